@@ -1,0 +1,1 @@
+"""Times gpustat beside its peers. Run ``python -m benchmarks --help``."""

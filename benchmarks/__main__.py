@@ -1,0 +1,42 @@
+"""Times gpustat beside whichever peers are installed, and checks that their answers agree."""
+
+import argparse
+import os
+import platform
+from importlib import metadata
+
+import gpustat as gs
+from benchmarks import gradient, sampling, shapes, startup
+
+PARTS = {
+    "cold": startup.run_cold,
+    "memory": startup.run_memory,
+    "shapes": shapes.run,
+    "gradient": gradient.run,
+    "sampling": sampling.run,
+}
+
+
+def _versions() -> str:
+    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    peers = [f"{name} {installed[name]}" for name in ("numpy", "jax", "numpyro") if name in installed]
+    return ", ".join([f"gpustat {gs.__version__}", f"Python {platform.python_version()}", *peers])
+
+
+def main() -> None:
+    """Run the parts that the command line names."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--device", help="by default the best there is")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    arguments = parser.parse_args()
+    # JAX would take three quarters of the GPU's memory at once.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    device = gs.device(arguments.device) if arguments.device else gs.devices()[0]
+    print(f"Device: {device}, {device.compute_units} compute units, {device.driver}")
+    print(_versions())
+    for name in arguments.only:
+        print()
+        PARTS[name](device)
+
+
+main()

@@ -1,0 +1,71 @@
+"""Timing, checking and printing."""
+
+import importlib.util
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import gpustat as gs
+
+
+def median_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
+    """Warm up, then repeat for about `budget` seconds and at least five times."""
+    for _ in range(3):
+        work()
+    times: list[float] = []
+    deadline = time.perf_counter() + budget
+    while len(times) < 5 or time.perf_counter() < deadline:
+        times.append(timed(work)[0])
+    return statistics.median(times)
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Run once, and give the seconds and the result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def duration(seconds: float) -> str:
+    """Write a time in a fitting unit."""
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
+    return f"{seconds / size:.3g} {unit}"
+
+
+def row(label: str, figure: str, remark: str = "") -> None:
+    """Print one line of results."""
+    print(f"  {label:<44}{figure:>12}  {remark}".rstrip(), flush=True)
+
+
+def check_agreement(peer: str, ours: ArrayLike, theirs: ArrayLike, tolerance: ArrayLike) -> None:
+    """Stop the run if the answers differ: a ratio would then mean nothing."""
+    gap = np.abs(np.asarray(ours) - np.asarray(theirs))
+    if not np.all(gap <= tolerance):
+        raise SystemExit(f"gpustat and {peer} disagree by {gap.max():.3g}")
+
+
+def is_installed(module: str) -> bool:
+    """Say whether a peer is there, and print a line if it is not."""
+    found = importlib.util.find_spec(module) is not None
+    if not found:
+        row(module, "not installed")
+    return found
+
+
+def jax_on(device: gs.Device) -> Any:
+    """Give JAX, in float64 and on the same kind of device, or None if that cannot be had."""
+    if not is_installed("jax"):
+        return None
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    try:
+        jax.config.update("jax_default_device", jax.devices(device.kind)[0])
+    except RuntimeError:
+        row("jax", f"has no {device.kind}")
+        return None
+    return jax

@@ -1,0 +1,80 @@
+"""NUTS on the standard problem, as the smallest effective sample size a second."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+import gpustat as gs
+from benchmarks import measure, problem
+from benchmarks.problem import Floats
+
+
+def sample(X: Floats, y: Floats, device: gs.Device, seed: int) -> Floats:
+    """Do the whole job from host arrays: the upload, the warm-up, the draws and their checks."""
+    model = gs.GLM(X, y, "binomial", device=device)
+    prior = gs.priors.Normal(0, 1)
+    return model.sample(
+        problem.DRAWS, chains=problem.CHAINS, prior=prior, seed=seed, progress=False
+    ).draws
+
+
+def _numpyro(jax: Any, X: Floats, y: Floats) -> Callable[[int], Floats]:
+    import numpyro
+    from numpyro import distributions
+    from numpyro.infer import MCMC, NUTS
+
+    def model(X: Any, y: Any) -> None:
+        params = numpyro.sample("params", distributions.Normal(0, 1).expand([X.shape[1] + 1]))
+        numpyro.sample("y", distributions.Bernoulli(logits=params[0] + X @ params[1:]), obs=y)
+
+    mcmc = MCMC(
+        NUTS(model),
+        num_warmup=1000,
+        num_samples=problem.DRAWS,
+        num_chains=problem.CHAINS,
+        chain_method="vectorized",
+        progress_bar=False,
+    )
+    data = jax.device_put((X, y))
+
+    def draw(seed: int) -> Floats:
+        mcmc.run(jax.random.key(seed), *data)
+        return np.asarray(mcmc.get_samples(group_by_chain=True)["params"])
+
+    return draw
+
+
+def _report(name: str, draw: Callable[[int], Floats]) -> tuple[Floats, Floats]:
+    """Time a second call. Give its draws, and its bulk and tail ESS a second."""
+    first, _ = measure.timed(lambda: draw(1))
+    seconds, draws = measure.timed(lambda: draw(2))
+    bulk = array_stats.ess(draws, 0, 1, method="bulk").min()
+    tail = array_stats.ess(draws, 0, 1, method="tail", prob=(0.05, 0.95)).min()
+    measure.row(
+        name,
+        measure.duration(seconds),
+        f"smallest ESS {bulk:,.0f} bulk, {tail:,.0f} tail: {bulk / seconds:,.0f} and "
+        f"{tail / seconds:,.0f} a second; first call {measure.duration(first)}",
+    )
+    return draws, np.array([bulk, tail]) / seconds
+
+
+def _check_agreement(ours: Floats, theirs: Floats) -> None:
+    for method, statistic in [("mean", np.mean), ("sd", np.std)]:
+        error = np.hypot(*(array_stats.mcse(d, 0, 1, method=method) for d in (ours, theirs)))
+        figures = [statistic(d, axis=(0, 1)) for d in (ours, theirs)]
+        measure.check_agreement("NumPyro", *figures, 4.5 * error)
+
+
+def run(device: gs.Device) -> None:
+    """Time both samplers, and compare their posteriors."""
+    print(f"sample, {problem.CHAINS} chains of {problem.DRAWS:,} draws, warm-up included, float64")
+    X, y = problem.make_data()
+    ours, our_rates = _report("gpustat", lambda seed: sample(X, y, device, seed))
+    if measure.is_installed("numpyro") and (jax := measure.jax_on(device)):
+        theirs, their_rates = _report("NumPyro, vectorised chains", _numpyro(jax, X, y))
+        _check_agreement(ours, theirs)
+        bulk, tail = our_rates / their_rates
+        measure.row("gpustat's ESS a second over NumPyro's", f"{bulk:.1f}x", f"{tail:.1f}x by tail")

@@ -1,0 +1,31 @@
+"""How the passes hold up across widths and precisions. There is no peer: memory is the limit."""
+
+import numpy as np
+
+import gpustat as gs
+from benchmarks import measure, problem
+
+WIDTHS = [20, 100, 1000, 4000]
+
+
+def _time_model(X: problem.Floats, y: problem.Floats, dtype: str, device: gs.Device) -> None:
+    building, model = measure.timed(lambda: gs.GLM(X, y, "binomial", dtype=dtype, device=device))
+    params = problem.true_params(X.shape[1])
+    batch = np.tile(params, (problem.CHAINS, 1))
+    one = measure.median_seconds(lambda: model.value_and_grad(params), 0.2)
+    several = measure.median_seconds(lambda: model.value_and_grad(batch), 0.2)
+    measure.row(
+        f"{X.shape[0]:,} x {X.shape[1]:,}, {dtype}",
+        measure.duration(one),
+        f"{X.size * model.dtype.itemsize / one / 1e9:,.0f} GB/s of X; {problem.CHAINS} vectors "
+        f"{measure.duration(several)}; making the model {measure.duration(building)}",
+    )
+
+
+def run(device: gs.Device) -> None:
+    """Time value_and_grad on a hundred million elements of X."""
+    print("value_and_grad by shape and precision")
+    for columns in WIDTHS:
+        X, y = problem.make_data(100_000_000 // columns, columns)
+        for dtype in ["double", "single", "half"]:
+            _time_model(X, y, dtype, device)

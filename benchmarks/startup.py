@@ -1,0 +1,76 @@
+"""What a new process pays: time from import to draws, and memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import gpustat as gs
+from benchmarks import measure, problem
+
+# The clock starts before NumPy is imported.
+COLD = f"""
+import sys, time
+start = time.perf_counter()
+import gpustat as gs, numpy as np
+model = gs.GLM(np.load(sys.argv[2]), np.load(sys.argv[3]), "binomial", device=sys.argv[1])
+model.sample({problem.DRAWS}, chains={problem.CHAINS}, prior=gs.priors.Normal(0, 1), seed=1)
+print(time.perf_counter() - start)
+"""
+
+# A small model goes first, so that the driver's fixed costs are not counted.
+MEMORY = """
+import re, sys
+import gpustat as gs, numpy as np
+def peak():
+    # Not getrusage, whose peak is inherited from the parent.
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+rng = np.random.default_rng(0)
+X, y = rng.standard_normal((2_000_000, 50)), rng.random(2_000_000) < 0.5
+gs.GLM(X[:1000], y[:1000], "binomial", device=sys.argv[1]).fit()
+before = peak()
+model = gs.GLM(X, y, "binomial", device=sys.argv[1])
+model.fit()
+print((peak() - before) / X.nbytes, model.device.memory_stats()["peak"] / X.nbytes)
+"""
+
+
+def _run(script: str, *arguments: object, **variables: str) -> list[float]:
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return [float(word) for word in done.stdout.split()]
+
+
+def run_cold(device: gs.Device) -> None:
+    """Time three new processes, with the drivers' caches of built kernels turned off."""
+    print("a new process with no driver cache, from import to draws")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, "X.npy"), Path(folder, "y.npy")]
+        for path, values in zip(paths, problem.make_data(), strict=True):
+            np.save(path, values)
+        uncached = {"CUDA_CACHE_DISABLE": "1", "POCL_KERNEL_CACHE": "0"}
+        times = [_run(COLD, device.spec, *paths, **uncached)[0] for _ in range(3)]
+    each = ", ".join(map(measure.duration, times))
+    measure.row("gpustat", measure.duration(statistics.median(times)), f"the median of {each}")
+
+
+def run_memory(device: gs.Device) -> None:
+    """Measure the peak memory of making and fitting a model, beyond the caller's own X."""
+    print("peak memory of GLM and fit, 2,000,000 x 50, as a multiple of X")
+    if sys.platform != "linux":
+        measure.row("gpustat", "needs Linux")
+        return
+    host, on_device = _run(MEMORY, device.spec)
+    measure.row("growth of the process's resident memory", f"{host:.3f}")
+    measure.row("buffers on the device", f"{on_device:.3f}")

@@ -1,0 +1,131 @@
+#include "backend/buffer.h"
+
+#include <string.h>
+
+#include "backend/cpu/threads.h"
+#include "backend/opencl/pool.h"
+#include "backend/opencl/transfer.h"
+#include "base/size.h"
+#include "base/system.h"
+
+static void count_allocation(gs_device *device, size_t bytes) {
+    size_t in_use = atomic_fetch_add(&device->bytes_in_use, bytes) + bytes;
+    size_t peak = device->peak_bytes_in_use;
+    while (peak < in_use && !atomic_compare_exchange_weak(&device->peak_bytes_in_use, &peak, in_use))
+        continue;
+}
+
+gs_status gs_buffer_allocate(gs_buffer *buffer, gs_device *device, size_t bytes, gs_call *call) {
+    *buffer = (gs_buffer){0};
+    void *handle = NULL;
+    if (bytes <= device->memory && device->bytes_in_use <= device->memory - bytes) {
+        if (device->opencl)
+            GS_TRY(gs_cl_allocate(device->opencl, bytes, &handle, call));
+        else
+            handle = gs_aligned_allocate(bytes);
+    }
+    if (!handle)
+        return GS_FAIL(call, GS_ERROR_MEMORY,
+                       "cannot allocate %zu bytes on %s (%s): it has %llu bytes, of which gpustat "
+                       "is using %zu",
+                       bytes, device->spec, device->name, (unsigned long long)device->memory,
+                       (size_t)device->bytes_in_use);
+    count_allocation(device, bytes);
+    *buffer = (gs_buffer){device, bytes, handle};
+    return GS_OK;
+}
+
+void gs_buffer_release(gs_buffer *buffer) {
+    if (!buffer->handle)
+        return;
+    if (buffer->device->opencl)
+        gs_cl_release(buffer->device->opencl, buffer->handle, buffer->bytes);
+    else
+        gs_aligned_free(buffer->handle);
+    buffer->device->bytes_in_use -= buffer->bytes;
+    *buffer = (gs_buffer){0};
+}
+
+static gs_status visit_in_place(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
+    size_t end = stream->offset + stream->bytes;
+    size_t step = gs_piece_step(stream);
+    for (size_t offset = stream->offset; offset < end; offset += step) {
+        GS_TRY(stream->visit(stream->context, (char *)buffer->handle + offset, offset,
+                             gs_min(step, end - offset), call));
+        GS_TRY(gs_poll(call));
+    }
+    return GS_OK;
+}
+
+gs_status gs_buffer_produce(gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
+    if (stream->bytes == 0)
+        return GS_OK;
+    return (buffer->device->opencl ? gs_cl_produce : visit_in_place)(buffer, stream, call);
+}
+
+gs_status gs_buffer_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
+    if (stream->bytes == 0)
+        return GS_OK;
+    return (buffer->device->opencl ? gs_cl_consume : visit_in_place)(buffer, stream, call);
+}
+
+/* One thread cannot copy as fast as the bus. */
+enum { COPY_TASK_BYTES = 256 << 10 };
+
+typedef struct {
+    char *target;
+    const char *source;
+    size_t bytes;
+} host_copy;
+
+static void copy_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const host_copy *copy = context;
+    size_t offset = task * COPY_TASK_BYTES;
+    memcpy(copy->target + offset, copy->source + offset,
+           gs_min(COPY_TASK_BYTES, copy->bytes - offset));
+}
+
+static gs_status copy_on_host(host_copy copy, gs_call *call) {
+    return gs_parallel(gs_divide_up(copy.bytes, COPY_TASK_BYTES), copy_task, &copy, call);
+}
+
+static gs_status fill_piece(void *source, void *piece, size_t offset, size_t bytes, gs_call *call) {
+    return copy_on_host((host_copy){piece, (char *)source + offset, bytes}, call);
+}
+
+static gs_status save_piece(void *target, void *piece, size_t offset, size_t bytes, gs_call *call) {
+    return copy_on_host((host_copy){(char *)target + offset, piece, bytes}, call);
+}
+
+gs_status gs_buffer_upload(gs_buffer *buffer, const void *source, size_t bytes, gs_call *call) {
+    return gs_buffer_produce(buffer, &(gs_stream){0, bytes, 1, fill_piece, (void *)source}, call);
+}
+
+gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes, gs_call *call) {
+    return gs_buffer_consume(buffer, &(gs_stream){0, bytes, 1, save_piece, target}, call);
+}
+
+/* Where a piece of the source buffer goes. */
+typedef struct {
+    const char *source;
+    size_t offset;
+} relay;
+
+static gs_status fill_from_relay(void *context, void *piece, size_t offset, size_t bytes,
+                                 gs_call *call) {
+    const relay *from = context;
+    return copy_on_host((host_copy){piece, from->source + (offset - from->offset), bytes}, call);
+}
+
+static gs_status relay_piece(void *target, void *piece, size_t offset, size_t bytes,
+                             gs_call *call) {
+    relay from = {piece, offset};
+    return gs_buffer_produce(target, &(gs_stream){offset, bytes, 1, fill_from_relay, &from}, call);
+}
+
+gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, gs_call *call) {
+    if (source->bytes && source->device->opencl && source->device == target->device)
+        return gs_cl_copy(target, source, call);
+    return gs_buffer_consume(source, &(gs_stream){0, source->bytes, 1, relay_piece, target}, call);
+}

@@ -1,0 +1,42 @@
+#include "backend/cpu/simd.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const names[] = {"baseline", "avx2", "avx512"};
+static gs_simd_level current = GS_SIMD_BASELINE;
+
+static gs_simd_level widest_supported(void) {
+#ifdef GS_SIMD_X86
+    /* Every processor with AVX2 and FMA also has F16C. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")
+                   ? GS_SIMD_AVX512
+                   : GS_SIMD_AVX2;
+#endif
+    return GS_SIMD_BASELINE;
+}
+
+gs_status gs_simd_configure(gs_call *call) {
+    gs_simd_level widest = widest_supported();
+    const char *asked = getenv("GPUSTAT_SIMD");
+    if (!asked || !*asked)
+        asked = names[widest];
+    for (gs_simd_level level = GS_SIMD_BASELINE; level <= widest; level++)
+        if (strcmp(asked, names[level]) == 0) {
+            current = level;
+            return GS_OK;
+        }
+    return GS_FAIL(call, GS_ERROR_VALUE,
+                   "GPUSTAT_SIMD must be baseline, avx2 or avx512, and at most %s on this "
+                   "processor, not '%s'",
+                   names[widest], asked);
+}
+
+gs_simd_level gs_simd_current(void) {
+    return current;
+}
+
+const char *gs_simd_name(void) {
+    return names[current];
+}

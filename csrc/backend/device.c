@@ -1,0 +1,42 @@
+#include "backend/device.h"
+
+#include <stdio.h>
+
+#include "backend/cpu/simd.h"
+#include "backend/cpu/threads.h"
+#include "backend/opencl/context.h"
+#include "backend/opencl/pool.h"
+#include "base/system.h"
+
+static gs_mutex cpu_lock = GS_MUTEX_INITIALIZER;
+static gs_device cpu;
+
+static gs_status describe_cpu(gs_call *call) {
+    GS_TRY(gs_simd_configure(call));
+    GS_TRY(gs_threads_configure(call));
+    cpu.kind = GS_KIND_CPU;
+    cpu.memory = gs_physical_memory();
+    cpu.has_float64 = true;
+    cpu.compute_units = gs_thread_count();
+    snprintf(cpu.spec, sizeof cpu.spec, "cpu");
+    snprintf(cpu.driver, sizeof cpu.driver, "native, %s", gs_simd_name());
+    gs_processor_name(cpu.name, sizeof cpu.name);
+    return GS_OK;
+}
+
+gs_status gs_cpu_device(gs_device **device, gs_call *call) {
+    gs_lock(&cpu_lock);
+    gs_status status = cpu.compute_units ? GS_OK : describe_cpu(call);
+    gs_unlock(&cpu_lock);
+    *device = &cpu;
+    return status;
+}
+
+gs_status gs_device_synchronize(gs_device *device, gs_call *call) {
+    return device->opencl ? gs_cl_finish(device->opencl, call) : GS_OK;
+}
+
+void gs_device_trim(gs_device *device) {
+    if (device->opencl)
+        gs_cl_trim(device->opencl);
+}

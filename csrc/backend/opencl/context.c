@@ -1,0 +1,66 @@
+#include "backend/opencl/context.h"
+
+static bool forked;
+
+static void mark_forked(void) {
+    forked = true;
+}
+
+void gs_cl_forbid_after_fork(void) {
+    gs_after_fork(mark_forked);
+}
+
+bool gs_cl_forked(void) {
+    return forked;
+}
+
+bool gs_cl_out_of_memory(cl_int code) {
+    return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+}
+
+gs_status gs_cl_check(const gs_cl_device *device, cl_int code, const char *doing, gs_call *call) {
+    if (code == CL_SUCCESS)
+        return GS_OK;
+    bool memory = gs_cl_out_of_memory(code);
+    return GS_FAIL(call, memory ? GS_ERROR_MEMORY : GS_ERROR_DEVICE,
+                   "%s (%s) %s while %s (OpenCL error %d)", device->common.spec,
+                   device->common.name, memory ? "ran out of memory" : "failed", doing, (int)code);
+}
+
+static cl_int open_queue(gs_cl_device *device) {
+    const intptr_t properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)device->platform, 0};
+    cl_int code;
+    cl_context context =
+        device->api->clCreateContext(properties, 1, &device->id, NULL, NULL, &code);
+    if (code != CL_SUCCESS)
+        return code;
+    cl_command_queue queue = device->api->clCreateCommandQueue(context, device->id, 0, &code);
+    if (code != CL_SUCCESS) {
+        device->api->clReleaseContext(context);
+        return code;
+    }
+    device->context = context;
+    device->queue = queue;
+    return CL_SUCCESS;
+}
+
+gs_status gs_cl_ready(gs_cl_device *device, gs_call *call) {
+    if (forked)
+        return GS_FAIL(call, GS_ERROR_DEVICE,
+                       "%s (%s) cannot be used in a process that was forked after OpenCL was "
+                       "loaded; use the 'spawn' start method, or device='cpu'",
+                       device->common.spec, device->common.name);
+    if (device->queue)
+        return GS_OK;
+    gs_lock(&device->lock);
+    cl_int code = device->queue ? CL_SUCCESS : open_queue(device);
+    gs_unlock(&device->lock);
+    return gs_cl_check(device, code, "creating a context", call);
+}
+
+gs_status gs_cl_finish(gs_cl_device *device, gs_call *call) {
+    if (!device->queue)
+        return GS_OK;
+    GS_TRY(gs_cl_ready(device, call));
+    return gs_cl_check(device, device->api->clFinish(device->queue), "running queued work", call);
+}

@@ -1,0 +1,144 @@
+/* Lists the OpenCL devices, once per process. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/opencl/context.h"
+#include "backend/opencl/loader.h"
+#include "base/size.h"
+
+enum { MOST_DEVICES = 64, NVIDIA_VENDOR_ID = 0x10DE };
+
+static gs_mutex lock = GS_MUTEX_INITIALIZER;
+static atomic_bool searched;
+static gs_cl_platforms registered, unregistered;
+static gs_cl_device storage[MOST_DEVICES];
+static gs_device *ranked[MOST_DEVICES];
+static gs_opencl_devices all = {.devices = ranked};
+static bool has_nvidia_gpu;
+
+/* Any integer property, or 0 if the driver does not know it. */
+static uint64_t number(const gs_cl_device *device, cl_uint property) {
+    union {
+        uint32_t narrow;
+        uint64_t wide;
+    } value = {.wide = 0};
+    size_t size = 0;
+    if (device->api->clGetDeviceInfo(device->id, property, sizeof value, &value, &size) !=
+        CL_SUCCESS)
+        return 0;
+    return size == sizeof value.narrow ? value.narrow : value.wide;
+}
+
+static void read_names(gs_cl_device *device) {
+    char name[1024] = "", platform[1024] = "", version[1024] = "";
+    const gs_cl_api *api = device->api;
+    api->clGetDeviceInfo(device->id, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
+    api->clGetDeviceInfo(device->id, CL_DRIVER_VERSION, sizeof version - 1, version, NULL);
+    api->clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof platform - 1, platform, NULL);
+    gs_device *common = &device->common;
+    snprintf(common->name, sizeof common->name, "%.127s", name + strspn(name, " "));
+    snprintf(common->driver, sizeof common->driver, "%.150s %.100s", platform, version);
+}
+
+static void read_limits(gs_cl_device *device) {
+    gs_device *common = &device->common;
+    uint64_t type = number(device, CL_DEVICE_TYPE);
+    /* Simulators claim every type at once, and must not be taken for a GPU. */
+    common->kind = type & CL_DEVICE_TYPE_CPU   ? GS_KIND_CPU
+                   : type & CL_DEVICE_TYPE_GPU ? GS_KIND_GPU
+                                               : GS_KIND_ACCELERATOR;
+    common->memory = number(device, CL_DEVICE_GLOBAL_MEM_SIZE);
+    common->compute_units = gs_max(number(device, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+    common->has_float64 = number(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
+    device->largest_buffer = number(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    device->largest_group = number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    device->argument_bytes = number(device, CL_DEVICE_MAX_PARAMETER_SIZE);
+    device->shares_host_memory = number(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+    device->speed = common->compute_units * number(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
+}
+
+/* Switches that let tests reach the paths of lesser devices. */
+static void apply_test_switches(gs_device *device) {
+    const char *memory = getenv("GPUSTAT_TEST_MEMORY");
+    if (memory)
+        device->memory = strtoull(memory, NULL, 10);
+    if (getenv("GPUSTAT_TEST_NO_FLOAT64"))
+        device->has_float64 = false;
+    if (getenv("GPUSTAT_TEST_AS_GPU"))
+        device->kind = GS_KIND_GPU;
+}
+
+static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
+    cl_device_id ids[MOST_DEVICES];
+    cl_uint count = 0;
+    const cl_ulong types = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR;
+    if (api->clGetDeviceIDs(platform, types, MOST_DEVICES, ids, &count) != CL_SUCCESS)
+        count = 0;
+    for (cl_uint i = 0; i < count && all.count < MOST_DEVICES; i++) {
+        gs_cl_device *device = &storage[all.count];
+        gs_device *common = &device->common;
+        device->api = api;
+        device->platform = platform;
+        device->id = ids[i];
+        gs_mutex_init(&device->lock);
+        gs_mutex_init(&device->build_lock);
+        read_names(device);
+        read_limits(device);
+        apply_test_switches(common);
+        has_nvidia_gpu |=
+            common->kind == GS_KIND_GPU && number(device, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID;
+        snprintf(common->address, sizeof common->address, "opencl:%zu:%u", all.platform_count, i);
+        common->opencl = device;
+        ranked[all.count++] = common;
+    }
+    all.platform_count++;
+}
+
+/* GPUs first; among them discrete ones, then faster ones; then the driver's order. */
+static int compare_devices(const void *left, const void *right) {
+    const gs_cl_device *a = (*(gs_device *const *)left)->opencl;
+    const gs_cl_device *b = (*(gs_device *const *)right)->opencl;
+    if (a->common.kind != b->common.kind)
+        return a->common.kind < b->common.kind ? -1 : 1;
+    if (a->shares_host_memory != b->shares_host_memory)
+        return a->shares_host_memory ? 1 : -1;
+    if (a->speed != b->speed)
+        return a->speed > b->speed ? -1 : 1;
+    return a < b ? -1 : 1;
+}
+
+static void search(void) {
+    gs_cl_forbid_after_fork();
+    all.has_loader = gs_cl_registered_platforms(&registered);
+    for (size_t i = 0; i < registered.count; i++)
+        add_platform(&registered.api, registered.ids[i]);
+    if (!has_nvidia_gpu && gs_cl_nvidia_platforms(&unregistered))
+        for (size_t i = 0; i < unregistered.count; i++)
+            add_platform(&unregistered.api, unregistered.ids[i]);
+
+    qsort(ranked, all.count, sizeof(gs_device *), compare_devices);
+    for (size_t i = 0; i < all.count; i++) {
+        gs_device *device = ranked[i];
+        if (device->kind == GS_KIND_GPU)
+            snprintf(device->spec, sizeof device->spec, "gpu:%zu", i);
+        else
+            memcpy(device->spec, device->address, sizeof device->spec);
+    }
+    searched = true;
+}
+
+gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call) {
+    *found = &all;
+    if (searched)
+        return GS_OK;
+    if (gs_cl_forked())
+        return GS_FAIL(call, GS_ERROR_DEVICE,
+                       "this process was forked while OpenCL was loading; use the 'spawn' start "
+                       "method, or device='cpu'");
+    gs_lock(&lock);
+    if (!searched)
+        search();
+    gs_unlock(&lock);
+    return GS_OK;
+}

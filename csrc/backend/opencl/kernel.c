@@ -1,0 +1,118 @@
+#include "backend/opencl/kernel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/opencl/context.h"
+
+struct gs_cl_kernel {
+    struct gs_cl_kernel *next;
+    gs_cl_device *device;
+    const gs_kernel_source *source;
+    cl_kernel handle;
+    char options[];
+};
+
+static gs_status report_build_failure(gs_cl_device *device, cl_program program, const char *name,
+                                      cl_int code, gs_call *call) {
+    const gs_cl_api *api = device->api;
+    size_t size = 0;
+    api->clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(size + 1, 1);
+    if (log)
+        api->clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    gs_describe(call, "%s (%s) could not build the kernel %s (OpenCL error %d): %s",
+                device->common.spec, device->common.name, name, (int)code, log ? log : "");
+    free(log);
+    return GS_ERROR_DEVICE;
+}
+
+static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
+    gs_cl_device *device = kernel->device;
+    const gs_cl_api *api = device->api;
+    const char *name = kernel->source->name, *text = kernel->source->text;
+    cl_int code;
+    cl_program program = api->clCreateProgramWithSource(device->context, 1, &text, NULL, &code);
+    GS_TRY(gs_cl_check(device, code, "creating a program", call));
+
+    char options[512];
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DGS_HAS_FLOAT64=%d %s",
+             device->common.has_float64, kernel->options);
+    gs_status status;
+    code = api->clBuildProgram(program, 1, &device->id, options, NULL, NULL);
+    if (code == CL_SUCCESS) {
+        kernel->handle = api->clCreateKernel(program, name, &code);
+        status = gs_cl_check(device, code, "creating a kernel", call);
+    } else {
+        status = report_build_failure(device, program, name, code, call);
+    }
+    api->clReleaseProgram(program); /* the kernel keeps it alive */
+    return status;
+}
+
+static gs_status add_kernel(gs_cl_device *device, const char *name, const char *options,
+                            gs_call *call) {
+    if (device->largest_group < GS_GROUP_SIZE)
+        return GS_FAIL(call, GS_ERROR_DEVICE,
+                       "%s (%s) runs work-groups of at most %zu items, and gpustat needs %d",
+                       device->common.spec, device->common.name, device->largest_group,
+                       GS_GROUP_SIZE);
+    const gs_kernel_source *source = gs_kernel_sources;
+    while (source->name && strcmp(source->name, name) != 0)
+        source++;
+    if (!source->name)
+        return GS_FAIL(call, GS_ERROR_DEVICE, "this build of gpustat has no kernel %s", name);
+
+    size_t option_bytes = strlen(options) + 1;
+    gs_cl_kernel *kernel = malloc(sizeof *kernel + option_bytes);
+    if (!kernel)
+        return gs_cl_check(device, CL_OUT_OF_HOST_MEMORY, "creating a kernel", call);
+    *kernel = (gs_cl_kernel){device->kernels, device, source, NULL};
+    memcpy(kernel->options, options, option_bytes);
+    gs_status status = compile(kernel, call);
+    if (status == GS_OK)
+        device->kernels = kernel;
+    else
+        free(kernel);
+    return status;
+}
+
+gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *options,
+                            const gs_cl_kernel **kernel, gs_call *call) {
+    gs_cl_device *opencl = device->opencl;
+    GS_TRY(gs_cl_ready(opencl, call));
+    gs_lock(&opencl->build_lock);
+    const gs_cl_kernel *found = opencl->kernels;
+    while (found &&
+           (strcmp(found->source->name, name) != 0 || strcmp(found->options, options) != 0))
+        found = found->next;
+    gs_status status = found ? GS_OK : add_kernel(opencl, name, options, call);
+    *kernel = found ? found : opencl->kernels;
+    gs_unlock(&opencl->build_lock);
+    return status;
+}
+
+gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_argument *arguments,
+                       size_t argument_count, gs_call *call) {
+    gs_cl_device *device = kernel->device;
+    const gs_cl_api *api = device->api;
+    const size_t group_size = GS_GROUP_SIZE, items = groups * group_size;
+    cl_int code = CL_SUCCESS;
+    gs_lock(&device->lock);
+    for (cl_uint i = 0; i < argument_count && code == CL_SUCCESS; i++)
+        code = api->clSetKernelArg(kernel->handle, i, arguments[i].size, arguments[i].value);
+    if (code == CL_SUCCESS)
+        code = api->clEnqueueNDRangeKernel(device->queue, kernel->handle, 1, NULL, &items,
+                                           &group_size, 0, NULL, NULL);
+    gs_unlock(&device->lock);
+    if (code == CL_SUCCESS)
+        return GS_OK;
+    char doing[64];
+    snprintf(doing, sizeof doing, "launching %s", kernel->source->name);
+    return gs_cl_check(device, code, doing, call);
+}
+
+size_t gs_cl_argument_bytes(const gs_device *device) {
+    return device->opencl->argument_bytes;
+}

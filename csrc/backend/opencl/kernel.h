@@ -1,0 +1,41 @@
+/* Building and launching kernels.
+ *
+ * kernels/NAME.cl holds one kernel, called NAME. The build embeds each with its includes. */
+#ifndef GS_BACKEND_OPENCL_KERNEL_H
+#define GS_BACKEND_OPENCL_KERNEL_H
+
+#include "backend/buffer.h"
+#include "kernels/shape.h"
+
+typedef struct {
+    const char *name, *text;
+} gs_kernel_source;
+
+/* Generated at build time. Ends with a NULL name. */
+extern const gs_kernel_source gs_kernel_sources[];
+
+typedef struct gs_cl_kernel gs_cl_kernel;
+
+/* Builds the kernel on first use, and keeps it for as long as the device, by name and options.
+ * GS_HAS_FLOAT64 is defined for it as 0 or 1. Options must not depend on a row count. */
+gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *options,
+                            const gs_cl_kernel **kernel, gs_call *call);
+
+typedef struct {
+    size_t size;
+    const void *value;
+} gs_cl_argument;
+
+/* A gs_buffer pointer; one that holds nothing is a null pointer to the kernel. */
+#define GS_CL_BUFFER(buffer) ((gs_cl_argument){sizeof(void *), &(buffer)->handle})
+#define GS_CL_UINT(value) ((gs_cl_argument){sizeof(uint32_t), &(uint32_t){(uint32_t)(value)}})
+#define GS_CL_ULONG(value) ((gs_cl_argument){sizeof(uint64_t), &(uint64_t){(uint64_t)(value)}})
+
+/* Queues `groups` work-groups of GS_GROUP_SIZE work-items. */
+gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_argument *arguments,
+                       size_t argument_count, gs_call *call);
+
+/* The bytes of arguments that one launch may carry: at least 1024. */
+size_t gs_cl_argument_bytes(const gs_device *device);
+
+#endif

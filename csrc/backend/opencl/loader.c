@@ -1,0 +1,67 @@
+#include "backend/opencl/loader.h"
+
+#include <string.h>
+
+#include "base/size.h"
+#include "base/system.h"
+
+typedef cl_int list_function(cl_uint, cl_platform_id *, cl_uint *);
+
+static const char *const loader_names[] = {
+    "libOpenCL.so.1",
+    "libOpenCL.so",
+    "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+};
+
+#define ENTRY_POINT(place, result, name, ...) {#name, (place), offsetof(gs_cl_api, name)},
+static const struct {
+    const char *name;
+    size_t place, offset;
+} entry_points[] = {GS_CL_FUNCTIONS(ENTRY_POINT)};
+
+static void bind(gs_cl_api *api, size_t entry, void *address) {
+    memcpy((char *)api + entry_points[entry].offset, &address, sizeof address);
+}
+
+static void list_platforms(list_function *list, gs_cl_platforms *platforms) {
+    cl_uint count = 0;
+    /* Having no platform is reported as an error. */
+    if (list(GS_CL_MOST_PLATFORMS, platforms->ids, &count) != CL_SUCCESS)
+        count = 0;
+    platforms->count = gs_min(count, GS_CL_MOST_PLATFORMS);
+}
+
+bool gs_cl_registered_platforms(gs_cl_platforms *platforms) {
+    void *library = NULL;
+    for (size_t i = 0; !library && i < GS_COUNT(loader_names); i++)
+        library = gs_library_open(loader_names[i]);
+    if (!library)
+        return false;
+    for (size_t i = 0; i < GS_COUNT(entry_points); i++) {
+        void *address = gs_library_symbol(library, entry_points[i].name);
+        if (!address)
+            return false;
+        bind(&platforms->api, i, address);
+    }
+    list_platforms(platforms->api.clGetPlatformIDs, platforms);
+    return true;
+}
+
+bool gs_cl_nvidia_platforms(gs_cl_platforms *platforms) {
+    void *library = gs_library_open("libnvidia-opencl.so.1");
+    if (!library)
+        return false;
+    void *(*find)(const char *) =
+        (void *(*)(const char *))gs_library_symbol(library, "clGetExtensionFunctionAddress");
+    list_function *list = find ? (list_function *)find("clIcdGetPlatformIDsKHR") : NULL;
+    if (!list)
+        return false;
+    list_platforms(list, platforms);
+    if (platforms->count == 0)
+        return false;
+    /* By the cl_khr_icd extension, a handle's first word points at its driver's dispatch table. */
+    void *const *dispatch = *(void *const *const *)platforms->ids[0];
+    for (size_t i = 0; i < GS_COUNT(entry_points); i++)
+        bind(&platforms->api, i, dispatch[entry_points[i].place]);
+    return true;
+}

@@ -1,0 +1,113 @@
+#include "backend/opencl/pool.h"
+
+#include <stdlib.h>
+
+#include "base/size.h"
+
+typedef struct gs_cl_block {
+    struct gs_cl_block *next;
+    cl_mem memory;
+    size_t bytes;
+} gs_cl_block;
+
+/* Eight bins per doubling, but never more than 2 MiB of waste. */
+static size_t bin_size(const gs_cl_device *device, size_t bytes) {
+    size_t step = gs_clamp(gs_next_power_of_two(bytes) / 16, 256, (size_t)2 << 20);
+    return gs_min(gs_round_up(gs_max(bytes, 1), step), device->largest_buffer);
+}
+
+static cl_mem take_cached(gs_cl_device *device, size_t bytes) {
+    gs_lock(&device->lock);
+    gs_cl_block **link = &device->free_blocks;
+    while (*link && (*link)->bytes != bytes)
+        link = &(*link)->next;
+    gs_cl_block *block = *link;
+    if (block) {
+        *link = block->next;
+        device->common.bytes_cached -= bytes;
+    }
+    gs_unlock(&device->lock);
+    cl_mem memory = block ? block->memory : NULL;
+    free(block);
+    return memory;
+}
+
+/* Drivers allocate lazily. Touching the buffer makes a shortage show here, not at some launch. */
+static cl_int create(gs_cl_device *device, size_t bytes, cl_mem *memory) {
+    const gs_cl_api *api = device->api;
+    cl_int code;
+    cl_mem created = api->clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    if (code != CL_SUCCESS)
+        return code;
+    const cl_uint zero = 0;
+    code = api->clEnqueueFillBuffer(device->queue, created, &zero, sizeof zero, 0, sizeof zero, 0,
+                                    NULL, NULL);
+    if (code == CL_SUCCESS)
+        *memory = created;
+    else
+        api->clReleaseMemObject(created);
+    return code;
+}
+
+static bool is_shortage(cl_int code) {
+    return gs_cl_out_of_memory(code) || code == CL_OUT_OF_RESOURCES;
+}
+
+gs_status gs_cl_allocate(gs_cl_device *device, size_t bytes, void **handle, gs_call *call) {
+    gs_device *common = &device->common;
+    GS_TRY(gs_cl_ready(device, call));
+    if (bytes > device->largest_buffer)
+        return GS_FAIL(call, GS_ERROR_MEMORY,
+                       "cannot allocate %zu bytes on %s (%s): one buffer holds at most %llu there",
+                       bytes, common->spec, common->name,
+                       (unsigned long long)device->largest_buffer);
+    bytes = bin_size(device, bytes);
+    cl_mem memory = take_cached(device, bytes);
+    cl_int code = CL_SUCCESS;
+    if (!memory) {
+        if (common->bytes_in_use + common->bytes_cached + bytes > common->memory)
+            gs_cl_trim(device);
+        code = create(device, bytes, &memory);
+    }
+    if (is_shortage(code)) {
+        gs_cl_trim(device);
+        GS_TRY(gs_cl_finish(device, call)); /* released buffers go once their work is done */
+        code = create(device, bytes, &memory);
+    }
+    *handle = memory;
+    return is_shortage(code) ? GS_OK : gs_cl_check(device, code, "allocating memory", call);
+}
+
+void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
+    if (gs_cl_forked())
+        return;
+    bytes = bin_size(device, bytes);
+    /* Other programs share the device, so the pool keeps at most an eighth of it. */
+    bool keep = device->common.bytes_cached + bytes <= device->common.memory / 8;
+    gs_cl_block *block = keep ? malloc(sizeof *block) : NULL;
+    if (!block) {
+        device->api->clReleaseMemObject(handle);
+        return;
+    }
+    gs_lock(&device->lock);
+    *block = (gs_cl_block){device->free_blocks, handle, bytes};
+    device->free_blocks = block;
+    device->common.bytes_cached += bytes;
+    gs_unlock(&device->lock);
+}
+
+void gs_cl_trim(gs_cl_device *device) {
+    if (gs_cl_forked())
+        return;
+    gs_lock(&device->lock);
+    gs_cl_block *block = device->free_blocks;
+    device->free_blocks = NULL;
+    device->common.bytes_cached = 0;
+    gs_unlock(&device->lock);
+    while (block) {
+        gs_cl_block *next = block->next;
+        device->api->clReleaseMemObject(block->memory);
+        free(block);
+        block = next;
+    }
+}

@@ -1,0 +1,37 @@
+#include "backend/opencl/totals.h"
+
+#include <string.h>
+
+#include "backend/opencl/kernel.h"
+#include "base/size.h"
+
+static void join_float_pairs(double *sums, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        float pair[2];
+        memcpy(pair, &sums[i], sizeof pair);
+        sums[i] = (double)pair[0] + (double)pair[1];
+    }
+}
+
+gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t parts, size_t count, double *sums,
+                             gs_call *call) {
+    gs_device *device = partials->device;
+    const gs_cl_kernel *kernel;
+    GS_TRY(gs_cl_find_kernel(device, "sum_partials", "", &kernel, call));
+    gs_buffer totals;
+    GS_TRY(gs_buffer_allocate(&totals, device, count * GS_TOTAL_BYTES, call));
+
+    /* At least four neighbouring sums a group, so that reads fill a memory sector. */
+    size_t width = GS_GROUP_SIZE / gs_min(gs_next_power_of_two(parts), GS_GROUP_SIZE / 4);
+    const gs_cl_argument arguments[] = {GS_CL_BUFFER(partials), GS_CL_UINT(parts),
+                                        GS_CL_ULONG(count), GS_CL_UINT(width),
+                                        GS_CL_BUFFER(&totals)};
+    gs_status status =
+        gs_cl_launch(kernel, gs_divide_up(count, width), arguments, GS_COUNT(arguments), call);
+    if (status == GS_OK)
+        status = gs_buffer_download(&totals, sums, totals.bytes, call);
+    if (status == GS_OK && !device->has_float64)
+        join_float_pairs(sums, count);
+    gs_buffer_release(&totals);
+    return status;
+}

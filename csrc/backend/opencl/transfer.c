@@ -1,0 +1,156 @@
+#include "backend/opencl/transfer.h"
+
+#include <stdlib.h>
+
+#include "backend/opencl/context.h"
+#include "base/size.h"
+
+/* Two pinned halves: the host works on one while the bus moves the other. A transfer takes a
+ * staging area for itself, so it holds no lock, and its visitor may start another transfer. */
+typedef struct gs_cl_staging {
+    struct gs_cl_staging *next;
+    cl_mem memory;
+    char *host;
+    cl_event moving[2]; /* may outlast an upload: the next user waits */
+} gs_cl_staging;
+
+static gs_status create_staging(gs_cl_device *device, gs_cl_staging **created, gs_call *call) {
+    const gs_cl_api *api = device->api;
+    gs_cl_staging *staging = calloc(1, sizeof *staging);
+    cl_int code = CL_OUT_OF_HOST_MEMORY;
+    if (staging)
+        staging->memory =
+            api->clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+                                2 * GS_PIECE_BYTES, NULL, &code);
+    if (code == CL_SUCCESS) {
+        staging->host =
+            api->clEnqueueMapBuffer(device->queue, staging->memory, true, CL_MAP_READ | CL_MAP_WRITE,
+                                    0, 2 * GS_PIECE_BYTES, 0, NULL, NULL, &code);
+        if (code != CL_SUCCESS)
+            api->clReleaseMemObject(staging->memory);
+    }
+    if (code == CL_SUCCESS)
+        *created = staging;
+    else
+        free(staging);
+    return gs_cl_check(device, code, "pinning host memory", call);
+}
+
+static gs_status take_staging(gs_cl_device *device, gs_cl_staging **staging, gs_call *call) {
+    GS_TRY(gs_cl_ready(device, call));
+    gs_lock(&device->lock);
+    *staging = device->free_staging;
+    if (*staging)
+        device->free_staging = (*staging)->next;
+    gs_unlock(&device->lock);
+    return *staging ? GS_OK : create_staging(device, staging, call);
+}
+
+static void return_staging(gs_cl_device *device, gs_cl_staging *staging) {
+    gs_lock(&device->lock);
+    staging->next = device->free_staging;
+    device->free_staging = staging;
+    gs_unlock(&device->lock);
+}
+
+typedef struct {
+    gs_cl_device *device;
+    gs_cl_staging *staging;
+    cl_mem memory;
+    const gs_stream *stream;
+    size_t step, pieces;
+} transfer;
+
+typedef struct {
+    char *host;
+    cl_event *moving;
+    size_t offset, bytes;
+} piece;
+
+static piece locate(const transfer *t, size_t index) {
+    size_t done = index * t->step;
+    return (piece){t->staging->host + index % 2 * GS_PIECE_BYTES, &t->staging->moving[index % 2],
+                   t->stream->offset + done, gs_min(t->step, t->stream->bytes - done)};
+}
+
+static void forget_event(const transfer *t, piece p) {
+    if (*p.moving)
+        t->device->api->clReleaseEvent(*p.moving);
+    *p.moving = NULL;
+}
+
+/* Waits until the bus is done with the piece, then hands it to the visitor. */
+static gs_status visit(const transfer *t, piece p, gs_call *call) {
+    cl_int code = *p.moving ? t->device->api->clWaitForEvents(1, p.moving) : CL_SUCCESS;
+    forget_event(t, p);
+    GS_TRY(gs_cl_check(t->device, code, "copying data", call));
+    GS_TRY(t->stream->visit(t->stream->context, p.host, p.offset, p.bytes, call));
+    return gs_poll(call);
+}
+
+static gs_status write_pieces(const transfer *t, gs_call *call) {
+    const gs_cl_api *api = t->device->api;
+    for (size_t i = 0; i < t->pieces; i++) {
+        piece p = locate(t, i);
+        GS_TRY(visit(t, p, call));
+        cl_int code = api->clEnqueueWriteBuffer(t->device->queue, t->memory, false, p.offset,
+                                                p.bytes, p.host, 0, NULL, p.moving);
+        if (code == CL_SUCCESS && t->pieces > 1)
+            code = api->clFlush(t->device->queue);
+        GS_TRY(gs_cl_check(t->device, code, "copying to the device", call));
+    }
+    return GS_OK;
+}
+
+static gs_status start_read(const transfer *t, piece p, gs_call *call) {
+    const gs_cl_api *api = t->device->api;
+    /* The queue is in order, so this read follows whatever was still using the piece. */
+    cl_event started = NULL;
+    bool blocking = t->pieces == 1; /* cheaper than an event */
+    cl_int code = api->clEnqueueReadBuffer(t->device->queue, t->memory, blocking, p.offset, p.bytes,
+                                           p.host, 0, NULL, blocking ? NULL : &started);
+    if (code == CL_SUCCESS) {
+        forget_event(t, p);
+        *p.moving = started;
+    }
+    if (code == CL_SUCCESS && !blocking)
+        code = api->clFlush(t->device->queue);
+    return gs_cl_check(t->device, code, "copying from the device", call);
+}
+
+static gs_status read_pieces(const transfer *t, gs_call *call) {
+    GS_TRY(start_read(t, locate(t, 0), call));
+    for (size_t i = 0; i < t->pieces; i++) {
+        if (i + 1 < t->pieces)
+            GS_TRY(start_read(t, locate(t, i + 1), call));
+        GS_TRY(visit(t, locate(t, i), call));
+    }
+    return GS_OK;
+}
+
+static gs_status run(gs_status (*move)(const transfer *, gs_call *), const gs_buffer *buffer,
+                     const gs_stream *stream, gs_call *call) {
+    size_t step = gs_piece_step(stream);
+    transfer t = {buffer->device->opencl,           NULL, buffer->handle, stream, step,
+                  gs_divide_up(stream->bytes, step)};
+    GS_TRY(take_staging(t.device, &t.staging, call));
+    gs_status status = move(&t, call);
+    return_staging(t.device, t.staging);
+    return status;
+}
+
+gs_status gs_cl_produce(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
+    return run(write_pieces, buffer, stream, call);
+}
+
+gs_status gs_cl_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
+    return run(read_pieces, buffer, stream, call);
+}
+
+gs_status gs_cl_copy(gs_buffer *target, const gs_buffer *source, gs_call *call) {
+    gs_cl_device *device = source->device->opencl;
+    GS_TRY(gs_cl_ready(device, call));
+    cl_int code = device->api->clEnqueueCopyBuffer(device->queue, source->handle, target->handle, 0,
+                                                   0, source->bytes, 0, NULL, NULL);
+    return gs_cl_check(device, code, "copying on the device", call);
+}

@@ -1,0 +1,43 @@
+/* Size arithmetic. Products saturate at SIZE_MAX, which every allocator refuses, so a chain of them
+ * needs one check: the allocation's. */
+#ifndef GS_BASE_SIZE_H
+#define GS_BASE_SIZE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define GS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline size_t gs_size_product(size_t a, size_t b) {
+    size_t product;
+    return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
+}
+
+static inline size_t gs_divide_up(size_t a, size_t b) {
+    return a / b + (a % b != 0);
+}
+
+static inline size_t gs_round_up(size_t a, size_t multiple) {
+    return gs_size_product(gs_divide_up(a, multiple), multiple);
+}
+
+static inline size_t gs_min(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static inline size_t gs_max(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+static inline size_t gs_clamp(size_t a, size_t lowest, size_t highest) {
+    return gs_min(gs_max(a, lowest), highest);
+}
+
+static inline size_t gs_next_power_of_two(size_t a) {
+    size_t power = 1;
+    while (power < a)
+        power *= 2;
+    return power;
+}
+
+#endif

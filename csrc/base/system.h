@@ -1,0 +1,49 @@
+/* Everything that the core asks of the operating system. */
+#ifndef GS_BASE_SYSTEM_H
+#define GS_BASE_SYSTEM_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A cache line, and the widest SIMD register. */
+#define GS_ALIGNMENT 64
+
+typedef pthread_mutex_t gs_mutex;
+typedef pthread_cond_t gs_condition;
+#define GS_MUTEX_INITIALIZER PTHREAD_MUTEX_INITIALIZER
+#define GS_CONDITION_INITIALIZER PTHREAD_COND_INITIALIZER
+
+void gs_mutex_init(gs_mutex *mutex);
+void gs_lock(gs_mutex *mutex);
+void gs_unlock(gs_mutex *mutex);
+
+void gs_condition_init(gs_condition *condition);
+void gs_condition_wait(gs_condition *condition, gs_mutex *mutex);
+void gs_condition_wake_all(gs_condition *condition);
+
+/* Starts a detached thread that receives no signals. */
+bool gs_thread_start(void *(*run)(void *), void *argument);
+void gs_thread_yield(void);
+
+/* Registers `reset` to run in the child after each fork. */
+void gs_after_fork(void (*reset)(void));
+
+/* A monotonic clock. */
+double gs_seconds(void);
+
+/* The processors that this process may use: its affinity, within any container quota. */
+size_t gs_processor_count(void);
+void gs_processor_name(char *name, size_t size);
+uint64_t gs_physical_memory(void);
+
+/* Uninitialised, aligned to GS_ALIGNMENT, and on huge pages when large. NULL on failure. */
+void *gs_aligned_allocate(size_t bytes);
+void gs_aligned_free(void *memory);
+
+/* Libraries stay loaded: drivers do not survive being unloaded. Both give NULL when absent. */
+void *gs_library_open(const char *name);
+void *gs_library_symbol(void *library, const char *name);
+
+#endif

@@ -1,0 +1,134 @@
+#define _GNU_SOURCE
+#include "base/system.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/size.h"
+
+void gs_mutex_init(gs_mutex *mutex) {
+    pthread_mutex_init(mutex, NULL);
+}
+
+void gs_lock(gs_mutex *mutex) {
+    pthread_mutex_lock(mutex);
+}
+
+void gs_unlock(gs_mutex *mutex) {
+    pthread_mutex_unlock(mutex);
+}
+
+void gs_condition_init(gs_condition *condition) {
+    pthread_cond_init(condition, NULL);
+}
+
+void gs_condition_wait(gs_condition *condition, gs_mutex *mutex) {
+    pthread_cond_wait(condition, mutex);
+}
+
+void gs_condition_wake_all(gs_condition *condition) {
+    pthread_cond_broadcast(condition);
+}
+
+bool gs_thread_start(void *(*run)(void *), void *argument) {
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+void gs_thread_yield(void) {
+    sched_yield();
+}
+
+void gs_after_fork(void (*reset)(void)) {
+    pthread_atfork(NULL, NULL, reset);
+}
+
+double gs_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* Copies the first line of a file that starts with `prefix`, without its newline. */
+static bool find_line(const char *path, const char *prefix, char *line, int size) {
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return false;
+    bool found = false;
+    while (!found && fgets(line, size, file))
+        found = strncmp(line, prefix, strlen(prefix)) == 0;
+    fclose(file);
+    if (found)
+        line[strcspn(line, "\n")] = '\0';
+    return found;
+}
+
+/* cgroup v2 writes "QUOTA PERIOD", or "max PERIOD" when there is no limit. */
+static size_t container_quota(void) {
+    char line[64], *rest;
+    if (!find_line("/sys/fs/cgroup/cpu.max", "", line, sizeof line))
+        return SIZE_MAX;
+    size_t quota = strtoul(line, &rest, 10), period = strtoul(rest, NULL, 10);
+    return quota && period ? gs_divide_up(quota, period) : SIZE_MAX;
+}
+
+size_t gs_processor_count(void) {
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        count = CPU_COUNT(&allowed);
+#endif
+    return count < 1 ? 1 : gs_min((size_t)count, container_quota());
+}
+
+void gs_processor_name(char *name, size_t size) {
+    char line[256];
+    const char *colon =
+        find_line("/proc/cpuinfo", "model name", line, sizeof line) ? strstr(line, ": ") : NULL;
+    snprintf(name, size, "%s", colon ? colon + 2 : "CPU");
+}
+
+uint64_t gs_physical_memory(void) {
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+void *gs_aligned_allocate(size_t bytes) {
+    const size_t huge_page = (size_t)2 << 20;
+    bool large = bytes >= 2 * huge_page;
+    void *memory;
+    if (bytes > PTRDIFF_MAX ||
+        posix_memalign(&memory, large ? huge_page : GS_ALIGNMENT, gs_max(bytes, 1)) != 0)
+        return NULL;
+#ifdef MADV_HUGEPAGE
+    if (large)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
+void gs_aligned_free(void *memory) {
+    free(memory);
+}
+
+void *gs_library_open(const char *name) {
+    return dlopen(name, RTLD_NOW | RTLD_LOCAL);
+}
+
+void *gs_library_symbol(void *library, const char *name) {
+    return dlsym(library, name);
+}

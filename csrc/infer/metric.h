@@ -1,0 +1,37 @@
+/* The sampler's metric, held as a whitening: a parameter vector is centre + root z.
+ *
+ * It is refined from the draws and their gradients together, by minimising the Fisher divergence
+ * from a standard normal (Seyboldt, Carlson and Carpenter, arXiv 2603.18845). For a Gaussian target
+ * that is exact whatever the draws, so short windows add little noise. */
+#ifndef GS_INFER_METRIC_H
+#define GS_INFER_METRIC_H
+
+#include "base/arena.h"
+
+typedef struct {
+    double *sum, *products; /* products holds the lower triangle, or the diagonal alone */
+} gs_moments;
+
+typedef struct {
+    size_t size;
+    double *centre, *root, *root_transposed;
+    double count; /* draws in this window */
+    gs_moments positions, gradients;
+} gs_metric;
+
+/* Adopts `centre` and `root`, which must last as long as the arena. */
+gs_status gs_metric_init(gs_metric *metric, size_t size, double *centre, double *root,
+                         gs_arena *arena, gs_call *call);
+
+/* Each takes `count` vectors, one a row. */
+gs_status gs_metric_to_parameters(const gs_metric *metric, size_t count, const double *positions,
+                                  double *parameters, gs_call *call);
+gs_status gs_metric_whiten_gradients(const gs_metric *metric, size_t count, const double *gradients,
+                                     double *whitened, gs_call *call);
+
+void gs_metric_observe(gs_metric *metric, const double *position, const double *gradient);
+
+/* Ends the window, and rewrites `count` positions so that they stand for the same parameters. */
+gs_status gs_metric_update(gs_metric *metric, size_t count, double *positions, gs_call *call);
+
+#endif

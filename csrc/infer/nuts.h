@@ -1,0 +1,65 @@
+/* One chain of the No-U-Turn sampler, as a state machine that asks for one gradient at a time.
+ *
+ * It is multinomial NUTS with the generalised U-turn rule (Betancourt 2017), checked also across
+ * the seam of every two subtrees. The metric is the identity: the caller whitens the space. */
+#ifndef GS_INFER_NUTS_H
+#define GS_INFER_NUTS_H
+
+#include "base/arena.h"
+#include "infer/random.h"
+
+enum { GS_MOST_DEPTH = 10 };
+
+typedef struct {
+    double *position, *gradient;
+    double log_density, energy;
+} gs_nuts_point;
+
+/* A stretch of the trajectory, in the order of integration. */
+typedef struct {
+    double *first_momentum, *last_momentum, *momentum_sum;
+    double log_weight;
+    gs_nuts_point choice;
+} gs_nuts_tree;
+
+typedef struct {
+    double *position, *momentum, *gradient;
+} gs_nuts_end;
+
+typedef struct {
+    size_t size;
+    gs_random random;
+    double step_size, first_energy;
+    gs_nuts_end ends[2]; /* backward and forward in time */
+    int side;            /* the end that is growing */
+    /* trees[0] is the trajectory so far, and its choice is the chain's current draw. Above it are
+     * the finished parts of the subtree that is being built, largest first. */
+    gs_nuts_tree trees[GS_MOST_DEPTH + 1];
+    size_t tree_count, leaves;
+
+    /* Of the transition in progress, or the last one. */
+    size_t depth, steps;
+    double acceptance_sum;
+    bool diverged;
+} gs_nuts;
+
+/* Check the arena before use. */
+void gs_nuts_init(gs_nuts *chain, size_t size, gs_random random, gs_arena *arena);
+
+/* The caller fills this in before the first transition, and may move it between two. */
+static inline gs_nuts_point *gs_nuts_draw(gs_nuts *chain) {
+    return &chain->trees[0].choice;
+}
+
+/* Starts a transition. */
+void gs_nuts_begin(gs_nuts *chain, double step_size);
+
+/* Where the chain needs the density next. */
+static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
+    return chain->ends[chain->side].position;
+}
+
+/* Supplies it. True when that ends the transition. */
+bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient);
+
+#endif

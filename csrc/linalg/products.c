@@ -1,0 +1,9 @@
+#include "linalg/products.h"
+
+#include "backend/cpu/simd.h"
+
+GS_SIMD_VARIANTS(gs_product_loops, gs_products);
+
+void gs_add_product(const gs_product *product, bool single) {
+    GS_SIMD_CHOOSE(gs_products, single)->add(product);
+}

@@ -1,0 +1,31 @@
+/* The inner loop of the host's matrix products: every row of A against every row of B. */
+#ifndef GS_LINALG_PRODUCTS_H
+#define GS_LINALG_PRODUCTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Rows of float or of double that start `step` elements apart. */
+typedef struct {
+    const void *data;
+    size_t count, step;
+} gs_rows;
+
+/* C += scale A B', over the first `length` elements of each row. */
+typedef struct {
+    gs_rows a, b;
+    size_t length;
+    double scale;
+    double *c;
+    size_t c_step;
+    bool lower_only; /* entries above C's diagonal may be skipped */
+} gs_product;
+
+typedef struct {
+    void (*add)(const gs_product *product);
+} gs_product_loops;
+
+/* On the calling thread. `single` says that A and B hold floats. */
+void gs_add_product(const gs_product *product, bool single);
+
+#endif

@@ -1,0 +1,66 @@
+#include "models/glm/table.h"
+
+#include <math.h>
+
+#include "base/size.h"
+#include "kernels/glm_layout.h"
+
+static size_t row_bytes(const gs_table *table) {
+    return table->columns * gs_dtypes[table->array->dtype].size;
+}
+
+void gs_block_read(const gs_table_block *block, size_t column, size_t row, size_t count,
+                   double *values) {
+    const gs_table *table = block->table;
+    gs_run run;
+    if (table->array) {
+        run = gs_run_from(gs_packed_run(block->piece, table->array->dtype), column);
+        run.stride = (ptrdiff_t)row_bytes(table);
+    } else {
+        run = gs_run_from(table->runs[column], block->first);
+    }
+    gs_convert(gs_run_from(run, row), count, GS_FLOAT64, values);
+}
+
+void gs_block_read_tile(const gs_table_block *block, size_t column, size_t row, double padding,
+                        double *values) {
+    size_t count = gs_min(GS_TILE_ROWS, block->count - row);
+    gs_block_read(block, column, row, count, values);
+    for (size_t i = count; i < GS_TILE_ROWS; i++)
+        values[i] = padding;
+}
+
+typedef struct {
+    const gs_table *table;
+    gs_block_visitor *visit;
+    void *context;
+} array_visit;
+
+static gs_status visit_piece(void *context, void *piece, size_t offset, size_t bytes,
+                             gs_call *call) {
+    const array_visit *v = context;
+    size_t size = row_bytes(v->table);
+    return v->visit(v->context, &(gs_table_block){v->table, piece, offset / size, bytes / size},
+                    call);
+}
+
+gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_block_visitor *visit,
+                         void *context, gs_call *call) {
+    if (!table->array)
+        return visit(context, &(gs_table_block){table, NULL, first, count}, call);
+    size_t size = row_bytes(table);
+    gs_stream stream = {first * size, count * size, GS_TILE_ROWS * size, visit_piece,
+                        &(array_visit){table, visit, context}};
+    return gs_buffer_consume(&table->array->buffer, &stream, call);
+}
+
+size_t gs_table_task_rows(const gs_table *table) {
+    const size_t task_elements = 16 << 10;
+    return gs_round_up(gs_divide_up(task_elements, table->columns), GS_TILE_ROWS);
+}
+
+const char *gs_name_non_finite(double value) {
+    if (isnan(value))
+        return "NaN";
+    return value > 0 ? "inf" : "-inf";
+}

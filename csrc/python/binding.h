@@ -1,0 +1,92 @@
+/* What the files of the extension module share. Include this first. */
+#ifndef GS_PYTHON_BINDING_H
+#define GS_PYTHON_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL gs_numpy_api
+#ifndef GS_PY_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "array/array.h"
+
+typedef struct {
+    PyTypeObject *device_type, *array_type, *glm_type, *sampler_type;
+    PyObject *device_error;
+    PyObject *devices; /* by spec, so that each device has one object */
+} gs_py_state;
+
+/* The types cannot be subclassed, so an object's own type leads to the module. */
+static inline gs_py_state *gs_py_state_of(PyObject *object) {
+    return PyType_GetModuleState(Py_TYPE(object));
+}
+
+#define GS_PY_TYPE_FLAGS                                                                           \
+    (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION)
+
+#define GS_PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+/* The last step of every tp_dealloc. */
+void gs_py_free(PyObject *object);
+
+/* --- call.c: running the core without the GIL --- */
+
+typedef struct {
+    gs_call core;
+    PyThreadState *thread;
+} gs_py_call;
+
+/* Releases the GIL. The core's polls take it back briefly to run signal handlers. */
+gs_call *gs_py_begin(gs_py_call *call);
+
+/* Takes the GIL back. False, with an exception set, unless the status is GS_OK. */
+bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state);
+
+/* --- numpy.c: NumPy's arrays and types in the core's terms. False or NULL means an exception. --- */
+
+/* `object` must be an ndarray, and outlast the view. `name` is for messages. */
+bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view);
+
+/* The same for an ndarray of exactly `length` elements in one dimension. */
+bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run);
+
+/* Anything that numpy.dtype takes, if it names a type that can be stored. */
+bool gs_py_parse_dtype(PyObject *object, gs_dtype *dtype);
+
+int gs_py_type_number(gs_dtype dtype);
+PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape);
+
+static inline void *gs_py_data(PyObject *ndarray) {
+    return PyArray_DATA((PyArrayObject *)ndarray);
+}
+
+/* --- device.c --- */
+
+typedef struct {
+    PyObject_HEAD
+    gs_device *device;
+} gs_py_device;
+
+extern PyType_Spec gs_py_device_spec;
+PyObject *gs_py_wrap_device(const gs_py_state *state, gs_device *device);
+PyObject *gs_py_cpu_device(PyObject *module, PyObject *unused);
+PyObject *gs_py_opencl_devices(PyObject *module, PyObject *unused);
+
+/* --- array.c --- */
+
+typedef struct {
+    PyObject_HEAD
+    gs_array array;
+    PyObject *snapshot; /* a weak reference to the last export, or NULL */
+} gs_py_array;
+
+extern PyType_Spec gs_py_array_spec;
+PyObject *gs_py_array_from_numpy(PyObject *module, PyObject *arguments);
+PyObject *gs_py_storable_dtype(PyObject *module, PyObject *dtype);
+
+#endif

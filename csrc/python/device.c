@@ -1,0 +1,127 @@
+/* The Device type. */
+#include "python/binding.h"
+
+static gs_device *device_of(PyObject *self) {
+    return ((gs_py_device *)self)->device;
+}
+
+PyObject *gs_py_wrap_device(const gs_py_state *state, gs_device *device) {
+    PyObject *known = PyDict_GetItemString(state->devices, device->spec);
+    if (known)
+        return Py_NewRef(known);
+    PyObject *self = PyType_GenericAlloc(state->device_type, 0);
+    if (!self)
+        return NULL;
+    ((gs_py_device *)self)->device = device;
+    if (PyDict_SetItemString(state->devices, device->spec, self) < 0)
+        Py_CLEAR(self);
+    return self;
+}
+
+PyObject *gs_py_cpu_device(PyObject *module, PyObject *Py_UNUSED(unused)) {
+    const gs_py_state *state = PyModule_GetState(module);
+    gs_device *device;
+    gs_py_call call;
+    gs_status status = gs_cpu_device(&device, gs_py_begin(&call));
+    return gs_py_end(&call, status, state) ? gs_py_wrap_device(state, device) : NULL;
+}
+
+PyObject *gs_py_opencl_devices(PyObject *module, PyObject *Py_UNUSED(unused)) {
+    const gs_py_state *state = PyModule_GetState(module);
+    const gs_opencl_devices *found;
+    gs_py_call call;
+    gs_status status = gs_find_opencl_devices(&found, gs_py_begin(&call));
+    if (!gs_py_end(&call, status, state))
+        return NULL;
+    PyObject *devices = PyList_New((Py_ssize_t)found->count);
+    for (size_t i = 0; devices && i < found->count; i++) {
+        PyObject *device = gs_py_wrap_device(state, found->devices[i]);
+        if (!device || PyList_SetItem(devices, (Py_ssize_t)i, device) < 0)
+            Py_CLEAR(devices);
+    }
+    return Py_BuildValue("NN", devices, PyBool_FromLong(found->has_loader));
+}
+
+/* The closure is the text's offset in gs_device. Drivers promise no encoding. */
+static PyObject *get_text(PyObject *self, void *offset) {
+    return PyUnicode_FromFormat("%s", (const char *)device_of(self) + (size_t)offset);
+}
+
+static PyObject *get_kind(PyObject *self, void *Py_UNUSED(closure)) {
+    static const char *const names[] = {
+        [GS_KIND_GPU] = "gpu", [GS_KIND_ACCELERATOR] = "accelerator", [GS_KIND_CPU] = "cpu"};
+    return PyUnicode_FromString(names[device_of(self)->kind]);
+}
+
+static PyObject *get_memory(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromUnsignedLongLong(device_of(self)->memory);
+}
+
+static PyObject *get_compute_units(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromSize_t(device_of(self)->compute_units);
+}
+
+static PyObject *get_has_float64(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(device_of(self)->has_float64);
+}
+
+static PyObject *synchronize(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    gs_py_call call;
+    gs_status status = gs_device_synchronize(device_of(self), gs_py_begin(&call));
+    return gs_py_end(&call, status, gs_py_state_of(self)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *memory_stats(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    gs_device *device = device_of(self);
+    return Py_BuildValue("{snsnsn}", "in_use", (Py_ssize_t)device->bytes_in_use, "cached",
+                         (Py_ssize_t)device->bytes_cached, "peak",
+                         (Py_ssize_t)device->peak_bytes_in_use);
+}
+
+static PyObject *trim(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    PyThreadState *thread = PyEval_SaveThread();
+    gs_device_trim(device_of(self));
+    PyEval_RestoreThread(thread);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *represent(PyObject *self) {
+    return PyUnicode_FromFormat("<Device %s: %s>", device_of(self)->spec, device_of(self)->name);
+}
+
+static PyObject *describe(PyObject *self) {
+    return PyUnicode_FromFormat("%s (%s)", device_of(self)->spec, device_of(self)->name);
+}
+
+static PyGetSetDef attributes[] = {
+    {"spec", get_text, NULL, "The text that selects this device.",
+     (void *)offsetof(gs_device, spec)},
+    {"name", get_text, NULL, "The hardware's name.", (void *)offsetof(gs_device, name)},
+    {"driver", get_text, NULL, "The OpenCL platform and version, or the native instruction set.",
+     (void *)offsetof(gs_device, driver)},
+    {"_address", get_text, NULL, NULL, (void *)offsetof(gs_device, address)},
+    {"kind", get_kind, NULL, "'gpu', 'accelerator' or 'cpu'.", NULL},
+    {"memory", get_memory, NULL, "Total memory, in bytes.", NULL},
+    {"compute_units", get_compute_units, NULL, "OpenCL compute units, or native threads.", NULL},
+    {"has_float64", get_has_float64, NULL, "Whether the device computes in float64.", NULL},
+    {0}};
+
+static PyMethodDef methods[] = {
+    {"synchronize", synchronize, METH_NOARGS,
+     "synchronize($self, /)\n--\n\nWait for all work queued on the device."},
+    {"memory_stats", memory_stats, METH_NOARGS,
+     "memory_stats($self, /)\n--\n\nBytes 'in_use', 'cached' for reuse, and the 'peak' in use."},
+    {"trim", trim, METH_NOARGS, "trim($self, /)\n--\n\nReturn cached memory to the driver."},
+    {0}};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "Where arrays live and models run. Get one from gpustat.device()."},
+    {Py_tp_dealloc, gs_py_free},
+    {Py_tp_repr, represent},
+    {Py_tp_str, describe},
+    {Py_tp_getset, attributes},
+    {Py_tp_methods, methods},
+    {0}};
+
+PyType_Spec gs_py_device_spec = {"gpustat.Device", sizeof(gs_py_device), 0, GS_PY_TYPE_FLAGS,
+                                 slots};

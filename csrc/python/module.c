@@ -1,0 +1,98 @@
+/* gpustat._core. Its interface is described in gpustat/_core.pyi. */
+#define GS_PY_IMPORTS_NUMPY
+#include "python/glm.h"
+
+#include "base/size.h"
+#include "infer/prior.h"
+
+void gs_py_free(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    PyObject_Free(object);
+    Py_DECREF(type);
+}
+
+static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
+    *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, NULL);
+    return *type && PyModule_AddType(module, *type) == 0;
+}
+
+static bool add_constants(PyObject *module) {
+    static const struct {
+        const char *name;
+        int value;
+    } constants[] = {{"CONVERGED", GS_CONVERGED},   {"UNBOUNDED", GS_UNBOUNDED},
+                     {"ALIASED", GS_ALIASED},       {"RUNAWAY", GS_RUNAWAY},
+                     {"PRIOR_FLAT", GS_PRIOR_FLAT}, {"PRIOR_NORMAL", GS_PRIOR_NORMAL}};
+    for (size_t i = 0; i < GS_COUNT(constants); i++)
+        if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
+            return false;
+    return true;
+}
+
+static int execute(PyObject *module) {
+    gs_py_state *state = PyModule_GetState(module);
+    if (PyArray_ImportNumPyAPI() < 0)
+        return -1;
+    state->devices = PyDict_New();
+    if (!state->devices)
+        return -1;
+    state->device_error = PyErr_NewExceptionWithDoc(
+        "gpustat.DeviceError", "A device is missing, lacks a feature, or has failed.",
+        PyExc_RuntimeError, NULL);
+    bool done = PyModule_AddObjectRef(module, "DeviceError", state->device_error) == 0 &&
+                add_type(module, &gs_py_device_spec, &state->device_type) &&
+                add_type(module, &gs_py_array_spec, &state->array_type) &&
+                add_type(module, &gs_py_glm_spec, &state->glm_type) &&
+                add_type(module, &gs_py_sampler_spec, &state->sampler_type) &&
+                add_constants(module);
+    return done ? 0 : -1;
+}
+
+static int traverse(PyObject *module, visitproc visit, void *arg) {
+    gs_py_state *state = PyModule_GetState(module);
+    Py_VISIT(state->device_type);
+    Py_VISIT(state->array_type);
+    Py_VISIT(state->glm_type);
+    Py_VISIT(state->sampler_type);
+    Py_VISIT(state->device_error);
+    Py_VISIT(state->devices);
+    return 0;
+}
+
+static int clear(PyObject *module) {
+    gs_py_state *state = PyModule_GetState(module);
+    Py_CLEAR(state->device_type);
+    Py_CLEAR(state->array_type);
+    Py_CLEAR(state->glm_type);
+    Py_CLEAR(state->sampler_type);
+    Py_CLEAR(state->device_error);
+    Py_CLEAR(state->devices);
+    return 0;
+}
+
+static void free_module(void *module) {
+    clear(module);
+}
+
+static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, NULL},
+                                  {"opencl_devices", gs_py_opencl_devices, METH_NOARGS, NULL},
+                                  {"storable_dtype", gs_py_storable_dtype, METH_O, NULL},
+                                  {"array_from_numpy", gs_py_array_from_numpy, METH_VARARGS, NULL},
+                                  {"families", gs_py_families, METH_NOARGS, NULL},
+                                  {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
+                                  {0}};
+
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, execute}, {0}};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT,
+                                 .m_name = "gpustat._core",
+                                 .m_size = sizeof(gs_py_state),
+                                 .m_methods = functions,
+                                 .m_slots = slots,
+                                 .m_traverse = traverse,
+                                 .m_clear = clear,
+                                 .m_free = free_module};
+
+PyMODINIT_FUNC PyInit__core(void) {
+    return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,73 @@
+#include "python/binding.h"
+
+static const int type_numbers[] = {
+    [GS_FLOAT16] = NPY_FLOAT16, [GS_FLOAT32] = NPY_FLOAT32, [GS_FLOAT64] = NPY_FLOAT64,
+    [GS_INT32] = NPY_INT32,     [GS_INT64] = NPY_INT64,     [GS_BOOL] = NPY_BOOL};
+
+int gs_py_type_number(gs_dtype dtype) {
+    return type_numbers[dtype];
+}
+
+static bool find_dtype(PyArray_Descr *description, gs_dtype *dtype) {
+    for (*dtype = 0; *dtype < GS_DTYPE_COUNT; ++*dtype)
+        if (gs_dtypes[*dtype].kind == description->kind &&
+            gs_dtypes[*dtype].size == (size_t)PyDataType_ELSIZE(description))
+            return !PyTypeNum_ISUSERDEF(description->type_num);
+    return false;
+}
+
+bool gs_py_parse_dtype(PyObject *object, gs_dtype *dtype) {
+    PyArray_Descr *description = NULL;
+    bool found = object != Py_None && PyArray_DescrConverter(object, &description) &&
+                 find_dtype(description, dtype) && gs_dtypes[*dtype].opencl;
+    Py_XDECREF((PyObject *)description);
+    if (!found) {
+        PyErr_Clear();
+        PyErr_Format(PyExc_TypeError,
+                     "dtype must be float16 ('half'), float32 ('single'), float64 ('double'), "
+                     "int32, int64 or bool, not %R",
+                     object);
+    }
+    return found;
+}
+
+bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (!PyArray_Check(object) || !find_dtype(PyArray_DESCR(array), &view->dtype)) {
+        PyErr_Format(PyExc_TypeError, "%s must be a NumPy array of real numbers", name);
+        return false;
+    }
+    view->data = PyArray_DATA(array);
+    view->swapped = PyArray_ISBYTESWAPPED(array);
+    view->shape.dimensions = PyArray_NDIM(array);
+    for (int axis = 0; axis < view->shape.dimensions; axis++) {
+        view->shape.extent[axis] = (size_t)PyArray_DIM(array, axis);
+        view->stride[axis] = PyArray_STRIDE(array, axis);
+    }
+    return true;
+}
+
+bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run) {
+    gs_host_array view;
+    if (!gs_py_host_array(object, name, &view))
+        return false;
+    if (view.shape.dimensions != 1) {
+        PyErr_Format(PyExc_ValueError, "%s must have one dimension, not %d", name,
+                     view.shape.dimensions);
+        return false;
+    }
+    if (view.shape.extent[0] != length) {
+        PyErr_Format(PyExc_ValueError, "%s has %zu rows, but X has %zu", name, view.shape.extent[0],
+                     length);
+        return false;
+    }
+    *run = (gs_run){view.data, view.stride[0], view.dtype, view.swapped};
+    return true;
+}
+
+PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape) {
+    npy_intp extent[GS_MOST_DIMENSIONS];
+    for (int axis = 0; axis < shape->dimensions; axis++)
+        extent[axis] = (npy_intp)shape->extent[axis];
+    return PyArray_SimpleNew(shape->dimensions, extent, type_numbers[dtype]);
+}

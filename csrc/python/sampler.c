@@ -1,0 +1,144 @@
+/* The Sampler type: a run of NUTS that Python advances in slices. */
+#include "python/glm.h"
+
+#include "models/glm/posterior.h"
+
+typedef struct {
+    PyObject_HEAD
+    PyObject *model, *draws, *stats; /* owned: the core holds pointers into them */
+    gs_arena arena;
+    gs_sampler *sampler;
+    bool is_ready; /* neither running nor failed */
+} sampler_object;
+
+static void deallocate(PyObject *object) {
+    sampler_object *self = (sampler_object *)object;
+    gs_arena_free(&self->arena);
+    Py_XDECREF(self->model);
+    Py_XDECREF(self->draws);
+    Py_XDECREF(self->stats);
+    gs_py_free(object);
+}
+
+PyObject *gs_py_default_priors(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    const gs_glm *model = gs_py_model(self);
+    PyObject *priors = PyList_New((Py_ssize_t)model->coordinates.size);
+    for (size_t i = 0; priors && i < model->coordinates.size; i++) {
+        gs_prior prior = gs_glm_default_prior(model, i);
+        PyObject *pair = Py_BuildValue("dd", prior.location, prior.scale);
+        if (!pair || PyList_SetItem(priors, (Py_ssize_t)i, pair) < 0)
+            Py_CLEAR(priors);
+    }
+    return Py_BuildValue("Nn", priors, (Py_ssize_t)gs_glm_level(model));
+}
+
+/* A tuple of (kind, location, scale). */
+static const gs_prior *read_priors(PyObject *given, size_t count, gs_arena *arena) {
+    gs_prior *priors = gs_arena_take(arena, count, sizeof *priors);
+    if (!priors) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        PyObject *item = PyTuple_GetItem(given, (Py_ssize_t)i);
+        int kind;
+        if (!item || !PyArg_Parse(item, "(idd)", &kind, &priors[i].location, &priors[i].scale))
+            return NULL;
+        priors[i].kind = (gs_prior_kind)kind;
+    }
+    return priors;
+}
+
+static bool allocate_results(sampler_object *self, size_t size, gs_sampling *settings) {
+    size_t chains = settings->chains, draws = settings->draws;
+    self->draws = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {chains, draws, size}});
+    if (self->draws)
+        self->stats = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {GS_STAT_COUNT, chains, draws}});
+    if (!self->stats)
+        return false;
+    settings->draws_out = gs_py_data(self->draws);
+    settings->stats_out = gs_py_data(self->stats);
+    return true;
+}
+
+static bool start(sampler_object *self, PyObject *arguments, gs_standing *standing) {
+    const gs_glm *model = gs_py_model(self->model);
+    PyObject *given;
+    int level_at_means;
+    Py_ssize_t chains, tune, draws;
+    double target_accept;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(arguments, "O!pnnndK", &PyTuple_Type, &given, &level_at_means, &chains,
+                          &tune, &draws, &target_accept, &seed))
+        return false;
+    if (chains < 1 || tune < 0 || draws < 1) {
+        PyErr_SetString(PyExc_ValueError, "chains, tune or draws is out of range");
+        return false;
+    }
+    gs_sampling settings = {.chains = (size_t)chains,
+                            .tune = (size_t)tune,
+                            .draws = (size_t)draws,
+                            .target_accept = target_accept,
+                            .seed = seed};
+    gs_glm_priors priors = {read_priors(given, model->coordinates.size, &self->arena),
+                            level_at_means};
+    if (!priors.priors || !allocate_results(self, model->coordinates.size, &settings))
+        return false;
+    gs_py_call call;
+    gs_status status = gs_glm_start_sampler(model, priors, &settings, &self->arena, &self->sampler,
+                                            standing, gs_py_begin(&call));
+    return gs_py_end(&call, status, gs_py_state_of(self->model));
+}
+
+PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments) {
+    PyObject *object = PyType_GenericAlloc(gs_py_state_of(model)->sampler_type, 0);
+    if (!object)
+        return NULL;
+    sampler_object *self = (sampler_object *)object;
+    self->model = Py_NewRef(model);
+    PyObject *standing = gs_py_new_standing(gs_py_model(model)), *result = NULL;
+    if (standing && start(self, arguments, gs_py_data(standing))) {
+        self->is_ready = true;
+        result = PyTuple_Pack(2, self->sampler ? object : Py_None, standing);
+    }
+    Py_XDECREF(standing);
+    Py_DECREF(object);
+    return result;
+}
+
+static PyObject *run(PyObject *object, PyObject *arguments) {
+    sampler_object *self = (sampler_object *)object;
+    double seconds;
+    if (!PyArg_ParseTuple(arguments, "d", &seconds))
+        return NULL;
+    if (!self->is_ready)
+        return PyErr_Format(PyExc_RuntimeError, "this sampler is running, or has failed");
+    self->is_ready = false;
+    gs_py_call call;
+    gs_status status = gs_sampler_run(self->sampler, seconds, gs_py_begin(&call));
+    self->is_ready = gs_py_end(&call, status, gs_py_state_of(object));
+    if (!self->is_ready)
+        return NULL;
+    return Py_BuildValue("nn", (Py_ssize_t)gs_sampler_transitions(self->sampler),
+                         (Py_ssize_t)gs_sampler_divergences(self->sampler));
+}
+
+static PyObject *results(PyObject *object, PyObject *Py_UNUSED(unused)) {
+    sampler_object *self = (sampler_object *)object;
+    PyObject *stats = PyDict_New();
+    for (int i = 0; stats && i < GS_STAT_COUNT; i++) {
+        PyObject *values = PySequence_GetItem(self->stats, i);
+        if (!values || PyDict_SetItemString(stats, gs_stat_names[i], values) < 0)
+            Py_CLEAR(stats);
+        Py_XDECREF(values);
+    }
+    return Py_BuildValue("ON", self->draws, stats);
+}
+
+static PyMethodDef methods[] = {
+    {"run", run, METH_VARARGS, NULL}, {"results", results, METH_NOARGS, NULL}, {0}};
+
+static PyType_Slot slots[] = {{Py_tp_dealloc, deallocate}, {Py_tp_methods, methods}, {0}};
+
+PyType_Spec gs_py_sampler_spec = {"gpustat._core.Sampler", sizeof(sampler_object), 0,
+                                  GS_PY_TYPE_FLAGS, slots};

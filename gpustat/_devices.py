@@ -1,0 +1,96 @@
+"""Listing and choosing devices."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from gpustat import _core
+from gpustat._core import Device, DeviceError
+
+_process_choice: Device | None = None
+_local_choice: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
+
+
+def devices() -> list[Device]:
+    """List every device, best first: GPUs, then the native CPU, then other OpenCL devices."""
+    found, _ = _core.opencl_devices()
+    gpus = [each for each in found if each.kind == "gpu"]
+    return [*gpus, _core.cpu_device(), *found[len(gpus) :]]
+
+
+def _matching(text: str, known: list[Device]) -> list[Device]:
+    if re.fullmatch(r"gpu(:.*)?|opencl:.*", text):
+        spec = "gpu:0" if text == "gpu" else text
+        return [each for each in known if spec in (each.spec, each._address)]
+    return [each for each in known if text and text in each.name.lower()]
+
+
+def device(spec: str | Device) -> Device:
+    """Find a device.
+
+    Parameters
+    ----------
+    spec
+        ``"cpu"``, ``"gpu"``, ``"gpu:1"``, ``"opencl:PLATFORM:DEVICE"``, part of a device's name in
+        any case (the best match wins), or a Device.
+
+    Raises
+    ------
+    DeviceError
+        If there is no such device. The message lists those there are.
+    """
+    if isinstance(spec, Device):
+        return spec
+    if not isinstance(spec, str):
+        raise TypeError(f"device must be a string such as 'gpu' or a Device, not {spec!r}")
+    text = spec.strip().lower()
+    if text == "cpu":
+        return _core.cpu_device()
+    known = devices()
+    if matches := _matching(text, known):
+        return matches[0]
+    raise DeviceError(
+        f"there is no device {spec!r}; this machine has {', '.join(map(str, known))}. "
+        "`python -m gpustat` explains how to enable a missing GPU"
+    )
+
+
+def set_device(spec: str | Device | None) -> None:
+    """Set the whole process's default device. None undoes that."""
+    global _process_choice
+    _process_choice = None if spec is None else device(spec)
+
+
+@contextmanager
+def use_device(spec: str | Device) -> Iterator[Device]:
+    """Set the default device inside a ``with`` block, for this thread or task only."""
+    chosen = device(spec)
+    token = _local_choice.set(chosen)
+    try:
+        yield chosen
+    finally:
+        _local_choice.reset(token)
+
+
+def _from_environment() -> Device | None:
+    spec = os.environ.get("GPUSTAT_DEVICE")
+    try:
+        return device(spec) if spec else None
+    except DeviceError as error:
+        raise DeviceError(f"GPUSTAT_DEVICE is set, but {error}") from None
+
+
+def place(spec: str | Device | None, dtype: np.dtype[Any], *, worth_a_gpu: bool = True) -> Device:
+    """Decide where host data goes: where the user says, else the best device for its type."""
+    if spec is not None:
+        return device(spec)
+    if chosen := _local_choice.get() or _process_choice or _from_environment():
+        return chosen
+    if not worth_a_gpu:
+        return _core.cpu_device()
+    return next(each for each in devices() if each.has_float64 or dtype != np.float64)

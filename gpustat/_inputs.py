@@ -1,0 +1,165 @@
+"""Reading what users pass in. Data that is already numeric is not copied."""
+
+import math
+import numbers
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat._core import Array
+
+
+def _is_pandas(obj: object, *types: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(obj, tuple(getattr(pandas, name) for name in types))
+
+
+def labels(obj: object) -> Any:
+    """Give the index of a pandas object, or None for anything else."""
+    return getattr(obj, "index", None) if _is_pandas(obj, "Series", "DataFrame") else None
+
+
+def _from_objects(values: NDArray[Any], name: str) -> NDArray[np.float64]:
+    missing = getattr(sys.modules.get("pandas"), "NA", None)
+    converted = np.empty(values.shape)
+    for place, value in np.ndenumerate(values):
+        if value is None or value is missing:
+            converted[place] = np.nan
+        elif isinstance(value, numbers.Number | np.bool_) and not isinstance(value, complex):
+            converted[place] = value
+        else:
+            where = ", column ".join(map(str, place))
+            raise TypeError(
+                f"{name} must hold real numbers, but has {value!r}"
+                + (f" in row {where}" if 1 <= len(place) <= 2 else "")
+            )
+    return converted
+
+
+def real_numbers(obj: object, name: str) -> NDArray[Any]:
+    """Give `obj` as a NumPy array of floats, integers or booleans. Missing values become NaN."""
+    if type(obj) is np.ndarray:
+        values = obj
+    elif hasattr(obj, "toarray"):
+        raise TypeError(f"{name} is sparse; pass a dense array, from its toarray()")
+    elif isinstance(obj, np.ma.MaskedArray) and np.ma.is_masked(obj):
+        values = np.where(obj.mask, np.nan, obj.data)
+    else:
+        try:
+            values = np.asarray(obj)
+        except ValueError as error:
+            raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    kind = values.dtype.kind
+    if kind in "fiub":
+        return values if values.itemsize <= 8 else values.astype(np.float64)
+    if kind == "O":
+        return _from_objects(values, name)
+    advice = {
+        "M": "; convert dates to numbers, such as seconds",
+        "m": "; convert durations to numbers, such as seconds",
+        "U": "; code text as dummy columns",
+    }
+    raise TypeError(f"{name} must hold real numbers, not {values.dtype}{advice.get(kind, '')}")
+
+
+def vector(obj: object, name: str, index: Any = None) -> NDArray[Any]:
+    """Read one value per row. If it has pandas labels, they must be `index`."""
+    own = labels(obj)
+    if not (own is None or index is None or len(own) != len(index) or own.equals(index)):
+        raise ValueError(
+            f"{name} has a different pandas index from the other data, so their rows may not "
+            "match; reindex it, or pass its to_numpy() to match rows by position"
+        )
+    values = real_numbers(obj, name)
+    return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+
+
+@dataclass(frozen=True)
+class Table:
+    """A design matrix, as the core reads it."""
+
+    data: Array | tuple[NDArray[Any], ...]
+    rows: int
+    names: tuple[str, ...]
+    is_named: bool
+    dtype: np.dtype[Any]
+
+
+def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
+    """Give the narrowest floating type that loses none of the columns' precision."""
+    sizes = [dtype.itemsize if dtype.kind == "f" else 8 for dtype in dtypes if dtype.kind != "b"]
+    return np.dtype(f"f{max(sizes, default=8)}")
+
+
+def _named_columns(obj: Any) -> list[tuple[object, Any]] | None:
+    if _is_pandas(obj, "DataFrame"):
+        return list(obj.items())
+    if hasattr(obj, "get_columns"):  # a Polars frame
+        return [(column.name, column) for column in obj.get_columns()]
+    if _is_pandas(obj, "Series") and obj.name is not None:
+        return [(obj.name, obj)]
+    return None
+
+
+def _read_column(name: object, column: Any) -> NDArray[Any]:
+    # Numeric categories would convert without complaint, and be taken for quantities.
+    if getattr(column.dtype, "name", None) == "category":
+        raise TypeError(f"column {name!r} of X is categorical; code it as dummy columns")
+    return real_numbers(column, f"column {name!r} of X")
+
+
+def table(obj: Any) -> Table:
+    """Read X: a matrix, a single column, a data frame or an Array."""
+    if (named := _named_columns(obj)) is not None:
+        columns = tuple(_read_column(name, column) for name, column in named)
+        names = tuple(str(name) for name, _ in named)
+        return Table(columns, len(obj), names, True, _floating_type(c.dtype for c in columns))
+
+    values = obj if isinstance(obj, Array) else real_numbers(obj, "X")
+    if values.ndim not in (1, 2):
+        raise ValueError(f"X must have rows and columns, but its shape is {values.shape}")
+    count = values.shape[1] if values.ndim == 2 else 1
+    data = (
+        values
+        if isinstance(values, Array)
+        else (tuple(values.T) if values.ndim == 2 else (values,))
+    )
+    names = tuple(f"x{j + 1}" for j in range(count))
+    return Table(data, len(values), names, False, _floating_type([values.dtype]))
+
+
+def quote(names: Iterable[object], most: int = 10) -> str:
+    """List names for a message."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    """Give the names that occur more than once."""
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def whole_number(value: object, name: str, least: int, most: int = 2**31 - 1) -> int:
+    """Check an integer argument."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not least <= int(value) <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, not {value}")
+    return int(value)
+
+
+def number(value: object, name: str, above: float = -math.inf, below: float = math.inf) -> float:
+    """Check a real argument, which must lie strictly between the bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not above < float(value) < below:
+        lower = f" above {above:g}" if above > -math.inf else ""
+        upper = f" and below {below:g}" if below < math.inf else ""
+        raise ValueError(f"{name} must be a finite number{lower}{upper}, not {value}")
+    return float(value)

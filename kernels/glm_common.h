@@ -1,0 +1,34 @@
+/* What the GLM kernels share. Options: GS_SINGLE, GS_HALF (X is stored in half), and GS_FAMILY_ROW,
+ * the name of the family's row function. */
+#ifndef GS_KERNELS_GLM_COMMON_H
+#define GS_KERNELS_GLM_COMMON_H
+
+#include "kernels/glm_layout.h"
+#include "kernels/math/families.h"
+#include "kernels/shape.h"
+#include "kernels/total.h"
+
+#if GS_HALF
+typedef half stored;
+#define LOAD_STORED(pointer, index) vload_half(index, pointer)
+#else
+typedef real stored;
+#define LOAD_STORED(pointer, index) (pointer)[index]
+#endif
+
+/* The first parameters of every GLM kernel. `offset` may be null. */
+#define GLM_DATA                                                                                   \
+    global const stored *restrict x, global const real *restrict y,                                \
+        global const real *restrict offset, ulong rows
+
+GS_INLINE real load_offset(global const real *offset, ulong row) {
+    return offset ? offset[row] : 0;
+}
+
+/* A padding row contributes nothing. */
+GS_INLINE gs_row row_terms(real y, real eta, bool is_data) {
+    gs_row terms = GS_FAMILY_ROW(y, eta), nothing = {0, 0, 0};
+    return is_data ? terms : nothing;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* How a GLM's data and results lie in memory, on both back ends.
+ *
+ * X is cut into tiles of GS_TILE_ROWS rows, and each tile is stored column by column: a run of rows
+ * is one SIMD load or one coalesced read, and a whole tile is contiguous. Rows past the last are
+ * zero, in X and in every per-row vector. The constant column is not stored.
+ *
+ * A coefficient vector is the constant's, then one per column. A pass gives, for each vector, the
+ * log-likelihood and then the gradient. */
+#ifndef GS_KERNELS_GLM_LAYOUT_H
+#define GS_KERNELS_GLM_LAYOUT_H
+
+#include "kernels/math/real.h"
+
+#define GS_TILE_ROWS 32
+
+/* Places in a pass's totals for one vector. */
+#define GS_VALUE_TOTAL 0
+#define GS_CONSTANT_TOTAL 1
+#define GS_COLUMN_TOTALS 2
+
+/* Where a row's first column is; the next is GS_TILE_ROWS further on. */
+GS_INLINE uint64_t gs_row_start(uint64_t row, uint64_t columns) {
+    return row / GS_TILE_ROWS * GS_TILE_ROWS * columns + row % GS_TILE_ROWS;
+}
+
+/* X'WX, with the constant as column 0, is computed in square blocks. Those on and below the
+ * diagonal are numbered row by row. */
+typedef struct {
+    uint32_t row, column;
+} gs_block_place;
+
+GS_INLINE gs_block_place gs_locate_block(uint32_t number) {
+    gs_block_place place = {0, number};
+    while (place.column > place.row) {
+        place.row++;
+        place.column -= place.row;
+    }
+    return place;
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* The value and gradient when a whole row fits in registers.
+ *
+ * A work-group is TEAMS teams of GS_TILE_ROWS items, one item a row. `sharing` teams, a power of
+ * two, take the same tile, each for its own chain, so only the first to ask waits for memory. The
+ * coefficients come by value, which saves an upload on every step.
+ *
+ * Options: GS_COLUMNS, and GS_CHAINS, the vectors that the argument has room for. */
+#include "kernels/glm_common.h"
+
+#define TEAMS (GS_GROUP_SIZE / GS_TILE_ROWS)
+#define COEFFICIENTS (GS_COLUMNS + 1)
+#define TOTALS (GS_COLUMNS + GS_COLUMN_TOTALS)
+#define ROUND 8                   /* totals that local memory reduces at once */
+#define PADDED (GS_TILE_ROWS + 1) /* against bank conflicts */
+
+typedef struct {
+    real values[GS_CHAINS * COEFFICIENTS];
+} coefficient_block;
+
+GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains, uint sharing,
+                          const coefficient_block block) {
+    local real coefficients[GS_CHAINS * COEFFICIENTS];
+    local total by_item[ROUND * TEAMS * PADDED], by_team[TOTALS * TEAMS];
+    uint item = get_local_id(0), lane = item % GS_TILE_ROWS, team = item / GS_TILE_ROWS;
+    uint chain = team % sharing, streams = TEAMS / sharing;
+
+    for (uint i = item; i < chains * COEFFICIENTS; i += GS_GROUP_SIZE)
+        coefficients[i] = block.values[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    total value = to_total(0);
+    real gradient[COEFFICIENTS];
+    GS_UNROLL
+    for (int j = 0; j < COEFFICIENTS; j++)
+        gradient[j] = 0;
+
+    local const real *beta = coefficients + chain * COEFFICIENTS;
+    ulong first = (get_group_id(0) * streams + team / sharing) * (ulong)GS_TILE_ROWS + lane;
+    ulong stride = get_num_groups(0) * streams * (ulong)GS_TILE_ROWS;
+    for (ulong row = chain < chains ? first : rows; row < rows; row += stride) {
+        global const stored *source = x + gs_row_start(row, GS_COLUMNS);
+        real entries[COEFFICIENTS], outcome = y[row], eta = beta[0] + load_offset(offset, row);
+        GS_UNROLL
+        for (int j = 1; j < COEFFICIENTS; j++)
+            entries[j] = LOAD_STORED(source, (j - 1) * GS_TILE_ROWS);
+        GS_UNROLL
+        for (int j = 1; j < COEFFICIENTS; j++)
+            eta += entries[j] * beta[j];
+        gs_row terms = GS_FAMILY_ROW(outcome, eta);
+        value = add_real(value, terms.value);
+        gradient[0] += terms.score;
+        GS_UNROLL
+        for (int j = 1; j < COEFFICIENTS; j++)
+            gradient[j] += terms.score * entries[j];
+    }
+
+    GS_UNROLL
+    for (int start = 0; start < TOTALS; start += ROUND) {
+        GS_UNROLL
+        for (int i = 0; i < ROUND; i++)
+            if (start + i < TOTALS)
+                by_item[(i * TEAMS + team) * PADDED + lane] =
+                    start + i == GS_VALUE_TOTAL ? value
+                                                : to_total(gradient[start + i - GS_CONSTANT_TOTAL]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (item < min(ROUND, TOTALS - start) * TEAMS)
+            by_team[start * TEAMS + item] = sum_local(by_item + item * PADDED, GS_TILE_ROWS, 1);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    for (uint i = item; i < chains * TOTALS; i += GS_GROUP_SIZE)
+        partials[get_group_id(0) * chains * TOTALS + i] =
+            sum_local(by_team + i % TOTALS * TEAMS + i / TOTALS, streams, sharing);
+}

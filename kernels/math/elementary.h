@@ -1,0 +1,130 @@
+/* gs_abs, gs_exp, gs_log and gs_log1p on `real`.
+ *
+ * A device has its own. In C they are straight-line arithmetic, with selections for branches, so
+ * that a loop over them vectorises, which a call to libm prevents. They are within 2 ulp, and treat
+ * infinities, NaN and subnormals as libm does. */
+#ifndef GS_MATH_ELEMENTARY_H
+#define GS_MATH_ELEMENTARY_H
+
+#include "kernels/math/real.h"
+
+#ifdef __OPENCL_VERSION__
+#define gs_abs fabs
+#define gs_exp exp
+#define gs_log log
+#define gs_log1p log1p
+#else
+#include <float.h>
+#include <math.h>
+
+/* ln 2 is split so that its high part times any exponent is exact. */
+#if GS_SINGLE
+typedef uint32_t gs_real_bits;
+#define gs_abs fabsf
+#define GS_FRACTION_BITS 23
+#define GS_EXPONENT_BIAS 127
+#define GS_SMALLEST_NORMAL FLT_MIN
+#define GS_EXP_LIMIT 105
+#define GS_LN2_HIGH 0x1.62e4p-1f
+#define GS_LN2_LOW 0x1.7f7d1cp-20f
+#define GS_EXP_TERMS 6
+#define GS_LOG_TERMS 4
+#else
+typedef uint64_t gs_real_bits;
+#define gs_abs fabs
+#define GS_FRACTION_BITS 52
+#define GS_EXPONENT_BIAS 1023
+#define GS_SMALLEST_NORMAL DBL_MIN
+#define GS_EXP_LIMIT 746
+#define GS_LN2_HIGH 0x1.62e42feep-1
+#define GS_LN2_LOW 0x1.a39ef35793c76p-33
+#define GS_EXP_TERMS 12
+#define GS_LOG_TERMS 10
+#endif
+
+/* The smallest `real` whose spacing is 1. */
+#define GS_WHOLE ((real)((gs_real_bits)1 << GS_FRACTION_BITS))
+
+/* Adding this rounds to an integer, which then stands in the low bits of the sum. */
+#define GS_ROUNDER (GS_WHOLE * 3 / 2)
+
+typedef union {
+    real value;
+    gs_real_bits bits;
+} gs_real_view;
+
+GS_INLINE gs_real_bits gs_bits(real value) {
+    return (gs_real_view){.value = value}.bits;
+}
+
+GS_INLINE real gs_from_bits(gs_real_bits bits) {
+    return (gs_real_view){.bits = bits}.value;
+}
+
+/* Horner's rule on the even and the odd terms apart, which halves the chain of dependent steps.
+ * `terms` is even. */
+GS_INLINE real gs_polynomial(real x, const double *coefficients, int terms) {
+    real even = (real)coefficients[terms - 2], odd = (real)coefficients[terms - 1], square = x * x;
+    GS_UNROLL
+    for (int i = terms - 4; i >= 0; i -= 2) {
+        even = even * square + (real)coefficients[i];
+        odd = odd * square + (real)coefficients[i + 1];
+    }
+    return even + odd * x;
+}
+
+/* 2 to the power k, from k + GS_ROUNDER. */
+GS_INLINE real gs_power_of_two(real rounded) {
+    return gs_from_bits((gs_bits(rounded) + GS_EXPONENT_BIAS) << GS_FRACTION_BITS);
+}
+
+/* exp x = 2^k exp r with |r| <= ln 2 / 2, by Taylor's series. */
+GS_INLINE real gs_exp(real x) {
+    static const double inverse_factorials[] = {
+        1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
+        1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
+    real bounded = x < -GS_EXP_LIMIT ? -GS_EXP_LIMIT : x;
+    bounded = bounded > GS_EXP_LIMIT ? GS_EXP_LIMIT : bounded;
+    real rounded = bounded * (real)1.4426950408889634 + GS_ROUNDER, k = rounded - GS_ROUNDER;
+    real r = bounded - k * GS_LN2_HIGH - k * GS_LN2_LOW;
+    real near_one = 1 + (r + r * r * gs_polynomial(r, inverse_factorials, GS_EXP_TERMS));
+    /* 2^k in two factors, so that overflow and subnormal results round as they should. */
+    real half = k * (real)0.5 + GS_ROUNDER;
+    return near_one * gs_power_of_two(half) * gs_power_of_two(rounded - (half - GS_ROUNDER));
+}
+
+/* log(x 2^shift) + small, for normal x > 0. With x = 2^k (1 + f) and s = f / (2 + f),
+ * log(1 + f) = 2 atanh s = f - s (f - s^2 (2/3 + 2/5 s^2 + ...)). */
+GS_INLINE real gs_log_of_normal(real x, real shift, real small) {
+    static const double atanh_series[] = {2. / 3,  2. / 5,  2. / 7,  2. / 9,  2. / 11,
+                                          2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21};
+    const gs_real_bits root_half = gs_bits((real)0.7071067811865476);
+    const gs_real_bits fraction = ((gs_real_bits)1 << GS_FRACTION_BITS) - 1;
+    gs_real_bits moved = gs_bits(x) + (gs_bits(1) - root_half);
+    real k = gs_from_bits((moved >> GS_FRACTION_BITS) | gs_bits(GS_WHOLE)) -
+             (GS_WHOLE + GS_EXPONENT_BIAS) + shift;
+    real f = gs_from_bits((moved & fraction) + root_half) - 1, s = f / (2 + f), square = s * s;
+    real excess = s * (f - square * gs_polynomial(square, atanh_series, GS_LOG_TERMS));
+    return k * GS_LN2_HIGH + (f - (excess - (k * GS_LN2_LOW + small)));
+}
+
+/* `regular` if x is positive and finite, else what log x is there. */
+GS_INLINE real gs_log_edges(real x, real regular) {
+    real finite = x > 0 ? regular : x == 0 ? -(real)INFINITY : (real)NAN;
+    return x == (real)INFINITY ? x : finite;
+}
+
+GS_INLINE real gs_log(real x) {
+    real scale = x < GS_SMALLEST_NORMAL ? GS_WHOLE : 1;
+    real shift = x < GS_SMALLEST_NORMAL ? -GS_FRACTION_BITS : 0;
+    return gs_log_edges(x, gs_log_of_normal(x * scale, shift, 0));
+}
+
+/* The last argument restores what rounding 1 + x lost. */
+GS_INLINE real gs_log1p(real x) {
+    real sum = 1 + x;
+    return gs_log_edges(sum, gs_log_of_normal(sum, 0, (x - (sum - 1)) * (1 / sum)));
+}
+
+#endif
+#endif

@@ -1,0 +1,11 @@
+/* The launch shape, which the host and every kernel agree on.
+ *
+ * Kernels assume no warp size, no order between work-groups, and at most 32 KB of local memory. */
+#ifndef GS_KERNELS_SHAPE_H
+#define GS_KERNELS_SHAPE_H
+
+#define GS_GROUP_SIZE 256
+
+#define GS_KERNEL kernel __attribute__((reqd_work_group_size(GS_GROUP_SIZE, 1, 1)))
+
+#endif

@@ -1,0 +1,91 @@
+"""What the C build consists of. setup.py and the C checks both read it here."""
+
+import re
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+LIMITED_API = "-DPy_LIMITED_API=0x030B0000"
+
+# Neither floating-point flag changes a value: they let loops with selections vectorise.
+FLAGS = [
+    "-std=gnu11",
+    "-O3",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fvisibility=hidden",
+    "-pthread",
+    "-I.",
+    "-Icsrc",
+]
+INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
+if sysconfig.get_platform().endswith("x86_64"):
+    FLAGS.append("-DGS_SIMD_X86")
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mf16c"]
+    INSTRUCTION_SETS["avx512"] = [
+        *INSTRUCTION_SETS["avx2"],
+        "-mavx512f",
+        "-mavx512dq",
+        "-mprefer-vector-width=512",
+    ]
+
+INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One run of the compiler. Paths are relative to the root, where builds run."""
+
+    source: str
+    variant: str = "plain"
+    flags: tuple[str, ...] = ()
+
+
+def files(*patterns: str) -> list[str]:
+    """The files that match any of the patterns, in a fixed order."""
+    found = {path for pattern in patterns for path in ROOT.glob(pattern)}
+    return sorted(path.relative_to(ROOT).as_posix() for path in found)
+
+
+def binding_units() -> list[Unit]:
+    """The files that see Python."""
+    return [Unit(source, flags=(LIMITED_API,)) for source in files("csrc/python/*.c")]
+
+
+def core_units() -> list[Unit]:
+    """The rest, with each *_simd.c once per instruction set and compute type."""
+    units = []
+    for source in files("csrc/**/*.c"):
+        if source.endswith("_simd.c"):
+            for name, flags in INSTRUCTION_SETS.items():
+                for single, precision in enumerate(["double", "single"]):
+                    variant = f"{name}_{precision}"
+                    defines = [f"-DGS_SIMD_VARIANT={variant}", f"-DGS_SINGLE={single}"]
+                    units.append(Unit(source, variant, (*flags, *defines)))
+        elif not source.startswith("csrc/python/"):
+            units.append(Unit(source))
+    return units
+
+
+def _with_includes(path: str, seen: set[str]) -> str:
+    if path in seen:
+        return ""
+    seen.add(path)
+    text = (ROOT / path).read_text(encoding="utf-8")
+    return INCLUDE.sub(lambda match: _with_includes(match[1], seen), text)
+
+
+def embed_kernels(folder: Path) -> Unit:
+    """Write a C file that holds each kernel's source, includes and all."""
+    arrays, entries = [], []
+    for path in files("kernels/*.cl"):
+        name = Path(path).stem
+        text = _with_includes(path, set()).encode("ascii")
+        arrays.append(f"static const char {name}_text[] = {{{','.join(map(str, text))},0}};")
+        entries.append(f'{{"{name}", {name}_text}},')
+    table = ["const gs_kernel_source gs_kernel_sources[] = {", *entries, "{0}};", ""]
+    folder.mkdir(parents=True, exist_ok=True)
+    target = folder / "kernel_sources.c"
+    target.write_text("\n".join(['#include "backend/opencl/kernel.h"', *arrays, *table]))
+    return Unit(str(target))
