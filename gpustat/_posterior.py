@@ -1,7 +1,10 @@
 """Posterior draws and their diagnostics."""
 
+import contextlib
+import importlib
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +24,20 @@ _LEAST_ESS = 400
 
 _LEAST_DRAWS = 4  # for any diagnostic
 _STAT_TYPES = {"diverging": np.bool_, "n_steps": np.int64, "tree_depth": np.int64}
+
+
+@contextlib.contextmanager
+def loading_diagnostics() -> Iterator[None]:
+    """Import arviz-stats during the block, since that can take longer than sampling does."""
+
+    def load() -> None:
+        with contextlib.suppress(ImportError):  # raised again where the module is used
+            importlib.import_module("arviz_stats.base")
+
+    loader = threading.Thread(target=load, name="gpustat-import")
+    loader.start()
+    yield
+    loader.join()  # not after an exception: Ctrl-C should not wait for it
 
 
 class Posterior:

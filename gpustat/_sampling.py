@@ -9,7 +9,7 @@ from typing import Any
 
 from gpustat import _core, _fit, _inputs
 from gpustat._core import Device
-from gpustat._posterior import Posterior
+from gpustat._posterior import Posterior, loading_diagnostics
 from gpustat.priors import Normal, Prior
 
 PriorChoice = Prior | Mapping[str, Prior] | None
@@ -126,7 +126,7 @@ def sample(
         descriptions[level] += " at mean X"
 
     total = settings.chains * (settings.tune + settings.draws)
-    with _progress_bar(total, device, progress) as bar:
+    with _progress_bar(total, device, progress) as bar, loading_diagnostics():
         sampler, standing = core.start_sampler(
             tuple(each._encode() for each in priors),
             level_at_means,

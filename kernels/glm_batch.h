@@ -20,8 +20,7 @@ GS_INLINE group_share find_share(global const real *coefficients, global total *
     share.parts = get_num_groups(0) / sets;
     share.chains = min(chains - first, (uint)GS_CHAINS);
     share.coefficients = coefficients + first * (columns + 1);
-    share.partials =
-        partials + ((ulong)share.part * chains + first) * (columns + GS_COLUMN_TOTALS);
+    share.partials = partials + ((ulong)share.part * chains + first) * (columns + GS_COLUMN_TOTALS);
     return share;
 }
 

@@ -34,7 +34,8 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains
     for (int j = 0; j < COEFFICIENTS; j++)
         gradient[j] = 0;
 
-    local const real *beta = coefficients + chain * COEFFICIENTS;
+    /* volatile keeps them out of registers, which lets twice as many groups run at once. */
+    volatile local const real *beta = coefficients + chain * COEFFICIENTS;
     ulong first = (get_group_id(0) * streams + team / sharing) * (ulong)GS_TILE_ROWS + lane;
     ulong stride = get_num_groups(0) * streams * (ulong)GS_TILE_ROWS;
     for (ulong row = chain < chains ? first : rows; row < rows; row += stride) {

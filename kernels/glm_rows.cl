@@ -6,10 +6,8 @@ GS_KERNEL void glm_rows(GLM_DATA, uint columns, global const real *restrict coef
     ulong row = get_global_id(0);
     if (row / GS_TILE_ROWS * GS_TILE_ROWS >= rows)
         return;
-    global const stored *source = x + gs_row_start(row, columns);
     real eta = coefficients[0] + load_offset(offset, row);
-    for (uint column = 0; column < columns; column++)
-        eta += LOAD_STORED(source, column * GS_TILE_ROWS) * coefficients[1 + column];
+    add_predictors(x + gs_row_start(row, columns), 0, 1, columns, coefficients, 1, &eta);
     gs_row terms = row_terms(y[row], eta, row < rows);
     result[row] = wants_weight ? terms.weight : terms.score;
 }

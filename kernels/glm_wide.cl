@@ -6,17 +6,33 @@
 #include "kernels/glm_batch.h"
 
 #define SLICES (GS_GROUP_SIZE / GS_TILE_ROWS)
+#define QUADS (GS_TILE_ROWS / 4)
+
+#if GS_SINGLE
+typedef float4 real4;
+#else
+typedef double4 real4;
+#endif
+
+#if GS_HALF
+#define LOAD_FOUR_STORED(pointer, index) vloada_half4(index, pointer)
+#else
+#define LOAD_FOUR_STORED(pointer, index) ((global const real4 *)(pointer))[index]
+#endif
 
 GS_INLINE void add_columns(group_share share, global const stored *tile, uint columns,
                            local const real *scores, bool is_first) {
     for (uint column = get_local_id(0); column < columns; column += GS_GROUP_SIZE) {
         real sums[GS_CHAINS] = {0};
+        real4 entries[QUADS];
         GS_UNROLL
-        for (int lane = 0; lane < GS_TILE_ROWS; lane++) {
-            real entry = LOAD_STORED(tile, column * GS_TILE_ROWS + lane);
+        for (int quad = 0; quad < QUADS; quad++)
+            entries[quad] = LOAD_FOUR_STORED(tile, column * QUADS + quad);
+        GS_UNROLL
+        for (int quad = 0; quad < QUADS; quad++) {
             GS_UNROLL
             for (int chain = 0; chain < GS_CHAINS; chain++)
-                sums[chain] += entry * scores[chain * GS_TILE_ROWS + lane];
+                sums[chain] += dot(entries[quad], vload4(chain * QUADS + quad, scores));
         }
         GS_UNROLL
         for (uint chain = 0; chain < GS_CHAINS; chain++)
@@ -42,13 +58,8 @@ GS_KERNEL void glm_wide(GLM_DATA, global total *restrict partials, uint chains,
         global const stored *tile = x + gs_row_start(first, columns);
         ulong row = first + lane;
         real sums[GS_CHAINS] = {0};
-#pragma unroll 8
-        for (uint column = item / GS_TILE_ROWS; column < columns; column += SLICES) {
-            real entry = LOAD_STORED(tile, column * GS_TILE_ROWS + lane);
-            GS_UNROLL
-            for (int chain = 0; chain < GS_CHAINS; chain++)
-                sums[chain] += entry * share.coefficients[chain * (columns + 1) + 1 + column];
-        }
+        add_predictors(tile + lane, item / GS_TILE_ROWS, SLICES, columns, share.coefficients,
+                       GS_CHAINS, sums);
         finish_rows(sums, GS_TILE_ROWS, constant_term + load_offset(offset, row), y[row],
                     row < rows, shares, scores, running);
         add_columns(share, tile, columns, scores, first == start);

@@ -8,12 +8,12 @@
 static gs_status cast_on_opencl(gs_array *array, const gs_array *source, gs_call *call) {
     const gs_dtype_info *from = &gs_dtypes[source->dtype], *to = &gs_dtypes[array->dtype];
     char options[192];
-    int length = snprintf(options, sizeof options,
-                          "-DGS_SOURCE=%s -DGS_TARGET=%s -DGS_SINGLE=%d -DGS_FROM_HALF=%d "
-                          "-DGS_TO_HALF=%d -DGS_TO_BOOL=%d",
-                          from->opencl, to->opencl, source->dtype != GS_FLOAT64,
-                          source->dtype == GS_FLOAT16, array->dtype == GS_FLOAT16,
-                          array->dtype == GS_BOOL);
+    int length =
+        snprintf(options, sizeof options,
+                 "-DGS_SOURCE=%s -DGS_TARGET=%s -DGS_SINGLE=%d -DGS_FROM_HALF=%d "
+                 "-DGS_TO_HALF=%d -DGS_TO_BOOL=%d",
+                 from->opencl, to->opencl, source->dtype != GS_FLOAT64, source->dtype == GS_FLOAT16,
+                 array->dtype == GS_FLOAT16, array->dtype == GS_BOOL);
     if (from->kind == 'f' && to->kind == 'i')
         snprintf(options + length, sizeof options - (size_t)length, " -DGS_SATURATE=convert_%s_sat",
                  to->opencl);

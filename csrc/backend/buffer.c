@@ -11,7 +11,8 @@
 static void count_allocation(gs_device *device, size_t bytes) {
     size_t in_use = atomic_fetch_add(&device->bytes_in_use, bytes) + bytes;
     size_t peak = device->peak_bytes_in_use;
-    while (peak < in_use && !atomic_compare_exchange_weak(&device->peak_bytes_in_use, &peak, in_use))
+    while (peak < in_use &&
+           !atomic_compare_exchange_weak(&device->peak_bytes_in_use, &peak, in_use))
         continue;
 }
 

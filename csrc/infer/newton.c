@@ -43,9 +43,10 @@ static gs_status factor_damped(search *s, double damping, bool *is_singular, gs_
     const gs_standing *standing = s->best->standing;
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j <= i; j++)
-            s->factor[i * n + j] = standing[i] == GS_ALIASED
-                                       ? 0
-                                       : s->curvature[i * n + j] + damping * s->reference[i * n + j];
+            s->factor[i * n + j] =
+                standing[i] == GS_ALIASED
+                    ? 0
+                    : s->curvature[i * n + j] + damping * s->reference[i * n + j];
     GS_TRY(gs_cholesky(s->factor, n, s->target->rank_tolerance / 4, call));
     *is_singular = false;
     for (size_t j = 0; j < n; j++)
@@ -78,11 +79,10 @@ static void find_step(search *s) {
 static gs_status take_step(search *s, bool *moved, gs_call *call) {
     gs_maximum *best = s->best;
     double noise = 4 * s->target->epsilon * fabs(best->value);
-    /* Where the curvature has all but vanished, the full step is absurdly long. */
-    double reach = 1e4 * (fabs(best->value) + (double)s->n);
-    double length = s->travel > reach && s->decrement > 1 ? sqrt(reach / s->travel) : 1;
+    /* Where the curvature has all but vanished, the full step is too long for halving to mend. */
+    double length = 1, sane_length = 1e3 * sqrt((1 + fabs(best->value)) / s->travel);
     *moved = false;
-    for (int i = 0; !*moved && i < MOST_HALVINGS; i++, length /= 2) {
+    for (int i = 0; !*moved && i < MOST_HALVINGS; i++) {
         for (size_t j = 0; j < s->n; j++)
             s->trial[j] = best->point[j] + length * s->step[j];
         double value;
@@ -93,16 +93,27 @@ static gs_status take_step(search *s, bool *moved, gs_call *call) {
             memcpy(best->point, s->trial, s->n * sizeof(double));
             memcpy(s->gradient, s->trial_gradient, s->n * sizeof(double));
         }
+        length = fmin(length / 2, sane_length);
     }
     return GS_OK;
+}
+
+/* The decrement that rounding alone can cause, in the sums and in the point itself. */
+static double decrement_floor(const search *s) {
+    double size = (double)s->n + fabs(s->best->value);
+    for (size_t j = 0; j < s->n; j++)
+        size += s->best->point[j] * s->best->point[j] * s->curvature[j * s->n + j];
+    return 16 * s->target->epsilon * s->target->epsilon * size;
 }
 
 static gs_outcome judge(const search *s, double tolerance, double previous_decrement) {
     bool is_small = s->decrement < noise_decrement;
     if (s->is_flat)
         return is_small ? GS_UNBOUNDED : GS_UNFINISHED;
-    if (s->travel > still_travel && s->travel > 1e3 * s->decrement)
-        return s->decrement < vanished_decrement ? GS_UNBOUNDED : GS_UNFINISHED;
+    if (s->travel > still_travel && s->travel > 1e3 * s->decrement) {
+        bool has_vanished = is_small && s->decrement < vanished_decrement + decrement_floor(s);
+        return has_vanished ? GS_UNBOUNDED : GS_UNFINISHED;
+    }
     bool has_stalled = is_small && s->decrement > previous_decrement / 2;
     return s->decrement <= tolerance * tolerance || has_stalled ? GS_CONVERGED : GS_UNFINISHED;
 }

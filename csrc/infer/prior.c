@@ -101,12 +101,13 @@ gs_status gs_posterior_target(const gs_target *likelihood, const gs_prior *prior
             made.scaled.row[j] = quantities->row[j] / priors[i].scale;
     }
     *self = made;
-    *target = (gs_target){.size = n,
-                          .epsilon = likelihood->epsilon,
-                          .rank_tolerance = made.is_proper ? DBL_EPSILON : likelihood->rank_tolerance,
-                          .model = self,
-                          .evaluate = evaluate,
-                          .curvature = curvature,
-                          .start = start};
+    *target =
+        (gs_target){.size = n,
+                    .epsilon = likelihood->epsilon,
+                    .rank_tolerance = made.is_proper ? DBL_EPSILON : likelihood->rank_tolerance,
+                    .model = self,
+                    .evaluate = evaluate,
+                    .curvature = curvature,
+                    .start = start};
     return GS_OK;
 }

@@ -47,7 +47,8 @@ static bool is_tuning(const gs_sampler *s) {
 
 static gs_status evaluate_positions(gs_sampler *s, size_t count, gs_call *call) {
     GS_TRY(gs_metric_to_parameters(&s->metric, count, s->positions, s->parameters, call));
-    GS_TRY(s->target.evaluate(s->target.model, count, s->parameters, s->values, s->gradients, call));
+    GS_TRY(
+        s->target.evaluate(s->target.model, count, s->parameters, s->values, s->gradients, call));
     return gs_metric_whiten_gradients(&s->metric, count, s->gradients, s->whitened, call);
 }
 

@@ -8,7 +8,7 @@
 
 typedef struct {
     size_t size;
-    double epsilon; /* the relative rounding error of the model's arithmetic */
+    double epsilon;        /* the relative rounding error of the model's arithmetic */
     double rank_tolerance; /* the share of the curvature's diagonal below which a pivot is noise */
     void *model;
 

@@ -76,8 +76,8 @@ static PyObject *value_and_grad(PyObject *self, PyObject *arguments) {
         gs_status status = gs_glm_value_and_gradient(model, e.query, gs_py_data(values),
                                                      gs_py_data(gradients), gs_py_begin(&call));
         if (gs_py_end(&call, status, gs_py_state_of(self)))
-            result = Py_BuildValue("NO", PyArray_Return((PyArrayObject *)Py_NewRef(values)),
-                                   gradients);
+            result =
+                Py_BuildValue("NO", PyArray_Return((PyArrayObject *)Py_NewRef(values)), gradients);
     }
     Py_XDECREF(values);
     Py_XDECREF(gradients);
@@ -94,7 +94,8 @@ static PyObject *evaluate_arrays(PyObject *self, PyObject *arguments, int axes, 
     PyObject *results = new_results(&e, axes, extent);
     if (results) {
         gs_py_call call;
-        gs_status status = find(gs_py_model(self), e.query, gs_py_data(results), gs_py_begin(&call));
+        gs_status status =
+            find(gs_py_model(self), e.query, gs_py_data(results), gs_py_begin(&call));
         if (!gs_py_end(&call, status, gs_py_state_of(self)))
             Py_CLEAR(results);
     }

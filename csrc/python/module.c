@@ -84,14 +84,10 @@ static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, 
 
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, execute}, {0}};
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT,
-                                 .m_name = "gpustat._core",
-                                 .m_size = sizeof(gs_py_state),
-                                 .m_methods = functions,
-                                 .m_slots = slots,
-                                 .m_traverse = traverse,
-                                 .m_clear = clear,
-                                 .m_free = free_module};
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,  .m_name = "gpustat._core", .m_size = sizeof(gs_py_state),
+    .m_methods = functions, .m_slots = slots,          .m_traverse = traverse,
+    .m_clear = clear,       .m_free = free_module};
 
 PyMODINIT_FUNC PyInit__core(void) {
     return PyModuleDef_Init(&definition);

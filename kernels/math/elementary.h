@@ -1,21 +1,24 @@
 /* gs_abs, gs_exp, gs_log and gs_log1p on `real`.
  *
- * A device has its own. In C they are straight-line arithmetic, with selections for branches, so
- * that a loop over them vectorises, which a call to libm prevents. They are within 2 ulp, and treat
- * infinities, NaN and subnormals as libm does. */
+ * They are straight-line arithmetic, with selections for branches, so a loop over them vectorises,
+ * which a call to libm prevents, and a GPU's work-items stay together. They are within 2 ulp, and
+ * treat infinities, NaN and subnormals as libm does. In float32 a device uses its own, for which it
+ * has hardware. */
 #ifndef GS_MATH_ELEMENTARY_H
 #define GS_MATH_ELEMENTARY_H
 
 #include "kernels/math/real.h"
 
-#ifdef __OPENCL_VERSION__
+#if defined(__OPENCL_VERSION__) && (GS_SINGLE || !GS_HAS_FLOAT64)
 #define gs_abs fabs
 #define gs_exp exp
 #define gs_log log
 #define gs_log1p log1p
 #else
+#ifndef __OPENCL_VERSION__
 #include <float.h>
 #include <math.h>
+#endif
 
 /* ln 2 is split so that its high part times any exponent is exact. */
 #if GS_SINGLE
@@ -54,11 +57,13 @@ typedef union {
 } gs_real_view;
 
 GS_INLINE gs_real_bits gs_bits(real value) {
-    return (gs_real_view){.value = value}.bits;
+    gs_real_view view = {.value = value};
+    return view.bits;
 }
 
 GS_INLINE real gs_from_bits(gs_real_bits bits) {
-    return (gs_real_view){.bits = bits}.value;
+    gs_real_view view = {.bits = bits};
+    return view.value;
 }
 
 /* Horner's rule on the even and the odd terms apart, which halves the chain of dependent steps.
@@ -80,7 +85,7 @@ GS_INLINE real gs_power_of_two(real rounded) {
 
 /* exp x = 2^k exp r with |r| <= ln 2 / 2, by Taylor's series. */
 GS_INLINE real gs_exp(real x) {
-    static const double inverse_factorials[] = {
+    const double inverse_factorials[] = {
         1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
         1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
     real bounded = x < -GS_EXP_LIMIT ? -GS_EXP_LIMIT : x;
@@ -89,15 +94,15 @@ GS_INLINE real gs_exp(real x) {
     real r = bounded - k * GS_LN2_HIGH - k * GS_LN2_LOW;
     real near_one = 1 + (r + r * r * gs_polynomial(r, inverse_factorials, GS_EXP_TERMS));
     /* 2^k in two factors, so that overflow and subnormal results round as they should. */
-    real half = k * (real)0.5 + GS_ROUNDER;
-    return near_one * gs_power_of_two(half) * gs_power_of_two(rounded - (half - GS_ROUNDER));
+    real midway = k * (real)0.5 + GS_ROUNDER;
+    return near_one * gs_power_of_two(midway) * gs_power_of_two(rounded - (midway - GS_ROUNDER));
 }
 
 /* log(x 2^shift) + small, for normal x > 0. With x = 2^k (1 + f) and s = f / (2 + f),
  * log(1 + f) = 2 atanh s = f - s (f - s^2 (2/3 + 2/5 s^2 + ...)). */
 GS_INLINE real gs_log_of_normal(real x, real shift, real small) {
-    static const double atanh_series[] = {2. / 3,  2. / 5,  2. / 7,  2. / 9,  2. / 11,
-                                          2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21};
+    const double atanh_series[] = {2. / 3,  2. / 5,  2. / 7,  2. / 9,  2. / 11,
+                                   2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21};
     const gs_real_bits root_half = gs_bits((real)0.7071067811865476);
     const gs_real_bits fraction = ((gs_real_bits)1 << GS_FRACTION_BITS) - 1;
     gs_real_bits moved = gs_bits(x) + (gs_bits(1) - root_half);

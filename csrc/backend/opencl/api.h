@@ -84,9 +84,7 @@ typedef struct _cl_event *cl_event;
     ENTRY(56, void *, clEnqueueMapBuffer, cl_command_queue, cl_mem, cl_uint, cl_ulong, size_t,     \
           size_t, GS_CL_EVENTS, cl_int *)                                                          \
     ENTRY(59, cl_int, clEnqueueNDRangeKernel, cl_command_queue, cl_kernel, cl_uint,                \
-          const size_t *, const size_t *, const size_t *, GS_CL_EVENTS)                            \
-    ENTRY(102, cl_int, clEnqueueFillBuffer, cl_command_queue, cl_mem, const void *, size_t,        \
-          size_t, size_t, GS_CL_EVENTS)
+          const size_t *, const size_t *, const size_t *, GS_CL_EVENTS)
 
 #ifndef CL_SUCCESS /* The check includes the real headers first. */
 #define GS_CL_ENUMERATOR(name, value) name = (value),

@@ -39,9 +39,8 @@ static cl_int create(gs_cl_device *device, size_t bytes, cl_mem *memory) {
     cl_mem created = api->clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     if (code != CL_SUCCESS)
         return code;
-    const cl_uint zero = 0;
-    code = api->clEnqueueFillBuffer(device->queue, created, &zero, sizeof zero, 0, sizeof zero, 0,
-                                    NULL, NULL);
+    static const char zero = 0;
+    code = api->clEnqueueWriteBuffer(device->queue, created, false, 0, 1, &zero, 0, NULL, NULL);
     if (code == CL_SUCCESS)
         *memory = created;
     else

@@ -23,9 +23,9 @@ static gs_status create_staging(gs_cl_device *device, gs_cl_staging **created, g
             api->clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
                                 2 * GS_PIECE_BYTES, NULL, &code);
     if (code == CL_SUCCESS) {
-        staging->host =
-            api->clEnqueueMapBuffer(device->queue, staging->memory, true, CL_MAP_READ | CL_MAP_WRITE,
-                                    0, 2 * GS_PIECE_BYTES, 0, NULL, NULL, &code);
+        staging->host = api->clEnqueueMapBuffer(device->queue, staging->memory, true,
+                                                CL_MAP_READ | CL_MAP_WRITE, 0, 2 * GS_PIECE_BYTES,
+                                                0, NULL, NULL, &code);
         if (code != CL_SUCCESS)
             api->clReleaseMemObject(staging->memory);
     }

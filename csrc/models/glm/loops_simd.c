@@ -44,9 +44,9 @@ GS_INLINE void predict(const gs_glm_design *design, size_t tile, const real *x,
     gs_vector sums[VECTORS];
     GS_UNROLL
     for (size_t v = 0; v < VECTORS; v++)
-        sums[v] = coefficients[0] +
-                  (offset ? gs_vector_load(offset + tile * GS_TILE_ROWS + v * GS_LANES)
-                          : (gs_vector){0});
+        sums[v] =
+            coefficients[0] +
+            (offset ? gs_vector_load(offset + tile * GS_TILE_ROWS + v * GS_LANES) : (gs_vector){0});
     for (size_t j = 0; j < design->columns; j++) {
         GS_UNROLL
         for (size_t v = 0; v < VECTORS; v++)
@@ -58,7 +58,7 @@ GS_INLINE void predict(const gs_glm_design *design, size_t tile, const real *x,
 }
 
 /* One loop for each family, with its row function inlined so that the compiler vectorises it. */
-#define FAMILY_LOOP(name, link, row, start, allows, outcomes)                                    \
+#define FAMILY_LOOP(name, link, row, start, allows, outcomes)                                      \
     if (design->family == candidate++)                                                             \
         for (size_t i = 0; i < GS_TILE_ROWS; i++) {                                                \
             gs_row one = row(y[i], eta[i]);                                                        \

@@ -151,8 +151,8 @@ static void gram_task(void *context, size_t task, size_t worker) {
 static gs_status gram(const gs_glm_design *design, const gs_buffer *weights,
                       const gs_gram_blocks *blocks, gs_call *call) {
     size_t area = blocks->side * blocks->side, entries = blocks->count * area;
-    size_t parts = gs_min(gs_divide_up(GRAM_TASKS, blocks->count),
-                          gs_divide_up(design->tiles, PANEL_TILES));
+    size_t parts =
+        gs_min(gs_divide_up(GRAM_TASKS, blocks->count), gs_divide_up(design->tiles, PANEL_TILES));
     gram_pass g = {.design = design, .weights = weights->handle, .blocks = blocks};
     g.round_tiles = gs_round_up(gs_min(gs_divide_up(design->tiles, parts),
                                        ROUND_PRODUCTS / GS_TILE_ROWS / (area + ROW_COST)),

@@ -1,22 +1,21 @@
 /* The passes on an OpenCL device. Each has work-groups write partial totals, which a second kernel
  * adds in a fixed order. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "backend/opencl/kernel.h"
 #include "backend/opencl/totals.h"
 #include "base/system.h"
 #include "models/glm/forms.h"
 
-static size_t knob(const char *name, size_t usual) { const char *v = getenv(name); return v ? (size_t)atol(v) : usual; }
-
 enum {
     TEAMS = GS_GROUP_SIZE / GS_TILE_ROWS,
-    NARROW_COLUMNS = 32,
+    NARROW_COLUMNS = 48,
     OTHER_ARGUMENT_BYTES = 128, /* glm_narrow's, besides the coefficients */
     BATCH_CHAINS = 4,           /* that glm_tiled and glm_wide serve from one read */
+    OWNED = 16,                 /* columns of a row that one of glm_tiled's work-items holds */
     LEAST_STEP_ROWS = 4,        /* fewer would waste most of each memory sector */
     LONGEST_SINGLE_RUN = 256,   /* rows summed in float32 before a total takes over */
+    LONG_STEPS = 16,            /* after which a group's closing reduction costs little */
     GRAM_SIDE = 16,             /* as in glm_gram */
 };
 
@@ -30,19 +29,17 @@ static const double slice_seconds = 0.05;
 static gs_status find_kernel(const gs_glm_design *design, const char *name, const char *own_options,
                              const gs_cl_kernel **kernel, gs_call *call) {
     char options[256];
-    snprintf(options, sizeof options, "-DGS_SINGLE=%d -DGS_HALF=%d -DGS_FAMILY_ROW=%s %s %s",
+    snprintf(options, sizeof options, "-DGS_SINGLE=%d -DGS_HALF=%d -DGS_FAMILY_ROW=%s %s",
              gs_glm_is_single(design), design->storage == GS_FLOAT16, design->family->row_function,
-             own_options, getenv("K_OPT") ? getenv("K_OPT") : "");
+             own_options);
     return gs_cl_find_kernel(design->device, name, options, kernel, call);
 }
 
-/* How many parts to cut the rows into, when a work-group takes `step_rows` at a time and `sets`
- * groups work on each part: enough to fill the device once. */
-static size_t count_parts(const gs_glm_design *design, size_t step_rows, size_t sets) {
+/* How many parts to cut the rows into, when a work-group takes `step_rows` at a time. It is a
+ * multiple of `filling` where there are rows enough. */
+static size_t count_parts(const gs_glm_design *design, size_t step_rows, size_t filling) {
     size_t steps = gs_divide_up(design->rows, step_rows);
-    size_t filling = gs_divide_up(knob("K_FILL", 2) * design->device->compute_units, sets);
-    size_t waves =
-        gs_glm_is_single(design) ? gs_divide_up(steps, filling * LONGEST_SINGLE_RUN) : 1;
+    size_t waves = gs_glm_is_single(design) ? gs_divide_up(steps, filling * LONGEST_SINGLE_RUN) : 1;
     return gs_min(waves * filling, steps);
 }
 
@@ -64,7 +61,7 @@ static gs_status collect(gs_status launched, gs_buffer *partials, size_t count, 
 /* The vectors that fit in glm_narrow's argument. */
 static size_t narrow_capacity(const gs_glm_design *design) {
     size_t room = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
-    return gs_min(room / gs_glm_vector_bytes(design), knob("K_CAP", TEAMS));
+    return gs_min(room / gs_glm_vector_bytes(design), TEAMS);
 }
 
 static gs_status narrow_totals(const gs_glm_design *design, size_t count, const void *coefficients,
@@ -75,7 +72,11 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
              capacity);
     const gs_cl_kernel *kernel;
     GS_TRY(find_kernel(design, "glm_narrow", options, &kernel, call));
-    size_t parts = count_parts(design, GS_GROUP_SIZE / sharing, 1);
+    /* Each group ends in a reduction, so short work wants few. Long work wants twelve for each
+     * compute unit, which is a whole number of waves whether one, two, three, four or six fit. */
+    size_t step_rows = GS_GROUP_SIZE / sharing, units = design->device->compute_units;
+    bool is_long = design->rows / step_rows >= 12 * units * LONG_STEPS;
+    size_t parts = count_parts(design, step_rows, (is_long ? 12 : 2) * units);
     size_t sum_count = count * gs_glm_total_count(design);
     gs_buffer partials;
     GS_TRY(allocate_partials(design, parts, sum_count, &partials, call));
@@ -95,12 +96,14 @@ static gs_status upload_coefficients(const gs_glm_design *design, size_t count,
     return gs_buffer_upload(buffer, coefficients, buffer->bytes, call);
 }
 
-/* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. */
+/* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. A single
+ * chain leaves registers for twice the columns, which pays once the steps are short. */
 static size_t tiled_step_rows(const gs_glm_design *design, size_t chains) {
-    size_t most_owned = chains == 1 ? knob("K_OWN1", 16) : knob("K_OWN4", 16); /* columns in one work-item's registers */
-    for (size_t rows = GS_TILE_ROWS; rows >= LEAST_STEP_ROWS; rows /= 2)
-        if (design->columns <= GS_GROUP_SIZE / rows * most_owned)
+    for (size_t rows = GS_TILE_ROWS; rows >= LEAST_STEP_ROWS; rows /= 2) {
+        size_t owned = chains == 1 && rows <= 2 * LEAST_STEP_ROWS ? 2 * OWNED : OWNED;
+        if (design->columns <= GS_GROUP_SIZE / rows * owned)
             return rows;
+    }
     return 0;
 }
 
@@ -116,7 +119,9 @@ static gs_status batch_totals(const gs_glm_design *design, size_t count, const v
     const gs_cl_kernel *kernel;
     GS_TRY(find_kernel(design, step_rows ? "glm_tiled" : "glm_wide", options, &kernel, call));
 
-    size_t parts = count_parts(design, step_rows ? step_rows : GS_TILE_ROWS, sets);
+    size_t resident = (chains == 1 ? 4 : 2) * design->device->compute_units;
+    size_t parts =
+        count_parts(design, step_rows ? step_rows : GS_TILE_ROWS, gs_divide_up(resident, sets));
     size_t sum_count = count * gs_glm_total_count(design);
     gs_buffer partials, uploaded;
     GS_TRY(allocate_partials(design, parts, sum_count, &partials, call));
@@ -132,7 +137,7 @@ static gs_status batch_totals(const gs_glm_design *design, size_t count, const v
 
 static gs_status totals(const gs_glm_design *design, size_t count, const void *coefficients,
                         double *sums, gs_call *call) {
-    if (design->columns > knob("K_NARROW", NARROW_COLUMNS))
+    if (design->columns > NARROW_COLUMNS)
         return batch_totals(design, count, coefficients, sums, call);
     size_t capacity = narrow_capacity(design);
     for (size_t done = 0; done < count; done += capacity)
@@ -175,10 +180,10 @@ static gs_status launch_gram(const gs_glm_design *design, const gs_buffer *weigh
     size_t slice = gs_divide_up(first_products, round_products) * parts;
     for (size_t first = 0, end; first < design->tiles; first = end) {
         end = gs_min(first + slice, design->tiles);
-        const gs_cl_argument arguments[] = {
-            GS_CL_BUFFER(&design->x),  GS_CL_BUFFER(weights), GS_CL_UINT(design->columns),
-            GS_CL_UINT(blocks->count), GS_CL_ULONG(first),    GS_CL_ULONG(end),
-            GS_CL_BUFFER(partials)};
+        const gs_cl_argument arguments[] = {GS_CL_BUFFER(&design->x),    GS_CL_BUFFER(weights),
+                                            GS_CL_UINT(design->columns), GS_CL_UINT(blocks->count),
+                                            GS_CL_ULONG(first),          GS_CL_ULONG(end),
+                                            GS_CL_BUFFER(partials)};
         double started = gs_seconds();
         GS_TRY(gs_cl_launch(kernel, parts * blocks->count, arguments, GS_COUNT(arguments), call));
         if (end < design->tiles)
@@ -193,8 +198,7 @@ static gs_status launch_gram(const gs_glm_design *design, const gs_buffer *weigh
 static gs_status gram(const gs_glm_design *design, const gs_buffer *weights,
                       const gs_gram_blocks *blocks, gs_call *call) {
     size_t entries = blocks->count * blocks->side * blocks->side;
-    size_t parts =
-        gs_clamp(knob("K_GRAM", 4) * design->device->compute_units / blocks->count, 1, design->tiles);
+    size_t parts = gs_clamp(4 * design->device->compute_units / blocks->count, 1, design->tiles);
     gs_buffer partials;
     GS_TRY(allocate_partials(design, parts, entries, &partials, call));
     return collect(launch_gram(design, weights, blocks, parts, &partials, call), &partials, entries,

@@ -1,0 +1,47 @@
+# Every target sets up what it needs in .venv. Only Python 3.11+ and a C compiler are assumed;
+# lint, sanitize and check-kernels also need the system packages that .ci/run lists.
+PYTHON ?= python3
+VENV ?= .venv
+RUN := $(VENV)/bin/python
+EXTENSION := gpustat/_core.abi3.so
+SOURCES := $(shell find csrc kernels -type f) setup.py tools/sources.py
+
+.NOTPARALLEL:
+.PHONY: demo test benchmark build lint sanitize check-kernels clean
+
+demo: $(VENV)/has-demo build
+	$(RUN) docs/examples/demo.py
+
+test: $(VENV)/has-test build
+	$(RUN) -m pytest $(ARGS)
+
+benchmark: $(VENV)/has-test build
+	$(RUN) -m benchmarks $(ARGS)
+
+lint: $(VENV)/has-lint build
+	$(RUN) -m ruff check
+	$(RUN) -m ruff format --check
+	$(RUN) -m mypy
+	$(RUN) -m tools.check_c lint
+
+sanitize: $(VENV)/has-test
+	$(RUN) -m tools.check_c sanitize
+
+check-kernels: $(VENV)/has-test
+	$(RUN) -m tools.check_c kernels
+
+build: $(EXTENSION)
+
+$(RUN):
+	$(PYTHON) -m venv $(VENV)
+
+# An editable install builds the extension in place, where Python started here looks for it.
+$(VENV)/has-%: pyproject.toml | $(RUN)
+	$(RUN) -m pip install --quiet --editable '.[$*]'
+	touch $@
+
+$(EXTENSION): $(SOURCES) | $(RUN)
+	$(RUN) -m pip install --quiet --editable .
+
+clean:
+	rm -rf build $(EXTENSION) *.egg-info

@@ -1,0 +1,27 @@
+"""Who saw a doctor? A logistic regression on the RAND Health Insurance Experiment.
+
+The data are in the public domain, and come with statsmodels.
+"""
+
+import time
+
+import pandas as pd
+from statsmodels.datasets import randhie
+
+import gpustat as gs
+
+data = randhie.load_pandas().data
+X, saw_doctor = data.drop(columns="mdvis"), data["mdvis"] > 0
+
+model = gs.GLM(X, saw_doctor, family="binomial", device=gs.devices()[0])
+print(f"Device: {model.device}")
+
+fit = model.fit()
+print(f"\nMaximum likelihood, {fit.nobs:,} rows: log-likelihood {fit.llf:.2f}")
+print(pd.DataFrame({"estimate": fit.params, "std. error": fit.bse}).round(4), end="\n\n")
+
+start = time.perf_counter()
+posterior = model.sample(seed=1)
+print(f"\nPosterior, 4 chains of 1,000 draws, in {time.perf_counter() - start:.1f} s")
+whole = {"ess_bulk": int, "ess_tail": int}
+print(posterior.summary().round(4).astype(whole).to_string())

@@ -1,0 +1,26 @@
+/* The C tests' harness. They run without Python, under AddressSanitizer and UBSan. */
+#ifndef GS_TESTS_CHECK_H
+#define GS_TESTS_CHECK_H
+
+#include "backend/device.h"
+
+/* Records a failure and goes on. Evaluates to the condition. */
+#define CHECK(condition) check_that((condition), #condition, __FILE__, __LINE__)
+bool check_that(bool holds, const char *text, const char *file, int line);
+
+/* Ends the run, with the core's message, unless the status is GS_OK. */
+#define REQUIRE(status) require_ok((status), #status)
+void require_ok(gs_status status, const char *text);
+
+extern gs_call call;
+
+void test_elementary_double(void);
+void test_elementary_single(void);
+void test_philox(void);
+void test_dense(void);
+void test_threads(void);
+void test_adaptation(void);
+void test_arrays(gs_device *device);
+void test_glm(gs_device *device);
+
+#endif

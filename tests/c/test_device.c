@@ -1,0 +1,190 @@
+/* Every pass and conversion on small inputs, for the sanitizers and for oclgrind. */
+#include <float.h>
+#include <math.h>
+
+#include "base/size.h"
+#include "check.h"
+#include "infer/random.h"
+#include "models/glm/fit.h"
+#include "models/glm/posterior.h"
+
+static bool can_store(gs_device *device, gs_dtype dtype) {
+    return gs_check_dtype(device, dtype, &call) == GS_OK;
+}
+
+void test_arrays(gs_device *device) {
+    enum { COUNT = 301 };
+    int16_t values[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        values[i] = (int16_t)(i % 3 == 0);
+    const gs_host_array reversed = {
+        (const char *)&values[COUNT - 1], GS_INT16, false, {1, {COUNT}}, {-2}};
+    for (gs_dtype from = GS_FLOAT16; from <= GS_BOOL; from++)
+        for (gs_dtype to = GS_FLOAT16; to <= GS_BOOL; to++) {
+            if (!can_store(device, from) || !can_store(device, to))
+                continue;
+            gs_array source, result;
+            char bytes[COUNT * sizeof(double)];
+            double back[COUNT], error = 0;
+            REQUIRE(gs_array_from_host(&source, device, from, &reversed, &call));
+            REQUIRE(gs_array_cast(&result, to, &source, &call));
+            REQUIRE(gs_buffer_download(&result.buffer, bytes, result.buffer.bytes, &call));
+            gs_convert(gs_packed_run(bytes, to), COUNT, GS_FLOAT64, back);
+            for (int i = 0; i < COUNT; i++)
+                error += fabs(back[i] - values[COUNT - 1 - i]);
+            CHECK(error == 0);
+            gs_array_release(&source);
+            gs_array_release(&result);
+        }
+}
+
+enum { MOST_VECTORS = 5, MOST_HESSIAN = 71 };
+
+typedef struct {
+    size_t rows, columns;
+    double *x, *y, *offset, *parameters; /* x is by rows, with a column of ones in front */
+    gs_glm model;
+    gs_arena arena;
+} problem;
+
+static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t rows,
+                         size_t columns) {
+    size_t size = columns + 1;
+    *p = (problem){.rows = rows, .columns = columns};
+    p->x = gs_arena_doubles(&p->arena, rows * size);
+    p->y = gs_arena_doubles(&p->arena, rows);
+    p->offset = gs_arena_doubles(&p->arena, rows);
+    p->parameters = gs_arena_doubles(&p->arena, MOST_VECTORS * size);
+    gs_run *runs = gs_arena_take(&p->arena, columns, sizeof *runs);
+    REQUIRE(gs_arena_check(&p->arena, &call));
+
+    gs_random random = {3, columns, 0};
+    for (size_t i = 0; i < rows * size; i++) /* sixteenths, which half holds exactly */
+        p->x[i] = i % size == 0 ? 1 : round(16 * gs_random_uniform(&random)) / 16;
+    for (size_t i = 0; i < rows; i++) {
+        p->y[i] = gs_random_uniform(&random) < 0.5;
+        p->offset[i] = gs_random_uniform(&random);
+    }
+    for (size_t i = 0; i < MOST_VECTORS * size; i++)
+        p->parameters[i] = (2 * gs_random_uniform(&random) - 1) / (double)size;
+    for (size_t j = 0; j < columns; j++)
+        runs[j] = (gs_run){(const char *)&p->x[1 + j], (ptrdiff_t)(size * sizeof(double)),
+                           GS_FLOAT64, false};
+    gs_run offset = gs_packed_run(p->offset, GS_FLOAT64);
+    gs_glm_input input = {.device = device,
+                          .family = gs_families,
+                          .storage = storage,
+                          .intercept = true,
+                          .x = {rows, columns, NULL, runs, NULL},
+                          .y = gs_packed_run(p->y, GS_FLOAT64),
+                          .offset = columns % 2 ? &offset : NULL};
+    for (size_t i = 0; !input.offset && i < rows; i++)
+        p->offset[i] = 0;
+    REQUIRE(gs_glm_init(&p->model, &input, &call));
+}
+
+static void release_problem(problem *p) {
+    gs_glm_release(&p->model);
+    gs_arena_free(&p->arena);
+}
+
+static double probability(const problem *p, size_t vector, size_t row) {
+    size_t size = p->columns + 1;
+    double eta = p->offset[row];
+    for (size_t j = 0; j < size; j++)
+        eta += p->x[row * size + j] * p->parameters[vector * size + j];
+    return 1 / (1 + exp(-eta));
+}
+
+/* No term exceeds a few units, so each row adds a few roundings. Misses are counted, so NaN is one.
+ */
+static int misses(const problem *p, double difference) {
+    double epsilon = gs_glm_is_single(&p->model.design) ? FLT_EPSILON : DBL_EPSILON;
+    return !(fabs(difference) < 16 * epsilon * (double)p->rows);
+}
+
+static void check_totals(problem *p, size_t count) {
+    size_t size = p->columns + 1;
+    double values[MOST_VECTORS], *gradients = gs_arena_doubles(&p->arena, count * size);
+    REQUIRE(gs_glm_value_and_gradient(&p->model, (gs_glm_query){count, p->parameters, NULL}, values,
+                                      gradients, &call));
+    int wrong = 0;
+    for (size_t vector = 0; vector < count; vector++) {
+        for (size_t row = 0; row < p->rows; row++) {
+            double chance = probability(p, vector, row);
+            values[vector] -= log(p->y[row] == 1 ? chance : 1 - chance);
+            for (size_t j = 0; j < size; j++)
+                gradients[vector * size + j] -= (p->y[row] - chance) * p->x[row * size + j];
+        }
+        wrong += misses(p, values[vector]);
+        for (size_t j = 0; j < size; j++)
+            wrong += misses(p, gradients[vector * size + j]);
+    }
+    CHECK(wrong == 0);
+}
+
+static void check_rows_and_hessian(problem *p) {
+    size_t size = p->columns + 1;
+    gs_glm_query query = {1, p->parameters, NULL};
+    double *scores = gs_arena_doubles(&p->arena, p->rows);
+    double *hessian = gs_arena_doubles(&p->arena, size * size);
+    REQUIRE(gs_glm_row_scores(&p->model, query, scores, &call));
+    REQUIRE(gs_glm_hessians(&p->model, query, hessian, &call));
+    int wrong = 0;
+    for (size_t row = 0; row < p->rows; row++) {
+        const double *x = p->x + row * size;
+        double chance = probability(p, 0, row);
+        wrong += misses(p, scores[row] - (p->y[row] - chance));
+        for (size_t i = 0; i < size * size; i++)
+            hessian[i] += chance * (1 - chance) * x[i / size] * x[i % size];
+    }
+    for (size_t i = 0; i < size * size; i++)
+        wrong += misses(p, hessian[i]);
+    CHECK(wrong == 0);
+}
+
+/* With this many rows and a weak prior, the posterior mean is near the estimate. */
+static void check_inference(gs_device *device) {
+    enum { SIZE = 4, DRAWS = 300, CHAINS = 3 };
+    problem p;
+    make_problem(&p, device, GS_FLOAT64, 2000, SIZE - 1);
+    double estimates[SIZE], errors[SIZE], covariance[SIZE * SIZE];
+    gs_standing standing[SIZE];
+    gs_glm_estimate fit = {0, 0, 0, estimates, errors, covariance, standing};
+    REQUIRE(gs_glm_fit(&p.model, 1e-8, 100, &fit, &call));
+    CHECK(fit.outcome == GS_CONVERGED);
+
+    gs_prior priors[SIZE];
+    for (size_t j = 0; j < SIZE; j++)
+        priors[j] = gs_glm_default_prior(&p.model, j);
+    double draws[CHAINS * DRAWS][SIZE], stats[GS_STAT_COUNT * CHAINS * DRAWS];
+    gs_sampling settings = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats};
+    gs_sampler *sampler;
+    REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, true}, &settings, &p.arena,
+                                 &sampler, standing, &call));
+    REQUIRE(gs_sampler_run(sampler, INFINITY, &call));
+    for (size_t j = 0; j < SIZE; j++) {
+        double mean = 0;
+        for (size_t i = 0; i < GS_COUNT(draws); i++)
+            mean += draws[i][j] / (CHAINS * DRAWS);
+        CHECK(fabs(mean - estimates[j]) < 0.2 * errors[j]);
+    }
+    release_problem(&p);
+}
+
+void test_glm(gs_device *device) {
+    /* Each kernel, with a ragged last tile, and with more steps than work-groups. */
+    const size_t shapes[][2] = {{1, 0}, {549, 3}, {70, 48}, {167, 70}, {37, 515}, {135, 2049}};
+    for (gs_dtype storage = GS_FLOAT16; storage <= GS_FLOAT64; storage++)
+        for (size_t i = 0; can_store(device, storage) && i < GS_COUNT(shapes); i++) {
+            problem p;
+            make_problem(&p, device, storage, shapes[i][0], shapes[i][1]);
+            check_totals(&p, 1);
+            check_totals(&p, p.columns < 100 ? MOST_VECTORS : 2);
+            if (p.columns < MOST_HESSIAN)
+                check_rows_and_hessian(&p);
+            release_problem(&p);
+        }
+    if (!device->opencl) /* thousands of passes are too slow for a simulator */
+        check_inference(device);
+}

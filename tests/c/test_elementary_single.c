@@ -1,0 +1,6 @@
+#define GS_SINGLE 1
+#include "elementary_checks.h"
+
+void test_elementary_single(void) {
+    check_elementary();
+}

@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import gpustat as gs
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+covered = set()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", action="append", help="test this device only; may be repeated")
+
+
+def chosen_devices(config):
+    return [gs.device(spec) for spec in config.getoption("device") or gs.devices()]
+
+
+def pytest_sessionstart(session):
+    has_opencl = any(device.spec != "cpu" for device in chosen_devices(session.config))
+    if os.environ.get("GPUSTAT_REQUIRE_OPENCL") and not has_opencl:
+        pytest.exit("GPUSTAT_REQUIRE_OPENCL is set, but there is no OpenCL device", returncode=1)
+
+
+def pytest_generate_tests(metafunc):
+    devices = chosen_devices(metafunc.config)
+    opencl = [device for device in devices if device.spec != "cpu"]
+    for name, values in [("device", devices), ("opencl_device", opencl)]:
+        if name in metafunc.fixturenames:
+            absent = pytest.param(None, marks=pytest.mark.skip("no OpenCL device"), id="none")
+            named = [pytest.param(device, id=device.spec) for device in values]
+            metafunc.parametrize(name, named or [absent])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    device = item.funcargs.get("device") or item.funcargs.get("opencl_device")
+    try:
+        result = yield
+    except gs.DeviceError as error:
+        if device and not device.has_float64 and "has no float64" in str(error):
+            pytest.skip(f"{device} has no float64")
+        raise
+    if device:
+        covered.add(device)
+    return result
+
+
+def pytest_terminal_summary(terminalreporter):
+    names = [str(device) for device in gs.devices() if device in covered]
+    terminalreporter.write_line(f"Devices covered: {', '.join(names) or 'none'}")
+    if all(device.spec == "cpu" for device in covered):
+        terminalreporter.write_line("No OpenCL device was tested.")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    if "GPUSTAT_REFERENCE" not in os.environ:
+        pytest.skip("GPUSTAT_REFERENCE does not name the folder of reference data")
+    return Path(os.environ["GPUSTAT_REFERENCE"])

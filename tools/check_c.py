@@ -1,0 +1,117 @@
+"""Checks on the C code and the kernels: ``python -m tools.check_c lint|sanitize|kernels``."""
+
+import argparse
+import os
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+
+from tools import sources
+from tools.sources import Unit
+
+BUILD = Path("build/checks")
+CC = os.environ.get("CC", "cc")
+FLAGS = [
+    *sources.FLAGS,
+    *("-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wvla"),
+    *("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()),
+]
+SANITIZERS = [
+    *("-O1", "-g", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"),
+    "-fsanitize=address,undefined,float-cast-overflow",
+]
+TESTS = [Unit(source) for source in sources.files("tests/c/main.c", "tests/c/test_*.c")]
+API_CHECK = Unit("tests/c/check_opencl_api.c")
+
+
+def _run(command: Sequence[str], **variables: str) -> None:
+    done = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
+    print(done.stdout, end="", flush=True)
+    if done.returncode:
+        raise SystemExit(f"{done.stderr}failed: {' '.join(command[:8])} ...")
+
+
+def _run_all(commands: Iterable[Sequence[str]]) -> None:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(_run, commands))
+
+
+def _compile(units: Sequence[Unit], name: str, flags: Sequence[str]) -> list[str]:
+    objects = [BUILD / name / unit.variant / f"{unit.source}.o" for unit in units]
+    for path in objects:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    _run_all(
+        [CC, "-c", unit.source, "-o", str(path), *FLAGS, *unit.flags, *flags]
+        for unit, path in zip(units, objects, strict=True)
+    )
+    return [str(path) for path in objects]
+
+
+def _build_tests(name: str, flags: Sequence[str]) -> str:
+    units = [*sources.core_units(), sources.embed_kernels(BUILD), *TESTS]
+    program = str(BUILD / name / "core_tests")
+    _run([CC, "-o", program, *flags, *_compile(units, name, flags), "-pthread", "-lm", "-ldl"])
+    return program
+
+
+def lint() -> None:
+    """Run clang-format, the compiler's warnings, the check of the OpenCL table, and clang-tidy."""
+    patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/*.cl", "tests/c/*.[ch]"]
+    _run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
+    units = [*sources.core_units(), *sources.binding_units(), *TESTS, API_CHECK]
+    _compile(units, "warnings", [])
+    # The wider instruction sets compile the same lines.
+    _run_all(
+        ["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags]
+        for unit in units
+        if not unit.variant.startswith("avx512")
+    )
+
+
+def sanitize() -> None:
+    """Run the C tests under AddressSanitizer, LeakSanitizer and UBSan."""
+    program = _build_tests("sanitized", SANITIZERS)
+    _run([program], GPUSTAT_NUM_THREADS="3")
+    _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
+    # The host side of the OpenCL back end. Drivers never free their own state.
+    _run([program, "--opencl"], ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0")
+
+
+def kernels() -> None:
+    """Run every kernel in oclgrind, which finds races and overruns, with and without float64."""
+    program = _build_tests("plain", [])
+
+    def simulate(name: str, switches: dict[str, str]) -> None:
+        log = BUILD / f"oclgrind-{name}.log"
+        log.unlink(missing_ok=True)
+        vendors = os.environ.get("OCLGRIND_ICD", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+        variables = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", **switches}
+        _run([program, "--opencl"], OCL_ICD_VENDORS=vendors, OCLGRIND_LOG=str(log), **variables)
+        # oclgrind exits with 0 whatever it finds. Having no log would mean that it never ran.
+        if findings := log.read_text():
+            raise SystemExit(findings[:4000])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(simulate, ["full", "lesser"], [{}, {"GPUSTAT_TEST_NO_FLOAT64": "1"}]))
+
+
+def main() -> None:
+    """Run the check that the command line names."""
+    checks = {check.__name__: check for check in (lint, sanitize, kernels)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=checks)
+    name = parser.parse_args().check
+    os.chdir(sources.ROOT)
+    checks[name]()
+    print(f"C {name}: clean", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
