@@ -6,11 +6,12 @@ import platform
 from importlib import metadata
 
 import gpustat as gs
-from benchmarks import gradient, sampling, shapes, startup
+from benchmarks import gradient, interrupt, sampling, shapes, startup
 
 PARTS = {
     "cold": startup.run_cold,
     "memory": startup.run_memory,
+    "interrupt": interrupt.run,
     "shapes": shapes.run,
     "gradient": gradient.run,
     "sampling": sampling.run,

@@ -32,10 +32,10 @@ def _jax(jax: Any, X: Floats, y: Floats, transposed: bool) -> Gradient:
     return lambda params: jax.device_get(compiled(params, *data))
 
 
-def _peers(device: gs.Device, X: Floats, y: Floats) -> Iterator[tuple[str, Gradient]]:
+def _peers(device: gs.Device, jax: Any, X: Floats, y: Floats) -> Iterator[tuple[str, Gradient]]:
     if device.kind == "cpu":
         yield "NumPy", _numpy(X, y)
-    if jax := measure.jax_on(device):
+    if jax:
         yield "JAX", _jax(jax, X, y, transposed=False)
         yield "JAX, X stored transposed", _jax(jax, X, y, transposed=True)
 
@@ -46,15 +46,21 @@ def _compare(device: gs.Device, rows: int) -> None:
     params = problem.true_params()
     model = gs.GLM(X, y, "binomial", device=device)
     ours = measure.median_seconds(lambda: model.value_and_grad(params))
-    measure.row("gpustat", measure.duration(ours))
+    rate = (X.nbytes + y.nbytes) / ours / 1e9
+    measure.row("gpustat", measure.duration(ours), f"{rate:,.0f} GB/s of X and y")
     batch = np.tile(params, (problem.CHAINS, 1))
     together = measure.median_seconds(lambda: model.value_and_grad(batch))
     measure.row(f"gpustat, {problem.CHAINS} vectors at once", measure.duration(together))
     answer = np.hstack(model.value_and_grad(params))
-    for name, peer in _peers(device, X, y):
+    jax = measure.jax_on(device)
+    for name, peer in _peers(device, jax, X, y):
         measure.check_agreement(name, answer, np.hstack(peer(params)), 1e-13 * rows)
         theirs = measure.median_seconds(lambda peer=peer: peer(params))
         measure.row(name, measure.duration(theirs), f"gpustat is {theirs / ours:.1f}x as fast")
+    if jax:
+        stored, total = jax.device_put(X), jax.jit(jax.numpy.sum)
+        floor = measure.median_seconds(lambda: float(total(stored)))
+        measure.row("for scale: JAX only summing X", measure.duration(floor))
 
 
 def run(device: gs.Device) -> None:

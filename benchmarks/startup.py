@@ -22,20 +22,20 @@ model.sample({problem.DRAWS}, chains={problem.CHAINS}, prior=gs.priors.Normal(0,
 print(time.perf_counter() - start)
 """
 
-# A small model goes first, so that the driver's fixed costs are not counted.
+# A small model goes first, so that the driver's fixed costs are not counted. getrusage would not
+# do: its peak is inherited from the parent.
 MEMORY = """
 import re, sys
 import gpustat as gs, numpy as np
-def peak():
-    # Not getrusage, whose peak is inherited from the parent.
-    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+def resident(field):
+    return 1024 * int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 rng = np.random.default_rng(0)
 X, y = rng.standard_normal((2_000_000, 50)), rng.random(2_000_000) < 0.5
 gs.GLM(X[:1000], y[:1000], "binomial", device=sys.argv[1]).fit()
-before = peak()
+before = resident("VmRSS")
 model = gs.GLM(X, y, "binomial", device=sys.argv[1])
 model.fit()
-print((peak() - before) / X.nbytes, model.device.memory_stats()["peak"] / X.nbytes)
+print((resident("VmHWM") - before) / X.nbytes, model.device.memory_stats()["peak"] / X.nbytes)
 """
 
 

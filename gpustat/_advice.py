@@ -25,7 +25,7 @@ _VENDORS = {
     ),
     "0x1002": _Vendor(
         "AMD",
-        "Install ROCm's OpenCL runtime (rocm-opencl-runtime), and join the render and video groups.",
+        "Install ROCm's OpenCL runtime (rocm-opencl-runtime), and join the render group.",
     ),
     "0x8086": _Vendor(
         "Intel", "Install Intel's compute runtime (intel-opencl-icd), and join the render group."

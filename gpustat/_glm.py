@@ -14,8 +14,15 @@ _SYNONYMS = {"bernoulli": "binomial"}
 
 # A row costs the CPU about as much as this many more columns would.
 _ROW_COST = 16
-# Below this many rows times columns, the CPU finishes a pass before a GPU could answer.
-_LEAST_GPU_WORK = 500_000
+# Below this many rows times columns for each CPU thread, a GPU would save a whole sampling run less
+# than loading its driver costs. Threads past the sixteenth add little.
+_LEAST_GPU_WORK = 150_000
+_USEFUL_THREADS = 16
+
+
+def _is_worth_a_gpu(table: _inputs.Table) -> bool:
+    threads = min(_core.cpu_device().compute_units, _USEFUL_THREADS)
+    return table.rows * (len(table.names) + _ROW_COST) >= _LEAST_GPU_WORK * threads
 
 
 def _find_family(family: str, link: str | None) -> tuple[int, str, str]:
@@ -92,11 +99,10 @@ class GLM:
             )
         self.nobs = table.rows
         self.dtype = table.dtype if dtype is None else _core.storable_dtype(dtype)
-        work = table.rows * (len(table.names) + _ROW_COST)
         self.device = _devices.place(
             X.device if device is None and isinstance(X, Array) else device,
             self.dtype,
-            worth_a_gpu=work >= _LEAST_GPU_WORK,
+            worth_a_gpu=_is_worth_a_gpu(table),
         )
         self._core = _core.make_glm(
             table.data,

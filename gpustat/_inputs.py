@@ -26,7 +26,7 @@ def labels(obj: object) -> Any:
 
 def _from_objects(values: NDArray[Any], name: str) -> NDArray[np.float64]:
     missing = getattr(sys.modules.get("pandas"), "NA", None)
-    converted = np.empty(values.shape)
+    converted: Any = np.empty(values.shape)
     for place, value in np.ndenumerate(values):
         if value is None or value is missing:
             converted[place] = np.nan
@@ -38,7 +38,7 @@ def _from_objects(values: NDArray[Any], name: str) -> NDArray[np.float64]:
                 f"{name} must hold real numbers, but has {value!r}"
                 + (f" in row {where}" if 1 <= len(place) <= 2 else "")
             )
-    return converted
+    return np.asarray(converted)
 
 
 def real_numbers(obj: object, name: str) -> NDArray[Any]:

@@ -169,13 +169,18 @@ def test_a_driver_with_no_vendor_file_is_found(tmp_path):
     if not pocl:
         pytest.skip("PoCL is not installed")
     (tmp_path / "libnvidia-opencl.so.1").symlink_to(pocl[0])
-    (tmp_path / "pocl").symlink_to(pocl[0].parent / "pocl")  # it looks beside itself for plug-ins
     (tmp_path / "vendors").mkdir()
-    hidden = {"OCL_ICD_VENDORS": tmp_path / "vendors", "LD_LIBRARY_PATH": tmp_path}
-    done = run([sys.executable, "-m", "gpustat"], **hidden)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "opencl:0:0" in done.stdout
-    assert done.stdout.count("self-test passed") == 2
+    # It finds its own files by the path that first loaded it.
+    script = f"""
+        import ctypes, runpy
+        ctypes.CDLL("{pocl[0]}")
+        runpy.run_module("gpustat", run_name="__main__")
+    """
+    unregistered = {"OCL_ICD_VENDORS": tmp_path / "vendors", "OCL_ICD_FILENAMES": None}
+    report = run_python(script, LD_LIBRARY_PATH=tmp_path, **unregistered)
+    assert "opencl:0:0" in report
+    assert report.count("self-test passed") == 2
+    assert "opencl:" not in run_python(script, **unregistered)
 
 
 def test_the_report_tests_every_device():

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -22,7 +23,7 @@ FLAGS = [
     *("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()),
 ]
 SANITIZERS = [
-    *("-O1", "-g", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"),
+    *("-O1", "-g", "-fPIC", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"),
     "-fsanitize=address,undefined,float-cast-overflow",
 ]
 TESTS = [Unit(source) for source in sources.files("tests/c/main.c", "tests/c/test_*.c")]
@@ -54,11 +55,17 @@ def _compile(units: Sequence[Unit], name: str, flags: Sequence[str]) -> list[str
     return [str(path) for path in objects]
 
 
-def _build_tests(name: str, flags: Sequence[str]) -> str:
-    units = [*sources.core_units(), sources.embed_kernels(BUILD), *TESTS]
-    program = str(BUILD / name / "core_tests")
-    _run([CC, "-o", program, *flags, *_compile(units, name, flags), "-pthread", "-lm", "-ldl"])
-    return program
+def _build_core(name: str, flags: Sequence[str]) -> list[str]:
+    return _compile([*sources.core_units(), sources.embed_kernels(BUILD)], name, flags)
+
+
+def _link(target: Path, objects: Sequence[str], flags: Sequence[str]) -> str:
+    _run([CC, "-o", str(target), *flags, *objects, "-pthread", "-lm", "-ldl"])
+    return str(target)
+
+
+def _build_tests(name: str, core: Sequence[str], flags: Sequence[str]) -> str:
+    return _link(BUILD / name / "core_tests", [*core, *_compile(TESTS, name, flags)], flags)
 
 
 def lint() -> None:
@@ -75,18 +82,37 @@ def lint() -> None:
     )
 
 
+def _sanitize_from_python(core: Sequence[str]) -> None:
+    """Run the CPU's Python tests on a copy of the package that has a sanitized extension."""
+    site = (BUILD / "sanitized/site").resolve()
+    shutil.copytree("gpustat", site / "gpustat", dirs_exist_ok=True)
+    binding = _compile(sources.binding_units(), "sanitized", SANITIZERS)
+    _link(site / "gpustat/_core.abi3.so", [*core, *binding], [*SANITIZERS, "-shared"])
+    runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
+    tests = sources.files("tests/test_arrays.py", "tests/test_glm_*.py", "tests/test_sampling.py")
+    options = ["-q", "-s", "--device=cpu", "-k", "not many and not thousand and not ctrl_c"]
+    _run(
+        [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site}", *options, *tests],
+        LD_PRELOAD=runtime,
+        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python leaks at exit
+        PYTHONMALLOC="malloc",
+    )
+
+
 def sanitize() -> None:
-    """Run the C tests under AddressSanitizer, LeakSanitizer and UBSan."""
-    program = _build_tests("sanitized", SANITIZERS)
+    """Run the C tests, then the Python ones, under AddressSanitizer and UBSan."""
+    core = _build_core("sanitized", SANITIZERS)
+    program = _build_tests("sanitized", core, SANITIZERS)
     _run([program], GPUSTAT_NUM_THREADS="3")
     _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
     _run([program, "--opencl"], ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0")
+    _sanitize_from_python(core)
 
 
 def kernels() -> None:
     """Run every kernel in oclgrind, which finds races and overruns, with and without float64."""
-    program = _build_tests("plain", [])
+    program = _build_tests("plain", _build_core("plain", []), [])
 
     def simulate(name: str, switches: dict[str, str]) -> None:
         log = BUILD / f"oclgrind-{name}.log"

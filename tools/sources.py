@@ -43,18 +43,18 @@ class Unit:
 
 
 def files(*patterns: str) -> list[str]:
-    """The files that match any of the patterns, in a fixed order."""
+    """List the files that match any of the patterns, in a fixed order."""
     found = {path for pattern in patterns for path in ROOT.glob(pattern)}
     return sorted(path.relative_to(ROOT).as_posix() for path in found)
 
 
 def binding_units() -> list[Unit]:
-    """The files that see Python."""
+    """List the files that see Python."""
     return [Unit(source, flags=(LIMITED_API,)) for source in files("csrc/python/*.c")]
 
 
 def core_units() -> list[Unit]:
-    """The rest, with each *_simd.c once per instruction set and compute type."""
+    """List the rest, with each *_simd.c once per instruction set and compute type."""
     units = []
     for source in files("csrc/**/*.c"):
         if source.endswith("_simd.c"):

@@ -52,8 +52,9 @@ static const gs_prior *read_priors(PyObject *given, size_t count, gs_arena *aren
 static bool allocate_results(sampler_object *self, size_t size, gs_sampling *settings) {
     size_t chains = settings->chains, draws = settings->draws;
     self->draws = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {chains, draws, size}});
-    if (self->draws)
-        self->stats = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {GS_STAT_COUNT, chains, draws}});
+    if (!self->draws)
+        return false;
+    self->stats = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {GS_STAT_COUNT, chains, draws}});
     if (!self->stats)
         return false;
     settings->draws_out = gs_py_data(self->draws);

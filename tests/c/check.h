@@ -12,7 +12,7 @@ bool check_that(bool holds, const char *text, const char *file, int line);
 #define REQUIRE(status) require_ok((status), #status)
 void require_ok(gs_status status, const char *text);
 
-extern gs_call call;
+extern gs_call record;
 
 void test_elementary_double(void);
 void test_elementary_single(void);

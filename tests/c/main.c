@@ -6,7 +6,7 @@
 
 #include "check.h"
 
-gs_call call;
+gs_call record;
 static int passed, failed;
 
 bool check_that(bool holds, const char *text, const char *file, int line) {
@@ -20,7 +20,7 @@ bool check_that(bool holds, const char *text, const char *file, int line) {
 void require_ok(gs_status status, const char *text) {
     if (status == GS_OK)
         return;
-    printf("%s: %s\n", text, call.message);
+    printf("%s: %s\n", text, record.message);
     exit(1);
 }
 
@@ -34,10 +34,10 @@ static void test_device(gs_device *device) {
 
 int main(int count, char **arguments) {
     gs_device *cpu;
-    REQUIRE(gs_cpu_device(&cpu, &call));
+    REQUIRE(gs_cpu_device(&cpu, &record));
     if (count > 1 && strcmp(arguments[1], "--opencl") == 0) {
         const gs_opencl_devices *found;
-        REQUIRE(gs_find_opencl_devices(&found, &call));
+        REQUIRE(gs_find_opencl_devices(&found, &record));
         CHECK(found->count > 0);
         for (size_t i = 0; i < found->count; i++)
             test_device(found->devices[i]);

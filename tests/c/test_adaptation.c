@@ -43,15 +43,15 @@ static void check_recovery(walk w, double most_steps) {
     gs_sampling settings = {CHAINS, 300, DRAWS, 0.8, 7, NULL, NULL};
     settings.draws_out = gs_arena_doubles(&arena, draws * n);
     settings.stats_out = gs_arena_doubles(&arena, draws * GS_STAT_COUNT);
-    REQUIRE(gs_arena_check(&arena, &call));
+    REQUIRE(gs_arena_check(&arena, &record));
     for (size_t j = 0; j < n; j++) {
         mode.root[j * n + j] = identity.factor[j] = 1;
         identity.source[j] = j;
     }
     gs_target target = {.size = n, .model = &w, .evaluate = evaluate};
     gs_sampler *sampler;
-    REQUIRE(gs_sampler_create(&target, &mode, &identity, &settings, &arena, &sampler, &call));
-    REQUIRE(gs_sampler_run(sampler, INFINITY, &call));
+    REQUIRE(gs_sampler_create(&target, &mode, &identity, &settings, &arena, &sampler, &record));
+    REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
 
     double steps = 0, squares = 0;
     for (size_t i = 0; i < draws; i++) {

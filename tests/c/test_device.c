@@ -9,7 +9,7 @@
 #include "models/glm/posterior.h"
 
 static bool can_store(gs_device *device, gs_dtype dtype) {
-    return gs_check_dtype(device, dtype, &call) == GS_OK;
+    return gs_check_dtype(device, dtype, &record) == GS_OK;
 }
 
 void test_arrays(gs_device *device) {
@@ -26,9 +26,9 @@ void test_arrays(gs_device *device) {
             gs_array source, result;
             char bytes[COUNT * sizeof(double)];
             double back[COUNT], error = 0;
-            REQUIRE(gs_array_from_host(&source, device, from, &reversed, &call));
-            REQUIRE(gs_array_cast(&result, to, &source, &call));
-            REQUIRE(gs_buffer_download(&result.buffer, bytes, result.buffer.bytes, &call));
+            REQUIRE(gs_array_from_host(&source, device, from, &reversed, &record));
+            REQUIRE(gs_array_cast(&result, to, &source, &record));
+            REQUIRE(gs_buffer_download(&result.buffer, bytes, result.buffer.bytes, &record));
             gs_convert(gs_packed_run(bytes, to), COUNT, GS_FLOAT64, back);
             for (int i = 0; i < COUNT; i++)
                 error += fabs(back[i] - values[COUNT - 1 - i]);
@@ -38,7 +38,7 @@ void test_arrays(gs_device *device) {
         }
 }
 
-enum { MOST_VECTORS = 5, MOST_HESSIAN = 71 };
+enum { MOST_VECTORS = 5, MOST_HESSIAN = 130 };
 
 typedef struct {
     size_t rows, columns;
@@ -56,7 +56,7 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
     p->offset = gs_arena_doubles(&p->arena, rows);
     p->parameters = gs_arena_doubles(&p->arena, MOST_VECTORS * size);
     gs_run *runs = gs_arena_take(&p->arena, columns, sizeof *runs);
-    REQUIRE(gs_arena_check(&p->arena, &call));
+    REQUIRE(gs_arena_check(&p->arena, &record));
 
     gs_random random = {3, columns, 0};
     for (size_t i = 0; i < rows * size; i++) /* sixteenths, which half holds exactly */
@@ -80,7 +80,7 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
                           .offset = columns % 2 ? &offset : NULL};
     for (size_t i = 0; !input.offset && i < rows; i++)
         p->offset[i] = 0;
-    REQUIRE(gs_glm_init(&p->model, &input, &call));
+    REQUIRE(gs_glm_init(&p->model, &input, &record));
 }
 
 static void release_problem(problem *p) {
@@ -107,7 +107,7 @@ static void check_totals(problem *p, size_t count) {
     size_t size = p->columns + 1;
     double values[MOST_VECTORS], *gradients = gs_arena_doubles(&p->arena, count * size);
     REQUIRE(gs_glm_value_and_gradient(&p->model, (gs_glm_query){count, p->parameters, NULL}, values,
-                                      gradients, &call));
+                                      gradients, &record));
     int wrong = 0;
     for (size_t vector = 0; vector < count; vector++) {
         for (size_t row = 0; row < p->rows; row++) {
@@ -128,8 +128,8 @@ static void check_rows_and_hessian(problem *p) {
     gs_glm_query query = {1, p->parameters, NULL};
     double *scores = gs_arena_doubles(&p->arena, p->rows);
     double *hessian = gs_arena_doubles(&p->arena, size * size);
-    REQUIRE(gs_glm_row_scores(&p->model, query, scores, &call));
-    REQUIRE(gs_glm_hessians(&p->model, query, hessian, &call));
+    REQUIRE(gs_glm_row_scores(&p->model, query, scores, &record));
+    REQUIRE(gs_glm_hessians(&p->model, query, hessian, &record));
     int wrong = 0;
     for (size_t row = 0; row < p->rows; row++) {
         const double *x = p->x + row * size;
@@ -151,7 +151,7 @@ static void check_inference(gs_device *device) {
     double estimates[SIZE], errors[SIZE], covariance[SIZE * SIZE];
     gs_standing standing[SIZE];
     gs_glm_estimate fit = {0, 0, 0, estimates, errors, covariance, standing};
-    REQUIRE(gs_glm_fit(&p.model, 1e-8, 100, &fit, &call));
+    REQUIRE(gs_glm_fit(&p.model, 1e-8, 100, &fit, &record));
     CHECK(fit.outcome == GS_CONVERGED);
 
     gs_prior priors[SIZE];
@@ -161,8 +161,8 @@ static void check_inference(gs_device *device) {
     gs_sampling settings = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats};
     gs_sampler *sampler;
     REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, true}, &settings, &p.arena,
-                                 &sampler, standing, &call));
-    REQUIRE(gs_sampler_run(sampler, INFINITY, &call));
+                                 &sampler, standing, &record));
+    REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
     for (size_t j = 0; j < SIZE; j++) {
         double mean = 0;
         for (size_t i = 0; i < GS_COUNT(draws); i++)
@@ -174,7 +174,8 @@ static void check_inference(gs_device *device) {
 
 void test_glm(gs_device *device) {
     /* Each kernel, with a ragged last tile, and with more steps than work-groups. */
-    const size_t shapes[][2] = {{1, 0}, {549, 3}, {70, 48}, {167, 70}, {37, 515}, {135, 2049}};
+    const size_t shapes[][2] = {{1, 0},    {549, 3},  {70, 48},  {33, 129},
+                                {167, 49}, {21, 600}, {69, 2049}};
     for (gs_dtype storage = GS_FLOAT16; storage <= GS_FLOAT64; storage++)
         for (size_t i = 0; can_store(device, storage) && i < GS_COUNT(shapes); i++) {
             problem p;

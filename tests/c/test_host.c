@@ -32,7 +32,7 @@ void test_threads(void) {
     enum { TASKS = 37, JOBS = 2000 };
     int visits[TASKS] = {0};
     for (int job = 0; job < JOBS; job++)
-        REQUIRE(gs_parallel(TASKS, count_visit, visits, &call));
+        REQUIRE(gs_parallel(TASKS, count_visit, visits, &record));
     for (int task = 0; task < TASKS; task++)
         CHECK(visits[task] == JOBS);
 
@@ -44,15 +44,15 @@ static void check_dense(size_t n) {
     gs_arena arena = {0};
     double *root = gs_arena_doubles(&arena, n * n), *a = gs_arena_doubles(&arena, n * n);
     double *inverse = gs_arena_doubles(&arena, n * n), *work = gs_arena_doubles(&arena, n * n);
-    REQUIRE(gs_arena_check(&arena, &call));
+    REQUIRE(gs_arena_check(&arena, &record));
     gs_random_normals(&(gs_random){2, n, 0}, root, n * n);
 
     /* The shift keeps the condition number near 5, so errors are a few n epsilon. */
-    REQUIRE(gs_multiply_transposed(a, root, n, root, n, &call));
+    REQUIRE(gs_multiply_transposed(a, root, n, root, n, &record));
     for (size_t i = 0; i < n; i++)
         a[i * n + i] += (double)n;
     memcpy(inverse, a, n * n * sizeof *a);
-    REQUIRE(gs_invert(inverse, n, work, &call));
+    REQUIRE(gs_invert(inverse, n, work, &record));
     double error = 0;
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j < n; j++)
@@ -62,8 +62,8 @@ static void check_dense(size_t n) {
     /* Row 1 repeats row 0, and so is the one to be dropped. */
     if (n > 2) {
         memcpy(root + n, root, n * sizeof *root);
-        REQUIRE(gs_multiply_transposed(a, root, n, root, n, &call));
-        REQUIRE(gs_cholesky(a, n, 1e-12, &call));
+        REQUIRE(gs_multiply_transposed(a, root, n, root, n, &record));
+        REQUIRE(gs_cholesky(a, n, 1e-12, &record));
         for (size_t j = 0; j < n; j++)
             CHECK(gs_is_dropped(a, n, j) == (j == 1));
     }

@@ -14,26 +14,30 @@ typedef struct gs_cl_staging {
     cl_event moving[2]; /* may outlast an upload: the next user waits */
 } gs_cl_staging;
 
-static gs_status create_staging(gs_cl_device *device, gs_cl_staging **created, gs_call *call) {
+static cl_int pin(const gs_cl_device *device, gs_cl_staging *staging) {
     const gs_cl_api *api = device->api;
-    gs_cl_staging *staging = calloc(1, sizeof *staging);
-    cl_int code = CL_OUT_OF_HOST_MEMORY;
-    if (staging)
-        staging->memory =
-            api->clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-                                2 * GS_PIECE_BYTES, NULL, &code);
-    if (code == CL_SUCCESS) {
-        staging->host = api->clEnqueueMapBuffer(device->queue, staging->memory, true,
-                                                CL_MAP_READ | CL_MAP_WRITE, 0, 2 * GS_PIECE_BYTES,
-                                                0, NULL, NULL, &code);
-        if (code != CL_SUCCESS)
-            api->clReleaseMemObject(staging->memory);
-    }
-    if (code == CL_SUCCESS)
-        *created = staging;
-    else
-        free(staging);
-    return gs_cl_check(device, code, "pinning host memory", call);
+    const size_t bytes = 2 * GS_PIECE_BYTES;
+    cl_int code;
+    staging->memory = api->clCreateBuffer(
+        device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    if (code != CL_SUCCESS)
+        return code;
+    staging->host =
+        api->clEnqueueMapBuffer(device->queue, staging->memory, true, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                bytes, 0, NULL, NULL, &code);
+    if (code != CL_SUCCESS)
+        api->clReleaseMemObject(staging->memory);
+    return code;
+}
+
+static gs_status create_staging(gs_cl_device *device, gs_cl_staging **staging, gs_call *call) {
+    *staging = calloc(1, sizeof **staging);
+    if (!*staging)
+        return GS_FAIL(call, GS_ERROR_MEMORY, "cannot allocate host memory for a transfer");
+    gs_status status = gs_cl_check(device, pin(device, *staging), "pinning host memory", call);
+    if (status != GS_OK)
+        free(*staging);
+    return status;
 }
 
 static gs_status take_staging(gs_cl_device *device, gs_cl_staging **staging, gs_call *call) {

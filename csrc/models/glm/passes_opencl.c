@@ -100,7 +100,7 @@ static gs_status upload_coefficients(const gs_glm_design *design, size_t count,
  * chain leaves registers for twice the columns, which pays once the steps are short. */
 static size_t tiled_step_rows(const gs_glm_design *design, size_t chains) {
     for (size_t rows = GS_TILE_ROWS; rows >= LEAST_STEP_ROWS; rows /= 2) {
-        size_t owned = chains == 1 && rows <= 2 * LEAST_STEP_ROWS ? 2 * OWNED : OWNED;
+        size_t owned = chains == 1 && rows / 2 <= LEAST_STEP_ROWS ? 2 * OWNED : OWNED;
         if (design->columns <= GS_GROUP_SIZE / rows * owned)
             return rows;
     }
@@ -164,7 +164,8 @@ static gs_status rows(const gs_glm_design *design, const void *coefficients, boo
 }
 
 static size_t gram_side(const gs_glm_design *design) {
-    return design->columns < 2 * GRAM_SIDE ? 2 * GRAM_SIDE : 4 * GRAM_SIDE;
+    const size_t small = (size_t)2 * GRAM_SIDE;
+    return design->columns < small ? small : 2 * small;
 }
 
 /* Slices start small enough for a slow device, and grow while they stay quick. */
