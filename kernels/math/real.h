@@ -16,11 +16,16 @@
 typedef uint uint32_t;
 typedef ulong uint64_t;
 #define GS_INLINE static inline
-#define GS_UNROLL _Pragma("unroll")
 #else
 #include <stdbool.h>
 #include <stdint.h>
 #define GS_INLINE static inline __attribute__((always_inline))
+#endif
+
+/* Unrolls a loop of a known, small count completely. */
+#if defined(__OPENCL_VERSION__) || defined(__clang__)
+#define GS_UNROLL _Pragma("unroll")
+#else
 #define GS_UNROLL _Pragma("GCC unroll 16")
 #endif
 
