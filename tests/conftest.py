@@ -16,8 +16,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-covered = set()
-
 
 def pytest_addoption(parser):
     parser.addoption("--device", action="append", help="test this device only; may be repeated")
@@ -53,14 +51,15 @@ def pytest_runtest_call(item):
             pytest.skip(f"{device} has no float64")
         raise
     if device:
-        covered.add(device)
+        item.user_properties.append(("device", str(device)))
     return result
 
 
 def pytest_terminal_summary(terminalreporter):
-    names = [str(device) for device in gs.devices() if device in covered]
-    terminalreporter.write_line(f"Devices covered: {', '.join(names) or 'none'}")
-    if all(device.spec == "cpu" for device in covered):
+    passed = terminalreporter.getreports("passed")
+    covered = sorted({name for report in passed for _, name in report.user_properties})
+    terminalreporter.write_line(f"Devices covered: {', '.join(covered) or 'none'}")
+    if all(name.startswith("cpu ") for name in covered):
         terminalreporter.write_line("No OpenCL device was tested.")
 
 
