@@ -141,6 +141,23 @@ def test_separation_in_a_few_rows_of_many(device, precision):
         assert not fit(X, y, device, dtype=precision).converged
 
 
+def test_separation_of_one_row_when_events_are_rare(device):
+    X, _ = logistic_data(200_000, 2)
+    X[:, 1] = np.arange(len(X)) == 7
+    model = gs.GLM(X, np.arange(len(X)) < 5, "binomial", device=device)
+    with pytest.warns(gs.SeparationWarning, match="separated by 'x2', so"):
+        assert not model.fit(tol=0.01).converged
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_strong_effects_of_skewed_columns_are_no_false_alarm(precision):
+    rng = np.random.default_rng(4)
+    for _ in range(100):
+        X = np.exp(2 * rng.normal(size=(2000, 3)))
+        y = rng.logistic(size=2000) < X @ [5, -5, 2]
+        assert fit(X, y, "cpu", dtype=precision).converged
+
+
 def test_outcomes_that_are_all_the_same(device):
     with pytest.warns(gs.SeparationWarning, match="'Intercept'"):
         assert not fit(logistic_data(50, 3)[0], np.ones(50), device).converged

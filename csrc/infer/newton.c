@@ -9,7 +9,7 @@
  * standard errors. Its travel d'Rd, by the curvature at the start, says how far it moves the fit.
  * Near a maximum both vanish. On the way to infinity the decrement vanishes, while every step still
  * moves some linear predictor by about 1. */
-static const double still_travel = 1e-4;
+static const double still_travel = 0.1; /* in the target's unit_travel */
 
 /* Below this decrement, a step that fails to halve it has met rounding noise. */
 static const double noise_decrement = 1e-4;
@@ -110,9 +110,11 @@ static gs_outcome judge(const search *s, double tolerance, double previous_decre
     bool is_small = s->decrement < noise_decrement;
     if (s->is_flat)
         return is_small ? GS_UNBOUNDED : GS_UNFINISHED;
-    if (s->travel > still_travel && s->travel > 1e3 * s->decrement) {
-        bool has_vanished = is_small && s->decrement < vanished_decrement + decrement_floor(s);
-        return has_vanished ? GS_UNBOUNDED : GS_UNFINISHED;
+    if (s->travel > still_travel * s->target->unit_travel) {
+        /* Toward infinity the decrement falls by e a step; toward a maximum, far faster. */
+        bool is_creeping = is_small && s->decrement > previous_decrement / 10;
+        bool has_vanished = s->decrement < vanished_decrement + decrement_floor(s);
+        return is_creeping && has_vanished ? GS_UNBOUNDED : GS_UNFINISHED;
     }
     bool has_stalled = is_small && s->decrement > previous_decrement / 2;
     return s->decrement <= tolerance * tolerance || has_stalled ? GS_CONVERGED : GS_UNFINISHED;

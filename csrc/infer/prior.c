@@ -105,6 +105,7 @@ gs_status gs_posterior_target(const gs_target *likelihood, const gs_prior *prior
         (gs_target){.size = n,
                     .epsilon = likelihood->epsilon,
                     .rank_tolerance = made.is_proper ? DBL_EPSILON : likelihood->rank_tolerance,
+                    .unit_travel = likelihood->unit_travel,
                     .model = self,
                     .evaluate = evaluate,
                     .curvature = curvature,

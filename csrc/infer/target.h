@@ -10,6 +10,7 @@ typedef struct {
     size_t size;
     double epsilon;        /* the relative rounding error of the model's arithmetic */
     double rank_tolerance; /* the share of the curvature's diagonal below which a pivot is noise */
+    double unit_travel;    /* d'Rd, by start's R, of a step d that moves one row's predictor by 1 */
     void *model;
 
     /* `count` points at once, one a row, sharing each pass over the data. */

@@ -5,9 +5,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "kernels/math/row.h"
+
 typedef struct {
     const char *name, *link;
-    const char *row_function; /* by name, for the kernels */
+    const char *row_function;        /* by name, for the kernels */
+    gs_row (*row)(real y, real eta); /* in float64 */
     double (*start)(double mean_y, double rows);
     bool (*allows)(double y);
     const char *outcomes;

@@ -157,6 +157,13 @@ static gs_status curvature(void *context, const double *point, double *matrix, g
                             (gs_glm_query){1, point, NULL}, matrix, call);
 }
 
+/* The linear predictor of every row at the start, but for the offset. */
+static double first_level(const gs_glm *model) {
+    if (!model->coordinates.has_level)
+        return 0;
+    return model->design.family->start(model->mean_y, (double)model->design.rows);
+}
+
 /* The curvature is taken without the offset, so that every row has the same weight. */
 static gs_status start(void *context, double *point, double *matrix, gs_call *call) {
     gs_glm level = *(const gs_glm *)context;
@@ -164,7 +171,7 @@ static gs_status start(void *context, double *point, double *matrix, gs_call *ca
     for (size_t i = 0; i < level.coordinates.size; i++)
         point[i] = 0;
     if (level.coordinates.has_level)
-        point[0] = level.design.family->start(level.mean_y, (double)level.design.rows);
+        point[0] = first_level(&level);
     GS_TRY(curvature(&level, point, matrix, call));
     if (level.coordinates.has_level)
         point[0] -= level.mean_offset;
@@ -174,9 +181,11 @@ static gs_status start(void *context, double *point, double *matrix, gs_call *ca
 gs_target gs_glm_target(const gs_glm *model) {
     double epsilon = gs_glm_is_single(&model->design) ? FLT_EPSILON : DBL_EPSILON;
     const double host_noise = 1e-13; /* from factoring thousands of columns in float64 */
+    gs_row first_row = model->design.family->row(model->mean_y, first_level(model));
     return (gs_target){.size = model->coordinates.size,
                        .epsilon = epsilon,
                        .rank_tolerance = 16 * epsilon + host_noise,
+                       .unit_travel = first_row.weight,
                        .model = (void *)model,
                        .evaluate = evaluate,
                        .curvature = curvature,
