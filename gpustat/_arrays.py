@@ -16,10 +16,16 @@ def _holding(dtype: np.dtype[Any]) -> DTypeLike:
     return np.int32 if np.can_cast(dtype, np.int32) else np.int64
 
 
-def _as_signed(values: NDArray[Any]) -> NDArray[np.int64]:
-    if values.size and values.max() > np.iinfo(np.int64).max:
-        raise ValueError(f"obj holds {values.max()}, too large for int64; pass dtype='double'")
-    return values.astype(np.int64)
+def _check_fit(values: NDArray[Any], wanted: np.dtype[Any]) -> None:
+    """Refuse missing values, and values out of range, for an integer or boolean type."""
+    if not values.size:
+        return
+    extremes = values.min().item(), values.max().item()
+    if np.isnan(extremes[0]):
+        raise ValueError(f"obj has missing values, which {wanted} cannot hold; use a floating type")
+    for value in extremes if wanted.kind == "i" else ():
+        if not np.iinfo(wanted).min <= value <= np.iinfo(wanted).max:
+            raise ValueError(f"obj holds {value}, too large for {wanted}; pass dtype='double'")
 
 
 def asarray(
@@ -50,6 +56,9 @@ def asarray(
 
     values = _inputs.real_numbers(obj, "obj")
     wanted = _core.storable_dtype(_holding(values.dtype) if dtype is None else dtype)
-    if wanted.kind == "i" and not np.can_cast(values.dtype, np.int64) and values.dtype.kind == "u":
-        values = _as_signed(values)
+    # A NumPy array converts as its astype would. The core has no unsigned 64-bit arithmetic.
+    is_unsigned_long = values.dtype.kind == "u" and values.itemsize == 8
+    if wanted.kind != "f" and (values is not obj or is_unsigned_long):
+        _check_fit(values, wanted)
+        values = values.astype(wanted) if is_unsigned_long else values
     return _core.array_from_numpy(values, wanted, _devices.place(device, wanted))

@@ -73,7 +73,8 @@ def warn_about(estimate: "Estimate", names: Sequence[str], precision: str) -> No
     if aliased := having(estimate["standing"], _core.ALIASED, names):
         warnings.warn(
             f"X is rank deficient: to {precision} precision, the other columns already explain "
-            f"{_inputs.quote(aliased)}. Those were left out, and their estimates are NaN",
+            f"{_inputs.quote(aliased)}. Those were left out, and their estimates are NaN. If "
+            "that is unexpected, look for rows of huge values, such as codes for missing data",
             DataWarning,
             stacklevel=3,
         )

@@ -90,7 +90,8 @@ class GLM:
             raise TypeError(f"intercept must be True or False, not {intercept!r}")
         table = _inputs.table(X)
         self._intercept, self._is_named = bool(intercept), table.is_named
-        self._index = _inputs.labels(y) if _inputs.labels(X) is None else _inputs.labels(X)
+        indexes = (_inputs.labels(each) for each in (X, y, offset))
+        self._index = next((index for index in indexes if index is not None), None)
         self.names = ["Intercept"] * self._intercept + list(table.names)
         if twice := _inputs.repeated(self.names):
             raise ValueError(
@@ -119,15 +120,6 @@ class GLM:
     def _offset(self, offset: Any) -> NDArray[Any] | None:
         return None if offset is None else _inputs.vector(offset, "offset", self._index)
 
-    def _params(self, params: Any) -> NDArray[Any]:
-        values = _inputs.real_numbers(params, "params")
-        if values is not params and _inputs.labels(params) is not None:
-            given = [str(label) for label in params.keys()]  # noqa: SIM118 - not a mapping
-            if sorted(given) == sorted(self.names):
-                position = {name: at for at, name in enumerate(given)}
-                return values[..., [position[name] for name in self.names]]
-        return values
-
     def value_and_grad(
         self, params: ArrayLike, *, offset: Any = None
     ) -> tuple[Any, NDArray[np.float64]]:
@@ -140,7 +132,9 @@ class GLM:
         offset
             Used in place of the model's offset, for this call.
         """
-        return self._core.value_and_grad(self._params(params), self._offset(offset))
+        return self._core.value_and_grad(
+            _inputs.parameters(params, self.names), self._offset(offset)
+        )
 
     def log_likelihood(self, params: ArrayLike, *, offset: Any = None) -> Any:
         """Compute the log-likelihood, with all constants. Arguments are as in `value_and_grad`."""
@@ -151,11 +145,11 @@ class GLM:
 
         That is the gradient for per-row intercepts. Arguments are as in `value_and_grad`.
         """
-        return self._core.row_score(self._params(params), self._offset(offset))
+        return self._core.row_score(_inputs.parameters(params, self.names), self._offset(offset))
 
     def hessian(self, params: ArrayLike) -> NDArray[np.float64]:
         """Compute the log-likelihood's second derivatives: a negative semi-definite matrix."""
-        return self._core.hessian(self._params(params), None)
+        return self._core.hessian(_inputs.parameters(params, self.names), None)
 
     def fit(self, *, tol: float = 1e-8, max_iter: int = 100) -> GLMFit:
         """Maximise the likelihood by Newton's method.

@@ -4,7 +4,7 @@ import math
 import numbers
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,21 +24,21 @@ def labels(obj: object) -> Any:
     return getattr(obj, "index", None) if _is_pandas(obj, "Series", "DataFrame") else None
 
 
-def _from_objects(values: NDArray[Any], name: str) -> NDArray[np.float64]:
+def _from_objects(values: NDArray[Any], name: str) -> NDArray[Any]:
+    if all(isinstance(v, numbers.Integral) and abs(int(v)) < 2**63 for v in values.flat):
+        return values.astype(np.int64)
     missing = getattr(sys.modules.get("pandas"), "NA", None)
-    converted: Any = np.empty(values.shape)
+    converted = values.copy()
     for place, value in np.ndenumerate(values):
         if value is None or value is missing:
             converted[place] = np.nan
-        elif isinstance(value, numbers.Number | np.bool_) and not isinstance(value, complex):
-            converted[place] = value
-        else:
+        elif isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
             where = ", column ".join(map(str, place))
             raise TypeError(
                 f"{name} must hold real numbers, but has {value!r}"
                 + (f" in row {where}" if 1 <= len(place) <= 2 else "")
             )
-    return np.asarray(converted)
+    return converted.astype(np.float64)
 
 
 def real_numbers(obj: object, name: str) -> NDArray[Any]:
@@ -62,7 +62,7 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
     advice = {
         "M": "; convert dates to numbers, such as seconds",
         "m": "; convert durations to numbers, such as seconds",
-        "U": "; code text as dummy columns",
+        "U": "; code text as 0 or 1",
     }
     raise TypeError(f"{name} must hold real numbers, not {values.dtype}{advice.get(kind, '')}")
 
@@ -101,26 +101,26 @@ def _named_columns(obj: Any) -> list[tuple[object, Any]] | None:
         return list(obj.items())
     if hasattr(obj, "get_columns"):  # a Polars frame
         return [(column.name, column) for column in obj.get_columns()]
-    if _is_pandas(obj, "Series") and obj.name is not None:
+    if type(obj).__name__ == "Series" and obj.name not in (None, ""):
         return [(obj.name, obj)]
     return None
 
 
-def _read_column(name: object, column: Any) -> NDArray[Any]:
+def _read_predictors(obj: Any, name: str) -> NDArray[Any]:
     # Numeric categories would convert without complaint, and be taken for quantities.
-    if getattr(column.dtype, "name", None) == "category":
-        raise TypeError(f"column {name!r} of X is categorical; code it as dummy columns")
-    return real_numbers(column, f"column {name!r} of X")
+    if getattr(getattr(obj, "dtype", None), "name", None) == "category":
+        raise TypeError(f"{name} is categorical; code it as dummy columns")
+    return real_numbers(obj, name)
 
 
 def table(obj: Any) -> Table:
     """Read X: a matrix, a single column, a data frame or an Array."""
     if (named := _named_columns(obj)) is not None:
-        columns = tuple(_read_column(name, column) for name, column in named)
+        columns = tuple(_read_predictors(column, f"column {name!r} of X") for name, column in named)
         names = tuple(str(name) for name, _ in named)
         return Table(columns, len(obj), names, True, _floating_type(c.dtype for c in columns))
 
-    values = obj if isinstance(obj, Array) else real_numbers(obj, "X")
+    values = obj if isinstance(obj, Array) else _read_predictors(obj, "X")
     if values.ndim not in (1, 2):
         raise ValueError(f"X must have rows and columns, but its shape is {values.shape}")
     count = values.shape[1] if values.ndim == 2 else 1
@@ -131,6 +131,22 @@ def table(obj: Any) -> Table:
     )
     names = tuple(f"x{j + 1}" for j in range(count))
     return Table(data, len(values), names, False, _floating_type([values.dtype]))
+
+
+def parameters(obj: Any, names: Sequence[str]) -> NDArray[Any]:
+    """Read one parameter vector, or a row for each of several. Labels are matched to `names`."""
+    values = real_numbers(obj, "params")
+    if type(obj) is np.ndarray:
+        return values
+    labelled = obj.index if _is_pandas(obj, "Series") else getattr(obj, "columns", [])
+    given = [str(label) for label in labelled]
+    if sorted(given) == sorted(names):
+        position = {name: at for at, name in enumerate(given)}
+        return values[..., [position[name] for name in names]]
+    known = set(names)
+    if any(label in known and label != name for label, name in zip(given, names, strict=False)):
+        raise ValueError(f"params is labelled {quote(given)}, but the model has {quote(names)}")
+    return values
 
 
 def quote(names: Iterable[object], most: int = 10) -> str:

@@ -145,14 +145,14 @@ def _problems(posterior: Posterior) -> list[str]:
     names, found = np.array(posterior.names, dtype=object), posterior._diagnostics
     if (unmixed := found["r_hat"] > _MOST_R_HAT).any():
         problems.append(
-            f"R-hat is above {_MOST_R_HAT} for {_inputs.quote(names[unmixed])} (at most "
+            f"R-hat is above {_MOST_R_HAT} for {_inputs.quote(names[unmixed])} (as high as "
             f"{np.nanmax(found['r_hat']):.3f}), so the chains disagree; raise tune and draws"
         )
     ess = np.nan_to_num(np.minimum(found["ess_bulk"], found["ess_tail"]))
     if (scarce := ess < _LEAST_ESS).any():
         problems.append(
             f"the effective sample size (ESS) is below {_LEAST_ESS} for "
-            f"{_inputs.quote(names[scarce])} (at least {ess.min():.0f}); raise draws"
+            f"{_inputs.quote(names[scarce])} (as low as {ess.min():.0f}); raise draws"
         )
     return problems
 

@@ -58,6 +58,8 @@ def _given_priors(prior: PriorChoice, names: Sequence[str], intercept: bool) -> 
             f"prior names {_inputs.quote(unknown)}, but its keys must be 'coef' or parameters: "
             f"{_inputs.quote(names)}"
         )
+    if "coef" in prior and "coef" in names:
+        raise ValueError("the prior key 'coef' means all other columns; rename the column 'coef'")
     for key, value in prior.items():
         if not isinstance(value, Prior):
             raise TypeError(f"prior[{key!r}] must come from gpustat.priors, not {value!r}")
@@ -73,7 +75,7 @@ def _improper(standing: Any, names: Sequence[str]) -> ValueError:
         cause = f"the outcomes are separated by {_inputs.quote(runaways)}"
     return ValueError(
         f"the posterior is improper, or too flat to sample: {cause}, and the prior does not make "
-        "up for it. Drop those columns, or use the default prior"
+        "up for it. Drop those columns, or use priors nearer to the default"
     )
 
 

@@ -147,6 +147,7 @@ def test_other_sources():
     assert gs.asarray(np.array([2**63], "u8"), "double").numpy().tolist() == [2.0**63]
     assert gs.asarray(np.longdouble(0.25)).numpy() == 0.25
     assert np.isnan(gs.asarray(np.ma.masked_equal([1, 2], 2)).numpy()).tolist() == [False, True]
+    assert gs.asarray(np.array([2**62 + 1], object)).numpy().tolist() == [2**62 + 1]
     assert gs.asarray([1]).precision is None
     assert not gs.asarray([0.0])
 
@@ -158,6 +159,9 @@ def test_other_sources():
         (["1"], None, TypeError, "real numbers"),
         ([[1], [1, 2]], None, ValueError, "rectangular"),
         (np.array([2**63], "u8"), None, ValueError, "too large for int64"),
+        ([2**40], "int32", ValueError, "too large for int32"),
+        ([False, None], "bool", ValueError, "missing values"),
+        (pd.Series([1, None], dtype="Int64"), "int64", ValueError, "missing values"),
         ([1], "quad", TypeError, "dtype must be .* not 'quad'"),
         ([1], np.int8, TypeError, "dtype must be"),
     ],

@@ -185,6 +185,18 @@ def test_an_aliased_column_gets_nan_and_a_warning(device, precision, extra):
     assert_same_fit(result.params[:3], result.bse[:3], fit(X, y, "cpu"), tolerance)
 
 
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_a_small_difference_of_large_columns_is_aliased(device, precision):
+    for seed in range(20):
+        X, y = logistic_data(1000, 3, seed)
+        start, duration = 100 * X[:, 0], X[:, 1]
+        design = np.c_[start, start + duration, duration, X[:, 2]]
+        with pytest.warns(gs.DataWarning, match="explain 'x3'. Those"):
+            result = fit(design, y, device, dtype=precision)
+        assert result.converged
+        assert result.llf == pytest.approx(fit(X, y, "cpu").llf, abs=1e-3)
+
+
 def test_running_out_of_iterations_warns(device):
     model = gs.GLM(*logistic_data(500, 3), "binomial", device=device)
     with pytest.warns(gs.ConvergenceWarning, match="after 1 iterations"):

@@ -81,6 +81,17 @@ def test_labelled_params_are_matched_by_name():
     shuffled = pd.Series(PARAMS, index=model.names).iloc[[2, 0, 3, 1]]
     assert model.log_likelihood(shuffled) == model.log_likelihood(PARAMS)
     assert model.log_likelihood(shuffled.to_frame().T)[0] == model.log_likelihood(PARAMS)
+    with pytest.raises(ValueError, match=r"params is labelled 'dose', 'const'"):
+        model.log_likelihood(shuffled.rename({"Intercept": "const"}))
+
+
+def test_polars_frames():
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame(FRAME.to_dict("list")).cast({"age": polars.Int16})
+    np.testing.assert_array_equal(answer(frame, polars.Series(Y)), answer(X))
+    assert gs.GLM(frame["dose"], Y, "binomial").names == ["Intercept", "dose"]
+    with pytest.raises(ValueError, match=r"NaN in row 0, column 0 \('age'\)"):
+        answer(frame.shift(1))
 
 
 SHUFFLED_Y = pd.Series(Y).sample(frac=1, random_state=0)
@@ -107,6 +118,7 @@ REFUSALS = [
     ({"X": scipy.sparse.csr_array(X)}, TypeError, "X is sparse"),
     ({"X": FRAME.assign(zone="north")}, TypeError, "column 'zone' .* 'north' in row 0"),
     ({"X": FRAME.astype({"dose": "category"})}, TypeError, "column 'dose' of X is categorical"),
+    ({"X": pd.Categorical(X[:, 0])}, TypeError, "X is categorical"),
     ({"X": FRAME.assign(day=pd.Timestamp(0))}, TypeError, "column 'day' .* convert dates"),
     ({"X": FRAME.assign(Intercept=1)}, ValueError, "named 'Intercept'"),
     ({"X": FRAME, "y": SHUFFLED_Y}, ValueError, "y has a different pandas index"),

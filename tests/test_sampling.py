@@ -128,6 +128,23 @@ def test_a_proper_prior_makes_up_for_an_aliased_column(device, precision):
     assert_moments(draws[..., 1:2] - draws[..., 2:], 0, 30 * np.sqrt(2))
 
 
+def test_the_default_prior_is_weak_when_dummies_stand_in_for_the_intercept():
+    X, y = logistic_data(500, 1)
+    design = np.c_[np.eye(3)[np.arange(500) % 3], 2010 + 5 * X]
+    model = gs.GLM(design, y, "binomial", intercept=False)
+    fit, table = model.fit(), model.sample(seed=1, progress=False).summary()
+    np.testing.assert_array_less(np.abs(table["mean"] - fit.params), 0.3 * fit.bse)
+
+
+def test_a_prior_that_pins_the_intercept():
+    X, y = logistic_data(500, 2)
+    X += [5, 100]
+    pinned = sample(X, y, "cpu", prior={"Intercept": Normal(1, 1e-9), "coef": Normal(0, 10)})
+    offset = {"intercept": False, "offset": np.ones(500)}
+    free = sample(X, y, "cpu", 20_000, prior=Normal(0, 10), model=offset).draws
+    assert_moments(pinned.draws[..., 1:], free.mean(axis=(0, 1)), free.std(axis=(0, 1)))
+
+
 @pytest.mark.parametrize("columns", [60, 300])
 def test_many_parameters(columns):
     """Columns of zeros leave the prior, which both forms of the metric must then reproduce."""

@@ -25,32 +25,58 @@ typedef struct {
     gs_maximum *best;
     double *gradient, *step, *trial, *trial_gradient;
     double *reference, *curvature, *factor;
-    double decrement, travel;
+    double decrement, travel, previous_decrement, previous_travel;
     bool is_flat; /* the curvature has lost a direction that the reference has */
 } search;
 
-static gs_status factor_reference(search *s, gs_call *call) {
-    memcpy(s->factor, s->reference, s->n * s->n * sizeof(double));
-    GS_TRY(gs_cholesky(s->factor, s->n, s->target->rank_tolerance, call));
-    for (size_t j = 0; j < s->n; j++)
-        s->best->standing[j] = gs_is_dropped(s->factor, s->n, j) ? GS_ALIASED : GS_ESTIMATED;
-    return GS_OK;
+/* Factors curvature + share * reference, without the parameters known to be aliased. */
+static gs_status factor_sum(search *s, const double *curvature, double share, double tolerance,
+                            gs_call *call) {
+    size_t n = s->n;
+    for (size_t i = 0; i < n; i++) {
+        bool is_kept = s->best->standing[i] != GS_ALIASED;
+        for (size_t at = i * n; at <= i * n + i; at++)
+            s->factor[at] = is_kept ? curvature[at] + share * s->reference[at] : 0;
+    }
+    return gs_cholesky(s->factor, n, tolerance, call);
 }
 
-/* Factors the curvature plus `damping` times the reference, without the aliased parameters. */
-static gs_status factor_damped(search *s, double damping, bool *is_singular, gs_call *call) {
-    size_t n = s->n;
-    const gs_standing *standing = s->best->standing;
+/* A small column that is the difference of large ones has a pivot made of their rounding errors,
+ * however large beside its own diagonal entry. Column j of the inverse root holds the combination
+ * that leaves pivot j, over that pivot's root. Gives the first such column, or n. */
+static size_t first_noisy_pivot(search *s, const double *root) {
+    size_t n = s->n, first = 0;
+    double *noise = s->trial;
+    memset(noise, 0, n * sizeof *noise);
     for (size_t i = 0; i < n; i++)
-        for (size_t j = 0; j <= i; j++)
-            s->factor[i * n + j] =
-                standing[i] == GS_ALIASED
-                    ? 0
-                    : s->curvature[i * n + j] + damping * s->reference[i * n + j];
-    GS_TRY(gs_cholesky(s->factor, n, s->target->rank_tolerance / 4, call));
+        for (size_t j = i; j < n; j++)
+            noise[j] += root[i * n + j] * root[i * n + j] * s->reference[i * n + i];
+    while (first < n && !(noise[first] * s->target->rank_tolerance >= 1))
+        first++;
+    return first;
+}
+
+/* Factors the reference, and marks the aliased parameters. */
+static gs_status factor_reference(search *s, gs_call *call) {
+    gs_standing *standing = s->best->standing;
+    for (;;) {
+        GS_TRY(factor_sum(s, s->reference, 0, s->target->rank_tolerance, call));
+        GS_TRY(gs_inverse_root(s->best->root, s->factor, s->n, call));
+        size_t noisy = first_noisy_pivot(s, s->best->root);
+        for (size_t j = 0; j < noisy; j++) /* a noisy pivot spoils those after it */
+            if (gs_is_dropped(s->factor, s->n, j))
+                standing[j] = GS_ALIASED;
+        if (noisy == s->n)
+            return GS_OK;
+        standing[noisy] = GS_ALIASED;
+    }
+}
+
+static gs_status factor_damped(search *s, double damping, bool *is_singular, gs_call *call) {
+    GS_TRY(factor_sum(s, s->curvature, damping, s->target->rank_tolerance / 4, call));
     *is_singular = false;
-    for (size_t j = 0; j < n; j++)
-        *is_singular |= standing[j] != GS_ALIASED && gs_is_dropped(s->factor, n, j);
+    for (size_t j = 0; j < s->n; j++)
+        *is_singular |= s->best->standing[j] != GS_ALIASED && gs_is_dropped(s->factor, s->n, j);
     return GS_OK;
 }
 
@@ -67,6 +93,8 @@ static gs_status factor_curvature(search *s, gs_call *call) {
 }
 
 static void find_step(search *s) {
+    s->previous_decrement = s->decrement;
+    s->previous_travel = s->travel;
     memcpy(s->step, s->gradient, s->n * sizeof(double));
     gs_cholesky_solve(s->factor, s->n, s->step);
     s->decrement = gs_dot(s->gradient, s->step, s->n);
@@ -106,17 +134,19 @@ static double decrement_floor(const search *s) {
     return 16 * s->target->epsilon * s->target->epsilon * size;
 }
 
-static gs_outcome judge(const search *s, double tolerance, double previous_decrement) {
+static gs_outcome judge(const search *s, double tolerance) {
     bool is_small = s->decrement < noise_decrement;
-    if (s->is_flat)
-        return is_small ? GS_UNBOUNDED : GS_UNFINISHED;
-    if (s->travel > still_travel * s->target->unit_travel) {
+    double still = still_travel * s->target->unit_travel;
+    if (s->is_flat) /* Damping has shortened this step, so the one that led here counts too. */
+        return is_small && fmax(s->travel, s->previous_travel) > still ? GS_UNBOUNDED
+                                                                       : GS_UNFINISHED;
+    if (s->travel > still) {
         /* Toward infinity the decrement falls by e a step; toward a maximum, far faster. */
-        bool is_creeping = is_small && s->decrement > previous_decrement / 10;
+        bool is_creeping = is_small && s->decrement > s->previous_decrement / 10;
         bool has_vanished = s->decrement < vanished_decrement + decrement_floor(s);
         return is_creeping && has_vanished ? GS_UNBOUNDED : GS_UNFINISHED;
     }
-    bool has_stalled = is_small && s->decrement > previous_decrement / 2;
+    bool has_stalled = is_small && s->decrement > s->previous_decrement / 2;
     return s->decrement <= tolerance * tolerance || has_stalled ? GS_CONVERGED : GS_UNFINISHED;
 }
 
@@ -139,15 +169,13 @@ static gs_status iterate(search *s, double tolerance, size_t most_iterations, gs
     GS_TRY(factor_reference(s, call));
     find_step(s);
 
-    double previous_decrement = INFINITY;
     bool moved = true;
     while (moved && best->outcome == GS_UNFINISHED && best->iterations < most_iterations) {
         GS_TRY(take_step(s, &moved, call));
         best->iterations++;
         GS_TRY(factor_curvature(s, call));
         find_step(s);
-        best->outcome = judge(s, tolerance, previous_decrement);
-        previous_decrement = s->decrement;
+        best->outcome = judge(s, tolerance);
     }
     if (best->outcome == GS_UNBOUNDED)
         mark_runaways(s);

@@ -41,14 +41,18 @@ static gs_status evaluate(void *model, size_t count, const double *points, doubl
     return GS_OK;
 }
 
+/* Along a direction that only a wide prior holds, the curvature is rounding noise of either sign:
+ * the likelihood's, or that of a far tighter prior. A proper posterior must stay positive definite,
+ * so its diagonal is raised past that noise. The warm-up corrects what this does to the metric. */
+static void lift_diagonal(const posterior *self, double *matrix, double noise) {
+    for (size_t j = 0, n = self->likelihood.size; self->is_proper && j < n; j++)
+        matrix[j * n + j] *= 1 + noise;
+}
+
 static void add_prior_curvature(posterior *self, const double *point, double *matrix) {
     const gs_map *map = &self->scaled;
     size_t n = self->likelihood.size;
-    /* Along an aliased direction the likelihood's curvature is rounding noise of either sign, which
-     * must not swamp a proper prior's. */
-    for (size_t j = 0; self->is_proper && j < n; j++)
-        matrix[j * n + j] *= 1 + self->likelihood.rank_tolerance;
-
+    lift_diagonal(self, matrix, self->likelihood.rank_tolerance);
     gs_map_apply(map, point, self->outputs);
     for (size_t i = 0; i < n; i++) {
         double curvature = standard_terms(&self->priors[i], self->outputs[i]).curvature;
@@ -62,6 +66,7 @@ static void add_prior_curvature(posterior *self, const double *point, double *ma
             for (size_t k = 0; k < n; k++)
                 matrix[j * n + k] += curvature * self->pulled[j] * self->pulled[k];
     }
+    lift_diagonal(self, matrix, 64 * DBL_EPSILON);
 }
 
 static gs_status curvature(void *model, const double *point, double *matrix, gs_call *call) {

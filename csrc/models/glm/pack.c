@@ -120,7 +120,7 @@ static gs_status check_value(const vector_packing *p, double value, size_t row, 
         return GS_FAIL(call, GS_ERROR_VALUE, "%s has %s in row %zu", p->name,
                        gs_name_non_finite(value), row);
     if (p->family && !p->family->allows(value))
-        return GS_FAIL(call, GS_ERROR_VALUE, "y must be %s for the %s family, but row %zu is %.15g",
+        return GS_FAIL(call, GS_ERROR_VALUE, "y must be %s for the %s family, but row %zu is %.17g",
                        p->family->outcomes, p->family->name, row, value);
     if (gs_glm_is_single(p->design) && fabs(value) > FLT_MAX)
         return GS_FAIL(call, GS_ERROR_VALUE,

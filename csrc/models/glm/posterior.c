@@ -16,15 +16,32 @@ size_t gs_glm_level(const gs_glm *model) {
     return coordinates->has_level ? gs_pivot(coordinates) : coordinates->size;
 }
 
+static double column_mean(const gs_scaling *column) {
+    return column->centre + column->scale * column->stored_mean;
+}
+
+/* Its standard deviation, or the size of a constant column, or 1 for a column of zeros. */
+static double column_spread(const gs_scaling *column) {
+    double spread = column->is_constant ? fabs(column->centre) : column->scale * column->stored_sd;
+    return spread > 0 ? spread : 1;
+}
+
+/* With no level, a coefficient may have to cancel what the other columns' means add. */
+static double widening(const gs_glm *model, size_t column) {
+    double squares = 1;
+    for (size_t j = 0; !model->coordinates.has_level && j < model->design.columns; j++) {
+        double ratio = column_mean(&model->scaling[j]) / column_spread(&model->scaling[j]);
+        squares += j == column ? 0 : ratio * ratio;
+    }
+    return sqrt(squares);
+}
+
 gs_prior gs_glm_default_prior(const gs_glm *model, size_t parameter) {
     if (parameter == gs_glm_level(model))
         return (gs_prior){GS_PRIOR_NORMAL, 0 - model->mean_offset, default_effect};
-    const gs_scaling *column = &model->scaling[parameter - model->intercept];
-    double spread = column->scale * column->stored_sd;
-    /* With no level to absorb it, a column's distance from zero counts too. */
-    if (!model->coordinates.has_level || column->is_constant)
-        spread = hypot(spread, column->centre + column->scale * column->stored_mean);
-    return (gs_prior){GS_PRIOR_NORMAL, 0, default_effect / (spread > 0 ? spread : 1)};
+    size_t column = parameter - model->intercept;
+    double effect = default_effect * widening(model, column);
+    return (gs_prior){GS_PRIOR_NORMAL, 0, effect / column_spread(&model->scaling[column])};
 }
 
 /* As working_to_natural, but the level's output is the linear predictor at the columns' means. */
