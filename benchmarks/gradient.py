@@ -32,10 +32,10 @@ def _jax(jax: Any, X: Floats, y: Floats, transposed: bool) -> Gradient:
     return lambda params: jax.device_get(compiled(params, *data))
 
 
-def _peers(device: gs.Device, jax: Any, X: Floats, y: Floats) -> Iterator[tuple[str, Gradient]]:
+def _peers(device: gs.Device, X: Floats, y: Floats) -> Iterator[tuple[str, Gradient]]:
     if device.kind == "cpu":
         yield "NumPy", _numpy(X, y)
-    if jax:
+    if jax := measure.jax_on(device):
         yield "JAX", _jax(jax, X, y, transposed=False)
         yield "JAX, X stored transposed", _jax(jax, X, y, transposed=True)
 
@@ -52,15 +52,10 @@ def _compare(device: gs.Device, rows: int) -> None:
     together = measure.median_seconds(lambda: model.value_and_grad(batch))
     measure.row(f"gpustat, {problem.CHAINS} vectors at once", measure.duration(together))
     answer = np.hstack(model.value_and_grad(params))
-    jax = measure.jax_on(device)
-    for name, peer in _peers(device, jax, X, y):
+    for name, peer in _peers(device, X, y):
         measure.check_agreement(name, answer, np.hstack(peer(params)), 1e-13 * rows)
         theirs = measure.median_seconds(lambda peer=peer: peer(params))
         measure.row(name, measure.duration(theirs), f"gpustat is {theirs / ours:.1f}x as fast")
-    if jax:
-        stored, total = jax.device_put(X), jax.jit(jax.numpy.sum)
-        floor = measure.median_seconds(lambda: float(total(stored)))
-        measure.row("for scale: JAX only summing X", measure.duration(floor))
 
 
 def run(device: gs.Device) -> None:

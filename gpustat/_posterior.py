@@ -1,17 +1,13 @@
 """Posterior draws and their diagnostics."""
 
-import contextlib
-import importlib
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _core, _inputs
 from gpustat._core import Device
 from gpustat._warnings import ConvergenceWarning
 
@@ -22,22 +18,7 @@ if TYPE_CHECKING:
 _MOST_R_HAT = 1.01
 _LEAST_ESS = 400
 
-_LEAST_DRAWS = 4  # for any diagnostic
 _STAT_TYPES = {"diverging": np.bool_, "n_steps": np.int64, "tree_depth": np.int64}
-
-
-@contextlib.contextmanager
-def loading_diagnostics() -> Iterator[None]:
-    """Import arviz-stats during the block, since that can take longer than sampling does."""
-
-    def load() -> None:
-        with contextlib.suppress(ImportError):  # raised again where the module is used
-            importlib.import_module("arviz_stats.base")
-
-    loader = threading.Thread(target=load, name="gpustat-import")
-    loader.start()
-    yield
-    loader.join()  # not after an exception: Ctrl-C should not wait for it
 
 
 class Posterior:
@@ -75,54 +56,25 @@ class Posterior:
         self.seed = seed
         self.device = device
         self._priors = list(priors)
-
-    def _standardised(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Give each parameter's draws with a range of 1, and that range.
-
-        arviz-stats takes a range under 1e-15 for a constant, and squares may overflow.
-        """
-        extent = np.ptp(self.draws, axis=(0, 1))
-        extent[extent == 0] = 1
-        return np.moveaxis((self.draws - self.draws[0, 0]) / extent, -1, 0), extent
-
-    def _diagnose(self, function: str, values: NDArray[np.float64], **options: Any) -> Any:
-        from arviz_stats.base import array_stats
-
-        if self.draws.shape[1] < _LEAST_DRAWS:
-            return np.full(len(self.names), np.nan)
-        with np.errstate(invalid="ignore", divide="ignore"):  # a stuck chain gives NaN
-            return getattr(array_stats, function)(values, **options)
-
-    @cached_property
-    def _diagnostics(self) -> dict[str, NDArray[np.float64]]:
-        values, _ = self._standardised()
-        chains, draws, size = self.draws.shape
-        # R-hat needs two chains: the halves of a lone one stand in.
-        halves = values if chains > 1 else values[..., : draws // 2 * 2].reshape(size, 2, -1)
-        return {
-            "ess_bulk": self._diagnose("ess", values, method="bulk"),
-            "ess_tail": self._diagnose("ess", values, method="tail", prob=(0.05, 0.95)),
-            "r_hat": self._diagnose("rhat", halves),
-        }
+        self._diagnostics = _core.diagnose(draws)
 
     def summary(self) -> "pd.DataFrame":
         """Tabulate each parameter: moments, quantiles, diagnostics and prior.
 
-        R-hat and the effective sample sizes are the rank-normalised ones of ArviZ.
+        R-hat and the effective sample sizes are the rank-normalised ones that ArviZ gives.
         """
         import pandas as pd
 
-        values, extent = self._standardised()
+        found = dict(self._diagnostics)
         flat = self.draws.reshape(-1, len(self.names))
         low, median, high = np.quantile(flat, [0.025, 0.5, 0.975], axis=0)
         columns = {
             "mean": flat.mean(axis=0),
-            "sd": extent * values.std(axis=(1, 2), ddof=1) if len(flat) > 1 else np.nan,
+            "sd": found.pop("sd"),
             "2.5%": low,
             "50%": median,
             "97.5%": high,
-            "mcse_mean": extent * self._diagnose("mcse", values, method="mean"),
-            **self._diagnostics,
+            **found,
             "prior": self._priors,
         }
         return pd.DataFrame(columns, index=self.names)

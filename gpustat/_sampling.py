@@ -1,15 +1,17 @@
 """Setting up and driving the core's sampler."""
 
+import importlib
 import secrets
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from gpustat import _core, _fit, _inputs
 from gpustat._core import Device
-from gpustat._posterior import Posterior, loading_diagnostics
+from gpustat._posterior import Posterior
 from gpustat.priors import Normal, Prior
 
 PriorChoice = Prior | Mapping[str, Prior] | None
@@ -80,11 +82,10 @@ def _improper(standing: Any, names: Sequence[str]) -> ValueError:
 
 
 def _progress_bar(total: int, device: Device, shown: bool) -> Any:
-    from tqdm import TqdmWarning
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", TqdmWarning)  # a notebook without widgets gets text
-        from tqdm.auto import tqdm
+    # On another thread, where Ctrl-C cannot leave a package half imported and later calls broken.
+    with warnings.catch_warnings(), ThreadPoolExecutor(1) as importer:
+        warnings.filterwarnings("ignore", "IProgress not found")  # that notebook gets a text bar
+        tqdm = importer.submit(importlib.import_module, "tqdm.auto").result().tqdm
 
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return tqdm(
@@ -128,7 +129,7 @@ def sample(
         descriptions[level] += " at mean X"
 
     total = settings.chains * (settings.tune + settings.draws)
-    with _progress_bar(total, device, progress) as bar, loading_diagnostics():
+    with _progress_bar(total, device, progress) as bar:
         sampler, standing = core.start_sampler(
             tuple(each._encode() for each in priors),
             level_at_means,

@@ -155,7 +155,7 @@ def test_a_full_device_trims_its_pool_and_recovers(opencl_device):
 @linux_only
 def test_importing_and_small_models_load_nothing_heavy():
     script = f"""{LOADED}import sys
-heavy = lambda: [m for m in ("scipy", "pandas", "tqdm", "arviz_stats") if m in sys.modules]
+heavy = lambda: [m for m in ("scipy", "pandas", "tqdm") if m in sys.modules]
 print(heavy(), loaded("opencl"))
 gs.GLM([1, 2, 3, 4], [0, 1, 0, 1], "binomial").fit()
 print(heavy(), loaded("opencl"))"""

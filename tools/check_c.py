@@ -89,7 +89,9 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     binding = _compile(sources.binding_units(), "sanitized", SANITIZERS)
     _link(site / "gpustat/_core.abi3.so", [*core, *binding], [*SANITIZERS, "-shared"])
     runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
-    tests = sources.files("tests/test_arrays.py", "tests/test_glm_*.py", "tests/test_sampling.py")
+    tests = sources.files(
+        *(f"tests/test_{name}.py" for name in ("arrays", "diagnostics", "glm_*", "sampling"))
+    )
     options = ["-q", "-s", "--device=cpu", "-k", "not many and not thousand and not ctrl_c"]
     _run(
         [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site}", *options, *tests],

@@ -62,6 +62,9 @@ bool gs_py_parse_dtype(PyObject *object, gs_dtype *dtype);
 int gs_py_type_number(gs_dtype dtype);
 PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape);
 
+/* A dict of an ndarray's first `count` rows. */
+PyObject *gs_py_name_rows(PyObject *ndarray, const char *const *names, int count);
+
 static inline void *gs_py_data(PyObject *ndarray) {
     return PyArray_DATA((PyArrayObject *)ndarray);
 }
@@ -89,5 +92,9 @@ typedef struct {
 extern PyType_Spec gs_py_array_spec;
 PyObject *gs_py_array_from_numpy(PyObject *module, PyObject *arguments);
 PyObject *gs_py_storable_dtype(PyObject *module, PyObject *dtype);
+
+/* --- diagnostics.c --- */
+
+PyObject *gs_py_diagnose(PyObject *module, PyObject *draws);
 
 #endif

@@ -79,6 +79,7 @@ static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, 
                                   {"storable_dtype", gs_py_storable_dtype, METH_O, NULL},
                                   {"array_from_numpy", gs_py_array_from_numpy, METH_VARARGS, NULL},
                                   {"families", gs_py_families, METH_NOARGS, NULL},
+                                  {"diagnose", gs_py_diagnose, METH_O, NULL},
                                   {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
                                   {0}};
 

@@ -71,3 +71,14 @@ PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape) {
         extent[axis] = (npy_intp)shape->extent[axis];
     return PyArray_SimpleNew(shape->dimensions, extent, type_numbers[dtype]);
 }
+
+PyObject *gs_py_name_rows(PyObject *ndarray, const char *const *names, int count) {
+    PyObject *rows = PyDict_New();
+    for (int i = 0; rows && i < count; i++) {
+        PyObject *row = PySequence_GetItem(ndarray, i);
+        if (!row || PyDict_SetItemString(rows, names[i], row) < 0)
+            Py_CLEAR(rows);
+        Py_XDECREF(row);
+    }
+    return rows;
+}

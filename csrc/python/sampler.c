@@ -126,13 +126,7 @@ static PyObject *run(PyObject *object, PyObject *arguments) {
 
 static PyObject *results(PyObject *object, PyObject *Py_UNUSED(unused)) {
     sampler_object *self = (sampler_object *)object;
-    PyObject *stats = PyDict_New();
-    for (int i = 0; stats && i < GS_STAT_COUNT; i++) {
-        PyObject *values = PySequence_GetItem(self->stats, i);
-        if (!values || PyDict_SetItemString(stats, gs_stat_names[i], values) < 0)
-            Py_CLEAR(stats);
-        Py_XDECREF(values);
-    }
+    PyObject *stats = gs_py_name_rows(self->stats, gs_stat_names, GS_STAT_COUNT);
     return Py_BuildValue("ON", self->draws, stats);
 }
 

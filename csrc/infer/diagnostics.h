@@ -1,0 +1,26 @@
+/* How well chains have mixed, by the rank-normalised split-chain measures of Vehtari, Gelman,
+ * Simpson, Carpenter and Buerkner (2021). The numbers are ArviZ's. */
+#ifndef GS_INFER_DIAGNOSTICS_H
+#define GS_INFER_DIAGNOSTICS_H
+
+#include <stddef.h>
+
+#include "base/call.h"
+
+typedef enum {
+    GS_SD,
+    GS_MCSE_MEAN,
+    GS_ESS_BULK,
+    GS_ESS_TAIL,
+    GS_R_HAT,
+    GS_DIAGNOSTIC_COUNT
+} gs_diagnostic;
+
+extern const char *const gs_diagnostic_names[GS_DIAGNOSTIC_COUNT];
+
+/* `values` is chains by draws by parameters, and finite. `results` is GS_DIAGNOSTIC_COUNT by
+ * parameters. What needs variation, or four draws a chain, is NaN without them. */
+gs_status gs_diagnose(const double *values, size_t chains, size_t draws, size_t parameters,
+                      double *results, gs_call *call);
+
+#endif
