@@ -19,7 +19,7 @@ static const struct {
     size_t place, offset;
 } entry_points[] = {GS_CL_FUNCTIONS(ENTRY_POINT)};
 
-static void bind(gs_cl_api *api, size_t entry, void *address) {
+static void set_entry(gs_cl_api *api, size_t entry, void *address) {
     memcpy((char *)api + entry_points[entry].offset, &address, sizeof address);
 }
 
@@ -41,7 +41,7 @@ bool gs_cl_registered_platforms(gs_cl_platforms *platforms) {
         void *address = gs_library_symbol(library, entry_points[i].name);
         if (!address)
             return false;
-        bind(&platforms->api, i, address);
+        set_entry(&platforms->api, i, address);
     }
     list_platforms(platforms->api.clGetPlatformIDs, platforms);
     return true;
@@ -62,6 +62,6 @@ bool gs_cl_nvidia_platforms(gs_cl_platforms *platforms) {
     /* By the cl_khr_icd extension, a handle's first word points at its driver's dispatch table. */
     void *const *dispatch = *(void *const *const *)platforms->ids[0];
     for (size_t i = 0; i < GS_COUNT(entry_points); i++)
-        bind(&platforms->api, i, dispatch[entry_points[i].place]);
+        set_entry(&platforms->api, i, dispatch[entry_points[i].place]);
     return true;
 }

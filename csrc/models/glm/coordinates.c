@@ -19,7 +19,7 @@ static size_t most_off_centre(const gs_scaling *scaling, size_t columns) {
     return pivot;
 }
 
-static void link(gs_map *map, size_t output, size_t input, double factor) {
+static void set_output(gs_map *map, size_t output, size_t input, double factor) {
     map->source[output] = input;
     map->factor[output] = factor;
 }
@@ -43,17 +43,17 @@ gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_scaling *sca
      * centre. Solving that for the pivot's coefficient gives the dense row of `report`. */
     report.dense = pivot;
     if (has_pivot) {
-        link(&work, 0, 0, 1);
+        set_output(&work, 0, 0, 1);
         store.row[pivot] = pivot_centre;
         report.row[0] = 1 / pivot_centre;
     }
     for (size_t j = 0; j < columns; j++) {
         size_t i = j + intercept;
         store.row[i] = scaling[j].centre;
-        link(&store, 1 + j, i, scaling[j].scale);
+        set_output(&store, 1 + j, i, scaling[j].scale);
         if (i != pivot) {
-            link(&work, 1 + j, place[i], 1);
-            link(&report, i, place[i], 1 / scaling[j].scale);
+            set_output(&work, 1 + j, place[i], 1);
+            set_output(&report, i, place[i], 1 / scaling[j].scale);
             report.row[place[i]] = -scaling[j].centre / scaling[j].scale / pivot_centre;
         }
     }
