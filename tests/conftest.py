@@ -26,8 +26,8 @@ def chosen_devices(config):
 
 
 def pytest_sessionstart(session):
-    has_opencl = any(device.spec != "cpu" for device in chosen_devices(session.config))
-    if os.environ.get("GPUSTAT_REQUIRE_OPENCL") and not has_opencl:
+    required = os.environ.get("GPUSTAT_REQUIRE_OPENCL") and not session.config.getoption("device")
+    if required and gs.devices() == [gs.device("cpu")]:
         pytest.exit("GPUSTAT_REQUIRE_OPENCL is set, but there is no OpenCL device", returncode=1)
 
 
