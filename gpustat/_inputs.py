@@ -136,7 +136,7 @@ def table(obj: Any) -> Table:
 def parameters(obj: Any, names: Sequence[str]) -> NDArray[Any]:
     """Read one parameter vector, or a row for each of several. Labels are matched to `names`."""
     values = real_numbers(obj, "params")
-    if type(obj) is np.ndarray:
+    if isinstance(obj, np.ndarray | list | tuple):
         return values
     labelled = obj.index if _is_pandas(obj, "Series") else getattr(obj, "columns", [])
     given = [str(label) for label in labelled]

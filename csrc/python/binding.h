@@ -47,8 +47,7 @@ gs_call *gs_py_begin(gs_py_call *call);
 /* Takes the GIL back. False, with an exception set, unless the status is GS_OK. */
 bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state);
 
-/* --- numpy.c: NumPy's arrays and types in the core's terms. False or NULL means an exception. ---
- */
+/* --- numpy.c: NumPy's arrays in the core's terms. False or NULL means an exception. --- */
 
 /* `object` must be an ndarray, and outlast the view. `name` is for messages. */
 bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view);

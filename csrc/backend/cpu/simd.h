@@ -2,8 +2,7 @@
  *
  * The build compiles each *_simd.c file once per instruction set and compute type. Such a file
  * defines one symbol, GS_SIMD_SYMBOL(name), which gets the variant as a suffix. Its caller lists
- * the variants with GS_SIMD_VARIANTS(type, name) and takes one with GS_SIMD_CHOOSE(name, single).
- */
+ * the variants with GS_SIMD_VARIANTS(type, name) and takes one with GS_SIMD_CHOOSE. */
 #ifndef GS_BACKEND_CPU_SIMD_H
 #define GS_BACKEND_CPU_SIMD_H
 
