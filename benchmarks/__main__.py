@@ -6,7 +6,7 @@ import platform
 from importlib import metadata
 
 import gpustat as gs
-from benchmarks import gradient, interrupt, sampling, shapes, startup
+from benchmarks import arrays, gradient, interrupt, sampling, shapes, startup
 
 PARTS = {
     "cold": startup.run_cold,
@@ -15,13 +15,16 @@ PARTS = {
     "shapes": shapes.run,
     "gradient": gradient.run,
     "sampling": sampling.run,
+    "scans": arrays.run_scans,
+    "passes": arrays.run_passes,
+    "overheads": arrays.run_overheads,
 }
 
 
 def _versions() -> str:
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     peers = [
-        f"{name} {installed[name]}" for name in ("numpy", "jax", "numpyro") if name in installed
+        f"{name} {installed[name]}" for name in ("numpy", "jax", "numpyro", "torch", "cupy-cuda13x") if name in installed
     ]
     return ", ".join([f"gpustat {gs.__version__}", f"Python {platform.python_version()}", *peers])
 

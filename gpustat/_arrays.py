@@ -1,5 +1,7 @@
-"""Making arrays."""
+"""Bringing users' data to a device."""
 
+import numbers
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,24 +10,120 @@ from numpy.typing import DTypeLike, NDArray
 from gpustat import _core, _devices, _inputs
 from gpustat._core import Array, Device
 
+# DLPack's name for the host's own memory.
+HOST = (1, 0)
 
-def _holding(dtype: np.dtype[Any]) -> DTypeLike:
+
+def _holding(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Give the narrowest element type that holds every value of a NumPy type."""
     if dtype.kind not in "iu":
-        return dtype
-    return np.int32 if np.can_cast(dtype, np.int32) else np.int64
+        return _core.storable_dtype(dtype)
+    return np.dtype(np.int32 if np.can_cast(dtype, np.int32) else np.int64)
 
 
-def _check_fit(values: NDArray[Any], wanted: np.dtype[Any]) -> None:
+def _check_fit(values: NDArray[Any], wanted: np.dtype[Any], name: str) -> None:
     """Refuse missing values, and values out of range, for an integer or boolean type."""
-    if not values.size:
+    if not values.size or wanted.kind == "f":
         return
     extremes = values.min().item(), values.max().item()
     if np.isnan(extremes[0]):
-        raise ValueError(f"obj has missing values, which {wanted} cannot hold; use a floating type")
+        raise ValueError(
+            f"{name} has missing values, which {wanted} cannot hold; use a floating type"
+        )
     for value in extremes if wanted.kind == "i" else ():
         if not np.iinfo(wanted).min <= value <= np.iinfo(wanted).max:
-            raise ValueError(f"obj holds {value}, too large for {wanted}; pass dtype='double'")
+            raise ValueError(f"{name} holds {value}, too large for {wanted}; pass dtype='double'")
+
+
+def _fitted(values: NDArray[Any], given: object, wanted: np.dtype[Any], name: str) -> NDArray[Any]:
+    """Check what was read from `given`. A NumPy array converts as its astype would."""
+    # The core has no unsigned 64-bit arithmetic.
+    is_unsigned_long = values.dtype.kind == "u" and values.itemsize == 8 and wanted.kind != "f"
+    if values is not given or is_unsigned_long:
+        _check_fit(values, wanted, name)
+    return values.astype(wanted) if is_unsigned_long else values
+
+
+class _OnHost:
+    """Asks a DLPack producer for host memory, which NumPy 2.0 does not do by itself."""
+
+    def __init__(self, producer: Any) -> None:
+        self.producer = producer
+
+    def __dlpack__(self, **options: Any) -> Any:
+        if self.producer.__dlpack_device__()[0] != HOST[0]:
+            options["dl_device"] = HOST
+        return self.producer.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return HOST
+
+
+def _read(obj: Any, name: str) -> NDArray[Any]:
+    if hasattr(obj, "__dlpack_device__") and not isinstance(obj, np.ndarray):
+        is_elsewhere = hasattr(obj, "__array__") and hasattr(obj, "device")
+        if not hasattr(obj, "__array__") or (is_elsewhere and obj.__dlpack_device__()[0] != HOST[0]):
+            obj = np.from_dlpack(_OnHost(obj))
+    return _inputs.real_numbers(obj, name)
+
+
+def _lists_arrays(obj: object) -> bool:
+    return isinstance(obj, list | tuple) and bool(obj) and isinstance(obj[0], Array)
+
+
+def read_operand(obj: object, dtype: np.dtype[Any] | None = None) -> Array | NDArray[Any]:
+    """Read what is neither an Array, a scalar nor a plain NumPy array. It must fit `dtype`."""
+    if _lists_arrays(obj):
+        return asarray(obj)
+    name = "an operand" if dtype is None else "the value"
+    values = _read(obj, name)
+    return values if dtype is None else _fitted(values, obj, dtype, name)
+
+
+def is_operand(obj: object) -> bool:
+    """Say whether an operator should read `obj`, or leave it to its own reflected method."""
+    if getattr(obj, "__array_ufunc__", True) is None:
+        return False
+    return isinstance(obj, numbers.Number | list | tuple | range) or hasattr(obj, "__array__")
+
+
+def place_operand(obj: object, result: np.dtype[Any] | None = None) -> Array:
+    """Put an operand where asarray would, unless the result's type needs another device."""
+    return asarray(obj, device=_devices.place(None, result) if result == np.float64 else None)
+
+
+def gather(
+    items: Iterable[object], dtype: DTypeLike | None, device: str | Device | None = None
+) -> tuple[list[Any], np.dtype[Any], Device]:
+    """Read several operands, and settle the type and the device of what is made from them."""
+    read = [item if isinstance(item, Array) else read_operand(item) for item in items]
+    if not read:
+        raise ValueError("at least one array is needed")
+    if dtype is None:
+        dtype = _holding(np.result_type(*{item.dtype for item in read}))
+    wanted = _core.storable_dtype(dtype)
+    return read, wanted, _devices.place(device or _core.common_device(*read), wanted)
+
+
+def _from_rows(rows: Sequence[object], dtype: DTypeLike | None, device: str | Device | None) -> Array:
+    read, wanted, target = gather(rows, dtype, device)
+    if len(shapes := {row.shape for row in read}) > 1:
+        raise ValueError(f"obj is not a rectangular array: its rows have shapes {sorted(shapes)}")
+    result = _core.empty((len(read), *read[0].shape), wanted, target)
+    for at, row in enumerate(read):
+        result[at] = row.to_device(target) if isinstance(row, Array) and device else row
+    return result
+
+
+def _from_frame(
+    columns: list[tuple[object, Any]], dtype: DTypeLike | None, device: str | Device | None
+) -> Array:
+    """Send each column as it lies. The result is in Fortran order, as the frame is."""
+    names = [f"column {name!r}" for name, _ in columns]
+    read = [_inputs.real_numbers(column, name) for name, (_, column) in zip(names, columns, strict=True)]
+    _, wanted, target = gather(read, dtype, device)
+    fitted = [_fitted(values, None, wanted, name) for name, values in zip(names, read, strict=True)]
+    return _from_rows(fitted, wanted, target).T
 
 
 def asarray(
@@ -36,8 +134,9 @@ def asarray(
     Parameters
     ----------
     obj
-        Anything that NumPy reads as real numbers, in any layout. An Array is returned as it is if
-        it already has the type and the device.
+        Anything that NumPy reads as real numbers, in any layout; a pandas or Polars object; or
+        another library's array, through DLPack. An Array is returned as it is if it already has
+        the type and the device.
     dtype
         float16, float32, float64, int32, int64 or bool, or ``"half"``, ``"single"`` or
         ``"double"``. By default the data's own, with other integers widened to one of these.
@@ -47,18 +146,27 @@ def asarray(
     if isinstance(obj, Array):
         target = obj.device if device is None else _devices.device(device)
         wanted = obj.dtype if dtype is None else _core.storable_dtype(dtype)
-        if wanted == obj.dtype:
-            return obj.to_device(target)
-        # Convert on the side that is sure to have both types.
-        if wanted == np.float64:
-            return obj.to_device(target).astype(wanted)
-        return obj.astype(wanted).to_device(target)
-
-    values = _inputs.real_numbers(obj, "obj")
-    wanted = _core.storable_dtype(_holding(values.dtype) if dtype is None else dtype)
-    # A NumPy array converts as its astype would. The core has no unsigned 64-bit arithmetic.
-    is_unsigned_long = values.dtype.kind == "u" and values.itemsize == 8
-    if wanted.kind != "f" and (values is not obj or is_unsigned_long):
-        _check_fit(values, wanted)
-        values = values.astype(wanted) if is_unsigned_long else values
+        is_there = target is obj.device and wanted == obj.dtype
+        return obj if is_there else _core.copy(obj, wanted, target)
+    if isinstance(obj, list | tuple) and _lists_arrays(obj):
+        return _from_rows(obj, dtype, device)
+    if hasattr(obj, "columns") and (columns := _inputs.named_columns(obj)):
+        return _from_frame(columns, dtype, device)
+    values = _read(obj, "obj")
+    wanted = _holding(values.dtype) if dtype is None else _core.storable_dtype(dtype)
+    values = _fitted(values, obj, wanted, "obj")
     return _core.array_from_numpy(values, wanted, _devices.place(device, wanted))
+
+
+def as_operand(obj: object) -> Array:
+    """Give an Array as it is, and put anything else where asarray would."""
+    return obj if isinstance(obj, Array) else asarray(obj)
+
+
+def from_dlpack(x: Any, /, *, device: str | Device | None = None) -> Array:
+    """Copy another library's array, wherever it lies, through host memory."""
+    if not hasattr(x, "__dlpack__"):
+        raise TypeError(f"{type(x).__name__} does not support DLPack; use asarray")
+    if isinstance(x, Array | np.ndarray):
+        return asarray(x.copy() if isinstance(x, Array) else x, device=device)
+    return asarray(np.from_dlpack(_OnHost(x)), device=device)

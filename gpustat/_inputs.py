@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -96,7 +97,7 @@ def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
     return np.dtype(f"f{max(sizes, default=8)}")
 
 
-def _named_columns(obj: Any) -> list[tuple[object, Any]] | None:
+def named_columns(obj: Any) -> list[tuple[object, Any]] | None:
     if _is_pandas(obj, "DataFrame"):
         return list(obj.items())
     if hasattr(obj, "get_columns"):  # a Polars frame
@@ -115,7 +116,7 @@ def _read_predictors(obj: Any, name: str) -> NDArray[Any]:
 
 def table(obj: Any) -> Table:
     """Read X: a matrix, a single column, a data frame or an Array."""
-    if (named := _named_columns(obj)) is not None:
+    if (named := named_columns(obj)) is not None:
         columns = tuple(_read_predictors(column, f"column {name!r} of X") for name, column in named)
         names = tuple(str(name) for name, _ in named)
         return Table(columns, len(obj), names, True, _floating_type(c.dtype for c in columns))
@@ -125,7 +126,7 @@ def table(obj: Any) -> Table:
         raise ValueError(f"X must have rows and columns, but its shape is {values.shape}")
     count = values.shape[1] if values.ndim == 2 else 1
     data = (
-        values
+        values.ravel()  # in C order
         if isinstance(values, Array)
         else (tuple(values.T) if values.ndim == 2 else (values,))
     )
@@ -159,6 +160,18 @@ def quote(names: Iterable[object], most: int = 10) -> str:
 def repeated(names: Iterable[str]) -> list[str]:
     """Give the names that occur more than once."""
     return [name for name, count in Counter(names).items() if count > 1]
+
+
+def scalar(value: Any) -> Any:
+    """Give a 0-d array as its element, and anything else as it is."""
+    return value.item() if isinstance(value, Array | np.ndarray) and value.ndim == 0 else value
+
+
+def seed(value: object) -> int:
+    """Check a seed, or for None make a fresh one."""
+    if value is None:
+        return int.from_bytes(os.urandom(8))
+    return whole_number(value, "seed", 0, 2**64 - 1)
 
 
 def whole_number(value: object, name: str, least: int, most: int = 2**31 - 1) -> int:

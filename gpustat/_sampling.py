@@ -1,7 +1,6 @@
 """Setting up and driving the core's sampler."""
 
 import importlib
-import secrets
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -41,9 +40,7 @@ class Settings:
             _DEFAULT_TUNE if tune is None else _inputs.whole_number(tune, "tune", 0),
             _inputs.whole_number(draws, "draws", 1),
             _inputs.number(target_accept, "target_accept", above=0, below=1),
-            secrets.randbits(64)
-            if seed is None
-            else _inputs.whole_number(seed, "seed", 0, 2**64 - 1),
+            _inputs.seed(seed),
         )
 
 

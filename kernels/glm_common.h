@@ -6,7 +6,7 @@
 #include "kernels/glm_layout.h"
 #include "kernels/math/families.h"
 #include "kernels/shape.h"
-#include "kernels/total.h"
+#include "kernels/math/total.h"
 
 #if GS_HALF
 typedef half stored;

@@ -4,7 +4,8 @@
 #ifndef GS_KERNELS_SHAPE_H
 #define GS_KERNELS_SHAPE_H
 
-#define GS_GROUP_SIZE 256
+#define GS_GROUP_BITS 8
+#define GS_GROUP_SIZE (1 << GS_GROUP_BITS)
 
 #define GS_KERNEL kernel __attribute__((reqd_work_group_size(GS_GROUP_SIZE, 1, 1)))
 

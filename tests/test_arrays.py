@@ -4,13 +4,13 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from array_support import STORED, assert_same
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import gpustat as gs
 
-STORED = ["float16", "float32", "float64", "int32", "int64", "bool"]
 HOST_ONLY = {
     "int8": "int32",
     "int16": "int32",
@@ -18,13 +18,6 @@ HOST_ONLY = {
     "uint16": "int32",
     "uint32": "int64",
 }
-
-
-def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, expected, strict=True)
-    if expected.dtype.kind == "f":
-        numbers = ~np.isnan(expected)
-        np.testing.assert_array_equal(np.signbit(actual)[numbers], np.signbit(expected)[numbers])
 
 
 @st.composite

@@ -29,6 +29,7 @@ if sysconfig.get_platform().endswith("x86_64"):
         "-mavx512dq",
         "-mprefer-vector-width=512",
     ]
+COMPUTE_TYPES = {"double": "-DGS_SINGLE=0", "single": "-DGS_SINGLE=1", "integer": "-DGS_INTEGER=1"}
 
 INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
@@ -59,9 +60,11 @@ def core_units() -> list[Unit]:
     for source in files("csrc/**/*.c"):
         if source.endswith("_simd.c"):
             for name, flags in INSTRUCTION_SETS.items():
-                for single, precision in enumerate(["double", "single"]):
-                    variant = f"{name}_{precision}"
-                    defines = [f"-DGS_SIMD_VARIANT={variant}", f"-DGS_SINGLE={single}"]
+                for compute, define in COMPUTE_TYPES.items():
+                    if compute == "integer" and not source.startswith("csrc/array/"):
+                        continue
+                    variant = f"{name}_{compute}"
+                    defines = [f"-DGS_SIMD_VARIANT={variant}", define]
                     units.append(Unit(source, variant, (*flags, *defines)))
         elif not source.startswith("csrc/python/"):
             units.append(Unit(source))

@@ -2,138 +2,61 @@
 
 #include <string.h>
 
-#include "array/half.h"
 #include "base/size.h"
 
-/* Elements go through a block of doubles or of int64, which holds each of them exactly. */
+GS_SIMD_NUMBER_VARIANTS(gs_converter, gs_converters);
+
 enum { BLOCK = 256 };
 
-#define READ(type, expression)                                                                     \
-    for (size_t i = 0; i < count; i++) {                                                           \
-        type value;                                                                                \
-        memcpy(&value, source.data + (ptrdiff_t)i * source.stride, sizeof value);                  \
-        wide[i] = (expression);                                                                    \
-    }                                                                                              \
-    break
-
-#define WRITE(type, expression)                                                                    \
-    for (size_t i = 0; i < count; i++)                                                             \
-        ((type *)target)[i] = (type)(expression);                                                  \
-    break
-
-static bool is_read_as_double(gs_dtype dtype) {
-    return gs_dtypes[dtype].kind == 'f' || dtype == GS_UINT64;
+/* With a constant size, each memcpy is one load and one store. */
+static inline __attribute__((always_inline)) void copy_sized(char *restrict target, ptrdiff_t target_stride,
+                                                             const char *restrict source, ptrdiff_t source_stride, size_t count, size_t size) {
+    if (source_stride == 0 && target_stride == (ptrdiff_t)size)
+        for (size_t i = 0; i < count; i++)
+            memcpy(target + i * size, source, size);
+    else
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++)
+            memcpy(target + i * target_stride, source + i * source_stride, size);
 }
 
-static void read_doubles(gs_run source, size_t count, double *wide) {
-    switch (source.dtype) {
-    case GS_FLOAT16:
-        READ(uint16_t, gs_half_to_float(value));
-    case GS_FLOAT32:
-        READ(float, value);
-    case GS_UINT64:
-        READ(uint64_t, (double)value);
-    default:
-        READ(double, value);
-    }
+void gs_copy_elements(char *target, ptrdiff_t target_stride, const char *source,
+                      ptrdiff_t source_stride, size_t count, size_t size) {
+    if (count > 8 && target_stride == (ptrdiff_t)size && source_stride == (ptrdiff_t)size)
+        memcpy(target, source, count * size);
+    else if (size == 8)
+        copy_sized(target, target_stride, source, source_stride, count, 8);
+    else if (size == 4)
+        copy_sized(target, target_stride, source, source_stride, count, 4);
+    else if (size == 2)
+        copy_sized(target, target_stride, source, source_stride, count, 2);
+    else
+        copy_sized(target, target_stride, source, source_stride, count, 1);
 }
 
-static void read_integers(gs_run source, size_t count, int64_t *wide) {
-    switch (source.dtype) {
-    case GS_BOOL:
-        READ(uint8_t, value != 0);
-    case GS_INT8:
-        READ(int8_t, (int64_t)value);
-    case GS_INT16:
-        READ(int16_t, value);
-    case GS_INT32:
-        READ(int32_t, value);
-    case GS_UINT8:
-        READ(uint8_t, value);
-    case GS_UINT16:
-        READ(uint16_t, value);
-    case GS_UINT32:
-        READ(uint32_t, value);
-    default:
-        READ(int64_t, value);
-    }
-}
-
-/* `limit` is the target's largest value; its negation less one is the smallest. */
-static int64_t saturate(double value, int64_t limit) {
-    if (isnan(value))
-        return 0;
-    if (value >= (double)limit)
-        return limit;
-    return value <= (double)(-limit - 1) ? -limit - 1 : (int64_t)value;
-}
-
-static void write_doubles(const double *wide, size_t count, gs_dtype dtype, void *target) {
-    switch (dtype) {
-    case GS_FLOAT16:
-        WRITE(uint16_t, gs_half_from_double(wide[i]));
-    case GS_FLOAT32:
-        WRITE(float, wide[i]);
-    case GS_INT32:
-        WRITE(int32_t, saturate(wide[i], INT32_MAX));
-    case GS_INT64:
-        WRITE(int64_t, saturate(wide[i], INT64_MAX));
-    case GS_BOOL:
-        WRITE(uint8_t, wide[i] != 0);
-    default:
-        WRITE(double, wide[i]);
-    }
-}
-
-static void write_integers(const int64_t *wide, size_t count, gs_dtype dtype, void *target) {
-    switch (dtype) {
-    case GS_FLOAT16:
-        WRITE(uint16_t, gs_half_from_double((double)wide[i]));
-    case GS_FLOAT32:
-        WRITE(float, wide[i]);
-    case GS_FLOAT64:
-        WRITE(double, wide[i]);
-    case GS_INT32:
-        WRITE(uint32_t, wide[i]);
-    case GS_BOOL:
-        WRITE(uint8_t, wide[i] != 0);
-    default:
-        WRITE(int64_t, wide[i]);
-    }
-}
-
-static gs_run swap_bytes(gs_run source, size_t count, char *native) {
+/* Lays elements side by side, in the host's byte order. */
+static void gather(gs_run source, size_t count, char *packed) {
     size_t size = gs_dtypes[source.dtype].size;
-    for (size_t i = 0; i < count; i++)
-        for (size_t byte = 0; byte < size; byte++)
-            native[i * size + byte] = gs_run_from(source, i).data[size - 1 - byte];
-    return gs_packed_run(native, source.dtype);
-}
-
-static void convert_block(gs_run source, size_t count, gs_dtype dtype, void *target) {
-    char native[BLOCK * sizeof(double)];
-    if (source.swapped)
-        source = swap_bytes(source, count, native);
-    if (is_read_as_double(source.dtype)) {
-        double wide[BLOCK];
-        read_doubles(source, count, wide);
-        write_doubles(wide, count, dtype, target);
-    } else {
-        int64_t wide[BLOCK];
-        read_integers(source, count, wide);
-        write_integers(wide, count, dtype, target);
-    }
+    if (!source.swapped)
+        gs_copy_elements(packed, (ptrdiff_t)size, source.data, source.stride, count, size);
+    for (size_t byte = 0; source.swapped && byte < size; byte++)
+        gs_copy_elements(packed + byte, (ptrdiff_t)size, source.data + (size - 1 - byte), source.stride, count, 1);
 }
 
 void gs_convert(gs_run source, size_t count, gs_dtype dtype, void *target) {
-    size_t size = gs_dtypes[dtype].size;
-    bool is_packed = !source.swapped && source.stride == (ptrdiff_t)size;
-    if (is_packed && source.dtype == dtype && dtype != GS_BOOL)
-        memcpy(target, source.data, count * size);
-    else if (!source.swapped && dtype == GS_FLOAT64 && is_read_as_double(source.dtype))
-        read_doubles(source, count, target);
-    else
-        for (size_t done = 0; done < count; done += BLOCK)
-            convert_block(gs_run_from(source, done), gs_min(BLOCK, count - done), dtype,
-                          (char *)target + done * size);
+    /* NumPy's bool may be any byte, and ours must be 0 or 1. */
+    if (source.dtype == dtype && dtype != GS_BOOL) {
+        gather(source, count, target);
+        return;
+    }
+    const gs_converter *converter = GS_SIMD_CHOOSE(gs_converters, gs_compute_of(dtype));
+    if (!source.swapped && source.stride == (ptrdiff_t)gs_dtypes[source.dtype].size) {
+        converter->run(source.data, source.dtype, count, dtype, target);
+        return;
+    }
+    char packed[BLOCK * sizeof(double)];
+    for (size_t done = 0; done < count; done += BLOCK) {
+        size_t step = gs_min(BLOCK, count - done);
+        gather(gs_run_from(source, done), step, packed);
+        converter->run(packed, source.dtype, step, dtype, (char *)target + done * gs_dtypes[dtype].size);
+    }
 }

@@ -28,4 +28,14 @@ static inline gs_run gs_run_from(gs_run run, size_t first) {
 /* `target` is contiguous and aligned, and `dtype` is one that can be stored. */
 void gs_convert(gs_run source, size_t count, gs_dtype dtype, void *target);
 
+/* Copies elements of `size` bytes as they are. Strides are in bytes, and need no alignment. */
+void gs_copy_elements(char *target, ptrdiff_t target_stride, const char *source,
+                      ptrdiff_t source_stride, size_t count, size_t size);
+
+/* Converts contiguous elements in the host's byte order. There is one for each compute type, and
+ * it takes the targets that are computed in that type. */
+typedef struct {
+    void (*run)(const void *source, gs_dtype from, size_t count, gs_dtype to, void *target);
+} gs_converter;
+
 #endif

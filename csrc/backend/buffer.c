@@ -119,14 +119,21 @@ static gs_status fill_from_relay(void *context, void *piece, size_t offset, size
     return copy_on_host((host_copy){piece, from->source + (offset - from->offset), bytes}, call);
 }
 
-static gs_status relay_piece(void *target, void *piece, size_t offset, size_t bytes,
+typedef struct {
+    gs_buffer *target;
+    size_t start; /* in the source */
+} relay_goal;
+
+static gs_status relay_piece(void *context, void *piece, size_t offset, size_t bytes,
                              gs_call *call) {
-    relay from = {piece, offset};
-    return gs_buffer_produce(target, &(gs_stream){offset, bytes, 1, fill_from_relay, &from}, call);
+    const relay_goal *goal = context;
+    relay from = {piece, offset - goal->start};
+    return gs_buffer_produce(goal->target, &(gs_stream){from.offset, bytes, 1, fill_from_relay, &from}, call);
 }
 
-gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, gs_call *call) {
-    if (source->bytes && source->device->opencl && source->device == target->device)
-        return gs_cl_copy(target, source, call);
-    return gs_buffer_consume(source, &(gs_stream){0, source->bytes, 1, relay_piece, target}, call);
+gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call) {
+    if (target->bytes && source->device->opencl && source->device == target->device)
+        return gs_cl_copy(target, source, offset, call);
+    gs_stream stream = {offset, target->bytes, 1, relay_piece, &(relay_goal){target, offset}};
+    return gs_buffer_consume(source, &stream, call);
 }

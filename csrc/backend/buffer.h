@@ -42,7 +42,7 @@ gs_status gs_buffer_consume(const gs_buffer *buffer, const gs_stream *stream, gs
 gs_status gs_buffer_upload(gs_buffer *buffer, const void *source, size_t bytes, gs_call *call);
 gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes, gs_call *call);
 
-/* Copies between buffers of equal size, on any two devices. */
-gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, gs_call *call);
+/* Fills `target` from the bytes of `source` that start at `offset`, on any two devices. */
+gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call);
 
 #endif

@@ -10,6 +10,8 @@
 typedef enum {
     GS_OK,
     GS_ERROR_VALUE,
+    GS_ERROR_TYPE,
+    GS_ERROR_OVERFLOW,
     GS_ERROR_MEMORY,
     GS_ERROR_DEVICE,
     GS_INTERRUPTED,

@@ -33,11 +33,13 @@ static inline size_t gs_clamp(size_t a, size_t lowest, size_t highest) {
     return gs_min(gs_max(a, lowest), highest);
 }
 
+/* The exponent of gs_next_power_of_two. */
+static inline unsigned gs_log2_up(size_t a) {
+    return a > 1 ? 64 - (unsigned)__builtin_clzll(a - 1) : 0;
+}
+
 static inline size_t gs_next_power_of_two(size_t a) {
-    size_t power = 1;
-    while (power < a)
-        power *= 2;
-    return power;
+    return (size_t)1 << gs_log2_up(a);
 }
 
 #endif

@@ -1,264 +1,188 @@
-/* The Array type. */
-#include "python/binding.h"
+/* The Array type: its life, its attributes and its table of slots. */
+#include "python/array.h"
 
-static gs_array *array_of(PyObject *self) {
-    return &((gs_py_array *)self)->array;
-}
+#include "array/transfer.h"
 
 static void deallocate(PyObject *self) {
-    PyThreadState *thread = PyEval_SaveThread();
-    gs_array_release(array_of(self));
-    PyEval_RestoreThread(thread);
+    gs_array *array = gs_py_layout(self);
+    /* Freeing the storage takes the device's lock. */
+    PyThreadState *thread = array->storage->references == 1 ? PyEval_SaveThread() : NULL;
+    gs_array_release(array);
+    if (thread)
+        PyEval_RestoreThread(thread);
     Py_XDECREF(((gs_py_array *)self)->snapshot);
     gs_py_free(self);
 }
 
-/* Ends a call that has made `array`, and gives that an object. */
-static PyObject *adopt(gs_py_call *call, gs_status status, gs_array *array,
-                       const gs_py_state *state) {
-    if (!gs_py_end(call, status, state))
-        return NULL;
+bool gs_py_is_array(PyObject *object) {
+    return PyType_GetSlot(Py_TYPE(object), Py_tp_dealloc) == (void *)deallocate;
+}
+
+const gs_array *gs_py_elements(PyObject *object) {
+    if (!gs_py_is_array(object))
+        PyErr_Format(PyExc_TypeError, "expected an Array, not %R", (PyObject *)Py_TYPE(object));
+    else if (gs_py_layout(object)->storage->is_lent)
+        PyErr_SetString(PyExc_BufferError, "this Array's memory is on the host until the "
+                                           "`with ... host_view()` block ends; use the view there");
+    else
+        return gs_py_layout(object);
+    return NULL;
+}
+
+int gs_py_to_elements(PyObject *object, void *array) {
+    *(const gs_array **)array = gs_py_elements(object);
+    return *(const gs_array **)array != NULL;
+}
+
+static PyObject *wrap(const gs_py_state *state, gs_array *array) {
     PyObject *self = PyType_GenericAlloc(state->array_type, 0);
     if (self)
-        *array_of(self) = *array;
+        *gs_py_layout(self) = *array;
     else
         gs_array_release(array);
     return self;
 }
 
-PyObject *gs_py_array_from_numpy(PyObject *module, PyObject *arguments) {
-    const gs_py_state *state = PyModule_GetState(module);
-    PyObject *values, *dtype_object;
-    gs_py_device *device;
-    gs_host_array source;
-    gs_dtype dtype;
-    if (!PyArg_ParseTuple(arguments, "OOO!", &values, &dtype_object, state->device_type, &device) ||
-        !gs_py_host_array(values, "obj", &source) || !gs_py_parse_dtype(dtype_object, &dtype))
-        return NULL;
+PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array, const gs_py_state *state) {
+    return gs_py_end(call, status, state) ? wrap(state, array) : NULL;
+}
+
+PyObject *gs_py_wrap_view(PyObject *self, const gs_array *view) {
+    gs_array array;
+    gs_array_retain(&array, view);
+    return wrap(gs_py_state_of(self), &array);
+}
+
+PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_device *device, gs_dtype dtype) {
     gs_array array;
     gs_py_call call;
-    gs_status status =
-        gs_array_from_host(&array, device->device, dtype, &source, gs_py_begin(&call));
-    return adopt(&call, status, &array, state);
+    gs_status status = gs_array_copy(&array, device, dtype, source, gs_py_begin(&call));
+    return gs_py_adopt(&call, status, &array, state);
 }
 
-static PyObject *numpy_dtype(gs_dtype dtype) {
-    return (PyObject *)PyArray_DescrFromType(gs_py_type_number(dtype));
-}
-
-PyObject *gs_py_storable_dtype(PyObject *Py_UNUSED(module), PyObject *object) {
-    gs_dtype dtype;
-    return gs_py_parse_dtype(object, &dtype) ? numpy_dtype(dtype) : NULL;
-}
-
-static PyObject *astype(PyObject *self, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"dtype", NULL};
-    PyObject *dtype_object;
-    gs_dtype dtype;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:astype", names, &dtype_object) ||
-        !gs_py_parse_dtype(dtype_object, &dtype))
-        return NULL;
-    gs_array array;
-    gs_py_call call;
-    gs_status status = gs_array_cast(&array, dtype, array_of(self), gs_py_begin(&call));
-    return adopt(&call, status, &array, gs_py_state_of(self));
-}
-
-static PyObject *copy_to(PyObject *self, gs_device *device) {
-    gs_array array;
-    gs_py_call call;
-    gs_status status = gs_array_copy(&array, device, array_of(self), gs_py_begin(&call));
-    return adopt(&call, status, &array, gs_py_state_of(self));
-}
-
-static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return copy_to(self, array_of(self)->buffer.device);
-}
-
-/* Specs are read in Python. The device outlives its object. */
-static gs_device *resolve_device(const gs_py_state *state, PyObject *spec) {
-    PyObject *module = PyImport_ImportModule("gpustat._devices");
-    PyObject *object = module ? PyObject_CallMethod(module, "device", "(O)", spec) : NULL;
-    gs_device *device = NULL;
-    if (object && Py_IS_TYPE(object, state->device_type))
-        device = ((gs_py_device *)object)->device;
-    else if (object)
-        PyErr_Format(PyExc_TypeError, "%R is not a Device", object);
-    Py_XDECREF(object);
-    Py_XDECREF(module);
-    return device;
-}
-
-static PyObject *to_device(PyObject *self, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"spec", NULL};
-    PyObject *spec;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:to_device", names, &spec))
-        return NULL;
-    gs_device *device = resolve_device(gs_py_state_of(self), spec);
-    if (!device)
-        return NULL;
-    return device == array_of(self)->buffer.device ? Py_NewRef(self) : copy_to(self, device);
-}
-
-static PyObject *to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    const gs_array *array = array_of(self);
-    PyObject *result = gs_py_new_ndarray(array->dtype, &array->shape);
-    if (!result)
-        return NULL;
-    void *data = gs_py_data(result);
-    gs_py_call call;
-    gs_status status =
-        gs_buffer_download(&array->buffer, data, array->buffer.bytes, gs_py_begin(&call));
-    if (!gs_py_end(&call, status, gs_py_state_of(self)))
-        Py_CLEAR(result);
-    return result;
-}
-
-/* A read-only host copy. Exports share it, and it goes with the last of them. */
-static PyObject *take_snapshot(PyObject *self) {
-    PyObject **reference = &((gs_py_array *)self)->snapshot;
-    PyObject *snapshot = *reference ? PyObject_CallNoArgs(*reference) : Py_NewRef(Py_None);
-    if (snapshot != Py_None)
-        return snapshot;
-    Py_DECREF(snapshot);
-    snapshot = to_numpy(self, NULL);
-    if (!snapshot)
-        return NULL;
-    PyArray_CLEARFLAGS((PyArrayObject *)snapshot, NPY_ARRAY_WRITEABLE);
-    PyObject *expired = *reference;
-    *reference = PyWeakref_NewRef(snapshot, NULL);
-    Py_XDECREF(expired);
-    if (!*reference)
-        Py_CLEAR(snapshot);
-    return snapshot;
-}
-
-static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
-    view->obj = NULL;
-    if (flags & PyBUF_WRITABLE) {
-        PyErr_SetString(PyExc_BufferError,
-                        "an Array exports read-only snapshots; numpy() gives a writable copy");
-        return -1;
+/* The closure says whether to give the strides. */
+static PyObject *get_by_axis(PyObject *self, void *strides) {
+    const gs_array *array = gs_py_layout(self);
+    PyObject *tuple = PyTuple_New(array->shape.dimensions);
+    for (int axis = 0; tuple && axis < array->shape.dimensions; axis++) {
+        PyObject *item = strides ? PyLong_FromSsize_t(array->stride[axis] * (ptrdiff_t)gs_dtypes[array->dtype].size)
+                                 : PyLong_FromSize_t(array->shape.extent[axis]);
+        if (!item || PyTuple_SetItem(tuple, axis, item) < 0)
+            Py_CLEAR(tuple);
     }
-    PyObject *snapshot = take_snapshot(self);
-    int result = snapshot ? PyObject_GetBuffer(snapshot, view, flags) : -1;
-    Py_XDECREF(snapshot);
-    return result;
-}
-
-/* NumPy tries the buffer protocol first and hides its errors. They come out here. */
-static PyObject *export_array(PyObject *self, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"dtype", "copy", NULL};
-    PyObject *dtype = Py_None, *wants_copy = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|OO:__array__", names, &dtype,
-                                     &wants_copy))
-        return NULL;
-    PyObject *values = wants_copy == Py_True ? to_numpy(self, NULL) : take_snapshot(self);
-    if (!values)
-        return NULL;
-    /* A view, so that the shared snapshot cannot be made writable through the result. */
-    PyObject *result = dtype == Py_None ? PyObject_CallMethod(values, "view", NULL)
-                                        : PyObject_CallMethod(values, "astype", "(O)", dtype);
-    Py_DECREF(values);
-    return result;
-}
-
-static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
-    const gs_shape *shape = &array_of(self)->shape;
-    PyObject *extents = PyTuple_New(shape->dimensions);
-    for (int axis = 0; extents && axis < shape->dimensions; axis++) {
-        PyObject *extent = PyLong_FromSize_t(shape->extent[axis]);
-        if (!extent || PyTuple_SetItem(extents, axis, extent) < 0)
-            Py_CLEAR(extents);
-    }
-    return extents;
+    return tuple;
 }
 
 static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyLong_FromLong(array_of(self)->shape.dimensions);
+    return PyLong_FromLong(gs_py_layout(self)->shape.dimensions);
 }
 
 static PyObject *get_size(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyLong_FromSize_t(gs_shape_size(&array_of(self)->shape));
+    return PyLong_FromSize_t(gs_array_size(gs_py_layout(self)));
+}
+
+static PyObject *get_itemsize(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromSize_t(gs_dtypes[gs_py_layout(self)->dtype].size);
 }
 
 static PyObject *get_nbytes(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyLong_FromSize_t(array_of(self)->buffer.bytes);
+    const gs_array *array = gs_py_layout(self);
+    return PyLong_FromSize_t(gs_array_size(array) * gs_dtypes[array->dtype].size);
 }
 
 static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(closure)) {
-    return numpy_dtype(array_of(self)->dtype);
+    return gs_py_numpy_dtype(gs_py_layout(self)->dtype);
 }
 
 static PyObject *get_precision(PyObject *self, void *Py_UNUSED(closure)) {
-    return Py_BuildValue("z", gs_dtypes[array_of(self)->dtype].precision);
+    return Py_BuildValue("z", gs_dtypes[gs_py_layout(self)->dtype].precision);
 }
 
 static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
-    return gs_py_wrap_device(gs_py_state_of(self), array_of(self)->buffer.device);
+    return gs_py_wrap_device(gs_py_state_of(self), gs_array_device(gs_py_layout(self)));
+}
+
+static PyObject *get_transpose(PyObject *self, void *Py_UNUSED(closure)) {
+    const gs_array *array = gs_py_layout(self);
+    gs_array view = *array;
+    for (int axis = 0, from = array->shape.dimensions - 1; from >= 0; axis++, from--) {
+        view.shape.extent[axis] = array->shape.extent[from];
+        view.stride[axis] = array->stride[from];
+    }
+    return gs_py_wrap_view(self, &view);
+}
+
+/* Above pandas' own types, so that `series + array` is worked out on the array's device. */
+static PyObject *get_pandas_priority(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(5000);
 }
 
 static Py_ssize_t length(PyObject *self) {
-    const gs_shape *shape = &array_of(self)->shape;
+    const gs_shape *shape = &gs_py_layout(self)->shape;
     if (shape->dimensions > 0)
         return (Py_ssize_t)shape->extent[0];
     PyErr_SetString(PyExc_TypeError, "a 0-d Array has no length");
     return -1;
 }
 
-/* Without this, Python would take the length for the truth value. */
-static int is_true(PyObject *self) {
-    if (gs_shape_size(&array_of(self)->shape) != 1) {
-        PyErr_SetString(PyExc_ValueError, "only an Array of one element has a truth value");
-        return -1;
-    }
-    PyObject *values = to_numpy(self, NULL);
-    int truth = values ? PyObject_IsTrue(values) : -1;
-    Py_XDECREF(values);
+static PyObject *represent(PyObject *self) {
+    return gs_py_forward(gs_py_state_of(self), "represent", self, NULL, NULL);
+}
+
+static PyObject *describe(PyObject *self) {
+    return gs_py_forward(gs_py_state_of(self), "describe", self, NULL, NULL);
+}
+
+static PyObject *iterate(PyObject *self) {
+    return gs_py_forward(gs_py_state_of(self), "iterate", self, NULL, NULL);
+}
+
+static int contains(PyObject *self, PyObject *value) {
+    PyObject *found = gs_py_forward(gs_py_state_of(self), "contains", self, value, NULL);
+    int truth = found ? PyObject_IsTrue(found) : -1;
+    Py_XDECREF(found);
     return truth;
 }
 
-static PyObject *represent(PyObject *self) {
-    const gs_array *array = array_of(self);
-    PyObject *shape = get_shape(self, NULL);
-    PyObject *text =
-        shape ? PyUnicode_FromFormat("<Array of shape %R, %s, on %s>", shape,
-                                     gs_dtypes[array->dtype].name, array->buffer.device->spec)
-              : NULL;
-    Py_XDECREF(shape);
-    return text;
-}
-
 static PyGetSetDef attributes[] = {
-    {"shape", get_shape, NULL, "The length of each axis.", NULL},
+    {"shape", get_by_axis, NULL, "The length of each axis.", NULL},
+    {"strides", get_by_axis, NULL, "The bytes from one element to the next along each axis.", ""},
     {"ndim", get_ndim, NULL, "The number of axes.", NULL},
     {"size", get_size, NULL, "The number of elements.", NULL},
+    {"itemsize", get_itemsize, NULL, "The bytes that one element takes.", NULL},
     {"nbytes", get_nbytes, NULL, "The bytes that the elements take.", NULL},
     {"dtype", get_dtype, NULL, "The element type, as a NumPy dtype.", NULL},
     {"precision", get_precision, NULL, "'half', 'single' or 'double'; None if not floating.", NULL},
     {"device", get_device, NULL, "Where the elements are.", NULL},
+    {"T", get_transpose, NULL, "A view with the axes in reverse order.", NULL},
+    {"__pandas_priority__", get_pandas_priority, NULL, NULL, NULL},
     {0}};
 
-static PyMethodDef methods[] = {
-    {"astype", GS_PY_METHOD(astype), METH_VARARGS | METH_KEYWORDS,
-     "astype($self, /, dtype)\n--\n\nA copy with another element type, made on the device."},
-    {"to_device", GS_PY_METHOD(to_device), METH_VARARGS | METH_KEYWORDS,
-     "to_device($self, /, spec)\n--\n\nA copy on another device, or this array if it is there."},
-    {"copy", copy, METH_NOARGS, "copy($self, /)\n--\n\nA copy on the same device."},
-    {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA writable NumPy copy."},
-    {"__array__", GS_PY_METHOD(export_array), METH_VARARGS | METH_KEYWORDS,
-     "__array__($self, /, dtype=None, copy=None)\n--\n\nA read-only NumPy snapshot."},
-    {0}};
+#define BINARY_SLOTS(slot, operation) {Py_nb_##slot, gs_py_nb_##slot}, {Py_nb_inplace_##slot, gs_py_nb_inplace_##slot},
+#define UNARY_SLOT(slot, operation) {Py_nb_##slot, gs_py_nb_##slot},
 
 static PyType_Slot slots[] = {
     {Py_tp_doc, "An N-dimensional array on a device. Make one with gpustat.asarray()."},
     {Py_tp_dealloc, deallocate},
     {Py_tp_repr, represent},
+    {Py_tp_str, describe},
+    {Py_tp_iter, iterate},
+    {Py_tp_richcompare, gs_py_compare},
     {Py_tp_getset, attributes},
-    {Py_tp_methods, methods},
+    {Py_tp_methods, gs_py_array_methods},
     {Py_mp_length, length},
-    {Py_nb_bool, is_true},
-    {Py_bf_getbuffer, get_buffer},
+    {Py_mp_subscript, gs_py_get_item},
+    {Py_mp_ass_subscript, gs_py_set_item},
+    {Py_sq_contains, contains},
+    {Py_nb_bool, gs_py_is_true},
+    {Py_nb_float, gs_py_to_float},
+    {Py_nb_int, gs_py_to_int},
+    {Py_nb_index, gs_py_to_index},
+    {Py_nb_power, gs_py_power},
+    {Py_nb_inplace_power, gs_py_inplace_power},
+    {Py_nb_divmod, gs_py_divmod},
+    {Py_bf_getbuffer, gs_py_get_buffer},
+    GS_PY_OPERATORS(BINARY_SLOTS, UNARY_SLOT) /* each ends with its comma */
     {0}};
 
 PyType_Spec gs_py_array_spec = {"gpustat.Array", sizeof(gs_py_array), 0, GS_PY_TYPE_FLAGS, slots};

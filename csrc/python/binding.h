@@ -19,6 +19,7 @@ typedef struct {
     PyTypeObject *device_type, *array_type, *glm_type, *sampler_type;
     PyObject *device_error;
     PyObject *devices; /* by spec, so that each device has one object */
+    PyObject *methods; /* gpustat._methods, once it has been needed */
 } gs_py_state;
 
 /* The types cannot be subclassed, so an object's own type leads to the module. */
@@ -55,10 +56,15 @@ bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view);
 /* The same for an ndarray of exactly `length` elements in one dimension. */
 bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run);
 
-/* Anything that numpy.dtype takes, if it names a type that can be stored. */
-bool gs_py_parse_dtype(PyObject *object, gs_dtype *dtype);
+/* False, with no exception, for a type that the core cannot read. */
+bool gs_py_find_dtype(PyArray_Descr *description, gs_dtype *dtype);
 
-int gs_py_type_number(gs_dtype dtype);
+/* Converters to a gs_dtype, for anything that numpy.dtype takes, if it names a type that can be
+ * stored. The second also takes None, for GS_NO_DTYPE. */
+int gs_py_to_dtype(PyObject *object, void *dtype);
+int gs_py_to_optional_dtype(PyObject *object, void *dtype);
+
+PyObject *gs_py_numpy_dtype(gs_dtype dtype);
 PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape);
 
 /* A dict of an ndarray's first `count` rows. */
@@ -79,18 +85,6 @@ extern PyType_Spec gs_py_device_spec;
 PyObject *gs_py_wrap_device(const gs_py_state *state, gs_device *device);
 PyObject *gs_py_cpu_device(PyObject *module, PyObject *unused);
 PyObject *gs_py_opencl_devices(PyObject *module, PyObject *unused);
-
-/* --- array.c --- */
-
-typedef struct {
-    PyObject_HEAD
-    gs_array array;
-    PyObject *snapshot; /* a weak reference to the last export, or NULL */
-} gs_py_array;
-
-extern PyType_Spec gs_py_array_spec;
-PyObject *gs_py_array_from_numpy(PyObject *module, PyObject *arguments);
-PyObject *gs_py_storable_dtype(PyObject *module, PyObject *dtype);
 
 /* --- diagnostics.c --- */
 

@@ -85,6 +85,14 @@ static PyObject *trim(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return Py_NewRef(Py_None);
 }
 
+/* A device pickles and copies as its spec. */
+static PyObject *reduce_for_pickle(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    PyObject *module = PyImport_ImportModule("gpustat");
+    PyObject *find = module ? PyObject_GetAttrString(module, "device") : NULL;
+    Py_XDECREF(module);
+    return Py_BuildValue("N(s)", find, device_of(self)->spec);
+}
+
 static PyObject *represent(PyObject *self) {
     return PyUnicode_FromFormat("<Device %s: %s>", device_of(self)->spec, device_of(self)->name);
 }
@@ -112,6 +120,7 @@ static PyMethodDef methods[] = {
     {"memory_stats", memory_stats, METH_NOARGS,
      "memory_stats($self, /)\n--\n\nBytes 'in_use', 'cached' for reuse, and the 'peak' in use."},
     {"trim", trim, METH_NOARGS, "trim($self, /)\n--\n\nReturn cached memory to the driver."},
+    {"__reduce__", reduce_for_pickle, METH_NOARGS, NULL},
     {0}};
 
 static PyType_Slot slots[] = {

@@ -1,7 +1,9 @@
 /* Making a GLMCore from Python's data, without copying that on the host. */
 #include "python/glm.h"
 
+#include "array/view.h"
 #include "base/size.h"
+#include "python/array.h"
 
 PyObject *gs_py_families(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     PyObject *families = PyList_New((Py_ssize_t)gs_family_count);
@@ -19,7 +21,7 @@ static bool refuse(const char *message) {
 }
 
 /* `x` is an Array, or a tuple of columns. Tuples keep their items alive while the GIL is free. */
-static bool read_table(const gs_py_state *state, PyObject *x, PyObject *names, gs_table *table,
+static bool read_table(PyObject *x, PyObject *names, gs_table *table,
                        gs_arena *arena) {
     table->columns = (size_t)PyTuple_Size(names);
     const char **texts = gs_arena_take(arena, table->columns, sizeof *texts);
@@ -34,11 +36,11 @@ static bool read_table(const gs_py_state *state, PyObject *x, PyObject *names, g
         if (!texts[j])
             return false;
     }
-    if (Py_IS_TYPE(x, state->array_type)) {
-        table->array = &((gs_py_array *)x)->array;
-        return gs_shape_size(&table->array->shape) ==
-                   gs_size_product(table->rows, table->columns) ||
-               refuse("X does not have the stated shape");
+    if (gs_py_is_array(x)) {
+        table->array = gs_py_elements(x);
+        return table->array && ((gs_view_is_packed(table->array) && gs_array_size(table->array) ==
+                   gs_size_product(table->rows, table->columns)) ||
+               refuse("X must be in C order, and have the stated shape"));
     }
     if (!PyTuple_Check(x) || (size_t)PyTuple_Size(x) != table->columns)
         return refuse("X must be an Array, or a tuple with one column for each name");
@@ -78,7 +80,7 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
                           .intercept = intercept,
                           .x = {.rows = (size_t)rows},
                           .offset = offset == Py_None ? NULL : &offset_run};
-    if (!gs_py_parse_dtype(dtype, &input.storage) || !gs_py_run(y, "y", input.x.rows, &input.y) ||
+    if (!gs_py_to_dtype(dtype, &input.storage) || !gs_py_run(y, "y", input.x.rows, &input.y) ||
         (input.offset && !gs_py_run(offset, "offset", input.x.rows, &offset_run)))
         return NULL;
     if (!gs_dtypes[input.storage].precision)
@@ -86,7 +88,7 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
                             "a model's dtype must be 'half', 'single' or 'double', not %s",
                             gs_dtypes[input.storage].name);
     gs_arena arena = {0};
-    PyObject *self = read_table(state, x, names, &input.x, &arena) ? build(state, &input) : NULL;
+    PyObject *self = read_table(x, names, &input.x, &arena) ? build(state, &input) : NULL;
     gs_arena_free(&arena);
     return self;
 }

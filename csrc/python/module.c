@@ -4,6 +4,8 @@
 
 #include "base/size.h"
 #include "infer/prior.h"
+#include "kernels/jobs.h"
+#include "python/array.h"
 
 void gs_py_free(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
@@ -22,7 +24,7 @@ static bool add_constants(PyObject *module) {
         int value;
     } constants[] = {{"CONVERGED", GS_CONVERGED},   {"UNBOUNDED", GS_UNBOUNDED},
                      {"ALIASED", GS_ALIASED},       {"RUNAWAY", GS_RUNAWAY},
-                     {"PRIOR_FLAT", GS_PRIOR_FLAT}, {"PRIOR_NORMAL", GS_PRIOR_NORMAL}};
+                     {"PRIOR_FLAT", GS_PRIOR_FLAT}, {"PRIOR_NORMAL", GS_PRIOR_NORMAL}, {"RAMP", GS_RAMP}, {"UNIFORM", GS_UNIFORM}, {"NORMAL", GS_NORMAL}};
     for (size_t i = 0; i < GS_COUNT(constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
             return false;
@@ -44,6 +46,8 @@ static int execute(PyObject *module) {
                 add_type(module, &gs_py_array_spec, &state->array_type) &&
                 add_type(module, &gs_py_glm_spec, &state->glm_type) &&
                 add_type(module, &gs_py_sampler_spec, &state->sampler_type) &&
+                PyModule_AddFunctions(module, gs_py_array_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_elementwise_functions) == 0 &&
                 add_constants(module);
     return done ? 0 : -1;
 }
@@ -56,6 +60,7 @@ static int traverse(PyObject *module, visitproc visit, void *arg) {
     Py_VISIT(state->sampler_type);
     Py_VISIT(state->device_error);
     Py_VISIT(state->devices);
+    Py_VISIT(state->methods);
     return 0;
 }
 
@@ -67,6 +72,7 @@ static int clear(PyObject *module) {
     Py_CLEAR(state->sampler_type);
     Py_CLEAR(state->device_error);
     Py_CLEAR(state->devices);
+    Py_CLEAR(state->methods);
     return 0;
 }
 
@@ -76,8 +82,6 @@ static void free_module(void *module) {
 
 static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, NULL},
                                   {"opencl_devices", gs_py_opencl_devices, METH_NOARGS, NULL},
-                                  {"storable_dtype", gs_py_storable_dtype, METH_O, NULL},
-                                  {"array_from_numpy", gs_py_array_from_numpy, METH_VARARGS, NULL},
                                   {"families", gs_py_families, METH_NOARGS, NULL},
                                   {"diagnose", gs_py_diagnose, METH_O, NULL},
                                   {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},

@@ -4,11 +4,11 @@ static const int type_numbers[] = {
     [GS_FLOAT16] = NPY_FLOAT16, [GS_FLOAT32] = NPY_FLOAT32, [GS_FLOAT64] = NPY_FLOAT64,
     [GS_INT32] = NPY_INT32,     [GS_INT64] = NPY_INT64,     [GS_BOOL] = NPY_BOOL};
 
-int gs_py_type_number(gs_dtype dtype) {
-    return type_numbers[dtype];
+PyObject *gs_py_numpy_dtype(gs_dtype dtype) {
+    return (PyObject *)PyArray_DescrFromType(type_numbers[dtype]);
 }
 
-static bool find_dtype(PyArray_Descr *description, gs_dtype *dtype) {
+bool gs_py_find_dtype(PyArray_Descr *description, gs_dtype *dtype) {
     for (*dtype = 0; *dtype < GS_DTYPE_COUNT; ++*dtype)
         if (gs_dtypes[*dtype].kind == description->kind &&
             gs_dtypes[*dtype].size == (size_t)PyDataType_ELSIZE(description))
@@ -16,10 +16,10 @@ static bool find_dtype(PyArray_Descr *description, gs_dtype *dtype) {
     return false;
 }
 
-bool gs_py_parse_dtype(PyObject *object, gs_dtype *dtype) {
+int gs_py_to_dtype(PyObject *object, void *dtype) {
     PyArray_Descr *description = NULL;
     bool found = object != Py_None && PyArray_DescrConverter(object, &description) &&
-                 find_dtype(description, dtype) && gs_dtypes[*dtype].opencl;
+                 gs_py_find_dtype(description, dtype) && gs_is_stored(*(gs_dtype *)dtype);
     Py_XDECREF((PyObject *)description);
     if (!found) {
         PyErr_Clear();
@@ -31,9 +31,14 @@ bool gs_py_parse_dtype(PyObject *object, gs_dtype *dtype) {
     return found;
 }
 
+int gs_py_to_optional_dtype(PyObject *object, void *dtype) {
+    *(gs_dtype *)dtype = GS_NO_DTYPE;
+    return object == Py_None || gs_py_to_dtype(object, dtype);
+}
+
 bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view) {
     PyArrayObject *array = (PyArrayObject *)object;
-    if (!PyArray_Check(object) || !find_dtype(PyArray_DESCR(array), &view->dtype)) {
+    if (!PyArray_Check(object) || !gs_py_find_dtype(PyArray_DESCR(array), &view->dtype)) {
         PyErr_Format(PyExc_TypeError, "%s must be a NumPy array of real numbers", name);
         return false;
     }

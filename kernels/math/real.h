@@ -8,6 +8,9 @@
 #ifndef GS_SINGLE
 #define GS_SINGLE 0
 #endif
+#ifndef GS_INTEGER
+#define GS_INTEGER 0
+#endif
 
 #ifdef __OPENCL_VERSION__
 #if GS_HAS_FLOAT64
@@ -15,10 +18,14 @@
 #endif
 typedef uint uint32_t;
 typedef ulong uint64_t;
+typedef long int64_t;
+#define GS_INT64_MAX LONG_MAX
 #define GS_INLINE static inline
 #else
 #include <stdbool.h>
 #include <stdint.h>
+#define GS_HAS_FLOAT64 1
+#define GS_INT64_MAX INT64_MAX
 #define GS_INLINE static inline __attribute__((always_inline))
 #endif
 
@@ -29,7 +36,7 @@ typedef ulong uint64_t;
 #define GS_UNROLL _Pragma("GCC unroll 16")
 #endif
 
-#if GS_SINGLE || (defined(__OPENCL_VERSION__) && !GS_HAS_FLOAT64)
+#if GS_SINGLE || !GS_HAS_FLOAT64
 typedef float real;
 #else
 typedef double real;

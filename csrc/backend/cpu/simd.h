@@ -2,7 +2,8 @@
  *
  * The build compiles each *_simd.c file once per instruction set and compute type. Such a file
  * defines one symbol, GS_SIMD_SYMBOL(name), which gets the variant as a suffix. Its caller lists
- * the variants with GS_SIMD_VARIANTS(type, name) and takes one with GS_SIMD_CHOOSE. */
+ * the variants with GS_SIMD_VARIANTS(type, name) and takes one with GS_SIMD_CHOOSE. Files in
+ * csrc/array/ are also compiled for integers, and listed with GS_SIMD_NUMBER_VARIANTS. */
 #ifndef GS_BACKEND_CPU_SIMD_H
 #define GS_BACKEND_CPU_SIMD_H
 
@@ -10,6 +11,9 @@
 
 /* The baseline is whatever every processor of the architecture has: SSE2 or NEON. */
 typedef enum { GS_SIMD_BASELINE, GS_SIMD_AVX2, GS_SIMD_AVX512 } gs_simd_level;
+
+/* What `number` is; see kernels/math/number.h. */
+typedef enum { GS_COMPUTE_DOUBLE, GS_COMPUTE_SINGLE, GS_COMPUTE_INTEGER, GS_COMPUTE_COUNT } gs_compute;
 
 /* Picks the widest level that the processor runs, or the one that GPUSTAT_SIMD names. */
 gs_status gs_simd_configure(gs_call *call);
@@ -21,20 +25,33 @@ const char *gs_simd_name(void);
 #define GS_SIMD_SYMBOL(name) GS_SIMD_EXPAND(name, GS_SIMD_VARIANT)
 
 #ifdef GS_SIMD_X86
-#define GS_SIMD_VARIANTS(type, name)                                                               \
-    extern const type name##_baseline_double, name##_baseline_single, name##_avx2_double,          \
-        name##_avx2_single, name##_avx512_double, name##_avx512_single;                            \
-    static const type *const name##_variants[][2] = {                                              \
-        {&name##_baseline_double, &name##_baseline_single},                                        \
-        {&name##_avx2_double, &name##_avx2_single},                                                \
-        {&name##_avx512_double, &name##_avx512_single}}
+#define GS_SIMD_LEVELS(ROW, type, name) ROW(type, name##_baseline) ROW(type, name##_avx2) ROW(type, name##_avx512)
 #else
-#define GS_SIMD_VARIANTS(type, name)                                                               \
-    extern const type name##_baseline_double, name##_baseline_single;                              \
-    static const type *const name##_variants[][2] = {                                              \
-        {&name##_baseline_double, &name##_baseline_single}}
+#define GS_SIMD_LEVELS(ROW, type, name) ROW(type, name##_baseline)
 #endif
 
-#define GS_SIMD_CHOOSE(name, single) (name##_variants[gs_simd_current()][(single)])
+#define GS_SIMD_DECLARE(type, stem) extern const type stem##_double, stem##_single, stem##_integer;
+#define GS_SIMD_REALS(type, stem) {&stem##_double, &stem##_single},
+#define GS_SIMD_NUMBERS(type, stem) {&stem##_double, &stem##_single, &stem##_integer},
+#define GS_SIMD_TABLE(ROW, type, name) \
+    GS_SIMD_LEVELS(GS_SIMD_DECLARE, type, name) \
+    static const type *const name##_variants[][GS_COMPUTE_COUNT] = {GS_SIMD_LEVELS(ROW, type, name)}
+
+#define GS_SIMD_VARIANTS(type, name) GS_SIMD_TABLE(GS_SIMD_REALS, type, name)
+#define GS_SIMD_NUMBER_VARIANTS(type, name) GS_SIMD_TABLE(GS_SIMD_NUMBERS, type, name)
+
+/* `compute` is a gs_compute, or whether the type is float32. */
+#define GS_SIMD_CHOOSE(name, compute) (name##_variants[gs_simd_current()][(compute)])
+
+/* GS_INDEPENDENT promises that no iteration of the next loop reads what another writes.
+ * GS_VECTORISE keeps a short loop from being unrolled before the vectoriser has seen it. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* loops that call libm */
+#define GS_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define GS_VECTORISE _Pragma("clang loop vectorize(enable)")
+#else
+#define GS_INDEPENDENT _Pragma("GCC ivdep")
+#define GS_VECTORISE _Pragma("GCC unroll 1")
+#endif
 
 #endif

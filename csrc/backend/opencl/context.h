@@ -6,6 +6,9 @@
 #include "backend/opencl/api.h"
 #include "base/system.h"
 
+/* Pooled buffers and built kernels are kept in this many lists each, by a hash. */
+enum { GS_CL_BUCKETS = 256 };
+
 typedef struct gs_cl_device {
     gs_device common;
     const gs_cl_api *api;
@@ -13,7 +16,10 @@ typedef struct gs_cl_device {
     cl_device_id id;
     uint64_t largest_buffer;
     size_t largest_group, argument_bytes;
-    bool shares_host_memory;
+    bool shares_host_memory, rounds_division;
+    bool is_nvidia;    /* NVIDIA's own driver, which takes inline PTX */
+    bool can_wait;     /* a work-group that has started keeps running while another waits for it */
+    uint32_t patience; /* how often such a wait may poll */
     uint64_t speed; /* compute units times clock rate, for ranking */
 
     /* Guards what follows, and kernel arguments: clSetKernelArg is not thread-safe. It is never
@@ -21,11 +27,13 @@ typedef struct gs_cl_device {
     gs_mutex lock;
     cl_context context;
     _Atomic(cl_command_queue) queue;
-    struct gs_cl_block *free_blocks;
+    struct gs_cl_block *free_blocks[GS_CL_BUCKETS];
     struct gs_cl_staging *free_staging;
+    size_t launches;
+    cl_event milestone; /* a recent launch, which keeps the queue from growing without bound */
 
-    gs_mutex build_lock; /* guards `kernels` */
-    struct gs_cl_kernel *kernels;
+    gs_mutex build_lock; /* guards additions to `kernels`; reading needs no lock */
+    _Atomic(struct gs_cl_kernel *) kernels[GS_CL_BUCKETS];
 } gs_cl_device;
 
 /* Call before any other use of the driver. Fails in a forked child. */
@@ -34,6 +42,10 @@ gs_status gs_cl_ready(gs_cl_device *device, gs_call *call);
 /* From now on a forked child must leave the drivers alone: they hang there. */
 void gs_cl_forbid_after_fork(void);
 bool gs_cl_forked(void);
+
+static inline size_t gs_cl_bucket(uint64_t key) {
+    return (size_t)((key * 0x9E3779B97F4A7C15U) >> 32) % GS_CL_BUCKETS;
+}
 
 bool gs_cl_out_of_memory(cl_int code);
 

@@ -55,6 +55,11 @@ static void read_limits(gs_cl_device *device) {
     device->largest_group = number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     device->argument_bytes = number(device, CL_DEVICE_MAX_PARAMETER_SIZE);
     device->shares_host_memory = number(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+    device->rounds_division =
+        (number(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    device->is_nvidia = common->kind == GS_KIND_GPU && strstr(common->driver, "NVIDIA CUDA");
+    device->can_wait = device->is_nvidia;
+    device->patience = 1 << 16; /* tens of milliseconds, where a wait takes microseconds */
     device->speed = common->compute_units * number(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
 }
 
@@ -67,6 +72,13 @@ static void apply_test_switches(gs_device *device) {
         device->has_float64 = false;
     if (getenv("GPUSTAT_TEST_AS_GPU"))
         device->kind = GS_KIND_GPU;
+    if (getenv("GPUSTAT_TEST_PORTABLE"))
+        device->opencl->is_nvidia = device->opencl->can_wait = false;
+    const char *patience = getenv("GPUSTAT_TEST_PATIENCE");
+    if (patience) {
+        device->opencl->can_wait = true;
+        device->opencl->patience = (uint32_t)strtoul(patience, NULL, 10);
+    }
 }
 
 static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
@@ -78,6 +90,7 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
     for (cl_uint i = 0; i < count && all.count < MOST_DEVICES; i++) {
         gs_cl_device *device = &storage[all.count];
         gs_device *common = &device->common;
+        common->opencl = device;
         device->api = api;
         device->platform = platform;
         device->id = ids[i];
@@ -89,7 +102,6 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
         has_nvidia_gpu |=
             common->kind == GS_KIND_GPU && number(device, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID;
         snprintf(common->address, sizeof common->address, "opencl:%zu:%u", all.platform_count, i);
-        common->opencl = device;
         ranked[all.count++] = common;
     }
     all.platform_count++;

@@ -37,8 +37,8 @@ static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
     GS_TRY(gs_cl_check(device, code, "creating a program", call));
 
     char options[512];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DGS_HAS_FLOAT64=%d %s",
-             device->common.has_float64, kernel->options);
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DGS_HAS_FLOAT64=%d -DGS_NVIDIA=%d %s",
+             device->common.has_float64, device->is_nvidia, kernel->options);
     gs_status status;
     code = api->clBuildProgram(program, 1, &device->id, options, NULL, NULL);
     if (code == CL_SUCCESS) {
@@ -51,7 +51,7 @@ static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
     return status;
 }
 
-static gs_status add_kernel(gs_cl_device *device, const char *name, const char *options,
+static gs_status add_kernel(gs_cl_device *device, size_t bucket, const char *name, const char *options,
                             gs_call *call) {
     if (device->largest_group < GS_GROUP_SIZE)
         return GS_FAIL(call, GS_ERROR_DEVICE,
@@ -68,29 +68,56 @@ static gs_status add_kernel(gs_cl_device *device, const char *name, const char *
     gs_cl_kernel *kernel = malloc(sizeof *kernel + option_bytes);
     if (!kernel)
         return gs_cl_check(device, CL_OUT_OF_HOST_MEMORY, "creating a kernel", call);
-    *kernel = (gs_cl_kernel){device->kernels, device, source, NULL};
+    *kernel = (gs_cl_kernel){device->kernels[bucket], device, source, NULL};
     memcpy(kernel->options, options, option_bytes);
     gs_status status = compile(kernel, call);
     if (status == GS_OK)
-        device->kernels = kernel;
+        device->kernels[bucket] = kernel;
     else
         free(kernel);
     return status;
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    for (; *text; text++)
+        hash = 31 * hash + (unsigned char)*text;
+    return hash;
+}
+
+static const gs_cl_kernel *look_up(const gs_cl_kernel *list, const char *name, const char *options) {
+    while (list && (strcmp(list->source->name, name) != 0 || strcmp(list->options, options) != 0))
+        list = list->next;
+    return list;
 }
 
 gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *options,
                             const gs_cl_kernel **kernel, gs_call *call) {
     gs_cl_device *opencl = device->opencl;
     GS_TRY(gs_cl_ready(opencl, call));
+    size_t bucket = gs_cl_bucket(hash_text(hash_text(0, name), options));
+    *kernel = look_up(opencl->kernels[bucket], name, options);
+    if (*kernel)
+        return GS_OK;
     gs_lock(&opencl->build_lock);
-    const gs_cl_kernel *found = opencl->kernels;
-    while (found &&
-           (strcmp(found->source->name, name) != 0 || strcmp(found->options, options) != 0))
-        found = found->next;
-    gs_status status = found ? GS_OK : add_kernel(opencl, name, options, call);
-    *kernel = found ? found : opencl->kernels;
+    gs_status status = GS_OK;
+    if (!look_up(opencl->kernels[bucket], name, options)) /* another thread may have built it */
+        status = add_kernel(opencl, bucket, name, options, call);
     gs_unlock(&opencl->build_lock);
+    *kernel = look_up(opencl->kernels[bucket], name, options);
     return status;
+}
+
+/* Launches between milestones. At each, the host waits for the one before, so a loop that never
+ * reads a result holds a bounded queue, and the device still never runs dry. */
+enum { MILESTONE_SPACING = 256 };
+
+static cl_int pass_milestone(gs_cl_device *device, cl_event previous) {
+    cl_int code = device->api->clFlush(device->queue);
+    if (previous && code == CL_SUCCESS)
+        code = device->api->clWaitForEvents(1, &previous);
+    if (previous)
+        device->api->clReleaseEvent(previous);
+    return code;
 }
 
 gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_argument *arguments,
@@ -99,13 +126,21 @@ gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_ar
     const gs_cl_api *api = device->api;
     const size_t group_size = GS_GROUP_SIZE, items = groups * group_size;
     cl_int code = CL_SUCCESS;
+    cl_event reached = NULL, previous = NULL;
     gs_lock(&device->lock);
     for (cl_uint i = 0; i < argument_count && code == CL_SUCCESS; i++)
         code = api->clSetKernelArg(kernel->handle, i, arguments[i].size, arguments[i].value);
+    bool is_milestone = ++device->launches % MILESTONE_SPACING == 0;
     if (code == CL_SUCCESS)
         code = api->clEnqueueNDRangeKernel(device->queue, kernel->handle, 1, NULL, &items,
-                                           &group_size, 0, NULL, NULL);
+                                           &group_size, 0, NULL, is_milestone ? &reached : NULL);
+    if (reached) {
+        previous = device->milestone;
+        device->milestone = reached;
+    }
     gs_unlock(&device->lock);
+    if (reached)
+        code = pass_milestone(device, previous);
     if (code == CL_SUCCESS)
         return GS_OK;
     char doing[64];

@@ -17,7 +17,7 @@ extern const gs_kernel_source gs_kernel_sources[];
 typedef struct gs_cl_kernel gs_cl_kernel;
 
 /* Builds the kernel on first use, and keeps it for as long as the device, by name and options.
- * GS_HAS_FLOAT64 is defined for it as 0 or 1. Options must not depend on a row count. */
+ * GS_HAS_FLOAT64 and GS_NVIDIA are defined for it as 0 or 1. Options must not depend on a row count. */
 gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *options,
                             const gs_cl_kernel **kernel, gs_call *call);
 
@@ -30,6 +30,7 @@ typedef struct {
 #define GS_CL_BUFFER(buffer) ((gs_cl_argument){sizeof(void *), &(buffer)->handle})
 #define GS_CL_UINT(value) ((gs_cl_argument){sizeof(uint32_t), &(uint32_t){(uint32_t)(value)}})
 #define GS_CL_ULONG(value) ((gs_cl_argument){sizeof(uint64_t), &(uint64_t){(uint64_t)(value)}})
+#define GS_CL_STRUCT(pointer) ((gs_cl_argument){sizeof *(pointer), (pointer)})
 
 /* Queues `groups` work-groups of GS_GROUP_SIZE work-items. */
 gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_argument *arguments,

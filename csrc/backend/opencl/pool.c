@@ -18,7 +18,7 @@ static size_t bin_size(const gs_cl_device *device, size_t bytes) {
 
 static cl_mem take_cached(gs_cl_device *device, size_t bytes) {
     gs_lock(&device->lock);
-    gs_cl_block **link = &device->free_blocks;
+    gs_cl_block **link = &device->free_blocks[gs_cl_bucket(bytes)];
     while (*link && (*link)->bytes != bytes)
         link = &(*link)->next;
     gs_cl_block *block = *link;
@@ -89,24 +89,28 @@ void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
         return;
     }
     gs_lock(&device->lock);
-    *block = (gs_cl_block){device->free_blocks, handle, bytes};
-    device->free_blocks = block;
+    gs_cl_block **list = &device->free_blocks[gs_cl_bucket(bytes)];
+    *block = (gs_cl_block){*list, handle, bytes};
+    *list = block;
     device->common.bytes_cached += bytes;
     gs_unlock(&device->lock);
 }
 
-void gs_cl_trim(gs_cl_device *device) {
-    if (gs_cl_forked())
-        return;
+static void empty_bucket(gs_cl_device *device, size_t bucket) {
     gs_lock(&device->lock);
-    gs_cl_block *block = device->free_blocks;
-    device->free_blocks = NULL;
-    device->common.bytes_cached = 0;
+    gs_cl_block *block = device->free_blocks[bucket];
+    device->free_blocks[bucket] = NULL;
     gs_unlock(&device->lock);
     while (block) {
         gs_cl_block *next = block->next;
+        device->common.bytes_cached -= block->bytes;
         device->api->clReleaseMemObject(block->memory);
         free(block);
         block = next;
     }
+}
+
+void gs_cl_trim(gs_cl_device *device) {
+    for (size_t bucket = 0; bucket < GS_CL_BUCKETS && !gs_cl_forked(); bucket++)
+        empty_bucket(device, bucket);
 }

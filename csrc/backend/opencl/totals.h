@@ -4,7 +4,7 @@
 
 #include "backend/buffer.h"
 
-/* Either form of `total` in kernels/total.h. */
+/* Either form of `total` in kernels/math/total.h. */
 enum { GS_TOTAL_BYTES = 8 };
 
 /* `partials` holds `parts` rows of `count` totals. Adds the rows in a fixed order, and brings the

@@ -9,6 +9,6 @@ gs_status gs_cl_produce(const gs_buffer *buffer, const gs_stream *stream, gs_cal
 gs_status gs_cl_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call);
 
 /* Within one device. */
-gs_status gs_cl_copy(gs_buffer *target, const gs_buffer *source, gs_call *call);
+gs_status gs_cl_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call);
 
 #endif

@@ -40,7 +40,8 @@ static gs_status visit_piece(void *context, void *piece, size_t offset, size_t b
                              gs_call *call) {
     const array_visit *v = context;
     size_t size = row_bytes(v->table);
-    return v->visit(v->context, &(gs_table_block){v->table, piece, offset / size, bytes / size},
+    size_t first = (offset - gs_array_byte_offset(v->table->array)) / size;
+    return v->visit(v->context, &(gs_table_block){v->table, piece, first, bytes / size},
                     call);
 }
 
@@ -49,9 +50,10 @@ gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_b
     if (!table->array)
         return visit(context, &(gs_table_block){table, NULL, first, count}, call);
     size_t size = row_bytes(table);
-    gs_stream stream = {first * size, count * size, GS_TILE_ROWS * size, visit_piece,
+    size_t start = gs_array_byte_offset(table->array);
+    gs_stream stream = {start + first * size, count * size, GS_TILE_ROWS * size, visit_piece,
                         &(array_visit){table, visit, context}};
-    return gs_buffer_consume(&table->array->buffer, &stream, call);
+    return gs_buffer_consume(gs_array_buffer(table->array), &stream, call);
 }
 
 size_t gs_table_task_rows(const gs_table *table) {

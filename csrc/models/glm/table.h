@@ -8,7 +8,7 @@ typedef struct {
     size_t rows, columns;
     const char *const *names; /* of the columns, for messages */
     const gs_run *runs;       /* one per column, unless there is an array */
-    const gs_array *array;    /* of rows by columns */
+    const gs_array *array;    /* of rows by columns, packed in C order */
 } gs_table;
 
 /* Consecutive rows of a table, in host memory. */

@@ -1,0 +1,161 @@
+"""Scans, elementwise work, reductions and transfers, beside PyTorch and CuPy or beside NumPy."""
+
+import importlib
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import gpustat as gs
+from benchmarks import measure
+
+Work = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Library:
+    """How to put data on a library's device, wait for it, and read a result."""
+
+    name: str
+    module: Any
+    send: Work
+    wait: Callable[[], object]
+    fetch: Work
+
+    def seconds(self, work: Callable[[], object]) -> float:
+        """Time from the call until the device has finished."""
+        return measure.median_seconds(lambda: (work(), self.wait()), 0.25)
+
+
+def _libraries(device: gs.Device) -> list[Library]:
+    """List gpustat, then the peers that run on the same hardware."""
+    found = [Library("gpustat", gs, partial(gs.asarray, device=device), device.synchronize, np.asarray)]
+    if device.kind != "gpu":
+        return [*found, Library("NumPy", np, np.asarray, lambda: None, np.asarray)]
+    if measure.is_installed("torch"):
+        torch = importlib.import_module("torch")
+        found.append(
+            Library("PyTorch", torch, lambda x: torch.from_numpy(x).cuda(), torch.cuda.synchronize, lambda x: x.cpu().numpy())
+        )
+    if measure.is_installed("cupy"):
+        cupy = importlib.import_module("cupy")
+        found.append(Library("CuPy", cupy, cupy.asarray, cupy.cuda.Device().synchronize, cupy.asnumpy))
+    return found
+
+
+def _compare(label: str, libraries: list[Library], data: list[Any], work: Callable[..., Any], moved: int = 0) -> float:
+    """Time `work(module, *arrays)` in each library, and check a sample of each peer's result."""
+    times, remarks, expected = [], [], None
+    for library in libraries:
+        run = partial(work, library.module, *map(library.send, data))
+        result = run().reshape(-1)
+        sample = library.fetch(result[:: max(len(result) // 997, 1)]).astype(float)
+        del result
+        expected = sample if expected is None else expected
+        # The peers' own rounding, which grows with the length of a sum.
+        error = np.finfo(data[0].dtype).eps * max(np.abs(expected).max(), 1)
+        measure.check_agreement(library.name, expected, sample, error * (1e4 if data[0].itemsize > 2 else 4))
+        times.append(library.seconds(run))
+        remarks.append(f"{library.name} {measure.duration(times[-1])}, {times[-1] / times[0]:.2f}x")
+    rate = [f"{moved / times[0] / 1e9:,.0f} GB/s"] * bool(moved)
+    measure.row(label, measure.duration(times[0]), "; ".join([*rate, *remarks[1:]]))
+    return times[0]
+
+
+def _log_cumsum(module: Any, a: Any) -> Any:
+    return np.logaddexp.accumulate(a) if module is np else module.logcumsumexp(a, 0)
+
+
+def _normal(count: int, dtype: str, seed: int = 0) -> Any:
+    return gs.random.normal(count, seed=seed, dtype=dtype, device="cpu").numpy()
+
+
+def run_scans(device: gs.Device) -> None:
+    """Time scans of one long row, and along each axis of three matrices."""
+    print("scans")
+    libraries, power = _libraries(device), 27 if device.kind == "gpu" else 25
+    for dtype in ["float64", "float32"]:
+        x = _normal(2**power, dtype)
+        _compare(f"cumsum of 2^{power}, {dtype}", libraries, [x], lambda _, a: a.cumsum(0), 2 * x.nbytes)
+        having = [each for each in libraries if each.name != "CuPy"]
+        _compare(f"logcumsumexp of 2^{power}, {dtype}", having, [x], _log_cumsum, 2 * x.nbytes)
+        for bits in [14, 5, 1]:
+            for axis in [0, 1]:
+                # Down a few very long columns, the peers take seconds.
+                peers = libraries[:1] if (bits, axis) == (1, 0) and device.kind == "gpu" else libraries[:2]
+                _compare(
+                    f"cumsum of 2^{power - bits} x {2**bits}, axis {axis}, {dtype}",
+                    peers,
+                    [x.reshape(-1, 2**bits)],
+                    lambda _, a, axis=axis: a.cumsum(axis),
+                    2 * x.nbytes,
+                )
+
+
+def _copy_rate(libraries: list[Library], x: Any) -> float:
+    """Give the fastest copy of any library, counting the bytes read and written."""
+    arrays = [(each, each.send(x)) for each in libraries]
+    fastest = min(each.seconds(a.clone if each.name == "PyTorch" else a.copy) for each, a in arrays)
+    measure.row("the fastest library's copy", measure.duration(fastest), f"{2 * x.nbytes / fastest / 1e9:,.0f} GB/s")
+    return 2 * x.nbytes / fastest
+
+
+def run_passes(device: gs.Device) -> None:
+    """Time elementwise work and reductions, which memory should limit."""
+    nbytes = 2**31 if device.kind == "gpu" else 2**28
+    print(f"elementwise work and reductions, on arrays of {nbytes >> 20:,} MiB")
+    libraries = _libraries(device)[:2]
+    rate = _copy_rate(libraries, _normal(nbytes // 8, "float64"))
+    for dtype in ["float64", "float32", "float16"]:
+        x, y = (_normal(nbytes // np.dtype(dtype).itemsize, dtype, seed) for seed in (0, 1))
+        adding = _compare(f"a + b, {dtype}", libraries, [x, y], lambda _, a, b: a + b, 3 * nbytes)
+        peers = libraries[:1] if dtype == "float16" and device.kind != "gpu" else libraries
+        summing = _compare(f"sum, {dtype}", peers, [x], lambda _, a: a.sum(), nbytes)
+        shares = f"{3 * nbytes / adding / rate:.0%} and {nbytes / summing / rate:.0%}"
+        measure.row("  as shares of the copy's rate", shares)
+        if dtype == "float16":
+            continue
+        _compare(f"exp, {dtype}", libraries, [x], lambda module, a: module.exp(a), 2 * nbytes)
+        _compare(f"a[a > 0], {dtype}", libraries, [x], lambda _, a: a[a > 0])
+        for bits in [14, 5]:
+            matrix, shape = [x.reshape(-1, 2**bits)], f"{2**bits} columns, {dtype}"
+            _compare(f"a - a[0], {shape}", libraries, matrix, lambda _, a: a - a[0], 2 * nbytes)
+            _compare(f"a.T.flatten(), {shape}", libraries, matrix, lambda _, a: a.T.flatten(), 2 * nbytes)
+            for axis in [0, 1]:
+                _compare(f"sum along axis {axis}, {shape}", libraries, matrix, lambda _, a, axis=axis: a.sum(axis), nbytes)
+
+
+def _host_seconds(library: Library, work: Callable[[], object], calls: int = 2000) -> float:
+    """Time a loop of calls, with the wait for the last, so that none is left in the queue."""
+    def loop() -> None:
+        for _ in range(calls):
+            work()
+        library.wait()
+
+    loop()
+    return statistics.median(measure.timed(loop)[0] for _ in range(7)) / calls
+
+
+def run_overheads(device: gs.Device) -> None:
+    """Time operations on 1,000 elements, and transfers of a gigabyte."""
+    print("small operations, and transfers")
+    libraries = _libraries(device)[:2]
+    works: dict[str, Callable[[Any, Any], object]] = {
+        "a + a": lambda _, a: a + a,
+        "a * 2.0": lambda _, a: a * 2.0,
+        "exp(a)": lambda module, a: module.exp(a),
+        "a.sum()": lambda _, a: a.sum(),
+        "a.cumsum(0)": lambda _, a: a.cumsum(0),
+    }
+    for label, work in works.items():
+        ours, *others = (_host_seconds(each, partial(work, each.module, each.send(_normal(1000, "float32")))) for each in libraries)
+        remarks = [f"{each.name} {measure.duration(time)}" for each, time in zip(libraries[1:], others, strict=True)]
+        measure.row(label, measure.duration(ours), "; ".join(remarks))
+    if device.kind != "gpu":
+        return
+    x = np.random.default_rng(0).normal(size=10**9 // 8)
+    _compare("upload of 1 GB", [Library(each.name, each, np.asarray, each.wait, each.fetch) for each in libraries], [x], lambda each, a: each.send(a), x.nbytes)
+    _compare("download of 1 GB", [Library(each.name, each, each.send, each.wait, np.asarray) for each in libraries], [x], lambda each, a: each.fetch(a), x.nbytes)

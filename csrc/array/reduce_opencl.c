@@ -1,0 +1,58 @@
+#include "array/reduce.h"
+#include "array/variant.h"
+#include "base/size.h"
+
+/* Work-groups for each compute unit that keep memory busy to the end. */
+enum { GROUPS_PER_UNIT = 32 };
+
+static uint32_t team_bits_for(size_t members) {
+    return (uint32_t)gs_min(gs_log2_up(members), GS_GROUP_BITS);
+}
+
+static size_t bands_of(const gs_reduce_job *job) {
+    return gs_divide_up(gs_line_count(&job->source), GS_GROUP_SIZE >> job->team_bits);
+}
+
+/* Neighbouring work-items go along a line if its elements are the closest in memory, and otherwise
+ * across the lines. */
+static void form_teams(gs_reduce_job *job, size_t batch, size_t groups) {
+    const gs_lines *lines = &job->source;
+    size_t count = gs_line_count(lines);
+    job->team_is_adjacent = lines->inner == 1;
+    /* With lines to spare, fewer members with more to do spend less time joining. */
+    size_t most = job->team_is_adjacent ? gs_max(32, groups * GS_GROUP_SIZE / count)
+                                        : GS_GROUP_SIZE / gs_min(gs_next_power_of_two(count), 64);
+    job->team_bits = team_bits_for(gs_min(gs_divide_up(lines->length, batch / 2), most));
+
+    size_t step = batch << job->team_bits, parts = gs_divide_up(groups, bands_of(job));
+    job->part_length = gs_round_up(gs_max(gs_divide_up(lines->length, parts), 4 * step), step);
+    job->parts = gs_max(gs_divide_up(lines->length, job->part_length), 1);
+    job->aligned = lines->inner == 1 && lines->stride == 1 && lines->offset % GS_QUAD == 0 && lines->outer_stride % GS_QUAD == 0;
+}
+
+gs_status gs_reduce_on_opencl(const gs_reduce_pass *pass, gs_call *call) {
+    const gs_folding *folding = pass->folding;
+    gs_device *device = gs_array_device(pass->target);
+    gs_reduce_job job = {.traits = gs_folding_traits(folding, pass->target->dtype) |
+                                   GS_TRAIT(pass->statistic, GS_TRAIT_STATISTIC) |
+                                   GS_TRAIT(gs_gives_count(pass->statistic), GS_TRAIT_GIVES_COUNT),
+                         .source = folding->lines,
+                         .ddof = pass->ddof};
+    const gs_cl_kernel *kernel;
+    GS_TRY(gs_cl_find_variant(device, "reduce", folding->compute, job.traits, "", &kernel, call));
+    form_teams(&job, GS_BATCH(gs_dtypes[folding->compute].size), GROUPS_PER_UNIT * device->compute_units);
+
+    gs_buffer states = {0};
+    if (job.parts > 1)
+        GS_TRY(gs_buffer_allocate(&states, device, gs_line_count(&job.source) * job.parts * GS_STATE_BYTES, call));
+    const gs_cl_argument arguments[] = {GS_CL_STRUCT(&job), gs_cl_array(&folding->source), gs_cl_array(pass->centres),
+                                        GS_CL_BUFFER(&states), gs_cl_array(pass->target)};
+    gs_status status = gs_cl_launch(kernel, bands_of(&job) * job.parts, arguments, GS_COUNT(arguments), call);
+    if (status == GS_OK && job.parts > 1) {
+        job.joins_parts = job.team_is_adjacent = true;
+        job.team_bits = team_bits_for(job.parts);
+        status = gs_cl_launch(kernel, bands_of(&job), arguments, GS_COUNT(arguments), call);
+    }
+    gs_buffer_release(&states);
+    return status;
+}

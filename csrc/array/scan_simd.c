@@ -1,0 +1,83 @@
+/* Scanning a tile on the CPU. */
+#include "array/states.h"
+
+typedef struct {
+    gs_tile_block source, target;
+    size_t line; /* of the blocks' first, among the states */
+    bool exclusive;
+} piece;
+
+GS_INLINE number *row_of(gs_tile_block block, size_t row) {
+    return (number *)block.data + (ptrdiff_t)row * block.pitch;
+}
+
+GS_INLINE void scan_along(gs_fold fold, bool skip_nan, piece p, gs_states *restrict states) {
+    for (size_t row = 0; row < p.source.rows; row++) {
+        const number *restrict x = row_of(p.source, row);
+        number *restrict y = row_of(p.target, row);
+        gs_state state = gs_get_state(states, p.line + row);
+        for (size_t i = 0; i < p.source.width; i++)
+            y[i] = gs_scan_step(fold, skip_nan, p.exclusive, &state, x[i]);
+        gs_set_state(states, p.line + row, state);
+    }
+}
+
+GS_INLINE void scan_down(gs_fold fold, bool skip_nan, piece p, gs_states *restrict states) {
+    for (size_t row = 0; row < p.source.rows; row++) {
+        const number *x = row_of(p.source, row);
+        number *y = row_of(p.target, row);
+        GS_INDEPENDENT
+        for (size_t i = 0; i < p.source.width; i++) {
+            gs_state state = gs_get_state(states, i);
+            y[i] = gs_scan_step(fold, skip_nan, p.exclusive, &state, x[i]);
+            gs_set_state(states, i, state);
+        }
+    }
+}
+
+#define DEFINE(fold) \
+    static void scan_as_##fold(bool down, bool skip_nan, const piece *p, gs_states *states) { \
+        if (skip_nan && !GS_INTEGER) \
+            down ? scan_down(fold, true, *p, states) : scan_along(fold, true, *p, states); \
+        else \
+            down ? scan_down(fold, false, *p, states) : scan_along(fold, false, *p, states); \
+    }
+GS_SCAN_FOLDS(DEFINE)
+
+#define LIST(fold) scan_as_##fold,
+static void (*const scanners[])(bool, bool, const piece *, gs_states *) = {GS_SCAN_FOLDS(LIST)};
+
+static void scan_tile(const gs_tiling *tiling, gs_tile tile) {
+    const gs_folding *folding = tiling->folding;
+    const gs_scan_pass *pass = tiling->scan;
+    bool down = folding->lines.inner > 1;
+    gs_states states;
+    _Alignas(GS_ALIGNMENT) number read[GS_TILE_BLOCK], written[GS_TILE_BLOCK];
+    gs_state empty = gs_empty_state(folding->fold);
+    for (size_t i = 0; i < tile.lines; i++)
+        gs_set_state(&states, i, tiling->states ? *gs_kept_state(tiling, tile.line + i, tile.part) : empty);
+    for (gs_tile at = {0}; gs_next_piece(&folding->lines, tile, &at);) {
+        piece p = {gs_open_block(&folding->source, &folding->lines, at, GS_NUMBER_DTYPE, read, true),
+                   gs_open_block(pass->target, &pass->lines, at, GS_NUMBER_DTYPE, written, false),
+                   at.line - tile.line, pass->exclusive};
+        scanners[folding->fold](down, folding->skip_nan, &p, &states);
+        for (size_t i = 0; pass->exclusive && at.first == 0 && i < at.lines; i++)
+            *(down ? row_of(p.target, 0) + i : row_of(p.target, i)) = gs_number_from_word(pass->first);
+        if (p.target.data == written)
+            gs_write_block(pass->target, &pass->lines, at, GS_NUMBER_DTYPE, written);
+    }
+}
+
+static void carry_parts(const gs_tiling *tiling, gs_tile tile) {
+    gs_fold fold = tiling->folding->fold;
+    gs_states states;
+    for (size_t part = 0; part < tiling->parts; part++)
+        for (size_t i = 0; i < tile.lines; i++) {
+            gs_state *kept = gs_kept_state(tiling, tile.line + i, part);
+            gs_state before = part ? gs_get_state(&states, i) : gs_empty_state(fold);
+            gs_set_state(&states, i, gs_join(fold, before, *kept));
+            *kept = before;
+        }
+}
+
+const gs_scan_loops GS_SIMD_SYMBOL(gs_scan_variants) = {carry_parts, scan_tile};

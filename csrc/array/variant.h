@@ -1,0 +1,20 @@
+/* Finding the program that runs an array kernel's job. */
+#ifndef GS_ARRAY_VARIANT_H
+#define GS_ARRAY_VARIANT_H
+
+#include "array/array.h"
+#include "backend/opencl/kernel.h"
+#include "kernels/jobs.h"
+
+/* A GPU gets a program for these traits alone. A driver for a CPU builds ten times more slowly and
+ * is not there for speed, so it gets one program that reads the traits from the job. */
+gs_status gs_cl_find_variant(gs_device *device, const char *name, gs_dtype compute, uint64_t traits,
+                             const char *options, const gs_cl_kernel **kernel, gs_call *call);
+
+/* An array that may be NULL. */
+static inline gs_cl_argument gs_cl_array(const gs_array *array) {
+    static const gs_buffer nothing;
+    return GS_CL_BUFFER(array ? gs_array_buffer(array) : &nothing);
+}
+
+#endif

@@ -1,0 +1,139 @@
+#include "array/view.h"
+
+#include <stdlib.h>
+
+bool gs_view_is_packed(const gs_array *view) {
+    if (gs_array_size(view) == 0)
+        return true;
+    size_t stride = 1;
+    for (int axis = view->shape.dimensions - 1; axis >= 0; axis--) {
+        if (view->shape.extent[axis] != 1 && (size_t)view->stride[axis] != stride)
+            return false;
+        stride *= view->shape.extent[axis];
+    }
+    return true;
+}
+
+/* The lowest and the highest offsets of a view that is not empty. False if they overflow. */
+static bool find_span(const gs_array *view, ptrdiff_t *lowest, ptrdiff_t *highest) {
+    *lowest = *highest = view->offset;
+    for (int axis = 0; axis < view->shape.dimensions; axis++) {
+        ptrdiff_t reach, *end = view->stride[axis] < 0 ? lowest : highest;
+        if (__builtin_mul_overflow(view->stride[axis], view->shape.extent[axis] - 1, &reach) ||
+            __builtin_add_overflow(*end, reach, end))
+            return false;
+    }
+    return true;
+}
+
+bool gs_view_is_inside(const gs_array *view) {
+    ptrdiff_t lowest, highest;
+    size_t stored = gs_array_buffer(view)->bytes / gs_dtypes[view->dtype].size;
+    return gs_array_size(view) == 0 ||
+           (find_span(view, &lowest, &highest) && lowest >= 0 && (size_t)highest < stored);
+}
+
+bool gs_views_may_overlap(const gs_array *a, const gs_array *b) {
+    if (a->storage != b->storage || gs_array_size(a) == 0 || gs_array_size(b) == 0)
+        return false;
+    ptrdiff_t a_lowest, a_highest, b_lowest, b_highest;
+    find_span(a, &a_lowest, &a_highest);
+    find_span(b, &b_lowest, &b_highest);
+    return a_lowest <= b_highest && b_lowest <= a_highest;
+}
+
+bool gs_views_coincide(const gs_array *a, const gs_array *b) {
+    for (int axis = 0; axis < a->shape.dimensions; axis++)
+        if (a->shape.extent[axis] != 1 && a->stride[axis] != b->stride[axis])
+            return false;
+    return a->storage == b->storage && a->offset == b->offset;
+}
+
+static bool steps(const gs_array *view, int axis) {
+    return view->shape.extent[axis] > 1 && view->stride[axis] != 0;
+}
+
+/* A stable sort of the axes that step, among their own places. */
+void gs_view_order(const gs_array *view, gs_order *order) {
+    for (int axis = 0; axis < view->shape.dimensions; axis++) {
+        int place = axis;
+        for (int i = axis - 1; i >= 0 && steps(view, axis); i--) {
+            if (!steps(view, order->axis[i]))
+                continue;
+            if (llabs(view->stride[order->axis[i]]) >= llabs(view->stride[axis]))
+                break;
+            order->axis[place] = order->axis[i];
+            place = i;
+        }
+        order->axis[place] = axis;
+    }
+}
+
+void gs_view_drop_axes(gs_array *view, gs_axes axes) {
+    int kept = 0;
+    for (int axis = 0; axis < view->shape.dimensions; axis++) {
+        if (gs_has_axis(axes, axis))
+            continue;
+        view->shape.extent[kept] = view->shape.extent[axis];
+        view->stride[kept++] = view->stride[axis];
+    }
+    view->shape.dimensions = kept;
+}
+
+bool gs_view_broadcast(gs_array *view, const gs_shape *shape) {
+    int added = shape->dimensions - view->shape.dimensions;
+    if (added < 0)
+        return false;
+    for (int axis = 0; axis < view->shape.dimensions; axis++)
+        if (view->shape.extent[axis] != 1 && view->shape.extent[axis] != shape->extent[axis + added])
+            return false;
+    for (int axis = shape->dimensions - 1; axis >= 0; axis--) {
+        bool repeats = axis < added || view->shape.extent[axis - added] == 1;
+        view->stride[axis] = repeats ? 0 : view->stride[axis - added];
+        view->shape.extent[axis] = shape->extent[axis];
+    }
+    view->shape.dimensions = shape->dimensions;
+    return true;
+}
+
+/* From the last axis, each new extent is cut from a run of old axes that step as one. */
+static bool find_strides(const gs_array *view, const gs_shape *shape, ptrdiff_t *strides) {
+    int old = view->shape.dimensions;
+    size_t left = 1; /* of the run */
+    ptrdiff_t stride = 1;
+    for (int axis = shape->dimensions - 1; axis >= 0; axis--) {
+        size_t extent = shape->extent[axis];
+        while (left % extent != 0) {
+            if (view->shape.extent[--old] == 1)
+                continue;
+            if (left == 1)
+                stride = view->stride[old];
+            else if (view->stride[old] != stride * (ptrdiff_t)left)
+                return false;
+            left *= view->shape.extent[old];
+        }
+        strides[axis] = stride;
+        stride *= (ptrdiff_t)extent;
+        left /= extent;
+    }
+    return true;
+}
+
+bool gs_view_reshape(gs_array *view, const gs_shape *shape) {
+    ptrdiff_t strides[GS_MOST_DIMENSIONS] = {0};
+    if (gs_shape_size(shape) > 0 && !find_strides(view, shape, strides))
+        return false;
+    view->shape = *shape;
+    for (int axis = 0; axis < shape->dimensions; axis++)
+        view->stride[axis] = strides[axis];
+    return true;
+}
+
+void gs_view_on_host(const gs_array *view, gs_host_array *host) {
+    host->data = gs_array_address(view, gs_array_size(view) ? view->offset : 0);
+    host->dtype = view->dtype;
+    host->swapped = false;
+    host->shape = view->shape;
+    for (int axis = 0; axis < view->shape.dimensions; axis++)
+        host->stride[axis] = view->stride[axis] * (ptrdiff_t)gs_dtypes[view->dtype].size;
+}

@@ -1,0 +1,84 @@
+"""What the Array type calls for the methods and slots that it leaves to Python.
+
+The core finds each of these by name; see csrc/python/array_methods.c.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpustat import _arrays, _devices, _views
+from gpustat._arrays import is_operand as is_operand, place_operand as place_operand, read_operand as read_operand
+from gpustat._core import Array, Device
+from gpustat._dispatch import array_function as array_function, array_ufunc as array_ufunc
+from gpustat._elementwise import clip as clip, round as round
+from gpustat._export import describe as describe, dlpack_device as dlpack_device, format_scalar as format_scalar, host_view as host_view, reduce_for_pickle as reduce_for_pickle, represent as represent, to_dlpack as to_dlpack
+from gpustat._indexing import get_picked as get_picked, nonzero as nonzero, set_picked as set_picked, take as take
+from gpustat._reductions import all as all, any as any, argmax as argmax, argmin as argmin, logsumexp as logsumexp, max as max, mean as mean, min as min, prod as prod, std as std, sum as sum, trace as trace, var as var
+from gpustat._scans import cummax as cummax, cummin as cummin, cumprod as cumprod, cumsum as cumsum, logcumsumexp as logcumsumexp
+from gpustat._views import diagonal as diagonal, ravel as ravel, squeeze as squeeze, swapaxes as swapaxes
+
+
+def to_device(a: Array, spec: str | Device) -> Array:
+    """Give a copy on another device, or the array itself if it is there."""
+    return _arrays.asarray(a, device=_devices.device(spec))
+
+
+def reshape(a: Array, *shape: Any) -> Array:
+    """Take the shape as one argument or as several."""
+    return _views.reshape(a, shape[0] if len(shape) == 1 else shape)
+
+
+def transpose(a: Array, *axes: Any) -> Array:
+    """Take the axes as one argument or as several."""
+    return _views.transpose(a, axes[0] if len(axes) == 1 else axes or None)
+
+
+def flatten(a: Array) -> Array:
+    """Give a copy in one dimension."""
+    return a.copy().reshape(a.size)
+
+
+def fill(a: Array, value: Any) -> None:
+    """Set every element."""
+    a[...] = value
+
+
+def item(a: Array, *index: Any) -> Any:
+    """Fetch one element: the only one, or by its place in C order, or by its index."""
+    if len(index) == 1 and isinstance(index[0], tuple):
+        index = index[0]
+    elif len(index) == 1 and a.ndim != 1:
+        if not -a.size <= index[0] < a.size:
+            raise IndexError(f"index {index[0]} is out of bounds for size {a.size}")
+        index = np.unravel_index(index[0] % a.size, a.shape)
+    one = a[(*index, ...)]
+    if one.size != 1:
+        raise ValueError(f"item needs one element, but the shape is {one.shape}")
+    return one.numpy().item()
+
+
+def tolist(a: Array) -> Any:
+    """Fetch the elements as nested lists."""
+    return a.numpy().tolist()
+
+
+def round_scalar(a: Array, digits: int | None = None) -> Any:
+    """Give an int without `digits`, as Python's round does."""
+    return int(round(a)) if digits is None else round(a, digits)
+
+
+def iterate(a: Array) -> Iterator[Array]:
+    """Go along the first axis."""
+    return map(a.__getitem__, range(len(a)))
+
+
+def iterate_backwards(a: Array) -> Iterator[Array]:
+    """Go along the first axis from its end."""
+    return map(a.__getitem__, reversed(range(len(a))))
+
+
+def contains(a: Array, value: object) -> bool:
+    """Say whether any element equals the value."""
+    return is_operand(value) and bool((a == value).any())

@@ -1,0 +1,23 @@
+/* Element types, numbered alike for the host and for kernels. */
+#ifndef GS_KERNELS_DTYPE_H
+#define GS_KERNELS_DTYPE_H
+
+typedef enum {
+    GS_FLOAT16,
+    GS_FLOAT32,
+    GS_FLOAT64,
+    GS_INT32,
+    GS_INT64,
+    GS_BOOL, /* a byte that is 0 or 1 */
+    /* These are read from the host, and never stored. */
+    GS_INT8,
+    GS_INT16,
+    GS_UINT8,
+    GS_UINT16,
+    GS_UINT32,
+    GS_UINT64,
+    GS_DTYPE_COUNT,
+    GS_NO_DTYPE = GS_DTYPE_COUNT
+} gs_dtype;
+
+#endif

@@ -1,0 +1,27 @@
+/* One element of an operation. Where the operation is a constant, only its formula is left. */
+#ifndef GS_MATH_EVALUATE_H
+#define GS_MATH_EVALUATE_H
+
+#include "kernels/math/formulas.h"
+#include "kernels/math/operations.h"
+
+#if GS_INTEGER
+#define GS_FORMULA(floats, integers) (integers)
+#else
+#define GS_FORMULA(floats, integers) (floats)
+#endif
+
+#define GS_OPERATION_CASE(name, inputs, typing, floats, integers, text) \
+    case GS_OP_##name: \
+        return (number)GS_FORMULA(floats, integers);
+
+GS_INLINE number gs_evaluate(gs_operation operation, number x, number y, number z, number w) {
+    (void)w;
+    switch (operation) {
+        GS_OPERATIONS(GS_OPERATION_CASE) /* NOLINT(bugprone-branch-clone) */
+    default:
+        return 0;
+    }
+}
+
+#endif

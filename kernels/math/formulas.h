@@ -1,0 +1,113 @@
+/* The elementwise formulas that are too long for their line of operations.h. Edge cases are
+ * NumPy's, and SciPy's for the special functions. */
+#ifndef GS_MATH_FORMULAS_H
+#define GS_MATH_FORMULAS_H
+
+#include "kernels/math/elementary.h"
+#include "kernels/math/number.h"
+
+/* Whether a remainder that has the dividend's sign must move to get the divisor's. */
+GS_INLINE bool gs_signs_differ(number remainder, number divisor) {
+    return remainder != 0 && (remainder < 0) != (divisor < 0);
+}
+
+#if GS_INTEGER
+/* Division by 0 gives 0. Dividing the lowest integer by -1 would trap. */
+GS_INLINE number gs_fmod(number x, number y) {
+    return y == 0 || y == -1 ? 0 : x % y;
+}
+
+GS_INLINE number gs_remainder(number x, number y) {
+    number rest = gs_fmod(x, y);
+    return gs_signs_differ(rest, y) ? rest + y : rest;
+}
+
+GS_INLINE number gs_floor_divide(number x, number y) {
+    return y == 0 || y == -1 ? gs_multiply(x, y) : x / y - gs_signs_differ(x % y, y);
+}
+
+GS_INLINE number gs_power(number base, number exponent) {
+    number power = 1;
+    for (; exponent > 0; exponent >>= 1) {
+        power = exponent & 1 ? gs_multiply(power, base) : power;
+        base = gs_multiply(base, base);
+    }
+    return power;
+}
+
+GS_INLINE number gs_shift_left(number x, number places) {
+    return (uint64_t)places < 64 ? (number)((uint64_t)x << places) : 0;
+}
+
+GS_INLINE number gs_shift_right(number x, number places) {
+    return x >> ((uint64_t)places < 64 ? places : 63);
+}
+
+/* To the nearest multiple of `unit`, and to the even one on a tie. */
+GS_INLINE number gs_round_to(number x, number unit) {
+    number below = gs_floor_divide(x, unit), rest = gs_remainder(x, unit);
+    return gs_multiply(below + (rest + (below & 1) > unit - rest), unit);
+}
+
+#else
+GS_INLINE real gs_remainder(real x, real y) {
+    real rest = fmod(x, y);
+    return gs_signs_differ(rest, y) ? rest + y : rest == 0 ? copysign(rest, y) : rest;
+}
+
+/* Agrees with gs_remainder, which floor(x / y) does not: 1 // 0.1 is 9. */
+GS_INLINE real gs_floor_divide(real x, real y) {
+    real rest = fmod(x, y), quotient = (x - rest) / y - (real)gs_signs_differ(rest, y);
+    real whole = floor(quotient);
+    whole += (real)(quotient - whole > (real)0.5);
+    return y == 0 ? x / y : quotient == 0 ? copysign(quotient, x / y) : whole;
+}
+
+/* To a multiple of down / up, one of which is 1. A number too large to scale has no such digits. */
+GS_INLINE real gs_round_scaled(real x, real up, real down) {
+    real scaled = x * up / down, whole = rint(scaled);
+    return !(gs_abs(scaled) < GS_HIGHEST) ? x : whole == 0 ? whole : whole * down / up;
+}
+
+/* exp never overflows here, so the lower tail keeps its subnormals. */
+GS_INLINE real gs_expit(real x) {
+    real small = gs_exp(-gs_abs(x));
+    return (x < 0 ? small : 1) / (1 + small);
+}
+
+/* log1p of the odds less one, from the nearer end, which loses nothing around 1/2. */
+GS_INLINE real gs_logit(real p) {
+    real near = p < (real)0.5 ? p : 1 - p, excess = (1 - 2 * near) / near;
+    real size = gs_abs(excess) == GS_HIGHEST ? -gs_log(near) : gs_log1p(excess);
+    return p < 0 || p > 1 ? (real)NAN : p < (real)0.5 ? -size : size;
+}
+
+/* x - y, but 0 for equal infinities. */
+GS_INLINE real gs_gap(real x, real y) {
+    return x == y ? 0 : x - y;
+}
+
+GS_INLINE real gs_logaddexp(real x, real y) {
+    return gs_maximum(x, y) + gs_log1p(gs_exp(-gs_abs(gs_gap(x, y))));
+}
+
+/* libm's lgamma writes the sign to a global, on which threads would race. */
+GS_INLINE real gs_log_gamma(real x) {
+#ifdef __OPENCL_VERSION__
+    return lgamma(x);
+#else
+    int sign;
+    return GS_SINGLE ? (real)lgammaf_r((float)x, &sign) : (real)lgamma_r(x, &sign);
+#endif
+}
+
+GS_INLINE real gs_replace_non_finite(real x, real for_nan, real for_high, real for_low) {
+    return gs_is_nan(x) ? for_nan : x == GS_HIGHEST ? for_high : x == GS_LOWEST ? for_low : x;
+}
+
+GS_INLINE bool gs_is_close(real x, real y, real relative, real absolute) {
+    return (x == y) | ((gs_abs(y) < GS_HIGHEST) & (gs_abs(x - y) <= absolute + relative * gs_abs(y)));
+}
+#endif
+
+#endif

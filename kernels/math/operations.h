@@ -1,0 +1,131 @@
+/* The elementwise operations. This one table makes the device's kernel, the CPU's loops, the type
+ * rules and Python's functions.
+ *
+ * ENTRY(name, inputs, typing, formula for floats, formula for integers, docstring)
+ *
+ * A formula is an expression in the inputs x, y, z and w, each a `number`; see formulas.h. It is 0
+ * where the typing rules out that kind. Names that start with an underscore are not public. */
+#ifndef GS_MATH_OPERATIONS_H
+#define GS_MATH_OPERATIONS_H
+
+#define GS_MOST_INPUTS 4
+
+/* How the result's type follows from the inputs' promoted type. */
+typedef enum {
+    GS_KEEPS,    /* the same */
+    GS_SIGNED,   /* the same, but bool is refused */
+    GS_COUNTS,   /* the same, but bool becomes an integer */
+    GS_FLOATING, /* the narrowest float that holds it */
+    GS_DIVIDES,  /* the same if floating, else float64 */
+    GS_TESTS,    /* bool */
+    GS_BITWISE,  /* the same, but floats are refused */
+    GS_SHIFTS,   /* as GS_COUNTS, but floats are refused */
+    GS_SELECTS,  /* the same, leaving out x, which is read as bool */
+} gs_typing;
+
+/* clang-format off */
+#define GS_OPERATIONS(ENTRY) \
+    ENTRY(_copy, 1, GS_KEEPS, x, x, "") \
+    ENTRY(positive, 1, GS_SIGNED, x, x, "+x.") \
+    ENTRY(negative, 1, GS_SIGNED, -x, gs_subtract(0, x), "-x.") \
+    ENTRY(absolute, 1, GS_KEEPS, fabs(x), x < 0 ? gs_subtract(0, x) : x, "The absolute value.") \
+    ENTRY(sign, 1, GS_SIGNED, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x, (x > 0) - (x < 0), \
+          "-1, 0 or 1, and NaN for NaN.") \
+    ENTRY(square, 1, GS_COUNTS, x * x, gs_multiply(x, x), "x * x.") \
+    ENTRY(reciprocal, 1, GS_COUNTS, 1 / x, x == 1 || x == -1 ? x : 0, \
+          "1 / x, truncated for integers.") \
+    ENTRY(floor, 1, GS_KEEPS, floor(x), x, "Round down.") \
+    ENTRY(ceil, 1, GS_KEEPS, ceil(x), x, "Round up.") \
+    ENTRY(trunc, 1, GS_KEEPS, trunc(x), x, "Round towards 0.") \
+    ENTRY(rint, 1, GS_FLOATING, rint(x), 0, "Round to the nearest whole number, ties to even.") \
+    ENTRY(_round, 3, GS_KEEPS, gs_round_scaled(x, y, z), gs_round_to(x, z), "") \
+    \
+    ENTRY(add, 2, GS_KEEPS, x + y, gs_add(x, y), "x + y.") \
+    ENTRY(subtract, 2, GS_SIGNED, x - y, gs_subtract(x, y), "x - y.") \
+    ENTRY(multiply, 2, GS_KEEPS, x * y, gs_multiply(x, y), "x * y.") \
+    ENTRY(divide, 2, GS_DIVIDES, x / y, 0, "x / y.") \
+    ENTRY(floor_divide, 2, GS_COUNTS, gs_floor_divide(x, y), gs_floor_divide(x, y), "x // y.") \
+    ENTRY(remainder, 2, GS_COUNTS, gs_remainder(x, y), gs_remainder(x, y), \
+          "x % y, which has the sign of y.") \
+    ENTRY(fmod, 2, GS_COUNTS, fmod(x, y), gs_fmod(x, y), "The remainder with the sign of x.") \
+    ENTRY(power, 2, GS_COUNTS, pow(x, y), gs_power(x, y), "x ** y.") \
+    ENTRY(copysign, 2, GS_FLOATING, copysign(x, y), 0, "The size of x with the sign of y.") \
+    \
+    ENTRY(sqrt, 1, GS_FLOATING, sqrt(x), 0, "The square root.") \
+    ENTRY(cbrt, 1, GS_FLOATING, cbrt(x), 0, "The cube root.") \
+    ENTRY(hypot, 2, GS_FLOATING, hypot(x, y), 0, "sqrt(x**2 + y**2), without overflow.") \
+    ENTRY(exp, 1, GS_FLOATING, gs_exp(x), 0, "The exponential.") \
+    ENTRY(exp2, 1, GS_FLOATING, exp2(x), 0, "2 ** x.") \
+    ENTRY(expm1, 1, GS_FLOATING, expm1(x), 0, "exp(x) - 1, accurate near 0.") \
+    ENTRY(log, 1, GS_FLOATING, gs_log(x), 0, "The natural logarithm.") \
+    ENTRY(log2, 1, GS_FLOATING, log2(x), 0, "The logarithm to base 2.") \
+    ENTRY(log10, 1, GS_FLOATING, log10(x), 0, "The logarithm to base 10.") \
+    ENTRY(log1p, 1, GS_FLOATING, x == 0 ? x : gs_log1p(x), 0, "log(1 + x), accurate near 0.") \
+    ENTRY(logaddexp, 2, GS_FLOATING, gs_logaddexp(x, y), 0, \
+          "log(exp(x) + exp(y)), without overflow.") \
+    \
+    ENTRY(sin, 1, GS_FLOATING, sin(x), 0, "The sine of an angle in radians.") \
+    ENTRY(cos, 1, GS_FLOATING, cos(x), 0, "The cosine of an angle in radians.") \
+    ENTRY(tan, 1, GS_FLOATING, tan(x), 0, "The tangent of an angle in radians.") \
+    ENTRY(arcsin, 1, GS_FLOATING, asin(x), 0, "The inverse sine.") \
+    ENTRY(arccos, 1, GS_FLOATING, acos(x), 0, "The inverse cosine.") \
+    ENTRY(arctan, 1, GS_FLOATING, atan(x), 0, "The inverse tangent.") \
+    ENTRY(arctan2, 2, GS_FLOATING, atan2(x, y), 0, "arctan(x / y), in the right quadrant.") \
+    ENTRY(sinh, 1, GS_FLOATING, sinh(x), 0, "The hyperbolic sine.") \
+    ENTRY(cosh, 1, GS_FLOATING, cosh(x), 0, "The hyperbolic cosine.") \
+    ENTRY(tanh, 1, GS_FLOATING, tanh(x), 0, "The hyperbolic tangent.") \
+    ENTRY(arcsinh, 1, GS_FLOATING, asinh(x), 0, "The inverse hyperbolic sine.") \
+    ENTRY(arccosh, 1, GS_FLOATING, acosh(x), 0, "The inverse hyperbolic cosine.") \
+    ENTRY(arctanh, 1, GS_FLOATING, atanh(x), 0, "The inverse hyperbolic tangent.") \
+    \
+    ENTRY(gamma, 1, GS_FLOATING, tgamma(x), 0, "The gamma function.") \
+    ENTRY(gammaln, 1, GS_FLOATING, gs_log_gamma(x), 0, "log(abs(gamma(x))).") \
+    ENTRY(erf, 1, GS_FLOATING, erf(x), 0, "The error function.") \
+    ENTRY(erfc, 1, GS_FLOATING, erfc(x), 0, "1 - erf(x), accurate for large x.") \
+    ENTRY(expit, 1, GS_FLOATING, gs_expit(x), 0, "The logistic function, 1 / (1 + exp(-x)).") \
+    ENTRY(logit, 1, GS_FLOATING, gs_logit(x), 0, "The log-odds, log(x / (1 - x)).") \
+    \
+    ENTRY(maximum, 2, GS_KEEPS, gs_maximum(x, y), gs_maximum(x, y), "The larger, or NaN.") \
+    ENTRY(minimum, 2, GS_KEEPS, gs_minimum(x, y), gs_minimum(x, y), "The smaller, or NaN.") \
+    ENTRY(fmax, 2, GS_KEEPS, ((x > y) | gs_is_nan(y)) ? x : y, gs_maximum(x, y), \
+          "The larger, passing over NaN.") \
+    ENTRY(fmin, 2, GS_KEEPS, ((x < y) | gs_is_nan(y)) ? x : y, gs_minimum(x, y), \
+          "The smaller, passing over NaN.") \
+    ENTRY(_clip, 3, GS_KEEPS, gs_minimum(z, gs_maximum(y, x)), gs_minimum(z, gs_maximum(y, x)), "") \
+    ENTRY(_where, 3, GS_SELECTS, x != 0 ? y : z, x != 0 ? y : z, "") \
+    ENTRY(_nan_to_num, 4, GS_KEEPS, gs_replace_non_finite(x, y, z, w), x, "") \
+    ENTRY(_standardize, 3, GS_DIVIDES, (x - y) / z, 0, "") \
+    ENTRY(_ravel_index, 3, GS_SHIFTS, 0, gs_add(gs_multiply(x, z), y < 0 ? y + z : y), "") \
+    \
+    ENTRY(equal, 2, GS_TESTS, x == y, x == y, "x == y.") \
+    ENTRY(not_equal, 2, GS_TESTS, x != y, x != y, "x != y.") \
+    ENTRY(less, 2, GS_TESTS, x < y, x < y, "x < y.") \
+    ENTRY(less_equal, 2, GS_TESTS, x <= y, x <= y, "x <= y.") \
+    ENTRY(greater, 2, GS_TESTS, x > y, x > y, "x > y.") \
+    ENTRY(greater_equal, 2, GS_TESTS, x >= y, x >= y, "x >= y.") \
+    ENTRY(_isclose, 4, GS_TESTS, gs_is_close(x, y, z, w), 0, "") \
+    ENTRY(isnan, 1, GS_TESTS, gs_is_nan(x), 0, "Whether x is NaN.") \
+    ENTRY(isinf, 1, GS_TESTS, fabs(x) == GS_HIGHEST, 0, "Whether x is infinite.") \
+    ENTRY(isfinite, 1, GS_TESTS, fabs(x) < GS_HIGHEST, 1, "Whether x is neither infinite nor NaN.") \
+    ENTRY(signbit, 1, GS_TESTS, signbit(x) != 0, x < 0, "Whether x has a minus sign.") \
+    ENTRY(logical_not, 1, GS_TESTS, x == 0, x == 0, "Whether x is 0.") \
+    ENTRY(logical_and, 2, GS_TESTS, (x != 0) & (y != 0), (x != 0) & (y != 0), \
+          "Whether neither is 0.") \
+    ENTRY(logical_or, 2, GS_TESTS, (x != 0) | (y != 0), (x != 0) | (y != 0), \
+          "Whether either is not 0.") \
+    ENTRY(logical_xor, 2, GS_TESTS, (x != 0) != (y != 0), (x != 0) != (y != 0), \
+          "Whether just one is 0.") \
+    \
+    ENTRY(invert, 1, GS_BITWISE, 0, ~x, "~x.") \
+    ENTRY(bitwise_and, 2, GS_BITWISE, 0, x & y, "x & y.") \
+    ENTRY(bitwise_or, 2, GS_BITWISE, 0, x | y, "x | y.") \
+    ENTRY(bitwise_xor, 2, GS_BITWISE, 0, x ^ y, "x ^ y.") \
+    ENTRY(left_shift, 2, GS_SHIFTS, 0, gs_shift_left(x, y), "x << y.") \
+    ENTRY(right_shift, 2, GS_SHIFTS, 0, gs_shift_right(x, y), "x >> y.")
+/* clang-format on */
+
+/* GS_OP_add, GS_OP__copy and so on. */
+#define GS_OPERATION_ENUMERATOR(name, inputs, typing, floats, integers, text) GS_OP_##name,
+typedef enum { GS_OPERATIONS(GS_OPERATION_ENUMERATOR) GS_OPERATION_COUNT } gs_operation;
+
+#endif
