@@ -24,7 +24,9 @@ PARTS = {
 def _versions() -> str:
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     peers = [
-        f"{name} {installed[name]}" for name in ("numpy", "jax", "numpyro", "torch", "cupy-cuda13x") if name in installed
+        f"{name} {installed[name]}"
+        for name in ("numpy", "jax", "numpyro", "torch", "cupy-cuda13x")
+        if name in installed
     ]
     return ", ".join([f"gpustat {gs.__version__}", f"Python {platform.python_version()}", *peers])
 

@@ -32,41 +32,75 @@ class Library:
 
 def _libraries(device: gs.Device) -> list[Library]:
     """List gpustat, then the peers that run on the same hardware."""
-    found = [Library("gpustat", gs, partial(gs.asarray, device=device), device.synchronize, np.asarray)]
+    found = [
+        Library("gpustat", gs, partial(gs.asarray, device=device), device.synchronize, np.asarray)
+    ]
     if device.kind != "gpu":
         return [*found, Library("NumPy", np, np.asarray, lambda: None, np.asarray)]
     if measure.is_installed("torch"):
         torch = importlib.import_module("torch")
         found.append(
-            Library("PyTorch", torch, lambda x: torch.from_numpy(x).cuda(), torch.cuda.synchronize, lambda x: x.cpu().numpy())
+            Library(
+                "PyTorch",
+                torch,
+                lambda x: torch.from_numpy(x).cuda(),
+                torch.cuda.synchronize,
+                lambda x: x.cpu().numpy(),
+            )
         )
     if measure.is_installed("cupy"):
         cupy = importlib.import_module("cupy")
-        found.append(Library("CuPy", cupy, cupy.asarray, cupy.cuda.Device().synchronize, cupy.asnumpy))
+        found.append(
+            Library("CuPy", cupy, cupy.asarray, cupy.cuda.Device().synchronize, cupy.asnumpy)
+        )
     return found
 
 
-def _compare(label: str, libraries: list[Library], data: list[Any], work: Callable[..., Any], moved: int = 0) -> float:
-    """Time `work(module, *arrays)` in each library, and check a sample of each peer's result."""
-    times, remarks, expected = [], [], None
-    for library in libraries:
-        run = partial(work, library.module, *map(library.send, data))
-        result = run().reshape(-1)
-        sample = library.fetch(result[:: max(len(result) // 997, 1)]).astype(float)
-        del result
-        expected = sample if expected is None else expected
-        # The peers' own rounding, which grows with the length of a sum.
-        error = np.finfo(data[0].dtype).eps * max(np.abs(expected).max(), 1)
-        measure.check_agreement(library.name, expected, sample, error * (1e4 if data[0].itemsize > 2 else 4))
-        times.append(library.seconds(run))
-        remarks.append(f"{library.name} {measure.duration(times[-1])}, {times[-1] / times[0]:.2f}x")
-    rate = [f"{moved / times[0] / 1e9:,.0f} GB/s"] * bool(moved)
-    measure.row(label, measure.duration(times[0]), "; ".join([*rate, *remarks[1:]]))
-    return times[0]
+def _sample(library: Library, result: Any) -> Any:
+    flat = result.reshape(-1)
+    return library.fetch(flat[:: max(len(flat) // 997, 1)]).astype(float)
+
+
+def _check(ours: Library, peer: Library, data: list[Any], work: Callable[..., Any]) -> None:
+    """Hold a sample of the result against the peer's in float64: its narrower sums drift."""
+    actual = _sample(ours, work(ours.module, *map(ours.send, data)))
+    arrays = [peer.module.asarray(peer.send(x), dtype=peer.module.float64) for x in data]
+    exact = _sample(peer, work(peer.module, *arrays))
+    share = max(4 * float(np.finfo(data[0].dtype).eps), 1e-10)
+    measure.check_agreement(peer.name, actual, exact, share * np.abs(exact).max())
+
+
+def _report(label: str, times: dict[str, float], moved: int = 0) -> float:
+    ours = times.pop("gpustat")
+    remarks = [f"{moved / ours / 1e9:,.0f} GB/s"] * bool(moved)
+    remarks += [
+        f"{name} {measure.duration(time)}, {time / ours:.2f}x" for name, time in times.items()
+    ]
+    measure.row(label, measure.duration(ours), "; ".join(remarks))
+    return ours
+
+
+def _compare(
+    label: str, libraries: list[Library], data: list[Any], work: Callable[..., Any], moved: int = 0
+) -> float:
+    """Time `work(module, *arrays)` in each library. It reads and writes `moved` bytes."""
+    if len(libraries) > 1:
+        _check(libraries[0], libraries[1], data, work)
+    times = {
+        each.name: each.seconds(partial(work, each.module, *map(each.send, data)))
+        for each in libraries
+    }
+    return _report(label, times, moved)
 
 
 def _log_cumsum(module: Any, a: Any) -> Any:
     return np.logaddexp.accumulate(a) if module is np else module.logcumsumexp(a, 0)
+
+
+def _cumsum_afresh(device: gs.Device, module: Any, a: Any) -> Any:
+    if module is gs:
+        device.trim()
+    return a.cumsum(0)
 
 
 def _normal(count: int, dtype: str, seed: int = 0) -> Any:
@@ -79,13 +113,21 @@ def run_scans(device: gs.Device) -> None:
     libraries, power = _libraries(device), 27 if device.kind == "gpu" else 25
     for dtype in ["float64", "float32"]:
         x = _normal(2**power, dtype)
-        _compare(f"cumsum of 2^{power}, {dtype}", libraries, [x], lambda _, a: a.cumsum(0), 2 * x.nbytes)
+        _compare(
+            f"cumsum of 2^{power}, {dtype}", libraries, [x], lambda _, a: a.cumsum(0), 2 * x.nbytes
+        )
+        if device.spec == "cpu":  # as on a first call, when the system must supply the pages
+            _compare("  with no memory to reuse", libraries, [x], partial(_cumsum_afresh, device))
         having = [each for each in libraries if each.name != "CuPy"]
         _compare(f"logcumsumexp of 2^{power}, {dtype}", having, [x], _log_cumsum, 2 * x.nbytes)
         for bits in [14, 5, 1]:
             for axis in [0, 1]:
                 # Down a few very long columns, the peers take seconds.
-                peers = libraries[:1] if (bits, axis) == (1, 0) and device.kind == "gpu" else libraries[:2]
+                peers = (
+                    libraries[:1]
+                    if (bits, axis) == (1, 0) and device.kind == "gpu"
+                    else libraries[:2]
+                )
                 _compare(
                     f"cumsum of 2^{power - bits} x {2**bits}, axis {axis}, {dtype}",
                     peers,
@@ -99,7 +141,11 @@ def _copy_rate(libraries: list[Library], x: Any) -> float:
     """Give the fastest copy of any library, counting the bytes read and written."""
     arrays = [(each, each.send(x)) for each in libraries]
     fastest = min(each.seconds(a.clone if each.name == "PyTorch" else a.copy) for each, a in arrays)
-    measure.row("the fastest library's copy", measure.duration(fastest), f"{2 * x.nbytes / fastest / 1e9:,.0f} GB/s")
+    measure.row(
+        "the fastest library's copy",
+        measure.duration(fastest),
+        f"{2 * x.nbytes / fastest / 1e9:,.0f} GB/s",
+    )
     return 2 * x.nbytes / fastest
 
 
@@ -112,8 +158,7 @@ def run_passes(device: gs.Device) -> None:
     for dtype in ["float64", "float32", "float16"]:
         x, y = (_normal(nbytes // np.dtype(dtype).itemsize, dtype, seed) for seed in (0, 1))
         adding = _compare(f"a + b, {dtype}", libraries, [x, y], lambda _, a, b: a + b, 3 * nbytes)
-        peers = libraries[:1] if dtype == "float16" and device.kind != "gpu" else libraries
-        summing = _compare(f"sum, {dtype}", peers, [x], lambda _, a: a.sum(), nbytes)
+        summing = _compare(f"sum, {dtype}", libraries, [x], lambda _, a: a.sum(), nbytes)
         shares = f"{3 * nbytes / adding / rate:.0%} and {nbytes / summing / rate:.0%}"
         measure.row("  as shares of the copy's rate", shares)
         if dtype == "float16":
@@ -123,13 +168,22 @@ def run_passes(device: gs.Device) -> None:
         for bits in [14, 5]:
             matrix, shape = [x.reshape(-1, 2**bits)], f"{2**bits} columns, {dtype}"
             _compare(f"a - a[0], {shape}", libraries, matrix, lambda _, a: a - a[0], 2 * nbytes)
-            _compare(f"a.T.flatten(), {shape}", libraries, matrix, lambda _, a: a.T.flatten(), 2 * nbytes)
+            _compare(
+                f"a.T.flatten(), {shape}", libraries, matrix, lambda _, a: a.T.flatten(), 2 * nbytes
+            )
             for axis in [0, 1]:
-                _compare(f"sum along axis {axis}, {shape}", libraries, matrix, lambda _, a, axis=axis: a.sum(axis), nbytes)
+                _compare(
+                    f"sum along axis {axis}, {shape}",
+                    libraries,
+                    matrix,
+                    lambda _, a, axis=axis: a.sum(axis),
+                    nbytes,
+                )
 
 
 def _host_seconds(library: Library, work: Callable[[], object], calls: int = 2000) -> float:
     """Time a loop of calls, with the wait for the last, so that none is left in the queue."""
+
     def loop() -> None:
         for _ in range(calls):
             work()
@@ -147,15 +201,25 @@ def run_overheads(device: gs.Device) -> None:
         "a + a": lambda _, a: a + a,
         "a * 2.0": lambda _, a: a * 2.0,
         "exp(a)": lambda module, a: module.exp(a),
+        "np.exp(a), or the peer's own": lambda module, a: (np if module is gs else module).exp(a),
         "a.sum()": lambda _, a: a.sum(),
         "a.cumsum(0)": lambda _, a: a.cumsum(0),
     }
+    small = _normal(1000, "float32")
     for label, work in works.items():
-        ours, *others = (_host_seconds(each, partial(work, each.module, each.send(_normal(1000, "float32")))) for each in libraries)
-        remarks = [f"{each.name} {measure.duration(time)}" for each, time in zip(libraries[1:], others, strict=True)]
-        measure.row(label, measure.duration(ours), "; ".join(remarks))
-    if device.kind != "gpu":
-        return
-    x = np.random.default_rng(0).normal(size=10**9 // 8)
-    _compare("upload of 1 GB", [Library(each.name, each, np.asarray, each.wait, each.fetch) for each in libraries], [x], lambda each, a: each.send(a), x.nbytes)
-    _compare("download of 1 GB", [Library(each.name, each, each.send, each.wait, np.asarray) for each in libraries], [x], lambda each, a: each.fetch(a), x.nbytes)
+        _report(
+            label,
+            {
+                each.name: _host_seconds(each, partial(work, each.module, each.send(small)))
+                for each in libraries
+            },
+        )
+    if device.kind == "gpu":
+        x = np.random.default_rng(0).normal(size=10**9 // 8)
+        _report(
+            "upload of 1 GB",
+            {each.name: each.seconds(partial(each.send, x)) for each in libraries},
+            x.nbytes,
+        )
+        fetches = {each.name: each.seconds(partial(each.fetch, each.send(x))) for each in libraries}
+        _report("download of 1 GB", fetches, x.nbytes)

@@ -62,7 +62,9 @@ class _OnHost:
 def _read(obj: Any, name: str) -> NDArray[Any]:
     if hasattr(obj, "__dlpack_device__") and not isinstance(obj, np.ndarray):
         is_elsewhere = hasattr(obj, "__array__") and hasattr(obj, "device")
-        if not hasattr(obj, "__array__") or (is_elsewhere and obj.__dlpack_device__()[0] != HOST[0]):
+        if not hasattr(obj, "__array__") or (
+            is_elsewhere and obj.__dlpack_device__()[0] != HOST[0]
+        ):
             obj = np.from_dlpack(_OnHost(obj))
     return _inputs.real_numbers(obj, name)
 
@@ -105,7 +107,9 @@ def gather(
     return read, wanted, _devices.place(device or _core.common_device(*read), wanted)
 
 
-def _from_rows(rows: Sequence[object], dtype: DTypeLike | None, device: str | Device | None) -> Array:
+def _from_rows(
+    rows: Sequence[object], dtype: DTypeLike | None, device: str | Device | None
+) -> Array:
     read, wanted, target = gather(rows, dtype, device)
     if len(shapes := {row.shape for row in read}) > 1:
         raise ValueError(f"obj is not a rectangular array: its rows have shapes {sorted(shapes)}")
@@ -120,7 +124,9 @@ def _from_frame(
 ) -> Array:
     """Send each column as it lies. The result is in Fortran order, as the frame is."""
     names = [f"column {name!r}" for name, _ in columns]
-    read = [_inputs.real_numbers(column, name) for name, (_, column) in zip(names, columns, strict=True)]
+    read = [
+        _inputs.real_numbers(column, name) for name, (_, column) in zip(names, columns, strict=True)
+    ]
     _, wanted, target = gather(read, dtype, device)
     fitted = [_fitted(values, None, wanted, name) for name, values in zip(names, read, strict=True)]
     return _from_rows(fitted, wanted, target).T

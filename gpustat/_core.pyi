@@ -226,19 +226,41 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike, device: Device, /) -> Array:
 def sequence(a: Array, kind: int, seed: int, shift_and_scale: NDArray[Any], /) -> None: ...
 
 # Starts at a's first element. Strides are in bytes.
-def view(a: Array, shape: tuple[int, ...], strides: tuple[int, ...], read_only: bool = False, /) -> Array: ...
+def view(
+    a: Array, shape: tuple[int, ...], strides: tuple[int, ...], read_only: bool = False, /
+) -> Array: ...
 def reshape(a: Array, shape: tuple[int, ...], /) -> Array: ...
 
 # Where work on these runs, or None if none is an Array.
 def common_device(*operands: object) -> Device | None: ...
 
 # `axes` has a bit for each axis. kernels/math/statistics.h names the statistics.
-def reduce(a: Array, statistic: str, axes: int, keepdims: bool, dtype: DTypeLike | None, skip_nan: bool, ddof: float, /) -> Array: ...
-def scan(a: Array, statistic: str, axis: int, reverse: bool, exclusive: bool, dtype: DTypeLike | None, skip_nan: bool, /) -> Array: ...
+def reduce(
+    a: Array,
+    statistic: str,
+    axes: int,
+    keepdims: bool,
+    dtype: DTypeLike | None,
+    skip_nan: bool,
+    ddof: float,
+    /,
+) -> Array: ...
+def scan(
+    a: Array,
+    statistic: str,
+    axis: int,
+    reverse: bool,
+    exclusive: bool,
+    dtype: DTypeLike | None,
+    skip_nan: bool,
+    /,
+) -> Array: ...
 
 # See csrc/array/indexed.h.
 def take(a: Array, positions: Array, axes: int, place: int, /) -> Array: ...
-def put(a: Array, positions: Array, axes: int, place: int, unique: bool, values: Any, /) -> None: ...
+def put(
+    a: Array, positions: Array, axes: int, place: int, unique: bool, values: Any, /
+) -> None: ...
 def find_true(mask: Array, /) -> Array: ...
 
 # Between the two, the Array and its views refuse to be used.
@@ -247,19 +269,35 @@ def take_back(a: Array, values: NDArray[Any], /) -> None: ...
 
 @type_check_only
 class _Unary(Protocol):
-    def __call__(self, x: Any, /, out: Array | None = None, *, dtype: DTypeLike | None = None) -> Array: ...
+    def __call__(
+        self, x: Any, /, out: Array | None = None, *, dtype: DTypeLike | None = None
+    ) -> Array: ...
 
 @type_check_only
 class _Binary(Protocol):
-    def __call__(self, x: Any, y: Any, /, out: Array | None = None, *, dtype: DTypeLike | None = None) -> Array: ...
+    def __call__(
+        self, x: Any, y: Any, /, out: Array | None = None, *, dtype: DTypeLike | None = None
+    ) -> Array: ...
 
 @type_check_only
 class _Ternary(Protocol):
-    def __call__(self, x: Any, y: Any, z: Any, /, out: Array | None = None, *, dtype: DTypeLike | None = None) -> Array: ...
+    def __call__(
+        self, x: Any, y: Any, z: Any, /, out: Array | None = None, *, dtype: DTypeLike | None = None
+    ) -> Array: ...
 
 @type_check_only
 class _Quaternary(Protocol):
-    def __call__(self, x: Any, y: Any, z: Any, w: Any, /, out: Array | None = None, *, dtype: DTypeLike | None = None) -> Array: ...
+    def __call__(
+        self,
+        x: Any,
+        y: Any,
+        z: Any,
+        w: Any,
+        /,
+        out: Array | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> Array: ...
 
 # The lines of kernels/math/operations.h.
 _copy: Final[_Unary]
@@ -321,7 +359,6 @@ _clip: Final[_Ternary]
 _where: Final[_Ternary]
 _nan_to_num: Final[_Quaternary]
 _standardize: Final[_Ternary]
-_ravel_index: Final[_Ternary]
 equal: Final[_Binary]
 not_equal: Final[_Binary]
 less: Final[_Binary]

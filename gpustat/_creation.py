@@ -79,7 +79,12 @@ def ones_like(
 
 
 def eye(
-    N: int, M: int | None = None, k: int = 0, dtype: DTypeLike | None = None, *, device: Where = None
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Where = None,
 ) -> Array:
     """Make an N by M matrix with ones on diagonal `k`, and zeros elsewhere. M defaults to N."""
     result = zeros((N, N if M is None else M), dtype, device=device)

@@ -171,14 +171,22 @@ def _functions() -> dict[Function, Function]:
 
 
 def array_function(
-    a: Array, function: Function, types: Collection[type], args: tuple[Any, ...], kwargs: dict[str, Any]
+    a: Array,
+    function: Function,
+    types: Collection[type],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
 ) -> Any:
     """Run a function of NumPy's by gpustat's of the same name."""
     if any(_defers(kind, "__array_function__") for kind in types):
         return NotImplemented
     title = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
     ours, signature = _functions().get(function) or _refuse(title), _signature(function)
-    if signature is None or (len(args) == 1 and not kwargs) or function in (np.where, np.result_type):
+    if (
+        signature is None
+        or (len(args) == 1 and not kwargs)
+        or function in (np.where, np.result_type)
+    ):
         return _call(ours, title, args, kwargs)
     # NumPy orders its parameters otherwise, so all but the first go by name.
     (_, first), *rest = signature.bind(*args, **kwargs).arguments.items()

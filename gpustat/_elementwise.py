@@ -12,15 +12,26 @@ from gpustat._core import Array
 
 
 def clip(
-    a: Any, min: Any = None, max: Any = None, out: Array | None = None, *, dtype: DTypeLike | None = None
+    a: Any,
+    min: Any = None,
+    max: Any = None,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """Limit each element to an interval. Either end may be None, and NaN is passed on."""
-    if isinstance(a, Array) and a.dtype.kind == "i":  # an end beyond the type's range limits nothing
+    if (
+        isinstance(a, Array) and a.dtype.kind == "i"
+    ):  # an end beyond the type's range limits nothing
         limits = np.iinfo(a.dtype)
         min = None if type(min) is int and min < limits.min else min
         max = None if type(max) is int and max > limits.max else max
     if max is None:
-        return _core._copy(a, out, dtype=dtype) if min is None else _core.maximum(min, a, out, dtype=dtype)
+        return (
+            _core._copy(a, out, dtype=dtype)
+            if min is None
+            else _core.maximum(min, a, out, dtype=dtype)
+        )
     if min is None:
         return _core.minimum(max, a, out, dtype=dtype)
     return _core._clip(a, min, max, out, dtype=dtype)
@@ -34,7 +45,9 @@ def where(condition: Any, /, *choices: Any, dtype: DTypeLike | None = None) -> A
     """Choose from x where the condition holds, and from y elsewhere. With neither, see nonzero."""
     if len(choices) not in (0, 2):
         raise TypeError("where takes a condition, and then both x and y or neither")
-    return _core._where(condition, *choices, dtype=dtype) if choices else _indexing.nonzero(condition)
+    return (
+        _core._where(condition, *choices, dtype=dtype) if choices else _indexing.nonzero(condition)
+    )
 
 
 def round(
@@ -51,7 +64,11 @@ def round(
         with np.errstate(over="ignore"):
             factor = np.promote_types(a.dtype, np.float32).type(f"1e{abs(places)}")
         up, down = (factor, 1) if places >= 0 else (1, factor)
-        return _core._round(a, up, down, out, dtype=dtype) if places else _core.rint(a, out, dtype=dtype)
+        return (
+            _core._round(a, up, down, out, dtype=dtype)
+            if places
+            else _core.rint(a, out, dtype=dtype)
+        )
     if places >= 0:
         return _core._copy(a, out, dtype=dtype)
     if _core.storable_dtype(dtype).kind == "f":
@@ -86,7 +103,9 @@ def nan_to_num(
     return _core._nan_to_num(x, fills[0], fills[1], fills[2], out, dtype=wanted)
 
 
-def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Array:
+def isclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
     """Say for each element whether abs(a - b) <= atol + rtol * abs(b)."""
     close = _core._isclose(a, b, float(rtol), float(atol))
     if equal_nan:
@@ -94,7 +113,9 @@ def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: b
     return close
 
 
-def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+def allclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
     """Say whether isclose holds for every element."""
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
 

@@ -37,7 +37,9 @@ def to_dlpack(
     if copy is False:
         raise BufferError("an Array is exported as a copy in host memory, so copy cannot be False")
     if dl_device is not None and tuple(dl_device) != _arrays.HOST:
-        raise BufferError(f"an Array is exported to the host only, not to DLPack device {dl_device}")
+        raise BufferError(
+            f"an Array is exported to the host only, not to DLPack device {dl_device}"
+        )
     values = a.numpy()
     if max_version is None or np.lib.NumpyVersion(np.__version__) < "2.1.0":
         return values.__dlpack__(stream=stream)
@@ -79,7 +81,9 @@ def _printed(a: Array) -> tuple[NDArray[Any], dict[str, Any]]:
         strides[axis : axis + 1] = (shape[axis] - edge) * strides[axis], strides[axis]
         shape[axis : axis + 1] = 2, edge
     ends = _core.view(a, tuple(shape), tuple(strides)).numpy()
-    ends = ends.reshape([2 * edge if axis in cut else length for axis, length in enumerate(a.shape)])
+    ends = ends.reshape(
+        [2 * edge if axis in cut else length for axis, length in enumerate(a.shape)]
+    )
     for axis in cut:  # something for the dots to stand for
         ends = np.insert(ends, edge, 0, axis)
     return ends, {"threshold": 0}
@@ -92,7 +96,10 @@ def represent(a: Array) -> str:
         text = np.array2string(values, separator=", ", prefix="Array(", suffix=",", **options)
         is_whole = not options and a.size > 0
     except (BufferError, DeviceError) as error:
-        text, is_whole = "<in host_view()>" if isinstance(error, BufferError) else "<unreadable>", False
+        text, is_whole = (
+            "<in host_view()>" if isinstance(error, BufferError) else "<unreadable>",
+            False,
+        )
     details = [] if is_whole else [f"shape={a.shape}"]
     details += [f"dtype={a.dtype}", *([f"precision={a.precision!r}"] if a.precision else [])]
     tail = ", ".join([*details, f"device={a.device.spec!r})"])

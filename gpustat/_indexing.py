@@ -42,10 +42,13 @@ def _axes_taken(item: Any) -> int:
 
 
 def _checked(index: Any, axis: int, length: int, device: Device) -> Array:
-    for value in (int(index.min()), int(index.max())) if index.size else ():
+    """Give an index as int64 on the device, counting from the start of its axis."""
+    extremes = (int(index.min()), int(index.max())) if index.size else ()
+    for value in extremes:
         if not -length <= value < length:
             raise IndexError(f"index {value} is out of bounds for axis {axis} with size {length}")
-    return _arrays.asarray(index, device=device)
+    placed = _arrays.asarray(index, np.int64, device=device)
+    return placed % length if extremes and extremes[0] < 0 else placed
 
 
 @dataclass
@@ -85,17 +88,19 @@ class _Picking:
 
     def positions(self) -> Array:
         """Count through the picked axes in C order."""
-        if self.is_one_mask:
-            return self.indices[0][0]
+        (positions, _), *others = self.indices
+        if not others:
+            return positions
         shapes = [index.shape for index, _ in self.indices]
         try:
             np.broadcast_shapes(*shapes)
         except ValueError:
-            raise IndexError(f"index arrays of shapes {shapes} cannot be broadcast together") from None
-        positions: Any = np.int64(0)
-        for index, bound in self.indices:
-            positions = _core._ravel_index(positions, index, bound)
-        return _arrays.as_operand(positions)
+            raise IndexError(
+                f"index arrays of shapes {shapes} cannot be broadcast together"
+            ) from None
+        for index, bound in others:
+            positions = positions * bound + index
+        return positions
 
     def view(self, a: Array) -> Array:
         """View `a` with the picked axes first."""
@@ -149,7 +154,12 @@ def set_picked(a: Array, key: Any, value: Any) -> None:
     else:
         picking = _split(a.shape, items, a.device)
         _core.put(
-            picking.view(a), picking.positions(), len(picking.axes), picking.place, picking.is_one_mask, value
+            picking.view(a),
+            picking.positions(),
+            len(picking.axes),
+            picking.place,
+            picking.is_one_mask,
+            value,
         )
 
 
@@ -160,7 +170,9 @@ def take(a: Any, indices: Any, axis: int | None = None) -> Array:
         raise TypeError(f"indices must be integers, not {indices!r:.60}")
     a = _arrays.asarray(a, device=_core.common_device(a, index))
     a, along = (a.ravel(), 0) if axis is None else (a, _axes.one_axis(axis, a.ndim))
-    return get_picked(a, (*[slice(None)] * along, np.array(index) if isinstance(index, int) else index))
+    return get_picked(
+        a, (*[slice(None)] * along, np.array(index) if isinstance(index, int) else index)
+    )
 
 
 def flatnonzero(a: Any) -> Array:

@@ -18,7 +18,10 @@ def _join(parts: list[Any], dtype: np.dtype[Any], device: Device, axis: Any) -> 
     along = _axes.one_axis(axis, len(shape))
     before, after = shape[:along], shape[along + 1 :]
     for at, part in enumerate(parts):
-        if part.ndim != len(shape) or (part.shape[:along], part.shape[along + 1 :]) != (before, after):
+        if part.ndim != len(shape) or (part.shape[:along], part.shape[along + 1 :]) != (
+            before,
+            after,
+        ):
             raise ValueError(
                 f"array {at} has shape {part.shape} and array 0 has {shape}, but they may differ "
                 f"only along axis {along}"
@@ -33,7 +36,9 @@ def _join(parts: list[Any], dtype: np.dtype[Any], device: Device, axis: Any) -> 
     return result
 
 
-def concatenate(arrays: Iterable[Any], /, axis: int | None = 0, *, dtype: DTypeLike | None = None) -> Array:
+def concatenate(
+    arrays: Iterable[Any], /, axis: int | None = 0, *, dtype: DTypeLike | None = None
+) -> Array:
     """Join arrays along an axis that they have. With ``axis=None`` they are flattened first."""
     parts, wanted, device = _arrays.gather(arrays, dtype)
     if axis is None:

@@ -9,15 +9,47 @@ from typing import Any
 import numpy as np
 
 from gpustat import _arrays, _devices, _views
-from gpustat._arrays import is_operand as is_operand, place_operand as place_operand, read_operand as read_operand
+from gpustat._arrays import is_operand as is_operand
+from gpustat._arrays import place_operand as place_operand
+from gpustat._arrays import read_operand as read_operand
 from gpustat._core import Array, Device
-from gpustat._dispatch import array_function as array_function, array_ufunc as array_ufunc
-from gpustat._elementwise import clip as clip, round as round
-from gpustat._export import describe as describe, dlpack_device as dlpack_device, format_scalar as format_scalar, host_view as host_view, reduce_for_pickle as reduce_for_pickle, represent as represent, to_dlpack as to_dlpack
-from gpustat._indexing import get_picked as get_picked, nonzero as nonzero, set_picked as set_picked, take as take
-from gpustat._reductions import all as all, any as any, argmax as argmax, argmin as argmin, logsumexp as logsumexp, max as max, mean as mean, min as min, prod as prod, std as std, sum as sum, trace as trace, var as var
-from gpustat._scans import cummax as cummax, cummin as cummin, cumprod as cumprod, cumsum as cumsum, logcumsumexp as logcumsumexp
-from gpustat._views import diagonal as diagonal, ravel as ravel, squeeze as squeeze, swapaxes as swapaxes
+from gpustat._dispatch import array_function as array_function
+from gpustat._dispatch import array_ufunc as array_ufunc
+from gpustat._elementwise import clip as clip
+from gpustat._elementwise import round as round
+from gpustat._export import describe as describe
+from gpustat._export import dlpack_device as dlpack_device
+from gpustat._export import format_scalar as format_scalar
+from gpustat._export import host_view as host_view
+from gpustat._export import reduce_for_pickle as reduce_for_pickle
+from gpustat._export import represent as represent
+from gpustat._export import to_dlpack as to_dlpack
+from gpustat._indexing import get_picked as get_picked
+from gpustat._indexing import nonzero as nonzero
+from gpustat._indexing import set_picked as set_picked
+from gpustat._indexing import take as take
+from gpustat._reductions import all as all
+from gpustat._reductions import any as any
+from gpustat._reductions import argmax as argmax
+from gpustat._reductions import argmin as argmin
+from gpustat._reductions import logsumexp as logsumexp
+from gpustat._reductions import max as max
+from gpustat._reductions import mean as mean
+from gpustat._reductions import min as min
+from gpustat._reductions import prod as prod
+from gpustat._reductions import std as std
+from gpustat._reductions import sum as sum
+from gpustat._reductions import trace as trace
+from gpustat._reductions import var as var
+from gpustat._scans import cummax as cummax
+from gpustat._scans import cummin as cummin
+from gpustat._scans import cumprod as cumprod
+from gpustat._scans import cumsum as cumsum
+from gpustat._scans import logcumsumexp as logcumsumexp
+from gpustat._views import diagonal as diagonal
+from gpustat._views import ravel as ravel
+from gpustat._views import squeeze as squeeze
+from gpustat._views import swapaxes as swapaxes
 
 
 def to_device(a: Array, spec: str | Device) -> Array:

@@ -12,7 +12,14 @@ from gpustat._core import Array
 
 
 def _reduce(
-    statistic: str, a: Any, axis: Axes, keepdims: bool, dtype: DTypeLike | None = None, ddof: float = 0, *, skip_nan: bool = False
+    statistic: str,
+    a: Any,
+    axis: Axes,
+    keepdims: bool,
+    dtype: DTypeLike | None = None,
+    ddof: float = 0,
+    *,
+    skip_nan: bool = False,
 ) -> Array:
     # NumPy has dtype in this place.
     if keepdims not in (False, True):
@@ -26,7 +33,9 @@ def _reduce(
     return _core.reduce(a, statistic, axes, keepdims, dtype, skip_nan, lost)
 
 
-def _find(statistic: str, a: Any, axis: int | None, keepdims: bool, *, skip_nan: bool = False) -> Array:
+def _find(
+    statistic: str, a: Any, axis: int | None, keepdims: bool, *, skip_nan: bool = False
+) -> Array:
     a = as_operand(a)
     if axis is None:
         flat = a.reshape((1,) * (a.ndim - 1) + (a.size,)) if a.ndim else a
@@ -38,32 +47,54 @@ def _find(statistic: str, a: Any, axis: int | None, keepdims: bool, *, skip_nan:
     return places
 
 
-def sum(a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+def sum(
+    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
     """Add up the elements. Integers and booleans give int64."""
     return _reduce("sum", a, axis, keepdims, dtype)
 
 
-def prod(a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+def prod(
+    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
     """Multiply the elements. Integers and booleans give int64."""
     return _reduce("prod", a, axis, keepdims, dtype)
 
 
-def mean(a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+def mean(
+    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
     """Give the mean. Integers and booleans give float64."""
     return _reduce("mean", a, axis, keepdims, dtype)
 
 
-def var(a: Any, axis: Axes = None, keepdims: bool = False, *, ddof: float = 0, dtype: DTypeLike | None = None) -> Array:
+def var(
+    a: Any,
+    axis: Axes = None,
+    keepdims: bool = False,
+    *,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give the variance, dividing by the count less `ddof`."""
     return _reduce("var", a, axis, keepdims, dtype, ddof)
 
 
-def std(a: Any, axis: Axes = None, keepdims: bool = False, *, ddof: float = 0, dtype: DTypeLike | None = None) -> Array:
+def std(
+    a: Any,
+    axis: Axes = None,
+    keepdims: bool = False,
+    *,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give the standard deviation, dividing by the count less `ddof`."""
     return _reduce("std", a, axis, keepdims, dtype, ddof)
 
 
-def logsumexp(a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+def logsumexp(
+    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
     """Give log(sum(exp(a))), without overflow."""
     return _reduce("logsumexp", a, axis, keepdims, dtype)
 
@@ -103,27 +134,47 @@ def count_nonzero(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
     return _reduce("count_nonzero", a, axis, keepdims)
 
 
-def nansum(a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+def nansum(
+    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
     """Add up the elements that are not NaN."""
     return _reduce("sum", a, axis, keepdims, dtype, skip_nan=True)
 
 
-def nanprod(a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+def nanprod(
+    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
     """Multiply the elements that are not NaN."""
     return _reduce("prod", a, axis, keepdims, dtype, skip_nan=True)
 
 
-def nanmean(a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+def nanmean(
+    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
     """Give the mean of the elements that are not NaN."""
     return _reduce("mean", a, axis, keepdims, dtype, skip_nan=True)
 
 
-def nanvar(a: Any, axis: Axes = None, keepdims: bool = False, *, ddof: float = 0, dtype: DTypeLike | None = None) -> Array:
+def nanvar(
+    a: Any,
+    axis: Axes = None,
+    keepdims: bool = False,
+    *,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give the variance of the elements that are not NaN."""
     return _reduce("var", a, axis, keepdims, dtype, ddof, skip_nan=True)
 
 
-def nanstd(a: Any, axis: Axes = None, keepdims: bool = False, *, ddof: float = 0, dtype: DTypeLike | None = None) -> Array:
+def nanstd(
+    a: Any,
+    axis: Axes = None,
+    keepdims: bool = False,
+    *,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give the standard deviation of the elements that are not NaN."""
     return _reduce("std", a, axis, keepdims, dtype, ddof, skip_nan=True)
 
@@ -148,13 +199,20 @@ def nanargmax(a: Any, axis: int | None = None, keepdims: bool = False) -> Array:
     return _find("argmax", a, axis, keepdims, skip_nan=True)
 
 
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, *, dtype: DTypeLike | None = None) -> Array:
+def trace(
+    a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, *, dtype: DTypeLike | None = None
+) -> Array:
     """Add up a diagonal."""
     return sum(_views.diagonal(a, offset, axis1, axis2), -1, dtype=dtype)
 
 
 def standardize(
-    a: Any, axis: Axes = 0, *, ddof: float = 0, skip_nan: bool = False, dtype: DTypeLike | None = None
+    a: Any,
+    axis: Axes = 0,
+    *,
+    ddof: float = 0,
+    skip_nan: bool = False,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """Subtract each column's mean, and divide by its standard deviation.
 

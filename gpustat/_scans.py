@@ -10,7 +10,14 @@ from gpustat._core import Array
 
 
 def _scan(
-    statistic: str, a: Any, axis: int | None, reverse: bool, exclusive: bool, dtype: DTypeLike | None, *, skip_nan: bool = False
+    statistic: str,
+    a: Any,
+    axis: int | None,
+    reverse: bool,
+    exclusive: bool,
+    dtype: DTypeLike | None,
+    *,
+    skip_nan: bool = False,
 ) -> Array:
     a = as_operand(a)
     if a.ndim != 1 and (axis is None or a.ndim == 0):
@@ -19,7 +26,14 @@ def _scan(
     return _core.scan(a, statistic, along, reverse, exclusive, dtype, skip_nan)
 
 
-def cumsum(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive: bool = False, dtype: DTypeLike | None = None) -> Array:
+def cumsum(
+    a: Any,
+    axis: int | None = None,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give running sums. Integers and booleans give int64.
 
     Parameters
@@ -38,31 +52,73 @@ def cumsum(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive:
     return _scan("sum", a, axis, reverse, exclusive, dtype)
 
 
-def cumprod(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive: bool = False, dtype: DTypeLike | None = None) -> Array:
+def cumprod(
+    a: Any,
+    axis: int | None = None,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give running products, with cumsum's arguments. An exclusive one starts at 1."""
     return _scan("prod", a, axis, reverse, exclusive, dtype)
 
 
-def cummax(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive: bool = False, dtype: DTypeLike | None = None) -> Array:
+def cummax(
+    a: Any,
+    axis: int | None = None,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give running maxima, with cumsum's arguments. An exclusive one starts at the lowest value."""
     return _scan("max", a, axis, reverse, exclusive, dtype)
 
 
-def cummin(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive: bool = False, dtype: DTypeLike | None = None) -> Array:
+def cummin(
+    a: Any,
+    axis: int | None = None,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give running minima, with cumsum's arguments. An exclusive one starts at the highest value."""
     return _scan("min", a, axis, reverse, exclusive, dtype)
 
 
-def logcumsumexp(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive: bool = False, dtype: DTypeLike | None = None) -> Array:
+def logcumsumexp(
+    a: Any,
+    axis: int | None = None,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give log(cumsum(exp(a))) without overflow, with cumsum's arguments."""
     return _scan("logsumexp", a, axis, reverse, exclusive, dtype)
 
 
-def nancumsum(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive: bool = False, dtype: DTypeLike | None = None) -> Array:
+def nancumsum(
+    a: Any,
+    axis: int | None = None,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give running sums that pass over NaN, with cumsum's arguments."""
     return _scan("sum", a, axis, reverse, exclusive, dtype, skip_nan=True)
 
 
-def nancumprod(a: Any, axis: int | None = None, *, reverse: bool = False, exclusive: bool = False, dtype: DTypeLike | None = None) -> Array:
+def nancumprod(
+    a: Any,
+    axis: int | None = None,
+    *,
+    reverse: bool = False,
+    exclusive: bool = False,
+    dtype: DTypeLike | None = None,
+) -> Array:
     """Give running products that pass over NaN, with cumsum's arguments."""
     return _scan("prod", a, axis, reverse, exclusive, dtype, skip_nan=True)

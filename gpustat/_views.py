@@ -68,7 +68,9 @@ def moveaxis(a: Any, source: Shape, destination: Shape) -> Array:
     if len(moved) != len(places):
         raise ValueError("source and destination must name equally many axes")
     rest = (axis for axis in range(a.ndim) if axis not in moved)
-    return _with_axes(a, [moved[places.index(at)] if at in places else next(rest) for at in range(a.ndim)])
+    return _with_axes(
+        a, [moved[places.index(at)] if at in places else next(rest) for at in range(a.ndim)]
+    )
 
 
 def squeeze(a: Any, axis: Axes = None) -> Array:
@@ -111,7 +113,9 @@ def broadcast_to(a: Any, shape: Shape) -> Array:
     """View the array repeated to fill a shape. The view is read-only."""
     a, lengths = as_operand(a), _axes.integers(shape, "shape")
     added = len(lengths) - a.ndim
-    if added < 0 or any(old not in (1, new) for old, new in zip(a.shape, lengths[added:], strict=True)):
+    if added < 0 or any(
+        old not in (1, new) for old, new in zip(a.shape, lengths[added:], strict=True)
+    ):
         raise ValueError(f"shape {a.shape} cannot be broadcast to {lengths}")
     strides = [0 if old == 1 else stride for old, stride in zip(a.shape, a.strides, strict=True)]
     return _core.view(a, lengths, (*[0] * added, *strides), True)

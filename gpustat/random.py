@@ -42,7 +42,10 @@ def normal(
 
     `seed` is from 0 to 2**64 - 1, and by default a fresh one. The default type is float64.
     """
-    mean, sd = _inputs.number(_inputs.scalar(loc), "loc"), _inputs.number(_inputs.scalar(scale), "scale")
+    mean, sd = (
+        _inputs.number(_inputs.scalar(loc), "loc"),
+        _inputs.number(_inputs.scalar(scale), "scale"),
+    )
     if sd < 0:
         raise ValueError(f"scale must not be negative, but is {sd}")
     return _draw(_core.NORMAL, shape, seed, dtype, device, (mean, sd))
@@ -61,7 +64,17 @@ def uniform(
 
     `seed` is from 0 to 2**64 - 1, and by default a fresh one. The default type is float64.
     """
-    start, end = _inputs.number(_inputs.scalar(low), "low"), _inputs.number(_inputs.scalar(high), "high")
+    start, end = (
+        _inputs.number(_inputs.scalar(low), "low"),
+        _inputs.number(_inputs.scalar(high), "high"),
+    )
     if end < start:
         raise ValueError(f"high must not be below low, but they are {end} and {start}")
-    return _draw(_core.UNIFORM, shape, seed, dtype, device, (start, _inputs.number(end - start, "high - low")))
+    return _draw(
+        _core.UNIFORM,
+        shape,
+        seed,
+        dtype,
+        device,
+        (start, _inputs.number(end - start, "high - low")),
+    )

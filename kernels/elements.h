@@ -37,11 +37,11 @@ GS_INLINE number load(uint dtype, global const void *data, long at) {
     }
 }
 
-#define UNPACK(type, expression) \
-    { \
-        type quad = (expression); \
-        values[0] = quad.x, values[1] = quad.y, values[2] = quad.z, values[3] = quad.w; \
-        return; \
+#define UNPACK(type, expression)                                                                   \
+    {                                                                                              \
+        type quad = (expression);                                                                  \
+        values[0] = quad.x, values[1] = quad.y, values[2] = quad.z, values[3] = quad.w;            \
+        return;                                                                                    \
     }
 
 /* Some drivers read a vector of halves one by one, unless it is already in registers. */
@@ -94,25 +94,26 @@ GS_INLINE uchar to_bool(number x) {
 #endif
 
 /* STORE(dtype, type, vector of four, conversion) */
-#define FOR_EACH_DTYPE(STORE) \
-    STORE(GS_FLOAT16, ushort, ushort4, to_half) \
-    STORE(GS_FLOAT32, float, float4, convert_float) \
-    FOR_FLOAT64(STORE) \
-    STORE(GS_INT32, int, int4, to_int) \
-    STORE(GS_INT64, long, long4, to_long) \
+#define FOR_EACH_DTYPE(STORE)                                                                      \
+    STORE(GS_FLOAT16, ushort, ushort4, to_half)                                                    \
+    STORE(GS_FLOAT32, float, float4, convert_float)                                                \
+    FOR_FLOAT64(STORE)                                                                             \
+    STORE(GS_INT32, int, int4, to_int)                                                             \
+    STORE(GS_INT64, long, long4, to_long)                                                          \
     STORE(GS_BOOL, uchar, uchar4, to_bool)
 
-#define STORE_ONE(stored, type, vector, convert) \
-    if (dtype == stored) \
+#define STORE_ONE(stored, type, vector, convert)                                                   \
+    if (dtype == stored)                                                                           \
         ((global type *)data)[at] = convert(x);
 
 GS_INLINE void store(uint dtype, global void *data, long at, number x) {
     FOR_EACH_DTYPE(STORE_ONE)
 }
 
-#define STORE_FOUR(stored, type, vector, convert) \
-    if (dtype == stored) \
-        ((global vector *)data)[at >> 2] = (vector)(convert(x[0]), convert(x[1]), convert(x[2]), convert(x[3]));
+#define STORE_FOUR(stored, type, vector, convert)                                                  \
+    if (dtype == stored)                                                                           \
+        ((global vector *)data)[at >> 2] =                                                         \
+            (vector)(convert(x[0]), convert(x[1]), convert(x[2]), convert(x[3]));
 
 GS_INLINE void store_quad(uint dtype, global void *data, long at, const number *x) {
     FOR_EACH_DTYPE(STORE_FOUR)

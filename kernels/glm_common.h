@@ -5,8 +5,8 @@
 
 #include "kernels/glm_layout.h"
 #include "kernels/math/families.h"
-#include "kernels/shape.h"
 #include "kernels/math/total.h"
+#include "kernels/shape.h"
 
 #if GS_HALF
 typedef half stored;

@@ -24,13 +24,16 @@
 /* The types follow in the walk's order. An input that is a constant has GS_NO_DTYPE. */
 enum { GS_TRAIT_OPERATION, GS_TRAIT_MAP_DTYPES };
 
+/* Elements that a work-item of map takes: enough bytes to cover the wait for memory. */
+#define GS_MAP_SHARE(may_be_narrow) ((may_be_narrow) ? 2 * GS_QUAD : GS_QUAD)
+
 typedef struct {
     uint64_t traits;
     gs_walk walk; /* of the target, then the inputs */
     uint64_t constants[GS_MOST_INPUTS];
-    uint64_t lines, quads; /* quads in a line */
+    uint64_t lines, items; /* work-items on each line */
     uint32_t weave_bits;   /* log2 of the lines that neighbouring work-items take turns on */
-    uint32_t consecutive;  /* whether a quad's elements are neighbours, or a quarter line apart */
+    uint32_t consecutive;  /* whether a work-item's elements come as fours of neighbours */
     uint32_t inputs_aligned, target_aligned;
 } gs_map_job;
 
@@ -84,6 +87,9 @@ typedef enum {
 /* Elements that a work-item of scan_rows scans. NVIDIA's GPUs have 48 KB of local memory. */
 #define GS_SCAN_RUN(bytes, is_nvidia) (((is_nvidia) ? 128 : 64) / (bytes))
 
+/* log2 of the elements that span the banks of local memory. */
+#define GS_BANK_BITS(bytes) ((bytes) == 4 ? 5 : 4)
+
 /* The one-pass form's board has a header, then at most this many words for each part. */
 #define GS_BOARD_HEADER 4
 #define GS_BOARD_WORDS 4
@@ -96,15 +102,16 @@ typedef struct {
     uint32_t team_bits, run; /* a team takes a part, and each member `run` elements of it */
     uint32_t exclusive, phase;
     uint32_t patience; /* how often a wait may poll */
-    uint32_t pad_bits; /* local memory has a gap after every 2^pad_bits elements */
+    uint32_t pad_bits; /* local memory has a gap after every 2^pad_bits elements, which is
+                        * from GS_BANK_BITS to GS_GROUP_BITS, or nowhere */
 } gs_scan_job;
 
 enum { GS_INDEXED, GS_DENSE, GS_POSITIONS };
 
 typedef struct {
-    gs_walk walk;    /* of the indexed array without its indexed axes, the dense one, and positions */
-    gs_walk indexed; /* those axes */
-    uint64_t position_count, lines;
+    gs_walk walk; /* of the indexed array without its indexed axes, the dense one, and positions */
+    gs_walk indexed;                       /* those axes */
+    uint64_t position_count, lines, quads; /* quads in a line */
     uint32_t bytes, scatters;
 } gs_index_job;
 

@@ -3,8 +3,8 @@
  * no clearing beforehand. */
 #include "kernels/elements.h"
 
-GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset, uint count, global uint *latest,
-                         ulong position_count, global long *kept) {
+GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset, uint count,
+                         global uint *latest, ulong position_count, global long *kept) {
     ulong item = item_number();
     if (item >= count)
         return;

@@ -3,7 +3,8 @@
 #include "kernels/fold_traits.h"
 #include "kernels/math/readings.h"
 
-/* One member's share of the elements from `first` to `end`. */
+/* One member's share of the elements from `first` to `end`: in batches of vectors, in batches, and
+ * then what is left. */
 GS_INLINE gs_state fold_elements(const gs_reduce_job *job, global const void *source, long start,
                                  long first, long end, uint member, number centre) {
     uint team = 1 << job->team_bits;
@@ -11,18 +12,35 @@ GS_INLINE gs_state fold_elements(const gs_reduce_job *job, global const void *so
     number x[BATCH];
     for (; job->aligned && first + BATCH * team <= end; first += BATCH * team) {
         long own = first + GS_QUAD * member;
-        GS_UNROLL_VARIANT for (int i = 0; i < BATCH; i += GS_QUAD)
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < BATCH; i += GS_QUAD)
             load_quad(SOURCE, source, start + own + i * team, x + i);
-        GS_UNROLL_VARIANT for (int i = 0; i < BATCH; i++)
-            state = gs_extend(FOLD, SKIP_NAN, state, x[i], own + (i - i % GS_QUAD) * team + i % GS_QUAD, centre);
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < BATCH; i++)
+            state = gs_extend(FOLD, SKIP_NAN, state, x[i],
+                              own + (i - i % GS_QUAD) * team + i % GS_QUAD, centre);
     }
     long stride = job->source.stride;
-    for (long own = first + member; own < end; own += BATCH / 2 * team) {
+    for (; first + BATCH * team <= end; first += BATCH * team) {
+        long own = first + member, at = start + own * stride, step = team * stride;
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < BATCH; i++, at += step)
+            x[i] = load(SOURCE, source, at);
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < BATCH; i++)
+            state = gs_extend(FOLD, SKIP_NAN, state, x[i], own + i * team, centre);
+    }
+    for (long own = first + member; own < end; own += GS_QUAD * team) {
         uint left = min(end - own, (long)BATCH * GS_GROUP_SIZE);
-        GS_UNROLL_VARIANT for (int i = 0; i < BATCH / 2; i++)
-            x[i] = load(SOURCE, source, start + own * stride + (i * team < left ? i * team : 0) * stride);
-        GS_UNROLL_VARIANT for (int i = 0; i < BATCH / 2; i++)
-            state = gs_choose_state(i * team < left, gs_extend(FOLD, SKIP_NAN, state, x[i], own + i * team, centre), state);
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < GS_QUAD; i++)
+            x[i] = load(SOURCE, source,
+                        start + own * stride + (i * team < left ? i * team : 0) * stride);
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < GS_QUAD; i++)
+            state = gs_choose_state(i * team < left,
+                                    gs_extend(FOLD, SKIP_NAN, state, x[i], own + i * team, centre),
+                                    state);
     }
     return state;
 }
@@ -31,7 +49,8 @@ GS_INLINE void store_statistic(const gs_reduce_job *job, global void *target, ul
                                gs_state state) {
     gs_statistic statistic = GS_READ_TRAIT(*job, GS_TRAIT_STATISTIC);
     if (!GS_READ_TRAIT(*job, GS_TRAIT_GIVES_COUNT))
-        store(TARGET, target, line, gs_read_number(statistic, FOLD, state, gs_number_from_word(job->ddof)));
+        store(TARGET, target, line,
+              gs_read_number(statistic, FOLD, state, gs_number_from_word(job->ddof)));
     else if (TARGET == GS_BOOL)
         ((global uchar *)target)[line] = gs_read_count(statistic, state, job->source.length);
     else
@@ -43,7 +62,8 @@ GS_KERNEL void reduce(gs_reduce_job argument, global const void *restrict source
                       global void *restrict target) {
     local gs_state shared[GS_GROUP_SIZE];
     const gs_reduce_job *job = &argument;
-    uint item = get_local_id(0), team = 1 << job->team_bits, teams = GS_GROUP_SIZE >> job->team_bits;
+    uint item = get_local_id(0), team = 1 << job->team_bits,
+         teams = GS_GROUP_SIZE >> job->team_bits;
     uint member = job->team_is_adjacent ? item & (team - 1) : item / teams;
     uint own_team = job->team_is_adjacent ? item >> job->team_bits : item & (teams - 1);
     ulong lines = job->source.outer * job->source.inner;
@@ -68,7 +88,8 @@ GS_KERNEL void reduce(gs_reduce_job argument, global const void *restrict source
             shared[item] = state;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (member < span)
-            state = gs_join(FOLD, state, shared[item + (job->team_is_adjacent ? span : span * teams)]);
+            state =
+                gs_join(FOLD, state, shared[item + (job->team_is_adjacent ? span : span * teams)]);
     }
     if (member > 0 || line >= lines)
         return;

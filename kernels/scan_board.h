@@ -6,7 +6,8 @@
  * not depend on timing.
  *
  * The board starts as zeros. Each 64-bit word carries 32 bits and its own mark, so no fence is
- * needed. A wait that runs out raises the alarm and goes on; the repair launch then does it over. */
+ * needed. A wait that runs out raises the alarm and goes on; the repair launch then does it over.
+ */
 #ifndef GS_KERNELS_SCAN_BOARD_H
 #define GS_KERNELS_SCAN_BOARD_H
 
@@ -16,9 +17,11 @@
 #define ALARM(board) ((volatile global uint *)(board) + 1)
 #define MARK ((ulong)1 << 32)
 
-GS_INLINE void post(const gs_scan_job *job, volatile global ulong *board, ulong tile, gs_state state) {
+GS_INLINE void post(const gs_scan_job *job, volatile global ulong *board, ulong tile,
+                    gs_state state) {
     packed_state packed = pack(job, state);
-    GS_UNROLL for (int i = 0; i < GS_BOARD_WORDS; i++)
+    GS_UNROLL
+    for (int i = 0; i < GS_BOARD_WORDS; i++)
         if (i < WORDS)
             board[GS_BOARD_HEADER + tile * WORDS + i] = MARK | packed.word[i];
 }
@@ -27,7 +30,8 @@ GS_INLINE gs_state await(const gs_scan_job *job, volatile global ulong *board, u
     packed_state packed = {{0, 0, 0, 0}};
     for (uint poll = 0; poll < job->patience; poll++) {
         ulong marks = MARK;
-        GS_UNROLL for (int i = 0; i < GS_BOARD_WORDS; i++)
+        GS_UNROLL
+        for (int i = 0; i < GS_BOARD_WORDS; i++)
             if (i < WORDS) {
                 ulong word = board[GS_BOARD_HEADER + tile * WORDS + i];
                 packed.word[i] = (uint)word;

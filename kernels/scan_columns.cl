@@ -19,9 +19,11 @@ GS_KERNEL void scan_columns(gs_scan_job argument, global const void *restrict so
     for (; left > 0; left -= BATCH, from += BATCH * stride) {
         number x[BATCH];
         int count = min(left, (long)BATCH);
-        GS_UNROLL_VARIANT for (int i = 0; i < BATCH; i++)
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < BATCH; i++)
             x[i] = load(SOURCE, source, i < count ? from + i * stride : from);
-        GS_UNROLL_VARIANT for (int i = 0; i < BATCH; i++, to += job->target.stride) {
+        GS_UNROLL_VARIANT
+        for (int i = 0; i < BATCH; i++, to += job->target.stride) {
             if (i >= count)
                 break;
             if (job->phase == GS_SCAN_TOTALS)

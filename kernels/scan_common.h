@@ -60,14 +60,17 @@ typedef struct {
 
 GS_INLINE void share(const gs_scan_job *job, local team_memory *memory, uint slot, gs_state state) {
     packed_state packed = pack(job, state);
-    GS_UNROLL for (int i = 0; i < GS_BOARD_WORDS; i++)
+    GS_UNROLL
+    for (int i = 0; i < GS_BOARD_WORDS; i++)
         if (i < WORDS)
             memory->word[i][slot] = packed.word[i];
 }
 
-GS_INLINE gs_state shared_state(const gs_scan_job *job, local const team_memory *memory, uint slot) {
+GS_INLINE gs_state shared_state(const gs_scan_job *job, local const team_memory *memory,
+                                uint slot) {
     packed_state packed;
-    GS_UNROLL for (int i = 0; i < GS_BOARD_WORDS; i++)
+    GS_UNROLL
+    for (int i = 0; i < GS_BOARD_WORDS; i++)
         packed.word[i] = i < WORDS ? memory->word[i][slot] : 0;
     return unpack(job, packed);
 }
@@ -76,9 +79,12 @@ GS_INLINE gs_state shared_state(const gs_scan_job *job, local const team_memory 
 /* The state that another lane of the warp holds. */
 GS_INLINE gs_state from_lane(const gs_scan_job *job, gs_state state, uint lane) {
     packed_state packed = pack(job, state);
-    GS_UNROLL for (int i = 0; i < GS_BOARD_WORDS; i++)
+    GS_UNROLL
+    for (int i = 0; i < GS_BOARD_WORDS; i++)
         if (i < WORDS)
-            __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(packed.word[i]) : "r"(lane));
+            __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;"
+                             : "+r"(packed.word[i])
+                             : "r"(lane));
     return unpack(job, packed);
 }
 
@@ -97,7 +103,8 @@ GS_INLINE gs_state scan_team(const gs_scan_job *job, gs_state state, uint team,
     uint item = get_local_id(0), lane = item % WARP, warp = item / WARP;
     uint width = min(team, (uint)WARP), warps = team / WARP;
     state = scan_lanes(job, state, width);
-    gs_state before = gs_choose_state(lane & (width - 1), from_lane(job, state, lane - 1), gs_empty_state(FOLD));
+    gs_state before =
+        gs_choose_state(lane & (width - 1), from_lane(job, state, lane - 1), gs_empty_state(FOLD));
     if (warps < 2)
         return before;
     if (lane == WARP - 1)

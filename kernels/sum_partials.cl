@@ -1,7 +1,7 @@
 /* Adds the `parts` rows of a matrix of totals, in a fixed order. A work-group takes `width`
  * neighbouring columns, a power of two, and splits their rows among its work-items. */
-#include "kernels/shape.h"
 #include "kernels/math/total.h"
+#include "kernels/shape.h"
 
 GS_KERNEL void sum_partials(global const total *restrict partials, uint parts, ulong count,
                             uint width, global total *restrict sums) {

@@ -148,7 +148,20 @@ def test_host_operands_and_scalars_come_to_the_array(device, dtype):
             assert_same(actual, expected)
 
 
-BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
+BINARY = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and",
+    "or",
+    "xor",
+    "lshift",
+    "rshift",
+]
 
 
 @pytest.mark.parametrize("name", [*BINARY, "lt", "le", "gt", "ge", "eq", "ne"])
@@ -269,7 +282,10 @@ def test_clip_where_round_and_nan_to_num(device, dtype):
         with np.errstate(all="ignore"):
             for options in [{}, {"rtol": 0.5, "atol": 1, "equal_nan": True}]:
                 if dtype in FLOATS[1:]:
-                    assert_same(np.isclose(x.array, y.array, **options), np.isclose(x.host, y.host, **options))
+                    assert_same(
+                        np.isclose(x.array, y.array, **options),
+                        np.isclose(x.host, y.host, **options),
+                    )
 
     check_one()
 

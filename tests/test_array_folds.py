@@ -61,7 +61,11 @@ def check_reduction(name, a, x, axis=None, keepdims=False):
     ours, plain = getattr(gs, name), name.removeprefix("nan")
     theirs = log_sum if name == "logsumexp" else getattr(np, name)
     try:
-        expected = np.asarray(theirs(x, axis=axis, keepdims=keepdims) if name != "logsumexp" else np.mean(x, axis, keepdims=keepdims))
+        expected = np.asarray(
+            theirs(x, axis=axis, keepdims=keepdims)
+            if name != "logsumexp"
+            else np.mean(x, axis, keepdims=keepdims)
+        )
     except ValueError:
         with pytest.raises(ValueError, match=r"at least one element|all NaN"):
             ours(a, axis, keepdims)
@@ -85,7 +89,9 @@ def check_reduction(name, a, x, axis=None, keepdims=False):
         sizes = getattr(np, plain)(size_of(x), axis, keepdims=keepdims)
         ulps, slack = 2, np.nan_to_num(sizes) * (count * unit if x.dtype != "f8" else 2.0**-60)
     elif plain in ("var", "std") and x.dtype.kind == "i":
-        exact = np.asarray(theirs(x.astype("f8").astype(np.longdouble), axis=axis, keepdims=keepdims))
+        exact = np.asarray(
+            theirs(x.astype("f8").astype(np.longdouble), axis=axis, keepdims=keepdims)
+        )
     elif name == "logsumexp":
         slack = 8 * own + count * unit
     assert_near(actual, exact, expected.dtype, ulps + 2 * (plain in ("var", "std")), slack)
@@ -117,7 +123,9 @@ def scanned(name, x, axis, reverse, exclusive):
     if exclusive:
         ends = (-np.inf, np.inf)
         if x.dtype.kind != "f":
-            ends = (False, True) if x.dtype == bool else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+            ends = (
+                (False, True) if x.dtype == bool else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+            )
         first = ends[name == "cummin"] if fold.identity is None else fold.identity
         result = np.concatenate([np.full_like(result[:1], first), result[:-1]])
     return np.moveaxis(result[::-1] if reverse else result, 0, axis or 0)
@@ -138,7 +146,9 @@ def check_scan(name, a, x, axis=None, reverse=False, exclusive=False):
     # A step rounds once in the total's type, and such errors add up as a random walk.
     drift = 4 * math.sqrt(x.size if axis is None else x.shape[axis]) * total_epsilon(a.device)
     if name == "logcumsumexp":
-        assert_near(actual, exact, dtype, 2, 8 * np.finfo(np.promote_types(dtype, "f4")).eps + drift)
+        assert_near(
+            actual, exact, dtype, 2, 8 * np.finfo(np.promote_types(dtype, "f4")).eps + drift
+        )
         return
     sizes = scanned(name, size_of(x), *options) if "sum" in name else size_of(exact)
     assert_near(actual, exact, dtype, 1, drift * sizes)
@@ -161,7 +171,7 @@ def test_every_scan_matches_numpy(device, name, dtype):
 
 # Around the edges of teams, tiles, parts and tasks: many short rows, few long ones, and between.
 LARGE = [(1_100_003,), (3, 70_001), (20_011, 3), (2100, 32), (300, 513), (5, 4096), (9, 2049)]
-LARGE += [(17, 8193), (700, 15), (6, 1500, 7)]
+LARGE += [(17, 8193), (700, 15), (6, 1500, 7), (2, 5000, 8), (9000, 2), (4000, 11)]
 
 
 def large_values(name, dtype, shape):
@@ -269,7 +279,9 @@ def test_dtype_chooses_the_result(device):
 
 
 def test_the_bits_are_the_same_on_every_run(device):
-    a = gs.random.normal(3_000_000, seed=1, dtype="double" if device.has_float64 else "single", device=device)
+    a = gs.random.normal(
+        3_000_000, seed=1, dtype="double" if device.has_float64 else "single", device=device
+    )
     wide = a.reshape(1000, -1)
     works = [a.cumsum, a.logcumsumexp, a.sum, a.std, lambda: wide.cumsum(0), lambda: wide.sum(0)]
     for work in works:
@@ -284,9 +296,21 @@ def test_standardize(device, dtype):
     # The mean, 200 standard deviations from 0, is rounded in float64 if the device has that.
     slack = 400 * np.finfo("f8" if device.has_float64 else "f4").eps
     assert_near(gs.standardize(a), (exact - exact.mean(0)) / exact.std(0), dtype, 4, slack)
-    assert_near(gs.standardize(a.T, 1, ddof=1).T, (exact - exact.mean(0)) / exact.std(0, ddof=1), dtype, 4, slack)
+    assert_near(
+        gs.standardize(a.T, 1, ddof=1).T,
+        (exact - exact.mean(0)) / exact.std(0, ddof=1),
+        dtype,
+        4,
+        slack,
+    )
     a[0, 0] = exact[0, 0] = np.nan
-    assert_near(gs.standardize(a, skip_nan=True), (exact - np.nanmean(exact, 0)) / np.nanstd(exact, 0), dtype, 4, slack)
+    assert_near(
+        gs.standardize(a, skip_nan=True),
+        (exact - np.nanmean(exact, 0)) / np.nanstd(exact, 0),
+        dtype,
+        4,
+        slack,
+    )
     assert gs.isnan(gs.standardize(a)).all(0).tolist() == [True, False, False, False]
 
 

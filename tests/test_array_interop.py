@@ -48,7 +48,12 @@ def test_host_view(device):
         lent[0] = x[-1, 1::2] = -1
         uses = [np.asarray, memoryview, gs.exp, gs.sum, gs.cumsum, pickle.dumps, np.from_dlpack]
         uses += [lambda b: b[0], lambda b: b.fill(0), lambda b: b.host_view().__enter__()]
-        for use in [*uses, gs.Array.copy, gs.Array.numpy, lambda b: gs.ones(4, "f4", device=device) + b]:
+        for use in [
+            *uses,
+            gs.Array.copy,
+            gs.Array.numpy,
+            lambda b: gs.ones(4, "f4", device=device) + b,
+        ]:
             for each in (a, row):
                 with pytest.raises(BufferError, match="host_view"):
                     use(each)
@@ -129,10 +134,20 @@ def test_python_protocols(device):
     assert [float(each) for each in a[0]] == x[0].tolist()
     assert (4 in a, 5 in a, "4" in a) == (True, False, False)
     assert (a.item(6), a.item(1, 3), a.item((2, 0)), a.T.item(-2)) == (1, 2, 3, 2)
-    assert (f"{a.sum():.2f}", f"{a.max()}", round(a.sum() / 2), int(a[0, 3])) == ("21.00", "4.0", 10, 3)
+    assert (f"{a.sum():.2f}", f"{a.max()}", round(a.sum() / 2), int(a[0, 3])) == (
+        "21.00",
+        "4.0",
+        10,
+        3,
+    )
     assert "abcde"[a.argmax()] == "e"
     assert (a.strides, a.T.strides, a.itemsize) == (x.strides, x.T.strides, 4)
-    for work, error in [(bool, ValueError), (float, TypeError), (hash, TypeError), (gs.Array.item, ValueError)]:
+    for work, error in [
+        (bool, ValueError),
+        (float, TypeError),
+        (hash, TypeError),
+        (gs.Array.item, ValueError),
+    ]:
         with pytest.raises(error):
             work(a)
     with pytest.raises(TypeError, match="0-d"):
@@ -203,7 +218,9 @@ def test_tables(device, library):
     a = gs.asarray(frame, "single", device=device)
     assert_same(a, expected)
     assert_same(gs.asarray(frame["a"], "single", device=device), expected[:, 0])
-    assert gs.asarray(module.DataFrame({"a": [2**62 + 1], "b": [True]}), device=device).tolist() == [[2**62 + 1, 1]]
+    assert gs.asarray(
+        module.DataFrame({"a": [2**62 + 1], "b": [True]}), device=device
+    ).tolist() == [[2**62 + 1, 1]]
     assert_same(a[:, 2] + module.Series(np.ones(3, "f4")), expected[:, 2] + 1)
     with pytest.raises(TypeError, match="column 'name'"):
         gs.asarray(module.DataFrame({"a": [1], "name": ["x"]}))
@@ -213,7 +230,11 @@ def test_tables(device, library):
 
 def test_a_series_on_the_left_leaves_the_work_to_the_array(device):
     a, x = numbers(device)
-    for result in (pd.Series(x[0]) + a[0], np.add(a[0], pd.Series(x[0])), gs.asarray([a[0], a[0]]).sum(0)):
+    for result in (
+        pd.Series(x[0]) + a[0],
+        np.add(a[0], pd.Series(x[0])),
+        gs.asarray([a[0], a[0]]).sum(0),
+    ):
         assert result.device is device
         assert_same(result, 2 * x[0])
 
@@ -246,7 +267,12 @@ def test_a_model_takes_any_view(device):
 
 def test_work_goes_from_the_cpu_to_the_other_device(opencl_device):
     (there, x), (here, _) = numbers(opencl_device), numbers("cpu")
-    works = [np.add, lambda a, b: np.where(a > 1, b, 0), lambda a, b: np.vstack([a, b]), lambda a, b: a[b > 1]]
+    works = [
+        np.add,
+        lambda a, b: np.where(a > 1, b, 0),
+        lambda a, b: np.vstack([a, b]),
+        lambda a, b: a[b > 1],
+    ]
     for work in works:
         for result in (work(there.T, here.T), work(here.T, there.T)):
             assert result.device is opencl_device
@@ -279,7 +305,9 @@ def test_two_gpus_are_refused(opencl_device):
 
 def test_too_large_a_result_leaves_the_device_working(device):
     column = gs.ones((2**21, 1), "single", device=device)
-    with pytest.raises(MemoryError, match=f"{4 * 2**42} bytes on {device.spec}.* {device.memory} bytes"):
+    with pytest.raises(
+        MemoryError, match=f"{4 * 2**42} bytes on {device.spec}.* {device.memory} bytes"
+    ):
         column * column.T
     with pytest.raises(MemoryError, match=r"shape \(4294967296, 4294967296\)"):
         gs.zeros((2**32, 2**32), "single", device=device)

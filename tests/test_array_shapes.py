@@ -154,7 +154,9 @@ def test_views_share_memory_and_elements_do_not(device):
 
 
 def regrouped(draw, shape):
-    lengths = draw(st.permutations([p for n in shape for p in ([2, n // 2] if n in (4, 6) else [n])]))
+    lengths = draw(
+        st.permutations([p for n in shape for p in ([2, n // 2] if n in (4, 6) else [n])])
+    )
     while len(lengths) > 1 and draw(st.booleans()):
         lengths = [lengths[0] * lengths[1], *lengths[2:]]
     return [*lengths, -1] if 0 not in shape and draw(st.booleans()) else lengths
@@ -250,7 +252,8 @@ def test_new_arrays(device, dtype):
 
 
 @pytest.mark.parametrize(
-    "ends", [(7,), (0,), (3, -40_000, -3), (5, 2), (2**62, 2**62 + 9, 2), (0.3, 99, 0.1), (1, 0, -0.3)]
+    "ends",
+    [(7,), (0,), (3, -40_000, -3), (5, 2), (2**62, 2**62 + 9, 2), (0.3, 99, 0.1), (1, 0, -0.3)],
 )
 def test_arange_and_linspace(device, ends):
     assert_same(gs.arange(*ends, device=device), np.arange(*ends))

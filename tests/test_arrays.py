@@ -8,6 +8,7 @@ from array_support import STORED, assert_same
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from support import run_python
 
 import gpustat as gs
 
@@ -186,3 +187,18 @@ def test_the_pool_reuses_and_trims(opencl_device):
     opencl_device.synchronize()
     opencl_device.trim()
     assert opencl_device.memory_stats()["cached"] == 0
+
+
+def test_the_cpu_reuses_large_buffers_and_keeps_below_its_peak():
+    script = """
+        cpu, million = gs.device("cpu"), 2**20
+        for size in (million, million - 9, 3 * million, million):
+            a = gs.ones(size, device=cpu)
+            stats = cpu.memory_stats()
+            print(stats["cached"], a.sum().item() == size)
+            del a
+        print(cpu.memory_stats()["cached"] // million)
+        cpu.trim()
+        print(cpu.memory_stats()["cached"])
+    """
+    assert run_python(script).split() == ["0", "True"] * 4 + ["8", "0"]

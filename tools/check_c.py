@@ -90,9 +90,25 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     _link(site / "gpustat/_core.abi3.so", [*core, *binding], [*SANITIZERS, "-shared"])
     runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
     tests = sources.files(
-        *(f"tests/test_{name}.py" for name in ("arrays", "diagnostics", "glm_*", "sampling"))
+        *(
+            f"tests/test_{name}.py"
+            for name in (
+                "arrays",
+                "array_[esi]*",
+                "array_folds",
+                "diagnostics",
+                "glm_*",
+                "sampling",
+            )
+        )
     )
-    options = ["-q", "-s", "--device=cpu", "-k", "not many and not thousand and not ctrl_c"]
+    options = [
+        "-q",
+        "-s",
+        "--device=cpu",
+        "-k",
+        "not many and not thousand and not ctrl_c and not leaks",
+    ]
     _run(
         [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site}", *options, *tests],
         LD_PRELOAD=runtime,

@@ -8,7 +8,8 @@ static gs_status create_storage(gs_array *array, gs_device *device, gs_call *cal
     size_t bytes = gs_size_product(gs_array_size(array), gs_dtypes[array->dtype].size);
     gs_storage *storage = bytes <= PTRDIFF_MAX ? malloc(sizeof *storage) : NULL;
     if (!storage)
-        return GS_FAIL(call, GS_ERROR_MEMORY, "cannot allocate %s of shape %s on %s (%s): it has %llu bytes",
+        return GS_FAIL(call, GS_ERROR_MEMORY,
+                       "cannot allocate %s of shape %s on %s (%s): it has %llu bytes",
                        gs_dtypes[array->dtype].name, gs_shape_describe(&array->shape).text,
                        device->spec, device->name, (unsigned long long)device->memory);
     *storage = (gs_storage){.references = 1};

@@ -9,8 +9,9 @@ GS_SIMD_NUMBER_VARIANTS(gs_converter, gs_converters);
 enum { BLOCK = 256 };
 
 /* With a constant size, each memcpy is one load and one store. */
-static inline __attribute__((always_inline)) void copy_sized(char *restrict target, ptrdiff_t target_stride,
-                                                             const char *restrict source, ptrdiff_t source_stride, size_t count, size_t size) {
+static inline __attribute__((always_inline)) void
+copy_sized(char *restrict target, ptrdiff_t target_stride, const char *restrict source,
+           ptrdiff_t source_stride, size_t count, size_t size) {
     if (source_stride == 0 && target_stride == (ptrdiff_t)size)
         for (size_t i = 0; i < count; i++)
             memcpy(target + i * size, source, size);
@@ -39,7 +40,8 @@ static void gather(gs_run source, size_t count, char *packed) {
     if (!source.swapped)
         gs_copy_elements(packed, (ptrdiff_t)size, source.data, source.stride, count, size);
     for (size_t byte = 0; source.swapped && byte < size; byte++)
-        gs_copy_elements(packed + byte, (ptrdiff_t)size, source.data + (size - 1 - byte), source.stride, count, 1);
+        gs_copy_elements(packed + byte, (ptrdiff_t)size, source.data + (size - 1 - byte),
+                         source.stride, count, 1);
 }
 
 void gs_convert(gs_run source, size_t count, gs_dtype dtype, void *target) {
@@ -57,6 +59,7 @@ void gs_convert(gs_run source, size_t count, gs_dtype dtype, void *target) {
     for (size_t done = 0; done < count; done += BLOCK) {
         size_t step = gs_min(BLOCK, count - done);
         gather(gs_run_from(source, done), step, packed);
-        converter->run(packed, source.dtype, step, dtype, (char *)target + done * gs_dtypes[dtype].size);
+        converter->run(packed, source.dtype, step, dtype,
+                       (char *)target + done * gs_dtypes[dtype].size);
     }
 }

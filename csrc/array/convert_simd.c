@@ -15,27 +15,39 @@ typedef struct {
     int64_t integer;
 } element;
 
-#define READ(type, ...) \
-    { \
-        type x; \
-        memcpy(&x, source + i * sizeof x, sizeof x); \
-        return (element){__VA_ARGS__}; \
+#define READ(type, ...)                                                                            \
+    {                                                                                              \
+        type x;                                                                                    \
+        memcpy(&x, source + i * sizeof x, sizeof x);                                               \
+        return (element){__VA_ARGS__};                                                             \
     }
 
 GS_INLINE element read_element(const char *source, gs_dtype from, size_t i) {
     switch (from) {
-    case GS_FLOAT16: READ(uint16_t, true, gs_half_to_float(x), 0)
-    case GS_FLOAT32: READ(float, true, x, 0)
-    case GS_FLOAT64: READ(double, true, x, 0)
-    case GS_UINT64: READ(uint64_t, true, (double)x, 0)
-    case GS_BOOL: READ(uint8_t, false, 0, x != 0)
-    case GS_INT8: READ(int8_t, false, 0, (int64_t)x)
-    case GS_INT16: READ(int16_t, false, 0, x)
-    case GS_INT32: READ(int32_t, false, 0, x)
-    case GS_UINT8: READ(uint8_t, false, 0, x)
-    case GS_UINT16: READ(uint16_t, false, 0, x)
-    case GS_UINT32: READ(uint32_t, false, 0, x)
-    default: READ(int64_t, false, 0, x)
+    case GS_FLOAT16:
+        READ(uint16_t, true, gs_half_to_float(x), 0)
+    case GS_FLOAT32:
+        READ(float, true, x, 0)
+    case GS_FLOAT64:
+        READ(double, true, x, 0)
+    case GS_UINT64:
+        READ(uint64_t, true, (double)x, 0)
+    case GS_BOOL:
+        READ(uint8_t, false, 0, x != 0)
+    case GS_INT8:
+        READ(int8_t, false, 0, (int64_t)x)
+    case GS_INT16:
+        READ(int16_t, false, 0, x)
+    case GS_INT32:
+        READ(int32_t, false, 0, x)
+    case GS_UINT8:
+        READ(uint8_t, false, 0, x)
+    case GS_UINT16:
+        READ(uint16_t, false, 0, x)
+    case GS_UINT32:
+        READ(uint32_t, false, 0, x)
+    default:
+        READ(int64_t, false, 0, x)
     }
 }
 
@@ -67,16 +79,19 @@ GS_INLINE void write_element(void *target, gs_dtype to, size_t i, element x) {
 }
 
 /* Gives how many elements the processor's own half conversions have done. */
-GS_INLINE size_t convert_halves(const char *source, gs_dtype from, size_t count, gs_dtype to, void *target) {
+GS_INLINE size_t convert_halves(const char *source, gs_dtype from, size_t count, gs_dtype to,
+                                void *target) {
     size_t i = 0;
 #ifdef __F16C__
     /* NOLINTBEGIN(portability-simd-intrinsics) */
     for (; from == GS_FLOAT16 && to == GS_FLOAT32 && i + 8 <= count; i += 8)
-        _mm256_storeu_ps((float *)target + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(source + 2 * i))));
+        _mm256_storeu_ps((float *)target + i,
+                         _mm256_cvtph_ps(_mm_loadu_si128((const void *)(source + 2 * i))));
     for (; from == GS_FLOAT32 && to == GS_FLOAT16 && i + 8 <= count; i += 8)
         _mm_storeu_si128((void *)((uint16_t *)target + i),
-                         _mm256_cvtps_ph(_mm256_loadu_ps((const void *)(source + 4 * i)), _MM_FROUND_TO_NEAREST_INT));
-    /* NOLINTEND(portability-simd-intrinsics) */
+                         _mm256_cvtps_ph(_mm256_loadu_ps((const void *)(source + 4 * i)),
+                                         _MM_FROUND_TO_NEAREST_INT));
+        /* NOLINTEND(portability-simd-intrinsics) */
 #else
     (void)source, (void)from, (void)count, (void)to, (void)target;
 #endif
@@ -89,11 +104,12 @@ GS_INLINE void convert_pair(const char *restrict source, gs_dtype from, size_t c
         write_element(target, to, i, read_element(source, from, i));
 }
 
-#define FROM(dtype) \
-    if (from == (dtype)) \
+#define FROM(dtype)                                                                                \
+    if (from == (dtype))                                                                           \
     convert_pair(source, dtype, count, to, target)
 
-GS_INLINE void convert_to(const void *source, gs_dtype from, size_t count, gs_dtype to, void *target) {
+GS_INLINE void convert_to(const void *source, gs_dtype from, size_t count, gs_dtype to,
+                          void *target) {
     FROM(GS_FLOAT16);
     FROM(GS_FLOAT32);
     FROM(GS_FLOAT64);
@@ -108,8 +124,8 @@ GS_INLINE void convert_to(const void *source, gs_dtype from, size_t count, gs_dt
     FROM(GS_UINT64);
 }
 
-#define TO(dtype) \
-    if (to == (dtype)) \
+#define TO(dtype)                                                                                  \
+    if (to == (dtype))                                                                             \
     convert_to(source, from, count, dtype, target)
 
 static void convert(const void *source, gs_dtype from, size_t count, gs_dtype to, void *target) {

@@ -3,18 +3,12 @@
 #include "base/size.h"
 
 const gs_dtype_info gs_dtypes[GS_DTYPE_COUNT] = {
-    [GS_FLOAT16] = {"float16", 'f', 2, "half"},
-    [GS_FLOAT32] = {"float32", 'f', 4, "single"},
-    [GS_FLOAT64] = {"float64", 'f', 8, "double"},
-    [GS_INT32] = {"int32", 'i', 4, NULL},
-    [GS_INT64] = {"int64", 'i', 8, NULL},
-    [GS_BOOL] = {"bool", 'b', 1, NULL},
-    [GS_INT8] = {"int8", 'i', 1, NULL},
-    [GS_INT16] = {"int16", 'i', 2, NULL},
-    [GS_UINT8] = {"uint8", 'u', 1, NULL},
-    [GS_UINT16] = {"uint16", 'u', 2, NULL},
-    [GS_UINT32] = {"uint32", 'u', 4, NULL},
-    [GS_UINT64] = {"uint64", 'u', 8, NULL},
+    [GS_FLOAT16] = {"float16", 'f', 2, "half"},   [GS_FLOAT32] = {"float32", 'f', 4, "single"},
+    [GS_FLOAT64] = {"float64", 'f', 8, "double"}, [GS_INT32] = {"int32", 'i', 4, NULL},
+    [GS_INT64] = {"int64", 'i', 8, NULL},         [GS_BOOL] = {"bool", 'b', 1, NULL},
+    [GS_INT8] = {"int8", 'i', 1, NULL},           [GS_INT16] = {"int16", 'i', 2, NULL},
+    [GS_UINT8] = {"uint8", 'u', 1, NULL},         [GS_UINT16] = {"uint16", 'u', 2, NULL},
+    [GS_UINT32] = {"uint32", 'u', 4, NULL},       [GS_UINT64] = {"uint64", 'u', 8, NULL},
 };
 
 static int rank(gs_dtype dtype) {
@@ -38,7 +32,8 @@ gs_dtype gs_promote(gs_dtype a, gs_dtype b) {
         return x->size > y->size ? a : b;
     /* An integer needs a float of twice its size, and an unsigned one such a signed one. */
     char kind = rank(a) == rank(b) ? 'i' : 'f';
-    return find(kind, gs_max(x->size * (x->kind == kind ? 1 : 2), y->size * (y->kind == kind ? 1 : 2)));
+    return find(kind,
+                gs_max(x->size * (x->kind == kind ? 1 : 2), y->size * (y->kind == kind ? 1 : 2)));
 }
 
 gs_dtype gs_promote_weak(gs_dtype strong, gs_dtype weak) {
@@ -60,7 +55,9 @@ gs_compute gs_compute_of(gs_dtype dtype) {
 }
 
 gs_dtype gs_compute_dtype(gs_dtype dtype) {
-    static const gs_dtype dtypes[] = {[GS_COMPUTE_DOUBLE] = GS_FLOAT64, [GS_COMPUTE_SINGLE] = GS_FLOAT32, [GS_COMPUTE_INTEGER] = GS_INT64};
+    static const gs_dtype dtypes[] = {[GS_COMPUTE_DOUBLE] = GS_FLOAT64,
+                                      [GS_COMPUTE_SINGLE] = GS_FLOAT32,
+                                      [GS_COMPUTE_INTEGER] = GS_INT64};
     return dtypes[gs_compute_of(dtype)];
 }
 

@@ -14,8 +14,8 @@ typedef struct {
     gs_array inputs[GS_MOST_INPUTS]; /* on the device; these hold nothing for a constant */
 } plan;
 
-static gs_status make_plan(plan *p, gs_operation operation, const gs_operand *operands, gs_dtype dtype,
-                           const gs_array *target, gs_call *call) {
+static gs_status make_plan(plan *p, gs_operation operation, const gs_operand *operands,
+                           gs_dtype dtype, const gs_array *target, gs_call *call) {
     p->device = target ? gs_array_device(target) : NULL;
     p->shape.dimensions = 0;
     for (int k = 0; k < GS_MOST_INPUTS; k++)
@@ -39,7 +39,9 @@ static gs_status bring_input(plan *p, int k, const gs_operand *operand, gs_call 
         double value = gs_operand_value(operand);
         value = is_condition ? value != 0 : value * INFINITY;
         bool is_replaced = is_condition || (operand->is_huge && p->signature.compares_integers);
-        p->map.constants[k] = gs_constant(is_replaced ? gs_packed_run(&value, GS_FLOAT64) : gs_operand_run(operand), p->map.dtype);
+        p->map.constants[k] =
+            gs_constant(is_replaced ? gs_packed_run(&value, GS_FLOAT64) : gs_operand_run(operand),
+                        p->map.dtype);
         return GS_OK;
     }
     /* What must travel does so in the narrower type. */
@@ -52,17 +54,23 @@ static gs_status bring_input(plan *p, int k, const gs_operand *operand, gs_call 
 
 /* An integer's negative power is no integer. */
 static gs_status check_exponents(const plan *p, gs_call *call) {
-    if (p->map.operation != GS_OP_power || gs_is_float(p->map.dtype) || gs_shape_size(&p->shape) == 0)
+    if (p->map.operation != GS_OP_power || gs_is_float(p->map.dtype) ||
+        gs_shape_size(&p->shape) == 0)
         return GS_OK;
     int64_t least = (int64_t)p->map.constants[1];
     if (p->map.arrays[2]) {
         gs_array found;
-        GS_TRY(gs_reduce(&found, p->map.arrays[2], &(gs_reduction){GS_MIN, ~(gs_axes)0, .dtype = GS_INT64}, call));
+        GS_TRY(gs_reduce(&found, p->map.arrays[2],
+                         &(gs_reduction){GS_MIN, ~(gs_axes)0, .dtype = GS_INT64}, call));
         gs_status status = gs_array_download(&found, &least, call);
         gs_array_release(&found);
         GS_TRY(status);
     }
-    return least >= 0 ? GS_OK : GS_FAIL(call, GS_ERROR_VALUE, "integers cannot be raised to a negative integer power, such as %lld; make either a float", (long long)least);
+    return least >= 0 ? GS_OK
+                      : GS_FAIL(call, GS_ERROR_VALUE,
+                                "integers cannot be raised to a negative integer power, such as "
+                                "%lld; make either a float",
+                                (long long)least);
 }
 
 static gs_status bring_inputs(plan *p, const gs_operand *operands, gs_call *call) {
@@ -76,7 +84,8 @@ static gs_status run_into(plan *p, const gs_array *target, gs_call *call) {
         gs_array *input = &p->inputs[k];
         if (!input->storage)
             continue;
-        if (gs_views_may_overlap(input, target) && !(gs_shapes_equal(&input->shape, &target->shape) && gs_views_coincide(input, target)))
+        if (gs_views_may_overlap(input, target) &&
+            !(gs_shapes_equal(&input->shape, &target->shape) && gs_views_coincide(input, target)))
             GS_TRY(gs_array_detach(input, input->dtype, call));
         gs_view_broadcast(input, &target->shape);
     }
@@ -92,7 +101,8 @@ static gs_status run_into_new(plan *p, gs_array *result, gs_call *call) {
         if (has_model)
             gs_view_order(&p->inputs[k], &order);
     }
-    GS_TRY(gs_array_create(result, p->device, p->signature.result, &p->shape, has_model ? &order : NULL, call));
+    GS_TRY(gs_array_create(result, p->device, p->signature.result, &p->shape,
+                           has_model ? &order : NULL, call));
     return gs_array_settle(result, run_into(p, result, call));
 }
 
@@ -102,7 +112,8 @@ static gs_status finish(plan *p, gs_status status) {
     return status;
 }
 
-gs_status gs_apply(gs_array *result, gs_operation operation, const gs_operand *operands, gs_dtype dtype, gs_call *call) {
+gs_status gs_apply(gs_array *result, gs_operation operation, const gs_operand *operands,
+                   gs_dtype dtype, gs_call *call) {
     plan p;
     result->storage = NULL;
     GS_TRY(make_plan(&p, operation, operands, dtype, NULL, call));
@@ -113,12 +124,16 @@ gs_status gs_apply(gs_array *result, gs_operation operation, const gs_operand *o
 static gs_status check_target(const plan *p, const gs_array *target, gs_call *call) {
     GS_TRY(gs_array_check_writable(target, call));
     if (!gs_can_cast(p->signature.result, target->dtype))
-        return GS_FAIL(call, GS_ERROR_TYPE, "a result of %s cannot be stored in an Array of %s; convert either with astype()",
-                       gs_dtypes[p->signature.result].name, gs_dtypes[target->dtype].name);
+        return GS_FAIL(
+            call, GS_ERROR_TYPE,
+            "a result of %s cannot be stored in an Array of %s; convert either with astype()",
+            gs_dtypes[p->signature.result].name, gs_dtypes[target->dtype].name);
     gs_shape both = target->shape;
-    if (gs_shape_broadcast(&both, &p->shape, call) == GS_OK && gs_shapes_equal(&both, &target->shape))
+    if (gs_shape_broadcast(&both, &p->shape, call) == GS_OK &&
+        gs_shapes_equal(&both, &target->shape))
         return GS_OK;
-    return GS_FAIL(call, GS_ERROR_VALUE, "a result of shape %s cannot be stored in an Array of shape %s",
+    return GS_FAIL(call, GS_ERROR_VALUE,
+                   "a result of shape %s cannot be stored in an Array of shape %s",
                    gs_shape_describe(&p->shape).text, gs_shape_describe(&target->shape).text);
 }
 
@@ -131,7 +146,8 @@ static gs_status run_then_assign(plan *p, const gs_array *target, gs_call *call)
     return status;
 }
 
-gs_status gs_apply_into(const gs_array *target, gs_operation operation, const gs_operand *operands, gs_dtype dtype, gs_call *call) {
+gs_status gs_apply_into(const gs_array *target, gs_operation operation, const gs_operand *operands,
+                        gs_dtype dtype, gs_call *call) {
     plan p;
     GS_TRY(make_plan(&p, operation, operands, dtype, target, call));
     GS_TRY(check_target(&p, target, call));
@@ -139,5 +155,6 @@ gs_status gs_apply_into(const gs_array *target, gs_operation operation, const gs
     bool is_direct = p.device == gs_array_device(target) &&
                      (result == target->dtype || (result == gs_compute_dtype(p.map.dtype)));
     gs_status status = bring_inputs(&p, operands, call);
-    return finish(&p, status == GS_OK ? (is_direct ? run_into : run_then_assign)(&p, target, call) : status);
+    return finish(&p, status == GS_OK ? (is_direct ? run_into : run_then_assign)(&p, target, call)
+                                      : status);
 }

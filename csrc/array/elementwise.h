@@ -6,9 +6,11 @@
 
 /* `dtype` is the result's type, or GS_NO_DTYPE. At least one operand is an array. The result lies
  * in memory as the first operand of its shape does. */
-gs_status gs_apply(gs_array *result, gs_operation operation, const gs_operand *operands, gs_dtype dtype, gs_call *call);
+gs_status gs_apply(gs_array *result, gs_operation operation, const gs_operand *operands,
+                   gs_dtype dtype, gs_call *call);
 
 /* The same, into a target that may overlap the operands. */
-gs_status gs_apply_into(const gs_array *target, gs_operation operation, const gs_operand *operands, gs_dtype dtype, gs_call *call);
+gs_status gs_apply_into(const gs_array *target, gs_operation operation, const gs_operand *operands,
+                        gs_dtype dtype, gs_call *call);
 
 #endif

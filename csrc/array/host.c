@@ -60,7 +60,8 @@ static void to_next_line(const gs_host_array *array, cursor *at) {
 }
 
 /* Copies elements as they are, from the array or to it. */
-static void move(const gs_host_array *array, size_t first, size_t count, char *packed, bool writes) {
+static void move(const gs_host_array *array, size_t first, size_t count, char *packed,
+                 bool writes) {
     size_t size = gs_dtypes[array->dtype].size;
     ptrdiff_t stride = array->stride[array->shape.dimensions - 1];
     cursor at;
@@ -92,7 +93,8 @@ void *gs_host_window(const gs_host_array *array, size_t first, size_t count, gs_
     return (void *)find_run(array, first, count).data;
 }
 
-void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype, void *packed) {
+void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
+                  void *packed) {
     gs_run run = find_run(array, first, count);
     if (run.data) {
         gs_convert(run, count, dtype, packed);
@@ -110,7 +112,8 @@ void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dty
     }
 }
 
-void gs_host_write(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype, const void *packed) {
+void gs_host_write(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
+                   const void *packed) {
     gs_run run = gs_packed_run(packed, dtype);
     void *window = gs_host_window(array, first, count, array->dtype);
     if (window) {
@@ -138,8 +141,8 @@ static void read_task(void *context, size_t task, size_t worker) {
     (void)worker;
     const reading *job = context;
     size_t done = task * TASK_ELEMENTS;
-    gs_host_read(job->array, job->first + done, gs_min(TASK_ELEMENTS, job->count - done), job->dtype,
-                 job->packed + done * gs_dtypes[job->dtype].size);
+    gs_host_read(job->array, job->first + done, gs_min(TASK_ELEMENTS, job->count - done),
+                 job->dtype, job->packed + done * gs_dtypes[job->dtype].size);
 }
 
 gs_status gs_host_read_parallel(const gs_host_array *array, size_t first, size_t count,

@@ -17,12 +17,15 @@ typedef struct {
  * At least one axis is left. The other functions need that, and an array that is not empty. */
 void gs_host_merge_axes(gs_host_array *array);
 
-/* Where elements `first` onwards lie, if `count` of them are contiguous and of `dtype`; else NULL. */
+/* Where elements `first` onwards lie, if `count` of them are contiguous and of `dtype`; else NULL.
+ */
 void *gs_host_window(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype);
 
 /* Both convert. `packed` is contiguous. Only an array in the host's byte order is written. */
-void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype, void *packed);
-void gs_host_write(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype, const void *packed);
+void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
+                  void *packed);
+void gs_host_write(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
+                   const void *packed);
 
 /* gs_host_read on all threads. */
 gs_status gs_host_read_parallel(const gs_host_array *array, size_t first, size_t count,

@@ -17,16 +17,22 @@ typedef struct {
 GS_INLINE void move_each(const move_job *job, const int64_t *at, size_t count, size_t size) {
     const gs_index_job index = job->move->job;
     const gs_array *const *arrays = job->move->arrays;
-    const int64_t *positions = (const int64_t *)gs_array_address(arrays[GS_POSITIONS], at[GS_POSITIONS]);
-    char *indexed = gs_array_address(arrays[GS_INDEXED], 0), *dense = gs_array_address(arrays[GS_DENSE], at[GS_DENSE]);
+    const int64_t *positions =
+        (const int64_t *)gs_array_address(arrays[GS_POSITIONS], at[GS_POSITIONS]);
+    char *indexed = gs_array_address(arrays[GS_INDEXED], 0),
+         *dense = gs_array_address(arrays[GS_DENSE], at[GS_DENSE]);
     int64_t start = at[GS_INDEXED], position_step = job->walk->stride[GS_POSITIONS][0];
+    int64_t indexed_step = job->walk->stride[GS_INDEXED][0];
     int64_t dense_step = job->walk->stride[GS_DENSE][0] * (int64_t)size;
     for (int64_t i = 0; i < (int64_t)count; i++) {
         uint64_t position = (uint64_t)positions[i * position_step];
         if (position >= index.position_count)
             continue;
-        char *picked = indexed + (start + i * job->walk->stride[GS_INDEXED][0] + gs_walk_to_element(&index.indexed, position)) * (int64_t)size;
-        memcpy(index.scatters ? picked : dense + i * dense_step, index.scatters ? dense + i * dense_step : picked, size);
+        char *picked =
+            indexed + (start + i * indexed_step + gs_walk_to_element(&index.indexed, position)) *
+                          (int64_t)size;
+        memcpy(index.scatters ? picked : dense + i * dense_step,
+               index.scatters ? dense + i * dense_step : picked, size);
     }
 }
 
@@ -37,18 +43,24 @@ static void move_together(const move_job *job, const int64_t *at, size_t count) 
     uint64_t position = *(const uint64_t *)gs_array_address(arrays[GS_POSITIONS], at[GS_POSITIONS]);
     if (position >= index->position_count)
         return;
-    char *ends[] = {[GS_INDEXED] = gs_array_address(arrays[GS_INDEXED], at[GS_INDEXED] + gs_walk_to_element(&index->indexed, position)),
-                    [GS_DENSE] = gs_array_address(arrays[GS_DENSE], at[GS_DENSE])};
-    int to = index->scatters ? GS_INDEXED : GS_DENSE, from = index->scatters ? GS_DENSE : GS_INDEXED;
-    gs_copy_elements(ends[to], job->walk->stride[to][0] * index->bytes, ends[from], job->walk->stride[from][0] * index->bytes, count, index->bytes);
+    char *ends[] = {
+        [GS_INDEXED] = gs_array_address(
+            arrays[GS_INDEXED], at[GS_INDEXED] + gs_walk_to_element(&index->indexed, position)),
+        [GS_DENSE] = gs_array_address(arrays[GS_DENSE], at[GS_DENSE])};
+    int to = index->scatters ? GS_INDEXED : GS_DENSE,
+        from = index->scatters ? GS_DENSE : GS_INDEXED;
+    gs_copy_elements(ends[to], job->walk->stride[to][0] * index->bytes, ends[from],
+                     job->walk->stride[from][0] * index->bytes, count, index->bytes);
 }
 
 static void move_task(void *context, size_t task, size_t worker) {
     (void)worker;
     const move_job *job = context;
     const gs_walk *walk = job->walk;
-    size_t first = task * TASK_ELEMENTS, left = gs_min(TASK_ELEMENTS, job->count - first), size = job->move->job.bytes;
-    for (size_t line = first / walk->extent[0], place = first % walk->extent[0]; left > 0; line++, place = 0) {
+    size_t first = task * TASK_ELEMENTS, left = gs_min(TASK_ELEMENTS, job->count - first),
+           size = job->move->job.bytes;
+    for (size_t line = first / walk->extent[0], place = first % walk->extent[0]; left > 0;
+         line++, place = 0) {
         size_t count = gs_min(walk->extent[0] - place, left);
         int64_t at[GS_POSITIONS + 1];
         gs_walk_to_line(walk, line, GS_POSITIONS + 1, at);
@@ -105,8 +117,10 @@ static void search_task(void *context, size_t run, size_t worker) {
     }
 }
 
-gs_status gs_find_true_on_cpu(const gs_array *mask, const gs_array *counts, const gs_array *positions, gs_call *call) {
+gs_status gs_find_true_on_cpu(const gs_array *mask, const gs_array *counts,
+                              const gs_array *positions, gs_call *call) {
     search job = {(const uint8_t *)gs_array_address(mask, mask->offset), gs_array_size(mask),
-                  (int64_t *)gs_array_address(counts, 0), positions ? (int64_t *)gs_array_address(positions, 0) : NULL};
+                  (int64_t *)gs_array_address(counts, 0),
+                  positions ? (int64_t *)gs_array_address(positions, 0) : NULL};
     return gs_parallel(gs_array_size(counts), search_task, &job, call);
 }

@@ -16,11 +16,15 @@ static gs_dtype natural_result(gs_gives gives, gs_dtype dtype) {
 }
 
 /* As in NumPy, elements are converted first where the result is of a lower kind. */
-static gs_status settle_types(gs_folding *folding, const gs_statistic_info *statistic, gs_dtype dtype, gs_call *call) {
+static gs_status settle_types(gs_folding *folding, const gs_statistic_info *statistic,
+                              gs_dtype dtype, gs_call *call) {
     gs_array *source = &folding->source;
-    gs_dtype result = dtype == GS_NO_DTYPE ? natural_result(statistic->gives, source->dtype) : dtype;
+    gs_dtype result =
+        dtype == GS_NO_DTYPE ? natural_result(statistic->gives, source->dtype) : dtype;
     if (statistic->gives == GS_GIVES_REAL && !gs_is_float(result))
-        return GS_FAIL(call, GS_ERROR_TYPE, "dtype must be 'half', 'single' or 'double' here, not %s", gs_dtypes[result].name);
+        return GS_FAIL(call, GS_ERROR_TYPE,
+                       "dtype must be 'half', 'single' or 'double' here, not %s",
+                       gs_dtypes[result].name);
     GS_TRY(gs_check_dtype(gs_array_device(source), result, call));
     bool gives_number = statistic->gives != GS_GIVES_COUNT && statistic->gives != GS_GIVES_TRUTH;
     if (gives_number && !gs_can_cast(source->dtype, result))
@@ -48,12 +52,14 @@ static bool find_lines(gs_folding *folding, gs_axes axes) {
         if (gs_has_axis(axes, axis) && group == 2)
             return false;
         group = gs_has_axis(axes, axis) ? 1 : group == 0 || is_empty ? 0 : 2;
-        if (!is_empty && extent[group] > 1 && stride[group] != source->stride[axis] * (ptrdiff_t)own)
+        if (!is_empty && extent[group] > 1 &&
+            stride[group] != source->stride[axis] * (ptrdiff_t)own)
             return false;
         extent[group] *= own;
         stride[group] = is_empty ? 0 : source->stride[axis];
     }
-    folding->lines = (gs_lines){extent[0], extent[1], extent[2], is_empty ? 0 : source->offset, stride[0], stride[1], stride[2]};
+    folding->lines = (gs_lines){extent[0], extent[1], extent[2], is_empty ? 0 : source->offset,
+                                stride[0], stride[1], stride[2]};
     return true;
 }
 
@@ -66,9 +72,11 @@ static gs_status regroup(gs_folding *folding, gs_axes axes, gs_call *call) {
         fastest--;
     for (int pass = 0; pass < 2; pass++)
         for (int i = 0; i < dimensions; i++)
-            if ((gs_has_axis(axes, given.axis[i]) == gs_has_axis(axes, given.axis[fastest])) == pass)
+            if ((gs_has_axis(axes, given.axis[i]) == gs_has_axis(axes, given.axis[fastest])) ==
+                pass)
                 folding->order.axis[placed++] = given.axis[i];
-    gs_status status = gs_array_create(&folding->source, gs_array_device(&source), source.dtype, &source.shape, &folding->order, call);
+    gs_status status = gs_array_create(&folding->source, gs_array_device(&source), source.dtype,
+                                       &source.shape, &folding->order, call);
     if (status == GS_OK)
         status = gs_map_copy(&folding->source, &source, call);
     gs_array_release(&source);
@@ -85,5 +93,7 @@ gs_status gs_folding_begin(gs_folding *folding, const gs_array *source, gs_axes 
     folding->fold = gs_statistics[statistic].fold;
     folding->skip_nan = skip_nan && gs_is_float(folding->source.dtype);
     gs_view_order(&folding->source, &folding->order);
-    return find_lines(folding, axes) ? GS_OK : gs_array_settle(&folding->source, regroup(folding, axes, call));
+    return find_lines(folding, axes)
+               ? GS_OK
+               : gs_array_settle(&folding->source, regroup(folding, axes, call));
 }

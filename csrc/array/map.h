@@ -40,7 +40,8 @@ gs_status gs_map_on_opencl(void *context, const gs_walk *walk, gs_call *call);
 /* Runs an operation on contiguous inputs of `dtype`, which is not half. The target is of `dtype`
  * too, or bool for a test. */
 typedef struct {
-    void (*run)(gs_operation operation, gs_dtype dtype, size_t count, void *target, const void *const *inputs);
+    void (*run)(gs_operation operation, gs_dtype dtype, size_t count, void *target,
+                const void *const *inputs);
 } gs_map_loops;
 
 #endif

@@ -41,13 +41,15 @@ static void run_task(void *context, size_t task, size_t worker) {
 
 static void describe(const gs_map *map, const gs_walk *walk, int k, gs_host_array *host) {
     const gs_array *array = map->arrays[k];
-    host->data = array ? gs_array_address(array, walk->offset[k]) : (const char *)&map->constants[k - 1];
+    host->data =
+        array ? gs_array_address(array, walk->offset[k]) : (const char *)&map->constants[k - 1];
     host->dtype = array ? array->dtype : gs_compute_dtype(map->dtype);
     host->swapped = false;
     host->shape.dimensions = (int)walk->axes;
     for (size_t axis = 0; axis < walk->axes; axis++) {
         host->shape.extent[walk->axes - 1 - axis] = walk->extent[axis];
-        host->stride[walk->axes - 1 - axis] = walk->stride[k][axis] * (ptrdiff_t)gs_dtypes[host->dtype].size;
+        host->stride[walk->axes - 1 - axis] =
+            walk->stride[k][axis] * (ptrdiff_t)gs_dtypes[host->dtype].size;
     }
     gs_host_merge_axes(host);
 }

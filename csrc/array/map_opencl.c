@@ -35,10 +35,12 @@ gs_status gs_map_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
     gs_map_job job = {.traits = GS_TRAIT(map->operation, GS_TRAIT_OPERATION),
                       .walk = *walk,
                       .lines = gs_walk_lines(walk),
-                      .quads = gs_divide_up(walk->extent[0], GS_QUAD)};
+                      .items =
+                          gs_divide_up(walk->extent[0], GS_MAP_SHARE(map->dtype != GS_FLOAT64))};
     gs_cl_argument arguments[1 + GS_WALK_ARRAYS] = {GS_CL_STRUCT(&job)};
     for (int k = 0; k < GS_WALK_ARRAYS; k++) {
-        job.traits |= GS_TRAIT(map->arrays[k] ? map->arrays[k]->dtype : GS_NO_DTYPE, GS_TRAIT_MAP_DTYPES + k);
+        job.traits |=
+            GS_TRAIT(map->arrays[k] ? map->arrays[k]->dtype : GS_NO_DTYPE, GS_TRAIT_MAP_DTYPES + k);
         arguments[1 + k] = gs_cl_array(map->arrays[k]);
     }
     for (int k = 0; k < GS_MOST_INPUTS; k++)
@@ -46,7 +48,9 @@ gs_status gs_map_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
     choose_access(map, &job);
 
     const gs_cl_kernel *kernel;
-    GS_TRY(gs_cl_find_variant(gs_array_device(map->arrays[0]), "map", map->dtype, job.traits, "", &kernel, call));
-    size_t items = gs_round_up(job.lines, (size_t)1 << job.weave_bits) * job.quads;
-    return gs_cl_launch(kernel, gs_divide_up(items, GS_GROUP_SIZE), arguments, GS_COUNT(arguments), call);
+    GS_TRY(gs_cl_find_variant(gs_array_device(map->arrays[0]), "map", map->dtype, job.traits, "",
+                              &kernel, call));
+    size_t items = gs_round_up(job.lines, (size_t)1 << job.weave_bits) * job.items;
+    return gs_cl_launch(kernel, gs_divide_up(items, GS_GROUP_SIZE), arguments, GS_COUNT(arguments),
+                        call);
 }

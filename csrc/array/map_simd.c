@@ -25,7 +25,8 @@ GS_INLINE void loop(gs_operation operation, gs_operation_info info, gs_dtype dty
     for (size_t i = 0; i < count; i++)
         store(info.typing == GS_TESTS ? GS_BOOL : dtype, target, i,
               gs_evaluate(operation, load(dtype, x, i), info.inputs > 1 ? load(dtype, y, i) : 0,
-                          info.inputs > 2 ? load(dtype, z, i) : 0, info.inputs > 3 ? load(dtype, w, i) : 0));
+                          info.inputs > 2 ? load(dtype, z, i) : 0,
+                          info.inputs > 3 ? load(dtype, w, i) : 0));
 }
 
 GS_INLINE void loop_by_width(gs_operation operation, gs_operation_info info, gs_dtype dtype,
@@ -40,16 +41,21 @@ GS_INLINE void loop_by_width(gs_operation operation, gs_operation_info info, gs_
         loop(operation, info, GS_NUMBER_DTYPE, count, target, inputs);
 }
 
-#define DEFINE(name, arity, typing, floats, integers, text) \
-    static void loop_##name(gs_dtype dtype, size_t count, void *target, const void *const *inputs) { \
-        loop_by_width(GS_OP_##name, (gs_operation_info){NULL, arity, typing}, dtype, count, target, inputs); \
+#define DEFINE(name, arity, typing, floats, integers, text)                                        \
+    static void loop_##name(gs_dtype dtype, size_t count, void *target,                            \
+                            const void *const *inputs) {                                           \
+        loop_by_width(GS_OP_##name, (gs_operation_info){NULL, arity, typing}, dtype, count,        \
+                      target, inputs);                                                             \
     }
 GS_OPERATIONS(DEFINE)
 
 #define LIST(name, arity, typing, floats, integers, text) loop_##name,
 
-static void run(gs_operation operation, gs_dtype dtype, size_t count, void *target, const void *const *inputs) {
-    static void (*const loops[])(gs_dtype, size_t, void *, const void *const *) = {GS_OPERATIONS(LIST)};
+static void run(gs_operation operation, gs_dtype dtype, size_t count, void *target,
+                const void *const *inputs) {
+    static void (*const loops[])(gs_dtype, size_t, void *, const void *const *) = {
+        GS_OPERATIONS(LIST)
+    };
     loops[operation](dtype, count, target, inputs);
 }
 

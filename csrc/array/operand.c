@@ -37,7 +37,8 @@ gs_status gs_join_devices(gs_device **device, gs_device *other, gs_call *call) {
                    (*device)->spec, (*device)->name, other->spec, other->name);
 }
 
-gs_status gs_operand_place(gs_array *array, const gs_operand *operand, gs_device *device, gs_dtype dtype, gs_call *call) {
+gs_status gs_operand_place(gs_array *array, const gs_operand *operand, gs_device *device,
+                           gs_dtype dtype, gs_call *call) {
     if (!operand->array)
         return gs_array_from_host(array, device, dtype, &operand->host, call);
     if (gs_array_device(operand->array) != device)
@@ -77,7 +78,8 @@ gs_status gs_array_assign(const gs_array *target, const gs_operand *value, gs_ca
     GS_TRY(gs_operand_check_fit(value, target->dtype, call));
     if (gs_operand_is_constant(value))
         return gs_map_fill(target, gs_operand_run(value), call);
-    if (!value->array && gs_view_is_packed(target) && gs_shapes_equal(&target->shape, &value->host.shape))
+    if (!value->array && gs_view_is_packed(target) &&
+        gs_shapes_equal(&target->shape, &value->host.shape))
         return gs_array_upload(target, &value->host, call);
     gs_device *device = gs_array_device(target);
     if (value->array)

@@ -17,7 +17,9 @@ static inline const gs_shape *gs_operand_shape(const gs_operand *operand) {
 }
 
 static inline gs_dtype gs_operand_dtype(const gs_operand *operand) {
-    return operand->array ? operand->array->dtype : operand->is_huge ? GS_INT64 : operand->host.dtype;
+    return operand->array     ? operand->array->dtype
+           : operand->is_huge ? GS_INT64
+                              : operand->host.dtype;
 }
 
 /* One element on the host, which travels with the launch. */
@@ -40,7 +42,8 @@ gs_status gs_operand_check_fit(const gs_operand *operand, gs_dtype dtype, gs_cal
 gs_status gs_join_devices(gs_device **device, gs_device *other, gs_call *call);
 
 /* A reference to the operand if it is on the device, and otherwise a copy there, of `dtype`. */
-gs_status gs_operand_place(gs_array *array, const gs_operand *operand, gs_device *device, gs_dtype dtype, gs_call *call);
+gs_status gs_operand_place(gs_array *array, const gs_operand *operand, gs_device *device,
+                           gs_dtype dtype, gs_call *call);
 
 /* Replaces `array` by a copy on its device. */
 gs_status gs_array_detach(gs_array *array, gs_dtype dtype, gs_call *call);

@@ -3,17 +3,20 @@
 #include "array/map.h"
 #include "array/view.h"
 
-static gs_status run_pass(gs_array *target, gs_dtype dtype, const gs_shape *shape, gs_reduce_pass pass, gs_call *call) {
+static gs_status run_pass(gs_array *target, gs_dtype dtype, const gs_shape *shape,
+                          gs_reduce_pass pass, gs_call *call) {
     gs_device *device = gs_array_device(&pass.folding->source);
     GS_TRY(gs_array_create(target, device, dtype, shape, &pass.folding->order, call));
     if (gs_shape_size(shape) == 0)
         return GS_OK;
     pass.target = target;
-    return gs_array_settle(target, (device->opencl ? gs_reduce_on_opencl : gs_reduce_on_cpu)(&pass, call));
+    return gs_array_settle(target,
+                           (device->opencl ? gs_reduce_on_opencl : gs_reduce_on_cpu)(&pass, call));
 }
 
 /* A variance takes two passes, so that a large mean costs it no accuracy. */
-static gs_status run_passes(gs_array *result, gs_folding *folding, const gs_reduction *reduction, gs_call *call) {
+static gs_status run_passes(gs_array *result, gs_folding *folding, const gs_reduction *reduction,
+                            gs_call *call) {
     gs_shape shape = folding->source.shape;
     for (int axis = 0; axis < shape.dimensions; axis++)
         if (gs_has_axis(reduction->axes, axis))
@@ -34,21 +37,26 @@ static gs_status run_passes(gs_array *result, gs_folding *folding, const gs_redu
     return status;
 }
 
-static gs_status check_not_empty(const gs_array *source, const gs_reduction *reduction, gs_call *call) {
+static gs_status check_not_empty(const gs_array *source, const gs_reduction *reduction,
+                                 gs_call *call) {
     const gs_statistic_info *statistic = &gs_statistics[reduction->statistic];
-    bool needs_element = statistic->gives == GS_GIVES_SAME || statistic->fold == GS_FOLD_ARGMAX || statistic->fold == GS_FOLD_ARGMIN;
+    bool needs_element = statistic->gives == GS_GIVES_SAME || statistic->fold == GS_FOLD_ARGMAX ||
+                         statistic->fold == GS_FOLD_ARGMIN;
     for (int axis = 0; needs_element && axis < source->shape.dimensions; axis++)
         if (gs_has_axis(reduction->axes, axis) && source->shape.extent[axis] == 0)
-            return GS_FAIL(call, GS_ERROR_VALUE, "%s needs at least one element, but axis %d of shape %s is empty",
+            return GS_FAIL(call, GS_ERROR_VALUE,
+                           "%s needs at least one element, but axis %d of shape %s is empty",
                            statistic->name, axis, gs_shape_describe(&source->shape).text);
     return GS_OK;
 }
 
-gs_status gs_reduce(gs_array *result, const gs_array *source, const gs_reduction *reduction, gs_call *call) {
+gs_status gs_reduce(gs_array *result, const gs_array *source, const gs_reduction *reduction,
+                    gs_call *call) {
     result->storage = NULL;
     GS_TRY(check_not_empty(source, reduction, call));
     gs_folding folding;
-    GS_TRY(gs_folding_begin(&folding, source, reduction->axes, reduction->statistic, reduction->dtype, reduction->skip_nan, call));
+    GS_TRY(gs_folding_begin(&folding, source, reduction->axes, reduction->statistic,
+                            reduction->dtype, reduction->skip_nan, call));
     gs_status status = run_passes(result, &folding, reduction, call);
     gs_array_release(&folding.source);
     if (status == GS_OK && !reduction->keep_axes)

@@ -13,7 +13,8 @@ typedef struct {
 } gs_reduction;
 
 /* With `skip_nan`, the place of an extreme of nothing but NaN is -1. */
-gs_status gs_reduce(gs_array *result, const gs_array *source, const gs_reduction *reduction, gs_call *call);
+gs_status gs_reduce(gs_array *result, const gs_array *source, const gs_reduction *reduction,
+                    gs_call *call);
 
 /* --- The forms --- */
 

@@ -22,12 +22,13 @@ static void form_teams(gs_reduce_job *job, size_t batch, size_t groups) {
     /* With lines to spare, fewer members with more to do spend less time joining. */
     size_t most = job->team_is_adjacent ? gs_max(32, groups * GS_GROUP_SIZE / count)
                                         : GS_GROUP_SIZE / gs_min(gs_next_power_of_two(count), 64);
-    job->team_bits = team_bits_for(gs_min(gs_divide_up(lines->length, batch / 2), most));
+    job->team_bits = team_bits_for(gs_min(gs_max(lines->length / batch, 1), most));
 
     size_t step = batch << job->team_bits, parts = gs_divide_up(groups, bands_of(job));
     job->part_length = gs_round_up(gs_max(gs_divide_up(lines->length, parts), 4 * step), step);
     job->parts = gs_max(gs_divide_up(lines->length, job->part_length), 1);
-    job->aligned = lines->inner == 1 && lines->stride == 1 && lines->offset % GS_QUAD == 0 && lines->outer_stride % GS_QUAD == 0;
+    job->aligned = lines->inner == 1 && lines->stride == 1 && lines->offset % GS_QUAD == 0 &&
+                   lines->outer_stride % GS_QUAD == 0;
 }
 
 gs_status gs_reduce_on_opencl(const gs_reduce_pass *pass, gs_call *call) {
@@ -40,14 +41,18 @@ gs_status gs_reduce_on_opencl(const gs_reduce_pass *pass, gs_call *call) {
                          .ddof = pass->ddof};
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_variant(device, "reduce", folding->compute, job.traits, "", &kernel, call));
-    form_teams(&job, GS_BATCH(gs_dtypes[folding->compute].size), GROUPS_PER_UNIT * device->compute_units);
+    form_teams(&job, GS_BATCH(gs_dtypes[folding->compute].size),
+               GROUPS_PER_UNIT * device->compute_units);
 
     gs_buffer states = {0};
     if (job.parts > 1)
-        GS_TRY(gs_buffer_allocate(&states, device, gs_line_count(&job.source) * job.parts * GS_STATE_BYTES, call));
-    const gs_cl_argument arguments[] = {GS_CL_STRUCT(&job), gs_cl_array(&folding->source), gs_cl_array(pass->centres),
-                                        GS_CL_BUFFER(&states), gs_cl_array(pass->target)};
-    gs_status status = gs_cl_launch(kernel, bands_of(&job) * job.parts, arguments, GS_COUNT(arguments), call);
+        GS_TRY(gs_buffer_allocate(&states, device,
+                                  gs_line_count(&job.source) * job.parts * GS_STATE_BYTES, call));
+    const gs_cl_argument arguments[] = {GS_CL_STRUCT(&job), gs_cl_array(&folding->source),
+                                        gs_cl_array(pass->centres), GS_CL_BUFFER(&states),
+                                        gs_cl_array(pass->target)};
+    gs_status status =
+        gs_cl_launch(kernel, bands_of(&job) * job.parts, arguments, GS_COUNT(arguments), call);
     if (status == GS_OK && job.parts > 1) {
         job.joins_parts = job.team_is_adjacent = true;
         job.team_bits = team_bits_for(job.parts);

@@ -15,7 +15,8 @@ GS_INLINE number centre_of(gs_fold fold, const piece *p, size_t line) {
     return fold == GS_FOLD_SQUARES ? p->centres[line] : 0;
 }
 
-GS_INLINE gs_state fold_lanes(gs_fold fold, bool skip_nan, const number *x, size_t count, int64_t place, number centre) {
+GS_INLINE gs_state fold_lanes(gs_fold fold, bool skip_nan, const number *x, size_t count,
+                              int64_t place, number centre) {
     gs_state state = gs_empty_state(fold);
     total wide[LANES];
     number level[LANES];
@@ -25,8 +26,9 @@ GS_INLINE gs_state fold_lanes(gs_fold fold, bool skip_nan, const number *x, size
     for (size_t i = 0; i < count; i += LANES) {
         GS_VECTORISE
         for (int lane = 0; lane < LANES; lane++) {
-            gs_state own = gs_extend(fold, skip_nan, (gs_state){wide[lane], level[lane], counts[lane]},
-                                     x[i + lane], place + (int64_t)i + lane, centre);
+            gs_state own =
+                gs_extend(fold, skip_nan, (gs_state){wide[lane], level[lane], counts[lane]},
+                          x[i + lane], place + (int64_t)i + lane, centre);
             wide[lane] = own.wide, level[lane] = own.level, counts[lane] = own.count;
         }
     }
@@ -36,7 +38,8 @@ GS_INLINE gs_state fold_lanes(gs_fold fold, bool skip_nan, const number *x, size
 }
 
 GS_INLINE void fold_along(gs_fold fold, bool skip_nan, const piece *p, gs_states *restrict states) {
-    size_t width = p->block.width, in_lanes = width >= (size_t)3 * LANES ? width - width % LANES : 0;
+    size_t width = p->block.width,
+           in_lanes = width >= (size_t)3 * LANES ? width - width % LANES : 0;
     for (size_t row = 0; row < p->block.rows; row++) {
         const number *x = (const number *)p->block.data + (ptrdiff_t)row * p->block.pitch;
         number centre = centre_of(fold, p, p->line + row);
@@ -49,23 +52,25 @@ GS_INLINE void fold_along(gs_fold fold, bool skip_nan, const piece *p, gs_states
     }
 }
 
-GS_INLINE void fold_down(gs_fold fold, bool skip_nan, const piece *given, gs_states *restrict states) {
+GS_INLINE void fold_down(gs_fold fold, bool skip_nan, const piece *given,
+                         gs_states *restrict states) {
     const piece p = *given;
     for (size_t row = 0; row < p.block.rows; row++) {
         const number *x = (const number *)p.block.data + (ptrdiff_t)row * p.block.pitch;
         GS_INDEPENDENT
         for (size_t i = 0; i < p.block.width; i++)
-            gs_set_state(states, i, gs_extend(fold, skip_nan, gs_get_state(states, i), x[i],
-                                              p.place + (int64_t)row, centre_of(fold, &p, i)));
+            gs_set_state(states, i,
+                         gs_extend(fold, skip_nan, gs_get_state(states, i), x[i],
+                                   p.place + (int64_t)row, centre_of(fold, &p, i)));
     }
 }
 
-#define DEFINE(fold) \
-    static void fold_as_##fold(bool down, bool skip_nan, const piece *p, gs_states *states) { \
-        if (skip_nan && !GS_INTEGER) \
-            down ? fold_down(fold, true, p, states) : fold_along(fold, true, p, states); \
-        else \
-            down ? fold_down(fold, false, p, states) : fold_along(fold, false, p, states); \
+#define DEFINE(fold)                                                                               \
+    static void fold_as_##fold(bool down, bool skip_nan, const piece *p, gs_states *states) {      \
+        if (skip_nan && !GS_INTEGER)                                                               \
+            down ? fold_down(fold, true, p, states) : fold_along(fold, true, p, states);           \
+        else                                                                                       \
+            down ? fold_down(fold, false, p, states) : fold_along(fold, false, p, states);         \
     }
 GS_FOLDS(DEFINE)
 
@@ -79,12 +84,15 @@ static void store_statistics(const gs_reduce_pass *pass, gs_tile tile, const gs_
     bool gives_count = gs_gives_count(pass->statistic);
     for (size_t i = 0; i < tile.lines; i++) {
         if (gives_count)
-            counts[i] = gs_read_count(pass->statistic, gs_get_state(states, i), folding->lines.length);
+            counts[i] =
+                gs_read_count(pass->statistic, gs_get_state(states, i), folding->lines.length);
         else
-            values[i] = gs_read_number(pass->statistic, folding->fold, gs_get_state(states, i), gs_number_from_word(pass->ddof));
+            values[i] = gs_read_number(pass->statistic, folding->fold, gs_get_state(states, i),
+                                       gs_number_from_word(pass->ddof));
     }
-    gs_convert(gives_count ? gs_packed_run(counts, GS_INT64) : gs_packed_run(values, GS_NUMBER_DTYPE),
-               tile.lines, pass->target->dtype, gs_array_address(pass->target, (ptrdiff_t)tile.line));
+    gs_convert(
+        gives_count ? gs_packed_run(counts, GS_INT64) : gs_packed_run(values, GS_NUMBER_DTYPE),
+        tile.lines, pass->target->dtype, gs_array_address(pass->target, (ptrdiff_t)tile.line));
 }
 
 static void fold_tile(const gs_tiling *tiling, gs_tile tile) {
@@ -96,9 +104,10 @@ static void fold_tile(const gs_tiling *tiling, gs_tile tile) {
     for (size_t i = 0; i < tile.lines; i++)
         gs_set_state(&states, i, empty);
     for (gs_tile at = {0}; gs_next_piece(&folding->lines, tile, &at);) {
-        piece p = {gs_open_block(&folding->source, &folding->lines, at, GS_NUMBER_DTYPE, buffer, true),
-                   at.line - tile.line, (int64_t)at.first,
-                   centres ? (const number *)gs_array_address(centres, (ptrdiff_t)tile.line) : NULL};
+        piece p = {
+            gs_open_block(&folding->source, &folding->lines, at, GS_NUMBER_DTYPE, buffer, true),
+            at.line - tile.line, (int64_t)at.first,
+            centres ? (const number *)gs_array_address(centres, (ptrdiff_t)tile.line) : NULL};
         folders[folding->fold](folding->lines.inner > 1, folding->skip_nan, &p, &states);
     }
     for (size_t i = 0; tiling->states && i < tile.lines; i++)
@@ -112,7 +121,9 @@ static void join_parts(const gs_tiling *tiling, gs_tile tile) {
     for (size_t part = 0; part < tiling->parts; part++)
         for (size_t i = 0; i < tile.lines; i++) {
             gs_state own = *gs_kept_state(tiling, tile.line + i, part);
-            gs_set_state(&states, i, part ? gs_join(tiling->folding->fold, gs_get_state(&states, i), own) : own);
+            gs_set_state(&states, i,
+                         part ? gs_join(tiling->folding->fold, gs_get_state(&states, i), own)
+                              : own);
         }
     store_statistics(tiling->reduce, tile, &states);
 }

@@ -11,7 +11,8 @@ typedef struct {
     bool reverse, exclusive, skip_nan;
 } gs_scanning;
 
-gs_status gs_scan(gs_array *result, const gs_array *source, const gs_scanning *scanning, gs_call *call);
+gs_status gs_scan(gs_array *result, const gs_array *source, const gs_scanning *scanning,
+                  gs_call *call);
 
 /* --- The forms. A reversed scan has negative strides by now. --- */
 

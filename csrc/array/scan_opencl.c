@@ -10,6 +10,9 @@
 /* Work-items of scan_columns for each compute unit that keep memory busy. */
 enum { ITEMS_PER_UNIT = 2048, LEAST_COLUMN_PART = 64 };
 
+/* Beyond these, scan_columns reads whole sectors, or scan_rows has mostly empty tiles. */
+enum { MOST_WOVEN = 8, LEAST_WOVEN_ELEMENTS = 1024 };
+
 typedef struct {
     const gs_scan_pass *pass;
     gs_device *device;
@@ -18,18 +21,37 @@ typedef struct {
     gs_scan_job job;
 } plan;
 
+static void reverse_inner(gs_lines *lines) {
+    lines->offset += (int64_t)(lines->inner - 1) * lines->inner_stride;
+    lines->inner_stride = -lines->inner_stride;
+}
+
+/* Whether a few long lines take turns in one unbroken run of memory. */
+static bool are_woven(gs_scan_job *job) {
+    if (job->target.stride < 0) {
+        reverse_inner(&job->source);
+        reverse_inner(&job->target);
+    }
+    const gs_lines *lines = &job->source;
+    return lines->inner <= MOST_WOVEN && lines->length * lines->inner >= LEAST_WOVEN_ELEMENTS &&
+           lines->stride == (int64_t)lines->inner * lines->inner_stride;
+}
+
 static void plan_rows(plan *p) {
     gs_scan_job *job = &p->job;
-    size_t bytes = gs_dtypes[p->pass->folding->compute].size;
+    size_t bytes = gs_dtypes[p->pass->folding->compute].size, woven = job->source.inner;
     size_t run = GS_SCAN_RUN(bytes, p->device->opencl->is_nvidia);
-    job->part_length = gs_min(job->source.length, run * GS_GROUP_SIZE);
+    uint32_t most_bits = GS_GROUP_BITS - gs_log2_up(woven);
+    job->part_length = gs_min(job->source.length, run << most_bits);
     job->parts = gs_divide_up(job->source.length, job->part_length);
-    job->team_bits = gs_log2_up(gs_divide_up(job->part_length, run));
+    job->team_bits = woven > 1 ? most_bits : gs_log2_up(gs_divide_up(job->part_length, run));
     job->run = (uint32_t)gs_divide_up(job->part_length, (size_t)1 << job->team_bits);
-    const uint32_t no_gaps = 31;
-    job->pad_bits = job->run % 2 ? no_gaps : gs_log2_up(128 / bytes);
+    /* Runs that start an odd distance apart need no gaps. */
+    size_t twos = (size_t)__builtin_ctzll(job->run * woven), nowhere = 31;
+    job->pad_bits = (uint32_t)(twos ? gs_clamp(twos, GS_BANK_BITS(bytes), GS_GROUP_BITS) : nowhere);
     p->kernel = "scan_rows";
-    p->groups = gs_divide_up(job->source.outer, GS_GROUP_SIZE >> job->team_bits) * job->parts;
+    size_t together = woven > 1 ? 1 : GS_GROUP_SIZE >> job->team_bits;
+    p->groups = gs_divide_up(job->source.outer, together) * job->parts;
 }
 
 static void plan_columns(plan *p) {
@@ -46,12 +68,15 @@ static void plan_columns(plan *p) {
 static gs_status launch(plan *p, gs_scan_phase phase, const gs_array *carries, gs_call *call) {
     const gs_folding *folding = p->pass->folding;
     const gs_cl_kernel *kernel;
-    const char *options = phase == GS_SCAN_ONE_PASS || phase == GS_SCAN_REPAIR ? "-DGS_ONE_PASS" : "";
-    GS_TRY(gs_cl_find_variant(p->device, p->kernel, folding->compute, p->job.traits, options, &kernel, call));
+    const char *options =
+        phase == GS_SCAN_ONE_PASS || phase == GS_SCAN_REPAIR ? "-DGS_ONE_PASS" : "";
+    GS_TRY(gs_cl_find_variant(p->device, p->kernel, folding->compute, p->job.traits, options,
+                              &kernel, call));
     p->job.phase = phase;
     const gs_cl_argument arguments[] = {GS_CL_STRUCT(&p->job), gs_cl_array(&folding->source),
                                         gs_cl_array(p->pass->target), gs_cl_array(carries)};
-    return gs_cl_launch(kernel, phase == GS_SCAN_REPAIR ? 1 : p->groups, arguments, GS_COUNT(arguments), call);
+    return gs_cl_launch(kernel, phase == GS_SCAN_REPAIR ? 1 : p->groups, arguments,
+                        GS_COUNT(arguments), call);
 }
 
 static gs_status scan_totals(const plan *p, const gs_array *totals, gs_call *call) {
@@ -60,7 +85,8 @@ static gs_status scan_totals(const plan *p, const gs_array *totals, gs_call *cal
     job.team_bits = (uint32_t)gs_min(gs_log2_up(gs_divide_up(job.parts, 4)), GS_GROUP_BITS);
     job.run = (uint32_t)gs_divide_up(job.parts, (size_t)1 << job.team_bits);
     const gs_cl_kernel *kernel;
-    GS_TRY(gs_cl_find_variant(p->device, "scan_totals", p->pass->folding->compute, job.traits, "", &kernel, call));
+    GS_TRY(gs_cl_find_variant(p->device, "scan_totals", p->pass->folding->compute, job.traits, "",
+                              &kernel, call));
     const gs_cl_argument arguments[] = {GS_CL_STRUCT(&job), gs_cl_array(totals)};
     size_t groups = gs_divide_up(gs_line_count(&job.source), GS_GROUP_SIZE >> job.team_bits);
     return gs_cl_launch(kernel, groups, arguments, GS_COUNT(arguments), call);
@@ -88,14 +114,15 @@ gs_status gs_scan_on_opencl(const gs_scan_pass *pass, gs_call *call) {
                       .exclusive = pass->exclusive,
                       .patience = device->opencl->patience}};
     /* A line of a few elements is no more than one work-item's share. */
-    bool by_rows = pass->lines.inner == 1 && pass->lines.length > GS_QUAD;
+    bool by_rows = pass->lines.inner == 1 ? pass->lines.length > GS_QUAD : are_woven(&p.job);
     (by_rows ? plan_rows : plan_columns)(&p);
     if (p.job.parts == 1)
         return launch(&p, GS_SCAN_WHOLE, NULL, call);
 
-    bool waits = by_rows && device->opencl->can_wait;
+    bool waits = by_rows && pass->lines.inner == 1 && device->opencl->can_wait;
     size_t parts = gs_line_count(&pass->lines) * p.job.parts;
-    size_t words = waits ? GS_BOARD_HEADER + parts * GS_BOARD_WORDS : parts * GS_STATE_BYTES / sizeof(int64_t);
+    size_t words =
+        waits ? GS_BOARD_HEADER + parts * GS_BOARD_WORDS : parts * GS_STATE_BYTES / sizeof(int64_t);
     gs_array carries;
     GS_TRY(gs_array_create(&carries, device, GS_INT64, &(gs_shape){1, {words}}, NULL, call));
     gs_status status = (waits ? in_one_pass : in_three_phases)(&p, &carries, call);

@@ -1,5 +1,6 @@
 /* Scanning a tile on the CPU. */
 #include "array/states.h"
+#include "base/size.h"
 
 typedef struct {
     gs_tile_block source, target;
@@ -11,13 +12,33 @@ GS_INLINE number *row_of(gs_tile_block block, size_t row) {
     return (number *)block.data + (ptrdiff_t)row * block.pitch;
 }
 
+/* Only the joins must come one after another. The logarithms follow in a loop that vectorises. */
+GS_INLINE gs_state scan_log_sums(bool exclusive, gs_state state, const number *x, size_t count,
+                                 number *y) {
+    gs_states steps;
+    for (size_t done = 0; done < count; done += GS_TILE_LINES - 1) {
+        size_t length = gs_min(GS_TILE_LINES - 1, count - done);
+        gs_set_state(&steps, 0, state);
+        for (size_t i = 0; i < length; i++) {
+            state = gs_extend(GS_FOLD_LOG_SUM, false, state, x[done + i], 0, 0);
+            gs_set_state(&steps, i + 1, state);
+        }
+        for (size_t i = 0; i < length; i++)
+            y[done + i] = gs_running_value(GS_FOLD_LOG_SUM, gs_get_state(&steps, i + !exclusive));
+    }
+    return state;
+}
+
 GS_INLINE void scan_along(gs_fold fold, bool skip_nan, piece p, gs_states *restrict states) {
     for (size_t row = 0; row < p.source.rows; row++) {
         const number *restrict x = row_of(p.source, row);
         number *restrict y = row_of(p.target, row);
         gs_state state = gs_get_state(states, p.line + row);
-        for (size_t i = 0; i < p.source.width; i++)
-            y[i] = gs_scan_step(fold, skip_nan, p.exclusive, &state, x[i]);
+        if (fold == GS_FOLD_LOG_SUM && !skip_nan)
+            state = scan_log_sums(p.exclusive, state, x, p.source.width, y);
+        else
+            for (size_t i = 0; i < p.source.width; i++)
+                y[i] = gs_scan_step(fold, skip_nan, p.exclusive, &state, x[i]);
         gs_set_state(states, p.line + row, state);
     }
 }
@@ -35,12 +56,12 @@ GS_INLINE void scan_down(gs_fold fold, bool skip_nan, piece p, gs_states *restri
     }
 }
 
-#define DEFINE(fold) \
-    static void scan_as_##fold(bool down, bool skip_nan, const piece *p, gs_states *states) { \
-        if (skip_nan && !GS_INTEGER) \
-            down ? scan_down(fold, true, *p, states) : scan_along(fold, true, *p, states); \
-        else \
-            down ? scan_down(fold, false, *p, states) : scan_along(fold, false, *p, states); \
+#define DEFINE(fold)                                                                               \
+    static void scan_as_##fold(bool down, bool skip_nan, const piece *p, gs_states *states) {      \
+        if (skip_nan && !GS_INTEGER)                                                               \
+            down ? scan_down(fold, true, *p, states) : scan_along(fold, true, *p, states);         \
+        else                                                                                       \
+            down ? scan_down(fold, false, *p, states) : scan_along(fold, false, *p, states);       \
     }
 GS_SCAN_FOLDS(DEFINE)
 
@@ -55,14 +76,17 @@ static void scan_tile(const gs_tiling *tiling, gs_tile tile) {
     _Alignas(GS_ALIGNMENT) number read[GS_TILE_BLOCK], written[GS_TILE_BLOCK];
     gs_state empty = gs_empty_state(folding->fold);
     for (size_t i = 0; i < tile.lines; i++)
-        gs_set_state(&states, i, tiling->states ? *gs_kept_state(tiling, tile.line + i, tile.part) : empty);
+        gs_set_state(&states, i,
+                     tiling->states ? *gs_kept_state(tiling, tile.line + i, tile.part) : empty);
     for (gs_tile at = {0}; gs_next_piece(&folding->lines, tile, &at);) {
-        piece p = {gs_open_block(&folding->source, &folding->lines, at, GS_NUMBER_DTYPE, read, true),
-                   gs_open_block(pass->target, &pass->lines, at, GS_NUMBER_DTYPE, written, false),
-                   at.line - tile.line, pass->exclusive};
+        piece p = {
+            gs_open_block(&folding->source, &folding->lines, at, GS_NUMBER_DTYPE, read, true),
+            gs_open_block(pass->target, &pass->lines, at, GS_NUMBER_DTYPE, written, false),
+            at.line - tile.line, pass->exclusive};
         scanners[folding->fold](down, folding->skip_nan, &p, &states);
         for (size_t i = 0; pass->exclusive && at.first == 0 && i < at.lines; i++)
-            *(down ? row_of(p.target, 0) + i : row_of(p.target, i)) = gs_number_from_word(pass->first);
+            *(down ? row_of(p.target, 0) + i : row_of(p.target, i)) =
+                gs_number_from_word(pass->first);
         if (p.target.data == written)
             gs_write_block(pass->target, &pass->lines, at, GS_NUMBER_DTYPE, written);
     }

@@ -6,7 +6,8 @@
 
 enum { BLOCK = 512 };
 
-GS_INLINE void fill_pairs(gs_sequence_kind kind, gs_sequence_job job, size_t first, size_t count, number *values) {
+GS_INLINE void fill_pairs(gs_sequence_kind kind, gs_sequence_job job, size_t first, size_t count,
+                          number *values) {
     int digits = (int)GS_READ_TRAIT(job, GS_TRAIT_DIGITS);
     for (size_t pair = 0; pair < gs_divide_up(count, 2); pair++)
         gs_sequence_pair(kind, job.seed, digits, first / 2 + pair, values + 2 * pair);
@@ -32,7 +33,8 @@ static void fill(void *context, size_t task, size_t worker) {
             values[i] = gs_multiply(gs_number_from_word(job.scale), values[i]);
         for (size_t i = 0; i < count; i++)
             values[i] = gs_add(gs_number_from_word(job.shift), values[i]);
-        gs_convert(gs_packed_run(values, GS_NUMBER_DTYPE), count, work->target->dtype, gs_array_address(work->target, (ptrdiff_t)first));
+        gs_convert(gs_packed_run(values, GS_NUMBER_DTYPE), count, work->target->dtype,
+                   gs_array_address(work->target, (ptrdiff_t)first));
     }
 }
 

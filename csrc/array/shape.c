@@ -25,7 +25,8 @@ static size_t extent_from_end(const gs_shape *shape, int back) {
 gs_status gs_shape_broadcast(gs_shape *shape, const gs_shape *other, gs_call *call) {
     if (other->dimensions == 0 || gs_shapes_equal(shape, other))
         return GS_OK;
-    gs_shape both = {shape->dimensions > other->dimensions ? shape->dimensions : other->dimensions, {0}};
+    gs_shape both = {shape->dimensions > other->dimensions ? shape->dimensions : other->dimensions,
+                     {0}};
     for (int back = 1; back <= both.dimensions; back++) {
         size_t a = extent_from_end(shape, back), b = extent_from_end(other, back);
         if (a != b && a != 1 && b != 1)
@@ -43,7 +44,8 @@ gs_shape_text gs_shape_describe(const gs_shape *shape) {
     size_t used = 1;
     int axis = 0;
     for (; axis < shape->dimensions && used + room < sizeof out.text; axis++)
-        used += (size_t)snprintf(out.text + used, room, axis ? ", %zu" : "%zu", shape->extent[axis]);
+        used +=
+            (size_t)snprintf(out.text + used, room, axis ? ", %zu" : "%zu", shape->extent[axis]);
     const char *ending = axis < shape->dimensions ? ", ...)" : axis == 1 ? ",)" : ")";
     snprintf(out.text + used, sizeof out.text - used, "%s", ending);
     return out;

@@ -7,8 +7,9 @@ gs_tile gs_tile_at(const gs_tiling *tiling, size_t index) {
     size_t part = index % tiling->parts, batch = index / tiling->parts;
     size_t start = batch % tiling->batches * tiling->batch, first = part * tiling->part_length;
     size_t available = lines->inner > 1 ? lines->inner : lines->outer;
-    return (gs_tile){batch / tiling->batches * lines->inner + start, gs_min(tiling->batch, available - start),
-                     first, gs_min(tiling->part_length, lines->length - first), part};
+    return (gs_tile){batch / tiling->batches * lines->inner + start,
+                     gs_min(tiling->batch, available - start), first,
+                     gs_min(tiling->part_length, lines->length - first), part};
 }
 
 bool gs_next_piece(const gs_lines *lines, gs_tile tile, gs_tile *piece) {
@@ -30,10 +31,12 @@ bool gs_next_piece(const gs_lines *lines, gs_tile tile, gs_tile *piece) {
     return lines_left > 0;
 }
 
-static void describe(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_host_array *host) {
+static void describe(const gs_array *array, const gs_lines *lines, gs_tile piece,
+                     gs_host_array *host) {
     ptrdiff_t size = (ptrdiff_t)gs_dtypes[array->dtype].size;
     int along = lines->inner == 1;
-    host->data = gs_array_address(array, gs_line_start(lines, piece.line) + (ptrdiff_t)piece.first * lines->stride);
+    host->data = gs_array_address(array, gs_line_start(lines, piece.line) +
+                                             (ptrdiff_t)piece.first * lines->stride);
     host->dtype = array->dtype;
     host->swapped = false;
     host->shape.dimensions = 2;
@@ -43,7 +46,8 @@ static void describe(const gs_array *array, const gs_lines *lines, gs_tile piece
     host->stride[!along] = (along ? lines->outer_stride : lines->inner_stride) * size;
 }
 
-gs_tile_block gs_open_block(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_dtype dtype, void *buffer, bool reads) {
+gs_tile_block gs_open_block(const gs_array *array, const gs_lines *lines, gs_tile piece,
+                            gs_dtype dtype, void *buffer, bool reads) {
     gs_host_array host;
     describe(array, lines, piece, &host);
     ptrdiff_t size = (ptrdiff_t)gs_dtypes[dtype].size;
@@ -57,7 +61,8 @@ gs_tile_block gs_open_block(const gs_array *array, const gs_lines *lines, gs_til
     return (gs_tile_block){buffer, rows, width, (ptrdiff_t)width};
 }
 
-void gs_write_block(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_dtype dtype, const void *buffer) {
+void gs_write_block(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_dtype dtype,
+                    const void *buffer) {
     gs_host_array host;
     describe(array, lines, piece, &host);
     gs_host_merge_axes(&host);

@@ -22,7 +22,8 @@ typedef struct {
     const gs_folding *folding;
     const gs_reduce_pass *reduce; /* one of these two */
     const gs_scan_pass *scan;
-    size_t batch, batches;  /* lines in a batch; batches in all, or of one outer index if inner > 1 */
+    size_t batch,
+        batches; /* lines in a batch; batches in all, or of one outer index if inner > 1 */
     size_t part_length, parts;
     size_t tiles, tiles_per_task;
     void *states; /* of each part of each line, if there are several parts */
@@ -44,12 +45,15 @@ bool gs_next_piece(const gs_lines *lines, gs_tile tile, gs_tile *piece);
 
 /* The piece's elements as `dtype`: where they lie if they can be used there, and else `buffer`.
  * With `reads`, the buffer is filled; without, gs_write_block empties it later. */
-gs_tile_block gs_open_block(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_dtype dtype, void *buffer, bool reads);
-void gs_write_block(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_dtype dtype, const void *buffer);
+gs_tile_block gs_open_block(const gs_array *array, const gs_lines *lines, gs_tile piece,
+                            gs_dtype dtype, void *buffer, bool reads);
+void gs_write_block(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_dtype dtype,
+                    const void *buffer);
 
 /* The loops, for one compute type. */
 typedef struct {
-    /* Folds a tile. Its states go to the tiling's, or if it has none, their statistics to the target. */
+    /* Folds a tile. Its states go to the tiling's, or if it has none, their statistics to the
+     * target. */
     void (*fold)(const gs_tiling *tiling, gs_tile tile);
     /* Joins each line's states and stores their statistic. */
     void (*join)(const gs_tiling *tiling, gs_tile tile);

@@ -14,12 +14,14 @@ gs_status gs_array_upload(const gs_array *target, const gs_host_array *source, g
 /* Writes the elements in C order. */
 gs_status gs_array_download(const gs_array *array, void *target, gs_call *call);
 
-gs_status gs_array_copy(gs_array *array, gs_device *device, gs_dtype dtype, const gs_array *source, gs_call *call);
+gs_status gs_array_copy(gs_array *array, gs_device *device, gs_dtype dtype, const gs_array *source,
+                        gs_call *call);
 
 /* A reference to `source` if it is packed, and otherwise a copy. */
 gs_status gs_array_pack(gs_array *array, const gs_array *source, gs_call *call);
 
 /* A view if the strides allow one, and otherwise a copy. The size stays the same. */
-gs_status gs_array_reshape(gs_array *array, const gs_array *source, const gs_shape *shape, gs_call *call);
+gs_status gs_array_reshape(gs_array *array, const gs_array *source, const gs_shape *shape,
+                           gs_call *call);
 
 #endif

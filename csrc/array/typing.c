@@ -16,7 +16,9 @@ static gs_dtype promote_operands(const gs_operand *operands, int count) {
         gs_dtype *kind = operands[k].is_weak ? &weak : &strong;
         *kind = promote_either(*kind, gs_operand_dtype(&operands[k]));
     }
-    return strong == GS_NO_DTYPE ? weak : weak == GS_NO_DTYPE ? strong : gs_promote_weak(strong, weak);
+    return strong == GS_NO_DTYPE ? weak
+           : weak == GS_NO_DTYPE ? strong
+                                 : gs_promote_weak(strong, weak);
 }
 
 /* The chosen type, widened to hold the operands of its own kind. */
@@ -42,9 +44,12 @@ static gs_dtype adjust(gs_typing typing, gs_dtype promoted) {
 
 static gs_status check_kind(const gs_operation_info *operation, gs_dtype dtype, gs_call *call) {
     if (operation->typing == GS_SIGNED && dtype == GS_BOOL)
-        return GS_FAIL(call, GS_ERROR_TYPE, "%s does not take bool; use ~ or ^, or convert with astype()", public_name(operation));
+        return GS_FAIL(call, GS_ERROR_TYPE,
+                       "%s does not take bool; use ~ or ^, or convert with astype()",
+                       public_name(operation));
     if ((operation->typing == GS_BITWISE || operation->typing == GS_SHIFTS) && gs_is_float(dtype))
-        return GS_FAIL(call, GS_ERROR_TYPE, "%s takes integers or bool, not %s", public_name(operation), gs_dtypes[dtype].name);
+        return GS_FAIL(call, GS_ERROR_TYPE, "%s takes integers or bool, not %s",
+                       public_name(operation), gs_dtypes[dtype].name);
     return GS_OK;
 }
 
@@ -63,7 +68,10 @@ static gs_operation stand_in(gs_operation operation, const gs_operand *operands,
     if (operation != GS_OP_power || !gs_is_float(inputs) || !gs_operand_is_constant(&operands[1]))
         return operation;
     double exponent = gs_operand_value(&operands[1]);
-    return exponent == 2 ? GS_OP_square : exponent == 0.5 ? GS_OP_sqrt : exponent == -1 ? GS_OP_reciprocal : operation;
+    return exponent == 2     ? GS_OP_square
+           : exponent == 0.5 ? GS_OP_sqrt
+           : exponent == -1  ? GS_OP_reciprocal
+                             : operation;
 }
 
 gs_status gs_find_signature(gs_operation operation, const gs_operand *operands, gs_dtype dtype,
@@ -74,7 +82,8 @@ gs_status gs_find_signature(gs_operation operation, const gs_operand *operands, 
     gs_dtype inputs = adjust(info->typing, promote_operands(typed, count));
     gs_dtype natural = info->typing == GS_TESTS ? GS_BOOL : inputs;
     if (dtype != GS_NO_DTYPE && !gs_can_cast(natural, dtype))
-        return GS_FAIL(call, GS_ERROR_TYPE, "%s gives %s here, so dtype cannot be %s; convert the result with astype()",
+        return GS_FAIL(call, GS_ERROR_TYPE,
+                       "%s gives %s here, so dtype cannot be %s; convert the result with astype()",
                        public_name(info), gs_dtypes[natural].name, gs_dtypes[dtype].name);
     bool compares_integers = info->typing == GS_TESTS && !gs_is_float(inputs);
     if (compares_integers)
@@ -84,6 +93,7 @@ gs_status gs_find_signature(gs_operation operation, const gs_operand *operands, 
     GS_TRY(check_kind(info, inputs, call));
     for (int k = 0; k < count; k++)
         GS_TRY(gs_operand_check_fit(&typed[k], inputs, call));
-    *signature = (gs_signature){stand_in(operation, operands, inputs), inputs, dtype == GS_NO_DTYPE ? natural : dtype, compares_integers};
+    *signature = (gs_signature){stand_in(operation, operands, inputs), inputs,
+                                dtype == GS_NO_DTYPE ? natural : dtype, compares_integers};
     return GS_OK;
 }

@@ -1,17 +1,34 @@
 #include "array/variant.h"
 
-#include <stdio.h>
+#include <string.h>
 
 #include "backend/opencl/context.h"
 
+static char *append(char *end, const char *text) {
+    size_t length = strlen(text);
+    memcpy(end, text, length + 1);
+    return end + length;
+}
+
+/* snprintf would take a tenth of a small operation's time. */
+static void write_traits(char *end, uint64_t traits) {
+    end = append(end, " -DGS_TRAITS=0x");
+    for (int shift = 60; shift >= 0; shift -= 4)
+        *end++ = "0123456789ABCDEF"[(traits >> shift) & 15];
+    append(end, "UL");
+}
+
 gs_status gs_cl_find_variant(gs_device *device, const char *name, gs_dtype compute, uint64_t traits,
                              const char *options, const gs_cl_kernel **kernel, gs_call *call) {
-    static const char *const numbers[] = {[GS_COMPUTE_DOUBLE] = "", [GS_COMPUTE_SINGLE] = "-DGS_SINGLE=1", [GS_COMPUTE_INTEGER] = "-DGS_INTEGER=1"};
+    static const char *const numbers[] = {[GS_COMPUTE_DOUBLE] = "",
+                                          [GS_COMPUTE_SINGLE] = " -DGS_SINGLE=1",
+                                          [GS_COMPUTE_INTEGER] = " -DGS_INTEGER=1"};
     GS_TRY(gs_check_dtype(device, compute, call));
-    /* Without the flag, float32 division may be 2.5 ulp off, and 3 / 3 need not be 1. */
-    const char *rounding = device->opencl->rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
-    char all[192];
-    snprintf(all, sizeof all, "%s %s %s -DGS_%sTRAITS=%#llxUL", numbers[gs_compute_of(compute)], rounding, options,
-             device->kind == GS_KIND_CPU ? "NO_" : "", device->kind == GS_KIND_CPU ? 0 : (unsigned long long)traits);
+    char all[192], *end = append(append(all, options), numbers[gs_compute_of(compute)]);
+    /* Without it, float32 division may be 2.5 ulp off, and 3 / 3 need not be 1. */
+    if (device->opencl->rounds_division)
+        end = append(end, " -cl-fp32-correctly-rounded-divide-sqrt");
+    if (device->kind != GS_KIND_CPU)
+        write_traits(end, traits);
     return gs_cl_find_kernel(device, name, all, kernel, call);
 }

@@ -85,7 +85,8 @@ bool gs_view_broadcast(gs_array *view, const gs_shape *shape) {
     if (added < 0)
         return false;
     for (int axis = 0; axis < view->shape.dimensions; axis++)
-        if (view->shape.extent[axis] != 1 && view->shape.extent[axis] != shape->extent[axis + added])
+        if (view->shape.extent[axis] != 1 &&
+            view->shape.extent[axis] != shape->extent[axis + added])
             return false;
     for (int axis = shape->dimensions - 1; axis >= 0; axis--) {
         bool repeats = axis < added || view->shape.extent[axis - added] == 1;

@@ -18,7 +18,8 @@ static void join_axes(const gs_array *const *arrays, const gs_order *order, join
         for (int k = 0; k < GS_WALK_ARRAYS; k++) {
             ptrdiff_t stride = arrays[k] ? arrays[k]->stride[axis] : 0;
             joined->stride[last + 1][k] = stride;
-            continues = continues && stride == joined->stride[last][k] * (ptrdiff_t)joined->extent[last];
+            continues =
+                continues && stride == joined->stride[last][k] * (ptrdiff_t)joined->extent[last];
         }
         if (continues)
             joined->extent[last] *= shape->extent[axis];
@@ -27,7 +28,8 @@ static void join_axes(const gs_array *const *arrays, const gs_order *order, join
     }
 }
 
-static void take_inner_axes(const gs_array *const *arrays, const joined_axes *joined, gs_walk *walk) {
+static void take_inner_axes(const gs_array *const *arrays, const joined_axes *joined,
+                            gs_walk *walk) {
     *walk = (gs_walk){.axes = 1, .extent = {1}};
     for (int axis = 0; axis < joined->axes && axis < GS_WALK_AXES; axis++) {
         walk->axes = (uint64_t)axis + 1;

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "backend/cpu/pool.h"
 #include "backend/cpu/threads.h"
 #include "backend/opencl/pool.h"
 #include "backend/opencl/transfer.h"
 #include "base/size.h"
-#include "base/system.h"
 
 static void count_allocation(gs_device *device, size_t bytes) {
     size_t in_use = atomic_fetch_add(&device->bytes_in_use, bytes) + bytes;
@@ -23,7 +23,7 @@ gs_status gs_buffer_allocate(gs_buffer *buffer, gs_device *device, size_t bytes,
         if (device->opencl)
             GS_TRY(gs_cl_allocate(device->opencl, bytes, &handle, call));
         else
-            handle = gs_aligned_allocate(bytes);
+            handle = gs_cpu_allocate(device, bytes);
     }
     if (!handle)
         return GS_FAIL(call, GS_ERROR_MEMORY,
@@ -42,7 +42,7 @@ void gs_buffer_release(gs_buffer *buffer) {
     if (buffer->device->opencl)
         gs_cl_release(buffer->device->opencl, buffer->handle, buffer->bytes);
     else
-        gs_aligned_free(buffer->handle);
+        gs_cpu_release(buffer->device, buffer->handle, buffer->bytes);
     buffer->device->bytes_in_use -= buffer->bytes;
     *buffer = (gs_buffer){0};
 }
@@ -128,7 +128,8 @@ static gs_status relay_piece(void *context, void *piece, size_t offset, size_t b
                              gs_call *call) {
     const relay_goal *goal = context;
     relay from = {piece, offset - goal->start};
-    return gs_buffer_produce(goal->target, &(gs_stream){from.offset, bytes, 1, fill_from_relay, &from}, call);
+    return gs_buffer_produce(goal->target,
+                             &(gs_stream){from.offset, bytes, 1, fill_from_relay, &from}, call);
 }
 
 gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call) {

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "backend/cpu/pool.h"
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
 #include "backend/opencl/context.h"
@@ -39,4 +40,6 @@ gs_status gs_device_synchronize(gs_device *device, gs_call *call) {
 void gs_device_trim(gs_device *device) {
     if (device->opencl)
         gs_cl_trim(device->opencl);
+    else
+        gs_cpu_trim(device);
 }

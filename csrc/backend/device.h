@@ -24,6 +24,11 @@ typedef struct {
     struct gs_cl_device *opencl; /* NULL for the native back end */
 } gs_device;
 
+/* Other programs share the device, so its pool keeps at most an eighth of it. */
+static inline bool gs_pool_has_room(const gs_device *device, size_t bytes) {
+    return device->bytes_cached + bytes <= device->memory / 8;
+}
+
 /* Loads no driver. */
 gs_status gs_cpu_device(gs_device **device, gs_call *call);
 
@@ -40,7 +45,7 @@ gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call)
 /* Waits for all queued work. */
 gs_status gs_device_synchronize(gs_device *device, gs_call *call);
 
-/* Returns cached memory to the driver. */
+/* Returns cached memory to the driver or the system. */
 void gs_device_trim(gs_device *device);
 
 #endif

@@ -10,6 +10,8 @@
 /* A cache line, and the widest SIMD register. */
 #define GS_ALIGNMENT 64
 
+enum { GS_HUGE_PAGE = 2 << 20 };
+
 typedef pthread_mutex_t gs_mutex;
 typedef pthread_cond_t gs_condition;
 #define GS_MUTEX_INITIALIZER PTHREAD_MUTEX_INITIALIZER
@@ -41,6 +43,9 @@ uint64_t gs_physical_memory(void);
 /* Uninitialised, aligned to GS_ALIGNMENT, and on huge pages when large. NULL on failure. */
 void *gs_aligned_allocate(size_t bytes);
 void gs_aligned_free(void *memory);
+
+/* Lets the system take whole pages back if it runs short. Their contents are then lost. */
+void gs_offer_pages(void *memory, size_t bytes);
 
 /* Libraries stay loaded: drivers do not survive being unloaded. Both give NULL when absent. */
 void *gs_library_open(const char *name);

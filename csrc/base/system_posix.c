@@ -108,11 +108,10 @@ uint64_t gs_physical_memory(void) {
 }
 
 void *gs_aligned_allocate(size_t bytes) {
-    const size_t huge_page = (size_t)2 << 20;
-    bool large = bytes >= 2 * huge_page;
+    bool large = bytes >= (size_t)2 * GS_HUGE_PAGE;
     void *memory;
     if (bytes > PTRDIFF_MAX ||
-        posix_memalign(&memory, large ? huge_page : GS_ALIGNMENT, gs_max(bytes, 1)) != 0)
+        posix_memalign(&memory, large ? GS_HUGE_PAGE : GS_ALIGNMENT, gs_max(bytes, 1)) != 0)
         return NULL;
 #ifdef MADV_HUGEPAGE
     if (large)
@@ -123,6 +122,10 @@ void *gs_aligned_allocate(size_t bytes) {
 
 void gs_aligned_free(void *memory) {
     free(memory);
+}
+
+void gs_offer_pages(void *memory, size_t bytes) {
+    madvise(memory, bytes, MADV_FREE);
 }
 
 void *gs_library_open(const char *name) {

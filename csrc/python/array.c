@@ -43,7 +43,8 @@ static PyObject *wrap(const gs_py_state *state, gs_array *array) {
     return self;
 }
 
-PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array, const gs_py_state *state) {
+PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
+                      const gs_py_state *state) {
     return gs_py_end(call, status, state) ? wrap(state, array) : NULL;
 }
 
@@ -53,7 +54,8 @@ PyObject *gs_py_wrap_view(PyObject *self, const gs_array *view) {
     return wrap(gs_py_state_of(self), &array);
 }
 
-PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_device *device, gs_dtype dtype) {
+PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_device *device,
+                           gs_dtype dtype) {
     gs_array array;
     gs_py_call call;
     gs_status status = gs_array_copy(&array, device, dtype, source, gs_py_begin(&call));
@@ -65,8 +67,10 @@ static PyObject *get_by_axis(PyObject *self, void *strides) {
     const gs_array *array = gs_py_layout(self);
     PyObject *tuple = PyTuple_New(array->shape.dimensions);
     for (int axis = 0; tuple && axis < array->shape.dimensions; axis++) {
-        PyObject *item = strides ? PyLong_FromSsize_t(array->stride[axis] * (ptrdiff_t)gs_dtypes[array->dtype].size)
-                                 : PyLong_FromSize_t(array->shape.extent[axis]);
+        PyObject *item =
+            strides
+                ? PyLong_FromSsize_t(array->stride[axis] * (ptrdiff_t)gs_dtypes[array->dtype].size)
+                : PyLong_FromSize_t(array->shape.extent[axis]);
         if (!item || PyTuple_SetItem(tuple, axis, item) < 0)
             Py_CLEAR(tuple);
     }
@@ -158,7 +162,8 @@ static PyGetSetDef attributes[] = {
     {"__pandas_priority__", get_pandas_priority, NULL, NULL, NULL},
     {0}};
 
-#define BINARY_SLOTS(slot, operation) {Py_nb_##slot, gs_py_nb_##slot}, {Py_nb_inplace_##slot, gs_py_nb_inplace_##slot},
+#define BINARY_SLOTS(slot, operation)                                                              \
+    {Py_nb_##slot, gs_py_nb_##slot}, {Py_nb_inplace_##slot, gs_py_nb_inplace_##slot},
 #define UNARY_SLOT(slot, operation) {Py_nb_##slot, gs_py_nb_##slot},
 
 static PyType_Slot slots[] = {

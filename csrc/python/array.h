@@ -31,19 +31,22 @@ const gs_array *gs_py_elements(PyObject *object);
 int gs_py_to_elements(PyObject *object, void *array);
 
 /* Ends a call that has made `array`, and gives that an object. */
-PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array, const gs_py_state *state);
+PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
+                      const gs_py_state *state);
 
 /* An object for another view of the storage of `self`. */
 PyObject *gs_py_wrap_view(PyObject *self, const gs_array *view);
 
-PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_device *device, gs_dtype dtype);
+PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_device *device,
+                           gs_dtype dtype);
 
 /* --- array_methods.c --- */
 
 extern PyMethodDef gs_py_array_methods[];
 
 /* Calls a function of gpustat._methods with up to three arguments; the rest are NULL. */
-PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a, PyObject *b, PyObject *c);
+PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a, PyObject *b,
+                        PyObject *c);
 
 /* --- array_export.c: elements to the host --- */
 
@@ -74,9 +77,10 @@ typedef struct {
     } scalar;
 } gs_py_holder;
 
-/* An Array, a Python scalar, or anything that asarray takes. A list must fit `dtype`, unless that is
- * GS_NO_DTYPE. */
-bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dtype, gs_operand *operand, gs_py_holder *holder);
+/* An Array, a Python scalar, or anything that asarray takes. A list must fit `dtype`, unless that
+ * is GS_NO_DTYPE. */
+bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dtype,
+                        gs_operand *operand, gs_py_holder *holder);
 
 /* 1 if an operator should take the object on, 0 if it should leave it to the object, or -1. */
 int gs_py_is_operand(const gs_py_state *state, PyObject *object);
@@ -86,25 +90,25 @@ int gs_py_is_operand(const gs_py_state *state, PyObject *object);
 extern PyMethodDef gs_py_elementwise_functions[];
 
 /* BINARY(slot, operation), and likewise UNARY */
-#define GS_PY_OPERATORS(BINARY, UNARY) \
-    BINARY(add, add) \
-    BINARY(subtract, subtract) \
-    BINARY(multiply, multiply) \
-    BINARY(true_divide, divide) \
-    BINARY(floor_divide, floor_divide) \
-    BINARY(remainder, remainder) \
-    BINARY(and, bitwise_and) \
-    BINARY(or, bitwise_or) \
-    BINARY(xor, bitwise_xor) \
-    BINARY(lshift, left_shift) \
-    BINARY(rshift, right_shift) \
-    UNARY(negative, negative) \
-    UNARY(positive, positive) \
-    UNARY(absolute, absolute) \
+#define GS_PY_OPERATORS(BINARY, UNARY)                                                             \
+    BINARY(add, add)                                                                               \
+    BINARY(subtract, subtract)                                                                     \
+    BINARY(multiply, multiply)                                                                     \
+    BINARY(true_divide, divide)                                                                    \
+    BINARY(floor_divide, floor_divide)                                                             \
+    BINARY(remainder, remainder)                                                                   \
+    BINARY(and, bitwise_and)                                                                       \
+    BINARY(or, bitwise_or)                                                                         \
+    BINARY(xor, bitwise_xor)                                                                       \
+    BINARY(lshift, left_shift)                                                                     \
+    BINARY(rshift, right_shift)                                                                    \
+    UNARY(negative, negative)                                                                      \
+    UNARY(positive, positive)                                                                      \
+    UNARY(absolute, absolute)                                                                      \
     UNARY(invert, invert)
 
-#define GS_PY_DECLARE_BINARY(slot, operation) \
-    PyObject *gs_py_nb_##slot(PyObject *x, PyObject *y); \
+#define GS_PY_DECLARE_BINARY(slot, operation)                                                      \
+    PyObject *gs_py_nb_##slot(PyObject *x, PyObject *y);                                           \
     PyObject *gs_py_nb_inplace_##slot(PyObject *x, PyObject *y);
 #define GS_PY_DECLARE_UNARY(slot, operation) PyObject *gs_py_nb_##slot(PyObject *x);
 GS_PY_OPERATORS(GS_PY_DECLARE_BINARY, GS_PY_DECLARE_UNARY)

@@ -20,7 +20,8 @@ PyObject *gs_py_to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return array ? download(gs_py_state_of(self), array) : NULL;
 }
 
-/* A read-only host copy. Exports share it until the next write, and it goes with the last of them. */
+/* A read-only host copy. Exports share it until the next write, and it goes with the last of them.
+ */
 static PyObject *take_snapshot(PyObject *self) {
     gs_py_array *object = (gs_py_array *)self;
     if (!gs_py_elements(self))
@@ -91,7 +92,8 @@ PyObject *gs_py_take_back(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
     PyObject *self, *values;
     gs_operand operand = {0};
-    if (!PyArg_ParseTuple(arguments, "O!O", state->array_type, &self, &values) || !gs_py_host_array(values, "values", &operand.host))
+    if (!PyArg_ParseTuple(arguments, "O!O", state->array_type, &self, &values) ||
+        !gs_py_host_array(values, "values", &operand.host))
         return NULL;
     gs_py_call call;
     gs_call *core = gs_py_begin(&call);
@@ -111,14 +113,17 @@ static PyObject *only_element(PyObject *self, PyObject *error, const char *messa
 }
 
 int gs_py_is_true(PyObject *self) {
-    PyObject *element = only_element(self, PyExc_ValueError, "the truth value of an Array of shape %s is ambiguous; use any() or all()");
+    PyObject *element =
+        only_element(self, PyExc_ValueError,
+                     "the truth value of an Array of shape %s is ambiguous; use any() or all()");
     int truth = element ? PyObject_IsTrue(element) : -1;
     Py_XDECREF(element);
     return truth;
 }
 
 static PyObject *convert_element(PyObject *self, PyObject *(*convert)(PyObject *)) {
-    PyObject *element = only_element(self, PyExc_TypeError, "an Array of shape %s is not one number");
+    PyObject *element =
+        only_element(self, PyExc_TypeError, "an Array of shape %s is not one number");
     PyObject *number = element ? convert(element) : NULL;
     Py_XDECREF(element);
     return number;

@@ -19,7 +19,8 @@ static PyObject *refuse(const char *message) {
 static int read_by_axis(PyObject *tuple, ptrdiff_t *values) {
     Py_ssize_t count = PyTuple_Size(tuple);
     if (count > GS_MOST_DIMENSIONS)
-        PyErr_Format(PyExc_ValueError, "an Array can have at most %d axes, not %zd", GS_MOST_DIMENSIONS, count);
+        PyErr_Format(PyExc_ValueError, "an Array can have at most %d axes, not %zd",
+                     GS_MOST_DIMENSIONS, count);
     for (Py_ssize_t axis = 0; axis < count && !PyErr_Occurred(); axis++)
         values[axis] = PyNumber_AsSsize_t(PyTuple_GetItem(tuple, axis), PyExc_MemoryError);
     return PyErr_Occurred() ? -1 : (int)count;
@@ -60,12 +61,14 @@ static PyObject *array_from_numpy(PyObject *module, PyObject *arguments) {
     gs_py_device *device;
     gs_host_array source;
     gs_dtype dtype;
-    if (!PyArg_ParseTuple(arguments, "OO&O!", &values, gs_py_to_dtype, &dtype, state->device_type, &device) ||
+    if (!PyArg_ParseTuple(arguments, "OO&O!", &values, gs_py_to_dtype, &dtype, state->device_type,
+                          &device) ||
         !gs_py_host_array(values, "obj", &source))
         return NULL;
     gs_array array;
     gs_py_call call;
-    gs_status status = gs_array_from_host(&array, device->device, dtype, &source, gs_py_begin(&call));
+    gs_status status =
+        gs_array_from_host(&array, device->device, dtype, &source, gs_py_begin(&call));
     return gs_py_adopt(&call, status, &array, state);
 }
 
@@ -74,7 +77,8 @@ static PyObject *copy(PyObject *module, PyObject *arguments) {
     const gs_array *source;
     gs_py_device *device;
     gs_dtype dtype;
-    if (!PyArg_ParseTuple(arguments, "O&O&O!", gs_py_to_elements, &source, gs_py_to_dtype, &dtype, state->device_type, &device))
+    if (!PyArg_ParseTuple(arguments, "O&O&O!", gs_py_to_elements, &source, gs_py_to_dtype, &dtype,
+                          state->device_type, &device))
         return NULL;
     return gs_py_copy_array(state, source, device->device, dtype);
 }
@@ -84,11 +88,13 @@ static PyObject *empty(PyObject *module, PyObject *arguments) {
     gs_shape shape;
     gs_dtype dtype;
     gs_py_device *device;
-    if (!PyArg_ParseTuple(arguments, "O&O&O!", to_shape, &shape, gs_py_to_dtype, &dtype, state->device_type, &device))
+    if (!PyArg_ParseTuple(arguments, "O&O&O!", to_shape, &shape, gs_py_to_dtype, &dtype,
+                          state->device_type, &device))
         return NULL;
     gs_array array;
     gs_py_call call;
-    gs_status status = gs_array_create(&array, device->device, dtype, &shape, NULL, gs_py_begin(&call));
+    gs_status status =
+        gs_array_create(&array, device->device, dtype, &shape, NULL, gs_py_begin(&call));
     return gs_py_adopt(&call, status, &array, state);
 }
 
@@ -99,12 +105,14 @@ static PyObject *sequence(PyObject *module, PyObject *arguments) {
     unsigned long long seed;
     PyObject *pair;
     gs_run run;
-    if (!PyArg_ParseTuple(arguments, "O&iKO", gs_py_to_elements, &target, &kind, &seed, &pair) || !gs_py_run(pair, "shift and scale", 2, &run))
+    if (!PyArg_ParseTuple(arguments, "O&iKO", gs_py_to_elements, &target, &kind, &seed, &pair) ||
+        !gs_py_run(pair, "shift and scale", 2, &run))
         return NULL;
     if (kind < GS_RAMP || kind > GS_NORMAL || target->offset != 0 || !gs_view_is_packed(target))
         return refuse("a sequence needs a known kind and a new Array");
     gs_py_call call;
-    gs_status status = gs_fill_sequence(target, &(gs_sequence){kind, seed, run, gs_run_from(run, 1)}, gs_py_begin(&call));
+    gs_status status = gs_fill_sequence(
+        target, &(gs_sequence){kind, seed, run, gs_run_from(run, 1)}, gs_py_begin(&call));
     return gs_py_end(&call, status, state) ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -112,7 +120,8 @@ static PyObject *view(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *self, *strides;
     gs_shape shape;
     int read_only = false;
-    if (!PyArg_ParseTuple(arguments, "OO&O|p", &self, to_shape, &shape, &strides, &read_only) || !gs_py_elements(self))
+    if (!PyArg_ParseTuple(arguments, "OO&O|p", &self, to_shape, &shape, &strides, &read_only) ||
+        !gs_py_elements(self))
         return NULL;
     gs_array seen = *gs_py_layout(self);
     seen.shape = shape;
@@ -123,8 +132,10 @@ static PyObject *view(PyObject *Py_UNUSED(module), PyObject *arguments) {
     for (int axis = 0; axis < shape.dimensions; axis++)
         seen.stride[axis] = gs_array_size(&seen) ? seen.stride[axis] / (ptrdiff_t)size : 0;
     if (gs_size_product(gs_array_size(&seen), size) > PTRDIFF_MAX)
-        return PyErr_Format(PyExc_ValueError, "shape %s has too many elements", gs_shape_describe(&shape).text);
-    return gs_view_is_inside(&seen) ? gs_py_wrap_view(self, &seen) : refuse("the view reaches outside its Array");
+        return PyErr_Format(PyExc_ValueError, "shape %s has too many elements",
+                            gs_shape_describe(&shape).text);
+    return gs_view_is_inside(&seen) ? gs_py_wrap_view(self, &seen)
+                                    : refuse("the view reaches outside its Array");
 }
 
 static PyObject *reshape(PyObject *module, PyObject *arguments) {
@@ -147,7 +158,8 @@ static PyObject *common_device(PyObject *module, PyObject *arrays) {
     gs_call call;
     for (Py_ssize_t i = 0; i < PyTuple_Size(arrays); i++) {
         PyObject *item = PyTuple_GetItem(arrays, i);
-        if (gs_py_is_array(item) && gs_join_devices(&device, gs_array_device(gs_py_layout(item)), &call) != GS_OK)
+        if (gs_py_is_array(item) &&
+            gs_join_devices(&device, gs_array_device(gs_py_layout(item)), &call) != GS_OK)
             return PyErr_Format(state->device_error, "%s", call.message);
     }
     return device ? gs_py_wrap_device(state, device) : Py_NewRef(Py_None);
@@ -158,8 +170,9 @@ static PyObject *reduce(PyObject *module, PyObject *arguments) {
     gs_reduction reduction;
     unsigned long long axes;
     int keep_axes, skip_nan;
-    if (!PyArg_ParseTuple(arguments, "O&O&KpO&pd", gs_py_to_elements, &source, to_statistic, &reduction.statistic, &axes,
-                          &keep_axes, gs_py_to_optional_dtype, &reduction.dtype, &skip_nan, &reduction.ddof))
+    if (!PyArg_ParseTuple(arguments, "O&O&KpO&pd", gs_py_to_elements, &source, to_statistic,
+                          &reduction.statistic, &axes, &keep_axes, gs_py_to_optional_dtype,
+                          &reduction.dtype, &skip_nan, &reduction.ddof))
         return NULL;
     if (gs_gives_count(reduction.statistic) && reduction.dtype != GS_NO_DTYPE)
         return refuse("this statistic takes no dtype");
@@ -177,27 +190,34 @@ static PyObject *scan(PyObject *module, PyObject *arguments) {
     gs_statistic statistic;
     gs_dtype dtype;
     int axis, reverse, exclusive, skip_nan;
-    if (!PyArg_ParseTuple(arguments, "O&O&ippO&p", gs_py_to_elements, &source, to_statistic, &statistic, &axis, &reverse,
-                          &exclusive, gs_py_to_optional_dtype, &dtype, &skip_nan))
+    if (!PyArg_ParseTuple(arguments, "O&O&ippO&p", gs_py_to_elements, &source, to_statistic,
+                          &statistic, &axis, &reverse, &exclusive, gs_py_to_optional_dtype, &dtype,
+                          &skip_nan))
         return NULL;
-    if (axis < 0 || axis >= source->shape.dimensions || gs_statistics[statistic].fold > GS_FOLD_FINE_SUM)
+    if (axis < 0 || axis >= source->shape.dimensions ||
+        gs_statistics[statistic].fold > GS_FOLD_FINE_SUM)
         return refuse("there is no such scan");
     gs_array array;
     gs_py_call call;
-    gs_status status = gs_scan(&array, source, &(gs_scanning){statistic, axis, dtype, reverse, exclusive, skip_nan}, gs_py_begin(&call));
+    gs_status status = gs_scan(&array, source,
+                               &(gs_scanning){statistic, axis, dtype, reverse, exclusive, skip_nan},
+                               gs_py_begin(&call));
     return gs_py_adopt(&call, status, &array, PyModule_GetState(module));
 }
 
 static bool check_picking(const gs_array *array, const gs_picking *picking) {
-    bool is_sound = picking->positions->dtype == GS_INT64 && gs_array_device(picking->positions) == gs_array_device(array) &&
-                    picking->axes >= 0 && picking->place >= 0 && picking->axes <= array->shape.dimensions - picking->place;
+    bool is_sound = picking->positions->dtype == GS_INT64 &&
+                    gs_array_device(picking->positions) == gs_array_device(array) &&
+                    picking->axes >= 0 && picking->place >= 0 &&
+                    picking->axes <= array->shape.dimensions - picking->place;
     return is_sound || refuse("these positions do not suit the Array");
 }
 
 static PyObject *take(PyObject *module, PyObject *arguments) {
     const gs_array *source;
     gs_picking picking = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&ii", gs_py_to_elements, &source, gs_py_to_elements, &picking.positions, &picking.axes, &picking.place) ||
+    if (!PyArg_ParseTuple(arguments, "O&O&ii", gs_py_to_elements, &source, gs_py_to_elements,
+                          &picking.positions, &picking.axes, &picking.place) ||
         !check_picking(source, &picking))
         return NULL;
     gs_array array;
@@ -212,8 +232,9 @@ static PyObject *put(PyObject *module, PyObject *arguments) {
     gs_picking picking;
     int unique;
     PyObject *values;
-    if (!PyArg_ParseTuple(arguments, "O&O&iipO", gs_py_to_elements, &target, gs_py_to_elements, &picking.positions,
-                          &picking.axes, &picking.place, &unique, &values) || !check_picking(target, &picking))
+    if (!PyArg_ParseTuple(arguments, "O&O&iipO", gs_py_to_elements, &target, gs_py_to_elements,
+                          &picking.positions, &picking.axes, &picking.place, &unique, &values) ||
+        !check_picking(target, &picking))
         return NULL;
     picking.unique = unique;
     gs_operand operand;
@@ -238,20 +259,19 @@ static PyObject *find_true(PyObject *module, PyObject *object) {
     return gs_py_adopt(&call, status, &array, PyModule_GetState(module));
 }
 
-PyMethodDef gs_py_array_functions[] = {
-    {"storable_dtype", storable_dtype, METH_O, NULL},
-    {"array_from_numpy", array_from_numpy, METH_VARARGS, NULL},
-    {"copy", copy, METH_VARARGS, NULL},
-    {"empty", empty, METH_VARARGS, NULL},
-    {"sequence", sequence, METH_VARARGS, NULL},
-    {"view", view, METH_VARARGS, NULL},
-    {"reshape", reshape, METH_VARARGS, NULL},
-    {"common_device", common_device, METH_VARARGS, NULL},
-    {"reduce", reduce, METH_VARARGS, NULL},
-    {"scan", scan, METH_VARARGS, NULL},
-    {"take", take, METH_VARARGS, NULL},
-    {"put", put, METH_VARARGS, NULL},
-    {"find_true", find_true, METH_O, NULL},
-    {"lend", gs_py_lend, METH_O, NULL},
-    {"take_back", gs_py_take_back, METH_VARARGS, NULL},
-    {0}};
+PyMethodDef gs_py_array_functions[] = {{"storable_dtype", storable_dtype, METH_O, NULL},
+                                       {"array_from_numpy", array_from_numpy, METH_VARARGS, NULL},
+                                       {"copy", copy, METH_VARARGS, NULL},
+                                       {"empty", empty, METH_VARARGS, NULL},
+                                       {"sequence", sequence, METH_VARARGS, NULL},
+                                       {"view", view, METH_VARARGS, NULL},
+                                       {"reshape", reshape, METH_VARARGS, NULL},
+                                       {"common_device", common_device, METH_VARARGS, NULL},
+                                       {"reduce", reduce, METH_VARARGS, NULL},
+                                       {"scan", scan, METH_VARARGS, NULL},
+                                       {"take", take, METH_VARARGS, NULL},
+                                       {"put", put, METH_VARARGS, NULL},
+                                       {"find_true", find_true, METH_O, NULL},
+                                       {"lend", gs_py_lend, METH_O, NULL},
+                                       {"take_back", gs_py_take_back, METH_VARARGS, NULL},
+                                       {0}};

@@ -30,7 +30,9 @@ static bool check_counts(const basic_key *key, int dimensions) {
     if (key->ellipses > 1)
         PyErr_SetString(PyExc_IndexError, "an index can have only one ellipsis ('...')");
     else if (key->integers + key->slices > dimensions)
-        PyErr_Format(PyExc_IndexError, "too many indices: the Array has %d axes, but %zd were indexed", dimensions, key->integers + key->slices);
+        PyErr_Format(PyExc_IndexError,
+                     "too many indices: the Array has %d axes, but %zd were indexed", dimensions,
+                     key->integers + key->slices);
     else if (dimensions - key->integers + key->new_axes > GS_MOST_DIMENSIONS)
         PyErr_Format(PyExc_IndexError, "an Array can have at most %d axes", GS_MOST_DIMENSIONS);
     else
@@ -56,7 +58,8 @@ static bool index_axis(gs_array *view, const gs_array *array, int axis, PyObject
     }
     start = PyNumber_AsSsize_t(item, NULL); /* saturates */
     if (start < -extent || start >= extent) {
-        PyErr_Format(PyExc_IndexError, "index %S is out of bounds for axis %d with size %zd", item, axis, extent);
+        PyErr_Format(PyExc_IndexError, "index %S is out of bounds for axis %d with size %zd", item,
+                     axis, extent);
         return false;
     }
     view->offset += (start < 0 ? start + extent : start) * array->stride[axis];
@@ -74,7 +77,8 @@ static bool find_view(gs_array *view, const gs_array *array, const basic_key *ke
         if (item == Py_None)
             add_axis(view, 1, 0);
         else if (item == Py_Ellipsis)
-            for (Py_ssize_t left = dimensions - key->integers - key->slices; left > 0; left--, axis++)
+            for (Py_ssize_t left = dimensions - key->integers - key->slices; left > 0;
+                 left--, axis++)
                 add_axis(view, array->shape.extent[axis], array->stride[axis]);
         else if (!index_axis(view, array, axis++, item))
             return false;
@@ -124,5 +128,8 @@ int gs_py_set_item(PyObject *self, PyObject *object, PyObject *value) {
         return none ? 0 : -1;
     }
     gs_array view;
-    return gs_py_elements(self) && find_view(&view, gs_py_layout(self), &key) && assign(state, &view, value) ? 0 : -1;
+    return gs_py_elements(self) && find_view(&view, gs_py_layout(self), &key) &&
+                   assign(state, &view, value)
+               ? 0
+               : -1;
 }

@@ -15,14 +15,16 @@ static PyObject *find_function(const gs_py_state *state, const char *name) {
     return PyObject_GetAttrString(state->methods, name);
 }
 
-PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a, PyObject *b, PyObject *c) {
+PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a, PyObject *b,
+                        PyObject *c) {
     PyObject *function = find_function(state, name);
     PyObject *result = function ? PyObject_CallFunctionObjArgs(function, a, b, c, NULL) : NULL;
     Py_XDECREF(function);
     return result;
 }
 
-static PyObject *forward_method(const char *name, PyObject *self, PyObject *arguments, PyObject *keywords) {
+static PyObject *forward_method(const char *name, PyObject *self, PyObject *arguments,
+                                PyObject *keywords) {
     PyObject *function = find_function(gs_py_state_of(self), name);
     PyObject *first = function ? PyTuple_Pack(1, self) : NULL;
     PyObject *all = first ? PySequence_Concat(first, arguments) : NULL;
@@ -87,22 +89,24 @@ static PyObject *forward_method(const char *name, PyObject *self, PyObject *argu
     ENTRY("__reversed__", iterate_backwards, "", "Iterate over the first axis backwards.")
 /* clang-format on */
 
-#define DEFINE(method, function, parameters, text) \
+#define DEFINE(method, function, parameters, text)                                                 \
     static PyObject *forward_##function(PyObject *self, PyObject *arguments, PyObject *keywords) { \
-        return forward_method(#function, self, arguments, keywords); \
+        return forward_method(#function, self, arguments, keywords);                               \
     }
 FORWARDED(DEFINE)
 
 static PyObject *copy_as(PyObject *self, gs_dtype dtype) {
     const gs_array *array = gs_py_elements(self);
-    return array ? gs_py_copy_array(gs_py_state_of(self), array, gs_array_device(array), dtype) : NULL;
+    return array ? gs_py_copy_array(gs_py_state_of(self), array, gs_array_device(array), dtype)
+                 : NULL;
 }
 
 static PyObject *astype(PyObject *self, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"dtype", "copy", NULL};
     gs_dtype dtype;
     int copies = true;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&|$p:astype", names, gs_py_to_dtype, &dtype, &copies))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&|$p:astype", names, gs_py_to_dtype,
+                                     &dtype, &copies))
         return NULL;
     return !copies && dtype == gs_py_layout(self)->dtype ? Py_NewRef(self) : copy_as(self, dtype);
 }
@@ -111,12 +115,14 @@ static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(memo)) {
     return copy_as(self, gs_py_layout(self)->dtype);
 }
 
-#define LIST(method, function, parameters, text) \
-    {method, GS_PY_METHOD(forward_##function), METH_VARARGS | METH_KEYWORDS, method "($self, /" parameters ")\n--\n\n" text},
+#define LIST(method, function, parameters, text)                                                   \
+    {method, GS_PY_METHOD(forward_##function), METH_VARARGS | METH_KEYWORDS,                       \
+     method "($self, /" parameters ")\n--\n\n" text},
 
 PyMethodDef gs_py_array_methods[] = {
     {"astype", GS_PY_METHOD(astype), METH_VARARGS | METH_KEYWORDS,
-     "astype($self, /, dtype, *, copy=True)\n--\n\nA copy with another element type, made on the device."},
+     "astype($self, /, dtype, *, copy=True)\n--\n\nA copy with another element type, made on the "
+     "device."},
     {"copy", copy, METH_NOARGS, "copy($self, /)\n--\n\nA copy on the same device, in C order."},
     {"__copy__", copy, METH_NOARGS, NULL},
     {"__deepcopy__", copy, METH_O, NULL},

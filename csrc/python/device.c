@@ -119,7 +119,8 @@ static PyMethodDef methods[] = {
      "synchronize($self, /)\n--\n\nWait for all work queued on the device."},
     {"memory_stats", memory_stats, METH_NOARGS,
      "memory_stats($self, /)\n--\n\nBytes 'in_use', 'cached' for reuse, and the 'peak' in use."},
-    {"trim", trim, METH_NOARGS, "trim($self, /)\n--\n\nReturn cached memory to the driver."},
+    {"trim", trim, METH_NOARGS,
+     "trim($self, /)\n--\n\nGive back the memory that is cached for reuse."},
     {"__reduce__", reduce_for_pickle, METH_NOARGS, NULL},
     {0}};
 

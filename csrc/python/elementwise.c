@@ -3,7 +3,8 @@
 
 #include "array/elementwise.h"
 
-static PyObject *run(const gs_py_state *state, gs_operation operation, const gs_operand *operands, PyObject *out, gs_dtype dtype) {
+static PyObject *run(const gs_py_state *state, gs_operation operation, const gs_operand *operands,
+                     PyObject *out, gs_dtype dtype) {
     gs_py_call call;
     if (!out) {
         gs_array result;
@@ -27,16 +28,19 @@ static bool place_one(const gs_py_state *state, PyObject *const *inputs, int cou
         chosen = operands[k].is_weak ? chosen : k;
     }
     PyObject *wanted = dtype == GS_NO_DTYPE ? NULL : gs_py_numpy_dtype(dtype);
-    PyObject *array = gs_py_forward(state, "place_operand", holders[chosen].owner ? holders[chosen].owner : inputs[chosen], wanted, NULL);
+    PyObject *array =
+        gs_py_forward(state, "place_operand",
+                      holders[chosen].owner ? holders[chosen].owner : inputs[chosen], wanted, NULL);
     Py_XDECREF(wanted);
     Py_CLEAR(holders[chosen].owner);
-    bool done = array && gs_py_read_operand(state, array, GS_NO_DTYPE, &operands[chosen], &holders[chosen]);
+    bool done =
+        array && gs_py_read_operand(state, array, GS_NO_DTYPE, &operands[chosen], &holders[chosen]);
     Py_XDECREF(array);
     return done;
 }
 
-static PyObject *apply(const gs_py_state *state, gs_operation operation, PyObject *const *inputs, int count,
-                       PyObject *out, gs_dtype dtype) {
+static PyObject *apply(const gs_py_state *state, gs_operation operation, PyObject *const *inputs,
+                       int count, PyObject *out, gs_dtype dtype) {
     gs_operand operands[GS_MOST_INPUTS];
     gs_py_holder holders[GS_MOST_INPUTS] = {0};
     bool ready = true;
@@ -49,10 +53,12 @@ static PyObject *apply(const gs_py_state *state, gs_operation operation, PyObjec
     return result;
 }
 
-static PyObject *call_function(PyObject *module, gs_operation operation, PyObject *const *arguments, Py_ssize_t count, PyObject *names) {
+static PyObject *call_function(PyObject *module, gs_operation operation, PyObject *const *arguments,
+                               Py_ssize_t count, PyObject *names) {
     const gs_operation_info *info = &gs_operations[operation];
     if (count != info->inputs && count != info->inputs + 1)
-        return PyErr_Format(PyExc_TypeError, "%s() takes %d operand%s, not %zd", info->name, info->inputs, info->inputs > 1 ? "s" : "", count);
+        return PyErr_Format(PyExc_TypeError, "%s() takes %d operand%s, not %zd", info->name,
+                            info->inputs, info->inputs > 1 ? "s" : "", count);
     PyObject *out = count > info->inputs ? arguments[info->inputs] : Py_None;
     gs_dtype dtype = GS_NO_DTYPE;
     for (Py_ssize_t i = 0; names && i < PyTuple_Size(names); i++) {
@@ -60,18 +66,22 @@ static PyObject *call_function(PyObject *module, gs_operation operation, PyObjec
         if (PyUnicode_CompareWithASCIIString(name, "out") == 0 && count == info->inputs)
             out = arguments[count + i];
         else if (PyUnicode_CompareWithASCIIString(name, "dtype") != 0)
-            return PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument %R", info->name, name);
+            return PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument %R",
+                                info->name, name);
         else if (!gs_py_to_optional_dtype(arguments[count + i], &dtype))
             return NULL;
     }
     if (out != Py_None && !gs_py_is_array(out))
-        return PyErr_Format(PyExc_TypeError, "out must be an Array, not %R", (PyObject *)Py_TYPE(out));
-    return apply(PyModule_GetState(module), operation, arguments, info->inputs, out == Py_None ? NULL : out, dtype);
+        return PyErr_Format(PyExc_TypeError, "out must be an Array, not %R",
+                            (PyObject *)Py_TYPE(out));
+    return apply(PyModule_GetState(module), operation, arguments, info->inputs,
+                 out == Py_None ? NULL : out, dtype);
 }
 
-#define DEFINE(name, inputs, typing, floats, integers, text) \
-    static PyObject *call_##name(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *names) { \
-        return call_function(module, GS_OP_##name, arguments, count, names); \
+#define DEFINE(name, inputs, typing, floats, integers, text)                                       \
+    static PyObject *call_##name(PyObject *module, PyObject *const *arguments, Py_ssize_t count,   \
+                                 PyObject *names) {                                                \
+        return call_function(module, GS_OP_##name, arguments, count, names);                       \
     }
 GS_OPERATIONS(DEFINE)
 
@@ -79,10 +89,11 @@ GS_OPERATIONS(DEFINE)
 #define INPUTS_2 "x, y"
 #define INPUTS_3 "x, y, z"
 #define INPUTS_4 "x, y, z, w"
-#define LIST(name, inputs, typing, floats, integers, text) \
-    {#name, GS_PY_METHOD(call_##name), METH_FASTCALL | METH_KEYWORDS, \
-     #name "($module, " INPUTS_##inputs ", /, out=None, *, dtype=None)\n--\n\n" text \
-           "\n\nWorks on each element. `out` is an Array to write to, and `dtype` the result's type."},
+#define LIST(name, inputs, typing, floats, integers, text)                                         \
+    {#name, GS_PY_METHOD(call_##name), METH_FASTCALL | METH_KEYWORDS,                              \
+     #name "($module, " INPUTS_##inputs                                                            \
+     ", /, out=None, *, dtype=None)\n--\n\n" text                                                  \
+     "\n\nWorks on each element. `out` is an Array to write to, and `dtype` the result's type."},
 
 PyMethodDef gs_py_elementwise_functions[] = {GS_OPERATIONS(LIST){0}};
 
@@ -95,16 +106,16 @@ static PyObject *operate(gs_operation operation, PyObject *x, PyObject *y, PyObj
     return apply(state, operation, (PyObject *const[]){x, y}, 2, out, GS_NO_DTYPE);
 }
 
-#define DEFINE_BINARY(slot, operation) \
-    PyObject *gs_py_nb_##slot(PyObject *x, PyObject *y) { \
-        return operate(GS_OP_##operation, x, y, NULL); \
-    } \
-    PyObject *gs_py_nb_inplace_##slot(PyObject *x, PyObject *y) { \
-        return operate(GS_OP_##operation, x, y, x); \
+#define DEFINE_BINARY(slot, operation)                                                             \
+    PyObject *gs_py_nb_##slot(PyObject *x, PyObject *y) {                                          \
+        return operate(GS_OP_##operation, x, y, NULL);                                             \
+    }                                                                                              \
+    PyObject *gs_py_nb_inplace_##slot(PyObject *x, PyObject *y) {                                  \
+        return operate(GS_OP_##operation, x, y, x);                                                \
     }
-#define DEFINE_UNARY(slot, operation) \
-    PyObject *gs_py_nb_##slot(PyObject *x) { \
-        return apply(gs_py_state_of(x), GS_OP_##operation, &x, 1, NULL, GS_NO_DTYPE); \
+#define DEFINE_UNARY(slot, operation)                                                              \
+    PyObject *gs_py_nb_##slot(PyObject *x) {                                                       \
+        return apply(gs_py_state_of(x), GS_OP_##operation, &x, 1, NULL, GS_NO_DTYPE);              \
     }
 GS_PY_OPERATORS(DEFINE_BINARY, DEFINE_UNARY)
 
@@ -125,7 +136,7 @@ PyObject *gs_py_divmod(PyObject *x, PyObject *y) {
 
 PyObject *gs_py_compare(PyObject *x, PyObject *y, int comparison) {
     static const gs_operation operations[] = {
-        [Py_LT] = GS_OP_less, [Py_LE] = GS_OP_less_equal, [Py_EQ] = GS_OP_equal,
-        [Py_NE] = GS_OP_not_equal, [Py_GT] = GS_OP_greater, [Py_GE] = GS_OP_greater_equal};
+        [Py_LT] = GS_OP_less,      [Py_LE] = GS_OP_less_equal, [Py_EQ] = GS_OP_equal,
+        [Py_NE] = GS_OP_not_equal, [Py_GT] = GS_OP_greater,    [Py_GE] = GS_OP_greater_equal};
     return operate(operations[comparison], x, y, NULL);
 }

@@ -21,8 +21,7 @@ static bool refuse(const char *message) {
 }
 
 /* `x` is an Array, or a tuple of columns. Tuples keep their items alive while the GIL is free. */
-static bool read_table(PyObject *x, PyObject *names, gs_table *table,
-                       gs_arena *arena) {
+static bool read_table(PyObject *x, PyObject *names, gs_table *table, gs_arena *arena) {
     table->columns = (size_t)PyTuple_Size(names);
     const char **texts = gs_arena_take(arena, table->columns, sizeof *texts);
     gs_run *runs = gs_arena_take(arena, table->columns, sizeof *runs);
@@ -38,9 +37,10 @@ static bool read_table(PyObject *x, PyObject *names, gs_table *table,
     }
     if (gs_py_is_array(x)) {
         table->array = gs_py_elements(x);
-        return table->array && ((gs_view_is_packed(table->array) && gs_array_size(table->array) ==
-                   gs_size_product(table->rows, table->columns)) ||
-               refuse("X must be in C order, and have the stated shape"));
+        return table->array &&
+               ((gs_view_is_packed(table->array) &&
+                 gs_array_size(table->array) == gs_size_product(table->rows, table->columns)) ||
+                refuse("X must be in C order, and have the stated shape"));
     }
     if (!PyTuple_Check(x) || (size_t)PyTuple_Size(x) != table->columns)
         return refuse("X must be an Array, or a tuple with one column for each name");

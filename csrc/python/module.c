@@ -22,9 +22,15 @@ static bool add_constants(PyObject *module) {
     static const struct {
         const char *name;
         int value;
-    } constants[] = {{"CONVERGED", GS_CONVERGED},   {"UNBOUNDED", GS_UNBOUNDED},
-                     {"ALIASED", GS_ALIASED},       {"RUNAWAY", GS_RUNAWAY},
-                     {"PRIOR_FLAT", GS_PRIOR_FLAT}, {"PRIOR_NORMAL", GS_PRIOR_NORMAL}, {"RAMP", GS_RAMP}, {"UNIFORM", GS_UNIFORM}, {"NORMAL", GS_NORMAL}};
+    } constants[] = {{"CONVERGED", GS_CONVERGED},
+                     {"UNBOUNDED", GS_UNBOUNDED},
+                     {"ALIASED", GS_ALIASED},
+                     {"RUNAWAY", GS_RUNAWAY},
+                     {"PRIOR_FLAT", GS_PRIOR_FLAT},
+                     {"PRIOR_NORMAL", GS_PRIOR_NORMAL},
+                     {"RAMP", GS_RAMP},
+                     {"UNIFORM", GS_UNIFORM},
+                     {"NORMAL", GS_NORMAL}};
     for (size_t i = 0; i < GS_COUNT(constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
             return false;

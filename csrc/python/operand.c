@@ -12,7 +12,9 @@ static void read_scalar(PyObject *object, gs_operand *operand, gs_py_holder *hol
     operand->host.data = (const char *)&holder->scalar;
     operand->host.swapped = false;
     operand->host.shape.dimensions = 0;
-    operand->host.dtype = PyBool_Check(object) ? GS_BOOL : PyLong_Check(object) ? GS_INT64 : GS_FLOAT64;
+    operand->host.dtype = PyBool_Check(object)   ? GS_BOOL
+                          : PyLong_Check(object) ? GS_INT64
+                                                 : GS_FLOAT64;
     int overflow = 0;
     if (operand->host.dtype == GS_BOOL)
         holder->scalar.truth = object == Py_True;
@@ -34,8 +36,10 @@ static void read_scalar(PyObject *object, gs_operand *operand, gs_py_holder *hol
 /* Gives an Array, or an ndarray of real numbers. */
 static PyObject *convert(const gs_py_state *state, PyObject *object, gs_dtype dtype) {
     gs_dtype own;
-    PyObject *ndarray = PyArray_IsScalar(object, Generic) ? PyArray_FromScalar(object, NULL) : Py_NewRef(object);
-    if (!ndarray || (PyArray_CheckExact(ndarray) && gs_py_find_dtype(PyArray_DESCR((PyArrayObject *)ndarray), &own)))
+    PyObject *ndarray =
+        PyArray_IsScalar(object, Generic) ? PyArray_FromScalar(object, NULL) : Py_NewRef(object);
+    if (!ndarray || (PyArray_CheckExact(ndarray) &&
+                     gs_py_find_dtype(PyArray_DESCR((PyArrayObject *)ndarray), &own)))
         return ndarray;
     Py_DECREF(ndarray);
     PyObject *wanted = dtype == GS_NO_DTYPE ? NULL : gs_py_numpy_dtype(dtype);
@@ -44,7 +48,8 @@ static PyObject *convert(const gs_py_state *state, PyObject *object, gs_dtype dt
     return converted;
 }
 
-bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dtype, gs_operand *operand, gs_py_holder *holder) {
+bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dtype,
+                        gs_operand *operand, gs_py_holder *holder) {
     holder->owner = NULL;
     operand->array = NULL;
     operand->is_weak = operand->is_huge = false;
@@ -62,7 +67,8 @@ bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dty
 }
 
 int gs_py_is_operand(const gs_py_state *state, PyObject *object) {
-    if (gs_py_is_array(object) || is_python_scalar(object) || PyArray_CheckExact(object) || PyArray_IsScalar(object, Number))
+    if (gs_py_is_array(object) || is_python_scalar(object) || PyArray_CheckExact(object) ||
+        PyArray_IsScalar(object, Number))
         return 1;
     PyObject *answer = gs_py_forward(state, "is_operand", object, NULL, NULL);
     int truth = answer ? PyObject_IsTrue(answer) : -1;

@@ -1,4 +1,4 @@
-/* gs_abs, gs_exp, gs_log and gs_log1p on `real`.
+/* gs_abs, gs_exp, gs_expm1, gs_log and gs_log1p on `real`.
  *
  * They are straight-line arithmetic, with selections for branches, so a loop over them vectorises,
  * which a call to libm prevents, and a GPU's work-items stay together. They are within 2 ulp, and
@@ -12,6 +12,7 @@
 #if defined(__OPENCL_VERSION__) && (GS_SINGLE || !GS_HAS_FLOAT64)
 #define gs_abs fabs
 #define gs_exp exp
+#define gs_expm1 expm1
 #define gs_log log
 #define gs_log1p log1p
 #else
@@ -83,19 +84,41 @@ GS_INLINE real gs_power_of_two(real rounded) {
     return gs_from_bits((gs_bits(rounded) + GS_EXPONENT_BIAS) << GS_FRACTION_BITS);
 }
 
-/* exp x = 2^k exp r with |r| <= ln 2 / 2, by Taylor's series. */
-GS_INLINE real gs_exp(real x) {
+/* exp x = 2^k (1 + excess), with 2^k in two factors, so that overflow and subnormal results round
+ * as they should. */
+typedef struct {
+    real excess, first_factor, second_factor;
+} gs_exp_parts;
+
+/* The excess is exp r - 1 with |r| <= ln 2 / 2, by Taylor's series. */
+GS_INLINE gs_exp_parts gs_split_exp(real x) {
     const double inverse_factorials[] = {
         1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
         1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
     real bounded = x < -GS_EXP_LIMIT ? -GS_EXP_LIMIT : x;
     bounded = bounded > GS_EXP_LIMIT ? GS_EXP_LIMIT : bounded;
     real rounded = bounded * (real)1.4426950408889634 + GS_ROUNDER, k = rounded - GS_ROUNDER;
-    real r = bounded - k * GS_LN2_HIGH - k * GS_LN2_LOW;
-    real near_one = 1 + (r + r * r * gs_polynomial(r, inverse_factorials, GS_EXP_TERMS));
-    /* 2^k in two factors, so that overflow and subnormal results round as they should. */
-    real midway = k * (real)0.5 + GS_ROUNDER;
-    return near_one * gs_power_of_two(midway) * gs_power_of_two(rounded - (midway - GS_ROUNDER));
+    real r = bounded - k * GS_LN2_HIGH - k * GS_LN2_LOW, midway = k * (real)0.5 + GS_ROUNDER;
+    gs_exp_parts parts = {r + r * r * gs_polynomial(r, inverse_factorials, GS_EXP_TERMS),
+                          gs_power_of_two(midway),
+                          gs_power_of_two(rounded - (midway - GS_ROUNDER))};
+    return parts;
+}
+
+GS_INLINE real gs_join_exp(gs_exp_parts parts) {
+    return (1 + parts.excess) * parts.first_factor * parts.second_factor;
+}
+
+GS_INLINE real gs_exp(real x) {
+    return gs_join_exp(gs_split_exp(x));
+}
+
+/* Once 2^k is so large that it may overflow, the 1 no longer counts. */
+GS_INLINE real gs_expm1(real x) {
+    gs_exp_parts parts = gs_split_exp(x);
+    real power = parts.first_factor * parts.second_factor;
+    real small = x == 0 ? x : power * parts.excess + (power - 1);
+    return x > 64 ? gs_join_exp(parts) : small;
 }
 
 /* log(x 2^shift) + small, for normal x > 0. With x = 2^k (1 + f) and s = f / (2 + f),

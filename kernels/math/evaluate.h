@@ -11,8 +11,8 @@
 #define GS_FORMULA(floats, integers) (floats)
 #endif
 
-#define GS_OPERATION_CASE(name, inputs, typing, floats, integers, text) \
-    case GS_OP_##name: \
+#define GS_OPERATION_CASE(name, inputs, typing, floats, integers, text)                            \
+    case GS_OP_##name:                                                                             \
         return (number)GS_FORMULA(floats, integers);
 
 GS_INLINE number gs_evaluate(gs_operation operation, number x, number y, number z, number w) {

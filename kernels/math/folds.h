@@ -160,7 +160,8 @@ GS_INLINE gs_state gs_state_of(gs_fold fold, number x, int64_t place, number cen
 
 /* Field by field, which vectorises where a choice between structures does not. */
 GS_INLINE gs_state gs_choose_state(bool first, gs_state a, gs_state b) {
-    gs_state state = {first ? a.wide : b.wide, first ? a.level : b.level, first ? a.count : b.count};
+    gs_state state = {first ? a.wide : b.wide, first ? a.level : b.level,
+                      first ? a.count : b.count};
     return state;
 }
 
@@ -180,7 +181,9 @@ GS_INLINE number gs_running_value(gs_fold fold, gs_state state) {
         return state.level + gs_log1p(round_total(state.wide));
     if (fold == GS_FOLD_PRODUCT && state.count != 0) {
         const int beyond = 4096; /* any finite result */
-        int exponent = state.count > beyond ? beyond : state.count < -beyond ? -beyond : (int)state.count;
+        int exponent = state.count > beyond    ? beyond
+                       : state.count < -beyond ? -beyond
+                                               : (int)state.count;
         return (real)ldexp(head_of(state.wide), exponent);
     }
 #endif
@@ -188,7 +191,8 @@ GS_INLINE number gs_running_value(gs_fold fold, gs_state state) {
 }
 
 /* Takes in x, and gives a scan's result at its place. */
-GS_INLINE number gs_scan_step(gs_fold fold, bool skip_nan, bool exclusive, gs_state *state, number x) {
+GS_INLINE number gs_scan_step(gs_fold fold, bool skip_nan, bool exclusive, gs_state *state,
+                              number x) {
     gs_state before = *state;
     *state = gs_extend(fold, skip_nan, before, x, 0, 0);
     return gs_running_value(fold, gs_choose_state(exclusive, before, *state));

@@ -69,6 +69,12 @@ GS_INLINE real gs_round_scaled(real x, real up, real down) {
     return !(gs_abs(scaled) < GS_HIGHEST) ? x : whole == 0 ? whole : whole * down / up;
 }
 
+/* Unlike libm's, this vectorises. */
+GS_INLINE real gs_tanh(real x) {
+    real fall = gs_expm1(-2 * gs_abs(x));
+    return copysign(fall / (fall + 2), x);
+}
+
 /* exp never overflows here, so the lower tail keeps its subnormals. */
 GS_INLINE real gs_expit(real x) {
     real small = gs_exp(-gs_abs(x));
@@ -106,7 +112,8 @@ GS_INLINE real gs_replace_non_finite(real x, real for_nan, real for_high, real f
 }
 
 GS_INLINE bool gs_is_close(real x, real y, real relative, real absolute) {
-    return (x == y) | ((gs_abs(y) < GS_HIGHEST) & (gs_abs(x - y) <= absolute + relative * gs_abs(y)));
+    return (x == y) |
+           ((gs_abs(y) < GS_HIGHEST) & (gs_abs(x - y) <= absolute + relative * gs_abs(y)));
 }
 #endif
 

@@ -56,7 +56,7 @@ typedef enum {
     ENTRY(hypot, 2, GS_FLOATING, hypot(x, y), 0, "sqrt(x**2 + y**2), without overflow.") \
     ENTRY(exp, 1, GS_FLOATING, gs_exp(x), 0, "The exponential.") \
     ENTRY(exp2, 1, GS_FLOATING, exp2(x), 0, "2 ** x.") \
-    ENTRY(expm1, 1, GS_FLOATING, expm1(x), 0, "exp(x) - 1, accurate near 0.") \
+    ENTRY(expm1, 1, GS_FLOATING, gs_expm1(x), 0, "exp(x) - 1, accurate near 0.") \
     ENTRY(log, 1, GS_FLOATING, gs_log(x), 0, "The natural logarithm.") \
     ENTRY(log2, 1, GS_FLOATING, log2(x), 0, "The logarithm to base 2.") \
     ENTRY(log10, 1, GS_FLOATING, log10(x), 0, "The logarithm to base 10.") \
@@ -73,7 +73,7 @@ typedef enum {
     ENTRY(arctan2, 2, GS_FLOATING, atan2(x, y), 0, "arctan(x / y), in the right quadrant.") \
     ENTRY(sinh, 1, GS_FLOATING, sinh(x), 0, "The hyperbolic sine.") \
     ENTRY(cosh, 1, GS_FLOATING, cosh(x), 0, "The hyperbolic cosine.") \
-    ENTRY(tanh, 1, GS_FLOATING, tanh(x), 0, "The hyperbolic tangent.") \
+    ENTRY(tanh, 1, GS_FLOATING, gs_tanh(x), 0, "The hyperbolic tangent.") \
     ENTRY(arcsinh, 1, GS_FLOATING, asinh(x), 0, "The inverse hyperbolic sine.") \
     ENTRY(arccosh, 1, GS_FLOATING, acosh(x), 0, "The inverse hyperbolic cosine.") \
     ENTRY(arctanh, 1, GS_FLOATING, atanh(x), 0, "The inverse hyperbolic tangent.") \
@@ -95,7 +95,6 @@ typedef enum {
     ENTRY(_where, 3, GS_SELECTS, x != 0 ? y : z, x != 0 ? y : z, "") \
     ENTRY(_nan_to_num, 4, GS_KEEPS, gs_replace_non_finite(x, y, z, w), x, "") \
     ENTRY(_standardize, 3, GS_DIVIDES, (x - y) / z, 0, "") \
-    ENTRY(_ravel_index, 3, GS_SHIFTS, 0, gs_add(gs_multiply(x, z), y < 0 ? y + z : y), "") \
     \
     ENTRY(equal, 2, GS_TESTS, x == y, x == y, "x == y.") \
     ENTRY(not_equal, 2, GS_TESTS, x != y, x != y, "x != y.") \

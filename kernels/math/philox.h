@@ -13,6 +13,7 @@ GS_INLINE gs_philox_block gs_philox(uint64_t key, uint64_t stream, uint64_t inde
     uint32_t a = (uint32_t)index, b = (uint32_t)(index >> 32);
     uint32_t c = (uint32_t)stream, d = (uint32_t)(stream >> 32);
     uint32_t low_key = (uint32_t)key, high_key = (uint32_t)(key >> 32);
+    GS_UNROLL
     for (int step = 0; step < 10; step++) {
         uint64_t first = (uint64_t)0xD2511F53U * a, second = (uint64_t)0xCD9E8D57U * c;
         a = (uint32_t)(second >> 32) ^ b ^ low_key;

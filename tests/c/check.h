@@ -2,7 +2,7 @@
 #ifndef GS_TESTS_CHECK_H
 #define GS_TESTS_CHECK_H
 
-#include "backend/device.h"
+#include "array/dtype.h"
 
 /* Records a failure and goes on. Evaluates to the condition. */
 #define CHECK(condition) check_that((condition), #condition, __FILE__, __LINE__)
@@ -13,6 +13,10 @@ bool check_that(bool holds, const char *text, const char *file, int line);
 void require_ok(gs_status status, const char *text);
 
 extern gs_call record;
+
+static inline bool can_store(gs_device *device, gs_dtype dtype) {
+    return gs_check_dtype(device, dtype, &record) == GS_OK;
+}
 
 void test_elementary_double(void);
 void test_elementary_single(void);

@@ -11,15 +11,15 @@ static double ulps_off(real actual, long double exact) {
     return (double)(fabsl(actual - exact) / (gs_from_bits(gs_bits(size) + 1) - size));
 }
 
-static double worst_of_three(real x) {
-    return fmax(ulps_off(gs_exp(x), expl(x)),
+static double worst_of_all(real x) {
+    return fmax(fmax(ulps_off(gs_exp(x), expl(x)), ulps_off(gs_expm1(x), expm1l(x))),
                 fmax(ulps_off(gs_log(x), logl(x)), ulps_off(gs_log1p(x), log1pl(x))));
 }
 
 static void check_elementary(void) {
     const real edges[] = {0, 1, 2, 800, GS_SMALLEST_NORMAL, gs_from_bits(1), INFINITY, NAN};
     for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
-        CHECK(worst_of_three(edges[i]) <= 2 && worst_of_three(-edges[i]) <= 2);
+        CHECK(worst_of_all(edges[i]) <= 2 && worst_of_all(-edges[i]) <= 2);
 
     /* Evenly over all exponents, over the range of exp, and around 0 and 1. */
     gs_random random = {1, 0, 0};
@@ -29,7 +29,7 @@ static void check_elementary(void) {
         real any = gs_from_bits((gs_real_bits)(fabs(u) * (double)gs_bits(INFINITY)));
         const real points[] = {any, -any, (real)(u * GS_EXP_LIMIT), (real)(2 * u)};
         for (size_t j = 0; j < sizeof points / sizeof *points; j++)
-            worst = fmax(worst, worst_of_three(points[j]));
+            worst = fmax(worst, worst_of_all(points[j]));
     }
     CHECK(worst <= 2);
 }

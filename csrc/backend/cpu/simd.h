@@ -13,7 +13,12 @@
 typedef enum { GS_SIMD_BASELINE, GS_SIMD_AVX2, GS_SIMD_AVX512 } gs_simd_level;
 
 /* What `number` is; see kernels/math/number.h. */
-typedef enum { GS_COMPUTE_DOUBLE, GS_COMPUTE_SINGLE, GS_COMPUTE_INTEGER, GS_COMPUTE_COUNT } gs_compute;
+typedef enum {
+    GS_COMPUTE_DOUBLE,
+    GS_COMPUTE_SINGLE,
+    GS_COMPUTE_INTEGER,
+    GS_COMPUTE_COUNT
+} gs_compute;
 
 /* Picks the widest level that the processor runs, or the one that GPUSTAT_SIMD names. */
 gs_status gs_simd_configure(gs_call *call);
@@ -25,7 +30,8 @@ const char *gs_simd_name(void);
 #define GS_SIMD_SYMBOL(name) GS_SIMD_EXPAND(name, GS_SIMD_VARIANT)
 
 #ifdef GS_SIMD_X86
-#define GS_SIMD_LEVELS(ROW, type, name) ROW(type, name##_baseline) ROW(type, name##_avx2) ROW(type, name##_avx512)
+#define GS_SIMD_LEVELS(ROW, type, name)                                                            \
+    ROW(type, name##_baseline) ROW(type, name##_avx2) ROW(type, name##_avx512)
 #else
 #define GS_SIMD_LEVELS(ROW, type, name) ROW(type, name##_baseline)
 #endif
@@ -33,8 +39,8 @@ const char *gs_simd_name(void);
 #define GS_SIMD_DECLARE(type, stem) extern const type stem##_double, stem##_single, stem##_integer;
 #define GS_SIMD_REALS(type, stem) {&stem##_double, &stem##_single},
 #define GS_SIMD_NUMBERS(type, stem) {&stem##_double, &stem##_single, &stem##_integer},
-#define GS_SIMD_TABLE(ROW, type, name) \
-    GS_SIMD_LEVELS(GS_SIMD_DECLARE, type, name) \
+#define GS_SIMD_TABLE(ROW, type, name)                                                             \
+    GS_SIMD_LEVELS(GS_SIMD_DECLARE, type, name)                                                    \
     static const type *const name##_variants[][GS_COMPUTE_COUNT] = {GS_SIMD_LEVELS(ROW, type, name)}
 
 #define GS_SIMD_VARIANTS(type, name) GS_SIMD_TABLE(GS_SIMD_REALS, type, name)

@@ -29,7 +29,7 @@ typedef struct _cl_event *cl_event;
     ENTRY(CL_DEVICE_TYPE_ACCELERATOR, 1 << 3)                                                      \
     ENTRY(CL_MEM_READ_WRITE, 1 << 0)                                                               \
     ENTRY(CL_MEM_ALLOC_HOST_PTR, 1 << 4)                                                           \
-    ENTRY(CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 1 << 7) \
+    ENTRY(CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 1 << 7)                                             \
     ENTRY(CL_MAP_READ, 1 << 0)                                                                     \
     ENTRY(CL_MAP_WRITE, 1 << 1)                                                                    \
     ENTRY(CL_PLATFORM_NAME, 0x0902)                                                                \
@@ -40,7 +40,7 @@ typedef struct _cl_event *cl_event;
     ENTRY(CL_DEVICE_MAX_CLOCK_FREQUENCY, 0x100C)                                                   \
     ENTRY(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)                                                    \
     ENTRY(CL_DEVICE_MAX_PARAMETER_SIZE, 0x1017)                                                    \
-    ENTRY(CL_DEVICE_SINGLE_FP_CONFIG, 0x101B) \
+    ENTRY(CL_DEVICE_SINGLE_FP_CONFIG, 0x101B)                                                      \
     ENTRY(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F)                                                       \
     ENTRY(CL_DEVICE_NAME, 0x102B)                                                                  \
     ENTRY(CL_DRIVER_VERSION, 0x102D)                                                               \

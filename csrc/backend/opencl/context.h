@@ -20,7 +20,7 @@ typedef struct gs_cl_device {
     bool is_nvidia;    /* NVIDIA's own driver, which takes inline PTX */
     bool can_wait;     /* a work-group that has started keeps running while another waits for it */
     uint32_t patience; /* how often such a wait may poll */
-    uint64_t speed; /* compute units times clock rate, for ranking */
+    uint64_t speed;    /* compute units times clock rate, for ranking */
 
     /* Guards what follows, and kernel arguments: clSetKernelArg is not thread-safe. It is never
      * held while a program builds, while the host waits for a result, or across a gs_poll. */

@@ -51,8 +51,8 @@ static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
     return status;
 }
 
-static gs_status add_kernel(gs_cl_device *device, size_t bucket, const char *name, const char *options,
-                            gs_call *call) {
+static gs_status add_kernel(gs_cl_device *device, size_t bucket, const char *name,
+                            const char *options, gs_call *call) {
     if (device->largest_group < GS_GROUP_SIZE)
         return GS_FAIL(call, GS_ERROR_DEVICE,
                        "%s (%s) runs work-groups of at most %zu items, and gpustat needs %d",
@@ -84,7 +84,8 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
     return hash;
 }
 
-static const gs_cl_kernel *look_up(const gs_cl_kernel *list, const char *name, const char *options) {
+static const gs_cl_kernel *look_up(const gs_cl_kernel *list, const char *name,
+                                   const char *options) {
     while (list && (strcmp(list->source->name, name) != 0 || strcmp(list->options, options) != 0))
         list = list->next;
     return list;

@@ -17,7 +17,8 @@ extern const gs_kernel_source gs_kernel_sources[];
 typedef struct gs_cl_kernel gs_cl_kernel;
 
 /* Builds the kernel on first use, and keeps it for as long as the device, by name and options.
- * GS_HAS_FLOAT64 and GS_NVIDIA are defined for it as 0 or 1. Options must not depend on a row count. */
+ * GS_HAS_FLOAT64 and GS_NVIDIA are defined for it as 0 or 1. Options must not depend on a row
+ * count. */
 gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *options,
                             const gs_cl_kernel **kernel, gs_call *call);
 

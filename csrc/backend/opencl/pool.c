@@ -81,9 +81,7 @@ void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
     if (gs_cl_forked())
         return;
     bytes = bin_size(device, bytes);
-    /* Other programs share the device, so the pool keeps at most an eighth of it. */
-    bool keep = device->common.bytes_cached + bytes <= device->common.memory / 8;
-    gs_cl_block *block = keep ? malloc(sizeof *block) : NULL;
+    gs_cl_block *block = gs_pool_has_room(&device->common, bytes) ? malloc(sizeof *block) : NULL;
     if (!block) {
         device->api->clReleaseMemObject(handle);
         return;

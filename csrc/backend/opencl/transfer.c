@@ -154,6 +154,7 @@ gs_status gs_cl_consume(const gs_buffer *buffer, const gs_stream *stream, gs_cal
 gs_status gs_cl_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call) {
     gs_cl_device *device = source->device->opencl;
     GS_TRY(gs_cl_ready(device, call));
-    cl_int code = device->api->clEnqueueCopyBuffer(device->queue, source->handle, target->handle, offset, 0, target->bytes, 0, NULL, NULL);
+    cl_int code = device->api->clEnqueueCopyBuffer(device->queue, source->handle, target->handle,
+                                                   offset, 0, target->bytes, 0, NULL, NULL);
     return gs_cl_check(device, code, "copying on the device", call);
 }

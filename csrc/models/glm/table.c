@@ -41,8 +41,7 @@ static gs_status visit_piece(void *context, void *piece, size_t offset, size_t b
     const array_visit *v = context;
     size_t size = row_bytes(v->table);
     size_t first = (offset - gs_array_byte_offset(v->table->array)) / size;
-    return v->visit(v->context, &(gs_table_block){v->table, piece, first, bytes / size},
-                    call);
+    return v->visit(v->context, &(gs_table_block){v->table, piece, first, bytes / size}, call);
 }
 
 gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_block_visitor *visit,

@@ -1,4 +1,4 @@
-/* Every pass and conversion on small inputs, for the sanitizers and for oclgrind. */
+/* Every pass of a model on small inputs, for the sanitizers and for oclgrind. */
 #include <float.h>
 #include <math.h>
 
@@ -7,36 +7,6 @@
 #include "infer/random.h"
 #include "models/glm/fit.h"
 #include "models/glm/posterior.h"
-
-static bool can_store(gs_device *device, gs_dtype dtype) {
-    return gs_check_dtype(device, dtype, &record) == GS_OK;
-}
-
-void test_arrays(gs_device *device) {
-    enum { COUNT = 301 };
-    int16_t values[COUNT];
-    for (int i = 0; i < COUNT; i++)
-        values[i] = (int16_t)(i % 3 == 0);
-    const gs_host_array reversed = {
-        (const char *)&values[COUNT - 1], GS_INT16, false, {1, {COUNT}}, {-2}};
-    for (gs_dtype from = GS_FLOAT16; from <= GS_BOOL; from++)
-        for (gs_dtype to = GS_FLOAT16; to <= GS_BOOL; to++) {
-            if (!can_store(device, from) || !can_store(device, to))
-                continue;
-            gs_array source, result;
-            char bytes[COUNT * sizeof(double)];
-            double back[COUNT], error = 0;
-            REQUIRE(gs_array_from_host(&source, device, from, &reversed, &record));
-            REQUIRE(gs_array_cast(&result, to, &source, &record));
-            REQUIRE(gs_buffer_download(&result.buffer, bytes, result.buffer.bytes, &record));
-            gs_convert(gs_packed_run(bytes, to), COUNT, GS_FLOAT64, back);
-            for (int i = 0; i < COUNT; i++)
-                error += fabs(back[i] - values[COUNT - 1 - i]);
-            CHECK(error == 0);
-            gs_array_release(&source);
-            gs_array_release(&result);
-        }
-}
 
 enum { MOST_VECTORS = 5, MOST_HESSIAN = 130 };
 
