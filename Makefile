@@ -40,6 +40,11 @@ $(VENV)/has-%: pyproject.toml | $(RUN)
 	$(RUN) -m pip install --quiet --editable '.[$*]'
 	touch $@
 
+# Both at once, with one build of the extension.
+$(VENV)/has-dev: pyproject.toml | $(RUN)
+	$(RUN) -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/has-lint $(VENV)/has-test
+
 $(EXTENSION): $(SOURCES) | $(RUN)
 	$(RUN) -m pip install --quiet --editable .
 

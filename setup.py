@@ -1,5 +1,6 @@
 """Builds the extension. Everything else about the package is in pyproject.toml."""
 
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +11,9 @@ from setuptools.command.build_ext import build_ext
 
 sys.path.insert(0, str(Path(__file__).parent))
 from tools import sources
+
+# Python's own flags ask for debug information, which takes a third of the build.
+DEBUG_FLAGS = [] if "-g" in os.environ.get("CFLAGS", "") else ["-g0"]
 
 
 class BuildCore(build_ext):
@@ -23,7 +27,7 @@ class BuildCore(build_ext):
                 [unit.source],
                 output_dir=str(Path(self.build_temp, unit.variant)),
                 include_dirs=[numpy.get_include()],
-                extra_postargs=[*sources.FLAGS, *unit.flags],
+                extra_postargs=[*sources.FLAGS, *unit.flags, *DEBUG_FLAGS],
             )
             return str(built)
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Final, Literal, Protocol, TypedDict, final, type_check_only
 
 import numpy as np
@@ -64,6 +65,7 @@ class Array:
     def T(self) -> Array: ...
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array: ...
     def copy(self) -> Array: ...
+    def host_view(self) -> AbstractContextManager[NDArray[Any]]: ...
     def numpy(self) -> NDArray[Any]: ...
     def __array__(
         self, dtype: DTypeLike | None = None, copy: bool | None = None
@@ -130,7 +132,6 @@ class Array:
 
     # These pass their arguments on.
     to_device = _methods.to_device
-    host_view = _methods.host_view
     item = _methods.item
     tolist = _methods.tolist
     fill = _methods.fill

@@ -1,4 +1,4 @@
-"""Running NumPy's functions on the device. One that has no such form raises, and never downloads."""
+"""Running NumPy's functions on the device. One with no such form raises, and never downloads."""
 
 import functools
 import inspect
@@ -151,7 +151,7 @@ def _cumulative(scan: Function) -> Function:
 def _functions() -> dict[Function, Function]:
     """Pair NumPy's functions with gpustat's."""
     names = {**{name: name for name in gs.__all__}, **_FUNCTION_NAMES}
-    ours = {theirs: getattr(gs, name) for theirs, name in names.items()} | {
+    ours: dict[str, Any] = {theirs: getattr(gs, name) for theirs, name in names.items()} | {
         "astype": lambda x, dtype, copy=True: x.astype(dtype, copy=copy),
         "copy": lambda a: a.copy(),
         "copyto": _copy_to,

@@ -41,7 +41,7 @@ def clip(
 def where(condition: Any, /) -> tuple[Array, ...]: ...
 @overload
 def where(condition: Any, x: Any, y: Any, /, *, dtype: DTypeLike | None = None) -> Array: ...
-def where(condition: Any, /, *choices: Any, dtype: DTypeLike | None = None) -> Any:  # type: ignore[misc]
+def where(condition: Any, /, *choices: Any, dtype: DTypeLike | None = None) -> Any:
     """Choose from x where the condition holds, and from y elsewhere. With neither, see nonzero."""
     if len(choices) not in (0, 2):
         raise TypeError("where takes a condition, and then both x and y or neither")

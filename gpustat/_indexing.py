@@ -108,10 +108,11 @@ class _Picking:
 
 
 def _split(shape: tuple[int, ...], items: list[Any], device: Device) -> _Picking:
-    spare = len(shape) - sum(map(_axes_taken, items))
+    taken = sum(map(_axes_taken, items))
+    spare = len(shape) - taken
     if spare < 0:
         raise IndexError(
-            f"too many indices: the Array has {len(shape)} axes, but {len(shape) - spare} were indexed"
+            f"too many indices: the Array has {len(shape)} axes, but {taken} were indexed"
         )
     if sum(item is ... for item in items) > 1:
         raise IndexError("an index can have only one ellipsis ('...')")

@@ -1,4 +1,4 @@
-"""Reductions. Each takes one axis, several, or by default all, and leaves its result on the device."""
+"""Reductions over one axis, several, or by default all. Results stay on the device."""
 
 from typing import Any
 

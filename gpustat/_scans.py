@@ -60,7 +60,7 @@ def cumprod(
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running products, with cumsum's arguments. An exclusive one starts at 1."""
+    """Give running products, with cumsum's arguments. Exclusive ones start at 1."""
     return _scan("prod", a, axis, reverse, exclusive, dtype)
 
 
@@ -72,7 +72,7 @@ def cummax(
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running maxima, with cumsum's arguments. An exclusive one starts at the lowest value."""
+    """Give running maxima, with cumsum's arguments. Exclusive ones start at the lowest value."""
     return _scan("max", a, axis, reverse, exclusive, dtype)
 
 
@@ -84,7 +84,7 @@ def cummin(
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running minima, with cumsum's arguments. An exclusive one starts at the highest value."""
+    """Give running minima, with cumsum's arguments. Exclusive ones start at the highest value."""
     return _scan("min", a, axis, reverse, exclusive, dtype)
 
 
@@ -96,7 +96,7 @@ def logcumsumexp(
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give log(cumsum(exp(a))) without overflow, with cumsum's arguments."""
+    """Give log(cumsum(exp(a))) without overflow. The arguments are cumsum's."""
     return _scan("logsumexp", a, axis, reverse, exclusive, dtype)
 
 
@@ -108,7 +108,7 @@ def nancumsum(
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running sums that pass over NaN, with cumsum's arguments."""
+    """Give running sums that pass over NaN. The arguments are cumsum's."""
     return _scan("sum", a, axis, reverse, exclusive, dtype, skip_nan=True)
 
 
@@ -120,5 +120,5 @@ def nancumprod(
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running products that pass over NaN, with cumsum's arguments."""
+    """Give running products that pass over NaN. The arguments are cumsum's."""
     return _scan("prod", a, axis, reverse, exclusive, dtype, skip_nan=True)

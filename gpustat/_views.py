@@ -45,7 +45,7 @@ def transpose(a: Any, axes: Axes = None) -> Array:
     """View the axes in another order, by default the reverse."""
     a = as_operand(a)
     if axes is None:
-        return a.T
+        return _with_axes(a, range(a.ndim)[::-1])
     order = _axes.several_axes(axes, a.ndim, "axes")
     if len(order) != a.ndim:
         raise ValueError(f"axes must list all {a.ndim} axes, but is {axes!r}")
@@ -93,9 +93,10 @@ def expand_dims(a: Any, axis: Shape) -> Array:
 
 def flip(a: Any, axis: Axes = None) -> Array:
     """View these axes backwards, by default all."""
-    a = as_operand(a)
-    flipped = _axes.several_axes(axis, a.ndim)
-    return a[(*(slice(None, None, -1 if at in flipped else 1) for at in range(a.ndim)), ...)]
+    array = as_operand(a)
+    flipped = _axes.several_axes(axis, array.ndim)
+    steps = [slice(None, None, -1 if at in flipped else 1) for at in range(array.ndim)]
+    return array[(*steps, ...)]
 
 
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:

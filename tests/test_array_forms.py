@@ -19,8 +19,9 @@ CASES = {
     ),
     "no float64": (
         {"GPUSTAT_TEST_NO_FLOAT64": 1},
-        "(float32 or float16) and (every_scan or every_reduction or 70001 or exp or divide or random"
-        " or standardize or large_mean or overflow_on or log_sums) or tenths or are_wider",
+        "(float32 or float16) and (every_scan or every_reduction or 70001 or exp or divide"
+        " or random or standardize or large_mean or overflow_on or log_sums)"
+        " or tenths or are_wider",
     ),
 }
 
@@ -56,7 +57,7 @@ def test_float64_on_a_device_without_it_names_the_alternatives(opencl_device):
                 exec(work)
             except gs.DeviceError as error:
                 print(all(each in str(error) for each in ["no float64", "'single'", "'cpu'"]))
-        print(gs.divide(whole, 2, dtype="single").sum().item() == 1.5 * whole.mean(dtype="single").item())
+        print(gs.divide(whole, 2, dtype="single").sum() == 1.5 * whole.mean(dtype="single"))
     """
     assert run_python(script, GPUSTAT_TEST_NO_FLOAT64=1).split() == ["True"] * 8
 

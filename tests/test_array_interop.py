@@ -290,7 +290,7 @@ def test_two_gpus_are_refused(opencl_device):
     script = """
         gpus = [each for each in gs.devices() if each.kind == "gpu"]
         a, b = (gs.ones(3, "single", device=each) for each in gpus[:2]) if len(gpus) > 1 else exit()
-        for work in ["a + b", "a += b", "gs.stack([a, b])", "a[b > 0]", "a[:] = b", "a[[0]] = b[0]"]:
+        for work in ["a + b", "a += b", "gs.stack([a, b])", "a[b > 0]", "a[:] = b", "a[[0]]=b[0]"]:
             try:
                 exec(work)
             except gs.DeviceError as error:

@@ -55,10 +55,6 @@ def _compile(units: Sequence[Unit], name: str, flags: Sequence[str]) -> list[str
     return [str(path) for path in objects]
 
 
-def _build_core(name: str, flags: Sequence[str]) -> list[str]:
-    return _compile([*sources.core_units(), sources.embed_kernels(BUILD)], name, flags)
-
-
 def _link(target: Path, objects: Sequence[str], flags: Sequence[str]) -> str:
     _run([CC, "-o", str(target), *flags, *objects, "-pthread", "-lm", "-ldl"])
     return str(target)
@@ -73,13 +69,10 @@ def lint() -> None:
     patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/*.cl", "tests/c/*.[ch]"]
     _run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
     units = [*sources.core_units(), *sources.binding_units(), *TESTS, API_CHECK]
-    _compile(units, "warnings", [])
-    # The wider instruction sets compile the same lines.
-    _run_all(
-        ["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags]
-        for unit in units
-        if not unit.variant.startswith("avx512")
-    )
+    # AVX-512 compiles the same lines as AVX2.
+    units = [unit for unit in units if not unit.variant.startswith("avx512")]
+    _compile(units, "warnings", ["-O1"])
+    _run_all(["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags] for unit in units)
 
 
 def _sanitize_from_python(core: Sequence[str]) -> None:
@@ -119,7 +112,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
 
 def sanitize() -> None:
     """Run the C tests, then the Python ones, under AddressSanitizer and UBSan."""
-    core = _build_core("sanitized", SANITIZERS)
+    core = _compile([*sources.core_units(), sources.embed_kernels(BUILD)], "sanitized", SANITIZERS)
     program = _build_tests("sanitized", core, SANITIZERS)
     _run([program], GPUSTAT_NUM_THREADS="3")
     _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
@@ -129,21 +122,30 @@ def sanitize() -> None:
 
 
 def kernels() -> None:
-    """Run every kernel in oclgrind, which finds races and overruns, with and without float64."""
-    program = _build_tests("plain", _build_core("plain", []), [])
+    """Run every portable kernel in oclgrind, which finds races and overruns."""
+    baseline = [unit for unit in sources.core_units() if not unit.variant.startswith("avx")]
+    core = _compile([*baseline, sources.embed_kernels(BUILD)], "plain", ["-O1", "-UGS_SIMD_X86"])
+    program = _build_tests("plain", core, [])
+    runs = {
+        # Inlining leaves hints about aliasing in these, which oclgrind cannot run.
+        "arrays": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
+        "glm": {},
+        "glm-without-float64": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
+    }
 
     def simulate(name: str, switches: dict[str, str]) -> None:
         log = BUILD / f"oclgrind-{name}.log"
         log.unlink(missing_ok=True)
         vendors = os.environ.get("OCLGRIND_ICD", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")
         variables = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", **switches}
-        _run([program, "--opencl"], OCL_ICD_VENDORS=vendors, OCLGRIND_LOG=str(log), **variables)
+        command = [program, "--opencl", name.partition("-")[0]]
+        _run(command, OCL_ICD_VENDORS=vendors, OCLGRIND_LOG=str(log), **variables)
         # oclgrind exits with 0 whatever it finds. Having no log would mean that it never ran.
         if findings := log.read_text():
             raise SystemExit(findings[:4000])
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(simulate, ["full", "lesser"], [{}, {"GPUSTAT_TEST_NO_FLOAT64": "1"}]))
+        list(pool.map(simulate, runs, runs.values()))
 
 
 def main() -> None:

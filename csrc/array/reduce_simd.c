@@ -24,7 +24,7 @@ GS_INLINE gs_state fold_lanes(gs_fold fold, bool skip_nan, const number *x, size
     for (int lane = 0; lane < LANES; lane++)
         wide[lane] = state.wide, level[lane] = state.level, counts[lane] = state.count;
     for (size_t i = 0; i < count; i += LANES) {
-        GS_VECTORISE
+        GS_ROLLED
         for (int lane = 0; lane < LANES; lane++) {
             gs_state own =
                 gs_extend(fold, skip_nan, (gs_state){wide[lane], level[lane], counts[lane]},
@@ -32,6 +32,7 @@ GS_INLINE gs_state fold_lanes(gs_fold fold, bool skip_nan, const number *x, size
             wide[lane] = own.wide, level[lane] = own.level, counts[lane] = own.count;
         }
     }
+    GS_ROLLED
     for (int lane = 0; lane < LANES; lane++)
         state = gs_join(fold, state, (gs_state){wide[lane], level[lane], counts[lane]});
     return state;
@@ -46,6 +47,7 @@ GS_INLINE void fold_along(gs_fold fold, bool skip_nan, const piece *p, gs_states
         gs_state state = gs_get_state(states, p->line + row);
         if (in_lanes)
             state = gs_join(fold, state, fold_lanes(fold, skip_nan, x, in_lanes, p->place, centre));
+        GS_ROLLED
         for (size_t i = in_lanes; i < width; i++)
             state = gs_extend(fold, skip_nan, state, x[i], p->place + (int64_t)i, centre);
         gs_set_state(states, p->line + row, state);

@@ -1,5 +1,5 @@
-/* Usage: core_tests [--opencl]. By default it tests the CPU core. With the option it runs every
- * kernel on each OpenCL device instead, on inputs small enough for a simulator. */
+/* Usage: core_tests [--opencl [arrays | glm]]. By default it tests the CPU core. With the option it
+ * runs every kernel on each OpenCL device instead, on inputs small enough for a simulator. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,11 +24,13 @@ void require_ok(gs_status status, const char *text) {
     exit(1);
 }
 
-static void test_device(gs_device *device) {
+static void test_device(gs_device *device, const char *only) {
     printf("%s (%s), %s, %s float64\n", device->spec, device->name, device->driver,
            device->has_float64 ? "with" : "without");
-    test_arrays(device);
-    test_glm(device);
+    if (strcmp(only, "glm") != 0)
+        test_arrays(device);
+    if (strcmp(only, "arrays") != 0)
+        test_glm(device);
     CHECK(device->bytes_in_use == 0);
 }
 
@@ -40,7 +42,7 @@ int main(int count, char **arguments) {
         REQUIRE(gs_find_opencl_devices(&found, &record));
         CHECK(found->count > 0);
         for (size_t i = 0; i < found->count; i++)
-            test_device(found->devices[i]);
+            test_device(found->devices[i], count > 2 ? arguments[2] : "");
     } else {
         test_elementary_double();
         test_elementary_single();
@@ -48,7 +50,7 @@ int main(int count, char **arguments) {
         test_dense();
         test_threads();
         test_adaptation();
-        test_device(cpu);
+        test_device(cpu, "");
     }
     printf("C checks: %d held, %d did not\n", passed, failed);
     return failed != 0;

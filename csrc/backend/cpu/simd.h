@@ -50,14 +50,14 @@ const char *gs_simd_name(void);
 #define GS_SIMD_CHOOSE(name, compute) (name##_variants[gs_simd_current()][(compute)])
 
 /* GS_INDEPENDENT promises that no iteration of the next loop reads what another writes.
- * GS_VECTORISE keeps a short loop from being unrolled before the vectoriser has seen it. */
+ * GS_ROLLED keeps a short loop from being unrolled before the vectoriser has seen it. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed" /* loops that call libm */
 #define GS_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#define GS_VECTORISE _Pragma("clang loop vectorize(enable)")
+#define GS_ROLLED _Pragma("nounroll")
 #else
 #define GS_INDEPENDENT _Pragma("GCC ivdep")
-#define GS_VECTORISE _Pragma("GCC unroll 1")
+#define GS_ROLLED _Pragma("GCC unroll 1")
 #endif
 
 #endif
