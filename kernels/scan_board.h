@@ -28,7 +28,8 @@ GS_INLINE void post(const gs_scan_job *job, volatile global ulong *board, ulong 
 
 GS_INLINE gs_state await(const gs_scan_job *job, volatile global ulong *board, ulong tile) {
     packed_state packed = {{0, 0, 0, 0}};
-    for (uint poll = 0; poll < job->patience; poll++) {
+    uint polls = job->phase == GS_SCAN_REPAIR ? 1 : job->patience;
+    for (uint poll = 0; poll < polls; poll++) {
         ulong marks = MARK;
         GS_UNROLL
         for (int i = 0; i < GS_BOARD_WORDS; i++)

@@ -106,6 +106,7 @@ static PyObject *operate(gs_operation operation, PyObject *x, PyObject *y, PyObj
     return apply(state, operation, (PyObject *const[]){x, y}, 2, out, GS_NO_DTYPE);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it takes the pointers for products */
 #define DEFINE_BINARY(slot, operation)                                                             \
     PyObject *gs_py_nb_##slot(PyObject *x, PyObject *y) {                                          \
         return operate(GS_OP_##operation, x, y, NULL);                                             \
@@ -117,6 +118,7 @@ static PyObject *operate(gs_operation operation, PyObject *x, PyObject *y, PyObj
     PyObject *gs_py_nb_##slot(PyObject *x) {                                                       \
         return apply(gs_py_state_of(x), GS_OP_##operation, &x, 1, NULL, GS_NO_DTYPE);              \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 GS_PY_OPERATORS(DEFINE_BINARY, DEFINE_UNARY)
 
 PyObject *gs_py_power(PyObject *x, PyObject *y, PyObject *modulus) {
