@@ -70,14 +70,19 @@ def _read(obj: Any, name: str) -> NDArray[Any]:
 
 
 def _lists_arrays(obj: object) -> bool:
-    return isinstance(obj, list | tuple) and bool(obj) and isinstance(obj[0], Array)
+    """Say whether a list holds an Array at any depth, which NumPy would download."""
+    if not isinstance(obj, list | tuple):
+        return False
+    kinds = set(map(type, obj))
+    return Array in kinds or (not kinds.isdisjoint((list, tuple)) and any(map(_lists_arrays, obj)))
 
 
-def read_operand(obj: object, dtype: np.dtype[Any] | None = None) -> Array | NDArray[Any]:
+def read_operand(
+    obj: object, dtype: np.dtype[Any] | None = None, name: str = "an operand"
+) -> Array | NDArray[Any]:
     """Read what is neither an Array, a scalar nor a plain NumPy array. It must fit `dtype`."""
     if _lists_arrays(obj):
         return asarray(obj)
-    name = "an operand" if dtype is None else "the value"
     values = _read(obj, name)
     return values if dtype is None else _fitted(values, obj, dtype, name)
 
@@ -87,11 +92,6 @@ def is_operand(obj: object) -> bool:
     if getattr(obj, "__array_ufunc__", True) is None:
         return False
     return isinstance(obj, numbers.Number | list | tuple | range) or hasattr(obj, "__array__")
-
-
-def place_operand(obj: object, result: np.dtype[Any] | None = None) -> Array:
-    """Put an operand where asarray would, unless the result's type needs another device."""
-    return asarray(obj, device=_devices.place(None, result) if result == np.float64 else None)
 
 
 def gather(
@@ -110,6 +110,8 @@ def gather(
 def _from_rows(
     rows: Sequence[object], dtype: DTypeLike | None, device: str | Device | None
 ) -> Array:
+    fit = None if dtype is None else _core.storable_dtype(dtype)
+    rows = [row if isinstance(row, Array) else read_operand(row, fit, "obj") for row in rows]
     read, wanted, target = gather(rows, dtype, device)
     if len(shapes := {row.shape for row in read}) > 1:
         raise ValueError(f"obj is not a rectangular array: its rows have shapes {sorted(shapes)}")
@@ -119,17 +121,26 @@ def _from_rows(
     return result
 
 
-def _from_frame(
-    columns: list[tuple[object, Any]], dtype: DTypeLike | None, device: str | Device | None
-) -> Array:
-    """Send each column as it lies. The result is in Fortran order, as the frame is."""
-    names = [f"column {name!r}" for name, _ in columns]
-    read = [
-        _inputs.real_numbers(column, name) for name, (_, column) in zip(names, columns, strict=True)
-    ]
-    _, wanted, target = gather(read, dtype, device)
-    fitted = [_fitted(values, None, wanted, name) for name, values in zip(names, read, strict=True)]
-    return _from_rows(fitted, wanted, target).T
+def _read_columns(frame: Any, dtype: DTypeLike | None) -> NDArray[Any]:
+    """Read a table column by column, so that each keeps its digits and an error can name it."""
+    columns = [(f"column {name!r}", column) for name, column in _inputs.named_columns(frame) or []]
+    read = [(name, _inputs.real_numbers(column, name)) for name, column in columns]
+    common = np.result_type(*{values.dtype for _, values in read})
+    wanted = _holding(common) if dtype is None else _core.storable_dtype(dtype)
+    table = np.empty((len(frame), len(read)), wanted, order="F")
+    with np.errstate(over="ignore"):
+        for at, (name, values) in enumerate(read):
+            table[:, at] = _fitted(values, None, wanted, name)
+    return table
+
+
+def _needs_columns(obj: Any, dtype: DTypeLike | None) -> bool:
+    """Say whether `obj` is a table that is not simply one block of numbers."""
+    if not (hasattr(obj, "get_columns") or _inputs.is_pandas(obj, "DataFrame")):
+        return False
+    kinds = {each if isinstance(each, np.dtype) else np.dtype(object) for each in obj.dtypes}
+    allowed = "fiub" if dtype is None or _core.storable_dtype(dtype).kind == "f" else "b"
+    return len(kinds) > 1 or any(each.kind not in allowed for each in kinds)
 
 
 def asarray(
@@ -156,17 +167,22 @@ def asarray(
         return obj if is_there else _core.copy(obj, wanted, target)
     if isinstance(obj, list | tuple) and _lists_arrays(obj):
         return _from_rows(obj, dtype, device)
-    if hasattr(obj, "columns") and (columns := _inputs.named_columns(obj)):
-        return _from_frame(columns, dtype, device)
+    if _needs_columns(obj, dtype):
+        obj = _read_columns(obj, dtype)
     values = _read(obj, "obj")
     wanted = _holding(values.dtype) if dtype is None else _core.storable_dtype(dtype)
     values = _fitted(values, obj, wanted, "obj")
     return _core.array_from_numpy(values, wanted, _devices.place(device, wanted))
 
 
-def as_operand(obj: object) -> Array:
-    """Give an Array as it is, and put anything else where asarray would."""
-    return obj if isinstance(obj, Array) else asarray(obj)
+def as_operand(obj: object, result: DTypeLike | None = None) -> Array:
+    """Give an Array as it is, and put anything else where work with this `result` type runs."""
+    if isinstance(obj, Array) or result is None or _lists_arrays(obj):
+        return obj if isinstance(obj, Array) else asarray(obj)
+    wanted, values = _core.storable_dtype(result), read_operand(obj)
+    target = _devices.place(None, np.dtype(np.float64) if wanted == np.float64 else values.dtype)
+    narrows = values.dtype == np.float64 and not target.has_float64
+    return asarray(values, np.float32 if narrows else None, device=target)
 
 
 def from_dlpack(x: Any, /, *, device: str | Device | None = None) -> Array:

@@ -169,7 +169,6 @@ class Array:
     __dlpack__ = _methods.to_dlpack
     __dlpack_device__ = _methods.dlpack_device
     __round__ = _methods.round_scalar
-    __reversed__ = _methods.iterate_backwards
 
 @type_check_only
 class Estimate(TypedDict):
@@ -264,8 +263,9 @@ def put(
 ) -> None: ...
 def find_true(mask: Array, /) -> Array: ...
 
-# Between the two, the Array and its views refuse to be used.
-def lend(a: Array, /) -> NDArray[Any]: ...
+# Between the two, the Array and its views refuse to be used. The second does nothing unless the
+# first succeeded with the same `values`.
+def lend(a: Array, values: NDArray[Any], /) -> None: ...
 def take_back(a: Array, values: NDArray[Any], /) -> None: ...
 
 @type_check_only

@@ -93,7 +93,9 @@ def eye(
 
 
 def _ramp(first: float, step: float, count: int, dtype: DTypeLike | None, device: Where) -> Array:
-    is_whole = isinstance(first, int) and isinstance(step, int)
+    is_whole = isinstance(first + step, int) and (
+        dtype is None or _core.storable_dtype(dtype).kind != "f"
+    )
     natural = np.dtype(np.int64 if is_whole else np.float64)
     wanted = natural if dtype is None else _core.storable_dtype(dtype)
     if wanted.kind == "b":
@@ -113,7 +115,7 @@ def _finite(value: Any, name: str) -> float:
 
 
 def arange(
-    start: Any,
+    start: Any = 0,
     stop: Any = None,
     step: Any = 1,
     dtype: DTypeLike | None = None,

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import sys
 from collections.abc import Callable, Collection
 from typing import Any, NoReturn
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import gpustat as gs
-from gpustat import _arrays, _core
+from gpustat import _arrays, _axes, _core
 from gpustat._core import Array
 
 Function = Callable[..., Any]
@@ -27,6 +28,7 @@ _FOLDS = {
     "logical_and": ("all", None),
 }
 _FUNCTION_NAMES = {"amax": "max", "amin": "min", "around": "round", "fix": "trunc"}
+_MADE_LIKE = {"arange", "array", "asarray", "empty", "eye", "full", "ones", "zeros"}
 _PARAMETER_NAMES = {"newshape": "shape", "a_min": "min", "a_max": "max", "correction": "ddof"}
 
 # Options that ask for nothing, at these values.
@@ -74,6 +76,8 @@ def _call(function: Function, title: str, inputs: Collection[Any], options: dict
         _refuse(f"{title} with {name}=")
     if out is None or "out" in known:
         return function(*inputs, **options)
+    if "dtype" in known and out.precision and "dtype" not in options:
+        options["dtype"] = out.dtype  # or a narrower result would be rounded on its way
     result = function(*inputs, **{name: options[name] for name in options.keys() - {"out"}})
     if result.shape != out.shape:
         raise ValueError(f"out has shape {out.shape}, but the result has {result.shape}")
@@ -112,6 +116,12 @@ def _defers(kind: type, protocol: str) -> bool:
     return kind.__module__.partition(".")[0] not in ("pandas", "polars")
 
 
+def _is_host_work(inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> bool:
+    """Say whether Arrays take part only as scalars, as in ``x -= a.mean()`` for a NumPy x."""
+    has_array_output = any(isinstance(x, Array) for x in outputs)
+    return not has_array_output and {x.ndim for x in inputs if isinstance(x, Array)} == {0}
+
+
 def array_ufunc(a: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
     """Run a ufunc of NumPy's or SciPy's, or its reduce, accumulate or outer."""
     if any(type(x) is not Array and _defers(type(x), "__array_ufunc__") for x in inputs):
@@ -119,6 +129,9 @@ def array_ufunc(a: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **optio
     function = _elementwise(ufunc)
     if function and method == "__call__" and not options:
         return function(*inputs)
+    if "out" in options and _is_host_work(inputs, options["out"]):
+        scalars = [x.numpy() if isinstance(x, Array) else x for x in inputs]
+        return getattr(ufunc, method)(*scalars, **options)
     title = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
     if "out" in options:
         options["out"] = options["out"][0] if ufunc.nout == 1 else _refuse(f"{title} with out=")
@@ -135,7 +148,12 @@ def _on_dtypes(function: Function) -> Function:
 
 
 def _copy_to(dst: Any, src: Any) -> None:
-    _call(_core._copy, "np.copyto", [src], {"out": dst})
+    if not isinstance(dst, Array):
+        _refuse("np.copyto a NumPy array")
+    kind = (src if isinstance(src, Array) else _arrays.read_operand(src)).dtype
+    if not np.can_cast(kind, dst.dtype, "same_kind"):
+        raise TypeError(f"{kind} cannot be stored in an Array of {dst.dtype}")
+    dst[...] = src
 
 
 def _cumulative(scan: Function) -> Function:
@@ -152,6 +170,7 @@ def _functions() -> dict[Function, Function]:
     """Pair NumPy's functions with gpustat's."""
     names = {**{name: name for name in gs.__all__}, **_FUNCTION_NAMES}
     ours: dict[str, Any] = {theirs: getattr(gs, name) for theirs, name in names.items()} | {
+        "array": lambda obj, dtype=None: gs.asarray(obj, dtype).copy(),
         "astype": lambda x, dtype, copy=True: x.astype(dtype, copy=copy),
         "copy": lambda a: a.copy(),
         "copyto": _copy_to,
@@ -163,7 +182,9 @@ def _functions() -> dict[Function, Function]:
         "ndim": lambda a: a.ndim,
         "result_type": _on_dtypes(np.result_type),
         "shape": lambda a: a.shape,
-        "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
+        "size": lambda a, axis=None: math.prod(
+            a.shape[at] for at in _axes.several_axes(axis, a.ndim)
+        ),
     }
     paired = {getattr(np, name, None): function for name, function in ours.items()}
     paired[np.lib.stride_tricks.sliding_window_view] = gs.sliding_window_view
@@ -182,6 +203,9 @@ def array_function(
         return NotImplemented
     title = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
     ours, signature = _functions().get(function) or _refuse(title), _signature(function)
+    if function.__name__ in _MADE_LIKE:  # reached by like=a
+        with gs.use_device(a.device):
+            return _call(ours, title, args, kwargs)
     if (
         signature is None
         or (len(args) == 1 and not kwargs)

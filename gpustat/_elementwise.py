@@ -57,7 +57,7 @@ def round(
 
     Ties go to the even neighbour.
     """
-    a, places = as_operand(a), _axes.integer(decimals, "decimals")
+    a, places = as_operand(a, dtype), _axes.integer(decimals, "decimals")
     dtype = a.dtype if dtype is None else dtype
     if a.dtype.kind == "f":
         # As NumPy scalars, the factors are not rounded to half.
@@ -78,6 +78,11 @@ def round(
     return _core._round(a, 1, np.int64(10**-places), out, dtype=dtype)
 
 
+def _weak(value: Any) -> Any:
+    """Give a number as a Python float, which does not widen the work."""
+    return float(value) if isinstance(value, numbers.Real) else value
+
+
 def nan_to_num(
     x: Any,
     copy: bool = True,
@@ -91,31 +96,26 @@ def nan_to_num(
 
     With ``copy=False`` the Array itself is changed.
     """
-    x = as_operand(x)
+    x = as_operand(x, dtype)
     out = None if copy else x
     if x.dtype.kind != "f":
         return _core._copy(x, out, dtype=dtype)
     wanted = x.dtype if dtype is None else _core.storable_dtype(dtype)
     largest = float(np.finfo(wanted if wanted.kind == "f" else x.dtype).max)
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
-    # A Python scalar does not widen the work.
-    fills = [float(each) if isinstance(each, numbers.Real) else each for each in (nan, high, low)]
-    return _core._nan_to_num(x, fills[0], fills[1], fills[2], out, dtype=wanted)
+    rounded = x if wanted == x.dtype else _core._copy(x, dtype=wanted)  # this may overflow too
+    return _core._nan_to_num(rounded, _weak(nan), _weak(high), _weak(low), out, dtype=wanted)
 
 
-def isclose(
-    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> Array:
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Array:
     """Say for each element whether abs(a - b) <= atol + rtol * abs(b)."""
-    close = _core._isclose(a, b, float(rtol), float(atol))
+    close = _core._isclose(a, b, _weak(rtol), _weak(atol))
     if equal_nan:
         close |= _both_nan(a, b, close)
     return close
 
 
-def allclose(
-    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> bool:
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
     """Say whether isclose holds for every element."""
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
 

@@ -15,9 +15,10 @@ from gpustat._core import Array, DeviceError
 @contextmanager
 def host_view(a: Array) -> Iterator[NDArray[Any]]:
     """Lend the elements to NumPy. They are stored on exit, after an exception too."""
-    values = _core.lend(a)
+    values = a.numpy()
     lent = values.view()
     try:
+        _core.lend(a, values)
         yield lent
     finally:
         # A later write would be lost without a word.

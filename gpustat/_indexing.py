@@ -151,7 +151,8 @@ def set_picked(a: Array, key: Any, value: Any) -> None:
         a[tuple(items)] = value
     elif is_whole_mask and items[0].shape == a.shape and isinstance(value, numbers.Real):
         # One pass, and no wait for the number of true elements.
-        _core._where(items[0], _creation.full_like(a, value, shape=()), a, a)
+        mask = _arrays.asarray(items[0], device=a.device)
+        _core._where(mask, _creation.full_like(a, value, shape=()), a, a)
     else:
         picking = _split(a.shape, items, a.device)
         _core.put(

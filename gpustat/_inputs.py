@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 from gpustat._core import Array
 
 
-def _is_pandas(obj: object, *types: str) -> bool:
+def is_pandas(obj: object, *types: str) -> bool:
+    """Say whether `obj` is of one of pandas' types, without importing pandas."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(obj, tuple(getattr(pandas, name) for name in types))
 
 
 def labels(obj: object) -> Any:
     """Give the index of a pandas object, or None for anything else."""
-    return getattr(obj, "index", None) if _is_pandas(obj, "Series", "DataFrame") else None
+    return getattr(obj, "index", None) if is_pandas(obj, "Series", "DataFrame") else None
 
 
 def _from_objects(values: NDArray[Any], name: str) -> NDArray[Any]:
@@ -98,7 +99,8 @@ def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def named_columns(obj: Any) -> list[tuple[object, Any]] | None:
-    if _is_pandas(obj, "DataFrame"):
+    """List the columns of a table, or give None for anything else."""
+    if is_pandas(obj, "DataFrame"):
         return list(obj.items())
     if hasattr(obj, "get_columns"):  # a Polars frame
         return [(column.name, column) for column in obj.get_columns()]
@@ -139,7 +141,7 @@ def parameters(obj: Any, names: Sequence[str]) -> NDArray[Any]:
     values = real_numbers(obj, "params")
     if isinstance(obj, np.ndarray | list | tuple):
         return values
-    labelled = obj.index if _is_pandas(obj, "Series") else getattr(obj, "columns", [])
+    labelled = obj.index if is_pandas(obj, "Series") else getattr(obj, "columns", [])
     given = [str(label) for label in labelled]
     if sorted(given) == sorted(names):
         position = {name: at for at, name in enumerate(given)}

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpustat import _arrays, _devices, _views
+from gpustat._arrays import as_operand as as_operand
 from gpustat._arrays import is_operand as is_operand
-from gpustat._arrays import place_operand as place_operand
 from gpustat._arrays import read_operand as read_operand
 from gpustat._core import Array, Device
 from gpustat._dispatch import array_function as array_function
@@ -104,11 +104,6 @@ def round_scalar(a: Array, digits: int | None = None) -> Any:
 def iterate(a: Array) -> Iterator[Array]:
     """Go along the first axis."""
     return map(a.__getitem__, range(len(a)))
-
-
-def iterate_backwards(a: Array) -> Iterator[Array]:
-    """Go along the first axis from its end."""
-    return map(a.__getitem__, reversed(range(len(a))))
 
 
 def contains(a: Array, value: object) -> bool:

@@ -24,8 +24,10 @@ def _reduce(
     # NumPy has dtype in this place.
     if keepdims not in (False, True):
         raise TypeError(f"keepdims must be True or False, not {keepdims!r}; pass dtype by name")
-    a, axes = as_operand(a), -1
-    if axis is not None:
+    a, axes = as_operand(a, dtype), -1
+    if axis is not None and (
+        a.ndim or axis not in (0, -1)
+    ):  # NumPy lets a 0-d array have that axis
         axes = 0
         for each in _axes.several_axes(axis, a.ndim):
             axes |= 1 << each
@@ -229,10 +231,12 @@ def standardize(
     dtype
         By default a's own if that is floating, else float64.
     """
-    a = as_operand(a)
+    a = as_operand(a, dtype)
+    natural = a.dtype if a.precision else np.float64
     # Rounded to half or single, a large mean would shift the whole column.
     wide = np.float64 if a.device.has_float64 else np.float32
+    if not a.device.has_float64:
+        a = _core.subtract(a, _reduce("mean", a, axis, True, wide, skip_nan=skip_nan), dtype=wide)
     centre = _reduce("mean", a, axis, True, wide, skip_nan=skip_nan)
     scale = _reduce("std", a, axis, True, wide, ddof, skip_nan=skip_nan)
-    natural = a.dtype if a.precision else np.float64
     return _core._standardize(a, centre, scale, dtype=natural if dtype is None else dtype)

@@ -19,7 +19,7 @@ def _scan(
     *,
     skip_nan: bool = False,
 ) -> Array:
-    a = as_operand(a)
+    a = as_operand(a, dtype)
     if a.ndim != 1 and (axis is None or a.ndim == 0):
         a = _core.reshape(a, (a.size,))
     along = 0 if axis is None else _axes.one_axis(axis, a.ndim)

@@ -1,6 +1,6 @@
 /* Strikes out each position that occurs again later, so that a scatter has no races and the last
  * value wins. It takes three launches. `latest` has an entry for each possible position, and needs
- * no clearing beforehand. */
+ * no clearing beforehand. With no `latest`, the last launch alone compares every pair. */
 #include "kernels/elements.h"
 
 GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset, uint count,
@@ -14,6 +14,10 @@ GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset,
         atomic_xchg(latest + position, 0);
     if (phase == 1 && is_inside)
         atomic_max(latest + position, (uint)item);
-    if (phase == 2)
-        kept[item] = is_inside && latest[position] == item ? (long)position : -1;
+    if (phase < 2)
+        return;
+    bool is_last = is_inside && (!latest || latest[position] == item);
+    for (uint later = item + 1; !latest && later < count; later++)
+        is_last &= positions[offset + later] != position;
+    kept[item] = is_last ? (long)position : -1;
 }

@@ -241,6 +241,11 @@ def test_dtype_chooses_the_precision_of_the_result(device):
     assert_same(gs.divide(whole, 1e5, dtype="half"), np.array([1, 21474.83647], "f2"))
     assert_same(gs.add(whole, whole, dtype="int64"), np.array([200_000, 2**32 - 2]))
     assert_same(gs.less(single, 1, dtype="single"), np.array([0, 1], "f4"))
+    assert_same(gs.multiply(single, np.array([0.5, 0]), dtype="single"), np.array([6, 0], "f4"))
+    assert gs.nan_to_num(single * 1e6, dtype="half").tolist() == [65504, 65504]
+    assert gs.logical_and(half, 1e-20).all()
+    with gs.use_device(device):
+        assert_same(gs.cumsum(np.ones(2), dtype="single"), np.array([1, 2], "f4"))
     assert gs.sqrt(single, dtype="double").precision == "double"
 
 

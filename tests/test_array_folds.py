@@ -152,7 +152,7 @@ def check_scan(name, a, x, axis=None, reverse=False, exclusive=False):
         return
     sizes = scanned(name, size_of(x), *options) if "sum" in name else size_of(exact)
     assert_near(actual, exact, dtype, 1, drift * sizes)
-    zeros = (exact == 0) & ((sizes == 0) & (name != "nancumsum"))
+    zeros = (exact == 0) & (sizes == 0)
     assert_same(np.signbit(actual.numpy())[zeros], np.signbit(exact)[zeros])
 
 
@@ -237,7 +237,11 @@ def test_totals_are_wider_than_the_elements(device):
     assert gs.asarray([60_000, -60_000] * 9, "half", device=device).std().item() == 60_000
     assert gs.full(9, 2**31 - 1, "int32", device=device).sum().item() == 9 * (2**31 - 1)
     assert gs.asarray([1e8, 1, -1e8], "single", device=device).sum().item() == 1
-    assert gs.asarray([1e17, 1, -1e17] * 999, device=device).sum().item() == 999
+    if device.has_float64:
+        assert gs.asarray([1e17, 1, -1e17] * 999, device=device).sum().item() == 999
+        assert gs.asarray([2**24 + 1, 2**24 + 3], device=device).var(dtype="single").item() == 1
+        huge = np.array([3e38, -3e38, -3e38], "f4")
+        assert_near(gs.asarray(huge, device=device).std(), huge.astype("f8").std(), "f4", 2)
 
 
 @pytest.mark.parametrize(("dtype", "mean"), [("float32", 1e6), ("float64", 1e14)])
@@ -293,8 +297,8 @@ def test_the_bits_are_the_same_on_every_run(device):
 def test_standardize(device, dtype):
     x = (np.random.default_rng(0).normal(size=(500, 4)) * [1, 3, 0.5, 9] + 100).astype(dtype)
     a, exact = gs.asarray(x, device=device), x.astype(np.longdouble)
-    # The mean, 200 standard deviations from 0, is rounded in float64 if the device has that.
-    slack = 400 * np.finfo("f8" if device.has_float64 else "f4").eps
+    # The mean, 200 standard deviations from 0, is rounded in float64, or else taken off twice.
+    slack = 400 * np.finfo("f8").eps if device.has_float64 else np.finfo("f4").eps
     assert_near(gs.standardize(a), (exact - exact.mean(0)) / exact.std(0), dtype, 4, slack)
     assert_near(
         gs.standardize(a.T, 1, ddof=1).T,
@@ -303,6 +307,8 @@ def test_standardize(device, dtype):
         4,
         slack,
     )
+    constants = gs.random.normal((1, 300), seed=0, dtype=dtype, device=device)
+    assert gs.isnan(gs.standardize(gs.tile(constants, (3, 1)))).all()
     a[0, 0] = exact[0, 0] = np.nan
     assert_near(
         gs.standardize(a, skip_nan=True),

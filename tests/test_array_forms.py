@@ -21,7 +21,7 @@ CASES = {
         {"GPUSTAT_TEST_NO_FLOAT64": 1},
         "(float32 or float16) and (every_scan or every_reduction or 70001 or exp or divide"
         " or random or standardize or large_mean or overflow_on or log_sums)"
-        " or tenths or are_wider",
+        " or tenths or are_wider or chooses_the_precision",
     ),
 }
 

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import threading
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,10 @@ CALLS = [
     "np.concatenate([a, x], axis=1)", "np.stack((a, a), -1)", "np.take(a, [0, 2], axis=1)",
     "np.diff(a, 2, 0)", "np.zeros_like(a, 'i4')", "np.empty_like(a)[:0]", "np.cumprod(a, axis=-1)",
     "np.sum(a, 0, out=a[0].copy())", "np.copyto(a, x[0]) or a", "np.flatnonzero(a)",
+    "np.zeros(3, 'f4', like=a)", "np.arange(3, like=a)", "np.array([1], like=a)",
+    "np.copyto(a, 1.5) or a",
+    "np.cumsum((a * 9000).astype('f2'), out=np.zeros_like(a, shape=12))", "np.sum(a.max(), axis=0)",
+    "np.isclose(a, 2, atol=x[0])",
 ]  # fmt: skip
 
 
@@ -228,15 +233,57 @@ def test_tables(device, library):
         gs.asarray(frame, "int64")
 
 
-def test_a_series_on_the_left_leaves_the_work_to_the_array(device):
+def test_pandas_on_the_left_keeps_its_labels(device):
+    frame = pd.DataFrame({"x": [1, 2], "y": [3, 5]}, index=[7, 8], dtype="f4")
+    means = gs.asarray(frame, device=device).mean(0)
+    assert (means + frame.x).device is device
+    assert frame[frame.x > means[0]].index.tolist() == [8]
+    frame -= means
+    frame["x"] *= means[1]
+    assert frame.to_dict() == {"x": {7: -2, 8: 2}, "y": {7: -1, 8: 1}}
+
+
+def test_lists_that_hold_arrays_stay_on_the_device(device):
     a, x = numbers(device)
-    for result in (
-        pd.Series(x[0]) + a[0],
-        np.add(a[0], pd.Series(x[0])),
-        gs.asarray([a[0], a[0]]).sum(0),
+    for nest in (
+        lambda b: [[b[0], b[1]]] * 2,
+        lambda b: [np.float32(1), b[0, 1]],
+        lambda b: (x[0], b[1]),
     ):
-        assert result.device is device
-        assert_same(result, 2 * x[0])
+        assert gs.asarray(nest(a)).device is device
+        assert_same(gs.asarray(nest(a)), np.asarray(nest(x)))
+    with pytest.raises(ValueError, match="missing values"):
+        gs.asarray([a[0], pd.Series([1, np.nan, 3, 4])], "int32")
+
+
+def test_scalars_are_not_changed_in_place(device):
+    a, x = numbers(device)
+    for first in (a[0, 1], a.min() + 1, (a == 1).sum() // 3, a[0][gs.asarray(1)].copy()):
+        value = first
+        value *= 2
+        value *= a[0].astype(value.dtype)
+        assert (first.item(), value.shape) == (1, (4,))
+    cell = a[0, 1, ...]
+    cell += 1
+    x -= a.max()
+    assert (a[0, 1].item(), x.max(), weakref.ref(a)() is a) == (2, 0, True)
+
+
+def test_a_nearly_full_device_can_move_any_view(opencl_device):
+    script = f"""
+        x = np.arange(3_000_000, dtype="i4").reshape(3, 1000, 1000)
+        a = gs.asarray(x, device={opencl_device._address!r})
+        for view in (lambda b: b.T, lambda b: b[::-1, :, 1:], lambda b: b.reshape(-1)[::-1]):
+            with view(a).host_view() as lent:
+                lent += 1
+            view(x)[...] += 1
+            print(np.array_equal(view(a).to_device("cpu").numpy(), view(x)))
+        flags = gs.zeros(3_000_000, bool, device=a.device)
+        flags[[1, 2, 1]] = [False, True, True]
+        flags[np.arange(5000)[::-2]] = True
+        print(flags.sum().item() == 2501, np.array_equal(a.numpy(), x))
+    """
+    assert run_python(script, GPUSTAT_TEST_MEMORY=16_000_000).split() == ["True"] * 5
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (5,), (2000,), (40, 50), (300, 2, 7)], ids=str)

@@ -12,7 +12,7 @@ typedef struct {
     gs_buffer buffer;
     atomic_size_t references;
     atomic_size_t version; /* rises with each write, so that copies on the host can be dropped */
-    atomic_bool is_lent;   /* the host holds the truth for now */
+    _Atomic(const void *) borrower; /* who holds the truth on the host for now, or NULL */
 } gs_storage;
 
 typedef struct {

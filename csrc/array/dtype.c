@@ -65,7 +65,7 @@ gs_status gs_check_dtype(const gs_device *device, gs_dtype dtype, gs_call *call)
     if (dtype != GS_FLOAT64 || device->has_float64)
         return GS_OK;
     return GS_FAIL(call, GS_ERROR_DEVICE,
-                   "%s (%s) has no float64; use dtype='single' or dtype='half' there, or "
-                   "device='cpu'",
+                   "%s (%s) has no float64; use dtype='single' or dtype='half' there, converting "
+                   "the operands to it if need be, or device='cpu'",
                    device->spec, device->name);
 }

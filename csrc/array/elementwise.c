@@ -28,8 +28,16 @@ static gs_status make_plan(plan *p, gs_operation operation, const gs_operand *op
     }
     if (!p->device)
         return GS_FAIL(call, GS_ERROR_TYPE, "no operand is an Array");
+    /* Asked for a narrower result, a device without float64 works in what it has. */
+    if (!p->device->has_float64 && p->signature.inputs == GS_FLOAT64 && dtype <= GS_FLOAT32)
+        p->signature.inputs = GS_FLOAT32;
     p->map = (gs_map){.operation = p->signature.operation, .dtype = p->signature.inputs};
     return gs_check_dtype(p->device, p->signature.inputs, call);
+}
+
+static bool is_logical(gs_operation operation) {
+    return operation == GS_OP_logical_and || operation == GS_OP_logical_or ||
+           operation == GS_OP_logical_xor;
 }
 
 static gs_status bring_input(plan *p, int k, const gs_operand *operand, gs_call *call) {
@@ -37,8 +45,9 @@ static gs_status bring_input(plan *p, int k, const gs_operand *operand, gs_call 
     gs_dtype own = gs_operand_dtype(operand), dtype = is_condition ? GS_BOOL : p->map.dtype;
     if (gs_operand_is_constant(operand)) {
         double value = gs_operand_value(operand);
-        value = is_condition ? value != 0 : value * INFINITY;
-        bool is_replaced = is_condition || (operand->is_huge && p->signature.compares_integers);
+        bool is_truth = is_condition || is_logical(p->map.operation);
+        value = is_truth ? value != 0 : value * INFINITY;
+        bool is_replaced = is_truth || (operand->is_huge && p->signature.compares_integers);
         p->map.constants[k] =
             gs_constant(is_replaced ? gs_packed_run(&value, GS_FLOAT64) : gs_operand_run(operand),
                         p->map.dtype);

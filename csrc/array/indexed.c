@@ -103,12 +103,13 @@ static gs_status bring_values(gs_array *array, const gs_array *target, const gs_
     return GS_OK;
 }
 
-/* The CPU writes repeated positions in order. A device has no order, and strikes them out. */
+/* The CPU writes repeated positions in order. A device has no order, and strikes them out, unless
+ * they all get one value. */
 static gs_status scatter(const gs_array *target, gs_picking picking, gs_array *values,
                          gs_call *call) {
     bool may_repeat = !picking.unique && gs_array_size(picking.positions) > 1;
     gs_array kept = {0}, leading = leading_axes(target, picking.axes);
-    if (may_repeat && gs_array_device(target)->opencl) {
+    if (may_repeat && gs_array_device(target)->opencl && gs_array_size(values) > 1) {
         GS_TRY(gs_keep_last_on_opencl(&kept, picking.positions, gs_array_size(&leading), call));
         picking.positions = &kept;
     }

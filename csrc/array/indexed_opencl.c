@@ -2,6 +2,9 @@
 #include "array/variant.h"
 #include "base/size.h"
 
+/* So few positions are compared in pairs, which needs no table. */
+enum { MOST_COMPARED = 1024 };
+
 gs_status gs_move_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
     const gs_move *move = context;
     gs_index_job job = move->job;
@@ -30,11 +33,12 @@ gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size
             device->spec, count);
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_kernel(device, "keep_last", "", &kernel, call));
-    gs_buffer latest;
-    GS_TRY(gs_buffer_allocate(&latest, device, gs_size_product(position_count, sizeof(uint32_t)),
-                              call));
+    gs_buffer latest = {0};
+    if (count > MOST_COMPARED)
+        GS_TRY(gs_buffer_allocate(&latest, device,
+                                  gs_size_product(position_count, sizeof(uint32_t)), call));
     gs_status status = gs_array_create(kept, device, GS_INT64, &positions->shape, NULL, call);
-    for (int phase = 0; phase < 3 && status == GS_OK; phase++) {
+    for (int phase = latest.handle ? 0 : 2; phase < 3 && status == GS_OK; phase++) {
         const gs_cl_argument arguments[] = {
             GS_CL_UINT(phase), gs_cl_array(positions), GS_CL_ULONG(positions->offset),
             GS_CL_UINT(count), GS_CL_BUFFER(&latest),  GS_CL_ULONG(position_count),

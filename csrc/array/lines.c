@@ -31,7 +31,9 @@ static gs_status settle_types(gs_folding *folding, const gs_statistic_info *stat
         GS_TRY(gs_array_detach(source, result, call));
     gs_dtype widest = source->dtype;
     if (gives_number && gs_is_float(result))
-        widest = gs_is_float(widest) ? gs_promote(widest, result) : result;
+        widest = gs_is_float(widest) || gs_array_device(source)->has_float64
+                     ? gs_promote(widest, result)
+                     : result;
     folding->result = result;
     folding->compute = gs_compute_dtype(widest);
     return GS_OK;

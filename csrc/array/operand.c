@@ -78,8 +78,7 @@ gs_status gs_array_assign(const gs_array *target, const gs_operand *value, gs_ca
     GS_TRY(gs_operand_check_fit(value, target->dtype, call));
     if (gs_operand_is_constant(value))
         return gs_map_fill(target, gs_operand_run(value), call);
-    if (!value->array && gs_view_is_packed(target) &&
-        gs_shapes_equal(&target->shape, &value->host.shape))
+    if (!value->array && gs_shapes_equal(&target->shape, &value->host.shape))
         return gs_array_upload(target, &value->host, call);
     gs_device *device = gs_array_device(target);
     if (value->array)

@@ -6,7 +6,7 @@
 #include "array/array.h"
 
 /* Both gather and convert on the way, with no second copy on the host. The second one's target is
- * packed, and has the source's size. */
+ * any view of the source's shape. */
 gs_status gs_array_from_host(gs_array *array, gs_device *device, gs_dtype dtype,
                              const gs_host_array *source, gs_call *call);
 gs_status gs_array_upload(const gs_array *target, const gs_host_array *source, gs_call *call);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/size.h"
+
 bool gs_view_is_packed(const gs_array *view) {
     if (gs_array_size(view) == 0)
         return true;
@@ -128,6 +130,16 @@ bool gs_view_reshape(gs_array *view, const gs_shape *shape) {
     for (int axis = 0; axis < shape->dimensions; axis++)
         view->stride[axis] = strides[axis];
     return true;
+}
+
+void gs_view_cut_slab(gs_array *view, size_t first, size_t most) {
+    for (int axis = view->shape.dimensions - 1; axis >= 0; axis--) {
+        size_t extent = view->shape.extent[axis], start = first % extent;
+        view->offset += (ptrdiff_t)start * view->stride[axis];
+        view->shape.extent[axis] = gs_clamp(most, 1, extent - start);
+        first /= extent;
+        most /= extent;
+    }
 }
 
 void gs_view_on_host(const gs_array *view, gs_host_array *host) {

@@ -24,6 +24,10 @@ void gs_view_drop_axes(gs_array *view, gs_axes axes);
 bool gs_view_broadcast(gs_array *view, const gs_shape *shape);
 bool gs_view_reshape(gs_array *view, const gs_shape *shape); /* of the same size */
 
+/* Narrows a view to at most `most` of its elements, which follow one another in C order from
+ * `first`. That is 0, or where the slab before ended. */
+void gs_view_cut_slab(gs_array *view, size_t first, size_t most);
+
 /* The memory of an array on the CPU. */
 void gs_view_on_host(const gs_array *view, gs_host_array *host);
 

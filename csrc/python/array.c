@@ -1,10 +1,14 @@
 /* The Array type: its life, its attributes and its table of slots. */
 #include "python/array.h"
 
+#include <structmember.h>
+
 #include "array/transfer.h"
 
 static void deallocate(PyObject *self) {
     gs_array *array = gs_py_layout(self);
+    if (((gs_py_array *)self)->weak_references)
+        PyObject_ClearWeakRefs(self);
     /* Freeing the storage takes the device's lock. */
     PyThreadState *thread = array->storage->references == 1 ? PyEval_SaveThread() : NULL;
     gs_array_release(array);
@@ -21,7 +25,7 @@ bool gs_py_is_array(PyObject *object) {
 const gs_array *gs_py_elements(PyObject *object) {
     if (!gs_py_is_array(object))
         PyErr_Format(PyExc_TypeError, "expected an Array, not %R", (PyObject *)Py_TYPE(object));
-    else if (gs_py_layout(object)->storage->is_lent)
+    else if (gs_py_layout(object)->storage->borrower)
         PyErr_SetString(PyExc_BufferError, "this Array's memory is on the host until the "
                                            "`with ... host_view()` block ends; use the view there");
     else
@@ -46,6 +50,12 @@ static PyObject *wrap(const gs_py_state *state, gs_array *array) {
 PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
                       const gs_py_state *state) {
     return gs_py_end(call, status, state) ? wrap(state, array) : NULL;
+}
+
+PyObject *gs_py_as_scalar(PyObject *result) {
+    if (result)
+        ((gs_py_array *)result)->is_scalar = gs_py_layout(result)->shape.dimensions == 0;
+    return result;
 }
 
 PyObject *gs_py_wrap_view(PyObject *self, const gs_array *view) {
@@ -116,17 +126,20 @@ static PyObject *get_transpose(PyObject *self, void *Py_UNUSED(closure)) {
     return gs_py_wrap_view(self, &view);
 }
 
-/* Above pandas' own types, so that `series + array` is worked out on the array's device. */
-static PyObject *get_pandas_priority(PyObject *Py_UNUSED(self), void *Py_UNUSED(closure)) {
-    return PyLong_FromLong(5000);
-}
-
 static Py_ssize_t length(PyObject *self) {
     const gs_shape *shape = &gs_py_layout(self)->shape;
     if (shape->dimensions > 0)
         return (Py_ssize_t)shape->extent[0];
     PyErr_SetString(PyExc_TypeError, "a 0-d Array has no length");
     return -1;
+}
+
+/* Without this, pandas would take an Array for a scalar, since it is a number and no sequence. */
+static PyObject *get_row(PyObject *self, Py_ssize_t row) {
+    PyObject *key = PyLong_FromSsize_t(row);
+    PyObject *item = key ? gs_py_get_item(self, key) : NULL;
+    Py_XDECREF(key);
+    return item;
 }
 
 static PyObject *represent(PyObject *self) {
@@ -159,7 +172,10 @@ static PyGetSetDef attributes[] = {
     {"precision", get_precision, NULL, "'half', 'single' or 'double'; None if not floating.", NULL},
     {"device", get_device, NULL, "Where the elements are.", NULL},
     {"T", get_transpose, NULL, "A view with the axes in reverse order.", NULL},
-    {"__pandas_priority__", get_pandas_priority, NULL, NULL, NULL},
+    {0}};
+
+static PyMemberDef members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(gs_py_array, weak_references), READONLY, NULL},
     {0}};
 
 #define BINARY_SLOTS(slot, operation)                                                              \
@@ -174,10 +190,13 @@ static PyType_Slot slots[] = {
     {Py_tp_iter, iterate},
     {Py_tp_richcompare, gs_py_compare},
     {Py_tp_getset, attributes},
+    {Py_tp_members, members},
     {Py_tp_methods, gs_py_array_methods},
     {Py_mp_length, length},
     {Py_mp_subscript, gs_py_get_item},
     {Py_mp_ass_subscript, gs_py_set_item},
+    {Py_sq_length, length},
+    {Py_sq_item, get_row},
     {Py_sq_contains, contains},
     {Py_nb_bool, gs_py_is_true},
     {Py_nb_float, gs_py_to_float},

@@ -11,6 +11,8 @@ typedef struct {
     gs_array array;
     PyObject *snapshot; /* a weak reference to the last export, or NULL */
     size_t snapshot_version;
+    PyObject *weak_references;
+    bool is_scalar; /* where NumPy would give one: `s += 1` then makes a new object */
 } gs_py_array;
 
 /* --- array.c: the type --- */
@@ -34,6 +36,9 @@ int gs_py_to_elements(PyObject *object, void *array);
 PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
                       const gs_py_state *state);
 
+/* Marks a new result, which may be NULL, as a scalar if it is 0-d. */
+PyObject *gs_py_as_scalar(PyObject *result);
+
 /* An object for another view of the storage of `self`. */
 PyObject *gs_py_wrap_view(PyObject *self, const gs_array *view);
 
@@ -53,7 +58,7 @@ PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a,
 PyObject *gs_py_to_numpy(PyObject *self, PyObject *unused);
 PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keywords);
 int gs_py_get_buffer(PyObject *self, Py_buffer *view, int flags);
-PyObject *gs_py_lend(PyObject *module, PyObject *self);
+PyObject *gs_py_lend(PyObject *module, PyObject *arguments);
 PyObject *gs_py_take_back(PyObject *module, PyObject *arguments);
 int gs_py_is_true(PyObject *self);
 PyObject *gs_py_to_float(PyObject *self);

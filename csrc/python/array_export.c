@@ -3,21 +3,17 @@
 
 #include "array/transfer.h"
 
-static PyObject *download(const gs_py_state *state, const gs_array *array) {
-    PyObject *result = gs_py_new_ndarray(array->dtype, &array->shape);
+PyObject *gs_py_to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    const gs_array *array = gs_py_elements(self);
+    PyObject *result = array ? gs_py_new_ndarray(array->dtype, &array->shape) : NULL;
     if (!result)
         return NULL;
     void *data = gs_py_data(result);
     gs_py_call call;
     gs_status status = gs_array_download(array, data, gs_py_begin(&call));
-    if (!gs_py_end(&call, status, state))
+    if (!gs_py_end(&call, status, gs_py_state_of(self)))
         Py_CLEAR(result);
     return result;
-}
-
-PyObject *gs_py_to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    const gs_array *array = gs_py_elements(self);
-    return array ? download(gs_py_state_of(self), array) : NULL;
 }
 
 /* A read-only host copy. Exports share it until the next write, and it goes with the last of them.
@@ -75,17 +71,16 @@ PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keyw
     return result;
 }
 
-PyObject *gs_py_lend(PyObject *module, PyObject *self) {
-    const gs_py_state *state = PyModule_GetState(module);
-    const gs_array *array = gs_py_elements(self);
-    if (!array)
+PyObject *gs_py_lend(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const gs_array *array;
+    PyObject *values;
+    if (!PyArg_ParseTuple(arguments, "O&O", gs_py_to_elements, &array, &values))
         return NULL;
-    array->storage->is_lent = true;
-    gs_py_call call;
-    gs_status status = gs_array_check_writable(array, gs_py_begin(&call));
-    PyObject *values = gs_py_end(&call, status, state) ? download(state, array) : NULL;
-    array->storage->is_lent = values != NULL;
-    return values;
+    gs_call call;
+    if (gs_array_check_writable(array, &call) != GS_OK)
+        return PyErr_Format(PyExc_ValueError, "%s", call.message);
+    array->storage->borrower = values;
+    return Py_NewRef(Py_None);
 }
 
 PyObject *gs_py_take_back(PyObject *module, PyObject *arguments) {
@@ -95,11 +90,13 @@ PyObject *gs_py_take_back(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O!O", state->array_type, &self, &values) ||
         !gs_py_host_array(values, "values", &operand.host))
         return NULL;
+    if (gs_py_layout(self)->storage->borrower != values)
+        return Py_NewRef(Py_None);
     gs_py_call call;
     gs_call *core = gs_py_begin(&call);
     core->should_stop = NULL; /* Ctrl-C waits, or it would leave half of the changes stored */
     gs_status status = gs_array_assign(gs_py_layout(self), &operand, core);
-    gs_py_layout(self)->storage->is_lent = false;
+    gs_py_layout(self)->storage->borrower = NULL;
     return gs_py_end(&call, status, state) ? Py_NewRef(Py_None) : NULL;
 }
 

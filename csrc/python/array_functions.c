@@ -22,7 +22,7 @@ static int read_by_axis(PyObject *tuple, ptrdiff_t *values) {
         PyErr_Format(PyExc_ValueError, "an Array can have at most %d axes, not %zd",
                      GS_MOST_DIMENSIONS, count);
     for (Py_ssize_t axis = 0; axis < count && !PyErr_Occurred(); axis++)
-        values[axis] = PyNumber_AsSsize_t(PyTuple_GetItem(tuple, axis), PyExc_MemoryError);
+        values[axis] = PyNumber_AsSsize_t(PyTuple_GetItem(tuple, axis), NULL); /* saturates */
     return PyErr_Occurred() ? -1 : (int)count;
 }
 
@@ -31,8 +31,10 @@ static int to_shape(PyObject *tuple, void *address) {
     ptrdiff_t extents[GS_MOST_DIMENSIONS] = {0};
     shape->dimensions = read_by_axis(tuple, extents);
     for (int axis = 0; axis < shape->dimensions; axis++) {
-        if (extents[axis] < 0) {
-            PyErr_Format(PyExc_ValueError, "shape %R has a negative length", tuple);
+        if (extents[axis] < 0 || extents[axis] == PY_SSIZE_T_MAX) {
+            PyErr_Format(extents[axis] < 0 ? PyExc_ValueError : PyExc_MemoryError,
+                         "shape %R has %s length", tuple,
+                         extents[axis] < 0 ? "a negative" : "too great a");
             return false;
         }
         shape->extent[axis] = (size_t)extents[axis];
@@ -182,7 +184,7 @@ static PyObject *reduce(PyObject *module, PyObject *arguments) {
     gs_array array;
     gs_py_call call;
     gs_status status = gs_reduce(&array, source, &reduction, gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, PyModule_GetState(module));
+    return gs_py_as_scalar(gs_py_adopt(&call, status, &array, PyModule_GetState(module)));
 }
 
 static PyObject *scan(PyObject *module, PyObject *arguments) {
@@ -223,7 +225,7 @@ static PyObject *take(PyObject *module, PyObject *arguments) {
     gs_array array;
     gs_py_call call;
     gs_status status = gs_take(&array, source, &picking, gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, PyModule_GetState(module));
+    return gs_py_as_scalar(gs_py_adopt(&call, status, &array, PyModule_GetState(module)));
 }
 
 static PyObject *put(PyObject *module, PyObject *arguments) {
@@ -272,6 +274,6 @@ PyMethodDef gs_py_array_functions[] = {{"storable_dtype", storable_dtype, METH_O
                                        {"take", take, METH_VARARGS, NULL},
                                        {"put", put, METH_VARARGS, NULL},
                                        {"find_true", find_true, METH_O, NULL},
-                                       {"lend", gs_py_lend, METH_O, NULL},
+                                       {"lend", gs_py_lend, METH_VARARGS, NULL},
                                        {"take_back", gs_py_take_back, METH_VARARGS, NULL},
                                        {0}};

@@ -98,7 +98,7 @@ PyObject *gs_py_get_item(PyObject *self, PyObject *object) {
         return NULL;
     /* One element is a copy, as NumPy's scalar is, so that a[i], a[j] = a[j], a[i] swaps. */
     if (view.shape.dimensions == 0 && key.ellipses == 0)
-        return gs_py_copy_array(state, &view, gs_array_device(&view), view.dtype);
+        return gs_py_as_scalar(gs_py_copy_array(state, &view, gs_array_device(&view), view.dtype));
     return gs_py_wrap_view(self, &view);
 }
 

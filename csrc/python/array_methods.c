@@ -85,8 +85,7 @@ static PyObject *forward_method(const char *name, PyObject *self, PyObject *argu
     ENTRY("__dlpack_device__", dlpack_device, "", "The host, where exports are.") \
     ENTRY("__reduce__", reduce_for_pickle, "", "Support pickle.") \
     ENTRY("__format__", format_scalar, ", spec", "Format a 0-d array as its element.") \
-    ENTRY("__round__", round_scalar, ", digits=None", "Round as a NumPy scalar does.") \
-    ENTRY("__reversed__", iterate_backwards, "", "Iterate over the first axis backwards.")
+    ENTRY("__round__", round_scalar, ", digits=None", "Round as a NumPy scalar does.")
 /* clang-format on */
 
 #define DEFINE(method, function, parameters, text)                                                 \
@@ -97,8 +96,9 @@ FORWARDED(DEFINE)
 
 static PyObject *copy_as(PyObject *self, gs_dtype dtype) {
     const gs_array *array = gs_py_elements(self);
-    return array ? gs_py_copy_array(gs_py_state_of(self), array, gs_array_device(array), dtype)
-                 : NULL;
+    PyObject *result =
+        array ? gs_py_copy_array(gs_py_state_of(self), array, gs_array_device(array), dtype) : NULL;
+    return ((gs_py_array *)self)->is_scalar ? gs_py_as_scalar(result) : result;
 }
 
 static PyObject *astype(PyObject *self, PyObject *arguments, PyObject *keywords) {

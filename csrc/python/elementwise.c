@@ -9,7 +9,7 @@ static PyObject *run(const gs_py_state *state, gs_operation operation, const gs_
     if (!out) {
         gs_array result;
         gs_status status = gs_apply(&result, operation, operands, dtype, gs_py_begin(&call));
-        return gs_py_adopt(&call, status, &result, state);
+        return gs_py_as_scalar(gs_py_adopt(&call, status, &result, state));
     }
     const gs_array *target = gs_py_elements(out);
     if (!target)
@@ -29,7 +29,7 @@ static bool place_one(const gs_py_state *state, PyObject *const *inputs, int cou
     }
     PyObject *wanted = dtype == GS_NO_DTYPE ? NULL : gs_py_numpy_dtype(dtype);
     PyObject *array =
-        gs_py_forward(state, "place_operand",
+        gs_py_forward(state, "as_operand",
                       holders[chosen].owner ? holders[chosen].owner : inputs[chosen], wanted, NULL);
     Py_XDECREF(wanted);
     Py_CLEAR(holders[chosen].owner);
@@ -103,6 +103,8 @@ static PyObject *operate(gs_operation operation, PyObject *x, PyObject *y, PyObj
     int is_operand = gs_py_is_operand(state, x_is_array ? y : x);
     if (is_operand <= 0)
         return is_operand == 0 ? Py_NewRef(Py_NotImplemented) : NULL;
+    if (out && ((gs_py_array *)out)->is_scalar)
+        out = NULL;
     return apply(state, operation, (PyObject *const[]){x, y}, 2, out, GS_NO_DTYPE);
 }
 

@@ -60,6 +60,8 @@ bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dty
     holder->owner = gs_py_is_array(object) ? Py_NewRef(object) : convert(state, object, dtype);
     if (!holder->owner)
         return false;
+    /* A NumPy scalar that is assigned must fit, as a Python one must. */
+    operand->is_weak = dtype != GS_NO_DTYPE && PyArray_IsScalar(object, Generic);
     if (!gs_py_is_array(holder->owner))
         return gs_py_host_array(holder->owner, "an operand", &operand->host);
     operand->array = gs_py_elements(holder->owner);

@@ -168,6 +168,8 @@ GS_INLINE gs_state gs_choose_state(bool first, gs_state a, gs_state b) {
 /* Folds one more element into a state. */
 GS_INLINE gs_state gs_extend(gs_fold fold, bool skip_nan, gs_state state, number x, int64_t place,
                              number centre) {
+    if (fold == GS_FOLD_SUM) /* a skipped element is +0, as in NumPy */
+        return gs_join(fold, state, gs_state_of(fold, (skip_nan & gs_is_nan(x)) ? 0 : x, 0, 0));
     gs_state longer = gs_join(fold, state, gs_state_of(fold, x, place, centre));
     return gs_choose_state(skip_nan & gs_is_nan(x), state, longer);
 }

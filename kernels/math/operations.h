@@ -94,7 +94,7 @@ typedef enum {
     ENTRY(_clip, 3, GS_KEEPS, gs_minimum(z, gs_maximum(y, x)), gs_minimum(z, gs_maximum(y, x)), "") \
     ENTRY(_where, 3, GS_SELECTS, x != 0 ? y : z, x != 0 ? y : z, "") \
     ENTRY(_nan_to_num, 4, GS_KEEPS, gs_replace_non_finite(x, y, z, w), x, "") \
-    ENTRY(_standardize, 3, GS_DIVIDES, (x - y) / z, 0, "") \
+    ENTRY(_standardize, 3, GS_DIVIDES, z == 0 ? (real)NAN : (x - y) / z, 0, "") \
     \
     ENTRY(equal, 2, GS_TESTS, x == y, x == y, "x == y.") \
     ENTRY(not_equal, 2, GS_TESTS, x != y, x != y, "x != y.") \

@@ -17,6 +17,7 @@ GS_INLINE total gs_fine_sum(gs_state state) {
  * before the rounding to `real`, in which the sum of squares may overflow. */
 GS_INLINE total gs_variance(gs_state state, real ddof) {
     real count = (real)state.count, drift = state.level / count;
+    drift = gs_abs(drift) < GS_HIGHEST ? drift : 0; /* its sum may overflow where `wide` does not */
     total mean_square = divide_total(state.wide, state.count);
     total variance = add_totals(mean_square, multiply_totals(to_total(drift), to_total(-drift)));
     if (head_of(mean_square) == (total_head)INFINITY)
