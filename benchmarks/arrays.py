@@ -93,6 +93,11 @@ def _compare(
     return _report(label, times, moved)
 
 
+def _cumsum(module: Any, a: Any) -> Any:
+    """PyTorch needs the axis, and CuPy is faster without."""
+    return a.cumsum(0) if module.__name__ == "torch" else a.cumsum()
+
+
 def _log_cumsum(module: Any, a: Any) -> Any:
     return np.logaddexp.accumulate(a) if module is np else module.logcumsumexp(a, 0)
 
@@ -100,7 +105,7 @@ def _log_cumsum(module: Any, a: Any) -> Any:
 def _cumsum_afresh(device: gs.Device, module: Any, a: Any) -> Any:
     if module is gs:
         device.trim()
-    return a.cumsum(0)
+    return _cumsum(module, a)
 
 
 def _normal(count: int, dtype: str, seed: int = 0) -> Any:
@@ -113,9 +118,7 @@ def run_scans(device: gs.Device) -> None:
     libraries, power = _libraries(device), 27 if device.kind == "gpu" else 25
     for dtype in ["float64", "float32"]:
         x = _normal(2**power, dtype)
-        _compare(
-            f"cumsum of 2^{power}, {dtype}", libraries, [x], lambda _, a: a.cumsum(0), 2 * x.nbytes
-        )
+        _compare(f"cumsum of 2^{power}, {dtype}", libraries, [x], _cumsum, 2 * x.nbytes)
         if device.spec == "cpu":  # as on a first call, when the system must supply the pages
             _compare("  with no memory to reuse", libraries, [x], partial(_cumsum_afresh, device))
         having = [each for each in libraries if each.name != "CuPy"]
@@ -203,7 +206,7 @@ def run_overheads(device: gs.Device) -> None:
         "exp(a)": lambda module, a: module.exp(a),
         "np.exp(a), or the peer's own": lambda module, a: (np if module is gs else module).exp(a),
         "a.sum()": lambda _, a: a.sum(),
-        "a.cumsum(0)": lambda _, a: a.cumsum(0),
+        "a.cumsum()": _cumsum,
     }
     small = _normal(1000, "float32")
     for label, work in works.items():

@@ -60,12 +60,12 @@ class _OnHost:
 
 
 def _read(obj: Any, name: str) -> NDArray[Any]:
-    if hasattr(obj, "__dlpack_device__") and not isinstance(obj, np.ndarray):
-        is_elsewhere = hasattr(obj, "__array__") and hasattr(obj, "device")
-        if not hasattr(obj, "__array__") or (
-            is_elsewhere and obj.__dlpack_device__()[0] != HOST[0]
-        ):
-            obj = np.from_dlpack(_OnHost(obj))
+    """Go through DLPack where NumPy has no other way, or the data is on another library's GPU."""
+    if hasattr(obj, "__dlpack_device__") and (
+        not hasattr(obj, "__array__")
+        or (hasattr(obj, "device") and obj.__dlpack_device__()[0] != HOST[0])
+    ):
+        obj = np.from_dlpack(_OnHost(obj))
     return _inputs.real_numbers(obj, name)
 
 

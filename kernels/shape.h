@@ -1,6 +1,7 @@
 /* The launch shape, which the host and every kernel agree on.
  *
- * Kernels assume no warp size, no order between work-groups, and at most 32 KB of local memory. */
+ * Kernels assume no warp size, no order between work-groups, and at most 32 KB of local memory.
+ * Code that does is behind GS_NVIDIA or GS_ONE_PASS, beside a portable form. */
 #ifndef GS_KERNELS_SHAPE_H
 #define GS_KERNELS_SHAPE_H
 

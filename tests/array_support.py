@@ -97,3 +97,8 @@ def assert_near(actual, exact, dtype, ulps, slack=0):
         is_near = np.isfinite(exact) & (np.abs(seen - exact) <= ulps * unit + slack)
     good = is_near | (actual == rounded) | (np.isnan(actual) & np.isnan(exact))
     assert good.all(), f"{actual[~good][:5]} for {exact[~good][:5]} at {np.argwhere(~good)[:5]}"
+
+
+def numbers(device):
+    x = np.arange(12, dtype="f4").reshape(3, 4) % 5
+    return gs.asarray(x, device=device), x

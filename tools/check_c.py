@@ -82,26 +82,12 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     binding = _compile(sources.binding_units(), "sanitized", SANITIZERS)
     _link(site / "gpustat/_core.abi3.so", [*core, *binding], [*SANITIZERS, "-shared"])
     runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
-    tests = sources.files(
-        *(
-            f"tests/test_{name}.py"
-            for name in (
-                "arrays",
-                "array_[esi]*",
-                "array_folds",
-                "diagnostics",
-                "glm_*",
-                "sampling",
-            )
-        )
-    )
-    options = [
-        "-q",
-        "-s",
-        "--device=cpu",
-        "-k",
-        "not many and not thousand and not ctrl_c and not leaks",
-    ]
+    arrays = [f"array_{name}" for name in ("elementwise", "folds", "interop", "shapes")]
+    names = ["arrays", *arrays, "diagnostics", "glm_*", "sampling"]
+    tests = sources.files(*(f"tests/test_{name}.py" for name in names))
+    # Half reaches the loops of float32, and int32 those of the other integers.
+    left_out = "many or thousand or ctrl_c or (every_ and (float32 or int64 or bool))"
+    options = ["-q", "-s", "--device=cpu", "-k", f"not ({left_out})"]
     _run(
         [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site}", *options, *tests],
         LD_PRELOAD=runtime,
