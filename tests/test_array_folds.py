@@ -172,6 +172,9 @@ def test_every_scan_matches_numpy(device, name, dtype):
 # Around the edges of teams, tiles, parts and tasks: many short rows, few long ones, and between.
 LARGE = [(1_100_003,), (3, 70_001), (20_011, 3), (2100, 32), (300, 513), (5, 4096), (9, 2049)]
 LARGE += [(17, 8193), (700, 15), (6, 1500, 7), (2, 5000, 8), (9000, 2), (4000, 11)]
+# Half is cut up as float32 is, and only loaded and stored otherwise.
+LARGE_CASES = [(dtype, shape) for dtype in ("float32", "float64", "int32") for shape in LARGE]
+LARGE_CASES += [("float16", shape) for shape in LARGE[1:5]]
 
 
 def large_values(name, dtype, shape):
@@ -182,8 +185,7 @@ def large_values(name, dtype, shape):
     return (steps * rng.choice([-1, 1], shape)).astype(dtype)
 
 
-@pytest.mark.parametrize("shape", LARGE, ids=str)
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32"])
+@pytest.mark.parametrize(("dtype", "shape"), LARGE_CASES, ids=str)
 def test_long_and_many_scans(device, dtype, shape):
     for turn, name in enumerate(list(SCANS)[: 5 if dtype in FLOATS else 4]):
         x = large_values(name, dtype, shape)
@@ -194,8 +196,7 @@ def test_long_and_many_scans(device, dtype, shape):
         check_scan("cummax", view(a), view(x), -1, reverse=True)
 
 
-@pytest.mark.parametrize("shape", LARGE, ids=str)
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32"])
+@pytest.mark.parametrize(("dtype", "shape"), LARGE_CASES, ids=str)
 def test_long_and_many_reductions(device, dtype, shape):
     for name in ["sum", "prod", "nanmean", "std", "max", "argmin", "count_nonzero", "logsumexp"]:
         if name in ("nanmean", "std", "logsumexp") and dtype == "int32":

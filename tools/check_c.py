@@ -23,10 +23,11 @@ FLAGS = [
     *("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()),
 ]
 SANITIZERS = [
-    *("-O1", "-g", "-fPIC", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"),
+    *("-O1", "-g1", "-fPIC", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"),
     "-fsanitize=address,undefined,float-cast-overflow",
 ]
 TESTS = [Unit(source) for source in sources.files("tests/c/main.c", "tests/c/test_*.c")]
+CHECKED_SETS = 2  # AVX-512 compiles the same lines as AVX2
 API_CHECK = Unit("tests/c/check_opencl_api.c")
 
 
@@ -68,9 +69,7 @@ def lint() -> None:
     """Run clang-format, the compiler's warnings, the check of the OpenCL table, and clang-tidy."""
     patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/*.cl", "tests/c/*.[ch]"]
     _run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
-    units = [*sources.core_units(), *sources.binding_units(), *TESTS, API_CHECK]
-    # AVX-512 compiles the same lines as AVX2.
-    units = [unit for unit in units if not unit.variant.startswith("avx512")]
+    units = [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *TESTS, API_CHECK]
     _compile(units, "warnings", ["-O1"])
     _run_all(["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags] for unit in units)
 
@@ -98,7 +97,9 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
 
 def sanitize() -> None:
     """Run the C tests, then the Python ones, under AddressSanitizer and UBSan."""
-    core = _compile([*sources.core_units(), sources.embed_kernels(BUILD)], "sanitized", SANITIZERS)
+    core = _compile(
+        [*sources.core_units(CHECKED_SETS), sources.embed_kernels(BUILD)], "sanitized", SANITIZERS
+    )
     program = _build_tests("sanitized", core, SANITIZERS)
     _run([program], GPUSTAT_NUM_THREADS="3")
     _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
@@ -109,8 +110,7 @@ def sanitize() -> None:
 
 def kernels() -> None:
     """Run every portable kernel in oclgrind, which finds races and overruns."""
-    baseline = [unit for unit in sources.core_units() if not unit.variant.startswith("avx")]
-    core = _compile([*baseline, sources.embed_kernels(BUILD)], "plain", ["-O1", "-UGS_SIMD_X86"])
+    core = _compile([*sources.core_units(1), sources.embed_kernels(BUILD)], "plain", ["-O1"])
     program = _build_tests("plain", core, [])
     runs = {
         # Inlining leaves hints about aliasing in these, which oclgrind cannot run.

@@ -21,7 +21,6 @@ FLAGS = [
 ]
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
-    FLAGS.append("-DGS_SIMD_X86")
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mf16c"]
     INSTRUCTION_SETS["avx512"] = [
         *INSTRUCTION_SETS["avx2"],
@@ -54,20 +53,22 @@ def binding_units() -> list[Unit]:
     return [Unit(source, flags=(LIMITED_API,)) for source in files("csrc/python/*.c")]
 
 
-def core_units() -> list[Unit]:
+def core_units(most_sets: int | None = None) -> list[Unit]:
     """List the rest, with each *_simd.c once per instruction set and compute type."""
+    sets = list(INSTRUCTION_SETS.items())[:most_sets]
+    count = f"-DGS_SIMD_LEVEL_COUNT={len(sets)}"
     units = []
     for source in files("csrc/**/*.c"):
         if source.endswith("_simd.c"):
-            for name, flags in INSTRUCTION_SETS.items():
+            for name, flags in sets:
                 for compute, define in COMPUTE_TYPES.items():
                     if compute == "integer" and not source.startswith("csrc/array/"):
                         continue
                     variant = f"{name}_{compute}"
                     defines = [f"-DGS_SIMD_VARIANT={variant}", define]
-                    units.append(Unit(source, variant, (*flags, *defines)))
+                    units.append(Unit(source, variant, (count, *flags, *defines)))
         elif not source.startswith("csrc/python/"):
-            units.append(Unit(source))
+            units.append(Unit(source, flags=(count,)))
     return units
 
 

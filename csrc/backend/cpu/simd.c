@@ -7,10 +7,11 @@ static const char *const names[] = {"baseline", "avx2", "avx512"};
 static gs_simd_level current = GS_SIMD_BASELINE;
 
 static gs_simd_level widest_supported(void) {
-#ifdef GS_SIMD_X86
+#if GS_SIMD_LEVEL_COUNT > 1
     /* Every processor with AVX2 and FMA also has F16C. */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")
+        return GS_SIMD_LEVEL_COUNT > 2 && __builtin_cpu_supports("avx512f") &&
+                       __builtin_cpu_supports("avx512dq")
                    ? GS_SIMD_AVX512
                    : GS_SIMD_AVX2;
 #endif

@@ -29,9 +29,12 @@ const char *gs_simd_name(void);
 #define GS_SIMD_EXPAND(name, variant) GS_SIMD_JOIN(name, variant)
 #define GS_SIMD_SYMBOL(name) GS_SIMD_EXPAND(name, GS_SIMD_VARIANT)
 
-#ifdef GS_SIMD_X86
+/* The build has this many levels. */
+#if GS_SIMD_LEVEL_COUNT == 3
 #define GS_SIMD_LEVELS(ROW, type, name)                                                            \
     ROW(type, name##_baseline) ROW(type, name##_avx2) ROW(type, name##_avx512)
+#elif GS_SIMD_LEVEL_COUNT == 2
+#define GS_SIMD_LEVELS(ROW, type, name) ROW(type, name##_baseline) ROW(type, name##_avx2)
 #else
 #define GS_SIMD_LEVELS(ROW, type, name) ROW(type, name##_baseline)
 #endif
