@@ -112,8 +112,8 @@ GS_INLINE real gs_replace_non_finite(real x, real for_nan, real for_high, real f
 }
 
 GS_INLINE bool gs_is_close(real x, real y, real relative, real absolute) {
-    return (x == y) |
-           ((gs_abs(y) < GS_HIGHEST) & (gs_abs(x - y) <= absolute + relative * gs_abs(y)));
+    real size = gs_abs(y), gap = gs_abs(x - y);
+    return (x == y) | ((size < GS_HIGHEST) & (gap <= absolute + relative * size));
 }
 #endif
 
