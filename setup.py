@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 sys.path.insert(0, str(Path(__file__).parent))
 from tools import sources
 
-# Python's own flags ask for debug information, which takes a third of the build.
+# Python's own flags ask for debug information, which slows the build of the SIMD loops.
 DEBUG_FLAGS = [] if "-g" in os.environ.get("CFLAGS", "") else ["-g0"]
 
 

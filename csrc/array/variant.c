@@ -10,7 +10,7 @@ static char *append(char *end, const char *text) {
     return end + length;
 }
 
-/* snprintf would take a tenth of a small operation's time. */
+/* Every launch comes through here, and snprintf is slow. */
 static void write_traits(char *end, uint64_t traits) {
     end = append(end, " -DGS_TRAITS=0x");
     for (int shift = 60; shift >= 0; shift -= 4)

@@ -6,7 +6,7 @@
 #include "backend/opencl/kernel.h"
 #include "kernels/jobs.h"
 
-/* A GPU gets a program for these traits alone. A driver for a CPU builds ten times more slowly and
+/* A GPU gets a program for these traits alone. A driver for a CPU builds much more slowly and
  * is not there for speed, so it gets one program that reads the traits from the job. `options` are
  * at most 64 characters. */
 gs_status gs_cl_find_variant(gs_device *device, const char *name, gs_dtype compute, uint64_t traits,
