@@ -14,11 +14,14 @@ from gpustat._core import Array, Device
 HOST = (1, 0)
 
 
-def _holding(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Give the narrowest element type that holds every value of a NumPy type."""
-    if dtype.kind not in "iu":
+def _element_type(dtype: DTypeLike | None, data: Iterable[Any]) -> np.dtype[Any]:
+    """Give the type that was asked for, else the narrowest that holds every value of the data."""
+    if dtype is not None:
         return _core.storable_dtype(dtype)
-    return np.dtype(np.int32 if np.can_cast(dtype, np.int32) else np.int64)
+    common = np.result_type(*{each.dtype for each in data})
+    if common.kind not in "iu":
+        return _core.storable_dtype(common)
+    return np.dtype(np.int32 if np.can_cast(common, np.int32) else np.int64)
 
 
 def _check_fit(values: NDArray[Any], wanted: np.dtype[Any], name: str) -> None:
@@ -80,7 +83,9 @@ def _lists_arrays(obj: object) -> bool:
 def read_operand(
     obj: object, dtype: np.dtype[Any] | None = None, name: str = "an operand"
 ) -> Array | NDArray[Any]:
-    """Read what is neither an Array, a scalar nor a plain NumPy array. It must fit `dtype`."""
+    """Give an Array where there is one, else a NumPy array. Host data must fit `dtype`."""
+    if isinstance(obj, Array):
+        return obj
     if _lists_arrays(obj):
         return asarray(obj)
     values = _read(obj, name)
@@ -98,12 +103,10 @@ def gather(
     items: Iterable[object], dtype: DTypeLike | None, device: str | Device | None = None
 ) -> tuple[list[Any], np.dtype[Any], Device]:
     """Read several operands, and settle the type and the device of what is made from them."""
-    read = [item if isinstance(item, Array) else read_operand(item) for item in items]
+    read = [read_operand(item) for item in items]
     if not read:
         raise ValueError("at least one array is needed")
-    if dtype is None:
-        dtype = _holding(np.result_type(*{item.dtype for item in read}))
-    wanted = _core.storable_dtype(dtype)
+    wanted = _element_type(dtype, read)
     return read, wanted, _devices.place(device or _core.common_device(*read), wanted)
 
 
@@ -111,7 +114,7 @@ def _from_rows(
     rows: Sequence[object], dtype: DTypeLike | None, device: str | Device | None
 ) -> Array:
     fit = None if dtype is None else _core.storable_dtype(dtype)
-    rows = [row if isinstance(row, Array) else read_operand(row, fit, "obj") for row in rows]
+    rows = [read_operand(row, fit, "obj") for row in rows]
     read, wanted, target = gather(rows, dtype, device)
     if len(shapes := {row.shape for row in read}) > 1:
         raise ValueError(f"obj is not a rectangular array: its rows have shapes {sorted(shapes)}")
@@ -125,8 +128,7 @@ def _read_columns(frame: Any, dtype: DTypeLike | None) -> NDArray[Any]:
     """Read a table column by column, so that each keeps its digits and an error can name it."""
     columns = [(f"column {name!r}", column) for name, column in _inputs.named_columns(frame) or []]
     read = [(name, _inputs.real_numbers(column, name)) for name, column in columns]
-    common = np.result_type(*{values.dtype for _, values in read})
-    wanted = _holding(common) if dtype is None else _core.storable_dtype(dtype)
+    wanted = _element_type(dtype, [values for _, values in read])
     table = np.empty((len(frame), len(read)), wanted, order="F")
     with np.errstate(over="ignore"):
         for at, (name, values) in enumerate(read):
@@ -170,15 +172,17 @@ def asarray(
     if _needs_columns(obj, dtype):
         obj = _read_columns(obj, dtype)
     values = _read(obj, "obj")
-    wanted = _holding(values.dtype) if dtype is None else _core.storable_dtype(dtype)
+    wanted = _element_type(dtype, [values])
     values = _fitted(values, obj, wanted, "obj")
     return _core.array_from_numpy(values, wanted, _devices.place(device, wanted))
 
 
 def as_operand(obj: object, result: DTypeLike | None = None) -> Array:
     """Give an Array as it is, and put anything else where work with this `result` type runs."""
-    if isinstance(obj, Array) or result is None or _lists_arrays(obj):
-        return obj if isinstance(obj, Array) else asarray(obj)
+    if isinstance(obj, Array):
+        return obj
+    if result is None or _lists_arrays(obj):
+        return asarray(obj)
     wanted, values = _core.storable_dtype(result), read_operand(obj)
     target = _devices.place(None, np.dtype(np.float64) if wanted == np.float64 else values.dtype)
     narrows = values.dtype == np.float64 and not target.has_float64
@@ -189,6 +193,6 @@ def from_dlpack(x: Any, /, *, device: str | Device | None = None) -> Array:
     """Copy another library's array, wherever it lies, through host memory."""
     if not hasattr(x, "__dlpack__"):
         raise TypeError(f"{type(x).__name__} does not support DLPack; use asarray")
-    if isinstance(x, Array | np.ndarray):
-        return asarray(x.copy() if isinstance(x, Array) else x, device=device)
-    return asarray(np.from_dlpack(_OnHost(x)), device=device)
+    if isinstance(x, Array):
+        return _core.copy(x, x.dtype, x.device if device is None else _devices.device(device))
+    return asarray(x if isinstance(x, np.ndarray) else np.from_dlpack(_OnHost(x)), device=device)

@@ -90,7 +90,7 @@ def _fabs(x: Any, out: Array | None = None, *, dtype: Any = None) -> Array:
 
 def _outer(function: Function) -> Function:
     def outer(a: Any, b: Any, out: Array | None = None, dtype: Any = None) -> Any:
-        a, b = (x if isinstance(x, Array) else _arrays.read_operand(x) for x in (a, b))
+        a, b = _arrays.read_operand(a), _arrays.read_operand(b)
         return function(a[(..., *[None] * b.ndim)], b, out, dtype=dtype)
 
     return outer
@@ -150,7 +150,7 @@ def _on_dtypes(function: Function) -> Function:
 def _copy_to(dst: Any, src: Any) -> None:
     if not isinstance(dst, Array):
         _refuse("np.copyto a NumPy array")
-    kind = (src if isinstance(src, Array) else _arrays.read_operand(src)).dtype
+    kind = _arrays.read_operand(src).dtype
     if not np.can_cast(kind, dst.dtype, "same_kind"):
         raise TypeError(f"{kind} cannot be stored in an Array of {dst.dtype}")
     dst[...] = src

@@ -18,7 +18,7 @@ def _read_item(item: Any) -> Any:
     if isinstance(item, numbers.Integral) and not isinstance(item, bool):
         return int(item)
     try:
-        index = item if isinstance(item, Array) else _arrays.read_operand(item)
+        index = _arrays.read_operand(item)
     except (TypeError, ValueError):
         raise IndexError(f"{_VALID}, not {type(item).__name__} {item!r:.60}") from None
     if index.size == 0 and isinstance(item, list | tuple | range):

@@ -93,8 +93,7 @@ static gs_status run_into(plan *p, const gs_array *target, gs_call *call) {
         gs_array *input = &p->inputs[k];
         if (!input->storage)
             continue;
-        if (gs_views_may_overlap(input, target) &&
-            !(gs_shapes_equal(&input->shape, &target->shape) && gs_views_coincide(input, target)))
+        if (gs_views_may_overlap(input, target) && !gs_views_coincide(input, target))
             GS_TRY(gs_array_detach(input, input->dtype, call));
         gs_view_broadcast(input, &target->shape);
     }

@@ -93,11 +93,8 @@ gs_status gs_take(gs_array *result, const gs_array *source, const gs_picking *pi
 /* The values on the target's device, of its type, and apart from it. */
 static gs_status bring_values(gs_array *array, const gs_array *target, const gs_operand *values,
                               gs_call *call) {
-    gs_device *device = gs_array_device(target);
     GS_TRY(gs_operand_check_fit(values, target->dtype, call));
-    if (values->array)
-        GS_TRY(gs_join_devices(&device, gs_array_device(values->array), call));
-    GS_TRY(gs_operand_place(array, values, gs_array_device(target), target->dtype, call));
+    GS_TRY(gs_place_value(array, values, target, call));
     if (array->dtype != target->dtype || array->storage == target->storage)
         return gs_array_detach(array, target->dtype, call);
     return GS_OK;

@@ -47,6 +47,14 @@ gs_status gs_operand_place(gs_array *array, const gs_operand *operand, gs_device
     return GS_OK;
 }
 
+gs_status gs_place_value(gs_array *array, const gs_operand *value, const gs_array *target,
+                         gs_call *call) {
+    gs_device *device = gs_array_device(target);
+    if (value->array)
+        GS_TRY(gs_join_devices(&device, gs_array_device(value->array), call));
+    return gs_operand_place(array, value, gs_array_device(target), target->dtype, call);
+}
+
 gs_status gs_array_detach(gs_array *array, gs_dtype dtype, gs_call *call) {
     gs_array source = *array;
     gs_status status = gs_array_copy(array, gs_array_device(&source), dtype, &source, call);
@@ -65,7 +73,7 @@ gs_status gs_fit_value(gs_array *value, const gs_shape *shape, gs_call *call) {
 }
 
 static gs_status assign_array(const gs_array *target, gs_array *value, gs_call *call) {
-    if (gs_shapes_equal(&target->shape, &value->shape) && gs_views_coincide(target, value))
+    if (gs_views_coincide(target, value))
         return GS_OK; /* the last step of a[i] += x */
     if (gs_views_may_overlap(target, value))
         GS_TRY(gs_array_detach(value, value->dtype, call));
@@ -80,11 +88,8 @@ gs_status gs_array_assign(const gs_array *target, const gs_operand *value, gs_ca
         return gs_map_fill(target, gs_operand_run(value), call);
     if (!value->array && gs_shapes_equal(&target->shape, &value->host.shape))
         return gs_array_upload(target, &value->host, call);
-    gs_device *device = gs_array_device(target);
-    if (value->array)
-        GS_TRY(gs_join_devices(&device, gs_array_device(value->array), call));
     gs_array placed;
-    GS_TRY(gs_operand_place(&placed, value, gs_array_device(target), target->dtype, call));
+    GS_TRY(gs_place_value(&placed, value, target, call));
     gs_status status = assign_array(target, &placed, call);
     gs_array_release(&placed);
     return status;

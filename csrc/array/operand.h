@@ -45,6 +45,10 @@ gs_status gs_join_devices(gs_device **device, gs_device *other, gs_call *call);
 gs_status gs_operand_place(gs_array *array, const gs_operand *operand, gs_device *device,
                            gs_dtype dtype, gs_call *call);
 
+/* The same for a value that is being assigned to `target`. One on another GPU is refused. */
+gs_status gs_place_value(gs_array *array, const gs_operand *value, const gs_array *target,
+                         gs_call *call);
+
 /* Replaces `array` by a copy on its device. */
 gs_status gs_array_detach(gs_array *array, gs_dtype dtype, gs_call *call);
 

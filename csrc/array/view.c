@@ -45,6 +45,8 @@ bool gs_views_may_overlap(const gs_array *a, const gs_array *b) {
 }
 
 bool gs_views_coincide(const gs_array *a, const gs_array *b) {
+    if (!gs_shapes_equal(&a->shape, &b->shape))
+        return false;
     for (int axis = 0; axis < a->shape.dimensions; axis++)
         if (a->shape.extent[axis] != 1 && a->stride[axis] != b->stride[axis])
             return false;

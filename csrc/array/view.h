@@ -13,7 +13,7 @@ bool gs_view_is_inside(const gs_array *view);
 /* Whether the ranges of memory that two views span meet. */
 bool gs_views_may_overlap(const gs_array *a, const gs_array *b);
 
-/* Whether views of one shape have each element in the same place. */
+/* Whether views have one shape, and each element in the same place. */
 bool gs_views_coincide(const gs_array *a, const gs_array *b);
 
 /* Axes that do not step through memory keep their place in C order. */
