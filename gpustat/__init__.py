@@ -108,11 +108,13 @@ from gpustat._elementwise import (
     round,
     where,
 )
-from gpustat._fit import GLMFit
-from gpustat._glm import GLM
+from gpustat._glm.fit import GLMFit
+from gpustat._glm.hypotheses import HypothesisTest
+from gpustat._glm.model import GLM
+from gpustat._glm.posterior import Posterior
 from gpustat._indexing import flatnonzero, nonzero, take
 from gpustat._joining import column_stack, concatenate, diag, hstack, stack, tile, vstack
-from gpustat._posterior import Posterior
+from gpustat._loading import load
 from gpustat._reductions import (
     all,
     any,
@@ -140,6 +142,7 @@ from gpustat._reductions import (
     var,
 )
 from gpustat._scans import cummax, cummin, cumprod, cumsum, logcumsumexp, nancumprod, nancumsum
+from gpustat._summary import Summary
 from gpustat._views import (
     broadcast_to,
     diagonal,
@@ -165,8 +168,10 @@ __all__ = [
     "Device",
     "DeviceError",
     "GLMFit",
+    "HypothesisTest",
     "Posterior",
     "SeparationWarning",
+    "Summary",
     "abs",
     "absolute",
     "add",
@@ -244,6 +249,7 @@ __all__ = [
     "less",
     "less_equal",
     "linspace",
+    "load",
     "log",
     "log1p",
     "log2",

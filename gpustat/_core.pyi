@@ -8,11 +8,15 @@ from numpy.typing import DTypeLike, NDArray
 from gpustat import _methods
 
 CONVERGED: Final[int]
-UNBOUNDED: Final[int]
+SEPARATED: Final[int]
+ON_WALL: Final[int]
+EQUIDISPERSED: Final[int]
 ALIASED: Final[int]
 RUNAWAY: Final[int]
 PRIOR_FLAT: Final[int]
 PRIOR_NORMAL: Final[int]
+PRIOR_STUDENT: Final[int]
+PRIOR_GAMMA: Final[int]
 RAMP: Final[int]
 UNIFORM: Final[int]
 NORMAL: Final[int]
@@ -132,6 +136,7 @@ class Array:
 
     # These pass their arguments on.
     to_device = _methods.to_device
+    glm = _methods.glm
     item = _methods.item
     tolist = _methods.tolist
     fill = _methods.fill
@@ -171,14 +176,26 @@ class Array:
     __round__ = _methods.round_scalar
 
 @type_check_only
-class Estimate(TypedDict):
+class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     params: NDArray[np.float64]
-    bse: NDArray[np.float64]
-    covariance: NDArray[np.float64]
+    errors: NDArray[np.float64]
+    root: NDArray[np.float64]
+    hat: NDArray[np.float64]
     standing: NDArray[np.int32]  # ALIASED, RUNAWAY or neither, for each parameter
     llf: float
-    outcome: int  # CONVERGED, UNBOUNDED or neither
-    iterations: int
+    deviance: float
+    freedom: float
+    shape_error: float
+    outcome: int  # CONVERGED, SEPARATED, ON_WALL, EQUIDISPERSED or none of them
+    steps: int
+
+@type_check_only
+class Facts(TypedDict):
+    observations: float
+    mean_y: float
+    empty_class: int  # the first that has no weight, or -1
+    fraction_row: int  # the first whose count is not whole, or -1
+    has_level: bool  # an intercept, or a constant column
 
 @final
 class Sampler:
@@ -191,20 +208,35 @@ class GLMCore:
     def value_and_grad(
         self, params: NDArray[Any], offset: NDArray[Any] | None, /
     ) -> tuple[Any, NDArray[np.float64]]: ...
-    def row_score(
-        self, params: NDArray[Any], offset: NDArray[Any] | None, /
+    def hessian(self, params: NDArray[Any], /) -> NDArray[np.float64]: ...
+    # `result` is one of gs_row_result_names, in csrc/models/glm/rows/results.c.
+    def rows(
+        self, result: str, params: NDArray[Any], offset: NDArray[Any] | None, /
     ) -> NDArray[np.float64]: ...
-    def hessian(
-        self, params: NDArray[Any], offset: NDArray[Any] | None, /
+    # These two give the data back.
+    def side(self, name: str, /) -> NDArray[np.float64] | None: ...
+    def columns(self, first_row: int, end_row: int, /) -> NDArray[np.float64]: ...
+    def facts(self) -> Facts: ...
+    def fit(
+        self,
+        tol: float,
+        max_iter: int,
+        penalty: tuple[float, float, bool],  # its strength, the lasso's share, standardize
+        firth: bool,
+        sandwich: tuple[bool, int, NDArray[np.int64] | None],  # is wanted, leverage's power, groups
+        known_shape: float,
+        /,
+    ) -> Estimate: ...
+    def leverage(
+        self, params: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
-    def fit(self, tol: float, max_iter: int, /) -> Estimate: ...
-    # Gives each parameter's (loc, scale), and the index of the one that sets the overall level.
-    def default_priors(self) -> tuple[list[tuple[float, float]], int]: ...
-    # Gives no sampler if the posterior is improper, and the parameters' standings.
+    # Gives each parameter's (kind, loc, scale), and whether it sets the overall level.
+    def default_priors(self) -> list[tuple[int, float, float, bool]]: ...
+    # Gives no sampler if the posterior is improper, and the parameters' standings. A prior is
+    # (kind, loc, scale, shape, is_positive, holds at the means of the columns).
     def start_sampler(
         self,
-        priors: tuple[tuple[int, float, float], ...],
-        level_at_means: bool,
+        priors: tuple[tuple[int, float, float, float, bool, bool], ...],
         chains: int,
         tune: int,
         draws: int,
@@ -391,11 +423,25 @@ def make_glm(
     x: Array | tuple[NDArray[Any], ...],
     rows: int,
     names: tuple[str, ...],
-    y: NDArray[Any],
-    offset: NDArray[Any] | None,
-    family: int,
+    sides: dict[str, NDArray[Any]],
+    row_numbers: NDArray[np.int64] | None,
+    family: tuple[int, int, float],  # its index, the classes, the power
     intercept: bool,
     dtype: DTypeLike,
     device: Device,
     /,
 ) -> GLMCore: ...
+
+# See gs_means_query in csrc/models/glm/family.h.
+def means(
+    family: int,
+    sets: int,
+    rows: int,
+    classes: int,
+    eta: NDArray[np.float64],
+    cuts: NDArray[np.float64],
+    /,
+) -> NDArray[np.float64]: ...
+
+# Gives root root'.
+def covariance(root: NDArray[np.float64], /) -> NDArray[np.float64]: ...

@@ -2,15 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpustat import _core
 from gpustat._core import Device, DeviceError
+from gpustat._warnings import warn
+
+_Made = TypeVar("_Made")
 
 _process_choice: Device | None = None
 _local_choice: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
@@ -94,3 +97,14 @@ def place(spec: str | Device | None, dtype: np.dtype[Any], *, worth_a_gpu: bool 
     if not worth_a_gpu:
         return _core.cpu_device()
     return next(each for each in devices() if each.has_float64 or dtype != np.float64)
+
+
+def restore(spec: str, what: str, make: Callable[[Device], _Made]) -> _Made:
+    """Remake something on the device that it was pickled from, or with a warning on the CPU."""
+    try:
+        return make(device(spec))
+    except (DeviceError, MemoryError) as error:
+        if spec == "cpu":
+            raise
+        warn(f"{what} that was saved on {spec} was loaded on the CPU, because {error}", UserWarning)
+        return make(_core.cpu_device())

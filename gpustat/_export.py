@@ -1,6 +1,5 @@
 """An Array's elements on their way out: to NumPy, to other libraries, to pickles and to text."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -59,14 +58,7 @@ def reduce_for_pickle(a: Array) -> tuple[Any, ...]:
 
 def restore_array(values: NDArray[Any], spec: str) -> Array:
     """Open a pickled Array. Saved pickles call this by name, so it must stay as it is, and here."""
-    try:
-        return _arrays.asarray(values, device=_devices.device(spec))
-    except (DeviceError, MemoryError) as error:
-        if spec == "cpu":
-            raise
-        message = f"an Array that was saved on {spec} was loaded on the CPU, because {error}"
-        warnings.warn(message, stacklevel=2)
-        return _arrays.asarray(values, device="cpu")
+    return _devices.restore(spec, "an Array", lambda found: _arrays.asarray(values, device=found))
 
 
 def _printed(a: Array) -> tuple[NDArray[Any], dict[str, Any]]:

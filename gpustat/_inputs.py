@@ -69,16 +69,14 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
     raise TypeError(f"{name} must hold real numbers, not {values.dtype}{advice.get(kind, '')}")
 
 
-def vector(obj: object, name: str, index: Any = None) -> NDArray[Any]:
-    """Read one value per row. If it has pandas labels, they must be `index`."""
+def check_labels(obj: object, name: str, index: Any) -> None:
+    """Refuse a pandas object whose labels are not `index`."""
     own = labels(obj)
-    if not (own is None or index is None or len(own) != len(index) or own.equals(index)):
+    if own is not None and not own.equals(index):
         raise ValueError(
             f"{name} has a different pandas index from the other data, so their rows may not "
             "match; reindex it, or pass its to_numpy() to match rows by position"
         )
-    values = real_numbers(obj, name)
-    return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
 
 
 @dataclass(frozen=True)
@@ -109,21 +107,27 @@ def named_columns(obj: Any) -> list[tuple[object, Any]] | None:
     return None
 
 
-def _read_predictors(obj: Any, name: str) -> NDArray[Any]:
+def predictors(obj: Any, name: str) -> NDArray[Any]:
+    """Read columns of X."""
     # Numeric categories would convert without complaint, and be taken for quantities.
-    if getattr(getattr(obj, "dtype", None), "name", None) == "category":
-        raise TypeError(f"{name} is categorical; code it as dummy columns")
+    if type(getattr(obj, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum"):
+        raise TypeError(f"{name} is categorical; use GLM.from_formula, or code it as dummy columns")
     return real_numbers(obj, name)
+
+
+def named_table(named: Sequence[tuple[object, Any]], rows: int) -> Table:
+    """Read X from its columns, each with a name."""
+    columns = tuple(predictors(column, f"column {name!r} of X") for name, column in named)
+    names = tuple(str(name) for name, _ in named)
+    return Table(columns, rows, names, True, _floating_type(c.dtype for c in columns))
 
 
 def table(obj: Any) -> Table:
     """Read X: a matrix, a single column, a data frame or an Array."""
     if (named := named_columns(obj)) is not None:
-        columns = tuple(_read_predictors(column, f"column {name!r} of X") for name, column in named)
-        names = tuple(str(name) for name, _ in named)
-        return Table(columns, len(obj), names, True, _floating_type(c.dtype for c in columns))
+        return named_table(named, len(obj))
 
-    values = obj if isinstance(obj, Array) else _read_predictors(obj, "X")
+    values = obj if isinstance(obj, Array) else predictors(obj, "X")
     if values.ndim not in (1, 2):
         raise ValueError(f"X must have rows and columns, but its shape is {values.shape}")
     count = values.shape[1] if values.ndim == 2 else 1
@@ -136,9 +140,9 @@ def table(obj: Any) -> Table:
     return Table(data, len(values), names, False, _floating_type([values.dtype]))
 
 
-def parameters(obj: Any, names: Sequence[str]) -> NDArray[Any]:
+def parameters(obj: Any, names: Sequence[str], what: str = "params") -> NDArray[Any]:
     """Read one parameter vector, or a row for each of several. Labels are matched to `names`."""
-    values = real_numbers(obj, "params")
+    values = real_numbers(obj, what)
     if isinstance(obj, np.ndarray | list | tuple):
         return values
     labelled = obj.index if is_pandas(obj, "Series") else getattr(obj, "columns", [])
@@ -148,7 +152,7 @@ def parameters(obj: Any, names: Sequence[str]) -> NDArray[Any]:
         return values[..., [position[name] for name in names]]
     known = set(names)
     if any(label in known and label != name for label, name in zip(given, names, strict=False)):
-        raise ValueError(f"params is labelled {quote(given)}, but the model has {quote(names)}")
+        raise ValueError(f"{what} is labelled {quote(given)}, but the model has {quote(names)}")
     return values
 
 
@@ -159,7 +163,7 @@ def quote(names: Iterable[object], most: int = 10) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
-def repeated(names: Iterable[str]) -> list[str]:
+def repeated(names: Iterable[Any]) -> list[Any]:
     """Give the names that occur more than once."""
     return [name for name, count in Counter(names).items() if count > 1]
 
@@ -174,6 +178,20 @@ def seed(value: object) -> int:
     if value is None:
         return int.from_bytes(os.urandom(8))
     return whole_number(value, "seed", 0, 2**64 - 1)
+
+
+def flag(value: object, name: str) -> bool:
+    """Check an argument that is true or false."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(value: object, name: str, choices: Sequence[str]) -> str:
+    """Check an argument that is one of a few words."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {quote(choices)}, not {value!r}")
+    return value
 
 
 def whole_number(value: object, name: str, least: int, most: int = 2**31 - 1) -> int:
@@ -194,3 +212,9 @@ def number(value: object, name: str, above: float = -math.inf, below: float = ma
         upper = f" and below {below:g}" if below < math.inf else ""
         raise ValueError(f"{name} must be a finite number{lower}{upper}, not {value}")
     return float(value)
+
+
+def callers_scope() -> dict[str, Any]:
+    """Give the variables of whoever called the function that calls this."""
+    frame = sys._getframe(2)
+    return {**frame.f_globals, **frame.f_locals}

@@ -24,6 +24,7 @@ from gpustat._export import host_view as host_view
 from gpustat._export import reduce_for_pickle as reduce_for_pickle
 from gpustat._export import represent as represent
 from gpustat._export import to_dlpack as to_dlpack
+from gpustat._glm.model import GLM
 from gpustat._indexing import get_picked as get_picked
 from gpustat._indexing import nonzero as nonzero
 from gpustat._indexing import set_picked as set_picked
@@ -55,6 +56,11 @@ from gpustat._views import swapaxes as swapaxes
 def to_device(a: Array, spec: str | Device) -> Array:
     """Give a copy on another device, or the array itself if it is there."""
     return _arrays.asarray(a, device=_devices.device(spec))
+
+
+def glm(a: Array, *arguments: Any, **options: Any) -> GLM:
+    """Make a model that has this array for its X."""
+    return GLM(a, *arguments, **options)
 
 
 def reshape(a: Array, *shape: Any) -> Array:

@@ -1,12 +1,12 @@
-/* X'WX. A work-group computes one block of it over one part of the tiles, and each work-item
- * GS_REACH by GS_REACH entries of the block.
+/* X'WX, or X'V if there are `vectors`. A work-group computes one block of it over one part of the
+ * tiles, and each work-item GS_REACH by GS_REACH entries of the block.
  *
  * A launch covers tiles `first_tile` to `end_tile` and adds to what earlier launches left, so the
  * host can cut long work into slices. Slices start at multiples of the number of parts, and then
  * the result does not depend on them.
  *
  * Options: GS_REACH. */
-#include "kernels/glm_common.h"
+#include "kernels/glm_stored.h"
 
 #define SIDE 16 /* the group is SIDE by SIDE items, and stages SIDE rows at a time */
 #define BLOCK (SIDE * GS_REACH)
@@ -19,13 +19,18 @@ GS_INLINE real design_entry(global const stored *row, uint column, uint columns)
     return column <= columns ? LOAD_STORED(row, (column - 1) * GS_TILE_ROWS) : 0;
 }
 
+GS_INLINE real vector_entry(global const real *row, uint column, uint count) {
+    return column < count ? row[column * GS_TILE_ROWS] : 0;
+}
+
 GS_KERNEL void glm_gram(global const stored *restrict x, global const real *restrict weights,
-                        uint columns, uint blocks, ulong first_tile, ulong end_tile,
+                        global const real *restrict vectors, uint vector_count, uint columns,
+                        uint blocks, ulong first_tile, ulong end_tile,
                         global total *restrict partials) {
     local real left[SIDE * PADDED], right[SIDE * PADDED];
     uint down = get_local_id(0) / SIDE, across = get_local_id(0) % SIDE;
     uint part = get_group_id(0) / blocks, parts = get_num_groups(0) / blocks;
-    gs_block_place place = gs_locate_block(get_group_id(0) % blocks);
+    gs_block_place place = gs_locate_block(get_group_id(0) % blocks, BLOCK, vector_count);
     global total *result = partials + (get_group_id(0) * (ulong)BLOCK + down) * BLOCK + across;
 
     total sums[GS_REACH * GS_REACH];
@@ -37,14 +42,16 @@ GS_KERNEL void glm_gram(global const stored *restrict x, global const real *rest
         for (uint step = 0; step < GS_TILE_ROWS; step += SIDE) {
             ulong row = tile * GS_TILE_ROWS + step + across;
             global const stored *source = x + gs_row_start(row, columns);
-            real weight = weights[row];
+            real weight = vectors ? 1 : weights[row];
             GS_UNROLL
             for (int i = 0; i < GS_REACH; i++) {
                 uint column = i * SIDE + down;
                 left[across * PADDED + column] =
                     weight * design_entry(source, place.row * BLOCK + column, columns);
                 right[across * PADDED + column] =
-                    design_entry(source, place.column * BLOCK + column, columns);
+                    !vectors ? design_entry(source, place.column * BLOCK + column, columns)
+                             : vector_entry(vectors + gs_row_start(row, vector_count),
+                                            place.column * BLOCK + column, vector_count);
             }
             barrier(CLK_LOCAL_MEM_FENCE);
             real products[GS_REACH * GS_REACH] = {0};

@@ -5,54 +5,62 @@
  * coefficients come by value, which saves an upload on every step.
  *
  * Options: GS_COLUMNS, and GS_CHAINS, the vectors that the argument has room for. */
-#include "kernels/glm_common.h"
+#include "kernels/glm_family.h"
 
 #define TEAMS (GS_GROUP_SIZE / GS_TILE_ROWS)
 #define COEFFICIENTS (GS_COLUMNS + 1)
-#define TOTALS (GS_COLUMNS + GS_COLUMN_TOTALS)
+#define VECTOR (COEFFICIENTS + SETTINGS)
+#define TOTALS (GS_COLUMNS + GS_COLUMN_TOTALS + GS_EXTRAS)
 #define ROUND 8                   /* totals that local memory reduces at once */
 #define PADDED (GS_TILE_ROWS + 1) /* against bank conflicts */
 
 typedef struct {
-    real values[GS_CHAINS * COEFFICIENTS];
+    real values[GS_CHAINS * VECTOR];
 } coefficient_block;
 
 GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains, uint sharing,
                           const coefficient_block block) {
-    local real coefficients[GS_CHAINS * COEFFICIENTS];
+    local real coefficients[GS_CHAINS * VECTOR];
     local total by_item[ROUND * TEAMS * PADDED], by_team[TOTALS * TEAMS];
     uint item = get_local_id(0), lane = item % GS_TILE_ROWS, team = item / GS_TILE_ROWS;
     uint chain = team % sharing, streams = TEAMS / sharing;
 
-    for (uint i = item; i < chains * COEFFICIENTS; i += GS_GROUP_SIZE)
+    for (uint i = item; i < chains * VECTOR; i += GS_GROUP_SIZE)
         coefficients[i] = block.values[i];
     barrier(CLK_LOCAL_MEM_FENCE);
 
     total value = to_total(0);
-    real gradient[COEFFICIENTS];
+    real gradient[COEFFICIENTS + GS_EXTRAS];
     GS_UNROLL
-    for (int j = 0; j < COEFFICIENTS; j++)
+    for (int j = 0; j < COEFFICIENTS + GS_EXTRAS; j++)
         gradient[j] = 0;
 
     /* volatile keeps them out of registers, which lets twice as many groups run at once. */
-    volatile local const real *beta = coefficients + chain * COEFFICIENTS;
+    volatile local const real *beta = coefficients + chain * VECTOR;
+    local const real *settings = coefficients + chain * VECTOR + COEFFICIENTS;
     ulong first = (get_group_id(0) * streams + team / sharing) * (ulong)GS_TILE_ROWS + lane;
     ulong stride = get_num_groups(0) * streams * (ulong)GS_TILE_ROWS;
     for (ulong row = chain < chains ? first : rows; row < rows; row += stride) {
         global const stored *source = x + gs_row_start(row, GS_COLUMNS);
-        real entries[COEFFICIENTS], outcome = y[row], eta = beta[0] + load_offset(offset, row);
+        row_data data = LOAD_ROW(row, row);
+        real entries[COEFFICIENTS], eta = beta[0];
         GS_UNROLL
         for (int j = 1; j < COEFFICIENTS; j++)
             entries[j] = LOAD_STORED(source, (j - 1) * GS_TILE_ROWS);
         GS_UNROLL
         for (int j = 1; j < COEFFICIENTS; j++)
             eta += entries[j] * beta[j];
-        gs_row terms = GS_FAMILY_ROW(outcome, eta);
+        gs_row terms = ROW_TERMS(data, eta, settings);
         value = add_real(value, terms.value);
         gradient[0] += terms.score;
         GS_UNROLL
         for (int j = 1; j < COEFFICIENTS; j++)
             gradient[j] += terms.score * entries[j];
+        GS_UNROLL
+        for (int j = 0; j < GS_EXTRAS; j++)
+            gradient[COEFFICIENTS + j] += !GS_CUTS || data.y == j ? terms.extra_score
+                                          : data.y == j + 1       ? lower_cut_score(terms)
+                                                                  : 0;
     }
 
     GS_UNROLL

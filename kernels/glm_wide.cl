@@ -2,10 +2,9 @@
  * across, for the linear predictors, then down, one item a column, for the gradient, which it keeps
  * in `partials`. Every part must have at least one tile.
  *
- * Options: GS_CHAINS. */
+ * Options: those of glm_batch.h, with GS_STEP_ROWS a whole tile. */
 #include "kernels/glm_batch.h"
 
-#define SLICES (GS_GROUP_SIZE / GS_TILE_ROWS)
 #define QUADS (GS_TILE_ROWS / 4)
 
 #if GS_SINGLE
@@ -20,10 +19,10 @@ typedef double4 real4;
 #define LOAD_FOUR_STORED(pointer, index) ((global const real4 *)(pointer))[index]
 #endif
 
-GS_INLINE void add_columns(group_share share, global const stored *tile, uint columns,
-                           local const real *scores, bool is_first) {
-    for (uint column = get_local_id(0); column < columns; column += GS_GROUP_SIZE) {
-        real sums[GS_CHAINS] = {0};
+GS_INLINE void add_columns(group_share share, global const stored *tile, local const real *scores,
+                           bool is_first) {
+    for (uint column = get_local_id(0); column < share.columns; column += GS_GROUP_SIZE) {
+        real sums[GS_BLOCKS] = {0};
         real4 entries[QUADS];
         GS_UNROLL
         for (int quad = 0; quad < QUADS; quad++)
@@ -31,38 +30,38 @@ GS_INLINE void add_columns(group_share share, global const stored *tile, uint co
         GS_UNROLL
         for (int quad = 0; quad < QUADS; quad++) {
             GS_UNROLL
-            for (int chain = 0; chain < GS_CHAINS; chain++)
-                sums[chain] += dot(entries[quad], vload4(chain * QUADS + quad, scores));
+            for (int block = 0; block < GS_BLOCKS; block++)
+                sums[block] += dot(entries[quad], vload4(block * QUADS + quad, scores));
         }
         GS_UNROLL
-        for (uint chain = 0; chain < GS_CHAINS; chain++)
-            if (chain < share.chains) {
-                global total *sum = share.partials + chain * (columns + GS_COLUMN_TOTALS) +
-                                    GS_COLUMN_TOTALS + column;
-                *sum = add_real(is_first ? to_total(0) : *sum, sums[chain]);
+        for (uint block = 0; block < GS_BLOCKS; block++)
+            if (block < share.blocks) {
+                global total *sum =
+                    share.partials + block * share.total_step + GS_COLUMN_TOTALS + column;
+                *sum = add_real(is_first ? to_total(0) : *sum, sums[block]);
             }
     }
 }
 
 GS_KERNEL void glm_wide(GLM_DATA, global total *restrict partials, uint chains,
                         global const real *restrict coefficients, uint columns) {
-    local real shares[GS_CHAINS * GS_GROUP_SIZE], scores[GS_CHAINS * GS_TILE_ROWS];
-    local total scratch[GS_GROUP_SIZE];
+    local total scratch[GS_BLOCKS * GS_GROUP_SIZE];
+    local real scores[GS_BLOCKS * GS_TILE_ROWS], predictors[PREDICTOR_ROOM];
     uint item = get_local_id(0), lane = item % GS_TILE_ROWS;
     group_share share = find_share(coefficients, partials, chains, columns);
-    real constant_term = own_constant(share, GS_TILE_ROWS, columns);
+    finisher own;
+    start_finisher(&own, share);
 
-    total running[GS_COLUMN_TOTALS] = {to_total(0), to_total(0)};
     ulong start = (ulong)share.part * GS_TILE_ROWS;
     for (ulong first = start; first < rows; first += (ulong)share.parts * GS_TILE_ROWS) {
         global const stored *tile = x + gs_row_start(first, columns);
         ulong row = first + lane;
-        real sums[GS_CHAINS] = {0};
+        real sums[GS_BLOCKS] = {0};
         add_predictors(tile + lane, item / GS_TILE_ROWS, SLICES, columns, share.coefficients,
-                       GS_CHAINS, sums);
-        finish_rows(sums, GS_TILE_ROWS, constant_term + load_offset(offset, row), y[row],
-                    row < rows, shares, scores, running);
-        add_columns(share, tile, columns, scores, first == start);
+                       share.block_step, GS_BLOCKS, sums);
+        finish_rows(&own, sums, LOAD_ROW(row, offset_place(row)), (local real *)scratch, predictors,
+                    scores);
+        add_columns(share, tile, scores, first == start);
     }
-    store_running(share, running, GS_TILE_ROWS, columns, scratch);
+    store_running(&own, share, scratch);
 }

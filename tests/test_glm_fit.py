@@ -39,17 +39,6 @@ def test_matches_statsmodels(device, rows, columns, intercept):
     )
 
 
-def test_matches_r(device, reference):
-    expected = json.loads((reference / "glm-fits/logit_anes96.json").read_text())
-    data = pd.read_csv(reference / "glm-fits" / expected["csv"])
-    result = fit(data[expected["columns"]], data["y"], device, intercept=False)
-    assert list(result.params.index) == list(result.bse.index) == expected["columns"]
-    assert list(result.cov_params().columns) == expected["columns"]
-    np.testing.assert_allclose(result.params, expected["coef"], rtol=1e-7)
-    np.testing.assert_allclose(result.bse, expected["se"], rtol=1e-7)
-    assert result.llf == pytest.approx(expected["loglik"], rel=1e-13)
-
-
 def test_an_intercept_alone(device):
     result = fit(np.empty((10, 0)), [1, 1, 1, 0, 0, 0, 0, 0, 0, 0], device)
     np.testing.assert_allclose([*result.params, *result.bse], [np.log(3 / 7), 2.1**-0.5], rtol=1e-8)

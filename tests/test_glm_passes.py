@@ -130,28 +130,6 @@ def test_totals_are_wider_than_float32(device):
     np.testing.assert_allclose(gradient, rows * row_scores(0.25, 1), rtol=128 * np.finfo("f4").eps)
 
 
-def test_reference_densities(device, reference):
-    cases = json.loads((reference / "glm-density/cases.json").read_text())["cases"]
-    cases = [case for case in cases if case["family"] == "bernoulli_logit"]
-    assert len(cases) == 6
-    for case in cases:
-        X = np.reshape(case["X"], (case["n"], case["k"]))
-        per_row = isinstance(case["alpha"], list)
-        offset = case["alpha"] if per_row else None
-        model = gs.GLM(X, case["y"], "bernoulli", intercept=not per_row, device=device)
-        params = case["beta"] if per_row else [case["alpha"], *case["beta"]]
-        value, gradient = model.value_and_grad(params, offset=offset)
-        found = {
-            "alpha": model.row_score(params, offset=offset) if per_row else gradient[0],
-            "beta": gradient if per_row else gradient[1:],
-        }
-        exact, scale = case["exact"], case["scale"]
-        assert abs(value - exact["loglik"]) <= 1e-12 * scale["loglik"], case["name"]
-        for name, actual in found.items():
-            error = np.abs(actual - exact["grad"][name]).max(initial=0)
-            assert error <= 1e-12 * scale["grad"][name], (case["name"], name)
-
-
 @pytest.mark.parametrize("columns", [3, 49])
 def test_threads_sharing_a_model_get_the_same_bits(device, columns):
     model = gs.GLM(*logistic_data(20_000, columns), "binomial", device=device)

@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
+from glm_support import LIMIT, assert_moments
 from support import environment, logistic_data, python_command, row_values, with_ones
 
 import gpustat as gs
 from gpustat.priors import Flat, Normal
-
-# In Monte Carlo standard errors. One comparison in 15,000 would exceed it by chance.
-LIMIT = 4
 
 # Ten rows that one swap would separate.
 SKEWED_X = np.array([-2.1, -1.6, -1.0, -0.6, -0.1, 0.1, 0.7, 1.1, 1.5, 2.2])
@@ -24,12 +22,6 @@ SKEWED_Y = np.array([0, 0, 0, 0, 1, 0, 1, 1, 1, 1])
 def sample(X, y, device, *arguments, model=None, **options):
     glm = gs.GLM(X, y, "binomial", device=device, **(model or {}))
     return glm.sample(*arguments, **{"seed": 1, "progress": False, **options})
-
-
-def assert_moments(draws, mean, sd):
-    for method, actual, expected in [("mean", np.mean, mean), ("sd", np.std, sd)]:
-        error = array_stats.mcse(draws, 0, 1, method=method)
-        np.testing.assert_array_less(np.abs(actual(draws, axis=(0, 1)) - expected), LIMIT * error)
 
 
 def quadrature(design, y, log_prior, first, second):
@@ -44,17 +36,6 @@ def quadrature(design, y, log_prior, first, second):
 def moments(points, mass):
     mean = np.tensordot(mass, points, 2)
     return mean, np.sqrt(np.tensordot(mass, (points - mean) ** 2, 2))
-
-
-@pytest.mark.parametrize("precision", ["double", "half"])
-def test_wells_matches_its_quadrature(device, reference, precision):
-    case = json.loads((reference / "glm-posteriors/wells-bernoulli.json").read_text())
-    data = pd.read_csv(reference / "glm-posteriors" / case["csv"])
-    posterior = sample(
-        data[case["columns"]], data["y"], device, 2500, prior=Flat(), model={"dtype": precision}
-    )
-    expected = pd.DataFrame(case["parameters"])
-    assert_moments(posterior.draws, expected["quadrature_mean"], expected["quadrature_sd"])
 
 
 @pytest.mark.parametrize("prior", [Flat(), Normal(0, 10)], ids=str)

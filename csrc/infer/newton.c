@@ -1,153 +1,212 @@
+/* A step d is measured twice. Its decrement d'Hd, by the curvature here, is its squared length in
+ * standard errors. Its travel d'Rd, by the reference, says how far it moves the fit. Near a maximum
+ * both vanish. On the way to infinity the decrement vanishes, while the travel does not.
+ *
+ * A costly curvature is kept, and corrected by secants, for as long as that gains fast. Every
+ * verdict comes from a fresh one. */
 #include "infer/newton.h"
 
 #include <math.h>
 #include <string.h>
 
+#include "infer/lasso.h"
+#include "infer/secants.h"
 #include "linalg/dense.h"
 
-/* A step d is measured twice. Its decrement d'Hd, by the curvature here, is its squared length in
- * standard errors. Its travel d'Rd, by the curvature at the start, says how far it moves the fit.
- * Near a maximum both vanish. On the way to infinity the decrement vanishes, while every step still
- * moves some linear predictor by about 1. */
-static const double still_travel = 0.1; /* in the target's unit_travel */
-
-/* Below this decrement, a step that fails to halve it has met rounding noise. */
+/* Below this decrement, an exact step that fails to halve it has met rounding noise. */
 static const double noise_decrement = 1e-4;
 
 /* A far outlier looks like a way to infinity for a while, so that verdict waits until here. */
 static const double vanished_decrement = 1e-18;
 
+/* A step from a factor with this relative error still gains three digits. */
+static const double most_factor_error = 1e-3;
+
+/* Past this amplification, even the target's own factor has lost a direction. */
+static const double most_amplification = 1e27;
+
+/* A step on an old curvature must divide the decrement by this. Toward infinity, none does. */
+static const double least_gain = 3;
+
 enum { MOST_HALVINGS = 60 };
 
 typedef struct {
     const gs_target *target;
+    const gs_search_rules *rules;
     size_t n;
     gs_maximum *best;
-    double *gradient, *step, *trial, *trial_gradient;
-    double *reference, *curvature, *factor;
+    double *gradient, *step, *trial, *trial_gradient, *curvature;
+    const double *reference;
+    gs_secants secants;
+    gs_lasso lasso;
+    bool is_fresh, was_fresh; /* the factor is that of this point, and was that of the last */
     double decrement, travel, previous_decrement, previous_travel;
-    bool is_flat; /* the curvature has lost a direction that the reference has */
 } search;
 
-/* Factors curvature + share * reference, without the parameters known to be aliased. */
-static gs_status factor_sum(search *s, const double *curvature, double share, double tolerance,
-                            gs_call *call) {
-    size_t n = s->n;
-    for (size_t i = 0; i < n; i++) {
-        bool is_kept = s->best->standing[i] != GS_ALIASED;
-        for (size_t at = i * n; at <= i * n + i; at++)
-            s->factor[at] = is_kept ? curvature[at] + share * s->reference[at] : 0;
-    }
-    return gs_cholesky(s->factor, n, tolerance, call);
+gs_maximum gs_maximum_take(gs_arena *arena, size_t size) {
+    gs_maximum maximum = {.outcome = GS_UNFINISHED};
+    maximum.point = gs_arena_doubles(arena, size);
+    maximum.factor = gs_arena_doubles(arena, size * size);
+    maximum.root = gs_arena_doubles(arena, size * size);
+    maximum.runs_away = gs_arena_take(arena, size, sizeof(bool));
+    return maximum;
 }
 
-/* A small column that is the difference of large ones has a pivot made of their rounding errors,
- * however large beside its own diagonal entry. Column j of the inverse root holds the combination
- * that leaves pivot j, over that pivot's root. Gives the first such column, or n. */
-static size_t first_noisy_pivot(search *s, const double *root) {
-    size_t n = s->n, first = 0;
-    double *noise = s->trial;
-    memset(noise, 0, n * sizeof *noise);
-    for (size_t i = 0; i < n; i++)
-        for (size_t j = i; j < n; j++)
-            noise[j] += root[i * n + j] * root[i * n + j] * s->reference[i * n + i];
-    while (first < n && !(noise[first] * s->target->rank_tolerance >= 1))
-        first++;
-    return first;
-}
-
-/* Factors the reference, and marks the aliased parameters. */
-static gs_status factor_reference(search *s, gs_call *call) {
-    gs_standing *standing = s->best->standing;
-    for (;;) {
-        GS_TRY(factor_sum(s, s->reference, 0, s->target->rank_tolerance, call));
-        GS_TRY(gs_inverse_root(s->best->root, s->factor, s->n, call));
-        size_t noisy = first_noisy_pivot(s, s->best->root);
-        for (size_t j = 0; j < noisy; j++) /* a noisy pivot spoils those after it */
-            if (gs_is_dropped(s->factor, s->n, j))
-                standing[j] = GS_ALIASED;
-        if (noisy == s->n)
-            return GS_OK;
-        standing[noisy] = GS_ALIASED;
-    }
-}
-
-static gs_status factor_damped(search *s, double damping, bool *is_singular, gs_call *call) {
-    GS_TRY(factor_sum(s, s->curvature, damping, s->target->rank_tolerance / 4, call));
-    *is_singular = false;
-    for (size_t j = 0; j < s->n; j++)
-        *is_singular |= s->best->standing[j] != GS_ALIASED && gs_is_dropped(s->factor, s->n, j);
+static gs_status invert_factor(search *s, gs_call *call) {
+    gs_maximum *best = s->best;
+    GS_TRY(gs_inverse_root(best->root, best->factor, s->n, call));
+    best->amplification = gs_amplification(best->factor, best->root, s->n);
+    best->has_factor = true;
     return GS_OK;
 }
 
-static gs_status factor_curvature(search *s, gs_call *call) {
-    GS_TRY(s->target->curvature(s->target->model, s->best->point, s->curvature, call));
-    GS_TRY(factor_damped(s, 0, &s->is_flat, call));
-    bool is_singular = s->is_flat;
-    double damping = s->target->rank_tolerance;
-    while (is_singular && damping < 100) {
-        GS_TRY(factor_damped(s, damping, &is_singular, call));
+/* Factors matrix + share * reference. */
+static gs_status factor_sum(search *s, const double *matrix, double share, gs_call *call) {
+    for (size_t at = 0; at < s->n * s->n; at++)
+        s->best->factor[at] = matrix[at] + (share > 0 ? share * s->reference[at] : 0);
+    GS_TRY(gs_cholesky(s->best->factor, s->n, s->target->rank_tolerance / 4, call));
+    s->best->is_precise = false;
+    return invert_factor(s, call);
+}
+
+static bool is_factor_sound(const search *s) {
+    return s->best->amplification * s->target->epsilon < most_factor_error;
+}
+
+static gs_status refresh(search *s, gs_call *call) {
+    const gs_target *target = s->target;
+    gs_maximum *best = s->best;
+    GS_TRY(target->curvature(target->model, best->point, s->curvature, call));
+    GS_TRY(factor_sum(s, s->curvature, 0, call));
+    if (target->factor && !is_factor_sound(s)) {
+        GS_TRY(target->factor(target->model, best->point, best->factor, call));
+        GS_TRY(invert_factor(s, call));
+        best->is_precise = true;
+    }
+    best->is_flat = !s->rules->lasso && !(best->amplification < most_amplification);
+    double damping = target->rank_tolerance;
+    while (best->is_flat && !(best->amplification < most_amplification) && damping < 100) {
+        GS_TRY(factor_sum(s, s->curvature, damping, call));
         damping *= 100;
     }
+    s->is_fresh = true;
+    if (target->is_exact || s->decrement > 1)
+        s->secants.count = 0;
     return GS_OK;
 }
 
-static void find_step(search *s) {
-    s->previous_decrement = s->decrement;
-    s->previous_travel = s->travel;
+static double lasso_cost(const search *s, double length) {
+    return s->rules->lasso ? gs_lasso_cost(&s->lasso, s->step, length) : 0;
+}
+
+static gs_status find_step(search *s, gs_call *call) {
     memcpy(s->step, s->gradient, s->n * sizeof(double));
-    gs_cholesky_solve(s->factor, s->n, s->step);
-    s->decrement = gs_dot(s->gradient, s->step, s->n);
+    if (s->rules->lasso)
+        GS_TRY(gs_lasso_step(&s->lasso, s->step, call));
+    else
+        gs_secants_solve(&s->secants, s->best->factor, !s->is_fresh, s->step);
+    s->decrement = gs_dot(s->gradient, s->step, s->n) - (lasso_cost(s, 1) - lasso_cost(s, 0));
     s->travel = 0;
     for (size_t i = 0; i < s->n; i++)
         s->travel += s->step[i] * gs_dot(s->reference + i * s->n, s->step, s->n);
+    return GS_OK;
+}
+
+/* The decrement of a step of one standard error. */
+static double unit(const search *s) {
+    return s->target->has_dispersion ? 2 * fabs(s->best->value) / s->target->rows : 1;
+}
+
+/* The squared length of the point's own terms, as a decrement. Each is rounded before they cancel.
+ */
+static double point_size(const search *s) {
+    double size = 0;
+    for (size_t j = 0; j < s->n; j++) {
+        const double *row = s->best->factor + j * s->n;
+        double entry = s->best->point[j] - (j == 0 ? s->target->origin : 0);
+        size += entry * entry * gs_dot(row, row, j + 1);
+    }
+    return size;
+}
+
+static double value_size(const search *s) {
+    return fabs(s->best->value) + s->target->rows * unit(s);
+}
+
+/* The decrement that rounding alone can cause: in the sums, in the point, and in the solve. */
+static double decrement_floor(const search *s) {
+    const gs_maximum *best = s->best;
+    double solve = best->is_flat || s->rules->lasso ? 0 : best->amplification * unit(s);
+    double size = value_size(s) + point_size(s) + (isfinite(solve) ? solve : 0);
+    return 16 * s->target->epsilon * s->target->epsilon * size;
+}
+
+static gs_status evaluate_along(search *s, double length, double *value, gs_call *call) {
+    for (size_t j = 0; j < s->n; j++)
+        s->trial[j] = s->best->point[j] + length * s->step[j];
+    return s->target->evaluate(s->target->model, 1, s->trial, value, s->trial_gradient, call);
 }
 
 /* Halves the step until the value rises by Armijo's rule, give or take its rounding error. */
-static gs_status take_step(search *s, bool *moved, gs_call *call) {
+static gs_status take_step(search *s, int most_halvings, bool *moved, gs_call *call) {
     gs_maximum *best = s->best;
-    double noise = 4 * s->target->epsilon * fabs(best->value);
+    double epsilon = s->target->epsilon, size = point_size(s);
+    double noise = 4 * epsilon * (value_size(s) + sqrt(size * unit(s)) + epsilon * size);
     /* Where the curvature has all but vanished, the full step is too long for halving to mend. */
-    double length = 1, sane_length = 1e3 * sqrt((1 + fabs(best->value)) / s->travel);
+    double length = 1, sane_length = 1e3 * sqrt(value_size(s) / s->travel), value = 0;
     *moved = false;
-    for (int i = 0; !*moved && i < MOST_HALVINGS; i++) {
-        for (size_t j = 0; j < s->n; j++)
-            s->trial[j] = best->point[j] + length * s->step[j];
-        double value;
-        GS_TRY(s->target->evaluate(s->target->model, 1, s->trial, &value, s->trial_gradient, call));
-        *moved = value >= best->value + 1e-4 * length * s->decrement - noise;
-        if (*moved) {
-            best->value = value;
-            memcpy(best->point, s->trial, s->n * sizeof(double));
-            memcpy(s->gradient, s->trial_gradient, s->n * sizeof(double));
-        }
+    for (int i = 0; !*moved && i <= most_halvings; i++) {
+        GS_TRY(evaluate_along(s, length, &value, call));
+        double gain = value - best->value - (lasso_cost(s, length) - lasso_cost(s, 0));
+        *moved = gain >= 1e-4 * length * s->decrement - noise &&
+                 isfinite(gs_dot(s->trial_gradient, s->step, s->n));
         length = fmin(length / 2, sane_length);
+    }
+    if (*moved) {
+        gs_secants_add(&s->secants, best->point, s->gradient, s->trial, s->trial_gradient);
+        best->value = value;
+        memcpy(best->point, s->trial, s->n * sizeof(double));
+        memcpy(s->gradient, s->trial_gradient, s->n * sizeof(double));
     }
     return GS_OK;
 }
 
-/* The decrement that rounding alone can cause, in the sums and in the point itself. */
-static double decrement_floor(const search *s) {
-    double size = (double)s->n + fabs(s->best->value);
-    for (size_t j = 0; j < s->n; j++)
-        size += s->best->point[j] * s->best->point[j] * s->curvature[j * s->n + j];
-    return 16 * s->target->epsilon * s->target->epsilon * size;
+/* Well past a maximum the density falls as the curvature says. Toward infinity it stays level. */
+static gs_status is_escaping(search *s, bool *escaping, gs_call *call) {
+    double length = 16 * fmax(1, 8 * sqrt(decrement_floor(s) / s->decrement)), value;
+    GS_TRY(evaluate_along(s, length, &value, call));
+    double slope = gs_dot(s->trial_gradient, s->step, s->n);
+    *escaping = isfinite(value) && slope > -length * s->decrement / 4;
+    return GS_OK;
 }
 
-static gs_outcome judge(const search *s, double tolerance) {
-    bool is_small = s->decrement < noise_decrement;
-    double still = still_travel * s->target->unit_travel;
-    if (s->is_flat) /* Damping has shortened this step, so the one that led here counts too. */
-        return is_small && fmax(s->travel, s->previous_travel) > still ? GS_UNBOUNDED
-                                                                       : GS_UNFINISHED;
-    if (s->travel > still) {
-        /* Toward infinity the decrement falls by e a step; toward a maximum, far faster. */
-        bool is_creeping = is_small && s->decrement > s->previous_decrement / 10;
-        bool has_vanished = s->decrement < vanished_decrement + decrement_floor(s);
-        return is_creeping && has_vanished ? GS_UNBOUNDED : GS_UNFINISHED;
+static double goal(const search *s) {
+    return fmax(s->rules->tolerance * s->rules->tolerance * unit(s), decrement_floor(s));
+}
+
+static gs_status judge(search *s, gs_call *call) {
+    gs_maximum *best = s->best;
+    double floor = decrement_floor(s), least_escape = s->rules->least_escape;
+    bool is_small =
+        s->decrement < fmax(s->target->is_exact ? noise_decrement * unit(s) : 0, 1e3 * floor);
+    if (best->is_flat) {
+        /* Damping has shortened this step, so the one that led here counts too. */
+        bool is_moving = fmax(s->travel, s->previous_travel) > least_escape;
+        if (is_moving && s->decrement < noise_decrement * unit(s))
+            best->outcome = GS_UNBOUNDED;
+        return GS_OK;
     }
-    bool has_stalled = is_small && s->decrement > s->previous_decrement / 2;
-    return s->decrement <= tolerance * tolerance || has_stalled ? GS_CONVERGED : GS_UNFINISHED;
+    bool has_stalled = is_small && s->was_fresh && s->decrement > s->previous_decrement / 2;
+    if (s->travel <= least_escape) {
+        if (s->decrement <= goal(s) || has_stalled)
+            best->outcome = GS_CONVERGED;
+    } else if (s->decrement < vanished_decrement * unit(s) + 100 * floor) {
+        bool escaping;
+        GS_TRY(is_escaping(s, &escaping, call));
+        if (escaping || has_stalled)
+            best->outcome = escaping ? GS_UNBOUNDED : GS_CONVERGED;
+    }
+    return GS_OK;
 }
 
 static void mark_runaways(search *s) {
@@ -157,52 +216,83 @@ static void mark_runaways(search *s) {
         largest = fmax(largest, s->trial[j]);
     }
     for (size_t j = 0; j < s->n; j++)
-        if (s->trial[j] > 0.01 * largest)
-            s->best->standing[j] = GS_RUNAWAY;
+        s->best->runs_away[j] = s->trial[j] > 0.01 * largest;
 }
 
-static gs_status iterate(search *s, double tolerance, size_t most_iterations, gs_call *call) {
+static gs_status begin(search *s, gs_arena *arena, gs_call *call) {
     const gs_target *target = s->target;
     gs_maximum *best = s->best;
-    GS_TRY(target->start(target->model, best->point, s->reference, call));
     GS_TRY(target->evaluate(target->model, 1, best->point, &best->value, s->gradient, call));
-    GS_TRY(factor_reference(s, call));
-    find_step(s);
+    if (!isfinite(best->value))
+        return GS_FAIL(call, GS_ERROR_VALUE,
+                       "no starting values were found that give every row a possible mean and a "
+                       "finite likelihood; check the offset, or add an intercept");
+    if (!s->reference) {
+        double *reference = gs_arena_doubles(arena, s->n * s->n);
+        GS_TRY(gs_arena_check(arena, call));
+        GS_TRY(target->curvature(target->model, best->point, reference, call));
+        s->reference = reference;
+    }
+    if (!best->has_factor)
+        GS_TRY(factor_sum(s, s->reference, 0, call));
+    if (s->rules->lasso || !target->is_costly || !is_factor_sound(s))
+        GS_TRY(refresh(s, call));
+    return find_step(s, call);
+}
 
+/* Finds the next step, on a fresh curvature unless the old one still serves. */
+static gs_status look_ahead(search *s, bool moved, gs_call *call) {
+    s->previous_decrement = s->decrement;
+    s->previous_travel = s->travel;
+    s->was_fresh = s->is_fresh;
+    s->is_fresh = false;
+    if (moved && s->target->is_costly && !s->rules->lasso && !s->best->is_flat) {
+        GS_TRY(find_step(s, call));
+        if (s->decrement < s->previous_decrement / least_gain && s->decrement > goal(s) / 4)
+            return GS_OK;
+    }
+    GS_TRY(refresh(s, call));
+    return find_step(s, call);
+}
+
+static gs_status iterate(search *s, gs_arena *arena, gs_call *call) {
+    gs_maximum *best = s->best;
+    best->outcome = GS_UNFINISHED;
+    GS_TRY(begin(s, arena, call));
     bool moved = true;
-    while (moved && best->outcome == GS_UNFINISHED && best->iterations < most_iterations) {
-        GS_TRY(take_step(s, &moved, call));
-        best->iterations++;
-        GS_TRY(factor_curvature(s, call));
-        find_step(s);
-        best->outcome = judge(s, tolerance);
+    for (size_t steps = 0;; steps++, best->steps++) {
+        if (steps == s->rules->most_steps && !s->is_fresh)
+            GS_TRY(look_ahead(s, false, call));
+        if (s->is_fresh)
+            GS_TRY(judge(s, call));
+        if (best->outcome != GS_UNFINISHED || steps == s->rules->most_steps ||
+            (!moved && s->was_fresh))
+            break;
+        GS_TRY(take_step(s, MOST_HALVINGS, &moved, call));
+        GS_TRY(look_ahead(s, moved, call));
     }
     if (best->outcome == GS_UNBOUNDED)
         mark_runaways(s);
-    return gs_inverse_root(best->root, s->factor, s->n, call);
+    /* The last step is too short to change the curvature, and squares what error is left. */
+    return best->outcome == GS_CONVERGED ? take_step(s, 0, &moved, call) : GS_OK;
 }
 
-gs_status gs_maximise(const gs_target *target, double tolerance, size_t most_iterations,
-                      gs_arena *arena, gs_maximum *maximum, gs_call *call) {
+gs_status gs_maximise(const gs_target *target, const gs_search_rules *rules, gs_maximum *maximum,
+                      gs_call *call) {
     size_t n = target->size;
-    *maximum = (gs_maximum){.outcome = GS_UNFINISHED};
-    maximum->point = gs_arena_doubles(arena, n);
-    maximum->root = gs_arena_doubles(arena, n * n);
-    maximum->standing = gs_arena_take(arena, n, sizeof(gs_standing));
-    GS_TRY(gs_arena_check(arena, call));
-
-    gs_arena scratch = {0};
-    /* The root is not needed until the curvature is no longer. */
-    search s = {.target = target, .n = n, .best = maximum, .curvature = maximum->root};
-    s.gradient = gs_arena_doubles(&scratch, n);
-    s.step = gs_arena_doubles(&scratch, n);
-    s.trial = gs_arena_doubles(&scratch, n);
-    s.trial_gradient = gs_arena_doubles(&scratch, n);
-    s.reference = gs_arena_doubles(&scratch, n * n);
-    s.factor = gs_arena_doubles(&scratch, n * n);
-    gs_status status = gs_arena_check(&scratch, call);
+    gs_arena arena = {0};
+    search s = {.target = target, .rules = rules, .n = n, .best = maximum};
+    s.reference = rules->reference;
+    s.gradient = gs_arena_doubles(&arena, n);
+    s.step = gs_arena_doubles(&arena, n);
+    s.trial = gs_arena_doubles(&arena, n);
+    s.trial_gradient = gs_arena_doubles(&arena, n);
+    s.curvature = gs_arena_doubles(&arena, n * n);
+    s.secants = gs_secants_take(&arena, n);
+    s.lasso = (gs_lasso){n, s.curvature, s.gradient, maximum->point, rules->lasso};
+    gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = iterate(&s, tolerance, most_iterations, call);
-    gs_arena_free(&scratch);
+        status = iterate(&s, &arena, call);
+    gs_arena_free(&arena);
     return status;
 }

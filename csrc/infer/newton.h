@@ -11,24 +11,37 @@ typedef enum {
     GS_UNFINISHED,
 } gs_outcome;
 
-typedef enum {
-    GS_ESTIMATED,
-    GS_ALIASED, /* a combination of earlier parameters; it stays where it started */
-    GS_RUNAWAY, /* moves along the direction that makes the outcome GS_UNBOUNDED */
-} gs_standing;
+typedef struct {
+    /* Stop once the next step is shorter than this many standard errors, or than rounding can
+     * resolve. */
+    double tolerance;
+    size_t most_steps;
+    /* A curvature R that fits the start roughly, or NULL for the target's own there. */
+    const double *reference;
+    /* On the way to infinity, each step d has d'Rd above this. */
+    double least_escape;
+    /* NULL, or what the value loses for a unit of each parameter's absolute size. */
+    const double *lasso;
+} gs_search_rules;
 
 typedef struct {
     gs_outcome outcome;
-    size_t iterations;
-    double value;
+    size_t steps; /* of all the searches so far */
+    double value; /* without the lasso's part */
     double *point;
-    double *root; /* U, with U U' the inverse curvature; zero for aliased parameters */
-    gs_standing *standing;
+    double *factor, *root; /* L L' is the curvature, and U U' its inverse */
+    double amplification;  /* of that, as in linalg/dense.h */
+    bool has_factor;
+    bool is_flat;    /* the curvature was singular, and some of the reference was added */
+    bool is_precise; /* the factor is the target's own, and not Cholesky's */
+    bool *runs_away; /* for each parameter, if the outcome is GS_UNBOUNDED */
 } gs_maximum;
 
-/* Stops once the next step is shorter than `tolerance` standard errors, or than rounding can
- * resolve. The result's arrays belong to `arena`. */
-gs_status gs_maximise(const gs_target *target, double tolerance, size_t most_iterations,
-                      gs_arena *arena, gs_maximum *maximum, gs_call *call);
+/* Check the arena, then set the point to start from. */
+gs_maximum gs_maximum_take(gs_arena *arena, size_t size);
+
+/* Goes on from the maximum's point, which may be that of an earlier search of a similar target. */
+gs_status gs_maximise(const gs_target *target, const gs_search_rules *rules, gs_maximum *maximum,
+                      gs_call *call);
 
 #endif

@@ -21,7 +21,6 @@ static const double start_spread = 2;
 
 struct gs_sampler {
     gs_target target;
-    const gs_map *report;
     gs_sampling settings;
     gs_metric metric;
     gs_step_tuner tuner;
@@ -121,7 +120,7 @@ static gs_status record_draw(gs_sampler *s, size_t c, gs_call *call) {
     const gs_nuts_point *draw = gs_nuts_draw(chain);
     size_t place = c * settings->draws + s->iterations[c] - settings->tune;
     GS_TRY(gs_metric_to_parameters(&s->metric, 1, draw->position, s->parameters, call));
-    gs_map_apply(s->report, s->parameters, settings->draws_out + place * s->report->outputs);
+    s->target.report(s->target.model, s->parameters, settings->draws_out + place * s->target.size);
 
     const double stats[GS_STAT_COUNT] = {[GS_STAT_LP] = draw->log_density,
                                          [GS_STAT_ENERGY] = draw->energy,
@@ -170,11 +169,11 @@ static gs_status run_round(gs_sampler *s, gs_call *call) {
     return GS_OK;
 }
 
-gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode, const gs_map *report,
+gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
                             const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
                             gs_call *call) {
     size_t n = target->size, chains = settings->chains, entries = gs_size_product(chains, n);
-    gs_sampler made = {.target = *target, .report = report, .settings = *settings};
+    gs_sampler made = {.target = *target, .settings = *settings};
     made.chains = gs_arena_take(arena, chains, sizeof(gs_nuts));
     made.iterations = gs_arena_take(arena, chains, sizeof(size_t));
     made.batch = gs_arena_take(arena, chains, sizeof(size_t));

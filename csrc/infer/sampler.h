@@ -8,7 +8,6 @@
 #include <stdint.h>
 
 #include "infer/newton.h"
-#include "linalg/map.h"
 
 /* What is recorded with each draw, under ArviZ's names. */
 typedef enum {
@@ -35,8 +34,8 @@ typedef struct {
 typedef struct gs_sampler gs_sampler;
 
 /* Chains start overdispersed around `mode`, whose root is the first metric. Draws are recorded
- * through `report`. The sampler lives in `arena`, and adopts the mode's arrays. */
-gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode, const gs_map *report,
+ * through the target's `report`. The sampler lives in `arena`, and adopts the mode's arrays. */
+gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
                             const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
                             gs_call *call);
 

@@ -1,4 +1,4 @@
-/* All that optimisers and samplers know of a model: a concave log density with its derivatives. */
+/* All that optimisers and samplers know of a model: a log density with its derivatives. */
 #ifndef GS_INFER_TARGET_H
 #define GS_INFER_TARGET_H
 
@@ -10,19 +10,26 @@ typedef struct {
     size_t size;
     double epsilon;        /* the relative rounding error of the model's arithmetic */
     double rank_tolerance; /* the share of the curvature's diagonal below which a pivot is noise */
-    double unit_travel;    /* d'Rd, by start's R, of a step d that moves one row's predictor by 1 */
+    double origin;         /* that arithmetic sees the first parameter less this */
+    double rows;           /* the terms of the density */
+    bool has_dispersion;   /* the value is -deviance / 2, in units that its own size must give */
+    bool is_exact;         /* `curvature` is minus the Hessian, and not a stand-in for it */
+    bool is_costly;        /* `curvature` costs many evaluations */
     void *model;
 
-    /* `count` points at once, one a row, sharing each pass over the data. */
+    /* `count` points at once, one a row, sharing each pass over the data. The value is -inf or NaN
+     * where the density is 0. */
     gs_status (*evaluate)(void *model, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call);
 
-    /* Minus the Hessian. */
+    /* Positive semi-definite. */
     gs_status (*curvature)(void *model, const double *point, double *matrix, gs_call *call);
 
-    /* A point to start from, and a curvature that fits there roughly and is singular only in
-     * directions along which the density is constant. */
-    gs_status (*start)(void *model, double *point, double *matrix, gs_call *call);
+    /* Optional: the curvature's lower triangular factor, found without squaring its condition. */
+    gs_status (*factor)(void *model, const double *point, double *factor, gs_call *call);
+
+    /* For samplers: the `size` numbers to record for a point. */
+    void (*report)(void *model, const double *point, double *draw);
 } gs_target;
 
 #endif

@@ -149,6 +149,26 @@ gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call) {
     return GS_OK;
 }
 
+/* Column j of U holds the combination of columns that leaves pivot j, over that pivot. */
+double gs_amplification(const double *l, const double *u, size_t n) {
+    double largest = 1;
+    for (size_t left = 0; left < n; left += BLOCK) {
+        double sums[BLOCK] = {0};
+        size_t end = gs_min(left + BLOCK, n);
+        for (size_t i = 0; i < end; i++) {
+            double diagonal = gs_dot(l + i * n, l + i * n, i + 1);
+            for (size_t j = gs_max(i, left); j < end; j++)
+                sums[j - left] += u[i * n + j] * u[i * n + j] * diagonal;
+        }
+        for (size_t j = left; j < end; j++) {
+            if (gs_is_dropped(l, n, j) || isnan(sums[j - left]))
+                return INFINITY;
+            largest = fmax(largest, sums[j - left]);
+        }
+    }
+    return largest;
+}
+
 gs_status gs_invert(double *a, size_t n, double *scratch, gs_call *call) {
     GS_TRY(gs_cholesky(a, n, 0, call));
     GS_TRY(gs_inverse_root(scratch, a, n, call));

@@ -44,6 +44,8 @@ static PyObject *forward_method(const char *name, PyObject *self, PyObject *argu
     ENTRY("to_device", to_device, ", spec", "A copy on another device, or this array if it is there.") \
     ENTRY("host_view", host_view, "", \
           "A context manager that gives a writable NumPy array, and stores it on exit.") \
+    ENTRY("glm", glm, ", y, family='gaussian', **options", \
+          "A gpustat.GLM with this array for its X, on its device.") \
     ENTRY("item", item, ", *index", "One element, as a Python scalar.") \
     ENTRY("tolist", tolist, "", "The elements, as nested lists.") \
     ENTRY("fill", fill, ", value", "Set every element.") \

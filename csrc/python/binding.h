@@ -48,6 +48,10 @@ gs_call *gs_py_begin(gs_py_call *call);
 /* Takes the GIL back. False, with an exception set, unless the status is GS_OK. */
 bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state);
 
+/* The same, and gives `result`, or drops it and gives NULL. */
+PyObject *gs_py_result(gs_py_call *call, gs_status status, const gs_py_state *state,
+                       PyObject *result);
+
 /* --- numpy.c: NumPy's arrays in the core's terms. False or NULL means an exception. --- */
 
 /* `object` must be an ndarray, and outlast the view. `name` is for messages. */
@@ -55,6 +59,9 @@ bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view);
 
 /* The same for an ndarray of exactly `length` elements in one dimension. */
 bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run);
+
+/* The elements of an ndarray that has `count` of them, of that type, aligned and in C order. */
+const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, size_t count);
 
 /* False, with no exception, for a type that the core cannot read. */
 bool gs_py_find_dtype(PyArray_Descr *description, gs_dtype *dtype);

@@ -28,3 +28,10 @@ bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state) {
         PyErr_Format(exceptions[status], "%s", call->core.message);
     return status == GS_OK;
 }
+
+PyObject *gs_py_result(gs_py_call *call, gs_status status, const gs_py_state *state,
+                       PyObject *result) {
+    if (!gs_py_end(call, status, state))
+        Py_CLEAR(result);
+    return result;
+}

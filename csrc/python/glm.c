@@ -3,7 +3,10 @@
 
 #include <math.h>
 
-#include "models/glm/fit.h"
+#include <string.h>
+
+#include "models/glm/likelihood.h"
+#include "models/glm/rows/results.h"
 
 static void deallocate(PyObject *self) {
     PyThreadState *thread = PyEval_SaveThread();
@@ -12,12 +15,14 @@ static void deallocate(PyObject *self) {
     gs_py_free(self);
 }
 
-/* The arguments (params, offset) of an evaluation. */
+/* The arguments of an evaluation. */
 typedef struct {
     PyObject *parameters; /* owned: contiguous float64 */
-    bool is_batch;
+    size_t count;
+    bool is_batch, has_offset;
     gs_run offset;
-    gs_glm_query query;
+    gs_row_result row_result;
+    double *first, *second; /* the results */
 } evaluation;
 
 static bool check_parameters(PyArrayObject *parameters, size_t size) {
@@ -41,118 +46,125 @@ static bool check_parameters(PyArrayObject *parameters, size_t size) {
     return true;
 }
 
-static bool read_evaluation(const gs_glm *model, PyObject *arguments, evaluation *e) {
-    PyObject *parameters, *offset;
-    if (!PyArg_ParseTuple(arguments, "OO", &parameters, &offset) ||
-        (offset != Py_None && !gs_py_run(offset, "offset", model->design.rows, &e->offset)))
+static bool read_evaluation(const gs_glm *model, PyObject *parameters, PyObject *offset,
+                            evaluation *e) {
+    size_t offsets = model->design.rows * model->design.predictors;
+    *e = (evaluation){.has_offset = offset != Py_None};
+    if (e->has_offset && !gs_py_run(offset, "offset", offsets, &e->offset))
         return false;
     e->parameters = PyArray_FROM_OTF(parameters, NPY_FLOAT64, NPY_ARRAY_IN_ARRAY);
     PyArrayObject *array = (PyArrayObject *)e->parameters;
-    if (!array || !check_parameters(array, model->coordinates.size)) {
+    if (!array || !check_parameters(array, gs_glm_size(model))) {
         Py_XDECREF(e->parameters);
         return false;
     }
     e->is_batch = PyArray_NDIM(array) == 2;
-    e->query = (gs_glm_query){e->is_batch ? (size_t)PyArray_DIM(array, 0) : 1, PyArray_DATA(array),
-                              offset == Py_None ? NULL : &e->offset};
+    e->count = e->is_batch ? (size_t)PyArray_DIM(array, 0) : 1;
     return true;
 }
 
-/* Room for one result for each vector: a number, or `axes` axes of `extent` numbers. */
-static PyObject *new_results(const evaluation *e, int axes, size_t extent) {
-    npy_intp shape[] = {(npy_intp)e->query.count, (npy_intp)extent, (npy_intp)extent};
+/* Room for one result for each vector: a number, or one with up to two axes. */
+static PyObject *new_results(const evaluation *e, int axes, size_t down, size_t across) {
+    npy_intp shape[] = {(npy_intp)e->count, (npy_intp)down, (npy_intp)across};
     return PyArray_SimpleNew(axes + e->is_batch, shape + !e->is_batch, NPY_FLOAT64);
 }
 
-static PyObject *value_and_grad(PyObject *self, PyObject *arguments) {
+typedef gs_status evaluator(const gs_glm *model, const evaluation *e, const double *parameters,
+                            gs_call *call);
+
+static bool run(PyObject *self, const evaluation *e, evaluator *evaluate) {
     const gs_glm *model = gs_py_model(self);
-    evaluation e;
-    if (!read_evaluation(model, arguments, &e))
-        return NULL;
-    PyObject *values = new_results(&e, 0, 0), *result = NULL;
-    PyObject *gradients = values ? new_results(&e, 1, model->coordinates.size) : NULL;
-    if (gradients) {
-        gs_py_call call;
-        gs_status status = gs_glm_value_and_gradient(model, e.query, gs_py_data(values),
-                                                     gs_py_data(gradients), gs_py_begin(&call));
-        if (gs_py_end(&call, status, gs_py_state_of(self)))
-            result =
-                Py_BuildValue("NO", PyArray_Return((PyArrayObject *)Py_NewRef(values)), gradients);
-    }
-    Py_XDECREF(values);
-    Py_XDECREF(gradients);
-    Py_DECREF(e.parameters);
-    return result;
+    const double *parameters = gs_py_data(e->parameters);
+    gs_py_call call;
+    gs_glm copy;
+    gs_status status =
+        gs_glm_with_offset(model, e->has_offset ? &e->offset : NULL, &copy, gs_py_begin(&call));
+    if (status == GS_OK)
+        status = gs_glm_check_extras(model, e->count, parameters, &call.core);
+    if (status == GS_OK)
+        status = evaluate(&copy, e, parameters, &call.core);
+    gs_glm_release_copy(model, &copy);
+    return gs_py_end(&call, status, gs_py_state_of(self));
 }
 
-static PyObject *evaluate_arrays(PyObject *self, PyObject *arguments, int axes, size_t extent,
-                                 gs_status (*find)(const gs_glm *, gs_glm_query, double *,
-                                                   gs_call *)) {
-    evaluation e;
-    if (!read_evaluation(gs_py_model(self), arguments, &e))
-        return NULL;
-    PyObject *results = new_results(&e, axes, extent);
-    if (results) {
-        gs_py_call call;
-        gs_status status =
-            find(gs_py_model(self), e.query, gs_py_data(results), gs_py_begin(&call));
-        if (!gs_py_end(&call, status, gs_py_state_of(self)))
-            Py_CLEAR(results);
-    }
-    Py_DECREF(e.parameters);
+/* Runs an evaluation that has one result, and ends it. */
+static PyObject *finish(PyObject *self, evaluation *e, evaluator *evaluate, PyObject *results) {
+    e->first = results ? gs_py_data(results) : NULL;
+    if (results && !run(self, e, evaluate))
+        Py_CLEAR(results);
+    Py_DECREF(e->parameters);
     return results;
 }
 
-static PyObject *row_score(PyObject *self, PyObject *arguments) {
-    return evaluate_arrays(self, arguments, 1, gs_py_model(self)->design.rows, gs_glm_row_scores);
+static gs_status find_totals(const gs_glm *model, const evaluation *e, const double *parameters,
+                             gs_call *call) {
+    return gs_glm_value_and_gradient(model, &model->to_stored, e->count, parameters, e->first,
+                                     e->second, call);
 }
 
-static PyObject *hessian(PyObject *self, PyObject *arguments) {
-    return evaluate_arrays(self, arguments, 2, gs_py_model(self)->coordinates.size,
-                           gs_glm_hessians);
-}
-
-PyObject *gs_py_new_standing(const gs_glm *model) {
-    _Static_assert(sizeof(gs_standing) == sizeof(int32_t), "standings are exported as int32");
-    return gs_py_new_ndarray(GS_INT32, &(gs_shape){1, {model->coordinates.size}});
-}
-
-static PyObject *fit(PyObject *self, PyObject *arguments) {
-    const gs_glm *model = gs_py_model(self);
-    double tolerance;
-    Py_ssize_t most_iterations;
-    if (!PyArg_ParseTuple(arguments, "dn", &tolerance, &most_iterations))
+static PyObject *value_and_grad(PyObject *self, PyObject *arguments) {
+    PyObject *parameters, *offset;
+    evaluation e;
+    if (!PyArg_ParseTuple(arguments, "OO", &parameters, &offset) ||
+        !read_evaluation(gs_py_model(self), parameters, offset, &e))
         return NULL;
-    size_t n = model->coordinates.size;
-    PyObject *parameters = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {n}});
-    PyObject *errors = parameters ? gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {n}}) : NULL;
-    PyObject *covariance = errors ? gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){2, {n, n}}) : NULL;
-    PyObject *standing = covariance ? gs_py_new_standing(model) : NULL, *result = NULL;
-    if (standing) {
-        gs_glm_estimate estimate = {.parameters = gs_py_data(parameters),
-                                    .standard_errors = gs_py_data(errors),
-                                    .covariance = gs_py_data(covariance),
-                                    .standing = gs_py_data(standing)};
-        gs_py_call call;
-        gs_status status =
-            gs_glm_fit(model, tolerance, (size_t)most_iterations, &estimate, gs_py_begin(&call));
-        if (gs_py_end(&call, status, gs_py_state_of(self)))
-            result = Py_BuildValue("{sOsOsOsOsdsisn}", "params", parameters, "bse", errors,
-                                   "covariance", covariance, "standing", standing, "llf",
-                                   estimate.log_likelihood, "outcome", (int)estimate.outcome,
-                                   "iterations", (Py_ssize_t)estimate.iterations);
-    }
-    Py_XDECREF(parameters);
-    Py_XDECREF(errors);
-    Py_XDECREF(covariance);
-    Py_XDECREF(standing);
-    return result;
+    PyObject *gradients = new_results(&e, 1, gs_glm_size(gs_py_model(self)), 0);
+    e.second = gradients ? gs_py_data(gradients) : NULL;
+    PyObject *values = finish(self, &e, find_totals, gradients ? new_results(&e, 0, 0, 0) : NULL);
+    if (values)
+        return Py_BuildValue("NN", PyArray_Return((PyArrayObject *)values), gradients);
+    Py_XDECREF(gradients);
+    return NULL;
+}
+
+static gs_status find_hessians(const gs_glm *model, const evaluation *e, const double *parameters,
+                               gs_call *call) {
+    return gs_glm_hessians(model, &model->to_stored, e->count, parameters, e->first, call);
+}
+
+static PyObject *hessian(PyObject *self, PyObject *parameters) {
+    size_t size = gs_glm_size(gs_py_model(self));
+    evaluation e;
+    if (!read_evaluation(gs_py_model(self), parameters, Py_None, &e))
+        return NULL;
+    return finish(self, &e, find_hessians, new_results(&e, 2, size, size));
+}
+
+static gs_status find_rows(const gs_glm *model, const evaluation *e, const double *parameters,
+                           gs_call *call) {
+    return gs_glm_row_results(model, e->row_result, e->count, parameters, e->first, call);
+}
+
+static PyObject *rows(PyObject *self, PyObject *arguments) {
+    const gs_glm *model = gs_py_model(self);
+    const char *name;
+    PyObject *parameters, *offset;
+    if (!PyArg_ParseTuple(arguments, "sOO", &name, &parameters, &offset))
+        return NULL;
+    gs_row_result result = 0;
+    size_t known =
+        gs_has_classes(model->design.family) ? GS_ROW_PEARSON_RESIDUAL : GS_ROW_RESULT_COUNT;
+    while (result < known && strcmp(name, gs_row_result_names[result]) != 0)
+        result++;
+    if (result == known)
+        return PyErr_Format(PyExc_ValueError, "this family's rows have no %s", name);
+    evaluation e;
+    if (!read_evaluation(model, parameters, offset, &e))
+        return NULL;
+    e.row_result = result;
+    bool is_wide = result <= GS_ROW_SCORES && model->design.family->distribution == GS_MULTINOMIAL;
+    return finish(self, &e, find_rows,
+                  new_results(&e, 1 + is_wide, model->design.rows, model->design.predictors));
 }
 
 static PyMethodDef methods[] = {{"value_and_grad", value_and_grad, METH_VARARGS, NULL},
-                                {"row_score", row_score, METH_VARARGS, NULL},
-                                {"hessian", hessian, METH_VARARGS, NULL},
-                                {"fit", fit, METH_VARARGS, NULL},
+                                {"hessian", hessian, METH_O, NULL},
+                                {"rows", rows, METH_VARARGS, NULL},
+                                {"side", gs_py_glm_side, METH_O, NULL},
+                                {"columns", gs_py_glm_columns, METH_VARARGS, NULL},
+                                {"facts", gs_py_glm_facts, METH_NOARGS, NULL},
+                                {"fit", gs_py_glm_fit, METH_VARARGS, NULL},
+                                {"leverage", gs_py_glm_leverage, METH_VARARGS, NULL},
                                 {"default_priors", gs_py_default_priors, METH_NOARGS, NULL},
                                 {"start_sampler", gs_py_start_sampler, METH_VARARGS, NULL},
                                 {0}};

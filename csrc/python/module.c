@@ -3,8 +3,8 @@
 #include "python/glm.h"
 
 #include "base/size.h"
-#include "infer/prior.h"
 #include "kernels/jobs.h"
+#include "models/glm/fit/fit.h"
 #include "python/array.h"
 
 void gs_py_free(PyObject *object) {
@@ -22,12 +22,16 @@ static bool add_constants(PyObject *module) {
     static const struct {
         const char *name;
         int value;
-    } constants[] = {{"CONVERGED", GS_CONVERGED},
-                     {"UNBOUNDED", GS_UNBOUNDED},
+    } constants[] = {{"CONVERGED", GS_FIT_CONVERGED},
+                     {"SEPARATED", GS_FIT_SEPARATED},
+                     {"ON_WALL", GS_FIT_ON_WALL},
+                     {"EQUIDISPERSED", GS_FIT_EQUIDISPERSED},
                      {"ALIASED", GS_ALIASED},
                      {"RUNAWAY", GS_RUNAWAY},
                      {"PRIOR_FLAT", GS_PRIOR_FLAT},
                      {"PRIOR_NORMAL", GS_PRIOR_NORMAL},
+                     {"PRIOR_STUDENT", GS_PRIOR_STUDENT},
+                     {"PRIOR_GAMMA", GS_PRIOR_GAMMA},
                      {"RAMP", GS_RAMP},
                      {"UNIFORM", GS_UNIFORM},
                      {"NORMAL", GS_NORMAL}};
@@ -89,6 +93,8 @@ static void free_module(void *module) {
 static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, NULL},
                                   {"opencl_devices", gs_py_opencl_devices, METH_NOARGS, NULL},
                                   {"families", gs_py_families, METH_NOARGS, NULL},
+                                  {"means", gs_py_means, METH_VARARGS, NULL},
+                                  {"covariance", gs_py_covariance, METH_O, NULL},
                                   {"diagnose", gs_py_diagnose, METH_O, NULL},
                                   {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
                                   {0}};

@@ -70,6 +70,18 @@ bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run) {
     return true;
 }
 
+const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, size_t count) {
+    gs_host_array view;
+    if (!gs_py_host_array(object, name, &view))
+        return NULL;
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (view.dtype == dtype && PyArray_ISCARRAY_RO(array) && (size_t)PyArray_SIZE(array) == count)
+        return view.data;
+    PyErr_Format(PyExc_ValueError, "%s must hold %zu elements of %s, in C order", name, count,
+                 gs_dtypes[dtype].name);
+    return NULL;
+}
+
 PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape) {
     npy_intp extent[GS_MOST_DIMENSIONS];
     for (int axis = 0; axis < shape->dimensions; axis++)

@@ -22,31 +22,45 @@ static void deallocate(PyObject *object) {
 
 PyObject *gs_py_default_priors(PyObject *self, PyObject *Py_UNUSED(unused)) {
     const gs_glm *model = gs_py_model(self);
-    PyObject *priors = PyList_New((Py_ssize_t)model->coordinates.size);
-    for (size_t i = 0; priors && i < model->coordinates.size; i++) {
-        gs_prior prior = gs_glm_default_prior(model, i);
-        PyObject *pair = Py_BuildValue("dd", prior.location, prior.scale);
-        if (!pair || PyList_SetItem(priors, (Py_ssize_t)i, pair) < 0)
-            Py_CLEAR(priors);
+    size_t size = gs_glm_size(model);
+    gs_arena arena = {0};
+    gs_prior *priors = gs_arena_take(&arena, size, sizeof *priors);
+    if (!priors)
+        return PyErr_NoMemory();
+    gs_glm_default_priors(model, priors);
+    PyObject *list = PyList_New((Py_ssize_t)size);
+    for (size_t i = 0; list && i < size; i++) {
+        PyObject *item = Py_BuildValue("iddN", (int)priors[i].kind, priors[i].location,
+                                       priors[i].scale, PyBool_FromLong(gs_glm_is_level(model, i)));
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0)
+            Py_CLEAR(list);
     }
-    return Py_BuildValue("Nn", priors, (Py_ssize_t)gs_glm_level(model));
+    gs_arena_free(&arena);
+    return list;
 }
 
-/* A tuple of (kind, location, scale). */
-static const gs_prior *read_priors(PyObject *given, size_t count, gs_arena *arena) {
+/* A tuple of (kind, location, scale, shape, is_positive, at_means). */
+static bool read_priors(const gs_glm *model, PyObject *given, gs_arena *arena,
+                        gs_glm_priors *read) {
+    size_t count = gs_glm_size(model);
     gs_prior *priors = gs_arena_take(arena, count, sizeof *priors);
-    if (!priors) {
+    bool *at_means = gs_arena_take(arena, count, sizeof *at_means);
+    if (!at_means) {
         PyErr_NoMemory();
-        return NULL;
+        return false;
     }
     for (size_t i = 0; i < count; i++) {
         PyObject *item = PyTuple_GetItem(given, (Py_ssize_t)i);
-        int kind;
-        if (!item || !PyArg_Parse(item, "(idd)", &kind, &priors[i].location, &priors[i].scale))
-            return NULL;
+        int kind, is_positive, is_at_means;
+        if (!item || !PyArg_Parse(item, "(idddpp)", &kind, &priors[i].location, &priors[i].scale,
+                                  &priors[i].shape, &is_positive, &is_at_means))
+            return false;
         priors[i].kind = (gs_prior_kind)kind;
+        priors[i].is_positive = is_positive;
+        at_means[i] = is_at_means && gs_glm_is_level(model, i);
     }
-    return priors;
+    *read = (gs_glm_priors){priors, at_means};
+    return true;
 }
 
 static bool allocate_results(sampler_object *self, size_t size, gs_sampling *settings) {
@@ -65,12 +79,11 @@ static bool allocate_results(sampler_object *self, size_t size, gs_sampling *set
 static bool start(sampler_object *self, PyObject *arguments, gs_standing *standing) {
     const gs_glm *model = gs_py_model(self->model);
     PyObject *given;
-    int level_at_means;
     Py_ssize_t chains, tune, draws;
     double target_accept;
     unsigned long long seed;
-    if (!PyArg_ParseTuple(arguments, "O!pnnndK", &PyTuple_Type, &given, &level_at_means, &chains,
-                          &tune, &draws, &target_accept, &seed))
+    if (!PyArg_ParseTuple(arguments, "O!nnndK", &PyTuple_Type, &given, &chains, &tune, &draws,
+                          &target_accept, &seed))
         return false;
     if (chains < 1 || tune < 0 || draws < 1) {
         PyErr_SetString(PyExc_ValueError, "chains, tune or draws is out of range");
@@ -81,9 +94,9 @@ static bool start(sampler_object *self, PyObject *arguments, gs_standing *standi
                             .draws = (size_t)draws,
                             .target_accept = target_accept,
                             .seed = seed};
-    gs_glm_priors priors = {read_priors(given, model->coordinates.size, &self->arena),
-                            level_at_means};
-    if (!priors.priors || !allocate_results(self, model->coordinates.size, &settings))
+    gs_glm_priors priors;
+    if (!read_priors(model, given, &self->arena, &priors) ||
+        !allocate_results(self, gs_glm_size(model), &settings))
         return false;
     gs_py_call call;
     gs_status status = gs_glm_start_sampler(model, priors, &settings, &self->arena, &self->sampler,

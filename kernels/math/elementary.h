@@ -9,6 +9,33 @@
 
 #include "kernels/math/real.h"
 
+/* What a table of constants holds. */
+#if GS_HAS_FLOAT64
+typedef double gs_literal;
+#else
+typedef float gs_literal;
+#endif
+
+/* Horner's rule on the even and the odd terms apart, which halves the chain of dependent steps.
+ * `terms` is even. */
+GS_INLINE real gs_polynomial(real x, const gs_literal *coefficients, int terms) {
+    real even = (real)coefficients[terms - 2], odd = (real)coefficients[terms - 1], square = x * x;
+    GS_UNROLL
+    for (int i = terms - 4; i >= 0; i -= 2) {
+        even = even * square + (real)coefficients[i];
+        odd = odd * square + (real)coefficients[i + 1];
+    }
+    return even + odd * x;
+}
+
+/* exp r - 1 - r for |r| <= ln 2 / 2, by Taylor's series. */
+GS_INLINE real gs_exp_remainder(real r) {
+    const gs_literal inverse_factorials[] = {
+        1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
+        1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
+    return r * r * gs_polynomial(r, inverse_factorials, sizeof(real) == 4 ? 6 : 12);
+}
+
 #if defined(__OPENCL_VERSION__) && (GS_SINGLE || !GS_HAS_FLOAT64)
 #define gs_abs fabs
 #define gs_exp exp
@@ -31,7 +58,6 @@ typedef uint32_t gs_real_bits;
 #define GS_EXP_LIMIT 105
 #define GS_LN2_HIGH 0x1.62e4p-1f
 #define GS_LN2_LOW 0x1.7f7d1cp-20f
-#define GS_EXP_TERMS 6
 #define GS_LOG_TERMS 4
 #else
 typedef uint64_t gs_real_bits;
@@ -42,7 +68,6 @@ typedef uint64_t gs_real_bits;
 #define GS_EXP_LIMIT 746
 #define GS_LN2_HIGH 0x1.62e42feep-1
 #define GS_LN2_LOW 0x1.a39ef35793c76p-33
-#define GS_EXP_TERMS 12
 #define GS_LOG_TERMS 10
 #endif
 
@@ -67,18 +92,6 @@ GS_INLINE real gs_from_bits(gs_real_bits bits) {
     return view.value;
 }
 
-/* Horner's rule on the even and the odd terms apart, which halves the chain of dependent steps.
- * `terms` is even. */
-GS_INLINE real gs_polynomial(real x, const double *coefficients, int terms) {
-    real even = (real)coefficients[terms - 2], odd = (real)coefficients[terms - 1], square = x * x;
-    GS_UNROLL
-    for (int i = terms - 4; i >= 0; i -= 2) {
-        even = even * square + (real)coefficients[i];
-        odd = odd * square + (real)coefficients[i + 1];
-    }
-    return even + odd * x;
-}
-
 /* 2 to the power k, from k + GS_ROUNDER. */
 GS_INLINE real gs_power_of_two(real rounded) {
     return gs_from_bits((gs_bits(rounded) + GS_EXPONENT_BIAS) << GS_FRACTION_BITS);
@@ -90,17 +103,13 @@ typedef struct {
     real excess, first_factor, second_factor;
 } gs_exp_parts;
 
-/* The excess is exp r - 1 with |r| <= ln 2 / 2, by Taylor's series. */
+/* The excess is exp r - 1 with |r| <= ln 2 / 2. */
 GS_INLINE gs_exp_parts gs_split_exp(real x) {
-    const double inverse_factorials[] = {
-        1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
-        1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
     real bounded = x < -GS_EXP_LIMIT ? -GS_EXP_LIMIT : x;
     bounded = bounded > GS_EXP_LIMIT ? GS_EXP_LIMIT : bounded;
     real rounded = bounded * (real)1.4426950408889634 + GS_ROUNDER, k = rounded - GS_ROUNDER;
     real r = bounded - k * GS_LN2_HIGH - k * GS_LN2_LOW, midway = k * (real)0.5 + GS_ROUNDER;
-    gs_exp_parts parts = {r + r * r * gs_polynomial(r, inverse_factorials, GS_EXP_TERMS),
-                          gs_power_of_two(midway),
+    gs_exp_parts parts = {r + gs_exp_remainder(r), gs_power_of_two(midway),
                           gs_power_of_two(rounded - (midway - GS_ROUNDER))};
     return parts;
 }

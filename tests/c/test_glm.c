@@ -5,7 +5,7 @@
 #include "base/size.h"
 #include "check.h"
 #include "infer/random.h"
-#include "models/glm/fit.h"
+#include "models/glm/fit/fit.h"
 #include "models/glm/posterior.h"
 
 enum { MOST_VECTORS = 5, MOST_HESSIAN = 130 };

@@ -1,31 +1,47 @@
-/* The three ways of writing a GLM's coefficients, and the maps between them.
+/* The three ways of writing a GLM's parameters, and the maps between them.
  *
- *   natural  the user's: the intercept, if any, then one per column of X
- *   stored   the passes': a constant, then one per centred and scaled column
- *   working  the optimiser's and sampler's: as many as natural, and as well conditioned as stored
+ *   natural  the user's: see model.h
+ *   stored   the passes': a constant, then one coefficient per centred and scaled column
+ *   working  the optimiser's and sampler's: natural ones, but as well conditioned as stored
  *
- * With an intercept, working is stored. Without one the stored constant is not free: it is the sum
- * of centre times coefficient. It then takes the place of the most off-centre column, the pivot,
- * and comes first. So a user's own column of ones serves just as an intercept does. */
+ * With an intercept, a working block is a stored one. Without one the stored constant is not free:
+ * it is the sum of centre times coefficient. It then takes the place of the most off-centre column,
+ * the pivot, and comes first. So a user's own column of ones serves just as an intercept does. An
+ * ordinal model's working cutpoints take up the constant. */
 #ifndef GS_MODELS_GLM_COORDINATES_H
 #define GS_MODELS_GLM_COORDINATES_H
 
-#include "linalg/map.h"
-#include "models/glm/scaling.h"
+#include "models/glm/model.h"
+
+#define GS_NOWHERE SIZE_MAX
 
 typedef struct {
-    size_t size; /* of natural and working vectors */
-    gs_map natural_to_stored, working_to_stored, working_to_natural;
-    size_t *place;  /* of each natural parameter in a working vector */
-    bool has_level; /* the pivot is the intercept or a constant column */
+    const bool *left_out; /* NULL, or for each parameter of a natural block: it is held at 0 */
+    bool with_shape;
+    /* Each working parameter is a multiple of one natural one, whatever that does to conditioning.
+     */
+    bool is_separable;
+} gs_coordinate_options;
+
+typedef struct {
+    size_t size, block; /* of working vectors */
+    gs_sparse to_stored, to_natural;
+    size_t *place; /* of each natural parameter in a working vector, or GS_NOWHERE */
+    /* The natural parameter that moves all of the first predictor's rows alike, or GS_NOWHERE, and
+     * how far a unit of its working parameter moves them. */
+    size_t level;
+    double level_step;
+    size_t pivot; /* in the first natural block, or GS_NOWHERE */
 } gs_coordinates;
 
-/* The natural parameter that the pivot is, or `size` if no column is off centre. */
-static inline size_t gs_pivot(const gs_coordinates *coordinates) {
-    return coordinates->working_to_natural.dense;
-}
+gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,
+                              gs_coordinate_options options, gs_arena *arena, gs_call *call);
 
-gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_scaling *scaling,
-                              size_t columns, bool intercept, gs_arena *arena, gs_call *call);
+/* The intercept, or else the first constant column that is not 0, or else GS_NOWHERE. */
+size_t gs_glm_level(const gs_glm *model);
+
+/* A column's mean. Its standard deviation, or the size of a constant, or 1 for zeros. */
+double gs_column_mean(const gs_scaling *column);
+double gs_column_spread(const gs_scaling *column);
 
 #endif

@@ -1,193 +1,120 @@
 #include "models/glm/model.h"
 
-#include <float.h>
 #include <math.h>
 
-#include "base/size.h"
-#include "models/glm/pack.h"
-#include "models/glm/passes.h"
+#include "models/glm/data/pack.h"
 
-gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call) {
-    size_t rows = input->x.rows, columns = input->x.columns;
-    *model = (gs_glm){.intercept = input->intercept};
+static gs_status describe(gs_glm_design *design, const gs_glm_input *input, gs_call *call) {
+    const gs_family *family = input->family;
+    size_t rows = input->x.rows, columns = input->x.columns, classes = input->classes;
     if (rows == 0)
         return GS_FAIL(call, GS_ERROR_VALUE, "X and y have no rows");
     if (columns > GS_GLM_MOST_COLUMNS)
         return GS_FAIL(call, GS_ERROR_VALUE, "X has %zu columns, and the limit is %d", columns,
                        GS_GLM_MOST_COLUMNS);
+    if (gs_has_classes(family) && (classes < 2 || classes > GS_GLM_MOST_CLASSES))
+        return GS_FAIL(call, GS_ERROR_VALUE, "the %s family takes 2 to %d classes, but y has %zu",
+                       gs_family_name(family), GS_GLM_MOST_CLASSES, classes);
     GS_TRY(gs_check_dtype(input->device, input->storage, call));
+    *design = (gs_glm_design){
+        .device = input->device,
+        .family = family,
+        .storage = input->storage,
+        .compute = input->storage == GS_FLOAT64 ? GS_FLOAT64 : GS_FLOAT32,
+        .rows = rows,
+        .columns = columns,
+        .tiles = gs_divide_up(rows, GS_TILE_ROWS),
+        .predictors = family->distribution == GS_MULTINOMIAL ? classes - 1 : 1,
+        .extras = family->distribution == GS_ORDINAL ? classes - 1 : gs_has_shape(family),
+        .setting = family->distribution == GS_TWEEDIE ? input->power : 0,
+        .y_scale = 1};
+    return GS_OK;
+}
 
+static gs_status pack_offset(gs_glm *model, gs_call *call) {
     gs_glm_design *design = &model->design;
-    *design = (gs_glm_design){.device = input->device,
-                              .family = input->family,
-                              .storage = input->storage,
-                              .compute = input->storage == GS_FLOAT64 ? GS_FLOAT64 : GS_FLOAT32,
-                              .rows = rows,
-                              .columns = columns,
-                              .tiles = gs_divide_up(rows, GS_TILE_ROWS)};
-    model->scaling = gs_arena_take(&model->arena, columns, sizeof(gs_scaling));
+    design->offset_centre = gs_glm_is_single(design) ? model->summary.shift.mean : 0;
+    if (!model->sides.shifts)
+        return GS_OK;
+    return gs_pack_rows(design, model->sides.shifts, design->predictors, design->offset_centre,
+                        design->y_scale, &design->offset, call);
+}
+
+static gs_status pack_sides(gs_glm *model, gs_call *call) {
+    gs_glm_design *design = &model->design;
+    const gs_sides *sides = &model->sides;
+    if (gs_glm_is_single(design) && design->family->distribution == GS_GAUSSIAN &&
+        design->family->link == GS_LINK_IDENTITY) {
+        design->y_centre = model->summary.mean_y;
+        design->y_scale = model->summary.sd_y > 0 ? exp2(round(log2(model->summary.sd_y))) : 1;
+    }
+    GS_TRY(gs_pack_rows(design, sides->values[GS_SIDE_Y], 1, design->y_centre, design->y_scale,
+                        &design->y, call));
+    if (sides->values[GS_SIDE_TRIALS])
+        GS_TRY(gs_pack_rows(design, sides->values[GS_SIDE_TRIALS], 1, 0, 1, &design->trials, call));
+    if (sides->multipliers)
+        GS_TRY(gs_pack_rows(design, sides->multipliers, 1, 0, 1, &design->weights, call));
+    return pack_offset(model, call);
+}
+
+/* A stored constant is the intercept plus each centre times its coefficient. */
+static gs_status map_to_stored(gs_glm *model, gs_call *call) {
+    const gs_glm_design *design = &model->design;
+    size_t block = gs_glm_block_size(model), count = design->predictors * block;
+    gs_sparse *map = &model->to_stored;
+    *map = gs_sparse_take(&model->arena, count + design->extras, gs_glm_stored_size(design),
+                          2 * count + design->extras);
     GS_TRY(gs_arena_check(&model->arena, call));
-    GS_TRY(gs_pack_outcomes(design, input->y, &model->mean_y, call));
-    if (input->offset)
-        GS_TRY(gs_pack_offset(design, *input->offset, &model->mean_offset, call));
-    GS_TRY(gs_choose_scaling(&input->x, model->scaling, call));
+    for (size_t k = 0; k < design->predictors; k++) {
+        size_t constant = k * (design->columns + 1), first = k * block + model->intercept;
+        gs_sparse_add(map, constant, k * block, model->intercept);
+        for (size_t j = 0; j < design->columns; j++)
+            gs_sparse_add(map, constant, first + j, model->scaling[j].centre);
+        for (size_t j = 0; j < design->columns; j++)
+            gs_sparse_add(map, constant + 1 + j, first + j, model->scaling[j].scale);
+    }
+    for (size_t e = 0; e < design->extras; e++)
+        gs_sparse_add(map, gs_glm_coefficient_count(design) + e, count + e, 1);
+    return GS_OK;
+}
+
+gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call) {
+    *model = (gs_glm){.intercept = input->intercept};
+    gs_glm_design *design = &model->design;
+    gs_arena *arena = &model->arena;
+    GS_TRY(describe(design, input, call));
+    model->scaling = gs_arena_take(arena, design->columns, sizeof(gs_scaling));
+    GS_TRY(gs_sides_init(&model->sides, design, input->sides, input->x.row_numbers, arena, call));
+    GS_TRY(gs_summarise(&model->summary, design, &model->sides, arena, call));
+    GS_TRY(gs_saturated_init(&model->saturated, design, &model->sides, arena, call));
+    GS_TRY(pack_sides(model, call));
     GS_TRY(gs_pack_columns(design, &input->x, model->scaling, call));
-    return gs_coordinates_init(&model->coordinates, model->scaling, columns, input->intercept,
-                               &model->arena, call);
+    return map_to_stored(model, call);
 }
 
 void gs_glm_release(gs_glm *model) {
     gs_buffer_release(&model->design.x);
     gs_buffer_release(&model->design.y);
+    gs_buffer_release(&model->design.trials);
+    gs_buffer_release(&model->design.weights);
     gs_buffer_release(&model->design.offset);
     gs_arena_free(&model->arena);
 }
 
-/* Points, in whichever coordinates `to_stored` starts from, made ready for the passes. */
-typedef struct {
-    gs_glm_design design;
-    bool owns_offset;
-    const gs_map *to_stored;
-    size_t count;
-    double *coefficients;
-    gs_arena arena;
-} request;
-
-static void close_request(request *r) {
-    if (r->owns_offset)
-        gs_buffer_release(&r->design.offset);
-    gs_arena_free(&r->arena);
+gs_status gs_glm_with_offset(const gs_glm *model, const gs_run *offset, gs_glm *copy,
+                             gs_call *call) {
+    *copy = *model;
+    copy->arena = (gs_arena){0};
+    if (!offset)
+        return GS_OK;
+    copy->design.offset = (gs_buffer){0};
+    GS_TRY(gs_sides_replace_offset(&copy->sides, &copy->design, *offset, &copy->arena, call));
+    copy->summary.shift = gs_summarise_shifts(&copy->design, &copy->sides);
+    return pack_offset(copy, call);
 }
 
-/* Close the request even if this fails. */
-static gs_status open_request(request *r, const gs_glm *model, const gs_map *to_stored,
-                              gs_glm_query query, gs_call *call) {
-    *r = (request){model->design, query.offset != NULL, to_stored, query.count, NULL, {0}};
-    double mean;
-    if (query.offset)
-        GS_TRY(gs_pack_offset(&r->design, *query.offset, &mean, call));
-    r->coefficients = gs_arena_doubles(&r->arena, gs_size_product(query.count, to_stored->outputs));
-    GS_TRY(gs_arena_check(&r->arena, call));
-    for (size_t i = 0; i < query.count; i++)
-        gs_map_apply(to_stored, query.parameters + i * to_stored->inputs,
-                     r->coefficients + i * to_stored->outputs);
-    return GS_OK;
-}
-
-static gs_status answer_totals(request *r, double *values, double *gradients, gs_call *call) {
-    size_t each = gs_glm_total_count(&r->design);
-    double *totals = gs_arena_doubles(&r->arena, r->count * each);
-    GS_TRY(gs_arena_check(&r->arena, call));
-    GS_TRY(gs_glm_totals(&r->design, r->count, r->coefficients, totals, call));
-    for (size_t i = 0; i < r->count; i++) {
-        values[i] = totals[i * each + GS_VALUE_TOTAL];
-        gs_map_pull(r->to_stored, totals + i * each + GS_CONSTANT_TOTAL,
-                    gradients + i * r->to_stored->inputs);
-    }
-    return GS_OK;
-}
-
-static gs_status answer_information(request *r, double *matrices, gs_call *call) {
-    size_t stored = r->to_stored->outputs, size = r->to_stored->inputs;
-    double *information = gs_arena_doubles(&r->arena, stored * stored);
-    GS_TRY(gs_arena_check(&r->arena, call));
-    for (size_t i = 0; i < r->count; i++) {
-        GS_TRY(gs_glm_information(&r->design, r->coefficients + i * stored, information, call));
-        GS_TRY(gs_map_pull_matrix(r->to_stored, information, matrices + i * size * size, call));
-    }
-    return GS_OK;
-}
-
-static gs_status find_totals(const gs_glm *model, const gs_map *to_stored, gs_glm_query query,
-                             double *values, double *gradients, gs_call *call) {
-    request r;
-    gs_status status = open_request(&r, model, to_stored, query, call);
-    if (status == GS_OK)
-        status = answer_totals(&r, values, gradients, call);
-    close_request(&r);
-    return status;
-}
-
-static gs_status find_information(const gs_glm *model, const gs_map *to_stored, gs_glm_query query,
-                                  double *matrices, gs_call *call) {
-    request r;
-    gs_status status = open_request(&r, model, to_stored, query, call);
-    if (status == GS_OK)
-        status = answer_information(&r, matrices, call);
-    close_request(&r);
-    return status;
-}
-
-gs_status gs_glm_value_and_gradient(const gs_glm *model, gs_glm_query query, double *values,
-                                    double *gradients, gs_call *call) {
-    return find_totals(model, &model->coordinates.natural_to_stored, query, values, gradients,
-                       call);
-}
-
-gs_status gs_glm_row_scores(const gs_glm *model, gs_glm_query query, double *scores,
-                            gs_call *call) {
-    request r;
-    gs_status status = open_request(&r, model, &model->coordinates.natural_to_stored, query, call);
-    for (size_t i = 0; status == GS_OK && i < query.count; i++)
-        status = gs_glm_scores(&r.design, r.coefficients + i * r.to_stored->outputs,
-                               scores + i * r.design.rows, call);
-    close_request(&r);
-    return status;
-}
-
-gs_status gs_glm_hessians(const gs_glm *model, gs_glm_query query, double *hessians,
-                          gs_call *call) {
-    size_t size = model->coordinates.size;
-    GS_TRY(find_information(model, &model->coordinates.natural_to_stored, query, hessians, call));
-    for (size_t i = 0; i < query.count * size * size; i++)
-        hessians[i] = -hessians[i];
-    return GS_OK;
-}
-
-static gs_status evaluate(void *context, size_t count, const double *points, double *values,
-                          double *gradients, gs_call *call) {
-    const gs_glm *model = context;
-    return find_totals(model, &model->coordinates.working_to_stored,
-                       (gs_glm_query){count, points, NULL}, values, gradients, call);
-}
-
-static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
-    const gs_glm *model = context;
-    return find_information(model, &model->coordinates.working_to_stored,
-                            (gs_glm_query){1, point, NULL}, matrix, call);
-}
-
-/* The linear predictor of every row at the start, but for the offset. */
-static double first_level(const gs_glm *model) {
-    if (!model->coordinates.has_level)
-        return 0;
-    return model->design.family->start(model->mean_y, (double)model->design.rows);
-}
-
-/* The curvature is taken without the offset, so that every row has the same weight. */
-static gs_status start(void *context, double *point, double *matrix, gs_call *call) {
-    gs_glm level = *(const gs_glm *)context;
-    level.design.offset = (gs_buffer){0};
-    for (size_t i = 0; i < level.coordinates.size; i++)
-        point[i] = 0;
-    if (level.coordinates.has_level)
-        point[0] = first_level(&level);
-    GS_TRY(curvature(&level, point, matrix, call));
-    if (level.coordinates.has_level)
-        point[0] -= level.mean_offset;
-    return GS_OK;
-}
-
-gs_target gs_glm_target(const gs_glm *model) {
-    double epsilon = gs_glm_is_single(&model->design) ? FLT_EPSILON : DBL_EPSILON;
-    const double host_noise = 1e-13; /* from factoring thousands of columns in float64 */
-    gs_row first_row = model->design.family->row(model->mean_y, first_level(model));
-    return (gs_target){.size = model->coordinates.size,
-                       .epsilon = epsilon,
-                       .rank_tolerance = 16 * epsilon + host_noise,
-                       .unit_travel = first_row.weight,
-                       .model = (void *)model,
-                       .evaluate = evaluate,
-                       .curvature = curvature,
-                       .start = start};
+void gs_glm_release_copy(const gs_glm *model, gs_glm *copy) {
+    if (copy->design.offset.handle != model->design.offset.handle)
+        gs_buffer_release(&copy->design.offset);
+    gs_arena_free(&copy->arena);
 }

@@ -2,26 +2,31 @@
 #ifndef GS_MODELS_GLM_MODEL_H
 #define GS_MODELS_GLM_MODEL_H
 
-#include "infer/target.h"
-#include "models/glm/coordinates.h"
-#include "models/glm/design.h"
+#include "linalg/sparse.h"
+#include "models/glm/data/scaling.h"
+#include "models/glm/data/summary.h"
+#include "models/glm/saturated.h"
 
 typedef struct {
     gs_device *device;
     const gs_family *family;
     gs_dtype storage; /* a floating type */
-    bool intercept;
+    bool intercept;   /* false for an ordinal model */
+    size_t classes;   /* if the family has them */
+    double power;     /* Tweedie's */
     gs_table x;
-    gs_run y;
-    const gs_run *offset; /* or NULL */
+    const gs_run *sides[GS_SIDE_COUNT]; /* trials must be there for GS_BINOMIAL */
 } gs_glm_input;
 
+/* Copying the struct shares the data, which is how a fit runs with a barrier. */
 typedef struct {
     gs_glm_design design;
     bool intercept;
     gs_scaling *scaling;
-    gs_coordinates coordinates;
-    double mean_y, mean_offset;
+    gs_sides sides;
+    gs_summary summary;
+    gs_saturated saturated;
+    gs_sparse to_stored; /* from natural vectors */
     gs_arena arena;
 } gs_glm;
 
@@ -29,20 +34,26 @@ typedef struct {
 gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_release(gs_glm *model);
 
-/* `count` natural parameter vectors, and an offset to use in place of the model's, or NULL. */
-typedef struct {
-    size_t count;
-    const double *parameters;
-    const gs_run *offset;
-} gs_glm_query;
+/* A copy of the model that shares its data but has another offset, or the same if that is NULL.
+ * Release it, even if this fails, with the second function. */
+gs_status gs_glm_with_offset(const gs_glm *model, const gs_run *offset, gs_glm *copy,
+                             gs_call *call);
+void gs_glm_release_copy(const gs_glm *model, gs_glm *copy);
 
-/* Each writes one result after another, for each vector. */
-gs_status gs_glm_value_and_gradient(const gs_glm *model, gs_glm_query query, double *values,
-                                    double *gradients, gs_call *call);
-gs_status gs_glm_row_scores(const gs_glm *model, gs_glm_query query, double *scores, gs_call *call);
-gs_status gs_glm_hessians(const gs_glm *model, gs_glm_query query, double *hessians, gs_call *call);
+/* A natural vector is the user's: for each predictor a block of the intercept, if any, and the
+ * columns' coefficients, and then the extras. */
+static inline size_t gs_glm_block_size(const gs_glm *model) {
+    return model->design.columns + model->intercept;
+}
 
-/* The log-likelihood in working coordinates. The model must outlast the target. */
-gs_target gs_glm_target(const gs_glm *model);
+static inline size_t gs_glm_size(const gs_glm *model) {
+    return model->to_stored.inputs;
+}
+
+/* Of a stored vector, or 1 if the family has none. */
+static inline double gs_glm_shape(const gs_glm *model, const double *stored) {
+    return gs_has_shape(model->design.family) ? stored[gs_glm_coefficient_count(&model->design)]
+                                              : 1;
+}
 
 #endif

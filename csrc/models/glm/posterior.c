@@ -2,85 +2,200 @@
 
 #include <math.h>
 
-#include "models/glm/fit.h"
-
-/* The default prior's sd for the change in the linear predictor over one sd of a column. */
-static const double default_effect = 2.5;
+#include "models/glm/likelihood.h"
+#include "models/glm/start.h"
 
 /* The mode only places the chains and gives the first metric. */
 static const double mode_tolerance = 0.01;
-enum { MODE_ITERATIONS = 100 };
+enum { MODE_STEPS = 200 };
 
-size_t gs_glm_level(const gs_glm *model) {
-    const gs_coordinates *coordinates = &model->coordinates;
-    return coordinates->has_level ? gs_pivot(coordinates) : coordinates->size;
+typedef struct {
+    gs_glm model; /* a copy that shares the data, so that its barrier may change */
+    gs_glm_priors priors;
+    gs_coordinates coordinates;
+    gs_sparse quantities; /* that the priors are for */
+    gs_support *supports;
+} posterior;
+
+static gs_status evaluate(void *context, size_t count, const double *points, double *values,
+                          double *gradients, gs_call *call) {
+    const posterior *self = context;
+    return gs_glm_value_and_gradient(&self->model, &self->coordinates.to_stored, count, points,
+                                     values, gradients, call);
 }
 
-static double column_mean(const gs_scaling *column) {
-    return column->centre + column->scale * column->stored_mean;
+static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
+    const posterior *self = context;
+    return gs_glm_curvature(&self->model, &self->coordinates.to_stored, point, matrix, call);
 }
 
-/* Its standard deviation, or the size of a constant column, or 1 for a column of zeros. */
-static double column_spread(const gs_scaling *column) {
-    double spread = column->is_constant ? fabs(column->centre) : column->scale * column->stored_sd;
-    return spread > 0 ? spread : 1;
-}
+/* A positive parameter must be a multiple of one working parameter, which a pivot or a cutpoint
+ * usually is not. */
+static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *call) {
+    const gs_glm *model = &self->model;
+    const gs_prior *priors = self->priors.priors;
+    gs_coordinates *c = &self->coordinates;
+    size_t block = gs_glm_block_size(model), count = model->design.predictors * block;
+    gs_coordinate_options options = {.with_shape = true};
+    GS_TRY(gs_coordinates_init(c, model, options, arena, call));
+    for (size_t k = 0; c->pivot != GS_NOWHERE && k < model->design.predictors; k++)
+        options.is_separable |= priors[k * block + c->pivot].is_positive;
+    options.is_separable |= gs_glm_cuts(&model->design) && priors[count].is_positive;
+    if (options.is_separable)
+        GS_TRY(gs_coordinates_init(c, model, options, arena, call));
 
-/* With no level, a coefficient may have to cancel what the other columns' means add. */
-static double widening(const gs_glm *model, size_t column) {
-    double squares = 1;
-    for (size_t j = 0; !model->coordinates.has_level && j < model->design.columns; j++) {
-        double ratio = column_mean(&model->scaling[j]) / column_spread(&model->scaling[j]);
-        squares += j == column ? 0 : ratio * ratio;
-    }
-    return sqrt(squares);
-}
-
-gs_prior gs_glm_default_prior(const gs_glm *model, size_t parameter) {
-    if (parameter == gs_glm_level(model))
-        return (gs_prior){GS_PRIOR_NORMAL, 0 - model->mean_offset, default_effect};
-    size_t column = parameter - model->intercept;
-    double effect = default_effect * widening(model, column);
-    return (gs_prior){GS_PRIOR_NORMAL, 0, effect / column_spread(&model->scaling[column])};
-}
-
-/* As working_to_natural, but the level's output is the linear predictor at the columns' means. */
-static gs_status map_level_at_means(const gs_glm *model, gs_arena *arena, gs_map *map,
-                                    gs_call *call) {
-    const gs_coordinates *coordinates = &model->coordinates;
-    map->row = gs_arena_doubles(arena, coordinates->size);
+    self->supports = gs_arena_take(arena, c->size, sizeof(gs_support));
     GS_TRY(gs_arena_check(arena, call));
-    for (size_t j = 0; j < model->design.columns; j++)
-        map->row[coordinates->place[j + model->intercept]] = model->scaling[j].stored_mean;
-    map->row[0] = 1;
+    for (size_t i = 0; i < c->size; i++)
+        if (i > count)
+            self->supports[c->place[i]] = GS_ABOVE_PREVIOUS;
+        else if (priors[i].is_positive || (i == count && gs_has_shape(model->design.family)))
+            self->supports[c->place[i]] = GS_POSITIVE;
     return GS_OK;
+}
+
+/* A level at the means is its predictor there, or for a cutpoint, the distance from that. */
+static void add_level_at_means(posterior *self, size_t parameter, double *stored, double *row) {
+    const gs_glm *model = &self->model;
+    size_t block = gs_glm_block_size(model), side = model->design.columns + 1;
+    bool is_cut = gs_glm_cuts(&model->design);
+    size_t first = is_cut ? 0 : parameter / block * side;
+    for (size_t j = 0; j < self->coordinates.to_stored.outputs; j++)
+        stored[j] = 0;
+    for (size_t j = 0; j < side; j++)
+        stored[first + j] = (j ? model->scaling[j - 1].stored_mean : 1) * (is_cut ? -1 : 1);
+    if (is_cut)
+        stored[side + parameter - block] = 1;
+    gs_sparse_pull(&self->coordinates.to_stored, stored, row);
+    for (size_t j = 0; j < self->coordinates.size; j++)
+        gs_sparse_add(&self->quantities, parameter, j, row[j]);
+}
+
+static gs_status map_quantities(posterior *self, gs_arena *arena, gs_call *call) {
+    const gs_coordinates *c = &self->coordinates;
+    const gs_sparse *to_natural = &c->to_natural;
+    size_t levels = self->model.design.predictors + self->model.design.extras;
+    self->quantities =
+        gs_sparse_take(arena, c->size, c->size, to_natural->count + levels * (c->block + 1));
+    double *stored = gs_arena_doubles(arena, c->to_stored.outputs),
+           *row = gs_arena_doubles(arena, c->size);
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t i = 0; i < to_natural->count; i++) {
+        gs_sparse_entry entry = to_natural->entries[i];
+        if (!self->priors.at_means[entry.output])
+            gs_sparse_add(&self->quantities, entry.output, entry.input, entry.factor);
+    }
+    for (size_t i = 0; i < c->size; i++)
+        if (self->priors.at_means[i])
+            add_level_at_means(self, i, stored, row);
+    return GS_OK;
+}
+
+/* Nothing holds a combination of columns that is 0 in every row, unless one of them has a proper
+ * prior. A level's prior at the means does not count, as such a combination leaves it alone. */
+static gs_status find_unheld(const posterior *self, const double *geometry, gs_standing *standing,
+                             bool *is_improper, gs_arena *arena, gs_call *call) {
+    const gs_glm *model = &self->model;
+    size_t block = gs_glm_block_size(model), size = gs_glm_size(model);
+    bool *is_held = gs_arena_take(arena, size, sizeof(bool));
+    bool *aliased = gs_arena_take(arena, block, sizeof(bool));
+    GS_TRY(gs_arena_check(arena, call));
+    bool are_cuts_free = gs_glm_cuts(&model->design), any_flat = false;
+    for (size_t i = 0; i < size; i++) {
+        is_held[i] = self->priors.priors[i].kind != GS_PRIOR_FLAT && !self->priors.at_means[i];
+        any_flat |= self->priors.priors[i].kind == GS_PRIOR_FLAT;
+        are_cuts_free &= i < block || !is_held[i];
+    }
+    for (size_t k = 0; any_flat && k < model->design.predictors; k++) {
+        GS_TRY(gs_glm_find_aliases(model, geometry, is_held + k * block, are_cuts_free, aliased,
+                                   call));
+        for (size_t i = 0; i < block; i++) {
+            standing[k * block + i] = aliased[i] ? GS_ALIASED : GS_ESTIMATED;
+            *is_improper |= aliased[i];
+        }
+    }
+    return GS_OK;
+}
+
+/* A parameter that must be positive starts a little above 0, and takes later cutpoints with it. */
+static void move_inside(const posterior *self, const double *reference, double *point) {
+    const gs_coordinates *c = &self->coordinates;
+    const gs_glm *model = &self->model;
+    double precision = gs_precision(model->design.family, gs_glm_first_shape(model)).value;
+    for (size_t j = 0; j < c->size; j++) {
+        if (self->supports[j] != GS_POSITIVE || point[j] > 0)
+            continue;
+        double bend = reference[j * c->size + j] * precision * model->sides.weight_unit;
+        double rise = (bend > 0 ? 0.1 / sqrt(bend) : 1) - point[j];
+        point[j] += rise;
+        for (size_t k = j + 1; k < c->size && self->supports[k] == GS_ABOVE_PREVIOUS; k++)
+            point[k] += rise;
+    }
+    gs_unconstrain(self->supports, c->size, point);
+}
+
+/* A mode on a wall would leave the chains nowhere to start, so a barrier keeps it about a standard
+ * error inside. */
+static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum *mode,
+                           double *gradient, gs_call *call) {
+    gs_glm *model = &self->model;
+    const gs_family *family = model->design.family;
+    double escape = gs_least_escape(family), unit = model->sides.weight_unit;
+    double weight =
+        gs_glm_first_weight(model) * unit * gs_precision(family, gs_glm_first_shape(model)).value;
+    gs_search_rules rules = {mode_tolerance, MODE_STEPS, NULL, escape * escape * weight, NULL};
+    if (!gs_has_wall(family))
+        return gs_maximise(target, &rules, mode, call);
+    model->design.setting =
+        0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
+    GS_TRY(gs_maximise(target, &rules, mode, call));
+    model->design.setting = 0;
+    return target->evaluate(target->model, 1, mode->point, &mode->value, gradient, call);
 }
 
 /* A maximum at infinity shows an improper posterior only under a flat prior. Under a very wide
  * proper one it is merely far away. */
-static bool is_improper(const gs_glm_priors *priors, const gs_standing *standing, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        if (standing[i] == GS_ALIASED ||
-            (standing[i] == GS_RUNAWAY && priors->priors[i].kind == GS_PRIOR_FLAT))
-            return true;
-    return false;
+static bool runs_away(const posterior *self, const gs_maximum *mode, gs_standing *standing) {
+    bool is_improper = false;
+    for (size_t i = 0; mode->outcome == GS_UNBOUNDED && i < self->coordinates.size; i++)
+        if (mode->runs_away[self->coordinates.place[i]]) {
+            standing[i] = GS_RUNAWAY;
+            is_improper |= self->priors.priors[i].kind == GS_PRIOR_FLAT;
+        }
+    return is_improper;
 }
 
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
                                const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
                                gs_standing *standing, gs_call *call) {
-    const gs_map *to_natural = &model->coordinates.working_to_natural;
-    gs_map quantities = *to_natural;
-    if (priors.level_at_means && model->coordinates.has_level)
-        GS_TRY(map_level_at_means(model, arena, &quantities, call));
-
-    gs_target likelihood = gs_glm_target(model), posterior;
-    GS_TRY(gs_posterior_target(&likelihood, priors.priors, &quantities, arena, &posterior, call));
-    gs_maximum mode;
-    GS_TRY(gs_maximise(&posterior, mode_tolerance, MODE_ITERATIONS, arena, &mode, call));
-    gs_glm_report_standing(model, &mode, standing);
+    size_t n = gs_glm_size(model);
+    posterior *self = gs_arena_take(arena, 1, sizeof *self);
+    gs_maximum mode = gs_maximum_take(arena, n);
+    double *geometry, *gradient = gs_arena_doubles(arena, n);
+    bool is_improper = false;
     *sampler = NULL;
-    if (is_improper(&priors, standing, posterior.size))
+    GS_TRY(gs_glm_geometry(model, arena, &geometry, call));
+    *self = (posterior){.model = *model, .priors = priors};
+    GS_TRY(find_unheld(self, geometry, standing, &is_improper, arena, call));
+    if (is_improper)
         return GS_OK;
-    return gs_sampler_create(&posterior, &mode, to_natural, settings, arena, sampler, call);
+    GS_TRY(choose_coordinates(self, arena, call));
+    GS_TRY(map_quantities(self, arena, call));
+
+    gs_target likelihood = gs_glm_blank_target(model, &self->coordinates), target;
+    likelihood.is_exact &= !gs_has_shape(model->design.family);
+    likelihood.model = self;
+    likelihood.evaluate = evaluate;
+    likelihood.curvature = curvature;
+    gs_beliefs beliefs = {priors.priors, &self->quantities, self->supports,
+                          &self->coordinates.to_natural};
+    GS_TRY(gs_posterior_target(&likelihood, &beliefs, settings->chains, arena, &target, call));
+
+    double *reference = mode.factor; /* which the search fills in only later */
+    GS_TRY(gs_glm_start(model, &self->coordinates, geometry, mode.point, reference, call));
+    move_inside(self, reference, mode.point);
+    GS_TRY(find_mode(self, &target, &mode, gradient, call));
+    if (runs_away(self, &mode, standing))
+        return GS_OK;
+    return gs_sampler_create(&target, &mode, settings, arena, sampler, call);
 }

@@ -1,0 +1,163 @@
+#include "models/glm/aliases.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "linalg/dense.h"
+#include "models/glm/rows/factor.h"
+
+/* A column is aliased if the earlier ones leave less than this share of its centred length. R's
+ * 1e-7 would drop a column of NIST's Filip problem, which has full rank. */
+static const double least_remainder = 1e-11;
+
+/* So it is if what they leave could be the rounding errors of the columns that took part, as for a
+ * small difference of large ones. Those are relative to the stored lengths, and the caller's. */
+static const double stored_noise[] = {
+    [GS_FLOAT16] = 1e-3, [GS_FLOAT32] = 2 * FLT_EPSILON, [GS_FLOAT64] = 1e-13};
+static const double natural_noise = 2 * DBL_EPSILON;
+
+gs_status gs_glm_geometry(const gs_glm *model, gs_arena *arena, double **geometry, gs_call *call) {
+    size_t side = model->design.columns + 1;
+    *geometry = gs_arena_doubles(arena, side * side);
+    GS_TRY(gs_arena_check(arena, call));
+    return gs_glm_information(&(gs_information){.model = model, .kind = GS_GEOMETRY}, NULL,
+                              *geometry, call);
+}
+
+/* A column, in units of its scale: a stored one plus a multiple of the constant. */
+typedef struct {
+    size_t stored; /* 0 if it is constant */
+    double level;
+    bool *aliased;
+} candidate;
+
+typedef struct {
+    const gs_glm *model;
+    size_t side, count;
+    candidate *candidates;
+} contest;
+
+/* X'X can show that the columns that vary are independent of each other and of the constant. */
+static gs_status try_cholesky(const contest *c, const double *geometry, bool *is_clear,
+                              gs_arena *arena, gs_call *call) {
+    size_t n = 1, *places = gs_arena_take(arena, c->side, sizeof *places);
+    double *l = gs_arena_doubles(arena, c->side * c->side),
+           *u = gs_arena_doubles(arena, c->side * c->side);
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t i = 0; i < c->count; i++)
+        if (c->candidates[i].stored)
+            places[n++] = c->candidates[i].stored;
+    for (size_t i = 0; i < n; i++)
+        for (size_t j = 0; j <= i; j++)
+            l[i * n + j] = geometry[places[i] * c->side + places[j]];
+    GS_TRY(gs_cholesky(l, n, 0, call));
+    GS_TRY(gs_inverse_root(u, l, n, call));
+    *is_clear = gs_glm_trusts_cholesky(&c->model->design, gs_amplification(l, u, n));
+    bool has_constant = false;
+    for (size_t i = 0; *is_clear && i < c->count; i++)
+        if (!c->candidates[i].stored) {
+            *c->candidates[i].aliased = has_constant || c->candidates[i].level == 0;
+            has_constant |= c->candidates[i].level != 0;
+        }
+    return GS_OK;
+}
+
+/* The columns kept so far, as Q T with orthonormal Q and triangular T. Each is one row. */
+typedef struct {
+    size_t side, kept;
+    double *q, *t;
+    double *noises; /* the length of each one's rounding error */
+    double *shares;
+} basis;
+
+/* Gram and Schmidt's method, twice over, on the vector in Q's next row. Gives what it leaves. */
+static double orthogonalise(const basis *b) {
+    double *vector = b->q + b->kept * b->side, *t = b->t + b->kept * b->side;
+    memset(t, 0, b->side * sizeof *t);
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t k = 0; k < b->kept; k++) {
+            double share = gs_dot(b->q + k * b->side, vector, b->side);
+            t[k] += share;
+            for (size_t i = 0; i < b->side; i++)
+                vector[i] -= share * b->q[k * b->side + i];
+        }
+    return gs_norm(vector, b->side);
+}
+
+/* The length of the rounding errors in the combination that was just taken off. */
+static double combined_noise(const basis *b) {
+    memcpy(b->shares, b->t + b->kept * b->side, b->kept * sizeof(double));
+    for (size_t k = b->kept; k-- > 0;) {
+        const double *t = b->t + k * b->side;
+        double share = b->shares[k] / t[k];
+        for (size_t i = 0; i < k; i++)
+            b->shares[i] -= share * t[i];
+        b->shares[k] = share * b->noises[k];
+    }
+    b->shares[b->kept] = b->noises[b->kept];
+    return gs_norm(b->shares, b->kept + 1);
+}
+
+/* R's columns have the lengths and angles of the design's. */
+static gs_status decide_by_qr(const contest *c, gs_arena *arena, gs_call *call) {
+    size_t side = c->side;
+    double *r = gs_arena_doubles(arena, side * side);
+    basis b = {side,
+               0,
+               gs_arena_doubles(arena, (side + 1) * side),
+               gs_arena_doubles(arena, (side + 1) * side),
+               gs_arena_doubles(arena, side + 1),
+               gs_arena_doubles(arena, side + 1)};
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(gs_glm_triangle(&(gs_information){.model = c->model, .kind = GS_GEOMETRY}, r, call));
+    gs_transpose(r, side);
+    for (size_t i = 0; i < c->count; i++) {
+        candidate column = c->candidates[i];
+        double *vector = b.q + b.kept * side;
+        for (size_t j = 0; j < side; j++)
+            vector[j] = column.level * r[j] + (column.stored ? r[column.stored * side + j] : 0);
+        double length = gs_norm(column.stored ? r + column.stored * side : vector, side);
+        b.noises[b.kept] = natural_noise * gs_norm(vector, side) +
+                           (column.stored ? stored_noise[c->model->design.storage] * length : 0);
+        double remainder = orthogonalise(&b);
+        *column.aliased =
+            b.kept == side || !(remainder > fmax(least_remainder * length, combined_noise(&b)));
+        GS_TRY(gs_poll(call));
+        if (*column.aliased)
+            continue;
+        for (size_t j = 0; j < side; j++)
+            vector[j] /= remainder;
+        b.t[b.kept * side + b.kept] = remainder;
+        b.kept++;
+    }
+    return GS_OK;
+}
+
+gs_status gs_glm_find_aliases(const gs_glm *model, const double *geometry, const bool *ignored,
+                              bool has_constant, bool *aliased, gs_call *call) {
+    size_t block = gs_glm_block_size(model);
+    gs_arena arena = {0};
+    contest c = {model, model->design.columns + 1, 0,
+                 gs_arena_take(&arena, block + 1, sizeof(candidate))};
+    GS_TRY(gs_arena_check(&arena, call));
+    bool unused, is_clear = false;
+    if (has_constant)
+        c.candidates[c.count++] = (candidate){0, 1, &unused};
+    for (size_t i = 0; i < block; i++) {
+        candidate column = {0, 1, &aliased[i]};
+        if (i >= model->intercept) {
+            const gs_scaling *scaling = &model->scaling[i - model->intercept];
+            column.stored = gs_is_constant(scaling) ? 0 : 1 + i - model->intercept;
+            column.level = scaling->centre / scaling->scale;
+        }
+        aliased[i] = false;
+        if (!ignored || !ignored[i])
+            c.candidates[c.count++] = column;
+    }
+    gs_status status = try_cholesky(&c, geometry, &is_clear, &arena, call);
+    if (status == GS_OK && !is_clear)
+        status = decide_by_qr(&c, &arena, call);
+    gs_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,23 @@
+/* Finding the columns that earlier ones already explain. */
+#ifndef GS_MODELS_GLM_ALIASES_H
+#define GS_MODELS_GLM_ALIASES_H
+
+#include "models/glm/model.h"
+
+/* What became of a natural parameter. */
+typedef enum {
+    GS_ESTIMATED,
+    GS_ALIASED, /* its column is a combination of earlier ones */
+    GS_RUNAWAY, /* it moves along a direction in which the likelihood rises for ever */
+} gs_standing;
+
+/* The matrix of GS_GEOMETRY in rows/information.h, in `arena`. */
+gs_status gs_glm_geometry(const gs_glm *model, gs_arena *arena, double **geometry, gs_call *call);
+
+/* Both arrays are for the parameters of a natural block. Those that are `ignored`, which may be
+ * NULL, take no part. With `has_constant`, a column of ones goes before them all. Weights do not
+ * matter, unless they are 0. */
+gs_status gs_glm_find_aliases(const gs_glm *model, const double *geometry, const bool *ignored,
+                              bool has_constant, bool *aliased, gs_call *call);
+
+#endif

@@ -1,0 +1,62 @@
+/* A GLM's data on its device, in the layout of kernels/glm_layout.h. */
+#ifndef GS_MODELS_GLM_DATA_DESIGN_H
+#define GS_MODELS_GLM_DATA_DESIGN_H
+
+#include "array/dtype.h"
+#include "backend/buffer.h"
+#include "base/size.h"
+#include "kernels/glm_layout.h"
+#include "models/glm/family.h"
+
+enum {
+    GS_GLM_MOST_COLUMNS = 32768, /* keeps a tile of float64 well within one piece of a transfer */
+    GS_GLM_MOST_CLASSES = 256,   /* a work-item keeps a total for each cutpoint */
+};
+
+/* Copying the struct shares the buffers, which is how one call runs with another offset. */
+typedef struct {
+    gs_device *device;
+    const gs_family *family;
+    gs_dtype storage; /* of x */
+    gs_dtype compute; /* of the other buffers, coefficients and row terms */
+    size_t rows, columns, tiles;
+    size_t predictors; /* linear ones: 1, or a multinomial's classes after the first */
+    size_t extras;     /* parameters after the coefficients: a shape, or the cutpoints */
+    double setting;    /* Tweedie's power, or the barrier before a wall */
+    /* The device holds (y - y_centre) / y_scale and (offset - offset_centre) / y_scale, so that
+     * float32 spends no digits on their levels. Only a Gaussian y with the identity link moves. */
+    double y_centre, y_scale, offset_centre;
+    gs_buffer x, y;
+    gs_buffer trials, weights, offset; /* each may hold nothing */
+} gs_glm_design;
+
+static inline bool gs_glm_is_single(const gs_glm_design *design) {
+    return design->compute == GS_FLOAT32;
+}
+
+static inline size_t gs_glm_cuts(const gs_glm_design *design) {
+    return design->family->distribution == GS_ORDINAL ? design->extras : 0;
+}
+
+/* A stored vector is a block of coefficients for each predictor, then the extras. */
+static inline size_t gs_glm_coefficient_count(const gs_glm_design *design) {
+    return design->predictors * (design->columns + 1);
+}
+
+static inline size_t gs_glm_stored_size(const gs_glm_design *design) {
+    return gs_glm_coefficient_count(design) + design->extras;
+}
+
+static inline size_t gs_glm_tile_bytes(const gs_glm_design *design) {
+    return GS_TILE_ROWS * design->columns * gs_dtypes[design->storage].size;
+}
+
+/* `count` values of the compute type for each row, with room for the padding. */
+static inline gs_status gs_glm_allocate_rows(const gs_glm_design *design, size_t count,
+                                             gs_buffer *buffer, gs_call *call) {
+    size_t tile_bytes = count * GS_TILE_ROWS * gs_dtypes[design->compute].size;
+    return gs_buffer_allocate(buffer, design->device, gs_size_product(design->tiles, tile_bytes),
+                              call);
+}
+
+#endif

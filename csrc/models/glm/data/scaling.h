@@ -1,0 +1,29 @@
+/* Choosing how each column of X is centred and scaled before it is stored. */
+#ifndef GS_MODELS_GLM_DATA_SCALING_H
+#define GS_MODELS_GLM_DATA_SCALING_H
+
+#include "models/glm/data/table.h"
+
+/* What is stored is (x - centre) / scale.
+ *
+ * The centre is a middling value of the column itself, or 0 if that is middling too, and the scale
+ * is a power of two. So dummies, counts and timestamps are stored without rounding where the type
+ * has the digits, and an outlier cannot drag the centre away from the other rows. */
+typedef struct {
+    double centre, scale;
+    /* Packing fills in the rest. */
+    double reach; /* the largest |x - centre| / 2: halved, as the difference may not be finite */
+    double stored_mean, stored_sd;
+} gs_scaling;
+
+static inline bool gs_is_constant(const gs_scaling *column) {
+    return column->reach == 0;
+}
+
+/* From a sample of the rows, so that X is read only once. */
+gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call);
+
+/* Mends the scales that do not suit their columns' reach. True if X must be packed again. */
+bool gs_mend_scaling(gs_scaling *scaling, size_t columns, gs_dtype storage);
+
+#endif

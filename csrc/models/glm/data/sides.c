@@ -1,0 +1,142 @@
+#include "models/glm/data/sides.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "models/glm/data/table.h"
+
+const char *const gs_side_names[GS_SIDE_COUNT] = {"y",        "trials", "weights", "freq_weights",
+                                                  "exposure", "offset"};
+
+static size_t width_of(const gs_glm_design *design, gs_side_name name) {
+    return name == GS_SIDE_OFFSET ? design->predictors : 1;
+}
+
+static double *take_rows(const gs_glm_design *design, size_t width, gs_arena *arena) {
+    return gs_arena_doubles(arena, gs_size_product(design->tiles * GS_TILE_ROWS, width));
+}
+
+/* NULL if y is possible, else the words that complete "y must be". */
+static const char *outcome_rule(const gs_glm_design *design, double y, double trials) {
+    switch (design->family->distribution) {
+    case GS_GAUSSIAN:
+        return NULL;
+    case GS_BERNOULLI:
+        return y * (1 - y) == 0 ? NULL : "0 or 1 (with trials=, a count or a share)";
+    case GS_BINOMIAL:
+        return y >= 0 && y <= trials ? NULL : "from 0 to the row's trials";
+    case GS_GAMMA:
+        return y > 0 ? NULL : "above 0";
+    case GS_TWEEDIE:
+        return design->setting >= 2 && !(y > 0) ? "above 0 at a power of 2 or more"
+               : y >= 0                         ? NULL
+                                                : "0 or more";
+    case GS_ORDINAL:
+    case GS_MULTINOMIAL: {
+        size_t last = gs_max(design->predictors, design->extras);
+        return y >= 0 && y <= (double)last && y == floor(y) ? NULL : "the number of a class";
+    }
+    default:
+        return y >= 0 ? NULL : "0 or more";
+    }
+}
+
+static gs_status check_outcomes(const gs_sides *sides, const gs_glm_design *design, gs_call *call) {
+    for (size_t row = 0; row < design->rows; row++) {
+        double y = sides->values[GS_SIDE_Y][row];
+        const char *rule = outcome_rule(design, y, gs_side_or_one(sides, GS_SIDE_TRIALS, row));
+        if (rule)
+            return GS_FAIL(
+                call, GS_ERROR_VALUE, "y must be %s for the %s family, but row %zu is %.15g", rule,
+                gs_is_binomial(design->family) ? "binomial" : gs_family_name(design->family),
+                gs_row_number(sides->row_numbers, row), y);
+    }
+    return GS_OK;
+}
+
+static gs_status refuse_value(gs_side_name name, double value, size_t row, gs_call *call) {
+    const char *text = gs_side_names[name];
+    if (!isfinite(value))
+        return GS_FAIL(call, GS_ERROR_VALUE, "%s has %s in row %zu%s", text,
+                       gs_name_non_finite(value), row, gs_advise_on(value));
+    if (fabs(value) > FLT_MAX && (value > 0 || name == GS_SIDE_Y || name == GS_SIDE_OFFSET))
+        return GS_FAIL(call, GS_ERROR_VALUE,
+                       "%s has %g in row %zu, which is too large for float32; use dtype='double'",
+                       text, value, row);
+    return GS_FAIL(call, GS_ERROR_VALUE, "%s must be %s, but row %zu is %.15g", text,
+                   name == GS_SIDE_EXPOSURE ? "above 0" : "0 or more", row, value);
+}
+
+static gs_status read_side(gs_sides *sides, const gs_glm_design *design, gs_side_name name,
+                           gs_run source, gs_arena *arena, gs_call *call) {
+    size_t width = width_of(design, name), count = design->rows * width;
+    double *values = sides->values[name] = take_rows(design, width, arena);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_convert(source, count, GS_FLOAT64, values);
+
+    bool is_signed = name == GS_SIDE_Y || name == GS_SIDE_OFFSET;
+    bool is_narrowed = gs_glm_is_single(design) && (is_signed || name == GS_SIDE_TRIALS);
+    double most = is_narrowed ? FLT_MAX : DBL_MAX;
+    double least = is_signed ? -most : name == GS_SIDE_EXPOSURE ? DBL_TRUE_MIN : 0;
+    for (size_t i = 0; i < count; i++)
+        if (!(values[i] >= least && values[i] <= most))
+            return refuse_value(name, values[i], gs_row_number(sides->row_numbers, i / width),
+                                call);
+    return gs_poll(call);
+}
+
+static gs_status find_shifts(gs_sides *sides, const gs_glm_design *design, gs_arena *arena,
+                             gs_call *call) {
+    const double *offset = sides->values[GS_SIDE_OFFSET],
+                 *exposure = sides->values[GS_SIDE_EXPOSURE];
+    sides->shifts = exposure ? take_rows(design, 1, arena) : sides->values[GS_SIDE_OFFSET];
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t row = 0; exposure && row < design->rows; row++)
+        sides->shifts[row] = log(exposure[row]) + (offset ? offset[row] : 0);
+    return GS_OK;
+}
+
+static gs_status find_multipliers(gs_sides *sides, const gs_glm_design *design, gs_arena *arena,
+                                  gs_call *call) {
+    double *products = sides->multipliers = take_rows(design, 1, arena), mean = 0, used = 0;
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t row = 0; row < design->rows; row++) {
+        products[row] = gs_side_or_one(sides, GS_SIDE_WEIGHTS, row) *
+                        gs_side_or_one(sides, GS_SIDE_FREQUENCIES, row);
+        mean += products[row] / (double)design->rows;
+        used += products[row] > 0;
+    }
+    if (used == 0)
+        return GS_FAIL(call, GS_ERROR_VALUE, "every row has a weight of 0");
+    if (!isnormal(mean))
+        return GS_FAIL(call, GS_ERROR_VALUE, "the weights are too large or too small for float64");
+    sides->weight_unit = exp2(round(log2(mean * ((double)design->rows / used))));
+    for (size_t row = 0; row < design->rows; row++)
+        products[row] /= sides->weight_unit;
+    return GS_OK;
+}
+
+gs_status gs_sides_init(gs_sides *sides, const gs_glm_design *design, const gs_run *const *given,
+                        const int64_t *row_numbers, gs_arena *arena, gs_call *call) {
+    *sides = (gs_sides){.weight_unit = 1};
+    if (row_numbers) {
+        int64_t *copy = gs_arena_take_raw(arena, design->rows, sizeof *copy);
+        GS_TRY(gs_arena_check(arena, call));
+        sides->row_numbers = memcpy(copy, row_numbers, design->rows * sizeof *copy);
+    }
+    GS_TRY(read_side(sides, design, GS_SIDE_Y, *given[GS_SIDE_Y], arena, call));
+    for (gs_side_name name = GS_SIDE_Y + 1; name < GS_SIDE_COUNT; name++)
+        if (given[name])
+            GS_TRY(read_side(sides, design, name, *given[name], arena, call));
+    GS_TRY(check_outcomes(sides, design, call));
+    if (given[GS_SIDE_WEIGHTS] || given[GS_SIDE_FREQUENCIES])
+        GS_TRY(find_multipliers(sides, design, arena, call));
+    return find_shifts(sides, design, arena, call);
+}
+
+gs_status gs_sides_replace_offset(gs_sides *sides, const gs_glm_design *design, gs_run offset,
+                                  gs_arena *arena, gs_call *call) {
+    GS_TRY(read_side(sides, design, GS_SIDE_OFFSET, offset, arena, call));
+    return find_shifts(sides, design, arena, call);
+}

@@ -1,0 +1,28 @@
+/* What is summed once over a model's sides, for starting values, default priors and degrees of
+ * freedom. Only rows that count take part, and means are weighted. */
+#ifndef GS_MODELS_GLM_DATA_SUMMARY_H
+#define GS_MODELS_GLM_DATA_SUMMARY_H
+
+#include "models/glm/data/sides.h"
+
+typedef struct {
+    double mean, log_mean_exp, least, most;
+} gs_shift_summary;
+
+typedef struct {
+    double rows;         /* that count */
+    double observations; /* the sum of their frequencies */
+    double mass;         /* the sum of their multipliers times trials */
+    double mean_y, sd_y; /* for one trial */
+    double *class_masses;
+    gs_shift_summary shift;
+    size_t first_fraction; /* the first row whose count is not whole, or the number of rows */
+} gs_summary;
+
+gs_status gs_summarise(gs_summary *summary, const gs_glm_design *design, const gs_sides *sides,
+                       gs_arena *arena, gs_call *call);
+
+/* All zero if there are no shifts. */
+gs_shift_summary gs_summarise_shifts(const gs_glm_design *design, const gs_sides *sides);
+
+#endif

@@ -1,0 +1,171 @@
+#include "models/glm/fit/fit.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "linalg/dense.h"
+#include "models/glm/fit/firth.h"
+#include "models/glm/fit/search.h"
+#include "models/glm/passes/passes.h"
+#include "models/glm/rows/factor.h"
+#include "models/glm/start.h"
+
+typedef struct {
+    const gs_glm *model;
+    const gs_fit_options *options;
+    gs_glm_estimate *estimate;
+    gs_glm_search search;
+    gs_penalty penalty;
+    gs_arena *arena;
+} fitter;
+
+static bool is_penalised(const fitter *f) {
+    return f->options->penalty.strength > 0;
+}
+
+/* A penalty settles what the data cannot, so it leaves no column out. */
+static gs_status choose_coordinates(fitter *f, const double *geometry, gs_call *call) {
+    const gs_glm *model = f->model;
+    bool *aliased = gs_arena_take(f->arena, gs_glm_block_size(model), sizeof *aliased);
+    GS_TRY(gs_arena_check(f->arena, call));
+    bool has_cuts = gs_glm_cuts(&model->design);
+    if (!is_penalised(f))
+        GS_TRY(gs_glm_find_aliases(model, geometry, NULL, has_cuts, aliased, call));
+    gs_coordinate_options options = {.left_out = aliased};
+    options.is_separable = is_penalised(f) && !has_cuts && gs_glm_level(model) == GS_NOWHERE;
+    return gs_objective_init(&f->search.objective, model, options, f->arena, call);
+}
+
+static gs_status set_up(fitter *f, gs_call *call) {
+    const gs_glm *model = f->model;
+    gs_glm_search *s = &f->search;
+    double *geometry;
+    GS_TRY(gs_glm_geometry(model, f->arena, &geometry, call));
+    GS_TRY(choose_coordinates(f, geometry, call));
+    if (f->options->known_shape > 0)
+        s->objective.shape = f->options->known_shape;
+
+    s->target = gs_objective_target(&s->objective);
+    if (f->options->firth)
+        GS_TRY(gs_firth_target(&s->objective, f->arena, &s->target, call));
+    if (is_penalised(f))
+        GS_TRY(gs_penalised_target(&s->objective, f->options->penalty, f->arena, &f->penalty,
+                                   &s->target, call));
+    size_t n = s->target.size;
+    s->maximum = gs_maximum_take(f->arena, n);
+    double *reference = gs_arena_doubles(f->arena, n * n);
+    GS_TRY(gs_arena_check(f->arena, call));
+    double escape = f->options->firth ? INFINITY : gs_least_escape(model->design.family);
+    s->rules = (gs_search_rules){f->options->tolerance, f->options->most_steps, reference,
+                                 escape * escape * gs_glm_first_weight(model), f->penalty.lasso};
+    return gs_glm_start(model, &s->objective.coordinates, geometry, s->maximum.point, reference,
+                        call);
+}
+
+static gs_status report_likelihood(fitter *f, bool has_searched_shape, gs_call *call) {
+    const gs_glm *model = f->model;
+    const gs_family *family = model->design.family;
+    gs_glm_search *s = &f->search;
+    gs_objective *objective = &s->objective;
+    const double *stored = gs_objective_store(objective, s->maximum.point);
+    double value = s->maximum.value;
+    if (is_penalised(f) || f->options->firth || gs_has_wall(family) || has_searched_shape) {
+        GS_TRY(gs_glm_totals(&model->design, 1, stored, objective->totals, call));
+        value = objective->totals[GS_VALUE_TOTAL];
+    }
+    if (gs_has_shape(family) && gs_has_dispersion(family))
+        GS_TRY(gs_glm_best_shape(model, stored, value, &s->shape, call));
+    else if (!has_searched_shape)
+        s->shape = (gs_shape_estimate){objective->shape, NAN, false};
+
+    double shape = s->shape.value, half_deviance = fmax(-value * model->sides.weight_unit, 0);
+    gs_curve saturated;
+    GS_TRY(gs_saturated_sum(&model->saturated, shape, &saturated, call));
+    f->estimate->deviance = 2 * half_deviance;
+    f->estimate->log_likelihood =
+        shape > 0 && shape < INFINITY
+            ? saturated.value - gs_precision(family, shape).value * half_deviance
+            : INFINITY; /* an exact fit */
+    f->estimate->shape_error = s->shape.error;
+    return GS_OK;
+}
+
+static void report_parameters(const fitter *f) {
+    const gs_glm_search *s = &f->search;
+    const gs_coordinates *c = &s->objective.coordinates;
+    size_t count = gs_glm_size(f->model) - gs_has_shape(f->model->design.family);
+    gs_sparse_apply(&c->to_natural, s->maximum.point, f->estimate->parameters);
+    if (count < gs_glm_size(f->model))
+        f->estimate->parameters[count] = s->shape.value;
+    for (size_t i = 0; i < count; i++)
+        if (c->place[i] == GS_NOWHERE)
+            f->estimate->standing[i] = GS_ALIASED;
+        else if (s->outcome == GS_FIT_SEPARATED && s->maximum.runs_away[c->place[i]])
+            f->estimate->standing[i] = GS_RUNAWAY;
+    f->estimate->outcome = s->outcome;
+    f->estimate->steps = s->maximum.steps;
+}
+
+/* Leaves the inverse root of the expected information in the maximum. Newton's last one serves if
+ * it is of the same matrix, and accurate. Under separation it is the one that is finite. */
+static gs_status find_root(fitter *f, gs_call *call) {
+    gs_objective *objective = &f->search.objective;
+    gs_maximum *best = &f->search.maximum;
+    const gs_glm_design *design = &f->model->design;
+    f->estimate->freedom = (double)objective->coordinates.size;
+    if (is_penalised(f))
+        return gs_penalised_root(objective, &f->penalty, best->point, best->factor, best->root,
+                                 &f->estimate->freedom, call);
+    bool is_accurate = best->is_precise || gs_glm_trusts_cholesky(design, best->amplification);
+    if (f->search.outcome == GS_FIT_SEPARATED || best->is_flat ||
+        (gs_is_canonical(design->family) && !f->options->firth && is_accurate))
+        return GS_OK;
+    gs_information wanted = {.model = f->model, .kind = GS_EXPECTED, .stored = objective->stored};
+    return gs_glm_factor(&wanted, &objective->coordinates.to_stored, best->factor, best->root,
+                         call);
+}
+
+static gs_status report_errors(fitter *f, gs_call *call) {
+    const gs_objective *objective = &f->search.objective;
+    const gs_coordinates *c = &objective->coordinates;
+    gs_glm_estimate *estimate = f->estimate;
+    size_t natural = c->to_natural.outputs;
+    double *root = f->search.maximum.root;
+    GS_TRY(find_root(f, call));
+    if (estimate->hat) {
+        gs_sparse to_block = c->to_stored; /* without the place of a shape, which it never writes */
+        to_block.outputs = f->model->design.columns + 1;
+        gs_sparse_apply_columns(&to_block, root, estimate->hat);
+    }
+    if (f->options->sandwich)
+        GS_TRY(gs_glm_sandwich(objective, f->options->sandwich, estimate->hat, root, call));
+    for (size_t at = 0; !f->options->sandwich && at < c->size * c->size; at++)
+        root[at] /= sqrt(f->model->sides.weight_unit);
+
+    /* The root is mapped, not the covariance, so that variances stay sums of squares. */
+    gs_sparse_apply_columns(&c->to_natural, root, estimate->root);
+    gs_transpose(estimate->root, natural);
+    for (size_t i = 0; i < natural; i++)
+        estimate->errors[i] = gs_norm(estimate->root + i * natural, natural);
+    return GS_OK;
+}
+
+static gs_status fit(fitter *f, gs_call *call) {
+    bool searches_shape = f->model->design.family->distribution == GS_NEGATIVE_BINOMIAL &&
+                          !(f->options->known_shape > 0);
+    GS_TRY(set_up(f, call));
+    GS_TRY(searches_shape ? gs_search_with_shape(&f->search, call)
+                          : gs_search_coefficients(&f->search, call));
+    GS_TRY(report_likelihood(f, searches_shape, call));
+    report_parameters(f);
+    return report_errors(f, call);
+}
+
+gs_status gs_glm_fit(const gs_glm *model, const gs_fit_options *options, gs_glm_estimate *estimate,
+                     gs_call *call) {
+    gs_arena arena = {0};
+    gs_status status = fit(
+        &(fitter){.model = model, .options = options, .estimate = estimate, .arena = &arena}, call);
+    gs_arena_free(&arena);
+    return status;
+}

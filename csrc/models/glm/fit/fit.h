@@ -1,0 +1,47 @@
+/* Maximum likelihood, plain or penalised. */
+#ifndef GS_MODELS_GLM_FIT_FIT_H
+#define GS_MODELS_GLM_FIT_FIT_H
+
+#include "models/glm/aliases.h"
+#include "models/glm/fit/penalty.h"
+#include "models/glm/fit/sandwich.h"
+
+/* The caller sees to it that they make sense together, and for the family. */
+typedef struct {
+    double tolerance; /* as in gs_search_rules */
+    size_t most_steps;
+    gs_penalty_choice penalty;
+    bool firth;
+    const gs_sandwich *sandwich; /* or NULL */
+    double known_shape;          /* or 0, to estimate it */
+} gs_fit_options;
+
+typedef enum {
+    GS_FIT_CONVERGED,
+    GS_FIT_SEPARATED,
+    GS_FIT_UNFINISHED,
+    GS_FIT_ON_WALL,       /* some row's mean is at the edge of what is possible */
+    GS_FIT_EQUIDISPERSED, /* a negative binomial's shape has no finite estimate */
+} gs_fit_outcome;
+
+/* The caller supplies the arrays, zeroed, for p natural parameters. An aliased one's entries stay
+ * 0. */
+typedef struct {
+    gs_fit_outcome outcome;
+    size_t steps;
+    double log_likelihood, deviance;
+    double
+        freedom; /* the coefficients and cutpoints that were estimated, or their effective number */
+    double shape_error;
+    double *parameters;
+    gs_standing *standing;
+    /* p by p, with root root' the covariance of the coefficients and cutpoints: at a dispersion of
+     * 1, or the sandwich's. `errors` are the lengths of its rows. */
+    double *root, *errors;
+    double *hat; /* p blocks for gs_glm_leverage; NULL for a family with classes */
+} gs_glm_estimate;
+
+gs_status gs_glm_fit(const gs_glm *model, const gs_fit_options *options, gs_glm_estimate *estimate,
+                     gs_call *call);
+
+#endif

@@ -1,0 +1,19 @@
+/* Standard errors that do not rely on the family's variance. */
+#ifndef GS_MODELS_GLM_FIT_SANDWICH_H
+#define GS_MODELS_GLM_FIT_SANDWICH_H
+
+#include "models/glm/fit/objective.h"
+
+typedef struct {
+    /* Each row's squared score is divided by this power of 1 - leverage: 1 for HC2, 2 for HC3. */
+    int leverage_power;
+    const int64_t *groups; /* NULL, or each row's cluster, from 0 */
+    size_t group_count;
+} gs_sandwich;
+
+/* Replaces U, the inverse root of the information at `objective->stored`, by a C whose C C' is the
+ * sandwich, with no factor for small samples. `hat` is as in gs_glm_leverage. */
+gs_status gs_glm_sandwich(const gs_objective *objective, const gs_sandwich *choice,
+                          const double *hat, double *u, gs_call *call);
+
+#endif

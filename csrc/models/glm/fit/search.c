@@ -1,0 +1,93 @@
+#include "models/glm/fit/search.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    MOST_SHAPE_ROUNDS = 100,
+    INSIDE_STEPS = 8, /* enough to reach a maximum that is near and clear of the wall */
+};
+
+static gs_status run(gs_glm_search *s, double tolerance, size_t most_steps, gs_call *call) {
+    static const gs_fit_outcome outcomes[] = {[GS_CONVERGED] = GS_FIT_CONVERGED,
+                                              [GS_UNBOUNDED] = GS_FIT_SEPARATED,
+                                              [GS_UNFINISHED] = GS_FIT_UNFINISHED};
+    gs_search_rules rules = s->rules;
+    rules.tolerance = tolerance;
+    rules.most_steps = gs_min(most_steps, rules.most_steps);
+    GS_TRY(gs_maximise(&s->target, &rules, &s->maximum, call));
+    s->outcome = outcomes[s->maximum.outcome];
+    return GS_OK;
+}
+
+/* Tries for a maximum with no barrier, and goes back to where it began unless that is found. */
+static gs_status try_inside(gs_glm_search *s, double *saved, gs_call *call) {
+    size_t bytes = s->target.size * sizeof(double);
+    memcpy(saved, s->maximum.point, bytes);
+    s->objective.model.design.setting = 0;
+    GS_TRY(run(s, s->rules.tolerance, INSIDE_STEPS, call));
+    if (s->outcome != GS_FIT_CONVERGED) {
+        memcpy(s->maximum.point, saved, bytes);
+        s->maximum.has_factor = false;
+    }
+    return GS_OK;
+}
+
+/* Newton's steps would jam against the wall, wherever the maximum is. So a barrier keeps them off
+ * it, and is lowered until it moves the estimates no more than rounding does. */
+static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) {
+    gs_glm *model = &s->objective.model;
+    int stages = gs_glm_is_single(&model->design) ? 2 : 6;
+    double mean = model->summary.mean_y, barrier = 1;
+    double unit = gs_is_binomial(model->design.family) || !(mean > 0) ? 1 : fmin(mean, 1);
+    for (int stage = 1; stage <= stages; stage++) {
+        barrier /= 100;
+        model->design.setting = barrier * unit;
+        GS_TRY(run(s, sqrt(barrier * unit) / 10, SIZE_MAX, call));
+        model->design.setting = 0;
+        if (s->outcome != GS_FIT_CONVERGED)
+            return GS_OK;
+        if (stage == 1 || stage == stages) {
+            GS_TRY(try_inside(s, saved, call));
+            if (s->outcome == GS_FIT_CONVERGED)
+                return GS_OK;
+        }
+    }
+    s->outcome = GS_FIT_ON_WALL;
+    return GS_OK;
+}
+
+gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
+    if (!gs_has_wall(search->objective.model.design.family))
+        return run(search, search->rules.tolerance, SIZE_MAX, call);
+    gs_arena arena = {0};
+    double *saved = gs_arena_doubles(&arena, search->target.size);
+    GS_TRY(gs_arena_check(&arena, call));
+    gs_status status = follow_barrier(search, saved, call);
+    gs_arena_free(&arena);
+    return status;
+}
+
+/* The shape and the coefficients are orthogonal, so taking turns converges fast. */
+gs_status gs_search_with_shape(gs_glm_search *s, gs_call *call) {
+    gs_objective *objective = &s->objective;
+    double tolerance = s->rules.tolerance, move = INFINITY;
+    for (int round = 0; round < MOST_SHAPE_ROUNDS; round++) {
+        GS_TRY(run(s, round == 0 ? fmax(tolerance, 0.1) : tolerance, SIZE_MAX, call));
+        GS_TRY(gs_glm_best_shape(&objective->model, gs_objective_store(objective, s->maximum.point),
+                                 0, &s->shape, call));
+        double before = move, change = fabs(log(s->shape.value / objective->shape));
+        move = change == 0 ? 0 : change / fmin(s->shape.error / s->shape.value, 1);
+        objective->shape = s->shape.value;
+        if (round == 0)
+            continue;
+        if (s->outcome != GS_FIT_CONVERGED)
+            return GS_OK;
+        if (move <= tolerance || (move < 0.01 && move > before / 2)) { /* the rest is rounding */
+            s->outcome = s->shape.is_unbounded ? GS_FIT_EQUIDISPERSED : GS_FIT_CONVERGED;
+            return GS_OK;
+        }
+    }
+    s->outcome = GS_FIT_UNFINISHED;
+    return GS_OK;
+}

@@ -1,0 +1,22 @@
+/* Finding a fit's maximum, where that takes more than one run of Newton's method. */
+#ifndef GS_MODELS_GLM_FIT_SEARCH_H
+#define GS_MODELS_GLM_FIT_SEARCH_H
+
+#include "infer/newton.h"
+#include "models/glm/fit/fit.h"
+#include "models/glm/fit/shape.h"
+
+typedef struct {
+    gs_objective objective;
+    gs_target target;
+    gs_search_rules rules;
+    gs_maximum maximum;
+    gs_shape_estimate shape;
+    gs_fit_outcome outcome;
+} gs_glm_search;
+
+/* With the shape held still, or for a negative binomial, with it too. */
+gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call);
+gs_status gs_search_with_shape(gs_glm_search *search, gs_call *call);
+
+#endif

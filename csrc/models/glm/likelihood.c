@@ -1,0 +1,140 @@
+#include "models/glm/likelihood.h"
+
+#include <math.h>
+
+#include "models/glm/passes/passes.h"
+#include "models/glm/rows/information.h"
+
+/* The precision, in the units of the passes' weights. */
+static gs_curve factor_of(const gs_glm *model, const double *stored) {
+    gs_curve precision = gs_precision(model->design.family, gs_glm_shape(model, stored));
+    double unit = model->sides.weight_unit;
+    return (gs_curve){precision.value * unit, precision.slope * unit, precision.bend * unit};
+}
+
+/* Turns a pass's totals into the log-likelihood's, and gives the saturated part. */
+static gs_status complete(const gs_glm *model, const double *stored, double *totals,
+                          gs_curve *saturated, gs_call *call) {
+    size_t count = gs_glm_total_count(&model->design);
+    gs_curve factor = factor_of(model, stored);
+    GS_TRY(gs_saturated_sum(&model->saturated, gs_glm_shape(model, stored), saturated, call));
+    double by_precision = factor.slope == 0 ? 0 : factor.slope * totals[GS_VALUE_TOTAL];
+    for (size_t i = 0; i < count; i++)
+        totals[i] *= factor.value;
+    totals[GS_VALUE_TOTAL] += saturated->value;
+    if (gs_has_shape(model->design.family))
+        totals[count - 1] += by_precision + saturated->slope;
+    return GS_OK;
+}
+
+gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_stored, size_t count,
+                                    const double *points, double *values, double *gradients,
+                                    gs_call *call) {
+    size_t size = to_stored->outputs, each = gs_glm_total_count(&model->design);
+    gs_arena arena = {0};
+    double *stored = gs_arena_take_raw(&arena, gs_size_product(count, size + each), sizeof(double));
+    gs_status status = gs_arena_check(&arena, call);
+    if (status != GS_OK)
+        return status;
+    double *totals = stored + count * size;
+    for (size_t i = 0; i < count; i++)
+        gs_sparse_apply(to_stored, points + i * to_stored->inputs, stored + i * size);
+    status = gs_glm_totals(&model->design, count, stored, totals, call);
+    for (size_t i = 0; status == GS_OK && i < count; i++, totals += each) {
+        gs_curve saturated;
+        status = complete(model, stored + i * size, totals, &saturated, call);
+        values[i] = totals[GS_VALUE_TOTAL];
+        gs_sparse_pull(to_stored, totals + GS_CONSTANT_TOTAL, gradients + i * to_stored->inputs);
+    }
+    gs_arena_free(&arena);
+    return status;
+}
+
+bool gs_glm_is_concave(const gs_glm_design *design) {
+    if (design->family->distribution == GS_TWEEDIE)
+        return design->setting <= 2;
+    return design->family->distribution != GS_GAUSSIAN || design->family->link == GS_LINK_IDENTITY;
+}
+
+/* The stand-in leaves out what couples the shape to the coefficients, whose mean is 0. Its entry
+ * for the shape keeps a step from changing that by more than its own size. */
+static gs_status add_shape(const gs_glm *model, const double *stored, bool is_exact, double *matrix,
+                           gs_arena *arena, gs_call *call) {
+    size_t n = gs_glm_stored_size(&model->design), last = n - 1;
+    double *totals = gs_arena_doubles(arena, n + 1), *row = matrix + last * n;
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(gs_glm_totals(&model->design, 1, stored, totals, call));
+    gs_curve factor = factor_of(model, stored), saturated;
+    for (size_t j = 0; j < last; j++)
+        matrix[j * n + last] = row[j] =
+            is_exact ? row[j] - factor.slope * totals[GS_CONSTANT_TOTAL + j] : 0;
+    row[last] += factor.bend * totals[GS_VALUE_TOTAL];
+    GS_TRY(complete(model, stored, totals, &saturated, call));
+    row[last] += saturated.bend;
+    if (!is_exact)
+        row[last] = fabs(row[last]) + fabs(totals[n]) / stored[last];
+    return GS_OK;
+}
+
+static gs_status find_curvature(const gs_glm *model, const gs_sparse *to_stored,
+                                const double *point, bool is_exact, double *result, gs_arena *arena,
+                                gs_call *call) {
+    size_t n = to_stored->outputs;
+    double *stored = gs_arena_doubles(arena, n), *matrix = gs_arena_doubles(arena, n * n);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_sparse_apply(to_stored, point, stored);
+    bool is_observed = is_exact || gs_glm_is_concave(&model->design);
+    gs_information wanted = {model, is_observed ? GS_OBSERVED : GS_EXPECTED, stored, NULL, true};
+    GS_TRY(gs_glm_information(&wanted, NULL, matrix, call));
+    double factor = factor_of(model, stored).value;
+    for (size_t at = 0; at < n * n; at++)
+        matrix[at] *= factor;
+    if (gs_has_shape(model->design.family))
+        GS_TRY(add_shape(model, stored, is_exact, matrix, arena, call));
+    return gs_sparse_pull_matrix(to_stored, matrix, result, call);
+}
+
+gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_stored, const double *point,
+                           double *matrix, gs_call *call) {
+    gs_arena arena = {0};
+    gs_status status = find_curvature(model, to_stored, point, false, matrix, &arena, call);
+    gs_arena_free(&arena);
+    return status;
+}
+
+gs_status gs_glm_hessians(const gs_glm *model, const gs_sparse *to_stored, size_t count,
+                          const double *points, double *hessians, gs_call *call) {
+    size_t n = to_stored->inputs;
+    for (size_t i = 0; i < count; i++) {
+        gs_arena arena = {0};
+        double *hessian = hessians + i * n * n;
+        gs_status status =
+            find_curvature(model, to_stored, points + i * n, true, hessian, &arena, call);
+        gs_arena_free(&arena);
+        GS_TRY(status);
+        for (size_t at = 0; at < n * n; at++)
+            hessian[at] = -hessian[at];
+    }
+    return GS_OK;
+}
+
+gs_status gs_glm_check_extras(const gs_glm *model, size_t count, const double *parameters,
+                              gs_call *call) {
+    const gs_glm_design *design = &model->design;
+    size_t size = gs_glm_size(model);
+    for (size_t i = 0; i < count; i++) {
+        const double *extras = parameters + (i + 1) * size - design->extras;
+        if (gs_has_shape(design->family) && !(extras[0] > 0))
+            return GS_FAIL(
+                call, GS_ERROR_VALUE, "params must end in a %s above 0, but vector %zu has %g",
+                design->family->distribution == GS_GAUSSIAN ? "sigma" : "shape", i, extras[0]);
+        for (size_t c = 1; c < gs_glm_cuts(design); c++)
+            if (!(extras[c] > extras[c - 1]))
+                return GS_FAIL(
+                    call, GS_ERROR_VALUE,
+                    "params must end in cutpoints that rise, but vector %zu has %.17g and "
+                    "then %.17g",
+                    i, extras[c - 1], extras[c]);
+    }
+    return GS_OK;
+}

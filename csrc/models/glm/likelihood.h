@@ -1,0 +1,27 @@
+/* The whole log-likelihood and its derivatives. Tweedie's is its quasi-likelihood. */
+#ifndef GS_MODELS_GLM_LIKELIHOOD_H
+#define GS_MODELS_GLM_LIKELIHOOD_H
+
+#include "models/glm/model.h"
+
+/* Each takes `count` vectors in the coordinates that `to_stored` starts from, and writes one result
+ * after another. */
+gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_stored, size_t count,
+                                    const double *points, double *values, double *gradients,
+                                    gs_call *call);
+gs_status gs_glm_hessians(const gs_glm *model, const gs_sparse *to_stored, size_t count,
+                          const double *points, double *hessians, gs_call *call);
+
+/* A positive semi-definite stand-in for minus the Hessian, which is close to it near the maximum.
+ */
+gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_stored, const double *point,
+                           double *matrix, gs_call *call);
+
+/* Whether the observed information of the coefficients is never negative. */
+bool gs_glm_is_concave(const gs_glm_design *design);
+
+/* Fails for a natural vector whose shape is not positive, or whose cutpoints do not rise. */
+gs_status gs_glm_check_extras(const gs_glm *model, size_t count, const double *parameters,
+                              gs_call *call);
+
+#endif

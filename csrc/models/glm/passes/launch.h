@@ -1,0 +1,40 @@
+/* What the GLM's launches on an OpenCL device share. Work-groups write partial totals, which a
+ * second kernel adds in a fixed order. */
+#ifndef GS_MODELS_GLM_PASSES_LAUNCH_H
+#define GS_MODELS_GLM_PASSES_LAUNCH_H
+
+#include "backend/opencl/kernel.h"
+#include "models/glm/passes/forms.h"
+
+/* GLM_DATA of kernels/glm_family.h. */
+#define GS_GLM_DATA_ARGUMENTS(design)                                                              \
+    GS_CL_BUFFER(&(design)->x), GS_CL_BUFFER(&(design)->y), GS_CL_BUFFER(&(design)->trials),       \
+        GS_CL_BUFFER(&(design)->weights), GS_CL_BUFFER(&(design)->offset),                         \
+        GS_CL_ULONG((design)->rows)
+
+/* The most predictors that glm_tiled and glm_wide take. */
+enum { GS_GLM_FUSED_PREDICTORS = 8 };
+
+/* For a kernel that knows the storage, or the family as well. */
+gs_status gs_glm_find_kernel(const gs_glm_design *design, const char *name, const char *options,
+                             const gs_cl_kernel **kernel, gs_call *call);
+gs_status gs_glm_find_family_kernel(const gs_glm_design *design, const char *name,
+                                    const char *options, const gs_cl_kernel **kernel,
+                                    gs_call *call);
+
+/* The caller releases `buffer`, whatever the status. */
+gs_status gs_glm_upload(const gs_glm_design *design, const void *data, size_t bytes,
+                        gs_buffer *buffer, gs_call *call);
+
+gs_status gs_glm_allocate_partials(const gs_glm_design *design, size_t parts, size_t count,
+                                   gs_buffer *partials, gs_call *call);
+
+/* Passes on the launch's status, adds the partials if it is good, and releases them. */
+gs_status gs_glm_collect(gs_status launched, gs_buffer *partials, size_t count, double *sums,
+                         gs_call *call);
+
+/* The `totals` of gs_glm_forms. */
+gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
+                               double *sums, gs_call *call);
+
+#endif

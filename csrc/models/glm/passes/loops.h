@@ -1,0 +1,37 @@
+/* The CPU's inner loops, over a range of tiles. Untyped pointers are to the compute type. */
+#ifndef GS_MODELS_GLM_PASSES_LOOPS_H
+#define GS_MODELS_GLM_PASSES_LOOPS_H
+
+#include "base/system.h"
+#include "models/glm/passes/forms.h"
+
+typedef struct {
+    const gs_glm_design *design;
+    size_t first_tile, end_tile;
+    void *scratch; /* of gs_glm_scratch_bytes, aligned */
+} gs_tile_range;
+
+/* Room for a SIMD register for each total of `count` vectors, a widened tile, and its predictors.
+ */
+static inline size_t gs_glm_scratch_bytes(const gs_glm_design *design, size_t count) {
+    return count * gs_glm_total_count(design) * GS_ALIGNMENT +
+           design->columns * GS_TILE_ROWS * sizeof(float) +
+           design->predictors * GS_TILE_ROWS * sizeof(double);
+}
+
+typedef struct {
+    /* Adds the range's totals for `count` vectors to `totals`. */
+    void (*add_totals)(gs_tile_range range, size_t count, const void *vectors, double *totals);
+
+    /* Each writes the range's part of its result. */
+    void (*write_products)(gs_tile_range range, const gs_products_job *job);
+    void (*write_weights)(gs_tile_range range, const void *vector, bool wants_expected,
+                          void *result);
+
+    /* Copies `count` columns of the range, from `first` with the constant as 0, to rows of `panel`
+     * that lie `step` apart. Multiplies them by the per-row `weights`, unless that is NULL. */
+    void (*copy_panel)(gs_tile_range range, size_t first, size_t count, const void *weights,
+                       void *panel, size_t step);
+} gs_glm_loops;
+
+#endif

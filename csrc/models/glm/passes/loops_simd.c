@@ -1,0 +1,227 @@
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
+#include "array/half.h"
+#include "backend/cpu/vector.h"
+#include "kernels/math/glm/row.h"
+#include "models/glm/passes/loops.h"
+#include "models/glm/passes/terms.h"
+
+enum {
+    VECTORS = GS_TILE_ROWS / GS_LANES, /* in one column of a tile */
+    RUN_TILES = 32,                    /* summed in the compute type before a total takes over */
+    LINE = GS_ALIGNMENT,
+};
+
+static void widen(const uint16_t *halves, size_t count, real *wide) {
+#if defined(__F16C__) && GS_SINGLE
+    for (size_t i = 0; i < count; i += 8)
+        _mm256_storeu_ps(wide + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(halves + i))));
+#else
+    for (size_t i = 0; i < count; i++)
+        wide[i] = gs_half_to_float(halves[i]);
+#endif
+}
+
+/* `count` columns of a tile from `first`, in the compute type. */
+GS_INLINE const real *read_columns(const gs_glm_design *design, size_t tile, size_t first,
+                                   size_t count, real *scratch) {
+    size_t start = (tile * design->columns + first) * GS_TILE_ROWS;
+    if (design->storage != GS_FLOAT16)
+        return (const real *)design->x.handle + start;
+    widen((const uint16_t *)design->x.handle + start, count * GS_TILE_ROWS, scratch);
+    return scratch;
+}
+
+/* A buffer's values for a tile, or NULL if it holds nothing. */
+GS_INLINE const real *tile_of(const gs_buffer *buffer, size_t tile, size_t width) {
+    return buffer->handle ? (const real *)buffer->handle + tile * width * GS_TILE_ROWS : NULL;
+}
+
+GS_INLINE void predict(size_t columns, const real *x, const real *block, const real *offset,
+                       real *eta) {
+    gs_vector sums[VECTORS];
+    GS_UNROLL
+    for (size_t v = 0; v < VECTORS; v++)
+        sums[v] = block[0] + (offset ? gs_vector_load(offset + v * GS_LANES) : (gs_vector){0});
+    for (size_t j = 0; j < columns; j++) {
+        GS_UNROLL
+        for (size_t v = 0; v < VECTORS; v++)
+            sums[v] += gs_vector_load(x + j * GS_TILE_ROWS + v * GS_LANES) * block[1 + j];
+    }
+    GS_UNROLL
+    for (size_t v = 0; v < VECTORS; v++)
+        gs_vector_store(eta + v * GS_LANES, sums[v]);
+}
+
+GS_INLINE gs_tile_input find_terms(const gs_glm_design *design, size_t tile, const real *x,
+                                   const real *vector, real *eta, gs_tile_terms *terms) {
+    const real *offset = tile_of(&design->offset, tile, design->predictors);
+    for (size_t k = 0; k < design->predictors; k++)
+        predict(design->columns, x, vector + k * (design->columns + 1),
+                offset ? offset + k * GS_TILE_ROWS : NULL, eta + k * GS_TILE_ROWS);
+    gs_tile_input input = {tile_of(&design->y, tile, 1), tile_of(&design->trials, tile, 1), eta,
+                           vector + gs_glm_coefficient_count(design)};
+    GS_SIMD_SYMBOL(gs_terms_loops).find(design, &input, terms);
+    return input;
+}
+
+/* A padding row has no weight. */
+GS_INLINE void weigh(const gs_glm_design *design, size_t tile, real *terms) {
+    const real *weights = tile_of(&design->weights, tile, 1);
+    if (weights)
+        for (size_t i = 0; i < GS_TILE_ROWS; i++)
+            terms[i] = gs_times(weights[i], terms[i]);
+    for (size_t i = design->rows - tile * GS_TILE_ROWS; i < GS_TILE_ROWS; i++)
+        terms[i] = 0;
+}
+
+GS_INLINE gs_vector fold_tile(const real *terms) {
+    gs_vector sum = gs_vector_load(terms);
+    GS_UNROLL
+    for (size_t v = 1; v < VECTORS; v++)
+        sum += gs_vector_load(terms + v * GS_LANES);
+    return sum;
+}
+
+/* Two chains of additions, to keep the multipliers busy. */
+GS_INLINE gs_vector column_product(const real *column, const gs_vector *scores) {
+    gs_vector even = gs_vector_load(column) * scores[0];
+    gs_vector odd = gs_vector_load(column + GS_LANES) * scores[1];
+    GS_UNROLL
+    for (size_t v = 2; v < VECTORS; v += 2) {
+        even += gs_vector_load(column + v * GS_LANES) * scores[v];
+        odd += gs_vector_load(column + (v + 1) * GS_LANES) * scores[v + 1];
+    }
+    return even + odd;
+}
+
+/* This reads the cache only, so meanwhile it asks memory for the tile at `ahead`, if any. */
+GS_INLINE void add_block(const gs_glm_design *design, const real *x, const real *row_scores,
+                         const char *ahead, gs_vector *sums) {
+    gs_vector scores[VECTORS];
+    GS_UNROLL
+    for (size_t v = 0; v < VECTORS; v++)
+        scores[v] = gs_vector_load(row_scores + v * GS_LANES);
+    sums[0] += fold_tile(row_scores);
+    size_t column_bytes = GS_TILE_ROWS * gs_dtypes[design->storage].size;
+    for (size_t j = 0; j < design->columns; j++) {
+        for (size_t at = 0; ahead && at < column_bytes; at += LINE)
+            __builtin_prefetch(ahead + j * column_bytes + at);
+        sums[1 + j] += column_product(x + j * GS_TILE_ROWS, scores);
+    }
+}
+
+/* Moving both of an ordinal row's cutpoints is the same as moving eta the other way. */
+GS_INLINE void add_extras(const gs_glm_design *design, const real *y, const gs_tile_terms *terms,
+                          double *extras) {
+    size_t cuts = gs_glm_cuts(design);
+    if (!cuts)
+        extras[0] += gs_vector_sum(fold_tile(terms->extra_score));
+    for (size_t i = 0; cuts && i < GS_TILE_ROWS; i++) {
+        size_t own = (size_t)(int)y[i];
+        /* At either end, what is added to the wrong cutpoint is 0. */
+        extras[gs_min(own, cuts - 1)] += terms->extra_score[i];
+        extras[own - (own > 0)] -= (real)(own > 0) * (terms->score[i] + terms->extra_score[i]);
+    }
+}
+
+typedef struct {
+    const real *x;
+    const char *ahead;
+    real *eta;
+} tile_work;
+
+/* The coefficients' totals wait in `sums`. The others go straight to `totals`. */
+GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work,
+                        const real *vector, gs_vector *sums, double *totals) {
+    gs_tile_terms terms;
+    gs_tile_input input = find_terms(design, tile, work.x, vector, work.eta, &terms);
+    weigh(design, tile, terms.value);
+    totals[GS_VALUE_TOTAL] += gs_vector_sum(fold_tile(terms.value));
+    gs_distribution distribution = design->family->distribution;
+    for (size_t k = 0; k < design->predictors; k++) {
+        if (distribution == GS_MULTINOMIAL)
+            GS_SIMD_SYMBOL(gs_terms_loops).find_class(&input, &terms, k, terms.weight, terms.score);
+        weigh(design, tile, terms.score);
+        add_block(design, work.x, terms.score, k == 0 ? work.ahead : NULL,
+                  sums + GS_CONSTANT_TOTAL + k * (design->columns + 1));
+    }
+    if (distribution == GS_ORDINAL || distribution == GS_NEGATIVE_BINOMIAL) {
+        weigh(design, tile, terms.extra_score);
+        add_extras(design, input.y, &terms,
+                   totals + GS_CONSTANT_TOTAL + gs_glm_coefficient_count(design));
+    }
+}
+
+static void add_totals(gs_tile_range range, size_t count, const void *vectors, double *totals) {
+    const gs_glm_design *design = range.design;
+    size_t each = gs_glm_total_count(design), size = gs_glm_vector_size(design);
+    size_t tile_bytes = gs_glm_tile_bytes(design);
+    gs_vector *sums = range.scratch;
+    real *eta = (real *)(sums + count * each), *widened = eta + design->predictors * GS_TILE_ROWS;
+    for (size_t run = range.first_tile; run < range.end_tile; run += RUN_TILES) {
+        memset(sums, 0, count * each * sizeof *sums);
+        for (size_t tile = run; tile < gs_min(run + RUN_TILES, range.end_tile); tile++) {
+            tile_work work = {read_columns(design, tile, 0, design->columns, widened),
+                              (const char *)design->x.handle + (tile + 1) * tile_bytes, eta};
+            for (size_t chain = 0; chain < count; chain++, work.ahead = NULL)
+                add_tile(design, tile, work, (const real *)vectors + chain * size,
+                         sums + chain * each, totals + chain * each);
+        }
+        for (size_t i = 0; i < count * each; i++)
+            totals[i] += gs_vector_sum(sums[i]);
+    }
+}
+
+static void write_products(gs_tile_range range, const gs_products_job *job) {
+    size_t columns = range.design->columns, width = job->wants_squares ? 1 : job->count;
+    for (size_t tile = range.first_tile; tile < range.end_tile; tile++) {
+        const real *x = read_columns(range.design, tile, 0, columns, range.scratch);
+        real *result = (real *)job->result->handle + tile * width * GS_TILE_ROWS;
+        real products[GS_TILE_ROWS], squares[GS_TILE_ROWS] = {0};
+        for (size_t k = 0; k < job->count; k++) {
+            predict(columns, x, (const real *)job->blocks + k * (columns + 1), NULL, products);
+            for (size_t i = 0; i < GS_TILE_ROWS; i++)
+                squares[i] += products[i] * products[i];
+            if (!job->wants_squares)
+                memcpy(result + k * GS_TILE_ROWS, products, sizeof products);
+        }
+        if (job->wants_squares)
+            memcpy(result, squares, sizeof squares);
+    }
+}
+
+static void write_weights(gs_tile_range range, const void *vector, bool wants_expected,
+                          void *result) {
+    const gs_glm_design *design = range.design;
+    for (size_t tile = range.first_tile; tile < range.end_tile; tile++) {
+        gs_tile_terms terms;
+        real eta[GS_TILE_ROWS], *weights = wants_expected ? terms.expected : terms.weight;
+        find_terms(design, tile, read_columns(design, tile, 0, design->columns, range.scratch),
+                   vector, eta, &terms);
+        weigh(design, tile, weights);
+        memcpy((real *)result + tile * GS_TILE_ROWS, weights, sizeof terms.weight);
+    }
+}
+
+static void copy_panel(gs_tile_range range, size_t first, size_t count, const void *weights,
+                       void *panel, size_t step) {
+    real ones[GS_TILE_ROWS], widened[GS_TILE_ROWS];
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        ones[i] = 1;
+    for (size_t tile = range.first_tile; tile < range.end_tile; tile++) {
+        const real *factors = weights ? (const real *)weights + tile * GS_TILE_ROWS : ones;
+        real *target = (real *)panel + (tile - range.first_tile) * GS_TILE_ROWS;
+        for (size_t j = first; j < first + count; j++, target += step) {
+            const real *x = j == 0 ? ones : read_columns(range.design, tile, j - 1, 1, widened);
+            GS_UNROLL
+            for (size_t at = 0; at < GS_TILE_ROWS; at += GS_LANES)
+                gs_vector_store(target + at, gs_vector_load(x + at) * gs_vector_load(factors + at));
+        }
+    }
+}
+
+const gs_glm_loops GS_SIMD_SYMBOL(gs_glm_loops) = {add_totals, write_products, write_weights,
+                                                   copy_panel};

@@ -1,0 +1,94 @@
+#include "models/glm/passes/terms.h"
+
+#include "kernels/math/glm/families.h"
+#include "kernels/math/glm/multinomial.h"
+
+/* A setting that all rows share is read from one place, so that what depends on it alone is
+ * computed once. */
+GS_INLINE gs_row_input input_of(gs_distribution distribution, const gs_tile_input *input,
+                                real setting, const real *cuts, size_t i) {
+    gs_row_input one = {.y = input->y[i], .eta = input->eta[i], .setting = setting};
+    if (distribution == GS_BINOMIAL)
+        one.trials = input->trials[i];
+    if (distribution == GS_ORDINAL) {
+        one.setting = cuts[i];
+        one.lower = cuts[GS_TILE_ROWS + i];
+        one.upper = cuts[2 * (size_t)GS_TILE_ROWS + i];
+    }
+    return one;
+}
+
+GS_INLINE void store(gs_distribution distribution, gs_row one, gs_tile_terms *terms, size_t i) {
+    terms->value[i] = one.value;
+    terms->score[i] = one.score;
+    terms->weight[i] = one.weight;
+    terms->expected[i] = one.expected;
+    if (distribution == GS_ORDINAL || distribution == GS_NEGATIVE_BINOMIAL) {
+        terms->extra_score[i] = one.extra_score;
+        terms->cross[i] = one.cross;
+        terms->extra_weight[i] = one.extra_weight;
+    }
+}
+
+typedef void family_loop(gs_tile_input input, const real *cuts, gs_tile_terms *terms);
+
+/* One loop for each family, with its row function inlined so that the compiler vectorises it. */
+#define DEFINE_LOOP(distribution, link, row)                                                       \
+    static void row##s(gs_tile_input input, const real *cuts, gs_tile_terms *terms) {              \
+        real setting = input.settings[0];                                                          \
+        GS_INDEPENDENT                                                                             \
+        for (size_t i = 0; i < GS_TILE_ROWS; i++)                                                  \
+            store(distribution, row(input_of(distribution, &input, setting, cuts, i)), terms, i);  \
+    }
+#define LIST_LOOP(distribution, link, row) row##s,
+
+GS_FAMILIES(DEFINE_LOOP)
+static family_loop *const family_loops[] = {GS_FAMILIES(LIST_LOOP)};
+
+static void find_softmax(size_t predictors, gs_tile_input input, gs_tile_terms *terms) {
+    real own[GS_TILE_ROWS] = {0};
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        terms->top[i] = terms->others[i] = 0;
+    for (size_t k = 0; k < predictors; k++) {
+        real number = (real)(k + 1);
+        GS_INDEPENDENT
+        for (size_t i = 0; i < GS_TILE_ROWS; i++) {
+            gs_softmax all = gs_softmax_add((gs_softmax){terms->top[i], terms->others[i], own[i]},
+                                            input.eta[k * GS_TILE_ROWS + i], input.y[i] == number);
+            terms->top[i] = all.top;
+            terms->others[i] = all.others;
+            own[i] = all.own;
+        }
+    }
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        terms->value[i] = gs_softmax_value((gs_softmax){terms->top[i], terms->others[i], own[i]});
+}
+
+static void find(const gs_glm_design *design, const gs_tile_input *input, gs_tile_terms *terms) {
+    if (design->family->distribution == GS_MULTINOMIAL) {
+        find_softmax(design->predictors, *input, terms);
+        return;
+    }
+    real cuts[GS_CLASS_SETTINGS * GS_TILE_ROWS];
+    for (size_t i = 0; gs_glm_cuts(design) && i < GS_TILE_ROWS; i++)
+        for (size_t which = 0; which < GS_CLASS_SETTINGS; which++)
+            cuts[which * GS_TILE_ROWS + i] =
+                input->settings[GS_CLASS_SETTINGS * (size_t)(int)input->y[i] + which];
+    family_loops[design->family - gs_families](*input, cuts, terms);
+}
+
+static void find_class(const gs_tile_input *input, const gs_tile_terms *terms, size_t predictor,
+                       real *chances, real *scores) {
+    const real *eta = input->eta + predictor * GS_TILE_ROWS, *y = input->y;
+    real number = (real)(predictor + 1);
+    GS_INDEPENDENT
+    for (size_t i = 0; i < GS_TILE_ROWS; i++) {
+        gs_softmax all = {terms->top[i], terms->others[i], 0};
+        real chance = gs_softmax_chance(all, eta[i]);
+        real score = gs_softmax_score(all, eta[i], y[i] == number);
+        chances[i] = chance;
+        scores[i] = score;
+    }
+}
+
+const gs_terms_loops GS_SIMD_SYMBOL(gs_terms_loops) = {find, find_class};

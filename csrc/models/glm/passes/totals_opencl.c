@@ -1,0 +1,111 @@
+/* The value and gradient on an OpenCL device: which kernel, and in what shape. */
+#include <stdio.h>
+
+#include "models/glm/passes/launch.h"
+
+enum {
+    TEAMS = GS_GROUP_SIZE / GS_TILE_ROWS,
+    NARROW_COLUMNS = 48,
+    NARROW_EXTRAS = 12,
+    OTHER_ARGUMENT_BYTES = 128, /* glm_narrow's, besides the coefficients */
+    BATCH_CHAINS = 4,           /* that glm_tiled and glm_wide serve from one read */
+    OWNED = 16,                 /* columns of a row that one of glm_tiled's work-items holds */
+    LEAST_STEP_ROWS = 4,        /* fewer would waste most of each memory sector */
+    LONGEST_SINGLE_RUN = 256,   /* rows summed in float32 before a total takes over */
+    LONG_STEPS = 16,            /* after which a group's closing reduction costs little */
+};
+
+/* How many parts to cut the rows into, when a work-group takes `step_rows` at a time. It is a
+ * multiple of `filling` where there are rows enough. */
+static size_t count_parts(const gs_glm_design *design, size_t step_rows, size_t filling) {
+    size_t steps = gs_divide_up(design->rows, step_rows);
+    size_t waves = gs_glm_is_single(design) ? gs_divide_up(steps, filling * LONGEST_SINGLE_RUN) : 1;
+    return gs_min(waves * filling, steps);
+}
+
+/* The vectors that fit in glm_narrow's argument. */
+static size_t narrow_capacity(const gs_glm_design *design) {
+    size_t room = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
+    return gs_min(room / gs_glm_vector_bytes(design), TEAMS);
+}
+
+static gs_status narrow_totals(const gs_glm_design *design, size_t count, const void *vectors,
+                               double *sums, gs_call *call) {
+    size_t capacity = narrow_capacity(design), sharing = gs_next_power_of_two(count);
+    char options[64];
+    snprintf(options, sizeof options, "-DGS_COLUMNS=%zu -DGS_CHAINS=%zu", design->columns,
+             capacity);
+    const gs_cl_kernel *kernel;
+    GS_TRY(gs_glm_find_family_kernel(design, "glm_narrow", options, &kernel, call));
+    /* Each group ends in a reduction, so short work wants few. Long work wants twelve for each
+     * compute unit, which is a whole number of waves whether one, two, three, four or six fit. */
+    size_t step_rows = GS_GROUP_SIZE / sharing, units = design->device->compute_units;
+    bool is_long = design->rows / step_rows >= 12 * units * LONG_STEPS;
+    size_t parts = count_parts(design, step_rows, (is_long ? 12 : 2) * units);
+    size_t sum_count = count * gs_glm_total_count(design);
+    gs_buffer partials;
+    GS_TRY(gs_glm_allocate_partials(design, parts, sum_count, &partials, call));
+    const gs_cl_argument arguments[] = {GS_GLM_DATA_ARGUMENTS(design),
+                                        GS_CL_BUFFER(&partials),
+                                        GS_CL_UINT(count),
+                                        GS_CL_UINT(sharing),
+                                        {capacity * gs_glm_vector_bytes(design), vectors}};
+    return gs_glm_collect(gs_cl_launch(kernel, parts, arguments, GS_COUNT(arguments), call),
+                          &partials, sum_count, sums, call);
+}
+
+/* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. A single
+ * block leaves registers for twice the columns, which pays once the steps are short. A narrow
+ * multinomial takes more than a tile, so that all its work-items have a row to finish. */
+static size_t tiled_step_rows(const gs_glm_design *design, size_t blocks) {
+    size_t most =
+        design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / gs_next_power_of_two(blocks);
+    for (size_t rows = most; rows >= LEAST_STEP_ROWS; rows /= 2) {
+        size_t owned = blocks == 1 && rows / 2 <= LEAST_STEP_ROWS ? 2 * OWNED : OWNED;
+        if (design->columns <= GS_GROUP_SIZE / rows * (blocks > BATCH_CHAINS ? owned / 2 : owned))
+            return rows;
+    }
+    return 0;
+}
+
+static gs_status batch_totals(const gs_glm_design *design, size_t count, const void *vectors,
+                              double *sums, gs_call *call) {
+    size_t chains = count == 1 || !design->family->row_function ? 1 : BATCH_CHAINS;
+    size_t sets = gs_divide_up(count, chains), blocks = chains * design->predictors;
+    size_t tiled_rows = tiled_step_rows(design, blocks);
+    size_t step_rows = tiled_rows ? tiled_rows : GS_TILE_ROWS;
+    char options[96];
+    snprintf(options, sizeof options, "-DGS_BLOCKS=%zu -DGS_STEP_ROWS=%zu -DGS_COLUMNS=%zu", blocks,
+             step_rows, tiled_rows ? design->columns : 0);
+    const gs_cl_kernel *kernel;
+    GS_TRY(gs_glm_find_family_kernel(design, tiled_rows ? "glm_tiled" : "glm_wide", options,
+                                     &kernel, call));
+
+    size_t resident = (chains == 1 ? 4 : 2) * design->device->compute_units;
+    size_t parts = count_parts(design, step_rows, gs_divide_up(resident, sets));
+    size_t sum_count = count * gs_glm_total_count(design);
+    gs_buffer partials, uploaded;
+    GS_TRY(gs_glm_allocate_partials(design, parts, sum_count, &partials, call));
+    gs_status status = gs_glm_upload(design, vectors, sets * chains * gs_glm_vector_bytes(design),
+                                     &uploaded, call);
+    const gs_cl_argument arguments[] = {GS_GLM_DATA_ARGUMENTS(design), GS_CL_BUFFER(&partials),
+                                        GS_CL_UINT(count), GS_CL_BUFFER(&uploaded),
+                                        GS_CL_UINT(design->columns)};
+    if (status == GS_OK)
+        status = gs_cl_launch(kernel, parts * sets, arguments, GS_COUNT(arguments), call);
+    gs_buffer_release(&uploaded);
+    return gs_glm_collect(status, &partials, sum_count, sums, call);
+}
+
+gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
+                               double *sums, gs_call *call) {
+    if (design->columns > NARROW_COLUMNS || design->extras > NARROW_EXTRAS ||
+        !design->family->row_function)
+        return batch_totals(design, count, vectors, sums, call);
+    size_t capacity = narrow_capacity(design);
+    for (size_t done = 0; done < count; done += capacity)
+        GS_TRY(narrow_totals(design, gs_min(capacity, count - done),
+                             (const char *)vectors + done * gs_glm_vector_bytes(design),
+                             sums + done * gs_glm_total_count(design), call));
+    return GS_OK;
+}

@@ -1,0 +1,78 @@
+#include "models/glm/priors.h"
+
+#include <math.h>
+
+#include "models/glm/start.h"
+
+/* The sd of the change in the linear predictor over one sd of a column, in the link's unit. */
+static const double default_effect = 2.5;
+
+/* The scale of a shape's half-Cauchy. Its tail lets the data say that there is next to no spread.
+ */
+static const double default_shape = 10;
+
+bool gs_glm_is_level(const gs_glm *model, size_t parameter) {
+    size_t block = gs_glm_block_size(model);
+    if (parameter >= model->design.predictors * block)
+        return gs_glm_cuts(&model->design);
+    /* The search for the level is long, and most columns need none. */
+    size_t i = parameter % block;
+    bool may_be = i < model->intercept || gs_is_constant(&model->scaling[i - model->intercept]);
+    return may_be && i == gs_glm_level(model);
+}
+
+/* A link that does not remove y's unit passes it on. */
+static double link_unit(const gs_glm *model) {
+    const gs_summary *summary = &model->summary;
+    const gs_family *family = model->design.family;
+    if (family->link == GS_LINK_INVERSE)
+        return 1 / summary->mean_y;
+    if (family->link != GS_LINK_IDENTITY)
+        return 1;
+    double unit = fmax(summary->sd_y, family->distribution == GS_POISSON ? summary->mean_y : 0);
+    return unit > 0 ? unit : 1;
+}
+
+/* A probability's level is centred on even odds, and any other on the mean of y. */
+static double level_centre(const gs_glm *model) {
+    return model->design.family->link >= GS_LINK_LOGIT ? 0 - model->summary.shift.mean
+                                                       : gs_glm_first_level(model);
+}
+
+static double off_centre(const gs_scaling *column) {
+    return gs_column_mean(column) / gs_column_spread(column);
+}
+
+static gs_prior extra_prior(const gs_glm *model) {
+    double typical = gs_glm_first_shape(model);
+    if (gs_glm_cuts(&model->design))
+        return (gs_prior){GS_PRIOR_NORMAL, model->summary.shift.mean, default_effect, 0, false};
+    if (model->design.family->distribution == GS_GAUSSIAN)
+        return (gs_prior){GS_PRIOR_GAMMA, 0, typical, 1, true};
+    return (gs_prior){GS_PRIOR_STUDENT, 0, default_shape * typical, 1, true};
+}
+
+/* With no level, a coefficient may have to supply one, and cancel what the other columns' means
+ * add. */
+void gs_glm_default_priors(const gs_glm *model, gs_prior *priors) {
+    const gs_glm_design *design = &model->design;
+    size_t block = gs_glm_block_size(model), level = gs_glm_level(model);
+    bool is_bare = level == GS_NOWHERE && !gs_glm_cuts(design);
+    double effect = default_effect * link_unit(model), centre = level_centre(model), squares = 0;
+    for (size_t j = 0; is_bare && j < design->columns; j++)
+        squares += pow(off_centre(&model->scaling[j]), 2);
+    for (size_t i = 0; i < block; i++) {
+        gs_prior prior = {GS_PRIOR_NORMAL, centre, effect, 0, false};
+        if (i != level) {
+            const gs_scaling *column = &model->scaling[i - model->intercept];
+            double others = is_bare ? fmax(squares - pow(off_centre(column), 2), 0) : 0;
+            double needed = is_bare && design->family->link < GS_LINK_LOGIT ? centre : 0;
+            prior.location = 0;
+            prior.scale = hypot(effect * sqrt(1 + others), needed) / gs_column_spread(column);
+        }
+        for (size_t k = 0; k < design->predictors; k++)
+            priors[k * block + i] = prior;
+    }
+    for (size_t e = 0; e < design->extras; e++)
+        priors[design->predictors * block + e] = extra_prior(model);
+}

@@ -1,0 +1,16 @@
+/* A GLM's default priors: weakly informative, and unchanged by the columns' units and origins. */
+#ifndef GS_MODELS_GLM_PRIORS_H
+#define GS_MODELS_GLM_PRIORS_H
+
+#include "infer/prior.h"
+#include "models/glm/model.h"
+
+/* Whether a natural parameter sets an overall level: an intercept, the constant column that stands
+ * in for one, or a cutpoint. Its default prior is for what it would be with X centred at its means.
+ */
+bool gs_glm_is_level(const gs_glm *model, size_t parameter);
+
+/* One for each natural parameter. */
+void gs_glm_default_priors(const gs_glm *model, gs_prior *priors);
+
+#endif

@@ -1,0 +1,107 @@
+#include "models/glm/rows/results.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/math/glm/row.h"
+#include "models/glm/passes/passes.h"
+
+const char *const gs_row_result_names[GS_ROW_RESULT_COUNT] = {"predictors", "scores",  "likelihood",
+                                                              "deviance",   "pearson", "working"};
+
+typedef struct {
+    gs_row_result result;
+    double shape;
+    double factor;           /* that turns the passes' value into a log-likelihood's */
+    const double *constants; /* for each row */
+} request;
+
+/* The score is (y - mu) mu' / V, and the expected weight mu'^2 / V. */
+static double residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
+    const gs_family *family = tile->model->design.family;
+    double score = tile->terms.score[i];
+    if (result != GS_ROW_DEVIANCE_RESIDUAL && score == 0)
+        return 0;
+    if (result == GS_ROW_WORKING_RESIDUAL)
+        return score / tile->terms.expected[i];
+    double size = result == GS_ROW_PEARSON_RESIDUAL ? score / sqrt(tile->terms.expected[i])
+                                                    : sqrt(fmax(-2 * tile->terms.value[i], 0));
+    double sign = gs_has_classes(family) ? 1 : family->link == GS_LINK_INVERSE ? -score : score;
+    return gs_times(sqrt(gs_side_or_one(&tile->model->sides, GS_SIDE_WEIGHTS, tile->first + i)),
+                    copysign(size, sign));
+}
+
+static void write_result(const void *context, const gs_glm_tile *tile, double *out) {
+    const request *r = context;
+    const gs_glm *model = tile->model;
+    size_t width = gs_row_result_width(model, r->result);
+    for (size_t k = 0; k < width; k++) {
+        double scores[GS_TILE_ROWS];
+        if (r->result == GS_ROW_SCORES)
+            gs_tile_scores(tile, k, scores);
+        for (size_t i = 0, row = tile->first; i < tile->count; i++, row++) {
+            double weight = r->factor * tile->multipliers[i];
+            if (r->result == GS_ROW_PREDICTORS)
+                out[i * width + k] = tile->input.eta[k * GS_TILE_ROWS + i];
+            else if (r->result == GS_ROW_SCORES)
+                out[i * width + k] = gs_times(weight, scores[i]);
+            else if (r->result == GS_ROW_LIKELIHOOD)
+                out[i] = gs_times(weight, tile->terms.value[i]) + r->constants[row] +
+                         gs_row_saturated(model->design.family, &model->sides, row, r->shape);
+            else
+                out[i] = residual(r->result, tile, i);
+        }
+    }
+}
+
+static gs_status write_one(const gs_glm *model, request r, const double *parameters, double *values,
+                           gs_arena *arena, gs_call *call) {
+    double *stored = gs_arena_doubles(arena, model->to_stored.outputs);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_sparse_apply(&model->to_stored, parameters, stored);
+    r.shape = gs_glm_shape(model, stored);
+    r.factor = gs_precision(model->design.family, r.shape).value * model->sides.weight_unit;
+    gs_glm_rows rows;
+    GS_TRY(gs_glm_rows_init(&rows, model, stored, arena, call));
+    return gs_glm_write_rows(&rows, write_result, &r, gs_row_result_width(model, r.result), values,
+                             call);
+}
+
+gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t count,
+                             const double *parameters, double *values, gs_call *call) {
+    size_t rows = model->design.rows, known = result == GS_ROW_LIKELIHOOD ? rows : 0;
+    gs_arena arena = {0};
+    double *constants = gs_arena_doubles(&arena, known);
+    gs_status status = gs_arena_check(&arena, call);
+    for (size_t row = 0; status == GS_OK && row < known; row++)
+        constants[row] = gs_row_constant(model->design.family, &model->sides, row);
+    for (size_t i = 0; status == GS_OK && i < count; i++) {
+        gs_arena scratch = {0};
+        status = write_one(model, (request){.result = result, .constants = constants},
+                           parameters + i * gs_glm_size(model),
+                           values + i * rows * gs_row_result_width(model, result), &scratch, call);
+        gs_arena_free(&scratch);
+    }
+    gs_arena_free(&arena);
+    return status;
+}
+
+static void write_leverage(const void *context, const gs_glm_tile *tile, double *out) {
+    const double *forms = (const double *)context + tile->first;
+    for (size_t i = 0; i < tile->count; i++)
+        out[i] = gs_times(tile->multipliers[i], tile->terms.expected[i] * forms[i]);
+}
+
+gs_status gs_glm_leverage(const gs_glm_rows *rows, size_t count, const double *blocks,
+                          double *leverage, gs_call *call) {
+    const gs_glm_design *design = &rows->model->design;
+    gs_arena arena = {0};
+    double *forms = gs_arena_take_raw(&arena, design->tiles * GS_TILE_ROWS, sizeof(double));
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        status = gs_glm_products(design, count, blocks, true, forms, call);
+    if (status == GS_OK)
+        status = gs_glm_write_rows(rows, write_leverage, forms, 1, leverage, call);
+    gs_arena_free(&arena);
+    return status;
+}

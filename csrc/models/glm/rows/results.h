@@ -1,0 +1,34 @@
+/* What a model says of each row. */
+#ifndef GS_MODELS_GLM_ROWS_RESULTS_H
+#define GS_MODELS_GLM_ROWS_RESULTS_H
+
+#include "models/glm/rows/rows.h"
+
+typedef enum {
+    GS_ROW_PREDICTORS,
+    GS_ROW_SCORES,     /* of the log-likelihood, by each predictor */
+    GS_ROW_LIKELIHOOD, /* with constants, weights and frequencies, so that they sum to the whole */
+    /* Residuals have variance weights, and no frequencies or dispersion. Those of a family with
+     * classes are the first kind alone, and have no sign. */
+    GS_ROW_DEVIANCE_RESIDUAL,
+    GS_ROW_PEARSON_RESIDUAL,
+    GS_ROW_WORKING_RESIDUAL,
+    GS_ROW_RESULT_COUNT
+} gs_row_result;
+
+extern const char *const gs_row_result_names[GS_ROW_RESULT_COUNT];
+
+static inline size_t gs_row_result_width(const gs_glm *model, gs_row_result result) {
+    return result <= GS_ROW_SCORES ? model->design.predictors : 1;
+}
+
+/* For `count` natural vectors, one result after another. */
+gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t count,
+                             const double *parameters, double *values, gs_call *call);
+
+/* For a family with one predictor and no cutpoints. The outer products of the `count` stored blocks
+ * sum to the inverse of the expected information. */
+gs_status gs_glm_leverage(const gs_glm_rows *rows, size_t count, const double *blocks,
+                          double *leverage, gs_call *call);
+
+#endif

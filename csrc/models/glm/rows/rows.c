@@ -1,0 +1,184 @@
+#include "models/glm/rows/rows.h"
+
+#include <string.h>
+
+#include "backend/cpu/threads.h"
+#include "models/glm/passes/passes.h"
+
+GS_SIMD_VARIANTS(gs_terms_loops, gs_terms_loops);
+
+enum { TASK_TILES = 64 };
+
+static const gs_terms_loops *loops(void) {
+    return GS_SIMD_CHOOSE(gs_terms_loops, GS_COMPUTE_DOUBLE);
+}
+
+typedef struct {
+    const gs_glm_rows *rows;
+    const double *stored;
+} completion;
+
+static void complete_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const completion *c = context;
+    const gs_glm_design *design = &c->rows->model->design;
+    const double *shifts = c->rows->model->sides.shifts;
+    size_t width = design->predictors, end = gs_min((task + 1) * TASK_TILES, design->tiles);
+    for (size_t tile = task * TASK_TILES; tile < end; tile++)
+        for (size_t k = 0; k < width; k++) {
+            double *eta = c->rows->eta + (tile * width + k) * GS_TILE_ROWS;
+            double constant = c->stored[k * (design->columns + 1)];
+            for (size_t i = 0; i < GS_TILE_ROWS; i++)
+                eta[i] = eta[i] * design->y_scale +
+                         (constant + (shifts ? shifts[(tile * GS_TILE_ROWS + i) * width + k] : 0));
+        }
+}
+
+/* The device takes the columns, and the host adds the constant and the offset. */
+gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *stored,
+                           gs_arena *arena, gs_call *call) {
+    const gs_glm_design *design = &model->design;
+    size_t count = gs_glm_coefficient_count(design);
+    *rows = (gs_glm_rows){.model = model};
+    rows->eta =
+        gs_arena_take_raw(arena, design->tiles * GS_TILE_ROWS * design->predictors, sizeof(double));
+    rows->settings = gs_arena_doubles(arena, GS_SETTINGS(gs_glm_cuts(design)));
+    double *blocks = gs_arena_doubles(arena, count);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_glm_settings(design, stored, 0, rows->settings);
+    for (size_t j = 0; j < count; j++)
+        blocks[j] = j % (design->columns + 1) ? stored[j] / design->y_scale : 0;
+    GS_TRY(gs_glm_products(design, design->predictors, blocks, false, rows->eta, call));
+    return gs_parallel(gs_divide_up(design->tiles, TASK_TILES), complete_task,
+                       &(completion){rows, stored}, call);
+}
+
+void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile) {
+    const gs_glm *model = rows->model;
+    const gs_sides *sides = &model->sides;
+    size_t first = number * GS_TILE_ROWS;
+    tile->model = model;
+    tile->first = first;
+    tile->count = gs_min(GS_TILE_ROWS, model->design.rows - first);
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        tile->multipliers[i] = i < tile->count && gs_row_counts(sides, first + i)
+                                   ? gs_multiplier(sides, first + i)
+                                   : 0;
+    if (!rows->eta)
+        return;
+    const double *trials = sides->values[GS_SIDE_TRIALS];
+    tile->input = (gs_tile_input){sides->values[GS_SIDE_Y] + first, trials ? trials + first : NULL,
+                                  rows->eta + first * model->design.predictors, rows->settings};
+    loops()->find(&model->design, &tile->input, &tile->terms);
+}
+
+void gs_tile_chances(const gs_glm_tile *tile, size_t predictor, double *chances) {
+    double scores[GS_TILE_ROWS];
+    loops()->find_class(&tile->input, &tile->terms, predictor, chances, scores);
+}
+
+void gs_tile_scores(const gs_glm_tile *tile, size_t channel, double *scores) {
+    const gs_tile_terms *terms = &tile->terms;
+    gs_distribution distribution = tile->model->design.family->distribution;
+    if (distribution == GS_MULTINOMIAL) {
+        double chances[GS_TILE_ROWS];
+        loops()->find_class(&tile->input, terms, channel, chances, scores);
+    } else if (distribution == GS_ORDINAL && channel > 0) {
+        /* The channel is the lower cutpoint of the class with its number. */
+        const double *y = tile->input.y, number = (double)channel;
+        for (size_t i = 0; i < GS_TILE_ROWS; i++)
+            scores[i] = y[i] == number - 1 ? terms->extra_score[i]
+                        : y[i] == number   ? -terms->score[i] - terms->extra_score[i]
+                                           : 0;
+    } else {
+        memcpy(scores, channel ? terms->extra_score : terms->score, sizeof terms->score);
+    }
+}
+
+typedef struct {
+    const gs_glm_rows *rows;
+    gs_tile_visitor *visit;
+    const void *context;
+    size_t first_tile, end_tile;
+    double *values;
+    size_t tile_step, task_step; /* how far `out` moves on */
+    char *piece;                 /* of an upload, */
+    size_t count;                /* with this many vectors */
+} walk;
+
+static void walk_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const walk *w = context;
+    gs_dtype compute = w->rows->model->design.compute;
+    size_t first = w->first_tile + task * TASK_TILES, size = w->count * GS_TILE_ROWS;
+    for (size_t number = first; number < gs_min(first + TASK_TILES, w->end_tile); number++) {
+        gs_glm_tile tile;
+        gs_glm_open_tile(w->rows, number, &tile);
+        if (!w->piece) {
+            w->visit(w->context, &tile, w->values + number * w->tile_step + task * w->task_step);
+            continue;
+        }
+        double vectors[GS_MOST_ROW_VECTORS * GS_TILE_ROWS];
+        w->visit(w->context, &tile, vectors);
+        gs_convert(gs_packed_run(vectors, GS_FLOAT64), size, compute,
+                   w->piece + (number - w->first_tile) * size * gs_dtypes[compute].size);
+    }
+}
+
+static gs_status run_walk(walk *w, gs_call *call) {
+    return gs_parallel(gs_divide_up(w->end_tile - w->first_tile, TASK_TILES), walk_task, w, call);
+}
+
+gs_status gs_glm_write_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
+                            size_t width, double *values, gs_call *call) {
+    return run_walk(&(walk){rows, visit, context, 0, rows->model->design.tiles, values,
+                            .tile_step = width * GS_TILE_ROWS},
+                    call);
+}
+
+gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
+                          size_t count, double *sums, gs_call *call) {
+    size_t tiles = rows->model->design.tiles, tasks = gs_divide_up(tiles, TASK_TILES);
+    gs_arena arena = {0};
+    double *parts = gs_arena_doubles(&arena, tasks * GS_MOST_ROW_SUMS);
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        status = run_walk(
+            &(walk){rows, visit, context, 0, tiles, parts, .task_step = GS_MOST_ROW_SUMS}, call);
+    memset(sums, 0, count * sizeof *sums);
+    for (size_t task = 0; status == GS_OK && task < tasks; task++)
+        for (size_t i = 0; i < count; i++)
+            sums[i] += parts[task * GS_MOST_ROW_SUMS + i];
+    gs_arena_free(&arena);
+    return status;
+}
+
+static gs_status upload_piece(void *context, void *piece, size_t offset, size_t bytes,
+                              gs_call *call) {
+    walk *w = context;
+    size_t size = w->count * GS_TILE_ROWS * gs_dtypes[w->rows->model->design.compute].size;
+    w->piece = piece;
+    w->first_tile = offset / size;
+    w->end_tile = (offset + bytes) / size;
+    return run_walk(w, call);
+}
+
+gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
+                             size_t count, gs_buffer *buffer, gs_call *call) {
+    const gs_glm_design *design = &rows->model->design;
+    GS_TRY(gs_glm_allocate_rows(design, count, buffer, call));
+    walk w = {rows, visit, context, .count = count};
+    return gs_buffer_produce(
+        buffer, &(gs_stream){0, buffer->bytes, buffer->bytes / design->tiles, upload_piece, &w},
+        call);
+}
+
+gs_status gs_glm_project_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
+                              size_t count, double *blocks, gs_call *call) {
+    gs_buffer vectors;
+    gs_status status = gs_glm_upload_rows(rows, visit, context, count, &vectors, call);
+    if (status == GS_OK)
+        status = gs_glm_project(&rows->model->design, &vectors, count, blocks, call);
+    gs_buffer_release(&vectors);
+    return status;
+}

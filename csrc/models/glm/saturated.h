@@ -1,0 +1,39 @@
+/* What turns minus half a deviance into a log-likelihood:
+ *
+ *     log-likelihood = precision(shape) * -deviance / 2 + saturated(shape) + constant
+ *
+ * None of it depends on X, so the host computes it, in float64. "Shape" is the last parameter,
+ * which for a Gaussian is sigma. */
+#ifndef GS_MODELS_GLM_SATURATED_H
+#define GS_MODELS_GLM_SATURATED_H
+
+#include "models/glm/data/sides.h"
+
+/* A function of the shape, its derivative, and minus its second derivative. */
+typedef struct {
+    double value, slope, bend;
+} gs_curve;
+
+/* A row's saturated term depends on its key: a negative binomial's y, or a gamma's weight. Rows
+ * with the same key are counted together. */
+typedef struct {
+    const gs_family *family;
+    double constant;
+    size_t count;
+    double *keys, *totals;
+} gs_saturated;
+
+gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
+                            const gs_sides *sides, gs_arena *arena, gs_call *call);
+
+gs_curve gs_precision(const gs_family *family, double shape);
+
+/* Over all the rows, with the constant. */
+gs_status gs_saturated_sum(const gs_saturated *saturated, double shape, gs_curve *sum,
+                           gs_call *call);
+
+/* One row's part of the constant, and of the rest. Both are 0 for a row that does not count. */
+double gs_row_constant(const gs_family *family, const gs_sides *sides, size_t row);
+double gs_row_saturated(const gs_family *family, const gs_sides *sides, size_t row, double shape);
+
+#endif

@@ -1,0 +1,127 @@
+/* GLMCore.fit, and what its results ask for later. */
+#include "python/glm.h"
+
+#include "linalg/dense.h"
+#include "models/glm/fit/fit.h"
+#include "models/glm/rows/results.h"
+
+static bool read_groups(const gs_glm *model, PyObject *groups, gs_sandwich *sandwich) {
+    sandwich->groups = gs_py_packed(groups, "groups", GS_INT64, model->design.rows);
+    for (size_t row = 0; sandwich->groups && row < model->design.rows; row++) {
+        if ((size_t)sandwich->groups[row] >= model->design.rows) {
+            PyErr_SetString(PyExc_ValueError, "groups must be numbered from 0");
+            return false;
+        }
+        sandwich->group_count = gs_max(sandwich->group_count, (size_t)sandwich->groups[row] + 1);
+    }
+    return sandwich->groups;
+}
+
+static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_options *options,
+                         gs_sandwich *sandwich) {
+    Py_ssize_t most_steps;
+    int standardizes, firth, is_robust;
+    PyObject *groups;
+    if (!PyArg_ParseTuple(arguments, "dn(ddp)p(piO)d", &options->tolerance, &most_steps,
+                          &options->penalty.strength, &options->penalty.lasso_share, &standardizes,
+                          &firth, &is_robust, &sandwich->leverage_power, &groups,
+                          &options->known_shape))
+        return false;
+    const gs_family *family = model->design.family;
+    if ((gs_has_classes(family) && (firth || sandwich->leverage_power)) ||
+        (firth && gs_has_shape(family))) {
+        PyErr_SetString(PyExc_ValueError, "those options are not for this family");
+        return false;
+    }
+    options->most_steps = (size_t)most_steps;
+    options->penalty.standardizes = standardizes;
+    options->firth = firth;
+    options->sandwich = is_robust ? sandwich : NULL;
+    return groups == Py_None || read_groups(model, groups, sandwich);
+}
+
+static PyObject *zeros(size_t rows, size_t columns, int dimensions) {
+    return PyArray_ZEROS(dimensions, ((npy_intp[]){(npy_intp)rows, (npy_intp)columns}), NPY_FLOAT64,
+                         0);
+}
+
+PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
+    const gs_glm *model = gs_py_model(self);
+    gs_fit_options options = {0};
+    gs_sandwich sandwich = {0};
+    if (!read_options(model, arguments, &options, &sandwich))
+        return NULL;
+    size_t n = gs_glm_size(model);
+    bool has_hat = !gs_has_classes(model->design.family);
+    PyObject *parameters = zeros(n, 0, 1), *errors = parameters ? zeros(n, 0, 1) : NULL;
+    PyObject *root = errors ? zeros(n, n, 2) : NULL;
+    PyObject *hat = root ? zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
+    PyObject *standing = hat ? gs_py_new_standing(model) : NULL, *result = NULL;
+    if (standing) {
+        gs_glm_estimate e = {.parameters = gs_py_data(parameters),
+                             .standing = gs_py_data(standing),
+                             .root = gs_py_data(root),
+                             .errors = gs_py_data(errors),
+                             .hat = has_hat ? gs_py_data(hat) : NULL};
+        gs_py_call call;
+        gs_status status = gs_glm_fit(model, &options, &e, gs_py_begin(&call));
+        if (gs_py_end(&call, status, gs_py_state_of(self)))
+            result = Py_BuildValue("{sOsOsOsOsOsdsdsdsdsisn}", "params", parameters, "errors",
+                                   errors, "root", root, "hat", hat, "standing", standing, "llf",
+                                   e.log_likelihood, "deviance", e.deviance, "freedom", e.freedom,
+                                   "shape_error", e.shape_error, "outcome", (int)e.outcome, "steps",
+                                   (Py_ssize_t)e.steps);
+    }
+    Py_XDECREF(parameters);
+    Py_XDECREF(errors);
+    Py_XDECREF(root);
+    Py_XDECREF(hat);
+    Py_XDECREF(standing);
+    return result;
+}
+
+static gs_status find_leverage(const gs_glm *model, const double *parameters, const double *hat,
+                               double *leverage, gs_arena *arena, gs_call *call) {
+    double *stored = gs_arena_doubles(arena, model->to_stored.outputs);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_sparse_apply(&model->to_stored, parameters, stored);
+    gs_glm_rows rows;
+    GS_TRY(gs_glm_rows_init(&rows, model, stored, arena, call));
+    return gs_glm_leverage(&rows, gs_glm_size(model), hat, leverage, call);
+}
+
+PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments) {
+    const gs_glm *model = gs_py_model(self);
+    PyObject *given_parameters, *given_hat;
+    if (!PyArg_ParseTuple(arguments, "OO", &given_parameters, &given_hat))
+        return NULL;
+    if (gs_has_classes(model->design.family))
+        return PyErr_Format(PyExc_ValueError, "a family with classes has no leverage");
+    size_t n = gs_glm_size(model);
+    const double *parameters = gs_py_packed(given_parameters, "params", GS_FLOAT64, n);
+    const double *hat =
+        parameters ? gs_py_packed(given_hat, "hat", GS_FLOAT64, n * (model->design.columns + 1))
+                   : NULL;
+    PyObject *leverage = hat ? zeros(model->design.rows, 0, 1) : NULL;
+    if (!leverage)
+        return NULL;
+    gs_py_call call;
+    gs_arena arena = {0};
+    gs_status status =
+        find_leverage(model, parameters, hat, gs_py_data(leverage), &arena, gs_py_begin(&call));
+    gs_arena_free(&arena);
+    return gs_py_result(&call, status, gs_py_state_of(self), leverage);
+}
+
+PyObject *gs_py_covariance(PyObject *module, PyObject *root) {
+    Py_ssize_t length = PyObject_Length(root);
+    size_t n = (size_t)length;
+    const double *entries = length < 0 ? NULL : gs_py_packed(root, "root", GS_FLOAT64, n * n);
+    PyObject *product = entries ? zeros(n, n, 2) : NULL;
+    if (!product)
+        return NULL;
+    gs_py_call call;
+    gs_status status =
+        gs_multiply_transposed(gs_py_data(product), entries, n, entries, n, gs_py_begin(&call));
+    return gs_py_result(&call, status, PyModule_GetState(module), product);
+}

@@ -1,0 +1,14 @@
+"""Importing the packages that only some features need."""
+
+import importlib
+from typing import Any
+
+
+def need(module: str, extra: str) -> Any:
+    """Import a module, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"this needs {module.partition('.')[0]}: pip install 'gpustat-cl[{extra}]' ({error})"
+        ) from error

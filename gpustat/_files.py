@@ -1,0 +1,146 @@
+"""The container of saved results: a NumPy ``.npz`` archive with a JSON header, and no pickle.
+
+docs/files.md describes the format.
+"""
+
+import datetime
+import decimal
+import json
+import math
+import os
+import secrets
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _inputs
+
+FORMAT = "gpustat"
+VERSION = 1
+
+
+class RefusedError(Exception):
+    """A sound file cannot be opened as things stand. The message completes "cannot load X:"."""
+
+
+def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
+    """Give the tag and the content of a value that JSON has no form for."""
+    if isinstance(value, float):
+        return "float", repr(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiubU":
+        arrays[name := f"array{len(arrays)}"] = value
+        return "array", name
+    if isinstance(value, Mapping):
+        return "dict", _encode(list(map(list, value.items())), arrays)
+    if isinstance(value, tuple):
+        return "tuple", _encode(list(value), arrays)
+    if isinstance(value, datetime.date):
+        return "time" if isinstance(value, datetime.datetime) else "date", value.isoformat()
+    if isinstance(value, decimal.Decimal):
+        return "decimal", str(value)
+    if _inputs.is_pandas(value, "Interval"):
+        return "interval", _encode([value.left, value.right, value.closed], arrays)
+    if _inputs.is_pandas(value, "Period"):
+        return "period", [str(value), value.freqstr]
+    raise TypeError(f"a file cannot hold {value!r}; use text or numbers for levels and classes")
+
+
+def _encode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, list):
+        return [_encode(each, arrays) for each in value]
+    if isinstance(value, Mapping) and all(isinstance(k, str) and k != "$" for k in value):
+        return {key: _encode(each, arrays) for key, each in value.items()}
+    return {"$": _tagged(value, arrays)}
+
+
+def can_hold(value: object) -> bool:
+    """Say whether a value could be written."""
+    try:
+        _encode(value, {})
+    except TypeError:
+        return False
+    return True
+
+
+def _decode(entry: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
+    if "$" not in entry:
+        return entry
+    tag, content = entry["$"]
+    plain: dict[str, Any] = {
+        "float": float,
+        "array": arrays.__getitem__,
+        "dict": dict,
+        "tuple": tuple,
+        "date": datetime.date.fromisoformat,
+        "decimal": decimal.Decimal,
+    }
+    if tag in plain:
+        return plain[tag](content)
+    import pandas as pd
+
+    if tag == "time":
+        return pd.Timestamp(content)
+    return {"interval": pd.Interval, "period": pd.Period}[tag](*content)
+
+
+def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
+    """Write beside the path and then rename, so that a reader finds the old file or the new."""
+    arrays: dict[str, Any] = {}
+    header = {"format": FORMAT, "version": VERSION, "kind": kind}
+    arrays["content"] = json.dumps(_encode(content, arrays), allow_nan=False)
+    arrays["header"] = json.dumps(header)
+    for name in ("content", "header"):
+        arrays[name] = np.frombuffer(arrays[name].encode(), np.uint8)
+    target = Path(path).expanduser().resolve()
+    partial = target.with_name(f".gpustat-{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                partial.chmod(target.stat().st_mode & 0o777)
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    """Give a file's kind and content. Any error but OSError and RefusedError means damage."""
+    with Path(path).expanduser().open("rb") as file:
+        if file.read(2) != b"PK":
+            raise RefusedError("it is not a file that gpustat saved")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if "header.npy" not in archive.namelist():
+                    raise RefusedError("it is not a file that gpustat saved")
+                arrays = {
+                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                    for name in archive.namelist()
+                }
+                if damaged := archive.testzip():
+                    raise ValueError(f"{damaged} fails its checksum")
+        except OSError as error:  # as from seeking to a damaged position
+            raise ValueError(error) from error
+    header = json.loads(arrays["header"].tobytes())
+    if header["format"] != FORMAT:
+        raise RefusedError("it is not a file that gpustat saved")
+    if header["version"] > VERSION:
+        raise RefusedError(
+            f"it has format version {header['version']}, and this gpustat reads up to {VERSION}; "
+            "upgrade gpustat"
+        )
+    content = json.loads(arrays["content"].tobytes(), object_hook=lambda e: _decode(e, arrays))
+    return header["kind"], content

@@ -1,0 +1,75 @@
+"""Bringing tables of any kind to pandas, for what needs labels or categories."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpustat import _inputs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def columns(data: Any, name: str) -> dict[str, Any]:
+    """Give the columns of a frame, a dict or a record array by name. Nothing is converted."""
+    if (pairs := _inputs.named_columns(data)) is None:
+        if isinstance(data, Mapping):
+            pairs = list(data.items())
+        elif fields := getattr(getattr(data, "dtype", None), "names", None):
+            pairs = [(field, data[field]) for field in fields]
+        else:
+            raise TypeError(
+                f"{name} must be a pandas or Polars frame or a dict of columns, not "
+                f"{type(data).__name__}"
+            )
+    if twice := _inputs.repeated(str(key) for key, _ in pairs):
+        raise ValueError(f"{name} has more than one column named {_inputs.quote(twice)}")
+    return {str(key): column for key, column in pairs}
+
+
+def _from_polars(column: Any) -> Any:
+    import pandas as pd
+
+    kind = type(column.dtype).__name__
+    if kind == "Enum":
+        return pd.Categorical(column.to_list(), column.dtype.categories.to_list(), ordered=True)
+    if kind == "Categorical":
+        return pd.Categorical(column.to_list())
+    if column.null_count() and (kind == "Boolean" or column.dtype.is_integer()):
+        return pd.array(column.to_list(), dtype="boolean" if kind == "Boolean" else "Int64")
+    return column.to_numpy()
+
+
+def series(obj: Any, name: str) -> "pd.Series[Any]":
+    """Give one value per row, of any type, indexed by position."""
+    import pandas as pd
+
+    if (named := _inputs.named_columns(obj)) is not None and len(named) == 1:
+        obj = named[0][1]
+    if isinstance(obj, pd.Series):
+        return obj.reset_index(drop=True)
+    if type(obj).__module__.startswith("polars") and hasattr(obj, "null_count"):
+        obj = _from_polars(obj) if named is None or len(named) == 1 else obj.to_numpy()
+    elif isinstance(obj, np.ma.MaskedArray):
+        obj = obj.tolist()
+    if not isinstance(obj, pd.api.extensions.ExtensionArray | pd.Index):
+        values = np.array(obj, object) if isinstance(obj, list | tuple) else np.asarray(obj)
+        values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+        if values.ndim != 1:
+            raise ValueError(f"{name} must have one dimension, but its shape is {values.shape}")
+        obj = values.astype("f4" if values.dtype == "f2" else values.dtype.newbyteorder("="))
+    return pd.Series(obj).infer_objects()
+
+
+def require(wanted: Any, present: Mapping[str, Any], name: str) -> None:
+    """Refuse a table that lacks any of the columns."""
+    if absent := [each for each in wanted if each not in present]:
+        raise ValueError(
+            f"{name} has no column {_inputs.quote(absent)}; it has {_inputs.quote(present, 20)}"
+        )
+
+
+def index(*objects: object) -> Any:
+    """Give the index of the first pandas object, or None."""
+    return next((own for own in map(_inputs.labels, objects) if own is not None), None)

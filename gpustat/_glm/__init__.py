@@ -1,0 +1,1 @@
+"""Generalised linear models: names, tables and files around the core's numerics."""

@@ -1,0 +1,71 @@
+"""Numbering the labels of an outcome that has classes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _frames, _inputs
+from gpustat._glm.rows import Rows
+
+
+@dataclass(frozen=True)
+class Labels:
+    """An outcome as numbers into `levels`, with NaN where it is missing."""
+
+    codes: NDArray[np.float64]
+    levels: list[Any]
+    is_ordered: bool  # the levels are a categorical's own, in its order
+
+    @classmethod
+    def read(cls, y: Any) -> "Labels":
+        """Find the labels that there are."""
+        import pandas as pd
+
+        column = _frames.series(y, "y")
+        is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.cat.ordered)
+        if is_ordered:
+            codes, levels = column.cat.codes.to_numpy(), column.cat.categories
+        else:
+            codes, levels = pd.factorize(column)
+        return cls(np.where(codes < 0, np.nan, codes), levels.tolist(), is_ordered)
+
+    def classes(self, codes: NDArray[np.float64], keeps_unused: bool) -> tuple[Any, ...]:
+        """Give the classes that some of the codes show, in order."""
+        if self.is_ordered and keeps_unused:
+            return tuple(self.levels)
+        counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(self.levels))
+        seen = [level for level, count in zip(self.levels, counts, strict=True) if count]
+        try:
+            return tuple(seen if self.is_ordered else sorted(seen))
+        except TypeError:
+            raise TypeError(
+                f"the values of y cannot be sorted: {_inputs.quote(seen)}; list them in classes="
+            ) from None
+
+    def numbered(
+        self, codes: NDArray[np.float64], classes: tuple[Any, ...], rows: Rows
+    ) -> NDArray[np.float64]:
+        """Turn the codes of a model's rows into places among the classes."""
+        place = {label: at for at, label in enumerate(classes)}
+        table = np.array([*(place.get(level, -1) for level in self.levels), np.nan])
+        numbers: NDArray[np.float64] = table[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+        if (strangers := np.flatnonzero(numbers < 0)).size:
+            raise ValueError(
+                f"y has {self.levels[int(codes[strangers[0]])]!r} in row "
+                f"{rows.positions[strangers[0]]}, which is not among the classes: "
+                f"{_inputs.quote(classes)}"
+            )
+        return numbers
+
+
+def given(classes: Any) -> tuple[Any, ...]:
+    """Check the `classes` argument."""
+    if isinstance(classes, str) or not isinstance(classes, Iterable) or isinstance(classes, set):
+        raise TypeError(f"classes must list the values that y may take, in order, not {classes!r}")
+    labels = tuple(each.item() if isinstance(each, np.generic) else each for each in classes)
+    if twice := _inputs.repeated(labels):
+        raise ValueError(f"classes has {_inputs.quote(twice)} more than once")
+    return labels

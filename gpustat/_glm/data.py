@@ -1,0 +1,126 @@
+"""A model's rows: X, y and the side arrays, read and kept in step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _core, _inputs
+from gpustat._core import Array
+from gpustat._glm import classes as _classes
+from gpustat._glm.family import Family
+from gpustat._glm.rows import Rows, gaps_in
+
+SIDES = ("offset", "exposure", "trials", "weights", "freq_weights")
+
+
+def check_sides(family: Family, sides: Mapping[str, Any]) -> None:
+    """Refuse side arrays that mean nothing for the family."""
+    if "trials" in sides and family.name != "binomial":
+        raise ValueError(f"trials is for the binomial family, not for the {family.name} family")
+    if "exposure" in sides and family.link not in ("log", "cloglog"):
+        raise ValueError(
+            f"exposure multiplies a rate, so it needs a log or cloglog link, not {family.link}; "
+            "offset= adds to any linear predictor"
+        )
+
+
+def drops_missing(missing: str) -> bool:
+    """Check the `missing` argument."""
+    return _inputs.choice(missing, "missing", ("raise", "drop")) == "drop"
+
+
+def _gaps_in_table(table: _inputs.Table) -> NDArray[np.bool_]:
+    if isinstance(table.data, Array):
+        return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
+    gaps = np.zeros(table.rows, bool)
+    step = 1 << 12  # so that the columns of a matrix in C order are read from the cache
+    for start in range(0, table.rows, step):
+        for column in table.data:
+            gaps[start : start + step] |= np.isnan(column[start : start + step])
+    return gaps
+
+
+def _take(table: _inputs.Table, kept: NDArray[np.int64]) -> _inputs.Table:
+    if isinstance(table.data, Array):
+        matrix = table.data.reshape(table.rows, len(table.names))
+        return replace(table, data=matrix[kept].ravel(), rows=len(kept))
+    return replace(table, data=tuple(column[kept] for column in table.data), rows=len(kept))
+
+
+def read_side(rows: Rows, family: Family, name: str, obj: Any) -> NDArray[Any]:
+    """Read a side array. A multinomial's offset may have any width until the classes are known."""
+    if name == "offset" and family.name == "multinomial":
+        shape = np.shape(obj)
+        return rows.read(
+            obj, name, family.predictors if family.classes else shape[-1] if shape[1:] else 1
+        )
+    return rows.read(obj, name)
+
+
+def _read_outcome(rows: Rows, family: Family, y: Any) -> NDArray[Any]:
+    try:
+        return rows.read(y, "y")
+    except TypeError as error:
+        if family.name != "binomial":
+            raise
+        raise TypeError(f"{error}; or name its two values, as classes=[failure, success]") from None
+
+
+@dataclass(frozen=True)
+class Data:
+    """What the core makes a model from."""
+
+    family: Family
+    table: _inputs.Table
+    sides: dict[str, NDArray[Any]]  # with y
+    rows: Rows
+
+    @classmethod
+    def read(
+        cls,
+        family: Family,
+        table: _inputs.Table,
+        y: Any,
+        given: Mapping[str, Any],
+        rows: Rows,
+        classes: Any,
+        missing: str,
+    ) -> "Data":
+        """Read y and the side arrays, and drop incomplete rows if that is wanted."""
+        check_sides(family, given)
+        if classes is not None and not family.has_classes and family.name != "binomial":
+            raise ValueError(f"classes is not for the {family.name} family")
+        labels = _classes.Labels.read(y) if family.has_classes or classes is not None else None
+        sides = {
+            "y": rows.aligned(labels.codes, y, "y") if labels else _read_outcome(rows, family, y)
+        }
+        sides |= {name: read_side(rows, family, name, obj) for name, obj in given.items()}
+
+        if drops_missing(missing):
+            gaps = {name: gaps_in(side) for name, side in sides.items()}
+            rows, kept = rows.without({"X": _gaps_in_table(table), **gaps})
+            if kept is not None:
+                table, sides = (
+                    _take(table, kept),
+                    {name: side[kept] for name, side in sides.items()},
+                )
+        if labels:
+            found = (
+                labels.classes(sides["y"], keeps_unused=family.name == "ordinal")
+                if classes is None
+                else _classes.given(classes)
+            )
+            if family.name == "binomial" and (len(found) != 2 or "trials" in sides):
+                raise ValueError(
+                    "a binomial's classes are [failure, success], and it then has no trials"
+                )
+            family, sides["y"] = (
+                replace(family, classes=found),
+                labels.numbered(sides["y"], found, rows),
+            )
+            if "offset" in sides and len(found) > 1:
+                sides["offset"] = read_side(rows, family, "offset", sides["offset"]).reshape(-1)
+        return cls(family, table, sides, rows)

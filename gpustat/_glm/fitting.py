@@ -1,0 +1,272 @@
+"""Checking the options of ``GLM.fit``, running it, and warning of what it finds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _core, _inputs
+from gpustat._glm.family import Family
+from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
+
+if TYPE_CHECKING:
+    from gpustat._glm.model import GLM
+
+_COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
+_LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+_SCALE_SYNONYMS = {"X2": "pearson", "dev": "deviance"}  # statsmodels' words
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked arguments of ``GLM.fit``."""
+
+    cov_type: str = "nonrobust"
+    scale: str | float | None = None
+    penalty: float = 0.0
+    l1_ratio: float = 0.0
+    standardize: bool = False
+    firth: bool = False
+
+    @classmethod
+    def read(
+        cls,
+        cov_type: str,
+        scale: Any,
+        penalty: float,
+        l1_ratio: float,
+        standardize: bool,
+        firth: bool,
+    ) -> "Options":
+        """Check each argument on its own."""
+        if isinstance(scale, str):
+            scale = _inputs.choice(
+                _SCALE_SYNONYMS.get(scale, scale), "scale", ("pearson", "deviance")
+            )
+        elif scale is not None:
+            scale = _inputs.number(scale, "scale", above=0)
+        if (penalty := _inputs.number(penalty, "penalty")) < 0:
+            raise ValueError(f"penalty must be 0 or more, not {penalty}")
+        if not 0 <= (l1_ratio := _inputs.number(l1_ratio, "l1_ratio")) <= 1:
+            raise ValueError(f"l1_ratio must be from 0 to 1, not {l1_ratio}")
+        return cls(
+            _inputs.choice(cov_type, "cov_type", _COV_TYPES),
+            scale,
+            penalty,
+            l1_ratio,
+            _inputs.flag(standardize, "standardize"),
+            _inputs.flag(firth, "firth"),
+        )
+
+    def check(self, family: Family, has_groups: bool) -> None:
+        """Refuse what has no meaning together."""
+        is_robust = self.cov_type != "nonrobust"
+        conflicts = {
+            "cov_type='cluster' needs groups=": self.cov_type == "cluster" and not has_groups,
+            "groups is used only with cov_type='cluster'": has_groups
+            and self.cov_type != "cluster",
+            "l1_ratio needs a penalty above 0": self.l1_ratio and not self.penalty,
+            "standardize needs a penalty above 0": self.standardize and not self.penalty,
+            "firth is itself a penalty, so it cannot go with penalty=": self.firth and self.penalty,
+            "a penalty biases the estimates, so no robust cov_type holds for them": (
+                is_robust and self.penalty
+            ),
+            f"firth is for binomial (logit) and poisson (log) models, not for {family}": (
+                self.firth and not family.has_firth
+            ),
+            f"the {family.name} family has no dispersion, so it takes no scale": (
+                family.has_classes and self.scale is not None
+            ),
+            f"{self.cov_type} needs leverage, which the {family.name} family has not; use HC1": (
+                family.has_classes and self.cov_type in _LEVERAGE_POWERS
+            ),
+        }
+        for message, holds in conflicts.items():
+            if holds:
+                raise ValueError(message)
+
+    def estimates_scale(self, family: Family) -> bool:
+        """Say whether the dispersion comes from the residuals."""
+        return isinstance(self.scale, str) or (self.scale is None and family.has_dispersion)
+
+    def is_quasi(self, family: Family) -> bool:
+        """Say whether the fit has only a quasi-likelihood."""
+        return family.name == "tweedie" or (self.scale is not None and not family.has_dispersion)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a fit found. Arrays are for the whole parameter vector, with 0 where it is aliased."""
+
+    params: NDArray[np.float64]
+    errors: NDArray[np.float64]
+    root: NDArray[np.float64]  # root root' is the covariance
+    is_aliased: NDArray[np.bool_]
+    llf: float
+    deviance: float
+    scale: float
+    shape_error: float
+    freedom: float  # the coefficients and cutpoints that were estimated, or their effective number
+    nobs: float
+    mean_y: float
+    has_level: bool
+    clusters: int
+    converged: bool
+    iterations: int
+    notes: list[str]  # the warnings that it gave
+
+
+def having(standing: Any, wanted: int, names: Sequence[str]) -> list[str]:
+    """Name the parameters that have a standing. Intercepts are named only if they are alone."""
+    found = [name for name, own in zip(names, standing, strict=True) if own == wanted]
+    return [name for name in found if name.rpartition(":")[2] != "Intercept"] or found
+
+
+def _problems(model: "GLM", found: "_core.Estimate") -> list[tuple[str, type[Warning]]]:
+    problems: list[tuple[str, type[Warning]]] = []
+    if aliased := having(found["standing"], _core.ALIASED, model.names):
+        precision = "double" if model.dtype == np.float64 else "single"
+        text = (
+            f"X is rank deficient: to {precision} precision, the other columns already explain "
+            f"{_inputs.quote(aliased)}. Those were left out, and their estimates are NaN. If "
+            "that is unexpected, look for rows of huge values, such as codes for missing data"
+        )
+        problems.append((text, DataWarning))
+    if found["outcome"] == _core.SEPARATED:
+        runaways = having(found["standing"], _core.RUNAWAY, model.names)
+        has_firth = model._predictor.family.has_firth
+        text = (
+            f"the outcomes are separated by {_inputs.quote(runaways)}, so the likelihood has no "
+            "finite maximum, and those estimates and errors mean nothing. Drop or merge the "
+            f"columns, or use {'firth=True, ' * has_firth}a penalty or a prior"
+        )
+        problems.append((text, SeparationWarning))
+    elif found["outcome"] == _core.ON_WALL:
+        edge = "probability is 1" if model.family == "binomial" else "mean is 0"
+        text = (
+            f"the maximum is on the boundary, where some row's fitted {edge}. The estimates are "
+            "the best that keep every row possible, but their standard errors do not hold"
+        )
+        problems.append((text, ConvergenceWarning))
+    elif found["outcome"] == _core.EQUIDISPERSED:
+        text = (
+            "the shape has no finite estimate, as y varies no more than a Poisson count does. The "
+            "coefficients are those of family='poisson'"
+        )
+        problems.append((text, ConvergenceWarning))
+    elif found["outcome"] != _core.CONVERGED:
+        text = f"the fit had not converged when it stopped after {found['steps']} iterations"
+        problems.append((text, ConvergenceWarning))
+    return problems
+
+
+def sum_of_squares(core: _core.GLMCore, residuals: NDArray[np.float64]) -> float:
+    """Sum the squares of a model's residuals, each as often as its row's frequency."""
+    if (frequencies := core.side("freq_weights")) is None:
+        return float(np.square(residuals).sum())
+    return float((np.square(residuals) * frequencies)[frequencies > 0].sum())
+
+
+def usable(family: Family, params: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Give estimates that the core accepts: an exact fit has a sigma of 0, or no finite shape."""
+    if family.has_shape and not 0 < params[-1] < math.inf:
+        return np.append(params[:-1], 1.0)
+    return params
+
+
+def _scale(model: "GLM", options: Options, found: "_core.Estimate", df_resid: float) -> float:
+    family = model._predictor.family
+    if not options.estimates_scale(family):
+        return float(options.scale or 1)
+    if df_resid <= 0:
+        return math.nan
+    if options.scale == "deviance" or family.name == "gaussian":
+        return found["deviance"] / df_resid
+    residuals = model._core.rows("pearson", usable(family, found["params"]), None)
+    return sum_of_squares(model._core, residuals) / df_resid
+
+
+def rows_that_count(model: "GLM") -> NDArray[np.bool_]:
+    """Mark the rows that have weight and trials."""
+    counts = np.ones(model._rows.count, bool)
+    for name in ("weights", "freq_weights", "trials"):
+        if (side := model._core.side(name)) is not None:
+            counts &= side > 0
+    return counts
+
+
+def run(
+    model: "GLM", options: Options, groups: Any, tol: float, max_iter: int
+) -> tuple[Findings, NDArray[np.float64]]:
+    """Fit a model. Also gives what the core needs to find the leverage."""
+    family, facts = model._predictor.family, model._core.facts()
+    options.check(family, groups is not None)
+    if family.name == "ordinal" and facts["empty_class"] >= 0:
+        raise ValueError(
+            f"no row is in the class {family.classes[facts['empty_class']]!r}, so its cutpoints "
+            "have no estimate; leave it out of classes= or of y's categories"
+        )
+    codes, clusters = None, 0
+    if groups is not None:
+        codes, clusters = model._rows.clusters(
+            model._column(groups, "groups"), rows_that_count(model)
+        )
+    is_robust = options.cov_type != "nonrobust"
+    found = model._core.fit(
+        tol,
+        max_iter,
+        (options.penalty, options.l1_ratio, options.standardize),
+        options.firth,
+        (is_robust, _LEVERAGE_POWERS.get(options.cov_type, 0), codes),
+        0.0,
+    )
+    problems = _problems(model, found)
+    if facts["fraction_row"] >= 0 and not is_robust and options.scale is None:
+        text = (
+            f"the count in row {facts['fraction_row']} is not whole, so these are not "
+            f"{family.name} outcomes; scale='pearson' or a robust cov_type gives errors that hold"
+        )
+        problems.append((text, DataWarning))
+    for text, category in problems:
+        warn(text, category)
+
+    nobs = facts["observations"]
+    df_resid = nobs - found["freedom"]
+    scale = _scale(model, options, found, df_resid)
+    variance = {
+        "nonrobust": math.nan if options.l1_ratio else scale,
+        "HC1": nobs / df_resid if df_resid > 0 else math.nan,
+        "cluster": clusters / (clusters - 1),
+    }.get(options.cov_type, 1.0)
+    findings = Findings(
+        params=found["params"],
+        errors=found["errors"] * math.sqrt(variance),
+        root=found["root"] * math.sqrt(variance),
+        is_aliased=found["standing"] == _core.ALIASED,
+        llf=math.nan if options.is_quasi(family) else found["llf"],
+        deviance=found["deviance"],
+        scale=scale,
+        shape_error=found["shape_error"],
+        freedom=found["freedom"],
+        nobs=nobs,
+        mean_y=facts["mean_y"],
+        has_level=facts["has_level"],
+        clusters=clusters,
+        converged=found["outcome"] == _core.CONVERGED,
+        iterations=found["steps"],
+        notes=[text for text, _ in problems],
+    )
+    return findings, found["hat"]
+
+
+def null_deviance(model: "GLM", findings: Findings) -> float:
+    """Fit the level alone, with the same sides and a negative binomial's same shape."""
+    null = model._without_columns(intercept=findings.has_level and model.family != "ordinal")
+    shape = findings.params[-1] if model.family == "negative_binomial" else 0.0
+    try:
+        return null.fit(1e-8, 100, (0.0, 0.0, False), False, (False, 0, None), shape)["deviance"]
+    except ValueError:  # the offset alone gives some row an impossible mean
+        return math.inf

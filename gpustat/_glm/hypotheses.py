@@ -1,0 +1,173 @@
+"""Wald and likelihood-ratio tests."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _inputs
+
+if TYPE_CHECKING:
+    from gpustat._glm.fit import GLMFit
+
+# Below this share of the largest, a singular value of the scaled restrictions is rounding.
+_RANK_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class HypothesisTest:
+    """The result of ``wald_test`` or ``lr_test``. It unpacks as (statistic, pvalue, df).
+
+    Attributes
+    ----------
+    statistic, pvalue : float
+    df : int
+        The number of restrictions.
+    df_denom : float or None
+        The second degrees of freedom, if the statistic is an F. Otherwise it is a chi-square.
+    """
+
+    statistic: float
+    pvalue: float
+    df: int
+    df_denom: float | None = None
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.statistic, self.pvalue, self.df))
+
+    def __str__(self) -> str:
+        name = f"chi2({self.df})" if self.df_denom is None else f"F({self.df}, {self.df_denom:g})"
+        return f"{name} = {self.statistic:.6g}, p = {self.pvalue:.4g}"
+
+
+def _judge(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
+    from scipy import special
+
+    if df_denom is None:
+        return HypothesisTest(chi2, float(special.chdtrc(df, chi2)), df)
+    return HypothesisTest(chi2 / df, float(special.fdtrc(df, df_denom, chi2 / df)), df, df_denom)
+
+
+def _places(fit: "GLMFit", name: str) -> list[int]:
+    """Find a parameter, or all those of a column or a formula's term."""
+    predictor = fit._predictor
+    if name in fit._coefficient_names:
+        return [fit._coefficient_names.index(name)]
+    columns = predictor.design.groups.get(name, [name]) if predictor.design else [name]
+    block = predictor.block * predictor.family.predictors
+    places = [at for at, own in enumerate(block) if own in columns]
+    return [at for at in places if not fit._found.is_aliased[at]] or places
+
+
+def _equations(text: str, names: Sequence[str]) -> tuple[NDArray[Any], NDArray[Any]]:
+    from formulaic.errors import FormulaicError
+    from formulaic.utils.constraints import LinearConstraints
+
+    # Names may hold any character, so the parser sees stand-ins.
+    longest_first = sorted(names, key=len, reverse=True)
+    pattern = rf"(?<![\w.])`?({'|'.join(map(re.escape, longest_first))})`?(?![\w.])"
+    plain = re.sub(pattern, lambda match: f" _p{names.index(match[1])}_ ", text)
+    try:
+        found = LinearConstraints.from_spec(plain, [f"_p{at}_" for at in range(len(names))])
+    except (FormulaicError, KeyError, RuntimeError, ValueError, ArithmeticError):
+        raise ValueError(
+            f"the hypothesis {text!r} is not a name, a term, or linear equations in "
+            f"{_inputs.quote(names, 20)}"
+        ) from None
+    return np.asarray(found.constraint_matrix, float), np.asarray(found.constraint_values, float)
+
+
+def _restrictions(fit: "GLMFit", hypothesis: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Give R and q of the hypothesis R params = q."""
+    names = fit._coefficient_names
+    texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
+    if isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts):
+        parts = [
+            (np.eye(len(names))[places], np.zeros(len(places)))
+            if (places := _places(fit, text))
+            else _equations(text, names)
+            for text in texts
+        ]
+        return np.vstack([r for r, _ in parts]), np.hstack([q for _, q in parts])
+    has_values = isinstance(hypothesis, tuple) and len(hypothesis) == 2 and np.ndim(hypothesis[0])
+    matrix, values = hypothesis if has_values else (hypothesis, 0)
+    matrix = np.atleast_2d(_inputs.parameters(matrix, names, "the hypothesis"))
+    values = _inputs.real_numbers(values, "the hypothesis").ravel()
+    if matrix.shape[1:] != (len(names),) or values.size not in (1, len(matrix)):
+        raise ValueError(
+            f"the hypothesis must be a matrix with {len(names)} columns, alone or with a value for "
+            f"each row, but has shape {matrix.shape} and {values.size} values"
+        )
+    if not (np.isfinite(matrix).all() and np.isfinite(values).all()):
+        raise ValueError("the hypothesis has NaN or an infinity")
+    return matrix, values
+
+
+def wald(fit: "GLMFit", hypothesis: Any) -> HypothesisTest:
+    """Test linear restrictions by the estimates' covariance."""
+    if fit._options.penalty:
+        raise ValueError("a penalty biases the estimates, so no Wald test holds for them")
+    matrix, values = _restrictions(fit, hypothesis)
+    size, found = matrix.shape[1], fit._found
+    if (lost := np.flatnonzero(matrix.any(axis=0) & found.is_aliased[:size])).size:
+        raise ValueError(f"the hypothesis involves {fit.names[lost[0]]!r}, which is aliased")
+    if not len(matrix) or not matrix.any(axis=1).all():
+        raise ValueError("each restriction of the hypothesis must involve a parameter")
+    gaps, spread = matrix @ found.params[:size] - values, matrix @ found.root[:size]
+    errors = np.linalg.norm(spread, axis=1)
+    if not (errors > 0).all():
+        raise ValueError("the fit has no standard errors to test with")
+    directions, sizes, _ = np.linalg.svd(spread / errors[:, None], full_matrices=False)
+    if np.count_nonzero(sizes > _RANK_TOLERANCE * sizes[0]) < len(matrix):
+        raise ValueError(
+            "the restrictions are not independent: one follows from the others, or there are more "
+            "than the clusters can support"
+        )
+    chi2 = float(np.square(directions.T @ (gaps / errors) / sizes).sum())
+    return _judge(chi2, len(matrix), fit.df_resid if fit.use_t else None)
+
+
+def _check_comparable(small: "GLMFit", large: "GLMFit") -> None:
+    if any(fit._options.penalty or fit._options.firth for fit in (small, large)):
+        raise ValueError("a likelihood-ratio test needs plain fits, with no penalty and no firth")
+    one, other = small._predictor.family, large._predictor.family
+    is_poisson_limit = (str(one), other.name) == ("poisson (log)", "negative_binomial")
+    if one != other and not is_poisson_limit:
+        raise ValueError(f"the fits are not nested: one is {one}, and the other {other}")
+    if small.nobs != large.nobs or not math.isclose(small._found.mean_y, large._found.mean_y):
+        raise ValueError(
+            f"the fits are of different data, with {small.nobs} and {large.nobs} rows; check y, "
+            "the weights, and which rows were dropped"
+        )
+    if small._options.is_quasi(one) != large._options.is_quasi(other):
+        raise ValueError("only one of the fits is a quasi fit; give both the same scale=")
+
+
+def likelihood_ratio(one: "GLMFit", other: "GLMFit") -> HypothesisTest:
+    """Compare nested fits, given in either order."""
+    small, large = sorted((one, other), key=lambda fit: fit._parameter_count)
+    _check_comparable(small, large)
+    df = round(large._parameter_count - small._parameter_count)
+    if df == 0:
+        raise ValueError("the fits have as many parameters as each other, so they are not nested")
+    family = large._predictor.family
+    by_deviance = large._options.is_quasi(family) or isinstance(large._options.scale, float)
+    if by_deviance and family.name == "negative_binomial":
+        raise ValueError("a quasi fit has no likelihood, and deviances at different shapes differ")
+    if by_deviance:
+        chi2, size = (small.deviance - large.deviance) / large.scale, large.deviance / large.scale
+    else:
+        chi2, size = 2 * (large.llf - small.llf), abs(large.llf)
+    if chi2 < -1e-6 * (1 + size):
+        raise ValueError("the fit with more parameters is the worse, so they are not nested")
+    chi2 = max(chi2, 0.0)
+    test = _judge(chi2, df, large.df_resid if by_deviance and large.use_t else None)
+    if small._predictor.family == family:
+        return test
+    # A Poisson is a negative binomial at the edge of its shapes, which half the estimates reach.
+    at_edge = _judge(chi2, df - 1, None).pvalue if df > 1 else float(chi2 == 0)
+    return HypothesisTest(chi2, (test.pvalue + at_edge) / 2, df)

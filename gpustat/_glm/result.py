@@ -1,0 +1,65 @@
+"""What a fit and a posterior share: their model, their device, and their file."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
+
+from gpustat import _core, _devices, _files
+from gpustat._core import Device, DeviceError
+from gpustat._glm import stored
+from gpustat._glm.predictor import Cases, Predictor
+
+if TYPE_CHECKING:
+    from gpustat._glm.model import GLM
+
+
+class Result(ABC):
+    """The base of GLMFit and Posterior."""
+
+    _kind: str  # in a file
+
+    def __init__(self, predictor: Predictor, spec: str, model: "GLM | None") -> None:
+        self._predictor, self._spec, self._own_model = predictor, spec, model
+        self.names = list(predictor.names)
+
+    @property
+    def device(self) -> Device:
+        """Where the work ran, or the CPU if this process has no such device."""
+        try:
+            return _devices.device(self._spec)
+        except DeviceError:
+            return _core.cpu_device()
+
+    def _model(self, purpose: str) -> "GLM":
+        if self._own_model is None:
+            raise ValueError(
+                f"{purpose} needs the training rows, which a result from gpustat.load does not "
+                "have; it can still predict for new data"
+            )
+        return self._own_model
+
+    def _cases(self, new: Any, needs: tuple[str, ...], **sides: Any) -> Cases:
+        given = {side: obj for side, obj in sides.items() if obj is not None}
+        if new is not None:
+            return self._predictor.new_cases(new, given, needs)
+        model = self._model("predict without new")
+        given = {side: model._column(obj, side) for side, obj in given.items()}
+        return self._predictor.own_cases(model._core, model._rows, given)
+
+    @abstractmethod
+    def _content(self) -> dict[str, Any]:
+        """Give what a file holds of this kind of result."""
+
+    @classmethod
+    @abstractmethod
+    def _from_content(cls, content: dict[str, Any], predictor: Predictor, spec: str) -> Self:
+        """Make a result, with no model, from what `_content` gave."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a small file, from which ``gpustat.load`` gives a result that predicts anywhere.
+
+        It holds no training data. A file that is already there is replaced whole, or not at all.
+        """
+        predictor = stored.flatten(self._predictor)
+        content = {"device": self._spec, "predictor": predictor, "result": self._content()}
+        _files.write(path, self._kind, content)

@@ -1,0 +1,109 @@
+"""Setting up and driving the core's sampler."""
+
+import importlib
+import sys
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from gpustat import _core, _inputs
+from gpustat._core import Device
+from gpustat._glm import beliefs, fitting
+from gpustat._glm.posterior import Posterior
+
+if TYPE_CHECKING:
+    from gpustat._glm.model import GLM
+
+_DEFAULT_TUNE = 300
+_MOST_CHAINS = 4096
+_SLICE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked arguments of ``GLM.sample``."""
+
+    chains: int
+    tune: int
+    draws: int
+    target_accept: float
+    seed: int
+
+    @classmethod
+    def read(
+        cls, chains: int, tune: int | None, draws: int, target_accept: float, seed: int | None
+    ) -> "Settings":
+        """Check the arguments, and fill in the defaults."""
+        return cls(
+            _inputs.whole_number(chains, "chains", 1, _MOST_CHAINS),
+            _DEFAULT_TUNE if tune is None else _inputs.whole_number(tune, "tune", 0),
+            _inputs.whole_number(draws, "draws", 1),
+            _inputs.number(target_accept, "target_accept", above=0, below=1),
+            _inputs.seed(seed),
+        )
+
+
+def _improper(standing: Any, names: Sequence[str]) -> ValueError:
+    if aliased := fitting.having(standing, _core.ALIASED, names):
+        cause = f"the other columns of X already explain {_inputs.quote(aliased)}"
+    else:
+        runaways = fitting.having(standing, _core.RUNAWAY, names)
+        cause = f"the outcomes are separated by {_inputs.quote(runaways)}"
+    return ValueError(
+        f"the posterior is improper, or too flat to sample: {cause}, and the prior does not make "
+        "up for it. Drop those columns, or use priors nearer to the default"
+    )
+
+
+def _progress_bar(total: int, device: Device, shown: bool) -> Any:
+    # On another thread, where Ctrl-C cannot leave a package half imported and later calls broken.
+    with warnings.catch_warnings(), ThreadPoolExecutor(1) as importer:
+        warnings.filterwarnings("ignore", "IProgress not found")  # that notebook gets a text bar
+        tqdm = importer.submit(importlib.import_module, "tqdm.auto").result().tqdm
+
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(
+        total=total,
+        desc=f"Sampling on {device.spec}",
+        unit=" draws",
+        mininterval=0.1 if is_watched else 30,  # a log file needs few lines
+        maxinterval=30,
+        miniters=0,
+        disable=not shown or sys.stderr is None,
+    )
+
+
+def _run(sampler: _core.Sampler, settings: Settings, bar: Any) -> None:
+    done = 0
+    while done < settings.chains * (settings.tune + settings.draws):
+        before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)
+        is_warming = done < settings.chains * settings.tune
+        bar.set_postfix_str("warm-up" if is_warming else f"{divergences} divergent", refresh=False)
+        bar.update(done - before)
+
+
+def sample(model: "GLM", prior: beliefs.Choice, settings: Settings, progress: bool) -> Posterior:
+    """Run NUTS on a model."""
+    if not model.names:
+        raise ValueError("the model has no parameters to sample: no columns, and no intercept")
+    if (row := model._core.facts()["fraction_row"]) >= 0:
+        raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
+    encoded, descriptions = beliefs.settle(model, prior)
+    total = settings.chains * (settings.tune + settings.draws)
+    with _progress_bar(total, model.device, progress) as bar:
+        sampler, standing = model._core.start_sampler(
+            encoded,
+            settings.chains,
+            settings.tune,
+            settings.draws,
+            settings.target_accept,
+            settings.seed,
+        )
+        if sampler is None:
+            raise _improper(standing, model.names)
+        _run(sampler, settings, bar)
+    draws, stats = sampler.results()
+    spec = model.device.spec
+    return Posterior(model._predictor, spec, draws, stats, descriptions, settings.seed, model)

@@ -1,0 +1,47 @@
+"""Opening saved results."""
+
+import os
+from typing import Any
+
+from gpustat import _files, _inputs
+from gpustat._glm import stored
+from gpustat._glm.fit import GLMFit
+from gpustat._glm.posterior import Posterior
+
+_KINDS: dict[str, type[GLMFit | Posterior]] = {GLMFit._kind: GLMFit, Posterior._kind: Posterior}
+
+
+def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
+    """Open what a result's ``save`` wrote. This runs no code from the file, and needs no GPU.
+
+    Parameters
+    ----------
+    path
+        The file.
+    trust
+        Accept a formula that calls more than the standard transforms, which ``predict`` will then
+        run. Functions of your own that it names must be defined where you call this.
+
+    Returns
+    -------
+    GLMFit or Posterior
+        It has all but what needs the training rows, such as residuals.
+
+    Raises
+    ------
+    ValueError
+        If the file is foreign, damaged, from a newer gpustat, or in need of `trust`.
+    """
+    trust, name, scope = _inputs.flag(trust, "trust"), os.fspath(path), _inputs.callers_scope()
+    try:
+        kind, content = _files.read(path)
+        if kind not in _KINDS:
+            raise _files.RefusedError(f"it holds a {kind!r}; upgrade gpustat")
+        predictor = stored.restore(content["predictor"], trust, scope)
+        return _KINDS[kind]._from_content(content["result"], predictor, content["device"])
+    except _files.RefusedError as error:
+        raise ValueError(f"cannot load {name!r}: {error}") from None
+    except OSError:
+        raise
+    except Exception as error:  # zipfile, NumPy, json and ast each have their own kinds
+        raise ValueError(f"cannot load {name!r}: it is damaged or cut short ({error!r})") from error

@@ -1,0 +1,93 @@
+/* The links of a probability. Each keeps its relative accuracy in both tails. */
+#ifndef GS_MATH_GLM_CHANCES_H
+#define GS_MATH_GLM_CHANCES_H
+
+#include "kernels/math/elementary.h"
+
+/* A probability, its log, and that log's derivative by eta and minus its second derivative. */
+typedef struct {
+    real chance, log, slope, bend;
+} gs_chance;
+
+typedef struct {
+    gs_chance success, failure;
+} gs_chances;
+
+/* For a symmetric link: `rare` and `likely` are the chances at -|eta| and |eta|. */
+GS_INLINE gs_chance gs_side(bool is_rare, gs_chance rare, gs_chance likely, real sign) {
+    gs_chance side = {is_rare ? rare.chance : likely.chance, is_rare ? rare.log : likely.log,
+                      sign * (is_rare ? rare.slope : likely.slope),
+                      is_rare ? rare.bend : likely.bend};
+    return side;
+}
+
+GS_INLINE gs_chances gs_sides(real eta, gs_chance rare, gs_chance likely) {
+    gs_chances both = {gs_side(eta < 0, rare, likely, 1), gs_side(!(eta < 0), rare, likely, -1)};
+    return both;
+}
+
+/* Every term comes from exp(-|eta|), which cannot overflow, and nothing is subtracted from 1. */
+GS_INLINE gs_chances gs_logit_chances(real eta) {
+    real odds = gs_exp(-gs_abs(eta)), high = 1 / (1 + odds), low = odds * high;
+    real log_high = -gs_log1p(odds);
+    gs_chance rare = {low, log_high - gs_abs(eta), high, high * low};
+    gs_chance likely = {high, log_high, low, high * low};
+    return gs_sides(eta, rare, likely);
+}
+
+/* The normal's hazard phi(x) / (1 - Phi(x)), less x, for x >= 0. Times x + 4 it is a polynomial in
+ * (x - 4) / (x + 4), which interpolates it at Chebyshev's points, to two units in the last place.
+ */
+GS_INLINE real gs_hazard_excess(real x) {
+#if GS_SINGLE || !GS_HAS_FLOAT64
+    const gs_literal series[] = {1.8048571,      -1.18220467,   0.401960961,    0.0675298964,
+                                 -0.13827712,    0.0335614759,  0.0319085361,   -0.0201706337,
+                                 -0.00508593248, 0.00665734809, 0.000405554936, -0.00114267214};
+#else
+    const gs_literal series[] = {
+        1.804857155915768,      -1.1822045015192792,     0.40195670380644866,
+        0.06751792792265662,    -0.13822449149106505,    0.03370366766085787,
+        0.031656527751079556,   -0.020800454483315568,   -0.004488592869381738,
+        0.007961413170404778,   -0.00037356575928000895, -0.002485806198287187,
+        0.0005947679786218075,  0.0006655572509822367,   -0.0002890349979157957,
+        -0.0001505119796174784, 0.0001043747773562374,   2.5961055667509984e-05,
+        -3.10058340101023e-05,  -1.9553370535132873e-06, 7.464075733573773e-06,
+        -6.640976331250119e-07, -1.3026750419347125e-06, 2.840160156567987e-07,
+        1.2092741813969258e-07, -3.906712967328505e-08};
+#endif
+    real shrink = 1 / (x + 4);
+    return shrink * gs_polynomial(1 - 8 * shrink, series, sizeof series / sizeof series[0]);
+}
+
+GS_INLINE gs_chances gs_probit_chances(real eta) {
+    real x = gs_abs(eta), excess = gs_hazard_excess(x), hazard = x + excess;
+    real log_density = -x * x / 2 - (real)0.9189385332046728, density = gs_exp(log_density);
+    real low = density / hazard, slope = density / (1 - low);
+    gs_chance rare = {low, log_density - gs_log(hazard), hazard, hazard * excess};
+    gs_chance likely = {1 - low, gs_log1p(-low), slope, slope * (slope + x)};
+    return gs_sides(eta, rare, likely);
+}
+
+/* A success is at least one event of a Poisson process, whose mean is exp(eta). */
+GS_INLINE gs_chances gs_cloglog_chances(real eta) {
+    real events = gs_exp(eta), none = gs_exp(-events), remainder = gs_exp_remainder(-events);
+    bool is_few = events < (real)0.34;
+    real shortfall = events > 0 ? remainder / events : 0; /* 1 - chance / events, if they are few */
+    real chance = is_few ? events - remainder : 1 - none;
+    real slope = is_few ? none / (1 - shortfall) : none > 0 ? events * none / chance : 0;
+    real bend = is_few ? shortfall / (1 - shortfall) : events / chance - 1;
+    gs_chances both = {{chance, (is_few ? eta : 0) + gs_log1p(is_few ? -shortfall : -none), slope,
+                        none > 0 ? slope * bend : 0},
+                       {none, -events, -events, events}};
+    return both;
+}
+
+/* For eta <= 0. */
+GS_INLINE gs_chances gs_log_chances(real eta) {
+    real chance = gs_exp(eta), rest = -gs_expm1(eta), odds = chance / rest;
+    real log_rest = chance < (real)0.5 ? gs_log1p(-chance) : gs_log(rest);
+    gs_chances both = {{chance, eta, 1, 0}, {rest, log_rest, -odds, odds / rest}};
+    return both;
+}
+
+#endif

@@ -1,0 +1,75 @@
+/* An ordinal row: the chance that eta plus noise falls between two cutpoints. Close cutpoints lose
+ * nothing, since their gap is given and no two probabilities are subtracted. The expected weight
+ * is not used, and is set to the observed one. */
+#ifndef GS_MATH_GLM_ORDINAL_H
+#define GS_MATH_GLM_ORDINAL_H
+
+#include "kernels/math/glm/chances.h"
+#include "kernels/math/glm/row.h"
+
+/* F(b) - F(a) = F(b) (1 - F(a)) (1 - e^(a - b)). */
+GS_INLINE gs_row gs_ordinal_logit_row(gs_row_input in) {
+    gs_chance under = gs_logit_chances(in.upper - in.eta).success;
+    gs_chance over = gs_logit_chances(in.eta - in.lower).success;
+    real share = -gs_expm1(-in.setting), pull = (1 - share) / share;
+    real weight = under.bend + over.bend;
+    gs_row row = {under.log + over.log + gs_log(share),
+                  over.slope - under.slope,
+                  weight,
+                  weight,
+                  under.slope + pull,
+                  -under.bend,
+                  under.bend + pull * (1 + pull)};
+    return row;
+}
+
+/* The normal's upper tail at x: its log, and the hazard with two derivatives. */
+typedef struct {
+    real log, hazard, slope, bend;
+} gs_tail;
+
+GS_INLINE gs_tail gs_normal_tail(real x) {
+    gs_chance above = gs_probit_chances(x).failure;
+    gs_tail tail = {above.log, -above.slope, above.bend,
+                    above.bend * (-2 * above.slope - x) + above.slope};
+    return tail;
+}
+
+/* The integral over a short gap, from the values and derivatives at its ends. */
+GS_INLINE real gs_short_integral(real gap, real sum_of_values, real fall_of_slopes) {
+    return gap * (sum_of_values / 2 + gap * fall_of_slopes / 12);
+}
+
+/* The interval is reflected so that its middle is above 0. Its chance is then the tail at its near
+ * end times 1 - e^-risk, where the risk is the hazard's integral over it. */
+GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
+    real a = in.lower - in.eta, b = in.upper - in.eta, gap = in.setting;
+    bool is_reflected = b < -a, is_open = gap == (real)INFINITY;
+    bool is_short = gap < (sizeof(real) == 4 ? (real)0.15 : (real)0.003);
+    real start = is_reflected ? -b : a, end = is_reflected ? -a : b;
+    gs_tail near = gs_normal_tail(start), far = gs_normal_tail(is_open ? start : end);
+
+    real risk = is_short ? gs_short_integral(gap, near.hazard + far.hazard, near.slope - far.slope)
+                         : near.log - far.log;
+    real rise = is_short ? gs_short_integral(gap, near.slope + far.slope, near.bend - far.bend)
+                         : far.hazard - near.hazard;
+    real turn = is_short ? gs_short_integral(gap, near.bend + far.bend, 0) : far.slope - near.slope;
+    real share = is_open ? 1 : -gs_expm1(-risk), pull = (1 - share) / share;
+    real spread = pull * (1 + pull), weight = near.slope - pull * turn + spread * rise * rise;
+
+    /* The upper cutpoint is the far end, or if reflected, minus the near one. */
+    real hazard = is_reflected ? near.hazard : far.hazard;
+    real push = is_reflected ? 1 + pull : pull;
+    real curve = is_reflected ? push * near.slope : -push * far.slope;
+    real drift = pull * rise - near.hazard, coupling = spread * hazard * rise;
+    gs_row row = {near.log + gs_log(share),
+                  is_reflected ? drift : -drift,
+                  weight,
+                  weight,
+                  push * hazard,
+                  is_reflected ? coupling - curve : -coupling - curve,
+                  curve + spread * hazard * hazard};
+    return row;
+}
+
+#endif
