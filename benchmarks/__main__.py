@@ -6,7 +6,17 @@ import platform
 from importlib import metadata
 
 import gpustat as gs
-from benchmarks import arrays, gradient, interrupt, sampling, shapes, startup
+from benchmarks import (
+    arrays,
+    calibration,
+    families,
+    fits,
+    gradient,
+    interrupt,
+    sampling,
+    shapes,
+    startup,
+)
 
 PARTS = {
     "cold": startup.run_cold,
@@ -14,6 +24,10 @@ PARTS = {
     "interrupt": interrupt.run,
     "shapes": shapes.run,
     "gradient": gradient.run,
+    "families": families.run,
+    "fits": fits.run,
+    "precision": fits.run_precision,
+    "calibration": calibration.run,
     "sampling": sampling.run,
     "scans": arrays.run_scans,
     "passes": arrays.run_passes,
@@ -25,7 +39,7 @@ def _versions() -> str:
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     peers = [
         f"{name} {installed[name]}"
-        for name in ("numpy", "jax", "numpyro", "torch", "cupy-cuda13x")
+        for name in ("numpy", "jax", "numpyro", "torch", "cupy-cuda13x", "scikit-learn", "glum")
         if name in installed
     ]
     return ", ".join([f"gpustat {gs.__version__}", f"Python {platform.python_version()}", *peers])

@@ -140,6 +140,11 @@ def run_scans(device: gs.Device) -> None:
                 )
 
 
+def copy_rate(device: gs.Device) -> float:
+    """Measure the memory's bandwidth, by copying 2 GiB on a GPU or 256 MiB elsewhere."""
+    return _copy_rate(_libraries(device), _normal(2 ** (28 if device.kind == "gpu" else 25), "f8"))
+
+
 def _copy_rate(libraries: list[Library], x: Any) -> float:
     """Give the fastest copy of any library, counting the bytes read and written."""
     arrays = [(each, each.send(x)) for each in libraries]

@@ -3,12 +3,14 @@
 import numpy as np
 
 import gpustat as gs
-from benchmarks import measure, problem
+from benchmarks import arrays, measure, problem
 
 WIDTHS = [20, 100, 1000, 4000]
 
 
-def _time_model(X: problem.Floats, y: problem.Floats, dtype: str, device: gs.Device) -> None:
+def _time_model(
+    X: problem.Floats, y: problem.Floats, dtype: str, device: gs.Device, copy_rate: float
+) -> None:
     building, model = measure.timed(lambda: gs.GLM(X, y, "binomial", dtype=dtype, device=device))
     params = problem.true_params(X.shape[1])
     batch = np.tile(params, (problem.CHAINS, 1))
@@ -17,15 +19,17 @@ def _time_model(X: problem.Floats, y: problem.Floats, dtype: str, device: gs.Dev
     measure.row(
         f"{X.shape[0]:,} x {X.shape[1]:,}, {dtype}",
         measure.duration(one),
-        f"{X.size * model.dtype.itemsize / one / 1e9:,.0f} GB/s of X; {problem.CHAINS} vectors "
-        f"{measure.duration(several)}; making the model {measure.duration(building)}",
+        f"X at {X.size * model.dtype.itemsize / one / copy_rate:.0%} of the copy's rate; "
+        f"{problem.CHAINS} vectors {measure.duration(several)}; making the model "
+        f"{measure.duration(building)}",
     )
 
 
 def run(device: gs.Device) -> None:
     """Time value_and_grad on a hundred million elements of X."""
     print("value_and_grad by shape and precision")
+    copy_rate = arrays.copy_rate(device)
     for columns in WIDTHS:
         X, y = problem.make_data(100_000_000 // columns, columns)
         for dtype in ["double", "single", "half"]:
-            _time_model(X, y, dtype, device)
+            _time_model(X, y, dtype, device, copy_rate)

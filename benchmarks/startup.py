@@ -30,7 +30,7 @@ import gpustat as gs, numpy as np
 def resident(field):
     return 1024 * int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 rng = np.random.default_rng(0)
-X, y = rng.standard_normal((2_000_000, 50)), rng.random(2_000_000) < 0.5
+X, y = rng.standard_normal((1_000_000, 100)), rng.random(1_000_000) < 0.5
 gs.GLM(X[:1000], y[:1000], "binomial", device=sys.argv[1]).fit()
 before = resident("VmRSS")
 model = gs.GLM(X, y, "binomial", device=sys.argv[1])
@@ -67,7 +67,7 @@ def run_cold(device: gs.Device) -> None:
 
 def run_memory(device: gs.Device) -> None:
     """Measure the peak memory of making and fitting a model, beyond the caller's own X."""
-    print("peak memory of GLM and fit, 2,000,000 x 50, as a multiple of X")
+    print("peak memory of GLM and fit, 1,000,000 x 100, as a multiple of X")
     if sys.platform != "linux":
         measure.row("gpustat", "needs Linux")
         return

@@ -31,7 +31,7 @@ typedef struct {
 #if GS_CUTS
 #define OWN_SETTING(settings, data, which) (settings)[GS_CLASS_SETTINGS * (uint)(data).y + (which)]
 #else
-#define OWN_SETTING(settings, data, which) (settings)[0]
+#define OWN_SETTING(settings, data, which) (settings)[(which) % 2]
 #endif
 #define ROW_TERMS(data, sum, settings)                                                             \
     weighted_terms(data, sum, OWN_SETTING(settings, data, 0), OWN_SETTING(settings, data, 1),      \

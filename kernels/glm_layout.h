@@ -6,8 +6,8 @@
  * same way. Rows past the last are zero.
  *
  * A block of coefficients is the constant's, then one per column. A vector is a block for each
- * linear predictor, then its settings. Those are one number, or for an ordinal model three for each
- * class: the `setting`, `lower` and `upper` of kernels/math/glm/row.h.
+ * linear predictor, then its settings. Those are the `setting` and `lower` of
+ * kernels/math/glm/row.h, or for an ordinal model those two and `upper` for each class.
  *
  * A pass gives, for each vector, the value and then its derivatives: by each block, then by each
  * extra parameter. */
@@ -24,7 +24,7 @@
 #define GS_COLUMN_TOTALS 2
 
 #define GS_CLASS_SETTINGS 3
-#define GS_SETTINGS(cuts) ((cuts) ? GS_CLASS_SETTINGS * ((cuts) + 1) : 1)
+#define GS_SETTINGS(cuts) ((cuts) ? GS_CLASS_SETTINGS * ((cuts) + 1) : 2)
 
 /* Where a row's first column is; the next is GS_TILE_ROWS further on. */
 GS_INLINE uint64_t gs_row_start(uint64_t row, uint64_t columns) {

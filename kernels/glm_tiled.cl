@@ -6,7 +6,7 @@
  * Options: GS_COLUMNS (equal to `columns`), and those of glm_batch.h. */
 #include "kernels/glm_batch.h"
 
-#define OWNED ((GS_COLUMNS + SLICES - 1) / SLICES)
+#define OWNED (GS_COLUMNS ? (GS_COLUMNS + SLICES - 1) / SLICES : 1)
 
 GS_KERNEL void glm_tiled(GLM_DATA, global total *restrict partials, uint chains,
                          global const real *restrict coefficients, uint columns) {

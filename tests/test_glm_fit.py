@@ -1,9 +1,8 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from glm_support import assert_same_fit
 from scipy.special import expit
 from support import PRECISIONS, information, logistic_data, row_scores, with_ones
 
@@ -12,12 +11,6 @@ import gpustat as gs
 
 def fit(X, y, device, **options):
     return gs.GLM(X, y, "binomial", device=device, **options).fit()
-
-
-def assert_same_fit(params, bse, expected, errors):
-    """The estimates agree to within `errors` standard errors, and their errors as closely."""
-    np.testing.assert_array_less(np.abs(params - expected.params), errors * expected.bse)
-    np.testing.assert_allclose(bse, expected.bse, rtol=errors)
 
 
 @pytest.mark.parametrize("intercept", [True, False])

@@ -1,6 +1,5 @@
 """The likelihood and its derivatives, against NumPy, mpmath and the reference cases."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import mpmath

@@ -82,7 +82,7 @@ GS_INLINE gs_row gs_binomial_log_row(gs_row_input in) {
  * (y + shape) / (mu + shape) = e^t, with no difference of large terms. */
 GS_INLINE gs_row gs_negative_binomial_row(gs_row_input in) {
     real shape = in.setting, all = in.y + shape;
-    gs_chances of = gs_logit_chances(in.eta - gs_log(shape));
+    gs_chances of = gs_logit_chances(in.eta - in.lower);
     gs_row row = gs_counts_row(in.y, shape, of);
     real t = of.failure.log + gs_log1p(in.y / shape), rise = row.score / shape; /* e^t - 1 */
     row.expected = shape * of.success.chance;

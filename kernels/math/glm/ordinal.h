@@ -49,8 +49,11 @@ GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
     real start = is_reflected ? -b : a, end = is_reflected ? -a : b;
     gs_tail near = gs_normal_tail(start), far = gs_normal_tail(is_open ? start : end);
 
-    real risk = is_short ? gs_short_integral(gap, near.hazard + far.hazard, near.slope - far.slope)
-                         : near.log - far.log;
+    /* Far out, the tails' logs are nearly their densities', whose difference is exact. */
+    real fall =
+        start > 1 ? gap * (start + end) / 2 + gs_log(far.hazard / near.hazard) : near.log - far.log;
+    real risk =
+        is_short ? gs_short_integral(gap, near.hazard + far.hazard, near.slope - far.slope) : fall;
     real rise = is_short ? gs_short_integral(gap, near.slope + far.slope, near.bend - far.bend)
                          : far.hazard - near.hazard;
     real turn = is_short ? gs_short_integral(gap, near.bend + far.bend, 0) : far.slope - near.slope;

@@ -16,7 +16,7 @@ typedef struct {
     /* A negative binomial's shape, Tweedie's power, the barrier of a link that has a wall, or the
      * gap between an ordinal row's cutpoints. */
     real setting;
-    real lower, upper; /* those cutpoints, infinite at the ends */
+    real lower, upper; /* those cutpoints, infinite at the ends; or in `lower`, the shape's log */
 } gs_row_input;
 
 /* "Extra" is a negative binomial's shape, or an ordinal row's upper cutpoint. */

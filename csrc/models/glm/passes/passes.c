@@ -16,8 +16,9 @@ void gs_glm_settings(const gs_glm_design *design, const double *stored, double s
                      double *settings) {
     const double *extras = stored + gs_glm_coefficient_count(design);
     size_t cuts = gs_glm_cuts(design);
-    settings[0] =
-        design->family->distribution == GS_NEGATIVE_BINOMIAL ? extras[0] : design->setting;
+    bool has_own = design->family->distribution == GS_NEGATIVE_BINOMIAL;
+    settings[0] = has_own ? extras[0] : design->setting;
+    settings[1] = has_own ? log(extras[0]) : 0;
     for (size_t c = 0; cuts && c <= cuts; c++) {
         double lower = c > 0 ? extras[c - 1] : -INFINITY, upper = c < cuts ? extras[c] : INFINITY;
         double *own = settings + GS_CLASS_SETTINGS * c;

@@ -4,13 +4,17 @@
 #include "kernels/math/glm/multinomial.h"
 
 /* A setting that all rows share is read from one place, so that what depends on it alone is
- * computed once. */
+ * computed once. A shape is spread over the rows even so, or GCC does not vectorise its loop. */
+GS_INLINE bool is_spread(gs_distribution distribution) {
+    return distribution == GS_ORDINAL || distribution == GS_NEGATIVE_BINOMIAL;
+}
+
 GS_INLINE gs_row_input input_of(gs_distribution distribution, const gs_tile_input *input,
                                 real setting, const real *cuts, size_t i) {
     gs_row_input one = {.y = input->y[i], .eta = input->eta[i], .setting = setting};
     if (distribution == GS_BINOMIAL)
         one.trials = input->trials[i];
-    if (distribution == GS_ORDINAL) {
+    if (is_spread(distribution)) {
         one.setting = cuts[i];
         one.lower = cuts[GS_TILE_ROWS + i];
         one.upper = cuts[2 * (size_t)GS_TILE_ROWS + i];
@@ -70,6 +74,9 @@ static void find(const gs_glm_design *design, const gs_tile_input *input, gs_til
         return;
     }
     real cuts[GS_CLASS_SETTINGS * GS_TILE_ROWS];
+    if (design->family->distribution == GS_NEGATIVE_BINOMIAL)
+        for (size_t i = 0; i < GS_COUNT(cuts); i++)
+            cuts[i] = input->settings[i >= GS_TILE_ROWS];
     for (size_t i = 0; gs_glm_cuts(design) && i < GS_TILE_ROWS; i++)
         for (size_t which = 0; which < GS_CLASS_SETTINGS; which++)
             cuts[which * GS_TILE_ROWS + i] =

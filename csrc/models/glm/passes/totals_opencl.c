@@ -58,8 +58,8 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
  * block leaves registers for twice the columns, which pays once the steps are short. A narrow
  * multinomial takes more than a tile, so that all its work-items have a row to finish. */
 static size_t tiled_step_rows(const gs_glm_design *design, size_t blocks) {
-    size_t most =
-        design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / gs_next_power_of_two(blocks);
+    size_t slices = gs_next_power_of_two(gs_max(blocks, 2)); /* glm_batch.h adds them in pairs */
+    size_t most = design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / slices;
     for (size_t rows = most; rows >= LEAST_STEP_ROWS; rows /= 2) {
         size_t owned = blocks == 1 && rows / 2 <= LEAST_STEP_ROWS ? 2 * OWNED : OWNED;
         if (design->columns <= GS_GROUP_SIZE / rows * (blocks > BATCH_CHAINS ? owned / 2 : owned))
