@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import special, stats
 from support import with_ones
@@ -130,6 +131,22 @@ def simulate(kind, rows=300, columns=3, sides=(), classes=4, seed=0):
 
 
 ALL_SIDES = ("offset", "exposure", "weights", "freq_weights")
+
+
+def policies(rows=400):
+    """Claim counts with predictors of each type, under an index that is not the positions."""
+    rng = np.random.default_rng(0)
+    columns = {
+        "age": rng.integers(18, 80, rows),
+        "zone": rng.choice(["north", "south", "east"], rows),
+        "urban": rng.random(rows) < 0.4,
+        "band": rng.integers(1, 4, rows),
+        "years": rng.uniform(0.2, 3, rows),
+        "agent": rng.choice(list("abcdefghijklmnop"), rows),
+    }
+    data = pd.DataFrame(columns, index=rng.permutation(rows) + 1000)
+    rate = np.exp(0.8 - 0.01 * data.age + 0.3 * (data.zone == "south") + 0.2 * data.urban)
+    return data.assign(claims=rng.poisson(rate * data.years))
 
 
 def derivatives(function, point, step=1e-3):

@@ -45,15 +45,16 @@ static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) 
         model->design.setting = barrier * unit;
         GS_TRY(run(s, sqrt(barrier * unit) / 10, SIZE_MAX, call));
         model->design.setting = 0;
-        if (s->outcome != GS_FIT_CONVERGED)
+        if (s->outcome == GS_FIT_UNFINISHED)
             return GS_OK;
-        if (stage == 1 || stage == stages) {
+        if (s->outcome == GS_FIT_CONVERGED && (stage == 1 || stage == stages)) {
             GS_TRY(try_inside(s, saved, call));
             if (s->outcome == GS_FIT_CONVERGED)
                 return GS_OK;
         }
     }
-    s->outcome = GS_FIT_ON_WALL;
+    if (s->outcome != GS_FIT_SEPARATED)
+        s->outcome = GS_FIT_ON_WALL;
     return GS_OK;
 }
 
@@ -77,14 +78,17 @@ gs_status gs_search_with_shape(gs_glm_search *s, gs_call *call) {
         GS_TRY(gs_glm_best_shape(&objective->model, gs_objective_store(objective, s->maximum.point),
                                  0, &s->shape, call));
         double before = move, change = fabs(log(s->shape.value / objective->shape));
-        move = change == 0 ? 0 : change / fmin(s->shape.error / s->shape.value, 1);
+        double error =
+            s->shape.error * sqrt(objective->model.sides.weight_unit); /* at weights near 1 */
+        move = change == 0 ? 0 : change / fmin(error / s->shape.value, 1);
         objective->shape = s->shape.value;
         if (round == 0)
             continue;
-        if (s->outcome != GS_FIT_CONVERGED)
+        if (s->outcome == GS_FIT_UNFINISHED)
             return GS_OK;
         if (move <= tolerance || (move < 0.01 && move > before / 2)) { /* the rest is rounding */
-            s->outcome = s->shape.is_unbounded ? GS_FIT_EQUIDISPERSED : GS_FIT_CONVERGED;
+            if (s->outcome == GS_FIT_CONVERGED && s->shape.is_unbounded)
+                s->outcome = GS_FIT_EQUIDISPERSED;
             return GS_OK;
         }
     }
