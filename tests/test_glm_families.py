@@ -224,3 +224,23 @@ def test_tweedie_has_no_likelihood():
             method(problem.params)
     with pytest.raises(ValueError, match="no posterior"):
         model.sample()
+
+
+@pytest.mark.parametrize("kind", ["gamma-log", "negative_binomial-log"])
+@pytest.mark.parametrize("shape", [1e-3, 2.5, 1e8])
+def test_many_distinct_weights_or_counts_lose_no_digits(kind, shape):
+    """Their terms are condensed for the whole model, and not in its small parts."""
+    rng = np.random.default_rng(0)
+    spread = np.exp(rng.uniform(-2, 12, 6000))
+    mild = rng.gamma(2, size=6000)
+    y, weights = (mild, spread / 100) if kind == "gamma-log" else (spread // 1, mild)
+
+    def totals(rows):
+        sides = {"weights": weights[rows], "offset": np.log(y[rows] + 1e-6), "device": "cpu"}
+        model = gs.GLM(np.empty((6000, 0))[rows], y[rows], kind.split("-")[0], **sides)
+        value, gradient = model.value_and_grad([0, shape])
+        return value, gradient[1], model.hessian([0, shape])[1, 1]
+
+    parts = np.array([totals(rows) for rows in np.arange(6000).reshape(20, -1)])
+    gaps = np.abs(totals(slice(None)) - parts.sum(axis=0))
+    np.testing.assert_array_less(gaps, 1e-12 * np.abs(parts).sum(axis=0))

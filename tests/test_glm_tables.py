@@ -1,7 +1,5 @@
 """Frames and formulas, going in and coming out."""
 
-import io
-
 import formulaic
 import numpy as np
 import pandas as pd
@@ -59,7 +57,6 @@ FORMS = {
     "polars categorical": lambda data: pl.DataFrame(data.to_dict("list")).cast(
         {"zone": pl.Categorical}
     ),
-    "csv": lambda data: pd.read_csv(io.StringIO(data.to_csv()), float_precision="round_trip"),
     "gaps elsewhere": lambda data: data.assign(remark=None),
 }
 

@@ -3,6 +3,7 @@
 #define GS_TESTS_CHECK_H
 
 #include "array/dtype.h"
+#include "models/glm/family.h"
 
 /* Records a failure and goes on. Evaluates to the condition. */
 #define CHECK(condition) check_that((condition), #condition, __FILE__, __LINE__)
@@ -18,6 +19,14 @@ static inline bool can_store(gs_device *device, gs_dtype dtype) {
     return gs_check_dtype(device, dtype, &record) == GS_OK;
 }
 
+/* With its default link. */
+static inline const gs_family *family_of(gs_distribution distribution) {
+    const gs_family *family = gs_families;
+    while (family->distribution != distribution)
+        family++;
+    return family;
+}
+
 void test_elementary_double(void);
 void test_elementary_single(void);
 void test_philox(void);
@@ -26,5 +35,6 @@ void test_threads(void);
 void test_adaptation(void);
 void test_arrays(gs_device *device);
 void test_glm(gs_device *device);
+void test_families(gs_device *device);
 
 #endif

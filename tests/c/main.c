@@ -29,8 +29,10 @@ static void test_device(gs_device *device, const char *only) {
            device->has_float64 ? "with" : "without");
     if (strcmp(only, "glm") != 0)
         test_arrays(device);
-    if (strcmp(only, "arrays") != 0)
+    if (strcmp(only, "arrays") != 0) {
         test_glm(device);
+        test_families(device);
+    }
     CHECK(device->bytes_in_use == 0);
 }
 

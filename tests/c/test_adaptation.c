@@ -1,5 +1,6 @@
 /* The warm-up must recover from a first metric that is far off. */
 #include <math.h>
+#include <string.h>
 
 #include "check.h"
 #include "infer/sampler.h"
@@ -34,23 +35,24 @@ static gs_status evaluate(void *model, size_t count, const double *points, doubl
     return GS_OK;
 }
 
+static void report(void *model, const double *point, double *draw) {
+    memcpy(draw, point, ((const walk *)model)->size * sizeof *draw);
+}
+
 static void check_recovery(walk w, double most_steps) {
     size_t n = w.size, draws = (size_t)CHAINS * DRAWS;
     gs_arena arena = {0};
     gs_maximum mode = {.point = gs_arena_doubles(&arena, n)};
     mode.root = gs_arena_doubles(&arena, n * n);
-    gs_map identity = gs_map_take(&arena, n, n);
     gs_sampling settings = {CHAINS, 300, DRAWS, 0.8, 7, NULL, NULL};
     settings.draws_out = gs_arena_doubles(&arena, draws * n);
     settings.stats_out = gs_arena_doubles(&arena, draws * GS_STAT_COUNT);
     REQUIRE(gs_arena_check(&arena, &record));
-    for (size_t j = 0; j < n; j++) {
-        mode.root[j * n + j] = identity.factor[j] = 1;
-        identity.source[j] = j;
-    }
-    gs_target target = {.size = n, .model = &w, .evaluate = evaluate};
+    for (size_t j = 0; j < n; j++)
+        mode.root[j * n + j] = 1;
+    gs_target target = {.size = n, .model = &w, .evaluate = evaluate, .report = report};
     gs_sampler *sampler;
-    REQUIRE(gs_sampler_create(&target, &mode, &identity, &settings, &arena, &sampler, &record));
+    REQUIRE(gs_sampler_create(&target, &mode, &settings, &arena, &sampler, &record));
     REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
 
     double steps = 0, squares = 0;

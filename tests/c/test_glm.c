@@ -1,4 +1,4 @@
-/* Every pass of a model on small inputs, for the sanitizers and for oclgrind. */
+/* Every pass of a logistic model on small inputs, for the sanitizers and for oclgrind. */
 #include <float.h>
 #include <math.h>
 
@@ -6,7 +6,9 @@
 #include "check.h"
 #include "infer/random.h"
 #include "models/glm/fit/fit.h"
+#include "models/glm/likelihood.h"
 #include "models/glm/posterior.h"
+#include "models/glm/rows/results.h"
 
 enum { MOST_VECTORS = 5, MOST_HESSIAN = 130 };
 
@@ -40,15 +42,15 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
     for (size_t j = 0; j < columns; j++)
         runs[j] = (gs_run){(const char *)&p->x[1 + j], (ptrdiff_t)(size * sizeof(double)),
                            GS_FLOAT64, false};
-    gs_run offset = gs_packed_run(p->offset, GS_FLOAT64);
-    gs_glm_input input = {.device = device,
-                          .family = gs_families,
-                          .storage = storage,
-                          .intercept = true,
-                          .x = {rows, columns, NULL, runs, NULL},
-                          .y = gs_packed_run(p->y, GS_FLOAT64),
-                          .offset = columns % 2 ? &offset : NULL};
-    for (size_t i = 0; !input.offset && i < rows; i++)
+    gs_run y = gs_packed_run(p->y, GS_FLOAT64), offset = gs_packed_run(p->offset, GS_FLOAT64);
+    gs_glm_input input = {
+        .device = device,
+        .family = family_of(GS_BERNOULLI),
+        .storage = storage,
+        .intercept = true,
+        .x = {.rows = rows, .columns = columns, .runs = runs},
+        .sides = {[GS_SIDE_Y] = &y, [GS_SIDE_OFFSET] = columns % 2 ? &offset : NULL}};
+    for (size_t i = 0; !input.sides[GS_SIDE_OFFSET] && i < rows; i++)
         p->offset[i] = 0;
     REQUIRE(gs_glm_init(&p->model, &input, &record));
 }
@@ -76,7 +78,7 @@ static int misses(const problem *p, double difference) {
 static void check_totals(problem *p, size_t count) {
     size_t size = p->columns + 1;
     double values[MOST_VECTORS], *gradients = gs_arena_doubles(&p->arena, count * size);
-    REQUIRE(gs_glm_value_and_gradient(&p->model, (gs_glm_query){count, p->parameters, NULL}, values,
+    REQUIRE(gs_glm_value_and_gradient(&p->model, &p->model.to_stored, count, p->parameters, values,
                                       gradients, &record));
     int wrong = 0;
     for (size_t vector = 0; vector < count; vector++) {
@@ -95,11 +97,10 @@ static void check_totals(problem *p, size_t count) {
 
 static void check_rows_and_hessian(problem *p) {
     size_t size = p->columns + 1;
-    gs_glm_query query = {1, p->parameters, NULL};
     double *scores = gs_arena_doubles(&p->arena, p->rows);
     double *hessian = gs_arena_doubles(&p->arena, size * size);
-    REQUIRE(gs_glm_row_scores(&p->model, query, scores, &record));
-    REQUIRE(gs_glm_hessians(&p->model, query, hessian, &record));
+    REQUIRE(gs_glm_row_results(&p->model, GS_ROW_SCORES, 1, p->parameters, scores, &record));
+    REQUIRE(gs_glm_hessians(&p->model, &p->model.to_stored, 1, p->parameters, hessian, &record));
     int wrong = 0;
     for (size_t row = 0; row < p->rows; row++) {
         const double *x = p->x + row * size;
@@ -118,19 +119,21 @@ static void check_inference(gs_device *device) {
     enum { SIZE = 4, DRAWS = 300, CHAINS = 3 };
     problem p;
     make_problem(&p, device, GS_FLOAT64, 2000, SIZE - 1);
-    double estimates[SIZE], errors[SIZE], covariance[SIZE * SIZE];
-    gs_standing standing[SIZE];
-    gs_glm_estimate fit = {0, 0, 0, estimates, errors, covariance, standing};
-    REQUIRE(gs_glm_fit(&p.model, 1e-8, 100, &fit, &record));
-    CHECK(fit.outcome == GS_CONVERGED);
+    double estimates[SIZE], errors[SIZE], root[SIZE * SIZE] = {0};
+    gs_standing standing[SIZE] = {0};
+    gs_glm_estimate fit = {
+        .parameters = estimates, .standing = standing, .root = root, .errors = errors};
+    REQUIRE(gs_glm_fit(&p.model, &(gs_fit_options){.tolerance = 1e-8, .most_steps = 100}, &fit,
+                       &record));
+    CHECK(fit.outcome == GS_FIT_CONVERGED);
 
     gs_prior priors[SIZE];
-    for (size_t j = 0; j < SIZE; j++)
-        priors[j] = gs_glm_default_prior(&p.model, j);
+    const bool at_means[SIZE] = {true};
+    gs_glm_default_priors(&p.model, priors);
     double draws[CHAINS * DRAWS][SIZE], stats[GS_STAT_COUNT * CHAINS * DRAWS];
     gs_sampling settings = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats};
     gs_sampler *sampler;
-    REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, true}, &settings, &p.arena,
+    REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means}, &settings, &p.arena,
                                  &sampler, standing, &record));
     REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
     for (size_t j = 0; j < SIZE; j++) {

@@ -13,18 +13,17 @@ static gs_curve factor_of(const gs_glm *model, const double *stored) {
 }
 
 /* Turns a pass's totals into the log-likelihood's, and gives the saturated part. */
-static gs_status complete(const gs_glm *model, const double *stored, double *totals,
-                          gs_curve *saturated, gs_call *call) {
+static gs_curve complete(const gs_glm *model, const double *stored, double *totals) {
     size_t count = gs_glm_total_count(&model->design);
     gs_curve factor = factor_of(model, stored);
-    GS_TRY(gs_saturated_sum(&model->saturated, gs_glm_shape(model, stored), saturated, call));
+    gs_curve saturated = gs_saturated_sum(&model->saturated, gs_glm_shape(model, stored));
     double by_precision = factor.slope == 0 ? 0 : factor.slope * totals[GS_VALUE_TOTAL];
     for (size_t i = 0; i < count; i++)
         totals[i] *= factor.value;
-    totals[GS_VALUE_TOTAL] += saturated->value;
+    totals[GS_VALUE_TOTAL] += saturated.value;
     if (gs_has_shape(model->design.family))
-        totals[count - 1] += by_precision + saturated->slope;
-    return GS_OK;
+        totals[count - 1] += by_precision + saturated.slope;
+    return saturated;
 }
 
 gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_stored, size_t count,
@@ -41,8 +40,7 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sto
         gs_sparse_apply(to_stored, points + i * to_stored->inputs, stored + i * size);
     status = gs_glm_totals(&model->design, count, stored, totals, call);
     for (size_t i = 0; status == GS_OK && i < count; i++, totals += each) {
-        gs_curve saturated;
-        status = complete(model, stored + i * size, totals, &saturated, call);
+        complete(model, stored + i * size, totals);
         values[i] = totals[GS_VALUE_TOTAL];
         gs_sparse_pull(to_stored, totals + GS_CONSTANT_TOTAL, gradients + i * to_stored->inputs);
     }
@@ -64,13 +62,12 @@ static gs_status add_shape(const gs_glm *model, const double *stored, bool is_ex
     double *totals = gs_arena_doubles(arena, n + 1), *row = matrix + last * n;
     GS_TRY(gs_arena_check(arena, call));
     GS_TRY(gs_glm_totals(&model->design, 1, stored, totals, call));
-    gs_curve factor = factor_of(model, stored), saturated;
+    gs_curve factor = factor_of(model, stored);
     for (size_t j = 0; j < last; j++)
         matrix[j * n + last] = row[j] =
             is_exact ? row[j] - factor.slope * totals[GS_CONSTANT_TOTAL + j] : 0;
     row[last] += factor.bend * totals[GS_VALUE_TOTAL];
-    GS_TRY(complete(model, stored, totals, &saturated, call));
-    row[last] += saturated.bend;
+    row[last] += complete(model, stored, totals).bend;
     if (!is_exact)
         row[last] = fabs(row[last]) + fabs(totals[n]) / stored[last];
     return GS_OK;

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "backend/cpu/threads.h"
+#include "models/glm/condense.h"
 
 static const double half_log_two_pi = 0.9189385332046728;
 
@@ -150,7 +150,7 @@ static gs_status count_keys(gs_saturated *s, const gs_sides *sides, size_t rows,
         s->totals[*place] += times;
     }
     gs_arena_free(&scratch);
-    return status;
+    return status == GS_OK ? gs_condense(s->keys, s->totals, &s->count, call) : status;
 }
 
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
@@ -173,42 +173,16 @@ gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design
     return gs_has_shape(family) ? count_keys(saturated, sides, design->rows, arena, call) : GS_OK;
 }
 
-enum { LEAST_TASK_KEYS = 512, MOST_TASKS = 256 };
-
-typedef struct {
-    const gs_saturated *saturated;
-    double shape;
-    size_t task_keys;
-    gs_curve *parts;
-} summation;
-
-static void sum_task(void *context, size_t task, size_t worker) {
-    (void)worker;
-    const summation *job = context;
-    const gs_saturated *s = job->saturated;
-    gs_curve of_shape = stirling_error(job->shape), sum = {0};
-    for (size_t i = task * job->task_keys; i < gs_min((task + 1) * job->task_keys, s->count); i++) {
-        gs_curve term = term_of(s->family, s->keys[i], job->shape, of_shape);
-        sum.value += s->totals[i] * term.value;
-        sum.slope += s->totals[i] * term.slope;
-        sum.bend += s->totals[i] * term.bend;
-    }
-    job->parts[task] = sum;
-}
-
-gs_status gs_saturated_sum(const gs_saturated *saturated, double shape, gs_curve *sum,
-                           gs_call *call) {
-    *sum = (gs_curve){saturated->count && !(shape > 0) ? NAN : saturated->constant, 0, 0};
+gs_curve gs_saturated_sum(const gs_saturated *saturated, double shape) {
     if (saturated->count == 0 || !(shape > 0))
-        return GS_OK;
-    gs_curve parts[MOST_TASKS];
-    size_t task_keys = gs_max(LEAST_TASK_KEYS, gs_divide_up(saturated->count, MOST_TASKS));
-    size_t tasks = gs_divide_up(saturated->count, task_keys);
-    GS_TRY(gs_parallel(tasks, sum_task, &(summation){saturated, shape, task_keys, parts}, call));
-    for (size_t task = 0; task < tasks; task++) {
-        sum->value += parts[task].value;
-        sum->slope += parts[task].slope;
-        sum->bend += parts[task].bend;
+        return (gs_curve){saturated->count ? NAN : saturated->constant, 0, 0};
+    gs_curve of_shape = stirling_error(shape), sum = {0};
+    for (size_t i = 0; i < saturated->count; i++) {
+        gs_curve term = term_of(saturated->family, saturated->keys[i], shape, of_shape);
+        sum.value += saturated->totals[i] * term.value;
+        sum.slope += saturated->totals[i] * term.slope;
+        sum.bend += saturated->totals[i] * term.bend;
     }
-    return GS_OK;
+    sum.value += saturated->constant;
+    return sum;
 }

@@ -15,7 +15,7 @@ typedef struct {
 } gs_curve;
 
 /* A row's saturated term depends on its key: a negative binomial's y, or a gamma's weight. Rows
- * with the same key are counted together. */
+ * with the same key are counted together, and many keys are condensed to a few. */
 typedef struct {
     const gs_family *family;
     double constant;
@@ -29,8 +29,7 @@ gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design
 gs_curve gs_precision(const gs_family *family, double shape);
 
 /* Over all the rows, with the constant. */
-gs_status gs_saturated_sum(const gs_saturated *saturated, double shape, gs_curve *sum,
-                           gs_call *call);
+gs_curve gs_saturated_sum(const gs_saturated *saturated, double shape);
 
 /* One row's part of the constant, and of the rest. Both are 0 for a row that does not count. */
 double gs_row_constant(const gs_family *family, const gs_sides *sides, size_t row);

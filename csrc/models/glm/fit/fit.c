@@ -79,8 +79,7 @@ static gs_status report_likelihood(fitter *f, bool has_searched_shape, gs_call *
         s->shape = (gs_shape_estimate){objective->shape, NAN, false};
 
     double shape = s->shape.value, half_deviance = fmax(-value * model->sides.weight_unit, 0);
-    gs_curve saturated;
-    GS_TRY(gs_saturated_sum(&model->saturated, shape, &saturated, call));
+    gs_curve saturated = gs_saturated_sum(&model->saturated, shape);
     f->estimate->deviance = 2 * half_deviance;
     f->estimate->log_likelihood =
         shape > 0 && shape < INFINITY

@@ -30,8 +30,7 @@ typedef struct {
     gs_fit_outcome outcome;
     size_t steps;
     double log_likelihood, deviance;
-    double
-        freedom; /* the coefficients and cutpoints that were estimated, or their effective number */
+    double freedom; /* the estimated coefficients and cutpoints, or their effective number */
     double shape_error;
     double *parameters;
     gs_standing *standing;

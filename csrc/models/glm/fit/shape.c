@@ -27,7 +27,7 @@ static void add_shape_terms(const void *context, const gs_glm_tile *tile, double
 /* The derivatives of the log-likelihood; not its value. */
 static gs_status differentiate(const profile *p, double shape, gs_curve *curve, gs_call *call) {
     double sums[] = {p->pass_value, 0}; /* a gamma's precision is its shape */
-    GS_TRY(gs_saturated_sum(&p->model->saturated, shape, curve, call));
+    *curve = gs_saturated_sum(&p->model->saturated, shape);
     if (p->rows.eta) {
         p->rows.settings[0] = shape;
         GS_TRY(gs_glm_sum_rows(&p->rows, add_shape_terms, NULL, 2, sums, call));

@@ -1,0 +1,74 @@
+/* Within each octave, f is its interpolant at Chebyshev's points, so the keys there matter only
+ * through their Chebyshev moments. */
+#include "models/glm/condense.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/arena.h"
+
+/* The axis is three half-widths from an octave's middle, so each point gains a factor of 5.8. */
+enum { POINTS = 22 };
+
+enum {
+    LEAST_EXPONENT = DBL_MIN_EXP - DBL_MANT_DIG,
+    OCTAVES = DBL_MAX_EXP - LEAST_EXPONENT + 1,
+    LEAST_KEYS = 512,
+};
+
+typedef struct {
+    bool is_used;
+    double moments[POINTS];
+} octave;
+
+static void add_key(octave *octaves, double key, double total) {
+    int exponent;
+    double place = 4 * frexp(key, &exponent) - 3, before = total * place, term = total;
+    octave *own = &octaves[exponent - LEAST_EXPONENT];
+    own->is_used = true;
+    for (int k = 0; k < POINTS; k++) {
+        own->moments[k] += term;
+        double next = 2 * place * term - before;
+        before = term;
+        term = next;
+    }
+}
+
+static void write_points(const octave *own, int exponent, double *keys, double *totals) {
+    for (int j = 0; j < POINTS; j++) {
+        double angle = M_PI * (j + 0.5) / POINTS, total = own->moments[0];
+        for (int k = 1; k < POINTS; k++)
+            total += 2 * own->moments[k] * cos(k * angle);
+        keys[j] = ldexp((cos(angle) + 3) / 4, exponent);
+        totals[j] = total / POINTS;
+    }
+}
+
+gs_status gs_condense(double *keys, double *totals, size_t *count, gs_call *call) {
+    if (*count < LEAST_KEYS)
+        return GS_OK;
+    gs_arena arena = {0};
+    octave *octaves = gs_arena_take(&arena, OCTAVES, sizeof *octaves);
+    GS_TRY(gs_arena_check(&arena, call));
+    double at_zero = 0;
+    for (size_t i = 0; i < *count; i++)
+        if (keys[i] > 0)
+            add_key(octaves, keys[i], totals[i]);
+        else
+            at_zero += totals[i];
+    size_t needed = 1;
+    for (int at = 0; at < OCTAVES; at++)
+        needed += octaves[at].is_used ? POINTS : 0;
+    if (needed < *count) {
+        keys[0] = 0;
+        totals[0] = at_zero;
+        *count = at_zero > 0;
+        for (int at = 0; at < OCTAVES; at++)
+            if (octaves[at].is_used) {
+                write_points(&octaves[at], at + LEAST_EXPONENT, keys + *count, totals + *count);
+                *count += POINTS;
+            }
+    }
+    gs_arena_free(&arena);
+    return GS_OK;
+}

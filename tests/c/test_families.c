@@ -1,0 +1,109 @@
+/* The kernels' paths for shapes, cutpoints and classes, with every side array. The answers are the
+ * CPU's in float64, which the Python tests hold to SciPy's. */
+#include <float.h>
+#include <math.h>
+
+#include "check.h"
+#include "infer/random.h"
+#include "models/glm/likelihood.h"
+#include "models/glm/rows/results.h"
+
+enum { VECTORS = 3, MOST_HESSIAN = 60 };
+
+typedef struct {
+    gs_distribution distribution;
+    size_t rows, columns, classes;
+} shape;
+
+/* Multiples of `step` from `least` on, of which there are `choices`. */
+static gs_run draw_run(gs_arena *arena, gs_random *random, size_t count, double least, double step,
+                       size_t choices) {
+    double *values = gs_arena_doubles(arena, count);
+    REQUIRE(gs_arena_check(arena, &record));
+    for (size_t i = 0; i < count; i++)
+        values[i] = least + step * floor((double)choices * gs_random_uniform(random));
+    return gs_packed_run(values, GS_FLOAT64);
+}
+
+static void make_model(gs_glm *model, shape s, gs_device *device, gs_dtype storage) {
+    gs_arena arena = {0};
+    gs_random random = {5, s.columns, 0};
+    size_t width = s.distribution == GS_MULTINOMIAL ? s.classes - 1 : 1;
+    gs_run *runs = gs_arena_take(&arena, s.columns, sizeof *runs);
+    gs_run y = draw_run(&arena, &random, s.rows, 0, 1, s.classes ? s.classes : 4);
+    gs_run trials = draw_run(&arena, &random, s.rows, 3, 1, 3);
+    gs_run weights = draw_run(&arena, &random, s.rows, 0, 0.5, 4);
+    gs_run offset = draw_run(&arena, &random, s.rows * width, -0.5, 0.125, 8);
+    for (size_t j = 0; j < s.columns; j++)
+        runs[j] = draw_run(&arena, &random, s.rows, -0.5, 0.0625, 16);
+    gs_glm_input input = {
+        .device = device,
+        .family = family_of(s.distribution),
+        .storage = storage,
+        .intercept = s.distribution != GS_ORDINAL,
+        .classes = s.classes,
+        .x = {.rows = s.rows, .columns = s.columns, .runs = runs},
+        .sides = {[GS_SIDE_Y] = &y,
+                  [GS_SIDE_TRIALS] = s.distribution == GS_BINOMIAL ? &trials : NULL,
+                  [GS_SIDE_WEIGHTS] = &weights,
+                  [GS_SIDE_OFFSET] = &offset}};
+    REQUIRE(gs_glm_init(model, &input, &record));
+    gs_arena_free(&arena);
+}
+
+/* The values, the gradients, the scores, and for a small model a Hessian and sums of squares. */
+static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
+    const gs_glm_design *design = &model->design;
+    size_t size = gs_glm_size(model), first_extra = size - design->extras;
+    size_t scores = design->rows * design->predictors, is_small = size <= MOST_HESSIAN;
+    *count = VECTORS * (1 + size) + scores + is_small * (size * size + design->rows);
+    double *points = gs_arena_doubles(arena, VECTORS * (size + 1));
+    double *results = gs_arena_doubles(arena, *count), *next = results + VECTORS * (1 + size);
+    REQUIRE(gs_arena_check(arena, &record));
+    for (size_t i = 0; i < VECTORS * size; i++)
+        points[i] = i % size < first_extra ? sin((double)i) / (double)(design->columns + 1)
+                                           : 0.5 * (double)(1 + i % size - first_extra);
+    REQUIRE(gs_glm_value_and_gradient(model, &model->to_stored, VECTORS, points, results,
+                                      results + VECTORS, &record));
+    REQUIRE(gs_glm_row_results(model, GS_ROW_SCORES, 1, points, next, &record));
+    if (is_small)
+        REQUIRE(gs_glm_hessians(model, &model->to_stored, 1, points, next + scores, &record));
+    if (is_small && design->family->distribution == GS_BINOMIAL) {
+        gs_glm_rows rows;
+        REQUIRE(gs_glm_rows_init(&rows, model, points, arena, &record));
+        REQUIRE(gs_glm_leverage(&rows, VECTORS, points, next + scores + size * size, &record));
+    }
+    return results;
+}
+
+static void check_shape(shape s, gs_device *device, gs_dtype storage) {
+    gs_device *cpu;
+    REQUIRE(gs_cpu_device(&cpu, &record));
+    gs_arena arena = {0};
+    gs_glm model, exact;
+    make_model(&model, s, device, storage);
+    make_model(&exact, s, cpu, GS_FLOAT64);
+    size_t count;
+    double *found = run_passes(&model, &arena, &count);
+    double *expected = run_passes(&exact, &arena, &count);
+    /* No term exceeds a few tens, so each row adds as many roundings. */
+    double tolerance = 64 * (storage == GS_FLOAT64 ? DBL_EPSILON : FLT_EPSILON) * (double)s.rows;
+    int wrong = 0;
+    for (size_t i = 0; i < count; i++)
+        wrong += !(fabs(found[i] - expected[i]) < tolerance);
+    CHECK(wrong == 0);
+    gs_glm_release(&model);
+    gs_glm_release(&exact);
+    gs_arena_free(&arena);
+}
+
+void test_families(gs_device *device) {
+    /* Narrow, tiled and wide rows for each kind of extra, then too many classes to fuse. */
+    const shape shapes[] = {{GS_BINOMIAL, 70, 3, 0},           {GS_NEGATIVE_BINOMIAL, 300, 2, 0},
+                            {GS_NEGATIVE_BINOMIAL, 37, 70, 0}, {GS_ORDINAL, 70, 2, 4},
+                            {GS_ORDINAL, 70, 2, 15},           {GS_ORDINAL, 35, 1100, 3},
+                            {GS_MULTINOMIAL, 150, 3, 3},       {GS_MULTINOMIAL, 37, 70, 7},
+                            {GS_MULTINOMIAL, 35, 1100, 3},     {GS_MULTINOMIAL, 70, 2, 11}};
+    for (size_t i = 0; i < GS_COUNT(shapes); i++)
+        check_shape(shapes[i], device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32);
+}
