@@ -146,7 +146,8 @@ def test_results_open_where_there_is_no_device(path, device):
         for fit in gs.load({str(path)!r}), pickle.load(open({str(pickled)!r}, "rb")):
             print(fit.predict({{"age": 40, "zone": "south"}})[0])
     """
-    found = run_python(script, OCL_ICD_VENDORS=path.parent, CUDA_VISIBLE_DEVICES="").split()
+    hidden = {"OCL_ICD_VENDORS": path.parent, "OCL_ICD_FILENAMES": None, "CUDA_VISIBLE_DEVICES": ""}
+    found = run_python(script, **hidden).split()
     assert list(map(float, found)) == [fit.predict({"age": 40, "zone": "south"})[0]] * 2
 
 

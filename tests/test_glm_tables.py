@@ -3,7 +3,6 @@
 import formulaic
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from glm_support import policies
@@ -11,6 +10,8 @@ from numpy.testing import assert_allclose
 from statsmodels.api import families
 
 import gpustat as gs
+
+pl = pytest.importorskip("polars")
 
 FORMULA = "claims ~ age + zone * urban + C(band)"
 

@@ -10,9 +10,9 @@ typedef enum { GS_PRIOR_FLAT, GS_PRIOR_NORMAL, GS_PRIOR_STUDENT, GS_PRIOR_GAMMA 
 
 typedef struct {
     gs_prior_kind kind;
-    double location, scale;
-    double shape;     /* Student's degrees of freedom, or the gamma's shape */
     bool is_positive; /* it is cut off at 0 */
+    double location, scale;
+    double shape; /* Student's degrees of freedom, or the gamma's shape */
 } gs_prior;
 
 /* The maps start from the likelihood's parameters. All of it must outlast the target. */

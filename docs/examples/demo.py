@@ -5,7 +5,6 @@ The data are in the public domain, and come with statsmodels.
 
 import time
 
-import pandas as pd
 from statsmodels.datasets import randhie
 
 import gpustat as gs
@@ -17,8 +16,7 @@ model = gs.GLM(X, saw_doctor, family="binomial", device=gs.devices()[0])
 print(f"Device: {model.device}")
 
 fit = model.fit()
-print(f"\nMaximum likelihood, {fit.nobs:,} rows: log-likelihood {fit.llf:.2f}")
-print(pd.DataFrame({"estimate": fit.params, "std. error": fit.bse}).round(4), end="\n\n")
+print(f"\n{fit.summary()}\n")
 
 start = time.perf_counter()
 posterior = model.sample(seed=1)

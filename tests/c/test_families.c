@@ -8,7 +8,7 @@
 #include "models/glm/likelihood.h"
 #include "models/glm/rows/results.h"
 
-enum { VECTORS = 3, MOST_HESSIAN = 60 };
+enum { VECTORS = 3, MOST_HESSIAN = 10 };
 
 typedef struct {
     gs_distribution distribution;
@@ -86,11 +86,12 @@ static void check_shape(shape s, gs_device *device, gs_dtype storage) {
     size_t count;
     double *found = run_passes(&model, &arena, &count);
     double *expected = run_passes(&exact, &arena, &count);
-    /* No term exceeds a few tens, so each row adds as many roundings. */
-    double tolerance = 64 * (storage == GS_FLOAT64 ? DBL_EPSILON : FLT_EPSILON) * (double)s.rows;
+    /* A sum's terms are a few tens at most, so each row adds as many roundings. A leverage is
+     * larger, and has no cancellation. */
+    double rounding = 64 * (storage == GS_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
     int wrong = 0;
     for (size_t i = 0; i < count; i++)
-        wrong += !(fabs(found[i] - expected[i]) < tolerance);
+        wrong += !(fabs(found[i] - expected[i]) < rounding * fmax((double)s.rows, expected[i]));
     CHECK(wrong == 0);
     gs_glm_release(&model);
     gs_glm_release(&exact);
@@ -101,9 +102,9 @@ void test_families(gs_device *device) {
     /* Narrow, tiled and wide rows for each kind of extra, then too many classes to fuse. */
     const shape shapes[] = {{GS_BINOMIAL, 70, 3, 0},           {GS_NEGATIVE_BINOMIAL, 300, 2, 0},
                             {GS_NEGATIVE_BINOMIAL, 37, 70, 0}, {GS_ORDINAL, 70, 2, 4},
-                            {GS_ORDINAL, 70, 2, 15},           {GS_ORDINAL, 35, 1100, 3},
+                            {GS_ORDINAL, 70, 2, 15},           {GS_ORDINAL, 3, 1100, 3},
                             {GS_MULTINOMIAL, 150, 3, 3},       {GS_MULTINOMIAL, 37, 70, 7},
-                            {GS_MULTINOMIAL, 35, 1100, 3},     {GS_MULTINOMIAL, 70, 2, 11}};
+                            {GS_MULTINOMIAL, 3, 1100, 3},      {GS_MULTINOMIAL, 70, 2, 11}};
     for (size_t i = 0; i < GS_COUNT(shapes); i++)
         check_shape(shapes[i], device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32);
 }

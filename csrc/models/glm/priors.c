@@ -46,10 +46,10 @@ static double off_centre(const gs_scaling *column) {
 static gs_prior extra_prior(const gs_glm *model) {
     double typical = gs_glm_first_shape(model);
     if (gs_glm_cuts(&model->design))
-        return (gs_prior){GS_PRIOR_NORMAL, model->summary.shift.mean, default_effect, 0, false};
+        return (gs_prior){GS_PRIOR_NORMAL, false, model->summary.shift.mean, default_effect, 0};
     if (model->design.family->distribution == GS_GAUSSIAN)
-        return (gs_prior){GS_PRIOR_GAMMA, 0, typical, 1, true};
-    return (gs_prior){GS_PRIOR_STUDENT, 0, default_shape * typical, 1, true};
+        return (gs_prior){GS_PRIOR_GAMMA, true, 0, typical, 1};
+    return (gs_prior){GS_PRIOR_STUDENT, true, 0, default_shape * typical, 1};
 }
 
 /* With no level, a coefficient may have to supply one, and cancel what the other columns' means
@@ -62,7 +62,7 @@ void gs_glm_default_priors(const gs_glm *model, gs_prior *priors) {
     for (size_t j = 0; is_bare && j < design->columns; j++)
         squares += pow(off_centre(&model->scaling[j]), 2);
     for (size_t i = 0; i < block; i++) {
-        gs_prior prior = {GS_PRIOR_NORMAL, centre, effect, 0, false};
+        gs_prior prior = {GS_PRIOR_NORMAL, false, centre, effect, 0};
         if (i != level) {
             const gs_scaling *column = &model->scaling[i - model->intercept];
             double others = is_bare ? fmax(squares - pow(off_centre(column), 2), 0) : 0;
