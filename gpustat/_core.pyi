@@ -181,6 +181,7 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     errors: NDArray[np.float64]
     root: NDArray[np.float64]
     hat: NDArray[np.float64]
+    witness: NDArray[np.float64]
     standing: NDArray[np.int32]  # ALIASED, RUNAWAY or neither, for each parameter
     llf: float
     deviance: float

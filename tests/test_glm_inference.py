@@ -198,6 +198,7 @@ def test_wald_tests(kind):
     for ours, theirs in [
         ((matrix, values), (matrix, values)),
         ("x1 = 0.1, x2 = 2 * x3", (matrix, values)),
+        ("-x1 == -1e-1, (x2 - x3) / 2 = x3 * .5", (matrix, values)),
         (matrix, matrix),
         (["x1", "x2 - 2*x3"], matrix),
         ("x1", matrix[:1]),
@@ -220,6 +221,12 @@ def test_likelihood_ratio_tests():
     chi2 = small.deviance - large.deviance
     for test in (large.lr_test(small), small.lr_test(large)):
         assert_allclose(tuple(test), [chi2, stats.chi2.sf(chi2, 2), 2])
+    for stranger in (
+        gs.GLM(X[:, 0] ** 2, y, "poisson"),
+        problem.model(X=X[:, 0], offset=X[:, 1] ** 2),
+    ):
+        with pytest.warns(gs.DataWarning, match="not nested"):
+            gs.GLM(X, y, stranger.family).fit().lr_test(stranger.fit())
     quasi = [gs.GLM(X[:, :k], y, "poisson").fit(scale="pearson") for k in (1, 3)]
     ratio = chi2 / 2 / quasi[1].scale
     assert_allclose(tuple(quasi[0].lr_test(quasi[1])), [ratio, stats.f.sf(ratio, 2, 296), 2])
@@ -233,6 +240,7 @@ def test_likelihood_ratio_tests():
         (large, "not nested"),
         (quasi[0], "only one"),
         (gs.GLM(X, y, "poisson").fit(firth=True), "plain fits"),
+        (small.model.fit(cov_type="HC1"), "robust"),
     ]:
         with pytest.raises(ValueError, match=message):
             large.lr_test(other)

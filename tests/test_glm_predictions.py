@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from glm_support import ALL_SIDES, DEFAULT_KINDS, KINDS, derivatives, simulate
+from glm_support import ALL_SIDES, DEFAULT_KINDS, KINDS, derivatives, policies, simulate
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from support import with_ones
@@ -96,3 +96,33 @@ def test_posterior_predictions_follow_each_draw(kind):
         below, through = (np.array([own.cdf(y - k) for own, y in pairs]) for k in (step, 0))
     shares = np.random.default_rng(0).uniform(below, through)
     assert stats.kstest(shares.ravel(), "uniform").pvalue > 1e-3
+
+
+@pytest.mark.parametrize("family", ["poisson", "ordinal"])
+@pytest.mark.parametrize("precision", ["double", "half"])
+@pytest.mark.parametrize("zone", ["east", "south"])
+def test_a_prediction_for_an_empty_cell_warns(family, precision, zone):
+    data = policies().assign(time=lambda d: 1.7e9 + 3600 * d.age)
+    is_empty = (data.zone == zone) & data.urban
+    model = gs.GLM.from_formula(
+        "band ~ zone * urban + time", data[~is_empty], family, dtype=precision
+    )
+    with pytest.warns(gs.DataWarning, match="rank deficient"):
+        fit = model.fit()
+    assert np.isfinite(fit.predict(data[~is_empty])).all(axis=None)
+    with pytest.warns(gs.DataWarning, match=f"prediction for row {np.argmax(is_empty)}, .* more"):
+        fit.predict(data)
+
+
+def test_new_outcomes_keep_their_weights():
+    data = policies()
+    fit = gs.GLM.from_formula("claims ~ band", data, weights="age").fit()
+    own = fit.predict(interval="prediction")
+    assert_allclose(fit.predict(data, interval="prediction"), own)
+    assert_allclose(fit.predict(data[["band"]], interval="prediction", weights=data.age), own)
+    with pytest.raises(ValueError, match="pass weights="):
+        fit.predict(data[["band"]], interval="prediction")
+    with pytest.raises(ValueError, match="weights are used only"):
+        fit.predict(data, weights=1)
+    with pytest.warns(UserWarning, match="5% interval"):
+        fit.conf_int(0.05)

@@ -125,9 +125,12 @@ def test_ways_to_give_a_binomial_outcome_agree():
         ("claims ~ age", {"trials": "n"}),
         ("cbind(claims, n - claims) ~ age", {}),
         ("claims + band ~ age", {}),
+        ("share ~ age", {"weights": "n"}),
     ]:
         fit = gs.GLM.from_formula(formula, data, "binomial", **options).fit()
-        pd.testing.assert_series_equal(fit.params, expected.params)
+        assert (*fit.params, fit.aic) == (*expected.params, expected.aic)
+    with pytest.raises(ValueError, match="y holds shares"):
+        gs.GLM.from_formula("share ~ age", data, "binomial", trials="n")
     words = data.assign(place=np.where(data.urban, "town", "country"))
     with pytest.raises(TypeError, match=r"classes=\[failure, success\]"):
         gs.GLM.from_formula("place ~ age", words, "binomial")
@@ -168,7 +171,7 @@ def test_formulas_see_the_callers_names_and_odd_columns():
 def test_a_term_is_tested_whole():
     fit = fit_to(policies())
     assert fit.wald_test("zone") == fit.wald_test("zone[T.north] = 0, zone[T.south] = 0")
-    assert fit.wald_test(["zone:urban", "C(band)"]).df == 4
+    assert fit.wald_test(["zone:urban", "C( band )"]).df == 4
 
 
 @pytest.mark.parametrize(
@@ -181,6 +184,9 @@ def test_a_term_is_tested_whole():
         ("claims ~ age | zone", "outcome ~ terms"),
         ("claims + age ~ zone", "must be one column"),
         ("claims ~ spline(age)", "spline"),
+        ("claims ~ I(age^2)", r"a power is written \*\*"),
+        ("claims ~ C(class)", "backticks"),
+        ("C(band, levels=[3, 2, 1]) ~ age", "classes="),
     ],
 )
 def test_bad_formulas(formula, message):
@@ -208,3 +214,84 @@ def test_an_array_makes_a_model_on_its_device(device):
     model = gs.asarray(X, device=device).glm(data.claims, "poisson", exposure=data.years)
     assert model.device == device
     assert_allclose(model.fit().params, fit_to(data, "claims ~ age + band").params, rtol=1e-9)
+
+
+@pytest.mark.parametrize("term", ["C(urban)", "I(~urban)", "C(flag)", "flag", "C(urban * 1)"])
+@pytest.mark.parametrize("dtype", [bool, int, float, object, "boolean", "category"])
+def test_new_flags_may_be_of_any_type(term, dtype):
+    data = policies().assign(flag=lambda d: d.urban * 1)
+    fit = fit_to(data, f"claims ~ {term}")
+    assert_allclose(fit.predict(data.astype({"urban": dtype, "flag": dtype})), fit.fittedvalues)
+
+
+def test_new_values_of_the_wrong_kind_are_refused():
+    data = policies()
+    fit = fit_to(data, "claims ~ I(band == 2) + urban")
+    with pytest.raises(TypeError, match="numbers in the column 'band', but row 0 has '2'"):
+        fit.predict({"band": "2", "urban": [True, False], "years": 1})
+    with pytest.raises(ValueError, match="urban has the unknown level 2"):
+        fit.predict({"band": 2, "urban": [1, 2], "years": 1})
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32"])
+def test_arithmetic_is_in_float64(dtype):
+    data = policies().assign(value=lambda d: d.age * 100_000, other=lambda d: d.band * 10**15)
+    formula = "claims ~ value + I(value**3) + I(value**-1) + value:other + C(band)"
+    fit = fit_to(data.astype({"value": dtype}), formula)
+    assert fit.params.equals(fit_to(data.astype({"value": "f8", "other": "f8"}), formula).params)
+    assert "C(band)[T.2]" in fit.names
+
+
+def test_a_categorical_keeps_its_categories_in_expressions():
+    data = policies()
+    levels = ["none", "unused", "mild", "bad"]
+    data["grade"] = pd.Categorical.from_codes(data.band.replace(1, 0), levels, ordered=True)
+    fit = fit_to(data, "claims ~ I(grade.cat.codes) + I(grade >= 'mild'):age")
+    expected = fit_to(data, "claims ~ I(band * (band > 1)) + I(band > 1):age")
+    new = data[data.band == 3].astype({"grade": str})
+    assert_allclose(fit.predict(new), expected.fittedvalues[new.index])
+    for term in ("C(grade.copy())", f"C(grade, levels={levels[:1] + levels[2:]})"):
+        with pytest.raises(ValueError, match="unknown level 'unused'"):
+            fit_to(data, f"claims ~ {term}").predict(new.assign(grade="unused"))
+
+
+def test_a_level_that_a_term_leaves_missing():
+    formula = "claims ~ pd.cut(age, [30, 50, 60, 200, 300])"
+    data = policies()
+    with pytest.raises(ValueError, match=f"NaN in row {np.argmax(data.age <= 30)},"):
+        gs.GLM.from_formula(formula, data)
+    with pytest.warns(gs.DataWarning, match="dropped"):
+        fit = gs.GLM.from_formula(formula, data, missing="drop").fit()
+    assert (fit.nobs, len(fit.params)) == ((data.age > 30).sum(), 3)
+
+
+def test_the_callers_rows_are_never_taken_for_constants(tmp_path):
+    data = policies(4000)
+    listed, matrix, edges = data.age.tolist(), data[["age", "band"]].to_numpy(), [30, 50]
+    fit = gs.GLM.from_formula("claims ~ log(listed) + C(np.digitize(age, edges))", data).fit()
+    edges[0] = 0
+    assert_allclose(fit.predict(data.assign(listed=listed)), fit.fittedvalues)
+    with pytest.raises(ValueError, match="no column 'listed'"):
+        fit.predict(data)
+    gs.GLM.from_formula("claims ~ I(matrix)", data).fit().save(tmp_path / "fit")
+    assert (tmp_path / "fit").stat().st_size < matrix.nbytes / 10
+    with pytest.raises(ValueError, match="'matrix', which holds the training rows"):
+        gs.load(tmp_path / "fit").predict(data)
+
+
+def test_an_offset_argument_replaces_the_formulas():
+    data = policies().assign(offset=lambda d: np.log(d.years))
+    fit = gs.GLM.from_formula("claims ~ sqrt(age) + offset(offset)", data, "poisson").fit()
+    assert_allclose(fit.predict(data), fit.fittedvalues)
+    for new in (None, data):
+        assert_allclose(fit.predict(new, offset=0), fit.fittedvalues / data.years)
+
+
+@pytest.mark.parametrize("term", ["day", "np.where(age > 50, 'old', 'young')"])
+def test_terms_that_are_not_numbers_need_c(term):
+    data = policies()
+    data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.band, "D")
+    with pytest.raises(TypeError, match=r"or write C\("):
+        fit_to(data, f"claims ~ {term}")
+    fit = fit_to(data, f"claims ~ C({term})")
+    assert_allclose(fit.predict(data.assign(day=data.day.dt.date)), fit.fittedvalues)

@@ -56,26 +56,29 @@ PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
     PyObject *parameters = zeros(n, 0, 1), *errors = parameters ? zeros(n, 0, 1) : NULL;
     PyObject *root = errors ? zeros(n, n, 2) : NULL;
     PyObject *hat = root ? zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
-    PyObject *standing = hat ? gs_py_new_standing(model) : NULL, *result = NULL;
+    PyObject *witness = hat ? zeros(model->design.columns + 1, 0, 1) : NULL;
+    PyObject *standing = witness ? gs_py_new_standing(model) : NULL, *result = NULL;
     if (standing) {
         gs_glm_estimate e = {.parameters = gs_py_data(parameters),
                              .standing = gs_py_data(standing),
                              .root = gs_py_data(root),
                              .errors = gs_py_data(errors),
-                             .hat = has_hat ? gs_py_data(hat) : NULL};
+                             .hat = has_hat ? gs_py_data(hat) : NULL,
+                             .witness = gs_py_data(witness)};
         gs_py_call call;
         gs_status status = gs_glm_fit(model, &options, &e, gs_py_begin(&call));
         if (gs_py_end(&call, status, gs_py_state_of(self)))
-            result = Py_BuildValue("{sOsOsOsOsOsdsdsdsdsisn}", "params", parameters, "errors",
-                                   errors, "root", root, "hat", hat, "standing", standing, "llf",
-                                   e.log_likelihood, "deviance", e.deviance, "freedom", e.freedom,
-                                   "shape_error", e.shape_error, "outcome", (int)e.outcome, "steps",
-                                   (Py_ssize_t)e.steps);
+            result = Py_BuildValue("{sOsOsOsOsOsOsdsdsdsdsisn}", "params", parameters, "errors",
+                                   errors, "root", root, "hat", hat, "witness", witness, "standing",
+                                   standing, "llf", e.log_likelihood, "deviance", e.deviance,
+                                   "freedom", e.freedom, "shape_error", e.shape_error, "outcome",
+                                   (int)e.outcome, "steps", (Py_ssize_t)e.steps);
     }
     Py_XDECREF(parameters);
     Py_XDECREF(errors);
     Py_XDECREF(root);
     Py_XDECREF(hat);
+    Py_XDECREF(witness);
     Py_XDECREF(standing);
     return result;
 }

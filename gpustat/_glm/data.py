@@ -69,6 +69,25 @@ def _read_outcome(rows: Rows, family: Family, y: Any) -> NDArray[Any]:
         raise TypeError(f"{error}; or name its two values, as classes=[failure, success]") from None
 
 
+def _count_successes(sides: dict[str, NDArray[Any]]) -> None:
+    """Turn R's shares with weights into counts with trials."""
+    y = sides["y"]
+    if y.dtype.kind != "f" or not len(y) or not 0 <= y.min() <= y.max() <= 1 or not (y % 1).any():
+        return
+    if "trials" in sides and sides["trials"].max() > 1:
+        raise ValueError(
+            "y holds shares, but with trials= it must count successes; multiply it by the trials, "
+            "or pass those as weights="
+        )
+    weights = sides.get("weights")
+    if "trials" in sides or weights is None or not 0 <= weights.min() <= weights.max() < np.inf:
+        return  # the core names what is wrong
+    sides["trials"] = sides.pop("weights").astype(np.float64)
+    counts = y * sides["trials"]
+    is_whole = np.isclose(counts, np.rint(counts), rtol=1e-6, atol=0)
+    sides["y"] = np.minimum(np.where(is_whole, np.rint(counts), counts), sides["trials"])
+
+
 @dataclass(frozen=True)
 class Data:
     """What the core makes a model from."""
@@ -123,4 +142,6 @@ class Data:
             )
             if "offset" in sides and len(found) > 1:
                 sides["offset"] = read_side(rows, family, "offset", sides["offset"]).reshape(-1)
+        elif family.name == "binomial":
+            _count_successes(sides)
         return cls(family, table, sides, rows)

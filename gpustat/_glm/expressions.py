@@ -1,6 +1,7 @@
 """What the Python in a formula reads, and whether it is safe to run from a file."""
 
 import ast
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,7 +9,7 @@ import numpy as np
 _FUNCTIONS = {
     *("C", "I", "Q", "Treatment", "Poly", "Sum", "Helmert", "Diff", "hashed", "lag"),
     *("bs", "cc", "cr", "cs", "poly", "center", "scale", "standardize"),
-    *("log", "log2", "log10", "exp", "exp2", "exp10", "offset", "abs"),
+    *("log", "log2", "log10", "exp", "exp2", "exp10", "sqrt", "offset", "abs"),
 }
 _NUMPY = {"where", "clip", "round", "digitize", "isin", "pi", "e", "inf"}
 _CONTRASTS = {"treatment", "SAS", "sum", "helmert", "diff", "poly", "custom"}
@@ -28,24 +29,47 @@ def _parse(code: str) -> tuple[ast.expr, dict[str, str]]:
     return ast.parse(sanitize_variable_names(code, {}, aliases), mode="eval").body, aliases
 
 
-def names_in(code: str) -> list[str]:
-    """List the names that an expression reads, but for those of the functions that it calls."""
-    tree, aliases = _parse(code)
-    called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    names = []
-    for node in ast.walk(tree):
-        match node:
-            case ast.Name(id=name) if id(node) not in called:
-                names.append(aliases.get(name, name))
-            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
-                names.append(name)
-    return names
+@dataclass
+class Uses:
+    """The names that some expressions read, and how."""
 
+    values: list[str] = field(default_factory=list)
+    functions: list[str] = field(default_factory=list)  # called by a plain name
+    computed: set[str] = field(default_factory=set)  # values that are not simply passed to C()
+    options: set[str] = field(default_factory=set)  # those in keyword arguments
+    whole: set[str] = field(default_factory=set)  # where an integer and a float differ
+    multiplied: set[str] = field(default_factory=set)
 
-def functions_in(code: str) -> list[str]:
-    """List the functions that an expression calls by a plain name."""
-    calls = [node.func for node in ast.walk(_parse(code)[0]) if isinstance(node, ast.Call)]
-    return [function.id for function in calls if isinstance(function, ast.Name)]
+    def add(self, code: str) -> None:
+        """Take in one more expression."""
+        tree, aliases = _parse(code)
+
+        def visit(node: ast.AST, marks: tuple[set[str], ...], is_coded: bool = False) -> None:
+            children = list(ast.iter_child_nodes(node))
+            match node:
+                case ast.Name(id=name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
+                    self.values.append(aliases.get(name, name))
+                    for names in marks if is_coded else (*marks, self.computed):
+                        names.add(self.values[-1])
+                    return
+                case ast.Call(func=ast.Name(id=function)):
+                    self.functions.append(function)
+                    for at, child in enumerate(children[1:]):
+                        is_first = function == "C" and at == 0
+                        visit(child, (*marks, self.whole) if is_first else marks, is_first)
+                    return
+                case ast.BinOp(op=ast.BitXor()):
+                    raise ValueError(f"the formula has ^ in {code}; a power is written **")
+                case ast.BinOp(op=ast.Pow() | ast.Mult()):
+                    marks = (*marks, self.multiplied)
+                case ast.Subscript() | ast.Attribute() | ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
+                    marks = (*marks, self.whole)
+                case ast.keyword():
+                    marks = (*marks, self.options)
+            for child in children:
+                visit(child, marks)
+
+        visit(tree, ())
 
 
 def _is_standard(node: ast.AST) -> bool:

@@ -14,6 +14,7 @@ from gpustat._glm.hypotheses import HypothesisTest
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
 from gpustat._summary import Summary
+from gpustat._warnings import warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,6 +39,8 @@ class GLMFit(Result):
         column.
     all_params, names
         The whole parameter vector, with the maximum-likelihood sigma or shape, and its names.
+    family, link, classes
+        The model's.
     llf : float
         The log-likelihood at the estimates. It is NaN for Tweedie and quasi fits, which have none.
     deviance : float
@@ -122,6 +125,8 @@ class GLMFit(Result):
         from scipy import special
 
         tail = (1 - _inputs.number(level, "level", above=0, below=1)) / 2
+        if level <= 0.1:  # as statsmodels' alpha would be
+            warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
         return -float(special.stdtrit(self.df_resid, tail) if self.use_t else special.ndtri(tail))
 
     def conf_int(self, level: float = 0.95) -> Any:
@@ -232,6 +237,7 @@ class GLMFit(Result):
         which: str = "mean",
         offset: Any = None,
         exposure: Any = None,
+        weights: Any = None,
         interval: bool | str | float | None = None,
         level: float | None = None,
     ) -> Any:
@@ -247,6 +253,9 @@ class GLMFit(Result):
         offset, exposure
             Values, one number for all rows, or a column's name. If the model had one by a column's
             name, it is found in `new`. If it had one as an array, new rows need it here.
+            `offset` takes the place of a formula's, unless the model had both.
+        weights
+            For ``interval="prediction"``, in the same way.
         interval
             ``"confidence"`` or True; a level, such as 0.9; or for a Gaussian model,
             ``"prediction"``, which covers a new outcome.
@@ -262,7 +271,10 @@ class GLMFit(Result):
         predictor, family = self._predictor, self._predictor.family
         _inputs.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
         kind, level = intervals.read(interval, level)
-        cases = self._cases(new, ("offset", "exposure"), offset=offset, exposure=exposure)
+        needs = ("offset", "exposure", *["weights"] * (kind == "prediction"))
+        cases = self._cases(new, needs, offset=offset, exposure=exposure, weights=weights)
+        if new is not None and self._found.witness.any():
+            fitting.warn_if_inestimable(predictor, cases, self._found)
         if kind:
             return intervals.predict(self, cases, which, kind, level)
         values = predictor.predict(cases, self._found.params[None], which)[0]

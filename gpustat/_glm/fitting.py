@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpustat import _core, _inputs
 from gpustat._glm.family import Family
+from gpustat._glm.predictor import Cases, Predictor
 from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
 
 if TYPE_CHECKING:
@@ -105,6 +106,7 @@ class Findings:
     errors: NDArray[np.float64]
     root: NDArray[np.float64]  # root root' is the covariance
     is_aliased: NDArray[np.bool_]
+    witness: NDArray[np.float64]  # see csrc/models/glm/aliases.h
     llf: float
     deviance: float
     scale: float
@@ -161,6 +163,24 @@ def _problems(model: "GLM", found: "_core.Estimate") -> list[tuple[str, type[War
         text = f"the fit had not converged when it stopped after {found['steps']} iterations"
         problems.append((text, ConvergenceWarning))
     return problems
+
+
+def warn_if_inestimable(predictor: Predictor, cases: Cases, found: Findings) -> None:
+    """Name the new rows in which an aliased column is not what the others made it in training."""
+    constant, slopes, rows = found.witness[0], found.witness[1:], []
+    for piece, block in predictor.blocks(cases, 1):
+        x = block[:, predictor.intercept :]
+        rounding = 1e-13 * (np.abs(x) @ np.abs(slopes))
+        rows += (
+            piece.start + np.flatnonzero(np.abs(constant + x @ slopes) > 1 + rounding)
+        ).tolist()
+    if rows:
+        aliased = _inputs.quote(having(found.is_aliased, True, predictor.names))
+        text = (
+            f"the data cannot support a prediction for row {_inputs.quote(rows)} of new, which "
+            f"depends on the aliased {aliased}. Those coefficients were taken as 0"
+        )
+        warn(text, DataWarning)
 
 
 def sum_of_squares(core: _core.GLMCore, residuals: NDArray[np.float64]) -> float:
@@ -246,6 +266,7 @@ def run(
         errors=found["errors"] * math.sqrt(variance),
         root=found["root"] * math.sqrt(variance),
         is_aliased=found["standing"] == _core.ALIASED,
+        witness=found["witness"],
         llf=math.nan if options.is_quasi(family) else found["llf"],
         deviance=found["deviance"],
         scale=scale,

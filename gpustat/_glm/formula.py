@@ -3,8 +3,9 @@
 import builtins
 import copy
 import importlib
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from gpustat import _frames, _inputs
 from gpustat._glm import expressions
+from gpustat._glm.variables import Kind, conform, kind_of, refuse_strangers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +25,12 @@ Factor = tuple[str, str]  # its text, and "literal", "lookup" or "python"
 Term = tuple[Factor, ...]
 
 INTERCEPT: Term = (("1", "literal"),)
+
+_R_FUNCTIONS = {
+    "_offset": lambda values: values,
+    "cbind": lambda *columns: np.column_stack(columns),
+    "sqrt": np.sqrt,
+}
 
 
 def is_offset(term: Term) -> bool:
@@ -45,7 +53,8 @@ def _plain_errors() -> Iterator[None]:
         try:
             yield
         except (FormulaicError, SyntaxError) as error:
-            raise ValueError(f"the formula failed: {error}") from error
+            advice = "; put awkward names in `backticks`" * isinstance(error, SyntaxError)
+            raise ValueError(f"the formula failed: {error}{advice}") from error
 
 
 def parse(text: str, available: Iterable[str]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
@@ -66,17 +75,15 @@ def parse(text: str, available: Iterable[str]) -> tuple[tuple[Term, ...], tuple[
     return left, right
 
 
-def _read_names(terms: Iterable[Term]) -> tuple[list[str], list[str]]:
-    """List the values that the terms read, and the functions that they call."""
-    values, functions = [], []
+def _uses(terms: Iterable[Term]) -> expressions.Uses:
+    uses = expressions.Uses()
     with _plain_errors():
         for text, method in (factor for term in terms for factor in term):
             if method == "lookup":
-                values.append(text)
+                uses.values.append(text)
             elif method == "python":
-                values += expressions.names_in(text)
-                functions += expressions.functions_in(text)
-    return list(dict.fromkeys(values)), list(dict.fromkeys(functions))
+                uses.add(text)
+    return uses
 
 
 def _is_standard(name: str, value: object) -> bool:
@@ -85,22 +92,30 @@ def _is_standard(name: str, value: object) -> bool:
     return name in TRANSFORMS and TRANSFORMS[name] is value
 
 
-def _usable(column: "pd.Series[Any]", is_categorical: bool) -> "pd.Series[Any]":
-    """Give a column that has no gaps a type that formulaic reads rightly."""
-    import pandas as pd
+def _length(value: Any) -> int | None:
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", None)
+    return shape[0] if isinstance(shape, tuple) and shape else None
 
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_unused_categories()
-    if is_categorical or pd.api.types.is_string_dtype(column.dtype):
-        column = column.astype(object)
-        kind = pd.api.types.infer_dtype(column)
-        if not is_categorical and kind in ("decimal", "mixed-integer-float"):
-            return column.astype(np.float64)
-        return column if is_categorical else column.infer_objects()
-    column = column.astype(getattr(column.dtype, "numpy_dtype", column.dtype))
-    if column.dtype.kind in "iu" and column.dtype != np.uint64:  # whose products would wrap
-        return column.astype(np.int64)
-    return column
+
+def _offset_apart(text: str) -> str:
+    """Rename the function of an offset term, which a column called offset would hide."""
+    return f"_{text}" if text.startswith("offset(") else text
+
+
+def _shown(levels: list[Any], values: Any, name: str) -> list[Any]:
+    """Keep the levels that some row has."""
+    shown = set(_frames.series(values, name).unique())
+    return [level for level in levels if level in shown]
+
+
+def _explain(error: Exception, factors: Mapping[str, Any]) -> ValueError | TypeError:
+    for text, factor in factors.items():
+        dtype = getattr(factor.values, "dtype", np.dtype(float))
+        if factor.metadata.kind.value == "numerical" and dtype.kind not in "fiub":
+            return TypeError(
+                f"the term {text} holds {dtype}; make it numeric, or write C({text}) for levels"
+            )
+    return ValueError(f"the formula failed: {error}")
 
 
 @dataclass(frozen=True)
@@ -110,6 +125,8 @@ class Design:
     terms: tuple[Term, ...]
     variables: tuple[str, ...]  # the columns that it reads
     context: dict[str, Any]  # the caller's constants, functions and modules that it reads
+    bound: tuple[str, ...] = ()  # the caller's tables of training rows, which it does not keep
+    kinds: dict[str, Kind] = field(default_factory=dict)  # of the variables
     transforms: dict[str, Any] = field(default_factory=dict)  # such as the knots of a spline
     levels: dict[str, list[Any]] = field(default_factory=dict)  # of each categorical factor
     groups: dict[str, list[str]] = field(default_factory=dict)  # each term's columns of X
@@ -119,30 +136,49 @@ class Design:
         cls, terms: tuple[Term, ...], data: dict[str, Any], scope: Mapping[str, Any]
     ) -> "Design":
         """Find what the terms read. A variable of the caller's with a value a row joins `data`."""
-        values, functions = _read_names(terms)
-        rows = {len(column) for column in data.values() if np.ndim(column)}
-        context = {}
-        for name in [*(name for name in values if name not in data), *functions]:
-            value = scope.get(name)
-            if name in values and getattr(value, "ndim", 0) == 1 and {len(scope[name])} == rows:
+        uses, rows = _uses(terms), {_length(column) for column in data.values()}
+        values, context, bound = list(dict.fromkeys(uses.values)), {}, []
+        for name in uses.functions:
+            # A variable that happens to be called C or scale hides no transform.
+            if callable(scope.get(name)) and not _is_standard(name, scope[name]):
+                context[name] = scope[name]
+        for name in values:
+            if name in data or name not in scope or _is_standard(name, value := scope[name]):
+                continue
+            if name in uses.options or _length(value) not in rows - {None}:
+                is_mutable = isinstance(value, list | dict | np.ndarray)
+                context[name] = copy.deepcopy(value) if is_mutable else value
+            elif np.ndim(value) == 1:
                 data[name] = value
-            elif name in functions and not callable(value):
-                continue  # a variable that happens to be called C or scale hides no transform
-            elif name in scope and not _is_standard(name, value):
+            else:
                 context[name] = value
+                bound.append(name)
         known = {*context, *expressions.STANDARD_NAMES, *vars(builtins)}
         looked_up = {text for term in terms for text, method in term if method == "lookup"}
         _frames.require([n for n in values if n in looked_up or n not in known], data, "data")
-        return cls(terms, tuple(name for name in values if name in data), context)
+        return cls(terms, tuple(name for name in values if name in data), context, tuple(bound))
+
+    def typed(self, frame: "pd.DataFrame") -> "Design":
+        """Take the variables' kinds from the training rows."""
+        uses = _uses(self.terms)
+        whole = uses.whole - uses.multiplied
+        kinds = {
+            name: kind_of(frame[name], name in uses.computed, name in whole)
+            for name in self.variables
+        }
+        return replace(self, kinds=kinds)
 
     def evaluate(self, frame: "pd.DataFrame") -> tuple[Any, dict[str, Any]]:
         """Give formulaic's matrix, and each factor's values. `frame` has no missing value."""
+        import pandas as pd
         from formulaic import ModelSpec, SimpleFormula
         from formulaic.materializers import PandasMaterializer
         from formulaic.parser import types
 
         terms = [
-            types.Term([types.Factor(text, eval_method=method) for text, method in term])
+            types.Term(
+                [types.Factor(_offset_apart(text), eval_method=method) for text, method in term]
+            )
             for term in self.terms
         ]
         spec = ModelSpec(
@@ -155,28 +191,35 @@ class Design:
                 for text, levels in self.levels.items()
             },
         )
-        usable = frame.reset_index(drop=True)
-        for name in self.variables:
-            usable[name] = _usable(usable[name], name in self.levels)
-        context = {"offset": lambda x: x, "cbind": lambda *x: np.column_stack(x), **self.context}
-        materializer = PandasMaterializer(usable, context=context)
+        columns = {name: conform(frame[name], kind) for name, kind in self.kinds.items()}
+        usable = pd.DataFrame(columns, pd.RangeIndex(len(frame)), copy=False)
+        materializer = PandasMaterializer(usable, context=_R_FUNCTIONS | self.context)
         with _plain_errors():
-            matrix = materializer.get_model_matrix(spec)
+            try:
+                matrix = materializer.get_model_matrix(spec)
+            except (TypeError, ValueError) as error:
+                raise _explain(error, materializer.factor_cache) from error
         factors = {text: f.values.__wrapped__ for text, f in materializer.factor_cache.items()}
         return matrix, factors
 
     def learn(self, frame: "pd.DataFrame") -> tuple["Design", "Columns"]:
         """Make X from the training rows, and keep the levels and the transforms' states."""
-        matrix, factors = self.evaluate(frame)
+        typed = self.typed(frame)
+        matrix, factors = typed.evaluate(frame)
+        listed = {
+            text: list(state["categories"])
+            for text, (_, state) in matrix.model_spec.encoder_state.items()
+            if "categories" in state
+        }
+        levels = {text: _shown(listed[text], factors[text], text) for text in listed}
+        if levels != listed:
+            matrix, factors = replace(typed, levels=levels).evaluate(frame)
         spec = matrix.model_spec
         learnt = replace(
-            self,
+            typed,
+            context={name: own for name, own in self.context.items() if name not in self.bound},
             transforms=spec.transform_state,
-            levels={
-                text: list(state["categories"])
-                for text, (_, state) in spec.encoder_state.items()
-                if "categories" in state
-            },
+            levels=levels,
             groups={
                 _name(term): [spec.column_names[at] for at in places]
                 for term, places in zip(self.terms, spec.term_indices.values(), strict=True)
@@ -187,23 +230,29 @@ class Design:
 
     def apply(self, frame: "pd.DataFrame") -> "Columns":
         """Make X from new rows."""
+        if self.bound:
+            raise ValueError(
+                f"the formula reads {self.bound[0]!r}, which holds the training rows, so it cannot "
+                "predict for others; make the model from columns of its data alone"
+            )
         return self._split(*self.evaluate(frame), frame)
 
     def _split(self, matrix: Any, factors: Mapping[str, Any], frame: "pd.DataFrame") -> "Columns":
+        # formulaic codes a missing level, like an unknown one, as the reference.
+        gaps: dict[str, NDArray[np.bool_]] = {}
         for text, levels in self.levels.items():
             values = _frames.series(factors[text], text)
-            if (unseen := np.flatnonzero(~values.isin(levels))).size:
-                strangers = _inputs.quote(values[unseen].unique().tolist())
-                raise ValueError(
-                    f"{text} has the unknown level {strangers} (first in row "
-                    f"{frame.index[unseen[0]]}); the model knows {_inputs.quote(levels, 20)}"
-                )
+            is_missing = values.isna().to_numpy()
+            refuse_strangers(text, values, ~(values.isin(levels) | is_missing), levels, frame.index)
+            gaps |= {text: is_missing} if is_missing.any() else {}
         spec, numbers = matrix.model_spec, np.asarray(matrix)
         columns, offset = {}, None
         for term, places in zip(self.terms, spec.term_indices.values(), strict=True):
             for at in places if term != INTERCEPT else ():
                 name = spec.column_names[at]
                 column = _inputs.real_numbers(numbers[:, at], f"the term {name!r}")
+                for text in gaps.keys() & dict(term):
+                    column = np.where(gaps[text], np.nan, column)
                 if is_offset(term):
                     offset = column if offset is None else offset + column
                 else:
@@ -212,7 +261,7 @@ class Design:
 
     def unsafe_part(self) -> str | None:
         """Give the first thing here that only a trusted file may ask for."""
-        variables = {*self.variables, *self.context}
+        variables = {*self.variables, *self.context, *self.bound}
         parts = (
             expressions.unsafe_part(text, variables)
             for term in self.terms
@@ -241,42 +290,16 @@ class Columns:
     offset: NDArray[Any] | None
 
 
-def frame_of(
-    variables: Sequence[str], data: Mapping[str, Any], name: str, index: Any
-) -> "pd.DataFrame":
-    """Take some of a table's columns, indexed by position. Any with labels must have `index`."""
-    import pandas as pd
-
-    _frames.require(variables, data, name)
-    found = {key: _frames.series(data[key], f"column {key!r}") for key in variables}
-    lengths = {key: len(column) for key, column in found.items()}
-    if len(set(lengths.values())) > 1:
-        raise ValueError(f"the columns of {name} differ in length: {lengths}")
-    for key in variables if index is not None else ():
-        _inputs.check_labels(data[key], f"column {key!r}", index)
-    rows = next(iter(lengths.values())) if lengths else len(next(iter(data.values()), ()))
-    return pd.DataFrame(found, index=pd.RangeIndex(rows), copy=False)
-
-
-def refuse_gaps(frame: "pd.DataFrame", name: str, advice: str = "") -> None:
-    """Name the first missing value, if there is one."""
-    gaps = frame.isna().to_numpy()
-    if gaps.any():
-        row, column = divmod(int(gaps.argmax()), gaps.shape[1])
-        raise ValueError(
-            f"{name} has a missing value (NaN) in row {row}, column "
-            f"{frame.columns[column]!r}{advice}"
-        )
-
-
 def outcome(design: Design, frame: "pd.DataFrame") -> list[Any]:
     """Evaluate the left side: one column, or successes and failures."""
     if any(len(term) > 1 or term[0][1] == "literal" for term in design.terms):
         raise ValueError(
             "the formula's outcome must be a column, or an expression such as I(a / b)"
         )
-    computed = replace(design, terms=tuple(t for t in design.terms if t[0][1] == "python"))
-    factors = computed.evaluate(frame)[1] if computed.terms else {}
+    terms = tuple(term for term in design.terms if term[0][1] == "python")
+    if any(re.match(r"C\([^()]*,", term[0][0]) for term in terms):
+        raise ValueError("C() takes no options in the outcome; give its order as classes=[...]")
+    factors = replace(design, terms=terms).typed(frame).evaluate(frame)[1] if terms else {}
     found: list[Any] = []
     for ((text, method),) in design.terms:
         values = frame[text] if method == "lookup" else factors[text]

@@ -1,8 +1,7 @@
 """Wald and likelihood-ratio tests."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs
+from gpustat._glm import equations
+from gpustat._warnings import DataWarning, warn
 
 if TYPE_CHECKING:
     from gpustat._glm.fit import GLMFit
@@ -57,28 +58,12 @@ def _places(fit: "GLMFit", name: str) -> list[int]:
     predictor = fit._predictor
     if name in fit._coefficient_names:
         return [fit._coefficient_names.index(name)]
-    columns = predictor.design.groups.get(name, [name]) if predictor.design else [name]
+    groups = predictor.design.groups if predictor.design else {}
+    spelling = {"".join(term.split()): own for term, own in groups.items()}
+    columns = spelling.get("".join(name.split()).replace('"', "'"), [name])
     block = predictor.block * predictor.family.predictors
     places = [at for at, own in enumerate(block) if own in columns]
     return [at for at in places if not fit._found.is_aliased[at]] or places
-
-
-def _equations(text: str, names: Sequence[str]) -> tuple[NDArray[Any], NDArray[Any]]:
-    from formulaic.errors import FormulaicError
-    from formulaic.utils.constraints import LinearConstraints
-
-    # Names may hold any character, so the parser sees stand-ins.
-    longest_first = sorted(names, key=len, reverse=True)
-    pattern = rf"(?<![\w.])`?({'|'.join(map(re.escape, longest_first))})`?(?![\w.])"
-    plain = re.sub(pattern, lambda match: f" _p{names.index(match[1])}_ ", text)
-    try:
-        found = LinearConstraints.from_spec(plain, [f"_p{at}_" for at in range(len(names))])
-    except (FormulaicError, KeyError, RuntimeError, ValueError, ArithmeticError):
-        raise ValueError(
-            f"the hypothesis {text!r} is not a name, a term, or linear equations in "
-            f"{_inputs.quote(names, 20)}"
-        ) from None
-    return np.asarray(found.constraint_matrix, float), np.asarray(found.constraint_values, float)
 
 
 def _restrictions(fit: "GLMFit", hypothesis: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -89,7 +74,7 @@ def _restrictions(fit: "GLMFit", hypothesis: Any) -> tuple[NDArray[Any], NDArray
         parts = [
             (np.eye(len(names))[places], np.zeros(len(places)))
             if (places := _places(fit, text))
-            else _equations(text, names)
+            else equations.read(text, names)
             for text in texts
         ]
         return np.vstack([r for r, _ in parts]), np.hstack([q for _, q in parts])
@@ -134,6 +119,10 @@ def wald(fit: "GLMFit", hypothesis: Any) -> HypothesisTest:
 def _check_comparable(small: "GLMFit", large: "GLMFit") -> None:
     if any(fit._options.penalty or fit._options.firth for fit in (small, large)):
         raise ValueError("a likelihood-ratio test needs plain fits, with no penalty and no firth")
+    if any(fit.cov_type != "nonrobust" for fit in (small, large)):
+        raise ValueError(
+            "a likelihood-ratio test cannot allow for a robust cov_type; use wald_test, or refit"
+        )
     one, other = small._predictor.family, large._predictor.family
     is_poisson_limit = (str(one), other.name) == ("poisson (log)", "negative_binomial")
     if one != other and not is_poisson_limit:
@@ -145,6 +134,23 @@ def _check_comparable(small: "GLMFit", large: "GLMFit") -> None:
         )
     if small._options.is_quasi(one) != large._options.is_quasi(other):
         raise ValueError("only one of the fits is a quasi fit; give both the same scale=")
+
+
+def _lies_within(small: "GLMFit", large: "GLMFit") -> bool:
+    """Say whether `large` could give the linear predictors of `small`, as far as some rows show."""
+    if small._own_model is None or large._own_model is None:
+        return True
+    count = min(small.model.nobs, large.model.nobs, 2 * len(large._predictor.block) + 500)
+    outcomes = [np.asarray(fit.model._core.side("y"))[:count] for fit in (small, large)]
+    if not np.array_equal(outcomes[0], outcomes[1]):
+        return True  # the rows are in another order
+    eta, other = (fit._rows("predictors", "lr_test")[:count] for fit in (small, large))
+    x = large.model._core.columns(0, count)
+    x, gaps = x - x.mean(axis=0), (eta - other) - (eta - other).mean(axis=0)
+    x /= np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
+    left = gaps - x @ np.linalg.lstsq(x, gaps, rcond=1e-14)[0]
+    noise = max(float(np.finfo(fit.model.dtype).eps) ** 0.5 for fit in (small, large))
+    return bool(np.abs(left).max() <= noise * (np.abs(eta).max() + np.abs(other).max()))
 
 
 def likelihood_ratio(one: "GLMFit", other: "GLMFit") -> HypothesisTest:
@@ -164,6 +170,9 @@ def likelihood_ratio(one: "GLMFit", other: "GLMFit") -> HypothesisTest:
         chi2, size = 2 * (large.llf - small.llf), abs(large.llf)
     if chi2 < -1e-6 * (1 + size):
         raise ValueError("the fit with more parameters is the worse, so they are not nested")
+    if not _lies_within(small, large):
+        text = "the fits are not nested, so the p-value does not hold; check the terms and offsets"
+        warn(text, DataWarning)
     chi2 = max(chi2, 0.0)
     test = _judge(chi2, df, large.df_resid if by_deviance and large.use_t else None)
     if small._predictor.family == family:

@@ -79,7 +79,8 @@ class GLM:
         For the binomial family, the trials in which y counts successes.
     weights
         Variance weights. They multiply a Gaussian row's precision, a gamma row's shape, and the
-        log-likelihood of a row in the other families.
+        log-likelihood of a row in the other families. If a binomial y is a share of successes,
+        they are its trials, as in R.
     freq_weights
         How many times each row was observed.
     power
@@ -136,9 +137,8 @@ class GLM:
                 raise TypeError(f"{name} can be a column's name only in GLM.from_formula")
         rows = Rows(table.rows, None, _frames.index(X, y, *sides.values()))
         data = Data.read(found, table, y, sides, rows, classes, missing)
-        predictor = Predictor(
-            data.family, intercept, table.names, table.is_named, dict.fromkeys(sides)
-        )
+        carried = dict.fromkeys(side for side in SIDES if side in data.sides)
+        predictor = Predictor(data.family, intercept, table.names, table.is_named, carried)
         device = X.device if device is None and isinstance(X, Array) else device
         self._set_up(data, predictor, {}, dtype, device)
 

@@ -34,8 +34,8 @@ class Posterior(Result):
     ----------
     draws : ndarray
         Of shape (chains, draws, parameters), on the natural scale, without the warm-up.
-    names : list of str
-        The parameters' names.
+    names, family, link, classes
+        The model's.
     stats : dict of ndarray
         For each draw, under ArviZ's names: ``diverging``, ``energy``, ``lp``, ``acceptance_rate``,
         ``step_size``, ``tree_depth`` and ``n_steps``.
@@ -93,6 +93,7 @@ class Posterior(Result):
         offset: Any = None,
         exposure: Any = None,
         trials: Any = None,
+        weights: Any = None,
         seed: int | None = None,
     ) -> NDArray[Any]:
         """Predict from every draw, for new rows or for the model's own.
@@ -103,9 +104,9 @@ class Posterior(Result):
             As in ``GLMFit.predict``.
         which
             ``"mean"`` or ``"linear"``, as there, or ``"response"``, for simulated outcomes: draws
-            from the posterior predictive distribution. New rows have a weight of 1.
-        trials
-            For a binomial's ``"response"``, in any form that `offset` takes.
+            from the posterior predictive distribution.
+        trials, weights
+            For a binomial's ``"response"``, and a Gaussian's or gamma's, as `offset` is given.
         seed
             For ``"response"``. The same seed gives the same outcomes.
 
@@ -118,8 +119,10 @@ class Posterior(Result):
         is_response = _inputs.choice(which, "which", ("mean", "linear", "response")) == "response"
         if not is_response and (trials is not None or seed is not None):
             raise ValueError("trials and seed are used only with which='response'")
-        needs = ("offset", "exposure", *["trials"] * is_response)
-        cases = self._cases(new, needs, offset=offset, exposure=exposure, trials=trials)
+        spread = "weights" if self._predictor.family.has_dispersion else "trials"
+        needs = ("offset", "exposure", *[spread] * is_response)
+        sides = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
+        cases = self._cases(new, needs, **sides)
         params = self.draws.reshape(-1, len(self.names))
         values = self._predictor.predict(cases, params, which)
         if is_response:

@@ -1,6 +1,6 @@
 """What a result needs to predict: all that a model is, without its rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _frames, _inputs
-from gpustat._glm import data, formula
+from gpustat._glm import data, formula, variables
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
 
@@ -29,15 +29,20 @@ class Cases:
     is_table: bool | None = None  # whether new rows came as a table
 
 
-def _refuse_bad(values: NDArray[Any], name: str, columns: Any = None, first: int = 0) -> None:
+def _is_column(value: Any) -> bool:
+    is_sized = isinstance(value, Sized) and not isinstance(value, str)
+    return is_sized and getattr(value, "ndim", 1) > 0
+
+
+def _refuse_bad(values: NDArray[Any], name: str, rows: Any, columns: Any = None) -> None:
     is_good = np.isfinite(values)
-    if name in ("exposure", "trials"):
+    if name in ("exposure", "trials", "weights"):
         is_good &= values > 0 if name == "exposure" else values >= 0
     if not is_good.all():
         place = tuple(np.argwhere(~is_good)[0])
         column = f", column {columns[place[1]]!r}" if columns else ""
         value = "NaN" if np.isnan(values[place]) else f"{values[place]:g}"
-        raise ValueError(f"{name} has {value} in row {first + place[0]}{column}")
+        raise ValueError(f"{name} has {value} in row {rows[place[0]]}{column}")
 
 
 @dataclass(frozen=True)
@@ -82,12 +87,14 @@ class Predictor:
         is_table = isinstance(new, Mapping) or _inputs.named_columns(new) is not None
         if not (self.design or (is_table and self.is_named)):
             return [self._matrix(new)], None, None, _inputs.labels(new)
-        named = {k: [v] if np.isscalar(v) else v for k, v in _frames.columns(new, "new").items()}
+        named = _frames.columns(new, "new")
+        count = max((len(v) for v in named.values() if _is_column(v)), default=1)
+        named = {k: v if _is_column(v) else [_inputs.scalar(v)] * count for k, v in named.items()}
         index = _frames.index(new, *named.values())
-        frame = formula.frame_of(
+        frame = variables.frame_of(
             self.design.variables if self.design else self.columns, named, "new", index
         )
-        formula.refuse_gaps(frame, "new")
+        variables.refuse_gaps(frame, "new")
         if self.design and len(frame):
             made = self.design.apply(frame)
             if tuple(made.x) != self.columns:
@@ -119,18 +126,21 @@ class Predictor:
                 )
             obj = named[obj] if named and isinstance(obj, str) else obj
             sides[side] = data.read_side(rows, self.family, side, obj)
-        if offset is not None:
+        if offset is not None and ("offset" in self.sides or "offset" not in given):
             sides["offset"] = sides.get("offset", 0) + offset
 
         def read(first: int, end: int) -> NDArray[np.float64]:
             x = np.concatenate([group[first:end] for group in groups], axis=1, dtype=np.float64)
-            _refuse_bad(x, "new", self.columns, first)
+            _refuse_bad(x, "new", range(first, end), self.columns)
             return x
 
         return self._cases(Cases(rows, read, sides, named is not None or index is not None))
 
     def own_cases(self, core: "GLMCore", rows: Rows, given: Mapping[str, Any]) -> Cases:
         """Give a model's rows, with any of their sides replaced."""
+        in_formula = self.design and any(map(formula.is_offset, self.design.terms))
+        if in_formula and "offset" in self.sides and "offset" in given:
+            raise ValueError("the formula has an offset of its own, so offset= needs new=")
         sides = {}
         for side in ("offset", "exposure", "trials", "weights"):
             if side in given:
@@ -142,7 +152,7 @@ class Predictor:
     def _cases(self, cases: Cases) -> Cases:
         data.check_sides(self.family, cases.sides)
         for side, values in cases.sides.items():
-            _refuse_bad(values, side)
+            _refuse_bad(values, side, cases.rows.positions)
         return cases
 
     def blocks(self, cases: Cases, sets: int) -> Iterator[tuple[slice, NDArray[np.float64]]]:

@@ -20,7 +20,13 @@ class Result(ABC):
 
     def __init__(self, predictor: Predictor, spec: str, model: "GLM | None") -> None:
         self._predictor, self._spec, self._own_model = predictor, spec, model
-        self.names = list(predictor.names)
+        self.names, family = list(predictor.names), predictor.family
+        self.family, self.link, self.classes = family.name, family.link, list(family.classes)
+
+    @property
+    def model(self) -> "GLM":
+        """The model that this came from. A result from ``gpustat.load`` has none."""
+        return self._model("model")
 
     @property
     def device(self) -> Device:
@@ -40,6 +46,10 @@ class Result(ABC):
 
     def _cases(self, new: Any, needs: tuple[str, ...], **sides: Any) -> Cases:
         given = {side: obj for side, obj in sides.items() if obj is not None}
+        if "weights" in given and "weights" not in needs:
+            raise ValueError(
+                "weights are used only for the spread of new gaussian or gamma outcomes"
+            )
         if new is not None:
             return self._predictor.new_cases(new, given, needs)
         model = self._model("predict without new")

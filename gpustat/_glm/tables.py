@@ -5,7 +5,7 @@ from typing import Any
 
 from gpustat import _frames, _inputs
 from gpustat._glm import data as _data
-from gpustat._glm import formula
+from gpustat._glm import formula, variables
 from gpustat._glm.family import Family
 from gpustat._glm.formula import Design
 from gpustat._glm.predictor import Predictor
@@ -44,22 +44,21 @@ def read(
     if family.name == "ordinal" and formula.INTERCEPT not in right:
         right = (formula.INTERCEPT, *right)  # the cutpoints span it, so factors lose a level
     outcome, design = Design.of(left, columns, scope), Design.of(right, columns, scope)
-    variables = tuple(dict.fromkeys(outcome.variables + design.variables))
-    frame = formula.frame_of(variables, columns, "data", index)
+    used = tuple(dict.fromkeys(outcome.variables + design.variables))
+    frame = variables.frame_of(used, columns, "data", index)
     if frame.empty:
         raise ValueError("data has no rows")
 
     rows = Rows(len(frame), None, index)
     if _data.drops_missing(missing):
-        gaps = {repr(name): frame[name].isna().to_numpy() for name in variables}
+        gaps = {repr(name): frame[name].isna().to_numpy() for name in used}
         for side, obj in sides.items():
             gaps[side] = gaps_in(_data.read_side(rows, family, side, obj))
         rows, kept = rows.without(gaps)
         frame = frame if kept is None else frame.iloc[kept]
     else:
-        formula.refuse_gaps(frame, "data", "; missing='drop' leaves such rows out")
+        variables.refuse_gaps(frame, "data", "; missing='drop' leaves such rows out")
 
-    carried = {side: named.get(side) for side in sides}
     y = _outcome(family, formula.outcome(outcome, frame), sides)
     design, made = design.learn(frame)
     if made.offset is not None:
@@ -70,5 +69,7 @@ def read(
     )
     data = _data.Data.read(family, table, y, sides, rows, classes, missing)
     intercept = formula.INTERCEPT in right and family.name != "ordinal"
-    carried |= {"trials": named.get("trials")} if "trials" in sides else {}
+    if "weights" in named and "weights" not in data.sides:  # they were a share's trials
+        named["trials"] = named["weights"]
+    carried = {side: named.get(side) for side in data.sides if side in (*given, "trials")}
     return data, Predictor(data.family, intercept, table.names, True, carried, design)

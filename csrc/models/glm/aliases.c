@@ -30,13 +30,24 @@ typedef struct {
     size_t stored; /* 0 if it is constant */
     double level;
     bool *aliased;
+    size_t place; /* in the witness */
+    double scale;
 } candidate;
 
 typedef struct {
     const gs_glm *model;
     size_t side, count;
     candidate *candidates;
+    double *witness;
 } contest;
+
+/* The witness sums the aliased columns' remainders, under weights that no pattern can cancel. */
+static void add_witness(const contest *c, size_t aliased, size_t part, double share) {
+    double margin = gs_glm_is_single(&c->model->design) ? 0.03 : 1e-6;
+    if (c->witness)
+        c->witness[c->candidates[part].place] +=
+            (2 + sin((double)aliased)) * share / margin / c->candidates[part].scale;
+}
 
 /* X'X can show that the columns that vary are independent of each other and of the constant. */
 static gs_status try_cholesky(const contest *c, const double *geometry, bool *is_clear,
@@ -54,12 +65,18 @@ static gs_status try_cholesky(const contest *c, const double *geometry, bool *is
     GS_TRY(gs_cholesky(l, n, 0, call));
     GS_TRY(gs_inverse_root(u, l, n, call));
     *is_clear = gs_glm_trusts_cholesky(&c->model->design, gs_amplification(l, u, n));
-    bool has_constant = false;
-    for (size_t i = 0; *is_clear && i < c->count; i++)
-        if (!c->candidates[i].stored) {
-            *c->candidates[i].aliased = has_constant || c->candidates[i].level == 0;
-            has_constant |= c->candidates[i].level != 0;
-        }
+    size_t constant = c->count; /* the first that is not 0 */
+    for (size_t i = 0; *is_clear && i < c->count; i++) {
+        candidate column = c->candidates[i];
+        if (!column.stored && column.level != 0 &&constant == c->count) constant
+            = i;
+        if (column.stored || constant == i)
+            continue;
+        *column.aliased = true;
+        add_witness(c, i, i, 1);
+        if (column.level != 0)
+            add_witness(c, i, constant, -column.level / c->candidates[constant].level);
+    }
     return GS_OK;
 }
 
@@ -67,8 +84,9 @@ static gs_status try_cholesky(const contest *c, const double *geometry, bool *is
 typedef struct {
     size_t side, kept;
     double *q, *t;
-    double *noises; /* the length of each one's rounding error */
-    double *shares;
+    double *noises;          /* the length of each one's rounding error */
+    double *shares, *errors; /* of each in the latest vector, and what those add to its error */
+    size_t *candidates;
 } basis;
 
 /* Gram and Schmidt's method, twice over, on the vector in Q's next row. Gives what it leaves. */
@@ -93,10 +111,11 @@ static double combined_noise(const basis *b) {
         double share = b->shares[k] / t[k];
         for (size_t i = 0; i < k; i++)
             b->shares[i] -= share * t[i];
-        b->shares[k] = share * b->noises[k];
+        b->shares[k] = share;
+        b->errors[k] = share * b->noises[k];
     }
-    b->shares[b->kept] = b->noises[b->kept];
-    return gs_norm(b->shares, b->kept + 1);
+    b->errors[b->kept] = b->noises[b->kept];
+    return gs_norm(b->errors, b->kept + 1);
 }
 
 /* R's columns have the lengths and angles of the design's. */
@@ -108,7 +127,9 @@ static gs_status decide_by_qr(const contest *c, gs_arena *arena, gs_call *call) 
                gs_arena_doubles(arena, (side + 1) * side),
                gs_arena_doubles(arena, (side + 1) * side),
                gs_arena_doubles(arena, side + 1),
-               gs_arena_doubles(arena, side + 1)};
+               gs_arena_doubles(arena, side + 1),
+               gs_arena_doubles(arena, side + 1),
+               gs_arena_take(arena, side, sizeof(size_t))};
     GS_TRY(gs_arena_check(arena, call));
     GS_TRY(gs_glm_triangle(&(gs_information){.model = c->model, .kind = GS_GEOMETRY}, r, call));
     gs_transpose(r, side);
@@ -120,36 +141,40 @@ static gs_status decide_by_qr(const contest *c, gs_arena *arena, gs_call *call) 
         double length = gs_norm(column.stored ? r + column.stored * side : vector, side);
         b.noises[b.kept] = natural_noise * gs_norm(vector, side) +
                            (column.stored ? stored_noise[c->model->design.storage] * length : 0);
-        double remainder = orthogonalise(&b);
-        *column.aliased =
-            b.kept == side || !(remainder > fmax(least_remainder * length, combined_noise(&b)));
+        double remainder = orthogonalise(&b), noise = combined_noise(&b);
+        *column.aliased = b.kept == side || !(remainder > fmax(least_remainder * length, noise));
         GS_TRY(gs_poll(call));
-        if (*column.aliased)
+        if (*column.aliased) {
+            add_witness(c, i, i, 1);
+            for (size_t k = 0; k < b.kept; k++)
+                add_witness(c, i, b.candidates[k], -b.shares[k]);
             continue;
+        }
         for (size_t j = 0; j < side; j++)
             vector[j] /= remainder;
         b.t[b.kept * side + b.kept] = remainder;
-        b.kept++;
+        b.candidates[b.kept++] = i;
     }
     return GS_OK;
 }
 
 gs_status gs_glm_find_aliases(const gs_glm *model, const double *geometry, const bool *ignored,
-                              bool has_constant, bool *aliased, gs_call *call) {
+                              bool has_constant, bool *aliased, double *witness, gs_call *call) {
     size_t block = gs_glm_block_size(model);
     gs_arena arena = {0};
     contest c = {model, model->design.columns + 1, 0,
-                 gs_arena_take(&arena, block + 1, sizeof(candidate))};
+                 gs_arena_take(&arena, block + 1, sizeof(candidate)), witness};
     GS_TRY(gs_arena_check(&arena, call));
     bool unused, is_clear = false;
     if (has_constant)
-        c.candidates[c.count++] = (candidate){0, 1, &unused};
+        c.candidates[c.count++] = (candidate){0, 1, &unused, 0, 1};
     for (size_t i = 0; i < block; i++) {
-        candidate column = {0, 1, &aliased[i]};
+        candidate column = {0, 1, &aliased[i], 1 + i - model->intercept, 1};
         if (i >= model->intercept) {
             const gs_scaling *scaling = &model->scaling[i - model->intercept];
             column.stored = gs_is_constant(scaling) ? 0 : 1 + i - model->intercept;
             column.level = scaling->centre / scaling->scale;
+            column.scale = scaling->scale;
         }
         aliased[i] = false;
         if (!ignored || !ignored[i])

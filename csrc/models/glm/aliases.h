@@ -16,8 +16,11 @@ gs_status gs_glm_geometry(const gs_glm *model, gs_arena *arena, double **geometr
 
 /* Both arrays are for the parameters of a natural block. Those that are `ignored`, which may be
  * NULL, take no part. With `has_constant`, a column of ones goes before them all. Weights do not
- * matter, unless they are 0. */
+ * matter, unless they are 0.
+ *
+ * `witness` is NULL, or comes zeroed with a place for a constant and each column of X. Its product
+ * with a row is within 1 of 0 if the row's aliased columns are what the others explain. */
 gs_status gs_glm_find_aliases(const gs_glm *model, const double *geometry, const bool *ignored,
-                              bool has_constant, bool *aliased, gs_call *call);
+                              bool has_constant, bool *aliased, double *witness, gs_call *call);
 
 #endif

@@ -108,7 +108,7 @@ static gs_status find_unheld(const posterior *self, const double *geometry, gs_s
     }
     for (size_t k = 0; any_flat && k < model->design.predictors; k++) {
         GS_TRY(gs_glm_find_aliases(model, geometry, is_held + k * block, are_cuts_free, aliased,
-                                   call));
+                                   NULL, call));
         for (size_t i = 0; i < block; i++) {
             standing[k * block + i] = aliased[i] ? GS_ALIASED : GS_ESTIMATED;
             *is_improper |= aliased[i];

@@ -23,7 +23,7 @@ static const char *outcome_rule(const gs_glm_design *design, double y, double tr
     case GS_GAUSSIAN:
         return NULL;
     case GS_BERNOULLI:
-        return y * (1 - y) == 0 ? NULL : "0 or 1 (with trials=, a count or a share)";
+        return y * (1 - y) == 0 ? NULL : "0 or 1 (a count needs trials=, and a share weights=)";
     case GS_BINOMIAL:
         return y >= 0 && y <= trials ? NULL : "from 0 to the row's trials";
     case GS_GAMMA:

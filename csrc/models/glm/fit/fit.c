@@ -30,7 +30,8 @@ static gs_status choose_coordinates(fitter *f, const double *geometry, gs_call *
     GS_TRY(gs_arena_check(f->arena, call));
     bool has_cuts = gs_glm_cuts(&model->design);
     if (!is_penalised(f))
-        GS_TRY(gs_glm_find_aliases(model, geometry, NULL, has_cuts, aliased, call));
+        GS_TRY(gs_glm_find_aliases(model, geometry, NULL, has_cuts, aliased, f->estimate->witness,
+                                   call));
     gs_coordinate_options options = {.left_out = aliased};
     options.is_separable = is_penalised(f) && !has_cuts && gs_glm_level(model) == GS_NOWHERE;
     return gs_objective_init(&f->search.objective, model, options, f->arena, call);

@@ -37,7 +37,8 @@ typedef struct {
     /* p by p, with root root' the covariance of the coefficients and cutpoints: at a dispersion of
      * 1, or the sandwich's. `errors` are the lengths of its rows. */
     double *root, *errors;
-    double *hat; /* p blocks for gs_glm_leverage; NULL for a family with classes */
+    double *hat;     /* p blocks for gs_glm_leverage; NULL for a family with classes */
+    double *witness; /* as in gs_glm_find_aliases */
 } gs_glm_estimate;
 
 gs_status gs_glm_fit(const gs_glm *model, const gs_fit_options *options, gs_glm_estimate *estimate,
