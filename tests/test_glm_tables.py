@@ -287,10 +287,11 @@ def test_an_offset_argument_replaces_the_formulas():
         assert_allclose(fit.predict(new, offset=0), fit.fittedvalues / data.years)
 
 
-@pytest.mark.parametrize("term", ["day", "np.where(age > 50, 'old', 'young')"])
+@pytest.mark.parametrize("term", ["day", "wait", "np.where(age > 50, 'old', 'young')"])
 def test_terms_that_are_not_numbers_need_c(term):
     data = policies()
-    data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.band, "D")
+    data["wait"] = pd.to_timedelta(data.band, "D")
+    data["day"] = pd.Timestamp("2020-01-01") + data.wait
     with pytest.raises(TypeError, match=r"or write C\("):
         fit_to(data, f"claims ~ {term}")
     fit = fit_to(data, f"claims ~ C({term})")

@@ -66,7 +66,8 @@ def conform(column: "pd.Series[Any]", kind: Kind) -> Any:
         return _as_categorical(column, *kind)
     own = _plain_kind(column)
     if kind == "label":
-        return pd.Series(column.to_numpy(object), dtype=object)
+        is_time = column.dtype.kind == "m" or isinstance(column.dtype, pd.PeriodDtype)
+        return column.array if is_time else pd.Series(column.to_numpy(object), dtype=object)
     if own == "label" or (own == "date") != (kind == "date"):
         raise TypeError(
             f"the model was made with {kind}s in the column {column.name!r}, but row "
