@@ -120,6 +120,34 @@ def test_a_group_with_only_the_lowest_outcome_is_separated(device, kind):
     assert problem.model(device).fit(penalty=0.01).converged
 
 
+@pytest.mark.parametrize(
+    ("family", "link", "extreme"),
+    [
+        *(("binomial", link, 1) for link in ("logit", "probit", "cloglog")),
+        *(("binomial", link, 0) for link in ("cloglog", "log")),
+        *((family, "log", 0) for family in ("poisson", "negative_binomial", "gaussian")),
+    ],
+)
+@pytest.mark.parametrize("precision", ["double", "single"])
+@pytest.mark.parametrize("is_reference", [False, True])
+def test_separation_is_found_and_named_wherever_it_starts(
+    family, link, extreme, precision, is_reference
+):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        group = np.arange(400) < rng.choice([2, 10, 100])
+        y = np.where(group, extreme, rng.random(400) < rng.choice([0.03, 0.1, 0.3]))
+        X = np.column_stack([rng.normal(size=400), group != is_reference])
+        with pytest.warns(gs.SeparationWarning, match="by 'x2', so"):
+            assert not gs.GLM(X, y, family, link=link, dtype=precision).fit().converged
+
+
+@pytest.mark.parametrize("kind", ["poisson-log", "negative_binomial-log", "tweedie-log"])
+def test_outcomes_that_are_all_zero(kind):
+    with pytest.warns(gs.SeparationWarning, match="by 'Intercept', so"):
+        simulate(kind).model(y=np.zeros(300)).fit()
+
+
 def test_a_class_that_no_row_shows():
     problem = simulate("multinomial-logit")
     with pytest.warns(gs.SeparationWarning, match="'4:"):

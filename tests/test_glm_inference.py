@@ -269,3 +269,32 @@ def test_likelihood_ratio_tests():
 def test_options_that_have_no_meaning_raise(kind, options, message):
     with pytest.raises(ValueError, match=message):
         simulate(kind).model().fit(**options)
+
+
+@pytest.mark.parametrize("mean", [0.3, 5, 1e4])
+@pytest.mark.parametrize("shape", [0.02, 0.2, 3, 60])
+def test_the_negative_binomials_shape_is_found_from_afar(device, mean, shape):
+    problem = simulate("negative_binomial-log", rows=20_000 if shape > mean else 1000)
+    problem.params[[0, -1]] = np.log(mean), shape
+    problem.y = problem.draw(np.random.default_rng(1))
+    fit = problem.model(device).fit()
+
+    def on_log_scale(point):
+        return problem.pointwise(np.r_[point[:-1], np.exp(point[-1])]).sum()
+
+    slopes = derivatives(on_log_scale, np.r_[fit.params, np.log(fit.shape)], 0.003)
+    assert fit.converged
+    assert_allclose(slopes * np.r_[fit.bse, fit.shape_se / fit.shape], 0, atol=1e-5)
+
+
+@pytest.mark.parametrize("power", [1, 1.1, 1.9, 2, 3])
+def test_tweedie_powers(power):
+    problem = simulate("gamma-log" if power >= 2 else "tweedie-log")
+    family = sm.families.Tweedie(var_power=power)
+    with np.errstate(divide="ignore"):  # statsmodels takes the log of each y
+        other = sm.GLM(problem.y, with_ones(problem.X), family)
+        expected = other.fit(tol=1e-14, tol_criterion="params")
+        deviance = expected.deviance
+    fit = gs.GLM(problem.X, problem.y, "tweedie", power=power).fit()
+    assert_allclose([fit.params, fit.bse], [expected.params, expected.bse], rtol=1e-7)
+    assert_allclose(fit.deviance, deviance, rtol=1e-7)

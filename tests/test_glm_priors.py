@@ -9,6 +9,9 @@ import gpustat as gs
 from benchmarks import calibration
 from gpustat import priors
 
+# A positive parameter's log has a steep wall, which a path hits once in some thousands of times.
+pytestmark = pytest.mark.filterwarnings("ignore:. of 12000 transitions diverged")
+
 PRIORS = {
     "flat": (priors.Flat(), None),
     "normal": (priors.Normal(1, 0.4), stats.norm(1, 0.4)),
@@ -73,9 +76,9 @@ def test_a_prior_on_the_cutpoints(name):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "tweedie-log"])
-def test_with_many_rows_the_default_posterior_is_near_the_fit(device, kind):
-    model = simulate(kind, rows=4000, sides=ALL_SIDES).model(device)
-    fit, posterior = model.fit(), model.sample(500, seed=0, progress=False)
+def test_with_many_rows_the_default_posterior_is_near_the_fit(kind):
+    model = simulate(kind, rows=2500, sides=ALL_SIDES).model()
+    fit, posterior = model.fit(), model.sample(1000, seed=0, progress=False)
     summary = posterior.summary()[: len(fit.params)]
     np.testing.assert_array_less(np.abs(summary["mean"] - fit.params), 0.2 * fit.bse)
     np.testing.assert_allclose(summary["sd"], fit.bse, rtol=0.15)
@@ -107,3 +110,17 @@ def test_calibration_notices_a_wrong_posterior(monkeypatch):
 def test_priors_that_have_no_meaning_raise(kind, prior, message):
     with pytest.raises(ValueError, match=message):
         simulate(kind).model().sample(prior=prior, progress=False)
+
+
+def test_as_many_coefficients_as_rows():
+    """The joint mode is at a sigma of 0, far from the mass."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10, 9))
+    y = X[:, 0] + rng.normal(size=10)
+    prior = {"Intercept": priors.Normal(), "coef": priors.Normal(), "sigma": priors.Exponential()}
+    posterior = gs.GLM(X, y).sample(3000, prior=prior, seed=0, target_accept=0.98, progress=False)
+    sigmas = midpoints(0, 10)
+    mass = [stats.multivariate_normal.pdf(y, cov=1 + X @ X.T + s**2 * np.eye(10)) for s in sigmas]
+    mean = np.average(sigmas, 0, mass * np.exp(-sigmas))
+    sd = np.sqrt(np.average((sigmas - mean) ** 2, 0, mass * np.exp(-sigmas)))
+    assert_moments(posterior.draws[..., -1], mean, sd)

@@ -28,6 +28,9 @@ static const double most_amplification = 1e27;
 /* A step on an old curvature must divide the decrement by this. Toward infinity, none does. */
 static const double least_gain = 3;
 
+/* The most that a step on a stand-in curvature travels, in least escapes for each row. */
+static const double most_escapes = 10;
+
 enum { MOST_HALVINGS = 60 };
 
 typedef struct {
@@ -35,11 +38,12 @@ typedef struct {
     const gs_search_rules *rules;
     size_t n;
     gs_maximum *best;
-    double *gradient, *step, *trial, *trial_gradient, *curvature;
+    double *gradient, *step, *trial, *trial_gradient, *flattest, *curvature;
     const double *reference;
     gs_secants secants;
     gs_lasso lasso;
     bool is_fresh, was_fresh; /* the factor is that of this point, and was that of the last */
+    bool was_blocked;         /* the last step had to be cut to next to nothing */
     double decrement, travel, previous_decrement, previous_travel;
 } search;
 
@@ -90,13 +94,20 @@ static gs_status refresh(search *s, gs_call *call) {
         damping *= 100;
     }
     s->is_fresh = true;
-    if (target->is_exact || s->decrement > 1)
+    if (target->is_exact || s->decrement > 1 || s->travel > s->rules->least_escape)
         s->secants.count = 0;
     return GS_OK;
 }
 
 static double lasso_cost(const search *s, double length) {
     return s->rules->lasso ? gs_lasso_cost(&s->lasso, s->step, length) : 0;
+}
+
+static double travel_of(const search *s, const double *direction) {
+    double travel = 0;
+    for (size_t i = 0; i < s->n; i++)
+        travel += direction[i] * gs_dot(s->reference + i * s->n, direction, s->n);
+    return travel;
 }
 
 static gs_status find_step(search *s, gs_call *call) {
@@ -106,9 +117,7 @@ static gs_status find_step(search *s, gs_call *call) {
     else
         gs_secants_solve(&s->secants, s->best->factor, !s->is_fresh, s->step);
     s->decrement = gs_dot(s->gradient, s->step, s->n) - (lasso_cost(s, 1) - lasso_cost(s, 0));
-    s->travel = 0;
-    for (size_t i = 0; i < s->n; i++)
-        s->travel += s->step[i] * gs_dot(s->reference + i * s->n, s->step, s->n);
+    s->travel = travel_of(s, s->step);
     return GS_OK;
 }
 
@@ -141,9 +150,10 @@ static double decrement_floor(const search *s) {
     return 16 * s->target->epsilon * s->target->epsilon * size;
 }
 
-static gs_status evaluate_along(search *s, double length, double *value, gs_call *call) {
+static gs_status evaluate_along(search *s, const double *direction, double length, double *value,
+                                gs_call *call) {
     for (size_t j = 0; j < s->n; j++)
-        s->trial[j] = s->best->point[j] + length * s->step[j];
+        s->trial[j] = s->best->point[j] + length * direction[j];
     return s->target->evaluate(s->target->model, 1, s->trial, value, s->trial_gradient, call);
 }
 
@@ -154,9 +164,13 @@ static gs_status take_step(search *s, int most_halvings, bool *moved, gs_call *c
     double noise = 4 * epsilon * (value_size(s) + sqrt(size * unit(s)) + epsilon * size);
     /* Where the curvature has all but vanished, the full step is too long for halving to mend. */
     double length = 1, sane_length = 1e3 * sqrt(value_size(s) / s->travel), value = 0;
+    /* A stand-in can send a step far along a plateau, from which the way back is slow. */
+    if (!s->target->is_exact)
+        length = fmin(1, sqrt(most_escapes * s->target->rows * s->rules->least_escape / s->travel));
     *moved = false;
     for (int i = 0; !*moved && i <= most_halvings; i++) {
-        GS_TRY(evaluate_along(s, length, &value, call));
+        s->was_blocked = i > 10;
+        GS_TRY(evaluate_along(s, s->step, length, &value, call));
         double gain = value - best->value - (lasso_cost(s, length) - lasso_cost(s, 0));
         *moved = gain >= 1e-4 * length * s->decrement - noise &&
                  isfinite(gs_dot(s->trial_gradient, s->step, s->n));
@@ -172,16 +186,49 @@ static gs_status take_step(search *s, int most_halvings, bool *moved, gs_call *c
 }
 
 /* Well past a maximum the density falls as the curvature says. Toward infinity it stays level. */
-static gs_status is_escaping(search *s, bool *escaping, gs_call *call) {
-    double length = 16 * fmax(1, 8 * sqrt(decrement_floor(s) / s->decrement)), value;
-    GS_TRY(evaluate_along(s, length, &value, call));
-    double slope = gs_dot(s->trial_gradient, s->step, s->n);
-    *escaping = isfinite(value) && slope > -length * s->decrement / 4;
+static gs_status is_escaping(search *s, const double *direction, double decrement, bool *escaping,
+                             gs_call *call) {
+    double length = 16 * fmax(1, 8 * sqrt(decrement_floor(s) / decrement)), value;
+    GS_TRY(evaluate_along(s, direction, length, &value, call));
+    double slope = gs_dot(s->trial_gradient, direction, s->n);
+    *escaping = isfinite(value) && slope > -length * decrement / 4;
     return GS_OK;
+}
+
+/* After an overshoot, the decrement is all noise from the directions that have converged. One round
+ * of inverse iteration leaves those out. */
+static gs_status is_flattest_part_escaping(search *s, bool *escaping, gs_call *call) {
+    for (size_t i = 0; i < s->n; i++)
+        s->flattest[i] = gs_dot(s->reference + i * s->n, s->step, s->n) / s->travel;
+    memcpy(s->trial, s->flattest, s->n * sizeof(double));
+    gs_cholesky_solve(s->best->factor, s->n, s->flattest);
+    double growth = gs_dot(s->trial, s->flattest, s->n), decrement = 1 / growth;
+    for (size_t i = 0; i < s->n; i++)
+        s->flattest[i] /= growth;
+    *escaping = decrement < 1e-12 * decrement_floor(s); /* too flat to probe */
+    return *escaping ? GS_OK : is_escaping(s, s->flattest, decrement, escaping, call);
 }
 
 static double goal(const search *s) {
     return fmax(s->rules->tolerance * s->rules->tolerance * unit(s), decrement_floor(s));
+}
+
+/* How many times a parameter's variance exceeds what the reference alone would give it. */
+static double inflation(const search *s, size_t j) {
+    const double *row = s->best->root + j * s->n;
+    return gs_dot(row, row, s->n) * s->reference[j * s->n + j];
+}
+
+static double most_inflation(const search *s) {
+    double most = 0;
+    for (size_t j = 0; j < s->n; j++)
+        most = fmax(most, inflation(s, j));
+    return most;
+}
+
+/* So far out that the gradient may have underflowed, which leaves no step to go by. */
+static bool has_escaped(const search *s) {
+    return isfinite(s->rules->least_escape) && most_inflation(s) > pow(s->target->epsilon, -4);
 }
 
 static gs_status judge(search *s, gs_call *call) {
@@ -196,27 +243,32 @@ static gs_status judge(search *s, gs_call *call) {
             best->outcome = GS_UNBOUNDED;
         return GS_OK;
     }
+    is_small |= s->was_blocked && s->decrement < noise_decrement * noise_decrement * unit(s);
     bool has_stalled = is_small && s->was_fresh && s->decrement > s->previous_decrement / 2;
     if (s->travel <= least_escape) {
         if (s->decrement <= goal(s) || has_stalled)
-            best->outcome = GS_CONVERGED;
+            best->outcome = has_escaped(s) ? GS_UNBOUNDED : GS_CONVERGED;
     } else if (s->decrement < vanished_decrement * unit(s) + 100 * floor) {
         bool escaping;
-        GS_TRY(is_escaping(s, &escaping, call));
+        GS_TRY(is_escaping(s, s->step, s->decrement, &escaping, call));
+        if (!escaping)
+            GS_TRY(is_flattest_part_escaping(s, &escaping, call));
         if (escaping || has_stalled)
             best->outcome = escaping ? GS_UNBOUNDED : GS_CONVERGED;
     }
     return GS_OK;
 }
 
+/* Those that the step moves, of the ones whose variance has grown far beyond the reference's. */
 static void mark_runaways(search *s) {
-    double largest = 0;
+    double least_inflation = fmin(1e3, most_inflation(s)), largest = 0;
     for (size_t j = 0; j < s->n; j++) {
+        s->best->runs_away[j] = !(inflation(s, j) < least_inflation);
         s->trial[j] = fabs(s->step[j]) * sqrt(s->reference[j * s->n + j]);
-        largest = fmax(largest, s->trial[j]);
+        largest = fmax(largest, s->best->runs_away[j] ? s->trial[j] : 0);
     }
     for (size_t j = 0; j < s->n; j++)
-        s->best->runs_away[j] = s->trial[j] > 0.01 * largest;
+        s->best->runs_away[j] &= !(s->trial[j] < 0.01 * largest);
 }
 
 static gs_status begin(search *s, gs_arena *arena, gs_call *call) {
@@ -257,6 +309,7 @@ static gs_status look_ahead(search *s, bool moved, gs_call *call) {
 
 static gs_status iterate(search *s, gs_arena *arena, gs_call *call) {
     gs_maximum *best = s->best;
+    bool was_unbounded = best->outcome == GS_UNBOUNDED;
     best->outcome = GS_UNFINISHED;
     GS_TRY(begin(s, arena, call));
     bool moved = true;
@@ -271,8 +324,10 @@ static gs_status iterate(search *s, gs_arena *arena, gs_call *call) {
         GS_TRY(take_step(s, MOST_HALVINGS, &moved, call));
         GS_TRY(look_ahead(s, moved, call));
     }
-    if (best->outcome == GS_UNBOUNDED)
+    if (best->outcome == GS_UNBOUNDED && !was_unbounded)
         mark_runaways(s);
+    if (was_unbounded)
+        best->outcome = GS_UNBOUNDED;
     /* The last step is too short to change the curvature, and squares what error is left. */
     return best->outcome == GS_CONVERGED ? take_step(s, 0, &moved, call) : GS_OK;
 }
@@ -287,6 +342,7 @@ gs_status gs_maximise(const gs_target *target, const gs_search_rules *rules, gs_
     s.step = gs_arena_doubles(&arena, n);
     s.trial = gs_arena_doubles(&arena, n);
     s.trial_gradient = gs_arena_doubles(&arena, n);
+    s.flattest = gs_arena_doubles(&arena, n);
     s.curvature = gs_arena_doubles(&arena, n * n);
     s.secants = gs_secants_take(&arena, n);
     s.lasso = (gs_lasso){n, s.curvature, s.gradient, maximum->point, rules->lasso};

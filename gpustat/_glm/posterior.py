@@ -24,6 +24,12 @@ _LEAST_ESS = 400
 
 _MOST_PLOTTED = 24
 
+_WALLED = (("binomial", "log"), ("poisson", "identity"), ("gamma", "inverse"))
+_WALL_ADVICE = (
+    ". With this link, a path also diverges where some row's mean becomes impossible; if most do, "
+    "the posterior lies against that boundary, and the family's default link will suit better"
+)
+
 _STAT_TYPES = {"diverging": np.bool_, "n_steps": np.int64, "tree_depth": np.int64}
 
 
@@ -190,6 +196,7 @@ def _problems(posterior: Posterior) -> list[str]:
         problems.append(
             f"{divergent} of {posterior.stats['diverging'].size} transitions diverged, which may "
             "bias the draws; raise target_accept, or use tighter priors"
+            + (_WALL_ADVICE if (posterior.family, posterior.link) in _WALLED else "")
         )
     names, found = np.array(posterior.names, dtype=object), posterior._diagnostics
     if (unmixed := found["r_hat"] > _MOST_R_HAT).any():

@@ -15,18 +15,30 @@ typedef struct {
     gs_coordinates coordinates;
     gs_sparse quantities; /* that the priors are for */
     gs_support *supports;
+    double tether; /* the precision with which the shape's log is held near its first value */
 } posterior;
 
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
     const posterior *self = context;
-    return gs_glm_value_and_gradient(&self->model, &self->coordinates.to_stored, count, points,
-                                     values, gradients, call);
+    GS_TRY(gs_glm_value_and_gradient(&self->model, &self->coordinates.to_stored, count, points,
+                                     values, gradients, call));
+    for (size_t i = 0; self->tether > 0 && i < count; i++) {
+        size_t last = (i + 1) * self->coordinates.size - 1;
+        double stretch = log(points[last] / gs_glm_first_shape(&self->model));
+        values[i] -= self->tether * stretch * stretch / 2;
+        gradients[last] -= self->tether * stretch / points[last];
+    }
+    return GS_OK;
 }
 
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
     const posterior *self = context;
-    return gs_glm_curvature(&self->model, &self->coordinates.to_stored, point, matrix, call);
+    size_t n = self->coordinates.size;
+    GS_TRY(gs_glm_curvature(&self->model, &self->coordinates.to_stored, point, matrix, call));
+    if (self->tether > 0)
+        matrix[n * n - 1] += self->tether / (point[n - 1] * point[n - 1]);
+    return GS_OK;
 }
 
 /* A positive parameter must be a multiple of one working parameter, which a pivot or a cutpoint
@@ -135,7 +147,8 @@ static void move_inside(const posterior *self, const double *reference, double *
 }
 
 /* A mode on a wall would leave the chains nowhere to start, so a barrier keeps it about a standard
- * error inside. */
+ * error inside. Where the coefficients can fit y exactly, the mode has no dispersion, though next
+ * to no mass is there, so the shape is tethered. */
 static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum *mode,
                            double *gradient, gs_call *call) {
     gs_glm *model = &self->model;
@@ -144,12 +157,13 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
     double weight =
         gs_glm_first_weight(model) * unit * gs_precision(family, gs_glm_first_shape(model)).value;
     gs_search_rules rules = {mode_tolerance, MODE_STEPS, NULL, escape * escape * weight, NULL};
-    if (!gs_has_wall(family))
-        return gs_maximise(target, &rules, mode, call);
-    model->design.setting =
-        0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
+    if (gs_has_wall(family))
+        model->design.setting =
+            0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
+    if (gs_has_dispersion(family) && model->summary.rows <= (double)gs_glm_block_size(model))
+        self->tether = model->summary.observations;
     GS_TRY(gs_maximise(target, &rules, mode, call));
-    model->design.setting = 0;
+    model->design.setting = self->tether = 0;
     return target->evaluate(target->model, 1, mode->point, &mode->value, gradient, call);
 }
 

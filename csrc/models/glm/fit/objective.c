@@ -55,8 +55,10 @@ static gs_status factor(void *context, const double *point, double *l, gs_call *
 }
 
 gs_target gs_objective_target(gs_objective *objective) {
-    gs_target target = gs_glm_blank_target(&objective->model, &objective->coordinates);
-    target.has_dispersion = gs_has_dispersion(objective->model.design.family);
+    const gs_glm *model = &objective->model;
+    bool is_all_zero = model->summary.mean_y == 0 && model->summary.sd_y == 0; /* y gives no unit */
+    gs_target target = gs_glm_blank_target(model, &objective->coordinates);
+    target.has_dispersion = gs_has_dispersion(model->design.family) && !is_all_zero;
     target.model = objective;
     target.evaluate = evaluate;
     target.curvature = curvature;

@@ -5,7 +5,8 @@
 
 enum {
     MOST_SHAPE_ROUNDS = 100,
-    INSIDE_STEPS = 8, /* enough to reach a maximum that is near and clear of the wall */
+    MOST_SEPARATED_ROUNDS = 8, /* for the sake of the estimates that are finite */
+    INSIDE_STEPS = 8,          /* enough to reach a maximum that is near and clear of the wall */
 };
 
 static gs_status run(gs_glm_search *s, double tolerance, size_t most_steps, gs_call *call) {
@@ -84,7 +85,8 @@ gs_status gs_search_with_shape(gs_glm_search *s, gs_call *call) {
         objective->shape = s->shape.value;
         if (round == 0)
             continue;
-        if (s->outcome == GS_FIT_UNFINISHED)
+        if (s->outcome == GS_FIT_UNFINISHED ||
+            (s->outcome == GS_FIT_SEPARATED && round >= MOST_SEPARATED_ROUNDS))
             return GS_OK;
         if (move <= tolerance || (move < 0.01 && move > before / 2)) { /* the rest is rounding */
             if (s->outcome == GS_FIT_CONVERGED && s->shape.is_unbounded)
@@ -92,6 +94,7 @@ gs_status gs_search_with_shape(gs_glm_search *s, gs_call *call) {
             return GS_OK;
         }
     }
-    s->outcome = GS_FIT_UNFINISHED;
+    if (s->outcome != GS_FIT_SEPARATED)
+        s->outcome = GS_FIT_UNFINISHED;
     return GS_OK;
 }

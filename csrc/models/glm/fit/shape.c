@@ -30,6 +30,7 @@ static gs_status differentiate(const profile *p, double shape, gs_curve *curve, 
     *curve = gs_saturated_sum(&p->model->saturated, shape);
     if (p->rows.eta) {
         p->rows.settings[0] = shape;
+        p->rows.settings[1] = log(shape);
         GS_TRY(gs_glm_sum_rows(&p->rows, add_shape_terms, NULL, 2, sums, call));
     }
     curve->slope += sums[0] * p->model->sides.weight_unit;
