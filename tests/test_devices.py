@@ -124,7 +124,8 @@ def test_a_device_without_float64(opencl_device):
     assert ["has no float64; use dtype='single'" in line for line in lines] == [True, True]
     # Its totals are pairs of floats.
     tests = "wider or (single and (rows-9 or 300-49 or 67-2049 or timestamps))"
-    files = [str(ROOT / "tests" / name) for name in ("test_glm_passes.py", "test_glm_fit.py")]
+    tests += " or (single_precision and (ordinal-probit or negative or multinomial))"
+    files = [str(ROOT / "tests" / f"test_glm_{name}.py") for name in ("passes", "fit", "families")]
     command = [sys.executable, "-m", "pytest", "-q", "--device", opencl_device.spec, "-k", tests]
     done = run([*command, *files], GPUSTAT_TEST_NO_FLOAT64=1)
     assert done.returncode == 0, done.stdout

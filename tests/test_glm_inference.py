@@ -291,7 +291,7 @@ def test_the_negative_binomials_shape_is_found_from_afar(device, mean, shape):
 def test_tweedie_powers(power):
     problem = simulate("gamma-log" if power >= 2 else "tweedie-log")
     family = sm.families.Tweedie(var_power=power)
-    with np.errstate(divide="ignore"):  # statsmodels takes the log of each y
+    with np.errstate(all="ignore"):  # statsmodels takes the log of each y
         other = sm.GLM(problem.y, with_ones(problem.X), family)
         expected = other.fit(tol=1e-14, tol_criterion="params")
         deviance = expected.deviance

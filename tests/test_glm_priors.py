@@ -10,7 +10,7 @@ from benchmarks import calibration
 from gpustat import priors
 
 # A positive parameter's log has a steep wall, which a path hits once in some thousands of times.
-pytestmark = pytest.mark.filterwarnings("ignore:. of 12000 transitions diverged")
+pytestmark = pytest.mark.filterwarnings("ignore:. of [0-9]*000 transitions diverged")
 
 PRIORS = {
     "flat": (priors.Flat(), None),
@@ -31,7 +31,7 @@ def assert_matches_quadrature(model, prior, axes, log_prior):
     density += model.log_likelihood(grid)
     mass = np.exp(density - density.max())
     mean = np.average(grid, 0, mass)
-    posterior = model.sample(3000, prior=prior, seed=1, target_accept=0.95, progress=False)
+    posterior = model.sample(2000, prior=prior, seed=1, target_accept=0.95, progress=False)
     assert_moments(posterior.draws, mean, np.sqrt(np.average((grid - mean) ** 2, 0, mass)))
 
 

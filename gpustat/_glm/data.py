@@ -72,7 +72,9 @@ def _read_outcome(rows: Rows, family: Family, y: Any) -> NDArray[Any]:
 def _count_successes(sides: dict[str, NDArray[Any]]) -> None:
     """Turn R's shares with weights into counts with trials."""
     y = sides["y"]
-    if y.dtype.kind != "f" or not len(y) or not 0 <= y.min() <= y.max() <= 1 or not (y % 1).any():
+    if not sides.keys() & {"trials", "weights"} or y.dtype.kind != "f" or not len(y):
+        return
+    if not 0 <= y.min() <= y.max() <= 1 or not (y * (1 - y)).any():
         return
     if "trials" in sides and sides["trials"].max() > 1:
         raise ValueError(

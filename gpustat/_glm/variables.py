@@ -81,7 +81,11 @@ def conform(column: "pd.Series[Any]", kind: Kind) -> Any:
             str(column.name), column, numbers * (1 - numbers), [False, True], column.index
         )
         return numbers == 1
-    is_whole = kind == "integer" and (np.abs(numbers) < 2.0**63).all() and not (numbers % 1).any()
+    is_whole = (
+        kind == "integer"
+        and (np.abs(numbers) < 2.0**63).all()
+        and (np.rint(numbers) == numbers).all()
+    )
     return np.asarray(column).astype(np.int64) if is_whole else numbers
 
 

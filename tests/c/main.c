@@ -1,5 +1,6 @@
-/* Usage: core_tests [--opencl [arrays | glm]]. By default it tests the CPU core. With the option it
- * runs every kernel on each OpenCL device instead, on inputs small enough for a simulator. */
+/* Usage: core_tests [--opencl PART...], with the parts arrays, logistic and families. By default it
+ * tests the CPU core. With the option it runs those parts' kernels on each OpenCL device instead,
+ * on inputs small enough for a simulator. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,15 +25,22 @@ void require_ok(gs_status status, const char *text) {
     exit(1);
 }
 
-static void test_device(gs_device *device, const char *only) {
+/* No list stands for every part. */
+static bool is_wanted(const char *part, char **parts) {
+    while (parts && *parts && strcmp(*parts, part) != 0)
+        parts++;
+    return !parts || *parts;
+}
+
+static void test_device(gs_device *device, char **parts) {
     printf("%s (%s), %s, %s float64\n", device->spec, device->name, device->driver,
            device->has_float64 ? "with" : "without");
-    if (strcmp(only, "glm") != 0)
+    if (is_wanted("arrays", parts))
         test_arrays(device);
-    if (strcmp(only, "arrays") != 0) {
+    if (is_wanted("logistic", parts))
         test_glm(device);
+    if (is_wanted("families", parts))
         test_families(device);
-    }
     CHECK(device->bytes_in_use == 0);
 }
 
@@ -44,7 +52,7 @@ int main(int count, char **arguments) {
         REQUIRE(gs_find_opencl_devices(&found, &record));
         CHECK(found->count > 0);
         for (size_t i = 0; i < found->count; i++)
-            test_device(found->devices[i], count > 2 ? arguments[2] : "");
+            test_device(found->devices[i], count > 2 ? arguments + 2 : NULL);
     } else {
         test_elementary_double();
         test_elementary_single();
@@ -52,7 +60,7 @@ int main(int count, char **arguments) {
         test_dense();
         test_threads();
         test_adaptation();
-        test_device(cpu, "");
+        test_device(cpu, NULL);
     }
     printf("C checks: %d held, %d did not\n", passed, failed);
     return failed != 0;
