@@ -296,3 +296,19 @@ def test_terms_that_are_not_numbers_need_c(term):
         fit_to(data, f"claims ~ {term}")
     fit = fit_to(data, f"claims ~ C({term})")
     assert_allclose(fit.predict(data.assign(day=data.day.dt.date)), fit.fittedvalues)
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "message"),
+    [
+        ("age", lambda age: "n/a" if age == 40 else age, "numbers as text, such as 'n/a'"),
+        ("age", lambda age: f"{age},5", r"numbers as text, such as '\d+,5'"),
+        ("zone", lambda zone: "South " if zone == "east" else zone, "differ only in spaces, case"),
+    ],
+)
+def test_untidy_text_gives_a_warning(column, change, message):
+    data = policies()
+    data[column] = data[column].map(change)
+    with pytest.warns(gs.DataWarning, match=message):
+        gs.GLM.from_formula(f"claims ~ {column}", data)
+    assert gs.GLM.from_formula(f"claims ~ C({column})", data).nobs == 400

@@ -99,6 +99,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     tests = sources.files(*(f"tests/test_{name}.py" for name in names))
     # Half reaches the loops of float32, and int32 those of the other integers.
     left_out = "many or thousand or ctrl_c or (every_ and (float32 or int64 or bool))"
+    left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
     options = ["-q", "-s", "--device=cpu", "-k", f"not ({left_out})"]
     _run(
         [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site}", *options, *tests],

@@ -59,6 +59,8 @@ def read(
     else:
         variables.refuse_gaps(frame, "data", "; missing='drop' leaves such rows out")
 
+    for name in dict.fromkeys(text for term in right for text, way in term if way == "lookup"):
+        variables.warn_if_untidy(frame[name])
     y = _outcome(family, formula.outcome(outcome, frame), sides)
     design, made = design.learn(frame)
     if made.offset is not None:

@@ -1,11 +1,14 @@
 """The columns that a formula reads. New ones are given the types that it was trained on."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpustat import _frames, _inputs
+from gpustat._warnings import DataWarning, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +22,12 @@ _KINDS = {
     **dict.fromkeys(("floating", "decimal", "mixed-integer-float"), "number"),
     **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
 }
+
+
+_NUMBER = re.compile(
+    r"\s*[-+\N{MINUS SIGN}(]?[$€£]?\s*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£\s]*", re.I
+)
+_LEAST_NUMBERS = 12  # fewer are likely to be codes
 
 
 def _plain_kind(column: "pd.Series[Any]") -> str:
@@ -37,6 +46,36 @@ def kind_of(column: "pd.Series[Any]", is_computed_with: bool, stays_whole: bool)
         return column.cat.categories.tolist(), bool(column.cat.ordered)
     kind = _plain_kind(column)
     return "number" if kind == "integer" and not stays_whole else kind
+
+
+def _tidy(level: str) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", level).split())
+    return text.casefold() if len(text) > 2 else text  # short codes, such as Aa, may use case
+
+
+def warn_if_untidy(column: "pd.Series[Any]") -> None:
+    """Point out text that is about to become levels, but looks like the result of a slip."""
+    if (
+        column.dtype.kind != "O"
+        or str(column.dtype) == "category"
+        or _plain_kind(column) != "label"
+    ):
+        return
+    name, levels = column.name, [str(level) for level in column.unique()]
+    others = [level for level in levels if not _NUMBER.fullmatch(level)]
+    if len(levels) - len(others) >= max(_LEAST_NUMBERS, 3 * len(others)):
+        text = (
+            f"the column {name!r} holds numbers as text, such as {(others or levels)[0]!r}, so "
+            f"each of its {len(levels)} values became a level. Convert it, or write C({name})"
+        )
+        warn(text, DataWarning)
+    elif twice := _inputs.repeated(map(_tidy, levels)):
+        alike = _inputs.quote(level for level in levels if _tidy(level) == twice[0])
+        text = (
+            f"the column {name!r} has the levels {alike}, which differ only in spaces, case or "
+            f"encoding. Merge them, or write C({name})"
+        )
+        warn(text, DataWarning)
 
 
 def refuse_strangers(name: str, values: Any, is_unknown: Any, levels: Any, rows: Any) -> None:
