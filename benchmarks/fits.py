@@ -72,12 +72,13 @@ def _torch(family: str, X: Floats, y: Floats) -> Estimates:
     return params.cpu().numpy(), torch.cholesky_inverse(factor).diagonal().sqrt().cpu().numpy()
 
 
-def _peers(device: gs.Device) -> Iterator[tuple[str, Fitter]]:
+def _peers(device: gs.Device, family: str) -> Iterator[tuple[str, Fitter]]:
     if device.kind == "gpu" and measure.is_installed("torch"):
         yield "Newton in PyTorch", _torch
     if measure.is_installed("sklearn"):
         yield "scikit-learn, newton-cholesky", _scikit_learn
-    if device.kind != "gpu" and measure.is_installed("glum"):
+    # On the Poisson problem glum's line search fails at this tolerance, so its time means nothing.
+    if device.kind != "gpu" and family != "poisson" and measure.is_installed("glum"):
         yield "glum", _glum
 
 
@@ -96,7 +97,7 @@ def _compare(device: gs.Device, family: str, X: Floats, y: Floats) -> None:
     fitting = measure.median_seconds(model.fit, 0.2)
     measure.row("gpustat", measure.duration(ours), f"of which fit {measure.duration(fitting)}")
     del model
-    for name, peer in _peers(device):
+    for name, peer in _peers(device, family):
         theirs, (their_params, their_errors) = _time(partial(peer, family, X, y))
         measure.check_agreement(name, params, their_params, 1e-3 * errors)
         measure.check_agreement(name, errors, their_errors, 1e-6 * errors)
