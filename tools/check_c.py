@@ -102,7 +102,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
     options = ["-q", "-s", "--device=cpu", "-k", f"not ({left_out})"]
     _run(
-        [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site}", *options, *tests],
+        [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} .", *options, *tests],
         LD_PRELOAD=runtime,
         ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python leaks at exit
         PYTHONMALLOC="malloc",
