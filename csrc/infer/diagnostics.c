@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/size.h"
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 const char *const gs_diagnostic_names[GS_DIAGNOSTIC_COUNT] = {"sd", "mcse_mean", "ess_bulk",
                                                               "ess_tail", "r_hat"};

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 enum { SWEEPS = 8, MOST_ROUNDS = 200 };
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 /* Above this size a window has too few draws to learn correlations, and only rescales the axes. */
 enum { MOST_DENSE = 256 };

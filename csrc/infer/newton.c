@@ -11,7 +11,7 @@
 
 #include "infer/lasso.h"
 #include "infer/secants.h"
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 /* Below this decrement, an exact step that fails to halve it has met rounding noise. */
 static const double noise_decrement = 1e-4;

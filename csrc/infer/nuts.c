@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 static const double divergent_energy_error = 1000;
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/size.h"
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 typedef struct {
     gs_target likelihood;

@@ -4,7 +4,7 @@
 
 #include "infer/support.h"
 #include "infer/target.h"
-#include "linalg/sparse.h"
+#include "linalg/host/sparse.h"
 
 typedef enum { GS_PRIOR_FLAT, GS_PRIOR_NORMAL, GS_PRIOR_STUDENT, GS_PRIOR_GAMMA } gs_prior_kind;
 

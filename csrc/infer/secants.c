@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 gs_secants gs_secants_take(gs_arena *arena, size_t size) {
     gs_secants secants = {.size = size};

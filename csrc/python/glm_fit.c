@@ -1,7 +1,7 @@
 /* GLMCore.fit, and what its results ask for later. */
 #include "python/glm.h"
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 #include "models/glm/fit/fit.h"
 #include "models/glm/rows/results.h"
 

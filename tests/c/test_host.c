@@ -7,7 +7,7 @@
 #include "check.h"
 #include "infer/random.h"
 #include "kernels/math/philox.h"
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 /* The known answers that the generator's authors publish with Random123. */
 void test_philox(void) {

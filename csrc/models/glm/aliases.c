@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 #include "models/glm/rows/factor.h"
 
 /* A column is aliased if the earlier ones leave less than this share of its centred length. R's

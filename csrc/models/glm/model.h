@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_GLM_MODEL_H
 #define GS_MODELS_GLM_MODEL_H
 
-#include "linalg/sparse.h"
+#include "linalg/host/sparse.h"
 #include "models/glm/data/scaling.h"
 #include "models/glm/data/summary.h"
 #include "models/glm/saturated.h"

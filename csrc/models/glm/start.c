@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/passes/passes.h"
 #include "models/glm/rows/rows.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 #include "models/glm/fit/firth.h"
 #include "models/glm/fit/search.h"
 #include "models/glm/passes/passes.h"

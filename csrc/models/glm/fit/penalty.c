@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 #include "models/glm/rows/information.h"
 
 /* What a natural parameter is multiplied by before it is penalised, or 0 if it is free. */

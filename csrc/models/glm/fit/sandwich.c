@@ -4,8 +4,8 @@
 
 #include "backend/cpu/threads.h"
 #include "kernels/math/glm/row.h"
-#include "linalg/dense.h"
-#include "linalg/tall.h"
+#include "linalg/host/dense.h"
+#include "linalg/host/tall.h"
 #include "models/glm/data/unpack.h"
 #include "models/glm/rows/factor.h"
 #include "models/glm/rows/results.h"

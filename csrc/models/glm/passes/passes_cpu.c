@@ -3,7 +3,7 @@
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
 #include "base/arena.h"
-#include "linalg/products.h"
+#include "linalg/host/products.h"
 #include "models/glm/passes/loops.h"
 
 GS_SIMD_VARIANTS(gs_glm_loops, gs_glm_loops);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "backend/cpu/threads.h"
-#include "linalg/dense.h"
-#include "linalg/tall.h"
+#include "linalg/host/dense.h"
+#include "linalg/host/tall.h"
 #include "models/glm/data/unpack.h"
 
 enum {

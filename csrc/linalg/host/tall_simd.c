@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "backend/cpu/vector.h"
-#include "linalg/tall.h"
+#include "linalg/host/tall.h"
 
 #if GS_SINGLE
 const gs_tall_loops GS_SIMD_SYMBOL(gs_tall_loops) = {NULL}; /* the host factors in float64 */

@@ -1,9 +1,9 @@
-#include "linalg/tall.h"
+#include "linalg/host/tall.h"
 
 #include <string.h>
 
 #include "backend/cpu/simd.h"
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 GS_SIMD_VARIANTS(gs_tall_loops, gs_tall_loops);
 

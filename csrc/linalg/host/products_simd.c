@@ -1,6 +1,6 @@
 #include "backend/cpu/vector.h"
 #include "base/size.h"
-#include "linalg/products.h"
+#include "linalg/host/products.h"
 
 /* Twelve sums, three rows of B and one of A fill sixteen registers. */
 enum { DOWN = 4, ACROSS = 3 };

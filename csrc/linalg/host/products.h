@@ -1,6 +1,6 @@
 /* The inner loop of the host's matrix products: every row of A against every row of B. */
-#ifndef GS_LINALG_PRODUCTS_H
-#define GS_LINALG_PRODUCTS_H
+#ifndef GS_LINALG_HOST_PRODUCTS_H
+#define GS_LINALG_HOST_PRODUCTS_H
 
 #include <stdbool.h>
 #include <stddef.h>

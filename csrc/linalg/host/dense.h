@@ -2,8 +2,8 @@
  *
  * They use the thread pool, yet give the same bits at any thread count, which threaded LAPACK does
  * not. They fail only when interrupted. */
-#ifndef GS_LINALG_DENSE_H
-#define GS_LINALG_DENSE_H
+#ifndef GS_LINALG_HOST_DENSE_H
+#define GS_LINALG_HOST_DENSE_H
 
 #include <stddef.h>
 

@@ -1,4 +1,4 @@
-#include "linalg/products.h"
+#include "linalg/host/products.h"
 
 #include "backend/cpu/simd.h"
 

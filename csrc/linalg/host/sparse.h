@@ -1,6 +1,6 @@
 /* A linear map with few entries. Centring and scaling columns changes coefficients in this way. */
-#ifndef GS_LINALG_SPARSE_H
-#define GS_LINALG_SPARSE_H
+#ifndef GS_LINALG_HOST_SPARSE_H
+#define GS_LINALG_HOST_SPARSE_H
 
 #include "base/arena.h"
 

@@ -1,10 +1,10 @@
 /* The R of a tall matrix's QR, taken a block of rows at a time, so that the matrix is never held.
  * Like dense.h, it gives the same bits at any thread count. */
-#ifndef GS_LINALG_TALL_H
-#define GS_LINALG_TALL_H
+#ifndef GS_LINALG_HOST_TALL_H
+#define GS_LINALG_HOST_TALL_H
 
 #include "base/arena.h"
-#include "linalg/sparse.h"
+#include "linalg/host/sparse.h"
 
 /* A block of this many rows stays in the cache while it is reduced. */
 enum { GS_TALL_BLOCK = 128 };

@@ -1,11 +1,11 @@
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "backend/cpu/threads.h"
 #include "base/size.h"
-#include "linalg/products.h"
+#include "linalg/host/products.h"
 
 /* The side of a block: small enough that two panels of rows stay in the second-level cache. */
 enum { BLOCK = 48 };

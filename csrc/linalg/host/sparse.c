@@ -1,9 +1,9 @@
-#include "linalg/sparse.h"
+#include "linalg/host/sparse.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "linalg/dense.h"
+#include "linalg/host/dense.h"
 
 gs_sparse gs_sparse_take(gs_arena *arena, size_t inputs, size_t outputs, size_t most_entries) {
     return (gs_sparse){inputs, outputs, 0,
