@@ -1,0 +1,26 @@
+/* A step of pivoted QR: reflects each column by v, if there is one, and measures what is left of it
+ * for the next step. A work-group takes a column, which is contiguous. Lengths are measured afresh,
+ * because updating them loses their digits just where the rank is decided. */
+#include "kernels/linalg/reflection.h"
+
+GS_KERNEL void reflect_columns(gs_step_job job, global real *columns, global const real *v,
+                               global real *lengths) {
+    local real slots[GS_GROUP_SIZE];
+    uint rows = job.operands[0].rows, count = job.operands[0].columns;
+    uint matrix = (uint)get_group_id(0) / count, column = (uint)get_group_id(0) % count;
+    global real *x = columns + gs_entry(&job.operands[0], matrix, 0, column);
+    long start = gs_entry(&job.operands[1], matrix, 0, 0);
+    real product = 0;
+    for (uint i = get_local_id(0); v && i < rows; i += GS_GROUP_SIZE)
+        product += v[start + i] * x[i];
+    product = gs_group_sum(slots, product);
+    for (uint i = get_local_id(0); v && i < rows; i += GS_GROUP_SIZE)
+        x[i] -= v[start + i] * product;
+    barrier(CLK_GLOBAL_MEM_FENCE);
+
+    uint done = v ? 1 : 0;
+    real unit, squares = gs_measure_tail(x + done, 1, rows - done, slots, &unit);
+    real first = rows > done ? x[done] / unit : 0;
+    if (get_local_id(0) == 0)
+        lengths[gs_entry(&job.operands[2], matrix, column, 0)] = sqrt(first * first + squares) * unit;
+}
