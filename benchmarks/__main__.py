@@ -13,6 +13,7 @@ from benchmarks import (
     fits,
     gradient,
     interrupt,
+    linalg,
     sampling,
     shapes,
     startup,
@@ -32,6 +33,8 @@ PARTS = {
     "scans": arrays.run_scans,
     "passes": arrays.run_passes,
     "overheads": arrays.run_overheads,
+    "products": linalg.run_products,
+    "factorisations": linalg.run_factorisations,
 }
 
 
@@ -39,7 +42,7 @@ def _versions() -> str:
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     peers = [
         f"{name} {installed[name]}"
-        for name in ("numpy", "jax", "numpyro", "torch", "cupy-cuda13x", "scikit-learn", "glum")
+        for name in ("numpy", "scipy", "jax", "numpyro", "torch", "cupy-cuda13x", "scikit-learn", "glum")
         if name in installed
     ]
     return ", ".join([f"gpustat {gs.__version__}", f"Python {platform.python_version()}", *peers])

@@ -3,7 +3,7 @@
 Importing this package loads no driver: that happens when a device is first needed.
 """
 
-from gpustat import priors, random
+from gpustat import linalg, priors, random
 from gpustat._arrays import asarray, from_dlpack
 from gpustat._core import (
     Array,
@@ -114,6 +114,7 @@ from gpustat._glm.model import GLM
 from gpustat._glm.posterior import Posterior
 from gpustat._indexing import flatnonzero, nonzero, take
 from gpustat._joining import column_stack, concatenate, diag, hstack, stack, tile, vstack
+from gpustat._linalg.products import dot, matmul, outer
 from gpustat._loading import load
 from gpustat._reductions import (
     all,
@@ -289,6 +290,10 @@ __all__ = [
     "positive",
     "power",
     "priors",
+    "linalg",
+    "matmul",
+    "dot",
+    "outer",
     "prod",
     "random",
     "ravel",

@@ -10,6 +10,12 @@ from gpustat import _advice, _core
 
 # Of the mean gradient over rows, by how X is stored.
 _TOLERANCES = {"double": 1e-12, "single": 1e-5, "half": 2e-3}
+_PATHS = {
+    "thin": "gpustat's kernel for thin products",
+    "tiled": "gpustat's portable kernel",
+    "tensor": "gpustat's kernel for tensor cores",
+    "clblast": "CLBlast",
+}
 
 
 def _self_test(device: gs.Device, precision: str) -> None:
@@ -24,6 +30,22 @@ def _self_test(device: gs.Device, precision: str) -> None:
     error = np.abs(model.value_and_grad(params)[1] - expected).max() / len(X)
     if not error <= _TOLERANCES[precision]:
         raise gs.DeviceError(f"a gradient was off by {error:.2g}")
+
+
+def _report_products(device: gs.Device, precisions: list[str]) -> None:
+    """Show the path of a large product in each precision, and of a tall, thin one."""
+    if device.spec == "cpu":
+        print("  products: SciPy's BLAS")
+        return
+    for precision in precisions:
+        path, fault = _core.product_path(device, precision, 4096, 4096, 4096)
+        print(f"  large products in {precision} precision: {_PATHS[path]}")
+        if fault:
+            print(f"    {fault}")
+    path, _ = _core.product_path(device, "single", 4096, 4096, 1)
+    print(f"  matrix times vector: {_PATHS[path]}")
+    found, description = _core.clblast()
+    print(f"  CLBlast {description}" if found else f"  no CLBlast: {description}")
 
 
 def _report(device: gs.Device) -> bool:
@@ -42,6 +64,7 @@ def _report(device: gs.Device) -> bool:
             print(f"  self-test FAILED in {precision} precision: {error}")
             return False
     print(f"  self-test passed: {', '.join(precisions)}")
+    _report_products(device, precisions)
     return True
 
 

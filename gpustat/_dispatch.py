@@ -187,6 +187,8 @@ def _functions() -> dict[Function, Function]:
         ),
     }
     paired = {getattr(np, name, None): function for name, function in ours.items()}
+    for name in {*gs.linalg.__all__} & {*np.linalg.__all__}:
+        paired[getattr(np.linalg, name)] = getattr(gs.linalg, name)
     paired[np.lib.stride_tricks.sliding_window_view] = gs.sliding_window_view
     return {theirs: function for theirs, function in paired.items() if callable(theirs)}
 
@@ -209,7 +211,7 @@ def array_function(
     if (
         signature is None
         or (len(args) == 1 and not kwargs)
-        or function in (np.where, np.result_type)
+        or function in (np.where, np.result_type, np.linalg.matmul, np.linalg.outer)
     ):
         return _call(ours, title, args, kwargs)
     # NumPy orders its parameters otherwise, so all but the first go by name.

@@ -29,6 +29,29 @@ from gpustat._indexing import get_picked as get_picked
 from gpustat._indexing import nonzero as nonzero
 from gpustat._indexing import set_picked as set_picked
 from gpustat._indexing import take as take
+from gpustat._linalg.norms import issymmetric as issymmetric
+from gpustat._linalg.norms import norm as norm
+from gpustat._linalg.orthogonal import eigh as eigh
+from gpustat._linalg.orthogonal import eigvalsh as eigvalsh
+from gpustat._linalg.orthogonal import lstsq as lstsq
+from gpustat._linalg.orthogonal import qr as qr
+from gpustat._linalg.orthogonal import svd as svd
+from gpustat._linalg.orthogonal import svdvals as svdvals
+from gpustat._linalg.products import crossprod as crossprod
+from gpustat._linalg.products import dot as dot
+from gpustat._linalg.products import matmul as matmul
+from gpustat._linalg.products import tcrossprod as tcrossprod
+from gpustat._linalg.products import matmul_in_place as matmul_in_place
+from gpustat._linalg.systems import det as det
+from gpustat._linalg.systems import inv as inv
+from gpustat._linalg.systems import lu as lu
+from gpustat._linalg.systems import rcond as rcond
+from gpustat._linalg.systems import slogdet as slogdet
+from gpustat._linalg.systems import solve as solve
+from gpustat._linalg.triangular import cho_inverse as cho_inverse
+from gpustat._linalg.triangular import cho_solve as cho_solve
+from gpustat._linalg.triangular import cholesky as cholesky
+from gpustat._linalg.triangular import solve_triangular as solve_triangular
 from gpustat._reductions import all as all
 from gpustat._reductions import any as any
 from gpustat._reductions import argmax as argmax
@@ -51,6 +74,7 @@ from gpustat._views import diagonal as diagonal
 from gpustat._views import ravel as ravel
 from gpustat._views import squeeze as squeeze
 from gpustat._views import swapaxes as swapaxes
+from gpustat._warnings import warn as warn
 
 
 def to_device(a: Array, spec: str | Device) -> Array:

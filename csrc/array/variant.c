@@ -24,7 +24,7 @@ gs_status gs_cl_find_variant(gs_device *device, const char *name, gs_dtype compu
                                           [GS_COMPUTE_SINGLE] = " -DGS_SINGLE=1",
                                           [GS_COMPUTE_INTEGER] = " -DGS_INTEGER=1"};
     GS_TRY(gs_check_dtype(device, compute, call));
-    char all[192], *end = append(append(all, options), numbers[gs_compute_of(compute)]);
+    char all[256], *end = append(append(all, options), numbers[gs_compute_of(compute)]);
     /* Without it, float32 division may be 2.5 ulp off, and 3 / 3 need not be 1. */
     if (device->opencl->rounds_division)
         end = append(end, " -cl-fp32-correctly-rounded-divide-sqrt");

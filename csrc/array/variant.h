@@ -8,7 +8,7 @@
 
 /* A GPU gets a program for these traits alone. A driver for a CPU builds much more slowly and
  * is not there for speed, so it gets one program that reads the traits from the job. `options` are
- * at most 64 characters. */
+ * at most 128 characters. */
 gs_status gs_cl_find_variant(gs_device *device, const char *name, gs_dtype compute, uint64_t traits,
                              const char *options, const gs_cl_kernel **kernel, gs_call *call);
 

@@ -14,6 +14,7 @@ typedef enum {
     GS_ERROR_OVERFLOW,
     GS_ERROR_MEMORY,
     GS_ERROR_DEVICE,
+    GS_ERROR_LINALG, /* a matrix is not what the routine needs */
     GS_INTERRUPTED,
 } gs_status;
 

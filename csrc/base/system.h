@@ -51,4 +51,7 @@ void gs_offer_pages(void *memory, size_t bytes);
 void *gs_library_open(const char *name);
 void *gs_library_symbol(void *library, const char *name);
 
+/* The file that a symbol came from, with links followed. Empty if that is not known. */
+void gs_library_path(const void *symbol, char *path, size_t size);
+
 #endif

@@ -135,3 +135,10 @@ void *gs_library_open(const char *name) {
 void *gs_library_symbol(void *library, const char *name) {
     return dlsym(library, name);
 }
+
+void gs_library_path(const void *symbol, char *path, size_t size) {
+    Dl_info info;
+    char *real = dladdr(symbol, &info) && info.dli_fname ? realpath(info.dli_fname, NULL) : NULL;
+    snprintf(path, size, "%s", real ? real : "");
+    free(real);
+}

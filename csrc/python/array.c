@@ -38,18 +38,19 @@ int gs_py_to_elements(PyObject *object, void *array) {
     return *(const gs_array **)array != NULL;
 }
 
-static PyObject *wrap(const gs_py_state *state, gs_array *array) {
+PyObject *gs_py_wrap_array(const gs_py_state *state, gs_array *array) {
     PyObject *self = PyType_GenericAlloc(state->array_type, 0);
     if (self)
         *gs_py_layout(self) = *array;
     else
         gs_array_release(array);
+    array->storage = NULL;
     return self;
 }
 
 PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
                       const gs_py_state *state) {
-    return gs_py_end(call, status, state) ? wrap(state, array) : NULL;
+    return gs_py_end(call, status, state) ? gs_py_wrap_array(state, array) : NULL;
 }
 
 PyObject *gs_py_as_scalar(PyObject *result) {
@@ -61,7 +62,7 @@ PyObject *gs_py_as_scalar(PyObject *result) {
 PyObject *gs_py_wrap_view(PyObject *self, const gs_array *view) {
     gs_array array;
     gs_array_retain(&array, view);
-    return wrap(gs_py_state_of(self), &array);
+    return gs_py_wrap_array(gs_py_state_of(self), &array);
 }
 
 PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_device *device,
@@ -161,6 +162,19 @@ static int contains(PyObject *self, PyObject *value) {
     return truth;
 }
 
+static PyObject *multiply_matrices(PyObject *x, PyObject *y) {
+    bool x_is_array = gs_py_is_array(x);
+    const gs_py_state *state = gs_py_state_of(x_is_array ? x : y);
+    int is_operand = gs_py_is_operand(state, x_is_array ? y : x);
+    if (is_operand <= 0)
+        return is_operand == 0 ? Py_NewRef(Py_NotImplemented) : NULL;
+    return gs_py_forward(state, "matmul", x, y, NULL);
+}
+
+static PyObject *multiply_in_place(PyObject *x, PyObject *y) {
+    return gs_py_forward(gs_py_state_of(x), "matmul_in_place", x, y, NULL);
+}
+
 static PyGetSetDef attributes[] = {
     {"shape", get_by_axis, NULL, "The length of each axis.", NULL},
     {"strides", get_by_axis, NULL, "The bytes from one element to the next along each axis.", ""},
@@ -204,6 +218,8 @@ static PyType_Slot slots[] = {
     {Py_nb_index, gs_py_to_index},
     {Py_nb_power, gs_py_power},
     {Py_nb_inplace_power, gs_py_inplace_power},
+    {Py_nb_matrix_multiply, multiply_matrices},
+    {Py_nb_inplace_matrix_multiply, multiply_in_place},
     {Py_nb_divmod, gs_py_divmod},
     {Py_bf_getbuffer, gs_py_get_buffer},
     GS_PY_OPERATORS(BINARY_SLOTS, UNARY_SLOT) /* each ends with its comma */

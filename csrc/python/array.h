@@ -32,6 +32,9 @@ const gs_array *gs_py_elements(PyObject *object);
 /* The same as a converter for PyArg_ParseTuple. */
 int gs_py_to_elements(PyObject *object, void *array);
 
+/* Moves the reference in `array` to a new object. */
+PyObject *gs_py_wrap_array(const gs_py_state *state, gs_array *array);
+
 /* Ends a call that has made `array`, and gives that an object. */
 PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
                       const gs_py_state *state);

@@ -78,6 +78,30 @@ static PyObject *forward_method(const char *name, PyObject *self, PyObject *argu
     ENTRY("cummax", cummax, SCANS, "See gpustat.cummax.") \
     ENTRY("cummin", cummin, SCANS, "See gpustat.cummin.") \
     ENTRY("logcumsumexp", logcumsumexp, SCANS, "See gpustat.logcumsumexp.") \
+    ENTRY("matmul", matmul, ", b, *, dtype=None", "See gpustat.linalg.matmul.") \
+    ENTRY("dot", dot, ", b", "See gpustat.linalg.dot.") \
+    ENTRY("crossprod", crossprod, ", b=None, *, dtype=None", "See gpustat.linalg.crossprod.") \
+    ENTRY("tcrossprod", tcrossprod, ", b=None, *, dtype=None", "See gpustat.linalg.tcrossprod.") \
+    ENTRY("cholesky", cholesky, ", *, upper=False", "See gpustat.linalg.cholesky.") \
+    ENTRY("cho_solve", cho_solve, ", b, *, upper=False", "See gpustat.linalg.cho_solve.") \
+    ENTRY("cho_inverse", cho_inverse, ", *, upper=False", "See gpustat.linalg.cho_inverse.") \
+    ENTRY("solve_triangular", solve_triangular, ", b, *, lower, trans=False, side='left', unit_diagonal=False", \
+          "See gpustat.linalg.solve_triangular.") \
+    ENTRY("lu", lu, ", *, permute_l=False, p_indices=False", "See gpustat.linalg.lu.") \
+    ENTRY("solve", solve, ", b, *, factor_dtype=None", "See gpustat.linalg.solve.") \
+    ENTRY("inv", inv, "", "See gpustat.linalg.inv.") \
+    ENTRY("det", det, "", "See gpustat.linalg.det.") \
+    ENTRY("slogdet", slogdet, "", "See gpustat.linalg.slogdet.") \
+    ENTRY("rcond", rcond, "", "See gpustat.linalg.rcond.") \
+    ENTRY("norm", norm, ", ord=None, axis=None, keepdims=False", "See gpustat.linalg.norm.") \
+    ENTRY("issymmetric", issymmetric, ", *, rtol=0.0, atol=0.0", \
+          "See gpustat.linalg.issymmetric.") \
+    ENTRY("qr", qr, ", mode='reduced', *, pivoting=False", "See gpustat.linalg.qr.") \
+    ENTRY("lstsq", lstsq, ", b, rcond=None", "See gpustat.linalg.lstsq.") \
+    ENTRY("eigh", eigh, ", UPLO='L'", "See gpustat.linalg.eigh.") \
+    ENTRY("eigvalsh", eigvalsh, ", UPLO='L'", "See gpustat.linalg.eigvalsh.") \
+    ENTRY("svd", svd, ", full_matrices=True, compute_uv=True", "See gpustat.linalg.svd.") \
+    ENTRY("svdvals", svdvals, "", "See gpustat.linalg.svdvals.") \
     ENTRY("__array_ufunc__", array_ufunc, ", ufunc, method, *inputs, **options", \
           "Run a ufunc on the device.") \
     ENTRY("__array_function__", array_function, ", function, types, args, kwargs", \

@@ -17,7 +17,7 @@
 
 typedef struct {
     PyTypeObject *device_type, *array_type, *glm_type, *sampler_type;
-    PyObject *device_error;
+    PyObject *device_error, *linalg_error;
     PyObject *devices; /* by spec, so that each device has one object */
     PyObject *methods; /* gpustat._methods, once it has been needed */
 } gs_py_state;

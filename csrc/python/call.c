@@ -23,7 +23,7 @@ bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state) {
     PyObject *const exceptions[] = {
         [GS_ERROR_VALUE] = PyExc_ValueError,       [GS_ERROR_TYPE] = PyExc_TypeError,
         [GS_ERROR_OVERFLOW] = PyExc_OverflowError, [GS_ERROR_MEMORY] = PyExc_MemoryError,
-        [GS_ERROR_DEVICE] = state->device_error,   [GS_INTERRUPTED] = NULL};
+        [GS_ERROR_DEVICE] = state->device_error,   [GS_ERROR_LINALG] = state->linalg_error, [GS_INTERRUPTED] = NULL};
     if (exceptions[status])
         PyErr_Format(exceptions[status], "%s", call->core.message);
     return status == GS_OK;

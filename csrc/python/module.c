@@ -5,7 +5,7 @@
 #include "base/size.h"
 #include "kernels/jobs.h"
 #include "models/glm/fit/fit.h"
-#include "python/array.h"
+#include "python/linalg.h"
 
 void gs_py_free(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
@@ -45,7 +45,10 @@ static int execute(PyObject *module) {
     gs_py_state *state = PyModule_GetState(module);
     if (PyArray_ImportNumPyAPI() < 0)
         return -1;
-    state->devices = PyDict_New();
+    PyObject *linalg = PyImport_ImportModule("numpy.linalg");
+    state->linalg_error = linalg ? PyObject_GetAttrString(linalg, "LinAlgError") : NULL;
+    Py_XDECREF(linalg);
+    state->devices = state->linalg_error ? PyDict_New() : NULL;
     if (!state->devices)
         return -1;
     state->device_error = PyErr_NewExceptionWithDoc(
@@ -58,6 +61,8 @@ static int execute(PyObject *module) {
                 add_type(module, &gs_py_sampler_spec, &state->sampler_type) &&
                 PyModule_AddFunctions(module, gs_py_array_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_elementwise_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_product_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_factor_functions) == 0 &&
                 add_constants(module);
     return done ? 0 : -1;
 }
@@ -69,6 +74,7 @@ static int traverse(PyObject *module, visitproc visit, void *arg) {
     Py_VISIT(state->glm_type);
     Py_VISIT(state->sampler_type);
     Py_VISIT(state->device_error);
+    Py_VISIT(state->linalg_error);
     Py_VISIT(state->devices);
     Py_VISIT(state->methods);
     return 0;
@@ -81,6 +87,7 @@ static int clear(PyObject *module) {
     Py_CLEAR(state->glm_type);
     Py_CLEAR(state->sampler_type);
     Py_CLEAR(state->device_error);
+    Py_CLEAR(state->linalg_error);
     Py_CLEAR(state->devices);
     Py_CLEAR(state->methods);
     return 0;

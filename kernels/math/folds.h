@@ -10,6 +10,9 @@
  *   ARGMAX, ..                            the extreme           its first place
  *   NONZERO                                                     elements that are not 0
  *   LOG_SUM     sum of exp(x - level) - 1 an element near the top
+ *   LARGEST_SIZE                          the largest |x|
+ *   SIZES       sum of |x|
+ *   LENGTH      sum of x^2
  *
  * Where `fold` is a constant, only its own case is left of each function. */
 #ifndef GS_MATH_FOLDS_H
@@ -101,7 +104,12 @@ GS_INLINE gs_state gs_join(gs_fold fold, gs_state a, gs_state b) {
     gs_state both = {add_totals(a.wide, b.wide), a.level, a.count};
     switch (fold) {
     case GS_FOLD_SUM:
+    case GS_FOLD_SIZES:
+    case GS_FOLD_LENGTH:
         return both;
+    case GS_FOLD_LARGEST_SIZE:
+        a.level = gs_maximum(a.level, b.level);
+        return a;
     case GS_FOLD_MAX:
     case GS_FOLD_MIN:
         a.level = fold == GS_FOLD_MAX ? gs_maximum(a.level, b.level) : gs_minimum(a.level, b.level);
@@ -139,7 +147,11 @@ GS_INLINE gs_state gs_join(gs_fold fold, gs_state a, gs_state b) {
 
 /* The state of one element, which stands at `place`. */
 GS_INLINE gs_state gs_state_of(gs_fold fold, number x, int64_t place, number centre) {
+    if (fold == GS_FOLD_LARGEST_SIZE || fold == GS_FOLD_SIZES)
+        x = gs_abs(x);
     gs_state state = {to_total(x), x, 1};
+    if (fold == GS_FOLD_LENGTH)
+        state.wide = multiply_totals(state.wide, state.wide);
     if (fold == GS_FOLD_FINE_SUM)
         state.level = -(number)0;
     if (fold == GS_FOLD_PRODUCT)

@@ -40,6 +40,10 @@ GS_INLINE number gs_read_number(gs_statistic statistic, gs_fold fold, gs_state s
         return round_total(gs_variance(state, ddof));
     case GS_STD:
         return (real)sqrt(head_of(gs_variance(state, ddof)));
+    case GS_LENGTH:
+        return (real)sqrt(head_of(state.wide));
+    case GS_LARGEST_SIZE:
+        return state.level;
     case GS_MAX:
     case GS_MIN:
         return state.count > 0 ? state.level : (real)NAN;

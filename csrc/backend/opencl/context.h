@@ -18,6 +18,7 @@ typedef struct gs_cl_device {
     size_t largest_group, argument_bytes;
     bool shares_host_memory, rounds_division;
     bool is_nvidia;    /* NVIDIA's own driver, which takes inline PTX */
+    uint32_t capability; /* NVIDIA's compute capability times ten, or 0 */
     bool can_wait;     /* a work-group that has started keeps running while another waits for it */
     uint32_t patience; /* how often such a wait may poll */
     uint64_t speed;    /* compute units times clock rate, for ranking */
@@ -31,6 +32,9 @@ typedef struct gs_cl_device {
     struct gs_cl_staging *free_staging;
     size_t launches;
     cl_event milestone; /* a recent launch, which keeps the queue from growing without bound */
+
+    /* What the first-use checks of tensor cores and of CLBlast have found, by floating type. */
+    atomic_int product_verdicts[2][3];
 
     gs_mutex build_lock; /* guards additions to `kernels`; reading needs no lock */
     _Atomic(struct gs_cl_kernel *) kernels[GS_CL_BUCKETS];

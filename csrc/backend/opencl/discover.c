@@ -9,6 +9,9 @@
 
 enum { MOST_DEVICES = 64, NVIDIA_VENDOR_ID = 0x10DE };
 
+/* Properties of the extension cl_nv_device_attribute_query. */
+enum { CAPABILITY_MAJOR = 0x4000, CAPABILITY_MINOR = 0x4001 };
+
 static gs_mutex lock = GS_MUTEX_INITIALIZER;
 static atomic_bool searched;
 static gs_cl_platforms registered, unregistered;
@@ -58,6 +61,8 @@ static void read_limits(gs_cl_device *device) {
     device->rounds_division =
         (number(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
     device->is_nvidia = common->kind == GS_KIND_GPU && strstr(common->driver, "NVIDIA CUDA");
+    if (device->is_nvidia)
+        device->capability = (uint32_t)(10 * number(device, CAPABILITY_MAJOR) + number(device, CAPABILITY_MINOR));
     device->can_wait = device->is_nvidia;
     device->patience = 1 << 16; /* tens of milliseconds, where a wait takes microseconds */
     device->speed = common->compute_units * number(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
@@ -74,6 +79,9 @@ static void apply_test_switches(gs_device *device) {
         device->kind = GS_KIND_GPU;
     if (getenv("GPUSTAT_TEST_PORTABLE"))
         device->opencl->is_nvidia = device->opencl->can_wait = false;
+    const char *capability = getenv("GPUSTAT_TEST_CAPABILITY");
+    if (capability)
+        device->opencl->capability = (uint32_t)strtoul(capability, NULL, 10);
     const char *patience = getenv("GPUSTAT_TEST_PATIENCE");
     if (patience) {
         device->opencl->can_wait = true;

@@ -1,0 +1,131 @@
+#include "backend/cpu/lapack.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+
+/* Every argument is a pointer, and under each calling convention that the project runs on the
+ * caller may pass more than a function takes. So one type serves for all. */
+typedef const void *word;
+typedef void routine_function(word, word, word, word, word, word, word, word, word, word, word,
+                              word, word, word);
+
+#define BLAS(name, arguments) {#name, arguments, true},
+#define LAPACK(name, arguments) {#name, arguments, false},
+static const struct {
+    const char *name;
+    int arguments;
+    bool is_blas;
+} routines[] = {GS_BLAS_ROUTINES(BLAS) GS_LAPACK_ROUTINES(LAPACK)};
+
+static routine_function *functions[GS_ROUTINE_COUNT][2];
+static bool has_wide_integers;
+static atomic_bool is_loaded;
+
+const char gs_real_scratch = 0, gs_integer_scratch = 0;
+
+static int64_t invoke(gs_routine routine, bool single, gs_lapack_arguments arguments) {
+    int64_t info = 0;
+    word *a = arguments.at;
+    if (!routines[routine].is_blas)
+        a[routines[routine].arguments - 1] = &info;
+    functions[routine][single](a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
+                               a[11], a[12], a[13]);
+    return (int32_t)info;
+}
+
+bool gs_lapack_load(gs_routine_finder *find, void *context) {
+    for (gs_routine routine = 0; routine < GS_ROUTINE_COUNT; routine++)
+        for (int single = 0; single < 2; single++) {
+            char name[16];
+            snprintf(name, sizeof name, "%c%s", single ? 's' : 'd', routines[routine].name);
+            functions[routine][single] = (routine_function *)find(
+                context, name, routines[routine].is_blas, routines[routine].arguments);
+            if (!functions[routine][single])
+                return false;
+        }
+    /* The width of the integers shows in how much of a pivot is written. */
+    int64_t pivot = -1;
+    invoke(GS_getrf, false,
+           (gs_lapack_arguments){{GS_INT(1), GS_INT(1), &(double){1}, GS_INT(1), &pivot}});
+    has_wide_integers = pivot == 1;
+    is_loaded = true;
+    return true;
+}
+
+bool gs_lapack_is_loaded(void) {
+    return is_loaded;
+}
+
+int64_t gs_lapack_integer(const void *integers, size_t place) {
+    return has_wide_integers ? ((const int64_t *)integers)[place]
+                             : ((const int32_t *)integers)[place];
+}
+
+void gs_lapack_set_integer(void *integers, size_t place, int64_t value) {
+    if (has_wide_integers)
+        ((int64_t *)integers)[place] = value;
+    else
+        ((int32_t *)integers)[place] = (int32_t)value;
+}
+
+gs_status gs_lapack_check_scratch(double count, gs_call *call) {
+    if (has_wide_integers || count <= INT32_MAX)
+        return GS_OK;
+    return GS_FAIL(call, GS_ERROR_VALUE,
+                   "the matrix is too large for SciPy's LAPACK: it needs %.3g numbers of scratch, "
+                   "and counts them in 32 bits",
+                   count);
+}
+
+static word *find_argument(gs_lapack_arguments *arguments, word wanted) {
+    for (int i = 0; i < GS_MOST_ARGUMENTS; i++)
+        if (arguments->at[i] == wanted)
+            return &arguments->at[i];
+    return NULL;
+}
+
+static gs_status run_with_scratch(gs_routine routine, bool single, gs_lapack_arguments *arguments,
+                                  word *reals, int64_t *info, gs_call *call) {
+    word unused[2], *integers = find_argument(arguments, &gs_integer_scratch);
+    integers = integers ? integers : unused;
+    union {
+        float narrow;
+        double wide;
+    } wanted = {.wide = 0};
+    int64_t real_count = -1, integer_count = -1, integers_wanted = 0;
+    reals[0] = &wanted, reals[1] = &real_count;
+    integers[0] = &integers_wanted, integers[1] = &integer_count;
+    invoke(routine, single, *arguments);
+
+    /* A count in float32 may have been rounded down. */
+    double count = 1 + (single ? wanted.narrow * (1 + 0x1p-22) : wanted.wide);
+    GS_TRY(gs_lapack_check_scratch(count, call));
+    real_count = (int64_t)count, integer_count = integers_wanted;
+    gs_arena arena = {0};
+    reals[0] = gs_arena_take_raw(&arena, (size_t)real_count, single ? 4 : 8);
+    integers[0] = gs_arena_take_raw(&arena, (size_t)integer_count + 1, sizeof(int64_t));
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        *info = invoke(routine, single, *arguments);
+    gs_arena_free(&arena);
+    reals[0] = reals[1] = integers[0] = integers[1] = NULL;
+    return status;
+}
+
+gs_status gs_lapack_run(gs_routine routine, bool single, gs_lapack_arguments arguments,
+                        int64_t *info, gs_call *call) {
+    if (!is_loaded)
+        return GS_FAIL(call, GS_ERROR_DEVICE, "BLAS and LAPACK have not been loaded");
+    GS_TRY(gs_poll(call));
+    word *reals = find_argument(&arguments, &gs_real_scratch);
+    if (reals)
+        GS_TRY(run_with_scratch(routine, single, &arguments, reals, info, call));
+    else
+        *info = invoke(routine, single, arguments);
+    if (*info >= 0)
+        return GS_OK;
+    return GS_FAIL(call, GS_ERROR_DEVICE, "LAPACK's %s refused its argument %d",
+                   routines[routine].name, (int)-*info);
+}

@@ -1,0 +1,131 @@
+#include "backend/opencl/clblast.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/opencl/context.h"
+#include "base/size.h"
+
+enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 };
+
+#define GEMM(real)                                                                                 \
+    int, int, int, size_t, size_t, size_t, real, cl_mem, size_t, size_t, cl_mem, size_t, size_t,   \
+        real, cl_mem, size_t, size_t, cl_command_queue *, cl_event *, cl_mem
+typedef int scratch_function(int, int, int, size_t, size_t, size_t, size_t, size_t, size_t, size_t,
+                             size_t, size_t, cl_command_queue *, size_t *);
+
+static struct {
+    int (*sgemm)(GEMM(float));
+    int (*dgemm)(GEMM(double));
+    scratch_function *scratch[2];
+    int (*override)(cl_device_id, const char *, int, size_t, const char *const *, const size_t *);
+    bool searched, found, is_old;
+    char description[256];
+} library;
+
+/* Held for every call, since its caches are not thread-safe before 1.6.1. */
+static gs_mutex lock = GS_MUTEX_INITIALIZER;
+
+static bool find_functions(void *handle) {
+    *(void **)&library.sgemm = gs_library_symbol(handle, "CLBlastSgemmWithTempBuffer");
+    *(void **)&library.dgemm = gs_library_symbol(handle, "CLBlastDgemmWithTempBuffer");
+    *(void **)&library.scratch[0] = gs_library_symbol(handle, "CLBlastDGemmTempBufferSize");
+    *(void **)&library.scratch[1] = gs_library_symbol(handle, "CLBlastSGemmTempBufferSize");
+    *(void **)&library.override = gs_library_symbol(handle, "CLBlastOverrideParameters");
+    return library.sgemm && library.dgemm && library.scratch[0] && library.scratch[1] &&
+           library.override;
+}
+
+/* The library does not tell its version, but the name of its file may. */
+static void read_version(void) {
+    char path[4096];
+    gs_library_path(*(void **)&library.sgemm, path, sizeof path);
+    char *next = strstr(path, ".so.");
+    unsigned long parts[3] = {0};
+    int count = 0;
+    for (next = next ? next + 3 : NULL; next && *next == '.' && count < 3; count++)
+        parts[count] = strtoul(next + 1, &next, 10);
+    library.is_old = count < 3 || parts[0] * 10000 + parts[1] * 100 + parts[2] < 10603;
+    snprintf(library.description, sizeof library.description,
+             count < 3 ? "of unknown version" : "%lu.%lu.%lu", parts[0], parts[1], parts[2]);
+}
+
+static void search(void) {
+    const char *asked = getenv("GPUSTAT_CLBLAST");
+    const char *name = asked && *asked ? asked : "libclblast.so.1";
+    bool is_off = strcmp(name, "off") == 0;
+    void *handle = is_off ? NULL : gs_library_open(name);
+    library.found = handle && find_functions(handle);
+    if (library.found)
+        read_version();
+    else
+        snprintf(library.description, sizeof library.description,
+                 is_off   ? "GPUSTAT_CLBLAST is %s"
+                 : handle ? "%.200s is not CLBlast 1.4 or later"
+                          : "%.200s could not be loaded",
+                 name);
+    library.searched = true;
+}
+
+bool gs_clblast_find(const char **description) {
+    gs_lock(&lock);
+    if (!library.searched)
+        search();
+    gs_unlock(&lock);
+    *description = library.description;
+    return library.found;
+}
+
+static gs_status check(gs_device *device, int code, const char *doing, gs_call *call) {
+    return gs_cl_check(device->opencl, code, doing, call);
+}
+
+/* Before 1.6.3 its tables hold parameters for its second kernel (GEMMK = 1) that give wrong entries.
+ * No table knows NVIDIA's GPUs from capability 9.0 on. */
+gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call) {
+    static const char *const names[] = {"GEMMK", "KREG", "KWG", "KWI", "MDIMA", "MDIMC",
+                                        "NDIMB", "NDIMC", "MWG", "NWG", "SA",    "SB",
+                                        "STRM",  "STRN",  "VWM", "VWN"};
+    static const size_t large[] = {0, 1, 16, 2, 16, 16, 16, 16, 128, 128, 1, 1, 1, 1, 4, 4};
+    static const size_t modest[] = {0, 1, 16, 2, 16, 16, 16, 16, 64, 64, 1, 1, 1, 1, 2, 2};
+    gs_cl_device *opencl = device->opencl;
+    GS_TRY(gs_cl_ready(opencl, call));
+    bool is_unknown = opencl->capability >= 90;
+    int precision = single ? 32 : 64;
+    gs_lock(&lock);
+    /* Only large products come here, so the first-use check must run the kernel for those. */
+    int code = library.override(opencl->id, "GemmRoutine", precision, 1,
+                                (const char *const[]){"XGEMM_MIN_INDIRECT_SIZE"}, &(size_t){0});
+    if (code == 0 && (library.is_old || is_unknown))
+        code = library.override(opencl->id, "Xgemm", precision, GS_COUNT(names), names,
+                                opencl->capability >= 70 && (single || is_unknown) ? large : modest);
+    gs_unlock(&lock);
+    return check(device, code, "tuning CLBlast", call);
+}
+
+#define SHAPE(p)                                                                                   \
+    ROW_MAJOR, (p)->left.is_transposed ? TRANSPOSED : AS_IT_IS,                                    \
+        (p)->right.is_transposed ? TRANSPOSED : AS_IT_IS, (p)->rows, (p)->columns, (p)->depth
+#define PLACE(matrix) (matrix).offset, (matrix).pitch
+#define OPERANDS(p, real)                                                                          \
+    (real)(p)->alpha, (p)->left.buffer->handle, PLACE((p)->left), (p)->right.buffer->handle,       \
+        PLACE((p)->right), (real)(p)->beta, (p)->target.buffer->handle, PLACE((p)->target)
+
+gs_status gs_clblast_multiply(gs_device *device, const gs_clblast_product *p, gs_call *call) {
+    cl_command_queue queue = device->opencl->queue;
+    size_t bytes = 0;
+    gs_lock(&lock);
+    int code = library.scratch[p->single](SHAPE(p), PLACE(p->left), PLACE(p->right),
+                                          PLACE(p->target), &queue, &bytes);
+    gs_unlock(&lock);
+    GS_TRY(check(device, code, "asking CLBlast for its scratch", call));
+    gs_buffer scratch;
+    GS_TRY(gs_buffer_allocate(&scratch, device, bytes, call));
+    gs_lock(&lock);
+    code = p->single ? library.sgemm(SHAPE(p), OPERANDS(p, float), &queue, NULL, scratch.handle)
+                     : library.dgemm(SHAPE(p), OPERANDS(p, double), &queue, NULL, scratch.handle);
+    gs_unlock(&lock);
+    gs_buffer_release(&scratch);
+    return check(device, code, "running CLBlast's product", call);
+}

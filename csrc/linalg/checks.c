@@ -1,0 +1,82 @@
+#include "linalg/checks.h"
+
+#include <math.h>
+#include <stdio.h>
+
+gs_matrix_name gs_name_matrix(gs_matrix a, size_t matrix, const char *name) {
+    gs_matrix_name result;
+    if (a.count > 1)
+        snprintf(result.text, sizeof result.text, "matrix %zu of %s", matrix, name);
+    else
+        snprintf(result.text, sizeof result.text, "%s", name);
+    return result;
+}
+
+/* The place of the first value that is not finite, or else `count`. */
+static size_t find_fault(const gs_workspace *w, const double *values, size_t count) {
+    for (size_t i = 0; gs_going(w) && i < count; i++)
+        if (!isfinite(values[i]))
+            return i;
+    return count;
+}
+
+static void name_entry(gs_workspace *w, gs_matrix a, const char *name) {
+    size_t row = find_fault(w, gs_measure_columns(w, gs_transposed(a), GS_LARGEST_SIZE), a.rows);
+    const double *entries = gs_fetch(w, gs_rows(a, gs_min(row, a.rows - 1), 1));
+    size_t column = gs_min(find_fault(w, entries, a.columns), a.columns - 1);
+    GS_STOP(w, GS_ERROR_LINALG, "%s holds %s at row %zu, column %zu", name,
+            isnan(entries[column]) ? "NaN" : "an infinity", row, column);
+}
+
+double *gs_check_finite(gs_workspace *w, gs_matrix a, const char *name) {
+    double *sizes = gs_measure(w, a, GS_LARGEST_SIZE);
+    size_t matrix = find_fault(w, sizes, a.count);
+    if (matrix < a.count)
+        name_entry(w, gs_one_of(a, matrix), gs_name_matrix(a, matrix, name).text);
+    return sizes;
+}
+
+void gs_check_finite_part(gs_workspace *w, gs_matrix a, gs_arrangement part, const char *name) {
+    gs_mark mark = gs_mark_of(w);
+    gs_check_finite(w, gs_arranged(w, a, part), name);
+    gs_rewind(w, mark);
+}
+
+bool gs_is_finite(gs_workspace *w, gs_matrix a) {
+    return find_fault(w, gs_measure(w, a, GS_LARGEST_SIZE), a.count) == a.count;
+}
+
+void gs_check_no_overflow(gs_workspace *w, gs_matrix result) {
+    if (!gs_is_finite(w, result))
+        GS_STOP(w, GS_ERROR_LINALG, "the result overflows %s; rescale the input%s",
+                gs_dtypes[result.dtype].name,
+                result.dtype == GS_FLOAT64 ? "" : ", or convert it to a wider type with astype()");
+}
+
+double gs_scale_for(const gs_workspace *w, double size) {
+    int exponent = 0, most = w->dtype == GS_FLOAT64 ? 1000 : 120;
+    (void)frexp(size, &exponent);
+    return ldexp(1, exponent > most ? -most : exponent < -most ? most : -exponent);
+}
+
+gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, const char *name) {
+    const double limit = w->dtype == GS_FLOAT64 ? 0x1p200 : 0x1p20;
+    double *scales = gs_check_finite(w, a, name);
+    bool is_needed = false;
+    for (size_t i = 0; gs_going(w) && i < a.count; i++) {
+        scales[i] = gs_scale_for(w, scales[i]);
+        is_needed |= scales[i] > limit || scales[i] < 1 / limit;
+    }
+    if (!is_needed)
+        return (gs_matrix){0};
+    gs_matrix sent = gs_send(w, scales, w->dtype, a.count, 1, 1);
+    gs_combine(w, a, a, GS_OP_multiply, sent);
+    return sent;
+}
+
+void gs_rescale(gs_workspace *w, gs_matrix result, gs_operation operation, gs_matrix scales) {
+    if (!scales.storage)
+        return;
+    gs_combine(w, result, result, operation, scales);
+    gs_check_no_overflow(w, result);
+}

@@ -1,0 +1,88 @@
+/* Hager's estimate of the 1-norm of an inverse, with Higham's extra trial. The order of the rows
+ * does not change that norm, so only L and U are used. */
+#include <math.h>
+
+#include "linalg/checks.h"
+#include "linalg/linalg.h"
+
+enum { MOST_ROUNDS = 5 };
+
+/* Gives each matrix's solution for its vector in `x`. */
+static double *solve(gs_workspace *w, gs_matrix factors, const double *x, bool transposes) {
+    gs_mark mark = gs_mark_of(w);
+    gs_matrix sides = gs_send(w, x, w->dtype, factors.count, factors.rows, 1);
+    if (transposes) {
+        gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_LOWER, GS_AS_STORED}, sides);
+        gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_UPPER, GS_UNIT}, sides);
+    } else {
+        gs_substitute_lu(w, factors, sides);
+    }
+    double *solutions = gs_fetch(w, sides);
+    gs_rewind(w, mark);
+    return solutions;
+}
+
+/* Tries vectors of norm 1, and replaces them by their images' signs. True if an estimate rose. */
+static bool try_vectors(gs_workspace *w, gs_matrix factors, double *x, double *estimates) {
+    const double *images = solve(w, factors, x, false);
+    bool has_risen = false;
+    for (size_t matrix = 0, n = factors.rows; gs_going(w) && matrix < factors.count; matrix++) {
+        double norm = 0;
+        for (size_t i = matrix * n; i < (matrix + 1) * n; i++) {
+            norm += fabs(images[i]);
+            x[i] = images[i] < 0 ? -1 : 1;
+        }
+        has_risen |= norm > estimates[matrix];
+        estimates[matrix] = isnan(norm) ? INFINITY : fmax(estimates[matrix], norm);
+    }
+    return has_risen;
+}
+
+/* Replaces signs by the axes along which the norm rises fastest. True if any axis is new. */
+static bool choose_axes(gs_workspace *w, gs_matrix factors, double *x, double *axes) {
+    const double *slopes = solve(w, factors, x, true);
+    bool has_moved = false;
+    for (size_t matrix = 0, n = factors.rows; gs_going(w) && matrix < factors.count; matrix++) {
+        size_t steepest = matrix * n;
+        for (size_t i = matrix * n; i < (matrix + 1) * n; i++) {
+            steepest = fabs(slopes[i]) > fabs(slopes[steepest]) ? i : steepest;
+            x[i] = 0;
+        }
+        x[steepest] = 1;
+        has_moved |= axes[matrix] != (double)steepest + 1;
+        axes[matrix] = (double)steepest + 1;
+    }
+    return has_moved;
+}
+
+static const double *estimate_inverse_norms(gs_workspace *w, gs_matrix factors) {
+    size_t count = factors.count, n = factors.rows;
+    double *x = gs_new_doubles(w, count, n), *estimates = gs_new_doubles(w, count, 1);
+    double *axes = gs_new_doubles(w, count, 1);
+    for (size_t i = 0; gs_going(w) && i < count * n; i++)
+        x[i] = 1 / (double)n;
+    for (int round = 1; try_vectors(w, factors, x, estimates) && round < MOST_ROUNDS; round++)
+        if (!choose_axes(w, factors, x, axes))
+            break;
+    /* Alternating signs on a ramp catch the matrices that mislead the climb. */
+    for (size_t i = 0; gs_going(w) && i < count * n; i++)
+        x[i] = (i % n % 2 ? -1 : 1) * (1 + (double)(i % n) / (double)gs_max(n - 1, 1)) /
+               (1.5 * (double)n);
+    try_vectors(w, factors, x, estimates);
+    return estimates;
+}
+
+gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a) {
+    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    gs_bring_into_range(w, copy, "a");
+    double *results = gs_one_norms(w, copy);
+    gs_matrix factors = gs_lu_in_place(w, copy).factors;
+    const double *pivots = gs_fetch(w, gs_diagonal_of(factors));
+    const double *inverse_norms = a.rows > 0 ? estimate_inverse_norms(w, factors) : NULL;
+    for (size_t i = 0; gs_going(w) && i < a.count; i++)
+        results[i] = inverse_norms ? fmin(1, 1 / inverse_norms[i] / results[i]) : 1;
+    for (size_t i = 0; gs_going(w) && i < a.count * a.rows; i++)
+        if (pivots[i] == 0)
+            results[i / a.rows] = 0;
+    return gs_send(w, results, w->dtype, a.count, 1, 1);
+}

@@ -1,0 +1,92 @@
+/* Arranging on the CPU: the job of kernels/arrange.cl, by tiles that stay in cache. */
+#include <string.h>
+
+#include "backend/cpu/threads.h"
+#include "linalg/cpu/cpu.h"
+
+enum { TILE = 64, TASK_ENTRIES = 64 << 10 };
+
+/* It is seen so that the target's columns are its contiguous axis. */
+typedef struct {
+    gs_arrange_job job;
+    char *target;
+    const char *source;
+    const int32_t *order;
+    bool orders_columns;
+    size_t height, down, across, tiles_in_task;
+} arranging;
+
+static gs_layout transposed(gs_layout a) {
+    return (gs_layout){a.columns, a.rows, a.offset, a.column_step, a.row_step, a.stack_step};
+}
+
+/* Rows `first` to `end` of one column, from a line of the source, or zeros if that is NULL. */
+GS_INLINE void copy_run(char *column, int64_t spacing, const char *line, int64_t step,
+                        const int32_t *order, int64_t first, int64_t end, int64_t bytes) {
+    if (first >= end)
+        return;
+    if (spacing == 1 && !line)
+        memset(column + first * bytes, 0, (size_t)((end - first) * bytes));
+    else if (spacing == 1 && step == 1 && !order)
+        memcpy(column + first * bytes, line + first * bytes, (size_t)((end - first) * bytes));
+    else
+        for (int64_t i = first; i < end; i++)
+            memcpy(column + i * spacing * bytes,
+                   line ? line + (order ? order[i] : i) * step * bytes : (const char *)&(uint64_t){0},
+                   (size_t)bytes);
+}
+
+GS_INLINE void arrange_tile(const arranging *a, size_t tile, int64_t bytes) {
+    const gs_arrange_job *job = &a->job;
+    size_t matrix = tile / a->down / a->across, left = tile / a->down % a->across * TILE;
+    int64_t top = (int64_t)(tile % a->down * a->height), spacing = job->target.row_step;
+    int64_t bottom = (int64_t)gs_min((size_t)top + a->height, job->target.rows);
+    const int32_t *order = a->order ? a->order + gs_entry(&job->order, matrix, 0, 0) : NULL;
+    for (size_t j = left; j < gs_min(left + TILE, job->target.columns); j++) {
+        char *column = a->target + gs_entry(&job->target, matrix, 0, j) * bytes;
+        size_t from = order && a->orders_columns ? (size_t)order[j] : j;
+        const char *inside = a->source ? a->source + gs_entry(&job->source, matrix, 0, from) * bytes : NULL;
+        const char *outside = job->mirrors ? a->source + gs_entry(&job->source, matrix, j, 0) * bytes : NULL;
+        int64_t first = job->part == GS_LOWER ? (int64_t)gs_clamp(j, (size_t)top, (size_t)bottom) : top;
+        int64_t end = job->part == GS_UPPER ? (int64_t)gs_clamp(j + 1, (size_t)top, (size_t)bottom) : bottom;
+        if (!job->in_place)
+            copy_run(column, spacing, inside, job->source.row_step,
+                     a->orders_columns ? NULL : order, first, end, bytes);
+        copy_run(column, spacing, outside, job->source.column_step, NULL, top, first, bytes);
+        copy_run(column, spacing, outside, job->source.column_step, NULL, end, bottom, bytes);
+        if (job->unit && (int64_t)j >= top && (int64_t)j < bottom)
+            memcpy(column + (int64_t)j * spacing * bytes, &job->one, (size_t)bytes);
+    }
+}
+
+static void run_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const arranging *a = context;
+    size_t first = task * a->tiles_in_task, tiles = a->job.count * a->down * a->across;
+    for (size_t tile = first; tile < gs_min(first + a->tiles_in_task, tiles); tile++)
+        if (a->job.bytes == 8)
+            arrange_tile(a, tile, 8);
+        else if (a->job.bytes == 4)
+            arrange_tile(a, tile, 4);
+        else
+            arrange_tile(a, tile, 2);
+}
+
+gs_status gs_cpu_arrange(const gs_arrange_job *job, const gs_storage *target,
+                         const gs_storage *source, const gs_storage *order, gs_call *call) {
+    arranging a = {*job, target->buffer.handle, source ? source->buffer.handle : NULL,
+                   order ? order->buffer.handle : NULL};
+    if (job->target.columns > 1 && job->target.column_step == 1) {
+        a.job.target = transposed(job->target);
+        a.job.source = transposed(job->source);
+        a.job.part = gs_transposed_part(job->part);
+        a.orders_columns = true;
+    }
+    bool runs_straight = !job->mirrors && (!source || a.job.source.row_step == 1);
+    a.height = gs_min(a.job.target.rows, runs_straight ? TASK_ENTRIES : 4 * TILE);
+    a.down = gs_divide_up(a.job.target.rows, a.height);
+    a.across = gs_divide_up(a.job.target.columns, TILE);
+    a.tiles_in_task = gs_divide_up(TASK_ENTRIES, a.height * gs_min(a.job.target.columns, TILE));
+    return gs_parallel(gs_divide_up(job->count * a.down * a.across, a.tiles_in_task), run_task, &a,
+                       call);
+}

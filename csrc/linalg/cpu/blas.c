@@ -1,0 +1,99 @@
+/* Products and triangular solves by BLAS. An operand is used where it lies if its rows or its
+ * columns are contiguous. */
+#include "linalg/cpu/cpu.h"
+#include "linalg/lapack.h"
+
+/* A product is cut into calls of about a second, between which it can be interrupted. */
+#define MOST_TERMS 0x1p36
+
+static bool suits_blas(gs_matrix a) {
+    return gs_is_empty(a) ||
+           ((a.rows == 1 || a.row_step == 1) &&
+            (a.columns == 1 || (a.column_step >= (ptrdiff_t)a.rows && a.column_step <= INT32_MAX)));
+}
+
+/* An operand as BLAS sees it: a matrix with contiguous columns, or the transpose of one. */
+typedef struct {
+    gs_matrix stored;
+    bool is_transposed;
+} operand;
+
+static operand prepare(gs_workspace *w, gs_matrix a) {
+    if (!suits_blas(a) && !suits_blas(gs_transposed(a))) {
+        gs_matrix copy = gs_new_like(w, a, a.dtype, a.stack_step ? a.count : 1);
+        gs_copy(w, copy, a);
+        a = copy;
+    }
+    bool is_transposed = suits_blas(gs_transposed(a)) && (gs_lies_by_rows(a) || !suits_blas(a));
+    return (operand){gs_turned(a, is_transposed), is_transposed};
+}
+
+static const char *letter(bool is_transposed) {
+    return is_transposed ? "T" : "N";
+}
+
+/* The target's columns are contiguous. A part is asked only of a matrix times its transpose. */
+static void call_blas(gs_workspace *w, const gs_product *p) {
+    gs_matrix c = p->target;
+    size_t depth = p->left.columns;
+    operand a = prepare(w, p->left), b = p->part == GS_WHOLE ? prepare(w, p->right) : a;
+    gs_lapack_real alpha = gs_real_of(c.dtype, p->alpha), beta = gs_real_of(c.dtype, p->beta);
+    for (size_t i = 0; gs_going(w) && i < c.count; i++)
+        if (p->part != GS_WHOLE)
+            GS_LAPACK(w, GS_syrk, c.dtype, p->part == GS_LOWER ? "L" : "U", letter(a.is_transposed),
+                      GS_INT(c.rows), GS_INT(depth), &alpha, GS_MATRIX(a.stored, i), &beta,
+                      GS_MATRIX(c, i));
+        else if (c.columns == 1 && depth > 1)
+            GS_LAPACK(w, GS_gemv, c.dtype, letter(a.is_transposed), GS_INT(a.stored.rows),
+                      GS_INT(a.stored.columns), &alpha, GS_MATRIX(a.stored, i),
+                      gs_address(b.stored, i), GS_INT(b.is_transposed ? b.stored.column_step : 1),
+                      &beta, gs_address(c, i), GS_INT(1));
+        else
+            GS_LAPACK(w, GS_gemm, c.dtype, letter(a.is_transposed), letter(b.is_transposed),
+                      GS_INT(c.rows), GS_INT(c.columns), GS_INT(depth), &alpha,
+                      GS_MATRIX(a.stored, i), GS_MATRIX(b.stored, i), &beta, GS_MATRIX(c, i));
+}
+
+void gs_cpu_multiply(gs_workspace *w, const gs_product *product) {
+    gs_matrix c = product->target;
+    if (!gs_is_float(c.dtype)) {
+        gs_cpu_multiply_integers(w, product);
+        return;
+    }
+    gs_product whole = gs_lies_by_rows(c) ? gs_transposed_product(product) : *product;
+    size_t depth = whole.left.columns;
+    size_t slice = gs_max((size_t)(MOST_TERMS / (double)c.rows / (double)c.columns), 512);
+    for (size_t first = 0; first == 0 || first < depth; first += slice) {
+        gs_mark mark = gs_mark_of(w);
+        gs_product piece = whole;
+        piece.left = gs_columns(whole.left, first, gs_min(slice, depth - first));
+        piece.right = gs_rows(whole.right, first, piece.left.columns);
+        piece.beta = first == 0 ? whole.beta : 1;
+        call_blas(w, &piece);
+        gs_rewind(w, mark);
+    }
+}
+
+static void apply_triangle(gs_workspace *w, gs_routine routine, gs_triangle t, gs_matrix sides) {
+    operand a = prepare(w, t.entries), b = prepare(w, sides);
+    const char *part = (t.part == GS_LOWER) != a.is_transposed ? "L" : "U";
+    const char *diagonal = t.diagonal == GS_UNIT ? "U" : "N";
+    gs_lapack_real one = gs_real_of(sides.dtype, 1);
+    for (size_t i = 0; gs_going(w) && i < sides.count; i++)
+        if (routine == GS_trsm && sides.columns == 1)
+            GS_LAPACK(w, GS_trsv, sides.dtype, part, letter(a.is_transposed), diagonal,
+                      GS_INT(sides.rows), GS_MATRIX(a.stored, i), gs_address(sides, i), GS_INT(1));
+        else
+            GS_LAPACK(w, routine, sides.dtype, b.is_transposed ? "R" : "L", part,
+                      letter(a.is_transposed != b.is_transposed), diagonal, GS_INT(b.stored.rows),
+                      GS_INT(b.stored.columns), &one, GS_MATRIX(a.stored, i),
+                      GS_MATRIX(b.stored, i));
+}
+
+void gs_cpu_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
+    apply_triangle(w, GS_trsm, triangle, sides);
+}
+
+void gs_cpu_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
+    apply_triangle(w, GS_trmm, triangle, sides);
+}

@@ -1,0 +1,142 @@
+#include "linalg/entries.h"
+
+#include <math.h>
+
+#include "array/map.h"
+#include "array/reduce.h"
+#include "array/transfer.h"
+#include "linalg/forms.h"
+
+void gs_copy(gs_workspace *w, gs_matrix target, gs_matrix source) {
+    source = gs_spread(source, target);
+    /* The CPU's elementwise copy does not go by tiles, so it transposes slowly. */
+    if (!w->device->opencl && source.dtype == target.dtype && gs_is_float(source.dtype)) {
+        gs_arrange(w, target, source, (gs_arrangement){GS_WHOLE});
+        return;
+    }
+    const gs_array to = gs_array_of(target), from = gs_array_of(source);
+    GS_DO(w, gs_map_copy(&to, &from, w->call));
+}
+
+void gs_combine(gs_workspace *w, gs_matrix target, gs_matrix x, gs_operation operation,
+                gs_matrix y) {
+    const gs_array arrays[] = {gs_array_of(target), gs_array_of(gs_spread(x, target)),
+                               gs_array_of(gs_spread(y, target))};
+    const gs_map map = {operation, x.dtype, {&arrays[0], &arrays[1], &arrays[2]}, {0}};
+    GS_DO(w, gs_map_run(&map, w->call));
+}
+
+gs_matrix gs_as_type(gs_workspace *w, gs_matrix a, gs_dtype dtype) {
+    if (a.dtype == dtype)
+        return a;
+    gs_matrix copy = gs_new_like(w, a, dtype, a.count);
+    gs_copy(w, copy, a);
+    return copy;
+}
+
+void gs_arrange(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how) {
+    if (gs_is_empty(target))
+        return;
+    gs_mark mark = gs_mark_of(w);
+    source = gs_as_type(w, source, target.dtype);
+    const double one = 1;
+    gs_arrange_job job = {gs_layout_of(target),
+                          gs_layout_of(source),
+                          how.order ? gs_layout_of(*how.order) : (gs_layout){0},
+                          .count = target.count,
+                          .bytes = (uint32_t)gs_dtypes[target.dtype].size,
+                          .part = how.part,
+                          .mirrors = how.mirrors,
+                          .unit = how.unit,
+                          .in_place = target.storage == source.storage &&
+                                      target.offset == source.offset};
+    gs_convert(gs_packed_run(&one, GS_FLOAT64), 1, target.dtype, &job.one);
+    GS_DO(w, gs_forms(w)->arrange(&job, target.storage, source.storage,
+                                  how.order ? how.order->storage : NULL, w->call));
+    gs_rewind(w, mark);
+}
+
+gs_matrix gs_arranged(gs_workspace *w, gs_matrix source, gs_arrangement how) {
+    gs_matrix target = gs_new(w, source.count, source.rows, source.columns);
+    gs_arrange(w, target, source, how);
+    return target;
+}
+
+/* A source with no storage is all zeros. */
+gs_matrix gs_zeros(gs_workspace *w, size_t count, size_t rows, size_t columns) {
+    return gs_part_of(w, (gs_matrix){NULL, w->dtype, count, rows, columns}, GS_WHOLE);
+}
+
+gs_matrix gs_identity(gs_workspace *w, size_t count, size_t rows, size_t columns) {
+    return gs_arranged(w, (gs_matrix){NULL, w->dtype, count, rows, columns},
+                       (gs_arrangement){.unit = true});
+}
+
+gs_matrix gs_natural_order(gs_workspace *w, size_t count, size_t length) {
+    double *places = gs_new_doubles(w, count, length);
+    for (size_t i = 0; gs_going(w) && i < count * length; i++)
+        places[i] = (double)(i % length);
+    return gs_send(w, places, GS_INT32, count, length, 1);
+}
+
+double *gs_fetch(gs_workspace *w, gs_matrix a) {
+    double *entries = gs_new_doubles(w, a.count, a.rows * a.columns);
+    void *raw = a.dtype == GS_FLOAT64 ? entries : gs_new_doubles(w, a.count, a.rows * a.columns);
+    const gs_array array = gs_array_of(gs_transposed(a));
+    GS_DO(w, gs_array_download(&array, raw, w->call));
+    if (gs_going(w) && raw != entries)
+        gs_convert(gs_packed_run(raw, a.dtype), gs_array_size(&array), GS_FLOAT64, entries);
+    return entries;
+}
+
+void gs_store(gs_workspace *w, gs_matrix target, const double *entries) {
+    const gs_array array = gs_array_of(gs_transposed(target));
+    const size_t column = target.rows * sizeof(double);
+    const gs_host_array host = {
+        (const char *)entries, GS_FLOAT64, false, array.shape,
+        {(ptrdiff_t)(column * target.columns), (ptrdiff_t)column, sizeof(double)}};
+    GS_DO(w, gs_array_upload(&array, &host, w->call));
+}
+
+gs_matrix gs_send(gs_workspace *w, const double *entries, gs_dtype dtype, size_t count, size_t rows,
+                  size_t columns) {
+    gs_matrix a = gs_new_typed(w, dtype, count, rows, columns);
+    gs_store(w, a, entries);
+    return a;
+}
+
+gs_matrix gs_moved(gs_workspace *w, gs_matrix a, gs_device *device) {
+    const gs_array source = gs_array_of(gs_transposed(a));
+    gs_array copy = {.dtype = a.dtype, .shape = source.shape};
+    GS_DO(w, gs_array_copy(&copy, device, a.dtype, &source, w->call));
+    return gs_transposed(gs_hold(w, &copy));
+}
+
+enum { ROW_AXIS = 2, COLUMN_AXIS = 4 };
+
+static double *measure(gs_workspace *w, gs_matrix a, gs_statistic statistic, gs_axes axes) {
+    gs_mark mark = gs_mark_of(w);
+    const gs_array source = gs_array_of(a);
+    const gs_reduction reduction = {statistic, axes, w->dtype, .keep_axes = true};
+    gs_array result = {0};
+    GS_DO(w, gs_reduce(&result, &source, &reduction, w->call));
+    double *values = gs_fetch(w, gs_hold(w, &result));
+    gs_rewind(w, mark);
+    return values;
+}
+
+double *gs_measure_columns(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
+    return measure(w, a, statistic, ROW_AXIS);
+}
+
+double *gs_measure(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
+    return measure(w, a, statistic, ROW_AXIS | COLUMN_AXIS);
+}
+
+double *gs_one_norms(gs_workspace *w, gs_matrix a) {
+    const double *sums = gs_measure_columns(w, a, GS_SUM_OF_SIZES);
+    double *norms = gs_new_doubles(w, a.count, 1);
+    for (size_t i = 0; gs_going(w) && i < a.count * a.columns; i++)
+        norms[i / a.columns] = fmax(norms[i / a.columns], sums[i]);
+    return norms;
+}

@@ -1,0 +1,134 @@
+/* LU with partial pivoting, and what follows from it. */
+#include <math.h>
+
+#include "linalg/checks.h"
+#include "linalg/forms.h"
+
+gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a) {
+    gs_lu_factors lu = {a, gs_natural_order(w, a.count, a.rows)};
+    if (gs_has_work(w, a))
+        gs_forms(w)->lu(w, lu);
+    return lu;
+}
+
+static gs_lu_factors factor(gs_workspace *w, gs_matrix a, const double **sizes) {
+    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    *sizes = gs_check_finite(w, copy, "a");
+    gs_lu_factors lu = gs_lu_in_place(w, copy);
+    gs_check_no_overflow(w, a.rows == a.columns ? gs_diagonal_of(copy) : copy);
+    return lu;
+}
+
+gs_lu_factors gs_lu(gs_workspace *w, gs_matrix a) {
+    const double *sizes;
+    return factor(w, a, &sizes);
+}
+
+/* For each pivot, the sum of the sizes of the products that went into it. */
+static const double *measure_terms(gs_workspace *w, gs_matrix factors) {
+    gs_mark mark = gs_mark_of(w);
+    gs_matrix terms = gs_arranged(w, gs_transposed(factors), (gs_arrangement){GS_UPPER, .unit = true});
+    gs_combine(w, terms, terms, GS_OP_multiply, factors);
+    gs_arrange(w, terms, terms, (gs_arrangement){GS_UPPER});
+    const double *sums = gs_measure_columns(w, terms, GS_SUM_OF_SIZES);
+    gs_rewind(w, mark);
+    return sums;
+}
+
+/* Rounding seldom leaves a singular matrix a pivot of exactly 0. Holding a pivot against its own
+ * terms finds those, and lets a matrix pass that is only badly scaled. */
+size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix factors, const double *sizes) {
+    const double noise = 4 * gs_epsilon(w), *pivots = gs_fetch(w, gs_diagonal_of(factors));
+    const double *terms = NULL;
+    size_t n = factors.rows;
+    for (size_t i = 0; gs_going(w) && i < factors.count * n; i++) {
+        if (fabs(pivots[i]) > noise * (double)n * sizes[i / n])
+            continue;
+        terms = terms ? terms : measure_terms(w, factors);
+        if (gs_going(w) && !(fabs(pivots[i]) > noise * terms[i]))
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+static gs_lu_factors factor_regular(gs_workspace *w, gs_matrix a) {
+    const double *sizes;
+    gs_lu_factors lu = factor(w, a, &sizes);
+    size_t lost = gs_find_lost_pivot(w, lu.factors, sizes);
+    if (lost != SIZE_MAX)
+        GS_STOP(w, GS_ERROR_LINALG,
+                "%s is singular in %s: pivot %zu is 0 to within rounding, so column %zu depends on "
+                "those before it; lstsq() and pinv() take such a matrix",
+                gs_name_matrix(a, lost / a.rows, "a").text, gs_dtypes[w->dtype].name, lost % a.rows,
+                lost % a.rows);
+    return lu;
+}
+
+void gs_substitute_lu(gs_workspace *w, gs_matrix factors, gs_matrix sides) {
+    gs_substitute(w, (gs_triangle){factors, GS_LOWER, GS_UNIT}, sides);
+    gs_substitute(w, (gs_triangle){factors, GS_UPPER, GS_AS_STORED}, sides);
+}
+
+gs_matrix gs_inverse_order(gs_workspace *w, gs_matrix order) {
+    size_t n = order.rows;
+    const double *rows = gs_fetch(w, order);
+    double *places = gs_new_doubles(w, order.count, n);
+    for (size_t i = 0; gs_going(w) && i < order.count * n; i++)
+        places[i - i % n + (size_t)rows[i]] = (double)(i % n);
+    return gs_send(w, places, GS_INT32, order.count, n, 1);
+}
+
+gs_matrix gs_solve_system(gs_workspace *w, gs_matrix a, gs_matrix b) {
+    gs_check_finite(w, b, "b");
+    gs_lu_factors lu = factor_regular(w, a);
+    gs_matrix x = gs_new_like(w, b, w->dtype, gs_joint_count(a, b));
+    gs_arrange(w, x, b, (gs_arrangement){.order = &lu.order});
+    gs_substitute_lu(w, lu.factors, x);
+    gs_check_no_overflow(w, x);
+    return x;
+}
+
+gs_matrix gs_inverse(gs_workspace *w, gs_matrix a) {
+    gs_lu_factors lu = factor_regular(w, a);
+    if (!gs_has_work(w, a))
+        return lu.factors;
+    gs_matrix mixed = gs_forms(w)->invert_lu(w, lu.factors), places = gs_inverse_order(w, lu.order);
+    gs_matrix inverse = gs_new(w, a.count, a.rows, a.rows);
+    gs_arrange(w, gs_transposed(inverse), gs_transposed(mixed), (gs_arrangement){.order = &places});
+    gs_check_no_overflow(w, inverse);
+    return inverse;
+}
+
+/* Sorts the order by swaps, and gives the sign of their number. */
+static double sign_of_order(double *order, size_t n) {
+    double sign = 1;
+    for (size_t i = 0; i < n; i++)
+        for (size_t home; (home = (size_t)order[i]) != i; sign = -sign) {
+            order[i] = order[home];
+            order[home] = (double)home;
+        }
+    return sign;
+}
+
+/* The exponent is kept apart, so that only the final result can overflow. */
+static void multiply_pivots(const double *pivots, size_t n, double product, double results[3]) {
+    double exponent = 0;
+    for (size_t i = 0; i < n; i++) {
+        int own, carried;
+        product = frexp(product * frexp(pivots[i], &own), &carried);
+        exponent += own + carried;
+    }
+    results[0] = product == 0 ? 0 : ldexp(product, (int)fmax(fmin(exponent, 4096), -4096));
+    results[1] = (product > 0) - (product < 0);
+    results[2] = fabs(exponent) < 1000 ? log(fabs(results[0]))
+                                       : log(fabs(product)) + exponent * M_LN2;
+}
+
+gs_matrix gs_determinants(gs_workspace *w, gs_matrix a) {
+    gs_lu_factors lu = gs_lu(w, a);
+    double *pivots = gs_fetch(w, gs_diagonal_of(lu.factors)), *order = gs_fetch(w, lu.order);
+    double *results = gs_new_doubles(w, a.count, 3);
+    for (size_t i = 0, n = a.rows; gs_going(w) && i < a.count; i++)
+        multiply_pivots(pivots + i * n, n, sign_of_order(order + i * n, n), results + 3 * i);
+    return gs_send(w, results, w->dtype, a.count, 3, 1);
+}

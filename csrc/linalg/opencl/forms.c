@@ -1,0 +1,69 @@
+/* The table of OpenCL forms, and the launching that they share. */
+#include "linalg/opencl/opencl.h"
+
+void gs_cl_run(gs_workspace *w, gs_program program, size_t groups, gs_cl_argument job,
+               const gs_matrix *matrices, size_t count) {
+    gs_cl_argument arguments[1 + GS_STEP_OPERANDS] = {job};
+    for (size_t i = 0; i < count; i++)
+        arguments[1 + i] = gs_cl_storage(matrices[i].storage);
+    const gs_cl_kernel *kernel = NULL;
+    GS_DO(w, gs_cl_find_variant(w->device, program.name, program.dtype, program.traits,
+                                program.options ? program.options : "", &kernel, w->call));
+    GS_DO(w, gs_cl_launch(kernel, groups, arguments, 1 + count, w->call));
+}
+
+void gs_cl_step(gs_workspace *w, const char *name, size_t groups, const gs_matrix *matrices,
+                size_t count) {
+    gs_step_job job = {0};
+    for (size_t i = 0; i < count; i++)
+        job.operands[i] = gs_layout_of(matrices[i]);
+    GS_DO(w, gs_poll(w->call));
+    gs_cl_run(w, gs_program_for(w, name), groups, GS_CL_STRUCT(&job), matrices, count);
+}
+
+gs_panel_job gs_cl_plan_panel(const gs_workspace *w, gs_matrix panel, size_t alone, size_t each) {
+    size_t most = gs_clamp(2 * w->device->compute_units / panel.count, 1, GS_GROUP_SIZE);
+    size_t rows = panel.rows <= alone ? panel.rows : gs_max(each, gs_divide_up(panel.rows, most));
+    return (gs_panel_job){gs_layout_of(panel), .last_step = UINT32_MAX,
+                          .groups = (uint32_t)gs_divide_up(panel.rows, rows),
+                          .group_rows = (uint32_t)rows};
+}
+
+bool gs_cl_next_steps(gs_workspace *w, gs_panel_job *job) {
+    GS_DO(w, gs_poll(w->call));
+    job->first_step = job->last_step + 1;
+    job->last_step = job->groups == 1 ? (uint32_t)job->panel.columns : job->first_step;
+    return gs_going(w) && job->first_step <= job->panel.columns;
+}
+
+/* A patch is a line along the contiguous axis, or a square if the two matrices differ in that. */
+static gs_status arrange(const gs_arrange_job *given, const gs_storage *target,
+                         const gs_storage *source, const gs_storage *order, gs_call *call) {
+    gs_arrange_job job = *given;
+    bool by_rows = job.target.columns > 1 && job.target.column_step == 1;
+    bool crosses = job.mirrors || (source && (by_rows ? job.source.column_step : job.source.row_step) != 1);
+    unsigned down = gs_log2_up(job.target.rows), across = gs_log2_up(job.target.columns);
+    job.row_bits = (uint32_t)gs_min(down, crosses ? 3 : by_rows ? 0 : GS_GROUP_BITS);
+    job.column_bits = (uint32_t)gs_min(across, GS_GROUP_BITS - job.row_bits);
+    size_t items = job.count * gs_round_up(job.target.rows, (size_t)1 << job.row_bits) *
+                   gs_round_up(job.target.columns, (size_t)1 << job.column_bits);
+    const gs_cl_kernel *kernel;
+    GS_TRY(gs_cl_find_variant(target->buffer.device, "arrange", GS_FLOAT32, 0, "", &kernel, call));
+    const gs_cl_argument arguments[] = {GS_CL_STRUCT(&job), gs_cl_storage(target),
+                                        gs_cl_storage(source), gs_cl_storage(order)};
+    return gs_cl_launch(kernel, gs_divide_up(items, GS_GROUP_SIZE), arguments, GS_COUNT(arguments),
+                        call);
+}
+
+const gs_linalg_forms gs_opencl_linalg = {.arrange = arrange,
+                                          .multiply = gs_cl_multiply,
+                                          .substitute = gs_cl_substitute,
+                                          .multiply_triangle = gs_cl_multiply_triangle,
+                                          .cholesky = gs_cl_cholesky,
+                                          .invert_cholesky = gs_cl_invert_cholesky,
+                                          .lu = gs_cl_lu,
+                                          .invert_lu = gs_cl_invert_lu,
+                                          .qr = gs_cl_qr,
+                                          .eigh = gs_cl_eigh,
+                                          .svd = gs_cl_svd,
+                                          .lstsq = gs_cl_lstsq};

@@ -1,0 +1,119 @@
+/* Householder QR. Reflections with reflectors V multiply to I - V T V', where the inverse of T is the
+ * upper triangle of V'V with its diagonal halved. So a block of them is applied by three products
+ * and a triangular solve, and nothing but V is kept. */
+#include "linalg/opencl/opencl.h"
+
+/* Reflectors that are applied together. */
+enum { BLOCK = 256 };
+
+static void apply_block(gs_workspace *w, gs_matrix v, gs_matrix target, bool is_transposed) {
+    if (!gs_has_work(w, target))
+        return;
+    gs_mark mark = gs_mark_of(w);
+    gs_triangle t = {gs_new(w, v.count, v.columns, v.columns), GS_UPPER, GS_HALVED};
+    gs_run_product(w, &(gs_product){t.entries, gs_transposed(v), v, 1, 0, GS_UPPER});
+    gs_matrix weights = gs_product_of(w, gs_transposed(v), target);
+    gs_substitute(w, is_transposed ? gs_transposed_triangle(t) : t, weights);
+    gs_subtract_product(w, target, v, weights);
+    gs_rewind(w, mark);
+}
+
+static gs_matrix block_at(gs_matrix reflectors, size_t first) {
+    return gs_columns(gs_from(reflectors, first, first), 0, gs_min(BLOCK, reflectors.columns - first));
+}
+
+/* A block leaves alone the columns of an identity that are before it. */
+static void apply_backwards(gs_workspace *w, gs_matrix reflectors, gs_matrix target,
+                            bool is_identity) {
+    for (size_t end = gs_round_up(reflectors.columns, BLOCK); end > 0; end -= BLOCK) {
+        size_t first = end - BLOCK;
+        apply_block(w, block_at(reflectors, first),
+                    gs_from(target, first, is_identity ? gs_min(first, target.columns) : 0), false);
+    }
+}
+
+void gs_cl_apply_q(gs_workspace *w, gs_matrix reflectors, gs_matrix target) {
+    apply_backwards(w, reflectors, gs_from(target, target.rows - reflectors.rows, 0), false);
+}
+
+void gs_cl_apply_q_transposed(gs_workspace *w, gs_matrix reflectors, gs_matrix target) {
+    for (size_t first = 0; first < reflectors.columns; first += BLOCK)
+        apply_block(w, block_at(reflectors, first), gs_from(target, first, 0), true);
+}
+
+gs_matrix gs_cl_expand(gs_workspace *w, gs_matrix reflectors, gs_matrix corner, size_t columns) {
+    if (corner.rows == reflectors.rows && corner.columns == columns) {
+        gs_cl_apply_q(w, reflectors, corner);
+        return corner;
+    }
+    gs_matrix target = gs_identity(w, reflectors.count, reflectors.rows, columns);
+    if (!gs_is_empty(corner))
+        gs_copy(w, gs_block(target, 0, 0, corner.rows, corner.columns), corner);
+    apply_backwards(w, reflectors, target, gs_is_empty(corner));
+    return target;
+}
+
+static void factor_panel(gs_workspace *w, gs_matrix a, gs_matrix v) {
+    gs_mark mark = gs_mark_of(w);
+    gs_panel_job job = gs_cl_plan_panel(w, a, 256, 64);
+    job.reflectors = gs_layout_of(v);
+    job.lane_bits = GS_GROUP_BITS - gs_log2_up(a.columns);
+    gs_matrix notes = gs_new(w, a.count, GS_QR_NOTES((size_t)job.groups), 2);
+    while (gs_cl_next_steps(w, &job))
+        GS_CL_RUN(w, gs_program_for(w, "qr_panel"), a.count * job.groups, &job, a, v, notes);
+    gs_rewind(w, mark);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of a block */
+static void factor_columns(gs_workspace *w, gs_matrix a, gs_matrix v) {
+    while (v.columns > GS_PANEL && gs_going(w)) {
+        size_t cut = gs_min(gs_cut(v.columns, GS_PANEL), BLOCK);
+        factor_columns(w, gs_columns(a, 0, cut), gs_columns(v, 0, cut));
+        apply_block(w, gs_columns(v, 0, cut), gs_from(a, 0, cut), true);
+        a = gs_from(a, cut, cut), v = gs_from(v, cut, cut);
+    }
+    if (gs_going(w))
+        factor_panel(w, gs_columns(a, 0, v.columns), v);
+    apply_block(w, v, gs_from(a, 0, v.columns), true);
+}
+
+gs_matrix gs_cl_triangularise(gs_workspace *w, gs_matrix a) {
+    gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_shorter_side(a));
+    factor_columns(w, a, reflectors);
+    return reflectors;
+}
+
+/* Each choice needs the step before it in every column, so this goes one column at a time. */
+static gs_matrix triangularise_with_pivots(gs_workspace *w, gs_matrix a, gs_matrix order) {
+    const gs_matrix none = {0};
+    gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_shorter_side(a));
+    gs_matrix lengths = gs_new(w, a.count, a.columns, 1);
+    GS_CL_STEP(w, "reflect_columns", a.count * a.columns, a, none, lengths);
+    for (size_t j = 0; gs_going(w) && j < reflectors.columns; j++) {
+        gs_matrix x = gs_from(a, j, j), v = gs_from(reflectors, j, j), rest = gs_from(x, 0, 1);
+        GS_CL_STEP(w, "pick_column", a.count, gs_from(a, 0, j), gs_from(lengths, j, 0),
+                   gs_from(order, j, 0));
+        GS_CL_STEP(w, "make_reflector", a.count, x, x, v, none);
+        if (rest.columns > 0)
+            GS_CL_STEP(w, "reflect_columns", a.count * rest.columns, rest, v,
+                       gs_from(lengths, j + 1, 0));
+    }
+    return reflectors;
+}
+
+gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_matrix *order) {
+    size_t steps = gs_shorter_side(a);
+    gs_matrix corner = {0};
+    /* A tall matrix has the same pivots as its R, which is much less to go through. */
+    bool pivots_later = order && a.rows >= 2 * a.columns;
+    gs_matrix reflectors = order && !pivots_later ? triangularise_with_pivots(w, a, *order)
+                                                  : gs_cl_triangularise(w, a);
+    if (pivots_later) {
+        gs_matrix square = gs_rows(a, 0, steps);
+        gs_arrange(w, square, square, (gs_arrangement){GS_UPPER});
+        corner = gs_cl_expand(w, triangularise_with_pivots(w, square, *order), corner,
+                              q_columns ? steps : 0);
+    }
+    return (gs_qr_factors){gs_cl_expand(w, reflectors, corner, q_columns),
+                           gs_part_of(w, gs_rows(a, 0, gs_max(steps, q_columns)), GS_UPPER)};
+}

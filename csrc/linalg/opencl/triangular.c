@@ -1,0 +1,81 @@
+/* Triangular solves and Cholesky's factor. Both halve the problem until a work-group can hold it, so
+ * that nearly all of the work is in large products. */
+#include "linalg/opencl/opencl.h"
+
+/* NOLINTBEGIN(misc-no-recursion): the depth is the log of the size */
+
+static gs_matrix upside_down(gs_matrix a) {
+    a = gs_block(a, a.rows - 1, 0, a.rows, a.columns);
+    a.row_step = -a.row_step;
+    return a;
+}
+
+/* An upper triangle is a lower one with its rows and its columns in reverse. */
+static void solve_block(gs_workspace *w, gs_triangle t, gs_matrix sides) {
+    if (t.part == GS_UPPER) {
+        t.entries = gs_transposed(upside_down(gs_transposed(upside_down(t.entries))));
+        sides = upside_down(sides);
+    }
+    gs_block_job job = {gs_layout_of(t.entries), gs_layout_of(sides), t.diagonal};
+    GS_CL_RUN(w, gs_program_for(w, "solve_block"),
+              sides.count * gs_divide_up(sides.columns, GS_BLOCK_SIDES), &job, t.entries, sides);
+}
+
+static void solve_range(gs_workspace *w, gs_triangle t, gs_matrix sides, size_t first, size_t size) {
+    t.entries = gs_block(t.entries, first, first, size, size);
+    gs_substitute(w, t, gs_rows(sides, first, size));
+}
+
+void gs_cl_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
+    size_t n = sides.rows, cut = gs_cut(n, GS_BLOCK);
+    if (n <= GS_BLOCK) {
+        solve_block(w, triangle, sides);
+        return;
+    }
+    const size_t starts[] = {0, cut}, sizes[] = {cut, n - cut};
+    int early = triangle.part == GS_UPPER, late = !early;
+    solve_range(w, triangle, sides, starts[early], sizes[early]);
+    gs_subtract_product(
+        w, gs_rows(sides, starts[late], sizes[late]),
+        gs_block(triangle.entries, starts[late], starts[early], sizes[late], sizes[early]),
+        gs_rows(sides, starts[early], sizes[early]));
+    solve_range(w, triangle, sides, starts[late], sizes[late]);
+}
+
+/* Factors the square at the top of `a`, and solves for the rows below it. */
+static void factor_columns(gs_workspace *w, gs_matrix a) {
+    size_t n = a.columns, cut = gs_cut(n, GS_BLOCK);
+    if (n <= GS_BLOCK) {
+        gs_triangle top = {gs_rows(a, 0, n), GS_LOWER, GS_AS_STORED};
+        gs_block_job job = {.triangle = gs_layout_of(top.entries)};
+        GS_CL_RUN(w, gs_program_for(w, "cholesky_block"), a.count, &job, a);
+        gs_substitute(w, top, gs_transposed(gs_from(a, n, 0)));
+        return;
+    }
+    factor_columns(w, gs_columns(a, 0, cut));
+    gs_matrix done = gs_block(a, cut, 0, a.rows - cut, cut), rest = gs_from(a, cut, cut);
+    gs_run_product(
+        w, &(gs_product){rest, done, gs_transposed(gs_rows(done, 0, n - cut)), -1, 1, GS_LOWER});
+    if (gs_going(w))
+        factor_columns(w, rest);
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+void gs_cl_cholesky(gs_workspace *w, gs_matrix a) {
+    factor_columns(w, a);
+    gs_arrange(w, a, a, (gs_arrangement){GS_LOWER});
+}
+
+void gs_cl_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
+    gs_mark mark = gs_mark_of(w);
+    gs_arrangement read = {triangle.part, .unit = triangle.diagonal == GS_UNIT};
+    gs_copy(w, sides, gs_product_of(w, gs_arranged(w, triangle.entries, read), sides));
+    gs_rewind(w, mark);
+}
+
+void gs_cl_invert_cholesky(gs_workspace *w, gs_matrix factor) {
+    gs_matrix root = gs_identity(w, factor.count, factor.rows, factor.rows);
+    gs_substitute(w, (gs_triangle){factor, GS_LOWER, GS_AS_STORED}, root);
+    gs_run_product(w, &(gs_product){factor, gs_transposed(root), root, 1, 0, GS_LOWER});
+}

@@ -1,0 +1,53 @@
+#include "linalg/forms.h"
+
+void gs_run_product(gs_workspace *w, const gs_product *product) {
+    GS_DO(w, gs_poll(w->call));
+    gs_mark mark = gs_mark_of(w);
+    if (gs_has_work(w, product->target))
+        gs_forms(w)->multiply(w, product);
+    gs_rewind(w, mark);
+}
+
+static bool are_transposes(gs_matrix a, gs_matrix b) {
+    return a.storage == b.storage && a.offset == b.offset && a.count == b.count &&
+           a.stack_step == b.stack_step && a.rows == b.columns && a.row_step == b.column_step &&
+           a.column_step == b.row_step;
+}
+
+/* As elsewhere, the wider of the operands' type and the result's, but halves are read as they are. */
+static gs_dtype operand_type(const gs_workspace *w, gs_dtype given) {
+    if (!gs_is_float(w->dtype))
+        return w->device->opencl ? given : GS_INT64;
+    gs_dtype wider = gs_promote(given, w->dtype);
+    if (wider == GS_FLOAT64 && !w->device->has_float64)
+        wider = GS_FLOAT32;
+    if (!w->device->opencl)
+        return gs_compute_dtype(wider);
+    return given == GS_FLOAT16 && wider == GS_FLOAT32 ? GS_FLOAT16 : wider;
+}
+
+gs_matrix gs_gemm(gs_workspace *w, double alpha, gs_matrix a, gs_matrix b, double beta,
+                  const gs_matrix *c) {
+    gs_dtype given = gs_promote(a.dtype, b.dtype);
+    if (!gs_can_cast(given, w->dtype))
+        GS_STOP(w, GS_ERROR_TYPE, "a product of %s cannot be given as %s", gs_dtypes[given].name,
+                gs_dtypes[w->dtype].name);
+    gs_dtype read = operand_type(w, given), computed = gs_compute_dtype(read);
+    bool adds = c && beta != 0;
+    bool rounds_at_once = w->device->opencl && gs_compute_dtype(w->dtype) == computed &&
+                          (!adds || c->dtype == w->dtype);
+    bool is_symmetric = !adds && gs_is_float(read) && a.rows > 1 && are_transposes(a, b);
+
+    size_t count = c && c->count != 1 ? c->count : gs_joint_count(a, b);
+    gs_matrix target = gs_transposed(
+        gs_new_typed(w, rounds_at_once ? w->dtype : computed, count, b.columns, a.rows));
+    if (adds)
+        gs_copy(w, target, *c);
+    a = gs_as_type(w, a, read);
+    b = is_symmetric ? gs_transposed(a) : gs_as_type(w, b, read);
+    gs_part part = is_symmetric ? GS_LOWER : GS_WHOLE;
+    gs_run_product(w, &(gs_product){target, a, b, alpha, adds ? beta : 0, part});
+    if (is_symmetric)
+        gs_arrange(w, target, target, (gs_arrangement){part, .mirrors = true});
+    return gs_as_type(w, target, w->dtype);
+}

@@ -1,0 +1,37 @@
+/* Finding BLAS and LAPACK in the capsules that SciPy exports for Cython. */
+#include "python/linalg.h"
+
+#include "backend/cpu/lapack.h"
+
+/* A capsule is named by its function's signature. */
+static void *find(void *context, const char *name, bool is_blas, int arguments) {
+    PyObject *const *tables = context;
+    PyObject *capsule = PyDict_GetItemString(tables[is_blas], name);
+    const char *signature = capsule && PyCapsule_CheckExact(capsule) ? PyCapsule_GetName(capsule) : NULL;
+    int pointers = 0;
+    for (const char *letter = signature; letter && *letter; letter++)
+        pointers += *letter == '*';
+    if (pointers == arguments)
+        return PyCapsule_GetPointer(capsule, signature);
+    PyErr_Format(PyExc_ImportError, "this SciPy does not export %s with %d arguments", name, arguments);
+    return NULL;
+}
+
+static PyObject *import_table(const char *name) {
+    PyObject *module = PyImport_ImportModule(name);
+    PyObject *table = module ? PyObject_GetAttrString(module, "__pyx_capi__") : NULL;
+    Py_XDECREF(module);
+    return table;
+}
+
+bool gs_py_load_lapack(void) {
+    if (gs_lapack_is_loaded())
+        return true;
+    PyObject *tables[2] = {import_table("scipy.linalg.cython_lapack"), NULL};
+    tables[1] = tables[0] ? import_table("scipy.linalg.cython_blas") : NULL;
+    /* Another thread may have run during the imports. */
+    bool done = tables[1] && (gs_lapack_is_loaded() || gs_lapack_load(find, tables));
+    Py_XDECREF(tables[0]);
+    Py_XDECREF(tables[1]);
+    return done;
+}

@@ -1,0 +1,90 @@
+/* Products, and the report of how a device makes them. */
+#include "python/linalg.h"
+
+#include "backend/opencl/clblast.h"
+#include "linalg/opencl/paths.h"
+
+static int to_path(PyObject *name, void *path) {
+    for (gs_path each = 0; each < GS_PATH_COUNT && PyUnicode_Check(name); each++)
+        if (PyUnicode_CompareWithASCIIString(name, gs_path_names[each]) == 0) {
+            *(gs_path *)path = each;
+            return 1;
+        }
+    PyErr_Format(PyExc_ValueError, "there is no path %R", name);
+    return 0;
+}
+
+static gs_matrix take_addend(gs_stacks *s, const gs_array *c, size_t rows, size_t columns) {
+    gs_matrix addend = gs_turned(gs_stacks_take(s, c), c->shape.dimensions == 1);
+    if ((addend.rows != rows && addend.rows != 1) ||
+        (addend.columns != columns && addend.columns != 1))
+        GS_STOP(&s->work, GS_ERROR_VALUE, "c has shape %s, but the product has (%zu, %zu)",
+                gs_shape_describe(&c->shape).text, rows, columns);
+    return addend;
+}
+
+/* A vector is a column, and the result lacks the axis of one entry that it would give. */
+static PyObject *product(PyObject *module, PyObject *arguments) {
+    const gs_array *a, *b, *c = NULL;
+    int turns_a, turns_b;
+    gs_dtype dtype;
+    gs_path path = GS_ANY_PATH;
+    double alpha = 1, beta = 0;
+    gs_py_routine r;
+    if (!PyArg_ParseTuple(arguments, "O&O&ppO&|O&ddO&", gs_py_to_elements, &a, gs_py_to_elements, &b,
+                          &turns_a, &turns_b, gs_py_to_optional_dtype, &dtype, to_path, &path, &alpha,
+                          &beta, gs_py_to_elements, &c))
+        return NULL;
+    gs_workspace *w = gs_py_routine_begin(&r, module, a, b, GS_ANY_SHAPE, false);
+    if (!w)
+        return NULL;
+    w->dtype = dtype == GS_NO_DTYPE ? gs_promote(a->dtype, b->dtype) : dtype;
+    w->forced_path = path;
+    if (!gs_is_float(w->dtype) && (alpha != 1 || c))
+        GS_STOP(w, GS_ERROR_TYPE, "dtype must be 'half', 'single' or 'double' here, not %s",
+                gs_dtypes[w->dtype].name);
+    gs_matrix left = gs_turned(gs_stacks_take(&r.stacks, a), turns_a);
+    gs_matrix right = gs_turned(gs_stacks_take(&r.stacks, b), turns_b);
+    gs_stacks_check_fit(&r.stacks, left.columns, right.rows);
+    gs_matrix addend = c ? take_addend(&r.stacks, c, left.rows, right.columns) : left;
+    int dropped = (a->shape.dimensions == 1 && turns_a ? GS_NO_ROWS : 0) |
+                  (b->shape.dimensions == 1 && !turns_b ? GS_NO_COLUMNS : 0);
+    gs_py_routine_give_as(&r, gs_gemm(w, alpha, left, right, beta, c ? &addend : NULL), w->dtype,
+                          dropped);
+    return gs_py_routine_end(&r);
+}
+
+static PyObject *product_path(PyObject *module, PyObject *arguments) {
+    const gs_py_state *state = PyModule_GetState(module);
+    gs_py_device *device;
+    gs_dtype dtype;
+    unsigned rows, depth, columns;
+    if (!PyArg_ParseTuple(arguments, "O!O&III", state->device_type, &device, gs_py_to_dtype, &dtype,
+                          &rows, &depth, &columns))
+        return NULL;
+    if (!device->device->opencl)
+        return Py_BuildValue("ss", "blas", "");
+    gs_py_call call;
+    gs_workspace w = {device->device, dtype, gs_py_begin(&call)};
+    const gs_product shapes = {{NULL, dtype, 1, rows, columns},
+                               {NULL, dtype, 1, rows, depth},
+                               {NULL, dtype, 1, depth, columns}};
+    gs_path path = gs_choose_path(&w, &shapes);
+    if (!gs_py_end(&call, gs_workspace_end(&w), state))
+        return NULL;
+    return Py_BuildValue("sN", gs_path_names[path], PyUnicode_FromFormat("%s", w.notice));
+}
+
+static PyObject *clblast(PyObject *module, PyObject *Py_UNUSED(unused)) {
+    const char *description;
+    gs_py_call call;
+    gs_py_begin(&call);
+    bool found = gs_clblast_find(&description);
+    gs_py_end(&call, GS_OK, PyModule_GetState(module));
+    return Py_BuildValue("NN", PyBool_FromLong(found), PyUnicode_FromFormat("%s", description));
+}
+
+PyMethodDef gs_py_product_functions[] = {{"product", product, METH_VARARGS, NULL},
+                                         {"product_path", product_path, METH_VARARGS, NULL},
+                                         {"clblast", clblast, METH_NOARGS, NULL},
+                                         {0}};

@@ -1,0 +1,1 @@
+"""Linear algebra: the thin layer between gpustat.linalg and the core."""

@@ -1,0 +1,82 @@
+"""Triangular matrices, and Cholesky's factor."""
+
+from typing import Any, Literal
+
+from gpustat import _core, _inputs
+from gpustat._core import Array
+from gpustat._linalg.operands import matrix, together
+
+Side = Literal["left", "right"]
+
+
+def _options(
+    lower: bool, trans: bool, side: Side, unit_diagonal: bool
+) -> tuple[bool, bool, bool, bool]:
+    return (
+        _inputs.flag(lower, "lower"),
+        _inputs.flag(trans, "trans"),
+        _inputs.choice(side, "side", ("left", "right")) == "right",
+        _inputs.flag(unit_diagonal, "unit_diagonal"),
+    )
+
+
+def solve_triangular(
+    a: Any,
+    b: Any,
+    *,
+    lower: bool,
+    trans: bool = False,
+    side: Side = "left",
+    unit_diagonal: bool = False,
+) -> Array:
+    """Solve ``a @ x = b``, or with ``side="right"`` ``x @ a = b``, for a triangular `a`.
+
+    `lower` says which triangle of `a` is read. It has no default, since the wrong one gives a wrong
+    answer and no error. `trans` puts ``a.T`` in the place of `a`, and `unit_diagonal` reads its
+    diagonal as ones.
+    """
+    a, b = together(a, b)
+    return _core.solve_triangular(a, b, *_options(lower, trans, side, unit_diagonal))[0]
+
+
+def trmm(
+    a: Any,
+    b: Any,
+    *,
+    lower: bool,
+    trans: bool = False,
+    side: Side = "left",
+    unit_diagonal: bool = False,
+    alpha: float = 1.0,
+) -> Array:
+    """Compute ``alpha * a @ b``, or with ``side="right"`` ``alpha * b @ a``, for a triangular `a`.
+
+    The options are those of `solve_triangular`.
+    """
+    a, b = together(a, b)
+    options = _options(lower, trans, side, unit_diagonal)
+    return _core.multiply_triangular(a, b, *options, _inputs.number(alpha, "alpha"))[0]
+
+
+def cholesky(a: Any, /, *, upper: bool = False) -> Array:
+    """Factor a positive definite matrix as ``L @ L.T``, and give L, or with `upper` its transpose.
+
+    Only the same triangle of `a` is read.
+
+    Raises
+    ------
+    numpy.linalg.LinAlgError
+        If `a` is not positive definite, naming the pivot, or holds NaN or an infinity.
+    """
+    return _core.cholesky(matrix(a), _inputs.flag(upper, "upper"))[0]
+
+
+def cho_solve(a: Any, b: Any, *, upper: bool = False) -> Array:
+    """Solve ``A @ x = b``, given ``a = cholesky(A, upper=upper)``."""
+    a, b = together(a, b)
+    return _core.cho_solve(a, b, _inputs.flag(upper, "upper"))[0]
+
+
+def cho_inverse(a: Any, *, upper: bool = False) -> Array:
+    """Invert A, given ``a = cholesky(A, upper=upper)``. The result is exactly symmetric."""
+    return _core.cho_inverse(matrix(a), _inputs.flag(upper, "upper"))[0]
