@@ -22,7 +22,7 @@ GS_INLINE real eliminate(global real *row, long step, local const real *pivots, 
 
 GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
                         global gs_candidate *nominees) {
-    local gs_candidate slots[GS_GROUP_SIZE];
+    local gs_candidate slots[GS_BALLOT_SLOTS];
     local real pivots[GS_PANEL];
     uint item = get_local_id(0), group = (uint)get_group_id(0) % job.groups;
     ulong matrix = (uint)get_group_id(0) / job.groups;
@@ -35,7 +35,7 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
         int done = (int)step - 1;
         bool votes = step > 0 && item < job.groups;
         gs_candidate pivot = gs_elect(
-            slots, votes ? nominees[(done & 1) * job.groups + item] : gs_nobody(), job.groups);
+            slots, votes ? nominees[(done & 1) * job.groups + item] : gs_nobody());
         if (step > 0 && item < width - done)
             pivots[item] = data[gs_entry(&job.panel, matrix, pivot.row, done + item)];
         if (step > 0 && item == 0 && group == 0)
@@ -54,7 +54,7 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
             real x = step > 0 ? eliminate(own, job.panel.column_step, pivots, width - done) : *own;
             best = gs_better(best, gs_nominate(x, place, row));
         }
-        best = gs_elect(slots, best, min(end - first, (uint)GS_GROUP_SIZE));
+        best = gs_elect(slots, best);
         if (item == 0)
             nominees[(step & 1) * job.groups + group] = best;
         barrier(CLK_GLOBAL_MEM_FENCE);

@@ -26,19 +26,32 @@ GS_INLINE gs_candidate gs_better(gs_candidate a, gs_candidate b) {
     return best;
 }
 
-/* The best of a work-group's candidates, of which only the first `count` need be looked at. */
-GS_INLINE gs_candidate gs_elect(local gs_candidate *slots, gs_candidate own, uint count) {
+/* An election has two rounds, each among this many. */
+#define GS_WARD 16
+#define GS_BALLOT_SLOTS (GS_GROUP_SIZE + GS_WARD)
+
+GS_INLINE gs_candidate gs_best_of_ward(local const gs_candidate *slots, uint spacing) {
+    gs_candidate best[GS_WARD];
+    GS_UNROLL
+    for (uint i = 0; i < GS_WARD; i++)
+        best[i] = slots[i * spacing];
+    GS_UNROLL
+    for (uint span = GS_WARD / 2; span > 0; span /= 2)
+        GS_UNROLL
+        for (uint i = 0; i < span; i++)
+            best[i] = gs_better(best[i], best[i + span]);
+    return best[0];
+}
+
+/* The best of a work-group's candidates. */
+GS_INLINE gs_candidate gs_elect(local gs_candidate *slots, gs_candidate own) {
     uint item = get_local_id(0);
     slots[item] = own;
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint span = count > 1 ? 1 << (31 - clz(count - 1)) : 0; span > 0; span /= 2) {
-        if (item < span)
-            slots[item] = own = gs_better(own, slots[item + span]);
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
-    own = slots[0];
+    if (item < GS_WARD)
+        slots[GS_GROUP_SIZE + item] = gs_best_of_ward(slots + item, GS_WARD);
     barrier(CLK_LOCAL_MEM_FENCE);
-    return own;
+    return gs_best_of_ward(slots + GS_GROUP_SIZE, 1);
 }
 
 #endif

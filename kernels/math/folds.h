@@ -147,8 +147,10 @@ GS_INLINE gs_state gs_join(gs_fold fold, gs_state a, gs_state b) {
 
 /* The state of one element, which stands at `place`. */
 GS_INLINE gs_state gs_state_of(gs_fold fold, number x, int64_t place, number centre) {
+#if !GS_INTEGER
     if (fold == GS_FOLD_LARGEST_SIZE || fold == GS_FOLD_SIZES)
         x = gs_abs(x);
+#endif
     gs_state state = {to_total(x), x, 1};
     if (fold == GS_FOLD_LENGTH)
         state.wide = multiply_totals(state.wide, state.wide);
