@@ -5,19 +5,32 @@
  * where each row would be by now. Its last GS_PANEL entries take the pivots' rows, for swap_rows. */
 #include "kernels/linalg/pivot.h"
 
-/* Gives the row's entry in the next column. A pivot of 0 has nothing but zeros below it. */
-GS_INLINE real eliminate(global real *row, long step, local const real *pivots, uint count) {
+/* What a work-item holds of a row: its entries from the pivot's column on. */
+typedef struct {
+    global real *first;
+    int place;
     real x[GS_PANEL];
+} held_row;
+
+GS_INLINE void load_row(held_row *own, const gs_panel_job *job, global real *data,
+                        global const int *places, ulong matrix, uint row, uint step) {
+    uint column = step > 0 ? step - 1 : 0, count = step > 0 ? job->panel.columns - column : 1;
+    own->first = data + gs_entry(&job->panel, matrix, row, column);
+    own->place = step > 0 ? places[row] : row;
     GS_UNROLL_VARIANT
     for (uint j = 0; j < GS_PANEL; j++)
-        x[j] = j < count ? row[j * step] : 0;
-    real multiple = pivots[0] == 0 ? 0 : x[0] / pivots[0];
-    row[0] = multiple;
+        own->x[j] = j < count ? own->first[j * job->panel.column_step] : 0;
+}
+
+/* Gives the row's entry in the next column. A pivot of 0 has nothing but zeros below it. */
+GS_INLINE real eliminate(held_row *own, long step, local const real *pivots, uint count) {
+    real multiple = pivots[0] == 0 ? 0 : own->x[0] / pivots[0];
+    own->first[0] = multiple;
     GS_UNROLL_VARIANT
     for (uint j = 1; j < GS_PANEL; j++)
         if (j < count)
-            row[j * step] = x[j] -= multiple * pivots[j];
-    return x[1];
+            own->first[j * step] = own->x[j] -= multiple * pivots[j];
+    return own->x[1];
 }
 
 GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
@@ -34,8 +47,10 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
     for (uint step = job.first_step; step <= job.last_step; step++) {
         int done = (int)step - 1;
         bool votes = step > 0 && item < job.groups;
-        gs_candidate pivot = gs_elect(
-            slots, votes ? nominees[(done & 1) * job.groups + item] : gs_nobody());
+        gs_candidate pivot = votes ? nominees[(done & 1) * job.groups + item] : gs_nobody();
+        held_row own; /* the first is on its way during the election */
+        load_row(&own, &job, data, places, matrix, min(first + item, end - 1), step);
+        pivot = gs_elect(slots, pivot);
         if (step > 0 && item < width - done)
             pivots[item] = data[gs_entry(&job.panel, matrix, pivot.row, done + item)];
         if (step > 0 && item == 0 && group == 0)
@@ -44,14 +59,15 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
 
         gs_candidate best = gs_nobody();
         for (uint row = first + item; row < end; row += GS_GROUP_SIZE) {
-            int place = step > 0 ? places[row] : row;
+            if (row != first + item)
+                load_row(&own, &job, data, places, matrix, row, step);
+            int place = own.place;
             if (step > 0)
                 place = row == pivot.row ? done : place == done ? pivot.place : place;
             places[row] = place;
             if (place <= done)
                 continue;
-            global real *own = data + gs_entry(&job.panel, matrix, row, max(done, 0));
-            real x = step > 0 ? eliminate(own, job.panel.column_step, pivots, width - done) : *own;
+            real x = step > 0 ? eliminate(&own, job.panel.column_step, pivots, width - done) : own.x[0];
             best = gs_better(best, gs_nominate(x, place, row));
         }
         best = gs_elect(slots, best);

@@ -13,12 +13,13 @@ GS_KERNEL void make_reflector(gs_step_job job, global const real *x, global real
     real scale = 1 / unit;
     gs_reflection h = gs_reflect(first * scale, squares);
     barrier(CLK_GLOBAL_MEM_FENCE);
-    for (uint i = get_local_id(0); i < length; i += GS_GROUP_SIZE) {
-        real entry = (i == 0 ? h.head : x[i * step] * scale) * h.factor;
+    real own[GS_SWEEP_BATCH];
+    GS_SWEEP(0, length, own[k] = x[i * step], {
+        real entry = (i == 0 ? h.head : own[k] * scale) * h.factor;
         v[gs_entry(&job.operands[2], matrix, i, 0)] = entry;
         if (copy)
             copy[gs_entry(&job.operands[3], matrix, i, 0)] = entry;
-    }
+    })
     if (get_local_id(0) == 0)
         image[gs_entry(&job.operands[1], matrix, 0, 0)] = h.image * unit;
 }

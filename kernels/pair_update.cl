@@ -9,16 +9,14 @@ GS_KERNEL void pair_update(gs_step_job job, global real *left, global real *righ
     local real slots[GS_GROUP_SIZE];
     ulong matrix = get_group_id(0);
     uint length = job.operands[0].rows;
-    global real *v = left + gs_entry(&job.operands[0], matrix, 0, 0);
-    real product = 0;
-    for (uint i = get_local_id(0); i < length; i += GS_GROUP_SIZE)
-        product += v[i] * right[gs_entry(&job.operands[1], matrix, i, 0)];
+    left += gs_entry(&job.operands[0], matrix, 0, 0);
+    right += gs_entry(&job.operands[1], matrix, 0, 0);
+    long step = job.operands[1].row_step;
+    real product = 0, v[GS_SWEEP_BATCH], y[GS_SWEEP_BATCH];
+    GS_SWEEP(0, length, (v[k] = left[i], y[k] = right[i * step]), product += v[k] * y[k])
     product = gs_group_sum(slots, product);
-    for (uint i = get_local_id(0); i < length; i += GS_GROUP_SIZE) {
-        long at = gs_entry(&job.operands[1], matrix, i, 0);
-        real own = v[i], w = right[at] - product / 2 * own;
-        left[gs_entry(&job.operands[0], matrix, i, 1)] = w;
-        right[at] = w;
-        right[at + job.operands[1].column_step] = own;
-    }
+    GS_SWEEP(0, length, (v[k] = left[i], y[k] = right[i * step]), {
+        left[i + job.operands[0].column_step] = right[i * step] = y[k] - product / 2 * v[k];
+        right[i * step + job.operands[1].column_step] = v[k];
+    })
 }

@@ -7,7 +7,7 @@
 #define SHARE (GS_BLOCK / LANES)
 
 GS_KERNEL void solve_block(gs_block_job job, global const real *triangle, global real *sides) {
-    local real packed[GS_PACKED_ENTRIES], known[GS_BLOCK][GS_BLOCK_SIDES + 1];
+    local real packed[GS_PACKED_ENTRIES], known[GS_BLOCK][GS_BLOCK_SIDES + 1], reciprocals[GS_BLOCK];
     uint n = job.triangle.rows, item = get_local_id(0);
     uint strips = (job.sides.columns + GS_BLOCK_SIDES - 1) / GS_BLOCK_SIDES;
     uint matrix = (uint)get_group_id(0) / strips;
@@ -22,6 +22,9 @@ GS_KERNEL void solve_block(gs_block_job job, global const real *triangle, global
     for (uint i = 0, row = lane; i < SHARE; i++, row += LANES)
         x[i] = row < rows ? sides[gs_entry(&job.sides, matrix, row, column)] : 0;
     gs_load_triangle(packed, triangle, &job.triangle, matrix, job.diagonal);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < n)
+        reciprocals[item] = 1 / packed[gs_packed_column(item) + item];
     for (uint j = 0; j < n; j++) {
         GS_UNROLL
         for (uint i = 0; i < SHARE; i++)
@@ -29,9 +32,7 @@ GS_KERNEL void solve_block(gs_block_job job, global const real *triangle, global
                 known[j][side] = x[i];
         barrier(CLK_LOCAL_MEM_FENCE);
         local const real *below = packed + gs_packed_column(j);
-        real unknown = known[j][side];
-        if (job.diagonal != GS_UNIT && unknown != 0)
-            unknown /= below[j];
+        real unknown = gs_divide_by(known[j][side], below[j], reciprocals[j]);
         GS_UNROLL
         for (uint i = 0, row = lane; i < SHARE; i++, row += LANES)
             x[i] = row > j ? x[i] - below[row] * unknown : row == j ? unknown : x[i];

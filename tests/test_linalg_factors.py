@@ -222,6 +222,26 @@ def test_awkward_matrices(device, precision, kind):
         assert_solves(a, wide(x.lstsq(y)[0]), b, precision)
 
 
+def check_spectra(values, precision, device):
+    check_eigh(*place((values + values.T) / 2, precision, device), precision)
+    check_svd(*place(values, precision, device), precision)
+
+
+@pytest.mark.parametrize("kind", ["graded", "clustered", "deficient", "huge", "columns"])
+def test_awkward_spectra_that_are_merged(device, precision, kind):
+    """Past 256 rows, a device solves the band by divide and conquer."""
+    for n in [259, 1100] if device.kind == "gpu" else [259]:
+        check_spectra(awkward(kind, n, n, precision, symmetric=True), precision, device)
+
+
+def test_bands_whose_merges_deflate(device, precision):
+    n = 2050 if device.kind == "gpu" else 260
+    beside = np.eye(n, k=1)
+    glued = np.diag(np.abs(np.arange(n) % 21 - 10.0)) + beside * np.where(np.arange(n) % 21, 1, 1e-4)
+    for values in [0 * beside, np.eye(n), beside, np.eye(n) - beside, glued]:
+        check_spectra(values, precision, device)
+
+
 def test_matrices_with_exact_structure(device, precision):
     wilkinson = np.diag(np.abs(np.arange(-33.0, 34))) + np.eye(67, k=1) + np.eye(67, k=-1)
     blocks = scipy.linalg.block_diag(np.ones((30, 30)), np.zeros((7, 7)), 2 * np.eye(30))

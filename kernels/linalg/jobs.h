@@ -96,6 +96,17 @@ typedef struct {
 /* Work-items of swap_rows on each column, and so the columns of a work-group. */
 #define GS_SWAP_COLUMNS (GS_GROUP_SIZE / (2 * GS_PANEL))
 
+/* The columns of a secular equation's table, which has a row for each pole and its root. */
+enum { GS_POLE, GS_WEIGHT, GS_PLACE, GS_ORIGIN, GS_SHIFT, GS_SECULAR_COLUMNS };
+
+/* Log2 of the work-items on each root. */
+#define GS_ROOT_LANE_BITS 5
+
+typedef struct {
+    gs_layout vectors;
+    uint32_t poles, of_squares, is_left;
+} gs_secular_job;
+
 /* For the kernels that take one step of a reduction. Each says what its operands are. */
 #define GS_STEP_OPERANDS 4
 

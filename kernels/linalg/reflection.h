@@ -32,13 +32,11 @@ GS_INLINE gs_reflection gs_reflect(real first, real squares) {
 /* A vector's unit, and in it the sum of the squares after the first entry. All of the group call. */
 GS_INLINE real gs_measure_tail(global const real *x, long step, uint length, local real *slots,
                                real *unit) {
-    real largest = 0, squares = 0;
-    for (uint i = get_local_id(0); i < length; i += GS_GROUP_SIZE)
-        largest = fmax(largest, fabs(x[i * step]));
+    real largest = 0, squares = 0, own[GS_SWEEP_BATCH];
+    GS_SWEEP(0, length, own[k] = x[i * step], largest = fmax(largest, fabs(own[k])))
     *unit = gs_unit_for(gs_group_maximum(slots, largest));
     real scale = 1 / *unit;
-    for (uint i = 1 + get_local_id(0); i < length; i += GS_GROUP_SIZE)
-        squares += (x[i * step] * scale) * (x[i * step] * scale);
+    GS_SWEEP(1, length, own[k] = x[i * step] * scale, squares += own[k] * own[k])
     return gs_group_sum(slots, squares);
 }
 

@@ -6,6 +6,23 @@
 #include "kernels/elements.h"
 #include "kernels/linalg/jobs.h"
 
+/* A group goes along a vector with several loads in flight. For each of a work-item's places `i` it
+ * runs `fetch`, and when a batch of those is done `use`. `k` is the place's number in its batch. */
+#define GS_SWEEP_BATCH 8
+#define GS_SWEEP(start, length, fetch, use)                                                        \
+    for (uint at = (start) + get_local_id(0); at < (length); at += GS_SWEEP_BATCH * GS_GROUP_SIZE) { \
+        GS_UNROLL_VARIANT                                                                          \
+        for (uint k = 0; k < GS_SWEEP_BATCH; k++) {                                                \
+            uint i = at + k * GS_GROUP_SIZE < (length) ? at + k * GS_GROUP_SIZE : at; \
+            fetch;                                                                                 \
+        }                                                                                          \
+        GS_UNROLL_VARIANT                                                                          \
+        for (uint k = 0, i = at; k < GS_SWEEP_BATCH; k++, i += GS_GROUP_SIZE)                      \
+            if (i < (length)) {                                                                    \
+                use;                                                                               \
+            }                                                                                      \
+    }
+
 /* A team has 2^bits members. They are neighbours, or else the teams are interleaved. */
 typedef struct {
     uint bits, spacing;

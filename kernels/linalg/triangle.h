@@ -7,6 +7,13 @@
 
 #define GS_PACKED_ENTRIES (GS_BLOCK * (GS_BLOCK + 1) / 2)
 
+/* x / pivot, given 1 / pivot. Division is slow, and these kernels wait for each. The correction
+ * keeps an exact quotient exact. */
+GS_INLINE real gs_divide_by(real x, real pivot, real reciprocal) {
+    real quotient = x * reciprocal;
+    return fma(fma(-quotient, pivot, x), reciprocal, quotient);
+}
+
 /* Where a column would have its row 0. */
 GS_INLINE uint gs_packed_column(uint column) {
     return column * (2 * GS_BLOCK - 1 - column) / 2;

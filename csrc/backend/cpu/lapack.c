@@ -9,7 +9,7 @@
  * caller may pass more than a function takes. So one type serves for all. */
 typedef const void *word;
 typedef void routine_function(word, word, word, word, word, word, word, word, word, word, word,
-                              word, word, word);
+                              word, word, word, word, word);
 
 #define BLAS(name, arguments) {#name, arguments, true},
 #define LAPACK(name, arguments) {#name, arguments, false},
@@ -31,7 +31,7 @@ static int64_t invoke(gs_routine routine, bool single, gs_lapack_arguments argum
     if (!routines[routine].is_blas)
         a[routines[routine].arguments - 1] = &info;
     functions[routine][single](a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
-                               a[11], a[12], a[13]);
+                               a[11], a[12], a[13], a[14], a[15]);
     return (int32_t)info;
 }
 

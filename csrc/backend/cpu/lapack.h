@@ -9,7 +9,7 @@
 
 /* ENTRY(name without its letter for the type, arguments). LAPACK's last is `info`. */
 #define GS_BLAS_ROUTINES(ENTRY) ENTRY(gemm, 13) ENTRY(gemv, 11) ENTRY(syrk, 10) ENTRY(trmm, 11) ENTRY(trsm, 11) ENTRY(trsv, 8)
-#define GS_LAPACK_ROUTINES(ENTRY) ENTRY(potrf, 5) ENTRY(potri, 5) ENTRY(getrf, 6) ENTRY(getri, 7) ENTRY(geqrf, 8) ENTRY(geqp3, 9) ENTRY(orgqr, 9) ENTRY(gelsd, 14) ENTRY(syevd, 11) ENTRY(gesdd, 14) ENTRY(stedc, 11) ENTRY(bdsdc, 14)
+#define GS_LAPACK_ROUTINES(ENTRY) ENTRY(potrf, 5) ENTRY(potri, 5) ENTRY(getrf, 6) ENTRY(getri, 7) ENTRY(geqrf, 8) ENTRY(geqp3, 9) ENTRY(orgqr, 9) ENTRY(gelsd, 14) ENTRY(syevd, 11) ENTRY(gesdd, 14) ENTRY(stedc, 11) ENTRY(bdsdc, 14) ENTRY(lasdq, 16)
 
 #define GS_ROUTINE_ENUMERATOR(name, arguments) GS_##name,
 typedef enum {
@@ -36,7 +36,7 @@ extern const char gs_real_scratch, gs_integer_scratch;
 #define GS_WORK &gs_real_scratch, NULL
 #define GS_IWORK &gs_integer_scratch, NULL
 
-enum { GS_MOST_ARGUMENTS = 14 };
+enum { GS_MOST_ARGUMENTS = 16 };
 typedef struct {
     const void *at[GS_MOST_ARGUMENTS];
 } gs_lapack_arguments;

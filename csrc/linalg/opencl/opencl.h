@@ -99,6 +99,10 @@ typedef struct {
 gs_reduced gs_cl_tridiagonalise(gs_workspace *w, gs_matrix a);
 gs_reduced gs_cl_bidiagonalise(gs_workspace *w, gs_matrix a);
 
+/* --- band.c --- */
+
+gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric, bool wants_vectors);
+
 /* --- spectral.c --- */
 
 gs_spectrum gs_cl_eigh(gs_workspace *w, gs_matrix a, bool wants_vectors);

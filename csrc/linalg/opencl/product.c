@@ -125,10 +125,10 @@ typedef struct {
 /* A large tile, and a small one for products that would not fill the device with those. */
 static const tile_shape *find_tiles(const gs_cl_device *device, gs_path path, gs_dtype dtype) {
     static const tile_shape single[] = {TILE(128, 128, 8, 2, ""), TILE(64, 64, 16, 4, "")};
-    static const tile_shape wide[] = {TILE(64, 64, 8, 2, ""), TILE(64, 64, 8, 2, "")};
-    static const tile_shape tensor_double[] = {TENSOR_TILE(128, 128, 16, 3, 2, 1),
+    static const tile_shape wide[] = {TILE(128, 64, 8, 1, ""), TILE(64, 64, 8, 2, "")};
+    static const tile_shape tensor_double[] = {TENSOR_TILE(128, 64, 16, 4, 4, 2),
                                                TENSOR_TILE(64, 64, 16, 3, 2, 3)};
-    static const tile_shape tensor_half[] = {TENSOR_TILE(128, 256, 32, 4, 2, 1),
+    static const tile_shape tensor_half[] = {TENSOR_TILE(256, 128, 32, 4, 4, 1),
                                              TENSOR_TILE(64, 64, 32, 4, 2, 3)};
     (void)device;
     if (path == GS_TENSOR_PATH)
@@ -146,7 +146,9 @@ static void multiply_by_tiles(gs_workspace *w, gs_path path, gs_product p) {
     const gs_cl_device *device = w->device->opencl;
     bool is_tensor = path == GS_TENSOR_PATH, is_half = p.left.dtype == GS_FLOAT16;
     size_t run = is_tensor && is_half ? 8 : gs_compute_dtype(p.left.dtype) == GS_FLOAT32 ? 4 : 2;
-    size_t needed = is_tensor && is_half ? run : 1;
+    /* Halves reach tensor cores only in aligned runs. A large product earns back such a copy. */
+    bool is_large = gs_shorter_side(p.target) >= tune("T_REPACK", 1024);
+    size_t needed = (is_tensor && is_half) || is_large ? run : 1;
     p.left = is_aligned(p.left, needed) ? p.left : repack(w, p.left);
     gs_matrix right = gs_transposed(p.right);
     right = is_aligned(right, needed) ? right : repack(w, right);

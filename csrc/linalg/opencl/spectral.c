@@ -1,39 +1,10 @@
-/* Eigenvalues, singular values and least squares. The device reduces the matrix to a band, LAPACK
- * solves that on the host, and the device carries the vectors back. */
-#include "linalg/lapack.h"
+/* Eigenvalues, singular values and least squares: reduce the matrix to a band, solve that, and carry
+ * its vectors back. */
 #include "linalg/opencl/opencl.h"
-
-/* Gives the spectrum of tridiagonal matrices, or else of bidiagonal ones, on the device. */
-static gs_spectrum solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric,
-                              bool wants_vectors) {
-    gs_device *cpu = NULL;
-    GS_DO(w, gs_cpu_device(&cpu, w->call));
-    size_t n = band.rows, size = wants_vectors ? n : 0;
-    double scratch = (double)n * ((is_symmetric ? 1 : 3) * (double)size + 6);
-    GS_DO(w, gs_lapack_check_scratch(scratch, w->call));
-    gs_matrix host = gs_moved(w, band, cpu), beside = gs_from(host, 0, 1);
-    gs_matrix u = gs_new_on(w, cpu, w->dtype, band.count, size, size);
-    gs_matrix vt = gs_new_on(w, cpu, w->dtype, is_symmetric ? 0 : band.count, size, size);
-    gs_matrix reals = gs_new_on(w, cpu, w->dtype, !is_symmetric, (size_t)scratch, 1);
-    void *integers = gs_new_doubles(w, 8, n);
-    const char *wanted = wants_vectors ? "I" : "N";
-    for (size_t i = 0; gs_going(w) && i < band.count; i++) {
-        void *diagonal = gs_address(host, i), *rest = gs_address(beside, i);
-        int64_t info = is_symmetric
-                           ? GS_LAPACK(w, GS_stedc, w->dtype, wanted, GS_INT(n), diagonal, rest,
-                                       GS_MATRIX(u, i), GS_WORK, GS_IWORK)
-                           : GS_LAPACK(w, GS_bdsdc, w->dtype, "U", wanted, GS_INT(n), diagonal, rest,
-                                       GS_MATRIX(u, i), GS_MATRIX(vt, i), NULL, NULL,
-                                       gs_address(reals, 0), integers);
-        gs_check_convergence(w, info, is_symmetric ? "eigenvalues" : "singular values");
-    }
-    return (gs_spectrum){gs_moved(w, gs_columns(host, 0, 1), w->device), gs_moved(w, u, w->device),
-                         gs_transposed(gs_moved(w, vt, w->device))};
-}
 
 gs_spectrum gs_cl_eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
     gs_reduced reduced = gs_cl_tridiagonalise(w, a);
-    gs_spectrum spectrum = solve_band(w, reduced.band, true, wants_vectors);
+    gs_spectrum spectrum = gs_cl_solve_band(w, reduced.band, true, wants_vectors);
     if (wants_vectors)
         gs_cl_apply_q(w, reduced.left, spectrum.left);
     return spectrum;
@@ -41,7 +12,7 @@ gs_spectrum gs_cl_eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
 
 static gs_spectrum decompose(gs_workspace *w, gs_matrix a, size_t left_columns) {
     gs_reduced reduced = gs_cl_bidiagonalise(w, a);
-    gs_spectrum spectrum = solve_band(w, reduced.band, false, left_columns > 0);
+    gs_spectrum spectrum = gs_cl_solve_band(w, reduced.band, false, left_columns > 0);
     if (left_columns > 0) {
         spectrum.left = gs_cl_expand(w, reduced.left, spectrum.left, left_columns);
         gs_cl_apply_q(w, reduced.right, spectrum.right);
