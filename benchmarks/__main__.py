@@ -42,7 +42,16 @@ def _versions() -> str:
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     peers = [
         f"{name} {installed[name]}"
-        for name in ("numpy", "scipy", "jax", "numpyro", "torch", "cupy-cuda13x", "scikit-learn", "glum")
+        for name in (
+            "numpy",
+            "scipy",
+            "jax",
+            "numpyro",
+            "torch",
+            "cupy-cuda13x",
+            "scikit-learn",
+            "glum",
+        )
         if name in installed
     ]
     return ", ".join([f"gpustat {gs.__version__}", f"Python {platform.python_version()}", *peers])

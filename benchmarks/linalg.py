@@ -83,7 +83,9 @@ def run_products(device: gs.Device) -> None:
             "10^6 x 64 times a vector": _time_product(device, torch, X, normal(64)),
             "its transpose times a vector": _time_product(device, torch, X.T, normal(1_000_000)),
         }.items():
-            row(f"{precision}, {label}", duration(ours), f"{ours / theirs:.2f} x {duration(theirs)}")
+            row(
+                f"{precision}, {label}", duration(ours), f"{ours / theirs:.2f} x {duration(theirs)}"
+            )
 
 
 def _matrices(n: int) -> tuple[Any, Any, Any]:
@@ -111,9 +113,17 @@ def _gpu_cases(device: gs.Device, torch: Any) -> Iterator[tuple[str, Work, Work]
     a, s, b, A, S, B = both(8192)
     yield "Cholesky 8192", s.cholesky, lambda: linalg.cholesky(S)
     yield "LU 8192", lambda: a.lu(p_indices=True)[1:], lambda: linalg.lu(A)[1:]
-    yield "LU 8192, peer not unpacking", lambda: a.lu(p_indices=True)[:0], lambda: linalg.lu_factor(A)
+    yield (
+        "LU 8192, peer not unpacking",
+        lambda: a.lu(p_indices=True)[:0],
+        lambda: linalg.lu_factor(A),
+    )
     yield "solve 8192", lambda: a.solve(b), lambda: linalg.solve(A, B)
-    yield "solve 8192, refined", lambda: s.solve(b, factor_dtype="single"), lambda: linalg.solve(S, B)
+    yield (
+        "solve 8192, refined",
+        lambda: s.solve(b, factor_dtype="single"),
+        lambda: linalg.solve(S, B),
+    )
     yield "inverse 8192", a.inv, lambda: linalg.inv(A)
     a, s, b, A, S, B = both(4096)
     yield "QR 4096", a.qr, lambda: linalg.qr(A)
@@ -134,11 +144,23 @@ def _cpu_cases(device: gs.Device) -> Iterator[tuple[str, Work, Work]]:
     fast: dict[str, Any] = {"check_finite": False}
     yield "matmul", lambda: a @ s, lambda: blas.dgemm(1, S.T, A.T).T
     yield "crossprod", a.crossprod, lambda: A.T @ A
-    yield "trmm", lambda: gs.linalg.trmm(lower, a, lower=True), lambda: blas.dtrmm(1, L.T, A.T, side=1).T
+    yield (
+        "trmm",
+        lambda: gs.linalg.trmm(lower, a, lower=True),
+        lambda: blas.dtrmm(1, L.T, A.T, side=1).T,
+    )
     yield "cholesky", s.cholesky, lambda: sp.cholesky(S, lower=True, **fast)
     yield "cho_solve", lambda: lower.cho_solve(a), lambda: sp.cho_solve((L, True), A, **fast)
-    yield "cho_inverse", lambda: lower.cho_inverse().diagonal(), lambda: lapack.dpotri(L, lower=1)[0].diagonal()
-    yield "solve_triangular", lambda: lower.solve_triangular(a, lower=True), lambda: sp.solve_triangular(L, A, lower=True, **fast)
+    yield (
+        "cho_inverse",
+        lambda: lower.cho_inverse().diagonal(),
+        lambda: lapack.dpotri(L, lower=1)[0].diagonal(),
+    )
+    yield (
+        "solve_triangular",
+        lambda: lower.solve_triangular(a, lower=True),
+        lambda: sp.solve_triangular(L, A, lower=True, **fast),
+    )
     yield "lu", a.lu, lambda: sp.lu(A, **fast)
     yield "solve", lambda: a.solve(b), lambda: sp.solve(A, B, **fast)
     yield "inv", a.inv, lambda: sp.inv(A, **fast)

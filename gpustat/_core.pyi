@@ -445,10 +445,23 @@ right_shift: Final[_Binary]
 # Linear algebra. csrc/python/factors.c says what the options are.
 _Arrays = tuple[Array, ...]
 
-def product(a: Array, b: Array, turns_a: bool, turns_b: bool, dtype: DTypeLike | None, path: str = "any", alpha: float = 1, beta: float = 0, c: Array = ..., /) -> _Arrays: ...
+def product(
+    a: Array,
+    b: Array,
+    turns_a: bool,
+    turns_b: bool,
+    dtype: DTypeLike | None,
+    path: str = "any",
+    alpha: float = 1,
+    beta: float = 0,
+    c: Array = ...,
+    /,
+) -> _Arrays: ...
 
 # Gives the path, and what a first-use check has found wrong.
-def product_path(device: Device, dtype: DTypeLike, rows: int, depth: int, columns: int, /) -> tuple[str, str]: ...
+def product_path(
+    device: Device, dtype: DTypeLike, rows: int, depth: int, columns: int, /
+) -> tuple[str, str]: ...
 
 # Gives whether it is there, and its version or why not.
 def clblast() -> tuple[bool, str]: ...

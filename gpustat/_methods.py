@@ -40,8 +40,8 @@ from gpustat._linalg.orthogonal import svdvals as svdvals
 from gpustat._linalg.products import crossprod as crossprod
 from gpustat._linalg.products import dot as dot
 from gpustat._linalg.products import matmul as matmul
-from gpustat._linalg.products import tcrossprod as tcrossprod
 from gpustat._linalg.products import matmul_in_place as matmul_in_place
+from gpustat._linalg.products import tcrossprod as tcrossprod
 from gpustat._linalg.systems import det as det
 from gpustat._linalg.systems import inv as inv
 from gpustat._linalg.systems import lu as lu

@@ -21,7 +21,8 @@ GS_KERNEL void arrange(gs_arrange_job job, global void *target, global const voi
     ulong bits = is_one ? job.one : 0;
     if (source && !is_one && (is_inside || job.mirrors)) {
         ulong from = order ? order[gs_entry(&job.order, matrix, row, 0)] : row;
-        long at = gs_entry(&job.source, matrix, is_inside ? from : column, is_inside ? column : from);
+        long at =
+            gs_entry(&job.source, matrix, is_inside ? from : column, is_inside ? column : from);
         bits = job.bytes == 8   ? ((global const ulong *)source)[at]
                : job.bytes == 4 ? ((global const uint *)source)[at]
                                 : ((global const ushort *)source)[at];

@@ -31,7 +31,8 @@ GS_KERNEL void cholesky_block(gs_block_job job, global real *data) {
         real multiples[SHARE], pivot = done[step], reciprocal = 1 / pivot;
         GS_UNROLL
         for (uint j = 0, column = first_column; j < SHARE; j++, column += SPAN)
-            multiples[j] = column > step && column < n ? gs_divide_by(done[column], pivot, reciprocal) : 0;
+            multiples[j] =
+                column > step && column < n ? gs_divide_by(done[column], pivot, reciprocal) : 0;
         FOR_EACH_ENTRY(if (column > step) x[i][j] -= done[row] * multiples[j])
     }
     if (item < n) {
@@ -41,6 +42,7 @@ GS_KERNEL void cholesky_block(gs_block_job job, global real *data) {
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_EACH_ENTRY(if (row < n) {
         real root = roots[column];
-        data[gs_entry(&job.triangle, matrix, row, column)] = row == column ? root : gs_divide_by(x[i][j], root, reciprocals[column]);
+        data[gs_entry(&job.triangle, matrix, row, column)] =
+            row == column ? root : gs_divide_by(x[i][j], root, reciprocals[column]);
     })
 }

@@ -1,8 +1,9 @@
-/* LU of a panel with partial pivoting. Step s eliminates with column s - 1, and then each work-group
- * nominates a pivot for column s.
+/* LU of a panel with partial pivoting. Step s eliminates with column s - 1, and then each
+ * work-group nominates a pivot for column s.
  *
  * No row moves, so a pivot's row can be read where it lies while the others change. `places` says
- * where each row would be by now. Its last GS_PANEL entries take the pivots' rows, for swap_rows. */
+ * where each row would be by now. Its last GS_PANEL entries take the pivots' rows, for swap_rows.
+ */
 #include "kernels/linalg/pivot.h"
 
 /* What a work-item holds of a row: its entries from the pivot's column on. */
@@ -67,7 +68,8 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
             places[row] = place;
             if (place <= done)
                 continue;
-            real x = step > 0 ? eliminate(&own, job.panel.column_step, pivots, width - done) : own.x[0];
+            real x =
+                step > 0 ? eliminate(&own, job.panel.column_step, pivots, width - done) : own.x[0];
             best = gs_better(best, gs_nominate(x, place, row));
         }
         best = gs_elect(slots, best);

@@ -9,7 +9,8 @@ GS_KERNEL void pick_column(gs_step_job job, global real *columns, global const r
     uint item = get_local_id(0), count = job.operands[0].columns;
     gs_candidate best = gs_nobody();
     for (uint j = item; j < count; j += GS_GROUP_SIZE)
-        best = gs_better(best, gs_nominate(lengths[gs_entry(&job.operands[1], matrix, j, 0)], j, j));
+        best =
+            gs_better(best, gs_nominate(lengths[gs_entry(&job.operands[1], matrix, j, 0)], j, j));
     best = gs_elect(slots, best);
     for (uint i = item; i < job.operands[0].rows; i += GS_GROUP_SIZE) {
         long first = gs_entry(&job.operands[0], matrix, i, 0);

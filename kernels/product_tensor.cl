@@ -1,6 +1,6 @@
 /* The general product on NVIDIA's tensor cores. A work-group takes a tile of HEIGHT by WIDTH, with
- * its eight warps in WARPS_DOWN rows. STAGES slabs of DEPTH are in local memory or on their way, and
- * a warp reads its next fragments while it multiplies the last. */
+ * its eight warps in WARPS_DOWN rows. STAGES slabs of DEPTH are in local memory or on their way,
+ * and a warp reads its next fragments while it multiplies the last. */
 #include "kernels/linalg/tensor.h"
 
 #define WARP_HEIGHT (HEIGHT / WARPS_DOWN)
@@ -14,7 +14,7 @@
 
 /* The bytes of one copy. Only float64 may be unaligned. */
 #define UNIT (ALIGNED ? 16 : 8)
-#define COPIES(side) ((side) * DEPTH * BYTES / UNIT / GS_GROUP_SIZE)
+#define COPIES(side) ((side)*DEPTH * BYTES / UNIT / GS_GROUP_SIZE)
 
 /* A work-item's part in copying an operand: the same unit of every so many lines. */
 typedef struct {

@@ -5,7 +5,7 @@
 
 /* Elements that are fetched together. */
 #define RUN (GS_SINGLE ? 4 : 2)
-#define RUNS(side) ((side) * DEPTH / RUN / GS_GROUP_SIZE)
+#define RUNS(side) ((side)*DEPTH / RUN / GS_GROUP_SIZE)
 
 /* The work-items stand in a square, and each has one block in each square of 64. */
 #define SPAN 64
@@ -54,8 +54,8 @@ GS_INLINE void fetch(const gs_product_job *job, global const void *data, long st
             load_run(job, data, at, runs[i]);
             continue;
         }
-        int left = along ? (place.x < rows ? depth - place.y : 0)
-                         : (place.y < depth ? rows - place.x : 0);
+        int left =
+            along ? (place.x < rows ? depth - place.y : 0) : (place.y < depth ? rows - place.x : 0);
         GS_UNROLL_VARIANT
         for (int e = 0; e < RUN; e++)
             runs[i][e] = e < left ? load(OPERANDS, data, at + e) : 0;

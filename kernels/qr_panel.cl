@@ -1,6 +1,6 @@
-/* Householder QR of a panel. Step s applies the reflection of column s - 1, and then each work-group
- * notes its rows' share of the products of column s with the columns from there on. Those are all
- * that the next reflection needs, so a step takes one launch.
+/* Householder QR of a panel. Step s applies the reflection of column s - 1, and then each
+ * work-group notes its rows' share of the products of column s with the columns from there on.
+ * Those are all that the next reflection needs, so a step takes one launch.
  *
  * The panel is left with R, above entries of no meaning. A team takes each column. */
 #include "kernels/linalg/reflection.h"
@@ -85,8 +85,8 @@ GS_KERNEL void qr_panel(gs_panel_job job, global real *data, global real *reflec
         uint done = step - 1;
         global const real *notes = all_notes + (done & 1) * GS_QR_NOTES(job.groups);
         bool reflects = step > 0 && column >= done && column < width;
-        real unit = gs_group_maximum(
-            slots, step > 0 && item < job.groups ? notes[NOTE(item) + UNIT] : gs_unit_for(0));
+        real unit = gs_group_maximum(slots, step > 0 && item < job.groups ? notes[NOTE(item) + UNIT]
+                                                                          : gs_unit_for(0));
         real scale = 1 / unit, largest = 0;
         real product = gs_team_sum(
             own.team, slots,
@@ -109,7 +109,8 @@ GS_KERNEL void qr_panel(gs_panel_job job, global real *data, global real *reflec
         global real *next = all_notes + (step & 1) * GS_QR_NOTES(job.groups);
         bool multiplies = column >= step && column < width;
         unit = gs_unit_for(gs_group_maximum(slots, step == 0 || column == step ? largest : 0));
-        product = gs_team_sum(own.team, slots, multiplies ? multiply_columns(own, step, 1 / unit) : 0);
+        product =
+            gs_team_sum(own.team, slots, multiplies ? multiply_columns(own, step, 1 / unit) : 0);
         if (multiplies && own.team.member == 0) {
             next[NOTE(group) + column] = product;
             if (column == step)

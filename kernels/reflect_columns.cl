@@ -22,5 +22,6 @@ GS_KERNEL void reflect_columns(gs_step_job job, global real *columns, global con
     real unit, squares = gs_measure_tail(x + done, 1, rows - done, slots, &unit);
     real first = rows > done ? x[done] / unit : 0;
     if (get_local_id(0) == 0)
-        lengths[gs_entry(&job.operands[2], matrix, column, 0)] = sqrt(first * first + squares) * unit;
+        lengths[gs_entry(&job.operands[2], matrix, column, 0)] =
+            sqrt(first * first + squares) * unit;
 }

@@ -7,7 +7,8 @@
 #define SHARE (GS_BLOCK / LANES)
 
 GS_KERNEL void solve_block(gs_block_job job, global const real *triangle, global real *sides) {
-    local real packed[GS_PACKED_ENTRIES], known[GS_BLOCK][GS_BLOCK_SIDES + 1], reciprocals[GS_BLOCK];
+    local real packed[GS_PACKED_ENTRIES], known[GS_BLOCK][GS_BLOCK_SIDES + 1],
+        reciprocals[GS_BLOCK];
     uint n = job.triangle.rows, item = get_local_id(0);
     uint strips = (job.sides.columns + GS_BLOCK_SIDES - 1) / GS_BLOCK_SIDES;
     uint matrix = (uint)get_group_id(0) / strips;

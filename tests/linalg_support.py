@@ -94,4 +94,9 @@ def assert_solves(a, x, b, precision):
 
 def assert_orthonormal(q, precision):
     identity = np.eye(q.shape[-1])
-    assert_small(q.swapaxes(-1, -2) @ q - identity, np.sqrt(q.size / max(q.shape[-2], 1)), q.shape[-2], precision)
+    assert_small(
+        q.swapaxes(-1, -2) @ q - identity,
+        np.sqrt(q.size / max(q.shape[-2], 1)),
+        q.shape[-2],
+        precision,
+    )

@@ -47,7 +47,9 @@ def check_cholesky(x, a, precision):
 
 def check_lu(x, a, precision):
     P, L, U = map(wide, x.lu())
-    np.testing.assert_array_equal(P @ P.swapaxes(-1, -2), np.broadcast_to(np.eye(P.shape[-1]), P.shape))
+    np.testing.assert_array_equal(
+        P @ P.swapaxes(-1, -2), np.broadcast_to(np.eye(P.shape[-1]), P.shape)
+    )
     np.testing.assert_array_equal(L, np.tril(L, -1) + np.eye(*L.shape[-2:]))
     np.testing.assert_array_equal(U, np.triu(U))
     assert np.abs(L).max() <= 1
@@ -237,7 +239,9 @@ def test_awkward_spectra_that_are_merged(device, precision, kind):
 def test_bands_whose_merges_deflate(device, precision):
     n = 2050 if device.kind == "gpu" else 260
     beside = np.eye(n, k=1)
-    glued = np.diag(np.abs(np.arange(n) % 21 - 10.0)) + beside * np.where(np.arange(n) % 21, 1, 1e-4)
+    glued = np.diag(np.abs(np.arange(n) % 21 - 10.0)) + beside * np.where(
+        np.arange(n) % 21, 1, 1e-4
+    )
     for values in [0 * beside, np.eye(n), beside, np.eye(n) - beside, glued]:
         check_spectra(values, precision, device)
 
@@ -245,7 +249,14 @@ def test_bands_whose_merges_deflate(device, precision):
 def test_matrices_with_exact_structure(device, precision):
     wilkinson = np.diag(np.abs(np.arange(-33.0, 34))) + np.eye(67, k=1) + np.eye(67, k=-1)
     blocks = scipy.linalg.block_diag(np.ones((30, 30)), np.zeros((7, 7)), 2 * np.eye(30))
-    for values in [np.zeros((67, 67)), np.eye(67), np.eye(67)[::-1], np.ones((67, 67)), wilkinson, blocks]:
+    for values in [
+        np.zeros((67, 67)),
+        np.eye(67),
+        np.eye(67)[::-1],
+        np.ones((67, 67)),
+        wilkinson,
+        blocks,
+    ]:
         x, a = place(values, precision, device)
         check_lu(x, a, precision)
         check_qr(x, a, precision)
@@ -255,7 +266,14 @@ def test_matrices_with_exact_structure(device, precision):
 
 
 def test_condition_estimates(device, precision):
-    for kind, n in [("plain", 1), ("plain", 2), ("plain", 70), ("graded", 130), ("huge", 40), ("tiny", 40)]:
+    for kind, n in [
+        ("plain", 1),
+        ("plain", 2),
+        ("plain", 70),
+        ("graded", 130),
+        ("huge", 40),
+        ("tiny", 40),
+    ]:
         x, a = place(awkward(kind, n, n, precision), precision, device)
         exact = 1 / np.linalg.cond(a / size(a), 1)
         assert 0.9 * exact <= float(x.rcond()) <= 3 * exact

@@ -76,7 +76,9 @@ def test_singular_matrices_whose_pivots_are_only_rounding_error(device):
         with pytest.raises(LinAlgError, match=r"singular.* pivot 2 "):
             gs.asarray(a, device=device).inv()
     scales = np.geomspace(1e-150, 1e150, 9)
-    np.testing.assert_allclose(wide(gs.asarray(np.diag(scales), device=device).inv()), np.diag(1 / scales))
+    np.testing.assert_allclose(
+        wide(gs.asarray(np.diag(scales), device=device).inv()), np.diag(1 / scales)
+    )
     hilbert = scipy.linalg.hilbert(9)
     found = gs.asarray(hilbert, device=device).inv()
     np.testing.assert_allclose(found.numpy(), scipy.linalg.invhilbert(9), rtol=1e-3)
@@ -86,7 +88,9 @@ def test_a_result_that_overflows_is_refused(device):
     for precision, small in [("half", 1e-5), ("single", 1e-30), ("double", 1e-200)]:
         a = gs.eye(2, dtype=precision, device=device) * small
         with pytest.raises(LinAlgError, match=f"overflows {a.dtype}"):
-            a.solve(gs.full(2, min(1 / small, float(np.finfo(precision).max)), precision, device=device))
+            a.solve(
+                gs.full(2, min(1 / small, float(np.finfo(precision).max)), precision, device=device)
+            )
     large = gs.eye(400, device=device) * 10
     assert large.det() == np.inf
     assert float(large.slogdet().logabsdet) == pytest.approx(400 * np.log(10), rel=1e-14)
@@ -165,7 +169,9 @@ def test_layout_changes_nothing_and_operands_stay(device, precision):
     for view in (x.T.copy().T, padded[::-2, ::3]):
         for found, wanted in zip(every_result(view, view[:, :3]), expected, strict=True):
             bound = (1 if precision == "half" else 300) * np.finfo(precision).eps
-            np.testing.assert_allclose(found, wanted, rtol=0, atol=bound * max(1, np.abs(wanted).max(initial=0)))
+            np.testing.assert_allclose(
+                found, wanted, rtol=0, atol=bound * max(1, np.abs(wanted).max(initial=0))
+            )
         np.testing.assert_array_equal(wide(view), a)
     np.testing.assert_array_equal(wide(x), a)
 
@@ -289,4 +295,9 @@ def test_a_device_without_float64(opencl_device):
         except gs.DeviceError as error:
             print("has no float64" in str(error))
     """
-    assert run_python(script, GPUSTAT_TEST_NO_FLOAT64=1).split() == ["float32", "11.0", "27.0", "True"]
+    assert run_python(script, GPUSTAT_TEST_NO_FLOAT64=1).split() == [
+        "float32",
+        "11.0",
+        "27.0",
+        "True",
+    ]

@@ -99,7 +99,13 @@ def test_each_path_rounds_as_a_dot_product_may(opencl_device, path, precision):
 def test_shapes_follow_numpy(device, precision):
     shapes = [(4,), (4, 4), (1, 4, 4), (3, 4, 4), (2, 1, 4, 4), (0, 1, 4, 4)]
     pairs = [*itertools.product(shapes[:5], repeat=2), (shapes[5], shapes[3])]
-    pairs += [((0, 3), (3, 2)), ((2, 0), (0, 3)), ((0,), (0,)), ((30, 0), (0, 30)), ((2, 3), (3, 0))]
+    pairs += [
+        ((0, 3), (3, 2)),
+        ((2, 0), (0, 3)),
+        ((0,), (0,)),
+        ((30, 0), (0, 30)),
+        ((2, 3), (3, 0)),
+    ]
     pairs += [((1, 5), (5, 7)), ((7, 1), (1, 5)), ((1,), (1, 3)), ((6, 5), (5,)), ((5,), (5, 6))]
     for left, right in pairs:
         x, a = place(whole_numbers(*left), precision, device)
@@ -148,7 +154,9 @@ def test_a_wider_result_is_computed_wider(device):
 @pytest.mark.parametrize("shape", [(3000, 5), (700, 70), (40, 200)])
 def test_cross_products_are_exactly_symmetric(device, precision, shape):
     x, a = place(normal(*shape), precision, device)
-    bound = 30 * np.finfo(precision).eps * np.abs(a.T @ a).max() / (30 if precision == "half" else 1)
+    bound = (
+        30 * np.finfo(precision).eps * np.abs(a.T @ a).max() / (30 if precision == "half" else 1)
+    )
     for found in (x.crossprod(), x.T.tcrossprod(), x.T @ x, gs.linalg.syrk(x, trans=True)):
         assert found.issymmetric()
         np.testing.assert_allclose(wide(found), a.T @ a, rtol=0, atol=bound)
@@ -230,7 +238,10 @@ def test_a_wrong_clblast_fails_its_check_with_one_warning(opencl_device, tmp_pat
 
 
 def test_the_tensor_kernel_for_capability_8(opencl_device):
-    if opencl_device.kind != "gpu" or _core.product_path(opencl_device, "double", 99, 99, 99)[0] != "tensor":
+    if (
+        opencl_device.kind != "gpu"
+        or _core.product_path(opencl_device, "double", 99, 99, 99)[0] != "tensor"
+    ):
         pytest.skip("no tensor cores for float64")
     script = f"""
         from gpustat import _core

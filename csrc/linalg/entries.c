@@ -48,8 +48,8 @@ void gs_arrange(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangem
                           .part = how.part,
                           .mirrors = how.mirrors,
                           .unit = how.unit,
-                          .in_place = target.storage == source.storage &&
-                                      target.offset == source.offset};
+                          .in_place =
+                              target.storage == source.storage && target.offset == source.offset};
     gs_convert(gs_packed_run(&one, GS_FLOAT64), 1, target.dtype, &job.one);
     GS_DO(w, gs_forms(w)->arrange(&job, target.storage, source.storage,
                                   how.order ? how.order->storage : NULL, w->call));
@@ -93,7 +93,10 @@ void gs_store(gs_workspace *w, gs_matrix target, const double *entries) {
     const gs_array array = gs_array_of(gs_transposed(target));
     const size_t column = target.rows * sizeof(double);
     const gs_host_array host = {
-        (const char *)entries, GS_FLOAT64, false, array.shape,
+        (const char *)entries,
+        GS_FLOAT64,
+        false,
+        array.shape,
         {(ptrdiff_t)(column * target.columns), (ptrdiff_t)column, sizeof(double)}};
     GS_DO(w, gs_array_upload(&array, &host, w->call));
 }

@@ -18,7 +18,8 @@ static inline int64_t gs_call_lapack(gs_workspace *w, gs_routine routine, gs_dty
 
 /* Two arguments: one matrix of a stack whose columns are contiguous, and their spacing. */
 #define GS_MATRIX(a, matrix)                                                                       \
-    gs_address(a, matrix), GS_INT((a).columns > 1 && (a).rows > 0 ? (size_t)(a).column_step : gs_max((a).rows, 1))
+    gs_address(a, matrix),                                                                         \
+        GS_INT((a).columns > 1 && (a).rows > 0 ? (size_t)(a).column_step : gs_max((a).rows, 1))
 
 /* A number in either type. */
 typedef union {

@@ -15,7 +15,8 @@ static inline size_t gs_joint_count(gs_matrix a, gs_matrix b) {
 /* --- product.c --- */
 
 /* target = alpha left right + beta target. The operands have one type, and the target's is computed
- * as that is. Its rows or its columns are contiguous. Outside `part` it may be left with anything. */
+ * as that is. Its rows or its columns are contiguous. Outside `part` it may be left with anything.
+ */
 typedef struct {
     gs_matrix target, left, right;
     double alpha, beta;
@@ -23,8 +24,12 @@ typedef struct {
 } gs_product;
 
 static inline gs_product gs_transposed_product(const gs_product *p) {
-    return (gs_product){gs_transposed(p->target), gs_transposed(p->right), gs_transposed(p->left),
-                        p->alpha, p->beta, gs_transposed_part(p->part)};
+    return (gs_product){gs_transposed(p->target),
+                        gs_transposed(p->right),
+                        gs_transposed(p->left),
+                        p->alpha,
+                        p->beta,
+                        gs_transposed_part(p->part)};
 }
 
 void gs_run_product(gs_workspace *w, const gs_product *product);
@@ -69,8 +74,10 @@ typedef struct {
     bool is_transposed, is_on_right;
 } gs_position;
 
-gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_position position, gs_matrix b);
-gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_position position, gs_matrix b);
+gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_position position,
+                              gs_matrix b);
+gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_position position,
+                                 gs_matrix b);
 
 /* These read one triangle. The factor is L, where a = L L', or its transpose. */
 gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_part part);
@@ -115,7 +122,8 @@ gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a);
 /* --- orthogonal.c --- */
 
 typedef struct {
-    gs_matrix q, r; /* R has as many rows as the shorter side, or as Q has columns if that is more */
+    gs_matrix q,
+        r; /* R has as many rows as the shorter side, or as Q has columns if that is more */
 } gs_qr_factors;
 
 /* With an `order` to set, it pivots. */

@@ -27,7 +27,8 @@ gs_lu_factors gs_lu(gs_workspace *w, gs_matrix a) {
 /* For each pivot, the sum of the sizes of the products that went into it. */
 static const double *measure_terms(gs_workspace *w, gs_matrix factors) {
     gs_mark mark = gs_mark_of(w);
-    gs_matrix terms = gs_arranged(w, gs_transposed(factors), (gs_arrangement){GS_UPPER, .unit = true});
+    gs_matrix terms =
+        gs_arranged(w, gs_transposed(factors), (gs_arrangement){GS_UPPER, .unit = true});
     gs_combine(w, terms, terms, GS_OP_multiply, factors);
     gs_arrange(w, terms, terms, (gs_arrangement){GS_UPPER});
     const double *sums = gs_measure_columns(w, terms, GS_SUM_OF_SIZES);
@@ -120,8 +121,8 @@ static void multiply_pivots(const double *pivots, size_t n, double product, doub
     }
     results[0] = product == 0 ? 0 : ldexp(product, (int)fmax(fmin(exponent, 4096), -4096));
     results[1] = (product > 0) - (product < 0);
-    results[2] = fabs(exponent) < 1000 ? log(fabs(results[0]))
-                                       : log(fabs(product)) + exponent * M_LN2;
+    results[2] =
+        fabs(exponent) < 1000 ? log(fabs(results[0])) : log(fabs(product)) + exponent * M_LN2;
 }
 
 gs_matrix gs_determinants(gs_workspace *w, gs_matrix a) {

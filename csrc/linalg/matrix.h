@@ -98,9 +98,15 @@ static inline gs_array gs_array_of(gs_matrix a) {
 
 static inline gs_matrix gs_matrix_of(const gs_array *a) {
     const size_t *extent = a->shape.extent;
-    return (gs_matrix){a->storage,   a->dtype,    extent[0], extent[1],
-                       extent[2],    a->offset,   extent[0] > 1 ? a->stride[0] : 0,
-                       a->stride[1], a->stride[2]};
+    return (gs_matrix){a->storage,
+                       a->dtype,
+                       extent[0],
+                       extent[1],
+                       extent[2],
+                       a->offset,
+                       extent[0] > 1 ? a->stride[0] : 0,
+                       a->stride[1],
+                       a->stride[2]};
 }
 
 /* For a stack on the CPU: where one of its matrices starts. */

@@ -14,7 +14,8 @@ static bool are_transposes(gs_matrix a, gs_matrix b) {
            a.column_step == b.row_step;
 }
 
-/* As elsewhere, the wider of the operands' type and the result's, but halves are read as they are. */
+/* As elsewhere, the wider of the operands' type and the result's, but halves are read as they are.
+ */
 static gs_dtype operand_type(const gs_workspace *w, gs_dtype given) {
     if (!gs_is_float(w->dtype))
         return w->device->opencl ? given : GS_INT64;

@@ -50,20 +50,24 @@ static gs_matrix copy_sides(gs_workspace *w, gs_triangle *triangle, gs_matrix b)
 
 /* x T = b is T' x' = b'. */
 static gs_triangle from_left(gs_triangle triangle, gs_position position) {
-    return position.is_transposed != position.is_on_right ? gs_transposed_triangle(triangle) : triangle;
+    return position.is_transposed != position.is_on_right ? gs_transposed_triangle(triangle)
+                                                          : triangle;
 }
 
-gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_position position, gs_matrix b) {
+gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_position position,
+                              gs_matrix b) {
     check_diagonal(w, triangle);
     gs_matrix x = copy_sides(w, &triangle, b);
     gs_substitute(w, from_left(triangle, position), gs_turned(x, position.is_on_right));
     return checked(w, x, triangle, &b);
 }
 
-gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_position position, gs_matrix b) {
+gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_position position,
+                                 gs_matrix b) {
     gs_matrix x = copy_sides(w, &triangle, b);
     if (gs_has_work(w, x))
-        gs_forms(w)->multiply_triangle(w, from_left(triangle, position), gs_turned(x, position.is_on_right));
+        gs_forms(w)->multiply_triangle(w, from_left(triangle, position),
+                                       gs_turned(x, position.is_on_right));
     return x;
 }
 
@@ -78,7 +82,8 @@ gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_part part) {
             continue;
         check_entries(w, (gs_triangle){a, part, GS_AS_STORED});
         GS_STOP(w, GS_ERROR_LINALG,
-                "%s is not positive definite in %s: pivot %zu, of the leading minor of order %zu, is not positive",
+                "%s is not positive definite in %s: pivot %zu, of the leading minor of order %zu, "
+                "is not positive",
                 gs_name_matrix(a, i / a.rows, "a").text, gs_dtypes[w->dtype].name, i % a.rows,
                 i % a.rows + 1);
     }

@@ -20,10 +20,13 @@ gs_call *gs_py_begin(gs_py_call *call) {
 bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state) {
     PyEval_RestoreThread(call->thread);
     /* After GS_INTERRUPTED, the signal handler's own exception is already set. */
-    PyObject *const exceptions[] = {
-        [GS_ERROR_VALUE] = PyExc_ValueError,       [GS_ERROR_TYPE] = PyExc_TypeError,
-        [GS_ERROR_OVERFLOW] = PyExc_OverflowError, [GS_ERROR_MEMORY] = PyExc_MemoryError,
-        [GS_ERROR_DEVICE] = state->device_error,   [GS_ERROR_LINALG] = state->linalg_error, [GS_INTERRUPTED] = NULL};
+    PyObject *const exceptions[] = {[GS_ERROR_VALUE] = PyExc_ValueError,
+                                    [GS_ERROR_TYPE] = PyExc_TypeError,
+                                    [GS_ERROR_OVERFLOW] = PyExc_OverflowError,
+                                    [GS_ERROR_MEMORY] = PyExc_MemoryError,
+                                    [GS_ERROR_DEVICE] = state->device_error,
+                                    [GS_ERROR_LINALG] = state->linalg_error,
+                                    [GS_INTERRUPTED] = NULL};
     if (exceptions[status])
         PyErr_Format(exceptions[status], "%s", call->core.message);
     return status == GS_OK;

@@ -24,8 +24,10 @@ static void check_sides(request *r) {
 }
 
 /* Options: lower, transposed, on the right, with a unit diagonal. A vector on the left is a row. */
-static gs_matrix apply_triangle(request *r, gs_matrix (*apply)(gs_workspace *, gs_triangle, gs_position, gs_matrix)) {
-    gs_triangle t = {r->a, r->options[0] ? GS_LOWER : GS_UPPER, r->options[3] ? GS_UNIT : GS_AS_STORED};
+static gs_matrix apply_triangle(request *r, gs_matrix (*apply)(gs_workspace *, gs_triangle,
+                                                               gs_position, gs_matrix)) {
+    gs_triangle t = {r->a, r->options[0] ? GS_LOWER : GS_UPPER,
+                     r->options[3] ? GS_UNIT : GS_AS_STORED};
     gs_position position = {r->options[1], r->options[2]};
     bool is_row = position.is_on_right && r->b_dropped;
     gs_matrix b = gs_turned(r->b, is_row);
@@ -64,7 +66,8 @@ static void lu(request *r) {
     gs_lu_factors f = gs_lu(w, r->a);
     size_t steps = gs_shorter_side(r->a), rows = r->a.rows;
     gs_matrix places = gs_inverse_order(w, f.order);
-    gs_matrix l = gs_arranged(w, gs_columns(f.factors, 0, steps), (gs_arrangement){GS_LOWER, .unit = true});
+    gs_matrix l =
+        gs_arranged(w, gs_columns(f.factors, 0, steps), (gs_arrangement){GS_LOWER, .unit = true});
     gs_arrangement by_places = {.order = &places};
     if (r->options[1])
         l = gs_arranged(w, l, by_places);
@@ -112,7 +115,8 @@ static size_t columns_for(gs_matrix a, int vectors) {
 /* Options: a gs_vectors for Q, pivoting. */
 static void qr(request *r) {
     gs_matrix order;
-    gs_qr_factors f = gs_qr(r->w, r->a, columns_for(r->a, r->options[0]), r->options[1] ? &order : NULL);
+    gs_qr_factors f =
+        gs_qr(r->w, r->a, columns_for(r->a, r->options[0]), r->options[1] ? &order : NULL);
     give(r, f.q, 0);
     give(r, f.r, 0);
     if (r->options[1])
@@ -146,8 +150,9 @@ static void lstsq(request *r) {
     gs_least_squares fit = gs_lstsq(r->w, r->a, r->b, r->number);
     give(r, fit.x, r->b_dropped);
     give(r, fit.singular_values, GS_NO_COLUMNS);
-    gs_py_routine_give_as(&r->routine, gs_send(r->w, &(double){(double)fit.rank}, GS_INT32, 1, 1, 1),
-                          GS_INT32, SCALAR);
+    gs_py_routine_give_as(&r->routine,
+                          gs_send(r->w, &(double){(double)fit.rank}, GS_INT32, 1, 1, 1), GS_INT32,
+                          SCALAR);
 }
 
 static bool read_arguments(PyObject *arguments, int arrays, const gs_array **operands, request *r) {

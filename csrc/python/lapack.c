@@ -7,13 +7,15 @@
 static void *find(void *context, const char *name, bool is_blas, int arguments) {
     PyObject *const *tables = context;
     PyObject *capsule = PyDict_GetItemString(tables[is_blas], name);
-    const char *signature = capsule && PyCapsule_CheckExact(capsule) ? PyCapsule_GetName(capsule) : NULL;
+    const char *signature =
+        capsule && PyCapsule_CheckExact(capsule) ? PyCapsule_GetName(capsule) : NULL;
     int pointers = 0;
     for (const char *letter = signature; letter && *letter; letter++)
         pointers += *letter == '*';
     if (pointers == arguments)
         return PyCapsule_GetPointer(capsule, signature);
-    PyErr_Format(PyExc_ImportError, "this SciPy does not export %s with %d arguments", name, arguments);
+    PyErr_Format(PyExc_ImportError, "this SciPy does not export %s with %d arguments", name,
+                 arguments);
     return NULL;
 }
 

@@ -62,8 +62,7 @@ static int execute(PyObject *module) {
                 PyModule_AddFunctions(module, gs_py_array_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_elementwise_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_product_functions) == 0 &&
-                PyModule_AddFunctions(module, gs_py_factor_functions) == 0 &&
-                add_constants(module);
+                PyModule_AddFunctions(module, gs_py_factor_functions) == 0 && add_constants(module);
     return done ? 0 : -1;
 }
 

@@ -31,9 +31,9 @@ static PyObject *product(PyObject *module, PyObject *arguments) {
     gs_path path = GS_ANY_PATH;
     double alpha = 1, beta = 0;
     gs_py_routine r;
-    if (!PyArg_ParseTuple(arguments, "O&O&ppO&|O&ddO&", gs_py_to_elements, &a, gs_py_to_elements, &b,
-                          &turns_a, &turns_b, gs_py_to_optional_dtype, &dtype, to_path, &path, &alpha,
-                          &beta, gs_py_to_elements, &c))
+    if (!PyArg_ParseTuple(arguments, "O&O&ppO&|O&ddO&", gs_py_to_elements, &a, gs_py_to_elements,
+                          &b, &turns_a, &turns_b, gs_py_to_optional_dtype, &dtype, to_path, &path,
+                          &alpha, &beta, gs_py_to_elements, &c))
         return NULL;
     gs_workspace *w = gs_py_routine_begin(&r, module, a, b, GS_ANY_SHAPE, false);
     if (!w)

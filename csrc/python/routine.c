@@ -26,7 +26,8 @@ static bool pass_on_notice(const gs_py_routine *r) {
     if (!r->stacks.work.notice[0])
         return true;
     PyObject *text = PyUnicode_FromFormat("%s", r->stacks.work.notice);
-    PyObject *done = text ? gs_py_forward(r->state, "warn", text, PyExc_RuntimeWarning, NULL) : NULL;
+    PyObject *done =
+        text ? gs_py_forward(r->state, "warn", text, PyExc_RuntimeWarning, NULL) : NULL;
     Py_XDECREF(text);
     Py_XDECREF(done);
     return done != NULL;

@@ -38,8 +38,8 @@ GS_INLINE gs_candidate gs_best_of_ward(local const gs_candidate *slots, uint spa
     GS_UNROLL
     for (uint span = GS_WARD / 2; span > 0; span /= 2)
         GS_UNROLL
-        for (uint i = 0; i < span; i++)
-            best[i] = gs_better(best[i], best[i + span]);
+    for (uint i = 0; i < span; i++)
+        best[i] = gs_better(best[i], best[i + span]);
     return best[0];
 }
 

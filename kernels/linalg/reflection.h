@@ -29,7 +29,8 @@ GS_INLINE gs_reflection gs_reflect(real first, real squares) {
     return reflection;
 }
 
-/* A vector's unit, and in it the sum of the squares after the first entry. All of the group call. */
+/* A vector's unit, and in it the sum of the squares after the first entry. All of the group call.
+ */
 GS_INLINE real gs_measure_tail(global const real *x, long step, uint length, local real *slots,
                                real *unit) {
     real largest = 0, squares = 0, own[GS_SWEEP_BATCH];

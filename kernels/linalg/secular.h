@@ -9,7 +9,7 @@
 #include "kernels/linalg/reflection.h"
 
 /* For code in which `job` and `table` are in scope. */
-#define ENTRY(column, i) table[(column) * job.poles + (i)]
+#define ENTRY(column, i) table[(column)*job.poles + (i)]
 
 GS_INLINE real gs_pole_gap(real a, real b, bool of_squares) {
     return (a - b) * (of_squares ? a + b : 1);

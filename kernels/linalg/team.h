@@ -10,10 +10,11 @@
  * runs `fetch`, and when a batch of those is done `use`. `k` is the place's number in its batch. */
 #define GS_SWEEP_BATCH 8
 #define GS_SWEEP(start, length, fetch, use)                                                        \
-    for (uint at = (start) + get_local_id(0); at < (length); at += GS_SWEEP_BATCH * GS_GROUP_SIZE) { \
+    for (uint at = (start) + get_local_id(0); at < (length);                                       \
+         at += GS_SWEEP_BATCH * GS_GROUP_SIZE) {                                                   \
         GS_UNROLL_VARIANT                                                                          \
         for (uint k = 0; k < GS_SWEEP_BATCH; k++) {                                                \
-            uint i = at + k * GS_GROUP_SIZE < (length) ? at + k * GS_GROUP_SIZE : at; \
+            uint i = at + k * GS_GROUP_SIZE < (length) ? at + k * GS_GROUP_SIZE : at;              \
             fetch;                                                                                 \
         }                                                                                          \
         GS_UNROLL_VARIANT                                                                          \

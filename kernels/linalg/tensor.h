@@ -1,8 +1,9 @@
 /* NVIDIA's tensor cores, for float16 if GS_SINGLE is 1 and else for float64.
  *
  * A warp multiplies fragments of 16 rows by STEP of the depth, one of each operand, into a block of
- * 16 by 16. Operands wait in local memory as lines of 16-byte chunks, each line contiguous in global
- * memory too. A chunk's place in its line is permuted, so that no read meets a bank twice. */
+ * 16 by 16. Operands wait in local memory as lines of 16-byte chunks, each line contiguous in
+ * global memory too. A chunk's place in its line is permuted, so that no read meets a bank twice.
+ */
 #ifndef GS_KERNELS_LINALG_TENSOR_H
 #define GS_KERNELS_LINALG_TENSOR_H
 
@@ -104,10 +105,11 @@ GS_INLINE double2 read_chunk(uint address) {
 GS_INLINE fragment read_fragment(uint slab, uint row, uint step, uint side, bool along,
                                  bool is_left) {
     uint g = LANE / 4, t = LANE % 4, chunks = CHUNKS(side, along);
-    uint address = along ? row * DEPTH * BYTES + chunk_address(2 * g, 4 * step + t, chunks, true)
-                         : step * STEP * side * BYTES +
-                               chunk_address(2 * t, row / 2 + g, chunks, false);
-    fragment both = (fragment)(read_chunk(slab + address), read_chunk(slab + address + 16 * chunks));
+    uint address =
+        along ? row * DEPTH * BYTES + chunk_address(2 * g, 4 * step + t, chunks, true)
+              : step * STEP * side * BYTES + chunk_address(2 * t, row / 2 + g, chunks, false);
+    fragment both =
+        (fragment)(read_chunk(slab + address), read_chunk(slab + address + 16 * chunks));
     return along == is_left ? both.s0213 : both;
 }
 

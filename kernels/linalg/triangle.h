@@ -29,7 +29,8 @@ GS_INLINE void gs_load_triangle(local real *packed, global const real *data,
     GS_UNROLL_VARIANT
     for (uint i = 0; i < SHARE; i++) {
         uint row = by_rows ? slow + i * LINES : fast, column = by_rows ? fast : slow + i * LINES;
-        x[i] = row >= column && row < layout->rows ? data[gs_entry(layout, matrix, row, column)] : 0;
+        x[i] =
+            row >= column && row < layout->rows ? data[gs_entry(layout, matrix, row, column)] : 0;
     }
     GS_UNROLL_VARIANT
     for (uint i = 0; i < SHARE; i++) {

@@ -10,8 +10,9 @@
 #define GS_FOLDS(ENTRY)                                                                            \
     GS_SCAN_FOLDS(ENTRY)                                                                           \
     ENTRY(GS_FOLD_FINE_SUM)                                                                        \
-    ENTRY(GS_FOLD_SQUARES) ENTRY(GS_FOLD_ARGMAX) ENTRY(GS_FOLD_ARGMIN) ENTRY(GS_FOLD_NONZERO) \
- ENTRY(GS_FOLD_LARGEST_SIZE) ENTRY(GS_FOLD_SIZES) ENTRY(GS_FOLD_LENGTH)
+    ENTRY(GS_FOLD_SQUARES)                                                                         \
+    ENTRY(GS_FOLD_ARGMAX) ENTRY(GS_FOLD_ARGMIN) ENTRY(GS_FOLD_NONZERO) ENTRY(GS_FOLD_LARGEST_SIZE) \
+        ENTRY(GS_FOLD_SIZES) ENTRY(GS_FOLD_LENGTH)
 
 #define GS_FOLD_ENUMERATOR(fold) fold,
 typedef enum { GS_FOLDS(GS_FOLD_ENUMERATOR) } gs_fold;
@@ -39,9 +40,9 @@ typedef enum {
     ENTRY(GS_ARGMIN, "argmin", GS_FOLD_ARGMIN, GS_GIVES_COUNT)                                     \
     ENTRY(GS_COUNT_NONZERO, "count_nonzero", GS_FOLD_NONZERO, GS_GIVES_COUNT)                      \
     ENTRY(GS_ANY, "any", GS_FOLD_NONZERO, GS_GIVES_TRUTH)                                          \
-    ENTRY(GS_ALL, "all", GS_FOLD_NONZERO, GS_GIVES_TRUTH) \
-    ENTRY(GS_LARGEST_SIZE, "largest_size", GS_FOLD_LARGEST_SIZE, GS_GIVES_REAL) \
-    ENTRY(GS_SUM_OF_SIZES, "sum_of_sizes", GS_FOLD_SIZES, GS_GIVES_REAL) \
+    ENTRY(GS_ALL, "all", GS_FOLD_NONZERO, GS_GIVES_TRUTH)                                          \
+    ENTRY(GS_LARGEST_SIZE, "largest_size", GS_FOLD_LARGEST_SIZE, GS_GIVES_REAL)                    \
+    ENTRY(GS_SUM_OF_SIZES, "sum_of_sizes", GS_FOLD_SIZES, GS_GIVES_REAL)                           \
     ENTRY(GS_LENGTH, "length", GS_FOLD_LENGTH, GS_GIVES_REAL)
 
 #define GS_STATISTIC_ENUMERATOR(statistic, name, fold, gives) statistic,

@@ -81,10 +81,10 @@ static gs_status check(gs_device *device, int code, const char *doing, gs_call *
     return gs_cl_check(device->opencl, code, doing, call);
 }
 
-/* Before 1.6.3 its tables hold parameters for its second kernel (GEMMK = 1) that give wrong entries.
- * No table knows NVIDIA's GPUs from capability 9.0 on. */
+/* Before 1.6.3 its tables hold parameters for its second kernel (GEMMK = 1) that give wrong
+ * entries. No table knows NVIDIA's GPUs from capability 9.0 on. */
 gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call) {
-    static const char *const names[] = {"GEMMK", "KREG", "KWG", "KWI", "MDIMA", "MDIMC",
+    static const char *const names[] = {"GEMMK", "KREG",  "KWG", "KWI", "MDIMA", "MDIMC",
                                         "NDIMB", "NDIMC", "MWG", "NWG", "SA",    "SB",
                                         "STRM",  "STRN",  "VWM", "VWN"};
     static const size_t large[] = {0, 1, 16, 2, 16, 16, 16, 16, 128, 128, 1, 1, 1, 1, 4, 4};
@@ -98,8 +98,9 @@ gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call) {
     int code = library.override(opencl->id, "GemmRoutine", precision, 1,
                                 (const char *const[]){"XGEMM_MIN_INDIRECT_SIZE"}, &(size_t){0});
     if (code == 0 && (library.is_old || is_unknown))
-        code = library.override(opencl->id, "Xgemm", precision, GS_COUNT(names), names,
-                                opencl->capability >= 70 && (single || is_unknown) ? large : modest);
+        code =
+            library.override(opencl->id, "Xgemm", precision, GS_COUNT(names), names,
+                             opencl->capability >= 70 && (single || is_unknown) ? large : modest);
     gs_unlock(&lock);
     return check(device, code, "tuning CLBlast", call);
 }

@@ -17,7 +17,7 @@ typedef struct gs_cl_device {
     uint64_t largest_buffer;
     size_t largest_group, argument_bytes;
     bool shares_host_memory, rounds_division;
-    bool is_nvidia;    /* NVIDIA's own driver, which takes inline PTX */
+    bool is_nvidia;      /* NVIDIA's own driver, which takes inline PTX */
     uint32_t capability; /* NVIDIA's compute capability times ten, or 0 */
     bool can_wait;     /* a work-group that has started keeps running while another waits for it */
     uint32_t patience; /* how often such a wait may poll */

@@ -62,7 +62,8 @@ static void read_limits(gs_cl_device *device) {
         (number(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
     device->is_nvidia = common->kind == GS_KIND_GPU && strstr(common->driver, "NVIDIA CUDA");
     if (device->is_nvidia)
-        device->capability = (uint32_t)(10 * number(device, CAPABILITY_MAJOR) + number(device, CAPABILITY_MINOR));
+        device->capability =
+            (uint32_t)(10 * number(device, CAPABILITY_MAJOR) + number(device, CAPABILITY_MINOR));
     device->can_wait = device->is_nvidia;
     device->patience = 1 << 16; /* tens of milliseconds, where a wait takes microseconds */
     device->speed = common->compute_units * number(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);

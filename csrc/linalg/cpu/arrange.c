@@ -32,7 +32,8 @@ GS_INLINE void copy_run(char *column, int64_t spacing, const char *line, int64_t
     else
         for (int64_t i = first; i < end; i++)
             memcpy(column + i * spacing * bytes,
-                   line ? line + (order ? order[i] : i) * step * bytes : (const char *)&(uint64_t){0},
+                   line ? line + (order ? order[i] : i) * step * bytes
+                        : (const char *)&(uint64_t){0},
                    (size_t)bytes);
 }
 
@@ -45,10 +46,14 @@ GS_INLINE void arrange_tile(const arranging *a, size_t tile, int64_t bytes) {
     for (size_t j = left; j < gs_min(left + TILE, job->target.columns); j++) {
         char *column = a->target + gs_entry(&job->target, matrix, 0, j) * bytes;
         size_t from = order && a->orders_columns ? (size_t)order[j] : j;
-        const char *inside = a->source ? a->source + gs_entry(&job->source, matrix, 0, from) * bytes : NULL;
-        const char *outside = job->mirrors ? a->source + gs_entry(&job->source, matrix, j, 0) * bytes : NULL;
-        int64_t first = job->part == GS_LOWER ? (int64_t)gs_clamp(j, (size_t)top, (size_t)bottom) : top;
-        int64_t end = job->part == GS_UPPER ? (int64_t)gs_clamp(j + 1, (size_t)top, (size_t)bottom) : bottom;
+        const char *inside =
+            a->source ? a->source + gs_entry(&job->source, matrix, 0, from) * bytes : NULL;
+        const char *outside =
+            job->mirrors ? a->source + gs_entry(&job->source, matrix, j, 0) * bytes : NULL;
+        int64_t first =
+            job->part == GS_LOWER ? (int64_t)gs_clamp(j, (size_t)top, (size_t)bottom) : top;
+        int64_t end =
+            job->part == GS_UPPER ? (int64_t)gs_clamp(j + 1, (size_t)top, (size_t)bottom) : bottom;
         if (!job->in_place)
             copy_run(column, spacing, inside, job->source.row_step,
                      a->orders_columns ? NULL : order, first, end, bytes);

@@ -90,8 +90,9 @@ static gs_spectrum eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
     GS_DO(w, gs_lapack_check_scratch(wants_vectors ? 2 * n * (n + 4) : n, w->call));
     gs_matrix values = gs_new(w, a.count, a.rows, 1);
     FOR_EACH_MATRIX(i, a) {
-        int64_t info = GS_LAPACK(w, GS_syevd, a.dtype, wants_vectors ? "V" : "N", "L", GS_INT(a.rows),
-                                 GS_MATRIX(a, i), gs_address(values, i), GS_WORK, GS_IWORK);
+        int64_t info =
+            GS_LAPACK(w, GS_syevd, a.dtype, wants_vectors ? "V" : "N", "L", GS_INT(a.rows),
+                      GS_MATRIX(a, i), gs_address(values, i), GS_WORK, GS_IWORK);
         gs_check_convergence(w, info, "eigenvalues");
     }
     return (gs_spectrum){values, a};
@@ -105,9 +106,9 @@ static gs_spectrum svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
     void *integers = new_integers(w, 8 * n);
     const char *wanted = left_columns == 0 ? "N" : left_columns == n ? "S" : "A";
     FOR_EACH_MATRIX(i, a) {
-        int64_t info = GS_LAPACK(w, GS_gesdd, a.dtype, wanted, GS_INT(a.rows), GS_INT(n),
-                                 GS_MATRIX(a, i), gs_address(values, i), GS_MATRIX(u, i),
-                                 GS_MATRIX(vt, i), GS_WORK, integers);
+        int64_t info =
+            GS_LAPACK(w, GS_gesdd, a.dtype, wanted, GS_INT(a.rows), GS_INT(n), GS_MATRIX(a, i),
+                      gs_address(values, i), GS_MATRIX(u, i), GS_MATRIX(vt, i), GS_WORK, integers);
         gs_check_convergence(w, info, "singular values");
     }
     return (gs_spectrum){values, u, gs_transposed(vt)};

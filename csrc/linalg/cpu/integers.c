@@ -33,7 +33,8 @@ static void run_task(void *context, size_t task, size_t worker) {
 /* The target lies by rows, alpha is 1 and beta is 0. */
 void gs_cpu_multiply_integers(gs_workspace *w, const gs_product *product) {
     gs_matrix target = product->target;
-    multiplying m = {*product, gs_divide_up(TASK_TERMS, target.columns * (product->left.columns + 1))};
+    multiplying m = {*product,
+                     gs_divide_up(TASK_TERMS, target.columns * (product->left.columns + 1))};
     GS_DO(w, gs_parallel(gs_divide_up(target.count * target.rows, m.rows_in_task), run_task, &m,
                          w->call));
 }

@@ -1,5 +1,5 @@
-/* The spectra of tridiagonal and bidiagonal matrices. LAPACK solves a small one on the host. A large
- * one is halved down to such pieces, and the device merges their vectors. */
+/* The spectra of tridiagonal and bidiagonal matrices. LAPACK solves a small one on the host. A
+ * large one is halved down to such pieces, and the device merges their vectors. */
 #include <math.h>
 
 #include "linalg/checks.h"
@@ -20,15 +20,16 @@ static gs_spectrum solve_on_host(gs_workspace *w, gs_matrix band, bool is_symmet
     gs_matrix host = gs_moved(w, band, cpu), beside = gs_from(host, 0, 1);
     gs_matrix u = gs_new_on(w, cpu, w->dtype, band.count, size, size);
     gs_matrix vt = gs_new_on(w, cpu, w->dtype, is_symmetric ? 0 : band.count, size, size);
-    void *reals = gs_new_doubles(w, n, is_symmetric ? 0 : 3 * size + 6), *integers = gs_new_doubles(w, n, 8);
+    void *reals = gs_new_doubles(w, n, is_symmetric ? 0 : 3 * size + 6),
+         *integers = gs_new_doubles(w, n, 8);
     const char *wanted = wants_vectors ? "I" : "N";
     for (size_t i = 0; gs_going(w) && i < band.count; i++) {
         void *diagonal = gs_address(host, i), *rest = gs_address(beside, i);
-        int64_t info = is_symmetric
-                           ? GS_LAPACK(w, GS_stedc, w->dtype, wanted, GS_INT(n), diagonal, rest,
-                                       GS_MATRIX(u, i), GS_WORK, GS_IWORK)
-                           : GS_LAPACK(w, GS_bdsdc, w->dtype, "U", wanted, GS_INT(n), diagonal, rest,
-                                       GS_MATRIX(u, i), GS_MATRIX(vt, i), NULL, NULL, reals, integers);
+        int64_t info = is_symmetric ? GS_LAPACK(w, GS_stedc, w->dtype, wanted, GS_INT(n), diagonal,
+                                                rest, GS_MATRIX(u, i), GS_WORK, GS_IWORK)
+                                    : GS_LAPACK(w, GS_bdsdc, w->dtype, "U", wanted, GS_INT(n),
+                                                diagonal, rest, GS_MATRIX(u, i), GS_MATRIX(vt, i),
+                                                NULL, NULL, reals, integers);
         gs_check_convergence(w, info, is_symmetric ? "eigenvalues" : "singular values");
     }
     return (gs_spectrum){gs_moved(w, gs_columns(host, 0, 1), w->device), gs_moved(w, u, w->device),
@@ -118,7 +119,8 @@ static void give_in_order(gs_workspace *w, section s, double scale, gs_spectrum 
         gs_arrange(w, gs_transposed(result.right), gs_transposed(s.right), sorted);
 }
 
-static void solve_by_merging(gs_workspace *w, gs_matrix band, bool is_symmetric, gs_spectrum result) {
+static void solve_by_merging(gs_workspace *w, gs_matrix band, bool is_symmetric,
+                             gs_spectrum result) {
     gs_mark mark = gs_mark_of(w);
     size_t n = band.rows;
     double *entries = gs_fetch(w, band), largest = 0;
@@ -133,19 +135,23 @@ static void solve_by_merging(gs_workspace *w, gs_matrix band, bool is_symmetric,
     gs_matrix left = gs_zeros(w, 1, n, n), right = is_symmetric ? left : gs_zeros(w, 1, n, n);
     section s = {entries, entries + n, is_symmetric, left, right, scratch};
     solve_section(w, s);
-    /* A merge may raise a singular value by a rounding error, which a matrix of zeros has none of. */
+    /* A merge may raise a singular value by a rounding error, which a matrix of zeros has none of.
+     */
     give_in_order(w, s, largest > 0 ? scale : INFINITY, result);
     gs_rewind(w, mark);
 }
 
-gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric, bool wants_vectors) {
+gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric,
+                             bool wants_vectors) {
     size_t n = band.rows, count = band.count;
     bool merges_anyway = is_symmetric && n >= VALUES_BY_MERGING && w->device->kind == GS_KIND_GPU;
     if (n <= LARGEST_ON_HOST || !(wants_vectors || merges_anyway))
         return solve_on_host(w, band, is_symmetric, wants_vectors);
-    gs_spectrum all = {gs_new(w, count, n, 1), gs_new(w, count, n, n), gs_new(w, is_symmetric ? 0 : count, n, n)};
+    gs_spectrum all = {gs_new(w, count, n, 1), gs_new(w, count, n, n),
+                       gs_new(w, is_symmetric ? 0 : count, n, n)};
     for (size_t i = 0; gs_going(w) && i < count; i++)
         solve_by_merging(w, gs_one_of(band, i), is_symmetric,
-                         (gs_spectrum){gs_one_of(all.values, i), gs_one_of(all.left, i), gs_one_of(all.right, i)});
+                         (gs_spectrum){gs_one_of(all.values, i), gs_one_of(all.left, i),
+                                       gs_one_of(all.right, i)});
     return all;
 }

@@ -41,7 +41,8 @@ static gs_status arrange(const gs_arrange_job *given, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call) {
     gs_arrange_job job = *given;
     bool by_rows = job.target.columns > 1 && job.target.column_step == 1;
-    bool crosses = job.mirrors || (source && (by_rows ? job.source.column_step : job.source.row_step) != 1);
+    bool crosses =
+        job.mirrors || (source && (by_rows ? job.source.column_step : job.source.row_step) != 1);
     unsigned down = gs_log2_up(job.target.rows), across = gs_log2_up(job.target.columns);
     job.row_bits = (uint32_t)gs_min(down, crosses ? 3 : by_rows ? 0 : GS_GROUP_BITS);
     job.column_bits = (uint32_t)gs_min(across, GS_GROUP_BITS - job.row_bits);

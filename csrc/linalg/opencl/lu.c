@@ -8,14 +8,15 @@ typedef struct {
 
 static void factor_panel(gs_workspace *w, const factoring *f, size_t first, size_t width) {
     gs_matrix a = f->lu.factors, rows = gs_from(a, first, 0);
-    gs_panel_job job = gs_cl_plan_panel(w, gs_columns(rows, first, width), 2 * (size_t)GS_GROUP_SIZE, GS_GROUP_SIZE);
+    gs_panel_job job = gs_cl_plan_panel(w, gs_columns(rows, first, width),
+                                        2 * (size_t)GS_GROUP_SIZE, GS_GROUP_SIZE);
     while (gs_cl_next_steps(w, &job))
         GS_CL_RUN(w, gs_program_for(w, "lu_panel"), a.count * job.groups, &job, a, f->places,
                   f->nominees);
     gs_swap_job swaps = {gs_layout_of(rows), gs_layout_of(gs_from(f->lu.order, first, 0)),
                          (uint32_t)width};
-    GS_CL_RUN(w, gs_program_for(w, "swap_rows"), a.count * (a.columns / GS_SWAP_COLUMNS + 1), &swaps,
-              a, f->lu.order, f->places);
+    GS_CL_RUN(w, gs_program_for(w, "swap_rows"), a.count * (a.columns / GS_SWAP_COLUMNS + 1),
+              &swaps, a, f->lu.order, f->places);
 }
 
 /* Eliminates with the first `done` columns of `a` in the others. */

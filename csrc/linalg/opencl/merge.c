@@ -20,7 +20,8 @@ typedef struct {
 
 static int compare(const void *left, const void *right) {
     const gs_ranked *a = left, *b = right;
-    return a->value != b->value ? (a->value > b->value) * 2 - 1 : (a->place > b->place) - (a->place < b->place);
+    return a->value != b->value ? (a->value > b->value) * 2 - 1
+                                : (a->place > b->place) - (a->place < b->place);
 }
 
 gs_ranked *gs_rank_values(gs_workspace *w, const double *values, size_t count) {
@@ -100,10 +101,12 @@ static void update_vectors(gs_workspace *w, gs_matrix vectors, size_t joint, con
     if (job.poles > 0)
         GS_CL_RUN(w, gs_program_for(w, "secular_vectors"), job.poles, &job, table, mixing);
     if (d->rotation_count > skipped) {
-        gs_matrix list = gs_send(w, &d->rotations[skipped].kept, w->dtype, 1, 4, d->rotation_count - skipped);
+        gs_matrix list =
+            gs_send(w, &d->rotations[skipped].kept, w->dtype, 1, 4, d->rotation_count - skipped);
         GS_CL_STEP(w, "rotate_rows", gs_divide_up(n, GS_GROUP_SIZE), list, mixing);
     }
-    gs_set_product(w, gs_rows(mixed, 0, cut), gs_block(vectors, 0, 0, cut, cut), gs_rows(mixing, 0, cut));
+    gs_set_product(w, gs_rows(mixed, 0, cut), gs_block(vectors, 0, 0, cut, cut),
+                   gs_rows(mixing, 0, cut));
     gs_set_product(w, gs_from(mixed, cut, 0), gs_from(vectors, cut, cut), gs_from(mixing, cut, 0));
     gs_copy(w, vectors, mixed);
     gs_rewind(w, mark);
@@ -120,8 +123,10 @@ void gs_cl_merge(gs_workspace *w, const gs_halves *h) {
         update_vectors(w, h->left, h->joint, &d, job, table);
     const double *entries = gs_fetch(w, table);
     for (size_t i = 0; gs_going(w) && i < d.pole_count; i++) {
-        double origin = entries[GS_ORIGIN * d.pole_count + i], shift = entries[GS_SHIFT * d.pole_count + i];
-        h->values[d.poles[i].place] = h->is_symmetric ? origin + shift : sqrt(origin * origin + shift);
+        double origin = entries[GS_ORIGIN * d.pole_count + i],
+               shift = entries[GS_SHIFT * d.pole_count + i];
+        h->values[d.poles[i].place] =
+            h->is_symmetric ? origin + shift : sqrt(origin * origin + shift);
     }
     gs_rewind(w, mark);
 }

@@ -1,4 +1,5 @@
-/* One step of divide and conquer: the spectrum of two solved halves that are joined by a vector z. */
+/* One step of divide and conquer: the spectrum of two solved halves that are joined by a vector z.
+ */
 #ifndef GS_LINALG_OPENCL_MERGE_H
 #define GS_LINALG_OPENCL_MERGE_H
 

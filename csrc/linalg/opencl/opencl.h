@@ -47,7 +47,8 @@ gs_panel_job gs_cl_plan_panel(const gs_workspace *w, gs_matrix panel, size_t alo
 /* Moves a job to its next launch, and is false after the last. */
 bool gs_cl_next_steps(gs_workspace *w, gs_panel_job *job);
 
-/* Where a recursion cuts `size`, which is more than `unit`: near the middle, at a multiple of it. */
+/* Where a recursion cuts `size`, which is more than `unit`: near the middle, at a multiple of it.
+ */
 static inline size_t gs_cut(size_t size, size_t unit) {
     return gs_round_up(size / 2, unit);
 }
@@ -72,8 +73,8 @@ gs_matrix gs_cl_invert_lu(gs_workspace *w, gs_matrix factors);
 
 /* --- qr.c ---
  *
- * Reflectors are the columns v of a lower trapezoid, above which is 0. They stand for Q, the product
- * of the reflections I - v v' from the first to the last. */
+ * Reflectors are the columns v of a lower trapezoid, above which is 0. They stand for Q, the
+ * product of the reflections I - v v' from the first to the last. */
 
 /* Gives the reflectors, and leaves R in the upper part of `a`. */
 gs_matrix gs_cl_triangularise(gs_workspace *w, gs_matrix a);
@@ -81,7 +82,8 @@ gs_matrix gs_cl_triangularise(gs_workspace *w, gs_matrix a);
 void gs_cl_apply_q(gs_workspace *w, gs_matrix reflectors, gs_matrix target);
 void gs_cl_apply_q_transposed(gs_workspace *w, gs_matrix reflectors, gs_matrix target);
 
-/* Q times a matrix of `columns` columns, which is the identity but for `corner`, at its top left. */
+/* Q times a matrix of `columns` columns, which is the identity but for `corner`, at its top left.
+ */
 gs_matrix gs_cl_expand(gs_workspace *w, gs_matrix reflectors, gs_matrix corner, size_t columns);
 
 gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_matrix *order);
@@ -101,7 +103,8 @@ gs_reduced gs_cl_bidiagonalise(gs_workspace *w, gs_matrix a);
 
 /* --- band.c --- */
 
-gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric, bool wants_vectors);
+gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric,
+                             bool wants_vectors);
 
 /* --- spectral.c --- */
 

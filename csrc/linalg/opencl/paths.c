@@ -71,8 +71,9 @@ static bool passes_check(gs_workspace *w, gs_path path, gs_dtype dtype) {
 /* NVIDIA's capabilities 8.0, 9.0 and 10.0 are the ones whose tensor cores are fast in float64. */
 static bool has_tensor_cores(const gs_cl_device *device, gs_dtype dtype) {
     uint32_t capability = device->is_nvidia ? device->capability : 0;
-    return dtype == GS_FLOAT16 ? capability >= 80
-                               : dtype == GS_FLOAT64 && (capability == 80 || capability == 90 || capability == 100);
+    return dtype == GS_FLOAT16
+               ? capability >= 80
+               : dtype == GS_FLOAT64 && (capability == 80 || capability == 90 || capability == 100);
 }
 
 static bool is_open(gs_workspace *w, gs_path path, const gs_product *p) {

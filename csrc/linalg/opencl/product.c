@@ -7,7 +7,10 @@
 #include "backend/opencl/context.h"
 #include "linalg/opencl/opencl.h"
 
-static size_t tune(const char *name, size_t value) { const char *t = getenv(name); return t ? (size_t)atol(t) : value; }
+static size_t tune(const char *name, size_t value) {
+    const char *t = getenv(name);
+    return t ? (size_t)atol(t) : value;
+}
 
 /* --- Operands --- */
 
@@ -31,7 +34,8 @@ static bool is_aligned(gs_matrix a, size_t run) {
 static gs_matrix repack(gs_workspace *w, gs_matrix a) {
     bool by_rows = gs_lies_by_rows(a);
     a = gs_turned(a, by_rows);
-    gs_matrix room = gs_new_typed(w, a.dtype, a.stack_step ? a.count : 1, gs_round_up(a.rows, 8), a.columns);
+    gs_matrix room =
+        gs_new_typed(w, a.dtype, a.stack_step ? a.count : 1, gs_round_up(a.rows, 8), a.columns);
     gs_matrix copy = gs_rows(room, 0, a.rows);
     gs_copy(w, copy, a);
     return gs_turned(copy, by_rows);
@@ -102,13 +106,17 @@ static void multiply_thin(gs_workspace *w, gs_product p) {
     bool adjacent = gs_lies_by_rows(p.left);
     /* Work-items that are neighbours read neighbours: at least this many, where there are. */
     size_t run = depth > 16384 ? 64 : 8;
-    size_t most = adjacent ? GS_GROUP_SIZE : GS_GROUP_SIZE / gs_min(gs_next_power_of_two(p.target.rows), run);
+    size_t most =
+        adjacent ? GS_GROUP_SIZE : GS_GROUP_SIZE / gs_min(gs_next_power_of_two(p.target.rows), run);
     size_t lanes = gs_clamp(full * GS_GROUP_SIZE / tasks, adjacent ? 32 : 1, most);
     unsigned bits = gs_log2_up(gs_min(lanes, gs_divide_up(depth, depth > 128 ? 8 : 4)));
     size_t groups = gs_divide_up(tasks << bits, GS_GROUP_SIZE), terms = depth >> bits;
     launch(w, &p,
            (launch_plan){{"product_thin", .traits = GS_TRAIT(width, GS_TRAIT_WIDTH)},
-                         groups, terms > 128 ? gs_min(full / groups, terms / 32) : 1, bits, adjacent});
+                         groups,
+                         terms > 128 ? gs_min(full / groups, terms / 32) : 1,
+                         bits,
+                         adjacent});
 }
 
 typedef struct {
@@ -118,7 +126,7 @@ typedef struct {
 } tile_shape;
 
 #define TILE(height, width, depth, residents, more)                                                \
-    {height, width, residents, "-DHEIGHT=" #height " -DWIDTH=" #width " -DDEPTH=" #depth more}
+    { height, width, residents, "-DHEIGHT=" #height " -DWIDTH=" #width " -DDEPTH=" #depth more }
 #define TENSOR_TILE(height, width, depth, stages, down, residents)                                 \
     TILE(height, width, depth, residents, " -DSTAGES=" #stages " -DWARPS_DOWN=" #down)
 
@@ -158,10 +166,14 @@ static void multiply_by_tiles(gs_workspace *w, gs_path path, gs_product p) {
 
     const tile_shape *tile = find_tiles(device, path, p.left.dtype);
     size_t units = w->device->compute_units;
-    if (count_tiles(p.target, tile) < tune("T_FILL", 2) * units * tile->residents || gs_shorter_side(p.target) <= 64 || p.left.columns <= tune("T_SHALLOW", 0))
+    if (count_tiles(p.target, tile) < tune("T_FILL", 2) * units * tile->residents ||
+        gs_shorter_side(p.target) <= 64 || p.left.columns <= tune("T_SHALLOW", 0))
         tile++;
     tile_shape custom;
-    if (getenv("T_TILE")) { custom = (tile_shape){tune("T_H", 0), tune("T_W", 0), tune("T_R", 1), getenv("T_TILE")}; tile = &custom; }
+    if (getenv("T_TILE")) {
+        custom = (tile_shape){tune("T_H", 0), tune("T_W", 0), tune("T_R", 1), getenv("T_TILE")};
+        tile = &custom;
+    }
     char options[128];
     snprintf(options, sizeof options, "%s -DGS_CAPABILITY=%u", tile->options, device->capability);
     size_t tiles = count_tiles(p.target, tile);
@@ -172,7 +184,8 @@ static void multiply_by_tiles(gs_workspace *w, gs_path path, gs_product p) {
     launch(w, &p,
            (launch_plan){{is_tensor ? "product_tensor" : "product_tiled", .traits = traits,
                           .options = options},
-                         tiles, depth >= 512 ? gs_min(units * tile->residents / tiles, depth / 128) : 1});
+                         tiles,
+                         depth >= 512 ? gs_min(units * tile->residents / tiles, depth / 128) : 1});
 }
 
 /* --- CLBlast --- */
@@ -184,7 +197,8 @@ static bool suits_clblast(gs_matrix a) {
 /* It counts in int, and pads its copies. */
 static bool is_countable(gs_matrix a) {
     size_t held = a.storage ? a.storage->buffer.bytes / gs_dtypes[a.dtype].size : 0;
-    return held <= INT32_MAX && (double)a.count * (double)(a.rows + 128) * (double)(a.columns + 128) <= INT32_MAX / 3;
+    return held <= INT32_MAX &&
+           (double)a.count * (double)(a.rows + 128) * (double)(a.columns + 128) <= INT32_MAX / 3;
 }
 
 bool gs_fits_clblast(const gs_product *p) {
@@ -202,8 +216,15 @@ static void multiply_by_clblast(gs_workspace *w, gs_product p) {
     gs_matrix a = suits_clblast(p.left) ? p.left : repack(w, p.left), c = p.target;
     gs_matrix b = suits_clblast(p.right) ? p.right : repack(w, p.right);
     for (size_t i = 0; gs_going(w) && i < c.count; i++) {
-        gs_clblast_product one = {c.dtype == GS_FLOAT32, c.rows, c.columns, a.columns, p.alpha, p.beta,
-                                  for_clblast(a, i), for_clblast(b, i), for_clblast(c, i)};
+        gs_clblast_product one = {c.dtype == GS_FLOAT32,
+                                  c.rows,
+                                  c.columns,
+                                  a.columns,
+                                  p.alpha,
+                                  p.beta,
+                                  for_clblast(a, i),
+                                  for_clblast(b, i),
+                                  for_clblast(c, i)};
         one.target.pitch = gs_max(one.target.pitch, c.columns);
         GS_DO(w, gs_clblast_multiply(w->device, &one, w->call));
         GS_DO(w, gs_poll(w->call));

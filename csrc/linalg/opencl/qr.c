@@ -1,6 +1,6 @@
-/* Householder QR. Reflections with reflectors V multiply to I - V T V', where the inverse of T is the
- * upper triangle of V'V with its diagonal halved. So a block of them is applied by three products
- * and a triangular solve, and nothing but V is kept. */
+/* Householder QR. Reflections with reflectors V multiply to I - V T V', where the inverse of T is
+ * the upper triangle of V'V with its diagonal halved. So a block of them is applied by three
+ * products and a triangular solve, and nothing but V is kept. */
 #include "linalg/opencl/opencl.h"
 
 /* Reflectors that are applied together. */
@@ -19,7 +19,8 @@ static void apply_block(gs_workspace *w, gs_matrix v, gs_matrix target, bool is_
 }
 
 static gs_matrix block_at(gs_matrix reflectors, size_t first) {
-    return gs_columns(gs_from(reflectors, first, first), 0, gs_min(BLOCK, reflectors.columns - first));
+    return gs_columns(gs_from(reflectors, first, first), 0,
+                      gs_min(BLOCK, reflectors.columns - first));
 }
 
 /* A block leaves alone the columns of an identity that are before it. */

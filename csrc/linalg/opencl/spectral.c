@@ -1,5 +1,5 @@
-/* Eigenvalues, singular values and least squares: reduce the matrix to a band, solve that, and carry
- * its vectors back. */
+/* Eigenvalues, singular values and least squares: reduce the matrix to a band, solve that, and
+ * carry its vectors back. */
 #include "linalg/opencl/opencl.h"
 
 gs_spectrum gs_cl_eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
@@ -26,7 +26,8 @@ gs_spectrum gs_cl_svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
     if (2 * a.rows <= 3 * n)
         return decompose(w, a, left_columns);
     gs_matrix reflectors = gs_cl_triangularise(w, a);
-    gs_spectrum spectrum = decompose(w, gs_part_of(w, gs_rows(a, 0, n), GS_UPPER), left_columns ? n : 0);
+    gs_spectrum spectrum =
+        decompose(w, gs_part_of(w, gs_rows(a, 0, n), GS_UPPER), left_columns ? n : 0);
     spectrum.left = gs_cl_expand(w, reflectors, spectrum.left, left_columns);
     return spectrum;
 }
@@ -42,9 +43,11 @@ static size_t count_above(gs_workspace *w, gs_matrix values, double cutoff) {
 static gs_least_squares solve_by_svd(gs_workspace *w, gs_matrix a, gs_matrix b, double cutoff) {
     gs_spectrum s = gs_svd(w, a, GS_REDUCED_VECTORS);
     size_t rank = count_above(w, s.values, cutoff);
-    gs_matrix weights = gs_product_of(w, gs_transposed(gs_columns(s.left, 0, rank)), gs_rows(b, 0, a.rows));
+    gs_matrix weights =
+        gs_product_of(w, gs_transposed(gs_columns(s.left, 0, rank)), gs_rows(b, 0, a.rows));
     gs_combine(w, weights, weights, GS_OP_divide, gs_rows(s.values, 0, rank));
-    return (gs_least_squares){gs_product_of(w, gs_columns(s.right, 0, rank), weights), s.values, rank};
+    return (gs_least_squares){gs_product_of(w, gs_columns(s.right, 0, rank), weights), s.values,
+                              rank};
 }
 
 gs_least_squares gs_cl_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double cutoff) {

@@ -1,5 +1,5 @@
-/* Triangular solves and Cholesky's factor. Both halve the problem until a work-group can hold it, so
- * that nearly all of the work is in large products. */
+/* Triangular solves and Cholesky's factor. Both halve the problem until a work-group can hold it,
+ * so that nearly all of the work is in large products. */
 #include "linalg/opencl/opencl.h"
 
 /* NOLINTBEGIN(misc-no-recursion): the depth is the log of the size */
@@ -21,7 +21,8 @@ static void solve_block(gs_workspace *w, gs_triangle t, gs_matrix sides) {
               sides.count * gs_divide_up(sides.columns, GS_BLOCK_SIDES), &job, t.entries, sides);
 }
 
-static void solve_range(gs_workspace *w, gs_triangle t, gs_matrix sides, size_t first, size_t size) {
+static void solve_range(gs_workspace *w, gs_triangle t, gs_matrix sides, size_t first,
+                        size_t size) {
     t.entries = gs_block(t.entries, first, first, size, size);
     gs_substitute(w, t, gs_rows(sides, first, size));
 }
