@@ -1,4 +1,4 @@
-"""Residuals and orthogonality of every factorisation, at each block edge and on awkward matrices."""
+"""Residuals and orthogonality of each factorisation, at every block edge and on hard matrices."""
 
 import itertools
 
@@ -84,7 +84,8 @@ def check_svd(x, a, precision, full=False):
     U, S, Vh = map(wide, x.svd(full))
     m, n, k = *a.shape[-2:], min(a.shape[-2:])
     assert (U.shape[-2:], Vh.shape[-2:]) == (((m, m), (n, n)) if full else ((m, k), (k, n)))
-    assert np.all(np.diff(S) <= 0) and np.all(S >= 0)
+    assert np.all(np.diff(S) <= 0)
+    assert np.all(S >= 0)
     assert_orthonormal(U, precision)
     assert_orthonormal(Vh.swapaxes(-1, -2), precision)
     assert_small(a - U[..., :k] * S[..., None, :] @ Vh[..., :k, :], size(a), max(m, n), precision)

@@ -67,7 +67,8 @@ def test_the_failing_pivot_is_named(device, precision, pivot):
     x[pivot, pivot] = 0
     with pytest.raises(LinAlgError, match=f"singular: pivot {pivot},"):
         x.solve_triangular(x, lower=False)
-    assert x.det() == 0 and x.rcond() == 0
+    assert x.det() == 0
+    assert x.rcond() == 0
     assert tuple(map(float, x.slogdet())) == (0, -np.inf)
 
 
@@ -240,11 +241,15 @@ def test_issymmetric(device):
     x = gs.asarray(positive_definite(150), device=device)
     y = x.copy()
     y[140, 3] += 1e-9
-    assert x.issymmetric() is True and y.issymmetric() is False
-    assert y.issymmetric(atol=1e-8) and y.issymmetric(rtol=1e-3) and not y.issymmetric(atol=1e-10)
+    assert x.issymmetric() is True
+    assert y.issymmetric() is False
+    assert y.issymmetric(atol=1e-8)
+    assert y.issymmetric(rtol=1e-3)
+    assert not y.issymmetric(atol=1e-10)
     assert gs.stack([x, y, x * np.nan]).issymmetric().tolist() == [True, False, False]
     assert not x[:, :-1].issymmetric()
-    assert x.astype("int32").issymmetric() and x[:0, :0].issymmetric()
+    assert x.astype("int32").issymmetric()
+    assert x[:0, :0].issymmetric()
 
 
 @pytest.mark.parametrize("kind", ["plain", "huge", "tiny", "moderate", "scaled"])
