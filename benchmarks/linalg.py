@@ -17,14 +17,19 @@ PRECISIONS = {"double": "float64", "single": "float32", "half": "float16"}
 
 
 def _medians(*works: Work, budget: float = 1.5) -> list[float]:
-    """Warm up, then take turns, so that a drift in the machine's speed falls on all alike."""
+    """Warm up, then take turns, so that a drift in the machine's speed falls on all alike.
+
+    A turn outlasts the spinning of the last library's idle threads, which would slow short work.
+    """
     for work in works:
         work()
     times: list[list[float]] = [[] for _ in works]
     deadline = time.perf_counter() + budget
-    while len(times[0]) < 5 or time.perf_counter() < deadline:
+    while min(map(len, times)) < 5 or time.perf_counter() < deadline:
         for own, work in zip(times, works, strict=True):
-            own.append(timed(work)[0])
+            end_of_turn = time.perf_counter() + 0.25
+            while time.perf_counter() < end_of_turn:
+                own.append(timed(work)[0])
     return [statistics.median(own) for own in times]
 
 

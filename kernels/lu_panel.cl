@@ -13,25 +13,31 @@ typedef struct {
     real x[GS_PANEL];
 } held_row;
 
+/* A step's time is that of one work-item's instructions, so it skips idle entries by eights. */
+#define FOR_EACH_ENTRY(first, count, statement) \
+    GS_UNROLL_VARIANT \
+    for (uint eight = 0; eight < GS_PANEL; eight += 8) \
+        if (eight < (count)) { \
+            GS_UNROLL_VARIANT \
+            for (uint j = eight; j < eight + 8; j++) \
+                if (j >= (first) && j < (count)) \
+                    statement; \
+        }
+
 GS_INLINE void load_row(held_row *own, const gs_panel_job *job, global real *data,
                         global const int *places, ulong matrix, uint row, uint step) {
     uint column = step > 0 ? step - 1 : 0, count = step > 0 ? job->panel.columns - column : 1;
     own->first = data + gs_entry(&job->panel, matrix, row, column);
     own->place = step > 0 ? places[row] : row;
-    GS_UNROLL_VARIANT
-    for (uint j = 0; j < GS_PANEL; j++)
-        own->x[j] = j < count ? own->first[j * job->panel.column_step] : 0;
+    FOR_EACH_ENTRY(0, count, own->x[j] = own->first[j * job->panel.column_step])
 }
 
 /* Gives the row's entry in the next column. A pivot of 0 has nothing but zeros below it. */
 GS_INLINE real eliminate(held_row *own, long step, local const real *pivots, uint count) {
     real multiple = pivots[0] == 0 ? 0 : own->x[0] / pivots[0];
     own->first[0] = multiple;
-    GS_UNROLL_VARIANT
-    for (uint j = 1; j < GS_PANEL; j++)
-        if (j < count)
-            own->first[j * step] = own->x[j] -= multiple * pivots[j];
-    return own->x[1];
+    FOR_EACH_ENTRY(1, count, own->first[j * step] = own->x[j] -= multiple * pivots[j])
+    return count > 1 ? own->x[1] : 0;
 }
 
 GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,

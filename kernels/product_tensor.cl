@@ -90,34 +90,59 @@ GS_INLINE void store_pair(global void *target, long at, real x, real y) {
 #endif
 }
 
-/* Goes over a lane's pairs of sums. `length` is how many of the pair are inside the target. */
-#define FOR_EACH_PAIR(statement)                                                                   \
-    GS_UNROLL                                                                                      \
-    for (int i = 0; i < 2 * DOWN; i++) {                                                           \
-        GS_UNROLL                                                                                  \
-        for (int j = 0; j < 2 * ACROSS; j++) {                                                     \
-            int row = i / 2 * 16 + PAIR_ROW(i % 2), column = j / 2 * 16 + PAIR_COLUMN(j % 2);      \
-            int length = row < rows ? columns - column : 0;                                        \
-            long at = first + row * job->target.row_step + column;                                 \
-            real *x = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 0);                              \
-            real *y = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 1);                              \
-            statement;                                                                             \
-        }                                                                                          \
+/* Goes over a lane's pairs of sums in some strips of 16 rows. `row` and `column` count from the
+ * warp's corner. */
+#define FOR_EACH_PAIR(first_strip, end_strip, statement) \
+    GS_UNROLL \
+    for (int i = 2 * (first_strip); i < 2 * (end_strip); i++) { \
+        GS_UNROLL \
+        for (int j = 0; j < 2 * ACROSS; j++) { \
+            int row = FIRST_ROW + i / 2 * 16 + PAIR_ROW(i % 2); \
+            int column = FIRST_COLUMN + j / 2 * 16 + PAIR_COLUMN(j % 2); \
+            long at = corner + row * job->target.row_step + column; \
+            real *x = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 0); \
+            real *y = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 1); \
+            statement; \
+        } \
     }
 
+#define STRIP_PITCH (WARP_WIDTH + 8)
+
+/* Where pairs cannot be stored whole, a warp passes each strip through local memory, so that its
+ * lanes write neighbours. */
+GS_INLINE void store_by_strips(const gs_product_job *job, global void *target, long corner, int rows,
+                               int columns, block (*sums)[ACROSS], local real *strips) {
+    local real *own = strips + get_local_id(0) / 32 * 16 * STRIP_PITCH;
+    GS_UNROLL
+    for (int strip = 0; strip < DOWN; strip++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        FOR_EACH_PAIR(strip, strip + 1, own[row % 16 * STRIP_PITCH + column] = *x;
+                      own[row % 16 * STRIP_PITCH + column + 1] = *y)
+        barrier(CLK_LOCAL_MEM_FENCE);
+        GS_UNROLL
+        for (uint k = 0; k < 16 * WARP_WIDTH; k += 32) {
+            int line = k / WARP_WIDTH + LANE / WARP_WIDTH, row = 16 * strip + line;
+            int column = k % WARP_WIDTH + LANE % WARP_WIDTH;
+            real sum = own[line * STRIP_PITCH + column];
+            if (row < rows && column < columns)
+                store(RESULT, target, corner + row * job->target.row_step + column, sum);
+        }
+    }
+}
+
 /* The whole target is read before any is written, so that the reads overlap. */
-GS_INLINE void store_sums(const gs_product_job *job, global void *target, long first, int rows,
-                          int columns, block (*sums)[ACROSS]) {
-    FOR_EACH_PAIR(*x *= ALPHA; *y *= ALPHA)
+GS_INLINE void store_sums(const gs_product_job *job, global void *target, long corner, int rows,
+                          int columns, block (*sums)[ACROSS], bool in_pairs, local real *strips) {
+    FOR_EACH_PAIR(0, DOWN, *x *= ALPHA; *y *= ALPHA)
     if (BETA != 0) {
-        FOR_EACH_PAIR(*x += BETA * (length > 0 ? load(RESULT, target, at) : 0);
+        FOR_EACH_PAIR(0, DOWN, int length = row < rows ? columns - column : 0;
+                      *x += BETA * (length > 0 ? load(RESULT, target, at) : 0);
                       *y += BETA * (length > 1 ? load(RESULT, target, at + 1) : 0))
     }
-    if (job->target_aligned && columns >= WARP_WIDTH - FIRST_COLUMN) {
-        FOR_EACH_PAIR(if (length > 0) store_pair(target, at, *x, *y))
+    if (in_pairs) {
+        FOR_EACH_PAIR(0, DOWN, if (row < rows && column < columns) store_pair(target, at, *x, *y))
     } else {
-        FOR_EACH_PAIR(if (length > 0) store(RESULT, target, at, *x);
-                      if (length > 1) store(RESULT, target, at + 1, *y))
+        store_by_strips(job, target, corner, rows, columns, sums, strips);
     }
 }
 
@@ -163,7 +188,6 @@ GS_KERNEL void product_tensor(gs_product_job argument, global const char *left_d
         }
     }
     __asm__ volatile("cp.async.wait_all;");
-    row += FIRST_ROW, column += FIRST_COLUMN;
     store_sums(job, target, tile.target + row * job->target.row_step + column, tile.rows - (int)row,
-               tile.columns - (int)column, sums);
+               tile.columns - (int)column, sums, job->target_aligned && tile.columns % 2 == 0, (local real *)stages);
 }

@@ -107,11 +107,14 @@ def issymmetric(a: Any, *, rtol: float = 0.0, atol: float = 0.0) -> Any:
     check_matrices(a)
     tolerances = _inputs.number(rtol, "rtol"), _inputs.number(atol, "atol")
     side = min(a.shape[-2:])
-    square = a[..., :side, :side]
-    same = (
-        _core._isclose(square, flipped(square), *tolerances)
-        if any(tolerances)
-        else square == flipped(square)
-    )
-    answers = same.all((-2, -1)) & (a.shape[-2] == a.shape[-1])
+    answers = a[..., :0, :0].all((-2, -1)) & (a.shape[-2] == a.shape[-1])
+    # Strips meet each pair of entries once, and end the search at a difference.
+    height = max(256, side // 16)
+    for top in range(0, side, height):
+        end = min(top + height, side)
+        pair = a[..., top:end, :end], flipped(a[..., :end, top:end])
+        same = _core._isclose(*pair, *tolerances) if any(tolerances) else _core.equal(*pair)
+        answers = answers & same.all((-2, -1))
+        if end < side and not answers.any():
+            break
     return bool(answers) if a.ndim == 2 else answers

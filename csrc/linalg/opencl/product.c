@@ -30,12 +30,12 @@ static bool is_aligned(gs_matrix a, size_t run) {
     return has_lines(a) && (size_t)(a.offset | pitch_of(a) | a.stack_step) % run == 0;
 }
 
-/* A copy whose lines are contiguous, and start at multiples of eight. */
+/* A copy whose lines are contiguous, and start at multiples of 8, or if they are long of 64. */
 static gs_matrix repack(gs_workspace *w, gs_matrix a) {
     bool by_rows = gs_lies_by_rows(a);
     a = gs_turned(a, by_rows);
     gs_matrix room =
-        gs_new_typed(w, a.dtype, a.stack_step ? a.count : 1, gs_round_up(a.rows, 8), a.columns);
+        gs_new_typed(w, a.dtype, a.stack_step ? a.count : 1, gs_round_up(a.rows, a.rows < 512 ? 8 : 64), a.columns);
     gs_matrix copy = gs_rows(room, 0, a.rows);
     gs_copy(w, copy, a);
     return gs_turned(copy, by_rows);
