@@ -14,14 +14,14 @@ typedef struct {
 } held_row;
 
 /* A step's time is that of one work-item's instructions, so it skips idle entries by eights. */
-#define FOR_EACH_ENTRY(first, count, statement) \
-    GS_UNROLL_VARIANT \
-    for (uint eight = 0; eight < GS_PANEL; eight += 8) \
-        if (eight < (count)) { \
-            GS_UNROLL_VARIANT \
-            for (uint j = eight; j < eight + 8; j++) \
-                if (j >= (first) && j < (count)) \
-                    statement; \
+#define FOR_EACH_ENTRY(first, count, statement)                                                    \
+    GS_UNROLL_VARIANT                                                                              \
+    for (uint eight = 0; eight < GS_PANEL; eight += 8)                                             \
+        if (eight < (count)) {                                                                     \
+            GS_UNROLL_VARIANT                                                                      \
+            for (uint j = eight; j < eight + 8; j++)                                               \
+                if (j >= (first) && j < (count))                                                   \
+                    statement;                                                                     \
         }
 
 GS_INLINE void load_row(held_row *own, const gs_panel_job *job, global real *data,
@@ -42,7 +42,7 @@ GS_INLINE real eliminate(held_row *own, long step, local const real *pivots, uin
 
 GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
                         global gs_candidate *nominees) {
-    local gs_candidate slots[GS_BALLOT_SLOTS];
+    local gs_ballot ballot;
     local real pivots[GS_PANEL];
     uint item = get_local_id(0), group = (uint)get_group_id(0) % job.groups;
     ulong matrix = (uint)get_group_id(0) / job.groups;
@@ -56,8 +56,9 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
         bool votes = step > 0 && item < job.groups;
         gs_candidate pivot = votes ? nominees[(done & 1) * job.groups + item] : gs_nobody();
         held_row own; /* the first is on its way during the election */
-        load_row(&own, &job, data, places, matrix, min(first + item, end - 1), step);
-        pivot = gs_elect(slots, pivot);
+        if (first + item < end)
+            load_row(&own, &job, data, places, matrix, first + item, step);
+        pivot = gs_elect(&ballot, pivot);
         if (step > 0 && item < width - done)
             pivots[item] = data[gs_entry(&job.panel, matrix, pivot.row, done + item)];
         if (step > 0 && item == 0 && group == 0)
@@ -78,7 +79,7 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *places,
                 step > 0 ? eliminate(&own, job.panel.column_step, pivots, width - done) : own.x[0];
             best = gs_better(best, gs_nominate(x, place, row));
         }
-        best = gs_elect(slots, best);
+        best = gs_elect(&ballot, best);
         if (item == 0)
             nominees[(step & 1) * job.groups + group] = best;
         barrier(CLK_GLOBAL_MEM_FENCE);

@@ -92,26 +92,26 @@ GS_INLINE void store_pair(global void *target, long at, real x, real y) {
 
 /* Goes over a lane's pairs of sums in some strips of 16 rows. `row` and `column` count from the
  * warp's corner. */
-#define FOR_EACH_PAIR(first_strip, end_strip, statement) \
-    GS_UNROLL \
-    for (int i = 2 * (first_strip); i < 2 * (end_strip); i++) { \
-        GS_UNROLL \
-        for (int j = 0; j < 2 * ACROSS; j++) { \
-            int row = FIRST_ROW + i / 2 * 16 + PAIR_ROW(i % 2); \
-            int column = FIRST_COLUMN + j / 2 * 16 + PAIR_COLUMN(j % 2); \
-            long at = corner + row * job->target.row_step + column; \
-            real *x = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 0); \
-            real *y = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 1); \
-            statement; \
-        } \
+#define FOR_EACH_PAIR(first_strip, end_strip, statement)                                           \
+    GS_UNROLL                                                                                      \
+    for (int i = 2 * (first_strip); i < 2 * (end_strip); i++) {                                    \
+        GS_UNROLL                                                                                  \
+        for (int j = 0; j < 2 * ACROSS; j++) {                                                     \
+            int row = FIRST_ROW + i / 2 * 16 + PAIR_ROW(i % 2);                                    \
+            int column = FIRST_COLUMN + j / 2 * 16 + PAIR_COLUMN(j % 2);                           \
+            long at = corner + row * job->target.row_step + column;                                \
+            real *x = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 0);                              \
+            real *y = &PAIR_SUM(sums[i / 2][j / 2], i % 2, j % 2, 1);                              \
+            statement;                                                                             \
+        }                                                                                          \
     }
 
 #define STRIP_PITCH (WARP_WIDTH + 8)
 
 /* Where pairs cannot be stored whole, a warp passes each strip through local memory, so that its
  * lanes write neighbours. */
-GS_INLINE void store_by_strips(const gs_product_job *job, global void *target, long corner, int rows,
-                               int columns, block (*sums)[ACROSS], local real *strips) {
+GS_INLINE void store_by_strips(const gs_product_job *job, global void *target, long corner,
+                               int rows, int columns, block (*sums)[ACROSS], local real *strips) {
     local real *own = strips + get_local_id(0) / 32 * 16 * STRIP_PITCH;
     GS_UNROLL
     for (int strip = 0; strip < DOWN; strip++) {
@@ -189,5 +189,6 @@ GS_KERNEL void product_tensor(gs_product_job argument, global const char *left_d
     }
     __asm__ volatile("cp.async.wait_all;");
     store_sums(job, target, tile.target + row * job->target.row_step + column, tile.rows - (int)row,
-               tile.columns - (int)column, sums, job->target_aligned && tile.columns % 2 == 0, (local real *)stages);
+               tile.columns - (int)column, sums, job->target_aligned && tile.columns % 2 == 0,
+               (local real *)stages);
 }

@@ -15,16 +15,19 @@ GS_INLINE void add_terms(const gs_product_job *job, global const void *left, lon
     long k = team.member, turn = 1 << team.bits;
     long left_step = job->left.column_step, right_step = job->right.column_step;
     for (; k + (BATCH - 1) * turn < depth; k += BATCH * turn) {
-        number x[8];
+        number x[8], y[8];
         GS_UNROLL_VARIANT
         for (int i = 0; i < BATCH; i++)
             x[i] = load(OPERANDS, left, left_at + (k + i * turn) * left_step);
         GS_UNROLL_VARIANT
-        for (int j = 0; j < WIDTH; j++)
+        for (int j = 0; j < WIDTH; j++) {
             GS_UNROLL_VARIANT
-        for (int i = 0; i < BATCH; i++)
-            sums[j] = multiply_add(
-                x[i], load(OPERANDS, right, right_at[j] + (k + i * turn) * right_step), sums[j]);
+            for (int i = 0; i < BATCH; i++)
+                y[i] = load(OPERANDS, right, right_at[j] + (k + i * turn) * right_step);
+            GS_UNROLL_VARIANT
+            for (int i = 0; i < BATCH; i++)
+                sums[j] = multiply_add(x[i], y[i], sums[j]);
+        }
     }
     for (; k < depth; k += turn) {
         number x = load(OPERANDS, left, left_at + k * left_step);

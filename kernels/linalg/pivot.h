@@ -11,7 +11,7 @@ typedef struct {
 } gs_candidate;
 
 GS_INLINE gs_candidate gs_nobody(void) {
-    gs_candidate nobody = {-1, INT_MAX, 0};
+    gs_candidate nobody = {0, INT_MAX, 0};
     return nobody;
 }
 
@@ -26,32 +26,42 @@ GS_INLINE gs_candidate gs_better(gs_candidate a, gs_candidate b) {
     return best;
 }
 
-/* An election has two rounds, each among this many. */
-#define GS_WARD 16
-#define GS_BALLOT_SLOTS (GS_GROUP_SIZE + GS_WARD)
+typedef struct {
+    uint high, low;
+    int place, row;
+} gs_ballot;
 
-GS_INLINE gs_candidate gs_best_of_ward(local const gs_candidate *slots, uint spacing) {
-    gs_candidate best[GS_WARD];
-    GS_UNROLL
-    for (uint i = 0; i < GS_WARD; i++)
-        best[i] = slots[i * spacing];
-    GS_UNROLL
-    for (uint span = GS_WARD / 2; span > 0; span /= 2)
-        GS_UNROLL
-    for (uint i = 0; i < span; i++)
-        best[i] = gs_better(best[i], best[i + span]);
-    return best[0];
-}
-
-/* The best of a work-group's candidates. */
-GS_INLINE gs_candidate gs_elect(local gs_candidate *slots, gs_candidate own) {
-    uint item = get_local_id(0);
-    slots[item] = own;
+/* The best of a work-group's candidates. Sizes are ordered as their bits are, so the high word
+ * decides, then the low word, and then the place. PoCL's compiler crashes unless this is inlined.
+ */
+GS_INLINE __attribute__((always_inline)) gs_candidate gs_elect(local gs_ballot *ballot,
+                                                               gs_candidate own) {
+#if GS_SINGLE
+    uint high = as_uint(own.size), low = 0;
+#else
+    uint high = as_ulong(own.size) >> 32, low = (uint)as_ulong(own.size);
+#endif
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < GS_WARD)
-        slots[GS_GROUP_SIZE + item] = gs_best_of_ward(slots + item, GS_WARD);
+    ballot->high = ballot->low = 0, ballot->place = ballot->row = INT_MAX;
     barrier(CLK_LOCAL_MEM_FENCE);
-    return gs_best_of_ward(slots + GS_GROUP_SIZE, 1);
+    atomic_max(&ballot->high, high);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (high == ballot->high)
+        atomic_max(&ballot->low, low);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (high == ballot->high && low == ballot->low)
+        atomic_min(&ballot->place, own.place);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (own.place == ballot->place)
+        ballot->row = own.row;
+    barrier(CLK_LOCAL_MEM_FENCE);
+#if GS_SINGLE
+    real size = as_float(ballot->high);
+#else
+    real size = as_double(upsample(ballot->high, ballot->low));
+#endif
+    gs_candidate winner = {size, ballot->place, ballot->row};
+    return winner;
 }
 
 #endif

@@ -1,16 +1,10 @@
 /* Running a product along a given path. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "array/map.h"
 #include "backend/opencl/clblast.h"
 #include "backend/opencl/context.h"
 #include "linalg/opencl/opencl.h"
-
-static size_t tune(const char *name, size_t value) {
-    const char *t = getenv(name);
-    return t ? (size_t)atol(t) : value;
-}
 
 /* --- Operands --- */
 
@@ -34,8 +28,8 @@ static bool is_aligned(gs_matrix a, size_t run) {
 static gs_matrix repack(gs_workspace *w, gs_matrix a) {
     bool by_rows = gs_lies_by_rows(a);
     a = gs_turned(a, by_rows);
-    gs_matrix room =
-        gs_new_typed(w, a.dtype, a.stack_step ? a.count : 1, gs_round_up(a.rows, a.rows < 512 ? 8 : 64), a.columns);
+    gs_matrix room = gs_new_typed(w, a.dtype, a.stack_step ? a.count : 1,
+                                  gs_round_up(a.rows, a.rows < 512 ? 8 : 64), a.columns);
     gs_matrix copy = gs_rows(room, 0, a.rows);
     gs_copy(w, copy, a);
     return gs_turned(copy, by_rows);
@@ -109,7 +103,8 @@ static void multiply_thin(gs_workspace *w, gs_product p) {
     size_t most =
         adjacent ? GS_GROUP_SIZE : GS_GROUP_SIZE / gs_min(gs_next_power_of_two(p.target.rows), run);
     size_t lanes = gs_clamp(full * GS_GROUP_SIZE / tasks, adjacent ? 32 : 1, most);
-    unsigned bits = gs_log2_up(gs_min(lanes, gs_divide_up(depth, depth > 128 ? 8 : 4)));
+    size_t fewest_terms = tasks >= full * GS_GROUP_SIZE ? 16 : depth > 128 ? 8 : 4;
+    unsigned bits = gs_log2_up(gs_min(lanes, gs_divide_up(depth, fewest_terms)));
     size_t groups = gs_divide_up(tasks << bits, GS_GROUP_SIZE), terms = depth >> bits;
     launch(w, &p,
            (launch_plan){{"product_thin", .traits = GS_TRAIT(width, GS_TRAIT_WIDTH)},
@@ -131,14 +126,13 @@ typedef struct {
     TILE(height, width, depth, residents, " -DSTAGES=" #stages " -DWARPS_DOWN=" #down)
 
 /* A large tile, and a small one for products that would not fill the device with those. */
-static const tile_shape *find_tiles(const gs_cl_device *device, gs_path path, gs_dtype dtype) {
+static const tile_shape *find_tiles(gs_path path, gs_dtype dtype) {
     static const tile_shape single[] = {TILE(128, 128, 8, 2, ""), TILE(64, 64, 16, 4, "")};
     static const tile_shape wide[] = {TILE(128, 64, 8, 1, ""), TILE(64, 64, 8, 2, "")};
     static const tile_shape tensor_double[] = {TENSOR_TILE(128, 64, 16, 4, 4, 2),
                                                TENSOR_TILE(64, 64, 16, 3, 2, 3)};
     static const tile_shape tensor_half[] = {TENSOR_TILE(256, 128, 32, 4, 4, 1),
                                              TENSOR_TILE(64, 64, 32, 4, 2, 3)};
-    (void)device;
     if (path == GS_TENSOR_PATH)
         return dtype == GS_FLOAT16 ? tensor_half : tensor_double;
     return gs_compute_dtype(dtype) == GS_FLOAT32 ? single : wide;
@@ -155,7 +149,7 @@ static void multiply_by_tiles(gs_workspace *w, gs_path path, gs_product p) {
     bool is_tensor = path == GS_TENSOR_PATH, is_half = p.left.dtype == GS_FLOAT16;
     size_t run = is_tensor && is_half ? 8 : gs_compute_dtype(p.left.dtype) == GS_FLOAT32 ? 4 : 2;
     /* Halves reach tensor cores only in aligned runs. A large product earns back such a copy. */
-    bool is_large = gs_shorter_side(p.target) >= tune("T_REPACK", 1024);
+    bool is_large = gs_shorter_side(p.target) >= 1024;
     size_t needed = (is_tensor && is_half) || is_large ? run : 1;
     p.left = is_aligned(p.left, needed) ? p.left : repack(w, p.left);
     gs_matrix right = gs_transposed(p.right);
@@ -164,16 +158,11 @@ static void multiply_by_tiles(gs_workspace *w, gs_path path, gs_product p) {
     bool aligned = is_aligned(p.left, run) && is_aligned(right, run) &&
                    (gs_is_float(p.left.dtype) || p.left.dtype == GS_INT64);
 
-    const tile_shape *tile = find_tiles(device, path, p.left.dtype);
+    const tile_shape *tile = find_tiles(path, p.left.dtype);
     size_t units = w->device->compute_units;
-    if (count_tiles(p.target, tile) < tune("T_FILL", 2) * units * tile->residents ||
-        gs_shorter_side(p.target) <= 64 || p.left.columns <= tune("T_SHALLOW", 0))
+    if (count_tiles(p.target, tile) < 2 * units * tile->residents ||
+        gs_shorter_side(p.target) <= 64)
         tile++;
-    tile_shape custom;
-    if (getenv("T_TILE")) {
-        custom = (tile_shape){tune("T_H", 0), tune("T_W", 0), tune("T_R", 1), getenv("T_TILE")};
-        tile = &custom;
-    }
     char options[128];
     snprintf(options, sizeof options, "%s -DGS_CAPABILITY=%u", tile->options, device->capability);
     size_t tiles = count_tiles(p.target, tile);
