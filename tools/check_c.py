@@ -94,6 +94,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
         "diagnostics",
         *(f"glm_{name}" for name in models),
         "glm_reference",
+        *(f"linalg_{name}" for name in ("factors", "inputs", "products")),
         "sampling",
     ]
     tests = sources.files(*(f"tests/test_{name}.py" for name in names))
@@ -119,7 +120,8 @@ def sanitize() -> None:
     _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
     _run(
-        [program, "--opencl", "arrays", "families"], ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0"
+        [program, "--opencl", "arrays", "linalg", "families"],
+        ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0",
     )
     _sanitize_from_python(core)
 
@@ -131,6 +133,7 @@ def kernels() -> None:
     runs = {
         # Inlining leaves hints about aliasing in these, which oclgrind cannot run.
         "arrays": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
+        "linalg": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
         "logistic-families": {},
         "logistic": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
     }

@@ -12,8 +12,8 @@
     ENTRY(GS_FOLD_FINE_SUM)                                                                        \
     ENTRY(GS_FOLD_SQUARES)                                                                         \
     ENTRY(GS_FOLD_ARGMAX)                                                                          \
-    ENTRY(GS_FOLD_ARGMIN) ENTRY(GS_FOLD_NONZERO) ENTRY(GS_FOLD_LARGEST_SIZE) ENTRY(GS_FOLD_SIZES)  \
-        ENTRY(GS_FOLD_LENGTH)
+    ENTRY(GS_FOLD_ARGMIN)                                                                          \
+    ENTRY(GS_FOLD_NONZERO) ENTRY(GS_FOLD_LARGEST_SIZE) ENTRY(GS_FOLD_SIZES) ENTRY(GS_FOLD_LENGTH)
 
 #define GS_FOLD_ENUMERATOR(fold) fold,
 typedef enum { GS_FOLDS(GS_FOLD_ENUMERATOR) } gs_fold;

@@ -1,6 +1,6 @@
-/* Usage: core_tests [--opencl PART...], with the parts arrays, logistic and families. By default it
- * tests the CPU core. With the option it runs those parts' kernels on each OpenCL device instead,
- * on inputs small enough for a simulator. */
+/* Usage: core_tests [--opencl PART...], with the parts arrays, linalg, logistic and families. By
+ * default it tests the CPU core. With the option it runs those parts' kernels on each OpenCL device
+ * instead, on inputs small enough for a simulator. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +37,8 @@ static void test_device(gs_device *device, char **parts) {
            device->has_float64 ? "with" : "without");
     if (is_wanted("arrays", parts))
         test_arrays(device);
+    if (is_wanted("linalg", parts) && device->opencl)
+        test_linalg(device);
     if (is_wanted("logistic", parts))
         test_glm(device);
     if (is_wanted("families", parts))

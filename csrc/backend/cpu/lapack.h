@@ -13,9 +13,9 @@
 #define GS_LAPACK_ROUTINES(ENTRY)                                                                  \
     ENTRY(potrf, 5)                                                                                \
     ENTRY(potri, 5)                                                                                \
-    ENTRY(getrf, 6) ENTRY(getri, 7) ENTRY(geqrf, 8) ENTRY(geqp3, 9) ENTRY(orgqr, 9)                \
-        ENTRY(gelsd, 14) ENTRY(syevd, 11) ENTRY(gesdd, 14) ENTRY(stedc, 11) ENTRY(bdsdc, 14)       \
-            ENTRY(lasdq, 16)
+    ENTRY(getrf, 6)                                                                                \
+    ENTRY(getri, 7) ENTRY(geqrf, 8) ENTRY(geqp3, 9) ENTRY(orgqr, 9) ENTRY(gelsd, 14)               \
+        ENTRY(syevd, 11) ENTRY(gesdd, 14) ENTRY(stedc, 11) ENTRY(bdsdc, 14) ENTRY(lasdq, 16)
 
 #define GS_ROUTINE_ENUMERATOR(name, arguments) GS_##name,
 typedef enum {
