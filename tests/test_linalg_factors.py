@@ -237,14 +237,25 @@ def test_awkward_spectra_that_are_merged(device, precision, kind):
         check_spectra(awkward(kind, n, n, precision, symmetric=True), precision, device)
 
 
-def test_bands_whose_merges_deflate(device, precision):
-    n = 2050 if device.kind == "gpu" else 260
-    beside = np.eye(n, k=1)
-    glued = np.diag(np.abs(np.arange(n) % 21 - 10.0)) + beside * np.where(
-        np.arange(n) % 21, 1, 1e-4
-    )
-    for values in [0 * beside, np.eye(n), beside, np.eye(n) - beside, glued]:
-        check_spectra(values, precision, device)
+@pytest.mark.parametrize("kind", ["zeros", "identity", "shift", "differences", "glued"])
+def test_bands_whose_merges_deflate(device, precision, kind):
+    n = 1030 if device.kind == "gpu" else 260
+    beside, places = np.eye(n, k=1), np.arange(n) % 21
+    values = {
+        "zeros": 0 * beside,
+        "identity": np.eye(n),
+        "shift": beside,
+        "differences": np.eye(n) - beside,
+        "glued": np.diag(np.abs(places - 10.0)) + beside * np.where(places, 1, 1e-4),
+    }
+    check_spectra(values[kind], precision, device)
+
+
+def test_eigenvalues_that_a_gpu_merges(device, precision):
+    if device.kind != "gpu":
+        pytest.skip("only a GPU finds the values alone by merging")
+    x, a = place(positive_definite(2050), precision, device)
+    assert_small(wide(x.eigvalsh()) - np.linalg.eigvalsh(a), size(a), len(a), precision)
 
 
 def test_matrices_with_exact_structure(device, precision):

@@ -1,6 +1,7 @@
 """Products: each path on its own, and NumPy's rules for shapes and types."""
 
 import itertools
+import math
 import subprocess
 
 import numpy as np
@@ -225,12 +226,13 @@ def test_a_wrong_clblast_fails_its_check_with_one_warning(opencl_device, tmp_pat
     source, library = tmp_path / "idle.c", tmp_path / "libidle.so"
     source.write_text("".join(f"int CLBlast{name}() {{ return 0; }}\n" for name in names))
     subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    rows = max(1024, 256 * math.isqrt(opencl_device.compute_units))  # enough to fill the device
     script = f"""
         import warnings
-        a = gs.ones((1024, 1024), "single", device="{opencl_device.spec}")
+        a = gs.ones(({rows}, 1024), "single", device="{opencl_device.spec}")
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            assert (a @ a == 1024).all() and (a @ a == 1024).all()
+            assert (a @ a.copy().T == 1024).all() and (a @ a.copy().T == 1024).all()
         print(*(each.message for each in caught), sep="\\n")
     """
     [warning] = run_python(script, GPUSTAT_CLBLAST=library).splitlines()

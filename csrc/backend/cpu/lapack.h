@@ -8,14 +8,14 @@
 #include "base/call.h"
 
 /* ENTRY(name without its letter for the type, arguments). LAPACK's last is `info`. */
-#define GS_BLAS_ROUTINES(ENTRY)                                                                    \
+/* clang-format off */
+#define GS_BLAS_ROUTINES(ENTRY) \
     ENTRY(gemm, 13) ENTRY(gemv, 11) ENTRY(syrk, 10) ENTRY(trmm, 11) ENTRY(trsm, 11) ENTRY(trsv, 8)
-#define GS_LAPACK_ROUTINES(ENTRY)                                                                  \
-    ENTRY(potrf, 5)                                                                                \
-    ENTRY(potri, 5)                                                                                \
-    ENTRY(getrf, 6)                                                                                \
-    ENTRY(getri, 7) ENTRY(geqrf, 8) ENTRY(geqp3, 9) ENTRY(orgqr, 9) ENTRY(gelsd, 14)               \
-        ENTRY(syevd, 11) ENTRY(gesdd, 14) ENTRY(stedc, 11) ENTRY(bdsdc, 14) ENTRY(lasdq, 16)
+#define GS_LAPACK_ROUTINES(ENTRY) \
+    ENTRY(potrf, 5) ENTRY(potri, 5) ENTRY(getrf, 6) ENTRY(getri, 7) ENTRY(geqrf, 8) \
+    ENTRY(geqp3, 9) ENTRY(orgqr, 9) ENTRY(gelsd, 14) ENTRY(syevd, 11) ENTRY(gesdd, 14) \
+    ENTRY(stedc, 11) ENTRY(bdsdc, 14) ENTRY(lasdq, 16)
+/* clang-format on */
 
 #define GS_ROUTINE_ENUMERATOR(name, arguments) GS_##name,
 typedef enum {

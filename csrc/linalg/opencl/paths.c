@@ -95,7 +95,8 @@ gs_path gs_choose_path(gs_workspace *w, const gs_product *p) {
     if (is_open(w, GS_TENSOR_PATH, p))
         return GS_TENSOR_PATH;
     /* CLBlast copies its operands, cannot split the depth, and has no safe symmetric product. */
-    bool is_general = side >= 1024 && depth >= 1024 && p->part == GS_WHOLE;
+    bool fills_device = entries / 128 / 128 >= 3 * w->device->compute_units / 2;
+    bool is_general = side >= 1024 && depth >= 1024 && fills_device && p->part == GS_WHOLE;
     if (is_general && is_open(w, GS_CLBLAST_PATH, p))
         return GS_CLBLAST_PATH;
     return GS_TILED_PATH;
