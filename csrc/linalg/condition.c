@@ -65,9 +65,10 @@ static const double *estimate_inverse_norms(gs_workspace *w, gs_matrix factors) 
         if (!choose_axes(w, factors, x, axes))
             break;
     /* Alternating signs on a ramp catch the matrices that mislead the climb. */
-    for (size_t i = 0; gs_going(w) && i < count * n; i++)
-        x[i] = (i % n % 2 ? -1 : 1) * (1 + (double)(i % n) / (double)gs_max(n - 1, 1)) /
-               (1.5 * (double)n);
+    for (size_t matrix = 0; gs_going(w) && matrix < count; matrix++)
+        for (size_t i = 0; i < n; i++)
+            x[matrix * n + i] =
+                (i % 2 ? -1 : 1) * (1 + (double)i / (double)gs_max(n - 1, 1)) / (1.5 * (double)n);
     try_vectors(w, factors, x, estimates);
     return estimates;
 }

@@ -7,11 +7,31 @@
 #include "array/transfer.h"
 #include "linalg/forms.h"
 
+/* Both have one type. */
+static void arrange_alike(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how) {
+    if (gs_is_empty(target))
+        return;
+    const double one = 1;
+    gs_arrange_job job = {gs_layout_of(target),
+                          gs_layout_of(source),
+                          how.order ? gs_layout_of(*how.order) : (gs_layout){0},
+                          .count = target.count,
+                          .bytes = (uint32_t)gs_dtypes[target.dtype].size,
+                          .part = how.part,
+                          .mirrors = how.mirrors,
+                          .unit = how.unit,
+                          .in_place =
+                              target.storage == source.storage && target.offset == source.offset};
+    gs_convert(gs_packed_run(&one, GS_FLOAT64), 1, target.dtype, &job.one);
+    GS_DO(w, gs_forms(w)->arrange(&job, target.storage, source.storage,
+                                  how.order ? how.order->storage : NULL, w->call));
+}
+
 void gs_copy(gs_workspace *w, gs_matrix target, gs_matrix source) {
     source = gs_spread(source, target);
     /* The CPU's elementwise copy does not go by tiles, so it transposes slowly. */
     if (!w->device->opencl && source.dtype == target.dtype && gs_is_float(source.dtype)) {
-        gs_arrange(w, target, source, (gs_arrangement){GS_WHOLE});
+        arrange_alike(w, target, source, (gs_arrangement){.part = GS_WHOLE});
         return;
     }
     const gs_array to = gs_array_of(target), from = gs_array_of(source);
@@ -35,24 +55,8 @@ gs_matrix gs_as_type(gs_workspace *w, gs_matrix a, gs_dtype dtype) {
 }
 
 void gs_arrange(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how) {
-    if (gs_is_empty(target))
-        return;
     gs_mark mark = gs_mark_of(w);
-    source = gs_as_type(w, source, target.dtype);
-    const double one = 1;
-    gs_arrange_job job = {gs_layout_of(target),
-                          gs_layout_of(source),
-                          how.order ? gs_layout_of(*how.order) : (gs_layout){0},
-                          .count = target.count,
-                          .bytes = (uint32_t)gs_dtypes[target.dtype].size,
-                          .part = how.part,
-                          .mirrors = how.mirrors,
-                          .unit = how.unit,
-                          .in_place =
-                              target.storage == source.storage && target.offset == source.offset};
-    gs_convert(gs_packed_run(&one, GS_FLOAT64), 1, target.dtype, &job.one);
-    GS_DO(w, gs_forms(w)->arrange(&job, target.storage, source.storage,
-                                  how.order ? how.order->storage : NULL, w->call));
+    arrange_alike(w, target, gs_as_type(w, source, target.dtype), how);
     gs_rewind(w, mark);
 }
 
@@ -64,11 +68,11 @@ gs_matrix gs_arranged(gs_workspace *w, gs_matrix source, gs_arrangement how) {
 
 /* A source with no storage is all zeros. */
 gs_matrix gs_zeros(gs_workspace *w, size_t count, size_t rows, size_t columns) {
-    return gs_part_of(w, (gs_matrix){NULL, w->dtype, count, rows, columns}, GS_WHOLE);
+    return gs_part_of(w, gs_outline(w->dtype, count, rows, columns), GS_WHOLE);
 }
 
 gs_matrix gs_identity(gs_workspace *w, size_t count, size_t rows, size_t columns) {
-    return gs_arranged(w, (gs_matrix){NULL, w->dtype, count, rows, columns},
+    return gs_arranged(w, gs_outline(w->dtype, count, rows, columns),
                        (gs_arrangement){.unit = true});
 }
 

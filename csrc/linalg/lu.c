@@ -30,7 +30,7 @@ static const double *measure_terms(gs_workspace *w, gs_matrix factors) {
     gs_matrix terms =
         gs_arranged(w, gs_transposed(factors), (gs_arrangement){GS_UPPER, .unit = true});
     gs_combine(w, terms, terms, GS_OP_multiply, factors);
-    gs_arrange(w, terms, terms, (gs_arrangement){GS_UPPER});
+    gs_arrange(w, terms, terms, (gs_arrangement){.part = GS_UPPER});
     const double *sums = gs_measure_columns(w, terms, GS_SUM_OF_SIZES);
     gs_rewind(w, mark);
     return sums;

@@ -17,6 +17,11 @@ typedef struct {
     ptrdiff_t offset, stack_step, row_step, column_step;
 } gs_matrix;
 
+/* A shape with no storage. */
+static inline gs_matrix gs_outline(gs_dtype dtype, size_t count, size_t rows, size_t columns) {
+    return (gs_matrix){.dtype = dtype, .count = count, .rows = rows, .columns = columns};
+}
+
 static inline gs_layout gs_layout_of(gs_matrix a) {
     return (gs_layout){a.rows, a.columns, a.offset, a.row_step, a.column_step, a.stack_step};
 }

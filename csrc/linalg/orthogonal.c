@@ -18,7 +18,7 @@ gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *o
 gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_part part, bool wants_vectors) {
     gs_matrix copy = gs_part_of(w, a, part), scales = gs_bring_into_range(w, copy, "a");
     if (!gs_has_work(w, a))
-        return (gs_spectrum){gs_new(w, a.count, a.rows, 1), copy};
+        return (gs_spectrum){gs_new(w, a.count, a.rows, 1), .left = copy};
     if (part == GS_UPPER)
         gs_arrange(w, copy, copy, (gs_arrangement){part, .mirrors = true});
     gs_spectrum spectrum = gs_forms(w)->eigh(w, copy, wants_vectors);

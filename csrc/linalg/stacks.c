@@ -32,7 +32,7 @@ void gs_stacks_begin(gs_stacks *s, const gs_array *a, const gs_array *b, gs_need
                      gs_call *call) {
     gs_dtype given = b ? gs_promote(a->dtype, b->dtype) : a->dtype;
     s->result = gs_is_float(given) ? given : GS_FLOAT64;
-    s->work = (gs_workspace){gs_array_device(a), gs_compute_dtype(s->result), call};
+    s->work = (gs_workspace){gs_array_device(a), gs_compute_dtype(s->result), .call = call};
     s->stack = leading_axes(a), s->a = a, s->b = b;
     check_a(s, needs);
     if (!b)
@@ -84,7 +84,7 @@ void gs_stacks_give(gs_stacks *s, gs_array *array, gs_matrix result, int dropped
     array->storage = NULL;
     if (!gs_going(&s->work))
         return;
-    *array = (gs_array){result.storage, result.dtype, false, s->stack, result.offset};
+    *array = (gs_array){result.storage, result.dtype, false, s->stack, .offset = result.offset};
     const size_t extents[] = {result.rows, result.columns};
     const ptrdiff_t steps[] = {result.row_step, result.column_step};
     ptrdiff_t step = result.stack_step;

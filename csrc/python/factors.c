@@ -114,7 +114,7 @@ static size_t columns_for(gs_matrix a, int vectors) {
 
 /* Options: a gs_vectors for Q, pivoting. */
 static void qr(request *r) {
-    gs_matrix order;
+    gs_matrix order = {0};
     gs_qr_factors f =
         gs_qr(r->w, r->a, columns_for(r->a, r->options[0]), r->options[1] ? &order : NULL);
     give(r, f.q, 0);

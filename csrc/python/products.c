@@ -65,10 +65,10 @@ static PyObject *product_path(PyObject *module, PyObject *arguments) {
     if (!device->device->opencl)
         return Py_BuildValue("ss", "blas", "");
     gs_py_call call;
-    gs_workspace w = {device->device, dtype, gs_py_begin(&call)};
-    const gs_product shapes = {{NULL, dtype, 1, rows, columns},
-                               {NULL, dtype, 1, rows, depth},
-                               {NULL, dtype, 1, depth, columns}};
+    gs_workspace w = {device->device, dtype, .call = gs_py_begin(&call)};
+    const gs_product shapes = {.target = gs_outline(dtype, 1, rows, columns),
+                               .left = gs_outline(dtype, 1, rows, depth),
+                               .right = gs_outline(dtype, 1, depth, columns)};
     gs_path path = gs_choose_path(&w, &shapes);
     if (!gs_py_end(&call, gs_workspace_end(&w), state))
         return NULL;

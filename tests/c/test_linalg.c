@@ -97,7 +97,7 @@ static void check_merge(gs_workspace *w, bool is_symmetric) {
 }
 
 void test_linalg(gs_device *device) {
-    gs_workspace w = {device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32, &record};
+    gs_workspace w = {device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32, .call = &record};
     check_product(&w, GS_THIN_PATH, 9, 70, 1);
     check_product(&w, GS_THIN_PATH, 2, 40000, 3);
     check_product(&w, GS_TILED_PATH, 66, 12, 20);

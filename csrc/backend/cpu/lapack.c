@@ -86,9 +86,10 @@ static word *find_argument(gs_lapack_arguments *arguments, word wanted) {
     return NULL;
 }
 
-static gs_status run_with_scratch(gs_routine routine, bool single, gs_lapack_arguments *arguments,
-                                  word *reals, int64_t *info, gs_call *call) {
-    word unused[2], *integers = find_argument(arguments, &gs_integer_scratch);
+static gs_status run_with_scratch(gs_routine routine, bool single, gs_lapack_arguments given,
+                                  int64_t *info, gs_call *call) {
+    word *reals = find_argument(&given, &gs_real_scratch);
+    word unused[2], *integers = find_argument(&given, &gs_integer_scratch);
     integers = integers ? integers : unused;
     union {
         float narrow;
@@ -97,7 +98,7 @@ static gs_status run_with_scratch(gs_routine routine, bool single, gs_lapack_arg
     int64_t real_count = -1, integer_count = -1, integers_wanted = 0;
     reals[0] = &wanted, reals[1] = &real_count;
     integers[0] = &integers_wanted, integers[1] = &integer_count;
-    invoke(routine, single, *arguments);
+    invoke(routine, single, given);
 
     /* A count in float32 may have been rounded down. */
     double count = 1 + (single ? wanted.narrow * (1 + 0x1p-22) : wanted.wide);
@@ -108,9 +109,8 @@ static gs_status run_with_scratch(gs_routine routine, bool single, gs_lapack_arg
     integers[0] = gs_arena_take_raw(&arena, (size_t)integer_count + 1, sizeof(int64_t));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        *info = invoke(routine, single, *arguments);
+        *info = invoke(routine, single, given);
     gs_arena_free(&arena);
-    reals[0] = reals[1] = integers[0] = integers[1] = NULL;
     return status;
 }
 
@@ -119,9 +119,8 @@ gs_status gs_lapack_run(gs_routine routine, bool single, gs_lapack_arguments arg
     if (!is_loaded)
         return GS_FAIL(call, GS_ERROR_DEVICE, "BLAS and LAPACK have not been loaded");
     GS_TRY(gs_poll(call));
-    word *reals = find_argument(&arguments, &gs_real_scratch);
-    if (reals)
-        GS_TRY(run_with_scratch(routine, single, &arguments, reals, info, call));
+    if (find_argument(&arguments, &gs_real_scratch))
+        GS_TRY(run_with_scratch(routine, single, arguments, info, call));
     else
         *info = invoke(routine, single, arguments);
     if (*info >= 0)

@@ -80,7 +80,7 @@ static void run_task(void *context, size_t task, size_t worker) {
 gs_status gs_cpu_arrange(const gs_arrange_job *job, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call) {
     arranging a = {*job, target->buffer.handle, source ? source->buffer.handle : NULL,
-                   order ? order->buffer.handle : NULL};
+                   .order = order ? order->buffer.handle : NULL};
     if (job->target.columns > 1 && job->target.column_step == 1) {
         a.job.target = transposed(job->target);
         a.job.source = transposed(job->source);

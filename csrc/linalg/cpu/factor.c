@@ -95,7 +95,7 @@ static gs_spectrum eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
                       GS_MATRIX(a, i), gs_address(values, i), GS_WORK, GS_IWORK);
         gs_check_convergence(w, info, "eigenvalues");
     }
-    return (gs_spectrum){values, a};
+    return (gs_spectrum){values, .left = a};
 }
 
 static gs_spectrum svd(gs_workspace *w, gs_matrix a, size_t left_columns) {

@@ -46,7 +46,8 @@ static deflation deflate(gs_workspace *w, const gs_halves *h) {
     const size_t n = h->left.rows;
     const double tolerance = 2 * gs_epsilon(w);
     const gs_ranked *ranked = gs_rank_values(w, h->values, n);
-    deflation d = {(gs_ranked *)gs_new_doubles(w, n, 2), (rotation *)gs_new_doubles(w, n, 4)};
+    deflation d = {(gs_ranked *)gs_new_doubles(w, n, 2),
+                   .rotations = (rotation *)gs_new_doubles(w, n, 4)};
     if (!gs_going(w))
         return d;
     double *z = h->z, squares = 0;

@@ -52,7 +52,7 @@ static bool passes_check(gs_workspace *w, gs_path path, gs_dtype dtype) {
     GS_DO(w, gs_cl_ready(w->device->opencl, w->call));
     if (*verdict != UNTRIED || !gs_going(w))
         return *verdict == PASSED;
-    gs_workspace trial = {w->device, dtype, w->call};
+    gs_workspace trial = {w->device, dtype, .call = w->call};
     try_path(&trial, path, dtype);
     gs_status status = gs_workspace_end(&trial);
     if (status == GS_OK || status == GS_ERROR_DEVICE)

@@ -170,11 +170,12 @@ static void multiply_by_tiles(gs_workspace *w, gs_path path, gs_product p) {
                       GS_TRAIT(is_along(right), GS_TRAIT_RIGHT_ALONG) |
                       GS_TRAIT(aligned, GS_TRAIT_ALIGNED);
     size_t depth = p.left.columns;
-    launch(w, &p,
-           (launch_plan){{is_tensor ? "product_tensor" : "product_tiled", .traits = traits,
-                          .options = options},
-                         tiles,
-                         depth >= 512 ? gs_min(units * tile->residents / tiles, depth / 128) : 1});
+    launch(
+        w, &p,
+        (launch_plan){
+            {is_tensor ? "product_tensor" : "product_tiled", .traits = traits, .options = options},
+            tiles,
+            .parts = depth >= 512 ? gs_min(units * tile->residents / tiles, depth / 128) : 1});
 }
 
 /* --- CLBlast --- */

@@ -111,7 +111,7 @@ gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_
                                                   : gs_cl_triangularise(w, a);
     if (pivots_later) {
         gs_matrix square = gs_rows(a, 0, steps);
-        gs_arrange(w, square, square, (gs_arrangement){GS_UPPER});
+        gs_arrange(w, square, square, (gs_arrangement){.part = GS_UPPER});
         corner = gs_cl_expand(w, triangularise_with_pivots(w, square, *order), corner,
                               q_columns ? steps : 0);
     }

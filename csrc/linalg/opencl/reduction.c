@@ -61,7 +61,7 @@ static void finish_step(gs_workspace *w, bordered *b, size_t done) {
 }
 
 static gs_matrix as_reflectors(gs_workspace *w, gs_matrix a) {
-    gs_arrange(w, a, a, (gs_arrangement){GS_LOWER});
+    gs_arrange(w, a, a, (gs_arrangement){.part = GS_LOWER});
     return a;
 }
 
@@ -83,7 +83,8 @@ gs_reduced gs_cl_tridiagonalise(gs_workspace *w, gs_matrix a) {
     }
     gs_copy(w, gs_columns(band, 0, 1), gs_diagonal_of(gs_block(b.all, 0, 0, n, n)));
     gs_matrix reflectors = gs_block(a, 0, 0, n - 1, n - 1);
-    gs_arrange(w, reflectors, gs_block(b.all, 1, 0, n - 1, n - 1), (gs_arrangement){GS_LOWER});
+    gs_arrange(w, reflectors, gs_block(b.all, 1, 0, n - 1, n - 1),
+               (gs_arrangement){.part = GS_LOWER});
     gs_rewind(w, mark);
     return (gs_reduced){band, reflectors, reflectors};
 }
@@ -91,7 +92,7 @@ gs_reduced gs_cl_tridiagonalise(gs_workspace *w, gs_matrix a) {
 gs_reduced gs_cl_bidiagonalise(gs_workspace *w, gs_matrix a) {
     size_t n = a.columns;
     gs_matrix band = gs_zeros(w, a.count, n, 2);
-    bordered b = make_bordered(w, a, (gs_arrangement){GS_WHOLE});
+    bordered b = make_bordered(w, a, (gs_arrangement){.part = GS_WHOLE});
     for (size_t j = 0; gs_going(w) && j < n; j++) {
         catch_up(w, b, j, j, 1);
         reflect(w, b, j, j, gs_from(band, j, 0));

@@ -65,7 +65,7 @@ static void factor_columns(gs_workspace *w, gs_matrix a) {
 
 void gs_cl_cholesky(gs_workspace *w, gs_matrix a) {
     factor_columns(w, a);
-    gs_arrange(w, a, a, (gs_arrangement){GS_LOWER});
+    gs_arrange(w, a, a, (gs_arrangement){.part = GS_LOWER});
 }
 
 void gs_cl_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
