@@ -85,6 +85,73 @@ def test_singular_matrices_whose_pivots_are_only_rounding_error(device):
     np.testing.assert_allclose(found.numpy(), scipy.linalg.invhilbert(9), rtol=1e-3)
 
 
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_the_singular_matrices_of_statistics(device, precision):
+    rng = np.random.default_rng(0)
+    for p in (21, 30, 120):
+        dummies = np.c_[np.ones(10 * p), np.eye(p - 1)[rng.permutation(10 * p) % (p - 1)]]
+        thin, repeated = rng.integers(-5, 6, (p - 1, p)), normal(p, p)
+        repeated[p // 2] = repeated[3]
+        for a in (dummies.T @ dummies, p * np.eye(p) - 1, thin.T @ thin, repeated):
+            x = gs.asarray(a, precision, device=device)
+            with pytest.raises(LinAlgError, match="singular"):
+                x.inv()
+            with pytest.raises(LinAlgError, match="singular"):
+                x.solve(x[:, 0], factor_dtype="single")
+    with pytest.raises(LinAlgError, match=r"not positive definite.* pivot 1,"):
+        gs.full((2, 2), 2, precision, device=device).cholesky()
+
+
+def test_scaling_does_not_make_a_hard_matrix_singular(device):
+    scales = 2.0 ** np.arange(-250, 250, 50)
+    found = gs.asarray(scipy.linalg.hilbert(10) * scales, device=device).inv().numpy()
+    np.testing.assert_allclose(found * scales[:, None], scipy.linalg.invhilbert(10), rtol=1e-2)
+
+
+@pytest.mark.parametrize(("precision", "unit"), [("double", 2.0**-1030), ("single", 2.0**-132)])
+def test_subnormal_pivots(device, precision, unit):
+    a = gs.asarray(np.array([[4, 2], [2, 5]]) * unit, precision, device=device)
+    _, L, U = a.lu()
+    np.testing.assert_array_equal(L.numpy(), [[1, 0], [0.5, 1]])
+    np.testing.assert_array_equal(wide(U) / unit, [[4, 2], [0, 4]])
+    np.testing.assert_array_equal(a.solve(a.sum(1)).numpy(), [1, 1])
+    np.testing.assert_array_equal(wide(a.cholesky()) / unit**0.5, [[2, 0], [1, 2]])
+    assert float(a.slogdet().logabsdet) == pytest.approx(2 * np.log(4 * unit), rel=1e-6)
+
+
+@pytest.mark.parametrize(("precision", "large"), [("double", 1e200), ("single", 1e25)])
+def test_small_columns_survive_beside_huge_ones(device, precision, large):
+    x, a = place([[large, 1 / large], [large, -1 / large]], precision, device)
+    for scale in (1, large**0.4):
+        found = (gs.eye(2, dtype=precision, device=device) * scale).lstsq(x)[0]
+        np.testing.assert_allclose(wide(found), a / scale, rtol=1e-6)
+    np.testing.assert_allclose(np.abs(wide(x.qr("r")).diagonal()), 2**0.5 * a[0], rtol=1e-6)
+    assert float(x[0].norm(-2)) == pytest.approx(1 / large, rel=1e-6, abs=0)
+
+
+def test_long_regressions_in_single_keep_their_columns_or_warn(device):
+    X = np.c_[np.ones(100_000), 50 + 10 * normal(100_000)]
+    x, y = gs.asarray(X, "single", device=device), (X @ [10, 0.5]).astype(np.float32)
+    np.testing.assert_allclose(x.lstsq(y)[0].numpy(), [10, 0.5], rtol=1e-3)
+    np.testing.assert_allclose((gs.linalg.pinv(x) @ y).numpy(), [10, 0.5], rtol=1e-3)
+    assert x.qr("r", pivoting=True).rank == 2
+    x[:, 1] += 2000
+    with pytest.warns(np.exceptions.RankWarning, match="centre and scale") as caught:
+        assert x.lstsq(y)[2] == 1
+    assert caught[0].filename == __file__
+    with pytest.warns(np.exceptions.RankWarning):
+        gs.linalg.pinv(x)
+    assert x.lstsq(y, rcond=1e-7)[2] == 2
+
+
+def test_ranks_and_pseudo_inverses_at_the_ends_of_half(device):
+    assert gs.linalg.matrix_rank(gs.full((70, 70), 2000, "half", device=device)) == 1
+    x = gs.asarray(np.diag([1e-5, 1e-6]), "half", device=device)
+    assert np.linalg.matrix_rank(x, 5e-6) == 1
+    with pytest.raises(LinAlgError, match="overflows float16"):
+        np.linalg.pinv(x, rtol=0.5)
+
+
 def test_a_result_that_overflows_is_refused(device):
     for precision, small in [("half", 1e-5), ("single", 1e-30), ("double", 1e-200)]:
         a = gs.eye(2, dtype=precision, device=device) * small

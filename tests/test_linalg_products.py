@@ -188,6 +188,14 @@ def test_gemm_and_syrk_scale_and_add(device):
         gs.linalg.syrk(x, beta=1)
 
 
+def test_gemm_reads_a_number_weakly_and_no_operand_for_an_alpha_of_0(device):
+    x = gs.full((30, 30), np.nan, "single", device=device)
+    found = gs.linalg.gemm(x, x, 3.0, alpha=0)
+    assert found.dtype == np.float32
+    np.testing.assert_array_equal(found.numpy(), np.full((30, 30), 3))
+    np.testing.assert_array_equal(gs.linalg.syrk(x, alpha=0).numpy(), np.zeros((30, 30)))
+
+
 def test_nan_and_infinity_reach_only_their_own_entries(device):
     a = whole_numbers(70, 70) + 4
     a[69, 69], a[3, 0] = np.nan, np.inf

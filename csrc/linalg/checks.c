@@ -59,7 +59,16 @@ double gs_scale_for(const gs_workspace *w, double size) {
     return ldexp(1, exponent > most ? -most : exponent < -most ? most : -exponent);
 }
 
-gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, const char *name) {
+gs_matrix gs_level_columns(gs_workspace *w, gs_matrix a) {
+    double *scales = gs_measure_columns(w, a, GS_LARGEST_SIZE);
+    for (size_t i = 0; gs_going(w) && i < a.count * a.columns; i++)
+        scales[i] = gs_scale_for(w, scales[i]);
+    gs_matrix sent = gs_send(w, scales, w->dtype, a.count, 1, a.columns);
+    gs_combine(w, a, a, GS_OP_multiply, sent);
+    return sent;
+}
+
+gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, gs_scaling scaling, const char *name) {
     const double limit = w->dtype == GS_FLOAT64 ? 0x1p200 : 0x1p20;
     double *scales = gs_check_finite(w, a, name);
     bool is_needed = false;
@@ -69,6 +78,8 @@ gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, const char *name) {
     }
     if (!is_needed)
         return (gs_matrix){0};
+    if (scaling == GS_BY_COLUMNS)
+        return gs_level_columns(w, a);
     gs_matrix sent = gs_send(w, scales, w->dtype, a.count, 1, 1);
     gs_combine(w, a, a, GS_OP_multiply, sent);
     return sent;

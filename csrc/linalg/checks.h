@@ -25,9 +25,14 @@ void gs_check_no_overflow(gs_workspace *w, gs_matrix result);
 /* The power of two that brings a finite size near 1, as far as the working type can hold it. */
 double gs_scale_for(const gs_workspace *w, double size);
 
-/* Checks a matrix of the workspace's own, and multiplies it by a power of two if its squares would
+/* Multiplies each column of a finite matrix by such a power, and gives those as a row. */
+gs_matrix gs_level_columns(gs_workspace *w, gs_matrix a);
+
+typedef enum { GS_AS_A_WHOLE, GS_BY_COLUMNS } gs_scaling;
+
+/* Checks a matrix of the workspace's own, and multiplies it by powers of two if its squares would
  * overflow or vanish. Gives those powers, which have no storage if none was needed. */
-gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, const char *name);
+gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, gs_scaling scaling, const char *name);
 
 /* Multiplies or divides a result by such powers. */
 void gs_rescale(gs_workspace *w, gs_matrix result, gs_operation operation, gs_matrix scales);

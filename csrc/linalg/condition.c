@@ -75,7 +75,7 @@ static const double *estimate_inverse_norms(gs_workspace *w, gs_matrix factors) 
 
 gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a) {
     gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
-    gs_bring_into_range(w, copy, "a");
+    gs_bring_into_range(w, copy, GS_AS_A_WHOLE, "a");
     double *results = gs_one_norms(w, copy);
     gs_matrix factors = gs_lu_in_place(w, copy).factors;
     const double *pivots = gs_fetch(w, gs_diagonal_of(factors));

@@ -95,10 +95,6 @@ typedef struct {
 gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a);
 gs_lu_factors gs_lu(gs_workspace *w, gs_matrix a);
 
-/* The number, counted over the stack, of the first pivot that is 0 or no more than rounding
- * error, or SIZE_MAX. `sizes` has each matrix's largest entry. */
-size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix factors, const double *sizes);
-
 /* Solves in place with L U. */
 void gs_substitute_lu(gs_workspace *w, gs_matrix factors, gs_matrix sides);
 
@@ -108,6 +104,12 @@ gs_matrix gs_inverse(gs_workspace *w, gs_matrix a);
 
 /* A column for each matrix: the determinant, its sign, and the log of its size. */
 gs_matrix gs_determinants(gs_workspace *w, gs_matrix a);
+
+/* --- singular.c --- */
+
+/* The number, counted over the stack, of the first pivot that is 0 or no more than rounding error,
+ * or SIZE_MAX. The factors are of `a`, or of a multiple whose largest entries are `sizes`. */
+size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors, const double *sizes);
 
 /* --- refine.c --- */
 
@@ -122,8 +124,8 @@ gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a);
 /* --- orthogonal.c --- */
 
 typedef struct {
-    gs_matrix q,
-        r; /* R has as many rows as the shorter side, or as Q has columns if that is more */
+    gs_matrix q;
+    gs_matrix r; /* as many rows as the shorter side, or as Q has columns if that is more */
 } gs_qr_factors;
 
 /* With an `order` to set, it pivots. */

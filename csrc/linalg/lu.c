@@ -1,4 +1,5 @@
 /* LU with partial pivoting, and what follows from it. */
+#include <float.h>
 #include <math.h>
 
 #include "linalg/checks.h"
@@ -11,11 +12,33 @@ gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a) {
     return lu;
 }
 
+static bool has_subnormal_pivot(gs_workspace *w, gs_matrix factors) {
+    const double *pivots = gs_fetch(w, gs_diagonal_of(factors));
+    const double least = w->dtype == GS_FLOAT64 ? DBL_MIN : FLT_MIN;
+    for (size_t i = 0; gs_going(w) && i < factors.count * gs_shorter_side(factors); i++)
+        if (pivots[i] != 0 && fabs(pivots[i]) < least)
+            return true;
+    return false;
+}
+
+/* OpenBLAS does not divide by a subnormal pivot. Scaling columns changes nothing but those of U. */
+static gs_lu_factors factor_levelled(gs_workspace *w, gs_matrix a) {
+    gs_matrix copy = gs_part_of(w, a, GS_WHOLE), scales = gs_level_columns(w, copy);
+    gs_lu_factors lu = gs_lu_in_place(w, copy);
+    gs_matrix upper = gs_part_of(w, copy, GS_UPPER);
+    gs_combine(w, copy, copy, GS_OP_subtract, upper);
+    gs_combine(w, upper, upper, GS_OP_divide, scales);
+    gs_combine(w, copy, copy, GS_OP_add, upper);
+    return lu;
+}
+
 static gs_lu_factors factor(gs_workspace *w, gs_matrix a, const double **sizes) {
     gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
     *sizes = gs_check_finite(w, copy, "a");
     gs_lu_factors lu = gs_lu_in_place(w, copy);
-    gs_check_no_overflow(w, a.rows == a.columns ? gs_diagonal_of(copy) : copy);
+    if (has_subnormal_pivot(w, copy))
+        lu = factor_levelled(w, a);
+    gs_check_no_overflow(w, a.rows == a.columns ? gs_diagonal_of(lu.factors) : lu.factors);
     return lu;
 }
 
@@ -24,38 +47,10 @@ gs_lu_factors gs_lu(gs_workspace *w, gs_matrix a) {
     return factor(w, a, &sizes);
 }
 
-/* For each pivot, the sum of the sizes of the products that went into it. */
-static const double *measure_terms(gs_workspace *w, gs_matrix factors) {
-    gs_mark mark = gs_mark_of(w);
-    gs_matrix terms =
-        gs_arranged(w, gs_transposed(factors), (gs_arrangement){GS_UPPER, .unit = true});
-    gs_combine(w, terms, terms, GS_OP_multiply, factors);
-    gs_arrange(w, terms, terms, (gs_arrangement){.part = GS_UPPER});
-    const double *sums = gs_measure_columns(w, terms, GS_SUM_OF_SIZES);
-    gs_rewind(w, mark);
-    return sums;
-}
-
-/* Rounding seldom leaves a singular matrix a pivot of exactly 0. Holding a pivot against its own
- * terms finds those, and lets a matrix pass that is only badly scaled. */
-size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix factors, const double *sizes) {
-    const double noise = 4 * gs_epsilon(w), *pivots = gs_fetch(w, gs_diagonal_of(factors));
-    const double *terms = NULL;
-    size_t n = factors.rows;
-    for (size_t i = 0; gs_going(w) && i < factors.count * n; i++) {
-        if (fabs(pivots[i]) > noise * (double)n * sizes[i / n])
-            continue;
-        terms = terms ? terms : measure_terms(w, factors);
-        if (gs_going(w) && !(fabs(pivots[i]) > noise * terms[i]))
-            return i;
-    }
-    return SIZE_MAX;
-}
-
 static gs_lu_factors factor_regular(gs_workspace *w, gs_matrix a) {
     const double *sizes;
     gs_lu_factors lu = factor(w, a, &sizes);
-    size_t lost = gs_find_lost_pivot(w, lu.factors, sizes);
+    size_t lost = gs_find_lost_pivot(w, a, lu.factors, sizes);
     if (lost != SIZE_MAX)
         GS_STOP(w, GS_ERROR_LINALG,
                 "%s is singular in %s: pivot %zu is 0 to within rounding, so column %zu depends on "

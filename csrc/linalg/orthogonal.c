@@ -3,7 +3,8 @@
 #include "linalg/forms.h"
 
 gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *order) {
-    gs_matrix copy = gs_part_of(w, a, GS_WHOLE), scales = gs_bring_into_range(w, copy, "a");
+    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    gs_matrix scales = gs_bring_into_range(w, copy, order ? GS_AS_A_WHOLE : GS_BY_COLUMNS, "a");
     if (order)
         *order = gs_natural_order(w, a.count, a.columns);
     if (!gs_has_work(w, a))
@@ -16,7 +17,8 @@ gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *o
 }
 
 gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_part part, bool wants_vectors) {
-    gs_matrix copy = gs_part_of(w, a, part), scales = gs_bring_into_range(w, copy, "a");
+    gs_matrix copy = gs_part_of(w, a, part);
+    gs_matrix scales = gs_bring_into_range(w, copy, GS_AS_A_WHOLE, "a");
     if (!gs_has_work(w, a))
         return (gs_spectrum){gs_new(w, a.count, a.rows, 1), .left = copy};
     if (part == GS_UPPER)
@@ -29,7 +31,7 @@ gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_part part, bool wants_vecto
 gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vectors vectors) {
     bool is_wide = a.rows < a.columns;
     gs_matrix tall = gs_part_of(w, gs_turned(a, is_wide), GS_WHOLE);
-    gs_matrix scales = gs_bring_into_range(w, gs_turned(tall, is_wide), "a");
+    gs_matrix scales = gs_bring_into_range(w, gs_turned(tall, is_wide), GS_AS_A_WHOLE, "a");
     size_t n = tall.columns;
     size_t columns = vectors == GS_FULL_VECTORS ? tall.rows : vectors == GS_NO_VECTORS ? 0 : n;
     gs_spectrum s = gs_has_work(w, a) ? gs_forms(w)->svd(w, tall, columns)
@@ -41,20 +43,23 @@ gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vectors vectors) {
 }
 
 gs_least_squares gs_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double cutoff) {
-    gs_matrix copy = gs_part_of(w, a, GS_WHOLE), scales = gs_bring_into_range(w, copy, "a");
+    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    gs_matrix scales = gs_bring_into_range(w, copy, GS_AS_A_WHOLE, "a");
     /* LAPACK needs room for the solution, and at least one right-hand side. */
     gs_matrix sides = gs_zeros(w, 1, gs_max(a.rows, a.columns), gs_max(b.columns, 1));
     gs_copy(w, gs_block(sides, 0, 0, b.rows, b.columns), b);
-    gs_matrix side_scales = gs_bring_into_range(w, sides, "b");
+    gs_matrix side_scales = gs_bring_into_range(w, sides, GS_BY_COLUMNS, "b");
     if (!gs_has_work(w, a))
         return (gs_least_squares){gs_zeros(w, 1, a.columns, b.columns), gs_new(w, 1, 0, 1), 0};
     gs_least_squares fit = gs_forms(w)->lstsq(w, copy, sides, cutoff);
     fit.x = gs_part_of(w, gs_block(fit.x, 0, 0, a.columns, b.columns), GS_WHOLE);
     gs_rescale(w, fit.singular_values, GS_OP_divide, scales);
-    if (scales.storage && side_scales.storage)
-        gs_combine(w, scales, scales, GS_OP_divide, side_scales);
-    else
+    if (scales.storage && side_scales.storage) {
+        gs_combine(w, side_scales, scales, GS_OP_divide, side_scales);
+        scales = side_scales;
+    } else {
         gs_rescale(w, fit.x, GS_OP_divide, side_scales);
+    }
     gs_rescale(w, fit.x, GS_OP_multiply, scales);
     gs_check_no_overflow(w, fit.x);
     return fit;

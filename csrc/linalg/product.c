@@ -44,6 +44,8 @@ gs_matrix gs_gemm(gs_workspace *w, double alpha, gs_matrix a, gs_matrix b, doubl
         gs_new_typed(w, rounds_at_once ? w->dtype : computed, count, b.columns, a.rows));
     if (adds)
         gs_copy(w, target, *c);
+    if (alpha == 0) /* as in BLAS, the operands are then not read */
+        a = gs_columns(a, 0, 0), b = gs_rows(b, 0, 0);
     a = gs_as_type(w, a, read);
     b = is_symmetric ? gs_transposed(a) : gs_as_type(w, b, read);
     gs_part part = is_symmetric ? GS_LOWER : GS_WHOLE;

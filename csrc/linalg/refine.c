@@ -25,7 +25,7 @@ static bool factor_in_single(gs_workspace *w, system_of_equations *s) {
     gs_combine(w, single, a, GS_OP_multiply, s->scales);
     w->dtype = GS_FLOAT32;
     s->lu = gs_lu_in_place(w, gs_lies_by_rows(single) ? gs_part_of(w, single, GS_WHOLE) : single);
-    bool is_regular = gs_find_lost_pivot(w, s->lu.factors, sizes) == SIZE_MAX;
+    bool is_regular = gs_find_lost_pivot(w, a, s->lu.factors, sizes) == SIZE_MAX;
     w->dtype = GS_FLOAT64;
     return is_regular;
 }
@@ -45,11 +45,7 @@ static double largest_share(const gs_workspace *w, gs_matrix x, const double *ch
 static double correct(gs_workspace *w, const system_of_equations *s) {
     gs_mark mark = gs_mark_of(w);
     gs_matrix x = s->x, step = s->residual;
-    double *units = gs_measure_columns(w, step, GS_LARGEST_SIZE);
-    for (size_t i = 0; gs_going(w) && i < x.count * x.columns; i++)
-        units[i] = gs_scale_for(w, units[i]);
-    gs_matrix scales = gs_send(w, units, GS_FLOAT64, x.count, 1, x.columns);
-    gs_combine(w, step, step, GS_OP_multiply, scales);
+    gs_matrix scales = gs_level_columns(w, step);
 
     w->dtype = GS_FLOAT32;
     gs_matrix single = gs_arranged(w, step, (gs_arrangement){.order = &s->lu.order});

@@ -75,15 +75,18 @@ gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_part part) {
     gs_matrix factor = gs_part_of(w, gs_turned(a, part == GS_UPPER), GS_LOWER);
     if (gs_has_work(w, factor))
         gs_forms(w)->cholesky(w, factor);
-    /* Any entry that is not finite spoils its row's pivot. */
+    /* Any entry that is not finite spoils its row's pivot. One that is no more than the rounding
+     * error of its own sum might as well be negative. */
+    const double *given = gs_fetch(w, gs_diagonal_of(a));
     const double *roots = gs_fetch(w, gs_diagonal_of(factor));
     for (size_t i = 0; gs_going(w) && i < a.count * a.rows; i++) {
-        if (roots[i] > 0 && isfinite(roots[i]))
+        double noise = 2 * sqrt((double)(i % a.rows)) * gs_epsilon(w);
+        if (roots[i] > sqrt(noise) * sqrt(given[i]) && isfinite(roots[i]))
             continue;
         check_entries(w, (gs_triangle){a, part, GS_AS_STORED});
         GS_STOP(w, GS_ERROR_LINALG,
                 "%s is not positive definite in %s: pivot %zu, of the leading minor of order %zu, "
-                "is not positive",
+                "is not positive, to within rounding",
                 gs_name_matrix(a, i / a.rows, "a").text, gs_dtypes[w->dtype].name, i % a.rows,
                 i % a.rows + 1);
     }

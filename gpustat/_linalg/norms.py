@@ -8,7 +8,15 @@ import numpy as np
 from gpustat import _axes, _core, _inputs
 from gpustat._axes import Axes
 from gpustat._core import Array
-from gpustat._linalg.operands import check_matrices, flipped, floating, matrix, together
+from gpustat._linalg.operands import (
+    check_matrices,
+    flipped,
+    floating,
+    matrix,
+    together,
+    widened,
+    working,
+)
 from gpustat._linalg.orthogonal import svdvals
 from gpustat._views import moveaxis
 
@@ -17,14 +25,12 @@ Order = float | str | None
 
 def _fold(statistic: str, a: Array, axes: tuple[int, ...]) -> Array:
     """Reduce to at least single precision, and keep the axes."""
-    wide = np.promote_types(floating(a.dtype), np.float32)
-    return _core.reduce(a, statistic, sum(1 << axis for axis in axes), True, wide, False, 0)
+    return _core.reduce(a, statistic, sum(1 << axis for axis in axes), True, working(a), False, 0)
 
 
-def _in_units(a: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
-    """Divide by the largest size, so that powers neither overflow nor vanish."""
-    largest = _fold("largest_size", a, axes)
-    unit = _core._where((largest > 0) & (largest < math.inf), largest, 1)
+def _in_units(a: Array, size: Array) -> tuple[Array, Array]:
+    """Divide by the size that dominates a sum of powers, so that it stays in range."""
+    unit = _core._where((size > 0) & (size < math.inf), size, 1)
     return a / unit, unit
 
 
@@ -33,7 +39,7 @@ def _length(a: Array, axes: tuple[int, ...]) -> Array:
     found, limits = length.numpy(), np.finfo(length.dtype)
     if np.all((found > math.sqrt(limits.tiny) / limits.eps) & (found < math.inf)):
         return length
-    scaled, unit = _in_units(a, axes)
+    scaled, unit = _in_units(a, _fold("largest_size", a, axes))
     return _fold("length", scaled, axes) * unit
 
 
@@ -44,11 +50,12 @@ def _vector_norm(a: Array, ord: Order, axes: tuple[int, ...]) -> Array:
         return _fold("sum_of_sizes" if ord == 1 else "largest_size", a, axes)
     if ord == 0:
         return (a != 0).sum(axes, keepdims=True, dtype=floating(a.dtype))
-    sizes = abs(a.astype(np.promote_types(floating(a.dtype), np.float32), copy=False))
+    sizes = abs(widened(a))
     if ord == -math.inf:
         return sizes.min(axes, keepdims=True)
     power = _inputs.number(ord, "a vector's ord")
-    scaled, unit = _in_units(sizes, axes)
+    extreme = _fold("largest_size", a, axes) if power > 0 else sizes.min(axes, keepdims=True)
+    scaled, unit = _in_units(sizes, extreme)
     return (scaled**power).sum(axes, keepdims=True) ** (1 / power) * unit
 
 
@@ -56,7 +63,7 @@ def _matrix_norm(a: Array, ord: Order, axes: tuple[int, ...]) -> Array:
     if ord in (None, "fro"):
         return _length(a, axes)
     if ord in (2, -2, "nuc"):
-        sizes, across = svdvals(moveaxis(a, axes, (-2, -1))), a.ndim - 2
+        sizes, across = svdvals(moveaxis(widened(a), axes, (-2, -1))), a.ndim - 2
     elif ord in (1, -1, math.inf, -math.inf):
         down, across = axes if ord in (1, -1) else axes[::-1]
         sizes = _fold("sum_of_sizes", a, (down,))

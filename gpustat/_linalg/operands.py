@@ -14,9 +14,14 @@ def floating(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
-def epsilon(a: Array) -> float:
-    """Give the rounding unit of the type that `a` is factored in, which for half is single."""
-    return float(np.finfo(np.promote_types(floating(a.dtype), np.float32)).eps)
+def working(a: Array) -> np.dtype[Any]:
+    """Give the type that `a` is factored in, which for half is single."""
+    return np.promote_types(floating(a.dtype), np.float32)
+
+
+def widened(a: Array) -> Array:
+    """Give `a` in that type, for results that are worked on further."""
+    return a.astype(working(a), copy=False)
 
 
 def together(*items: Any, dtype: DTypeLike | None = None, floats: bool = True) -> list[Array]:

@@ -1,12 +1,13 @@
 """QR, eigenvalues, singular values, and what follows from them."""
 
+import math
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from gpustat import _core, _inputs
+from gpustat import _core, _inputs, _warnings
 from gpustat._core import Array
-from gpustat._linalg.operands import epsilon, flipped, matrix, together
+from gpustat._linalg.operands import flipped, floating, matrix, together, widened, working
 
 # How many vectors the core is asked for.
 _NONE, _REDUCED, _FULL = range(3)
@@ -59,21 +60,34 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
+def _epsilon(a: Array) -> float:
+    return float(np.finfo(working(a)).eps)
+
+
 def _cutoff(a: Array, given: float | None, name: str) -> float:
     """Give the share of the largest singular value up to which others count as 0."""
-    if given is None:
-        return max(a.shape[-2:], default=0) * epsilon(a)
-    share = _inputs.number(given, name, below=1)
-    return epsilon(a) if share < 0 else share  # as in NumPy
+    if given is not None:
+        share = _inputs.number(given, name, below=1)
+        return _epsilon(a) if share < 0 else share  # as in NumPy
+    side = max(a.shape[-2:], default=0)
+    # In single, the rule for double would drop real columns of any long regression.
+    return (side if working(a) == np.float64 else 4 + math.sqrt(side)) * _epsilon(a)
 
 
 def _are_above(sizes: Array, cutoff: float) -> Array:
     """Compare falling sizes with the first, in a type where the product does not vanish."""
-    return sizes > _core.multiply(sizes[..., :1], cutoff, dtype=_wide(sizes))
+    return sizes > _core.multiply(sizes[..., :1], cutoff, dtype=working(sizes))
 
 
-def _wide(a: Array) -> np.dtype[Any]:
-    return np.promote_types(a.dtype, np.float32)
+def _warn_of_lost_rank(sizes: Array, cutoff: float) -> None:
+    """Say so if the default cutoff drops what double precision might have kept."""
+    if ((sizes > 0) & ~_are_above(sizes, cutoff)).any():
+        _warnings.warn(
+            f"a is not of full rank in single precision: singular values below {cutoff:.1g} of the "
+            "largest count as 0. Unless its columns are dependent, centre and scale them, or use "
+            "double; to set the cutoff yourself, pass rcond",
+            np.exceptions.RankWarning,
+        )
 
 
 def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
@@ -142,7 +156,8 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Arr
     """Find the shortest x that minimises the length of ``a @ x - b``, for one matrix of any shape.
 
     Singular values up to `rcond` times the largest count as 0. By default that is the rounding unit
-    times the longer side.
+    times the longer side m. For single and half it is the unit times 4 + sqrt(m), and dropping a
+    value gives a RankWarning.
 
     Returns
     -------
@@ -151,24 +166,45 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Arr
         and of full rank. `s` has the singular values.
     """
     a, b = together(a, b)
-    x, s, rank = _core.lstsq(a, b, _cutoff(a, rcond, "rcond"))
+    cutoff = _cutoff(a, rcond, "rcond")
+    x, s, rank = _core.lstsq(a, b, cutoff)
+    if rcond is None and working(a) != np.float64:
+        _warn_of_lost_rank(s, cutoff)
     if a.shape[0] <= a.shape[1] or rank < a.shape[1]:
         return x, s[:0].copy(), rank, s
     columns = (x[:, None], b[:, None]) if b.ndim == 1 else (x, b)
-    [left] = _core.product(a, columns[0], False, False, _wide(x), "any", -1.0, 1.0, columns[1])
+    [left] = _core.product(a, columns[0], False, False, working(x), "any", -1.0, 1.0, columns[1])
     return x, _core.square(left, left).sum(0, dtype=x.dtype), rank, s
 
 
-def matrix_rank(a: Any, *, rtol: float | None = None) -> Array:
-    """Count the singular values above `rtol` times the largest; see `lstsq` for the default."""
+def matrix_rank(a: Any, tol: float | None = None, *, rtol: float | None = None) -> Array:
+    """Count the singular values above `tol`, or above `rtol` times the largest.
+
+    As in NumPy, `rtol` is by default the rounding unit times the longer side.
+    """
+    if tol is not None and rtol is not None:
+        raise ValueError("pass tol or rtol, not both")
     a = matrix(a)
-    return _are_above(svdvals(a), _cutoff(a, rtol, "rtol")).sum(-1)
+    sizes = svdvals(widened(a))
+    if tol is not None:
+        return (sizes > _inputs.number(tol, "tol")).sum(-1)
+    share = max(a.shape[-2:]) * _epsilon(a) if rtol is None else _cutoff(a, rtol, "rtol")
+    return _are_above(sizes, share).sum(-1)
 
 
-def pinv(a: Any, rcond: float | None = None) -> Array:
-    """Compute the Moore-Penrose inverse. `rcond` is as for `lstsq`."""
-    a = matrix(a)
-    U, S, Vh = svd(a.astype(np.float32) if a.dtype == np.float16 else a, full_matrices=False)
-    weights = _core._where(_are_above(S, _cutoff(a, rcond, "rcond")), 1 / S, 0)
-    result = a.dtype if a.precision else None
-    return _core.product(flipped(Vh) * weights[..., None, :], U, False, True, result)[0]
+def pinv(a: Any, rcond: float | None = None, *, rtol: float | None = None) -> Array:
+    """Compute the Moore-Penrose inverse. `rcond` is as for `lstsq`, and `rtol` is another name."""
+    if rcond is not None and rtol is not None:
+        raise ValueError("pass rcond or rtol, not both")
+    a, given = matrix(a), rcond if rtol is None else rtol
+    cutoff = _cutoff(a, given, "rcond" if rtol is None else "rtol")
+    U, S, Vh = svd(widened(a), full_matrices=False)
+    if given is None and working(a) != np.float64:
+        _warn_of_lost_rank(S, cutoff)
+    weights = _core._where(_are_above(S, cutoff), 1 / S, 0)
+    [inverse] = _core.product(
+        flipped(Vh) * weights[..., None, :], U, False, True, floating(a.dtype)
+    )
+    if not _core.isfinite(inverse).all():
+        raise np.linalg.LinAlgError(f"the result overflows {inverse.dtype}; rescale the input")
+    return inverse

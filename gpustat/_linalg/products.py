@@ -75,6 +75,14 @@ def gemm(
     """
     if c is None and beta:
         raise ValueError(f"beta is {beta}, but there is no c for it to multiply")
+    if type(c) in (int, float):  # a Python number takes the others' type
+        a, b = together(a, b, dtype=dtype)
+        c = np.asarray(
+            c,
+            floating(np.result_type(a.dtype, b.dtype))
+            if dtype is None
+            else _core.storable_dtype(dtype),
+        )
     a, b, *rest = together(a, b, *([] if c is None else [c]), dtype=dtype)
     check_matrices(a)
     check_matrices(b, "b")
