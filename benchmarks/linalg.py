@@ -194,7 +194,7 @@ def run_factorisations(device: gs.Device) -> None:
     if device.spec == "cpu":
         for label, ours, theirs in _cpu_cases(device):
             _check("SciPy", ours(), theirs())
-            _report(label, "SciPy", *_medians(ours, theirs, budget=4))
+            _report(label, "SciPy", *_medians(ours, theirs, budget=10))
     elif torch := _torch(device):
         for label, ours, theirs in _gpu_cases(device, torch):
             _check("PyTorch", ours(), theirs())

@@ -325,8 +325,8 @@ def test_norms(device, precision):
     for order in [None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf]:
         assert x.norm(order, 1).dtype == x.dtype
         np.testing.assert_allclose(wide(x.norm(order, 1)), np.linalg.norm(a, order, 1), **close)
-    for kind in ("huge", "tiny"):
-        x, a = place(awkward(kind, 30, 20, precision), precision, device)
+    for kind in ("plain", "huge", "tiny"):
+        x, a = place(awkward(kind, 3000, 30, precision), precision, device)
         assert float(x.norm()) / size(a) == pytest.approx(1, rel=close["rtol"])
 
 

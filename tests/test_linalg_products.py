@@ -171,6 +171,15 @@ def test_cross_products_take_vectors_as_columns(device):
     np.testing.assert_array_equal(x[:, 0].tcrossprod().numpy(), np.outer(v, v), strict=True)
 
 
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_inner_products_of_views(device, precision):
+    x, a = place(whole_numbers(40, 40), precision, device)
+    for pick in (np.s_[3], np.s_[:, 5], np.s_[::-1, 2], np.s_[7, ::-1]):
+        for other in (np.s_[1], np.s_[:, 9]):
+            assert x[pick] @ x[other] == a[pick] @ a[other]
+    np.testing.assert_array_equal(wide(x[:, None] @ x.T[..., None]).ravel(), (a * a.T).sum(1))
+
+
 def test_gemm_and_syrk_scale_and_add(device):
     x, a = place(whole_numbers(30, 40), "single", device)
     y, b = place(whole_numbers(50, 30), "single", device)

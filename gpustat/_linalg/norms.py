@@ -34,8 +34,22 @@ def _in_units(a: Array, size: Array) -> tuple[Array, Array]:
     return a / unit, unit
 
 
+def _plain_length(a: Array, axes: tuple[int, ...]) -> Array:
+    """BLAS is faster on the CPU, but would sum single precision in single."""
+    is_whole = len(axes) == a.ndim and 1 << 16 <= a.size <= 1 << 30
+    if (
+        is_whole
+        and a.device.spec == "cpu"
+        and a.dtype == np.float64
+        and a.strides in ((8,), (8 * a.shape[-1], 8))
+    ):
+        flat = a.ravel()
+        return _core.sqrt(flat @ flat).reshape([1] * a.ndim)
+    return _fold("length", a, axes)
+
+
 def _length(a: Array, axes: tuple[int, ...]) -> Array:
-    length = _fold("length", a, axes)
+    length = _plain_length(a, axes)
     found, limits = length.numpy(), np.finfo(length.dtype)
     if np.all((found > math.sqrt(limits.tiny) / limits.eps) & (found < math.inf)):
         return length

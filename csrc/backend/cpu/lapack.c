@@ -35,6 +35,16 @@ static int64_t invoke(gs_routine routine, bool single, gs_lapack_arguments argum
     return (int32_t)info;
 }
 
+double gs_blas_dot(bool single, size_t length, const void *x, ptrdiff_t x_step, const void *y,
+                   ptrdiff_t y_step) {
+    typedef float narrow_dot(word, word, word, word, word);
+    typedef double wide_dot(word, word, word, word, word);
+    void (*dot)(void) = (void (*)(void))functions[GS_dot][single];
+    word count = GS_INT(length), x_spacing = GS_INT(x_step), y_spacing = GS_INT(y_step);
+    return single ? ((narrow_dot *)dot)(count, x, x_spacing, y, y_spacing)
+                  : ((wide_dot *)dot)(count, x, x_spacing, y, y_spacing);
+}
+
 bool gs_lapack_load(gs_routine_finder *find, void *context) {
     for (gs_routine routine = 0; routine < GS_ROUTINE_COUNT; routine++)
         for (int single = 0; single < 2; single++) {

@@ -10,7 +10,8 @@
 /* ENTRY(name without its letter for the type, arguments). LAPACK's last is `info`. */
 /* clang-format off */
 #define GS_BLAS_ROUTINES(ENTRY) \
-    ENTRY(gemm, 13) ENTRY(gemv, 11) ENTRY(syrk, 10) ENTRY(trmm, 11) ENTRY(trsm, 11) ENTRY(trsv, 8)
+    ENTRY(gemm, 13) ENTRY(gemv, 11) ENTRY(syrk, 10) ENTRY(trmm, 11) ENTRY(trsm, 11) \
+    ENTRY(trsv, 8) ENTRY(dot, 5)
 #define GS_LAPACK_ROUTINES(ENTRY) \
     ENTRY(potrf, 5) ENTRY(potri, 5) ENTRY(getrf, 6) ENTRY(getri, 7) ENTRY(geqrf, 8) \
     ENTRY(geqp3, 9) ENTRY(orgqr, 9) ENTRY(gelsd, 14) ENTRY(syevd, 11) ENTRY(gesdd, 14) \
@@ -51,5 +52,9 @@ typedef struct {
 /* The arguments leave `info` out. It is not negative if the call succeeds. */
 gs_status gs_lapack_run(gs_routine routine, bool single, gs_lapack_arguments arguments,
                         int64_t *info, gs_call *call);
+
+/* The one routine that returns its result. The routines must be loaded. */
+double gs_blas_dot(bool single, size_t length, const void *x, ptrdiff_t x_step, const void *y,
+                   ptrdiff_t y_step);
 
 #endif

@@ -1,5 +1,6 @@
 /* Products and triangular solves by BLAS. An operand is used where it lies if its rows or its
  * columns are contiguous. */
+#include "array/convert.h"
 #include "linalg/cpu/cpu.h"
 #include "linalg/lapack.h"
 
@@ -32,6 +33,17 @@ static const char *letter(bool is_transposed) {
     return is_transposed ? "T" : "N";
 }
 
+static ptrdiff_t step_of(operand row_or_column) {
+    gs_matrix stored = row_or_column.stored;
+    return stored.rows == 1 ? stored.column_step : 1;
+}
+
+static void set_dot(gs_matrix c, operand a, operand b, size_t depth, size_t matrix) {
+    double sum = gs_blas_dot(c.dtype == GS_FLOAT32, depth, gs_address(a.stored, matrix), step_of(a),
+                             gs_address(b.stored, matrix), step_of(b));
+    gs_convert(gs_packed_run(&sum, GS_FLOAT64), 1, c.dtype, gs_address(c, matrix));
+}
+
 /* The target's columns are contiguous. A part is asked only of a matrix times its transpose. */
 static void call_blas(gs_workspace *w, const gs_product *p) {
     gs_matrix c = p->target;
@@ -43,11 +55,13 @@ static void call_blas(gs_workspace *w, const gs_product *p) {
             GS_LAPACK(w, GS_syrk, c.dtype, p->part == GS_LOWER ? "L" : "U", letter(a.is_transposed),
                       GS_INT(c.rows), GS_INT(depth), &alpha, GS_MATRIX(a.stored, i), &beta,
                       GS_MATRIX(c, i));
+        else if (c.rows * c.columns == 1 && depth > 1 && p->alpha == 1 && p->beta == 0)
+            set_dot(c, a, b, depth, i);
         else if (c.columns == 1 && depth > 1)
             GS_LAPACK(w, GS_gemv, c.dtype, letter(a.is_transposed), GS_INT(a.stored.rows),
                       GS_INT(a.stored.columns), &alpha, GS_MATRIX(a.stored, i),
-                      gs_address(b.stored, i), GS_INT(b.is_transposed ? b.stored.column_step : 1),
-                      &beta, gs_address(c, i), GS_INT(1));
+                      gs_address(b.stored, i), GS_INT(step_of(b)), &beta, gs_address(c, i),
+                      GS_INT(1));
         else
             GS_LAPACK(w, GS_gemm, c.dtype, letter(a.is_transposed), letter(b.is_transposed),
                       GS_INT(c.rows), GS_INT(c.columns), GS_INT(depth), &alpha,
