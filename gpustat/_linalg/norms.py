@@ -34,22 +34,18 @@ def _in_units(a: Array, size: Array) -> tuple[Array, Array]:
     return a / unit, unit
 
 
-def _plain_length(a: Array, axes: tuple[int, ...]) -> Array:
-    """BLAS is faster on the CPU, but would sum single precision in single."""
-    is_whole = len(axes) == a.ndim and 1 << 16 <= a.size <= 1 << 30
-    if (
-        is_whole
-        and a.device.spec == "cpu"
-        and a.dtype == np.float64
-        and a.strides in ((8,), (8 * a.shape[-1], 8))
-    ):
-        flat = a.ravel()
-        return _core.sqrt(flat @ flat).reshape([1] * a.ndim)
-    return _fold("length", a, axes)
+def _length_by_blas(a: Array) -> Array | None:
+    """Take a large float64 array's from BLAS, which is faster on the CPU, if that is in range."""
+    is_large = a.device.spec == "cpu" and a.dtype == np.float64 and 1 << 16 <= a.size <= 1 << 30
+    if not is_large or a.strides not in ((8,), (8 * a.shape[-1], 8)):
+        return None
+    flat = a.reshape(-1)
+    [squares] = _core.product(flat, flat, True, False, None)
+    return _core.sqrt(squares) if 1e-270 < float(squares) < math.inf else None
 
 
 def _length(a: Array, axes: tuple[int, ...]) -> Array:
-    length = _plain_length(a, axes)
+    length = _fold("length", a, axes)
     found, limits = length.numpy(), np.finfo(length.dtype)
     if np.all((found > math.sqrt(limits.tiny) / limits.eps) & (found < math.inf)):
         return length
@@ -107,6 +103,9 @@ def norm(a: Any, ord: Order = None, axis: Axes = None, keepdims: bool = False) -
         Keep those axes, with length 1.
     """
     a = matrix(a)
+    is_plain = ord is None and axis is None and not keepdims
+    if is_plain and (length := _length_by_blas(a)) is not None:
+        return length
     axes = _axes.several_axes(axis, a.ndim)
     if len(axes) == 2:
         result = _matrix_norm(a, ord, axes)
