@@ -1,0 +1,237 @@
+"""Making a symmetric graph of whatever users pass, and joining data to its areas."""
+
+import numbers
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _inputs
+from gpustat._car.neighbour_files import read_neighbours
+from gpustat._car.neighbour_links import whole
+from gpustat._car.neighbours import Neighbours, checked_ids, counted, plain
+from gpustat._warnings import DataWarning, warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Loose enough for weights that were computed in float32, or saved with six digits.
+_ROUNDING = 1e-5
+
+
+def _from_links(ids: Iterable[Any], links: Iterable[tuple[Any, Any, Any]]) -> Neighbours:
+    """Make a graph of (source, target, weight). A link's target need not be among the ids."""
+    from scipy import sparse
+
+    place = {label: at for at, label in enumerate(ids)}
+    weights: dict[tuple[int, int], float] = {}
+    for source, target, weight in links:
+        if not isinstance(weight, numbers.Real | np.bool_):
+            raise TypeError(
+                f"weights must be numbers, but the link from {plain(source)!r} to "
+                f"{plain(target)!r} has {weight!r}"
+            )
+        weights[place[source], place.setdefault(target, len(place))] = float(weight)
+    rows, columns = np.array(list(weights), np.intp).reshape(-1, 2).T
+    matrix = sparse.coo_array((list(weights.values()), (rows, columns)), shape=(len(place),) * 2)
+    return Neighbours(matrix, place)
+
+
+def _from_mapping(lists: Mapping[Any, Any]) -> Neighbours:
+    links = []
+    for area, listed in lists.items():
+        if isinstance(listed, str | bytes) or not isinstance(listed, Iterable):
+            raise TypeError(f"the neighbours of {plain(area)!r} must be a list, not {listed!r}")
+        weighted = listed if isinstance(listed, Mapping) else dict.fromkeys(listed, 1)
+        for target, value in weighted.items():
+            weight = value.get("weight", 1) if isinstance(value, Mapping) else value
+            links.append((area, target, weight))
+    return _from_links(lists, links)
+
+
+def _from_networkx(graph: Any) -> Neighbours:
+    if not graph.is_multigraph():
+        return _from_mapping(graph.adj)
+
+    def total(parallel: Mapping[Any, Any]) -> Any:
+        given = [edge["weight"] for edge in parallel.values() if "weight" in edge]
+        return sum(edge.get("weight", 1) for edge in parallel.values()) if given else 1
+
+    links = ((a, b, total(edges)) for a in graph for b, edges in graph.adj[a].items())
+    return _from_links(graph, links)
+
+
+def _from_libpysal(W: Any) -> Neighbours:
+    if hasattr(W, "unique_ids"):
+        graph = _from_links(W.unique_ids, ((*pair, value) for pair, value in W.adjacency.items()))
+    else:
+        lists = {a: dict(zip(W.neighbors[a], W.weights[a], strict=True)) for a in W.id_order}
+        graph = _from_mapping(lists)
+    # libpysal's reader of GWT files leaves this mark. So do its subclasses, such as Queen.
+    if type(W).__name__ == "W" and hasattr(W, "_shpName") and (graph.matrix.data != 1).any():
+        raise ValueError(
+            "W was read from a GWT file, whose values are often distances and not weights; set "
+            "W.transform = 'b' to count each link as 1, or pass "
+            "gs.car.read_neighbours(path, weights=True) to use the values"
+        )
+    return graph
+
+
+def _is_default(index: "pd.Index[Any]") -> bool:
+    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def _from_frame(frame: "pd.DataFrame") -> Neighbours:
+    rows, columns = frame.index, frame.columns
+    if len(rows) != len(columns):
+        raise ValueError(
+            f"W must have a row and a column for each area, but its shape is {frame.shape}; ids "
+            "belong in its index, and a list of links is read by gs.car.read_neighbours"
+        )
+    values = _inputs.real_numbers(frame, "W")
+    # An axis that only counts from 0 has no labels, unless the other holds the same numbers.
+    differ = set(map(_key, rows)) != set(map(_key, columns))
+    if differ and (_is_default(rows) or _is_default(columns)):
+        return Neighbours(values, columns if _is_default(rows) else rows)
+    order = match(checked_ids(rows, len(rows)), columns, "W's header")
+    return Neighbours(values[:, order], None if _is_default(rows) else rows)
+
+
+def _is_libpysal(W: Any) -> bool:
+    return hasattr(W, "neighbors") and (hasattr(W, "id_order") or hasattr(W, "unique_ids"))
+
+
+def _as_given(W: Any) -> Neighbours:
+    """Give a graph that shares nothing with the caller's object."""
+    if isinstance(W, str | os.PathLike):
+        return read_neighbours(W)
+    if isinstance(W, Neighbours):
+        graph = Neighbours(W.matrix, W.ids)
+        graph._is_labelled, graph._is_reordered = W._is_labelled, W._is_reordered
+        graph._has_unused_values = W._has_unused_values
+        return graph
+    if _inputs.is_pandas(W, "DataFrame"):
+        return _from_frame(W)
+    if _is_libpysal(W):
+        return _from_libpysal(W)
+    if hasattr(W, "is_multigraph"):
+        return _from_networkx(W)
+    if hasattr(W, "shape") or isinstance(W, list | tuple):
+        return Neighbours(W)
+    if isinstance(W, Mapping):
+        return _from_mapping(W)
+    raise TypeError(
+        "W must be Neighbours, a matrix, a libpysal or NetworkX graph, a dict of neighbours or the "
+        f"name of a file, not {type(W).__name__}"
+    )
+
+
+def _make_symmetric(graph: Neighbours, symmetrize: bool) -> None:
+    from scipy import sparse
+
+    links = graph.matrix.tocoo()
+    if not links.nnz:
+        return
+    forth, back = links.data, graph.matrix[links.col, links.row]
+    one_way = np.flatnonzero(back == 0)
+    unequal = np.flatnonzero(np.abs(forth - back) > _ROUNDING * np.maximum(forth, back))
+    if unequal.size and not symmetrize:
+        at = (one_way if one_way.size else unequal)[0]
+        a, b = graph.ids[links.row[at]], graph.ids[links.col[at]]
+        if one_way.size:
+            raise ValueError(
+                f"the graph has {counted(one_way.size, 'one-way link')}: {a!r} lists {b!r}, but "
+                f"{b!r} does not list {a!r}; pass symmetrize=True to make every link two-way"
+            )
+        raise ValueError(
+            f"the graph has {counted(unequal.size // 2, 'link')} whose weight depends on the "
+            f"direction, as after standardising rows: from {a!r} to {b!r} it is {forth[at]:g}, and "
+            f"back it is {back[at]:g}; use the original weights, or pass symmetrize=True to take "
+            "the mean of each pair"
+        )
+    low, high = np.minimum(forth, back), np.maximum(forth, back)
+    weights = np.where(low == 0, high, low + (high - low) / 2)
+    matrix = sparse.csr_array((weights, (links.row, links.col)), shape=links.shape)
+    graph.matrix = sparse.csr_array(matrix.maximum(matrix.T))
+
+
+def as_neighbours(W: Any, symmetrize: bool) -> Neighbours:
+    """Give `W` as a new graph whose matrix is exactly symmetric.
+
+    With `symmetrize`, a one-way link becomes two-way at its full weight, and a pair of unequal
+    weights takes their mean. Without it, both are refused.
+    """
+    symmetrize = _inputs.flag(symmetrize, "symmetrize")
+    graph = _as_given(W)
+    _make_symmetric(graph, symmetrize)
+    if _is_libpysal(W) and np.unique(graph.matrix.data).size > 1:
+        warn(
+            "W's values are used as weights, so a larger one ties two areas more closely. If they "
+            "are distances, as in many GWT files, apply libpysal's transform 'b'; if they are "
+            "weights, pass gs.car.Neighbours(W.sparse, ids) to avoid this warning",
+            DataWarning,
+        )
+    return graph
+
+
+def _key(label: Any) -> Any:
+    """Give what the spellings of an id have in common: 1001 for 1001.0 and for ' 01001'."""
+    if not isinstance(label, str):
+        return label  # equal numbers are already equal keys
+    digits = whole(label.strip())
+    return label.strip() if digits is None else int(digits)
+
+
+def _unknown(ids: Sequence[Any], labels: "pd.Index[Any]", lost: list[Any], name: str) -> str:
+    message = f"{name} has {counted(len(lost), 'label')} not in the graph: {_inputs.quote(lost)}"
+    given = set(map(_key, labels))
+    if idle := [label for label in ids if _key(label) not in given]:
+        message += f". The graph's ids that found no data are {_inputs.quote(idle, 5)}"
+    if _is_default(labels):
+        message += (
+            ". The labels only count the rows from 0: set the index to the areas' ids, or pass "
+            "to_numpy() to match rows by position"
+        )
+    return message
+
+
+def match(ids: Sequence[Any], labels: "pd.Index[Any]", name: str) -> NDArray[np.intp]:
+    """Give, for each id, the position of its row among `labels`, or -1 if it has none.
+
+    A label goes to the id that it equals, or else to the only id that spells the same number or
+    differs in outer spaces. `name` is what messages call the data.
+    """
+    import pandas as pd
+
+    given = [plain(label) for label in labels]
+    if (absent := pd.Series(given, dtype=object).isna()).any():
+        raise ValueError(f"{name} has a missing label, at position {absent.argmax()}")
+    if twice := _inputs.repeated(given):
+        raise ValueError(f"{name} has repeated labels: {_inputs.quote(twice)}")
+    ids = [plain(label) for label in ids]
+    exact = {label: [at] for at, label in enumerate(ids)}
+    alike: dict[Any, list[int]] = {}
+    for at, label in enumerate(ids):
+        alike.setdefault(_key(label), []).append(at)
+
+    rows = np.full(len(ids), -1, np.intp)
+    lost = []
+    for row, label in enumerate(given):
+        areas = exact.get(label) or alike.get(_key(label))
+        if not areas:
+            lost.append(label)
+        elif len(areas) > 1:
+            choices = _inputs.quote(ids[at] for at in areas)
+            raise ValueError(f"{name} has the label {label!r}, which could be any of {choices}")
+        elif (earlier := rows[areas[0]]) >= 0:
+            raise ValueError(
+                f"{name} has repeated labels: {given[earlier]!r} and {label!r} both stand for "
+                f"{ids[areas[0]]!r}"
+            )
+        else:
+            rows[areas[0]] = row
+    if lost:
+        raise ValueError(_unknown(ids, labels, lost, name))
+    return rows

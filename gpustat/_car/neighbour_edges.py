@@ -1,0 +1,145 @@
+"""Edge lists: a table with a row for each link."""
+
+import re
+from collections import Counter
+
+from gpustat._car.neighbour_cells import split_cells
+from gpustat._car.neighbour_headers import MISSING, SOURCE, TARGET, WEIGHT, split_header, words
+from gpustat._car.neighbour_links import LineError, Links, are_positions, is_number, shown, whole
+from gpustat._car.neighbour_records import Row
+from gpustat._car.neighbours import counted
+
+_ROW_NUMBERS = re.compile(r"|#|unnamed: 0|\.\.\.1|index|rownames|fid|objectid|edge_?id", re.I)
+_ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
+_NAME_THEM = "head the columns of ids 'from' and 'to'"
+
+
+def _columns(heading: Row | None, rows: list[Row]) -> tuple[list[str] | None, list[list[str]]]:
+    """Give the columns that are not empty, and their names."""
+    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
+    if heading and any(len(cells) == len(heading[1]) for _, cells in rows):
+        width = len(heading[1])
+    for line, cells in rows:
+        if len(cells) != width or width < 2:
+            raise LineError(
+                line,
+                f"expected {max(width, 2)} columns, but found {len(cells)}: "
+                f"{shown(', '.join(cells))}",
+            )
+        if heading and cells == heading[1]:
+            raise LineError(line, "the header is repeated")
+    columns = [[cells[j] for _, cells in rows] for j in range(width)]
+    filled = [j for j in range(width) if any(columns[j])]
+    if len(filled) < 2:
+        raise LineError(rows[0][0], "expected two columns of ids, but only one is filled")
+    if heading is None:
+        return None, [columns[j] for j in filled]
+    line, names = heading
+    # R gives its row names no heading.
+    if len(names) == width - 1 > 1 and len(set(columns[0])) == len(rows):
+        names = ["", *names] if _overlap(columns[1], columns[2]) else names
+    if len(names) <= filled[-1]:
+        raise LineError(line, f"the header has {counted(len(names), 'name')} for {width} columns")
+    return [names[j] for j in filled], [columns[j] for j in filled]
+
+
+def _overlap(a: list[str], b: list[str]) -> float:
+    return len(set(a) & set(b)) / len({*a, *b})
+
+
+def _is_matrix(names: list[str] | None, columns: list[list[str]]) -> bool:
+    count = len(columns[0])
+    if count < 3 or len(columns) not in (count, count + 1):
+        return False
+    square = columns[-count:]
+    is_binary = {whole(cell) for column in square for cell in column} <= {"0", "1"}
+    return is_binary or (names is not None and names[1:] == columns[0])
+
+
+def _numbers_the_rows(names: list[str] | None, columns: list[list[str]], line: int) -> bool:
+    """Say whether the first of three or more columns is no column of ids."""
+    first, second, third = columns[:3]
+    if len(set(first)) < len(first) or (names and words(names[2]) & WEIGHT):
+        return False
+    if names and _ROW_NUMBERS.fullmatch(names[0]):
+        return True
+    if len(set(third)) == 1 or any(is_number(cell) and not whole(cell) for cell in third):
+        return False
+    before, after = _overlap(first, second), _overlap(second, third)
+    if before and not are_positions(first):
+        return False
+    if len(columns) > 3 or after > 2 * before:
+        return after > 0
+    if before > 2 * after or not after:
+        return False
+    raise LineError(line, f"the first column may hold ids or row numbers; {_NAME_THEM}")
+
+
+def _roles(names: list[str] | None, columns: list[list[str]], line: int) -> list[int]:
+    """Order the columns as source, target and the rest, the likeliest values first."""
+    order = list(range(len(columns)))
+    named = [words(name) for name in names or [""] * len(columns)]
+    weights = [j for j in order if named[j] & WEIGHT]
+    source = next((j for j in order if named[j] & SOURCE), None)
+    target = next((j for j in order if named[j] & TARGET and j != source), None)
+    if source is None or target is None:
+        if len(order) > 2 and _numbers_the_rows(names, columns, line):
+            order = order[1:]
+        if len(set(order) - set(weights)) > 3:
+            raise LineError(
+                line, f"cannot tell which of {len(order)} columns hold ids; {_NAME_THEM}"
+            )
+        source, target = sorted(order, key=lambda j: len(order) > 2 and j in weights)[:2]
+    # A column ahead of the ids numbers the rows, unless it is headed as weights.
+    rest = [j for j in order if j not in (source, target) and (j or j in weights)]
+    return [source, target, *sorted(rest, key=lambda j: j not in weights)]
+
+
+def _islands(links: Links) -> list[int]:
+    """Give the rows that have no target, once sure that each stands for an island."""
+    names = {*links.sources, *links.targets}
+    odd = {name for name in names if not whole(name)}
+    # NA is also a country, so it is missing only among numbers.
+    missing = {""} | (odd if odd - {""} <= MISSING and odd != names else set())
+    rounded = set(filter(_ROUNDED.fullmatch, odd))
+    if not names & missing and not rounded:
+        return []
+    pairs = list(zip(links.sources, links.targets, strict=True))
+    linked = {name for pair in pairs if pair[1] not in missing for name in pair}
+    is_numbered = all(map(whole, linked - missing))
+    for (source, target), line in zip(pairs, links.lines, strict=True):
+        if lost := rounded & {source, target}:
+            raise LineError(line, f"a spreadsheet has rounded the id {shown(min(lost))}")
+        is_no_island = source in linked or (is_numbered and source in odd)
+        if source in missing or (target in missing and is_no_island):
+            raise LineError(line, f"an id is missing from {shown(f'{source}, {target}')}")
+    return [at for at, target in enumerate(links.targets) if target in missing]
+
+
+def read_edges(lines: list[tuple[int, str]], header: bool | None, use_values: bool) -> Links:
+    """Read an edge list."""
+    rows = split_cells(lines)
+    heading, rows = split_header(rows, header) if rows else (None, [])
+    if not rows:
+        raise LineError(lines[-1][0], "the file ends without a link")
+    names, columns = _columns(heading, rows)
+    top = (heading or rows[0])[0]
+    if _is_matrix(names, columns):
+        raise LineError(
+            top, "this is a matrix, not a list of links; load it, and pass it to gs.car.graph"
+        )
+    source, target, *rest = _roles(names, columns, top)
+    links = Links(columns[source], columns[target], [line for line, _ in rows])
+    links.may_be_undirected = True
+    if rest:
+        values = columns[rest[0]]
+        is_named = bool(names and words(names[rest[0]]) & WEIGHT)
+        if use_values and len(rest) > 1 and not is_named:
+            raise LineError(top, "several columns could hold the weights; head one 'weight'")
+        if use_values or is_named or any(map(is_number, values)):
+            links.values = values
+            is_indicator = {whole(value) for value in set(values)} == {"0", "1"}
+            links.are_weights = is_named or is_indicator
+    for at in _islands(links):
+        links.targets[at] = links.sources[at]
+    return links

@@ -1,0 +1,158 @@
+"""Opening a neighbour file, and finding its format."""
+
+import codecs
+import os
+import re
+from pathlib import Path
+
+from gpustat import _inputs
+from gpustat._car.neighbour_bugs import ASSIGNMENT, read_bugs
+from gpustat._car.neighbour_edges import read_edges
+from gpustat._car.neighbour_links import LineError, assemble, is_number, whole
+from gpustat._car.neighbour_records import Row, has_geoda_header, read_gwt, read_records
+from gpustat._car.neighbours import Neighbours
+from gpustat._warnings import DataWarning, warn
+
+_FORMATS = {
+    "gal": "GAL",
+    "gwt": "GWT",
+    "inla": "INLA",
+    "winbugs": "WinBUGS",
+    "edges": "an edge list",
+}
+_ALIASES = {"kwt": "gwt", "csv": "edges"}
+_HINTS = {".gal": "gal", ".graph": "inla", ".adj": "inla", ".gwt": "gwt", ".kwt": "gwt"}
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_NO_CONTENT = re.compile(r"\s*(?:#+(?:\s|$)|$)")
+
+
+def _lines(data: bytes) -> list[str]:
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = "utf-16" if is_wide else "utf-8-sig"
+    text = data.decode(encoding, errors="replace")
+    if "\ufffd" in text and not is_wide and not data.startswith(codecs.BOM_UTF8):
+        text = data.decode("cp1252", errors="replace")
+    text = text.removesuffix("\x1a")  # the end-of-file mark of DOS
+    if bad := re.search("[\x00-\x08\x0e-\x1f\ufffd]", text):
+        line = len(_LINE_END.findall(text, 0, bad.start())) + 1
+        raise LineError(line, "this is not plain text; save the file as UTF-8")
+    return _LINE_END.split(text)
+
+
+def _are_records(rows: list[Row]) -> bool:
+    try:
+        read_records(rows)
+    except LineError:
+        return False
+    return True
+
+
+def _detect(rows: list[Row], hint: str | None) -> str:
+    """Tell apart the formats that have no keywords."""
+    first, body = rows[0][1], [words for _, words in rows[1:]]
+    if first[0].isdecimal() and (len(first) == 1 or whole(first[1])):
+        is_geoda = has_geoda_header(first)
+        is_table = all(len(words) == len(first) for words in body)
+        is_hinted = hint in ("gal", "inla")
+        records = "gal" if is_geoda or (body and len(body[0]) == 2 and hint != "inla") else "inla"
+        # The header's text would recur down the table if it were a column of an edge list.
+        has_text = is_geoda and not all(map(is_number, first))
+        is_column = bool(body) and is_table and not any(is_number(words[-1]) for words in body)
+        is_header = len(first) == 1 or (has_text and not is_column)
+        triples = [words for words in body if len(words) == 3]
+        if 2 * len(triples) > len(body):
+            # In INLA, a line of three words has a count of 1.
+            is_inla = (
+                is_hinted
+                or 3 * sum(words[1] != "1" for words in triples) < len(triples)
+                or any(len(words) > 3 or words[1:] == ["0"] for words in body)
+            )
+            if (is_header and (is_geoda or not is_inla)) or (is_geoda and len(first) != 3):
+                return "gwt"
+        if is_header:
+            return records
+        if is_table and body and not is_hinted and not is_geoda:
+            return "edges"
+        if (is_hinted and not is_table) or ((body or len(first) > 3) and _are_records(rows)):
+            return records
+    return "edges"
+
+
+def _find_format(content: list[tuple[int, str]], rows: list[Row], suffix: str) -> str:
+    if ASSIGNMENT.search("\n".join(text for _, text in content)):
+        return "winbugs"
+    return _detect(rows, _HINTS.get(suffix.lower()))
+
+
+def read_neighbours(
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    weights: bool | None = None,
+    header: bool | None = None,
+) -> Neighbours:
+    """Read the areas and links in a GAL, GWT, INLA, WinBUGS or edge-list file.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    format : {"gal", "gwt", "inla", "winbugs", "edges"}, optional
+        By default it is found from the content. "kwt" and "csv" are also understood.
+    weights : bool, optional
+        Whether the file's values weight the links. By default every link has weight 1, because a
+        GWT's values are often distances, and there is a `DataWarning` if the file itself calls
+        them weights. False leaves them out without a warning.
+    header : bool, optional
+        Whether an edge list has a row of column names. It is needed only where the ids leave that
+        in doubt, and an error then asks for it.
+
+    Returns
+    -------
+    Neighbours
+        The ids are sorted. They are integers if all are written as plain integers, and otherwise
+        strings. Self-links are dropped, and repeated links count once. One-way links are kept,
+        except that an edge list with no link in both directions is taken as undirected.
+
+    Raises
+    ------
+    ValueError
+        If the file is malformed. The message names the line.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be the name of a file, not {type(path).__name__}")
+    if format is not None:
+        format = format.lower() if isinstance(format, str) else format
+        format = _inputs.choice(format, "format", [*_FORMATS, *_ALIASES])
+        format = _ALIASES.get(format, format)
+    use_values = weights is not None and _inputs.flag(weights, "weights")
+    header = None if header is None else _inputs.flag(header, "header")
+    name, file = os.fspath(path), Path(os.path.expanduser(path))
+
+    try:
+        lines = _lines(file.read_bytes())
+        content = [(at, text) for at, text in enumerate(lines, 1) if not _NO_CONTENT.match(text)]
+        if not content:
+            raise LineError(1, "the file is empty")
+        rows = [(at, text.split()) for at, text in content]
+        format = format or _find_format(content, rows, file.suffix)
+        if format == "edges":
+            links = read_edges(content, header, use_values)
+        elif format == "winbugs":
+            links = read_bugs(lines)
+        else:
+            links = read_gwt(rows) if format == "gwt" else read_records(rows)
+        graph = assemble(links, use_values)
+    except LineError as error:
+        manner = f" as {_FORMATS[format]}" if format else ""
+        raise ValueError(f"cannot read {name}{manner}: {error}") from None
+
+    if links.doubt:
+        warn(f"in {name}, {links.doubt}", DataWarning)
+    if weights is None and links.are_weights and graph._has_unused_values:
+        warn(
+            f"the weights in {name} were left out, so every link counts as 1; pass weights=True to "
+            "use them, or weights=False to leave them out without this warning",
+            DataWarning,
+        )
+    return graph
