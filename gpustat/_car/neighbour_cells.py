@@ -25,7 +25,7 @@ def _separator(lines: list[str]) -> str:
     return next((mark for mark in "\t;|," if mark in sample[-1]), " ")
 
 
-def _cells(line: int, text: str, separator: str) -> list[str]:
+def _cells(line: int, text: str, separator: str) -> tuple[str, ...]:
     if '"' not in text:
         cells = text.split(None if separator == " " else separator)
     elif text.count('"') % 2:
@@ -36,10 +36,10 @@ def _cells(line: int, text: str, separator: str) -> list[str]:
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
         except (csv.Error, ValueError) as error:
             raise LineError(line, str(error)) from None
-    cells = [cell.strip() for cell in cells]
+    bare = tuple(map(str.strip, cells))
     if "'" in text:
-        cells = [cell[1:-1] if cell[:1] == cell[-1:] == "'" else cell for cell in cells]
-    return cells
+        return tuple(cell[1:-1] if cell[:1] == cell[-1:] == "'" else cell for cell in bare)
+    return bare
 
 
 def split_cells(lines: list[tuple[int, str]]) -> list[Row]:

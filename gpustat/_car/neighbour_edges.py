@@ -34,7 +34,7 @@ def _columns(heading: Row | None, rows: list[Row]) -> tuple[list[str] | None, li
         raise LineError(rows[0][0], "expected two columns of ids, but only one is filled")
     if heading is None:
         return None, [columns[j] for j in filled]
-    line, names = heading
+    line, names = heading[0], list(heading[1])
     # R gives its row names no heading.
     if len(names) == width - 1 > 1 and len(set(columns[0])) == len(rows):
         names = ["", *names] if _overlap(columns[1], columns[2]) else names
@@ -116,6 +116,20 @@ def _islands(links: Links) -> list[int]:
     return [at for at, target in enumerate(links.targets) if target in missing]
 
 
+def _refuse_notes(links: Links) -> None:
+    """Refuse a lone row of text among numbered ids, such as a row of units."""
+    names = {*links.sources, *links.targets}
+    texts = {name for name in names if name and not name[0].isdigit() and not is_number(name)}
+    if 0 < len(texts) <= 2 and len(names) > len(texts):
+        rows = zip(links.lines, links.sources, links.targets, strict=True)
+        found = [row for row in rows if row[1] in texts or row[2] in texts]
+        line, source, target = found[0]
+        if len(found) == 1 and {source, target} <= texts:
+            raise LineError(
+                line, f"expected numbered ids, but found {shown(f'{source}, {target}')}"
+            )
+
+
 def read_edges(lines: list[tuple[int, str]], header: bool | None, use_values: bool) -> Links:
     """Read an edge list."""
     rows = split_cells(lines)
@@ -140,6 +154,10 @@ def read_edges(lines: list[tuple[int, str]], header: bool | None, use_values: bo
             links.values = values
             is_indicator = {whole(value) for value in set(values)} == {"0", "1"}
             links.are_weights = is_named or is_indicator
+    elif use_values:
+        raise LineError(top, "weights=True needs a third column, but there are only ids")
+    if header is not False:
+        _refuse_notes(links)
     for at in _islands(links):
         links.targets[at] = links.sources[at]
     return links

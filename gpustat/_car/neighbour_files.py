@@ -8,7 +8,7 @@ from pathlib import Path
 from gpustat import _inputs
 from gpustat._car.neighbour_bugs import ASSIGNMENT, read_bugs
 from gpustat._car.neighbour_edges import read_edges
-from gpustat._car.neighbour_links import LineError, assemble, is_number, whole
+from gpustat._car.neighbour_links import LineError, assemble, is_number, lookalikes, whole
 from gpustat._car.neighbour_records import Row, has_geoda_header, read_gwt, read_records
 from gpustat._car.neighbours import Neighbours
 from gpustat._warnings import DataWarning, warn
@@ -24,6 +24,7 @@ _ALIASES = {"kwt": "gwt", "csv": "edges"}
 _HINTS = {".gal": "gal", ".graph": "inla", ".adj": "inla", ".gwt": "gwt", ".kwt": "gwt"}
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _NO_CONTENT = re.compile(r"\s*(?:#+(?:\s|$)|$)")
+_SAMPLE = 1000  # lines from which the format is found
 
 
 def _lines(data: bytes) -> list[str]:
@@ -39,17 +40,23 @@ def _lines(data: bytes) -> list[str]:
     return _LINE_END.split(text)
 
 
-def _are_records(rows: list[Row]) -> bool:
+def _words(content: list[tuple[int, str]]) -> list[Row]:
+    return [(line, tuple(text.split())) for line, text in content]
+
+
+def _are_records(content: list[tuple[int, str]]) -> bool:
     try:
-        read_records(rows)
+        read_records(_words(content))
     except LineError:
         return False
     return True
 
 
-def _detect(rows: list[Row], hint: str | None) -> str:
-    """Tell apart the formats that have no keywords."""
-    first, body = rows[0][1], [words for _, words in rows[1:]]
+def _detect(content: list[tuple[int, str]], hint: str | None) -> str:
+    top = "\n".join(text for _, text in content[:_SAMPLE])
+    if top.startswith("list(") or ASSIGNMENT.search(top):
+        return "winbugs"
+    first, *body = (words for _, words in _words(content[:_SAMPLE]))
     if first[0].isdecimal() and (len(first) == 1 or whole(first[1])):
         is_geoda = has_geoda_header(first)
         is_table = all(len(words) == len(first) for words in body)
@@ -65,23 +72,17 @@ def _detect(rows: list[Row], hint: str | None) -> str:
             is_inla = (
                 is_hinted
                 or 3 * sum(words[1] != "1" for words in triples) < len(triples)
-                or any(len(words) > 3 or words[1:] == ["0"] for words in body)
+                or any(len(words) > 3 or words[1:] == ("0",) for words in body)
             )
             if (is_header and (is_geoda or not is_inla)) or (is_geoda and len(first) != 3):
                 return "gwt"
         if is_header:
             return records
-        if is_table and body and not is_hinted and not is_geoda:
+        if is_table and body and not is_hinted and (not is_geoda or first[1] == "1"):
             return "edges"
-        if (is_hinted and not is_table) or ((body or len(first) > 3) and _are_records(rows)):
+        if (is_hinted and not is_table) or ((body or len(first) > 3) and _are_records(content)):
             return records
     return "edges"
-
-
-def _find_format(content: list[tuple[int, str]], rows: list[Row], suffix: str) -> str:
-    if ASSIGNMENT.search("\n".join(text for _, text in content)):
-        return "winbugs"
-    return _detect(rows, _HINTS.get(suffix.lower()))
 
 
 def read_neighbours(
@@ -134,14 +135,13 @@ def read_neighbours(
         content = [(at, text) for at, text in enumerate(lines, 1) if not _NO_CONTENT.match(text)]
         if not content:
             raise LineError(1, "the file is empty")
-        rows = [(at, text.split()) for at, text in content]
-        format = format or _find_format(content, rows, file.suffix)
+        format = format or _detect(content, _HINTS.get(file.suffix.lower()))
         if format == "edges":
             links = read_edges(content, header, use_values)
         elif format == "winbugs":
             links = read_bugs(lines)
         else:
-            links = read_gwt(rows) if format == "gwt" else read_records(rows)
+            links = (read_gwt if format == "gwt" else read_records)(_words(content))
         graph = assemble(links, use_values)
     except LineError as error:
         manner = f" as {_FORMATS[format]}" if format else ""
@@ -149,6 +149,8 @@ def read_neighbours(
 
     if links.doubt:
         warn(f"in {name}, {links.doubt}", DataWarning)
+    if alike := lookalikes(graph.ids):
+        warn(f"in {name}, {_inputs.quote(alike)} look alike, but are separate areas", DataWarning)
     if weights is None and links.are_weights and graph._has_unused_values:
         warn(
             f"the weights in {name} were left out, so every link counts as 1; pass weights=True to "

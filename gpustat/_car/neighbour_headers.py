@@ -42,7 +42,7 @@ class _Evidence:
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows = [cells for _, cells in rows]
-        self.uses = Counter(chain.from_iterable(set(map(tuple, self.rows))))
+        self.uses = Counter(chain.from_iterable(dict.fromkeys(self.rows)))
 
     def recurs(self, cell: str) -> bool:
         """Say whether a cell's text is found in another row, as a heading's is not."""
@@ -51,11 +51,13 @@ class _Evidence:
     def is_numbered(self, start: int) -> bool:
         """Say whether the rows from `start` on link numbered areas."""
         rest = self.rows[start:]
-        return bool(rest) and not any(map(_is_text, {cell for cells in rest for cell in cells[:2]}))
+        return bool(rest) and not any(
+            map(_is_text, (cell for cells in rest for cell in cells[:2] if not cell.isdigit()))
+        )
 
     def is_two_way(self, start: int) -> bool:
         """Say whether each link from `start` on is listed in both directions."""
-        pairs = {tuple(cells[:2]) for cells in self.rows[start:]}
+        pairs = {cells[:2] for cells in self.rows[start:]}
         return bool(pairs) and all(pair[::-1] in pairs for pair in pairs)
 
     def is_link(self, at: int) -> bool:
@@ -103,7 +105,7 @@ class _Evidence:
         cells = self.rows[at]
         if not cells[0]:
             return True
-        if cells == [str(j) for j in range(len(cells))] and at + 1 < len(self.rows):
+        if cells == tuple(map(str, range(len(cells)))) and at + 1 < len(self.rows):
             # pandas numbers the columns of a frame that has no names.
             used = {cell for row in self.rows[at + 1 :] for cell in row[:2]}
             if "0" not in used and self.is_two_way(at + 1):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -44,6 +45,8 @@ def shown(text: str) -> str:
 
 def whole(text: str) -> str | None:
     """Give the digits of a whole number however it was saved, or None for other text."""
+    if len(text) <= 30 and text.isascii() and text.isdigit():
+        return text
     if not (found := _WHOLE.fullmatch(text)):
         return None
     if found[1]:
@@ -72,7 +75,7 @@ def is_number(text: str) -> bool:
 
 def labels_of(names: Iterable[str]) -> dict[str, int] | dict[str, str]:
     """Give the id that each name stands for, in sorted order."""
-    unique = set(names)
+    unique = dict.fromkeys(names)  # a file's own order is often sorted already
     digits = {name: text for name in unique if (text := whole(name))}
     if len(digits) < len(unique):
         return {name: name for name in sorted(unique)}
@@ -86,6 +89,16 @@ def are_positions(ids: Sequence[int | str]) -> bool:
     """Say whether ids count from 0 or from 1, in any order."""
     digits = {str(label).lstrip("0") or "0" for label in ids}
     return any(digits == set(map(str, range(first, first + len(ids)))) for first in (0, 1))
+
+
+def lookalikes(ids: Iterable[int | str]) -> list[str]:
+    """Give the ids that may be one area's, spelt in several ways."""
+    groups: dict[str, list[str]] = {}
+    for label in ids:
+        if isinstance(label, str):
+            form = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+            groups.setdefault(form.lstrip("0").rstrip("."), []).append(label)
+    return [label for group in groups.values() if len(group) > 1 for label in group]
 
 
 def _check_weights(links: Links, values: NDArray[np.float64], keys: NDArray[np.int64]) -> None:
@@ -128,7 +141,7 @@ def assemble(links: Links, use_values: bool) -> Neighbours:
     keys, first = np.unique(keys, return_index=True)
     first = first[keys >= 0]
     i, j, values = rows[first], columns[first], values[first]
-    if links.may_be_undirected and not np.isin(j * count + i, keys).any():
+    if links.may_be_undirected and not np.isin(j * count + i, keys, assume_unique=True).any():
         i, j, values = np.append(i, j), np.append(j, i), np.tile(values, 2)
     # A distance of 0 is still a link, but a weight of 0 is not.
     is_link = (values != 0) | (not links.are_weights)

@@ -1,6 +1,6 @@
 """The formats that begin with the number of areas: GAL, INLA and GWT."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from gpustat._car.neighbour_links import (
@@ -14,14 +14,15 @@ from gpustat._car.neighbour_links import (
 )
 from gpustat._car.neighbours import counted
 
-Row = tuple[int, list[str]]  # a line's number, and its words
-Record = tuple[int, str, list[str], list[int]]  # line, id, neighbours, and the line of each
+# A line's number and its words. A list for each line would keep the garbage collector busy.
+Row = tuple[int, tuple[str, ...]]
+Record = tuple[int, str, Sequence[str], list[int]]  # line, id, neighbours, and the line of each
 
 # Beyond this many islands after the highest id, a wrong count is the likelier cause.
 _MOST_UNSEEN = 10
 
 
-def has_geoda_header(words: list[str]) -> bool:
+def has_geoda_header(words: Sequence[str]) -> bool:
     """Say whether a line has the form ``0 n layer field``."""
     if len(words) < 2 or whole(words[1]) is None:
         return False
@@ -31,7 +32,7 @@ def has_geoda_header(words: list[str]) -> bool:
 def _split_header(rows: list[Row]) -> tuple[int, list[Row]]:
     """Give the number of areas, and what follows it."""
     line, words = rows[0]
-    text, rest = (words[1], []) if has_geoda_header(words) else (words[0], words[1:])
+    text, rest = (words[1], ()) if has_geoda_header(words) else (words[0], words[1:])
     count = count_of(text, line, "the number of areas")
     if not count:
         raise LineError(line, "the file has no areas")
@@ -49,7 +50,7 @@ def _records_by_line(rows: list[Row]) -> Iterator[Record]:
         count = count_of(words[1], line, f"the number of neighbours of {shown(words[0])}")
         at, listed = line, words[2:]
         if count and not listed:
-            at, listed = next(remaining, (line, []))
+            at, listed = next(remaining, (line, ()))
         if len(listed) != count:
             raise LineError(
                 at,
