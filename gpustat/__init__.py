@@ -3,8 +3,10 @@
 Importing this package loads no driver: that happens when a device is first needed.
 """
 
-from gpustat import linalg, priors, random
+from gpustat import car, linalg, priors, random
 from gpustat._arrays import asarray, from_dlpack
+from gpustat._car.model import CAR
+from gpustat._car.posterior import CARPosterior
 from gpustat._core import (
     Array,
     Device,
@@ -162,8 +164,10 @@ from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning
 __version__ = "0.1.0"
 
 __all__ = [
+    "CAR",
     "GLM",
     "Array",
+    "CARPosterior",
     "ConvergenceWarning",
     "DataWarning",
     "Device",
@@ -195,6 +199,7 @@ __all__ = [
     "bitwise_or",
     "bitwise_xor",
     "broadcast_to",
+    "car",
     "cbrt",
     "ceil",
     "clip",

@@ -1,6 +1,16 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, Final, Literal, Protocol, TypedDict, final, type_check_only
+from typing import (
+    Any,
+    ClassVar,
+    Final,
+    Literal,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    final,
+    type_check_only,
+)
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,6 +27,12 @@ PRIOR_FLAT: Final[int]
 PRIOR_NORMAL: Final[int]
 PRIOR_STUDENT: Final[int]
 PRIOR_GAMMA: Final[int]
+CAR_RW1: Final[int]
+CAR_RW2: Final[int]
+CAR_GRAPH: Final[int]
+CAR_MATRIX: Final[int]
+CAR_MOST_RATIOS: Final[int]
+CAR_LONGEST_AXIS: Final[int]
 RAMP: Final[int]
 UNIFORM: Final[int]
 NORMAL: Final[int]
@@ -140,6 +156,7 @@ class Array:
     # These pass their arguments on.
     to_device = _methods.to_device
     glm = _methods.glm
+    car = _methods.car
     item = _methods.item
     tolist = _methods.tolist
     fill = _methods.fill
@@ -228,6 +245,32 @@ class Sampler:
     # Gives the transitions and the divergences so far.
     def run(self, seconds: float, /) -> tuple[int, int]: ...
     def results(self) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]: ...
+
+class CARFacts(TypedDict):
+    shape: NDArray[np.float64]  # of each prior
+    rate: NDArray[np.float64]
+    is_unknown: NDArray[np.bool_]  # for each cell
+    is_aliased: NDArray[np.bool_]  # for each column of X
+    is_level: NDArray[np.bool_]
+    batch: int  # the candidates of one step of the device
+
+# log tau, the kept columns' coefficients, and the seed; see csrc/models/car/point.h.
+_CARDraws: TypeAlias = tuple[NDArray[np.float64], NDArray[np.float64], int]
+
+@final
+class CARCore:
+    def facts(self) -> CARFacts: ...
+    def log_density(self, s: NDArray[np.float64], /) -> NDArray[np.float64]: ...
+    def envelope(self) -> NDArray[np.float64]: ...
+    # Gives how many were accepted, and tables whose first rows are their draws and their numbers.
+    def try_candidates(
+        self, envelope: NDArray[np.float64], seed: int, first: int, count: int, /
+    ) -> tuple[int, tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int64]]]: ...
+    def coefficients(self, draws: _CARDraws, /) -> NDArray[np.float64]: ...
+    def summarise(self, draws: _CARDraws, is_fitted: bool, /) -> NDArray[np.float64]: ...
+    def surfaces(
+        self, draws: _CARDraws, is_fitted: bool, has_noise: bool, /
+    ) -> NDArray[np.float64]: ...
 
 @final
 class GLMCore:
@@ -496,6 +539,19 @@ def make_glm(
     device: Device,
     /,
 ) -> GLMCore: ...
+
+# An axis is (kind, length, ratio, entries, ends, rounding); see csrc/models/car/axes.h.
+def make_car(
+    device: Device,
+    axes: tuple[tuple[int, int, int, Any, Any, float], ...],
+    ratios: int,
+    identity: int,  # the ratio of Leroux's identity, or -1
+    y: NDArray[np.float64],
+    x: NDArray[np.float64],
+    columns: int,
+    prior: NDArray[np.float64] | None,
+    /,
+) -> CARCore: ...
 
 # See gs_means_query in csrc/models/glm/family.h.
 def means(

@@ -88,15 +88,28 @@ def _from_environment() -> Device | None:
         raise DeviceError(f"GPUSTAT_DEVICE is set, but {error}") from None
 
 
-def place(spec: str | Device | None, dtype: np.dtype[Any], *, worth_a_gpu: bool = True) -> Device:
-    """Decide where host data goes: where the user says, else the best device for its type."""
+def named(spec: str | Device | None) -> Device | None:
+    """Give the device that the user has asked for, in an argument or as a default."""
     if spec is not None:
         return device(spec)
-    if chosen := _local_choice.get() or _process_choice or _from_environment():
+    return _local_choice.get() or _process_choice or _from_environment()
+
+
+def place(spec: str | Device | None, dtype: np.dtype[Any], *, worth_a_gpu: bool = True) -> Device:
+    """Decide where host data goes: where the user says, else the best device for its type."""
+    if chosen := named(spec):
         return chosen
     if not worth_a_gpu:
         return _core.cpu_device()
     return next(each for each in devices() if each.has_float64 or dtype != np.float64)
+
+
+def or_cpu(spec: str) -> Device:
+    """Find the device that a result names, or give the CPU if this process has none such."""
+    try:
+        return device(spec)
+    except DeviceError:
+        return _core.cpu_device()
 
 
 def restore(spec: str, what: str, make: Callable[[Device], _Made]) -> _Made:

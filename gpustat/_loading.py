@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from gpustat import _files, _inputs
+from gpustat._car.posterior import CARPosterior
 from gpustat._glm import stored
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
@@ -24,8 +25,8 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
 
     Returns
     -------
-    GLMFit or Posterior
-        It has all but what needs the training rows, such as residuals.
+    GLMFit, Posterior or CARPosterior
+        A GLM's result has all but what needs the training rows, such as residuals.
 
     Raises
     ------
@@ -35,6 +36,8 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     trust, name, scope = _inputs.flag(trust, "trust"), os.fspath(path), _inputs.callers_scope()
     try:
         kind, content = _files.read(path)
+        if kind == CARPosterior._kind:
+            return CARPosterior._from_content(content)
         if kind not in _KINDS:
             raise _files.RefusedError(f"it holds a {kind!r}; upgrade gpustat")
         predictor = stored.restore(content["predictor"], trust, scope)

@@ -12,6 +12,7 @@ from gpustat import _arrays, _devices, _views
 from gpustat._arrays import as_operand as as_operand
 from gpustat._arrays import is_operand as is_operand
 from gpustat._arrays import read_operand as read_operand
+from gpustat._car.model import CAR
 from gpustat._core import Array, Device
 from gpustat._dispatch import array_function as array_function
 from gpustat._dispatch import array_ufunc as array_ufunc
@@ -85,6 +86,11 @@ def to_device(a: Array, spec: str | Device) -> Array:
 def glm(a: Array, *arguments: Any, **options: Any) -> GLM:
     """Make a model that has this array for its X."""
     return GLM(a, *arguments, **options)
+
+
+def car(a: Array, *arguments: Any, **options: Any) -> CAR:
+    """Make a model that has this array for its y."""
+    return CAR(a, *arguments, **options)
 
 
 def reshape(a: Array, *shape: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Prior distributions for ``GLM.sample``. They hold on the parameters' natural scales.
+"""Prior distributions for ``GLM.sample`` and ``CAR``. They hold on the parameters' natural scales.
 
 On a parameter that must be positive, a prior for the whole line is cut off at 0. A prior for
 positive values keeps any parameter positive.

@@ -18,3 +18,19 @@ void gs_random_normals(gs_random *random, double *values, size_t count) {
             values[i + 1] = pair.second;
     }
 }
+
+/* Marsaglia and Tsang's method (2000), which cubes a normal. A shape below 1 borrows the next one
+ * up, times a power of a uniform. */
+double gs_random_log_gamma(gs_random *random, double shape) {
+    double shrinking = shape < 1 ? log(gs_random_uniform(random)) / shape : 0;
+    double mode = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+    for (;;) {
+        double normal = gs_normal_pair(next_block(random)).first, step = normal / sqrt(9 * mode);
+        if (step <= -1)
+            continue;
+        double log_cube = 3 * log1p(step);
+        if (log(gs_random_uniform(random)) <
+            normal * normal / 2 + mode * (log_cube - expm1(log_cube)))
+            return log(mode) + log_cube + shrinking;
+    }
+}

@@ -14,4 +14,7 @@ double gs_random_uniform(gs_random *random);
 
 void gs_random_normals(gs_random *random, double *values, size_t count);
 
+/* The logarithm of a gamma variate of rate 1. At a small shape the variate itself may underflow. */
+double gs_random_log_gamma(gs_random *random, double shape);
+
 #endif

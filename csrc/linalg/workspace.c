@@ -1,6 +1,7 @@
 #include "linalg/workspace.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct gs_held {
     struct gs_held *next;
@@ -11,6 +12,18 @@ gs_status gs_workspace_end(gs_workspace *w) {
     gs_rewind(w, NULL);
     gs_arena_free(&w->arena);
     return w->status;
+}
+
+gs_workspace gs_begin_inner(const gs_workspace *w) {
+    return (gs_workspace){w->device, w->dtype, w->call, w->status,
+                          .is_repeatable = w->is_repeatable};
+}
+
+void gs_end_inner(gs_workspace *w, gs_workspace *inner) {
+    gs_status status = gs_workspace_end(inner);
+    GS_DO(w, status);
+    if (inner->notice[0])
+        memcpy(w->notice, inner->notice, sizeof w->notice);
 }
 
 gs_matrix gs_hold(gs_workspace *w, gs_array *array) {
@@ -49,8 +62,15 @@ gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t co
                : gs_new_typed(w, dtype, count, like.rows, like.columns);
 }
 
-double *gs_new_doubles(gs_workspace *w, size_t count, size_t each) {
-    double *values = gs_going(w) ? gs_arena_doubles(&w->arena, gs_size_product(count, each)) : NULL;
+void *gs_new_host(gs_workspace *w, size_t count, size_t size) {
+    void *memory = gs_going(w) ? gs_arena_take(&w->arena, count, size) : NULL;
     GS_DO(w, gs_arena_check(&w->arena, w->call));
-    return values;
+    return memory;
+}
+
+void *gs_new_longer(gs_workspace *w, const void *old, size_t used, size_t count, size_t size) {
+    void *longer = gs_new_host(w, count, size);
+    if (longer && used > 0)
+        memcpy(longer, old, used * size);
+    return longer;
 }

@@ -24,6 +24,7 @@ typedef struct {
     gs_dtype dtype; /* of new matrices: float32 or float64, except in a product */
     gs_call *call;
     gs_status status;
+    bool is_repeatable;  /* the CPU's products leave BLAS alone; for float64, and no stacks */
     gs_path forced_path; /* for tests */
     char notice[512];    /* a warning for the user, or empty */
     gs_arena arena;
@@ -40,6 +41,10 @@ static inline bool gs_going(const gs_workspace *w) {
 
 /* Frees everything, and gives the status. */
 gs_status gs_workspace_end(gs_workspace *w);
+
+/* For one step of a long loop: rewinding frees no host memory, but ending this does. */
+gs_workspace gs_begin_inner(const gs_workspace *w);
+void gs_end_inner(gs_workspace *w, gs_workspace *inner);
 
 /* Takes over the caller's reference to an array of three axes, if the work is going. */
 gs_matrix gs_hold(gs_workspace *w, gs_array *array);
@@ -69,8 +74,20 @@ static inline gs_matrix gs_new(gs_workspace *w, size_t count, size_t rows, size_
 /* This one lies by rows if `like` does. */
 gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t count);
 
-/* Zeroed host memory, for `each` doubles to each of `count` matrices. */
-double *gs_new_doubles(gs_workspace *w, size_t count, size_t each);
+/* Zeroed host memory. */
+void *gs_new_host(gs_workspace *w, size_t count, size_t size);
+
+/* The same, but that it starts with the first `used` items of `old`. */
+void *gs_new_longer(gs_workspace *w, const void *old, size_t used, size_t count, size_t size);
+
+/* For `each` doubles to each of `count` matrices. */
+static inline double *gs_new_doubles(gs_workspace *w, size_t count, size_t each) {
+    return gs_new_host(w, gs_size_product(count, each), sizeof(double));
+}
+
+static inline size_t *gs_new_sizes(gs_workspace *w, size_t count) {
+    return gs_new_host(w, count, sizeof(size_t));
+}
 
 /* The gap between 1 and the next number of the working type. */
 static inline double gs_epsilon(const gs_workspace *w) {

@@ -46,6 +46,8 @@ static PyObject *forward_method(const char *name, PyObject *self, PyObject *argu
           "A context manager that gives a writable NumPy array, and stores it on exit.") \
     ENTRY("glm", glm, ", y, family='gaussian', **options", \
           "A gpustat.GLM with this array for its X, on its device.") \
+    ENTRY("car", car, ", structures, **options", \
+          "A gpustat.CAR with this array for its y, on its device.") \
     ENTRY("item", item, ", *index", "One element, as a Python scalar.") \
     ENTRY("tolist", tolist, "", "The elements, as nested lists.") \
     ENTRY("fill", fill, ", value", "Set every element.") \

@@ -16,7 +16,7 @@
 #include "array/array.h"
 
 typedef struct {
-    PyTypeObject *device_type, *array_type, *glm_type, *sampler_type;
+    PyTypeObject *device_type, *array_type, *glm_type, *sampler_type, *car_type;
     PyObject *device_error, *linalg_error;
     PyObject *devices; /* by spec, so that each device has one object */
     PyObject *methods; /* gpustat._methods, once it has been needed */

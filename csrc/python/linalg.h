@@ -32,6 +32,9 @@ void gs_py_routine_give_as(gs_py_routine *r, gs_matrix result, gs_dtype dtype, i
 
 PyObject *gs_py_routine_end(gs_py_routine *r);
 
+/* Warns of a workspace's notice, if it has one. False if that raises. */
+bool gs_py_pass_on_notice(const gs_py_state *state, const gs_workspace *w);
+
 extern PyMethodDef gs_py_product_functions[], gs_py_factor_functions[];
 
 #endif

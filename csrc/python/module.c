@@ -5,7 +5,7 @@
 #include "base/size.h"
 #include "kernels/jobs.h"
 #include "models/glm/fit/fit.h"
-#include "python/linalg.h"
+#include "python/car.h"
 
 void gs_py_free(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
@@ -32,6 +32,12 @@ static bool add_constants(PyObject *module) {
                      {"PRIOR_NORMAL", GS_PRIOR_NORMAL},
                      {"PRIOR_STUDENT", GS_PRIOR_STUDENT},
                      {"PRIOR_GAMMA", GS_PRIOR_GAMMA},
+                     {"CAR_RW1", GS_CAR_RW1},
+                     {"CAR_RW2", GS_CAR_RW2},
+                     {"CAR_GRAPH", GS_CAR_GRAPH},
+                     {"CAR_MATRIX", GS_CAR_MATRIX},
+                     {"CAR_MOST_RATIOS", GS_CAR_MOST_RATIOS},
+                     {"CAR_LONGEST_AXIS", GS_CAR_LONGEST_AXIS},
                      {"RAMP", GS_RAMP},
                      {"UNIFORM", GS_UNIFORM},
                      {"NORMAL", GS_NORMAL}};
@@ -59,6 +65,7 @@ static int execute(PyObject *module) {
                 add_type(module, &gs_py_array_spec, &state->array_type) &&
                 add_type(module, &gs_py_glm_spec, &state->glm_type) &&
                 add_type(module, &gs_py_sampler_spec, &state->sampler_type) &&
+                add_type(module, &gs_py_car_spec, &state->car_type) &&
                 PyModule_AddFunctions(module, gs_py_array_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_elementwise_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_product_functions) == 0 &&
@@ -72,6 +79,7 @@ static int traverse(PyObject *module, visitproc visit, void *arg) {
     Py_VISIT(state->array_type);
     Py_VISIT(state->glm_type);
     Py_VISIT(state->sampler_type);
+    Py_VISIT(state->car_type);
     Py_VISIT(state->device_error);
     Py_VISIT(state->linalg_error);
     Py_VISIT(state->devices);
@@ -85,6 +93,7 @@ static int clear(PyObject *module) {
     Py_CLEAR(state->array_type);
     Py_CLEAR(state->glm_type);
     Py_CLEAR(state->sampler_type);
+    Py_CLEAR(state->car_type);
     Py_CLEAR(state->device_error);
     Py_CLEAR(state->linalg_error);
     Py_CLEAR(state->devices);
@@ -103,6 +112,7 @@ static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, 
                                   {"covariance", gs_py_covariance, METH_O, NULL},
                                   {"diagnose", gs_py_diagnose, METH_O, NULL},
                                   {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
+                                  {"make_car", gs_py_make_car, METH_VARARGS, NULL},
                                   {0}};
 
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, execute}, {0}};

@@ -22,12 +22,11 @@ void gs_py_routine_give_as(gs_py_routine *r, gs_matrix result, gs_dtype dtype, i
                    dropped);
 }
 
-static bool pass_on_notice(const gs_py_routine *r) {
-    if (!r->stacks.work.notice[0])
+bool gs_py_pass_on_notice(const gs_py_state *state, const gs_workspace *w) {
+    if (!w->notice[0])
         return true;
-    PyObject *text = PyUnicode_FromFormat("%s", r->stacks.work.notice);
-    PyObject *done =
-        text ? gs_py_forward(r->state, "warn", text, PyExc_RuntimeWarning, NULL) : NULL;
+    PyObject *text = PyUnicode_FromFormat("%s", w->notice);
+    PyObject *done = text ? gs_py_forward(state, "warn", text, PyExc_RuntimeWarning, NULL) : NULL;
     Py_XDECREF(text);
     Py_XDECREF(done);
     return done != NULL;
@@ -36,7 +35,9 @@ static bool pass_on_notice(const gs_py_routine *r) {
 PyObject *gs_py_routine_end(gs_py_routine *r) {
     gs_status status = gs_workspace_end(&r->stacks.work);
     PyObject *tuple =
-        gs_py_end(&r->call, status, r->state) && pass_on_notice(r) ? PyTuple_New(r->count) : NULL;
+        gs_py_end(&r->call, status, r->state) && gs_py_pass_on_notice(r->state, &r->stacks.work)
+            ? PyTuple_New(r->count)
+            : NULL;
     for (int i = 0; i < r->count; i++) {
         PyObject *item = tuple ? gs_py_as_scalar(gs_py_wrap_array(r->state, &r->results[i])) : NULL;
         if (!item || PyTuple_SetItem(tuple, i, item) < 0)

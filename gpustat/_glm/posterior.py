@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arviz, _core, _draw_plots, _inputs
+from gpustat import _arviz, _core, _draw_plots, _draw_tables, _inputs
 from gpustat._glm import outcomes
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
@@ -75,21 +75,7 @@ class Posterior(Result):
 
         R-hat and the effective sample sizes are the rank-normalised ones that ArviZ gives.
         """
-        import pandas as pd
-
-        found = dict(self._diagnostics)
-        flat = self.draws.reshape(-1, len(self.names))
-        low, median, high = np.quantile(flat, [0.025, 0.5, 0.975], axis=0)
-        columns = {
-            "mean": flat.mean(axis=0),
-            "sd": found.pop("sd"),
-            "2.5%": low,
-            "50%": median,
-            "97.5%": high,
-            **found,
-            "prior": self._priors,
-        }
-        return pd.DataFrame(columns, index=self.names)
+        return _draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors)
 
     def predict(
         self,

@@ -4,8 +4,8 @@ import os
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
-from gpustat import _core, _devices, _files
-from gpustat._core import Device, DeviceError
+from gpustat import _devices, _files
+from gpustat._core import Device
 from gpustat._glm import stored
 from gpustat._glm.predictor import Cases, Predictor
 
@@ -31,10 +31,7 @@ class Result(ABC):
     @property
     def device(self) -> Device:
         """Where the work ran, or the CPU if this process has no such device."""
-        try:
-            return _devices.device(self._spec)
-        except DeviceError:
-            return _core.cpu_device()
+        return _devices.or_cpu(self._spec)
 
     def _model(self, purpose: str) -> "GLM":
         if self._own_model is None:

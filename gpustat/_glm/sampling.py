@@ -1,15 +1,10 @@
 """Setting up and driving the core's sampler."""
 
-import importlib
-import sys
-import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _core, _inputs
-from gpustat._core import Device
+from gpustat import _core, _inputs, _progress
 from gpustat._glm import beliefs, fitting
 from gpustat._glm.posterior import Posterior
 
@@ -57,24 +52,6 @@ def _improper(standing: Any, names: Sequence[str]) -> ValueError:
     )
 
 
-def _progress_bar(total: int, device: Device, shown: bool) -> Any:
-    # On another thread, where Ctrl-C cannot leave a package half imported and later calls broken.
-    with warnings.catch_warnings(), ThreadPoolExecutor(1) as importer:
-        warnings.filterwarnings("ignore", "IProgress not found")  # that notebook gets a text bar
-        tqdm = importer.submit(importlib.import_module, "tqdm.auto").result().tqdm
-
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
-        total=total,
-        desc=f"Sampling on {device.spec}",
-        unit=" draws",
-        mininterval=0.1 if is_watched else 30,  # a log file needs few lines
-        maxinterval=30,
-        miniters=0,
-        disable=not shown or sys.stderr is None,
-    )
-
-
 def _run(sampler: _core.Sampler, settings: Settings, bar: Any) -> None:
     done = 0
     while done < settings.chains * (settings.tune + settings.draws):
@@ -92,7 +69,7 @@ def sample(model: "GLM", prior: beliefs.Choice, settings: Settings, progress: bo
         raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
     encoded, descriptions = beliefs.settle(model, prior)
     total = settings.chains * (settings.tune + settings.draws)
-    with _progress_bar(total, model.device, progress) as bar:
+    with _progress.bar(total, model.device, progress) as bar:
         sampler, standing = model._core.start_sampler(
             encoded,
             settings.chains,

@@ -70,8 +70,8 @@ static void call_blas(gs_workspace *w, const gs_product *p) {
 
 void gs_cpu_multiply(gs_workspace *w, const gs_product *product) {
     gs_matrix c = product->target;
-    if (!gs_is_float(c.dtype)) {
-        gs_cpu_multiply_integers(w, product);
+    if (w->is_repeatable || !gs_is_float(c.dtype)) {
+        (w->is_repeatable ? gs_cpu_multiply_in_order : gs_cpu_multiply_integers)(w, product);
         return;
     }
     gs_product whole = gs_lies_by_rows(c) ? gs_transposed_product(product) : *product;

@@ -8,6 +8,7 @@ gs_status gs_cpu_arrange(const gs_arrange_job *job, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call);
 
 void gs_cpu_multiply(gs_workspace *w, const gs_product *product);
+void gs_cpu_multiply_in_order(gs_workspace *w, const gs_product *product);
 void gs_cpu_multiply_integers(gs_workspace *w, const gs_product *product);
 void gs_cpu_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides);
 void gs_cpu_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides);

@@ -1,0 +1,162 @@
+#include "models/car/model.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "models/car/design.h"
+#include "models/car/prior.h"
+
+gs_status gs_car_count_cells(const gs_car_data *data, size_t *cells, gs_call *call) {
+    *cells = 1;
+    for (size_t i = 0; i < data->axes; i++) {
+        size_t length = data->structures[i].length;
+        if (length > GS_CAR_LONGEST_AXIS)
+            return GS_FAIL(call, GS_ERROR_VALUE,
+                           "a structure has an axis of %zu areas or steps, and the limit is %d",
+                           length, GS_CAR_LONGEST_AXIS);
+        *cells = gs_size_product(*cells, length);
+    }
+    if (*cells > GS_CAR_MOST_CELLS)
+        return GS_FAIL(call, GS_ERROR_VALUE, "the structures have more than the limit of %d cells",
+                       GS_CAR_MOST_CELLS);
+    if (data->columns > GS_CAR_MOST_COLUMNS)
+        return GS_FAIL(call, GS_ERROR_VALUE, "X has %zu columns, and the limit is %d",
+                       data->columns, GS_CAR_MOST_COLUMNS);
+    return GS_OK;
+}
+
+gs_matrix gs_car_keep(gs_workspace *w, gs_car *model, gs_matrix a) {
+    if (gs_going(w)) {
+        const gs_array view = gs_array_of(a);
+        gs_array array;
+        gs_array_retain(&array, &view);
+        model->store.call = w->call;
+        gs_hold(&model->store, &array);
+        w->status = model->store.status;
+    }
+    return a;
+}
+
+void *gs_car_keep_host(gs_workspace *w, gs_car *model, const void *source, size_t count,
+                       size_t size) {
+    void *copy = gs_going(w) ? gs_arena_take(&model->store.arena, count, size) : NULL;
+    GS_DO(w, gs_arena_check(&model->store.arena, w->call));
+    if (copy && source)
+        memcpy(copy, source, count * size);
+    return copy;
+}
+
+/* Gives the number of gaps. */
+static size_t read_outcomes(gs_workspace *w, gs_car *model, const double *y) {
+    model->y = gs_car_keep_host(w, model, NULL, model->cells, sizeof *y);
+    size_t gaps = 0;
+    double largest = 0;
+    for (size_t i = 0; gs_going(w) && i < model->cells; i++) {
+        gaps += isnan(y[i]) != 0;
+        model->y[i] = isnan(y[i]) ? 0 : y[i];
+        largest = fabs(y[i]) > largest ? fabs(y[i]) : largest;
+    }
+    model->y_unit = largest > 0 ? ldexp(1, ilogb(largest)) : 1;
+    if (gaps == model->cells)
+        GS_STOP(w, GS_ERROR_VALUE, "y has no data: every value is missing");
+    if (gaps > GS_CAR_MOST_GAPS)
+        GS_STOP(w, GS_ERROR_VALUE, "y has %zu missing values, and the limit is %d gaps", gaps,
+                GS_CAR_MOST_GAPS);
+    if (largest > 1e100 || (largest > 0 && largest < 1e-100))
+        GS_STOP(
+            w, GS_ERROR_VALUE,
+            "the largest size in y is %g, so its precisions would not fit in a float; rescale it",
+            largest);
+    return gaps;
+}
+
+/* Adds an axis's eigenvalues to those of every mode. `inner` modes lie between its neighbours. */
+static void add_axis(double *column, size_t cells, const double *values, size_t length,
+                     size_t inner, double unit) {
+    for (size_t first = 0, k = 0; first < cells; first += inner, k = k + 1 < length ? k + 1 : 0)
+        for (size_t i = first; i < first + inner; i++)
+            column[i] += values[k] / unit;
+}
+
+/* Gives the eigenvalues of every mode, for one precision after another. */
+static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *data) {
+    double means[GS_CAR_MOST_RATIOS] = {0};
+    for (size_t i = 0; gs_going(w) && i < model->axes; i++) {
+        const gs_car_structure *s = &data->structures[i];
+        gs_car_axis *axis = &model->axis[i];
+        *axis = gs_car_decompose(w, s);
+        gs_car_keep(w, model, axis->vectors);
+        axis->values = gs_car_keep_host(w, model, axis->values, s->length, sizeof(double));
+        for (size_t k = 0; gs_going(w) && k < s->length; k++)
+            means[s->ratio] += axis->values[k] / (double)s->length;
+    }
+    if (data->is_leroux)
+        means[data->identity] = 1;
+    model->log_unit[0] = 2 * log(model->y_unit);
+    for (size_t j = 0; j < model->ratios; j++) {
+        model->log_unit[1 + j] = model->log_unit[0] + log(means[j]);
+        if (!(means[j] >= 1e-100 && means[j] <= 1e100))
+            GS_STOP(w, GS_ERROR_VALUE, "a structure's mean eigenvalue is %g; rescale it", means[j]);
+    }
+    size_t cells = model->cells, inner = cells;
+    double *spectrum = gs_new_doubles(w, model->ratios, cells);
+    for (size_t i = 0; gs_going(w) && i < model->axes; i++) {
+        const gs_car_structure *s = &data->structures[i];
+        inner /= s->length;
+        add_axis(spectrum + s->ratio * cells, cells, model->axis[i].values, s->length, inner,
+                 means[s->ratio]);
+    }
+    if (data->is_leroux && gs_going(w))
+        add_axis(spectrum + data->identity * cells, cells, &(double){1}, 1, cells, 1);
+    model->spectrum =
+        gs_car_keep(w, model, gs_send(w, spectrum, GS_FLOAT64, 1, cells, model->ratios));
+    return spectrum;
+}
+
+/* Gives the records on the host too. `informs` is 1 for the modes that have one. */
+static double *make_records(gs_workspace *w, gs_car *model, const double *spectrum,
+                            const double *informs) {
+    size_t size = 1 + model->ratios, count = 0;
+    const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
+    double *records = gs_new_doubles(w, model->cells, size);
+    for (size_t k = 0; gs_going(w) && k < model->cells; k++)
+        if (informs[k] != 0) {
+            double *record = records + count++ * size;
+            record[0] = z[k] * z[k];
+            for (size_t j = 0; j < model->ratios; j++)
+                record[1 + j] = spectrum[j * model->cells + k];
+        }
+    model->records = gs_car_keep(w, model, gs_send(w, records, GS_FLOAT64, 1, size, count));
+    if (count <= gs_car_dense_rank(model))
+        GS_STOP(
+            w, GS_ERROR_VALUE,
+            "y has too few values: the field's free levels and the columns of X fit all of them "
+            "exactly, so they say nothing of the precisions");
+    model->freedom = count - gs_car_dense_rank(model);
+    return records;
+}
+
+void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
+    *model = (gs_car){.store = gs_car_workspace(w->device, w->call),
+                      .axes = data->axes,
+                      .ratios = data->ratios,
+                      .x_columns = data->columns,
+                      .is_leroux = data->is_leroux};
+    GS_DO(w, gs_car_count_cells(data, &model->cells, w->call));
+    GS_DO(w, gs_check_dtype(w->device, GS_FLOAT64, w->call));
+    size_t gaps = read_outcomes(w, model, data->y);
+    const double *spectrum = find_spectrum(w, model, data);
+    double *informs = gs_new_doubles(w, model->cells, 1);
+    for (size_t i = 0; gs_going(w) && i < model->ratios; i++)
+        for (size_t k = 0; k < model->cells; k++)
+            informs[k] = spectrum[i * model->cells + k] > 0 ? 1 : informs[k];
+    if (gs_going(w))
+        gs_car_make_design(w, model, &(gs_car_sources){data, gaps, spectrum, informs});
+    const double *records = gs_going(w) ? make_records(w, model, spectrum, informs) : NULL;
+    if (gs_going(w))
+        gs_car_set_prior(w, model, data->prior, records);
+}
+
+void gs_car_release(gs_car *model) {
+    gs_workspace_end(&model->store);
+}

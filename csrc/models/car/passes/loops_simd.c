@@ -1,0 +1,180 @@
+/* The density has a point in each lane, and the other passes a mode. The models are in float64
+ * only, so there is no float32 variant. */
+#include "backend/cpu/vector.h"
+#include "models/car/passes/loops.h"
+
+#if GS_SINGLE
+const gs_car_loops GS_SIMD_SYMBOL(gs_car) = {{0}};
+#else
+#include "kernels/math/car_runs.h"
+
+GS_INLINE real *at(const gs_matrix *a, size_t row, size_t column) {
+    return (real *)a->storage->buffer.handle + a->offset + row + (ptrdiff_t)column * a->column_step;
+}
+
+GS_INLINE gs_lanes gs_lanes_log(gs_lanes x) {
+    real lanes[GS_LANES];
+    gs_vector_store(lanes, x);
+    GS_ROLLED
+    for (int lane = 0; lane < GS_LANES; lane++)
+        lanes[lane] = gs_log(lanes[lane]);
+    return gs_vector_load(lanes);
+}
+
+GS_INLINE bool gs_lanes_reach(gs_lanes x, real least) {
+    __typeof__(x < least) is_short = x < least;
+    int64_t any = 0;
+    for (int lane = 0; lane < GS_LANES; lane++)
+        any |= is_short[lane];
+    return !any;
+}
+
+/* Past the end of the table, its last point stands in. */
+GS_INLINE gs_lanes load_points(const gs_matrix *table, size_t first, size_t column) {
+    real lanes[GS_LANES];
+    for (size_t lane = 0; lane < GS_LANES; lane++)
+        lanes[lane] = *at(table, gs_min(first + lane, table->rows - 1), column);
+    return gs_vector_load(lanes);
+}
+
+GS_INLINE void sum_part(const gs_car_pass *pass, gs_car_range points, gs_car_range modes,
+                        int ratios, bool with_slopes) {
+    const gs_matrix *table = &pass->table;
+    for (size_t first = points.first; first < points.end; first += GS_LANES) {
+        gs_car_points p = {.noise = load_points(table, first, GS_CAR_NOISE),
+                           .field = load_points(table, first, GS_CAR_FIELD)};
+        for (int j = 0; j < ratios; j++)
+            p.ratio[j] = load_points(table, first, (size_t)GS_CAR_RATIOS + j);
+        gs_lanes sums[GS_CAR_MOST_SUMS] = {{0}};
+        gs_car_add_modes(sums, &p, at(&pass->spectrum, 0, modes.first),
+                         (int)(modes.end - modes.first), ratios, with_slopes);
+        for (int i = 0; i < gs_car_sum_count(ratios, with_slopes); i++) {
+            gs_lanes sum = sums[i];
+            memcpy(at(&pass->target, i * table->rows + first, modes.first / pass->part_modes), &sum,
+                   gs_min(GS_LANES, points.end - first) * sizeof(real));
+        }
+    }
+}
+
+GS_INLINE void sum_part_with(const gs_car_pass *pass, gs_car_range points, gs_car_range modes,
+                             bool with_slopes) {
+    if (pass->spectrum.rows == 2)
+        sum_part(pass, points, modes, 1, with_slopes);
+    else if (pass->spectrum.rows == 3)
+        sum_part(pass, points, modes, 2, with_slopes);
+    else
+        sum_part(pass, points, modes, 3, with_slopes);
+}
+
+static void density(const gs_car_pass *pass, gs_car_range points, gs_car_range modes) {
+    if (pass->with_slopes)
+        sum_part_with(pass, points, modes, true);
+    else
+        sum_part_with(pass, points, modes, false);
+}
+
+/* A block of modes at one point. */
+typedef struct {
+    size_t count;
+    real noise, field;
+    real stiffness[GS_CAR_BLOCK], residual[GS_CAR_BLOCK], hidden[GS_CAR_BLOCK];
+} block;
+
+GS_INLINE void add_multiple(real *restrict sums, const real *restrict x, real factor,
+                            size_t count) {
+    for (size_t k = 0; k < count; k++)
+        sums[k] += factor * x[k];
+}
+
+GS_INLINE void start_block(block *b, const gs_car_pass *pass, size_t point, gs_car_range modes) {
+    b->count = modes.end - modes.first;
+    b->noise = *at(&pass->table, point, GS_CAR_NOISE);
+    b->field = *at(&pass->table, point, GS_CAR_FIELD);
+    memset(b->stiffness, 0, sizeof b->stiffness);
+    for (size_t j = 0; j < pass->spectrum.columns; j++)
+        add_multiple(b->stiffness, at(&pass->spectrum, modes.first, j),
+                     *at(&pass->table, point, GS_CAR_RATIOS + j), b->count);
+}
+
+GS_INLINE void start_draw(block *b, const gs_car_pass *pass, size_t draw, gs_car_range modes) {
+    start_block(b, pass, draw, modes);
+    size_t rank = pass->columns.columns - 1;
+    memcpy(b->residual, at(&pass->columns, modes.first, rank), b->count * sizeof(real));
+    memset(b->hidden, 0, sizeof b->hidden);
+    for (size_t i = 0; i < rank; i++) {
+        const real *column = at(&pass->columns, modes.first, i);
+        add_multiple(b->residual, column, -*at(&pass->table, draw, GS_CAR_COEFFICIENTS + i),
+                     b->count);
+        add_multiple(b->hidden, column, *at(&pass->table, draw, GS_CAR_COEFFICIENTS + rank + i),
+                     b->count);
+    }
+}
+
+GS_INLINE gs_car_mode weigh(const block *b, size_t k) {
+    return gs_car_weigh(b->noise, b->field, b->stiffness[k]);
+}
+
+GS_INLINE real shift_of(const block *b, size_t k) {
+    return gs_car_shift(weigh(b, k), b->residual[k], b->hidden[k]);
+}
+
+static void weights(const gs_car_pass *pass, gs_car_range points, gs_car_range modes) {
+    const bool with_slopes = pass->with_slopes;
+    size_t each = with_slopes ? 1 + pass->spectrum.columns : 1;
+    for (size_t point = points.first; point < points.end; point++) {
+        block b;
+        start_block(&b, pass, point, modes);
+        real *target = at(&pass->target, modes.first, point * each);
+        for (size_t k = 0; k < b.count; k++)
+            target[k] = with_slopes ? gs_car_noise_weight(weigh(&b, k)) : weigh(&b, k).e;
+        for (size_t j = 0; j + 1 < each; j++) {
+            const real ratio = *at(&pass->table, point, GS_CAR_RATIOS + j);
+            const real *values = at(&pass->spectrum, modes.first, j);
+            target = at(&pass->target, modes.first, point * each + 1 + j);
+            for (size_t k = 0; k < b.count; k++)
+                target[k] = gs_car_structure_weight(weigh(&b, k), ratio * values[k]);
+        }
+    }
+}
+
+static void moments(const gs_car_pass *pass, gs_car_range draws, gs_car_range modes) {
+    real *mean = at(&pass->target, modes.first, 0), *squares = at(&pass->target, modes.first, 1);
+    real *variance = at(&pass->target, modes.first, 2);
+    for (size_t draw = draws.first; draw < draws.end; draw++) {
+        block b;
+        start_draw(&b, pass, draw, modes);
+        const real deviation = *at(&pass->table, draw, GS_CAR_DEVIATION);
+        const real share = *at(&pass->table, draw, GS_CAR_SHARE);
+        GS_INDEPENDENT
+        for (size_t k = 0; k < b.count; k++) {
+            gs_car_moments m = gs_car_add_draw((gs_car_moments){mean[k], squares[k], variance[k]},
+                                               weigh(&b, k), shift_of(&b, k), deviation, share);
+            mean[k] = m.mean;
+            squares[k] = m.squares;
+            variance[k] = m.variance;
+        }
+    }
+}
+
+static void shifts(const gs_car_pass *pass, gs_car_range draws, gs_car_range modes) {
+    for (size_t draw = draws.first; draw < draws.end; draw++) {
+        block b;
+        start_draw(&b, pass, draw, modes);
+        const real deviation = *at(&pass->table, draw, GS_CAR_DEVIATION);
+        real found[GS_CAR_BLOCK];
+        for (size_t k = 0; k < b.count; k++)
+            found[k] = shift_of(&b, k);
+        if (pass->scatter != GS_CAR_NO_SCATTER)
+            for (size_t k = 0; k < b.count; k++)
+                found[k] += deviation * gs_car_scatter(weigh(&b, k).kept, pass->scatter, pass->seed,
+                                                       pass->first_draw + draw, modes.first + k);
+        for (size_t k = 0; k < b.count; k++)
+            *at(&pass->target, draw, modes.first + k) = found[k];
+    }
+}
+
+const gs_car_loops GS_SIMD_SYMBOL(gs_car) = {{[GS_CAR_DENSITY] = density,
+                                              [GS_CAR_WEIGHTS] = weights,
+                                              [GS_CAR_MOMENTS] = moments,
+                                              [GS_CAR_SHIFTS] = shifts}};
+#endif

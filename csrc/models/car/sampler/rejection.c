@@ -1,0 +1,165 @@
+#include "models/car/sampler/rejection.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "backend/cpu/threads.h"
+#include "kernels/math/car.h"
+#include "models/car/density.h"
+#include "models/car/design.h"
+
+/* An absorbed mode's coefficient has the prior's spread, which in a tail has no bound. Past this
+ * many of the noise's deviations, its rounding errors would reach the other coefficients. */
+#define WIDEST_ABSORBED 1e8
+
+enum { TASK_CANDIDATES = 128 };
+
+typedef struct {
+    gs_random random;
+    double bound;
+    enum { REJECTED, ACCEPTED, ABOVE_BOUND, SPOILED } fate;
+} candidate;
+
+typedef struct {
+    const gs_car *model;
+    gs_car_envelope envelope;
+    const double *masses; /* cumulative */
+    gs_car_evaluation evaluation;
+    gs_car_point *points;
+    candidate *candidates;
+    double *departures;
+    gs_car_draws *draws; /* a row for each candidate, at first */
+} trial;
+
+static double *add_up_masses(gs_workspace *w, gs_car_envelope envelope) {
+    double *masses = gs_new_doubles(w, envelope.count, 1), top = -INFINITY, sum = 0;
+    for (size_t i = 0; i < envelope.count; i++)
+        top = envelope.pieces[i].log_mass > top ? envelope.pieces[i].log_mass : top;
+    for (size_t i = 0; gs_going(w) && i < envelope.count; i++)
+        masses[i] = sum += exp(envelope.pieces[i].log_mass - top);
+    return masses;
+}
+
+static void propose(const trial *t, size_t i) {
+    candidate *c = &t->candidates[i];
+    c->random =
+        (gs_random){t->draws->seed,
+                    gs_car_stream(GS_CAR_CANDIDATE_STREAM, t->evaluation.first_candidate + i), 0};
+    size_t low = 0, high = t->envelope.count - 1, ratios = t->model->ratios;
+    double mass = gs_random_uniform(&c->random) * t->masses[high];
+    while (low < high)
+        if (t->masses[(low + high) / 2] < mass)
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    const gs_car_piece *piece = &t->envelope.pieces[low];
+    const gs_car_order order = gs_car_order_of(ratios, piece);
+    double drops[GS_CAR_MOST_RATIOS];
+    gs_car_draw_drops(ratios, piece, &c->random, drops);
+    c->bound = gs_car_bound_at(ratios, piece, drops);
+    t->points[i] = gs_car_point_at(ratios, &order, drops);
+}
+
+static double absorbed_deviation(const gs_car *model, const gs_car_point *point, size_t mode) {
+    const double *spectrum = model->design.absorbed_spectrum + mode * GS_CAR_MOST_RATIOS;
+    double row[GS_CAR_POINT_COLUMNS], c = 0;
+    gs_car_tabulate(model, point, false, row, 1);
+    for (size_t j = 0; j < model->ratios; j++)
+        c += row[GS_CAR_RATIOS + j] * spectrum[j];
+    double lost = gs_car_weigh(row[GS_CAR_NOISE], row[GS_CAR_FIELD], c).lost;
+    return exp(-point->log_tau[0] / 2) * fmin(1 / sqrt(lost), WIDEST_ABSORBED);
+}
+
+/* Given the proportions, the common factor is gamma, and given that, the coefficients are normal.
+ */
+static void complete(const trial *t, size_t i) {
+    const gs_car *model = t->model;
+    const gs_car_design *design = &model->design;
+    gs_random *random = &t->candidates[i].random;
+    double factor = gs_random_log_gamma(random, model->alpha) - t->evaluation.values[i].log_rate;
+    gs_car_point point = t->points[i];
+    for (size_t j = 0; j <= model->ratios; j++) {
+        point.log_tau[j] += factor;
+        t->draws->log_tau[i * (1 + model->ratios) + j] = point.log_tau[j] - model->log_unit[j];
+    }
+    if (design->rank == 0)
+        return;
+    double *departure = t->departures + i * design->rank;
+    gs_random_normals(random, departure, design->absorbed);
+    for (size_t k = 0; k < design->absorbed; k++)
+        departure[k] *= absorbed_deviation(model, &point, k);
+    size_t dense = gs_car_dense_rank(model);
+    double spread = exp(-gs_car_log_factor(model, &point) / 2);
+    for (size_t k = 0; k < dense; k++)
+        departure[design->absorbed + k] =
+            t->evaluation.estimates[i * dense + k] + spread * t->evaluation.errors[i * dense + k];
+    gs_car_to_kept(design, departure, t->draws->kept + i * design->rank);
+}
+
+static void decide(const trial *t, size_t i) {
+    candidate *c = &t->candidates[i];
+    const gs_car_value *value = &t->evaluation.values[i];
+    double excess = gs_car_height(t->model, &t->points[i], value) - c->bound;
+    if (log(gs_random_uniform(&c->random)) > excess)
+        c->fate = REJECTED;
+    else
+        c->fate = value->is_lost ? SPOILED : excess <= 0 ? ACCEPTED : ABOVE_BOUND;
+    if (c->fate == ACCEPTED)
+        complete(t, i);
+}
+
+typedef struct {
+    const trial *t;
+    void (*step)(const trial *t, size_t i);
+} sweep;
+
+static void sweep_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const sweep *s = context;
+    size_t end = gs_min((task + 1) * TASK_CANDIDATES, s->t->evaluation.count);
+    for (size_t i = task * TASK_CANDIDATES; i < end; i++)
+        s->step(s->t, i);
+}
+
+static void gather(gs_workspace *w, const trial *t, int64_t *numbers) {
+    gs_car_draws *draws = t->draws;
+    size_t size = 1 + t->model->ratios, rank = t->model->design.rank;
+    draws->count = 0;
+    for (size_t i = 0; gs_going(w) && i < t->evaluation.count; i++) {
+        if (t->candidates[i].fate == SPOILED)
+            GS_STOP(w, GS_ERROR_LINALG,
+                    "at likely precisions, the weighted columns of X are singular to working "
+                    "precision; drop a column that is nearly a combination of the others");
+        if (t->candidates[i].fate == ABOVE_BOUND)
+            GS_STOP(
+                w, GS_ERROR_LINALG,
+                "a candidate's density is above its proven bound, so rounding has spoiled one of "
+                "them, and the draws would not be exact");
+        if (t->candidates[i].fate != ACCEPTED)
+            continue;
+        memmove(draws->log_tau + draws->count * size, draws->log_tau + i * size,
+                size * sizeof(double));
+        memmove(draws->kept + draws->count * rank, draws->kept + i * rank, rank * sizeof(double));
+        numbers[draws->count++] = (int64_t)(t->evaluation.first_candidate + i);
+    }
+}
+
+void gs_car_try_candidates(gs_workspace *w, const gs_car *model, gs_car_envelope envelope,
+                           uint64_t first, size_t count, gs_car_draws *draws, int64_t *numbers) {
+    size_t dense = gs_car_dense_rank(model), tasks = gs_divide_up(count, TASK_CANDIDATES);
+    gs_car_point *points = gs_new_host(w, count, sizeof *points);
+    const trial t = {model,
+                     envelope,
+                     add_up_masses(w, envelope),
+                     {count, points, GS_CAR_NO_SLOPES, gs_new_host(w, count, sizeof(gs_car_value)),
+                      gs_new_doubles(w, count, dense), gs_new_doubles(w, count, dense), draws->seed,
+                      first},
+                     points,
+                     gs_new_host(w, count, sizeof(candidate)),
+                     gs_new_doubles(w, count, model->design.rank),
+                     draws};
+    GS_DO(w, gs_parallel(tasks, sweep_task, &(sweep){&t, propose}, w->call));
+    gs_car_evaluate(w, model, &t.evaluation);
+    GS_DO(w, gs_parallel(tasks, sweep_task, &(sweep){&t, decide}, w->call));
+    gather(w, &t, numbers);
+}

@@ -1,0 +1,90 @@
+/* With x measured from the middle of the line, eigenvector k is even in x if k is, and else odd.
+ *
+ * At order 1 it is cos or sin of (angle x), with angle = k pi / n, and the eigenvalue is s^2, where
+ * s = 2 sin(angle / 2).
+ *
+ * At order 2 the eigenvalue is s^4, and the vector is that of a free beam. It adds a multiple of
+ * cosh or sinh of (decay x), where 2 sinh(decay / 2) = s. Its second differences must vanish at
+ * each end and just beyond, which holds if angle = (k pi - 2 phase) / n, with
+ *
+ *     tan phase = t cos(angle / 2) / cosh(decay / 2),
+ *
+ * where t is tanh(decay n / 2) for an even vector, and its inverse for an odd one. This gives the
+ * smallest eigenvalues, which fall as n^-4, to full precision. An eigensolver would not. */
+#include "models/car/walks.h"
+
+#include <math.h>
+
+#include "backend/cpu/threads.h"
+#include "base/size.h"
+#include "linalg/host/dense.h"
+
+enum { TASK_VECTORS = 16 };
+
+typedef struct {
+    size_t order, n;
+    double *values, *vectors;
+} walk;
+
+typedef struct {
+    double phase, angle, decay;
+} wave;
+
+static wave find_wave(size_t order, size_t n, size_t k) {
+    wave v = {.phase = order == 2 ? M_PI / 4 : 0};
+    for (int step = 0; step < 200; step++) {
+        v.angle = ((double)k * M_PI - 2 * v.phase) / (double)n;
+        if (order == 1)
+            break;
+        v.decay = 2 * asinh(sin(v.angle / 2));
+        double t = tanh(v.decay * (double)n / 2), before = v.phase;
+        v.phase = atan((k % 2 ? 1 / t : t) * cos(v.angle / 2) / cosh(v.decay / 2));
+        if (fabs(v.phase - before) < 0x1p-53)
+            break;
+    }
+    return v;
+}
+
+/* At x = twice_x / 2. Whole turns are taken out in integers, so long lines lose no digits. */
+static double entry_of(wave v, size_t order, size_t n, size_t k, size_t twice_x) {
+    double turned =
+        ((double)(k * twice_x % (4 * n)) * M_PI / 2 - v.phase * (double)twice_x) / (double)n;
+    double entry = k % 2 ? sin(turned) : cos(turned);
+    if (order == 1)
+        return entry;
+    double sign = k % 2 ? -1 : 1, end = (double)(k % 4) * M_PI / 2 - v.phase;
+    double near = exp(-v.decay * (double)(n - twice_x) / 2);
+    double far = exp(-v.decay * (double)(n + twice_x) / 2);
+    return entry + (k % 2 ? cos(end) : -sin(end)) * (near + sign * far) /
+                       (1 - sign * exp(-v.decay * (double)n));
+}
+
+static void fill_vector(const walk *job, size_t k) {
+    size_t n = job->n, order = job->order;
+    double *vector = job->vectors + k * n;
+    wave v = k < order ? (wave){0} : find_wave(order, n, k);
+    job->values[k] = pow(2 * sin(v.angle / 2), 2 * (double)order);
+    for (size_t i = n / 2; i < n; i++) {
+        size_t twice_x = 2 * i + 1 - n;
+        vector[i] = k >= order ? entry_of(v, order, n, k, twice_x) : k ? (double)twice_x : 1;
+        vector[n - 1 - i] = k % 2 ? -vector[i] : vector[i];
+    }
+    /* A plain sum of n equal squares would drift by many roundings. */
+    double squares = 0;
+    for (size_t i = 0; i < n; i += 64)
+        squares += gs_dot(vector + i, vector + i, gs_min(64, n - i));
+    for (size_t i = 0; i < n; i++)
+        vector[i] /= sqrt(squares);
+}
+
+static void fill_vectors(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const walk *job = context;
+    for (size_t k = task * TASK_VECTORS; k < gs_min((task + 1) * TASK_VECTORS, job->n); k++)
+        fill_vector(job, k);
+}
+
+gs_status gs_walk_spectrum(size_t order, size_t n, double *values, double *vectors, gs_call *call) {
+    return gs_parallel(gs_divide_up(n, TASK_VECTORS), fill_vectors,
+                       &(walk){order, n, values, vectors}, call);
+}

@@ -1,0 +1,219 @@
+/* The CARCore type. */
+#include "python/car.h"
+
+#include <string.h>
+
+#include "models/car/density.h"
+#include "models/car/field.h"
+#include "models/car/levels.h"
+#include "models/car/sampler/rejection.h"
+
+enum { PIECE_SIZE = sizeof(gs_car_piece) / sizeof(double) };
+
+static gs_car *model_of(PyObject *self) {
+    return &((gs_py_car *)self)->model;
+}
+
+static void deallocate(PyObject *self) {
+    PyThreadState *thread = PyEval_SaveThread();
+    gs_car_release(model_of(self));
+    PyEval_RestoreThread(thread);
+    gs_py_free(self);
+}
+
+gs_workspace *gs_py_car_begin(gs_py_car_call *call, gs_device *device) {
+    call->work = gs_car_workspace(device, gs_py_begin(&call->call));
+    return &call->work;
+}
+
+PyObject *gs_py_car_end(gs_py_car_call *call, const gs_py_state *state, PyObject *result) {
+    if (!gs_py_end(&call->call, gs_workspace_end(&call->work), state) ||
+        !gs_py_pass_on_notice(state, &call->work))
+        Py_CLEAR(result);
+    return result;
+}
+
+static gs_workspace *begin(gs_py_car_call *call, PyObject *self) {
+    return gs_py_car_begin(call, model_of(self)->store.device);
+}
+
+static PyObject *new_table(size_t rows, size_t columns) {
+    return gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){2, {rows, columns}});
+}
+
+static PyObject *copy_of(const void *source, gs_dtype dtype, gs_shape shape) {
+    PyObject *copy = gs_py_new_ndarray(dtype, &shape);
+    if (copy)
+        memcpy(gs_py_data(copy), source, gs_shape_size(&shape) * gs_dtypes[dtype].size);
+    return copy;
+}
+
+/* The entries of a table that has any number of rows. */
+static const double *read_table(PyObject *table, const char *name, size_t columns, size_t *rows) {
+    bool has_rows = PyArray_Check(table) && PyArray_NDIM((PyArrayObject *)table) > 0;
+    *rows = has_rows ? (size_t)PyArray_DIM((PyArrayObject *)table, 0) : 0;
+    return gs_py_packed(table, name, GS_FLOAT64, gs_size_product(*rows, columns));
+}
+
+/* A converter for (log_tau, kept, seed), whose `model` is already set. */
+typedef struct {
+    const gs_car *model;
+    gs_car_draws draws;
+} given_draws;
+
+static int to_draws(PyObject *object, void *target) {
+    given_draws *given = target;
+    PyObject *log_tau, *kept;
+    unsigned long long seed;
+    if (!PyTuple_Check(object)) {
+        PyErr_SetString(PyExc_TypeError, "draws must be a tuple");
+        return 0;
+    }
+    if (!PyArg_ParseTuple(object, "OOK", &log_tau, &kept, &seed))
+        return 0;
+    gs_car_draws *draws = &given->draws;
+    draws->seed = seed;
+    draws->log_tau =
+        (double *)read_table(log_tau, "log_tau", 1 + given->model->ratios, &draws->count);
+    size_t size = gs_size_product(draws->count, given->model->design.rank);
+    draws->kept = draws->log_tau ? (double *)gs_py_packed(kept, "kept", GS_FLOAT64, size) : NULL;
+    return draws->kept != NULL;
+}
+
+static PyObject *facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    const gs_car *model = model_of(self);
+    const gs_shape precisions = {1, {1 + model->ratios}};
+    PyObject *is_aliased = gs_py_new_ndarray(GS_BOOL, &(gs_shape){1, {model->x_columns}});
+    PyObject *is_level = gs_py_new_ndarray(GS_BOOL, &(gs_shape){1, {model->x_columns}});
+    for (size_t j = 0; is_aliased && is_level && j < model->x_columns; j++) {
+        ((bool *)gs_py_data(is_level))[j] = gs_car_is_level(model, j);
+        ((bool *)gs_py_data(is_aliased))[j] =
+            model->design.kept_of_column[j] == SIZE_MAX && !gs_car_is_level(model, j);
+    }
+    return Py_BuildValue("{sNsNsNsNsNsn}", "shape",
+                         copy_of(model->user_prior.shape, GS_FLOAT64, precisions), "rate",
+                         copy_of(model->user_prior.rate, GS_FLOAT64, precisions), "is_unknown",
+                         copy_of(model->is_unknown, GS_BOOL, (gs_shape){1, {model->cells}}),
+                         "is_aliased", is_aliased, "is_level", is_level, "batch",
+                         (Py_ssize_t)gs_car_batch(model, GS_CAR_NO_SLOPES));
+}
+
+static PyObject *log_density(PyObject *self, PyObject *table) {
+    size_t count;
+    const double *shares = read_table(table, "s", model_of(self)->ratios, &count);
+    PyObject *result = shares ? new_table(2, count) : NULL;
+    if (!result)
+        return NULL;
+    double *densities = gs_py_data(result);
+    gs_py_car_call call;
+    gs_car_log_density(begin(&call, self), model_of(self), shares, count, densities,
+                       densities + count);
+    return gs_py_car_end(&call, gs_py_state_of(self), result);
+}
+
+static PyObject *envelope(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    gs_py_car_call call;
+    gs_car_envelope built = gs_car_build_envelope(begin(&call, self), model_of(self));
+    gs_arena arena = call.work.arena; /* the pieces must outlast the call */
+    call.work.arena = (gs_arena){0};
+    PyObject *result = gs_py_car_end(&call, gs_py_state_of(self), Py_NewRef(Py_None));
+    if (result) {
+        Py_DECREF(result);
+        result = copy_of(built.pieces, GS_FLOAT64, (gs_shape){2, {built.count, PIECE_SIZE}});
+    }
+    gs_arena_free(&arena);
+    return result;
+}
+
+static bool read_envelope(const gs_car *model, PyObject *table, gs_car_envelope *read) {
+    read->pieces = (const gs_car_piece *)read_table(table, "envelope", PIECE_SIZE, &read->count);
+    if (!read->pieces)
+        return false;
+    bool is_sound = read->count > 0;
+    for (size_t i = 0; i < read->count; i++)
+        is_sound &= read->pieces[i].chamber >= 0 &&
+                    read->pieces[i].chamber < (double)gs_car_chamber_count(model->ratios);
+    if (!is_sound)
+        PyErr_SetString(PyExc_ValueError, "the envelope is not this model's");
+    return is_sound;
+}
+
+static PyObject *try_candidates(PyObject *self, PyObject *arguments) {
+    const gs_car *model = model_of(self);
+    PyObject *table;
+    unsigned long long seed, first;
+    unsigned count;
+    gs_car_envelope given;
+    if (!PyArg_ParseTuple(arguments, "OKKI", &table, &seed, &first, &count) ||
+        !read_envelope(model, table, &given))
+        return NULL;
+    PyObject *log_tau = new_table(count, 1 + model->ratios);
+    PyObject *kept = log_tau ? new_table(count, model->design.rank) : NULL;
+    PyObject *numbers = kept ? gs_py_new_ndarray(GS_INT64, &(gs_shape){1, {count}}) : NULL;
+    PyObject *tables = Py_BuildValue("NNN", log_tau, kept, numbers);
+    if (!tables)
+        return NULL;
+    gs_car_draws draws = {0, seed, gs_py_data(log_tau), gs_py_data(kept)};
+    gs_py_car_call call;
+    gs_car_try_candidates(begin(&call, self), model, given, first, count, &draws,
+                          gs_py_data(numbers));
+    tables = gs_py_car_end(&call, gs_py_state_of(self), tables);
+    return tables ? Py_BuildValue("nN", (Py_ssize_t)draws.count, tables) : NULL;
+}
+
+static PyObject *coefficients(PyObject *self, PyObject *draws) {
+    given_draws given = {.model = model_of(self)};
+    PyObject *result =
+        to_draws(draws, &given) ? new_table(given.draws.count, given.model->x_columns) : NULL;
+    if (!result)
+        return NULL;
+    gs_py_car_call call;
+    gs_car_coefficients(begin(&call, self), given.model, &given.draws, gs_py_data(result));
+    return gs_py_car_end(&call, gs_py_state_of(self), result);
+}
+
+static PyObject *summarise(PyObject *self, PyObject *arguments) {
+    given_draws given = {.model = model_of(self)};
+    int is_fitted;
+    if (!PyArg_ParseTuple(arguments, "O&p", to_draws, &given, &is_fitted))
+        return NULL;
+    if (given.draws.count == 0)
+        return PyErr_Format(PyExc_ValueError, "there are no draws");
+    PyObject *result = new_table(2, given.model->cells);
+    if (!result)
+        return NULL;
+    double *mean = gs_py_data(result);
+    gs_py_car_call call;
+    gs_car_summarise(begin(&call, self), given.model, &given.draws,
+                     is_fitted ? GS_CAR_FITTED : GS_CAR_PHI, mean, mean + given.model->cells);
+    return gs_py_car_end(&call, gs_py_state_of(self), result);
+}
+
+static PyObject *surfaces(PyObject *self, PyObject *arguments) {
+    given_draws given = {.model = model_of(self)};
+    int is_fitted, has_noise;
+    if (!PyArg_ParseTuple(arguments, "O&pp", to_draws, &given, &is_fitted, &has_noise))
+        return NULL;
+    PyObject *result = new_table(given.draws.count, given.model->cells);
+    if (!result)
+        return NULL;
+    gs_py_car_call call;
+    gs_car_draw_surfaces(begin(&call, self), given.model, &given.draws,
+                         is_fitted ? GS_CAR_FITTED : GS_CAR_PHI,
+                         has_noise ? GS_CAR_WITH_NOISE : GS_CAR_OF_FIELD, gs_py_data(result));
+    return gs_py_car_end(&call, gs_py_state_of(self), result);
+}
+
+static PyMethodDef methods[] = {{"facts", facts, METH_NOARGS, NULL},
+                                {"log_density", log_density, METH_O, NULL},
+                                {"envelope", envelope, METH_NOARGS, NULL},
+                                {"try_candidates", try_candidates, METH_VARARGS, NULL},
+                                {"coefficients", coefficients, METH_O, NULL},
+                                {"summarise", summarise, METH_VARARGS, NULL},
+                                {"surfaces", surfaces, METH_VARARGS, NULL},
+                                {0}};
+
+static PyType_Slot slots[] = {{Py_tp_dealloc, deallocate}, {Py_tp_methods, methods}, {0}};
+
+PyType_Spec gs_py_car_spec = {"gpustat._core.CARCore", sizeof(gs_py_car), 0, GS_PY_TYPE_FLAGS,
+                              slots};

@@ -1,0 +1,31 @@
+/* What the bindings of CAR models share. */
+#ifndef GS_PYTHON_CAR_H
+#define GS_PYTHON_CAR_H
+
+#include "python/linalg.h"
+
+#include "models/car/model.h"
+
+typedef struct {
+    PyObject_HEAD
+    gs_car model;
+} gs_py_car;
+
+/* Work on a model, without the GIL. */
+typedef struct {
+    gs_py_call call;
+    gs_workspace work;
+} gs_py_car_call;
+
+gs_workspace *gs_py_car_begin(gs_py_car_call *call, gs_device *device);
+
+/* Gives `result`, or drops it and gives NULL with an exception. */
+PyObject *gs_py_car_end(gs_py_car_call *call, const gs_py_state *state, PyObject *result);
+
+extern PyType_Spec gs_py_car_spec;
+
+/* --- car_input.c --- */
+
+PyObject *gs_py_make_car(PyObject *module, PyObject *arguments);
+
+#endif

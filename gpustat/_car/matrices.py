@@ -1,0 +1,70 @@
+"""Reading and checking a structure matrix that the user gives."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _inputs
+from gpustat._car import neighbours
+
+_EPSILON = float(np.finfo(np.float64).eps)
+
+# A larger matrix is left to the model, which finds its eigenvalues on the device.
+_MOST_CHECKED = 2000
+
+
+def _rounding(entries: NDArray[Any]) -> float:
+    """Say how far the entries may be from the intended ones. Short fractions are taken as exact."""
+    if entries.dtype.kind != "f" or entries.itemsize == 8:
+        return 0.0
+    digits = np.frexp(entries.astype(np.float64))[0] * 256
+    return 0.0 if (digits == np.rint(digits)).all() else float(np.finfo(entries.dtype).eps)
+
+
+def read(q: Any) -> tuple[NDArray[np.float64], float, list[Any] | None]:
+    """Give a symmetric copy of Q, its rounding, and any ids."""
+    given = _inputs.real_numbers(q.toarray() if hasattr(q, "toarray") else q, "Q")
+    if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.size:
+        raise ValueError(f"Q must be a square matrix, but its shape is {given.shape}")
+    if not np.isfinite(given).all():
+        row, column = np.argwhere(~np.isfinite(given))[0]
+        raise ValueError(f"Q has {given[row, column]} in row {row}, column {column}")
+    entries, rounding = given.astype(np.float64, order="C"), _rounding(given)
+    if not (largest := np.abs(entries).max()):
+        raise ValueError("Q is all zeros, so there is nothing to smooth over")
+    gaps = np.abs(entries - entries.T)
+    if gaps.max() > max(4 * rounding, 1e-10) * largest:
+        row, column = np.unravel_index(gaps.argmax(), gaps.shape)
+        raise ValueError(
+            f"Q is not symmetric: it has {entries[row, column]:g} in row {row}, column {column}, "
+            f"and {entries[column, row]:g} across the diagonal"
+        )
+    index = _inputs.labels(q)
+    is_labelled = index is not None and not _inputs.is_pandas(index, "RangeIndex")
+    ids = neighbours.checked_ids(index, len(entries)) if is_labelled else None
+    return np.ascontiguousarray(entries / 2 + entries.T / 2), rounding, ids
+
+
+def is_laplacian(entries: NDArray[np.float64], rounding: float) -> bool:
+    """Say whether Q is a graph's, whose null space is known exactly."""
+    diagonal = entries.diagonal()
+    is_balanced = np.abs(entries.sum(axis=1)) <= 4 * max(rounding, 4 * _EPSILON) * diagonal
+    return bool(is_balanced.all() and (entries > 0).sum() == (diagonal > 0).sum())
+
+
+def check_definite(entries: NDArray[np.float64], rounding: float) -> None:
+    """Refuse at once a matrix that is plainly not positive semi-definite."""
+    if len(entries) > _MOST_CHECKED:
+        return
+    scaled = entries / np.abs(entries).max()
+    slack = max(4 * rounding, 1e-10) * np.abs(scaled).sum(axis=1).max()
+    try:
+        np.linalg.cholesky(scaled + slack * np.eye(len(scaled)))
+    except np.linalg.LinAlgError:
+        values = np.linalg.eigvalsh(entries)
+        advice = "; for a matrix of neighbours, use gs.car.graph" * (not entries.diagonal().any())
+        raise ValueError(
+            f"Q is not positive semi-definite: its eigenvalues run from {values[0]:.3g} to "
+            f"{values[-1]:.3g}{advice}"
+        ) from None

@@ -1,0 +1,72 @@
+"""A CAR model as plain values, for files and pickles. docs/files.md describes them."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _files
+from gpustat._car.data import Data
+from gpustat._car.layout import Layout
+from gpustat._car.structures import Factor, Structure
+
+if TYPE_CHECKING:
+    from gpustat._car.model import CAR
+
+
+def _fields(record: Factor | Layout) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def flatten(model: "CAR") -> dict[str, Any]:
+    """Give all that the model is made from."""
+    data = model._data
+    structures = [
+        {
+            "factors": list(map(_fields, each._factors)),
+            "text": each._text,
+            "is_leroux": each._is_leroux,
+        }
+        for each in data.structures
+    ]
+    return {
+        "structures": structures,
+        "layout": _fields(data.layout),
+        "y": data.y,
+        "x": data.x,
+        "y_name": data.y_name,
+        "x_names": data.x_names,
+        "prior": model._prior,
+        "device": model._spec,
+    }
+
+
+def _as_text(labels: list[Any] | None) -> list[Any] | None:
+    if labels is None or _files.can_hold(labels):
+        return labels
+    return [label if _files.can_hold(label) else str(label) for label in labels]
+
+
+def for_file(model: "CAR") -> dict[str, Any]:
+    """Give the same, with text for any label that a file has no form for."""
+    state = flatten(model)
+    for structure in state["structures"]:
+        for factor in structure["factors"]:
+            factor["ids"] = _as_text(factor["ids"])
+    state["layout"]["labels"] = list(map(_as_text, state["layout"]["labels"]))
+    state["layout"]["titles"] = _as_text(state["layout"]["titles"])
+    return state
+
+
+def restore(state: dict[str, Any]) -> tuple[Data, NDArray[np.float64], str]:
+    """Give a model's data, its prior and its device."""
+    structures = tuple(
+        Structure(tuple(Factor(**f) for f in each["factors"]), each["text"], each["is_leroux"])
+        for each in state["structures"]
+    )
+    layout = Layout(**state["layout"])
+    data = Data(structures, layout, state["y"], state["x"], state["y_name"], state["x_names"])
+    if data.x.shape != (np.prod(layout.shape), len(data.x_names)) or len(data.y) != len(data.x):
+        raise ValueError("the data are not of the model's shape")
+    return data, state["prior"], state["device"]
