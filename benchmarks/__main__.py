@@ -9,6 +9,7 @@ import gpustat as gs
 from benchmarks import (
     arrays,
     calibration,
+    car,
     families,
     fits,
     gradient,
@@ -30,6 +31,9 @@ PARTS = {
     "precision": fits.run_precision,
     "calibration": calibration.run,
     "sampling": sampling.run,
+    "car-density": car.run_density,
+    "car": car.run_whole,
+    "car-trial": car.run_trial,
     "scans": arrays.run_scans,
     "passes": arrays.run_passes,
     "overheads": arrays.run_overheads,

@@ -7,6 +7,7 @@
 #include "models/car/field.h"
 #include "models/car/levels.h"
 #include "models/car/sampler/rejection.h"
+#include "models/car/simplex.h"
 
 enum { PIECE_SIZE = sizeof(gs_car_piece) / sizeof(double) };
 

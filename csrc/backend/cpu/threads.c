@@ -103,6 +103,24 @@ gs_status gs_parallel(size_t count, gs_task *task, void *context, gs_call *call)
     return status;
 }
 
+typedef struct {
+    size_t count, each;
+    gs_step *step;
+    void *context;
+} stepping;
+
+static void take_steps(void *context, size_t task, size_t worker) {
+    const stepping *s = context;
+    for (size_t step = task * s->each; step < gs_min((task + 1) * s->each, s->count); step++)
+        s->step(s->context, step, worker);
+}
+
+gs_status gs_parallel_steps(size_t count, size_t each, gs_step *step, void *context,
+                            gs_call *call) {
+    return gs_parallel(gs_divide_up(count, each), take_steps,
+                       &(stepping){count, each, step, context}, call);
+}
+
 /* A child has none of its parent's threads. */
 static void forget_workers(void) {
     pool.started = 0;

@@ -21,4 +21,8 @@ typedef void gs_task(void *context, size_t task, size_t worker);
  * this one runs on the calling thread alone. */
 gs_status gs_parallel(size_t count, gs_task *task, void *context, gs_call *call);
 
+/* The same for many short steps, of which each task takes `each` in a row. */
+typedef void gs_step(void *context, size_t step, size_t worker);
+gs_status gs_parallel_steps(size_t count, size_t each, gs_step *step, void *context, gs_call *call);
+
 #endif

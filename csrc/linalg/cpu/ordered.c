@@ -22,19 +22,16 @@ static void multiply_tile(void *context, size_t task, size_t worker) {
     size_t top = task % t->down * SIDE, left = task / t->down % t->across * SIDE;
     size_t part = task / t->down / t->across, first = part * t->part_depth;
     size_t depth = gs_min(t->part_depth, p->left.columns - first);
-    gs_matrix target = gs_block(p->target, top, left, gs_min(SIDE, p->target.rows - top),
-                                gs_min(SIDE, p->target.columns - left));
-    const double *tile =
-        GS_SIMD_CHOOSE(gs_ordered, GS_COMPUTE_DOUBLE)
-            ->multiply(gs_block(p->left, top, first, target.rows, depth),
-                       gs_transposed(gs_block(p->right, first, left, depth, target.columns)),
-                       gs_address(gs_columns(t->scratch, worker, 1), 0));
-    const double alpha = p->alpha, beta = p->beta;
-    for (size_t j = 0; j < target.columns; j++) {
-        double *column = gs_address(gs_columns(target, j, 1), part);
-        for (size_t i = 0; i < target.rows; i++)
-            column[i] = alpha * tile[j * SIDE + i] + (beta == 0 ? 0 : beta * column[i]);
-    }
+    size_t rows = gs_min(SIDE, p->target.rows - top),
+           columns = gs_min(SIDE, p->target.columns - left);
+    const gs_product tile = {gs_block(gs_one_of(p->target, part), top, left, rows, columns),
+                             gs_block(p->left, top, first, rows, depth),
+                             gs_block(p->right, first, left, depth, columns),
+                             p->alpha,
+                             p->beta,
+                             GS_WHOLE};
+    GS_SIMD_CHOOSE(gs_ordered, GS_COMPUTE_DOUBLE)
+        ->multiply(&tile, gs_address(gs_columns(t->scratch, worker, 1), 0));
 }
 
 static void add_parts(const gs_product *p, gs_matrix parts) {

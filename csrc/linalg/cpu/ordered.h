@@ -2,7 +2,7 @@
 #ifndef GS_LINALG_CPU_ORDERED_H
 #define GS_LINALG_CPU_ORDERED_H
 
-#include "linalg/matrix.h"
+#include "linalg/linalg.h"
 
 /* The sides of a tile are multiples of every instruction set's block of registers. */
 enum {
@@ -12,9 +12,9 @@ enum {
 };
 
 typedef struct {
-    /* Gives left right', of at most a tile, in columns that start GS_ORDERED_SIDE apart. They lie
-     * in `scratch`, which has GS_ORDERED_SCRATCH elements. */
-    const void *(*multiply)(gs_matrix left, gs_matrix right, void *scratch);
+    /* The target is at most a tile, with contiguous columns. `scratch` has GS_ORDERED_SCRATCH
+     * elements. */
+    void (*multiply)(const gs_product *product, void *scratch);
 } gs_ordered_loops;
 
 #endif

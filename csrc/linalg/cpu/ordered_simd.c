@@ -20,6 +20,13 @@ GS_INLINE void pack(real *restrict strips, gs_matrix a, size_t width) {
             for (size_t k = 0; k < a.columns; k++)
                 memcpy(strips + k * width, from + (ptrdiff_t)k * a.column_step,
                        width * sizeof *strips);
+        else if (height == width)
+            for (size_t k = 0; k < a.columns; k++) {
+                GS_UNROLL
+                for (size_t i = 0; i < width; i++)
+                    strips[k * width + i] =
+                        from[(ptrdiff_t)i * a.row_step + (ptrdiff_t)k * a.column_step];
+            }
         else
             for (size_t i = 0; i < height; i++)
                 for (size_t k = 0; k < a.columns; k++)
@@ -54,7 +61,17 @@ static void multiply_strips(real *tile, const real *left, const real *right, siz
     }
 }
 
-static const void *multiply(gs_matrix left, gs_matrix right, void *scratch) {
+static void store_tile(gs_matrix target, const real *tile, real alpha, real beta) {
+    real *column = gs_address(target, 0);
+    for (size_t j = 0; j < target.columns; j++, column += target.column_step, tile += SIDE) {
+        GS_INDEPENDENT
+        for (size_t i = 0; i < target.rows; i++)
+            column[i] = beta == 0 ? alpha * tile[i] : alpha * tile[i] + beta * column[i];
+    }
+}
+
+static void multiply(const gs_product *p, void *scratch) {
+    const gs_matrix left = p->left, right = gs_transposed(p->right);
     real *tile = scratch, *lefts = tile + (size_t)SIDE * SIDE;
     real *rights = lefts + (size_t)SIDE * GS_ORDERED_DEPTH;
     for (size_t first = 0; first == 0 || first < left.columns; first += GS_ORDERED_DEPTH) {
@@ -68,7 +85,7 @@ static const void *multiply(gs_matrix left, gs_matrix right, void *scratch) {
                 multiply_strips(tile + j * SIDE + i, lefts + i * depth, rights + j * depth, depth,
                                 first > 0);
     }
-    return tile;
+    store_tile(p->target, tile, (real)p->alpha, (real)p->beta);
 }
 
 const gs_ordered_loops GS_SIMD_SYMBOL(gs_ordered) = {multiply};

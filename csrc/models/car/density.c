@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "backend/cpu/threads.h"
 #include "models/car/passes/passes.h"
 #include "models/car/regression.h"
 
@@ -40,8 +41,20 @@ static double log_rate_of(const gs_car *model, const gs_car_point *point, double
     return top + log(rate);
 }
 
-static gs_car_value value_of(const gs_car *model, const gs_car_evaluation *e, size_t point,
-                             const double *sums, const gs_car_fit *fit) {
+typedef struct {
+    const gs_car *model;
+    const gs_car_evaluation *e;
+    const double *sums;
+    gs_car_fit *fits; /* NULL with no dense columns */
+} totals;
+
+static void set_value(void *context, size_t point, size_t worker) {
+    (void)worker;
+    const totals *t = context;
+    const gs_car *model = t->model;
+    const gs_car_evaluation *e = t->e;
+    const double *sums = t->sums;
+    const gs_car_fit *fit = t->fits ? &t->fits[point] : NULL;
     double log_factor = gs_car_log_factor(model, &e->points[point]);
     double logs = sums[GS_CAR_LOGS * e->count + point];
     double squares = fit ? fit->squares : sums[GS_CAR_SQUARES * e->count + point];
@@ -52,22 +65,20 @@ static gs_car_value value_of(const gs_car *model, const gs_car_evaluation *e, si
         value.plain_slope[i] = sums[(GS_CAR_SLOPES + i) * e->count + point] / 2;
         value.slope[i] = fmax(value.plain_slope[i] - (fit ? fit->slope[i] / 2 : 0), 0);
     }
-    return value;
+    e->values[point] = value;
 }
 
 static void evaluate_batch(gs_workspace *w, const gs_car *model, const gs_car_evaluation *e) {
     bool with_slopes = e->detail != GS_CAR_NO_SLOPES;
     gs_matrix table = gs_car_table_of(w, model, e->points, e->count, with_slopes);
-    const double *sums = sum_modes(w, model, table, with_slopes);
-    gs_car_fit *fits = NULL;
+    totals t = {model, e, sum_modes(w, model, table, with_slopes), NULL};
     if (gs_car_dense_rank(model) > 0) {
-        fits = gs_new_host(w, e->count, sizeof *fits);
+        t.fits = gs_new_host(w, e->count, sizeof *t.fits);
         gs_car_regress(w, model,
-                       &(gs_car_regressions){table, e->detail == GS_CAR_TRUE_SLOPES, fits,
+                       &(gs_car_regressions){table, e->detail == GS_CAR_TRUE_SLOPES, t.fits,
                                              e->estimates, e->errors, e->seed, e->first_candidate});
     }
-    for (size_t i = 0; gs_going(w) && i < e->count; i++)
-        e->values[i] = value_of(model, e, i, sums, fits ? &fits[i] : NULL);
+    GS_DO(w, gs_parallel_steps(e->count, GS_CAR_TASK_POINTS, set_value, &t, w->call));
 }
 
 void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluation *e) {
@@ -92,41 +103,4 @@ double gs_car_height(const gs_car *model, const gs_car_point *point, const gs_ca
     for (size_t i = 0; i <= model->ratios; i++)
         height += model->prior.shape[i] * point->log_tau[i];
     return height;
-}
-
-static void read_shares(gs_workspace *w, const gs_car *model, const double *shares, size_t row,
-                        gs_car_point *point) {
-    double rest = 1;
-    for (size_t j = 1; j <= model->ratios; j++) {
-        double share = shares[row * model->ratios + j - 1];
-        rest -= share;
-        if (!(share > 0 && rest > 0))
-            GS_STOP(w, GS_ERROR_VALUE,
-                    "s has %g in row %zu, column %zu; a row must be positive, with a sum below 1",
-                    share, row, j - 1);
-        point->log_tau[j] = log(share) + model->log_unit[j] - model->log_unit[0];
-    }
-    point->log_tau[0] = log(rest);
-}
-
-/* The points leave out y's unit, which the rate then gets back. */
-void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *shares, size_t count,
-                        double *densities, double *rates) {
-    gs_car_point *points = gs_new_host(w, count, sizeof *points);
-    gs_car_value *values = gs_new_host(w, count, sizeof *values);
-    for (size_t row = 0; gs_going(w) && row < count; row++)
-        read_shares(w, model, shares, row, &points[row]);
-    gs_car_evaluate(w, model, &(gs_car_evaluation){count, points, .values = values});
-    for (size_t row = 0; gs_going(w) && row < count; row++) {
-        double log_rate = values[row].log_rate + model->log_unit[0];
-        rates[row] = exp(log_rate);
-        densities[row] = values[row].gain - model->design.log_volume - model->alpha * log_rate;
-        for (size_t i = 0; i <= model->ratios; i++)
-            densities[row] += (model->prior.shape[i] - 1) *
-                              (points[row].log_tau[i] - (model->log_unit[i] - model->log_unit[0]));
-        if (values[row].is_lost)
-            GS_STOP(w, GS_ERROR_LINALG,
-                    "at row %zu of s, the weighted columns of X are singular to working precision",
-                    row);
-    }
 }

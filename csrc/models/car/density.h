@@ -37,9 +37,4 @@ size_t gs_car_batch(const gs_car *model, gs_car_detail detail);
 /* f. */
 double gs_car_height(const gs_car *model, const gs_car_point *point, const gs_car_value *value);
 
-/* On the simplex and in the user's units: a row of `shares` is tau_j / sum tau, for the structures.
- * Each must lie strictly inside. */
-void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *shares, size_t count,
-                        double *densities, double *rates);
-
 #endif

@@ -25,7 +25,9 @@ typedef struct {
     double *table, *coefficients;
 } tabulation;
 
-static void tabulate_draw(const tabulation *t, size_t row) {
+static void tabulate_draw(void *context, size_t row, size_t worker) {
+    (void)worker;
+    const tabulation *t = context;
     const gs_car *model = t->f->model;
     const gs_car_design *design = &model->design;
     size_t draw = t->first + row, rank = design->rank;
@@ -47,19 +49,12 @@ static void tabulate_draw(const tabulation *t, size_t row) {
         t->table[(GS_CAR_COEFFICIENTS + i) * t->count + row] = departure[i];
 }
 
-static void tabulate_draws(void *context, size_t task, size_t worker) {
-    (void)worker;
-    const tabulation *t = context;
-    for (size_t row = task * TASK_DRAWS; row < gs_min((task + 1) * TASK_DRAWS, t->count); row++)
-        tabulate_draw(t, row);
-}
-
 static gs_car_pass pass_over(gs_workspace *w, const field *f, gs_car_pass_kind kind, size_t first,
                              size_t count) {
     size_t coefficients = 2 * f->model->design.rank, width = GS_CAR_COEFFICIENTS + coefficients;
     tabulation t = {f, first, count, gs_new_doubles(w, count, width),
                     gs_new_doubles(w, count, coefficients)};
-    GS_DO(w, gs_parallel(gs_divide_up(count, TASK_DRAWS), tabulate_draws, &t, w->call));
+    GS_DO(w, gs_parallel_steps(count, TASK_DRAWS, tabulate_draw, &t, w->call));
     return (gs_car_pass){kind,
                          gs_send(w, t.table, GS_FLOAT64, 1, count, width),
                          f->model->spectrum,

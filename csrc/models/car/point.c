@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "backend/cpu/threads.h"
+
 /* Smaller proportions are raised to these, so that no mode's stiffness is 0. Slopes divide by its
  * square. */
 #define LEAST_PROPORTION 1e-300
@@ -28,10 +30,24 @@ void gs_car_tabulate(const gs_car *model, const gs_car_point *point, bool with_s
         row[(GS_CAR_RATIOS + j) * step] = fmax(exp(point->log_tau[1 + j] - field), least);
 }
 
+typedef struct {
+    const gs_car *model;
+    const gs_car_point *points;
+    size_t count;
+    bool with_slopes;
+    double *table;
+} tabulation;
+
+static void tabulate_point(void *context, size_t i, size_t worker) {
+    (void)worker;
+    const tabulation *t = context;
+    gs_car_tabulate(t->model, &t->points[i], t->with_slopes, t->table + i, t->count);
+}
+
 gs_matrix gs_car_table_of(gs_workspace *w, const gs_car *model, const gs_car_point *points,
                           size_t count, bool with_slopes) {
-    double *table = gs_new_doubles(w, count, GS_CAR_POINT_COLUMNS);
-    for (size_t i = 0; gs_going(w) && i < count; i++)
-        gs_car_tabulate(model, &points[i], with_slopes, table + i, count);
-    return gs_send(w, table, GS_FLOAT64, 1, count, GS_CAR_POINT_COLUMNS);
+    tabulation t = {model, points, count, with_slopes,
+                    gs_new_doubles(w, count, GS_CAR_POINT_COLUMNS)};
+    GS_DO(w, gs_parallel_steps(count, GS_CAR_TASK_POINTS, tabulate_point, &t, w->call));
+    return gs_send(w, t.table, GS_FLOAT64, 1, count, GS_CAR_POINT_COLUMNS);
 }

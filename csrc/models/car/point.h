@@ -4,6 +4,9 @@
 
 #include "models/car/model.h"
 
+/* How many points a thread takes at once, for a few logarithms each. */
+enum { GS_CAR_TASK_POINTS = 512 };
+
 /* In the model's units, with the noise first. */
 typedef struct {
     double log_tau[GS_CAR_MOST_PRECISIONS];

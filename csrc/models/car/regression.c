@@ -70,7 +70,7 @@ typedef struct {
     size_t n, layers;
     const double *sums;
     double *scratch;
-    size_t scratch_size, task_points;
+    size_t scratch_size;
 } solving;
 
 /* One point's system. */
@@ -132,39 +132,37 @@ static void draw_errors(const system_of_point *s, gs_random random, double *erro
     gs_cholesky_solve(s->factor, s->n, errors);
 }
 
-static void solve_points(void *context, size_t task, size_t worker) {
+static void solve_point(void *context, size_t point, size_t worker) {
     const solving *job = context;
     const gs_car_regressions *wanted = job->wanted;
-    size_t n = job->n, end = gs_min((task + 1) * job->task_points, wanted->table.rows);
+    size_t n = job->n;
     double *room = job->scratch + worker * job->scratch_size;
     gs_call call = {0}; /* with no one to ask, it cannot be interrupted */
-    for (size_t point = task * job->task_points; point < end; point++) {
-        const system_of_point s = {n,
-                                   job->layers,
-                                   job->sums + point * job->layers * pair_count(n + 1),
-                                   room,
-                                   room + n * n,
-                                   room + 2 * n * n,
-                                   wanted->estimates ? wanted->estimates + point * n
-                                                     : room + 2 * n * n + n};
-        wanted->fits[point] = solve_system(&s, &call);
-        uint64_t stream = gs_car_stream(GS_CAR_COEFFICIENT_STREAM, wanted->first_candidate + point);
-        if (wanted->errors)
-            draw_errors(&s, (gs_random){wanted->seed, stream, 0}, wanted->errors + point * n);
-        if (wanted->with_slopes)
-            find_slopes(&s, &wanted->fits[point], &call);
-    }
+    const system_of_point s = {n,
+                               job->layers,
+                               job->sums + point * job->layers * pair_count(n + 1),
+                               room,
+                               room + n * n,
+                               room + 2 * n * n,
+                               wanted->estimates ? wanted->estimates + point * n
+                                                 : room + 2 * n * n + n};
+    wanted->fits[point] = solve_system(&s, &call);
+    uint64_t stream = gs_car_stream(GS_CAR_COEFFICIENT_STREAM, wanted->first_candidate + point);
+    if (wanted->errors)
+        draw_errors(&s, (gs_random){wanted->seed, stream, 0}, wanted->errors + point * n);
+    if (wanted->with_slopes)
+        find_slopes(&s, &wanted->fits[point], &call);
 }
 
 void gs_car_regress(gs_workspace *w, const gs_car *model, const gs_car_regressions *wanted) {
     size_t n = gs_car_dense_rank(model), scratch_size = gs_round_up(2 * n * (n + 1), 16);
+    const double *sums = sum_pairs(w, model, wanted);
     solving job = {wanted,
                    n,
                    layers_of(model, wanted->with_slopes),
-                   sum_pairs(w, model, wanted),
+                   sums,
                    gs_new_doubles(w, gs_thread_count(), scratch_size),
-                   scratch_size,
-                   gs_divide_up(256, n)};
-    GS_DO(w, gs_parallel(gs_divide_up(wanted->table.rows, job.task_points), solve_points, &job,
-                         w->call));
+                   scratch_size};
+    GS_DO(w,
+          gs_parallel_steps(wanted->table.rows, gs_divide_up(256, n), solve_point, &job, w->call));
 }

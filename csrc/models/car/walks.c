@@ -59,7 +59,9 @@ static double entry_of(wave v, size_t order, size_t n, size_t k, size_t twice_x)
                        (1 - sign * exp(-v.decay * (double)n));
 }
 
-static void fill_vector(const walk *job, size_t k) {
+static void fill_vector(void *context, size_t k, size_t worker) {
+    (void)worker;
+    const walk *job = context;
     size_t n = job->n, order = job->order;
     double *vector = job->vectors + k * n;
     wave v = k < order ? (wave){0} : find_wave(order, n, k);
@@ -77,14 +79,7 @@ static void fill_vector(const walk *job, size_t k) {
         vector[i] /= sqrt(squares);
 }
 
-static void fill_vectors(void *context, size_t task, size_t worker) {
-    (void)worker;
-    const walk *job = context;
-    for (size_t k = task * TASK_VECTORS; k < gs_min((task + 1) * TASK_VECTORS, job->n); k++)
-        fill_vector(job, k);
-}
-
 gs_status gs_walk_spectrum(size_t order, size_t n, double *values, double *vectors, gs_call *call) {
-    return gs_parallel(gs_divide_up(n, TASK_VECTORS), fill_vectors,
-                       &(walk){order, n, values, vectors}, call);
+    return gs_parallel_steps(n, TASK_VECTORS, fill_vector, &(walk){order, n, values, vectors},
+                             call);
 }

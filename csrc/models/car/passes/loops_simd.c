@@ -75,38 +75,48 @@ static void density(const gs_car_pass *pass, gs_car_range points, gs_car_range m
 
 /* A block of modes at one point. */
 typedef struct {
+    _Alignas(GS_VECTOR_BYTES) real stiffness[GS_CAR_BLOCK];
+    real residual[GS_CAR_BLOCK], hidden[GS_CAR_BLOCK];
     size_t count;
     real noise, field;
-    real stiffness[GS_CAR_BLOCK], residual[GS_CAR_BLOCK], hidden[GS_CAR_BLOCK];
 } block;
 
-GS_INLINE void add_multiple(real *restrict sums, const real *restrict x, real factor,
-                            size_t count) {
-    for (size_t k = 0; k < count; k++)
-        sums[k] += factor * x[k];
-}
-
 GS_INLINE void start_block(block *b, const gs_car_pass *pass, size_t point, gs_car_range modes) {
-    b->count = modes.end - modes.first;
+    const size_t count = b->count = modes.end - modes.first;
     b->noise = *at(&pass->table, point, GS_CAR_NOISE);
     b->field = *at(&pass->table, point, GS_CAR_FIELD);
-    memset(b->stiffness, 0, sizeof b->stiffness);
-    for (size_t j = 0; j < pass->spectrum.columns; j++)
-        add_multiple(b->stiffness, at(&pass->spectrum, modes.first, j),
-                     *at(&pass->table, point, GS_CAR_RATIOS + j), b->count);
+    /* One loop serves any number of precisions: those that are absent have no weight. */
+    const real *values[GS_CAR_MOST_RATIOS];
+    real ratios[GS_CAR_MOST_RATIOS];
+    for (size_t j = 0; j < GS_CAR_MOST_RATIOS; j++) {
+        bool is_there = j < pass->spectrum.columns;
+        values[j] = at(&pass->spectrum, modes.first, is_there ? j : 0);
+        ratios[j] = is_there ? *at(&pass->table, point, GS_CAR_RATIOS + j) : 0;
+    }
+    GS_INDEPENDENT
+    for (size_t k = 0; k < count; k++)
+        b->stiffness[k] =
+            ratios[0] * values[0][k] + ratios[1] * values[1][k] + ratios[2] * values[2][k];
 }
 
-GS_INLINE void start_draw(block *b, const gs_car_pass *pass, size_t draw, gs_car_range modes) {
+/* With no columns, one start serves every draw. */
+GS_INLINE void start_draw(block *b, const gs_car_pass *pass, size_t draw, gs_car_range modes,
+                          bool is_first) {
     start_block(b, pass, draw, modes);
-    size_t rank = pass->columns.columns - 1;
-    memcpy(b->residual, at(&pass->columns, modes.first, rank), b->count * sizeof(real));
-    memset(b->hidden, 0, sizeof b->hidden);
+    const size_t rank = pass->columns.columns - 1, count = b->count;
+    if (is_first || rank > 0) {
+        memcpy(b->residual, at(&pass->columns, modes.first, rank), count * sizeof(real));
+        memset(b->hidden, 0, sizeof b->hidden);
+    }
     for (size_t i = 0; i < rank; i++) {
         const real *column = at(&pass->columns, modes.first, i);
-        add_multiple(b->residual, column, -*at(&pass->table, draw, GS_CAR_COEFFICIENTS + i),
-                     b->count);
-        add_multiple(b->hidden, column, *at(&pass->table, draw, GS_CAR_COEFFICIENTS + rank + i),
-                     b->count);
+        const real all = *at(&pass->table, draw, GS_CAR_COEFFICIENTS + i);
+        const real hidden = *at(&pass->table, draw, GS_CAR_COEFFICIENTS + rank + i);
+        GS_INDEPENDENT
+        for (size_t k = 0; k < count; k++) {
+            b->residual[k] -= all * column[k];
+            b->hidden[k] += hidden * column[k];
+        }
     }
 }
 
@@ -140,9 +150,9 @@ static void weights(const gs_car_pass *pass, gs_car_range points, gs_car_range m
 static void moments(const gs_car_pass *pass, gs_car_range draws, gs_car_range modes) {
     real *mean = at(&pass->target, modes.first, 0), *squares = at(&pass->target, modes.first, 1);
     real *variance = at(&pass->target, modes.first, 2);
+    block b;
     for (size_t draw = draws.first; draw < draws.end; draw++) {
-        block b;
-        start_draw(&b, pass, draw, modes);
+        start_draw(&b, pass, draw, modes, draw == draws.first);
         const real deviation = *at(&pass->table, draw, GS_CAR_DEVIATION);
         const real share = *at(&pass->table, draw, GS_CAR_SHARE);
         GS_INDEPENDENT
@@ -156,20 +166,36 @@ static void moments(const gs_car_pass *pass, gs_car_range draws, gs_car_range mo
     }
 }
 
+GS_INLINE void find_shifts(const block *b, const gs_car_pass *pass, size_t draw, size_t first_mode,
+                           real *found) {
+    for (size_t k = 0; k < b->count; k++)
+        found[k] = shift_of(b, k);
+    const real deviation = *at(&pass->table, draw, GS_CAR_DEVIATION);
+    if (pass->scatter != GS_CAR_NO_SCATTER)
+        for (size_t k = 0; k < b->count; k++)
+            found[k] += deviation * gs_car_scatter(weigh(b, k).kept, pass->scatter, pass->seed,
+                                                   pass->first_draw + draw, first_mode + k);
+}
+
+/* The draws of a mode lie side by side in the target, so a cache line of them is written at once.
+ */
 static void shifts(const gs_car_pass *pass, gs_car_range draws, gs_car_range modes) {
-    for (size_t draw = draws.first; draw < draws.end; draw++) {
-        block b;
-        start_draw(&b, pass, draw, modes);
-        const real deviation = *at(&pass->table, draw, GS_CAR_DEVIATION);
-        real found[GS_CAR_BLOCK];
-        for (size_t k = 0; k < b.count; k++)
-            found[k] = shift_of(&b, k);
-        if (pass->scatter != GS_CAR_NO_SCATTER)
-            for (size_t k = 0; k < b.count; k++)
-                found[k] += deviation * gs_car_scatter(weigh(&b, k).kept, pass->scatter, pass->seed,
-                                                       pass->first_draw + draw, modes.first + k);
-        for (size_t k = 0; k < b.count; k++)
-            *at(&pass->target, draw, modes.first + k) = found[k];
+    enum { LINE = 8 };
+    block b;
+    for (size_t first = draws.first; first < draws.end; first += LINE) {
+        size_t count = gs_min(LINE, draws.end - first);
+        real found[LINE][GS_CAR_BLOCK];
+        for (size_t i = 0; i < count; i++) {
+            start_draw(&b, pass, first + i, modes, first + i == draws.first);
+            find_shifts(&b, pass, first + i, modes.first, found[i]);
+        }
+        for (size_t mode = modes.first; mode < modes.end; mode++) {
+            real *line = at(&pass->target, first, mode);
+            GS_UNROLL
+            for (size_t i = 0; i < LINE; i++)
+                if (i < count)
+                    line[i] = found[i][mode - modes.first];
+        }
     }
 }
 

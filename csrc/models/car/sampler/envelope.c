@@ -29,15 +29,13 @@ static void make_room(gs_workspace *w, building *b, size_t count) {
     b->fresh = gs_new_sizes(w, b->capacity);
 }
 
-static void bound_boxes(void *context, size_t task, size_t worker) {
+static void bound_box(void *context, size_t i, size_t worker) {
     (void)worker;
     const building *b = context;
-    for (size_t i = task * TASK_BOXES; i < gs_min((task + 1) * TASK_BOXES, b->fresh_count); i++) {
-        gs_car_box *box = &b->boxes[b->fresh[i]];
-        gs_car_bound_box(b->model, box, b->corners.values, &b->centres[i]);
-        b->log_waste[b->fresh[i]] =
-            box->piece.log_mass + log(-expm1(box->log_true_mass - box->piece.log_mass));
-    }
+    gs_car_box *box = &b->boxes[b->fresh[i]];
+    gs_car_bound_box(b->model, box, b->corners.values, &b->centres[i]);
+    b->log_waste[b->fresh[i]] =
+        box->piece.log_mass + log(-expm1(box->log_true_mass - box->piece.log_mass));
 }
 
 static void bound_fresh(gs_workspace *w, building *b) {
@@ -63,7 +61,7 @@ static void bound_fresh(gs_workspace *w, building *b) {
         &inner, b->model,
         &(gs_car_evaluation){b->fresh_count, points, GS_CAR_TRUE_SLOPES, .values = centres});
     b->centres = centres;
-    GS_DO(&inner, gs_parallel(gs_divide_up(b->fresh_count, TASK_BOXES), bound_boxes, b, w->call));
+    GS_DO(&inner, gs_parallel_steps(b->fresh_count, TASK_BOXES, bound_box, b, w->call));
     gs_end_inner(w, &inner);
 }
 

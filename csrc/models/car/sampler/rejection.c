@@ -40,7 +40,9 @@ static double *add_up_masses(gs_workspace *w, gs_car_envelope envelope) {
     return masses;
 }
 
-static void propose(const trial *t, size_t i) {
+static void propose(void *context, size_t i, size_t worker) {
+    (void)worker;
+    const trial *t = context;
     candidate *c = &t->candidates[i];
     c->random =
         (gs_random){t->draws->seed,
@@ -96,7 +98,9 @@ static void complete(const trial *t, size_t i) {
     gs_car_to_kept(design, departure, t->draws->kept + i * design->rank);
 }
 
-static void decide(const trial *t, size_t i) {
+static void decide(void *context, size_t i, size_t worker) {
+    (void)worker;
+    const trial *t = context;
     candidate *c = &t->candidates[i];
     const gs_car_value *value = &t->evaluation.values[i];
     double excess = gs_car_height(t->model, &t->points[i], value) - c->bound;
@@ -106,19 +110,6 @@ static void decide(const trial *t, size_t i) {
         c->fate = value->is_lost ? SPOILED : excess <= 0 ? ACCEPTED : ABOVE_BOUND;
     if (c->fate == ACCEPTED)
         complete(t, i);
-}
-
-typedef struct {
-    const trial *t;
-    void (*step)(const trial *t, size_t i);
-} sweep;
-
-static void sweep_task(void *context, size_t task, size_t worker) {
-    (void)worker;
-    const sweep *s = context;
-    size_t end = gs_min((task + 1) * TASK_CANDIDATES, s->t->evaluation.count);
-    for (size_t i = task * TASK_CANDIDATES; i < end; i++)
-        s->step(s->t, i);
 }
 
 static void gather(gs_workspace *w, const trial *t, int64_t *numbers) {
@@ -146,20 +137,20 @@ static void gather(gs_workspace *w, const trial *t, int64_t *numbers) {
 
 void gs_car_try_candidates(gs_workspace *w, const gs_car *model, gs_car_envelope envelope,
                            uint64_t first, size_t count, gs_car_draws *draws, int64_t *numbers) {
-    size_t dense = gs_car_dense_rank(model), tasks = gs_divide_up(count, TASK_CANDIDATES);
+    size_t dense = gs_car_dense_rank(model);
     gs_car_point *points = gs_new_host(w, count, sizeof *points);
-    const trial t = {model,
-                     envelope,
-                     add_up_masses(w, envelope),
-                     {count, points, GS_CAR_NO_SLOPES, gs_new_host(w, count, sizeof(gs_car_value)),
-                      gs_new_doubles(w, count, dense), gs_new_doubles(w, count, dense), draws->seed,
-                      first},
-                     points,
-                     gs_new_host(w, count, sizeof(candidate)),
-                     gs_new_doubles(w, count, model->design.rank),
-                     draws};
-    GS_DO(w, gs_parallel(tasks, sweep_task, &(sweep){&t, propose}, w->call));
+    trial t = {model,
+               envelope,
+               add_up_masses(w, envelope),
+               {count, points, GS_CAR_NO_SLOPES, gs_new_host(w, count, sizeof(gs_car_value)),
+                gs_new_doubles(w, count, dense), gs_new_doubles(w, count, dense), draws->seed,
+                first},
+               points,
+               gs_new_host(w, count, sizeof(candidate)),
+               gs_new_doubles(w, count, model->design.rank),
+               draws};
+    GS_DO(w, gs_parallel_steps(count, TASK_CANDIDATES, propose, &t, w->call));
     gs_car_evaluate(w, model, &t.evaluation);
-    GS_DO(w, gs_parallel(tasks, sweep_task, &(sweep){&t, decide}, w->call));
+    GS_DO(w, gs_parallel_steps(count, TASK_CANDIDATES, decide, &t, w->call));
     gather(w, &t, numbers);
 }

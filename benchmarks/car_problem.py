@@ -1,0 +1,43 @@
+"""Data drawn from CAR models, with a noise precision of 1."""
+
+import numpy as np
+from scipy import fft, linalg, spatial
+
+import gpustat as gs
+from benchmarks.problem import Floats
+
+PRECISIONS = (0.5, 1.0, 0.25)
+SHAPE = RATE = 0.1
+PRIOR = gs.priors.Gamma(SHAPE, RATE)
+DRAWS = 4000
+
+
+def eigenvalues(shape: tuple[int, ...]) -> Floats:
+    """Give those of a first-order walk along each axis, with a row for each axis."""
+    lines = [4 * np.sin(np.pi * np.arange(n) / (2 * n)) ** 2 for n in shape]
+    return np.stack(np.meshgrid(*lines, indexing="ij")).reshape(len(shape), -1)
+
+
+def modes(y: Floats) -> Floats:
+    """Give y in the walks' eigenvectors. The first is the level."""
+    return fft.dctn(y, norm="ortho").ravel()
+
+
+def lattice(shape: tuple[int, ...]) -> tuple[Floats, list[gs.car.Structure]]:
+    """Draw y for a first-order walk along each axis."""
+    rng = np.random.default_rng(0)
+    precision = PRECISIONS[: len(shape)] @ eigenvalues(shape)
+    precision[0] = np.inf
+    field = fft.idctn(rng.normal(size=shape) / np.sqrt(precision).reshape(shape), norm="ortho")
+    return field + rng.normal(size=shape), [gs.car.rw1(n) for n in shape]
+
+
+def areas(count: int) -> tuple[Floats, Floats]:
+    """Draw y on the triangulation of random points, and give the links."""
+    rng = np.random.default_rng(0)
+    corners = spatial.Delaunay(rng.random((count, 2))).simplices
+    links = np.zeros((count, count))
+    links[corners, np.roll(corners, 1, axis=1)] = 1
+    links = np.maximum(links, links.T)
+    root = linalg.cholesky(PRECISIONS[0] * (np.diag(links.sum(axis=1)) - links) + 1 / count)
+    return linalg.solve_triangular(root, rng.normal(size=count)) + rng.normal(size=count), links

@@ -1,0 +1,77 @@
+#include "models/car/simplex.h"
+
+#include <math.h>
+
+#include "backend/cpu/threads.h"
+#include "models/car/density.h"
+
+/* A batch of rows. Its points leave out y's unit, which the rate then gets back. */
+typedef struct {
+    const gs_car *model;
+    const double *shares;
+    double *densities, *rates;
+    gs_car_point *points;
+    gs_car_value *values;
+} batch;
+
+static void check_shares(gs_workspace *w, const double *shares, size_t count, size_t ratios) {
+    for (size_t row = 0; gs_going(w) && row < count; row++) {
+        double rest = 1;
+        for (size_t j = 0; j < ratios; j++) {
+            double share = shares[row * ratios + j];
+            rest -= share;
+            if (!(share > 0 && rest > 0))
+                GS_STOP(
+                    w, GS_ERROR_VALUE,
+                    "s has %g in row %zu, column %zu; a row must be positive, with a sum below 1",
+                    share, row, j);
+        }
+    }
+}
+
+static void read_row(void *context, size_t row, size_t worker) {
+    (void)worker;
+    const batch *b = context;
+    const double *log_unit = b->model->log_unit;
+    double rest = 1;
+    for (size_t j = 1; j <= b->model->ratios; j++) {
+        double share = b->shares[row * b->model->ratios + j - 1];
+        rest -= share;
+        b->points[row].log_tau[j] = log(share) + (log_unit[j] - log_unit[0]);
+    }
+    b->points[row].log_tau[0] = log(rest);
+}
+
+static void write_row(void *context, size_t row, size_t worker) {
+    (void)worker;
+    const batch *b = context;
+    const gs_car *model = b->model;
+    double log_rate = b->values[row].log_rate + model->log_unit[0];
+    double density = b->values[row].gain - model->design.log_volume - model->alpha * log_rate;
+    for (size_t i = 0; i <= model->ratios; i++)
+        density += (model->prior.shape[i] - 1) *
+                   (b->points[row].log_tau[i] - (model->log_unit[i] - model->log_unit[0]));
+    b->densities[row] = b->values[row].is_lost ? NAN : density;
+    b->rates[row] = exp(log_rate);
+}
+
+void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *shares, size_t count,
+                        double *densities, double *rates) {
+    check_shares(w, shares, count, model->ratios);
+    size_t most = gs_min(count, gs_car_batch(model, GS_CAR_NO_SLOPES));
+    gs_car_point *points = gs_new_host(w, most, sizeof *points);
+    gs_car_value *values = gs_new_host(w, most, sizeof *values);
+    for (size_t first = 0; gs_going(w) && first < count; first += most) {
+        size_t rows = gs_min(most, count - first);
+        batch b = {model, shares + first * model->ratios, densities + first, rates + first, points,
+                   values};
+        GS_DO(w, gs_parallel_steps(rows, GS_CAR_TASK_POINTS, read_row, &b, w->call));
+        gs_car_evaluate(w, model, &(gs_car_evaluation){rows, points, .values = values});
+        GS_DO(w, gs_parallel_steps(rows, GS_CAR_TASK_POINTS, write_row, &b, w->call));
+    }
+    for (size_t row = 0; gs_going(w) && row < count; row++)
+        if (isnan(densities[row]))
+            GS_STOP(w, GS_ERROR_LINALG,
+                    "at row %zu of s, the weighted columns of X are singular to working precision",
+                    row);
+}
