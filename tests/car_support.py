@@ -117,3 +117,25 @@ def draw_field(rng, matrices, tau):
     values, vectors = np.linalg.eigh(np.tensordot(tau, matrices, 1))
     live = values > 1e-11 * values[-1]
     return vectors[:, live] @ (rng.normal(size=live.sum()) / np.sqrt(values[live]))
+
+
+def sample(y, structures, device="cpu", draws=4000, seed=1, **options):
+    return gs.CAR(y, structures, device=device, **options).sample(draws, seed=seed, progress=False)
+
+
+def check_shares(below, expected, draws):
+    """Independent draws below a quantile are binomial. 4.5 errors fail once in 150,000."""
+    expected = np.asarray(expected)
+    assert np.all(np.abs(below - expected) <= 4.5 * np.sqrt(expected * (1 - expected) / draws))
+
+
+def check_moments(mean, sd, draws, true_mean, true_sd, count):
+    """Allow the errors of plain averages of `count` draws, whose tails `draws` shows."""
+    mean, sd, draws = np.ravel(mean), np.ravel(sd), draws.reshape(len(draws), -1)
+    assert np.all(np.abs(mean - true_mean) <= 4.5 * true_sd / np.sqrt(count))
+    spread = ((draws - true_mean) ** 2).std(axis=0)
+    assert np.all(np.abs(sd**2 - true_sd**2) <= 4.5 * spread / np.sqrt(count))
+
+
+def check_draws(draws, true_mean, true_sd):
+    check_moments(draws.mean(axis=0), draws.std(axis=0), draws, true_mean, true_sd, len(draws))

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 import gpustat as gs
-from gpustat._car.neighbour_files import read_neighbours
+from gpustat.car import read_neighbours
 
 LISTS = {1: [2, 3], 2: [1, 3], 3: [1, 2, 5], 4: [], 5: [3, 6], 6: [5]}
 PAIRS = [(a, b) for a, listed in LISTS.items() for b in listed]

@@ -13,7 +13,7 @@ from support import run_python
 
 import gpustat as gs
 from gpustat._car.graphs import as_neighbours, match
-from gpustat._car.neighbours import Neighbours
+from gpustat.car import Neighbours
 
 IDS = ["c", "a", "d", "b"]
 LISTS = {"c": ["a"], "a": ["c", "b"], "d": [], "b": ["a"]}

@@ -91,6 +91,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     names = [
         "arrays",
         *arrays,
+        *(f"car_{name}" for name in ("density", "inputs", "sampling")),
         "diagnostics",
         *(f"glm_{name}" for name in models),
         "glm_reference",
@@ -101,6 +102,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     # Half reaches the loops of float32, and int32 those of the other integers.
     left_out = "many or thousand or ctrl_c or (every_ and (float32 or int64 or bool))"
     left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
+    left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count"
     options = ["-q", "-s", "--device=cpu", "-k", f"not ({left_out})"]
     _run(
         [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} .", *options, *tests],
@@ -120,7 +122,7 @@ def sanitize() -> None:
     _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
     _run(
-        [program, "--opencl", "arrays", "linalg", "families"],
+        [program, "--opencl", "arrays", "linalg", "families", "car"],
         ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0",
     )
     _sanitize_from_python(core)
@@ -134,6 +136,7 @@ def kernels() -> None:
         # Inlining leaves hints about aliasing in these, which oclgrind cannot run.
         "arrays": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
         "linalg": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
+        "car": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
         "logistic-families": {},
         "logistic": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
     }

@@ -31,7 +31,7 @@ class Data:
         return [factor for each in self.structures for factor in each._factors]
 
     def name_cells(self, cells: NDArray[np.intp]) -> list[Any]:
-        """Name cells by their labels, ids or positions: a tuple for each, if there are several axes."""
+        """Name cells by their labels, ids or positions, in tuples if there are several axes."""
         places = np.unravel_index(cells, [factor.length for factor in self.factors])
         names = [
             factor.names(along) if labels is None else [labels[at] for at in along]
@@ -65,7 +65,7 @@ def _columns(
                 f"shape {shape} and then an axis for the columns"
             )
     table = _inputs.table(x)
-    values = np.column_stack(table.data) if table.names else np.empty((table.rows, 0))  # type: ignore[call-overload]
+    values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
     if twice := _inputs.repeated(table.names):
         raise ValueError(f"X has more than one column named {_inputs.quote(twice)}")
     return values, list(table.names)
@@ -88,7 +88,7 @@ def _read_x(
 def _check_values(data: Data) -> None:
     if (bad := np.flatnonzero(np.isinf(data.y))).size:
         raise ValueError(
-            f"y has {data.y[bad[0]]} at {data.name_cells(bad[:1])[0]!r}; mark a missing value by NaN"
+            f"y has {data.y[bad[0]]} at {data.name_cells(bad[:1])[0]!r}; mark a gap by NaN"
         )
     is_bad = np.isinf(data.x) | (np.isnan(data.x) & ~np.isnan(data.y)[:, None])
     if is_bad.any():

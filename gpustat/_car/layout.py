@@ -25,11 +25,11 @@ class Layout:
 
     def index(self, axis: int) -> Any:
         """Give an axis's labels as a pandas index, or None."""
-        if self.labels[axis] is None:
+        if (labels := self.labels[axis]) is None:
             return None
         import pandas as pd
 
-        return pd.Index(self.labels[axis], name=self.titles[axis], tupleize_cols=False)
+        return pd.Index(labels, name=self.titles[axis], tupleize_cols=False)
 
     def present(self, values: NDArray[np.float64], name: str) -> Any:
         """Give a value for each cell in y's shape."""
@@ -70,8 +70,8 @@ def _along(factor: Factor, index: Any, name: str) -> tuple[NDArray[np.intp], lis
         ]
     if len(given) != factor.length:
         raise ValueError(
-            f"{name} has {len(given):,} distinct labels, for an axis of {factor.length:,}; give every "
-            "step a label, with NaN for its data if it has none, and check the order of the axes"
+            f"{name} has {len(given):,} distinct labels, for an axis of {factor.length:,}; "
+            "check the order of the axes, and give every step a label, with NaN if it has no data"
         )
     return np.arange(factor.length), given
 

@@ -26,7 +26,7 @@ def _read_prior(prior: object, names: Sequence[str]) -> NDArray[np.float64] | No
     """Give a row of shapes and a row of rates."""
     if prior is None:
         return None
-    listed = list(prior) if isinstance(prior, list | tuple) else [prior] * len(names)
+    listed: list[Any] = list(prior) if isinstance(prior, list | tuple) else [prior] * len(names)
     for each in listed:
         if not isinstance(each, Gamma | Exponential):
             raise TypeError(f"prior must be a gs.priors.Gamma, or a list of them, but has {each!r}")
@@ -35,7 +35,7 @@ def _read_prior(prior: object, names: Sequence[str]) -> NDArray[np.float64] | No
             f"prior has {len(listed)} entries, but the model has {len(names)} precisions: "
             f"{_inputs.quote(names)}"
         )
-    return np.array([[getattr(p, "shape", 1) for p in listed], [p.rate for p in listed]], float)
+    return np.array([[getattr(p, "shape", 1) for p in listed], [p.rate for p in listed]], "f8")
 
 
 def _make_core(data: Data, prior: NDArray[np.float64] | None, device: Device) -> "CARCore":
@@ -154,7 +154,7 @@ class CAR:
         ----------
         s
             A row for each point, of ``tau[j] / sum(tau)`` for every precision but the noise's. A
-            row is positive, with a sum below 1. With one structure, `s` may be a flat list of points.
+            row is positive, with a sum below 1. With one such precision, `s` may be flat.
 
         Returns
         -------
@@ -165,8 +165,8 @@ class CAR:
         is_flat = width == 1 and shares.ndim < 2
         if not is_flat and (shares.ndim not in (1, 2) or shares.shape[-1] != width):
             raise ValueError(
-                f"s must have shape (m, {width}), with a column for each precision but the noise's, "
-                f"not {shares.shape}"
+                f"s must have shape (m, {width}), with a column for each precision but the "
+                f"noise's, not {shares.shape}"
             )
         found = self._core.log_density(np.ascontiguousarray(shares.reshape(-1, width), np.float64))
         density, rate = found.reshape(2, *(shares.shape if is_flat else shares.shape[:-1]))

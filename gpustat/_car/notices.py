@@ -25,26 +25,25 @@ def warn_about(data: Data, facts: "CARFacts") -> None:
             )
             warn(
                 f"the graph has {counted(len(islands), 'island')}, with no neighbours: "
-                f"{_inputs.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
+                f"{_inputs.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over "
+                "space",
                 DataWarning,
             )
         if factor.is_reordered and data.layout.form == "array":
             warn(
-                "y has no labels, so it is taken in the order of the graph's ids, which is sorted and "
-                "not that of the file; to join it by id, pass a pandas y that is indexed by them",
+                "y has no labels, so it is taken in the order of the graph's ids, which is sorted "
+                "and not that of the file; to join it by id, pass a pandas y that they index",
                 DataWarning,
             )
-    if (unknown := np.flatnonzero(facts["is_unknown"])).size:
+    if unknown := data.name_cells(np.flatnonzero(facts["is_unknown"])):
         warn(
-            f"no data bear on the level of {counted(unknown.size, 'cell')}, as in a component with "
-            f"none, so the field there is NaN: {_inputs.quote(data.name_cells(unknown), _MOST_NAMED)}",
+            f"no data bear on the level of {counted(len(unknown), 'cell')}, as in a component with "
+            f"no data, so the field there is NaN: {_inputs.quote(unknown, _MOST_NAMED)}",
             DataWarning,
         )
-    if aliased := [
-        name for name, is_so in zip(data.x_names, facts["is_aliased"], strict=True) if is_so
-    ]:
+    if aliased := [data.x_names[at] for at in np.flatnonzero(facts["is_aliased"])]:
         warn(
-            f"the earlier columns of X already explain {_inputs.quote(aliased)} wherever y has a value; "
-            "such aliased columns get NaN for their coefficients",
+            f"the earlier columns of X already explain {_inputs.quote(aliased)} wherever y has a "
+            "value; such aliased columns get NaN for their coefficients",
             DataWarning,
         )

@@ -71,7 +71,8 @@ class CARPosterior:
             self.tau = np.exp(log_tau)
             if (at := model._rho) is not None:
                 self.rho = np.exp(-np.logaddexp(0, log_tau[:, at + 1] - log_tau[:, at]))
-        self.draws = np.column_stack([self.tau, coef, *[self.rho] * (at is not None)])[None]
+        last = [] if self.rho is None else [self.rho]
+        self.draws = np.column_stack([self.tau, coef, *last])[None]
         self.phi_mean = model._data.layout.present(phi[0], "phi_mean")
         self.phi_sd = model._data.layout.present(phi[1], "phi_sd")
 

@@ -133,11 +133,11 @@ def graph(W: Any, *, symmetrize: bool = False) -> Structure:
 def matrix(Q: Any) -> Structure:
     """Make a structure of any symmetric positive semi-definite matrix, dense or sparse.
 
-    The field is flat along the eigenvectors whose eigenvalues are 0 to within rounding. The index of
-    a DataFrame gives ids, as a graph has.
+    The field is flat along the eigenvectors whose eigenvalues are 0 to within rounding. The index
+    of a DataFrame gives ids, as a graph has.
     """
-    if len(shape := getattr(Q, "shape", ())) == 2:
-        _length(shape[0], "the side of Q", 0)
+    for side in getattr(Q, "shape", ()):  # before a sparse one is made dense
+        _length(side, "a side of Q", 0)
     entries, rounding, ids = matrices.read(Q)
     if matrices.is_laplacian(entries, rounding):
         factor = _of_neighbours(Neighbours(np.maximum(-entries, 0), ids))
@@ -176,8 +176,8 @@ def read(structures: object) -> tuple[Structure, ...]:
         raise ValueError("structures is empty")
     if (count := sum(1 + each._is_leroux for each in listed)) > _core.CAR_MOST_RATIOS:
         raise ValueError(
-            f"the structures {', '.join(map(str, listed))} have {count} precisions, and the limit is "
-            f"three besides the noise's ({_core.CAR_MOST_RATIOS}; leroux counts as two, and a grid "
-            "as one)"
+            f"the structures {', '.join(map(str, listed))} have {count} precisions, and the limit "
+            f"is {_core.CAR_MOST_RATIOS}: at most three besides the noise's, where leroux counts "
+            "as two and a grid as one"
         )
     return listed

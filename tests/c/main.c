@@ -1,6 +1,6 @@
-/* Usage: core_tests [--opencl PART...], with the parts arrays, linalg, logistic and families. By
- * default it tests the CPU core. With the option it runs those parts' kernels on each OpenCL device
- * instead, on inputs small enough for a simulator. */
+/* Usage: core_tests [--opencl PART...], with the parts arrays, linalg, logistic, families and car.
+ * By default it tests the CPU core. With the option it runs those parts' kernels on each OpenCL
+ * device instead, on inputs small enough for a simulator. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +43,8 @@ static void test_device(gs_device *device, char **parts) {
         test_glm(device);
     if (is_wanted("families", parts))
         test_families(device);
+    if (is_wanted("car", parts))
+        test_car(device);
     CHECK(device->bytes_in_use == 0);
 }
 
