@@ -34,6 +34,7 @@ PARTS = {
     "car-density": car.run_density,
     "car": car.run_whole,
     "car-trial": car.run_trial,
+    "car-memory": startup.run_car_memory,
     "scans": arrays.run_scans,
     "passes": arrays.run_passes,
     "overheads": arrays.run_overheads,
@@ -55,6 +56,7 @@ def _versions() -> str:
             "cupy-cuda13x",
             "scikit-learn",
             "glum",
+            "pyopencl",
         )
         if name in installed
     ]

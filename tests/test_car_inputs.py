@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from car_support import laplacian, ring_with_chords, sample, walk
 from scipy import linalg, sparse
@@ -32,9 +31,8 @@ def assert_same(post, expected):
         np.asfortranarray(Y),
         Y.tolist(),
         Y.astype(">f8"),
-        pl.Series(Y.ravel()),
     ],
-    ids=["flat", "grid as one axis", "Fortran", "lists", "big-endian", "Polars"],
+    ids=["flat", "grid as one axis", "Fortran", "lists", "big-endian"],
 )
 def test_forms_of_y(y):
     post = sample(y, SPACE_TIME, draws=20)
@@ -42,15 +40,18 @@ def test_forms_of_y(y):
     assert post.phi_sd.shape == post.phi(2).shape[1:] == post.predict().shape[1:] == np.shape(y)
 
 
+def test_polars_columns():
+    polars = pytest.importorskip("polars")
+    y, x = polars.Series(Y.ravel()), polars.DataFrame(X.reshape(60, 2), schema=["rain", "sun"])
+    post = sample(y, SPACE_TIME, draws=20, X=x)
+    assert_same(post, sample(Y, SPACE_TIME, draws=20, X=X))
+    assert post.names[-2:] == ["rain", "sun"]
+
+
 def test_forms_of_x():
     expected = sample(Y, SPACE_TIME, draws=20, X=X.reshape(60, 2))
     frame = pd.DataFrame(X.reshape(60, 2), columns=["rain", "tau_1"])
-    for y, x in [
-        (Y, X),
-        (Y.ravel(), X),
-        (Y, gs.asarray(X)),
-        (Y, pl.DataFrame(frame.to_dict("list"))),
-    ]:
+    for y, x in [(Y, X), (Y.ravel(), X), (Y, gs.asarray(X))]:
         assert_same(sample(y, SPACE_TIME, draws=20, X=x), expected)
     post = sample(Y, SPACE_TIME, draws=20, X=frame)
     assert post.names == ["tau_noise", "tau_1", "tau_2", "rain", "tau_1_"]

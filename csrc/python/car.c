@@ -152,7 +152,7 @@ static PyObject *try_candidates(PyObject *self, PyObject *arguments) {
     PyObject *kept = log_tau ? new_table(count, model->design.rank) : NULL;
     PyObject *numbers = kept ? gs_py_new_ndarray(GS_INT64, &(gs_shape){1, {count}}) : NULL;
     PyObject *tables = Py_BuildValue("NNN", log_tau, kept, numbers);
-    if (!tables)
+    if (!numbers || !tables)
         return NULL;
     gs_car_draws draws = {0, seed, gs_py_data(log_tau), gs_py_data(kept)};
     gs_py_car_call call;

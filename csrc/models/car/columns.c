@@ -40,13 +40,13 @@ gs_car_columns gs_car_sift_columns(gs_workspace *w, const gs_car *model,
                                    const gs_car_sources *sources, gs_matrix mask) {
     const gs_car_data *data = sources->data;
     size_t gaps = sources->gaps, count = gaps + data->columns + 2;
+    size_t batch = gs_divide_up(gs_car_scratch_size(w->device), model->cells);
     gs_car_columns c = {gaps,      gs_new_sizes(w, gaps),
                         gaps,      gaps + 1,
                         count - 1, .residuals = gs_new(w, 1, model->cells, count)};
     for (size_t cell = 0, found = 0; gs_going(w) && found < gaps && cell < model->cells; cell++)
         if (isnan(data->y[cell]))
             c.gap_cells[found++] = cell;
-    size_t batch = gs_divide_up(gs_car_scratch_size(w->device), model->cells);
     for (size_t first = 0; gs_going(w) && first < count; first += batch) {
         gs_workspace inner = gs_begin_inner(w);
         transform_columns(&inner, model, data, &c, first, gs_min(batch, count - first));

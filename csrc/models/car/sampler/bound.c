@@ -24,6 +24,7 @@ typedef struct {
     double drops[GS_CAR_MOST_CORNERS + 1][GS_CAR_MOST_RATIOS];
     gs_car_point point[GS_CAR_MOST_CORNERS + 1];
     const gs_car_value *value[GS_CAR_MOST_CORNERS + 1];
+    const gs_car_value *top, *bottom; /* the corners with the largest tau, and the smallest */
     double height[GS_CAR_MOST_CORNERS + 1];
     double growth[GS_CAR_MOST_CORNERS][GS_CAR_MOST_PRECISIONS]; /* tau over the centre's */
     size_t finite;                                              /* drops before an infinite one */
@@ -33,6 +34,8 @@ static void look_at(view *v, const gs_car_box *box, const gs_car_value *corners,
                     const gs_car_value *centre) {
     v->order = gs_car_order_of(v->ratios, &box->piece);
     v->piece = box->piece;
+    v->top = &corners[box->corner[0]];
+    v->bottom = &corners[box->corner[v->corners - 1]];
     while (v->finite < v->ratios && isfinite(v->piece.high[v->finite]))
         v->finite++;
     for (size_t c = 0; c <= v->corners; c++) {
@@ -121,10 +124,9 @@ static size_t bound_by_tangent(const view *v, gs_car_piece *piece) {
 
 static gs_car_piece bound_by_rising(const view *v) {
     gs_car_piece piece = with_prior_tilt(v);
-    piece.level = v->value[0]->is_lost
-                      ? INFINITY
-                      : v->value[0]->gain - v->model->alpha * v->value[v->corners - 1]->log_rate +
-                            tilt_at_low(v, &piece);
+    piece.level = v->top->is_lost ? INFINITY
+                                  : v->top->gain - v->model->alpha * v->bottom->log_rate +
+                                        tilt_at_low(v, &piece);
     return piece;
 }
 
