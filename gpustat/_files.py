@@ -27,6 +27,11 @@ class RefusedError(Exception):
     """A sound file cannot be opened as things stand. The message completes "cannot load X:"."""
 
 
+def _zone(time: datetime.datetime) -> str | None:
+    """Give the name of a time's zone, from zoneinfo or pytz."""
+    return getattr(time.tzinfo, "key", None) or getattr(time.tzinfo, "zone", None)
+
+
 def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
     """Give the tag and the content of a value that JSON has no form for."""
     if isinstance(value, float):
@@ -38,6 +43,10 @@ def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
         return "dict", _encode(list(map(list, value.items())), arrays)
     if isinstance(value, tuple):
         return "tuple", _encode(list(value), arrays)
+    if isinstance(value, datetime.datetime) and (zone := _zone(value)):
+        return "zoned", [value.isoformat(), zone]
+    if isinstance(value, datetime.timedelta):
+        return "duration", str(value)
     if isinstance(value, datetime.date):
         return "time" if isinstance(value, datetime.datetime) else "date", value.isoformat()
     if isinstance(value, decimal.Decimal):
@@ -88,8 +97,10 @@ def _decode(entry: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
         return plain[tag](content)
     import pandas as pd
 
-    if tag == "time":
-        return pd.Timestamp(content)
+    if tag == "zoned":
+        return pd.Timestamp(content[0]).tz_convert(content[1])
+    if tag in ("time", "duration"):
+        return pd.Timestamp(content) if tag == "time" else pd.Timedelta(content)
     return {"interval": pd.Interval, "period": pd.Period}[tag](*content)
 
 

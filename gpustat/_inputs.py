@@ -5,7 +5,7 @@ import numbers
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,17 @@ def labels(obj: object) -> Any:
     return getattr(obj, "index", None) if is_pandas(obj, "Series", "DataFrame") else None
 
 
+def counts_rows(index: Any) -> bool:
+    """Say whether a pandas index only counts from 0, as it does by default."""
+    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
 def _from_objects(values: NDArray[Any], name: str) -> NDArray[Any]:
+    if values.ndim == 0 and isinstance(values.item(), Collection):
+        raise TypeError(
+            f"{name} must hold real numbers, in an array or a table, not be a "
+            f"{type(values.item()).__name__}"
+        )
     if all(isinstance(v, numbers.Integral) and abs(int(v)) < 2**63 for v in values.flat):
         return values.astype(np.int64)
     missing = getattr(sys.modules.get("pandas"), "NA", None)
@@ -52,6 +62,8 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
     elif isinstance(obj, np.ma.MaskedArray) and np.ma.is_masked(obj):
         values = np.where(obj.mask, np.nan, obj.data)
     else:
+        if isinstance(obj, list | tuple) and np.ma.MaskedArray in set(map(type, obj)):
+            obj = [real_numbers(each, name) for each in obj]  # NumPy would drop their masks
         try:
             values = np.asarray(obj)
         except ValueError as error:
@@ -111,7 +123,9 @@ def predictors(obj: Any, name: str) -> NDArray[Any]:
     """Read columns of X."""
     # Numeric categories would convert without complaint, and be taken for quantities.
     if type(getattr(obj, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum"):
-        raise TypeError(f"{name} is categorical; use GLM.from_formula, or code it as dummy columns")
+        raise TypeError(
+            f"{name} is categorical; code it as dummy columns, as GLM.from_formula does"
+        )
     return real_numbers(obj, name)
 
 

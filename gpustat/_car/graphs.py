@@ -79,10 +79,6 @@ def _from_libpysal(W: Any) -> Neighbours:
     return graph
 
 
-def _is_default(index: "pd.Index[Any]") -> bool:
-    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
-
-
 def _from_frame(frame: "pd.DataFrame") -> Neighbours:
     rows, columns = frame.index, frame.columns
     if len(rows) != len(columns):
@@ -92,11 +88,11 @@ def _from_frame(frame: "pd.DataFrame") -> Neighbours:
         )
     values = _inputs.real_numbers(frame, "W")
     # An axis that only counts from 0 has no labels, unless the other holds the same numbers.
-    differ = set(map(_key, rows)) != set(map(_key, columns))
-    if differ and (_is_default(rows) or _is_default(columns)):
-        return Neighbours(values, columns if _is_default(rows) else rows)
+    differ = set(map(key, rows)) != set(map(key, columns))
+    if differ and (_inputs.counts_rows(rows) or _inputs.counts_rows(columns)):
+        return Neighbours(values, columns if _inputs.counts_rows(rows) else rows)
     order = match(checked_ids(rows, len(rows)), columns, "W's header")
-    return Neighbours(values[:, order], None if _is_default(rows) else rows)
+    return Neighbours(values[:, order], None if _inputs.counts_rows(rows) else rows)
 
 
 def _is_libpysal(W: Any) -> bool:
@@ -117,7 +113,11 @@ def _as_given(W: Any) -> Neighbours:
     if _is_libpysal(W):
         return _from_libpysal(W)
     if hasattr(W, "is_multigraph"):
-        return _from_networkx(W)
+        graph = _from_networkx(W)
+        # NetworkX keeps nodes in the order in which the edges first named them.
+        is_numbered = all(isinstance(node, int) for node in graph.ids)
+        graph._is_reordered = is_numbered and graph.ids != sorted(graph.ids)
+        return graph
     if hasattr(W, "shape") or isinstance(W, list | tuple):
         return Neighbours(W)
     if isinstance(W, Mapping):
@@ -176,7 +176,7 @@ def as_neighbours(W: Any, symmetrize: bool) -> Neighbours:
     return graph
 
 
-def _key(label: Any) -> Any:
+def key(label: Any) -> Any:
     """Give what the spellings of an id have in common: 1001 for 1001.0 and for ' 01001'."""
     if not isinstance(label, str):
         return label  # equal numbers are already equal keys
@@ -184,12 +184,14 @@ def _key(label: Any) -> Any:
     return label.strip() if digits is None else int(digits)
 
 
-def _unknown(ids: Sequence[Any], labels: "pd.Index[Any]", lost: list[Any], name: str) -> str:
-    message = f"{name} has {counted(len(lost), 'label')} not in the graph: {_inputs.quote(lost)}"
-    given = set(map(_key, labels))
-    if idle := [label for label in ids if _key(label) not in given]:
-        message += f". The graph's ids that found no data are {_inputs.quote(idle, 5)}"
-    if _is_default(labels):
+def _unknown(
+    ids: Sequence[Any], labels: "pd.Index[Any]", lost: list[Any], name: str, owner: str
+) -> str:
+    message = f"{name} has {counted(len(lost), 'label')} not in {owner}: {_inputs.quote(lost)}"
+    given = set(map(key, labels))
+    if idle := [label for label in ids if key(label) not in given]:
+        message += f". Those of {owner} that found no data are {_inputs.quote(idle, 5)}"
+    if _inputs.counts_rows(labels):
         message += (
             ". The labels only count the rows from 0: set the index to the areas' ids, or pass "
             "to_numpy() to match rows by position"
@@ -197,11 +199,13 @@ def _unknown(ids: Sequence[Any], labels: "pd.Index[Any]", lost: list[Any], name:
     return message
 
 
-def match(ids: Sequence[Any], labels: "pd.Index[Any]", name: str) -> NDArray[np.intp]:
+def match(
+    ids: Sequence[Any], labels: "pd.Index[Any]", name: str, owner: str = "the graph"
+) -> NDArray[np.intp]:
     """Give, for each id, the position of its row among `labels`, or -1 if it has none.
 
     A label goes to the id that it equals, or else to the only id that spells the same number or
-    differs in outer spaces. `name` is what messages call the data.
+    differs in outer spaces. Messages call the data `name`, and what has the ids `owner`.
     """
     import pandas as pd
 
@@ -214,12 +218,12 @@ def match(ids: Sequence[Any], labels: "pd.Index[Any]", name: str) -> NDArray[np.
     exact = {label: [at] for at, label in enumerate(ids)}
     alike: dict[Any, list[int]] = {}
     for at, label in enumerate(ids):
-        alike.setdefault(_key(label), []).append(at)
+        alike.setdefault(key(label), []).append(at)
 
     rows = np.full(len(ids), -1, np.intp)
     lost = []
     for row, label in enumerate(given):
-        areas = exact.get(label) or alike.get(_key(label))
+        areas = exact.get(label) or alike.get(key(label))
         if not areas:
             lost.append(label)
         elif len(areas) > 1:
@@ -233,5 +237,5 @@ def match(ids: Sequence[Any], labels: "pd.Index[Any]", name: str) -> NDArray[np.
         else:
             rows[areas[0]] = row
     if lost:
-        raise ValueError(_unknown(ids, labels, lost, name))
+        raise ValueError(_unknown(ids, labels, lost, name, owner))
     return rows

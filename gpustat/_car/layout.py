@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs
-from gpustat._car import graphs
-from gpustat._car.structures import Factor, Structure
+from gpustat._car import joins
+from gpustat._car.joins import Rows
+from gpustat._car.structures import Structure
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,10 @@ class Layout:
     """How a result for each cell is given back. Saved files hold these fields by name."""
 
     shape: tuple[int, ...]
-    labels: list[list[Any] | None]  # along each axis, where y had them
+    labels: list[list[Any] | None]  # where y had them, along each axis; a grid may be one
     titles: list[Any]  # of those axes
     form: Literal["array", "series", "frame"] = "array"  # pandas if y was joined by its labels
+    shuffled: tuple[int, ...] = ()  # the axes along which y did not have the graph's order
 
     def index(self, axis: int) -> Any:
         """Give an axis's labels as a pandas index, or None."""
@@ -32,7 +34,8 @@ class Layout:
         return pd.Index(labels, name=self.titles[axis], tupleize_cols=False)
 
     def present(self, values: NDArray[np.float64], name: str) -> Any:
-        """Give a value for each cell in y's shape."""
+        """Give a value for each cell in y's shape, as a copy."""
+        values = values.copy()
         if self.form == "array":
             return values.reshape(self.shape)
         import pandas as pd
@@ -60,86 +63,41 @@ def check_shape(shape: tuple[int, ...], structures: Sequence[Structure]) -> None
     )
 
 
-def _along(factor: Factor, index: Any, name: str) -> tuple[NDArray[np.intp], list[Any]]:
-    """Give the position among distinct labels of each step of an axis, or -1, and its label."""
-    given = index.tolist()
-    if factor.ids is not None:
-        places = graphs.match(factor.ids, index, name)
-        return places, [
-            own if at < 0 else given[at] for own, at in zip(factor.ids, places, strict=True)
-        ]
-    if len(given) != factor.length:
+def _join(y: Any, structures: Sequence[Structure]) -> tuple[Rows, Layout] | None:
+    """Join a pandas y by its labels, unless they leave it to be taken by position."""
+    is_series = _inputs.is_pandas(y, "Series")
+    is_one_axis = sum(len(each.shape) for each in structures) == 1
+    count = 2 if not is_series else 1 if is_one_axis else y.index.nlevels
+    along = joins.axes(count, structures)
+    if along is None and is_series and count > 1:
         raise ValueError(
-            f"{name} has {len(given):,} distinct labels, for an axis of {factor.length:,}; "
-            "check the order of the axes, and give every step a label, with NaN if it has no data"
+            f"y's index has {count} levels, which does not suit {', '.join(map(str, structures))}; "
+            "give it a level for each axis, or pass its to_numpy() to match rows by position"
         )
-    return np.arange(factor.length), given
-
-
-def _distinct(level: Any, name: str) -> Any:
-    """Sort numbers, dates and categories. Text stays in the order in which it first appears."""
-    if level.hasnans:
-        raise ValueError(f"{name} has a missing label, at position {level.isna().argmax()}")
-    distinct = level.unique()
-    return (
-        distinct
-        if distinct.inferred_type in ("string", "mixed", "mixed-integer")
-        else distinct.sort_values()
-    )
-
-
-def is_joined(index: Any, factors: Sequence[Factor]) -> bool:
-    """Say whether an index names the cells, by ids or with a level for each axis."""
-    if len(factors) == 1:
-        return factors[0].ids is not None
-    return bool(index.nlevels == len(factors))
-
-
-def join_rows(
-    index: Any, factors: Sequence[Factor], name: str
-) -> tuple[NDArray[np.intp], list[list[Any] | None]]:
-    """Give each cell's row, or -1, and the labels along each axis."""
-    if len(factors) == 1:
-        rows, own = _along(factors[0], index, name)
-        return rows, [own]
-    if index.has_duplicates:
-        raise ValueError(f"{name} has repeated labels: {_inputs.quote(index[index.duplicated()])}")
-    steps, labels = [], []
-    for axis, factor in enumerate(factors):
-        level, title = index.get_level_values(axis), f"level {axis} of {name}'s index"
-        distinct = _distinct(level, title)
-        places, own = _along(factor, distinct, title)
-        step_of = np.empty(len(distinct), np.intp)
-        step_of[places[places >= 0]] = np.flatnonzero(places >= 0)
-        steps.append(step_of[distinct.get_indexer(level)])
-        labels.append(own)
-    rows = np.full([factor.length for factor in factors], -1, np.intp)
-    rows[tuple(steps)] = np.arange(len(index))
-    return rows.ravel(), list(labels)
-
-
-def _join_frame(y: Any, factors: Sequence[Factor]) -> tuple[NDArray[np.intp], Layout]:
-    (down, rows), (across, columns) = (
-        _along(factor, index, name)
-        for factor, index, name in zip(factors, y.axes, ("y's index", "y's columns"), strict=True)
-    )
-    places = np.where((down[:, None] < 0) | (across < 0), -1, down[:, None] * y.shape[1] + across)
-    return places.ravel(), Layout(places.shape, [rows, columns], [i.name for i in y.axes], "frame")
+    if along is None or not ((is_series and count > 1) or any(a.ids is not None for a in along)):
+        return None
+    if is_series:
+        rows, joined = joins.long(y.index, along, "y")
+        shape, titles = rows.shape, list(y.index.names) if count > 1 else [y.index.name]
+    else:
+        rows, joined = joins.wide(y, along, "y")
+        shape, titles = tuple(axis.length for axis in along), [index.name for index in y.axes]
+    shuffled = tuple(at for at, each in enumerate(joined) if each.is_shuffled)
+    form: Literal["series", "frame"] = "series" if is_series else "frame"
+    return rows, Layout(shape, [each.labels for each in joined], titles, form, shuffled)
 
 
 def arrange(
     y: Any, shape: tuple[int, ...], structures: Sequence[Structure]
-) -> tuple[NDArray[np.intp] | None, Layout]:
+) -> tuple[Rows | None, Layout]:
     """Give each cell's place among y's values, or None if they are in order, and the layout."""
-    factors = [factor for each in structures for factor in each._factors]
-    if _inputs.is_pandas(y, "Series") and is_joined(y.index, factors):
-        rows, labels = join_rows(y.index, factors, "y")
-        titles = list(y.index.names) if len(factors) > 1 else [y.index.name]
-        return rows, Layout(rows.shape, labels, titles, "series")
-    is_frame = _inputs.is_pandas(y, "DataFrame")
-    if is_frame and len(factors) == 2 and any(factor.ids is not None for factor in factors):
-        return _join_frame(y, factors)
+    index = _inputs.labels(y)
+    if index is not None and (joined := _join(y, structures)):
+        return joined
     check_shape(shape, structures)
-    if _inputs.labels(y) is not None and len(shape) == len(factors):
+    if index is not None and len(shape) == 1:
+        joins.check_position(index, structures, "y", "give the index a level for each axis")
+    if index is not None and joins.axes(len(shape), structures):
         return None, Layout(shape, [i.tolist() for i in y.axes], [i.name for i in y.axes])
-    return None, Layout(shape, [None] * len(factors), [None] * len(factors))
+    count = sum(len(each.shape) for each in structures)
+    return None, Layout(shape, [None] * count, [None] * count)

@@ -41,7 +41,7 @@ def read(q: Any) -> tuple[NDArray[np.float64], float, list[Any] | None]:
             f"and {entries[column, row]:g} across the diagonal"
         )
     index = _inputs.labels(q)
-    is_labelled = index is not None and not _inputs.is_pandas(index, "RangeIndex")
+    is_labelled = index is not None and not _inputs.counts_rows(index)
     ids = neighbours.checked_ids(index, len(entries)) if is_labelled else None
     return np.ascontiguousarray(entries / 2 + entries.T / 2), rounding, ids
 

@@ -1,12 +1,14 @@
 """What a user should know of the data of a CAR model."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpustat import _inputs
+from gpustat._car import steps
 from gpustat._car.data import Data
 from gpustat._car.neighbours import counted
+from gpustat._car.structures import Factor
 from gpustat._warnings import DataWarning, warn
 
 if TYPE_CHECKING:
@@ -15,24 +17,53 @@ if TYPE_CHECKING:
 _MOST_NAMED = 50
 
 
+def _warn_of_axis(data: Data, factor: Factor, index: Any, has_one_level: bool) -> None:
+    if islands := factor.islands:
+        effect = "is drawn to the overall level" if has_one_level else "has a free level of its own"
+        warn(
+            f"the graph has {counted(len(islands), 'island')}, with no neighbours: "
+            f"{_inputs.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
+            DataWarning,
+        )
+    if factor.is_reordered and data.layout.form == "array":
+        warn(
+            "y has no labels, so it is taken in the order of the graph's ids, which may not be the "
+            f"one that you expect: {_inputs.quote(factor.ids or [], 5)}. To join it by id, pass a "
+            "pandas y that they index",
+            DataWarning,
+        )
+    if factor.role == "line" and index is not None and (doubt := steps.doubt(index)):
+        warn(
+            f"y's labels along {factor.kind}({factor.length}) {doubt}. The walk takes them as even "
+            "steps, in the order given; sort them, and give a step that has no data NaN",
+            DataWarning,
+        )
+
+
+def _cut_off(data: Data, axis: int) -> list[Any]:
+    """Name the areas of a graph's components that have no data."""
+    from scipy import sparse
+
+    factor = data.factors[axis]
+    is_gap = np.isnan(data.y).reshape([each.length for each in data.factors])
+    has_data = ~np.moveaxis(is_gap, axis, 0).reshape(factor.length, -1).all(axis=1)
+    if factor.ends is None or has_data.all():
+        return []
+    links = sparse.coo_array((np.ones(len(factor.ends)), factor.ends.T), (factor.length,) * 2)
+    components = sparse.csgraph.connected_components(links, directed=False)[1]
+    return factor.names(np.flatnonzero(~np.isin(components, components[has_data])))
+
+
 def warn_about(data: Data, facts: "CARFacts") -> None:
-    """Warn of islands, of ids that may not match, of cells left free and of aliased columns."""
+    """Warn of islands, of labels that may not match, of cells left free and of aliased columns."""
     has_one_level = any(each._is_leroux for each in data.structures)
-    for factor in data.factors:
-        if islands := factor.islands:
-            effect = (
-                "is drawn to the overall level" if has_one_level else "has a free level of its own"
-            )
+    for axis, (factor, index) in enumerate(zip(data.factors, data.indices, strict=True)):
+        _warn_of_axis(data, factor, index, has_one_level)
+        if has_one_level and (areas := _cut_off(data, axis)):
             warn(
-                f"the graph has {counted(len(islands), 'island')}, with no neighbours: "
-                f"{_inputs.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over "
-                "space",
-                DataWarning,
-            )
-        if factor.is_reordered and data.layout.form == "array":
-            warn(
-                "y has no labels, so it is taken in the order of the graph's ids, which is sorted "
-                "and not that of the file; to join it by id, pass a pandas y that they index",
+                f"no path leads to any data from {counted(len(areas), 'area')}: "
+                f"{_inputs.quote(areas, _MOST_NAMED)}. The field there takes the overall level, "
+                "and its sd rests on the prior, under which it may be infinite",
                 DataWarning,
             )
     if unknown := data.name_cells(np.flatnonzero(facts["is_unknown"])):

@@ -27,10 +27,13 @@ class Axis:
         A random walk, the two axes of a grid in that order, or a graph or other matrix.
     labels : sequence, optional
         Area ids, or a pandas index such as dates. Positions stand in for None.
+    is_shuffled : bool
+        Whether the user has had the areas in another order, so that a position is ambiguous.
     """
 
     kind: Literal["line", "rows", "columns", "areas"]
     labels: Sequence[Any] | None = None
+    is_shuffled: bool = False
 
 
 def index(axis: Axis, size: int) -> Any:
@@ -83,14 +86,14 @@ def _position(time: Any, labels: Any) -> int:
     size = len(labels)
     if isinstance(time, bool | np.bool_ | list | np.ndarray):
         raise TypeError(f"times must hold positions or labels, not {time!r}")
-    if isinstance(time, numbers.Integral):
+    # Beside labels such as years both are safe, as none of them could be taken for a position.
+    if isinstance(time, numbers.Integral) and (
+        _inputs.counts_rows(labels) or not labels.isin(range(-size, size)).any()
+    ):
         if -size <= int(time) < size:
             return int(time) % size
-        # Labels such as years are safe to accept, as none of them could be taken for a position.
-        if time not in labels or labels.isin(range(-size, size)).any():
-            raise ValueError(
-                f"times has {time}, but integers are positions, from {-size} to {size - 1}"
-            )
+        if time not in labels:
+            raise ValueError(f"times has {time}, but positions run from {-size} to {size - 1}")
     try:
         key = pd.Timestamp(time) if hasattr(time, "toordinal") else time
         found = np.arange(size)[labels.get_loc(key)].ravel()
@@ -99,7 +102,7 @@ def _position(time: Any, labels: Any) -> int:
     if len(found) != 1:
         raise ValueError(
             f"times has {time!r}, which matches {len(found) or 'none'} of the labels, "
-            f"{text(labels, 0)} to {text(labels, -1)}; pass one label or an integer position"
+            f"{text(labels, 0)} to {text(labels, -1)}; pass one label"
         )
     return int(found[0])
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpustat import _inputs
 from gpustat._car import plot_axes
-from gpustat._car.graphs import match
+from gpustat._car.graphs import key, match
 
 if TYPE_CHECKING:
     from matplotlib.path import Path
@@ -63,14 +63,25 @@ def _by_area(given: Any, name: str, axis: plot_axes.Axis, size: int) -> list[tup
     """Give each area's id with its shape, or with None."""
     import pandas as pd
 
-    shapes, ids = _listed(given, name)
-    areas = plot_axes.index(axis, size).tolist()
-    has_default_index = isinstance(ids, pd.RangeIndex) and (ids.start, ids.step) == (0, 1)
+    labels = plot_axes.index(axis, size)
+    if _inputs.is_pandas(given, "DataFrame") and labels.name in given.columns:
+        given = given.set_index(labels.name)
+    (shapes, ids), areas = _listed(given, name), labels.tolist()
+    known = set(map(key, areas))
     is_keyed = isinstance(given, Mapping) and _geojson(given) is None
-    if ids is None or has_default_index or (axis.labels is None and not is_keyed):
+    only_counts = _inputs.is_pandas(ids, "Index") and _inputs.counts_rows(ids)
+    if ids is None or (only_counts and known != set(ids)) or (axis.labels is None and not is_keyed):
         if len(shapes) != size:
             raise ValueError(f"{name} has {len(shapes)} entries, but there are {size} areas")
+        if axis.is_shuffled:
+            raise ValueError(
+                f"{name} has no ids, and the areas have had more than one order, so a position is "
+                "ambiguous; pass a pandas object that the ids index, or a dict"
+            )
         return list(zip(areas, shapes, strict=True))
+    used = [at for at, own in enumerate(ids) if key(own) in known]
+    if len(used) >= size:  # the map may cover more than the graph
+        shapes, ids = [shapes[at] for at in used], pd.Index(ids)[used]
     places = match(areas, pd.Index(ids), name)
     return [(area, shapes[at] if at >= 0 else None) for area, at in zip(areas, places, strict=True)]
 

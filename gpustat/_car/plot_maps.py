@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _PANELS = ("Raw", "Smoothed", "Posterior sd")
 _MISSING = "0.82"  # a grey, which neither colour map has
 _TAIL = 0.005  # of the raw data at each end, which may fall off the scale
+_FEW_GAPS = 0.05  # as a share of the cells
 _MOST_OBLONG = 4.0
 _MOST_NAMED = 50  # rows of a heat map
 
@@ -161,7 +162,10 @@ def draw(fields: Sequence[NDArray[Any]], titles: Sequence[str], kind: Map, name:
     # Wide maps are stacked, so that each has as much of the figure's width as it can.
     across = kind.shape > 0.5 if len(raw) == 1 else kind.shape < 0.35
     figure, panels, width = _layout(kind.shape, len(raw), across)
-    level, spread = _colours("viridis", _bulk(raw), smoothed), _colours("magma_r", sd)
+    # A gap's sd is much the largest, and a few of them would flatten the rest of the map.
+    has_few_gaps = np.isnan(raw).mean() <= _FEW_GAPS
+    level = _colours("viridis", _bulk(raw), smoothed)
+    spread = _colours("magma_r", sd[~np.isnan(raw)] if has_few_gaps else sd)
     for quantity, at in np.ndindex(panels.shape):
         panel = panels.item(quantity, at)
         kind.paint(panel, fields[quantity][at], width, spread if quantity == 2 else level)
@@ -176,13 +180,12 @@ def draw(fields: Sequence[NDArray[Any]], titles: Sequence[str], kind: Map, name:
         _head(grid[0], top, width)
         _flank(grid[:, 0], side)
 
-    below, above = (raw < level["norm"].vmin).any(), (raw > level["norm"].vmax).any()
-    ends = ("neither", "min", "max", "both")[below + 2 * above]
     length = width * (1 if across else kind.shape) + 0.15
-    for group, colours, label, extend in (
-        (panels[:2], level, name, ends),
-        (panels[2:], spread, "sd", "neither"),
+    for group, colours, label, values in (
+        (panels[:2], level, name, raw),
+        (panels[2:], spread, "sd", sd),
     ):
+        below, above = (values < colours["norm"].vmin).any(), (values > colours["norm"].vmax).any()
         bar = figure.colorbar(
             ScalarMappable(**colours),
             ax=group.ravel().tolist(),
@@ -192,7 +195,7 @@ def draw(fields: Sequence[NDArray[Any]], titles: Sequence[str], kind: Map, name:
             fraction=0.25,
             pad=0.02,
             label=label,
-            extend=extend,
+            extend=("neither", "min", "max", "both")[below + 2 * above],
         )
         bar.ax.tick_params(labelsize=8)
         bar.ax.locator_params(nbins=max(2, min(8, int(1.6 * len(group) * length))))

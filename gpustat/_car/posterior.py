@@ -125,7 +125,8 @@ class CARPosterior:
         Returns
         -------
         ndarray
-            An axis for the draws, and then y's shape.
+            An axis for the draws, and then the cells as `phi_mean` has them: in the graph's order,
+            which need not be that of a labelled y.
         """
         return self._surfaces(draws, _USUAL_FIELDS, "phi")
 
@@ -142,7 +143,8 @@ class CARPosterior:
         Returns
         -------
         ndarray
-            An axis for the draws, and then y's shape. It is NaN where X is missing.
+            An axis for the draws, and then the cells as `fitted_mean` has them: in the graph's
+            order, which need not be that of a labelled y. It is NaN where that needs a missing X.
         """
         usual = max(1, _USUAL_PREDICTIONS // len(self.model._data.y))
         return self._surfaces(draws, usual, _inputs.choice(which, "which", ("response", "mean")))
@@ -168,19 +170,23 @@ class CARPosterior:
         polygons
             For areas: an outline for each, as (k, 2) vertices, a list of such rings, or anything
             with ``__geo_interface__``. For both arguments, a pandas index, a mapping's keys or
-            GeoJSON's feature ids are joined to the areas' ids, and all else goes by position.
+            GeoJSON's feature ids are joined to the areas' ids, and so is a column with the name of
+            y's index. All else goes by position, if y had the graph's order.
         times
-            Up to 12 slices of space-time data, by position or by label. Time is the first line
-            that is not on the map. Further axes are cut at their middles, unless a slice is a
-            tuple of the time and an entry for each of them.
+            Up to 12 slices of space-time data, by label, or by position where no label could be
+            taken for one. Time is the first line that is not on the map. Further axes are cut at
+            their middles, unless a slice is a tuple of the time and an entry for each of them.
         """
         from gpustat._car import plots
 
         data = self.model._data
         axes = []
-        for at, factor in enumerate(data.factors):
-            index = data.layout.index(at)
-            axes.append(plots.Axis(factor.role, factor.ids if index is None else index))
+        is_joined = data.layout.form != "array"
+        for factor, at, index in zip(data.factors, data.given_axes, data.indices, strict=True):
+            is_shuffled = at in data.layout.shuffled or (is_joined and factor.is_reordered)
+            axes.append(
+                plots.Axis(factor.role, factor.ids if index is None else index, is_shuffled)
+            )
         shape = [factor.length for factor in data.factors]
         raw, mean, sd = (values.reshape(shape) for values in (data.y, *self._fitted))
         return plots.draw(

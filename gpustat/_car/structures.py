@@ -29,7 +29,7 @@ class Factor:
     ends: NDArray[np.int32] | None = None  # of each link
     rounding: float = 0.0
     ids: list[Any] | None = None
-    is_reordered: bool = False  # the ids are not in the order of their file
+    is_reordered: bool = False  # the ids are not in the order that their source suggests
 
     def encode(self, ratio: int) -> tuple[int, int, int, Any, Any, float]:
         """Give the core's form."""
@@ -167,10 +167,9 @@ def read(structures: object) -> tuple[Structure, ...]:
     listed = tuple(structures) if isinstance(structures, list | tuple) else (structures,)
     for each in listed:
         if not isinstance(each, Structure):
-            advice = "; pass gs.car.graph(neighbours)" if isinstance(each, Neighbours) else ""
             raise TypeError(
                 "structures must come from gs.car's grid, rw1, rw2, graph, matrix or leroux, but "
-                f"one is of type {type(each).__name__}{advice}"
+                f"one is of type {type(each).__name__}; for neighbours, pass gs.car.graph(W)"
             )
     if not listed:
         raise ValueError("structures is empty")

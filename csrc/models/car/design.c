@@ -5,7 +5,7 @@
 
 #include "linalg/host/dense.h"
 #include "models/car/levels.h"
-#include "models/car/regression.h"
+#include "models/car/roughness.h"
 
 /* A mode is absorbed if the columns span it, which shows as a row of the basis that has length 1.
  */
@@ -83,25 +83,15 @@ static void name_kept(gs_workspace *w, gs_car *model, const gs_car_columns *c) {
     }
 }
 
-/* Least squares fills a gap with the overall level, which in a smooth field is a spike. Each
- * weighted sum of squares would then be a small difference of large ones, so y loses the fit that
- * leaves it smoothest instead. */
-static void take_off_smoothest_fit(gs_workspace *w, gs_car *model, const gs_car_data *data) {
-    gs_car_design *d = &model->design;
-    size_t dense = gs_car_dense_rank(model);
-    gs_car_point point = {{0, -20, -20, -20}};
-    if (data->is_leroux)
-        point.log_tau[1 + data->identity] = -35;
-    gs_car_fit fit;
-    double *estimates = gs_new_doubles(w, dense, 1);
-    gs_car_regress(w, model,
-                   &(gs_car_regressions){gs_car_table_of(w, model, &point, 1, false), .fits = &fit,
-                                         .estimates = estimates});
-    gs_subtract_product(w, gs_columns(d->columns, d->rank, 1),
-                        gs_columns(d->columns, d->absorbed, dense),
-                        gs_send(w, estimates, GS_FLOAT64, 1, dense, 1));
-    for (size_t i = 0; gs_going(w) && i < dense; i++)
-        d->start[d->absorbed + i] += estimates[i];
+/* What rounding leaves of an absorbed column in the other modes would be multiplied by its
+ * coefficient, which may be vast. */
+static void trim_absorbed(gs_workspace *w, gs_car *model, const double *informs) {
+    double *own = gs_new_doubles(w, model->cells, 1);
+    for (size_t k = 0; gs_going(w) && k < model->cells; k++)
+        own[k] = 1 - informs[k];
+    gs_matrix absorbed = gs_columns(model->design.columns, 0, model->design.absorbed);
+    gs_combine(w, absorbed, absorbed, GS_OP_multiply,
+               gs_send(w, own, GS_FLOAT64, 1, model->cells, 1));
 }
 
 static void make_design(gs_workspace *w, gs_car *model, const gs_car_sources *sources) {
@@ -122,8 +112,10 @@ static void make_design(gs_workspace *w, gs_car *model, const gs_car_sources *so
         gs_set_product(w, gs_columns(d->columns, 0, d->rank), basis, rotation);
         relate_to_kept(w, model, &c, rotation);
     }
+    if (d->absorbed > 0)
+        trim_absorbed(w, model, sources->informs);
     if (gs_car_dense_rank(model) > 0)
-        take_off_smoothest_fit(w, model, sources->data);
+        gs_car_take_off_smoothest_fit(w, model, sources);
     gs_car_keep_null_rows(w, model);
 }
 

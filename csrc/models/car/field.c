@@ -5,6 +5,7 @@
 #include "models/car/field.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "backend/cpu/threads.h"
 #include "models/car/design.h"
@@ -160,6 +161,24 @@ static void find_variance(gs_workspace *w, const field *f, gs_matrix moments, do
     }
 }
 
+/* Given the precisions, an absorbed mode's coefficient departs from the start by a normal of mean
+ * 0, whose spread may be so long-tailed that no average of draws settles. This gives the mean with
+ * that departure left out. Leroux's intercept needs no such care, since it is part of every
+ * surface. */
+static gs_matrix steady_mean(gs_workspace *w, const field *f) {
+    const gs_car_design *design = &f->model->design;
+    gs_car_draws steady = *f->draws;
+    steady.kept = gs_new_doubles(w, steady.count, design->rank);
+    double *departure = gs_new_doubles(w, design->rank, 1);
+    for (size_t i = 0; gs_going(w) && i < steady.count; i++) {
+        gs_car_to_departure(design, f->draws->kept + i * design->rank, departure);
+        memset(departure, 0, design->absorbed * sizeof *departure);
+        gs_car_to_kept(design, departure, steady.kept + i * design->rank);
+        GS_DO(w, gs_poll(w->call));
+    }
+    return gs_columns(average_modes(w, &(field){f->model, &steady, f->surface}), MEAN, 1);
+}
+
 static void add_data(const gs_car *model, const double *shift, double *surface) {
     for (size_t i = 0; i < model->cells; i++)
         surface[i] = model->is_unknown[i] ? NAN : model->y[i] + model->y_unit * shift[i];
@@ -169,7 +188,9 @@ void gs_car_summarise(gs_workspace *w, const gs_car *model, const gs_car_draws *
                       gs_car_surface surface, double *mean, double *deviation) {
     const field f = {model, draws, surface};
     gs_matrix moments = average_modes(w, &f);
-    const double *shift = cells_of(w, model, gs_columns(moments, MEAN, 1), GS_CAR_TO_CELLS);
+    gs_matrix modes = model->design.absorbed > model->is_leroux ? steady_mean(w, &f)
+                                                                : gs_columns(moments, MEAN, 1);
+    const double *shift = cells_of(w, model, modes, GS_CAR_TO_CELLS);
     find_variance(w, &f, moments, deviation);
     if (!gs_going(w))
         return;

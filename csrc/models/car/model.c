@@ -113,9 +113,9 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
     return spectrum;
 }
 
-/* Gives the records on the host too. `informs` is 1 for the modes that have one. */
-static double *make_records(gs_workspace *w, gs_car *model, const double *spectrum,
-                            const double *informs) {
+/* `informs` is 1 for the modes that have one. */
+static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
+                         const double *informs) {
     size_t size = 1 + model->ratios, count = 0;
     const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
     double *records = gs_new_doubles(w, model->cells, size);
@@ -133,7 +133,6 @@ static double *make_records(gs_workspace *w, gs_car *model, const double *spectr
             "y has too few values: the field's free levels and the columns of X fit all of them "
             "exactly, so they say nothing of the precisions");
     model->freedom = count - gs_car_dense_rank(model);
-    return records;
 }
 
 void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
@@ -150,11 +149,13 @@ void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
     for (size_t i = 0; gs_going(w) && i < model->ratios; i++)
         for (size_t k = 0; k < model->cells; k++)
             informs[k] = spectrum[i * model->cells + k] > 0 ? 1 : informs[k];
+    const gs_car_sources sources = {data, gaps, spectrum, informs};
     if (gs_going(w))
-        gs_car_make_design(w, model, &(gs_car_sources){data, gaps, spectrum, informs});
-    const double *records = gs_going(w) ? make_records(w, model, spectrum, informs) : NULL;
+        gs_car_make_design(w, model, &sources);
     if (gs_going(w))
-        gs_car_set_prior(w, model, data->prior, records);
+        make_records(w, model, spectrum, informs);
+    if (gs_going(w))
+        gs_car_set_prior(w, model, &sources);
 }
 
 void gs_car_release(gs_car *model) {

@@ -1,0 +1,131 @@
+"""Finding the row of a labelled table that belongs to each cell of a CAR model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _inputs
+from gpustat._car import graphs, steps
+from gpustat._car.structures import Factor, Structure
+
+Rows = NDArray[np.intp]  # for each cell, with -1 where it has none
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis as a table has it, with any labels that the table must match."""
+
+    length: int
+    of_areas: bool
+    ids: list[Any] | None
+    known: list[Any] | None = None  # y's labels, for X to match where there are no ids
+
+
+@dataclass(frozen=True)
+class Joined:
+    """A table's place along one axis."""
+
+    places: Rows  # for each step, among the table's distinct labels
+    labels: list[Any]  # for each step, as the table spells it
+    is_shuffled: bool = False  # the table does not have the graph's order
+
+
+def axes(count: int, structures: Sequence[Structure]) -> list[Axis] | None:
+    """Give `count` axes, where each grid takes two or each takes one, or else None."""
+
+    def of(factor: Factor) -> Axis:
+        return Axis(factor.length, factor.role == "areas", factor.ids)
+
+    if count == len(structures):
+        return [
+            of(each._factors[0])
+            if len(each.shape) == 1
+            else Axis(math.prod(each.shape), True, None)
+            for each in structures
+        ]
+    found = [of(factor) for each in structures for factor in each._factors]
+    return found if count == len(found) else None
+
+
+def _along(axis: Axis, index: Any, name: str) -> Joined:
+    given = index.tolist()
+    if (wanted := axis.known if axis.ids is None else axis.ids) is not None:
+        places = graphs.match(wanted, index, name, "y" if axis.ids is None else "the graph")
+        labels = [own if at < 0 else given[at] for own, at in zip(wanted, places, strict=True)]
+        return Joined(places, labels, bool((np.diff(places[places >= 0]) < 0).any()))
+    if len(given) != axis.length:
+        raise ValueError(
+            f"{name} has {len(given):,} distinct labels, for an axis of {axis.length:,}; "
+            "check the order of the axes, and give every step a label, with NaN if it has no data"
+        )
+    return Joined(np.arange(axis.length), given)
+
+
+def long(index: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joined]]:
+    """Join a table whose index has a level for each axis."""
+    if len(along) == 1:
+        only = _along(along[0], index, name)
+        return only.places, [only]
+    if index.has_duplicates:
+        raise ValueError(f"{name} has repeated labels: {_inputs.quote(index[index.duplicated()])}")
+    cells, joined = [], []
+    for at, axis in enumerate(along):
+        level, title = index.get_level_values(at), f"level {at} of {name}'s index"
+        if level.hasnans:
+            raise ValueError(f"{title} has a missing label, at position {level.isna().argmax()}")
+        is_matched = axis.ids is not None or axis.known is not None
+        distinct = (
+            level.unique()
+            if is_matched
+            else steps.in_order(index, at, title, of_areas=axis.of_areas)
+        )
+        joined.append(_along(axis, distinct, title))
+        places, step_of = joined[-1].places, np.empty(len(distinct), np.intp)
+        step_of[places[places >= 0]] = np.flatnonzero(places >= 0)
+        cells.append(step_of[distinct.get_indexer(level)])
+    rows = np.full([axis.length for axis in along], -1, np.intp)
+    rows[tuple(cells)] = np.arange(len(index))
+    return rows.ravel(), joined
+
+
+def wide(frame: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joined]]:
+    """Join a frame that has a value in each cell. Its values count in C order."""
+    joined = [
+        _along(axis, index, f"{name}'s {part}")
+        for axis, index, part in zip(along, frame.axes, ("index", "columns"), strict=True)
+    ]
+    down, across = joined[0].places[:, None], joined[1].places
+    return np.where((down < 0) | (across < 0), -1, down * frame.shape[1] + across).ravel(), joined
+
+
+def check_position(index: Any, structures: Sequence[Structure], name: str, advice: str) -> None:
+    """Refuse to take rows by position if their index has a graph's ids in another order."""
+    factors = [factor for each in structures for factor in each._factors]
+    levels = [index.get_level_values(at) for at in range(index.nlevels)]
+    places = np.unravel_index(np.arange(len(index)), [factor.length for factor in factors])
+    for factor, along in zip(factors, places, strict=True):
+        if factor.ids is None or _inputs.counts_rows(index):
+            continue
+        wanted = list(map(graphs.key, factor.ids))
+        spelled = [list(map(graphs.key, level)) for level in levels]
+        held = [keys for keys in spelled if set(keys) == set(wanted)]
+        if held and [wanted[at] for at in along] not in held:
+            raise ValueError(
+                f"{name}'s index has the graph's ids, but not in the order of the cells, and "
+                f"cannot be joined by them; {advice}"
+            )
+
+
+def from_xarray(obj: Any, structures: Sequence[Structure]) -> Any:
+    """Give a DataArray that has labels along a graph as pandas', and anything else as it is."""
+    if type(obj).__name__ != "DataArray" or (along := axes(obj.ndim, structures)) is None:
+        return obj
+    if any(
+        a.ids is not None and dim in obj.indexes for a, dim in zip(along, obj.dims, strict=True)
+    ):
+        return obj.to_pandas() if obj.ndim == 2 else obj.to_series()
+    return obj
