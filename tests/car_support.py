@@ -25,6 +25,11 @@ def ring_with_chords(n, seed=0):
     return ((links + links.T > 0) & ~np.eye(n, dtype=bool)).astype(float)
 
 
+LINKS = ring_with_chords(12)
+IDS = [f"{1001 + 2 * at:05}" for at in range(12)]
+AREAS = gs.car.graph(gs.car.Neighbours(LINKS, IDS))
+
+
 def along_axes(*matrices):
     """Give each matrix as it acts on all the cells."""
     eyes = [np.eye(len(each)) for each in matrices]
@@ -121,6 +126,11 @@ def draw_field(rng, matrices, tau):
 
 def sample(y, structures, device="cpu", draws=4000, seed=1, **options):
     return gs.CAR(y, structures, device=device, **options).sample(draws, seed=seed, progress=False)
+
+
+def assert_same(post, expected):
+    np.testing.assert_allclose(post.draws, expected.draws, rtol=1e-8)
+    np.testing.assert_allclose(np.ravel(post.phi_mean), np.ravel(expected.phi_mean), atol=1e-8)
 
 
 def check_shares(below, expected, draws):

@@ -1,9 +1,9 @@
-"""What a CAR model takes and refuses: structures, shapes, labels, graphs, priors and devices."""
+"""What a CAR model takes and refuses: structures, shapes, graphs, priors and devices."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from car_support import laplacian, ring_with_chords, sample, walk
+from car_support import AREAS, IDS, LINKS, assert_same, laplacian, ring_with_chords, sample, walk
 from scipy import linalg, sparse
 from support import run_python
 
@@ -13,14 +13,6 @@ from gpustat import car
 RNG = np.random.default_rng(0)
 Y, X = RNG.normal(size=(3, 4, 5)), RNG.normal(size=(3, 4, 5, 2))
 SPACE_TIME = [car.rw1(3), car.grid(4, 5)]
-LINKS = ring_with_chords(12)
-IDS = [f"{1001 + 2 * at:05}" for at in range(12)]
-AREAS = car.graph(car.Neighbours(LINKS, IDS))
-
-
-def assert_same(post, expected):
-    np.testing.assert_allclose(post.draws, expected.draws, rtol=1e-8)
-    np.testing.assert_allclose(np.ravel(post.phi_mean), np.ravel(expected.phi_mean), atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +56,8 @@ def test_masked_and_nullable_values_are_gaps_and_the_data_is_copied():
     y = Y.ravel().copy()
     y[7] = np.nan
     model = gs.CAR(y, SPACE_TIME)
-    others = [np.ma.masked_invalid(y.copy()), pd.Series(y.copy(), dtype="Float64")]
+    masked = np.ma.array(np.nan_to_num(y), mask=np.isnan(y))
+    others = [masked, list(masked.reshape(Y.shape)), pd.Series(y.copy(), dtype="Float64")]
     y[:] = 0
     for other in others:
         assert_same(sample(other, SPACE_TIME, draws=20), model.sample(20, seed=1, progress=False))
@@ -76,52 +69,6 @@ def test_an_array_makes_a_model_on_its_device(device):
     expected = gs.CAR(Y.astype("f4"), SPACE_TIME, prior=gs.priors.Exponential(1))
     assert expected.device.spec == "cpu"
     np.testing.assert_allclose(model.log_density([0.2, 0.3]), expected.log_density([0.2, 0.3]))
-
-
-def test_a_series_is_joined_by_id_and_absent_areas_stay():
-    y, x = RNG.normal(size=(2, 12))
-    table = pd.DataFrame({"y": y, "x": x}, index=pd.Index(map(int, IDS), name="county"))
-    shuffled = table.sample(frac=1, random_state=1).drop(1007)
-    y[3] = np.nan
-    expected = sample(y, AREAS, draws=50, X=x)
-    for given in (shuffled[["x"]], shuffled.x.to_numpy(), table.x):
-        post = sample(shuffled[["y"]], AREAS, draws=50, X=given)
-        np.testing.assert_allclose(post.tau, expected.tau, rtol=1e-8)
-        assert np.isnan(post.predict()[:, 3]).all() == (len(given) == 11)
-    assert_same(post, expected)
-    assert post.phi_mean.index.name == "county"
-    assert post.phi_mean[1009] == pytest.approx(expected.phi_mean[4])
-    assert post.phi_sd["01007"] == pytest.approx(expected.phi_sd[3])
-
-
-def test_long_and_wide_tables_are_joined_along_each_axis():
-    y = RNG.normal(size=(4, 12))
-    y[2, 5] = y[:, 8] = np.nan
-    structures = [car.rw1(4), AREAS]
-    expected = sample(y, structures, draws=30)
-    wide = pd.DataFrame(y, range(2001, 2005), IDS).drop(columns=IDS[8]).iloc[:, ::-1]
-    post = sample(wide, structures, draws=30)
-    assert_same(post, expected)
-    assert list(post.phi_mean.columns) == IDS
-    post = sample(wide.stack().dropna().sample(frac=1, random_state=0), structures, draws=30)
-    assert_same(post, expected)
-    assert post.phi_mean[2003, IDS[5]] == pytest.approx(expected.phi_mean[2, 5])
-    with pytest.raises(ValueError, match="level 0 of y's index has 3 distinct labels"):
-        gs.CAR(wide.drop(2002).stack(), structures)
-
-
-def test_ids_that_do_not_match_are_listed():
-    y = pd.Series(RNG.normal(size=12), [*IDS[:10], "Lost", "99"])
-    with pytest.raises(ValueError, match="'Lost', '99'"):
-        gs.CAR(y, AREAS)
-
-
-def test_unlabelled_data_for_a_file_that_is_out_of_order_is_warned_of(tmp_path):
-    (tmp_path / "a.gal").write_text("3\n30 1\n10\n10 2\n30 20\n20 1\n10\n")
-    structure = car.graph(tmp_path / "a.gal")
-    with pytest.warns(gs.DataWarning, match="y has no labels"):
-        gs.CAR([1.0, 2, 4], structure)
-    assert "3 cells" in repr(gs.CAR(pd.Series([1.0, 2, 4], [30, 10, 20]), structure))
 
 
 def test_each_island_and_component_has_a_free_level(device):
@@ -150,6 +97,14 @@ def test_a_component_with_no_data_gets_nan_and_changes_nothing_else(device):
     np.testing.assert_allclose(*rates, rtol=1e-11)
     np.testing.assert_allclose(post.phi_mean[IDS], alone.phi_mean, atol=0.06)
     np.testing.assert_allclose(post.coef[:100, 0], post.phi()[:, 3:].mean(axis=1))
+
+
+def test_under_leroux_areas_with_no_path_to_data_take_the_overall_level(device):
+    links = linalg.block_diag(ring_with_chords(3), LINKS)
+    structure = car.leroux(car.graph(car.Neighbours(links, ["p", "q", "r", *IDS])))
+    with pytest.warns(gs.DataWarning, match="no path leads to any data from 3 areas: 'p', 'q'"):
+        post = sample(pd.Series(Y.ravel()[:12] + 7, IDS), structure, device)
+    np.testing.assert_allclose(post.phi_mean[:3], post.phi_mean[3:].mean())
 
 
 def test_a_matrix_may_be_sparse_rounded_or_a_laplacian():
@@ -214,6 +169,12 @@ def spoiled(values, at, value):
             lambda: gs.CAR(spoiled(Y, (1, 2, 3), np.inf), SPACE_TIME),
             ValueError,
             r"inf at \(1, 2, 3\)",
+        ),
+        (lambda: gs.CAR({"y": Y}, SPACE_TIME), TypeError, "not be a dict"),
+        (
+            lambda: gs.CAR([1, 2, np.nan, 4, 3], car.rw1(5), X=[3, 1, 9.97e36, 2, 2]),
+            ValueError,
+            "at 2; that dwarfs its other values",
         ),
         (lambda: gs.CAR(Y * np.nan, SPACE_TIME), ValueError, "every value is missing"),
         (lambda: gs.CAR(Y * 1e200, SPACE_TIME), ValueError, "rescale"),

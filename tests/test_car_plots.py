@@ -95,6 +95,13 @@ def test_an_outlier_does_not_flatten_the_maps():
     assert maps(draw(raw, smoothed, sd, GRID))[0].get_clim()[1] < 4
 
 
+@pytest.mark.parametrize(("gaps", "is_on_scale"), [(3, False), (30, True)])
+def test_a_few_gaps_do_not_flatten_the_map_of_the_sd(gaps, is_on_scale):
+    raw, smoothed, sd = fields(10, 10)
+    raw.flat[:gaps], sd.flat[:gaps] = np.nan, 5
+    assert (maps(draw(raw, smoothed, sd, GRID))[2].get_clim()[1] == 5) == is_on_scale
+
+
 @pytest.mark.parametrize(
     ("axes", "given", "place"),
     [
@@ -183,7 +190,7 @@ def test_slices_of_wide_maps_are_stacked():
     ("labels", "times", "last"),
     [
         (None, np.array([2, -1]), "Time 8"),
-        (range(1, 10), (2, 8), "9"),
+        (range(1, 10), (3, 9), "9"),
         (pd.RangeIndex(1998, 2007, name="year"), [2000, -1], "year 2006"),
         (np.arange(9) / 10, [0.2, 0.8], "0.8"),
         (list("abcdefghi"), ["c", "i"], "i"),
@@ -266,6 +273,12 @@ BY_ID, BY_POSITION = [polygon(x) for x in (0, 1, 2)], [polygon(x) for x in (2, 0
         (NAMED, collection(BY_POSITION, "012")),
         (NAMED, collection(BY_POSITION, [None] * 3)),
         (Axis("areas", [9, 7, 8]), collection(BY_ID, "789")),
+        (NAMED, dict(zip("abcz", [*BY_ID, polygon(9)], strict=True))),
+        (Axis("areas", [2, 0, 1]), pd.Series(BY_ID)),
+        (
+            Axis("areas", pd.Index(IDS, name="code"), is_shuffled=True),
+            pd.DataFrame({"code": list("abc"), "geometry": BY_ID}),
+        ),
         (AREAS, pd.Series(BY_POSITION, index=list("xyz"))),
         (AREAS, dict(zip([1, 2, 0], BY_ID, strict=True))),
     ],
@@ -319,7 +332,7 @@ def test_areas_over_time_are_mapped_in_slices(axes):
         ({"polygons": [Shape("Point", (0, 0))] * 3}, TypeError, "points="),
         ({"polygons": {"a": polygon(0)}}, ValueError, "these areas: 'c', 'b'"),
         ({"polygons": [polygon(0), None, Shape("Polygon", [])]}, ValueError, "areas: 'a', 'b'"),
-        ({"polygons": dict.fromkeys("abcz", polygon(0))}, ValueError, "'z'"),
+        ({"polygons": dict.fromkeys("abz", polygon(0))}, ValueError, "'z'"),
         ({"polygons": polygon(0)}, TypeError, "not a single Polygon"),
         ({"polygons": "areas.shp"}, TypeError, "a shape for each area"),
         ({"polygons": [square(0)[:2]] * 3}, ValueError, "3 or more rows"),

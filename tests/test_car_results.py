@@ -69,6 +69,14 @@ def test_the_plot_shows_the_data_and_the_fitted_surface():
     pyplot.close("all")
 
 
+def test_shapes_in_the_order_of_a_shuffled_y_need_ids():
+    rng = np.random.default_rng(2)
+    y = pd.Series(rng.normal(size=9), IDS[::-1])
+    post = sample(y, car.graph(car.Neighbours(ring_with_chords(9), IDS)), draws=9)
+    with pytest.raises(ValueError, match="a position is ambiguous"):
+        post.plot(points=rng.normal(size=(9, 2)))
+
+
 @pytest.mark.parametrize("way", ["file", "pickle"])
 def test_a_saved_posterior_is_whole(device, tmp_path, way):
     post = make_posterior(device)
@@ -82,6 +90,23 @@ def test_a_saved_posterior_is_whole(device, tmp_path, way):
         )
     np.testing.assert_allclose(back.predict(), post.predict(), atol=1e-9)
     np.testing.assert_allclose(back.model.sample(9, seed=1, progress=False).tau, post.tau[:9])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [pd.to_timedelta(range(4), "h"), pd.date_range("2020-03-28", periods=4, tz="Europe/Paris")],
+)
+def test_durations_and_time_zones_are_saved(tmp_path, times):
+    y = pd.DataFrame(np.random.default_rng(3).normal(size=(4, 9)), times, IDS)
+    post = sample(y, [car.rw1(4), car.graph(car.Neighbours(ring_with_chords(9), IDS))], draws=9)
+    post.save(tmp_path / "post")
+    assert list(map(str, gs.load(tmp_path / "post").phi_mean.index)) == list(map(str, times))
+
+
+def test_changing_a_result_does_not_change_the_posterior():
+    post = sample(np.arange(9.0) ** 2, car.rw1(9), draws=9)
+    post.phi_mean[:] = np.nan
+    assert np.isfinite(post.fitted_mean).all()
 
 
 def test_a_file_from_a_device_opens_without_it(opencl_device, tmp_path):

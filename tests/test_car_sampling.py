@@ -230,6 +230,28 @@ def test_gaps_in_a_field_that_is_smooth_beside_its_range(device):
     np.testing.assert_allclose(steep.phi_mean - slope, flat.phi_mean, atol=0.1)
 
 
+@pytest.mark.parametrize("spread", [1e3, 1e7])
+def test_the_default_prior_does_not_take_gaps_between_far_rows_for_noise(device, spread):
+    rng = np.random.default_rng(3)
+    whole = rng.normal(size=(12, 15)) + rng.normal(0, spread, (12, 1))
+    y = whole.copy()
+    y.flat[rng.choice(180, 9, replace=False)] = np.nan
+    posts = [sample(each, [car.rw1(12), car.rw1(15)], device, 500) for each in (y, whole)]
+    np.testing.assert_allclose(*(np.median(post.tau[:, 0]) for post in posts), rtol=0.15)
+
+
+def test_a_rounded_trend_under_a_vague_leroux_prior_is_still_free(device):
+    rng = np.random.default_rng(3)
+    time, x = np.linspace(0, 1000, 40), rng.normal(size=40)
+    y, prior = np.sin(time / 200) + x + rng.normal(0, 0.3, 40), gs.priors.Gamma(0.001, 0.001)
+    exact, rounded = (
+        sample(y, car.leroux(car.rw2(40)), device, X=np.c_[x, trend], prior=prior)
+        for trend in (time, time.round(7))
+    )
+    np.testing.assert_allclose(rounded.fitted_mean, exact.fitted_mean, atol=0.02)
+    np.testing.assert_allclose(rounded.fitted_sd, exact.fitted_sd, rtol=0.05)
+
+
 def test_500_gaps_are_predicted():
     rng = np.random.default_rng(2)
     whole = rng.normal(size=(3, 200)).cumsum(axis=1)[0] + rng.normal(0, 0.5, (3, 200))

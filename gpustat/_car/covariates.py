@@ -22,7 +22,7 @@ def _columns(
     x: Any, shape: tuple[int, ...], full: tuple[int, ...]
 ) -> tuple[NDArray[Any], list[str]]:
     """Give X with a row for each of y's values. It may have y's shape, or that and an axis more."""
-    if _inputs.named_columns(x) is None:
+    if _inputs.named_columns(x) is None and _inputs.labels(x) is None:
         x = _inputs.predictors(x.numpy() if isinstance(x, Array) else x, "X")
         size = math.prod(shape)
         for lead in (shape, full):
