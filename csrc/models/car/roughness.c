@@ -66,14 +66,15 @@ static bool is_identity(const gs_car_data *data, size_t ratio) {
 /* Weighs each structure by the inverse of its local variance. Leroux's identity measures no
  * roughness, and only keeps the system regular. */
 static gs_car_point weigh(const gs_car_data *data, const double *local) {
+    size_t ratios = gs_min(data->ratios, GS_CAR_MOST_RATIOS);
     double smallest = INFINITY, largest = 0;
-    for (size_t j = 0; j < data->ratios; j++)
+    for (size_t j = 0; j < ratios; j++)
         if (!is_identity(data, j)) {
             smallest = fmin(smallest, local[j]);
             largest = fmax(largest, local[j]);
         }
     gs_car_point point = {{0}};
-    for (size_t j = 0; j < data->ratios; j++)
+    for (size_t j = 0; j < ratios; j++)
         point.log_tau[1 + j] = FAINT + (is_identity(data, j) ? FAINTER + log(smallest / largest)
                                                              : log(smallest / local[j]));
     return point;

@@ -189,12 +189,12 @@ static void shifts(const gs_car_pass *pass, gs_car_range draws, gs_car_range mod
             start_draw(&b, pass, first + i, modes, first + i == draws.first);
             find_shifts(&b, pass, first + i, modes.first, found[i]);
         }
-        for (size_t mode = modes.first; mode < modes.end; mode++) {
-            real *line = at(&pass->target, first, mode);
+        for (size_t k = 0; k < modes.end - modes.first; k++) {
+            real *line = at(&pass->target, first, modes.first + k);
             GS_UNROLL
             for (size_t i = 0; i < LINE; i++)
                 if (i < count)
-                    line[i] = found[i][mode - modes.first];
+                    line[i] = found[i][k];
         }
     }
 }
