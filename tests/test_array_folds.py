@@ -52,9 +52,11 @@ def size_of(x):
 
 
 def log_sum(x, axis, keepdims):
+    total = np.sum(x, axis, keepdims=keepdims)
     if x.size == 0:
-        return np.log(np.sum(x, axis, keepdims=keepdims))
-    return scipy.special.logsumexp(x, axis, keepdims=keepdims)
+        return np.log(total)
+    # SciPy gives an array of no axes one axis, which NumPy's reductions do not.
+    return np.reshape(scipy.special.logsumexp(x, axis, keepdims=keepdims), np.shape(total))
 
 
 def check_reduction(name, a, x, axis=None, keepdims=False):
