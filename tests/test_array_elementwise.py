@@ -106,13 +106,19 @@ def test_every_operation_matches_numpy(device, name, dtype):
     @given(st.data())
     def on_views(data):
         shape = data.draw(shapes)
-        others = [data.draw(hnp.broadcastable_shapes(shape, max_dims=3)) for _ in range(count - 1)]
+        partners = hnp.broadcastable_shapes(shape, max_dims=3, min_side=int(0 not in shape))
+        others = [data.draw(partners) for _ in range(count - 1)]
         operands = [data.draw(twins(device, dtype, each)) for each in (shape, *others)]
         # A constant exponent is NumPy's short cut, which has a test of its own.
         if name != "power" or any(operands[1].host.strides):
             check(name, [x.array for x in operands], [x.host for x in operands])
 
     on_views()
+
+
+def test_cube_roots_hold_their_bound_throughout(device):
+    x = np.random.default_rng(0).uniform(1, 8, 100_000)
+    check("cbrt", [gs.asarray(x, device=device)], [x])
 
 
 def test_every_operation_is_public():

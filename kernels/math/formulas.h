@@ -69,6 +69,17 @@ GS_INLINE real gs_round_scaled(real x, real up, real down) {
     return !(gs_abs(scaled) < GS_HIGHEST) ? x : whole == 0 ? whole : whole * down / up;
 }
 
+/* libm's can be further out than the 2 ulp that OpenCL allows, so it takes a step of Newton's. */
+GS_INLINE real gs_cbrt(real x) {
+    real root = cbrt(x);
+#ifndef __OPENCL_VERSION__
+    if (x != 0 && gs_abs(x) < GS_HIGHEST) {
+        root -= (root - x / (root * root)) / 3;
+    }
+#endif
+    return root;
+}
+
 /* Unlike libm's, this vectorises. */
 GS_INLINE real gs_tanh(real x) {
     real fall = gs_expm1(-2 * gs_abs(x));

@@ -52,7 +52,7 @@ typedef enum {
     ENTRY(copysign, 2, GS_FLOATING, copysign(x, y), 0, "The size of x with the sign of y.") \
     \
     ENTRY(sqrt, 1, GS_FLOATING, sqrt(x), 0, "The square root.") \
-    ENTRY(cbrt, 1, GS_FLOATING, cbrt(x), 0, "The cube root.") \
+    ENTRY(cbrt, 1, GS_FLOATING, gs_cbrt(x), 0, "The cube root.") \
     ENTRY(hypot, 2, GS_FLOATING, hypot(x, y), 0, "sqrt(x**2 + y**2), without overflow.") \
     ENTRY(exp, 1, GS_FLOATING, gs_exp(x), 0, "The exponential.") \
     ENTRY(exp2, 1, GS_FLOATING, exp2(x), 0, "2 ** x.") \
