@@ -17,9 +17,9 @@ def true_params(columns: int = COLUMNS) -> Floats:
     return np.r_[1.0, 3.0, -2.0, np.zeros(columns - 2)]
 
 
-def make_data(rows: int = ROWS, columns: int = COLUMNS) -> tuple[Floats, Floats]:
+def make_data(rows: int = ROWS, columns: int = COLUMNS, seed: int = 0) -> tuple[Floats, Floats]:
     """Give a standard normal X, and outcomes drawn from the model."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     X, params = rng.standard_normal((rows, columns)), true_params(columns)
     return X, (rng.logistic(size=rows) < params[0] + X @ params[1:]).astype(np.float64)
 

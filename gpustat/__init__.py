@@ -3,7 +3,7 @@
 Importing this package loads no driver: that happens when a device is first needed.
 """
 
-from gpustat import car, linalg, priors, random
+from gpustat import car, distributed, linalg, priors, random
 from gpustat._arrays import asarray, from_dlpack
 from gpustat._car.model import CAR
 from gpustat._car.posterior import CARPosterior
@@ -159,7 +159,7 @@ from gpustat._views import (
     swapaxes,
     transpose,
 )
-from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning
+from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, StreamingWarning
 
 __version__ = "0.1.0"
 
@@ -176,6 +176,7 @@ __all__ = [
     "HypothesisTest",
     "Posterior",
     "SeparationWarning",
+    "StreamingWarning",
     "Summary",
     "abs",
     "absolute",
@@ -218,6 +219,7 @@ __all__ = [
     "diag",
     "diagonal",
     "diff",
+    "distributed",
     "divide",
     "dot",
     "empty",

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import (
     Any,
@@ -23,6 +23,10 @@ ON_WALL: Final[int]
 EQUIDISPERSED: Final[int]
 ALIASED: Final[int]
 RUNAWAY: Final[int]
+GLM_MOST_CLASSES: Final[int]
+IN_MEMORY: Final[int]
+IN_PRIVATE_FILE: Final[int]
+IN_SHARED_FILE: Final[int]
 PRIOR_FLAT: Final[int]
 PRIOR_NORMAL: Final[int]
 PRIOR_STUDENT: Final[int]
@@ -232,6 +236,12 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     outcome: int  # CONVERGED, SEPARATED, ON_WALL, EQUIDISPERSED or none of them
     steps: int
 
+# A family's index, the classes, the power, whether there is an intercept, and how X is stored.
+_Kind: TypeAlias = tuple[int, int, float, bool, DTypeLike]
+
+# Takes a question and the size of an answer, and gives each part's answer in order.
+_Ask: TypeAlias = Callable[[NDArray[np.float64], int], Iterable[NDArray[np.float64]]]
+
 @type_check_only
 class Facts(TypedDict):
     observations: float
@@ -239,6 +249,10 @@ class Facts(TypedDict):
     empty_class: int  # the first that has no weight, or -1
     fraction_row: int  # the first whose count is not whole, or -1
     has_level: bool  # an intercept, or a constant column
+    extent: float  # the sum of each column's absolute mean and its spread
+    blocks: int
+    streamed_rows: int
+    streams_from_file: bool
 
 @final
 class Sampler:
@@ -292,12 +306,23 @@ class GLMCore:
         max_iter: int,
         penalty: tuple[float, float, bool],  # its strength, the lasso's share, standardize
         firth: bool,
-        sandwich: tuple[bool, int, NDArray[np.int64] | None],  # is wanted, leverage's power, groups
+        # Whether it is wanted, leverage's power, and the groups, or who answers for them.
+        sandwich: tuple[bool, int, NDArray[np.int64] | _Ask | None],
         known_shape: float,
         /,
     ) -> Estimate: ...
     def leverage(
         self, params: NDArray[np.float64], hat: NDArray[np.float64], /
+    ) -> NDArray[np.float64]: ...
+    def pearson(self, params: NDArray[np.float64], /) -> float: ...
+    # A part's side of a joined model; see csrc/models/glm/parts/.
+    def sketch(self) -> NDArray[np.float64]: ...
+    def answer(
+        self, question: NDArray[np.float64], groups: NDArray[np.int64] = ..., /
+    ) -> NDArray[np.float64]: ...
+    def frame(self) -> NDArray[np.float64]: ...
+    def own_hat(
+        self, frame: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
     # Gives each parameter's (kind, loc, scale), and whether it sets the overall level.
     def default_priors(self) -> list[tuple[int, float, float, bool]]: ...
@@ -528,17 +553,22 @@ def diagnose(draws: NDArray[np.float64], /) -> dict[str, NDArray[np.float64]]: .
 # Gives (family, link) pairs. make_glm takes an index into them.
 def families() -> list[tuple[str, str]]: ...
 def make_glm(
-    x: Array | tuple[NDArray[Any], ...],
-    rows: int,
-    names: tuple[str, ...],
+    # The columns, the rows, the names, and each row's place in the columns.
+    table: tuple[Array | tuple[NDArray[Any], ...], int, tuple[str, ...], NDArray[np.int64] | None],
     sides: dict[str, NDArray[Any]],
     row_numbers: NDArray[np.int64] | None,
-    family: tuple[int, int, float],  # its index, the classes, the power
-    intercept: bool,
-    dtype: DTypeLike,
+    kind: _Kind,
     device: Device,
+    placement: tuple[int, int, int],  # X's origin, a limit on memory or -1, a block's bytes or 0
+    is_part: bool,
     /,
 ) -> GLMCore: ...
+def join_glm(
+    sketches: tuple[NDArray[np.float64], ...], columns: int, kind: _Kind, ask: _Ask, /
+) -> GLMCore: ...
+
+# The R of a QR, with the same bits at any thread count.
+def triangle(rows: NDArray[np.float64], /) -> NDArray[np.float64]: ...
 
 # An axis is (kind, length, ratio, entries, ends, rounding); see csrc/models/car/axes.h.
 def make_car(

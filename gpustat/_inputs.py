@@ -100,6 +100,7 @@ class Table:
     names: tuple[str, ...]
     is_named: bool
     dtype: np.dtype[Any]
+    picks: NDArray[np.int64] | None = None  # each row's place in host columns that have more
 
 
 def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:

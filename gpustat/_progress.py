@@ -6,10 +6,8 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from gpustat._core import Device
 
-
-def bar(total: int, device: Device, shown: bool) -> Any:
+def bar(total: int, spec: str, shown: bool) -> Any:
     """Start a bar that counts draws."""
     # On another thread, where Ctrl-C cannot leave a package half imported and later calls broken.
     with warnings.catch_warnings(), ThreadPoolExecutor(1) as importer:
@@ -19,7 +17,7 @@ def bar(total: int, device: Device, shown: bool) -> Any:
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return tqdm(
         total=total,
-        desc=f"Sampling on {device.spec}",
+        desc=f"Sampling on {spec}",
         unit=" draws",
         mininterval=0.1 if is_watched else 30,  # a log file needs few lines
         maxinterval=30,

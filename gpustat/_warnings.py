@@ -2,7 +2,13 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
+
+Note = tuple[str, type[Warning]]
+_collector: ContextVar[list[Note] | None] = ContextVar("gpustat_warnings", default=None)
 
 
 class ConvergenceWarning(UserWarning):
@@ -17,8 +23,26 @@ class DataWarning(UserWarning):
     """Part of the data could not be used, such as an aliased column."""
 
 
+class StreamingWarning(UserWarning):
+    """A model's data does not fit its device, so each pass over it is slower."""
+
+
+@contextmanager
+def collected() -> Iterator[list[Note]]:
+    """Hold back this thread's warnings, for a caller that has to pass them on."""
+    notes: list[Note] = []
+    token = _collector.set(notes)
+    try:
+        yield notes
+    finally:
+        _collector.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first caller that is outside the package."""
+    if (notes := _collector.get()) is not None:
+        notes.append((message, category))
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in (

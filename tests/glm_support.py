@@ -30,6 +30,25 @@ def assert_same_fit(params, bse, expected, errors):
     np.testing.assert_allclose(bse, expected.bse, rtol=errors)
 
 
+def assert_equal_fits(fit, expected):
+    """The same rows were added up in another way."""
+    for name in ("all_params", "bse", "llf", "deviance", "scale", "nobs", "df_resid"):
+        np.testing.assert_allclose(
+            getattr(fit, name), getattr(expected, name), rtol=1e-10, atol=1e-12, err_msg=name
+        )
+    assert (fit.names, fit.converged) == (expected.names, expected.converged)
+
+
+def fit_options(model, groups):
+    """Each way of fitting that asks something else of the rows."""
+    yield from [{"cov_type": "HC0"}, {"cov_type": "cluster", "groups": groups}]
+    yield {"penalty": 0.01, "l1_ratio": 0.5, "standardize": True}
+    if not model.classes:
+        yield {"cov_type": "HC3", "scale": "pearson"}
+    if model._predictor.family.has_firth:
+        yield {"firth": True}
+
+
 @dataclass
 class Problem:
     family: str

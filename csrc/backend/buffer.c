@@ -32,7 +32,7 @@ gs_status gs_buffer_allocate(gs_buffer *buffer, gs_device *device, size_t bytes,
                        bytes, device->spec, device->name, (unsigned long long)device->memory,
                        (size_t)device->bytes_in_use);
     count_allocation(device, bytes);
-    *buffer = (gs_buffer){device, bytes, handle};
+    *buffer = (gs_buffer){.device = device, .bytes = bytes, .handle = handle};
     return GS_OK;
 }
 

@@ -12,6 +12,10 @@ typedef struct {
     gs_device *device;
     size_t bytes;
     void *handle; /* a host pointer, or a cl_mem */
+
+    /* Its uploads go beside the device's queue, so they overlap the work there, and are complete on
+     * return. Whoever sets this sees to it that no queued work uses the buffer meanwhile. */
+    bool loads_aside;
 } gs_buffer;
 
 gs_status gs_buffer_allocate(gs_buffer *buffer, gs_device *device, size_t bytes, gs_call *call);

@@ -37,6 +37,10 @@ gs_status gs_device_synchronize(gs_device *device, gs_call *call) {
     return device->opencl ? gs_cl_finish(device->opencl, call) : GS_OK;
 }
 
+uint64_t gs_largest_buffer(const gs_device *device) {
+    return device->opencl ? device->opencl->largest_buffer : device->memory;
+}
+
 void gs_device_trim(gs_device *device) {
     if (device->opencl)
         gs_cl_trim(device->opencl);

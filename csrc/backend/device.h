@@ -45,6 +45,9 @@ gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call)
 /* Waits for all queued work. */
 gs_status gs_device_synchronize(gs_device *device, gs_call *call);
 
+/* The bytes that one buffer may hold. */
+uint64_t gs_largest_buffer(const gs_device *device);
+
 /* Returns cached memory to the driver or the system. */
 void gs_device_trim(gs_device *device);
 

@@ -40,12 +40,19 @@ size_t gs_processor_count(void);
 void gs_processor_name(char *name, size_t size);
 uint64_t gs_physical_memory(void);
 
+/* What could be allocated now without swapping, within any container's limit. */
+uint64_t gs_available_memory(void);
+
 /* Uninitialised, aligned to GS_ALIGNMENT, and on huge pages when large. NULL on failure. */
 void *gs_aligned_allocate(size_t bytes);
 void gs_aligned_free(void *memory);
 
 /* Lets the system take whole pages back if it runs short. Their contents are then lost. */
 void gs_offer_pages(void *memory, size_t bytes);
+
+/* Stops counting the whole pages of a range as this process's. It must lie in a shared mapping of a
+ * file, from which they come back when they are next read. */
+void gs_forget_mapped_pages(const void *memory, size_t bytes);
 
 /* Libraries stay loaded: drivers do not survive being unloaded. Both give NULL when absent. */
 void *gs_library_open(const char *name);

@@ -107,6 +107,21 @@ uint64_t gs_physical_memory(void) {
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
+uint64_t gs_available_memory(void) {
+    static const char *const limits[] = {"/sys/fs/cgroup/memory.max",
+                                         "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
+    static const char label[] = "MemAvailable:";
+    char line[64];
+    uint64_t available = find_line("/proc/meminfo", label, line, sizeof line)
+                             ? strtoull(line + strlen(label), NULL, 10) << 10
+                             : gs_physical_memory();
+    for (size_t i = 0; i < GS_COUNT(limits); i++) {
+        uint64_t limit = find_line(limits[i], "", line, sizeof line) ? strtoull(line, NULL, 10) : 0;
+        available = limit && limit < available ? limit : available;
+    }
+    return available;
+}
+
 void *gs_aligned_allocate(size_t bytes) {
     bool large = bytes >= (size_t)2 * GS_HUGE_PAGE;
     void *memory;
@@ -126,6 +141,12 @@ void gs_aligned_free(void *memory) {
 
 void gs_offer_pages(void *memory, size_t bytes) {
     madvise(memory, bytes, MADV_FREE);
+}
+
+void gs_forget_mapped_pages(const void *memory, size_t bytes) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
+    if (bytes > skipped)
+        madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
 }
 
 void *gs_library_open(const char *name) {

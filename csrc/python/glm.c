@@ -12,6 +12,7 @@ static void deallocate(PyObject *self) {
     PyThreadState *thread = PyEval_SaveThread();
     gs_glm_release(gs_py_model(self));
     PyEval_RestoreThread(thread);
+    Py_XDECREF(((gs_py_glm *)self)->held);
     gs_py_free(self);
 }
 
@@ -50,7 +51,8 @@ static bool read_evaluation(const gs_glm *model, PyObject *parameters, PyObject 
                             evaluation *e) {
     size_t offsets = model->design.rows * model->design.predictors;
     *e = (evaluation){.has_offset = offset != Py_None};
-    if (e->has_offset && !gs_py_run(offset, "offset", offsets, &e->offset))
+    if (e->has_offset &&
+        !(gs_py_has_rows(model) && gs_py_run(offset, "offset", offsets, &e->offset)))
         return false;
     e->parameters = PyArray_FROM_OTF(parameters, NPY_FLOAT64, NPY_ARRAY_IN_ARRAY);
     PyArrayObject *array = (PyArrayObject *)e->parameters;
@@ -83,7 +85,7 @@ static bool run(PyObject *self, const evaluation *e, evaluator *evaluate) {
         status = gs_glm_check_extras(model, e->count, parameters, &call.core);
     if (status == GS_OK)
         status = evaluate(&copy, e, parameters, &call.core);
-    gs_glm_release_copy(model, &copy);
+    gs_arena_free(&copy.arena);
     return gs_py_end(&call, status, gs_py_state_of(self));
 }
 
@@ -139,7 +141,7 @@ static PyObject *rows(PyObject *self, PyObject *arguments) {
     const gs_glm *model = gs_py_model(self);
     const char *name;
     PyObject *parameters, *offset;
-    if (!PyArg_ParseTuple(arguments, "sOO", &name, &parameters, &offset))
+    if (!PyArg_ParseTuple(arguments, "sOO", &name, &parameters, &offset) || !gs_py_has_rows(model))
         return NULL;
     gs_row_result result = 0;
     size_t known =
@@ -165,6 +167,11 @@ static PyMethodDef methods[] = {{"value_and_grad", value_and_grad, METH_VARARGS,
                                 {"facts", gs_py_glm_facts, METH_NOARGS, NULL},
                                 {"fit", gs_py_glm_fit, METH_VARARGS, NULL},
                                 {"leverage", gs_py_glm_leverage, METH_VARARGS, NULL},
+                                {"pearson", gs_py_glm_pearson, METH_O, NULL},
+                                {"sketch", gs_py_glm_sketch, METH_NOARGS, NULL},
+                                {"answer", gs_py_glm_answer, METH_VARARGS, NULL},
+                                {"frame", gs_py_glm_frame, METH_NOARGS, NULL},
+                                {"own_hat", gs_py_glm_own_hat, METH_VARARGS, NULL},
                                 {"default_priors", gs_py_default_priors, METH_NOARGS, NULL},
                                 {"start_sampler", gs_py_start_sampler, METH_VARARGS, NULL},
                                 {0}};

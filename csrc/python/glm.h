@@ -9,6 +9,7 @@
 typedef struct {
     PyObject_HEAD
     gs_glm model;
+    PyObject *held; /* owned, or NULL: what the model has pointers into */
 } gs_py_glm;
 
 static inline gs_glm *gs_py_model(PyObject *self) {
@@ -29,6 +30,24 @@ PyObject *gs_py_glm_side(PyObject *self, PyObject *name);
 PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_facts(PyObject *self, PyObject *unused);
 
+/* Converts (family, classes, power, intercept, dtype) to those fields of a gs_glm_input. */
+int gs_py_to_kind(PyObject *object, void *input);
+
+/* --- glm_parts.c --- */
+
+PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments);
+PyObject *gs_py_triangle(PyObject *module, PyObject *arguments);
+PyObject *gs_py_glm_sketch(PyObject *self, PyObject *unused);
+PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments);
+PyObject *gs_py_glm_frame(PyObject *self, PyObject *unused);
+PyObject *gs_py_glm_own_hat(PyObject *self, PyObject *arguments);
+
+/* Parts that are asked through a Python function, which must outlast them. */
+gs_parts gs_py_parts(PyObject *ask);
+
+/* False, with an exception, for a model that has parts in place of rows. */
+bool gs_py_has_rows(const gs_glm *model);
+
 /* --- glm_family.c --- */
 PyObject *gs_py_families(PyObject *module, PyObject *unused);
 PyObject *gs_py_means(PyObject *module, PyObject *arguments);
@@ -39,7 +58,14 @@ int gs_py_to_family(PyObject *object, void *family);
 /* --- glm_fit.c --- */
 PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments);
+PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters);
 PyObject *gs_py_covariance(PyObject *module, PyObject *root);
+
+/* Reads each row's cluster, and counts the clusters. NULL means an exception. */
+const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count);
+
+/* A float64 ndarray of zeros, with the first `dimensions` of those sizes. */
+PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions);
 
 /* --- sampler.c --- */
 PyObject *gs_py_default_priors(PyObject *self, PyObject *unused);

@@ -5,15 +5,27 @@
 #include "models/glm/fit/fit.h"
 #include "models/glm/rows/results.h"
 
-static bool read_groups(const gs_glm *model, PyObject *groups, gs_sandwich *sandwich) {
-    sandwich->groups = gs_py_packed(groups, "groups", GS_INT64, model->design.rows);
-    for (size_t row = 0; sandwich->groups && row < model->design.rows; row++) {
-        if ((size_t)sandwich->groups[row] >= model->design.rows) {
+const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count) {
+    size_t rows = model->design.rows;
+    const int64_t *numbers =
+        gs_py_has_rows(model) ? gs_py_packed(groups, "groups", GS_INT64, rows) : NULL;
+    *count = 0;
+    for (size_t row = 0; numbers && row < rows; row++) {
+        if ((size_t)numbers[row] >= rows) {
             PyErr_SetString(PyExc_ValueError, "groups must be numbered from 0");
-            return false;
+            return NULL;
         }
-        sandwich->group_count = gs_max(sandwich->group_count, (size_t)sandwich->groups[row] + 1);
+        *count = gs_max(*count, (size_t)numbers[row] + 1);
     }
+    return numbers;
+}
+
+static bool read_groups(const gs_glm *model, PyObject *groups, gs_sandwich *sandwich) {
+    if (model->parts.ask && PyCallable_Check(groups)) {
+        sandwich->clusters = gs_py_parts(groups);
+        return true;
+    }
+    sandwich->groups = gs_py_groups(model, groups, &sandwich->group_count);
     return sandwich->groups;
 }
 
@@ -40,7 +52,7 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
     return groups == Py_None || read_groups(model, groups, sandwich);
 }
 
-static PyObject *zeros(size_t rows, size_t columns, int dimensions) {
+PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions) {
     return PyArray_ZEROS(dimensions, ((npy_intp[]){(npy_intp)rows, (npy_intp)columns}), NPY_FLOAT64,
                          0);
 }
@@ -53,10 +65,10 @@ PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
         return NULL;
     size_t n = gs_glm_size(model);
     bool has_hat = !gs_has_classes(model->design.family);
-    PyObject *parameters = zeros(n, 0, 1), *errors = parameters ? zeros(n, 0, 1) : NULL;
-    PyObject *root = errors ? zeros(n, n, 2) : NULL;
-    PyObject *hat = root ? zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
-    PyObject *witness = hat ? zeros(model->design.columns + 1, 0, 1) : NULL;
+    PyObject *parameters = gs_py_zeros(n, 0, 1), *errors = parameters ? gs_py_zeros(n, 0, 1) : NULL;
+    PyObject *root = errors ? gs_py_zeros(n, n, 2) : NULL;
+    PyObject *hat = root ? gs_py_zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
+    PyObject *witness = hat ? gs_py_zeros(model->design.columns + 1, 0, 1) : NULL;
     PyObject *standing = witness ? gs_py_new_standing(model) : NULL, *result = NULL;
     if (standing) {
         gs_glm_estimate e = {.parameters = gs_py_data(parameters),
@@ -90,13 +102,13 @@ static gs_status find_leverage(const gs_glm *model, const double *parameters, co
     gs_sparse_apply(&model->to_stored, parameters, stored);
     gs_glm_rows rows;
     GS_TRY(gs_glm_rows_init(&rows, model, stored, arena, call));
-    return gs_glm_leverage(&rows, gs_glm_size(model), hat, leverage, call);
+    return gs_glm_leverage(&rows, (gs_hat){gs_glm_size(model), hat}, leverage, call);
 }
 
 PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments) {
     const gs_glm *model = gs_py_model(self);
     PyObject *given_parameters, *given_hat;
-    if (!PyArg_ParseTuple(arguments, "OO", &given_parameters, &given_hat))
+    if (!PyArg_ParseTuple(arguments, "OO", &given_parameters, &given_hat) || !gs_py_has_rows(model))
         return NULL;
     if (gs_has_classes(model->design.family))
         return PyErr_Format(PyExc_ValueError, "a family with classes has no leverage");
@@ -105,7 +117,7 @@ PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments) {
     const double *hat =
         parameters ? gs_py_packed(given_hat, "hat", GS_FLOAT64, n * (model->design.columns + 1))
                    : NULL;
-    PyObject *leverage = hat ? zeros(model->design.rows, 0, 1) : NULL;
+    PyObject *leverage = hat ? gs_py_zeros(model->design.rows, 0, 1) : NULL;
     if (!leverage)
         return NULL;
     gs_py_call call;
@@ -116,11 +128,29 @@ PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments) {
     return gs_py_result(&call, status, gs_py_state_of(self), leverage);
 }
 
+PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
+    const gs_glm *model = gs_py_model(self);
+    if (gs_has_classes(model->design.family))
+        return PyErr_Format(PyExc_ValueError, "a family with classes has no Pearson residuals");
+    const double *natural = gs_py_packed(parameters, "params", GS_FLOAT64, gs_glm_size(model));
+    PyObject *stored = natural ? gs_py_zeros(model->to_stored.outputs, 0, 1) : NULL;
+    if (!stored)
+        return NULL;
+    gs_sparse_apply(&model->to_stored, natural, gs_py_data(stored));
+    gs_query query = {.kind = GS_PEARSON, .count = 1, .stored = gs_py_data(stored)};
+    double sum = 0;
+    gs_py_call call;
+    gs_status status = gs_glm_ask(model, &query, &sum, gs_py_begin(&call));
+    bool is_done = gs_py_end(&call, status, gs_py_state_of(self));
+    Py_DECREF(stored);
+    return is_done ? PyFloat_FromDouble(sum) : NULL;
+}
+
 PyObject *gs_py_covariance(PyObject *module, PyObject *root) {
     Py_ssize_t length = PyObject_Length(root);
     size_t n = (size_t)length;
     const double *entries = length < 0 ? NULL : gs_py_packed(root, "root", GS_FLOAT64, n * n);
-    PyObject *product = entries ? zeros(n, n, 2) : NULL;
+    PyObject *product = entries ? gs_py_zeros(n, n, 2) : NULL;
     if (!product)
         return NULL;
     gs_py_call call;

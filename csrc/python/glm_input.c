@@ -1,11 +1,11 @@
 /* Making a GLMCore from Python's data, without copying X on the host, and giving the data back. */
 #include "python/glm.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "array/view.h"
 #include "models/glm/coordinates.h"
-#include "models/glm/data/unpack.h"
 #include "python/array.h"
 
 static bool refuse(const char *message) {
@@ -13,8 +13,25 @@ static bool refuse(const char *message) {
     return false;
 }
 
-/* `x` is an Array, or a tuple of columns. Tuples keep their items alive while the GIL is free. */
-static bool read_table(PyObject *x, PyObject *names, gs_table *table, gs_arena *arena) {
+/* Gives the length that the columns must have. */
+static bool read_picks(PyObject *picks, PyObject *first_column, gs_table *table, size_t *length) {
+    table->picks = gs_py_packed(picks, "picks", GS_INT64, table->rows);
+    Py_ssize_t given = table->picks ? PyObject_Length(first_column) : -1;
+    for (size_t row = 0; given >= 0 && row < table->rows; row++)
+        if (table->picks[row] <= (row ? table->picks[row - 1] : -1) || table->picks[row] >= given)
+            return refuse("picks must be rows of X, in order");
+    *length = (size_t)given;
+    return given >= 0;
+}
+
+/* Takes (x, rows, names, picks), where `x` is an Array or a tuple of columns. Tuples keep their
+ * items alive while the GIL is free. */
+static bool read_table(PyObject *given, gs_table *table, gs_arena *arena) {
+    PyObject *x, *names, *picks;
+    Py_ssize_t rows;
+    if (!PyArg_ParseTuple(given, "OnO!O", &x, &rows, &PyTuple_Type, &names, &picks))
+        return false;
+    table->rows = (size_t)rows;
     table->columns = (size_t)PyTuple_Size(names);
     const char **texts = gs_arena_take(arena, table->columns, sizeof *texts);
     gs_run *runs = gs_arena_take(arena, table->columns, sizeof *runs);
@@ -38,8 +55,12 @@ static bool read_table(PyObject *x, PyObject *names, gs_table *table, gs_arena *
     if (!PyTuple_Check(x) || (size_t)PyTuple_Size(x) != table->columns)
         return refuse("X must be an Array, or a tuple with one column for each name");
     table->runs = runs;
+    size_t length = table->rows;
+    if (picks != Py_None && table->columns &&
+        !read_picks(picks, PyTuple_GetItem(x, 0), table, &length))
+        return false;
     for (size_t j = 0; j < table->columns; j++)
-        if (!gs_py_run(PyTuple_GetItem(x, (Py_ssize_t)j), texts[j], table->rows, &runs[j]))
+        if (!gs_py_run(PyTuple_GetItem(x, (Py_ssize_t)j), texts[j], length, &runs[j]))
             return false;
     return true;
 }
@@ -69,35 +90,60 @@ static bool read_sides(PyObject *given, gs_glm_input *input, gs_run *runs) {
            refuse("those sides are not for this family");
 }
 
+int gs_py_to_kind(PyObject *object, void *input) {
+    gs_glm_input *own = input;
+    Py_ssize_t classes;
+    int intercept;
+    if (!PyArg_Parse(object, "(O&ndpO&)", gs_py_to_family, &own->family, &classes, &own->power,
+                     &intercept, gs_py_to_dtype, &own->storage))
+        return false;
+    own->classes = (size_t)classes;
+    own->intercept = intercept;
+    if (!gs_dtypes[own->storage].precision)
+        PyErr_Format(PyExc_TypeError,
+                     "a model's dtype must be 'half', 'single' or 'double', not %s",
+                     gs_dtypes[own->storage].name);
+    return gs_dtypes[own->storage].precision != NULL;
+}
+
+/* A limit below 0 is none. */
+static int to_placement(PyObject *object, void *placement) {
+    int origin;
+    Py_ssize_t memory, block_bytes;
+    if (!PyArg_Parse(object, "(inn)", &origin, &memory, &block_bytes))
+        return false;
+    if (origin < 0 || origin > GS_IN_SHARED_FILE || block_bytes < 0)
+        return refuse("there is no such placement");
+    *(gs_placement *)placement = (gs_placement){
+        (gs_origin)origin, memory < 0 ? SIZE_MAX : (size_t)memory, (size_t)block_bytes};
+    return true;
+}
+
 PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *x, *names, *sides, *row_numbers;
-    Py_ssize_t rows, classes;
-    int intercept;
+    PyObject *table, *sides, *row_numbers;
+    int is_part;
     gs_py_device *device;
-    gs_glm_input input = {0};
-    if (!PyArg_ParseTuple(arguments, "OnO!O!O(O&nd)pO&O!", &x, &rows, &PyTuple_Type, &names,
-                          &PyDict_Type, &sides, &row_numbers, gs_py_to_family, &input.family,
-                          &classes, &input.power, &intercept, gs_py_to_dtype, &input.storage,
-                          state->device_type, &device))
+    gs_placement placement;
+    gs_glm_input input = {.placement = &placement};
+    if (!PyArg_ParseTuple(arguments, "O!O!OO&O!O&p", &PyTuple_Type, &table, &PyDict_Type, &sides,
+                          &row_numbers, gs_py_to_kind, &input, state->device_type, &device,
+                          to_placement, &placement, &is_part))
         return NULL;
-    if (!gs_dtypes[input.storage].precision)
-        return PyErr_Format(PyExc_TypeError,
-                            "a model's dtype must be 'half', 'single' or 'double', not %s",
-                            gs_dtypes[input.storage].name);
     input.device = device->device;
-    input.intercept = intercept;
-    input.classes = (size_t)classes;
-    input.x.rows = (size_t)rows;
-    if (row_numbers != Py_None) {
-        input.x.row_numbers = gs_py_packed(row_numbers, "row_numbers", GS_INT64, input.x.rows);
-        if (!input.x.row_numbers)
-            return NULL;
-    }
+    input.is_part = is_part;
     gs_run runs[GS_SIDE_COUNT];
     gs_arena arena = {0};
-    bool is_read = read_sides(sides, &input, runs) && read_table(x, names, &input.x, &arena);
+    bool is_read = read_table(table, &input.x, &arena) && read_sides(sides, &input, runs);
+    if (is_read && row_numbers != Py_None) {
+        input.x.row_numbers = gs_py_packed(row_numbers, "row_numbers", GS_INT64, input.x.rows);
+        is_read = input.x.row_numbers;
+    }
+    if (!input.x.runs || !input.x.columns)
+        placement.origin = GS_IN_MEMORY;
     PyObject *self = is_read ? build(state, &input) : NULL;
+    if (self && gs_py_model(self)->blocks.file.runs)
+        ((gs_py_glm *)self)->held = Py_NewRef(table);
     gs_arena_free(&arena);
     return self;
 }
@@ -121,7 +167,7 @@ PyObject *gs_py_glm_side(PyObject *self, PyObject *name) {
 PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
     const gs_glm *model = gs_py_model(self);
     Py_ssize_t first, end;
-    if (!PyArg_ParseTuple(arguments, "nn", &first, &end))
+    if (!PyArg_ParseTuple(arguments, "nn", &first, &end) || !gs_py_has_rows(model))
         return NULL;
     if (first < 0 || end < first || (size_t)end > model->design.rows)
         return PyErr_Format(PyExc_IndexError, "the model has no such rows");
@@ -131,25 +177,31 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
     if (!values || count == 0)
         return values;
     gs_py_call call;
-    gs_status status = gs_unpack_columns(&model->design, model->scaling, (size_t)first, count,
-                                         gs_py_data(values), gs_py_begin(&call));
+    gs_status status = gs_blocks_read(&model->blocks, model->scaling, (size_t)first, count,
+                                      gs_py_data(values), gs_py_begin(&call));
     return gs_py_result(&call, status, gs_py_state_of(self), values);
 }
 
 PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     const gs_glm *model = gs_py_model(self);
     const gs_summary *summary = &model->summary;
-    size_t classes = gs_max(model->design.predictors, model->design.extras) + 1, empty = 0;
-    while (gs_has_classes(model->design.family) && empty < classes &&
-           summary->class_masses[empty] > 0)
+    size_t classes = gs_glm_classes(&model->design), empty = 0;
+    while (empty < classes && summary->class_masses[empty] > 0)
         empty++;
-    bool has_empty = gs_has_classes(model->design.family) && empty < classes;
     bool has_fraction = summary->first_fraction < model->design.rows;
     Py_ssize_t fraction =
         has_fraction ? (Py_ssize_t)gs_row_number(model->sides.row_numbers, summary->first_fraction)
                      : -1;
-    return Py_BuildValue("{sdsdsnsnsN}", "observations", summary->observations, "mean_y",
-                         summary->mean_y, "empty_class", has_empty ? (Py_ssize_t)empty : -1,
-                         "fraction_row", fraction, "has_level",
-                         PyBool_FromLong(gs_glm_level(model) != GS_NOWHERE));
+    double extent = 0;
+    for (size_t j = 0; j < model->design.columns; j++)
+        extent += fabs(gs_column_mean(&model->scaling[j])) + gs_column_spread(&model->scaling[j]);
+    const gs_blocks *blocks = &model->blocks;
+    size_t resident = gs_min(blocks->resident * blocks->rows, model->design.rows);
+    return Py_BuildValue("{sdsdsdsnsnsNsnsnsN}", "extent", extent, "observations",
+                         summary->observations, "mean_y", summary->mean_y, "empty_class",
+                         empty < classes ? (Py_ssize_t)empty : -1, "fraction_row", fraction,
+                         "has_level", PyBool_FromLong(gs_glm_level(model) != GS_NOWHERE), "blocks",
+                         (Py_ssize_t)blocks->count, "streamed_rows",
+                         (Py_ssize_t)(blocks->count ? model->design.rows - resident : 0),
+                         "streams_from_file", PyBool_FromLong(blocks->file.runs != NULL));
 }

@@ -18,7 +18,7 @@ def sample(model: "CAR", draws: int, seed: int, progress: bool) -> CARPosterior:
     """Try candidates in their order until enough are accepted, and then summarise the field."""
     core, batches, tried, accepted = model._core, [], 0, 0
     most = min(core.facts()["batch"], _MOST_BATCH)
-    with _progress.bar(draws, model.device, progress) as bar:
+    with _progress.bar(draws, model.device.spec, progress) as bar:
         bar.set_postfix_str("bounding")
         envelope = model._envelope
         bar.set_postfix_str("", refresh=False)

@@ -8,7 +8,7 @@ from gpustat._glm.predictor import Predictor
 from gpustat.priors import Prior
 
 if TYPE_CHECKING:
-    from gpustat._glm.model import GLM
+    from gpustat._glm.base import Model
 
 Choice = Prior | Mapping[str, Prior] | None
 
@@ -54,7 +54,7 @@ def _default(kind: int, loc: float, scale: float) -> Prior:
     return priors.HalfCauchy(scale) if kind == _core.PRIOR_STUDENT else priors.Normal(loc, scale)
 
 
-def _check_extras(model: "GLM", settled: list[Prior]) -> None:
+def _check_extras(model: "Model", settled: list[Prior]) -> None:
     family = model._predictor.family
     if family.name == "negative_binomial" and isinstance(settled[-1], priors.Flat):
         raise ValueError(
@@ -73,7 +73,7 @@ def _check_extras(model: "GLM", settled: list[Prior]) -> None:
         )
 
 
-def settle(model: "GLM", prior: Choice) -> tuple[tuple[Any, ...], list[str]]:
+def settle(model: "Model", prior: Choice) -> tuple[tuple[Any, ...], list[str]]:
     """Give the priors as the core takes them, and in words."""
     encoded, descriptions, settled = [], [], []
     has_others = len(model._predictor.block) > (model.family != "ordinal")

@@ -32,6 +32,18 @@ def drops_missing(missing: str) -> bool:
     return _inputs.choice(missing, "missing", ("raise", "drop")) == "drop"
 
 
+def given_sides(*sides: Any) -> dict[str, Any]:
+    """Name those of the side arrays that are there. They come in the order of SIDES."""
+    return {name: side for name, side in zip(SIDES, sides, strict=True) if side is not None}
+
+
+def refuse_names(sides: Mapping[str, Any]) -> None:
+    """Refuse a side array that is given as a column's name, where there is no table."""
+    for name, side in sides.items():
+        if isinstance(side, str):
+            raise TypeError(f"{name} can be a column's name only in GLM.from_formula")
+
+
 def _gaps_in_table(table: _inputs.Table) -> NDArray[np.bool_]:
     if isinstance(table.data, Array):
         return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
@@ -47,7 +59,7 @@ def _take(table: _inputs.Table, kept: NDArray[np.int64]) -> _inputs.Table:
     if isinstance(table.data, Array):
         matrix = table.data.reshape(table.rows, len(table.names))
         return replace(table, data=matrix[kept].ravel(), rows=len(kept))
-    return replace(table, data=tuple(column[kept] for column in table.data), rows=len(kept))
+    return replace(table, picks=kept, rows=len(kept))
 
 
 def read_side(rows: Rows, family: Family, name: str, obj: Any) -> NDArray[Any]:
@@ -84,8 +96,13 @@ def _count_successes(sides: dict[str, NDArray[Any]]) -> None:
     weights = sides.get("weights")
     if "trials" in sides or weights is None or not 0 <= weights.min() <= weights.max() < np.inf:
         return  # the core names what is wrong
+    weights_to_trials(sides)
+
+
+def weights_to_trials(sides: dict[str, NDArray[Any]]) -> None:
+    """Take y for shares of successes, and the weights for their trials."""
     sides["trials"] = sides.pop("weights").astype(np.float64)
-    counts = y * sides["trials"]
+    counts = sides["y"] * sides["trials"]
     is_whole = np.isclose(counts, np.rint(counts), rtol=1e-6, atol=0)
     sides["y"] = np.minimum(np.where(is_whole, np.rint(counts), counts), sides["trials"])
 

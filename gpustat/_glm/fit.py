@@ -19,7 +19,7 @@ from gpustat._warnings import warn
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gpustat._glm.model import GLM
+    from gpustat._glm.base import Model
 
 
 def _count(value: float) -> Any:
@@ -70,7 +70,7 @@ class GLMFit(Result):
         spec: str,
         options: Options,
         found: Findings,
-        model: "GLM | None" = None,
+        model: "Model | None" = None,
         hat: Any = None,
     ) -> None:
         super().__init__(predictor, spec, model)
@@ -165,10 +165,14 @@ class GLMFit(Result):
         """The deviance with the intercept or cutpoints alone, and the same offset and weights."""
         return fitting.null_deviance(self._model("null_deviance"), self._found)
 
+    def _refuse_classes(self, purpose: str) -> None:
+        if self._predictor.family.has_classes:
+            raise ValueError(f"the {self.family} family has no {purpose}, as y is not a number")
+
     def _rows(self, result: str, purpose: str) -> NDArray[np.float64]:
         family = self._predictor.family
-        if family.has_classes and result in ("pearson", "working", "response", "leverage"):
-            raise ValueError(f"the {family.name} family has no {purpose}, as y is not a number")
+        if result in ("pearson", "working", "response", "leverage"):
+            self._refuse_classes(purpose)
         core, params = self._model(purpose)._core, fitting.usable(family, self._found.params)
         if result == "leverage":
             return core.leverage(params, self._hat)
@@ -185,7 +189,7 @@ class GLMFit(Result):
 
     def _by_row(self, result: str, purpose: str) -> Any:
         values = self._rows(result, purpose)
-        return self._predictor.labelled(self._model(purpose)._rows, values, "mean")
+        return self._predictor.labelled(self._local(purpose)._rows, values, "mean")
 
     @property
     def fittedvalues(self) -> Any:
@@ -227,8 +231,20 @@ class GLMFit(Result):
     @property
     def pearson_chi2(self) -> float:
         """The sum of the squares of `resid_pearson`, with frequencies counted."""
-        residuals = self._rows("pearson", "pearson_chi2")
-        return fitting.sum_of_squares(self._model("pearson_chi2")._core, residuals)
+        self._refuse_classes("pearson_chi2")
+        params = fitting.usable(self._predictor.family, self._found.params)
+        return self._model("pearson_chi2")._core.pearson(params)
+
+    def _first_rows(self, count: int) -> tuple[NDArray[np.float64], ...] | None:
+        """Give y, the linear predictors and X for up to that many rows, if the rows are there."""
+        if self._own_model is None:
+            return None
+        core, count = self._own_model._core, min(count, self._own_model.nobs)
+        y, eta = np.asarray(core.side("y")), self._rows("predictors", "lr_test")
+        return y[:count], eta[:count], core.columns(0, count)
+
+    def _plotted(self) -> dict[str, NDArray[Any]]:
+        return fit_plots.points(self)
 
     def predict(
         self,
@@ -309,7 +325,7 @@ class GLMFit(Result):
 
     def plot(self) -> "Figure":
         """Draw residual diagnostics, or for classes, how well their chances are calibrated."""
-        return fit_plots.draw(self)
+        return fit_plots.draw(self, self._plotted())
 
     def _content(self) -> dict[str, Any]:
         options, found = vars(self._options), vars(self._found)

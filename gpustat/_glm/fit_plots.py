@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _figures
-from gpustat._glm import fitting
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,6 +13,9 @@ if TYPE_CHECKING:
 
     from gpustat._glm.fit import GLMFit
 
+Points = dict[str, NDArray[Any]]
+
+_RESIDUALS = ("predictors", "pearson", "deviance", "leverage")
 _MOST_POINTS = 4000
 _EXTREMES = 20  # at each end of each axis, which are drawn however many rows there are
 _MOST_CLASSES = 10
@@ -40,13 +42,10 @@ def _binned(x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> NDArray[
     return means
 
 
-def _draw_residuals(fit: "GLMFit", figure: "Figure", counts: Any, weights: NDArray[Any]) -> None:
+def _draw_residuals(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
     from scipy import special
 
-    eta, pearson, deviance, leverage = (
-        fit._rows(name, "plot")[counts]
-        for name in ("predictors", "pearson", "deviance", "leverage")
-    )
+    eta, pearson, deviance, leverage = (rows[name] for name in _RESIDUALS)
     # A row that fits itself exactly has a leverage of 1, and no residual to standardise.
     room = np.where(leverage < 1 - 1e-8, 1 - leverage, np.inf)
     spread = np.sqrt(room * (fit.scale if fit.scale > 0 else 1))
@@ -63,42 +62,48 @@ def _draw_residuals(fit: "GLMFit", figure: "Figure", counts: Any, weights: NDArr
     _scatter(influence, leverage, pearson / spread, labels)
 
     for axes, values in ((trend, pearson), (scale, size)):
-        axes.plot(*_binned(eta, values, weights), color="C3", label="Binned mean")
+        axes.plot(*_binned(eta, values, rows["weights"]), color="C3", label="Binned mean")
     trend.legend(frameon=False)
     normal.axline((0, 0), slope=1, **_GUIDE)
     trend.axhline(0, **_GUIDE)
     influence.axhline(0, **_GUIDE)
-    positions = fit._model("plot")._rows.positions[counts]
+    positions = rows["positions"]
     for at in np.argsort((pearson / spread) ** 2 * leverage / room)[-3:]:  # by Cook's distance
         place = (leverage[at], pearson[at] / spread[at])
         influence.annotate(str(positions[at]), place, (3, 3), textcoords="offset points", size=8)
 
 
-def _draw_classes(fit: "GLMFit", figure: "Figure", counts: Any, weights: NDArray[Any]) -> None:
-    classes, core = fit._predictor.family.classes, fit._model("plot")._core
-    y, chances = (
-        np.asarray(core.side("y"))[counts].astype(np.intp),
-        fit._rows("mean", "plot")[counts],
-    )
+def _draw_classes(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
+    classes, y = fit._predictor.family.classes, rows["y"].astype(np.intp)
+    chances, weights = rows["mean"], rows["weights"]
     calibration, residuals = figure.subplots(1, 2)
     commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MOST_CLASSES])
     lines = [calibration.plot(*_binned(chances[:, c], y == c, weights), ".-")[0] for c in commonest]
     calibration.legend(lines, [_figures.literal(classes[c]) for c in commonest], frameon=False)
     calibration.axline((0, 0), slope=1, **_GUIDE)
     calibration.set(title="Calibration", xlabel="Fitted chance", ylabel="Observed share")
-    positions = fit._model("plot")._rows.positions[counts]
     labels = ("Surprising rows", "Row", "Deviance residual")
-    _scatter(residuals, positions, fit._rows("deviance", "plot")[counts], labels)
+    _scatter(residuals, rows["positions"], rows["deviance"], labels)
 
 
-def draw(fit: "GLMFit") -> "Figure":
-    """Plot the rows that count."""
-    model, family = fit._model("plot"), fit._predictor.family
-    counts, frequencies = fitting.rows_that_count(model), model._core.side("freq_weights")
+def points(fit: "GLMFit") -> Points:
+    """Give what is plotted of the rows that count."""
+    model, family = fit._local("plot"), fit._predictor.family
+    counts, frequencies = model._rows_that_count(), model._core.side("freq_weights")
     weights = np.ones(len(counts)) if frequencies is None else frequencies
     if family.has_classes and (own := model._core.side("weights")) is not None:
         weights = weights * own
+    wanted = ("mean", "deviance") if family.has_classes else _RESIDUALS
+    rows: Points = {name: fit._rows(name, "plot") for name in wanted}
+    rows |= {"y": np.asarray(model._core.side("y")), "weights": weights}
+    rows["positions"] = model._rows.positions
+    return {name: values[counts] for name, values in rows.items()}
+
+
+def draw(fit: "GLMFit", rows: Points) -> "Figure":
+    """Plot those."""
+    family = fit._predictor.family
     figure = _figures.new(10, 4.2 if family.has_classes else 7.5)
-    (_draw_classes if family.has_classes else _draw_residuals)(fit, figure, counts, weights[counts])
+    (_draw_classes if family.has_classes else _draw_residuals)(fit, figure, rows)
     figure.suptitle(f"GLM: {family}")
     return figure

@@ -14,7 +14,7 @@ from gpustat._glm.predictor import Cases, Predictor
 from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
 
 if TYPE_CHECKING:
-    from gpustat._glm.model import GLM
+    from gpustat._glm.base import Model
 
 _COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
@@ -127,7 +127,7 @@ def having(standing: Any, wanted: int, names: Sequence[str]) -> list[str]:
     return [name for name in found if name.rpartition(":")[2] != "Intercept"] or found
 
 
-def _problems(model: "GLM", found: "_core.Estimate") -> list[tuple[str, type[Warning]]]:
+def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[Warning]]]:
     problems: list[tuple[str, type[Warning]]] = []
     if aliased := having(found["standing"], _core.ALIASED, model.names):
         precision = "double" if model.dtype == np.float64 else "single"
@@ -183,13 +183,6 @@ def warn_if_inestimable(predictor: Predictor, cases: Cases, found: Findings) -> 
         warn(text, DataWarning)
 
 
-def sum_of_squares(core: _core.GLMCore, residuals: NDArray[np.float64]) -> float:
-    """Sum the squares of a model's residuals, each as often as its row's frequency."""
-    if (frequencies := core.side("freq_weights")) is None:
-        return float(np.square(residuals).sum())
-    return float((np.square(residuals) * frequencies)[frequencies > 0].sum())
-
-
 def usable(family: Family, params: NDArray[np.float64]) -> NDArray[np.float64]:
     """Give estimates that the core accepts: an exact fit has a sigma of 0, or no finite shape."""
     if family.has_shape and not 0 < params[-1] < math.inf:
@@ -197,7 +190,7 @@ def usable(family: Family, params: NDArray[np.float64]) -> NDArray[np.float64]:
     return params
 
 
-def _scale(model: "GLM", options: Options, found: "_core.Estimate", df_resid: float) -> float:
+def _scale(model: "Model", options: Options, found: "_core.Estimate", df_resid: float) -> float:
     family = model._predictor.family
     if not options.estimates_scale(family):
         return float(options.scale or 1)
@@ -205,21 +198,11 @@ def _scale(model: "GLM", options: Options, found: "_core.Estimate", df_resid: fl
         return math.nan
     if options.scale == "deviance" or family.name == "gaussian":
         return found["deviance"] / df_resid
-    residuals = model._core.rows("pearson", usable(family, found["params"]), None)
-    return sum_of_squares(model._core, residuals) / df_resid
-
-
-def rows_that_count(model: "GLM") -> NDArray[np.bool_]:
-    """Mark the rows that have weight and trials."""
-    counts = np.ones(model._rows.count, bool)
-    for name in ("weights", "freq_weights", "trials"):
-        if (side := model._core.side(name)) is not None:
-            counts &= side > 0
-    return counts
+    return model._core.pearson(usable(family, found["params"])) / df_resid
 
 
 def run(
-    model: "GLM", options: Options, groups: Any, tol: float, max_iter: int
+    model: "Model", options: Options, groups: Any, tol: float, max_iter: int
 ) -> tuple[Findings, NDArray[np.float64]]:
     """Fit a model. Also gives what the core needs to find the leverage."""
     family, facts = model._predictor.family, model._core.facts()
@@ -231,9 +214,9 @@ def run(
         )
     codes, clusters = None, 0
     if groups is not None:
-        codes, clusters = model._rows.clusters(
-            model._column(groups, "groups"), rows_that_count(model)
-        )
+        codes, clusters = model._clusters(groups)
+        if clusters < 2:
+            raise ValueError("cluster errors need at least 2 groups, but there is only one")
     is_robust = options.cov_type != "nonrobust"
     found = model._core.fit(
         tol,
@@ -244,9 +227,9 @@ def run(
         0.0,
     )
     problems = _problems(model, found)
-    if facts["fraction_row"] >= 0 and not is_robust and options.scale is None:
+    if (row := model._fraction_row()) and not is_robust and options.scale is None:
         text = (
-            f"the count in row {facts['fraction_row']} is not whole, so these are not "
+            f"the count in row {row} is not whole, so these are not "
             f"{family.name} outcomes; scale='pearson' or a robust cov_type gives errors that hold"
         )
         problems.append((text, DataWarning))
@@ -283,11 +266,14 @@ def run(
     return findings, found["hat"]
 
 
-def null_deviance(model: "GLM", findings: Findings) -> float:
+def null_deviance(model: "Model", findings: Findings) -> float:
     """Fit the level alone, with the same sides and a negative binomial's same shape."""
-    null = model._without_columns(intercept=findings.has_level and model.family != "ordinal")
     shape = findings.params[-1] if model.family == "negative_binomial" else 0.0
-    try:
-        return null.fit(1e-8, 100, (0.0, 0.0, False), False, (False, 0, None), shape)["deviance"]
-    except ValueError:  # the offset alone gives some row an impossible mean
-        return math.inf
+    with model._without_columns(findings.has_level and model.family != "ordinal") as null:
+        try:
+            found = null.fit(1e-8, 100, (0.0, 0.0, False), False, (False, 0, None), shape)
+        except ValueError as error:  # the offset alone may give some row an impossible mean
+            if "no starting values" not in str(error):
+                raise
+            return math.inf
+    return found["deviance"]

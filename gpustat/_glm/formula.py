@@ -5,7 +5,7 @@ import copy
 import importlib
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -201,6 +201,38 @@ class Design:
                 raise _explain(error, materializer.factor_cache) from error
         factors = {text: f.values.__wrapped__ for text, f in materializer.factor_cache.items()}
         return matrix, factors
+
+    def probe(
+        self, frame: "pd.DataFrame", texts: Sequence[str]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """Give the values of some Python factors, uncoded, and the transforms' states."""
+        found: dict[int, Any] = {}
+
+        def keep(place: int, values: Any) -> NDArray[np.float64]:
+            found[place] = values
+            return np.zeros(len(frame))
+
+        terms = tuple(
+            ((f"_keep({place}, {_offset_apart(text)})", "python"),)
+            for place, text in enumerate(texts)
+        )
+        wrapped = replace(self.typed(frame), terms=terms, context=self.context | {"_keep": keep})
+        states = wrapped.evaluate(frame)[0].model_spec.transform_state
+        return [found[place] for place in range(len(texts))], states
+
+    def stateful_part(self) -> "Design":
+        """Give the factors that learn from the rows, as center and bs do, each as a term."""
+        from formulaic.transforms import TRANSFORMS
+
+        known = TRANSFORMS | {"Q": None} | self.context
+        terms = tuple(
+            (factor,)
+            for factor in dict.fromkeys(factor for term in self.terms for factor in term)
+            for functions in [_uses([(factor,)]).functions]
+            if any(hasattr(known.get(name), "__is_stateful_transform__") for name in functions)
+        )
+        read = _uses(terms).values
+        return replace(self, terms=terms, variables=tuple(v for v in self.variables if v in read))
 
     def learn(self, frame: "pd.DataFrame") -> tuple["Design", "Columns"]:
         """Make X from the training rows, and keep the levels and the transforms' states."""

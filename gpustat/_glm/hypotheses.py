@@ -138,14 +138,13 @@ def _check_comparable(small: "GLMFit", large: "GLMFit") -> None:
 
 def _lies_within(small: "GLMFit", large: "GLMFit") -> bool:
     """Say whether `large` could give the linear predictors of `small`, as far as some rows show."""
-    if small._own_model is None or large._own_model is None:
+    found = [fit._first_rows(2 * len(large._predictor.block) + 500) for fit in (small, large)]
+    if found[0] is None or found[1] is None:
         return True
-    count = min(small.model.nobs, large.model.nobs, 2 * len(large._predictor.block) + 500)
-    outcomes = [np.asarray(fit.model._core.side("y"))[:count] for fit in (small, large)]
-    if not np.array_equal(outcomes[0], outcomes[1]):
+    count = min(len(found[0][0]), len(found[1][0]))
+    y, eta, _, other_y, other, x = (values[:count] for values in (*found[0], *found[1]))
+    if not np.array_equal(y, other_y):
         return True  # the rows are in another order
-    eta, other = (fit._rows("predictors", "lr_test")[:count] for fit in (small, large))
-    x = large.model._core.columns(0, count)
     x, gaps = x - x.mean(axis=0), (eta - other) - (eta - other).mean(axis=0)
     x /= np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
     left = gaps - x @ np.linalg.lstsq(x, gaps, rcond=1e-14)[0]

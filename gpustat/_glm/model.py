@@ -1,66 +1,34 @@
 """Generalised linear models."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _core, _devices, _frames, _inputs
 from gpustat._core import Array, Device
-from gpustat._glm import beliefs, fitting, posterior, sampling, tables
-from gpustat._glm.data import SIDES, Data, read_side
+from gpustat._glm import storage, tables
+from gpustat._glm.base import Model
+from gpustat._glm.data import SIDES, Data, given_sides, read_side
 from gpustat._glm.family import Family
-from gpustat._glm.fit import GLMFit
-from gpustat._glm.posterior import Posterior
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.rows import Rows
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
-# A row costs the CPU about as much as this many more columns would.
-_ROW_COST = 16
-# Below this many rows times columns for each CPU thread, a GPU would save a whole sampling run less
-# than loading its driver costs. Threads past the sixteenth add little.
-_LEAST_GPU_WORK = 150_000
-_USEFUL_THREADS = 16
 
-
-def _is_worth_a_gpu(table: _inputs.Table) -> bool:
-    threads = min(_core.cpu_device().compute_units, _USEFUL_THREADS)
-    return table.rows * (len(table.names) + _ROW_COST) >= _LEAST_GPU_WORK * threads
-
-
-def _given(*sides: Any) -> dict[str, Any]:
-    return {name: side for name, side in zip(SIDES, sides, strict=True) if side is not None}
-
-
-def _make_core(data: Data, intercept: bool, dtype: DTypeLike, device: Device) -> "GLMCore":
-    family, table = data.family, data.table
-    kind = family.number("trials" in data.sides), len(family.classes), family.power or 0.0
-    return _core.make_glm(
-        table.data,
-        table.rows,
-        table.names,
-        data.sides,
-        data.rows.kept,
-        kind,
-        intercept,
-        dtype,
-        device,
-    )
-
-
-class GLM:
+class GLM(Model):
     """A generalised linear model, with its data on a device.
 
     Parameters
     ----------
     X
         The predictors, without a column for the intercept: a matrix, a data frame, an Array or one
-        column. It may have no columns. The model keeps its own copy.
+        column. It may have no columns. The model keeps its own copy, unless X is a
+        ``numpy.memmap`` that does not fit, which it reads again in each pass.
     y
         One outcome per row.
     family, link
@@ -96,6 +64,9 @@ class GLM:
     device
         By default X's own if it is an Array, else the chosen device, else the best GPU unless the
         model is too small to gain from one.
+    memory_limit
+        Take the device to have only this many bytes, for all that gpustat holds there. Rows that
+        do not fit stream, with a StreamingWarning. On the CPU, only a memmap can.
 
     Attributes
     ----------
@@ -109,6 +80,8 @@ class GLM:
     """
 
     _pickled: tuple[str, Data]  # the device's spec and the data, if this came from a pickle
+    _memory_limit: int | None = None
+    _is_part = False  # of a distributed model
 
     def __init__(
         self,
@@ -128,19 +101,15 @@ class GLM:
         missing: str = "raise",
         dtype: DTypeLike | None = None,
         device: str | Device | None = None,
+        memory_limit: float | None = None,
     ) -> None:
         found = Family.find(family, link, power)
         intercept = _inputs.flag(intercept, "intercept") and found.name != "ordinal"
-        table, sides = _inputs.table(X), _given(offset, exposure, trials, weights, freq_weights)
-        for name, side in sides.items():
-            if isinstance(side, str):
-                raise TypeError(f"{name} can be a column's name only in GLM.from_formula")
-        rows = Rows(table.rows, None, _frames.index(X, y, *sides.values()))
-        data = Data.read(found, table, y, sides, rows, classes, missing)
-        carried = dict.fromkeys(side for side in SIDES if side in data.sides)
-        predictor = Predictor(data.family, intercept, table.names, table.is_named, carried)
+        sides = given_sides(offset, exposure, trials, weights, freq_weights)
+        limit = storage.read_limit(memory_limit)
+        read = tables.read_matrix(X, y, found, intercept, sides, classes, missing)
         device = X.device if device is None and isinstance(X, Array) else device
-        self._set_up(data, predictor, {}, dtype, device)
+        self._set_up(*read, {}, dtype, device, limit)
 
     @classmethod
     def from_formula(
@@ -160,6 +129,7 @@ class GLM:
         missing: str = "raise",
         dtype: DTypeLike | None = None,
         device: str | Device | None = None,
+        memory_limit: float | None = None,
     ) -> Self:
         """Make a model from a formula, such as ``"claims ~ bs(age, df=4) + C(zone) * sex"``.
 
@@ -173,15 +143,16 @@ class GLM:
             A pandas or Polars frame, or a dict of columns.
         offset, exposure, trials, weights, freq_weights
             As for `GLM`, or the name of a column of `data`.
-        family, link, power, classes, missing, dtype, device
+        family, link, power, classes, missing, dtype, device, memory_limit
             As for `GLM`. X is stored in double unless `dtype` says otherwise.
         """
         found, columns = Family.find(family, link, power), _frames.columns(data, "data")
-        sides = _given(offset, exposure, trials, weights, freq_weights)
+        sides = given_sides(offset, exposure, trials, weights, freq_weights)
         index, scope = _frames.index(data, *columns.values()), _inputs.callers_scope()
+        limit = storage.read_limit(memory_limit)
+        plan = tables.Plan.of(formula, columns, scope, found, sides, missing)
         model = cls.__new__(cls)
-        read = tables.read(formula, columns, index, scope, found, sides, classes, missing)
-        model._set_up(*read, columns, dtype, device)
+        model._set_up(*plan.read(columns, index, sides, classes), columns, dtype, device, limit)
         return model
 
     def _set_up(
@@ -191,35 +162,37 @@ class GLM:
         columns: Mapping[str, Any],
         dtype: DTypeLike | None,
         device: str | Device | None,
+        limit: int | None,
     ) -> None:
-        if twice := _inputs.repeated(predictor.block) or _inputs.repeated(predictor.names):
-            raise ValueError(
-                f"more than one parameter is named {_inputs.quote(twice)}; rename the columns of "
-                "X, or pass intercept=False if it has its own intercept"
-            )
-        family = data.family
-        self._predictor, self._rows, self._columns = predictor, data.rows, columns
-        self.names, self.nobs = list(predictor.names), data.rows.count
-        self.family, self.link, self.power = family.name, family.link, family.power
-        self.classes = list(family.classes)
-        self.dtype = data.table.dtype if dtype is None else _core.storable_dtype(dtype)
-        place = _devices.place(device, self.dtype, worth_a_gpu=_is_worth_a_gpu(data.table))
-        self._placed = place, _make_core(data, predictor.intercept, self.dtype, place)
+        stored = data.table.dtype if dtype is None else _core.storable_dtype(dtype)
+        self._describe(predictor, data.rows.count, stored)
+        self._rows, self._columns, self._memory_limit = data.rows, columns, limit
+        place = _devices.place(device, stored, worth_a_gpu=storage.is_worth_a_gpu(data.table))
+        self._placed = self._pack(data, place)
+
+    def _pack(self, data: Data, device: Device) -> tuple[Device, "GLMCore"]:
+        intercept, limit = self._predictor.intercept, self._memory_limit
+        return device, storage.make_core(data, intercept, self.dtype, device, limit, self._is_part)
 
     @cached_property
     def _placed(self) -> tuple[Device, "GLMCore"]:
         """Made at first use after unpickling, so that a pickled result opens with no device."""
         spec, data = self._pickled
-
-        def make(device: Device) -> tuple[Device, "GLMCore"]:
-            return device, _make_core(data, self._predictor.intercept, self.dtype, device)
-
-        return _devices.restore(spec, "a model", make)
+        return _devices.restore(spec, "a model", lambda device: self._pack(data, device))
 
     @property
     def device(self) -> Device:
         """Where the data is."""
         return self._placed[0]
+
+    @property
+    def is_streaming(self) -> bool:
+        """Whether some rows do not fit the device, and are loaded again in each pass."""
+        return self._core.facts()["streamed_rows"] > 0
+
+    @property
+    def _spec(self) -> str:
+        return self.device.spec
 
     @property
     def _core(self) -> "GLMCore":
@@ -233,10 +206,13 @@ class GLM:
         table = _inputs.Table(tuple(x.T), len(x), names, False, x.dtype)
         return Data(self._predictor.family, table, sides, self._rows)
 
-    def _without_columns(self, intercept: bool) -> "GLMCore":
-        return _make_core(
-            self._data(np.empty((self.nobs, 0)), ()), intercept, "f8", _core.cpu_device()
-        )
+    def _null_core(self, intercept: bool) -> "GLMCore":
+        data = self._data(np.empty((self.nobs, 0)), ())
+        return storage.make_core(data, intercept, "f8", _core.cpu_device(), None, self._is_part)
+
+    @contextmanager
+    def _without_columns(self, intercept: bool) -> Iterator["GLMCore"]:
+        yield self._null_core(intercept)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_placed"}
@@ -254,144 +230,44 @@ class GLM:
         _frames.require([obj], self._columns, "data")
         return self._columns[obj]
 
-    def _arguments(self, params: ArrayLike, offset: Any) -> tuple[NDArray[Any], Any]:
-        if offset is not None:
-            offset = self._column(offset, "offset")
-            offset = read_side(self._rows, self._predictor.family, "offset", offset).reshape(-1)
-        return _inputs.parameters(params, self.names), offset
+    def _offset(self, offset: Any) -> NDArray[Any] | None:
+        if offset is None:
+            return None
+        offset = self._column(offset, "offset")
+        return read_side(self._rows, self._predictor.family, "offset", offset).reshape(-1)
 
-    def _need_likelihood(self, purpose: str) -> None:
-        if self.family == "tweedie":
-            raise ValueError(
-                f"the tweedie family has only a quasi-likelihood, so it has no {purpose}"
-            )
+    def _totals(self, params: NDArray[Any], offset: Any) -> tuple[Any, NDArray[np.float64]]:
+        return self._core.value_and_grad(params, self._offset(offset))
 
-    def value_and_grad(
-        self, params: ArrayLike, *, offset: Any = None
-    ) -> tuple[Any, NDArray[np.float64]]:
-        """Compute the log-likelihood and its gradient in one pass over X.
+    def _by_row(self, result: str, params: NDArray[Any], offset: Any) -> NDArray[np.float64]:
+        return self._core.rows(result, params, self._offset(offset))
 
-        For the Tweedie family it is the quasi-likelihood: minus half the deviance.
+    def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        return self.pointwise(params), np.asarray(self._core.side("y")), self._rows.positions
 
-        Parameters
-        ----------
-        params
-            One vector, or a matrix of them that share the pass. Results then gain a first axis.
-        offset
-            Used in place of the model's offset, for this call. The exposure stays.
-        """
-        return self._core.value_and_grad(*self._arguments(params, offset))
+    def _rows_that_count(self) -> NDArray[np.bool_]:
+        """Mark the rows that have weight and trials."""
+        counts = np.ones(self.nobs, bool)
+        for name in ("weights", "freq_weights", "trials"):
+            if (side := self._core.side(name)) is not None:
+                counts &= side > 0
+        return counts
 
-    def log_likelihood(self, params: ArrayLike, *, offset: Any = None) -> Any:
-        """Compute the log-likelihood, with all constants. Arguments are as in `value_and_grad`."""
-        self._need_likelihood("log_likelihood")
-        return self.value_and_grad(params, offset=offset)[0]
+    def _groups(self, groups: Any) -> tuple[NDArray[np.int64], Any, NDArray[np.bool_]]:
+        """Give each row's cluster, the clusters' labels, and which hold a row that counts."""
+        codes, labels = self._rows.clusters(self._column(groups, "groups"))
+        return codes, labels, np.bincount(codes[self._rows_that_count()], None, len(labels)) > 0
 
-    def pointwise(self, params: ArrayLike, *, offset: Any = None) -> NDArray[np.float64]:
-        """Compute each row's term of the log-likelihood. Arguments are as in `value_and_grad`."""
-        self._need_likelihood("pointwise log-likelihood")
-        return self._core.rows("likelihood", *self._arguments(params, offset))
+    def _clusters(self, groups: Any) -> tuple[Any, int]:
+        codes, _, counts = self._groups(groups)
+        return codes, int(counts.sum())
 
-    def row_score(self, params: ArrayLike, *, offset: Any = None) -> NDArray[np.float64]:
-        """Compute the log-likelihood's derivative by each row's linear predictor.
-
-        That is the gradient for per-row intercepts. A multinomial's has a column for each class
-        after the first. Arguments are as in `value_and_grad`.
-        """
-        return self._core.rows("scores", *self._arguments(params, offset))
-
-    def hessian(self, params: ArrayLike) -> NDArray[np.float64]:
-        """Compute the log-likelihood's second derivatives, by all the parameters."""
-        return self._core.hessian(_inputs.parameters(params, self.names))
-
-    def fit(
-        self,
-        *,
-        cov_type: str = "nonrobust",
-        groups: Any = None,
-        scale: str | float | None = None,
-        penalty: float = 0.0,
-        l1_ratio: float = 0.0,
-        standardize: bool = False,
-        firth: bool = False,
-        tol: float = 1e-8,
-        max_iter: int = 100,
-    ) -> GLMFit:
-        """Maximise the likelihood by Newton's method.
-
-        Parameters
-        ----------
-        cov_type
-            ``"nonrobust"``; ``"HC0"`` to ``"HC3"``, for errors that do not rely on the family's
-            variance; or ``"cluster"``, for those that also allow dependence within `groups`.
-        groups
-            Each row's cluster, or a column's name if the model is from a formula.
-        scale
-            The dispersion: ``"pearson"`` or ``"deviance"`` to estimate it, as in a quasi-Poisson
-            fit, or a known number. By default Pearson's if the family has one, and else 1.
-        penalty, l1_ratio
-            glmnet's lambda and alpha: ridge at an `l1_ratio` of 0, and lasso at 1. Intercepts and
-            cutpoints are free.
-        standardize
-            Penalise each coefficient per standard deviation of its column, not per unit.
-        firth
-            Use Firth's penalty, which removes the leading bias and stays finite under separation.
-            For the binomial family with the logit link, and the Poisson with the log.
-        tol
-            Stop when the next step is shorter than this many standard errors, or than the model's
-            precision can resolve.
-        max_iter
-            Stop after this many steps, with a ConvergenceWarning.
-        """
-        options = fitting.Options.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
-        tol, max_iter = (
-            _inputs.number(tol, "tol", above=0),
-            _inputs.whole_number(max_iter, "max_iter", 1),
-        )
-        found, hat = fitting.run(self, options, groups, tol, max_iter)
-        return GLMFit(self._predictor, self.device.spec, options, found, self, hat)
-
-    def sample(
-        self,
-        draws: int = 1000,
-        *,
-        tune: int | None = None,
-        chains: int = 4,
-        prior: beliefs.Choice = None,
-        seed: int | None = None,
-        target_accept: float = 0.8,
-        progress: bool = True,
-    ) -> Posterior:
-        """Draw from the posterior with NUTS. The chains share each pass over X.
-
-        Gives a ConvergenceWarning for divergences, an R-hat above 1.01 or an ESS below 400.
-
-        Parameters
-        ----------
-        draws, tune
-            Draws kept from each chain, and warm-up transitions before them (300 by default).
-        chains
-            The number of chains.
-        prior
-            One of ``gpustat.priors`` for the intercept and all coefficients, or a dict of them
-            keyed by a parameter's name, ``"coef"`` (the other columns) or ``"cutpoints"``. Whatever
-            is left gets the default: weakly informative, scaled to the data, and shown in the
-            summary.
-        seed
-            The same seed gives the same draws on the same device.
-        target_accept
-            The acceptance rate to tune for. Higher means smaller steps and fewer divergences.
-        progress
-            Whether to show a progress bar.
-        """
-        self._need_likelihood("posterior to sample")
-        settings = sampling.Settings.read(chains, tune, draws, target_accept, seed)
-        found = sampling.sample(self, prior, settings, progress)
-        posterior.warn_about(found)
-        return found
+    def _fraction_row(self) -> str | None:
+        row = self._core.facts()["fraction_row"]
+        return str(row) if row >= 0 else None
 
     def __repr__(self) -> str:
         return (
             f"<GLM {self._predictor.family}: {self.nobs} rows, {len(self.names)} parameters, "
-            f"{self.dtype}, on {self.device.spec}>"
+            f"{self.dtype}, {'streaming to' if self.is_streaming else 'on'} {self._spec}>"
         )

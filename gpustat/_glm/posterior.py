@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from gpustat._glm.model import GLM
+    from gpustat._glm.base import Model
 
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
 _MOST_R_HAT = 1.01
@@ -59,7 +59,7 @@ class Posterior(Result):
         stats: dict[str, NDArray[np.float64]],
         priors: Sequence[str],
         seed: int,
-        model: "GLM | None" = None,
+        model: "Model | None" = None,
     ) -> None:
         super().__init__(predictor, spec, model)
         self.draws = draws
@@ -153,12 +153,10 @@ class Posterior(Result):
         outcome = "y"
         while outcome in groups["posterior"]:
             outcome += "_"
-        pointwise = model.pointwise(self.draws.reshape(-1, len(self.names)))
+        pointwise, y, positions = model._observed(self.draws.reshape(-1, len(self.names)))
         groups["log_likelihood"] = {outcome: pointwise.reshape(*self.draws.shape[:2], -1)}
-        groups["observed_data"] = {outcome: model._core.side("y")}
-        return _arviz.convert(
-            groups, dims={outcome: ["row"]}, coords={"row": model._rows.positions}
-        )
+        groups["observed_data"] = {outcome: y}
+        return _arviz.convert(groups, dims={outcome: ["row"]}, coords={"row": positions})
 
     def _content(self) -> dict[str, Any]:
         return {"draws": self.draws, "stats": self.stats, "priors": self._priors, "seed": self.seed}

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from gpustat import _devices, _files
 from gpustat._core import Device
@@ -10,6 +10,7 @@ from gpustat._glm import stored
 from gpustat._glm.predictor import Cases, Predictor
 
 if TYPE_CHECKING:
+    from gpustat._glm.base import Model
     from gpustat._glm.model import GLM
 
 
@@ -18,13 +19,13 @@ class Result(ABC):
 
     _kind: str  # in a file
 
-    def __init__(self, predictor: Predictor, spec: str, model: "GLM | None") -> None:
+    def __init__(self, predictor: Predictor, spec: str, model: "Model | None") -> None:
         self._predictor, self._spec, self._own_model = predictor, spec, model
         self.names, family = list(predictor.names), predictor.family
         self.family, self.link, self.classes = family.name, family.link, list(family.classes)
 
     @property
-    def model(self) -> "GLM":
+    def model(self) -> Any:
         """The model that this came from. A result from ``gpustat.load`` has none."""
         return self._model("model")
 
@@ -33,13 +34,17 @@ class Result(ABC):
         """Where the work ran, or the CPU if this process has no such device."""
         return _devices.or_cpu(self._spec)
 
-    def _model(self, purpose: str) -> "GLM":
+    def _model(self, purpose: str) -> "Model":
         if self._own_model is None:
             raise ValueError(
                 f"{purpose} needs the training rows, which a result from gpustat.load does not "
-                "have; it can still predict for new data"
+                "have, nor a pickled one of a distributed model; it can still predict for new data"
             )
         return self._own_model
+
+    def _local(self, purpose: str) -> "GLM":
+        """Give the model, where a distributed result has first turned to one partition's."""
+        return cast("GLM", self._model(purpose))
 
     def _cases(self, new: Any, needs: tuple[str, ...], **sides: Any) -> Cases:
         given = {side: obj for side, obj in sides.items() if obj is not None}
@@ -49,7 +54,7 @@ class Result(ABC):
             )
         if new is not None:
             return self._predictor.new_cases(new, given, needs)
-        model = self._model("predict without new")
+        model = self._local("predict without new")
         given = {side: model._column(obj, side) for side, obj in given.items()}
         return self._predictor.own_cases(model._core, model._rows, given)
 

@@ -11,6 +11,10 @@ from gpustat import _frames, _inputs
 from gpustat._warnings import DataWarning, warn
 
 
+class NoRowsError(ValueError):
+    """There are no rows, or none that is complete. A partition of a model may be like that."""
+
+
 @dataclass(frozen=True)
 class Rows:
     """Which of the caller's rows a model has."""
@@ -73,7 +77,7 @@ class Rows:
             return self, None
         is_dropped, where = np.any(list(marked.values()), axis=0), ", ".join(marked)
         if is_dropped.all():
-            raise ValueError(f"no rows are left, as each has a missing value in {where}")
+            raise NoRowsError(f"no rows are left, as each has a missing value in {where}")
         warn(
             f"dropped {is_dropped.sum()} of {self.count} rows for missing values in {where}: row "
             f"{_inputs.quote(self.positions[is_dropped].tolist())}",
@@ -81,17 +85,16 @@ class Rows:
         )
         return replace(self, kept=self.positions[~is_dropped]), np.flatnonzero(~is_dropped)
 
-    def clusters(self, groups: Any, counts: NDArray[np.bool_]) -> tuple[NDArray[np.int64], int]:
-        """Give each row's cluster a number from 0, and say how many hold a row that `counts`."""
+    def clusters(self, groups: Any) -> tuple[NDArray[np.int64], Any]:
+        """Give each row's cluster a number from 0, and list the clusters' labels."""
         import pandas as pd
 
-        codes = self.aligned(pd.factorize(_frames.series(groups, "groups"))[0], groups, "groups")
+        codes, labels = pd.factorize(_frames.series(groups, "groups"))
+        codes = self.aligned(codes, groups, "groups")
         if (gaps := np.flatnonzero(codes < 0)).size:
             raise ValueError(f"groups has a missing value in row {self.positions[gaps[0]]}")
-        codes = pd.factorize(codes)[0]
-        if (count := int(np.count_nonzero(np.bincount(codes[counts])))) < 2:
-            raise ValueError("cluster errors need at least 2 groups, but there is only one")
-        return np.ascontiguousarray(codes, np.int64), count
+        codes, kept = pd.factorize(codes)
+        return np.ascontiguousarray(codes, np.int64), labels[kept]
 
 
 def gaps_in(values: NDArray[Any]) -> NDArray[np.bool_]:

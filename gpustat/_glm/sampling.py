@@ -9,7 +9,7 @@ from gpustat._glm import beliefs, fitting
 from gpustat._glm.posterior import Posterior
 
 if TYPE_CHECKING:
-    from gpustat._glm.model import GLM
+    from gpustat._glm.base import Model
 
 _DEFAULT_TUNE = 300
 _MOST_CHAINS = 4096
@@ -61,15 +61,15 @@ def _run(sampler: _core.Sampler, settings: Settings, bar: Any) -> None:
         bar.update(done - before)
 
 
-def sample(model: "GLM", prior: beliefs.Choice, settings: Settings, progress: bool) -> Posterior:
+def sample(model: "Model", prior: beliefs.Choice, settings: Settings, progress: bool) -> Posterior:
     """Run NUTS on a model."""
     if not model.names:
         raise ValueError("the model has no parameters to sample: no columns, and no intercept")
-    if (row := model._core.facts()["fraction_row"]) >= 0:
+    if row := model._fraction_row():
         raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
     encoded, descriptions = beliefs.settle(model, prior)
     total = settings.chains * (settings.tune + settings.draws)
-    with _progress.bar(total, model.device, progress) as bar:
+    with _progress.bar(total, model._spec, progress) as bar:
         sampler, standing = model._core.start_sampler(
             encoded,
             settings.chains,
@@ -82,5 +82,6 @@ def sample(model: "GLM", prior: beliefs.Choice, settings: Settings, progress: bo
             raise _improper(standing, model.names)
         _run(sampler, settings, bar)
     draws, stats = sampler.results()
-    spec = model.device.spec
-    return Posterior(model._predictor, spec, draws, stats, descriptions, settings.seed, model)
+    return model._posterior_type(
+        model._predictor, model._spec, draws, stats, descriptions, settings.seed, model
+    )

@@ -28,6 +28,7 @@ typedef struct gs_cl_device {
     gs_mutex lock;
     cl_context context;
     _Atomic(cl_command_queue) queue;
+    cl_command_queue side_queue; /* for uploads that overlap the work; made when one first does */
     struct gs_cl_block *free_blocks[GS_CL_BUCKETS];
     struct gs_cl_staging *free_staging;
     size_t launches;

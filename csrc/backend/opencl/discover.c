@@ -74,6 +74,9 @@ static void apply_test_switches(gs_device *device) {
     const char *memory = getenv("GPUSTAT_TEST_MEMORY");
     if (memory)
         device->memory = strtoull(memory, NULL, 10);
+    const char *buffer = getenv("GPUSTAT_TEST_BUFFER");
+    if (buffer)
+        device->opencl->largest_buffer = strtoull(buffer, NULL, 10);
     if (getenv("GPUSTAT_TEST_NO_FLOAT64"))
         device->has_float64 = false;
     if (getenv("GPUSTAT_TEST_AS_GPU"))

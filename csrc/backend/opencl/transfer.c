@@ -60,6 +60,7 @@ static void return_staging(gs_cl_device *device, gs_cl_staging *staging) {
 typedef struct {
     gs_cl_device *device;
     gs_cl_staging *staging;
+    cl_command_queue queue;
     cl_mem memory;
     const gs_stream *stream;
     size_t step, pieces;
@@ -97,10 +98,10 @@ static gs_status write_pieces(const transfer *t, gs_call *call) {
     for (size_t i = 0; i < t->pieces; i++) {
         piece p = locate(t, i);
         GS_TRY(visit(t, p, call));
-        cl_int code = api->clEnqueueWriteBuffer(t->device->queue, t->memory, false, p.offset,
-                                                p.bytes, p.host, 0, NULL, p.moving);
+        cl_int code = api->clEnqueueWriteBuffer(t->queue, t->memory, false, p.offset, p.bytes,
+                                                p.host, 0, NULL, p.moving);
         if (code == CL_SUCCESS && t->pieces > 1)
-            code = api->clFlush(t->device->queue);
+            code = api->clFlush(t->queue);
         GS_TRY(gs_cl_check(t->device, code, "copying to the device", call));
     }
     return GS_OK;
@@ -111,14 +112,14 @@ static gs_status start_read(const transfer *t, piece p, gs_call *call) {
     /* The queue is in order, so this read follows whatever was still using the piece. */
     cl_event started = NULL;
     bool blocking = t->pieces == 1; /* cheaper than an event */
-    cl_int code = api->clEnqueueReadBuffer(t->device->queue, t->memory, blocking, p.offset, p.bytes,
-                                           p.host, 0, NULL, blocking ? NULL : &started);
+    cl_int code = api->clEnqueueReadBuffer(t->queue, t->memory, blocking, p.offset, p.bytes, p.host,
+                                           0, NULL, blocking ? NULL : &started);
     if (code == CL_SUCCESS) {
         forget_event(t, p);
         *p.moving = started;
     }
     if (code == CL_SUCCESS && !blocking)
-        code = api->clFlush(t->device->queue);
+        code = api->clFlush(t->queue);
     return gs_cl_check(t->device, code, "copying from the device", call);
 }
 
@@ -132,10 +133,10 @@ static gs_status read_pieces(const transfer *t, gs_call *call) {
     return GS_OK;
 }
 
-static gs_status run(gs_status (*move)(const transfer *, gs_call *), const gs_buffer *buffer,
-                     const gs_stream *stream, gs_call *call) {
+static gs_status run(gs_status (*move)(const transfer *, gs_call *), cl_command_queue queue,
+                     const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
     size_t step = gs_piece_step(stream);
-    transfer t = {buffer->device->opencl,           NULL, buffer->handle, stream, step,
+    transfer t = {buffer->device->opencl,           NULL, queue, buffer->handle, stream, step,
                   gs_divide_up(stream->bytes, step)};
     GS_TRY(take_staging(t.device, &t.staging, call));
     gs_status status = move(&t, call);
@@ -143,12 +144,30 @@ static gs_status run(gs_status (*move)(const transfer *, gs_call *), const gs_bu
     return status;
 }
 
+/* Nothing may still be moving, even after a failure: the area's next user is on another queue. */
+static gs_status write_aside(const transfer *t, gs_call *call) {
+    gs_status status = write_pieces(t, call);
+    cl_int code = t->device->api->clFinish(t->queue);
+    return status == GS_OK ? gs_cl_check(t->device, code, "copying to the device", call) : status;
+}
+
 gs_status gs_cl_produce(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
-    return run(write_pieces, buffer, stream, call);
+    gs_cl_device *device = buffer->device->opencl;
+    if (!buffer->loads_aside)
+        return run(write_pieces, device->queue, buffer, stream, call);
+    cl_int code = CL_SUCCESS;
+    gs_lock(&device->lock);
+    if (!device->side_queue)
+        device->side_queue =
+            device->api->clCreateCommandQueue(device->context, device->id, 0, &code);
+    cl_command_queue queue = device->side_queue;
+    gs_unlock(&device->lock);
+    GS_TRY(gs_cl_check(device, code, "creating a queue", call));
+    return run(write_aside, queue, buffer, stream, call);
 }
 
 gs_status gs_cl_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
-    return run(read_pieces, buffer, stream, call);
+    return run(read_pieces, buffer->device->opencl->queue, buffer, stream, call);
 }
 
 gs_status gs_cl_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call) {

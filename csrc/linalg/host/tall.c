@@ -28,6 +28,14 @@ void gs_tall_add_row(gs_tall *tall, const double *row) {
         gs_tall_flush(tall);
 }
 
+gs_status gs_tall_add_rows(gs_tall *tall, const double *rows, size_t count, gs_call *call) {
+    for (size_t i = 0; i < count; i++) {
+        gs_tall_add_row(tall, rows + i * tall->n);
+        GS_TRY(gs_poll(call));
+    }
+    return GS_OK;
+}
+
 gs_status gs_tall_factor(const double *rows, size_t count, const gs_sparse *map, double *l,
                          gs_call *call) {
     gs_arena arena = {0};

@@ -19,6 +19,7 @@ typedef struct {
 gs_tall gs_tall_take(gs_arena *arena, size_t n);
 
 void gs_tall_add_row(gs_tall *tall, const double *row);
+gs_status gs_tall_add_rows(gs_tall *tall, const double *rows, size_t count, gs_call *call);
 void gs_tall_flush(gs_tall *tall);
 
 /* Adds `count` rows, each of `map->outputs` entries that are first pulled through the map, and

@@ -11,7 +11,7 @@ typedef enum {
     GS_RUNAWAY, /* it moves along a direction in which the likelihood rises for ever */
 } gs_standing;
 
-/* The matrix of GS_GEOMETRY in rows/information.h, in `arena`. */
+/* The matrix of GS_GEOMETRY in query.h, in `arena`. */
 gs_status gs_glm_geometry(const gs_glm *model, gs_arena *arena, double **geometry, gs_call *call);
 
 /* Both arrays are for the parameters of a natural block. Those that are `ignored`, which may be

@@ -38,7 +38,7 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sto
     double *totals = stored + count * size;
     for (size_t i = 0; i < count; i++)
         gs_sparse_apply(to_stored, points + i * to_stored->inputs, stored + i * size);
-    status = gs_glm_totals(&model->design, count, stored, totals, call);
+    status = gs_glm_ask_totals(model, count, stored, totals, call);
     for (size_t i = 0; status == GS_OK && i < count; i++, totals += each) {
         complete(model, stored + i * size, totals);
         values[i] = totals[GS_VALUE_TOTAL];
@@ -61,7 +61,7 @@ static gs_status add_shape(const gs_glm *model, const double *stored, bool is_ex
     size_t n = gs_glm_stored_size(&model->design), last = n - 1;
     double *totals = gs_arena_doubles(arena, n + 1), *row = matrix + last * n;
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_glm_totals(&model->design, 1, stored, totals, call));
+    GS_TRY(gs_glm_ask_totals(model, 1, stored, totals, call));
     gs_curve factor = factor_of(model, stored);
     for (size_t j = 0; j < last; j++)
         matrix[j * n + last] = row[j] =
@@ -81,8 +81,9 @@ static gs_status find_curvature(const gs_glm *model, const gs_sparse *to_stored,
     GS_TRY(gs_arena_check(arena, call));
     gs_sparse_apply(to_stored, point, stored);
     bool is_observed = is_exact || gs_glm_is_concave(&model->design);
-    gs_information wanted = {model, is_observed ? GS_OBSERVED : GS_EXPECTED, stored, NULL, true};
-    GS_TRY(gs_glm_information(&wanted, NULL, matrix, call));
+    gs_query query = gs_information_at(is_observed ? GS_OBSERVED : GS_EXPECTED, stored);
+    query.with_shape = true;
+    GS_TRY(gs_glm_ask(model, &query, matrix, call));
     double factor = factor_of(model, stored).value;
     for (size_t at = 0; at < n * n; at++)
         matrix[at] *= factor;

@@ -2,9 +2,8 @@
 
 #include <math.h>
 
-#include "models/glm/data/pack.h"
-
-static gs_status describe(gs_glm_design *design, const gs_glm_input *input, gs_call *call) {
+gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *call) {
+    *model = (gs_glm){.intercept = input->intercept};
     const gs_family *family = input->family;
     size_t rows = input->x.rows, columns = input->x.columns, classes = input->classes;
     if (rows == 0)
@@ -16,7 +15,7 @@ static gs_status describe(gs_glm_design *design, const gs_glm_input *input, gs_c
         return GS_FAIL(call, GS_ERROR_VALUE, "the %s family takes 2 to %d classes, but y has %zu",
                        gs_family_name(family), GS_GLM_MOST_CLASSES, classes);
     GS_TRY(gs_check_dtype(input->device, input->storage, call));
-    *design = (gs_glm_design){
+    model->design = (gs_glm_design){
         .device = input->device,
         .family = family,
         .storage = input->storage,
@@ -28,37 +27,23 @@ static gs_status describe(gs_glm_design *design, const gs_glm_input *input, gs_c
         .extras = family->distribution == GS_ORDINAL ? classes - 1 : gs_has_shape(family),
         .setting = family->distribution == GS_TWEEDIE ? input->power : 0,
         .y_scale = 1};
-    return GS_OK;
+    model->scaling = gs_arena_take(&model->arena, columns, sizeof(gs_scaling));
+    return gs_arena_check(&model->arena, call);
 }
 
-static gs_status pack_offset(gs_glm *model, gs_call *call) {
+void gs_glm_choose_centres(gs_glm *model) {
     gs_glm_design *design = &model->design;
-    design->offset_centre = gs_glm_is_single(design) ? model->summary.shift.mean : 0;
-    if (!model->sides.shifts)
-        return GS_OK;
-    return gs_pack_rows(design, model->sides.shifts, design->predictors, design->offset_centre,
-                        design->y_scale, &design->offset, call);
-}
-
-static gs_status pack_sides(gs_glm *model, gs_call *call) {
-    gs_glm_design *design = &model->design;
-    const gs_sides *sides = &model->sides;
-    if (gs_glm_is_single(design) && design->family->distribution == GS_GAUSSIAN &&
-        design->family->link == GS_LINK_IDENTITY) {
+    if (!gs_glm_is_single(design))
+        return;
+    design->offset_centre = model->summary.shift.mean;
+    if (design->family->distribution == GS_GAUSSIAN && design->family->link == GS_LINK_IDENTITY) {
         design->y_centre = model->summary.mean_y;
         design->y_scale = model->summary.sd_y > 0 ? exp2(round(log2(model->summary.sd_y))) : 1;
     }
-    GS_TRY(gs_pack_rows(design, sides->values[GS_SIDE_Y], 1, design->y_centre, design->y_scale,
-                        &design->y, call));
-    if (sides->values[GS_SIDE_TRIALS])
-        GS_TRY(gs_pack_rows(design, sides->values[GS_SIDE_TRIALS], 1, 0, 1, &design->trials, call));
-    if (sides->multipliers)
-        GS_TRY(gs_pack_rows(design, sides->multipliers, 1, 0, 1, &design->weights, call));
-    return pack_offset(model, call);
 }
 
 /* A stored constant is the intercept plus each centre times its coefficient. */
-static gs_status map_to_stored(gs_glm *model, gs_call *call) {
+gs_status gs_glm_map_to_stored(gs_glm *model, gs_call *call) {
     const gs_glm_design *design = &model->design;
     size_t block = gs_glm_block_size(model), count = design->predictors * block;
     gs_sparse *map = &model->to_stored;
@@ -79,25 +64,24 @@ static gs_status map_to_stored(gs_glm *model, gs_call *call) {
 }
 
 gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call) {
-    *model = (gs_glm){.intercept = input->intercept};
     gs_glm_design *design = &model->design;
     gs_arena *arena = &model->arena;
-    GS_TRY(describe(design, input, call));
-    model->scaling = gs_arena_take(arena, design->columns, sizeof(gs_scaling));
+    GS_TRY(gs_glm_describe(model, input, call));
     GS_TRY(gs_sides_init(&model->sides, design, input->sides, input->x.row_numbers, arena, call));
     GS_TRY(gs_summarise(&model->summary, design, &model->sides, arena, call));
+    if (!input->is_part)
+        GS_TRY(gs_require_rows(&model->summary, design, call));
     GS_TRY(gs_saturated_init(&model->saturated, design, &model->sides, arena, call));
-    GS_TRY(pack_sides(model, call));
-    GS_TRY(gs_pack_columns(design, &input->x, model->scaling, call));
-    return map_to_stored(model, call);
+    gs_glm_choose_centres(model);
+    gs_placement placement =
+        input->placement ? *input->placement : (gs_placement){.memory = SIZE_MAX};
+    GS_TRY(gs_blocks_init(&model->blocks, design, &input->x, &model->sides, placement,
+                          model->scaling, arena, call));
+    return gs_glm_map_to_stored(model, call);
 }
 
 void gs_glm_release(gs_glm *model) {
-    gs_buffer_release(&model->design.x);
-    gs_buffer_release(&model->design.y);
-    gs_buffer_release(&model->design.trials);
-    gs_buffer_release(&model->design.weights);
-    gs_buffer_release(&model->design.offset);
+    gs_blocks_release(&model->blocks);
     gs_arena_free(&model->arena);
 }
 
@@ -107,14 +91,9 @@ gs_status gs_glm_with_offset(const gs_glm *model, const gs_run *offset, gs_glm *
     copy->arena = (gs_arena){0};
     if (!offset)
         return GS_OK;
-    copy->design.offset = (gs_buffer){0};
+    copy->has_other_offset = true;
     GS_TRY(gs_sides_replace_offset(&copy->sides, &copy->design, *offset, &copy->arena, call));
     copy->summary.shift = gs_summarise_shifts(&copy->design, &copy->sides);
-    return pack_offset(copy, call);
-}
-
-void gs_glm_release_copy(const gs_glm *model, gs_glm *copy) {
-    if (copy->design.offset.handle != model->design.offset.handle)
-        gs_buffer_release(&copy->design.offset);
-    gs_arena_free(&copy->arena);
+    gs_glm_choose_centres(copy);
+    return GS_OK;
 }

@@ -3,7 +3,7 @@
 #define GS_MODELS_GLM_MODEL_H
 
 #include "linalg/host/sparse.h"
-#include "models/glm/data/scaling.h"
+#include "models/glm/data/blocks.h"
 #include "models/glm/data/summary.h"
 #include "models/glm/saturated.h"
 
@@ -16,29 +16,53 @@ typedef struct {
     double power;     /* Tweedie's */
     gs_table x;
     const gs_run *sides[GS_SIDE_COUNT]; /* trials must be there for GS_BINOMIAL */
+    const gs_placement *placement;      /* NULL for X in memory, and no limit */
+    bool is_part;                       /* of a larger model, so it may have no row that counts */
 } gs_glm_input;
 
-/* Copying the struct shares the data, which is how a fit runs with a barrier. */
+/* Takes one answer to a question. */
+typedef gs_status gs_receiver(void *sink, const double *answer, gs_call *call);
+
+/* How a model reaches rows that it does not hold. `ask` has each part answer a question of
+ * parts/question.h, and hands on the answers in the parts' order. Each has `answer_size` numbers.
+ */
+typedef struct {
+    gs_status (*ask)(void *context, const double *question, size_t size, size_t answer_size,
+                     gs_receiver *receive, void *sink, gs_call *call);
+    void *context;
+} gs_parts;
+
+/* It holds its rows in blocks, or has them in parts elsewhere, or else is itself one block of
+ * another model (visit.h). Copying the struct shares the data, which is how a fit runs with a
+ * barrier. */
 typedef struct {
     gs_glm_design design;
     bool intercept;
     gs_scaling *scaling;
-    gs_sides sides;
+    gs_sides sides; /* with parts, only the unit of the weights */
     gs_summary summary;
     gs_saturated saturated;
     gs_sparse to_stored; /* from natural vectors */
+    gs_blocks blocks;
+    bool has_other_offset; /* than the resident blocks hold */
+    gs_parts parts;
     gs_arena arena;
 } gs_glm;
 
-/* Copies the data to the device. Release the model even if this fails. */
+/* Copies the data to the device, as far as it fits. Release the model even if this fails. */
 gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_release(gs_glm *model);
 
+/* The steps of that which need no rows. The first takes only the table's shape, the second needs
+ * the summary, and the last the scaling. */
+gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *call);
+void gs_glm_choose_centres(gs_glm *model);
+gs_status gs_glm_map_to_stored(gs_glm *model, gs_call *call);
+
 /* A copy of the model that shares its data but has another offset, or the same if that is NULL.
- * Release it, even if this fails, with the second function. */
+ * Free the copy's arena, even if this fails. */
 gs_status gs_glm_with_offset(const gs_glm *model, const gs_run *offset, gs_glm *copy,
                              gs_call *call);
-void gs_glm_release_copy(const gs_glm *model, gs_glm *copy);
 
 /* A natural vector is the user's: for each predictor a block of the intercept, if any, and the
  * columns' coefficients, and then the extras. */

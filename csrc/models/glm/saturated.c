@@ -128,29 +128,33 @@ gs_curve gs_precision(const gs_family *family, double shape) {
  * slot is listed again, which costs only time. */
 enum { SLOT_BITS = 16 };
 
-static gs_status count_keys(gs_saturated *s, const gs_sides *sides, size_t rows, gs_arena *arena,
-                            gs_call *call) {
+gs_status gs_saturated_count(gs_saturated *s, size_t count, gs_key_reader *read,
+                             const void *context, gs_arena *arena, gs_call *call) {
     gs_arena scratch = {0};
     size_t *places = gs_arena_take(&scratch, (size_t)1 << SLOT_BITS, sizeof *places);
-    s->keys = gs_arena_take_raw(arena, rows, sizeof(double)); /* pages not written cost nothing */
-    s->totals = gs_arena_take_raw(arena, rows, sizeof(double));
+    s->keys = gs_arena_take_raw(arena, count, sizeof(double)); /* pages not written cost nothing */
+    s->totals = gs_arena_take_raw(arena, count, sizeof(double));
     gs_status status = gs_arena_check(arena->refused ? arena : &scratch, call);
-    for (size_t row = 0; status == GS_OK && row < rows; row++) {
-        double key = key_of(s->family, sides, row), times = repeats(s->family, sides, row);
-        if (times == 0)
+    for (size_t i = 0; status == GS_OK && i < count; i++) {
+        gs_keyed own = read(s->family, context, i);
+        if (own.times == 0)
             continue;
         uint64_t bits;
-        memcpy(&bits, &key, sizeof bits);
+        memcpy(&bits, &own.key, sizeof bits);
         size_t *place = &places[(bits ^ bits >> 32) * 0x9E3779B97F4A7C15U >> (64 - SLOT_BITS)];
-        if (*place >= s->count || s->keys[*place] != key) {
+        if (*place >= s->count || s->keys[*place] != own.key) {
             *place = s->count++;
-            s->keys[*place] = key;
+            s->keys[*place] = own.key;
             s->totals[*place] = 0;
         }
-        s->totals[*place] += times;
+        s->totals[*place] += own.times;
     }
     gs_arena_free(&scratch);
     return status == GS_OK ? gs_condense(s->keys, s->totals, &s->count, call) : status;
+}
+
+static gs_keyed read_row(const gs_family *family, const void *sides, size_t row) {
+    return (gs_keyed){key_of(family, sides, row), repeats(family, sides, row)};
 }
 
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
@@ -170,7 +174,9 @@ gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design
         saturated->constant += sum;
         GS_TRY(gs_poll(call));
     }
-    return gs_has_shape(family) ? count_keys(saturated, sides, design->rows, arena, call) : GS_OK;
+    return gs_has_shape(family)
+               ? gs_saturated_count(saturated, design->rows, read_row, sides, arena, call)
+               : GS_OK;
 }
 
 gs_curve gs_saturated_sum(const gs_saturated *saturated, double shape) {

@@ -26,6 +26,14 @@ typedef struct {
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
                             const gs_sides *sides, gs_arena *arena, gs_call *call);
 
+/* Fills in the keys and totals, from `count` keys that may repeat. */
+typedef struct {
+    double key, times;
+} gs_keyed;
+typedef gs_keyed gs_key_reader(const gs_family *family, const void *context, size_t i);
+gs_status gs_saturated_count(gs_saturated *saturated, size_t count, gs_key_reader *read,
+                             const void *context, gs_arena *arena, gs_call *call);
+
 gs_curve gs_precision(const gs_family *family, double shape);
 
 /* Over all the rows, with the constant. */

@@ -6,8 +6,7 @@
 
 #include "linalg/host/dense.h"
 #include "models/glm/likelihood.h"
-#include "models/glm/passes/passes.h"
-#include "models/glm/rows/rows.h"
+#include "models/glm/query.h"
 
 /* Half an outcome on each side keeps a share off 0 and 1. */
 static double smooth_share(const gs_glm *model, double mass) {
@@ -135,26 +134,15 @@ static void place_constants(const starter *s, double *point) {
         point[j] = s->stored[count + j - design->predictors * c->block];
 }
 
-static void write_excess(const void *context, const gs_glm_tile *tile, double *out) {
-    const gs_glm *model = tile->model;
-    size_t width = model->design.predictors, k = *(const size_t *)context;
-    double centre = model->design.family->link == GS_LINK_LOG ? model->summary.shift.log_mean_exp
-                                                              : model->summary.shift.mean;
-    for (size_t i = 0; i < GS_TILE_ROWS; i++)
-        out[i] = tile->multipliers[i] > 0
-                     ? centre - model->sides.shifts[(tile->first + i) * width + k]
-                     : 0;
-}
-
 /* An offset far larger than y's own changes must be one that some columns cancel. */
 static gs_status try_cancelling(const starter *s, double *point, gs_arena *arena, gs_call *call) {
     const gs_glm_design *design = &s->model->design;
     size_t n = s->coordinates->size, size = gs_glm_stored_size(design);
     double *other = gs_arena_doubles(arena, n), *totals = gs_arena_doubles(arena, 2 * (size + 1));
     GS_TRY(gs_arena_check(arena, call));
-    for (size_t k = 0; k < design->predictors; k++)
-        GS_TRY(gs_glm_project_rows(&(gs_glm_rows){.model = s->model}, write_excess, &k, 1,
-                                   s->blocks + k * (design->columns + 1), call));
+    gs_shift_summary shift = s->model->summary.shift;
+    double centre = design->family->link == GS_LINK_LOG ? shift.log_mean_exp : shift.mean;
+    GS_TRY(gs_glm_ask(s->model, &(gs_query){.kind = GS_EXCESS, .centre = centre}, s->blocks, call));
     memcpy(other, point, n * sizeof *point);
     add_fit(s, other);
     const double *points[] = {point, other};
@@ -162,7 +150,7 @@ static gs_status try_cancelling(const starter *s, double *point, gs_arena *arena
         gs_sparse_apply(&s->coordinates->to_stored, points[i], s->stored);
         if (gs_has_shape(design->family))
             s->stored[size - 1] = 1;
-        GS_TRY(gs_glm_totals(design, 1, s->stored, totals + i * (size + 1), call));
+        GS_TRY(gs_glm_ask_totals(s->model, 1, s->stored, totals + i * (size + 1), call));
     }
     if (totals[size + 1 + GS_VALUE_TOTAL] > totals[GS_VALUE_TOTAL])
         memcpy(point, other, n * sizeof *point);

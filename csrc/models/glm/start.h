@@ -15,7 +15,7 @@ double gs_glm_first_shape(const gs_glm *model);
 double gs_glm_first_weight(const gs_glm *model);
 
 /* Writes a working point, and a curvature of the passes that fits it roughly and in which every row
- * has the same weight. `geometry` is that of rows/information.h. A shape's entry is 1. */
+ * has the same weight. `geometry` is that of aliases.h. A shape's entry is 1. */
 gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates,
                        const double *geometry, double *point, double *reference, gs_call *call);
 

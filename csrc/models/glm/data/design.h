@@ -11,9 +11,10 @@
 enum {
     GS_GLM_MOST_COLUMNS = 32768, /* keeps a tile of float64 well within one piece of a transfer */
     GS_GLM_MOST_CLASSES = 256,   /* a work-item keeps a total for each cutpoint */
+    GS_MOST_ROW_VECTORS = 32,    /* that go from the host to the device together */
 };
 
-/* Copying the struct shares the buffers, which is how one call runs with another offset. */
+/* Copying the struct shares the buffers. A whole model's has none: its blocks' have (blocks.h). */
 typedef struct {
     gs_device *device;
     const gs_family *family;
@@ -36,6 +37,11 @@ static inline bool gs_glm_is_single(const gs_glm_design *design) {
 
 static inline size_t gs_glm_cuts(const gs_glm_design *design) {
     return design->family->distribution == GS_ORDINAL ? design->extras : 0;
+}
+
+/* 0 for a family that has none. */
+static inline size_t gs_glm_classes(const gs_glm_design *design) {
+    return gs_has_classes(design->family) ? gs_max(design->predictors, design->extras) + 1 : 0;
 }
 
 /* A stored vector is a block of coefficients for each predictor, then the extras. */

@@ -5,14 +5,14 @@
 
 #include "backend/cpu/threads.h"
 #include "base/system.h"
-#include "models/glm/data/sides.h"
 
 GS_SIMD_VARIANTS(gs_pack_loops, gs_pack_loops);
 
 typedef struct {
     const gs_glm_design *design;
     const gs_table *table;
-    gs_scaling *scaling;
+    const gs_scaling *scaling;
+    size_t start; /* the design's first row in the table */
     char *piece;
     size_t first_row; /* of the piece */
     const gs_table_block *block;
@@ -30,15 +30,27 @@ static void fetch_ahead(const packing *p, size_t row, size_t j) {
             __builtin_prefetch(run.data + j * share + at);
 }
 
+/* Brings a tile's rows together, as they are, where the table leaves out some between them. */
+static gs_run gather(const packing *p, gs_run column, size_t row, size_t count, char *room) {
+    size_t size = gs_dtypes[column.dtype].size;
+    for (size_t i = 0; i < count; i++)
+        memcpy(room + i * size, gs_run_from(column, gs_block_place_of(p->block, row + i)).data,
+               size);
+    return (gs_run){room, (ptrdiff_t)size, column.dtype, column.swapped};
+}
+
 static void pack_tile(const packing *p, size_t row, char *tile, gs_column_moments *moments) {
     gs_dtype storage = p->design->storage;
     size_t count = gs_min(GS_TILE_ROWS, p->block->count - row);
     const gs_pack_loops *loops[] = {GS_SIMD_CHOOSE(gs_pack_loops, GS_COMPUTE_DOUBLE),
                                     GS_SIMD_CHOOSE(gs_pack_loops, GS_COMPUTE_SINGLE)};
+    size_t place = gs_block_place_of(p->block, row);
+    bool has_holes = gs_block_place_of(p->block, row + count - 1) - place >= count;
     for (size_t j = 0; j < p->table->columns; j++) {
-        double values[GS_TILE_ROWS], stored[GS_TILE_ROWS];
-        gs_run run = gs_run_from(p->runs[j], row);
-        fetch_ahead(p, row, j);
+        double gathered[GS_TILE_ROWS], values[GS_TILE_ROWS], stored[GS_TILE_ROWS];
+        gs_run run = has_holes ? gather(p, p->runs[j], row, count, (char *)gathered)
+                               : gs_run_from(p->runs[j], place);
+        fetch_ahead(p, place, j);
         if (count < GS_TILE_ROWS || run.swapped ||
             (run.dtype != GS_FLOAT64 && run.dtype != GS_FLOAT32)) {
             gs_convert(run, count, GS_FLOAT64, values);
@@ -72,7 +84,8 @@ static gs_status report_non_finite(const packing *p, gs_call *call) {
     for (size_t row = 0; row < p->block->count; row++) {
         for (size_t j = 0; j < table->columns; j++) {
             double value;
-            gs_convert(gs_run_from(p->runs[j], row), 1, GS_FLOAT64, &value);
+            gs_convert(gs_run_from(p->runs[j], gs_block_place_of(p->block, row)), 1, GS_FLOAT64,
+                       &value);
             if (!isfinite(value))
                 return GS_FAIL(call, GS_ERROR_VALUE, "X has %s in row %zu, column %zu ('%s')%s",
                                gs_name_non_finite(value),
@@ -94,12 +107,10 @@ static gs_status pack_block(void *context, const gs_table_block *block, gs_call 
     GS_TRY(gs_parallel(tasks, pack_task, p, call));
     for (size_t task = 0; task < tasks; task++)
         for (size_t j = 0; j < columns; j++) {
-            gs_column_moments own = p->by_task[task * columns + j], *total = &p->totals[j];
+            gs_column_moments own = p->by_task[task * columns + j];
             if (isnan(own.reach))
                 return report_non_finite(p, call);
-            total->sum += own.sum;
-            total->squares += own.squares;
-            total->reach = own.reach > total->reach ? own.reach : total->reach;
+            gs_add_moments(&p->totals[j], own);
         }
     return GS_OK;
 }
@@ -109,78 +120,107 @@ static gs_status pack_piece(void *context, void *piece, size_t offset, size_t by
     packing *p = context;
     size_t row_bytes = gs_glm_tile_bytes(p->design) / GS_TILE_ROWS;
     p->piece = piece;
-    p->first_row = offset / row_bytes;
+    p->first_row = p->start + offset / row_bytes;
     size_t count = gs_min(bytes / row_bytes, p->table->rows - p->first_row);
     return gs_table_visit(p->table, p->first_row, count, pack_block, p, call);
 }
 
-static gs_status pack_all(packing *p, gs_buffer *x, gs_call *call) {
-    memset(p->totals, 0, p->table->columns * sizeof *p->totals);
-    GS_TRY(gs_buffer_produce(
-        x, &(gs_stream){0, x->bytes, gs_glm_tile_bytes(p->design), pack_piece, p}, call));
-    for (size_t j = 0; j < p->table->columns; j++) {
-        double rows = (double)p->table->rows, mean = p->totals[j].sum / rows;
-        p->scaling[j].reach = p->totals[j].reach;
-        p->scaling[j].stored_mean = mean;
-        p->scaling[j].stored_sd = sqrt(fmax(p->totals[j].squares / rows - mean * mean, 0));
-    }
-    return GS_OK;
-}
-
-gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, gs_scaling *scaling,
-                          gs_call *call) {
+gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
+                          const gs_scaling *scaling, gs_column_moments *moments, gs_call *call) {
     size_t columns = design->columns, tile_bytes = gs_glm_tile_bytes(design);
-    GS_TRY(gs_buffer_allocate(&design->x, design->device,
-                              gs_size_product(design->tiles, tile_bytes), call));
     if (columns == 0)
         return GS_OK;
-    GS_TRY(gs_guess_scaling(table, scaling, call));
-
     gs_arena arena = {0};
-    packing p = {.design = design, .table = table, .scaling = scaling};
+    packing p = {
+        .design = design, .table = table, .scaling = scaling, .start = first, .totals = moments};
     size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, design->tiles) * GS_TILE_ROWS;
     size_t most_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
     p.by_task = gs_arena_take(&arena, most_tasks * columns, sizeof(gs_column_moments));
-    p.totals = gs_arena_take(&arena, columns, sizeof(gs_column_moments));
     p.runs = gs_arena_take(&arena, columns, sizeof(gs_run));
+    memset(moments, 0, columns * sizeof *moments);
+    gs_stream stream = {0, design->tiles * tile_bytes, tile_bytes, pack_piece, &p};
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = pack_all(&p, &design->x, call);
-    if (status == GS_OK && gs_mend_scaling(scaling, columns, design->storage))
-        status = pack_all(&p, &design->x, call);
+        status = gs_buffer_produce(&design->x, &stream, call);
     gs_arena_free(&arena);
     return status;
 }
 
+/* Values that lie `width` to a row become runs, each of one tile of one of those. */
 typedef struct {
     gs_dtype compute;
     const double *values;
     size_t width;
     double centre, shrink;
-} row_packing;
+    char *piece;
+    size_t first_run; /* of the piece */
+} side_packing;
 
-static gs_status pack_rows_piece(void *context, void *piece, size_t offset, size_t bytes,
-                                 gs_call *call) {
-    (void)call;
-    const row_packing *p = context;
-    size_t run_bytes = GS_TILE_ROWS * gs_dtypes[p->compute].size;
-    for (size_t done = 0; done < bytes; done += run_bytes) {
-        size_t run = (offset + done) / run_bytes;
-        const double *source =
-            p->values + run / p->width * GS_TILE_ROWS * p->width + run % p->width;
-        double values[GS_TILE_ROWS];
-        for (size_t i = 0; i < GS_TILE_ROWS; i++)
-            values[i] = (source[i * p->width] - p->centre) * p->shrink;
-        gs_convert(gs_packed_run(values, GS_FLOAT64), GS_TILE_ROWS, p->compute,
-                   (char *)piece + done);
-    }
-    return GS_OK;
+enum { TASK_RUNS = 512 };
+
+static size_t run_bytes(gs_dtype compute) {
+    return GS_TILE_ROWS * gs_dtypes[compute].size;
 }
 
-gs_status gs_pack_rows(const gs_glm_design *design, const double *values, size_t width,
-                       double centre, double scale, gs_buffer *buffer, gs_call *call) {
-    GS_TRY(gs_glm_allocate_rows(design, width, buffer, call));
-    row_packing p = {design->compute, values, width, centre, 1 / scale};
-    gs_stream stream = {0, buffer->bytes, buffer->bytes / design->tiles, pack_rows_piece, &p};
+static void pack_run(void *context, size_t step, size_t worker) {
+    (void)worker;
+    const side_packing *p = context;
+    size_t run = p->first_run + step;
+    const double *source = p->values + run / p->width * GS_TILE_ROWS * p->width + run % p->width;
+    double values[GS_TILE_ROWS];
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        values[i] = (source[i * p->width] - p->centre) * p->shrink;
+    gs_convert(gs_packed_run(values, GS_FLOAT64), GS_TILE_ROWS, p->compute,
+               p->piece + step * run_bytes(p->compute));
+}
+
+static gs_status pack_side_piece(void *context, void *piece, size_t offset, size_t bytes,
+                                 gs_call *call) {
+    side_packing *p = context;
+    p->piece = piece;
+    p->first_run = offset / run_bytes(p->compute);
+    return gs_parallel_steps(bytes / run_bytes(p->compute), TASK_RUNS, pack_run, p, call);
+}
+
+/* Stores (value - centre) / scale, if there are values. */
+static gs_status pack_side(const gs_glm_design *design, const double *values, size_t width,
+                           double centre, double scale, gs_buffer *buffer, gs_call *call) {
+    side_packing p = {design->compute, values, width, centre, 1 / scale, NULL, 0};
+    size_t tile_bytes = width * run_bytes(design->compute);
+    gs_stream stream = {0, values ? design->tiles * tile_bytes : 0, tile_bytes, pack_side_piece,
+                        &p};
     return gs_buffer_produce(buffer, &stream, call);
+}
+
+gs_status gs_pack_offset(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
+    return pack_side(design, sides->shifts, design->predictors, design->offset_centre,
+                     design->y_scale, &design->offset, call);
+}
+
+gs_status gs_pack_sides(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
+    GS_TRY(pack_side(design, sides->values[GS_SIDE_Y], 1, design->y_centre, design->y_scale,
+                     &design->y, call));
+    GS_TRY(pack_side(design, sides->values[GS_SIDE_TRIALS], 1, 0, 1, &design->trials, call));
+    GS_TRY(pack_side(design, sides->multipliers, 1, 0, 1, &design->weights, call));
+    return gs_pack_offset(design, sides, call);
+}
+
+gs_status gs_design_allocate(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
+    size_t bytes = gs_size_product(design->tiles, gs_glm_tile_bytes(design));
+    GS_TRY(gs_buffer_allocate(&design->x, design->device, bytes, call));
+    GS_TRY(gs_glm_allocate_rows(design, 1, &design->y, call));
+    if (sides->values[GS_SIDE_TRIALS])
+        GS_TRY(gs_glm_allocate_rows(design, 1, &design->trials, call));
+    if (sides->multipliers)
+        GS_TRY(gs_glm_allocate_rows(design, 1, &design->weights, call));
+    return sides->shifts ? gs_glm_allocate_rows(design, design->predictors, &design->offset, call)
+                         : GS_OK;
+}
+
+void gs_design_release(gs_glm_design *design) {
+    gs_buffer_release(&design->x);
+    gs_buffer_release(&design->y);
+    gs_buffer_release(&design->trials);
+    gs_buffer_release(&design->weights);
+    gs_buffer_release(&design->offset);
 }

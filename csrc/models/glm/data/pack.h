@@ -2,23 +2,33 @@
 #ifndef GS_MODELS_GLM_DATA_PACK_H
 #define GS_MODELS_GLM_DATA_PACK_H
 
-#include "models/glm/data/design.h"
 #include "models/glm/data/scaling.h"
+#include "models/glm/data/sides.h"
 
-/* Makes design->x and the scaling, centring and scaling in float64 before any narrowing. Fails at
- * the table's first value that is not finite. */
-gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, gs_scaling *scaling,
-                          gs_call *call);
-
-/* Makes a buffer of (value - centre) / scale, from `width` values a row that lie side by side and
- * are padded to whole tiles. The caller releases it, whatever the status. */
-gs_status gs_pack_rows(const gs_glm_design *design, const double *values, size_t width,
-                       double centre, double scale, gs_buffer *buffer, gs_call *call);
+/* Makes the buffers that a design with such sides needs. Release them even if this fails. */
+gs_status gs_design_allocate(gs_glm_design *design, const gs_sides *sides, gs_call *call);
+void gs_design_release(gs_glm_design *design);
 
 typedef struct {
     double sum, squares; /* of the stored values */
     double reach;        /* as in gs_scaling; NaN if any value is not finite */
 } gs_column_moments;
+
+static inline void gs_add_moments(gs_column_moments *total, gs_column_moments more) {
+    total->sum += more.sum;
+    total->squares += more.squares;
+    total->reach = more.reach > total->reach ? more.reach : total->reach;
+}
+
+/* Fills design->x from the table's rows that start at `first`, centring and scaling in float64
+ * before any narrowing, and writes each column's moments. Fails at the first value that is not
+ * finite. */
+gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
+                          const gs_scaling *scaling, gs_column_moments *moments, gs_call *call);
+
+/* Each fills buffers that are there: the offset, or all but x. */
+gs_status gs_pack_offset(gs_glm_design *design, const gs_sides *sides, gs_call *call);
+gs_status gs_pack_sides(gs_glm_design *design, const gs_sides *sides, gs_call *call);
 
 typedef struct {
     /* Centres and scales a tile's worth of one column, whose elements have the compute type. */

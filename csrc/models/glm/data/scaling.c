@@ -39,7 +39,7 @@ static int compare_doubles(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static double scale_for(double reach, double centre) {
+double gs_column_scale(double reach, double centre) {
     int exponent;
     frexp(reach > 0 ? reach : centre, &exponent);
     exponent += 1 - STORED_EXPONENT;
@@ -51,7 +51,7 @@ static gs_scaling choose(double *values, size_t count) {
     double median = values[count / 2], spread = values[count * 3 / 4] - values[count / 4];
     double centre = fabs(median) > spread ? median : 0;
     double reach = fmax(fabs(values[0] / 2 - centre / 2), fabs(values[count - 1] / 2 - centre / 2));
-    return (gs_scaling){.centre = centre, .scale = scale_for(reach, centre)};
+    return (gs_scaling){.centre = centre, .scale = gs_column_scale(reach, centre)};
 }
 
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call) {
@@ -74,7 +74,7 @@ gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *
 bool gs_mend_scaling(gs_scaling *scaling, size_t columns, gs_dtype storage) {
     bool mended = false;
     for (size_t j = 0; j < columns; j++) {
-        double best = scale_for(scaling[j].reach, scaling[j].centre);
+        double best = gs_column_scale(scaling[j].reach, scaling[j].centre);
         if (abs(ilogb(best) - ilogb(scaling[j].scale)) >
             (storage == GS_FLOAT16 ? HALF_SLACK : WIDE_SLACK)) {
             scaling[j].scale = best;

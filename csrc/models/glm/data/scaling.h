@@ -20,6 +20,9 @@ static inline bool gs_is_constant(const gs_scaling *column) {
     return column->reach == 0;
 }
 
+/* The scale that suits a column. */
+double gs_column_scale(double reach, double centre);
+
 /* From a sample of the rows, so that X is read only once. */
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call);
 

@@ -33,10 +33,10 @@ static const char *outcome_rule(const gs_glm_design *design, double y, double tr
                : y >= 0                         ? NULL
                                                 : "0 or more";
     case GS_ORDINAL:
-    case GS_MULTINOMIAL: {
-        size_t last = gs_max(design->predictors, design->extras);
-        return y >= 0 && y <= (double)last && y == floor(y) ? NULL : "the number of a class";
-    }
+    case GS_MULTINOMIAL:
+        return y >= 0 && y < (double)gs_glm_classes(design) && y == floor(y)
+                   ? NULL
+                   : "the number of a class";
     default:
         return y >= 0 ? NULL : "0 or more";
     }
@@ -97,6 +97,10 @@ static gs_status find_shifts(gs_sides *sides, const gs_glm_design *design, gs_ar
     return GS_OK;
 }
 
+double gs_weight_unit(double mean) {
+    return exp2(round(log2(mean)));
+}
+
 static gs_status find_multipliers(gs_sides *sides, const gs_glm_design *design, gs_arena *arena,
                                   gs_call *call) {
     double *products = sides->multipliers = take_rows(design, 1, arena), mean = 0, used = 0;
@@ -108,10 +112,10 @@ static gs_status find_multipliers(gs_sides *sides, const gs_glm_design *design, 
         used += products[row] > 0;
     }
     if (used == 0)
-        return GS_FAIL(call, GS_ERROR_VALUE, "every row has a weight of 0");
+        return GS_OK;
     if (!isnormal(mean))
         return GS_FAIL(call, GS_ERROR_VALUE, "the weights are too large or too small for float64");
-    sides->weight_unit = exp2(round(log2(mean * ((double)design->rows / used))));
+    sides->weight_unit = gs_weight_unit(mean * ((double)design->rows / used));
     for (size_t row = 0; row < design->rows; row++)
         products[row] /= sides->weight_unit;
     return GS_OK;
@@ -139,4 +143,16 @@ gs_status gs_sides_replace_offset(gs_sides *sides, const gs_glm_design *design, 
                                   gs_arena *arena, gs_call *call) {
     GS_TRY(read_side(sides, design, GS_SIDE_OFFSET, offset, arena, call));
     return find_shifts(sides, design, arena, call);
+}
+
+gs_sides gs_sides_from(gs_sides sides, const gs_glm_design *design, size_t first) {
+    for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++)
+        if (sides.values[name])
+            sides.values[name] += first * width_of(design, name);
+    if (sides.multipliers)
+        sides.multipliers += first;
+    if (sides.shifts)
+        sides.shifts += first * design->predictors;
+    sides.first_row += first;
+    return sides;
 }

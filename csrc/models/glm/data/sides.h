@@ -26,6 +26,7 @@ typedef struct {
     double weight_unit;
     double *shifts;             /* the offset plus the exposure's log, or NULL */
     const int64_t *row_numbers; /* what the caller calls each row, or NULL */
+    size_t first_row;           /* if these are a block's, its place in the model */
 } gs_sides;
 
 /* Copies and checks those that are not NULL. `row_numbers` is copied too. */
@@ -35,6 +36,12 @@ gs_status gs_sides_init(gs_sides *sides, const gs_glm_design *design, const gs_r
 /* Changes a copy of the struct to have another offset. The exposure stays. */
 gs_status gs_sides_replace_offset(gs_sides *sides, const gs_glm_design *design, gs_run offset,
                                   gs_arena *arena, gs_call *call);
+
+/* Those of the rows from `first`, which is the start of a tile. */
+gs_sides gs_sides_from(gs_sides sides, const gs_glm_design *design, size_t first);
+
+/* The `weight_unit` for rows whose weights above 0 have this mean. */
+double gs_weight_unit(double mean);
 
 /* A side's value, or 1 if there is no such side. */
 static inline double gs_side_or_one(const gs_sides *sides, gs_side_name name, size_t row) {

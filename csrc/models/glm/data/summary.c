@@ -23,6 +23,8 @@ gs_shift_summary gs_summarise_shifts(const gs_glm_design *design, const gs_sides
     for (size_t row = 0; design->family->link == GS_LINK_LOG && row < design->rows; row++)
         if (mass_of(sides, row) > 0)
             exponentials += mass_of(sides, row) * exp(sides->shifts[row] - found.most);
+    if (mass == 0)
+        return (gs_shift_summary){0};
     found.mean /= mass;
     found.log_mean_exp = found.most + log(exponentials / mass);
     return found;
@@ -69,13 +71,21 @@ gs_status gs_summarise(gs_summary *summary, const gs_glm_design *design, const g
         if (has_classes)
             found.class_masses[(size_t)y[row]] += gs_multiplier(sides, row);
     }
-    if (found.rows == 0)
-        return GS_FAIL(call, GS_ERROR_VALUE, "no row has both trials and a weight above 0");
-    found.mean_y /= found.mass;
-    if (design->family->distribution == GS_GAUSSIAN || design->family->link == GS_LINK_IDENTITY)
-        found.sd_y = spread_of_y(&found, sides, design->rows);
-    found.shift = gs_summarise_shifts(design, sides);
     found.first_fraction = find_fraction(design, sides);
     *summary = found;
+    if (found.rows == 0)
+        return GS_OK;
+    found.mean_y /= found.mass;
+    if (gs_needs_spread(design->family))
+        found.sd_y = spread_of_y(&found, sides, design->rows);
+    found.shift = gs_summarise_shifts(design, sides);
+    *summary = found;
     return gs_poll(call);
+}
+
+gs_status gs_require_rows(const gs_summary *summary, const gs_glm_design *design, gs_call *call) {
+    if (summary->rows > 0)
+        return GS_OK;
+    return GS_FAIL(call, GS_ERROR_VALUE, "every row has a weight of 0%s",
+                   design->family->distribution == GS_BINOMIAL ? ", or no trials" : "");
 }

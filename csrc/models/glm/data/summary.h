@@ -19,10 +19,19 @@ typedef struct {
     size_t first_fraction; /* the first row whose count is not whole, or the number of rows */
 } gs_summary;
 
+/* Whether a summary has sd_y. */
+static inline bool gs_needs_spread(const gs_family *family) {
+    return family->distribution == GS_GAUSSIAN || family->link == GS_LINK_IDENTITY;
+}
+
+/* If no row counts, the figures are 0. */
 gs_status gs_summarise(gs_summary *summary, const gs_glm_design *design, const gs_sides *sides,
                        gs_arena *arena, gs_call *call);
 
-/* All zero if there are no shifts. */
+/* Fails if no row counts. */
+gs_status gs_require_rows(const gs_summary *summary, const gs_glm_design *design, gs_call *call);
+
+/* All zero if no row that counts has a shift. */
 gs_shift_summary gs_summarise_shifts(const gs_glm_design *design, const gs_sides *sides);
 
 #endif

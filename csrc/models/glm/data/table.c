@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/size.h"
+#include "base/system.h"
 #include "kernels/glm_layout.h"
 
 static size_t row_bytes(const gs_table *table) {
@@ -12,10 +13,27 @@ static size_t row_bytes(const gs_table *table) {
 gs_run gs_block_run(const gs_table_block *block, size_t column) {
     const gs_table *table = block->table;
     if (!table->array)
-        return gs_run_from(table->runs[column], block->first);
+        return gs_run_from(table->runs[column],
+                           table->picks ? (size_t)table->picks[block->first] : block->first);
     gs_run run = gs_run_from(gs_packed_run(block->piece, table->array->dtype), column);
     run.stride = (ptrdiff_t)row_bytes(table);
     return run;
+}
+
+void gs_table_forget(const gs_table *table, size_t first, size_t count) {
+    gs_table_block block = {table, NULL, first, count};
+    uintptr_t done_from = 0, done_to = 0; /* the columns of a matrix in C order share their pages */
+    for (size_t j = 0; j < table->columns; j++) {
+        gs_run run = gs_block_run(&block, j);
+        const char *last = gs_run_from(run, gs_block_place_of(&block, count - 1)).data;
+        const char *low = run.stride < 0 ? last : run.data,
+                   *high = run.stride < 0 ? run.data : last;
+        if ((uintptr_t)low < done_to && (uintptr_t)high > done_from)
+            continue;
+        gs_forget_mapped_pages(low, (size_t)(high - low));
+        done_from = (uintptr_t)low;
+        done_to = (uintptr_t)high;
+    }
 }
 
 typedef struct {

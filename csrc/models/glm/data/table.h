@@ -10,6 +10,7 @@ typedef struct {
     const int64_t *row_numbers; /* what the caller calls each row, or NULL */
     const gs_run *runs;         /* one per column, unless there is an array */
     const gs_array *array;      /* of rows by columns, packed in C order */
+    const int64_t *picks;       /* NULL, or each row's place in the runs. They rise. */
 } gs_table;
 
 /* Consecutive rows of a table, in host memory. */
@@ -21,6 +22,15 @@ typedef struct {
 
 /* A column, from the block's first row. */
 gs_run gs_block_run(const gs_table_block *block, size_t column);
+
+/* Where one of the block's rows is in such a run. */
+static inline size_t gs_block_place_of(const gs_table_block *block, size_t row) {
+    const int64_t *picks = block->table->picks;
+    return picks ? (size_t)(picks[block->first + row] - picks[block->first]) : row;
+}
+
+/* For runs that lie in a shared mapping of a file: lets go of the pages of a range of rows. */
+void gs_table_forget(const gs_table *table, size_t first, size_t count);
 
 typedef gs_status gs_block_visitor(void *context, const gs_table_block *block, gs_call *call);
 

@@ -3,35 +3,24 @@
 #include <math.h>
 
 #include "models/glm/rows/factor.h"
-#include "models/glm/rows/results.h"
 
 typedef struct {
     gs_objective *objective;
     gs_target plain;
-    double *l, *u, *blocks, *leverage, *projected, *pulled;
+    double *l, *u, *blocks, *projected, *pulled;
 } firth;
 
-/* Half the leverage times the derivative of the log of the row's weight. */
-static void write_adjustment(const void *context, const gs_glm_tile *tile, double *out) {
-    const double *leverage = (const double *)context + tile->first;
-    bool is_logit = tile->model->design.family->link == GS_LINK_LOGIT;
-    for (size_t i = 0; i < GS_TILE_ROWS; i++)
-        out[i] = leverage[i] / 2 * (is_logit ? -tanh(tile->input.eta[i] / 2) : 1);
-}
-
 static gs_status add_term(firth *self, const double *point, double *value, double *gradient,
-                          gs_arena *arena, gs_call *call) {
+                          gs_call *call) {
     const gs_glm *model = &self->objective->model;
     const gs_sparse *to_stored = &self->objective->coordinates.to_stored;
     size_t n = to_stored->inputs;
-    gs_information wanted = {
-        .model = model, .kind = GS_EXPECTED, .stored = gs_objective_store(self->objective, point)};
-    GS_TRY(gs_glm_factor(&wanted, to_stored, self->l, self->u, call));
+    gs_query query = gs_information_at(GS_EXPECTED, gs_objective_store(self->objective, point));
+    GS_TRY(gs_glm_factor(model, &query, to_stored, self->l, self->u, call));
     gs_sparse_apply_columns(to_stored, self->u, self->blocks);
-    gs_glm_rows rows;
-    GS_TRY(gs_glm_rows_init(&rows, model, wanted.stored, arena, call));
-    GS_TRY(gs_glm_leverage(&rows, n, self->blocks, self->leverage, call));
-    GS_TRY(gs_glm_project_rows(&rows, write_adjustment, self->leverage, 1, self->projected, call));
+    query.kind = GS_FIRTH;
+    query.hat = (gs_hat){n, self->blocks};
+    GS_TRY(gs_glm_ask(model, &query, self->projected, call));
     gs_sparse_pull(to_stored, self->projected, self->pulled);
     for (size_t j = 0; j < n; j++) {
         *value += log(fabs(self->l[j * n + j])) / model->sides.weight_unit;
@@ -44,15 +33,11 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
                           double *gradients, gs_call *call) {
     firth *self = context;
     size_t n = self->plain.size;
-    gs_status status =
-        self->plain.evaluate(self->plain.model, count, points, values, gradients, call);
-    for (size_t i = 0; status == GS_OK && i < count; i++) {
-        gs_arena arena = {0};
+    GS_TRY(self->plain.evaluate(self->plain.model, count, points, values, gradients, call));
+    for (size_t i = 0; i < count; i++)
         if (isfinite(values[i]))
-            status = add_term(self, points + i * n, &values[i], gradients + i * n, &arena, call);
-        gs_arena_free(&arena);
-    }
-    return status;
+            GS_TRY(add_term(self, points + i * n, &values[i], gradients + i * n, call));
+    return GS_OK;
 }
 
 /* The term adds each row's leverage to its trials, roughly. */
@@ -87,7 +72,7 @@ gs_status gs_firth_target(gs_objective *objective, gs_arena *arena, gs_target *t
                   gs_arena_doubles(arena, n * n),
                   gs_arena_doubles(arena, n * n),
                   gs_arena_doubles(arena, n * side),
-                  gs_arena_doubles(arena, design->tiles * GS_TILE_ROWS),
+
                   gs_arena_doubles(arena, side),
                   gs_arena_doubles(arena, n)};
     firth *self = gs_arena_take(arena, 1, sizeof *self);

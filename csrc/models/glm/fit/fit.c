@@ -6,7 +6,6 @@
 #include "linalg/host/dense.h"
 #include "models/glm/fit/firth.h"
 #include "models/glm/fit/search.h"
-#include "models/glm/passes/passes.h"
 #include "models/glm/rows/factor.h"
 #include "models/glm/start.h"
 
@@ -71,7 +70,7 @@ static gs_status report_likelihood(fitter *f, bool has_searched_shape, gs_call *
     const double *stored = gs_objective_store(objective, s->maximum.point);
     double value = s->maximum.value;
     if (is_penalised(f) || f->options->firth || gs_has_wall(family) || has_searched_shape) {
-        GS_TRY(gs_glm_totals(&model->design, 1, stored, objective->totals, call));
+        GS_TRY(gs_glm_ask_totals(model, 1, stored, objective->totals, call));
         value = objective->totals[GS_VALUE_TOTAL];
     }
     if (gs_has_shape(family) && gs_has_dispersion(family))
@@ -120,9 +119,9 @@ static gs_status find_root(fitter *f, gs_call *call) {
     if (f->search.outcome == GS_FIT_SEPARATED || best->is_flat ||
         (gs_is_canonical(design->family) && !f->options->firth && is_accurate))
         return GS_OK;
-    gs_information wanted = {.model = f->model, .kind = GS_EXPECTED, .stored = objective->stored};
-    return gs_glm_factor(&wanted, &objective->coordinates.to_stored, best->factor, best->root,
-                         call);
+    gs_query query = gs_information_at(GS_EXPECTED, objective->stored);
+    return gs_glm_factor(f->model, &query, &objective->coordinates.to_stored, best->factor,
+                         best->root, call);
 }
 
 static gs_status report_errors(fitter *f, gs_call *call) {

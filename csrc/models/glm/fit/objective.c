@@ -26,8 +26,8 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     gs_objective *self = context;
     size_t n = self->coordinates.size;
     for (size_t i = 0; i < count; i++) {
-        GS_TRY(gs_glm_totals(&self->model.design, 1, gs_objective_store(self, points + i * n),
-                             self->totals, call));
+        GS_TRY(gs_glm_ask_totals(&self->model, 1, gs_objective_store(self, points + i * n),
+                                 self->totals, call));
         values[i] = self->totals[GS_VALUE_TOTAL];
         gs_sparse_pull(&self->coordinates.to_stored, self->totals + GS_CONSTANT_TOTAL,
                        gradients + i * n);
@@ -35,23 +35,21 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     return GS_OK;
 }
 
-static gs_information information_at(gs_objective *self, const double *point) {
-    return (gs_information){.model = &self->model,
-                            .kind =
-                                gs_glm_is_concave(&self->model.design) ? GS_OBSERVED : GS_EXPECTED,
-                            .stored = gs_objective_store(self, point)};
+static gs_query information_at(gs_objective *self, const double *point) {
+    return gs_information_at(gs_glm_is_concave(&self->model.design) ? GS_OBSERVED : GS_EXPECTED,
+                             gs_objective_store(self, point));
 }
 
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
     gs_objective *self = context;
-    gs_information wanted = information_at(self, point);
-    return gs_glm_information(&wanted, &self->coordinates.to_stored, matrix, call);
+    gs_query query = information_at(self, point);
+    return gs_glm_information(&self->model, &query, &self->coordinates.to_stored, matrix, call);
 }
 
 static gs_status factor(void *context, const double *point, double *l, gs_call *call) {
     gs_objective *self = context;
-    gs_information wanted = information_at(self, point);
-    return gs_glm_precise_factor(&wanted, &self->coordinates.to_stored, l, call);
+    gs_query query = information_at(self, point);
+    return gs_glm_precise_factor(&self->model, &query, &self->coordinates.to_stored, l, call);
 }
 
 gs_target gs_objective_target(gs_objective *objective) {

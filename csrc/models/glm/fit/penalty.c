@@ -47,10 +47,8 @@ gs_status gs_penalised_root(gs_objective *objective, const gs_penalty *penalty, 
                             double *l, double *u, double *freedom, gs_call *call) {
     const gs_coordinates *c = &objective->coordinates;
     size_t n = c->size, natural = c->to_natural.outputs;
-    gs_information wanted = {.model = &objective->model,
-                             .kind = GS_EXPECTED,
-                             .stored = gs_objective_store(objective, point)};
-    GS_TRY(gs_glm_information(&wanted, &c->to_stored, l, call));
+    gs_query query = gs_information_at(GS_EXPECTED, gs_objective_store(objective, point));
+    GS_TRY(gs_glm_information(&objective->model, &query, &c->to_stored, l, call));
     gs_sparse_add_gram(&c->to_natural, penalty->ridge, l);
     for (size_t i = 0; penalty->lasso && i < n; i++)
         for (size_t j = 0; penalty->lasso[i] > 0 && point[i] == 0 && j <= i; j++)

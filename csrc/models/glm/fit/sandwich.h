@@ -9,6 +9,7 @@ typedef struct {
     int leverage_power;
     const int64_t *groups; /* NULL, or each row's cluster, from 0 */
     size_t group_count;
+    gs_parts clusters; /* in place of those for a model with parts: who answers GS_CLUSTERS */
 } gs_sandwich;
 
 /* Replaces U, the inverse root of the information at `objective->stored`, by a C whose C C' is the

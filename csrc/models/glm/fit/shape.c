@@ -1,40 +1,44 @@
 #include "models/glm/fit/shape.h"
 
 #include <math.h>
+#include <string.h>
 
-#include "kernels/math/glm/row.h"
-#include "models/glm/rows/rows.h"
+#include "models/glm/rows/sums.h"
 
 enum { MOST_STEPS = 200 };
 
+/* A negative binomial's deviance depends on the shape. The rows are evaluated once for all shapes
+ * if they are here, and else their parts are asked about each. */
 typedef struct {
     const gs_glm *model;
     double pass_value;
-    gs_glm_rows rows; /* a negative binomial's, whose deviance depends on the shape */
+    gs_glm_rows rows;
+    double *stored;
 } profile;
-
-static void add_shape_terms(const void *context, const gs_glm_tile *tile, double *sums) {
-    (void)context;
-    double slope = 0, bend = 0;
-    for (size_t i = 0; i < GS_TILE_ROWS; i++) {
-        slope += gs_times(tile->multipliers[i], tile->terms.extra_score[i]);
-        bend += gs_times(tile->multipliers[i], tile->terms.extra_weight[i]);
-    }
-    sums[0] += slope;
-    sums[1] += bend;
-}
 
 /* The derivatives of the log-likelihood; not its value. */
 static gs_status differentiate(const profile *p, double shape, gs_curve *curve, gs_call *call) {
     double sums[] = {p->pass_value, 0}; /* a gamma's precision is its shape */
     *curve = gs_saturated_sum(&p->model->saturated, shape);
     if (p->rows.eta) {
-        p->rows.settings[0] = shape;
-        p->rows.settings[1] = log(shape);
-        GS_TRY(gs_glm_sum_rows(&p->rows, add_shape_terms, NULL, 2, sums, call));
+        GS_TRY(gs_sum_by_shape(&p->rows, shape, sums, call));
+    } else if (p->stored) {
+        p->stored[gs_glm_coefficient_count(&p->model->design)] = shape;
+        GS_TRY(gs_glm_ask(p->model, &(gs_query){.kind = GS_SHAPE, .count = 1, .stored = p->stored},
+                          sums, call));
     }
     curve->slope += sums[0] * p->model->sides.weight_unit;
     curve->bend += sums[1] * p->model->sides.weight_unit;
+    return GS_OK;
+}
+
+static gs_status prepare(profile *p, const double *stored, gs_arena *arena, gs_call *call) {
+    if (!p->model->parts.ask)
+        return gs_glm_rows_init(&p->rows, p->model, stored, arena, call);
+    size_t size = gs_glm_stored_size(&p->model->design);
+    p->stored = gs_arena_doubles(arena, size);
+    GS_TRY(gs_arena_check(arena, call));
+    memcpy(p->stored, stored, size * sizeof *stored);
     return GS_OK;
 }
 
@@ -83,7 +87,7 @@ gs_status gs_glm_best_shape(const gs_glm *model, const double *stored, double pa
     /* Beyond this, the variance is a Poisson's to eight digits. */
     double most = 1e8 * fmax(summary->mean_y, 1);
     gs_arena arena = {0};
-    gs_status status = gs_glm_rows_init(&p.rows, model, stored, &arena, call);
+    gs_status status = prepare(&p, stored, &arena, call);
     if (status == GS_OK)
         status = climb(&p, gs_glm_shape(model, stored), most, estimate, call);
     gs_arena_free(&arena);

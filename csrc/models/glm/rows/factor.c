@@ -23,9 +23,9 @@ typedef struct {
 } part;
 
 typedef struct {
-    const gs_information *wanted;
-    gs_glm_rows rows;
-    size_t channels, predictors;
+    gs_information wanted;
+    const gs_glm_design *design;
+    size_t predictors;
     part parts[MOST_PARTS];
     size_t part_count;
     const gs_stored_tiles *tiles;
@@ -36,12 +36,12 @@ typedef struct {
 static void add_row(const factoring *f, part *p, double weight) {
     if (!(weight > 0))
         return;
-    size_t side = f->rows.model->design.columns + 1;
+    size_t side = f->design->columns + 1;
     double root = sqrt(weight);
     for (size_t k = 0; k < f->predictors; k++)
         for (size_t j = 0; j < side; j++)
             p->row[k * side + j] = root * p->loadings[k] * p->x[j];
-    for (size_t k = f->predictors; k < f->channels; k++)
+    for (size_t k = f->predictors; k < f->wanted.channels; k++)
         p->row[side + k - 1] = root * p->loadings[k];
     gs_tall_add_row(&p->tall, p->row);
 }
@@ -65,9 +65,9 @@ static void add_ordinal(const factoring *f, part *p, const gs_glm_tile *tile, si
     double share = bend > 0 ? cross / bend : 0;
     const double by_eta[] = {1, 0}, by_upper[] = {share, 1};
     const double sizes[] = {bend, tile->terms.extra_weight[i] - share * cross};
-    for (int k = 0; k < (lower > 0 && lower + 1 < f->channels ? 2 : 1); k++) {
-        memset(p->loadings, 0, f->channels * sizeof(double));
-        if (lower + 1 < f->channels)
+    for (int k = 0; k < (lower > 0 && lower + 1 < f->wanted.channels ? 2 : 1); k++) {
+        memset(p->loadings, 0, f->wanted.channels * sizeof(double));
+        if (lower + 1 < f->wanted.channels)
             p->loadings[lower + 1] = by_upper[k];
         p->loadings[lower] = -by_eta[k] - by_upper[k];
         p->loadings[0] = by_eta[k]; /* which the first class has in place of a lower cutpoint */
@@ -76,17 +76,17 @@ static void add_ordinal(const factoring *f, part *p, const gs_glm_tile *tile, si
 }
 
 static void add_tile(const factoring *f, part *p, const gs_glm_tile *tile) {
-    gs_information_kind kind = f->wanted->kind;
-    gs_distribution distribution = f->rows.model->design.family->distribution;
-    for (size_t k = 0; kind != GS_GEOMETRY && k < f->channels; k++)
+    gs_information_kind kind = f->wanted.kind;
+    gs_distribution distribution = f->design->family->distribution;
+    for (size_t k = 0; kind != GS_GEOMETRY && k < f->wanted.channels; k++)
         if (kind == GS_OUTER)
             gs_tile_scores(tile, k, p->by_tile + k * GS_TILE_ROWS);
         else if (distribution == GS_MULTINOMIAL)
             gs_tile_chances(tile, k, p->by_tile + k * GS_TILE_ROWS);
     for (size_t i = 0; i < tile->count; i++) {
-        double weight = gs_information_weight(f->wanted, tile, i);
-        gs_read_stored(f->tiles, tile->first + i, 0, f->rows.model->design.columns, p->x + 1);
-        for (size_t k = 0; k < f->channels; k++)
+        double weight = gs_information_weight(&f->wanted, tile, i);
+        gs_read_stored(f->tiles, tile->first + i, 0, f->design->columns, p->x + 1);
+        for (size_t k = 0; k < f->wanted.channels; k++)
             p->loadings[k] = kind == GS_OUTER ? p->by_tile[k * GS_TILE_ROWS + i] : 1;
         if (kind == GS_OUTER || kind == GS_GEOMETRY)
             add_row(f, p, weight);
@@ -107,7 +107,7 @@ static void part_task(void *context, size_t task, size_t worker) {
     for (size_t number = f->first_tile; number < f->end_tile; number++)
         if (number % f->part_count == task) {
             gs_glm_tile tile;
-            gs_glm_open_tile(&f->rows, number, &tile);
+            gs_glm_open_tile(&f->wanted.rows, number, &tile);
             add_tile(f, &own, &tile);
         }
     f->parts[task] = own;
@@ -126,53 +126,51 @@ static gs_status add_tiles(void *context, const gs_stored_tiles *tiles, gs_call 
     return GS_OK;
 }
 
-static gs_status find_triangle(const gs_information *wanted, double *r, gs_arena *arena,
-                               gs_call *call) {
-    const gs_glm_design *design = &wanted->model->design;
-    size_t n = gs_information_size(wanted);
-    factoring f = {.wanted = wanted, .channels = gs_information_channels(wanted)};
-    f.predictors = gs_min(f.channels, design->predictors);
+gs_status gs_block_triangle(const gs_glm *block, const gs_query *query, double *r, gs_arena *arena,
+                            gs_call *call) {
+    const gs_glm_design *design = &block->design;
+    factoring f = {.design = design};
+    GS_TRY(gs_information_init(&f.wanted, block, query, arena, call));
+    size_t n = f.wanted.size, channels = f.wanted.channels;
+    f.predictors = gs_min(channels, design->predictors);
     f.part_count = gs_clamp(
         gs_min(MOST_PART_ENTRIES / (n * n), design->rows / (8 * n + GS_TALL_BLOCK)), 1, MOST_PARTS);
     for (size_t i = 0; i < f.part_count; i++) {
         f.parts[i] =
             (part){gs_tall_take(arena, n), gs_arena_doubles(arena, design->columns + 1),
-                   gs_arena_doubles(arena, n), gs_arena_doubles(arena, f.channels * GS_TILE_ROWS),
-                   gs_arena_doubles(arena, f.channels)};
+                   gs_arena_doubles(arena, n), gs_arena_doubles(arena, channels * GS_TILE_ROWS),
+                   gs_arena_doubles(arena, channels)};
         GS_TRY(gs_arena_check(arena, call));
         f.parts[i].x[0] = 1;
     }
-    GS_TRY(gs_information_rows(wanted, arena, &f.rows, call));
+
     GS_TRY(gs_visit_stored(design, 0, design->tiles, add_tiles, &f, call));
 
     gs_tall *all = &f.parts[0].tall;
     for (size_t i = 1; i < f.part_count; i++) {
         gs_tall_flush(&f.parts[i].tall);
-        for (size_t row = 0; row < n; row++) {
-            gs_tall_add_row(all, f.parts[i].tall.r + row * n);
-            GS_TRY(gs_poll(call));
-        }
+        GS_TRY(gs_tall_add_rows(all, f.parts[i].tall.r, n, call));
     }
     gs_tall_flush(all);
-    memcpy(r, all->r, n * n * sizeof *r);
+    for (size_t at = 0; at < n * n; at++)
+        r[at] = all->r[at] * (f.wanted.emphasis ? design->y_scale : 1);
     return GS_OK;
 }
 
-gs_status gs_glm_triangle(const gs_information *wanted, double *r, gs_call *call) {
-    gs_arena arena = {0};
-    gs_status status = find_triangle(wanted, r, &arena, call);
-    gs_arena_free(&arena);
-    return status;
+gs_status gs_glm_triangle(const gs_glm *model, const gs_query *query, double *r, gs_call *call) {
+    gs_query stacked = *query;
+    stacked.kind = gs_is_stacked(query) ? query->kind : GS_TRIANGLE;
+    return gs_glm_ask(model, &stacked, r, call);
 }
 
-gs_status gs_glm_precise_factor(const gs_information *wanted, const gs_sparse *to_stored, double *l,
-                                gs_call *call) {
-    size_t n = gs_information_size(wanted);
+gs_status gs_glm_precise_factor(const gs_glm *model, const gs_query *query,
+                                const gs_sparse *to_stored, double *l, gs_call *call) {
+    size_t n = gs_query_side(&model->design, query);
     gs_arena arena = {0};
     double *r = gs_arena_doubles(&arena, n * n);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = gs_glm_triangle(wanted, r, call);
+        status = gs_glm_triangle(model, query, r, call);
     if (status == GS_OK)
         status = gs_tall_factor(r, n, to_stored, l, call);
     gs_arena_free(&arena);
@@ -184,14 +182,14 @@ bool gs_glm_trusts_cholesky(const gs_glm_design *design, double amplification) {
     return amplification < (gs_glm_is_single(design) ? 4e3 : 3e5);
 }
 
-gs_status gs_glm_factor(const gs_information *wanted, const gs_sparse *to_stored, double *l,
-                        double *u, gs_call *call) {
+gs_status gs_glm_factor(const gs_glm *model, const gs_query *query, const gs_sparse *to_stored,
+                        double *l, double *u, gs_call *call) {
     size_t n = to_stored->inputs;
-    GS_TRY(gs_glm_information(wanted, to_stored, l, call));
+    GS_TRY(gs_glm_information(model, query, to_stored, l, call));
     GS_TRY(gs_cholesky(l, n, 0, call));
     GS_TRY(gs_inverse_root(u, l, n, call));
-    if (gs_glm_trusts_cholesky(&wanted->model->design, gs_amplification(l, u, n)))
+    if (gs_glm_trusts_cholesky(&model->design, gs_amplification(l, u, n)))
         return GS_OK;
-    GS_TRY(gs_glm_precise_factor(wanted, to_stored, l, call));
+    GS_TRY(gs_glm_precise_factor(model, query, to_stored, l, call));
     return gs_inverse_root(u, l, n, call);
 }

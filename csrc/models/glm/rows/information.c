@@ -4,18 +4,55 @@
 
 #include "kernels/math/glm/multinomial.h"
 #include "models/glm/passes/passes.h"
+#include "models/glm/rows/results.h"
 
-size_t gs_information_size(const gs_information *wanted) {
-    const gs_glm_design *design = &wanted->model->design;
-    return wanted->kind == GS_GEOMETRY ? design->columns + 1 : gs_glm_stored_size(design);
+/* The device finds the weights itself where it has their formula. */
+static bool has_own_weights(const gs_information *wanted) {
+    return wanted->kind <= GS_EXPECTED && wanted->rows.model->design.family->row_function;
 }
 
-size_t gs_information_channels(const gs_information *wanted) {
-    const gs_glm_design *design = &wanted->model->design;
+/* A row with frequency f stands for f rows, each with an f-th of its weight and leverage. */
+static gs_status find_emphasis(gs_information *wanted, const gs_query *query, gs_arena *arena,
+                               gs_call *call) {
+    const gs_glm *block = wanted->rows.model;
+    const gs_sides *sides = &block->sides;
+    int power = query->leverage_power;
+    double *emphasis = gs_arena_doubles(arena, block->design.rows);
+    GS_TRY(gs_arena_check(arena, call));
+    if (power > 0)
+        GS_TRY(gs_glm_leverage(&wanted->rows, query->hat, emphasis, call));
+    double least = gs_glm_is_single(&block->design) ? 1e-4 : 1e-9;
+    for (size_t row = 0; row < block->design.rows; row++) {
+        if (!gs_row_counts(sides, row))
+            continue;
+        double frequency = gs_side_or_one(sides, GS_SIDE_FREQUENCIES, row);
+        double weight = gs_multiplier(sides, row) / block->design.y_scale;
+        double rest = 1 - emphasis[row] / frequency;
+        if (!(rest > least))
+            return GS_FAIL(
+                call, GS_ERROR_VALUE,
+                "row %zu has a leverage of 1, so cov_type='HC%d' is not defined: it alone "
+                "determines some estimate. Use 'HC0' or 'HC1', or merge rare levels",
+                gs_row_number(sides->row_numbers, sides->first_row + row), power + 1);
+        emphasis[row] = weight * weight / frequency / (power == 2 ? rest * rest : rest);
+    }
+    wanted->emphasis = emphasis;
+    return GS_OK;
+}
+
+gs_status gs_information_init(gs_information *wanted, const gs_glm *block, const gs_query *query,
+                              gs_arena *arena, gs_call *call) {
+    const gs_glm_design *design = &block->design;
+    *wanted = (gs_information){query->information, query->stored, gs_query_side(design, query), 1,
+                               {.model = block},   NULL};
     if (wanted->kind == GS_GEOMETRY)
-        return 1;
-    bool has_shape = wanted->with_shape && design->family->distribution == GS_NEGATIVE_BINOMIAL;
-    return design->predictors + gs_glm_cuts(design) + has_shape;
+        return GS_OK;
+    bool has_shape = query->with_shape && design->family->distribution == GS_NEGATIVE_BINOMIAL;
+    wanted->channels = design->predictors + gs_glm_cuts(design) + has_shape;
+    if (query->kind == GS_MATRIX && wanted->channels == 1 && has_own_weights(wanted))
+        return GS_OK;
+    GS_TRY(gs_glm_rows_init(&wanted->rows, block, query->stored, arena, call));
+    return wanted->kind == GS_OUTER ? find_emphasis(wanted, query, arena, call) : GS_OK;
 }
 
 double gs_information_weight(const gs_information *wanted, const gs_glm_tile *tile, size_t i) {
@@ -24,14 +61,6 @@ double gs_information_weight(const gs_information *wanted, const gs_glm_tile *ti
     if (wanted->kind == GS_OUTER)
         return wanted->emphasis[tile->first + i];
     return wanted->kind == GS_GEOMETRY ? 1 : tile->multipliers[i];
-}
-
-gs_status gs_information_rows(const gs_information *wanted, gs_arena *arena, gs_glm_rows *rows,
-                              gs_call *call) {
-    *rows = (gs_glm_rows){.model = wanted->model};
-    if (wanted->kind == GS_GEOMETRY)
-        return GS_OK;
-    return gs_glm_rows_init(rows, wanted->model, wanted->stored, arena, call);
 }
 
 typedef struct {
@@ -72,7 +101,7 @@ static void ordinal_entries(const gs_glm_tile *tile, pair p, double *entries) {
 static void find_entries(const gs_information *wanted, const gs_glm_tile *tile, pair p,
                          double *entries) {
     const gs_tile_terms *terms = &tile->terms;
-    gs_distribution distribution = wanted->model->design.family->distribution;
+    gs_distribution distribution = wanted->rows.model->design.family->distribution;
     if (wanted->kind == GS_GEOMETRY) {
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             entries[i] = 1;
@@ -106,22 +135,16 @@ static void write_entries(const void *context, const gs_glm_tile *tile, double *
     }
 }
 
-/* The device finds the weights itself where it has their formula. */
-static bool has_own_weights(const gs_information *wanted) {
-    return wanted->kind <= GS_EXPECTED && wanted->model->design.family->row_function;
-}
-
-static gs_status add_block(const gs_information *wanted, const gs_glm_rows *rows, pair p,
-                           double *matrix, gs_call *call) {
-    const gs_glm_design *design = &wanted->model->design;
-    size_t n = gs_information_size(wanted), side = design->columns + 1;
+static gs_status add_block(const gs_information *wanted, pair p, double *matrix, gs_call *call) {
+    const gs_glm_design *design = &wanted->rows.model->design;
+    size_t n = wanted->size, side = design->columns + 1;
     double *block = matrix + (p.a * n + p.b) * side, *mirror = matrix + (p.b * n + p.a) * side;
     gs_buffer weights;
-    gs_status status =
-        has_own_weights(wanted)
-            ? gs_glm_row_weights(design, wanted->stored, wanted->kind == GS_EXPECTED, &weights,
-                                 call)
-            : gs_glm_upload_rows(rows, write_entries, &(batch){wanted, 1, {p}}, 1, &weights, call);
+    gs_status status = has_own_weights(wanted)
+                           ? gs_glm_row_weights(design, wanted->stored, wanted->kind == GS_EXPECTED,
+                                                &weights, call)
+                           : gs_glm_upload_rows(&wanted->rows, write_entries,
+                                                &(batch){wanted, 1, {p}}, 1, &weights, call);
     if (status == GS_OK)
         status = gs_glm_gram(design, &weights, block, n, call);
     gs_buffer_release(&weights);
@@ -131,9 +154,9 @@ static gs_status add_block(const gs_information *wanted, const gs_glm_rows *rows
 }
 
 /* A model with extras has one predictor, so channel b's place is columns + b. */
-static gs_status add_batch(const gs_glm_rows *rows, batch *b, double *blocks, double *matrix,
-                           gs_call *call) {
-    size_t n = gs_information_size(b->wanted), columns = rows->model->design.columns;
+static gs_status add_batch(batch *b, double *blocks, double *matrix, gs_call *call) {
+    const gs_glm_rows *rows = &b->wanted->rows;
+    size_t n = b->wanted->size, columns = rows->model->design.columns;
     GS_TRY(gs_glm_project_rows(rows, write_entries, b, b->count, blocks, call));
     for (size_t k = 0; k < b->count; k++) {
         pair p = b->pairs[k];
@@ -147,11 +170,11 @@ static gs_status add_batch(const gs_glm_rows *rows, batch *b, double *blocks, do
 }
 
 /* An extra meets the predictor, itself and the extra before it. */
-static gs_status add_extras(const gs_information *wanted, const gs_glm_rows *rows, double *matrix,
-                            gs_arena *arena, gs_call *call) {
-    size_t channels = gs_information_channels(wanted);
+static gs_status add_extras(const gs_information *wanted, double *matrix, gs_arena *arena,
+                            gs_call *call) {
+    size_t channels = wanted->channels;
     double *blocks =
-        gs_arena_doubles(arena, GS_MOST_ROW_VECTORS * (rows->model->design.columns + 1));
+        gs_arena_doubles(arena, GS_MOST_ROW_VECTORS * (wanted->rows.model->design.columns + 1));
     GS_TRY(gs_arena_check(arena, call));
     batch b = {.wanted = wanted};
     for (size_t extra = 1; extra < channels; extra++) {
@@ -160,33 +183,40 @@ static gs_status add_extras(const gs_information *wanted, const gs_glm_rows *row
         if (extra > 1)
             b.pairs[b.count++] = (pair){extra - 1, extra};
         if (b.count + 3 > GS_MOST_ROW_VECTORS || extra + 1 == channels)
-            GS_TRY(add_batch(rows, &b, blocks, matrix, call));
+            GS_TRY(add_batch(&b, blocks, matrix, call));
     }
     return GS_OK;
 }
 
-static gs_status find_matrix(const gs_information *wanted, const gs_sparse *to_stored,
-                             double *result, gs_arena *arena, gs_call *call) {
-    size_t n = gs_information_size(wanted), channels = gs_information_channels(wanted);
-    size_t predictors = gs_min(channels, wanted->model->design.predictors);
-    double *matrix = to_stored ? gs_arena_take_raw(arena, n * n, sizeof(double)) : result;
-    GS_TRY(gs_arena_check(arena, call));
-    memset(matrix, 0, n * n * sizeof *matrix);
-    gs_glm_rows rows = {.model = wanted->model};
-    if (channels > 1 || !has_own_weights(wanted))
-        GS_TRY(gs_information_rows(wanted, arena, &rows, call));
+gs_status gs_block_matrix(const gs_glm *block, const gs_query *query, double *matrix,
+                          gs_arena *arena, gs_call *call) {
+    gs_information wanted;
+    GS_TRY(gs_information_init(&wanted, block, query, arena, call));
+    size_t entries = wanted.size * wanted.size;
+    size_t predictors = gs_min(wanted.channels, block->design.predictors);
+    memset(matrix, 0, entries * sizeof *matrix);
     for (size_t b = 0; b < predictors; b++)
         for (size_t a = 0; a <= b; a++)
-            GS_TRY(add_block(wanted, &rows, (pair){a, b}, matrix, call));
-    if (channels > predictors)
-        GS_TRY(add_extras(wanted, &rows, matrix, arena, call));
-    return to_stored ? gs_sparse_pull_matrix(to_stored, matrix, result, call) : GS_OK;
+            GS_TRY(add_block(&wanted, (pair){a, b}, matrix, call));
+    if (wanted.channels > predictors)
+        GS_TRY(add_extras(&wanted, matrix, arena, call));
+    for (size_t at = 0; wanted.emphasis && at < entries; at++)
+        matrix[at] *= block->design.y_scale * block->design.y_scale;
+    return GS_OK;
 }
 
-gs_status gs_glm_information(const gs_information *wanted, const gs_sparse *to_stored,
+gs_status gs_glm_information(const gs_glm *model, const gs_query *query, const gs_sparse *to_stored,
                              double *matrix, gs_call *call) {
+    if (!to_stored)
+        return gs_glm_ask(model, query, matrix, call);
     gs_arena arena = {0};
-    gs_status status = find_matrix(wanted, to_stored, matrix, &arena, call);
+    double *stored =
+        gs_arena_take_raw(&arena, gs_answer_size(&model->design, query), sizeof(double));
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        status = gs_glm_ask(model, query, stored, call);
+    if (status == GS_OK)
+        status = gs_sparse_pull_matrix(to_stored, stored, matrix, call);
     gs_arena_free(&arena);
     return status;
 }

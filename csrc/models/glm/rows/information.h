@@ -3,37 +3,39 @@
 #ifndef GS_MODELS_GLM_ROWS_INFORMATION_H
 #define GS_MODELS_GLM_ROWS_INFORMATION_H
 
+#include "models/glm/query.h"
 #include "models/glm/rows/rows.h"
 
-typedef enum {
-    GS_OBSERVED, /* minus the second derivatives */
-    GS_EXPECTED, /* their mean over y; the observed ones for an ordinal model */
-    GS_OUTER,    /* the products of the scores */
-    GS_GEOMETRY, /* X'X of the rows that count, with no weights: columns + 1 rows in all */
-} gs_information_kind;
+/* A query for such a matrix. GS_GEOMETRY has no vector. */
+static inline gs_query gs_information_at(gs_information_kind kind, const double *stored) {
+    return (gs_query){
+        .kind = GS_MATRIX, .count = stored != NULL, .stored = stored, .information = kind};
+}
 
+/* The matrix, pulled through a map to stored vectors unless that is NULL. */
+gs_status gs_glm_information(const gs_glm *model, const gs_query *query, const gs_sparse *to_stored,
+                             double *matrix, gs_call *call);
+
+/* A block's work on such a query. */
 typedef struct {
-    const gs_glm *model;
     gs_information_kind kind;
-    const double *stored;   /* not for GS_GEOMETRY */
-    const double *emphasis; /* for GS_OUTER: each row's weight, in place of the design's */
-    bool with_shape;        /* a negative binomial's is a channel; else a shape's entries are 0 */
+    const double *stored;
+    size_t size, channels; /* the rows of the matrix, and the channels that take part */
+    gs_glm_rows rows;
+    /* For GS_OUTER: each row's weight, in place of the design's. The scores are then in units of
+     * y_scale, since their squares may have to fit float32. */
+    const double *emphasis;
 } gs_information;
 
-/* The rows of the matrix. */
-size_t gs_information_size(const gs_information *wanted);
-
-/* The channels that take part. */
-size_t gs_information_channels(const gs_information *wanted);
+gs_status gs_information_init(gs_information *wanted, const gs_glm *block, const gs_query *query,
+                              gs_arena *arena, gs_call *call);
 
 /* What a row's matrix is multiplied by. */
 double gs_information_weight(const gs_information *wanted, const gs_glm_tile *tile, size_t i);
 
-gs_status gs_information_rows(const gs_information *wanted, gs_arena *arena, gs_glm_rows *rows,
-                              gs_call *call);
-
-/* The matrix, pulled through a map to stored vectors unless that is NULL. */
-gs_status gs_glm_information(const gs_information *wanted, const gs_sparse *to_stored,
-                             double *matrix, gs_call *call);
+/* A block's answer to a query, with an arena for its scratch. */
+typedef gs_status gs_block_answer(const gs_glm *block, const gs_query *query, double *answer,
+                                  gs_arena *arena, gs_call *call);
+gs_block_answer gs_block_matrix;
 
 #endif

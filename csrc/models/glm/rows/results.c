@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "kernels/math/glm/row.h"
-#include "models/glm/passes/passes.h"
 
 const char *const gs_row_result_names[GS_ROW_RESULT_COUNT] = {"predictors", "scores",  "likelihood",
                                                               "deviance",   "pearson", "working"};
@@ -17,7 +16,7 @@ typedef struct {
 } request;
 
 /* The score is (y - mu) mu' / V, and the expected weight mu'^2 / V. */
-static double residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
+double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
     const gs_family *family = tile->model->design.family;
     double score = tile->terms.score[i];
     if (result != GS_ROW_DEVIANCE_RESIDUAL && score == 0)
@@ -49,7 +48,7 @@ static void write_result(const void *context, const gs_glm_tile *tile, double *o
                 out[i] = gs_times(weight, tile->terms.value[i]) + r->constants[row] +
                          gs_row_saturated(model->design.family, &model->sides, row, r->shape);
             else
-                out[i] = residual(r->result, tile, i);
+                out[i] = gs_residual(r->result, tile, i);
         }
     }
 }
@@ -92,14 +91,13 @@ static void write_leverage(const void *context, const gs_glm_tile *tile, double 
         out[i] = gs_times(tile->multipliers[i], tile->terms.expected[i] * forms[i]);
 }
 
-gs_status gs_glm_leverage(const gs_glm_rows *rows, size_t count, const double *blocks,
-                          double *leverage, gs_call *call) {
+gs_status gs_glm_leverage(const gs_glm_rows *rows, gs_hat hat, double *leverage, gs_call *call) {
     const gs_glm_design *design = &rows->model->design;
     gs_arena arena = {0};
     double *forms = gs_arena_take_raw(&arena, design->tiles * GS_TILE_ROWS, sizeof(double));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = gs_glm_products(design, count, blocks, true, forms, call);
+        status = gs_glm_row_products(rows->model, hat.count, hat.blocks, true, forms, call);
     if (status == GS_OK)
         status = gs_glm_write_rows(rows, write_leverage, forms, 1, leverage, call);
     gs_arena_free(&arena);

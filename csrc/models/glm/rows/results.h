@@ -2,6 +2,7 @@
 #ifndef GS_MODELS_GLM_ROWS_RESULTS_H
 #define GS_MODELS_GLM_ROWS_RESULTS_H
 
+#include "models/glm/query.h"
 #include "models/glm/rows/rows.h"
 
 typedef enum {
@@ -26,9 +27,10 @@ static inline size_t gs_row_result_width(const gs_glm *model, gs_row_result resu
 gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t count,
                              const double *parameters, double *values, gs_call *call);
 
-/* For a family with one predictor and no cutpoints. The outer products of the `count` stored blocks
- * sum to the inverse of the expected information. */
-gs_status gs_glm_leverage(const gs_glm_rows *rows, size_t count, const double *blocks,
-                          double *leverage, gs_call *call);
+/* One of the residuals, for a row of a tile. */
+double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i);
+
+/* For a family with one predictor and no cutpoints. */
+gs_status gs_glm_leverage(const gs_glm_rows *rows, gs_hat hat, double *leverage, gs_call *call);
 
 #endif

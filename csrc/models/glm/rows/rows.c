@@ -4,6 +4,7 @@
 
 #include "backend/cpu/threads.h"
 #include "models/glm/passes/passes.h"
+#include "models/glm/visit.h"
 
 GS_SIMD_VARIANTS(gs_terms_loops, gs_terms_loops);
 
@@ -34,6 +35,25 @@ static void complete_task(void *context, size_t task, size_t worker) {
         }
 }
 
+typedef struct {
+    size_t count;
+    const double *blocks;
+    bool wants_squares;
+    double *result;
+} multiplication;
+
+static gs_status multiply_block(void *context, const gs_glm *block, size_t first, gs_call *call) {
+    const multiplication *m = context;
+    return gs_glm_products(&block->design, m->count, m->blocks, m->wants_squares,
+                           m->result + first * (m->wants_squares ? 1 : m->count), call);
+}
+
+gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *blocks,
+                              bool wants_squares, double *result, gs_call *call) {
+    return gs_glm_visit(model, multiply_block,
+                        &(multiplication){count, blocks, wants_squares, result}, call);
+}
+
 /* The device takes the columns, and the host adds the constant and the offset. */
 gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *stored,
                            gs_arena *arena, gs_call *call) {
@@ -48,7 +68,7 @@ gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double 
     gs_glm_settings(design, stored, 0, rows->settings);
     for (size_t j = 0; j < count; j++)
         blocks[j] = j % (design->columns + 1) ? stored[j] / design->y_scale : 0;
-    GS_TRY(gs_glm_products(design, design->predictors, blocks, false, rows->eta, call));
+    GS_TRY(gs_glm_row_products(model, design->predictors, blocks, false, rows->eta, call));
     return gs_parallel(gs_divide_up(design->tiles, TASK_TILES), complete_task,
                        &(completion){rows, stored}, call);
 }

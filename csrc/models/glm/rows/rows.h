@@ -15,6 +15,10 @@ typedef struct {
     double *settings;
 } gs_glm_rows;
 
+/* As gs_glm_products, for all of a model's blocks. */
+gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *blocks,
+                              bool wants_squares, double *result, gs_call *call);
+
 gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *stored,
                            gs_arena *arena, gs_call *call);
 
@@ -46,9 +50,10 @@ enum { GS_MOST_ROW_SUMS = 8 };
 gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                           size_t count, double *sums, gs_call *call);
 
-/* The visitor writes a whole tile of `count` vectors, which go to the device. The caller releases
- * the buffer, whatever the status. */
-enum { GS_MOST_ROW_VECTORS = 32 };
+/* For the rows of one block. The visitor writes a whole tile of `count` vectors, at most
+ * GS_MOST_ROW_VECTORS, which go to the device. The caller releases the buffer, whatever the status.
+ */
+
 gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                              size_t count, gs_buffer *buffer, gs_call *call);
 

@@ -1,0 +1,78 @@
+#include "models/glm/rows/clusters.h"
+
+#include "backend/cpu/threads.h"
+#include "kernels/math/glm/row.h"
+#include "models/glm/data/unpack.h"
+#include "models/glm/rows/rows.h"
+#include "models/glm/visit.h"
+
+enum { TASK_COLUMNS = 16 };
+
+typedef struct {
+    const double *stored;
+    const int64_t *groups;
+    size_t channels;
+    double *scores; /* for each row and channel, weighted */
+    double *sums;   /* a stored vector for each group */
+    const gs_stored_tiles *tiles;
+} clustering;
+
+static void write_scores(const void *context, const gs_glm_tile *tile, double *out) {
+    const clustering *c = context;
+    for (size_t k = 0; k < c->channels; k++) {
+        double scores[GS_TILE_ROWS];
+        gs_tile_scores(tile, k, scores);
+        for (size_t i = 0; i < tile->count; i++)
+            out[i * c->channels + k] = gs_times(tile->multipliers[i], scores[i]);
+    }
+}
+
+/* Each task owns some columns, and the first also the constants and the cutpoints. */
+static void cluster_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const clustering *c = context;
+    const gs_glm_design *design = c->tiles->design;
+    size_t side = design->columns + 1, first = task * TASK_COLUMNS;
+    size_t count = gs_min(TASK_COLUMNS, design->columns - first);
+    size_t end = gs_min((c->tiles->first + c->tiles->count) * GS_TILE_ROWS, design->rows);
+    for (size_t row = c->tiles->first * GS_TILE_ROWS; row < end; row++) {
+        double x[TASK_COLUMNS],
+            *sum = c->sums + (size_t)c->groups[row] * gs_glm_stored_size(design);
+        const double *scores = c->scores + row * c->channels;
+        gs_read_stored(c->tiles, row, first, count, x);
+        for (size_t k = 0; k < design->predictors; k++)
+            for (size_t j = 0; j < count; j++)
+                sum[k * side + 1 + first + j] += scores[k] * x[j];
+        for (size_t k = 0; task == 0 && k < c->channels; k++)
+            sum[k < design->predictors ? k * side : side + k - 1] += scores[k];
+    }
+}
+
+static gs_status cluster_tiles(void *context, const gs_stored_tiles *tiles, gs_call *call) {
+    clustering *c = context;
+    c->tiles = tiles;
+    return gs_parallel(gs_max(gs_divide_up(tiles->design->columns, TASK_COLUMNS), 1), cluster_task,
+                       c, call);
+}
+
+static gs_status add_block(void *context, const gs_glm *block, size_t first, gs_call *call) {
+    clustering c = *(const clustering *)context;
+    gs_arena arena = {0};
+    gs_glm_rows rows;
+    c.groups += first;
+    c.scores = gs_arena_doubles(&arena, gs_size_product(block->design.rows, c.channels));
+    gs_status status = gs_glm_rows_init(&rows, block, c.stored, &arena, call);
+    if (status == GS_OK)
+        status = gs_glm_write_rows(&rows, write_scores, &c, c.channels, c.scores, call);
+    if (status == GS_OK)
+        status = gs_visit_stored(&block->design, 0, block->design.tiles, cluster_tiles, &c, call);
+    gs_arena_free(&arena);
+    return status;
+}
+
+gs_status gs_glm_add_clusters(const gs_glm *model, const double *stored, const int64_t *groups,
+                              double *sums, gs_call *call) {
+    size_t channels = model->design.predictors + gs_glm_cuts(&model->design);
+    return gs_glm_visit(model, add_block, &(clustering){stored, groups, channels, NULL, sums, NULL},
+                        call);
+}

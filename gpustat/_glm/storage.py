@@ -1,0 +1,92 @@
+"""Putting a model's data on a device, and saying so when it has to stream."""
+
+import mmap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpustat import _core, _inputs
+from gpustat._core import Array, Device
+from gpustat._glm.data import Data
+from gpustat._glm.family import Family
+from gpustat._warnings import StreamingWarning, warn
+
+if TYPE_CHECKING:
+    from gpustat._core import GLMCore
+
+# A row costs the CPU about as much as this many more columns would.
+_ROW_COST = 16
+
+# Below this many rows times columns for each CPU thread, a GPU would save a whole sampling run less
+# than loading its driver costs. Threads past the sixteenth add little.
+_LEAST_GPU_WORK = 150_000
+_USEFUL_THREADS = 16
+
+_block_bytes = 0  # tests set this, to cut small data into blocks
+
+
+def is_worth_a_gpu(table: _inputs.Table) -> bool:
+    """Say whether a table is large enough to gain from one."""
+    threads = min(_core.cpu_device().compute_units, _USEFUL_THREADS)
+    return table.rows * (len(table.names) + _ROW_COST) >= _LEAST_GPU_WORK * threads
+
+
+def read_limit(value: Any) -> int | None:
+    """Check the `memory_limit` argument."""
+    if value is None:
+        return None
+    if (limit := _inputs.number(value, "memory_limit")) < 0:
+        raise ValueError(f"memory_limit must be a number of bytes, 0 or more, not {value}")
+    return min(int(limit), 2**62)
+
+
+def _file_mode(column: NDArray[Any]) -> str | None:
+    """Give the mode of the memmap that a column is a view of."""
+    owner: Any = column
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    is_mapped = isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap)
+    return owner.mode if is_mapped else None
+
+
+def _origin(table: _inputs.Table) -> int:
+    modes = {None} if isinstance(table.data, Array) else set(map(_file_mode, table.data))
+    if None in modes:
+        return _core.IN_MEMORY
+    return _core.IN_PRIVATE_FILE if "c" in modes else _core.IN_SHARED_FILE
+
+
+def kind(
+    family: Family, has_trials: bool, intercept: bool, dtype: DTypeLike
+) -> tuple[int, int, float, bool, DTypeLike]:
+    """Describe a model as the core takes it."""
+    return family.number(has_trials), len(family.classes), family.power or 0.0, intercept, dtype
+
+
+def make_core(
+    data: Data, intercept: bool, dtype: DTypeLike, device: Device, limit: int | None, is_part: bool
+) -> "GLMCore":
+    """Pack the data. A part of a larger model may have no row that counts."""
+    table = data.table
+    core = _core.make_glm(
+        (table.data, table.rows, table.names, table.picks),
+        data.sides,
+        data.rows.kept,
+        kind(data.family, "trials" in data.sides, intercept, dtype),
+        device,
+        (_origin(table), -1 if limit is None else limit, _block_bytes),
+        is_part,
+    )
+    facts = core.facts()
+    if facts["streamed_rows"]:
+        size = table.rows * len(table.names) * np.dtype(dtype).itemsize
+        within = "" if limit is None else " within memory_limit"
+        source = "its file, which must not change" if facts["streams_from_file"] else "host memory"
+        text = (
+            f"X takes {size / 1e9:.3g} GB, and {device} has no room for it{within}, so the model "
+            f"is streaming: each pass loads {facts['streamed_rows']} of its {table.rows} rows from "
+            f"{source}. That is slower, and gives the same results"
+        )
+        warn(text, StreamingWarning)
+    return core

@@ -1,0 +1,1 @@
+"""Models whose rows are spread over Dask workers."""
