@@ -10,6 +10,7 @@ from benchmarks import (
     arrays,
     calibration,
     car,
+    distributed,
     families,
     fits,
     gradient,
@@ -34,6 +35,9 @@ PARTS = {
     "sampling": sampling.run,
     "large": large.run,
     "memmap": large.run_file,
+    "distributed": distributed.run,
+    "round-trip": distributed.run_round_trip,
+    "client-memory": distributed.run_client_memory,
     "car-density": car.run_density,
     "car": car.run_whole,
     "car-trial": car.run_trial,
@@ -59,6 +63,8 @@ def _versions() -> str:
             "cupy-cuda13x",
             "scikit-learn",
             "glum",
+            "dask",
+            "dask-glm",
             "pyopencl",
         )
         if name in installed

@@ -81,6 +81,11 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
     raise TypeError(f"{name} must hold real numbers, not {values.dtype}{advice.get(kind, '')}")
 
 
+def packed(values: NDArray[Any]) -> NDArray[Any]:
+    """Give an array in C order and aligned, as the core needs. One that Dask sent may not be."""
+    return np.require(values, requirements="CA")
+
+
 def check_labels(obj: object, name: str, index: Any) -> None:
     """Refuse a pandas object whose labels are not `index`."""
     own = labels(obj)

@@ -178,37 +178,44 @@ def test_a_bad_limit_is_refused():
 
 
 def test_a_model_fills_a_device_of_small_buffers_and_then_streams(opencl_device):
+    size = 1 + opencl_device.compute_units // 16  # each unit needs some scratch
     script = f"""
         import warnings
-        device = gs.device({opencl_device.spec!r})
-        rng = np.random.default_rng(0)
-        for rows in (1_800_000, 3_000_000):
+        device, rng = gs.device({opencl_device.spec!r}), np.random.default_rng(0)
+        for rows in (1_800_000 * {size}, 3_000_000 * {size}):
             X = rng.normal(size=(rows, 3))
             y = rng.logistic(size=rows) < X[:, 0]
+            expected = gs.GLM(X, y, "binomial", device="cpu").fit(cov_type="HC1")
             with warnings.catch_warnings(record=True) as told:
                 model = gs.GLM(X, y, "binomial", device=device)
             held = device.memory_stats()["in_use"] / device.memory
-            gap = model.fit(cov_type="HC1").bse / gs.GLM(X, y, "binomial", device="cpu").fit(cov_type="HC1").bse - 1
-            print(model.is_streaming, len(told), held > 0.85, np.abs(gap).max() < 1e-10)
+            gap = np.abs(model.fit(cov_type="HC1").bse / expected.bse - 1).max()
+            print(model.is_streaming, len(told), held > 0.85, gap < 1e-10)
             del model
     """
-    printed = run_python(script, GPUSTAT_TEST_MEMORY=64_000_000, GPUSTAT_TEST_BUFFER=1_500_000)
-    assert printed.splitlines() == ["False 0 True True", "True 1 True True"]
+    limits = {"GPUSTAT_TEST_MEMORY": 64_000_000 * size, "GPUSTAT_TEST_BUFFER": 1_500_000 * size}
+    assert run_python(script, **limits).splitlines() == ["False 0 True True", "True 1 True True"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory in Linux's unit")
 def test_a_memmap_is_never_in_memory_whole(tmp_path):
+    # Of 640 MB: the 63 rows that choose the scaling may each map a page of 2 MiB, a block of 32 MiB
+    # is both mapped and packed, and y and its temporaries take less than another.
+    most = (63 * 2 + 3 * 32) << 20
     script = f"""
-        import re, warnings
-        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+        import resource, warnings
+        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
         rng = np.random.default_rng(0)
         with open({str(tmp_path / "x")!r}, "wb") as file:
-            for _ in range(100):
+            for _ in range(160):
                 rng.random((10_000, 50)).tofile(file)
-        X = np.memmap(file.name, "f8", "r", shape=(1_000_000, 50))
+        X = np.memmap(file.name, "f8", "r", shape=(1_600_000, 50))
         y, before = rng.random(len(X)) < 0.3, peak()
         with warnings.catch_warnings(action="ignore", category=gs.StreamingWarning):
             fit = gs.GLM(X, y, "binomial", device="cpu", memory_limit=0).fit()
-        print(fit.converged, (peak() - before) / X.nbytes < 0.35)
+        print(fit.converged, peak() - before)
     """
-    assert run_python(script) == "True True"
+    converged, growth = run_python(script).split()
+    (tmp_path / "x").unlink()
+    assert converged == "True"
+    assert int(growth) < most

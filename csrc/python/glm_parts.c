@@ -41,10 +41,13 @@ static gs_status ask_python(void *context, const double *question, size_t size, 
     PyObject *answers = put_question(context, question, size, answer_size), *answer;
     gs_status status = GS_OK;
     while (answers && status == GS_OK && (answer = PyIter_Next(answers))) {
-        const double *numbers = gs_py_packed(answer, "an answer", GS_FLOAT64, answer_size);
+        PyObject *aligned = PyArray_FROM_OTF(answer, NPY_FLOAT64, NPY_ARRAY_IN_ARRAY);
+        const double *numbers =
+            aligned ? gs_py_packed(aligned, "an answer", GS_FLOAT64, answer_size) : NULL;
         call->thread = PyEval_SaveThread();
         status = numbers ? receive(sink, numbers, core) : GS_INTERRUPTED;
         PyEval_RestoreThread(call->thread);
+        Py_XDECREF(aligned);
         Py_DECREF(answer);
     }
     Py_XDECREF(answers);

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 class Model(ABC):
     """The base of ``gpustat.GLM`` and ``gpustat.distributed.GLM``."""
 
-    _fit_type: type[GLMFit] = GLMFit
     _posterior_type: type[Posterior] = Posterior
 
     def _describe(self, predictor: Predictor, rows: int, dtype: np.dtype[Any]) -> None:
@@ -66,6 +65,9 @@ class Model(ABC):
     @abstractmethod
     def _without_columns(self, intercept: bool) -> AbstractContextManager["GLMCore"]:
         """Lend a model of the same outcomes and sides alone, in double."""
+
+    def _fit_of(self, options: fitting.Options, found: fitting.Findings, hat: Any) -> GLMFit:
+        return GLMFit(self._predictor, self._spec, options, found, self, hat)
 
     def _need_likelihood(self, purpose: str) -> None:
         if self.family == "tweedie":
@@ -156,7 +158,7 @@ class Model(ABC):
             _inputs.whole_number(max_iter, "max_iter", 1),
         )
         found, hat = fitting.run(self, options, groups, tol, max_iter)
-        return self._fit_type(self._predictor, self._spec, options, found, self, hat)
+        return self._fit_of(options, found, hat)
 
     def sample(
         self,

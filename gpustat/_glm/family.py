@@ -100,7 +100,7 @@ class Family:
 
         `params` has a vector for each set.
         """
-        cuts = np.ascontiguousarray(params[:, params.shape[1] - self.cuts :])
+        cuts = _inputs.packed(params[:, params.shape[1] - self.cuts :])
         sets, rows = eta.shape[:2]
         eta = np.ascontiguousarray(eta)
         return _core.means(self.number(), sets, rows, len(self.classes), eta, cuts)

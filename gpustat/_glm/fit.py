@@ -138,7 +138,7 @@ class GLMFit(Result):
     def cov_params(self) -> Any:
         """Give the covariance of `params`."""
         names, is_aliased = self._coefficient_names, self._found.is_aliased
-        matrix = _core.covariance(self._found.root)
+        matrix = _core.covariance(_inputs.packed(self._found.root))
         matrix[is_aliased] = matrix[:, is_aliased] = np.nan
         return self._labelled(matrix[: len(names), : len(names)], names, names)
 
@@ -175,7 +175,7 @@ class GLMFit(Result):
             self._refuse_classes(purpose)
         core, params = self._model(purpose)._core, fitting.usable(family, self._found.params)
         if result == "leverage":
-            return core.leverage(params, self._hat)
+            return core.leverage(params, _inputs.packed(self._hat))
         if result == "response":
             y, trials = core.side("y"), core.side("trials")
             assert y is not None

@@ -187,7 +187,7 @@ def usable(family: Family, params: NDArray[np.float64]) -> NDArray[np.float64]:
     """Give estimates that the core accepts: an exact fit has a sigma of 0, or no finite shape."""
     if family.has_shape and not 0 < params[-1] < math.inf:
         return np.append(params[:-1], 1.0)
-    return params
+    return _inputs.packed(params)
 
 
 def _scale(model: "Model", options: Options, found: "_core.Estimate", df_resid: float) -> float:

@@ -72,7 +72,7 @@ def make_core(
     core = _core.make_glm(
         (table.data, table.rows, table.names, table.picks),
         data.sides,
-        data.rows.kept,
+        None if data.rows.kept is None else _inputs.packed(data.rows.kept),
         kind(data.family, "trials" in data.sides, intercept, dtype),
         device,
         (_origin(table), -1 if limit is None else limit, _block_bytes),

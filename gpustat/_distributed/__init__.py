@@ -1,0 +1,1 @@
+"""The parts of gpustat.distributed. None imports Dask before it is needed."""

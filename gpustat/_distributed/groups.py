@@ -1,0 +1,95 @@
+"""Cluster errors where a cluster may span partitions.
+
+Each shard sums the scores of its rows by label. The labels are dealt into buckets, in each of which
+one worker adds the shards' sums in order and reduces them to a triangle. So the client's memory
+does not grow with the number of clusters.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _core, _inputs
+from gpustat._distributed.shard import Shard
+from gpustat._distributed.shards import Shards
+
+_BUCKET_NUMBERS = 1 << 22
+_MOST_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
+
+Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for each
+
+
+def _count_labels(shard: Shard, groups: Any) -> int:
+    return len(shard.rows._groups(groups)[1])
+
+
+def _deal(
+    buckets: int, question: NDArray[np.float64] | None, shard: Shard, groups: Any
+) -> list[Share]:
+    """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
+    import pandas as pd
+
+    codes, index, counts = shard.rows._groups(groups)
+    labels = np.asarray(index)
+    core = shard.rows._core
+    sums = (
+        counts[:, None] * 1.0 if question is None else core.answer(_inputs.packed(question), codes)
+    )
+    if buckets == 1:
+        return [(labels, sums)]
+    # One label may be 1 in one partition and 1.0 in another.
+    alike = labels.astype(np.float64) + 0.0 if labels.dtype.kind in "fiub" else labels
+    places = pd.util.hash_array(alike) % np.uint64(buckets)
+    return [(labels[places == bucket], sums[places == bucket]) for bucket in range(buckets)]
+
+
+def _add(shares: Sequence[Share]) -> NDArray[np.float64]:
+    import pandas as pd
+
+    is_uniform = len({labels.dtype for labels, _ in shares}) == 1
+    codes, labels = pd.factorize(
+        np.concatenate([own if is_uniform else own.astype(object) for own, _ in shares])
+    )
+    totals, first = np.zeros((len(labels), shares[0][1].shape[1])), 0
+    for _, sums in shares:
+        totals[codes[first : first + len(sums)]] += sums
+        first += len(sums)
+    return totals
+
+
+def _count(shares: Sequence[Share]) -> int:
+    return int(np.count_nonzero(_add(shares)))
+
+
+def _triangle(shares: Sequence[Share]) -> NDArray[np.float64]:
+    return _core.triangle(_add(shares))
+
+
+class Groups:
+    """The clusters of a model's rows. Calling it answers the core's question about them."""
+
+    def __init__(self, shards: Shards, groups: Sequence[Any], parameters: int) -> None:
+        from dask import delayed
+
+        self._shards = shards
+        self._groups = shards.client.compute([delayed(own) for own in groups])  # read once
+        size = sum(shards.each(_count_labels, self._groups)) * parameters
+        self._buckets = min(size // _BUCKET_NUMBERS + 1, _MOST_BUCKETS)
+        self.count: int = sum(self._reduce(_count, None))
+
+    def _reduce(self, reduce: Any, question: NDArray[np.float64] | None) -> list[Any]:
+        from dask import delayed
+
+        dealt = self._shards.later(partial(_deal, self._buckets, question), self._groups).values()
+        results = [
+            delayed(reduce)([own[bucket] for own in dealt]) for bucket in range(self._buckets)
+        ]
+        found: list[Any] = self._shards.client.gather(self._shards.client.compute(results))
+        return found
+
+    def __call__(self, question: NDArray[np.float64], size: int) -> list[Any]:
+        """Give each bucket's triangle."""
+        return self._reduce(_triangle, question)

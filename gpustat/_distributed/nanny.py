@@ -1,0 +1,33 @@
+"""Starting workers from a script that has no ``if __name__ == "__main__"``."""
+
+import sys
+from importlib.machinery import ModuleSpec
+from typing import Any, ClassVar
+
+import distributed
+
+
+class Nanny(distributed.Nanny):  # type: ignore[misc]
+    """One whose worker does not import the caller's script.
+
+    multiprocessing would run the script again in each worker, which would then start a cluster of
+    its own. It does not if the script's spec is called ``__main__``. Workers have no need of the
+    script, as Dask sends its functions by value.
+    """
+
+    _starting: ClassVar[int] = 0  # nannies start side by side, on one event loop
+    _main_spec: ClassVar[ModuleSpec | None] = None
+
+    async def instantiate(self) -> Any:
+        """Start the worker's process."""
+        main = sys.modules["__main__"]
+        if Nanny._starting == 0:
+            Nanny._main_spec = getattr(main, "__spec__", None)
+            main.__spec__ = ModuleSpec("__main__", None)
+        Nanny._starting += 1
+        try:
+            return await super().instantiate()
+        finally:
+            Nanny._starting -= 1
+            if Nanny._starting == 0:
+                main.__spec__ = Nanny._main_spec

@@ -1,0 +1,180 @@
+"""The results of a distributed model.
+
+They are the ordinary ones, but whatever they give for each row is a Dask collection, of what the
+ordinary result gives on each partition.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _inputs
+from gpustat._distributed import columns, partitions
+from gpustat._distributed.partitions import Layout
+from gpustat._distributed.shard import Shard
+from gpustat._glm import fit, fit_plots, posterior
+from gpustat._glm.data import SIDES
+from gpustat._glm.result import Result
+from gpustat._warnings import warn
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from gpustat._distributed.model import GLM
+
+_MOST_PLOTTED = 100_000
+
+
+def _on_shard(
+    work: Callable[..., Any], plain: Any, frame: NDArray[np.float64], shard: Shard, *own: Any
+) -> Any:
+    """Call `work` with the result, as that of one shard's model."""
+    result = copy.copy(plain)
+    result._own_model = shard.rows
+    if isinstance(result, fit.GLMFit) and result._hat.size:
+        result._hat = shard.rows._core.own_hat(_inputs.packed(frame), _inputs.packed(result._hat))
+    return columns.forwarding(work, shard.number, result, *own)
+
+
+def _predict(result: Any, options: dict[str, Any], new: Any = None) -> Any:
+    return result.predict(new, **options)
+
+
+def _predict_new(number: int, plain: Any, options: dict[str, Any], new: Any) -> Any:
+    with partitions.named(number):
+        return columns.forwarding(_predict, number, plain, options, new)
+
+
+def _restore(kind: type[Result], state: dict[str, Any]) -> Result:
+    """Make an ordinary result. Saved pickles call this by name, so it must stay here."""
+    result = object.__new__(kind)
+    vars(result).update(state)
+    return result
+
+
+class _Spread(Result):
+    _ordinary: ClassVar[type[Result]]
+
+    def _spread(self, purpose: str) -> "GLM":
+        return cast("GLM", self._model(purpose))
+
+    def _state(self) -> dict[str, Any]:
+        return vars(self) | {"_own_model": None}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._ordinary, self._state())
+
+    def _plain(self) -> Result:
+        return _restore(self._ordinary, _Spread._state(self))
+
+    def _for_shards(self, work: Callable[..., Any], purpose: str) -> Callable[..., Any]:
+        return partial(_on_shard, work, self._plain(), self._spread(purpose)._core.frame())
+
+    def _predict_lazily(self, new: Any, options: dict[str, Any], axis: int) -> Any:
+        """Predict for the model's own rows, or for a Dask collection."""
+        from dask import delayed
+
+        model = self._spread("predict")
+        layout = model._layout if new is None else Layout(new, "new", model.client)
+        sides = {name: options.pop(name) for name in SIDES if options.get(name) is not None}
+        if new is None:
+            sides = {name: model._column(obj, name) for name, obj in sides.items()}
+        given = [options | own for own in layout.split_all(sides)]
+        if options["which"] == "response":  # each partition needs outcomes of its own
+            seeds = np.random.SeedSequence(_inputs.seed(options["seed"])).generate_state(
+                len(given), np.uint64
+            )
+            given = [own | {"seed": int(seed)} for own, seed in zip(given, seeds, strict=True)]
+        if new is None:
+            return model._collect(self._for_shards(_predict, "predict"), given, axis)
+        plain = partitions.whole(self._plain())
+        pieces = {
+            k: delayed(_predict_new)(k, plain, given[k], part)
+            for k, part in enumerate(layout.parts)
+        }
+        return columns.collect(model.client, layout, pieces, layout.lengths, axis)
+
+
+def _first_rows(count: int, result: fit.GLMFit) -> Any:
+    return result._first_rows(count)
+
+
+def _sample_points(share: float, result: fit.GLMFit, start: int) -> fit_plots.Points:
+    rows = fit_plots.points(result)
+    rows["positions"] = rows["positions"] + start
+    is_shown = np.random.default_rng(start).random(len(rows["y"])) < share
+    return {name: values[is_shown] for name, values in rows.items()}
+
+
+class GLMFit(_Spread, fit.GLMFit):
+    """A ``gpustat.GLMFit`` whose results for each row are Dask collections."""
+
+    _ordinary = fit.GLMFit
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance with the intercept or cutpoints alone, and the same offset and weights."""
+        model = self._spread("null_deviance")
+        if model._shards.is_open:
+            return model._null_deviance(self._found)
+        warn("null_deviance is NaN, as the model's workers are gone", UserWarning)
+        return math.nan
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"null_deviance": self.null_deviance}
+
+    def _by_row(self, result: str, purpose: str) -> Any:
+        if result not in ("mean", "deviance"):
+            self._refuse_classes(purpose)
+        return self._spread(purpose)._collect(
+            self._for_shards(attrgetter(purpose), purpose), None, 0
+        )
+
+    @property
+    def cooks_distance(self) -> Any:
+        """Cook's measure of how far the estimates would move without each row."""
+        return self._by_row("leverage", "cooks_distance")
+
+    def predict(self, new: Any = None, **options: Any) -> Any:
+        """Predict as ``gpustat.GLMFit.predict`` does: lazily, for a Dask collection or no `new`."""
+        if new is not None and not partitions.is_collection(new):
+            return super().predict(new, **options)
+        return self._predict_lazily(new, {"which": "mean"} | options, 0)
+
+    def _first_rows(self, count: int) -> tuple[NDArray[np.float64], ...] | None:
+        shards = self._spread("lr_test")._shards
+        if not shards.is_open:
+            return None
+        work = self._for_shards(partial(_first_rows, count), "lr_test")
+        return tuple(shards.each(work, None, shards.live[:1])[0])
+
+    def _plotted(self) -> fit_plots.Points:
+        model = self._spread("plot")
+        work = self._for_shards(partial(_sample_points, _MOST_PLOTTED / model.nobs), "plot")
+        found = model._shards.each(work, model._layout.starts()[:-1])
+        return {name: np.concatenate([own[name] for own in found]) for name in found[0]}
+
+    def plot(self) -> "Figure":
+        """Draw diagnostics as ``gpustat.GLMFit.plot`` does, of about 100,000 rows at most."""
+        figure = super().plot()
+        if (share := _MOST_PLOTTED / self._spread("plot").nobs) < 1:
+            figure.suptitle(f"{figure.get_suptitle()}, a random {100 * share:.2g}% of the rows")
+        return figure
+
+
+class Posterior(_Spread, posterior.Posterior):
+    """A ``gpustat.Posterior`` whose predictions for Dask collections are Dask arrays."""
+
+    _ordinary = posterior.Posterior
+
+    def predict(self, new: Any = None, **options: Any) -> Any:
+        """Predict as ``gpustat.Posterior.predict`` does: lazily, for a collection or no `new`."""
+        if new is not None and not partitions.is_collection(new):
+            return super().predict(new, **options)
+        return self._predict_lazily(new, {"which": "mean", "seed": None} | options, 2)

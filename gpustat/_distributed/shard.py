@@ -1,0 +1,155 @@
+"""A worker's side of a distributed model: one partition, packed on that worker's device."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat import _devices, _inputs, _warnings
+from gpustat._distributed import partitions
+from gpustat._distributed.recipes import Recipe
+from gpustat._glm.model import GLM
+from gpustat._glm.rows import NoRowsError
+
+if TYPE_CHECKING:
+    from gpustat._core import GLMCore
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the client needs to know of a partition. All but the first two are for one with rows."""
+
+    given: int
+    notes: list[_warnings.Note]
+    kept: int = 0
+    sketch: Any = None
+    mark: tuple[float, ...] = ()  # sums that show whether it is the same when it is packed again
+    spec: str = ""
+    is_streaming: bool = False
+    fraction_row: str | None = None
+    has_trials: bool = False
+    classes_seen: tuple[int, ...] = ()
+
+
+class Shard:
+    """An ordinary model of one partition's rows, or None if it has none."""
+
+    model: GLM | None = None
+
+    def __init__(self, number: int, recipe: Recipe, table: Any, given: dict[str, Any]) -> None:
+        self.number, self._device = number, recipe.device
+        self._null_cores: dict[bool, GLMCore] = {}
+        with partitions.named(number), _warnings.collected() as notes:
+            try:
+                data, predictor = recipe.read(table, given)
+            except NoRowsError as error:
+                notes += [(str(error), _warnings.DataWarning)] * (len(table) > 0)
+                self.report = Report(len(table), notes)
+                return
+            model = GLM.__new__(GLM)
+            model._is_part = True
+            model._set_up(data, predictor, {}, recipe.dtype, recipe.device, recipe.memory_limit)
+        facts, y = model._core.facts(), data.sides["y"]
+        seen = (
+            np.flatnonzero(np.bincount(y.astype(np.intp))).tolist()
+            if data.family.has_classes
+            else ()
+        )
+        self.model = model
+        self.report = Report(
+            given=len(table),
+            notes=notes,
+            kept=model.nobs,
+            sketch=model._core.sketch(),
+            mark=(model.nobs, facts["observations"], facts["mean_y"], facts["extent"]),
+            spec=model.device.spec,
+            is_streaming=model.is_streaming,
+            fraction_row=model._fraction_row(),
+            has_trials="trials" in data.sides,
+            classes_seen=tuple(seen),
+        )
+        # What the host holds. Dask spills by this, so a GPU's share must not count.
+        is_on_host = model.device.kind == "cpu" or model.is_streaming
+        row_bytes = (
+            8 * len(data.sides) + is_on_host * len(predictor.columns) * recipe.dtype.itemsize
+        )
+        self._host_bytes = model.nobs * row_bytes
+
+    def check(self, mark: Sequence[float]) -> None:
+        """Refuse to stand in for a lost shard that had other rows."""
+        own = self.report.mark
+        if len(own) != len(mark) or not all(
+            math.isclose(a, b, rel_tol=1e-7) for a, b in zip(own, mark, strict=True)
+        ):
+            raise ValueError(
+                "its worker was lost, and reading it again gave other data. The source has "
+                "changed, or is random with no seed; make the model again"
+            )
+
+    @property
+    def rows(self) -> GLM:
+        """The model, of a shard that is known to have one."""
+        assert self.model is not None
+        return self.model
+
+    def null_core(self, intercept: bool) -> "GLMCore":
+        """Give the model without its columns, and keep it until `forget_null`."""
+        if (core := self._null_cores.get(intercept)) is None:
+            core = self._null_cores[intercept] = self.rows._null_core(intercept)
+        return core
+
+    def forget_null(self) -> None:
+        """Free those."""
+        self._null_cores.clear()
+
+    def __sizeof__(self) -> int:
+        return self._host_bytes if self.model else 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_null_cores": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take the new worker's device, as when Dask retires the old one."""
+        vars(self).update(state)
+        if self.model is not None:
+            device = _devices.named(self._device) or _devices.or_cpu(self.report.spec)
+            self.model._pickled = device.spec, self.model._pickled[1]
+
+    def __del__(self) -> None:
+        """Give the memory back to the system, and not just to the device's pool."""
+        if placed := vars(self.model).get("_placed") if self.model else None:
+            device = placed[0]
+            del placed, self.model
+            self._null_cores.clear()
+            device.trim()
+
+
+def report(shard: Shard) -> Report:
+    """Give a shard's report."""
+    return shard.report
+
+
+def apply(work: Callable[..., Any], shard: Shard, mark: Sequence[float], *own: Any) -> Any:
+    """Call `work` with a shard and any arguments of its own."""
+    with partitions.named(shard.number):
+        shard.check(mark)
+        return work(shard, *own)
+
+
+def apply_to_each(
+    work: Callable[..., Any], shards: Sequence[Shard], marks: Any, extras: Any
+) -> list[Any]:
+    """Do that for several shards of one worker."""
+    return [
+        apply(work, shard, mark, *own)
+        for shard, mark, own in zip(shards, marks, extras, strict=True)
+    ]
+
+
+def answer(question: NDArray[np.float64], null_intercept: bool | None, shard: Shard) -> Any:
+    """Answer a question of the core's: for the model, or for the one without its columns."""
+    core = shard.rows._core if null_intercept is None else shard.null_core(null_intercept)
+    return core.answer(_inputs.packed(question))

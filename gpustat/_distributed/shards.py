@@ -1,0 +1,202 @@
+"""The client's side of a distributed model's partitions.
+
+A shard is the result of a Dask task, so Dask keeps it, and makes it again if its worker is lost. A
+round of work is one task for each worker, pinned to it: Dask would otherwise move a shard to an
+idle worker, since it cannot see what that costs on a GPU. If shards move while a round waits, the
+whole round is sent again to where they now are, so no partition is left out or counted twice.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat._distributed import partitions, shard
+from gpustat._distributed.recipes import Recipe
+from gpustat._distributed.shard import Report, Shard
+
+_WATCH_SECONDS = 0.25  # between looks at where the shards are
+_WAVE_BYTES = 64 << 20  # of answers that the client holds at once
+_CLOSE_SECONDS = 10
+
+
+def _holds_any(keys: Sequence[Any], dask_worker: Any) -> bool:
+    return any(key in dask_worker.data for key in keys)
+
+
+class Shards:
+    """The packed partitions of one model."""
+
+    def __init__(
+        self, client: Any, recipe: Recipe, tables: Sequence[Any], given: Sequence[Any]
+    ) -> None:
+        from dask import delayed
+
+        self.client, self._is_closed, node = client, False, partitions.whole(recipe)
+        self._futures = client.compute(
+            [delayed(Shard)(k, node, *own) for k, own in enumerate(zip(tables, given, strict=True))]
+        )
+        self._homes: dict[int, str] = {}
+        self._threads: dict[str, int] = {}
+        try:
+            self.reports: list[Report] = client.gather(client.map(shard.report, self._futures))
+        except BaseException:
+            self.close()
+            raise
+        self.live = [k for k, report in enumerate(self.reports) if report.kept]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the shards can still be reached."""
+        return not self._is_closed and self.client.status == "running"
+
+    def _require_open(self) -> None:
+        if not self.is_open:
+            raise ValueError(f"the {'model' if self._is_closed else 'Dask client'} has been closed")
+
+    def homes(self) -> dict[int, str]:
+        """Find each shard's worker, waiting for Dask to remake any that was lost."""
+        while True:
+            self._raise_if_failed()
+            with suppress(CancelledError):
+                holders, threads = self.client.who_has(self._futures), self.client.nthreads()
+                found = {k: set(holders[self._futures[k].key]) & set(threads) for k in self.live}
+                if all(found.values()):
+                    break
+            time.sleep(_WATCH_SECONDS / 5)
+        self._threads = threads
+        self._homes = {
+            k: self._homes[k] if self._homes.get(k) in own else min(own) for k, own in found.items()
+        }
+        return self._homes
+
+    def _raise_if_failed(self) -> None:
+        self._require_open()
+        for number, future in enumerate(self._futures):
+            if future.status == "error":
+                future.result()
+            if future.cancelled():
+                raise RuntimeError(
+                    f"partition {number} is gone from the workers, and Dask cannot make it again, "
+                    "as after a restart or with data that was scattered; make the model again"
+                )
+
+    def _submit(self, work: Any, numbers: Sequence[int], extras: Any) -> dict[Any, list[int]]:
+        """Give a worker one task, or on the CPU one for each of its threads."""
+        homes, by_worker, tasks = self._homes or self.homes(), defaultdict(list), {}
+        for k in numbers:
+            by_worker[homes[k]].append(k)
+        for worker, held in by_worker.items():
+            lanes = self._threads.get(worker, 1) if self.reports[held[0]].spec == "cpu" else 1
+            for own in (held[lane::lanes] for lane in range(min(lanes, len(held)))):
+                task = self.client.submit(
+                    shard.apply_to_each,
+                    work,
+                    [self._futures[k] for k in own],
+                    [self.reports[k].mark for k in own],
+                    [[extras[k]] if extras else [] for k in own],
+                    workers=[worker],
+                    pure=False,
+                )
+                tasks[task] = own
+        return tasks
+
+    async def _have_moved(self, homes: dict[Any, str]) -> bool:
+        try:
+            holders = await self.client.who_has(list(homes))
+        except CancelledError:
+            return True
+        return any(worker not in holders[future.key] for future, worker in homes.items())
+
+    async def _gather(self, tasks: list[Any], homes: dict[Any, str]) -> list[Any] | None:
+        """Give the tasks' results, or None once a shard is no longer where it was.
+
+        This runs on the client's event loop, where its methods are coroutines.
+        """
+        gathering = asyncio.ensure_future(self.client.gather(tasks))
+        while not (await asyncio.wait([gathering], timeout=_WATCH_SECONDS))[0]:
+            if await self._have_moved(homes):
+                await self.client.cancel(tasks)
+        try:
+            results: list[Any] = gathering.result()
+        except (CancelledError, asyncio.CancelledError):
+            return None
+        return results
+
+    def each(
+        self,
+        work: Callable[..., Any],
+        extras: Sequence[Any] | None = None,
+        numbers: Sequence[int] | None = None,
+    ) -> list[Any]:
+        """Call `work` with each shard that has rows, and with its item of any `extras`.
+
+        The results are in the order of the partitions.
+        """
+        from dask import delayed
+
+        self._raise_if_failed()
+        numbers = self.live if numbers is None else numbers
+        if extras is not None:
+            extras = self.client.compute([delayed(own) for own in extras])
+        while True:
+            tasks = self._submit(work, numbers, extras)
+            homes = {self._futures[k]: self._homes[k] for k in numbers}
+            results = self.client.sync(self._gather, list(tasks), homes)
+            if results is not None:
+                break
+            self.homes()
+            for extra in extras or ():
+                if extra.cancelled():
+                    extra.result()  # which raises
+        found = {
+            k: one
+            for own, some in zip(tasks.values(), results, strict=True)
+            for k, one in zip(own, some, strict=True)
+        }
+        return [found[k] for k in numbers]
+
+    def ask(
+        self, null_intercept: bool | None, question: NDArray[np.float64], size: int
+    ) -> Iterator[Any]:
+        """Put a question of the core's to the shards, and give their answers in order."""
+        wave = max(_WAVE_BYTES // (8 * size + 1), sum(self._threads.values()), 1)
+        for first in range(0, len(self.live), wave):
+            yield from self.each(
+                partial(shard.answer, question, null_intercept),
+                None,
+                self.live[first : first + wave],
+            )
+
+    def later(
+        self, work: Callable[..., Any], extras: Sequence[Any] | None = None
+    ) -> dict[int, Any]:
+        """Give what `each` would, by partition, as delayed values that stay on the workers."""
+        from dask import delayed
+
+        self._raise_if_failed()
+        node, apply = partitions.whole(work), delayed(shard.apply)
+        return {
+            k: apply(node, self._futures[k], self.reports[k].mark, *([extras[k]] if extras else []))
+            for k in self.live
+        }
+
+    def close(self) -> None:
+        """Free the shards, and wait a little for the workers to have done so."""
+        was_open, self._is_closed = self.is_open, True
+        if not was_open:
+            return
+        keys, deadline = [future.key for future in self._futures], time.monotonic() + _CLOSE_SECONDS
+        self.client.cancel(self._futures, force=True)
+        self._futures = []
+        while time.monotonic() < deadline:
+            if not any(self.client.run(_holds_any, keys, on_error="ignore").values()):
+                return
+            time.sleep(0.01)
