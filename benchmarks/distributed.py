@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,8 +16,9 @@ from benchmarks import measure, problem
 from benchmarks.problem import Floats
 
 _ROWS, _PARTITIONS = 10_000_000, 16
-_ACCURACY = 1e-6  # the largest error in a coefficient that dask-glm may leave
-_TOLERANCES = {"newton": (1e-2, 1e-3, 1e-4, 1e-6), "lbfgs": (1e-2, 1e-4, 1e-8)}
+# The largest error in a coefficient, and a tol at which gpustat leaves no more.
+_ACCURACIES = {1e-10: 1e-8, 1e-6: 1e-3}
+_TOLERANCES = {"newton": (1e-2, 1e-4, 1e-6, 1e-8), "lbfgs": (1e-1, 1e-2, 1e-4, 1e-10)}
 
 
 @contextmanager
@@ -50,37 +52,42 @@ def _persist(client: Any, *arrays: Any) -> Any:
     return kept
 
 
-def _median(work: Callable[[], tuple[float, ...]]) -> list[float]:
-    work()
-    return [statistics.median(times) for times in zip(*(work() for _ in range(5)), strict=True)]
+def _time_ours(make: Callable[[], Any], tol: float) -> tuple[float, float, Floats]:
+    """Give the seconds from the data to estimates and errors, those of `fit`, and the estimates."""
+
+    def once() -> tuple[float, float, Floats]:
+        making, model = measure.timed(make)
+        fitting, params = measure.timed(lambda: model.fit(tol=tol).params)
+        getattr(model, "close", lambda: None)()
+        return making + fitting, fitting, params
+
+    once()
+    whole, fitting, params = zip(*(once() for _ in range(5)), strict=True)
+    return statistics.median(whole), statistics.median(fitting), params[0]
 
 
-def _time_ours(make: Callable[[], Any], found: list[Floats]) -> tuple[float, float]:
-    """Give the seconds from the data to estimates and errors, and those of `fit` among them."""
-    making, model = measure.timed(make)
-    fitting, fit = measure.timed(model.fit)
-    found[:] = [fit.params]
-    del fit  # or closing would find its null deviance
-    getattr(model, "close", lambda: None)()
-    return making + fitting, fitting
-
-
-def _time_dask_glm(client: Any, X: Any, y: Any, expected: Floats, ours: float) -> None:
-    """Try each solver at its loosest tolerance that gives the accuracy, without its own scaling."""
+def _time_dask_glm(client: Any, X: Any, y: Any, exact: Floats, ours: dict[float, float]) -> None:
+    """Give each solver its best time at each accuracy. Its own scaling of X would only slow it."""
     import dask.array as da
     from dask_glm import algorithms
 
     ones = da.ones((len(X), 1), chunks=(X.chunks[0], 1))
     (design,) = _persist(client, da.hstack([ones, X]).rechunk({1: -1}))
     for name, tolerances in _TOLERANCES.items():
-        for tolerance in tolerances:
+        runs = []
+        for tolerance in tolerances * 2:
             solve = partial(getattr(algorithms, name), design, y, tol=tolerance, normalize=False)
-            seconds, params = measure.timed(solve)
-            if (error := np.abs(params - expected).max()) <= _ACCURACY:
-                break
-        seconds = min(seconds, measure.timed(solve)[0])
-        remark = f"error {error:.0e}; gpustat is {seconds / ours:.1f}x as fast"
-        measure.row(f"dask-glm {name}, tol={tolerance:g}", measure.duration(seconds), remark)
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                seconds, params = measure.timed(solve)
+            runs.append((seconds, np.abs(params - exact).max()))
+        for accuracy, own in ours.items():
+            label = f"dask-glm {name}, to {accuracy:g}"
+            if seconds := min((taken for taken, error in runs if error <= accuracy), default=0):
+                measure.row(
+                    label, measure.duration(seconds), f"gpustat is {seconds / own:.1f}x as fast"
+                )
+            else:
+                measure.row(label, "not reached", f"at best {min(error for _, error in runs):.0e}")
 
 
 def run(device: gs.Device) -> None:
@@ -90,21 +97,21 @@ def run(device: gs.Device) -> None:
         return
     with _client(device) as client:
         X, y = _persist(client, *spread_problem(_ROWS, _PARTITIONS))
-        local, spread, in_memory = [], [], (X.compute(), y.compute())
-        alone = _median(
-            lambda: _time_ours(partial(gs.GLM, *in_memory, "binomial", device=device), local)
-        )
-        ours = _median(lambda: _time_ours(partial(gs.distributed.GLM, X, y, "binomial"), spread))
-        measure.check_agreement("one process", spread[0], local[0], 1e-10)
-        measure.row(
-            "gpustat in one process",
-            measure.duration(alone[0]),
-            f"fit {measure.duration(alone[1])}",
-        )
-        ratios = f"{ours[0] / alone[0]:.2f}x that time; fit {measure.duration(ours[1])}, {ours[1] / alone[1]:.2f}x"
-        measure.row("gpustat.distributed", measure.duration(ours[0]), ratios)
+        local = partial(gs.GLM, X.compute(), y.compute(), "binomial", device=device)
+        exact, ours = local().fit(tol=1e-12).params, {}
+        for accuracy, tol in _ACCURACIES.items():
+            alone = _time_ours(local, tol)
+            spread = _time_ours(partial(gs.distributed.GLM, X, y, "binomial"), tol)
+            measure.check_agreement("one process", spread[2], exact, accuracy)
+            whole, fitting = (measure.duration(own) for own in alone[:2])
+            measure.row(f"gpustat in one process, to {accuracy:g}", whole, f"fit {fitting}")
+            whole, fitting = (
+                f"{measure.duration(spread[i])}, {spread[i] / alone[i]:.2f}x" for i in (0, 1)
+            )
+            measure.row(f"gpustat.distributed, to {accuracy:g}", whole, f"fit {fitting}")
+            ours[accuracy] = spread[0]
         if device.kind == "cpu" and measure.is_installed("dask_glm"):
-            _time_dask_glm(client, X, y, local[0], ours[0])
+            _time_dask_glm(client, X, y, exact, ours)
 
 
 def run_round_trip(device: gs.Device) -> None:

@@ -16,7 +16,7 @@ from glm_support import assert_equal_fits
 from support import logistic_data, run
 
 import gpustat as gs
-from gpustat._distributed import shards
+from gpustat._distributed import groups, shards
 
 __all__ = ["client"]
 
@@ -55,7 +55,11 @@ def test_a_killed_worker_changes_nothing(moment, two_workers, tmp_path, monkeypa
         assert list(readings(tmp_path / "log")) == [1] * 8
         victim = placement.worker.iloc[0]
         process, rounds = two_workers.run(os.getpid)[victim], iter(range(1000))
-        hooked = "later" if moment == "in the clusters" else "_submit"
+        hooked = "_submit"
+        if moment == "in the clusters":
+            hooked = "later"
+            monkeypatch.setattr(groups, "_BUCKET_NUMBERS", 400)
+            expected = model.fit(**options)
         original = getattr(shards.Shards, hooked)
 
         def killing(*arguments):
@@ -73,7 +77,9 @@ def test_a_killed_worker_changes_nothing(moment, two_workers, tmp_path, monkeypa
         np.testing.assert_array_equal(fit.bse, expected.bse)
         assert (fit.llf, fit.nobs) == (expected.llf, 4000)
         assert victim not in set(model.placement().worker)
-        assert list(readings(tmp_path / "log")) == list(1 + (placement.worker == victim))
+        again, was_lost = readings(tmp_path / "log") - 1, (placement.worker == victim).to_numpy()
+        # Dask may copy a shard for one of the clusters' tasks, and then need not read it again.
+        assert (again <= was_lost).all() if hooked == "later" else (again == was_lost).all()
     assert_equal_fits(fit, gs.GLM(X, y, "binomial").fit(**options))
 
 

@@ -6,6 +6,7 @@
  * verdict comes from a fresh one. */
 #include "infer/newton.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -307,6 +308,18 @@ static gs_status look_ahead(search *s, bool moved, gs_call *call) {
     return find_step(s, call);
 }
 
+/* It is too short to change the curvature, and squares what error is left. Where it is also too
+ * short for the value to show, a pass over the data would tell nothing. */
+static gs_status take_last_step(search *s, gs_call *call) {
+    bool moved;
+    if (!s->target->has_no_wall || s->rules->lasso ||
+        !(s->decrement < DBL_EPSILON * fabs(s->best->value)))
+        return take_step(s, 0, &moved, call);
+    for (size_t j = 0; j < s->n; j++)
+        s->best->point[j] += s->step[j];
+    return GS_OK;
+}
+
 static gs_status iterate(search *s, gs_arena *arena, gs_call *call) {
     gs_maximum *best = s->best;
     bool was_unbounded = best->outcome == GS_UNBOUNDED;
@@ -328,8 +341,7 @@ static gs_status iterate(search *s, gs_arena *arena, gs_call *call) {
         mark_runaways(s);
     if (was_unbounded)
         best->outcome = GS_UNBOUNDED;
-    /* The last step is too short to change the curvature, and squares what error is left. */
-    return best->outcome == GS_CONVERGED ? take_step(s, 0, &moved, call) : GS_OK;
+    return best->outcome == GS_CONVERGED ? take_last_step(s, call) : GS_OK;
 }
 
 gs_status gs_maximise(const gs_target *target, const gs_search_rules *rules, gs_maximum *maximum,

@@ -155,7 +155,7 @@ PyObject *gs_py_glm_side(PyObject *self, PyObject *name) {
         if (!values || !PyUnicode_Check(name) ||
             PyUnicode_CompareWithASCIIString(name, gs_side_names[side]))
             continue;
-        size_t count = model->design.rows * (side == GS_SIDE_OFFSET ? model->design.predictors : 1);
+        size_t count = model->design.rows * gs_side_width(&model->design, side);
         PyObject *copy = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {count}});
         if (copy)
             memcpy(gs_py_data(copy), values, count * sizeof *values);

@@ -2,7 +2,7 @@
 
 Each shard sums the scores of its rows by label. The labels are dealt into buckets, in each of which
 one worker adds the shards' sums in order and reduces them to a triangle. So the client's memory
-does not grow with the number of clusters.
+does not grow with the number of clusters. If all fit one bucket, the client does that itself.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from gpustat import _core, _inputs
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 
-_BUCKET_NUMBERS = 1 << 22
+_BUCKET_NUMBERS = 1 << 20
 _MOST_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
 
 Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for each
@@ -83,7 +83,10 @@ class Groups:
     def _reduce(self, reduce: Any, question: NDArray[np.float64] | None) -> list[Any]:
         from dask import delayed
 
-        dealt = self._shards.later(partial(_deal, self._buckets, question), self._groups).values()
+        deal = partial(_deal, self._buckets, question)
+        if self._buckets == 1:
+            return [reduce([own[0] for own in self._shards.each(deal, self._groups)])]
+        dealt = self._shards.later(deal, self._groups).values()
         results = [
             delayed(reduce)([own[bucket] for own in dealt]) for bucket in range(self._buckets)
         ]

@@ -132,21 +132,18 @@ def report(shard: Shard) -> Report:
     return shard.report
 
 
-def apply(work: Callable[..., Any], shard: Shard, mark: Sequence[float], *own: Any) -> Any:
+def apply(work: Callable[..., Any], shard: Shard, mark: Sequence[float] | None, *own: Any) -> Any:
     """Call `work` with a shard and any arguments of its own."""
     with partitions.named(shard.number):
-        shard.check(mark)
+        if mark is not None:
+            shard.check(mark)
         return work(shard, *own)
 
 
-def apply_to_each(
-    work: Callable[..., Any], shards: Sequence[Shard], marks: Any, extras: Any
-) -> list[Any]:
-    """Do that for several shards of one worker."""
-    return [
-        apply(work, shard, mark, *own)
-        for shard, mark, own in zip(shards, marks, extras, strict=True)
-    ]
+def apply_to_each(work: Callable[..., Any], marks: Sequence[Any], *given: Any) -> list[Any]:
+    """Do that for several shards of one worker. `given` is those, and then any argument of each."""
+    count = len(marks)
+    return [apply(work, given[i], mark, *given[count + i :: count]) for i, mark in enumerate(marks)]
 
 
 def answer(question: NDArray[np.float64], null_intercept: bool | None, shard: Shard) -> Any:

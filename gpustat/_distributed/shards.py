@@ -8,6 +8,7 @@ whole round is sent again to where they now are, so no partition is left out or 
 
 import asyncio
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -45,12 +46,24 @@ class Shards:
         )
         self._homes: dict[int, str] = {}
         self._threads: dict[str, int] = {}
+        self._last_tasks: dict[Any, list[int]] = {}
+        self.live, self.reports = list(range(len(self._futures))), list[Report]()
         try:
-            self.reports: list[Report] = client.gather(client.map(shard.report, self._futures))
+            self._await_packing()
+            self.homes()
+            self.reports = self.each(shard.report)
         except BaseException:
             self.close()
             raise
         self.live = [k for k, report in enumerate(self.reports) if report.kept]
+
+    def _await_packing(self) -> None:
+        """Wait for all the shards, or for the first error."""
+        import distributed
+
+        for future in distributed.as_completed(self._futures, loop=self.client.loop):
+            if future.status != "finished":
+                self._raise_if_failed()
 
     @property
     def is_open(self) -> bool:
@@ -88,25 +101,34 @@ class Shards:
                     "as after a restart or with data that was scattered; make the model again"
                 )
 
-    def _submit(self, work: Any, numbers: Sequence[int], extras: Any) -> dict[Any, list[int]]:
+    def _lanes(self, numbers: Sequence[int]) -> Iterator[tuple[str, list[int]]]:
         """Give a worker one task, or on the CPU one for each of its threads."""
-        homes, by_worker, tasks = self._homes or self.homes(), defaultdict(list), {}
+        by_worker = defaultdict(list)
         for k in numbers:
-            by_worker[homes[k]].append(k)
+            by_worker[self._homes[k]].append(k)
         for worker, held in by_worker.items():
-            lanes = self._threads.get(worker, 1) if self.reports[held[0]].spec == "cpu" else 1
-            for own in (held[lane::lanes] for lane in range(min(lanes, len(held)))):
-                task = self.client.submit(
-                    shard.apply_to_each,
-                    work,
-                    [self._futures[k] for k in own],
-                    [self.reports[k].mark for k in own],
-                    [[extras[k]] if extras else [] for k in own],
-                    workers=[worker],
-                    pure=False,
-                )
-                tasks[task] = own
-        return tasks
+            is_cpu = bool(self.reports) and self.reports[held[0]].spec == "cpu"
+            lanes = min(self._threads[worker] if is_cpu else 1, len(held))
+            yield from ((worker, held[lane::lanes]) for lane in range(lanes))
+
+    def _submit(self, work: Any, numbers: Sequence[int], extras: Any) -> dict[Any, list[int]]:
+        """Send a round as one graph, which costs the scheduler less than a graph for each task."""
+        from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+        from dask.task_spec import Task, TaskRef
+
+        name, tasks, workers = f"round-{uuid.uuid4().hex}", {}, {}
+        lanes = list(self._lanes(numbers))
+        for place, (worker, own) in enumerate(lanes):
+            marks = [self.reports[k].mark if self.reports else None for k in own]
+            needed = [self._futures[k] for k in own] + [extras[k] for k in own if extras]
+            call = partial(shard.apply_to_each, work, marks)
+            tasks[name, place] = Task((name, place), call, *(TaskRef(each.key) for each in needed))
+            workers[name, place] = [worker]
+        layer = MaterializedLayer(tasks, annotations={"workers": workers.get})
+        futures = self.client.get(
+            HighLevelGraph({name: layer}, {name: set()}), list(tasks), sync=False
+        )
+        return {future: own for future, (_, own) in zip(futures, lanes, strict=True)}
 
     async def _have_moved(self, homes: dict[Any, str]) -> bool:
         try:
@@ -115,20 +137,24 @@ class Shards:
             return True
         return any(worker not in holders[future.key] for future, worker in homes.items())
 
-    async def _gather(self, tasks: list[Any], homes: dict[Any, str]) -> list[Any] | None:
-        """Give the tasks' results, or None once a shard is no longer where it was.
+    async def _round(self, work: Any, numbers: Sequence[int], extras: Any) -> dict[int, Any] | None:
+        """Give the results by partition, or None once a shard is no longer where it was.
 
-        This runs on the client's event loop, where its methods are coroutines.
+        This runs on the client's event loop, where its methods are coroutines. Dask sends a message
+        at once only if it has sent none for 10 ms. So the tasks go in one, and those of the last
+        round are released after them, not before.
         """
-        gathering = asyncio.ensure_future(self.client.gather(tasks))
+        homes = {self._futures[k]: self._homes[k] for k in numbers}
+        self._last_tasks = tasks = self._submit(work, numbers, extras)
+        gathering = asyncio.ensure_future(self.client.gather(list(tasks)))
         while not (await asyncio.wait([gathering], timeout=_WATCH_SECONDS))[0]:
             if await self._have_moved(homes):
-                await self.client.cancel(tasks)
+                await self.client.cancel(list(tasks))
         try:
-            results: list[Any] = gathering.result()
+            results = zip(tasks.values(), gathering.result(), strict=True)
         except (CancelledError, asyncio.CancelledError):
             return None
-        return results
+        return {k: one for own, some in results for k, one in zip(own, some, strict=True)}
 
     def each(
         self,
@@ -146,21 +172,11 @@ class Shards:
         numbers = self.live if numbers is None else numbers
         if extras is not None:
             extras = self.client.compute([delayed(own) for own in extras])
-        while True:
-            tasks = self._submit(work, numbers, extras)
-            homes = {self._futures[k]: self._homes[k] for k in numbers}
-            results = self.client.sync(self._gather, list(tasks), homes)
-            if results is not None:
-                break
+        while (found := self.client.sync(self._round, work, numbers, extras)) is None:
             self.homes()
             for extra in extras or ():
                 if extra.cancelled():
                     extra.result()  # which raises
-        found = {
-            k: one
-            for own, some in zip(tasks.values(), results, strict=True)
-            for k, one in zip(own, some, strict=True)
-        }
         return [found[k] for k in numbers]
 
     def ask(
@@ -195,7 +211,7 @@ class Shards:
             return
         keys, deadline = [future.key for future in self._futures], time.monotonic() + _CLOSE_SECONDS
         self.client.cancel(self._futures, force=True)
-        self._futures = []
+        self._futures, self._last_tasks = [], {}
         while time.monotonic() < deadline:
             if not any(self.client.run(_holds_any, keys, on_error="ignore").values()):
                 return

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "models/glm/sample.h"
+
 gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     *model = (gs_glm){.intercept = input->intercept};
     const gs_family *family = input->family;
@@ -63,7 +65,7 @@ gs_status gs_glm_map_to_stored(gs_glm *model, gs_call *call) {
     return GS_OK;
 }
 
-gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call) {
+gs_status gs_glm_hold(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     gs_glm_design *design = &model->design;
     gs_arena *arena = &model->arena;
     GS_TRY(gs_glm_describe(model, input, call));
@@ -80,7 +82,16 @@ gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     return gs_glm_map_to_stored(model, call);
 }
 
+gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call) {
+    GS_TRY(gs_glm_hold(model, input, call));
+    return gs_glm_take_sample(model, input, call);
+}
+
 void gs_glm_release(gs_glm *model) {
+    if (model->sample) {
+        gs_blocks_release(&model->sample->blocks);
+        gs_arena_free(&model->sample->arena);
+    }
     gs_blocks_release(&model->blocks);
     gs_arena_free(&model->arena);
 }
@@ -92,6 +103,8 @@ gs_status gs_glm_with_offset(const gs_glm *model, const gs_run *offset, gs_glm *
     if (!offset)
         return GS_OK;
     copy->has_other_offset = true;
+    copy->sample = NULL;
+    copy->sample_rows = model->design.rows;
     GS_TRY(gs_sides_replace_offset(&copy->sides, &copy->design, *offset, &copy->arena, call));
     copy->summary.shift = gs_summarise_shifts(&copy->design, &copy->sides);
     gs_glm_choose_centres(copy);

@@ -35,7 +35,7 @@ typedef struct {
 /* It holds its rows in blocks, or has them in parts elsewhere, or else is itself one block of
  * another model (visit.h). Copying the struct shares the data, which is how a fit runs with a
  * barrier. */
-typedef struct {
+typedef struct gs_glm {
     gs_glm_design design;
     bool intercept;
     gs_scaling *scaling;
@@ -46,12 +46,17 @@ typedef struct {
     gs_blocks blocks;
     bool has_other_offset; /* than the resident blocks hold */
     gs_parts parts;
+    struct gs_glm *sample; /* NULL, or a model of a few of the rows (sample.h) */
+    size_t sample_rows;    /* that answer a query for the sample */
     gs_arena arena;
 } gs_glm;
 
 /* Copies the data to the device, as far as it fits. Release the model even if this fails. */
 gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_release(gs_glm *model);
+
+/* The same with no sample. */
+gs_status gs_glm_hold(gs_glm *model, const gs_glm_input *input, gs_call *call);
 
 /* The steps of that which need no rows. The first takes only the table's shape, the second needs
  * the summary, and the last the scaling. */

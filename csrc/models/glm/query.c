@@ -84,7 +84,23 @@ static gs_status gather(const gs_glm *model, gathering *g, gs_arena *arena, gs_c
     return GS_OK;
 }
 
+static gs_status ask_sample(const gs_glm *model, const gs_query *query, double *answer,
+                            gs_call *call) {
+    gs_arena arena = {0};
+    double *frame = gs_arena_doubles(&arena, gs_frame_size(&model->design));
+    GS_TRY(gs_arena_check(&arena, call));
+    gs_frame_write(model, frame);
+    gs_status status = gs_part_answer(
+        model->sample, &(gs_question){*query, model->design.setting, frame}, answer, call);
+    gs_arena_free(&arena);
+    for (size_t at = 0; status == GS_OK && at < gs_answer_size(&model->design, query); at++)
+        answer[at] *= (double)model->design.rows / (double)model->sample_rows;
+    return status;
+}
+
 gs_status gs_glm_ask(const gs_glm *model, const gs_query *query, double *answer, gs_call *call) {
+    if (query->is_sampled && model->sample)
+        return ask_sample(model, query, answer, call);
     gathering g = {.query = query, .size = gs_answer_size(&model->design, query), .answer = answer};
     if (!model->parts.ask && model->blocks.count <= 1)
         return gs_glm_visit(model, ask_block, &g, call);

@@ -41,6 +41,7 @@ typedef struct {
     int leverage_power; /* GS_OUTER divides each row's product by this power of 1 - leverage */
     gs_hat hat;         /* for that, and for GS_FIRTH */
     double centre;
+    bool is_sampled; /* for GS_TOTALS and GS_MATRIX: an estimate from the sample will do */
 } gs_query;
 
 /* The rows of a matrix or triangle. */

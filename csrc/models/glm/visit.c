@@ -24,6 +24,7 @@ typedef struct {
 static gs_glm block_of(const gs_glm *model, size_t number, const gs_glm_design *holder) {
     gs_glm block = *model;
     block.blocks = (gs_blocks){0};
+    block.sample = NULL;
     block.sides = gs_sides_from(model->sides, &model->design, number * model->blocks.rows);
     block.design = *holder;
     block.design.rows = model->blocks.designs[number].rows;

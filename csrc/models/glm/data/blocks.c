@@ -124,11 +124,13 @@ static gs_status lay_out(gs_blocks *blocks, const gs_glm_design *whole, const gs
     size_t bytes = whole->rows * row_bytes(whole, sides);
     bool is_large = is_file && bytes > gs_available_memory() / 2;
     blocks->resident = count_resident(blocks, device, placement, bytes, is_large);
-    blocks->forgets_pages = placement.origin == GS_IN_SHARED_FILE &&
-                            (is_large || (!device->opencl && blocks->resident < blocks->count));
     GS_TRY(allocate_resident(blocks, sides, is_file || device->opencl, call));
-    if (is_file && blocks->resident < blocks->count)
-        return keep_file(blocks, table, sides, arena, call);
+    if (is_file && blocks->resident < blocks->count) {
+        GS_TRY(keep_file(blocks, table, sides, arena, call));
+        blocks->file.forgets_pages =
+            placement.origin == GS_IN_SHARED_FILE && (is_large || !device->opencl);
+        return GS_OK;
+    }
     for (size_t k = blocks->resident; k < blocks->count; k++)
         GS_TRY(allocate_on_host(&blocks->designs[k], call));
     return GS_OK;
@@ -138,8 +140,7 @@ static gs_status pack_block(const gs_blocks *blocks, size_t block, const gs_tabl
                             const gs_scaling *scaling, gs_glm_design *design,
                             gs_column_moments *moments, double *check, gs_call *call) {
     GS_TRY(gs_pack_columns(design, table, block * blocks->rows, scaling, moments, call));
-    if (blocks->forgets_pages)
-        gs_table_forget(table, block * blocks->rows, design->rows);
+
     *check = 0;
     for (size_t j = 0; j < table->columns; j++)
         *check += moments[j].sum + moments[j].squares;
@@ -195,6 +196,7 @@ gs_status gs_blocks_init(gs_blocks *blocks, const gs_glm_design *whole, const gs
         gs_sides own = gs_sides_from(*sides, whole, k * blocks->rows);
         GS_TRY(gs_pack_sides(&blocks->designs[k], &own, call));
     }
+    table = blocks->file.runs ? &blocks->file : table;
     return table->columns ? store_columns(blocks, whole, table, scaling, call) : GS_OK;
 }
 
@@ -245,8 +247,7 @@ static gs_status read_from_file(const gs_blocks *blocks, const gs_scaling *scali
         status = gs_pack_columns(&design, &table, first, scaling, moments, call);
     if (status == GS_OK)
         status = gs_unpack_columns(&design, scaling, 0, count, values, call);
-    if (blocks->forgets_pages)
-        gs_table_forget(&table, first, count);
+
     gs_buffer_release(&design.x);
     gs_arena_free(&arena);
     return status;

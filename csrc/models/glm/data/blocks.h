@@ -27,8 +27,8 @@ typedef struct {
     size_t rows;            /* of each but the last: whole tiles */
     gs_glm_design *designs; /* one that streams has only x, on the host, or else nothing */
     gs_table file;          /* has no runs, unless blocks stream from it */
-    bool forgets_pages;     /* of the file, once they are read */
-    double *checks;         /* a sum of each block's values, which shows if the file changes */
+
+    double *checks; /* a sum of each block's values, which shows if the file changes */
 } gs_blocks;
 
 /* Stores the table and the sides, and chooses the scaling. `whole` describes all the rows. Release

@@ -54,15 +54,17 @@ static gs_scaling choose(double *values, size_t count) {
     return (gs_scaling){.centre = centre, .scale = gs_column_scale(reach, centre)};
 }
 
+double gs_golden_share(size_t i) {
+    return fmod(((double)i + 0.5) * 0.6180339887498949, 1);
+}
+
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call) {
     size_t rows = table->rows, count = gs_min(rows, SAMPLE_ROWS);
     gs_arena arena = {0};
     sample s = {gs_arena_doubles(&arena, table->columns * SAMPLE_ROWS), 0};
     gs_status status = gs_arena_check(&arena, call);
     for (size_t i = 0; status == GS_OK && i < count; i++) {
-        /* Steps of the golden ratio fall in with no period that the rows may have. */
-        double share = fmod(((double)i + 0.5) * 0.6180339887498949, 1);
-        size_t row = count == rows ? i : (size_t)(share * (double)rows);
+        size_t row = count == rows ? i : (size_t)(gs_golden_share(i) * (double)rows);
         status = gs_table_visit(table, row, 1, sample_row, &s, call);
     }
     for (size_t j = 0; status == GS_OK && j < table->columns; j++)

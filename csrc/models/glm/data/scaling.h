@@ -23,6 +23,9 @@ static inline bool gs_is_constant(const gs_scaling *column) {
 /* The scale that suits a column. */
 double gs_column_scale(double reach, double centre);
 
+/* From 0 to 1, in steps of the golden ratio, which fall in with no period that rows may have. */
+double gs_golden_share(size_t i);
+
 /* From a sample of the rows, so that X is read only once. */
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call);
 

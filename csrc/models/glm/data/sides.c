@@ -9,10 +9,6 @@
 const char *const gs_side_names[GS_SIDE_COUNT] = {"y",        "trials", "weights", "freq_weights",
                                                   "exposure", "offset"};
 
-static size_t width_of(const gs_glm_design *design, gs_side_name name) {
-    return name == GS_SIDE_OFFSET ? design->predictors : 1;
-}
-
 static double *take_rows(const gs_glm_design *design, size_t width, gs_arena *arena) {
     return gs_arena_doubles(arena, gs_size_product(design->tiles * GS_TILE_ROWS, width));
 }
@@ -70,7 +66,7 @@ static gs_status refuse_value(gs_side_name name, double value, size_t row, gs_ca
 
 static gs_status read_side(gs_sides *sides, const gs_glm_design *design, gs_side_name name,
                            gs_run source, gs_arena *arena, gs_call *call) {
-    size_t width = width_of(design, name), count = design->rows * width;
+    size_t width = gs_side_width(design, name), count = design->rows * width;
     double *values = sides->values[name] = take_rows(design, width, arena);
     GS_TRY(gs_arena_check(arena, call));
     gs_convert(source, count, GS_FLOAT64, values);
@@ -148,7 +144,7 @@ gs_status gs_sides_replace_offset(gs_sides *sides, const gs_glm_design *design, 
 gs_sides gs_sides_from(gs_sides sides, const gs_glm_design *design, size_t first) {
     for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++)
         if (sides.values[name])
-            sides.values[name] += first * width_of(design, name);
+            sides.values[name] += first * gs_side_width(design, name);
     if (sides.multipliers)
         sides.multipliers += first;
     if (sides.shifts)

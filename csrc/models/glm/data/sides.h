@@ -18,6 +18,10 @@ typedef enum {
 
 extern const char *const gs_side_names[GS_SIDE_COUNT];
 
+static inline size_t gs_side_width(const gs_glm_design *design, gs_side_name name) {
+    return name == GS_SIDE_OFFSET ? design->predictors : 1;
+}
+
 typedef struct {
     double *values[GS_SIDE_COUNT]; /* padded to whole tiles; all but y may be NULL */
     /* Weights times frequencies, over `weight_unit`, which is a power of two near their mean. NULL

@@ -1,6 +1,7 @@
 #include "models/glm/data/table.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/size.h"
 #include "base/system.h"
@@ -20,20 +21,43 @@ gs_run gs_block_run(const gs_table_block *block, size_t column) {
     return run;
 }
 
-void gs_table_forget(const gs_table *table, size_t first, size_t count) {
-    gs_table_block block = {table, NULL, first, count};
-    uintptr_t done_from = 0, done_to = 0; /* the columns of a matrix in C order share their pages */
+/* The system maps whole large pages at a time, so this takes in the ones at each end, as far as
+ * they lie within the column. */
+static void forget(const gs_table_block *block) {
+    const gs_table *table = block->table;
+    gs_table_block all = {table, NULL, 0, table->rows};
+    const char *done_from = NULL, *done_to = NULL; /* a matrix in C order is one range */
     for (size_t j = 0; j < table->columns; j++) {
-        gs_run run = gs_block_run(&block, j);
-        const char *last = gs_run_from(run, gs_block_place_of(&block, count - 1)).data;
-        const char *low = run.stride < 0 ? last : run.data,
-                   *high = run.stride < 0 ? run.data : last;
-        if ((uintptr_t)low < done_to && (uintptr_t)high > done_from)
+        gs_run column = gs_block_run(&all, j);
+        size_t margin = GS_HUGE_PAGE / gs_max((size_t)labs(column.stride), 1);
+        size_t first = gs_block_place_of(&all, block->first);
+        size_t last = gs_min(gs_block_place_of(&all, block->first + block->count - 1) + margin,
+                             gs_block_place_of(&all, table->rows - 1));
+        const char *ends[] = {gs_run_from(column, first - gs_min(first, margin)).data,
+                              gs_run_from(column, last).data};
+        const char *low = ends[column.stride < 0], *high = ends[column.stride >= 0];
+        if ((uintptr_t)low < (uintptr_t)done_to && (uintptr_t)high > (uintptr_t)done_from)
             continue;
         gs_forget_mapped_pages(low, (size_t)(high - low));
-        done_from = (uintptr_t)low;
-        done_to = (uintptr_t)high;
+        done_from = low;
+        done_to = high;
     }
+}
+
+/* In steps that each span at most a piece of the file, however few of its rows are picked. */
+static gs_status visit_file(const gs_table *table, size_t first, size_t count,
+                            gs_block_visitor *visit, void *context, gs_call *call) {
+    size_t span = GS_PIECE_BYTES / (table->columns * gs_dtypes[table->runs[0].dtype].size);
+    for (size_t end = first + count; first < end;) {
+        gs_table_block block = {table, NULL, first, 0};
+        do
+            block.count = gs_min(block.count + GS_TILE_ROWS, end - first);
+        while (first + block.count < end && gs_block_place_of(&block, block.count) < span);
+        GS_TRY(visit(context, &block, call));
+        forget(&block);
+        first += block.count;
+    }
+    return GS_OK;
 }
 
 typedef struct {
@@ -52,6 +76,8 @@ static gs_status visit_piece(void *context, void *piece, size_t offset, size_t b
 
 gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_block_visitor *visit,
                          void *context, gs_call *call) {
+    if (table->forgets_pages)
+        return visit_file(table, first, count, visit, context, call);
     if (!table->array)
         return visit(context, &(gs_table_block){table, NULL, first, count}, call);
     size_t size = row_bytes(table);

@@ -11,6 +11,8 @@ typedef struct {
     const gs_run *runs;         /* one per column, unless there is an array */
     const gs_array *array;      /* of rows by columns, packed in C order */
     const int64_t *picks;       /* NULL, or each row's place in the runs. They rise. */
+    bool
+        forgets_pages; /* the runs lie in a shared mapping of a file, and a visit lets go of them */
 } gs_table;
 
 /* Consecutive rows of a table, in host memory. */
@@ -28,9 +30,6 @@ static inline size_t gs_block_place_of(const gs_table_block *block, size_t row) 
     const int64_t *picks = block->table->picks;
     return picks ? (size_t)(picks[block->first + row] - picks[block->first]) : row;
 }
-
-/* For runs that lie in a shared mapping of a file: lets go of the pages of a range of rows. */
-void gs_table_forget(const gs_table *table, size_t first, size_t count);
 
 typedef gs_status gs_block_visitor(void *context, const gs_table_block *block, gs_call *call);
 

@@ -5,7 +5,7 @@
 
 #include "linalg/host/dense.h"
 #include "models/glm/fit/firth.h"
-#include "models/glm/fit/search.h"
+#include "models/glm/fit/pilot.h"
 #include "models/glm/rows/factor.h"
 #include "models/glm/start.h"
 
@@ -40,7 +40,8 @@ static gs_status set_up(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
     gs_glm_search *s = &f->search;
     double *geometry;
-    GS_TRY(gs_glm_geometry(model, f->arena, &geometry, call));
+    bool is_sampled;
+    GS_TRY(gs_pilot_geometry(model, f->arena, &geometry, &is_sampled, call));
     GS_TRY(choose_coordinates(f, geometry, call));
     if (f->options->known_shape > 0)
         s->objective.shape = f->options->known_shape;
@@ -58,8 +59,9 @@ static gs_status set_up(fitter *f, gs_call *call) {
     double escape = f->options->firth ? INFINITY : gs_least_escape(model->design.family);
     s->rules = (gs_search_rules){f->options->tolerance, f->options->most_steps, reference,
                                  escape * escape * gs_glm_first_weight(model), f->penalty.lasso};
-    return gs_glm_start(model, &s->objective.coordinates, geometry, s->maximum.point, reference,
-                        call);
+    GS_TRY(gs_glm_start(model, &s->objective.coordinates, geometry, s->maximum.point, reference,
+                        call));
+    return is_sampled && !f->options->firth && !f->penalty.lasso ? gs_run_pilot(s, call) : GS_OK;
 }
 
 static gs_status report_likelihood(fitter *f, bool has_searched_shape, gs_call *call) {

@@ -26,8 +26,13 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     gs_objective *self = context;
     size_t n = self->coordinates.size;
     for (size_t i = 0; i < count; i++) {
-        GS_TRY(gs_glm_ask_totals(&self->model, 1, gs_objective_store(self, points + i * n),
-                                 self->totals, call));
+        gs_query query = {.kind = GS_TOTALS,
+                          .count = 1,
+                          .stored = gs_objective_store(self, points + i * n),
+                          .is_sampled = self->is_sampled};
+        if (!self->is_known)
+            GS_TRY(gs_glm_ask(&self->model, &query, self->totals, call));
+        self->is_known = false;
         values[i] = self->totals[GS_VALUE_TOTAL];
         gs_sparse_pull(&self->coordinates.to_stored, self->totals + GS_CONSTANT_TOTAL,
                        gradients + i * n);
@@ -43,6 +48,7 @@ static gs_query information_at(gs_objective *self, const double *point) {
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
     gs_objective *self = context;
     gs_query query = information_at(self, point);
+    query.is_sampled = self->is_sampled;
     return gs_glm_information(&self->model, &query, &self->coordinates.to_stored, matrix, call);
 }
 
@@ -57,6 +63,7 @@ gs_target gs_objective_target(gs_objective *objective) {
     bool is_all_zero = model->summary.mean_y == 0 && model->summary.sd_y == 0; /* y gives no unit */
     gs_target target = gs_glm_blank_target(model, &objective->coordinates);
     target.has_dispersion = gs_has_dispersion(model->design.family) && !is_all_zero;
+    target.has_no_wall = !gs_has_wall(model->design.family);
     target.model = objective;
     target.evaluate = evaluate;
     target.curvature = curvature;

@@ -10,7 +10,9 @@ typedef struct {
     gs_glm model; /* a copy that shares the data, so that its barrier may change */
     gs_coordinates coordinates;
     double shape;
+    bool is_sampled;         /* it is estimated from the model's sample */
     double *stored, *totals; /* of the latest point */
+    bool is_known;           /* the next point is that one again, so it needs no pass */
 } gs_objective;
 
 gs_status gs_objective_init(gs_objective *objective, const gs_glm *model,

@@ -8,7 +8,7 @@
 /* A sketch is this, the classes' masses, the scalings, and then the saturated term's keys. Every
  * field of each is a double. */
 typedef struct {
-    double rows;
+    double rows, sample_rows;
     double weight_unit, weight_sum, weighted_rows; /* of the multipliers that are above 0 */
     double counted, observations, mass, mean_y, sd_y;
     gs_shift_summary shift;
@@ -33,6 +33,7 @@ void gs_sketch_write(const gs_glm *part, double *sketch) {
     const gs_glm_design *design = &part->design;
     const gs_summary *s = &part->summary;
     header h = {(double)design->rows,
+                (double)part->sample_rows,
                 part->sides.weight_unit,
                 0,
                 0,
@@ -198,15 +199,18 @@ static gs_status join(joining *j, gs_glm_input input, gs_arena *arena, gs_call *
     gs_glm *model = j->model;
     j->headers = gs_arena_take(arena, j->count, sizeof(header));
     GS_TRY(gs_arena_check(arena, call));
-    input.x.rows = 0;
+    size_t sample_rows = input.x.rows = 0;
     for (size_t i = 0; i < j->count; i++) {
         if (j->sketches[i].size >= HEADER)
             memcpy(&j->headers[i], j->sketches[i].numbers, sizeof(header));
-        if (!(j->headers[i].rows >= 1 && j->headers[i].rows < 0x1p53))
+        const header *h = &j->headers[i];
+        if (!(h->sample_rows >= 1 && h->rows >= h->sample_rows && h->rows < 0x1p53))
             return refuse_sketch(call);
-        input.x.rows += (size_t)j->headers[i].rows;
+        input.x.rows += (size_t)h->rows;
+        sample_rows += (size_t)h->sample_rows;
     }
     GS_TRY(gs_glm_describe(model, &input, call));
+    model->sample_rows = sample_rows;
     for (size_t i = 0; i < j->count; i++)
         if (j->sketches[i].size < keys_start(&model->design))
             return refuse_sketch(call);

@@ -4,7 +4,18 @@
 #include <string.h>
 
 /* A question is these, the frame, the vectors, and the hat's blocks. */
-enum { KIND, COUNT, INFORMATION, WITH_SHAPE, LEVERAGE_POWER, HAT_COUNT, CENTRE, SETTING, HEADER };
+enum {
+    KIND,
+    COUNT,
+    INFORMATION,
+    WITH_SHAPE,
+    LEVERAGE_POWER,
+    HAT_COUNT,
+    IS_SAMPLED,
+    CENTRE,
+    SETTING,
+    HEADER
+};
 
 void gs_frame_write(const gs_glm *model, double *frame) {
     frame[0] = model->sides.weight_unit;
@@ -31,6 +42,7 @@ void gs_question_write(const gs_glm *model, const gs_query *query, double *quest
     question[WITH_SHAPE] = query->with_shape;
     question[LEVERAGE_POWER] = query->leverage_power;
     question[HAT_COUNT] = (double)query->hat.count;
+    question[IS_SAMPLED] = query->is_sampled;
     question[CENTRE] = query->centre;
     question[SETTING] = design->setting;
     gs_frame_write(model, question + HEADER);
@@ -55,7 +67,8 @@ static bool read_header(const double *numbers, size_t size, gs_query *query) {
                         .with_shape = numbers[WITH_SHAPE] > 0,
                         .leverage_power = (int)numbers[LEVERAGE_POWER],
                         .hat.count = (size_t)numbers[HAT_COUNT],
-                        .centre = numbers[CENTRE]};
+                        .centre = numbers[CENTRE],
+                        .is_sampled = numbers[IS_SAMPLED] > 0};
     return true;
 }
 

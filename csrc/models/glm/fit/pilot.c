@@ -1,0 +1,94 @@
+#include "models/glm/fit/pilot.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "linalg/host/dense.h"
+#include "models/glm/query.h"
+#include "models/glm/sample.h"
+
+enum { MOST_STEPS = 20 };
+
+/* The factor by which a column's variance in the sample may differ from that in all the rows. */
+static const double most_spread_ratio = 2;
+
+/* The factor by which the squared distance between the two maxima may exceed what is expected of
+ * independent rows. A tile's rows may be far from independent, and y overdispersed. */
+static const double most_distance_ratio = 1000;
+
+/* Outliers and rare levels show here, and only they could make the rows' rank differ. */
+static bool has_like_columns(const gs_glm *model, const double *geometry) {
+    size_t side = model->design.columns + 1;
+    for (size_t j = 1; j < side; j++) {
+        const gs_scaling *column = &model->scaling[j - 1];
+        double mean = geometry[j] / geometry[0],
+               variance = geometry[j * side + j] / geometry[0] - mean * mean;
+        double ratio = variance / (column->stored_sd * column->stored_sd);
+        if (!gs_is_constant(column) &&
+            !(ratio < most_spread_ratio && ratio > 1 / most_spread_ratio))
+            return false;
+    }
+    return true;
+}
+
+gs_status gs_pilot_geometry(const gs_glm *model, gs_arena *arena, double **geometry,
+                            bool *is_sampled, gs_call *call) {
+    *is_sampled = gs_is_worth_sampling(&model->design, model->sample_rows);
+    if (*is_sampled) {
+        gs_query query = {.kind = GS_MATRIX, .information = GS_GEOMETRY, .is_sampled = true};
+        *geometry = gs_arena_doubles(arena, gs_answer_size(&model->design, &query));
+        GS_TRY(gs_arena_check(arena, call));
+        GS_TRY(gs_glm_ask(model, &query, *geometry, call));
+        *is_sampled = has_like_columns(model, *geometry);
+    }
+    return *is_sampled ? GS_OK : gs_glm_geometry(model, arena, geometry, call);
+}
+
+/* The sample's sums are scaled up, so its own standard error is `thinning` in their units, squared.
+ */
+static gs_status try_sample(gs_glm_search *s, gs_maximum *found, double *gradient, bool *is_good,
+                            gs_call *call) {
+    const gs_glm *model = &s->objective.model;
+    double thinning = (double)model->design.rows / (double)model->sample_rows, value;
+    size_t n = s->target.size;
+    gs_search_rules rules = s->rules;
+    gs_target target = s->target;
+    rules.tolerance = sqrt(thinning * (double)n);
+    rules.most_steps = MOST_STEPS;
+    target.factor = NULL;
+    memcpy(found->point, s->maximum.point, n * sizeof(double));
+    s->objective.is_sampled = true;
+    gs_status status = gs_maximise(&target, &rules, found, call);
+    s->objective.is_sampled = false;
+    if (status == GS_ERROR_VALUE) /* the search of all the rows will say why */
+        return GS_OK;
+    if (status != GS_OK || found->outcome != GS_CONVERGED || found->is_flat)
+        return status;
+    GS_TRY(target.evaluate(target.model, 1, found->point, &value, gradient, call));
+    double *step = memcpy(gradient + n, gradient, n * sizeof *gradient);
+    gs_cholesky_solve(found->factor, n, step);
+    double unit = target.has_dispersion ? 2 * fabs(value) / target.rows : 1;
+    *is_good = isfinite(value) &&
+               gs_dot(gradient, step, n) < most_distance_ratio * thinning * (double)n * unit;
+    return GS_OK;
+}
+
+gs_status gs_run_pilot(gs_glm_search *search, gs_call *call) {
+    size_t n = search->target.size;
+    gs_arena arena = {0};
+    gs_maximum found = gs_maximum_take(&arena, n), *best = &search->maximum;
+    double *gradient = gs_arena_doubles(&arena, 2 * n);
+    bool is_good = false;
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        status = try_sample(search, &found, gradient, &is_good, call);
+    if (status == GS_OK && is_good) {
+        memcpy(best->point, found.point, n * sizeof(double));
+        memcpy(best->factor, found.factor, n * n * sizeof(double));
+        memcpy(best->root, found.root, n * n * sizeof(double));
+        best->amplification = found.amplification;
+        best->has_factor = search->objective.is_known = true;
+    }
+    gs_arena_free(&arena);
+    return status;
+}
