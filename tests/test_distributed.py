@@ -112,6 +112,20 @@ def test_a_run_is_repeatable_however_answers_arrive(monkeypatch):
     np.testing.assert_array_equal(first.bse, second.bse)
 
 
+def test_a_large_model_starts_from_its_partitions_samples():
+    problem = simulate("poisson-log", rows=620_000, columns=12, sides=ALL_SIDES)
+    chunks = (400_000, 0, 50, 219_950)
+    arrays = {
+        name: spread(own, chunks)
+        for name, own in {"X": problem.X, "y": problem.y, **problem.sides}.items()
+    }
+    with gs.distributed.GLM(family="poisson", **arrays) as model:
+        fit = model.fit()
+    plain = problem.model(X=gs.asarray(problem.X, device="cpu")).fit()
+    assert_equal_fits(fit, plain)
+    assert fit.iterations < plain.iterations
+
+
 def test_awkward_columns():
     X, y = logistic_data(ROWS, 3)
     first = np.arange(ROWS) < 250

@@ -53,7 +53,7 @@ static void multiply_block(void *context, size_t task, size_t worker) {
     size_t n = m->n, across = gs_divide_up(n, BLOCK);
     size_t top = task / across * BLOCK, left = task % across * BLOCK;
     gs_add_product(&(gs_product){panel(m->a, m->rows, n, top, 0), panel(m->b, n, n, left, 0), n, 1,
-                                 m->c + top * n + left, n, false},
+                                 m->c + top * n + left, n, false, NULL, 0},
                    false);
 }
 
@@ -77,7 +77,7 @@ static void substitute(double *row, const double *l, size_t n, size_t first, siz
 static void reduce_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
                          size_t left) {
     gs_add_product(&(gs_product){panel(matrix, n, n, top, start), panel(l, n, n, left, start),
-                                 left - start, -1, matrix + top * n + left, n, false},
+                                 left - start, -1, matrix + top * n + left, n, false, NULL, 0},
                    false);
 }
 

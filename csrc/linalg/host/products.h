@@ -19,6 +19,9 @@ typedef struct {
     double *c;
     size_t c_step;
     bool lower_only; /* entries above C's diagonal may be skipped */
+    /* Memory would be idle meanwhile, so these bytes are asked for, a few at a time. */
+    const char *ahead;
+    size_t ahead_bytes;
 } gs_product;
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "backend/cpu/vector.h"
 #include "base/size.h"
+#include "base/system.h"
 #include "linalg/host/products.h"
 
 /* Twelve sums, three rows of B and one of A fill sixteen registers. */
@@ -10,7 +11,9 @@ GS_INLINE const real *row_of(gs_rows rows, size_t index) {
     return (const real *)rows.data + gs_min(index, rows.count - 1) * rows.step;
 }
 
-static void add_block(const gs_product *p, size_t top, size_t left) {
+/* Each step asks for the line at `ahead`, and moves that on by `pace`. */
+static void add_block(const gs_product *p, size_t top, size_t left, const char *ahead,
+                      size_t pace) {
     const real *a[DOWN], *b[ACROSS];
     gs_vector sums[DOWN][ACROSS];
     GS_UNROLL
@@ -23,7 +26,8 @@ static void add_block(const gs_product *p, size_t top, size_t left) {
         }
     }
     size_t whole = p->length / GS_LANES * GS_LANES;
-    for (size_t at = 0; at < whole; at += GS_LANES) {
+    for (size_t at = 0; at < whole; at += GS_LANES, ahead += pace) {
+        __builtin_prefetch(ahead);
         GS_UNROLL
         for (size_t i = 0; i < DOWN; i++) {
             GS_UNROLL
@@ -44,12 +48,19 @@ static void add_block(const gs_product *p, size_t top, size_t left) {
     }
 }
 
+GS_INLINE size_t row_end(const gs_product *p, size_t top) {
+    return p->lower_only ? gs_min(top + DOWN, p->b.count) : p->b.count;
+}
+
 static void add(const gs_product *p) {
-    for (size_t top = 0; top < p->a.count; top += DOWN) {
-        size_t end = p->lower_only ? gs_min(top + DOWN, p->b.count) : p->b.count;
-        for (size_t left = 0; left < end; left += ACROSS)
-            add_block(p, top, left);
-    }
+    size_t blocks = 0, steps = p->length / GS_LANES;
+    for (size_t top = 0; top < p->a.count; top += DOWN)
+        blocks += gs_divide_up(row_end(p, top), ACROSS);
+    size_t pace = gs_min(p->ahead_bytes / gs_max(blocks * steps, 1), GS_ALIGNMENT);
+    const char *ahead = p->ahead ? p->ahead : p->a.data;
+    for (size_t top = 0; top < p->a.count; top += DOWN)
+        for (size_t left = 0; left < row_end(p, top); left += ACROSS, ahead += pace * steps)
+            add_block(p, top, left, ahead, pace);
 }
 
 const gs_product_loops GS_SIMD_SYMBOL(gs_products) = {add};

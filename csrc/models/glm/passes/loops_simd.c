@@ -12,6 +12,7 @@ enum {
     VECTORS = GS_TILE_ROWS / GS_LANES, /* in one column of a tile */
     RUN_TILES = 32,                    /* summed in the compute type before a total takes over */
     LINE = GS_ALIGNMENT,
+    EARLY_BYTES = 64 * LINE,
 };
 
 static void widen(const uint16_t *halves, size_t count, real *wide) {
@@ -55,14 +56,30 @@ GS_INLINE void predict(size_t columns, const real *x, const real *block, const r
         gs_vector_store(eta + v * GS_LANES, sums[v]);
 }
 
+GS_INLINE size_t column_bytes(const gs_glm_design *design) {
+    return GS_TILE_ROWS * gs_dtypes[design->storage].size;
+}
+
+/* Those of the next tile that are asked for while a family's terms are found. */
+GS_INLINE size_t early_columns(const gs_glm_design *design) {
+    return design->family->row_function
+               ? gs_min(design->columns, EARLY_BYTES / column_bytes(design))
+               : 0;
+}
+
 GS_INLINE gs_tile_input find_terms(const gs_glm_design *design, size_t tile, const real *x,
-                                   const real *vector, real *eta, gs_tile_terms *terms) {
+                                   const real *vector, real *eta, const char *ahead,
+                                   gs_tile_terms *terms) {
     const real *offset = tile_of(&design->offset, tile, design->predictors);
     for (size_t k = 0; k < design->predictors; k++)
         predict(design->columns, x, vector + k * (design->columns + 1),
                 offset ? offset + k * GS_TILE_ROWS : NULL, eta + k * GS_TILE_ROWS);
-    gs_tile_input input = {tile_of(&design->y, tile, 1), tile_of(&design->trials, tile, 1), eta,
-                           vector + gs_glm_coefficient_count(design)};
+    gs_tile_input input = {tile_of(&design->y, tile, 1),
+                           tile_of(&design->trials, tile, 1),
+                           eta,
+                           vector + gs_glm_coefficient_count(design),
+                           ahead,
+                           ahead ? early_columns(design) * column_bytes(design) : 0};
     GS_SIMD_SYMBOL(gs_terms_loops).find(design, &input, terms);
     return input;
 }
@@ -105,10 +122,10 @@ GS_INLINE void add_block(const gs_glm_design *design, const real *x, const real 
     for (size_t v = 0; v < VECTORS; v++)
         scores[v] = gs_vector_load(row_scores + v * GS_LANES);
     sums[0] += fold_tile(row_scores);
-    size_t column_bytes = GS_TILE_ROWS * gs_dtypes[design->storage].size;
+    size_t bytes = column_bytes(design), early = ahead ? early_columns(design) : SIZE_MAX;
     for (size_t j = 0; j < design->columns; j++) {
-        for (size_t at = 0; ahead && at < column_bytes; at += LINE)
-            __builtin_prefetch(ahead + j * column_bytes + at);
+        for (size_t at = 0; j >= early && at < bytes; at += LINE)
+            __builtin_prefetch(ahead + j * bytes + at);
         sums[1 + j] += column_product(x + j * GS_TILE_ROWS, scores);
     }
 }
@@ -137,7 +154,7 @@ typedef struct {
 GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work,
                         const real *vector, gs_vector *sums, double *totals) {
     gs_tile_terms terms;
-    gs_tile_input input = find_terms(design, tile, work.x, vector, work.eta, &terms);
+    gs_tile_input input = find_terms(design, tile, work.x, vector, work.eta, work.ahead, &terms);
     weigh(design, tile, terms.value);
     totals[GS_VALUE_TOTAL] += gs_vector_sum(fold_tile(terms.value));
     gs_distribution distribution = design->family->distribution;
@@ -200,7 +217,8 @@ static void write_weights(gs_tile_range range, const void *vector, bool wants_ex
         gs_tile_terms terms;
         real eta[GS_TILE_ROWS], *weights = wants_expected ? terms.expected : terms.weight;
         find_terms(design, tile, read_columns(design, tile, 0, design->columns, range.scratch),
-                   vector, eta, &terms);
+                   vector, eta,
+                   (const char *)design->x.handle + (tile + 1) * gs_glm_tile_bytes(design), &terms);
         weigh(design, tile, weights);
         memcpy((real *)result + tile * GS_TILE_ROWS, weights, sizeof terms.weight);
     }

@@ -170,6 +170,10 @@ static void gram_task(void *context, size_t task, size_t worker) {
         loops(design)->copy_panel(range, left + (vectors > 0), product.b.count, NULL, plain,
                                   PANEL_STEP);
         product.length = (range.end_tile - tile) * GS_TILE_ROWS;
+        /* Where X takes several blocks, arithmetic sets the pace. */
+        size_t next = g->job->count == 1 ? gs_min(PANEL_TILES, end - range.end_tile) : 0;
+        product.ahead_bytes = next * gs_glm_tile_bytes(design);
+        product.ahead = (const char *)design->x.handle + range.end_tile * gs_glm_tile_bytes(design);
         gs_add_product(&product, gs_glm_is_single(design));
     }
 }

@@ -10,6 +10,9 @@ typedef struct {
     const real *y, *trials; /* trials may be NULL */
     const real *eta;        /* a tile for each predictor */
     const real *settings;
+    /* Memory would be idle meanwhile, so these bytes are asked for, a few at a time. */
+    const char *ahead;
+    size_t ahead_bytes;
 } gs_tile_input;
 
 /* As gs_row, and not yet weighted. */

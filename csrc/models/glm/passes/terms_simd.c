@@ -1,5 +1,7 @@
 #include "models/glm/passes/terms.h"
 
+#include "backend/cpu/vector.h"
+#include "base/system.h"
 #include "kernels/math/glm/families.h"
 #include "kernels/math/glm/multinomial.h"
 
@@ -36,13 +38,25 @@ GS_INLINE void store(gs_distribution distribution, gs_row one, gs_tile_terms *te
 
 typedef void family_loop(gs_tile_input input, const real *cuts, gs_tile_terms *terms);
 
+enum { STAGE_ROWS = GS_LANES > 8 ? GS_LANES : 8, STAGES = GS_TILE_ROWS / STAGE_ROWS };
+
+GS_INLINE void fetch_ahead(const gs_tile_input *input, size_t stage) {
+    size_t bytes = input->ahead_bytes / STAGES;
+    for (size_t at = 0; at < bytes; at += GS_ALIGNMENT)
+        __builtin_prefetch(input->ahead + stage * bytes + at);
+}
+
 /* One loop for each family, with its row function inlined so that the compiler vectorises it. */
 #define DEFINE_LOOP(distribution, link, row)                                                       \
     static void row##s(gs_tile_input input, const real *cuts, gs_tile_terms *terms) {              \
         real setting = input.settings[0];                                                          \
-        GS_INDEPENDENT                                                                             \
-        for (size_t i = 0; i < GS_TILE_ROWS; i++)                                                  \
-            store(distribution, row(input_of(distribution, &input, setting, cuts, i)), terms, i);  \
+        for (size_t stage = 0; stage < STAGES; stage++) {                                          \
+            fetch_ahead(&input, stage);                                                            \
+            GS_INDEPENDENT                                                                         \
+            for (size_t i = stage * STAGE_ROWS; i < (stage + 1) * STAGE_ROWS; i++)                 \
+                store(distribution, row(input_of(distribution, &input, setting, cuts, i)), terms,  \
+                      i);                                                                          \
+        }                                                                                          \
     }
 #define LIST_LOOP(distribution, link, row) row##s,
 

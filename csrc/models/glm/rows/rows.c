@@ -87,8 +87,12 @@ void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile)
     if (!rows->eta)
         return;
     const double *trials = sides->values[GS_SIDE_TRIALS];
-    tile->input = (gs_tile_input){sides->values[GS_SIDE_Y] + first, trials ? trials + first : NULL,
-                                  rows->eta + first * model->design.predictors, rows->settings};
+    tile->input = (gs_tile_input){sides->values[GS_SIDE_Y] + first,
+                                  trials ? trials + first : NULL,
+                                  rows->eta + first * model->design.predictors,
+                                  rows->settings,
+                                  NULL,
+                                  0};
     loops()->find(&model->design, &tile->input, &tile->terms);
 }
 
