@@ -52,18 +52,27 @@ def _persist(client: Any, *arrays: Any) -> Any:
     return kept
 
 
-def _time_ours(make: Callable[[], Any], tol: float) -> tuple[float, float, Floats]:
-    """Give the seconds from the data to estimates and errors, those of `fit`, and the estimates."""
+def _time_ours(makers: list[Callable[[], Any]], tol: float) -> list[tuple[float, float, Floats]]:
+    """Give each one's seconds from the data to the errors, those of `fit`, and the estimates.
 
-    def once() -> tuple[float, float, Floats]:
+    They take turns, and each gives its memory back, so that the next run starts as a first would.
+    """
+
+    def once(make: Callable[[], Any]) -> tuple[float, float, Floats]:
         making, model = measure.timed(make)
-        fitting, params = measure.timed(lambda: model.fit(tol=tol).params)
+        fitting, fit = measure.timed(partial(model.fit, tol=tol))
+        device, params = model.device, fit.params
+        del fit  # or closing would find its null deviance
         getattr(model, "close", lambda: None)()
+        del model
+        device.trim()
         return making + fitting, fitting, params
 
-    once()
-    whole, fitting, params = zip(*(once() for _ in range(5)), strict=True)
-    return statistics.median(whole), statistics.median(fitting), params[0]
+    turns = [[once(make) for make in makers] for _ in range(10)][1:]
+    runs = (list(zip(*own, strict=True)) for own in zip(*turns, strict=True))
+    return [
+        (statistics.median(whole), statistics.median(fit), found[0]) for whole, fit, found in runs
+    ]
 
 
 def _time_dask_glm(client: Any, X: Any, y: Any, exact: Floats, ours: dict[float, float]) -> None:
@@ -100,8 +109,7 @@ def run(device: gs.Device) -> None:
         local = partial(gs.GLM, X.compute(), y.compute(), "binomial", device=device)
         exact, ours = local().fit(tol=1e-12).params, {}
         for accuracy, tol in _ACCURACIES.items():
-            alone = _time_ours(local, tol)
-            spread = _time_ours(partial(gs.distributed.GLM, X, y, "binomial"), tol)
+            alone, spread = _time_ours([local, partial(gs.distributed.GLM, X, y, "binomial")], tol)
             measure.check_agreement("one process", spread[2], exact, accuracy)
             whole, fitting = (measure.duration(own) for own in alone[:2])
             measure.row(f"gpustat in one process, to {accuracy:g}", whole, f"fit {fitting}")

@@ -112,6 +112,7 @@ def test_a_run_is_repeatable_however_answers_arrive(monkeypatch):
     np.testing.assert_array_equal(first.bse, second.bse)
 
 
+@pytest.mark.filterwarnings("ignore:Sending large graph")
 def test_a_large_model_starts_from_its_partitions_samples():
     problem = simulate("poisson-log", rows=620_000, columns=12, sides=ALL_SIDES)
     chunks = (400_000, 0, 50, 219_950)

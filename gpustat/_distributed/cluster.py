@@ -11,6 +11,9 @@ from gpustat._core import Device
 _MOST_CPU_WORKERS = 4  # more would only add messages: each has gpustat's own threads
 _MOST_GPU_THREADS = 4  # that read partitions for one GPU
 
+# Dask's profiler serves only the dashboard, and wakes a hundred times a second.
+_SETTINGS = {"distributed.worker.profile.enabled": False}
+
 _lock = threading.Lock()
 _own: Any = None  # the client that was started for want of any
 _users: "weakref.WeakSet[Any]" = weakref.WeakSet()
@@ -43,6 +46,8 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
         Pass it to ``distributed.Client``, and close both when you are done.
     """
     distributed = _extras.need("distributed", "dask")
+    import dask
+
     from gpustat._distributed.nanny import Nanny
 
     if isinstance(devices, str | Device):
@@ -59,6 +64,7 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
                 "env": {"GPUSTAT_DEVICE": device.spec, "GPUSTAT_NUM_THREADS": str(share)},
                 "nthreads": min(share, _MOST_GPU_THREADS) if device.kind == "gpu" else 1,
                 "memory_limit": 0,
+                "config": _SETTINGS,
                 "silence_logs": "CRITICAL",  # a task's error reaches the caller
                 **loopback,
             },
@@ -66,7 +72,8 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
         for number, device in enumerate(chosen)
     }
     scheduler = {"cls": distributed.Scheduler, "options": {"port": 0, **loopback}}
-    return distributed.SpecCluster(workers, scheduler, silence_logs="WARNING")
+    with dask.config.set(_SETTINGS):
+        return distributed.SpecCluster(workers, scheduler, silence_logs="WARNING")
 
 
 def client_for(user: object, client: Any) -> Any:

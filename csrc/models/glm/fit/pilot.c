@@ -53,8 +53,10 @@ static gs_status try_sample(gs_glm_search *s, gs_maximum *found, double *gradien
     size_t n = s->target.size;
     gs_search_rules rules = s->rules;
     gs_target target = s->target;
-    rules.tolerance = sqrt(thinning * (double)n);
+    rules.tolerance = 2 * sqrt(thinning * (double)n); /* the last step then squares what is left */
     rules.most_steps = MOST_STEPS;
+    if (target.is_exact) /* telling separation would take more steps, and the other rows will */
+        rules.least_escape = INFINITY;
     target.factor = NULL;
     memcpy(found->point, s->maximum.point, n * sizeof(double));
     s->objective.is_sampled = true;
