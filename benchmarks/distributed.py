@@ -22,12 +22,12 @@ _TOLERANCES = {"newton": (1e-2, 1e-4, 1e-6, 1e-8), "lbfgs": (1e-1, 1e-2, 1e-4, 1
 
 
 @contextmanager
-def _client(device: gs.Device) -> Iterator[Any]:
-    """Start two workers of one Dask thread each, which on two cores have one core each."""
+def _client(device: gs.Device, workers: int = 2) -> Iterator[Any]:
+    """Start workers that share the cores: two on two cores have one thread each."""
     import distributed
 
     with (
-        gs.distributed.local_cluster([device] * 2) as cluster,
+        gs.distributed.local_cluster([device] * workers) as cluster,
         distributed.Client(cluster) as client,
     ):
         yield client
@@ -122,32 +122,38 @@ def run(device: gs.Device) -> None:
             _time_dask_glm(client, X, y, exact, ours)
 
 
+def _time_round_trip(workers: int, partitions: int) -> None:
+    with gs.distributed.GLM(*spread_problem(32 * partitions, partitions), "binomial") as model:
+        seconds = measure.median_seconds(partial(model.value_and_grad, problem.true_params()), 2)
+        busy = model.placement().worker.nunique()
+    label = f"{workers} workers, {partitions} partitions"
+    measure.row(label, measure.duration(seconds), f"{busy} hold some")
+
+
+def _count_round_trips(rows: int, work: str, **options: Any) -> None:
+    with gs.distributed.GLM(*spread_problem(rows, 2), "binomial") as model:
+        rounds, each = [], model._shards.each
+        model._shards.each = lambda *given: rounds.append(1) or each(*given)
+        seconds = measure.timed(partial(getattr(model, work), **options))[0]
+        measure.row(f"{work}, {rows:,} rows", measure.duration(seconds), f"{len(rounds):,} trips")
+
+
 def run_round_trip(device: gs.Device) -> None:
     """Time a gradient of so few rows that it is all Dask's work, and count a run's round trips."""
-    print("A round trip to two workers")
+    print("Round trips")
     if not measure.is_installed("distributed"):
         return
     with _client(device):
-        for partitions in (2, 16, 64, 256):
-            with gs.distributed.GLM(
-                *spread_problem(32 * partitions, partitions), "binomial"
-            ) as model:
-                seconds = measure.median_seconds(
-                    partial(model.value_and_grad, problem.true_params()), 2
-                )
-            measure.row(f"{partitions} partitions", measure.duration(seconds))
-        with gs.distributed.GLM(*spread_problem(problem.ROWS, 2), "binomial") as model:
-            rounds, each = [], model._shards.each
-            model._shards.each = lambda *given: rounds.append(1) or each(*given)
-            sample = partial(model.sample, prior=gs.priors.Normal(0, 1), seed=1, progress=False)
-            for label, work in [("fit", model.fit), ("sample", sample)]:
-                rounds.clear()
-                seconds = measure.timed(work)[0]
-                measure.row(
-                    f"the standard problem's {label}",
-                    measure.duration(seconds),
-                    f"{len(rounds):,} round trips",
-                )
+        for partitions in (2, 16, 256):
+            _time_round_trip(2, partitions)
+        _count_round_trips(_ROWS, "fit")
+        _count_round_trips(
+            problem.ROWS, "sample", prior=gs.priors.Normal(0, 1), seed=1, progress=False
+        )
+    cpu = gs.device("cpu")  # a GPU would hardly hold that many contexts
+    for workers in (8, 64) if cpu.compute_units >= 16 else ():
+        with _client(cpu, workers):
+            _time_round_trip(workers, 4 * workers)
 
 
 _CLIENT = """

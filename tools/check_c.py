@@ -94,6 +94,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
         *(f"car_{name}" for name in ("density", "inputs", "sampling")),
         "diagnostics",
         *(f"glm_{name}" for name in models),
+        "glm_blocks",
         "glm_reference",
         *(f"linalg_{name}" for name in ("factors", "inputs", "products")),
         "sampling",
@@ -102,7 +103,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     # Half reaches the loops of float32, and int32 those of the other integers.
     left_out = "many or thousand or ctrl_c or (every_ and (float32 or int64 or bool))"
     left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
-    left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count"
+    left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count or memmap"
     options = ["-q", "-s", "--device=cpu", "-k", f"not ({left_out})"]
     _run(
         [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} .", *options, *tests],
@@ -122,7 +123,7 @@ def sanitize() -> None:
     _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
     _run(
-        [program, "--opencl", "arrays", "linalg", "families", "car"],
+        [program, "--opencl", "arrays", "linalg", "families", "blocks", "car"],
         ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0",
     )
     _sanitize_from_python(core)

@@ -37,6 +37,7 @@ void test_arrays(gs_device *device);
 void test_linalg(gs_device *device);
 void test_glm(gs_device *device);
 void test_families(gs_device *device);
+void test_blocks(gs_device *device);
 void test_car(gs_device *device);
 
 #endif

@@ -43,6 +43,8 @@ static void test_device(gs_device *device, char **parts) {
         test_glm(device);
     if (is_wanted("families", parts))
         test_families(device);
+    if (is_wanted("blocks", parts))
+        test_blocks(device);
     if (is_wanted("car", parts))
         test_car(device);
     CHECK(device->bytes_in_use == 0);
