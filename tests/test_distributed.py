@@ -114,15 +114,12 @@ def test_a_run_is_repeatable_however_answers_arrive(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:Sending large graph")
 def test_a_large_model_starts_from_its_partitions_samples():
-    problem = simulate("poisson-log", rows=620_000, columns=12, sides=ALL_SIDES)
-    chunks = (400_000, 0, 50, 219_950)
-    arrays = {
-        name: spread(own, chunks)
-        for name, own in {"X": problem.X, "y": problem.y, **problem.sides}.items()
-    }
-    with gs.distributed.GLM(family="poisson", **arrays) as model:
+    X, y = logistic_data(620_000, 12)
+    y, chunks = np.where(np.abs(X[:, 0]) > 0.3, X[:, 0] > 0, y), (400_000, 0, 50, 219_950)
+    weights = np.where(np.arange(len(y)) < chunks[0], 8, 1)
+    with gs.distributed.GLM(spread(X, chunks), y, "binomial", weights=weights) as model:
         fit = model.fit()
-    plain = problem.model(X=gs.asarray(problem.X, device="cpu")).fit()
+    plain = gs.GLM(gs.asarray(X, device="cpu"), y, "binomial", weights=weights).fit()
     assert_equal_fits(fit, plain)
     assert fit.iterations < plain.iterations
 
@@ -231,7 +228,9 @@ def test_categories_that_differ_by_partition():
 @pytest.mark.parametrize("term", ["I(age - age.mean())", "lag(age)", "np.cumsum(age)"])
 def test_a_term_that_reads_other_rows_is_refused(term):
     with pytest.raises(ValueError, match="depends on other rows"):
-        gs.distributed.GLM.from_formula(f"claims ~ {term}", spread_frame(policies(ROWS)))
+        gs.distributed.GLM.from_formula(
+            f"claims ~ {term}", spread_frame(policies(ROWS), (300, 300))
+        )
 
 
 def test_missing_rows_are_dropped_with_their_levels_and_classes():

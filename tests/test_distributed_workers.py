@@ -107,13 +107,14 @@ def test_scattered_data_that_is_lost_is_named(two_workers):
 
 def test_closing_or_dropping_a_model_frees_the_workers(two_workers):
     X = da.random.default_rng(0).random((400_000, 4), chunks=(200_000, 4))
-    before = held(two_workers)
+    gc.collect()
+    eventually(lambda: held(two_workers) == 0)
     model = gs.distributed.GLM(X, X[:, 0] ** 2)
     fit = model.fit()
     fitted = fit.fittedvalues
-    assert held(two_workers) >= before + X.nbytes
+    assert held(two_workers) >= X.nbytes
     model.close()
-    assert held(two_workers) == before
+    assert held(two_workers) == 0
     assert not any(two_workers.run(lambda: gs.device("cpu").memory_stats()["cached"]).values())
     for call in (model.fit, lambda: fit.leverage):
         with pytest.raises(ValueError, match="the model has been closed"):
@@ -124,7 +125,7 @@ def test_closing_or_dropping_a_model_frees_the_workers(two_workers):
     assert fit.predict(np.ones(4)).shape == (1,)
     assert gs.distributed.GLM(X, X[:, 0] ** 2).nobs == len(X)
     gc.collect()
-    eventually(lambda: held(two_workers) == before)
+    eventually(lambda: held(two_workers) == 0)
 
 
 def test_a_retiring_worker_hands_its_partitions_on(two_workers, tmp_path):

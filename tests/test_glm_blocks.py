@@ -154,6 +154,29 @@ def test_a_file_that_changes_is_noticed(device, in_blocks, tmp_path):
     np.testing.assert_array_equal(model.value_and_grad(np.ones(5))[1], before[1])
 
 
+def test_rows_that_change_places_or_are_cut_off_are_noticed(in_blocks, tmp_path):
+    X, y = logistic_data(5000, 2)
+    mapped = on_file(tmp_path, np.sign(X), "r+")
+    model = in_blocks(lambda **options: gs.GLM(mapped, y, **options), gs.device("cpu"), 0)
+    fit = model.fit()
+    for changed in (np.sign(X)[:, ::-1], np.roll(np.sign(X), 1, axis=0), -np.sign(X)):
+        mapped[:] = changed
+        for call in (model.fit, fit.predict, lambda: pickle.dumps(model)):
+            with pytest.raises(ValueError, match="X has changed"):
+                call()
+    np.save(tmp_path / "x.npy", X[:10])
+    with pytest.raises(ValueError, match="has become shorter"):
+        model.fit()
+
+
+def test_a_file_too_large_to_pickle_is_refused(in_blocks, tmp_path, monkeypatch):
+    X, y = logistic_data(5000, 2)
+    fit = in_blocks(lambda **o: gs.GLM(on_file(tmp_path, X), y, **o), gs.device("cpu"), 0).fit()
+    monkeypatch.setattr("gpustat._glm.model._PICKLE_COPIES", 1e12)
+    with pytest.raises(MemoryError, match=r"save\(\) writes it without them"):
+        pickle.dumps(fit)
+
+
 def test_a_streaming_model_samples_pickles_and_is_shared(device, in_blocks, tmp_path):
     X, y = logistic_data(800, 3)
     streaming = in_blocks(lambda **o: gs.GLM(on_file(tmp_path, X), y, "binomial", **o), device, 0)
@@ -181,6 +204,7 @@ def test_a_model_fills_a_device_of_small_buffers_and_then_streams(opencl_device)
     size = 1 + opencl_device.compute_units // 16  # each unit needs some scratch
     script = f"""
         import warnings
+        from concurrent.futures import ThreadPoolExecutor
         device, rng = gs.device({opencl_device.spec!r}), np.random.default_rng(0)
         for rows in (1_800_000 * {size}, 3_000_000 * {size}):
             X = rng.normal(size=(rows, 3))
@@ -191,17 +215,30 @@ def test_a_model_fills_a_device_of_small_buffers_and_then_streams(opencl_device)
             held = device.memory_stats()["in_use"] / device.memory
             gap = np.abs(model.fit(cov_type="HC1").bse / expected.bse - 1).max()
             print(model.is_streaming, len(told), held > 0.85, gap < 1e-10)
+            with ThreadPoolExecutor(6) as pool:
+                assert len(set(pool.map(model.log_likelihood, [np.ones(4)] * 6))) == 1
             del model
     """
     limits = {"GPUSTAT_TEST_MEMORY": 64_000_000 * size, "GPUSTAT_TEST_BUFFER": 1_500_000 * size}
     assert run_python(script, **limits).splitlines() == ["False 0 True True", "True 1 True True"]
 
 
+def test_a_limit_is_kept(opencl_device):
+    script = f"""
+        import warnings
+        warnings.simplefilter("ignore", gs.StreamingWarning)
+        device, X = gs.device({opencl_device.spec!r}), np.random.default_rng(0).random((10**6, 9))
+        gs.GLM(X, X[:, 0] ** 2, device=device, memory_limit=30e6).fit()
+        print(device.memory_stats()["peak"])
+    """
+    assert int(run_python(script)) <= 30e6
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory in Linux's unit")
 def test_a_memmap_is_never_in_memory_whole(tmp_path):
-    # Of 640 MB: the 63 rows that choose the scaling may each map a page of 2 MiB, a block of 32 MiB
-    # is both mapped and packed, and y and its temporaries take less than another.
-    most = (63 * 2 + 3 * 32) << 20
+    # Of 640 MB: a block of 32 MiB, a piece of the file of 16 with its margins, the sample's 20, and
+    # y's 13, twice.
+    most = 128 << 20
     script = f"""
         import resource, warnings
         peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10

@@ -53,3 +53,13 @@ def test_separation_and_aliases_are_still_found():
         both(X, y)[0].fit()
     X[1000:1020, 5] += 1  # in rows that the sample may lack
     assert np.isfinite(both(X, y)[0].fit().params).all()
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_separation_by_a_rare_reference_level_is_found(family):
+    X, y = logistic_data(ROWS, COLUMNS)
+    levels = np.arange(ROWS) % 3 + 1
+    levels[1000:1008] = y[1000:1008] = 0
+    X[:, :3] = levels[:, None] == [1, 2, 3]
+    with pytest.warns(gs.SeparationWarning, match="by 'x1', 'x2', 'x3',"):
+        assert not both(X, y, family)[0].fit().converged

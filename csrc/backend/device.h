@@ -21,7 +21,8 @@ typedef struct {
     size_t compute_units;
     bool has_float64;
     atomic_size_t bytes_in_use, bytes_cached, peak_bytes_in_use;
-    struct gs_cl_device *opencl; /* NULL for the native back end */
+    _Atomic(const void *) streamer; /* NULL, or the mark of the thread whose pass is streaming */
+    struct gs_cl_device *opencl;    /* NULL for the native back end */
 } gs_device;
 
 /* Other programs share the device, so its pool keeps at most an eighth of it. */

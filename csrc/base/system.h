@@ -28,6 +28,7 @@ void gs_condition_wake_all(gs_condition *condition);
 /* Starts a detached thread that receives no signals. */
 bool gs_thread_start(void *(*run)(void *), void *argument);
 void gs_thread_yield(void);
+void gs_sleep(double seconds); /* less than one */
 
 /* Registers `reset` to run in the child after each fork. */
 void gs_after_fork(void (*reset)(void));
@@ -40,7 +41,7 @@ size_t gs_processor_count(void);
 void gs_processor_name(char *name, size_t size);
 uint64_t gs_physical_memory(void);
 
-/* What could be allocated now without swapping, within any container's limit. */
+/* What could be allocated now without swapping, or any container's whole limit if that is less. */
 uint64_t gs_available_memory(void);
 
 /* Uninitialised, aligned to GS_ALIGNMENT, and on huge pages when large. NULL on failure. */

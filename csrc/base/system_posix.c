@@ -53,6 +53,10 @@ void gs_thread_yield(void) {
     sched_yield();
 }
 
+void gs_sleep(double seconds) {
+    nanosleep(&(struct timespec){0, (long)(seconds * 1e9)}, NULL);
+}
+
 void gs_after_fork(void (*reset)(void)) {
     pthread_atfork(NULL, NULL, reset);
 }
@@ -107,19 +111,28 @@ uint64_t gs_physical_memory(void) {
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-uint64_t gs_available_memory(void) {
-    static const char *const limits[] = {"/sys/fs/cgroup/memory.max",
-                                         "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
-    static const char label[] = "MemAvailable:";
+static uint64_t within_limit(uint64_t bytes, const char *path) {
     char line[64];
-    uint64_t available = find_line("/proc/meminfo", label, line, sizeof line)
-                             ? strtoull(line + strlen(label), NULL, 10) << 10
-                             : gs_physical_memory();
-    for (size_t i = 0; i < GS_COUNT(limits); i++) {
-        uint64_t limit = find_line(limits[i], "", line, sizeof line) ? strtoull(line, NULL, 10) : 0;
-        available = limit && limit < available ? limit : available;
+    uint64_t limit = find_line(path, "", line, sizeof line) ? strtoull(line, NULL, 10) : 0;
+    return limit && limit < bytes ? limit : bytes;
+}
+
+/* A batch system limits a control group above the process's own, and a container the root. */
+uint64_t gs_available_memory(void) {
+    static const char label[] = "MemAvailable:", unified[] = "0::";
+    char line[512], path[600];
+    uint64_t bytes = find_line("/proc/meminfo", label, line, sizeof line)
+                         ? strtoull(line + strlen(label), NULL, 10) << 10
+                         : gs_physical_memory();
+    for (bool has_group = find_line("/proc/self/cgroup", unified, line, sizeof line); has_group;) {
+        snprintf(path, sizeof path, "/sys/fs/cgroup%s/memory.max", line + strlen(unified));
+        bytes = within_limit(bytes, path);
+        char *last = strrchr(line, '/');
+        has_group = last != NULL;
+        if (last)
+            *last = '\0';
     }
-    return available;
+    return within_limit(bytes, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
 }
 
 void *gs_aligned_allocate(size_t bytes) {

@@ -6,6 +6,7 @@
 
 #include "array/view.h"
 #include "models/glm/coordinates.h"
+#include "models/glm/visit.h"
 #include "python/array.h"
 
 static bool refuse(const char *message) {
@@ -177,8 +178,12 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
     if (!values || count == 0)
         return values;
     gs_py_call call;
-    gs_status status = gs_blocks_read(&model->blocks, model->scaling, (size_t)first, count,
-                                      gs_py_data(values), gs_py_begin(&call));
+    gs_py_begin(&call);
+    /* A caller that goes through the rows in pieces starts at the first. */
+    gs_status status = first == 0 ? gs_glm_check_file(model, &call.core) : GS_OK;
+    if (status == GS_OK)
+        status = gs_blocks_read(&model->blocks, model->scaling, (size_t)first, count,
+                                gs_py_data(values), &call.core);
     return gs_py_result(&call, status, gs_py_state_of(self), values);
 }
 

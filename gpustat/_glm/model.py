@@ -1,6 +1,6 @@
 """Generalised linear models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -18,6 +18,9 @@ from gpustat._glm.predictor import Predictor
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
+
+
+_PICKLE_COPIES = 4  # of X, that the memory must have room for
 
 
 class GLM(Model):
@@ -65,8 +68,9 @@ class GLM(Model):
         By default X's own if it is an Array, else the chosen device, else the best GPU unless the
         model is too small to gain from one.
     memory_limit
-        Take the device to have only this many bytes, for all that gpustat holds there. Rows that
-        do not fit stream, with a StreamingWarning. On the CPU, only a memmap can.
+        Take the device to have only this many bytes, for all the data that gpustat holds there.
+        Rows that do not fit stream, with a StreamingWarning. On the CPU, only a memmap can. A pass
+        always needs a few blocks: of 1 MiB or more, and on the CPU of 32 MiB.
 
     Attributes
     ----------
@@ -81,6 +85,7 @@ class GLM(Model):
 
     _pickled: tuple[str, Data]  # the device's spec and the data, if this came from a pickle
     _memory_limit: int | None = None
+    _files: Sequence[Any] = ()  # the memmaps that it streams from
     _is_part = False  # of a distributed model
 
     def __init__(
@@ -169,6 +174,8 @@ class GLM(Model):
         self._rows, self._columns, self._memory_limit = data.rows, columns, limit
         place = _devices.place(device, stored, worth_a_gpu=storage.is_worth_a_gpu(data.table))
         self._placed = self._pack(data, place)
+        if self._core.facts()["streams_from_file"]:
+            self._files = storage.files(data.table)
 
     def _pack(self, data: Data, device: Device) -> tuple[Device, "GLMCore"]:
         intercept, limit = self._predictor.intercept, self._memory_limit
@@ -196,6 +203,8 @@ class GLM(Model):
 
     @property
     def _core(self) -> "GLMCore":
+        if self._files:
+            storage.check_files(self._files)
         return self._placed[1]
 
     def _data(self, x: NDArray[np.float64], names: tuple[str, ...]) -> Data:
@@ -215,7 +224,13 @@ class GLM(Model):
         yield self._null_core(intercept)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "_placed"}
+        state = {k: value for k, value in vars(self).items() if k not in ("_placed", "_files")}
+        size = 8 * self.nobs * len(self._predictor.columns)
+        if self._files and size > _core.cpu_device().memory / _PICKLE_COPIES:
+            raise MemoryError(
+                f"a pickle holds all the model's rows, and their {size / 1e9:.3g} GB are too many for "
+                "the memory; a result's save() writes it without them"
+            )
         if "_pickled" not in state:
             x = self._core.columns(0, self.nobs)
             state["_pickled"] = self.device.spec, self._data(x, self._predictor.columns)

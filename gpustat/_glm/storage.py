@@ -1,6 +1,7 @@
 """Putting a model's data on a device, and saying so when it has to stream."""
 
 import mmap
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,18 +42,34 @@ def read_limit(value: Any) -> int | None:
     return min(int(limit), 2**62)
 
 
-def _file_mode(column: NDArray[Any]) -> str | None:
-    """Give the mode of the memmap that a column is a view of."""
+def _memmap(column: NDArray[Any]) -> Any:
+    """Give the memmap that a column is a view of, or None."""
     owner: Any = column
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
-    is_mapped = isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap)
-    return owner.mode if is_mapped else None
+    return owner if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap) else None
+
+
+def files(table: _inputs.Table) -> list[Any]:
+    """List the memmaps that hold X, if they hold all of it."""
+    found = [None] if isinstance(table.data, Array) else list(map(_memmap, table.data))
+    return (
+        [] if any(own is None for own in found) else list({id(own): own for own in found}.values())
+    )
+
+
+def check_files(mapped: Iterable[Any]) -> None:
+    """Refuse a file that has been cut short, as reading past its end would kill the process."""
+    for own in mapped:
+        if own.base.size() < own.offset + own.nbytes:
+            raise ValueError(
+                f"the model streams X from {own.filename}, which has become shorter since; make "
+                "the model again"
+            )
 
 
 def _origin(table: _inputs.Table) -> int:
-    modes = {None} if isinstance(table.data, Array) else set(map(_file_mode, table.data))
-    if None in modes:
+    if not (modes := {own.mode for own in files(table)}):
         return _core.IN_MEMORY
     return _core.IN_PRIVATE_FILE if "c" in modes else _core.IN_SHARED_FILE
 

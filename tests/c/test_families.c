@@ -71,7 +71,8 @@ static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
     if (is_small && design->family->distribution == GS_BINOMIAL) {
         gs_glm_rows rows;
         REQUIRE(gs_glm_rows_init(&rows, model, points, arena, &record));
-        REQUIRE(gs_glm_leverage(&rows, VECTORS, points, next + scores + size * size, &record));
+        REQUIRE(gs_glm_leverage(&rows, (gs_hat){VECTORS, points}, next + scores + size * size,
+                                &record));
     }
     return results;
 }

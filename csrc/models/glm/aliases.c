@@ -51,26 +51,39 @@ static void add_witness(const contest *c, size_t aliased, size_t part, double sh
 }
 
 /* X'X can show that the columns that vary are independent of each other and of the constant. */
-static gs_status try_cholesky(const contest *c, const double *geometry, bool *is_clear,
-                              gs_arena *arena, gs_call *call) {
-    size_t n = 1, *places = gs_arena_take(arena, c->side, sizeof *places);
-    double *l = gs_arena_doubles(arena, c->side * c->side),
-           *u = gs_arena_doubles(arena, c->side * c->side);
+static gs_status test_geometry(const gs_glm *model, const double *geometry, const bool *ignored,
+                               bool *is_clear, gs_arena *arena, gs_call *call) {
+    size_t side = model->design.columns + 1, n = 1,
+           *places = gs_arena_take(arena, side, sizeof *places);
+    double *l = gs_arena_doubles(arena, side * side), *u = gs_arena_doubles(arena, side * side);
     GS_TRY(gs_arena_check(arena, call));
-    for (size_t i = 0; i < c->count; i++)
-        if (c->candidates[i].stored)
-            places[n++] = c->candidates[i].stored;
+    for (size_t j = 0; j < model->design.columns; j++)
+        if (!gs_is_constant(&model->scaling[j]) && !(ignored && ignored[model->intercept + j]))
+            places[n++] = 1 + j;
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j <= i; j++)
-            l[i * n + j] = geometry[places[i] * c->side + places[j]];
+            l[i * n + j] = geometry[places[i] * side + places[j]];
     GS_TRY(gs_cholesky(l, n, 0, call));
     GS_TRY(gs_inverse_root(u, l, n, call));
-    *is_clear = gs_glm_trusts_cholesky(&c->model->design, gs_amplification(l, u, n));
+    *is_clear = gs_glm_trusts_cholesky(&model->design, gs_amplification(l, u, n));
+    return GS_OK;
+}
+
+gs_status gs_glm_is_clear(const gs_glm *model, const double *geometry, const bool *ignored,
+                          bool *is_clear, gs_call *call) {
+    gs_arena arena = {0};
+    gs_status status = test_geometry(model, geometry, ignored, is_clear, &arena, call);
+    gs_arena_free(&arena);
+    return status;
+}
+
+/* Then only constant columns can be aliased. */
+static void decide_constants(const contest *c) {
     size_t constant = c->count; /* the first that is not 0 */
-    for (size_t i = 0; *is_clear && i < c->count; i++) {
+    for (size_t i = 0; i < c->count; i++) {
         candidate column = c->candidates[i];
-        if (!column.stored && column.level != 0 &&constant == c->count) constant
-            = i;
+        bool is_level = !column.stored && column.level != 0;
+        constant = is_level ? gs_min(constant, i) : constant;
         if (column.stored || constant == i)
             continue;
         *column.aliased = true;
@@ -78,7 +91,6 @@ static gs_status try_cholesky(const contest *c, const double *geometry, bool *is
         if (column.level != 0)
             add_witness(c, i, constant, -column.level / c->candidates[constant].level);
     }
-    return GS_OK;
 }
 
 /* The columns kept so far, as Q T with orthonormal Q and triangular T. Each is one row. */
@@ -181,8 +193,10 @@ gs_status gs_glm_find_aliases(const gs_glm *model, const double *geometry, const
         if (!ignored || !ignored[i])
             c.candidates[c.count++] = column;
     }
-    gs_status status = try_cholesky(&c, geometry, &is_clear, &arena, call);
-    if (status == GS_OK && !is_clear)
+    gs_status status = gs_glm_is_clear(model, geometry, ignored, &is_clear, call);
+    if (status == GS_OK && is_clear)
+        decide_constants(&c);
+    else if (status == GS_OK)
         status = decide_by_qr(&c, &arena, call);
     gs_arena_free(&arena);
     return status;

@@ -14,6 +14,10 @@ typedef enum {
 /* The matrix of GS_GEOMETRY in query.h, in `arena`. */
 gs_status gs_glm_geometry(const gs_glm *model, gs_arena *arena, double **geometry, gs_call *call);
 
+/* Whether that matrix alone shows that no column that varies is aliased. `ignored` is as below. */
+gs_status gs_glm_is_clear(const gs_glm *model, const double *geometry, const bool *ignored,
+                          bool *is_clear, gs_call *call);
+
 /* Both arrays are for the parameters of a natural block. Those that are `ignored`, which may be
  * NULL, take no part. With `has_constant`, a column of ones goes before them all. Weights do not
  * matter, unless they are 0.

@@ -61,7 +61,8 @@ static gs_status make_sample(gs_glm *model, gs_glm_input input, size_t tiles, gs
 
 gs_status gs_glm_take_sample(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     const gs_glm_design *design = &model->design;
-    size_t bytes = gs_min(MOST_BYTES, design->device->memory / DEVICE_SHARE);
+    size_t limit = design->device->opencl && input->placement ? input->placement->memory : SIZE_MAX;
+    size_t bytes = gs_min(MOST_BYTES, gs_min(design->device->memory, limit) / DEVICE_SHARE);
     size_t tiles = gs_min(design->rows / GS_TILE_ROWS / THINNING,
                           bytes / gs_max(gs_glm_tile_bytes(design), 1));
     model->sample_rows = design->rows;

@@ -1,5 +1,6 @@
 #include "models/glm/visit.h"
 
+#include "backend/opencl/context.h"
 #include "base/system.h"
 
 enum { MOST_SLOTS = 2 };
@@ -191,6 +192,23 @@ static gs_status stream(const gs_glm *model, gs_glm_visitor *visit, void *contex
     return status;
 }
 
+/* A full device has room for the slots of one pass, and passes would share the bus anyway. A signal
+ * handler's pass goes ahead of the one that it has interrupted. */
+static gs_status stream_in_turn(const gs_glm *model, gs_glm_visitor *visit, void *context,
+                                gs_call *call) {
+    static _Thread_local char mark;
+    gs_device *device = model->design.device;
+    if (!device->opencl || gs_cl_forked() || device->streamer == &mark)
+        return stream(model, visit, context, call);
+    while (!atomic_compare_exchange_strong(&device->streamer, &(const void *){NULL}, &mark)) {
+        gs_sleep(1e-3);
+        GS_TRY(gs_poll(call));
+    }
+    gs_status status = stream(model, visit, context, call);
+    device->streamer = NULL;
+    return status;
+}
+
 gs_status gs_glm_visit(const gs_glm *model, gs_glm_visitor *visit, void *context, gs_call *call) {
     const gs_blocks *blocks = &model->blocks;
     if (model->parts.ask)
@@ -198,8 +216,17 @@ gs_status gs_glm_visit(const gs_glm *model, gs_glm_visitor *visit, void *context
     if (blocks->count == 0)
         return visit(context, model, 0, call);
     if (blocks->resident < blocks->count)
-        return stream(model, visit, context, call);
+        return stream_in_turn(model, visit, context, call);
     for (size_t number = 0; number < blocks->count; number++)
         GS_TRY(visit_resident(model, number, visit, context, call));
     return GS_OK;
+}
+
+static gs_status do_nothing(void *context, const gs_glm *block, size_t first, gs_call *call) {
+    (void)context, (void)block, (void)first, (void)call;
+    return GS_OK;
+}
+
+gs_status gs_glm_check_file(const gs_glm *model, gs_call *call) {
+    return model->blocks.file.runs ? gs_glm_visit(model, do_nothing, NULL, call) : GS_OK;
 }

@@ -12,4 +12,7 @@ typedef gs_status gs_glm_visitor(void *context, const gs_glm *block, size_t firs
  * streams. A block is its own only block, and a model with parts has none. */
 gs_status gs_glm_visit(const gs_glm *model, gs_glm_visitor *visit, void *context, gs_call *call);
 
+/* Fails if the model streams from a file that has changed. That takes a pass. */
+gs_status gs_glm_check_file(const gs_glm *model, gs_call *call);
+
 #endif

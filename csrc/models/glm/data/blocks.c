@@ -11,7 +11,9 @@ enum {
      * nearly all of the device holds data. */
     DEVICE_BLOCKS = 32,
     CPU_BLOCK_BYTES = 256 << 20,
-    LEAST_LIMITED_BYTES = 32 << 20, /* however low the caller's limit */
+    /* Under the caller's limit, a block keeps the first size if four fit, and always the second. */
+    USEFUL_BYTES = 32 << 20,
+    LEAST_BYTES = 1 << 20,
     /* Blocks' worth that is left free: for temporaries, the driver and one block that another model
      * streams, and for a second to load meanwhile. */
     SPARE_BLOCKS = 2,
@@ -39,8 +41,10 @@ static size_t scratch_row_bytes(const gs_glm_design *whole) {
 static size_t block_bytes(const gs_device *device, gs_placement placement) {
     if (placement.block_bytes)
         return placement.block_bytes;
-    size_t bytes = gs_min(device->memory / DEVICE_BLOCKS,
-                          gs_max(placement.memory / DEVICE_BLOCKS, LEAST_LIMITED_BYTES));
+    size_t least =
+        device->opencl ? gs_clamp(placement.memory / 4, LEAST_BYTES, USEFUL_BYTES) : USEFUL_BYTES;
+    size_t bytes =
+        gs_min(device->memory / DEVICE_BLOCKS, gs_max(placement.memory / DEVICE_BLOCKS, least));
     return gs_min(bytes, device->opencl ? gs_largest_buffer(device) : CPU_BLOCK_BYTES);
 }
 
@@ -114,7 +118,7 @@ static gs_status lay_out(gs_blocks *blocks, const gs_glm_design *whole, const gs
         gs_divide_up(whole->tiles, gs_max(block_bytes(device, placement) / tile_bytes, 1));
     blocks->rows = gs_divide_up(whole->tiles, count) * GS_TILE_ROWS;
     blocks->designs = gs_arena_take(arena, count, sizeof *blocks->designs);
-    blocks->checks = gs_arena_doubles(arena, count);
+    blocks->hashes = gs_arena_take(arena, count, sizeof *blocks->hashes);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t first = 0; first < whole->rows; first += blocks->rows)
         blocks->designs[blocks->count++] =
@@ -136,17 +140,6 @@ static gs_status lay_out(gs_blocks *blocks, const gs_glm_design *whole, const gs
     return GS_OK;
 }
 
-static gs_status pack_block(const gs_blocks *blocks, size_t block, const gs_table *table,
-                            const gs_scaling *scaling, gs_glm_design *design,
-                            gs_column_moments *moments, double *check, gs_call *call) {
-    GS_TRY(gs_pack_columns(design, table, block * blocks->rows, scaling, moments, call));
-
-    *check = 0;
-    for (size_t j = 0; j < table->columns; j++)
-        *check += moments[j].sum + moments[j].squares;
-    return GS_OK;
-}
-
 /* A block that stays in the file is packed too, into `scratch`, to check it and to sum it. */
 static gs_status pack_all(gs_blocks *blocks, const gs_table *table, gs_scaling *scaling,
                           gs_buffer scratch, gs_column_moments *moments, gs_call *call) {
@@ -154,8 +147,9 @@ static gs_status pack_all(gs_blocks *blocks, const gs_table *table, gs_scaling *
     memset(totals, 0, table->columns * sizeof *totals);
     for (size_t k = 0; k < blocks->count; k++) {
         gs_glm_design design = blocks->designs[k];
-        design.x = design.x.handle ? design.x : scratch;
-        GS_TRY(pack_block(blocks, k, table, scaling, &design, moments, &blocks->checks[k], call));
+        uint64_t *hash = design.x.handle ? NULL : &blocks->hashes[k];
+        design.x = hash ? scratch : design.x;
+        GS_TRY(gs_pack_columns(&design, table, k * blocks->rows, scaling, moments, hash, call));
         for (size_t j = 0; j < table->columns; j++)
             gs_add_moments(&totals[j], moments[j]);
     }
@@ -209,14 +203,14 @@ static gs_status load_from_file(const gs_blocks *blocks, size_t block, const gs_
                                 gs_glm_design *slot, gs_call *call) {
     gs_arena arena = {0};
     gs_column_moments *moments = gs_arena_take(&arena, slot->columns, sizeof *moments);
-    double check = 0;
+    size_t first = block * blocks->rows;
+    uint64_t hash = 0;
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = pack_block(blocks, block, &blocks->file, scaling, slot, moments, &check, call);
+        status = gs_pack_columns(slot, &blocks->file, first, scaling, moments, &hash, call);
     gs_arena_free(&arena);
-    if (status != GS_OK || check == blocks->checks[block])
+    if (status != GS_OK || hash == blocks->hashes[block])
         return status;
-    size_t first = block * blocks->rows;
     return GS_FAIL(call, GS_ERROR_VALUE,
                    "X has changed between rows %zu and %zu since the model was made, and the model "
                    "streams it from its file; make the model again",
@@ -244,7 +238,7 @@ static gs_status read_from_file(const gs_blocks *blocks, const gs_scaling *scali
     if (status == GS_OK)
         status = allocate_on_host(&design, call);
     if (status == GS_OK)
-        status = gs_pack_columns(&design, &table, first, scaling, moments, call);
+        status = gs_pack_columns(&design, &table, first, scaling, moments, NULL, call);
     if (status == GS_OK)
         status = gs_unpack_columns(&design, scaling, 0, count, values, call);
 

@@ -28,7 +28,7 @@ typedef struct {
     gs_glm_design *designs; /* one that streams has only x, on the host, or else nothing */
     gs_table file;          /* has no runs, unless blocks stream from it */
 
-    double *checks; /* a sum of each block's values, which shows if the file changes */
+    uint64_t *hashes; /* of the blocks in the file, which show if it changes */
 } gs_blocks;
 
 /* Stores the table and the sides, and chooses the scaling. `whole` describes all the rows. Release
@@ -42,7 +42,8 @@ void gs_blocks_release(gs_blocks *blocks);
 gs_status gs_blocks_load(const gs_blocks *blocks, size_t block, const gs_sides *sides,
                          const gs_scaling *scaling, gs_glm_design *slot, gs_call *call);
 
-/* Rows of X on the caller's scale, in C order. Packing them again stores the same values. */
+/* Rows of X on the caller's scale, in C order. Packing them again stores the same values. A file is
+ * taken as it now is. */
 gs_status gs_blocks_read(const gs_blocks *blocks, const gs_scaling *scaling, size_t first,
                          size_t count, double *values, gs_call *call);
 

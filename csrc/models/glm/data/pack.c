@@ -18,6 +18,7 @@ typedef struct {
     const gs_table_block *block;
     gs_run *runs;                        /* of the block */
     gs_column_moments *by_task, *totals; /* for each column */
+    _Atomic uint64_t *hash;              /* NULL, or the sum of the tiles' */
 } packing;
 
 /* A matrix in C order is read across its rows, which the processor does not foresee. So while
@@ -66,6 +67,25 @@ static void pack_tile(const packing *p, size_t row, char *tile, gs_column_moment
     }
 }
 
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 29;
+}
+
+/* In several chains, so that the multiplications overlap. */
+static uint64_t hash_tile(const char *tile, size_t bytes, uint64_t row) {
+    enum { CHAINS = 8 }; /* a column of half fills that many words */
+    uint64_t chains[CHAINS] = {0}, words[CHAINS], hash = row;
+    for (size_t at = 0; at < bytes; at += sizeof words) {
+        memcpy(words, tile + at, sizeof words);
+        for (size_t k = 0; k < CHAINS; k++)
+            chains[k] = mix(chains[k], words[k]);
+    }
+    for (size_t k = 0; k < CHAINS; k++)
+        hash = mix(hash, chains[k]);
+    return hash;
+}
+
 static void pack_task(void *context, size_t task, size_t worker) {
     (void)worker;
     const packing *p = context;
@@ -73,10 +93,14 @@ static void pack_task(void *context, size_t task, size_t worker) {
     size_t step = gs_table_task_rows(p->table), end = gs_min((task + 1) * step, p->block->count);
     gs_column_moments *own = p->by_task + task * columns;
     memset(own, 0, columns * sizeof *own);
-    for (size_t row = task * step; row < end; row += GS_TILE_ROWS)
-        pack_tile(p, row,
-                  p->piece + gs_row_start(p->block->first + row - p->first_row, columns) * size,
-                  own);
+    uint64_t hash = 0;
+    for (size_t row = task * step; row < end; row += GS_TILE_ROWS) {
+        char *tile = p->piece + gs_row_start(p->block->first + row - p->first_row, columns) * size;
+        pack_tile(p, row, tile, own);
+        hash += p->hash ? hash_tile(tile, gs_glm_tile_bytes(p->design), p->block->first + row) : 0;
+    }
+    if (p->hash)
+        *p->hash += hash;
 }
 
 static gs_status report_non_finite(const packing *p, gs_call *call) {
@@ -126,13 +150,19 @@ static gs_status pack_piece(void *context, void *piece, size_t offset, size_t by
 }
 
 gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
-                          const gs_scaling *scaling, gs_column_moments *moments, gs_call *call) {
+                          const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
+                          gs_call *call) {
     size_t columns = design->columns, tile_bytes = gs_glm_tile_bytes(design);
     if (columns == 0)
         return GS_OK;
     gs_arena arena = {0};
-    packing p = {
-        .design = design, .table = table, .scaling = scaling, .start = first, .totals = moments};
+    _Atomic uint64_t sum = 0;
+    packing p = {.design = design,
+                 .table = table,
+                 .scaling = scaling,
+                 .start = first,
+                 .totals = moments,
+                 .hash = hash ? &sum : NULL};
     size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, design->tiles) * GS_TILE_ROWS;
     size_t most_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
     p.by_task = gs_arena_take(&arena, most_tasks * columns, sizeof(gs_column_moments));
@@ -142,6 +172,8 @@ gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t f
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = gs_buffer_produce(&design->x, &stream, call);
+    if (hash)
+        *hash = sum;
     gs_arena_free(&arena);
     return status;
 }

@@ -22,9 +22,10 @@ static inline void gs_add_moments(gs_column_moments *total, gs_column_moments mo
 
 /* Fills design->x from the table's rows that start at `first`, centring and scaling in float64
  * before any narrowing, and writes each column's moments. Fails at the first value that is not
- * finite. */
+ * finite. `hash`, unless it is NULL, receives one of what was stored. */
 gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
-                          const gs_scaling *scaling, gs_column_moments *moments, gs_call *call);
+                          const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
+                          gs_call *call);
 
 /* Each fills buffers that are there: the offset, or all but x. */
 gs_status gs_pack_offset(gs_glm_design *design, const gs_sides *sides, gs_call *call);

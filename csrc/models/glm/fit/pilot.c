@@ -16,7 +16,7 @@ static const double most_spread_ratio = 2;
  * independent rows. A tile's rows may be far from independent, and y overdispersed. */
 static const double most_distance_ratio = 1000;
 
-/* Outliers and rare levels show here, and only they could make the rows' rank differ. */
+/* Outliers and rare levels show here. */
 static bool has_like_columns(const gs_glm *model, const double *geometry) {
     size_t side = model->design.columns + 1;
     for (size_t j = 1; j < side; j++) {
@@ -41,6 +41,9 @@ gs_status gs_pilot_geometry(const gs_glm *model, gs_arena *arena, double **geome
         GS_TRY(gs_glm_ask(model, &query, *geometry, call));
         *is_sampled = has_like_columns(model, *geometry);
     }
+    /* A direction that the sample lacks, as of a rare reference level, would hide separation. */
+    if (*is_sampled)
+        GS_TRY(gs_glm_is_clear(model, *geometry, NULL, is_sampled, call));
     return *is_sampled ? GS_OK : gs_glm_geometry(model, arena, geometry, call);
 }
 
