@@ -21,7 +21,7 @@ def columns(data: Any, name: str) -> dict[str, Any]:
         else:
             raise TypeError(
                 f"{name} must be a pandas or Polars frame or a dict of columns, not "
-                f"{type(data).__name__}"
+                f"{'a Dask ' * hasattr(data, '__dask_graph__')}{type(data).__name__}"
             )
     if twice := _inputs.repeated(str(key) for key, _ in pairs):
         raise ValueError(f"{name} has more than one column named {_inputs.quote(twice)}")

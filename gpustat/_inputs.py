@@ -83,7 +83,7 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
 
 def packed(values: NDArray[Any]) -> NDArray[Any]:
     """Give an array in C order and aligned, as the core needs. One that Dask sent may not be."""
-    return np.require(values, requirements="CA")
+    return np.require(values, requirements=["C", "A"])
 
 
 def check_labels(obj: object, name: str, index: Any) -> None:

@@ -2,12 +2,22 @@
 
 import pickle
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
-from distributed_support import CHUNKS, client, sorted_by_y, spread, spread_frame, spread_model
+from distributed_support import (
+    CHUNKS,
+    client,
+    eventually,
+    sorted_by_y,
+    spread,
+    spread_frame,
+    spread_model,
+)
 from glm_support import (
     ALL_SIDES,
     DEFAULT_KINDS,
@@ -196,6 +206,10 @@ def halve(values):
         ),
         ("zone ~ center(age) + C(band, Sum)", "multinomial"),
         ("grade ~ age + kind", "ordinal"),
+        (
+            "scale(years) ~ scale(np.log(age)) + standardize(band):urban + I(center(claims)**2)",
+            "gaussian",
+        ),
         ("cbind(claims, band) ~ agent - 1", "binomial"),
     ],
 )
@@ -231,6 +245,67 @@ def test_a_term_that_reads_other_rows_is_refused(term):
         gs.distributed.GLM.from_formula(
             f"claims ~ {term}", spread_frame(policies(ROWS), (300, 300))
         )
+
+
+def test_so_is_one_that_is_constant_in_each_partition():
+    frame = spread_frame(policies(ROWS).assign(year=np.repeat([2020, 2024], 300)), (300, 300))
+    with pytest.raises(ValueError, match="the offset depends on other rows"):
+        gs.distributed.GLM.from_formula("claims ~ age + offset(year / year.max())", frame)
+
+
+def test_columns_that_come_again_in_another_order_are_refused():
+    frame = spread_frame(policies(ROWS), (300, 300)).map_partitions(
+        lambda part: part.sample(frac=1, ignore_index=True)
+    )
+    with gs.distributed.GLM.from_formula("claims ~ age", frame, "poisson") as model:
+        for given in ("agent", frame.agent):
+            with pytest.raises(
+                ValueError, match=r"'groups' gave the frame's rows in another order"
+            ):
+                model.fit(cov_type="cluster", groups=given)
+    frame = frame.persist()
+    expected = gs.GLM.from_formula("claims ~ age", frame.compute(), "poisson")
+    with gs.distributed.GLM(frame[["age"]], frame.claims, "poisson") as model:
+        fit = model.fit(cov_type="cluster", groups=frame.agent)
+    assert_equal_fits(fit, expected.fit(cov_type="cluster", groups="agent"))
+
+
+def test_labels_whose_type_differs_by_partition(monkeypatch):
+    monkeypatch.setattr(groups, "_BUCKET_NUMBERS", 50)
+    X, y = logistic_data(ROWS, 1)
+    ids = np.arange(ROWS) % 30
+    expected = gs.GLM(X, y).fit(cov_type="cluster", groups=ids)
+
+    def mixed(values, *types):
+        parts = [dask.delayed(values[:300].astype(own)) for own in types]
+        return da.concatenate([da.from_delayed(part, (300,), meta=values) for part in parts])
+
+    with gs.distributed.GLM(spread(X, (300, 300)), y) as model:
+        for given in (
+            mixed(ids, int, object),
+            mixed(ids, "i4", float),
+            mixed(ids.astype("M8[D]"), "M8[us]", "M8[ns]"),
+        ):
+            assert_equal_fits(model.fit(cov_type="cluster", groups=given), expected)
+        with pytest.raises(TypeError, match="numbers in partition 0, but not in partition 1"):
+            model.fit(cov_type="cluster", groups=mixed(ids, int, str))
+
+
+def test_closing_a_model_spares_what_was_made_of_it(client):
+    data = policies(ROWS)
+    frame, expected = spread_frame(data), gs.GLM.from_formula("claims ~ age", data).fit()
+    with gs.distributed.GLM.from_formula("claims ~ age", frame) as other:
+        with gs.distributed.GLM.from_formula("claims ~ age", frame) as model:
+            fit = model.fit()
+            kept = fit.predict().persist()
+            distributed.wait(kept)
+            with pytest.raises(ValueError, match="which must be one of"):
+                fit.predict(which="response")
+        assert_close(kept, expected.predict())
+        assert_equal_fits(other.fit(), expected)
+    assert_close(
+        frame.assign(p=fit.predict(frame)).compute().p.sort_index(), expected.predict().sort_index()
+    )
 
 
 def test_missing_rows_are_dropped_with_their_levels_and_classes():
@@ -333,7 +408,7 @@ def test_bad_data_is_named(column, value, message, client):
         gs.distributed.GLM(frame[["age", "years"]], frame.claims, "poisson")
     with pytest.raises(ValueError, match=message):
         gs.distributed.GLM.from_formula("claims ~ age + years", frame, "poisson")
-    assert not [key for key in client.who_has() if "Shard" in str(key)]
+    eventually(lambda: "Shard" not in str(dict(client.has_what())))
 
 
 def test_bad_arguments_are_named():

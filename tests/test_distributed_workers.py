@@ -165,11 +165,12 @@ print("dask" in sys.modules)
 import dask.array as da, psutil
 X = da.random.default_rng(0).random((1000, 2), chunks=300)
 with gs.distributed.GLM(X, X[:, 0] > X[:, 1] ** 3 + 0.1 * (X[:, 0] * 1e3 % 4), "binomial") as model:
-    print(model.fit().converged, model.fit().fittedvalues.size)
+    fit = model.fit()
+    print(fit.converged, fit.fittedvalues.size)
     ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
     print({c.laddr.ip for p in ours for c in p.net_connections() if c.status == "LISTEN"})
     workers = model.client.run(lambda: __import__("os").getpid()).values()
-print(any(map(psutil.pid_exists, workers)))
+print(any(map(psutil.pid_exists, workers)), fit.predict(X).compute().size)
 left_open = gs.distributed.GLM(X, X[:, 0] ** 2)
 print(left_open.fit().fittedvalues.compute().shape)
 """
@@ -179,7 +180,13 @@ def test_a_plain_script_gets_a_quiet_cluster_on_loopback(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     done = run([sys.executable, str(tmp_path / "script.py")])
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.splitlines() == ["False", "True 1000", "{'127.0.0.1'}", "False", "(1000,)"]
+    assert done.stdout.splitlines() == [
+        "False",
+        "True 1000",
+        "{'127.0.0.1'}",
+        "False 1000",
+        "(1000,)",
+    ]
 
 
 def test_the_helper_gives_each_device_a_worker(opencl_device):

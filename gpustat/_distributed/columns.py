@@ -11,12 +11,12 @@ from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
 
 
-def forwarding(work: Callable[..., Any], number: int | None, *arguments: Any) -> Any:
-    """Call `work` on a worker, and pass its warnings on to the clients."""
+def forwarding(work: Callable[..., Any], number: int, *arguments: Any) -> Any:
+    """Call `work` with a partition's number, and pass its warnings on to the clients."""
     import distributed
 
     with _warnings.collected() as notes:
-        result = work(*arguments)
+        result = work(number, *arguments)
     for message, category in notes:
         distributed.warn(f"in partition {number}: {message}", category)
     return result
@@ -34,7 +34,12 @@ def _moved_on(values: Any, start: int) -> Any:
 
 
 def collect(
-    client: Any, layout: Layout, pieces: Mapping[int, Any], lengths: Sequence[int] | None, axis: int
+    client: Any,
+    layout: Layout,
+    pieces: Mapping[int, Any],
+    lengths: Sequence[int] | None,
+    axis: int,
+    name: str,
 ) -> Any:
     """Join delayed pieces, which are NumPy arrays with rows along `axis`, or pandas objects.
 
@@ -43,7 +48,7 @@ def collect(
     """
     from dask import delayed
 
-    empty = client.compute(delayed(_without_rows)(next(iter(pieces.values())), axis)).result()
+    (empty,) = partitions.compute(client, delayed(_without_rows)(next(iter(pieces.values())), axis))
     filler = partitions.whole(empty)
     parts = [
         pieces[k] if k in pieces else delayed(_without_rows)(filler, axis)
@@ -54,7 +59,8 @@ def collect(
 
         if not layout.is_frame:
             parts = [delayed(_moved_on)(*own) for own in zip(parts, layout.starts(), strict=False)]
-        return dd.from_delayed(parts, empty, layout.divisions, verify_meta=False)
+        joined = dd.from_delayed(parts, empty, layout.divisions, verify_meta=False)
+        return joined.rename(name) if empty.ndim == 1 else joined  # Dask cannot shuffle it nameless
 
     import dask.array as da
 

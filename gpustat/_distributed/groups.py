@@ -22,18 +22,28 @@ _MOST_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
 Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for each
 
 
-def _count_labels(shard: Shard, groups: Any) -> int:
-    return len(shard.rows._groups(groups)[1])
+def _count_labels(shard: Shard, given: dict[str, Any]) -> tuple[int, bool]:
+    """Give their number, and whether they are numbers."""
+    labels = _plain(shard.rows._groups(given["groups"])[1])
+    return len(labels), labels.dtype != object
+
+
+def _plain(index: Any) -> NDArray[Any]:
+    """Give labels as numbers, or as objects, which compare alike whatever their dtype was."""
+    import pandas as pd
+
+    own = pd.Index(np.asarray(index)).infer_objects()
+    return np.asarray(own if own.dtype.kind in "fiub" else own.astype(object))
 
 
 def _deal(
-    buckets: int, question: NDArray[np.float64] | None, shard: Shard, groups: Any
+    buckets: int, question: NDArray[np.float64] | None, shard: Shard, given: dict[str, Any]
 ) -> list[Share]:
     """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
     import pandas as pd
 
-    codes, index, counts = shard.rows._groups(groups)
-    labels = np.asarray(index)
+    codes, index, counts = shard.rows._groups(given["groups"])
+    labels = _plain(index)
     core = shard.rows._core
     sums = (
         counts[:, None] * 1.0 if question is None else core.answer(_inputs.packed(question), codes)
@@ -41,7 +51,11 @@ def _deal(
     if buckets == 1:
         return [(labels, sums)]
     # One label may be 1 in one partition and 1.0 in another.
-    alike = labels.astype(np.float64) + 0.0 if labels.dtype.kind in "fiub" else labels
+    alike = (
+        labels.astype(np.float64) + 0.0
+        if labels.dtype != object
+        else labels.astype(str).astype(object)
+    )
     places = pd.util.hash_array(alike) % np.uint64(buckets)
     return [(labels[places == bucket], sums[places == bucket]) for bucket in range(buckets)]
 
@@ -76,7 +90,14 @@ class Groups:
 
         self._shards = shards
         self._groups = shards.client.compute([delayed(own) for own in groups])  # read once
-        size = sum(shards.each(_count_labels, self._groups)) * parameters
+        counts, kinds = zip(*shards.each(_count_labels, self._groups), strict=True)
+        if len(set(kinds)) > 1:
+            one, other = (shards.live[kinds.index(kind)] for kind in (True, False))
+            raise TypeError(
+                f"groups holds numbers in partition {one}, but not in partition {other}, so their "
+                "clusters cannot be matched; give it one type with astype"
+            )
+        size = sum(counts) * parameters
         self._buckets = min(size // _BUCKET_NUMBERS + 1, _MOST_BUCKETS)
         self.count: int = sum(self._reduce(_count, None))
 

@@ -66,12 +66,19 @@ def _null_sketch(intercept: bool, shard: Shard) -> NDArray[np.float64]:
     return shard.null_core(intercept).sketch()
 
 
-def _totals(params: NDArray[Any], shard: Shard, offset: Any) -> Any:
-    return shard.rows._totals(params, offset)
+def _ordered(table: Any, share: dict[str, Any], columns: Any, names: dict[str, Any]) -> Any:
+    values = share | {side: table[name] for side, name in names.items()}
+    return partitions.Ordered(
+        values, partitions.order_of(table if columns is None else table[columns])
+    )
 
 
-def _by_row(result: str, params: NDArray[Any], shard: Shard, offset: Any = None) -> Any:
-    return shard.rows._by_row(result, params, offset)
+def _totals(params: NDArray[Any], shard: Shard, given: dict[str, Any]) -> Any:
+    return shard.rows._totals(params, given["offset"])
+
+
+def _by_row(result: str, params: NDArray[Any], shard: Shard, given: dict[str, Any]) -> Any:
+    return shard.rows._by_row(result, params, given["offset"])
 
 
 def _observed(params: NDArray[Any], shard: Shard, start: int) -> Any:
@@ -275,35 +282,59 @@ class GLM(Model):
             rows, pd.Index(shards.live, name="partition"), ["rows", "worker", "device"]
         )
 
-    def _column(self, obj: Any, name: str) -> Any:
-        """Look a name up in a formula's data. Anything else is given back."""
-        if not isinstance(obj, str):
-            return obj
-        if self._data is None:
-            raise TypeError(f"{name} can be a column's name only for a model from a formula")
-        known = {str(own): own for own in self._data.columns}
-        _frames.require([obj], known, "data")
-        return self._data[known[obj]].simplify()
+    def _beside(self, given: dict[str, Any]) -> list[Any]:
+        """Give each partition a dict of its share of some side arrays or columns' names.
 
-    def _split(self, obj: Any, name: str) -> Sequence[Any] | None:
-        return None if obj is None else self._layout.split(self._column(obj, name), name)
+        What comes from a frame is computed anew, and a frame's rows need not keep their order. So
+        it is computed with the model's own columns, whose order the shard then checks.
+        """
+        from dask import delayed
 
-    def _collect(self, work: Callable[..., Any], extras: Sequence[Any] | None, axis: int) -> Any:
+        table = self._source[1]
+        source = table if self._data is None else self._data
+        names = {side: obj for side, obj in given.items() if isinstance(obj, str)}
+        if names and self._data is None:
+            raise TypeError(
+                f"{next(iter(names))} can be a column's name only for a model from a formula"
+            )
+        others = {side: obj for side, obj in given.items() if side not in names}
+        shares, is_lazy = (
+            self._layout.split_all(others),
+            any(map(partitions.is_collection, others.values())),
+        )
+        if not self._layout.is_frame or not (names or is_lazy):
+            return shares
+        own = None if self._data is None else list(table.columns)
+        if names:
+            known = {str(name): name for name in source.columns}
+            _frames.require(names.values(), known, "data")
+            names = {side: known[name] for side, name in names.items()}
+        if not is_lazy:
+            source = source[list(dict.fromkeys([*table.columns, *names.values()]))].simplify()
+        parts = Layout(source, "data", self.client).parts
+        return [delayed(_ordered)(*pair, own, names) for pair in zip(parts, shares, strict=True)]
+
+    def _collect(
+        self, work: Callable[..., Any], extras: Sequence[Any] | None, axis: int, name: str
+    ) -> Any:
         lengths = [report.kept for report in self._shards.reports]
         return columns.collect(
-            self.client, self._layout, self._shards.later(work, extras), lengths, axis
+            self.client, self._layout, self._shards.later(work, extras), lengths, axis, name
         )
 
     def _totals(self, params: NDArray[Any], offset: Any) -> tuple[Any, NDArray[np.float64]]:
         if offset is None:
             return self._core.value_and_grad(params, None)
-        found = self._shards.each(partial(_totals, params), self._split(offset, "offset"))
+        found = self._shards.each(partial(_totals, params), self._beside({"offset": offset}))
         value, gradient = (sum(own[1:], own[0]) for own in zip(*found, strict=True))
         return value, gradient
 
     def _by_row(self, result: str, params: NDArray[Any], offset: Any) -> Any:
         return self._collect(
-            partial(_by_row, result, params), self._split(offset, "offset"), params.ndim - 1
+            partial(_by_row, result, params),
+            self._beside({"offset": offset}),
+            params.ndim - 1,
+            result,
         )
 
     def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
@@ -313,7 +344,7 @@ class GLM(Model):
     def _clusters(self, groups: Any) -> tuple[Any, int]:
         found = Groups(
             self._shards,
-            self._layout.split(self._column(groups, "groups"), "groups"),
+            self._beside({"groups": groups}),
             len(self.names),
         )
         return found, found.count
@@ -356,7 +387,7 @@ class GLM(Model):
         summaries are whole, it first finds the null deviance of any fit that lacks it.
         """
         try:
-            for fit in list(self._fits) if self._shards.is_open else ():
+            for fit in list(self._fits) if self._shards.is_whole else ():
                 fit.null_deviance = fit.null_deviance
         finally:
             self._free()

@@ -1,8 +1,10 @@
 """Cutting what goes with each row into the partitions of a Dask array or frame."""
 
 import math
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from gpustat import _inputs
 
+_HASHED_ROWS = 1024
 _NAMED_ERRORS = (ValueError, TypeError, MemoryError)
 
 
@@ -28,6 +31,29 @@ def whole(obj: Any) -> Any:
     import dask
 
     return dask.delayed(obj, traverse=False)
+
+
+def compute(client: Any, *values: Any) -> tuple[Any, ...]:
+    """Compute delayed values on a client, or once that is closed, as Dask does by default."""
+    import dask
+
+    return tuple(dask.compute(*values, scheduler=client if client.status == "running" else None))
+
+
+def order_of(table: Any) -> int:
+    """Hash evenly spaced rows of a frame, which shows whether they come in the same order again."""
+    import pandas as pd
+
+    few = table.iloc[:: len(table) // _HASHED_ROWS + 1]
+    return zlib.crc32(pd.util.hash_pandas_object(few, index=False).to_numpy().tobytes())
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """Values for a partition's rows, with the order that the frame had when they were computed."""
+
+    values: Any
+    order: int
 
 
 def without_rows(obj: Any, name: str) -> Any:
@@ -84,8 +110,7 @@ class Layout:
         import dask
 
         if self.lengths is None:
-            counts = self._client.compute([dask.delayed(len)(part) for part in self.parts])
-            self.lengths = tuple(self._client.gather(counts))
+            self.lengths = compute(self._client, *map(dask.delayed(len), self.parts))
         return list(accumulate(self.lengths, initial=0))
 
     def split(self, obj: Any, name: str) -> Sequence[Any]:
@@ -93,7 +118,7 @@ class Layout:
         if is_collection(obj) and obj.ndim > 0:
             return self._split_collection(obj, name)
         if hasattr(obj, "__dask_graph__"):
-            obj = self._client.compute(obj).result()
+            (obj,) = compute(self._client, obj)
         if np.ndim(obj) == 0:
             return [obj] * len(self.parts)
         starts = self.starts()
@@ -113,7 +138,8 @@ class Layout:
             raise ValueError(f"{name} has {sum(own)} rows, but {self.name} has {self.starts()[-1]}")
         raise ValueError(
             f"{name} has {len(parts)} partitions, but {self.name} has {len(self.parts)}; take both "
-            f"from one frame, or pass {name} as a Dask array whose chunks have known sizes"
+            f"from one frame, and persist that frame if any, or pass {name} as a Dask array whose "
+            "chunks have known sizes"
         )
 
     def split_all(self, given: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -126,4 +152,15 @@ def concatenate(pieces: Sequence[Any]) -> Any:
     """Join pandas objects as computing a Dask frame does, which unites their categories."""
     from dask.dataframe.dispatch import concat
 
-    return concat(list(pieces), uniform=True, ignore_index=True)
+    if not (pieces := [piece for piece in pieces if piece is not None and len(piece)]):
+        raise ValueError("the data has no rows that are complete")
+
+    try:
+        return concat(list(pieces), uniform=True, ignore_index=True)
+    except TypeError as error:
+        frames = [piece.to_frame("y") if piece.ndim == 1 else piece for piece in pieces]
+        names = [name for name in frames[0] if len({own[name].dtype for own in frames}) > 1]
+        raise TypeError(
+            "the partitions disagree on the type or the ordered categories of "
+            f"{_inputs.quote(names)} ({error}); give them all one with astype"
+        ) from error

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs
+from gpustat import _frames, _inputs, _warnings
 from gpustat._glm import data as _data
 from gpustat._glm import formula, tables
 from gpustat._glm.data import Data
@@ -70,11 +71,24 @@ class MatrixRecipe(Recipe):
         return data, predictor
 
 
-def _agrees(whole: Any, few: Any) -> bool:
-    whole, few = np.asarray(whole), np.asarray(few)
+def complete_rows(plan: tables.Plan, table: Any, given: dict[str, Any]) -> "pd.DataFrame | None":
+    """Give the rows that a model would keep, if any. Packing tells of those that are dropped."""
+    try:
+        with _warnings.collected():
+            return plan.complete(_frames.columns(table, "data"), table.index, given)[0]
+    except NoRowsError:
+        return None
+
+
+def _agrees(whole: NDArray[Any], few: NDArray[Any]) -> bool:
+    import pandas as pd
+
     if whole.dtype.kind in "fiub" and few.dtype.kind in "fiub":
         return bool(np.allclose(whole, few, rtol=1e-9, atol=1e-12, equal_nan=True))
-    return np.array_equal(whole.astype(str), few.astype(str))
+    is_there = pd.notna(whole)
+    return np.array_equal(is_there, pd.notna(few)) and np.array_equal(
+        whole[is_there], few[is_there]
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +96,7 @@ class FormulaRecipe(Recipe):
     """For a table. The plan's designs have learnt from all the partitions."""
 
     plan: tables.Plan
+    strangers: Any = None  # a few rows, of partitions from first to last
 
     def _evaluate(self, frame: "pd.DataFrame") -> tuple[list[Any], formula.Columns]:
         return formula.outcome(self.plan.outcome, frame), self.plan.design.apply(frame)
@@ -89,22 +104,32 @@ class FormulaRecipe(Recipe):
     def _check_rowwise(
         self, frame: "pd.DataFrame", outcome: list[Any], made: formula.Columns
     ) -> None:
-        """Refuse a term such as x - x.mean(), which would differ from one partition to the next."""
+        """Refuse a term such as x - x.mean(), by evaluating some rows again among others."""
         factors = (
             each for term in self.plan.outcome.terms + self.plan.design.terms for each in term
         )
-        if len(frame) < 2 or all(way != "python" for _, way in factors):
+        if all(way != "python" for _, way in factors):
             return
-        few = slice(len(frame) // 2, len(frame) // 2 + _PROBED_ROWS)
+        import pandas as pd
+
+        few = np.arange(len(frame) // 2, len(frame))[:_PROBED_ROWS]
+        mixed = pd.concat([self.strangers, frame.iloc[few]], ignore_index=True)
         try:
-            own_outcome, own = self._evaluate(frame.iloc[few])
+            own_outcome, own = self._evaluate(mixed)
         except ValueError as error:
             culprit = f"a term fails on some of the rows ({error}), so it"
         else:
             pairs = [("the outcome", *pair) for pair in zip(outcome, own_outcome, strict=True)]
             pairs += [(f"the term {name!r}", made.x[name], own.x[name]) for name in made.x]
             pairs += [("the offset", made.offset, own.offset)] * (made.offset is not None)
-            culprit = next((name for name, a, b in pairs if not _agrees(np.asarray(a)[few], b)), "")
+            culprit = next(
+                (
+                    name
+                    for name, a, b in pairs
+                    if not _agrees(np.asarray(a)[few], np.asarray(b)[-len(few) :])
+                ),
+                "",
+            )
         if culprit:
             raise ValueError(
                 f"{culprit} depends on other rows than its own, and a worker sees one partition at "

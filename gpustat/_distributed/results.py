@@ -8,7 +8,6 @@ import copy
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
@@ -34,7 +33,7 @@ _MOST_PLOTTED = 100_000
 def _on_shard(
     work: Callable[..., Any], plain: Any, frame: NDArray[np.float64], shard: Shard, *own: Any
 ) -> Any:
-    """Call `work` with the result, as that of one shard's model."""
+    """Call `work` with the partition's number, and the result as that of one shard's model."""
     result = copy.copy(plain)
     result._own_model = shard.rows
     if isinstance(result, fit.GLMFit) and result._hat.size:
@@ -42,13 +41,18 @@ def _on_shard(
     return columns.forwarding(work, shard.number, result, *own)
 
 
-def _predict(result: Any, options: dict[str, Any], new: Any = None) -> Any:
-    return result.predict(new, **options)
+def _predict(
+    options: dict[str, Any], number: int, result: Any, own: dict[str, Any], new: Any = None
+) -> Any:
+    if options.get("seed") is not None and options.get("which") == "response":
+        seeds = np.random.SeedSequence([options["seed"], number])  # outcomes of its own
+        own = own | {"seed": int(seeds.generate_state(1, np.uint64)[0])}
+    return result.predict(new, **options | own)
 
 
-def _predict_new(number: int, plain: Any, options: dict[str, Any], new: Any) -> Any:
+def _predict_new(number: int, work: Any, plain: Any, own: dict[str, Any], new: Any) -> Any:
     with partitions.named(number):
-        return columns.forwarding(_predict, number, plain, options, new)
+        return columns.forwarding(work, number, plain, own, new)
 
 
 def _restore(kind: type[Result], state: dict[str, Any]) -> Result:
@@ -81,34 +85,33 @@ class _Spread(Result):
         from dask import delayed
 
         model = self._spread("predict")
-        layout = model._layout if new is None else Layout(new, "new", model.client)
         sides = {name: options.pop(name) for name in SIDES if options.get(name) is not None}
+        work, name = partial(_predict, options), str(options.get("which", "mean"))
         if new is None:
-            sides = {name: model._column(obj, name) for name, obj in sides.items()}
-        given = [options | own for own in layout.split_all(sides)]
-        if options["which"] == "response":  # each partition needs outcomes of its own
-            seeds = np.random.SeedSequence(_inputs.seed(options["seed"])).generate_state(
-                len(given), np.uint64
+            return model._collect(
+                self._for_shards(work, "predict"), model._beside(sides), axis, name
             )
-            given = [own | {"seed": int(seed)} for own, seed in zip(given, seeds, strict=True)]
-        if new is None:
-            return model._collect(self._for_shards(_predict, "predict"), given, axis)
-        plain = partitions.whole(self._plain())
+        layout, shared = Layout(new, "new", model.client), partitions.whole(work)
+        plain, given = partitions.whole(self._plain()), layout.split_all(sides)
         pieces = {
-            k: delayed(_predict_new)(k, plain, given[k], part)
+            k: delayed(_predict_new)(k, shared, plain, given[k], part)
             for k, part in enumerate(layout.parts)
         }
-        return columns.collect(model.client, layout, pieces, layout.lengths, axis)
+        return columns.collect(model.client, layout, pieces, layout.lengths, axis, name)
 
 
-def _first_rows(count: int, result: fit.GLMFit) -> Any:
+def _attribute(name: str, number: int, result: fit.GLMFit) -> Any:
+    return getattr(result, name)
+
+
+def _first_rows(count: int, number: int, result: fit.GLMFit) -> Any:
     return result._first_rows(count)
 
 
-def _sample_points(share: float, result: fit.GLMFit, start: int) -> fit_plots.Points:
+def _sample_points(share: float, number: int, result: fit.GLMFit, start: int) -> fit_plots.Points:
     rows = fit_plots.points(result)
     rows["positions"] = rows["positions"] + start
-    is_shown = np.random.default_rng(start).random(len(rows["y"])) < share
+    is_shown = np.random.default_rng(number).random(len(rows["y"])) < share
     return {name: values[is_shown] for name, values in rows.items()}
 
 
@@ -121,7 +124,7 @@ class GLMFit(_Spread, fit.GLMFit):
     def null_deviance(self) -> float:
         """The deviance with the intercept or cutpoints alone, and the same offset and weights."""
         model = self._spread("null_deviance")
-        if model._shards.is_open:
+        if model._shards.is_whole:
             return model._null_deviance(self._found)
         warn("null_deviance is NaN, as the model's workers are gone", UserWarning)
         return math.nan
@@ -133,7 +136,7 @@ class GLMFit(_Spread, fit.GLMFit):
         if result not in ("mean", "deviance"):
             self._refuse_classes(purpose)
         return self._spread(purpose)._collect(
-            self._for_shards(attrgetter(purpose), purpose), None, 0
+            self._for_shards(partial(_attribute, purpose), purpose), None, 0, purpose
         )
 
     @property
@@ -145,11 +148,11 @@ class GLMFit(_Spread, fit.GLMFit):
         """Predict as ``gpustat.GLMFit.predict`` does: lazily, for a Dask collection or no `new`."""
         if new is not None and not partitions.is_collection(new):
             return super().predict(new, **options)
-        return self._predict_lazily(new, {"which": "mean"} | options, 0)
+        return self._predict_lazily(new, options, 0)
 
     def _first_rows(self, count: int) -> tuple[NDArray[np.float64], ...] | None:
         shards = self._spread("lr_test")._shards
-        if not shards.is_open:
+        if not shards.is_whole:
             return None
         work = self._for_shards(partial(_first_rows, count), "lr_test")
         return tuple(shards.each(work, None, shards.live[:1])[0])
@@ -177,4 +180,8 @@ class Posterior(_Spread, posterior.Posterior):
         """Predict as ``gpustat.Posterior.predict`` does: lazily, for a collection or no `new`."""
         if new is not None and not partitions.is_collection(new):
             return super().predict(new, **options)
-        return self._predict_lazily(new, {"which": "mean", "seed": None} | options, 2)
+        if (
+            options.get("which") == "response"
+        ):  # so that a partition repeats if it is computed again
+            options["seed"] = _inputs.seed(options.get("seed"))
+        return self._predict_lazily(new, options, 2)

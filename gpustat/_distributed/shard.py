@@ -42,6 +42,7 @@ class Shard:
     def __init__(self, number: int, recipe: Recipe, table: Any, given: dict[str, Any]) -> None:
         self.number, self._device = number, recipe.device
         self._null_cores: dict[bool, GLMCore] = {}
+        self._order = partitions.order_of(table) if hasattr(table, "iloc") else None
         with partitions.named(number), _warnings.collected() as notes:
             try:
                 data, predictor = recipe.read(table, given)
@@ -88,6 +89,17 @@ class Shard:
                 "its worker was lost, and reading it again gave other data. The source has "
                 "changed, or is random with no seed; make the model again"
             )
+
+    def aligned(self, given: Any) -> Any:
+        """Refuse values that were computed from the frame's rows in another order."""
+        if not isinstance(given, partitions.Ordered):
+            return given
+        if given.order != self._order:
+            raise ValueError(
+                f"computing {_inputs.quote(given.values)} gave the frame's rows in another order "
+                "than the model has, as a shuffle may; persist() the frame before making the model"
+            )
+        return given.values
 
     @property
     def rows(self) -> GLM:
@@ -137,7 +149,7 @@ def apply(work: Callable[..., Any], shard: Shard, mark: Sequence[float] | None, 
     with partitions.named(shard.number):
         if mark is not None:
             shard.check(mark)
-        return work(shard, *own)
+        return work(shard, *map(shard.aligned, own))
 
 
 def apply_to_each(work: Callable[..., Any], marks: Sequence[Any], *given: Any) -> list[Any]:

@@ -25,7 +25,7 @@ from gpustat._distributed.shard import Report, Shard
 
 _WATCH_SECONDS = 0.25  # between looks at where the shards are
 _WAVE_BYTES = 64 << 20  # of answers that the client holds at once
-_CLOSE_SECONDS = 10
+_CLOSE_SECONDS = 3
 
 
 def _holds_any(keys: Sequence[Any], dask_worker: Any) -> bool:
@@ -69,6 +69,13 @@ class Shards:
     def is_open(self) -> bool:
         """Whether the shards can still be reached."""
         return not self._is_closed and self.client.status == "running"
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether they can, and none is lost for good."""
+        return self.is_open and all(
+            own.status not in ("cancelled", "error") for own in self._futures
+        )
 
     def _require_open(self) -> None:
         if not self.is_open:
@@ -210,7 +217,8 @@ class Shards:
         if not was_open:
             return
         keys, deadline = [future.key for future in self._futures], time.monotonic() + _CLOSE_SECONDS
-        self.client.cancel(self._futures, force=True)
+        for future in [*self._last_tasks, *self._futures]:
+            future.release()  # cancelling would take with it whatever the user has made of them
         self._futures, self._last_tasks = [], {}
         while time.monotonic() < deadline:
             if not any(self.client.run(_holds_any, keys, on_error="ignore").values()):

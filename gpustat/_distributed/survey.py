@@ -11,18 +11,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpustat import _core, _frames, _warnings
-from gpustat._distributed import partitions
-from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe
+from gpustat._distributed import partitions, transforms
+from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe, complete_rows
 from gpustat._distributed.shard import Report
 from gpustat._glm import formula
 from gpustat._glm.classes import Labels
 from gpustat._glm.family import Family
-from gpustat._glm.formula import Design
-from gpustat._glm.rows import NoRowsError
 from gpustat._glm.tables import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_STRANGERS = 32
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,8 @@ def _outcomes_shown(number: int, y: Any) -> Any:
         return y[_first_of_each_class(y)]
 
 
-def _join(pieces: Sequence[Any]) -> Any:
-    if not (pieces := [piece for piece in pieces if piece is not None and len(piece)]):
-        raise ValueError("the data has no rows that are complete")
-    return partitions.concatenate(pieces)
-
-
 def _classes_of_all(family: Family, shown: Sequence[Any]) -> Classes:
-    return _classes(family, _join(shown))
+    return _classes(family, partitions.concatenate(shown))
 
 
 def _find_classes(client: Any, family: Family, outcomes: Sequence[Any]) -> Classes:
@@ -76,33 +71,6 @@ def _find_classes(client: Any, family: Family, outcomes: Sequence[Any]) -> Class
     return found
 
 
-def _complete(plan: Plan, table: Any, given: dict[str, Any]) -> "pd.DataFrame | None":
-    try:
-        with _warnings.collected():  # packing tells of the rows that are dropped
-            return plan.complete(_frames.columns(table, "data"), table.index, given)[0]
-    except NoRowsError:
-        return None
-
-
-def _learnt_from(number: int, plan: Plan, table: Any, given: dict[str, Any]) -> Any:
-    """Give the columns that transforms learn from."""
-    with partitions.named(number):
-        frame = _complete(plan, table, given)
-    wanted = plan.outcome.stateful_part().variables + plan.design.stateful_part().variables
-    return None if frame is None else frame[list(dict.fromkeys(wanted))]
-
-
-def _learn_transforms(plan: Plan, pieces: Sequence[Any]) -> Plan:
-    frame = _join(pieces)
-
-    def learn(design: Design) -> Design:
-        part = design.stateful_part()
-        texts = [term[0][0] for term in part.terms]
-        return replace(design, transforms=part.probe(frame, texts)[1]) if texts else design
-
-    return replace(plan, outcome=learn(plan.outcome), design=learn(plan.design))
-
-
 def _has_levels(values: Any) -> bool:
     kind = getattr(getattr(values, "__formulaic_metadata__", None), "kind", None)
     is_coded = kind is not None and kind.value == "categorical"
@@ -114,7 +82,7 @@ def _rows_shown(
 ) -> Any:
     """Give the first row, and the first with each level of each factor."""
     with partitions.named(number):
-        if (frame := _complete(plan, table, given)) is None:
+        if (frame := complete_rows(plan, table, given)) is None:
             return None
         factors = dict.fromkeys(factor for term in plan.design.terms for factor in term)
         # A hashed factor has no levels to settle, and may have a value for each row.
@@ -134,34 +102,33 @@ def _rows_shown(
 
 def _learn_levels(
     plan: Plan, wants_classes: bool, pieces: Sequence[Any]
-) -> tuple[Plan, Classes | None, list[_warnings.Note]]:
-    frame = _join(pieces)
+) -> tuple[dict[str, Any], Classes | None, list[_warnings.Note]]:
+    frame = partitions.concatenate(pieces)
     with _warnings.collected() as notes:
         plan.warn_if_untidy(frame)
     outcome = formula.outcome(plan.outcome, frame)[0] if wants_classes else None
     classes = _classes(plan.family, outcome) if wants_classes else None
-    return replace(plan, design=plan.design.learn(frame)[0]), classes, notes
+    places = np.linspace(0, len(frame) - 1, min(len(frame), _STRANGERS)).astype(np.intp)
+    learnt = replace(plan, design=plan.design.learn(frame)[0])
+    return {"plan": learnt, "strangers": frame.iloc[places]}, classes, notes
 
 
 def _learn_plan(
     client: Any, plan: Plan, wants_classes: bool, tables: Sequence[Any], sides: Sequence[Any]
-) -> tuple[Plan, Classes | None]:
-    """Give the plan with its designs learnt, and the classes if they are wanted."""
+) -> tuple[dict[str, Any], Classes | None]:
+    """Give what a FormulaRecipe learns, and the classes if they are wanted."""
     from dask import delayed
 
     numbered = list(enumerate(zip(tables, sides, strict=True)))
-    if plan.outcome.stateful_part().terms or plan.design.stateful_part().terms:
-        node = partitions.whole(plan)
-        columns = [delayed(_learnt_from)(k, node, *own) for k, own in numbered]
-        plan = client.compute(delayed(_learn_transforms)(node, columns)).result()
+    plan = transforms.learn(client, plan, numbered)
     node = partitions.whole(plan)
     shown = [delayed(_rows_shown)(k, node, wants_classes, *own) for k, own in numbered]
-    plan, classes, notes = client.compute(
+    learnt, classes, notes = client.compute(
         delayed(_learn_levels)(node, wants_classes, shown)
     ).result()
     for note in notes:
         _warnings.warn(*note)
-    return plan, classes
+    return learnt, classes
 
 
 def settle(
@@ -171,8 +138,8 @@ def settle(
     classes = None
     if isinstance(recipe, FormulaRecipe):
         wants_classes = recipe.classes is None and recipe.plan.family.has_classes
-        plan, classes = _learn_plan(client, recipe.plan, wants_classes, tables, given)
-        recipe = replace(recipe, plan=plan)
+        learnt, classes = _learn_plan(client, recipe.plan, wants_classes, tables, given)
+        recipe = replace(recipe, **learnt)
     elif isinstance(recipe, MatrixRecipe) and recipe.classes is None and recipe.family.has_classes:
         classes = _find_classes(client, recipe.family, [own["y"] for own in given])
     return recipe if classes is None else replace(recipe, classes=classes.labels), classes

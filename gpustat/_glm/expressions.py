@@ -34,7 +34,7 @@ class Uses:
     """The names that some expressions read, and how."""
 
     values: list[str] = field(default_factory=list)
-    functions: list[str] = field(default_factory=list)  # called by a plain name
+    calls: list[tuple[str, str]] = field(default_factory=list)  # by a plain name, and in full
     computed: set[str] = field(default_factory=set)  # values that are not simply passed to C()
     options: set[str] = field(default_factory=set)  # those in keyword arguments
     whole: set[str] = field(default_factory=set)  # where an integer and a float differ
@@ -53,7 +53,7 @@ class Uses:
                         names.add(self.values[-1])
                     return
                 case ast.Call(func=ast.Name(id=function)):
-                    self.functions.append(function)
+                    self.calls.append((function, ast.unparse(node)))
                     for at, child in enumerate(children[1:]):
                         is_first = function == "C" and at == 0
                         visit(child, (*marks, self.whole) if is_first else marks, is_first)

@@ -138,7 +138,7 @@ class Design:
         """Find what the terms read. A variable of the caller's with a value a row joins `data`."""
         uses, rows = _uses(terms), {_length(column) for column in data.values()}
         values, context, bound = list(dict.fromkeys(uses.values)), {}, []
-        for name in uses.functions:
+        for name, _ in uses.calls:
             # A variable that happens to be called C or scale hides no transform.
             if callable(scope.get(name)) and not _is_standard(name, scope[name]):
                 context[name] = scope[name]
@@ -220,16 +220,22 @@ class Design:
         states = wrapped.evaluate(frame)[0].model_spec.transform_state
         return [found[place] for place in range(len(texts))], states
 
-    def stateful_part(self) -> "Design":
-        """Give the factors that learn from the rows, as center and bs do, each as a term."""
+    def stateful_calls(self, text: str) -> list[str]:
+        """Give a Python factor's calls that learn from the rows, as those of center and bs do."""
         from formulaic.transforms import TRANSFORMS
 
         known = TRANSFORMS | {"Q": None} | self.context
+        return [
+            call
+            for name, call in _uses([((text, "python"),)]).calls
+            if hasattr(known.get(name), "__is_stateful_transform__")
+        ]
+
+    def stateful_part(self) -> "Design":
+        """Give the factors that have such calls, each as a term."""
+        factors = dict.fromkeys(factor for term in self.terms for factor in term)
         terms = tuple(
-            (factor,)
-            for factor in dict.fromkeys(factor for term in self.terms for factor in term)
-            for functions in [_uses([(factor,)]).functions]
-            if any(hasattr(known.get(name), "__is_stateful_transform__") for name in functions)
+            ((text, way),) for text, way in factors if way == "python" and self.stateful_calls(text)
         )
         read = _uses(terms).values
         return replace(self, terms=terms, variables=tuple(v for v in self.variables if v in read))

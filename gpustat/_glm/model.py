@@ -228,8 +228,8 @@ class GLM(Model):
         size = 8 * self.nobs * len(self._predictor.columns)
         if self._files and size > _core.cpu_device().memory / _PICKLE_COPIES:
             raise MemoryError(
-                f"a pickle holds all the model's rows, and their {size / 1e9:.3g} GB are too many for "
-                "the memory; a result's save() writes it without them"
+                f"a pickle holds all the model's rows, and their {size / 1e9:.3g} GB are too many "
+                "for the memory; a result's save() writes it without them"
             )
         if "_pickled" not in state:
             x = self._core.columns(0, self.nobs)
