@@ -62,10 +62,14 @@ def _report(name: str, draw: Callable[[int], Floats]) -> tuple[Floats, Floats]:
 
 
 def _check_agreement(ours: Floats, theirs: Floats) -> None:
-    for method, statistic in [("mean", np.mean), ("sd", np.std)]:
-        error = np.hypot(*(array_stats.mcse(d, 0, 1, method=method) for d in (ours, theirs)))
-        figures = [statistic(d, axis=(0, 1)) for d in (ours, theirs)]
-        measure.check_agreement("NumPyro", *figures, 4.5 * error)
+    """Compare the means of the draws, and of their squared deviations.
+
+    ArviZ's error of an sd is too small for chains whose successive draws lie on opposite sides.
+    """
+    squares = [(d - d.mean(axis=(0, 1))) ** 2 for d in (ours, theirs)]
+    for pair in ([ours, theirs], squares):
+        error = np.hypot(*(array_stats.mcse(d, 0, 1, method="mean") for d in pair))
+        measure.check_agreement("NumPyro", *(d.mean(axis=(0, 1)) for d in pair), 4.5 * error)
 
 
 def run(device: gs.Device) -> None:
