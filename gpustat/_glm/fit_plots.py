@@ -67,9 +67,11 @@ def _draw_residuals(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
     normal.axline((0, 0), slope=1, **_GUIDE)
     trend.axhline(0, **_GUIDE)
     influence.axhline(0, **_GUIDE)
+    influence.ticklabel_format(axis="x", scilimits=(-2, 2))
     positions = rows["positions"]
     for at in np.argsort((pearson / spread) ** 2 * leverage / room)[-3:]:  # by Cook's distance
         place = (leverage[at], pearson[at] / spread[at])
+        influence.plot(*place, ".", color="C3")  # which thinning may have left out
         influence.annotate(str(positions[at]), place, (3, 3), textcoords="offset points", size=8)
 
 
