@@ -52,7 +52,7 @@ static gs_status visit_resident(const gs_glm *model, size_t number, gs_glm_visit
 
 static gs_glm streamed_block(const tour *t, size_t number) {
     size_t turn = number - t->model->blocks.resident;
-    return block_of(t->model, number, &t->slots[turn % t->slot_count]);
+    return block_of(t->model, number, &t->slots[turn % gs_max(t->slot_count, 1)]);
 }
 
 static gs_status load(const tour *t, size_t number, gs_call *call) {

@@ -55,10 +55,11 @@ static gs_glm_design design_of(const gs_glm_design *whole, size_t rows) {
     return design;
 }
 
-/* On the CPU only a file has anywhere else to be. Unless it is small beside the memory, all of it
- * stays there, and the memory is left to the system's cache. */
+/* For `bytes` in all, and `each` in a block. On the CPU only a file has anywhere else to be. Unless
+ * it is small beside the memory, all of it stays there, and the memory is left to the system's
+ * cache. */
 static size_t count_resident(const gs_blocks *blocks, const gs_device *device,
-                             gs_placement placement, size_t bytes, bool is_large) {
+                             gs_placement placement, size_t bytes, size_t each, bool is_large) {
     if (!device->opencl && (placement.origin == GS_IN_MEMORY || is_large))
         return placement.origin == GS_IN_MEMORY ? blocks->count : 0;
     size_t memory = gs_min(device->memory, placement.memory),
@@ -66,8 +67,7 @@ static size_t count_resident(const gs_blocks *blocks, const gs_device *device,
     size_t room = less(memory, device->bytes_in_use);
     if (bytes + SPARE_BLOCKS * gs_min(block, memory / DEVICE_BLOCKS) <= room)
         return blocks->count;
-    size_t fitting =
-        less(room, STREAMING_SPARE_BLOCKS * block) / gs_divide_up(bytes, blocks->count);
+    size_t fitting = less(room, STREAMING_SPARE_BLOCKS * block) / gs_max(each, 1);
     return gs_min(fitting, blocks->count - 1);
 }
 
@@ -127,7 +127,8 @@ static gs_status lay_out(gs_blocks *blocks, const gs_glm_design *whole, const gs
     bool is_file = placement.origin != GS_IN_MEMORY;
     size_t bytes = whole->rows * row_bytes(whole, sides);
     bool is_large = is_file && bytes > gs_available_memory() / 2;
-    blocks->resident = count_resident(blocks, device, placement, bytes, is_large);
+    blocks->resident = count_resident(blocks, device, placement, bytes,
+                                      blocks->rows * row_bytes(whole, sides), is_large);
     GS_TRY(allocate_resident(blocks, sides, is_file || device->opencl, call));
     if (is_file && blocks->resident < blocks->count) {
         GS_TRY(keep_file(blocks, table, sides, arena, call));
