@@ -365,7 +365,7 @@ class GLM(Model):
         self._shards.each(Shard.forget_null)
 
     def _null_deviance(self, found: Findings) -> float:
-        shape = float(found.params[-1]) if self.family == "negative_binomial" else 0.0
+        shape = fitting.null_shape(self, found)
         if shape not in self._null_deviances:
             self._null_deviances[shape] = fitting.null_deviance(self, found)
         return self._null_deviances[shape]

@@ -105,10 +105,7 @@ class FormulaRecipe(Recipe):
         self, frame: "pd.DataFrame", outcome: list[Any], made: formula.Columns
     ) -> None:
         """Refuse a term such as x - x.mean(), by evaluating some rows again among others."""
-        factors = (
-            each for term in self.plan.outcome.terms + self.plan.design.terms for each in term
-        )
-        if all(way != "python" for _, way in factors):
+        if all(way != "python" for _, way in self.plan.outcome.factors + self.plan.design.factors):
             return
         import pandas as pd
 

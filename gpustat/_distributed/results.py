@@ -133,8 +133,7 @@ class GLMFit(_Spread, fit.GLMFit):
         return super()._state() | {"null_deviance": self.null_deviance}
 
     def _by_row(self, result: str, purpose: str) -> Any:
-        if result not in ("mean", "deviance"):
-            self._refuse_classes(purpose)
+        self._refuse_classes(result, purpose)
         return self._spread(purpose)._collect(
             self._for_shards(partial(_attribute, purpose), purpose), None, 0, purpose
         )

@@ -84,7 +84,7 @@ def _rows_shown(
     with partitions.named(number):
         if (frame := complete_rows(plan, table, given)) is None:
             return None
-        factors = dict.fromkeys(factor for term in plan.design.terms for factor in term)
+        factors = plan.design.factors
         # A hashed factor has no levels to settle, and may have a value for each row.
         texts = [
             text for text, way in factors if way == "python" and not text.startswith("hashed(")

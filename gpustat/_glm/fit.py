@@ -165,14 +165,14 @@ class GLMFit(Result):
         """The deviance with the intercept or cutpoints alone, and the same offset and weights."""
         return fitting.null_deviance(self._model("null_deviance"), self._found)
 
-    def _refuse_classes(self, purpose: str) -> None:
-        if self._predictor.family.has_classes:
+    def _refuse_classes(self, result: str, purpose: str) -> None:
+        needs_numbers = result in ("pearson", "working", "response", "leverage")
+        if needs_numbers and self._predictor.family.has_classes:
             raise ValueError(f"the {self.family} family has no {purpose}, as y is not a number")
 
     def _rows(self, result: str, purpose: str) -> NDArray[np.float64]:
         family = self._predictor.family
-        if result in ("pearson", "working", "response", "leverage"):
-            self._refuse_classes(purpose)
+        self._refuse_classes(result, purpose)
         core, params = self._model(purpose)._core, fitting.usable(family, self._found.params)
         if result == "leverage":
             return core.leverage(params, _inputs.packed(self._hat))
@@ -231,7 +231,7 @@ class GLMFit(Result):
     @property
     def pearson_chi2(self) -> float:
         """The sum of the squares of `resid_pearson`, with frequencies counted."""
-        self._refuse_classes("pearson_chi2")
+        self._refuse_classes("pearson", "pearson_chi2")
         params = fitting.usable(self._predictor.family, self._found.params)
         return self._model("pearson_chi2")._core.pearson(params)
 

@@ -266,9 +266,14 @@ def run(
     return findings, found["hat"]
 
 
+def null_shape(model: "Model", findings: Findings) -> float:
+    """Give the shape that the null model keeps: a negative binomial's, and else 0."""
+    return float(findings.params[-1]) if model.family == "negative_binomial" else 0.0
+
+
 def null_deviance(model: "Model", findings: Findings) -> float:
     """Fit the level alone, with the same sides and a negative binomial's same shape."""
-    shape = findings.params[-1] if model.family == "negative_binomial" else 0.0
+    shape = null_shape(model, findings)
     with model._without_columns(findings.has_level and model.family != "ordinal") as null:
         try:
             found = null.fit(1e-8, 100, (0.0, 0.0, False), False, (False, 0, None), shape)

@@ -158,6 +158,11 @@ class Design:
         _frames.require([n for n in values if n in looked_up or n not in known], data, "data")
         return cls(terms, tuple(name for name in values if name in data), context, tuple(bound))
 
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        """Those of all the terms, each once."""
+        return tuple(dict.fromkeys(factor for term in self.terms for factor in term))
+
     def typed(self, frame: "pd.DataFrame") -> "Design":
         """Take the variables' kinds from the training rows."""
         uses = _uses(self.terms)
@@ -233,9 +238,10 @@ class Design:
 
     def stateful_part(self) -> "Design":
         """Give the factors that have such calls, each as a term."""
-        factors = dict.fromkeys(factor for term in self.terms for factor in term)
         terms = tuple(
-            ((text, way),) for text, way in factors if way == "python" and self.stateful_calls(text)
+            ((text, way),)
+            for text, way in self.factors
+            if way == "python" and self.stateful_calls(text)
         )
         read = _uses(terms).values
         return replace(self, terms=terms, variables=tuple(v for v in self.variables if v in read))

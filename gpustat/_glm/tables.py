@@ -84,9 +84,9 @@ class Plan:
 
     def warn_if_untidy(self, frame: "pd.DataFrame") -> None:
         """Look over the columns that become levels as they are."""
-        factors = (factor for term in self.design.terms for factor in term)
-        for name in dict.fromkeys(text for text, way in factors if way == "lookup"):
-            variables.warn_if_untidy(frame[name])
+        for text, way in self.design.factors:
+            if way == "lookup":
+                variables.warn_if_untidy(frame[text])
 
     def assemble(
         self,

@@ -17,13 +17,13 @@ static const double stored_noise[] = {
     [GS_FLOAT16] = 1e-3, [GS_FLOAT32] = 2 * FLT_EPSILON, [GS_FLOAT64] = 1e-13};
 static const double natural_noise = 2 * DBL_EPSILON;
 
-static const gs_query geometry_query = {.kind = GS_MATRIX, .information = GS_GEOMETRY};
-
-gs_status gs_glm_geometry(const gs_glm *model, gs_arena *arena, double **geometry, gs_call *call) {
-    size_t side = model->design.columns + 1;
-    *geometry = gs_arena_doubles(arena, side * side);
+gs_status gs_glm_geometry(const gs_glm *model, bool is_sampled, gs_arena *arena, double **geometry,
+                          gs_call *call) {
+    gs_query query = gs_information_at(GS_GEOMETRY, NULL);
+    query.is_sampled = is_sampled;
+    *geometry = gs_arena_doubles(arena, gs_answer_size(&model->design, &query));
     GS_TRY(gs_arena_check(arena, call));
-    return gs_glm_ask(model, &geometry_query, *geometry, call);
+    return gs_glm_ask(model, &query, *geometry, call);
 }
 
 /* A column, in units of its scale: a stored one plus a multiple of the constant. */
@@ -144,7 +144,8 @@ static gs_status decide_by_qr(const contest *c, gs_arena *arena, gs_call *call) 
                gs_arena_doubles(arena, side + 1),
                gs_arena_take(arena, side, sizeof(size_t))};
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_glm_triangle(c->model, &geometry_query, r, call));
+    gs_query query = gs_information_at(GS_GEOMETRY, NULL);
+    GS_TRY(gs_glm_triangle(c->model, &query, r, call));
     gs_transpose(r, side);
     for (size_t i = 0; i < c->count; i++) {
         candidate column = c->candidates[i];

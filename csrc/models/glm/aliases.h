@@ -11,8 +11,9 @@ typedef enum {
     GS_RUNAWAY, /* it moves along a direction in which the likelihood rises for ever */
 } gs_standing;
 
-/* The matrix of GS_GEOMETRY in query.h, in `arena`. */
-gs_status gs_glm_geometry(const gs_glm *model, gs_arena *arena, double **geometry, gs_call *call);
+/* The matrix of GS_GEOMETRY in query.h, in `arena`, or its estimate from the sample. */
+gs_status gs_glm_geometry(const gs_glm *model, bool is_sampled, gs_arena *arena, double **geometry,
+                          gs_call *call);
 
 /* Whether that matrix alone shows that no column that varies is aliased. `ignored` is as below. */
 gs_status gs_glm_is_clear(const gs_glm *model, const double *geometry, const bool *ignored,

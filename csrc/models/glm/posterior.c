@@ -188,7 +188,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     double *geometry, *gradient = gs_arena_doubles(arena, n);
     bool is_improper = false;
     *sampler = NULL;
-    GS_TRY(gs_glm_geometry(model, arena, &geometry, call));
+    GS_TRY(gs_glm_geometry(model, false, arena, &geometry, call));
     *self = (posterior){.model = *model, .priors = priors};
     GS_TRY(find_unheld(self, geometry, standing, &is_improper, arena, call));
     if (is_improper)

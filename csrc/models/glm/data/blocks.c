@@ -202,16 +202,11 @@ void gs_blocks_release(gs_blocks *blocks) {
 
 static gs_status load_from_file(const gs_blocks *blocks, size_t block, const gs_scaling *scaling,
                                 gs_glm_design *slot, gs_call *call) {
-    gs_arena arena = {0};
-    gs_column_moments *moments = gs_arena_take(&arena, slot->columns, sizeof *moments);
     size_t first = block * blocks->rows;
     uint64_t hash = 0;
-    gs_status status = gs_arena_check(&arena, call);
-    if (status == GS_OK)
-        status = gs_pack_columns(slot, &blocks->file, first, scaling, moments, &hash, call);
-    gs_arena_free(&arena);
-    if (status != GS_OK || hash == blocks->hashes[block])
-        return status;
+    GS_TRY(gs_pack_columns(slot, &blocks->file, first, scaling, NULL, &hash, call));
+    if (hash == blocks->hashes[block])
+        return GS_OK;
     return GS_FAIL(call, GS_ERROR_VALUE,
                    "X has changed between rows %zu and %zu since the model was made, and the model "
                    "streams it from its file; make the model again",
@@ -233,18 +228,12 @@ static gs_status read_from_file(const gs_blocks *blocks, const gs_scaling *scali
     gs_glm_design design = design_of(&blocks->designs[blocks->count - 1], count);
     gs_table table = blocks->file;
     table.rows = first + count;
-    gs_arena arena = {0};
-    gs_column_moments *moments = gs_arena_take(&arena, design.columns, sizeof *moments);
-    gs_status status = gs_arena_check(&arena, call);
+    gs_status status = allocate_on_host(&design, call);
     if (status == GS_OK)
-        status = allocate_on_host(&design, call);
-    if (status == GS_OK)
-        status = gs_pack_columns(&design, &table, first, scaling, moments, NULL, call);
+        status = gs_pack_columns(&design, &table, first, scaling, NULL, NULL, call);
     if (status == GS_OK)
         status = gs_unpack_columns(&design, scaling, 0, count, values, call);
-
     gs_buffer_release(&design.x);
-    gs_arena_free(&arena);
     return status;
 }
 

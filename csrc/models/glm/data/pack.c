@@ -161,13 +161,13 @@ gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t f
                  .table = table,
                  .scaling = scaling,
                  .start = first,
-                 .totals = moments,
                  .hash = hash ? &sum : NULL};
     size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, design->tiles) * GS_TILE_ROWS;
     size_t most_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
     p.by_task = gs_arena_take(&arena, most_tasks * columns, sizeof(gs_column_moments));
     p.runs = gs_arena_take(&arena, columns, sizeof(gs_run));
-    memset(moments, 0, columns * sizeof *moments);
+    p.totals = moments ? memset(moments, 0, columns * sizeof *moments)
+                       : gs_arena_take(&arena, columns, sizeof *moments);
     gs_stream stream = {0, design->tiles * tile_bytes, tile_bytes, pack_piece, &p};
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)

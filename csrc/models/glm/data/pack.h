@@ -21,8 +21,8 @@ static inline void gs_add_moments(gs_column_moments *total, gs_column_moments mo
 }
 
 /* Fills design->x from the table's rows that start at `first`, centring and scaling in float64
- * before any narrowing, and writes each column's moments. Fails at the first value that is not
- * finite. `hash`, unless it is NULL, receives one of what was stored. */
+ * before any narrowing. Fails at the first value that is not finite. Unless they are NULL,
+ * `moments` receives each column's, and `hash` one of what was stored. */
 gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
                           const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
                           gs_call *call);

@@ -11,8 +11,7 @@ typedef struct {
     const gs_run *runs;         /* one per column, unless there is an array */
     const gs_array *array;      /* of rows by columns, packed in C order */
     const int64_t *picks;       /* NULL, or each row's place in the runs. They rise. */
-    bool
-        forgets_pages; /* the runs lie in a shared mapping of a file, and a visit lets go of them */
+    bool forgets_pages;         /* the runs map a file, shared, and a visit lets go of them */
 } gs_table;
 
 /* Consecutive rows of a table, in host memory. */

@@ -72,7 +72,6 @@ gs_status gs_firth_target(gs_objective *objective, gs_arena *arena, gs_target *t
                   gs_arena_doubles(arena, n * n),
                   gs_arena_doubles(arena, n * n),
                   gs_arena_doubles(arena, n * side),
-
                   gs_arena_doubles(arena, side),
                   gs_arena_doubles(arena, n)};
     firth *self = gs_arena_take(arena, 1, sizeof *self);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
-#include "models/glm/query.h"
 #include "models/glm/sample.h"
 
 enum { MOST_STEPS = 20 };
@@ -35,16 +34,13 @@ gs_status gs_pilot_geometry(const gs_glm *model, gs_arena *arena, double **geome
                             bool *is_sampled, gs_call *call) {
     *is_sampled = gs_is_worth_sampling(&model->design, model->sample_rows);
     if (*is_sampled) {
-        gs_query query = {.kind = GS_MATRIX, .information = GS_GEOMETRY, .is_sampled = true};
-        *geometry = gs_arena_doubles(arena, gs_answer_size(&model->design, &query));
-        GS_TRY(gs_arena_check(arena, call));
-        GS_TRY(gs_glm_ask(model, &query, *geometry, call));
+        GS_TRY(gs_glm_geometry(model, true, arena, geometry, call));
         *is_sampled = has_like_columns(model, *geometry);
     }
     /* A direction that the sample lacks, as of a rare reference level, would hide separation. */
     if (*is_sampled)
         GS_TRY(gs_glm_is_clear(model, *geometry, NULL, is_sampled, call));
-    return *is_sampled ? GS_OK : gs_glm_geometry(model, arena, geometry, call);
+    return *is_sampled ? GS_OK : gs_glm_geometry(model, false, arena, geometry, call);
 }
 
 /* The sample's sums are scaled up, so its own standard error is `thinning` in their units, squared.

@@ -207,8 +207,6 @@ gs_status gs_block_matrix(const gs_glm *block, const gs_query *query, double *ma
 
 gs_status gs_glm_information(const gs_glm *model, const gs_query *query, const gs_sparse *to_stored,
                              double *matrix, gs_call *call) {
-    if (!to_stored)
-        return gs_glm_ask(model, query, matrix, call);
     gs_arena arena = {0};
     double *stored =
         gs_arena_take_raw(&arena, gs_answer_size(&model->design, query), sizeof(double));

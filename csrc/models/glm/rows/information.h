@@ -12,7 +12,7 @@ static inline gs_query gs_information_at(gs_information_kind kind, const double 
         .kind = GS_MATRIX, .count = stored != NULL, .stored = stored, .information = kind};
 }
 
-/* The matrix, pulled through a map to stored vectors unless that is NULL. */
+/* The matrix, pulled through a map to stored vectors. */
 gs_status gs_glm_information(const gs_glm *model, const gs_query *query, const gs_sparse *to_stored,
                              double *matrix, gs_call *call);
 

@@ -53,7 +53,6 @@ gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const
 /* For the rows of one block. The visitor writes a whole tile of `count` vectors, at most
  * GS_MOST_ROW_VECTORS, which go to the device. The caller releases the buffer, whatever the status.
  */
-
 gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                              size_t count, gs_buffer *buffer, gs_call *call);
 
