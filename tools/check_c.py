@@ -1,79 +1,36 @@
 """Checks on the C code and the kernels: ``python -m tools.check_c lint|sanitize|kernels``."""
 
-import argparse
 import os
 import shutil
 import subprocess
 import sys
-import sysconfig
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-
-import numpy
 
 from tools import sources
+from tools.compiling import BUILD, CC, FLAGS, TESTS, Build, main, run, run_all
 from tools.sources import Unit
 
-BUILD = Path("build/checks")
-CC = os.environ.get("CC", "cc")
-FLAGS = [
-    *sources.FLAGS,
-    *("-Wall", "-Wextra", "-Werror", "-Wshadow", "-Wvla"),
-    *("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()),
-]
-SANITIZERS = [
-    *("-O1", "-g1", "-fPIC", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"),
-    "-fsanitize=address,undefined,float-cast-overflow",
-]
-TESTS = [Unit(source) for source in sources.files("tests/c/main.c", "tests/c/test_*.c")]
+SANITIZED = Build(
+    "sanitized",
+    [
+        *("-O1", "-g1", "-fPIC", "-fno-omit-frame-pointer", "-fno-sanitize-recover=all"),
+        "-fsanitize=address,undefined,float-cast-overflow",
+    ],
+)
 CHECKED_SETS = 2  # AVX-512 compiles the same lines as AVX2
 API_CHECK = Unit("tests/c/check_opencl_api.c")
-
-
-def _run(command: Sequence[str], **variables: str) -> None:
-    done = subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, check=False
-    )
-    print(done.stdout, end="", flush=True)
-    if done.returncode:
-        raise SystemExit(f"{done.stderr}failed: {' '.join(command[:8])} ...")
-
-
-def _run_all(commands: Iterable[Sequence[str]]) -> None:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(_run, commands))
-
-
-def _compile(units: Sequence[Unit], name: str, flags: Sequence[str]) -> list[str]:
-    objects = [BUILD / name / unit.variant / f"{unit.source}.o" for unit in units]
-    for path in objects:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    _run_all(
-        [CC, "-c", unit.source, "-o", str(path), *FLAGS, *unit.flags, *flags]
-        for unit, path in zip(units, objects, strict=True)
-    )
-    return [str(path) for path in objects]
-
-
-def _link(target: Path, objects: Sequence[str], flags: Sequence[str]) -> str:
-    _run([CC, "-o", str(target), *flags, *objects, "-pthread", "-lm", "-ldl"])
-    return str(target)
-
-
-def _build_tests(name: str, core: Sequence[str], flags: Sequence[str]) -> str:
-    return _link(BUILD / name / "core_tests", [*core, *_compile(TESTS, name, flags)], flags)
 
 
 def lint() -> None:
     """Run clang-format, the compiler's warnings, the check of the OpenCL table, and clang-tidy."""
     patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/*.cl", "tests/c/*.[ch]"]
-    _run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
+    run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
     units = [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *TESTS, API_CHECK]
     # The warnings that need the optimiser stop the other two checks' builds.
-    _run_all([CC, "-fsyntax-only", unit.source, *FLAGS, *unit.flags] for unit in units)
+    run_all([CC, "-fsyntax-only", unit.source, *FLAGS, *unit.flags] for unit in units)
     tidied = {(unit.source, unit.variant.rpartition("_")[2]): unit for unit in units}  # widest set
-    _run_all(
+    run_all(
         ["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags]
         for unit in tidied.values()
     )
@@ -83,8 +40,8 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     """Run the CPU's Python tests on a copy of the package that has a sanitized extension."""
     site = (BUILD / "sanitized/site").resolve()
     shutil.copytree("gpustat", site / "gpustat", dirs_exist_ok=True)
-    binding = _compile(sources.binding_units(), "sanitized", SANITIZERS)
-    _link(site / "gpustat/_core.abi3.so", [*core, *binding], [*SANITIZERS, "-shared"])
+    binding = SANITIZED.compile(sources.binding_units())
+    SANITIZED.link("site/gpustat/_core.abi3.so", [*core, *binding], "-shared")
     runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
     arrays = [f"array_{name}" for name in ("elementwise", "folds", "interop", "shapes")]
     models = ["failures", "families", "fit", "inference", "inputs", "passes", "predictions"]
@@ -105,7 +62,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
     left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count or memmap"
     options = ["-q", "-s", "--device=cpu", "-k", f"not ({left_out})"]
-    _run(
+    run(
         [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} .", *options, *tests],
         LD_PRELOAD=runtime,
         ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python leaks at exit
@@ -115,14 +72,12 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
 
 def sanitize() -> None:
     """Run the C tests, then the Python ones, under AddressSanitizer and UBSan."""
-    core = _compile(
-        [*sources.core_units(CHECKED_SETS), sources.embed_kernels(BUILD)], "sanitized", SANITIZERS
-    )
-    program = _build_tests("sanitized", core, SANITIZERS)
-    _run([program], GPUSTAT_NUM_THREADS="3")
-    _run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
+    core = SANITIZED.core(sources.core_units(CHECKED_SETS))
+    program = SANITIZED.tests(core)
+    run([program], GPUSTAT_NUM_THREADS="3")
+    run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
-    _run(
+    run(
         [program, "--opencl", "arrays", "linalg", "families", "blocks", "car"],
         ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0",
     )
@@ -131,8 +86,8 @@ def sanitize() -> None:
 
 def kernels() -> None:
     """Run every portable kernel in oclgrind, which finds races and overruns."""
-    core = _compile([*sources.core_units(1), sources.embed_kernels(BUILD)], "plain", ["-O1"])
-    program = _build_tests("plain", core, [])
+    plain = Build("plain", ["-O1"])
+    program = plain.tests(plain.core(sources.core_units(1)))
     runs = {
         # Inlining leaves hints about aliasing in these, which oclgrind cannot run.
         "arrays": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
@@ -148,7 +103,7 @@ def kernels() -> None:
         vendors = os.environ.get("OCLGRIND_ICD", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")
         variables = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", **switches}
         command = [program, "--opencl", *name.split("-")]
-        _run(command, OCL_ICD_VENDORS=vendors, OCLGRIND_LOG=str(log), **variables)
+        run(command, OCL_ICD_VENDORS=vendors, OCLGRIND_LOG=str(log), **variables)
         # oclgrind exits with 0 whatever it finds. Having no log would mean that it never ran.
         if findings := log.read_text():
             raise SystemExit(findings[:4000])
@@ -157,16 +112,5 @@ def kernels() -> None:
         list(pool.map(simulate, runs, runs.values()))
 
 
-def main() -> None:
-    """Run the check that the command line names."""
-    checks = {check.__name__: check for check in (lint, sanitize, kernels)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=checks)
-    name = parser.parse_args().check
-    os.chdir(sources.ROOT)
-    checks[name]()
-    print(f"C {name}: clean", file=sys.stderr)
-
-
 if __name__ == "__main__":
-    main()
+    main(lint, sanitize, kernels)
