@@ -43,6 +43,9 @@ typedef struct {
 /* Loads the drivers on first use. Having none is not an error. */
 gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call);
 
+/* Waits for the queued work of every OpenCL device that has any. Loads no driver. */
+void gs_drain_opencl_devices(void);
+
 /* Waits for all queued work. */
 gs_status gs_device_synchronize(gs_device *device, gs_call *call);
 

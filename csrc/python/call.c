@@ -1,24 +1,21 @@
-#include "python/binding.h"
+#include "python/threads.h"
 
-static bool signal_raised(void *context) {
-    gs_py_call *call = context;
-    PyEval_RestoreThread(call->thread);
-    bool raised = PyErr_CheckSignals() != 0;
-    call->thread = PyEval_SaveThread();
-    return raised;
+static bool should_stop(void *context) {
+    const gs_py_call *call = context;
+    return gs_py_must_stop(call->thread);
 }
 
 gs_call *gs_py_begin(gs_py_call *call) {
-    call->core.should_stop = signal_raised;
+    call->core.should_stop = should_stop;
     call->core.context = call;
     call->core.next_poll = 0;
     call->core.message[0] = '\0';
-    call->thread = PyEval_SaveThread();
+    call->thread = gs_py_enter_core();
     return &call->core;
 }
 
 bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state) {
-    PyEval_RestoreThread(call->thread);
+    gs_py_leave_core(call->thread);
     /* After GS_INTERRUPTED, the signal handler's own exception is already set. */
     PyObject *const exceptions[] = {[GS_ERROR_VALUE] = PyExc_ValueError,
                                     [GS_ERROR_TYPE] = PyExc_TypeError,

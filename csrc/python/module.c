@@ -6,6 +6,7 @@
 #include "kernels/jobs.h"
 #include "models/glm/fit/fit.h"
 #include "python/car.h"
+#include "python/threads.h"
 
 void gs_py_free(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
@@ -53,7 +54,7 @@ static bool add_constants(PyObject *module) {
 
 static int execute(PyObject *module) {
     gs_py_state *state = PyModule_GetState(module);
-    if (PyArray_ImportNumPyAPI() < 0)
+    if (PyArray_ImportNumPyAPI() < 0 || !gs_py_watch_exit())
         return -1;
     PyObject *linalg = PyImport_ImportModule("numpy.linalg");
     state->linalg_error = linalg ? PyObject_GetAttrString(linalg, "LinAlgError") : NULL;

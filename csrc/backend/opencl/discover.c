@@ -166,3 +166,9 @@ gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call)
     gs_unlock(&lock);
     return GS_OK;
 }
+
+void gs_drain_opencl_devices(void) {
+    gs_call unheard = {0};
+    for (size_t i = 0; searched && i < all.count; i++)
+        gs_device_synchronize(ranked[i], &unheard);
+}

@@ -1,0 +1,84 @@
+#include "python/threads.h"
+
+#include "base/system.h"
+
+static const double wait_seconds = 1e-3;
+
+static atomic_size_t inside;  /* threads that are in the core without the GIL */
+static atomic_size_t polling; /* polls that may ask for the GIL, or have it */
+static atomic_bool is_exiting, has_finalised;
+static _Thread_local size_t own_polls;
+static _Thread_local bool leads_exit;
+
+PyThreadState *gs_py_enter_core(void) {
+    inside++;
+    return PyEval_SaveThread();
+}
+
+void gs_py_leave_core(PyThreadState *thread) {
+    inside--;
+    PyEval_RestoreThread(thread);
+}
+
+bool gs_py_must_stop(PyThreadState *thread) {
+    bool must_stop = has_finalised;
+    polling++;
+    own_polls++;
+    if (!is_exiting || leads_exit) {
+        gs_py_leave_core(thread);
+        must_stop = PyErr_CheckSignals() != 0;
+        gs_py_enter_core();
+    }
+    own_polls--;
+    polling--;
+    return must_stop;
+}
+
+/* Other threads work on for now: a later handler of atexit may be waiting for one. */
+static PyObject *begin_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused)) {
+    is_exiting = leads_exit = true;
+    PyThreadState *thread = gs_py_enter_core();
+    while (polling > own_polls)
+        gs_sleep(wait_seconds);
+    gs_py_leave_core(thread);
+    return Py_NewRef(Py_None);
+}
+
+static void finish_exit(void) {
+    has_finalised = true;
+    while (inside)
+        gs_sleep(wait_seconds);
+    gs_drain_opencl_devices();
+}
+
+static void forget_other_threads(void) {
+    inside = 0;
+    polling = own_polls;
+    is_exiting = leads_exit;
+}
+
+static bool register_with_atexit(PyMethodDef *method) {
+    PyObject *module = PyImport_ImportModule("atexit");
+    PyObject *handler = module ? PyCFunction_New(method, NULL) : NULL;
+    PyObject *result = handler ? PyObject_CallMethod(module, "register", "O", handler) : NULL;
+    Py_XDECREF(module);
+    Py_XDECREF(handler);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+bool gs_py_watch_exit(void) {
+    static PyMethodDef method = {"begin_exit", begin_exit, METH_NOARGS, NULL};
+    static bool is_watching;
+    if (is_watching)
+        return true;
+    if (!register_with_atexit(&method))
+        return false;
+    if (Py_AtExit(finish_exit) < 0) {
+        PyErr_SetString(PyExc_ImportError, "Python has no room for gpustat's exit function");
+        return false;
+    }
+    gs_after_fork(forget_other_threads);
+    is_watching = true;
+    return true;
+}
