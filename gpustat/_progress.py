@@ -1,21 +1,45 @@
 """The samplers' progress bar."""
 
+import functools
 import importlib
+import os
 import sys
-import warnings
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+from gpustat._warnings import ignored
+
+
+@functools.cache
+def _bar_type() -> Any:
+    # A notebook without widgets gets a text bar.
+    with ignored("IProgress not found|Using `tqdm.autonotebook"):
+        tqdm = importlib.import_module("tqdm.autonotebook").tqdm
+
+    # tqdm's usual lock is shared with forked children, any of which may be killed while it holds
+    # it, and making that lock fixes multiprocessing's start method.
+    made: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+    made.set_lock(importlib.import_module("tqdm.std").TqdmDefaultWriteLock.th_lock)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: made.set_lock(threading.RLock()))
+    return made
+
+
+def _load() -> Any:
+    """Import where Ctrl-C cannot leave a package half imported and later calls broken."""
+    main = threading.main_thread()
+    can_be_interrupted = threading.current_thread() is main and main.is_alive()
+    if not can_be_interrupted or _bar_type.cache_info().currsize:
+        return _bar_type()
+    with ThreadPoolExecutor(1) as importer:
+        return importer.submit(_bar_type).result()
 
 
 def bar(total: int, spec: str, shown: bool) -> Any:
     """Start a bar that counts draws."""
-    # On another thread, where Ctrl-C cannot leave a package half imported and later calls broken.
-    with warnings.catch_warnings(), ThreadPoolExecutor(1) as importer:
-        warnings.filterwarnings("ignore", "IProgress not found")  # that notebook gets a text bar
-        tqdm = importer.submit(importlib.import_module, "tqdm.auto").result().tqdm
-
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
+    return _load()(
         total=total,
         desc=f"Sampling on {spec}",
         unit=" draws",

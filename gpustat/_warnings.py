@@ -1,11 +1,14 @@
 """The package's warning classes."""
 
+import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from types import FrameType
+from typing import Any, cast
 
 Note = tuple[str, type[Warning]]
 _collector: ContextVar[list[Note] | None] = ContextVar("gpustat_warnings", default=None)
@@ -36,6 +39,32 @@ def collected() -> Iterator[list[Note]]:
         yield notes
     finally:
         _collector.reset(token)
+
+
+class _Pattern(threading.local):
+    """A filter's pattern that each thread has its own of. It matches nothing at first."""
+
+    match = re.compile("(?!)").match
+
+
+@contextmanager
+def ignored(pattern: str) -> Iterator[None]:
+    """Ignore this thread's warnings that start so.
+
+    ``warnings.catch_warnings`` would act on every thread, and undo their changes when it ends.
+    """
+    own: Any = _Pattern()
+    own.match = re.compile(pattern).match
+    entry = "ignore", own, Warning, None, 0
+    filters = cast(list[Any], warnings.filters)
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        del own.match
+        for each in (filters, cast(list[Any], warnings.filters)):  # which may be a copy by now
+            with suppress(ValueError):
+                each.remove(entry)
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -1,7 +1,6 @@
 """The posterior of a CAR model."""
 
 import os
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from gpustat import _arviz, _devices, _draw_tables, _files, _inputs
 from gpustat._car import stored
 from gpustat._core import Device
+from gpustat._lazy import cached_property
 
 if TYPE_CHECKING:
     import pandas as pd

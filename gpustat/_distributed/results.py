@@ -7,7 +7,7 @@ ordinary result gives on each partition.
 import copy
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from gpustat._distributed.shard import Shard
 from gpustat._glm import fit, fit_plots, posterior
 from gpustat._glm.data import SIDES
 from gpustat._glm.result import Result
+from gpustat._lazy import cached_property
 from gpustat._warnings import warn
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ class GLMFit(_Spread, fit.GLMFit):
 
     @cached_property
     def null_deviance(self) -> float:
-        """The deviance with the intercept or cutpoints alone, and the same offset and weights."""
+        """Deviance with the intercept or cutpoints alone, and the same offset and weights."""
         model = self._spread("null_deviance")
         if model._shards.is_whole:
             return model._null_deviance(self._found)

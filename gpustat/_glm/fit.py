@@ -1,7 +1,6 @@
 """The result of a maximum-likelihood fit."""
 
 import math
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from gpustat._glm.fitting import Findings, Options
 from gpustat._glm.hypotheses import HypothesisTest
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
+from gpustat._lazy import cached_property
 from gpustat._summary import Summary
 from gpustat._warnings import warn
 
@@ -162,7 +162,7 @@ class GLMFit(Result):
 
     @cached_property
     def null_deviance(self) -> float:
-        """The deviance with the intercept or cutpoints alone, and the same offset and weights."""
+        """Deviance with the intercept or cutpoints alone, and the same offset and weights."""
         return fitting.null_deviance(self._model("null_deviance"), self._found)
 
     def _refuse_classes(self, result: str, purpose: str) -> None:

@@ -4,7 +4,6 @@ import builtins
 import copy
 import importlib
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from gpustat import _frames, _inputs
 from gpustat._glm import expressions
 from gpustat._glm.variables import Kind, conform, kind_of, refuse_strangers
+from gpustat._warnings import ignored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +25,8 @@ Factor = tuple[str, str]  # its text, and "literal", "lookup" or "python"
 Term = tuple[Factor, ...]
 
 INTERCEPT: Term = (("1", "literal"),)
+
+_UNKNOWN_LEVELS = "Data has categories outside|Constructing a Categorical with a dtype"
 
 _R_FUNCTIONS = {
     "_offset": lambda values: values,
@@ -45,11 +47,9 @@ def _name(term: Term) -> str:
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     """Give formulaic's errors the types that the rest of the package raises."""
-    from formulaic.errors import DataMismatchWarning, FormulaicError
+    from formulaic.errors import FormulaicError
 
-    with warnings.catch_warnings(), np.errstate(all="ignore"):  # both are checked for afterwards
-        warnings.simplefilter("ignore", DataMismatchWarning)
-        warnings.filterwarnings("ignore", "Constructing a Categorical with a dtype")
+    with ignored(_UNKNOWN_LEVELS), np.errstate(all="ignore"):  # both are checked for afterwards
         try:
             yield
         except (FormulaicError, SyntaxError) as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from gpustat._glm.base import Model
 from gpustat._glm.data import SIDES, Data, given_sides, read_side
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
+from gpustat._lazy import cached_property
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from gpustat import _frames, _inputs
 from gpustat._glm import data, formula, variables
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
+from gpustat._lazy import cached_property
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -58,12 +58,12 @@ class Predictor:
 
     @cached_property
     def block(self) -> list[str]:
-        """The names of one linear predictor's coefficients."""
+        """Name one linear predictor's coefficients."""
         return ["Intercept"] * self.intercept + list(self.columns)
 
     @cached_property
     def names(self) -> list[str]:
-        """The names of a parameter vector."""
+        """Name the entries of a parameter vector."""
         return self.family.parameter_names(self.block)
 
     def _matrix(self, new: Any) -> NDArray[Any]:
