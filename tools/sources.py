@@ -1,7 +1,9 @@
 """What the C build consists of. setup.py and the C checks both read it here."""
 
 import re
-import sysconfig
+import subprocess
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,15 +21,8 @@ FLAGS = [
     "-I.",
     "-Icsrc",
 ]
-INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
-if sysconfig.get_platform().endswith("x86_64"):
-    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mf16c"]
-    INSTRUCTION_SETS["avx512"] = [
-        *INSTRUCTION_SETS["avx2"],
-        "-mavx512f",
-        "-mavx512dq",
-        "-mprefer-vector-width=512",
-    ]
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mprefer-vector-width=512"]
 COMPUTE_TYPES = {"double": "-DGS_SINGLE=0", "single": "-DGS_SINGLE=1", "integer": "-DGS_INTEGER=1"}
 
 INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
@@ -53,9 +48,29 @@ def binding_units() -> list[Unit]:
     return [Unit(source, flags=(LIMITED_API,)) for source in files("csrc/python/*.c")]
 
 
-def core_units(most_sets: int | None = None) -> list[Unit]:
+def holds(condition: str, compiler: Sequence[str]) -> bool:
+    """Tell whether a condition of the preprocessor holds for each of a compiler's targets."""
+    with tempfile.TemporaryDirectory() as folder:
+        probe = Path(folder, "probe.c")
+        probe.write_text(f"#if !({condition})\n#error\n#endif\nint probe;\n")
+        done = subprocess.run([*compiler, "-fsyntax-only", probe], capture_output=True, check=False)
+    return done.returncode == 0
+
+
+def instruction_sets(compiler: Sequence[str]) -> dict[str, list[str]]:
+    """Give the flags of each set. The compiler is asked, since its target may not be this host."""
+    if not holds("defined __x86_64__", compiler):
+        return {"baseline": []}
+    # On Windows gcc spills wide registers with aligned moves, to a stack that it cannot align.
+    misaligns = holds("defined _WIN32 && !defined __clang__", compiler)
+    moves = ["-Wa,-muse-unaligned-vector-move"] if misaligns else []
+    return {"baseline": [], "avx2": [*AVX2, *moves], "avx512": [*AVX512, *moves]}
+
+
+def core_units(most_sets: int | None = None, compiler: Sequence[str] = ("cc",)) -> list[Unit]:
     """List the rest, with each *_simd.c once per instruction set and compute type."""
-    sets = list(INSTRUCTION_SETS.items())[:most_sets]
+    sets = list(instruction_sets(compiler).items())[:most_sets]
+    foreign = "_posix.c" if holds("defined _WIN32", compiler) else "_windows.c"
     count = f"-DGS_SIMD_LEVEL_COUNT={len(sets)}"
     units = []
     for source in files("csrc/**/*.c"):
@@ -67,7 +82,7 @@ def core_units(most_sets: int | None = None) -> list[Unit]:
                     variant = f"{name}_{compute}"
                     defines = [f"-DGS_SIMD_VARIANT={variant}", define]
                     units.append(Unit(source, variant, (count, *flags, *defines)))
-        elif not source.startswith("csrc/python/"):
+        elif not source.startswith("csrc/python/") and not source.endswith(foreign):
             units.append(Unit(source, flags=(count,)))
     return units
 

@@ -26,7 +26,14 @@ typedef struct {
     char message[1024];
 } gs_call;
 
-void gs_describe(gs_call *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* To MinGW's gcc, plain "printf" means Microsoft's old one, which has no %zu and is not used. */
+#if defined(_WIN32) && !defined(__clang__)
+#define GS_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#else
+#define GS_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#endif
+
+void gs_describe(gs_call *call, const char *format, ...) GS_PRINTF(2, 3);
 
 /* Records a printf-style message and evaluates to `status`. */
 #define GS_FAIL(call, status, ...) (gs_describe((call), __VA_ARGS__), (status))

@@ -2,7 +2,6 @@
 #ifndef GS_BASE_SYSTEM_H
 #define GS_BASE_SYSTEM_H
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,10 +11,25 @@
 
 enum { GS_HUGE_PAGE = 2 << 20 };
 
+/* Linux's usual size. macOS would give a thread 512 KB, and musl 128 KB. */
+enum { GS_THREAD_STACK = 8 << 20 };
+
+#ifdef _WIN32
+/* An SRWLOCK and a CONDITION_VARIABLE, without the macros of windows.h. */
+typedef struct {
+    void *state;
+} gs_mutex, gs_condition;
+#define GS_MUTEX_INITIALIZER                                                                       \
+    { 0 }
+#define GS_CONDITION_INITIALIZER                                                                   \
+    { 0 }
+#else
+#include <pthread.h>
 typedef pthread_mutex_t gs_mutex;
 typedef pthread_cond_t gs_condition;
 #define GS_MUTEX_INITIALIZER PTHREAD_MUTEX_INITIALIZER
 #define GS_CONDITION_INITIALIZER PTHREAD_COND_INITIALIZER
+#endif
 
 void gs_mutex_init(gs_mutex *mutex);
 void gs_lock(gs_mutex *mutex);
@@ -32,6 +46,9 @@ void gs_sleep(double seconds); /* less than one */
 
 /* Registers `reset` to run in the child after each fork. */
 void gs_after_fork(void (*reset)(void));
+
+/* Registers what is to run before each fork, and after it on either side. */
+void gs_around_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 /* A monotonic clock. */
 double gs_seconds(void);
@@ -59,7 +76,15 @@ void gs_forget_mapped_pages(const void *memory, size_t bytes);
 void *gs_library_open(const char *name);
 void *gs_library_symbol(void *library, const char *name);
 
-/* The file that a symbol came from, with links followed. Empty if that is not known. */
+static inline void *gs_library_open_any(const char *const *names, size_t count) {
+    void *library = NULL;
+    for (size_t i = 0; !library && i < count; i++)
+        library = gs_library_open(names[i]);
+    return library;
+}
+
+/* The file that a symbol came from, with '/' between folders. Empty if that is not known. POSIX's
+ * links are followed. */
 void gs_library_path(const void *symbol, char *path, size_t size);
 
 #endif

@@ -10,6 +10,10 @@
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <mach/mach.h>
+#include <sys/sysctl.h>
+#endif
 
 #include "base/size.h"
 
@@ -38,14 +42,18 @@ void gs_condition_wake_all(gs_condition *condition) {
 }
 
 bool gs_thread_start(void *(*run)(void *), void *argument) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_setstacksize(&attributes, GS_THREAD_STACK);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread;
-    bool started = pthread_create(&thread, NULL, run, argument) == 0;
+    bool started = pthread_create(&thread, &attributes, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (started)
-        pthread_detach(thread);
+    pthread_attr_destroy(&attributes);
     return started;
 }
 
@@ -59,6 +67,10 @@ void gs_sleep(double seconds) {
 
 void gs_after_fork(void (*reset)(void)) {
     pthread_atfork(NULL, NULL, reset);
+}
+
+void gs_around_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    pthread_atfork(before, in_parent, in_child);
 }
 
 double gs_seconds(void) {
@@ -101,6 +113,10 @@ size_t gs_processor_count(void) {
 }
 
 void gs_processor_name(char *name, size_t size) {
+#ifdef __APPLE__
+    if (sysctlbyname("machdep.cpu.brand_string", name, &(size_t){size}, NULL, 0) == 0)
+        return;
+#endif
     char line[256];
     const char *colon =
         find_line("/proc/cpuinfo", "model name", line, sizeof line) ? strstr(line, ": ") : NULL;
@@ -117,13 +133,28 @@ static uint64_t within_limit(uint64_t bytes, const char *path) {
     return limit && limit < bytes ? limit : bytes;
 }
 
+static uint64_t unused_memory(void) {
+#ifdef __APPLE__
+    vm_statistics64_data_t pages;
+    mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
+    mach_port_t host = mach_host_self();
+    kern_return_t code = host_statistics64(host, HOST_VM_INFO64, (host_info64_t)&pages, &count);
+    mach_port_deallocate(mach_task_self(), host);
+    if (code == KERN_SUCCESS)
+        return ((uint64_t)pages.free_count + pages.inactive_count) * vm_kernel_page_size;
+#endif
+    static const char label[] = "MemAvailable:";
+    char line[64];
+    return find_line("/proc/meminfo", label, line, sizeof line)
+               ? strtoull(line + strlen(label), NULL, 10) << 10
+               : gs_physical_memory();
+}
+
 /* A batch system limits a control group above the process's own, and a container the root. */
 uint64_t gs_available_memory(void) {
-    static const char label[] = "MemAvailable:", unified[] = "0::";
+    static const char unified[] = "0::";
     char line[512], path[600];
-    uint64_t bytes = find_line("/proc/meminfo", label, line, sizeof line)
-                         ? strtoull(line + strlen(label), NULL, 10) << 10
-                         : gs_physical_memory();
+    uint64_t bytes = unused_memory();
     for (bool has_group = find_line("/proc/self/cgroup", unified, line, sizeof line); has_group;) {
         snprintf(path, sizeof path, "/sys/fs/cgroup%s/memory.max", line + strlen(unified));
         bytes = within_limit(bytes, path);

@@ -1,5 +1,6 @@
 #include "backend/opencl/clblast.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,16 @@
 #include "base/size.h"
 
 enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 };
+
+#if defined(_WIN32)
+static const char *const system_names[] = {"clblast.dll", "libclblast.dll"};
+#elif defined(__APPLE__)
+static const char *const system_names[] = {"libclblast.1.dylib",
+                                           "/opt/homebrew/lib/libclblast.1.dylib",
+                                           "/usr/local/lib/libclblast.1.dylib"};
+#else
+static const char *const system_names[] = {"libclblast.so.1"};
+#endif
 
 #define GEMM(real)                                                                                 \
     int, int, int, size_t, size_t, size_t, real, cl_mem, size_t, size_t, cl_mem, size_t, size_t,   \
@@ -37,25 +48,49 @@ static bool find_functions(void *handle) {
            library.override;
 }
 
-/* The library does not tell its version, but the name of its file may. */
+/* The library does not tell its version, but the name of its file may: libclblast.so.1.6.3, or
+ * libclblast.1.6.3.dylib. */
 static void read_version(void) {
     char path[4096];
     gs_library_path(*(void **)&library.sgemm, path, sizeof path);
-    char *next = strstr(path, ".so.");
+    char *name = strrchr(path, '/'), *next = strchr(name ? name : path, '.');
+    if (next && strncmp(next, ".so.", 4) == 0)
+        next += 3;
     unsigned long parts[3] = {0};
     int count = 0;
-    for (next = next ? next + 3 : NULL; next && *next == '.' && count < 3; count++)
+    for (; next && *next == '.' && isdigit((unsigned char)next[1]) && count < 3; count++)
         parts[count] = strtoul(next + 1, &next, 10);
     library.is_old = count < 3 || parts[0] * 10000 + parts[1] * 100 + parts[2] < 10603;
     snprintf(library.description, sizeof library.description,
              count < 3 ? "of unknown version" : "%lu.%lu.%lu", parts[0], parts[1], parts[2]);
 }
 
+/* A wheel's own copy, whose path from the extension's folder the build gives. It is not linked,
+ * because it needs an OpenCL loader and the extension must not. */
+static void *open_bundled(void) {
+#ifdef GS_BUNDLED_CLBLAST
+    char path[4096];
+    gs_library_path(&library, path, sizeof path - sizeof GS_BUNDLED_CLBLAST);
+    char *slash = strrchr(path, '/');
+    if (slash) {
+        memcpy(slash + 1, GS_BUNDLED_CLBLAST, sizeof GS_BUNDLED_CLBLAST);
+        return gs_library_open(path);
+    }
+#endif
+    return NULL;
+}
+
+static void *open_default(void) {
+    void *handle = open_bundled();
+    return handle ? handle : gs_library_open_any(system_names, GS_COUNT(system_names));
+}
+
 static void search(void) {
     const char *asked = getenv("GPUSTAT_CLBLAST");
-    const char *name = asked && *asked ? asked : "libclblast.so.1";
+    bool is_asked = asked && *asked;
+    const char *name = is_asked ? asked : system_names[0];
     bool is_off = strcmp(name, "off") == 0;
-    void *handle = is_off ? NULL : gs_library_open(name);
+    void *handle = is_off ? NULL : is_asked ? gs_library_open(name) : open_default();
     library.found = handle && find_functions(handle);
     if (library.found)
         read_version();

@@ -5,7 +5,7 @@
 #include "backend/buffer.h"
 
 /* Whether it is there. `description` gets its version, or why it is not. GPUSTAT_CLBLAST names its
- * file, or is "off". */
+ * file, or is "off". Otherwise a wheel's own copy comes before the system's. */
 bool gs_clblast_find(const char **description);
 
 /* Call before a device's first product in a precision. It replaces tuning parameters that are

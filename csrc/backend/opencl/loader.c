@@ -7,11 +7,13 @@
 
 typedef cl_int list_function(cl_uint, cl_platform_id *, cl_uint *);
 
-static const char *const loader_names[] = {
-    "libOpenCL.so.1",
-    "libOpenCL.so",
-    "/System/Library/Frameworks/OpenCL.framework/OpenCL",
-};
+#if defined(_WIN32)
+static const char *const loader_names[] = {"OpenCL.dll"};
+#elif defined(__APPLE__)
+static const char *const loader_names[] = {"/System/Library/Frameworks/OpenCL.framework/OpenCL"};
+#else
+static const char *const loader_names[] = {"libOpenCL.so.1", "libOpenCL.so"};
+#endif
 
 #define ENTRY_POINT(place, result, name, ...) {#name, (place), offsetof(gs_cl_api, name)},
 static const struct {
@@ -26,15 +28,12 @@ static void set_entry(gs_cl_api *api, size_t entry, void *address) {
 static void list_platforms(list_function *list, gs_cl_platforms *platforms) {
     cl_uint count = 0;
     /* Having no platform is reported as an error. */
-    if (list(GS_CL_MOST_PLATFORMS, platforms->ids, &count) != CL_SUCCESS)
-        count = 0;
-    platforms->count = gs_min(count, GS_CL_MOST_PLATFORMS);
+    platforms->code = list(GS_CL_MOST_PLATFORMS, platforms->ids, &count);
+    platforms->count = platforms->code == CL_SUCCESS ? gs_min(count, GS_CL_MOST_PLATFORMS) : 0;
 }
 
 bool gs_cl_registered_platforms(gs_cl_platforms *platforms) {
-    void *library = NULL;
-    for (size_t i = 0; !library && i < GS_COUNT(loader_names); i++)
-        library = gs_library_open(loader_names[i]);
+    void *library = gs_library_open_any(loader_names, GS_COUNT(loader_names));
     if (!library)
         return false;
     for (size_t i = 0; i < GS_COUNT(entry_points); i++) {

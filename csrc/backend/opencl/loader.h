@@ -10,6 +10,7 @@ enum { GS_CL_MOST_PLATFORMS = 16 };
 
 typedef struct {
     gs_cl_api api;
+    cl_int code; /* what listing them gave */
     size_t count;
     cl_platform_id ids[GS_CL_MOST_PLATFORMS];
 } gs_cl_platforms;
