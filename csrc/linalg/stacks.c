@@ -54,9 +54,9 @@ gs_matrix gs_stacks_take(gs_stacks *s, const gs_array *array) {
         a.columns = array->shape.extent[first + 1], a.column_step = array->stride[first + 1];
     if (gs_array_device(array) != w->device)
         GS_STOP(w, GS_ERROR_DEVICE, "the operands are on two devices");
-    if (gs_max(a.rows, a.columns) > INT32_MAX - 1024)
+    if (gs_max(a.rows, a.columns) > GS_LONGEST_SIDE)
         GS_STOP(w, GS_ERROR_VALUE, "shape %s has a side beyond the limit of %d",
-                gs_shape_describe(&array->shape).text, INT32_MAX - 1024);
+                gs_shape_describe(&array->shape).text, GS_LONGEST_SIDE);
     gs_shape own = leading_axes(array), wide = s->stack;
     if (gs_shape_size(&own) == 1 && own.dimensions <= wide.dimensions)
         return a;

@@ -4,6 +4,9 @@
 
 #include "linalg/workspace.h"
 
+/* Of a matrix. BLAS and the kernels count in 32 bits, and round a side up to whole blocks. */
+enum { GS_LONGEST_SIDE = INT32_MAX - 1024 };
+
 typedef struct {
     gs_workspace work;
     gs_shape stack;  /* what the operands' leading axes broadcast to */

@@ -4,16 +4,17 @@
 #include <structmember.h>
 
 #include "array/transfer.h"
+#include "python/threads.h"
 
 static void deallocate(PyObject *self) {
     gs_array *array = gs_py_layout(self);
     if (((gs_py_array *)self)->weak_references)
         PyObject_ClearWeakRefs(self);
     /* Freeing the storage takes the device's lock. */
-    PyThreadState *thread = array->storage->references == 1 ? PyEval_SaveThread() : NULL;
+    PyThreadState *thread = array->storage->references == 1 ? gs_py_enter_core() : NULL;
     gs_array_release(array);
     if (thread)
-        PyEval_RestoreThread(thread);
+        gs_py_leave_core(thread);
     Py_XDECREF(((gs_py_array *)self)->snapshot);
     gs_py_free(self);
 }

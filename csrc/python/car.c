@@ -8,6 +8,7 @@
 #include "models/car/levels.h"
 #include "models/car/sampler/rejection.h"
 #include "models/car/simplex.h"
+#include "python/threads.h"
 
 enum { PIECE_SIZE = sizeof(gs_car_piece) / sizeof(double) };
 
@@ -16,9 +17,9 @@ static gs_car *model_of(PyObject *self) {
 }
 
 static void deallocate(PyObject *self) {
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gs_py_enter_core();
     gs_car_release(model_of(self));
-    PyEval_RestoreThread(thread);
+    gs_py_leave_core(thread);
     gs_py_free(self);
 }
 

@@ -1,6 +1,8 @@
 /* The Device type. */
 #include "python/binding.h"
 
+#include "python/threads.h"
+
 static gs_device *device_of(PyObject *self) {
     return ((gs_py_device *)self)->device;
 }
@@ -79,9 +81,9 @@ static PyObject *memory_stats(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *trim(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gs_py_enter_core();
     gs_device_trim(device_of(self));
-    PyEval_RestoreThread(thread);
+    gs_py_leave_core(thread);
     return Py_NewRef(Py_None);
 }
 

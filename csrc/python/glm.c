@@ -7,11 +7,12 @@
 
 #include "models/glm/likelihood.h"
 #include "models/glm/rows/results.h"
+#include "python/threads.h"
 
 static void deallocate(PyObject *self) {
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gs_py_enter_core();
     gs_glm_release(gs_py_model(self));
-    PyEval_RestoreThread(thread);
+    gs_py_leave_core(thread);
     Py_XDECREF(((gs_py_glm *)self)->held);
     gs_py_free(self);
 }

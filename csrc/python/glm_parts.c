@@ -7,6 +7,7 @@
 #include "linalg/host/tall.h"
 #include "models/glm/parts/join.h"
 #include "models/glm/parts/question.h"
+#include "python/threads.h"
 
 bool gs_py_has_rows(const gs_glm *model) {
     if (model->parts.ask)
@@ -37,22 +38,22 @@ static PyObject *put_question(PyObject *ask, const double *question, size_t size
 static gs_status ask_python(void *context, const double *question, size_t size, size_t answer_size,
                             gs_receiver *receive, void *sink, gs_call *core) {
     gs_py_call *call = core->context;
-    PyEval_RestoreThread(call->thread);
+    gs_py_leave_core(call->thread);
     PyObject *answers = put_question(context, question, size, answer_size), *answer;
     gs_status status = GS_OK;
     while (answers && status == GS_OK && (answer = PyIter_Next(answers))) {
         PyObject *aligned = PyArray_FROM_OTF(answer, NPY_FLOAT64, NPY_ARRAY_IN_ARRAY);
         const double *numbers =
             aligned ? gs_py_packed(aligned, "an answer", GS_FLOAT64, answer_size) : NULL;
-        call->thread = PyEval_SaveThread();
+        call->thread = gs_py_enter_core();
         status = numbers ? receive(sink, numbers, core) : GS_INTERRUPTED;
-        PyEval_RestoreThread(call->thread);
+        gs_py_leave_core(call->thread);
         Py_XDECREF(aligned);
         Py_DECREF(answer);
     }
     Py_XDECREF(answers);
     status = PyErr_Occurred() ? GS_INTERRUPTED : status;
-    call->thread = PyEval_SaveThread();
+    call->thread = gs_py_enter_core();
     return status;
 }
 
