@@ -28,7 +28,7 @@ def _check_fit(values: NDArray[Any], wanted: np.dtype[Any], name: str) -> None:
     """Refuse missing values, and values out of range, for an integer or boolean type."""
     if not values.size or wanted.kind == "f":
         return
-    extremes = values.min().item(), values.max().item()
+    extremes = _inputs.extremes(values)
     if np.isnan(extremes[0]):
         raise ValueError(
             f"{name} has missing values, which {wanted} cannot hold; use a floating type"

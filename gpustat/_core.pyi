@@ -17,12 +17,15 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _methods
 
+MOST_DIMENSIONS: Final[int]
+LONGEST_SIDE: Final[int]
 CONVERGED: Final[int]
 SEPARATED: Final[int]
 ON_WALL: Final[int]
 EQUIDISPERSED: Final[int]
 ALIASED: Final[int]
 RUNAWAY: Final[int]
+GLM_MOST_COLUMNS: Final[int]
 GLM_MOST_CLASSES: Final[int]
 IN_MEMORY: Final[int]
 IN_PRIVATE_FILE: Final[int]
@@ -37,6 +40,9 @@ CAR_GRAPH: Final[int]
 CAR_MATRIX: Final[int]
 CAR_MOST_RATIOS: Final[int]
 CAR_LONGEST_AXIS: Final[int]
+CAR_MOST_CELLS: Final[int]
+CAR_MOST_COLUMNS: Final[int]
+CAR_MOST_GAPS: Final[int]
 RAMP: Final[int]
 UNIFORM: Final[int]
 NORMAL: Final[int]
@@ -258,6 +264,10 @@ class Facts(TypedDict):
 class Sampler:
     # Gives the transitions and the divergences so far.
     def run(self, seconds: float, /) -> tuple[int, int]: ...
+    # The whole state. `restore` says whether it is of the same posterior; if not, the sampler is
+    # spent.
+    def snapshot(self) -> NDArray[np.float64]: ...
+    def restore(self, snapshot: NDArray[np.float64], /) -> bool: ...
     def results(self) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]: ...
 
 class CARFacts(TypedDict):
@@ -336,6 +346,7 @@ class GLMCore:
         draws: int,
         target_accept: float,
         seed: int,
+        may_cut_tune: bool = False,
         /,
     ) -> tuple[Sampler | None, NDArray[np.int32]]: ...
 
@@ -508,8 +519,6 @@ bitwise_xor: Final[_Binary]
 left_shift: Final[_Binary]
 right_shift: Final[_Binary]
 
-# Gives each parameter's sd, mcse_mean, ess_bulk, ess_tail and r_hat.
-
 # Linear algebra. csrc/python/factors.c says what the options are.
 _Arrays = tuple[Array, ...]
 
@@ -548,6 +557,11 @@ def qr(a: Array, /, *options: float) -> _Arrays: ...
 def eigh(a: Array, /, *options: float) -> _Arrays: ...
 def svd(a: Array, /, *options: float) -> _Arrays: ...
 def lstsq(a: Array, b: Array, /, *options: float) -> _Arrays: ...
+
+# Refuses a matrix, by its shorter side, whose eigenvectors or singular vectors cannot be found.
+def check_vectors(device: Device, side: int, is_singular: bool, /) -> None: ...
+
+# Gives each parameter's sd, mcse_mean, ess_bulk, ess_tail and r_hat.
 def diagnose(draws: NDArray[np.float64], /) -> dict[str, NDArray[np.float64]]: ...
 
 # Gives (family, link) pairs. make_glm takes an index into them.

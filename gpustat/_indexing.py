@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _arrays, _axes, _core, _creation, _views
+from gpustat import _arrays, _axes, _core, _creation, _inputs, _views
 from gpustat._core import Array, Device
 
 
@@ -43,7 +43,7 @@ def _axes_taken(item: Any) -> int:
 
 def _checked(index: Any, axis: int, length: int, device: Device) -> Array:
     """Give an index as int64 on the device, counting from the start of its axis."""
-    extremes = (int(index.min()), int(index.max())) if index.size else ()
+    extremes = _inputs.extremes(index) if index.size else ()
     for value in extremes:
         if not -length <= value < length:
             raise IndexError(f"index {value} is out of bounds for axis {axis} with size {length}")

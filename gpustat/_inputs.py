@@ -81,6 +81,12 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
     raise TypeError(f"{name} must hold real numbers, not {values.dtype}{advice.get(kind, '')}")
 
 
+def extremes(values: Any) -> tuple[Any, Any]:
+    """Give the least and the greatest element, reading only once along an axis that repeats."""
+    once = values[(*(slice(None if step else 1) for step in values.strides), ...)]
+    return once.min().item(), once.max().item()
+
+
 def packed(values: NDArray[Any]) -> NDArray[Any]:
     """Give an array in C order and aligned, as the core needs. One that Dask sent may not be."""
     return np.require(values, requirements=["C", "A"])

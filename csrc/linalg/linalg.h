@@ -138,6 +138,10 @@ typedef struct {
 
 typedef enum { GS_NO_VECTORS, GS_REDUCED_VECTORS, GS_FULL_VECTORS } gs_vectors;
 
+/* Refuses a matrix whose eigenvectors, or singular vectors, the device cannot find. `side` is its
+ * shorter one. */
+gs_status gs_check_vectors(const gs_device *device, size_t side, bool is_singular, gs_call *call);
+
 gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_part part, bool wants_vectors);
 gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vectors vectors);
 

@@ -1,4 +1,5 @@
 /* The factorisations by orthogonal matrices: their checks, their scaling and their empty cases. */
+#include "backend/cpu/lapack.h"
 #include "linalg/checks.h"
 #include "linalg/forms.h"
 
@@ -16,7 +17,15 @@ gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *o
     return qr;
 }
 
+/* LAPACK's own query of its scratch would overflow without a word. */
+gs_status gs_check_vectors(const gs_device *device, size_t side, bool is_singular, gs_call *call) {
+    double n = (double)side, scratch = is_singular ? 4 * n * (n + 2) : 2 * n * (n + 4);
+    return device->opencl ? GS_OK : gs_lapack_check_scratch(scratch, call);
+}
+
 gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_part part, bool wants_vectors) {
+    if (wants_vectors)
+        GS_DO(w, gs_check_vectors(w->device, a.rows, false, w->call));
     gs_matrix copy = gs_part_of(w, a, part);
     gs_matrix scales = gs_bring_into_range(w, copy, GS_AS_A_WHOLE, "a");
     if (!gs_has_work(w, a))
@@ -29,6 +38,8 @@ gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_part part, bool wants_vecto
 }
 
 gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vectors vectors) {
+    if (vectors != GS_NO_VECTORS)
+        GS_DO(w, gs_check_vectors(w->device, gs_shorter_side(a), true, w->call));
     bool is_wide = a.rows < a.columns;
     gs_matrix tall = gs_part_of(w, gs_turned(a, is_wide), GS_WHOLE);
     gs_matrix scales = gs_bring_into_range(w, gs_turned(tall, is_wide), GS_AS_A_WHOLE, "a");

@@ -17,6 +17,10 @@ static PyObject *refuse(const char *message) {
 
 /* Reads a tuple with an integer for each axis. Gives their number, or -1. */
 static int read_by_axis(PyObject *tuple, ptrdiff_t *values) {
+    if (!PyTuple_Check(tuple)) {
+        PyErr_Format(PyExc_TypeError, "expected a tuple, not %R", (PyObject *)Py_TYPE(tuple));
+        return -1;
+    }
     Py_ssize_t count = PyTuple_Size(tuple);
     if (count > GS_MOST_DIMENSIONS)
         PyErr_Format(PyExc_ValueError, "an Array can have at most %d axes, not %zd",

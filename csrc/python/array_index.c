@@ -57,6 +57,8 @@ static bool index_axis(gs_array *view, const gs_array *array, int axis, PyObject
         return true;
     }
     start = PyNumber_AsSsize_t(item, NULL); /* saturates */
+    if (start == -1 && PyErr_Occurred())
+        return false;
     if (start < -extent || start >= extent) {
         PyErr_Format(PyExc_IndexError, "index %S is out of bounds for axis %d with size %zd", item,
                      axis, extent);

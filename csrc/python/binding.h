@@ -14,6 +14,7 @@
 #include <numpy/arrayobject.h>
 
 #include "array/array.h"
+#include "base/arena.h"
 
 typedef struct {
     PyTypeObject *device_type, *array_type, *glm_type, *sampler_type, *car_type;
@@ -62,6 +63,14 @@ bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run);
 
 /* The elements of an ndarray that has `count` of them, of that type, aligned and in C order. */
 const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, size_t count);
+
+/* The same, copied into an arena. This is for elements that are checked and later trusted: Python
+ * code can write to an ndarray whenever the GIL is free, and from any callback. */
+const void *gs_py_private(PyObject *object, const char *name, gs_dtype dtype, size_t count,
+                          gs_arena *arena);
+
+/* The length of an ndarray's first axis, or 0 for anything else. A subclass's len() may lie. */
+size_t gs_py_row_count(PyObject *object);
 
 /* False, with no exception, for a type that the core cannot read. */
 bool gs_py_find_dtype(PyArray_Descr *description, gs_dtype *dtype);

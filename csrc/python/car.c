@@ -52,8 +52,7 @@ static PyObject *copy_of(const void *source, gs_dtype dtype, gs_shape shape) {
 
 /* The entries of a table that has any number of rows. */
 static const double *read_table(PyObject *table, const char *name, size_t columns, size_t *rows) {
-    bool has_rows = PyArray_Check(table) && PyArray_NDIM((PyArrayObject *)table) > 0;
-    *rows = has_rows ? (size_t)PyArray_DIM((PyArrayObject *)table, 0) : 0;
+    *rows = gs_py_row_count(table);
     return gs_py_packed(table, name, GS_FLOAT64, gs_size_product(*rows, columns));
 }
 

@@ -155,6 +155,16 @@ static void lstsq(request *r) {
                           SCALAR);
 }
 
+/* Each is a flag or a gs_vectors. */
+static int read_option(PyObject *item) {
+    long option = PyLong_AsLong(item);
+    if (option >= 0 && option <= GS_FULL_VECTORS)
+        return (int)option;
+    if (!PyErr_Occurred())
+        PyErr_Format(PyExc_ValueError, "there is no option %ld", option);
+    return 0;
+}
+
 static bool read_arguments(PyObject *arguments, int arrays, const gs_array **operands, request *r) {
     Py_ssize_t count = PyTuple_Size(arguments);
     if (count < arrays || count > arrays + (int)GS_COUNT(r->options) + 1) {
@@ -168,7 +178,7 @@ static bool read_arguments(PyObject *arguments, int arrays, const gs_array **ope
         else if (PyFloat_Check(item) || i - arrays == GS_COUNT(r->options))
             r->number = PyFloat_AsDouble(item);
         else
-            r->options[i - arrays] = (int)PyLong_AsLong(item);
+            r->options[i - arrays] = read_option(item);
     }
     return !PyErr_Occurred();
 }
@@ -216,5 +226,21 @@ static PyObject *serve(PyObject *module, PyObject *arguments, void (*routine)(re
     }
 ROUTINES(DEFINE)
 
+/* Lets Python refuse a matrix before it is copied to the device. */
+static PyObject *check_vectors(PyObject *module, PyObject *arguments) {
+    const gs_py_state *state = PyModule_GetState(module);
+    gs_py_device *device;
+    Py_ssize_t side;
+    int is_singular;
+    if (!PyArg_ParseTuple(arguments, "O!np", state->device_type, &device, &side, &is_singular) ||
+        !gs_py_load_lapack())
+        return NULL;
+    gs_py_call call;
+    gs_status status =
+        gs_check_vectors(device->device, (size_t)side, is_singular, gs_py_begin(&call));
+    return gs_py_end(&call, status, state) ? Py_NewRef(Py_None) : NULL;
+}
+
 #define LIST(routine, needs, arrays, is_spectral) {#routine, serve_##routine, METH_VARARGS, NULL},
-PyMethodDef gs_py_factor_functions[] = {ROUTINES(LIST){0}};
+PyMethodDef gs_py_factor_functions[] = {{"check_vectors", check_vectors, METH_VARARGS, NULL},
+                                        ROUTINES(LIST){0}};

@@ -61,8 +61,8 @@ PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters);
 PyObject *gs_py_covariance(PyObject *module, PyObject *root);
 
-/* Reads each row's cluster, and counts the clusters. NULL means an exception. */
-const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count);
+/* Copies each row's cluster, and counts the clusters. NULL means an exception. */
+const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count, gs_arena *arena);
 
 /* A float64 ndarray of zeros, with the first `dimensions` of those sizes. */
 PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions);

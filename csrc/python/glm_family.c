@@ -15,6 +15,7 @@ PyObject *gs_py_families(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused
 int gs_py_to_family(PyObject *object, void *family) {
     size_t number = PyLong_AsSize_t(object);
     if (number >= gs_family_count) {
+        PyErr_Clear();
         PyErr_Format(PyExc_ValueError, "there is no family number %R", object);
         return false;
     }
@@ -29,13 +30,18 @@ PyObject *gs_py_means(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&nnnOO", gs_py_to_family, &query.family, &sets, &rows,
                           &classes, &eta, &cuts))
         return NULL;
+    if (sets < 0 || rows < 0 ||
+        (gs_has_classes(query.family) && (classes < 2 || classes > GS_GLM_MOST_CLASSES)))
+        return PyErr_Format(PyExc_ValueError, "sets, rows or classes is out of range");
     gs_distribution distribution = query.family->distribution;
     query.sets = (size_t)sets;
     query.rows = (size_t)rows;
     query.classes = gs_has_classes(query.family) ? (size_t)classes : 1;
     size_t predictors = distribution == GS_MULTINOMIAL ? query.classes - 1 : 1;
-    query.eta = gs_py_packed(eta, "eta", GS_FLOAT64, query.sets * query.rows * predictors);
-    size_t cut_count = distribution == GS_ORDINAL ? query.sets * (query.classes - 1) : 0;
+    size_t cases = gs_size_product(query.sets, query.rows);
+    query.eta = gs_py_packed(eta, "eta", GS_FLOAT64, gs_size_product(cases, predictors));
+    size_t cut_count =
+        distribution == GS_ORDINAL ? gs_size_product(query.sets, query.classes - 1) : 0;
     query.cuts = query.eta ? gs_py_packed(cuts, "cuts", GS_FLOAT64, cut_count) : NULL;
     gs_shape shape = {gs_has_classes(query.family) ? 3 : 2,
                       {query.sets, query.rows, query.classes}};

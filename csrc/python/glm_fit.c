@@ -5,10 +5,10 @@
 #include "models/glm/fit/fit.h"
 #include "models/glm/rows/results.h"
 
-const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count) {
+const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count, gs_arena *arena) {
     size_t rows = model->design.rows;
     const int64_t *numbers =
-        gs_py_has_rows(model) ? gs_py_packed(groups, "groups", GS_INT64, rows) : NULL;
+        gs_py_has_rows(model) ? gs_py_private(groups, "groups", GS_INT64, rows, arena) : NULL;
     *count = 0;
     for (size_t row = 0; numbers && row < rows; row++) {
         if ((size_t)numbers[row] >= rows) {
@@ -20,25 +20,36 @@ const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count
     return numbers;
 }
 
-static bool read_groups(const gs_glm *model, PyObject *groups, gs_sandwich *sandwich) {
+/* Takes a tuple, since only that keeps the groups alive. */
+static bool read_sandwich(const gs_glm *model, PyObject *given, int *is_wanted,
+                          gs_sandwich *sandwich, gs_arena *arena) {
+    PyObject *groups;
+    if (!PyArg_ParseTuple(given, "piO", is_wanted, &sandwich->leverage_power, &groups))
+        return false;
+    if (groups == Py_None)
+        return true;
     if (model->parts.ask && PyCallable_Check(groups)) {
         sandwich->clusters = gs_py_parts(groups);
         return true;
     }
-    sandwich->groups = gs_py_groups(model, groups, &sandwich->group_count);
+    sandwich->groups = gs_py_groups(model, groups, &sandwich->group_count, arena);
     return sandwich->groups;
 }
 
 static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_options *options,
-                         gs_sandwich *sandwich) {
+                         gs_sandwich *sandwich, gs_arena *arena) {
     Py_ssize_t most_steps;
     int standardizes, firth, is_robust;
-    PyObject *groups;
-    if (!PyArg_ParseTuple(arguments, "dn(ddp)p(piO)d", &options->tolerance, &most_steps,
+    PyObject *robust;
+    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d", &options->tolerance, &most_steps,
                           &options->penalty.strength, &options->penalty.lasso_share, &standardizes,
-                          &firth, &is_robust, &sandwich->leverage_power, &groups,
-                          &options->known_shape))
+                          &firth, &PyTuple_Type, &robust, &options->known_shape) ||
+        !read_sandwich(model, robust, &is_robust, sandwich, arena))
         return false;
+    if (most_steps < 0 || sandwich->leverage_power < 0 || sandwich->leverage_power > 2) {
+        PyErr_SetString(PyExc_ValueError, "max_iter or the leverage's power is out of range");
+        return false;
+    }
     const gs_family *family = model->design.family;
     if ((gs_has_classes(family) && (firth || sandwich->leverage_power)) ||
         (firth && gs_has_shape(family))) {
@@ -49,7 +60,7 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
     options->penalty.standardizes = standardizes;
     options->firth = firth;
     options->sandwich = is_robust ? sandwich : NULL;
-    return groups == Py_None || read_groups(model, groups, sandwich);
+    return true;
 }
 
 PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions) {
@@ -57,11 +68,11 @@ PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions) {
                          0);
 }
 
-PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
+static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
     const gs_glm *model = gs_py_model(self);
     gs_fit_options options = {0};
     gs_sandwich sandwich = {0};
-    if (!read_options(model, arguments, &options, &sandwich))
+    if (!read_options(model, arguments, &options, &sandwich, arena))
         return NULL;
     size_t n = gs_glm_size(model);
     bool has_hat = !gs_has_classes(model->design.family);
@@ -92,6 +103,13 @@ PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
     Py_XDECREF(hat);
     Py_XDECREF(witness);
     Py_XDECREF(standing);
+    return result;
+}
+
+PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
+    gs_arena arena = {0};
+    PyObject *result = fit(self, arguments, &arena);
+    gs_arena_free(&arena);
     return result;
 }
 
@@ -147,9 +165,8 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
 }
 
 PyObject *gs_py_covariance(PyObject *module, PyObject *root) {
-    Py_ssize_t length = PyObject_Length(root);
-    size_t n = (size_t)length;
-    const double *entries = length < 0 ? NULL : gs_py_packed(root, "root", GS_FLOAT64, n * n);
+    size_t n = gs_py_row_count(root);
+    const double *entries = gs_py_packed(root, "root", GS_FLOAT64, gs_size_product(n, n));
     PyObject *product = entries ? gs_py_zeros(n, n, 2) : NULL;
     if (!product)
         return NULL;

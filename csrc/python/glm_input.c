@@ -14,15 +14,13 @@ static bool refuse(const char *message) {
     return false;
 }
 
-/* Gives the length that the columns must have. */
-static bool read_picks(PyObject *picks, PyObject *first_column, gs_table *table, size_t *length) {
-    table->picks = gs_py_packed(picks, "picks", GS_INT64, table->rows);
-    Py_ssize_t given = table->picks ? PyObject_Length(first_column) : -1;
-    for (size_t row = 0; given >= 0 && row < table->rows; row++)
-        if (table->picks[row] <= (row ? table->picks[row - 1] : -1) || table->picks[row] >= given)
+static bool read_picks(PyObject *picks, size_t length, gs_table *table, gs_arena *arena) {
+    table->picks = gs_py_private(picks, "picks", GS_INT64, table->rows, arena);
+    for (size_t row = 0; table->picks && row < table->rows; row++)
+        if (table->picks[row] <= (row ? table->picks[row - 1] : -1) ||
+            (size_t)table->picks[row] >= length)
             return refuse("picks must be rows of X, in order");
-    *length = (size_t)given;
-    return given >= 0;
+    return table->picks != NULL;
 }
 
 /* Takes (x, rows, names, picks), where `x` is an Array or a tuple of columns. Tuples keep their
@@ -56,9 +54,9 @@ static bool read_table(PyObject *given, gs_table *table, gs_arena *arena) {
     if (!PyTuple_Check(x) || (size_t)PyTuple_Size(x) != table->columns)
         return refuse("X must be an Array, or a tuple with one column for each name");
     table->runs = runs;
-    size_t length = table->rows;
-    if (picks != Py_None && table->columns &&
-        !read_picks(picks, PyTuple_GetItem(x, 0), table, &length))
+    bool has_picks = picks != Py_None && table->columns;
+    size_t length = has_picks ? gs_py_row_count(PyTuple_GetItem(x, 0)) : table->rows;
+    if (has_picks && !read_picks(picks, length, table, arena))
         return false;
     for (size_t j = 0; j < table->columns; j++)
         if (!gs_py_run(PyTuple_GetItem(x, (Py_ssize_t)j), texts[j], length, &runs[j]))
@@ -75,7 +73,7 @@ static PyObject *build(const gs_py_state *state, const gs_glm_input *input) {
     return gs_py_result(&call, status, state, self);
 }
 
-/* `given` is a dict by the sides' names, which the caller shares with nobody. */
+/* `given` is a dict by the sides' names, which nobody else can reach. */
 static bool read_sides(PyObject *given, gs_glm_input *input, gs_run *runs) {
     bool is_multinomial = input->family->distribution == GS_MULTINOMIAL && input->classes > 1;
     for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++) {
@@ -100,6 +98,8 @@ int gs_py_to_kind(PyObject *object, void *input) {
         return false;
     own->classes = (size_t)classes;
     own->intercept = intercept;
+    if (intercept && own->family->distribution == GS_ORDINAL)
+        return refuse("an ordinal model has cutpoints in place of an intercept");
     if (!gs_dtypes[own->storage].precision)
         PyErr_Format(PyExc_TypeError,
                      "a model's dtype must be 'half', 'single' or 'double', not %s",
@@ -135,7 +135,9 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     input.is_part = is_part;
     gs_run runs[GS_SIDE_COUNT];
     gs_arena arena = {0};
-    bool is_read = read_table(table, &input.x, &arena) && read_sides(sides, &input, runs);
+    PyObject *own_sides = PyDict_Copy(sides); /* keeps them alive while the GIL is free */
+    bool is_read =
+        own_sides && read_table(table, &input.x, &arena) && read_sides(own_sides, &input, runs);
     if (is_read && row_numbers != Py_None) {
         input.x.row_numbers = gs_py_packed(row_numbers, "row_numbers", GS_INT64, input.x.rows);
         is_read = input.x.row_numbers;
@@ -145,6 +147,7 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     PyObject *self = is_read ? build(state, &input) : NULL;
     if (self && gs_py_model(self)->blocks.file.runs)
         ((gs_py_glm *)self)->held = Py_NewRef(table);
+    Py_XDECREF(own_sides);
     gs_arena_free(&arena);
     return self;
 }

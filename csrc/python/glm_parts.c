@@ -41,7 +41,8 @@ static gs_status ask_python(void *context, const double *question, size_t size, 
     gs_py_leave_core(call->thread);
     PyObject *answers = put_question(context, question, size, answer_size), *answer;
     gs_status status = GS_OK;
-    while (answers && status == GS_OK && (answer = PyIter_Next(answers))) {
+    while (answers && status == GS_OK && PyErr_CheckSignals() == 0 &&
+           (answer = PyIter_Next(answers))) {
         PyObject *aligned = PyArray_FROM_OTF(answer, NPY_FLOAT64, NPY_ARRAY_IN_ARRAY);
         const double *numbers =
             aligned ? gs_py_packed(aligned, "an answer", GS_FLOAT64, answer_size) : NULL;
@@ -114,15 +115,15 @@ PyObject *gs_py_glm_frame(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return frame;
 }
 
-PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments) {
+static PyObject *answer_question(PyObject *self, PyObject *arguments, gs_arena *arena) {
     const gs_glm *part = gs_py_model(self);
     PyObject *given, *given_groups = NULL;
-    if (!PyArg_ParseTuple(arguments, "O|O", &given, &given_groups))
+    if (!PyArg_ParseTuple(arguments, "O|O", &given, &given_groups) || !gs_py_has_rows(part))
         return NULL;
     size_t size, count = 0;
     const double *numbers = read_numbers(given, "a question", &size);
     const int64_t *groups =
-        numbers && given_groups ? gs_py_groups(part, given_groups, &count) : NULL;
+        numbers && given_groups ? gs_py_groups(part, given_groups, &count, arena) : NULL;
     if (!numbers || (given_groups && !groups))
         return NULL;
     gs_question question;
@@ -139,6 +140,13 @@ PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments) {
     status = groups ? gs_part_clusters(part, &question, groups, count, out, &call.core)
                     : gs_part_answer(part, &question, out, &call.core);
     return gs_py_result(&call, status, gs_py_state_of(self), answer);
+}
+
+PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments) {
+    gs_arena arena = {0};
+    PyObject *answer = answer_question(self, arguments, &arena);
+    gs_arena_free(&arena);
+    return answer;
 }
 
 PyObject *gs_py_glm_own_hat(PyObject *self, PyObject *arguments) {

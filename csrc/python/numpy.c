@@ -1,5 +1,7 @@
 #include "python/binding.h"
 
+#include <string.h>
+
 static const int type_numbers[] = {
     [GS_FLOAT16] = NPY_FLOAT16, [GS_FLOAT32] = NPY_FLOAT32, [GS_FLOAT64] = NPY_FLOAT64,
     [GS_INT32] = NPY_INT32,     [GS_INT64] = NPY_INT64,     [GS_BOOL] = NPY_BOOL};
@@ -21,7 +23,7 @@ int gs_py_to_dtype(PyObject *object, void *dtype) {
     bool found = object != Py_None && PyArray_DescrConverter(object, &description) &&
                  gs_py_find_dtype(description, dtype) && gs_is_stored(*(gs_dtype *)dtype);
     Py_XDECREF((PyObject *)description);
-    if (!found) {
+    if (!found && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_Exception))) { /* not Ctrl-C */
         PyErr_Clear();
         PyErr_Format(PyExc_TypeError,
                      "dtype must be float16 ('half'), float32 ('single'), float64 ('double'), "
@@ -80,6 +82,20 @@ const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, siz
     PyErr_Format(PyExc_ValueError, "%s must hold %zu elements of %s, in C order", name, count,
                  gs_dtypes[dtype].name);
     return NULL;
+}
+
+const void *gs_py_private(PyObject *object, const char *name, gs_dtype dtype, size_t count,
+                          gs_arena *arena) {
+    const void *shared = gs_py_packed(object, name, dtype, count);
+    if (!shared)
+        return NULL;
+    void *copy = gs_arena_take_raw(arena, count, gs_dtypes[dtype].size);
+    return copy ? memcpy(copy, shared, count * gs_dtypes[dtype].size) : PyErr_NoMemory();
+}
+
+size_t gs_py_row_count(PyObject *object) {
+    bool has_rows = PyArray_Check(object) && PyArray_NDIM((PyArrayObject *)object) > 0;
+    return has_rows ? (size_t)PyArray_DIM((PyArrayObject *)object, 0) : 0;
 }
 
 PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape) {

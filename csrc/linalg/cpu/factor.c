@@ -86,8 +86,6 @@ static gs_qr_factors qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs
 }
 
 static gs_spectrum eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
-    double n = (double)a.rows;
-    GS_DO(w, gs_lapack_check_scratch(wants_vectors ? 2 * n * (n + 4) : n, w->call));
     gs_matrix values = gs_new(w, a.count, a.rows, 1);
     FOR_EACH_MATRIX(i, a) {
         int64_t info =
@@ -100,7 +98,6 @@ static gs_spectrum eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
 
 static gs_spectrum svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
     size_t n = a.columns;
-    GS_DO(w, gs_lapack_check_scratch(left_columns ? 4 * (double)n * (double)(n + 2) : 0, w->call));
     gs_matrix values = gs_new(w, a.count, n, 1), u = gs_new(w, a.count, a.rows, left_columns);
     gs_matrix vt = gs_new(w, a.count, n, left_columns ? n : 0);
     void *integers = new_integers(w, 8 * n);

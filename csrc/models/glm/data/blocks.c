@@ -97,6 +97,7 @@ static gs_status keep_file(gs_blocks *blocks, const gs_table *table, const gs_si
                            gs_arena *arena, gs_call *call) {
     gs_run *runs = gs_arena_take(arena, table->columns, sizeof *runs);
     const char **names = gs_arena_take(arena, table->columns, sizeof *names);
+    int64_t *picks = table->picks ? gs_arena_take_raw(arena, table->rows, sizeof *picks) : NULL;
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < table->columns; j++) {
         runs[j] = table->runs[j];
@@ -105,6 +106,7 @@ static gs_status keep_file(gs_blocks *blocks, const gs_table *table, const gs_si
     blocks->file = *table;
     blocks->file.runs = runs;
     blocks->file.names = names;
+    blocks->file.picks = picks ? memcpy(picks, table->picks, table->rows * sizeof *picks) : NULL;
     blocks->file.row_numbers = sides->row_numbers;
     return GS_OK;
 }
