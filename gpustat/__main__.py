@@ -1,12 +1,13 @@
-"""``python -m gpustat``: list the devices, test each, and explain any GPU that is missing."""
+"""``python -m gpustat``: list the devices, test each, and give the next step for any fault."""
 
 import argparse
 import sys
+import textwrap
 
 import numpy as np
 
 import gpustat as gs
-from gpustat import _advice, _core
+from gpustat import _advice, _core, _installation, _machine
 
 # Of the mean gradient over rows, by how X is stored.
 _TOLERANCES = {"double": 1e-12, "single": 1e-5, "half": 2e-3}
@@ -32,54 +33,75 @@ def _self_test(device: gs.Device, precision: str) -> None:
         raise gs.DeviceError(f"a gradient was off by {error:.2g}")
 
 
-def _report_products(device: gs.Device, precisions: list[str]) -> None:
-    """Show the path of a large product in each precision, and of a tall, thin one."""
+def _report_products(device: gs.Device, precisions: list[str]) -> list[str]:
+    """Show the path of a large product in each precision, and of a thin one. Give any advice."""
     if device.spec == "cpu":
         print("  products: SciPy's BLAS")
-        return
+        return []
+    faults = ""
     for precision in precisions:
         path, fault = _core.product_path(device, precision, 4096, 4096, 4096)
         print(f"  large products in {precision} precision: {_PATHS[path]}")
         if fault:
             print(f"    {fault}")
+        faults += fault
     path, _ = _core.product_path(device, "single", 4096, 4096, 1)
     print(f"  matrix times vector: {_PATHS[path]}")
     found, description = _core.clblast()
     print(f"  CLBlast {description}" if found else f"  no CLBlast: {description}")
+    return [_advice.about_wrong_clblast()] if "CLBlast" in faults else []
 
 
-def _report(device: gs.Device) -> bool:
+def _report(device: gs.Device) -> tuple[bool, list[str]]:
+    """Show a device and test it. Give whether it passed, and any advice."""
     units = "threads" if device.spec == "cpu" else "compute units"
     print(f"\n{device}")
     print(f"  {device.driver}; {device.compute_units} {units}; {device.memory / 2**30:.1f} GiB")
     if device.kind != "gpu" and device.spec != "cpu":
         print("  used only when named")
-    if not device.has_float64:
-        print("  no float64: pass dtype='single' to use it, or float64 work goes to the CPU")
+    advice = [] if device.has_float64 else [_advice.about_float64(device)]
     precisions = [each for each in _TOLERANCES if device.has_float64 or each != "double"]
-    for precision in precisions:
-        try:
+    try:
+        for precision in precisions:
+            stage = f"in {precision} precision"
             _self_test(device, precision)
-        except (gs.DeviceError, MemoryError) as error:
-            print(f"  self-test FAILED in {precision} precision: {error}")
-            return False
-    print(f"  self-test passed: {', '.join(precisions)}")
-    _report_products(device, precisions)
-    return True
+        print(f"  self-test passed: {', '.join(precisions)}")
+        stage = "in its products"
+        return True, advice + _report_products(device, precisions)
+    except (gs.DeviceError, MemoryError) as error:
+        print(f"  self-test FAILED {stage}: {error}")
+        return False, [_advice.about_failure(device)]
+
+
+def _about_machine() -> list[str]:
+    machine, (devices, has_loader) = _machine.examine(), _core.opencl_devices()
+    advice = _advice.about_drivers(machine, devices, has_loader)
+    if any(device.kind == "gpu" for device in devices):
+        found, reason = _core.clblast()
+        advice += [] if found else [_advice.about_missing_clblast(machine, reason, has_loader)]
+    return advice
+
+
+def _wrapped(paragraph: str) -> str:
+    """Fill the prose, and leave each command on one line for copying."""
+    wrapper = textwrap.TextWrapper(80, break_long_words=False, break_on_hyphens=False)
+    lines = paragraph.splitlines()
+    return "\n".join(line if line.startswith(" ") else wrapper.fill(line) for line in lines)
 
 
 def _main() -> int:
     argparse.ArgumentParser(prog="python -m gpustat", description=__doc__).parse_args()
     try:
         devices = gs.devices()
-    except ValueError as error:  # a bad environment variable
+    except (ValueError, gs.DeviceError, MemoryError) as error:  # as for a bad environment variable
         print(error, file=sys.stderr)
         return 1
     print(f"gpustat {gs.__version__}. Devices, best first:")
-    passed = [_report(device) for device in devices]
-    for paragraph in _advice.about(*_core.opencl_devices()):
-        print(f"\n{paragraph}")
-    return 0 if all(passed) else 1
+    reports = [_report(device) for device in devices]
+    advice = [paragraph for _, paragraphs in reports for paragraph in paragraphs]
+    for paragraph in dict.fromkeys([*advice, *_about_machine(), *_installation.about_monitor()]):
+        print(f"\n{_wrapped(paragraph)}")
+    return 0 if all(passed for passed, _ in reports) else 1
 
 
 if __name__ == "__main__":

@@ -1,68 +1,221 @@
-"""What to do about a GPU that is in the machine but not among the devices."""
+"""The next step for whatever keeps a GPU from being used, or from its full speed.
 
-import textwrap
+Each piece of advice is a paragraph, whose indented lines are commands.
+"""
+
+import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 from gpustat._core import Device
+from gpustat._machine import Machine
 
-_PCI_DEVICES = Path("/sys/bus/pci/devices")
-_DISPLAY_CLASS = "0x03"
+_INSTALLERS = {
+    "debian": "apt install",
+    "ubuntu": "apt install",
+    "fedora": "dnf install",
+    "arch": "pacman -S",
+}
 
-
-class _Vendor(NamedTuple):
-    name: str
-    remedy: str
-
-
-_VENDORS = {
-    "0x10de": _Vendor(
-        "NVIDIA",
-        "Install NVIDIA's driver with its OpenCL library, libnvidia-opencl.so.1 (on Debian, "
-        "nvidia-opencl-icd). Start a container with --gpus all and "
-        "NVIDIA_DRIVER_CAPABILITIES=compute,utility.",
+# What it is, and then its package in each of those distributions.
+_PACKAGES = {
+    "loader": ("ocl-icd", "ocl-icd-libopencl1", "ocl-icd-libopencl1", "ocl-icd", "ocl-icd"),
+    "CLBlast": ("CLBlast", "libclblast1", "libclblast1", "clblast", "clblast"),
+    "NVIDIA": (
+        "NVIDIA's driver with libnvidia-opencl.so.1",
+        "nvidia-driver nvidia-opencl-icd",
+        "ubuntu-drivers-common && sudo ubuntu-drivers install",
+        "akmod-nvidia xorg-x11-drv-nvidia-cuda",
+        "nvidia-open opencl-nvidia",
     ),
-    "0x1002": _Vendor(
-        "AMD",
-        "Install ROCm's OpenCL runtime (rocm-opencl-runtime), and join the render group.",
+    "AMD": (
+        "ROCm's OpenCL runtime",
+        "rocm-opencl-icd",
+        "rocm-opencl-icd",
+        "rocm-opencl",
+        "rocm-opencl-runtime",
     ),
-    "0x8086": _Vendor(
-        "Intel", "Install Intel's compute runtime (intel-opencl-icd), and join the render group."
+    "Intel": (
+        "Intel's compute runtime",
+        "intel-opencl-icd",
+        "intel-opencl-icd",
+        "intel-compute-runtime",
+        "intel-compute-runtime",
     ),
 }
 
-_LOADER = (
-    "There is no OpenCL loader, which every driver but NVIDIA's needs. Install ocl-icd-libopencl1 "
-    "(Debian, Ubuntu) or ocl-icd (Fedora, Arch)."
-)
+_ROCM = "If apt has no such package, add AMD's ROCm repository and install rocm-opencl-runtime."
+_AFTERWARDS = {
+    ("NVIDIA", "debian"): "These are in Debian's non-free section. Then restart the machine.",
+    ("NVIDIA", "ubuntu"): "Then restart the machine.",
+    ("NVIDIA", "fedora"): "These are in RPM Fusion's nonfree section. Then restart the machine.",
+    ("NVIDIA", "arch"): "Then restart the machine.",
+    ("AMD", "debian"): _ROCM,
+    ("AMD", "ubuntu"): _ROCM,
+}
+_WINDOWS_DRIVERS = {
+    "NVIDIA": "https://www.nvidia.com/drivers",
+    "AMD": "https://www.amd.com/support",
+    "Intel": "https://www.intel.com/support/detect",
+}
+_CONTAINER_OPTIONS = {
+    "NVIDIA": "--gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility",
+    "AMD": "--device /dev/kfd --device /dev/dri",
+    "Intel": "--device /dev/dri",
+}
 
 
-def _installed_vendors() -> list[_Vendor]:
-    """Name the makers of the graphics cards on the PCI bus. Only Linux says."""
-    found = set()
-    for card in _PCI_DEVICES.glob("*"):
-        try:
-            if (card / "class").read_text().startswith(_DISPLAY_CLASS):
-                found.add((card / "vendor").read_text().strip())
-        except OSError:
-            continue
-    return [vendor for code, vendor in _VENDORS.items() if code in found]
+def _install(what: str, machine: Machine) -> str:
+    description, *packages = _PACKAGES[what]
+    if machine.system not in _INSTALLERS:
+        return f"Install {description} with this system's package manager."
+    package = dict(zip(_INSTALLERS, packages, strict=True))[machine.system]
+    sudo = "" if machine.is_container else "sudo "
+    text = f"Install {description}:\n    {sudo}{_INSTALLERS[machine.system]} {package}"
+    return f"{text}\n{_AFTERWARDS.get((what, machine.system), '')}".rstrip()
 
 
-def about(opencl_devices: Sequence[Device], has_loader: bool) -> list[str]:
-    """Give paragraphs of advice: none if every GPU is usable."""
-    usable = " ".join(f"{d.name} {d.driver}" for d in opencl_devices if d.kind == "gpu").lower()
-    advice = [
-        f"This machine has an {vendor.name} GPU, but no OpenCL driver lists it. {vendor.remedy}"
-        for vendor in _installed_vendors()
-        if vendor.name.lower() not in usable
-    ]
-    if not usable and not advice:
-        advice.append(
-            "No GPU was found, so work runs on the CPU, which needs no driver. If there is a GPU, "
-            "install its maker's OpenCL driver."
+def _access(machine: Machine) -> str:
+    file = machine.closed_files[0]
+    step = (
+        f"Start the container in its group:\n    docker run --group-add $(stat -c %g {file}) ..."
+        if machine.is_container
+        else f"Join its group, and log in again:\n    sudo usermod -aG $(stat -c %G {file}) $USER"
+    )
+    return f"You may not open {file}. {step}"
+
+
+def _driver(vendor: str, machine: Machine) -> str:
+    if machine.system == "windows":
+        return (
+            f"Install {vendor}'s graphics driver, which includes OpenCL, from "
+            f"{_WINDOWS_DRIVERS[vendor]}"
         )
-    if advice and not has_loader:
-        advice.append(_LOADER)
-    return [textwrap.fill(paragraph, 80, break_on_hyphens=False) for paragraph in advice]
+    if vendor == "NVIDIA" and machine.is_wsl:
+        return "NVIDIA's driver has no OpenCL under WSL. Run gpustat in Windows's own Python."
+    if vendor != "NVIDIA" and machine.closed_files:
+        return f"{_access(machine)}\nThe driver is needed too. {_install(vendor, machine)}"
+    if vendor == "NVIDIA" and machine.has_nvidia_library and not machine.is_container:
+        return (
+            "Its OpenCL library is there, so the kernel module is not loaded or is of another "
+            "version, or CUDA_VISIBLE_DEVICES hides the GPU. Unset that, restart the machine, and "
+            "see that this lists it:\n    nvidia-smi"
+        )
+    if not machine.is_container:
+        return _install(vendor, machine)
+    start = f"Start the container with the GPU:\n    docker run {_CONTAINER_OPTIONS[vendor]} ...\n"
+    if vendor == "NVIDIA":
+        return (
+            f"{start}The host needs NVIDIA's driver and Container Toolkit, and the image nothing."
+        )
+    return f"{start}The image needs the driver. {_install(vendor, machine)}"
+
+
+def _no_card(machine: Machine) -> str:
+    if machine.system == "macos":
+        return (
+            "macOS's OpenCL lists no GPU, as happens in a virtual machine. There is no driver to "
+            "install: run gpustat on the Mac itself. Work runs on the CPU meanwhile."
+        )
+    text = "No GPU was found, so work runs on the CPU, which needs no driver."
+    if machine.is_wsl:
+        return (
+            f"{text} WSL hides which GPU Windows has. For NVIDIA's or AMD's, run gpustat in "
+            f"Windows's own Python. Intel's works here. {_install('Intel', machine)}"
+        )
+    if machine.is_container:
+        lines = [
+            f"    docker run {options} ...  # {v}" for v, options in _CONTAINER_OPTIONS.items()
+        ]
+        return "\n".join([f"{text} If the host has one, start the container with it:", *lines])
+    return f"{text} If there is a GPU, install its maker's OpenCL driver."
+
+
+def _no_loader(machine: Machine) -> str:
+    if machine.system == "windows":
+        return "There is no OpenCL loader, OpenCL.dll. Any GPU maker's graphics driver installs it."
+    if machine.system == "macos":
+        return "There is no OpenCL loader: this macOS lacks OpenCL.framework. Use the CPU."
+    return (
+        "There is no OpenCL loader, which every driver but NVIDIA's needs. "
+        f"{_install('loader', machine)}"
+    )
+
+
+def _no_platform(machine: Machine) -> str:
+    text = "The OpenCL loader is installed, but it finds no platform with a device."
+    if os.environ.get("OCL_ICD_VENDORS"):
+        return f"{text} It looks only where OCL_ICD_VENDORS says:\n    unset OCL_ICD_VENDORS"
+    if machine.system in ("windows", "macos"):
+        return text
+    return f"{text} A GPU's driver adds one, with a file in /etc/OpenCL/vendors."
+
+
+def about_drivers(machine: Machine, devices: Sequence[Device], has_loader: bool) -> list[str]:
+    """Advise on the GPUs that are not among the OpenCL devices: not at all if each is."""
+    usable = " ".join(f"{d.name} {d.driver}" for d in devices if d.kind == "gpu").lower()
+    cards = [
+        f"This machine has an {vendor} GPU, but no OpenCL driver lists it. "
+        f"{_driver(vendor, machine)}"
+        for vendor in machine.vendors
+        if vendor.lower() not in usable
+    ]
+    if usable and not cards:
+        return []
+    causes = [
+        f"{file} names a driver that does not load ({error}). Reinstall that driver, or delete "
+        "the file if it is left over."
+        for file, error in machine.broken_drivers
+    ]
+    if not has_loader:
+        causes.insert(0, _no_loader(machine))
+    elif not devices:
+        causes.insert(0, _no_platform(machine))
+    return [*(cards or [_no_card(machine)]), *causes]
+
+
+def about_float64(device: Device) -> str:
+    """Advise on a device that has no float64."""
+    return (
+        f"{device.spec} has no float64, so work in double precision goes elsewhere, or raises if "
+        "you name this device. To use it, ask for single:\n"
+        f'    gs.GLM(X, y, dtype="single", device="{device.spec}")\n'
+        f'    gs.asarray(x, "single", device="{device.spec}")'
+    )
+
+
+def about_failure(device: Device) -> str:
+    """Advise on a device that failed its self-test."""
+    if device.spec == "cpu":
+        return (
+            "The CPU failed its self-test. Reinstall gpustat-cl, and report it if that fails too."
+        )
+    return (
+        f"{device.spec} failed its self-test. Close other programs that use it, and update its "
+        "driver. Until it passes, set GPUSTAT_DEVICE=cpu in the environment."
+    )
+
+
+def about_missing_clblast(machine: Machine, reason: str, has_loader: bool) -> str:
+    """Advise on a CLBlast that is not in use."""
+    text = f"Large products use gpustat's own kernels, and may be faster with CLBlast: {reason}."
+    if os.environ.get("GPUSTAT_CLBLAST"):
+        return f"{text} Unset GPUSTAT_CLBLAST, or set it to the full path of CLBlast's library."
+    if machine.system == "windows":
+        return (
+            f"{text} Get clblast.dll from https://github.com/CNugteren/CLBlast/releases and set "
+            "GPUSTAT_CLBLAST to its full path."
+        )
+    if machine.system == "macos":
+        return f"{text} Install it:\n    brew install clblast"
+    if not has_loader:
+        return f"{text} It needs an OpenCL loader. {_install('loader', machine)}"
+    return f"{text} {_install('CLBlast', machine)}"
+
+
+def about_wrong_clblast() -> str:
+    """Advise on a CLBlast that failed its check."""
+    return (
+        "CLBlast failed its check. Results are still right, since gpustat's own kernel takes over. "
+        "Install CLBlast 1.6.3 or later and set GPUSTAT_CLBLAST to the full path of its library, "
+        "or set GPUSTAT_CLBLAST=off to skip the check and its warning."
+    )

@@ -5,13 +5,11 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from support import ROOT, run, run_python
 
 import gpustat as gs
-from gpustat import _advice
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's own files")
 LOADED = "loaded = lambda word: word in open('/proc/self/maps').read().lower()\n"
@@ -189,22 +187,6 @@ def test_the_report_tests_every_device():
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(str(device) in done.stdout for device in gs.devices())
     assert done.stdout.count("self-test passed") == len(gs.devices())
-
-
-def test_advice_for_a_gpu_without_a_driver(tmp_path, monkeypatch):
-    def advice(devices, has_loader):
-        return " ".join(" ".join(_advice.about(devices, has_loader)).split())
-
-    monkeypatch.setattr(_advice, "_PCI_DEVICES", tmp_path)
-    assert advice([], True).startswith("No GPU was found")
-    assert "no OpenCL loader" in advice([], False)
-    for slot, kind, vendor in [("a", "0x030200", "0x10de"), ("b", "0x020000", "0x8086")]:
-        (tmp_path / slot).mkdir()
-        (tmp_path / slot / "class").write_text(kind + "\n")
-        (tmp_path / slot / "vendor").write_text(vendor + "\n")
-    assert "has an NVIDIA GPU" in advice([], True)
-    assert "Intel" not in advice([], True)
-    assert not advice([SimpleNamespace(kind="gpu", name="H100", driver="NVIDIA CUDA")], False)
 
 
 @linux_only
