@@ -29,7 +29,7 @@ static void forget(const gs_table_block *block) {
     const char *done_from = NULL, *done_to = NULL; /* a matrix in C order is one range */
     for (size_t j = 0; j < table->columns; j++) {
         gs_run column = gs_block_run(&all, j);
-        size_t margin = GS_HUGE_PAGE / gs_max((size_t)labs(column.stride), 1);
+        size_t margin = GS_HUGE_PAGE / gs_max((size_t)llabs(column.stride), 1);
         size_t first = gs_block_place_of(&all, block->first);
         size_t last = gs_min(gs_block_place_of(&all, block->first + block->count - 1) + margin,
                              gs_block_place_of(&all, table->rows - 1));

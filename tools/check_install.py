@@ -1,0 +1,191 @@
+"""Installs outside the checkout: ``python -m tools.check_install wheel|sdist|git``.
+
+Each gets a new environment. The git URL gives the last commit, and the others the working tree.
+With ccache as the compiler, the core is compiled only once.
+"""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools import sources
+from tools.compiling import main
+from tools.wheel import LOADER, build
+
+SMOKE = sources.ROOT / "tools/smoke.py"
+MONITOR = "gpustat==1.1.1"
+CLBLAST_PRODUCT = """
+import numpy as np, gpustat as gs
+from gpustat import _core
+device = gs.device("opencl:0:0")
+a, b = np.random.default_rng(0).integers(-3, 4, (2, 1100, 1100)).astype("f4")
+on_device = [gs.asarray(each, device=device) for each in (a, b)]
+product = _core.product(*on_device, False, False, None, "clblast")
+assert np.array_equal(product.numpy(), a @ b)
+print(_core.clblast(), *{line.split()[-1] for line in open("/proc/self/maps") if "clblast" in line})
+"""
+
+built = functools.cache(build)
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A virtual environment that knows nothing of the checkout."""
+
+    folder: Path
+
+    def run(self, *command: str | Path, status: int = 0, **variables: str) -> str:
+        """Give what a command printed, and end the check if its status is another."""
+        kept = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "GPUSTAT_"))}
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=kept | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        if done.returncode != status:
+            raise SystemExit(f"{done.stdout}{command} ended with {done.returncode}, not {status}")
+        return done.stdout
+
+    def python(self, *arguments: str | Path, status: int = 0, **variables: str) -> str:
+        """Run its Python."""
+        return self.run(self.folder / "bin/python", *arguments, status=status, **variables)
+
+    def pip(self, *arguments: str | Path) -> None:
+        """Run its pip."""
+        self.python("-m", "pip", *arguments)
+
+    def report(self, status: int = 0, **variables: str) -> str:
+        """Run ``python -m gpustat`` with no OpenCL driver in sight."""
+        printed = self.python("-m", "gpustat", status=status, **self.no_drivers(), **variables)
+        if "Traceback" in printed or "opencl:" in printed or "gpu:" in printed:
+            raise SystemExit(f"{printed}that has a traceback, or an OpenCL device")
+        return printed
+
+    def no_drivers(self) -> dict[str, str]:
+        """Give the variables that hide them."""
+        (empty := self.folder / "no-vendors").mkdir(exist_ok=True)
+        return {"OCL_ICD_VENDORS": str(empty), "OCL_ICD_FILENAMES": "", "CUDA_VISIBLE_DEVICES": ""}
+
+    def no_loader(self) -> dict[str, str]:
+        """Give the variable that puts files that cannot be loaded in its way."""
+        (decoys := self.folder / "no-loader").mkdir(exist_ok=True)
+        for name in (LOADER, "libOpenCL.so"):
+            (decoys / name).touch()
+        return {"LD_LIBRARY_PATH": str(decoys)}
+
+    def smoke(self, **variables: str) -> None:
+        """Run a GLM, a CAR model, a scan and a Cholesky with no driver in sight."""
+        printed = self.python(SMOKE, **self.no_drivers(), **variables)
+        expect(printed, f"from {self.folder}")
+        print(printed, end="", flush=True)
+
+    def follow(self, advice: str) -> None:
+        """Run the pip commands of some advice just as they are printed, and see that they work."""
+        for line in advice.splitlines():
+            if " -m pip " in line:
+                self.run("sh", "-c", line)
+        if "monitor" in (printed := self.report()):
+            raise SystemExit(f"{printed}that is after following this:\n{advice}")
+
+
+def expect(printed: str, *phrases: str) -> None:
+    """End the check unless each phrase was printed, however its lines were broken."""
+    for phrase in phrases:
+        if phrase not in " ".join(printed.split()):
+            raise SystemExit(f"{printed}that lacks {phrase!r}")
+
+
+@contextmanager
+def installed(requirement: str | Path) -> Iterator[Environment]:
+    """Give a new environment in which the installed package has been seen to work."""
+    with tempfile.TemporaryDirectory() as folder:
+        place = Environment(Path(folder).resolve())
+        place.run(sys.executable, "-m", "venv", folder)
+        place.pip("install", "--no-compile", requirement)
+        place.smoke()
+        expect(place.report(), "self-test passed", "finds no platform")
+        yield place
+
+
+def _check_contents(path: Path) -> str:
+    """Give the name of the wheel's CLBlast."""
+    expect(path.name, "-cp311-abi3-manylinux_")
+    with zipfile.ZipFile(path) as archive:
+        libraries = sorted(name for name in archive.namelist() if ".so" in name)
+        expect(archive.read("gpustat/_clblast/LICENSE").decode(), "Apache License", "Nugteren")
+    if [name.partition(".so")[0] for name in libraries] != [
+        "gpustat/_clblast/libclblast",
+        "gpustat/_core.abi3",
+    ]:
+        raise SystemExit(f"the wheel must hold the extension and CLBlast alone, not {libraries}")
+    return libraries[0]
+
+
+def _check_clblast(place: Environment, name: str) -> None:
+    printed = place.python("-c", CLBLAST_PRODUCT)
+    [library] = place.folder.glob(f"lib/*/site-packages/{name}")
+    if printed.strip() != f"(True, '{name.partition('.so.')[2]}') {library}":
+        raise SystemExit(f"{printed}that is not the wheel's CLBlast and its version")
+    asking = "from gpustat import _core; print(_core.clblast())"
+    expect(place.python("-c", asking, GPUSTAT_CLBLAST="libm.so.6"), "libm.so.6 is not CLBlast")
+    print(f"{name} multiplies")
+
+
+def _check_monitor(place: Environment, path: Path) -> None:
+    """Install PyPI's gpustat over this one, and under it, and then remove it."""
+    place.pip("install", MONITOR)
+    advice = place.report(status=1)
+    expect(advice, "has been installed over gpustat-cl")
+    # The monitor still works, and whoever wanted this package is told why it is not there.
+    using = "import gpustat as gs; print(gs.__version__, gs.new_query.__name__); gs.GLM"
+    expect(place.python("-c", using, status=1), "1.1.1 new_query", "attribute 'GLM'. PyPI's")
+    place.follow(advice)
+
+    place.pip("install", MONITOR)
+    place.pip("install", "--force-reinstall", "--no-deps", path)
+    expect(place.report(), "self-test passed", "is installed here too")
+
+    place.pip("uninstall", "-y", "gpustat")
+    advice = place.report(status=1)
+    expect(advice, "has lost its __init__.py")
+    expect(place.python("-c", "import gpustat", status=1), "ImportError: gpustat-cl has lost")
+    place.follow(advice)
+    print(f"each clash with {MONITOR} is explained, and the advice mends it")
+
+
+def wheel() -> None:
+    """Also check its contents, its CLBlast, a machine with no loader, and the clash of names."""
+    _, path = built()
+    clblast = _check_contents(path)
+    with installed(path) as place:
+        place.smoke(**place.no_loader())
+        expect(place.report(**place.no_loader()), "There is no OpenCL loader")
+        _check_clblast(place, clblast)
+        _check_monitor(place, path)
+
+
+def sdist() -> None:
+    """Have pip build it."""
+    with installed(built()[0]):
+        pass
+
+
+def git() -> None:
+    """Have pip clone and build it."""
+    with installed(f"git+{sources.ROOT.as_uri()}"):
+        pass
+
+
+if __name__ == "__main__":
+    main(wheel, sdist, git)
