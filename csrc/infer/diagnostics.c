@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backend/cpu/threads.h"
 #include "base/arena.h"
 #include "base/size.h"
 #include "linalg/host/dense.h"
@@ -11,6 +12,10 @@ const char *const gs_diagnostic_names[GS_DIAGNOSTIC_COUNT] = {"sd", "mcse_mean",
                                                               "ess_tail", "r_hat"};
 
 enum { LEAST_DRAWS = 4 };
+
+/* With more draws, one parameter can take too long for a thread that cannot see Ctrl-C. */
+enum { MOST_SHARED_DRAWS = 1 << 14 };
+
 static const double tail_share = 0.05;
 
 typedef struct {
@@ -65,9 +70,9 @@ static double quantile(const workspace *w, size_t count, double share) {
     return below[0].value + (place - floor(place)) * (below[1].value - below[0].value);
 }
 
-/* Sets the series to the normal scores of `values`. Ties share their mean rank. */
-static void normalise_ranks(const workspace *w, const double *values) {
-    sort(w, values, w->kept);
+/* Sets the series to the normal scores of the values that were sorted last. Ties share their mean
+ * rank. */
+static void normalise_ranks(const workspace *w) {
     for (size_t first = 0, last; first < w->kept; first = last + 1) {
         for (last = first; last + 1 < w->kept; last++)
             if (w->sorted[last + 1].value != w->sorted[first].value)
@@ -147,14 +152,17 @@ static gs_status find_tail_size(const workspace *w, double *size, gs_call *call)
 
 /* R-hat is the worse of the draws' own and that of their distances from the median. */
 static gs_status find_rank_measures(const workspace *w, double *found, gs_call *call) {
-    normalise_ranks(w, w->split);
+    if (w->kept < w->chains * w->draws) /* else they are the draws that are sorted already */
+        sort(w, w->split, w->kept);
+    normalise_ranks(w);
     variances bulk = find_variances(w);
     GS_TRY(effective_size(w, bulk, &found[GS_ESS_BULK], call));
     const ranked *middle = &w->sorted[w->kept / 2];
     double median = (middle[-1].value + middle[0].value) / 2;
     for (size_t i = 0; i < w->kept; i++)
         w->series[i] = fabs(w->split[i] - median);
-    normalise_ranks(w, w->series);
+    sort(w, w->series, w->kept);
+    normalise_ranks(w);
     variances folded = find_variances(w);
     found[GS_R_HAT] = sqrt(fmax(bulk.pooled / bulk.within, folded.pooled / folded.within));
     return GS_OK;
@@ -183,29 +191,64 @@ static gs_status diagnose_one(const workspace *w, double *found, gs_call *call) 
     return find_rank_measures(w, found, call);
 }
 
-gs_status gs_diagnose(const double *values, size_t chains, size_t draws, size_t parameters,
-                      double *results, gs_call *call) {
+typedef struct {
+    const double *values;
+    size_t parameters;
+    double *results;
+    workspace *rooms; /* one for each thread */
+    gs_call *call;
+    gs_status status;
+} diagnosis;
+
+/* Only the calling thread polls, and only a poll can fail. */
+static void diagnose_parameter(void *context, size_t j, size_t worker) {
+    diagnosis *d = context;
+    if (worker == 0 && d->status != GS_OK)
+        return;
+    const workspace *w = &d->rooms[worker];
+    double found[GS_DIAGNOSTIC_COUNT] = {NAN, NAN, NAN, NAN, NAN};
+    for (size_t i = 0; i < w->chains * w->draws; i++)
+        w->all[i] = d->values[i * d->parameters + j];
+    if (worker > 0)
+        diagnose_one(w, found, &(gs_call){0});
+    else
+        d->status = diagnose_one(w, found, d->call);
+    for (size_t which = 0; which < GS_DIAGNOSTIC_COUNT; which++)
+        d->results[which * d->parameters + j] = found[which];
+}
+
+static workspace take_room(gs_arena *arena, size_t chains, size_t draws, double *normal_scores) {
     size_t count = gs_size_product(chains, draws);
-    gs_arena arena = {0};
     workspace w = {.chains = chains, .draws = draws, .halves = 2 * chains, .length = draws / 2};
     w.kept = w.halves * w.length;
-    w.all = gs_arena_doubles(&arena, count);
-    w.split = gs_arena_doubles(&arena, count);
-    w.series = gs_arena_doubles(&arena, count);
-    w.means = gs_arena_doubles(&arena, w.halves);
-    w.normal_scores = gs_arena_take(&arena, count, 2 * sizeof(double));
-    w.sorted = gs_arena_take(&arena, count, sizeof(ranked));
-    gs_status status = gs_arena_check(&arena, call);
-    if (status == GS_OK)
-        status = tabulate_normal_scores(&w, call);
-    for (size_t j = 0; status == GS_OK && j < parameters; j++) {
-        double found[GS_DIAGNOSTIC_COUNT] = {NAN, NAN, NAN, NAN, NAN};
-        for (size_t i = 0; i < count; i++)
-            w.all[i] = values[i * parameters + j];
-        status = diagnose_one(&w, found, call);
-        for (size_t which = 0; which < GS_DIAGNOSTIC_COUNT; which++)
-            results[which * parameters + j] = found[which];
-    }
+    w.all = gs_arena_doubles(arena, count);
+    w.split = gs_arena_doubles(arena, count);
+    w.series = gs_arena_doubles(arena, count);
+    w.means = gs_arena_doubles(arena, w.halves);
+    w.normal_scores = normal_scores;
+    w.sorted = gs_arena_take(arena, count, sizeof(ranked));
+    return w;
+}
+
+static gs_status diagnose_all(diagnosis *d, size_t chains, size_t draws, gs_arena *arena) {
+    size_t count = gs_size_product(chains, draws);
+    size_t threads = count <= MOST_SHARED_DRAWS ? gs_thread_count() : 1;
+    double *normal_scores = gs_arena_take(arena, count, 2 * sizeof(double));
+    d->rooms = gs_arena_take(arena, threads, sizeof(workspace));
+    for (size_t i = 0; d->rooms && i < threads; i++)
+        d->rooms[i] = take_room(arena, chains, draws, normal_scores);
+    GS_TRY(gs_arena_check(arena, d->call));
+    GS_TRY(tabulate_normal_scores(d->rooms, d->call));
+    size_t each = threads > 1 ? 1 : gs_max(d->parameters, 1);
+    GS_TRY(gs_parallel_steps(d->parameters, each, diagnose_parameter, d, d->call));
+    return d->status;
+}
+
+gs_status gs_diagnose(const double *values, size_t chains, size_t draws, size_t parameters,
+                      double *results, gs_call *call) {
+    gs_arena arena = {0};
+    gs_status status = diagnose_all(&(diagnosis){values, parameters, results, .call = call}, chains,
+                                    draws, &arena);
     gs_arena_free(&arena);
     return status;
 }
