@@ -10,7 +10,9 @@ import math
 import os
 import secrets
 import zipfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs
+from gpustat._core import DeviceError
 
 FORMAT = "gpustat"
 VERSION = 1
@@ -104,6 +107,17 @@ def _decode(entry: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
     return {"interval": pd.Interval, "period": pd.Period}[tag](*content)
 
 
+def _partial_prefix(target: Path) -> str:
+    return f".gpustat-{zlib.crc32(os.fsencode(target.name)):08x}-"
+
+
+def remove_partials(path: str | os.PathLike[str]) -> None:
+    """Delete what a process left behind that was killed while it wrote to this path."""
+    target = Path(path).expanduser().resolve()
+    for partial in target.parent.glob(f"{_partial_prefix(target)}*.partial"):
+        partial.unlink(missing_ok=True)
+
+
 def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
     """Write beside the path and then rename, so that a reader finds the old file or the new."""
     arrays: dict[str, Any] = {}
@@ -113,7 +127,7 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
     for name in ("content", "header"):
         arrays[name] = np.frombuffer(arrays[name].encode(), np.uint8)
     target = Path(path).expanduser().resolve()
-    partial = target.with_name(f".gpustat-{secrets.token_hex(8)}.partial")
+    partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
             if target.exists():
@@ -128,8 +142,21 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def explained(failure: str) -> Iterator[None]:
+    """Turn whatever goes wrong in using a file's content into a ValueError that starts so."""
+    try:
+        yield
+    except RefusedError as error:
+        raise ValueError(f"{failure}: {error}") from None
+    except (OSError, MemoryError, DeviceError):
+        raise
+    except Exception as error:  # zipfile, NumPy, json and ast each have their own kinds
+        raise ValueError(f"{failure}: it is damaged or cut short ({error!r})") from error
+
+
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """Give a file's kind and content. Any error but OSError and RefusedError means damage."""
+    """Give a file's kind and content. Call it within `explained`."""
     with Path(path).expanduser().open("rb") as file:
         if file.read(2) != b"PK":
             raise RefusedError("it is not a file that gpustat saved")
@@ -137,12 +164,12 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
             with zipfile.ZipFile(file) as archive:
                 if "header.npy" not in archive.namelist():
                     raise RefusedError("it is not a file that gpustat saved")
+                if damaged := archive.testzip():  # first, or a damaged shape could exhaust memory
+                    raise ValueError(f"{damaged} fails its checksum")
                 arrays = {
                     name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
                     for name in archive.namelist()
                 }
-                if damaged := archive.testzip():
-                    raise ValueError(f"{damaged} fails its checksum")
         except OSError as error:  # as from seeking to a damaged position
             raise ValueError(error) from error
     header = json.loads(arrays["header"].tobytes())

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from gpustat import _files, _inputs
+from gpustat import _checkpoints, _files, _inputs
 from gpustat._car.posterior import CARPosterior
 from gpustat._glm import stored
 from gpustat._glm.fit import GLMFit
@@ -34,17 +34,16 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
         If the file is foreign, damaged, from a newer gpustat, or in need of `trust`.
     """
     trust, name, scope = _inputs.flag(trust, "trust"), os.fspath(path), _inputs.callers_scope()
-    try:
+    with _files.explained(f"cannot load {name!r}"):
         kind, content = _files.read(path)
         if kind == CARPosterior._kind:
             return CARPosterior._from_content(content)
+        if kind in _checkpoints.SAMPLERS:
+            raise _files.RefusedError(
+                f"it is a checkpoint; pass it as checkpoint= to {_checkpoints.SAMPLERS[kind]}, "
+                "which finishes the run and gives the posterior"
+            )
         if kind not in _KINDS:
             raise _files.RefusedError(f"it holds a {kind!r}; upgrade gpustat")
         predictor = stored.restore(content["predictor"], trust, scope)
         return _KINDS[kind]._from_content(content["result"], predictor, content["device"])
-    except _files.RefusedError as error:
-        raise ValueError(f"cannot load {name!r}: {error}") from None
-    except OSError:
-        raise
-    except Exception as error:  # zipfile, NumPy, json and ast each have their own kinds
-        raise ValueError(f"cannot load {name!r}: it is damaged or cut short ({error!r})") from error

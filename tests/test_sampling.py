@@ -1,3 +1,4 @@
+import itertools
 import signal
 import subprocess
 import time
@@ -8,10 +9,11 @@ import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
 from glm_support import LIMIT, assert_moments
+from scipy.stats import gamma
 from support import environment, logistic_data, python_command, row_values, with_ones
 
 import gpustat as gs
-from gpustat.priors import Flat, Normal
+from gpustat.priors import Flat, Gamma, Normal, StudentT
 
 # Ten rows that one swap would separate.
 SKEWED_X = np.array([-2.1, -1.6, -1.0, -0.6, -0.1, 0.1, 0.7, 1.1, 1.5, 2.2])
@@ -164,7 +166,6 @@ def test_results(device, chains):
     assert (stats["energy"] >= -stats["lp"]).all()
     assert (stats["n_steps"] >= 2 ** stats["tree_depth"] - 1).all()
     assert stats["diverging"].dtype == bool
-    assert 0.75 < stats["acceptance_rate"].mean() < 0.9
 
     table = posterior.summary()
     assert list(table.index) == posterior.names == ["Intercept", "a", "<i>"]
@@ -173,6 +174,49 @@ def test_results(device, chains):
     np.testing.assert_allclose(table["ess_bulk"], array_stats.ess(posterior.draws, 0, 1))
     assert table["r_hat"].between(0.99, 1.01).all()
     assert "<i>" not in table._repr_html_()
+
+
+@pytest.mark.parametrize("chains", [1, 3, 11])
+def test_the_step_size_is_tuned_to_the_target(device, chains):
+    X, y = logistic_data(30, 10)
+    stats = sample(X, y, device, 2000, chains=chains).stats
+    assert 0.75 < stats["acceptance_rate"].mean() < 0.9
+
+
+def is_rotating(posterior):
+    """Only a rotation's step has a ceiling."""
+    return np.allclose(posterior.stats["step_size"], 1.1)
+
+
+def test_a_nearly_normal_posterior_takes_three_steps_a_draw_and_keeps_its_skew(device):
+    """With no data the posterior is the prior, and each logarithm of a gamma is nearly normal."""
+    shape, draws = 20, 25_000 if device.spec == "cpu" else 2500
+    options = {"prior": Gamma(shape, 1), "model": {"intercept": False}}
+    posterior = sample(np.zeros((4, 20)), [0, 1, 0, 1], device, draws, **options)
+    assert is_rotating(posterior)
+    assert posterior.stats["n_steps"].mean() < 3.1
+    shares = gamma(shape).cdf(posterior.draws)
+    for level in (0.001, 0.05, 0.5, 0.95, 0.999):
+        below = (shares < level).mean(axis=-1)
+        assert abs(below.mean() - level) < LIMIT * array_stats.mcse(below, method="mean")
+
+
+def test_one_heavy_tail_keeps_leapfrog():
+    prior = {"coef": Normal(0, 1), "x1": StudentT(3, 0, 1)}
+    posterior = sample(np.zeros((4, 20)), [0, 1, 0, 1], "cpu", prior=prior)
+    assert not is_rotating(posterior)
+    assert posterior.stats["n_steps"].mean() > 6
+
+
+def test_only_the_default_warm_up_ends_early():
+    def warm_up_passes(rows, may_end_early):
+        model = gs.GLM(*logistic_data(rows, 3), "binomial", device="cpu")
+        priors, _ = gs._glm.beliefs.settle(model, None)
+        sampler, _ = model._core.start_sampler(priors, 1, 300, 1, 0.8, 1, may_end_early)
+        return next(passes for passes in itertools.count() if sampler.run(0)[0] >= 300)
+
+    assert warm_up_passes(20_000, True) < warm_up_passes(20_000, False) / 3
+    assert warm_up_passes(20, True) == warm_up_passes(20, False)
 
 
 def warnings_of(*arguments, **options):

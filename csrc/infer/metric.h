@@ -17,6 +17,7 @@ typedef struct {
     double *centre, *root, *root_transposed;
     double count; /* draws in this window */
     gs_moments positions, gradients;
+    double *misfits; /* for each axis, the sum of (gradient + position)^2 */
 } gs_metric;
 
 /* Adopts `centre` and `root`, which must last as long as the arena. */
@@ -30,6 +31,20 @@ gs_status gs_metric_whiten_gradients(const gs_metric *metric, size_t count, cons
                                      double *whitened, gs_call *call);
 
 void gs_metric_observe(gs_metric *metric, const double *position, const double *gradient);
+
+/* How far the window's draws show the target to be from a standard normal: the Fisher divergence,
+ * and the largest part of it that is on one axis. */
+typedef struct {
+    double total, worst;
+} gs_misfit;
+
+gs_misfit gs_metric_misfit(const gs_metric *metric);
+
+/* The entries of a gs_moments' products. */
+size_t gs_metric_product_count(const gs_metric *metric);
+
+/* Call after changing the root. */
+void gs_metric_transpose_root(gs_metric *metric);
 
 /* Ends the window, and rewrites `count` positions so that they stand for the same parameters. */
 gs_status gs_metric_update(gs_metric *metric, size_t count, double *positions, gs_call *call);

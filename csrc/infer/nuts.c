@@ -34,18 +34,31 @@ static void swap(double **a, double **b) {
     *b = kept;
 }
 
-/* target += length * direction, with `length` in steps toward the growing end. */
-static void advance(const gs_nuts *chain, double *target, double length, const double *direction) {
-    double step = length * (chain->side ? chain->step_size : -chain->step_size);
-    for (size_t j = 0; j < chain->size; j++)
-        target[j] += step * direction[j];
+static double signed_step(const gs_nuts *chain) {
+    return chain->side ? chain->step_size : -chain->step_size;
 }
 
-/* The first half of a leapfrog step, up to where it needs a gradient. */
+static void kick(const gs_nuts *chain, gs_nuts_end *end) {
+    double time = signed_step(chain) / 2;
+    for (size_t j = 0; j < chain->size; j++)
+        end->momentum[j] += time * (end->gradient[j] + (chain->rotates ? end->position[j] : 0));
+}
+
+static void drift(const gs_nuts *chain, gs_nuts_end *end) {
+    double time = signed_step(chain);
+    double kept = chain->rotates ? cos(time) : 1, gained = chain->rotates ? sin(time) : time;
+    double lost = chain->rotates ? gained : 0;
+    for (size_t j = 0; j < chain->size; j++) {
+        double position = end->position[j];
+        end->position[j] = kept * position + gained * end->momentum[j];
+        end->momentum[j] = kept * end->momentum[j] - lost * position;
+    }
+}
+
+/* Up to where the step needs a gradient. */
 static void start_step(gs_nuts *chain) {
-    gs_nuts_end *end = &chain->ends[chain->side];
-    advance(chain, end->momentum, 0.5, end->gradient);
-    advance(chain, end->position, 1, end->momentum);
+    kick(chain, &chain->ends[chain->side]);
+    drift(chain, &chain->ends[chain->side]);
 }
 
 static void start_subtree(gs_nuts *chain) {
@@ -73,7 +86,7 @@ static void push_leaf(gs_nuts *chain, const gs_nuts_end *end, double log_density
     leaf->log_weight = chain->first_energy - energy;
 }
 
-void gs_nuts_begin(gs_nuts *chain, double step_size) {
+void gs_nuts_begin(gs_nuts *chain, double step_size, bool rotates) {
     const gs_nuts_point *draw = gs_nuts_draw(chain);
     gs_random_normals(&chain->random, chain->ends[0].momentum, chain->size);
     copy(chain, chain->ends[1].momentum, chain->ends[0].momentum);
@@ -82,6 +95,7 @@ void gs_nuts_begin(gs_nuts *chain, double step_size) {
         copy(chain, chain->ends[side].gradient, draw->gradient);
     }
     chain->step_size = step_size;
+    chain->rotates = rotates;
     chain->first_energy = energy_at(chain, &chain->ends[0], draw->log_density);
     chain->tree_count = chain->depth = chain->steps = 0;
     chain->acceptance_sum = 0;
@@ -130,7 +144,7 @@ static bool merge_turns(gs_nuts *chain) {
 bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient) {
     gs_nuts_end *end = &chain->ends[chain->side];
     copy(chain, end->gradient, gradient);
-    advance(chain, end->momentum, 0.5, gradient);
+    kick(chain, end);
     chain->steps++;
     double energy = energy_at(chain, end, log_density), error = energy - chain->first_energy;
     chain->diverged = !(error < divergent_energy_error);

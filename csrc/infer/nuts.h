@@ -1,7 +1,12 @@
 /* One chain of the No-U-Turn sampler, as a state machine that asks for one gradient at a time.
  *
  * It is multinomial NUTS with the generalised U-turn rule (Betancourt 2017), checked also across
- * the seam of every two subtrees. The metric is the identity: the caller whitens the space. */
+ * the seam of every two subtrees. The metric is the identity: the caller whitens the space.
+ *
+ * A step is a kick, a drift and a kick. Leapfrog drifts in a straight line. A step that `rotates`
+ * drifts along the exact orbit of a standard normal, and kicks only by the rest of the gradient
+ * (split HMC: Shahbaba, Lan, Johnson and Neal 2014). Both are reversible and keep volume, so the
+ * choice affects only the cost: near a standard normal the second has almost no error. */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
@@ -30,6 +35,7 @@ typedef struct {
     size_t size;
     gs_random random;
     double step_size, first_energy;
+    bool rotates;
     gs_nuts_end ends[2]; /* backward and forward in time */
     int side;            /* the end that is growing */
     /* trees[0] is the trajectory so far, and its choice is the chain's current draw. Above it are
@@ -52,7 +58,7 @@ static inline gs_nuts_point *gs_nuts_draw(gs_nuts *chain) {
 }
 
 /* Starts a transition. */
-void gs_nuts_begin(gs_nuts *chain, double step_size);
+void gs_nuts_begin(gs_nuts *chain, double step_size, bool rotates);
 
 /* Where the chain needs the density next. */
 static inline const double *gs_nuts_wanted(const gs_nuts *chain) {

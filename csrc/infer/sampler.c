@@ -1,47 +1,42 @@
-#include "infer/sampler.h"
+#include "infer/run.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "base/size.h"
 #include "base/system.h"
-#include "infer/metric.h"
-#include "infer/nuts.h"
-#include "infer/step_size.h"
 
 const char *const gs_stat_names[GS_STAT_COUNT] = {
     "lp", "energy", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging"};
 
 /* The metric is updated at these shares of the warm-up. The rest tunes the step size alone. */
-static const double window_ends[] = {0.1, 0.3, 0.7};
-enum { WINDOWS = GS_COUNT(window_ends), LEAST_TUNE_FOR_METRIC = 20 };
+static const double window_ends[GS_WINDOWS] = {0.1, 0.3, 0.7};
+enum { LEAST_TUNE_FOR_METRIC = 20 };
 
 /* In standard deviations of the normal approximation at the mode. */
 static const double start_spread = 2;
 
-struct gs_sampler {
-    gs_target target;
-    gs_sampling settings;
-    gs_metric metric;
-    gs_step_tuner tuner;
-    size_t stage; /* the windows, then the rest of the warm-up, then the draws */
-    size_t transitions, divergences;
-    gs_nuts *chains;
-    size_t *iterations;
-    /* One row per chain in the current batch. */
-    size_t *batch;
-    double *positions, *parameters, *values, *gradients, *whitened;
-};
+/* Steps rotate only if no axis has a larger misfit. Far out in a heavy tail, rotating and kicking
+ * back has more error than leapfrog, which starts to show at a Student t with 8 degrees of freedom,
+ * whose misfit is 0.06. */
+static const double most_rotating_misfit = 0.05;
 
-static size_t stage_end(const gs_sampler *s) {
+/* Three rotations this long just pass half an orbit, where a path turns. The tuner would go
+ * further, since their error is small, but the draws' squares would then mix more slowly. */
+static const double longest_rotation = 1.1;
+
+/* With a total misfit below this, the metric has nothing left to learn. */
+static const double settled_misfit = 0.02;
+
+size_t gs_stage_end(const gs_sampler *s) {
     size_t tune = s->settings.tune;
-    if (s->stage < WINDOWS)
+    if (s->stage < GS_WINDOWS)
         return (size_t)(window_ends[s->stage] * (double)tune);
-    return s->stage == WINDOWS ? tune : tune + s->settings.draws;
+    return s->stage == GS_STEP_SIZE_STAGE ? tune : tune + s->settings.draws;
 }
 
 static bool is_tuning(const gs_sampler *s) {
-    return s->stage <= WINDOWS;
+    return s->stage < GS_DRAWING_STAGE;
 }
 
 static gs_status evaluate_positions(gs_sampler *s, size_t count, gs_call *call) {
@@ -49,6 +44,17 @@ static gs_status evaluate_positions(gs_sampler *s, size_t count, gs_call *call) 
     GS_TRY(
         s->target.evaluate(s->target.model, count, s->parameters, s->values, s->gradients, call));
     return gs_metric_whiten_gradients(&s->metric, count, s->gradients, s->whitened, call);
+}
+
+static void collect_draws(gs_sampler *s) {
+    size_t n = s->target.size;
+    for (size_t c = 0; c < s->settings.chains; c++)
+        memcpy(s->positions + c * n, gs_nuts_draw(&s->chains[c])->position, n * sizeof(double));
+}
+
+gs_status gs_evaluate_draws(gs_sampler *s, gs_call *call) {
+    collect_draws(s);
+    return evaluate_positions(s, s->settings.chains, call);
 }
 
 /* Moves every chain to its row of `positions`, once those are evaluated. */
@@ -87,21 +93,33 @@ static gs_status scatter_chains(gs_sampler *s, double mode_value, gs_call *call)
     return GS_FAIL(call, GS_ERROR_VALUE, "the posterior density is not finite near its mode");
 }
 
+/* Leaves as many transitions for the step size as the first window has. */
+static void skip_windows(gs_sampler *s) {
+    size_t tune = s->settings.tune;
+    for (size_t c = 0; c < s->settings.chains; c++)
+        s->iterations[c] = tune - (size_t)(window_ends[0] * (double)tune);
+    s->stage = GS_WINDOWS - 1;
+}
+
 static gs_status end_window(gs_sampler *s, gs_call *call) {
-    size_t n = s->target.size, chains = s->settings.chains;
-    for (size_t c = 0; c < chains; c++)
-        memcpy(s->positions + c * n, gs_nuts_draw(&s->chains[c])->position, n * sizeof(double));
-    GS_TRY(gs_metric_update(&s->metric, chains, s->positions, call));
-    GS_TRY(evaluate_positions(s, chains, call));
+    gs_misfit misfit = gs_metric_misfit(&s->metric);
+    collect_draws(s);
+    GS_TRY(gs_metric_update(&s->metric, s->settings.chains, s->positions, call));
+    GS_TRY(evaluate_positions(s, s->settings.chains, call));
     place_chains(s);
-    s->tuner = gs_step_tuner_start(s->tuner.log_average);
+    s->rotates = misfit.worst < most_rotating_misfit;
+    bool is_settled = misfit.total < settled_misfit;
+    double log_longest = s->rotates ? log(longest_rotation) : INFINITY;
+    s->tuner = gs_step_tuner_start(is_settled ? log_longest : s->tuner.log_average, log_longest);
+    if (is_settled && s->settings.may_cut_tune)
+        skip_windows(s);
     return GS_OK;
 }
 
 static void begin_transition(gs_sampler *s, size_t c) {
-    if (s->iterations[c] < stage_end(s))
+    if (s->iterations[c] < gs_stage_end(s))
         gs_nuts_begin(&s->chains[c],
-                      exp(is_tuning(s) ? s->tuner.log_current : s->tuner.log_average));
+                      exp(is_tuning(s) ? s->tuner.log_current : s->tuner.log_average), s->rotates);
 }
 
 static void begin_stage(gs_sampler *s, size_t stage) {
@@ -137,27 +155,26 @@ static gs_status record_draw(gs_sampler *s, size_t c, gs_call *call) {
 
 static gs_status end_transition(gs_sampler *s, size_t c, gs_call *call) {
     gs_nuts *chain = &s->chains[c];
-    if (s->stage < WINDOWS)
+    if (s->stage < GS_WINDOWS)
         gs_metric_observe(&s->metric, gs_nuts_draw(chain)->position, gs_nuts_draw(chain)->gradient);
     if (is_tuning(s))
         gs_step_tuner_update(&s->tuner, s->settings.target_accept - acceptance_rate(chain));
     else
         GS_TRY(record_draw(s, c, call));
     s->iterations[c]++;
-    s->transitions++;
     begin_transition(s, c);
     return GS_OK;
 }
 
 static gs_status run_round(gs_sampler *s, gs_call *call) {
-    size_t n = s->target.size, count = 0, end = stage_end(s);
+    size_t n = s->target.size, count = 0, end = gs_stage_end(s);
     for (size_t c = 0; c < s->settings.chains; c++)
         if (s->iterations[c] < end) {
             memcpy(s->positions + count * n, gs_nuts_wanted(&s->chains[c]), n * sizeof(double));
             s->batch[count++] = c;
         }
     if (count == 0) {
-        if (s->stage < WINDOWS)
+        if (s->stage < GS_WINDOWS)
             GS_TRY(end_window(s, call));
         begin_stage(s, s->stage + 1);
         return GS_OK;
@@ -188,11 +205,11 @@ gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
         gs_nuts_init(&made.chains[c], n, (gs_random){settings->seed, c, 0}, arena);
     GS_TRY(gs_metric_init(&made.metric, n, mode->point, mode->root, arena, call));
     /* For a standard normal the best step size shrinks as the fourth root of the dimension. */
-    made.tuner = gs_step_tuner_start(log(1.5) - log((double)n + 2) / 4);
+    made.tuner = gs_step_tuner_start(log(1.5) - log((double)n + 2) / 4, INFINITY);
 
     *s = made;
     GS_TRY(scatter_chains(s, mode->value, call));
-    begin_stage(s, settings->tune < LEAST_TUNE_FOR_METRIC ? WINDOWS : 0);
+    begin_stage(s, settings->tune < LEAST_TUNE_FOR_METRIC ? GS_STEP_SIZE_STAGE : 0);
     *sampler = s;
     return GS_OK;
 }
@@ -201,7 +218,7 @@ gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call) {
     const gs_sampling *settings = &sampler->settings;
     size_t all = settings->chains * (settings->tune + settings->draws);
     double deadline = gs_seconds() + seconds;
-    while (sampler->transitions < all) {
+    while (gs_sampler_transitions(sampler) < all) {
         GS_TRY(run_round(sampler, call));
         if (gs_seconds() >= deadline)
             break;
@@ -210,7 +227,10 @@ gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call) {
 }
 
 size_t gs_sampler_transitions(const gs_sampler *sampler) {
-    return sampler->transitions;
+    size_t transitions = 0;
+    for (size_t c = 0; c < sampler->settings.chains; c++)
+        transitions += sampler->iterations[c];
+    return transitions;
 }
 
 size_t gs_sampler_divergences(const gs_sampler *sampler) {

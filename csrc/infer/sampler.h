@@ -29,6 +29,7 @@ typedef struct {
     uint64_t seed;
     double *draws_out; /* chains by draws by parameters */
     double *stats_out; /* GS_STAT_COUNT by chains by draws */
+    bool may_cut_tune; /* once the metric fits, the rest of its windows are skipped */
 } gs_sampling;
 
 typedef struct gs_sampler gs_sampler;
@@ -43,7 +44,8 @@ gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
  * failure the sampler cannot go on. */
 gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call);
 
-/* Transitions so far over all chains, warm-up included, and divergences since warm-up. */
+/* Transitions so far over all chains, warm-up included even if skipped, and divergences since
+ * warm-up. */
 size_t gs_sampler_transitions(const gs_sampler *sampler);
 size_t gs_sampler_divergences(const gs_sampler *sampler);
 

@@ -7,14 +7,16 @@
  * transitions late, so the tuner is calmer. */
 static const double delay = 10, forgetting = 0.75, shrinkage = 0.15;
 
-gs_step_tuner gs_step_tuner_start(double log_step_size) {
+gs_step_tuner gs_step_tuner_start(double log_step_size, double log_longest) {
+    double first = fmin(log_step_size, log_longest);
     return (gs_step_tuner){
-        .anchor = log_step_size, .log_current = log_step_size, .log_average = log_step_size};
+        .anchor = first, .ceiling = log_longest, .log_current = first, .log_average = first};
 }
 
 void gs_step_tuner_update(gs_step_tuner *tuner, double shortfall) {
     double count = ++tuner->count;
     tuner->mean_shortfall += (shortfall - tuner->mean_shortfall) / (count + delay);
-    tuner->log_current = tuner->anchor - sqrt(count) / shrinkage * tuner->mean_shortfall;
+    tuner->log_current =
+        fmin(tuner->anchor - sqrt(count) / shrinkage * tuner->mean_shortfall, tuner->ceiling);
     tuner->log_average += pow(count, -forgetting) * (tuner->log_current - tuner->log_average);
 }

@@ -1,6 +1,8 @@
 /* The Sampler type: a run of NUTS that Python advances in slices. */
 #include "python/glm.h"
 
+#include "base/size.h"
+#include "infer/snapshot.h"
 #include "models/glm/posterior.h"
 
 typedef struct {
@@ -55,6 +57,10 @@ static bool read_priors(const gs_glm *model, PyObject *given, gs_arena *arena,
         if (!item || !PyArg_Parse(item, "(idddpp)", &kind, &priors[i].location, &priors[i].scale,
                                   &priors[i].shape, &is_positive, &is_at_means))
             return false;
+        if (kind < 0 || kind > GS_PRIOR_GAMMA) {
+            PyErr_SetString(PyExc_ValueError, "a prior's kind is out of range");
+            return false;
+        }
         priors[i].kind = (gs_prior_kind)kind;
         priors[i].is_positive = is_positive;
         at_means[i] = is_at_means && gs_glm_is_level(model, i);
@@ -82,10 +88,12 @@ static bool start(sampler_object *self, PyObject *arguments, gs_standing *standi
     Py_ssize_t chains, tune, draws;
     double target_accept;
     unsigned long long seed;
-    if (!PyArg_ParseTuple(arguments, "O!nnndK", &PyTuple_Type, &given, &chains, &tune, &draws,
-                          &target_accept, &seed))
+    int may_cut_tune = false;
+    if (!PyArg_ParseTuple(arguments, "O!nnndK|p", &PyTuple_Type, &given, &chains, &tune, &draws,
+                          &target_accept, &seed, &may_cut_tune))
         return false;
-    if (chains < 1 || tune < 0 || draws < 1) {
+    if (chains < 1 || tune < 0 || draws < 1 ||
+        gs_size_product((size_t)chains, (size_t)tune + (size_t)draws) > (size_t)1 << 53) {
         PyErr_SetString(PyExc_ValueError, "chains, tune or draws is out of range");
         return false;
     }
@@ -93,7 +101,8 @@ static bool start(sampler_object *self, PyObject *arguments, gs_standing *standi
                             .tune = (size_t)tune,
                             .draws = (size_t)draws,
                             .target_accept = target_accept,
-                            .seed = seed};
+                            .seed = seed,
+                            .may_cut_tune = may_cut_tune};
     gs_glm_priors priors;
     if (!read_priors(model, given, &self->arena, &priors) ||
         !allocate_results(self, gs_glm_size(model), &settings))
@@ -120,21 +129,60 @@ PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments) {
     return result;
 }
 
+static bool check_ready(const sampler_object *self) {
+    if (!self->is_ready)
+        PyErr_SetString(PyExc_RuntimeError, "this sampler is running, or has failed");
+    return self->is_ready;
+}
+
+/* Other threads are kept out until `end`, and for good if the work fails. */
+static gs_call *begin(sampler_object *self, gs_py_call *call) {
+    self->is_ready = false;
+    return gs_py_begin(call);
+}
+
+static bool end(sampler_object *self, gs_py_call *call, gs_status status) {
+    return self->is_ready = gs_py_end(call, status, gs_py_state_of(self->model));
+}
+
 static PyObject *run(PyObject *object, PyObject *arguments) {
     sampler_object *self = (sampler_object *)object;
     double seconds;
-    if (!PyArg_ParseTuple(arguments, "d", &seconds))
-        return NULL;
-    if (!self->is_ready)
-        return PyErr_Format(PyExc_RuntimeError, "this sampler is running, or has failed");
-    self->is_ready = false;
     gs_py_call call;
-    gs_status status = gs_sampler_run(self->sampler, seconds, gs_py_begin(&call));
-    self->is_ready = gs_py_end(&call, status, gs_py_state_of(object));
-    if (!self->is_ready)
+    if (!PyArg_ParseTuple(arguments, "d", &seconds) || !check_ready(self) ||
+        !end(self, &call, gs_sampler_run(self->sampler, seconds, begin(self, &call))))
         return NULL;
     return Py_BuildValue("nn", (Py_ssize_t)gs_sampler_transitions(self->sampler),
                          (Py_ssize_t)gs_sampler_divergences(self->sampler));
+}
+
+static PyObject *snapshot(PyObject *object, PyObject *Py_UNUSED(unused)) {
+    sampler_object *self = (sampler_object *)object;
+    if (!check_ready(self))
+        return NULL;
+    self->is_ready = false; /* allocating may run other threads */
+    PyObject *numbers =
+        gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {gs_snapshot_size(self->sampler)}});
+    gs_py_call call;
+    if (numbers && !end(self, &call,
+                        gs_snapshot_write(self->sampler, gs_py_data(numbers), begin(self, &call))))
+        Py_CLEAR(numbers);
+    return numbers;
+}
+
+static PyObject *restore(PyObject *object, PyObject *given) {
+    sampler_object *self = (sampler_object *)object;
+    size_t count = PyArray_Check(given) ? (size_t)PyArray_SIZE((PyArrayObject *)given) : 0;
+    const double *numbers = gs_py_packed(given, "the sampler's state", GS_FLOAT64, count);
+    bool is_same_target = false;
+    gs_py_call call;
+    if (!numbers || !check_ready(self) ||
+        !end(self, &call,
+             gs_snapshot_restore(self->sampler, numbers, count, &is_same_target,
+                                 begin(self, &call))))
+        return NULL;
+    self->is_ready = is_same_target;
+    return PyBool_FromLong(is_same_target);
 }
 
 static PyObject *results(PyObject *object, PyObject *Py_UNUSED(unused)) {
@@ -143,8 +191,11 @@ static PyObject *results(PyObject *object, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("ON", self->draws, stats);
 }
 
-static PyMethodDef methods[] = {
-    {"run", run, METH_VARARGS, NULL}, {"results", results, METH_NOARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"run", run, METH_VARARGS, NULL},
+                                {"snapshot", snapshot, METH_NOARGS, NULL},
+                                {"restore", restore, METH_O, NULL},
+                                {"results", results, METH_NOARGS, NULL},
+                                {0}};
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, deallocate}, {Py_tp_methods, methods}, {0}};
 

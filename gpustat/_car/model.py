@@ -1,7 +1,7 @@
 """The CAR model."""
 
+import os
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from gpustat._car.neighbours import counted
 from gpustat._car.posterior import CARPosterior
 from gpustat._car.structures import Structure
 from gpustat._core import Device
+from gpustat._lazy import cached_property
 from gpustat.priors import Exponential, Gamma
 
 if TYPE_CHECKING:
@@ -173,7 +174,12 @@ class CAR:
         return density, rate
 
     def sample(
-        self, draws: int = 4000, *, seed: int | None = None, progress: bool = True
+        self,
+        draws: int = 4000,
+        *,
+        seed: int | None = None,
+        progress: bool = True,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> CARPosterior:
         """Draw from the posterior. The draws are exact and independent, so none is a warm-up.
 
@@ -185,9 +191,12 @@ class CAR:
             The same seed gives the same draws on the same device.
         progress
             Whether to show a progress bar.
+        checkpoint
+            A file that keeps the run as it goes. If the run is stopped or killed, the same call
+            goes on from there, and gives the draws of an unbroken run.
         """
-        draws, seed = _inputs.whole_number(draws, "draws", 1), _inputs.seed(seed)
-        return sampling.sample(self, draws, seed, _inputs.flag(progress, "progress"))
+        draws = _inputs.whole_number(draws, "draws", 1)
+        return sampling.sample(self, draws, seed, _inputs.flag(progress, "progress"), checkpoint)
 
     def __getstate__(self) -> dict[str, Any]:
         return stored.flatten(self)

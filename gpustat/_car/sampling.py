@@ -1,43 +1,113 @@
 """Driving the core's rejection sampler."""
 
+import hashlib
 import math
-from typing import TYPE_CHECKING
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpustat import _progress
+from gpustat import _checkpoints, _progress
 from gpustat._car.posterior import CARPosterior
 
 if TYPE_CHECKING:
     from gpustat._car.model import CAR
+    from gpustat._core import CARCore
 
 _MOST_BATCH = 16384
 
 
-def sample(model: "CAR", draws: int, seed: int, progress: bool) -> CARPosterior:
-    """Try candidates in their order until enough are accepted, and then summarise the field."""
-    core, batches, tried, accepted = model._core, [], 0, 0
-    most = min(core.facts()["batch"], _MOST_BATCH)
+@dataclass
+class _Run:
+    """Candidates are tried in their order. A batch has the accepted ones' three tables."""
+
+    core: "CARCore"
+    envelope: NDArray[np.float64]
+    tried: int = 0
+    accepted: int = 0
+    batches: list[list[NDArray[Any]]] = field(default_factory=list)
+
+    def advance(self, draws: int, seed: int, most: int) -> int:
+        """Try another batch, and give the number of new draws."""
+        wanted = draws - self.accepted
+        count = min(most, math.ceil((wanted + 8) * (self.tried + 1) / (self.accepted + 1)))
+        found, tables = self.core.try_candidates(self.envelope, seed, self.tried, count)
+        found = min(found, wanted)
+        self.batches.append([table[:found] for table in tables])
+        self.tried, self.accepted = self.tried + count, self.accepted + found
+        return found
+
+    def tables(self) -> list[NDArray[Any]]:
+        """Give the draws' log precisions, their coefficients, and their candidates' numbers."""
+        return [np.concatenate(parts) for parts in zip(*self.batches, strict=True)]
+
+
+def _digest(*arrays: NDArray[Any] | None) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).reshape(-1).data)
+    return digest.hexdigest()
+
+
+def _identity(model: "CAR") -> dict[str, Any]:
+    data = model._data
+    return {
+        "structures": [str(each) for each in data.structures],
+        "links or matrices": [_digest(each.entries, each.ends) for each in data.factors],
+        "y": _digest(np.isnan(data.y), np.nan_to_num(data.y)),
+        "X": _digest(np.nan_to_num(data.x)),
+    }
+
+
+def _state(model: "CAR", run: _Run) -> dict[str, Any]:
+    return {
+        "prior": model._prior,
+        "envelope": run.envelope,
+        "tried": run.tried,
+        "tables": run.tables(),
+    }
+
+
+def _resume(model: "CAR", state: dict[str, Any]) -> _Run:
+    # Devices round a default prior differently.
+    if not np.allclose(state["prior"], model._prior, rtol=1e-9, atol=0):
+        raise _checkpoints.another_model("its prior")
+    tables = state["tables"]
+    return _Run(model._core, state["envelope"], state["tried"], len(tables[0]), [tables])
+
+
+def sample(
+    model: "CAR", draws: int, seed: int | None, progress: bool, path: str | os.PathLike[str] | None
+) -> CARPosterior:
+    """Try candidates until enough are accepted, and then summarise the field."""
+    checkpoint = _checkpoints.Checkpoint(
+        path, "car_checkpoint", lambda: _identity(model), {"draws": draws}, seed
+    )
     with _progress.bar(draws, model.device.spec, progress) as bar:
-        bar.set_postfix_str("bounding")
-        envelope = model._envelope
-        bar.set_postfix_str("", refresh=False)
-        while accepted < draws:
-            count = min(most, math.ceil((draws - accepted + 8) * (tried + 1) / (accepted + 1)))
-            found, tables = core.try_candidates(envelope, seed, tried, count)
-            found = min(found, draws - accepted)
-            batches.append([table[:found] for table in tables])
-            tried, accepted = tried + count, accepted + found
-            bar.update(found)
-        log_tau, kept, numbers = map(np.concatenate, zip(*batches, strict=True))
-        given = log_tau, kept, seed
+        if checkpoint.state is None:
+            bar.set_postfix_str("bounding")
+            run = _Run(model._core, model._envelope)
+            bar.set_postfix_str("", refresh=False)
+        else:
+            with checkpoint.reading():
+                run = _resume(model, checkpoint.state)
+            bar.update(run.accepted)
+        facts = run.core.facts()
+        while run.accepted < draws:
+            bar.update(run.advance(draws, checkpoint.seed, min(facts["batch"], _MOST_BATCH)))
+            checkpoint.keep(lambda: _state(model, run), run.accepted == draws)
+        log_tau, kept, numbers = run.tables()
+        given = log_tau, kept, checkpoint.seed
         return CARPosterior(
             model,
             log_tau=log_tau,
             kept=kept,
-            seed=seed,
+            seed=checkpoint.seed,
             acceptance=draws / (int(numbers[-1]) + 1),
-            coef=core.coefficients(given),
-            phi=core.summarise(given, False),
-            is_level=core.facts()["is_level"],
+            coef=run.core.coefficients(given),
+            phi=run.core.summarise(given, False),
+            is_level=facts["is_level"],
         )

@@ -1,5 +1,6 @@
 """What a generalised linear model does, wherever its rows are."""
 
+import os
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
@@ -170,6 +171,7 @@ class Model(ABC):
         seed: int | None = None,
         target_accept: float = 0.8,
         progress: bool = True,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Posterior:
         """Draw from the posterior with NUTS. The chains share each pass over X.
 
@@ -178,7 +180,8 @@ class Model(ABC):
         Parameters
         ----------
         draws, tune
-            Draws kept from each chain, and warm-up transitions before them (300 by default).
+            Draws kept from each chain, and warm-up transitions before them. The default is 300,
+            and ends early if the posterior proves to be nearly normal.
         chains
             The number of chains.
         prior
@@ -192,9 +195,14 @@ class Model(ABC):
             The acceptance rate to tune for. Higher means smaller steps and fewer divergences.
         progress
             Whether to show a progress bar.
+        checkpoint
+            A file that keeps the run as it goes. If the run is stopped or killed, the same call
+            goes on from there, and gives the draws of an unbroken run.
         """
         self._need_likelihood("posterior to sample")
-        settings = sampling.Settings.read(chains, tune, draws, target_accept, seed)
-        found = sampling.sample(self, prior, settings, progress)
+        settings = sampling.Settings.read(chains, tune, draws, target_accept)
+        found = sampling.sample(
+            self, prior, settings, seed, _inputs.flag(progress, "progress"), checkpoint
+        )
         posterior.warn_about(found)
         return found

@@ -1,10 +1,11 @@
 """Setting up and driving the core's sampler."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _core, _inputs, _progress
+from gpustat import _checkpoints, _core, _inputs, _progress
 from gpustat._glm import beliefs, fitting
 from gpustat._glm.posterior import Posterior
 
@@ -21,23 +22,29 @@ class Settings:
     """Checked arguments of ``GLM.sample``."""
 
     chains: int
-    tune: int
+    tune: int | None
     draws: int
     target_accept: float
-    seed: int
 
     @classmethod
-    def read(
-        cls, chains: int, tune: int | None, draws: int, target_accept: float, seed: int | None
-    ) -> "Settings":
-        """Check the arguments, and fill in the defaults."""
+    def read(cls, chains: int, tune: int | None, draws: int, target_accept: float) -> "Settings":
+        """Check the arguments."""
         return cls(
             _inputs.whole_number(chains, "chains", 1, _MOST_CHAINS),
-            _DEFAULT_TUNE if tune is None else _inputs.whole_number(tune, "tune", 0),
+            None if tune is None else _inputs.whole_number(tune, "tune", 0),
             _inputs.whole_number(draws, "draws", 1),
             _inputs.number(target_accept, "target_accept", above=0, below=1),
-            _inputs.seed(seed),
         )
+
+    @property
+    def most_tune(self) -> int:
+        """The warm-up's length, unless it is the default and ends early."""
+        return _DEFAULT_TUNE if self.tune is None else self.tune
+
+    @property
+    def transitions(self) -> int:
+        """Those of all the chains."""
+        return self.chains * (self.most_tune + self.draws)
 
 
 def _improper(standing: Any, names: Sequence[str]) -> ValueError:
@@ -52,36 +59,64 @@ def _improper(standing: Any, names: Sequence[str]) -> ValueError:
     )
 
 
-def _run(sampler: _core.Sampler, settings: Settings, bar: Any) -> None:
+def _identity(model: "Model") -> dict[str, Any]:
+    """Give what a checkpoint must agree with. The core compares the data and the priors."""
+    return {
+        "family": model.family,
+        "link": model.link,
+        "parameters": [str(name) for name in model.names],
+        "number of rows": model.nobs,
+        "dtype": model.dtype.name,
+    }
+
+
+def _run(
+    sampler: _core.Sampler, settings: Settings, checkpoint: _checkpoints.Checkpoint, bar: Any
+) -> None:
+    if checkpoint.state is not None:
+        with checkpoint.reading():
+            if not sampler.restore(checkpoint.state["snapshot"]):
+                raise _checkpoints.another_model("its data or its priors")
     done = 0
-    while done < settings.chains * (settings.tune + settings.draws):
+    while done < settings.transitions:
         before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)
-        is_warming = done < settings.chains * settings.tune
+        checkpoint.keep(lambda: {"snapshot": sampler.snapshot()}, done == settings.transitions)
+        is_warming = done < settings.chains * settings.most_tune
         bar.set_postfix_str("warm-up" if is_warming else f"{divergences} divergent", refresh=False)
         bar.update(done - before)
 
 
-def sample(model: "Model", prior: beliefs.Choice, settings: Settings, progress: bool) -> Posterior:
+def sample(
+    model: "Model",
+    prior: beliefs.Choice,
+    settings: Settings,
+    seed: int | None,
+    progress: bool,
+    path: str | os.PathLike[str] | None,
+) -> Posterior:
     """Run NUTS on a model."""
     if not model.names:
         raise ValueError("the model has no parameters to sample: no columns, and no intercept")
     if row := model._fraction_row():
         raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
     encoded, descriptions = beliefs.settle(model, prior)
-    total = settings.chains * (settings.tune + settings.draws)
-    with _progress.bar(total, model._spec, progress) as bar:
+    checkpoint = _checkpoints.Checkpoint(
+        path, "glm_checkpoint", lambda: _identity(model), asdict(settings), seed
+    )
+    with _progress.bar(settings.transitions, model._spec, progress) as bar:
         sampler, standing = model._core.start_sampler(
             encoded,
             settings.chains,
-            settings.tune,
+            settings.most_tune,
             settings.draws,
             settings.target_accept,
-            settings.seed,
+            checkpoint.seed,
+            settings.tune is None,
         )
         if sampler is None:
             raise _improper(standing, model.names)
-        _run(sampler, settings, bar)
+        _run(sampler, settings, checkpoint, bar)
     draws, stats = sampler.results()
     return model._posterior_type(
-        model._predictor, model._spec, draws, stats, descriptions, settings.seed, model
+        model._predictor, model._spec, draws, stats, descriptions, checkpoint.seed, model
     )

@@ -44,7 +44,7 @@ static void check_recovery(walk w, double most_steps) {
     gs_arena arena = {0};
     gs_maximum mode = {.point = gs_arena_doubles(&arena, n)};
     mode.root = gs_arena_doubles(&arena, n * n);
-    gs_sampling settings = {CHAINS, 300, DRAWS, 0.8, 7, NULL, NULL};
+    gs_sampling settings = {CHAINS, 300, DRAWS, 0.8, 7, NULL, NULL, false};
     settings.draws_out = gs_arena_doubles(&arena, draws * n);
     settings.stats_out = gs_arena_doubles(&arena, draws * GS_STAT_COUNT);
     REQUIRE(gs_arena_check(&arena, &record));

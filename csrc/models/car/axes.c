@@ -100,11 +100,33 @@ static void decompose_graph(gs_workspace *w, const gs_car_structure *s, gs_car_a
         axis->values[k] = k < null ? 0 : fmax(axis->values[k], degree * DBL_EPSILON);
 }
 
+enum { VALUES_ROW, BLUR_ROW, VECTOR_ROWS };
+
+static void read_spectrum(gs_workspace *w, const gs_car_structure *s, gs_car_axis *axis) {
+    size_t n = s->length;
+    if (gs_going(w))
+        memcpy(axis->values, s->spectrum + VALUES_ROW * n, n * sizeof(double));
+    axis->blur = s->spectrum[BLUR_ROW * n];
+    gs_store(w, axis->vectors, s->spectrum + VECTOR_ROWS * n);
+}
+
+void gs_car_write_spectrum(gs_workspace *w, const gs_car_axis *axis, double *spectrum) {
+    size_t n = axis->vectors.rows;
+    memcpy(spectrum + VALUES_ROW * n, axis->values, n * sizeof(double));
+    for (size_t k = 0; k < n; k++)
+        spectrum[BLUR_ROW * n + k] = k ? 0 : axis->blur;
+    const double *vectors = gs_fetch(w, axis->vectors);
+    if (gs_going(w))
+        memcpy(spectrum + VECTOR_ROWS * n, vectors, n * n * sizeof(double));
+}
+
 gs_car_axis gs_car_decompose(gs_workspace *w, const gs_car_structure *structure) {
     size_t n = structure->length;
     gs_car_axis axis = {gs_new(w, 1, n, n), gs_new_doubles(w, n, 1), 0};
     gs_workspace inner = gs_begin_inner(w);
-    if (structure->kind == GS_CAR_GRAPH)
+    if (structure->spectrum)
+        read_spectrum(&inner, structure, &axis);
+    else if (structure->kind == GS_CAR_GRAPH)
         decompose_graph(&inner, structure, &axis);
     else if (structure->kind == GS_CAR_MATRIX)
         decompose_matrix(&inner, structure, &axis);

@@ -17,6 +17,7 @@ typedef struct {
     double rounding;     /* how far a matrix's entries may be from the intended ones, relatively */
     size_t links;        /* each is listed once */
     const int32_t *ends; /* two areas for each link */
+    const double *spectrum; /* NULL, or what gs_car_write_spectrum gave for this Q */
 } gs_car_structure;
 
 typedef struct {
@@ -27,6 +28,10 @@ typedef struct {
 
 /* Refuses a matrix that is not positive semi-definite. */
 gs_car_axis gs_car_decompose(gs_workspace *w, const gs_car_structure *structure);
+
+/* Writes length + 2 rows of `length`: the eigenvalues, the blur and zeros, and the eigenvectors. An
+ * eigensolver's bits depend on its threads, so a run that resumes needs these. */
+void gs_car_write_spectrum(gs_workspace *w, const gs_car_axis *axis, double *spectrum);
 
 /* To the modes, to the cells, or a variance in each mode to the variance in each cell. */
 typedef enum { GS_CAR_TO_MODES, GS_CAR_TO_CELLS, GS_CAR_TO_VARIANCES } gs_car_direction;

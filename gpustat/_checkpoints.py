@@ -1,0 +1,95 @@
+"""The file from which a sampler goes on after its process has ended. docs/files.md has more."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from gpustat import _files, _inputs
+
+SAMPLERS = {"glm_checkpoint": "GLM.sample", "car_checkpoint": "CAR.sample"}
+
+_LEAST_SECONDS = 2.0  # between two writes
+_MOST_SHARE = 0.05  # of a run's time that goes on writing
+
+
+class Checkpoint:
+    """A run's file, which need not exist yet. With no path, it holds nothing and writes nothing.
+
+    Parameters
+    ----------
+    path, kind
+        The file, and a key of `SAMPLERS`.
+    model, settings
+        What a file must agree with, by the names that its errors use.
+    seed
+        The caller's. If that is None, the file's is used, or a new one.
+
+    Attributes
+    ----------
+    state : dict or None
+        What the file held of the sampler, when this was made.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None,
+        kind: str,
+        model: Callable[[], Mapping[str, Any]],
+        settings: Mapping[str, Any],
+        seed: int | None,
+    ) -> None:
+        self.seed = _inputs.seed(seed)
+        self.state: dict[str, Any] | None = None
+        self._kind, self._due = kind, 0.0
+        if path is None:
+            self._path = None
+            return
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"checkpoint must be the path of a file, not {path!r}")
+        self._path = Path(path).expanduser().absolute()
+        self._model, self._settings = model(), dict(settings)
+        if self._path.exists() and (self._path.stat().st_size or not self._path.is_file()):
+            with self.reading():
+                self._open(self._path, seed is None)
+        _files.remove_partials(self._path)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Explain errors in the use of `state`. A ``_files.RefusedError`` gives its own reason."""
+        return _files.explained(f"cannot resume from {str(self._path)!r}, which is left as it is")
+
+    def _open(self, path: Path, takes_seed: bool) -> None:
+        kind, content = _files.read(path)
+        if kind != self._kind:
+            held = f"a checkpoint of {SAMPLERS[kind]}" if kind in SAMPLERS else "a saved result"
+            raise _files.RefusedError(f"it is {held}, not a checkpoint of {SAMPLERS[self._kind]}")
+        for name, own in self._model.items():
+            if content["model"][name] != own:
+                raise another_model(f"its {name}")
+        self.seed = content["seed"] if takes_seed else self.seed
+        saved = {**content["settings"], "seed": content["seed"]}
+        for name, own in {**self._settings, "seed": self.seed}.items():
+            if saved[name] != own:
+                raise _files.RefusedError(
+                    f"its run has {name}={saved[name]!r}, and this one has {name}={own!r}; "
+                    "pass the same, or another path"
+                )
+        self.state = content["state"]
+
+    def keep(self, state: Callable[[], Mapping[str, Any]], is_last: bool) -> None:
+        """Write the sampler's state if it is the first or the last, or enough time has passed."""
+        started = time.monotonic()
+        if self._path is None or (started < self._due and not is_last):
+            return
+        run = {"model": self._model, "settings": self._settings, "seed": self.seed}
+        _files.write(self._path, self._kind, {**run, "state": state()})
+        self._due = started + max(_LEAST_SECONDS, (time.monotonic() - started) / _MOST_SHARE)
+
+
+def another_model(difference: str) -> _files.RefusedError:
+    """Give the refusal of a file whose model is not the caller's."""
+    return _files.RefusedError(
+        f"it is from another model, which differs in {difference}; pass another path"
+    )
