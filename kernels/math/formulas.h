@@ -108,9 +108,9 @@ GS_INLINE real gs_logaddexp(real x, real y) {
     return gs_maximum(x, y) + gs_log1p(gs_exp(-gs_abs(gs_gap(x, y))));
 }
 
-/* libm's lgamma writes the sign to a global, on which threads would race. */
+/* libm's lgamma writes the sign to a global, on which threads would race. Windows has no other. */
 GS_INLINE real gs_log_gamma(real x) {
-#ifdef __OPENCL_VERSION__
+#if defined(__OPENCL_VERSION__) || defined(_WIN32)
     return lgamma(x);
 #else
     int sign;
