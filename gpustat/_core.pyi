@@ -284,6 +284,8 @@ _CARDraws: TypeAlias = tuple[NDArray[np.float64], NDArray[np.float64], int]
 @final
 class CARCore:
     def facts(self) -> CARFacts: ...
+    # What make_car takes in place of an eigensolver, with shape (length + 2, length).
+    def spectrum(self, axis: int, /) -> NDArray[np.float64]: ...
     def log_density(self, s: NDArray[np.float64], /) -> NDArray[np.float64]: ...
     def envelope(self) -> NDArray[np.float64]: ...
     # Gives how many were accepted, and tables whose first rows are their draws and their numbers.
@@ -584,10 +586,11 @@ def join_glm(
 # The R of a QR, with the same bits at any thread count.
 def triangle(rows: NDArray[np.float64], /) -> NDArray[np.float64]: ...
 
-# An axis is (kind, length, ratio, entries, ends, rounding); see csrc/models/car/axes.h.
+# An axis is (kind, length, ratio, entries, ends, rounding), and perhaps a spectrum or None; see
+# csrc/models/car/axes.h.
 def make_car(
     device: Device,
-    axes: tuple[tuple[int, int, int, Any, Any, float], ...],
+    axes: tuple[tuple[Any, ...], ...],
     ratios: int,
     identity: int,  # the ratio of Leroux's identity, or -1
     y: NDArray[np.float64],

@@ -36,6 +36,10 @@ static inline gs_py_state *gs_py_state_of(PyObject *object) {
 /* The last step of every tp_dealloc. */
 void gs_py_free(PyObject *object);
 
+/* A borrowed value. NULL comes with an exception unless the name is simply absent, whereas
+ * PyDict_GetItemString would take a MemoryError for absence. */
+PyObject *gs_py_look_up(PyObject *dict, const char *name);
+
 /* --- call.c: running the core without the GIL --- */
 
 typedef struct {

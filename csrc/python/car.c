@@ -99,6 +99,23 @@ static PyObject *facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
                          (Py_ssize_t)gs_car_batch(model, GS_CAR_NO_SLOPES));
 }
 
+static PyObject *spectrum(PyObject *self, PyObject *arguments) {
+    const gs_car *model = model_of(self);
+    Py_ssize_t place;
+    if (!PyArg_ParseTuple(arguments, "n", &place))
+        return NULL;
+    if ((size_t)place >= model->axes)
+        return PyErr_Format(PyExc_IndexError, "the model has no axis %zd", place);
+    const gs_car_axis *axis = &model->axis[place];
+    PyObject *result = new_table(axis->vectors.rows + 2, axis->vectors.rows);
+    if (!result)
+        return NULL;
+    double *entries = gs_py_data(result);
+    gs_py_car_call call;
+    gs_car_write_spectrum(begin(&call, self), axis, entries);
+    return gs_py_car_end(&call, gs_py_state_of(self), result);
+}
+
 static PyObject *log_density(PyObject *self, PyObject *table) {
     size_t count;
     const double *shares = read_table(table, "s", model_of(self)->ratios, &count);
@@ -206,6 +223,7 @@ static PyObject *surfaces(PyObject *self, PyObject *arguments) {
 }
 
 static PyMethodDef methods[] = {{"facts", facts, METH_NOARGS, NULL},
+                                {"spectrum", spectrum, METH_VARARGS, NULL},
                                 {"log_density", log_density, METH_O, NULL},
                                 {"envelope", envelope, METH_NOARGS, NULL},
                                 {"try_candidates", try_candidates, METH_VARARGS, NULL},

@@ -16,20 +16,27 @@ static bool read_links(PyObject *weights, PyObject *ends, gs_car_structure *s, g
     return s->ends != NULL;
 }
 
-/* A tuple of (kind, length, ratio, entries, ends, rounding). */
+/* A tuple of (kind, length, ratio, entries, ends, rounding), and perhaps a spectrum. */
 static bool read_structure(PyObject *item, size_t ratios, gs_car_structure *s, gs_arena *arena) {
     int kind;
     Py_ssize_t length, ratio;
-    PyObject *entries, *ends;
+    PyObject *entries, *ends, *spectrum = Py_None;
     double rounding;
     if (!PyTuple_Check(item))
         return refuse("a structure");
-    if (!PyArg_ParseTuple(item, "innOOd", &kind, &length, &ratio, &entries, &ends, &rounding))
+    if (!PyArg_ParseTuple(item, "innOOd|O", &kind, &length, &ratio, &entries, &ends, &rounding,
+                          &spectrum))
         return false;
     if (kind < 0 || kind > GS_CAR_MATRIX || length < 1 || (size_t)ratio >= ratios)
         return refuse("a structure");
     *s = (gs_car_structure){(gs_car_structure_kind)kind, (size_t)length, (size_t)ratio,
                             .rounding = rounding};
+    if (spectrum != Py_None) {
+        s->spectrum = gs_py_packed(spectrum, "spectrum", GS_FLOAT64,
+                                   gs_size_product(s->length + 2, s->length));
+        if (!s->spectrum)
+            return false;
+    }
     if (kind == GS_CAR_GRAPH)
         return read_links(entries, ends, s, arena);
     if (kind == GS_CAR_MATRIX)

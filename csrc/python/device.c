@@ -8,9 +8,9 @@ static gs_device *device_of(PyObject *self) {
 }
 
 PyObject *gs_py_wrap_device(const gs_py_state *state, gs_device *device) {
-    PyObject *known = PyDict_GetItemString(state->devices, device->spec);
-    if (known)
-        return Py_NewRef(known);
+    PyObject *known = gs_py_look_up(state->devices, device->spec);
+    if (known || PyErr_Occurred())
+        return Py_XNewRef(known);
     PyObject *self = PyType_GenericAlloc(state->device_type, 0);
     if (!self)
         return NULL;

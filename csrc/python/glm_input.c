@@ -77,7 +77,9 @@ static PyObject *build(const gs_py_state *state, const gs_glm_input *input) {
 static bool read_sides(PyObject *given, gs_glm_input *input, gs_run *runs) {
     bool is_multinomial = input->family->distribution == GS_MULTINOMIAL && input->classes > 1;
     for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++) {
-        PyObject *side = PyDict_GetItemString(given, gs_side_names[name]);
+        PyObject *side = gs_py_look_up(given, gs_side_names[name]);
+        if (!side && PyErr_Occurred())
+            return false;
         size_t width = name == GS_SIDE_OFFSET && is_multinomial ? input->classes - 1 : 1;
         if (side && !gs_py_run(side, gs_side_names[name], input->x.rows * width, &runs[name]))
             return false;

@@ -6,7 +6,9 @@
 /* A capsule is named by its function's signature. */
 static void *find(void *context, const char *name, bool is_blas, int arguments) {
     PyObject *const *tables = context;
-    PyObject *capsule = PyDict_GetItemString(tables[is_blas], name);
+    PyObject *capsule = gs_py_look_up(tables[is_blas], name);
+    if (PyErr_Occurred())
+        return NULL;
     const char *signature =
         capsule && PyCapsule_CheckExact(capsule) ? PyCapsule_GetName(capsule) : NULL;
     int pointers = 0;

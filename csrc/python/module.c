@@ -14,6 +14,13 @@ void gs_py_free(PyObject *object) {
     Py_DECREF(type);
 }
 
+PyObject *gs_py_look_up(PyObject *dict, const char *name) {
+    PyObject *key = PyUnicode_FromString(name);
+    PyObject *value = key ? PyDict_GetItemWithError(dict, key) : NULL;
+    Py_XDECREF(key);
+    return value;
+}
+
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
     *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, NULL);
     return *type && PyModule_AddType(module, *type) == 0;
@@ -29,6 +36,9 @@ static bool add_constants(PyObject *module) {
                      {"EQUIDISPERSED", GS_FIT_EQUIDISPERSED},
                      {"ALIASED", GS_ALIASED},
                      {"RUNAWAY", GS_RUNAWAY},
+                     {"MOST_DIMENSIONS", GS_MOST_DIMENSIONS},
+                     {"LONGEST_SIDE", GS_LONGEST_SIDE},
+                     {"GLM_MOST_COLUMNS", GS_GLM_MOST_COLUMNS},
                      {"GLM_MOST_CLASSES", GS_GLM_MOST_CLASSES},
                      {"IN_MEMORY", GS_IN_MEMORY},
                      {"IN_PRIVATE_FILE", GS_IN_PRIVATE_FILE},
@@ -43,6 +53,9 @@ static bool add_constants(PyObject *module) {
                      {"CAR_MATRIX", GS_CAR_MATRIX},
                      {"CAR_MOST_RATIOS", GS_CAR_MOST_RATIOS},
                      {"CAR_LONGEST_AXIS", GS_CAR_LONGEST_AXIS},
+                     {"CAR_MOST_CELLS", GS_CAR_MOST_CELLS},
+                     {"CAR_MOST_COLUMNS", GS_CAR_MOST_COLUMNS},
+                     {"CAR_MOST_GAPS", GS_CAR_MOST_GAPS},
                      {"RAMP", GS_RAMP},
                      {"UNIFORM", GS_UNIFORM},
                      {"NORMAL", GS_NORMAL}};

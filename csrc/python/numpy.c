@@ -23,7 +23,9 @@ int gs_py_to_dtype(PyObject *object, void *dtype) {
     bool found = object != Py_None && PyArray_DescrConverter(object, &description) &&
                  gs_py_find_dtype(description, dtype) && gs_is_stored(*(gs_dtype *)dtype);
     Py_XDECREF((PyObject *)description);
-    if (!found && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_Exception))) { /* not Ctrl-C */
+    bool has_other_cause = PyErr_Occurred() && (PyErr_ExceptionMatches(PyExc_MemoryError) ||
+                                                !PyErr_ExceptionMatches(PyExc_Exception));
+    if (!found && !has_other_cause) {
         PyErr_Clear();
         PyErr_Format(PyExc_TypeError,
                      "dtype must be float16 ('half'), float32 ('single'), float64 ('double'), "
