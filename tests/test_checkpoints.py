@@ -93,6 +93,16 @@ def test_car_goes_on_from_any_batch(device, every_state, monkeypatch):
         assert "_envelope" not in vars(resumed)
 
 
+def test_car_goes_on_with_the_eigenvectors_that_it_had(every_state, monkeypatch):
+    """An eigensolver on other threads may round otherwise, and give each vector either sign."""
+    monkeypatch.setattr(car_sampling, "_MOST_BATCH", 16)
+    spectra = car()._spectra()
+    spectra[0][3::2] *= -1
+    whole, paths = every_state(car()._with_spectra(spectra))
+    assert not np.allclose(whole.phi(3), sample(car(), None).phi(3))
+    np.testing.assert_equal(contents(sample(car(), paths[1])), contents(whole))
+
+
 @pytest.mark.parametrize("make", [glm, car])
 def test_the_seed_comes_from_the_file(make, tmp_path):
     first = sample(make(), tmp_path / "run", seed=None)

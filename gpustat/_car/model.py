@@ -22,6 +22,8 @@ from gpustat.priors import Exponential, Gamma
 if TYPE_CHECKING:
     from gpustat._core import CARCore
 
+Spectra = dict[int, NDArray[np.float64]]  # the core's, by axis
+
 
 def _read_prior(prior: object, names: Sequence[str]) -> NDArray[np.float64] | None:
     """Give a row of shapes and a row of rates."""
@@ -39,13 +41,16 @@ def _read_prior(prior: object, names: Sequence[str]) -> NDArray[np.float64] | No
     return np.array([[getattr(p, "shape", 1) for p in listed], [p.rate for p in listed]], "f8")
 
 
-def _make_core(data: Data, prior: NDArray[np.float64] | None, device: Device) -> "CARCore":
-    axes: list[tuple[int, int, int, Any, Any, float]] = []
+def _make_core(
+    data: Data, prior: NDArray[np.float64] | None, device: Device, spectra: Spectra | None = None
+) -> "CARCore":
+    axes: list[Any] = []
     ratios, identity = 0, -1
     for each in data.structures:
         axes += [factor.encode(ratios) for factor in each._factors]
         identity = ratios + 1 if each._is_leroux else identity
         ratios += 1 + each._is_leroux
+    axes = [(*axis, (spectra or {}).get(at)) for at, axis in enumerate(axes)]
     x = np.nan_to_num(data.x)
     return _core.make_car(device, tuple(axes), ratios, identity, data.y, x, x.shape[1], prior)
 
@@ -96,7 +101,7 @@ class CAR:
         given = _read_prior(prior, self.names[: self._precisions])
         place = placement.choose(device, y, self._data)
         self._placed = place, _make_core(self._data, given, place)
-        self._spec = place.spec
+        self._spec, self._given_prior = place.spec, given
         facts = self._core.facts()
         self._prior = np.array([facts["shape"], facts["rate"]])
         notices.warn_about(self._data, facts)
@@ -120,7 +125,7 @@ class CAR:
     def _restored(cls, data: Data, prior: NDArray[np.float64], spec: str) -> Self:
         model = cls.__new__(cls)
         model._describe(data)
-        model._prior, model._spec = prior, spec
+        model._prior, model._given_prior, model._spec = prior, prior, spec
         return model
 
     @cached_property
@@ -133,6 +138,19 @@ class CAR:
     @property
     def _core(self) -> "CARCore":
         return self._placed[1]
+
+    def _spectra(self) -> Spectra:
+        """Give what an eigensolver found, whose bits depend on its threads and on the device."""
+        solved = [at for at, each in enumerate(self._data.factors) if each.entries is not None]
+        return {at: self._core.spectrum(at) for at in solved}
+
+    def _with_spectra(self, spectra: Spectra) -> Self:
+        """Give this model if it has these, or else a twin that has."""
+        if all(np.array_equal(self._core.spectrum(at), own) for at, own in spectra.items()):
+            return self
+        twin = self._restored(self._data, self._prior, self._spec)
+        twin._placed = self.device, _make_core(self._data, self._given_prior, self.device, spectra)
+        return twin
 
     @cached_property
     def _envelope(self) -> NDArray[np.float64]:

@@ -14,7 +14,6 @@ from gpustat._car.posterior import CARPosterior
 
 if TYPE_CHECKING:
     from gpustat._car.model import CAR
-    from gpustat._core import CARCore
 
 _MOST_BATCH = 16384
 
@@ -23,7 +22,7 @@ _MOST_BATCH = 16384
 class _Run:
     """Candidates are tried in their order. A batch has the accepted ones' three tables."""
 
-    core: "CARCore"
+    model: "CAR"
     envelope: NDArray[np.float64]
     tried: int = 0
     accepted: int = 0
@@ -33,7 +32,7 @@ class _Run:
         """Try another batch, and give the number of new draws."""
         wanted = draws - self.accepted
         count = min(most, math.ceil((wanted + 8) * (self.tried + 1) / (self.accepted + 1)))
-        found, tables = self.core.try_candidates(self.envelope, seed, self.tried, count)
+        found, tables = self.model._core.try_candidates(self.envelope, seed, self.tried, count)
         found = min(found, wanted)
         self.batches.append([table[:found] for table in tables])
         self.tried, self.accepted = self.tried + count, self.accepted + found
@@ -42,6 +41,16 @@ class _Run:
     def tables(self) -> list[NDArray[Any]]:
         """Give the draws' log precisions, their coefficients, and their candidates' numbers."""
         return [np.concatenate(parts) for parts in zip(*self.batches, strict=True)]
+
+    def state(self) -> dict[str, Any]:
+        """Give what `_resume` takes."""
+        return {
+            "prior": self.model._prior,
+            "spectra": self.model._spectra(),
+            "envelope": self.envelope,
+            "tried": self.tried,
+            "tables": self.tables(),
+        }
 
 
 def _digest(*arrays: NDArray[Any] | None) -> str:
@@ -62,21 +71,12 @@ def _identity(model: "CAR") -> dict[str, Any]:
     }
 
 
-def _state(model: "CAR", run: _Run) -> dict[str, Any]:
-    return {
-        "prior": model._prior,
-        "envelope": run.envelope,
-        "tried": run.tried,
-        "tables": run.tables(),
-    }
-
-
 def _resume(model: "CAR", state: dict[str, Any]) -> _Run:
     # Devices round a default prior differently.
     if not np.allclose(state["prior"], model._prior, rtol=1e-9, atol=0):
         raise _checkpoints.another_model("its prior")
-    tables = state["tables"]
-    return _Run(model._core, state["envelope"], state["tried"], len(tables[0]), [tables])
+    model, tables = model._with_spectra(state["spectra"]), state["tables"]
+    return _Run(model, state["envelope"], state["tried"], len(tables[0]), [tables])
 
 
 def sample(
@@ -89,25 +89,26 @@ def sample(
     with _progress.bar(draws, model.device.spec, progress) as bar:
         if checkpoint.state is None:
             bar.set_postfix_str("bounding")
-            run = _Run(model._core, model._envelope)
+            run = _Run(model, model._envelope)
             bar.set_postfix_str("", refresh=False)
         else:
             with checkpoint.reading():
                 run = _resume(model, checkpoint.state)
             bar.update(run.accepted)
-        facts = run.core.facts()
+        core = run.model._core
+        facts = core.facts()
         while run.accepted < draws:
             bar.update(run.advance(draws, checkpoint.seed, min(facts["batch"], _MOST_BATCH)))
-            checkpoint.keep(lambda: _state(model, run), run.accepted == draws)
+            checkpoint.keep(run.state, run.accepted == draws)
         log_tau, kept, numbers = run.tables()
         given = log_tau, kept, checkpoint.seed
         return CARPosterior(
-            model,
+            run.model,
             log_tau=log_tau,
             kept=kept,
             seed=checkpoint.seed,
             acceptance=draws / (int(numbers[-1]) + 1),
-            coef=run.core.coefficients(given),
-            phi=run.core.summarise(given, False),
+            coef=core.coefficients(given),
+            phi=core.summarise(given, False),
             is_level=facts["is_level"],
         )
