@@ -1,6 +1,13 @@
 /* Scans lines that lie side by side. Each work-item goes down one part of one line, and
- * neighbouring work-items take neighbouring lines. */
+ * neighbouring work-items take neighbouring lines.
+ *
+ * Options: GS_SHORT_LINES, if no line is longer than GS_QUAD. */
 #include "kernels/scan_common.h"
+
+#ifdef GS_SHORT_LINES
+#undef BATCH
+#define BATCH GS_QUAD
+#endif
 
 GS_KERNEL void scan_columns(gs_scan_job argument, global const void *restrict source,
                             global void *restrict target, global gs_state *restrict totals) {

@@ -16,7 +16,7 @@ enum { MOST_WOVEN = 8, LEAST_WOVEN_ELEMENTS = 1024 };
 typedef struct {
     const gs_scan_pass *pass;
     gs_device *device;
-    const char *kernel;
+    const char *kernel, *options;
     size_t groups;
     gs_scan_job job;
 } plan;
@@ -50,6 +50,7 @@ static void plan_rows(plan *p) {
     size_t twos = (size_t)__builtin_ctzll(job->run * woven), nowhere = 31;
     job->pad_bits = (uint32_t)(twos ? gs_clamp(twos, GS_BANK_BITS(bytes), GS_GROUP_BITS) : nowhere);
     p->kernel = "scan_rows";
+    p->options = "";
     size_t together = woven > 1 ? 1 : GS_GROUP_SIZE >> job->team_bits;
     p->groups = gs_divide_up(job->source.outer, together) * job->parts;
 }
@@ -62,6 +63,8 @@ static void plan_columns(plan *p) {
     job->part_length = gs_max(gs_divide_up(job->source.length, parts), LEAST_COLUMN_PART);
     job->parts = gs_divide_up(job->source.length, job->part_length);
     p->kernel = "scan_columns";
+    bool is_short = job->source.length <= GS_QUAD && p->device->kind == GS_KIND_GPU;
+    p->options = is_short ? "-DGS_SHORT_LINES" : "";
     p->groups = gs_divide_up(lines * job->parts, GS_GROUP_SIZE);
 }
 
@@ -69,7 +72,7 @@ static gs_status launch(plan *p, gs_scan_phase phase, const gs_array *carries, g
     const gs_folding *folding = p->pass->folding;
     const gs_cl_kernel *kernel;
     const char *options =
-        phase == GS_SCAN_ONE_PASS || phase == GS_SCAN_REPAIR ? "-DGS_ONE_PASS" : "";
+        phase == GS_SCAN_ONE_PASS || phase == GS_SCAN_REPAIR ? "-DGS_ONE_PASS" : p->options;
     GS_TRY(gs_cl_find_variant(p->device, p->kernel, folding->compute, p->job.traits, options,
                               &kernel, call));
     p->job.phase = phase;
