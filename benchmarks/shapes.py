@@ -23,6 +23,9 @@ def _time_model(
         f"{problem.CHAINS} vectors {measure.duration(several)}; making the model "
         f"{measure.duration(building)}",
     )
+    if X.shape[1] <= 100:
+        seconds = measure.median_seconds(lambda: model.hessian(params), 0.2)
+        measure.row("  its Hessian", measure.duration(seconds))
 
 
 def run(device: gs.Device) -> None:

@@ -1,4 +1,4 @@
-/* How glm_tiled and glm_wide share out a batch. A work-group serves GS_BLOCKS blocks of
+/* How glm_tiled, glm_broad and glm_wide share out a batch. A work-group serves GS_BLOCKS blocks of
  * coefficients and one part of the rows. The blocks are those of as many vectors, or all those of
  * one multinomial vector. Groups with the same part are neighbours, so they meet in the cache.
  *

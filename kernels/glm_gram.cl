@@ -12,13 +12,6 @@
 #define BLOCK (SIDE * GS_REACH)
 #define PADDED (BLOCK + 1) /* against bank conflicts */
 
-/* Column 0 is the constant. */
-GS_INLINE real design_entry(global const stored *row, uint column, uint columns) {
-    if (column == 0)
-        return 1;
-    return column <= columns ? LOAD_STORED(row, (column - 1) * GS_TILE_ROWS) : 0;
-}
-
 GS_INLINE real vector_entry(global const real *row, uint column, uint count) {
     return column < count ? row[column * GS_TILE_ROWS] : 0;
 }

@@ -14,6 +14,28 @@ typedef real stored;
 #define LOAD_STORED(pointer, index) (pointer)[index]
 #endif
 
+#define JOINED(name, count) name##count
+#if GS_SINGLE
+#define REALS(count) JOINED(float, count)
+#else
+#define REALS(count) JOINED(double, count)
+#endif
+
+/* `count` rows of a column as a vector, in one access. They start at a multiple of `count`. */
+#if GS_HALF
+#define LOAD_ROWS(count, pointer) JOINED(vloada_half, count)(0, pointer)
+#else
+#define LOAD_ROWS(count, pointer) (*(global const REALS(count) *)(pointer))
+#endif
+#define LOAD_RUN(count, target, pointer) JOINED(vstore, count)(LOAD_ROWS(count, pointer), 0, target)
+
+/* Column 0 is the constant, and zeros follow the last. */
+GS_INLINE real design_entry(global const stored *row, uint column, uint columns) {
+    if (column == 0)
+        return 1;
+    return column <= columns ? LOAD_STORED(row, (column - 1) * GS_TILE_ROWS) : 0;
+}
+
 /* Adds a row's columns `first`, `first + step` and so on, times their coefficients, to `sums`: one
  * for each of `count` blocks that lie `apart`. Loads go out several at a time, or each would wait
  * for the last. */

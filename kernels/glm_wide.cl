@@ -7,26 +7,14 @@
 
 #define QUADS (GS_TILE_ROWS / 4)
 
-#if GS_SINGLE
-typedef float4 real4;
-#else
-typedef double4 real4;
-#endif
-
-#if GS_HALF
-#define LOAD_FOUR_STORED(pointer, index) vloada_half4(index, pointer)
-#else
-#define LOAD_FOUR_STORED(pointer, index) ((global const real4 *)(pointer))[index]
-#endif
-
 GS_INLINE void add_columns(group_share share, global const stored *tile, local const real *scores,
                            bool is_first) {
     for (uint column = get_local_id(0); column < share.columns; column += GS_GROUP_SIZE) {
         real sums[GS_BLOCKS] = {0};
-        real4 entries[QUADS];
+        REALS(4) entries[QUADS];
         GS_UNROLL
         for (int quad = 0; quad < QUADS; quad++)
-            entries[quad] = LOAD_FOUR_STORED(tile, column * QUADS + quad);
+            entries[quad] = LOAD_ROWS(4, tile + (column * QUADS + quad) * 4);
         GS_UNROLL
         for (int quad = 0; quad < QUADS; quad++) {
             GS_UNROLL

@@ -11,6 +11,7 @@ import gpustat as gs
 
 # Either side of a tile's rows, and of each width at which a kernel or a block size changes.
 SHAPES = [(1, 1), (31, 0), (33, 3), (2500, 31), (64, 32), (700, 48), (300, 49), (97, 129)]
+SHAPES += [(70, 87), (70, 88)]
 WIDE_SHAPES = [(70, 300), (45, 600), (40, 1025), (67, 2049)]
 
 
@@ -24,7 +25,7 @@ def exactly_stored(rows, columns):
     return np.round(16 * X) / 16 + np.arange(columns) % 5, y
 
 
-def check_passes(device, precision, rows, columns, intercept=True, counts=(1, 3, 9)):
+def check_passes(device, precision, rows, columns, intercept=True, counts=(1, 3, 9), with_hessian=True):
     X, y = exactly_stored(rows, columns)
     rng = np.random.default_rng(1)
     offset = rng.normal(size=rows)
@@ -48,6 +49,8 @@ def check_passes(device, precision, rows, columns, intercept=True, counts=(1, 3,
     np.testing.assert_allclose(
         model.row_score(batch[0]), row_scores(eta[0], y), rtol=0, atol=row_error
     )
+    if not with_hessian:
+        return
     hessian = model.hessian(batch[0])
     np.testing.assert_array_equal(hessian, hessian.T)
     np.testing.assert_allclose(
@@ -59,6 +62,12 @@ def check_passes(device, precision, rows, columns, intercept=True, counts=(1, 3,
 @pytest.mark.parametrize(("rows", "columns"), SHAPES + WIDE_SHAPES)
 def test_passes_match_numpy(device, precision, rows, columns):
     check_passes(device, precision, rows, columns)
+
+
+@pytest.mark.parametrize(("precision", "columns"), [("double", 4865), ("half", 6145)])
+def test_the_widest_kernels(device, precision, columns):
+    """A batch reads X twice at these widths. One vector takes the shortest steps that read it once."""
+    check_passes(device, precision, 37, columns, counts=(1, 3), with_hessian=False)
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(31, 0), (33, 3), (300, 49)])

@@ -33,7 +33,7 @@ typedef struct {
     gs_status (*products)(const gs_glm_design *design, const gs_products_job *job, gs_call *call);
     gs_status (*weights)(const gs_glm_design *design, const void *vector, bool wants_expected,
                          gs_buffer *result, gs_call *call);
-    size_t (*gram_side)(const gs_glm_design *design);
+    size_t (*gram_side)(const gs_glm_design *design, bool has_vectors);
     gs_status (*gram)(const gs_glm_design *design, const gs_gram_job *job, gs_call *call);
 
     /* `totals` takes this many predictors. With more, a pass is the products, then `softmax`, which

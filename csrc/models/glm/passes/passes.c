@@ -174,7 +174,7 @@ static gs_status assemble(const gs_gram_job *job, size_t n, double *matrix, size
 
 static gs_status run_gram(const gs_glm_design *design, gs_gram_job job, double *matrix, size_t step,
                           gs_call *call) {
-    job.side = forms(design)->gram_side(design);
+    job.side = forms(design)->gram_side(design, job.vector_count > 0);
     size_t n = design->columns + 1, down = gs_divide_up(n, job.side);
     job.count =
         job.vector_count ? down * gs_divide_up(job.vector_count, job.side) : down * (down + 1) / 2;

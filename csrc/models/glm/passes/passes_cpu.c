@@ -136,7 +136,8 @@ typedef struct {
     double *partials;
 } gram_pass;
 
-static size_t gram_side(const gs_glm_design *design) {
+static size_t gram_side(const gs_glm_design *design, bool has_vectors) {
+    (void)has_vectors;
     size_t n = design->columns + 1;
     return gs_max(gs_divide_up(n, gs_divide_up(n, GRAM_SIDE)), LEAST_GRAM_SIDE);
 }

@@ -5,7 +5,12 @@
 #include "base/system.h"
 #include "models/glm/passes/launch.h"
 
-enum { GRAM_SIDE = 16 }; /* as in glm_gram */
+enum {
+    GRAM_SIDE = 16,      /* as in glm_gram */
+    NARROW_SIDE = 4,     /* of glm_gram_narrow's blocks */
+    NARROW_COLUMNS = 87, /* for which those are at most a group's items */
+    STAGED_BYTES = 24 << 10,
+};
 
 /* Long work is cut into slices, between which the host polls. They start small enough for a slow
  * device, and grow while they stay quick. */
@@ -89,7 +94,9 @@ static gs_status softmax(const gs_glm_design *design, gs_buffer *predictors, gs_
     return gs_cl_launch(kernel, row_groups(design->tiles), arguments, GS_COUNT(arguments), call);
 }
 
-static size_t gram_side(const gs_glm_design *design) {
+static size_t gram_side(const gs_glm_design *design, bool has_vectors) {
+    if (!has_vectors && design->columns <= NARROW_COLUMNS)
+        return NARROW_SIDE;
     const size_t small = (size_t)2 * GRAM_SIDE;
     return design->columns < small ? small : 2 * small;
 }
@@ -117,7 +124,30 @@ static gs_status launch_gram(const gs_glm_design *design, const gs_gram_job *job
     return GS_OK;
 }
 
+/* It is about as quick as a gradient, so it needs no slices. */
+static gs_status narrow_gram(const gs_glm_design *design, const gs_gram_job *job, gs_call *call) {
+    size_t quads = gs_divide_up(design->columns + 1, NARROW_SIDE);
+    size_t tile_bytes = quads * NARROW_SIDE * GS_TILE_ROWS * gs_dtypes[design->compute].size;
+    size_t step_rows =
+        gs_clamp(STAGED_BYTES / tile_bytes * GS_TILE_ROWS, GS_TILE_ROWS, GS_GROUP_SIZE);
+    char options[64];
+    snprintf(options, sizeof options, "-DGS_QUADS=%zu -DGS_STEP_ROWS=%zu", quads, step_rows);
+    const gs_cl_kernel *kernel;
+    GS_TRY(gs_glm_find_kernel(design, "glm_gram_narrow", options, &kernel, call));
+    size_t entries = job->count * NARROW_SIDE * NARROW_SIDE;
+    size_t parts = gs_min(6 * design->device->compute_units, gs_divide_up(design->rows, step_rows));
+    gs_buffer partials;
+    GS_TRY(gs_glm_allocate_partials(design, parts, entries, &partials, call));
+    const gs_cl_argument arguments[] = {GS_CL_BUFFER(&design->x), GS_CL_BUFFER(job->weights),
+                                        GS_CL_UINT(design->columns), GS_CL_ULONG(design->rows),
+                                        GS_CL_BUFFER(&partials)};
+    return gs_glm_collect(gs_cl_launch(kernel, parts, arguments, GS_COUNT(arguments), call),
+                          &partials, entries, job->entries, call);
+}
+
 static gs_status gram(const gs_glm_design *design, const gs_gram_job *job, gs_call *call) {
+    if (job->side == NARROW_SIDE)
+        return narrow_gram(design, job, call);
     size_t entries = job->count * job->side * job->side;
     size_t parts = gs_clamp(4 * design->device->compute_units / job->count, 1, design->tiles);
     gs_buffer partials;

@@ -8,18 +8,20 @@ enum {
     NARROW_COLUMNS = 48,
     NARROW_EXTRAS = 12,
     OTHER_ARGUMENT_BYTES = 128, /* glm_narrow's, besides the coefficients */
-    BATCH_CHAINS = 4,           /* that glm_tiled and glm_wide serve from one read */
+    BATCH_CHAINS = 4,           /* that the other kernels serve from one read */
     OWNED = 16,                 /* columns of a row that one of glm_tiled's work-items holds */
-    LEAST_STEP_ROWS = 4,        /* fewer would waste most of each memory sector */
-    LONGEST_SINGLE_RUN = 256,   /* rows summed in float32 before a total takes over */
-    LONG_STEPS = 16,            /* after which a group's closing reduction costs little */
+    BROAD_BYTES = 768,        /* of X and its gradient, that one of glm_broad's work-items holds */
+    LEAST_STEP_ROWS = 4,      /* fewer would waste most of each memory sector */
+    LONGEST_SINGLE_RUN = 256, /* rows summed in float32 before a total takes over */
+    LONG_STEPS = 16,          /* after which a group's closing reduction costs little */
 };
 
-/* How many parts to cut the rows into, when a work-group takes `step_rows` at a time. It is a
- * multiple of `filling` where there are rows enough. */
-static size_t count_parts(const gs_glm_design *design, size_t step_rows, size_t filling) {
-    size_t steps = gs_divide_up(design->rows, step_rows);
-    size_t waves = gs_glm_is_single(design) ? gs_divide_up(steps, filling * LONGEST_SINGLE_RUN) : 1;
+/* How many parts to cut the rows into, when a work-group takes `step_rows` at a time, and each of
+ * its items `item_rows`. It is a multiple of `filling` where there are rows enough. */
+static size_t count_parts(const gs_glm_design *design, size_t step_rows, size_t item_rows,
+                          size_t filling) {
+    size_t steps = gs_divide_up(design->rows, step_rows), most = LONGEST_SINGLE_RUN / item_rows;
+    size_t waves = gs_glm_is_single(design) ? gs_divide_up(steps, filling * most) : 1;
     return gs_min(waves * filling, steps);
 }
 
@@ -41,7 +43,7 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
      * compute unit, which is a whole number of waves whether one, two, three, four or six fit. */
     size_t step_rows = GS_GROUP_SIZE / sharing, units = design->device->compute_units;
     bool is_long = design->rows / step_rows >= 12 * units * LONG_STEPS;
-    size_t parts = count_parts(design, step_rows, (is_long ? 12 : 2) * units);
+    size_t parts = count_parts(design, step_rows, 1, (is_long ? 12 : 2) * units);
     size_t sum_count = count * gs_glm_total_count(design);
     gs_buffer partials;
     GS_TRY(gs_glm_allocate_partials(design, parts, sum_count, &partials, call));
@@ -68,21 +70,47 @@ static size_t tiled_step_rows(const gs_glm_design *design, size_t blocks) {
     return 0;
 }
 
+/* The same for glm_broad. A step is at least 16 bytes of a column, and local memory has room for
+ * 64 bytes of it over all the blocks. */
+static size_t broad_step_rows(const gs_glm_design *design, size_t blocks) {
+    size_t size = gs_dtypes[design->compute].size;
+    size_t owned = gs_divide_up(design->columns, GS_GROUP_SIZE);
+    for (size_t rows = LEAST_STEP_ROWS; rows * size >= 16; rows /= 2)
+        if (blocks * rows * size <= 64 && owned * (rows + blocks) * size <= BROAD_BYTES)
+            return rows;
+    return 0;
+}
+
+typedef struct {
+    const char *kernel;
+    size_t step_rows, item_rows;
+    size_t columns;  /* that the program is built for, or 0 for any */
+    size_t resident; /* groups for each compute unit */
+} batch_form;
+
+static batch_form choose_form(const gs_glm_design *design, size_t chains, size_t blocks) {
+    size_t tiled = tiled_step_rows(design, blocks), broad = broad_step_rows(design, blocks);
+    size_t resident = chains == 1 ? 4 : 2;
+    if (tiled)
+        return (batch_form){"glm_tiled", tiled, 1, design->columns, resident};
+    if (broad)
+        return (batch_form){"glm_broad", broad, broad, design->columns, 2};
+    return (batch_form){"glm_wide", GS_TILE_ROWS, 1, 0, resident};
+}
+
 static gs_status batch_totals(const gs_glm_design *design, size_t count, const void *vectors,
                               double *sums, gs_call *call) {
     size_t chains = count == 1 || !design->family->row_function ? 1 : BATCH_CHAINS;
     size_t sets = gs_divide_up(count, chains), blocks = chains * design->predictors;
-    size_t tiled_rows = tiled_step_rows(design, blocks);
-    size_t step_rows = tiled_rows ? tiled_rows : GS_TILE_ROWS;
+    batch_form form = choose_form(design, chains, blocks);
     char options[96];
     snprintf(options, sizeof options, "-DGS_BLOCKS=%zu -DGS_STEP_ROWS=%zu -DGS_COLUMNS=%zu", blocks,
-             step_rows, tiled_rows ? design->columns : 0);
+             form.step_rows, form.columns);
     const gs_cl_kernel *kernel;
-    GS_TRY(gs_glm_find_family_kernel(design, tiled_rows ? "glm_tiled" : "glm_wide", options,
-                                     &kernel, call));
+    GS_TRY(gs_glm_find_family_kernel(design, form.kernel, options, &kernel, call));
 
-    size_t resident = (chains == 1 ? 4 : 2) * design->device->compute_units;
-    size_t parts = count_parts(design, step_rows, gs_divide_up(resident, sets));
+    size_t filling = gs_divide_up(form.resident * design->device->compute_units, sets);
+    size_t parts = count_parts(design, form.step_rows, form.item_rows, filling);
     size_t sum_count = count * gs_glm_total_count(design);
     gs_buffer partials, uploaded;
     GS_TRY(gs_glm_allocate_partials(design, parts, sum_count, &partials, call));
