@@ -1,10 +1,13 @@
 """Reading shapes and axes."""
 
+import itertools
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
 
 from numpy.lib.array_utils import normalize_axis_index
+
+from gpustat import _core
 
 Shape = SupportsIndex | Sequence[SupportsIndex]
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
@@ -24,7 +27,12 @@ def integers(value: Any, name: str) -> tuple[int, ...]:
     """Read one integer or several."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str)
     if is_several and getattr(value, "ndim", 1) > 0:
-        return tuple(integer(each, f"each entry of {name}") for each in value)
+        entries = list(itertools.islice(value, _core.MOST_DIMENSIONS + 1))
+        if len(entries) > _core.MOST_DIMENSIONS:
+            raise ValueError(
+                f"an Array can have at most {_core.MOST_DIMENSIONS} axes, but {name} lists more"
+            )
+        return tuple(integer(each, f"each entry of {name}") for each in entries)
     return (integer(value, name),)
 
 

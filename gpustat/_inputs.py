@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat import _core, _limits
 from gpustat._core import Array
 
 
@@ -148,8 +149,20 @@ def named_table(named: Sequence[tuple[object, Any]], rows: int) -> Table:
     return Table(columns, rows, names, True, _floating_type(c.dtype for c in columns))
 
 
-def table(obj: Any) -> Table:
+def leading_lengths(obj: Any) -> tuple[int, ...]:
+    """Give an object's shape, or the first two lengths of a nested list, without converting it."""
+    if isinstance(obj, list | tuple):
+        first: Any = obj[0] if obj else None
+        is_nested = isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0
+        return (len(obj), len(first)) if is_nested else (len(obj),)
+    shape = getattr(obj, "shape", ())
+    return shape if isinstance(shape, tuple) else ()
+
+
+def table(obj: Any, most_columns: int = _core.GLM_MOST_COLUMNS) -> Table:
     """Read X: a matrix, a single column, a data frame or an Array."""
+    if len(shape := leading_lengths(obj)) == 2:
+        _limits.check_columns(shape[1], most_columns)
     if (named := named_columns(obj)) is not None:
         return named_table(named, len(obj))
 
@@ -157,6 +170,7 @@ def table(obj: Any) -> Table:
     if values.ndim not in (1, 2):
         raise ValueError(f"X must have rows and columns, but its shape is {values.shape}")
     count = values.shape[1] if values.ndim == 2 else 1
+    _limits.check_columns(count, most_columns)
     data = (
         values.ravel()  # in C order
         if isinstance(values, Array)

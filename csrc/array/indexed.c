@@ -125,6 +125,13 @@ static gs_status scatter(const gs_array *target, gs_picking picking, gs_array *v
 gs_status gs_put(const gs_array *target, const gs_picking *picking, const gs_operand *values,
                  gs_call *call) {
     GS_TRY(gs_array_check_writable(target, call));
+    const gs_device *device = gs_array_device(target);
+    size_t count = gs_array_size(picking->positions);
+    if (device->opencl && !picking->unique && count > UINT32_MAX)
+        return GS_FAIL(
+            call, GS_ERROR_VALUE,
+            "an assignment on %s takes fewer than 2**32 integer indices at once, not %zu",
+            device->spec, count);
     gs_array dense = {0}, walkable = {0}, positions = {0};
     gs_picking packed = *picking;
     packed.positions = &positions;

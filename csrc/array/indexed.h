@@ -40,7 +40,7 @@ typedef struct {
 gs_status gs_move_on_cpu(void *context, const gs_walk *walk, gs_call *call);
 gs_status gs_move_on_opencl(void *context, const gs_walk *walk, gs_call *call);
 
-/* A copy of packed positions, with -1 for each that occurs again later. */
+/* A copy of packed positions, with -1 for each that occurs again later. It counts in 32 bits. */
 gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size_t position_count,
                                  gs_call *call);
 

@@ -26,11 +26,6 @@ gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size
                                  gs_call *call) {
     gs_device *device = gs_array_device(positions);
     size_t count = gs_array_size(positions);
-    if (count > UINT32_MAX)
-        return GS_FAIL(
-            call, GS_ERROR_VALUE,
-            "an assignment on %s takes fewer than 2**32 integer indices at once, not %zu",
-            device->spec, count);
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_kernel(device, "keep_last", "", &kernel, call));
     gs_buffer latest = {0};

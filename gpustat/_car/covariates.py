@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _core, _inputs, _limits
 from gpustat._car import joins
 from gpustat._car.joins import Rows
 from gpustat._car.layout import Layout
@@ -34,7 +34,7 @@ def _columns(
                 f"X has shape {x.shape}, but needs a row for each of y's {size:,} values, or y's "
                 f"shape {shape} and then an axis for the columns"
             )
-    table = _inputs.table(x)
+    table = _inputs.table(x, _core.CAR_MOST_COLUMNS)
     values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
     if twice := _inputs.repeated(table.names):
         raise ValueError(f"X has more than one column named {_inputs.quote(twice)}")
@@ -52,6 +52,14 @@ def _axes_of_y(y: Any, layout: Layout, structures: Sequence[Structure]) -> list[
 def _is_wide(x: Any, shape: tuple[int, ...]) -> bool:
     """Say whether X is one covariate, in a frame that is laid out as y is."""
     return _inputs.is_pandas(x, "DataFrame") and x.shape == shape and shape[1] > 1
+
+
+def check_count(x: Any, shape: tuple[int, ...]) -> None:
+    """Refuse too many columns, going by the shapes of X and y alone."""
+    own = _inputs.leading_lengths(x)
+    is_table = _inputs.labels(x) is not None and not _is_wide(x, shape)
+    if len(own) > 1 and (is_table or math.prod(own[:-1]) == math.prod(shape)):
+        _limits.check_columns(own[-1], _core.CAR_MOST_COLUMNS)
 
 
 def read(

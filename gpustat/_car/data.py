@@ -1,12 +1,13 @@
 """Reading a CAR model's y and X into the order of its cells."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _inputs, _limits
 from gpustat._car import covariates, joins, layout
 from gpustat._car.layout import Layout
 from gpustat._car.structures import Factor, Structure
@@ -65,6 +66,14 @@ def _taken(values: NDArray[Any], rows: NDArray[np.intp] | None) -> NDArray[np.fl
     return taken
 
 
+def _count_missing(values: NDArray[Any]) -> int:
+    """Count in pieces, so as to copy nothing large."""
+    pieces: Any = np.nditer(
+        values, ["external_loop", "buffered", "zerosize_ok"], buffersize=1 << 16
+    )
+    return sum(int(np.count_nonzero(np.isnan(piece))) for piece in pieces)
+
+
 def _refuse_x(data: Data, is_bad: NDArray[np.bool_], why: str) -> None:
     if is_bad.any():
         cell, column = np.argwhere(is_bad)[0]
@@ -98,7 +107,9 @@ def read(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
         y = named[0][1]
     name = getattr(y, "name", None) if type(y).__name__ == "Series" else None
     values = _inputs.real_numbers(y, "y")
+    covariates.check_count(x, values.shape)
     rows, arranged = layout.arrange(y, values.shape, structures)
+    _limits.check_gaps(_count_missing(values) + math.prod(lengths) - values.size)
     cells = _taken(values.ravel(), rows)
     columns, names = np.empty((len(cells), 0)), list[str]()
     if x is not None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
-from gpustat._car.neighbour_files import read_neighbours
+from gpustat import _inputs, _limits
+from gpustat._car.neighbour_files import read_file
 from gpustat._car.neighbour_links import whole
 from gpustat._car.neighbours import Neighbours, checked_ids, counted, plain
 from gpustat._warnings import DataWarning, warn
@@ -99,10 +99,20 @@ def _is_libpysal(W: Any) -> bool:
     return hasattr(W, "neighbors") and (hasattr(W, "id_order") or hasattr(W, "unique_ids"))
 
 
+def _stated_areas(W: Any) -> int:
+    """Give the areas that `W` shows without being read. Its links may name more."""
+    if _is_libpysal(W):
+        return int(W.n)
+    if isinstance(W, Neighbours | Mapping) or hasattr(W, "is_multigraph"):
+        return len(W)
+    return min(_inputs.leading_lengths(W), default=0)
+
+
 def _as_given(W: Any) -> Neighbours:
     """Give a graph that shares nothing with the caller's object."""
     if isinstance(W, str | os.PathLike):
-        return read_neighbours(W)
+        return read_file(W, is_for_model=True)
+    _limits.check_axis(_stated_areas(W))
     if isinstance(W, Neighbours):
         graph = Neighbours(W.matrix, W.ids)
         graph._is_labelled, graph._is_reordered = W._is_labelled, W._is_reordered
@@ -165,6 +175,7 @@ def as_neighbours(W: Any, symmetrize: bool) -> Neighbours:
     """
     symmetrize = _inputs.flag(symmetrize, "symmetrize")
     graph = _as_given(W)
+    _limits.check_axis(len(graph))
     _make_symmetric(graph, symmetrize)
     if _is_libpysal(W) and np.unique(graph.matrix.data).size > 1:
         warn(

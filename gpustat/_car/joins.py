@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _inputs, _limits
 from gpustat._car import graphs, steps
 from gpustat._car.structures import Factor, Structure
 
@@ -87,6 +87,7 @@ def long(index: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joine
         places, step_of = joined[-1].places, np.empty(len(distinct), np.intp)
         step_of[places[places >= 0]] = np.flatnonzero(places >= 0)
         cells.append(step_of[distinct.get_indexer(level)])
+    _limits.check_gaps(math.prod(axis.length for axis in along) - len(index), name)
     rows = np.full([axis.length for axis in along], -1, np.intp)
     rows[tuple(cells)] = np.arange(len(index))
     return rows.ravel(), joined
@@ -98,6 +99,7 @@ def wide(frame: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joine
         _along(axis, index, f"{name}'s {part}")
         for axis, index, part in zip(along, frame.axes, ("index", "columns"), strict=True)
     ]
+    _limits.check_gaps(math.prod(axis.length for axis in along) - frame.size, name)
     down, across = joined[0].places[:, None], joined[1].places
     return np.where((down < 0) | (across < 0), -1, down * frame.shape[1] + across).ravel(), joined
 

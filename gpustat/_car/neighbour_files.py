@@ -5,11 +5,17 @@ import os
 import re
 from pathlib import Path
 
-from gpustat import _inputs
+from gpustat import _inputs, _limits
 from gpustat._car.neighbour_bugs import ASSIGNMENT, read_bugs
 from gpustat._car.neighbour_edges import read_edges
 from gpustat._car.neighbour_links import LineError, assemble, is_number, lookalikes, whole
-from gpustat._car.neighbour_records import Row, has_geoda_header, read_gwt, read_records
+from gpustat._car.neighbour_records import (
+    Row,
+    has_geoda_header,
+    read_gwt,
+    read_records,
+    split_header,
+)
 from gpustat._car.neighbours import Neighbours
 from gpustat._warnings import DataWarning, warn
 
@@ -126,10 +132,20 @@ def read_neighbours(
         format = format.lower() if isinstance(format, str) else format
         format = _inputs.choice(format, "format", [*_FORMATS, *_ALIASES])
         format = _ALIASES.get(format, format)
-    use_values = weights is not None and _inputs.flag(weights, "weights")
+    weights = None if weights is None else _inputs.flag(weights, "weights")
     header = None if header is None else _inputs.flag(header, "header")
-    name, file = os.fspath(path), Path(os.path.expanduser(path))
+    return read_file(path, format, weights, header)
 
+
+def read_file(
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    weights: bool | None = None,
+    header: bool | None = None,
+    is_for_model: bool = False,
+) -> Neighbours:
+    """Take checked arguments. A model's limit on areas is held against a header's count."""
+    name, file, use_values = os.fspath(path), Path(os.path.expanduser(path)), bool(weights)
     try:
         lines = _lines(file.read_bytes())
         content = [(at, text) for at, text in enumerate(lines, 1) if not _NO_CONTENT.match(text)]
@@ -141,6 +157,8 @@ def read_neighbours(
         elif format == "winbugs":
             links = read_bugs(lines)
         else:
+            if is_for_model:
+                _limits.check_axis(split_header(_words(content[:1]))[0])
             links = (read_gwt if format == "gwt" else read_records)(_words(content))
         graph = assemble(links, use_values)
     except LineError as error:

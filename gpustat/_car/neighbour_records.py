@@ -29,7 +29,7 @@ def has_geoda_header(words: Sequence[str]) -> bool:
     return words[0] == "0" or (words[0] == "1" and not all(map(is_number, words[2:])))
 
 
-def _split_header(rows: list[Row]) -> tuple[int, list[Row]]:
+def split_header(rows: list[Row]) -> tuple[int, list[Row]]:
     """Give the number of areas, and what follows it."""
     line, words = rows[0]
     text, rest = (words[1], ()) if has_geoda_header(words) else (words[0], words[1:])
@@ -105,7 +105,7 @@ def _gather(records: Iterator[Record], count: int, header_line: int) -> Links:
 
 def read_records(rows: list[Row]) -> Links:
     """Read GAL or INLA, which differ only in where their lines break."""
-    count, body = _split_header(rows)
+    count, body = split_header(rows)
     try:
         return _gather(_records_by_line(body), count, rows[0][0])
     except LineError:
@@ -147,7 +147,7 @@ def _add_islands(links: Links, count: int, header_line: int) -> None:
 
 def read_gwt(rows: list[Row]) -> Links:
     """Read GWT or KWT."""
-    count, body = _split_header(rows)
+    count, body = split_header(rows)
     for line, words in body:
         if len(words) != 3 or not is_number(words[2]):
             raise LineError(

@@ -1,12 +1,13 @@
 """The structures that act along the axes of a CAR model's data."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs
+from gpustat import _core, _inputs, _limits
 from gpustat._car import graphs, matrices
 from gpustat._car.neighbours import Neighbours, counted
 
@@ -66,11 +67,7 @@ class Structure:
 
 def _length(value: object, name: str, least: int) -> int:
     length = _inputs.whole_number(value, name, least, 2**63)
-    if length > _core.CAR_LONGEST_AXIS:
-        raise ValueError(
-            f"{name} is {length:,}, and the limit along one axis is {_core.CAR_LONGEST_AXIS:,}, "
-            "because an axis's eigenvectors are held as a dense matrix"
-        )
+    _limits.check_axis(length, name)
     return length
 
 
@@ -136,7 +133,7 @@ def matrix(Q: Any) -> Structure:
     The field is flat along the eigenvectors whose eigenvalues are 0 to within rounding. The index
     of a DataFrame gives ids, as a graph has.
     """
-    for side in getattr(Q, "shape", ()):  # before a sparse one is made dense
+    for side in _inputs.leading_lengths(Q):  # before a sparse one is made dense
         _length(side, "a side of Q", 0)
     entries, rounding, ids = matrices.read(Q)
     if matrices.is_laplacian(entries, rounding):
@@ -176,7 +173,8 @@ def read(structures: object) -> tuple[Structure, ...]:
     if (count := sum(1 + each._is_leroux for each in listed)) > _core.CAR_MOST_RATIOS:
         raise ValueError(
             f"the structures {', '.join(map(str, listed))} have {count} precisions, and the limit "
-            f"is {_core.CAR_MOST_RATIOS}: at most three besides the noise's, where leroux counts "
-            "as two and a grid as one"
+            f"is {_core.CAR_MOST_RATIOS} besides the noise's, where leroux counts as two and a "
+            "grid as one"
         )
+    _limits.check_cells(math.prod(length for each in listed for length in each.shape))
     return listed

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _core, _frames, _warnings
+from gpustat import _frames, _limits, _warnings
 from gpustat._distributed import partitions, transforms
 from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe, complete_rows
 from gpustat._distributed.shard import Report
@@ -40,8 +40,7 @@ def _first_of_each(values: Any, name: str) -> Any:
 
 def _first_of_each_class(y: "pd.Series[Any]") -> Any:
     firsts = _first_of_each(y, "y") & y.notna().to_numpy()
-    if firsts.sum() > _core.GLM_MOST_CLASSES:
-        raise ValueError(f"y has {firsts.sum()} classes, and the limit is {_core.GLM_MOST_CLASSES}")
+    _limits.check_classes(firsts.sum())
     return firsts
 
 

@@ -1,13 +1,14 @@
 """Numbering the labels of an outcome that has classes."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs
+from gpustat import _core, _frames, _inputs, _limits
 from gpustat._glm.rows import Rows
 
 
@@ -35,8 +36,10 @@ class Labels:
     def classes(self, codes: NDArray[np.float64], keeps_unused: bool) -> tuple[Any, ...]:
         """Give the classes that some of the codes show, in order."""
         if self.is_ordered and keeps_unused:
+            _limits.check_classes(len(self.levels))
             return tuple(self.levels)
         counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(self.levels))
+        _limits.check_classes(int(np.count_nonzero(counts)))
         seen = [level for level, count in zip(self.levels, counts, strict=True) if count]
         try:
             return tuple(seen if self.is_ordered else sorted(seen))
@@ -65,7 +68,9 @@ def given(classes: Any) -> tuple[Any, ...]:
     """Check the `classes` argument."""
     if isinstance(classes, str) or not isinstance(classes, Iterable) or isinstance(classes, set):
         raise TypeError(f"classes must list the values that y may take, in order, not {classes!r}")
-    labels = tuple(each.item() if isinstance(each, np.generic) else each for each in classes)
+    listed = list(itertools.islice(classes, _core.GLM_MOST_CLASSES + 1))
+    _limits.check_classes(len(classes if isinstance(classes, Sized) else listed), "classes=")
+    labels = tuple(each.item() if isinstance(each, np.generic) else each for each in listed)
     if twice := _inputs.repeated(labels):
         raise ValueError(f"classes has {_inputs.quote(twice)} more than once")
     return labels

@@ -131,6 +131,7 @@ class Data:
         check_sides(family, given)
         if classes is not None and not family.has_classes and family.name != "binomial":
             raise ValueError(f"classes is not for the {family.name} family")
+        classes = None if classes is None else _classes.given(classes)
         labels = _classes.Labels.read(y) if family.has_classes or classes is not None else None
         sides = {
             "y": rows.aligned(labels.codes, y, "y") if labels else _read_outcome(rows, family, y)
@@ -149,7 +150,7 @@ class Data:
             found = (
                 labels.classes(sides["y"], keeps_unused=family.name == "ordinal")
                 if classes is None
-                else _classes.given(classes)
+                else classes
             )
             if family.name == "binomial" and (len(found) != 2 or "trials" in sides):
                 raise ValueError(

@@ -177,8 +177,9 @@ class Design:
         """Give formulaic's matrix, and each factor's values. `frame` has no missing value."""
         import pandas as pd
         from formulaic import ModelSpec, SimpleFormula
-        from formulaic.materializers import PandasMaterializer
         from formulaic.parser import types
+
+        from gpustat._glm.width import Materializer
 
         terms = [
             types.Term(
@@ -198,7 +199,7 @@ class Design:
         )
         columns = {name: conform(frame[name], kind) for name, kind in self.kinds.items()}
         usable = pd.DataFrame(columns, pd.RangeIndex(len(frame)), copy=False)
-        materializer = PandasMaterializer(usable, context=_R_FUNCTIONS | self.context)
+        materializer = Materializer(usable, context=_R_FUNCTIONS | self.context)
         with _plain_errors():
             try:
                 matrix = materializer.get_model_matrix(spec)

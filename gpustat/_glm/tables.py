@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _frames, _inputs
+from gpustat import _frames, _inputs, _limits
+from gpustat._glm import classes as _classes
 from gpustat._glm import data as _data
 from gpustat._glm import formula, variables
 from gpustat._glm.family import Family
@@ -118,9 +119,12 @@ class Plan:
         self, columns: Mapping[str, Any], index: Any, given: Mapping[str, Any], classes: Any
     ) -> tuple[_data.Data, Predictor]:
         """Learn the design from a whole table, and give its data."""
+        classes = None if classes is None else _classes.given(classes)
         frame, rows, sides = self.complete(columns, index, given)
         self.warn_if_untidy(frame)
         outcome = formula.outcome(self.outcome, frame)
+        if self.family.has_classes and classes is None:
+            _limits.check_classes(outcome[0].nunique())
         design, made = self.design.learn(frame)
         return replace(self, design=design).assemble(outcome, made, rows, sides, classes)
 

@@ -102,7 +102,7 @@ def norm(a: Any, ord: Order = None, axis: Axes = None, keepdims: bool = False) -
     keepdims
         Keep those axes, with length 1.
     """
-    a = matrix(a)
+    a = matrix(a, None)
     is_plain = ord is None and axis is None and not keepdims
     if is_plain and (length := _length_by_blas(a)) is not None:
         return length
@@ -123,7 +123,7 @@ def issymmetric(a: Any, *, rtol: float = 0.0, atol: float = 0.0) -> Any:
     One matrix gives a bool, and a stack an Array of them. A matrix that holds NaN, or is not
     square, is not symmetric.
     """
-    [a] = together(a, floats=False)
+    [a] = together(a, floats=False, check=None)
     check_matrices(a)
     tolerances = _inputs.number(rtol, "rtol"), _inputs.number(atol, "atol")
     side = min(a.shape[-2:])

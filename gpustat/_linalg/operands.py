@@ -1,12 +1,15 @@
 """Bringing the operands of linear algebra to one device."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpustat import _arrays, _core, _devices
-from gpustat._core import Array
+from gpustat import _arrays, _core, _devices, _limits
+from gpustat._core import Array, Device
+
+Check = Callable[[Device, tuple[int, ...]], None]
 
 
 def floating(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -24,8 +27,30 @@ def widened(a: Array) -> Array:
     return a.astype(working(a), copy=False)
 
 
-def together(*items: Any, dtype: DTypeLike | None = None, floats: bool = True) -> list[Array]:
-    """Give the operands as Arrays where work with them runs. An object given twice moves once."""
+def _check_sides(device: Device, shape: tuple[int, ...]) -> None:
+    _limits.check_sides(shape)
+
+
+def check_vectors(is_singular: bool) -> Check:
+    """Give the check for a matrix whose eigenvectors, or singular vectors, are wanted."""
+
+    def check(device: Device, shape: tuple[int, ...]) -> None:
+        _limits.check_sides(shape)
+        _core.check_vectors(device, min(shape[-2:]) if shape[1:] else 0, is_singular)
+
+    return check
+
+
+def together(
+    *items: Any,
+    dtype: DTypeLike | None = None,
+    floats: bool = True,
+    check: Check | None = _check_sides,
+) -> list[Array]:
+    """Give the operands as Arrays where work with them runs. An object given twice moves once.
+
+    `check` refuses, before anything is copied, a shape that the core would refuse afterwards.
+    """
     first = items[0]
     if all(type(each) is Array and each.device is first.device for each in items):
         return list(items)
@@ -36,6 +61,9 @@ def together(*items: Any, dtype: DTypeLike | None = None, floats: bool = True) -
         _core.common_device(*read.values()),
         wanted if dtype is None else _core.storable_dtype(dtype),
     )
+    if check and all(each.ndim for each in read.values()):  # a scalar only multiplies
+        for each in read.values():
+            check(device, each.shape)
     narrowed = None if dtype is None or device.has_float64 else np.float32
     placed = {
         key: _arrays.asarray(each, narrowed if each.dtype == np.float64 else None, device=device)
@@ -44,9 +72,9 @@ def together(*items: Any, dtype: DTypeLike | None = None, floats: bool = True) -
     return [placed[id(each)] for each in items]
 
 
-def matrix(a: Any) -> Array:
+def matrix(a: Any, check: Check | None = _check_sides) -> Array:
     """Give one operand as an Array."""
-    return together(a)[0]
+    return together(a, check=check)[0]
 
 
 def flipped(a: Array) -> Array:

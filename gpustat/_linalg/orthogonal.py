@@ -7,7 +7,15 @@ import numpy as np
 
 from gpustat import _core, _inputs, _warnings
 from gpustat._core import Array
-from gpustat._linalg.operands import flipped, floating, matrix, together, widened, working
+from gpustat._linalg.operands import (
+    check_vectors,
+    flipped,
+    floating,
+    matrix,
+    together,
+    widened,
+    working,
+)
 
 # How many vectors the core is asked for.
 _NONE, _REDUCED, _FULL = range(3)
@@ -123,7 +131,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
     Only the lower triangle is read, or with ``UPLO="U"`` the upper.
     """
-    return EighResult(*_core.eigh(matrix(a), True, _is_upper(UPLO)))
+    return EighResult(*_core.eigh(matrix(a, check_vectors(False)), True, _is_upper(UPLO)))
 
 
 def eigvalsh(a: Any, UPLO: str = "L") -> Array:
@@ -143,7 +151,7 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVDResul
     vectors = _FULL if _inputs.flag(full_matrices, "full_matrices") else _REDUCED
     if not _inputs.flag(compute_uv, "compute_uv"):
         return svdvals(a)
-    S, U, Vh = _core.svd(matrix(a), vectors)
+    S, U, Vh = _core.svd(matrix(a, check_vectors(True)), vectors)
     return SVDResult(U, S, Vh)
 
 
@@ -196,7 +204,7 @@ def pinv(a: Any, rcond: float | None = None, *, rtol: float | None = None) -> Ar
     """Compute the Moore-Penrose inverse. `rcond` is as for `lstsq`, and `rtol` is another name."""
     if rcond is not None and rtol is not None:
         raise ValueError("pass rcond or rtol, not both")
-    a, given = matrix(a), rcond if rtol is None else rtol
+    a, given = matrix(a, check_vectors(True)), rcond if rtol is None else rtol
     cutoff = _cutoff(a, given, "rcond" if rtol is None else "rtol")
     U, S, Vh = svd(widened(a), full_matrices=False)
     if given is None and working(a) != np.float64:

@@ -41,7 +41,7 @@ def dot(a: Any, b: Any) -> Array:
 
 def outer(a: Any, b: Any) -> Array:
     """Multiply each element of `a` by each of `b`. Both are flattened."""
-    x, y = together(a, b, floats=False)
+    x, y = together(a, b, floats=False, check=None)
     return x.ravel()[:, None] * y.ravel()
 
 

@@ -1,0 +1,46 @@
+"""Refusing a size past one of the core's limits, before the data is copied or gone through."""
+
+from gpustat import _core
+
+
+def check_columns(count: int, most: int = _core.GLM_MOST_COLUMNS) -> None:
+    """Refuse too many columns of X. The limit is a GLM's unless it is given."""
+    if count > most:
+        raise ValueError(f"X has {count} columns, and the limit is {most}")
+
+
+def check_classes(count: int, name: str = "y") -> None:
+    """Refuse too many classes."""
+    if count > _core.GLM_MOST_CLASSES:
+        raise ValueError(f"{name} has {count} classes, and the limit is {_core.GLM_MOST_CLASSES}")
+
+
+def check_axis(length: int, name: str = "the number of areas") -> None:
+    """Refuse too many areas or steps along one axis of a CAR model."""
+    if length > _core.CAR_LONGEST_AXIS:
+        raise ValueError(
+            f"{name} is {length:,}, and the limit along one axis is {_core.CAR_LONGEST_AXIS:,}, "
+            "because an axis's eigenvectors are held as a dense matrix"
+        )
+
+
+def check_cells(count: int) -> None:
+    """Refuse too many cells in a CAR model."""
+    if count > _core.CAR_MOST_CELLS:
+        raise ValueError(
+            f"the structures have {count:,} cells, and the limit is {_core.CAR_MOST_CELLS:,}"
+        )
+
+
+def check_gaps(count: int, name: str = "y") -> None:
+    """Refuse too many cells with no value."""
+    if count > _core.CAR_MOST_GAPS:
+        raise ValueError(
+            f"{name} has {count} missing values, and the limit is {_core.CAR_MOST_GAPS} gaps"
+        )
+
+
+def check_sides(shape: tuple[int, ...]) -> None:
+    """Refuse a vector, a matrix or a stack of them that is too long for linear algebra."""
+    if max(shape[-2:], default=0) > _core.LONGEST_SIDE:
+        raise ValueError(f"shape {shape} has a side beyond the limit of {_core.LONGEST_SIDE}")
