@@ -6,15 +6,16 @@ import time
 
 import numpy as np
 import pytest
+from saved_support import states
 from support import environment, logistic_data, python_command, run_python
 
 import gpustat as gs
-from gpustat import _checkpoints, _files
+from gpustat import _files
 from gpustat._car import sampling as car_sampling
-from gpustat._glm import sampling as glm_sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 
+RUN = {"draws": 60, "seed": 1, "progress": False}
 X, Y = logistic_data(40, 3)
 RING = np.roll(np.eye(30), 1, axis=0) + np.roll(np.eye(30), -1, axis=0)
 FIELD = np.sin(np.arange(30) / 4) + np.random.default_rng(0).normal(0, 0.3, 30)
@@ -29,7 +30,7 @@ def car(y=FIELD, W=RING, **options):
 
 
 def sample(model, path, **options):
-    return model.sample(**{"draws": 60, "seed": 1, "progress": False, **options}, checkpoint=path)
+    return model.sample(**{**RUN, **options}, checkpoint=path)
 
 
 def contents(posterior):
@@ -40,17 +41,11 @@ def contents(posterior):
 
 
 @pytest.fixture
-def every_state(monkeypatch, tmp_path):
+def every_state(tmp_path):
     """Run a model in its smallest slices, and give its posterior and some of its checkpoints."""
 
     def run(model, wanted=12, **options):
-        written = []
-        with monkeypatch.context() as patch:
-            patch.setattr(_checkpoints, "_LEAST_SECONDS", 0)
-            patch.setattr(_checkpoints, "_MOST_SHARE", np.inf)
-            patch.setattr(glm_sampling, "_SLICE_SECONDS", 0)
-            patch.setattr(_files, "write", lambda _, *file: written.append(file))
-            posterior = sample(model, tmp_path / "unused", **options)
+        posterior, written = states(model, **{**RUN, **options})
         paths = []
         for i in np.unique(np.linspace(0, len(written) - 1, wanted).astype(int)):
             paths.append(tmp_path / f"state{i}")

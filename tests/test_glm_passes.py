@@ -25,7 +25,9 @@ def exactly_stored(rows, columns):
     return np.round(16 * X) / 16 + np.arange(columns) % 5, y
 
 
-def check_passes(device, precision, rows, columns, intercept=True, counts=(1, 3, 9), with_hessian=True):
+def check_passes(
+    device, precision, rows, columns, intercept=True, counts=(1, 3, 9), with_hessian=True
+):
     X, y = exactly_stored(rows, columns)
     rng = np.random.default_rng(1)
     offset = rng.normal(size=rows)
@@ -66,7 +68,7 @@ def test_passes_match_numpy(device, precision, rows, columns):
 
 @pytest.mark.parametrize(("precision", "columns"), [("double", 4865), ("half", 6145)])
 def test_the_widest_kernels(device, precision, columns):
-    """A batch reads X twice at these widths. One vector takes the shortest steps that read it once."""
+    """At these widths a batch reads X twice, and one vector takes its shortest steps."""
     check_passes(device, precision, 37, columns, counts=(1, 3), with_hessian=False)
 
 
