@@ -47,6 +47,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     models = ["failures", "families", "fit", "inference", "inputs", "passes", "predictions"]
     names = [
         "arrays",
+        "binding",
         *arrays,
         *(f"car_{name}" for name in ("density", "inputs", "sampling")),
         "diagnostics",
@@ -61,13 +62,14 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     left_out = "many or thousand or ctrl_c or (every_ and (float32 or int64 or bool))"
     left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
     left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count or memmap"
-    options = ["-q", "-s", "--device=cpu", "-k", f"not ({left_out})"]
-    run(
-        [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} .", *options, *tests],
-        LD_PRELOAD=runtime,
-        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python leaks at exit
-        PYTHONMALLOC="malloc",
-    )
+    pytest = [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} ."]
+    for chosen in (["-k", f"not ({left_out})", *tests], ["tests/test_fuzz.py"]):
+        run(
+            [*pytest, "-q", "-s", "--device=cpu", *chosen],
+            LD_PRELOAD=runtime,
+            ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python leaks at exit
+            PYTHONMALLOC="malloc",
+        )
 
 
 def sanitize() -> None:

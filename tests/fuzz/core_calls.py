@@ -1,0 +1,273 @@
+"""Valid calls of everything that gpustat._core has."""
+
+import inspect
+
+import numpy as np
+
+import gpustat as gs
+from fuzz.calls import Fresh, call, filled, function_of
+from gpustat import _core
+
+TYPES = [value for value in vars(_core).values() if isinstance(value, type)]
+TYPES.remove(_core.DeviceError)  # Python's own code, like any exception
+ROWS, COLUMNS, CLASSES = 40, 2, 3
+FIT = 1e-8, 20, (0.0, 0.0, False), False, (False, 0, None), 0.0
+KINDS = {
+    "logistic": ("binomial", "logit", "f4"),
+    "gaussian": ("gaussian", "identity", "f8"),
+    "poisson": ("poisson", "identity", "f8"),
+    "counts": ("negative_binomial", "log", "f8"),
+    "gamma": ("gamma", "log", "f2"),
+    "tweedie": ("tweedie", "log", "f8"),
+    "multinomial": ("multinomial", "logit", "f8"),
+    "ordinal": ("ordinal", "probit", "f8"),
+}
+
+
+def _device():
+    return gs.empty(0).device
+
+
+def entry_points():
+    """Find the module's functions, and its types' methods, properties and slots."""
+    found = {name: own for name, own in vars(_core).items() if inspect.isbuiltin(own)}
+    for kind in TYPES:
+        for name, member in vars(kind).items():
+            if callable(member) or inspect.isdatadescriptor(member):
+                found[f"{kind.__name__}.{name}"] = function_of(member)
+    return found
+
+
+def array_arguments():
+    """Give a valid value for each name that parameters of array functions have."""
+    a = gs.asarray(np.eye(3) * 4 + 1)
+    same = dict.fromkeys(("self", "a", "b", "c", "x", "y", "v", "a1", "a2", "obj"), a)
+    return same | {
+        **{"axis": 0, "axis1": 0, "axis2": 1, "source": 0, "destination": 1, "dtype": "f8"},
+        **{"shape": (3, 3), "reps": (2, 1), "window_shape": 2, "N": 3, "M": 4, "seed": 1},
+        **{"value": 2.0, "fill_value": 2.0, "min": 1.5, "max": 4.0, "start": 0, "stop": 5},
+        **{"arrays": [a, a.numpy()], "indices": np.array([2, 0]), "lower": True},
+        **{"device": a.device.spec, "spec": a.device.spec, "condition": a > 2},
+    }
+
+
+def _elementwise(found):
+    a, whole = gs.asarray(np.linspace(0.1, 0.9, 6).reshape(2, 3)), gs.arange(1, 4)
+    for name, function in found.items():
+        if "Works on each element" in (function.__doc__ or ""):
+            count = len(inspect.signature(function).parameters) - 2
+            own = whole if name.startswith(("bitwise", "invert")) or "shift" in name else a
+            given = [own > 0 if name == "_where" else own, own.numpy(), 2, 2][:count]
+            yield name, call(function, *given, dtype=None)
+            yield name, call(function, *[given[0]] + [own] * (count - 1), out=function(*given))
+
+
+def _array_members(found):
+    known = array_arguments()
+    a, whole, scalar = known["a"], gs.arange(1, 10).reshape(3, 3), gs.asarray(2)
+    keys = [(1, slice(None, None, -1)), (None, ..., 2), (np.array([2, 0, 2]), 1), a > 2]
+    keys += [(gs.asarray([[0], [1]]), [1, 2]), np.array([True, False, True])]
+    special = {
+        "__getitem__": [(a, key) for key in keys],
+        "__setitem__": [(a, key, value) for key in keys for value in (1.5, np.ones(1))],
+        "__delitem__": [(a, 0)],
+        "__array_ufunc__": [(a, np.add, "__call__", a, 1), (a, np.add, "reduce", a)],
+        "__array_function__": [(a, np.sum, (gs.Array,), (a,), {"axis": 0})],
+        "__array__": [(a, "f4", True), (a,)],
+        "__buffer__": [(a, 0)],
+        "__deepcopy__": [(a, {})],
+        "__format__": [(scalar, "d")],
+        "glm": [(a[:, :1], np.arange(3.0), "gaussian")],
+        "car": [(a.ravel(), gs.car.rw1(9))],
+        "matmul": [(a, a)],
+        "item": [(a, 1, 2), (a, 4)],
+        "reshape": [(a, 9, -1)],
+        "transpose": [(a, 1, 0)],
+        "squeeze": [(a[None], 0)],
+        **{f"__{name}__": [(scalar,)] for name in ("bool", "float", "int", "index", "round")},
+        **{name: [(a,)] for name in ("__copy__", "__reduce__")},
+    }
+    for name, member in vars(gs.Array).items():
+        entry = f"Array.{name}"
+        if name in special:
+            yield from ((entry, call(found[entry], *given)) for given in special[name])
+        elif inspect.isdatadescriptor(member):
+            yield entry, call(found[entry], a)
+        elif type(member).__name__ == "wrapper_descriptor":
+            is_binary = len(inspect.signature(member).parameters) > 1
+            own = a if "div" in name else whole
+            for rest in [(own,), (own.numpy(),)] if is_binary else [()]:
+                yield entry, call(member, own, *rest)
+        elif callable(member):
+            yield entry, filled(member, known, a)
+
+
+def _arrays():
+    a, device = gs.asarray(np.arange(12.0).reshape(3, 4)), _device()
+    positions, values = gs.asarray([2, 0, 2]), a.numpy()
+    yield "storable_dtype", "half"
+    yield "array_from_numpy", values, "f4", device
+    yield "copy", a, "i4", device
+    yield "empty", (2, 3), "f8", device
+    yield "sequence", a, _core.NORMAL, 1, np.array([0.0, 1.0])
+    yield "sequence", positions, _core.RAMP, 0, np.array([0, 1])
+    yield "view", a, (2, 1, 3), (32, 8, 8), False
+    yield "reshape", a, (2, 6)
+    yield "common_device", a, values
+    for statistic in ("sum", "var", "argmax", "logsumexp", "any"):
+        yield "reduce", a, statistic, 1, False, None, False, 0.0
+    for statistic in ("sum", "max", "logsumexp"):
+        yield "scan", a, statistic, 1, False, True, "f8", False
+    yield "take", a, positions, 1, 0
+    yield "put", a, positions, 1, 0, False, values
+    yield "find_true", a > 3
+    yield "lend", a, values
+    yield from [("cpu_device",), ("opencl_devices",), ("clblast",), ("families",)]
+
+
+def _linear_algebra():
+    square, tall = gs.asarray(np.eye(3) * 4 + 1), gs.random.normal((4, 3), seed=0)
+    yield "product", tall, square, False, False, None, "any", 2.0, 1.0, tall
+    yield "product", gs.arange(3), gs.arange(3), True, False, "i8"
+    yield "product_path", _device(), "f8", 64, 64, 64
+    for a in (square, gs.stack([square, square]).astype("f4")):
+        for name in ("solve_triangular", "multiply_triangular"):
+            yield name, a, a, 1, 0, 0, 0, 2.0
+        yield from [("cholesky", a, 0), ("cho_solve", a, a, 0), ("cho_inverse", a, 0)]
+        yield from [("solve", a, square[0]), ("solve_refined", a, a), ("eigh", a, 1, 0)]
+        yield from [(name, a) for name in ("inv", "determinants", "rcond")]
+    for a in (tall, tall.T[None]):
+        yield from [("lu", a, 0, 0), ("qr", a, 1, 1), ("qr", a, 2, 0), ("svd", a, 2)]
+    yield "check_vectors", _device(), 3, True
+    yield "lstsq", tall, tall, 1e-12
+    yield "triangle", tall.numpy()
+    yield "covariance", square.numpy()
+    yield "diagnose", np.random.default_rng(0).normal(size=(2, 12, 2))
+
+
+def glm_arguments(family, link, dtype):
+    rng = np.random.default_rng(0)
+    has_classes = family in ("multinomial", "ordinal")
+    sides = {"y": np.arange(ROWS) % CLASSES + float(not has_classes), "weights": np.ones(ROWS)}
+    sides["offset"] = np.zeros(ROWS * (CLASSES - 1 if family == "multinomial" else 1))
+    sides |= {"trials": np.full(ROWS, 5)} if family == "binomial" else {}
+    sides |= {"exposure": np.ones(ROWS), "freq_weights": np.ones(ROWS)} if link == "log" else {}
+    table = tuple(rng.normal(size=(COLUMNS, ROWS + 2))), ROWS, ("u", "v"), np.arange(ROWS) + 1
+    if family == "gaussian":
+        table = gs.random.normal(ROWS * COLUMNS, seed=0), ROWS, ("u", "v"), None
+    number = _core.families().index((family, link))
+    kind = number, CLASSES * has_classes, 1.5, family != "ordinal", dtype
+    return table, sides, np.arange(ROWS), kind, _device(), (_core.IN_MEMORY, -1, 0), False
+
+
+def flat_priors(model):
+    return tuple((_core.PRIOR_NORMAL, 0.0, 3.0, 0.0, False, True) for _ in model.default_priors())
+
+
+def _glm(family, link, dtype):
+    arguments = glm_arguments(family, link, dtype)
+    kind, model, questions = arguments[3], _core.make_glm(*arguments), {}
+    groups, has_rows = np.arange(ROWS) % 7, family not in ("multinomial", "ordinal")
+    yield "make_glm", *arguments
+
+    def ask(question, size):
+        questions[tuple(question[[0, 2, 4]])] = question  # one of each kind
+        return [model.answer(question)] * 2
+
+    def ask_clusters(question, size):
+        questions["clusters"] = question
+        return [np.ones(size)]
+
+    joining = (model.sketch(), model.sketch()), COLUMNS, kind, ask
+    whole, found = _core.join_glm(*joining), model.fit(*FIT)
+    params, offset = found["params"], arguments[1]["offset"]
+    yield "join_glm", *joining
+    for own, clusters in [(model, groups), (whole, ask_clusters)]:
+        fits = [FIT, (*FIT[:2], (0.1, 0.5, True), *FIT[3:]), (*FIT[:4], (True, 0, clusters), 0.0)]
+        fits += [(*FIT[:4], (True, 2, None), 0.0)] * has_rows
+        fits += [(*FIT[:3], True, *FIT[4:])] * (family == "binomial")
+        for options in fits:
+            own.fit(*options)
+            yield "GLMCore.fit", own, *options
+        yield (
+            "GLMCore.value_and_grad",
+            own,
+            np.array([params] * 2),
+            offset if own is model else None,
+        )
+        yield "GLMCore.hessian", own, params
+        yield from [(f"GLMCore.{name}", own) for name in ("facts", "frame", "default_priors")]
+        yield "GLMCore.start_sampler", own, flat_priors(own), 2, 5, 5, 0.8, 1, True
+    yield "GLMCore.answer", model, questions.pop("clusters"), groups
+    yield from [("GLMCore.answer", model, question) for question in list(questions.values())]
+    for result in ["likelihood", "scores"] + ["pearson"] * has_rows:
+        yield "GLMCore.rows", model, result, params, offset
+    yield from [("GLMCore.side", model, "y"), ("GLMCore.sketch", model)]
+    yield "GLMCore.columns", model, 1, ROWS
+    if has_rows:
+        yield "GLMCore.leverage", model, params, found["hat"]
+        yield "GLMCore.own_hat", model, whole.frame(), found["hat"]
+        yield from [("GLMCore.pearson", own, params) for own in (model, whole)]
+    eta = np.zeros((2, 3, CLASSES - 1 if family == "multinomial" else 1))
+    yield "means", kind[0], 2, 3, kind[1], eta, np.array([0.0, 1.0] * 2 * (family == "ordinal"))
+
+
+def _sampler():
+    model = _core.make_glm(*glm_arguments(*KINDS["gaussian"]))
+    sampler = Fresh(lambda: model.start_sampler(flat_priors(model), 2, 5, 5, 0.8, 1)[0])
+    yield "Sampler.run", sampler, 0.01
+    yield from [("Sampler.results", sampler), ("Sampler.snapshot", sampler)]
+    for seconds in (0, 1):
+        own = sampler.make()
+        own.run(seconds)
+        yield "Sampler.restore", sampler, own.snapshot()
+
+
+def _car():
+    rng = np.random.default_rng(0)
+    ends = np.array([[0, 1], [1, 2], [2, 3]], np.int32)
+    walks = (_core.CAR_RW1, 4, 0, None, None, 0.0), (_core.CAR_RW2, 5, 0, None, None, 0.0)
+    areas = (
+        (_core.CAR_GRAPH, 5, 0, np.ones(3), ends, 0.0),
+        (_core.CAR_MATRIX, 4, 0, np.eye(4), None, 0.0),
+    )
+    y, x = np.r_[np.nan, rng.normal(size=19)], rng.normal(size=(20, 1))
+    for axes, ratios, identity, prior in [
+        (walks, 1, -1, None),
+        (areas, 2, 1, np.full((2, 3), 2.0)),
+    ]:
+        arguments = _device(), axes, ratios, identity, y, x, 1, prior
+        model = _core.make_car(*arguments)
+        envelope = model.envelope()
+        count, (log_tau, kept, _) = model.try_candidates(envelope, 1, 0, 8)
+        draws = log_tau[:count], kept[:count], 1
+        yield "make_car", *arguments
+        known = tuple((*axis, model.spectrum(at)) for at, axis in enumerate(axes))
+        yield "make_car", arguments[0], known, *arguments[2:]
+        yield "CARCore.spectrum", model, 1
+        yield from [("CARCore.facts", model), ("CARCore.envelope", model)]
+        yield "CARCore.log_density", model, np.full((2, ratios), 0.3)
+        yield "CARCore.try_candidates", model, envelope, 1, 0, 8
+        yield "CARCore.coefficients", model, draws
+        yield "CARCore.summarise", model, draws, True
+        yield "CARCore.surfaces", model, draws, False, True
+
+
+def _take_back(a, values):
+    """Only what was lent can be taken back."""
+    if type(a) is gs.Array:
+        _core.lend(a, values)
+    _core.take_back(a, values)
+
+
+def calls():
+    """Give pairs of an entry point's name and a call of it."""
+    found = entry_points()
+    yield from _elementwise(found)
+    yield from _array_members(found)
+    yield from ((name, call(found[name], _device())) for name in found if "Device." in name)
+    yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
+    models = [_glm(*kind) for kind in KINDS.values()]
+    for group in (_arrays(), _linear_algebra(), *models, _sampler(), _car()):
+        for name, *arguments in group:
+            yield name, call(found[name], *arguments)
