@@ -93,8 +93,10 @@ class Rows:
         codes = self.aligned(codes, groups, "groups")
         if (gaps := np.flatnonzero(codes < 0)).size:
             raise ValueError(f"groups has a missing value in row {self.positions[gaps[0]]}")
-        codes, kept = pd.factorize(codes)
-        return np.ascontiguousarray(codes, np.int64), labels[kept]
+        if self.kept is not None:  # a cluster may have lost all its rows
+            codes, kept = pd.factorize(codes)
+            labels = labels[kept]
+        return np.ascontiguousarray(codes, np.int64), labels
 
 
 def gaps_in(values: NDArray[Any]) -> NDArray[np.bool_]:
