@@ -18,8 +18,8 @@ from gpustat._core import Array
 
 def is_pandas(obj: object, *types: str) -> bool:
     """Say whether `obj` is of one of pandas' types, without importing pandas."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(obj, tuple(getattr(pandas, name) for name in types))
+    pandas = sys.modules.get("pandas")  # another thread may be halfway through importing it
+    return isinstance(obj, tuple(getattr(pandas, name, ()) for name in types))
 
 
 def labels(obj: object) -> Any:
