@@ -17,7 +17,7 @@ def summarise(
     priors: Sequence[str],
 ) -> "pd.DataFrame":
     """Give a row for each parameter. `measures` has the ``sd``, and any further columns."""
-    import pandas as pd
+    from gpustat._readable_frame import ReadableFrame
 
     others = dict(measures)
     flat = draws.reshape(-1, len(names))
@@ -31,4 +31,4 @@ def summarise(
         **others,
         "prior": list(priors),
     }
-    return pd.DataFrame(columns, index=list(names))
+    return ReadableFrame(columns, index=list(names))

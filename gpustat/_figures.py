@@ -1,5 +1,6 @@
 """What the package's plots share."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gpustat import _extras
@@ -8,10 +9,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def _release(figure: "Figure", **_: Any) -> None:
+    """Take a figure from pyplot as a notebook shows it, or the cell's end would show it again."""
+    _extras.need("matplotlib.pyplot", "plot").close(figure)
+
+
 def new(width: float, height: float) -> "Figure":
     """Start a figure that pyplot knows of, so that a notebook or ``show`` displays it."""
     pyplot = _extras.need("matplotlib.pyplot", "plot")
     figure: Figure = pyplot.figure(figsize=(width, height), layout="constrained")
+    if "inline" in pyplot.get_backend():
+        vars(figure)["_repr_mimebundle_"] = partial(_release, figure)
     return figure
 
 

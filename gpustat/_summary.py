@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
+UNBROKEN = "white-space: nowrap"  # or a browser splits 1e-10 at its minus
+
 
 def number(value: float, digits: int = 6) -> str:
     """Write a figure for a reader."""
@@ -18,12 +20,20 @@ def number(value: float, digits: int = 6) -> str:
     return "NaN" if math.isnan(value) else f"{value:.{digits}g}"
 
 
-def _cell(value: float, column: str) -> str:
+def cell(value: float, column: str) -> str:
+    """Write a figure to the digits that matter in its column."""
     if math.isnan(value):
         return "NaN"
     if column.startswith("P>"):
         return "<1e-300" if value < 1e-300 else f"{value:.2g}" if value < 0.001 else f"{value:.3f}"
-    return f"{value:.2f}" if column in ("z", "t") and abs(value) < 1e6 else f"{value:.5g}"
+    formats = {"z": ".2f", "t": ".2f", "r_hat": ".3f", "ess_bulk": ".0f", "ess_tail": ".0f"}
+    usual = ".2g" if column == "mcse_mean" else ".5g"
+    return format(value, formats.get(column, usual) if abs(value) < 1e6 else usual)
+
+
+def without_mathematics(markup: str) -> str:
+    """Keep a notebook from taking what lies between dollar signs for mathematics."""
+    return markup.replace("$", "<span>$</span>")
 
 
 def _printable(text: str) -> str:
@@ -50,7 +60,7 @@ class Summary:
         body = zip(self.table.index, self.table.to_numpy(), strict=True)
         return [
             ["", *columns],
-            *([_printable(str(n)), *map(_cell, row, columns)] for n, row in body),
+            *([_printable(str(n)), *map(cell, row, columns)] for n, row in body),
         ]
 
     def _fact_rows(self) -> list[list[tuple[str, str]]]:
@@ -88,9 +98,8 @@ class Summary:
         """Give the summary as HTML, in which every name is escaped."""
 
         def tag(name: str, text: str, align: str = "right") -> str:
-            # A notebook would take what lies between dollar signs for mathematics.
-            shown = html.escape(text).replace("$", "<span>$</span>")
-            return f'<{name} style="text-align: {align}">{shown}</{name}>'
+            style = f"text-align: {align}" + f"; {UNBROKEN}" * (name == "td")
+            return f'<{name} style="{style}">{without_mathematics(html.escape(text))}</{name}>'
 
         def table(rows: list[str]) -> str:
             return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"

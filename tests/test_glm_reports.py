@@ -1,10 +1,12 @@
 """Summaries, plots and ArviZ."""
 
 import html.parser
+import pickle
 import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from glm_support import ALL_SIDES, DEFAULT_KINDS, policies, simulate
 from numpy.testing import assert_allclose
@@ -63,6 +65,24 @@ def test_names_stay_text_in_html():
         tags, text = read_html(table._repr_html_())
         assert not tags & {"img", "script"}
         assert HOSTILE in text
+
+
+def test_a_posteriors_summary_is_rounded_only_where_it_is_shown():
+    data = policies().assign(age=lambda frame: 1e9 * frame.age).rename(columns={"age": "$a$"})
+    model = gs.GLM(data[["$a$", "band"]], data.claims, "poisson")
+    table = model.sample(seed=0, progress=False).summary()
+    tiny = table.loc["$a$"]
+    for text in (str(table), read_html(table._repr_html_())[1]):
+        shown = {f"{tiny['mean']:.5g}", f"{tiny.ess_bulk:.0f}", f"{tiny.r_hat:.3f}", "$a$"}
+        assert shown | set(table.columns) <= set(text.split())
+    assert "$a$" not in table._repr_html_()
+    assert tiny.ess_bulk != round(tiny.ess_bulk)
+
+    copied = pickle.loads(pickle.dumps(table))
+    assert type(copied) is type(table.round(2)) is pd.DataFrame
+    assert copied.equals(table)
+    table["note"], table[0] = "text", np.nan
+    assert "text" in str(table)
 
 
 def test_a_summary_repeats_the_warnings():

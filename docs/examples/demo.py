@@ -21,5 +21,4 @@ print(f"\n{fit.summary()}\n")
 start = time.perf_counter()
 posterior = model.sample(seed=1)
 print(f"\nPosterior, 4 chains of 1,000 draws, in {time.perf_counter() - start:.1f} s")
-whole = {"ess_bulk": int, "ess_tail": int}
-print(posterior.summary().round(4).astype(whole).to_string())
+print(posterior.summary())

@@ -69,10 +69,12 @@ def _draw_residuals(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
     influence.axhline(0, **_GUIDE)
     influence.ticklabel_format(axis="x", scilimits=(-2, 2))
     positions = rows["positions"]
-    for at in np.argsort((pearson / spread) ** 2 * leverage / room)[-3:]:  # by Cook's distance
+    worst = np.argsort((pearson / spread) ** 2 * leverage / room)[-3:]  # by Cook's distance
+    for rank, at in enumerate(worst[np.argsort((pearson / spread)[worst])]):
         place = (leverage[at], pearson[at] / spread[at])
         influence.plot(*place, ".", color="C3")  # which thinning may have left out
-        influence.annotate(str(positions[at]), place, (3, 3), textcoords="offset points", size=8)
+        offset = (4, 8 * rank - 11)  # fanned out, as such rows often lie together
+        influence.annotate(str(positions[at]), place, offset, textcoords="offset points", size=8)
 
 
 def _draw_classes(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
