@@ -4,9 +4,9 @@ On a parameter that must be positive, a prior for the whole line is cut off at 0
 positive values keeps any parameter positive.
 """
 
-from abc import ABC, abstractmethod
-from dataclasses import astuple, dataclass, fields
-from typing import NamedTuple
+import abc as _abc
+import dataclasses as _dataclasses
+import typing as _typing
 
 from gpustat import _core, _inputs
 
@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 
-class _Encoded(NamedTuple):
+class _Encoded(_typing.NamedTuple):
     """The core's gs_prior."""
 
     kind: int
@@ -33,26 +33,27 @@ class _Encoded(NamedTuple):
     is_positive: bool = False
 
 
-@dataclass(frozen=True)
-class Prior(ABC):
+@_dataclasses.dataclass(frozen=True)
+class Prior(_abc.ABC):
     """The base of the distributions in this module. It is not for subclassing elsewhere."""
 
     def __post_init__(self) -> None:
-        for field in fields(self):
+        for field in _dataclasses.fields(self):
             if field.name == "loc":
                 _inputs.number(getattr(self, field.name), field.name)
             else:
                 _inputs.number(getattr(self, field.name), field.name, above=0)
 
     def __str__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{value:.4g}' for value in astuple(self))})"
+        values = ", ".join(f"{value:.4g}" for value in _dataclasses.astuple(self))
+        return f"{type(self).__name__}({values})"
 
-    @abstractmethod
+    @_abc.abstractmethod
     def _encode(self) -> _Encoded:
         """Give the core's form."""
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class Flat(Prior):
     """The improper uniform prior, over all the values that the parameter can take."""
 
@@ -60,7 +61,7 @@ class Flat(Prior):
         return _Encoded(_core.PRIOR_FLAT)
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class Normal(Prior):
     """The normal distribution with mean `loc` and standard deviation `scale`."""
 
@@ -71,7 +72,7 @@ class Normal(Prior):
         return _Encoded(_core.PRIOR_NORMAL, self.loc, self.scale)
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class StudentT(Prior):
     """Student's t with `df` degrees of freedom, stretched by `scale` and moved to `loc`."""
 
@@ -83,7 +84,7 @@ class StudentT(Prior):
         return _Encoded(_core.PRIOR_STUDENT, self.loc, self.scale, self.df)
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class Cauchy(Prior):
     """The Cauchy distribution with median `loc`, whose quartiles lie `scale` to each side."""
 
@@ -94,7 +95,7 @@ class Cauchy(Prior):
         return _Encoded(_core.PRIOR_STUDENT, self.loc, self.scale)
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class HalfNormal(Prior):
     """The positive half of ``Normal(0, scale)``."""
 
@@ -104,7 +105,7 @@ class HalfNormal(Prior):
         return _Encoded(_core.PRIOR_NORMAL, scale=self.scale, is_positive=True)
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class HalfCauchy(Prior):
     """The positive half of ``Cauchy(0, scale)``."""
 
@@ -114,7 +115,7 @@ class HalfCauchy(Prior):
         return _Encoded(_core.PRIOR_STUDENT, scale=self.scale, is_positive=True)
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class Exponential(Prior):
     """The exponential distribution, whose mean is ``1 / rate``."""
 
@@ -124,7 +125,7 @@ class Exponential(Prior):
         return Gamma(1.0, self.rate)._encode()
 
 
-@dataclass(frozen=True)
+@_dataclasses.dataclass(frozen=True)
 class Gamma(Prior):
     """The gamma distribution, whose mean is ``shape / rate``."""
 
