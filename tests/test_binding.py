@@ -1,5 +1,6 @@
 """The binding does not trust its caller, in ways that a random search is slow to find."""
 
+import importlib.util
 import itertools
 import pickle
 import signal
@@ -35,6 +36,27 @@ def test_the_cores_objects_cannot_be_half_built(kind):
     for way in ways:
         with pytest.raises((TypeError, pickle.UnpicklingError)):
             way()
+
+
+def test_a_module_that_was_never_run_has_nothing_to_call():
+    bare = importlib.util.module_from_spec(_core.__spec__)
+    assert [name for name in vars(bare) if not name.startswith("__")] == []
+
+
+def test_a_long_chain_of_models_is_freed():
+    script = """
+    import threading
+    def chain():
+        model = gs.GLM(np.empty((4, 0)), [0, 1, 0, 1], "binomial", device="cpu")._core
+        sketches = (model.sketch(),)
+        for _ in range(30_000):
+            model = gs._core.join_glm(sketches, 0, (0, 0, 0.0, True, "f8"), model)
+        del model
+        print("freed")
+    threading.stack_size(256 << 10)
+    threading.Thread(target=chain).start()
+    """
+    assert run_python(script) == "freed"
 
 
 def test_an_ordinal_model_takes_no_intercept():
@@ -76,9 +98,8 @@ def test_groups_are_kept_alive():
 
 
 def test_a_streaming_model_keeps_its_own_picks():
-    table, sides, numbers, kind, device, _, is_part = glm_arguments(*KINDS["poisson"])
-    placement = _core.IN_PRIVATE_FILE, 0, 1
-    model = _core.make_glm(table, sides, numbers, kind, device, placement, is_part)
+    table, *rest = glm_arguments(*KINDS["poisson"])
+    model = _core.make_glm(table, *rest)
     assert model.facts()["streams_from_file"]
     before = model.columns(0, ROWS)
     table[3].fill(2**40)

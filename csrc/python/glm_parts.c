@@ -77,7 +77,12 @@ static PyObject *join(const gs_py_state *state, gs_glm_input *input, PyObject *g
     PyObject *self = PyType_GenericAlloc(state->glm_type, 0);
     if (!self)
         return NULL;
-    ((gs_py_glm *)self)->held = Py_NewRef(ask);
+    /* Python frees nested tuples in stages, so a chain of models cannot overflow the stack. */
+    ((gs_py_glm *)self)->held = PyTuple_Pack(1, ask);
+    if (!((gs_py_glm *)self)->held) {
+        Py_DECREF(self);
+        return NULL;
+    }
     gs_py_call call;
     gs_status status = gs_cpu_device(&input->device, gs_py_begin(&call));
     if (status == GS_OK)

@@ -65,6 +65,20 @@ static bool add_constants(PyObject *module) {
     return true;
 }
 
+static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, NULL},
+                                  {"opencl_devices", gs_py_opencl_devices, METH_NOARGS, NULL},
+                                  {"families", gs_py_families, METH_NOARGS, NULL},
+                                  {"means", gs_py_means, METH_VARARGS, NULL},
+                                  {"covariance", gs_py_covariance, METH_O, NULL},
+                                  {"diagnose", gs_py_diagnose, METH_O, NULL},
+                                  {"join_glm", gs_py_join_glm, METH_VARARGS, NULL},
+                                  {"triangle", gs_py_triangle, METH_VARARGS, NULL},
+                                  {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
+                                  {"make_car", gs_py_make_car, METH_VARARGS, NULL},
+                                  {0}};
+
+/* The functions are added here, after the state that they use: a module can be made and never run.
+ */
 static int execute(PyObject *module) {
     gs_py_state *state = PyModule_GetState(module);
     if (PyArray_ImportNumPyAPI() < 0 || !gs_py_watch_exit())
@@ -84,6 +98,7 @@ static int execute(PyObject *module) {
                 add_type(module, &gs_py_glm_spec, &state->glm_type) &&
                 add_type(module, &gs_py_sampler_spec, &state->sampler_type) &&
                 add_type(module, &gs_py_car_spec, &state->car_type) &&
+                PyModule_AddFunctions(module, functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_array_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_elementwise_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_product_functions) == 0 &&
@@ -123,24 +138,12 @@ static void free_module(void *module) {
     clear(module);
 }
 
-static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, NULL},
-                                  {"opencl_devices", gs_py_opencl_devices, METH_NOARGS, NULL},
-                                  {"families", gs_py_families, METH_NOARGS, NULL},
-                                  {"means", gs_py_means, METH_VARARGS, NULL},
-                                  {"covariance", gs_py_covariance, METH_O, NULL},
-                                  {"diagnose", gs_py_diagnose, METH_O, NULL},
-                                  {"join_glm", gs_py_join_glm, METH_VARARGS, NULL},
-                                  {"triangle", gs_py_triangle, METH_VARARGS, NULL},
-                                  {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
-                                  {"make_car", gs_py_make_car, METH_VARARGS, NULL},
-                                  {0}};
-
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, execute}, {0}};
 
-static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT,  .m_name = "gpustat._core", .m_size = sizeof(gs_py_state),
-    .m_methods = functions, .m_slots = slots,          .m_traverse = traverse,
-    .m_clear = clear,       .m_free = free_module};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT,         .m_name = "gpustat._core",
+                                 .m_size = sizeof(gs_py_state), .m_slots = slots,
+                                 .m_traverse = traverse,        .m_clear = clear,
+                                 .m_free = free_module};
 
 PyMODINIT_FUNC PyInit__core(void) {
     return PyModuleDef_Init(&definition);

@@ -157,7 +157,9 @@ def glm_arguments(family, link, dtype):
         table = gs.random.normal(ROWS * COLUMNS, seed=0), ROWS, ("u", "v"), None
     number = _core.families().index((family, link))
     kind = number, CLASSES * has_classes, 1.5, family != "ordinal", dtype
-    return table, sides, np.arange(ROWS), kind, _device(), (_core.IN_MEMORY, -1, 0), False
+    streams = family in ("poisson", "multinomial")  # in blocks of one tile
+    placement = (_core.IN_PRIVATE_FILE, 0, 1) if streams else (_core.IN_MEMORY, -1, 0)
+    return table, sides, np.arange(ROWS), kind, _device(), placement, link == "log"
 
 
 def flat_priors(model):

@@ -278,12 +278,13 @@ def relaid(values, salt, given):
 
 
 def wrapped(values, salt, given):
-    def subclass(length):
-        return values.view(type("Hostile", (np.ndarray,), {"__len__": lambda _: length}))
+    def subclass(length, **members):
+        return values.view(type("Hostile", (np.ndarray,), {"__len__": lambda _: length, **members}))
 
     makers = [values.tolist, lambda: np.ma.masked_greater(values, 0), lambda: gs.asarray(values)]
     makers += [lambda: pd.DataFrame(values), lambda: memoryview(values), lambda: subclass(0)]
     makers += [lambda: subclass(2**32), lambda: subclass(2**63 - len(values))]
+    makers += [lambda: subclass(len(values), __class__=gs.Array)]
     return pick(makers, salt)()
 
 
