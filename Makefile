@@ -7,7 +7,7 @@ EXTENSION := gpustat/_core.abi3.so
 SOURCES := $(shell find csrc kernels -type f) setup.py tools/sources.py
 
 .NOTPARALLEL:
-.PHONY: demo test benchmark build lint sanitize check-kernels clean
+.PHONY: demo test benchmark wheel build lint sanitize check-kernels clean
 
 demo: $(VENV)/has-demo build
 	$(RUN) docs/examples/demo.py
@@ -17,6 +17,9 @@ test: $(VENV)/has-test build
 
 benchmark: $(VENV)/has-test build
 	$(RUN) -m benchmarks $(ARGS)
+
+wheel: $(VENV)/has-wheel
+	$(RUN) -m tools.wheel
 
 lint: $(VENV)/has-lint build
 	$(RUN) -m ruff check

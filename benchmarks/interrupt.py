@@ -16,7 +16,7 @@ def _wait_after_signal(model: gs.GLM, delay: float) -> float:
     due = time.perf_counter() + delay
     try:
         timer.start()
-        model.sample(20_000, progress=False)
+        model.sample(60_000, progress=False)
     except KeyboardInterrupt:
         return time.perf_counter() - due
     raise SystemExit("the sampler finished before it could be interrupted")
