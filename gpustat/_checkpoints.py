@@ -7,12 +7,20 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpustat import _files, _inputs
 
 SAMPLERS = {"glm_checkpoint": "GLM.sample", "car_checkpoint": "CAR.sample"}
 
 _LEAST_SECONDS = 2.0  # between two writes
 _MOST_SHARE = 0.05  # of a run's time that goes on writing
+
+
+def _agree(saved: Any, own: Any) -> bool:
+    if not isinstance(own, np.ndarray):
+        return bool(saved == own)
+    return saved.shape == own.shape and np.allclose(saved, own, 1e-9, 0, equal_nan=True)
 
 
 class Checkpoint:
@@ -23,7 +31,8 @@ class Checkpoint:
     path, kind
         The file, and a key of `SAMPLERS`.
     model, settings
-        What a file must agree with, by the names that its errors use.
+        What a file must agree with, by the names that its errors use. Arrays need agree only to
+        rounding, which differs between devices.
     seed
         The caller's. If that is None, the file's is used, or a new one.
 
@@ -50,6 +59,8 @@ class Checkpoint:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be the path of a file, not {path!r}")
         self._path = Path(path).expanduser().absolute()
+        if not self._path.parent.is_dir():
+            raise FileNotFoundError(f"the checkpoint's folder, {self._path.parent}, does not exist")
         self._model, self._settings = model(), dict(settings)
         if self._path.exists() and (self._path.stat().st_size or not self._path.is_file()):
             with self.reading():
@@ -66,7 +77,7 @@ class Checkpoint:
             held = f"a checkpoint of {SAMPLERS[kind]}" if kind in SAMPLERS else "a saved result"
             raise _files.RefusedError(f"it is {held}, not a checkpoint of {SAMPLERS[self._kind]}")
         for name, own in self._model.items():
-            if content["model"][name] != own:
+            if not _agree(content["model"][name], own):
                 raise another_model(f"its {name}")
         self.seed = content["seed"] if takes_seed else self.seed
         saved = {**content["settings"], "seed": content["seed"]}

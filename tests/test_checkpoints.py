@@ -176,13 +176,13 @@ def changed(values, by):
 @pytest.mark.parametrize(
     ("make", "other", "options", "reason"),
     [
-        (glm, {"y": np.r_[1 - Y[:1], Y[1:]]}, {}, "its data or its priors"),
-        (glm, {"y": Y[::-1]}, {}, "its data or its priors"),
-        (glm, {"X": changed(X, 0.01)}, {}, "its data or its priors"),
-        (glm, {"X": X * [1, 1, 4]}, {}, "its data or its priors"),
-        (glm, {"X": X + np.array([0, 8, 0])}, {}, "its data or its priors"),
-        (glm, {"offset": X[:, 0] ** 2}, {}, "its data or its priors"),
-        (glm, {}, {"prior": gs.priors.Normal(0, 1)}, "its data or its priors"),
+        (glm, {"y": np.r_[1 - Y[:1], Y[1:]]}, {}, "its outcomes"),
+        (glm, {"y": Y[::-1]}, {}, "its data"),
+        (glm, {"X": changed(X, 0.01)}, {}, "its data"),
+        (glm, {"X": X * [1, 1, 4]}, {}, "its data"),
+        (glm, {"X": X + np.array([0, 8, 0])}, {}, "its data"),
+        (glm, {"offset": X[:, 0] ** 2}, {}, "its data"),
+        (glm, {}, {"prior": gs.priors.Normal(0, 1)}, "its prior"),
         (glm, {"X": X[1:], "y": Y[1:]}, {}, "its number of rows"),
         (glm, {"X": X[:, :2]}, {}, "its parameters"),
         (glm, {"family": "poisson"}, {}, "its family"),
@@ -204,6 +204,16 @@ def changed(values, by):
 def test_another_run_is_refused(tmp_path, make, other, options, reason):
     sample(make(), tmp_path / "run")
     assert reason in refusal(make(**other), tmp_path / "run", **options)
+
+
+def test_a_large_model_in_single_tells_what_its_density_cannot(tmp_path):
+    X, y = logistic_data(300_000, 1)
+    short = {"draws": 1, "tune": 0, "chains": 1, "prior": gs.priors.Normal(0, 2)}
+    sample(glm(X, y, dtype="single"), tmp_path / "run", **short)
+    wider = {**short, "prior": gs.priors.Normal(0, 2.1)}
+    assert "its prior" in refusal(glm(X, y, dtype="single"), tmp_path / "run", **wider)
+    y[np.abs(X).argmin()] = 1 - y[np.abs(X).argmin()]
+    assert "its outcomes" in refusal(glm(X, y, dtype="single"), tmp_path / "run", **short)
 
 
 @pytest.mark.parametrize(("make", "other"), [(glm, car), (car, glm)])

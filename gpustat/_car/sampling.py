@@ -45,7 +45,6 @@ class _Run:
     def state(self) -> dict[str, Any]:
         """Give what `_resume` takes."""
         return {
-            "prior": self.model._prior,
             "spectra": self.model._spectra(),
             "envelope": self.envelope,
             "tried": self.tried,
@@ -68,13 +67,11 @@ def _identity(model: "CAR") -> dict[str, Any]:
         "links or matrices": [_digest(each.entries, each.ends) for each in data.factors],
         "y": _digest(np.isnan(data.y), np.nan_to_num(data.y)),
         "X": _digest(np.nan_to_num(data.x)),
+        "prior": model._prior,
     }
 
 
 def _resume(model: "CAR", state: dict[str, Any]) -> _Run:
-    # Devices round a default prior differently.
-    if not np.allclose(state["prior"], model._prior, rtol=1e-9, atol=0):
-        raise _checkpoints.another_model("its prior")
     model, tables = model._with_spectra(state["spectra"]), state["tables"]
     return _Run(model, state["envelope"], state["tried"], len(tables[0]), [tables])
 

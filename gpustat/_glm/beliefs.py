@@ -22,7 +22,8 @@ def _keys(predictor: Predictor) -> list[tuple[str, ...]]:
     return [(name, *own) for name, own in zip(predictor.names, wider, strict=True)]
 
 
-def _given(predictor: Predictor, prior: Choice) -> list[Prior | None]:
+def given(predictor: Predictor, prior: Choice) -> list[Prior | None]:
+    """Give the prior that the user chose for each parameter, or None for the default."""
     if prior is None or isinstance(prior, Prior):
         count = len(predictor.block) * predictor.family.predictors
         return [prior] * count + [None] * (len(predictor.names) - count)
@@ -77,8 +78,8 @@ def settle(model: "Model", prior: Choice) -> tuple[tuple[Any, ...], list[str]]:
     """Give the priors as the core takes them, and in words."""
     encoded, descriptions, settled = [], [], []
     has_others = len(model._predictor.block) > (model.family != "ordinal")
-    given, defaults = _given(model._predictor, prior), model._core.default_priors()
-    for own, (kind, loc, scale, is_level) in zip(given, defaults, strict=True):
+    chosen, defaults = given(model._predictor, prior), model._core.default_priors()
+    for own, (kind, loc, scale, is_level) in zip(chosen, defaults, strict=True):
         settled.append(own or _default(kind, loc, scale))
         at_means = is_level and own is None
         encoded.append((*settled[-1]._encode(), at_means))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from gpustat import _checkpoints, _core, _inputs, _progress
 from gpustat._glm import beliefs, fitting
 from gpustat._glm.posterior import Posterior
@@ -59,14 +61,18 @@ def _improper(standing: Any, names: Sequence[str]) -> ValueError:
     )
 
 
-def _identity(model: "Model") -> dict[str, Any]:
-    """Give what a checkpoint must agree with. The core compares the data and the priors."""
+def _identity(model: "Model", prior: beliefs.Choice) -> dict[str, Any]:
+    """Give what a checkpoint must agree with. The core compares the density, and so the rest."""
+    facts = model._core.facts()
+    mean = 0 if model.family == "gaussian" else facts["mean_y"]  # that one may be all rounding
     return {
         "family": model.family,
         "link": model.link,
         "parameters": [str(name) for name in model.names],
         "number of rows": model.nobs,
         "dtype": model.dtype.name,
+        "outcomes": np.array([facts["observations"], mean]),
+        "prior": [own and list(own._encode()) for own in beliefs.given(model._predictor, prior)],
     }
 
 
@@ -76,7 +82,7 @@ def _run(
     if checkpoint.state is not None:
         with checkpoint.reading():
             if not sampler.restore(checkpoint.state["snapshot"]):
-                raise _checkpoints.another_model("its data or its priors")
+                raise _checkpoints.another_model("its data")
     done = 0
     while done < settings.transitions:
         before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)
@@ -101,7 +107,7 @@ def sample(
         raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
     encoded, descriptions = beliefs.settle(model, prior)
     checkpoint = _checkpoints.Checkpoint(
-        path, "glm_checkpoint", lambda: _identity(model), asdict(settings), seed
+        path, "glm_checkpoint", lambda: _identity(model, prior), asdict(settings), seed
     )
     with _progress.bar(settings.transitions, model._spec, progress) as bar:
         sampler, standing = model._core.start_sampler(
