@@ -12,16 +12,25 @@
 static gs_mutex cpu_lock = GS_MUTEX_INITIALIZER;
 static gs_device cpu;
 
+static void unlock_in_child(void) {
+    gs_mutex_init(&cpu_lock);
+}
+
+/* At loading: a fork that is under way would miss a handler that was registered at first use. */
+__attribute__((constructor)) static void watch_forks(void) {
+    gs_after_fork(unlock_in_child);
+}
+
 static gs_status describe_cpu(gs_call *call) {
     GS_TRY(gs_simd_configure(call));
     GS_TRY(gs_threads_configure(call));
     cpu.kind = GS_KIND_CPU;
     cpu.memory = gs_physical_memory();
     cpu.has_float64 = true;
-    cpu.compute_units = gs_thread_count();
     snprintf(cpu.spec, sizeof cpu.spec, "cpu");
     snprintf(cpu.driver, sizeof cpu.driver, "native, %s", gs_simd_name());
     gs_processor_name(cpu.name, sizeof cpu.name);
+    cpu.compute_units = gs_thread_count(); /* last, since it marks the work as done */
     return GS_OK;
 }
 

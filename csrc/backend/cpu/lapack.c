@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/arena.h"
+#include "base/system.h"
 
 /* Every argument is a pointer, and under each calling convention that the project runs on the
  * caller may pass more than a function takes. So one type serves for all. */
@@ -25,13 +26,42 @@ static atomic_bool is_loaded;
 
 const char gs_real_scratch = 0, gs_integer_scratch = 0;
 
+/* OpenBLAS stops its threads before a fork. If a routine is using them, it or the fork then waits
+ * for ever. So a fork waits for the routines that are running, and new ones wait for the fork. */
+static atomic_size_t running, forking;
+static const double wait_seconds = 1e-4;
+
+static void begin_routine(void) {
+    for (running++; forking; running++) {
+        running--;
+        while (forking)
+            gs_sleep(wait_seconds);
+    }
+}
+
+static void begin_fork(void) {
+    forking++;
+    while (running)
+        gs_sleep(wait_seconds);
+}
+
+static void end_fork_in_parent(void) {
+    forking--;
+}
+
+static void end_fork_in_child(void) {
+    running = forking = 0;
+}
+
 static int64_t invoke(gs_routine routine, bool single, gs_lapack_arguments arguments) {
     int64_t info = 0;
     word *a = arguments.at;
     if (!routines[routine].is_blas)
         a[routines[routine].arguments - 1] = &info;
+    begin_routine();
     functions[routine][single](a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
                                a[11], a[12], a[13], a[14], a[15]);
+    running--;
     return (int32_t)info;
 }
 
@@ -41,8 +71,11 @@ double gs_blas_dot(bool single, size_t length, const void *x, ptrdiff_t x_step, 
     typedef double wide_dot(word, word, word, word, word);
     void (*dot)(void) = (void (*)(void))functions[GS_dot][single];
     word count = GS_INT(length), x_spacing = GS_INT(x_step), y_spacing = GS_INT(y_step);
-    return single ? ((narrow_dot *)dot)(count, x, x_spacing, y, y_spacing)
-                  : ((wide_dot *)dot)(count, x, x_spacing, y, y_spacing);
+    begin_routine();
+    double sum = single ? ((narrow_dot *)dot)(count, x, x_spacing, y, y_spacing)
+                        : ((wide_dot *)dot)(count, x, x_spacing, y, y_spacing);
+    running--;
+    return sum;
 }
 
 bool gs_lapack_load(gs_routine_finder *find, void *context) {
@@ -60,6 +93,8 @@ bool gs_lapack_load(gs_routine_finder *find, void *context) {
     invoke(GS_getrf, false,
            (gs_lapack_arguments){{GS_INT(1), GS_INT(1), &(double){1}, GS_INT(1), &pivot}});
     has_wide_integers = pivot == 1;
+    /* The last to register is the first to run, and the library is loaded by now. */
+    gs_around_fork(begin_fork, end_fork_in_parent, end_fork_in_child);
     is_loaded = true;
     return true;
 }

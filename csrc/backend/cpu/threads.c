@@ -133,6 +133,10 @@ static void forget_workers(void) {
     gs_condition_init(&pool.wake);
 }
 
+__attribute__((constructor)) static void watch_forks(void) {
+    gs_after_fork(forget_workers);
+}
+
 gs_status gs_threads_configure(gs_call *call) {
     size_t size = gs_min(gs_processor_count(), MOST_THREADS);
     const char *own = getenv("GPUSTAT_NUM_THREADS"), *shared = getenv("OMP_NUM_THREADS");
@@ -151,7 +155,6 @@ gs_status gs_threads_configure(gs_call *call) {
             size = gs_min(size, (size_t)asked);
     }
     pool.size = size;
-    gs_after_fork(forget_workers);
     return GS_OK;
 }
 

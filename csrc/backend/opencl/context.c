@@ -1,13 +1,18 @@
 #include "backend/opencl/context.h"
 
+static atomic_bool has_drivers;
 static bool forked;
 
 static void mark_forked(void) {
-    forked = true;
+    forked = has_drivers;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    gs_after_fork(mark_forked);
 }
 
 void gs_cl_forbid_after_fork(void) {
-    gs_after_fork(mark_forked);
+    has_drivers = true;
 }
 
 bool gs_cl_forked(void) {
@@ -18,9 +23,10 @@ bool gs_cl_out_of_memory(cl_int code) {
     return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
 }
 
-gs_status gs_cl_check(const gs_cl_device *device, cl_int code, const char *doing, gs_call *call) {
+gs_status gs_cl_check(gs_cl_device *device, cl_int code, const char *doing, gs_call *call) {
     if (code == CL_SUCCESS)
         return GS_OK;
+    device->failures++;
     bool memory = gs_cl_out_of_memory(code);
     return GS_FAIL(call, memory ? GS_ERROR_MEMORY : GS_ERROR_DEVICE,
                    "%s (%s) %s while %s (OpenCL error %d)", device->common.spec,
@@ -44,6 +50,20 @@ static cl_int open_queue(gs_cl_device *device) {
     return CL_SUCCESS;
 }
 
+/* A call that failed may have left a transfer moving, from memory that is now up for reuse. */
+static gs_status settle(gs_cl_device *device, gs_call *call) {
+    size_t failures = device->failures;
+    if (failures == device->settled_failures)
+        return GS_OK;
+    cl_command_queue side_queue = device->side_queue;
+    cl_int code = device->api->clFinish(device->queue);
+    if (code == CL_SUCCESS && side_queue)
+        code = device->api->clFinish(side_queue);
+    if (code == CL_SUCCESS)
+        device->settled_failures = failures;
+    return gs_cl_check(device, code, "recovering from a failure", call);
+}
+
 gs_status gs_cl_ready(gs_cl_device *device, gs_call *call) {
     if (forked)
         return GS_FAIL(call, GS_ERROR_DEVICE,
@@ -51,7 +71,7 @@ gs_status gs_cl_ready(gs_cl_device *device, gs_call *call) {
                        "loaded; use the 'spawn' start method, or device='cpu'",
                        device->common.spec, device->common.name);
     if (device->queue)
-        return GS_OK;
+        return settle(device, call);
     gs_lock(&device->lock);
     cl_int code = device->queue ? CL_SUCCESS : open_queue(device);
     gs_unlock(&device->lock);

@@ -28,11 +28,14 @@ typedef struct gs_cl_device {
     gs_mutex lock;
     cl_context context;
     _Atomic(cl_command_queue) queue;
-    cl_command_queue side_queue; /* for uploads that overlap the work; made when one first does */
+    _Atomic(cl_command_queue) side_queue; /* for uploads that overlap the work, once one does */
     struct gs_cl_block *free_blocks[GS_CL_BUCKETS];
     struct gs_cl_staging *free_staging;
     size_t launches;
     cl_event milestone; /* a recent launch, which keeps the queue from growing without bound */
+
+    /* Calls of the driver that have failed, and how many had when the queues last ran dry. */
+    atomic_size_t failures, settled_failures;
 
     /* What the first-use checks of tensor cores and of CLBlast have found, by floating type. */
     atomic_int product_verdicts[2][3];
@@ -41,7 +44,8 @@ typedef struct gs_cl_device {
     _Atomic(struct gs_cl_kernel *) kernels[GS_CL_BUCKETS];
 } gs_cl_device;
 
-/* Call before any other use of the driver. Fails in a forked child. */
+/* Call before any other use of the driver. After a failure it waits for the queues. Fails in a
+ * forked child. */
 gs_status gs_cl_ready(gs_cl_device *device, gs_call *call);
 
 /* From now on a forked child must leave the drivers alone: they hang there. */
@@ -54,8 +58,13 @@ static inline size_t gs_cl_bucket(uint64_t key) {
 
 bool gs_cl_out_of_memory(cl_int code);
 
+/* From a launch, the second code may also mean that a kernel has gone wrong. */
+static inline bool gs_cl_is_shortage(cl_int code) {
+    return gs_cl_out_of_memory(code) || code == CL_OUT_OF_RESOURCES;
+}
+
 /* Turns a driver's code into a status. `doing` completes "failed while ...". */
-gs_status gs_cl_check(const gs_cl_device *device, cl_int code, const char *doing, gs_call *call);
+gs_status gs_cl_check(gs_cl_device *device, cl_int code, const char *doing, gs_call *call);
 
 gs_status gs_cl_finish(gs_cl_device *device, gs_call *call);
 

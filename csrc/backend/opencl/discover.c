@@ -19,6 +19,13 @@ static gs_cl_device storage[MOST_DEVICES];
 static gs_device *ranked[MOST_DEVICES];
 static gs_opencl_devices all = {.devices = ranked};
 static bool has_nvidia_gpu;
+static size_t failures, shortages; /* of one listing's calls; a shortage counts as both */
+
+static bool succeeded(cl_int code) {
+    failures += code != CL_SUCCESS;
+    shortages += gs_cl_is_shortage(code);
+    return code == CL_SUCCESS;
+}
 
 /* Any integer property, or 0 if the driver does not know it. */
 static uint64_t number(const gs_cl_device *device, cl_uint property) {
@@ -27,8 +34,7 @@ static uint64_t number(const gs_cl_device *device, cl_uint property) {
         uint64_t wide;
     } value = {.wide = 0};
     size_t size = 0;
-    if (device->api->clGetDeviceInfo(device->id, property, sizeof value, &value, &size) !=
-        CL_SUCCESS)
+    if (!succeeded(device->api->clGetDeviceInfo(device->id, property, sizeof value, &value, &size)))
         return 0;
     return size == sizeof value.narrow ? value.narrow : value.wide;
 }
@@ -36,9 +42,11 @@ static uint64_t number(const gs_cl_device *device, cl_uint property) {
 static void read_names(gs_cl_device *device) {
     char name[1024] = "", platform[1024] = "", version[1024] = "";
     const gs_cl_api *api = device->api;
-    api->clGetDeviceInfo(device->id, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
-    api->clGetDeviceInfo(device->id, CL_DRIVER_VERSION, sizeof version - 1, version, NULL);
-    api->clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof platform - 1, platform, NULL);
+    succeeded(api->clGetDeviceInfo(device->id, CL_DEVICE_NAME, sizeof name - 1, name, NULL));
+    succeeded(
+        api->clGetDeviceInfo(device->id, CL_DRIVER_VERSION, sizeof version - 1, version, NULL));
+    succeeded(api->clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof platform - 1,
+                                     platform, NULL));
     gs_device *common = &device->common;
     snprintf(common->name, sizeof common->name, "%.127s", name + strspn(name, " "));
     snprintf(common->driver, sizeof common->driver, "%.150s %.100s", platform, version);
@@ -97,22 +105,21 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
     cl_device_id ids[MOST_DEVICES];
     cl_uint count = 0;
     const cl_ulong types = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR;
-    if (api->clGetDeviceIDs(platform, types, MOST_DEVICES, ids, &count) != CL_SUCCESS)
+    if (!succeeded(api->clGetDeviceIDs(platform, types, MOST_DEVICES, ids, &count)))
         count = 0;
     for (cl_uint i = 0; i < count && all.count < MOST_DEVICES; i++) {
         gs_cl_device *device = &storage[all.count];
         gs_device *common = &device->common;
-        common->opencl = device;
-        device->api = api;
-        device->platform = platform;
-        device->id = ids[i];
-        gs_mutex_init(&device->lock);
-        gs_mutex_init(&device->build_lock);
+        size_t earlier_shortages = shortages;
+        *device =
+            (gs_cl_device){.common.opencl = device, .api = api, .platform = platform, .id = ids[i]};
         read_names(device);
         read_limits(device);
         apply_test_switches(common);
-        has_nvidia_gpu |=
-            common->kind == GS_KIND_GPU && number(device, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID;
+        uint64_t vendor = number(device, CL_DEVICE_VENDOR_ID);
+        if (shortages > earlier_shortages)
+            continue;
+        has_nvidia_gpu |= common->kind == GS_KIND_GPU && vendor == NVIDIA_VENDOR_ID;
         snprintf(common->address, sizeof common->address, "opencl:%zu:%u", all.platform_count, i);
         ranked[all.count++] = common;
     }
@@ -132,24 +139,41 @@ static int compare_devices(const void *left, const void *right) {
     return a < b ? -1 : 1;
 }
 
-static void search(void) {
-    gs_cl_forbid_after_fork();
-    all.has_loader = gs_cl_registered_platforms(&registered);
-    for (size_t i = 0; i < registered.count; i++)
-        add_platform(&registered.api, registered.ids[i]);
-    if (!has_nvidia_gpu && gs_cl_nvidia_platforms(&unregistered))
-        for (size_t i = 0; i < unregistered.count; i++)
-            add_platform(&unregistered.api, unregistered.ids[i]);
+static void add_platforms(const gs_cl_platforms *platforms) {
+    succeeded(platforms->code);
+    for (size_t i = 0; i < platforms->count; i++)
+        add_platform(&platforms->api, platforms->ids[i]);
+}
 
+static void list_devices(void) {
+    all.count = all.platform_count = failures = shortages = 0;
+    has_nvidia_gpu = false;
+    all.has_loader = gs_cl_registered_platforms(&registered);
+    add_platforms(&registered);
+    if (!has_nvidia_gpu) {
+        gs_cl_nvidia_platforms(&unregistered);
+        add_platforms(&unregistered);
+    }
+}
+
+/* A failure may pass, or be all that a broken driver ever gives, which must not keep the other
+ * devices from use. So it gets a second try. A shortage gets more at later calls, for as long as no
+ * device has been handed out. */
+static void search(void) {
+    list_devices();
+    if (failures)
+        list_devices();
     qsort(ranked, all.count, sizeof(gs_device *), compare_devices);
     for (size_t i = 0; i < all.count; i++) {
         gs_device *device = ranked[i];
+        gs_mutex_init(&device->opencl->lock);
+        gs_mutex_init(&device->opencl->build_lock);
         if (device->kind == GS_KIND_GPU)
             snprintf(device->spec, sizeof device->spec, "gpu:%zu", i);
         else
             memcpy(device->spec, device->address, sizeof device->spec);
     }
-    searched = true;
+    searched = all.count > 0 || !shortages;
 }
 
 gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call) {
@@ -160,9 +184,12 @@ gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call)
         return GS_FAIL(call, GS_ERROR_DEVICE,
                        "this process was forked while OpenCL was loading; use the 'spawn' start "
                        "method, or device='cpu'");
+    static const gs_opencl_devices none_yet = {.has_loader = true};
+    gs_cl_forbid_after_fork();
     gs_lock(&lock);
     if (!searched)
         search();
+    *found = searched ? &all : &none_yet;
     gs_unlock(&lock);
     return GS_OK;
 }

@@ -44,6 +44,8 @@ static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
     if (code == CL_SUCCESS) {
         kernel->handle = api->clCreateKernel(program, name, &code);
         status = gs_cl_check(device, code, "creating a kernel", call);
+    } else if (gs_cl_out_of_memory(code)) {
+        status = gs_cl_check(device, code, "building a kernel", call);
     } else {
         status = report_build_failure(device, program, name, code, call);
     }

@@ -48,10 +48,6 @@ static cl_int create(gs_cl_device *device, size_t bytes, cl_mem *memory) {
     return code;
 }
 
-static bool is_shortage(cl_int code) {
-    return gs_cl_out_of_memory(code) || code == CL_OUT_OF_RESOURCES;
-}
-
 gs_status gs_cl_allocate(gs_cl_device *device, size_t bytes, void **handle, gs_call *call) {
     gs_device *common = &device->common;
     GS_TRY(gs_cl_ready(device, call));
@@ -68,13 +64,13 @@ gs_status gs_cl_allocate(gs_cl_device *device, size_t bytes, void **handle, gs_c
             gs_cl_trim(device);
         code = create(device, bytes, &memory);
     }
-    if (is_shortage(code)) {
+    if (gs_cl_is_shortage(code)) {
         gs_cl_trim(device);
         GS_TRY(gs_cl_finish(device, call)); /* released buffers go once their work is done */
         code = create(device, bytes, &memory);
     }
     *handle = memory;
-    return is_shortage(code) ? GS_OK : gs_cl_check(device, code, "allocating memory", call);
+    return gs_cl_is_shortage(code) ? GS_OK : gs_cl_check(device, code, "allocating memory", call);
 }
 
 void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {

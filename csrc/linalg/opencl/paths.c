@@ -25,7 +25,7 @@ static double *make_entries(gs_workspace *w, size_t count, size_t stride) {
 }
 
 /* The target starts as NaN, which a product with a beta of 0 must not read. */
-static void try_path(gs_workspace *w, gs_path path, gs_dtype dtype) {
+static void multiply_known(gs_workspace *w, gs_path path, gs_dtype dtype) {
     if (path == GS_CLBLAST_PATH)
         GS_DO(w, gs_clblast_tune(w->device, dtype == GS_FLOAT32, w->call));
     const double *a = make_entries(w, (size_t)ROWS * DEPTH, 31);
@@ -45,6 +45,12 @@ static void try_path(gs_workspace *w, gs_path path, gs_dtype dtype) {
     }
 }
 
+static gs_status try_path(const gs_workspace *w, gs_path path, gs_dtype dtype) {
+    gs_workspace trial = {w->device, dtype, .call = w->call};
+    multiply_known(&trial, path, dtype);
+    return gs_workspace_end(&trial);
+}
+
 /* Code that depends on the vendor, or on CLBlast's tables, must get one product right first. */
 static bool passes_check(gs_workspace *w, gs_path path, gs_dtype dtype) {
     enum { UNTRIED, PASSED, FAILED };
@@ -52,9 +58,14 @@ static bool passes_check(gs_workspace *w, gs_path path, gs_dtype dtype) {
     GS_DO(w, gs_cl_ready(w->device->opencl, w->call));
     if (*verdict != UNTRIED || !gs_going(w))
         return *verdict == PASSED;
-    gs_workspace trial = {w->device, dtype, .call = w->call};
-    try_path(&trial, path, dtype);
-    gs_status status = gs_workspace_end(&trial);
+    gs_status status = try_path(w, path, dtype);
+    if (status == GS_ERROR_DEVICE) {
+        /* The path is to blame only if the device works, and the failure comes again. */
+        GS_DO(w, try_path(w, GS_TILED_PATH, dtype));
+        if (!gs_going(w))
+            return false;
+        status = try_path(w, path, dtype);
+    }
     if (status == GS_OK || status == GS_ERROR_DEVICE)
         *verdict = status == GS_OK ? PASSED : FAILED;
     else
@@ -81,9 +92,12 @@ static bool is_open(gs_workspace *w, gs_path path, const gs_product *p) {
     const char *version;
     if (path == GS_TENSOR_PATH)
         return has_tensor_cores(w->device->opencl, dtype) && passes_check(w, path, dtype);
-    if (path == GS_CLBLAST_PATH)
-        return gs_fits_clblast(p) && gs_clblast_find(&version) && passes_check(w, path, dtype);
-    return true;
+    if (path != GS_CLBLAST_PATH)
+        return true;
+    /* In a forked child this fails, before it could wait for a thread that was loading CLBlast. */
+    GS_DO(w, gs_cl_ready(w->device->opencl, w->call));
+    return gs_going(w) && gs_fits_clblast(p) && gs_clblast_find(&version) &&
+           passes_check(w, path, dtype);
 }
 
 gs_path gs_choose_path(gs_workspace *w, const gs_product *p) {
