@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, overload
 _Value = TypeVar("_Value")
 
 _IMPORTED_LATE = ("formulaic", "gpustat", "pandas", "scipy", "tqdm")
-_PATIENCE_SECONDS = 60  # the importing thread might be waiting for the one that forks
+_PATIENCE_SECONDS = 30  # the importing thread might be waiting for the one that forks
 
 _turns: dict[tuple[int, str | None], threading.RLock] = {}
 
@@ -69,4 +69,6 @@ def _forget_other_threads() -> None:
 
 
 if hasattr(os, "register_at_fork"):
+    # Its hook takes a lock that imports need, so it must be registered first, to run after this.
+    importlib.import_module("logging")
     os.register_at_fork(before=_await_imports, after_in_child=_forget_other_threads)

@@ -38,10 +38,12 @@ def _load() -> Any:
 
 def bar(total: int, spec: str, shown: bool) -> Any:
     """Start a bar that counts draws."""
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    is_watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
     return _load()(
         total=total,
         desc=f"Sampling on {spec}",
+        file=sys.stdout if in_notebook else None,  # a notebook shows stderr as an error
         unit=" draws",
         mininterval=0.1 if is_watched else 30,  # a log file needs few lines
         maxinterval=30,

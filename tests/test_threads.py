@@ -1,0 +1,115 @@
+"""Python threads that share arrays, models and results."""
+
+import sys
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import ROOT, run_python
+from thread_support import JOBS, THREADS, Shared, assert_same, together
+
+import gpustat as gs
+from gpustat._lazy import cached_property
+
+
+@pytest.fixture
+def quick_switches():
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(usual)
+
+
+@pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
+@pytest.mark.usefixtures("quick_switches")
+@pytest.mark.parametrize("stagger", [0, 1], ids=["in step", "mixed"])
+def test_eight_threads_give_the_serial_answers(device, stagger):
+    shared, own = Shared(device), Shared(device)
+
+    def work(seed):
+        first = seed * stagger
+        return {job: job(shared, seed) for job in JOBS[first:] + JOBS[:first]}
+
+    for seed, answers in enumerate(together(work)):
+        for job in JOBS:
+            assert_same(answers[job], job(own, seed))
+
+
+def test_threads_race_for_the_first_use_of_everything(device):
+    script = f"""
+        import sys, warnings
+        sys.path.append({str(ROOT / "tests")!r})
+        from thread_support import assert_same, together
+        warnings.simplefilter("ignore", gs.ConvergenceWarning)
+        sys.setswitchinterval(1e-4)
+        spec, x = {device.spec!r}, np.random.default_rng(0).normal(size=(40, 3))
+        table = dict(y=x[:, 0], x=x[:, 1], zone=list("ab") * 20)
+        model = lambda: gs.GLM(x[:, 1:], x[:, 0], device=spec)
+        firsts = [
+            lambda: gs.asarray(x, device=spec).crossprod().cholesky().numpy(),
+            lambda: gs.asarray(x, device=spec).svdvals().numpy(),
+            lambda: model().fit().pvalues,
+            lambda: model().sample(5, tune=5, seed=0, progress=False).summary(),
+            lambda: gs.GLM.from_formula("y ~ x + zone", table, device=spec).fit().params,
+            lambda: gs.GLM.from_formula("y ~ bs(x, df=4)", table, device=spec).fit().conf_int(),
+            lambda: gs.CAR(x[:, 0], gs.car.rw1(40), device=spec).sample(9, seed=0).draws,
+            lambda: gs.CAR(x[0], gs.car.graph(1 - np.eye(3)), device=spec).log_density(0.5),
+        ]
+        assert_same(together(lambda number: firsts[number]()), [first() for first in firsts])
+        assert len(set(together(lambda _: gs.device(spec)))) == 1
+        print("same")
+    """
+    assert run_python(script) == "same"
+
+
+def test_a_lazy_value_is_made_once_and_holds_up_no_other_object():
+    both_are_busy = threading.Barrier(2, timeout=60)
+
+    class Lazy:
+        made = 0
+
+        @cached_property
+        def value(self):
+            self.made += 1
+            both_are_busy.wait()
+            time.sleep(0.01)
+            return object()
+
+    objects = [Lazy(), Lazy()]
+    values = together(lambda number: objects[number % 2].value)
+    assert values == [each.value for each in objects] * (THREADS // 2)
+    assert [each.made for each in objects] == [1, 1]
+
+
+def test_a_formula_leaves_other_threads_warnings_alone():
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def held(values):
+        has_begun.set()
+        assert may_end.wait(60)
+        return values
+
+    def make():
+        hold = held  # noqa: F841 (the formula reads it)
+        return gs.GLM.from_formula("y ~ hold(x)", {"y": [1, 2, 4], "x": [1, 2, 3]}, device="cpu")
+
+    may_end.set()
+    make()  # its imports add filters
+    has_begun.clear()
+    may_end.clear()
+    text = "Data has categories outside of the nominated levels"
+    with warnings.catch_warnings(record=True) as caught, ThreadPoolExecutor(1) as pool:
+        warnings.simplefilter("always")
+        before = list(warnings.filters)
+        made = pool.submit(make)
+        assert has_begun.wait(60)
+        warnings.warn(text, UserWarning, stacklevel=1)
+        warnings.filterwarnings("error", "set meanwhile")
+        may_end.set()
+        assert np.isfinite(made.result().fit().llf)
+        assert warnings.filters[0][1].pattern == "set meanwhile"
+        assert warnings.filters[1:] == before
+    assert [str(each.message) for each in caught] == [text]
