@@ -1,5 +1,7 @@
 """Building the C code and its tests without setuptools, for the checks."""
 
+import functools
+import hashlib
 import os
 import subprocess
 import sys
@@ -40,6 +42,14 @@ def run_all(commands: Iterable[Sequence[str]]) -> None:
         list(pool.map(run, commands))
 
 
+@functools.cache
+def _fingerprint() -> str:
+    """Sum up all that an object file may depend on, but for its command."""
+    paths = sources.files("csrc/**/*.*", "kernels/**/*.*", "tests/c/*.*", "tools/sources.py")
+    digest = hashlib.sha256(b"".join((sources.ROOT / path).read_bytes() for path in paths))
+    return f"{digest.hexdigest()} {sys.version} {numpy.__version__}"
+
+
 @dataclass(frozen=True)
 class Build:
     """One way to compile, with a folder of its own."""
@@ -50,15 +60,21 @@ class Build:
     libraries: Sequence[str] = ("-pthread", "-lm", "-ldl")
 
     def compile(self, units: Sequence[Unit]) -> list[str]:
-        """Give the units' object files."""
-        objects = [BUILD / self.name / unit.variant / f"{unit.source}.o" for unit in units]
-        for path in objects:
+        """Give the units' object files, which another check may have made from the same code."""
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(self._compile_unit, units))
+
+    def _compile_unit(self, unit: Unit) -> str:
+        path = BUILD / self.name / unit.variant / f"{unit.source}.o"
+        flags = [*FLAGS, *unit.flags, *self.flags]
+        command = [self.compiler, "-c", unit.source, "-o", str(path), *flags]
+        stamp, origin = path.with_suffix(".origin"), f"{_fingerprint()} {command}"
+        if not (path.exists() and stamp.exists() and stamp.read_text() == origin):
             path.parent.mkdir(parents=True, exist_ok=True)
-        run_all(
-            [self.compiler, "-c", unit.source, "-o", str(path), *FLAGS, *unit.flags, *self.flags]
-            for unit, path in zip(units, objects, strict=True)
-        )
-        return [str(path) for path in objects]
+            stamp.unlink(missing_ok=True)
+            run(command)
+            stamp.write_text(origin)
+        return str(path)
 
     def core(self, units: Sequence[Unit]) -> list[str]:
         """Compile units of the core, and the kernels' text."""

@@ -1,0 +1,257 @@
+/* Usage: races cpu|opencl|planted. For ThreadSanitizer.
+ * Eight threads find the device at once, and then share arrays and models there. Each must get the
+ * bits that one thread gets alone. With `planted` they race on purpose, which must be reported. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "array/elementwise.h"
+#include "array/reduce.h"
+#include "array/scan.h"
+#include "array/transfer.h"
+#include "base/system.h"
+#include "check.h"
+#include "infer/random.h"
+#include "models/car/field.h"
+#include "models/car/sampler/rejection.h"
+#include "models/glm/fit/fit.h"
+#include "models/glm/posterior.h"
+
+enum {
+    THREADS = 8,
+    LENGTH = 1 << 19, /* of an array: many tasks, and large enough for the pool of buffers */
+    ROWS = 6000,
+    COLUMNS = 2,
+    SIZE = COLUMNS + 1,
+    SIDE = 6, /* of the CAR model's grid */
+    CELLS = SIDE * SIDE,
+    ANSWER = 2 * CELLS
+};
+
+static bool is_opencl;
+static double normals[LENGTH], counts[ROWS];
+static gs_array array;
+static gs_glm resident, streamed;
+static gs_car field;
+
+static void require(gs_status status, const gs_call *call) {
+    if (status == GS_OK)
+        return;
+    printf("%s\n", call->message);
+    exit(1);
+}
+
+static gs_status find_device(gs_device **device, gs_call *call) {
+    const gs_opencl_devices *found;
+    GS_TRY(gs_cpu_device(device, call));
+    if (!is_opencl)
+        return GS_OK;
+    GS_TRY(gs_find_opencl_devices(&found, call));
+    if (found->count == 0)
+        return GS_FAIL(call, GS_ERROR_DEVICE, "there is no OpenCL device");
+    *device = found->devices[0];
+    return GS_OK;
+}
+
+static gs_status send_normals(gs_array *sent, size_t length, gs_call *call) {
+    gs_device *device;
+    GS_TRY(find_device(&device, call));
+    const gs_host_array host = {(const char *)normals, GS_FLOAT64, false, {1, {length}}, {8}};
+    return gs_array_from_host(sent, device, GS_FLOAT64, &host, call);
+}
+
+static gs_status make_glm(gs_glm *model, size_t rows, const gs_placement *placement,
+                          gs_call *call) {
+    static const char *const names[] = {"a", "b"};
+    gs_run runs[] = {gs_packed_run(normals, GS_FLOAT64), gs_packed_run(normals + ROWS, GS_FLOAT64)};
+    gs_run y = gs_packed_run(counts, GS_FLOAT64);
+    gs_glm_input input = {.device = gs_array_device(&array),
+                          .family = family_of(GS_POISSON),
+                          .storage = GS_FLOAT64,
+                          .intercept = true,
+                          .x = {.rows = rows, .columns = COLUMNS, .names = names, .runs = runs},
+                          .sides[GS_SIDE_Y] = &y,
+                          .placement = placement};
+    return gs_glm_init(model, &input, call);
+}
+
+static gs_status make_shared(gs_call *call) {
+    GS_TRY(send_normals(&array, LENGTH, call));
+    GS_TRY(make_glm(&resident, ROWS, NULL, call));
+    GS_TRY(make_glm(&streamed, ROWS / 4, &(gs_placement){GS_IN_PRIVATE_FILE, 0, 10000}, call));
+    if (streamed.blocks.count < streamed.blocks.resident + 3)
+        return GS_FAIL(call, GS_ERROR_VALUE, "too few blocks stream");
+    const gs_car_data data = {
+        .structures = {{.kind = GS_CAR_RW1, .length = SIDE}, {.kind = GS_CAR_RW1, .length = SIDE}},
+        .axes = 2,
+        .ratios = 1,
+        .y = normals,
+        .x = counts,
+        .columns = 1};
+    gs_workspace w = gs_car_workspace(gs_array_device(&array), call);
+    gs_car_create(&w, &field, &data);
+    return gs_workspace_end(&w);
+}
+
+typedef gs_status job(double *answer, gs_call *call);
+
+/* Releases the source. */
+static gs_status add_up(gs_array *source, double *sum, gs_call *call) {
+    gs_array total;
+    const gs_reduction reduction = {GS_SUM, 1, GS_NO_DTYPE, false, false, 0};
+    GS_TRY(gs_reduce(&total, source, &reduction, call));
+    gs_array_release(source);
+    GS_TRY(gs_array_download(&total, sum, call));
+    gs_array_release(&total);
+    return GS_OK;
+}
+
+static gs_status use_first(double *answer, gs_call *call) {
+    gs_array own;
+    GS_TRY(send_normals(&own, LENGTH / 4, call));
+    return add_up(&own, answer, call);
+}
+
+static gs_status use_arrays(double *answer, gs_call *call) {
+    gs_array view, squares, sums;
+    gs_array_retain(&view, &array);
+    const gs_operand operands[] = {{.array = &view}, {.array = &array}};
+    GS_TRY(gs_apply(&squares, GS_OP_multiply, operands, GS_NO_DTYPE, call));
+    const gs_scanning scanning = {.statistic = GS_SUM, .dtype = GS_NO_DTYPE};
+    GS_TRY(gs_scan(&sums, &view, &scanning, call));
+    GS_TRY(add_up(&view, answer, call));
+    GS_TRY(add_up(&squares, answer + 1, call));
+    gs_device_trim(gs_array_device(&array));
+    return add_up(&sums, answer + 2, call);
+}
+
+static gs_status fit(const gs_glm *model, double *answer, gs_call *call) {
+    double root[SIZE * SIZE] = {0}, hat[SIZE * SIZE] = {0};
+    gs_standing standing[SIZE] = {0};
+    gs_glm_estimate estimate = {.parameters = answer,
+                                .standing = standing,
+                                .root = root,
+                                .errors = answer + SIZE,
+                                .hat = hat};
+    const gs_fit_options options = {
+        .tolerance = 1e-8, .most_steps = 100, .sandwich = &(gs_sandwich){.leverage_power = 2}};
+    return gs_glm_fit(model, &options, &estimate, call);
+}
+
+static gs_status fit_resident(double *answer, gs_call *call) {
+    return fit(&resident, answer, call);
+}
+
+static gs_status fit_streamed(double *answer, gs_call *call) {
+    return fit(&streamed, answer, call);
+}
+
+static gs_status sample_glm(double *answer, gs_call *call) {
+    enum { CHAINS = 2, DRAWS = 4 };
+    gs_prior priors[SIZE];
+    gs_glm_default_priors(&resident, priors);
+    const bool at_means[SIZE] = {true};
+    double stats[GS_STAT_COUNT * CHAINS * DRAWS];
+    const gs_sampling settings = {.chains = CHAINS,
+                                  .tune = DRAWS,
+                                  .draws = DRAWS,
+                                  .target_accept = 0.8,
+                                  .draws_out = answer,
+                                  .stats_out = stats};
+    gs_standing standing[SIZE] = {0};
+    gs_arena arena = {0};
+    gs_sampler *sampler;
+    GS_TRY(gs_glm_start_sampler(&resident, (gs_glm_priors){priors, at_means}, &settings, &arena,
+                                &sampler, standing, call));
+    GS_TRY(gs_sampler_run(sampler, INFINITY, call));
+    gs_arena_free(&arena);
+    return GS_OK;
+}
+
+static gs_status sample_car(double *answer, gs_call *call) {
+    enum { CANDIDATES = 64 };
+    double log_tau[2 * CANDIDATES], kept[CANDIDATES];
+    int64_t numbers[CANDIDATES];
+    gs_car_draws draws = {0, 1, log_tau, kept};
+    gs_workspace w = gs_car_workspace(gs_array_device(&array), call);
+    gs_car_envelope envelope = gs_car_build_envelope(&w, &field);
+    gs_car_try_candidates(&w, &field, envelope, 0, CANDIDATES, &draws, numbers);
+    gs_car_summarise(&w, &field, &draws, GS_CAR_PHI, answer, answer + CELLS);
+    return gs_workspace_end(&w);
+}
+
+static gs_status race_on_purpose(double *answer, gs_call *call) {
+    (void)call;
+    gs_random_normals(&(gs_random){.seed = 1}, normals, 2);
+    *answer = 1;
+    return GS_OK;
+}
+
+/* Threads that do the same jobs, each starting with a different one. */
+static struct {
+    job *const *jobs;
+    size_t count;
+    atomic_size_t started, finished;
+    double answers[THREADS][THREADS][ANSWER];
+} crew;
+
+static bool never(void *unused) {
+    (void)unused;
+    return false;
+}
+
+/* The start is relaxed, so that it orders nothing and hides no race. */
+static void *work(void *unused) {
+    size_t own = atomic_fetch_add_explicit(&crew.started, 1, memory_order_relaxed);
+    while (atomic_load_explicit(&crew.started, memory_order_relaxed) < THREADS)
+        gs_sleep(1e-4);
+    for (size_t turn = own; turn < own + crew.count; turn++) {
+        gs_call call = {.should_stop = never};
+        size_t number = turn % crew.count;
+        require(crew.jobs[number](crew.answers[own][number], &call), &call);
+    }
+    crew.finished++;
+    return unused;
+}
+
+/* Counts the answers that are not the serial ones. */
+static int run_together(job *const *jobs, size_t count) {
+    gs_call call = {0};
+    memset(&crew, 0, sizeof crew);
+    crew.jobs = jobs;
+    crew.count = count;
+    for (size_t i = 0; i < THREADS; i++)
+        require(gs_thread_start(work, NULL) ? GS_OK : GS_FAIL(&call, GS_ERROR_MEMORY, "no thread"),
+                &call);
+    while (crew.finished < THREADS)
+        gs_sleep(1e-2);
+    int wrong = 0;
+    for (size_t number = 0; number < count; number++) {
+        double expected[ANSWER] = {0};
+        require(jobs[number](expected, &call), &call);
+        wrong += expected[0] == 0;
+        for (size_t i = 0; i < (size_t)THREADS * ANSWER; i++)
+            wrong += crew.answers[i / ANSWER][number][i % ANSWER] != expected[i % ANSWER];
+    }
+    return wrong;
+}
+
+int main(int count, char **arguments) {
+    const char *mode = count > 1 ? arguments[1] : "cpu";
+    if (strcmp(mode, "planted") == 0)
+        return run_together((job *[]){race_on_purpose}, 1);
+    is_opencl = strcmp(mode, "opencl") == 0;
+    gs_random random = {.seed = 1};
+    gs_random_normals(&random, normals, LENGTH);
+    for (size_t row = 0; row < ROWS; row++)
+        counts[row] = floor(4 * gs_random_uniform(&random));
+
+    gs_call call = {0};
+    int wrong = run_together((job *[]){use_first}, 1);
+    require(make_shared(&call), &call);
+    job *const jobs[] = {use_arrays, fit_resident, fit_streamed, sample_glm, sample_car};
+    wrong += run_together(jobs, GS_COUNT(jobs));
+    printf("%d threads on %s: %d answers differ\n", THREADS, gs_array_device(&array)->spec, wrong);
+    return wrong != 0;
+}

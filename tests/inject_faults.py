@@ -1,0 +1,324 @@
+"""Fails each allocation and each OpenCL call in turn.
+
+It needs the build with tests/c/faults_*.c, which ``python -m tools.check_hardening faults`` makes
+and runs it on. Each fault must end in an exception, or in the right answer for a listed reason. It
+must leak nothing, and the next call must give the right answer.
+"""
+
+import argparse
+import ctypes
+import functools
+import gc
+import importlib
+import itertools
+import os
+import pickle
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+import gpustat as gs
+from gpustat import _core
+from gpustat._glm import storage
+
+KINDS = ["host blocks", "contexts", "queues", "buffers", "programs", "kernels", "events"]
+OUT_OF_HOST_MEMORY, INVALID_OPERATION = -6, -59
+FOR_EVER = 2**62
+
+# OpenCL's code, and how many sites fail in a row.
+MODES = [(OUT_OF_HOST_MEMORY, 1), (OUT_OF_HOST_MEMORY, FOR_EVER), (INVALID_OPERATION, 1)]
+
+ON_HOST = {"host memory", "a thread", "a Python object"}  # sites that the code does not bear on
+
+# The sites, or the functions above them, where a failure may end in the right answer.
+RECOVERIES = {
+    "a release": "release ignored",  # nothing depends on it
+    "a thread": "thread done without",  # the caller does its share
+    "PyImport_ImportModule": "import went on",  # Python looks for options that it can spare
+    "gs_buffer_release": "buffer not pooled",
+    "gs_find_opencl_devices": "listing retried",
+    "passes_check": "check retried",
+    "allocate_resident": "block streamed",
+    "take_slots": "second slot done without",
+    "gs_cl_allocate": "allocation retried",
+}
+
+
+class Plan(ctypes.Structure):
+    _fields_ = [
+        *((name, ctypes.c_int64) for name in ("first", "last", "code", "reached")),
+        ("site", ctypes.c_char_p),
+        ("alive", ctypes.c_int64 * len(KINDS)),
+        ("callers", ctypes.c_void_p * 24),
+        ("paths", ctypes.c_void_p),
+        ("room", ctypes.c_int64),
+    ]
+
+
+library = ctypes.PyDLL(_core.__file__)
+plan = Plan.in_dll(library, "faults")
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(200, 2))
+Y = rng.poisson(np.exp(X[:, 0] / 2)).astype(float)
+FIELD = np.where(np.arange(12) == 5, np.nan, rng.normal(size=12).cumsum())
+ROOT = rng.integers(-3, 4, (70, 70)).astype(float)
+MATRIX = ROOT @ ROOT.T + np.eye(70)
+
+
+def glm_fit(spec):
+    fit = gs.GLM(X, Y, "poisson", device=spec).fit(cov_type="HC3")
+    return fit.params, fit.bse, fit.null_deviance
+
+
+def streamed_fit(spec):
+    with tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, X.dtype, "w+", shape=X.shape)
+        mapped[:] = X
+        storage._block_bytes = 2400
+        try:
+            model = gs.GLM(mapped, X[:, 0] + Y, device=spec, memory_limit=0)
+        finally:
+            storage._block_bytes = 0
+        assert model.is_streaming
+        return (model.fit().params,)
+
+
+def glm_sample(spec):
+    model = gs.GLM(X, Y, "poisson", device=spec)
+    return (model.sample(2, tune=2, chains=1, seed=0, progress=False).draws,)
+
+
+def car_sample(spec):
+    model = gs.CAR(FIELD, gs.car.rw1(len(FIELD)), X=X[: len(FIELD), 0], device=spec)
+    post = model.sample(5, seed=0, progress=False)
+    return post.draws, post.phi_mean, post.phi_sd
+
+
+def cholesky(spec):
+    return (gs.asarray(MATRIX, device=spec).cholesky().numpy(),)
+
+
+def large_copy(spec):
+    """In two pieces on OpenCL, and from the pool on the CPU."""
+    values = gs.asarray(np.broadcast_to(ROOT[0, :8], (270_000, 8)), device=spec).copy().numpy()
+    return values[0], values[-1]
+
+
+def checked_product(spec):
+    a = gs.asarray(ROOT, "single", device=spec)
+    return (_core.product(a, a, False, False, None, "clblast")[0].numpy(),)
+
+
+def first_use(spec):
+    device = gs.device(spec)
+    facts = device.name, device.driver, device.kind, device.compute_units, device.has_float64
+    a = gs.asarray(MATRIX[:3, :3], device=device)
+    step = a.cholesky if spec == "cpu" else a.T.copy  # to load LAPACK, or to build one kernel
+    return np.array(facts), device.memory > 0, step().numpy()
+
+
+@dataclass(frozen=True)
+class Fault:
+    number: int = 0
+    code: int = 0
+    length: int = 0
+
+
+def attempt(work, spec, fault):
+    """Give the answer, or None after a proper exception."""
+    plan.reached, plan.site, plan.code = 0, None, fault.code
+    plan.first, plan.last = fault.number, fault.number + fault.length - 1
+    try:
+        return work(spec)
+    except (MemoryError, gs.DeviceError):
+        if plan.site is None:
+            raise
+        return None
+    finally:
+        plan.first = plan.last = 0
+
+
+def is_right(answer, expected):
+    return all(np.array_equal(a, b) for a, b in zip(answer, expected, strict=True))
+
+
+def holdings(spec):
+    """Count what is alive. This also puts the caches in the same state before each attempt."""
+    gc.collect()
+    for device in {gs.device(spec), gs.device("cpu")}:
+        assert device.memory_stats()["in_use"] == 0, f"{device} leaks memory"
+        device.trim()
+    if spec != "cpu":
+        library.faults_rewind_devices()
+    return dict(zip(KINDS, plan.alive, strict=True))
+
+
+def references():
+    shared = X, Y, FIELD, MATRIX, gs.Array, gs.device("cpu")
+    sys._clear_type_cache()
+    return {"objects": sys.getallocatedblocks(), "references": sum(map(sys.getrefcount, shared))}
+
+
+@functools.cache
+def functions_at(address):
+    """Name the function at an address, and those that it is inlined in."""
+    text = ctypes.create_string_buffer(1024)
+    ctypes.PyDLL(None)["__sanitizer_symbolize_pc"](ctypes.c_void_p(address), b"%f", text, len(text))
+    return [name.decode() for name in text.raw.split(b"\0") if name]
+
+
+def last_site():
+    """Give the name of the site that failed first, and the addresses of its callers."""
+    return plan.site and (plan.site.decode(), list(itertools.takewhile(bool, plan.callers))[1:])
+
+
+def trace(site):
+    name, callers = site
+    return [name, *(function for address in callers for function in functions_at(address))]
+
+
+def judge(work, spec, fault, expected):
+    """Call with the fault, then without. Give whether the first call answered, and its site."""
+    answer = attempt(work, spec, fault)
+    assert answer is None or is_right(answer, expected), "the answer is wrong"
+    assert is_right(work(spec), expected), "the next answer is wrong"
+    return answer is not None, last_site()
+
+
+def try_in_place(work, spec, expected, fault):
+    before = holdings(spec) | references()
+    verdict = judge(work, spec, fault, expected)
+    # A cache may grow once or twice, but a leak grows every time.
+    grown = set(before)
+    for _ in range(6):
+        after = holdings(spec) | references()
+        grown, before = {kind for kind in grown if after[kind] > before[kind]}, after
+        if not grown:
+            return verdict
+        judge(work, spec, fault, expected)
+    raise AssertionError(f"it leaks {', '.join(grown)}")
+
+
+def in_child(task):
+    """Give the result of a task in a copy of this process."""
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.write(writing, pickle.dumps(task()))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        result = pipe.read()
+    os.waitpid(child, 0)
+    assert result, "the child failed"
+    return pickle.loads(result)
+
+
+def outcome_of(try_one, *arguments):
+    """Give the verdict, or else what went wrong and the site."""
+    try:
+        return try_one(*arguments)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}", last_site()
+
+
+def survey(work, spec):
+    """Give the answer, and for each site in turn a hash of its callers."""
+    paths = np.zeros(1_000_000, np.uint64)
+    plan.paths, plan.room = paths.ctypes.data, len(paths)
+    answer = attempt(work, spec, Fault())
+    plan.room = 0
+    return answer, paths[: plan.reached].tolist()
+
+
+def sweep(work, spec, paths, try_one):
+    """Print what became of the faults, and count those that ended badly."""
+    numbers = range(1, len(paths) + 1)
+    if not options.every:
+        firsts, lasts = (dict(zip(paths[::s], numbers[::s], strict=True)) for s in (-1, 1))
+        numbers = sorted({*firsts.values(), *lasts.values()})
+    outcomes = Counter()
+    for number in numbers:
+        for code, length in MODES:
+            fault = Fault(number, code, length)
+            outcome, site = try_one(fault)
+            if site is None:  # a thread's timing has made this run shorter
+                assert outcome is True, outcome
+                break
+            if outcome is True:
+                known = (reason for name, reason in RECOVERIES.items() if name in trace(site))
+                outcome = next(known, "the failure was swallowed")
+            if outcome and outcome not in RECOVERIES.values():
+                print(f"{fault}: {outcome}, at {' < '.join(trace(site))}", flush=True)
+                outcome = "WRONG"
+            outcomes[outcome or "raised"] += 1
+            if length > 1 and site[0] in ON_HOST:
+                break
+    counts = ", ".join(f"{outcome} {count}" for outcome, count in outcomes.most_common())
+    print(f"{work.__name__} on {spec}, {len(numbers)} of {len(paths)} sites: {counts}", flush=True)
+    assert outcomes["raised"], "no fault was reached"
+    return outcomes["WRONG"]
+
+
+def sweep_first_use(spec):
+    """Each fault needs a process that has not used the device yet."""
+
+    def clean():
+        expected, paths = survey(first_use, spec)
+        first_use(spec)
+        return expected, paths, holdings(spec)
+
+    expected, paths, kept = in_child(clean)
+
+    def try_anew(fault):
+        verdict = judge(first_use, spec, fault, expected)
+        assert holdings(spec) == kept, f"it leaves {holdings(spec)}, not {kept}"
+        return verdict
+
+    return sweep(
+        first_use, spec, paths, lambda fault: in_child(lambda: outcome_of(try_anew, fault))
+    )
+
+
+def sweep_later_use(work, spec):
+    work(spec)
+    gc.freeze()  # or each collection would go through all that is imported
+    holdings(spec)
+    expected, paths = survey(work, spec)
+    try_one = functools.partial(outcome_of, try_in_place, work, spec, expected)
+    return sweep(work, spec, paths, try_one)
+
+
+def main(spec, names):
+    warnings.simplefilter("error")
+    for expected in (gs.ConvergenceWarning, gs.StreamingWarning):
+        warnings.simplefilter("ignore", expected)
+    importlib.import_module("scipy.linalg")
+    gc.freeze()
+    if spec == "cpu":  # the binding is the same for every device
+        library.faults_watch_python()
+    works = [first_use, cholesky, large_copy, glm_fit, streamed_fit, glm_sample, car_sample]
+    wrong = 0
+    for work in works + [checked_product] * (spec != "cpu"):
+        if not names or work.__name__ in names:
+            wrong += sweep_first_use(spec) if work is first_use else sweep_later_use(work, spec)
+    sys.exit(f"{wrong} faults ended badly" if wrong else 0)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device")
+    parser.add_argument("works", nargs="*", help="such as cholesky; by default all")
+    parser.add_argument(
+        "--every",
+        action="store_true",
+        help="fail a site in each turn of a loop, and not just in the first and the last",
+    )
+    options = parser.parse_args()
+    main(options.device, options.works)

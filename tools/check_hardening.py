@@ -1,0 +1,69 @@
+"""Checks of faults and races: ``python -m tools.check_hardening faults|threads``."""
+
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools import sources
+from tools.check_c import CHECKED_SETS, SANITIZED
+from tools.compiling import BUILD, CC, Build, main, run
+from tools.sources import Unit
+
+FAULTS = [Unit(source) for source in sources.files("tests/c/faults_*.c")]
+RACES = Unit("tests/c/races.c")
+WRAPPED = re.compile(r"^WRAP\([^,]+, (\w+),", re.MULTILINE)
+
+
+def _faulty_package() -> dict[str, str]:
+    """Make a sanitized copy of the package that can fail, and give the variables that run it."""
+    site = (BUILD / SANITIZED.name / "faulty").resolve()
+    shutil.copytree("gpustat", site / "gpustat", dirs_exist_ok=True)
+    objects = [
+        *SANITIZED.core(sources.core_units(CHECKED_SETS)),
+        *SANITIZED.compile([*sources.binding_units(), *FAULTS]),
+    ]
+    names = [name for unit in FAULTS for name in WRAPPED.findall(Path(unit.source).read_text())]
+    wraps = [f"-Wl,--wrap={name}" for name in names]
+    SANITIZED.link("faulty/gpustat/_core.abi3.so", objects, "-shared", *wraps)
+    runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
+    return {
+        "PYTHONPATH": str(site),
+        "LD_PRELOAD": f"{runtime} libstdc++.so.6",  # ASan must find the drivers' C++ at its start
+        "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:quarantine_size_mb=64",
+        "GPUSTAT_NUM_THREADS": "2",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+
+
+def faults() -> None:
+    """Fail each allocation and each OpenCL call in turn, under AddressSanitizer and UBSan."""
+    variables = _faulty_package()
+
+    def inject(spec: str) -> None:
+        run([sys.executable, "tests/inject_faults.py", spec], **variables)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(inject, ["cpu", "opencl:0:0"]))
+
+
+def threads() -> None:
+    """Have eight threads share arrays and models, under ThreadSanitizer."""
+    build = Build("threads", ["-O1", "-g1", "-fsanitize=thread"])
+    program = build.link("races", [*build.core(sources.core_units(1)), *build.compile([RACES])])
+    planted = subprocess.run([program, "planted"], capture_output=True, text=True, check=False)
+    if "data race" not in planted.stderr or "gs_random_normals" not in planted.stderr:
+        raise SystemExit(f"{planted.stderr}ThreadSanitizer missed the planted race")
+    run([program, "cpu"], GPUSTAT_NUM_THREADS="3")
+    # For the host's side of OpenCL, and the thread that loads blocks. The driver is not checked.
+    run(
+        [program, "opencl"],
+        GPUSTAT_NUM_THREADS="3",
+        TSAN_OPTIONS="ignore_noninstrumented_modules=1",
+    )
+
+
+if __name__ == "__main__":
+    main(faults, threads)
