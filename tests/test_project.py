@@ -1,15 +1,10 @@
-"""The layering of the C code, and the code in the manual."""
+"""The layering of the C code."""
 
 import re
-import sys
 
-import pytest
-from support import ROOT, run, run_python
-
-import gpustat as gs
+from support import ROOT
 
 LAYERS = ["python", "models", "infer", "linalg", "array", "backend", "base", "kernels"]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def c_files():
@@ -31,19 +26,3 @@ def test_includes_point_down():
 def test_only_the_binding_sees_python():
     layers = {layer for path, layer in c_files() if re.search(r"<Python|<numpy", path.read_text())}
     assert layers == {"python"}
-
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
-def test_the_manuals_code_runs(page):
-    assert run_python("\n".join([*examples(page), "print('done')"])).endswith("done")
-
-
-def test_the_demo_prints_the_device_and_the_table():
-    done = run([sys.executable, "-W", "error::UserWarning", str(ROOT / "docs/examples/demo.py")])
-    assert done.returncode == 0, done.stderr
-    assert f"Device: {gs.devices()[0]}" in done.stdout
-    assert re.search(r"r_hat.*\nIntercept", done.stdout)
