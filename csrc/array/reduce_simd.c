@@ -54,10 +54,30 @@ GS_INLINE void fold_along(gs_fold fold, bool skip_nan, const piece *p, gs_states
     }
 }
 
+/* Rows that are read together wait for memory together, and share a load and a store of each state.
+ * Only plain sums go so, as GCC does not vectorise several steps of a fold that selects. Gives how
+ * many rows it took. */
+GS_INLINE size_t sum_down_by_fours(gs_tile_block block, gs_states *restrict states) {
+    size_t row = 0;
+    for (; row + 4 <= block.rows; row += 4) {
+        const number *x = (const number *)block.data + (ptrdiff_t)row * block.pitch;
+        GS_INDEPENDENT
+        for (size_t i = 0; i < block.width; i++) {
+            gs_state state = gs_get_state(states, i);
+            GS_UNROLL
+            for (ptrdiff_t k = 0; k < 4; k++)
+                state = gs_extend(GS_FOLD_FINE_SUM, false, state, (x + k * block.pitch)[i], 0, 0);
+            gs_set_state(states, i, state);
+        }
+    }
+    return row;
+}
+
 GS_INLINE void fold_down(gs_fold fold, bool skip_nan, const piece *given,
                          gs_states *restrict states) {
     const piece p = *given;
-    for (size_t row = 0; row < p.block.rows; row++) {
+    size_t done = fold == GS_FOLD_FINE_SUM && !skip_nan ? sum_down_by_fours(p.block, states) : 0;
+    for (size_t row = done; row < p.block.rows; row++) {
         const number *x = (const number *)p.block.data + (ptrdiff_t)row * p.block.pitch;
         GS_INDEPENDENT
         for (size_t i = 0; i < p.block.width; i++)
