@@ -30,7 +30,7 @@ typedef struct {
     double value; /* without the lasso's part */
     double *point;
     double *factor, *root; /* L L' is the curvature, and U U' its inverse */
-    double amplification;  /* of that, as in linalg/dense.h */
+    double amplification;  /* of that, as in linalg/host/dense.h */
     bool has_factor;
     bool is_flat;    /* the curvature was singular, and some of the reference was added */
     bool is_precise; /* the factor is the target's own, and not Cholesky's */

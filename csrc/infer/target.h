@@ -2,6 +2,7 @@
 #ifndef GS_INFER_TARGET_H
 #define GS_INFER_TARGET_H
 
+#include <math.h>
 #include <stddef.h>
 
 #include "base/call.h"
@@ -32,5 +33,10 @@ typedef struct {
     /* For samplers: the `size` numbers to record for a point. */
     void (*report)(void *model, const double *point, double *draw);
 } gs_target;
+
+/* d'Hd for a step d of one standard error, near a point that has this value. */
+static inline double gs_unit_decrement(const gs_target *target, double value) {
+    return target->has_dispersion ? 2 * fabs(value) / target->rows : 1;
+}
 
 #endif

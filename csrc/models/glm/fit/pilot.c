@@ -68,7 +68,7 @@ static gs_status try_sample(gs_glm_search *s, gs_maximum *found, double *gradien
     GS_TRY(target.evaluate(target.model, 1, found->point, &value, gradient, call));
     double *step = memcpy(gradient + n, gradient, n * sizeof *gradient);
     gs_cholesky_solve(found->factor, n, step);
-    double unit = target.has_dispersion ? 2 * fabs(value) / target.rows : 1;
+    double unit = gs_unit_decrement(&target, value);
     *is_good = isfinite(value) &&
                gs_dot(gradient, step, n) < most_distance_ratio * thinning * (double)n * unit;
     return GS_OK;
