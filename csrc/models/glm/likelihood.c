@@ -1,5 +1,6 @@
 #include "models/glm/likelihood.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "models/glm/passes/passes.h"
@@ -114,6 +115,23 @@ gs_status gs_glm_hessians(const gs_glm *model, const gs_sparse *to_stored, size_
             hessian[at] = -hessian[at];
     }
     return GS_OK;
+}
+
+gs_target gs_glm_blank_target(const gs_glm *model, const gs_coordinates *coordinates) {
+    /* From here on, X'WX takes longer than several gradients, and is worth the extra steps. */
+    const size_t costly_size = 12, costly_work = 1 << 20;
+    const double host_noise = 1e-13; /* from factoring thousands of columns in float64 */
+    const gs_glm_design *design = &model->design;
+    size_t size = coordinates->size;
+    double epsilon = gs_glm_is_single(design) ? FLT_EPSILON : DBL_EPSILON;
+    bool is_first = coordinates->level != GS_NOWHERE && coordinates->pivot == coordinates->level;
+    return (gs_target){.size = size,
+                       .epsilon = epsilon,
+                       .rank_tolerance = 16 * epsilon + host_noise,
+                       .origin = is_first ? design->y_centre - design->offset_centre : 0,
+                       .rows = model->summary.rows,
+                       .is_exact = gs_glm_is_concave(design),
+                       .is_costly = size >= costly_size && design->rows * size >= costly_work};
 }
 
 gs_status gs_glm_check_extras(const gs_glm *model, size_t count, const double *parameters,

@@ -2,7 +2,8 @@
 #ifndef GS_MODELS_GLM_LIKELIHOOD_H
 #define GS_MODELS_GLM_LIKELIHOOD_H
 
-#include "models/glm/model.h"
+#include "infer/target.h"
+#include "models/glm/coordinates.h"
 
 /* Each takes `count` vectors in the coordinates that `to_stored` starts from, and writes one result
  * after another. */
@@ -19,6 +20,9 @@ gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_stored, cons
 
 /* Whether the observed information of the coefficients is never negative. */
 bool gs_glm_is_concave(const gs_glm_design *design);
+
+/* What all of a model's targets have in common: everything but their functions and context. */
+gs_target gs_glm_blank_target(const gs_glm *model, const gs_coordinates *coordinates);
 
 /* Fails for a natural vector whose shape is not positive, or whose cutpoints do not rise. */
 gs_status gs_glm_check_extras(const gs_glm *model, size_t count, const double *parameters,

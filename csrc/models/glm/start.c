@@ -1,11 +1,9 @@
 #include "models/glm/start.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "linalg/host/dense.h"
-#include "models/glm/likelihood.h"
 #include "models/glm/query.h"
 
 /* Half an outcome on each side keeps a share off 0 and 1. */
@@ -185,21 +183,4 @@ gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates,
     gs_status status = find_start(&s, point, reference, &arena, call);
     gs_arena_free(&arena);
     return status;
-}
-
-gs_target gs_glm_blank_target(const gs_glm *model, const gs_coordinates *coordinates) {
-    /* From here on, X'WX takes longer than several gradients, and is worth the extra steps. */
-    const size_t costly_size = 12, costly_work = 1 << 20;
-    const double host_noise = 1e-13; /* from factoring thousands of columns in float64 */
-    const gs_glm_design *design = &model->design;
-    size_t size = coordinates->size;
-    double epsilon = gs_glm_is_single(design) ? FLT_EPSILON : DBL_EPSILON;
-    bool is_first = coordinates->level != GS_NOWHERE && coordinates->pivot == coordinates->level;
-    return (gs_target){.size = size,
-                       .epsilon = epsilon,
-                       .rank_tolerance = 16 * epsilon + host_noise,
-                       .origin = is_first ? design->y_centre - design->offset_centre : 0,
-                       .rows = model->summary.rows,
-                       .is_exact = gs_glm_is_concave(design),
-                       .is_costly = size >= costly_size && design->rows * size >= costly_work};
 }

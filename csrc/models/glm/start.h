@@ -2,7 +2,6 @@
 #ifndef GS_MODELS_GLM_START_H
 #define GS_MODELS_GLM_START_H
 
-#include "infer/newton.h"
 #include "models/glm/coordinates.h"
 
 /* The constant, less the offset, that fits y's mean and gives every row a possible mean. */
@@ -18,8 +17,5 @@ double gs_glm_first_weight(const gs_glm *model);
  * has the same weight. `geometry` is that of aliases.h. A shape's entry is 1. */
 gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates,
                        const double *geometry, double *point, double *reference, gs_call *call);
-
-/* What all of a model's targets have in common. */
-gs_target gs_glm_blank_target(const gs_glm *model, const gs_coordinates *coordinates);
 
 #endif
