@@ -12,8 +12,7 @@ gs_matrix_name gs_name_matrix(gs_matrix a, size_t matrix, const char *name) {
     return result;
 }
 
-/* The place of the first value that is not finite, or else `count`. */
-static size_t find_fault(const gs_workspace *w, const double *values, size_t count) {
+size_t gs_find_non_finite(const gs_workspace *w, const double *values, size_t count) {
     for (size_t i = 0; gs_going(w) && i < count; i++)
         if (!isfinite(values[i]))
             return i;
@@ -21,16 +20,17 @@ static size_t find_fault(const gs_workspace *w, const double *values, size_t cou
 }
 
 static void name_entry(gs_workspace *w, gs_matrix a, const char *name) {
-    size_t row = find_fault(w, gs_measure_columns(w, gs_transposed(a), GS_LARGEST_SIZE), a.rows);
+    size_t row =
+        gs_find_non_finite(w, gs_measure_columns(w, gs_transposed(a), GS_LARGEST_SIZE), a.rows);
     const double *entries = gs_fetch(w, gs_rows(a, gs_min(row, a.rows - 1), 1));
-    size_t column = gs_min(find_fault(w, entries, a.columns), a.columns - 1);
+    size_t column = gs_min(gs_find_non_finite(w, entries, a.columns), a.columns - 1);
     GS_STOP(w, GS_ERROR_LINALG, "%s holds %s at row %zu, column %zu", name,
             isnan(entries[column]) ? "NaN" : "an infinity", row, column);
 }
 
 double *gs_check_finite(gs_workspace *w, gs_matrix a, const char *name) {
     double *sizes = gs_measure(w, a, GS_LARGEST_SIZE);
-    size_t matrix = find_fault(w, sizes, a.count);
+    size_t matrix = gs_find_non_finite(w, sizes, a.count);
     if (matrix < a.count)
         name_entry(w, gs_one_of(a, matrix), gs_name_matrix(a, matrix, name).text);
     return sizes;
@@ -43,7 +43,7 @@ void gs_check_finite_part(gs_workspace *w, gs_matrix a, gs_arrangement part, con
 }
 
 bool gs_is_finite(gs_workspace *w, gs_matrix a) {
-    return find_fault(w, gs_measure(w, a, GS_LARGEST_SIZE), a.count) == a.count;
+    return gs_find_non_finite(w, gs_measure(w, a, GS_LARGEST_SIZE), a.count) == a.count;
 }
 
 void gs_check_no_overflow(gs_workspace *w, gs_matrix result) {

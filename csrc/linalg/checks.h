@@ -11,6 +11,9 @@ typedef struct {
 
 gs_matrix_name gs_name_matrix(gs_matrix a, size_t matrix, const char *name);
 
+/* The place of the first value on the host that is not finite, or else `count`. */
+size_t gs_find_non_finite(const gs_workspace *w, const double *values, size_t count);
+
 /* Fails, naming the first entry that is NaN or infinite. Gives each matrix's largest size. */
 double *gs_check_finite(gs_workspace *w, gs_matrix a, const char *name);
 

@@ -108,8 +108,10 @@ gs_matrix gs_determinants(gs_workspace *w, gs_matrix a);
 /* --- singular.c --- */
 
 /* The number, counted over the stack, of the first pivot that is 0 or no more than rounding error,
- * or SIZE_MAX. The factors are of `a`, or of a multiple whose largest entries are `sizes`. */
-size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors, const double *sizes);
+ * or SIZE_MAX. The factors are of `a`, or of a multiple whose largest entries are `sizes`.
+ * `pivots` is their diagonal, on the host. */
+size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors, const double *pivots,
+                          const double *sizes);
 
 /* --- refine.c --- */
 

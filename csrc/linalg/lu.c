@@ -12,10 +12,9 @@ gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a) {
     return lu;
 }
 
-static bool has_subnormal_pivot(gs_workspace *w, gs_matrix factors) {
-    const double *pivots = gs_fetch(w, gs_diagonal_of(factors));
+static bool has_subnormal(const gs_workspace *w, const double *pivots, size_t count) {
     const double least = w->dtype == GS_FLOAT64 ? DBL_MIN : FLT_MIN;
-    for (size_t i = 0; gs_going(w) && i < factors.count * gs_shorter_side(factors); i++)
+    for (size_t i = 0; gs_going(w) && i < count; i++)
         if (pivots[i] != 0 && fabs(pivots[i]) < least)
             return true;
     return false;
@@ -32,32 +31,42 @@ static gs_lu_factors factor_levelled(gs_workspace *w, gs_matrix a) {
     return lu;
 }
 
-static gs_lu_factors factor(gs_workspace *w, gs_matrix a, const double **sizes) {
+/* With what the host has fetched on the way, since each fetch waits for the device. */
+typedef struct {
+    gs_lu_factors lu;
+    const double *sizes, *pivots; /* each matrix's largest entry, and the diagonal of its U */
+} factored;
+
+static factored factor(gs_workspace *w, gs_matrix a) {
+    size_t pivot_count = a.count * gs_shorter_side(a);
     gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
-    *sizes = gs_check_finite(w, copy, "a");
-    gs_lu_factors lu = gs_lu_in_place(w, copy);
-    if (has_subnormal_pivot(w, copy))
-        lu = factor_levelled(w, a);
-    gs_check_no_overflow(w, a.rows == a.columns ? gs_diagonal_of(lu.factors) : lu.factors);
-    return lu;
+    factored f = {.sizes = gs_check_finite(w, copy, "a")};
+    f.lu = gs_lu_in_place(w, copy);
+    f.pivots = gs_fetch(w, gs_diagonal_of(f.lu.factors));
+    if (has_subnormal(w, f.pivots, pivot_count)) {
+        f.lu = factor_levelled(w, a);
+        f.pivots = gs_fetch(w, gs_diagonal_of(f.lu.factors));
+    }
+    /* In a square matrix, any overflow reaches a pivot. */
+    if (a.rows != a.columns || gs_find_non_finite(w, f.pivots, pivot_count) < pivot_count)
+        gs_check_no_overflow(w, f.lu.factors);
+    return f;
 }
 
 gs_lu_factors gs_lu(gs_workspace *w, gs_matrix a) {
-    const double *sizes;
-    return factor(w, a, &sizes);
+    return factor(w, a).lu;
 }
 
 static gs_lu_factors factor_regular(gs_workspace *w, gs_matrix a) {
-    const double *sizes;
-    gs_lu_factors lu = factor(w, a, &sizes);
-    size_t lost = gs_find_lost_pivot(w, a, lu.factors, sizes);
+    const factored f = factor(w, a);
+    size_t lost = gs_find_lost_pivot(w, a, f.lu.factors, f.pivots, f.sizes);
     if (lost != SIZE_MAX)
         GS_STOP(w, GS_ERROR_LINALG,
                 "%s is singular in %s: pivot %zu is 0 to within rounding, so column %zu depends on "
                 "those before it; lstsq() and pinv() take such a matrix",
                 gs_name_matrix(a, lost / a.rows, "a").text, gs_dtypes[w->dtype].name, lost % a.rows,
                 lost % a.rows);
-    return lu;
+    return f.lu;
 }
 
 void gs_substitute_lu(gs_workspace *w, gs_matrix factors, gs_matrix sides) {
@@ -121,10 +130,9 @@ static void multiply_pivots(const double *pivots, size_t n, double product, doub
 }
 
 gs_matrix gs_determinants(gs_workspace *w, gs_matrix a) {
-    gs_lu_factors lu = gs_lu(w, a);
-    double *pivots = gs_fetch(w, gs_diagonal_of(lu.factors)), *order = gs_fetch(w, lu.order);
-    double *results = gs_new_doubles(w, a.count, 3);
+    const factored f = factor(w, a);
+    double *order = gs_fetch(w, f.lu.order), *results = gs_new_doubles(w, a.count, 3);
     for (size_t i = 0, n = a.rows; gs_going(w) && i < a.count; i++)
-        multiply_pivots(pivots + i * n, n, sign_of_order(order + i * n, n), results + 3 * i);
+        multiply_pivots(f.pivots + i * n, n, sign_of_order(order + i * n, n), results + 3 * i);
     return gs_send(w, results, w->dtype, a.count, 3, 1);
 }

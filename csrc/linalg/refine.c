@@ -25,7 +25,8 @@ static bool factor_in_single(gs_workspace *w, system_of_equations *s) {
     gs_combine(w, single, a, GS_OP_multiply, s->scales);
     w->dtype = GS_FLOAT32;
     s->lu = gs_lu_in_place(w, gs_lies_by_rows(single) ? gs_part_of(w, single, GS_WHOLE) : single);
-    bool is_regular = gs_find_lost_pivot(w, a, s->lu.factors, sizes) == SIZE_MAX;
+    const double *pivots = gs_fetch(w, gs_diagonal_of(s->lu.factors));
+    bool is_regular = gs_find_lost_pivot(w, a, s->lu.factors, pivots, sizes) == SIZE_MAX;
     w->dtype = GS_FLOAT64;
     return is_regular;
 }

@@ -34,10 +34,11 @@ static const double *measure_condition(gs_workspace *w, gs_matrix a) {
 /* A pivot is lost if it is no more than the rounding error of its own terms. One that is somewhat
  * larger may hold the errors of earlier pivots, and there the condition decides. Neither test minds
  * a matrix that is only badly scaled. */
-size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors, const double *sizes) {
+size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors, const double *pivots,
+                          const double *sizes) {
     const size_t n = factors.rows;
     const double epsilon = gs_epsilon(w), doubtful = fmin(1024 * (double)n * epsilon, 0x1p-10);
-    const double *pivots = gs_fetch(w, gs_diagonal_of(factors)), *terms = NULL, *conditions = NULL;
+    const double *terms = NULL, *conditions = NULL;
     for (size_t i = 0; gs_going(w) && i < factors.count * n; i++) {
         double pivot = fabs(pivots[i]);
         if (pivot > doubtful * sizes[i / n])
