@@ -72,10 +72,10 @@ typedef uint64_t gs_real_bits;
 #endif
 
 /* The smallest `real` whose spacing is 1. */
-#define GS_WHOLE ((real)((gs_real_bits)1 << GS_FRACTION_BITS))
+#define GS_COARSE ((real)((gs_real_bits)1 << GS_FRACTION_BITS))
 
 /* Adding this rounds to an integer, which then stands in the low bits of the sum. */
-#define GS_ROUNDER (GS_WHOLE * 3 / 2)
+#define GS_ROUNDER (GS_COARSE * 3 / 2)
 
 typedef union {
     real value;
@@ -138,8 +138,8 @@ GS_INLINE real gs_log_of_normal(real x, real shift, real small) {
     const gs_real_bits root_half = gs_bits((real)0.7071067811865476);
     const gs_real_bits fraction = ((gs_real_bits)1 << GS_FRACTION_BITS) - 1;
     gs_real_bits moved = gs_bits(x) + (gs_bits(1) - root_half);
-    real k = gs_from_bits((moved >> GS_FRACTION_BITS) | gs_bits(GS_WHOLE)) -
-             (GS_WHOLE + GS_EXPONENT_BIAS) + shift;
+    real k = gs_from_bits((moved >> GS_FRACTION_BITS) | gs_bits(GS_COARSE)) -
+             (GS_COARSE + GS_EXPONENT_BIAS) + shift;
     real f = gs_from_bits((moved & fraction) + root_half) - 1, s = f / (2 + f), square = s * s;
     real excess = s * (f - square * gs_polynomial(square, atanh_series, GS_LOG_TERMS));
     return k * GS_LN2_HIGH + (f - (excess - (k * GS_LN2_LOW + small)));
@@ -152,7 +152,7 @@ GS_INLINE real gs_log_edges(real x, real regular) {
 }
 
 GS_INLINE real gs_log(real x) {
-    real scale = x < GS_SMALLEST_NORMAL ? GS_WHOLE : 1;
+    real scale = x < GS_SMALLEST_NORMAL ? GS_COARSE : 1;
     real shift = x < GS_SMALLEST_NORMAL ? -GS_FRACTION_BITS : 0;
     return gs_log_edges(x, gs_log_of_normal(x * scale, shift, 0));
 }

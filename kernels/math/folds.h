@@ -29,7 +29,7 @@ typedef struct {
 } gs_state;
 
 /* The place of an extreme before any element has been seen. */
-#define GS_NOWHERE GS_INT64_MAX
+#define GS_NO_PLACE GS_INT64_MAX
 
 /* Whether a sum needs a second word to be wider than its elements. */
 #define GS_COMPENSATES (!GS_INTEGER && !GS_SINGLE)
@@ -48,7 +48,7 @@ GS_INLINE gs_state gs_empty_state(gs_fold fold) {
     if (fold == GS_FOLD_MIN || fold == GS_FOLD_ARGMIN)
         state.level = GS_HIGHEST;
     if (fold == GS_FOLD_ARGMAX || fold == GS_FOLD_ARGMIN)
-        state.count = GS_NOWHERE;
+        state.count = GS_NO_PLACE;
     return state;
 }
 

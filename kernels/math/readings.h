@@ -61,7 +61,7 @@ GS_INLINE int64_t gs_read_count(gs_statistic statistic, gs_state state, uint64_t
         return state.count > 0;
     if (statistic == GS_ALL)
         return (uint64_t)state.count == length;
-    return state.count == GS_NOWHERE ? -1 : state.count;
+    return state.count == GS_NO_PLACE ? -1 : state.count;
 }
 
 #endif
