@@ -13,7 +13,7 @@ typedef struct {
     const char *source;
     const int32_t *order;
     bool orders_columns;
-    size_t height, down, across, tiles_in_task;
+    size_t height, down, across;
 } arranging;
 
 static gs_layout transposed(gs_layout a) {
@@ -64,17 +64,15 @@ GS_INLINE void arrange_tile(const arranging *a, size_t tile, int64_t bytes) {
     }
 }
 
-static void run_task(void *context, size_t task, size_t worker) {
+static void run_tile(void *context, size_t tile, size_t worker) {
     (void)worker;
     const arranging *a = context;
-    size_t first = task * a->tiles_in_task, tiles = a->job.count * a->down * a->across;
-    for (size_t tile = first; tile < gs_min(first + a->tiles_in_task, tiles); tile++)
-        if (a->job.bytes == 8)
-            arrange_tile(a, tile, 8);
-        else if (a->job.bytes == 4)
-            arrange_tile(a, tile, 4);
-        else
-            arrange_tile(a, tile, 2);
+    if (a->job.bytes == 8)
+        arrange_tile(a, tile, 8);
+    else if (a->job.bytes == 4)
+        arrange_tile(a, tile, 4);
+    else
+        arrange_tile(a, tile, 2);
 }
 
 gs_status gs_cpu_arrange(const gs_arrange_job *job, const gs_storage *target,
@@ -91,7 +89,6 @@ gs_status gs_cpu_arrange(const gs_arrange_job *job, const gs_storage *target,
     a.height = gs_min(a.job.target.rows, runs_straight ? TASK_ENTRIES : 4 * TILE);
     a.down = gs_divide_up(a.job.target.rows, a.height);
     a.across = gs_divide_up(a.job.target.columns, TILE);
-    a.tiles_in_task = gs_divide_up(TASK_ENTRIES, a.height * gs_min(a.job.target.columns, TILE));
-    return gs_parallel(gs_divide_up(job->count * a.down * a.across, a.tiles_in_task), run_task, &a,
-                       call);
+    size_t each = gs_divide_up(TASK_ENTRIES, a.height * gs_min(a.job.target.columns, TILE));
+    return gs_parallel_steps(job->count * a.down * a.across, each, run_tile, &a, call);
 }

@@ -4,12 +4,12 @@
 
 enum { TASK_TERMS = 256 << 10 };
 
-typedef struct {
-    gs_product product;
-    size_t rows_in_task;
-} multiplying;
-
-static void multiply_row(const gs_product *p, size_t matrix, ptrdiff_t row) {
+/* Rows are counted over the whole stack. */
+static void multiply_row(void *context, size_t number, size_t worker) {
+    (void)worker;
+    const gs_product *p = context;
+    const size_t matrix = number / p->target.rows;
+    const ptrdiff_t row = (ptrdiff_t)(number % p->target.rows);
     uint64_t *restrict sums = (uint64_t *)gs_address(p->target, matrix) + row * p->target.row_step;
     const ptrdiff_t columns = (ptrdiff_t)p->target.columns;
     for (ptrdiff_t j = 0; j < columns; j++)
@@ -22,19 +22,10 @@ static void multiply_row(const gs_product *p, size_t matrix, ptrdiff_t row) {
     }
 }
 
-static void run_task(void *context, size_t task, size_t worker) {
-    (void)worker;
-    const multiplying *m = context;
-    size_t rows = m->product.target.rows, first = task * m->rows_in_task;
-    for (size_t i = first; i < gs_min(first + m->rows_in_task, m->product.target.count * rows); i++)
-        multiply_row(&m->product, i / rows, (ptrdiff_t)(i % rows));
-}
-
 /* The target lies by rows, alpha is 1 and beta is 0. */
 void gs_cpu_multiply_integers(gs_workspace *w, const gs_product *product) {
     gs_matrix target = product->target;
-    multiplying m = {*product,
-                     gs_divide_up(TASK_TERMS, target.columns * (product->left.columns + 1))};
-    GS_DO(w, gs_parallel(gs_divide_up(target.count * target.rows, m.rows_in_task), run_task, &m,
-                         w->call));
+    size_t each = gs_divide_up(TASK_TERMS, target.columns * (product->left.columns + 1));
+    GS_DO(w, gs_parallel_steps(target.count * target.rows, each, multiply_row, (void *)product,
+                               w->call));
 }

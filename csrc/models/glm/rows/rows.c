@@ -19,20 +19,19 @@ typedef struct {
     const double *stored;
 } completion;
 
-static void complete_task(void *context, size_t task, size_t worker) {
+static void complete_tile(void *context, size_t tile, size_t worker) {
     (void)worker;
     const completion *c = context;
     const gs_glm_design *design = &c->rows->model->design;
     const double *shifts = c->rows->model->sides.shifts;
-    size_t width = design->predictors, end = gs_min((task + 1) * TASK_TILES, design->tiles);
-    for (size_t tile = task * TASK_TILES; tile < end; tile++)
-        for (size_t k = 0; k < width; k++) {
-            double *eta = c->rows->eta + (tile * width + k) * GS_TILE_ROWS;
-            double constant = c->stored[k * (design->columns + 1)];
-            for (size_t i = 0; i < GS_TILE_ROWS; i++)
-                eta[i] = eta[i] * design->y_scale +
-                         (constant + (shifts ? shifts[(tile * GS_TILE_ROWS + i) * width + k] : 0));
-        }
+    size_t width = design->predictors;
+    for (size_t k = 0; k < width; k++) {
+        double *eta = c->rows->eta + (tile * width + k) * GS_TILE_ROWS;
+        double constant = c->stored[k * (design->columns + 1)];
+        for (size_t i = 0; i < GS_TILE_ROWS; i++)
+            eta[i] = eta[i] * design->y_scale +
+                     (constant + (shifts ? shifts[(tile * GS_TILE_ROWS + i) * width + k] : 0));
+    }
 }
 
 typedef struct {
@@ -69,8 +68,8 @@ gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double 
     for (size_t j = 0; j < count; j++)
         blocks[j] = j % (design->columns + 1) ? stored[j] / design->y_scale : 0;
     GS_TRY(gs_glm_row_products(model, design->predictors, blocks, false, rows->eta, call));
-    return gs_parallel(gs_divide_up(design->tiles, TASK_TILES), complete_task,
-                       &(completion){rows, stored}, call);
+    return gs_parallel_steps(design->tiles, TASK_TILES, complete_tile, &(completion){rows, stored},
+                             call);
 }
 
 void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile) {
