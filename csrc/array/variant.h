@@ -12,10 +12,14 @@
 gs_status gs_cl_find_variant(gs_device *device, const char *name, gs_dtype compute, uint64_t traits,
                              const char *options, const gs_cl_kernel **kernel, gs_call *call);
 
-/* An array that may be NULL. */
-static inline gs_cl_argument gs_cl_array(const gs_array *array) {
+/* Each may be NULL, and is then a null pointer to the kernel. */
+static inline gs_cl_argument gs_cl_storage(const gs_storage *storage) {
     static const gs_buffer nothing;
-    return GS_CL_BUFFER(array ? gs_array_buffer(array) : &nothing);
+    return GS_CL_BUFFER(storage ? &storage->buffer : &nothing);
+}
+
+static inline gs_cl_argument gs_cl_array(const gs_array *array) {
+    return gs_cl_storage(array ? array->storage : NULL);
 }
 
 #endif

@@ -7,12 +7,6 @@
 
 /* --- forms.c --- */
 
-/* A matrix with no storage is a null pointer. */
-static inline gs_cl_argument gs_cl_storage(const gs_storage *storage) {
-    static const gs_buffer nothing;
-    return GS_CL_BUFFER(storage ? &storage->buffer : &nothing);
-}
-
 typedef struct {
     const char *name;
     gs_dtype dtype; /* that it computes in */
