@@ -7,6 +7,7 @@
 
 #include "linalg/opencl/opencl.h"
 
+/* All doubles, as a list of them goes to rotate_rows as a matrix. */
 typedef struct {
     double kept, dropped, cosine, sine;
 } rotation;
@@ -25,7 +26,7 @@ static int compare(const void *left, const void *right) {
 }
 
 gs_ranked *gs_rank_values(gs_workspace *w, const double *values, size_t count) {
-    gs_ranked *ranked = (gs_ranked *)gs_new_doubles(w, count, sizeof *ranked / sizeof(double));
+    gs_ranked *ranked = gs_new_host(w, count, sizeof *ranked);
     if (!gs_going(w))
         return NULL;
     for (size_t i = 0; i < count; i++)
@@ -46,8 +47,8 @@ static deflation deflate(gs_workspace *w, const gs_halves *h) {
     const size_t n = h->left.rows;
     const double tolerance = 2 * gs_epsilon(w);
     const gs_ranked *ranked = gs_rank_values(w, h->values, n);
-    deflation d = {(gs_ranked *)gs_new_doubles(w, n, 2),
-                   .rotations = (rotation *)gs_new_doubles(w, n, 4)};
+    deflation d = {gs_new_host(w, n, sizeof(gs_ranked)),
+                   .rotations = gs_new_host(w, n, sizeof(rotation))};
     if (!gs_going(w))
         return d;
     double *z = h->z, squares = 0;
