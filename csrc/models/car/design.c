@@ -1,7 +1,6 @@
 #include "models/car/design.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "linalg/host/dense.h"
 #include "models/car/levels.h"

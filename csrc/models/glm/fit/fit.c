@@ -1,7 +1,6 @@
 #include "models/glm/fit/fit.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "linalg/host/dense.h"
 #include "models/glm/fit/firth.h"

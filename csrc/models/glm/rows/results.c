@@ -1,7 +1,6 @@
 #include "models/glm/rows/results.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "kernels/math/glm/row.h"
 
@@ -14,6 +13,10 @@ typedef struct {
     double factor;           /* that turns the passes' value into a log-likelihood's */
     const double *constants; /* for each row */
 } request;
+
+static size_t width_of(const gs_glm *model, gs_row_result result) {
+    return result <= GS_ROW_SCORES ? model->design.predictors : 1;
+}
 
 /* The score is (y - mu) mu' / V, and the expected weight mu'^2 / V. */
 double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
@@ -33,7 +36,7 @@ double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
 static void write_result(const void *context, const gs_glm_tile *tile, double *out) {
     const request *r = context;
     const gs_glm *model = tile->model;
-    size_t width = gs_row_result_width(model, r->result);
+    size_t width = width_of(model, r->result);
     for (size_t k = 0; k < width; k++) {
         double scores[GS_TILE_ROWS];
         if (r->result == GS_ROW_SCORES)
@@ -62,8 +65,7 @@ static gs_status write_one(const gs_glm *model, request r, const double *paramet
     r.factor = gs_precision(model->design.family, r.shape).value * model->sides.weight_unit;
     gs_glm_rows rows;
     GS_TRY(gs_glm_rows_init(&rows, model, stored, arena, call));
-    return gs_glm_write_rows(&rows, write_result, &r, gs_row_result_width(model, r.result), values,
-                             call);
+    return gs_glm_write_rows(&rows, write_result, &r, width_of(model, r.result), values, call);
 }
 
 gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t count,
@@ -78,7 +80,7 @@ gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t c
         gs_arena scratch = {0};
         status = write_one(model, (request){.result = result, .constants = constants},
                            parameters + i * gs_glm_size(model),
-                           values + i * rows * gs_row_result_width(model, result), &scratch, call);
+                           values + i * rows * width_of(model, result), &scratch, call);
         gs_arena_free(&scratch);
     }
     gs_arena_free(&arena);

@@ -19,10 +19,6 @@ typedef enum {
 
 extern const char *const gs_row_result_names[GS_ROW_RESULT_COUNT];
 
-static inline size_t gs_row_result_width(const gs_glm *model, gs_row_result result) {
-    return result <= GS_ROW_SCORES ? model->design.predictors : 1;
-}
-
 /* For `count` natural vectors, one result after another. */
 gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t count,
                              const double *parameters, double *values, gs_call *call);
