@@ -8,7 +8,7 @@ enum { GS_MOST_SECANTS = 16 };
 
 typedef struct {
     size_t size, count;
-    double *moves, *falls; /* of the point and of the gradient, oldest first */
+    double *moves, *falls; /* of the point and of the gradient, oldest first, and a spare row */
 } gs_secants;
 
 gs_secants gs_secants_take(gs_arena *arena, size_t size);

@@ -34,7 +34,7 @@ void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluati
 /* How many points one step of the device takes. */
 size_t gs_car_batch(const gs_car *model, gs_car_detail detail);
 
-/* f. */
+/* The f of the formula above. */
 double gs_car_height(const gs_car *model, const gs_car_point *point, const gs_car_value *value);
 
 #endif

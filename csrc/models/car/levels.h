@@ -10,9 +10,10 @@
 void gs_car_find_levels(gs_workspace *w, gs_car *model, const gs_car_columns *columns,
                         const double *informs);
 
-/* After it. */
+/* After the design is made: keeps its columns' entries in the null modes. */
 void gs_car_keep_null_rows(gs_workspace *w, gs_car *model);
 
+/* Whether a column of X is one of these. */
 bool gs_car_is_level(const gs_car *model, size_t column);
 
 /* A row for each draw, of a coefficient for each column of X. An aliased column has NaN. */

@@ -113,7 +113,8 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
     return spectrum;
 }
 
-/* `informs` is 1 for the modes that have one. */
+/* A record is z^2 and the eigenvalues, for each mode whose `informs` is 1. z is what the design
+ * leaves of y. */
 static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
                          const double *informs) {
     size_t size = 1 + model->ratios, count = 0;

@@ -27,11 +27,11 @@ typedef struct {
 
 typedef struct {
     gs_car_structure structures[GS_CAR_MOST_AXES];
-    size_t axes, ratios;
-    bool is_leroux;  /* which adds an intercept */
-    size_t identity; /* the precision that then multiplies the identity */
-    const double *y; /* NaN at a gap, and finite elsewhere */
-    const double *x; /* finite, with a row for each cell */
+    size_t axes, ratios; /* the second counts the structures' precisions: all but the noise's */
+    bool is_leroux;      /* which adds an intercept */
+    size_t identity;     /* the precision that then multiplies the identity */
+    const double *y;     /* NaN at a gap, and finite elsewhere */
+    const double *x;     /* finite, with a row for each cell */
     size_t columns;
     const gs_car_prior *prior; /* NULL for the default */
 } gs_car_data;

@@ -60,7 +60,7 @@ static inline bool gs_has_dispersion(const gs_family *family) {
            family->distribution == GS_TWEEDIE;
 }
 
-/* Its maximum may lie where a mean is about to become impossible. */
+/* Its maximum may lie on a wall, where some mean is about to become impossible. */
 static inline bool gs_has_wall(const gs_family *family) {
     return gs_is_binomial(family)
                ? family->link == GS_LINK_LOG

@@ -33,8 +33,8 @@ typedef struct {
 } gs_parts;
 
 /* It holds its rows in blocks, or has them in parts elsewhere, or else is itself one block of
- * another model (visit.h). Copying the struct shares the data, which is how a fit runs with a
- * barrier. */
+ * another model (visit.h). Copying the struct shares the data, so a fit can set the
+ * barrier (`design.setting`) in a copy of its own. */
 typedef struct gs_glm {
     gs_glm_design design;
     bool intercept;
@@ -44,10 +44,10 @@ typedef struct gs_glm {
     gs_saturated saturated;
     gs_sparse to_stored; /* from natural vectors */
     gs_blocks blocks;
-    bool has_other_offset; /* than the resident blocks hold */
+    bool has_other_offset; /* `sides` has an offset that the resident blocks do not hold */
     gs_parts parts;
     struct gs_glm *sample; /* NULL, or a model of a few of the rows (sample.h) */
-    size_t sample_rows;    /* that answer a query for the sample */
+    size_t sample_rows;    /* that answer a sampled query: all, if there is no sample */
     gs_arena arena;
 } gs_glm;
 
@@ -55,11 +55,11 @@ typedef struct gs_glm {
 gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_release(gs_glm *model);
 
-/* The same with no sample. */
+/* gs_glm_init, but that it takes no sample of the rows. */
 gs_status gs_glm_hold(gs_glm *model, const gs_glm_input *input, gs_call *call);
 
-/* The steps of that which need no rows. The first takes only the table's shape, the second needs
- * the summary, and the last the scaling. */
+/* The steps of gs_glm_hold that read no rows, which a model of parts takes too. The first needs
+ * only the table's shape, the second the summary, and the last the scaling. */
 gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_choose_centres(gs_glm *model);
 gs_status gs_glm_map_to_stored(gs_glm *model, gs_call *call);

@@ -9,7 +9,7 @@
 
 typedef enum {
     GS_TOTALS,   /* the passes' value and gradient, for each vector */
-    GS_MATRIX,   /* of rows/information.h */
+    GS_MATRIX,   /* the information matrix that `information` names */
     GS_TRIANGLE, /* a square R whose R'R is that matrix. Such answers are stacked, and not added. */
     GS_FIRTH,    /* the gradient of Firth's term, times the unit of the weights */
     GS_EXCESS, /* for each predictor, X' times `centre` less the shifts, over the rows that count */
@@ -40,8 +40,8 @@ typedef struct {
     bool with_shape;    /* a negative binomial's is a channel; else a shape's entries are 0 */
     int leverage_power; /* GS_OUTER divides each row's product by this power of 1 - leverage */
     gs_hat hat;         /* for that, and for GS_FIRTH */
-    double centre;
-    bool is_sampled; /* for GS_TOTALS and GS_MATRIX: an estimate from the sample will do */
+    double centre;      /* for GS_EXCESS */
+    bool is_sampled;    /* for GS_TOTALS and GS_MATRIX: an estimate from the sample will do */
 } gs_query;
 
 /* The rows of a matrix or triangle. */

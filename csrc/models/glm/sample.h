@@ -1,5 +1,6 @@
 /* A small model of evenly spread tiles of a large one's rows, from which a fit finds a good start
- * at next to no cost. It answers as a part does, and its answers are scaled up to all the rows. */
+ * at next to no cost. It answers as a part does, and its answers are scaled up to all the rows.
+ * It has nothing to do with sampling the posterior, which posterior.h sets up. */
 #ifndef GS_MODELS_GLM_SAMPLE_H
 #define GS_MODELS_GLM_SAMPLE_H
 

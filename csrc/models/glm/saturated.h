@@ -26,14 +26,17 @@ typedef struct {
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
                             const gs_sides *sides, gs_arena *arena, gs_call *call);
 
-/* Fills in the keys and totals, from `count` keys that may repeat. */
+/* A key, and how often its term counts. */
 typedef struct {
     double key, times;
 } gs_keyed;
 typedef gs_keyed gs_key_reader(const gs_family *family, const void *context, size_t i);
+
+/* Fills in the keys and totals, from `count` keys that may repeat. */
 gs_status gs_saturated_count(gs_saturated *saturated, size_t count, gs_key_reader *read,
                              const void *context, gs_arena *arena, gs_call *call);
 
+/* 1 / sigma^2 for a Gaussian, the shape for a gamma, and otherwise 1. */
 gs_curve gs_precision(const gs_family *family, double shape);
 
 /* Over all the rows, with the constant. */

@@ -6,7 +6,7 @@
 #include "models/glm/rows/information.h"
 
 /* What a natural parameter is multiplied by before it is penalised, or 0 if it is free. */
-static double exposure_of(const gs_objective *objective, bool standardizes, size_t parameter) {
+static double penalty_scale(const gs_objective *objective, bool standardizes, size_t parameter) {
     const gs_glm *model = &objective->model;
     size_t block = gs_glm_block_size(model);
     if (parameter >= model->design.predictors * block ||
@@ -28,7 +28,7 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_choice choice,
 
     double strength = choice.strength * objective->model.summary.mass;
     for (size_t i = 0; i < natural; i++) {
-        double size = exposure_of(objective, choice.standardizes, i);
+        double size = penalty_scale(objective, choice.standardizes, i);
         penalty->ridge[i] = strength * (1 - choice.lasso_share) * size * size;
         if (penalty->ridge[i] > 0)
             priors[i] = (gs_prior){.kind = GS_PRIOR_NORMAL, .scale = 1 / sqrt(penalty->ridge[i])};
@@ -36,7 +36,7 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_choice choice,
     for (size_t i = 0; penalty->lasso && i < to_natural->count; i++) {
         gs_sparse_entry entry = to_natural->entries[i];
         penalty->lasso[entry.input] += strength * choice.lasso_share * fabs(entry.factor) *
-                                       exposure_of(objective, choice.standardizes, entry.output);
+                                       penalty_scale(objective, choice.standardizes, entry.output);
     }
     gs_target plain = gs_objective_target(objective);
     return gs_posterior_target(&plain, &(gs_beliefs){priors, to_natural, anywhere, NULL}, 1, arena,

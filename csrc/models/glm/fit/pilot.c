@@ -43,8 +43,8 @@ gs_status gs_pilot_geometry(const gs_glm *model, gs_arena *arena, double **geome
     return *is_sampled ? GS_OK : gs_glm_geometry(model, false, arena, geometry, call);
 }
 
-/* The sample's sums are scaled up, so its own standard error is `thinning` in their units, squared.
- */
+/* The sample's sums are scaled up by `thinning`, so its curvature is that of all the rows. By that
+ * measure, its own estimates are about sqrt(thinning) standard errors off. */
 static gs_status try_sample(gs_glm_search *s, gs_maximum *found, double *gradient, bool *is_good,
                             gs_call *call) {
     const gs_glm *model = &s->objective.model;

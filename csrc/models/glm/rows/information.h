@@ -1,5 +1,8 @@
-/* Sums over the rows of a small matrix between each row's channels, times that row's X on both
- * sides. They are in stored coordinates, with the design's weights and a dispersion of 1. */
+/* Information matrices: X'WX, and its like for rows with several channels (rows.h).
+ *
+ * Each row has a weight for each pair of its channels. A pair of predictors gives a block X'WX, and
+ * a predictor with an extra gives X'w. They are in stored coordinates, with the design's weights
+ * and a dispersion of 1. */
 #ifndef GS_MODELS_GLM_ROWS_INFORMATION_H
 #define GS_MODELS_GLM_ROWS_INFORMATION_H
 
