@@ -29,7 +29,7 @@ def streaming():
 
 def one_long_call():
     a = gs.ones(1, device=spec)
-    return gs.broadcast_to(a, (10**7, 10**4 if spec == "cpu" else 1)).sum
+    return gs.broadcast_to(a, (10**7, 10**4) if spec == "cpu" else 10**4).sum
 
 def factorising():
     a = gs.asarray(np.eye(600 if spec == "cpu" else 70) + 1, device=spec)
@@ -222,9 +222,10 @@ def test_exit_while_daemon_threads_are_inside_the_core(device, kind):
             def __del__(self, sleep=time.sleep):
                 sleep(0.15)
         sys.slow = Slow()
-        keep_busy({kind}, {kind})
+        keep_busy({kind}, {kind}, {kind})
     """
-    assert run_quietly(script, device.spec) == []
+    unmapping = "glibc.pthread.stack_cache_size=0"  # so that any use of a dead stack shows
+    assert run_quietly(script, device.spec, GLIBC_TUNABLES=unmapping) == []
 
 
 @pytest.mark.parametrize("ending", ["build", "queue"])
