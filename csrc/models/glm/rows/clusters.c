@@ -6,7 +6,7 @@
 #include "models/glm/rows/rows.h"
 #include "models/glm/visit.h"
 
-enum { TASK_COLUMNS = 16 };
+enum { TASK_COLUMNS = 16, ROWS_AHEAD = 16, LINE_DOUBLES = 8 };
 
 typedef struct {
     const double *stored;
@@ -27,6 +27,13 @@ static void write_scores(const void *context, const gs_glm_tile *tile, double *o
     }
 }
 
+/* The sums of many groups outgrow the cache, and the rows may come in any order. */
+static void fetch_sums(const double *sums, size_t count) {
+    for (size_t j = 0; j < count; j += LINE_DOUBLES)
+        __builtin_prefetch(sums + j, 1);
+    __builtin_prefetch(sums + count, 1);
+}
+
 /* Each task owns some columns, and the first also the constants and the cutpoints. */
 static void cluster_task(void *context, size_t task, size_t worker) {
     (void)worker;
@@ -36,6 +43,8 @@ static void cluster_task(void *context, size_t task, size_t worker) {
     size_t count = gs_min(TASK_COLUMNS, design->columns - first);
     size_t end = gs_min((c->tiles->first + c->tiles->count) * GS_TILE_ROWS, design->rows);
     for (size_t row = c->tiles->first * GS_TILE_ROWS; row < end; row++) {
+        size_t later = (size_t)c->groups[gs_min(row + ROWS_AHEAD, end - 1)];
+        fetch_sums(c->sums + later * gs_glm_stored_size(design) + first, count);
         double x[TASK_COLUMNS],
             *sum = c->sums + (size_t)c->groups[row] * gs_glm_stored_size(design);
         const double *scores = c->scores + row * c->channels;
