@@ -8,7 +8,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 import gpustat as gs
-from benchmarks import car_peers, car_problem, measure
+from benchmarks import car_peers, car_problem, measure, moments
 from benchmarks.problem import Floats
 
 
@@ -103,7 +103,6 @@ def run_trial(device: gs.Device) -> None:
         return
     for name, draw in car_peers.nuts_samplers(jax, y).items():
         theirs, rate = _rate(f"NumPyro, {name}", draw)
-        logs = [np.log(ours), np.log(theirs)]
-        error = np.hypot(*(array_stats.mcse(d, 0, 1, method="mean") for d in logs))
-        measure.check_agreement("NumPyro", *(d.mean(axis=(0, 1)) for d in logs), 4.5 * error)
+        means, errors = zip(*(moments.mean(np.log(d)) for d in (ours, theirs)), strict=True)
+        measure.check_agreement("NumPyro", *means, 4.5 * np.hypot(*errors))
         measure.row("gpustat's ESS a second over that", f"{our_rate / rate:,.0f}x")

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 from scipy import special, stats
 from support import with_ones
 
 import gpustat as gs
+from benchmarks import moments
 from benchmarks.problem import LINKS, MEANS, POWER
 
 # In Monte Carlo standard errors. One comparison in 15,000 would exceed it by chance.
@@ -19,9 +19,9 @@ DEFAULT_KINDS = [f"{family}-{links[0]}" for family, links in LINKS.items()]
 
 
 def assert_moments(draws, mean, sd):
-    for method, actual, expected in [("mean", np.mean, mean), ("sd", np.std, sd)]:
-        error = array_stats.mcse(draws, 0, 1, method=method)
-        np.testing.assert_array_less(np.abs(actual(draws, axis=(0, 1)) - expected), LIMIT * error)
+    for estimate, expected in [(moments.mean, mean), (moments.variance, np.square(sd))]:
+        actual, error = estimate(draws)
+        np.testing.assert_array_less(np.abs(actual - expected), LIMIT * error)
 
 
 def assert_same_fit(params, bse, expected, errors):
