@@ -270,6 +270,28 @@ def test_columns_that_come_again_in_another_order_are_refused():
     assert_equal_fits(fit, expected.fit(cov_type="cluster", groups="agent"))
 
 
+def test_each_partitions_labels_are_numbered_once(client):
+    X, y = logistic_data(ROWS, 1)
+
+    def watch():
+        original, calls = gs.GLM._groups, []
+        gs.GLM._groups = lambda *given: calls.append(1) or original(*given)
+        gs.GLM._watched = original, calls
+
+    def count():
+        gs.GLM._groups, calls = gs.GLM._watched
+        del gs.GLM._watched
+        return len(calls)
+
+    with gs.distributed.GLM(spread(X, (300, 300)), y) as model:
+        client.run(watch)
+        try:
+            model.fit(cov_type="cluster", groups=np.arange(ROWS) % 30)
+        finally:
+            counts = client.run(count)
+    assert sum(counts.values()) == 2
+
+
 def test_labels_whose_type_differs_by_partition(monkeypatch):
     monkeypatch.setattr(groups, "_BUCKET_NUMBERS", 50)
     X, y = logistic_data(ROWS, 1)

@@ -22,12 +22,6 @@ _MOST_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
 Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for each
 
 
-def _count_labels(shard: Shard, given: dict[str, Any]) -> tuple[int, bool]:
-    """Give their number, and whether they are numbers."""
-    labels = _plain(shard.rows._groups(given["groups"])[1])
-    return len(labels), labels.dtype != object
-
-
 def _plain(index: Any) -> NDArray[Any]:
     """Give labels as numbers, or as objects, which compare alike whatever their dtype was."""
     import pandas as pd
@@ -36,14 +30,30 @@ def _plain(index: Any) -> NDArray[Any]:
     return np.asarray(own if own.dtype.kind in "fiub" else own.astype(object))
 
 
+def _numbered(shard: Shard, given: dict[str, Any]) -> tuple[NDArray[Any], ...]:
+    """Give each row's cluster, the clusters' labels, and which hold a row that counts.
+
+    A fit asks three times. The answer is kept in `given`, which Dask frees when the fit ends.
+    """
+    if "numbered" not in given:
+        codes, index, counts = shard.rows._groups(given["groups"])
+        given["numbered"] = codes, _plain(index), counts
+    return tuple(given["numbered"])
+
+
+def _count_labels(shard: Shard, given: dict[str, Any]) -> tuple[int, bool]:
+    """Give the number of a shard's labels, and whether they are numbers."""
+    labels = _numbered(shard, given)[1]
+    return len(labels), labels.dtype != object
+
+
 def _deal(
     buckets: int, question: NDArray[np.float64] | None, shard: Shard, given: dict[str, Any]
 ) -> list[Share]:
     """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
     import pandas as pd
 
-    codes, index, counts = shard.rows._groups(given["groups"])
-    labels = _plain(index)
+    codes, labels, counts = _numbered(shard, given)
     core = shard.rows._core
     sums = (
         counts[:, None] * 1.0 if question is None else core.answer(_inputs.packed(question), codes)
