@@ -127,6 +127,21 @@ def test_the_null_model_keeps_the_sides(kind):
     assert_allclose(fit.null_deviance - fit.deviance, 2 * gain, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("slope", "options"),
+    [
+        (-0.1, {"family": "poisson", "link": "identity", "intercept": False}),
+        (1000, {"family": "gamma"}),
+    ],
+    ids=["negative means", "means that overflow"],
+)
+def test_an_offset_that_only_the_columns_make_possible(slope, options):
+    x, y = np.linspace(1, 3, 40), np.arange(40) % 5 + 1.0
+    fit = gs.GLM(x, y, offset=slope * x, device="cpu", **options).fit()
+    assert fit.converged
+    assert fit.null_deviance == np.inf
+
+
 def test_quasi_fits_scale_the_errors_and_use_t():
     problem = simulate("negative_binomial-log")
     model = gs.GLM(problem.X, problem.y, "poisson")
