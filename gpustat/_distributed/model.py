@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _core, _devices, _extras, _frames, _inputs
 from gpustat._core import Device
-from gpustat._distributed import cluster, columns, notices, partitions, results, survey
+from gpustat._distributed import cluster, columns, late_sides, notices, partitions, results, survey
 from gpustat._distributed.groups import Groups
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe
@@ -64,13 +64,6 @@ def _device_of(shard: Shard) -> str:
 
 def _null_sketch(intercept: bool, shard: Shard) -> NDArray[np.float64]:
     return shard.null_core(intercept).sketch()
-
-
-def _ordered(table: Any, share: dict[str, Any], columns: Any, names: dict[str, Any]) -> Any:
-    values = share | {side: table[name] for side, name in names.items()}
-    return partitions.Ordered(
-        values, partitions.order_of(table if columns is None else table[columns])
-    )
 
 
 def _totals(params: NDArray[Any], shard: Shard, given: dict[str, Any]) -> Any:
@@ -209,7 +202,7 @@ class GLM(Model):
     def _start(
         self, client: Any, recipe: Recipe, table: Any, given: dict[str, Any], data: Any
     ) -> None:
-        self._source, self._data = (recipe, table, given, data), data
+        self._source = recipe, table, given, data
         self._fits: weakref.WeakSet[GLMFit] = weakref.WeakSet()
         self._null_deviances: dict[float, float] = {}
         try:
@@ -283,36 +276,9 @@ class GLM(Model):
         )
 
     def _beside(self, given: dict[str, Any]) -> list[Any]:
-        """Give each partition a dict of its share of some side arrays or columns' names.
-
-        What comes from a frame is computed anew, and a frame's rows need not keep their order. So
-        it is computed with the model's own columns, whose order the shard then checks.
-        """
-        from dask import delayed
-
-        table = self._source[1]
-        source = table if self._data is None else self._data
-        names = {side: obj for side, obj in given.items() if isinstance(obj, str)}
-        if names and self._data is None:
-            raise TypeError(
-                f"{next(iter(names))} can be a column's name only for a model from a formula"
-            )
-        others = {side: obj for side, obj in given.items() if side not in names}
-        shares, is_lazy = (
-            self._layout.split_all(others),
-            any(map(partitions.is_collection, others.values())),
-        )
-        if not self._layout.is_frame or not (names or is_lazy):
-            return shares
-        own = None if self._data is None else list(table.columns)
-        if names:
-            known = {str(name): name for name in source.columns}
-            _frames.require(names.values(), known, "data")
-            names = {side: known[name] for side, name in names.items()}
-        if not is_lazy:
-            source = source[list(dict.fromkeys([*table.columns, *names.values()]))].simplify()
-        parts = Layout(source, "data", self.client).parts
-        return [delayed(_ordered)(*pair, own, names) for pair in zip(parts, shares, strict=True)]
+        """Give each partition its share of some side arrays or columns' names."""
+        _, table, _, data = self._source
+        return late_sides.split(self.client, self._layout, table, data, given)
 
     def _collect(
         self, work: Callable[..., Any], extras: Sequence[Any] | None, axis: int, name: str
