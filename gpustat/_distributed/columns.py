@@ -1,25 +1,14 @@
 """Making a Dask collection of what each partition gives for its rows."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs, _warnings
+from gpustat import _inputs
 from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
-
-
-def forwarding(work: Callable[..., Any], number: int, *arguments: Any) -> Any:
-    """Call `work` with a partition's number, and pass its warnings on to the clients."""
-    import distributed
-
-    with _warnings.collected() as notes:
-        result = work(number, *arguments)
-    for message, category in notes:
-        distributed.warn(f"in partition {number}: {message}", category)
-    return result
 
 
 def _without_rows(values: Any, axis: int) -> Any:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _inputs, _warnings
 from gpustat._distributed import columns, partitions
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard
@@ -21,7 +21,6 @@ from gpustat._glm import fit, fit_plots, posterior
 from gpustat._glm.data import SIDES
 from gpustat._glm.result import Result
 from gpustat._lazy import cached_property
-from gpustat._warnings import warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,6 +28,17 @@ if TYPE_CHECKING:
     from gpustat._distributed.model import GLM
 
 _MOST_PLOTTED = 100_000
+
+
+def _forwarding(work: Callable[..., Any], number: int, *arguments: Any) -> Any:
+    """Call `work` with a partition's number, and pass its warnings on to the clients."""
+    import distributed
+
+    with _warnings.collected() as notes:
+        result = work(number, *arguments)
+    for message, category in notes:
+        distributed.warn(f"in partition {number}: {message}", category)
+    return result
 
 
 def _on_shard(
@@ -39,7 +49,7 @@ def _on_shard(
     result._own_model = shard.rows
     if isinstance(result, fit.GLMFit) and result._hat.size:
         result._hat = shard.rows._core.own_hat(_inputs.packed(frame), _inputs.packed(result._hat))
-    return columns.forwarding(work, shard.number, result, *own)
+    return _forwarding(work, shard.number, result, *own)
 
 
 def _predict(
@@ -53,7 +63,7 @@ def _predict(
 
 def _predict_new(number: int, work: Any, plain: Any, own: dict[str, Any], new: Any) -> Any:
     with partitions.named(number):
-        return columns.forwarding(work, number, plain, own, new)
+        return _forwarding(work, number, plain, own, new)
 
 
 def _restore(kind: type[Result], state: dict[str, Any]) -> Result:
@@ -127,7 +137,7 @@ class GLMFit(_Spread, fit.GLMFit):
         model = self._spread("null_deviance")
         if model._shards.is_whole:
             return model._null_deviance(self._found)
-        warn("null_deviance is NaN, as the model's workers are gone", UserWarning)
+        _warnings.warn("null_deviance is NaN, as the model's workers are gone", UserWarning)
         return math.nan
 
     def _state(self) -> dict[str, Any]:
