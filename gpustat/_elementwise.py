@@ -20,9 +20,8 @@ def clip(
     dtype: DTypeLike | None = None,
 ) -> Array:
     """Limit each element to an interval. Either end may be None, and NaN is passed on."""
-    if (
-        isinstance(a, Array) and a.dtype.kind == "i"
-    ):  # an end beyond the type's range limits nothing
+    if isinstance(a, Array) and a.dtype.kind == "i":
+        # An end beyond the type's range limits nothing.
         limits = np.iinfo(a.dtype)
         min = None if type(min) is int and min < limits.min else min
         max = None if type(max) is int and max > limits.max else max

@@ -21,13 +21,13 @@ def _reduce(
     *,
     skip_nan: bool = False,
 ) -> Array:
-    # NumPy has dtype in this place.
+    # NumPy's third argument is dtype, so a caller may have passed one here.
     if keepdims not in (False, True):
         raise TypeError(f"keepdims must be True or False, not {keepdims!r}; pass dtype by name")
-    a, axes = as_operand(a, dtype), -1
-    if axis is not None and (
-        a.ndim or axis not in (0, -1)
-    ):  # NumPy lets a 0-d array have that axis
+    a = as_operand(a, dtype)
+    axes = -1  # a bit for each axis that is reduced, so all of them
+    # NumPy lets a 0-d array have the axis 0 or -1.
+    if axis is not None and (a.ndim or axis not in (0, -1)):
         axes = 0
         for each in _axes.several_axes(axis, a.ndim):
             axes |= 1 << each

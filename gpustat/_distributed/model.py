@@ -354,7 +354,7 @@ class GLM(Model):
         """
         try:
             for fit in list(self._fits) if self._shards.is_whole else ():
-                fit.null_deviance = fit.null_deviance
+                fit.null_deviance = fit.null_deviance  # reading it computes and keeps it
         finally:
             self._free()
 

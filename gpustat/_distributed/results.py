@@ -44,7 +44,10 @@ def _forwarding(work: Callable[..., Any], number: int, *arguments: Any) -> Any:
 def _on_shard(
     work: Callable[..., Any], plain: Any, frame: NDArray[np.float64], shard: Shard, *own: Any
 ) -> Any:
-    """Call `work` with the partition's number, and the result as that of one shard's model."""
+    """Call `work` with the partition's number, and a copy of `plain` whose model is the shard's.
+
+    `frame` has the whole model's centres and scales, from which a fit's hat matrix is mapped.
+    """
     result = copy.copy(plain)
     result._own_model = shard.rows
     if isinstance(result, fit.GLMFit) and result._hat.size:
@@ -74,6 +77,8 @@ def _restore(kind: type[Result], state: dict[str, Any]) -> Result:
 
 
 class _Spread(Result):
+    """A result of a distributed model. It pickles, and goes to workers, as an `_ordinary` one."""
+
     _ordinary: ClassVar[type[Result]]
 
     def _spread(self, purpose: str) -> "GLM":
@@ -190,8 +195,7 @@ class Posterior(_Spread, posterior.Posterior):
         """Predict as ``gpustat.Posterior.predict`` does: lazily, for a collection or no `new`."""
         if new is not None and not partitions.is_collection(new):
             return super().predict(new, **options)
-        if (
-            options.get("which") == "response"
-        ):  # so that a partition repeats if it is computed again
+        if options.get("which") == "response":
+            # Fixed now, so that a partition that is computed again has the same outcomes.
             options["seed"] = _inputs.seed(options.get("seed"))
         return self._predict_lazily(new, options, 2)

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Report:
-    """What the client needs to know of a partition. All but the first two are for one with rows."""
+    """What the client needs to know of a partition. One with no rows has `given` and `notes`."""
 
-    given: int
+    given: int  # rows, before any were dropped
     notes: list[_warnings.Note]
     kept: int = 0
-    sketch: Any = None
+    sketch: Any = None  # the core's summary of the rows, from which the whole model is joined
     mark: tuple[float, ...] = ()  # sums that show whether it is the same when it is packed again
     spec: str = ""
     is_streaming: bool = False
@@ -114,7 +114,7 @@ class Shard:
         return core
 
     def forget_null(self) -> None:
-        """Free those."""
+        """Free the models that `null_core` has kept."""
         self._null_cores.clear()
 
     def __sizeof__(self) -> int:
@@ -153,7 +153,7 @@ def apply(work: Callable[..., Any], shard: Shard, mark: Sequence[float] | None, 
 
 
 def apply_to_each(work: Callable[..., Any], marks: Sequence[Any], *given: Any) -> list[Any]:
-    """Do that for several shards of one worker. `given` is those, and then any argument of each."""
+    """Call `apply` for several shards. `given` is the shards, and then any argument of each."""
     count = len(marks)
     return [apply(work, given[i], mark, *given[count + i :: count]) for i, mark in enumerate(marks)]
 

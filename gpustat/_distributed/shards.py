@@ -72,7 +72,7 @@ class Shards:
 
     @property
     def is_whole(self) -> bool:
-        """Whether they can, and none is lost for good."""
+        """Whether the shards can be reached, and none is lost for good."""
         return self.is_open and all(
             own.status not in ("cancelled", "error") for own in self._futures
         )
@@ -189,7 +189,11 @@ class Shards:
     def ask(
         self, null_intercept: bool | None, question: NDArray[np.float64], size: int
     ) -> Iterator[Any]:
-        """Put a question of the core's to the shards, and give their answers in order."""
+        """Put a question of the core's to the shards, and give their answers in order.
+
+        `null_intercept` is None for the model itself. Otherwise the question is for the model
+        without its columns, and this says whether that has an intercept.
+        """
         wave = max(_WAVE_BYTES // (8 * size + 1), sum(self._threads.values()), 1)
         for first in range(0, len(self.live), wave):
             yield from self.each(

@@ -122,7 +122,10 @@ class Findings:
 
 
 def having(standing: Any, wanted: int, names: Sequence[str]) -> list[str]:
-    """Name the parameters that have a standing. Intercepts are named only if they are alone."""
+    """Name the parameters whose entry in `standing` is `wanted`, such as ``_core.ALIASED``.
+
+    Intercepts are named only if there are no others.
+    """
     found = [name for name, own in zip(names, standing, strict=True) if own == wanted]
     return [name for name in found if name.rpartition(":")[2] != "Intercept"] or found
 
@@ -204,7 +207,7 @@ def _scale(model: "Model", options: Options, found: "_core.Estimate", df_resid: 
 def run(
     model: "Model", options: Options, groups: Any, tol: float, max_iter: int
 ) -> tuple[Findings, NDArray[np.float64]]:
-    """Fit a model. Also gives what the core needs to find the leverage."""
+    """Fit a model. Also gives the hat: what the core needs to find each row's leverage."""
     family, facts = model._predictor.family, model._core.facts()
     options.check(family, groups is not None)
     if family.name == "ordinal" and facts["empty_class"] >= 0:
