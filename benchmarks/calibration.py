@@ -24,9 +24,8 @@ KINDS = [kind for kind in problem.KINDS if kind[0] != "tweedie"]
 
 def _priors(family: str, link: str) -> tuple[dict[str, priors.Prior], list[stats.rv_continuous]]:
     """Give the priors by key, and each parameter's as SciPy has it."""
-    centre = {"identity": 2.0, "inverse": 2.0, "log": -1.0 if family[0] == "b" else 0.5}.get(
-        link, 0
-    )
+    has_wall = (family, link) in problem.WALLED
+    centre = {"identity": 2.0, "inverse": 2.0, "log": -1.0 if has_wall else 0.5}.get(link, 0)
     keyed: dict[str, priors.Prior] = {"coef": priors.StudentT(30, 0, 0.5)}
     slopes = [stats.t(30, 0, 0.5)] * COLUMNS
     if family == "ordinal":
@@ -45,10 +44,10 @@ def _is_possible(family: str, link: str, X: Floats, params: Floats) -> bool:
     """Cut the prior down to rising cutpoints and possible means, as the posterior is."""
     if family == "ordinal":
         return bool((np.diff(params[COLUMNS:]) > 0).all())
+    if (family, link) not in problem.WALLED:
+        return True
     eta = params[0] + X @ params[1 : COLUMNS + 1]
-    return (family, link) not in problem.WALLED or bool(
-        (eta < 0 if link == "log" else eta > 0).all()
-    )
+    return bool((eta < 0 if link == "log" else eta > 0).all())
 
 
 def ranks(family: str, link: str, runs: int, device: gs.Device | str) -> Floats:

@@ -89,10 +89,8 @@ def represent(a: Array) -> str:
         text = np.array2string(values, separator=", ", prefix="Array(", suffix=",", **options)
         is_whole = not options and a.size > 0
     except (BufferError, DeviceError) as error:
-        text, is_whole = (
-            "<in host_view()>" if isinstance(error, BufferError) else "<unreadable>",
-            False,
-        )
+        text = "<in host_view()>" if isinstance(error, BufferError) else "<unreadable>"
+        is_whole = False
     details = [] if is_whole else [f"shape={a.shape}"]
     details += [f"dtype={a.dtype}", *([f"precision={a.precision!r}"] if a.precision else [])]
     tail = ", ".join([*details, f"device={a.device.spec!r})"])

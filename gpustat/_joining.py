@@ -18,10 +18,8 @@ def _join(parts: list[Any], dtype: np.dtype[Any], device: Device, axis: Any) -> 
     along = _axes.one_axis(axis, len(shape))
     before, after = shape[:along], shape[along + 1 :]
     for at, part in enumerate(parts):
-        if part.ndim != len(shape) or (part.shape[:along], part.shape[along + 1 :]) != (
-            before,
-            after,
-        ):
+        others = part.shape[:along], part.shape[along + 1 :]
+        if part.ndim != len(shape) or others != (before, after):
             raise ValueError(
                 f"array {at} has shape {part.shape} and array 0 has {shape}, but they may differ "
                 f"only along axis {along}"

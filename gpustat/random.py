@@ -13,6 +13,11 @@ from gpustat import _axes, _core, _creation, _inputs
 __all__ = ["normal", "uniform"]
 
 
+def _number(value: object, name: str) -> float:
+    """Check a finite number, which may be a 0-d array such as a mean."""
+    return _inputs.number(_inputs.scalar(value), name)
+
+
 def _draw(
     kind: int,
     shape: _axes.Shape,
@@ -42,10 +47,7 @@ def normal(
 
     `seed` is from 0 to 2**64 - 1, and by default a fresh one. The default type is float64.
     """
-    mean, sd = (
-        _inputs.number(_inputs.scalar(loc), "loc"),
-        _inputs.number(_inputs.scalar(scale), "scale"),
-    )
+    mean, sd = _number(loc, "loc"), _number(scale, "scale")
     if sd < 0:
         raise ValueError(f"scale must not be negative, but is {sd}")
     return _draw(_core.NORMAL, shape, seed, dtype, device, (mean, sd))
@@ -64,17 +66,8 @@ def uniform(
 
     `seed` is from 0 to 2**64 - 1, and by default a fresh one. The default type is float64.
     """
-    start, end = (
-        _inputs.number(_inputs.scalar(low), "low"),
-        _inputs.number(_inputs.scalar(high), "high"),
-    )
+    start, end = _number(low, "low"), _number(high, "high")
     if end < start:
         raise ValueError(f"high must not be below low, but they are {end} and {start}")
-    return _draw(
-        _core.UNIFORM,
-        shape,
-        seed,
-        dtype,
-        device,
-        (start, _inputs.number(end - start, "high - low")),
-    )
+    width = _inputs.number(end - start, "high - low")
+    return _draw(_core.UNIFORM, shape, seed, dtype, device, (start, width))

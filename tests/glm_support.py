@@ -9,7 +9,7 @@ from support import with_ones
 
 import gpustat as gs
 from benchmarks import moments
-from benchmarks.problem import LINKS, MEANS, POWER
+from benchmarks.problem import LINKS, MEANS, POWER, WALLED
 
 # In Monte Carlo standard errors. One comparison in 15,000 would exceed it by chance.
 LIMIT = 4
@@ -125,7 +125,8 @@ def simulate(kind, rows=300, columns=3, sides=(), classes=4, seed=0):
     family, link = kind.split("-")
     classes = classes if family in ("ordinal", "multinomial") else 0
     X = np.round(16 * rng.uniform(-1.5, 1.5, (rows, columns))) / 16
-    level = {"identity": 4, "inverse": 2.5, "log": -2.2 if family[0] == "b" else 1}.get(link, -0.3)
+    has_wall = (family, link) in WALLED
+    level = {"identity": 4, "inverse": 2.5, "log": -2.2 if has_wall else 1}.get(link, -0.3)
     blocks = [
         np.r_[level, rng.uniform(-1, 1, columns) / max(columns, 1)]
         for _ in range(classes - 1 if family == "multinomial" else 1)

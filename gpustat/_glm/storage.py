@@ -52,10 +52,10 @@ def _memmap(column: NDArray[Any]) -> Any:
 
 def files(table: _inputs.Table) -> list[Any]:
     """List the memmaps that hold X, if they hold all of it."""
-    found = [None] if isinstance(table.data, Array) else list(map(_memmap, table.data))
-    return (
-        [] if any(own is None for own in found) else list({id(own): own for own in found}.values())
-    )
+    if isinstance(table.data, Array):
+        return []
+    found = {id(own): own for own in map(_memmap, table.data)}  # columns may share one
+    return [] if any(own is None for own in found.values()) else list(found.values())
 
 
 def check_files(mapped: Iterable[Any]) -> None:
