@@ -12,7 +12,8 @@ from scipy import sparse
 from support import run_python
 
 import gpustat as gs
-from gpustat._car.graphs import as_neighbours, match
+from gpustat._car.graphs import as_neighbours
+from gpustat._car.matching import match
 from gpustat.car import Neighbours
 
 IDS = ["c", "a", "d", "b"]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs, _limits
-from gpustat._car import graphs, steps
+from gpustat._car import matching, steps
 from gpustat._car.structures import Factor, Structure
 
 Rows = NDArray[np.intp]  # for each cell, with -1 where it has none
@@ -54,7 +54,7 @@ def axes(count: int, structures: Sequence[Structure]) -> list[Axis] | None:
 def _along(axis: Axis, index: Any, name: str) -> Joined:
     given = index.tolist()
     if (wanted := axis.known if axis.ids is None else axis.ids) is not None:
-        places = graphs.match(wanted, index, name, "y" if axis.ids is None else "the graph")
+        places = matching.match(wanted, index, name, "y" if axis.ids is None else "the graph")
         labels = [own if at < 0 else given[at] for own, at in zip(wanted, places, strict=True)]
         return Joined(places, labels, bool((np.diff(places[places >= 0]) < 0).any()))
     if len(given) != axis.length:
@@ -112,8 +112,8 @@ def check_position(index: Any, structures: Sequence[Structure], name: str, advic
     for factor, along in zip(factors, places, strict=True):
         if factor.ids is None or _inputs.counts_rows(index):
             continue
-        wanted = list(map(graphs.key, factor.ids))
-        spelled = [list(map(graphs.key, level)) for level in levels]
+        wanted = list(map(matching.key, factor.ids))
+        spelled = [list(map(matching.key, level)) for level in levels]
         held = [keys for keys in spelled if set(keys) == set(wanted)]
         if held and [wanted[at] for at in along] not in held:
             raise ValueError(

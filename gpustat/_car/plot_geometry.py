@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpustat import _inputs
 from gpustat._car import plot_axes
-from gpustat._car.graphs import key, match
+from gpustat._car.matching import key, match
 
 if TYPE_CHECKING:
     from matplotlib.path import Path
