@@ -13,7 +13,7 @@ import numpy as np
 
 from gpustat._distributed import partitions
 from gpustat._distributed.recipes import complete_rows
-from gpustat._glm.formula import Design
+from gpustat._glm.formula import Design, uses_of
 from gpustat._glm.tables import Plan
 
 States = dict[str, dict[str, Any]]  # by each call's text
@@ -22,8 +22,31 @@ States = dict[str, dict[str, Any]]  # by each call's text
 _MOMENTS = re.compile(r"(center|scale|standardize)\([^,]*\)")
 
 
+def _stateful_calls(design: Design, text: str) -> list[str]:
+    """Give a Python factor's calls that learn from the rows, as those of center and bs do."""
+    from formulaic.transforms import TRANSFORMS
+
+    known = TRANSFORMS | {"Q": None} | design.context
+    return [
+        call
+        for name, call in uses_of([((text, "python"),)]).calls
+        if hasattr(known.get(name), "__is_stateful_transform__")
+    ]
+
+
+def _stateful_part(design: Design) -> Design:
+    """Keep the factors that learn from the rows, each as a term."""
+    terms = tuple(
+        ((text, way),)
+        for text, way in design.factors
+        if way == "python" and _stateful_calls(design, text)
+    )
+    read = uses_of(terms).values
+    return replace(design, terms=terms, variables=tuple(v for v in design.variables if v in read))
+
+
 def _parts(plan: Plan) -> list[Design]:
-    return [plan.outcome.stateful_part(), plan.design.stateful_part()]
+    return [_stateful_part(plan.outcome), _stateful_part(plan.design)]
 
 
 def _states(part: Design, frame: Any) -> States:
@@ -40,7 +63,7 @@ def _with_states(plan: Plan, states: Sequence[States]) -> Plan:
 
 def _needs_only_moments(part: Design) -> bool:
     for ((text, _),) in part.terms:
-        calls = part.stateful_calls(text)
+        calls = _stateful_calls(part, text)
         if (
             len(calls) > 1
             or not _MOMENTS.fullmatch(calls[0])

@@ -75,7 +75,8 @@ def parse(text: str, available: Iterable[str]) -> tuple[tuple[Term, ...], tuple[
     return left, right
 
 
-def _uses(terms: Iterable[Term]) -> expressions.Uses:
+def uses_of(terms: Iterable[Term]) -> expressions.Uses:
+    """Find the names that some terms read, and the calls that they make."""
     uses = expressions.Uses()
     with _plain_errors():
         for text, method in (factor for term in terms for factor in term):
@@ -136,7 +137,7 @@ class Design:
         cls, terms: tuple[Term, ...], data: dict[str, Any], scope: Mapping[str, Any]
     ) -> "Design":
         """Find what the terms read. A variable of the caller's with a value a row joins `data`."""
-        uses, rows = _uses(terms), {_length(column) for column in data.values()}
+        uses, rows = uses_of(terms), {_length(column) for column in data.values()}
         values, context, bound = list(dict.fromkeys(uses.values)), {}, []
         for name, _ in uses.calls:
             # A variable that happens to be called C or scale hides no transform.
@@ -165,7 +166,7 @@ class Design:
 
     def typed(self, frame: "pd.DataFrame") -> "Design":
         """Take the variables' kinds from the training rows."""
-        uses = _uses(self.terms)
+        uses = uses_of(self.terms)
         whole = uses.whole - uses.multiplied
         kinds = {
             name: kind_of(frame[name], name in uses.computed, name in whole)
@@ -225,27 +226,6 @@ class Design:
         wrapped = replace(self.typed(frame), terms=terms, context=self.context | {"_keep": keep})
         states = wrapped.evaluate(frame)[0].model_spec.transform_state
         return [found[place] for place in range(len(texts))], states
-
-    def stateful_calls(self, text: str) -> list[str]:
-        """Give a Python factor's calls that learn from the rows, as those of center and bs do."""
-        from formulaic.transforms import TRANSFORMS
-
-        known = TRANSFORMS | {"Q": None} | self.context
-        return [
-            call
-            for name, call in _uses([((text, "python"),)]).calls
-            if hasattr(known.get(name), "__is_stateful_transform__")
-        ]
-
-    def stateful_part(self) -> "Design":
-        """Give the factors that have such calls, each as a term."""
-        terms = tuple(
-            ((text, way),)
-            for text, way in self.factors
-            if way == "python" and self.stateful_calls(text)
-        )
-        read = _uses(terms).values
-        return replace(self, terms=terms, variables=tuple(v for v in self.variables if v in read))
 
     def learn(self, frame: "pd.DataFrame") -> tuple["Design", "Columns"]:
         """Make X from the training rows, and keep the levels and the transforms' states."""
