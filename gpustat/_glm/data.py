@@ -66,9 +66,8 @@ def read_side(rows: Rows, family: Family, name: str, obj: Any) -> NDArray[Any]:
     """Read a side array. A multinomial's offset may have any width until the classes are known."""
     if name == "offset" and family.name == "multinomial":
         shape = np.shape(obj)
-        return rows.read(
-            obj, name, family.predictors if family.classes else shape[-1] if shape[1:] else 1
-        )
+        own_width = shape[-1] if len(shape) > 1 else 1
+        return rows.read(obj, name, family.predictors if family.classes else own_width)
     return rows.read(obj, name)
 
 
@@ -142,10 +141,8 @@ class Data:
             gaps = {name: gaps_in(side) for name, side in sides.items()}
             rows, kept = rows.without({"X": _gaps_in_table(table), **gaps})
             if kept is not None:
-                table, sides = (
-                    _take(table, kept),
-                    {name: side[kept] for name, side in sides.items()},
-                )
+                table = _take(table, kept)
+                sides = {name: side[kept] for name, side in sides.items()}
         if labels:
             found = (
                 labels.classes(sides["y"], keeps_unused=family.name == "ordinal")
@@ -156,10 +153,8 @@ class Data:
                 raise ValueError(
                     "a binomial's classes are [failure, success], and it then has no trials"
                 )
-            family, sides["y"] = (
-                replace(family, classes=found),
-                labels.numbered(sides["y"], found, rows),
-            )
+            family = replace(family, classes=found)
+            sides["y"] = labels.numbered(sides["y"], found, rows)
             if "offset" in sides and len(found) > 1:
                 sides["offset"] = read_side(rows, family, "offset", sides["offset"]).reshape(-1)
         elif family.name == "binomial":

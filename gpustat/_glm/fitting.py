@@ -64,11 +64,10 @@ class Options:
 
     def check(self, family: Family, has_groups: bool) -> None:
         """Refuse what has no meaning together."""
-        is_robust = self.cov_type != "nonrobust"
+        is_robust, is_clustered = self.cov_type != "nonrobust", self.cov_type == "cluster"
         conflicts = {
-            "cov_type='cluster' needs groups=": self.cov_type == "cluster" and not has_groups,
-            "groups is used only with cov_type='cluster'": has_groups
-            and self.cov_type != "cluster",
+            "cov_type='cluster' needs groups=": is_clustered and not has_groups,
+            "groups is used only with cov_type='cluster'": has_groups and not is_clustered,
             "l1_ratio needs a penalty above 0": self.l1_ratio and not self.penalty,
             "standardize needs a penalty above 0": self.standardize and not self.penalty,
             "firth is itself a penalty, so it cannot go with penalty=": self.firth and self.penalty,
