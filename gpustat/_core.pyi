@@ -321,6 +321,7 @@ class GLMCore:
         # Whether it is wanted, leverage's power, and the groups, or who answers for them.
         sandwich: tuple[bool, int, NDArray[np.int64] | _Ask | None],
         known_shape: float,
+        may_be_impossible: bool = ...,  # if no start is possible, give an infinite deviance
         /,
     ) -> Estimate: ...
     def leverage(

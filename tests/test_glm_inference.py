@@ -140,6 +140,8 @@ def test_an_offset_that_only_the_columns_make_possible(slope, options):
     fit = gs.GLM(x, y, offset=slope * x, device="cpu", **options).fit()
     assert fit.converged
     assert fit.null_deviance == np.inf
+    with pytest.raises(ValueError, match="no starting values"):
+        gs.GLM(np.empty((40, 0)), y, offset=slope * x, device="cpu", **options).fit()
 
 
 def test_quasi_fits_scale_the_errors_and_use_t():

@@ -41,7 +41,8 @@ typedef struct {
 gs_maximum gs_maximum_take(gs_arena *arena, size_t size);
 
 /* Goes on from the maximum's point, which may be that of an earlier search of a similar target.
- * If that one was GS_UNBOUNDED, so is this, as it starts too far out to tell. */
+ * If that one was GS_UNBOUNDED, so is this, as it starts too far out to tell. A start whose
+ * value is not finite is a GS_ERROR_VALUE, which leaves that value in the maximum. */
 gs_status gs_maximise(const gs_target *target, const gs_search_rules *rules, gs_maximum *maximum,
                       gs_call *call);
 

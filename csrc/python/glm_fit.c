@@ -39,11 +39,12 @@ static bool read_sandwich(const gs_glm *model, PyObject *given, int *is_wanted,
 static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_options *options,
                          gs_sandwich *sandwich, gs_arena *arena) {
     Py_ssize_t most_steps;
-    int standardizes, firth, is_robust;
+    int standardizes, firth, is_robust, may_be_impossible = 0;
     PyObject *robust;
-    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d", &options->tolerance, &most_steps,
+    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d|p", &options->tolerance, &most_steps,
                           &options->penalty.strength, &options->penalty.lasso_share, &standardizes,
-                          &firth, &PyTuple_Type, &robust, &options->known_shape) ||
+                          &firth, &PyTuple_Type, &robust, &options->known_shape,
+                          &may_be_impossible) ||
         !read_sandwich(model, robust, &is_robust, sandwich, arena))
         return false;
     if (most_steps < 0 || sandwich->leverage_power < 0 || sandwich->leverage_power > 2) {
@@ -59,6 +60,7 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
     options->most_steps = (size_t)most_steps;
     options->penalty.standardizes = standardizes;
     options->firth = firth;
+    options->may_be_impossible = may_be_impossible;
     options->sandwich = is_robust ? sandwich : NULL;
     return true;
 }

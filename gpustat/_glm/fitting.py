@@ -274,13 +274,11 @@ def null_shape(model: "Model", findings: Findings) -> float:
 
 
 def null_deviance(model: "Model", findings: Findings) -> float:
-    """Fit the level alone, with the same sides and a negative binomial's same shape."""
+    """Fit the level alone, with the same sides and a negative binomial's same shape.
+
+    It is infinite if, without the columns, the offset gives some row an impossible mean.
+    """
     shape = null_shape(model, findings)
     with model._without_columns(findings.has_level and model.family != "ordinal") as null:
-        try:
-            found = null.fit(1e-8, 100, (0.0, 0.0, False), False, (False, 0, None), shape)
-        except ValueError as error:  # the offset alone may give some row an impossible mean
-            if "no starting values" not in str(error):
-                raise
-            return math.inf
+        found = null.fit(1e-8, 100, (0.0, 0.0, False), False, (False, 0, None), shape, True)
     return found["deviance"]

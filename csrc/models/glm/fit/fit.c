@@ -154,8 +154,14 @@ static gs_status fit(fitter *f, gs_call *call) {
     bool searches_shape = f->model->design.family->distribution == GS_NEGATIVE_BINOMIAL &&
                           !(f->options->known_shape > 0);
     GS_TRY(set_up(f, call));
-    GS_TRY(searches_shape ? gs_search_with_shape(&f->search, call)
-                          : gs_search_coefficients(&f->search, call));
+    gs_status status = searches_shape ? gs_search_with_shape(&f->search, call)
+                                      : gs_search_coefficients(&f->search, call);
+    bool is_impossible = status == GS_ERROR_VALUE && !isfinite(f->search.maximum.value);
+    if (is_impossible && f->options->may_be_impossible) {
+        f->estimate->deviance = INFINITY;
+        return GS_OK;
+    }
+    GS_TRY(status);
     GS_TRY(report_likelihood(f, searches_shape, call));
     report_parameters(f);
     return report_errors(f, call);

@@ -14,6 +14,9 @@ typedef struct {
     bool firth;
     const gs_sandwich *sandwich; /* or NULL */
     double known_shape;          /* or 0, to estimate it */
+    /* A start at which some row is impossible is then no error: the deviance is infinite, and
+     * nothing else is reported. */
+    bool may_be_impossible;
 } gs_fit_options;
 
 typedef enum {
