@@ -15,8 +15,10 @@
 #define GS_KERNELS_GLM_LAYOUT_H
 
 #include "kernels/math/real.h"
+#include "kernels/shape.h"
 
 #define GS_TILE_ROWS 32
+#define GS_TEAMS (GS_GROUP_SIZE / GS_TILE_ROWS) /* of a work-group, that each span a tile */
 
 /* Places in a pass's totals for one vector. */
 #define GS_VALUE_TOTAL 0

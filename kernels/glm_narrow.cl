@@ -1,13 +1,12 @@
 /* The value and gradient when a whole row fits in registers.
  *
- * A work-group is TEAMS teams of GS_TILE_ROWS items, one item a row. `sharing` teams, a power of
+ * A work-group is GS_TEAMS teams of GS_TILE_ROWS items, one item a row. `sharing` teams, a power of
  * two, take the same tile, each for its own chain, so only the first to ask waits for memory. The
  * coefficients come by value, which saves an upload on every step.
  *
  * Options: GS_COLUMNS, and GS_CHAINS, the vectors that the argument has room for. */
 #include "kernels/glm_family.h"
 
-#define TEAMS (GS_GROUP_SIZE / GS_TILE_ROWS)
 #define COEFFICIENTS (GS_COLUMNS + 1)
 #define VECTOR (COEFFICIENTS + SETTINGS)
 #define TOTALS (GS_COLUMNS + GS_COLUMN_TOTALS + GS_EXTRAS)
@@ -21,9 +20,9 @@ typedef struct {
 GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains, uint sharing,
                           const coefficient_block block) {
     local real coefficients[GS_CHAINS * VECTOR];
-    local total by_item[ROUND * TEAMS * PADDED], by_team[TOTALS * TEAMS];
+    local total by_item[ROUND * GS_TEAMS * PADDED], by_team[TOTALS * GS_TEAMS];
     uint item = get_local_id(0), lane = item % GS_TILE_ROWS, team = item / GS_TILE_ROWS;
-    uint chain = team % sharing, streams = TEAMS / sharing;
+    uint chain = team % sharing, streams = GS_TEAMS / sharing;
 
     for (uint i = item; i < chains * VECTOR; i += GS_GROUP_SIZE)
         coefficients[i] = block.values[i];
@@ -68,15 +67,15 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains
         GS_UNROLL
         for (int i = 0; i < ROUND; i++)
             if (start + i < TOTALS)
-                by_item[(i * TEAMS + team) * PADDED + lane] =
+                by_item[(i * GS_TEAMS + team) * PADDED + lane] =
                     start + i == GS_VALUE_TOTAL ? value
                                                 : to_total(gradient[start + i - GS_CONSTANT_TOTAL]);
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (item < min(ROUND, TOTALS - start) * TEAMS)
-            by_team[start * TEAMS + item] = sum_local(by_item + item * PADDED, GS_TILE_ROWS, 1);
+        if (item < min(ROUND, TOTALS - start) * GS_TEAMS)
+            by_team[start * GS_TEAMS + item] = sum_local(by_item + item * PADDED, GS_TILE_ROWS, 1);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     for (uint i = item; i < chains * TOTALS; i += GS_GROUP_SIZE)
         partials[get_group_id(0) * chains * TOTALS + i] =
-            sum_local(by_team + i % TOTALS * TEAMS + i / TOTALS, streams, sharing);
+            sum_local(by_team + i % TOTALS * GS_TEAMS + i / TOTALS, streams, sharing);
 }

@@ -4,7 +4,6 @@
 
 #include "kernels/glm_layout.h"
 #include "kernels/math/total.h"
-#include "kernels/shape.h"
 
 #if GS_HALF
 typedef half stored;

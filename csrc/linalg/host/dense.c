@@ -37,8 +37,9 @@ void gs_transpose(double *a, size_t n) {
 }
 
 /* Up to BLOCK rows from `first`, each starting at column `column`. */
-static gs_rows panel(const double *matrix, size_t rows, size_t n, size_t first, size_t column) {
-    return (gs_rows){matrix + first * n + column, gs_min(BLOCK, rows - first), n};
+static gs_host_rows panel(const double *matrix, size_t rows, size_t n, size_t first,
+                          size_t column) {
+    return (gs_host_rows){matrix + first * n + column, gs_min(BLOCK, rows - first), n};
 }
 
 typedef struct {
@@ -52,8 +53,8 @@ static void multiply_block(void *context, size_t task, size_t worker) {
     const multiplication *m = context;
     size_t n = m->n, across = gs_divide_up(n, BLOCK);
     size_t top = task / across * BLOCK, left = task % across * BLOCK;
-    gs_add_product(&(gs_product){panel(m->a, m->rows, n, top, 0), panel(m->b, n, n, left, 0), n, 1,
-                                 m->c + top * n + left, n, false, NULL, 0},
+    gs_add_product(&(gs_host_product){panel(m->a, m->rows, n, top, 0), panel(m->b, n, n, left, 0),
+                                      n, 1, m->c + top * n + left, n, false, NULL, 0},
                    false);
 }
 
@@ -76,8 +77,8 @@ static void substitute(double *row, const double *l, size_t n, size_t first, siz
 /* Takes columns `start` to `left` off the block of `matrix` at (top, left). */
 static void reduce_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
                          size_t left) {
-    gs_add_product(&(gs_product){panel(matrix, n, n, top, start), panel(l, n, n, left, start),
-                                 left - start, -1, matrix + top * n + left, n, false, NULL, 0},
+    gs_add_product(&(gs_host_product){panel(matrix, n, n, top, start), panel(l, n, n, left, start),
+                                      left - start, -1, matrix + top * n + left, n, false, NULL, 0},
                    false);
 }
 

@@ -4,6 +4,6 @@
 
 GS_SIMD_VARIANTS(gs_product_loops, gs_products);
 
-void gs_add_product(const gs_product *product, bool single) {
+void gs_add_product(const gs_host_product *product, bool single) {
     GS_SIMD_CHOOSE(gs_products, single)->add(product);
 }

@@ -9,11 +9,11 @@
 typedef struct {
     const void *data;
     size_t count, step;
-} gs_rows;
+} gs_host_rows;
 
 /* C += scale A B', over the first `length` elements of each row. */
 typedef struct {
-    gs_rows a, b;
+    gs_host_rows a, b;
     size_t length;
     double scale;
     double *c;
@@ -22,13 +22,13 @@ typedef struct {
     /* Memory would be idle meanwhile, so these bytes are asked for, a few at a time. */
     const char *ahead;
     size_t ahead_bytes;
-} gs_product;
+} gs_host_product;
 
 typedef struct {
-    void (*add)(const gs_product *product);
+    void (*add)(const gs_host_product *product);
 } gs_product_loops;
 
 /* On the calling thread. `single` says that A and B hold floats. */
-void gs_add_product(const gs_product *product, bool single);
+void gs_add_product(const gs_host_product *product, bool single);
 
 #endif

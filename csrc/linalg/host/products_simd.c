@@ -7,12 +7,12 @@
 enum { DOWN = 4, ACROSS = 3 };
 
 /* At an edge the last row stands in for the missing ones, and their sums are dropped. */
-GS_INLINE const real *row_of(gs_rows rows, size_t index) {
+GS_INLINE const real *row_of(gs_host_rows rows, size_t index) {
     return (const real *)rows.data + gs_min(index, rows.count - 1) * rows.step;
 }
 
 /* Each step asks for the line at `ahead`, and moves that on by `pace`. */
-static void add_block(const gs_product *p, size_t top, size_t left, const char *ahead,
+static void add_block(const gs_host_product *p, size_t top, size_t left, const char *ahead,
                       size_t pace) {
     const real *a[DOWN], *b[ACROSS];
     gs_vector sums[DOWN][ACROSS];
@@ -48,11 +48,11 @@ static void add_block(const gs_product *p, size_t top, size_t left, const char *
     }
 }
 
-GS_INLINE size_t row_end(const gs_product *p, size_t top) {
+GS_INLINE size_t row_end(const gs_host_product *p, size_t top) {
     return p->lower_only ? gs_min(top + DOWN, p->b.count) : p->b.count;
 }
 
-static void add(const gs_product *p) {
+static void add(const gs_host_product *p) {
     size_t blocks = 0, steps = p->length / GS_LANES;
     for (size_t top = 0; top < p->a.count; top += DOWN)
         blocks += gs_divide_up(row_end(p, top), ACROSS);

@@ -8,13 +8,12 @@ enum {
     DEVICE_SHARE = 256, /* of the memory, at most: well within what the blocks leave free */
     LEAST_TILES = 4,
     ROWS_PER_PARAMETER = 100,
-    ROW_COST = 16, /* of the family's formula, in columns */
     LEAST_WORK = 16 << 20,
 };
 
 bool gs_is_worth_sampling(const gs_glm_design *design, size_t sample_rows) {
     return !gs_has_wall(design->family) && design->columns > 0 &&
-           design->rows * (design->columns + ROW_COST) >= LEAST_WORK &&
+           design->rows * (design->columns + GS_ROW_COST) >= LEAST_WORK &&
            sample_rows >= ROWS_PER_PARAMETER * gs_glm_stored_size(design) &&
            sample_rows <= design->rows / 8;
 }

@@ -8,6 +8,9 @@
 #include "kernels/glm_layout.h"
 #include "models/glm/family.h"
 
+/* A family's formula costs a row about as much as this many more columns would. */
+enum { GS_ROW_COST = 16 };
+
 enum {
     GS_GLM_MOST_COLUMNS = 32768, /* keeps a tile of float64 well within one piece of a transfer */
     GS_GLM_MOST_CLASSES = 256,   /* a work-item keeps a total for each cutpoint */

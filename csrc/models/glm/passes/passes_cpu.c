@@ -12,7 +12,6 @@ enum {
     LEAST_PART_ELEMENTS = 16 << 10, /* worth handing to another thread */
     MOST_PART_ELEMENTS = 4 << 20,   /* quick enough to see Ctrl-C, even for a full batch */
     USUAL_PARTS = 128,
-    ROW_COST = 16, /* of the family's formula, in columns */
 
     GRAM_SIDE = 120,
     LEAST_GRAM_SIDE = 16, /* for the vectors of X'V */
@@ -43,7 +42,7 @@ typedef struct {
 /* Each row meets `blocks` blocks of coefficients for each of `count` vectors. */
 static pass plan_pass(const gs_glm_design *design, size_t count, size_t blocks, const void *vectors,
                       gs_arena *arena) {
-    size_t tile_elements = GS_TILE_ROWS * (design->columns + ROW_COST) * gs_max(blocks, 1);
+    size_t tile_elements = GS_TILE_ROWS * (design->columns + GS_ROW_COST) * gs_max(blocks, 1);
     pass p = {.design = design, .vectors = vectors, .count = count};
     p.part_tiles = gs_clamp(gs_divide_up(design->tiles, USUAL_PARTS),
                             gs_max(LEAST_PART_ELEMENTS / tile_elements, 4),
@@ -150,12 +149,13 @@ static void gram_task(void *context, size_t task, size_t worker) {
         gs_locate_block((uint32_t)(task % g->job->count), (uint32_t)side, (uint32_t)vectors);
     size_t top = place.row * side, left = place.column * side;
     char *weighted = g->panels + 2 * worker * g->panel_bytes, *plain = weighted + g->panel_bytes;
-    gs_product product = {.a = {weighted, gs_min(side, n - top), PANEL_STEP},
-                          .b = {plain, gs_min(side, (vectors ? vectors : n) - left), PANEL_STEP},
-                          .scale = 1,
-                          .c = g->partials + task * side * side,
-                          .c_step = side,
-                          .lower_only = top == left && !vectors};
+    gs_host_product product = {
+        .a = {weighted, gs_min(side, n - top), PANEL_STEP},
+        .b = {plain, gs_min(side, (vectors ? vectors : n) - left), PANEL_STEP},
+        .scale = 1,
+        .c = g->partials + task * side * side,
+        .c_step = side,
+        .lower_only = top == left && !vectors};
 
     /* The vectors lie as a design's columns do. */
     gs_glm_design of_vectors = {
@@ -185,7 +185,7 @@ static gs_status gram(const gs_glm_design *design, const gs_gram_job *job, gs_ca
         gs_min(gs_divide_up(GRAM_TASKS, job->count), gs_divide_up(design->tiles, PANEL_TILES));
     gram_pass g = {.design = design, .job = job};
     g.round_tiles = gs_round_up(gs_min(gs_divide_up(design->tiles, parts),
-                                       ROUND_PRODUCTS / GS_TILE_ROWS / (area + ROW_COST)),
+                                       ROUND_PRODUCTS / GS_TILE_ROWS / (area + GS_ROW_COST)),
                                 PANEL_TILES);
     g.panel_bytes = job->side * PANEL_STEP * gs_dtypes[design->compute].size;
 

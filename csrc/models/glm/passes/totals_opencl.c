@@ -4,7 +4,6 @@
 #include "models/glm/passes/launch.h"
 
 enum {
-    TEAMS = GS_GROUP_SIZE / GS_TILE_ROWS,
     NARROW_COLUMNS = 48,
     NARROW_EXTRAS = 12,
     OTHER_ARGUMENT_BYTES = 128, /* glm_narrow's, besides the coefficients */
@@ -28,7 +27,7 @@ static size_t count_parts(const gs_glm_design *design, size_t step_rows, size_t 
 /* The vectors that fit in glm_narrow's argument. */
 static size_t narrow_capacity(const gs_glm_design *design) {
     size_t room = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
-    return gs_min(room / gs_glm_vector_bytes(design), TEAMS);
+    return gs_min(room / gs_glm_vector_bytes(design), GS_TEAMS);
 }
 
 static gs_status narrow_totals(const gs_glm_design *design, size_t count, const void *vectors,
