@@ -1,5 +1,5 @@
 # Every target sets up what it needs in .venv. Only Python 3.11+ and a C compiler are assumed;
-# lint, sanitize and check-kernels also need the system packages that .ci/run lists.
+# wheel, lint, sanitize and the checks also need the system packages that .ci/run lists.
 PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
@@ -7,7 +7,8 @@ EXTENSION := gpustat/_core.abi3.so
 SOURCES := $(shell find csrc kernels -type f) setup.py tools/sources.py
 
 .NOTPARALLEL:
-.PHONY: demo test benchmark wheel build lint sanitize check-kernels clean
+.PHONY: demo test benchmark wheel build lint sanitize clean
+.PHONY: check-kernels check-hardening check-install check-platforms
 
 demo: $(VENV)/has-demo build
 	$(RUN) docs/examples/demo.py
@@ -33,6 +34,15 @@ sanitize: $(VENV)/has-test
 check-kernels: $(VENV)/has-test
 	$(RUN) -m tools.check_c kernels
 
+check-hardening: $(VENV)/has-test
+	$(RUN) -m tools.check_hardening
+
+check-install: $(VENV)/has-wheel
+	$(RUN) -m tools.check_install
+
+check-platforms: $(VENV)/has-wheel
+	$(RUN) -m tools.check_platforms
+
 build: $(EXTENSION)
 
 $(RUN):
@@ -43,13 +53,13 @@ $(VENV)/has-%: pyproject.toml | $(RUN)
 	$(RUN) -m pip install --quiet --editable '.[$*]'
 	touch $@
 
-# Both at once, with one build of the extension.
+# All at once, with one build of the extension.
 $(VENV)/has-dev: pyproject.toml | $(RUN)
 	$(RUN) -m pip install --quiet --editable '.[dev]'
-	touch $@ $(VENV)/has-lint $(VENV)/has-test
+	touch $@ $(VENV)/has-lint $(VENV)/has-test $(VENV)/has-wheel
 
 $(EXTENSION): $(SOURCES) | $(RUN)
 	$(RUN) -m pip install --quiet --editable .
 
 clean:
-	rm -rf build $(EXTENSION) *.egg-info
+	rm -rf build dist $(EXTENSION) *.egg-info

@@ -50,6 +50,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
         "binding",
         *arrays,
         *(f"car_{name}" for name in ("density", "inputs", "sampling")),
+        "checkpoints",
         "diagnostics",
         *(f"glm_{name}" for name in models),
         "glm_blocks",
@@ -62,6 +63,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     left_out = "many or thousand or ctrl_c or (every_ and (float32 or int64 or bool))"
     left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
     left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count or memmap"
+    left_out += " or killed or diagonal_metric or large_model or keeps_its_skew"
     pytest = [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} ."]
     for chosen in (["-k", f"not ({left_out})", *tests], ["tests/test_fuzz.py"]):
         run(
