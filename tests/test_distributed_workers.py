@@ -23,7 +23,7 @@ __all__ = ["client"]
 
 @pytest.fixture
 def two_workers(client):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     return client
 
 
@@ -85,6 +85,14 @@ def test_a_killed_worker_changes_nothing(moment, two_workers, tmp_path, monkeypa
 
 def kill_holder(client, model):
     os.kill(client.run(os.getpid)[model.placement().worker.iloc[0]], signal.SIGKILL)
+
+
+def test_a_worker_is_replaced_however_long_that_takes(two_workers):
+    before = two_workers.run(os.getpid)
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "0s"}):
+        os.kill(min(before.values()), signal.SIGKILL)
+        eventually(lambda: set(two_workers.nthreads()) - set(before))
+    assert len(two_workers.cluster.workers) == 2
 
 
 def test_a_source_that_has_changed_is_refused(two_workers):

@@ -48,7 +48,7 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
     distributed = _extras.need("distributed", "dask")
     import dask
 
-    from gpustat._distributed.nanny import Nanny
+    from gpustat._distributed.nanny import Cluster, Nanny
 
     if isinstance(devices, str | Device):
         raise TypeError(f"devices must be a list, such as [{devices!r}]")
@@ -73,7 +73,7 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
     }
     scheduler = {"cls": distributed.Scheduler, "options": {"port": 0, **loopback}}
     with dask.config.set(_SETTINGS):
-        return distributed.SpecCluster(workers, scheduler, silence_logs="WARNING")
+        return Cluster(workers, scheduler, silence_logs="WARNING")
 
 
 def client_for(user: object, client: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Starting workers from a script that has no ``if __name__ == "__main__"``."""
+"""How a local cluster starts its workers, and replaces those that die."""
 
 import sys
 from importlib.machinery import ModuleSpec
@@ -8,7 +8,7 @@ import distributed
 
 
 class Nanny(distributed.Nanny):  # type: ignore[misc]
-    """One whose worker does not import the caller's script.
+    """One whose worker does not import the caller's script, which so needs no ``__main__`` guard.
 
     multiprocessing would run the script again in each worker, which would then start a cluster of
     its own. It does not if the script's spec is called ``__main__``. Workers have no need of the
@@ -31,3 +31,14 @@ class Nanny(distributed.Nanny):  # type: ignore[misc]
             Nanny._starting -= 1
             if Nanny._starting == 0:
                 main.__spec__ = Nanny._main_spec
+
+
+class Cluster(distributed.SpecCluster):  # type: ignore[misc]
+    """One that keeps a nanny, however long its worker takes to start again.
+
+    SpecCluster closes the nanny for good if the worker is away 15 seconds after it died, as it may
+    be on a busy machine or after a second death.
+    """
+
+    def _update_worker_status(self, op: str, msg: Any) -> None:
+        super(distributed.SpecCluster, self)._update_worker_status(op, msg)
