@@ -7,7 +7,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 import gpustat as gs
-from benchmarks import measure, problem
+from benchmarks import measure, moments, problem
 from benchmarks.problem import Floats
 
 
@@ -62,14 +62,9 @@ def _report(name: str, draw: Callable[[int], Floats]) -> tuple[Floats, Floats]:
 
 
 def _check_agreement(ours: Floats, theirs: Floats) -> None:
-    """Compare the means of the draws, and of their squared deviations.
-
-    ArviZ's error of an sd is too small for chains whose successive draws lie on opposite sides.
-    """
-    squares = [(d - d.mean(axis=(0, 1))) ** 2 for d in (ours, theirs)]
-    for pair in ([ours, theirs], squares):
-        error = np.hypot(*(array_stats.mcse(d, 0, 1, method="mean") for d in pair))
-        measure.check_agreement("NumPyro", *(d.mean(axis=(0, 1)) for d in pair), 4.5 * error)
+    for estimate in (moments.mean, moments.variance):
+        values, errors = zip(estimate(ours), estimate(theirs), strict=True)
+        measure.check_agreement("NumPyro", *values, 4.5 * np.hypot(*errors))
 
 
 def run(device: gs.Device) -> None:

@@ -208,6 +208,13 @@ def repeated(names: Iterable[Any]) -> list[Any]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
+def free_name(name: str, *taken: Collection[str]) -> str:
+    """Add underscores to a name until it is in none of the collections."""
+    while any(name in names for names in taken):
+        name += "_"
+    return name
+
+
 def scalar(value: Any) -> Any:
     """Give a 0-d array as its element, and anything else as it is."""
     return value.item() if isinstance(value, Array | np.ndarray) and value.ndim == 0 else value

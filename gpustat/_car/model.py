@@ -49,7 +49,7 @@ def _make_core(
     for each in data.structures:
         axes += [factor.encode(ratios) for factor in each._factors]
         identity = ratios + 1 if each._is_leroux else identity
-        ratios += 1 + each._is_leroux
+        ratios += each._precisions
     axes = [(*axis, (spectra or {}).get(at)) for at, axis in enumerate(axes)]
     x = np.nan_to_num(data.x)
     return _core.make_car(device, tuple(axes), ratios, identity, data.y, x, x.shape[1], prior)
@@ -112,13 +112,11 @@ class CAR:
         self._rho: int | None = None  # the place of the first of Leroux's precisions
         for each in data.structures:
             self._rho = len(self.names) if each._is_leroux else self._rho
-            self.names += [f"tau_{len(self.names) + j}" for j in range(1 + each._is_leroux)]
+            self.names += [f"tau_{len(self.names) + j}" for j in range(each._precisions)]
         self._precisions = len(self.names)
         last = [] if self._rho is None else ["rho"]
         for name in data.x_names:
-            while name in self.names or name in last:
-                name += "_"
-            self.names.append(name)
+            self.names.append(_inputs.free_name(name, self.names, last))
         self.names += last
 
     @classmethod

@@ -19,7 +19,7 @@ def _is_worth_a_gpu(data: Data) -> bool:
     if any(each.entries is not None and each.length >= _LEAST_AREAS for each in data.factors):
         return True
     columns = data.x.shape[1] + np.isnan(data.y).sum()
-    points = _POINTS[sum(1 + each._is_leroux for each in data.structures)]
+    points = _POINTS[sum(each._precisions for each in data.structures)]
     return bool(points * len(data.y) * (1 + 4 * (columns > 0) + columns**2 / 20) >= _LEAST_TERMS)
 
 

@@ -61,6 +61,10 @@ class Structure:
         """The length of the axis that it acts along, or of both for a grid."""
         return tuple(factor.length for factor in self._factors)
 
+    @property
+    def _precisions(self) -> int:
+        return 1 + self._is_leroux
+
     def __repr__(self) -> str:
         return self._text
 
@@ -170,7 +174,7 @@ def read(structures: object) -> tuple[Structure, ...]:
             )
     if not listed:
         raise ValueError("structures is empty")
-    if (count := sum(1 + each._is_leroux for each in listed)) > _core.CAR_MOST_RATIOS:
+    if (count := sum(each._precisions for each in listed)) > _core.CAR_MOST_RATIOS:
         raise ValueError(
             f"the structures {', '.join(map(str, listed))} have {count} precisions, and the limit "
             f"is {_core.CAR_MOST_RATIOS} besides the noise's, where leroux counts as two and a "

@@ -90,9 +90,7 @@ class Family:
         extras = [f"{self.classes[c]}|{self.classes[c + 1]}" for c in range(self.cuts)]
         names = list(block)
         for extra in [_SHAPES[self.name]] if self.has_shape else extras:
-            while extra in block:
-                extra += "_"
-            names.append(extra)
+            names.append(_inputs.free_name(extra, block))
         return names
 
     def means(self, eta: NDArray[np.float64], params: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -150,9 +150,7 @@ class Posterior(Result):
         if not _inputs.flag(log_likelihood, "log_likelihood"):
             return _arviz.convert(groups)
         model = self._model("log_likelihood=True")
-        outcome = "y"
-        while outcome in groups["posterior"]:
-            outcome += "_"
+        outcome = _inputs.free_name("y", groups["posterior"])
         pointwise, y, positions = model._observed(self.draws.reshape(-1, len(self.names)))
         groups["log_likelihood"] = {outcome: pointwise.reshape(*self.draws.shape[:2], -1)}
         groups["observed_data"] = {outcome: y}
