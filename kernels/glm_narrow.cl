@@ -4,18 +4,47 @@
  * two, take the same tile, each for its own chain, so only the first to ask waits for memory. The
  * coefficients come by value, which saves an upload on every step.
  *
- * Options: GS_COLUMNS, and GS_CHAINS, the vectors that the argument has room for. */
+ * Options: GS_COLUMNS, GS_PREDICTORS, and GS_CHAINS, the vectors that the argument has room for. */
 #include "kernels/glm_family.h"
 
 #define COEFFICIENTS (GS_COLUMNS + 1)
-#define VECTOR (COEFFICIENTS + SETTINGS)
-#define TOTALS (GS_COLUMNS + GS_COLUMN_TOTALS + GS_EXTRAS)
+#define ALL_BLOCKS (GS_PREDICTORS * COEFFICIENTS)
+#define VECTOR (ALL_BLOCKS + SETTINGS)
+#define TOTALS (GS_CONSTANT_TOTAL + ALL_BLOCKS + GS_EXTRAS)
 #define ROUND 8                   /* totals that local memory reduces at once */
 #define PADDED (GS_TILE_ROWS + 1) /* against bank conflicts */
 
 typedef struct {
     real values[GS_CHAINS * VECTOR];
 } coefficient_block;
+
+/* Turns a row's linear predictors into their scores, adds to the extras' gradient, and gives the
+ * row's value. */
+GS_INLINE real find_scores(row_data data, global const real *offset, ulong row,
+                           local const real *settings, real *etas, real *extras) {
+#ifdef GS_FAMILY_ROW
+    gs_row terms = ROW_TERMS(data, etas[0], settings);
+    etas[0] = terms.score;
+    GS_UNROLL
+    for (int j = 0; j < GS_EXTRAS; j++)
+        extras[j] += !GS_CUTS || data.y == j ? terms.extra_score
+                     : data.y == j + 1       ? lower_cut_score(terms)
+                                             : 0;
+    return terms.value;
+#else
+    gs_softmax all = gs_softmax_start();
+    GS_UNROLL
+    for (int block = 0; block < GS_PREDICTORS; block++) {
+        etas[block] += offset ? offset[gs_row_start(row, GS_PREDICTORS) + block * GS_TILE_ROWS] : 0;
+        all = gs_softmax_add(all, etas[block], data.y == block + 1);
+    }
+    GS_UNROLL
+    for (int block = 0; block < GS_PREDICTORS; block++)
+        etas[block] =
+            gs_times(data.weight, gs_softmax_score(all, etas[block], data.y == block + 1));
+    return gs_times(data.weight, gs_softmax_value(all));
+#endif
+}
 
 GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains, uint sharing,
                           const coefficient_block block) {
@@ -29,37 +58,37 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains
     barrier(CLK_LOCAL_MEM_FENCE);
 
     total value = to_total(0);
-    real gradient[COEFFICIENTS + GS_EXTRAS];
+    real gradient[ALL_BLOCKS + GS_EXTRAS];
     GS_UNROLL
-    for (int j = 0; j < COEFFICIENTS + GS_EXTRAS; j++)
+    for (int j = 0; j < ALL_BLOCKS + GS_EXTRAS; j++)
         gradient[j] = 0;
 
     /* volatile keeps them out of registers, which lets twice as many groups run at once. */
     volatile local const real *beta = coefficients + chain * VECTOR;
-    local const real *settings = coefficients + chain * VECTOR + COEFFICIENTS;
+    local const real *settings = coefficients + chain * VECTOR + ALL_BLOCKS;
     ulong first = (get_group_id(0) * streams + team / sharing) * (ulong)GS_TILE_ROWS + lane;
     ulong stride = get_num_groups(0) * streams * (ulong)GS_TILE_ROWS;
     for (ulong row = chain < chains ? first : rows; row < rows; row += stride) {
         global const stored *source = x + gs_row_start(row, GS_COLUMNS);
         row_data data = LOAD_ROW(row, row);
-        real entries[COEFFICIENTS], eta = beta[0];
+        real entries[COEFFICIENTS] = {1}, etas[GS_PREDICTORS];
         GS_UNROLL
         for (int j = 1; j < COEFFICIENTS; j++)
             entries[j] = LOAD_STORED(source, (j - 1) * GS_TILE_ROWS);
         GS_UNROLL
-        for (int j = 1; j < COEFFICIENTS; j++)
-            eta += entries[j] * beta[j];
-        gs_row terms = ROW_TERMS(data, eta, settings);
-        value = add_real(value, terms.value);
-        gradient[0] += terms.score;
+        for (int block = 0; block < GS_PREDICTORS; block++)
+            etas[block] = beta[block * COEFFICIENTS];
         GS_UNROLL
-        for (int j = 1; j < COEFFICIENTS; j++)
-            gradient[j] += terms.score * entries[j];
+        for (int j = 1; j < COEFFICIENTS; j++) {
+            GS_UNROLL
+            for (int block = 0; block < GS_PREDICTORS; block++)
+                etas[block] += entries[j] * beta[block * COEFFICIENTS + j];
+        }
+        value =
+            add_real(value, find_scores(data, offset, row, settings, etas, gradient + ALL_BLOCKS));
         GS_UNROLL
-        for (int j = 0; j < GS_EXTRAS; j++)
-            gradient[COEFFICIENTS + j] += !GS_CUTS || data.y == j ? terms.extra_score
-                                          : data.y == j + 1       ? lower_cut_score(terms)
-                                                                  : 0;
+        for (int j = 0; j < ALL_BLOCKS; j++)
+            gradient[j] += etas[j / COEFFICIENTS] * entries[j % COEFFICIENTS];
     }
 
     GS_UNROLL

@@ -63,6 +63,7 @@ def test_single_precision(device, kind):
         ("ordinal-logit", 2049, 3, "double"),
         ("multinomial-logit", 0, 2, "double"),
         ("multinomial-logit", 20, 5, "half"),
+        ("multinomial-logit", 21, 5, "single"),
         ("multinomial-logit", 70, 9, "double"),
         ("multinomial-logit", 1100, 3, "double"),
         ("multinomial-logit", 3, 10, "double"),

@@ -104,9 +104,9 @@ void test_families(gs_device *device) {
     const shape shapes[] = {{GS_BINOMIAL, 70, 3, 0},           {GS_NEGATIVE_BINOMIAL, 300, 2, 0},
                             {GS_NEGATIVE_BINOMIAL, 37, 70, 0}, {GS_ORDINAL, 70, 2, 4},
                             {GS_ORDINAL, 70, 2, 15},           {GS_ORDINAL, 3, 1100, 3},
-                            {GS_MULTINOMIAL, 150, 3, 3},       {GS_MULTINOMIAL, 37, 70, 7},
-                            {GS_MULTINOMIAL, 3, 1100, 3},      {GS_MULTINOMIAL, 3, 520, 7},
-                            {GS_MULTINOMIAL, 70, 2, 11}};
+                            {GS_MULTINOMIAL, 150, 3, 3},       {GS_MULTINOMIAL, 70, 40, 3},
+                            {GS_MULTINOMIAL, 37, 70, 7},       {GS_MULTINOMIAL, 3, 1100, 3},
+                            {GS_MULTINOMIAL, 3, 520, 7},       {GS_MULTINOMIAL, 70, 2, 11}};
     for (size_t i = 0; i < GS_COUNT(shapes); i++)
         check_shape(shapes[i], device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32);
 }

@@ -6,6 +6,7 @@
 enum {
     NARROW_COLUMNS = 48,
     NARROW_EXTRAS = 12,
+    NARROW_HELD = 105, /* entries of a row and of its blocks' gradients, in one work-item */
     OTHER_ARGUMENT_BYTES = 128, /* glm_narrow's, besides the coefficients */
     BATCH_CHAINS = 4,           /* that the other kernels serve from one read */
     OWNED = 16,                 /* columns of a row that one of glm_tiled's work-items holds */
@@ -33,9 +34,9 @@ static size_t narrow_capacity(const gs_glm_design *design) {
 static gs_status narrow_totals(const gs_glm_design *design, size_t count, const void *vectors,
                                double *sums, gs_call *call) {
     size_t capacity = narrow_capacity(design), sharing = gs_next_power_of_two(count);
-    char options[64];
-    snprintf(options, sizeof options, "-DGS_COLUMNS=%zu -DGS_CHAINS=%zu", design->columns,
-             capacity);
+    char options[96];
+    snprintf(options, sizeof options, "-DGS_COLUMNS=%zu -DGS_PREDICTORS=%zu -DGS_CHAINS=%zu",
+             design->columns, design->predictors, capacity);
     const gs_cl_kernel *kernel;
     GS_TRY(gs_glm_find_family_kernel(design, "glm_narrow", options, &kernel, call));
     /* Each group ends in a reduction, so short work wants few. Long work wants twelve for each
@@ -127,7 +128,7 @@ static gs_status batch_totals(const gs_glm_design *design, size_t count, const v
 gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
                                double *sums, gs_call *call) {
     if (design->columns > NARROW_COLUMNS || design->extras > NARROW_EXTRAS ||
-        !design->family->row_function)
+        (design->predictors + 1) * (design->columns + 1) > NARROW_HELD)
         return batch_totals(design, count, vectors, sums, call);
     size_t capacity = narrow_capacity(design);
     for (size_t done = 0; done < count; done += capacity)
