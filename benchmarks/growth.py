@@ -25,7 +25,7 @@ from benchmarks import car_problem, measure, problem
 Work = Callable[[], object]
 
 GAPS, CAR_DRAWS = 20, 1000
-_LONG = 1.0  # seconds, past which one run is enough
+_LEAST_SECONDS = 0.25  # of timed runs
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def _watched(work: Work, device: gs.Device) -> int:
 
 
 def cost(work: Work, device: gs.Device, clock: Callable[[], float]) -> tuple[float, int]:
-    """Give the least seconds of a few runs, and the peak bytes of the first."""
+    """Give the least seconds of some runs, and the peak bytes of a first, which builds programs."""
 
     def finished() -> object:
         result = work()
@@ -176,10 +176,9 @@ def cost(work: Work, device: gs.Device, clock: Callable[[], float]) -> tuple[flo
 
     gc.collect()
     _give_back_memory(device)
-    start = clock()
     peak = _watched(finished, device)
-    times = [clock() - start]
-    while sum(times) < _LONG / 4 or (len(times) < 2 and times[0] < _LONG):
+    times: list[float] = []
+    while sum(times) < _LEAST_SECONDS:
         _give_back_memory(device)
         start = clock()
         finished()
