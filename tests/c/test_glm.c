@@ -147,7 +147,7 @@ static void check_inference(gs_device *device) {
 
 void test_glm(gs_device *device) {
     /* Each kernel, with a ragged last tile, and with more steps than work-groups. */
-    const size_t shapes[][2] = {{1, 0},    {549, 3},  {70, 48},  {33, 129},
+    const size_t shapes[][2] = {{1, 0},    {549, 3},  {70, 48},   {33, 129},
                                 {167, 49}, {21, 600}, {13, 1025}, {37, 6145}};
     for (gs_dtype storage = GS_FLOAT16; storage <= GS_FLOAT64; storage++)
         for (size_t i = 0; can_store(device, storage) && i < GS_COUNT(shapes); i++) {
