@@ -235,7 +235,8 @@ static gs_status diagnose_all(diagnosis *d, size_t chains, size_t draws, gs_aren
     size_t threads = count <= MOST_SHARED_DRAWS ? gs_thread_count() : 1;
     double *normal_scores = gs_arena_take(arena, count, 2 * sizeof(double));
     d->rooms = gs_arena_take(arena, threads, sizeof(workspace));
-    for (size_t i = 0; d->rooms && i < threads; i++)
+    GS_TRY(gs_arena_check(arena, d->call));
+    for (size_t i = 0; i < threads; i++)
         d->rooms[i] = take_room(arena, chains, draws, normal_scores);
     GS_TRY(gs_arena_check(arena, d->call));
     GS_TRY(tabulate_normal_scores(d->rooms, d->call));
