@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from tools import sources
-from tools.compiling import BUILD, CC, FLAGS, TESTS, Build, main, run, run_all
+from tools.compiling import BUILD, CC, FLAGS, Build, main, run, run_all
 from tools.sources import Unit
 
 SANITIZED = Build(
@@ -19,14 +19,14 @@ SANITIZED = Build(
     ],
 )
 CHECKED_SETS = 2  # AVX-512 compiles the same lines as AVX2
-API_CHECK = Unit("tests/c/check_opencl_api.c")
 
 
 def lint() -> None:
     """Run clang-format, the compiler's warnings, the check of the OpenCL table, and clang-tidy."""
     patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/*.cl", "tests/c/*.[ch]"]
     run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
-    units = [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *TESTS, API_CHECK]
+    tests = map(Unit, sources.files("tests/c/*.c"))
+    units = [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *tests]
     # The warnings that need the optimiser stop the other two checks' builds.
     run_all([CC, "-fsyntax-only", unit.source, *FLAGS, *unit.flags] for unit in units)
     tidied = {(unit.source, unit.variant.rpartition("_")[2]): unit for unit in units}  # widest set
