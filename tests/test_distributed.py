@@ -270,8 +270,15 @@ def test_columns_that_come_again_in_another_order_are_refused():
     assert_equal_fits(fit, expected.fit(cov_type="cluster", groups="agent"))
 
 
-def test_each_partitions_labels_are_numbered_once(client):
+def test_each_partitions_labels_are_numbered_once(client, monkeypatch):
     X, y = logistic_data(ROWS, 1)
+    each = shards.Shards.each
+
+    def with_no_spare_copies(*given):
+        client.amm.run_once()
+        return each(*given)
+
+    monkeypatch.setattr(shards.Shards, "each", with_no_spare_copies)
 
     def watch():
         original, calls = gs.GLM._groups, []
@@ -289,6 +296,7 @@ def test_each_partitions_labels_are_numbered_once(client):
             model.fit(cov_type="cluster", groups=np.arange(ROWS) % 30)
         finally:
             counts = client.run(count)
+        assert model._shards.each(lambda shard: shard.numbered) == [{}, {}]
     assert sum(counts.values()) == 2
 
 

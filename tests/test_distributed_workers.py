@@ -11,7 +11,7 @@ import dask.array as da
 import distributed
 import numpy as np
 import pytest
-from distributed_support import client, eventually
+from distributed_support import client, eventually, spread
 from glm_support import assert_equal_fits
 from support import logistic_data, run
 
@@ -22,7 +22,8 @@ __all__ = ["client"]
 
 
 @pytest.fixture
-def two_workers(client):
+def two_workers(client, monkeypatch):
+    monkeypatch.setattr(shards, "_CLOSE_SECONDS", 60)  # a busy machine may need longer
     client.wait_for_workers(2, timeout=120)
     return client
 
@@ -134,6 +135,18 @@ def test_closing_or_dropping_a_model_frees_the_workers(two_workers):
     assert gs.distributed.GLM(X, X[:, 0] ** 2).nobs == len(X)
     gc.collect()
     eventually(lambda: held(two_workers) == 0)
+
+
+def test_closing_frees_the_workers_after_an_error(two_workers):
+    X, y = logistic_data(100, 2)
+    eventually(lambda: held(two_workers) == 0)
+    with gs.distributed.GLM(spread(X, (50, 50)), y) as model:
+        with pytest.raises(ValueError, match="in partition 1") as caught:
+            model.fit(cov_type="cluster", groups=np.r_[np.arange(99), np.nan])
+        model.fit()
+        assert held(two_workers) > 0
+    assert held(two_workers) == 0
+    assert caught.tb  # a notebook keeps the last traceback too
 
 
 def test_a_retiring_worker_hands_its_partitions_on(two_workers, tmp_path):

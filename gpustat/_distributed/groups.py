@@ -5,6 +5,7 @@ one worker adds the shards' sums in order and reduces them to a triangle. So the
 does not grow with the number of clusters. If all fit one bucket, the client does that itself.
 """
 
+import uuid
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -30,34 +31,41 @@ def _plain(index: Any) -> NDArray[Any]:
     return np.asarray(own if own.dtype.kind in "fiub" else own.astype(object))
 
 
-def _numbered(shard: Shard, given: dict[str, Any]) -> tuple[NDArray[Any], ...]:
+def _numbered(fit: str, shard: Shard, given: dict[str, Any]) -> tuple[NDArray[Any], ...]:
     """Give each row's cluster, the clusters' labels, and which hold a row that counts.
 
-    A fit asks three times. The answer is kept in `given`, which Dask frees when the fit ends.
+    A fit asks three times, and the shard keeps the answer until the last. `given` could not: it may
+    be a copy from another worker, which Dask drops at any time.
     """
-    if "numbered" not in given:
+    if (found := shard.numbered.get(fit)) is None:
         codes, index, counts = shard.rows._groups(given["groups"])
-        given["numbered"] = codes, _plain(index), counts
-    return tuple(given["numbered"])
+        found = codes, _plain(index), counts
+        shard.numbered = {fit: found}
+    return found
 
 
-def _count_labels(shard: Shard, given: dict[str, Any]) -> tuple[int, bool]:
+def _count_labels(fit: str, shard: Shard, given: dict[str, Any]) -> tuple[int, bool]:
     """Give the number of a shard's labels, and whether they are numbers."""
-    labels = _numbered(shard, given)[1]
+    labels = _numbered(fit, shard, given)[1]
     return len(labels), labels.dtype != object
 
 
 def _deal(
-    buckets: int, question: NDArray[np.float64] | None, shard: Shard, given: dict[str, Any]
+    fit: str,
+    buckets: int,
+    question: NDArray[np.float64] | None,
+    shard: Shard,
+    given: dict[str, Any],
 ) -> list[Share]:
     """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
     import pandas as pd
 
-    codes, labels, counts = _numbered(shard, given)
-    core = shard.rows._core
-    sums = (
-        counts[:, None] * 1.0 if question is None else core.answer(_inputs.packed(question), codes)
-    )
+    codes, labels, counts = _numbered(fit, shard, given)
+    if question is None:
+        sums = counts[:, None] * 1.0
+    else:
+        shard.numbered = {}
+        sums = shard.rows._core.answer(_inputs.packed(question), codes)
     if buckets == 1:
         return [(labels, sums)]
     # One label may be 1 in one partition and 1.0 in another.
@@ -98,9 +106,10 @@ class Groups:
     def __init__(self, shards: Shards, groups: Sequence[Any], parameters: int) -> None:
         from dask import delayed
 
-        self._shards = shards
+        self._shards, self._fit = shards, uuid.uuid4().hex
         self._groups = shards.client.compute([delayed(own) for own in groups])  # read once
-        counts, kinds = zip(*shards.each(_count_labels, self._groups), strict=True)
+        found = shards.each(partial(_count_labels, self._fit), self._groups)
+        counts, kinds = zip(*found, strict=True)
         if len(set(kinds)) > 1:
             one, other = (shards.live[kinds.index(kind)] for kind in (True, False))
             raise TypeError(
@@ -114,7 +123,7 @@ class Groups:
     def _reduce(self, reduce: Any, question: NDArray[np.float64] | None) -> list[Any]:
         from dask import delayed
 
-        deal = partial(_deal, self._buckets, question)
+        deal = partial(_deal, self._fit, self._buckets, question)
         if self._buckets == 1:
             return [reduce([own[0] for own in self._shards.each(deal, self._groups)])]
         dealt = self._shards.later(deal, self._groups).values()

@@ -1,6 +1,8 @@
 """A worker's side of a distributed model: one partition, packed on that worker's device."""
 
+import gc
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -42,6 +44,7 @@ class Shard:
     def __init__(self, number: int, recipe: Recipe, table: Any, given: dict[str, Any]) -> None:
         self.number, self._device = number, recipe.device
         self._null_cores: dict[bool, GLMCore] = {}
+        self.numbered: dict[str, tuple[NDArray[Any], ...]] = {}  # the clusters of a running fit
         self._order = partitions.order_of(table) if hasattr(table, "iloc") else None
         with partitions.named(number), _warnings.collected() as notes:
             try:
@@ -121,7 +124,7 @@ class Shard:
         return self._host_bytes if self.model else 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_null_cores": {}}
+        return vars(self) | {"_null_cores": {}, "numbered": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Take the new worker's device, as when Dask retires the old one."""
@@ -139,6 +142,19 @@ class Shard:
             device.trim()
 
 
+# The traceback of a failed task holds its shard, in a cycle that only the collector frees.
+_in_tracebacks = weakref.WeakSet[Shard]()
+
+
+def holds_any(keys: Sequence[Any], dask_worker: Any) -> bool:
+    """Say whether Dask still keeps one of some shards on this worker. If not, see them freed."""
+    if any(key in dask_worker.data for key in keys):
+        return True
+    if _in_tracebacks:
+        gc.collect()
+    return False
+
+
 def report(shard: Shard) -> Report:
     """Give a shard's report."""
     return shard.report
@@ -146,10 +162,14 @@ def report(shard: Shard) -> Report:
 
 def apply(work: Callable[..., Any], shard: Shard, mark: Sequence[float] | None, *own: Any) -> Any:
     """Call `work` with a shard and any arguments of its own."""
-    with partitions.named(shard.number):
-        if mark is not None:
-            shard.check(mark)
-        return work(shard, *map(shard.aligned, own))
+    try:
+        with partitions.named(shard.number):
+            if mark is not None:
+                shard.check(mark)
+            return work(shard, *map(shard.aligned, own))
+    except Exception:
+        _in_tracebacks.add(shard)
+        raise
 
 
 def apply_to_each(work: Callable[..., Any], marks: Sequence[Any], *given: Any) -> list[Any]:

@@ -28,10 +28,6 @@ _WAVE_BYTES = 64 << 20  # of answers that the client holds at once
 _CLOSE_SECONDS = 3
 
 
-def _holds_any(keys: Sequence[Any], dask_worker: Any) -> bool:
-    return any(key in dask_worker.data for key in keys)
-
-
 class Shards:
     """The packed partitions of one model."""
 
@@ -161,6 +157,10 @@ class Shards:
             results = zip(tasks.values(), gathering.result(), strict=True)
         except (CancelledError, asyncio.CancelledError):
             return None
+        except Exception:
+            for future in tasks:  # or the caller's traceback would keep the workers' alive
+                future.release()
+            raise
         return {k: one for own, some in results for k, one in zip(own, some, strict=True)}
 
     def each(
@@ -225,6 +225,6 @@ class Shards:
             future.release()  # cancelling would take with it whatever the user has made of them
         self._futures, self._last_tasks = [], {}
         while time.monotonic() < deadline:
-            if not any(self.client.run(_holds_any, keys, on_error="ignore").values()):
+            if not any(self.client.run(shard.holds_any, keys, on_error="ignore").values()):
                 return
             time.sleep(0.01)
