@@ -98,6 +98,14 @@ def test_car_goes_on_with_the_eigenvectors_that_it_had(every_state, monkeypatch)
     np.testing.assert_equal(contents(sample(car(), paths[1])), contents(whole))
 
 
+def test_eigenvectors_that_span_nothing_are_refused():
+    model = gs.CAR(FIELD, gs.car.leroux(gs.car.graph(RING)), X=np.arange(30.0) % 7, device="cpu")
+    spectra = model._spectra()
+    spectra[0][2:] = 0
+    with pytest.raises(ValueError, match="eigenvectors are not orthonormal"):
+        model._with_spectra(spectra)
+
+
 @pytest.mark.parametrize("make", [glm, car])
 def test_the_seed_comes_from_the_file(make, tmp_path):
     first = sample(make(), tmp_path / "run", seed=None)

@@ -5,6 +5,12 @@
 #include "base/size.h"
 #include "base/system.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#endif
+
 struct gs_arena_block {
     struct gs_arena_block *next;
 };
@@ -24,7 +30,11 @@ static void *take(gs_arena *arena, size_t bytes, bool zeroed) {
     block->next = arena->blocks;
     arena->blocks = block;
     char *start = (char *)(block + 1);
-    return start + (GS_ALIGNMENT - (uintptr_t)start % GS_ALIGNMENT);
+    size_t before = GS_ALIGNMENT - (uintptr_t)start % GS_ALIGNMENT;
+    /* Otherwise the padding would hide a short overrun from the sanitizer. */
+    ASAN_POISON_MEMORY_REGION(start, before);
+    ASAN_POISON_MEMORY_REGION(start + before + bytes, GS_ALIGNMENT - before);
+    return start + before;
 }
 
 void *gs_arena_take(gs_arena *arena, size_t count, size_t size) {

@@ -63,5 +63,8 @@ gs_car_columns gs_car_sift_columns(gs_workspace *w, const gs_car *model,
         to_join[j] = may_join ? c.least[j] : INFINITY;
     }
     c.span = gs_find_span(w, c.residuals, &mask, to_join);
+    /* With orthonormal modes, Leroux's model keeps every gap and the constant. */
+    if (gs_going(w) && model->is_leroux && (c.span.rank <= gaps || c.span.kept[gaps] != c.constant))
+        GS_STOP(w, GS_ERROR_VALUE, "a structure's eigenvectors are not orthonormal");
     return c;
 }
