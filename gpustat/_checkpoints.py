@@ -4,12 +4,15 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpustat import _files, _inputs
+from gpustat._warnings import warn
 
 SAMPLERS = {"glm_checkpoint": "GLM.sample", "car_checkpoint": "CAR.sample"}
 
@@ -17,10 +20,22 @@ _LEAST_SECONDS = 2.0  # between two writes
 _MOST_SHARE = 0.05  # of a run's time that goes on writing
 
 
+@dataclass(frozen=True)
+class Near:
+    """Numbers that a file need match only to rounding, which differs between machines."""
+
+    values: NDArray[np.float64]
+    tolerance: NDArray[np.float64]
+
+
 def _agree(saved: Any, own: Any) -> bool:
-    if not isinstance(own, np.ndarray):
+    if not isinstance(own, Near):
         return bool(saved == own)
-    return saved.shape == own.shape and np.allclose(saved, own, 1e-9, 0, equal_nan=True)
+    with np.errstate(all="ignore"):
+        return (
+            saved.shape == own.values.shape
+            and not (np.abs(saved - own.values) > own.tolerance).any()
+        )
 
 
 class Checkpoint:
@@ -31,8 +46,7 @@ class Checkpoint:
     path, kind
         The file, and a key of `SAMPLERS`.
     model, settings
-        What a file must agree with, by the names that its errors use. Arrays need agree only to
-        rounding, which differs between devices.
+        What a file must agree with, by the names that its errors use.
     seed
         The caller's. If that is None, the file's is used, or a new one.
 
@@ -52,13 +66,13 @@ class Checkpoint:
     ) -> None:
         self.seed = _inputs.seed(seed)
         self.state: dict[str, Any] | None = None
-        self._kind, self._due = kind, 0.0
+        self._kind, self._due, self._is_finished = kind, 0.0, False
         if path is None:
             self._path = None
             return
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be the path of a file, not {path!r}")
-        self._path = Path(path).expanduser().absolute()
+        self._path = _files.located(path)
         if not self._path.parent.is_dir():
             raise FileNotFoundError(f"the checkpoint's folder, {self._path.parent}, does not exist")
         self._model, self._settings = model(), dict(settings)
@@ -87,15 +101,21 @@ class Checkpoint:
                     f"its run has {name}={saved[name]!r}, and this one has {name}={own!r}; "
                     "pass the same, or another path"
                 )
-        self.state = content["state"]
+        self.state, self._is_finished = content["state"], content["finished"]
 
     def keep(self, state: Callable[[], Mapping[str, Any]], is_last: bool) -> None:
         """Write the sampler's state if it is the first or the last, or enough time has passed."""
         started = time.monotonic()
-        if self._path is None or (started < self._due and not is_last):
+        if self._path is None or self._is_finished or (started < self._due and not is_last):
             return
-        run = {"model": self._model, "settings": self._settings, "seed": self.seed}
-        _files.write(self._path, self._kind, {**run, "state": state()})
+        model = {k: own.values if isinstance(own, Near) else own for k, own in self._model.items()}
+        run = {"model": model, "settings": self._settings, "seed": self.seed, "finished": is_last}
+        try:
+            _files.write(self._path, self._kind, {**run, "state": state()})
+        except OSError as error:
+            if not is_last:
+                raise
+            warn(f"the run is complete, but its checkpoint is not: {error}", UserWarning)
         self._due = started + max(_LEAST_SECONDS, (time.monotonic() - started) / _MOST_SHARE)
 
 

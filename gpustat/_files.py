@@ -37,6 +37,9 @@ def _zone(time: datetime.datetime) -> str | None:
 
 def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
     """Give the tag and the content of a value that JSON has no form for."""
+    if isinstance(value, np.generic):
+        plain = value.astype(np.int64) if value.dtype.kind in "mM" else value
+        return "numpy", [value.dtype.str, _encode(plain, arrays)]
     if isinstance(value, float):
         return "float", repr(value)
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiubU":
@@ -45,7 +48,8 @@ def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
     if isinstance(value, Mapping):
         return "dict", _encode(list(map(list, value.items())), arrays)
     if isinstance(value, tuple):
-        return "tuple", _encode(list(value), arrays)
+        # As a level, it is named by its members' repr, which shows their types.
+        return "tuple", [_encode(each, arrays, keeps_type=True) for each in value]
     if isinstance(value, datetime.datetime) and (zone := _zone(value)):
         return "zoned", [value.isoformat(), zone]
     if isinstance(value, datetime.timedelta):
@@ -61,9 +65,11 @@ def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
     raise TypeError(f"a file cannot hold {value!r}; use text or numbers for levels and classes")
 
 
-def _encode(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+def _encode(value: Any, arrays: dict[str, NDArray[Any]], keeps_type: bool = False) -> Any:
     if isinstance(value, np.generic):
-        value = value.item()
+        if keeps_type or value.dtype.kind in "mM":
+            return {"$": _tagged(value, arrays)}
+        value = float(value) if isinstance(value, np.floating) else value.item()
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float) and math.isfinite(value):
@@ -91,6 +97,7 @@ def _decode(entry: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
     plain: dict[str, Any] = {
         "float": float,
         "array": arrays.__getitem__,
+        "numpy": lambda own: np.array(own[1], own[0])[()],
         "dict": dict,
         "tuple": tuple,
         "date": datetime.date.fromisoformat,
@@ -98,7 +105,7 @@ def _decode(entry: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
     }
     if tag in plain:
         return plain[tag](content)
-    import pandas as pd
+    from gpustat._late import pd
 
     if tag == "zoned":
         return pd.Timestamp(content[0]).tz_convert(content[1])
@@ -107,13 +114,18 @@ def _decode(entry: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
     return {"interval": pd.Interval, "period": pd.Period}[tag](*content)
 
 
+def located(path: str | os.PathLike[str]) -> Path:
+    """Give the absolute form of a caller's path."""
+    return Path(os.fsdecode(path)).expanduser().absolute()
+
+
 def _partial_prefix(target: Path) -> str:
     return f".gpustat-{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
 def remove_partials(path: str | os.PathLike[str]) -> None:
     """Delete what a process left behind that was killed while it wrote to this path."""
-    target = Path(path).expanduser().resolve()
+    target = located(path).resolve()
     for partial in target.parent.glob(f"{_partial_prefix(target)}*.partial"):
         partial.unlink(missing_ok=True)
 
@@ -126,7 +138,9 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
     arrays["header"] = json.dumps(header)
     for name in ("content", "header"):
         arrays[name] = np.frombuffer(arrays[name].encode(), np.uint8)
-    target = Path(path).expanduser().resolve()
+    target = located(path).resolve()
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise OSError(f"{os.fspath(path)!r} is not a regular file, and saving would replace it")
     partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
@@ -138,6 +152,10 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
         partial.replace(target)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    except ValueError as error:  # zipfile's, when it is closed in the middle of a member
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise error.__context__ from None
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -157,7 +175,7 @@ def explained(failure: str) -> Iterator[None]:
 
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
     """Give a file's kind and content. Call it within `explained`."""
-    with Path(path).expanduser().open("rb") as file:
+    with located(path).open("rb") as file:
         if file.read(2) != b"PK":
             raise RefusedError("it is not a file that gpustat saved")
         try:

@@ -29,7 +29,7 @@ def columns(data: Any, name: str) -> dict[str, Any]:
 
 
 def _from_polars(column: Any) -> Any:
-    import pandas as pd
+    from gpustat._late import pd
 
     kind = type(column.dtype).__name__
     if kind == "Enum":
@@ -43,7 +43,7 @@ def _from_polars(column: Any) -> Any:
 
 def series(obj: Any, name: str) -> "pd.Series[Any]":
     """Give one value per row, of any type, indexed by position."""
-    import pandas as pd
+    from gpustat._late import pd
 
     if (named := _inputs.named_columns(obj)) is not None and len(named) == 1:
         obj = named[0][1]

@@ -3,8 +3,11 @@
 import functools
 import importlib
 import os
+import sys
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar, overload
 
 _Value = TypeVar("_Value")
@@ -37,6 +40,21 @@ class cached_property(functools.cached_property[_Value]):
             finally:
                 _turns.pop(key, None)
         return known[self.attrname]
+
+
+def sheltered(load: Callable[[], _Value]) -> _Value:
+    """Import where Ctrl-C cannot leave a package half imported and later calls broken."""
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():
+        return load()
+    with ThreadPoolExecutor(1) as importer:
+        return importer.submit(load).result()
+
+
+def imported(name: str) -> Any:
+    """Give a module, whose first import is `sheltered`."""
+    load = functools.partial(importlib.import_module, name)
+    return load() if name in sys.modules else sheltered(load)
 
 
 def _import_locks() -> dict[str, Any]:

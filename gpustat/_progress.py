@@ -5,9 +5,9 @@ import importlib
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from gpustat._lazy import sheltered
 from gpustat._warnings import ignored
 
 
@@ -26,21 +26,12 @@ def _bar_type() -> Any:
     return made
 
 
-def _load() -> Any:
-    """Import where Ctrl-C cannot leave a package half imported and later calls broken."""
-    main = threading.main_thread()
-    can_be_interrupted = threading.current_thread() is main and main.is_alive()
-    if not can_be_interrupted or _bar_type.cache_info().currsize:
-        return _bar_type()
-    with ThreadPoolExecutor(1) as importer:
-        return importer.submit(_bar_type).result()
-
-
 def bar(total: int, spec: str, shown: bool) -> Any:
     """Start a bar that counts draws."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     is_watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
-    return _load()(
+    kind = _bar_type() if _bar_type.cache_info().currsize else sheltered(_bar_type)
+    return kind(
         total=total,
         desc=f"Sampling on {spec}",
         file=sys.stdout if in_notebook else None,  # a notebook shows stderr as an error

@@ -10,7 +10,7 @@
 /* The columns of a table, which has a row for each point; see kernels/math/car.h. A table of draws
  * goes on past GS_CAR_POINT_COLUMNS. It ends with each draw's coefficients, and then with those of
  * the hidden part of the fit. */
-typedef enum {
+enum {
     GS_CAR_NOISE,
     GS_CAR_FIELD,
     GS_CAR_RATIOS,
@@ -18,7 +18,7 @@ typedef enum {
     GS_CAR_DEVIATION = GS_CAR_POINT_COLUMNS, /* the noise's */
     GS_CAR_SHARE,                            /* 1 / (the draw's number + 1) */
     GS_CAR_COEFFICIENTS
-} gs_car_column;
+};
 
 /* Sums over modes: of log e, of z^2 e, and of the derivative of log e in each log tau. */
 typedef enum {

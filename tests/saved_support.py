@@ -25,6 +25,7 @@ TABLE = {
     "grade": [["low", "mid", "top"][i] for i in ROWS**2 % 11 % 3],
 }
 NEW = {"age": [25.0, 58.0], "zone": ["süd", "north"], "years": [1.0, 2.0]}
+NEW_DAYS = {"day": np.array(["2020-01-20", "2020-01-21"], "M8[ns]")}
 AREAS = {f"a{i}": [f"a{(i + step) % 12}" for step in (1, -1)] for i in range(12)}
 FIELD = np.sin(ROWS / 5) + ROWS**2 % 13 / 20
 RUN = {"draws": 30, "seed": 5, "progress": False}
@@ -35,8 +36,15 @@ def rating():
     return gs.GLM.from_formula(formula, TABLE, "poisson", exposure="years", device="cpu")
 
 
+def dated():
+    days = np.datetime64("2020-01-01", "ns") + ROWS * np.timedelta64(1, "D")
+    start = np.datetime64("2020-01-20")  # noqa: F841
+    return gs.GLM.from_formula("y ~ I(day > start)", {"y": FIELD, "day": days}, device="cpu")
+
+
 def grading():
-    return gs.GLM(TABLE["age"], TABLE["grade"], "ordinal", dtype="single", device="cpu")
+    options = {"classes": ["low", "mid", "top"], "dtype": "single", "device": "cpu"}
+    return gs.GLM(TABLE["age"], TABLE["grade"], "ordinal", **options)
 
 
 def space_time():
@@ -53,7 +61,7 @@ def answers(thing):
         case gs.GLM():
             return [*thing.value_and_grad(np.arange(len(thing.names)) / 50), thing.nobs]
         case gs.GLMFit():
-            new = NEW if thing.family == "poisson" else [30.0, 50.0]
+            new = {"poisson": NEW, "gaussian": NEW_DAYS}.get(thing.family, [30.0, 50.0])
             figures = [thing.llf, thing.aic, thing.null_deviance, thing.summary() is not None]
             return [thing.params, thing.cov_params(), thing.conf_int(), thing.predict(new), figures]
         case gs.Posterior():
@@ -100,6 +108,7 @@ def write_all(folder):
     results = {
         "fit": rating().fit(cov_type="HC1"),
         "ordinal-fit": grading().fit(),
+        "dated-fit": dated().fit(),
         "posterior": runs["glm"][0],
         "car-posterior": runs["car"][0],
     }

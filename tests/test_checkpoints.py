@@ -12,6 +12,8 @@ from support import environment, logistic_data, python_command, run_python
 import gpustat as gs
 from gpustat import _files
 from gpustat._car import sampling as car_sampling
+from gpustat._glm import fingerprint
+from gpustat._glm import sampling as glm_sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 
@@ -184,12 +186,13 @@ def changed(values, by):
 @pytest.mark.parametrize(
     ("make", "other", "options", "reason"),
     [
-        (glm, {"y": np.r_[1 - Y[:1], Y[1:]]}, {}, "its outcomes"),
-        (glm, {"y": Y[::-1]}, {}, "its data"),
-        (glm, {"X": changed(X, 0.01)}, {}, "its data"),
-        (glm, {"X": X * [1, 1, 4]}, {}, "its data"),
-        (glm, {"X": X + np.array([0, 8, 0])}, {}, "its data"),
-        (glm, {"offset": X[:, 0] ** 2}, {}, "its data"),
+        (glm, {"y": np.r_[1 - Y[:1], Y[1:]]}, {}, "its y"),
+        (glm, {"y": Y[::-1]}, {}, "its y"),
+        (glm, {"X": changed(X, 1e-3)}, {}, "its X"),
+        (glm, {"X": X * [1, 1, 4]}, {}, "its X"),
+        (glm, {"X": X + np.array([0, 8, 0])}, {}, "its X"),
+        (glm, {"offset": X[:, 0] ** 2}, {}, "its offset"),
+        (glm, {"weights": 1 + Y}, {}, "its weights"),
         (glm, {}, {"prior": gs.priors.Normal(0, 1)}, "its prior"),
         (glm, {"X": X[1:], "y": Y[1:]}, {}, "its number of rows"),
         (glm, {"X": X[:, :2]}, {}, "its parameters"),
@@ -214,14 +217,59 @@ def test_another_run_is_refused(tmp_path, make, other, options, reason):
     assert reason in refusal(make(**other), tmp_path / "run", **options)
 
 
-def test_a_large_model_in_single_tells_what_its_density_cannot(tmp_path):
+@pytest.mark.parametrize("dtype", ["single", "half"])
+def test_a_large_model_tells_what_its_density_cannot(tmp_path, dtype, monkeypatch):
     X, y = logistic_data(300_000, 1)
+    idle = np.random.default_rng(1).normal(size=len(X))  # it has no effect on y
+
+    def reason(idle=idle, y=y, **options):
+        model = glm(np.c_[X, idle], y, dtype=dtype)
+        return refusal(model, tmp_path / "run", **short | options)
+
     short = {"draws": 1, "tune": 0, "chains": 1, "prior": gs.priors.Normal(0, 2)}
-    sample(glm(X, y, dtype="single"), tmp_path / "run", **short)
-    wider = {**short, "prior": gs.priors.Normal(0, 2.1)}
-    assert "its prior" in refusal(glm(X, y, dtype="single"), tmp_path / "run", **wider)
-    y[np.abs(X).argmin()] = 1 - y[np.abs(X).argmin()]
-    assert "its outcomes" in refusal(glm(X, y, dtype="single"), tmp_path / "run", **short)
+    first = sample(glm(np.c_[X, idle], y, dtype=dtype), tmp_path / "run", **short)
+    monkeypatch.setattr(fingerprint, "_CHUNK_NUMBERS", 100_003)
+    again = sample(glm(np.c_[X, idle], y, dtype=dtype), tmp_path / "run", **short)
+    np.testing.assert_array_equal(again.draws, first.draws)
+    assert "its prior" in reason(prior=gs.priors.Normal(0, 2.1))
+    assert "its X" in reason(idle[::-1])
+    assert "its X" in reason(changed(idle, 0.1))
+    assert "its y" in reason(y=np.where(np.arange(len(y)) == 7, 1 - y, y))
+
+
+def test_another_device_may_round_the_density_far_off(tmp_path, opencl_device):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 60))
+    given = X, rng.poisson(1e5 * np.exp(X.sum(1) / 50)), "poisson"
+    short = {"draws": 5, "tune": 5}
+    first = sample(glm(*given, dtype="single"), tmp_path / "run", **short)
+    again = sample(glm(*given, dtype="single", device=opencl_device), tmp_path / "run", **short)
+    np.testing.assert_array_equal(again.draws, first.draws)
+
+
+def test_columns_may_differ_in_their_last_bits(tmp_path):
+    first = sample(glm(), tmp_path / "run")
+    again = sample(glm(np.nextafter(X, 9)), tmp_path / "run")
+    np.testing.assert_array_equal(again.draws, first.draws)
+
+
+@pytest.mark.parametrize("make", [glm, car])
+def test_a_full_disk_loses_no_finished_run(tmp_path, make, monkeypatch):
+    whole = sample(make(), tmp_path / "run")
+
+    def full(*_):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(_files, "write", full)
+    np.testing.assert_array_equal(sample(make(), tmp_path / "run").draws, whole.draws)
+    monkeypatch.setattr(glm_sampling, "_SLICE_SECONDS", 1e6)
+    monkeypatch.setattr(car_sampling, "_MOST_BATCH", 16)
+    if make is car:
+        with pytest.raises(OSError, match="no space left"):
+            sample(make(), tmp_path / "other")
+    else:
+        with pytest.warns(UserWarning, match="complete, but its checkpoint is not: no space"):
+            np.testing.assert_array_equal(sample(make(), tmp_path / "other").draws, whole.draws)
 
 
 @pytest.mark.parametrize(("make", "other"), [(glm, car), (car, glm)])

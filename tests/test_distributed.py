@@ -134,6 +134,13 @@ def test_a_large_model_starts_from_its_partitions_samples():
     assert fit.iterations < plain.iterations
 
 
+def test_an_ordinal_outcome_that_is_sorted_as_text_warns():
+    data = pd.DataFrame({"x": np.arange(ROWS), "y": ["low", "high"] * (ROWS // 2)})
+    with pytest.warns(gs.DataWarning, match="from the lowest: 'high', 'low'") as caught:
+        gs.distributed.GLM.from_formula("y ~ x", spread_frame(data), "ordinal").close()
+    assert len(caught) == 1
+
+
 def test_awkward_columns():
     X, y = logistic_data(ROWS, 3)
     first = np.arange(ROWS) < 250
@@ -391,6 +398,18 @@ def test_sampling():
             each.to_arviz(log_likelihood=True).log_likelihood.y for each in (post, expected)
         )
         np.testing.assert_allclose(found, wanted, rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
+def test_a_checkpoint_knows_its_rows_however_they_are_cut(tmp_path):
+    X, y = logistic_data(ROWS, 2)
+    settings = {"draws": 5, "tune": 5, "progress": False, "checkpoint": tmp_path / "run"}
+    with gs.distributed.GLM(spread(X), y, "binomial") as model:
+        first = model.sample(**settings)
+    np.testing.assert_array_equal(gs.GLM(X, y, "binomial").sample(**settings).draws, first.draws)
+    other = gs.distributed.GLM(spread(X[::-1]), y, "binomial")
+    with other, pytest.raises(ValueError, match="differs in its X"):
+        other.sample(**settings)
 
 
 def test_reports_files_and_pickles(tmp_path):

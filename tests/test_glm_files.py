@@ -82,6 +82,34 @@ def test_standard_formulas_load_without_trust(path, terms):
     assert gs.load(path).predict(data[:4]).equals(fit.predict(data[:4]))
 
 
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_a_formula_keeps_numpys_dates(path, unit):
+    data = policies()
+    data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(data.age.round(), "D")
+    start = np.datetime64("2020-02-10").astype(f"M8[{unit}]")  # noqa: F841
+    week = np.timedelta64(7, "D").astype(f"m8[{unit}]")  # noqa: F841
+    formula = "claims ~ I(day > start) + I((day - start) / week)"
+    fit = gs.GLM.from_formula(formula, data, "poisson").fit()
+    fit.save(path)
+    assert gs.load(path).predict(data[:4]).equals(fit.predict(data[:4]))
+
+
+def test_levels_that_are_tuples_of_numpys_numbers(path):
+    data = policies()
+    data["pair"] = [(np.int64(age > 40), np.float64(0.5)) for age in data.age]
+    fit = fit_to("claims ~ C(pair)", data)
+    fit.save(path)
+    assert gs.load(os.fsencode(path)).predict(data[:4]).equals(fit.predict(data[:4]))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_save_replaces_only_a_regular_file(path):
+    os.mkfifo(path)
+    with pytest.raises(OSError, match="is not a regular file"):
+        fit_to("claims ~ age").save(path)
+    assert path.is_fifo()
+
+
 def halve(values):
     return values / 2
 

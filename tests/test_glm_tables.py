@@ -1,5 +1,7 @@
 """Frames and formulas, going in and coming out."""
 
+import contextlib
+
 import formulaic
 import numpy as np
 import pandas as pd
@@ -151,7 +153,8 @@ def test_classes_keep_their_labels_and_order(family):
         assert list(chances.columns) == levels
         assert fit.predict(data, which="class").tolist() == chances.idxmax(axis=1).tolist()
     assert fit.names[-1] == ("mid|high" if family == "ordinal" else "high:zone[T.south]")
-    assert gs.GLM(data.age, data.grade.astype(str), family).classes == sorted(levels)
+    with pytest.warns(gs.DataWarning) if family == "ordinal" else contextlib.nullcontext():
+        assert gs.GLM(data.age, data.grade.astype(str), family).classes == sorted(levels)
 
 
 def test_formulas_see_the_callers_names_and_odd_columns():
@@ -312,3 +315,18 @@ def test_untidy_text_gives_a_warning(column, change, message):
     with pytest.warns(gs.DataWarning, match=message):
         gs.GLM.from_formula(f"claims ~ {column}", data)
     assert gs.GLM.from_formula(f"claims ~ C({column})", data).nobs == 400
+
+
+def test_group_level_terms_are_named():
+    with pytest.raises(ValueError, match=r"\(1 \| g\), are not supported") as caught:
+        gs.GLM.from_formula("claims ~ age + (1 | zone)", policies(), "poisson")
+    assert "\x1b" not in str(caught.value)
+
+
+def test_an_ordinal_outcome_that_is_sorted_as_text_warns():
+    order = ["low", "medium", "high"]
+    data = pd.DataFrame({"x": np.arange(9.0), "y": order * 3})
+    with pytest.warns(gs.DataWarning, match="from the lowest: 'high', 'low', 'medium'; give"):
+        gs.GLM.from_formula("y ~ x", data, "ordinal")
+    assert gs.GLM(data.x, data.y, "ordinal", classes=order).classes == order
+    assert gs.GLM(data.x, pd.Categorical(data.y, order, ordered=True), "ordinal").classes == order

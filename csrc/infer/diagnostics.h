@@ -7,14 +7,7 @@
 
 #include "base/call.h"
 
-typedef enum {
-    GS_SD,
-    GS_MCSE_MEAN,
-    GS_ESS_BULK,
-    GS_ESS_TAIL,
-    GS_R_HAT,
-    GS_DIAGNOSTIC_COUNT
-} gs_diagnostic;
+enum { GS_SD, GS_MCSE_MEAN, GS_ESS_BULK, GS_ESS_TAIL, GS_R_HAT, GS_DIAGNOSTIC_COUNT };
 
 extern const char *const gs_diagnostic_names[GS_DIAGNOSTIC_COUNT];
 

@@ -27,7 +27,4 @@ struct gs_sampler {
 /* A chain is within a transition until it has made this many. */
 size_t gs_stage_end(const gs_sampler *s);
 
-/* Fills in the batch's other rows for every chain's current draw. */
-gs_status gs_evaluate_draws(gs_sampler *s, gs_call *call);
-
 #endif

@@ -52,11 +52,6 @@ static void collect_draws(gs_sampler *s) {
         memcpy(s->positions + c * n, gs_nuts_draw(&s->chains[c])->position, n * sizeof(double));
 }
 
-gs_status gs_evaluate_draws(gs_sampler *s, gs_call *call) {
-    collect_draws(s);
-    return evaluate_positions(s, s->settings.chains, call);
-}
-
 /* Moves every chain to its row of `positions`, once those are evaluated. */
 static void place_chains(gs_sampler *s) {
     size_t n = s->target.size;

@@ -10,7 +10,7 @@
 #include "infer/newton.h"
 
 /* What is recorded with each draw, under ArviZ's names. */
-typedef enum {
+enum {
     GS_STAT_LP,
     GS_STAT_ENERGY,
     GS_STAT_ACCEPTANCE_RATE,
@@ -19,7 +19,7 @@ typedef enum {
     GS_STAT_N_STEPS,
     GS_STAT_DIVERGING,
     GS_STAT_COUNT
-} gs_stat;
+};
 
 extern const char *const gs_stat_names[GS_STAT_COUNT];
 

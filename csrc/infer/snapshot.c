@@ -132,17 +132,13 @@ gs_status gs_snapshot_write(gs_sampler *sampler, double *numbers, gs_call *call)
     return GS_OK;
 }
 
-/* Another device rounds each row's term its own way. A model in other units may have the same
- * density, but not the same draws. */
+/* The chains' points are in the target's own coordinates. */
 static gs_status compare_targets(gs_sampler *s, const double *draws, bool *is_same, gs_call *call) {
     const double negligible = 1e-6;
     size_t n = s->target.size;
-    GS_TRY(gs_evaluate_draws(s, call));
+    double *draw = s->gradients;
     *is_same = true;
     for (size_t c = 0; c < s->settings.chains; c++) {
-        double value = gs_nuts_draw(&s->chains[c])->log_density, *draw = s->gradients;
-        double rounding = 8 * s->target.epsilon * (fabs(value) + s->target.rows);
-        *is_same &= fabs(s->values[c] - value) <= negligible + rounding;
         GS_TRY(report_draw(s, c, draw, call));
         for (size_t j = 0; j < n; j++)
             *is_same &= fabs(draw[j] - draws[c * n + j]) <= negligible * fabs(draw[j]);

@@ -29,7 +29,7 @@ class Layout:
         """Give an axis's labels as a pandas index, or None."""
         if (labels := self.labels[axis]) is None:
             return None
-        import pandas as pd
+        from gpustat._late import pd
 
         return pd.Index(labels, name=self.titles[axis], tupleize_cols=False)
 
@@ -38,7 +38,7 @@ class Layout:
         values = values.copy()
         if self.form == "array":
             return values.reshape(self.shape)
-        import pandas as pd
+        from gpustat._late import pd
 
         indices = [self.index(axis) for axis in range(len(self.labels))]
         if self.form == "frame":

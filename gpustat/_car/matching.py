@@ -45,7 +45,7 @@ def match(
     A label goes to the id that it equals, or else to the only id that spells the same number or
     differs in outer spaces. Messages call the data `name`, and what has the ids `owner`.
     """
-    import pandas as pd
+    from gpustat._late import pd
 
     given = [plain(label) for label in labels]
     if (absent := pd.Series(given, dtype=object).isna()).any():

@@ -44,7 +44,7 @@ def checked_ids(ids: Iterable[Any], count: int) -> list[Any]:
     if len(labels) != count:
         raise ValueError(f"the matrix has {counted(count, 'area')}, but ids has {len(labels):,}")
     if not all(type(label) in (int, str) for label in labels):
-        import pandas as pd
+        from gpustat._late import pd
 
         if (absent := pd.Series(labels, dtype=object).isna()).any():
             raise ValueError(f"the id of the area at position {absent.argmax()} is missing")

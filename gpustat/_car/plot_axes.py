@@ -38,7 +38,7 @@ class Axis:
 
 def index(axis: Axis, size: int) -> Any:
     """Give the axis's labels, or failing those its positions, as a pandas index."""
-    import pandas as pd
+    from gpustat._late import pd
 
     if axis.labels is None:
         return pd.RangeIndex(size)
@@ -81,7 +81,7 @@ def mark(ruler: "Ruler", labels: Any, most: int) -> None:
 
 
 def _position(time: Any, labels: Any) -> int:
-    import pandas as pd
+    from gpustat._late import pd
 
     size = len(labels)
     if isinstance(time, bool | np.bool_ | list | np.ndarray):

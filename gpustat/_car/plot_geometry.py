@@ -61,7 +61,7 @@ def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
 
 def _by_area(given: Any, name: str, axis: plot_axes.Axis, size: int) -> list[tuple[Any, Any]]:
     """Give each area's id with its shape, or with None."""
-    import pandas as pd
+    from gpustat._late import pd
 
     labels = plot_axes.index(axis, size)
     if _inputs.is_pandas(given, "DataFrame") and labels.name in given.columns:

@@ -117,6 +117,8 @@ class CARPosterior:
     def phi(self, draws: int | None = None) -> NDArray[np.float64]:
         """Draw the field. Draw i belongs with row i of `tau` and `coef`, and is the same each time.
 
+        After saving or pickling, that needs the same device and number of BLAS threads.
+
         Parameters
         ----------
         draws

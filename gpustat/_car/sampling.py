@@ -67,7 +67,7 @@ def _identity(model: "CAR") -> dict[str, Any]:
         "links or matrices": [_digest(each.entries, each.ends) for each in data.factors],
         "y": _digest(np.isnan(data.y), np.nan_to_num(data.y)),
         "X": _digest(np.nan_to_num(data.x)),
-        "prior": model._prior,
+        "prior": _checkpoints.Near(model._prior, 1e-9 * model._prior),
     }
 
 

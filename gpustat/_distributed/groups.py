@@ -25,7 +25,7 @@ Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for ea
 
 def _plain(index: Any) -> NDArray[Any]:
     """Give labels as numbers, or as objects, which compare alike whatever their dtype was."""
-    import pandas as pd
+    from gpustat._late import pd
 
     own = pd.Index(np.asarray(index)).infer_objects()
     return np.asarray(own if own.dtype.kind in "fiub" else own.astype(object))
@@ -58,7 +58,7 @@ def _deal(
     given: dict[str, Any],
 ) -> list[Share]:
     """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
-    import pandas as pd
+    from gpustat._late import pd
 
     codes, labels, counts = _numbered(fit, shard, given)
     if question is None:
@@ -79,7 +79,7 @@ def _deal(
 
 
 def _add(shares: Sequence[Share]) -> NDArray[np.float64]:
-    import pandas as pd
+    from gpustat._late import pd
 
     is_uniform = len({labels.dtype for labels, _ in shares}) == 1
     codes, labels = pd.factorize(

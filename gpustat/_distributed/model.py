@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 from gpustat._glm import classes as _classes
 from gpustat._glm import data as _data
-from gpustat._glm import fitting, storage, tables
+from gpustat._glm import fingerprint, fitting, storage, tables
 from gpustat._glm.base import Model
 from gpustat._glm.family import Family
 from gpustat._glm.fit import GLMFit
@@ -77,6 +78,10 @@ def _by_row(result: str, params: NDArray[Any], shard: Shard, given: dict[str, An
 def _observed(params: NDArray[Any], shard: Shard, start: int) -> Any:
     pointwise, y, positions = shard.rows._observed(params)
     return pointwise, y, positions + start
+
+
+def _fingerprint(shard: Shard, first: int) -> fingerprint.Fingerprint:
+    return shard.rows._fingerprint(first)
 
 
 class GLM(Model):
@@ -263,7 +268,7 @@ class GLM(Model):
 
     def placement(self) -> Any:
         """Tabulate each partition that has rows: how many, on which worker and on which device."""
-        import pandas as pd
+        from gpustat._late import pd
 
         shards = self._shards
         devices, homes = shards.each(_device_of), shards.homes()
@@ -306,6 +311,10 @@ class GLM(Model):
     def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         found = self._shards.each(partial(_observed, params), self._layout.starts()[:-1])
         return tuple(np.concatenate(own, axis=-1) for own in zip(*found, strict=True))
+
+    def _fingerprint(self) -> fingerprint.Fingerprint:
+        firsts = list(accumulate((report.kept for report in self._shards.reports), initial=0))
+        return fingerprint.joined(self._shards.each(_fingerprint, firsts[:-1]))
 
     def _clusters(self, groups: Any) -> tuple[Any, int]:
         found = Groups(

@@ -42,7 +42,7 @@ def compute(client: Any, *values: Any) -> tuple[Any, ...]:
 
 def order_of(table: Any) -> int:
     """Hash evenly spaced rows of a frame, which shows whether they come in the same order again."""
-    import pandas as pd
+    from gpustat._late import pd
 
     few = table.iloc[:: len(table) // _HASHED_ROWS + 1]
     return zlib.crc32(pd.util.hash_pandas_object(few, index=False).to_numpy().tobytes())

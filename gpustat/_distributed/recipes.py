@@ -81,7 +81,7 @@ def complete_rows(plan: tables.Plan, table: Any, given: dict[str, Any]) -> "pd.D
 
 
 def _agrees(whole: NDArray[Any], few: NDArray[Any]) -> bool:
-    import pandas as pd
+    from gpustat._late import pd
 
     if whole.dtype.kind in "fiub" and few.dtype.kind in "fiub":
         return bool(np.allclose(whole, few, rtol=1e-9, atol=1e-12, equal_nan=True))
@@ -107,7 +107,7 @@ class FormulaRecipe(Recipe):
         """Refuse a term such as x - x.mean(), by evaluating some rows again among others."""
         if all(way != "python" for _, way in self.plan.outcome.factors + self.plan.design.factors):
             return
-        import pandas as pd
+        from gpustat._late import pd
 
         few = np.arange(len(frame) // 2, len(frame))[:_PROBED_ROWS]
         mixed = pd.concat([self.strangers, frame.iloc[few]], ignore_index=True)

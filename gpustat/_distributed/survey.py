@@ -15,7 +15,7 @@ from gpustat._distributed import partitions, transforms
 from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe, complete_rows
 from gpustat._distributed.shard import Report
 from gpustat._glm import formula
-from gpustat._glm.classes import Labels
+from gpustat._glm.classes import Labels, warn_if_alphabetical
 from gpustat._glm.family import Family
 from gpustat._glm.tables import Plan
 
@@ -32,6 +32,7 @@ class Classes:
 
     labels: tuple[Any, ...]
     keeps_unused: bool  # they are an ordered categorical's, whether or not a row has each
+    is_sorted_ordinal: bool
 
 
 def _first_of_each(values: Any, name: str) -> Any:
@@ -46,7 +47,8 @@ def _first_of_each_class(y: "pd.Series[Any]") -> Any:
 
 def _classes(family: Family, y: Any) -> Classes:
     labels, is_ordinal = Labels.read(y), family.name == "ordinal"
-    return Classes(labels.classes(labels.codes, is_ordinal), is_ordinal and labels.is_ordered)
+    found = labels.classes(labels.codes, is_ordinal)
+    return Classes(found, is_ordinal and labels.is_ordered, is_ordinal and not labels.is_ordered)
 
 
 def _outcomes_shown(number: int, y: Any) -> Any:
@@ -141,6 +143,8 @@ def settle(
         recipe = replace(recipe, **learnt)
     elif isinstance(recipe, MatrixRecipe) and recipe.classes is None and recipe.family.has_classes:
         classes = _find_classes(client, recipe.family, [own["y"] for own in given])
+    if classes and classes.is_sorted_ordinal:
+        warn_if_alphabetical(classes.labels)
     return recipe if classes is None else replace(recipe, classes=classes.labels), classes
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpustat import _inputs
 from gpustat._glm import beliefs, fitting, posterior, sampling
+from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
 from gpustat._glm.predictor import Predictor
@@ -54,6 +55,10 @@ class Model(ABC):
     @abstractmethod
     def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         """Give, in memory, the rows' log-likelihoods at each vector, y, and the rows' positions."""
+
+    @abstractmethod
+    def _fingerprint(self) -> Fingerprint:
+        """Sum up all the rows."""
 
     @abstractmethod
     def _clusters(self, groups: Any) -> tuple[Any, int]:
@@ -179,9 +184,11 @@ class Model(ABC):
 
         Parameters
         ----------
-        draws, tune
-            Draws kept from each chain, and warm-up transitions before them. The default is 300,
-            and ends early if the posterior proves to be nearly normal.
+        draws
+            The number kept from each chain.
+        tune
+            Warm-up transitions before them. By default 300, or fewer if the posterior proves to be
+            nearly normal.
         chains
             The number of chains.
         prior

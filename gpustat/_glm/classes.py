@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpustat import _core, _frames, _inputs, _limits
 from gpustat._glm.rows import Rows
+from gpustat._warnings import DataWarning, warn
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Labels:
     @classmethod
     def read(cls, y: Any) -> "Labels":
         """Find the labels that there are."""
-        import pandas as pd
+        from gpustat._late import pd
 
         column = _frames.series(y, "y")
         is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.cat.ordered)
@@ -62,6 +63,16 @@ class Labels:
                 f"{_inputs.quote(classes)}"
             )
         return numbers
+
+
+def warn_if_alphabetical(classes: tuple[Any, ...]) -> None:
+    """Doubt the order of an ordinal outcome's classes, which came from sorting."""
+    if len(classes) > 1 and isinstance(classes[0], str):
+        warn(
+            f"y's levels were sorted as text, from the lowest: {_inputs.quote(classes)}; give "
+            "their order in classes=, or make y an ordered categorical",
+            DataWarning,
+        )
 
 
 def given(classes: Any) -> tuple[Any, ...]:

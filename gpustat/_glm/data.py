@@ -153,6 +153,8 @@ class Data:
                 raise ValueError(
                     "a binomial's classes are [failure, success], and it then has no trials"
                 )
+            if family.name == "ordinal" and classes is None and not labels.is_ordered:
+                _classes.warn_if_alphabetical(found)
             family = replace(family, classes=found)
             sides["y"] = labels.numbered(sides["y"], found, rows)
             if "offset" in sides and len(found) > 1:

@@ -99,7 +99,7 @@ class GLMFit(Result):
     def _labelled(self, values: NDArray[Any], names: list[str], columns: Any = None) -> Any:
         if not self._predictor.is_named:
             return values
-        import pandas as pd
+        from gpustat._late import pd
 
         return pd.Series(values, names) if columns is None else pd.DataFrame(values, names, columns)
 

@@ -58,7 +58,7 @@ def _notes(fit: "GLMFit") -> list[str]:
 
 def summarise(fit: "GLMFit", level: float) -> Summary:
     """Make the summary, with intervals at this level."""
-    import pandas as pd
+    from gpustat._late import pd
 
     letter, ends = "t" if fit.use_t else "z", np.asarray(fit.conf_int(level))
     columns = {

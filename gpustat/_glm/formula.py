@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs
+from gpustat import _frames, _inputs, _lazy
 from gpustat._glm import expressions
 from gpustat._glm.variables import Kind, conform, kind_of, refuse_strangers
 from gpustat._warnings import ignored
@@ -27,6 +27,8 @@ Term = tuple[Factor, ...]
 INTERCEPT: Term = (("1", "literal"),)
 
 _UNKNOWN_LEVELS = "Data has categories outside|Constructing a Categorical with a dtype"
+
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 _R_FUNCTIONS = {
     "_offset": lambda values: values,
@@ -54,19 +56,23 @@ def _plain_errors() -> Iterator[None]:
             yield
         except (FormulaicError, SyntaxError) as error:
             advice = "; put awkward names in `backticks`" * isinstance(error, SyntaxError)
-            raise ValueError(f"the formula failed: {error}{advice}") from error
+            text = _COLOURS.sub("", str(error))
+            if "Operator `|`" in text:
+                advice = "\nGroup-level terms, such as (1 | g), are not supported"
+            raise ValueError(f"the formula failed: {text}{advice}") from error
 
 
 def parse(text: str, available: Iterable[str]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     """Give the terms on each side. A dot stands for the `available` columns."""
-    from formulaic import Formula, SimpleFormula
-
+    formulaic = _lazy.imported("formulaic")
     if not isinstance(text, str):
         raise TypeError(f"formula must be a string such as 'y ~ x', not {type(text).__name__}")
     with _plain_errors():
-        parsed: Any = Formula(text, _context={"__formulaic_variables_available__": list(available)})
+        parsed: Any = formulaic.Formula(
+            text, _context={"__formulaic_variables_available__": list(available)}
+        )
     sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-    if not all(isinstance(side, SimpleFormula) for side in sides) or not sides[0]:
+    if not all(isinstance(side, formulaic.SimpleFormula) for side in sides) or not sides[0]:
         raise ValueError(f"formula must be 'outcome ~ terms', with no '|', but it is {text!r}")
     left, right = (
         tuple(tuple((f.expr, f.eval_method.value) for f in term.factors) for term in side or ())
@@ -176,11 +182,11 @@ class Design:
 
     def evaluate(self, frame: "pd.DataFrame") -> tuple[Any, dict[str, Any]]:
         """Give formulaic's matrix, and each factor's values. `frame` has no missing value."""
-        import pandas as pd
         from formulaic import ModelSpec, SimpleFormula
         from formulaic.parser import types
 
         from gpustat._glm.width import Materializer
+        from gpustat._late import pd
 
         terms = [
             types.Term(

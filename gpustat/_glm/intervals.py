@@ -67,7 +67,7 @@ def _around_chances(
 
 def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) -> "pd.DataFrame":
     """Tabulate the predictions, with the lower and upper ends of their intervals."""
-    import pandas as pd
+    from gpustat._late import pd
 
     predictor, family, found = fit._predictor, fit._predictor.family, fit._found
     if fit._options.l1_ratio:

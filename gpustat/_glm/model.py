@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _core, _devices, _frames, _inputs
 from gpustat._core import Array, Device
-from gpustat._glm import storage, tables
+from gpustat._glm import fingerprint, storage, tables
 from gpustat._glm.base import Model
 from gpustat._glm.data import SIDES, Data, given_sides, read_side
 from gpustat._glm.family import Family
@@ -259,6 +259,9 @@ class GLM(Model):
 
     def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         return self.pointwise(params), np.asarray(self._core.side("y")), self._rows.positions
+
+    def _fingerprint(self, first: int = 0) -> fingerprint.Fingerprint:
+        return fingerprint.of_rows(self._core, self.nobs, len(self._predictor.columns), first)
 
     def _rows_that_count(self) -> NDArray[np.bool_]:
         """Mark the rows that have weight and trials."""

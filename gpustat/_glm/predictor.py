@@ -206,7 +206,7 @@ class Predictor:
         """Give a value for each row, or for each row and class, in the form the rows came in."""
         if not (self.is_named or rows.index is not None if is_table is None else is_table):
             return values
-        import pandas as pd
+        from gpustat._late import pd
 
         if values.ndim == 1:
             return pd.Series(values, index=rows.labels)

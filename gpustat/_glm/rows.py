@@ -87,7 +87,7 @@ class Rows:
 
     def clusters(self, groups: Any) -> tuple[NDArray[np.int64], Any]:
         """Give each row's cluster a number from 0, and list the clusters' labels."""
-        import pandas as pd
+        from gpustat._late import pd
 
         codes, labels = pd.factorize(_frames.series(groups, "groups"))
         codes = self.aligned(codes, groups, "groups")

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from gpustat import _checkpoints, _core, _inputs, _progress
 from gpustat._glm import beliefs, fitting
 from gpustat._glm.posterior import Posterior
@@ -62,16 +60,14 @@ def _improper(standing: Any, names: Sequence[str]) -> ValueError:
 
 
 def _identity(model: "Model", prior: beliefs.Choice) -> dict[str, Any]:
-    """Give what a checkpoint must agree with. The core compares the density, and so the rest."""
-    facts = model._core.facts()
-    mean = 0 if model.family == "gaussian" else facts["mean_y"]  # that one may be all rounding
+    """Give what a checkpoint must agree with."""
     return {
         "family": model.family,
         "link": model.link,
         "parameters": [str(name) for name in model.names],
         "number of rows": model.nobs,
         "dtype": model.dtype.name,
-        "outcomes": np.array([facts["observations"], mean]),
+        **{name: sums.near(model.nobs) for name, sums in model._fingerprint().items()},
         "prior": [own and list(own._encode()) for own in beliefs.given(model._predictor, prior)],
     }
 
@@ -82,7 +78,7 @@ def _run(
     if checkpoint.state is not None:
         with checkpoint.reading():
             if not sampler.restore(checkpoint.state["snapshot"]):
-                raise _checkpoints.another_model("its data")
+                raise _checkpoints.another_model("how its columns are centred and scaled")
     done = 0
     while done < settings.transitions:
         before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)

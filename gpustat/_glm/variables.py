@@ -31,7 +31,7 @@ _LEAST_NUMBERS = 12  # fewer are likely to be codes
 
 
 def _plain_kind(column: "pd.Series[Any]") -> str:
-    import pandas as pd
+    from gpustat._late import pd
 
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     return _KINDS.get(pd.api.types.infer_dtype(values), "label")
@@ -39,7 +39,7 @@ def _plain_kind(column: "pd.Series[Any]") -> str:
 
 def kind_of(column: "pd.Series[Any]", is_computed_with: bool, stays_whole: bool) -> Kind:
     """Settle a training column's kind. Integers become floats, whose products cannot wrap."""
-    import pandas as pd
+    from gpustat._late import pd
 
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column if is_computed_with else column.cat.remove_unused_categories()
@@ -88,7 +88,7 @@ def refuse_strangers(name: str, values: Any, is_unknown: Any, levels: Any, rows:
 
 
 def _as_categorical(column: "pd.Series[Any]", categories: list[Any], is_ordered: bool) -> Any:
-    import pandas as pd
+    from gpustat._late import pd
 
     own_codes, own = pd.factorize(column)
     places = {label: at for at, label in enumerate(categories)}
@@ -99,7 +99,7 @@ def _as_categorical(column: "pd.Series[Any]", categories: list[Any], is_ordered:
 
 def conform(column: "pd.Series[Any]", kind: Kind) -> Any:
     """Give the values of a column that has no gaps as that kind, or say why they cannot be."""
-    import pandas as pd
+    from gpustat._late import pd
 
     if not isinstance(kind, str):
         return _as_categorical(column, *kind)
@@ -132,7 +132,7 @@ def frame_of(
     variables: Sequence[str], data: Mapping[str, Any], name: str, index: Any
 ) -> "pd.DataFrame":
     """Take some of a table's columns, indexed by position. Any with labels must have `index`."""
-    import pandas as pd
+    from gpustat._late import pd
 
     _frames.require(variables, data, name)
     found = {key: _frames.series(data[key], f"column {key!r}") for key in variables}
