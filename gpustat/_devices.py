@@ -1,9 +1,12 @@
 """Listing and choosing devices."""
 
+import ctypes
 import os
 import re
+import sys
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -14,6 +17,12 @@ from gpustat._core import Device, DeviceError
 from gpustat._warnings import warn
 
 _Made = TypeVar("_Made")
+
+# A loader opens its drivers only when it is first asked for its platforms.
+_DRIVERS = (
+    *("libnvidia-opencl.so.1", "libamdocl64.so", "libigdrcl.so", "libintelocl.so"),
+    *("libpocl.so.2", "libRusticlOpenCL.so.1", "libMesaOpenCL.so.1"),
+)
 
 _process_choice: Device | None = None
 _local_choice: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
@@ -99,7 +108,7 @@ def place(spec: str | Device | None, dtype: np.dtype[Any], *, worth_a_gpu: bool 
     """Decide where host data goes: where the user says, else the best device for its type."""
     if chosen := named(spec):
         return chosen
-    if not worth_a_gpu:
+    if not worth_a_gpu or _core.is_opencl_barred():
         return _core.cpu_device()
     return next(each for each in devices() if each.has_float64 or dtype != np.float64)
 
@@ -119,5 +128,27 @@ def restore(spec: str, what: str, make: Callable[[Device], _Made]) -> _Made:
     except (DeviceError, MemoryError) as error:
         if spec == "cpu":
             raise
-        warn(f"{what} that was saved on {spec} was loaded on the CPU, because {error}", UserWarning)
-        return make(_core.cpu_device())
+        text = f"{what} that was saved on {spec} was loaded on the CPU, because {error}"
+    try:
+        warn(text, UserWarning)
+    except UserWarning as raised:
+        # A pool waits for ever for a task that its worker failed to unpickle.
+        if (
+            "multiprocessing" not in sys.modules
+            or not sys.modules["multiprocessing"].parent_process()
+        ):
+            raise
+        warnings.showwarning(raised, UserWarning, __file__, 0, line="")
+    return make(_core.cpu_device())
+
+
+def _note_drivers_of_others() -> None:
+    """Bar OpenCL in a forked child if another library has started a driver."""
+    for name in _DRIVERS:
+        with suppress(OSError):
+            ctypes.CDLL(name, os.RTLD_NOLOAD)
+            _core.bar_opencl_in_children()
+
+
+if sys.platform == "linux":
+    os.register_at_fork(before=_note_drivers_of_others)

@@ -1,6 +1,7 @@
 """Pools of processes, forks at bad moments, and the end of the process."""
 
 import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -146,15 +147,74 @@ def test_a_fork_while_a_thread_loads_opencl_and_clblast(opencl_device):
         def path():
             return _core.product_path(gs.device(spec), "single", 4096, 4096, 4096)
         (thread := threading.Thread(target=path)).start()
-        while True:
-            print(in_child(lambda: gs.ones(9, device="cpu").sum() == 9 and path()))
-            if not thread.is_alive():
-                break
+        is_loading = True
+        while is_loading:
             thread.join(0.02)
+            is_loading = thread.is_alive()
+            print(in_child(lambda: gs.ones(9, device="cpu").sum() == 9 and path()))
     """
     outcomes = run_quietly(script, opencl_device.spec)
     assert set(outcomes) <= {"worked", "refused"}
     assert outcomes[-1] == "refused"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="drivers are known by their names on Linux")
+def test_a_fork_after_another_library_started_the_driver(opencl_device):
+    script = """
+        import ctypes
+        loader, count = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_uint()
+        print(in_child(lambda: gs.ones(9, device=spec).numpy().all()))
+        loader.clGetPlatformIDs(0, None, ctypes.byref(count))
+        print(in_child(lambda: gs.ones(9, device=spec).numpy().all()))
+        print(in_child(lambda: works_on(None)))
+    """
+    if opencl_device.kind == "gpu":
+        pytest.skip("a GPU's driver may not be registered with the loader")
+    assert run_quietly(script, opencl_device.spec) == ["worked", "refused", "worked"]
+
+
+def test_a_forked_child_defaults_to_the_cpu(opencl_device):
+    script = """
+        print(gs.ones(9).device.kind)
+        gs._car.placement._LEAST_TERMS = gs._glm.storage._LEAST_GPU_WORK = 0
+        print(in_child(lambda: works_on(None) and gs.CAR(X[:30, 0], gs.car.rw1(30))))
+    """
+    assert run_quietly(script, GPUSTAT_TEST_AS_GPU=1) == ["gpu", "worked"]
+
+
+def test_a_warning_that_is_an_error_does_not_hang_a_pool(opencl_device):
+    script = """
+        import io, multiprocessing
+        signal.alarm(100)
+        def work(a):
+            return a.device.spec, "loaded on the CPU" in sys.stderr.getvalue()
+        def set_up():
+            sys.stderr = io.StringIO()
+            warnings.simplefilter("error", UserWarning)
+        a = gs.ones(9, device=spec)
+        with multiprocessing.get_context("fork").Pool(1, set_up) as pool:
+            print(*pool.apply(work, [a]))
+    """
+    assert run_quietly(script, opencl_device.spec) == ["cpu", "True"]
+
+
+def test_ctrl_c_waits_for_a_first_import():
+    script = """
+        class Interrupting:
+            def find_spec(self, name, *_):
+                if name == "pandas.core.frame":
+                    sys.meta_path.remove(self)
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                    time.sleep(0.1)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.meta_path.insert(0, Interrupting())
+        for _ in range(2):
+            try:
+                print(gs.GLM.from_formula("y ~ x", {"y": y, "x": X[:, 0]}, device="cpu").nobs)
+            except KeyboardInterrupt:
+                print(hasattr(sys.modules.get("pandas"), "DataFrame"))
+    """
+    assert run_quietly(script) == ["True", "50000"]
 
 
 def test_a_fork_while_a_thread_holds_the_lock_of_a_lazy_value_or_the_bar():

@@ -105,6 +105,8 @@ extern PyType_Spec gs_py_device_spec;
 PyObject *gs_py_wrap_device(const gs_py_state *state, gs_device *device);
 PyObject *gs_py_cpu_device(PyObject *module, PyObject *unused);
 PyObject *gs_py_opencl_devices(PyObject *module, PyObject *unused);
+PyObject *gs_py_bar_opencl_in_children(PyObject *module, PyObject *unused);
+PyObject *gs_py_is_opencl_barred(PyObject *module, PyObject *unused);
 
 /* --- diagnostics.c --- */
 

@@ -1,6 +1,7 @@
 /* The Device type. */
 #include "python/binding.h"
 
+#include "backend/opencl/context.h"
 #include "python/threads.h"
 
 static gs_device *device_of(PyObject *self) {
@@ -42,6 +43,15 @@ PyObject *gs_py_opencl_devices(PyObject *module, PyObject *Py_UNUSED(unused)) {
             Py_CLEAR(devices);
     }
     return Py_BuildValue("NN", devices, PyBool_FromLong(found->has_loader));
+}
+
+PyObject *gs_py_bar_opencl_in_children(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    gs_cl_forbid_after_fork();
+    return Py_NewRef(Py_None);
+}
+
+PyObject *gs_py_is_opencl_barred(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(gs_cl_forked());
 }
 
 /* The closure is the text's offset in gs_device. Drivers promise no encoding. */

@@ -3,6 +3,7 @@
 #include "python/glm.h"
 
 #include "base/size.h"
+#include "infer/prior.h"
 #include "kernels/jobs.h"
 #include "models/glm/fit/fit.h"
 #include "python/car.h"
@@ -65,17 +66,20 @@ static bool add_constants(PyObject *module) {
     return true;
 }
 
-static PyMethodDef functions[] = {{"cpu_device", gs_py_cpu_device, METH_NOARGS, NULL},
-                                  {"opencl_devices", gs_py_opencl_devices, METH_NOARGS, NULL},
-                                  {"families", gs_py_families, METH_NOARGS, NULL},
-                                  {"means", gs_py_means, METH_VARARGS, NULL},
-                                  {"covariance", gs_py_covariance, METH_O, NULL},
-                                  {"diagnose", gs_py_diagnose, METH_O, NULL},
-                                  {"join_glm", gs_py_join_glm, METH_VARARGS, NULL},
-                                  {"triangle", gs_py_triangle, METH_VARARGS, NULL},
-                                  {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
-                                  {"make_car", gs_py_make_car, METH_VARARGS, NULL},
-                                  {0}};
+static PyMethodDef functions[] = {
+    {"cpu_device", gs_py_cpu_device, METH_NOARGS, NULL},
+    {"opencl_devices", gs_py_opencl_devices, METH_NOARGS, NULL},
+    {"bar_opencl_in_children", gs_py_bar_opencl_in_children, METH_NOARGS, NULL},
+    {"is_opencl_barred", gs_py_is_opencl_barred, METH_NOARGS, NULL},
+    {"families", gs_py_families, METH_NOARGS, NULL},
+    {"means", gs_py_means, METH_VARARGS, NULL},
+    {"covariance", gs_py_covariance, METH_O, NULL},
+    {"diagnose", gs_py_diagnose, METH_O, NULL},
+    {"join_glm", gs_py_join_glm, METH_VARARGS, NULL},
+    {"triangle", gs_py_triangle, METH_VARARGS, NULL},
+    {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
+    {"make_car", gs_py_make_car, METH_VARARGS, NULL},
+    {0}};
 
 /* The functions are added here, after the state that they use: a module can be made and never run.
  */

@@ -31,7 +31,7 @@ def choose(spec: str | Device | None, y: object, data: Data) -> Device:
         if not named.has_float64:
             raise DeviceError(f"{named} has no float64, which a CAR model needs; use device='cpu'")
         return named
-    elif not _is_worth_a_gpu(data):
+    elif not _is_worth_a_gpu(data) or _core.is_opencl_barred():
         return _core.cpu_device()
     else:
         gpus = [each for each in _devices.devices() if each.kind == "gpu"]

@@ -123,6 +123,7 @@ def _arrays():
     yield "find_true", a > 3
     yield "lend", a, values
     yield from [("cpu_device",), ("opencl_devices",), ("clblast",), ("families",)]
+    yield from [("bar_opencl_in_children",), ("is_opencl_barred",)]
 
 
 def _linear_algebra():

@@ -181,9 +181,10 @@ gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call)
     if (searched)
         return GS_OK;
     if (gs_cl_forked())
-        return GS_FAIL(call, GS_ERROR_DEVICE,
-                       "this process was forked while OpenCL was loading; use the 'spawn' start "
-                       "method, or device='cpu'");
+        return GS_FAIL(
+            call, GS_ERROR_DEVICE,
+            "this process was forked from one that had begun to use OpenCL; use the 'spawn' start "
+            "method, or device='cpu'");
     static const gs_opencl_devices none_yet = {.has_loader = true};
     gs_cl_forbid_after_fork();
     gs_lock(&lock);
