@@ -1,4 +1,4 @@
-"""Fails each allocation and each OpenCL call in turn.
+"""Fails each allocation and each OpenCL call in turn, and presses Ctrl-C at each poll.
 
 It needs the build with tests/c/faults_*.c, which ``python -m tools.check_hardening faults`` makes
 and runs it on. Each fault must end in an exception, or in the right answer for a listed reason. It
@@ -13,6 +13,7 @@ import importlib
 import itertools
 import os
 import pickle
+import signal
 import sys
 import tempfile
 import warnings
@@ -26,13 +27,18 @@ from gpustat import _core
 from gpustat._glm import storage
 
 KINDS = ["host blocks", "contexts", "queues", "buffers", "programs", "kernels", "events"]
-OUT_OF_HOST_MEMORY, INVALID_OPERATION = -6, -59
+OUT_OF_RESOURCES, OUT_OF_HOST_MEMORY, INVALID_OPERATION = -5, -6, -59
 FOR_EVER = 2**62
 
 # OpenCL's code, and how many sites fail in a row.
-MODES = [(OUT_OF_HOST_MEMORY, 1), (OUT_OF_HOST_MEMORY, FOR_EVER), (INVALID_OPERATION, 1)]
+MODES = [
+    (OUT_OF_HOST_MEMORY, 1),
+    (OUT_OF_HOST_MEMORY, FOR_EVER),
+    (INVALID_OPERATION, 1),
+    (OUT_OF_RESOURCES, 1),
+]
 
-ON_HOST = {"host memory", "a thread", "a Python object"}  # sites that the code does not bear on
+ON_HOST = {"host memory", "a thread", "a Python object", "Ctrl-C"}  # the code has no bearing
 
 # The sites, or the functions above them, where a failure may end in the right answer.
 RECOVERIES = {
@@ -66,6 +72,7 @@ rng = np.random.default_rng(0)
 X = rng.normal(size=(200, 2))
 Y = rng.poisson(np.exp(X[:, 0] / 2)).astype(float)
 FIELD = np.where(np.arange(12) == 5, np.nan, rng.normal(size=12).cumsum())
+PATH = gs.car.graph(np.eye(3, k=1) + np.eye(3, k=-1))
 ROOT = rng.integers(-3, 4, (70, 70)).astype(float)
 MATRIX = ROOT @ ROOT.T + np.eye(70)
 
@@ -94,7 +101,7 @@ def glm_sample(spec):
 
 
 def car_sample(spec):
-    model = gs.CAR(FIELD, gs.car.rw1(len(FIELD)), X=X[: len(FIELD), 0], device=spec)
+    model = gs.CAR(FIELD, [PATH, gs.car.rw1(4)], X=X[: len(FIELD), 0], device=spec)
     post = model.sample(5, seed=0, progress=False)
     return post.draws, post.phi_mean, post.phi_sd
 
@@ -135,7 +142,7 @@ def attempt(work, spec, fault):
     plan.first, plan.last = fault.number, fault.number + fault.length - 1
     try:
         return work(spec)
-    except (MemoryError, gs.DeviceError):
+    except (MemoryError, gs.DeviceError, KeyboardInterrupt):
         if plan.site is None:
             raise
         return None
@@ -296,6 +303,7 @@ def sweep_later_use(work, spec):
 
 
 def main(spec, names):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     warnings.simplefilter("error")
     for expected in (gs.ConvergenceWarning, gs.StreamingWarning):
         warnings.simplefilter("ignore", expected)

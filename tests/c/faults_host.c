@@ -1,8 +1,9 @@
-/* The host's sites: the core's allocations and threads, and the binding's Python objects. */
+/* The host's sites: the core's allocations, threads and polls, and the binding's Python objects. */
 #include <Python.h>
 
 #include <execinfo.h>
 
+#include "base/call.h"
 #include "faults.h"
 
 fault_plan faults;
@@ -59,6 +60,15 @@ WRAP(void, free, void *memory) {
 
 WRAP(bool, gs_thread_start, void *(*run)(void *), void *argument) {
     return !fails("a thread") && __real_gs_thread_start(run, argument);
+}
+
+/* Any poll might be the one that finds Ctrl-C. */
+WRAP(gs_status, gs_poll, gs_call *call) {
+    if (call->should_stop && fails("Ctrl-C") && faults.reached == faults.first) {
+        PyErr_SetInterrupt();
+        call->next_poll = -1;
+    }
+    return __real_gs_poll(call);
 }
 
 static bool object_fails(void) {
