@@ -60,6 +60,11 @@ class BuildCore(build_ext):
         bundled = self._bundle_clblast(Path(self.get_ext_fullpath(ext.name)).parent)
         # These folders differ from build to build. Kept from the core, they let ccache know it.
         headers = [*self.compiler.include_dirs, numpy.get_include()]
+        if not any(Path(folder, "Python.h").exists() for folder in headers):
+            raise PlatformError(
+                "building gpustat takes Python's headers, and Python.h was not found. Install "
+                "python3-dev (Debian, Ubuntu) or python3-devel (Fedora)."
+            )
         self.compiler.set_include_dirs([])
 
         def compile_unit(unit: sources.Unit) -> str:

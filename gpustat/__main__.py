@@ -7,7 +7,7 @@ import textwrap
 import numpy as np
 
 import gpustat as gs
-from gpustat import _advice, _core, _installation, _machine
+from gpustat import _advice, _core, _devices, _installation, _machine
 
 # Of the mean gradient over rows, by how X is stored.
 _TOLERANCES = {"double": 1e-12, "single": 1e-5, "half": 2e-3}
@@ -82,6 +82,15 @@ def _about_machine() -> list[str]:
     return advice
 
 
+def _about_choice() -> tuple[bool, list[str]]:
+    """Give whether GPUSTAT_DEVICE is usable, and what it does."""
+    try:
+        chosen = _devices.named(None)
+    except gs.DeviceError:
+        return False, [_advice.about_choice(None)]
+    return True, [_advice.about_choice(chosen)] if chosen else []
+
+
 def _wrapped(paragraph: str) -> str:
     """Fill the prose, and leave each command on one line for copying."""
     wrapper = textwrap.TextWrapper(80, break_long_words=False, break_on_hyphens=False)
@@ -97,7 +106,7 @@ def _main() -> int:
         print(error, file=sys.stderr)
         return 1
     print(f"gpustat {gs.__version__}. Devices, best first:")
-    reports = [_report(device) for device in devices]
+    reports = [_report(device) for device in devices] + [_about_choice()]
     advice = [paragraph for _, paragraphs in reports for paragraph in paragraphs]
     for paragraph in dict.fromkeys([*advice, *_about_machine(), *_installation.about_monitor()]):
         print(f"\n{_wrapped(paragraph)}")

@@ -57,10 +57,23 @@ _WINDOWS_DRIVERS = {
     "AMD": "https://www.amd.com/support",
     "Intel": "https://www.intel.com/support/detect",
 }
-_CONTAINER_OPTIONS = {
-    "NVIDIA": "--gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility",
-    "AMD": "--device /dev/kfd --device /dev/dri",
-    "Intel": "--device /dev/dri",
+# How each kind of container is given each maker's GPU.
+_CONTAINER_STARTS = {
+    "docker": {
+        "NVIDIA": "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility ...",
+        "AMD": "docker run --device /dev/kfd --device /dev/dri ...",
+        "Intel": "docker run --device /dev/dri ...",
+    },
+    "apptainer": {
+        "NVIDIA": "apptainer run --nv ...",
+        "AMD": "apptainer run --rocm ...",
+        "Intel": "apptainer run --bind /dev/dri ...",
+    },
+    "kubernetes": {
+        "NVIDIA": "resources: {limits: {nvidia.com/gpu: 1}}",
+        "AMD": "resources: {limits: {amd.com/gpu: 1}}",
+        "Intel": "resources: {limits: {gpu.intel.com/i915: 1}}",
+    },
 }
 
 
@@ -69,8 +82,10 @@ def _install(what: str, machine: Machine) -> str:
     if machine.system not in _INSTALLERS:
         return f"Install {description} with this system's package manager."
     package = dict(zip(_INSTALLERS, packages, strict=True))[machine.system]
-    sudo = "" if machine.is_container else "sudo "
-    text = f"Install {description}:\n    {sudo}{_INSTALLERS[machine.system]} {package}"
+    installer = _INSTALLERS[machine.system]
+    # Images come without apt's lists of packages.
+    before = "apt update && " * installer.startswith("apt") if machine.container else "sudo "
+    text = f"Install {description}:\n    {before}{installer} {package}"
     return f"{text}\n{_AFTERWARDS.get((what, machine.system), '')}".rstrip()
 
 
@@ -78,7 +93,7 @@ def _access(machine: Machine) -> str:
     file = machine.closed_files[0]
     step = (
         f"Start the container in its group:\n    docker run --group-add $(stat -c %g {file}) ..."
-        if machine.is_container
+        if machine.container == "docker"
         else f"Join its group, and log in again:\n    sudo usermod -aG $(stat -c %G {file}) $USER"
     )
     return f"You may not open {file}. {step}"
@@ -94,19 +109,21 @@ def _driver(vendor: str, machine: Machine) -> str:
         return "NVIDIA's driver has no OpenCL under WSL. Run gpustat in Windows's own Python."
     if vendor != "NVIDIA" and machine.closed_files:
         return f"{_access(machine)}\nThe driver is needed too. {_install(vendor, machine)}"
-    if vendor == "NVIDIA" and machine.has_nvidia_library and not machine.is_container:
+    if vendor == "NVIDIA" and machine.has_nvidia_library:
         return (
             "Its OpenCL library is there, so the kernel module is not loaded or is of another "
-            "version, or CUDA_VISIBLE_DEVICES hides the GPU. Unset that, restart the machine, and "
-            "see that this lists it:\n    nvidia-smi"
+            "version, or CUDA_VISIBLE_DEVICES hides the GPU. Unset that, restart the "
+            f"{'container' if machine.container else 'machine'}, and see that this lists it:\n"
+            "    nvidia-smi"
         )
-    if not machine.is_container:
+    if not machine.container:
         return _install(vendor, machine)
-    start = f"Start the container with the GPU:\n    docker run {_CONTAINER_OPTIONS[vendor]} ...\n"
+    start = (
+        f"Start the container with the GPU:\n    {_CONTAINER_STARTS[machine.container][vendor]}\n"
+    )
     if vendor == "NVIDIA":
-        return (
-            f"{start}The host needs NVIDIA's driver and Container Toolkit, and the image nothing."
-        )
+        toolkit = "" if machine.container == "apptainer" else " and Container Toolkit"
+        return f"{start}The host needs NVIDIA's driver{toolkit}, and the image nothing."
     return f"{start}The image needs the driver. {_install(vendor, machine)}"
 
 
@@ -122,10 +139,8 @@ def _no_card(machine: Machine) -> str:
             f"{text} WSL hides which GPU Windows has. For NVIDIA's or AMD's, run gpustat in "
             f"Windows's own Python. Intel's works here. {_install('Intel', machine)}"
         )
-    if machine.is_container:
-        lines = [
-            f"    docker run {options} ...  # {v}" for v, options in _CONTAINER_OPTIONS.items()
-        ]
+    if machine.container:
+        lines = [f"    {how}  # {v}" for v, how in _CONTAINER_STARTS[machine.container].items()]
         return "\n".join([f"{text} If the host has one, start the container with it:", *lines])
     return f"{text} If there is a GPU, install its maker's OpenCL driver."
 
@@ -181,6 +196,14 @@ def about_float64(device: Device) -> str:
         f'    gs.GLM(X, y, dtype="single", device="{device.spec}")\n'
         f'    gs.asarray(x, "single", device="{device.spec}")'
     )
+
+
+def about_choice(chosen: Device | None) -> str:
+    """Explain GPUSTAT_DEVICE, which gives this device, or none."""
+    text = f"GPUSTAT_DEVICE is {os.environ['GPUSTAT_DEVICE']!r}"
+    if chosen:
+        return f"{text}, so work runs on {chosen} by default. Unset it to use the best device."
+    return f"{text}, which is none of these devices, so work will raise DeviceError. Unset it."
 
 
 def about_failure(device: Device) -> str:

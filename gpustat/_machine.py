@@ -18,7 +18,7 @@ class Machine(NamedTuple):
 
     system: str  # "windows", "macos", one of the distributions, or "linux" for any other
     vendors: tuple[str, ...] = ()  # of the graphics cards
-    is_container: bool = False
+    container: str = ""  # "docker" (or Podman), "apptainer" or "kubernetes"
     is_wsl: bool = False
     has_nvidia_library: bool = False
     closed_files: tuple[str, ...] = ()  # AMD's and Intel's device files that this user cannot open
@@ -50,6 +50,13 @@ def _distribution(root: Path) -> str:
     return next((name for name in _DISTRIBUTIONS if name in names), "linux")
 
 
+def _container(root: Path) -> str:
+    if "KUBERNETES_SERVICE_HOST" in os.environ:
+        return "kubernetes"
+    marks = {".singularity.d": "apptainer", ".dockerenv": "docker", "run/.containerenv": "docker"}
+    return next((kind for mark, kind in marks.items() if os.path.exists(root / mark)), "")
+
+
 def _linux(root: Path) -> Machine:
     codes = {
         _read(card / "vendor").removeprefix("0x")
@@ -58,7 +65,6 @@ def _linux(root: Path) -> Machine:
     }
     if os.path.exists(root / "usr/lib/wsl/lib/libcuda.so.1"):  # WSL hides the real bus
         codes.add("10de")
-    marks = [root / mark for mark in (".dockerenv", "run/.containerenv", ".singularity.d")]
     files = sorted([*root.glob("dev/kfd"), *root.glob("dev/dri/renderD*")])
     errors = [
         (str(file), _load_error(_read(file)))
@@ -67,7 +73,7 @@ def _linux(root: Path) -> Machine:
     return Machine(
         _distribution(root),
         _named(codes),
-        is_container=any(map(os.path.exists, marks)) or "KUBERNETES_SERVICE_HOST" in os.environ,
+        container=_container(root),
         is_wsl="microsoft" in _read(root / "proc/sys/kernel/osrelease").lower(),
         has_nvidia_library=not _load_error("libnvidia-opencl.so.1"),
         closed_files=tuple(str(file) for file in files if not os.access(file, os.R_OK | os.W_OK)),

@@ -52,9 +52,12 @@ def write(root, files):
         (Machine("linux", ("AMD",)), "Install ROCm's OpenCL runtime with this system's"),
         (Machine("windows", ("AMD",)), "https://www.amd.com/support"),
         (Machine("macos"), "There is no driver to install"),
-        (Machine("ubuntu", ("NVIDIA",), is_container=True), "docker run --gpus all"),
-        (Machine("ubuntu", ("Intel",), is_container=True), "    apt install intel-opencl-icd"),
-        (Machine("ubuntu", is_container=True), "--device /dev/kfd"),
+        (Machine("ubuntu", ("NVIDIA",), container="docker"), "docker run --gpus all"),
+        (Machine("ubuntu", ("Intel",), container="docker"), "    apt update && apt install intel"),
+        (Machine("ubuntu", ("NVIDIA",), "apptainer"), "apptainer run --nv"),
+        (Machine("ubuntu", ("AMD",), "kubernetes"), "amd.com/gpu: 1"),
+        (Machine("ubuntu", ("NVIDIA",), "docker", has_nvidia_library=True), "nvidia-smi"),
+        (Machine("ubuntu", container="docker"), "--device /dev/kfd"),
         (Machine("ubuntu", ("NVIDIA",), is_wsl=True), "in Windows's own Python"),
         (Machine("ubuntu", is_wsl=True), "sudo apt install intel-opencl-icd"),
         (Machine("arch", ("NVIDIA",), has_nvidia_library=True), "    nvidia-smi"),
@@ -98,8 +101,9 @@ def test_the_libraries_are_named_for_each_system(system, loader, clblast):
 
 
 @linux_only
-def test_linux_is_read_from_its_files(tmp_path):
-    assert _machine._linux(tmp_path)[:4] == ("linux", (), False, False)
+def test_linux_is_read_from_its_files(tmp_path, monkeypatch):
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    assert _machine._linux(tmp_path)[:4] == ("linux", (), "", False)
     cards = {"a": ("0x030200", "0x1002"), "b": ("0x020000", "0x8086"), "c": ("0x030000", "0x1a03")}
     for slot, (kind, vendor) in cards.items():
         write(tmp_path / "sys/bus/pci/devices" / slot, {"class": kind, "vendor": vendor})
@@ -107,13 +111,13 @@ def test_linux_is_read_from_its_files(tmp_path):
     write(tmp_path, {"etc/os-release": 'NAME="arch"\nID=pop\nID_LIKE="ubuntu debian"'})
     write(tmp_path / "etc/OpenCL/vendors", {"good.icd": "libm.so.6", "bad.icd": "libabsent.so"})
     machine = _machine._linux(tmp_path)
-    assert machine[:4] == ("ubuntu", ("AMD",), False, False)
+    assert machine[:4] == ("ubuntu", ("AMD",), "", False)
     [(file, error)] = machine.broken_drivers
     assert file.endswith("bad.icd")
     assert "libabsent.so" in error
     write(tmp_path, {".dockerenv": "", "usr/lib/wsl/lib/libcuda.so.1": ""})
     write(tmp_path, {"proc/sys/kernel/osrelease": "6.6.87.2-microsoft-standard-WSL2"})
-    assert _machine._linux(tmp_path)[1:4] == (("NVIDIA", "AMD"), True, True)
+    assert _machine._linux(tmp_path)[1:4] == (("NVIDIA", "AMD"), "docker", True)
 
 
 @linux_only
@@ -181,3 +185,9 @@ def test_the_repair_installs_what_was_installed(tmp_path, monkeypatch, origin, r
     write(tmp_path / "gpustat_cl-1.2.dist-info", files | {"METADATA": "Name: x\nVersion: 1.2"})
     assert _installation.removed().endswith(f'--no-deps "{requirement}"')
     assert not _installation.about_monitor()
+
+
+def test_the_variable_that_chooses_a_device_is_explained():
+    assert "GPUSTAT_DEVICE" not in report(GPUSTAT_DEVICE=None)
+    assert "GPUSTAT_DEVICE is 'cpu', so work runs on cpu" in report(GPUSTAT_DEVICE="cpu")
+    assert "'gpu:99', which is none of these" in report(status=1, GPUSTAT_DEVICE="gpu:99")
