@@ -28,7 +28,7 @@ def draw(readme: str) -> Figure:
         axes.text(1.08 * max(ratio, 1), row, f"{text}\N{MULTIPLICATION SIGN} {peer}", va="center")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(
-        xscale="log", xlim=(min(ratios) / 1.5, 8 * max(ratios)), ylim=(len(ratios) - 0.4, -0.6)
+        xscale="log", xlim=(min(ratios) / 1.5, 30 * max(ratios)), ylim=(len(ratios) - 0.4, -0.6)
     )
     axes.set_xticks([1, 10, 100, 1000], ["1", "10", "100", "1,000"])
     axes.set_xlabel("Times as fast as the peer, in float64")

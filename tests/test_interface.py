@@ -101,6 +101,10 @@ def keeps(old, new):
     )
 
 
+def listing(names):
+    return "".join(f"{path}{signature(names[path][1])}\n" for path in sorted(names))
+
+
 def broken(names):
     promised = re.findall(r"^([\w.]+)(.*)", LISTING.read_text(), re.MULTILINE)
     assert len(promised) > 400
@@ -136,6 +140,10 @@ def test_nothing_that_was_promised_has_changed(names):
     assert broken(names) == []
 
 
+def test_every_public_name_is_promised(names):
+    assert LISTING.read_text() == listing(names), "run tests/test_interface.py to add what is new"
+
+
 @pytest.mark.parametrize(
     ("new", "is_kept"),
     [
@@ -159,4 +167,4 @@ if __name__ == "__main__":
     now = walk()
     if LISTING.exists() and (lost := broken(now)):
         raise SystemExit("These were promised, and have changed:\n" + "\n".join(lost))
-    LISTING.write_text("".join(f"{path}{signature(now[path][1])}\n" for path in sorted(now)))
+    LISTING.write_text(listing(now))

@@ -40,17 +40,29 @@ def translations(page):
             yield from found
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_the_code_runs(page, tmp_path):
+def run_code(page, tmp_path, **variables):
     set_up = [
         f"__import__('os').chdir({str(tmp_path)!r})",
         "__import__('warnings').simplefilter('error', __import__('gpustat').DataWarning)",
     ]
     tabled = translations(page) if page.name.startswith("from-") else []
     script = "\n".join([*set_up, *blocks(page, "python"), *tabled, "print('done')"])
-    done = run([sys.executable, "-c", script], MPLBACKEND="agg")
+    done = run([sys.executable, "-c", script], MPLBACKEND="agg", **variables)
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("done\n")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_code_runs(page, tmp_path):
+    run_code(page, tmp_path)
+
+
+def test_the_first_steps_suit_a_gpu_without_float64(opencl_device, tmp_path):
+    lacking = {"GPUSTAT_TEST_AS_GPU": 1, "GPUSTAT_TEST_NO_FLOAT64": 1}
+    for page in ("README.md", "docs/operations.md"):
+        run_code(ROOT / page, tmp_path, **lacking)
+    done = run([sys.executable, ROOT / "docs/examples/demo.py"], **lacking)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

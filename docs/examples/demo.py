@@ -12,7 +12,8 @@ import gpustat as gs
 data = randhie.load_pandas().data
 X, saw_doctor = data.drop(columns="mdvis"), data["mdvis"] > 0
 
-model = gs.GLM(X, saw_doctor, family="binomial", device=gs.devices()[0])
+# A model this small would stay on the CPU, but an array shows which device is the default.
+model = gs.GLM(X, saw_doctor, family="binomial", device=gs.zeros(1).device)
 print(f"Device: {model.device}")
 
 fit = model.fit()
