@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _extras, _inputs
+from gpustat import _extras, _names
 
 
 def variables(draws: NDArray[np.float64], names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
     """Give each parameter's draws a name that xarray and netCDF accept."""
     found: dict[str, NDArray[np.float64]] = {}
     for at, name in enumerate(names):
-        key = _inputs.free_name(name.replace("/", "÷"), ("chain", "draw"), found)
+        key = _names.free_name(name.replace("/", "÷"), ("chain", "draw"), found)
         found[key] = draws[..., at]
     return found
 

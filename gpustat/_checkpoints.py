@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _files, _inputs
+from gpustat import _arguments, _files
 from gpustat._warnings import warn
 
 SAMPLERS = {"glm_checkpoint": "GLM.sample", "car_checkpoint": "CAR.sample"}
@@ -64,7 +64,7 @@ class Checkpoint:
         settings: Mapping[str, Any],
         seed: int | None,
     ) -> None:
-        self.seed = _inputs.seed(seed)
+        self.seed = _arguments.seed(seed)
         self.state: dict[str, Any] | None = None
         self._kind, self._due, self._is_finished = kind, 0.0, False
         if path is None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpustat import _arrays, _axes, _core, _devices, _inputs
+from gpustat import _arguments, _arrays, _axes, _core, _devices
 from gpustat._axes import Shape
 from gpustat._core import Array, Device
 
@@ -110,8 +110,8 @@ def _ramp(first: float, step: float, count: int, dtype: DTypeLike | None, device
 
 def _finite(value: Any, name: str) -> float:
     """Read a number, keeping an integer exact."""
-    value = _inputs.scalar(value)
-    return int(value) if isinstance(value, numbers.Integral) else _inputs.number(value, name)
+    value = _arguments.scalar(value)
+    return int(value) if isinstance(value, numbers.Integral) else _arguments.number(value, name)
 
 
 def arange(
@@ -145,7 +145,7 @@ def linspace(
 ) -> Array:
     """Make `num` evenly spaced numbers from `start` to `stop`."""
     first, end = float(_finite(start, "start")), float(_finite(stop, "stop"))
-    count = _inputs.whole_number(num, "num", 0, 2**63 - 1)
+    count = _arguments.whole_number(num, "num", 0, 2**63 - 1)
     wanted = _core.storable_dtype(np.float64 if dtype is None else dtype)
     step = (end - first) / max(count - bool(endpoint), 1)
     result = _ramp(first, step, count, wanted if wanted.kind == "f" else None, device)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _inputs
+from gpustat import _inputs, _names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +23,8 @@ def columns(data: Any, name: str) -> dict[str, Any]:
                 f"{name} must be a pandas or Polars frame or a dict of columns, not "
                 f"{'a Dask ' * hasattr(data, '__dask_graph__')}{type(data).__name__}"
             )
-    if twice := _inputs.repeated(str(key) for key, _ in pairs):
-        raise ValueError(f"{name} has more than one column named {_inputs.quote(twice)}")
+    if twice := _names.repeated(str(key) for key, _ in pairs):
+        raise ValueError(f"{name} has more than one column named {_names.quote(twice)}")
     return {str(key): column for key, column in pairs}
 
 
@@ -66,7 +66,7 @@ def require(wanted: Any, present: Mapping[str, Any], name: str) -> None:
     """Refuse a table that lacks any of the columns."""
     if absent := [each for each in wanted if each not in present]:
         raise ValueError(
-            f"{name} has no column {_inputs.quote(absent)}; it has {_inputs.quote(present, 20)}"
+            f"{name} has no column {_names.quote(absent)}; it has {_names.quote(present, 20)}"
         )
 
 

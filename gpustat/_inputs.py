@@ -1,10 +1,7 @@
-"""Reading what users pass in. Data that is already numeric is not copied."""
+"""Reading the arrays and tables that users pass in. Data that is already numeric is not copied."""
 
-import math
 import numbers
-import os
 import sys
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpustat import _core, _limits
 from gpustat._core import Array
+from gpustat._names import quote
 
 
 def is_pandas(obj: object, *types: str) -> bool:
@@ -194,74 +192,3 @@ def parameters(obj: Any, names: Sequence[str], what: str = "params") -> NDArray[
     if any(label in known and label != name for label, name in zip(given, names, strict=False)):
         raise ValueError(f"{what} is labelled {quote(given)}, but the model has {quote(names)}")
     return values
-
-
-def quote(names: Iterable[object], most: int = 10) -> str:
-    """List names for a message."""
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
-
-
-def repeated(names: Iterable[Any]) -> list[Any]:
-    """Give the names that occur more than once."""
-    return [name for name, count in Counter(names).items() if count > 1]
-
-
-def free_name(name: str, *taken: Collection[str]) -> str:
-    """Add underscores to a name until it is in none of the collections."""
-    while any(name in names for names in taken):
-        name += "_"
-    return name
-
-
-def scalar(value: Any) -> Any:
-    """Give a 0-d array as its element, and anything else as it is."""
-    return value.item() if isinstance(value, Array | np.ndarray) and value.ndim == 0 else value
-
-
-def seed(value: object) -> int:
-    """Check a seed, or for None make a fresh one."""
-    if value is None:
-        return int.from_bytes(os.urandom(8))
-    return whole_number(value, "seed", 0, 2**64 - 1)
-
-
-def flag(value: object, name: str) -> bool:
-    """Check an argument that is true or false."""
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def choice(value: object, name: str, choices: Sequence[str]) -> str:
-    """Check an argument that is one of a few words."""
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {quote(choices)}, not {value!r}")
-    return value
-
-
-def whole_number(value: object, name: str, least: int, most: int = 2**31 - 1) -> int:
-    """Check an integer argument."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least} to {most}, not {value}")
-    return int(value)
-
-
-def number(value: object, name: str, above: float = -math.inf, below: float = math.inf) -> float:
-    """Check a real argument, which must lie strictly between the bounds."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not above < float(value) < below:
-        lower = f" above {above:g}" if above > -math.inf else ""
-        upper = f" and below {below:g}" if below < math.inf else ""
-        raise ValueError(f"{name} must be a finite number{lower}{upper}, not {value}")
-    return float(value)
-
-
-def callers_scope() -> dict[str, Any]:
-    """Give the variables of whoever called the function that calls this."""
-    frame = sys._getframe(2)
-    return {**frame.f_globals, **frame.f_locals}

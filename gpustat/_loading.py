@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from gpustat import _checkpoints, _files, _inputs
+from gpustat import _arguments, _checkpoints, _files
 from gpustat._car.posterior import CARPosterior
 from gpustat._glm import stored
 from gpustat._glm.fit import GLMFit
@@ -33,7 +33,11 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     ValueError
         If the file is foreign, damaged, from a newer gpustat, or in need of `trust`.
     """
-    trust, name, scope = _inputs.flag(trust, "trust"), os.fspath(path), _inputs.callers_scope()
+    trust, name, scope = (
+        _arguments.flag(trust, "trust"),
+        os.fspath(path),
+        _arguments.callers_scope(),
+    )
     with _files.explained(f"cannot load {name!r}"):
         kind, content = _files.read(path)
         if kind == CARPosterior._kind:

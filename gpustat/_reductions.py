@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpustat import _axes, _core, _inputs, _views
+from gpustat import _arguments, _axes, _core, _views
 from gpustat._arrays import as_operand
 from gpustat._axes import Axes
 from gpustat._core import Array
@@ -31,7 +31,7 @@ def _reduce(
         axes = 0
         for each in _axes.several_axes(axis, a.ndim):
             axes |= 1 << each
-    lost = 0.0 if ddof == 0 else _inputs.number(ddof, "ddof")
+    lost = 0.0 if ddof == 0 else _arguments.number(ddof, "ddof")
     return _core.reduce(a, statistic, axes, keepdims, dtype, skip_nan, lost)
 
 

@@ -8,7 +8,7 @@ import abc as _abc
 import dataclasses as _dataclasses
 import typing as _typing
 
-from gpustat import _core, _inputs
+from gpustat import _arguments, _core
 
 __all__ = [
     "Cauchy",
@@ -40,9 +40,9 @@ class Prior(_abc.ABC):
     def __post_init__(self) -> None:
         for field in _dataclasses.fields(self):
             if field.name == "loc":
-                _inputs.number(getattr(self, field.name), field.name)
+                _arguments.number(getattr(self, field.name), field.name)
             else:
-                _inputs.number(getattr(self, field.name), field.name, above=0)
+                _arguments.number(getattr(self, field.name), field.name, above=0)
 
     def __str__(self) -> str:
         values = ", ".join(f"{value:.4g}" for value in _dataclasses.astuple(self))

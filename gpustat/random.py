@@ -8,14 +8,14 @@ one. Normal and uniform arrays share their bits: give each array its own seed.
 import numpy as _np
 from numpy.typing import DTypeLike as _DTypeLike
 
-from gpustat import _axes, _core, _creation, _inputs
+from gpustat import _arguments, _axes, _core, _creation
 
 __all__ = ["normal", "uniform"]
 
 
 def _number(value: object, name: str) -> float:
     """Check a finite number, which may be a 0-d array such as a mean."""
-    return _inputs.number(_inputs.scalar(value), name)
+    return _arguments.number(_arguments.scalar(value), name)
 
 
 def _draw(
@@ -26,7 +26,7 @@ def _draw(
     device: _creation.Where,
     shift_and_scale: tuple[float, float],
 ) -> _core.Array:
-    key = _inputs.seed(seed)
+    key = _arguments.seed(seed)
     if dtype is not None and _core.storable_dtype(dtype).kind != "f":
         raise TypeError(f"dtype must be 'half', 'single' or 'double' here, not {_np.dtype(dtype)}")
     result = _creation.empty(shape, dtype, device=device)
@@ -69,5 +69,5 @@ def uniform(
     start, end = _number(low, "low"), _number(high, "high")
     if end < start:
         raise ValueError(f"high must not be below low, but they are {end} and {start}")
-    width = _inputs.number(end - start, "high - low")
+    width = _arguments.number(end - start, "high - low")
     return _draw(_core.UNIFORM, shape, seed, dtype, device, (start, width))

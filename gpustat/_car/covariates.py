@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs, _limits
+from gpustat import _core, _inputs, _limits, _names
 from gpustat._car import joins
 from gpustat._car.joins import Rows
 from gpustat._car.layout import Layout
@@ -36,8 +36,8 @@ def _columns(
             )
     table = _inputs.table(x, _core.CAR_MOST_COLUMNS)
     values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
-    if twice := _inputs.repeated(table.names):
-        raise ValueError(f"X has more than one column named {_inputs.quote(twice)}")
+    if twice := _names.repeated(table.names):
+        raise ValueError(f"X has more than one column named {_names.quote(twice)}")
     return values, list(table.names)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _inputs, _limits
+from gpustat import _arguments, _inputs, _limits
 from gpustat._car.matching import key, match
 from gpustat._car.neighbour_files import read_file
 from gpustat._car.neighbours import Neighbours, checked_ids, counted, plain
@@ -172,7 +172,7 @@ def as_neighbours(W: Any, symmetrize: bool) -> Neighbours:
     With `symmetrize`, a one-way link becomes two-way at its full weight, and a pair of unequal
     weights takes their mean. Without it, both are refused.
     """
-    symmetrize = _inputs.flag(symmetrize, "symmetrize")
+    symmetrize = _arguments.flag(symmetrize, "symmetrize")
     graph = _as_given(W)
     _limits.check_axis(len(graph))
     _make_symmetric(graph, symmetrize)

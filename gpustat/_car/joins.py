@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _limits
+from gpustat import _inputs, _limits, _names
 from gpustat._car import matching, steps
 from gpustat._car.structures import Factor, Structure
 
@@ -71,7 +71,7 @@ def long(index: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joine
         only = _along(along[0], index, name)
         return only.places, [only]
     if index.has_duplicates:
-        raise ValueError(f"{name} has repeated labels: {_inputs.quote(index[index.duplicated()])}")
+        raise ValueError(f"{name} has repeated labels: {_names.quote(index[index.duplicated()])}")
     cells, joined = [], []
     for at, axis in enumerate(along):
         level, title = index.get_level_values(at), f"level {at} of {name}'s index"

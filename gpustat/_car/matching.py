@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _inputs, _names
 from gpustat._car.neighbour_links import whole
 from gpustat._car.neighbours import counted, plain
 
@@ -25,10 +25,10 @@ def key(label: Any) -> Any:
 def _unknown(
     ids: Sequence[Any], labels: "pd.Index[Any]", lost: list[Any], name: str, owner: str
 ) -> str:
-    message = f"{name} has {counted(len(lost), 'label')} not in {owner}: {_inputs.quote(lost)}"
+    message = f"{name} has {counted(len(lost), 'label')} not in {owner}: {_names.quote(lost)}"
     given = set(map(key, labels))
     if idle := [label for label in ids if key(label) not in given]:
-        message += f". Those of {owner} that found no data are {_inputs.quote(idle, 5)}"
+        message += f". Those of {owner} that found no data are {_names.quote(idle, 5)}"
     if _inputs.counts_rows(labels):
         message += (
             ". The labels only count the rows from 0: set the index to the areas' ids, or pass "
@@ -50,8 +50,8 @@ def match(
     given = [plain(label) for label in labels]
     if (absent := pd.Series(given, dtype=object).isna()).any():
         raise ValueError(f"{name} has a missing label, at position {absent.argmax()}")
-    if twice := _inputs.repeated(given):
-        raise ValueError(f"{name} has repeated labels: {_inputs.quote(twice)}")
+    if twice := _names.repeated(given):
+        raise ValueError(f"{name} has repeated labels: {_names.quote(twice)}")
     ids = [plain(label) for label in ids]
     exact = {label: [at] for at, label in enumerate(ids)}
     alike: dict[Any, list[int]] = {}
@@ -65,7 +65,7 @@ def match(
         if not areas:
             lost.append(label)
         elif len(areas) > 1:
-            choices = _inputs.quote(ids[at] for at in areas)
+            choices = _names.quote(ids[at] for at in areas)
             raise ValueError(f"{name} has the label {label!r}, which could be any of {choices}")
         elif (earlier := rows[areas[0]]) >= 0:
             raise ValueError(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _devices, _inputs
+from gpustat import _arguments, _core, _devices, _inputs, _names
 from gpustat._car import data as reading
 from gpustat._car import notices, placement, sampling, stored
 from gpustat._car import structures as structuring
@@ -36,7 +36,7 @@ def _read_prior(prior: object, names: Sequence[str]) -> NDArray[np.float64] | No
     if len(listed) != len(names):
         raise ValueError(
             f"prior has {len(listed)} entries, but the model has {len(names)} precisions: "
-            f"{_inputs.quote(names)}"
+            f"{_names.quote(names)}"
         )
     return np.array([[getattr(p, "shape", 1) for p in listed], [p.rate for p in listed]], "f8")
 
@@ -116,7 +116,7 @@ class CAR:
         self._precisions = len(self.names)
         last = [] if self._rho is None else ["rho"]
         for name in data.x_names:
-            self.names.append(_inputs.free_name(name, self.names, last))
+            self.names.append(_names.free_name(name, self.names, last))
         self.names += last
 
     @classmethod
@@ -211,8 +211,8 @@ class CAR:
             A file that keeps the run as it goes. If the run is stopped or killed, the same call
             goes on from there, and gives the draws of an unbroken run.
         """
-        draws = _inputs.whole_number(draws, "draws", 1)
-        return sampling.sample(self, draws, seed, _inputs.flag(progress, "progress"), checkpoint)
+        draws = _arguments.whole_number(draws, "draws", 1)
+        return sampling.sample(self, draws, seed, _arguments.flag(progress, "progress"), checkpoint)
 
     def __getstate__(self) -> dict[str, Any]:
         return stored.flatten(self)

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from gpustat import _inputs, _limits
+from gpustat import _arguments, _limits, _names
 from gpustat._car.neighbour_bugs import ASSIGNMENT, read_bugs
 from gpustat._car.neighbour_edges import read_edges
 from gpustat._car.neighbour_links import LineError, assemble, is_number, lookalikes, whole
@@ -130,10 +130,10 @@ def read_neighbours(
         raise TypeError(f"path must be the name of a file, not {type(path).__name__}")
     if format is not None:
         format = format.lower() if isinstance(format, str) else format
-        format = _inputs.choice(format, "format", [*_FORMATS, *_ALIASES])
+        format = _arguments.choice(format, "format", [*_FORMATS, *_ALIASES])
         format = _ALIASES.get(format, format)
-    weights = None if weights is None else _inputs.flag(weights, "weights")
-    header = None if header is None else _inputs.flag(header, "header")
+    weights = None if weights is None else _arguments.flag(weights, "weights")
+    header = None if header is None else _arguments.flag(header, "header")
     return read_file(path, format, weights, header)
 
 
@@ -168,7 +168,7 @@ def read_file(
     if links.doubt:
         warn(f"in {name}, {links.doubt}", DataWarning)
     if alike := lookalikes(graph.ids):
-        warn(f"in {name}, {_inputs.quote(alike)} look alike, but are separate areas", DataWarning)
+        warn(f"in {name}, {_names.quote(alike)} look alike, but are separate areas", DataWarning)
     if weights is None and links.are_weights and graph._has_unused_values:
         warn(
             f"the weights in {name} were left out, so every link counts as 1; pass weights=True to "

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _inputs
+from gpustat import _inputs, _names
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -48,8 +48,8 @@ def checked_ids(ids: Iterable[Any], count: int) -> list[Any]:
 
         if (absent := pd.Series(labels, dtype=object).isna()).any():
             raise ValueError(f"the id of the area at position {absent.argmax()} is missing")
-    if twice := _inputs.repeated(labels):
-        raise ValueError(f"some ids are repeated: {_inputs.quote(twice)}")
+    if twice := _names.repeated(labels):
+        raise ValueError(f"some ids are repeated: {_names.quote(twice)}")
     return labels
 
 
@@ -115,13 +115,13 @@ class Neighbours:
         links = self.matrix.astype(bool)
         one_way = (links > links.T).nnz
         parts = [
-            f"{counted(len(self), 'area')} ({_inputs.quote(self.ids, 3)})",
+            f"{counted(len(self), 'area')} ({_names.quote(self.ids, 3)})",
             counted((links.nnz - one_way) // 2, "two-way link"),
         ]
         if one_way:
             parts.append(counted(one_way, "one-way link"))
         if islands := self.islands:
-            parts.append(f"{counted(len(islands), 'island')} ({_inputs.quote(islands, 3)})")
+            parts.append(f"{counted(len(islands), 'island')} ({_names.quote(islands, 3)})")
         weights = self.matrix.data
         if (weights != 1).any():
             parts.append(f"weights from {weights.min():g} to {weights.max():g}")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _inputs
+from gpustat import _names
 from gpustat._car import steps
 from gpustat._car.data import Data
 from gpustat._car.neighbours import counted
@@ -22,13 +22,13 @@ def _warn_of_axis(data: Data, factor: Factor, index: Any, has_one_level: bool) -
         effect = "is drawn to the overall level" if has_one_level else "has a free level of its own"
         warn(
             f"the graph has {counted(len(islands), 'island')}, with no neighbours: "
-            f"{_inputs.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
+            f"{_names.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
             DataWarning,
         )
     if factor.is_reordered and data.layout.form == "array":
         warn(
             "y has no labels, so it is taken in the order of the graph's ids, which may not be the "
-            f"one that you expect: {_inputs.quote(factor.ids or [], 5)}. To join it by id, pass a "
+            f"one that you expect: {_names.quote(factor.ids or [], 5)}. To join it by id, pass a "
             "pandas y that they index",
             DataWarning,
         )
@@ -62,19 +62,19 @@ def warn_about(data: Data, facts: "CARFacts") -> None:
         if has_one_level and (areas := _cut_off(data, axis)):
             warn(
                 f"no path leads to any data from {counted(len(areas), 'area')}: "
-                f"{_inputs.quote(areas, _MOST_NAMED)}. The field there takes the overall level, "
+                f"{_names.quote(areas, _MOST_NAMED)}. The field there takes the overall level, "
                 "and its sd rests on the prior, under which it may be infinite",
                 DataWarning,
             )
     if unknown := data.name_cells(np.flatnonzero(facts["is_unknown"])):
         warn(
             f"no data bear on the level of {counted(len(unknown), 'cell')}, as in a component with "
-            f"no data, so the field there is NaN: {_inputs.quote(unknown, _MOST_NAMED)}",
+            f"no data, so the field there is NaN: {_names.quote(unknown, _MOST_NAMED)}",
             DataWarning,
         )
     if aliased := [data.x_names[at] for at in np.flatnonzero(facts["is_aliased"])]:
         warn(
-            f"the earlier columns of X already explain {_inputs.quote(aliased)} wherever y has a "
+            f"the earlier columns of X already explain {_names.quote(aliased)} wherever y has a "
             "value; such aliased columns get NaN for their coefficients",
             DataWarning,
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from gpustat import _figures, _inputs
+from gpustat import _arguments, _figures, _inputs
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis as Ruler
@@ -115,7 +115,7 @@ def slices(times: Any, labels: Sequence[Any]) -> list[tuple[int, ...]]:
         # One more than usual is better than leaving out a single time.
         count = size if size <= _USUAL_SLICES + 1 else _USUAL_SLICES
         return [(round(at), *middles) for at in np.linspace(0, size - 1, count)]
-    times = _inputs.scalar(times)
+    times = _arguments.scalar(times)
     times = list(times) if isinstance(times, Iterable) and not isinstance(times, str) else [times]
     if not 1 <= len(times) <= _MOST_SLICES:
         raise ValueError(f"times must pick from 1 to {_MOST_SLICES} slices, not {len(times)}")

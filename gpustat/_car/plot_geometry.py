@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _inputs, _names
 from gpustat._car import plot_axes
 from gpustat._car.matching import key, match
 
@@ -34,7 +34,7 @@ def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
         if name != "points" or given.shape[1] != 2:
             raise ValueError(
                 f"{name} must have a geometry column{' or just x and y' * (name == 'points')}, "
-                f"but its columns are {_inputs.quote(given.columns)}"
+                f"but its columns are {_names.quote(given.columns)}"
             )
         return list(_inputs.real_numbers(given, name)), given.index
     if _inputs.is_pandas(given, "Series"):
@@ -92,7 +92,7 @@ def _is_absent(shape: Any) -> bool:
 
 def _require(found: Sequence[bool], shapes: Sequence[tuple[Any, Any]], name: str) -> None:
     if lacking := [area for (area, _), has in zip(shapes, found, strict=True) if not has]:
-        raise ValueError(f"{name} has no geometry for these areas: {_inputs.quote(lacking)}")
+        raise ValueError(f"{name} has no geometry for these areas: {_names.quote(lacking)}")
 
 
 def _point(shape: Any, name: str) -> NDArray[Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arviz, _devices, _draw_tables, _files, _inputs
+from gpustat import _arguments, _arviz, _devices, _draw_tables, _files
 from gpustat._car import stored
 from gpustat._core import Device
 from gpustat._lazy import cached_property
@@ -107,7 +107,7 @@ class CARPosterior:
 
     def _surfaces(self, draws: object, usual: int, which: str) -> NDArray[np.float64]:
         most = len(self.tau)
-        count = min(usual, most) if draws is None else _inputs.whole_number(draws, "draws", 1)
+        count = min(usual, most) if draws is None else _arguments.whole_number(draws, "draws", 1)
         if count > most:
             raise ValueError(f"draws is {count}, but the posterior has only {most}; sample more")
         values = self.model._core.surfaces(self._first(count), which != "phi", which == "response")
@@ -149,7 +149,7 @@ class CARPosterior:
             order, which need not be that of a labelled y. It is NaN where that needs a missing X.
         """
         usual = max(1, _USUAL_PREDICTIONS // len(self.model._data.y))
-        return self._surfaces(draws, usual, _inputs.choice(which, "which", ("response", "mean")))
+        return self._surfaces(draws, usual, _arguments.choice(which, "which", ("response", "mean")))
 
     def summary(self) -> "pd.DataFrame":
         """Tabulate each parameter: moments, quantiles, the mean's Monte Carlo error, and prior."""

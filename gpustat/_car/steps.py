@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _inputs, _names
 
 _NUMBERED = re.compile(r"(\D*)(\d+)(\D*)")
 _CALENDAR = {name.lower()[:3] for name in (*calendar.month_abbr[1:], *calendar.day_abbr)}
@@ -68,7 +68,7 @@ def in_order(index: Any, axis: int, name: str, *, of_areas: bool) -> Any:
         advice = "give the graph ids" if of_areas else "use numbers, dates or ordered categories"
         raise ValueError(
             f"the rows do not agree on the order of {name}, whose labels are "
-            f"{_inputs.quote(distinct, 5)}; {advice}"
+            f"{_names.quote(distinct, 5)}; {advice}"
         )
     return distinct
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs, _limits
+from gpustat import _arguments, _core, _inputs, _limits
 from gpustat._car import graphs, matrices
 from gpustat._car.neighbours import Neighbours, counted
 
@@ -70,7 +70,7 @@ class Structure:
 
 
 def _length(value: object, name: str, least: int) -> int:
-    length = _inputs.whole_number(value, name, least, 2**63)
+    length = _arguments.whole_number(value, name, least, 2**63)
     _limits.check_axis(length, name)
     return length
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _core, _devices, _extras, _frames, _inputs
+from gpustat import _arguments, _core, _devices, _extras, _frames, _inputs
 from gpustat._core import Device
 from gpustat._distributed import cluster, columns, late_sides, notices, partitions, results, survey
 from gpustat._distributed.groups import Groups
@@ -146,7 +146,7 @@ class GLM(Model):
         table = _inputs.table(partitions.without_rows(X, "X"))
         recipe = MatrixRecipe(
             family=found,
-            intercept=_inputs.flag(intercept, "intercept") and found.name != "ordinal",
+            intercept=_arguments.flag(intercept, "intercept") and found.name != "ordinal",
             missing=missing,
             names=table.names,
             **_shared_options(
@@ -187,7 +187,9 @@ class GLM(Model):
         _data.check_sides(found, sides)
         _data.drops_missing(missing)
         known = _frames.columns(partitions.without_rows(data, "data"), "data")
-        plan = tables.Plan.of(formula, dict(known), _inputs.callers_scope(), found, sides, missing)
+        plan = tables.Plan.of(
+            formula, dict(known), _arguments.callers_scope(), found, sides, missing
+        )
         context = plan.outcome.context | plan.design.context
         outside = [name for name in plan.used if name not in known]
         if outside := outside + [

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs
+from gpustat import _inputs, _names
 
 _HASHED_ROWS = 1024
 _NAMED_ERRORS = (ValueError, TypeError, MemoryError)
@@ -162,5 +162,5 @@ def concatenate(pieces: Sequence[Any]) -> Any:
         names = [name for name in frames[0] if len({own[name].dtype for own in frames}) > 1]
         raise TypeError(
             "the partitions disagree on the type or the ordered categories of "
-            f"{_inputs.quote(names)} ({error}); give them all one with astype"
+            f"{_names.quote(names)} ({error}); give them all one with astype"
         ) from error

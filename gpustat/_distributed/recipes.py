@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs, _warnings
+from gpustat import _frames, _names, _warnings
 from gpustat._glm import data as _data
 from gpustat._glm import formula, tables
 from gpustat._glm.data import Data
@@ -65,8 +65,8 @@ class MatrixRecipe(Recipe):
         )
         if predictor.columns != self.names:
             raise ValueError(
-                f"X has the columns {_inputs.quote(predictor.columns)}, but Dask lists "
-                f"{_inputs.quote(self.names)}"
+                f"X has the columns {_names.quote(predictor.columns)}, but Dask lists "
+                f"{_names.quote(self.names)}"
             )
         return data, predictor
 

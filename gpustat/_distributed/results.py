@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _warnings
+from gpustat import _arguments, _inputs, _warnings
 from gpustat._distributed import columns, partitions
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard
@@ -197,5 +197,5 @@ class Posterior(_Spread, posterior.Posterior):
             return super().predict(new, **options)
         if options.get("which") == "response":
             # Fixed now, so that a partition that is computed again has the same outcomes.
-            options["seed"] = _inputs.seed(options.get("seed"))
+            options["seed"] = _arguments.seed(options.get("seed"))
         return self._predict_lazily(new, options, 2)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _devices, _inputs, _warnings
+from gpustat import _devices, _inputs, _names, _warnings
 from gpustat._distributed import partitions
 from gpustat._distributed.recipes import Recipe
 from gpustat._glm.model import GLM
@@ -99,7 +99,7 @@ class Shard:
             return given
         if given.order != self._order:
             raise ValueError(
-                f"computing {_inputs.quote(given.values)} gave the frame's rows in another order "
+                f"computing {_names.quote(given.values)} gave the frame's rows in another order "
                 "than the model has, as a shuffle may; persist() the frame before making the model"
             )
         return given.values

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpustat import _inputs
+from gpustat import _arguments, _inputs, _names
 from gpustat._glm import beliefs, fitting, posterior, sampling
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
@@ -25,9 +25,9 @@ class Model(ABC):
     _posterior_type: type[Posterior] = Posterior
 
     def _describe(self, predictor: Predictor, rows: int, dtype: np.dtype[Any]) -> None:
-        if twice := _inputs.repeated(predictor.block) or _inputs.repeated(predictor.names):
+        if twice := _names.repeated(predictor.block) or _names.repeated(predictor.names):
             raise ValueError(
-                f"more than one parameter is named {_inputs.quote(twice)}; rename the columns of "
+                f"more than one parameter is named {_names.quote(twice)}; rename the columns of "
                 "X, or pass intercept=False if it has its own intercept"
             )
         family = predictor.family
@@ -160,8 +160,8 @@ class Model(ABC):
         """
         options = fitting.Options.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
         tol, max_iter = (
-            _inputs.number(tol, "tol", above=0),
-            _inputs.whole_number(max_iter, "max_iter", 1),
+            _arguments.number(tol, "tol", above=0),
+            _arguments.whole_number(max_iter, "max_iter", 1),
         )
         found, hat = fitting.run(self, options, groups, tol, max_iter)
         return self._fit_of(options, found, hat)
@@ -209,7 +209,7 @@ class Model(ABC):
         self._need_likelihood("posterior to sample")
         settings = sampling.Settings.read(chains, tune, draws, target_accept)
         found = sampling.sample(
-            self, prior, settings, seed, _inputs.flag(progress, "progress"), checkpoint
+            self, prior, settings, seed, _arguments.flag(progress, "progress"), checkpoint
         )
         posterior.warn_about(found)
         return found

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _core, _inputs, priors
+from gpustat import _core, _names, priors
 from gpustat._glm.predictor import Predictor
 from gpustat.priors import Prior
 
@@ -36,8 +36,8 @@ def given(predictor: Predictor, prior: Choice) -> list[Prior | None]:
     groups = ["coef", *["cutpoints"] * bool(predictor.family.cuts)]
     if unknown := sorted(set(prior) - {*groups, *(key for own in keys for key in own)}, key=str):
         raise ValueError(
-            f"prior names {_inputs.quote(unknown)}, but its keys must be {_inputs.quote(groups)} "
-            f"or parameters: {_inputs.quote(predictor.names)}"
+            f"prior names {_names.quote(unknown)}, but its keys must be {_names.quote(groups)} "
+            f"or parameters: {_names.quote(predictor.names)}"
         )
     for key, value in prior.items():
         if key in groups and key in predictor.columns:

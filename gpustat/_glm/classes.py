@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _frames, _inputs, _limits
+from gpustat import _core, _frames, _limits, _names
 from gpustat._glm.rows import Rows
 from gpustat._warnings import DataWarning, warn
 
@@ -46,7 +46,7 @@ class Labels:
             return tuple(seen if self.is_ordered else sorted(seen))
         except TypeError:
             raise TypeError(
-                f"the values of y cannot be sorted: {_inputs.quote(seen)}; list them in classes="
+                f"the values of y cannot be sorted: {_names.quote(seen)}; list them in classes="
             ) from None
 
     def numbered(
@@ -60,7 +60,7 @@ class Labels:
             raise ValueError(
                 f"y has {self.levels[int(codes[strangers[0]])]!r} in row "
                 f"{rows.positions[strangers[0]]}, which is not among the classes: "
-                f"{_inputs.quote(classes)}"
+                f"{_names.quote(classes)}"
             )
         return numbers
 
@@ -69,7 +69,7 @@ def warn_if_alphabetical(classes: tuple[Any, ...]) -> None:
     """Doubt the order of an ordinal outcome's classes, which came from sorting."""
     if len(classes) > 1 and isinstance(classes[0], str):
         warn(
-            f"y's levels were sorted as text, from the lowest: {_inputs.quote(classes)}; give "
+            f"y's levels were sorted as text, from the lowest: {_names.quote(classes)}; give "
             "their order in classes=, or make y an ordered categorical",
             DataWarning,
         )
@@ -82,6 +82,6 @@ def given(classes: Any) -> tuple[Any, ...]:
     listed = list(itertools.islice(classes, _core.GLM_MOST_CLASSES + 1))
     _limits.check_classes(len(classes if isinstance(classes, Sized) else listed), "classes=")
     labels = tuple(each.item() if isinstance(each, np.generic) else each for each in listed)
-    if twice := _inputs.repeated(labels):
-        raise ValueError(f"classes has {_inputs.quote(twice)} more than once")
+    if twice := _names.repeated(labels):
+        raise ValueError(f"classes has {_names.quote(twice)} more than once")
     return labels

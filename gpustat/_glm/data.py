@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs
+from gpustat import _arguments, _core, _inputs
 from gpustat._core import Array
 from gpustat._glm import classes as _classes
 from gpustat._glm.family import Family
@@ -29,7 +29,7 @@ def check_sides(family: Family, sides: Mapping[str, Any]) -> None:
 
 def drops_missing(missing: str) -> bool:
     """Check the `missing` argument."""
-    return _inputs.choice(missing, "missing", ("raise", "drop")) == "drop"
+    return _arguments.choice(missing, "missing", ("raise", "drop")) == "drop"
 
 
 def given_sides(*sides: Any) -> dict[str, Any]:

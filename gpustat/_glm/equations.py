@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _names
 
 
 def _terms(node: ast.expr, size: int) -> Any:
@@ -53,6 +53,6 @@ def read(text: str, names: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[
     except SyntaxError:
         raise ValueError(
             f"the hypothesis {text!r} is not a name, a term, or linear equations in "
-            f"{_inputs.quote(names, 20)}"
+            f"{_names.quote(names, 20)}"
         ) from None
     return np.array(rows)[:, :-1], -np.array(rows)[:, -1]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs
+from gpustat import _arguments, _core, _inputs
 from gpustat._glm import fit_plots, fit_summary, fitting, hypotheses, intervals
 from gpustat._glm.fitting import Findings, Options
 from gpustat._glm.hypotheses import HypothesisTest
@@ -124,7 +124,7 @@ class GLMFit(Result):
     def _quantile(self, level: float) -> float:
         from scipy import special
 
-        tail = (1 - _inputs.number(level, "level", above=0, below=1)) / 2
+        tail = (1 - _arguments.number(level, "level", above=0, below=1)) / 2
         if level <= 0.1:  # as statsmodels' alpha would be
             warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
         return -float(special.stdtrit(self.df_resid, tail) if self.use_t else special.ndtri(tail))
@@ -285,7 +285,7 @@ class GLMFit(Result):
             those. With an interval, a DataFrame of the prediction, ``lower`` and ``upper``.
         """
         predictor, family = self._predictor, self._predictor.family
-        _inputs.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
+        _arguments.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
         kind, level = intervals.read(interval, level)
         needs = ("offset", "exposure", *["weights"] * (kind == "prediction"))
         cases = self._cases(new, needs, offset=offset, exposure=exposure, weights=weights)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs
+from gpustat import _arguments, _core, _inputs, _names
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Cases, Predictor
 from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
@@ -44,22 +44,22 @@ class Options:
     ) -> "Options":
         """Check each argument on its own."""
         if isinstance(scale, str):
-            scale = _inputs.choice(
+            scale = _arguments.choice(
                 _SCALE_SYNONYMS.get(scale, scale), "scale", ("pearson", "deviance")
             )
         elif scale is not None:
-            scale = _inputs.number(scale, "scale", above=0)
-        if (penalty := _inputs.number(penalty, "penalty")) < 0:
+            scale = _arguments.number(scale, "scale", above=0)
+        if (penalty := _arguments.number(penalty, "penalty")) < 0:
             raise ValueError(f"penalty must be 0 or more, not {penalty}")
-        if not 0 <= (l1_ratio := _inputs.number(l1_ratio, "l1_ratio")) <= 1:
+        if not 0 <= (l1_ratio := _arguments.number(l1_ratio, "l1_ratio")) <= 1:
             raise ValueError(f"l1_ratio must be from 0 to 1, not {l1_ratio}")
         return cls(
-            _inputs.choice(cov_type, "cov_type", _COV_TYPES),
+            _arguments.choice(cov_type, "cov_type", _COV_TYPES),
             scale,
             penalty,
             l1_ratio,
-            _inputs.flag(standardize, "standardize"),
-            _inputs.flag(firth, "firth"),
+            _arguments.flag(standardize, "standardize"),
+            _arguments.flag(firth, "firth"),
         )
 
     def check(self, family: Family, has_groups: bool) -> None:
@@ -135,7 +135,7 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
         precision = "double" if model.dtype == np.float64 else "single"
         text = (
             f"X is rank deficient: to {precision} precision, the other columns already explain "
-            f"{_inputs.quote(aliased)}. Those were left out, and their estimates are NaN. If "
+            f"{_names.quote(aliased)}. Those were left out, and their estimates are NaN. If "
             "that is unexpected, look for rows of huge values, such as codes for missing data"
         )
         problems.append((text, DataWarning))
@@ -143,7 +143,7 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
         runaways = having(found["standing"], _core.RUNAWAY, model.names)
         has_firth = model._predictor.family.has_firth
         text = (
-            f"the outcomes are separated by {_inputs.quote(runaways)}, so the likelihood has no "
+            f"the outcomes are separated by {_names.quote(runaways)}, so the likelihood has no "
             "finite maximum, and those estimates and errors mean nothing. Drop or merge the "
             f"columns, or use {'firth=True, ' * has_firth}a penalty or a prior"
         )
@@ -177,9 +177,9 @@ def warn_if_inestimable(predictor: Predictor, cases: Cases, found: Findings) -> 
             piece.start + np.flatnonzero(np.abs(constant + x @ slopes) > 1 + rounding)
         ).tolist()
     if rows:
-        aliased = _inputs.quote(having(found.is_aliased, True, predictor.names))
+        aliased = _names.quote(having(found.is_aliased, True, predictor.names))
         text = (
-            f"the data cannot support a prediction for row {_inputs.quote(rows)} of new, which "
+            f"the data cannot support a prediction for row {_names.quote(rows)} of new, which "
             f"depends on the aliased {aliased}. Those coefficients were taken as 0"
         )
         warn(text, DataWarning)

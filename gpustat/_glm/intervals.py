@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat import _arguments
 from gpustat._glm.predictor import Cases
 
 if TYPE_CHECKING:
@@ -26,10 +26,10 @@ def read(interval: Any, level: float | None) -> tuple[str | None, float]:
     if not isinstance(interval, str | bool):
         if level is not None:
             raise ValueError("give the level once: as interval=, or as level=")
-        return "confidence", _inputs.number(interval, "interval", above=0, below=1)
+        return "confidence", _arguments.number(interval, "interval", above=0, below=1)
     kind = "confidence" if interval is True else interval
     return (
-        _inputs.choice(kind, "interval", ("confidence", "prediction")),
+        _arguments.choice(kind, "interval", ("confidence", "prediction")),
         0.95 if level is None else level,
     )
 

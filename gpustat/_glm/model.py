@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _core, _devices, _frames, _inputs
+from gpustat import _arguments, _core, _devices, _frames, _inputs
 from gpustat._core import Array, Device
 from gpustat._glm import fingerprint, storage, tables
 from gpustat._glm.base import Model
@@ -109,7 +109,7 @@ class GLM(Model):
         memory_limit: float | None = None,
     ) -> None:
         found = Family.find(family, link, power)
-        intercept = _inputs.flag(intercept, "intercept") and found.name != "ordinal"
+        intercept = _arguments.flag(intercept, "intercept") and found.name != "ordinal"
         sides = given_sides(offset, exposure, trials, weights, freq_weights)
         limit = storage.read_limit(memory_limit)
         read = tables.read_matrix(X, y, found, intercept, sides, classes, missing)
@@ -153,7 +153,7 @@ class GLM(Model):
         """
         found, columns = Family.find(family, link, power), _frames.columns(data, "data")
         sides = given_sides(offset, exposure, trials, weights, freq_weights)
-        index, scope = _frames.index(data, *columns.values()), _inputs.callers_scope()
+        index, scope = _frames.index(data, *columns.values()), _arguments.callers_scope()
         limit = storage.read_limit(memory_limit)
         plan = tables.Plan.of(formula, columns, scope, found, sides, missing)
         model = cls.__new__(cls)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arviz, _core, _draw_plots, _draw_tables, _inputs
+from gpustat import _arguments, _arviz, _core, _draw_plots, _draw_tables, _names
 from gpustat._glm import outcomes
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
@@ -108,7 +108,9 @@ class Posterior(Result):
             Of shape (chains, draws, rows). Means have a last axis for any classes, and a
             multinomial's linear predictors one for the classes after the first.
         """
-        is_response = _inputs.choice(which, "which", ("mean", "linear", "response")) == "response"
+        is_response = (
+            _arguments.choice(which, "which", ("mean", "linear", "response")) == "response"
+        )
         if not is_response and (trials is not None or seed is not None):
             raise ValueError("trials and seed are used only with which='response'")
         spread = "weights" if self._predictor.family.has_dispersion else "trials"
@@ -118,7 +120,7 @@ class Posterior(Result):
         params = self.draws.reshape(-1, len(self.names))
         values = self._predictor.predict(cases, params, which)
         if is_response:
-            rng = np.random.default_rng(_inputs.seed(seed))
+            rng = np.random.default_rng(_arguments.seed(seed))
             values = outcomes.simulate(self._predictor.family, values, params, cases.sides, rng)
         return values.reshape(*self.draws.shape[:2], *values.shape[1:])
 
@@ -127,7 +129,7 @@ class Posterior(Result):
         chosen = [names] if isinstance(names, str) else names
         chosen = self.names[:_MOST_PLOTTED] if chosen is None else list(chosen)
         if not chosen or not set(chosen) <= set(self.names):
-            raise ValueError(f"names must be among {_inputs.quote(self.names, 20)}, not {names!r}")
+            raise ValueError(f"names must be among {_names.quote(self.names, 20)}, not {names!r}")
         draws = self.draws[..., [self.names.index(name) for name in chosen]]
         figure = _draw_plots.draw(draws, chosen, self.stats["diverging"])
         if names is None and len(chosen) < len(self.names):
@@ -147,10 +149,10 @@ class Posterior(Result):
             "posterior": _arviz.variables(self.draws, self.names),
             "sample_stats": self.stats,
         }
-        if not _inputs.flag(log_likelihood, "log_likelihood"):
+        if not _arguments.flag(log_likelihood, "log_likelihood"):
             return _arviz.convert(groups)
         model = self._model("log_likelihood=True")
-        outcome = _inputs.free_name("y", groups["posterior"])
+        outcome = _names.free_name("y", groups["posterior"])
         pointwise, y, positions = model._observed(self.draws.reshape(-1, len(self.names)))
         groups["log_likelihood"] = {outcome: pointwise.reshape(*self.draws.shape[:2], -1)}
         groups["observed_data"] = {outcome: y}
@@ -183,14 +185,14 @@ def _problems(posterior: Posterior) -> list[str]:
     names, found = np.array(posterior.names, dtype=object), posterior._diagnostics
     if (unmixed := found["r_hat"] > _MOST_R_HAT).any():
         problems.append(
-            f"R-hat is above {_MOST_R_HAT} for {_inputs.quote(names[unmixed])} (as high as "
+            f"R-hat is above {_MOST_R_HAT} for {_names.quote(names[unmixed])} (as high as "
             f"{np.nanmax(found['r_hat']):.3f}), so the chains disagree; raise tune and draws"
         )
     ess = np.nan_to_num(np.minimum(found["ess_bulk"], found["ess_tail"]))
     if (scarce := ess < _LEAST_ESS).any():
         problems.append(
             f"the effective sample size (ESS) is below {_LEAST_ESS} for "
-            f"{_inputs.quote(names[scarce])} (as low as {ess.min():.0f}); raise draws"
+            f"{_names.quote(names[scarce])} (as low as {ess.min():.0f}); raise draws"
         )
     return problems
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs
+from gpustat import _arguments, _frames, _inputs, _names
 from gpustat._glm import data, formula, variables
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
@@ -89,7 +89,9 @@ class Predictor:
             return [self._matrix(new)], None, None, _inputs.labels(new)
         named = _frames.columns(new, "new")
         count = max((len(v) for v in named.values() if _is_column(v)), default=1)
-        named = {k: v if _is_column(v) else [_inputs.scalar(v)] * count for k, v in named.items()}
+        named = {
+            k: v if _is_column(v) else [_arguments.scalar(v)] * count for k, v in named.items()
+        }
         index = _frames.index(new, *named.values())
         frame = variables.frame_of(
             self.design.variables if self.design else self.columns, named, "new", index
@@ -99,8 +101,8 @@ class Predictor:
             made = self.design.apply(frame)
             if tuple(made.x) != self.columns:
                 raise ValueError(
-                    f"new gives the columns {_inputs.quote(made.x)}, but the model has "
-                    f"{_inputs.quote(self.columns)}; check the types of its columns"
+                    f"new gives the columns {_names.quote(made.x)}, but the model has "
+                    f"{_names.quote(self.columns)}; check the types of its columns"
                 )
             found, offset = list(made.x.values()), made.offset
         else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs
+from gpustat import _frames, _inputs, _names
 from gpustat._warnings import DataWarning, warn
 
 
@@ -80,7 +80,7 @@ class Rows:
             raise NoRowsError(f"no rows are left, as each has a missing value in {where}")
         warn(
             f"dropped {is_dropped.sum()} of {self.count} rows for missing values in {where}: row "
-            f"{_inputs.quote(self.positions[is_dropped].tolist())}",
+            f"{_names.quote(self.positions[is_dropped].tolist())}",
             DataWarning,
         )
         return replace(self, kept=self.positions[~is_dropped]), np.flatnonzero(~is_dropped)

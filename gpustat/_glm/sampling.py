@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _checkpoints, _core, _inputs, _progress
+from gpustat import _arguments, _checkpoints, _core, _names, _progress
 from gpustat._glm import beliefs, fitting
 from gpustat._glm.posterior import Posterior
 
@@ -30,10 +30,10 @@ class Settings:
     def read(cls, chains: int, tune: int | None, draws: int, target_accept: float) -> "Settings":
         """Check the arguments."""
         return cls(
-            _inputs.whole_number(chains, "chains", 1, _MOST_CHAINS),
-            None if tune is None else _inputs.whole_number(tune, "tune", 0),
-            _inputs.whole_number(draws, "draws", 1),
-            _inputs.number(target_accept, "target_accept", above=0, below=1),
+            _arguments.whole_number(chains, "chains", 1, _MOST_CHAINS),
+            None if tune is None else _arguments.whole_number(tune, "tune", 0),
+            _arguments.whole_number(draws, "draws", 1),
+            _arguments.number(target_accept, "target_accept", above=0, below=1),
         )
 
     @property
@@ -49,10 +49,10 @@ class Settings:
 
 def _improper(standing: Any, names: Sequence[str]) -> ValueError:
     if aliased := fitting.having(standing, _core.ALIASED, names):
-        cause = f"the other columns of X already explain {_inputs.quote(aliased)}"
+        cause = f"the other columns of X already explain {_names.quote(aliased)}"
     else:
         runaways = fitting.having(standing, _core.RUNAWAY, names)
-        cause = f"the outcomes are separated by {_inputs.quote(runaways)}"
+        cause = f"the outcomes are separated by {_names.quote(runaways)}"
     return ValueError(
         f"the posterior is improper, or too flat to sample: {cause}, and the prior does not make "
         "up for it. Drop those columns, or use priors nearer to the default"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _core, _inputs
+from gpustat import _arguments, _core, _inputs
 from gpustat._core import Array, Device
 from gpustat._glm.data import Data
 from gpustat._glm.family import Family
@@ -37,7 +37,7 @@ def read_limit(value: Any) -> int | None:
     """Check the `memory_limit` argument."""
     if value is None:
         return None
-    if (limit := _inputs.number(value, "memory_limit")) < 0:
+    if (limit := _arguments.number(value, "memory_limit")) < 0:
         raise ValueError(f"memory_limit must be a number of bytes, 0 or more, not {value}")
     return min(int(limit), 2**62)
 

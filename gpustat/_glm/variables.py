@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _frames, _inputs
+from gpustat import _frames, _inputs, _names
 from gpustat._warnings import DataWarning, warn
 
 if TYPE_CHECKING:
@@ -69,8 +69,8 @@ def warn_if_untidy(column: "pd.Series[Any]") -> None:
             f"each of its {len(levels)} values became a level. Convert it, or write C({name})"
         )
         warn(text, DataWarning)
-    elif twice := _inputs.repeated(map(_tidy, levels)):
-        alike = _inputs.quote(level for level in levels if _tidy(level) == twice[0])
+    elif twice := _names.repeated(map(_tidy, levels)):
+        alike = _names.quote(level for level in levels if _tidy(level) == twice[0])
         text = (
             f"the column {name!r} has the levels {alike}, which differ only in spaces, case or "
             f"encoding. Merge them, or write C({name})"
@@ -82,8 +82,8 @@ def refuse_strangers(name: str, values: Any, is_unknown: Any, levels: Any, rows:
     """Name the levels that a model does not know, if there are any."""
     if (places := np.flatnonzero(is_unknown)).size:
         raise ValueError(
-            f"{name} has the unknown level {_inputs.quote(values.iloc[places].unique().tolist())} "
-            f"(first in row {rows[places[0]]}); the model knows {_inputs.quote(levels, 20)}"
+            f"{name} has the unknown level {_names.quote(values.iloc[places].unique().tolist())} "
+            f"(first in row {rows[places[0]]}); the model knows {_names.quote(levels, 20)}"
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _axes, _core, _inputs
+from gpustat import _arguments, _axes, _core
 from gpustat._axes import Axes
 from gpustat._core import Array
 from gpustat._linalg.operands import (
@@ -63,7 +63,7 @@ def _vector_norm(a: Array, ord: Order, axes: tuple[int, ...]) -> Array:
     sizes = abs(widened(a))
     if ord == -math.inf:
         return sizes.min(axes, keepdims=True)
-    power = _inputs.number(ord, "a vector's ord")
+    power = _arguments.number(ord, "a vector's ord")
     extreme = _fold("largest_size", a, axes) if power > 0 else sizes.min(axes, keepdims=True)
     scaled, unit = _in_units(sizes, extreme)
     return (scaled**power).sum(axes, keepdims=True) ** (1 / power) * unit
@@ -125,7 +125,7 @@ def issymmetric(a: Any, *, rtol: float = 0.0, atol: float = 0.0) -> Any:
     """
     [a] = together(a, floats=False, check=None)
     check_matrices(a)
-    tolerances = _inputs.number(rtol, "rtol"), _inputs.number(atol, "atol")
+    tolerances = _arguments.number(rtol, "rtol"), _arguments.number(atol, "atol")
     side = min(a.shape[-2:])
     answers = a[..., :0, :0].all((-2, -1)) & (a.shape[-2] == a.shape[-1])
     # Strips meet each pair of entries once, and end the search at a difference.

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from gpustat import _core, _inputs, _warnings
+from gpustat import _arguments, _core, _warnings
 from gpustat._core import Array
 from gpustat._linalg.operands import (
     check_vectors,
@@ -75,7 +75,7 @@ def _epsilon(a: Array) -> float:
 def _cutoff(a: Array, given: float | None, name: str) -> float:
     """Give the share of the largest singular value up to which others count as 0."""
     if given is not None:
-        share = _inputs.number(given, name, below=1)
+        share = _arguments.number(given, name, below=1)
         return _epsilon(a) if share < 0 else share  # as in NumPy
     side = max(a.shape[-2:], default=0)
     # In single, the rule for double would drop real columns of any long regression.
@@ -112,8 +112,8 @@ def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
         Take the longest remaining column at each step. The result is then ``(Q, R, P)``, with
         ``a[:, P] = Q @ R``, and its attribute `rank` is the numerical rank.
     """
-    a, vectors = matrix(a), _MODES[_inputs.choice(mode, "mode", tuple(_MODES))]
-    factors = _core.qr(a, vectors, _inputs.flag(pivoting, "pivoting"))
+    a, vectors = matrix(a), _MODES[_arguments.choice(mode, "mode", tuple(_MODES))]
+    factors = _core.qr(a, vectors, _arguments.flag(pivoting, "pivoting"))
     if not pivoting:
         return factors[1] if vectors == _NONE else QRResult(*factors)
     result = PivotedQRResult(factors[1:] if vectors == _NONE else factors)
@@ -123,7 +123,7 @@ def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
 
 
 def _is_upper(UPLO: str) -> bool:
-    return _inputs.choice(UPLO, "UPLO", ("L", "U", "l", "u")) in "Uu"
+    return _arguments.choice(UPLO, "UPLO", ("L", "U", "l", "u")) in "Uu"
 
 
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
@@ -148,8 +148,8 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVDResul
 
     U and Vh are square unless `full_matrices` is False, which a tall matrix needs to fit in memory.
     """
-    vectors = _FULL if _inputs.flag(full_matrices, "full_matrices") else _REDUCED
-    if not _inputs.flag(compute_uv, "compute_uv"):
+    vectors = _FULL if _arguments.flag(full_matrices, "full_matrices") else _REDUCED
+    if not _arguments.flag(compute_uv, "compute_uv"):
         return svdvals(a)
     S, U, Vh = _core.svd(matrix(a, check_vectors(True)), vectors)
     return SVDResult(U, S, Vh)
@@ -195,7 +195,7 @@ def matrix_rank(a: Any, tol: float | None = None, *, rtol: float | None = None) 
     a = matrix(a)
     sizes = svdvals(widened(a))
     if tol is not None:
-        return (sizes > _inputs.number(tol, "tol")).sum(-1)
+        return (sizes > _arguments.number(tol, "tol")).sum(-1)
     share = max(a.shape[-2:]) * _epsilon(a) if rtol is None else _cutoff(a, rtol, "rtol")
     return _are_above(sizes, share).sum(-1)
 

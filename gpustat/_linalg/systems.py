@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpustat import _core, _inputs, _warnings
+from gpustat import _arguments, _core, _warnings
 from gpustat._core import Array
 from gpustat._linalg.operands import floating, matrix, together
 
@@ -23,7 +23,7 @@ def lu(a: Any, *, permute_l: bool = False, p_indices: bool = False) -> tuple[Arr
     Gives ``(P, L, U)``. With `p_indices`, P is a vector such that ``a == L[P] @ U``. With
     `permute_l`, it gives ``(P @ L, U)``.
     """
-    options = _inputs.flag(p_indices, "p_indices"), _inputs.flag(permute_l, "permute_l")
+    options = _arguments.flag(p_indices, "p_indices"), _arguments.flag(permute_l, "permute_l")
     return _core.lu(matrix(a), *options)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from gpustat import _core, _inputs
+from gpustat import _arguments, _core
 from gpustat._core import Array
 from gpustat._linalg.operands import matrix, together
 
@@ -13,10 +13,10 @@ def _options(
     lower: bool, trans: bool, side: Side, unit_diagonal: bool
 ) -> tuple[bool, bool, bool, bool]:
     return (
-        _inputs.flag(lower, "lower"),
-        _inputs.flag(trans, "trans"),
-        _inputs.choice(side, "side", ("left", "right")) == "right",
-        _inputs.flag(unit_diagonal, "unit_diagonal"),
+        _arguments.flag(lower, "lower"),
+        _arguments.flag(trans, "trans"),
+        _arguments.choice(side, "side", ("left", "right")) == "right",
+        _arguments.flag(unit_diagonal, "unit_diagonal"),
     )
 
 
@@ -55,7 +55,7 @@ def trmm(
     """
     a, b = together(a, b)
     options = _options(lower, trans, side, unit_diagonal)
-    return _core.multiply_triangular(a, b, *options, _inputs.number(alpha, "alpha"))[0]
+    return _core.multiply_triangular(a, b, *options, _arguments.number(alpha, "alpha"))[0]
 
 
 def cholesky(a: Any, /, *, upper: bool = False) -> Array:
@@ -68,15 +68,15 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Array:
     numpy.linalg.LinAlgError
         If `a` is not positive definite, naming the pivot, or holds NaN or an infinity.
     """
-    return _core.cholesky(matrix(a), _inputs.flag(upper, "upper"))[0]
+    return _core.cholesky(matrix(a), _arguments.flag(upper, "upper"))[0]
 
 
 def cho_solve(a: Any, b: Any, *, upper: bool = False) -> Array:
     """Solve ``A @ x = b``, given ``a = cholesky(A, upper=upper)``."""
     a, b = together(a, b)
-    return _core.cho_solve(a, b, _inputs.flag(upper, "upper"))[0]
+    return _core.cho_solve(a, b, _arguments.flag(upper, "upper"))[0]
 
 
 def cho_inverse(a: Any, *, upper: bool = False) -> Array:
     """Invert A, given ``a = cholesky(A, upper=upper)``. The result is exactly symmetric."""
-    return _core.cho_inverse(matrix(a), _inputs.flag(upper, "upper"))[0]
+    return _core.cho_inverse(matrix(a), _arguments.flag(upper, "upper"))[0]
