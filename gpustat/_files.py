@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from gpustat import _inputs
 from gpustat._core import DeviceError
+from gpustat._reparsing import repeated_if_disturbed
 
 FORMAT = "gpustat"
 VERSION = 1
@@ -173,6 +174,7 @@ def explained(failure: str) -> Iterator[None]:
         raise ValueError(f"{failure}: it is damaged or cut short ({error!r})") from error
 
 
+@repeated_if_disturbed
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
     """Give a file's kind and content. Call it within `explained`."""
     with located(path).open("rb") as file:

@@ -1,5 +1,6 @@
 """Python threads that share arrays, models and results."""
 
+import ast
 import sys
 import threading
 import time
@@ -113,3 +114,29 @@ def test_a_formula_leaves_other_threads_warnings_alone():
         assert warnings.filters[0][1].pattern == "set meanwhile"
         assert warnings.filters[1:] == before
     assert [str(each.message) for each in caught] == [text]
+
+
+def test_a_parse_that_another_thread_disturbs_is_repeated(monkeypatch, tmp_path):
+    data = {"x": np.arange(1.0, 21), "y": np.sin(np.arange(20))}
+    parse, calls, failing = ast.parse, [], []
+
+    def disturbed(*arguments, **keywords):
+        calls.append(1)
+        if len(calls) in failing:
+            raise SystemError("AST constructor recursion depth mismatch (before=60, after=57)")
+        return parse(*arguments, **keywords)
+
+    def work():
+        calls.clear()
+        gs.GLM.from_formula("y ~ center(x) + log(x)", data).fit().save(tmp_path / "fit")
+        fit = gs.load(tmp_path / "fit")
+        return [*fit.predict({"x": [3.0]}), fit.wald_test("Intercept = 1").pvalue]
+
+    work()  # its imports may parse too
+    with monkeypatch.context() as patch:
+        patch.setattr(ast, "parse", disturbed)
+        expected, count = work(), len(calls)
+        assert count > 20
+        for number in range(1, count + 1):
+            failing[:] = [number]
+            assert work() == expected

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _names
+from gpustat._reparsing import repeated_if_disturbed
 
 
 def _terms(node: ast.expr, size: int) -> Any:
@@ -36,6 +37,7 @@ def _terms(node: ast.expr, size: int) -> Any:
     raise SyntaxError
 
 
+@repeated_if_disturbed
 def read(text: str, names: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Give R and q of ``R params = q``, from text such as ``a = b = 0, c = 2 * d``."""
     # Names may hold any character, so the parser sees stand-ins.

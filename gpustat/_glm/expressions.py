@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gpustat._reparsing import repeated_if_disturbed
+
 # formulaic's transforms, those that this package adds, and one harmless builtin.
 _FUNCTIONS = {
     *("C", "I", "Q", "Treatment", "Poly", "Sum", "Helmert", "Diff", "hashed", "lag"),
@@ -21,6 +23,7 @@ _PLAIN_NODES = (
 )
 
 
+@repeated_if_disturbed
 def _parse(code: str) -> tuple[ast.expr, dict[str, str]]:
     """Parse as formulaic does. Also gives what the stand-ins for names in backticks stand for."""
     from formulaic.utils.code import sanitize_variable_names

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from gpustat import _frames, _inputs, _lazy
 from gpustat._glm import expressions
 from gpustat._glm.variables import Kind, conform, kind_of, refuse_strangers
+from gpustat._reparsing import repeated_if_disturbed
 from gpustat._warnings import ignored
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ def _plain_errors() -> Iterator[None]:
             raise ValueError(f"the formula failed: {text}{advice}") from error
 
 
+@repeated_if_disturbed
 def parse(text: str, available: Iterable[str]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     """Give the terms on each side. A dot stands for the `available` columns."""
     formulaic = _lazy.imported("formulaic")
@@ -180,6 +182,7 @@ class Design:
         }
         return replace(self, kinds=kinds)
 
+    @repeated_if_disturbed
     def evaluate(self, frame: "pd.DataFrame") -> tuple[Any, dict[str, Any]]:
         """Give formulaic's matrix, and each factor's values. `frame` has no missing value."""
         from formulaic import ModelSpec, SimpleFormula

@@ -64,7 +64,8 @@ WRAP(bool, gs_thread_start, void *(*run)(void *), void *argument) {
 
 /* Any poll might be the one that finds Ctrl-C. */
 WRAP(gs_status, gs_poll, gs_call *call) {
-    if (call->should_stop && fails("Ctrl-C") && faults.reached == faults.first) {
+    bool sees_signals = call->should_stop && PyGILState_GetThisThreadState();
+    if (sees_signals && fails("Ctrl-C")) {
         PyErr_SetInterrupt();
         call->next_poll = -1;
     }
