@@ -128,11 +128,12 @@ def issymmetric(a: Any, *, rtol: float = 0.0, atol: float = 0.0) -> Any:
     tolerances = _arguments.number(rtol, "rtol"), _arguments.number(atol, "atol")
     side = min(a.shape[-2:])
     answers = a[..., :0, :0].all((-2, -1)) & (a.shape[-2] == a.shape[-1])
-    # Strips meet each pair of entries once, and end the search at a difference.
-    height = max(256, side // 16)
-    for top in range(0, side, height):
-        end = min(top + height, side)
-        pair = a[..., top:end, :end], flipped(a[..., :end, top:end])
+    # Strips meet each pair of entries once, and end the search at a difference. They stand upright,
+    # so that the rows which the mirror image cuts across stay in the cache.
+    width = max(256, side // 16)
+    for left in range(0, side, width):
+        end = min(left + width, side)
+        pair = a[..., :end, left:end], flipped(a[..., left:end, :end])
         same = _core._isclose(*pair, *tolerances) if any(tolerances) else _core.equal(*pair)
         answers = answers & same.all((-2, -1))
         if end < side and not answers.any():
