@@ -217,6 +217,21 @@ def test_ctrl_c_waits_for_a_first_import():
     assert run_quietly(script) == ["True", "50000"]
 
 
+def test_numpy_does_not_hide_a_ctrl_c():
+    script = """
+        a = gs.ones((6000, 6000), device="cpu").T  # the copy outlasts several polls
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        presser = threading.Timer(0.01, signal.raise_signal, [signal.SIGINT])
+        try:
+            presser.start()
+            np.asarray(a)
+            presser.join()
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_quietly(script) == ["interrupted"]
+
+
 def test_a_fork_while_a_thread_holds_the_lock_of_a_lazy_value_or_the_bar():
     script = """
         from gpustat import _progress

@@ -3,22 +3,27 @@
 
 #include "array/transfer.h"
 
-PyObject *gs_py_to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
+static PyObject *download(PyObject *self, bool may_stop) {
     const gs_array *array = gs_py_elements(self);
     PyObject *result = array ? gs_py_new_ndarray(array->dtype, &array->shape) : NULL;
     if (!result)
         return NULL;
     void *data = gs_py_data(result);
     gs_py_call call;
-    gs_status status = gs_array_download(array, data, gs_py_begin(&call));
-    if (!gs_py_end(&call, status, gs_py_state_of(self)))
-        Py_CLEAR(result);
-    return result;
+    gs_call *core = gs_py_begin(&call);
+    if (!may_stop)
+        core->should_stop = NULL;
+    gs_status status = gs_array_download(array, data, core);
+    return gs_py_result(&call, status, gs_py_state_of(self), result);
+}
+
+PyObject *gs_py_to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return download(self, true);
 }
 
 /* A read-only host copy. Exports share it until the next write, and it goes with the last of them.
  */
-static PyObject *take_snapshot(PyObject *self) {
+static PyObject *take_snapshot(PyObject *self, bool may_stop) {
     gs_py_array *object = (gs_py_array *)self;
     if (!gs_py_elements(self))
         return NULL;
@@ -28,7 +33,7 @@ static PyObject *take_snapshot(PyObject *self) {
     if (snapshot != Py_None)
         return snapshot;
     Py_DECREF(snapshot);
-    snapshot = gs_py_to_numpy(self, NULL);
+    snapshot = download(self, may_stop);
     if (!snapshot)
         return NULL;
     PyArray_CLEARFLAGS((PyArrayObject *)snapshot, NPY_ARRAY_WRITEABLE);
@@ -48,7 +53,8 @@ int gs_py_get_buffer(PyObject *self, Py_buffer *view, int flags) {
                                            "writable copy, and host_view() writes back");
         return -1;
     }
-    PyObject *snapshot = take_snapshot(self);
+    /* Ctrl-C waits: NumPy would hide a KeyboardInterrupt from here, and copy again. */
+    PyObject *snapshot = take_snapshot(self, false);
     int result = snapshot ? PyObject_GetBuffer(snapshot, view, flags) : -1;
     Py_XDECREF(snapshot);
     return result;
@@ -61,7 +67,7 @@ PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keyw
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|OO:__array__", names, &dtype,
                                      &wants_copy))
         return NULL;
-    PyObject *values = wants_copy == Py_True ? gs_py_to_numpy(self, NULL) : take_snapshot(self);
+    PyObject *values = wants_copy == Py_True ? download(self, true) : take_snapshot(self, true);
     if (!values)
         return NULL;
     /* A view, so that the shared snapshot cannot be made writable through the result. */
