@@ -1,16 +1,25 @@
-"""pandas, for functions to import when they run: ``from gpustat._late import pd``."""
+"""Libraries for functions to import when they run: ``from gpustat._late import pd``."""
 
 from typing import TYPE_CHECKING, Any
 
 from gpustat import _lazy
 
 if TYPE_CHECKING:
+    import formulaic
     import pandas as pd
+    from scipy import sparse, special
 
-__all__ = ["pd"]
+__all__ = ["formulaic", "pd", "sparse", "special"]
+
+_MODULES = {
+    "formulaic": "formulaic",
+    "pd": "pandas",
+    "sparse": "scipy.sparse",
+    "special": "scipy.special",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name != "pd":
+    if name not in _MODULES:
         raise AttributeError(name)
-    return _lazy.imported("pandas")
+    return _lazy.imported(_MODULES[name])

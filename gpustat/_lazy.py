@@ -14,6 +14,7 @@ _Value = TypeVar("_Value")
 
 _IMPORTED_LATE = ("formulaic", "gpustat", "pandas", "scipy", "tqdm")
 _PATIENCE_SECONDS = 30  # the importing thread might be waiting for the one that forks
+_IMPORTING = (0, None)  # a key of _turns that no object has
 
 _turns: dict[tuple[int, str | None], threading.RLock] = {}
 
@@ -51,10 +52,23 @@ def sheltered(load: Callable[[], _Value]) -> _Value:
         return importer.submit(load).result()
 
 
+def _import_in_turn(name: str) -> Any:
+    """Import packages before their modules, one thread at a time.
+
+    Two threads that enter a package by different modules can each wait for the other's. Python
+    then gives one of them a half-made module.
+    """
+    with _turns.setdefault(_IMPORTING, threading.RLock()):
+        if package := name.rpartition(".")[0]:
+            _import_in_turn(package)
+        return importlib.import_module(name)
+
+
 def imported(name: str) -> Any:
     """Give a module, whose first import is `sheltered`."""
-    load = functools.partial(importlib.import_module, name)
-    return load() if name in sys.modules else sheltered(load)
+    if name in sys.modules:
+        return importlib.import_module(name)
+    return sheltered(functools.partial(_import_in_turn, name))
 
 
 def _import_locks() -> dict[str, Any]:

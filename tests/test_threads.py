@@ -1,6 +1,7 @@
 """Python threads that share arrays, models and results."""
 
 import ast
+import pickle
 import sys
 import threading
 import time
@@ -64,6 +65,55 @@ def test_threads_race_for_the_first_use_of_everything(device):
         print("same")
     """
     assert run_python(script) == "same"
+
+
+def test_threads_that_first_need_a_library_by_different_ways_import_it_whole(tmp_path):
+    table = {"y": [1.0, 2, 4, 3], "x": [1.0, 2, 3, 5]}
+    fit = gs.GLM.from_formula("y ~ center(x)", table, device="cpu").fit()
+    fit.save(tmp_path / "fit")
+    (tmp_path / "pickle").write_bytes(pickle.dumps(fit))
+    script = f"""
+        import pathlib, pickle, sys, time
+        sys.path.append({str(ROOT / "tests")!r})
+        from thread_support import together
+        import pandas
+
+        class Slow:
+            def find_spec(self, name, path, target=None):
+                time.sleep(0.02 * name.startswith("formulaic"))
+
+        sys.meta_path.insert(0, Slow())
+        folder, table = pathlib.Path({str(tmp_path)!r}), {table!r}
+        ways = [
+            lambda: gs.GLM.from_formula("y ~ center(x)", table, device="cpu").fit(),
+            lambda: gs.load(folder / "fit"),
+            lambda: pickle.loads((folder / "pickle").read_bytes()),
+        ]
+        print(together(lambda number: ways[number % 3]().predict(table).tolist()))
+    """
+    found = ast.literal_eval(run_python(script))
+    np.testing.assert_allclose(found, [fit.predict(table)] * THREADS, rtol=1e-12)
+
+
+def test_finding_lapack_does_not_break_another_threads_import_of_scipy():
+    script = """
+        import importlib.machinery, threading, time
+        begun = threading.Event()
+
+        def create_module(loader, spec):
+            if spec.name == "scipy.linalg":
+                begun.set()
+                time.sleep(0.3)
+
+        def factor():
+            begun.wait(60)
+            print(float(gs.linalg.cholesky(gs.asarray([[4.0]], device="cpu"))[0, 0]))
+
+        importlib.machinery.SourceFileLoader.create_module = create_module
+        threading.Thread(target=factor).start()
+        import scipy.linalg
+    """
+    assert run_python(script) == "2.0"
 
 
 def test_a_lazy_value_is_made_once_and_holds_up_no_other_object():

@@ -22,7 +22,7 @@ _ROUNDING = 1e-5
 
 def _from_links(ids: Iterable[Any], links: Iterable[tuple[Any, Any, Any]]) -> Neighbours:
     """Make a graph of (source, target, weight). A link's target need not be among the ids."""
-    from scipy import sparse
+    from gpustat._late import sparse
 
     place = {label: at for at, label in enumerate(ids)}
     weights: dict[tuple[int, int], float] = {}
@@ -138,7 +138,7 @@ def _as_given(W: Any) -> Neighbours:
 
 
 def _make_symmetric(graph: Neighbours, symmetrize: bool) -> None:
-    from scipy import sparse
+    from gpustat._late import sparse
 
     links = graph.matrix.tocoo()
     if not links.nnz:

@@ -22,7 +22,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def _square(matrix: Any) -> Any:
-    from scipy import sparse
+    from gpustat._late import sparse
 
     if not hasattr(matrix, "tocoo"):
         matrix = _inputs.real_numbers(matrix, "the matrix of neighbours")
@@ -74,7 +74,7 @@ class Neighbours:
     """
 
     def __init__(self, matrix: Any, ids: Iterable[Any] | None = None) -> None:
-        from scipy import sparse
+        from gpustat._late import sparse
 
         given = _square(matrix)
         count = given.shape[0]

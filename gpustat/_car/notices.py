@@ -42,7 +42,7 @@ def _warn_of_axis(data: Data, factor: Factor, index: Any, has_one_level: bool) -
 
 def _cut_off(data: Data, axis: int) -> list[Any]:
     """Name the areas of a graph's components that have no data."""
-    from scipy import sparse
+    from gpustat._late import sparse
 
     factor = data.factors[axis]
     is_gap = np.isnan(data.y).reshape([each.length for each in data.factors])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs, _names
+from gpustat import _inputs, _lazy, _names
 
 _HASHED_ROWS = 1024
 _NAMED_ERRORS = (ValueError, TypeError, MemoryError)
@@ -150,8 +150,7 @@ class Layout:
 
 def concatenate(pieces: Sequence[Any]) -> Any:
     """Join pandas objects as computing a Dask frame does, which unites their categories."""
-    from dask.dataframe.dispatch import concat
-
+    concat = _lazy.imported("dask.dataframe.dispatch").concat
     if not (pieces := [piece for piece in pieces if piece is not None and len(piece)]):
         raise ValueError("the data has no rows that are complete")
 

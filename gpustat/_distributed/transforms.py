@@ -24,9 +24,9 @@ _MOMENTS = re.compile(r"(center|scale|standardize)\([^,]*\)")
 
 def _stateful_calls(design: Design, text: str) -> list[str]:
     """Give a Python factor's calls that learn from the rows, as those of center and bs do."""
-    from formulaic.transforms import TRANSFORMS
+    from gpustat._late import formulaic
 
-    known = TRANSFORMS | {"Q": None} | design.context
+    known = formulaic.transforms.TRANSFORMS | {"Q": None} | design.context
     return [
         call
         for name, call in uses_of([((text, "python"),)]).calls

@@ -26,10 +26,11 @@ _PLAIN_NODES = (
 @repeated_if_disturbed
 def _parse(code: str) -> tuple[ast.expr, dict[str, str]]:
     """Parse as formulaic does. Also gives what the stand-ins for names in backticks stand for."""
-    from formulaic.utils.code import sanitize_variable_names
+    from gpustat._late import formulaic
 
     aliases: dict[str, str] = {}
-    return ast.parse(sanitize_variable_names(code, {}, aliases), mode="eval").body, aliases
+    plain = formulaic.utils.code.sanitize_variable_names(code, {}, aliases)
+    return ast.parse(plain, mode="eval").body, aliases
 
 
 @dataclass

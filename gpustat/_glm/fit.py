@@ -116,13 +116,13 @@ class GLMFit(Result):
     @property
     def pvalues(self) -> Any:
         """Two-sided p-values for the hypotheses that each coefficient is 0."""
-        from scipy import special
+        from gpustat._late import special
 
         below = -np.abs(self.tvalues)
         return 2 * (special.stdtr(self.df_resid, below) if self.use_t else special.ndtr(below))
 
     def _quantile(self, level: float) -> float:
-        from scipy import special
+        from gpustat._late import special
 
         tail = (1 - _arguments.number(level, "level", above=0, below=1)) / 2
         if level <= 0.1:  # as statsmodels' alpha would be

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs, _lazy
+from gpustat import _frames, _inputs
 from gpustat._glm import expressions
 from gpustat._glm.variables import Kind, conform, kind_of, refuse_strangers
 from gpustat._reparsing import repeated_if_disturbed
@@ -50,12 +50,12 @@ def _name(term: Term) -> str:
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     """Give formulaic's errors the types that the rest of the package raises."""
-    from formulaic.errors import FormulaicError
+    from gpustat._late import formulaic
 
     with ignored(_UNKNOWN_LEVELS), np.errstate(all="ignore"):  # both are checked for afterwards
         try:
             yield
-        except (FormulaicError, SyntaxError) as error:
+        except (formulaic.errors.FormulaicError, SyntaxError) as error:
             advice = "; put awkward names in `backticks`" * isinstance(error, SyntaxError)
             text = _COLOURS.sub("", str(error))
             if "Operator `|`" in text:
@@ -66,7 +66,8 @@ def _plain_errors() -> Iterator[None]:
 @repeated_if_disturbed
 def parse(text: str, available: Iterable[str]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     """Give the terms on each side. A dot stands for the `available` columns."""
-    formulaic = _lazy.imported("formulaic")
+    from gpustat._late import formulaic
+
     if not isinstance(text, str):
         raise TypeError(f"formula must be a string such as 'y ~ x', not {type(text).__name__}")
     with _plain_errors():
@@ -96,9 +97,10 @@ def uses_of(terms: Iterable[Term]) -> expressions.Uses:
 
 
 def _is_standard(name: str, value: object) -> bool:
-    from formulaic.transforms import TRANSFORMS
+    from gpustat._late import formulaic
 
-    return name in TRANSFORMS and TRANSFORMS[name] is value
+    transforms = formulaic.transforms.TRANSFORMS
+    return name in transforms and transforms[name] is value
 
 
 def _length(value: Any) -> int | None:
@@ -185,20 +187,18 @@ class Design:
     @repeated_if_disturbed
     def evaluate(self, frame: "pd.DataFrame") -> tuple[Any, dict[str, Any]]:
         """Give formulaic's matrix, and each factor's values. `frame` has no missing value."""
-        from formulaic import ModelSpec, SimpleFormula
-        from formulaic.parser import types
-
         from gpustat._glm.width import Materializer
-        from gpustat._late import pd
+        from gpustat._late import formulaic, pd
 
+        types = formulaic.parser.types
         terms = [
             types.Term(
                 [types.Factor(_offset_apart(text), eval_method=method) for text, method in term]
             )
             for term in self.terms
         ]
-        spec = ModelSpec(
-            SimpleFormula(terms, _ordering="none"),
+        spec = formulaic.ModelSpec(
+            formulaic.SimpleFormula(terms, _ordering="none"),
             na_action="ignore",
             output="numpy",
             transform_state=copy.deepcopy(self.transforms),

@@ -46,7 +46,7 @@ class HypothesisTest:
 
 
 def _judge(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
-    from scipy import special
+    from gpustat._late import special
 
     if df_denom is None:
         return HypothesisTest(chi2, float(special.chdtrc(df, chi2)), df)

@@ -52,7 +52,7 @@ def _around_chances(
     fit: "GLMFit", eta: NDArray[Any], moves: NDArray[Any], quantile: float
 ) -> list[NDArray[Any]]:
     """Use the delta method on each class's log odds, so that the ends stay between 0 and 1."""
-    from scipy import special
+    from gpustat._late import special
 
     family, params, root = fit._predictor.family, fit._found.params, fit._found.root
     chances = family.means(eta, params[None])[0]

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from formulaic.materializers import PandasMaterializer
 
 from gpustat import _frames, _limits
+from gpustat._late import formulaic
 
 
 def _columns_of(factor: Any) -> int:
@@ -22,7 +22,7 @@ def _columns_of(factor: Any) -> int:
     return math.prod(np.shape(values)[1:])
 
 
-class Materializer(PandasMaterializer):  # type: ignore[misc]
+class Materializer(formulaic.materializers.PandasMaterializer):  # type: ignore[misc]
     """Refuses too many columns."""
 
     INTERFACE_EXPLICIT_OVERRIDES = False  # else formulaic wants a decorator of another package
