@@ -1,6 +1,7 @@
 """``python -m gpustat``: list the devices, test each, and give the next step for any fault."""
 
 import argparse
+import signal
 import sys
 import textwrap
 
@@ -114,4 +115,6 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
+    if hasattr(signal, "SIGPIPE"):  # stop quietly when the reader does, as in `| head`
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     sys.exit(_main())

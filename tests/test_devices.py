@@ -2,12 +2,13 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import ROOT, run, run_python
+from support import ROOT, environment, run, run_python
 
 import gpustat as gs
 
@@ -187,6 +188,14 @@ def test_the_report_tests_every_device():
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(str(device) in done.stdout for device in gs.devices())
     assert done.stdout.count("self-test passed") == len(gs.devices())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGPIPE")
+def test_the_report_stops_quietly_when_its_reader_does():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-m", "gpustat"], env=environment(), **pipes) as report:
+        report.stdout.close()
+        assert report.stderr.read() == b""
 
 
 @linux_only
