@@ -3,9 +3,8 @@
 from functools import partial
 from typing import Any
 
-import pandas as pd
-
 from gpustat import _summary
+from gpustat._late import pd
 
 
 class ReadableFrame(pd.DataFrame):
