@@ -15,12 +15,13 @@ def check_classes(count: int, name: str = "y") -> None:
         raise ValueError(f"{name} has {count} classes, and the limit is {_core.GLM_MOST_CLASSES}")
 
 
-def check_axis(length: int, name: str = "the number of areas") -> None:
+def check_axis(length: int, name: str = "the number of areas", is_least: bool = False) -> None:
     """Refuse too many areas or steps along one axis of a CAR model."""
     if length > _core.CAR_LONGEST_AXIS:
         raise ValueError(
-            f"{name} is {length:,}, and the limit along one axis is {_core.CAR_LONGEST_AXIS:,}, "
-            "because an axis's eigenvectors are held as a dense matrix"
+            f"{name} is {'at least ' if is_least else ''}{length:,}, and the limit along one axis "
+            f"is {_core.CAR_LONGEST_AXIS:,}, because an axis's eigenvectors are held as a dense "
+            "matrix"
         )
 
 

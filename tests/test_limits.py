@@ -258,6 +258,50 @@ def test_a_files_header(name, header, line, tmp_path, monkeypatch):
         car.graph(path)
 
 
+EDGE_LISTS = {
+    "bare": ("", "{a} {b}"),
+    "weighted": ("Links of a ring\nfrom,to,weight\n", "{a},{b},1"),
+    "numbered": ("sep=;\n;from;to;km\n", "{row};area {a};area {b};{row},5"),
+    "in two forms": ("from,to\n", "{a},{b}.0"),
+}
+
+
+def ring_of_edges(kind, areas):
+    top, line = EDGE_LISTS[kind]
+    pairs = ((a, (a + step) % areas) for a in range(areas) for step in (1, 2, 3))
+    return top + "".join(line.format(row=k, a=a, b=b) + "\n" for k, (a, b) in enumerate(pairs))
+
+
+@pytest.mark.parametrize("kind", EDGE_LISTS)
+def test_an_edge_list_is_refused_before_its_end(kind, tmp_path):
+    path = tmp_path / "links.csv"
+    path.write_text(ring_of_edges(kind, 3 * AREAS) + '"never closed\n')
+    with pytest.raises(ValueError, match="a quotation mark is never closed"):
+        car.read_neighbours(path)
+    with pytest.raises(ValueError, match=f"areas is at least .*, and the limit .* {AREAS:,}"):
+        car.graph(path)
+
+
+@pytest.mark.parametrize("kind", EDGE_LISTS)
+def test_an_edge_lists_other_columns_are_not_areas(kind, tmp_path):
+    (tmp_path / "links.csv").write_text(ring_of_edges(kind, AREAS))
+    assert car.graph(tmp_path / "links.csv").shape == (AREAS,)
+
+
+def test_a_winbugs_file_is_refused_by_num_alone(tmp_path):
+    def write(areas, adj):
+        path.write_text(f"list(adj = c({adj}), num = c(1, 1{', 0' * (areas - 2)}))")
+
+    path = tmp_path / "map.txt"
+    write(AREAS, "2, 1")
+    assert car.graph(path).shape == (AREAS,)
+    write(AREAS + 1, "2, one")
+    with pytest.raises(ValueError, match="expected an area's number in adj"):
+        car.read_neighbours(path)
+    with pytest.raises(ValueError, match=TOO_LONG):
+        car.graph(path)
+
+
 @pytest.mark.parametrize(
     "text", ["{}\n1 1\n2\n2 1\n1", "0 {} a id\n1 2 1\n2 1 1", "2\n1 {}\n2\n2 1\n1"]
 )

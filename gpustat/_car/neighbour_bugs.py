@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from gpustat import _limits
 from gpustat._car.neighbour_links import LineError, Links, count_of, is_number, shown
 from gpustat._car.neighbours import counted
 
@@ -47,8 +48,11 @@ def _vector(text: str, found: re.Match[str]) -> _Vector:
     return vector
 
 
-def _vectors(lines: list[str]) -> dict[str, _Vector]:
+def _vectors(lines: list[str], is_for_model: bool) -> dict[str, _Vector]:
     text = "\n".join(line.partition("#")[0] for line in lines)
+    sizes = (found for found in ASSIGNMENT.finditer(text) if found[1] == "num")
+    if is_for_model and (num := next(sizes, None)):
+        _limits.check_axis(len(_vector(text, num).words))
     vectors: dict[str, _Vector] = {}
     for found in ASSIGNMENT.finditer(text):
         vector = _vector(text, found)
@@ -60,9 +64,9 @@ def _vectors(lines: list[str]) -> dict[str, _Vector]:
     return vectors
 
 
-def read_bugs(lines: list[str]) -> Links:
+def read_bugs(lines: list[str], is_for_model: bool) -> Links:
     """Read WinBUGS. Its areas are numbered from 1."""
-    vectors = _vectors(lines)
+    vectors = _vectors(lines, is_for_model)
     num, adj = vectors["num"], vectors["adj"]
     counts = num.counts("a number of neighbours in num")
     targets = adj.counts("an area's number in adj")

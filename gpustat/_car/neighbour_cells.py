@@ -2,18 +2,21 @@
 
 import csv
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from gpustat._car.neighbour_links import LineError
 from gpustat._car.neighbour_records import Row
+from gpustat._car.neighbour_text import Text
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _SPACED_NUMBERS = re.compile(r"[0-9.]+\s+[0-9.]+(?:\s+[0-9.,]+)?")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(content: Text) -> str:
     # The end of the file is clear of titles.
-    sample = [_QUOTED.sub("x", line.strip()) for line in lines[-50:]]
+    sample = [_QUOTED.sub("x", line.strip()) for line in content.ending(50)]
     spaced = [line for line in sample if _SPACED_NUMBERS.fullmatch(line)]
     if 2 * len(spaced) > len(sample):
         is_tabbed = all(line.split("\t") == line.split() for line in spaced)
@@ -42,11 +45,10 @@ def _cells(line: int, text: str, separator: str) -> tuple[str, ...]:
     return bare
 
 
-def split_cells(lines: list[tuple[int, str]]) -> list[Row]:
+def split_cells(content: Text) -> Iterator[Row]:
     """Give the cells of each line that has any."""
-    if declared := _DECLARED.fullmatch(lines[0][1]):
-        separator, lines = declared[1], lines[1:]
-    else:
-        separator = _separator([text for _, text in lines])
-    rows = [(line, _cells(line, text, separator)) for line, text in lines]
-    return [row for row in rows if any(row[1])]
+    declared = _DECLARED.fullmatch(next(iter(content))[1])
+    separator = declared[1] if declared else _separator(content)
+    for line, text in islice(content, bool(declared), None):
+        if any(cells := _cells(line, text, separator)):
+            yield line, cells

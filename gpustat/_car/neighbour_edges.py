@@ -1,17 +1,47 @@
 """Edge lists: a table with a row for each link."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
 
+from gpustat import _limits
 from gpustat._car.neighbour_cells import split_cells
-from gpustat._car.neighbour_headers import MISSING, SOURCE, TARGET, WEIGHT, split_header, words
+from gpustat._car.neighbour_headers import (
+    MISSING,
+    MOST_TITLES,
+    SOURCE,
+    TARGET,
+    WEIGHT,
+    split_header,
+    words,
+)
 from gpustat._car.neighbour_links import LineError, Links, are_positions, is_number, shown, whole
 from gpustat._car.neighbour_records import Row
+from gpustat._car.neighbour_text import Text
 from gpustat._car.neighbours import counted
 
 _ROW_NUMBERS = re.compile(r"|#|unnamed: 0|\.\.\.1|index|rownames|fid|objectid|edge_?id", re.I)
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
 _NAME_THEM = "head the columns of ids 'from' and 'to'"
+_BATCH = 32768  # rows between counts of the areas
+
+
+def _rows_within_limit(rows: Iterator[Row]) -> list[Row]:
+    """Take the rows, but stop as soon as they must name too many areas for a model.
+
+    Which columns hold ids is not known yet. Two of them do, so there are no fewer areas than the
+    second least varied column has values.
+    """
+    taken = list(islice(rows, MOST_TITLES + 1))
+    seen: defaultdict[int, set[str]] = defaultdict(set)
+    while batch := list(islice(rows, _BATCH)):
+        taken += batch
+        for j, column in enumerate(zip(*(cells for _, cells in batch), strict=False)):
+            seen[j].update(whole(cell) or cell for cell in set(column) - MISSING if cell)
+        if len(counts := sorted(len(values) for values in seen.values() if values)) > 1:
+            _limits.check_axis(counts[1], is_least=True)
+    return taken
 
 
 def _columns(heading: Row | None, rows: list[Row]) -> tuple[list[str] | None, list[list[str]]]:
@@ -130,12 +160,13 @@ def _refuse_notes(links: Links) -> None:
             )
 
 
-def read_edges(lines: list[tuple[int, str]], header: bool | None, use_values: bool) -> Links:
+def read_edges(content: Text, header: bool | None, use_values: bool, is_for_model: bool) -> Links:
     """Read an edge list."""
-    rows = split_cells(lines)
+    cells = split_cells(content)
+    rows = _rows_within_limit(cells) if is_for_model else list(cells)
     heading, rows = split_header(rows, header) if rows else (None, [])
     if not rows:
-        raise LineError(lines[-1][0], "the file ends without a link")
+        raise LineError(max(content)[0], "the file ends without a link")
     names, columns = _columns(heading, rows)
     top = (heading or rows[0])[0]
     if _is_matrix(names, columns):

@@ -1,8 +1,8 @@
 """Opening a neighbour file, and finding its format."""
 
-import codecs
 import os
-import re
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from gpustat import _arguments, _limits, _names
@@ -16,6 +16,7 @@ from gpustat._car.neighbour_records import (
     read_records,
     split_header,
 )
+from gpustat._car.neighbour_text import Text
 from gpustat._car.neighbours import Neighbours
 from gpustat._warnings import DataWarning, warn
 
@@ -28,29 +29,14 @@ _FORMATS = {
 }
 _ALIASES = {"kwt": "gwt", "csv": "edges"}
 _HINTS = {".gal": "gal", ".graph": "inla", ".adj": "inla", ".gwt": "gwt", ".kwt": "gwt"}
-_LINE_END = re.compile(r"\r\n|\r|\n")
-_NO_CONTENT = re.compile(r"\s*(?:#+(?:\s|$)|$)")
 _SAMPLE = 1000  # lines from which the format is found
 
 
-def _lines(data: bytes) -> list[str]:
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-16" if is_wide else "utf-8-sig"
-    text = data.decode(encoding, errors="replace")
-    if "\ufffd" in text and not is_wide and not data.startswith(codecs.BOM_UTF8):
-        text = data.decode("cp1252", errors="replace")
-    text = text.removesuffix("\x1a")  # the end-of-file mark of DOS
-    if bad := re.search("[\x00-\x08\x0e-\x1f\ufffd]", text):
-        line = len(_LINE_END.findall(text, 0, bad.start())) + 1
-        raise LineError(line, "this is not plain text; save the file as UTF-8")
-    return _LINE_END.split(text)
-
-
-def _words(content: list[tuple[int, str]]) -> list[Row]:
+def _words(content: Iterable[tuple[int, str]]) -> list[Row]:
     return [(line, tuple(text.split())) for line, text in content]
 
 
-def _are_records(content: list[tuple[int, str]]) -> bool:
+def _are_records(content: Text) -> bool:
     try:
         read_records(_words(content))
     except LineError:
@@ -58,11 +44,12 @@ def _are_records(content: list[tuple[int, str]]) -> bool:
     return True
 
 
-def _detect(content: list[tuple[int, str]], hint: str | None) -> str:
-    top = "\n".join(text for _, text in content[:_SAMPLE])
+def _detect(content: Text, hint: str | None) -> str:
+    sample = list(islice(content, _SAMPLE))
+    top = "\n".join(text for _, text in sample)
     if top.startswith("list(") or ASSIGNMENT.search(top):
         return "winbugs"
-    first, *body = (words for _, words in _words(content[:_SAMPLE]))
+    first, *body = (words for _, words in _words(sample))
     if first[0].isdecimal() and (len(first) == 1 or whole(first[1])):
         is_geoda = has_geoda_header(first)
         is_table = all(len(words) == len(first) for words in body)
@@ -144,21 +131,18 @@ def read_file(
     header: bool | None = None,
     is_for_model: bool = False,
 ) -> Neighbours:
-    """Take checked arguments. A model's limit on areas is held against a header's count."""
+    """Take checked arguments. A model's limit on areas is held before the links are parsed."""
     name, file, use_values = os.fspath(path), Path(os.path.expanduser(path)), bool(weights)
     try:
-        lines = _lines(file.read_bytes())
-        content = [(at, text) for at, text in enumerate(lines, 1) if not _NO_CONTENT.match(text)]
-        if not content:
-            raise LineError(1, "the file is empty")
+        content = Text(file.read_bytes())
         format = format or _detect(content, _HINTS.get(file.suffix.lower()))
         if format == "edges":
-            links = read_edges(content, header, use_values)
+            links = read_edges(content, header, use_values, is_for_model)
         elif format == "winbugs":
-            links = read_bugs(lines)
+            links = read_bugs(content.lines, is_for_model)
         else:
             if is_for_model:
-                _limits.check_axis(split_header(_words(content[:1]))[0])
+                _limits.check_axis(split_header(_words(islice(content, 1)))[0])
             links = (read_gwt if format == "gwt" else read_records)(_words(content))
         graph = assemble(links, use_values)
     except LineError as error:

@@ -14,7 +14,7 @@ MISSING = {"NA", "NaN", "nan", "<NA>", "N/A", "#N/A", "NULL", "null", "None"}
 _AREA = {"id", "area", "region", "county", "district", "zone", "node", "name", "code", "fips"}
 _HEADINGS = SOURCE | TARGET | _AREA
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_MOST_TITLES = 10
+MOST_TITLES = 10
 
 
 def words(name: str) -> set[str]:
@@ -126,7 +126,7 @@ def split_header(rows: list[Row], header: bool | None) -> tuple[Row | None, list
     evidence = _Evidence(rows)
     if header is not False:
         found = None
-        for at in range(min(len(rows), _MOST_TITLES)):
+        for at in range(min(len(rows), MOST_TITLES)):
             if evidence.is_header(at):
                 found = at
             elif evidence.is_link(at):
@@ -135,7 +135,7 @@ def split_header(rows: list[Row], header: bool | None) -> tuple[Row | None, list
         if found is not None and not evidence.is_overlong(found):
             return rows[found], rows[found + 1 :]
     at = 0
-    while at < _MOST_TITLES and evidence.is_title(at):
+    while at < MOST_TITLES and evidence.is_title(at):
         at += 1
     verdict = evidence.is_doubtful_header(at) if header is None else header
     if verdict is None:
