@@ -73,7 +73,9 @@ typedef struct {
     uint32_t team_bits;          /* log2 of a team's size */
     uint32_t team_is_adjacent;   /* else neighbouring work-items take neighbouring lines */
     uint32_t aligned;
-    uint32_t joins_parts; /* the second stage: the source is the first one's states */
+    uint32_t joins_parts;  /* the second stage: the source is the first one's states */
+    uint32_t keeps_states; /* the first of two */
+    uint64_t first;        /* where this launch starts; the states hold all that is before it */
 } gs_reduce_job;
 
 typedef enum {

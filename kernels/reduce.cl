@@ -1,5 +1,6 @@
 /* Folds lines. A team of work-items takes one part of one line, and joins its members' states in a
- * fixed tree. If lines have several parts, a second launch joins those in the same way. */
+ * fixed tree. If lines have several parts, a second launch joins those in the same way. Very long
+ * lines come in slices, whose parts join the states of the slice before. */
 #include "kernels/fold_traits.h"
 #include "kernels/math/readings.h"
 
@@ -76,7 +77,7 @@ GS_KERNEL void reduce(gs_reduce_job argument, global const void *restrict source
         for (ulong i = member; i < job->parts; i += team)
             state = gs_join(FOLD, state, states[line * job->parts + i]);
     } else if (line < lines) {
-        ulong first = part * job->part_length;
+        ulong first = job->first + part * job->part_length;
         state = fold_elements(job, source, gs_line_start(&job->source, line), first,
                               min(first + job->part_length, job->source.length), member,
                               FOLD == GS_FOLD_SQUARES ? centres[line] : 0);
@@ -93,7 +94,9 @@ GS_KERNEL void reduce(gs_reduce_job argument, global const void *restrict source
     }
     if (member > 0 || line >= lines)
         return;
-    if (job->parts > 1 && !job->joins_parts)
+    if (job->keeps_states && job->first > 0)
+        state = gs_join(FOLD, states[line * job->parts + part], state);
+    if (job->keeps_states)
         states[line * job->parts + part] = state;
     else
         store_statistic(job, target, line, state);

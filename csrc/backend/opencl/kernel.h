@@ -37,6 +37,12 @@ typedef struct {
 gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_argument *arguments,
                        size_t argument_count, gs_call *call);
 
+/* A launch cannot be stopped, and a view that repeats its elements may hold days of work. So one
+ * launch should read at most this many. On a GPU that is more than a buffer usually holds. */
+static inline size_t gs_cl_most_reads(const gs_device *device) {
+    return device->compute_units << (device->kind == GS_KIND_CPU ? 23 : 28);
+}
+
 /* The bytes of arguments that one launch may carry: at least 1024. */
 size_t gs_cl_argument_bytes(const gs_device *device);
 

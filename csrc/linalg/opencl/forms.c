@@ -57,7 +57,7 @@ static gs_status arrange(const gs_arrange_job *given, const gs_storage *target,
 }
 
 const gs_linalg_forms gs_opencl_linalg = {.arrange = arrange,
-                                          .multiply = gs_cl_multiply,
+                                          .multiply = gs_cl_multiply_in_slices,
                                           .substitute = gs_cl_substitute,
                                           .multiply_triangle = gs_cl_multiply_triangle,
                                           .cholesky = gs_cl_cholesky,

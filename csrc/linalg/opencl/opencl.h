@@ -47,8 +47,9 @@ static inline size_t gs_cut(size_t size, size_t unit) {
     return gs_round_up(size / 2, unit);
 }
 
-/* --- paths.c, product.c --- */
+/* --- slices.c, paths.c, product.c --- */
 
+void gs_cl_multiply_in_slices(gs_workspace *w, const gs_product *product);
 void gs_cl_multiply(gs_workspace *w, const gs_product *product);
 void gs_cl_multiply_by(gs_workspace *w, gs_path path, const gs_product *product);
 bool gs_fits_clblast(const gs_product *product);
