@@ -234,9 +234,15 @@ def test_areas_that_only_the_links_show(monkeypatch, tmp_path):
     assert car.graph(path_links(AREAS)).shape == (AREAS,)
     forbid(monkeypatch, graphs, "_make_symmetric")
     (tmp_path / "links.csv").write_text("".join(f"{k},{k + 1}\n" for k in range(AREAS)))
-    for W in ({0: range(1, AREAS + 1)}, tmp_path / "links.csv"):
-        with pytest.raises(ValueError, match=TOO_LONG):
-            car.graph(W)
+    with pytest.raises(ValueError, match=TOO_LONG):
+        car.graph(tmp_path / "links.csv")
+    with refused(f"areas is at least {AREAS + 1:,}, and the limit", megabytes=8):
+        car.graph({0: range(VAST)})
+
+
+def test_a_matrix_of_neighbours_that_no_memory_could_hold():
+    with pytest.raises(MemoryError):
+        car.Neighbours(lazy(2**28, 2**28, value=0.0))
 
 
 @pytest.mark.parametrize(

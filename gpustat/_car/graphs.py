@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,21 +33,23 @@ def _from_links(ids: Iterable[Any], links: Iterable[tuple[Any, Any, Any]]) -> Ne
                 f"{plain(target)!r} has {weight!r}"
             )
         weights[place[source], place.setdefault(target, len(place))] = float(weight)
+        _limits.check_axis(len(place), is_least=True)
     rows, columns = np.array(list(weights), np.intp).reshape(-1, 2).T
     matrix = sparse.coo_array((list(weights.values()), (rows, columns)), shape=(len(place),) * 2)
     return Neighbours(matrix, place)
 
 
-def _from_mapping(lists: Mapping[Any, Any]) -> Neighbours:
-    links = []
+def _listed_links(lists: Mapping[Any, Any]) -> Iterator[tuple[Any, Any, Any]]:
     for area, listed in lists.items():
         if isinstance(listed, str | bytes) or not isinstance(listed, Iterable):
             raise TypeError(f"the neighbours of {plain(area)!r} must be a list, not {listed!r}")
-        weighted = listed if isinstance(listed, Mapping) else dict.fromkeys(listed, 1)
-        for target, value in weighted.items():
-            weight = value.get("weight", 1) if isinstance(value, Mapping) else value
-            links.append((area, target, weight))
-    return _from_links(lists, links)
+        weighted = listed.items() if isinstance(listed, Mapping) else ((each, 1) for each in listed)
+        for target, value in weighted:
+            yield area, target, value.get("weight", 1) if isinstance(value, Mapping) else value
+
+
+def _from_mapping(lists: Mapping[Any, Any]) -> Neighbours:
+    return _from_links(lists, _listed_links(lists))
 
 
 def _from_networkx(graph: Any) -> Neighbours:

@@ -26,6 +26,8 @@ def _square(matrix: Any) -> Any:
 
     if not hasattr(matrix, "tocoo"):
         matrix = _inputs.real_numbers(matrix, "the matrix of neighbours")
+        # A view that repeats its entries may be too vast to search, which a copy shows at once.
+        matrix = matrix if matrix.flags.forc else matrix.copy()
     elif matrix.dtype.kind not in "fiub":
         raise TypeError(f"the matrix of neighbours must hold real numbers, not {matrix.dtype}")
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:

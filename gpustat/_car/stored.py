@@ -1,5 +1,6 @@
 """A CAR model as plain values, for files and pickles. docs/files.md describes them."""
 
+import math
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +68,7 @@ def restore(state: dict[str, Any]) -> tuple[Data, NDArray[np.float64], str]:
     )
     layout = Layout(**state["layout"])
     data = Data(structures, layout, state["y"], state["x"], state["y_name"], state["x_names"])
-    if data.x.shape != (np.prod(layout.shape), len(data.x_names)) or len(data.y) != len(data.x):
+    cells = math.prod(layout.shape) if isinstance(layout.shape, tuple) else None
+    if data.x.shape != (cells, len(data.x_names)) or len(data.y) != cells:
         raise ValueError("the data are not of the model's shape")
     return data, state["prior"], state["device"]

@@ -90,7 +90,7 @@ def make_core(
         (table.data, table.rows, table.names, table.picks),
         data.sides,
         None if data.rows.kept is None else _inputs.packed(data.rows.kept),
-        kind(data.family, "trials" in data.sides, intercept, dtype),
+        kind(data.family, data.sides.get("trials") is not None, intercept, dtype),
         device,
         (_origin(table), -1 if limit is None else limit, _block_bytes),
         is_part,

@@ -261,6 +261,8 @@ def strided(values, salt, given):
     """The strides are zero, negative, overlapping or no multiple of the element's size."""
     size, rng = values.itemsize, np.random.default_rng(salt)
     steps = rng.choice([0, size, -size, 2 * size, -3 * size, 1, -1, size + 1], values.ndim)
+    if values.dtype.kind == "U":  # NumPy itself fails on bytes that are no characters
+        steps -= steps % size
     steps = [
         2**63 - 1 if n == 1 else int(step) for n, step in zip(values.shape, steps, strict=True)
     ]

@@ -130,6 +130,14 @@ def mutate(given, path, mutation, salt):
     return True
 
 
+def _is_internal(error):
+    """CPython's own iterators give a SystemError for a released memoryview, with no gpustat."""
+    if not isinstance(error, SystemError):
+        return False
+    is_iterator = re.match(r"<class '(zip|itertools\.\w+)'>", str(error))
+    return not (is_iterator and "released memoryview" in str(error.__cause__))
+
+
 def attempt(name, variant, changes):
     """Make a call with some (path, mutation, salt) applied, and say how it ended."""
     valid, seconds = table()[name][variant], _patience(name, variant)
@@ -142,7 +150,7 @@ def attempt(name, variant, changes):
     except Interrupt:
         return "interrupted"
     except Exception as error:
-        shown = isinstance(error, SystemError) or not changes
+        shown = _is_internal(error) or not changes
         return f"{type(error).__name__}: {error!a}" if shown else "refused"
     return "returned"
 
