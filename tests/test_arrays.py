@@ -189,6 +189,19 @@ def test_the_pool_reuses_and_trims(opencl_device):
     assert opencl_device.memory_stats()["cached"] == 0
 
 
+def test_the_pool_keeps_a_bounded_number_of_buffers(opencl_device):
+    def cached_after_listing(count):
+        assert list(gs.arange(count, dtype="single", device=opencl_device))[-1] == count - 1
+        return opencl_device.memory_stats()["cached"]
+
+    gc.collect()
+    opencl_device.trim()
+    # An element takes a buffer of 256 bytes, and the array less than 8 bytes for each.
+    assert 1000 * 256 <= cached_after_listing(5000) <= 1024 * 256 + 8 * 5000
+    opencl_device.trim()
+    assert 10 * 256 <= cached_after_listing(10) <= 20 * 256
+
+
 def test_the_cpu_reuses_large_buffers_and_keeps_below_its_peak():
     script = """
         cpu, million = gs.device("cpu"), 2**20

@@ -30,6 +30,7 @@ typedef struct gs_cl_device {
     _Atomic(cl_command_queue) queue;
     _Atomic(cl_command_queue) side_queue; /* for uploads that overlap the work, once one does */
     struct gs_cl_block *free_blocks[GS_CL_BUCKETS];
+    size_t free_counts[GS_CL_BUCKETS];
     struct gs_cl_staging *free_staging;
     size_t launches;
     cl_event milestone; /* a recent launch, which keeps the queue from growing without bound */

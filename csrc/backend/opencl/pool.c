@@ -10,6 +10,10 @@ typedef struct gs_cl_block {
     size_t bytes;
 } gs_cl_block;
 
+/* A buffer costs its driver kilobytes however small it is, and list(a) makes one for each element.
+ */
+enum { MOST_IN_A_BUCKET = 1024 };
+
 /* Eight bins per doubling, but never more than 2 MiB of waste. */
 static size_t bin_size(const gs_cl_device *device, size_t bytes) {
     size_t step = gs_clamp(gs_next_power_of_two(bytes) / 16, 256, (size_t)2 << 20);
@@ -24,6 +28,7 @@ static cl_mem take_cached(gs_cl_device *device, size_t bytes) {
     gs_cl_block *block = *link;
     if (block) {
         *link = block->next;
+        device->free_counts[gs_cl_bucket(bytes)]--;
         device->common.bytes_cached -= bytes;
     }
     gs_unlock(&device->lock);
@@ -73,6 +78,12 @@ gs_status gs_cl_allocate(gs_cl_device *device, size_t bytes, void **handle, gs_c
     return gs_cl_is_shortage(code) ? GS_OK : gs_cl_check(device, code, "allocating memory", call);
 }
 
+static void discard(gs_cl_device *device, gs_cl_block *block) {
+    device->common.bytes_cached -= block->bytes;
+    device->api->clReleaseMemObject(block->memory);
+    free(block);
+}
+
 void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
     if (gs_cl_forked())
         return;
@@ -83,23 +94,28 @@ void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
         return;
     }
     gs_lock(&device->lock);
-    gs_cl_block **list = &device->free_blocks[gs_cl_bucket(bytes)];
-    *block = (gs_cl_block){*list, handle, bytes};
-    *list = block;
+    size_t bucket = gs_cl_bucket(bytes);
+    gs_cl_block *first = device->free_blocks[bucket];
+    /* The newcomer is always kept, so that one size cannot shut out others of its bucket. */
+    bool is_full = device->free_counts[bucket] == MOST_IN_A_BUCKET;
+    *block = (gs_cl_block){is_full ? first->next : first, handle, bytes};
+    device->free_blocks[bucket] = block;
+    device->free_counts[bucket] += !is_full;
     device->common.bytes_cached += bytes;
     gs_unlock(&device->lock);
+    if (is_full)
+        discard(device, first);
 }
 
 static void empty_bucket(gs_cl_device *device, size_t bucket) {
     gs_lock(&device->lock);
     gs_cl_block *block = device->free_blocks[bucket];
     device->free_blocks[bucket] = NULL;
+    device->free_counts[bucket] = 0;
     gs_unlock(&device->lock);
     while (block) {
         gs_cl_block *next = block->next;
-        device->common.bytes_cached -= block->bytes;
-        device->api->clReleaseMemObject(block->memory);
-        free(block);
+        discard(device, block);
         block = next;
     }
 }
