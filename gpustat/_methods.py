@@ -139,7 +139,7 @@ def round_scalar(a: Array, digits: int | None = None) -> Any:
 
 def iterate(a: Array) -> Iterator[Array]:
     """Go along the first axis."""
-    return map(a.__getitem__, range(len(a)))
+    return (a[row] for row in range(len(a)))  # list(map(...)) would not see Ctrl-C
 
 
 def contains(a: Array, value: object) -> bool:

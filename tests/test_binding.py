@@ -124,6 +124,21 @@ def on_signal():
 
 
 @needs_timers
+def test_listing_an_array_can_be_interrupted(on_signal):
+    rows, listed = iter(gs.zeros(200_000, device="cpu")), []
+    errors = iter([ZeroDivisionError()])
+
+    def stop_once():
+        for error in errors if listed else ():
+            raise error
+
+    on_signal(stop_once)
+    with pytest.raises(ZeroDivisionError):
+        listed.extend(rows)
+    assert len(listed) < 200_000
+
+
+@needs_timers
 def test_endless_answers_can_be_interrupted(on_signal):
     arguments = glm_arguments(*KINDS["gaussian"])
     errors = iter([ZeroDivisionError()])
