@@ -381,6 +381,9 @@ def test_gwt_islands(read):
         ("from,to\n-,-\n1,2\n", "2: expected numbered ids, but found '-, -'"),
         ("from,to\n1,2\n2,\n", "3: an id is missing"),
         ("from,to\n1,2\nTotal,\n", "3: an id is missing"),
+        ("from,to,weight\na,b,1.5\nb,c,2\nTotal,,3.50\n", "4: 'Total' looks like a total"),
+        ("from,to,weight\n,b,1.5\n,c,2\n", "1: expected two columns of ids, but found one"),
+        ("to,weight\nb,1.5\nc,2\n", "1: expected two columns of ids, but found one"),
         ("from,to\n1,2\nfrom,to\n2,3\n", "3: the header is repeated"),
         ('from,to\n"1,2\n2,3\n', "2: a quotation mark is never closed"),
         ("from,to\n1,2\n3.70E+10,2\n", "3: a spreadsheet has rounded"),
@@ -392,6 +395,11 @@ def test_gwt_islands(read):
 def test_a_malformed_file_names_its_line(read, text, message):
     with pytest.raises(ValueError, match=rf"areas[ \w]*: line {re.escape(message)}"):
         read(text)
+
+
+@pytest.mark.parametrize("value", ["", "NA", "0", "1"])
+def test_a_last_island_is_no_total(read, value):
+    assert read(f"from,to,weight\na,b,1\nb,c,1\nskye,,{value}\n").islands == ["skye"]
 
 
 @pytest.mark.parametrize("row", ["2,3,-1", "2,3,", "2,3,1e999", "1,2,4"])

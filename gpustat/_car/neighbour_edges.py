@@ -16,7 +16,15 @@ from gpustat._car.neighbour_headers import (
     split_header,
     words,
 )
-from gpustat._car.neighbour_links import LineError, Links, are_positions, is_number, shown, whole
+from gpustat._car.neighbour_links import (
+    LineError,
+    Links,
+    are_positions,
+    is_number,
+    number,
+    shown,
+    whole,
+)
 from gpustat._car.neighbour_records import Row
 from gpustat._car.neighbour_text import Text
 from gpustat._car.neighbours import counted
@@ -113,6 +121,8 @@ def _roles(names: list[str] | None, columns: list[list[str]], line: int) -> list
     source = next((j for j in order if named[j] & SOURCE), None)
     target = next((j for j in order if named[j] & TARGET and j != source), None)
     if source is None or target is None:
+        if len(order) == 2 and weights and (source, target) != (None, None):
+            raise LineError(line, "expected two columns of ids, but found one, and weights")
         if len(order) > 2 and _numbers_the_rows(names, columns, line):
             order = order[1:]
         if len(set(order) - set(weights)) > 3:
@@ -160,6 +170,18 @@ def _refuse_notes(links: Links) -> None:
             )
 
 
+def _refuse_total(links: Links) -> None:
+    """Refuse a last row that would be an island but for a value above every link's."""
+    if links.values and not links.targets[-1]:
+        *others, last = map(number, links.values)
+        if others and all(last > value for value in others):
+            raise LineError(
+                links.lines[-1],
+                f"{shown(links.sources[-1])} looks like a total; "
+                "delete the row, or only its value if it is an island",
+            )
+
+
 def read_edges(content: Text, header: bool | None, use_values: bool, is_for_model: bool) -> Links:
     """Read an edge list."""
     cells = split_cells(content)
@@ -189,6 +211,7 @@ def read_edges(content: Text, header: bool | None, use_values: bool, is_for_mode
         raise LineError(top, "weights=True needs a third column, but there are only ids")
     if header is not False:
         _refuse_notes(links)
+    _refuse_total(links)
     for at in _islands(links):
         links.targets[at] = links.sources[at]
     return links
