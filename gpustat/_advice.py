@@ -218,6 +218,14 @@ def about_failure(device: Device) -> str:
     )
 
 
+def about_miscompiling(device: Device) -> str:
+    """Advise on a device that is left out for its driver's compiler."""
+    return (
+        f"{device.spec} is left out, because PoCL 5 and 6 compile some kernels wrongly for a CPU. "
+        'Use device="cpu", which is faster, or install PoCL 7.1.'
+    )
+
+
 def about_missing_clblast(machine: Machine, reason: str, has_loader: bool) -> str:
     """Advise on a CLBlast that is not in use."""
     text = f"Large products use gpustat's own kernels, and may be faster with CLBlast: {reason}."

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpustat import _core
+from gpustat import _advice, _core
 from gpustat._core import Device, DeviceError
 from gpustat._warnings import warn
 
@@ -28,9 +28,19 @@ _process_choice: Device | None = None
 _local_choice: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
 
 
+def _miscompiles(each: Device) -> bool:
+    """Tell the drivers whose faults vary from build to build, so that no self-test finds them."""
+    return each.kind == "cpu" and bool(re.match(r"Portable Computing Language [56]\.", each.driver))
+
+
+def left_out() -> list[Device]:
+    """List the OpenCL devices that are not offered, since they give wrong results."""
+    return [each for each in _core.opencl_devices()[0] if _miscompiles(each)]
+
+
 def devices() -> list[Device]:
     """List every device, best first: GPUs, then the native CPU, then other OpenCL devices."""
-    found, _ = _core.opencl_devices()
+    found = [each for each in _core.opencl_devices()[0] if not _miscompiles(each)]
     gpus = [each for each in found if each.kind == "gpu"]
     return [*gpus, _core.cpu_device(), *found[len(gpus) :]]
 
@@ -66,6 +76,8 @@ def device(spec: str | Device) -> Device:
     known = devices()
     if matches := _matching(text, known):
         return matches[0]
+    if matches := _matching(text, left_out()):
+        raise DeviceError(_advice.about_miscompiling(matches[0]))
     raise DeviceError(
         f"there is no device {spec!r}; this machine has {', '.join(map(str, known))}. "
         "`python -m gpustat` explains how to enable a missing GPU"

@@ -12,13 +12,6 @@
 #define BLOCK (SIDE * GS_REACH)
 #define PADDED (BLOCK + 1) /* against bank conflicts */
 
-/* PoCL 5's compiler crashes if the loads of halves are unrolled. */
-#ifdef POCL_DEVICE_ADDRESS_BITS
-#define UNROLL_LOADS _Pragma("nounroll")
-#else
-#define UNROLL_LOADS GS_UNROLL
-#endif
-
 GS_INLINE real vector_entry(global const real *row, uint column, uint count) {
     return column < count ? row[column * GS_TILE_ROWS] : 0;
 }
@@ -43,7 +36,7 @@ GS_KERNEL void glm_gram(global const stored *restrict x, global const real *rest
             ulong row = tile * GS_TILE_ROWS + step + across;
             global const stored *source = x + gs_row_start(row, columns);
             real weight = vectors ? 1 : weights[row];
-            UNROLL_LOADS
+            GS_UNROLL
             for (int i = 0; i < GS_REACH; i++) {
                 uint column = i * SIDE + down;
                 left[across * PADDED + column] =

@@ -142,9 +142,8 @@ GS_KERNEL void product_tiled(gs_product_job argument, global const void *left,
     gs_tile_of_work tile = find_tile(job, HEIGHT, WIDTH);
     if (!tile.is_wanted)
         return;
-    /* Unsigned, or PoCL 5 and 6 in some builds give all work-items the same row and column. */
-    uint item = get_local_id(0);
     /* Thirty-two neighbours cover four rows of blocks by eight, and so read little. */
+    int item = get_local_id(0);
     int row = 4 * (item / 8 % 4 + item / 64 * 4), column = 4 * (item % 8 + item / 32 % 2 * 8);
     long left_pitch = LEFT_ALONG ? job->left.row_step : job->left.column_step;
     long right_pitch = RIGHT_ALONG ? job->right.row_step : job->right.column_step;

@@ -10,7 +10,9 @@ from types import SimpleNamespace
 import pytest
 from support import ROOT, environment, run
 
-from gpustat import _advice, _installation, _machine
+import gpustat as gs
+from gpustat import _advice, _core, _installation, _machine
+from gpustat.__main__ import _about_machine
 from gpustat._machine import Machine
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's own files")
@@ -149,6 +151,32 @@ def test_a_clblast_that_fails_its_check(opencl_device, tmp_path):
     printed = report(GPUSTAT_CLBLAST=library)
     assert "CLBlast 1.7.12 " in printed
     assert printed.count("set GPUSTAT_CLBLAST=off") == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "version", "is_offered"),
+    [
+        ("cpu", "3.1+debian", True),
+        ("cpu", "5.0+debian", False),
+        ("cpu", "6.0", False),
+        ("cpu", "7.1", True),
+        ("gpu", "6.0", True),
+    ],
+)
+def test_a_pocl_that_miscompiles_is_left_out(monkeypatch, kind, version, is_offered):
+    names = {"spec": "opencl:0:0", "_address": "opencl:0:0", "name": "pthread"}
+    pocl = SimpleNamespace(kind=kind, driver=f"{POCL.driver} {version}", **names)
+    monkeypatch.setattr(_core, "opencl_devices", lambda: ([pocl], True))
+    assert (pocl in gs.devices()) == is_offered
+    printed = "\n".join(_about_machine())
+    assert ("opencl:0:0 is left out" in printed) != is_offered
+    assert "no platform" not in printed
+    for spec in ("opencl:0:0", "pthread"):
+        if is_offered:
+            assert gs.device(spec) is pocl
+        else:
+            with pytest.raises(gs.DeviceError, match="PoCL 5 and 6 compile some kernels wrongly"):
+                gs.device(spec)
 
 
 def test_a_device_that_fails_its_test(opencl_device):

@@ -179,7 +179,7 @@ def test_a_driver_with_no_vendor_file_is_found(tmp_path):
     unregistered = {"OCL_ICD_VENDORS": tmp_path / "vendors", "OCL_ICD_FILENAMES": None}
     report = run_python(script, LD_LIBRARY_PATH=tmp_path, **unregistered)
     assert "opencl:0:0" in report
-    assert report.count("self-test passed") == 2
+    assert report.count("self-test passed") + report.count("is left out") == 2
     assert "opencl:" not in run_python(script, **unregistered)
 
 
