@@ -66,10 +66,9 @@ def _linux(root: Path) -> Machine:
     if os.path.exists(root / "usr/lib/wsl/lib/libcuda.so.1"):  # WSL hides the real bus
         codes.add("10de")
     files = sorted([*root.glob("dev/kfd"), *root.glob("dev/dri/renderD*")])
-    errors = [
-        (str(file), _load_error(_read(file)))
-        for file in sorted(root.glob("etc/OpenCL/vendors/*.icd"))
-    ]
+    # A driver that the loader was told to pass over may clash with one that it has loaded.
+    drivers = [] if os.environ.get("OCL_ICD_VENDORS") else root.glob("etc/OpenCL/vendors/*.icd")
+    errors = [(str(file), _load_error(_read(file))) for file in sorted(drivers)]
     return Machine(
         _distribution(root),
         _named(codes),

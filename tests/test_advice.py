@@ -104,7 +104,7 @@ def test_the_libraries_are_named_for_each_system(system, loader, clblast):
 
 @linux_only
 def test_linux_is_read_from_its_files(tmp_path, monkeypatch):
-    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    monkeypatch.delenv("OCL_ICD_VENDORS", raising=False)
     assert _machine._linux(tmp_path)[:4] == ("linux", (), "", False)
     cards = {"a": ("0x030200", "0x1002"), "b": ("0x020000", "0x8086"), "c": ("0x030000", "0x1a03")}
     for slot, (kind, vendor) in cards.items():
@@ -117,6 +117,8 @@ def test_linux_is_read_from_its_files(tmp_path, monkeypatch):
     [(file, error)] = machine.broken_drivers
     assert file.endswith("bad.icd")
     assert "libabsent.so" in error
+    monkeypatch.setenv("OCL_ICD_VENDORS", "elsewhere")
+    assert not _machine._linux(tmp_path).broken_drivers
     write(tmp_path, {".dockerenv": "", "usr/lib/wsl/lib/libcuda.so.1": ""})
     write(tmp_path, {"proc/sys/kernel/osrelease": "6.6.87.2-microsoft-standard-WSL2"})
     assert _machine._linux(tmp_path)[1:4] == (("NVIDIA", "AMD"), "docker", True)
