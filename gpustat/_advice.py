@@ -221,8 +221,8 @@ def about_failure(device: Device) -> str:
 def about_miscompiling(device: Device) -> str:
     """Advise on a device that is left out for its driver's compiler."""
     return (
-        f"{device.spec} is left out, because PoCL 5 and 6 compile some kernels wrongly for a CPU. "
-        'Use device="cpu", which is faster, or install PoCL 7.1.'
+        f"{device.spec} is left out, because PoCL 5 to 7 compile some kernels wrongly for a CPU. "
+        'Use device="cpu", which is faster.'
     )
 
 

@@ -23,14 +23,15 @@ _DRIVERS = (
     *("libnvidia-opencl.so.1", "libamdocl64.so", "libigdrcl.so", "libintelocl.so"),
     *("libpocl.so.2", "libRusticlOpenCL.so.1", "libMesaOpenCL.so.1"),
 )
+_FAULTY_POCL = re.compile(r"Portable Computing Language [5-7]\.")
 
 _process_choice: Device | None = None
 _local_choice: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
 
 
 def _miscompiles(each: Device) -> bool:
-    """Tell the drivers whose faults vary from build to build, so that no self-test finds them."""
-    return each.kind == "cpu" and bool(re.match(r"Portable Computing Language [56]\.", each.driver))
+    """Go by the driver's version, since its faults are too scattered for a self-test to find."""
+    return each.kind == "cpu" and bool(_FAULTY_POCL.match(each.driver))
 
 
 def left_out() -> list[Device]:

@@ -161,7 +161,7 @@ def test_a_clblast_that_fails_its_check(opencl_device, tmp_path):
         ("cpu", "3.1+debian", True),
         ("cpu", "5.0+debian", False),
         ("cpu", "6.0", False),
-        ("cpu", "7.1", True),
+        ("cpu", "7.1", False),
         ("gpu", "6.0", True),
     ],
 )
@@ -177,7 +177,7 @@ def test_a_pocl_that_miscompiles_is_left_out(monkeypatch, kind, version, is_offe
         if is_offered:
             assert gs.device(spec) is pocl
         else:
-            with pytest.raises(gs.DeviceError, match="PoCL 5 and 6 compile some kernels wrongly"):
+            with pytest.raises(gs.DeviceError, match="PoCL 5 to 7 compile some kernels wrongly"):
                 gs.device(spec)
 
 
