@@ -11,6 +11,7 @@ import pytest
 from support import ROOT, environment, run, run_python
 
 import gpustat as gs
+from gpustat import _devices
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's own files")
 LOADED = "loaded = lambda word: word in open('/proc/self/maps').read().lower()\n"
@@ -166,8 +167,8 @@ print(heavy(), loaded("opencl"))"""
 def test_a_driver_with_no_vendor_file_is_found(tmp_path):
     """PoCL, under the name of NVIDIA's library, stands in for it."""
     pocl = sorted(Path("/usr/lib").glob("*/libpocl.so.?"))
-    if not pocl:
-        pytest.skip("PoCL is not installed")
+    if not pocl or _devices.left_out():
+        pytest.skip("no usable PoCL is installed")
     (tmp_path / "libnvidia-opencl.so.1").symlink_to(pocl[0])
     (tmp_path / "vendors").mkdir()
     # It finds its own files by the path that first loaded it.
@@ -179,7 +180,7 @@ def test_a_driver_with_no_vendor_file_is_found(tmp_path):
     unregistered = {"OCL_ICD_VENDORS": tmp_path / "vendors", "OCL_ICD_FILENAMES": None}
     report = run_python(script, LD_LIBRARY_PATH=tmp_path, **unregistered)
     assert "opencl:0:0" in report
-    assert report.count("self-test passed") + report.count("is left out") == 2
+    assert report.count("self-test passed") == 2
     assert "opencl:" not in run_python(script, **unregistered)
 
 
