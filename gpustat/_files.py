@@ -9,12 +9,13 @@ import json
 import math
 import os
 import secrets
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,10 @@ from gpustat._core import DeviceError
 from gpustat._reparsing import repeated_if_disturbed
 
 FORMAT = "gpustat"
-VERSION = 1
+VERSION = 2
+
+_MOST_GROWTH = 4  # of a file's members over the file itself; `write` does not compress them
+_MOST_EXPONENT = 10_000  # of a decimal
 
 
 class RefusedError(Exception):
@@ -32,11 +36,16 @@ class RefusedError(Exception):
 
 
 def _zone(time: datetime.datetime) -> str | None:
-    """Give the name of a time's zone, from zoneinfo or pytz."""
-    return getattr(time.tzinfo, "key", None) or getattr(time.tzinfo, "zone", None)
+    """Give the name of a time's zone, from zoneinfo, pytz or dateutil, unless it is one offset."""
+    zone: Any = time.tzinfo
+    path = getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
+    name: str | None = getattr(zone, "key", None) or getattr(zone, "zone", None) or path or None
+    if zone is not None and name is None and zone.utcoffset(None) is None:
+        raise TypeError(f"a file cannot hold the time zone {zone!r}; use one with a name")
+    return name
 
 
-def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
+def _tagged(value: Any, arrays: dict[str, NDArray[Any]], has_unit: bool = False) -> tuple[str, Any]:
     """Give the tag and the content of a value that JSON has no form for."""
     if isinstance(value, np.generic):
         plain = value.astype(np.int64) if value.dtype.kind in "mM" else value
@@ -51,6 +60,8 @@ def _tagged(value: Any, arrays: dict[str, NDArray[Any]]) -> tuple[str, Any]:
     if isinstance(value, tuple):
         # As a level, it is named by its members' repr, which shows their types.
         return "tuple", [_encode(each, arrays, keeps_type=True) for each in value]
+    if _inputs.is_pandas(value, "Timestamp", "Timedelta") and not has_unit:
+        return "unit", [{"$": _tagged(value, arrays, True)}, value.unit]
     if isinstance(value, datetime.datetime) and (zone := _zone(value)):
         return "zoned", [value.isoformat(), zone]
     if isinstance(value, datetime.timedelta):
@@ -91,18 +102,34 @@ def can_hold(value: object) -> bool:
     return True
 
 
-def _decode(entry: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Any:
+def _numpy_scalar(content: list[Any]) -> Any:
+    dtype, value = np.dtype(content[0]), content[1]
+    if dtype.kind == "U":
+        return np.str_(value)
+    if dtype.kind not in "biufmM" or isinstance(value, list):
+        raise ValueError(f"{dtype} is not the type of a number")
+    return np.array(value, dtype)[()]
+
+
+def _decimal(text: str) -> decimal.Decimal:
+    if abs((value := decimal.Decimal(text)).adjusted()) > _MOST_EXPONENT:
+        raise ValueError("a decimal is out of range")
+    return value
+
+
+def _decode(entry: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Any:
     if "$" not in entry:
         return entry
     tag, content = entry["$"]
     plain: dict[str, Any] = {
         "float": float,
-        "array": arrays.__getitem__,
-        "numpy": lambda own: np.array(own[1], own[0])[()],
+        "array": arrays.pop,  # once, or a small file could stand for a vast one
+        "numpy": _numpy_scalar,
+        "unit": lambda own: own[0].as_unit(own[1]),
         "dict": dict,
         "tuple": tuple,
         "date": datetime.date.fromisoformat,
-        "decimal": decimal.Decimal,
+        "decimal": _decimal,
     }
     if tag in plain:
         return plain[tag](content)
@@ -124,10 +151,45 @@ def _partial_prefix(target: Path) -> str:
     return f".gpustat-{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
+def _lock(file: IO[bytes], waits: bool) -> None:
+    """Hold a file until it is closed or the process ends. Windows holds any file that is open."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if waits else fcntl.LOCK_NB))
+
+
 def remove_partials(path: str | os.PathLike[str]) -> None:
     """Delete what a process left behind that was killed while it wrote to this path."""
     target = located(path).resolve()
     for partial in target.parent.glob(f"{_partial_prefix(target)}*.partial"):
+        with suppress(OSError), ExitStack() as held:  # it is still being written, or has gone
+            if sys.platform != "win32":
+                _lock(held.enter_context(partial.open("rb")), waits=False)
+            partial.unlink()
+
+
+def _write_beside(target: Path, arrays: Mapping[str, Any]) -> bool:
+    """Write a new file, and rename it. Gives False if another writer took it for a leftover."""
+    partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(8)}.partial")
+    try:
+        with ExitStack() as held:
+            file = held.enter_context(partial.open("xb"))
+            with suppress(OSError):  # where there are no locks, nobody can take it either
+                _lock(file, waits=True)
+            try:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode & 0o777)
+                np.savez(file, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+                if sys.platform == "win32":  # which cannot rename an open file
+                    held.close()
+                partial.replace(target)
+            except FileNotFoundError:
+                return False
+        return True
+    finally:
         partial.unlink(missing_ok=True)
 
 
@@ -142,23 +204,16 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
     target = located(path).resolve()
     if target.exists() and not (target.is_file() or target.is_dir()):
         raise OSError(f"{os.fspath(path)!r} is not a regular file, and saving would replace it")
-    partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("xb") as file:
-            if target.exists():
-                partial.chmod(target.stat().st_mode & 0o777)
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
+        remove_partials(target)
+        while not _write_beside(target, arrays):
+            pass
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     except ValueError as error:  # zipfile's, when it is closed in the middle of a member
         if isinstance(error.__context__, KeyboardInterrupt):
             raise error.__context__ from None
         raise
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -174,6 +229,17 @@ def explained(failure: str) -> Iterator[None]:
         raise ValueError(f"{failure}: it is damaged or cut short ({error!r})") from error
 
 
+def _read_array(archive: zipfile.ZipFile, name: str, room: int) -> NDArray[Any]:
+    """Read a member, unless its shape claims more elements than the file has `room` for."""
+    with archive.open(name) as member:
+        if np.lib.format.read_magic(member) != (1, 0):
+            raise ValueError(f"{name} has an unknown header")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+    if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > room:
+        raise ValueError(f"{name} claims the shape {shape}")
+    return np.lib.format.read_array(archive.open(name))
+
+
 @repeated_if_disturbed
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
     """Give a file's kind and content. Call it within `explained`."""
@@ -184,10 +250,21 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
             with zipfile.ZipFile(file) as archive:
                 if "header.npy" not in archive.namelist():
                     raise RefusedError("it is not a file that gpustat saved")
-                if damaged := archive.testzip():  # first, or a damaged shape could exhaust memory
+                room = _MOST_GROWTH * os.fstat(file.fileno()).st_size + (1 << 20)
+                members = archive.infolist()
+                # Only these two methods unpack no further than the size that a member states.
+                is_bounded = {own.compress_type for own in members} <= {
+                    zipfile.ZIP_STORED,
+                    zipfile.ZIP_DEFLATED,
+                }
+                if not is_bounded or sum(own.file_size for own in members) > room:
+                    raise RefusedError(
+                        "it unpacks to far more than its size, as no saved file does"
+                    )
+                if damaged := archive.testzip():
                     raise ValueError(f"{damaged} fails its checksum")
                 arrays = {
-                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                    name.removesuffix(".npy"): _read_array(archive, name, room)
                     for name in archive.namelist()
                 }
         except OSError as error:  # as from seeking to a damaged position

@@ -1,6 +1,6 @@
 """Bringing tables of any kind to pandas, for what needs labels or categories."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +38,8 @@ def _from_polars(column: Any) -> Any:
         return pd.Categorical(column.to_list())
     if column.null_count() and (kind == "Boolean" or column.dtype.is_integer()):
         return pd.array(column.to_list(), dtype="boolean" if kind == "Boolean" else "Int64")
+    if zone := getattr(column.dtype, "time_zone", None):
+        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone)
     return column.to_numpy()
 
 
@@ -71,5 +73,51 @@ def require(wanted: Any, present: Mapping[str, Any], name: str) -> None:
 
 
 def index(*objects: object) -> Any:
-    """Give the index of the first pandas object, or None."""
-    return next((own for own in map(_inputs.labels, objects) if own is not None), None)
+    """Give the row labels of the first object that has any, or None."""
+    dimensions = {obj.dims[0] for obj in objects if _inputs.is_data_array(obj) and obj.ndim}
+    if len(dimensions) > 1:
+        raise ValueError(
+            f"the xarray objects have different first dimensions, {_names.quote(sorted(dimensions, key=str))}"
+            ", so their rows may not match; transpose or rename them so that the rows come first"
+        )
+    return next((own for own in map(_inputs.row_labels, objects) if own is not None), None)
+
+
+def frame_of(
+    wanted: Sequence[str], table: Mapping[str, Any], name: str, index: Any
+) -> "pd.DataFrame":
+    """Take some of a table's columns, under the labels `index`. Any with labels must have those."""
+    from gpustat._late import pd
+
+    require(wanted, table, name)
+    found = {key: series(table[key], f"column {key!r}") for key in wanted}
+    lengths = {key: len(column) for key, column in found.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the columns of {name} differ in length: {lengths}")
+    for key in wanted if index is not None else ():
+        _inputs.check_labels(table[key], f"column {key!r}", index)
+    rows = next(iter(lengths.values())) if lengths else len(next(iter(table.values()), ()))
+    frame = pd.DataFrame(found, index=pd.RangeIndex(rows), copy=False)
+    if index is not None and len(index) == rows:
+        frame.index = index
+    return frame
+
+
+def refuse_gaps(gaps: "pd.DataFrame", name: str, advice: str = "") -> None:
+    """Name the first cell that is marked as missing, if there is one."""
+    marks = gaps.to_numpy(bool)
+    if marks.any():
+        row, column = divmod(int(marks.argmax()), marks.shape[1])
+        raise ValueError(
+            f"{name} has a missing value (NaN) in row {row}, column "
+            f"{gaps.columns[column]!r}{advice}"
+        )
+
+
+def from_xarray(obj: Any) -> Any:
+    """Give a matrix whose columns have coordinates as a frame, and anything else as it is."""
+    if not (_inputs.is_data_array(obj) and obj.ndim == 2 and obj.dims[1] in obj.indexes):
+        return obj
+    from gpustat._late import pd
+
+    return pd.DataFrame(obj.values, _inputs.row_labels(obj), obj.indexes[obj.dims[1]], copy=False)

@@ -4,7 +4,7 @@ import numbers
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,16 @@ def is_pandas(obj: object, *types: str) -> bool:
 def labels(obj: object) -> Any:
     """Give the index of a pandas object, or None for anything else."""
     return getattr(obj, "index", None) if is_pandas(obj, "Series", "DataFrame") else None
+
+
+def is_data_array(obj: object) -> TypeGuard[Any]:
+    """Say whether `obj` is an xarray DataArray, without importing xarray."""
+    return isinstance(obj, getattr(sys.modules.get("xarray"), "DataArray", ()))
+
+
+def row_labels(obj: object) -> Any:
+    """Give a pandas object's index, or the coordinates of a DataArray's first axis, or None."""
+    return obj.indexes.get(obj.dims[0]) if is_data_array(obj) and obj.ndim else labels(obj)
 
 
 def counts_rows(index: Any) -> bool:
@@ -92,12 +102,13 @@ def packed(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def check_labels(obj: object, name: str, index: Any) -> None:
-    """Refuse a pandas object whose labels are not `index`."""
-    own = labels(obj)
+    """Refuse a pandas or xarray object whose rows' labels are not `index`."""
+    own = row_labels(obj)
     if own is not None and not own.equals(index):
+        kind = "different coordinates" if is_data_array(obj) else "a different pandas index"
         raise ValueError(
-            f"{name} has a different pandas index from the other data, so their rows may not "
-            "match; reindex it, or pass its to_numpy() to match rows by position"
+            f"{name} has {kind} from the other data, so their rows may not match; reindex it, or "
+            "pass its to_numpy() to match rows by position"
         )
 
 
@@ -184,6 +195,8 @@ def parameters(obj: Any, names: Sequence[str], what: str = "params") -> NDArray[
     if isinstance(obj, np.ndarray | list | tuple):
         return values
     labelled = obj.index if is_pandas(obj, "Series") else getattr(obj, "columns", [])
+    if is_data_array(obj) and obj.ndim:
+        labelled = obj.indexes.get(obj.dims[-1], [])
     given = [str(label) for label in labelled]
     if sorted(given) == sorted(names):
         position = {name: at for at, name in enumerate(given)}

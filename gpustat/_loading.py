@@ -21,7 +21,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
         The file.
     trust
         Accept a formula that calls more than the standard transforms, which ``predict`` will then
-        run. Functions of your own that it names must be defined where you call this.
+        run. Functions and tables of your own that it names must be defined where you call this.
 
     Returns
     -------

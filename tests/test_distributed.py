@@ -134,11 +134,12 @@ def test_a_large_model_starts_from_its_partitions_samples():
     assert fit.iterations < plain.iterations
 
 
-def test_an_ordinal_outcome_that_is_sorted_as_text_warns():
-    data = pd.DataFrame({"x": np.arange(ROWS), "y": ["low", "high"] * (ROWS // 2)})
-    with pytest.warns(gs.DataWarning, match="from the lowest: 'high', 'low'") as caught:
-        gs.distributed.GLM.from_formula("y ~ x", spread_frame(data), "ordinal").close()
-    assert len(caught) == 1
+def test_an_ordinal_outcome_that_is_text_needs_an_order():
+    frame = spread_frame(pd.DataFrame({"x": np.arange(ROWS), "y": ["low", "high"] * (ROWS // 2)}))
+    with pytest.raises(ValueError, match="needs an order"):
+        gs.distributed.GLM.from_formula("y ~ x", frame, "ordinal")
+    with pytest.raises(ValueError, match="needs an order"):
+        gs.distributed.GLM(frame[["x"]], frame.y, "ordinal")
 
 
 def test_awkward_columns():
@@ -246,18 +247,53 @@ def test_categories_that_differ_by_partition():
         assert_equal_fits(model.fit(), expected)
 
 
-@pytest.mark.parametrize("term", ["I(age - age.mean())", "lag(age)", "np.cumsum(age)"])
-def test_a_term_that_reads_other_rows_is_refused(term):
-    with pytest.raises(ValueError, match="depends on other rows"):
-        gs.distributed.GLM.from_formula(
-            f"claims ~ {term}", spread_frame(policies(ROWS), (300, 300))
-        )
+def by_the_latest(year):
+    return year / year.max()
 
 
-def test_so_is_one_that_is_constant_in_each_partition():
-    frame = spread_frame(policies(ROWS).assign(year=np.repeat([2020, 2024], 300)), (300, 300))
-    with pytest.raises(ValueError, match="the offset depends on other rows"):
-        gs.distributed.GLM.from_formula("claims ~ age + offset(year / year.max())", frame)
+@pytest.mark.filterwarnings("ignore:dropped")
+@pytest.mark.parametrize(
+    ("formula", "can_predict"),
+    [
+        ("claims ~ I(age - age.mean()) + I(age > age.median()) + offset(year / year.max())", True),
+        ("claims - claims.mean() ~ I(center(age) * center(age)) + scale(years) + zone", True),
+        ("claims ~ C(zone, levels=sorted(zone.unique())[::-1]) + I(years.fillna(1))", True),
+        ("claims ~ I(grade.cat.codes) + C(agent.str.upper()) + poly(age, 2, raw=True)", True),
+        ("claims ~ lag(age) + np.cumsum(band) + zone", False),
+        ("claims ~ C(pd.qcut(age, 3)) + years", False),
+        ("claims ~ age + by_the_latest(year)", False),
+    ],
+)
+def test_terms_that_read_other_rows_mean_what_they_do_in_memory(formula, can_predict):
+    data = policies(ROWS).sort_values("zone").assign(year=np.repeat([2020, 2024], 300))
+    data["years"] = data.years.mask(data.age % 7 == 0)
+    data["grade"] = pd.Categorical(data.agent, list("ponmlkjihgfedcba"), ordered=True)
+    expected = gs.GLM.from_formula(formula, data, missing="drop").fit()
+    frame = spread_frame(data, (300, 0, 1, 299))
+    with gs.distributed.GLM.from_formula(formula, frame, missing="drop") as model:
+        fit = model.fit()
+        assert_equal_fits(fit, expected)
+        assert_close(fit.fittedvalues, expected.fittedvalues)
+    few = expected.fittedvalues.index[-3:]
+    if can_predict:
+        assert_close(fit.predict(data.loc[few]), expected.fittedvalues[few])
+    else:
+        with pytest.raises(ValueError, match="depends on other rows"):
+            fit.predict(data.loc[few])
+
+
+def test_near_equal_labels_in_different_partitions_are_reported():
+    data = policies(ROWS).assign(town=np.repeat(["York", "Hull", "york ", "Bath"], ROWS // 4))
+    frame = spread_frame(data, (300, 300))
+    with pytest.warns(gs.DataWarning, match="levels 'York', 'york '"):
+        gs.distributed.GLM.from_formula("claims ~ town", frame).close()
+    with pytest.warns(gs.DataWarning, match="classes 'York', 'york '"):
+        gs.distributed.GLM(frame[["age"]], frame.town, "multinomial").close()
+    with (
+        gs.distributed.GLM.from_formula("claims ~ age", frame) as model,
+        pytest.warns(gs.DataWarning, match="clusters 'York', 'york '"),
+    ):
+        model.fit(cov_type="cluster", groups="town")
 
 
 def test_columns_that_come_again_in_another_order_are_refused():

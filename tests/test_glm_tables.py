@@ -1,7 +1,5 @@
 """Frames and formulas, going in and coming out."""
 
-import contextlib
-
 import formulaic
 import numpy as np
 import pandas as pd
@@ -126,7 +124,6 @@ def test_ways_to_give_a_binomial_outcome_agree():
     for formula, options in [
         ("claims ~ age", {"trials": "n"}),
         ("cbind(claims, n - claims) ~ age", {}),
-        ("claims + band ~ age", {}),
         ("share ~ age", {"weights": "n"}),
     ]:
         fit = gs.GLM.from_formula(formula, data, "binomial", **options).fit()
@@ -153,7 +150,7 @@ def test_classes_keep_their_labels_and_order(family):
         assert list(chances.columns) == levels
         assert fit.predict(data, which="class").tolist() == chances.idxmax(axis=1).tolist()
     assert fit.names[-1] == ("mid|high" if family == "ordinal" else "high:zone[T.south]")
-    with pytest.warns(gs.DataWarning) if family == "ordinal" else contextlib.nullcontext():
+    if family == "multinomial":
         assert gs.GLM(data.age, data.grade.astype(str), family).classes == sorted(levels)
 
 
@@ -185,7 +182,7 @@ def test_a_term_is_tested_whole():
         ("claims ~ age +* zone", "formula"),
         ("age + zone", "outcome ~ terms"),
         ("claims ~ age | zone", "outcome ~ terms"),
-        ("claims + age ~ zone", "must be one column"),
+        ("cbind(claims, age) ~ zone", "must be one column"),
         ("claims ~ spline(age)", "spline"),
         ("claims ~ I(age^2)", r"a power is written \*\*"),
         ("claims ~ C(class)", "backticks"),
@@ -323,10 +320,13 @@ def test_group_level_terms_are_named():
     assert "\x1b" not in str(caught.value)
 
 
-def test_an_ordinal_outcome_that_is_sorted_as_text_warns():
+def test_an_ordinal_outcome_that_is_text_needs_an_order():
     order = ["low", "medium", "high"]
     data = pd.DataFrame({"x": np.arange(9.0), "y": order * 3})
-    with pytest.warns(gs.DataWarning, match="from the lowest: 'high', 'low', 'medium'; give"):
-        gs.GLM.from_formula("y ~ x", data, "ordinal")
+    for y in (data.y, data.y.astype("category"), ["1", "2", "10"] * 3):
+        with pytest.raises(ValueError, match=r"needs an order, and text has none.*classes="):
+            gs.GLM.from_formula("y ~ x", data.assign(y=y), "ordinal")
+        with pytest.raises(ValueError, match="needs an order"):
+            gs.GLM(data.x, y, "ordinal")
     assert gs.GLM(data.x, data.y, "ordinal", classes=order).classes == order
     assert gs.GLM(data.x, pd.Categorical(data.y, order, ordered=True), "ordinal").classes == order

@@ -141,7 +141,7 @@ def test_classes(family, monkeypatch):
     for classes, count in [(range(VAST), VAST), (itertools.count(), CLASSES + 1)]:
         with refused(f"classes= has {count} classes, and the limit is {CLASSES}"):
             gs.GLM(X, y, family, classes=classes)
-    forbid(monkeypatch, gs._glm.formula.Design, "learn")
+    forbid(monkeypatch, gs._glm.tables.Plan, "assemble")
     for classes in (None, range(VAST)):
         with refused(f"classes, and the limit is {CLASSES}"):
             gs.GLM.from_formula("y ~ x", {"y": y, "x": y}, family, classes=classes)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs
+from gpustat import _core, _inputs, _labels
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 
@@ -68,17 +68,17 @@ def _deal(
         sums = shard.rows._core.answer(_inputs.packed(question), codes)
     if buckets == 1:
         return [(labels, sums)]
-    # One label may be 1 in one partition and 1.0 in another.
+    # One label may be 1 in one partition and 1.0 in another. Near-equal texts must meet too.
     alike = (
         labels.astype(np.float64) + 0.0
         if labels.dtype != object
-        else labels.astype(str).astype(object)
+        else np.array([_labels.tidy(label) for label in labels], object)
     )
     places = pd.util.hash_array(alike) % np.uint64(buckets)
     return [(labels[places == bucket], sums[places == bucket]) for bucket in range(buckets)]
 
 
-def _add(shares: Sequence[Share]) -> NDArray[np.float64]:
+def _add(shares: Sequence[Share]) -> Share:
     from gpustat._late import pd
 
     is_uniform = len({labels.dtype for labels, _ in shares}) == 1
@@ -89,15 +89,18 @@ def _add(shares: Sequence[Share]) -> NDArray[np.float64]:
     for _, sums in shares:
         totals[codes[first : first + len(sums)]] += sums
         first += len(sums)
-    return totals
+    return labels, totals
 
 
-def _count(shares: Sequence[Share]) -> int:
-    return int(np.count_nonzero(_add(shares)))
+def _count(shares: Sequence[Share]) -> tuple[int, list[Any]]:
+    """Give the number of clusters that count, and any of their labels that are near-equal."""
+    labels, totals = _add(shares)
+    counted = labels[totals[:, 0] > 0]
+    return len(counted), _labels.near_equal(counted)
 
 
 def _triangle(shares: Sequence[Share]) -> NDArray[np.float64]:
-    return _core.triangle(_add(shares))
+    return _core.triangle(_add(shares)[1])
 
 
 class Groups:
@@ -118,7 +121,9 @@ class Groups:
             )
         size = sum(counts) * parameters
         self._buckets = min(size // _BUCKET_NUMBERS + 1, _MOST_BUCKETS)
-        self.count: int = sum(self._reduce(_count, None))
+        counted, alike = zip(*self._reduce(_count, None), strict=True)
+        self.count: int = sum(counted)
+        _labels.warn_if_near_equal(max(alike, key=len), "groups has the clusters")
 
     def _reduce(self, reduce: Any, question: NDArray[np.float64] | None) -> list[Any]:
         from dask import delayed

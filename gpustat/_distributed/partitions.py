@@ -148,14 +148,14 @@ class Layout:
         return [{name: own[k] for name, own in split.items()} for k in range(len(self.parts))]
 
 
-def concatenate(pieces: Sequence[Any]) -> Any:
+def concatenate(pieces: Sequence[Any], keeps_labels: bool = False) -> Any:
     """Join pandas objects as computing a Dask frame does, which unites their categories."""
     concat = _lazy.imported("dask.dataframe.dispatch").concat
     if not (pieces := [piece for piece in pieces if piece is not None and len(piece)]):
         raise ValueError("the data has no rows that are complete")
 
     try:
-        return concat(list(pieces), uniform=True, ignore_index=True)
+        return concat(list(pieces), uniform=True, ignore_index=not keeps_labels)
     except TypeError as error:
         frames = [piece.to_frame("y") if piece.ndim == 1 else piece for piece in pieces]
         names = [name for name in frames[0] if len({own[name].dtype for own in frames}) > 1]

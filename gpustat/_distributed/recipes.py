@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gpustat import _frames, _names, _warnings
+from gpustat import _frames, _names
 from gpustat._glm import data as _data
-from gpustat._glm import formula, tables
+from gpustat._glm import tables
 from gpustat._glm.data import Data
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.rows import NoRowsError
+from gpustat._glm.rows import NoRowsError, Rows
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from gpustat._formula.syntax import Factor
+    from gpustat._formula.values import Values
 
-_PROBED_ROWS = 16
+COMPUTED = "computed"  # beside the side arrays: the values of variables that need other partitions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,70 +71,29 @@ class MatrixRecipe(Recipe):
         return data, predictor
 
 
-def complete_rows(plan: tables.Plan, table: Any, given: dict[str, Any]) -> "pd.DataFrame | None":
-    """Give the rows that a model would keep, if any. Packing tells of those that are dropped."""
-    try:
-        with _warnings.collected():
-            return plan.complete(_frames.columns(table, "data"), table.index, given)[0]
-    except NoRowsError:
-        return None
+def read_rows(
+    plan: tables.Plan, table: Any, given: dict[str, Any], known: Any = None
+) -> tuple[dict["Factor", "Values"], Rows, dict[str, Any]]:
+    """Give the values of a partition's complete rows, those rows, and the side arrays.
 
-
-def _agrees(whole: NDArray[Any], few: NDArray[Any]) -> bool:
-    from gpustat._late import pd
-
-    if whole.dtype.kind in "fiub" and few.dtype.kind in "fiub":
-        return bool(np.allclose(whole, few, rtol=1e-9, atol=1e-12, equal_nan=True))
-    is_there = pd.notna(whole)
-    return np.array_equal(is_there, pd.notna(few)) and np.array_equal(
-        whole[is_there], few[is_there]
-    )
+    Variables whose values are `known`, or are among `given`, are not evaluated.
+    """
+    columns, given = _frames.columns(table, "data"), dict(given)
+    known = given.pop(COMPUTED, known or {})
+    frame, sides = plan.frame(columns, table.index), plan.sides(columns, given)
+    values = {
+        factor: known[factor] if factor in known else variable.evaluate(frame)
+        for factor, variable in plan.variables.items()
+    }
+    rows, values = plan.complete(frame, values, Rows(len(frame), None, table.index), sides)
+    return values, rows, sides
 
 
 @dataclass(frozen=True, kw_only=True)
 class FormulaRecipe(Recipe):
-    """For a table. The plan's designs have learnt from all the partitions."""
+    """For a table. The plan has learnt from all the partitions."""
 
     plan: tables.Plan
-    strangers: Any = None  # a few rows, of partitions from first to last
-
-    def _evaluate(self, frame: "pd.DataFrame") -> tuple[list[Any], formula.Columns]:
-        return formula.outcome(self.plan.outcome, frame), self.plan.design.apply(frame)
-
-    def _check_rowwise(
-        self, frame: "pd.DataFrame", outcome: list[Any], made: formula.Columns
-    ) -> None:
-        """Refuse a term such as x - x.mean(), by evaluating some rows again among others."""
-        if all(way != "python" for _, way in self.plan.outcome.factors + self.plan.design.factors):
-            return
-        from gpustat._late import pd
-
-        few = np.arange(len(frame) // 2, len(frame))[:_PROBED_ROWS]
-        mixed = pd.concat([self.strangers, frame.iloc[few]], ignore_index=True)
-        try:
-            own_outcome, own = self._evaluate(mixed)
-        except ValueError as error:
-            culprit = f"a term fails on some of the rows ({error}), so it"
-        else:
-            pairs = [("the outcome", *pair) for pair in zip(outcome, own_outcome, strict=True)]
-            pairs += [(f"the term {name!r}", made.x[name], own.x[name]) for name in made.x]
-            pairs += [("the offset", made.offset, own.offset)] * (made.offset is not None)
-            culprit = next(
-                (
-                    name
-                    for name, a, b in pairs
-                    if not _agrees(np.asarray(a)[few], np.asarray(b)[-len(few) :])
-                ),
-                "",
-            )
-        if culprit:
-            raise ValueError(
-                f"{culprit} depends on other rows than its own, and a worker sees one partition at "
-                "a time. Use center, scale, poly or a spline, or make it a column of data first"
-            )
 
     def _read(self, table: Any, given: dict[str, Any]) -> tuple[Data, Predictor]:
-        frame, rows, sides = self.plan.complete(_frames.columns(table, "data"), table.index, given)
-        outcome, made = self._evaluate(frame)
-        self._check_rowwise(frame, outcome, made)
-        return self.plan.assemble(outcome, made, rows, sides, self.classes)
+        return self.plan.assemble(*read_rows(self.plan, table, given), self.classes)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gpustat import _devices, _inputs, _names, _warnings
 from gpustat._distributed import partitions
 from gpustat._distributed.recipes import Recipe
+from gpustat._glm.data import weightless
 from gpustat._glm.model import GLM
 from gpustat._glm.rows import NoRowsError
 
@@ -56,12 +57,10 @@ class Shard:
             model = GLM.__new__(GLM)
             model._is_part = True
             model._set_up(data, predictor, {}, recipe.dtype, recipe.device, recipe.memory_limit)
-        facts, y = model._core.facts(), data.sides["y"]
-        seen = (
-            np.flatnonzero(np.bincount(y.astype(np.intp))).tolist()
-            if data.family.has_classes
-            else ()
-        )
+        facts, seen = model._core.facts(), []
+        if data.family.has_classes:
+            y = data.sides["y"][~weightless(data.sides, data.rows.count)]
+            seen = np.flatnonzero(np.bincount(y.astype(np.intp))).tolist()
         self.model = model
         self.report = Report(
             given=len(table),

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _frames, _limits, _names
+from gpustat import _core, _frames, _labels, _limits, _names
+from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
-from gpustat._warnings import DataWarning, warn
 
 
 @dataclass(frozen=True)
@@ -34,28 +34,48 @@ class Labels:
             codes, levels = pd.factorize(column)
         return cls(np.where(codes < 0, np.nan, codes), levels.tolist(), is_ordered)
 
-    def classes(self, codes: NDArray[np.float64], keeps_unused: bool) -> tuple[Any, ...]:
-        """Give the classes that some of the codes show, in order."""
-        if self.is_ordered and keeps_unused:
-            _limits.check_classes(len(self.levels))
-            return tuple(self.levels)
-        counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(self.levels))
-        _limits.check_classes(int(np.count_nonzero(counts)))
-        seen = [level for level, count in zip(self.levels, counts, strict=True) if count]
+    def classes(self, codes: NDArray[np.float64], family: Family) -> tuple[Any, ...]:
+        """Give the classes that some of the codes show, in order.
+
+        An ordinal outcome keeps all of an ordered categorical's, and needs an order if it is text.
+        """
+        is_ordinal, found = family.name == "ordinal", self.levels
+        if not (is_ordinal and self.is_ordered):
+            counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(found))
+            found = [level for level, count in zip(found, counts, strict=True) if count]
+        _limits.check_classes(len(found))
+        if (
+            is_ordinal
+            and not self.is_ordered
+            and any(isinstance(own, str | bytes) for own in found)
+        ):
+            raise ValueError(
+                f"an ordinal y needs an order, and text has none: {_names.quote(found)}; list the "
+                "values from the lowest in classes=, or make y an ordered categorical"
+            )
+        _labels.warn_if_near_equal(found, "y has the classes", ", or list them in classes=")
         try:
-            return tuple(seen if self.is_ordered else sorted(seen))
+            return tuple(found if self.is_ordered else sorted(found))
         except TypeError:
             raise TypeError(
-                f"the values of y cannot be sorted: {_names.quote(seen)}; list them in classes="
+                f"the values of y cannot be sorted: {_names.quote(found)}; list them in classes="
             ) from None
 
     def numbered(
-        self, codes: NDArray[np.float64], classes: tuple[Any, ...], rows: Rows
+        self,
+        codes: NDArray[np.float64],
+        classes: tuple[Any, ...],
+        rows: Rows,
+        is_weightless: NDArray[np.bool_],
     ) -> NDArray[np.float64]:
-        """Turn the codes of a model's rows into places among the classes."""
+        """Turn the codes of a model's rows into places among the classes.
+
+        A row of weight 0 that is in none is put in the first.
+        """
         place = {label: at for at, label in enumerate(classes)}
         table = np.array([*(place.get(level, -1) for level in self.levels), np.nan])
         numbers: NDArray[np.float64] = table[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+        numbers[is_weightless & ~(numbers >= 0)] = 0
         if (strangers := np.flatnonzero(numbers < 0)).size:
             raise ValueError(
                 f"y has {self.levels[int(codes[strangers[0]])]!r} in row "
@@ -63,16 +83,6 @@ class Labels:
                 f"{_names.quote(classes)}"
             )
         return numbers
-
-
-def warn_if_alphabetical(classes: tuple[Any, ...]) -> None:
-    """Doubt the order of an ordinal outcome's classes, which came from sorting."""
-    if len(classes) > 1 and isinstance(classes[0], str):
-        warn(
-            f"y's levels were sorted as text, from the lowest: {_names.quote(classes)}; give "
-            "their order in classes=, or make y an ordered categorical",
-            DataWarning,
-        )
 
 
 def given(classes: Any) -> tuple[Any, ...]:

@@ -14,6 +14,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows, gaps_in
 
 SIDES = ("offset", "exposure", "trials", "weights", "freq_weights")
+WEIGHTS = ("weights", "freq_weights")
 
 
 def check_sides(family: Family, sides: Mapping[str, Any]) -> None:
@@ -42,6 +43,26 @@ def refuse_names(sides: Mapping[str, Any]) -> None:
     for name, side in sides.items():
         if isinstance(side, str):
             raise TypeError(f"{name} can be a column's name only in GLM.from_formula")
+
+
+def weightless(sides: Mapping[str, NDArray[Any]], count: int) -> NDArray[np.bool_]:
+    """Mark the rows of weight 0, which count for nothing and so are not checked."""
+    marks = np.zeros(count, bool)
+    for name in sides.keys() & WEIGHTS:
+        marks |= sides[name] == 0
+    return marks
+
+
+def _unusable_rows(table: _inputs.Table, is_weightless: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Mark the rows of weight 0 in which X is not finite, and so gives no fitted value."""
+    places, marks = np.flatnonzero(is_weightless), np.zeros(table.rows, bool)
+    if isinstance(table.data, Array):
+        rows = table.data.reshape(table.rows, len(table.names))[places]
+        marks[places] = ~_core.isfinite(rows).all(axis=1).numpy()
+    else:
+        for column in table.data:
+            marks[places] |= ~np.isfinite(column[places])
+    return marks
 
 
 def _gaps_in_table(table: _inputs.Table) -> NDArray[np.bool_]:
@@ -83,9 +104,10 @@ def _read_outcome(rows: Rows, family: Family, y: Any) -> NDArray[Any]:
 def _count_successes(sides: dict[str, NDArray[Any]]) -> None:
     """Turn R's shares with weights into counts with trials."""
     y = sides["y"]
-    if not sides.keys() & {"trials", "weights"} or y.dtype.kind != "f" or not len(y):
+    if not sides.keys() & {"trials", "weights"} or y.dtype.kind != "f":
         return
-    if not 0 <= y.min() <= y.max() <= 1 or not (y * (1 - y)).any():
+    y = y[~weightless(sides, len(y))]
+    if not len(y) or not 0 <= y.min() <= y.max() <= 1 or not (y * (1 - y)).any():
         return
     if "trials" in sides and sides["trials"].max() > 1:
         raise ValueError(
@@ -101,7 +123,7 @@ def _count_successes(sides: dict[str, NDArray[Any]]) -> None:
 def weights_to_trials(sides: dict[str, NDArray[Any]]) -> None:
     """Take y for shares of successes, and the weights for their trials."""
     sides["trials"] = sides.pop("weights").astype(np.float64)
-    counts = sides["y"] * sides["trials"]
+    counts = np.where(sides["trials"] == 0, 0, sides["y"]) * sides["trials"]
     is_whole = np.isclose(counts, np.rint(counts), rtol=1e-6, atol=0)
     sides["y"] = np.minimum(np.where(is_whole, np.rint(counts), counts), sides["trials"])
 
@@ -137,26 +159,27 @@ class Data:
         }
         sides |= {name: read_side(rows, family, name, obj) for name, obj in given.items()}
 
+        is_weightless, gaps = weightless(sides, rows.count), {}
         if drops_missing(missing):
-            gaps = {name: gaps_in(side) for name, side in sides.items()}
-            rows, kept = rows.without({"X": _gaps_in_table(table), **gaps})
-            if kept is not None:
-                table = _take(table, kept)
-                sides = {name: side[kept] for name, side in sides.items()}
+            gaps = {"X": _gaps_in_table(table)} | {k: gaps_in(own) for k, own in sides.items()}
+        if is_weightless.any():
+            gaps["X at a weight of 0"] = _unusable_rows(table, is_weightless) & ~gaps.get(
+                "X", np.False_
+            )
+        rows, kept = rows.without(gaps)
+        if kept is not None:
+            table, is_weightless = _take(table, kept), is_weightless[kept]
+            sides = {name: side[kept] for name, side in sides.items()}
         if labels:
             found = (
-                labels.classes(sides["y"], keeps_unused=family.name == "ordinal")
-                if classes is None
-                else classes
+                labels.classes(sides["y"][~is_weightless], family) if classes is None else classes
             )
             if family.name == "binomial" and (len(found) != 2 or "trials" in sides):
                 raise ValueError(
                     "a binomial's classes are [failure, success], and it then has no trials"
                 )
-            if family.name == "ordinal" and classes is None and not labels.is_ordered:
-                _classes.warn_if_alphabetical(found)
             family = replace(family, classes=found)
-            sides["y"] = labels.numbered(sides["y"], found, rows)
+            sides["y"] = labels.numbered(sides["y"], found, rows, is_weightless)
             if "offset" in sides and len(found) > 1:
                 sides["offset"] = read_side(rows, family, "offset", sides["offset"]).reshape(-1)
         elif family.name == "binomial":

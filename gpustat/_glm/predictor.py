@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _arguments, _frames, _inputs, _names
-from gpustat._glm import data, formula, variables
+from gpustat._glm import data
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
 from gpustat._lazy import cached_property
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
+    from gpustat._formula.design import Design
 
 _BLOCK_ELEMENTS = 1 << 21  # of any temporary array
 
@@ -54,7 +55,7 @@ class Predictor:
     columns: tuple[str, ...]
     is_named: bool
     sides: dict[str, str | None]  # those that the model was given, with their column's name if any
-    design: formula.Design | None = None
+    design: "Design | None" = None
 
     @cached_property
     def block(self) -> list[str]:
@@ -80,38 +81,39 @@ class Predictor:
 
     def _read_x(self, new: Any) -> tuple[list[NDArray[Any]], Any, dict[str, Any] | None, Any]:
         """Give X in groups of columns, the formula's offset, the named columns, and the index."""
+        new = _frames.from_xarray(new)
+        if _inputs.is_data_array(new) and new.ndim == 1 and new.dims[0] in new.indexes:
+            new = new.to_series()
         if _inputs.is_pandas(new, "Series") and self.is_named and new.name not in self.columns:
-            needed = self.design.variables if self.design else self.columns
+            needed = self.design.columns if self.design else self.columns
             if new.name not in needed and set(needed) <= set(map(str, new.index)):
                 new = {key: [value] for key, value in new.items()}  # one row of a frame
         is_table = isinstance(new, Mapping) or _inputs.named_columns(new) is not None
         if not (self.design or (is_table and self.is_named)):
-            return [self._matrix(new)], None, None, _inputs.labels(new)
+            return [self._matrix(new)], None, None, _inputs.row_labels(new)
         named = _frames.columns(new, "new")
         count = max((len(v) for v in named.values() if _is_column(v)), default=1)
         named = {
             k: v if _is_column(v) else [_arguments.scalar(v)] * count for k, v in named.items()
         }
         index = _frames.index(new, *named.values())
-        frame = variables.frame_of(
-            self.design.variables if self.design else self.columns, named, "new", index
-        )
-        variables.refuse_gaps(frame, "new")
-        if self.design and len(frame):
-            made = self.design.apply(frame)
-            if tuple(made.x) != self.columns:
+        if self.design:
+            made, count = self.design.apply(named, index)
+            if (names := tuple(name for name, _ in made.x)) != self.columns:
                 raise ValueError(
-                    f"new gives the columns {_names.quote(made.x)}, but the model has "
+                    f"new gives the columns {_names.quote(names)}, but the model has "
                     f"{_names.quote(self.columns)}; check the types of its columns"
                 )
-            found, offset = list(made.x.values()), made.offset
+            found, offset = [column for _, column in made.x], made.offset
         else:
-            offset = None
+            frame = _frames.frame_of(self.columns, named, "new", index)
+            _frames.refuse_gaps(frame.isna(), "new")
+            count, offset = len(frame), None
             found = [
-                _inputs.predictors(frame.get(name, ()), f"column {name!r} of new")
+                _inputs.predictors(frame[name] if count else (), f"column {name!r} of new")
                 for name in self.columns
             ]
-        return [np.empty((len(frame), 0)), *(c[:, None] for c in found)], offset, named, index
+        return [np.empty((count, 0)), *(c[:, None] for c in found)], offset, named, index
 
     def new_cases(self, new: Any, given: Mapping[str, Any], needs: tuple[str, ...]) -> Cases:
         """Read new rows. Each side in `needs` that the model had is given, or found by name."""
@@ -140,7 +142,7 @@ class Predictor:
 
     def own_cases(self, core: "GLMCore", rows: Rows, given: Mapping[str, Any]) -> Cases:
         """Give a model's rows, with any of their sides replaced."""
-        in_formula = self.design and any(map(formula.is_offset, self.design.terms))
+        in_formula = self.design and self.design.has_offset
         if in_formula and "offset" in self.sides and "offset" in given:
             raise ValueError("the formula has an offset of its own, so offset= needs new=")
         sides = {}

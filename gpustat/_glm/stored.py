@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gpustat import _files
+from gpustat import _limits
 from gpustat._glm.family import Family
-from gpustat._glm.formula import Design
 from gpustat._glm.predictor import Predictor
+
+if TYPE_CHECKING:
+    from gpustat._formula.design import Design
 
 
 def flatten(predictor: Predictor) -> dict[str, Any]:
@@ -24,45 +26,22 @@ def flatten(predictor: Predictor) -> dict[str, Any]:
         "sides": predictor.sides,
     }
     if design:
-        constants = {k: v for k, v in design.context.items() if _files.can_hold(v)}
-        flat["formula"] = {
-            "terms": design.terms,
-            "variables": design.variables,
-            "constants": constants,
-            "foreign": [name for name in design.context if name not in constants],
-            "bound": design.bound,
-            "kinds": design.kinds,
-            "transforms": design.transforms,
-            "levels": design.levels,
-            "groups": design.groups,
-        }
+        from gpustat._formula import stored
+
+        flat["formula"] = stored.flatten(design)
     return flat
 
 
-def _design(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> Design:
-    terms = tuple(tuple((text, method) for text, method in term) for term in flat["terms"])
-    design = Design(
-        terms,
-        tuple(flat["variables"]),
-        flat["constants"],
-        tuple(flat["bound"]),
-        flat["kinds"],
-        flat["transforms"],
-        flat["levels"],
-        flat["groups"],
-    )
-    if not trust and (part := design.unsafe_part() or next(iter(flat["foreign"]), None)):
-        raise _files.RefusedError(
-            f"its formula uses {part!r}, which is not a standard transform, so predicting would "
-            "run code from the file. If you trust it, pass trust=True"
-        )
-    if absent := [name for name in flat["foreign"] if name not in scope]:
-        raise _files.RefusedError(f"its formula uses {absent[0]!r}; define that before loading")
-    return replace(design, context=design.context | {name: scope[name] for name in flat["foreign"]})
+def _design(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> "Design":
+    from gpustat._formula import stored
+
+    return stored.restore(flat, trust, scope)
 
 
 def restore(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> Predictor:
     """Undo `flatten`. What a trusted formula uses of the user's is looked up in `scope`."""
+    _limits.check_classes(len(flat["classes"]))
+    _limits.check_columns(len(flat["columns"]))
     family = Family.find(flat["family"], flat["link"], flat["power"])
     return Predictor(
         replace(family, classes=tuple(flat["classes"])),

@@ -1,0 +1,131 @@
+"""Arithmetic in which booleans and integers are numbers, and never wrap."""
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+Function = Callable[..., Any]
+
+OPERATORS: dict[type[ast.AST], Function] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.MatMult: operator.matmul,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.Invert: operator.invert,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+
+_LOGICAL = {
+    *("and_", "or_", "invert", "eq", "ne", "lt", "le", "gt", "ge"),
+    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
+    *("logical_and", "logical_or", "logical_xor", "logical_not"),
+    *("bitwise_and", "bitwise_or", "bitwise_xor", "isnan", "isinf", "isfinite"),
+}
+_STEPPED = {
+    *("floordiv", "mod", "floor_divide", "remainder", "fmod", "divmod", "modf"),
+    *("floor", "ceil", "rint", "trunc", "sign", "signbit", "heaviside"),
+}
+# On booleans alone these give the right number as a boolean, which ~ can then negate.
+_RIGHT_ON_BOOLEANS = {"mul", "multiply", "maximum", "minimum", "fmax", "fmin"}
+_GROWING = {
+    *("add", "sub", "mul", "pow", "neg", "matmul", "lshift", "floordiv", "mod"),
+    *("subtract", "multiply", "power", "square", "negative", "left_shift", "lcm"),
+    *("floor_divide", "remainder", "fmod"),
+}
+_FOR_FLOATS: dict[str, Function] = {
+    "lshift": lambda value, bits: value * 2.0**bits,
+    "left_shift": lambda value, bits: value * 2.0**bits,
+    "lcm": operator.mul,  # a bound
+}
+_SAFE_INTEGER = 2.0**63 * (1 - 2.0**-40)  # so that a float's rounding cannot hide an overflow
+
+
+def type_code(value: Any) -> str:
+    """Give NumPy's letter for the type of a number or an array, and "O" for anything else."""
+    if isinstance(value, bool | int | float):
+        return "b" if isinstance(value, bool) else "i" if isinstance(value, int) else "f"
+    dtype = getattr(value, "dtype", None)
+    return dtype.kind if isinstance(dtype, np.dtype) else "O"
+
+
+def as_float(value: Any) -> Any:
+    """Give a number or a numeric array in float64, and anything else as it is."""
+    if type_code(value) not in "biuf":
+        return value
+    return np.float64(value) if np.ndim(value) == 0 else value.astype(np.float64)
+
+
+def as_number(value: Any) -> Any:
+    """Give booleans and integers as int64, or as floats if they are too large for that."""
+    if type_code(value) not in "biu":
+        return value
+    if isinstance(value, int):
+        return int(value) if abs(value) < 2**63 else as_float(value)
+    is_vast = value.dtype == np.uint64 and (value >= 2**63).any()
+    return value.astype(np.float64 if is_vast else np.int64)
+
+
+def is_continuous(function: Function) -> bool:
+    """Say whether an operator or a ufunc has no steps, at which rounding would change a result."""
+    return function.__name__ not in _LOGICAL | _STEPPED
+
+
+def apply(function: Function, operands: Sequence[Any], widens: bool) -> Any:
+    """Apply an operator or a ufunc. `widens` asks for float64 in place of narrower floats."""
+    name, codes = function.__name__, set(map(type_code, operands))
+    if name in _LOGICAL or (codes == {"b"} and name in _RIGHT_ON_BOOLEANS):
+        return function(*operands)
+    numbers = [as_number(each) for each in operands]
+    if widens:
+        numbers = [as_float(each) if type_code(each) == "f" else each for each in numbers]
+    if name == "reciprocal":
+        return function(as_float(numbers[0]))
+    if name in _GROWING and set(map(type_code, numbers)) == {"i"}:
+        estimate = _FOR_FLOATS.get(name, function)(*map(as_float, numbers))
+        is_fraction = name in ("pow", "power") and np.any(numbers[1] < 0)
+        if is_fraction or not np.all(np.abs(estimate) < _SAFE_INTEGER):
+            return estimate
+    return function(*numbers)
+
+
+def call(function: Function, arguments: Sequence[Any]) -> Any:
+    """Call any other function, in whose own arithmetic columns of integers might wrap.
+
+    If it is given such columns it is also called with their floats, and the answer from floats is
+    taken where the two differ.
+    """
+    is_whole = [type_code(each) in "iu" and np.ndim(each) > 0 for each in arguments]
+    pairs = list(zip(arguments, is_whole, strict=True))
+    if not any(is_whole) or any(np.any(abs(each) > 2**53) for each, whole in pairs if whole):
+        return function(*arguments)
+    floats = [as_float(each) if whole else each for each, whole in pairs]
+    try:
+        exact = function(*arguments)
+    except (ValueError, TypeError, OverflowError):  # such as an integer to a negative power
+        return function(*floats)
+    if np.asarray(exact).dtype.kind not in "biuf":
+        return exact
+    try:
+        estimate = function(*floats)
+        agrees = np.allclose(exact, estimate, rtol=1e-6, atol=0, equal_nan=True)
+    except Exception:  # it needs integers, as an index does
+        return exact
+    return exact if agrees else estimate

@@ -1,0 +1,124 @@
+"""The Python expressions in a formula, as syntax trees."""
+
+import ast
+import copy
+import keyword
+import re
+from collections.abc import Container, Iterator
+
+from gpustat._reparsing import repeated_if_disturbed
+
+QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
+
+
+@repeated_if_disturbed
+def parse_keeping_backticks(text: str) -> ast.expr:
+    """Parse an expression, in which a quoted name keeps its backticks."""
+    names: dict[str, str] = {}
+
+    def stand_in(match: re.Match[str]) -> str:
+        if not match[0].startswith("`"):
+            return match[0]
+        names[name := f"_in_backticks_{len(names)}"] = match[0]
+        return f" {name} "
+
+    try:
+        tree = ast.parse(f"({QUOTED.sub(stand_in, text)})", mode="eval").body
+    except SyntaxError as error:
+        raise ValueError(
+            f"the formula cannot be read at {text.strip()!r}: {error.msg}; put awkward names in "
+            "`backticks`"
+        ) from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+    return tree
+
+
+def normalized(text: str) -> str:
+    """Give the spelling of an expression that names its columns of X."""
+    return ast.unparse(parse_keeping_backticks(text)).replace("\n", " ")
+
+
+class _Unquote(ast.NodeTransformer):
+    def __init__(self, columns: Container[str]) -> None:
+        self._columns = columns
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return name(node.id.strip("`"))
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name("Q"), [ast.Constant(str(column))]):
+                return name(column)
+        return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        dotted = ast.unparse(node) if self._columns else ""
+        if dotted in self._columns and dotted.partition(".")[0] not in self._columns:
+            return name(dotted)
+        return self.generic_visit(node)
+
+
+def parse(text: str, columns: Container[str] = ()) -> ast.expr:
+    """Parse an expression, making each column a plain name however it was quoted.
+
+    A name with dots, such as R's ``Sepal.Length``, needs no quotes if it is one of the `columns`.
+    """
+    tree: ast.expr = _Unquote(columns).visit(parse_keeping_backticks(text))
+    return tree
+
+
+def name(text: str) -> ast.Name:
+    """Make the node that reads a name."""
+    return ast.Name(text, ast.Load())
+
+
+class _Quote(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        if node.id.isascii() and node.id.isidentifier() and not keyword.iskeyword(node.id):
+            return node
+        return ast.Call(name("Q"), [ast.Constant(node.id)], [])
+
+
+def unparse(tree: ast.expr) -> str:
+    """Undo `parse`."""
+    return ast.unparse(_Quote().visit(copy.deepcopy(tree)))
+
+
+def function_name(node: ast.AST) -> str | None:
+    """Give the last name of the function that a node calls: ``log`` for ``np.log(x)``."""
+    match node:
+        case ast.Call(ast.Name(called) | ast.Attribute(attr=called)):
+            return called
+    return None
+
+
+def is_call_of(node: ast.AST, *functions: str) -> bool:
+    """Say whether a node calls one of some functions by its plain name."""
+    return isinstance(node, ast.Call) and getattr(node.func, "id", None) in functions
+
+
+def free_names(node: ast.AST) -> Iterator[tuple[str, bool]]:
+    """Give each name that an expression reads from outside, and whether it is called."""
+    match node:
+        case ast.Name(id=read):
+            yield read, False
+            return
+        case ast.Call(ast.Name(id=called)):
+            yield called, True
+            children: list[ast.AST] = [*node.args, *node.keywords]
+        case _:
+            children = list(ast.iter_child_nodes(node))
+    local: set[str] = set()
+    if isinstance(node, ast.Lambda):
+        local = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+    for loop in getattr(node, "generators", ()):
+        local |= {each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)}
+    for child in children:
+        yield from (use for use in free_names(child) if use[0] not in local)
+
+
+def values_read(tree: ast.AST) -> list[str]:
+    """List the names that an expression reads as values, each once."""
+    return list(dict.fromkeys(read for read, is_called in free_names(tree) if not is_called))

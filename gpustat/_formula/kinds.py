@@ -1,0 +1,153 @@
+"""The types of the columns that a formula reads. New columns are read with the training types."""
+
+import datetime
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpustat import _labels
+from gpustat._late import pd
+
+Column: TypeAlias = "pd.Series[Any]"
+
+_NAMES = {
+    "boolean": "boolean",
+    "integer": "integer",
+    "string": "text",
+    **dict.fromkeys(("floating", "decimal", "mixed-integer-float"), "number"),
+    **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
+    **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
+}
+NUMERIC = ("boolean", "integer", "number")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a column holds."""
+
+    name: str  # one of NUMERIC, "date", "duration", "text", or "label" for anything else
+    unit: str | None = None  # a narrow float's dtype, a time's resolution, or a period's dtype
+    zone: datetime.tzinfo | None = None
+    categories: list[Any] | None = None  # a categorical's, if the expression depends on them
+    is_ordered: bool = False
+
+    def plain(self) -> "Kind":
+        """Give the kind of a categorical's values."""
+        return replace(self, categories=None, is_ordered=False)
+
+
+def kind_name(values: Any) -> str:
+    """Say what some values hold, whatever type stores them."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.dtype.categories
+    elif isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "O":
+        values = values.to_numpy(object, na_value=None)
+    return _NAMES.get(pd.api.types.infer_dtype(values), "label")
+
+
+def _decoded(column: Column) -> Column:
+    """Give a categorical's values in the type of its categories."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    categories = column.cat.categories
+    array = pd.array(categories.to_numpy()) if categories.dtype.kind in "iub" else categories.array
+    values = array.take(column.cat.codes.to_numpy(), allow_fill=True)
+    return pd.Series(values, column.index, name=column.name)
+
+
+def _times(column: Column, name: str) -> Column:
+    """Give dates or durations in pandas' own type."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        kind = column.dtype.pyarrow_dtype
+        zone = getattr(kind, "tz", None)
+        own = f"datetime64[{kind.unit}, {zone}]" if zone else column.dtype.numpy_dtype
+        return column.astype(own)
+    if column.dtype.kind in "mM":
+        return column
+    times: Column = pd.to_datetime(column) if name == "date" else pd.to_timedelta(column)
+    return times
+
+
+def kind_of(column: Column) -> Kind:
+    """Describe a training column."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = column.cat.categories
+        plain = kind_of(pd.Series(categories))
+        return replace(plain, categories=categories.tolist(), is_ordered=bool(column.cat.ordered))
+    name = kind_name(column)
+    if name in ("date", "duration"):
+        times: Any = _times(column, name).array
+        return Kind(name, times.unit, getattr(times, "tz", None))
+    if column.dtype.kind == "f" and (size := getattr(column.dtype, "itemsize", 8)) < 8:
+        return Kind(name, f"float{8 * size}")
+    return Kind(name, str(column.dtype) if isinstance(column.dtype, pd.PeriodDtype) else None)
+
+
+def _as_times(column: Column, kind: Kind) -> Column:
+    times = _times(column, kind.name)
+    if kind.unit is None:  # format 1 did not record it, nor the zone
+        return times
+    if kind.name == "date" and times.dt.tz is None:
+        times = times.dt.tz_localize(kind.zone)
+    elif kind.name == "date":
+        if kind.zone is None:
+            raise TypeError(
+                f"the model was made with no time zone in the column {column.name!r}, but these "
+                f"rows have {times.dt.tz}; convert them to local times, and remove the zone"
+            )
+        times = times.dt.tz_convert(kind.zone)
+    unit: Any = kind.unit
+    return times.dt.as_unit(unit)
+
+
+def _as_numbers(column: Column, kind: Kind, own: str) -> Column:
+    """Give floats, 64-bit integers or booleans. Only booleans need a nullable type for gaps."""
+    gaps = column.isna().to_numpy()
+    if own == kind.name == "integer" and not gaps.any():
+        whole = np.asarray(column.infer_objects().to_numpy())
+        if whole.dtype.kind in "iu":
+            fits = whole.dtype != np.uint64 or whole.max(initial=0) < 2**63
+            values = whole.astype(np.int64 if fits else np.uint64, copy=False)
+            return pd.Series(values, column.index, name=column.name, copy=False)
+    numbers: Any = column.to_numpy(np.float64, na_value=np.nan)
+    if kind.name == "boolean":
+        is_unknown = ~(gaps | (numbers == 0) | (numbers == 1))
+        _labels.refuse_unknown(str(column.name), column, is_unknown, [False, True])
+        numbers = pd.arrays.BooleanArray(numbers == 1, gaps) if gaps.any() else numbers == 1
+    elif kind.name == "integer":
+        if (np.abs(numbers) < 2.0**63).all() and (np.rint(numbers) == numbers).all():
+            numbers = numbers.astype(np.int64)
+    elif kind.unit and not (np.abs(numbers) > np.finfo(kind.unit).max).any():
+        numbers = numbers.astype(kind.unit)
+    return pd.Series(numbers, column.index, name=column.name, copy=False)
+
+
+def conform(column: Column, kind: Kind) -> Column:
+    """Give a column as that kind, or say why it cannot be one."""
+    if kind.categories is not None:
+        if kind.name in ("date", "duration") or kind.unit:
+            column = conform(column, kind.plain())
+        codes = _labels.codes_among(column, kind.categories, str(column.name))
+        categories = pd.Index(kind.categories, tupleize_cols=False)
+        values = pd.Categorical.from_codes(codes, categories, kind.is_ordered)
+        return pd.Series(values, column.index, name=column.name)
+    column = _decoded(column)
+    own = kind_name(column)
+    is_alike = kind.name in (own, "label") or (own in NUMERIC and kind.name in NUMERIC)
+    if not is_alike and (present := np.flatnonzero(column.notna())).size:
+        held = {"integer": "numbers", "text": "text"}.get(kind.name, f"{kind.name}s")
+        raise TypeError(
+            f"the model was made with {held} in the column "
+            f"{column.name!r}, but row {present[0]} has {column.iloc[present[:1]].tolist()[0]!r}"
+        )
+    if kind.name in NUMERIC:
+        return _as_numbers(column, kind, own)
+    if kind.name in ("date", "duration"):
+        return _as_times(column, kind)
+    if kind.unit or isinstance(column.dtype, pd.PeriodDtype) or column.dtype.kind == "m":
+        dtype: Any = kind.unit or column.dtype
+        periods: Column = column.astype(dtype)
+        return periods
+    labels = column.to_numpy(object, na_value=np.nan)
+    return pd.Series(labels, column.index, object, column.name, copy=False)

@@ -1,0 +1,107 @@
+"""A design as the plain values that a file holds."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from gpustat import _files
+from gpustat._formula import trust, version1
+from gpustat._formula.design import Design
+from gpustat._formula.kinds import Kind
+from gpustat._formula.variable import Variable
+from gpustat._late import pd
+
+
+def _flat_kind(kind: Kind) -> dict[str, Any]:
+    """A zone is held as a time in it."""
+    return vars(kind) | {
+        "zone": kind.zone
+        and datetime.datetime(2000, 1, 1, tzinfo=datetime.UTC).astimezone(kind.zone)
+    }
+
+
+def _flat_variable(variable: Variable) -> dict[str, Any]:
+    assert variable.kinds is not None
+    by_name = [
+        name
+        for name, value in variable.given.items()
+        if name in variable.private or not _files.can_hold(value)
+    ]
+    return {
+        "code": variable.code,
+        "kinds": {name: _flat_kind(kind) for name, kind in variable.kinds.items()},
+        # As pairs, in which NumPy's scalars keep the types that comparisons depend on.
+        "constants": [pair for pair in variable.context.items() if pair[0] not in by_name],
+        "foreign": by_name,
+        "levels": variable.levels,
+        "obstacle": variable.obstacle,
+        "is_version_1": isinstance(variable, version1.Version1Variable),
+    }
+
+
+def flatten(design: Design) -> dict[str, Any]:
+    """Give the values. Functions, modules and private values are stored by name alone."""
+    variables = [[*factor, _flat_variable(own)] for factor, own in design.variables.items()]
+    return {"terms": design.terms, "expressions": variables, "groups": design.groups}
+
+
+def _looked_up(names: list[str], is_trusted: bool, scope: Mapping[str, Any]) -> dict[str, Any]:
+    if names and not is_trusted:
+        raise _files.RefusedError(
+            f"its formula uses {names[0]!r}, which the file holds by name alone. Define that, and "
+            "if you trust the file, pass trust=True"
+        )
+    if absent := [name for name in names if name not in scope]:
+        raise _files.RefusedError(f"its formula uses {absent[0]!r}; define that before loading")
+    return {name: scope[name] for name in names}
+
+
+def _variable(
+    text: str, flat: Mapping[str, Any], is_trusted: bool, scope: Mapping[str, Any]
+) -> Variable:
+    kinds = {
+        name: Kind(**own | {"zone": own["zone"] and pd.Timestamp(own["zone"]).tzinfo})
+        for name, own in flat["kinds"].items()
+    }
+    foreign = _looked_up(flat["foreign"], is_trusted, scope)
+    return (version1.Version1Variable if flat["is_version_1"] else Variable)(
+        text,
+        flat["code"],
+        tuple(kinds),
+        dict(flat["constants"]) | foreign,
+        kinds,
+        flat["levels"],
+        flat["obstacle"],
+        frozenset(foreign),
+    )
+
+
+def _distrusted(variable: Variable) -> Variable:
+    if variable.obstacle:  # it is never evaluated
+        return variable
+    is_long = len(variable.code) > trust.MOST_CHARACTERS
+    names = {*variable.columns, *variable.context}
+    if part := "a very long expression" if is_long else trust.unsafe_part(variable.tree, names):
+        raise _files.RefusedError(
+            f"its formula uses {part!r}, which is not a standard transform, so predicting would "
+            "run code from the file. If you trust it, pass trust=True"
+        )
+    return replace(variable, is_trusted=False)
+
+
+def restore(flat: Mapping[str, Any], is_trusted: bool, scope: Mapping[str, Any]) -> Design:
+    """Undo `flatten`. What a trusted formula uses of the user's is looked up in `scope`."""
+    terms = tuple(tuple((text, way) for text, way in term) for term in flat["terms"])
+    if "expressions" in flat:
+        variables = {
+            (text, way): _variable(text, own, is_trusted, scope)
+            for text, way, own in flat["expressions"]
+        }
+        design = Design(terms, variables, flat["groups"])
+    else:
+        context = flat["constants"] | _looked_up(flat["foreign"], is_trusted, scope)
+        design = version1.migrate(dict(flat, terms=terms, context=context))
+    if is_trusted:
+        return design
+    return replace(design, variables={k: _distrusted(own) for k, own in design.variables.items()})

@@ -1,0 +1,122 @@
+"""What a formula from a file may do without trust: run no other code, and take bounded work."""
+
+import ast
+import math
+import operator
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpustat._formula import arithmetic, transforms
+from gpustat._formula.arithmetic import Function
+
+MOST_CHARACTERS = 4096  # of an expression
+MOST_CODED_LEVELS = 2048  # under contrasts other than treatment's, whose matrix is square
+_MOST_SETTINGS = {"df": 256, "degree": 32, "knots": 320, "decimals": 400}
+
+_NUMPY = {"where", "clip", "round", "digitize", "isin", "pi", "e", "inf", "nan"}
+_NUMPY_OPTIONS = {"a_min", "a_max", "min", "max", "decimals", "bins", "right", "invert"}
+_CONTRASTS = {"treatment", "SAS", "sum", "helmert", "diff", "poly", "custom"}
+_PLAIN_NODES = (
+    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.Dict, ast.Constant),
+    *(ast.keyword, ast.Load, *arithmetic.OPERATORS),
+)
+_ON_ANY_TYPE = (*("add", "eq", "ne", "lt", "le", "gt", "ge"), *("equal", "not_equal"))
+
+
+class UntrustedError(ValueError):
+    """An expression asks for more than a file may without trust."""
+
+    def __init__(self, excess: str) -> None:
+        super().__init__(
+            f"{excess}, which is more than a file may ask for. If you trust it, load it with "
+            "trust=True"
+        )
+
+
+def _is_standard(node: ast.AST, hidden: Container[str]) -> bool:
+    match node:
+        case ast.Name(id=name):
+            return name in transforms.STANDARD and name not in ("np", "contr")
+        case ast.Attribute(value=ast.Name(id="np"), attr=name) if "np" not in hidden:
+            known = vars(np).get(name)
+            return name in _NUMPY or (isinstance(known, np.ufunc) and known.signature is None)
+        case ast.Attribute(value=ast.Name(id="contr"), attr=name) if "contr" not in hidden:
+            return name in _CONTRASTS
+    return False
+
+
+def unsafe_part(tree: ast.expr, variables: Container[str]) -> str | None:
+    """Give the first part that is more than arithmetic and standard transforms of `variables`."""
+    waiting: list[ast.AST] = [tree]
+    while waiting:
+        match node := waiting.pop():
+            case ast.Name(id=name) if name in variables:
+                continue
+            case _ if _is_standard(node, variables):
+                continue
+            case ast.Call(func=function) if not _is_standard(function, variables):
+                return ast.unparse(function)
+            case ast.BinOp(op=ast.MatMult()) | ast.Compare(ops=[_, _, *_]):
+                return ast.unparse(node)
+            case ast.Dict(keys=keys) if None in keys:
+                return ast.unparse(node)
+            case ast.keyword(arg=None):
+                return ast.unparse(node)
+            case _ if not isinstance(node, (ast.Call, *_PLAIN_NODES)):
+                return ast.unparse(node) or type(node).__name__
+        waiting.extend(ast.iter_child_nodes(node))
+    return None
+
+
+def _check_settings(function: Function, values: Sequence[Any], options: Mapping[str, Any]) -> None:
+    order = {transforms.poly: ["degree"], np.round: ["decimals"]}.get(function, ["df", "knots"])
+    order = [*order, "degree"] if function is transforms.b_spline else order
+    settings = [*zip(order, values[1:], strict=False), *options.items()]
+    for name, value in [*settings, *options.get("_state", {}).items()]:
+        if name in _MOST_SETTINGS and value is not None:
+            size = np.size(value) if name == "knots" else np.max(np.abs(value))
+            if size > _MOST_SETTINGS[name]:
+                raise UntrustedError(f"it has {name} of {size}")
+    state = options.get("_state")
+    if function is not np.round and not (state or function is transforms.poly):
+        raise UntrustedError("it would learn from the new rows")
+
+
+def check_call(function: Function, values: Sequence[Any], options: Mapping[str, Any]) -> None:
+    """Refuse a call whose time or memory could outgrow those of its arguments."""
+    name = getattr(function, "__name__", "")
+    if function is np.round or transforms.is_stateful(function):
+        _check_settings(function, values, options)
+    is_numpy = function in (np.where, np.clip, np.round, np.digitize, np.isin)
+    if is_numpy and (unknown := options.keys() - _NUMPY_OPTIONS):
+        raise UntrustedError(f"it gives {name} the option {unknown.pop()}")
+    if function in (np.digitize, np.isin):
+        if any(hasattr(each, "iloc") for each in values[1:]):
+            raise UntrustedError(f"it gives {name} a column to search")
+        return
+    is_operator = isinstance(function, np.ufunc) or function in arithmetic.OPERATORS.values()
+    if not (is_numpy or is_operator):
+        return
+    operands = [*values, *options.values()]
+    shapes = [np.shape(each) for each in operands]
+    if math.prod(np.broadcast_shapes(*shapes)) > max(map(math.prod, shapes), default=1):
+        raise UntrustedError(f"its {name} crosses arrays of shapes {shapes}")
+    if function is np.where:
+        if max(np.asarray(each).itemsize for each in operands) > 4 * MOST_CHARACTERS:
+            raise UntrustedError("it repeats a long text")
+    elif is_operator and name not in _ON_ANY_TYPE and not all(map(_is_quantity, operands)):
+        raise UntrustedError(f"its {name} works on what is not numbers")
+    elif function is operator.add and any(_is_long(each) for each in operands):
+        raise UntrustedError("it repeats a long text")
+
+
+def _is_quantity(value: Any) -> bool:
+    """Say whether a value is numbers or times. Python's own sequences repeat when multiplied."""
+    code = getattr(getattr(value, "dtype", None), "kind", arithmetic.type_code(value))
+    return code in "biufmM" or (hasattr(value, "to_numpy") and np.ndim(value) == 0)
+
+
+def _is_long(value: Any) -> bool:
+    return isinstance(value, str | bytes | list | tuple) and len(repr(value)) > MOST_CHARACTERS
