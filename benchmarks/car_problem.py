@@ -1,5 +1,7 @@
 """Data drawn from CAR models, with a noise precision of 1."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import fft, linalg, spatial
 
@@ -23,13 +25,20 @@ def modes(y: Floats) -> Floats:
     return fft.dctn(y, norm="ortho").ravel()
 
 
-def lattice(shape: tuple[int, ...]) -> tuple[Floats, list[gs.car.Structure]]:
+def draw_lattice(
+    shape: tuple[int, ...], precisions: Sequence[float], rng: np.random.Generator
+) -> Floats:
     """Draw y for a first-order walk along each axis."""
-    rng = np.random.default_rng(0)
-    precision = PRECISIONS[: len(shape)] @ eigenvalues(shape)
+    precision = precisions @ eigenvalues(shape)
     precision[0] = np.inf
     field = fft.idctn(rng.normal(size=shape) / np.sqrt(precision).reshape(shape), norm="ortho")
-    return field + rng.normal(size=shape), [gs.car.rw1(n) for n in shape]
+    return field + rng.normal(size=shape)
+
+
+def lattice(shape: tuple[int, ...]) -> tuple[Floats, list[gs.car.Structure]]:
+    """Give the usual y of a shape, and its structures."""
+    y = draw_lattice(shape, PRECISIONS[: len(shape)], np.random.default_rng(0))
+    return y, [gs.car.rw1(n) for n in shape]
 
 
 def areas(count: int) -> tuple[Floats, Floats]:

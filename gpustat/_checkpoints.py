@@ -49,11 +49,16 @@ class Checkpoint:
         What a file must agree with, by the names that its errors use.
     seed
         The caller's. If that is None, the file's is used, or a new one.
+    migrate
+        Takes the caller's description of the model and the file's. Gives the caller's as the
+        file's release would have written it.
 
     Attributes
     ----------
     state : dict or None
         What the file held of the sampler, when this was made.
+    saved_model : dict or None
+        What it held of the model.
     """
 
     def __init__(
@@ -63,9 +68,12 @@ class Checkpoint:
         model: Callable[[], Mapping[str, Any]],
         settings: Mapping[str, Any],
         seed: int | None,
+        migrate: Callable[[Mapping[str, Any], Mapping[str, Any]], Mapping[str, Any]] | None = None,
     ) -> None:
         self.seed = _arguments.seed(seed)
         self.state: dict[str, Any] | None = None
+        self.saved_model: dict[str, Any] | None = None
+        self._migrate = migrate
         self._kind, self._due, self._is_finished = kind, 0.0, False
         if path is None:
             self._path = None
@@ -90,8 +98,11 @@ class Checkpoint:
         if kind != self._kind:
             held = f"a checkpoint of {SAMPLERS[kind]}" if kind in SAMPLERS else "a saved result"
             raise _files.RefusedError(f"it is {held}, not a checkpoint of {SAMPLERS[self._kind]}")
+        self.saved_model = saved_model = content["model"]
+        if self._migrate is not None:
+            self._model = self._migrate(self._model, saved_model)
         for name, own in self._model.items():
-            if not _agree(content["model"][name], own):
+            if not _agree(saved_model[name], own):
                 raise another_model(f"its {name}")
         self.seed = content["seed"] if takes_seed else self.seed
         saved = {**content["settings"], "seed": content["seed"]}

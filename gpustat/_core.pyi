@@ -273,6 +273,7 @@ class Sampler:
 class CARFacts(TypedDict):
     shape: NDArray[np.float64]  # of each prior
     rate: NDArray[np.float64]
+    prior_scale: NDArray[np.float64]  # what the default is scaled to, or else 0
     is_unknown: NDArray[np.bool_]  # for each cell
     is_aliased: NDArray[np.bool_]  # for each column of X
     is_level: NDArray[np.bool_]

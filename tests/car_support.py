@@ -129,8 +129,9 @@ def sample(y, structures, device="cpu", draws=4000, seed=1, **options):
 
 
 def assert_same(post, expected):
+    """Compare the draws, and the field cell by cell, whatever the order of each y."""
     np.testing.assert_allclose(post.draws, expected.draws, rtol=1e-8)
-    np.testing.assert_allclose(np.ravel(post.phi_mean), np.ravel(expected.phi_mean), atol=1e-8)
+    np.testing.assert_allclose(post._phi[0], expected._phi[0], atol=1e-8)
 
 
 def check_shares(below, expected, draws):

@@ -92,11 +92,11 @@ def test_a_component_with_no_data_gets_nan_and_changes_nothing_else(device):
         post = sample(y, structure, device, prior=prior, X=x)
     alone = sample(y, AREAS, device, prior=prior)
     for values in (post.phi_mean, post.phi_sd, post.phi(1)[0], post.predict(1)[0]):
-        np.testing.assert_array_equal(np.isnan(values), np.arange(15) < 3)
+        np.testing.assert_array_equal(np.isnan(values), np.arange(15) >= 12)
     rates = [each.model.log_density([0.1, 0.8])[1] for each in (post, alone)]
     np.testing.assert_allclose(*rates, rtol=1e-11)
     np.testing.assert_allclose(post.phi_mean[IDS], alone.phi_mean, atol=0.06)
-    np.testing.assert_allclose(post.coef[:100, 0], post.phi()[:, 3:].mean(axis=1))
+    np.testing.assert_allclose(post.coef[:100, 0], post.phi()[:, :12].mean(axis=1))
 
 
 def test_under_leroux_areas_with_no_path_to_data_take_the_overall_level(device):
@@ -104,7 +104,7 @@ def test_under_leroux_areas_with_no_path_to_data_take_the_overall_level(device):
     structure = car.leroux(car.graph(car.Neighbours(links, ["p", "q", "r", *IDS])))
     with pytest.warns(gs.DataWarning, match="no path leads to any data from 3 areas: 'p', 'q'"):
         post = sample(pd.Series(Y.ravel()[:12] + 7, IDS), structure, device)
-    np.testing.assert_allclose(post.phi_mean[:3], post.phi_mean[3:].mean())
+    np.testing.assert_allclose(post.phi_mean[["p", "q", "r"]], post.phi_mean[IDS].mean())
 
 
 def test_a_matrix_may_be_sparse_rounded_or_a_laplacian():

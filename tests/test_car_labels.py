@@ -37,7 +37,7 @@ def test_a_series_is_joined_by_id_and_absent_areas_stay():
     for given in (shuffled[["x"]], shuffled.x.to_numpy(), table.x):
         post = sample(shuffled[["y"]], AREAS, draws=50, X=given)
         np.testing.assert_allclose(post.tau, expected.tau, rtol=1e-8)
-        assert np.isnan(post.predict()[:, 3]).all() == (len(given) == 11)
+        assert np.isnan(post.predict()[:, -1]).all() == (len(given) == 11)
     assert_same(post, expected)
     assert post.phi_mean.index.name == "county"
     assert post.phi_mean[1009] == pytest.approx(expected.phi_mean[4])
@@ -52,7 +52,7 @@ def test_long_and_wide_tables_are_joined_along_each_axis():
     wide = pd.DataFrame(y, range(2001, 2005), IDS).drop(columns=IDS[8]).iloc[:, ::-1]
     post = sample(wide, structures, draws=30)
     assert_same(post, expected)
-    assert list(post.phi_mean.columns) == IDS
+    assert list(post.phi_mean.columns) == [*wide.columns, IDS[8]]
     post = sample(wide.stack().dropna().sample(frac=1, random_state=0), structures, draws=30)
     assert_same(post, expected)
     assert post.phi_mean[2003, IDS[5]] == pytest.approx(expected.phi_mean[2, 5])
@@ -64,20 +64,6 @@ def test_ids_that_do_not_match_are_listed():
     y = pd.Series(RNG.normal(size=12), [*IDS[:10], "Lost", "99"])
     with pytest.raises(ValueError, match="'Lost', '99'"):
         gs.CAR(y, AREAS)
-
-
-def test_unlabelled_data_for_a_file_that_is_out_of_order_is_warned_of(tmp_path):
-    (tmp_path / "a.gal").write_text("3\n30 1\n10\n10 2\n30 20\n20 1\n10\n")
-    structure = car.graph(tmp_path / "a.gal")
-    with pytest.warns(gs.DataWarning, match="y has no labels"):
-        gs.CAR([1.0, 2, 4], structure)
-    assert "3 cells" in repr(gs.CAR(pd.Series([1.0, 2, 4], [30, 10, 20]), structure))
-
-
-def test_unlabelled_data_for_numbered_networkx_nodes_out_of_order_is_warned_of():
-    networkx = pytest.importorskip("networkx")
-    with pytest.warns(gs.DataWarning, match="y has no labels.*2, 0, 1"):
-        gs.CAR([1.0, 2, 4], car.graph(networkx.Graph([(2, 0), (0, 1)])))
 
 
 @pytest.mark.parametrize(
@@ -101,7 +87,7 @@ def test_rows_in_any_order_are_sorted_along_a_scale(expected, times):
     y, x = shuffle(long(Y, times, IDS)), shuffle(long(X, times, IDS), 1)
     post = sample(y, PANEL, draws=20, X=x)
     assert_same(post, expected)
-    assert list(post.phi_mean.index.get_level_values(0)[::12]) == list(times)
+    assert list(post.phi_mean.index) == list(y.index)
 
 
 def test_words_keep_the_order_of_the_rows_which_must_agree(expected):

@@ -101,7 +101,7 @@ def test_public_files(reference, name):
     assert (graph.ids[0], graph.ids[-1]) == (expected["id_min"], expected["id_max"])
     listed = lists_of(graph)[int(expected["first_id"])]
     assert listed == sorted(map(int, expected["first_neighbours"]))
-    assert not graph._is_reordered
+    assert graph._is_reordered == (name == "mexico.gal")
     if expected["weight_sum"]:
         total = read_neighbours(path, weights=True).matrix.sum()
         assert total == pytest.approx(expected["weight_sum"])
@@ -177,7 +177,9 @@ def test_ids_are_sorted_whatever_the_order_of_records(read, write, label, are_co
     assert ordered.ids == backwards.ids == list(lists)
     assert lists_of(ordered) == lists_of(backwards) == lists
     assert ordered._is_labelled
-    assert (ordered._is_reordered, backwards._is_reordered) == (False, are_codes)
+    # INLA's numbers are those of the data's rows, wherever their records stand.
+    assert not ordered._is_reordered
+    assert backwards._is_reordered == (are_codes or write is not inla)
 
 
 @pytest.mark.parametrize("write", [gal, edges])

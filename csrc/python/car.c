@@ -91,9 +91,10 @@ static PyObject *facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
         ((bool *)gs_py_data(is_aliased))[j] =
             model->design.kept_of_column[j] == SIZE_MAX && !gs_car_is_level(model, j);
     }
-    return Py_BuildValue("{sNsNsNsNsNsn}", "shape",
+    return Py_BuildValue("{sNsNsNsNsNsNsn}", "shape",
                          copy_of(model->user_prior.shape, GS_FLOAT64, precisions), "rate",
-                         copy_of(model->user_prior.rate, GS_FLOAT64, precisions), "is_unknown",
+                         copy_of(model->user_prior.rate, GS_FLOAT64, precisions), "prior_scale",
+                         copy_of(model->prior_scale, GS_FLOAT64, precisions), "is_unknown",
                          copy_of(model->is_unknown, GS_BOOL, (gs_shape){1, {model->cells}}),
                          "is_aliased", is_aliased, "is_level", is_level, "batch",
                          (Py_ssize_t)gs_car_batch(model, GS_CAR_NO_SLOPES));

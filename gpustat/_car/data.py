@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs, _limits
-from gpustat._car import covariates, joins, layout
+from gpustat._car import covariates, layout, xarray_covariates, xarrays
 from gpustat._car.layout import Layout
 from gpustat._car.structures import Factor, Structure
 
@@ -83,7 +83,8 @@ def _refuse_x(data: Data, is_bad: NDArray[np.bool_], why: str) -> None:
         )
 
 
-def _check_values(data: Data) -> None:
+def check_values(data: Data) -> None:
+    """Refuse infinities, and values of X that are missing or wild where they matter."""
     if (bad := np.flatnonzero(np.isinf(data.y))).size:
         raise ValueError(
             f"y has {data.y[bad[0]]} at {data.name_cells(bad[:1])[0]!r}; mark a gap by NaN"
@@ -101,7 +102,8 @@ def _check_values(data: Data) -> None:
 
 def read(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
     """Check y and X, and copy them into the order of the cells."""
-    y, x = joins.from_xarray(y, structures), joins.from_xarray(x, structures)
+    y = layout.index_by_ids(xarrays.only_variable(y, "y"), structures)
+    given, y = y, layout.from_xarray(y, structures)
     named, lengths = _inputs.named_columns(y), [n for each in structures for n in each.shape]
     if named is not None and len(named) == 1 and lengths[1:] != [1]:
         y = named[0][1]
@@ -113,11 +115,13 @@ def read(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
     cells = _taken(values.ravel(), rows)
     columns, names = np.empty((len(cells), 0)), list[str]()
     if x is not None:
-        labelled = values if _inputs.labels(y) is None else y
-        columns, rows, names = covariates.read(x, labelled, rows, arranged, structures)
+        reader = xarray_covariates if xarrays.is_xarray(x) else covariates
+        columns, rows, names = reader.read(
+            x, covariates.Outcome(given, y, values.shape, rows, arranged, structures)
+        )
         columns = _taken(columns, rows)
     data = Data(
         structures, arranged, cells, columns, "y" if name in (None, "") else str(name), names
     )
-    _check_values(data)
+    check_values(data)
     return data

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _arguments, _inputs, _limits
-from gpustat._car.matching import key, match
+from gpustat import _arguments, _inputs, _limits, _names
+from gpustat._car import matrices, neighbour_words
 from gpustat._car.neighbour_files import read_file
-from gpustat._car.neighbours import Neighbours, checked_ids, counted, plain
+from gpustat._car.neighbours import Neighbours, counted, plain
 from gpustat._warnings import DataWarning, warn
 
 if TYPE_CHECKING:
@@ -81,19 +81,12 @@ def _from_libpysal(W: Any) -> Neighbours:
 
 
 def _from_frame(frame: "pd.DataFrame") -> Neighbours:
-    rows, columns = frame.index, frame.columns
-    if len(rows) != len(columns):
+    if len(frame.index) != len(frame.columns):
         raise ValueError(
             f"W must have a row and a column for each area, but its shape is {frame.shape}; ids "
             "belong in its index, and a list of links is read by gs.car.read_neighbours"
         )
-    values = _inputs.real_numbers(frame, "W")
-    # An axis that only counts from 0 has no labels, unless the other holds the same numbers.
-    differ = set(map(key, rows)) != set(map(key, columns))
-    if differ and (_inputs.counts_rows(rows) or _inputs.counts_rows(columns)):
-        return Neighbours(values, columns if _inputs.counts_rows(rows) else rows)
-    order = match(checked_ids(rows, len(rows)), columns, "W's header")
-    return Neighbours(values[:, order], None if _inputs.counts_rows(rows) else rows)
+    return Neighbours(*matrices.labelled(frame, "W"))
 
 
 def _is_libpysal(W: Any) -> bool:
@@ -119,8 +112,8 @@ def _as_given(W: Any) -> Neighbours:
         graph._is_labelled, graph._is_reordered = W._is_labelled, W._is_reordered
         graph._has_unused_values = W._has_unused_values
         return graph
-    if _inputs.is_pandas(W, "DataFrame"):
-        return _from_frame(W)
+    if _inputs.is_pandas(frame := matrices.from_xarray(W), "DataFrame"):
+        return _from_frame(frame)
     if _is_libpysal(W):
         return _from_libpysal(W)
     if hasattr(W, "is_multigraph"):
@@ -137,6 +130,21 @@ def _as_given(W: Any) -> Neighbours:
         "W must be Neighbours, a matrix, a libpysal or NetworkX graph, a dict of neighbours or the "
         f"name of a file, not {type(W).__name__}"
     )
+
+
+def _refuse_placeholders(W: Any, graph: Neighbours) -> None:
+    """Refuse an area that is only a word which a table of links had in place of an id."""
+    if isinstance(W, Neighbours | str | os.PathLike) or str not in set(map(type, graph.ids)):
+        return
+    missing, stray = neighbour_words.sift(set(map(str, graph.ids)))
+    # A key or a row of its own shows that an unusual name is meant.
+    meant = W if isinstance(W, Mapping) else graph.ids if hasattr(W, "shape") else ()
+    stray -= {word for word in map(str, meant) if word[:1].isalpha()}
+    if words := sorted(missing | stray):
+        raise ValueError(
+            f"W has {_names.quote(words)} among its ids, which looks like no area; remove it and "
+            "its links, or if it is one, pass gs.car.Neighbours(matrix, ids)"
+        )
 
 
 def _make_symmetric(graph: Neighbours, symmetrize: bool) -> None:
@@ -177,6 +185,7 @@ def as_neighbours(W: Any, symmetrize: bool) -> Neighbours:
     symmetrize = _arguments.flag(symmetrize, "symmetrize")
     graph = _as_given(W)
     _limits.check_axis(len(graph))
+    _refuse_placeholders(W, graph)
     _make_symmetric(graph, symmetrize)
     if _is_libpysal(W) and np.unique(graph.matrix.data).size > 1:
         warn(

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs, _limits, _names
-from gpustat._car import matching, steps
+from gpustat._car import matching, steps, xarrays
 from gpustat._car.structures import Factor, Structure
 
+PARTS = ("index", "columns")  # of a frame
 Rows = NDArray[np.intp]  # for each cell, with -1 where it has none
 
 
@@ -31,7 +32,17 @@ class Joined:
 
     places: Rows  # for each step, among the table's distinct labels
     labels: list[Any]  # for each step, as the table spells it
-    is_shuffled: bool = False  # the table does not have the graph's order
+
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether the table's order, with what it lacks last, is not that of the steps."""
+        return table_order(self.places) is not None
+
+
+def table_order(places: Rows) -> Rows | None:
+    """Give the cells in the order of their rows, then those with none. None is no change."""
+    order = np.argsort(np.where(places < 0, len(places), places), kind="stable")
+    return None if (np.diff(order) > 0).all() else order
 
 
 def axes(count: int, structures: Sequence[Structure]) -> list[Axis] | None:
@@ -56,7 +67,7 @@ def _along(axis: Axis, index: Any, name: str) -> Joined:
     if (wanted := axis.known if axis.ids is None else axis.ids) is not None:
         places = matching.match(wanted, index, name, "y" if axis.ids is None else "the graph")
         labels = [own if at < 0 else given[at] for own, at in zip(wanted, places, strict=True)]
-        return Joined(places, labels, bool((np.diff(places[places >= 0]) < 0).any()))
+        return Joined(places, labels)
     if len(given) != axis.length:
         raise ValueError(
             f"{name} has {len(given):,} distinct labels, for an axis of {axis.length:,}; "
@@ -93,41 +104,53 @@ def long(index: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joine
     return rows.ravel(), joined
 
 
-def wide(frame: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joined]]:
-    """Join a frame that has a value in each cell. Its values count in C order."""
+def wide(
+    indexes: Sequence[Any], along: Sequence[Axis], name: str, parts: Sequence[str]
+) -> tuple[Rows, list[Joined]]:
+    """Join an array that has an index for each axis. Its values count in C order."""
     joined = [
         _along(axis, index, f"{name}'s {part}")
-        for axis, index, part in zip(along, frame.axes, ("index", "columns"), strict=True)
+        for axis, index, part in zip(along, indexes, parts, strict=True)
     ]
-    _limits.check_gaps(math.prod(axis.length for axis in along) - frame.size, name)
-    down, across = joined[0].places[:, None], joined[1].places
-    return np.where((down < 0) | (across < 0), -1, down * frame.shape[1] + across).ravel(), joined
+    size = math.prod(map(len, indexes))
+    _limits.check_gaps(math.prod(axis.length for axis in along) - size, name)
+    rows = np.zeros(1, np.intp)
+    for index, each in zip(indexes, joined, strict=True):
+        outer, inner = rows[:, None], each.places
+        rows = np.where((outer < 0) | (inner < 0), -1, outer * len(index) + inner).ravel()
+    return rows, joined
 
 
-def check_position(index: Any, structures: Sequence[Structure], name: str, advice: str) -> None:
-    """Refuse to take rows by position if their index has a graph's ids in another order."""
+def _labels_of_values(obj: Any, shape: tuple[int, ...], ids: list[Any]) -> list[Any]:
+    """Give the indexes that may hold the ids, each with a label for each of y's values."""
+    if xarrays.is_xarray(obj):
+        return xarrays.ids_of_values(obj, shape, ids)
+    if (index := _inputs.labels(obj)) is None:
+        return []
+    if len(index) == math.prod(shape):
+        levels = [index.get_level_values(at) for at in range(index.nlevels)]
+        return [] if _inputs.counts_rows(index) else levels
+    if obj.shape != shape:
+        return []
+    places = np.indices(obj.shape).reshape(obj.ndim, -1)
+    pairs = zip(obj.axes, places, strict=True)
+    return [axis[at] for axis, at in pairs if not _inputs.counts_rows(axis)]
+
+
+def check_position(
+    obj: Any, shape: tuple[int, ...], structures: Sequence[Structure], name: str, advice: str
+) -> None:
+    """Refuse to take values by position if their labels have a graph's ids in another order."""
     factors = [factor for each in structures for factor in each._factors]
-    levels = [index.get_level_values(at) for at in range(index.nlevels)]
-    places = np.unravel_index(np.arange(len(index)), [factor.length for factor in factors])
-    for factor, along in zip(factors, places, strict=True):
-        if factor.ids is None or _inputs.counts_rows(index):
+    for at, factor in enumerate(factors):
+        if factor.ids is None:
             continue
         wanted = list(map(matching.key, factor.ids))
-        spelled = [list(map(matching.key, level)) for level in levels]
-        held = [keys for keys in spelled if set(keys) == set(wanted)]
-        if held and [wanted[at] for at in along] not in held:
-            raise ValueError(
-                f"{name}'s index has the graph's ids, but not in the order of the cells, and "
-                f"cannot be joined by them; {advice}"
-            )
-
-
-def from_xarray(obj: Any, structures: Sequence[Structure]) -> Any:
-    """Give a DataArray that has labels along a graph as pandas', and anything else as it is."""
-    if type(obj).__name__ != "DataArray" or (along := axes(obj.ndim, structures)) is None:
-        return obj
-    if any(
-        a.ids is not None and dim in obj.indexes for a, dim in zip(along, obj.dims, strict=True)
-    ):
-        return obj.to_pandas() if obj.ndim == 2 else obj.to_series()
-    return obj
+        spelled = [list(map(matching.key, own)) for own in _labels_of_values(obj, shape, wanted)]
+        if held := [keys for keys in spelled if set(keys) == set(wanted)]:
+            along = np.indices([each.length for each in factors])[at].ravel()
+            if [wanted[place] for place in along] not in held:
+                raise ValueError(
+                    f"{name}'s index has the graph's ids, but not in the order of the cells, and "
+                    f"cannot be joined by them; {advice}"
+                )

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
-from gpustat._car import joins
+from gpustat import _inputs, _names
+from gpustat._car import joins, matching, xarrays
 from gpustat._car.joins import Rows
 from gpustat._car.structures import Structure
 
@@ -24,6 +24,8 @@ class Layout:
     titles: list[Any]  # of those axes
     form: Literal["array", "series", "frame"] = "array"  # pandas if y was joined by its labels
     shuffled: tuple[int, ...] = ()  # the axes along which y did not have the graph's order
+    # For each axis of `shape`: the cells in the order of y's rows, or None if that is their own.
+    order: tuple[Rows | None, ...] = ()
 
     def index(self, axis: int) -> Any:
         """Give an axis's labels as a pandas index, or None."""
@@ -33,18 +35,28 @@ class Layout:
 
         return pd.Index(labels, name=self.titles[axis], tupleize_cols=False)
 
+    def arranged(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Give values whose last axis has the cells in y's shape and order."""
+        values = values.reshape(*values.shape[:-1], *self.shape)
+        for axis, order in enumerate(self.order, -len(self.shape)):
+            values = values if order is None else values.take(order, axis)
+        return values
+
     def present(self, values: NDArray[np.float64], name: str) -> Any:
-        """Give a value for each cell in y's shape, as a copy."""
-        values = values.copy()
+        """Give a value for each cell as y had its own, as a copy."""
+        values = self.arranged(values.copy())
         if self.form == "array":
-            return values.reshape(self.shape)
+            return values
         from gpustat._late import pd
 
         indices = [self.index(axis) for axis in range(len(self.labels))]
+        if self.form == "series" and len(indices) > 1:
+            indices = [pd.MultiIndex.from_product(indices)]
+        for axis, order in enumerate(self.order):
+            indices[axis] = indices[axis] if order is None else indices[axis][order]
         if self.form == "frame":
-            return pd.DataFrame(values.reshape(self.shape), *indices)
-        index = pd.MultiIndex.from_product(indices) if len(indices) > 1 else indices[0]
-        return pd.Series(values, index, name=name)
+            return pd.DataFrame(values, *indices)
+        return pd.Series(values, indices[0], name=name)
 
 
 def check_shape(shape: tuple[int, ...], structures: Sequence[Structure]) -> None:
@@ -79,25 +91,89 @@ def _join(y: Any, structures: Sequence[Structure]) -> tuple[Rows, Layout] | None
     if is_series:
         rows, joined = joins.long(y.index, along, "y")
         shape, titles = rows.shape, list(y.index.names) if count > 1 else [y.index.name]
+        order: tuple[Rows | None, ...] = (joins.table_order(rows),)
     else:
-        rows, joined = joins.wide(y, along, "y")
+        rows, joined = joins.wide(y.axes, along, "y", joins.PARTS)
         shape, titles = tuple(axis.length for axis in along), [index.name for index in y.axes]
+        order = tuple(joins.table_order(each.places) for each in joined)
     shuffled = tuple(at for at, each in enumerate(joined) if each.is_shuffled)
     form: Literal["series", "frame"] = "series" if is_series else "frame"
-    return rows, Layout(shape, [each.labels for each in joined], titles, form, shuffled)
+    return rows, Layout(shape, [each.labels for each in joined], titles, form, shuffled, order)
+
+
+def _graphs(y: Any, structures: Sequence[Structure]) -> list[tuple[Any, list[Any]]]:
+    """Give a DataArray's dimensions that lie along graphs with ids, and those ids."""
+    along = joins.axes(y.ndim, structures) or []
+    return [(dim, a.ids) for dim, a in zip(y.dims, along, strict=False) if a.ids is not None]
+
+
+def index_by_ids(y: Any, structures: Sequence[Structure]) -> Any:
+    """Index a DataArray by the coordinates that hold its graphs' ids. All else stays as it is."""
+    for dim, ids in _graphs(y, structures) if xarrays.is_xarray(y) else []:
+        y = xarrays.indexed_by(y, dim, ids, "y")
+    return y
+
+
+def from_xarray(y: Any, structures: Sequence[Structure]) -> Any:
+    """Give a DataArray as pandas' if it is to be joined by its labels, and all else as it is."""
+    if not xarrays.is_xarray(y):
+        return y
+    graphs = _graphs(y, structures)
+    is_long = y.ndim == 1 and y.get_index(y.dims[0]).nlevels > 1
+    is_long = is_long and sum(len(each.shape) for each in structures) > 1
+    if not is_long and not any(dim in y.indexes for dim, _ in graphs):
+        return y
+    if bare := [dim for dim, _ in graphs if dim not in y.indexes and not is_long]:
+        raise ValueError(f"y has ids along one graph, but none along {bare[0]!r}; assign them")
+    if y.ndim != 2:
+        return y.to_series()
+    _check_steps(y, structures)
+    return y.to_pandas()
+
+
+def _check_steps(y: Any, structures: Sequence[Structure]) -> None:
+    """Refuse a DataArray whose coordinates are out of order along a walk or a grid."""
+    if joins.axes(y.ndim, structures) is None:
+        return
+    spans = [each._factors for each in structures]
+    if y.ndim != len(structures):
+        spans = [(factor,) for span in spans for factor in span]
+    for index, span in zip(xarrays.indexes(y), spans, strict=True):
+        # One label for each cell of a grid is a name, and says nothing of its place.
+        if index is not None and span[0].role != "areas" and index.nlevels == len(span):
+            xarrays.check_steps(index, tuple(factor.length for factor in span))
+
+
+def _check_one_order(structures: Sequence[Structure]) -> None:
+    """Refuse to take y by position along a graph whose areas have two natural orders."""
+    for factor in (factor for each in structures for factor in each._factors):
+        if factor.ids is not None and (factor.is_reordered or not matching.are_sorted(factor.ids)):
+            raise ValueError(
+                "y has no labels for the areas, and the graph's source does not list them in the "
+                f"sorted order of their ids ({_names.quote(factor.ids, 5)}), so y could follow "
+                "either order; label y with its ids, as in pandas.Series(y, index=ids), or with a "
+                "frame or a MultiIndex for several axes"
+            )
 
 
 def arrange(
     y: Any, shape: tuple[int, ...], structures: Sequence[Structure]
 ) -> tuple[Rows | None, Layout]:
     """Give each cell's place among y's values, or None if they are in order, and the layout."""
-    index = _inputs.labels(y)
-    if index is not None and (joined := _join(y, structures)):
+    is_pandas, is_xarray = _inputs.labels(y) is not None, xarrays.is_xarray(y)
+    if is_pandas and (joined := _join(y, structures)):
         return joined
     check_shape(shape, structures)
-    if index is not None and len(shape) == 1:
-        joins.check_position(index, structures, "y", "give the index a level for each axis")
-    if index is not None and joins.axes(len(shape), structures):
-        return None, Layout(shape, [i.tolist() for i in y.axes], [i.name for i in y.axes])
+    advice = "give it a dimension for each axis, in the order of the structures"
+    advice = advice if is_xarray else "give the index a level for each axis"
+    joins.check_position(y, shape, structures, "y", advice)
+    _check_one_order(structures)
+    if is_xarray:
+        _check_steps(y, structures)
+    if (is_pandas or is_xarray) and joins.axes(len(shape), structures):
+        indexes = xarrays.indexes(y)
+        labels = [None if index is None else index.tolist() for index in indexes]
+        titles = list(y.dims) if is_xarray else [index.name for index in indexes]
+        return None, Layout(shape, labels, titles)
     count = sum(len(each.shape) for each in structures)
     return None, Layout(shape, [None] * count, [None] * count)

@@ -1,6 +1,8 @@
 """Matching a table's labels to the areas' ids, however each spells them."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +22,23 @@ def key(label: Any) -> Any:
         return label  # equal numbers are already equal keys
     digits = whole(label.strip())
     return label.strip() if digits is None else int(digits)
+
+
+def _natural(label: Any) -> list[Any]:
+    """Give a key by which 'a2' comes before 'a10'."""
+    parts = re.split(r"([0-9]{1,30})", str(label))
+    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(parts)]
+
+
+def are_sorted(ids: Sequence[Any]) -> bool:
+    """Say whether ids rise. Numbers rise by value however they are spelt, and text either way."""
+    keys = list(map(key, ids))
+    if all(isinstance(each, int | float) for each in keys):
+        return keys == sorted(keys)
+    with suppress(TypeError):
+        if list(ids) == sorted(ids):
+            return True
+    return list(ids) == sorted(ids, key=_natural)
 
 
 def _unknown(

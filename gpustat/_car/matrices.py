@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs
-from gpustat._car import neighbours
+from gpustat._car import xarrays
+from gpustat._car.matching import key, match
+from gpustat._car.neighbours import checked_ids
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -22,8 +24,32 @@ def _rounding(entries: NDArray[Any]) -> float:
     return 0.0 if (digits == np.rint(digits)).all() else float(np.finfo(entries.dtype).eps)
 
 
+def from_xarray(matrix: Any) -> Any:
+    """Give a DataArray of two dimensions as a frame, and anything else as it is."""
+    if not xarrays.is_xarray(matrix, "DataArray") or matrix.ndim != 2:
+        return matrix
+    from gpustat._late import pd
+
+    return pd.DataFrame(matrix.to_numpy(), *xarrays.indexes(matrix))
+
+
+def labelled(frame: Any, name: str) -> tuple[NDArray[Any], Any]:
+    """Give a square frame's entries, with the columns in the order of the rows, and any ids."""
+    rows, columns, values = frame.index, frame.columns, _inputs.real_numbers(frame, name)
+    # An axis that only counts from 0 has no labels, unless the other holds the same numbers.
+    differ = set(map(key, rows)) != set(map(key, columns))
+    if differ and (_inputs.counts_rows(rows) or _inputs.counts_rows(columns)):
+        return values, columns if _inputs.counts_rows(rows) else rows
+    order = match(checked_ids(rows, len(rows)), columns, f"{name}'s header")
+    return values[:, order], None if _inputs.counts_rows(rows) else rows
+
+
 def read(q: Any) -> tuple[NDArray[np.float64], float, list[Any] | None]:
     """Give a symmetric copy of Q, its rounding, and any ids."""
+    q = from_xarray(q)
+    index = _inputs.labels(q)
+    if _inputs.is_pandas(q, "DataFrame") and set(map(key, index)) == set(map(key, q.columns)):
+        q = labelled(q, "Q")[0]
     given = _inputs.real_numbers(q.toarray() if hasattr(q, "toarray") else q, "Q")
     if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.size:
         raise ValueError(f"Q must be a square matrix, but its shape is {given.shape}")
@@ -40,9 +66,8 @@ def read(q: Any) -> tuple[NDArray[np.float64], float, list[Any] | None]:
             f"Q is not symmetric: it has {entries[row, column]:g} in row {row}, column {column}, "
             f"and {entries[column, row]:g} across the diagonal"
         )
-    index = _inputs.labels(q)
     is_labelled = index is not None and not _inputs.counts_rows(index)
-    ids = neighbours.checked_ids(index, len(entries)) if is_labelled else None
+    ids = checked_ids(index, len(entries)) if is_labelled else None
     return np.ascontiguousarray(entries / 2 + entries.T / 2), rounding, ids
 
 

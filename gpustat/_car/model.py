@@ -66,12 +66,13 @@ class CAR:
     ----------
     y
         A value for each cell, in the structures' shape or flat in C order, with NaN for a gap. A
-        pandas object is joined to a graph's ids by its labels, and a Series may have a level of its
-        index for each axis.
+        pandas or xarray object is joined to a graph's ids by its labels, and a Series may have a
+        level of its index for each axis. Labels are needed if the graph's ids are not sorted.
     structures
         One from ``gpustat.car``, or a list. They may have three precisions in all.
     X
-        Covariates: a row for each value of y, or y's shape and then an axis for the columns.
+        Covariates: a row for each value of y, or y's shape and then an axis for the columns. A
+        pandas or xarray object is aligned with y by its labels and names.
     prior
         One ``gpustat.priors.Gamma`` for every precision, or a list with the noise's first. The
         default is scaled to the data.

@@ -3,12 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, groupby, islice
 
 from gpustat import _limits
 from gpustat._car.neighbour_cells import split_cells
 from gpustat._car.neighbour_headers import (
-    MISSING,
     MOST_TITLES,
     SOURCE,
     TARGET,
@@ -27,6 +26,7 @@ from gpustat._car.neighbour_links import (
 )
 from gpustat._car.neighbour_records import Row
 from gpustat._car.neighbour_text import Text
+from gpustat._car.neighbour_words import may_be_missing, refuse_words, sift
 from gpustat._car.neighbours import counted
 
 _ROW_NUMBERS = re.compile(r"|#|unnamed: 0|\.\.\.1|index|rownames|fid|objectid|edge_?id", re.I)
@@ -46,7 +46,7 @@ def _rows_within_limit(rows: Iterator[Row]) -> list[Row]:
     while batch := list(islice(rows, _BATCH)):
         taken += batch
         for j, column in enumerate(zip(*(cells for _, cells in batch), strict=False)):
-            seen[j].update(whole(cell) or cell for cell in set(column) - MISSING if cell)
+            seen[j].update(whole(c) or c for c in filterfalse(may_be_missing, set(column)))
         if len(counts := sorted(len(values) for values in seen.values() if values)) > 1:
             _limits.check_axis(counts[1], is_least=True)
     return taken
@@ -135,24 +135,31 @@ def _roles(names: list[str] | None, columns: list[list[str]], line: int) -> list
     return [source, target, *sorted(rest, key=lambda j: j not in weights)]
 
 
+def _codes_for_none(links: Links) -> set[str]:
+    """Give the one negative id, such as -1 or -999, if it is never a source."""
+    negative = {name for name in {*links.sources, *links.targets} if number(name) < 0}
+    return negative - set(links.sources) if len(negative) == 1 else set()
+
+
 def _islands(links: Links) -> list[int]:
     """Give the rows that have no target, once sure that each stands for an island."""
     names = {*links.sources, *links.targets}
+    missing, stray = sift(names)
+    missing, stray = missing | {""}, stray | _codes_for_none(links)
     odd = {name for name in names if not whole(name)}
-    # NA is also a country, so it is missing only among numbers.
-    missing = {""} | (odd if odd - {""} <= MISSING and odd != names else set())
     rounded = set(filter(_ROUNDED.fullmatch, odd))
-    if not names & missing and not rounded:
+    if not names & missing and not rounded and not stray:
         return []
     pairs = list(zip(links.sources, links.targets, strict=True))
     linked = {name for pair in pairs if pair[1] not in missing for name in pair}
-    is_numbered = all(map(whole, linked - missing))
+    is_numbered = all(map(whole, linked - missing - stray))
     for (source, target), line in zip(pairs, links.lines, strict=True):
         if lost := rounded & {source, target}:
             raise LineError(line, f"a spreadsheet has rounded the id {shown(min(lost))}")
         is_no_island = source in linked or (is_numbered and source in odd)
         if source in missing or (target in missing and is_no_island):
             raise LineError(line, f"an id is missing from {shown(f'{source}, {target}')}")
+    refuse_words(links, stray)
     return [at for at, target in enumerate(links.targets) if target in missing]
 
 
@@ -214,4 +221,6 @@ def read_edges(content: Text, header: bool | None, use_values: bool, is_for_mode
     _refuse_total(links)
     for at in _islands(links):
         links.targets[at] = links.sources[at]
+    # Unless each area's links stand together, the list gives the areas no order of its own.
+    links.has_order = sum(1 for _ in groupby(links.sources)) == len(set(links.sources))
     return links

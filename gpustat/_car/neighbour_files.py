@@ -13,6 +13,7 @@ from gpustat._car.neighbour_records import (
     Row,
     has_geoda_header,
     read_gwt,
+    read_inla,
     read_records,
     split_header,
 )
@@ -29,6 +30,7 @@ _FORMATS = {
 }
 _ALIASES = {"kwt": "gwt", "csv": "edges"}
 _HINTS = {".gal": "gal", ".graph": "inla", ".adj": "inla", ".gwt": "gwt", ".kwt": "gwt"}
+_COUNTED = {"gal": read_records, "gwt": read_gwt, "inla": read_inla}
 _SAMPLE = 1000  # lines from which the format is found
 
 
@@ -54,7 +56,9 @@ def _detect(content: Text, hint: str | None) -> str:
         is_geoda = has_geoda_header(first)
         is_table = all(len(words) == len(first) for words in body)
         is_hinted = hint in ("gal", "inla")
-        records = "gal" if is_geoda or (body and len(body[0]) == 2 and hint != "inla") else "inla"
+        # GAL puts an area's neighbours on a line of their own. An island shows nothing.
+        linked = next((words for words in body if words[1:] != ("0",)), ())
+        records = "gal" if is_geoda or (len(linked) == 2 and hint != "inla") else "inla"
         # The header's text would recur down the table if it were a column of an edge list.
         has_text = is_geoda and not all(map(is_number, first))
         is_column = bool(body) and is_table and not any(is_number(words[-1]) for words in body)
@@ -143,7 +147,7 @@ def read_file(
         else:
             if is_for_model:
                 _limits.check_axis(split_header(_words(islice(content, 1)))[0])
-            links = (read_gwt if format == "gwt" else read_records)(_words(content))
+            links = _COUNTED[format](_words(content))
         graph = assemble(links, use_values)
     except LineError as error:
         manner = f" as {_FORMATS[format]}" if format else ""

@@ -6,11 +6,11 @@ from itertools import chain
 
 from gpustat._car.neighbour_links import LineError, is_number, shown, whole
 from gpustat._car.neighbour_records import Row
+from gpustat._car.neighbour_words import may_be_missing
 
 SOURCE = {"from", "source", "src", "focal", "origin", "orig"}
 TARGET = {"to", "target", "dst", "dest", "destination", "neighbour", "neighbor", "nbr", "nb"}
 WEIGHT = {"weight", "weights", "w", "wt", "wts", "wgt", "wij"}
-MISSING = {"NA", "NaN", "nan", "<NA>", "N/A", "#N/A", "NULL", "null", "None"}
 _AREA = {"id", "area", "region", "county", "district", "zone", "node", "name", "code", "fips"}
 _HEADINGS = SOURCE | TARGET | _AREA
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -51,9 +51,13 @@ class _Evidence:
     def is_numbered(self, start: int) -> bool:
         """Say whether the rows from `start` on link numbered areas."""
         rest = self.rows[start:]
-        return bool(rest) and not any(
-            map(_is_text, (cell for cells in rest for cell in cells[:2] if not cell.isdigit()))
+        others = (
+            cell
+            for cells in rest
+            for at, cell in enumerate(cells[:2])
+            if not cell.isdigit() and not (at and may_be_missing(cell))
         )
+        return bool(rest) and not any(map(_is_text, others))
 
     def is_two_way(self, start: int) -> bool:
         """Say whether each link from `start` on is listed in both directions."""
@@ -76,7 +80,7 @@ class _Evidence:
         if any(map(self.recurs, names)):
             return False
         heads_numbers = rest and len(rest[-1]) >= len(cells) > 2 and is_number(rest[-1][-1])
-        if heads_numbers and cells[-1] not in {"", *MISSING}:
+        if heads_numbers and not may_be_missing(cells[-1]):
             return True
         if all(map(_is_text, names)) and self.is_numbered(at + 1):
             return True

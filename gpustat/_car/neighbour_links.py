@@ -35,6 +35,7 @@ class Links:
     areas: list[str] = field(default_factory=list)  # named in their own right, so islands too
     are_weights: bool = False  # the file itself calls its values weights
     may_be_undirected: bool = False
+    has_order: bool = True  # if not, ids that count from 0 or 1 are the numbers of the data's rows
     doubt: str = ""
 
 
@@ -150,5 +151,5 @@ def assemble(links: Links, use_values: bool) -> Neighbours:
     graph = Neighbours(matrix, ids)
     graph._has_unused_values = not use_values and bool((values[is_link] != 1).any())
     records = list(dict.fromkeys(map(place, links.areas or links.sources)))
-    graph._is_reordered = records != sorted(records) and not are_positions(ids)
+    graph._is_reordered = records != sorted(records) and (links.has_order or not are_positions(ids))
     return graph

@@ -1,17 +1,21 @@
 """The formats that begin with the number of areas: GAL, INLA and GWT."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate, islice
 
 from gpustat._car.neighbour_links import (
     LineError,
     Links,
+    are_positions,
     count_of,
     is_number,
     labels_of,
     shown,
     whole,
 )
+from gpustat._car.neighbour_words import refuse_words, sift
 from gpustat._car.neighbours import counted
 
 # A line's number and its words. A list for each line would keep the garbage collector busy.
@@ -104,7 +108,7 @@ def _gather(records: Iterator[Record], count: int, header_line: int) -> Links:
 
 
 def read_records(rows: list[Row]) -> Links:
-    """Read GAL or INLA, which differ only in where their lines break."""
+    """Read GAL, or INLA with nothing after it. They differ only in where their lines break."""
     count, body = split_header(rows)
     try:
         return _gather(_records_by_line(body), count, rows[0][0])
@@ -113,6 +117,54 @@ def read_records(rows: list[Row]) -> Links:
             return _gather(_records_by_word(body), count, rows[0][0])
         # Read by words, a wrong count shows only further on, so the first error is the better.
         raise
+
+
+def _has_more_records(rest: list[Row], ids: Sequence[str]) -> bool:
+    """Say whether the lines after the last record look like records that the header left out."""
+    pairs = [words for _, words in rest if len(words) == 2]
+    if len({words[1] for words in pairs}) == len(rest) == len(ids) > 1:
+        return False  # a renumbering, in which "7 0" is no island
+    next_ids = {"0", str(max(map(int, ids)) + 1)} - set(ids)
+    for at, (_, words) in enumerate(rest):
+        is_record = len(words) > 1 and words[1] == str(len(words) - 2)
+        if words[0] in next_ids and (is_record or (at == 0 and all(map(whole, words)))):
+            return True
+    with suppress(LineError):
+        return bool(list(_records_by_line(rest)))
+    return False
+
+
+def _before_the_rest(rows: list[Row]) -> Links | None:
+    """Read the records that the header counts, if they are surely the whole graph."""
+    count, body = split_header(rows)
+    links = _gather(islice(_records_by_word(body), min(count, sys.maxsize)), count, rows[0][0])
+    ends = list(accumulate(len(words) for _, words in body))
+    if (used := 2 * count + len(links.targets)) not in ends:
+        return None
+    pairs = set(zip(links.sources, links.targets, strict=True))
+    is_whole = are_positions(links.areas) and all(pair[::-1] in pairs for pair in pairs)
+    rest = body[ends.index(used) + 1 :]
+    return links if is_whole and not _has_more_records(rest, links.areas) else None
+
+
+def read_inla(rows: list[Row]) -> Links:
+    """Read INLA, whose own reader stops after the last record and ignores the rest.
+
+    A wrong count would lose areas or links in that way. So the rest is passed over only if it
+    starts on a new line and holds no more records, the ids count from 0 or 1, and every link is
+    listed from both ends.
+    """
+    try:
+        links = read_records(rows)
+    except LineError:
+        found = None
+        with suppress(LineError):
+            found = _before_the_rest(rows)
+        if found is None:
+            raise
+        links = found
+    links.has_order = False
+    return links
 
 
 def _add_islands(links: Links, count: int, header_line: int) -> None:
@@ -155,5 +207,6 @@ def read_gwt(rows: list[Row]) -> Links:
             )
     sources, targets, values = ([words[at] for _, words in body] for at in range(3))
     links = Links(sources, targets, [line for line, _ in body], values)
+    refuse_words(links, set.union(*sift({*sources, *targets})))
     _add_islands(links, count, rows[0][0])
     return links

@@ -17,19 +17,12 @@ if TYPE_CHECKING:
 _MOST_NAMED = 50
 
 
-def _warn_of_axis(data: Data, factor: Factor, index: Any, has_one_level: bool) -> None:
+def _warn_of_axis(factor: Factor, index: Any, has_one_level: bool) -> None:
     if islands := factor.islands:
         effect = "is drawn to the overall level" if has_one_level else "has a free level of its own"
         warn(
             f"the graph has {counted(len(islands), 'island')}, with no neighbours: "
             f"{_names.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
-            DataWarning,
-        )
-    if factor.is_reordered and data.layout.form == "array":
-        warn(
-            "y has no labels, so it is taken in the order of the graph's ids, which may not be the "
-            f"one that you expect: {_names.quote(factor.ids or [], 5)}. To join it by id, pass a "
-            "pandas y that they index",
             DataWarning,
         )
     if factor.role == "line" and index is not None and (doubt := steps.doubt(index)):
@@ -58,7 +51,7 @@ def warn_about(data: Data, facts: "CARFacts") -> None:
     """Warn of islands, of labels that may not match, of cells left free and of aliased columns."""
     has_one_level = any(each._is_leroux for each in data.structures)
     for axis, (factor, index) in enumerate(zip(data.factors, data.indices, strict=True)):
-        _warn_of_axis(data, factor, index, has_one_level)
+        _warn_of_axis(factor, index, has_one_level)
         if has_one_level and (areas := _cut_off(data, axis)):
             warn(
                 f"no path leads to any data from {counted(len(areas), 'area')}: "

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs, _names
-from gpustat._car import plot_axes
+from gpustat._car import plot_axes, xarrays
 from gpustat._car.matching import key, match
 
 if TYPE_CHECKING:
@@ -59,11 +59,29 @@ def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
     return list(given), None
 
 
+def _from_xarray(given: Any, name: str, labels: Any) -> Any:
+    """Give the shapes of a DataArray, or of a Dataset of x and y, with any ids as their index."""
+    from gpustat._late import pd
+
+    if xarrays.is_xarray(given, "Dataset"):
+        is_one = len(given.data_vars) == 1
+        given = xarrays.only_variable(given, name) if is_one else given.to_dataarray().T
+    if not given.ndim:
+        raise TypeError(f"{name} must have a shape for each area, not be a single value")
+    held = [each.dims[0] for each in xarrays.coordinates_with(given, labels.tolist())]
+    dim = labels.name if labels.name in given.dims else [*held, given.dims[0]][0]
+    given = xarrays.indexed_by(given, dim, labels.tolist(), name).transpose(dim, ...)
+    shapes = list(given.to_numpy())
+    return pd.Series(shapes, given.indexes[dim], object) if dim in given.indexes else shapes
+
+
 def _by_area(given: Any, name: str, axis: plot_axes.Axis, size: int) -> list[tuple[Any, Any]]:
     """Give each area's id with its shape, or with None."""
     from gpustat._late import pd
 
     labels = plot_axes.index(axis, size)
+    if xarrays.is_xarray(given):
+        given = _from_xarray(given, name, labels)
     if _inputs.is_pandas(given, "DataFrame") and labels.name in given.columns:
         given = given.set_index(labels.name)
     (shapes, ids), areas = _listed(given, name), labels.tolist()

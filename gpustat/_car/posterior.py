@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _arguments, _arviz, _devices, _draw_tables, _files
-from gpustat._car import stored
+from gpustat._car import stored, stored_checks
+from gpustat._car.data import check_values
 from gpustat._core import Device
 from gpustat._lazy import cached_property
 
@@ -24,8 +25,8 @@ _USUAL_PREDICTIONS = 2**25  # values, which is 256 MiB
 class CARPosterior:
     """Exact, independent draws from ``CAR.sample``.
 
-    A result for each cell has y's shape. If y was joined by its labels, the cells are in the order
-    of the graph's ids, and the means and sds are pandas objects that say so.
+    A result for each cell has y's shape and follows y's rows. If y was joined by its labels, any
+    cells that it lacked come last, and the means and sds are pandas objects.
 
     Attributes
     ----------
@@ -112,7 +113,7 @@ class CARPosterior:
             raise ValueError(f"draws is {count}, but the posterior has only {most}; sample more")
         values = self.model._core.surfaces(self._first(count), which != "phi", which == "response")
         values = values if which == "phi" else self._without_unknown_x(values)
-        return values.reshape(count, *self.model._data.layout.shape)
+        return self.model._data.layout.arranged(values)
 
     def phi(self, draws: int | None = None) -> NDArray[np.float64]:
         """Draw the field. Draw i belongs with row i of `tau` and `coef`, and is the same each time.
@@ -127,8 +128,8 @@ class CARPosterior:
         Returns
         -------
         ndarray
-            An axis for the draws, and then the cells as `phi_mean` has them: in the graph's order,
-            which need not be that of a labelled y.
+            An axis for the draws, and then the cells as `phi_mean` has them: in y's order, with
+            any that y lacked last.
         """
         return self._surfaces(draws, _USUAL_FIELDS, "phi")
 
@@ -145,8 +146,8 @@ class CARPosterior:
         Returns
         -------
         ndarray
-            An axis for the draws, and then the cells as `fitted_mean` has them: in the graph's
-            order, which need not be that of a labelled y. It is NaN where that needs a missing X.
+            An axis for the draws, and then the cells as `fitted_mean` has them: in y's order,
+            with any that y lacked last. It is NaN where that needs a missing X.
         """
         usual = max(1, _USUAL_PREDICTIONS // len(self.model._data.y))
         return self._surfaces(draws, usual, _arguments.choice(which, "which", ("response", "mean")))
@@ -171,9 +172,9 @@ class CARPosterior:
             For areas: an x and a y, or a point geometry, for each.
         polygons
             For areas: an outline for each, as (k, 2) vertices, a list of such rings, or anything
-            with ``__geo_interface__``. For both arguments, a pandas index, a mapping's keys or
-            GeoJSON's feature ids are joined to the areas' ids, and so is a column with the name of
-            y's index. All else goes by position, if y had the graph's order.
+            with ``__geo_interface__``. For both arguments, a pandas index, an xarray coordinate, a
+            mapping's keys or GeoJSON's feature ids are joined to the areas' ids, and so is a column
+            with the name of y's index. All else goes by position, if y had the graph's order.
         times
             Up to 12 slices of space-time data, by label, or by position where no label could be
             taken for one. Time is the first line that is not on the map. Further axes are cut at
@@ -211,7 +212,10 @@ class CARPosterior:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for ``gpustat.load``. It holds y and X, from which fields are drawn.
+        """Write a file for ``gpustat.load``.
+
+        Unlike a GLM's, the file holds the training data: all of y and X, with their labels and the
+        structures, since fields are drawn from them. Share it only where you may share those.
 
         A file that is already there is replaced whole, or not at all.
         """
@@ -223,7 +227,10 @@ class CARPosterior:
     def _from_content(cls, content: dict[str, Any]) -> Self:
         from gpustat._car.model import CAR
 
-        return cls(CAR._restored(*stored.restore(content["model"])), **content["result"])
+        stored_checks.check(content["model"], content["result"])
+        data, prior, spec = stored.restore(content["model"])
+        check_values(data)
+        return cls(CAR._restored(data, prior, spec), **content["result"])
 
     def __getstate__(self) -> dict[str, Any]:
         return {"model": self.model, **self._content()}

@@ -3,7 +3,9 @@
 import hashlib
 import math
 import os
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from gpustat import _checkpoints, _progress
 from gpustat._car.posterior import CARPosterior
+from gpustat._warnings import warn
 
 if TYPE_CHECKING:
     from gpustat._car.model import CAR
@@ -67,8 +70,41 @@ def _identity(model: "CAR") -> dict[str, Any]:
         "links or matrices": [_digest(each.entries, each.ends) for each in data.factors],
         "y": _digest(np.isnan(data.y), np.nan_to_num(data.y)),
         "X": _digest(np.nan_to_num(data.x)),
-        "prior": _checkpoints.Near(model._prior, 1e-9 * model._prior),
+        "prior": _near(model._prior),
+        "order of results": "y's",
     }
+
+
+def _near(prior: NDArray[np.float64]) -> _checkpoints.Near:
+    return _checkpoints.Near(prior, 1e-9 * prior)
+
+
+def _is_version_1(saved: Mapping[str, Any]) -> bool:
+    return "order of results" not in saved
+
+
+def _migrate(model: "CAR", own: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Describe the model as the file's version would. Version 1 had another default prior."""
+    if not _is_version_1(saved):
+        return own
+    old = {name: value for name, value in own.items() if name != "order of results"}
+    if model._given_prior is None:
+        scale = model._core.facts()["prior_scale"]
+        old["prior"] = _near(np.array([np.full_like(scale, 0.5), 0.05 * scale]))
+    return old
+
+
+def _as_in_version_1(model: "CAR", prior: NDArray[np.float64]) -> "CAR":
+    """Give the model with the run's own prior, and with its results in the order of the cells."""
+    layout = model._data.layout
+    if any(order is not None for order in layout.order):
+        warn(
+            "the checkpoint is from a release whose results followed the graph's order, and not "
+            "y's rows, and so do this run's; phi_mean's labels give that order",
+            UserWarning,
+        )
+    data = replace(model._data, layout=replace(layout, order=()))
+    return model._restored(data, prior, model._spec)
 
 
 def _resume(model: "CAR", state: dict[str, Any]) -> _Run:
@@ -81,8 +117,15 @@ def sample(
 ) -> CARPosterior:
     """Try candidates until enough are accepted, and then summarise the field."""
     checkpoint = _checkpoints.Checkpoint(
-        path, "car_checkpoint", lambda: _identity(model), {"draws": draws}, seed
+        path,
+        "car_checkpoint",
+        lambda: _identity(model),
+        {"draws": draws},
+        seed,
+        partial(_migrate, model),
     )
+    if (saved := checkpoint.saved_model) is not None and _is_version_1(saved):
+        model = _as_in_version_1(model, saved["prior"])
     with _progress.bar(draws, model.device.spec, progress) as bar:
         if checkpoint.state is None:
             bar.set_postfix_str("bounding")

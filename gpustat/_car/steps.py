@@ -77,6 +77,20 @@ def _counts(places: NDArray[Any]) -> bool:
     return places.min() in (0, 1) and bool((np.diff(np.sort(places)) == 1).all())
 
 
+def _steps(places: NDArray[Any]) -> NDArray[np.float64]:
+    """Give the differences, in the direction of most of the way."""
+    steps = np.diff(places.astype(np.float64))
+    return steps * np.sign(steps.sum())
+
+
+def disorder(labels: Any) -> str | None:
+    """Say where labels that lie on a scale neither rise nor fall throughout, if anywhere."""
+    if len(labels) < 2 or (places := scale(labels)) is None or _steps(places).min() > 0:
+        return None
+    at = int(_steps(places).argmin())
+    return f"are not in order: {labels[at]} is followed by {labels[at + 1]}"
+
+
 def doubt(labels: Any) -> str | None:
     """Say why these labels do not look like the even steps of a random walk, if they do not."""
     if labels.name is None and labels.dtype.kind in "iu":
@@ -85,10 +99,8 @@ def doubt(labels: Any) -> str | None:
         words = [str(label).lower()[:3] for label in labels]
         is_alphabetical = len(words) > 3 and words == sorted(words) and set(words) <= _CALENDAR
         return "are in alphabetical order" if is_alphabetical else None
-    steps = np.diff(places.astype(np.float64))
-    steps *= np.sign(steps.sum())
-    at = int(steps.argmax() if steps.min() > 0 else steps.argmin())
-    pair = f"{labels[at]} is followed by {labels[at + 1]}"
-    if steps.min() <= 0:
-        return f"are not in order: {pair}"
-    return f"are not evenly spaced: {pair}" if steps.max() > _MOST_UNEVEN * steps.min() else None
+    steps = _steps(places)
+    if steps.min() > 0 and steps.max() > _MOST_UNEVEN * steps.min():
+        at = int(steps.argmax())
+        return f"are not evenly spaced: {labels[at]} is followed by {labels[at + 1]}"
+    return disorder(labels)

@@ -1,6 +1,5 @@
 """A CAR model as plain values, for files and pickles. docs/files.md describes them."""
 
-import math
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -68,7 +67,4 @@ def restore(state: dict[str, Any]) -> tuple[Data, NDArray[np.float64], str]:
     )
     layout = Layout(**state["layout"])
     data = Data(structures, layout, state["y"], state["x"], state["y_name"], state["x_names"])
-    cells = math.prod(layout.shape) if isinstance(layout.shape, tuple) else None
-    if data.x.shape != (cells, len(data.x_names)) or len(data.y) != cells:
-        raise ValueError("the data are not of the model's shape")
     return data, state["prior"], state["device"]

@@ -121,8 +121,8 @@ def graph(W: Any, *, symmetrize: bool = False) -> Structure:
     Parameters
     ----------
     W
-        What `read_neighbours` gives, or a path for it; a dense or sparse matrix of weights; a
-        libpysal or NetworkX graph; or a dict of each area's neighbours.
+        What `read_neighbours` gives, or a path for it; a dense or sparse matrix of weights, which
+        may be a frame or a DataArray; a libpysal or NetworkX graph; or a dict of neighbours.
     symmetrize
         Make one-way links two-way, and give a pair of unequal weights their mean. Otherwise both
         are refused.

@@ -72,6 +72,8 @@ typedef struct {
     double y_unit;
     double log_unit[GS_CAR_MOST_PRECISIONS]; /* log tau inside, less the user's */
     gs_car_prior prior, user_prior;
+    /* The variances that the default prior is scaled to, in the user's units, or else 0. */
+    double prior_scale[GS_CAR_MOST_PRECISIONS];
     double alpha;       /* the shape of tau's common factor, given the proportions */
     size_t freedom;     /* the modes outside the null space, less the rank of the design */
     double *y;          /* in the user's units, with 0 at the gaps */

@@ -4,10 +4,29 @@
 
 #include "models/car/roughness.h"
 
-/* The default's density in log tau is highest where a part of the model has a tenth of the data's
- * local variance. It falls as 1 / sd above that, and very fast below a hundredth. */
-#define DEFAULT_SHAPE 0.5
-#define DEFAULT_RATE 0.05
+/* A default prior. Its rate is a share of the variance that the data give as a scale. */
+typedef struct {
+    double shape, share;
+} default_prior;
+
+/* These are nearly flat in log sd, down to about the root of the share, and fall very fast below.
+ * A larger share rules out weak fields. A smaller one gives so much mass to negligible fields that
+ * moderate ones are missed. The benchmark `car-coverage` measures both. */
+static const default_prior NOISE = {0.05, 3e-3}, FIELD = {0.05, 7e-4};
+
+/* The likelihood stays level as either of Leroux's precisions goes to 0, so only the shape limits
+ * that tail. With the field's shape, rho would pile up at 0 and 1, and the intercept's interval
+ * would be a million times too wide. */
+static const default_prior LEROUX = {0.3, 2e-3};
+
+static default_prior default_of(const gs_car_data *data, size_t precision) {
+    if (precision == 0)
+        return NOISE;
+    /* The identity's precision follows that of its structure. */
+    size_t ratio = precision - 1;
+    bool is_leroux = data->is_leroux && (ratio == data->identity || ratio + 1 == data->identity);
+    return is_leroux ? LEROUX : FIELD;
+}
 
 static void choose_default(gs_workspace *w, gs_car *model, const gs_car_sources *sources) {
     const gs_car_roughness r = gs_car_measure_roughness(w, model, sources);
@@ -15,15 +34,17 @@ static void choose_default(gs_workspace *w, gs_car *model, const gs_car_sources 
         GS_STOP(w, GS_ERROR_VALUE,
                 "y does not vary, but for its level and what X explains, so the default prior has "
                 "no scale; pass a prior");
-    double smallest = INFINITY;
+    double scale[GS_CAR_MOST_PRECISIONS] = {INFINITY};
     for (size_t j = 0; gs_going(w) && j < model->ratios; j++) {
-        smallest = fmin(smallest, r.local[j]);
-        model->prior.rate[1 + j] = r.local[j] / r.reach[j] * DEFAULT_RATE;
+        scale[0] = fmin(scale[0], r.local[j]);
+        scale[1 + j] = r.local[j] / r.reach[j];
     }
-    model->prior.rate[0] = DEFAULT_RATE * smallest;
     for (size_t i = 0; i <= model->ratios; i++) {
-        model->prior.shape[i] = model->user_prior.shape[i] = DEFAULT_SHAPE;
-        model->user_prior.rate[i] = model->prior.rate[i] * exp(model->log_unit[i]);
+        const default_prior chosen = default_of(sources->data, i);
+        model->prior_scale[i] = scale[i] * exp(model->log_unit[i]);
+        model->prior.shape[i] = model->user_prior.shape[i] = chosen.shape;
+        model->prior.rate[i] = chosen.share * scale[i];
+        model->user_prior.rate[i] = chosen.share * model->prior_scale[i];
     }
 }
 
