@@ -231,6 +231,7 @@ class Array:
 class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     params: NDArray[np.float64]
     errors: NDArray[np.float64]
+    plain_errors: NDArray[np.float64]
     root: NDArray[np.float64]
     hat: NDArray[np.float64]
     witness: NDArray[np.float64]
@@ -239,6 +240,8 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     deviance: float
     freedom: float
     shape_error: float
+    rounding: float
+    least_ratio: float
     outcome: int  # CONVERGED, SEPARATED, ON_WALL, EQUIDISPERSED or none of them
     steps: int
 
@@ -248,8 +251,11 @@ _Kind: TypeAlias = tuple[int, int, float, bool, DTypeLike]
 # Takes a question and the size of an answer, and gives each part's answer in order.
 _Ask: TypeAlias = Callable[[NDArray[np.float64], int], Iterable[NDArray[np.float64]]]
 
+_Groups: TypeAlias = NDArray[np.int64] | _Ask | None
+
 @type_check_only
 class Facts(TypedDict):
+    counted_rows: float
     observations: float
     mean_y: float
     empty_class: int  # the first that has no weight, or -1
@@ -318,16 +324,23 @@ class GLMCore:
         max_iter: int,
         penalty: tuple[float, float, bool],  # its strength, the lasso's share, standardize
         firth: bool,
-        # Whether it is wanted, leverage's power, and the groups, or who answers for them.
-        sandwich: tuple[bool, int, NDArray[np.int64] | _Ask | None],
+        # Whether it is wanted, leverage's power, and the groups, or who answers for them. Last,
+        # whether to leave out a row whose leverage is 1, and not to fail.
+        sandwich: tuple[bool, int, _Groups] | tuple[bool, int, _Groups, bool],
         known_shape: float,
         may_be_impossible: bool = ...,  # if no start is possible, give an infinite deviance
+        start: NDArray[np.float64] | None = ...,
         /,
     ) -> Estimate: ...
     def leverage(
         self, params: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
     def pearson(self, params: NDArray[np.float64], /) -> float: ...
+    # For the residuals of csrc/models/glm/rows/probe.h at a stored block: their products with X, or
+    # the triangle of their scores, by row or by cluster. A seed of 0 gives X's own triangle.
+    def probe(
+        self, seed: int, block: NDArray[np.float64], wants_triangle: bool, groups: _Groups, /
+    ) -> NDArray[np.float64]: ...
     # A part's side of a joined model; see csrc/models/glm/parts/.
     def sketch(self) -> NDArray[np.float64]: ...
     def answer(
@@ -338,8 +351,11 @@ class GLMCore:
         self, frame: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
     # Gives each parameter's (kind, loc, scale), and whether it sets the overall level.
-    def default_priors(self) -> list[tuple[int, float, float, bool]]: ...
-    # Gives no sampler if the posterior is improper, and the parameters' standings. A prior is
+    def default_priors(
+        self, ignores_range: bool = False, /
+    ) -> list[tuple[int, float, float, bool]]: ...
+    # Gives no sampler if the posterior is improper, the parameters' standings, and the error from
+    # rounding in standard deviations. A prior is
     # (kind, loc, scale, shape, is_positive, holds at the means of the columns).
     def start_sampler(
         self,
@@ -351,7 +367,7 @@ class GLMCore:
         seed: int,
         may_cut_tune: bool = False,
         /,
-    ) -> tuple[Sampler | None, NDArray[np.int32]]: ...
+    ) -> tuple[Sampler | None, NDArray[np.int32], float]: ...
 
 def cpu_device() -> Device: ...
 
@@ -582,6 +598,7 @@ def make_glm(
     device: Device,
     placement: tuple[int, int, int],  # X's origin, a limit on memory or -1, a block's bytes or 0
     is_part: bool,
+    scales_by_all_rows: bool = False,
     /,
 ) -> GLMCore: ...
 def join_glm(

@@ -169,11 +169,12 @@ static PyMethodDef methods[] = {{"value_and_grad", value_and_grad, METH_VARARGS,
                                 {"fit", gs_py_glm_fit, METH_VARARGS, NULL},
                                 {"leverage", gs_py_glm_leverage, METH_VARARGS, NULL},
                                 {"pearson", gs_py_glm_pearson, METH_O, NULL},
+                                {"probe", gs_py_glm_probe, METH_VARARGS, NULL},
                                 {"sketch", gs_py_glm_sketch, METH_NOARGS, NULL},
                                 {"answer", gs_py_glm_answer, METH_VARARGS, NULL},
                                 {"frame", gs_py_glm_frame, METH_NOARGS, NULL},
                                 {"own_hat", gs_py_glm_own_hat, METH_VARARGS, NULL},
-                                {"default_priors", gs_py_default_priors, METH_NOARGS, NULL},
+                                {"default_priors", gs_py_default_priors, METH_VARARGS, NULL},
                                 {"start_sampler", gs_py_start_sampler, METH_VARARGS, NULL},
                                 {0}};
 

@@ -59,6 +59,7 @@ int gs_py_to_family(PyObject *object, void *family);
 PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters);
+PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments);
 PyObject *gs_py_covariance(PyObject *module, PyObject *root);
 
 /* Copies each row's cluster, and counts the clusters. NULL means an exception. */
@@ -68,7 +69,7 @@ const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count
 PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions);
 
 /* --- sampler.c --- */
-PyObject *gs_py_default_priors(PyObject *self, PyObject *unused);
+PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments);
 PyObject *gs_py_start_sampler(PyObject *self, PyObject *arguments);
 
 #endif

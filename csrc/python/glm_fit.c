@@ -1,6 +1,8 @@
 /* GLMCore.fit, and what its results ask for later. */
 #include "python/glm.h"
 
+#include <string.h>
+
 #include "linalg/host/dense.h"
 #include "models/glm/fit/fit.h"
 #include "models/glm/rows/results.h"
@@ -20,12 +22,8 @@ const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count
     return numbers;
 }
 
-/* Takes a tuple, since only that keeps the groups alive. */
-static bool read_sandwich(const gs_glm *model, PyObject *given, int *is_wanted,
-                          gs_sandwich *sandwich, gs_arena *arena) {
-    PyObject *groups;
-    if (!PyArg_ParseTuple(given, "piO", is_wanted, &sandwich->leverage_power, &groups))
-        return false;
+static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sandwich,
+                          gs_arena *arena) {
     if (groups == Py_None)
         return true;
     if (model->parts.ask && PyCallable_Check(groups)) {
@@ -36,16 +34,31 @@ static bool read_sandwich(const gs_glm *model, PyObject *given, int *is_wanted,
     return sandwich->groups;
 }
 
+/* Takes a tuple, since only that keeps the groups alive. */
+static bool read_sandwich(const gs_glm *model, PyObject *given, int *is_wanted,
+                          gs_sandwich *sandwich, gs_arena *arena) {
+    PyObject *groups;
+    int skips_exact_rows = false;
+    if (!PyArg_ParseTuple(given, "piO|p", is_wanted, &sandwich->leverage_power, &groups,
+                          &skips_exact_rows))
+        return false;
+    sandwich->skips_exact_rows = skips_exact_rows;
+    return read_clusters(model, groups, sandwich, arena);
+}
+
 static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_options *options,
                          gs_sandwich *sandwich, gs_arena *arena) {
     Py_ssize_t most_steps;
     int standardizes, firth, is_robust, may_be_impossible = 0;
-    PyObject *robust;
-    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d|p", &options->tolerance, &most_steps,
+    PyObject *robust, *start = Py_None;
+    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d|pO", &options->tolerance, &most_steps,
                           &options->penalty.strength, &options->penalty.lasso_share, &standardizes,
-                          &firth, &PyTuple_Type, &robust, &options->known_shape,
-                          &may_be_impossible) ||
+                          &firth, &PyTuple_Type, &robust, &options->known_shape, &may_be_impossible,
+                          &start) ||
         !read_sandwich(model, robust, &is_robust, sandwich, arena))
+        return false;
+    if (start != Py_None &&
+        !(options->start = gs_py_private(start, "start", GS_FLOAT64, gs_glm_size(model), arena)))
         return false;
     if (most_steps < 0 || sandwich->leverage_power < 0 || sandwich->leverage_power > 2) {
         PyErr_SetString(PyExc_ValueError, "max_iter or the leverage's power is out of range");
@@ -82,25 +95,29 @@ static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
     PyObject *root = errors ? gs_py_zeros(n, n, 2) : NULL;
     PyObject *hat = root ? gs_py_zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
     PyObject *witness = hat ? gs_py_zeros(model->design.columns + 1, 0, 1) : NULL;
-    PyObject *standing = witness ? gs_py_new_standing(model) : NULL, *result = NULL;
+    PyObject *plain_errors = witness ? gs_py_zeros(n, 0, 1) : NULL;
+    PyObject *standing = plain_errors ? gs_py_new_standing(model) : NULL, *result = NULL;
     if (standing) {
         gs_glm_estimate e = {.parameters = gs_py_data(parameters),
                              .standing = gs_py_data(standing),
                              .root = gs_py_data(root),
                              .errors = gs_py_data(errors),
+                             .plain_errors = gs_py_data(plain_errors),
                              .hat = has_hat ? gs_py_data(hat) : NULL,
                              .witness = gs_py_data(witness)};
         gs_py_call call;
         gs_status status = gs_glm_fit(model, &options, &e, gs_py_begin(&call));
         if (gs_py_end(&call, status, gs_py_state_of(self)))
-            result = Py_BuildValue("{sOsOsOsOsOsOsdsdsdsdsisn}", "params", parameters, "errors",
-                                   errors, "root", root, "hat", hat, "witness", witness, "standing",
-                                   standing, "llf", e.log_likelihood, "deviance", e.deviance,
-                                   "freedom", e.freedom, "shape_error", e.shape_error, "outcome",
-                                   (int)e.outcome, "steps", (Py_ssize_t)e.steps);
+            result = Py_BuildValue(
+                "{sOsOsOsOsOsOsdsdsdsdsisnsOsdsd}", "params", parameters, "errors", errors, "root",
+                root, "hat", hat, "witness", witness, "standing", standing, "llf", e.log_likelihood,
+                "deviance", e.deviance, "freedom", e.freedom, "shape_error", e.shape_error,
+                "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps, "plain_errors",
+                plain_errors, "rounding", e.rounding, "least_ratio", e.least_ratio);
     }
     Py_XDECREF(parameters);
     Py_XDECREF(errors);
+    Py_XDECREF(plain_errors);
     Py_XDECREF(root);
     Py_XDECREF(hat);
     Py_XDECREF(witness);
@@ -164,6 +181,48 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
     bool is_done = gs_py_end(&call, status, gs_py_state_of(self));
     Py_DECREF(stored);
     return is_done ? PyFloat_FromDouble(sum) : NULL;
+}
+
+static PyObject *probe(PyObject *self, PyObject *arguments, gs_arena *arena) {
+    const gs_glm *model = gs_py_model(self);
+    const gs_glm_design *design = &model->design;
+    unsigned seed;
+    int wants_triangle;
+    PyObject *given, *groups;
+    gs_sandwich clusters = {0};
+    if (!PyArg_ParseTuple(arguments, "IOpO", &seed, &given, &wants_triangle, &groups) ||
+        !read_clusters(model, groups, &clusters, arena))
+        return NULL;
+    const double *block = gs_py_packed(given, "block", GS_FLOAT64, design->columns + 1);
+    if (!block)
+        return NULL;
+    double *stored = gs_arena_doubles(arena, gs_glm_stored_size(design));
+    if (!stored)
+        return PyErr_NoMemory();
+    memcpy(stored, block, (design->columns + 1) * sizeof *stored);
+    gs_query query = {.kind = GS_EXCESS, .count = seed > 0, .stored = stored, .probe = seed};
+    if (wants_triangle) {
+        query.kind = seed > 0 && groups != Py_None ? GS_CLUSTERS : GS_TRIANGLE;
+        query.information = query.kind == GS_TRIANGLE ? GS_GEOMETRY : GS_OBSERVED;
+    }
+    size_t side = wants_triangle ? gs_query_side(design, &query) : gs_answer_size(design, &query);
+    PyObject *answer = gs_py_zeros(side, side, 1 + wants_triangle);
+    if (!answer)
+        return NULL;
+    gs_py_call call;
+    gs_py_begin(&call);
+    gs_status status =
+        query.kind == GS_CLUSTERS
+            ? gs_glm_cluster_triangle(model, &clusters, &query, gs_py_data(answer), &call.core)
+            : gs_glm_ask(model, &query, gs_py_data(answer), &call.core);
+    return gs_py_result(&call, status, gs_py_state_of(self), answer);
+}
+
+PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments) {
+    gs_arena arena = {0};
+    PyObject *result = probe(self, arguments, &arena);
+    gs_arena_free(&arena);
+    return result;
 }
 
 PyObject *gs_py_covariance(PyObject *module, PyObject *root) {

@@ -125,16 +125,17 @@ static int to_placement(PyObject *object, void *placement) {
 PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
     PyObject *table, *sides, *row_numbers;
-    int is_part;
+    int is_part, scales_by_all_rows = false;
     gs_py_device *device;
     gs_placement placement;
     gs_glm_input input = {.placement = &placement};
-    if (!PyArg_ParseTuple(arguments, "O!O!OO&O!O&p", &PyTuple_Type, &table, &PyDict_Type, &sides,
+    if (!PyArg_ParseTuple(arguments, "O!O!OO&O!O&p|p", &PyTuple_Type, &table, &PyDict_Type, &sides,
                           &row_numbers, gs_py_to_kind, &input, state->device_type, &device,
-                          to_placement, &placement, &is_part))
+                          to_placement, &placement, &is_part, &scales_by_all_rows))
         return NULL;
     input.device = device->device;
     input.is_part = is_part;
+    input.scales_by_all_rows = scales_by_all_rows;
     gs_run runs[GS_SIDE_COUNT];
     gs_arena arena = {0};
     PyObject *own_sides = PyDict_Copy(sides); /* keeps them alive while the GIL is free */
@@ -189,6 +190,11 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
     if (status == GS_OK)
         status = gs_blocks_read(&model->blocks, model->scaling, (size_t)first, count,
                                 gs_py_data(values), &call.core);
+    double *x = gs_py_data(values);
+    for (size_t row = 0, columns = model->design.columns; row < count; row++)
+        if (gs_row_has_flag(&model->sides, (size_t)first + row, GS_ROW_BAD_X))
+            for (size_t j = 0; j < columns; j++)
+                x[row * columns + j] = NAN;
     return gs_py_result(&call, status, gs_py_state_of(self), values);
 }
 
@@ -207,11 +213,11 @@ PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
         extent += fabs(gs_column_mean(&model->scaling[j])) + gs_column_spread(&model->scaling[j]);
     const gs_blocks *blocks = &model->blocks;
     size_t resident = gs_min(blocks->resident * blocks->rows, model->design.rows);
-    return Py_BuildValue("{sdsdsdsnsnsNsnsnsN}", "extent", extent, "observations",
-                         summary->observations, "mean_y", summary->mean_y, "empty_class",
-                         empty < classes ? (Py_ssize_t)empty : -1, "fraction_row", fraction,
-                         "has_level", PyBool_FromLong(gs_glm_level(model) != GS_NOWHERE), "blocks",
-                         (Py_ssize_t)blocks->count, "streamed_rows",
+    return Py_BuildValue("{sdsdsdsdsnsnsNsnsnsN}", "counted_rows", summary->rows, "extent", extent,
+                         "observations", summary->observations, "mean_y", summary->mean_y,
+                         "empty_class", empty < classes ? (Py_ssize_t)empty : -1, "fraction_row",
+                         fraction, "has_level", PyBool_FromLong(gs_glm_level(model) != GS_NOWHERE),
+                         "blocks", (Py_ssize_t)blocks->count, "streamed_rows",
                          (Py_ssize_t)(blocks->count ? model->design.rows - resident : 0),
                          "streams_from_file", PyBool_FromLong(blocks->file.runs != NULL));
 }

@@ -22,14 +22,17 @@ static void deallocate(PyObject *object) {
     gs_py_free(object);
 }
 
-PyObject *gs_py_default_priors(PyObject *self, PyObject *Py_UNUSED(unused)) {
+PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
+    int ignores_range = false;
+    if (!PyArg_ParseTuple(arguments, "|p", &ignores_range))
+        return NULL;
     const gs_glm *model = gs_py_model(self);
     size_t size = gs_glm_size(model);
     gs_arena arena = {0};
     gs_prior *priors = gs_arena_take(&arena, size, sizeof *priors);
     if (!priors)
         return PyErr_NoMemory();
-    gs_glm_default_priors(model, priors);
+    gs_glm_default_priors(model, ignores_range, priors);
     PyObject *list = PyList_New((Py_ssize_t)size);
     for (size_t i = 0; list && i < size; i++) {
         PyObject *item = Py_BuildValue("iddN", (int)priors[i].kind, priors[i].location,
@@ -82,7 +85,8 @@ static bool allocate_results(sampler_object *self, size_t size, gs_sampling *set
     return true;
 }
 
-static bool start(sampler_object *self, PyObject *arguments, gs_standing *standing) {
+static bool start(sampler_object *self, PyObject *arguments, gs_standing *standing,
+                  double *rounding) {
     const gs_glm *model = gs_py_model(self->model);
     PyObject *given;
     Py_ssize_t chains, tune, draws;
@@ -109,7 +113,7 @@ static bool start(sampler_object *self, PyObject *arguments, gs_standing *standi
         return false;
     gs_py_call call;
     gs_status status = gs_glm_start_sampler(model, priors, &settings, &self->arena, &self->sampler,
-                                            standing, gs_py_begin(&call));
+                                            standing, rounding, gs_py_begin(&call));
     return gs_py_end(&call, status, gs_py_state_of(self->model));
 }
 
@@ -120,9 +124,10 @@ PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments) {
     sampler_object *self = (sampler_object *)object;
     self->model = Py_NewRef(model);
     PyObject *standing = gs_py_new_standing(gs_py_model(model)), *result = NULL;
-    if (standing && start(self, arguments, gs_py_data(standing))) {
+    double rounding = 0;
+    if (standing && start(self, arguments, gs_py_data(standing), &rounding)) {
         self->is_ready = true;
-        result = PyTuple_Pack(2, self->sampler ? object : Py_None, standing);
+        result = Py_BuildValue("OOd", self->sampler ? object : Py_None, standing, rounding);
     }
     Py_XDECREF(standing);
     Py_DECREF(object);

@@ -13,7 +13,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _arguments, _core, _devices, _extras, _frames, _inputs
 from gpustat._core import Device
-from gpustat._distributed import cluster, columns, late_sides, notices, partitions, results, survey
+from gpustat._distributed import (
+    cluster,
+    columns,
+    copies,
+    late_sides,
+    notices,
+    partitions,
+    results,
+    survey,
+)
 from gpustat._distributed.groups import Groups
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe
@@ -21,25 +30,26 @@ from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 from gpustat._glm import classes as _classes
 from gpustat._glm import data as _data
-from gpustat._glm import fingerprint, fitting, storage, tables
+from gpustat._glm import fingerprint, fitting, precision, storage, tables
 from gpustat._glm.base import Model
 from gpustat._glm.family import Family
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fitting import Findings, Options
 from gpustat._glm.predictor import Predictor
+from gpustat._lazy import cached_property
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
 
 def _shared_options(
-    dtype: DTypeLike, device: str | Device | None, memory_limit: Any, classes: Any
+    dtype: DTypeLike | None, device: str | Device | None, memory_limit: Any, classes: Any
 ) -> dict[str, Any]:
     """Check what both kinds of recipe take. Only a worker can tell if it has the device."""
     if not isinstance(device, str | Device | None):
         raise TypeError(f"device must be a string such as 'gpu' or a Device, not {device!r}")
     return {
-        "dtype": _core.storable_dtype(dtype),
+        "dtype": precision.read(dtype),
         "device": device.spec if isinstance(device, Device) else device,
         "memory_limit": storage.read_limit(memory_limit),
         "classes": None if classes is None else _classes.given(classes),
@@ -80,8 +90,8 @@ def _observed(params: NDArray[Any], shard: Shard, start: int) -> Any:
     return pointwise, y, positions + start
 
 
-def _fingerprint(shard: Shard, first: int) -> fingerprint.Fingerprint:
-    return shard.rows._fingerprint(first)
+def _fingerprint(pick: copies.Pick | None, shard: Shard, first: int) -> fingerprint.Fingerprint:
+    return shard.rows._fingerprint(first, pick(shard) if pick else None)
 
 
 class GLM(Model):
@@ -149,9 +159,7 @@ class GLM(Model):
             intercept=_arguments.flag(intercept, "intercept") and found.name != "ordinal",
             missing=missing,
             names=table.names,
-            **_shared_options(
-                table.dtype if dtype is None else dtype, device, memory_limit, classes
-            ),
+            **_shared_options(dtype, device, memory_limit, classes),
         )
         self._start(client, recipe, X, {"y": y, **sides}, None)
 
@@ -196,7 +204,7 @@ class GLM(Model):
             name for name, own in context.items() if partitions.is_collection(own)
         ]:
             raise ValueError(f"the formula reads {outside[0]!r}, which must be a column of data")
-        options = _shared_options("f8" if dtype is None else dtype, device, memory_limit, classes)
+        options = _shared_options(dtype, device, memory_limit, classes)
         given = {side: obj for side, obj in sides.items() if side not in plan.named}
         table = data
         if not any(map(partitions.is_collection, given.values())):
@@ -240,14 +248,34 @@ class GLM(Model):
         self._has_trials = reports[shards.live[0]].has_trials
         self._describe(predictor, sum(report.kept for report in reports), dtype)
         sketches = [reports[k].sketch for k in shards.live]
-        kind = storage.kind(predictor.family, self._has_trials, predictor.intercept, dtype)
-        self._whole = _core.join_glm(
-            tuple(map(_inputs.packed, sketches)),
-            len(predictor.columns),
-            kind,
-            partial(shards.ask, None),
-        )
+        self._whole = self._joined(sketches, dtype, partial(shards.ask, None))
         notices.give(reports)
+
+    def _joined(self, sketches: Sequence[Any], dtype: DTypeLike, ask: Any) -> "GLMCore":
+        predictor = self._predictor
+        kind = storage.kind(predictor.family, self._has_trials, predictor.intercept, dtype)
+        return _core.join_glm(
+            tuple(map(_inputs.packed, sketches)), len(predictor.columns), kind, ask
+        )
+
+    def _joined_copies(self, pick: copies.Pick, dtype: DTypeLike) -> "GLMCore":
+        sketches = self._shards.each(partial(copies.sketch, pick))
+        return self._joined(sketches, dtype, partial(copies.ask, self._shards, pick))
+
+    @cached_property
+    def _single_core(self) -> "GLMCore | None":
+        is_on_cpu = all(self._shards.reports[k].spec == "cpu" for k in self._shards.live)
+        if (
+            is_on_cpu
+            or not self._has_default_dtype
+            or not any(self._shards.each(copies.has_single))
+        ):
+            return None
+        return self._joined_copies(copies.single, "f4")
+
+    def _as_version_1(self, dtype: np.dtype[Any]) -> tuple["GLMCore", fingerprint.Fingerprint]:
+        pick = partial(copies.version_1, dtype)
+        return self._joined_copies(pick, dtype), self._fingerprint(pick)
 
     @property
     def _core(self) -> "GLMCore":
@@ -314,9 +342,9 @@ class GLM(Model):
         found = self._shards.each(partial(_observed, params), self._layout.starts()[:-1])
         return tuple(np.concatenate(own, axis=-1) for own in zip(*found, strict=True))
 
-    def _fingerprint(self) -> fingerprint.Fingerprint:
+    def _fingerprint(self, pick: copies.Pick | None = None) -> fingerprint.Fingerprint:
         firsts = list(accumulate((report.kept for report in self._shards.reports), initial=0))
-        return fingerprint.joined(self._shards.each(_fingerprint, firsts[:-1]))
+        return fingerprint.joined(self._shards.each(partial(_fingerprint, pick), firsts[:-1]))
 
     def _clusters(self, groups: Any) -> tuple[Any, int]:
         found = Groups(

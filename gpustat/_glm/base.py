@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpustat import _arguments, _inputs, _names
-from gpustat._glm import beliefs, fitting, posterior, sampling
+from gpustat._glm import beliefs, fitting, posterior, precision, sampling
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
@@ -23,6 +23,7 @@ class Model(ABC):
     """The base of ``gpustat.GLM`` and ``gpustat.distributed.GLM``."""
 
     _posterior_type: type[Posterior] = Posterior
+    _has_default_dtype = False
 
     def _describe(self, predictor: Predictor, rows: int, dtype: np.dtype[Any]) -> None:
         if twice := _names.repeated(predictor.block) or _names.repeated(predictor.names):
@@ -33,11 +34,21 @@ class Model(ABC):
         family = predictor.family
         self._predictor, self.names, self.nobs = predictor, list(predictor.names), rows
         self.family, self.link, self.power = family.name, family.link, family.power
-        self.classes, self.dtype = list(family.classes), dtype
+        self.classes, self.dtype = list(family.classes), np.dtype(dtype.name)
+        self._has_default_dtype = precision.is_default(dtype)
 
     @property
     @abstractmethod
     def _core(self) -> "GLMCore": ...
+
+    @property
+    @abstractmethod
+    def _single_core(self) -> "GLMCore | None":
+        """A copy in single on a device without float64, if `_core` is in double on the host."""
+
+    @abstractmethod
+    def _as_version_1(self, dtype: np.dtype[Any]) -> tuple["GLMCore", Fingerprint]:
+        """Pack the rows again, in that type and scaled as they were for version 1's checkpoints."""
 
     @property
     @abstractmethod

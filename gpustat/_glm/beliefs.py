@@ -1,6 +1,6 @@
 """Settling each parameter's prior."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gpustat import _core, _names, priors
@@ -74,11 +74,13 @@ def _check_extras(model: "Model", settled: list[Prior]) -> None:
         )
 
 
-def settle(model: "Model", prior: Choice) -> tuple[tuple[Any, ...], list[str]]:
-    """Give the priors as the core takes them, and in words."""
+def settle(
+    model: "Model", prior: Choice, defaults: Sequence[tuple[int, float, float, bool]]
+) -> tuple[tuple[Any, ...], list[str]]:
+    """Give the priors as the core takes them, and in words. `defaults` are a core's."""
     encoded, descriptions, settled = [], [], []
     has_others = len(model._predictor.block) > (model.family != "ordinal")
-    chosen, defaults = given(model._predictor, prior), model._core.default_priors()
+    chosen = given(model._predictor, prior)
     for own, (kind, loc, scale, is_level) in zip(chosen, defaults, strict=True):
         settled.append(own or _default(kind, loc, scale))
         at_means = is_level and own is None

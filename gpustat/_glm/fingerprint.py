@@ -81,6 +81,8 @@ def of_rows(core: "GLMCore", rows: int, columns: int, first: int = 0) -> Fingerp
         weights = _weights(first + start, count)
         chunks = {name: own[start : start + count] for name, own in tables.items()}
         chunks["X"] = core.columns(start, start + count)
+        # A row that does not count may hold anything, and NaN would make every sum agree.
+        chunks = {name: np.where(np.isfinite(own), own, 0) for name, own in chunks.items()}
         with np.errstate(all="ignore"):
             return {
                 name: Sums(weights @ own, own.min(axis=0), own.max(axis=0))

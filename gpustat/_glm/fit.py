@@ -36,7 +36,7 @@ class GLMFit(Result):
     ----------
     params, bse
         The coefficients and any cutpoints, and their standard errors. Both are NaN for an aliased
-        column.
+        column. So is a robust error that the residuals cannot estimate.
     all_params, names
         The whole parameter vector, with the maximum-likelihood sigma or shape, and its names.
     family, link, classes
@@ -56,6 +56,7 @@ class GLMFit(Result):
         The kind of standard errors.
     use_t : bool
         Whether tests use Student's t and not the normal, as they do when `scale` was estimated.
+        It has `df_resid` degrees of freedom, or with cluster errors one less than the clusters.
     converged : bool
         Whether a finite maximum was reached, clear of any boundary.
     iterations : int
@@ -83,7 +84,7 @@ class GLMFit(Result):
         )
         self.params, self.bse = (
             self._by_coefficient(found.params),
-            self._by_coefficient(found.errors),
+            self._by_coefficient(np.where(found.has_no_error, np.nan, found.errors)),
         )
         self.all_params = self._labelled(
             np.where(found.is_aliased, np.nan, found.params), self.names
@@ -108,6 +109,11 @@ class GLMFit(Result):
         return self._labelled(np.where(self._found.is_aliased, np.nan, values)[: len(names)], names)
 
     @property
+    def _test_df(self) -> Any:
+        """The degrees of freedom of t, and the second ones of a Wald test's F."""
+        return self._found.cluster_df or self.df_resid
+
+    @property
     def tvalues(self) -> Any:
         """The estimates over their standard errors."""
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -119,7 +125,7 @@ class GLMFit(Result):
         from gpustat._late import special
 
         below = -np.abs(self.tvalues)
-        return 2 * (special.stdtr(self.df_resid, below) if self.use_t else special.ndtr(below))
+        return 2 * (special.stdtr(self._test_df, below) if self.use_t else special.ndtr(below))
 
     def _quantile(self, level: float) -> float:
         from gpustat._late import special
@@ -127,7 +133,7 @@ class GLMFit(Result):
         tail = (1 - _arguments.number(level, "level", above=0, below=1)) / 2
         if level <= 0.1:  # as statsmodels' alpha would be
             warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
-        return -float(special.stdtrit(self.df_resid, tail) if self.use_t else special.ndtri(tail))
+        return -float(special.stdtrit(self._test_df, tail) if self.use_t else special.ndtri(tail))
 
     def conf_int(self, level: float = 0.95) -> Any:
         """Give Wald intervals: a row for each of `params`, with its lower and upper end."""
@@ -137,9 +143,9 @@ class GLMFit(Result):
 
     def cov_params(self) -> Any:
         """Give the covariance of `params`."""
-        names, is_aliased = self._coefficient_names, self._found.is_aliased
+        names, has_no_error = self._coefficient_names, self._found.has_no_error
         matrix = _core.covariance(_inputs.packed(self._found.root))
-        matrix[is_aliased] = matrix[:, is_aliased] = np.nan
+        matrix[has_no_error] = matrix[:, has_no_error] = np.nan
         return self._labelled(matrix[: len(names), : len(names)], names, names)
 
     @property
@@ -179,7 +185,7 @@ class GLMFit(Result):
         if result == "response":
             y, trials = core.side("y"), core.side("trials")
             assert y is not None
-            with np.errstate(invalid="ignore"):
+            with np.errstate(divide="ignore", invalid="ignore"):
                 return y / (1 if trials is None else trials) - self._rows("mean", purpose)
         if result != "mean":
             return core.rows(result, params, None)
@@ -236,12 +242,13 @@ class GLMFit(Result):
         return self._model("pearson_chi2")._core.pearson(params)
 
     def _first_rows(self, count: int) -> tuple[NDArray[np.float64], ...] | None:
-        """Give y, the linear predictors and X for up to that many rows, if the rows are there."""
+        """Give y, the linear predictors and X for those of that many rows that count, if any."""
         if self._own_model is None:
             return None
         core, count = self._own_model._core, min(count, self._own_model.nobs)
         y, eta = np.asarray(core.side("y")), self._rows("predictors", "lr_test")
-        return y[:count], eta[:count], core.columns(0, count)
+        counts = self._local("lr_test")._rows_that_count()[:count]
+        return y[:count][counts], eta[:count][counts], core.columns(0, count)[counts]
 
     def _plotted(self) -> dict[str, NDArray[Any]]:
         return fit_plots.points(self)

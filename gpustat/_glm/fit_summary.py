@@ -32,6 +32,7 @@ def _facts(fit: "GLMFit") -> dict[str, str]:
         "Converged": "yes" if fit.converged else "NO",
         "Iterations": str(fit.iterations),
         "Device": fit._spec,
+        **({"Precision": fit._found.precision} if fit._found.precision else {}),
         "Deviance": number(fit.deviance),
         "Null deviance": number(fit.null_deviance),
         "Scale": number(fit.scale),
@@ -49,6 +50,8 @@ def _notes(fit: "GLMFit") -> list[str]:
         notes.append(f"the reference class is {family.classes[0]!r}")
     elif family.name == "binomial" and family.classes:
         notes.append(f"a success is {family.classes[1]!r}")
+    if fit.use_t and fit._found.cluster_df:
+        notes.append(f"with clusters, t has {fit._found.cluster_df:,} degrees of freedom")
     if fit._options.l1_ratio:
         notes.append("the lasso gives no standard errors")
     elif fit._options.penalty:

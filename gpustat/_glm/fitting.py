@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _arguments, _core, _inputs, _names
+from gpustat._glm import precision, robust
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Cases, Predictor
 from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
@@ -118,6 +120,16 @@ class Findings:
     converged: bool
     iterations: int
     notes: list[str]  # the warnings that it gave
+    # Fits of format version 1 lack the rest.
+    precision: str | None = None  # in words
+    cluster_df: int | None = None  # of t and F tests, where that is not df_resid
+    null_space: NDArray[np.float64] | None = None  # of a sandwich that has one; see robust.py
+
+    @property
+    def has_no_error(self) -> NDArray[np.bool_]:
+        """Which parameters are aliased, or have no robust standard error."""
+        null = self.null_space
+        return self.is_aliased if null is None else self.is_aliased | null.any(axis=1)
 
 
 def having(standing: Any, wanted: int, names: Sequence[str]) -> list[str]:
@@ -131,14 +143,17 @@ def having(standing: Any, wanted: int, names: Sequence[str]) -> list[str]:
 
 def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[Warning]]]:
     problems: list[tuple[str, type[Warning]]] = []
+    or_double = "" if model.dtype == np.float64 else ", or use dtype='double'"
     if aliased := having(found["standing"], _core.ALIASED, model.names):
-        precision = "double" if model.dtype == np.float64 else "single"
         text = (
-            f"X is rank deficient: to {precision} precision, the other columns already explain "
-            f"{_names.quote(aliased)}. Those were left out, and their estimates are NaN. If "
-            "that is unexpected, look for rows of huge values, such as codes for missing data"
+            f"X is rank deficient: to {precision.name(model.dtype)} precision, the other columns "
+            f"already explain {_names.quote(aliased)}. Those were left out, and their estimates "
+            "are NaN. If that is unexpected, look for rows of huge values, such as codes for "
+            f"missing data{or_double}"
         )
         problems.append((text, DataWarning))
+    if complaint := precision.complaint(model.dtype, found["rounding"], "fit"):
+        problems.append((complaint, ConvergenceWarning))
     if found["outcome"] == _core.SEPARATED:
         runaways = having(found["standing"], _core.RUNAWAY, model.names)
         has_firth = model._predictor.family.has_firth
@@ -163,6 +178,7 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
         problems.append((text, ConvergenceWarning))
     elif found["outcome"] != _core.CONVERGED:
         text = f"the fit had not converged when it stopped after {found['steps']} iterations"
+        text += f"; raise max_iter{or_double}" * bool(or_double)
         problems.append((text, ConvergenceWarning))
     return problems
 
@@ -203,6 +219,39 @@ def _scale(model: "Model", options: Options, found: "_core.Estimate", df_resid: 
     return model._core.pearson(usable(family, found["params"])) / df_resid
 
 
+def _estimate(
+    model: "Model", options: Options, groups: Any, tol: float, max_iter: int
+) -> tuple["_core.Estimate", NDArray[np.float64] | None]:
+    """Run the core's fit. Also gives the sandwich's null space, if it has one."""
+    search = tol, max_iter, (options.penalty, options.l1_ratio, options.standardize), options.firth
+    start = None
+    if single := model._single_core:
+        with suppress(ValueError):  # the host finds a start, or says why there is none
+            rough = single.fit(*search, (False, 0, None), 0.0)
+            start = rough["params"] if rough["outcome"] == _core.CONVERGED else None
+    is_robust, power = options.cov_type != "nonrobust", _LEVERAGE_POWERS.get(options.cov_type, 0)
+    refusal = None
+    try:
+        found = model._core.fit(*search, (is_robust, power, groups), 0.0, False, start)
+    except ValueError as error:
+        if not power:
+            raise
+        # A leverage of 1 spoils only the errors in the null space, if X is what causes it.
+        refusal = error
+        found = model._core.fit(*search, (is_robust, power, groups, True), 0.0, False, start)
+    if not is_robust:
+        return found, None
+    is_maximum = found["outcome"] == _core.CONVERGED and not options.firth
+    null = robust.null_space(model, found, groups, is_maximum)
+    if refusal and not null.any():
+        raise refusal
+    return found, null if null.any() else None
+
+
+def _describe_precision(model: "Model") -> str:
+    return "single, finished in double" if model._single_core else precision.name(model.dtype)
+
+
 def run(
     model: "Model", options: Options, groups: Any, tol: float, max_iter: int
 ) -> tuple[Findings, NDArray[np.float64]]:
@@ -220,15 +269,11 @@ def run(
         if clusters < 2:
             raise ValueError("cluster errors need at least 2 groups, but there is only one")
     is_robust = options.cov_type != "nonrobust"
-    found = model._core.fit(
-        tol,
-        max_iter,
-        (options.penalty, options.l1_ratio, options.standardize),
-        options.firth,
-        (is_robust, _LEVERAGE_POWERS.get(options.cov_type, 0), codes),
-        0.0,
-    )
+    found, null = _estimate(model, options, codes, tol, max_iter)
     problems = _problems(model, found)
+    if null is not None:
+        names = [name for name, row in zip(model.names, null, strict=True) if row.any()]
+        problems.append((robust.cause(_names.quote(names), bool(clusters)), DataWarning))
     if (row := model._fraction_row()) and not is_robust and options.scale is None:
         text = (
             f"the count in row {row} is not whole, so these are not "
@@ -264,6 +309,9 @@ def run(
         converged=found["outcome"] == _core.CONVERGED,
         iterations=found["steps"],
         notes=[text for text, _ in problems],
+        precision=_describe_precision(model),
+        cluster_df=clusters - 1 if clusters else None,
+        null_space=null,
     )
     return findings, found["hat"]
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
-from gpustat._glm import equations
+from gpustat import _inputs, _names
+from gpustat._glm import equations, robust
 from gpustat._warnings import DataWarning, warn
 
 if TYPE_CHECKING:
@@ -102,6 +102,21 @@ def wald(fit: "GLMFit", hypothesis: Any) -> HypothesisTest:
         raise ValueError(f"the hypothesis involves {fit.names[lost[0]]!r}, which is aliased")
     if not len(matrix) or not matrix.any(axis=1).all():
         raise ValueError("each restriction of the hypothesis must involve a parameter")
+    if found.cluster_df and len(matrix) > found.cluster_df:
+        raise ValueError(
+            f"the hypothesis has {len(matrix)} restrictions, which are more than the clusters can "
+            f"support: {found.clusters} of them can test {found.cluster_df} together"
+        )
+    df_denom = fit._test_df if fit.use_t else None
+    if (null := found.null_space) is not None:
+        null = null[:size].T
+        if robust.is_undefined(null @ matrix.T, np.abs(null) @ np.abs(matrix.T)).any():
+            involved = np.flatnonzero(matrix.any(axis=0) & null.any(axis=0))
+            cause = robust.cause(
+                _names.quote([fit.names[at] for at in involved]), bool(found.clusters)
+            )
+            warn(f"the test is NaN, because {cause}", DataWarning)
+            return HypothesisTest(math.nan, math.nan, len(matrix), df_denom)
     gaps, spread = matrix @ found.params[:size] - values, matrix @ found.root[:size]
     errors = np.linalg.norm(spread, axis=1)
     if not (errors > 0).all():
@@ -113,7 +128,7 @@ def wald(fit: "GLMFit", hypothesis: Any) -> HypothesisTest:
             "than the clusters can support"
         )
     chi2 = float(np.square(directions.T @ (gaps / errors) / sizes).sum())
-    return _judge(chi2, len(matrix), fit.df_resid if fit.use_t else None)
+    return _judge(chi2, len(matrix), df_denom)
 
 
 def _check_comparable(small: "GLMFit", large: "GLMFit") -> None:
@@ -143,8 +158,8 @@ def _lies_within(small: "GLMFit", large: "GLMFit") -> bool:
         return True
     count = min(len(found[0][0]), len(found[1][0]))
     y, eta, _, other_y, other, x = (values[:count] for values in (*found[0], *found[1]))
-    if not np.array_equal(y, other_y):
-        return True  # the rows are in another order
+    if not count or not np.array_equal(y, other_y):
+        return True  # none counts, or the rows are in another order
     x, gaps = x - x.mean(axis=0), (eta - other) - (eta - other).mean(axis=0)
     x /= np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
     left = gaps - x @ np.linalg.lstsq(x, gaps, rcond=1e-14)[0]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _arguments
+from gpustat._glm import robust
 from gpustat._glm.predictor import Cases
 
 if TYPE_CHECKING:
@@ -65,6 +66,18 @@ def _around_chances(
     return [chances, *(special.expit(special.logit(chances) + way * reach) for way in (-1, 1))]
 
 
+def _lacks_error(fit: "GLMFit", x: NDArray[np.float64], which: str) -> NDArray[np.bool_]:
+    """Mark the rows whose prediction has no robust standard error."""
+    predictor = fit._predictor
+    if (null := fit._found.null_space) is None:
+        return np.zeros(len(x), bool)
+    parts, sizes = predictor.products(x, null.T), predictor.products(np.abs(x), np.abs(null.T))
+    if predictor.family.cuts and which == "mean":
+        cuts = null[-predictor.family.cuts :].T[:, None]
+        parts, sizes = parts - cuts, sizes + np.abs(cuts)
+    return np.asarray(robust.is_undefined(parts, sizes).any(axis=1))
+
+
 def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) -> "pd.DataFrame":
     """Tabulate the predictions, with the lower and upper ends of their intervals."""
     from gpustat._late import pd
@@ -79,10 +92,11 @@ def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) ->
             "interval='prediction' is for the mean of a gaussian (identity) model; for others, "
             "use sample() and its predict(which='response')"
         )
-    quantile, pieces = fit._quantile(level), []
+    quantile, pieces, lacking = fit._quantile(level), [], []
     for piece, x in predictor.blocks(cases, len(found.params)):
         eta = predictor.products(x, found.params[None]) + predictor.shift(cases, piece)
         moves = predictor.products(x, found.root.T)
+        lacking.append(_lacks_error(fit, x, which))
         if family.has_classes and which == "mean":
             pieces.append(_around_chances(fit, eta, moves, quantile))
             continue
@@ -95,6 +109,8 @@ def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) ->
     columns = dict(
         zip((which, "lower", "upper"), map(np.concatenate, zip(*pieces, strict=True)), strict=True)
     )
+    lacks_error = np.concatenate(lacking)
+    columns["lower"][lacks_error] = columns["upper"][lacks_error] = np.nan
     if columns[which].ndim == 1:
         return pd.DataFrame(columns, index=cases.rows.labels)
     classes = list(predictor.classes(which))

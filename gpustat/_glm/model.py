@@ -1,7 +1,9 @@
 """Generalised linear models."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _arguments, _core, _devices, _frames, _inputs
 from gpustat._core import Array, Device
-from gpustat._glm import fingerprint, storage, tables
+from gpustat._glm import fingerprint, precision, storage, tables
 from gpustat._glm.base import Model
 from gpustat._glm.data import SIDES, Data, given_sides, read_side
 from gpustat._glm.family import Family
@@ -17,7 +19,7 @@ from gpustat._glm.predictor import Predictor
 from gpustat._lazy import cached_property
 
 if TYPE_CHECKING:
-    from gpustat._core import GLMCore
+    from gpustat._core import Facts, GLMCore
 
 
 _PICKLE_COPIES = 4  # of X, that the memory must have room for
@@ -63,7 +65,8 @@ class GLM(Model):
         ``"raise"``, or ``"drop"`` to leave out the rows that have NaN anywhere, with a warning.
     dtype
         How X is stored: ``"double"``, ``"single"`` or ``"half"``. Rows are computed in that
-        precision, but half in single, and totals are wider. By default X's own floating type.
+        precision, but half in single, and totals are wider. By default it is double, whatever the
+        type of X. A device without float64 then works in single, and the host finishes a fit.
     device
         By default X's own if it is an Array, else the chosen device, else the best GPU unless the
         model is too small to gain from one.
@@ -86,6 +89,8 @@ class GLM(Model):
     _pickled: tuple[str, Data]  # the device's spec and the data, if this came from a pickle
     _memory_limit: int | None = None
     _files: Sequence[Any] = ()  # the memmaps that it streams from
+    _file_table: _inputs.Table | None = None  # X, as views of those
+    _on_device: "GLMCore | None" = None  # see _single_core
     _is_part = False  # of a distributed model
 
     def __init__(
@@ -149,7 +154,7 @@ class GLM(Model):
         offset, exposure, trials, weights, freq_weights
             As for `GLM`, or the name of a column of `data`.
         family, link, power, classes, missing, dtype, device, memory_limit
-            As for `GLM`. X is stored in double unless `dtype` says otherwise.
+            As for `GLM`.
         """
         found, columns = Family.find(family, link, power), _frames.columns(data, "data")
         sides = given_sides(offset, exposure, trials, weights, freq_weights)
@@ -169,17 +174,47 @@ class GLM(Model):
         device: str | Device | None,
         limit: int | None,
     ) -> None:
-        stored = data.table.dtype if dtype is None else _core.storable_dtype(dtype)
+        stored = precision.read(dtype)
         self._describe(predictor, data.rows.count, stored)
         self._rows, self._columns, self._memory_limit = data.rows, columns, limit
-        place = _devices.place(device, stored, worth_a_gpu=storage.is_worth_a_gpu(data.table))
+        wanted = data.table.dtype if self._has_default_dtype else stored
+        place = _devices.place(device, wanted, worth_a_gpu=storage.is_worth_a_gpu(data.table))
         self._placed = self._pack(data, place)
-        if self._core.facts()["streams_from_file"]:
-            self._files = storage.files(data.table)
+        if any(facts["streams_from_file"] for facts in self._facts()):
+            self._files, self._file_table = storage.files(data.table), data.table
 
     def _pack(self, data: Data, device: Device) -> tuple[Device, "GLMCore"]:
-        intercept, limit = self._predictor.intercept, self._memory_limit
-        return device, storage.make_core(data, intercept, self.dtype, device, limit, self._is_part)
+        pack = partial(storage.make_core, data, self._predictor.intercept, is_part=self._is_part)
+        if device.has_float64 or not self._has_default_dtype:
+            return device, pack(self.dtype, device, self._memory_limit)
+        host = _core.cpu_device()
+        core = pack(self.dtype, host, None)
+        with suppress(ValueError):  # the data has passed, so some value is too large for float32
+            self._on_device = pack("f4", device, self._memory_limit)
+        return device if self._on_device else host, core
+
+    def _facts(self) -> list["Facts"]:
+        return [core.facts() for core in (self._core, self._single_core) if core]
+
+    @property
+    def _single_core(self) -> "GLMCore | None":
+        return self._core and self._on_device  # the first packs both, and checks any files
+
+    def _as_version_1(self, dtype: np.dtype[Any]) -> tuple["GLMCore", fingerprint.Fingerprint]:
+        core = self._version_1_core(dtype)
+        return core, self._fingerprint(0, core)
+
+    def _version_1_core(self, dtype: np.dtype[Any]) -> "GLMCore":
+        data = self._data(np.empty((self.nobs, 0)), ())
+        data = replace(data, table=self._file_table) if self._file_table else self._own_data()
+        is_able = self.device.has_float64 or dtype != np.float64
+        device, intercept = (
+            self.device if is_able else _core.cpu_device(),
+            self._predictor.intercept,
+        )
+        return storage.make_core(
+            data, intercept, dtype, device, self._memory_limit, self._is_part, True
+        )
 
     @cached_property
     def _placed(self) -> tuple[Device, "GLMCore"]:
@@ -195,7 +230,7 @@ class GLM(Model):
     @property
     def is_streaming(self) -> bool:
         """Whether some rows do not fit the device, and are loaded again in each pass."""
-        return self._core.facts()["streamed_rows"] > 0
+        return any(facts["streamed_rows"] for facts in self._facts())
 
     @property
     def _spec(self) -> str:
@@ -215,6 +250,9 @@ class GLM(Model):
         table = _inputs.Table(tuple(x.T), len(x), names, False, x.dtype)
         return Data(self._predictor.family, table, sides, self._rows)
 
+    def _own_data(self) -> Data:
+        return self._data(self._core.columns(0, self.nobs), self._predictor.columns)
+
     def _null_core(self, intercept: bool) -> "GLMCore":
         data = self._data(np.empty((self.nobs, 0)), ())
         return storage.make_core(data, intercept, "f8", _core.cpu_device(), None, self._is_part)
@@ -224,7 +262,8 @@ class GLM(Model):
         yield self._null_core(intercept)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {k: value for k, value in vars(self).items() if k not in ("_placed", "_files")}
+        packed = ("_placed", "_on_device", "_files", "_file_table")
+        state = {k: value for k, value in vars(self).items() if k not in packed}
         size = 8 * self.nobs * len(self._predictor.columns)
         if self._files and size > _core.cpu_device().memory / _PICKLE_COPIES:
             raise MemoryError(
@@ -232,8 +271,7 @@ class GLM(Model):
                 "for the memory; a result's save() writes it without them"
             )
         if "_pickled" not in state:
-            x = self._core.columns(0, self.nobs)
-            state["_pickled"] = self.device.spec, self._data(x, self._predictor.columns)
+            state["_pickled"] = self.device.spec, self._own_data()
         return state
 
     def _column(self, obj: Any, name: str) -> Any:
@@ -260,8 +298,12 @@ class GLM(Model):
     def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         return self.pointwise(params), np.asarray(self._core.side("y")), self._rows.positions
 
-    def _fingerprint(self, first: int = 0) -> fingerprint.Fingerprint:
-        return fingerprint.of_rows(self._core, self.nobs, len(self._predictor.columns), first)
+    def _fingerprint(
+        self, first: int = 0, core: "GLMCore | None" = None
+    ) -> fingerprint.Fingerprint:
+        return fingerprint.of_rows(
+            core or self._core, self.nobs, len(self._predictor.columns), first
+        )
 
     def _rows_that_count(self) -> NDArray[np.bool_]:
         """Mark the rows that have weight and trials."""

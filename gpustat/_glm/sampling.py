@@ -1,13 +1,18 @@
 """Setting up and driving the core's sampler."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _arguments, _checkpoints, _core, _names, _progress
-from gpustat._glm import beliefs, fitting
+import numpy as np
+
+from gpustat import _arguments, _checkpoints, _core, _files, _names, _progress
+from gpustat._glm import beliefs, fitting, precision
+from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.posterior import Posterior
+from gpustat._warnings import ConvergenceWarning, warn
 
 if TYPE_CHECKING:
     from gpustat._glm.base import Model
@@ -15,6 +20,9 @@ if TYPE_CHECKING:
 _DEFAULT_TUNE = 300
 _MOST_CHAINS = 4096
 _SLICE_SECONDS = 0.1
+
+# A checkpoint has this entry unless its run began under format version 1.
+_DEFAULTS = "default priors"
 
 
 @dataclass(frozen=True)
@@ -59,16 +67,76 @@ def _improper(standing: Any, names: Sequence[str]) -> ValueError:
     )
 
 
-def _identity(model: "Model", prior: beliefs.Choice) -> dict[str, Any]:
+@dataclass(frozen=True)
+class _Target:
+    """The packed rows that a run samples from."""
+
+    core: "_core.GLMCore"
+    dtype: np.dtype[Any]
+    fingerprint: Callable[[], Fingerprint]
+    is_version_1: bool = False
+
+
+def _version_1_dtype(path: Any) -> np.dtype[Any] | None:
+    """Give the type of the run in a checkpoint, if that began under format version 1."""
+    # Checkpoint reads the file too, and says what is wrong with it.
+    with suppress(OSError, TypeError, ValueError), _files.explained("no checkpoint"):
+        if _files.located(path).is_file():
+            kind, content = _files.read(path)
+            if kind == "glm_checkpoint" and _DEFAULTS not in content["model"]:
+                return _core.storable_dtype(content["model"]["dtype"])
+    return None
+
+
+def _target(model: "Model", path: Any) -> _Target:
+    """Give the model's own rows, or those that finish a run of version 1 as it began.
+
+    There the default dtype was X's own, rows of no weight counted in the columns' scaling, and the
+    default prior scaled every column by its standard deviation.
+    """
+    own = _Target(model._core, model.dtype, model._fingerprint)
+    if path is None or (saved := _version_1_dtype(path)) is None:
+        return own
+    dtype = saved if model._has_default_dtype else model.dtype
+    if dtype == model.dtype and model._core.facts()["counted_rows"] == model.nobs:
+        return replace(own, is_version_1=True)
+    core, sums = model._as_version_1(dtype)
+    return _Target(core, dtype, lambda: sums, True)
+
+
+def _start(
+    model: "Model", target: _Target, arguments: tuple[Any, ...]
+) -> tuple[_core.Sampler, str]:
+    """Give a sampler, and the spec of its device.
+
+    A device without float64 gets the run only if single precision resolves the posterior.
+    """
+    spec = model._spec
+    if target.dtype == np.float64 and (single := model._single_core):
+        with suppress(ValueError):  # the host finds a start, or says why there is none
+            sampler, _, rounding = single.start_sampler(*arguments)
+            if sampler and rounding <= precision.MOST_DEFAULT_ROUNDING and not target.is_version_1:
+                return sampler, spec
+        spec = "cpu"
+    sampler, standing, rounding = target.core.start_sampler(*arguments)
+    if sampler is None:
+        raise _improper(standing, model.names)
+    if text := precision.complaint(target.dtype, rounding, "posterior"):
+        warn(text, ConvergenceWarning)
+    return sampler, spec
+
+
+def _identity(model: "Model", prior: beliefs.Choice, target: _Target) -> dict[str, Any]:
     """Give what a checkpoint must agree with."""
     return {
         "family": model.family,
         "link": model.link,
         "parameters": [str(name) for name in model.names],
         "number of rows": model.nobs,
-        "dtype": model.dtype.name,
-        **{name: sums.near(model.nobs) for name, sums in model._fingerprint().items()},
+        "dtype": target.dtype.name,
+        **{name: sums.near(model.nobs) for name, sums in target.fingerprint().items()},
         "prior": [own and list(own._encode()) for own in beliefs.given(model._predictor, prior)],
+        **({} if target.is_version_1 else {_DEFAULTS: 2}),
     }
 
 
@@ -101,24 +169,26 @@ def sample(
         raise ValueError("the model has no parameters to sample: no columns, and no intercept")
     if row := model._fraction_row():
         raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
-    encoded, descriptions = beliefs.settle(model, prior)
-    checkpoint = _checkpoints.Checkpoint(
-        path, "glm_checkpoint", lambda: _identity(model, prior), asdict(settings), seed
+    target = _target(model, path)
+    encoded, descriptions = beliefs.settle(
+        model, prior, target.core.default_priors(target.is_version_1)
     )
-    with _progress.bar(settings.transitions, model._spec, progress) as bar:
-        sampler, standing = model._core.start_sampler(
-            encoded,
-            settings.chains,
-            settings.most_tune,
-            settings.draws,
-            settings.target_accept,
-            checkpoint.seed,
-            settings.tune is None,
-        )
-        if sampler is None:
-            raise _improper(standing, model.names)
+    checkpoint = _checkpoints.Checkpoint(
+        path, "glm_checkpoint", lambda: _identity(model, prior, target), asdict(settings), seed
+    )
+    arguments = (
+        encoded,
+        settings.chains,
+        settings.most_tune,
+        settings.draws,
+        settings.target_accept,
+        checkpoint.seed,
+        settings.tune is None,
+    )
+    sampler, spec = _start(model, target, arguments)
+    with _progress.bar(settings.transitions, spec, progress) as bar:
         _run(sampler, settings, checkpoint, bar)
     draws, stats = sampler.results()
     return model._posterior_type(
-        model._predictor, model._spec, draws, stats, descriptions, checkpoint.seed, model
+        model._predictor, spec, draws, stats, descriptions, checkpoint.seed, model
     )

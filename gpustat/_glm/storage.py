@@ -82,7 +82,13 @@ def kind(
 
 
 def make_core(
-    data: Data, intercept: bool, dtype: DTypeLike, device: Device, limit: int | None, is_part: bool
+    data: Data,
+    intercept: bool,
+    dtype: DTypeLike,
+    device: Device,
+    limit: int | None,
+    is_part: bool,
+    scales_by_all_rows: bool = False,
 ) -> "GLMCore":
     """Pack the data. A part of a larger model may have no row that counts."""
     table = data.table
@@ -94,6 +100,7 @@ def make_core(
         device,
         (_origin(table), -1 if limit is None else limit, _block_bytes),
         is_part,
+        scales_by_all_rows,
     )
     facts = core.facts()
     if facts["streamed_rows"]:

@@ -150,7 +150,7 @@ static gs_status fit_streamed(double *answer, gs_call *call) {
 static gs_status sample_glm(double *answer, gs_call *call) {
     enum { CHAINS = 2, DRAWS = 4 };
     gs_prior priors[SIZE];
-    gs_glm_default_priors(&resident, priors);
+    gs_glm_default_priors(&resident, false, priors);
     const bool at_means[SIZE] = {true};
     double stats[GS_STAT_COUNT * CHAINS * DRAWS];
     const gs_sampling settings = {.chains = CHAINS,
@@ -163,7 +163,7 @@ static gs_status sample_glm(double *answer, gs_call *call) {
     gs_arena arena = {0};
     gs_sampler *sampler;
     GS_TRY(gs_glm_start_sampler(&resident, (gs_glm_priors){priors, at_means}, &settings, &arena,
-                                &sampler, standing, call));
+                                &sampler, standing, &(double){0}, call));
     GS_TRY(gs_sampler_run(sampler, INFINITY, call));
     gs_arena_free(&arena);
     return GS_OK;

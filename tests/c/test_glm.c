@@ -129,12 +129,12 @@ static void check_inference(gs_device *device) {
 
     gs_prior priors[SIZE];
     const bool at_means[SIZE] = {true};
-    gs_glm_default_priors(&p.model, priors);
+    gs_glm_default_priors(&p.model, false, priors);
     double draws[CHAINS * DRAWS][SIZE], stats[GS_STAT_COUNT * CHAINS * DRAWS];
     gs_sampling settings = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats, false};
     gs_sampler *sampler;
     REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means}, &settings, &p.arena,
-                                 &sampler, standing, &record));
+                                 &sampler, standing, &(double){0}, &record));
     REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
     for (size_t j = 0; j < SIZE; j++) {
         double mean = 0;

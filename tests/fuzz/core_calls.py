@@ -198,6 +198,9 @@ def _glm(family, link, dtype):
             np.array([params] * 2),
             offset if own is model else None,
         )
+        yield "GLMCore.fit", own, *FIT, False, params
+        yield "GLMCore.probe", own, 1, np.zeros(COLUMNS + 1), False, None
+        yield "GLMCore.probe", own, 1, np.zeros(COLUMNS + 1), True, clusters
         yield "GLMCore.hessian", own, params
         yield from [(f"GLMCore.{name}", own) for name in ("facts", "frame", "default_priors")]
         yield "GLMCore.start_sampler", own, flat_priors(own), 2, 5, 5, 0.8, 1, True

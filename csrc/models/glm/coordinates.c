@@ -128,3 +128,21 @@ gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,
     *coordinates = c;
     return GS_OK;
 }
+
+/* Jacobi's method, which is exact after two sweeps: a pivot or a cutpoint depends only on
+ * parameters that depend on no other. */
+gs_status gs_coordinates_from_natural(const gs_coordinates *coordinates, const double *natural,
+                                      double *point, gs_call *call) {
+    const gs_sparse *map = &coordinates->to_natural;
+    gs_arena arena = {0};
+    double *reached = gs_arena_doubles(&arena, map->outputs);
+    GS_TRY(gs_arena_check(&arena, call));
+    for (int sweep = 0; sweep < 2; sweep++) {
+        gs_sparse_apply(map, point, reached);
+        for (const gs_sparse_entry *e = map->entries; e < map->entries + map->count; e++)
+            if (coordinates->place[e->output] == e->input)
+                point[e->input] += (natural[e->output] - reached[e->output]) / e->factor;
+    }
+    gs_arena_free(&arena);
+    return GS_OK;
+}

@@ -37,6 +37,10 @@ typedef struct {
 gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,
                               gs_coordinate_options options, gs_arena *arena, gs_call *call);
 
+/* Moves a working vector to the one for a natural vector, but for the parameters left out. */
+gs_status gs_coordinates_from_natural(const gs_coordinates *coordinates, const double *natural,
+                                      double *point, gs_call *call);
+
 /* The intercept, or else the first constant column that is not 0, or else GS_NOWHERE. */
 size_t gs_glm_level(const gs_glm *model);
 

@@ -77,8 +77,10 @@ gs_status gs_glm_hold(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     gs_glm_choose_centres(model);
     gs_placement placement =
         input->placement ? *input->placement : (gs_placement){.memory = SIZE_MAX};
-    GS_TRY(gs_blocks_init(&model->blocks, design, &input->x, &model->sides, placement,
-                          model->scaling, arena, call));
+    gs_table x = input->x;
+    x.row_flags = input->scales_by_all_rows ? NULL : model->sides.row_flags;
+    GS_TRY(gs_blocks_init(&model->blocks, design, &x, &model->sides, placement, model->scaling,
+                          arena, call));
     return gs_glm_map_to_stored(model, call);
 }
 

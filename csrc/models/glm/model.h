@@ -18,6 +18,7 @@ typedef struct {
     const gs_run *sides[GS_SIDE_COUNT]; /* trials must be there for GS_BINOMIAL */
     const gs_placement *placement;      /* NULL for X in memory, and no limit */
     bool is_part;                       /* of a larger model, so it may have no row that counts */
+    bool scales_by_all_rows; /* even those that do not count, as version 1's checkpoints need */
 } gs_glm_input;
 
 /* Takes one answer to a question. */

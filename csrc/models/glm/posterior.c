@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "models/glm/likelihood.h"
+#include "models/glm/rounding.h"
 #include "models/glm/start.h"
 
 /* The mode only places the chains and gives the first metric. */
@@ -181,7 +182,7 @@ static bool runs_away(const posterior *self, const gs_maximum *mode, gs_standing
 
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
                                const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
-                               gs_standing *standing, gs_call *call) {
+                               gs_standing *standing, double *rounding, gs_call *call) {
     size_t n = gs_glm_size(model);
     posterior *self = gs_arena_take(arena, 1, sizeof *self);
     gs_maximum mode = gs_maximum_take(arena, n);
@@ -211,5 +212,12 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     GS_TRY(find_mode(self, &target, &mode, gradient, call));
     if (runs_away(self, &mode, standing))
         return GS_OK;
+    /* A step in a parameter's log is already relative to its size. */
+    gs_maximum sized = mode;
+    sized.point = gs_arena_doubles(arena, n);
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t j = 0; j < n; j++)
+        sized.point[j] = self->supports[j] == GS_ANYWHERE ? mode.point[j] : 1;
+    *rounding = gs_glm_rounding(model, &self->coordinates, &sized, 1, 1);
     return gs_sampler_create(&target, &mode, settings, arena, sampler, call);
 }

@@ -15,9 +15,9 @@ typedef struct {
 
 /* Finds the mode and sets up the chains, in `arena`. If the posterior is improper, `*sampler` is
  * NULL, and `standing`, which comes zeroed, says which parameters make it so. The model and the
- * priors must outlast the sampler. */
+ * priors must outlast the sampler. `rounding` receives that of rounding.h, at the mode. */
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
                                const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
-                               gs_standing *standing, gs_call *call);
+                               gs_standing *standing, double *rounding, gs_call *call);
 
 #endif

@@ -1,10 +1,11 @@
 #include "models/glm/priors.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "models/glm/start.h"
 
-/* The sd of the change in the linear predictor over one sd of a column, in the link's unit. */
+/* The sd of the change in the linear predictor over one unit of a column, in the link's unit. */
 static const double default_effect = 2.5;
 
 /* The scale of a shape's half-Cauchy. Its tail lets the data say that there is next to no spread.
@@ -22,7 +23,7 @@ bool gs_glm_is_level(const gs_glm *model, size_t parameter) {
 }
 
 /* A link that does not remove y's unit passes it on. */
-static double link_unit(const gs_glm *model) {
+double gs_glm_link_unit(const gs_glm *model) {
     const gs_summary *summary = &model->summary;
     const gs_family *family = model->design.family;
     if (family->link == GS_LINK_INVERSE)
@@ -39,8 +40,14 @@ static double level_centre(const gs_glm *model) {
                                                        : gs_glm_first_level(model);
 }
 
-static double off_centre(const gs_scaling *column) {
-    return gs_column_mean(column) / gs_column_spread(column);
+/* A dummy's sd says how rare it is, and not how large its effect may be. */
+static double column_unit(const gs_scaling *column, bool ignores_range) {
+    return !ignores_range && gs_has_two_values(column) ? fmin(column->most - column->least, DBL_MAX)
+                                                       : gs_column_spread(column);
+}
+
+static double off_centre(const gs_scaling *column, bool ignores_range) {
+    return gs_column_mean(column) / column_unit(column, ignores_range);
 }
 
 static gs_prior extra_prior(const gs_glm *model) {
@@ -54,21 +61,24 @@ static gs_prior extra_prior(const gs_glm *model) {
 
 /* With no level, a coefficient may have to supply one, and cancel what the other columns' means
  * add. */
-void gs_glm_default_priors(const gs_glm *model, gs_prior *priors) {
+void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *priors) {
     const gs_glm_design *design = &model->design;
     size_t block = gs_glm_block_size(model), level = gs_glm_level(model);
     bool is_bare = level == GS_NOWHERE && !gs_glm_cuts(design);
-    double effect = default_effect * link_unit(model), centre = level_centre(model), squares = 0;
+    double effect = default_effect * gs_glm_link_unit(model), centre = level_centre(model),
+           squares = 0;
     for (size_t j = 0; is_bare && j < design->columns; j++)
-        squares += pow(off_centre(&model->scaling[j]), 2);
+        squares += pow(off_centre(&model->scaling[j], ignores_range), 2);
     for (size_t i = 0; i < block; i++) {
         gs_prior prior = {GS_PRIOR_NORMAL, false, centre, effect, 0};
         if (i != level) {
             const gs_scaling *column = &model->scaling[i - model->intercept];
-            double others = is_bare ? fmax(squares - pow(off_centre(column), 2), 0) : 0;
+            double others =
+                is_bare ? fmax(squares - pow(off_centre(column, ignores_range), 2), 0) : 0;
             double needed = is_bare && design->family->link < GS_LINK_LOGIT ? centre : 0;
             prior.location = 0;
-            prior.scale = hypot(effect * sqrt(1 + others), needed) / gs_column_spread(column);
+            prior.scale =
+                hypot(effect * sqrt(1 + others), needed) / column_unit(column, ignores_range);
         }
         for (size_t k = 0; k < design->predictors; k++)
             priors[k * block + i] = prior;

@@ -10,7 +10,11 @@
  */
 bool gs_glm_is_level(const gs_glm *model, size_t parameter);
 
-/* One for each natural parameter. */
-void gs_glm_default_priors(const gs_glm *model, gs_prior *priors);
+/* One for each natural parameter. A column is scaled by its standard deviation, but one with two
+ * values by its range, unless `ignores_range`, as version 1's checkpoints need. */
+void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *priors);
+
+/* The size of a change in the linear predictor that matters. */
+double gs_glm_link_unit(const gs_glm *model);
 
 #endif

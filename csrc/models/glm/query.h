@@ -37,11 +37,16 @@ typedef struct {
     size_t count; /* of vectors: any for GS_TOTALS, and else 1, or 0 if none is needed */
     const double *stored;
     gs_information_kind information;
-    bool with_shape;    /* a negative binomial's is a channel; else a shape's entries are 0 */
-    int leverage_power; /* GS_OUTER divides each row's product by this power of 1 - leverage */
-    gs_hat hat;         /* for that, and for GS_FIRTH */
-    double centre;      /* for GS_EXCESS */
-    bool is_sampled;    /* for GS_TOTALS and GS_MATRIX: an estimate from the sample will do */
+    bool with_shape;       /* a negative binomial's is a channel; else a shape's entries are 0 */
+    int leverage_power;    /* GS_OUTER divides each row's product by this power of 1 - leverage, */
+    bool skips_exact_rows; /* and leaves out a row whose leverage is 1, where it would fail */
+    gs_hat hat;            /* for the leverage, and for GS_FIRTH */
+    double centre;         /* for GS_EXCESS */
+    bool is_sampled;       /* for GS_TOTALS and GS_MATRIX: an estimate from the sample will do */
+    /* 0, or the seed of rows/probe.h, whose residuals then take the place of the excess in
+     * GS_EXCESS and of the scores in GS_CLUSTERS, and multiply the rows of GS_GEOMETRY's triangle.
+     */
+    uint32_t probe;
 } gs_query;
 
 /* The rows of a matrix or triangle. */

@@ -143,11 +143,27 @@ static gs_status lay_out(gs_blocks *blocks, const gs_glm_design *whole, const gs
     return GS_OK;
 }
 
+static void describe_column(gs_scaling *column, gs_column_moments total, double rows) {
+    if (rows == 0)
+        total = (gs_column_moments){.least = column->centre, .most = column->centre};
+    rows = fmax(rows, 1);
+    double mean = total.sum / rows, variance = fmax(total.squares / rows - mean * mean, 0);
+    double bias = total.errors / rows, covariance = total.error_products / rows - bias * mean;
+    column->least = total.least;
+    column->most = total.most;
+    column->reach =
+        fmax(fabs(total.least / 2 - column->centre / 2), fabs(total.most / 2 - column->centre / 2));
+    column->stored_mean = mean;
+    column->stored_sd = sqrt(variance);
+    column->rounding = total.error_squares / rows;
+    column->linear_rounding = bias * bias + (variance > 0 ? covariance * covariance / variance : 0);
+}
+
 /* A block that stays in the file is packed too, into `scratch`, to check it and to sum it. */
 static gs_status pack_all(gs_blocks *blocks, const gs_table *table, gs_scaling *scaling,
                           gs_buffer scratch, gs_column_moments *moments, gs_call *call) {
     gs_column_moments *totals = moments + table->columns;
-    memset(totals, 0, table->columns * sizeof *totals);
+    gs_clear_moments(totals, table->columns);
     for (size_t k = 0; k < blocks->count; k++) {
         gs_glm_design design = blocks->designs[k];
         uint64_t *hash = design.x.handle ? NULL : &blocks->hashes[k];
@@ -156,12 +172,8 @@ static gs_status pack_all(gs_blocks *blocks, const gs_table *table, gs_scaling *
         for (size_t j = 0; j < table->columns; j++)
             gs_add_moments(&totals[j], moments[j]);
     }
-    for (size_t j = 0; j < table->columns; j++) {
-        double rows = (double)table->rows, mean = totals[j].sum / rows;
-        scaling[j].reach = totals[j].reach;
-        scaling[j].stored_mean = mean;
-        scaling[j].stored_sd = sqrt(fmax(totals[j].squares / rows - mean * mean, 0));
-    }
+    for (size_t j = 0; j < table->columns; j++)
+        describe_column(&scaling[j], totals[j], (double)blocks->scaled_rows);
     return GS_OK;
 }
 
@@ -177,7 +189,8 @@ static gs_status store_columns(gs_blocks *blocks, const gs_glm_design *whole, co
         status = gs_guess_scaling(table, scaling, call);
     if (status == GS_OK)
         status = pack_all(blocks, table, scaling, scratch.x, moments, call);
-    if (status == GS_OK && gs_mend_scaling(scaling, table->columns, whole->storage))
+    if (status == GS_OK && blocks->scaled_rows &&
+        gs_mend_scaling(scaling, table->columns, whole->storage))
         status = pack_all(blocks, table, scaling, scratch.x, moments, call);
     gs_buffer_release(&scratch.x);
     gs_arena_free(&arena);
@@ -187,7 +200,9 @@ static gs_status store_columns(gs_blocks *blocks, const gs_glm_design *whole, co
 gs_status gs_blocks_init(gs_blocks *blocks, const gs_glm_design *whole, const gs_table *table,
                          const gs_sides *sides, gs_placement placement, gs_scaling *scaling,
                          gs_arena *arena, gs_call *call) {
-    *blocks = (gs_blocks){0};
+    *blocks = (gs_blocks){.scaled_rows = table->rows};
+    for (size_t row = 0; table->row_flags && row < table->rows; row++)
+        blocks->scaled_rows -= table->row_flags[row] != 0;
     GS_TRY(lay_out(blocks, whole, table, sides, placement, arena, call));
     for (size_t k = 0; k < blocks->resident; k++) {
         gs_sides own = gs_sides_from(*sides, whole, k * blocks->rows);

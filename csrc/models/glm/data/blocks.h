@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     size_t count, resident;
+    size_t scaled_rows;     /* those that the columns' moments are of */
     size_t rows;            /* of each but the last: whole tiles */
     gs_glm_design *designs; /* one that streams has only x, on the host, or else nothing */
     gs_table file;          /* has no runs, unless blocks stream from it */

@@ -26,6 +26,7 @@ void gs_design_release(gs_glm_design *design) {
 typedef struct {
     gs_dtype compute;
     const double *values;
+    const uint8_t *row_flags;
     size_t width;
     double centre, shrink;
     char *piece;
@@ -46,6 +47,8 @@ static void pack_run(void *context, size_t step, size_t worker) {
     double values[GS_TILE_ROWS];
     for (size_t i = 0; i < GS_TILE_ROWS; i++)
         values[i] = (source[i * p->width] - p->centre) * p->shrink;
+    for (size_t i = 0; p->row_flags && i < GS_TILE_ROWS; i++)
+        values[i] = p->row_flags[run / p->width * GS_TILE_ROWS + i] ? 0 : values[i];
     gs_convert(gs_packed_run(values, GS_FLOAT64), GS_TILE_ROWS, p->compute,
                p->piece + step * run_bytes(p->compute));
 }
@@ -58,10 +61,11 @@ static gs_status pack_side_piece(void *context, void *piece, size_t offset, size
     return gs_parallel_steps(bytes / run_bytes(p->compute), TASK_RUNS, pack_run, p, call);
 }
 
-/* Stores (value - centre) / scale, if there are values. */
-static gs_status pack_side(const gs_glm_design *design, const double *values, size_t width,
-                           double centre, double scale, gs_buffer *buffer, gs_call *call) {
-    side_packing p = {design->compute, values, width, centre, 1 / scale, NULL, 0};
+/* Stores (value - centre) / scale, if there are values, and 0 in a row that does not count. */
+static gs_status pack_side(const gs_glm_design *design, const gs_sides *sides, const double *values,
+                           size_t width, double centre, double scale, gs_buffer *buffer,
+                           gs_call *call) {
+    side_packing p = {design->compute, values, sides->row_flags, width, centre, 1 / scale, NULL, 0};
     size_t tile_bytes = width * run_bytes(design->compute);
     gs_stream stream = {0, values ? design->tiles * tile_bytes : 0, tile_bytes, pack_side_piece,
                         &p};
@@ -69,14 +73,14 @@ static gs_status pack_side(const gs_glm_design *design, const double *values, si
 }
 
 gs_status gs_pack_offset(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
-    return pack_side(design, sides->shifts, design->predictors, design->offset_centre,
+    return pack_side(design, sides, sides->shifts, design->predictors, design->offset_centre,
                      design->y_scale, &design->offset, call);
 }
 
 gs_status gs_pack_sides(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
-    GS_TRY(pack_side(design, sides->values[GS_SIDE_Y], 1, design->y_centre, design->y_scale,
+    GS_TRY(pack_side(design, sides, sides->values[GS_SIDE_Y], 1, design->y_centre, design->y_scale,
                      &design->y, call));
-    GS_TRY(pack_side(design, sides->values[GS_SIDE_TRIALS], 1, 0, 1, &design->trials, call));
-    GS_TRY(pack_side(design, sides->multipliers, 1, 0, 1, &design->weights, call));
+    GS_TRY(pack_side(design, sides, sides->values[GS_SIDE_TRIALS], 1, 0, 1, &design->trials, call));
+    GS_TRY(pack_side(design, sides, sides->multipliers, 1, 0, 1, &design->weights, call));
     return gs_pack_offset(design, sides, call);
 }

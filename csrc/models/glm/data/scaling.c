@@ -54,8 +54,25 @@ static gs_scaling choose(double *values, size_t count) {
     return (gs_scaling){.centre = centre, .scale = gs_column_scale(reach, centre)};
 }
 
+/* Only then does the variance reach its bound, (most - mean) (mean - least): Bhatia and Davis. */
+bool gs_has_two_values(const gs_scaling *column) {
+    double centre = column->centre / column->scale;
+    double above = (column->most / column->scale - centre) - column->stored_mean;
+    double below = column->stored_mean - (column->least / column->scale - centre);
+    double shortfall = above * below - column->stored_sd * column->stored_sd;
+    return !gs_is_constant(column) && shortfall <= 1e-11 * (above + below) * (above + below);
+}
+
 double gs_golden_share(size_t i) {
     return fmod(((double)i + 0.5) * 0.6180339887498949, 1);
+}
+
+/* The first row from this one on that counts, going round, or this one if none does. */
+static size_t next_counted(const gs_table *table, size_t row) {
+    for (size_t i = 0; table->row_flags && i < table->rows; i++)
+        if (!table->row_flags[(row + i) % table->rows])
+            return (row + i) % table->rows;
+    return row;
 }
 
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call) {
@@ -65,7 +82,7 @@ gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *
     gs_status status = gs_arena_check(&arena, call);
     for (size_t i = 0; status == GS_OK && i < count; i++) {
         size_t row = count == rows ? i : (size_t)(gs_golden_share(i) * (double)rows);
-        status = gs_table_visit(table, row, 1, sample_row, &s, call);
+        status = gs_table_visit(table, next_counted(table, row), 1, sample_row, &s, call);
     }
     for (size_t j = 0; status == GS_OK && j < table->columns; j++)
         scaling[j] = choose(s.values + j * SAMPLE_ROWS, count);

@@ -11,14 +11,24 @@
  * has the digits, and an outlier cannot drag the centre away from the other rows. */
 typedef struct {
     double centre, scale;
-    /* Packing fills in the rest. */
+    /* Packing fills in the rest, from the rows that count. */
     double reach; /* the largest |x - centre| / 2: halved, as the difference may not be finite */
+    double least, most;
     double stored_mean, stored_sd;
+    /* In half, the mean square of the stored values' rounding errors, and of the part of them that
+     * is linear in the column, which does not average out over the rows. */
+    double rounding, linear_rounding;
 } gs_scaling;
 
 static inline bool gs_is_constant(const gs_scaling *column) {
     return column->reach == 0;
 }
+
+static inline double gs_stored_mean_square(const gs_scaling *column) {
+    return column->stored_mean * column->stored_mean + column->stored_sd * column->stored_sd;
+}
+
+bool gs_has_two_values(const gs_scaling *column);
 
 /* The scale that suits a column. */
 double gs_column_scale(double reach, double centre);

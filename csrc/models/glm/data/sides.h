@@ -5,6 +5,7 @@
 #include "array/convert.h"
 #include "base/arena.h"
 #include "models/glm/data/design.h"
+#include "models/glm/data/table.h"
 
 typedef enum {
     GS_SIDE_Y, /* classes are numbered from 0 */
@@ -29,11 +30,13 @@ typedef struct {
     double *multipliers;
     double weight_unit;
     double *shifts;             /* the offset plus the exposure's log, or NULL */
+    uint8_t *row_flags;         /* as in data/table.h, padded; NULL if every row counts */
     const int64_t *row_numbers; /* what the caller calls each row, or NULL */
     size_t first_row;           /* if these are a block's, its place in the model */
 } gs_sides;
 
-/* Copies and checks those that are not NULL. `row_numbers` is copied too. */
+/* Copies those that are not NULL, and checks them in the rows that count. `row_numbers` is copied
+ * too. */
 gs_status gs_sides_init(gs_sides *sides, const gs_glm_design *design, const gs_run *const *given,
                         const int64_t *row_numbers, gs_arena *arena, gs_call *call);
 
@@ -59,6 +62,10 @@ static inline double gs_multiplier(const gs_sides *sides, size_t row) {
 /* A row with no weight or no trials says nothing. */
 static inline bool gs_row_counts(const gs_sides *sides, size_t row) {
     return gs_multiplier(sides, row) > 0 && gs_side_or_one(sides, GS_SIDE_TRIALS, row) > 0;
+}
+
+static inline bool gs_row_has_flag(const gs_sides *sides, size_t row, int flag) {
+    return sides->row_flags && sides->row_flags[row] & flag;
 }
 
 static inline size_t gs_row_number(const int64_t *row_numbers, size_t row) {

@@ -3,7 +3,15 @@
 #include <math.h>
 
 static double mass_of(const gs_sides *sides, size_t row) {
-    return gs_multiplier(sides, row) * gs_side_or_one(sides, GS_SIDE_TRIALS, row);
+    return gs_row_counts(sides, row)
+               ? gs_multiplier(sides, row) * gs_side_or_one(sides, GS_SIDE_TRIALS, row)
+               : 0;
+}
+
+/* The failures are the difference of two counts that are each rounded. */
+static double failures_rounding(double y, double trials) {
+    double failures = trials - y, error = ((double)(float)trials - (double)(float)y) - failures;
+    return error == 0 ? 0 : error * error / fmax(failures, 1);
 }
 
 gs_shift_summary gs_summarise_shifts(const gs_glm_design *design, const gs_sides *sides) {
@@ -60,6 +68,7 @@ gs_status gs_summarise(gs_summary *summary, const gs_glm_design *design, const g
     gs_summary found = {.class_masses = gs_arena_doubles(arena, GS_GLM_MOST_CLASSES)};
     GS_TRY(gs_arena_check(arena, call));
     const double *y = sides->values[GS_SIDE_Y];
+    const double *trials = gs_glm_is_single(design) ? sides->values[GS_SIDE_TRIALS] : NULL;
     bool has_classes = gs_has_classes(design->family);
     for (size_t row = 0; row < design->rows; row++) {
         if (!gs_row_counts(sides, row))
@@ -68,6 +77,9 @@ gs_status gs_summarise(gs_summary *summary, const gs_glm_design *design, const g
         found.observations += gs_side_or_one(sides, GS_SIDE_FREQUENCIES, row);
         found.mass += mass_of(sides, row);
         found.mean_y += gs_multiplier(sides, row) * y[row];
+        if (trials)
+            found.count_rounding +=
+                gs_multiplier(sides, row) * failures_rounding(y[row], trials[row]);
         if (has_classes)
             found.class_masses[(size_t)y[row]] += gs_multiplier(sides, row);
     }

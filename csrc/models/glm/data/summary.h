@@ -16,6 +16,8 @@ typedef struct {
     double mean_y, sd_y; /* for one trial */
     double *class_masses;
     gs_shift_summary shift;
+    /* The squared error, in standard deviations, that float32 gives a binomial's failures. */
+    double count_rounding;
     size_t first_fraction; /* the first row whose count is not whole, or the number of rows */
 } gs_summary;
 

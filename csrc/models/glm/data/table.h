@@ -4,6 +4,13 @@
 
 #include "array/array.h"
 
+/* What is known of a row that does not count. One that counts has no flags. */
+enum {
+    GS_ROW_IGNORED = 1,
+    GS_ROW_BAD_Y = 2, /* its y is not one that the family allows */
+    GS_ROW_BAD_X = 4, /* some column could not be stored, and the centre stands in for it */
+};
+
 typedef struct {
     size_t rows, columns;
     const char *const *names;   /* of the columns, for messages */
@@ -11,6 +18,7 @@ typedef struct {
     const gs_run *runs;         /* one per column, unless there is an array */
     const gs_array *array;      /* of rows by columns, packed in C order */
     const int64_t *picks;       /* NULL, or each row's place in the runs. They rise. */
+    uint8_t *row_flags;         /* NULL, or each row's. Flagged rows do not affect the scaling. */
     bool forgets_pages;         /* the runs map a file, shared, and a visit lets go of them */
 } gs_table;
 

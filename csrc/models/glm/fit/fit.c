@@ -1,10 +1,13 @@
 #include "models/glm/fit/fit.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "linalg/host/dense.h"
 #include "models/glm/fit/firth.h"
 #include "models/glm/fit/pilot.h"
+#include "models/glm/fit/symmetric.h"
+#include "models/glm/rounding.h"
 #include "models/glm/rows/factor.h"
 #include "models/glm/start.h"
 
@@ -19,6 +22,14 @@ typedef struct {
 
 static bool is_penalised(const fitter *f) {
     return f->options->penalty.strength > 0;
+}
+
+static bool has_lasso(const fitter *f) {
+    return is_penalised(f) && f->options->penalty.lasso_share > 0;
+}
+
+static bool has_symmetric_lasso(const fitter *f) {
+    return has_lasso(f) && f->model->design.family->distribution == GS_MULTINOMIAL;
 }
 
 /* A penalty settles what the data cannot, so it leaves no column out. */
@@ -48,9 +59,13 @@ static gs_status set_up(fitter *f, gs_call *call) {
     s->target = gs_objective_target(&s->objective);
     if (f->options->firth)
         GS_TRY(gs_firth_target(&s->objective, f->arena, &s->target, call));
+    gs_penalty_choice penalty = f->options->penalty;
+    if (has_symmetric_lasso(f)) /* whose search has a target of its own, so this is its ridge */
+        penalty = (gs_penalty_choice){penalty.strength * (1 - penalty.lasso_share), 0,
+                                      penalty.standardizes};
     if (is_penalised(f))
-        GS_TRY(gs_penalised_target(&s->objective, f->options->penalty, f->arena, &f->penalty,
-                                   &s->target, call));
+        GS_TRY(
+            gs_penalised_target(&s->objective, penalty, f->arena, &f->penalty, &s->target, call));
     size_t n = s->target.size;
     s->maximum = gs_maximum_take(f->arena, n);
     double *reference = gs_arena_doubles(f->arena, n * n);
@@ -60,7 +75,14 @@ static gs_status set_up(fitter *f, gs_call *call) {
                                  escape * escape * gs_glm_first_weight(model), f->penalty.lasso};
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, geometry, s->maximum.point, reference,
                         call));
-    return is_sampled && !f->options->firth && !f->penalty.lasso ? gs_run_pilot(s, call) : GS_OK;
+    const double *start = f->options->start;
+    if (start && !gs_has_wall(model->design.family)) { /* whose search begins far inside */
+        if (model->design.family->distribution == GS_NEGATIVE_BINOMIAL)
+            s->objective.shape = start[gs_glm_size(model) - 1];
+        return gs_coordinates_from_natural(&s->objective.coordinates, start, s->maximum.point,
+                                           call);
+    }
+    return is_sampled && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
 }
 
 static gs_status report_likelihood(fitter *f, bool has_searched_shape, gs_call *call) {
@@ -112,10 +134,15 @@ static gs_status find_root(fitter *f, gs_call *call) {
     gs_objective *objective = &f->search.objective;
     gs_maximum *best = &f->search.maximum;
     const gs_glm_design *design = &f->model->design;
+    if (is_penalised(f)) {
+        gs_query query = gs_information_at(GS_EXPECTED, gs_objective_store(objective, best->point));
+        GS_TRY(gs_glm_information(&objective->model, &query, &objective->coordinates.to_stored,
+                                  best->factor, call));
+        double unused;
+        return gs_penalised_root(&f->penalty, best, gs_objective_target(objective).rank_tolerance,
+                                 has_symmetric_lasso(f) ? &unused : &f->estimate->freedom, call);
+    }
     f->estimate->freedom = (double)objective->coordinates.size;
-    if (is_penalised(f))
-        return gs_penalised_root(objective, &f->penalty, best->point, best->factor, best->root,
-                                 &f->estimate->freedom, call);
     bool is_accurate = best->is_precise || gs_glm_trusts_cholesky(design, best->amplification);
     if (f->search.outcome == GS_FIT_SEPARATED || best->is_flat ||
         (gs_is_canonical(design->family) && !f->options->firth && is_accurate))
@@ -125,28 +152,52 @@ static gs_status find_root(fitter *f, gs_call *call) {
                          best->root, call);
 }
 
+/* The root is mapped, not the covariance, so that variances stay sums of squares. */
+static void map_root(const fitter *f, double *root, double factor, double *errors) {
+    const gs_sparse *to_natural = &f->search.objective.coordinates.to_natural;
+    size_t natural = to_natural->outputs;
+    double *mapped = memset(f->estimate->root, 0, natural * natural * sizeof *mapped);
+    gs_sparse_apply_columns(to_natural, root, mapped);
+    gs_transpose(mapped, natural);
+    for (size_t at = 0; at < natural * natural; at++)
+        mapped[at] *= factor;
+    for (size_t i = 0; i < natural; i++)
+        errors[i] = gs_norm(mapped + i * natural, natural);
+}
+
+static void report_rounding(const fitter *f) {
+    const gs_glm *model = f->model;
+    gs_glm_estimate *estimate = f->estimate;
+    double dispersion = estimate->deviance / (model->summary.observations - estimate->freedom);
+    if (!gs_has_dispersion(model->design.family))
+        dispersion = 1;
+    if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
+        f->search.outcome != GS_FIT_ON_WALL)
+        estimate->rounding =
+            gs_glm_rounding(model, &f->search.objective.coordinates, &f->search.maximum,
+                            model->sides.weight_unit, dispersion);
+}
+
 static gs_status report_errors(fitter *f, gs_call *call) {
     const gs_objective *objective = &f->search.objective;
     const gs_coordinates *c = &objective->coordinates;
     gs_glm_estimate *estimate = f->estimate;
-    size_t natural = c->to_natural.outputs;
     double *root = f->search.maximum.root;
     GS_TRY(find_root(f, call));
+    report_rounding(f);
     if (estimate->hat) {
         gs_sparse to_block = c->to_stored; /* without the place of a shape, which it never writes */
         to_block.outputs = f->model->design.columns + 1;
         gs_sparse_apply_columns(&to_block, root, estimate->hat);
     }
-    if (f->options->sandwich)
-        GS_TRY(gs_glm_sandwich(objective, f->options->sandwich, estimate->hat, root, call));
-    for (size_t at = 0; !f->options->sandwich && at < c->size * c->size; at++)
-        root[at] /= sqrt(f->model->sides.weight_unit);
-
-    /* The root is mapped, not the covariance, so that variances stay sums of squares. */
-    gs_sparse_apply_columns(&c->to_natural, root, estimate->root);
-    gs_transpose(estimate->root, natural);
-    for (size_t i = 0; i < natural; i++)
-        estimate->errors[i] = gs_norm(estimate->root + i * natural, natural);
+    const gs_sandwich *sandwich = f->options->sandwich;
+    map_root(f, root, 1 / sqrt(f->model->sides.weight_unit),
+             sandwich ? estimate->plain_errors : estimate->errors);
+    if (sandwich) {
+        GS_TRY(gs_glm_sandwich(objective, sandwich, estimate->hat, root, &estimate->least_ratio,
+                               call));
+        map_root(f, root, 1, estimate->errors);
+    }
     return GS_OK;
 }
 
@@ -155,7 +206,10 @@ static gs_status fit(fitter *f, gs_call *call) {
                           !(f->options->known_shape > 0);
     GS_TRY(set_up(f, call));
     gs_status status = searches_shape ? gs_search_with_shape(&f->search, call)
-                                      : gs_search_coefficients(&f->search, call);
+                       : has_symmetric_lasso(f)
+                           ? gs_search_symmetric_lasso(&f->search, f->options->penalty,
+                                                       &f->estimate->freedom, call)
+                           : gs_search_coefficients(&f->search, call);
     bool is_impossible = status == GS_ERROR_VALUE && !isfinite(f->search.maximum.value);
     if (is_impossible && f->options->may_be_impossible) {
         f->estimate->deviance = INFINITY;

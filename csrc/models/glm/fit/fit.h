@@ -14,6 +14,7 @@ typedef struct {
     bool firth;
     const gs_sandwich *sandwich; /* or NULL */
     double known_shape;          /* or 0, to estimate it */
+    const double *start;         /* NULL, or a natural vector that is near the maximum */
     /* A start at which some row is impossible is then no error: the deviance is infinite, and
      * nothing else is reported. */
     bool may_be_impossible;
@@ -35,13 +36,16 @@ typedef struct {
     double log_likelihood, deviance;
     double freedom; /* the estimated coefficients and cutpoints, or their effective number */
     double shape_error;
+    double rounding; /* as in rounding.h, at the dispersion that the deviance gives if it has one */
+    double least_ratio; /* as in gs_glm_sandwich */
     double *parameters;
     gs_standing *standing;
     /* p by p, with root root' the covariance of the coefficients and cutpoints: at a dispersion of
      * 1, or the sandwich's. `errors` are the lengths of its rows. */
     double *root, *errors;
-    double *hat;     /* p blocks for gs_glm_leverage; NULL for a family with classes */
-    double *witness; /* as in gs_glm_find_aliases */
+    double *plain_errors; /* with a sandwich: the errors without it */
+    double *hat;          /* p blocks for gs_glm_leverage; NULL for a family with classes */
+    double *witness;      /* as in gs_glm_find_aliases */
 } gs_glm_estimate;
 
 gs_status gs_glm_fit(const gs_glm *model, const gs_fit_options *options, gs_glm_estimate *estimate,

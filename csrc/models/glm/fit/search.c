@@ -9,15 +9,19 @@ enum {
     INSIDE_STEPS = 8,          /* enough to reach a maximum that is near and clear of the wall */
 };
 
-static gs_status run(gs_glm_search *s, double tolerance, size_t most_steps, gs_call *call) {
+gs_fit_outcome gs_fit_outcome_of(gs_outcome outcome) {
     static const gs_fit_outcome outcomes[] = {[GS_CONVERGED] = GS_FIT_CONVERGED,
                                               [GS_UNBOUNDED] = GS_FIT_SEPARATED,
                                               [GS_UNFINISHED] = GS_FIT_UNFINISHED};
+    return outcomes[outcome];
+}
+
+static gs_status run(gs_glm_search *s, double tolerance, size_t most_steps, gs_call *call) {
     gs_search_rules rules = s->rules;
     rules.tolerance = tolerance;
     rules.most_steps = gs_min(most_steps, rules.most_steps);
     GS_TRY(gs_maximise(&s->target, &rules, &s->maximum, call));
-    s->outcome = outcomes[s->maximum.outcome];
+    s->outcome = gs_fit_outcome_of(s->maximum.outcome);
     return GS_OK;
 }
 

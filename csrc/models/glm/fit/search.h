@@ -15,6 +15,8 @@ typedef struct {
     gs_fit_outcome outcome;
 } gs_glm_search;
 
+gs_fit_outcome gs_fit_outcome_of(gs_outcome outcome);
+
 /* With the shape held still, or for a negative binomial, with it too. */
 gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call);
 gs_status gs_search_with_shape(gs_glm_search *search, gs_call *call);

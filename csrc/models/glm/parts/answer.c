@@ -86,6 +86,8 @@ static void pull_rows(const translation *t, double *rows, size_t count, size_t s
 
 /* The power of the weights that an answer is proportional to. */
 static double weight_power(const gs_query *query) {
+    if (query->probe)
+        return 0;
     if (query->kind != GS_MATRIX && query->kind != GS_TRIANGLE)
         return query->kind == GS_TOTALS || query->kind == GS_SHAPE || query->kind == GS_CLUSTERS;
     double power = query->information == GS_GEOMETRY ? 0 : query->information == GS_OUTER ? 2 : 1;
@@ -135,7 +137,7 @@ gs_status gs_part_clusters(const gs_glm *part, const gs_question *question, cons
     translation t;
     gs_status status = translate(part, question, &t, &arena, call);
     if (status == GS_OK)
-        status = gs_glm_add_clusters(&t.model, t.query.stored, groups, sums, call);
+        status = gs_glm_add_clusters(&t.model, &t.query, groups, sums, call);
     if (status == GS_OK) {
         pull_rows(&t, sums, group_count, t.map.inputs);
         reweigh(part, question, sums, group_count * t.map.inputs);

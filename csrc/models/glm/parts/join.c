@@ -8,9 +8,9 @@
 /* A sketch is this, the classes' masses, the scalings, and then the saturated term's keys. Every
  * field of each is a double. */
 typedef struct {
-    double rows, sample_rows;
+    double rows, sample_rows, scaled_rows;
     double weight_unit, weight_sum, weighted_rows; /* of the multipliers that are above 0 */
-    double counted, observations, mass, mean_y, sd_y;
+    double counted, observations, mass, mean_y, sd_y, count_rounding;
     gs_shift_summary shift;
     double constant;
 } header;
@@ -34,6 +34,7 @@ void gs_sketch_write(const gs_glm *part, double *sketch) {
     const gs_summary *s = &part->summary;
     header h = {(double)design->rows,
                 (double)part->sample_rows,
+                (double)part->blocks.scaled_rows,
                 part->sides.weight_unit,
                 0,
                 0,
@@ -42,6 +43,7 @@ void gs_sketch_write(const gs_glm *part, double *sketch) {
                 s->mass,
                 s->mean_y,
                 s->sd_y,
+                s->count_rounding,
                 s->shift,
                 part->saturated.constant};
     for (size_t row = 0; row < design->rows; row++) {
@@ -81,6 +83,7 @@ static void join_weights(const joining *j) {
         double ratio = h->weight_unit / model->sides.weight_unit;
         h->mass *= ratio;
         all->mass += h->mass;
+        all->count_rounding += h->count_rounding * ratio;
         all->rows += h->counted;
         all->observations += h->observations;
         for (size_t c = 0; c < gs_glm_classes(&model->design); c++)
@@ -115,7 +118,7 @@ static void join_outcomes(const joining *j) {
 
 typedef struct {
     gs_scaling scaling;
-    double share; /* of the rows */
+    double share; /* of the rows that count */
 } piece;
 
 static int by_centre(const void *left, const void *right) {
@@ -127,13 +130,16 @@ static int by_centre(const void *left, const void *right) {
 static gs_scaling join_column(const piece *pieces, piece *sorted, size_t count) {
     memcpy(sorted, pieces, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, by_centre);
-    gs_scaling all = {0};
+    gs_scaling all = {.least = INFINITY, .most = -INFINITY};
     double below = 0, variance = 0;
     for (size_t i = 0; i < count && below <= 0.5; below += sorted[i++].share)
         all.centre = sorted[i].scaling.centre;
-    for (const piece *p = pieces; p < pieces + count; p++)
+    for (const piece *p = pieces; p < pieces + count; p++) {
         all.reach =
             fmax(all.reach, p->scaling.reach + fabs(p->scaling.centre / 2 - all.centre / 2));
+        all.least = fmin(all.least, p->scaling.least);
+        all.most = fmax(all.most, p->scaling.most);
+    }
     all.scale = gs_column_scale(fmin(all.reach, DBL_MAX), all.centre);
     for (size_t i = 0; i < count; i++) {
         gs_scaling own = pieces[i].scaling, *seen = &sorted[i].scaling; /* on the common scale */
@@ -142,6 +148,8 @@ static gs_scaling join_column(const piece *pieces, piece *sorted, size_t count) 
             (own.centre / all.scale - all.centre / all.scale) + ratio * own.stored_mean;
         seen->stored_sd = ratio * own.stored_sd;
         all.stored_mean += pieces[i].share * seen->stored_mean;
+        all.rounding += pieces[i].share * ratio * ratio * own.rounding;
+        all.linear_rounding += pieces[i].share * ratio * ratio * own.linear_rounding;
     }
     for (size_t i = 0; i < count; i++)
         variance += pieces[i].share * (pow(sorted[i].scaling.stored_sd, 2) +
@@ -154,13 +162,17 @@ static gs_status join_columns(const joining *j, gs_arena *arena, gs_call *call) 
     const gs_glm_design *design = &j->model->design;
     piece *pieces = gs_arena_take(arena, 2 * j->count, sizeof *pieces);
     GS_TRY(gs_arena_check(arena, call));
+    double rows = 0;
+    for (size_t i = 0; i < j->count; i++)
+        rows += j->headers[i].scaled_rows;
     for (size_t column = 0; column < design->columns; column++) {
-        size_t place = HEADER + gs_glm_classes(design) + SCALING * column;
+        size_t place = HEADER + gs_glm_classes(design) + SCALING * column, count = 0;
         for (size_t i = 0; i < j->count; i++) {
-            memcpy(&pieces[i].scaling, j->sketches[i].numbers + place, sizeof(gs_scaling));
-            pieces[i].share = j->headers[i].rows / (double)design->rows;
+            memcpy(&pieces[count].scaling, j->sketches[i].numbers + place, sizeof(gs_scaling));
+            pieces[count].share = j->headers[i].scaled_rows / rows;
+            count += j->headers[i].scaled_rows > 0;
         }
-        j->model->scaling[column] = join_column(pieces, pieces + j->count, j->count);
+        j->model->scaling[column] = join_column(pieces, pieces + j->count, count);
         GS_TRY(gs_poll(call));
     }
     return GS_OK;

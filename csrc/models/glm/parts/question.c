@@ -11,6 +11,8 @@ enum {
     WITH_SHAPE,
     LEVERAGE_POWER,
     HAT_COUNT,
+    PROBE,
+    SKIPS_EXACT_ROWS,
     IS_SAMPLED,
     CENTRE,
     SETTING,
@@ -42,6 +44,8 @@ void gs_question_write(const gs_glm *model, const gs_query *query, double *quest
     question[WITH_SHAPE] = query->with_shape;
     question[LEVERAGE_POWER] = query->leverage_power;
     question[HAT_COUNT] = (double)query->hat.count;
+    question[PROBE] = query->probe;
+    question[SKIPS_EXACT_ROWS] = query->skips_exact_rows;
     question[IS_SAMPLED] = query->is_sampled;
     question[CENTRE] = query->centre;
     question[SETTING] = design->setting;
@@ -57,7 +61,8 @@ void gs_question_write(const gs_glm *model, const gs_query *query, double *quest
 static bool read_header(const double *numbers, size_t size, gs_query *query) {
     const double most[] = {[KIND] = GS_QUERY_KINDS - 1, [COUNT] = (double)size,
                            [INFORMATION] = GS_GEOMETRY, [WITH_SHAPE] = 1,
-                           [LEVERAGE_POWER] = 2,        [HAT_COUNT] = (double)size};
+                           [LEVERAGE_POWER] = 2,        [HAT_COUNT] = (double)size,
+                           [PROBE] = UINT32_MAX};
     for (size_t i = 0; i < GS_COUNT(most); i++)
         if (size < HEADER || !(numbers[i] >= 0 && numbers[i] <= most[i]))
             return false;
@@ -68,6 +73,8 @@ static bool read_header(const double *numbers, size_t size, gs_query *query) {
                         .leverage_power = (int)numbers[LEVERAGE_POWER],
                         .hat.count = (size_t)numbers[HAT_COUNT],
                         .centre = numbers[CENTRE],
+                        .probe = (uint32_t)numbers[PROBE],
+                        .skips_exact_rows = numbers[SKIPS_EXACT_ROWS] > 0,
                         .is_sampled = numbers[IS_SAMPLED] > 0};
     return true;
 }
@@ -77,7 +84,7 @@ static bool suits(const gs_query *query, const gs_family *family) {
     bool is_geometry = query->information == GS_GEOMETRY;
     bool needs_numbers =
         query->kind == GS_FIRTH || query->kind == GS_PEARSON || query->leverage_power;
-    size_t vectors = !is_geometry && query->kind != GS_EXCESS;
+    size_t vectors = query->probe || (!is_geometry && query->kind != GS_EXCESS);
     return (query->kind == GS_TOTALS || query->count == vectors) && (is_matrix || !is_geometry) &&
            !(needs_numbers && gs_has_classes(family)) &&
            (query->kind != GS_SHAPE || family->distribution == GS_NEGATIVE_BINOMIAL);

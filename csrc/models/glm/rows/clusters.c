@@ -3,13 +3,14 @@
 #include "backend/cpu/threads.h"
 #include "kernels/math/glm/row.h"
 #include "models/glm/data/unpack.h"
+#include "models/glm/rows/probe.h"
 #include "models/glm/rows/rows.h"
 #include "models/glm/visit.h"
 
 enum { TASK_COLUMNS = 16, ROWS_AHEAD = 16, LINE_DOUBLES = 8 };
 
 typedef struct {
-    const double *stored;
+    const gs_query *query;
     const int64_t *groups;
     size_t channels;
     double *scores; /* for each row and channel, weighted */
@@ -49,7 +50,7 @@ static void cluster_task(void *context, size_t task, size_t worker) {
             *sum = c->sums + (size_t)c->groups[row] * gs_glm_stored_size(design);
         const double *scores = c->scores + row * c->channels;
         gs_read_stored(c->tiles, row, first, count, x);
-        for (size_t k = 0; k < design->predictors; k++)
+        for (size_t k = 0; k < gs_min(design->predictors, c->channels); k++)
             for (size_t j = 0; j < count; j++)
                 sum[k * side + 1 + first + j] += scores[k] * x[j];
         for (size_t k = 0; task == 0 && k < c->channels; k++)
@@ -64,24 +65,29 @@ static gs_status cluster_tiles(void *context, const gs_stored_tiles *tiles, gs_c
                        c, call);
 }
 
+static gs_status find_scores(clustering *c, const gs_glm *block, gs_arena *arena, gs_call *call) {
+    if (c->query->probe)
+        return gs_probe_residuals(block, c->query, arena, &c->scores, call);
+    gs_glm_rows rows;
+    c->scores = gs_arena_doubles(arena, gs_size_product(block->design.rows, c->channels));
+    GS_TRY(gs_glm_rows_init(&rows, block, c->query->stored, arena, call));
+    return gs_glm_write_rows(&rows, write_scores, c, c->channels, c->scores, call);
+}
+
 static gs_status add_block(void *context, const gs_glm *block, size_t first, gs_call *call) {
     clustering c = *(const clustering *)context;
     gs_arena arena = {0};
-    gs_glm_rows rows;
     c.groups += first;
-    c.scores = gs_arena_doubles(&arena, gs_size_product(block->design.rows, c.channels));
-    gs_status status = gs_glm_rows_init(&rows, block, c.stored, &arena, call);
-    if (status == GS_OK)
-        status = gs_glm_write_rows(&rows, write_scores, &c, c.channels, c.scores, call);
+    gs_status status = find_scores(&c, block, &arena, call);
     if (status == GS_OK)
         status = gs_visit_stored(&block->design, 0, block->design.tiles, cluster_tiles, &c, call);
     gs_arena_free(&arena);
     return status;
 }
 
-gs_status gs_glm_add_clusters(const gs_glm *model, const double *stored, const int64_t *groups,
+gs_status gs_glm_add_clusters(const gs_glm *model, const gs_query *query, const int64_t *groups,
                               double *sums, gs_call *call) {
-    size_t channels = model->design.predictors + gs_glm_cuts(&model->design);
-    return gs_glm_visit(model, add_block, &(clustering){stored, groups, channels, NULL, sums, NULL},
+    size_t channels = query->probe ? 1 : model->design.predictors + gs_glm_cuts(&model->design);
+    return gs_glm_visit(model, add_block, &(clustering){query, groups, channels, NULL, sums, NULL},
                         call);
 }

@@ -2,11 +2,11 @@
 #ifndef GS_MODELS_GLM_ROWS_CLUSTERS_H
 #define GS_MODELS_GLM_ROWS_CLUSTERS_H
 
-#include "models/glm/model.h"
+#include "models/glm/query.h"
 
-/* Adds each row's weighted gradient to its cluster's stored vector in `sums`. `groups` numbers the
- * rows' clusters from 0. */
-gs_status gs_glm_add_clusters(const gs_glm *model, const double *stored, const int64_t *groups,
+/* Adds each row's weighted gradient at the query's vector to its cluster's stored vector in `sums`.
+ * `groups` numbers the rows' clusters from 0. */
+gs_status gs_glm_add_clusters(const gs_glm *model, const gs_query *query, const int64_t *groups,
                               double *sums, gs_call *call);
 
 #endif

@@ -1,9 +1,11 @@
 #include "models/glm/rows/information.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "kernels/math/glm/multinomial.h"
 #include "models/glm/passes/passes.h"
+#include "models/glm/rows/probe.h"
 #include "models/glm/rows/results.h"
 
 /* The device finds the weights itself where it has their formula. */
@@ -28,7 +30,9 @@ static gs_status find_emphasis(gs_information *wanted, const gs_query *query, gs
         double frequency = gs_side_or_one(sides, GS_SIDE_FREQUENCIES, row);
         double weight = gs_multiplier(sides, row) / block->design.y_scale;
         double rest = 1 - emphasis[row] / frequency;
-        if (!(rest > least))
+        if (!(rest > least) && query->skips_exact_rows)
+            rest = INFINITY;
+        else if (!(rest > least))
             return GS_FAIL(
                 call, GS_ERROR_VALUE,
                 "row %zu has a leverage of 1, so cov_type='HC%d' is not defined: it alone "
@@ -43,10 +47,16 @@ static gs_status find_emphasis(gs_information *wanted, const gs_query *query, gs
 gs_status gs_information_init(gs_information *wanted, const gs_glm *block, const gs_query *query,
                               gs_arena *arena, gs_call *call) {
     const gs_glm_design *design = &block->design;
-    *wanted = (gs_information){query->information, query->stored, gs_query_side(design, query), 1,
-                               {.model = block},   NULL};
+    *wanted = (gs_information){query->information,
+                               query->stored,
+                               gs_query_side(design, query),
+                               1,
+                               {.model = block},
+                               NULL,
+                               NULL};
     if (wanted->kind == GS_GEOMETRY)
-        return GS_OK;
+        return query->probe ? gs_probe_residuals(block, query, arena, &wanted->probed, call)
+                            : GS_OK;
     bool has_shape = query->with_shape && design->family->distribution == GS_NEGATIVE_BINOMIAL;
     wanted->channels = design->predictors + gs_glm_cuts(design) + has_shape;
     if (query->kind == GS_MATRIX && wanted->channels == 1 && has_own_weights(wanted))
@@ -60,6 +70,8 @@ double gs_information_weight(const gs_information *wanted, const gs_glm_tile *ti
         return 0;
     if (wanted->kind == GS_OUTER)
         return wanted->emphasis[tile->first + i];
+    if (wanted->probed)
+        return wanted->probed[tile->first + i] * wanted->probed[tile->first + i];
     return wanted->kind == GS_GEOMETRY ? 1 : tile->multipliers[i];
 }
 

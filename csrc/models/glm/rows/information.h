@@ -28,6 +28,7 @@ typedef struct {
     /* For GS_OUTER: each row's weight, in place of the design's. The scores are then in units of
      * y_scale, since their squares may have to fit float32. */
     const double *emphasis;
+    double *probed; /* for GS_GEOMETRY: NULL, or the residuals of probe.h */
 } gs_information;
 
 gs_status gs_information_init(gs_information *wanted, const gs_glm *block, const gs_query *query,

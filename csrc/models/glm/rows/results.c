@@ -21,6 +21,8 @@ static size_t width_of(const gs_glm *model, gs_row_result result) {
 /* The score is (y - mu) mu' / V, and the expected weight mu'^2 / V. */
 double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
     const gs_family *family = tile->model->design.family;
+    const gs_sides *sides = &tile->model->sides;
+    size_t row = tile->first + i;
     double score = tile->terms.score[i];
     if (result != GS_ROW_DEVIANCE_RESIDUAL && score == 0)
         return 0;
@@ -29,8 +31,11 @@ double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
     double size = result == GS_ROW_PEARSON_RESIDUAL ? score / sqrt(tile->terms.expected[i])
                                                     : sqrt(fmax(-2 * tile->terms.value[i], 0));
     double sign = gs_has_classes(family) ? 1 : family->link == GS_LINK_INVERSE ? -score : score;
-    return gs_times(sqrt(gs_side_or_one(&tile->model->sides, GS_SIDE_WEIGHTS, tile->first + i)),
-                    copysign(size, sign));
+    double residual =
+        gs_times(sqrt(gs_side_or_one(sides, GS_SIDE_WEIGHTS, row)), copysign(size, sign));
+    bool is_undefined =
+        !isfinite(residual) || isnan(score) || gs_row_has_flag(sides, row, GS_ROW_BAD_Y);
+    return is_undefined && gs_row_has_flag(sides, row, GS_ROW_IGNORED) ? 0 : residual;
 }
 
 static void write_result(const void *context, const gs_glm_tile *tile, double *out) {

@@ -10,7 +10,8 @@ typedef enum {
     GS_ROW_SCORES,     /* of the log-likelihood, by each predictor */
     GS_ROW_LIKELIHOOD, /* with constants, weights and frequencies, so that they sum to the whole */
     /* Residuals have variance weights, and no frequencies or dispersion. A family with classes has
-     * only deviance residuals, which then have no sign. */
+     * only deviance residuals, which then have no sign. A row that does not count gets 0 where it
+     * has no deviance or Pearson residual. */
     GS_ROW_DEVIANCE_RESIDUAL,
     GS_ROW_PEARSON_RESIDUAL,
     GS_ROW_WORKING_RESIDUAL,

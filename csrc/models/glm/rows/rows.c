@@ -1,5 +1,6 @@
 #include "models/glm/rows/rows.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "backend/cpu/threads.h"
@@ -23,7 +24,8 @@ static void complete_tile(void *context, size_t tile, size_t worker) {
     (void)worker;
     const completion *c = context;
     const gs_glm_design *design = &c->rows->model->design;
-    const double *shifts = c->rows->model->sides.shifts;
+    const gs_sides *sides = &c->rows->model->sides;
+    const double *shifts = sides->shifts;
     size_t width = design->predictors;
     for (size_t k = 0; k < width; k++) {
         double *eta = c->rows->eta + (tile * width + k) * GS_TILE_ROWS;
@@ -31,6 +33,8 @@ static void complete_tile(void *context, size_t tile, size_t worker) {
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             eta[i] = eta[i] * design->y_scale +
                      (constant + (shifts ? shifts[(tile * GS_TILE_ROWS + i) * width + k] : 0));
+        for (size_t i = 0; sides->row_flags && i < GS_TILE_ROWS; i++)
+            eta[i] = gs_row_has_flag(sides, tile * GS_TILE_ROWS + i, GS_ROW_BAD_X) ? NAN : eta[i];
     }
 }
 

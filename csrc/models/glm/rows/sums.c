@@ -1,8 +1,10 @@
 #include "models/glm/rows/sums.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "kernels/math/glm/row.h"
+#include "models/glm/rows/probe.h"
 #include "models/glm/rows/results.h"
 
 /* Half the leverage times the derivative of the log of the row's weight. */
@@ -10,7 +12,7 @@ static void write_adjustment(const void *context, const gs_glm_tile *tile, doubl
     const double *leverage = (const double *)context + tile->first;
     bool is_logit = tile->model->design.family->link == GS_LINK_LOGIT;
     for (size_t i = 0; i < GS_TILE_ROWS; i++)
-        out[i] = leverage[i] / 2 * (is_logit ? -tanh(tile->input.eta[i] / 2) : 1);
+        out[i] = gs_times(leverage[i] / 2, is_logit ? -tanh(tile->input.eta[i] / 2) : 1);
 }
 
 gs_status gs_block_firth(const gs_glm *block, const gs_query *query, double *answer,
@@ -37,9 +39,19 @@ static void write_excess(const void *context, const gs_glm_tile *tile, double *o
                      : 0;
 }
 
+static void write_residuals(const void *context, const gs_glm_tile *tile, double *out) {
+    memcpy(out, (const double *)context + tile->first, GS_TILE_ROWS * sizeof *out);
+}
+
 gs_status gs_block_excess(const gs_glm *block, const gs_query *query, double *answer,
                           gs_arena *arena, gs_call *call) {
-    (void)arena;
+    if (query->probe) {
+        double *residuals;
+        GS_TRY(gs_probe_residuals(block, query, arena, &residuals, call));
+        memset(answer, 0, gs_glm_coefficient_count(&block->design) * sizeof *answer);
+        return gs_glm_project_rows(&(gs_glm_rows){.model = block}, write_residuals, residuals, 1,
+                                   answer, call);
+    }
     for (size_t k = 0; k < block->design.predictors; k++)
         GS_TRY(gs_glm_project_rows(&(gs_glm_rows){.model = block}, write_excess,
                                    &(excess){query->centre, k}, 1,
@@ -75,6 +87,8 @@ static void add_squares(const void *context, const gs_glm_tile *tile, double *su
     (void)context;
     double sum = 0;
     for (size_t i = 0; i < tile->count; i++) {
+        if (tile->multipliers[i] == 0)
+            continue;
         double residual = gs_residual(GS_ROW_PEARSON_RESIDUAL, tile, i);
         sum += gs_times(gs_side_or_one(&tile->model->sides, GS_SIDE_FREQUENCIES, tile->first + i),
                         residual * residual);

@@ -1,0 +1,13 @@
+/* How far single or half precision moves the estimates. */
+#ifndef GS_MODELS_GLM_ROUNDING_H
+#define GS_MODELS_GLM_ROUNDING_H
+
+#include "infer/newton.h"
+#include "models/glm/coordinates.h"
+
+/* A rough bound, in standard errors, at a maximum whose curvature times `weight_unit` is the
+ * information at a dispersion of 1. It is 0 in double. */
+double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
+                       const gs_maximum *maximum, double weight_unit, double dispersion);
+
+#endif
