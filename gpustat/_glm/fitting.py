@@ -152,8 +152,6 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
             f"missing data{or_double}"
         )
         problems.append((text, DataWarning))
-    if complaint := precision.complaint(model.dtype, found["rounding"], "fit"):
-        problems.append((complaint, ConvergenceWarning))
     if found["outcome"] == _core.SEPARATED:
         runaways = having(found["standing"], _core.RUNAWAY, model.names)
         has_firth = model._predictor.family.has_firth
@@ -248,6 +246,15 @@ def _estimate(
     return found, null if null.any() else None
 
 
+def _rounding(found: "_core.Estimate", null: NDArray[np.float64] | None, scale: float | None) -> float:
+    """Give the error from rounding in the fit's own standard errors: a sandwich's, if no `scale`."""
+    if scale is not None:
+        return found["rounding"] / math.sqrt(scale) if scale > 0 else 0.0
+    has_error = (found["errors"] > 0) & (null is None or ~null.any(axis=1))
+    ratios = found["plain_errors"][has_error] / found["errors"][has_error]
+    return found["rounding"] * float(ratios.max(initial=0))
+
+
 def _describe_precision(model: "Model") -> str:
     return "single, finished in double" if model._single_core else precision.name(model.dtype)
 
@@ -280,12 +287,15 @@ def run(
             f"{family.name} outcomes; scale='pearson' or a robust cov_type gives errors that hold"
         )
         problems.append((text, DataWarning))
-    for text, category in problems:
-        warn(text, category)
-
     nobs = facts["observations"]
     df_resid = nobs - found["freedom"]
     scale = _scale(model, options, found, df_resid)
+    rounding = _rounding(found, null, None if is_robust else scale)
+    if complaint := precision.complaint(model.dtype, rounding, "fit"):
+        problems.insert(0, (complaint, ConvergenceWarning))
+    for text, category in problems:
+        warn(text, category)
+
     variance = {
         "nonrobust": math.nan if options.l1_ratio else scale,
         "HC1": nobs / df_resid if df_resid > 0 else math.nan,

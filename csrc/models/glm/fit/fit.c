@@ -174,8 +174,9 @@ static void report_rounding(const fitter *f) {
     if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
         f->search.outcome != GS_FIT_ON_WALL)
         estimate->rounding =
-            gs_glm_rounding(model, &f->search.objective.coordinates, &f->search.maximum,
-                            model->sides.weight_unit, dispersion);
+            sqrt(dispersion) * gs_glm_rounding(model, &f->search.objective.coordinates,
+                                               &f->search.maximum, model->sides.weight_unit,
+                                               dispersion);
 }
 
 static gs_status report_errors(fitter *f, gs_call *call) {

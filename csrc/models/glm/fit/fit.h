@@ -36,7 +36,7 @@ typedef struct {
     double log_likelihood, deviance;
     double freedom; /* the estimated coefficients and cutpoints, or their effective number */
     double shape_error;
-    double rounding; /* as in rounding.h, at the dispersion that the deviance gives if it has one */
+    double rounding;    /* as in rounding.h, in standard errors at a dispersion of 1 */
     double least_ratio; /* as in gs_glm_sandwich */
     double *parameters;
     gs_standing *standing;
