@@ -92,11 +92,12 @@ def kernels() -> None:
     """Run every portable kernel in oclgrind, which finds races and overruns."""
     plain = Build("plain", ["-O1"])
     program = plain.tests(plain.core(sources.core_units(1)))
+    # Inlining leaves hints about aliasing in some kernels, which oclgrind cannot run.
+    uninlined = {"OCLGRIND_BUILD_OPTIONS": "-fno-inline -Dalways_inline="}
     runs = {
-        # Inlining leaves hints about aliasing in these, which oclgrind cannot run.
-        "arrays": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
-        "linalg": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
-        "car": {"OCLGRIND_BUILD_OPTIONS": "-fno-inline"},
+        "arrays": uninlined,
+        "linalg": uninlined,
+        "car": uninlined,
         "logistic-families": {},
         "logistic": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
     }

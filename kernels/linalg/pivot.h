@@ -32,10 +32,8 @@ typedef struct {
 } gs_ballot;
 
 /* The best of a work-group's candidates. Sizes are ordered as their bits are, so the high word
- * decides, then the low word, and then the place. PoCL's compiler crashes unless this is inlined.
- */
-GS_INLINE __attribute__((always_inline)) gs_candidate gs_elect(local gs_ballot *ballot,
-                                                               gs_candidate own) {
+ * decides, then the low word, and then the place. */
+GS_INLINE gs_candidate gs_elect(local gs_ballot *ballot, gs_candidate own) {
 #if GS_SINGLE
     uint high = as_uint(own.size), low = 0;
 #else

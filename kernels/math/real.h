@@ -20,14 +20,15 @@ typedef uint uint32_t;
 typedef ulong uint64_t;
 typedef long int64_t;
 #define GS_INT64_MAX LONG_MAX
-#define GS_INLINE static inline
 #else
 #include <stdbool.h>
 #include <stdint.h>
 #define GS_HAS_FLOAT64 1
 #define GS_INT64_MAX INT64_MAX
-#define GS_INLINE static inline __attribute__((always_inline))
 #endif
+
+/* Forced in OpenCL C too: Mesa's and PoCL's compilers get some calls wrong that they leave. */
+#define GS_INLINE static inline __attribute__((always_inline))
 
 /* Unrolls a loop of a known, small count completely. */
 #if defined(__OPENCL_VERSION__) || defined(__clang__)
