@@ -77,8 +77,8 @@ def _report(device: gs.Device) -> tuple[bool, list[str]]:
 def _about_machine() -> list[str]:
     machine, (devices, has_loader) = _machine.examine(), _core.opencl_devices()
     advice = _advice.about_drivers(machine, devices, has_loader)
-    advice += map(_advice.about_miscompiling, _devices.left_out())
-    if any(device.kind == "gpu" for device in devices):
+    advice += [_advice.about_left_out(*each) for each in _devices.left_out()]
+    if gs.devices()[0].kind == "gpu":
         found, reason = _core.clblast()
         advice += [] if found else [_advice.about_missing_clblast(machine, reason, has_loader)]
     return advice

@@ -218,12 +218,14 @@ def about_failure(device: Device) -> str:
     )
 
 
-def about_miscompiling(device: Device) -> str:
-    """Advise on a device that is left out for its driver's compiler."""
-    return (
-        f"{device.spec} is left out, because PoCL 5 to 7 compile some kernels wrongly for a CPU. "
+def about_left_out(device: Device, cause: str) -> str:
+    """Advise on a device that cannot run the kernels rightly."""
+    step = (
         'Use device="cpu", which is faster.'
+        if device.kind == "cpu"
+        else 'A newer driver may mend that. Until then, use another device, such as device="cpu".'
     )
+    return f"{device.spec} ({device.name}) is left out, because {cause}. {step}"
 
 
 def about_missing_clblast(machine: Machine, reason: str, has_loader: bool) -> str:

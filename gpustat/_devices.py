@@ -29,19 +29,21 @@ _process_choice: Device | None = None
 _local_choice: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
 
 
-def _miscompiles(each: Device) -> bool:
-    """Go by the driver's version, since its faults are too scattered for a self-test to find."""
-    return each.kind == "cpu" and bool(_FAULTY_POCL.match(each.driver))
+def _why_unfit(each: Device) -> str:
+    # Go by the driver's version, since its faults are too scattered for a self-test to find.
+    if each.kind == "cpu" and _FAULTY_POCL.match(each.driver):
+        return "PoCL 5 to 7 compile some kernels wrongly for a CPU"
+    return each._shortfall
 
 
-def left_out() -> list[Device]:
-    """List the OpenCL devices that are not offered, since they give wrong results."""
-    return [each for each in _core.opencl_devices()[0] if _miscompiles(each)]
+def left_out() -> list[tuple[Device, str]]:
+    """List the OpenCL devices that cannot run the kernels rightly, each with the cause."""
+    return [(each, cause) for each in _core.opencl_devices()[0] if (cause := _why_unfit(each))]
 
 
 def devices() -> list[Device]:
-    """List every device, best first: GPUs, then the native CPU, then other OpenCL devices."""
-    found = [each for each in _core.opencl_devices()[0] if not _miscompiles(each)]
+    """List every usable device, best first: GPUs, the native CPU, then other OpenCL devices."""
+    found = [each for each in _core.opencl_devices()[0] if not _why_unfit(each)]
     gpus = [each for each in found if each.kind == "gpu"]
     return [*gpus, _core.cpu_device(), *found[len(gpus) :]]
 
@@ -65,7 +67,8 @@ def device(spec: str | Device) -> Device:
     Raises
     ------
     DeviceError
-        If there is no such device. The message lists those there are.
+        If there is no such device. The message lists those there are, or says why this one is left
+        out.
     """
     if isinstance(spec, Device):
         return spec
@@ -77,8 +80,9 @@ def device(spec: str | Device) -> Device:
     known = devices()
     if matches := _matching(text, known):
         return matches[0]
-    if matches := _matching(text, left_out()):
-        raise DeviceError(_advice.about_miscompiling(matches[0]))
+    for each, cause in left_out():
+        if _matching(text, [each]) or (each.kind == "gpu" and re.fullmatch(r"gpu(:\d+)?", text)):
+            raise DeviceError(f"{spec!r} cannot be used: {_advice.about_left_out(each, cause)}")
     raise DeviceError(
         f"there is no device {spec!r}; this machine has {', '.join(map(str, known))}. "
         "`python -m gpustat` explains how to enable a missing GPU"

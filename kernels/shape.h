@@ -1,12 +1,13 @@
 /* The launch shape, which the host and every kernel agree on.
  *
- * Kernels assume no warp size, no order between work-groups, and at most 32 KB of local memory.
- * Code that does is behind GS_NVIDIA or GS_ONE_PASS, beside a portable form. */
+ * Kernels assume no warp size, no order between work-groups, and at most GS_LOCAL_BYTES of local
+ * memory. Code that does is behind GS_NVIDIA or GS_ONE_PASS, beside a portable form. */
 #ifndef GS_KERNELS_SHAPE_H
 #define GS_KERNELS_SHAPE_H
 
 #define GS_GROUP_BITS 8
 #define GS_GROUP_SIZE (1 << GS_GROUP_BITS)
+#define GS_LOCAL_BYTES 32768
 
 #define GS_KERNEL kernel __attribute__((reqd_work_group_size(GS_GROUP_SIZE, 1, 1)))
 

@@ -166,12 +166,12 @@ def test_a_clblast_that_fails_its_check(opencl_device, tmp_path):
     ],
 )
 def test_a_pocl_that_miscompiles_is_left_out(monkeypatch, kind, version, is_offered):
-    names = {"spec": "opencl:0:0", "_address": "opencl:0:0", "name": "pthread"}
+    names = {"spec": "opencl:0:0", "_address": "opencl:0:0", "name": "pthread", "_shortfall": ""}
     pocl = SimpleNamespace(kind=kind, driver=f"{POCL.driver} {version}", **names)
     monkeypatch.setattr(_core, "opencl_devices", lambda: ([pocl], True))
     assert (pocl in gs.devices()) == is_offered
     printed = "\n".join(_about_machine())
-    assert ("opencl:0:0 is left out" in printed) != is_offered
+    assert ("opencl:0:0 (pthread) is left out" in printed) != is_offered
     assert "no platform" not in printed
     for spec in ("opencl:0:0", "pthread"):
         if is_offered:

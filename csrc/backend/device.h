@@ -17,6 +17,7 @@ typedef struct {
     char address[48]; /* "opencl:PLATFORM:DEVICE"; empty for the native back end */
     char name[128];
     char driver[256];
+    char shortfall[256]; /* why it cannot run the kernels, as in "it has no compiler"; or empty */
     uint64_t memory;
     size_t compute_units;
     bool has_float64;
@@ -34,7 +35,7 @@ static inline bool gs_pool_has_room(const gs_device *device, size_t bytes) {
 gs_status gs_cpu_device(gs_device **device, gs_call *call);
 
 typedef struct {
-    gs_device **devices; /* GPUs first, the most capable in front */
+    gs_device **devices; /* GPUs first, the most capable in front; last, those with a shortfall */
     size_t count;
     size_t platform_count;
     bool has_loader;

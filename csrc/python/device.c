@@ -120,6 +120,7 @@ static PyGetSetDef attributes[] = {
     {"driver", get_text, NULL, "The OpenCL platform and version, or the native instruction set.",
      (void *)offsetof(gs_device, driver)},
     {"_address", get_text, NULL, NULL, (void *)offsetof(gs_device, address)},
+    {"_shortfall", get_text, NULL, NULL, (void *)offsetof(gs_device, shortfall)},
     {"kind", get_kind, NULL, "'gpu', 'accelerator' or 'cpu'.", NULL},
     {"memory", get_memory, NULL, "Total memory, in bytes.", NULL},
     {"compute_units", get_compute_units, NULL, "OpenCL compute units, or native threads.", NULL},

@@ -24,6 +24,7 @@ typedef struct _cl_event *cl_event;
     ENTRY(CL_MEM_OBJECT_ALLOCATION_FAILURE, -4)                                                    \
     ENTRY(CL_OUT_OF_RESOURCES, -5)                                                                 \
     ENTRY(CL_OUT_OF_HOST_MEMORY, -6)                                                               \
+    ENTRY(CL_INVALID_WORK_GROUP_SIZE, -54)                                                         \
     ENTRY(CL_DEVICE_TYPE_CPU, 1 << 1)                                                              \
     ENTRY(CL_DEVICE_TYPE_GPU, 1 << 2)                                                              \
     ENTRY(CL_DEVICE_TYPE_ACCELERATOR, 1 << 3)                                                      \
@@ -37,15 +38,19 @@ typedef struct _cl_event *cl_event;
     ENTRY(CL_DEVICE_VENDOR_ID, 0x1001)                                                             \
     ENTRY(CL_DEVICE_MAX_COMPUTE_UNITS, 0x1002)                                                     \
     ENTRY(CL_DEVICE_MAX_WORK_GROUP_SIZE, 0x1004)                                                   \
+    ENTRY(CL_DEVICE_MAX_WORK_ITEM_SIZES, 0x1005)                                                   \
     ENTRY(CL_DEVICE_MAX_CLOCK_FREQUENCY, 0x100C)                                                   \
     ENTRY(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)                                                    \
     ENTRY(CL_DEVICE_MAX_PARAMETER_SIZE, 0x1017)                                                    \
     ENTRY(CL_DEVICE_SINGLE_FP_CONFIG, 0x101B)                                                      \
     ENTRY(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F)                                                       \
+    ENTRY(CL_DEVICE_LOCAL_MEM_SIZE, 0x1023)                                                        \
+    ENTRY(CL_DEVICE_COMPILER_AVAILABLE, 0x1028)                                                    \
     ENTRY(CL_DEVICE_NAME, 0x102B)                                                                  \
     ENTRY(CL_DRIVER_VERSION, 0x102D)                                                               \
     ENTRY(CL_DEVICE_DOUBLE_FP_CONFIG, 0x1032)                                                      \
     ENTRY(CL_DEVICE_HOST_UNIFIED_MEMORY, 0x1035)                                                   \
+    ENTRY(CL_DEVICE_OPENCL_C_VERSION, 0x103D)                                                      \
     ENTRY(CL_CONTEXT_PLATFORM, 0x1084)                                                             \
     ENTRY(CL_PROGRAM_BUILD_LOG, 0x1183)
 

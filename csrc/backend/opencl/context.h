@@ -15,10 +15,11 @@ typedef struct gs_cl_device {
     cl_platform_id platform;
     cl_device_id id;
     uint64_t largest_buffer;
-    size_t largest_group, argument_bytes;
+    size_t argument_bytes;
     bool shares_host_memory, rounds_division;
-    bool is_nvidia;      /* NVIDIA's own driver, which takes inline PTX */
-    uint32_t capability; /* NVIDIA's compute capability times ten, or 0 */
+    bool flushes_on_purpose; /* for tests: kernels take float32 subnormals for 0 */
+    bool is_nvidia;          /* NVIDIA's own driver, which takes inline PTX */
+    uint32_t capability;     /* NVIDIA's compute capability times ten, or 0 */
     bool can_wait;     /* a work-group that has started keeps running while another waits for it */
     uint32_t patience; /* how often such a wait may poll */
     uint64_t speed;    /* compute units times clock rate, for ranking */

@@ -6,6 +6,7 @@
 #include "backend/opencl/context.h"
 #include "backend/opencl/loader.h"
 #include "base/size.h"
+#include "kernels/shape.h"
 
 enum { MOST_DEVICES = 64, NVIDIA_VENDOR_ID = 0x10DE };
 
@@ -63,7 +64,6 @@ static void read_limits(gs_cl_device *device) {
     common->compute_units = gs_max(number(device, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
     common->has_float64 = number(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
     device->largest_buffer = number(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-    device->largest_group = number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     device->argument_bytes = number(device, CL_DEVICE_MAX_PARAMETER_SIZE);
     device->shares_host_memory = number(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
     device->rounds_division =
@@ -77,6 +77,39 @@ static void read_limits(gs_cl_device *device) {
     device->speed = common->compute_units * number(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
 }
 
+/* Along the one axis that launches use. */
+static size_t largest_group(const gs_cl_device *device) {
+    size_t axes[16] = {0};
+    succeeded(device->api->clGetDeviceInfo(device->id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof axes,
+                                           axes, NULL));
+    return gs_min(axes[0], number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+}
+
+/* The text is "OpenCL C 1.2", and then the vendor's own words. OpenCL 1.0 has none. */
+static bool has_language(const gs_cl_device *device) {
+    char text[1024] = "", *end;
+    succeeded(device->api->clGetDeviceInfo(device->id, CL_DEVICE_OPENCL_C_VERSION, sizeof text - 1,
+                                           text, NULL));
+    long major = strtol(text + strcspn(text, "0123456789"), &end, 10);
+    return major > 1 || (major == 1 && *end == '.' && strtol(end + 1, NULL, 10) >= 2);
+}
+
+static void find_shortfall(gs_cl_device *device) {
+    char *text = device->common.shortfall;
+    const size_t room = sizeof device->common.shortfall, items = largest_group(device);
+    const size_t bytes = number(device, CL_DEVICE_LOCAL_MEM_SIZE);
+    if (!number(device, CL_DEVICE_COMPILER_AVAILABLE))
+        snprintf(text, room, "its driver has no compiler, and gpustat builds kernels from source");
+    else if (!has_language(device))
+        snprintf(text, room, "its driver lacks OpenCL C 1.2");
+    else if (items < GS_GROUP_SIZE)
+        snprintf(text, room, "it runs work-groups of at most %zu items, and gpustat needs %d",
+                 items, GS_GROUP_SIZE);
+    else if (bytes < GS_LOCAL_BYTES)
+        snprintf(text, room, "it has %zu bytes of local memory, and gpustat needs %d", bytes,
+                 GS_LOCAL_BYTES);
+}
+
 /* Switches that let tests reach the paths of lesser devices. */
 static void apply_test_switches(gs_device *device) {
     const char *memory = getenv("GPUSTAT_TEST_MEMORY");
@@ -87,6 +120,8 @@ static void apply_test_switches(gs_device *device) {
         device->opencl->largest_buffer = strtoull(buffer, NULL, 10);
     if (getenv("GPUSTAT_TEST_NO_FLOAT64"))
         device->has_float64 = false;
+    if (getenv("GPUSTAT_TEST_NO_SUBNORMALS"))
+        device->opencl->flushes_on_purpose = true;
     if (getenv("GPUSTAT_TEST_AS_GPU"))
         device->kind = GS_KIND_GPU;
     if (getenv("GPUSTAT_TEST_PORTABLE"))
@@ -115,6 +150,7 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
             (gs_cl_device){.common.opencl = device, .api = api, .platform = platform, .id = ids[i]};
         read_names(device);
         read_limits(device);
+        find_shortfall(device);
         apply_test_switches(common);
         uint64_t vendor = number(device, CL_DEVICE_VENDOR_ID);
         if (shortages > earlier_shortages)
@@ -126,10 +162,13 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
     all.platform_count++;
 }
 
-/* GPUs first; among them discrete ones, then faster ones; then the driver's order. */
+/* Usable devices first; among them GPUs, then discrete ones, then faster ones; then the driver's
+ * order. */
 static int compare_devices(const void *left, const void *right) {
     const gs_cl_device *a = (*(gs_device *const *)left)->opencl;
     const gs_cl_device *b = (*(gs_device *const *)right)->opencl;
+    if (!a->common.shortfall[0] != !b->common.shortfall[0])
+        return a->common.shortfall[0] ? 1 : -1;
     if (a->common.kind != b->common.kind)
         return a->common.kind < b->common.kind ? -1 : 1;
     if (a->shares_host_memory != b->shares_host_memory)
@@ -168,7 +207,7 @@ static void search(void) {
         gs_device *device = ranked[i];
         gs_mutex_init(&device->opencl->lock);
         gs_mutex_init(&device->opencl->build_lock);
-        if (device->kind == GS_KIND_GPU)
+        if (device->kind == GS_KIND_GPU && !device->shortfall[0])
             snprintf(device->spec, sizeof device->spec, "gpu:%zu", i);
         else
             memcpy(device->spec, device->address, sizeof device->spec);

@@ -37,8 +37,9 @@ static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
     GS_TRY(gs_cl_check(device, code, "creating a program", call));
 
     char options[512];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DGS_HAS_FLOAT64=%d -DGS_NVIDIA=%d %s",
-             device->common.has_float64, device->is_nvidia, kernel->options);
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DGS_HAS_FLOAT64=%d -DGS_NVIDIA=%d %s%s",
+             device->common.has_float64, device->is_nvidia, kernel->options,
+             device->flushes_on_purpose ? " -cl-denorms-are-zero" : "");
     gs_status status;
     code = api->clBuildProgram(program, 1, &device->id, options, NULL, NULL);
     if (code == CL_SUCCESS) {
@@ -55,11 +56,6 @@ static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
 
 static gs_status add_kernel(gs_cl_device *device, size_t bucket, const char *name,
                             const char *options, gs_call *call) {
-    if (device->largest_group < GS_GROUP_SIZE)
-        return GS_FAIL(call, GS_ERROR_DEVICE,
-                       "%s (%s) runs work-groups of at most %zu items, and gpustat needs %d",
-                       device->common.spec, device->common.name, device->largest_group,
-                       GS_GROUP_SIZE);
     const gs_kernel_source *source = gs_kernel_sources;
     while (source->name && strcmp(source->name, name) != 0)
         source++;
@@ -146,8 +142,12 @@ gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_ar
         code = pass_milestone(device, previous);
     if (code == CL_SUCCESS)
         return GS_OK;
-    char doing[64];
-    snprintf(doing, sizeof doing, "launching %s", kernel->source->name);
+    /* A kernel's own largest work-group may be below the device's. */
+    char doing[160];
+    snprintf(doing, sizeof doing, "launching %s%s", kernel->source->name,
+             code == CL_INVALID_WORK_GROUP_SIZE
+                 ? ", whose work-groups are too large for it; use device='cpu'"
+                 : "");
     return gs_cl_check(device, code, doing, call);
 }
 
