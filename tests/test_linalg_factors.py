@@ -191,7 +191,6 @@ def test_least_squares(device, precision):
 
 
 @pytest.mark.parametrize("shape", [(90, 40), (40, 40), (40, 90)])
-@pytest.mark.filterwarnings("ignore::numpy.exceptions.RankWarning")
 def test_rank_and_the_shortest_solution(device, precision, shape):
     """Whole numbers keep the rank exact in every precision."""
     exact = np.round(normal(shape[0], 12)) @ np.round(normal(12, shape[1]))

@@ -11,9 +11,11 @@ typedef struct {
                          const gs_storage *source, const gs_storage *order, gs_call *call);
     /* The depth may be 0. */
     void (*multiply)(gs_workspace *w, const gs_product *product);
-    /* Both overwrite `sides`, which may lie by rows. */
+    /* Overwrites `sides`, which may lie by rows. */
     void (*substitute)(gs_workspace *w, gs_triangle triangle, gs_matrix sides);
-    void (*multiply_triangle)(gs_workspace *w, gs_triangle triangle, gs_matrix sides);
+    /* Sets a new matrix, which may too. `b` has any type. A NaN or an infinity in it reaches only
+     * the entries whose sums hold it: the zeros beside the triangle are no terms. */
+    void (*multiply_triangle)(gs_workspace *w, gs_matrix target, gs_triangle triangle, gs_matrix b);
 
     /* Takes and leaves a lower triangle above which is 0. The first entry of the diagonal that is
      * not positive marks a failure. */

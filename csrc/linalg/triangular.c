@@ -64,10 +64,12 @@ gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_position
 
 gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_position position,
                                  gs_matrix b) {
-    gs_matrix x = copy_sides(w, &triangle, b);
+    triangle.entries = gs_as_type(w, triangle.entries, w->dtype);
+    gs_matrix x = gs_new_like(w, b, w->dtype, gs_joint_count(triangle.entries, b));
     if (gs_has_work(w, x))
-        gs_forms(w)->multiply_triangle(w, from_left(triangle, position),
-                                       gs_turned(x, position.is_on_right));
+        gs_forms(w)->multiply_triangle(w, gs_turned(x, position.is_on_right),
+                                       from_left(triangle, position),
+                                       gs_turned(b, position.is_on_right));
     return x;
 }
 

@@ -1,21 +1,15 @@
 """QR, eigenvalues, singular values, and what follows from them."""
 
 import math
+import sys
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from gpustat import _arguments, _core, _warnings
+from gpustat import _arguments, _core
 from gpustat._core import Array
-from gpustat._linalg.operands import (
-    check_vectors,
-    flipped,
-    floating,
-    matrix,
-    together,
-    widened,
-    working,
-)
+from gpustat._linalg.operands import check_vectors, flipped, matrix, together, working
+from gpustat._linalg.placement import Results, result_type, with_float64, with_subnormals
 
 # How many vectors the core is asked for.
 _NONE, _REDUCED, _FULL = range(3)
@@ -73,11 +67,16 @@ def _epsilon(a: Array) -> float:
 
 
 def _cutoff(a: Array, given: float | None, name: str) -> float:
-    """Give the share of the largest singular value up to which others count as 0."""
-    if given is not None:
-        share = _arguments.number(given, name, below=1)
-        return _epsilon(a) if share < 0 else share  # as in NumPy
-    side = max(a.shape[-2:], default=0)
+    """Give the share of the largest singular value, in float64, up to which others count as 0."""
+    if given is None:
+        return max(a.shape[-2:], default=0) * sys.float_info.epsilon
+    share = _arguments.number(given, name, below=1)
+    return sys.float_info.epsilon if share < 0 else share  # as in NumPy
+
+
+def _pivot_cutoff(a: Array) -> float:
+    """Give the same for the diagonal of a pivoted R, which is found in the working type."""
+    side = max(a.shape[-2:])
     # In single, the rule for double would drop real columns of any long regression.
     return (side if working(a) == np.float64 else 4 + math.sqrt(side)) * _epsilon(a)
 
@@ -87,15 +86,23 @@ def _are_above(sizes: Array, cutoff: float) -> Array:
     return sizes > _core.multiply(sizes[..., :1], cutoff, dtype=working(sizes))
 
 
-def _warn_of_lost_rank(sizes: Array, cutoff: float) -> None:
-    """Say so if the default cutoff drops what double precision might have kept."""
-    if ((sizes > 0) & ~_are_above(sizes, cutoff)).any():
-        _warnings.warn(
-            f"a is not of full rank in single precision: singular values below {cutoff:.1g} of the "
-            "largest count as 0. Unless its columns are dependent, centre and scale them, or use "
-            "double; to set the cutoff yourself, pass rcond",
-            np.exceptions.RankWarning,
+def _in_double(a: Array) -> Array:
+    return a.astype(np.float64, copy=False)
+
+
+def _rounded(result: Array, dtype: np.dtype[Any]) -> Array:
+    result = result.astype(dtype, copy=False)
+    if not _core.isfinite(result).all():
+        raise np.linalg.LinAlgError(
+            f"the result overflows {dtype}; rescale the input"
+            + ("" if dtype == np.float64 else ", or convert it to a wider type with astype()")
         )
+    return result
+
+
+def _pivoted_qr(a: Array, vectors: int) -> Results:
+    Q, R, P = _core.qr(a, vectors, True)
+    return Q, R, P, _are_above(abs(R.diagonal(0, -2, -1)), _pivot_cutoff(a)).sum(-1)
 
 
 def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
@@ -113,12 +120,12 @@ def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
         ``a[:, P] = Q @ R``, and its attribute `rank` is the numerical rank.
     """
     a, vectors = matrix(a), _MODES[_arguments.choice(mode, "mode", tuple(_MODES))]
-    factors = _core.qr(a, vectors, _arguments.flag(pivoting, "pivoting"))
-    if not pivoting:
-        return factors[1] if vectors == _NONE else QRResult(*factors)
+    if not _arguments.flag(pivoting, "pivoting"):
+        Q, R = with_subnormals(_core.qr, [a], vectors, False)
+        return R if vectors == _NONE else QRResult(Q, R)
+    *factors, rank = with_subnormals(_pivoted_qr, [a], vectors)
     result = PivotedQRResult(factors[1:] if vectors == _NONE else factors)
-    sizes = abs(result.R.diagonal(0, -2, -1))
-    result.rank = _are_above(sizes, _cutoff(a, None, "rtol")).sum(-1)
+    result.rank = rank
     return result
 
 
@@ -131,12 +138,13 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
     Only the lower triangle is read, or with ``UPLO="U"`` the upper.
     """
-    return EighResult(*_core.eigh(matrix(a, check_vectors(False)), True, _is_upper(UPLO)))
+    a = matrix(a, check_vectors(False))
+    return EighResult(*with_subnormals(_core.eigh, [a], True, _is_upper(UPLO)))
 
 
 def eigvalsh(a: Any, UPLO: str = "L") -> Array:
     """Find the eigenvalues alone, which is faster than `eigh`."""
-    return _core.eigh(matrix(a), False, _is_upper(UPLO))[0]
+    return with_subnormals(_core.eigh, together(a), False, _is_upper(UPLO))[0]
 
 
 @overload
@@ -151,21 +159,26 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVDResul
     vectors = _FULL if _arguments.flag(full_matrices, "full_matrices") else _REDUCED
     if not _arguments.flag(compute_uv, "compute_uv"):
         return svdvals(a)
-    S, U, Vh = _core.svd(matrix(a, check_vectors(True)), vectors)
+    S, U, Vh = with_subnormals(_core.svd, [matrix(a, check_vectors(True))], vectors)
     return SVDResult(U, S, Vh)
 
 
 def svdvals(a: Any, /) -> Array:
     """Find the singular values alone, in falling order."""
-    return _core.svd(matrix(a), _NONE)[0]
+    return with_subnormals(_core.svd, together(a), _NONE)[0]
+
+
+def _sums_of_squares(a: Array, x: Array, b: Array) -> Array:
+    x, b = (x[:, None], b[:, None]) if b.ndim == 1 else (x, b)
+    [left] = _core.product(a, x, False, False, x.dtype, "any", -1.0, 1.0, b)
+    return _core.square(left, left).sum(0)
 
 
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
     """Find the shortest x that minimises the length of ``a @ x - b``, for one matrix of any shape.
 
-    Singular values up to `rcond` times the largest count as 0. By default that is the rounding unit
-    times the longer side m. For single and half it is the unit times 4 + sqrt(m), and dropping a
-    value gives a RankWarning.
+    As NumPy does, it computes in float64 whatever the type, and rounds the results. Singular values
+    up to `rcond` times the largest count as 0. By default that is 2^-52 times the longer side.
 
     Returns
     -------
@@ -174,45 +187,53 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Arr
         and of full rank. `s` has the singular values.
     """
     a, b = together(a, b)
-    cutoff = _cutoff(a, rcond, "rcond")
-    x, s, rank = _core.lstsq(a, b, cutoff)
-    if rcond is None and working(a) != np.float64:
-        _warn_of_lost_rank(s, cutoff)
-    if a.shape[0] <= a.shape[1] or rank < a.shape[1]:
-        return x, s[:0].copy(), rank, s
-    columns = (x[:, None], b[:, None]) if b.ndim == 1 else (x, b)
-    [left] = _core.product(a, columns[0], False, False, working(x), "any", -1.0, 1.0, columns[1])
-    return x, _core.square(left, left).sum(0, dtype=x.dtype), rank, s
+    cutoff, dtype = _cutoff(a, rcond, "rcond"), result_type(a, b)
+
+    def solve(a: Array, b: Array) -> Results:
+        b = _in_double(b)  # the core widens `a` to match, in the copy that it needs anyway
+        x, s, rank = _core.lstsq(a, b, cutoff)
+        is_unique = a.shape[0] > a.shape[1] and rank == a.shape[1]
+        residuals = _sums_of_squares(a, x, b) if is_unique else s[:0]
+        return _rounded(x, dtype), residuals.astype(dtype), rank, s.astype(dtype, copy=False)
+
+    x, residuals, rank, s = with_float64(solve, a, b)
+    return x, residuals, rank, s
 
 
 def matrix_rank(a: Any, tol: float | None = None, *, rtol: float | None = None) -> Array:
     """Count the singular values above `tol`, or above `rtol` times the largest.
 
-    As in NumPy, `rtol` is by default the rounding unit times the longer side.
+    As in NumPy, they are found in float64, and `rtol` is by default the longer side times the
+    rounding unit of the type of `a`. Half counts as single.
     """
     if tol is not None and rtol is not None:
         raise ValueError("pass tol or rtol, not both")
     a = matrix(a)
-    sizes = svdvals(widened(a))
-    if tol is not None:
-        return (sizes > _arguments.number(tol, "tol")).sum(-1)
-    share = max(a.shape[-2:]) * _epsilon(a) if rtol is None else _cutoff(a, rtol, "rtol")
-    return _are_above(sizes, share).sum(-1)
+    least = None if tol is None else _arguments.number(tol, "tol")
+    side = max(a.shape[-2:], default=0)
+    share = side * _epsilon(a) if rtol is None else _cutoff(a, rtol, "rtol")
+
+    def count(a: Array) -> Results:
+        sizes = svdvals(_in_double(a))
+        return ((_are_above(sizes, share) if least is None else sizes > least).sum(-1),)
+
+    return with_float64(count, a)[0]
 
 
 def pinv(a: Any, rcond: float | None = None, *, rtol: float | None = None) -> Array:
-    """Compute the Moore-Penrose inverse. `rcond` is as for `lstsq`, and `rtol` is another name."""
+    """Compute the Moore-Penrose inverse.
+
+    The precision and `rcond` are as for `lstsq`, and `rtol` is another name for `rcond`.
+    """
     if rcond is not None and rtol is not None:
         raise ValueError("pass rcond or rtol, not both")
     a, given = matrix(a, check_vectors(True)), rcond if rtol is None else rtol
     cutoff = _cutoff(a, given, "rcond" if rtol is None else "rtol")
-    U, S, Vh = svd(widened(a), full_matrices=False)
-    if given is None and working(a) != np.float64:
-        _warn_of_lost_rank(S, cutoff)
-    weights = _core._where(_are_above(S, cutoff), 1 / S, 0)
-    [inverse] = _core.product(
-        flipped(Vh) * weights[..., None, :], U, False, True, floating(a.dtype)
-    )
-    if not _core.isfinite(inverse).all():
-        raise np.linalg.LinAlgError(f"the result overflows {inverse.dtype}; rescale the input")
-    return inverse
+
+    def invert(a: Array) -> Results:
+        U, S, Vh = svd(_in_double(a), full_matrices=False)
+        weights = _core._where(_are_above(S, cutoff), 1 / S, 0)
+        [inverse] = _core.product(flipped(Vh) * weights[..., None, :], U, False, True, None)
+        return (_rounded(inverse, result_type(a)),)
+
+    return with_float64(invert, a)[0]

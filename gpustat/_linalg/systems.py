@@ -7,7 +7,8 @@ from numpy.typing import DTypeLike
 
 from gpustat import _arguments, _core, _warnings
 from gpustat._core import Array
-from gpustat._linalg.operands import floating, matrix, together
+from gpustat._linalg.operands import together
+from gpustat._linalg.placement import result_type, with_subnormals
 
 
 class SlogdetResult(NamedTuple):
@@ -24,7 +25,7 @@ def lu(a: Any, *, permute_l: bool = False, p_indices: bool = False) -> tuple[Arr
     `permute_l`, it gives ``(P @ L, U)``.
     """
     options = _arguments.flag(p_indices, "p_indices"), _arguments.flag(permute_l, "permute_l")
-    return _core.lu(matrix(a), *options)
+    return with_subnormals(_core.lu, together(a), *options)
 
 
 def _refines(factor_dtype: DTypeLike, working: np.dtype[Any]) -> bool:
@@ -51,10 +52,8 @@ def solve(a: Any, b: Any, *, factor_dtype: DTypeLike | None = None) -> Array:
         If `a` is singular to within rounding, naming the pivot, or an entry is not finite.
     """
     a, b = together(a, b)
-    if factor_dtype is None or not _refines(
-        factor_dtype, floating(np.result_type(a.dtype, b.dtype))
-    ):
-        return _core.solve(a, b)[0]
+    if factor_dtype is None or not _refines(factor_dtype, result_type(a, b)):
+        return with_subnormals(_core.solve, [a, b])[0]
     if refined := _core.solve_refined(a, b):
         return refined[0]
     [solution] = _core.solve(a, b)
@@ -68,17 +67,17 @@ def solve(a: Any, b: Any, *, factor_dtype: DTypeLike | None = None) -> Array:
 
 def inv(a: Any) -> Array:
     """Invert a square matrix. It raises as `solve` does, which is faster for ``inv(a) @ b``."""
-    return _core.inv(matrix(a))[0]
+    return with_subnormals(_core.inv, together(a))[0]
 
 
 def det(a: Any) -> Array:
     """Compute the determinant. A large matrix's soon overflows or vanishes: see `slogdet`."""
-    return _core.determinants(matrix(a))[0]
+    return with_subnormals(_core.determinants, together(a))[0]
 
 
 def slogdet(a: Any) -> SlogdetResult:
     """Compute the determinant's sign, and the log of its size. For 0 they are 0 and -inf."""
-    return SlogdetResult(*_core.determinants(matrix(a))[1:])
+    return SlogdetResult(*with_subnormals(_core.determinants, together(a))[1:])
 
 
 def rcond(a: Any) -> Array:
@@ -87,4 +86,4 @@ def rcond(a: Any) -> Array:
     It is near 1 for a well-conditioned matrix, and near the rounding unit or 0 for a singular one.
     As LAPACK's, the estimate is never too small, and seldom 3 times too large.
     """
-    return _core.rcond(matrix(a))[0]
+    return with_subnormals(_core.rcond, together(a))[0]

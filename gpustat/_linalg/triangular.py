@@ -1,10 +1,12 @@
 """Triangular matrices, and Cholesky's factor."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from gpustat import _arguments, _core
 from gpustat._core import Array
-from gpustat._linalg.operands import matrix, together
+from gpustat._linalg.operands import together
+from gpustat._linalg.placement import Results, with_subnormals
 
 Side = Literal["left", "right"]
 
@@ -35,8 +37,10 @@ def solve_triangular(
     answer and no error. `trans` puts ``a.T`` in the place of `a`, and `unit_diagonal` reads its
     diagonal as ones.
     """
-    a, b = together(a, b)
-    return _core.solve_triangular(a, b, *_options(lower, trans, side, unit_diagonal))[0]
+    operands, options = together(a, b), _options(lower, trans, side, unit_diagonal)
+    return with_subnormals(
+        _core.solve_triangular, operands, *options, reads_triangle=True, is_on_right=side == "right"
+    )[0]
 
 
 def trmm(
@@ -51,11 +55,17 @@ def trmm(
 ) -> Array:
     """Compute ``alpha * a @ b``, or with ``side="right"`` ``alpha * b @ a``, for a triangular `a`.
 
-    The options are those of `solve_triangular`.
+    The options are those of `solve_triangular`. A NaN or an infinity reaches only the entries whose
+    sums hold it.
     """
     a, b = together(a, b)
     options = _options(lower, trans, side, unit_diagonal)
     return _core.multiply_triangular(a, b, *options, _arguments.number(alpha, "alpha"))[0]
+
+
+def _with_triangle(routine: Callable[..., Results], operands: list[Array], upper: bool) -> Array:
+    is_upper = _arguments.flag(upper, "upper")
+    return with_subnormals(routine, operands, is_upper, reads_triangle=True)[0]
 
 
 def cholesky(a: Any, /, *, upper: bool = False) -> Array:
@@ -68,15 +78,14 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Array:
     numpy.linalg.LinAlgError
         If `a` is not positive definite, naming the pivot, or holds NaN or an infinity.
     """
-    return _core.cholesky(matrix(a), _arguments.flag(upper, "upper"))[0]
+    return _with_triangle(_core.cholesky, together(a), upper)
 
 
 def cho_solve(a: Any, b: Any, *, upper: bool = False) -> Array:
     """Solve ``A @ x = b``, given ``a = cholesky(A, upper=upper)``."""
-    a, b = together(a, b)
-    return _core.cho_solve(a, b, _arguments.flag(upper, "upper"))[0]
+    return _with_triangle(_core.cho_solve, together(a, b), upper)
 
 
 def cho_inverse(a: Any, *, upper: bool = False) -> Array:
     """Invert A, given ``a = cholesky(A, upper=upper)``. The result is exactly symmetric."""
-    return _core.cho_inverse(matrix(a), _arguments.flag(upper, "upper"))[0]
+    return _with_triangle(_core.cho_inverse, together(a), upper)

@@ -59,6 +59,13 @@ typedef struct {
 
 #define GS_THIN_WIDTH 4
 
+/* For target = triangle right. The target's entries are numbered as they lie in memory. */
+typedef struct {
+    gs_layout target, triangle, right;
+    uint64_t first, end;
+    uint32_t part, by_rows;
+} gs_resum_job;
+
 /* --- Factorisations --- */
 
 /* The largest triangle that one work-group holds, and the right-hand sides that it takes. */

@@ -8,9 +8,10 @@
 #define GS_PACKED_ENTRIES (GS_BLOCK * (GS_BLOCK + 1) / 2)
 
 /* x / pivot, given 1 / pivot. Division is slow, and these kernels wait for each. The correction
- * keeps an exact quotient exact. A subnormal pivot may have no reciprocal. */
+ * keeps an exact quotient exact. A tiny pivot has no reciprocal, and a huge one's is subnormal,
+ * which a device may take for 0. */
 GS_INLINE real gs_divide_by(real x, real pivot, real reciprocal) {
-    if (isinf(reciprocal))
+    if (!isnormal(reciprocal))
         return x / pivot;
     real quotient = x * reciprocal;
     return fma(fma(-quotient, pivot, x), reciprocal, quotient);

@@ -48,6 +48,17 @@ static void check_cholesky(gs_workspace *w, size_t n) {
     CHECK(is_product(w, b, NULL, a, gs_solve_cholesky(w, factor, GS_LOWER, b)));
 }
 
+/* An infinity in the last row of b is a term of that row alone. */
+static void check_triangle_product(gs_workspace *w, size_t n) {
+    gs_matrix a = make_matrix(w, n, n), b = make_matrix(w, n, 3);
+    gs_copy(w, gs_rows(b, n - 1, 1), gs_send(w, &(double){INFINITY}, w->dtype, 1, 1, 1));
+    gs_matrix x =
+        gs_multiply_triangular(w, (gs_triangle){a, GS_LOWER, GS_AS_STORED}, (gs_position){0}, b);
+    CHECK(is_product(w, gs_rows(x, 0, n - 1), NULL,
+                     gs_part_of(w, gs_block(a, 0, 0, n - 1, n - 1), GS_LOWER),
+                     gs_rows(b, 0, n - 1)));
+}
+
 static void check_lu(gs_workspace *w, size_t rows, size_t columns) {
     gs_matrix a = make_matrix(w, rows, columns);
     gs_lu_factors lu = gs_lu(w, a);
@@ -103,6 +114,7 @@ void test_linalg(gs_device *device) {
     check_product(&w, GS_TILED_PATH, 66, 12, 20);
     check_product(&w, GS_TILED_PATH, 7, 19, 65);
     check_cholesky(&w, 9);
+    check_triangle_product(&w, 9);
     check_lu(&w, 9, 9);
     check_lu(&w, 520, 3);
     check_qr(&w, 7, 5, false);

@@ -1,6 +1,7 @@
 /* Products and triangular solves by BLAS. An operand is used where it lies if its rows or its
  * columns are contiguous. */
 #include "array/convert.h"
+#include "linalg/checks.h"
 #include "linalg/cpu/cpu.h"
 #include "linalg/lapack.h"
 
@@ -108,6 +109,38 @@ void gs_cpu_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
     apply_triangle(w, GS_trsm, triangle, sides);
 }
 
-void gs_cpu_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
-    apply_triangle(w, GS_trmm, triangle, sides);
+/* In place, by products of the rectangles that lie wholly inside the triangle. x lies by rows. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of the size */
+static void multiply_by_halves(gs_workspace *w, gs_triangle t, gs_matrix x) {
+    if (x.rows == 1 || !gs_going(w)) {
+        if (t.diagonal != GS_UNIT)
+            gs_combine(w, x, x, GS_OP_multiply, t.entries);
+        return;
+    }
+    const size_t starts[] = {0, x.rows / 2}, sizes[] = {x.rows / 2, x.rows - x.rows / 2};
+    gs_triangle corners[] = {t, t};
+    gs_matrix halves[2];
+    for (int i = 0; i < 2; i++) {
+        corners[i].entries = gs_block(t.entries, starts[i], starts[i], sizes[i], sizes[i]);
+        halves[i] = gs_rows(x, starts[i], sizes[i]);
+    }
+    int from = t.part == GS_UPPER, to = !from;
+    gs_matrix rectangle = gs_block(t.entries, starts[to], starts[from], sizes[to], sizes[from]);
+    multiply_by_halves(w, corners[to], halves[to]);
+    gs_run_product(w, &(gs_product){halves[to], rectangle, halves[from], 1, 1, GS_WHOLE});
+    multiply_by_halves(w, corners[from], halves[from]);
+}
+
+/* BLAS pads the triangle's edge with zeros, and 0 times NaN or an infinity is NaN. Any such entry
+ * of b shows in the row that has every term. */
+void gs_cpu_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle triangle,
+                              gs_matrix b) {
+    gs_copy(w, target, b);
+    apply_triangle(w, GS_trmm, triangle, target);
+    if (gs_is_finite(w, gs_rows(target, triangle.part == GS_LOWER ? b.rows - 1 : 0, 1)))
+        return;
+    gs_matrix by_rows = gs_transposed(gs_new(w, target.count, b.columns, b.rows));
+    gs_copy(w, by_rows, b);
+    multiply_by_halves(w, triangle, by_rows);
+    gs_copy(w, target, by_rows);
 }

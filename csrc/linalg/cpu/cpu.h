@@ -11,6 +11,6 @@ void gs_cpu_multiply(gs_workspace *w, const gs_product *product);
 void gs_cpu_multiply_in_order(gs_workspace *w, const gs_product *product);
 void gs_cpu_multiply_integers(gs_workspace *w, const gs_product *product);
 void gs_cpu_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides);
-void gs_cpu_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides);
+void gs_cpu_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle triangle, gs_matrix b);
 
 #endif

@@ -57,7 +57,7 @@ bool gs_fits_clblast(const gs_product *product);
 /* --- triangular.c --- */
 
 void gs_cl_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides);
-void gs_cl_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides);
+void gs_cl_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle triangle, gs_matrix b);
 void gs_cl_cholesky(gs_workspace *w, gs_matrix a);
 void gs_cl_invert_cholesky(gs_workspace *w, gs_matrix factor);
 

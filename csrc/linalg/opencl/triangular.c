@@ -68,10 +68,24 @@ void gs_cl_cholesky(gs_workspace *w, gs_matrix a) {
     gs_arrange(w, a, a, (gs_arrangement){.part = GS_LOWER});
 }
 
-void gs_cl_multiply_triangle(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
+/* It multiplies by the whole square, whose zeros make NaN of b's NaNs and infinities. So each NaN
+ * of the result is summed again, in launches that stay short even if every entry is one. */
+void gs_cl_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle triangle, gs_matrix b) {
     gs_mark mark = gs_mark_of(w);
     gs_arrangement read = {triangle.part, .unit = triangle.diagonal == GS_UNIT};
-    gs_copy(w, sides, gs_product_of(w, gs_arranged(w, triangle.entries, read), sides));
+    gs_matrix square = gs_arranged(w, triangle.entries, read);
+    b = gs_as_type(w, b, w->dtype);
+    gs_set_product(w, target, square, b);
+    gs_resum_job job = {gs_layout_of(target), gs_layout_of(square), gs_layout_of(b),
+                        .part = triangle.part, .by_rows = gs_lies_by_rows(target)};
+    size_t entries = target.count * target.rows * target.columns;
+    size_t most = gs_max(gs_cl_most_reads(w->device) / target.rows, GS_GROUP_SIZE);
+    for (; job.first < entries && gs_going(w); job.first = job.end) {
+        job.end = gs_min(job.first + most, entries);
+        GS_CL_RUN(w, gs_program_for(w, "resum_triangle"),
+                  gs_divide_up(job.end - job.first, GS_GROUP_SIZE), &job, target, square, b);
+        GS_DO(w, gs_poll(w->call));
+    }
     gs_rewind(w, mark);
 }
 
