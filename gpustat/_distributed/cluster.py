@@ -30,9 +30,12 @@ def _default_devices() -> list[Device]:
 def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
     """Start a Dask cluster on this machine, with one worker process for each device.
 
-    It listens on loopback alone, and has no dashboard. The workers share the CPU's threads evenly.
-    They have no limit on memory, since spilling a partition would take it off its device. A worker
-    that dies is replaced by one with the same device.
+    It listens on loopback alone, and serves no HTTP, so it has no dashboard. Every connection needs
+    its temporary TLS credentials, which are the cluster's attribute `security`.
+
+    The workers share the CPU's threads evenly. They have no limit on memory, since spilling a
+    partition would take it off its device. A worker that dies is replaced by one with the same
+    device.
 
     Parameters
     ----------
@@ -46,9 +49,10 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
         Pass it to ``distributed.Client``, and close both when you are done.
     """
     distributed = _extras.need("distributed", "dask")
+    _extras.need("cryptography", "dask")
     import dask
 
-    from gpustat._distributed.nanny import Cluster, Nanny
+    from gpustat._distributed.nanny import Cluster, Nanny, Scheduler, Worker
 
     if isinstance(devices, str | Device):
         raise TypeError(f"devices must be a list, such as [{devices!r}]")
@@ -56,7 +60,8 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
     if not chosen:
         raise ValueError("devices must name at least one device")
     share = max(_core.cpu_device().compute_units // len(chosen), 1)
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    security = distributed.Security.temporary()
+    private = {"host": "127.0.0.1", "protocol": "tls", "security": security, "dashboard": False}
     workers = {
         f"{number}-{device.spec}": {
             "cls": Nanny,
@@ -66,14 +71,15 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
                 "memory_limit": 0,
                 "config": _SETTINGS,
                 "silence_logs": "CRITICAL",  # a task's error reaches the caller
-                **loopback,
+                "worker_class": Worker,
+                **private,
             },
         }
         for number, device in enumerate(chosen)
     }
-    scheduler = {"cls": distributed.Scheduler, "options": {"port": 0, **loopback}}
+    scheduler = {"cls": Scheduler, "options": {"port": 0, **private}}
     with dask.config.set(_SETTINGS):
-        return Cluster(workers, scheduler, silence_logs="WARNING")
+        return Cluster(workers, scheduler, security=security, silence_logs="WARNING")
 
 
 def client_for(user: object, client: Any) -> Any:

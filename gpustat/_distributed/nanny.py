@@ -1,10 +1,25 @@
-"""How a local cluster starts its workers, and replaces those that die."""
+"""The parts of a local cluster: they serve no HTTP, and replace the workers that die."""
 
 import sys
 from importlib.machinery import ModuleSpec
 from typing import Any, ClassVar
 
 import distributed
+
+
+class _WithoutHTTP:
+    """Dask opens an HTTP port even with no dashboard, and asks no credentials there."""
+
+    def start_http_server(self, *arguments: Any, **options: Any) -> None:
+        """Leave the port closed."""
+
+
+class Scheduler(_WithoutHTTP, distributed.Scheduler):  # type: ignore[misc]
+    """One that listens only for its workers and clients."""
+
+
+class Worker(_WithoutHTTP, distributed.Worker):  # type: ignore[misc]
+    """One that listens only for the rest of its cluster."""
 
 
 class Nanny(distributed.Nanny):  # type: ignore[misc]
