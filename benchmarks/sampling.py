@@ -1,6 +1,7 @@
-"""NUTS on the standard problem, as the smallest effective sample size a second."""
+"""NUTS on the standard problem, as effective draws a second: the smaller of bulk and tail ESS."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from arviz_stats.base import array_stats
 import gpustat as gs
 from benchmarks import measure, moments, problem
 from benchmarks.problem import Floats
+
+RUNS = 3  # a tail ESS moves by a tenth or more with the seed
 
 
 def sample(X: Floats, y: Floats, device: gs.Device, seed: int) -> Floats:
@@ -46,19 +49,24 @@ def _numpyro(jax: Any, X: Floats, y: Floats) -> Callable[[int], Floats]:
     return draw
 
 
-def _report(name: str, draw: Callable[[int], Floats]) -> tuple[Floats, Floats]:
-    """Time a second call. Give its draws, and its bulk and tail ESS a second."""
-    first, _ = measure.timed(lambda: draw(1))
-    seconds, draws = measure.timed(lambda: draw(2))
-    bulk = array_stats.ess(draws, 0, 1, method="bulk").min()
-    tail = array_stats.ess(draws, 0, 1, method="tail", prob=(0.05, 0.95)).min()
+def _report(name: str, draw: Callable[[int], Floats]) -> tuple[Floats, float]:
+    """Time the calls after the first. Give one's draws, and the median of their ESS a second."""
+    first, _ = measure.timed(partial(draw, 0))
+    runs = []
+    for seed in range(1, RUNS + 1):
+        seconds, draws = measure.timed(partial(draw, seed))
+        bulk = array_stats.ess(draws, 0, 1, method="bulk").min()
+        tail = array_stats.ess(draws, 0, 1, method="tail", prob=(0.05, 0.95)).min()
+        runs.append((seconds, bulk, tail, min(bulk, tail) / seconds))
+    seconds, bulk, tail, rate = np.median(runs, axis=0)
+    rates = [run[-1] for run in runs]
     measure.row(
         name,
         measure.duration(seconds),
-        f"smallest ESS {bulk:,.0f} bulk, {tail:,.0f} tail: {bulk / seconds:,.0f} and "
-        f"{tail / seconds:,.0f} a second; first call {measure.duration(first)}",
+        f"ESS {bulk:,.0f} bulk, {tail:,.0f} tail; the smaller, {rate:,.0f} a second "
+        f"({min(rates):,.0f} to {max(rates):,.0f}); first call {measure.duration(first)}",
     )
-    return draws, np.array([bulk, tail]) / seconds
+    return draws, rate
 
 
 def _check_agreement(ours: Floats, theirs: Floats) -> None:
@@ -71,9 +79,8 @@ def run(device: gs.Device) -> None:
     """Time both samplers, and compare their posteriors."""
     print(f"sample, {problem.CHAINS} chains of {problem.DRAWS:,} draws, warm-up included, float64")
     X, y = problem.make_data()
-    ours, our_rates = _report("gpustat", lambda seed: sample(X, y, device, seed))
+    ours, our_rate = _report("gpustat", lambda seed: sample(X, y, device, seed))
     if measure.is_installed("numpyro") and (jax := measure.jax_on(device)):
-        theirs, their_rates = _report("NumPyro, vectorised chains", _numpyro(jax, X, y))
+        theirs, their_rate = _report("NumPyro, vectorised chains", _numpyro(jax, X, y))
         _check_agreement(ours, theirs)
-        bulk, tail = our_rates / their_rates
-        measure.row("gpustat's ESS a second over NumPyro's", f"{bulk:.1f}x", f"{tail:.1f}x by tail")
+        measure.row("gpustat's ESS a second over NumPyro's", f"{our_rate / their_rate:.1f}x")

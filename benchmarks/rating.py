@@ -1,0 +1,73 @@
+"""A Poisson model of claims with many-level factors, from a table to estimates, beside glum."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import gpustat as gs
+from benchmarks import measure
+from benchmarks.problem import Floats
+
+ROWS, NUMBERS = 200_000, 10
+LEVELS = (5, 12, 30, 50, 100, 300, 2000)
+TOLERANCE = 1e-8
+
+
+def make_table(rows: int = ROWS, seed: int = 0) -> tuple[pd.DataFrame, list[str]]:
+    """Give policies with their exposure and claims, and the names of the predictors."""
+    rng = np.random.default_rng(seed)
+    shared, eta = rng.standard_normal(rows), np.full(rows, -0.5)
+    table = pd.DataFrame(index=range(rows))
+    for j in range(NUMBERS):
+        table[f"x{j}"] = values = 0.8 * rng.standard_normal(rows) + 0.6 * shared
+        eta += 0.1 * (-1) ** j * values
+    for count in LEVELS:
+        weights = 1 / (np.arange(count) + count / 50)
+        codes = rng.choice(count, rows, p=weights / weights.sum())
+        table[f"f{count}"] = pd.Categorical(codes)
+        eta += rng.normal(0, 0.2, count)[codes]
+    predictors = list(table.columns)
+    table["exposure"] = rng.uniform(0.1, 1, rows)
+    table["claims"] = 0
+    # A level with no claim has no finite estimate, and the fits would differ in when they give up.
+    while not table.groupby(f"f{max(LEVELS)}", observed=True)["claims"].sum().all():
+        table["claims"] = rng.poisson(table["exposure"] * np.exp(eta))
+    return table, predictors
+
+
+def _gpustat(device: gs.Device, table: pd.DataFrame, predictors: list[str]) -> Floats:
+    formula = f"claims ~ {' + '.join(predictors)}"
+    model = gs.GLM.from_formula(formula, table, "poisson", exposure="exposure", device=device)
+    return np.asarray(model.fit(tol=TOLERANCE).fittedvalues)
+
+
+def _glum(table: pd.DataFrame, predictors: list[str]) -> Floats:
+    from glum import GeneralizedLinearRegressor
+
+    X, offset = table[predictors], np.log(table["exposure"].to_numpy())
+    model = GeneralizedLinearRegressor(
+        family="poisson", alpha=0, drop_first=True, gradient_tol=TOLERANCE
+    )
+    return model.fit(X, table["claims"], offset=offset).predict(X, offset=offset)
+
+
+def _time(name: str, work: Callable[[], Floats]) -> tuple[float, Floats]:
+    """Time a second call, and give its seconds and its result."""
+    first, _ = measure.timed(work)
+    seconds, means = measure.timed(work)
+    measure.row(name, measure.duration(seconds), f"first call {measure.duration(first)}")
+    return seconds, means
+
+
+def run(device: gs.Device) -> None:
+    """Time both fits, and compare their fitted means."""
+    table, predictors = make_table()
+    parameters = 1 + NUMBERS + sum(count - 1 for count in LEVELS)
+    print(f"poisson fit from a table, {ROWS:,} rows, {len(LEVELS)} factors, {parameters:,} columns")
+    ours, means = _time("gpustat", partial(_gpustat, device, table, predictors))
+    if measure.is_installed("glum"):
+        theirs, their_means = _time("glum", partial(_glum, table, predictors))
+        measure.check_agreement("glum", means, their_means, 1e-3)
+        measure.row("gpustat's speed over glum's", f"{theirs / ours:.2f}x")
