@@ -76,9 +76,10 @@ def index(*objects: object) -> Any:
     """Give the row labels of the first object that has any, or None."""
     dimensions = {obj.dims[0] for obj in objects if _inputs.is_data_array(obj) and obj.ndim}
     if len(dimensions) > 1:
+        names = _names.quote(sorted(dimensions, key=str))
         raise ValueError(
-            f"the xarray objects have different first dimensions, {_names.quote(sorted(dimensions, key=str))}"
-            ", so their rows may not match; transpose or rename them so that the rows come first"
+            f"the xarray objects have different first dimensions, {names}, so their rows may not "
+            "match; transpose or rename them so that the rows come first"
         )
     return next((own for own in map(_inputs.row_labels, objects) if own is not None), None)
 

@@ -33,11 +33,8 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     ValueError
         If the file is foreign, damaged, from a newer gpustat, or in need of `trust`.
     """
-    trust, name, scope = (
-        _arguments.flag(trust, "trust"),
-        os.fspath(path),
-        _arguments.callers_scope(),
-    )
+    trust, name = _arguments.flag(trust, "trust"), os.fspath(path)
+    scope = _arguments.callers_scope()
     with _files.explained(f"cannot load {name!r}"):
         kind, content = _files.read(path)
         if kind == CARPosterior._kind:

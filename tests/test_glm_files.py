@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import zipfile
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from glm_support import ALL_SIDES, DEFAULT_KINDS, policies, simulate
 from numpy.testing import assert_array_equal
+from saved_support import SAVED
 from support import run_python
 
 import gpustat as gs
@@ -136,13 +138,17 @@ def test_other_formulas_need_trust(path):
         "Q('open')({marker}, 'w')",
     ],
 )
-def test_an_edited_formula_runs_nothing(path, code):
-    marker = path.with_name("marker")
-    fit_to("claims ~ log(age)").save(path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_edited_formula_runs_nothing(path, code, version):
+    code = code.format(marker=repr(str(path.with_name("marker"))))
+    shutil.copy(SAVED / str(version) / "fit.gpustat", path)
 
     def change(content):
-        term = content["predictor"]["formula"]["terms"]["$"][1][1]
-        term["$"][1][0]["$"][1][0] = code.format(marker=repr(str(marker)))
+        formula = content["predictor"]["formula"]
+        if version == 1:
+            formula["terms"]["$"][1][1]["$"][1][0]["$"][1][0] = code
+        else:
+            formula["expressions"][0][2]["code"] = code
 
     rewrite(path, "content", change)
     with pytest.raises(ValueError, match="trust=True"):

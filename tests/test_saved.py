@@ -26,7 +26,7 @@ def expected(path):
 def test_every_version_has_its_files():
     for version in range(1, _files.VERSION + 1):
         suffixes = {path.suffix for path in (SAVED / str(version)).iterdir()}
-        assert suffixes == {".gpustat", ".checkpoint", ".pickle", ".npz"}
+        assert suffixes - {""} == {".gpustat", ".checkpoint", ".pickle", ".npz"}
 
 
 @saved(".gpustat", ".pickle")

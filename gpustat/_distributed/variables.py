@@ -49,17 +49,16 @@ def _distinct(
     known: Any = None,
 ) -> Distinct:
     """Give the levels and classes of the rows that are kept. Packing tells of the others."""
-    try:
-        with partitions.named(number), _warnings.collected():
+    with partitions.named(number), _warnings.collected():
+        try:
             values = read_rows(plan, table, given, known)[0]
-    except NoRowsError:
-        return {}
-    found = {
-        factor: own.distinct()
-        for factor, own in values.items()
-        if (wants_classes if factor == OUTCOME else own.is_categorical)
-    }
-    with partitions.named(number):
+        except NoRowsError:
+            return {}
+        found = {
+            factor: own.distinct()
+            for factor, own in values.items()
+            if (wants_classes if factor == OUTCOME else own.is_categorical)
+        }
         _limits.check_classes(len(found.get(OUTCOME, ())))
     return found
 
@@ -166,7 +165,7 @@ def _shares(learnt: Learnt, pieces: Sequence[Any]) -> list[dict[Factor, Values]]
 
 
 def _gathered(plan: Plan, factors: Sequence[Factor], tables: Sequence[Any]) -> tuple[Any, Any]:
-    """Give, delayed, what some variables learn from the whole table, and each partition's columns."""
+    """Give, delayed, what some variables learn from all rows, and each partition's columns."""
     from dask import delayed
 
     variables = {factor: plan.variables[factor] for factor in factors}
@@ -185,8 +184,8 @@ def learn(
 ) -> tuple[Plan, "pd.Series[Any] | None"]:
     """Give the plan that has learnt, and if they are wanted the outcome's distinct values.
 
-    The values of a variable that depends on other rows, such as a lag, are added to each of `given`.
-    They stay delayed, so that they come from the same reading as the partition that is packed.
+    The values of a variable that depends on other rows, such as a lag, are added to each of
+    `given`. They stay delayed, so that they come from the reading of the partition that is packed.
     """
     from dask import delayed
 
@@ -206,10 +205,8 @@ def learn(
     if distinct is None:
         second = delayed(_joined_levels)(over_partitions(_distinct, plan))
         distinct = client.compute(second).result()
-    wanted = [f for f in plan.design.variables if learnt[f][1].is_categorical] + [
-        OUTCOME
-    ] * wants_classes
-    if any(factor not in distinct for factor in wanted):
+    factors = [factor for factor in plan.design.variables if learnt[factor][1].is_categorical]
+    if not distinct.keys() >= set(factors) or (wants_classes and OUTCOME not in distinct):
         raise ValueError("the data has no rows that are complete")
-    levels = {f: learnt[f][1].levels(distinct[f]) for f in wanted if f != OUTCOME}
+    levels = {factor: learnt[factor][1].levels(distinct[factor]) for factor in factors}
     return replace(plan, design=plan.design.settled(levels)), distinct.get(OUTCOME)

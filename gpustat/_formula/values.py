@@ -90,9 +90,8 @@ class Values:
             return False
         for pair in zip(self.columns, other.columns, strict=True):
             one, two = (column.to_numpy()[~self.gaps] for column in pair)
-            if "f" in (one.dtype.kind, two.dtype.kind) and {one.dtype.kind, two.dtype.kind} <= {
-                *"biuf"
-            }:
+            codes = {one.dtype.kind, two.dtype.kind}
+            if "f" in codes and codes <= set("biuf"):
                 size = np.abs(one[np.isfinite(one)], dtype=np.float64).max(initial=0)
                 if not np.allclose(one, two, 0, tolerance * size):
                     return False

@@ -36,7 +36,7 @@ _OTHER_ROWS = (
 def length(value: Any) -> int | None:
     """Give the number of rows of a list or an array."""
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", None)
-    return shape[0] if isinstance(shape, tuple) and shape else None
+    return shape[0] if isinstance(shape, tuple) and shape and isinstance(shape[0], int) else None
 
 
 def _settings(tree: ast.expr) -> list[ast.expr]:
@@ -173,8 +173,6 @@ class Variable:
         except Exception as error:
             kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
             raise ValueError(f"the formula failed at {self.text}: {kind}{error}") from error
-        if missing := [node for node, own in evaluator.constants.items() if np.any(pd.isna(own))]:
-            raise ValueError(f"the formula failed at {self.text}: {ast.unparse(missing[0])} is NaN")
         return values, evaluator
 
     def _run_past_gaps(
@@ -217,6 +215,8 @@ class Variable:
         typed = replace(self, kinds={name: kinds.kind_of(frame[name]) for name in self.columns})
         tree = expressions.parse(self.code)
         values, evaluator, failure = typed._run_past_gaps(frame, tree, True)
+        if missing := [node for node, own in evaluator.constants.items() if np.any(pd.isna(own))]:
+            raise ValueError(f"the formula failed at {self.text}: {ast.unparse(missing[0])} is NaN")
         learnt = typed._rewritten(tree, evaluator)
         frame = frame[list(learnt.columns)]
         if obstacle := learnt._find_obstacle(frame, values):

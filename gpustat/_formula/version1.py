@@ -26,6 +26,7 @@ from gpustat._late import pd
 
 _REFIT = "gpustat 0.1 made this result, and {}; refit the model"
 _OTHER_ROWS = "kept nothing of the other rows that the term depends on"
+_FAULTY_FUNCTIONS = {"exp10": "computed exp10(x) as x**10", "lag": _OTHER_ROWS}
 _TRIED_ROWS = 4
 
 
@@ -181,9 +182,7 @@ def _variable(
     tree = tree if way == "lookup" else expressions.parse(ast.unparse(tree))
     names = {name for name, _ in expressions.free_names(tree)}
     called = {name for name, is_called in expressions.free_names(tree) if is_called} - {*context}
-    faults += ["computed exp10(x) as x**10"] * ("exp10" in called) + [_OTHER_ROWS] * (
-        "lag" in called
-    )
+    faults += [fault for function, fault in _FAULTY_FUNCTIONS.items() if function in called]
     faults += [
         f"did not keep {name!r}, which holds the training rows" for name in names & {*old["bound"]}
     ]
