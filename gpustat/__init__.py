@@ -161,7 +161,7 @@ from gpustat._views import (
 )
 from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, StreamingWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CAR",

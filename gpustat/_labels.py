@@ -39,7 +39,8 @@ def codes_among(
     """Give each value's place among the levels, or -1 if it is missing. Refuses any other."""
     own_codes, own = values.factorize()
     places = {label: at for at, label in enumerate(levels)}
-    codes = np.array([*(places.get(label, -2) for label in own.tolist()), -1], np.intp)[own_codes]
+    table = np.array([*(places.get(label, -2) for label in own.tolist()), -1], np.intp)
+    codes: NDArray[np.intp] = table[own_codes]
     refuse_unknown(name, values, codes == -2, levels, rows)
     return codes
 

@@ -1,5 +1,6 @@
 """What tests/saved/ holds, and what is asked of it. Run this to write a new format's folder."""
 
+import json
 import pickle
 import tempfile
 import warnings
@@ -90,6 +91,16 @@ def states(model, **options):
         mock.patch.object(_files, "write", lambda _, *file: written.append(file)),
     ):
         return model.sample(**options, checkpoint=Path(folder, "unused")), written
+
+
+def rewrite(path, member, change):
+    """Edit one of a file's JSON members."""
+    arrays = dict(np.load(path))
+    value = json.loads(arrays[member].tobytes())
+    change(value)
+    arrays[member] = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def write_all(folder):

@@ -258,7 +258,7 @@ def by_the_latest(year):
         ("claims ~ I(age - age.mean()) + I(age > age.median()) + offset(year / year.max())", True),
         ("claims - claims.mean() ~ I(center(age) * center(age)) + scale(years) + zone", True),
         ("claims ~ C(zone, levels=sorted(zone.unique())[::-1]) + I(years.fillna(1))", True),
-        ("claims ~ I(grade.cat.codes) + C(agent.str.upper()) + poly(age, 2, raw=True)", True),
+        ("claims ~ I(grade.cat.codes) + C(zone.str.upper()) + poly(age, 2, raw=True)", True),
         ("claims ~ lag(age) + np.cumsum(band) + zone", False),
         ("claims ~ C(pd.qcut(age, 3)) + years", False),
         ("claims ~ age + by_the_latest(year)", False),

@@ -35,8 +35,8 @@ def assert_predicts(fit, new, expected, may_refuse):
     try:
         found = fit.predict(new)
     except ValueError as error:
-        assert may_refuse, error
-        assert "cannot be computed for new rows: its value in a row depends" in str(error)
+        if not (may_refuse and "for new rows: its value in a row depends" in str(error)):
+            raise
     else:
         assert found.index.equals(new.index)
         assert_close(found, expected)

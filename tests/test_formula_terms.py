@@ -82,6 +82,21 @@ def test_a_narrow_float_is_compared_in_its_own_type(table, dtype):
     assert_array_equal(made("y ~ I(dose == 0.2)", table).X.iloc[:, 1], np.resize([0, 1, 0], 18))
 
 
+def test_a_users_function_may_fill_gaps_but_not_hide_them(table):
+    table["label"] = table.g.mask(table.holed.isna())
+    for column, function, fills in [
+        ("holed", lambda values: np.log1p(values.fillna(0)), True),
+        ("holed", lambda values: values.isna(), True),
+        ("label", lambda values: values.fillna("unknown").str.len(), True),
+        ("holed", lambda values: np.where(values > 2, 1.0, 0.0), False),
+        ("holed", lambda values: np.digitize(values, [2, 4]), False),
+        ("label", lambda values: values != "a", False),
+    ]:
+        found = made(f"y ~ f({column})", table, f=function)
+        assert len(found.rows) == (18 if fills else 16)
+        assert_array_equal(found.X.iloc[:, 1], np.asarray(function(table[column]))[found.rows])
+
+
 def test_the_callers_series_is_matched_by_its_labels(table):
     other = table.assign(w=np.arange(18.0)).sort_index()
     found = made("y ~ I(x * other.w) + I(other['w']) - 1", table, other=other)

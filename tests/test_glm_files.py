@@ -1,6 +1,5 @@
 """save, load and pickle."""
 
-import json
 import os
 import pickle
 import shutil
@@ -11,7 +10,7 @@ import pandas as pd
 import pytest
 from glm_support import ALL_SIDES, DEFAULT_KINDS, policies, simulate
 from numpy.testing import assert_array_equal
-from saved_support import SAVED
+from saved_support import SAVED, rewrite
 from support import run_python
 
 import gpustat as gs
@@ -30,16 +29,6 @@ def path(tmp_path):
 def fit_to(formula, data=None):
     data = policies() if data is None else data
     return gs.GLM.from_formula(formula, data, "poisson", exposure="years").fit()
-
-
-def rewrite(path, member, change):
-    """Edit one of a file's JSON members."""
-    arrays = dict(np.load(path))
-    value = json.loads(arrays[member].tobytes())
-    change(value)
-    arrays[member] = np.frombuffer(json.dumps(value).encode(), np.uint8)
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
 
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)

@@ -43,7 +43,7 @@ def _joined_outcomes(pieces: Sequence[Any]) -> Any:
 def settle(
     client: Any, recipe: Recipe, tables: Sequence[Any], given: Sequence[dict[str, Any]]
 ) -> tuple[Recipe, Classes | None]:
-    """Complete a recipe, and a formula's `given`. Also gives the classes, if it had to find them."""
+    """Complete a recipe, and a formula's `given`. Also gives any classes that it found."""
     from dask import delayed
 
     if isinstance(recipe, FormulaRecipe):

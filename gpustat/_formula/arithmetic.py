@@ -121,7 +121,8 @@ def call(function: Function, arguments: Sequence[Any]) -> Any:
         exact = function(*arguments)
     except (ValueError, TypeError, OverflowError):  # such as an integer to a negative power
         return function(*floats)
-    if np.asarray(exact).dtype.kind not in "biuf":
+    is_array = hasattr(exact, "__array__") or isinstance(exact, int | float | list)
+    if not is_array or np.asarray(exact).dtype.kind not in "biuf":
         return exact
     try:
         estimate = function(*floats)

@@ -76,10 +76,11 @@ class _Levels:
         given = _contrasts.TreatmentContrasts if values.contrasts is None else values.contrasts
         given = given() if inspect.isclass(given) else given
         is_known = isinstance(given, _contrasts.Contrasts)
-        self._contrasts = given if is_known else _contrasts.CustomContrasts(given)
+        custom: Any = given if is_known else _contrasts.CustomContrasts(given)
+        self._contrasts = custom
         self._is_custom = isinstance(self._contrasts, _contrasts.CustomContrasts)
         self._is_dummies = isinstance(self._contrasts, _contrasts.TreatmentContrasts)
-        if self._is_custom and (count := len(self._contrasts.contrasts)) != len(self._levels):
+        if self._is_custom and (count := len(custom.contrasts)) != len(self._levels):
             raise ValueError(
                 f"the contrasts of {self._text} have {count} rows, for {len(self._levels)} levels"
             )
@@ -162,12 +163,12 @@ def make_columns(
     variables: Mapping[Factor, Variable],
     values: Mapping[Factor, Values],
     rows: Any = None,
-    expected: int | None = None,
+    expected: Sequence[str] | None = None,
 ) -> Columns:
-    """Code the terms. `rows` numbers the values in messages.
+    """Code the terms. `rows` numbers the values in messages, and `expected` names the columns.
 
     The columns are counted before any is made, since a factor with a level for each row would
-    fill the memory first.
+    fill the memory first. Each name is checked as it is made, for the same reason.
     """
     coders: dict[Factor, _Numbers | _Levels] = {
         factor: _Numbers(variable, values[factor])
@@ -176,11 +177,10 @@ def make_columns(
         for factor, variable in variables.items()
     }
     offsets = [term[0] for term in terms if is_offset(term)]
-    if wrong := [
-        f for f in offsets if not isinstance(coders[f], _Numbers) or coders[f].width(False) != 1
-    ]:
-        raise TypeError(f"{wrong[0][0]} must be one column of numbers")
-    terms = [term for term in terms if term[0] not in offsets]
+    for factor in offsets:
+        if not isinstance(coders[factor], _Numbers) or coders[factor].width(False) != 1:
+            raise TypeError(f"{factor[0]} must be one column of numbers")
+    terms = [term for term in terms if not is_offset(term)]
     spans = {factor: coder.spans_intercept for factor, coder in coders.items()}
     planned = list(zip(terms, _products(terms, spans), strict=True))
     count = sum(
@@ -189,8 +189,8 @@ def make_columns(
         for product in filter(None, products)
     )
     _limits.check_columns(count)
-    if expected not in (None, count):
-        raise ValueError(f"the new rows give {count} columns, but the model has {expected}")
+    if expected is not None and count != len(expected):
+        raise ValueError(f"the new rows give {count} columns, but the model has {len(expected)}")
 
     columns_of = functools.cache(lambda factor, is_reduced: coders[factor].columns(is_reduced))
     x: list[tuple[str, Column]] = []
@@ -202,10 +202,15 @@ def make_columns(
                 continue
             names = _crossed([coders[factor].names(is_reduced) for factor, is_reduced in product])
             parts = _crossed([columns_of(*each) for each in product])
-            for name, own in zip(names, parts, strict=True):
+            for name, own in zip(map(":".join, names), parts, strict=True):
+                if expected is not None and name != expected[len(x)]:
+                    raise ValueError(
+                        f"the new rows give the column {name!r}, where the model has "
+                        f"{expected[len(x)]!r}; check the types of their columns"
+                    )
                 with np.errstate(all="ignore"):
                     column = functools.reduce(np.multiply, own)
-                x.append((":".join(name), column if scale == 1 else scale * column))
+                x.append((name, column if scale == 1 else scale * column))
         if term != INTERCEPT:
             groups[term_name(term)] = [name for name, _ in x[first:]]
     parts_of_offset = [coders[factor].columns(False)[0] for factor in offsets]

@@ -1,6 +1,6 @@
 """A formula's terms and variables, which make X from a table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -25,7 +25,7 @@ class Design:
     @classmethod
     def of(cls, terms: tuple[Term, ...], data: dict[str, Any], scope: Mapping[str, Any]) -> Self:
         """Find what the terms read. A variable of the caller's with a value a row joins `data`."""
-        factors = dict.fromkeys(each for term in terms for each in term if each[1] != "literal")
+        factors = syntax.factors_in(terms)
         return cls(terms, {factor: Variable.of(factor, data, scope) for factor in factors})
 
     @property
@@ -67,13 +67,14 @@ class Design:
         """Make X from the variables' values. `rows` numbers them in messages."""
         return coding.make_columns(self.terms, self.variables, values, rows)
 
-    def apply(self, table: Mapping[str, Any], index: Any) -> tuple[Columns, int]:
-        """Make X from new rows, and count them."""
+    def apply(
+        self, table: Mapping[str, Any], index: Any, names: Sequence[str]
+    ) -> tuple[Columns, int]:
+        """Make X, whose columns must have these names, from new rows. Gives their number too."""
         for variable in self.variables.values():
             variable.refuse_new_rows()
         frame = _frames.frame_of(self.columns, table, "new", index)
         if not len(frame):
-            names = [name for own in self.groups.values() for name in own]
             return Columns([(name, np.empty(0)) for name in names], None, self.groups), 0
         values = {}
         for factor, variable in self.variables.items():
@@ -81,10 +82,9 @@ class Design:
             try:
                 values[factor] = variable.evaluate_new(frame, table)
             except ValueError:
-                if len(frame) and read.isna().any(axis=1).all():
+                if read.isna().any(axis=1).all():
                     _frames.refuse_gaps(read.isna(), "new")
                 raise
             if values[factor].gaps.any():
                 _frames.refuse_gaps(read.isna() & values[factor].gaps[:, None], "new")
-        expected = sum(map(len, self.groups.values()))
-        return coding.make_columns(self.terms, self.variables, values, None, expected), len(frame)
+        return coding.make_columns(self.terms, self.variables, values, None, names), len(frame)

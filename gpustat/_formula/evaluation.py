@@ -10,7 +10,7 @@ import builtins
 import datetime
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,15 @@ def _with_numpy_types(value: Any) -> Any:
     return column.to_numpy() if is_boxed else column
 
 
+def _with_stand_in(value: Any, number: float) -> Any:
+    """Fill a column's gaps with a number, or if it holds labels with that number's text."""
+    if not isinstance(value, pd.Series) or not value.hasnans:
+        return value
+    if value.dtype.kind == "f":
+        return value.fillna(number)
+    return value.astype(object).where(value.notna(), str(number))
+
+
 @dataclass
 class Evaluator:
     """Evaluates expressions on some columns, and notes what they learn from them."""
@@ -116,8 +125,8 @@ class Evaluator:
             return None
         if arithmetic.type_code(value) in "biu":
             return None
-        gaps = np.asarray(pd.isna(value))
-        gaps = gaps.any(axis=tuple(range(1, gaps.ndim)))
+        cells = np.asarray(pd.isna(value))
+        gaps = np.asarray(cells.any(axis=tuple(range(1, cells.ndim))))
         return gaps if gaps.shape == (len(self.index),) and gaps.any() else None
 
     def _masked(self, result: Result) -> Any:
@@ -143,7 +152,7 @@ class Evaluator:
                 self.constants[node] = np.array(value)
                 return Result(value, None, True)
             if parts and all(part.is_constant for part in parts):
-                is_learnt = any(np.ndim(self.constants.get(each)) for each in ast.walk(node))
+                is_learnt = any(np.ndim(self.constants.get(each, 0)) for each in ast.walk(node))
                 if is_learnt and isinstance(value, np.ndarray | list):
                     self.constants[node] = value
                 return Result(value, None, True)
@@ -165,7 +174,7 @@ class Evaluator:
                 operands = [left, right]
             case ast.UnaryOp(op, operand):
                 operands = [operand]
-            case ast.Call(args=arguments) if not _unpacks(arguments):
+            case ast.Call():
                 return self._call(node, widens)
             case _:
                 return self._other(node)
@@ -252,12 +261,20 @@ class Evaluator:
 
     def _call(self, node: ast.Call, widens: bool) -> Result:
         function, owners = self._callee(node)
+        if isinstance(function, np.ufunc) and _unpacks(node.args):
+            return self._run_whole(node)
         if isinstance(function, np.ufunc):
             if len(node.args) != function.nin or node.keywords:
                 raise TypeError(f"{function.__name__} takes {function.nin} values, and no options")
             return self._operate(node, function, node.args, widens)
         widens = widens and any(function is each for each in transforms.CONTINUOUS)
-        arguments = [self.evaluate(each, widens) for each in node.args]
+        arguments: list[Result] = []
+        for argument in node.args:
+            if isinstance(argument, ast.Starred):
+                result = self.evaluate(argument.value, False)
+                arguments += [replace(result, value=value) for value in result.value]
+            else:
+                arguments.append(self.evaluate(argument, widens))
         options: dict[str, Result] = {}
         for each in node.keywords:
             result = self.evaluate(each.value, False)
@@ -299,7 +316,25 @@ class Evaluator:
         else:
             value = self._labelled_as_the_table(lambda *own: function(*own, **given), values)
         inherited = [] if name in _HANDLES_GAPS else arguments[:1] if name in _SELECTS else parts
-        return self._result(node, value, parts, _union([part.gaps for part in inherited]))
+        gaps = _union([part.gaps for part in inherited])
+        if gaps is not None and not owners and name in self.context and "_state" not in given:
+            gaps = gaps & ~self._filled(lambda *own: function(*own, **given), values, value)
+        return self._result(node, value, parts, gaps)
+
+    def _filled(self, function: Function, values: Sequence[Any], value: Any) -> NDArray[np.bool_]:
+        """Mark the rows in which a user's function tells a missing value from any other.
+
+        A comparison does not: it treats NaN as it does one of the infinities, or a new label. So
+        its False is still a gap, while what `fillna` gives is not.
+        """
+        is_filled = np.full(len(self.index), self.has_rows(value) and np.ndim(value) == 1)
+        for number in (np.inf, -np.inf) if is_filled.any() else ():
+            try:
+                other = function(*(_with_stand_in(each, number) for each in values))
+                is_filled &= np.asarray(other) != np.asarray(value)
+            except Exception:  # then there is no telling
+                is_filled[:] = False
+        return is_filled
 
     def _labelled_as_the_table(self, function: Function, values: Sequence[Any]) -> Any:
         """Call a function. If it numbers its result's rows afresh, give them the table's labels."""

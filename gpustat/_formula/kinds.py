@@ -59,10 +59,10 @@ def _decoded(column: Column) -> Column:
 def _times(column: Column, name: str) -> Column:
     """Give dates or durations in pandas' own type."""
     if isinstance(column.dtype, pd.ArrowDtype):
-        kind = column.dtype.pyarrow_dtype
-        zone = getattr(kind, "tz", None)
-        own = f"datetime64[{kind.unit}, {zone}]" if zone else column.dtype.numpy_dtype
-        return column.astype(own)
+        arrow: Any = column.dtype
+        zone = getattr(arrow.pyarrow_dtype, "tz", None)
+        own: Any = pd.DatetimeTZDtype(arrow.pyarrow_dtype.unit, zone) if zone else arrow.numpy_dtype
+        column = column.astype(own)
     if column.dtype.kind in "mM":
         return column
     times: Column = pd.to_datetime(column) if name == "date" else pd.to_timedelta(column)

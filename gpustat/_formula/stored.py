@@ -1,24 +1,30 @@
 """A design as the plain values that a file holds."""
 
 import datetime
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from gpustat import _files
-from gpustat._formula import trust, version1
+from gpustat._formula import syntax, trust, version1
 from gpustat._formula.design import Design
 from gpustat._formula.kinds import Kind
 from gpustat._formula.variable import Variable
 from gpustat._late import pd
 
+_UNIT = re.compile(r"float(16|32)|[mun]?s|period\[[\w-]+\]")
+_ANY_TIME = datetime.datetime(2000, 1, 1, tzinfo=datetime.UTC)  # a zone is held as a time in it
+
 
 def _flat_kind(kind: Kind) -> dict[str, Any]:
-    """A zone is held as a time in it."""
-    return vars(kind) | {
-        "zone": kind.zone
-        and datetime.datetime(2000, 1, 1, tzinfo=datetime.UTC).astimezone(kind.zone)
-    }
+    return vars(kind) | {"zone": kind.zone and _ANY_TIME.astimezone(kind.zone)}
+
+
+def _kind(flat: Mapping[str, Any]) -> Kind:
+    if flat["unit"] is not None and not _UNIT.fullmatch(flat["unit"]):
+        raise ValueError(f"{flat['unit']!r} is not a column's unit")
+    return replace(Kind(**flat), zone=flat["zone"] and pd.Timestamp(flat["zone"]).tzinfo)
 
 
 def _flat_variable(variable: Variable) -> dict[str, Any]:
@@ -60,10 +66,7 @@ def _looked_up(names: list[str], is_trusted: bool, scope: Mapping[str, Any]) -> 
 def _variable(
     text: str, flat: Mapping[str, Any], is_trusted: bool, scope: Mapping[str, Any]
 ) -> Variable:
-    kinds = {
-        name: Kind(**own | {"zone": own["zone"] and pd.Timestamp(own["zone"]).tzinfo})
-        for name, own in flat["kinds"].items()
-    }
+    kinds = {name: _kind(own) for name, own in flat["kinds"].items()}
     foreign = _looked_up(flat["foreign"], is_trusted, scope)
     return (version1.Version1Variable if flat["is_version_1"] else Variable)(
         text,
@@ -80,7 +83,7 @@ def _variable(
 def _distrusted(variable: Variable) -> Variable:
     if variable.obstacle:  # it is never evaluated
         return variable
-    is_long = len(variable.code) > trust.MOST_CHARACTERS
+    is_long = max(len(variable.text), len(variable.code)) > trust.MOST_CHARACTERS
     names = {*variable.columns, *variable.context}
     if part := "a very long expression" if is_long else trust.unsafe_part(variable.tree, names):
         raise _files.RefusedError(
@@ -102,6 +105,8 @@ def restore(flat: Mapping[str, Any], is_trusted: bool, scope: Mapping[str, Any])
     else:
         context = flat["constants"] | _looked_up(flat["foreign"], is_trusted, scope)
         design = version1.migrate(dict(flat, terms=terms, context=context))
+    if design.variables.keys() != set(syntax.factors_in(terms)):
+        raise ValueError("the formula's variables are not those of its terms")
     if is_trusted:
         return design
     return replace(design, variables={k: _distrusted(own) for k, own in design.variables.items()})

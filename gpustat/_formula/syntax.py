@@ -22,6 +22,11 @@ def term_name(term: Term) -> str:
     return ":".join(text for text, _ in term)
 
 
+def factors_in(terms: Iterable[Term]) -> list[Factor]:
+    """List the factors that are not literals, each once."""
+    return list(dict.fromkeys(each for term in terms for each in term if each[1] != "literal"))
+
+
 def tree_of(factor: Factor, columns: Sequence[str] = ()) -> ast.expr:
     """Give the expression that a factor stands for."""
     text, way = factor

@@ -72,14 +72,23 @@ def categorical(
     return replace(coded, values=data.values) if isinstance(data, Coded) else coded
 
 
+def _md5(text: str) -> int:
+    return int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest(), 16)
+
+
 def hashed(
-    data: Any, levels: int, contrasts: Any = None, *, spans_intercept: bool = False
+    data: Any,
+    levels: int,
+    contrasts: Any = None,
+    *,
+    hash_func: Callable[[str], int] = _md5,
+    spans_intercept: bool = False,
 ) -> Coded:
-    """Put each value in one of some buckets, by the MD5 digest of its text."""
+    """Put each value in one of some buckets, by a hash of its text."""
     count = _whole_number(levels, "levels", 1)
     codes, values = pd.factorize(_frames.series(data, "the values to hash"))
-    digests = (hashlib.md5(str(each).encode(), usedforsecurity=False) for each in values)
-    buckets = np.array([*(int(each.hexdigest(), 16) % count for each in digests), 0])
+    texts = np.asarray(values).astype(np.str_).tolist()
+    buckets = np.array([*(hash_func(text) % count for text in texts), 0])
     return Coded(buckets[codes], contrasts, list(range(count)), spans_intercept)
 
 
@@ -238,7 +247,7 @@ def log(x: Any, base: Any = None) -> Any:
     if base is not None and not isinstance(base, numbers.Real):
         raise TypeError("the base of log must be one number")
     natural = np.log(arithmetic.as_float(x))
-    return natural if base is None else natural / np.log(base)
+    return natural if base is None else natural / np.log(float(base))
 
 
 def exp10(x: Any) -> Any:

@@ -31,7 +31,7 @@ def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
             column = pd.Series(np.bincount(codes)[codes])
         if column.notna().any():
             places += [column.argmin(), column.argmax()]
-    return present[np.unique(places)]
+    return present.take(np.unique(places))
 
 
 def some_rows(frame: "pd.DataFrame", rows: NDArray[np.intp]) -> "pd.DataFrame":

@@ -18,9 +18,9 @@ _MOST_SETTINGS = {"df": 256, "degree": 32, "knots": 320, "decimals": 400}
 _NUMPY = {"where", "clip", "round", "digitize", "isin", "pi", "e", "inf", "nan"}
 _NUMPY_OPTIONS = {"a_min", "a_max", "min", "max", "decimals", "bins", "right", "invert"}
 _CONTRASTS = {"treatment", "SAS", "sum", "helmert", "diff", "poly", "custom"}
-_PLAIN_NODES = (
+_PLAIN_NODES: tuple[type[ast.AST], ...] = (
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.Dict, ast.Constant),
-    *(ast.keyword, ast.Load, *arithmetic.OPERATORS),
+    *(ast.Call, ast.keyword, ast.Load, *arithmetic.OPERATORS),
 )
 _ON_ANY_TYPE = (*("add", "eq", "ne", "lt", "le", "gt", "ge"), *("equal", "not_equal"))
 
@@ -64,7 +64,7 @@ def unsafe_part(tree: ast.expr, variables: Container[str]) -> str | None:
                 return ast.unparse(node)
             case ast.keyword(arg=None):
                 return ast.unparse(node)
-            case _ if not isinstance(node, (ast.Call, *_PLAIN_NODES)):
+            case _ if not isinstance(node, _PLAIN_NODES):
                 return ast.unparse(node) or type(node).__name__
         waiting.extend(ast.iter_child_nodes(node))
     return None

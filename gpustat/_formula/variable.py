@@ -106,7 +106,7 @@ class Variable:
             raise ValueError(f"the formula has ^ in {text}; a power is written **")
         rows = length(next(iter(data.values()), None))
         in_settings = {name for each in _settings(tree) for name in expressions.values_read(each)}
-        context = {}
+        context: dict[str, Any] = {}
         for name, is_called in expressions.free_names(tree):
             if name not in scope or transforms.is_standard(name, value := scope[name]):
                 continue
@@ -128,7 +128,7 @@ class Variable:
 
     @cached_property
     def tree(self) -> ast.expr:
-        """The code, parsed."""
+        """Parse the code, once."""
         return expressions.parse(self.code)
 
     @cached_property
@@ -312,7 +312,8 @@ class Variable:
                 count = min(len(kind.categories), _MOST_TRIED_CATEGORIES) * bool(rows.size)
                 tried = trials.some_rows(frame, np.append(rows, np.resize(rows, count)))
                 codes = np.append(tried[name].cat.codes[: rows.size], np.arange(count))
-                tried[name] = pd.Categorical.from_codes(codes, dtype=frame[name].dtype)
+                dtype: Any = frame[name].dtype
+                tried[name] = pd.Categorical.from_codes(codes, dtype=dtype)
                 plain = replace(self, kinds=self.kinds | {name: kind.plain()})
                 if not self._agrees(plain, tried):
                     continue

@@ -24,7 +24,7 @@ from gpustat._formula.values import Values
 from gpustat._formula.variable import LEARNT, Variable, with_state
 from gpustat._late import pd
 
-_REFIT = "gpustat 0.1 made this result, and {}; refit the model"
+_REFIT = "gpustat 0.1 made this result, and {}; refit the model from its formula and table"
 _OTHER_ROWS = "kept nothing of the other rows that the term depends on"
 _FAULTY_FUNCTIONS = {"exp10": "computed exp10(x) as x**10", "lag": _OTHER_ROWS}
 _TRIED_ROWS = 4
@@ -169,7 +169,8 @@ def _variable(
     factor: syntax.Factor, old: Mapping[str, Any], spellings: Mapping[str, set[str]]
 ) -> Variable:
     text, way = factor
-    context, faults = dict(old["context"]), []
+    context = dict(old["context"])
+    faults: list[str | None] = []
     tree = expressions.name(text) if way == "lookup" else expressions.parse_keeping_backticks(text)
     calls = [(call, _state_key(call)) for call in _stateful_calls(tree, context)]
     uses = Counter(key for _, key in calls)
@@ -199,7 +200,7 @@ def _variable(
             name: Kind(kind) if isinstance(kind, str) else Kind("label", None, None, *kind)
             for name, kind in own.items()
         },
-        levels=old["levels"].get(text),
+        levels=old["levels"].get(text, [] if expressions.is_call_of(tree, "hashed") else None),
         obstacle=next((_REFIT.format(fault) for fault in faults if fault), None),
     )
 
@@ -207,7 +208,7 @@ def _variable(
 def migrate(old: Mapping[str, Any]) -> Design:
     """Make a design from the fields that format 1 had."""
     terms = old["terms"]
-    factors = dict.fromkeys(each for term in terms for each in term if each[1] != "literal")
+    factors = syntax.factors_in(terms)
     spellings: dict[str, set[str]] = {}
     for text in (text for text, way in factors if way == "python"):
         for call in _stateful_calls(expressions.parse_keeping_backticks(text), old["context"]):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _frames, _inputs, _names
+from gpustat import _arguments, _frames, _inputs
 from gpustat._glm import data
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
@@ -98,12 +98,7 @@ class Predictor:
         }
         index = _frames.index(new, *named.values())
         if self.design:
-            made, count = self.design.apply(named, index)
-            if (names := tuple(name for name, _ in made.x)) != self.columns:
-                raise ValueError(
-                    f"new gives the columns {_names.quote(names)}, but the model has "
-                    f"{_names.quote(self.columns)}; check the types of its columns"
-                )
+            made, count = self.design.apply(named, index, self.columns)
             found, offset = [column for _, column in made.x], made.offset
         else:
             frame = _frames.frame_of(self.columns, named, "new", index)

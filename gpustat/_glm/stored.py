@@ -1,15 +1,18 @@
 """A Predictor as the plain values that a file holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _limits
+from gpustat import _files, _limits
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 
 if TYPE_CHECKING:
     from gpustat._formula.design import Design
+
+_BYTES_OF_TEXT = 32  # beside its characters
+_MOST_NAME_BYTES = 1 << 27
 
 
 def flatten(predictor: Predictor) -> dict[str, Any]:
@@ -38,10 +41,20 @@ def _design(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> "
     return stored.restore(flat, trust, scope)
 
 
+def _bytes_of_names(classes: Sequence[Any], columns: Sequence[str]) -> int:
+    """Bound the size of the parameters' names, which join each class to each column."""
+    sizes = [sum(_BYTES_OF_TEXT + len(str(each)) for each in own) for own in (classes, columns)]
+    return sizes[0] * len(columns) + sizes[1] * len(classes)
+
+
 def restore(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> Predictor:
     """Undo `flatten`. What a trusted formula uses of the user's is looked up in `scope`."""
     _limits.check_classes(len(flat["classes"]))
     _limits.check_columns(len(flat["columns"]))
+    if not trust and _bytes_of_names(flat["classes"], flat["columns"]) > _MOST_NAME_BYTES:
+        raise _files.RefusedError(
+            "its parameters' names would fill the memory. If you trust it, pass trust=True"
+        )
     family = Family.find(flat["family"], flat["link"], flat["power"])
     return Predictor(
         replace(family, classes=tuple(flat["classes"])),
