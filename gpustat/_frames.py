@@ -38,6 +38,8 @@ def _from_polars(column: Any) -> Any:
         return pd.Categorical(column.to_list())
     if column.null_count() and (kind == "Boolean" or column.dtype.is_integer()):
         return pd.array(column.to_list(), dtype="boolean" if kind == "Boolean" else "Int64")
+    if kind == "Date":
+        return np.array(column.to_list(), object)
     if zone := getattr(column.dtype, "time_zone", None):
         return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone)
     return column.to_numpy()

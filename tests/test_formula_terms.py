@@ -1,5 +1,6 @@
 """A term means what it says: against R, formulaic's coding, and the transforms' definitions."""
 
+import datetime
 import hashlib
 import itertools
 import json
@@ -67,6 +68,35 @@ def test_integers_never_wrap(table, dtype):
         expected = eval(term.replace("<< 60", "* 2.0**60"), scope | floats)
         found = made(f"y ~ I({term}) - 1", table.astype({"a": dtype, "b": dtype}), **scope)
         assert_allclose(found.X.iloc[:, 0], expected, 1e-13, err_msg=term)
+
+
+def test_a_users_function_gets_numbers_only_where_it_counts_with_them(table):
+    count = table.p * 1 + table.q
+    for term, function, expected in [
+        ("f(p, q)", lambda p, q: p + q, count),
+        ("f([p, q])", lambda pair: pair[0] + pair[1], count),
+        ("f(p, q)", lambda p, q: p & ~q, table.p > table.q),
+        ("f(p)", lambda p: p.map({True: 3, False: 5}), 5 - 2 * table.p),
+        ("f(big)", lambda big: np.log(big**4), 4 * np.log(table.big)),
+        ("f(big)", lambda big: big.astype(str).str.len(), 6 + (table.big >= 10**6)),
+        ("I([f(each) for each in big])", lambda big: big // 7, table.big // 7),
+    ]:
+        assert_allclose(made(f"y ~ {term}", table, f=function).X.iloc[:, 1], expected, 1e-14)
+
+
+@pytest.mark.parametrize("library", ["pandas", "arrow", "polars"])
+def test_dates_without_times(library):
+    days = [datetime.date(2024, 1, day) for day in range(1, 11)]
+    data = pd.DataFrame({"y": np.arange(10.0), "day": days})
+    limit, last = days[8], days[9:]
+    if library == "arrow":
+        data = data.astype({"day": "date32[pyarrow]"})
+    elif library == "polars":
+        data = pytest.importorskip("polars").from_pandas(data)
+    for term in ["day > limit", "day.isin(last)", "day == '2024-01-10'", "day.dt.day // 10"]:
+        assert_array_equal(made(f"y ~ I({term})", data, limit=limit, last=last).X.iloc[:, 1], np.eye(10)[9])
+        fit = gs.GLM.from_formula(f"y ~ I({term})", data).fit()
+        assert_allclose(fit.predict({"day": pd.to_datetime(days[8:])}), [4, 9])
 
 
 def test_large_integers_stay_exact(table):

@@ -2,7 +2,8 @@
 
 import ast
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -106,27 +107,56 @@ def apply(function: Function, operands: Sequence[Any], widens: bool) -> Any:
     return function(*numbers)
 
 
-def call(function: Function, arguments: Sequence[Any]) -> Any:
-    """Call any other function, in whose own arithmetic columns of integers might wrap.
+def _is_whole_column(value: Any) -> bool:
+    return type_code(value) in "biu" and np.ndim(value) > 0
 
-    If it is given such columns it is also called with their floats, and the answer from floats is
-    taken where the two differ.
+
+def _whole_columns(values: Sequence[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, list | tuple):
+            yield from _whole_columns(value)
+        elif _is_whole_column(value):
+            yield value
+
+
+def _retyped(value: Any, dtype: type) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_retyped(each, dtype) for each in value)
+    return value.astype(dtype) if _is_whole_column(value) else value
+
+
+def _is_numeric(value: Any) -> bool:
+    is_array = hasattr(value, "__array__") or isinstance(value, int | float | list)
+    return is_array and np.asarray(value).dtype.kind in "biuf"
+
+
+def _agree(one: Any, other: Any) -> bool:
+    one, other = np.asarray(one, np.float64), np.asarray(other, np.float64)
+    return np.allclose(one, other, rtol=1e-6, atol=0, equal_nan=True)
+
+
+def call(function: Function, arguments: Sequence[Any]) -> Any:
+    """Call any other function, in whose own arithmetic integers might wrap and booleans saturate.
+
+    It is also called with the floats of such columns. If that answer differs it is taken, unless
+    Python's integers, which never wrap, confirm the first: the function may be counting digits.
     """
-    is_whole = [type_code(each) in "iu" and np.ndim(each) > 0 for each in arguments]
-    pairs = list(zip(arguments, is_whole, strict=True))
-    if not any(is_whole) or any(np.any(abs(each) > 2**53) for each, whole in pairs if whole):
+    columns = list(_whole_columns(arguments))
+    if not columns or any(np.any(abs(column) > 2**53) for column in columns):
         return function(*arguments)
-    floats = [as_float(each) if whole else each for each, whole in pairs]
     try:
         exact = function(*arguments)
     except (ValueError, TypeError, OverflowError):  # such as an integer to a negative power
-        return function(*floats)
-    is_array = hasattr(exact, "__array__") or isinstance(exact, int | float | list)
-    if not is_array or np.asarray(exact).dtype.kind not in "biuf":
+        return function(*_retyped(list(arguments), np.float64))
+    if not _is_numeric(exact):
         return exact
     try:
-        estimate = function(*floats)
-        agrees = np.allclose(exact, estimate, rtol=1e-6, atol=0, equal_nan=True)
+        estimate = function(*_retyped(list(arguments), np.float64))
+        if np.shape(estimate) != np.shape(exact) or _agree(exact, estimate):
+            return exact
     except Exception:  # it needs integers, as an index does
         return exact
-    return exact if agrees else estimate
+    with suppress(Exception):  # NumPy's functions refuse objects
+        if _agree(exact, function(*_retyped(list(arguments), object))):
+            return exact
+    return estimate

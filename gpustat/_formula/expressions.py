@@ -45,7 +45,7 @@ class _Unquote(ast.NodeTransformer):
         self._columns = columns
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        return name(node.id.strip("`"))
+        return ast.Name(node.id.strip("`"), node.ctx)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:

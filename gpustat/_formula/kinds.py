@@ -19,6 +19,7 @@ _NAMES = {
     **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
     **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
 }
+DAYS = "D"  # the unit of dates that stay Python objects
 NUMERIC = ("boolean", "integer", "number")
 
 
@@ -44,6 +45,11 @@ def kind_name(values: Any) -> str:
     elif isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "O":
         values = values.to_numpy(object, na_value=None)
     return _NAMES.get(pd.api.types.infer_dtype(values), "label")
+
+
+def holds_days(column: Column) -> bool:
+    """Say whether a column holds dates that have no time of day, as pandas' own type cannot."""
+    return pd.api.types.infer_dtype(column) == "date"
 
 
 def _decoded(column: Column) -> Column:
@@ -97,6 +103,8 @@ def _as_times(column: Column, kind: Kind) -> Column:
                 f"rows have {times.dt.tz}; convert them to local times, and remove the zone"
             )
         times = times.dt.tz_convert(kind.zone)
+    if kind.unit == DAYS:
+        return times.dt.date
     unit: Any = kind.unit
     return times.dt.as_unit(unit)
 

@@ -13,7 +13,7 @@ from gpustat._formula.kinds import Kind
 from gpustat._formula.variable import Variable
 from gpustat._late import pd
 
-_UNIT = re.compile(r"float(16|32)|[mun]?s|period\[[\w-]+\]")
+_UNIT = re.compile(r"float(16|32)|[mun]?s|D|period\[[\w-]+\]")
 _ANY_TIME = datetime.datetime(2000, 1, 1, tzinfo=datetime.UTC)  # a zone is held as a time in it
 
 

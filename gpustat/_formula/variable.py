@@ -10,6 +10,7 @@ import builtins
 import copy
 import importlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, Self
@@ -210,9 +211,24 @@ class Variable:
                 f"the term {self.text} cannot be computed for new rows: {self.obstacle}"
             )
 
+    def _typed(self, frame: "pd.DataFrame") -> "Variable":
+        """Take the columns' kinds from the training table.
+
+        Dates stay Python's, since those equal no timestamp. They become timestamps if the
+        expression fails on them or gives one value, as it does when it compares them with text.
+        """
+        own = {name: kinds.kind_of(frame[name]) for name in self.columns}
+        days = [name for name in own if own[name].name == "date" and kinds.holds_days(frame[name])]
+        if days and not self.is_bare:
+            as_days = replace(self, kinds=own | dict.fromkeys(days, Kind("date", kinds.DAYS)))
+            with suppress(ValueError):
+                if len(as_days._run_past_gaps(frame, self.tree, True)[0].distinct()) > 1:
+                    return as_days
+        return replace(self, kinds=own)
+
     def learn(self, frame: "pd.DataFrame") -> tuple["Variable", Values]:
         """Evaluate on the whole training table, and keep what later rows will need."""
-        typed = replace(self, kinds={name: kinds.kind_of(frame[name]) for name in self.columns})
+        typed = self._typed(frame)
         tree = expressions.parse(self.code)
         values, evaluator, failure = typed._run_past_gaps(frame, tree, True)
         if missing := [node for node, own in evaluator.constants.items() if np.any(pd.isna(own))]:
