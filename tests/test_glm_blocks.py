@@ -96,6 +96,10 @@ def test_a_row_of_a_later_block_is_named(device, in_blocks):
     X, y = logistic_data(3000, 2)
     X[:, 1] = np.arange(3000) == 2500
     model = in_blocks(lambda **options: gs.GLM(X, y, **options), device)
+    with pytest.warns(gs.DataWarning, match="errors of 'x2' are NaN"):
+        assert np.isnan(model.fit(cov_type="HC3").bse).tolist() == [False, False, True]
+    weights = np.where(np.arange(3000) == 2500, 1e20, 1)
+    model = in_blocks(lambda **options: gs.GLM(X[:, 0], y, weights=weights, **options), device)
     with pytest.raises(ValueError, match="row 2500 has a leverage of 1"):
         model.fit(cov_type="HC3")
     X[2777, 1] = np.inf
@@ -172,7 +176,7 @@ def test_rows_that_change_places_or_are_cut_off_are_noticed(in_blocks, tmp_path)
 def test_a_file_too_large_to_pickle_is_refused(in_blocks, tmp_path, monkeypatch):
     X, y = logistic_data(5000, 2)
     fit = in_blocks(lambda **o: gs.GLM(on_file(tmp_path, X), y, **o), gs.device("cpu"), 0).fit()
-    monkeypatch.setattr("gpustat._glm.model._PICKLE_COPIES", 1e12)
+    monkeypatch.setattr("gpustat._glm.storage._PICKLE_COPIES", 1e12)
     with pytest.raises(MemoryError, match=r"save\(\) writes it without them"):
         pickle.dumps(fit)
 

@@ -222,6 +222,7 @@ def test_the_units_of_y_change_no_test(kind, precision, errors, unit):
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_dropping_rows_keeps_every_side_aligned(kind):
     problem = simulate(kind, sides=ALL_SIDES)
+    problem.sides["freq_weights"][:30:5] = 1  # a row of weight 0 is not checked
     arrays = {"X": problem.X, "y": problem.y, **problem.sides}
     holed = {name: values.astype(float) for name, values in arrays.items()}
     for at, (name, values) in enumerate(holed.items()):
@@ -257,6 +258,7 @@ def test_dropping_rows_keeps_every_side_aligned(kind):
 )
 def test_an_impossible_value_names_its_row(kind, name, value):
     problem = simulate(kind, sides=ALL_SIDES)
+    problem.sides["freq_weights"][41] = 1  # a row of weight 0 is not checked
     values = {"y": problem.y, **problem.sides}[name].astype(float)
     values[[0, 41]] = np.nan, value
     with warnings.catch_warnings():

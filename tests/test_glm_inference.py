@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from glm_support import ALL_SIDES, DEFAULT_KINDS, KINDS, derivatives, simulate
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, stats
 from sklearn import linear_model
 from support import with_ones
 
@@ -157,7 +157,7 @@ def test_quasi_fits_scale_the_errors_and_use_t():
     assert np.isnan([quasi.llf, quasi.aic]).all()
 
 
-@pytest.mark.parametrize("kind", DEFAULT_KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in DEFAULT_KINDS if kind != "multinomial-logit"])
 @pytest.mark.parametrize("l1_ratio", [0, 0.4, 1])
 def test_penalised_fits_meet_their_optimality_conditions(device, kind, l1_ratio):
     problem = simulate(kind, sides=ALL_SIDES)
@@ -176,6 +176,52 @@ def test_penalised_fits_meet_their_optimality_conditions(device, kind, l1_ratio)
     assert_allclose(slope[~is_zero], pull[~is_zero], atol=1e-8)
     assert (np.abs(slope[is_zero]) <= penalty * l1_ratio).all()
     assert np.isnan(fit.bse).all() == (l1_ratio > 0)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.4, 1])
+def test_a_penalised_multinomial_meets_its_optimality_conditions(device, l1_ratio):
+    problem = simulate("multinomial-logit", sides=ALL_SIDES)
+    model, penalty = problem.model(device), 0.03
+    fit = model.fit(penalty=penalty, l1_ratio=l1_ratio)
+    total = (problem.sides["weights"] * problem.sides["freq_weights"]).sum()
+    slopes = model.value_and_grad(fit.params)[1].reshape(3, 4) / total
+    slopes = np.vstack([-slopes.sum(axis=0), slopes])
+    contrasts = np.vstack([np.zeros(4), fit.params.reshape(3, 4)])
+    assert fit.converged
+    assert_allclose(slopes[:, 0], 0, atol=1e-8)
+    assert np.isnan(fit.bse).all() == (l1_ratio > 0)
+
+    def pull(own):
+        return penalty * ((1 - l1_ratio) * own + l1_ratio * np.sign(own))
+
+    for slope, column in zip(slopes.T[1:], contrasts.T[1:], strict=True):
+        # A column's coefficients lie where their penalty is least.
+        centre = optimize.bisect(lambda at, own=column: pull(own - at).sum(), -9, 9.1, xtol=1e-14)
+        is_zero = np.abs(column - centre) < 1e-9
+        assert_allclose(slope[~is_zero], pull(column - centre)[~is_zero], atol=1e-8)
+        assert (np.abs(slope[is_zero]) <= penalty * l1_ratio + 1e-8).all()
+
+
+@pytest.mark.parametrize("classes", [2, 3, 4])
+@pytest.mark.parametrize("l1_ratio", [0, 0.4, 1])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_penalised_multinomial_has_no_special_class(classes, l1_ratio, standardize):
+    problem = simulate("multinomial-logit", classes=classes, sides=["weights"])
+    problem.X = problem.X * [1, 10, 0.1] + [0, 3, 1]
+    options = {"penalty": 0.02, "l1_ratio": l1_ratio, "standardize": standardize}
+    expected = problem.model().fit(**options)
+    for shift in range(1, classes):
+        order = np.roll(np.arange(classes), shift)
+        fit = problem.model(classes=order).fit(**options)
+        assert_allclose(fit.predict(), expected.predict()[:, order], atol=1e-8)
+        assert_allclose(fit.aic, expected.aic)
+
+
+def test_a_multinomial_ridge_matches_scikit_learn():
+    problem = simulate("multinomial-logit")
+    expected = linear_model.LogisticRegression(C=1 / (0.1 * 300), solver="newton-cg", tol=1e-12)
+    chances = expected.fit(problem.X, problem.y).predict_proba(problem.X)
+    assert_allclose(problem.model().fit(penalty=0.1).predict(), chances, atol=1e-8)
 
 
 @pytest.mark.parametrize("rows", [200, 25])

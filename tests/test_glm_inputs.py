@@ -53,13 +53,14 @@ def test_every_form_of_y_gives_the_same_bits():
         np.testing.assert_array_equal(answer(X, y), answer(X))
 
 
-def test_an_array_keeps_its_device_and_precision(device):
+@pytest.mark.parametrize(("dtype", "stored"), [(None, "float64"), ("single", "float32")])
+def test_an_array_keeps_its_device(device, dtype, stored):
     values, y = logistic_data(1_500_000, 3)  # more than one piece of a transfer
     values = values.astype("f4")
-    model = gs.GLM(gs.asarray(values, device=device), y, "binomial")
-    assert (model.device, model.dtype) == (device, "float32")
+    model = gs.GLM(gs.asarray(values, device=device), y, "binomial", dtype=dtype)
+    assert (model.device, model.dtype) == (device, stored)
     np.testing.assert_array_equal(
-        np.hstack(model.value_and_grad(PARAMS)), answer(values, y, device=device)
+        np.hstack(model.value_and_grad(PARAMS)), answer(values, y, device=device, dtype=dtype)
     )
 
 

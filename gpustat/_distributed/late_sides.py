@@ -5,7 +5,6 @@ Those are a fit's groups, and the offset or exposure of one call.
 
 from typing import Any
 
-from gpustat import _frames
 from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
 
@@ -41,7 +40,6 @@ def split(client: Any, layout: Layout, table: Any, data: Any, given: dict[str, A
     source, own = (table, None) if data is None else (data, list(table.columns))
     if names:
         known = {str(name): name for name in source.columns}
-        _frames.require(names.values(), known, "data")
         names = {side: known[name] for side, name in names.items()}
     if not is_lazy:
         source = source[list(dict.fromkeys([*table.columns, *names.values()]))].simplify()

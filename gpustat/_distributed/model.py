@@ -2,7 +2,7 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
@@ -20,6 +20,7 @@ from gpustat._distributed import (
     late_sides,
     notices,
     partitions,
+    pickles,
     results,
     survey,
 )
@@ -30,7 +31,7 @@ from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 from gpustat._glm import classes as _classes
 from gpustat._glm import data as _data
-from gpustat._glm import fingerprint, fitting, precision, storage, tables
+from gpustat._glm import fingerprint, fitting, named, precision, storage, tables
 from gpustat._glm.base import Model
 from gpustat._glm.family import Family
 from gpustat._glm.fit import GLMFit
@@ -63,6 +64,12 @@ def _require_collection(obj: Any, name: str, wanted: str, is_suitable: bool) -> 
             f"{name} must be a Dask {wanted}, not a {type(obj).__name__}; gpustat.GLM takes data "
             "that one machine holds"
         )
+
+
+def _narrowed(data: Any, wanted: Collection[str], given: dict[str, Any]) -> Any:
+    """Select columns. Beside other collections, the result must share the frame's tasks."""
+    table = data[[name for name in data.columns if str(name) in wanted]]
+    return table if any(map(partitions.is_collection, given.values())) else table.simplify()
 
 
 def _predictor_of(shard: Shard) -> Predictor:
@@ -208,8 +215,7 @@ class GLM(Model):
         given = {side: obj for side, obj in sides.items() if side not in plan.named}
         table = data
         if not any(map(partitions.is_collection, given.values())):
-            wanted = {*plan.used, *plan.named.values()}
-            table = data[[name for name in data.columns if str(name) in wanted]].simplify()
+            table = _narrowed(data, {*plan.used, *plan.named.values()}, given)
         model = cls.__new__(cls)
         model._start(client, FormulaRecipe(plan=plan, **options), table, given, data)
         return model
@@ -218,6 +224,8 @@ class GLM(Model):
         self, client: Any, recipe: Recipe, table: Any, given: dict[str, Any], data: Any
     ) -> None:
         self._source = recipe, table, given, data
+        if isinstance(recipe, FormulaRecipe):
+            self._used |= {*recipe.plan.used, *recipe.plan.named.values()}
         self._fits: weakref.WeakSet[GLMFit] = weakref.WeakSet()
         self._null_deviances: dict[float, float] = {}
         try:
@@ -313,6 +321,10 @@ class GLM(Model):
     def _beside(self, given: dict[str, Any]) -> list[Any]:
         """Give each partition its share of some side arrays or columns' names."""
         _, table, _, data = self._source
+        if data is not None:
+            names = [obj for obj in given.values() if isinstance(obj, str)]
+            named.require(names, list(map(str, data.columns)), self._is_pruned)
+            self._used |= set(names)
         return late_sides.split(self.client, self._layout, table, data, given)
 
     def _collect(
@@ -406,12 +418,21 @@ class GLM(Model):
         else:
             self._free()
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        """Keep the Dask collections, from which the copy packs shards of its own."""
-        return self._source
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep the columns used, as Dask collections from which the copy packs its own shards."""
+        recipe, table, given, data = self._source
+        table = table if data is None else _narrowed(data, self._used, given)
+        kept = pickles.pruned(self.client, {"table": table, **given}, self.nobs)
+        return {"recipe": recipe, "table": kept.pop("table"), "given": kept, "used": self._used}
 
-    def __setstate__(self, source: tuple[Any, ...]) -> None:
-        self._start(None, *source)
+    def __setstate__(self, state: dict[str, Any] | tuple[Any, ...]) -> None:
+        if isinstance(state, tuple):  # version 1
+            self._start(None, *state)
+            return
+        self._used, self._is_pruned = state["used"], True
+        recipe, table = state["recipe"], state["table"]
+        data = table if isinstance(recipe, FormulaRecipe) else None
+        self._start(None, recipe, table, state["given"], data)
 
     def __repr__(self) -> str:
         place = f"on {self._spec}" if self._shards.is_open else "closed"

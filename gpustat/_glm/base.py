@@ -24,6 +24,8 @@ class Model(ABC):
 
     _posterior_type: type[Posterior] = Posterior
     _has_default_dtype = False
+    _used: frozenset[str] = frozenset()  # the columns of a formula's table that a pickle holds
+    _is_pruned = False  # it came from such a pickle
 
     def _describe(self, predictor: Predictor, rows: int, dtype: np.dtype[Any]) -> None:
         if twice := _names.repeated(predictor.block) or _names.repeated(predictor.names):

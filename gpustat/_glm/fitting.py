@@ -160,6 +160,11 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
             "finite maximum, and those estimates and errors mean nothing. Drop or merge the "
             f"columns, or use {'firth=True, ' * has_firth}a penalty or a prior"
         )
+        if or_double:
+            text += (
+                f". Data that {precision.name(model.dtype)} precision cannot resolve looks the "
+                "same, so first try dtype='double'"
+            )
         problems.append((text, SeparationWarning))
     elif found["outcome"] == _core.ON_WALL:
         edge = "probability is 1" if model.family == "binomial" else "mean is 0"

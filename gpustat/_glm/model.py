@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _arguments, _core, _devices, _frames, _inputs
+from gpustat import _arguments, _core, _devices, _frames, _inputs, _labels
 from gpustat._core import Array, Device
-from gpustat._glm import fingerprint, precision, storage, tables
+from gpustat._glm import fingerprint, named, precision, storage, tables
 from gpustat._glm.base import Model
 from gpustat._glm.data import SIDES, Data, given_sides, read_side
 from gpustat._glm.family import Family
@@ -20,9 +20,6 @@ from gpustat._lazy import cached_property
 
 if TYPE_CHECKING:
     from gpustat._core import Facts, GLMCore
-
-
-_PICKLE_COPIES = 4  # of X, that the memory must have room for
 
 
 class GLM(Model):
@@ -92,6 +89,7 @@ class GLM(Model):
     _file_table: _inputs.Table | None = None  # X, as views of those
     _on_device: "GLMCore | None" = None  # see _single_core
     _is_part = False  # of a distributed model
+    _is_version_1 = True  # its pickle is, and so a fit's hat is for columns scaled by all the rows
 
     def __init__(
         self,
@@ -163,6 +161,7 @@ class GLM(Model):
         plan = tables.Plan.of(formula, columns, scope, found, sides, missing)
         model = cls.__new__(cls)
         model._set_up(*plan.read(columns, index, sides, classes), columns, dtype, device, limit)
+        model._used = frozenset({*plan.used, *plan.named.values()})
         return model
 
     def _set_up(
@@ -177,6 +176,8 @@ class GLM(Model):
         stored = precision.read(dtype)
         self._describe(predictor, data.rows.count, stored)
         self._rows, self._columns, self._memory_limit = data.rows, columns, limit
+        self._is_version_1 = False
+        # By default, only an X that is narrow already is worth a device without float64.
         wanted = data.table.dtype if self._has_default_dtype else stored
         place = _devices.place(device, wanted, worth_a_gpu=storage.is_worth_a_gpu(data.table))
         self._placed = self._pack(data, place)
@@ -184,7 +185,8 @@ class GLM(Model):
             self._files, self._file_table = storage.files(data.table), data.table
 
     def _pack(self, data: Data, device: Device) -> tuple[Device, "GLMCore"]:
-        pack = partial(storage.make_core, data, self._predictor.intercept, is_part=self._is_part)
+        options = {"is_part": self._is_part, "scales_by_all_rows": self._is_version_1}
+        pack = partial(storage.make_core, data, self._predictor.intercept, **options)
         if device.has_float64 or not self._has_default_dtype:
             return device, pack(self.dtype, device, self._memory_limit)
         host = _core.cpu_device()
@@ -208,12 +210,9 @@ class GLM(Model):
         data = self._data(np.empty((self.nobs, 0)), ())
         data = replace(data, table=self._file_table) if self._file_table else self._own_data()
         is_able = self.device.has_float64 or dtype != np.float64
-        device, intercept = (
-            self.device if is_able else _core.cpu_device(),
-            self._predictor.intercept,
-        )
+        device = self.device if is_able else _core.cpu_device()
         return storage.make_core(
-            data, intercept, dtype, device, self._memory_limit, self._is_part, True
+            data, self._predictor.intercept, dtype, device, self._memory_limit, self._is_part, True
         )
 
     @cached_property
@@ -264,12 +263,13 @@ class GLM(Model):
     def __getstate__(self) -> dict[str, Any]:
         packed = ("_placed", "_on_device", "_files", "_file_table")
         state = {k: value for k, value in vars(self).items() if k not in packed}
-        size = 8 * self.nobs * len(self._predictor.columns)
-        if self._files and size > _core.cpu_device().memory / _PICKLE_COPIES:
-            raise MemoryError(
-                f"a pickle holds all the model's rows, and their {size / 1e9:.3g} GB are too many "
-                "for the memory; a result's save() writes it without them"
-            )
+        if self._files:
+            storage.check_pickle(self.nobs, len(self._predictor.columns))
+        if design := self._predictor.design:
+            # A model from a pickle of version 1 knows only from its predictor what it has used.
+            used = {*self._used, *design.columns, *self._predictor.sides.values()}
+            kept = {name: column for name, column in self._columns.items() if name in used}
+            state |= {"_columns": kept, "_is_pruned": True}
         if "_pickled" not in state:
             state["_pickled"] = self.device.spec, self._own_data()
         return state
@@ -278,9 +278,10 @@ class GLM(Model):
         """Look a name up in a formula's data. Anything else is given back."""
         if not isinstance(obj, str):
             return obj
-        if not self._columns:
+        if not self._predictor.design:
             raise TypeError(f"{name} can be a column's name only for a model from a formula")
-        _frames.require([obj], self._columns, "data")
+        named.require([obj], self._columns, self._is_pruned)
+        self._used |= {obj}
         return self._columns[obj]
 
     def _offset(self, offset: Any) -> NDArray[Any] | None:
@@ -315,11 +316,13 @@ class GLM(Model):
 
     def _groups(self, groups: Any) -> tuple[NDArray[np.int64], Any, NDArray[np.bool_]]:
         """Give each row's cluster, the clusters' labels, and which hold a row that counts."""
-        codes, labels = self._rows.clusters(self._column(groups, "groups"))
-        return codes, labels, np.bincount(codes[self._rows_that_count()], None, len(labels)) > 0
+        counts = self._rows_that_count()
+        codes, labels = self._rows.clusters(self._column(groups, "groups"), counts)
+        return codes, labels, np.bincount(codes[counts], None, len(labels)) > 0
 
     def _clusters(self, groups: Any) -> tuple[Any, int]:
-        codes, _, counts = self._groups(groups)
+        codes, labels, counts = self._groups(groups)
+        _labels.warn_if_near_equal(labels[counts], "groups has the clusters")
         return codes, int(counts.sum())
 
     def _fraction_row(self) -> str | None:

@@ -17,6 +17,11 @@ def simulate(
     rng: np.random.Generator,
 ) -> NDArray[Any]:
     """Draw an outcome for each vector of `params` and each row, from their `means`."""
+    if (is_undefined := np.isnan(means)).any():
+        raise ValueError(
+            f"row {np.argwhere(is_undefined)[0][1]} has no mean to draw an outcome from, as it has "
+            "a weight of 0 and a missing or impossible value; pass the other rows as new"
+        )
     if family.has_classes:
         passed = means.cumsum(axis=-1)[..., :-1] <= rng.random((*means.shape[:-1], 1))
         labels: NDArray[Any] = family.labels()[passed.sum(axis=-1)]

@@ -23,6 +23,8 @@ _LEAST_SHARE = 0.01
 # Relative to the sizes of its terms, a combination's part in the null space below this is rounding.
 _CANCELLATION = 1e-4
 
+_EXACT_FIT = 8 * float(np.finfo(np.float64).eps)
+
 
 def _probed_null_space(
     core: "_core.GLMCore", basis: NDArray[np.float64], groups: Any, tolerance: float
@@ -70,6 +72,13 @@ def _by_design(model: "Model", is_aliased: NDArray[np.bool_], groups: Any) -> ND
     return np.vstack([coefficients, extras - block[0] if family.cuts else extras])
 
 
+def _is_exact(found: "_core.Estimate") -> bool:
+    """Say whether the residuals are no more than the rounding of the linear predictors."""
+    is_fitted = found["plain_errors"] > 0
+    size = math.hypot(*found["params"][is_fitted] / found["plain_errors"][is_fitted])
+    return math.sqrt(max(found["deviance"], 0)) <= _EXACT_FIT * size
+
+
 def null_space(
     model: "Model", found: "_core.Estimate", groups: Any, is_maximum: bool
 ) -> NDArray[np.float64]:
@@ -80,6 +89,8 @@ def null_space(
     size, nobs = len(found["params"]), model._core.facts()["observations"]
     if not found["freedom"]:
         return np.empty((size, 0))
+    if is_maximum and _is_exact(found):
+        return np.eye(size)[:, found["plain_errors"] > 0]
     dispersion = found["deviance"] / nobs
     # An ordinary sandwich is of the size of the plain covariance, and needs no search.
     is_ordinary = found["least_ratio"] * (1e3 + 10 * size) > dispersion and nobs > size

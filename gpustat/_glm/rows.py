@@ -85,14 +85,18 @@ class Rows:
         )
         return replace(self, kept=self.positions[~is_dropped]), np.flatnonzero(~is_dropped)
 
-    def clusters(self, groups: Any) -> tuple[NDArray[np.int64], Any]:
-        """Give each row's cluster a number from 0, and list the clusters' labels."""
+    def clusters(self, groups: Any, counts: NDArray[np.bool_]) -> tuple[NDArray[np.int64], Any]:
+        """Give each row's cluster a number from 0, and list the clusters' labels.
+
+        A row that does not count needs no label. It adds nothing to the cluster that it is put in.
+        """
         from gpustat._late import pd
 
         codes, labels = pd.factorize(_frames.series(groups, "groups"))
         codes = self.aligned(codes, groups, "groups")
-        if (gaps := np.flatnonzero(codes < 0)).size:
+        if (gaps := np.flatnonzero((codes < 0) & (counts | labels.empty))).size:
             raise ValueError(f"groups has a missing value in row {self.positions[gaps[0]]}")
+        codes = np.maximum(codes, 0)
         if self.kept is not None:  # a cluster may have lost all its rows
             codes, kept = pd.factorize(codes)
             labels = labels[kept]

@@ -24,6 +24,8 @@ _ROW_COST = 16
 _LEAST_GPU_WORK = 150_000
 _USEFUL_THREADS = 16
 
+_PICKLE_COPIES = 4  # of X, that the memory must have room for
+
 _block_bytes = 0  # tests set this, to cut small data into blocks
 
 
@@ -66,6 +68,15 @@ def check_files(mapped: Iterable[Any]) -> None:
                 f"the model streams X from {own.filename}, which has become shorter since; make "
                 "the model again"
             )
+
+
+def check_pickle(rows: int, columns: int) -> None:
+    """Refuse to bring more numbers into memory for a pickle than it has room for."""
+    if (size := 8 * rows * columns) > _core.cpu_device().memory / _PICKLE_COPIES:
+        raise MemoryError(
+            f"a pickle holds all the model's rows, and their {size / 1e9:.3g} GB are too many "
+            "for the memory; a result's save() writes it without them"
+        )
 
 
 def _origin(table: _inputs.Table) -> int:

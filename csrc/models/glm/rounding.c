@@ -17,14 +17,16 @@ typedef struct {
 
 /* An error in X that follows the column moves its coefficient in proportion. One that does not
  * averages out, but shrinks the coefficient as an error of measurement does, and disturbs the
- * score. */
-static double storage_error(const gs_scaling *column, parameter own, double rows, double unit) {
+ * score, alike in all the copies of a row that has a frequency. */
+static double storage_error(const gs_scaling *column, parameter own, const gs_summary *summary,
+                            double unit) {
+    double rows = summary->rows, copies = fmax(summary->observations / rows, 1);
     double square = gs_stored_mean_square(column);
     if (!(square > 0))
         return 0;
     double share = column->rounding / square;
     double moved = column->linear_rounding / square + share / rows + share * share * own.inflation;
-    return own.size * moved + share * own.inflation * unit;
+    return own.size * moved + share * own.inflation * unit * copies;
 }
 
 double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
@@ -46,7 +48,7 @@ double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
                          i % block != coordinates->pivot;
         const gs_scaling *column = is_column ? &model->scaling[i % block - model->intercept] : NULL;
         if (column)
-            storage += storage_error(column, own, model->summary.rows, unit);
+            storage += storage_error(column, own, &model->summary, unit);
         if (j == 0 && (!column || !gs_is_constant(column)))
             weight = curvature / (column ? gs_stored_mean_square(column) : 1);
     }

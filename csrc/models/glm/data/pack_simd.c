@@ -28,7 +28,7 @@ static void scale(const char *source, ptrdiff_t stride, const gs_scaling *scalin
         sum += value;
         squares += value * value;
         poison += 0 * x;
-        quad_bits is_less = x<least, is_more = x> most;
+        quad_bits is_less = least > x, is_more = x > most;
         least = (quad)(((quad_bits)x & is_less) | ((quad_bits)least & ~is_less));
         most = (quad)(((quad_bits)x & is_more) | ((quad_bits)most & ~is_more));
     }

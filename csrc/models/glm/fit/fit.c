@@ -165,11 +165,12 @@ static void map_root(const fitter *f, double *root, double factor, double *error
         errors[i] = gs_norm(mapped + i * natural, natural);
 }
 
+/* Some of the error is in proportion to the residuals, whatever the family expects of them. */
 static void report_rounding(const fitter *f) {
     const gs_glm *model = f->model;
     gs_glm_estimate *estimate = f->estimate;
     double dispersion = estimate->deviance / (model->summary.observations - estimate->freedom);
-    if (!gs_has_dispersion(model->design.family))
+    if (!gs_has_dispersion(model->design.family) && !(dispersion > 0 && isfinite(dispersion)))
         dispersion = 1;
     if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
         f->search.outcome != GS_FIT_ON_WALL)
