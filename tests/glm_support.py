@@ -169,6 +169,20 @@ def policies(rows=400):
     return data.assign(claims=rng.poisson(rate * data.years))
 
 
+def people():
+    """The policies, with columns that `has_secrets` looks for."""
+    data = policies().sort_index()
+    names = pd.Categorical([f"PRIVATE{row}" for row in range(len(data))])
+    return data.assign(name=names, salary=np.random.default_rng(1).uniform(1e4, 1e5, len(data)))
+
+
+def has_secrets(content):
+    forms = [
+        (own.tobytes(), own.tobytes()[::-1], str(own).encode()) for own in people().salary.array
+    ]
+    return b"PRIVATE" in content or any(each in content for own in forms for each in own)
+
+
 def derivatives(function, point, step=1e-3):
     """Fourth-order central differences, with a first axis for the coordinates."""
 

@@ -114,9 +114,9 @@ def test_automatic_placement(opencl_device):
 
 def test_a_device_without_float64(opencl_device):
     script = f"""
-        for make in (gs.asarray, lambda x, device: gs.GLM(x, x, "binomial", device=device)):
+        for make in (gs.asarray, lambda x, **options: gs.GLM(x, x, "binomial", **options)):
             try:
-                make([1.0], device="{opencl_device.spec}")
+                make([1.0], dtype="double", device="{opencl_device.spec}")
             except gs.DeviceError as error:
                 print(error)
     """

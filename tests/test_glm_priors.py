@@ -124,3 +124,28 @@ def test_as_many_coefficients_as_rows():
     mean = np.average(sigmas, 0, mass * np.exp(-sigmas))
     sd = np.sqrt(np.average((sigmas - mean) ** 2, 0, mass * np.exp(-sigmas)))
     assert_moments(posterior.draws[..., -1], mean, sd)
+
+
+def default_scale(x, **options):
+    model = gs.GLM(x, np.arange(len(x)) % 2, "binomial", **options)
+    return model._core.default_priors()[-1][2]
+
+
+@pytest.mark.parametrize("dtype", [None, "half"])
+@pytest.mark.parametrize("count", [1, 700, 1999])
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (-1, 1), (0.1, 0.7), (1e9, 1e9 + 4), (0, 1e-30)])
+def test_a_column_with_two_values_is_scaled_by_its_range(low, high, count, dtype):
+    x = np.where(np.arange(2000) < count, high, low)
+    assert default_scale(x, dtype=dtype) == pytest.approx(2.5 / (high - low))
+
+
+def test_a_third_value_counts_only_in_a_row_with_weight():
+    x = np.r_[0.999, np.arange(1999) < 50]
+    assert default_scale(x) == pytest.approx(2.5 / x.std())
+    assert default_scale(x, weights=np.arange(2000) > 0) == pytest.approx(2.5)
+
+
+def test_a_rare_level_has_the_prior_of_a_common_one():
+    data = {"y": np.arange(600) % 3 < 2, "zone": ["rare"] * 2 + ["a", "b"] * 299}
+    posterior = gs.GLM.from_formula("y ~ zone", data, "binomial").sample(seed=1, progress=False)
+    assert posterior.summary().prior.tolist()[1:] == [str(priors.Normal(0, 2.5))] * 2

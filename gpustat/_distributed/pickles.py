@@ -91,9 +91,7 @@ def pruned(client: Any, objects: Mapping[str, Any], rows: int) -> dict[str, Any]
     empties = {name: partitions.without_rows(lazy[name], name) for name in layouts}
     storage.check_pickle(rows, sum(int(np.prod(own.shape[1:])) for own in empties.values()))
     # In one call, so that a source whose rows come in no fixed order runs once for them all.
-    (found,) = partitions.compute(
-        client, lazy | {name: own.parts for name, own in layouts.items()}
-    )
+    (found,) = partitions.compute(client, lazy | {name: own.parts for name, own in layouts.items()})
     for name, layout in layouts.items():
         found[name] = _Computed(found[name], empties[name], layout.divisions)
     return dict(objects) | dict(found)

@@ -251,8 +251,10 @@ def _estimate(
     return found, null if null.any() else None
 
 
-def _rounding(found: "_core.Estimate", null: NDArray[np.float64] | None, scale: float | None) -> float:
-    """Give the error from rounding in the fit's own standard errors: a sandwich's, if no `scale`."""
+def _rounding(
+    found: "_core.Estimate", null: NDArray[np.float64] | None, scale: float | None
+) -> float:
+    """Give the error from rounding in the fit's standard errors: a sandwich's, if no `scale`."""
     if scale is not None:
         return found["rounding"] / math.sqrt(scale) if scale > 0 else 0.0
     has_error = (found["errors"] > 0) & (null is None or ~null.any(axis=1))

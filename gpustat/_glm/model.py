@@ -185,8 +185,13 @@ class GLM(Model):
             self._files, self._file_table = storage.files(data.table), data.table
 
     def _pack(self, data: Data, device: Device) -> tuple[Device, "GLMCore"]:
-        options = {"is_part": self._is_part, "scales_by_all_rows": self._is_version_1}
-        pack = partial(storage.make_core, data, self._predictor.intercept, **options)
+        pack = partial(
+            storage.make_core,
+            data,
+            self._predictor.intercept,
+            is_part=self._is_part,
+            scales_by_all_rows=self._is_version_1,
+        )
         if device.has_float64 or not self._has_default_dtype:
             return device, pack(self.dtype, device, self._memory_limit)
         host = _core.cpu_device()

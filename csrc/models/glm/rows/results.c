@@ -23,14 +23,14 @@ double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
     const gs_family *family = tile->model->design.family;
     const gs_sides *sides = &tile->model->sides;
     size_t row = tile->first + i;
-    double score = tile->terms.score[i];
+    double score = gs_has_classes(family) ? 1 : tile->terms.score[i];
     if (result != GS_ROW_DEVIANCE_RESIDUAL && score == 0)
         return 0;
     if (result == GS_ROW_WORKING_RESIDUAL)
         return score / tile->terms.expected[i];
     double size = result == GS_ROW_PEARSON_RESIDUAL ? score / sqrt(tile->terms.expected[i])
                                                     : sqrt(fmax(-2 * tile->terms.value[i], 0));
-    double sign = gs_has_classes(family) ? 1 : family->link == GS_LINK_INVERSE ? -score : score;
+    double sign = family->link == GS_LINK_INVERSE ? -score : score;
     double residual =
         gs_times(sqrt(gs_side_or_one(sides, GS_SIDE_WEIGHTS, row)), copysign(size, sign));
     bool is_undefined =
