@@ -38,8 +38,8 @@ def test_workers_without_float64_finish_on_their_hosts(opencl_device):
         from test_glm_precision import HARD, assert_same_fit, in_double
         problem = HARD["huge counts"]
         lazy = problem | {{"X": da.from_array(problem["X"], (700, 2))}}
-        with distributed.Client(processes=False, dashboard_address=None):
-            with gs.distributed.GLM(**lazy, device="{opencl_device.spec}") as model:
+        with gs.distributed.local_cluster(["{opencl_device.spec}"]) as cluster:
+            with distributed.Client(cluster), gs.distributed.GLM(**lazy) as model:
                 fit = model.fit()
         assert_same_fit(fit.params, fit.bse, in_double(problem).fit(), 1e-3)
         print(fit.summary())
