@@ -193,8 +193,9 @@ static gs_status report_errors(fitter *f, gs_call *call) {
         gs_sparse_apply_columns(&to_block, root, estimate->hat);
     }
     const gs_sandwich *sandwich = f->options->sandwich;
-    map_root(f, root, 1 / sqrt(f->model->sides.weight_unit),
-             sandwich ? estimate->plain_errors : estimate->errors);
+    double *plain_errors = sandwich ? estimate->plain_errors : estimate->errors;
+    if (plain_errors)
+        map_root(f, root, 1 / sqrt(f->model->sides.weight_unit), plain_errors);
     if (sandwich) {
         GS_TRY(gs_glm_sandwich(objective, sandwich, estimate->hat, root, &estimate->least_ratio,
                                call));

@@ -43,7 +43,7 @@ typedef struct {
     /* p by p, with root root' the covariance of the coefficients and cutpoints: at a dispersion of
      * 1, or the sandwich's. `errors` are the lengths of its rows. */
     double *root, *errors;
-    double *plain_errors; /* with a sandwich: the errors without it */
+    double *plain_errors; /* NULL, or with a sandwich the errors without it */
     double *hat;          /* p blocks for gs_glm_leverage; NULL for a family with classes */
     double *witness;      /* as in gs_glm_find_aliases */
 } gs_glm_estimate;
