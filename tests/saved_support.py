@@ -74,7 +74,12 @@ def answers(thing):
         case gs.car.Neighbours():
             return [thing.matrix.toarray(), [len(each) for each in thing.ids]]
         case gs.car.Structure():
-            return answers(gs.CAR(FIELD[:12], [thing], device="cpu").log_density([0.4])[0])
+            # A structure holds no prior, so this is the default under which 0.1.0 answered.
+            scales = gs.CAR(FIELD[:12], thing, device="cpu")._core.facts()["prior_scale"]
+            prior = [gs.priors.Gamma(0.5, 0.05 * scale) for scale in scales]
+            return answers(
+                gs.CAR(FIELD[:12], thing, prior=prior, device="cpu").log_density([0.4])[0]
+            )
         case gs.priors.Prior():
             return [thing.df, thing.loc, thing.scale]
     return [np.asarray(thing)]

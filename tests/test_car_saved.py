@@ -12,12 +12,14 @@ import xarray as xr
 from car_support import AREAS, IDS, sample, walk
 from numpy.testing import assert_allclose
 from saved_support import RUN
+from scipy import stats
 
 import gpustat as gs
 from gpustat import _checkpoints, _files, car
 from gpustat._car import sampling
 
 RNG = np.random.default_rng(0)
+Q = np.pi * walk(4, 2)
 
 
 def expected(name):
@@ -37,6 +39,9 @@ def test_version_1_keeps_its_prior_and_its_order(name, tmp_path):
     unpickled = pickle.loads((old.FOLDER / f"{name}.pickle").read_bytes())
     for post in (loaded, gs.load(tmp_path / "again"), unpickled, unpickled.model.sample(**RUN)):
         check_answers(post, name)
+    for post in (loaded, unpickled):  # the draws themselves depend on the eigenvectors' signs
+        draws = post.predict(which="mean")
+        assert (abs(draws.mean(0) - expected(name)[3]) < 4.5 * stats.sem(draws)).all()
 
 
 def test_a_version_1_checkpoint_is_finished_even_if_stopped_again(tmp_path, monkeypatch):
@@ -68,6 +73,57 @@ def test_a_new_checkpoint_under_the_old_default_is_another_model(tmp_path):
         old.areas().sample(**RUN, checkpoint=tmp_path / "run")
 
 
+def frame_case():
+    y = pd.DataFrame(RNG.normal(size=(4, 12)), [2001, 2002, 2003, 2004], IDS).iloc[:, :0:-1]
+    return y, [car.matrix(Q), car.leroux(AREAS)]
+
+
+def long_case():
+    return pd.DataFrame(RNG.normal(size=(4, 12)), columns=IDS).stack()[::-1], [car.rw1(4), AREAS]
+
+
+def positional_case():
+    return pd.Series(RNG.normal(size=4), [f"secret {at}" for at in range(4)]), car.rw1(4)
+
+
+def flat_case():
+    return RNG.normal(size=48), [car.matrix(Q), car.grid(3, 4)]
+
+
+@pytest.mark.parametrize("case", [frame_case, long_case, positional_case, flat_case])
+def test_a_file_holds_what_was_learnt_and_no_data(case, tmp_path):
+    y, structures = case()
+    x = RNG.normal(size=y.size)
+    post = sample(y, structures, draws=9, X=x)
+    post.save(tmp_path / "post")
+    held = (tmp_path / "post").read_bytes()
+    assert post._phi[0, 0].tobytes() in held
+    assert b"secret" not in held
+    for value in [*np.ravel(y), *x, Q[0, 0]]:
+        assert value.tobytes() not in held
+        assert str(value).encode() not in held
+
+    loaded = gs.load(tmp_path / "post")
+    loaded.save(tmp_path / "again")
+    for back in (loaded, gs.load(tmp_path / "again"), pickle.loads(pickle.dumps(loaded))):
+        assert (repr(back), back.seed, back.device) == (repr(post), post.seed, post.device)
+        pd.testing.assert_frame_equal(back.summary(), post.summary())
+        np.testing.assert_equal([back.draws, back.rho], [post.draws, post.rho])
+        for name in ("phi_mean", "phi_sd", "fitted_mean", "fitted_sd"):
+            found, given = getattr(back, name), getattr(post, name)
+            assert type(found) is type(given)
+            assert given.equals(found) if hasattr(given, "equals") else np.array_equal(found, given)
+    for call in (
+        loaded.phi,
+        loaded.predict,
+        loaded.plot,
+        lambda: loaded.model,
+        lambda: loaded.save(tmp_path / "whole", data=True),
+    ):
+        with pytest.raises(ValueError, match=r"needs the training data.*data=True"):
+            call()
+
+
 def test_a_pickle_holds_nothing_else_of_the_callers_table():
     table = pd.DataFrame(RNG.normal(size=(14, 3)), [*IDS, "hidden", "secret"], ["y", "x", "pay"])
     table.index = pd.CategoricalIndex(table.index)
@@ -89,11 +145,29 @@ def test_a_pickle_holds_nothing_else_of_the_callers_table():
 
 
 @pytest.fixture(scope="module")
-def path(tmp_path_factory):
+def folder(tmp_path_factory):
     y = pd.DataFrame(RNG.normal(size=(4, 12)), columns=IDS).stack()[::-1]
     post = sample(y, [car.matrix(walk(4, 2)), AREAS], draws=9, X=RNG.normal(size=48))
-    post.save(path := tmp_path_factory.mktemp("saved") / "post")
-    return path
+    folder = tmp_path_factory.mktemp("saved")
+    post.save(folder / "with", data=True)
+    post.save(folder / "without")
+    return folder
+
+
+def check_refused(path, edited, place, value):
+    kind, content = _files.read(path)
+    holder = content
+    for key in place[:-1]:
+        holder = holder[key]
+    holder[place[-1]] = value
+    _files.write(edited, kind, content)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="cannot load"):
+            gs.load(edited)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
 
 
 GRAPH = ("model", "structures", 1, "factors", 0)
@@ -134,17 +208,26 @@ VAST = {"factors": [WALK | {"rounding": 0.0}], "text": "", "is_leroux": False}
         (("result", "seed"), -1),
     ],
 )
-def test_a_file_whose_sizes_do_not_fit_is_refused_at_once(path, tmp_path, place, value):
-    kind, content = _files.read(path)
-    holder = content
-    for key in place[:-1]:
-        holder = holder[key]
-    holder[place[-1]] = value
-    _files.write(tmp_path / "edited", kind, content)
-    tracemalloc.start()
-    try:
-        with pytest.raises(ValueError, match="cannot load"):
-            gs.load(tmp_path / "edited")
-        assert tracemalloc.get_traced_memory()[1] < 5e6
-    finally:
-        tracemalloc.stop()
+def test_a_file_whose_sizes_do_not_fit_is_refused_at_once(folder, tmp_path, place, value):
+    check_refused(folder / "with", tmp_path / "edited", place, value)
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (("outline", "layout", "labels"), [list(range(5000))] * 2),
+        (("outline", "layout", "labels"), [[0]] * 10_000 + [list(range(48))]),
+        (("outline", "layout", "labels", 0), [np.zeros(9)] * 4),
+        (("outline", "layout", "shape"), ("text", 10**9)),
+        (("outline", "layout", "order"), (np.zeros(48, int),)),
+        (("outline", "names"), ["x"] * 10_000),
+        (("outline", "rho"), 2),
+        (("outline", "prior"), np.ones((2, 9))),
+        (("outline", "device"), 0),
+        (("result", "coef"), np.zeros((8, 1))),
+        (("result", "phi"), np.zeros((2, 47))),
+        (("result", "fitted"), np.zeros((2, 47))),
+    ],
+)
+def test_so_is_one_without_data(folder, tmp_path, place, value):
+    check_refused(folder / "without", tmp_path / "edited", place, value)

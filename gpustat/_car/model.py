@@ -13,6 +13,7 @@ from gpustat._car import notices, placement, sampling, stored
 from gpustat._car import structures as structuring
 from gpustat._car.data import Data
 from gpustat._car.neighbours import counted
+from gpustat._car.outline import Outline, gammas
 from gpustat._car.posterior import CARPosterior
 from gpustat._car.structures import Structure
 from gpustat._core import Device
@@ -138,6 +139,11 @@ class CAR:
     def _core(self) -> "CARCore":
         return self._placed[1]
 
+    @property
+    def _outline(self) -> Outline:
+        text = " + ".join(map(str, self.structures))
+        return Outline(text, self.names, self._rho, self._prior, self._data.layout, self._spec)
+
     def _spectra(self) -> Spectra:
         """Give what an eigensolver found, whose bits depend on its threads and on the device."""
         solved = [at for at, each in enumerate(self._data.factors) if each.entries is not None]
@@ -163,7 +169,7 @@ class CAR:
     @property
     def prior(self) -> list[Gamma]:
         """The prior of each precision, with the noise's first."""
-        return [Gamma(shape, rate) for shape, rate in self._prior.T.tolist()]
+        return gammas(self._prior)
 
     def log_density(self, s: Any) -> tuple[Any, Any]:
         """Evaluate the posterior of the precisions' proportions, up to a constant.
@@ -227,4 +233,4 @@ class CAR:
         parts += [counted(gaps, "gap")] * (gaps > 0) + [counted(columns, "covariate")] * (
             columns > 0
         )
-        return f"<CAR {' + '.join(map(str, self.structures))}: {', '.join(parts)}, on {self._spec}>"
+        return f"<CAR {self._outline.structures}: {', '.join(parts)}, on {self._spec}>"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpustat import _arguments, _arviz, _devices, _draw_tables, _files
 from gpustat._car import stored, stored_checks
 from gpustat._car.data import check_values
+from gpustat._car.outline import Outline, gammas
 from gpustat._core import Device
 from gpustat._lazy import cached_property
 
@@ -46,8 +47,6 @@ class CARPosterior:
         The share of the candidates that became draws.
     seed : int
         The seed that repeats this run on the same device.
-    model : CAR
-        What was sampled.
     """
 
     _kind = "car_posterior"
@@ -56,31 +55,54 @@ class CARPosterior:
         self,
         model: "CAR",
         *,
-        log_tau: NDArray[np.float64],
         kept: NDArray[np.float64],
+        is_level: NDArray[np.bool_],
+        **learnt: Any,
+    ) -> None:
+        self._own_model: CAR | None = model
+        self._kept, self._is_level = kept, is_level
+        self._present(model._outline, **learnt)
+
+    def _present(
+        self,
+        outline: Outline,
+        *,
+        log_tau: NDArray[np.float64],
         seed: int,
         acceptance: float,
         coef: NDArray[np.float64],
         phi: NDArray[np.float64],
-        is_level: NDArray[np.bool_],
     ) -> None:
-        self.model, self.names = model, list(model.names)
-        self._log_tau, self._kept, self._phi, self._is_level = log_tau, kept, phi, is_level
+        self._outline, self.names = outline, list(outline.names)
+        self._log_tau, self._phi = log_tau, phi
         self.seed, self.acceptance, self.coef = seed, acceptance, coef
         self.rho: NDArray[np.float64] | None = None
         with np.errstate(under="ignore"):
             self.tau = np.exp(log_tau)
-            if (at := model._rho) is not None:
+            if (at := outline.rho) is not None:
                 self.rho = np.exp(-np.logaddexp(0, log_tau[:, at + 1] - log_tau[:, at]))
         last = [] if self.rho is None else [self.rho]
         self.draws = np.column_stack([self.tau, coef, *last])[None]
-        self.phi_mean = model._data.layout.present(phi[0], "phi_mean")
-        self.phi_sd = model._data.layout.present(phi[1], "phi_sd")
+        self.phi_mean = outline.layout.present(phi[0], "phi_mean")
+        self.phi_sd = outline.layout.present(phi[1], "phi_sd")
+
+    def _model(self, purpose: str) -> "CAR":
+        if self._own_model is None:
+            raise ValueError(
+                f"{purpose} needs the training data, which this posterior's file did not hold; "
+                "save it with data=True, or pickle it"
+            )
+        return self._own_model
+
+    @property
+    def model(self) -> "CAR":
+        """What was sampled. A posterior that was saved without its data has none."""
+        return self._model("model")
 
     @property
     def device(self) -> Device:
         """Where the work ran, or the CPU if this process has no such device."""
-        return _devices.or_cpu(self.model._spec)
+        return _devices.or_cpu(self._outline.device)
 
     def _first(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64], int]:
         return self._log_tau[:count], self._kept[:count], self.seed
@@ -99,26 +121,26 @@ class CARPosterior:
     @property
     def fitted_mean(self) -> Any:
         """The posterior mean of the field plus the covariates' effect, at gaps too."""
-        return self.model._data.layout.present(self._fitted[0], "fitted_mean")
+        return self._outline.layout.present(self._fitted[0], "fitted_mean")
 
     @property
     def fitted_sd(self) -> Any:
         """The posterior standard deviation of the same. A new observation adds the noise's."""
-        return self.model._data.layout.present(self._fitted[1], "fitted_sd")
+        return self._outline.layout.present(self._fitted[1], "fitted_sd")
 
     def _surfaces(self, draws: object, usual: int, which: str) -> NDArray[np.float64]:
-        most = len(self.tau)
+        model, most = self._model("phi" if which == "phi" else "predict"), len(self.tau)
         count = min(usual, most) if draws is None else _arguments.whole_number(draws, "draws", 1)
         if count > most:
             raise ValueError(f"draws is {count}, but the posterior has only {most}; sample more")
-        values = self.model._core.surfaces(self._first(count), which != "phi", which == "response")
+        values = model._core.surfaces(self._first(count), which != "phi", which == "response")
         values = values if which == "phi" else self._without_unknown_x(values)
-        return self.model._data.layout.arranged(values)
+        return self._outline.layout.arranged(values)
 
     def phi(self, draws: int | None = None) -> NDArray[np.float64]:
         """Draw the field. Draw i belongs with row i of `tau` and `coef`, and is the same each time.
 
-        After saving or pickling, that needs the same device and number of BLAS threads.
+        Once pickled or saved with its data, that needs the same device and number of BLAS threads.
 
         Parameters
         ----------
@@ -149,14 +171,14 @@ class CARPosterior:
             An axis for the draws, and then the cells as `fitted_mean` has them: in y's order,
             with any that y lacked last. It is NaN where that needs a missing X.
         """
-        usual = max(1, _USUAL_PREDICTIONS // len(self.model._data.y))
+        usual = max(1, _USUAL_PREDICTIONS // self._phi.shape[1])
         return self._surfaces(draws, usual, _arguments.choice(which, "which", ("response", "mean")))
 
     def summary(self) -> "pd.DataFrame":
         """Tabulate each parameter: moments, quantiles, the mean's Monte Carlo error, and prior."""
         count = len(self.tau)
         sd = self.draws[0].std(axis=0, ddof=1) if count > 1 else np.full(len(self.names), np.nan)
-        priors = [*map(str, self.model.prior), *["Flat()"] * self.coef.shape[1]]
+        priors = [*map(str, gammas(self._outline.prior)), *["Flat()"] * self.coef.shape[1]]
         priors += [""] * (self.rho is not None)
         measures = {"sd": sd, "mcse_mean": sd / np.sqrt(count)}
         return _draw_tables.summarise(self.draws, self.names, measures, priors)
@@ -182,7 +204,7 @@ class CARPosterior:
         """
         from gpustat._car import plots
 
-        data = self.model._data
+        data = self._model("plot")._data
         axes = []
         is_joined = data.layout.form != "array"
         for factor, at, index in zip(data.factors, data.given_axes, data.indices, strict=True):
@@ -200,47 +222,77 @@ class CARPosterior:
         """Give the draws to ArviZ, as one chain with a variable for each parameter."""
         return _arviz.convert({"posterior": _arviz.variables(self.draws, self.names)})
 
-    def _content(self) -> dict[str, Any]:
+    def _learnt(self) -> dict[str, Any]:
         return {
             "log_tau": self._log_tau,
-            "kept": self._kept,
             "seed": self.seed,
             "acceptance": self.acceptance,
             "coef": self.coef,
             "phi": self._phi,
-            "is_level": self._is_level,
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for ``gpustat.load``.
+    def _result(self) -> dict[str, Any]:
+        """Give what the constructor takes beside the model."""
+        return {"kept": self._kept, "is_level": self._is_level, **self._learnt()}
 
-        Unlike a GLM's, the file holds the training data: all of y and X, with their labels and the
-        structures, since fields are drawn from them. Share it only where you may share those.
+    def _without_data(self) -> dict[str, Any]:
+        return {
+            "outline": stored.outline_for_file(self._outline),
+            "result": {"fitted": self._fitted, **self._learnt()},
+        }
 
-        A file that is already there is replaced whole, or not at all.
+    def _restore_without_data(self, outline: dict[str, Any], result: dict[str, Any]) -> None:
+        stored_checks.check_without_data(outline, result)
+        learnt = dict(result)
+        self._own_model, self._fitted = None, learnt.pop("fitted")
+        self._present(stored.restore_outline(outline), **learnt)
+
+    def save(self, path: str | os.PathLike[str], *, data: bool = False) -> None:
+        """Write a file for ``gpustat.load``, of what was learnt.
+
+        That is the parameters' draws, and each cell's means and sds with any labels that they show.
+        Those follow the data closely, so share the file only where you may share the smoothed map.
+
+        Parameters
+        ----------
+        path
+            A file that is already there is replaced whole, or not at all.
+        data
+            Also write y, X and the structures. A loaded posterior needs them for `phi`, `predict`,
+            `plot` and `model`.
         """
-        _files.write(
-            path, self._kind, {"model": stored.for_file(self.model), "result": self._content()}
-        )
+        if _arguments.flag(data, "data"):
+            content = {"model": stored.for_file(self._model("data=True")), "result": self._result()}
+        else:
+            content = self._without_data()
+        _files.write(path, self._kind, content)
 
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
         from gpustat._car.model import CAR
 
-        stored_checks.check(content["model"], content["result"])
+        if "outline" in content:
+            posterior = cls.__new__(cls)
+            posterior._restore_without_data(**content)
+            return posterior
+        stored_checks.check_with_data(content["model"], content["result"])
         data, prior, spec = stored.restore(content["model"])
         check_values(data)
         return cls(CAR._restored(data, prior, spec), **content["result"])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model, **self._content()}
+        if self._own_model is None:
+            return self._without_data()
+        return {"model": self._own_model, **self._result()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        CARPosterior.__init__(self, **state)
+        if "outline" in state:
+            self._restore_without_data(**state)
+        else:
+            CARPosterior.__init__(self, **state)
 
     def __repr__(self) -> str:
-        structures = " + ".join(map(str, self.model.structures))
         return (
-            f"<CARPosterior of {structures}: {len(self.tau):,} independent draws, "
-            f"{self.acceptance:.0%} accepted, on {self.model._spec}>"
+            f"<CARPosterior of {self._outline.structures}: {len(self.tau):,} independent draws, "
+            f"{self.acceptance:.0%} accepted, on {self._outline.device}>"
         )

@@ -1,6 +1,6 @@
 """A CAR model as plain values, for files and pickles. docs/files.md describes them."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from gpustat import _files
 from gpustat._car.data import Data
 from gpustat._car.layout import Layout
+from gpustat._car.outline import Outline
 from gpustat._car.structures import Factor, Structure
 
 if TYPE_CHECKING:
     from gpustat._car.model import CAR
 
 
-def _fields(record: Factor | Layout) -> dict[str, Any]:
+def _fields(record: Factor | Layout | Outline) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
@@ -48,15 +49,32 @@ def _as_text(labels: list[Any] | None) -> list[Any] | None:
     return [label if _files.can_hold(label) else str(label) for label in labels]
 
 
+def _layout_for_file(layout: Layout) -> dict[str, Any]:
+    labels = list(map(_as_text, layout.labels))
+    return _fields(layout) | {"labels": labels, "titles": _as_text(layout.titles)}
+
+
 def for_file(model: "CAR") -> dict[str, Any]:
     """Give the same, with text for any label that a file has no form for."""
     state = flatten(model)
     for structure in state["structures"]:
         for factor in structure["factors"]:
             factor["ids"] = _as_text(factor["ids"])
-    state["layout"]["labels"] = list(map(_as_text, state["layout"]["labels"]))
-    state["layout"]["titles"] = _as_text(state["layout"]["titles"])
-    return state
+    return state | {"layout": _layout_for_file(model._data.layout)}
+
+
+def outline_for_file(outline: Outline) -> dict[str, Any]:
+    """Give an outline's fields, with only the labels that its results show."""
+    if (layout := outline.layout).form == "array":
+        layout = replace(
+            layout, labels=[None] * len(layout.shape), titles=[None] * len(layout.shape)
+        )
+    return _fields(outline) | {"layout": _layout_for_file(layout)}
+
+
+def restore_outline(state: dict[str, Any]) -> Outline:
+    """Undo `outline_for_file`."""
+    return Outline(**state | {"layout": Layout(**state["layout"])})
 
 
 def restore(state: dict[str, Any]) -> tuple[Data, NDArray[np.float64], str]:

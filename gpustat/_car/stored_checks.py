@@ -98,16 +98,40 @@ def _model(model: dict[str, Any]) -> tuple[int, int]:
     return 1 + ratios, gaps + 1 + len(names)
 
 
-def check(model: dict[str, Any], result: dict[str, Any]) -> None:
-    """Refuse the content of a file unless its parts fit each other and the limits."""
-    precisions, most_kept = _model(model)
-    cells, columns = model["x"].shape
+def _result(result: dict[str, Any], precisions: int, cells: int, columns: int) -> int:
+    """Check what every file holds, and give the number of draws."""
     draws = len(_array(result["log_tau"], "the table of precisions", (None, precisions)))
     _require(draws and np.isfinite(result["log_tau"]).all(), "the table of precisions")
-    kept = _array(result["kept"], "the table of coefficients", (draws, None))
-    _require(kept.shape[1] <= most_kept, "the table of coefficients")
     _array(result["coef"], "the table of coefficients", (draws, columns))
-    _array(result["is_level"], "the list of free columns", (columns,), "?")
     _array(result["phi"], "the field", (2, cells))
     _require(type(result["seed"]) is int and 0 <= result["seed"] < 2**64, "the seed")
     _require(0 < result["acceptance"] <= 1, "the acceptance")
+    return draws
+
+
+def check_with_data(model: dict[str, Any], result: dict[str, Any]) -> None:
+    """Refuse a file that holds its model, unless its parts fit each other and the limits."""
+    precisions, most_kept = _model(model)
+    cells, columns = model["x"].shape
+    draws = _result(result, precisions, cells, columns)
+    kept = _array(result["kept"], "the table of coefficients", (draws, None))
+    _require(kept.shape[1] <= most_kept, "the table of coefficients")
+    _array(result["is_level"], "the list of free columns", (columns,), "?")
+
+
+def check_without_data(outline: dict[str, Any], result: dict[str, Any]) -> None:
+    """Refuse a file that holds only an outline, unless its parts fit each other."""
+    layout, names, rho = outline["layout"], outline["names"], outline["rho"]
+    precisions = _array(outline["prior"], "the prior", (2, None)).shape[1]
+    _require(2 <= precisions <= 1 + _core.CAR_MOST_RATIOS, "the number of precisions")
+    _require(rho is None or (type(rho) is int and 0 < rho < precisions - 1), "the place of rho")
+    columns = _array(result["coef"], "the table of coefficients", (None, None)).shape[1]
+    _labels(names, "the list of names", precisions + columns + (rho is not None))
+    texts = *names, outline["structures"], outline["device"]
+    _require(all(isinstance(each, str) for each in texts), "a name")
+    lengths = layout["shape"] if layout["form"] == "array" else list(map(len, layout["labels"]))
+    _require(len(lengths) <= 2 * _core.CAR_MOST_RATIOS, "y's shape")
+    _require(all(type(length) is int for length in lengths), "y's shape")
+    _layout(layout, [[length] for length in lengths])
+    _result(result, precisions, cells := math.prod(lengths), columns)
+    _array(result["fitted"], "the table of fitted values", (2, cells))
