@@ -139,9 +139,7 @@ def test_a_data_array_is_joined_along_a_graph(expected):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (MONTHS[[0, 2, 1, 3, 4]], "are not in order: 2020-03-01.* is followed by 2020-02-01"),
         (pd.Index([2001, 2002, 2004, 2005, 2006], name="year"), "not evenly spaced: 2002 is"),
-        (["1", "10", "11", "8", "9"], "are not in order: 11 is followed by 8"),
         (["Apr", "Feb", "Jan", "Mar", "May"], "are in alphabetical order"),
     ],
 )
@@ -149,6 +147,18 @@ def test_labels_that_are_not_even_steps_are_warned_of(labels, message):
     with pytest.warns(gs.DataWarning, match=rf"along rw1\(5\).*{message}"):
         post = sample(pd.Series(Y[0, :5], labels), car.rw1(5), draws=20)
     assert_same(post, sample(Y[0, :5], car.rw1(5), draws=20))
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (MONTHS[[0, 2, 1, 3, 4]], "2020-03-01.* is followed by 2020-02-01"),
+        (["1", "10", "11", "8", "9"], "11 is followed by 8"),
+    ],
+)
+def test_labels_that_are_out_of_order_are_refused(labels, message):
+    with pytest.raises(ValueError, match=f"are not in order: {message}"):
+        gs.CAR(pd.Series(Y[0, :5], labels), car.rw1(5))
 
 
 @pytest.mark.parametrize("labels", [MONTHS[4::-1], [7, 2, 30, 31, 4], WORDS[:5]])

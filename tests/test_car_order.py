@@ -186,3 +186,18 @@ def test_a_labelled_matrix_has_its_columns_matched_to_its_rows():
         assert_same(sample(Y[0, 0], car.matrix(given), draws=9), expected)
     turned = xr.DataArray(pd.DataFrame(LINKS, IDS, IDS).iloc[:, ::-1])
     assert_same(sample(Y[0, 0], car.graph(turned), draws=9), sample(Y[0, 0], AREAS, draws=9))
+
+
+def test_labels_out_of_order_along_a_walk_or_a_grid_are_refused():
+    y = pd.DataFrame(Y[0], pd.Index([2002, 2001, 2003], name="year"), IDS)
+    for given, structures, axis in [
+        (y[IDS[0]], car.rw1(3), 0),
+        (y, [car.rw2(3), AREAS], 0),
+        (y.T, car.grid(12, 3), 1),
+    ]:
+        with pytest.raises(ValueError, match=rf"not in order: 2002 .*sort_index\(axis={axis}\)"):
+            gs.CAR(given, structures)
+        for rises in (True, False):
+            ordered = given.sort_index(axis=axis, ascending=rises)
+            plain = sample(ordered.to_numpy(), structures, draws=9)
+            assert_same(sample(ordered, structures, draws=9), plain)

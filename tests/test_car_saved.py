@@ -231,3 +231,18 @@ def test_a_file_whose_sizes_do_not_fit_is_refused_at_once(folder, tmp_path, plac
 )
 def test_so_is_one_without_data(folder, tmp_path, place, value):
     check_refused(folder / "without", tmp_path / "edited", place, value)
+
+
+@pytest.mark.parametrize("damage", ["bounds", "count"])
+def test_a_checkpoint_that_would_never_end_is_refused(tmp_path, damage):
+    old.areas().sample(**RUN, checkpoint=(path := tmp_path / "run"))
+    kind, content = _files.read(path)
+    state = content["state"]
+    state["tables"] = [table[:1] for table in state["tables"]]
+    if damage == "bounds":
+        state["envelope"][:, 7] += 1e3  # each piece's level
+    else:
+        state["tried"] = -5
+    _files.write(path, kind, content)
+    with pytest.raises(ValueError, match=r"cannot resume.*almost no draws"):
+        old.areas().sample(**RUN, checkpoint=path)

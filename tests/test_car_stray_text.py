@@ -11,6 +11,7 @@ from gpustat import car
 CHAIN = "11,12\n12,13\n13,14\n"
 NOTHING = ["n/a", "N/A", "NONE", "Null", "--", "?", ".", "\u2014", "(blank)", "#N/A", "missing"]
 STRAY = ["#REF!", "#DIV/0!", "Err:502", "unknown", "island", "see note 3", "x", "TRUE", "-999"]
+STRAY += ["0", "99999", "3-Jan", "NA1", "1.5"]
 
 
 @pytest.fixture
@@ -34,6 +35,15 @@ def test_a_word_for_nothing_declares_an_island(read, top, word):
 def test_any_other_word_is_refused(read, word, header):
     with pytest.raises(ValueError, match=rf"line 4: {re.escape(repr(word))} is not like"):
         read(f"{CHAIN}21,{word}\n22,{word}\n", header=header)
+
+
+def test_a_code_that_is_linked_like_an_area_is_one(read):
+    for rows, code in [("12,0\n13,0\n", 0), ("1,0\n", 0), ("998,999\n", 999), ("0,21\n", 0)]:
+        assert code in read(f"from,to\n{CHAIN}{rows}").ids
+    for rows in ["12,69M\n13,69M\n", "14,69M\n69M,14\n"]:
+        assert "69M" in read(f"from,to\n{CHAIN}{rows}").ids
+    with pytest.raises(ValueError, match="line 4: '1O' is not like"):
+        read(f"{CHAIN}14,1O\n")
 
 
 @pytest.mark.parametrize("word", ["n/a", "none", "unknown", "#REF!"])

@@ -84,6 +84,7 @@ def test_a_dimension_with_no_coordinate_goes_by_position_in_y():
     assert list(post.phi_mean.columns) == list(y.area)
     bare = [each.drop_vars(["lat", "lon"]) for each in (Y, A)]
     assert_same(sample(bare[0], GRID, draws=9, X=bare[1].T), plain(Y, GRID, A))
+    assert_same(sample(Y.variable, GRID, draws=9, X=A.T.variable), plain(Y, GRID, A))
 
 
 def test_ids_may_be_any_coordinate():

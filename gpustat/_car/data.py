@@ -102,6 +102,7 @@ def check_values(data: Data) -> None:
 
 def read(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
     """Check y and X, and copy them into the order of the cells."""
+    y, x = xarrays.with_dimensions(y), xarrays.with_dimensions(x)
     y = layout.index_by_ids(xarrays.only_variable(y, "y"), structures)
     given, y = y, layout.from_xarray(y, structures)
     named, lengths = _inputs.named_columns(y), [n for each in structures for n in each.shape]

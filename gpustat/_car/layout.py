@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _inputs, _names
-from gpustat._car import joins, matching, xarrays
+from gpustat._car import joins, matching, steps, xarrays
 from gpustat._car.joins import Rows
 from gpustat._car.structures import Structure
 
@@ -93,6 +93,7 @@ def _join(y: Any, structures: Sequence[Structure]) -> tuple[Rows, Layout] | None
         shape, titles = rows.shape, list(y.index.names) if count > 1 else [y.index.name]
         order: tuple[Rows | None, ...] = (joins.table_order(rows),)
     else:
+        _check_steps(y, structures)
         rows, joined = joins.wide(y.axes, along, "y", joins.PARTS)
         shape, titles = tuple(axis.length for axis in along), [index.name for index in y.axes]
         order = tuple(joins.table_order(each.places) for each in joined)
@@ -132,16 +133,23 @@ def from_xarray(y: Any, structures: Sequence[Structure]) -> Any:
 
 
 def _check_steps(y: Any, structures: Sequence[Structure]) -> None:
-    """Refuse a DataArray whose coordinates are out of order along a walk or a grid."""
+    """Refuse a y that is taken in its own order along a walk or a grid, against its labels."""
     if joins.axes(y.ndim, structures) is None:
         return
     spans = [each._factors for each in structures]
     if y.ndim != len(structures):
         spans = [(factor,) for span in spans for factor in span]
-    for index, span in zip(xarrays.indexes(y), spans, strict=True):
+    for at, (index, span) in enumerate(zip(xarrays.indexes(y), spans, strict=True)):
         # One label for each cell of a grid is a name, and says nothing of its place.
-        if index is not None and span[0].role != "areas" and index.nlevels == len(span):
+        if index is None or span[0].role == "areas" or index.nlevels != len(span):
+            continue
+        if xarrays.is_xarray(y):
             xarrays.check_steps(index, tuple(factor.length for factor in span))
+        elif len(span) == 1 and not steps.may_number_rows(index) and (why := steps.disorder(index)):
+            raise ValueError(
+                f"y's labels along axis {at} {why}; put them in order, as sort_index(axis={at}) "
+                f"does for numbers and dates, {xarrays.BY_POSITION}"
+            )
 
 
 def _check_one_order(structures: Sequence[Structure]) -> None:
@@ -168,7 +176,7 @@ def arrange(
     advice = advice if is_xarray else "give the index a level for each axis"
     joins.check_position(y, shape, structures, "y", advice)
     _check_one_order(structures)
-    if is_xarray:
+    if is_pandas or is_xarray:
         _check_steps(y, structures)
     if (is_pandas or is_xarray) and joins.axes(len(shape), structures):
         indexes = xarrays.indexes(y)

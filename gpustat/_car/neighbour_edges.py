@@ -31,6 +31,7 @@ from gpustat._car.neighbours import counted
 
 _ROW_NUMBERS = re.compile(r"|#|unnamed: 0|\.\.\.1|index|rownames|fid|objectid|edge_?id", re.I)
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+")
+_FILLER = re.compile(r"0|9{3,30}")
 _NAME_THEM = "head the columns of ids 'from' and 'to'"
 _BATCH = 32768  # rows between counts of the areas
 
@@ -136,16 +137,34 @@ def _roles(names: list[str] | None, columns: list[list[str]], line: int) -> list
 
 
 def _codes_for_none(links: Links) -> set[str]:
-    """Give the one negative id, such as -1 or -999, if it is never a source."""
-    negative = {name for name in {*links.sources, *links.targets} if number(name) < 0}
-    return negative - set(links.sources) if len(negative) == 1 else set()
+    """Give the targets that are never a source, are unlike the other ids, and so mark no link.
+
+    Those are the one negative id, and the one code among numbers if it is named once. That code,
+    or a 0 or 999 that continues no count, is also one if it only joins areas with no other link.
+    """
+    sources = set(links.sources)
+    names = (sources | set(links.targets)) - {""}
+    numbers = {int(digits) for name in names if (digits := whole(name))}
+    negative = {name for name in names if number(name) < 0}
+    odd = {name for name in names if not (whole(name) or may_be_missing(name))}
+    found = negative - sources if len(negative) == 1 else set()
+    for name in names - sources:
+        is_lone = odd == {name}
+        is_code = _FILLER.fullmatch(name) and not numbers & {int(name) - 1, int(name) + 1}
+        if is_lone or is_code:
+            pairs = list(zip(links.sources, links.targets, strict=True))
+            joined = [source for source, target in pairs if target == name]
+            others = {end for pair in pairs if pair[1] != name for end in pair}
+            if others and (others.isdisjoint(joined) or (is_lone and len(joined) == 1)):
+                found.add(name)
+    return found
 
 
 def _islands(links: Links) -> list[int]:
     """Give the rows that have no target, once sure that each stands for an island."""
     names = {*links.sources, *links.targets}
     missing, stray = sift(names)
-    missing, stray = missing | {""}, stray | _codes_for_none(links)
+    missing, stray = missing | {""}, stray | (_codes_for_none(links) - missing)
     odd = {name for name in names if not whole(name)}
     rounded = set(filter(_ROUNDED.fullmatch, odd))
     if not names & missing and not rounded and not stray:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _checkpoints, _progress
+from gpustat import _checkpoints, _files, _progress
 from gpustat._car.posterior import CARPosterior
 from gpustat._warnings import warn
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gpustat._car.model import CAR
 
 _MOST_BATCH = 16384
+_MOST_TRIES = 1000  # for each draw; a sound envelope takes about two
 
 
 @dataclass
@@ -40,6 +41,11 @@ class _Run:
         self.batches.append([table[:found] for table in tables])
         self.tried, self.accepted = self.tried + count, self.accepted + found
         return found
+
+    def check_pace(self) -> None:
+        """Refuse a checkpoint's run that would never end."""
+        if not self.accepted <= self.tried <= _MOST_TRIES * (self.accepted + 100):
+            raise _files.RefusedError("it is damaged, since its envelope gives almost no draws")
 
     def tables(self) -> list[NDArray[Any]]:
         """Give the draws' log precisions, their coefficients, and their candidates' numbers."""
@@ -138,6 +144,9 @@ def sample(
         core = run.model._core
         facts = core.facts()
         while run.accepted < draws:
+            if checkpoint.state is not None:
+                with checkpoint.reading():
+                    run.check_pace()
             bar.update(run.advance(draws, checkpoint.seed, min(facts["batch"], _MOST_BATCH)))
             checkpoint.keep(run.state, run.accepted == draws)
         log_tau, kept, numbers = run.tables()

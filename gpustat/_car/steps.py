@@ -91,10 +91,15 @@ def disorder(labels: Any) -> str | None:
     return f"are not in order: {labels[at]} is followed by {labels[at + 1]}"
 
 
+def may_number_rows(labels: Any) -> bool:
+    """Say whether an index may be no more than the numbers of a table's rows."""
+    return labels.name is None and labels.dtype.kind in "iu"
+
+
 def doubt(labels: Any) -> str | None:
     """Say why these labels do not look like the even steps of a random walk, if they do not."""
-    if labels.name is None and labels.dtype.kind in "iu":
-        return None  # they may be no more than the numbers of a table's rows
+    if may_number_rows(labels):
+        return None
     if (places := scale(labels)) is None:
         words = [str(label).lower()[:3] for label in labels]
         is_alphabetical = len(words) > 3 and words == sorted(words) and set(words) <= _CALENDAR
@@ -103,4 +108,4 @@ def doubt(labels: Any) -> str | None:
     if steps.min() > 0 and steps.max() > _MOST_UNEVEN * steps.min():
         at = int(steps.argmax())
         return f"are not evenly spaced: {labels[at]} is followed by {labels[at + 1]}"
-    return disorder(labels)
+    return None

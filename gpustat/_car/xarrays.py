@@ -25,6 +25,11 @@ def indexes(obj: Any) -> list[Any]:
     return list(obj.axes)
 
 
+def with_dimensions(obj: Any) -> Any:
+    """Give a bare Variable as a DataArray, so that the names of its dimensions count."""
+    return sys.modules["xarray"].DataArray(obj) if is_xarray(obj, "Variable") else obj
+
+
 def only_variable(obj: Any, name: str) -> Any:
     """Give a Dataset's one variable, and anything else as it is."""
     if not is_xarray(obj, "Dataset"):
