@@ -160,26 +160,24 @@ def test_a_format_can_be_forced(read, write):
 
 
 @pytest.mark.parametrize(
-    ("label", "are_codes"),
+    "label",
     [
-        (lambda a: a, False),
-        (lambda a: a - 1, False),
-        (lambda a: f"{a:02}", False),
-        (lambda a: 5 * a, True),
-        (lambda a: f"{9996 + a:05}", True),
-        (NAMES.get, True),
+        lambda a: a,
+        lambda a: a - 1,
+        lambda a: f"{a:02}",
+        lambda a: 5 * a,
+        lambda a: f"{9996 + a:05}",
+        NAMES.get,
     ],
 )
 @pytest.mark.parametrize("write", [gal, inla, edges])
-def test_ids_are_sorted_whatever_the_order_of_records(read, write, label, are_codes):
+def test_ids_are_sorted_whatever_the_order_of_records(read, write, label):
     lists = relabelled(label)
     ordered, backwards = read(write(lists)), read(write(dict(reversed(lists.items()))))
     assert ordered.ids == backwards.ids == list(lists)
     assert lists_of(ordered) == lists_of(backwards) == lists
     assert ordered._is_labelled
-    # INLA's numbers are those of the data's rows, wherever their records stand.
-    assert not ordered._is_reordered
-    assert backwards._is_reordered == (are_codes or write is not inla)
+    assert (ordered._is_reordered, backwards._is_reordered) == (False, True)
 
 
 @pytest.mark.parametrize("write", [gal, edges])

@@ -151,11 +151,6 @@ def test_y_needs_labels_unless_the_graph_is_sorted(source, ids, tmp_path):
     structure = structure_of(source, mixed, tmp_path)
     post = sample(pd.Series(y, mixed), structure, draws=20, prior=prior)
     assert_allclose(post.phi_mean, expected.phi_mean, atol=1e-8)
-    if source == "inla" and ids[0] == 1:  # the format says that these are the rows' numbers
-        assert_same(
-            sample(pd.Series(y, mixed)[ids].to_numpy(), structure, draws=20, prior=prior), post
-        )
-        return
     for bare, structures in [
         (y, [structure]),
         (xr.DataArray(y), [car.leroux(structure)]),
@@ -164,6 +159,15 @@ def test_y_needs_labels_unless_the_graph_is_sorted(source, ids, tmp_path):
     ]:
         with pytest.raises(ValueError, match=r"y has no labels.*Series\(y, index=ids\)"):
             gs.CAR(bare, structures)
+
+
+def test_scattered_links_between_row_numbers_give_no_order_of_their_own(tmp_path):
+    (path := tmp_path / "links.csv").write_text("from,to\n3,1\n2,4\n3,2\n")
+    y, graph = Y[0, 0, :4], car.graph(path)
+    assert_same(sample(y, graph, draws=9), sample(pd.Series(y, [1, 2, 3, 4]), graph, draws=9))
+    path.write_text("from,to\n30,10\n20,40\n30,20\n")
+    with pytest.raises(ValueError, match="y has no labels"):
+        gs.CAR(y, car.graph(path))
 
 
 def test_what_counts_as_sorted():

@@ -155,16 +155,12 @@ def read_inla(rows: list[Row]) -> Links:
     listed from both ends.
     """
     try:
-        links = read_records(rows)
+        return read_records(rows)
     except LineError:
-        found = None
         with suppress(LineError):
-            found = _before_the_rest(rows)
-        if found is None:
-            raise
-        links = found
-    links.has_order = False
-    return links
+            if (links := _before_the_rest(rows)) is not None:
+                return links
+        raise
 
 
 def _add_islands(links: Links, count: int, header_line: int) -> None:

@@ -80,7 +80,7 @@ def _counts(places: NDArray[Any]) -> bool:
 def _steps(places: NDArray[Any]) -> NDArray[np.float64]:
     """Give the differences, in the direction of most of the way."""
     steps = np.diff(places.astype(np.float64))
-    return steps * np.sign(steps.sum())
+    return -steps if steps.sum() < 0 else steps
 
 
 def disorder(labels: Any) -> str | None:

@@ -74,7 +74,7 @@ def outline_for_file(outline: Outline) -> dict[str, Any]:
 
 def restore_outline(state: dict[str, Any]) -> Outline:
     """Undo `outline_for_file`."""
-    return Outline(**state | {"layout": Layout(**state["layout"])})
+    return replace(Outline(**state), layout=Layout(**state["layout"]))
 
 
 def restore(state: dict[str, Any]) -> tuple[Data, NDArray[np.float64], str]:
