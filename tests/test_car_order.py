@@ -30,7 +30,7 @@ def results(post):
 
 def reopened(post, way, folder):
     if way == "file":
-        post.save(folder / "post")
+        post.save(folder / "post", data=True)
         return gs.load(folder / "post")
     return pickle.loads(pickle.dumps(post)) if way == "pickle" else post
 
@@ -151,11 +151,6 @@ def test_y_needs_labels_unless_the_graph_is_sorted(source, ids, tmp_path):
     structure = structure_of(source, mixed, tmp_path)
     post = sample(pd.Series(y, mixed), structure, draws=20, prior=prior)
     assert_allclose(post.phi_mean, expected.phi_mean, atol=1e-8)
-    if source == "inla" and ids[0] == 1:  # the format says that these are the rows' numbers
-        assert_same(
-            sample(pd.Series(y, mixed)[ids].to_numpy(), structure, draws=20, prior=prior), post
-        )
-        return
     for bare, structures in [
         (y, [structure]),
         (xr.DataArray(y), [car.leroux(structure)]),
@@ -164,6 +159,15 @@ def test_y_needs_labels_unless_the_graph_is_sorted(source, ids, tmp_path):
     ]:
         with pytest.raises(ValueError, match=r"y has no labels.*Series\(y, index=ids\)"):
             gs.CAR(bare, structures)
+
+
+def test_scattered_links_between_row_numbers_give_no_order_of_their_own(tmp_path):
+    (path := tmp_path / "links.csv").write_text("from,to\n3,1\n2,4\n3,2\n")
+    y, graph = Y[0, 0, :4], car.graph(path)
+    assert_same(sample(y, graph, draws=9), sample(pd.Series(y, [1, 2, 3, 4]), graph, draws=9))
+    path.write_text("from,to\n30,10\n20,40\n30,20\n")
+    with pytest.raises(ValueError, match="y has no labels"):
+        gs.CAR(y, car.graph(path))
 
 
 def test_what_counts_as_sorted():
@@ -186,3 +190,18 @@ def test_a_labelled_matrix_has_its_columns_matched_to_its_rows():
         assert_same(sample(Y[0, 0], car.matrix(given), draws=9), expected)
     turned = xr.DataArray(pd.DataFrame(LINKS, IDS, IDS).iloc[:, ::-1])
     assert_same(sample(Y[0, 0], car.graph(turned), draws=9), sample(Y[0, 0], AREAS, draws=9))
+
+
+def test_labels_out_of_order_along_a_walk_or_a_grid_are_refused():
+    y = pd.DataFrame(Y[0], pd.Index([2002, 2001, 2003], name="year"), IDS)
+    for given, structures, axis in [
+        (y[IDS[0]], car.rw1(3), 0),
+        (y, [car.rw2(3), AREAS], 0),
+        (y.T, car.grid(12, 3), 1),
+    ]:
+        with pytest.raises(ValueError, match=rf"not in order: 2002 .*sort_index\(axis={axis}\)"):
+            gs.CAR(given, structures)
+        for rises in (True, False):
+            ordered = given.sort_index(axis=axis, ascending=rises)
+            plain = sample(ordered.to_numpy(), structures, draws=9)
+            assert_same(sample(ordered, structures, draws=9), plain)
