@@ -30,7 +30,7 @@ def results(post):
 
 def reopened(post, way, folder):
     if way == "file":
-        post.save(folder / "post", data=True)
+        post.save(folder / "post")
         return gs.load(folder / "post")
     return pickle.loads(pickle.dumps(post)) if way == "pickle" else post
 

@@ -80,7 +80,7 @@ def test_shapes_in_the_order_of_a_shuffled_y_need_ids():
 @pytest.mark.parametrize("way", ["file", "pickle"])
 def test_a_posterior_saved_with_its_data_is_whole(device, tmp_path, way):
     post = make_posterior(device)
-    post.save(tmp_path / "post", data=True)
+    post.save(tmp_path / "post")
     back = gs.load(tmp_path / "post") if way == "file" else pickle.loads(pickle.dumps(post))
     assert (back.seed, back.acceptance, back.device) == (post.seed, post.acceptance, device)
     pd.testing.assert_frame_equal(back.summary(), post.summary())
@@ -111,7 +111,7 @@ def test_changing_a_result_does_not_change_the_posterior():
 
 def test_a_file_from_a_device_opens_without_it(opencl_device, tmp_path):
     post = sample(np.arange(20.0) ** 2 % 7, car.grid(4, 5), opencl_device, 30)
-    post.save(tmp_path / "post", data=True)
+    post.save(tmp_path / "post")
     code = f"""
         import pytest
         gs._devices.devices = lambda: [gs.device("cpu")]

@@ -91,11 +91,11 @@ def flat_case():
 
 
 @pytest.mark.parametrize("case", [frame_case, long_case, positional_case, flat_case])
-def test_a_file_holds_what_was_learnt_and_no_data(case, tmp_path):
+def test_a_file_without_data_holds_only_what_was_learnt(case, tmp_path):
     y, structures = case()
     x = RNG.normal(size=y.size)
     post = sample(y, structures, draws=9, X=x)
-    post.save(tmp_path / "post")
+    post.save(tmp_path / "post", data=False)
     held = (tmp_path / "post").read_bytes()
     assert post._phi[0, 0].tobytes() in held
     assert b"secret" not in held
@@ -118,9 +118,8 @@ def test_a_file_holds_what_was_learnt_and_no_data(case, tmp_path):
         loaded.predict,
         loaded.plot,
         lambda: loaded.model,
-        lambda: loaded.save(tmp_path / "whole", data=True),
     ):
-        with pytest.raises(ValueError, match=r"needs the training data.*data=True"):
+        with pytest.raises(ValueError, match=r"needs the training data.*data=False"):
             call()
 
 
@@ -149,8 +148,8 @@ def folder(tmp_path_factory):
     y = pd.DataFrame(RNG.normal(size=(4, 12)), columns=IDS).stack()[::-1]
     post = sample(y, [car.matrix(walk(4, 2)), AREAS], draws=9, X=RNG.normal(size=48))
     folder = tmp_path_factory.mktemp("saved")
-    post.save(folder / "with", data=True)
-    post.save(folder / "without")
+    post.save(folder / "with")
+    post.save(folder / "without", data=False)
     return folder
 
 

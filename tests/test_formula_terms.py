@@ -94,7 +94,9 @@ def test_dates_without_times(library):
     elif library == "polars":
         data = pytest.importorskip("polars").from_pandas(data)
     for term in ["day > limit", "day.isin(last)", "day == '2024-01-10'", "day.dt.day // 10"]:
-        assert_array_equal(made(f"y ~ I({term})", data, limit=limit, last=last).X.iloc[:, 1], np.eye(10)[9])
+        assert_array_equal(
+            made(f"y ~ I({term})", data, limit=limit, last=last).X.iloc[:, 1], np.eye(10)[9]
+        )
         fit = gs.GLM.from_formula(f"y ~ I({term})", data).fit()
         assert_allclose(fit.predict({"day": pd.to_datetime(days[8:])}), [4, 9])
 

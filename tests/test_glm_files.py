@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import subprocess
 import zipfile
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from glm_support import ALL_SIDES, DEFAULT_KINDS, policies, simulate
 from numpy.testing import assert_array_equal
 from saved_support import SAVED, rewrite
-from support import run_python
+from support import environment, python_command, run_python
 
 import gpustat as gs
 
@@ -226,3 +227,24 @@ def test_damaged_and_foreign_files_are_refused(path):
     rewrite(path, "header", lambda header: header.update(version=99))
     with pytest.raises(ValueError, match=r"version 99.*upgrade"):
         gs.load(path)
+
+
+def test_a_save_clears_what_a_killed_one_left_but_not_a_running_ones(path):
+    script = f"""
+        import os
+        os.fsync = lambda _: (print(flush=True), input())
+        gs.GLM([1, 2, 3], [1, 3, 2]).fit().save({str(path)!r})
+    """
+    fit, pipes = (
+        gs.GLM([1, 2, 3], [2, 3, 2]).fit(),
+        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
+    )
+    with subprocess.Popen(python_command(script), env=environment(), **pipes) as writer:
+        try:
+            writer.stdout.readline()
+            fit.save(path)
+            assert len(os.listdir(path.parent)) == 2
+        finally:
+            writer.kill()
+    fit.save(path)
+    assert os.listdir(path.parent) == [path.name]

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from glm_support import assert_equal_fits, has_secrets, people
+from numpy.testing import assert_allclose
 
 import gpustat as gs
 
@@ -61,3 +62,39 @@ def test_a_file_has_no_row_label_or_cluster(has_formula, tmp_path):
         with np.load(tmp_path / "result") as members:
             assert not has_secrets(b"".join(members[name].tobytes() for name in members))
             assert all(len(data) not in members[name].shape for name in members)
+
+
+@pytest.fixture
+def staff():
+    rng, ids = np.random.default_rng(0), [f"SECRET{i:04}" for i in range(300)]
+    columns = {"y": rng.normal(size=300), "pay": rng.uniform(1e4, 1e5, 300), "id": ids}
+    return pd.DataFrame(columns | {"code": pd.Categorical(ids)}, index=ids)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(pay - listed.mean())",
+        "bs(pay, knots=np.quantile(listed, [0.3, 0.6]))",
+        "bs(pay, knots=staff.pay.quantile([0.3, 0.6]))",
+        "log(listed)",
+        "I(pay / staff['pay'].std())",
+        "I(id.map(lookup))",
+        "np.isin(id, chosen)",
+        "C(code.str[-1])",
+        "I(code.str[-1] == '1')",
+        "pay.rank()",
+    ],
+)
+def test_a_file_holds_no_row_and_no_id(staff, tmp_path, term):
+    listed, chosen = staff.pay.to_numpy(), list(staff.id[:5])  # noqa: F841
+    lookup = dict(zip(staff.id, staff.pay, strict=True))  # noqa: F841
+    fit = gs.GLM.from_formula(f"y ~ {term}", staff).fit(cov_type="cluster", groups="id")
+    fit.save(path := tmp_path / "fit")
+    content = path.read_bytes()
+    assert b"SECRET" not in content
+    is_held = [pay.tobytes() in content or str(pay)[:12].encode() in content for pay in listed]
+    assert sum(is_held) <= 2  # a spline's bounds
+    if term != "pay.rank()":
+        new = staff.assign(listed=listed)[:9] if term == "log(listed)" else staff[:9]
+        assert_allclose(gs.load(path, trust=True).predict(new), fit.fittedvalues[:9])

@@ -1,18 +1,13 @@
-"""What a saved file holds, what it may ask for without trust, and what a killed save leaves."""
+"""A file that is loaded without trust takes bounded time and memory."""
 
-import os
 import re
 import shutil
-import subprocess
 import tracemalloc
 import zipfile
 
 import numpy as np
-import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 from saved_support import NEW, SAVED, rewrite
-from support import environment, python_command
 
 import gpustat as gs
 
@@ -20,42 +15,6 @@ import gpustat as gs
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "fit.gpustat"
-
-
-@pytest.fixture
-def staff():
-    rng, ids = np.random.default_rng(0), [f"SECRET{i:04}" for i in range(300)]
-    columns = {"y": rng.normal(size=300), "pay": rng.uniform(1e4, 1e5, 300), "id": ids}
-    return pd.DataFrame(columns | {"code": pd.Categorical(ids)}, index=ids)
-
-
-@pytest.mark.parametrize(
-    "term",
-    [
-        "I(pay - listed.mean())",
-        "bs(pay, knots=np.quantile(listed, [0.3, 0.6]))",
-        "bs(pay, knots=staff.pay.quantile([0.3, 0.6]))",
-        "log(listed)",
-        "I(pay / staff['pay'].std())",
-        "I(id.map(lookup))",
-        "np.isin(id, chosen)",
-        "C(code.str[-1])",
-        "I(code.str[-1] == '1')",
-        "pay.rank()",
-    ],
-)
-def test_a_file_holds_no_row_and_no_id(staff, path, term):
-    listed, chosen = staff.pay.to_numpy(), list(staff.id[:5])  # noqa: F841
-    lookup = dict(zip(staff.id, staff.pay, strict=True))  # noqa: F841
-    fit = gs.GLM.from_formula(f"y ~ {term}", staff).fit(cov_type="cluster", groups="id")
-    fit.save(path)
-    content = path.read_bytes()
-    assert b"SECRET" not in content
-    is_held = [pay.tobytes() in content or str(pay)[:12].encode() in content for pay in listed]
-    assert sum(is_held) <= 2  # a spline's bounds
-    if term != "pay.rank()":
-        new = staff.assign(listed=listed)[:9] if term == "log(listed)" else staff[:9]
-        assert_allclose(gs.load(path, trust=True).predict(new), fit.fittedvalues[:9])
 
 
 def edited(path, change):
@@ -128,21 +87,3 @@ def test_members_that_outgrow_their_file_are_refused(path):
         header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
         np.lib.format.write_array_header_1_0(member, header)
     assert_refused_in_little_memory(path, re.escape("claims the shape (1000000, 1000000)"))
-
-
-def test_a_save_clears_what_a_killed_one_left_but_not_a_running_ones(path):
-    script = f"""
-        import os
-        os.fsync = lambda _: (print(flush=True), input())
-        gs.GLM([1, 2, 3], [1, 3, 2]).fit().save({str(path)!r})
-    """
-    fit, pipes = gs.GLM([1, 2, 3], [2, 3, 2]).fit(), dict.fromkeys(("stdin", "stdout"), -1)
-    with subprocess.Popen(python_command(script), env=environment(), **pipes) as writer:
-        try:
-            writer.stdout.readline()
-            fit.save(path)
-            assert len(os.listdir(path.parent)) == 2
-        finally:
-            writer.kill()
-    fit.save(path)
-    assert os.listdir(path.parent) == [path.name]

@@ -20,7 +20,7 @@ def spoilt(kind, weight, value, device="cpu"):
     clean = problem.model(**{name: values[~IS_WEIGHTLESS] for name, values in arrays.items()})
     arrays = {name: values.astype(float) for name, values in arrays.items()}
     for name, values in arrays.items():
-        values[IS_WEIGHTLESS] = {weight: 0, "X": 1e300}.get(name, value)
+        values[IS_WEIGHTLESS] = 0 if name == weight else value
     return problem.model(device, **arrays), clean
 
 
@@ -44,7 +44,7 @@ def test_such_rows_have_no_score_residual_or_leverage(device, kind):
         assert not getattr(fit, name)[IS_WEIGHTLESS].any()
         assert_allclose(getattr(fit, name)[~IS_WEIGHTLESS], getattr(expected, name), 1e-6, 1e-7)
     assert not model.row_score(fit.all_params)[IS_WEIGHTLESS].any()
-    assert np.isnan(fit.fittedvalues[IS_WEIGHTLESS]).all()
+    assert np.isnan([fit.fittedvalues[IS_WEIGHTLESS], fit.predict()[IS_WEIGHTLESS]]).all()
 
 
 def test_a_row_with_only_a_bad_outcome_is_still_predicted():
@@ -52,6 +52,12 @@ def test_a_row_with_only_a_bad_outcome_is_still_predicted():
     fit = gs.GLM.from_formula("cost ~ x", data, "gamma", weights="claims").fit()
     assert_allclose(fit.predict(), [100, 100, 200, 200, 200])
     assert fit.nobs == 3
+
+
+def test_a_formula_keeps_such_rows():
+    data = {"x": [1, 2, 3, 5, 4, np.nan, 0, 2], "zone": [*"ababaaa", None], "y": range(8)}
+    fit = gs.GLM.from_formula("y ~ x + zone", data, weights=[1, 1, 1, 1, 1, 0, 0, 0]).fit()
+    assert fit.predict().isna().tolist() == [False] * 5 + [True, False, True]
 
 
 def test_the_least_weight_is_checked():

@@ -90,7 +90,7 @@ class CARPosterior:
         if self._own_model is None:
             raise ValueError(
                 f"{purpose} needs the training data, which this posterior's file did not hold; "
-                "save it with data=True, or pickle it"
+                "it was saved with data=False"
             )
         return self._own_model
 
@@ -247,22 +247,21 @@ class CARPosterior:
         self._own_model, self._fitted = None, learnt.pop("fitted")
         self._present(stored.restore_outline(outline), **learnt)
 
-    def save(self, path: str | os.PathLike[str], *, data: bool = False) -> None:
-        """Write a file for ``gpustat.load``, of what was learnt.
+    def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
+        """Write a file for ``gpustat.load``.
 
-        That is the parameters' draws, and each cell's means and sds with any labels that they show.
-        Those follow the data closely, so share the file only where you may share the smoothed map.
+        Unlike a GLM's, it holds y, X and the structures, since fields are drawn from them.
 
         Parameters
         ----------
         path
             A file that is already there is replaced whole, or not at all.
         data
-            Also write y, X and the structures. A loaded posterior needs them for `phi`, `predict`,
-            `plot` and `model`.
+            False leaves those out, so that the loaded posterior has no `phi`, `predict`, `plot` or
+            `model`. Each cell's means and sds remain, and they follow the data closely.
         """
-        if _arguments.flag(data, "data"):
-            content = {"model": stored.for_file(self._model("data=True")), "result": self._result()}
+        if _arguments.flag(data, "data") and self._own_model is not None:
+            content = {"model": stored.for_file(self._own_model), "result": self._result()}
         else:
             content = self._without_data()
         _files.write(path, self._kind, content)

@@ -75,7 +75,9 @@ class Shard:
             classes_seen=tuple(seen),
         )
         # What the host holds. Dask spills by this, so a GPU's share must not count.
-        is_on_host = model.device.kind == "cpu" or model.is_streaming
+        is_on_host = (
+            model.device.kind == "cpu" or model.is_streaming or model._single_core is not None
+        )
         row_bytes = (
             8 * len(data.sides) + is_on_host * len(predictor.columns) * recipe.dtype.itemsize
         )

@@ -53,18 +53,6 @@ def weightless(sides: Mapping[str, NDArray[Any]], count: int) -> NDArray[np.bool
     return marks
 
 
-def _unusable_rows(table: _inputs.Table, is_weightless: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Mark the rows of weight 0 in which X is not finite, and so gives no fitted value."""
-    places, marks = np.flatnonzero(is_weightless), np.zeros(table.rows, bool)
-    if isinstance(table.data, Array):
-        rows = table.data.reshape(table.rows, len(table.names))[places]
-        marks[places] = ~_core.isfinite(rows).all(axis=1).numpy()
-    else:
-        for column in table.data:
-            marks[places] |= ~np.isfinite(column[places])
-    return marks
-
-
 def _gaps_in_table(table: _inputs.Table) -> NDArray[np.bool_]:
     if isinstance(table.data, Array):
         return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
@@ -162,10 +150,6 @@ class Data:
         is_weightless, gaps = weightless(sides, rows.count), {}
         if drops_missing(missing):
             gaps = {"X": _gaps_in_table(table)} | {k: gaps_in(own) for k, own in sides.items()}
-        if is_weightless.any():
-            gaps["X at a weight of 0"] = _unusable_rows(table, is_weightless) & ~gaps.get(
-                "X", np.False_
-            )
         rows, kept = rows.without(gaps)
         if kept is not None:
             table, is_weightless = _take(table, kept), is_weightless[kept]

@@ -133,7 +133,7 @@ class Predictor:
             _refuse_bad(x, "new", range(first, end), self.columns)
             return x
 
-        return self._cases(Cases(rows, read, sides, named is not None or index is not None))
+        return self._cases(Cases(rows, read, sides, named is not None or index is not None), sides)
 
     def own_cases(self, core: "GLMCore", rows: Rows, given: Mapping[str, Any]) -> Cases:
         """Give a model's rows, with any of their sides replaced."""
@@ -146,12 +146,13 @@ class Predictor:
                 sides[side] = data.read_side(rows, self.family, side, given[side])
             elif (own := core.side(side)) is not None:
                 sides[side] = own
-        return self._cases(Cases(rows, core.columns, sides))
+        # The model has checked its own, but for the rows of weight 0.
+        return self._cases(Cases(rows, core.columns, sides), given)
 
-    def _cases(self, cases: Cases) -> Cases:
+    def _cases(self, cases: Cases, unchecked: Mapping[str, Any]) -> Cases:
         data.check_sides(self.family, cases.sides)
-        for side, values in cases.sides.items():
-            _refuse_bad(values, side, cases.rows.positions)
+        for side in unchecked:
+            _refuse_bad(cases.sides[side], side, cases.rows.positions)
         return cases
 
     def blocks(self, cases: Cases, sets: int) -> Iterator[tuple[slice, NDArray[np.float64]]]:
@@ -175,7 +176,8 @@ class Predictor:
         if "offset" in cases.sides:
             shift = cases.sides["offset"].reshape(-1, self.family.predictors)[piece]
         if "exposure" in cases.sides:
-            shift = shift + np.log(cases.sides["exposure"][piece, None], dtype=np.float64)
+            with np.errstate(divide="ignore", invalid="ignore"):  # in a row of weight 0
+                shift = shift + np.log(cases.sides["exposure"][piece, None], dtype=np.float64)
         return shift
 
     def finish(self, eta: NDArray[np.float64], params: NDArray[np.float64], which: str) -> Any:
