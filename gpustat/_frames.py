@@ -74,6 +74,19 @@ def require(wanted: Any, present: Mapping[str, Any], name: str) -> None:
         )
 
 
+def _check_coordinates(arrays: Sequence[Any]) -> None:
+    """Refuse DataArrays that differ in a coordinate of their rows, which need not be an index."""
+    seen: dict[Any, Any] = {}
+    for array in arrays:
+        for name, coordinate in array.coords.items():
+            own = coordinate.variable
+            if own.dims == array.dims[:1] and not seen.setdefault(name, own).equals(own):
+                raise ValueError(
+                    f"the xarray objects differ in the coordinate {name!r}, so their rows may not "
+                    "match; sort them all by it"
+                )
+
+
 def index(*objects: object) -> Any:
     """Give the row labels of the first object that has any, or None."""
     dimensions = {obj.dims[0] for obj in objects if _inputs.is_data_array(obj) and obj.ndim}
@@ -83,6 +96,7 @@ def index(*objects: object) -> Any:
             f"the xarray objects have different first dimensions, {names}, so their rows may not "
             "match; transpose or rename them so that the rows come first"
         )
+    _check_coordinates([obj for obj in objects if _inputs.is_data_array(obj) and obj.ndim])
     return next((own for own in map(_inputs.row_labels, objects) if own is not None), None)
 
 

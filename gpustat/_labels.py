@@ -51,7 +51,8 @@ def tidy(label: Any) -> str:
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
     text = " ".join(text.split())
-    return text.casefold() if len(text) > 2 else text  # short codes, such as Aa, may use case
+    is_genotype = len(text) == 2 and text[0].lower() == text[1].lower()  # as AA, Aa and aa are
+    return text if is_genotype else text.casefold()
 
 
 def near_equal(labels: Iterable[Any]) -> list[Any]:

@@ -37,6 +37,11 @@ def test_any_other_word_is_refused(read, word, header):
         read(f"{CHAIN}21,{word}\n22,{word}\n", header=header)
 
 
+def test_a_0_that_joins_only_islands_is_refused_where_ids_count_from_1(read):
+    with pytest.raises(ValueError, match="line 4: '0' is not like"):
+        read("from,to\n1,2\n2,3\n4,0\n5,0\n")
+
+
 def test_a_code_that_is_linked_like_an_area_is_one(read):
     for rows, code in [("12,0\n13,0\n", 0), ("1,0\n", 0), ("998,999\n", 999), ("0,21\n", 0)]:
         assert code in read(f"from,to\n{CHAIN}{rows}").ids

@@ -262,10 +262,12 @@ def by_the_latest(year):
         ("claims ~ lag(age) + np.cumsum(band) + zone", False),
         ("claims ~ C(pd.qcut(age, 3)) + years", False),
         ("claims ~ age + by_the_latest(year)", False),
+        ("claims ~ I(age.groupby(pair).transform('sum'))", False),
     ],
 )
 def test_terms_that_read_other_rows_mean_what_they_do_in_memory(formula, can_predict):
     data = policies(ROWS).sort_values("zone").assign(year=np.repeat([2020, 2024], 300))
+    data["pair"] = np.where(np.arange(ROWS) == 444, 77, np.arange(ROWS))
     data["years"] = data.years.mask(data.age % 7 == 0)
     data["grade"] = pd.Categorical(data.agent, list("ponmlkjihgfedcba"), ordered=True)
     expected = gs.GLM.from_formula(formula, data, missing="drop").fit()

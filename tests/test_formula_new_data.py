@@ -31,6 +31,10 @@ def lumped(labels):
     return labels.where(labels.map(labels.value_counts()) > labels.value_counts().min(), "other")
 
 
+def by_household(values, households):
+    return values.groupby(households).transform("sum")
+
+
 def imputed(values):
     return values.fillna(values.mean())
 
@@ -73,9 +77,11 @@ def test_a_summary_of_the_table_is_kept(data, term, tmp_path):
         "winsorized(years)",
         "lumped(agent)",
         "imputed(holed)",
+        "by_household(years, household)",
     ],
 )
 def test_a_term_that_reads_other_rows_fits_and_is_named_by_predict(data, term, tmp_path):
+    data["household"] = np.where(np.arange(len(data)) == 201, 77, np.arange(len(data)))
     data["holed"] = data.age.mask(np.arange(len(data)) == 123)
     fit = fit_to(data, f"{{{term}}}")
     assert_allclose(fit.predict(), fit.fittedvalues)

@@ -74,6 +74,10 @@ def test_a_users_function_gets_numbers_only_where_it_counts_with_them(table):
     count = table.p * 1 + table.q
     for term, function, expected in [
         ("f(p, q)", lambda p, q: p + q, count),
+        ("f(p=p, q=q)", lambda p, q: p + q, count),
+        ("I(big**4 if f else big)", True, table.big**4.0),
+        ("I([each**4 for each in big])", None, table.big**4.0),
+        ("np.log(big, dtype='float64')", None, np.log(table.big)),
         ("f([p, q])", lambda pair: pair[0] + pair[1], count),
         ("f(p, q)", lambda p, q: p & ~q, table.p > table.q),
         ("f(p)", lambda p: p.map({True: 3, False: 5}), 5 - 2 * table.p),
@@ -124,17 +128,48 @@ def test_a_users_function_may_fill_gaps_but_not_hide_them(table):
         ("holed", lambda values: np.digitize(values, [2, 4]), False),
         ("label", lambda values: values != "a", False),
     ]:
-        found = made(f"y ~ f({column})", table, f=function)
-        assert len(found.rows) == (18 if fills else 16)
-        assert_array_equal(found.X.iloc[:, 1], np.asarray(function(table[column]))[found.rows])
+        for term in f"f({column})", f"f(values={column})", f"{column}.pipe(f)":
+            found = made(f"y ~ {term}", table, f=function)
+            assert len(found.rows) == (18 if fills else 16)
+            assert_array_equal(found.X.iloc[:, 1], np.asarray(function(table[column]))[found.rows])
+
+
+@pytest.mark.parametrize(
+    ("term", "count"),
+    [
+        ("I(x / data.big + data['z'] + data.values[:, 0].astype(float))", 18),
+        ("x.add(holed, fill_value=0)", 18),
+        ("I(data.holed > 2)", 16),
+        ("holed.between(2, 4)", 16),
+        ("band.replace(1, np.nan)", 14),
+        ("np.where(band == 1, float('nan'), x)", 14),
+    ],
+)
+def test_only_the_gaps_that_reach_a_term_cost_rows(table, term, count):
+    assert len(made(f"y ~ {term}", table, data=table).rows) == count
+
+
+@pytest.mark.parametrize("term", ["scale({})", "poly({}, 2)", "bs({}, df=4)", "cr({}, df=3)"])
+def test_an_infinity_spoils_only_its_own_row(table, term):
+    table.loc[table.index[5], "x"] = 0
+    formula = f"y ~ {term.format('log(x)')} - 1"
+    with pytest.raises(ValueError, match="-inf in row 5"):
+        gs.GLM.from_formula(formula, table)
+    others = table.x > 0
+    assert_allclose(made(formula, table).X[others.to_numpy()], made(formula, table[others]).X)
 
 
 def test_the_callers_series_is_matched_by_its_labels(table):
     other = table.assign(w=np.arange(18.0)).sort_index()
     found = made("y ~ I(x * other.w) + I(other['w']) - 1", table, other=other)
     assert_array_equal(found.X.T, [table.x * np.arange(18), np.arange(18)])
-    with pytest.raises(ValueError, match="index is not the data's"):
-        made("y ~ I(other.w)", table, other=other.set_axis(other.index + 1))
+    cube = pytest.importorskip("xarray").Dataset(other)
+    found = made("y ~ I(x * cube.w) + I(cube.w) - 1", table, cube=cube)
+    assert_array_equal(found.X.T, [table.x * np.arange(18), np.arange(18)])
+    shifted = other.set_axis(other.index + 1)
+    for term in "I(shifted.w)", "scale(shifted.w)", "np.column_stack([other.w, x])":
+        with pytest.raises(ValueError, match="index is not the data's"):
+            made(f"y ~ {term}", table, other=other, shifted=shifted)
 
 
 @pytest.mark.parametrize("library", ["pandas", "arrow", "polars"])
@@ -155,8 +190,10 @@ def test_names_may_have_dots_and_differ_only_in_punctuation(table):
     assert_allclose(found.y, np.log(table.x))
 
 
-def test_a_dot_leaves_out_the_offsets_column(table):
-    assert list(made("y ~ . + offset(z)", table[["y", "x", "z"]]).X) == ["Intercept", "x"]
+@pytest.mark.parametrize("formula", ["y ~ . + offset(z)", "data.y - data['z'] ~ ."])
+def test_a_dot_leaves_out_the_outcome_and_the_offset(table, formula):
+    data = table[["y", "x", "z"]]
+    assert list(made(formula, data, data=data).X) == ["Intercept", "x"]
 
 
 @pytest.mark.parametrize(

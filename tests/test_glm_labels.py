@@ -22,11 +22,23 @@ def test_near_equal_labels_are_reported(slip, dtype):
         gs.GLM(data.age, data.zone, "multinomial")
 
 
+def test_short_labels_are_reported_but_not_genotypes():
+    x, y = np.arange(6.0), [0, 1, 2, 1, 2, 0]
+    with pytest.warns(gs.DataWarning, match="'No', 'no'"):
+        gs.GLM(x, np.take(["No", "no", "yes"], y), "multinomial")
+    assert len(gs.GLM(x, np.take(["AA", "Aa", "aa"], y), "multinomial").classes) == 3
+
+
 @pytest.fixture
 def labelled():
     data = policies().set_axis(np.arange(400) * 3)
     X = xr.DataArray(data[["age", "band"]], dims=["policy", "term"])
     return data, X, *(xr.DataArray(data[name], dims="policy") for name in ("claims", "years"))
+
+
+def by_id(array):
+    """Give the rows' labels as a coordinate that is no index."""
+    return array.assign_coords(id=("policy", array.policy.values)).drop_vars("policy")
 
 
 def test_xarray_objects_give_what_pandas_objects_do(labelled):
@@ -46,6 +58,7 @@ def test_xarray_objects_in_another_order_are_refused(labelled):
         lambda: gs.GLM(X, y[::-1]),
         lambda: gs.GLM(X, data.claims[::-1]),
         lambda: gs.GLM(data.age, y[::-1], "multinomial"),
+        lambda: gs.GLM(by_id(X), by_id(y)[::-1]),
         lambda: gs.GLM(X, y, weights=years[::-1]),
         lambda: gs.GLM(X[:2].T, y[:2]),
         lambda: gs.GLM(X, y.rename(policy="claim")),

@@ -44,6 +44,15 @@ def test_a_frame_that_the_formula_names_is_not_pickled(formula):
     assert not has_secrets(pickle.dumps(gs.GLM.from_formula(formula, data).fit()))
 
 
+def test_a_pickle_has_no_notes_and_no_categories_of_other_rows(staff):
+    few = staff.assign(code=staff.code.cat.rename_categories(["a", "b", *staff.id[2:]]))
+    few = few.iloc[[0, 1, 0, 1, 0]].reset_index(drop=True).assign(y=[1, 2, 4, 3, 0], x=range(5))
+    few.attrs["ids"] = list(staff.id)
+    fit = gs.GLM.from_formula("y ~ x", few).fit(cov_type="cluster", groups="code")
+    assert b"SECRET" not in pickle.dumps(fit)
+    assert few.attrs
+
+
 @pytest.mark.parametrize("has_formula", [True, False])
 def test_a_file_has_no_row_label_or_cluster(has_formula, tmp_path):
     data = people().set_index("name", drop=False).rename_axis(None)

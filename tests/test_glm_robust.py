@@ -123,6 +123,16 @@ def test_rows_that_are_fitted_exactly_give_no_error(family, y, is_nan):
     assert np.isnan(fit.bse).tolist() == is_nan
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_so_does_a_combination_whose_error_cancels(family):
+    data = {"g": [*"aaabbbccc"], "y": [1, 2, 4, 3, 3, 3, 5, 1, 2]}
+    fit = gs.GLM.from_formula("y ~ g", data, family).fit(cov_type="HC1")
+    with pytest.warns(gs.DataWarning, match="1 of the predictions are NaN"):
+        assert fit.predict({"g": [*"abc"]}, interval=True).lower.isna().tolist() == [0, 1, 0]
+    with pytest.warns(gs.DataWarning, match="the test is NaN"):
+        assert np.isnan(fit.wald_test([[1, 1, 0]]).pvalue)
+
+
 def test_small_residuals_still_give_errors():
     expected = gs.GLM(DATA.x, DATA.y).fit(cov_type="HC0")
     fit = gs.GLM(DATA.x, 1e9 + 1e-2 * DATA.y).fit(cov_type="HC0")

@@ -60,6 +60,13 @@ def test_a_formula_keeps_such_rows():
     assert fit.predict().isna().tolist() == [False] * 5 + [True, False, True]
 
 
+def test_a_level_that_only_such_rows_have_is_no_level():
+    data = {"zone": [*"??ababa"], "y": [0, 0, 1, 5, 2, 7, 3]}
+    fit = gs.GLM.from_formula("y ~ zone", data, weights=[0, 0, 1, 1, 1, 1, 1]).fit()
+    assert_allclose(fit.params, [2, 4])
+    assert fit.predict().isna().tolist() == [True] * 2 + [False] * 5
+
+
 def test_the_least_weight_is_checked():
     with pytest.raises(ValueError, match="row 1 is 0"):
         gs.GLM(np.empty((3, 0)), [0, 0, 1], "gamma", weights=[0, 1e-300, 1])

@@ -140,7 +140,8 @@ def _codes_for_none(links: Links) -> set[str]:
     """Give the targets that are never a source, are unlike the other ids, and so mark no link.
 
     Those are the one negative id, and the one code among numbers if it is named once. That code,
-    or a 0 or 999 that continues no count, is also one if it only joins areas with no other link.
+    a 0, or a 999 that continues no count, is also one if it only joins areas with no other link.
+    Areas 0 and 1 may be each other's only neighbours.
     """
     sources = set(links.sources)
     names = (sources | set(links.targets)) - {""}
@@ -151,10 +152,12 @@ def _codes_for_none(links: Links) -> set[str]:
     for name in names - sources:
         is_lone = odd == {name}
         is_code = _FILLER.fullmatch(name) and not numbers & {int(name) - 1, int(name) + 1}
-        if is_lone or is_code:
+        if is_lone or is_code or name == "0":
             pairs = list(zip(links.sources, links.targets, strict=True))
             joined = [source for source, target in pairs if target == name]
             others = {end for pair in pairs if pair[1] != name for end in pair}
+            if not (is_lone or is_code) and set(joined) == {"1"}:
+                continue
             if others and (others.isdisjoint(joined) or (is_lone and len(joined) == 1)):
                 found.add(name)
     return found

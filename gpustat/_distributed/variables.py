@@ -20,7 +20,7 @@ from gpustat._formula.syntax import Factor
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
 from gpustat._glm.rows import NoRowsError
-from gpustat._glm.tables import OUTCOME, Plan
+from gpustat._glm.tables import OUTCOME, Plan, with_weight
 from gpustat._late import pd
 
 Learnt = dict[Factor, tuple[Variable, Values]]  # with the values of a few rows
@@ -51,7 +51,7 @@ def _distinct(
     """Give the levels and classes of the rows that are kept. Packing tells of the others."""
     with partitions.named(number), _warnings.collected():
         try:
-            values = read_rows(plan, table, given, known)[0]
+            values = with_weight(*read_rows(plan, table, given, known))
         except NoRowsError:
             return {}
         found = {

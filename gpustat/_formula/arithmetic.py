@@ -2,11 +2,13 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+
+from gpustat._formula import nested
 
 Function = Callable[..., Any]
 
@@ -111,18 +113,8 @@ def _is_whole_column(value: Any) -> bool:
     return type_code(value) in "biu" and np.ndim(value) > 0
 
 
-def _whole_columns(values: Sequence[Any]) -> Iterator[Any]:
-    for value in values:
-        if isinstance(value, list | tuple):
-            yield from _whole_columns(value)
-        elif _is_whole_column(value):
-            yield value
-
-
-def _retyped(value: Any, dtype: type) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_retyped(each, dtype) for each in value)
-    return value.astype(dtype) if _is_whole_column(value) else value
+def _retyped(arguments: Sequence[Any], dtype: type) -> Any:
+    return nested.mapped(lambda own: own.astype(dtype) if _is_whole_column(own) else own, arguments)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -141,22 +133,22 @@ def call(function: Function, arguments: Sequence[Any]) -> Any:
     It is also called with the floats of such columns. If that answer differs it is taken, unless
     Python's integers, which never wrap, confirm the first: the function may be counting digits.
     """
-    columns = list(_whole_columns(arguments))
+    columns = list(filter(_is_whole_column, nested.members(arguments)))
     if not columns or any(np.any(abs(column) > 2**53) for column in columns):
         return function(*arguments)
     try:
         exact = function(*arguments)
     except (ValueError, TypeError, OverflowError):  # such as an integer to a negative power
-        return function(*_retyped(list(arguments), np.float64))
+        return function(*_retyped(arguments, np.float64))
     if not _is_numeric(exact):
         return exact
     try:
-        estimate = function(*_retyped(list(arguments), np.float64))
+        estimate = function(*_retyped(arguments, np.float64))
         if np.shape(estimate) != np.shape(exact) or _agree(exact, estimate):
             return exact
     except Exception:  # it needs integers, as an index does
         return exact
     with suppress(Exception):  # NumPy's functions refuse objects
-        if _agree(exact, function(*_retyped(list(arguments), object))):
+        if _agree(exact, function(*_retyped(arguments, object))):
             return exact
     return estimate

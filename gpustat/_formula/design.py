@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpustat import _frames, _labels
 from gpustat._formula import coding, syntax
@@ -63,8 +64,19 @@ class Design:
         }
         return replace(self, variables=settled)
 
-    def code(self, values: Mapping[Factor, Values], rows: Any = None) -> Columns:
-        """Make X from the variables' values. `rows` numbers them in messages."""
+    def code(
+        self, values: Mapping[Factor, Values], rows: Any, is_weightless: NDArray[np.bool_]
+    ) -> Columns:
+        """Make X from the variables' values. `rows` numbers them in messages.
+
+        An unknown level in a row of weight 0 is a gap.
+        """
+        values = dict(values)
+        for factor, variable in self.variables.items() if is_weightless.any() else ():
+            if variable.levels is not None:
+                own = values[factor]
+                is_unknown = ~own.columns[0].isin(variable.levels).to_numpy(bool)
+                values[factor] = replace(own, gaps=own.gaps | (is_weightless & is_unknown))
         return coding.make_columns(self.terms, self.variables, values, rows)
 
     def apply(

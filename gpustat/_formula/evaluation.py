@@ -14,24 +14,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gpustat._formula import arithmetic, expressions, kinds, transforms
+from gpustat._formula import arithmetic, expressions, kinds, missing, transforms
+from gpustat._formula.alignment import Alignment
 from gpustat._formula.arithmetic import Function
+from gpustat._formula.missing import Gaps
 from gpustat._late import pd
 
-Gaps = NDArray[np.bool_] | None
 Check = Callable[[Function, Sequence[Any], Mapping[str, Any]], None]
 
-# A function's result is missing wherever an argument is, unless it is one of these. They fill
-# gaps, test for them, or move values between rows.
-_HANDLES_GAPS = {
-    *("fillna", "ffill", "bfill", "interpolate", "combine_first", "replace", "nan_to_num"),
-    *("isna", "notna", "isnull", "notnull", "isnan", "isfinite", "isnat", "fmax", "fmin"),
-    *("nansum", "nanmean", "nanmax", "nanmin", "nancumsum"),
-    *("lag", "shift", "roll", "groupby", "rolling", "expanding", "ewm"),
-}
-_SELECTS = {"where", "mask", "select"}  # missing where the condition or the chosen value is
 _QUANTILES = {"quantile", "percentile", "nanquantile", "nanpercentile"}
 _COUNTING_METHODS = {"add", "sub", "subtract", "radd", "rsub", "pow", "diff", "dot"}
 _SCALARS = (bool, int, float, str, np.generic, datetime.date, datetime.timedelta)
@@ -46,13 +37,12 @@ class Result:
     is_constant: bool = False  # it is one value or a few quantiles, or was made from such
 
 
-def _union(masks: Sequence[Gaps]) -> Gaps:
-    marked = [mask for mask in masks if mask is not None]
-    return np.logical_or.reduce(marked) if marked else None
-
-
 def _unpacks(nodes: Sequence[ast.expr]) -> bool:
     return any(isinstance(node, ast.Starred) for node in nodes)
+
+
+def _is_matrix(value: Any) -> bool:
+    return getattr(value, "ndim", None) == 2
 
 
 def _list(*items: Any) -> list[Any]:
@@ -82,61 +72,39 @@ def _with_numpy_types(value: Any) -> Any:
     return column.to_numpy() if is_boxed else column
 
 
-def _with_stand_in(value: Any, number: float) -> Any:
-    """Fill a column's gaps with a number, or if it holds labels with that number's text."""
-    if not isinstance(value, pd.Series) or not value.hasnans:
-        return value
-    if value.dtype.kind == "f":
-        return value.fillna(number)
-    return value.astype(object).where(value.notna(), str(number))
-
-
 @dataclass
 class Evaluator:
     """Evaluates expressions on some columns, and notes what they learn from them."""
 
     columns: Mapping[str, "pd.Series[Any]"]
-    index: "pd.Index[Any]"
+    rows: Alignment
     context: Mapping[str, Any]
     checks: Sequence[Check] = ()  # see each call before it is made, and may refuse it
     constants: dict[ast.AST, Any] = field(default_factory=dict)
+    summaries: set[ast.AST] = field(default_factory=set)  # the constants that come from rows
     states: dict[ast.AST, transforms.State] = field(default_factory=dict)
 
-    def has_rows(self, value: Any) -> bool:
-        """Say whether a value is as long as the table."""
-        shape = getattr(value, "shape", None)
-        return isinstance(shape, tuple) and shape[:1] == (len(self.index),)
-
-    def aligned(self, value: Any) -> Any:
-        """Put a pandas object that has the table's labels into the table's order."""
-        if self._is_labelled_otherwise(value) and self._has_same_labels(value):
-            return value.reindex(self.index)
-        return value
-
-    def _is_labelled_otherwise(self, value: Any) -> bool:
-        is_pandas = isinstance(value, pd.Series | pd.DataFrame)
-        return is_pandas and self.has_rows(value) and not value.index.equals(self.index)
-
-    def _has_same_labels(self, value: Any) -> bool:
-        return bool(self.index.is_unique and self.index.isin(value.index).all())
-
     def _gaps_in(self, value: Any) -> Gaps:
-        if not self.has_rows(value) or self._is_labelled_otherwise(value):
+        if not self.rows.has_rows(value) or self.rows.is_labelled_otherwise(value):
+            return None
+        if isinstance(value, pd.DataFrame):  # only the columns that are taken from it count
             return None
         if arithmetic.type_code(value) in "biu":
             return None
         cells = np.asarray(pd.isna(value))
         gaps = np.asarray(cells.any(axis=tuple(range(1, cells.ndim))))
-        return gaps if gaps.shape == (len(self.index),) and gaps.any() else None
+        return gaps if gaps.shape == (len(self.rows.index),) and gaps.any() else None
+
+    def _is_column(self, value: Any) -> bool:
+        is_in_order = self.rows.has_rows(value) and not self.rows.is_labelled_otherwise(value)
+        return is_in_order and value.ndim == 1
 
     def _masked(self, result: Result) -> Any:
         """Give a value that itself shows its gaps."""
         value, gaps = transforms.unwrapped(result.value), result.gaps
-        if gaps is None or not self.has_rows(value) or value.ndim != 1:
+        if gaps is None or not self._is_column(value) or np.asarray(pd.isna(value))[gaps].all():
             return value
-        if self._is_labelled_otherwise(value) or np.asarray(pd.isna(value))[gaps].all():
-            return value
-        column = value if isinstance(value, pd.Series) else pd.Series(value, self.index)
+        column = value if isinstance(value, pd.Series) else pd.Series(value, self.rows.index)
         return (column.astype("boolean") if column.dtype == bool else column).mask(gaps)
 
     def _result(self, node: ast.AST, value: Any, parts: Sequence[Result], gaps: Gaps) -> Result:
@@ -145,18 +113,20 @@ class Evaluator:
         if isinstance(value, _SCALARS):
             if not isinstance(node, ast.Name) and any(expressions.free_names(node)):
                 self.constants[node] = value
+                self.summaries |= {node for part in parts if self.rows.has_rows(part.value)}
             return Result(value, None, True)
-        if not self.has_rows(value):
+        if not self.rows.has_rows(value):
             is_column = all(part.is_constant or np.ndim(part.value) == 1 for part in parts)
             if expressions.function_name(node) in _QUANTILES and is_column:
                 self.constants[node] = np.array(value)
+                self.summaries.add(node)
                 return Result(value, None, True)
             if parts and all(part.is_constant for part in parts):
                 is_learnt = any(np.ndim(self.constants.get(each, 0)) for each in ast.walk(node))
                 if is_learnt and isinstance(value, np.ndarray | list):
                     self.constants[node] = value
                 return Result(value, None, True)
-        gaps = _union([gaps, self._gaps_in(transforms.unwrapped(value))])
+        gaps = missing.union([gaps, self._gaps_in(transforms.unwrapped(value))])
         return Result(_with_numpy_types(value), gaps)
 
     def evaluate(self, node: ast.expr, widens: bool = True) -> Result:
@@ -207,7 +177,9 @@ class Evaluator:
                 return self._run_whole(node)
         parts = [self.evaluate(child, False) for child in children]
         value = make(*(transforms.unwrapped(part.value) for part in parts))
-        return self._result(node, value, parts, _union([part.gaps for part in parts]))
+        is_selection = isinstance(node, ast.Attribute | ast.Subscript)
+        inherited = parts[1:] if is_selection and _is_matrix(parts[0].value) else parts
+        return self._result(node, value, parts, missing.union([part.gaps for part in inherited]))
 
     def _run_whole(self, node: ast.expr) -> Result:
         names = {
@@ -215,8 +187,18 @@ class Evaluator:
             for name, is_called in expressions.free_names(node)
         }
         code = compile(ast.fix_missing_locations(ast.Expression(node)), "<formula>", "eval")
-        gaps = [self._gaps_in(self.columns[name]) for name in names if name in self.columns]
-        return self._result(node, eval(code, names), (), _union(gaps))
+        read = [name for name in expressions.values_read(node) if name in self.columns]
+        columns = [self.columns[name] for name in read]
+
+        def run(*own: Any) -> Any:
+            value = eval(code, names | dict(zip(read, own, strict=True)))
+            is_listed = read and isinstance(value, list) and len(value) == len(self.rows.index)
+            return _with_numpy_types(pd.Series(value, self.rows.index)) if is_listed else value
+
+        value, gaps = arithmetic.call(run, columns), missing.union(map(self._gaps_in, columns))
+        if gaps is not None and self._is_column(value):
+            gaps = gaps & ~missing.filled(run, columns, value)
+        return self._result(node, value, (), gaps)
 
     def _operate(
         self, node: ast.expr, function: Function, operands: Sequence[ast.expr], widens: bool
@@ -224,15 +206,17 @@ class Evaluator:
         """Apply an operator or a ufunc."""
         widens = widens and arithmetic.is_continuous(function)
         parts = [self.evaluate(operand, widens) for operand in operands]
-        handles_gaps = function.__name__ in _HANDLES_GAPS
+        handles_gaps = function.__name__ in missing.HANDLES_GAPS
         values = [
-            self.aligned(self._masked(part) if handles_gaps else transforms.unwrapped(part.value))
+            self.rows.aligned(
+                self._masked(part) if handles_gaps else transforms.unwrapped(part.value)
+            )
             for part in parts
         ]
         for check in self.checks:
             check(function, values, {})
         value = arithmetic.apply(function, values, widens)
-        gaps = None if handles_gaps else _union([part.gaps for part in parts])
+        gaps = None if handles_gaps else missing.union([part.gaps for part in parts])
         is_logical = function in (operator.and_, operator.or_, np.logical_and, np.logical_or)
         if gaps is not None and is_logical and set(map(arithmetic.type_code, values)) == {"b"}:
             decisive = function in (operator.or_, np.logical_or)  # as TRUE | NA is TRUE in R
@@ -264,9 +248,10 @@ class Evaluator:
         if isinstance(function, np.ufunc) and _unpacks(node.args):
             return self._run_whole(node)
         if isinstance(function, np.ufunc):
-            if len(node.args) != function.nin or node.keywords:
-                raise TypeError(f"{function.__name__} takes {function.nin} values, and no options")
-            return self._operate(node, function, node.args, widens)
+            if len(node.args) != function.nin or "out" in {each.arg for each in node.keywords}:
+                raise TypeError(f"{function.__name__} takes {function.nin} values, and no output")
+            if not node.keywords:
+                return self._operate(node, function, node.args, widens)
         widens = widens and any(function is each for each in transforms.CONTINUOUS)
         arguments: list[Result] = []
         for argument in node.args:
@@ -297,7 +282,8 @@ class Evaluator:
             return parts[0]
         is_ours = any(function is each for each in transforms.STANDARD.values())
         # These need a plain boolean or integer, and their results inherit its gaps.
-        plain = arguments[:1] if name in _SELECTS or name == "C" else owners * (name == "astype")
+        plain = owners if name == "astype" else []
+        plain = arguments[:1] if name in missing.SELECTS or name == "C" else plain
         values = [
             transforms.unwrapped(part.value)
             if any(part is p for p in plain)
@@ -305,50 +291,30 @@ class Evaluator:
             for part in [*owners, *arguments]
         ]
         if name != "lag" and (is_ours or function in (np.where, np.clip)):
-            values = [self.aligned(value) for value in values]
+            values = [self.rows.aligned(value) for value in values]
         given = {key: self._masked(part) for key, part in options.items()}
         if transforms.is_stateful(function) and "_state" not in given:
             given["_state"] = self.states[node] = {}
         for check in self.checks:
             check(function, values, given)
-        if is_ours or name in ("astype", "lag") or "_state" in given:
-            value = function(*values, **given)
-        else:
-            value = self._labelled_as_the_table(lambda *own: function(*own, **given), values)
-        inherited = [] if name in _HANDLES_GAPS else arguments[:1] if name in _SELECTS else parts
-        gaps = _union([part.gaps for part in inherited])
-        if gaps is not None and not owners and name in self.context and "_state" not in given:
-            gaps = gaps & ~self._filled(lambda *own: function(*own, **given), values, value)
+
+        def by_position(*own: Any) -> Any:
+            return function(
+                *own[: len(values)], **dict(zip(given, own[len(values) :], strict=True))
+            )
+
+        flat = [*values, *given.values()]
+        is_known = is_ours or name in ("astype", "lag") or "_state" in given
+        counting = by_position if is_known else lambda *own: arithmetic.call(by_position, own)
+        value = counting(*flat)
+        if not is_known:
+            value = self.rows.relabelled(counting, flat, value)
+        if not owners:  # a method such as to_numpy asks for positions
+            self.rows.check_result(counting, flat, value)
+        if name in missing.HANDLES_GAPS or name in missing.SELECTS:
+            inherited = arguments[:1] if name in missing.SELECTS else []
+            return self._result(node, value, parts, missing.union(own.gaps for own in inherited))
+        gaps = missing.union(part.gaps for part in parts)
+        if gaps is not None and not is_known and self._is_column(value):
+            gaps = gaps & ~missing.filled(by_position, flat, value)
         return self._result(node, value, parts, gaps)
-
-    def _filled(self, function: Function, values: Sequence[Any], value: Any) -> NDArray[np.bool_]:
-        """Mark the rows in which a user's function tells a missing value from any other.
-
-        A comparison does not: it treats NaN as it does one of the infinities, or a new label. So
-        its False is still a gap, while what `fillna` gives is not.
-        """
-        is_filled = np.full(len(self.index), self.has_rows(value) and np.ndim(value) == 1)
-        for number in (np.inf, -np.inf) if is_filled.any() else ():
-            try:
-                other = function(*(_with_stand_in(each, number) for each in values))
-                is_filled &= np.asarray(other) != np.asarray(value)
-            except Exception:  # then there is no telling
-                is_filled[:] = False
-        return is_filled
-
-    def _labelled_as_the_table(self, function: Function, values: Sequence[Any]) -> Any:
-        """Call a function. If it numbers its result's rows afresh, give them the table's labels."""
-        value = arithmetic.call(function, values)
-        is_ours = [self.has_rows(each) and not self._is_labelled_otherwise(each) for each in values]
-        if not (any(is_ours) and self._is_labelled_otherwise(value)):
-            return value
-        if not value.index.equals(pd.RangeIndex(len(value))):
-            return value
-        if self._has_same_labels(value):  # so it may have sorted the rows by their labels instead
-            unlabelled = [
-                each.reset_index(drop=True) if ours and hasattr(each, "reset_index") else each
-                for each, ours in zip(values, is_ours, strict=True)
-            ]
-            if not value.equals(arithmetic.call(function, unlabelled)):
-                return value
-        return value.set_axis(self.index)

@@ -27,7 +27,7 @@ def parse_keeping_backticks(text: str) -> ast.expr:
     except SyntaxError as error:
         raise ValueError(
             f"the formula cannot be read at {text.strip()!r}: {error.msg}; put awkward names in "
-            "`backticks`"
+            "`backticks`, and a chain of methods inside I()"
         ) from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from gpustat._formula import expressions
@@ -92,6 +92,18 @@ def _offset_columns(factors: Iterable[Factor], columns: Sequence[str]) -> list[s
     return [arg.id for call in calls for arg in call.args if isinstance(arg, ast.Name)]
 
 
+def _columns_in(tree: ast.expr, columns: Sequence[str]) -> Iterator[str]:
+    """Name what an expression reads, by itself or from a frame as ``data.y`` or ``data["y"]``."""
+    yield from expressions.values_read(tree)
+    called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name(owner), key) | ast.Subscript(
+                ast.Name(owner), ast.Constant(str(key))
+            ) if owner not in columns and node not in called:
+                yield key
+
+
 def _without_crossed_offsets(terms: list[Term], written: Iterable[Factor]) -> tuple[Term, ...]:
     """Leave out the interactions that hold an offset, as R does."""
     offsets = []
@@ -124,7 +136,7 @@ def parse(
     try:
         plain, written = _with_stand_ins(right)
         taken = {*reserved, *_offset_columns(written, columns)}
-        taken.update(expressions.values_read(tree_of(outcome, columns)))
+        taken.update(_columns_in(tree_of(outcome, columns), columns))
         dot = [(column, "lookup") for column in columns if column not in taken]
         factors = list(dict.fromkeys(written + dot))
         names = {factor: f"_factor_{at}" for at, factor in enumerate(factors)}

@@ -1,7 +1,7 @@
 """The functions that every formula may use.
 
 One that learns from the training rows takes `_state`: a dict that it fills the first time, and
-follows afterwards. Missing values stay missing, and take no part in what is learnt.
+follows afterwards. Missing and infinite values stay so, and take no part in what is learnt.
 """
 
 import hashlib
@@ -106,11 +106,12 @@ def scale(
             raise ValueError(f"{name} must be True, False, or one number for each column")
         return state[name]
 
-    count = state.setdefault("count", np.count_nonzero(~np.isnan(x), axis=0))
+    is_finite = np.isfinite(x)
+    count = state.setdefault("count", np.count_nonzero(is_finite, axis=0))
     freedom = count - state.setdefault("ddof", ddof)
-    if (mean := settle("center", center, lambda: np.nansum(x, axis=0) / count)) is not None:
-        x = x - mean
-    sd = settle("scale", scale, lambda: np.sqrt(np.nansum(x**2, axis=0) / freedom))
+    mean = settle("center", center, lambda: np.where(is_finite, x, 0).sum(axis=0) / count)
+    x = x if mean is None else x - mean
+    sd = settle("scale", scale, lambda: np.sqrt(np.where(is_finite, x**2, 0).sum(axis=0) / freedom))
     return x if sd is None else x / sd
 
 
@@ -147,15 +148,18 @@ def poly(x: Any, degree: int = 1, raw: bool = False, _state: State | None = None
     """Give orthogonal polynomials, or with `raw` the powers."""
     values, state = _floats(x, "poly"), {} if _state is None else _state
     degree = _whole_number(degree, "degree", 1)
-    if not (raw or state) and degree >= len(pd.unique(values[~np.isnan(values)])):
+    if not (raw or state) and degree >= len(pd.unique(values[np.isfinite(values)])):
         raise ValueError(f"a polynomial of degree {degree} needs more distinct values than that")
-    return _FORMULAIC["poly"](values, degree, raw, _state=state)
+    is_infinite = np.isinf(values)
+    basis = _FORMULAIC["poly"](np.where(is_infinite, np.nan, values), degree, raw, _state=state)
+    unwrapped(basis)[is_infinite] = values[is_infinite, None]
+    return basis
 
 
 def _basis(name: str, x: Any, state: State, **options: Any) -> Any:
-    """Evaluate one of formulaic's splines on the values that are present."""
+    """Evaluate one of formulaic's splines on the values that are finite."""
     values = _floats(x, name)
-    present = ~np.isnan(values)
+    present = np.isfinite(values)
     if options["df"] is not None:
         options["df"] = _whole_number(options["df"], "df", 1)
     if options["knots"] is not None:
@@ -163,7 +167,7 @@ def _basis(name: str, x: Any, state: State, **options: Any) -> Any:
     basis = _FORMULAIC[name](values[present], **options, _state=state)
     if present.all():
         return basis
-    columns = {key: np.full(len(values), np.nan) for key in basis}
+    columns = {key: values.copy() for key in basis}
     for key, column in columns.items():
         column[present] = basis[key]
     return _WithMetadata(columns, metadata=basis.__formulaic_metadata__)

@@ -16,8 +16,8 @@ _MOST_COLUMNS = 4  # of a basis, whose extremes are tried
 def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
     """Choose the rows on which a function of other rows is most likely to show itself.
 
-    Clipping shows only at the extremes, imputing only in the gaps, and pooling of rare labels only
-    at a rare one.
+    Clipping shows only at the extremes, imputing only in the gaps, pooling of rare labels only at
+    a rare one, and grouping only at a value that is repeated.
     """
     present = np.flatnonzero(~values.gaps)
     if not present.size:
@@ -26,10 +26,10 @@ def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
     for whole in [*(column for _, column in frame.items()), *values.columns[:_MOST_COLUMNS]]:
         column = whole if present.size == len(whole) else whole.take(present)
         places.append(column.isna().to_numpy().argmax())
-        if column.dtype.kind not in "biufmM":
-            codes = column.factorize(use_na_sentinel=False)[0]
-            column = pd.Series(np.bincount(codes)[codes])
-        if column.notna().any():
+        codes = column.factorize(use_na_sentinel=False)[0]
+        counts = np.bincount(codes)[codes]
+        places += [counts.argmin(), len(counts) - 1 - counts[::-1].argmax()]
+        if column.dtype.kind in "biufmM" and column.notna().any():
             places += [column.argmin(), column.argmax()]
     return present.take(np.unique(places))
 
@@ -59,12 +59,13 @@ def gives(
 def is_rowwise(
     evaluate: Callable[["pd.DataFrame"], Values], frame: "pd.DataFrame", values: Values
 ) -> bool:
-    """Say whether rows have the same values in another order, and alone, as in the whole table."""
+    """Say whether rows keep their values in another order, alone, and in half of the table."""
     rows = telling_rows(frame, values)
-    few, is_counted = frame.take(rows), _inputs.counts_rows(frame.index)
-    for places in [np.arange(rows.size)[::-1], *np.arange(rows.size)[:, None]] * bool(rows.size):
-        subset = few.take(places)
-        subset = subset.reset_index(drop=True) if is_counted else subset
-        if not gives(evaluate, subset, values.take(rows[places])):
-            return False
-    return True
+    if not rows.size:
+        return True
+    halves = [np.arange(first, len(frame), 2) for first in range(min(len(frame), 2))]
+    return all(
+        gives(evaluate, some_rows(frame, own), values.take(own))
+        for own in [rows[::-1], *rows[:, None], *halves]
+        if not values.gaps[own].all()
+    )

@@ -92,6 +92,10 @@ def check_call(function: Function, values: Sequence[Any], options: Mapping[str, 
     is_numpy = function in (np.where, np.clip, np.round, np.digitize, np.isin)
     if is_numpy and (unknown := options.keys() - _NUMPY_OPTIONS):
         raise UntrustedError(f"it gives {name} the option {unknown.pop()}")
+    if isinstance(function, np.ufunc) and options:
+        if options.keys() != {"dtype"} or np.dtype(options["dtype"]).kind not in "biuf":
+            raise UntrustedError(f"it gives {name} the options {list(options)}")
+        options = {}
     if function in (np.digitize, np.isin):
         if any(hasattr(each, "iloc") for each in values[1:]):
             raise UntrustedError(f"it gives {name} a column to search")

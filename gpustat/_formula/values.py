@@ -27,12 +27,12 @@ class Values:
 
     @classmethod
     def of(cls, result: Result, evaluator: Evaluator, is_training: bool) -> "Values":
-        """Read what an expression gave."""
-        value, count = result.value, len(evaluator.index)
+        """Read what an expression gave. In training it may have more labels than the table."""
+        value, count = result.value, len(evaluator.rows.index)
         coded = value if isinstance(value, transforms.Coded) else None
         metadata = getattr(value, "__formulaic_metadata__", None)
         value = transforms.unwrapped(coded.values if coded else value)
-        fields, columns = _split(_in_order(value, evaluator, is_training), count)
+        fields, columns = _split(evaluator.rows.matched(value, is_training), count)
         gaps = np.zeros(count, bool) if result.gaps is None else result.gaps
         for column in columns:
             if len(column) != count:
@@ -103,22 +103,6 @@ class Values:
 def _holds_labels(column: "pd.Series[Any]") -> bool:
     is_boxed = column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype)
     return is_boxed or kinds.kind_name(column) == "text"
-
-
-def _in_order(value: Any, evaluator: Evaluator, is_training: bool) -> Any:
-    """Match a pandas result to the rows by its labels.
-
-    In training it may have more labels, from a larger table of the caller's.
-    """
-    index = evaluator.index
-    if not isinstance(value, pd.Series | pd.DataFrame) or value.index.equals(index):
-        return value
-    may_match = value.index.is_unique and (is_training or len(value) == len(index))
-    if not (may_match and index.is_unique and index.isin(value.index).all()):
-        raise ValueError(
-            "its pandas index is not the data's, so their rows may not match; make it a column"
-        )
-    return value.reindex(index)
 
 
 def _split(value: Any, count: int) -> tuple[list[Any] | None, list["pd.Series[Any]"]]:

@@ -19,6 +19,7 @@ import numpy as np
 
 from gpustat import _frames
 from gpustat._formula import expressions, kinds, privacy, syntax, transforms, trials, trust
+from gpustat._formula.alignment import Alignment
 from gpustat._formula.evaluation import Check, Evaluator
 from gpustat._formula.kinds import Kind
 from gpustat._formula.values import Values
@@ -28,6 +29,8 @@ from gpustat._lazy import cached_property
 LEARNT = "_learnt_"  # starts the names of constants and states
 
 _MOST_TRIED_CATEGORIES = 2000
+# These join rows by their values, and may do so only across partitions, where no trial sees it.
+_ACROSS_ROWS = {"groupby", "duplicated", "value_counts", "rank", "factorize", "unique", "bincount"}
 _OTHER_ROWS = (
     "its value in a row depends on other rows. Compute it as a column of the data before making "
     "the model, or use a transform that remembers, such as center, scale or bs"
@@ -165,7 +168,8 @@ class Variable:
     def _run(
         self, frame: "pd.DataFrame", tree: ast.expr, is_training: bool
     ) -> tuple[Values, Evaluator]:
-        evaluator = Evaluator(self._conformed(frame), frame.index, self.context, self._checks())
+        rows = Alignment(frame.index)
+        evaluator = Evaluator(self._conformed(frame), rows, self.context, self._checks())
         try:
             with np.errstate(all="ignore"):  # what is not finite is refused later, with its row
                 values = Values.of(evaluator.evaluate(tree), evaluator, is_training)
@@ -231,8 +235,9 @@ class Variable:
         typed = self._typed(frame)
         tree = expressions.parse(self.code)
         values, evaluator, failure = typed._run_past_gaps(frame, tree, True)
-        if missing := [node for node, own in evaluator.constants.items() if np.any(pd.isna(own))]:
-            raise ValueError(f"the formula failed at {self.text}: {ast.unparse(missing[0])} is NaN")
+        for node, own in evaluator.constants.items():
+            if node in evaluator.summaries and np.any(pd.isna(own)):
+                raise ValueError(f"the formula failed at {self.text}: {ast.unparse(node)} is NaN")
         learnt = typed._rewritten(tree, evaluator)
         frame = frame[list(learnt.columns)]
         if obstacle := learnt._find_obstacle(frame, values):
@@ -251,7 +256,7 @@ class Variable:
         for setting in _settings(tree):  # knots or bins of the caller's are as good as learnt
             if isinstance(setting, ast.Name) and privacy.is_plain(self.context.get(setting.id)):
                 value = self.context[setting.id]
-                if length(value) != len(evaluator.index):
+                if length(value) != len(evaluator.rows.index):
                     evaluator.constants[setting] = value
         learns_from, rewrite = self._learns_from(tree, evaluator), _Rewrite(evaluator)
         tree = rewrite.visit(tree)
@@ -269,6 +274,8 @@ class Variable:
     def _learns_from(self, tree: ast.expr, evaluator: Evaluator) -> str:
         read = [expressions.values_read(each) for each in [*evaluator.constants, *_settings(tree)]]
         if any(name in self.columns for names in read for name in names):
+            return "columns"
+        if not _ACROSS_ROWS.isdisjoint(map(expressions.function_name, ast.walk(tree))):
             return "columns"
         calls: list[Any] = [call for call, state in evaluator.states.items() if state]
         are_moments = (

@@ -124,6 +124,7 @@ class Findings:
     precision: str | None = None  # in words
     cluster_df: int | None = None  # of t and F tests, where that is not df_resid
     null_space: NDArray[np.float64] | None = None  # of a sandwich that has one; see robust.py
+    may_be_singular: bool = False  # the sandwich, so that a combination's error may be 0
 
     @property
     def has_no_error(self) -> NDArray[np.bool_]:
@@ -329,6 +330,7 @@ def run(
         precision=_describe_precision(model),
         cluster_df=clusters - 1 if clusters else None,
         null_space=null,
+        may_be_singular=is_robust and not robust.is_ordinary(found, nobs),
     )
     return findings, found["hat"]
 

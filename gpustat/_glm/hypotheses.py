@@ -108,16 +108,19 @@ def wald(fit: "GLMFit", hypothesis: Any) -> HypothesisTest:
             f"support: {found.clusters} of them can test {found.cluster_df} together"
         )
     df_denom = fit._test_df if fit.use_t else None
+    gaps, spread = matrix @ found.params[:size] - values, matrix @ found.root[:size]
+    lacks_error = np.zeros(size, bool)
     if (null := found.null_space) is not None:
         null = null[:size].T
         if robust.is_undefined(null @ matrix.T, np.abs(null) @ np.abs(matrix.T)).any():
-            involved = np.flatnonzero(matrix.any(axis=0) & null.any(axis=0))
-            cause = robust.cause(
-                _names.quote([fit.names[at] for at in involved]), bool(found.clusters)
-            )
-            warn(f"the test is NaN, because {cause}", DataWarning)
-            return HypothesisTest(math.nan, math.nan, len(matrix), df_denom)
-    gaps, spread = matrix @ found.params[:size] - values, matrix @ found.root[:size]
+            lacks_error |= matrix.any(axis=0) & null.any(axis=0)
+    if found.may_be_singular:
+        sizes = np.abs(matrix) @ np.abs(found.root[:size])
+        lacks_error |= matrix[robust.is_zero(spread.T, sizes.T)].any(axis=0)
+    if lacks_error.any():
+        names = _names.quote([fit.names[at] for at in np.flatnonzero(lacks_error)])
+        warn(f"the test is NaN, because {robust.cause(names, bool(found.clusters))}", DataWarning)
+        return HypothesisTest(math.nan, math.nan, len(matrix), df_denom)
     errors = np.linalg.norm(spread, axis=1)
     if not (errors > 0).all():
         raise ValueError("the fit has no standard errors to test with")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gpustat import _arguments
 from gpustat._glm import robust
 from gpustat._glm.predictor import Cases
+from gpustat._warnings import DataWarning, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,11 +93,15 @@ def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) ->
             "interval='prediction' is for the mean of a gaussian (identity) model; for others, "
             "use sample() and its predict(which='response')"
         )
-    quantile, pieces, lacking = fit._quantile(level), [], []
+    quantile, pieces, lacking, zeros = fit._quantile(level), [], [], 0
     for piece, x in predictor.blocks(cases, len(found.params)):
         eta = predictor.products(x, found.params[None]) + predictor.shift(cases, piece)
         moves = predictor.products(x, found.root.T)
         lacking.append(_lacks_error(fit, x, which))
+        if found.may_be_singular and not family.cuts:
+            sizes = predictor.products(np.abs(x), np.abs(found.root.T))
+            is_zero = robust.is_zero(moves, sizes).any(axis=1) & ~lacking[-1]
+            lacking[-1], zeros = lacking[-1] | is_zero, zeros + is_zero.sum()
         if family.has_classes and which == "mean":
             pieces.append(_around_chances(fit, eta, moves, quantile))
             continue
@@ -109,6 +114,8 @@ def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) ->
     columns = dict(
         zip((which, "lower", "upper"), map(np.concatenate, zip(*pieces, strict=True)), strict=True)
     )
+    if zeros:  # the fit has warned of the others
+        warn(robust.cause(f"{zeros} of the predictions", bool(found.clusters)), DataWarning)
     lacks_error = np.concatenate(lacking)
     columns["lower"][lacks_error] = columns["upper"][lacks_error] = np.nan
     if columns[which].ndim == 1:

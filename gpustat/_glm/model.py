@@ -273,7 +273,7 @@ class GLM(Model):
         if design := self._predictor.design:
             # A model from a pickle of version 1 knows only from its predictor what it has used.
             used = {*self._used, *design.columns, *self._predictor.sides.values()}
-            kept = {name: column for name, column in self._columns.items() if name in used}
+            kept = {name: named.bare(own) for name, own in self._columns.items() if name in used}
             state |= {"_columns": kept, "_is_pruned": True}
         if "_pickled" not in state:
             state["_pickled"] = self.device.spec, self._own_data()

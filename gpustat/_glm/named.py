@@ -1,8 +1,9 @@
 """Which columns of a formula's table a model has used, and so which its pickle holds."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
-from gpustat import _frames, _names
+from gpustat import _frames, _inputs, _names
 
 
 def require(names: Iterable[str], present: Collection[str], is_pruned: bool) -> None:
@@ -15,3 +16,13 @@ def require(names: Iterable[str], present: Collection[str], is_pruned: bool) -> 
             f"keeps only the columns that it had used ({_names.quote(present, 20) or 'none'}). "
             "Pass the column's values in place of its name"
         )
+
+
+def bare(column: Any) -> Any:
+    """Give a column without what it carries of its table: notes, and other rows' categories."""
+    if not _inputs.is_pandas(column, "Series"):
+        return column
+    is_categorical = hasattr(column, "cat")
+    column = column.cat.remove_unused_categories() if is_categorical else column.copy(deep=False)
+    column.attrs = {}
+    return column

@@ -23,6 +23,8 @@ _LEAST_SHARE = 0.01
 # Relative to the sizes of its terms, a combination's part in the null space below this is rounding.
 _CANCELLATION = 1e-4
 
+_ZERO_ERROR = 1e-9  # likewise, a standard error below this
+
 _EXACT_FIT = 8 * float(np.finfo(np.float64).eps)
 
 
@@ -79,6 +81,12 @@ def _is_exact(found: "_core.Estimate") -> bool:
     return math.sqrt(max(found["deviance"], 0)) <= _EXACT_FIT * size
 
 
+def is_ordinary(found: "_core.Estimate", nobs: float) -> bool:
+    """Say whether a sandwich is of the size of the plain covariance, and so has no null space."""
+    size = len(found["params"])
+    return found["least_ratio"] * (1e3 + 10 * size) > found["deviance"] / nobs and nobs > size
+
+
 def null_space(
     model: "Model", found: "_core.Estimate", groups: Any, is_maximum: bool
 ) -> NDArray[np.float64]:
@@ -92,11 +100,9 @@ def null_space(
     if is_maximum and _is_exact(found):
         return np.eye(size)[:, found["plain_errors"] > 0]
     dispersion = found["deviance"] / nobs
-    # An ordinary sandwich is of the size of the plain covariance, and needs no search.
-    is_ordinary = found["least_ratio"] * (1e3 + 10 * size) > dispersion and nobs > size
     null = (
         np.empty((size, 0))
-        if is_ordinary and is_maximum
+        if is_ordinary(found, nobs) and is_maximum
         else _by_design(model, found["standing"] == _core.ALIASED, groups)
     )
     # Equal outcomes in all the rows that determine an estimate leave it no residual either.
@@ -114,6 +120,15 @@ def is_undefined(parts: NDArray[np.float64], sizes: NDArray[np.float64]) -> NDAr
     """
     rounding = _CANCELLATION * sizes.max(axis=0, initial=0)
     return np.asarray(np.abs(parts).max(axis=0, initial=0) > rounding)
+
+
+def is_zero(parts: NDArray[np.float64], sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Say which combinations of the parameters have an error that cancels to 0.
+
+    The mean of a level whose outcomes are all equal does. The arguments are as for `is_undefined`,
+    but of the covariance's root.
+    """
+    return np.asarray(np.linalg.norm(parts, axis=0) < _ZERO_ERROR * np.linalg.norm(sizes, axis=0))
 
 
 def cause(names: str, is_clustered: bool) -> str:

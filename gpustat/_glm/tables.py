@@ -40,6 +40,19 @@ def _outcome(family: Family, values: "Values", sides: dict[str, Any]) -> Any:
     return successes
 
 
+def _weightless(rows: Rows, sides: Mapping[str, Any]) -> NDArray[np.bool_]:
+    weights = {side: rows.read(sides[side], side) for side in _data.WEIGHTS if side in sides}
+    return _data.weightless(weights, rows.count)
+
+
+def with_weight(
+    values: Mapping["Factor", "Values"], rows: Rows, sides: Mapping[str, Any]
+) -> dict["Factor", "Values"]:
+    """Give the values with gaps in the rows of weight 0, from which no level is learnt."""
+    is_weightless = _weightless(rows, sides)
+    return {key: replace(own, gaps=own.gaps | is_weightless) for key, own in values.items()}
+
+
 @dataclass(frozen=True)
 class Plan:
     """How a formula and its options turn a table, or any partition of one, into a model's data."""
@@ -132,10 +145,7 @@ class Plan:
         by_column, by_variable = self._gaps_by_cause(frame, values)
         if not _data.drops_missing(self.missing):
             if by_column:
-                weights = {
-                    side: rows.read(sides[side], side) for side in _data.WEIGHTS if side in sides
-                }
-                counts = ~_data.weightless(weights, rows.count)
+                counts = ~_weightless(rows, sides)
                 gaps = pd.DataFrame({name: own & counts for name, own in by_column.items()})
                 _frames.refuse_gaps(gaps, "data", "; missing='drop' leaves such rows out")
             return rows, dict(values)
@@ -156,7 +166,7 @@ class Plan:
     ) -> tuple[_data.Data, Predictor]:
         """Make a model's data from the values of the rows that were kept."""
         family, sides, named = self.family, dict(given), dict(self.named)
-        made = self.design.code(values, rows.positions)
+        made = self.design.code(values, rows.positions, _weightless(rows, sides))
         y = _outcome(family, values[OUTCOME], sides)
         if made.offset is not None:
             own = (
@@ -181,11 +191,12 @@ class Plan:
         learnt = {factor: own.learn(frame) for factor, own in self.variables.items()}
         values = {factor: own for factor, (_, own) in learnt.items()}
         rows, values = self.complete(frame, values, Rows(len(frame), None, index), sides)
+        counted = with_weight(values, rows, sides)
         if self.family.has_classes and classes is None:
-            _limits.check_classes(len(values[OUTCOME].distinct()))
+            _limits.check_classes(len(counted[OUTCOME].distinct()))
         plan = self.with_variables({factor: own for factor, (own, _) in learnt.items()})
         levels = {
-            factor: values[factor].levels()
+            factor: counted[factor].levels()
             for factor in self.design.variables
             if values[factor].is_categorical
         }
