@@ -113,13 +113,13 @@ def run(device: gs.Device) -> None:
 
 
 def run_precision(device: gs.Device) -> None:
-    """Measure how far a float32 or float16 X moves the estimates."""
+    """Measure how far single and half precision move the estimates."""
     print("the largest move of an estimate from float64's, in standard errors, 1,000,000 x 20")
     for family, links in problem.LINKS.items():
         X, y, _, options = problem.family_problem(family, links[0], 1_000_000, 20)
         exact = gs.GLM(X, y, device=device, **options).fit()
         moves = {}
-        for dtype in ("float32", "float16"):
-            fit = gs.GLM(X.astype(dtype), y, device=device, **options).fit()
+        for dtype in ("single", "half"):
+            fit = gs.GLM(X, y, dtype=dtype, device=device, **options).fit()
             moves[dtype] = np.abs((fit.params - exact.params) / exact.bse).max()
         measure.row(family, "", "; ".join(f"{dtype} {move:.2g}" for dtype, move in moves.items()))
