@@ -38,6 +38,8 @@ def _from_polars(column: Any) -> Any:
         return pd.Categorical(column.to_list())
     if column.null_count() and (kind == "Boolean" or column.dtype.is_integer()):
         return pd.array(column.to_list(), dtype="boolean" if kind == "Boolean" else "Int64")
+    if kind == "Date":
+        return np.array(column.to_list(), object)
     if zone := getattr(column.dtype, "time_zone", None):
         return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone)
     return column.to_numpy()
@@ -76,9 +78,10 @@ def index(*objects: object) -> Any:
     """Give the row labels of the first object that has any, or None."""
     dimensions = {obj.dims[0] for obj in objects if _inputs.is_data_array(obj) and obj.ndim}
     if len(dimensions) > 1:
+        names = _names.quote(sorted(dimensions, key=str))
         raise ValueError(
-            f"the xarray objects have different first dimensions, {_names.quote(sorted(dimensions, key=str))}"
-            ", so their rows may not match; transpose or rename them so that the rows come first"
+            f"the xarray objects have different first dimensions, {names}, so their rows may not "
+            "match; transpose or rename them so that the rows come first"
         )
     return next((own for own in map(_inputs.row_labels, objects) if own is not None), None)
 

@@ -1,5 +1,6 @@
 """What tests/saved/ holds, and what is asked of it. Run this to write a new format's folder."""
 
+import json
 import pickle
 import tempfile
 import warnings
@@ -74,7 +75,12 @@ def answers(thing):
         case gs.car.Neighbours():
             return [thing.matrix.toarray(), [len(each) for each in thing.ids]]
         case gs.car.Structure():
-            return answers(gs.CAR(FIELD[:12], [thing], device="cpu").log_density([0.4])[0])
+            # A structure holds no prior, so this is the default under which 0.1.0 answered.
+            scales = gs.CAR(FIELD[:12], thing, device="cpu")._core.facts()["prior_scale"]
+            prior = [gs.priors.Gamma(0.5, 0.05 * scale) for scale in scales]
+            return answers(
+                gs.CAR(FIELD[:12], thing, prior=prior, device="cpu").log_density([0.4])[0]
+            )
         case gs.priors.Prior():
             return [thing.df, thing.loc, thing.scale]
     return [np.asarray(thing)]
@@ -90,6 +96,16 @@ def states(model, **options):
         mock.patch.object(_files, "write", lambda _, *file: written.append(file)),
     ):
         return model.sample(**options, checkpoint=Path(folder, "unused")), written
+
+
+def rewrite(path, member, change):
+    """Edit one of a file's JSON members."""
+    arrays = dict(np.load(path))
+    value = json.loads(arrays[member].tobytes())
+    change(value)
+    arrays[member] = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def write_all(folder):

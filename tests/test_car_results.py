@@ -78,7 +78,7 @@ def test_shapes_in_the_order_of_a_shuffled_y_need_ids():
 
 
 @pytest.mark.parametrize("way", ["file", "pickle"])
-def test_a_saved_posterior_is_whole(device, tmp_path, way):
+def test_a_posterior_saved_with_its_data_is_whole(device, tmp_path, way):
     post = make_posterior(device)
     post.save(tmp_path / "post")
     back = gs.load(tmp_path / "post") if way == "file" else pickle.loads(pickle.dumps(post))

@@ -1,8 +1,9 @@
 """save, load and pickle."""
 
-import json
 import os
 import pickle
+import shutil
+import subprocess
 import zipfile
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 import pytest
 from glm_support import ALL_SIDES, DEFAULT_KINDS, policies, simulate
 from numpy.testing import assert_array_equal
-from support import run_python
+from saved_support import SAVED, rewrite
+from support import environment, python_command, run_python
 
 import gpustat as gs
 
@@ -28,16 +30,6 @@ def path(tmp_path):
 def fit_to(formula, data=None):
     data = policies() if data is None else data
     return gs.GLM.from_formula(formula, data, "poisson", exposure="years").fit()
-
-
-def rewrite(path, member, change):
-    """Edit one of a file's JSON members."""
-    arrays = dict(np.load(path))
-    value = json.loads(arrays[member].tobytes())
-    change(value)
-    arrays[member] = np.frombuffer(json.dumps(value).encode(), np.uint8)
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
 
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
@@ -136,13 +128,17 @@ def test_other_formulas_need_trust(path):
         "Q('open')({marker}, 'w')",
     ],
 )
-def test_an_edited_formula_runs_nothing(path, code):
-    marker = path.with_name("marker")
-    fit_to("claims ~ log(age)").save(path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_edited_formula_runs_nothing(path, code, version):
+    code = code.format(marker=repr(str(path.with_name("marker"))))
+    shutil.copy(SAVED / str(version) / "fit.gpustat", path)
 
     def change(content):
-        term = content["predictor"]["formula"]["terms"]["$"][1][1]
-        term["$"][1][0]["$"][1][0] = code.format(marker=repr(str(marker)))
+        formula = content["predictor"]["formula"]
+        if version == 1:
+            formula["terms"]["$"][1][1]["$"][1][0]["$"][1][0] = code
+        else:
+            formula["expressions"][0][2]["code"] = code
 
     rewrite(path, "content", change)
     with pytest.raises(ValueError, match="trust=True"):
@@ -231,3 +227,24 @@ def test_damaged_and_foreign_files_are_refused(path):
     rewrite(path, "header", lambda header: header.update(version=99))
     with pytest.raises(ValueError, match=r"version 99.*upgrade"):
         gs.load(path)
+
+
+def test_a_save_clears_what_a_killed_one_left_but_not_a_running_ones(path):
+    script = f"""
+        import os
+        os.fsync = lambda _: (print(flush=True), input())
+        gs.GLM([1, 2, 3], [1, 3, 2]).fit().save({str(path)!r})
+    """
+    fit, pipes = (
+        gs.GLM([1, 2, 3], [2, 3, 2]).fit(),
+        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
+    )
+    with subprocess.Popen(python_command(script), env=environment(), **pipes) as writer:
+        try:
+            writer.stdout.readline()
+            fit.save(path)
+            assert len(os.listdir(path.parent)) == 2
+        finally:
+            writer.kill()
+    fit.save(path)
+    assert os.listdir(path.parent) == [path.name]

@@ -19,6 +19,7 @@ _NAMES = {
     **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
     **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
 }
+DAYS = "D"  # the unit of dates that stay Python objects
 NUMERIC = ("boolean", "integer", "number")
 
 
@@ -46,6 +47,11 @@ def kind_name(values: Any) -> str:
     return _NAMES.get(pd.api.types.infer_dtype(values), "label")
 
 
+def holds_days(column: Column) -> bool:
+    """Say whether a column holds dates that have no time of day, as pandas' own type cannot."""
+    return pd.api.types.infer_dtype(column) == "date"
+
+
 def _decoded(column: Column) -> Column:
     """Give a categorical's values in the type of its categories."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
@@ -59,10 +65,10 @@ def _decoded(column: Column) -> Column:
 def _times(column: Column, name: str) -> Column:
     """Give dates or durations in pandas' own type."""
     if isinstance(column.dtype, pd.ArrowDtype):
-        kind = column.dtype.pyarrow_dtype
-        zone = getattr(kind, "tz", None)
-        own = f"datetime64[{kind.unit}, {zone}]" if zone else column.dtype.numpy_dtype
-        return column.astype(own)
+        arrow: Any = column.dtype
+        zone = getattr(arrow.pyarrow_dtype, "tz", None)
+        own: Any = pd.DatetimeTZDtype(arrow.pyarrow_dtype.unit, zone) if zone else arrow.numpy_dtype
+        column = column.astype(own)
     if column.dtype.kind in "mM":
         return column
     times: Column = pd.to_datetime(column) if name == "date" else pd.to_timedelta(column)
@@ -97,6 +103,8 @@ def _as_times(column: Column, kind: Kind) -> Column:
                 f"rows have {times.dt.tz}; convert them to local times, and remove the zone"
             )
         times = times.dt.tz_convert(kind.zone)
+    if kind.unit == DAYS:
+        return times.dt.date
     unit: Any = kind.unit
     return times.dt.as_unit(unit)
 

@@ -10,6 +10,7 @@ import builtins
 import copy
 import importlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, Self
@@ -36,7 +37,7 @@ _OTHER_ROWS = (
 def length(value: Any) -> int | None:
     """Give the number of rows of a list or an array."""
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", None)
-    return shape[0] if isinstance(shape, tuple) and shape else None
+    return shape[0] if isinstance(shape, tuple) and shape and isinstance(shape[0], int) else None
 
 
 def _settings(tree: ast.expr) -> list[ast.expr]:
@@ -106,7 +107,7 @@ class Variable:
             raise ValueError(f"the formula has ^ in {text}; a power is written **")
         rows = length(next(iter(data.values()), None))
         in_settings = {name for each in _settings(tree) for name in expressions.values_read(each)}
-        context = {}
+        context: dict[str, Any] = {}
         for name, is_called in expressions.free_names(tree):
             if name not in scope or transforms.is_standard(name, value := scope[name]):
                 continue
@@ -128,7 +129,7 @@ class Variable:
 
     @cached_property
     def tree(self) -> ast.expr:
-        """The code, parsed."""
+        """Parse the code, once."""
         return expressions.parse(self.code)
 
     @cached_property
@@ -173,8 +174,6 @@ class Variable:
         except Exception as error:
             kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
             raise ValueError(f"the formula failed at {self.text}: {kind}{error}") from error
-        if missing := [node for node, own in evaluator.constants.items() if np.any(pd.isna(own))]:
-            raise ValueError(f"the formula failed at {self.text}: {ast.unparse(missing[0])} is NaN")
         return values, evaluator
 
     def _run_past_gaps(
@@ -212,11 +211,28 @@ class Variable:
                 f"the term {self.text} cannot be computed for new rows: {self.obstacle}"
             )
 
+    def _typed(self, frame: "pd.DataFrame") -> "Variable":
+        """Take the columns' kinds from the training table.
+
+        Dates stay Python's, since those equal no timestamp. They become timestamps if the
+        expression fails on them or gives one value, as it does when it compares them with text.
+        """
+        own = {name: kinds.kind_of(frame[name]) for name in self.columns}
+        days = [name for name in own if own[name].name == "date" and kinds.holds_days(frame[name])]
+        if days and not self.is_bare:
+            as_days = replace(self, kinds=own | dict.fromkeys(days, Kind("date", kinds.DAYS)))
+            with suppress(ValueError):
+                if len(as_days._run_past_gaps(frame, self.tree, True)[0].distinct()) > 1:
+                    return as_days
+        return replace(self, kinds=own)
+
     def learn(self, frame: "pd.DataFrame") -> tuple["Variable", Values]:
         """Evaluate on the whole training table, and keep what later rows will need."""
-        typed = replace(self, kinds={name: kinds.kind_of(frame[name]) for name in self.columns})
+        typed = self._typed(frame)
         tree = expressions.parse(self.code)
         values, evaluator, failure = typed._run_past_gaps(frame, tree, True)
+        if missing := [node for node, own in evaluator.constants.items() if np.any(pd.isna(own))]:
+            raise ValueError(f"the formula failed at {self.text}: {ast.unparse(missing[0])} is NaN")
         learnt = typed._rewritten(tree, evaluator)
         frame = frame[list(learnt.columns)]
         if obstacle := learnt._find_obstacle(frame, values):
@@ -312,7 +328,8 @@ class Variable:
                 count = min(len(kind.categories), _MOST_TRIED_CATEGORIES) * bool(rows.size)
                 tried = trials.some_rows(frame, np.append(rows, np.resize(rows, count)))
                 codes = np.append(tried[name].cat.codes[: rows.size], np.arange(count))
-                tried[name] = pd.Categorical.from_codes(codes, dtype=frame[name].dtype)
+                dtype: Any = frame[name].dtype
+                tried[name] = pd.Categorical.from_codes(codes, dtype=dtype)
                 plain = replace(self, kinds=self.kinds | {name: kind.plain()})
                 if not self._agrees(plain, tried):
                     continue

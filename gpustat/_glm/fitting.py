@@ -160,6 +160,11 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
             "finite maximum, and those estimates and errors mean nothing. Drop or merge the "
             f"columns, or use {'firth=True, ' * has_firth}a penalty or a prior"
         )
+        if or_double:
+            text += (
+                f". Data that {precision.name(model.dtype)} precision cannot resolve looks the "
+                "same, so first try dtype='double'"
+            )
         problems.append((text, SeparationWarning))
     elif found["outcome"] == _core.ON_WALL:
         edge = "probability is 1" if model.family == "binomial" else "mean is 0"
@@ -246,8 +251,10 @@ def _estimate(
     return found, null if null.any() else None
 
 
-def _rounding(found: "_core.Estimate", null: NDArray[np.float64] | None, scale: float | None) -> float:
-    """Give the error from rounding in the fit's own standard errors: a sandwich's, if no `scale`."""
+def _rounding(
+    found: "_core.Estimate", null: NDArray[np.float64] | None, scale: float | None
+) -> float:
+    """Give the error from rounding in the fit's standard errors: a sandwich's, if no `scale`."""
     if scale is not None:
         return found["rounding"] / math.sqrt(scale) if scale > 0 else 0.0
     has_error = (found["errors"] > 0) & (null is None or ~null.any(axis=1))

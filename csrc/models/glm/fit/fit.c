@@ -165,11 +165,12 @@ static void map_root(const fitter *f, double *root, double factor, double *error
         errors[i] = gs_norm(mapped + i * natural, natural);
 }
 
+/* Some of the error is in proportion to the residuals, whatever the family expects of them. */
 static void report_rounding(const fitter *f) {
     const gs_glm *model = f->model;
     gs_glm_estimate *estimate = f->estimate;
     double dispersion = estimate->deviance / (model->summary.observations - estimate->freedom);
-    if (!gs_has_dispersion(model->design.family))
+    if (!gs_has_dispersion(model->design.family) && !(dispersion > 0 && isfinite(dispersion)))
         dispersion = 1;
     if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
         f->search.outcome != GS_FIT_ON_WALL)
@@ -192,8 +193,9 @@ static gs_status report_errors(fitter *f, gs_call *call) {
         gs_sparse_apply_columns(&to_block, root, estimate->hat);
     }
     const gs_sandwich *sandwich = f->options->sandwich;
-    map_root(f, root, 1 / sqrt(f->model->sides.weight_unit),
-             sandwich ? estimate->plain_errors : estimate->errors);
+    double *plain_errors = sandwich ? estimate->plain_errors : estimate->errors;
+    if (plain_errors)
+        map_root(f, root, 1 / sqrt(f->model->sides.weight_unit), plain_errors);
     if (sandwich) {
         GS_TRY(gs_glm_sandwich(objective, sandwich, estimate->hat, root, &estimate->least_ratio,
                                call));
