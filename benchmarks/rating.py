@@ -10,12 +10,13 @@ import gpustat as gs
 from benchmarks import measure
 from benchmarks.problem import Floats
 
-ROWS, NUMBERS = 200_000, 10
+NUMBERS = 10
 LEVELS = (5, 12, 30, 50, 100, 300, 2000)
 TOLERANCE = 1e-8
+_LONG_SECONDS = 60  # beside which a first call's imports and builds do not count
 
 
-def make_table(rows: int = ROWS, seed: int = 0) -> tuple[pd.DataFrame, list[str]]:
+def make_table(rows: int, seed: int = 0) -> tuple[pd.DataFrame, list[str]]:
     """Give policies with their exposure and claims, and the names of the predictors."""
     rng = np.random.default_rng(seed)
     shared, eta = rng.standard_normal(rows), np.full(rows, -0.5)
@@ -54,20 +55,26 @@ def _glum(table: pd.DataFrame, predictors: list[str]) -> Floats:
 
 
 def _time(name: str, work: Callable[[], Floats]) -> tuple[float, Floats]:
-    """Time a second call, and give its seconds and its result."""
-    first, _ = measure.timed(work)
-    seconds, means = measure.timed(work)
+    """Give the seconds and the result of a second call, or of a long first one."""
+    first, means = measure.timed(work)
+    seconds = first if first > _LONG_SECONDS else measure.timed(work)[0]
     measure.row(name, measure.duration(seconds), f"first call {measure.duration(first)}")
     return seconds, means
 
 
-def run(device: gs.Device) -> None:
-    """Time both fits, and compare their fitted means."""
-    table, predictors = make_table()
+def _compare(device: gs.Device, rows: int) -> None:
+    table, predictors = make_table(rows)
     parameters = 1 + NUMBERS + sum(count - 1 for count in LEVELS)
-    print(f"poisson fit from a table, {ROWS:,} rows, {len(LEVELS)} factors, {parameters:,} columns")
+    print(f"poisson fit from a table, {rows:,} rows, {len(LEVELS)} factors, {parameters:,} columns")
     ours, means = _time("gpustat", partial(_gpustat, device, table, predictors))
     if measure.is_installed("glum"):
         theirs, their_means = _time("glum", partial(_glum, table, predictors))
         measure.check_agreement("glum", means, their_means, 1e-3)
-        measure.row("gpustat's speed over glum's", f"{theirs / ours:.2f}x")
+        measure.row("gpustat's speed over glum's", f"{theirs / ours:.3g}x")
+
+
+def run(device: gs.Device) -> None:
+    """Time both fits, and compare their fitted means. The larger one's X takes 20 GB."""
+    _compare(device, 200_000)
+    if device.kind == "gpu":
+        _compare(device, 1_000_000)
