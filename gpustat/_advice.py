@@ -192,7 +192,8 @@ def about_float64(device: Device) -> str:
     """Advise on a device that has no float64."""
     return (
         f"{device.spec} has no float64, so work in double precision goes elsewhere, or raises if "
-        "you name this device. To use it, ask for single:\n"
+        "you name this device. A GLM with no dtype can start on it, and the host then finishes the "
+        "fit in double. To use it alone, ask for single:\n"
         f'    gs.GLM(X, y, dtype="single", device="{device.spec}")\n'
         f'    gs.asarray(x, "single", device="{device.spec}")'
     )
