@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 ROOT = Path(__file__).resolve().parent.parent
-COLOURS = {"H100": "#2a6fb0", "2 cores": "#d9822b"}
+COLOURS = {"H100": "#2a6fb0", "H200": "#6fb1e0", "2 cores": "#d9822b"}
 
 # Work, machine, gpustat's figure, peer, and ratio.
 ROW = re.compile(
@@ -20,7 +20,7 @@ def draw(readme: str) -> Figure:
     """Give a bar for each row, from 1 to its ratio."""
     works, machines, peers, texts = zip(*ROW.findall(readme.replace("`", "")), strict=True)
     ratios = [float(text.replace(",", "")) for text in texts]
-    figure = Figure(figsize=(9, 1 + 0.3 * len(ratios)), layout="constrained")
+    figure = Figure(figsize=(9.5, 1 + 0.3 * len(ratios)), layout="constrained")
     axes = figure.subplots()
     colours = [COLOURS[machine] for machine in machines]
     axes.barh(range(len(ratios)), [ratio - 1 for ratio in ratios], 0.65, left=1, color=colours)
@@ -28,9 +28,9 @@ def draw(readme: str) -> Figure:
         axes.text(1.08 * max(ratio, 1), row, f"{text}\N{MULTIPLICATION SIGN} {peer}", va="center")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(
-        xscale="log", xlim=(min(ratios) / 1.5, 30 * max(ratios)), ylim=(len(ratios) - 0.4, -0.6)
+        xscale="log", xlim=(min(ratios) / 1.5, 150 * max(ratios)), ylim=(len(ratios) - 0.4, -0.6)
     )
-    axes.set_xticks([1, 10, 100, 1000], ["1", "10", "100", "1,000"])
+    axes.set_xticks([0.1, 1, 10, 100, 1000], ["0.1", "1", "10", "100", "1,000"])
     axes.set_xlabel("Times as fast as the peer, in float64")
     axes.set_yticks(range(len(ratios)), works)
     axes.tick_params(axis="y", length=0)
