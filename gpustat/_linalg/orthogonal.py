@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from gpustat import _arguments, _core
+from gpustat import _arguments, _core, _limits
 from gpustat._core import Array
 from gpustat._linalg.operands import check_vectors, flipped, matrix, together, working
 from gpustat._linalg.placement import Results, result_type, with_float64, with_subnormals
@@ -87,6 +87,7 @@ def _are_above(sizes: Array, cutoff: float) -> Array:
 
 
 def _in_double(a: Array) -> Array:
+    _limits.check_sides(a.shape)  # before the copy
     return a.astype(np.float64, copy=False)
 
 
@@ -231,6 +232,7 @@ def pinv(a: Any, rcond: float | None = None, *, rtol: float | None = None) -> Ar
     cutoff = _cutoff(a, given, "rcond" if rtol is None else "rtol")
 
     def invert(a: Array) -> Results:
+        check_vectors(True)(a.device, a.shape)
         U, S, Vh = svd(_in_double(a), full_matrices=False)
         weights = _core._where(_are_above(S, cutoff), 1 / S, 0)
         [inverse] = _core.product(flipped(Vh) * weights[..., None, :], U, False, True, None)
