@@ -129,7 +129,9 @@ GS_INLINE gs_state scan_team(const gs_scan_job *job, gs_state state, uint team,
     }
     share(job, memory, item, state);
     barrier(CLK_LOCAL_MEM_FENCE);
-    return member > 0 ? shared_state(job, memory, item - 1) : gs_empty_state(FOLD);
+    /* Every work-item reads, since PoCL's compiler gets a branch here wrong once it is inlined. */
+    gs_state before = shared_state(job, memory, (item - 1) % GS_GROUP_SIZE);
+    return gs_choose_state(member > 0, before, gs_empty_state(FOLD));
 }
 #endif
 

@@ -1,5 +1,6 @@
 """Models in blocks, and models that stream, against the same in one piece."""
 
+import gc
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ def in_blocks(monkeypatch):
             if room is None:
                 model = maker(device=device, **options)
             else:
+                gc.collect()  # or earlier tests' models may leave room meanwhile
                 limit = device.memory_stats()["in_use"] + room
                 with pytest.warns(gs.StreamingWarning, match="streaming"):
                     model = maker(device=device, memory_limit=limit, **options)
