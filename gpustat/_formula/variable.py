@@ -182,10 +182,10 @@ class Variable:
 
     def _run_past_gaps(
         self, frame: "pd.DataFrame", tree: ast.expr, is_training: bool
-    ) -> tuple[Values, Evaluator, ValueError | None]:
+    ) -> tuple[Values, Evaluator, str | None]:
         """Evaluate, and if missing values make that fail, do without their rows.
 
-        That is right only for a function of each row alone, so the failure is given too.
+        That is right only for a function of each row alone, so the failure's text is given too.
         """
         try:
             return *self._run(frame, tree, is_training), None
@@ -194,7 +194,7 @@ class Variable:
             if is_complete.all() or not is_complete.any():
                 raise
             values, evaluator = self._run(frame[is_complete], tree, is_training)
-            return values.spread(is_complete), evaluator, error
+            return values.spread(is_complete), evaluator, str(error)
 
     def evaluate(self, frame: "pd.DataFrame") -> Values:
         """Give the values on any rows, by what was learnt."""
@@ -242,7 +242,7 @@ class Variable:
         frame = frame[list(learnt.columns)]
         if obstacle := learnt._find_obstacle(frame, values):
             if failure:
-                raise failure
+                raise ValueError(failure)
             alone = Variable(self.text, "None", self.columns, {}, {}, obstacle=obstacle)
             return replace(alone, learns_from="columns"), values
         if values.is_categorical and values.gaps.any():

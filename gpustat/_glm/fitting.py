@@ -241,14 +241,14 @@ def _estimate(
         if not power:
             raise
         # A leverage of 1 spoils only the errors in the null space, if X is what causes it.
-        refusal = error
+        refusal = str(error)  # the error itself would keep this frame, and so the model, alive
         found = model._core.fit(*search, (is_robust, power, groups, True), 0.0, False, start)
     if not is_robust:
         return found, None
     is_maximum = found["outcome"] == _core.CONVERGED and not options.firth
     null = robust.null_space(model, found, groups, is_maximum)
     if refusal and not null.any():
-        raise refusal
+        raise ValueError(refusal)
     return found, null if null.any() else None
 
 
