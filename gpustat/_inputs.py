@@ -25,9 +25,15 @@ def labels(obj: object) -> Any:
     return getattr(obj, "index", None) if is_pandas(obj, "Series", "DataFrame") else None
 
 
+def is_xarray(obj: object, *types: str) -> bool:
+    """Say whether `obj` is of one of xarray's types, which by default are DataArray and Dataset."""
+    xarray = sys.modules.get("xarray")
+    return isinstance(obj, tuple(getattr(xarray, t, ()) for t in types or ("DataArray", "Dataset")))
+
+
 def is_data_array(obj: object) -> TypeGuard[Any]:
     """Say whether `obj` is an xarray DataArray, without importing xarray."""
-    return isinstance(obj, getattr(sys.modules.get("xarray"), "DataArray", ()))
+    return is_xarray(obj, "DataArray")
 
 
 def row_labels(obj: object) -> Any:

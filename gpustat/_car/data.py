@@ -116,7 +116,7 @@ def read(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
     cells = _taken(values.ravel(), rows)
     columns, names = np.empty((len(cells), 0)), list[str]()
     if x is not None:
-        reader = xarray_covariates if xarrays.is_xarray(x) else covariates
+        reader = xarray_covariates if _inputs.is_xarray(x) else covariates
         columns, rows, names = reader.read(
             x, covariates.Outcome(given, y, values.shape, rows, arranged, structures)
         )

@@ -123,7 +123,7 @@ def wide(
 
 def _labels_of_values(obj: Any, shape: tuple[int, ...], ids: list[Any]) -> list[Any]:
     """Give the indexes that may hold the ids, each with a label for each of y's values."""
-    if xarrays.is_xarray(obj):
+    if _inputs.is_xarray(obj):
         return xarrays.ids_of_values(obj, shape, ids)
     if (index := _inputs.labels(obj)) is None:
         return []

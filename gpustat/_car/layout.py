@@ -110,14 +110,14 @@ def _graphs(y: Any, structures: Sequence[Structure]) -> list[tuple[Any, list[Any
 
 def index_by_ids(y: Any, structures: Sequence[Structure]) -> Any:
     """Index a DataArray by the coordinates that hold its graphs' ids. All else stays as it is."""
-    for dim, ids in _graphs(y, structures) if xarrays.is_xarray(y) else []:
+    for dim, ids in _graphs(y, structures) if _inputs.is_xarray(y) else []:
         y = xarrays.indexed_by(y, dim, ids, "y")
     return y
 
 
 def from_xarray(y: Any, structures: Sequence[Structure]) -> Any:
     """Give a DataArray as pandas' if it is to be joined by its labels, and all else as it is."""
-    if not xarrays.is_xarray(y):
+    if not _inputs.is_xarray(y):
         return y
     graphs = _graphs(y, structures)
     is_long = y.ndim == 1 and y.get_index(y.dims[0]).nlevels > 1
@@ -143,7 +143,7 @@ def _check_steps(y: Any, structures: Sequence[Structure]) -> None:
         # One label for each cell of a grid is a name, and says nothing of its place.
         if index is None or span[0].role == "areas" or index.nlevels != len(span):
             continue
-        if xarrays.is_xarray(y):
+        if _inputs.is_xarray(y):
             xarrays.check_steps(index, tuple(factor.length for factor in span))
         elif len(span) == 1 and not steps.may_number_rows(index) and (why := steps.disorder(index)):
             raise ValueError(
@@ -168,7 +168,7 @@ def arrange(
     y: Any, shape: tuple[int, ...], structures: Sequence[Structure]
 ) -> tuple[Rows | None, Layout]:
     """Give each cell's place among y's values, or None if they are in order, and the layout."""
-    is_pandas, is_xarray = _inputs.labels(y) is not None, xarrays.is_xarray(y)
+    is_pandas, is_xarray = _inputs.labels(y) is not None, _inputs.is_xarray(y)
     if is_pandas and (joined := _join(y, structures)):
         return joined
     check_shape(shape, structures)

@@ -26,7 +26,7 @@ def _rounding(entries: NDArray[Any]) -> float:
 
 def from_xarray(matrix: Any) -> Any:
     """Give a DataArray of two dimensions as a frame, and anything else as it is."""
-    if not xarrays.is_xarray(matrix, "DataArray") or matrix.ndim != 2:
+    if not _inputs.is_xarray(matrix, "DataArray") or matrix.ndim != 2:
         return matrix
     from gpustat._late import pd
 

@@ -63,7 +63,7 @@ def _from_xarray(given: Any, name: str, labels: Any) -> Any:
     """Give the shapes of a DataArray, or of a Dataset of x and y, with any ids as their index."""
     from gpustat._late import pd
 
-    if xarrays.is_xarray(given, "Dataset"):
+    if _inputs.is_xarray(given, "Dataset"):
         is_one = len(given.data_vars) == 1
         given = xarrays.only_variable(given, name) if is_one else given.to_dataarray().T
     if not given.ndim:
@@ -80,7 +80,7 @@ def _by_area(given: Any, name: str, axis: plot_axes.Axis, size: int) -> list[tup
     from gpustat._late import pd
 
     labels = plot_axes.index(axis, size)
-    if xarrays.is_xarray(given):
+    if _inputs.is_xarray(given):
         given = _from_xarray(given, name, labels)
     if _inputs.is_pandas(given, "DataFrame") and labels.name in given.columns:
         given = given.set_index(labels.name)

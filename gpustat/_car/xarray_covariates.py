@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpustat import _core, _inputs, _limits, _names
 from gpustat._car import covariates, joins, matching, xarrays
 from gpustat._car.covariates import LABEL_Y, Columns, Outcome
-from gpustat._car.xarrays import BY_POSITION, is_xarray
+from gpustat._car.xarrays import BY_POSITION
 
 
 def _pair(x: Any, titles: Sequence[Any], ids: Sequence[list[Any] | None]) -> list[Any]:
@@ -28,7 +28,7 @@ def _pair(x: Any, titles: Sequence[Any], ids: Sequence[list[Any] | None]) -> lis
     spare = [dim for dim in x.dims if dim not in paired]
     for at, dim in zip(unnamed, spare, strict=False):
         paired[at] = dim
-    has_columns = None not in paired and is_xarray(x, "DataArray")
+    has_columns = None not in paired and _inputs.is_xarray(x, "DataArray")
     if not 0 <= len(spare) - len(unnamed) <= has_columns or _names.repeated(filter(None, paired)):
         raise ValueError(
             f"X has the dimensions {_names.quote(x.dims)}, but y has {_names.quote(titles)}; "
@@ -50,7 +50,7 @@ def _check_coordinates(x: Any, y: Any) -> None:
 
 
 def _variables(x: Any) -> list[Any]:
-    return list(x.data_vars.values()) if is_xarray(x, "Dataset") else [x]
+    return list(x.data_vars.values()) if _inputs.is_xarray(x, "Dataset") else [x]
 
 
 def _values(x: Any, dims: Sequence[Any], shape: Sequence[int]) -> NDArray[Any]:
@@ -69,10 +69,10 @@ def _values(x: Any, dims: Sequence[Any], shape: Sequence[int]) -> NDArray[Any]:
 def _by_position(x: Any, to: Outcome) -> tuple[NDArray[Any], joins.Rows | None]:
     """Read X beside a y that has no labelled axes, or that lists its cells along one dimension."""
     given = to.given
-    if is_xarray(given):
+    if _inputs.is_xarray(given):
         x = x.transpose(*filter(None, _pair(x, given.dims, [None])), ...)
         _check_coordinates(x, given)
-    if is_xarray(x, "Dataset"):
+    if _inputs.is_xarray(x, "Dataset"):
         if len({each.dims for each in _variables(x)}) != 1:
             raise ValueError(
                 "X's variables must have the same dimensions in the same order, since y has no "
@@ -82,7 +82,7 @@ def _by_position(x: Any, to: Outcome) -> tuple[NDArray[Any], joins.Rows | None]:
             *_variables(x)[0].dims, ...
         )
     values, rows, _ = covariates.read(x.to_numpy(), to)
-    if len(to.shape) == 1 and (is_xarray(given) or _inputs.labels(given) is not None):
+    if len(to.shape) == 1 and (_inputs.is_xarray(given) or _inputs.labels(given) is not None):
         own, index = xarrays.indexes(x)[0], xarrays.indexes(given)[0]
         if own is not None and index is not None and len(own) == len(index):
             _inputs.check_labels(own.to_series(), "X", index)
@@ -120,12 +120,12 @@ def _along(x: Any, dim: Any, at: int, to: Outcome) -> tuple[Any, joins.Axis]:
 
 def _by_labels(x: Any, to: Outcome) -> tuple[NDArray[Any], joins.Rows | None]:
     titles, ids = to.layout.titles, [axis.ids for axis in to.axes]
-    if len(titles) == 1 and not is_xarray(to.given) and titles[0] not in x.dims:
+    if len(titles) == 1 and not _inputs.is_xarray(to.given) and titles[0] not in x.dims:
         titles = [None]  # the name of a Series' index need not be a dimension's
     dims = _pair(x, titles, ids)
     for dim, own in zip(dims, ids, strict=True):
         x = x if dim is None or own is None else xarrays.indexed_by(x, dim, own, "X")
-    if is_xarray(to.given):
+    if _inputs.is_xarray(to.given):
         _check_coordinates(x, to.given)
     indexes, along = zip(*(_along(x, dim, at, to) for at, dim in enumerate(dims)), strict=True)
     rows = joins.wide(indexes, along, "X", [f"coordinate {dim!r}" for dim in dims])[0]
@@ -136,7 +136,7 @@ def read(x: Any, to: Outcome) -> Columns:
     """Read a DataArray, or a Dataset with a variable for each covariate."""
     count = len(to.axes)
     stacked = [dim for dim in x.dims if x.get_index(dim).nlevels == count > 1]
-    is_listed = is_xarray(to.given) and to.given.ndim < count and to.given.dims[0] in x.dims
+    is_listed = _inputs.is_xarray(to.given) and to.given.ndim < count and to.given.dims[0] in x.dims
     if stacked:
         index = x.indexes[stacked[0]]
         index = index.reorder_levels(covariates.by_name(index.names, to.layout.titles))
@@ -145,7 +145,9 @@ def read(x: Any, to: Outcome) -> Columns:
     else:
         values, rows = _by_position(x, to) if is_listed or not count else _by_labels(x, to)
     # A list of areas is named as a Series is.
-    is_series = x.ndim == 1 and x.name if is_xarray(x, "DataArray") else False
-    if is_xarray(x, "Dataset") or (is_series and to.structures[0]._factors[0].ids is not None):
+    is_series = x.ndim == 1 and x.name if _inputs.is_xarray(x, "DataArray") else False
+    if _inputs.is_xarray(x, "Dataset") or (
+        is_series and to.structures[0]._factors[0].ids is not None
+    ):
         return values, rows, [str(each.name) for each in _variables(x)]
     return values, rows, [f"x{j + 1}" for j in range(values.shape[1])]

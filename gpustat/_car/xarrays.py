@@ -12,27 +12,21 @@ from gpustat._car import matching, steps
 BY_POSITION = "or pass its to_numpy() to take it by position"
 
 
-def is_xarray(obj: object, *types: str) -> bool:
-    """Say whether `obj` is of one of xarray's types, which by default are DataArray and Dataset."""
-    xarray = sys.modules.get("xarray")
-    return isinstance(obj, tuple(getattr(xarray, t, ()) for t in types or ("DataArray", "Dataset")))
-
-
 def indexes(obj: Any) -> list[Any]:
     """Give a pandas index, or None, for each axis of a DataArray or of a pandas object."""
-    if is_xarray(obj):
+    if _inputs.is_xarray(obj):
         return [obj.indexes.get(dim) for dim in obj.dims]
     return list(obj.axes)
 
 
 def with_dimensions(obj: Any) -> Any:
     """Give a bare Variable as a DataArray, so that the names of its dimensions count."""
-    return sys.modules["xarray"].DataArray(obj) if is_xarray(obj, "Variable") else obj
+    return sys.modules["xarray"].DataArray(obj) if _inputs.is_xarray(obj, "Variable") else obj
 
 
 def only_variable(obj: Any, name: str) -> Any:
     """Give a Dataset's one variable, and anything else as it is."""
-    if not is_xarray(obj, "Dataset"):
+    if not _inputs.is_xarray(obj, "Dataset"):
         return obj
     if len(obj.data_vars) != 1:
         raise ValueError(

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpustat._formula import arithmetic, expressions, kinds, missing, transforms
 from gpustat._formula.alignment import Alignment
@@ -95,17 +96,24 @@ class Evaluator:
         gaps = np.asarray(cells.any(axis=tuple(range(1, cells.ndim))))
         return gaps if gaps.shape == (len(self.rows.index),) and gaps.any() else None
 
-    def _is_column(self, value: Any) -> bool:
+    def _hides(self, gaps: NDArray[np.bool_], value: Any) -> bool:
+        """Say whether a value is a column that holds something in any of the gaps."""
         is_in_order = self.rows.has_rows(value) and not self.rows.is_labelled_otherwise(value)
-        return is_in_order and value.ndim == 1
+        return is_in_order and value.ndim == 1 and not np.asarray(pd.isna(value))[gaps].all()
+
+    def _unfilled(self, gaps: Gaps, function: Function, arguments: list[Any], value: Any) -> Gaps:
+        """Give those of its arguments' gaps that a function's value does not fill."""
+        if gaps is None or not self._hides(gaps, value):
+            return gaps
+        return gaps & ~missing.filled(function, arguments, value)
 
     def _masked(self, result: Result) -> Any:
         """Give a value that itself shows its gaps."""
         value, gaps = transforms.unwrapped(result.value), result.gaps
-        if gaps is None or not self._is_column(value) or np.asarray(pd.isna(value))[gaps].all():
+        if gaps is None or not self._hides(gaps, value):
             return value
         column = value if isinstance(value, pd.Series) else pd.Series(value, self.rows.index)
-        return (column.astype("boolean") if column.dtype == bool else column).mask(gaps)
+        return missing.shown(column, gaps)
 
     def _result(self, node: ast.AST, value: Any, parts: Sequence[Result], gaps: Gaps) -> Result:
         if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -196,9 +204,7 @@ class Evaluator:
             return _with_numpy_types(pd.Series(value, self.rows.index)) if is_listed else value
 
         value, gaps = arithmetic.call(run, columns), missing.union(map(self._gaps_in, columns))
-        if gaps is not None and self._is_column(value):
-            gaps = gaps & ~missing.filled(run, columns, value)
-        return self._result(node, value, (), gaps)
+        return self._result(node, value, (), self._unfilled(gaps, run, columns, value))
 
     def _operate(
         self, node: ast.expr, function: Function, operands: Sequence[ast.expr], widens: bool
@@ -315,6 +321,6 @@ class Evaluator:
             inherited = arguments[:1] if name in missing.SELECTS else []
             return self._result(node, value, parts, missing.union(own.gaps for own in inherited))
         gaps = missing.union(part.gaps for part in parts)
-        if gaps is not None and not is_known and self._is_column(value):
-            gaps = gaps & ~missing.filled(by_position, flat, value)
+        if not is_known:
+            gaps = self._unfilled(gaps, by_position, flat, value)
         return self._result(node, value, parts, gaps)

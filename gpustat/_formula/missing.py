@@ -30,6 +30,11 @@ def union(masks: Iterable[Gaps]) -> Gaps:
     return np.logical_or.reduce(marked) if marked else None
 
 
+def shown(column: "pd.Series[Any]", gaps: NDArray[np.bool_]) -> "pd.Series[Any]":
+    """Give a column that is itself missing in the gaps."""
+    return (column.astype("boolean") if column.dtype == bool else column).mask(gaps)
+
+
 def _with_stand_in(number: float, label: str, value: Any) -> Any:
     if not isinstance(value, pd.Series) or not value.hasnans:
         return value

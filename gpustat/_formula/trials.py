@@ -1,6 +1,6 @@
-"""Trying an expression on a few of its rows, to find what it depends on."""
+"""Trying an expression on some of its rows, to find what it depends on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +34,11 @@ def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
     return present.take(np.unique(places))
 
 
-def some_rows(frame: "pd.DataFrame", rows: NDArray[np.intp]) -> "pd.DataFrame":
-    """Give rows as a user would pass them: with their labels, unless those only count."""
-    few = frame.take(rows)
-    return few.reset_index(drop=True) if _inputs.counts_rows(frame.index) else few
+def subsets(frame: "pd.DataFrame", *sets: NDArray[np.intp]) -> Iterator["pd.DataFrame"]:
+    """Give sets of rows as a user would pass them: with their labels, unless those only count."""
+    is_counted = _inputs.counts_rows(frame.index)
+    for few in map(frame.take, sets):
+        yield few.reset_index(drop=True) if is_counted else few
 
 
 def tolerance(frame: "pd.DataFrame") -> float:
@@ -64,8 +65,6 @@ def is_rowwise(
     if not rows.size:
         return True
     halves = [np.arange(first, len(frame), 2) for first in range(min(len(frame), 2))]
-    return all(
-        gives(evaluate, some_rows(frame, own), values.take(own))
-        for own in [rows[::-1], *rows[:, None], *halves]
-        if not values.gaps[own].all()
-    )
+    sets = [own for own in [rows[::-1], *rows[:, None], *halves] if not values.gaps[own].all()]
+    tried = zip(subsets(frame, *sets), sets, strict=True)
+    return all(gives(evaluate, subset, values.take(own)) for subset, own in tried)

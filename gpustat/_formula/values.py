@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _frames
-from gpustat._formula import kinds, transforms
+from gpustat._formula import kinds, missing, transforms
 from gpustat._formula.evaluation import Evaluator, Result
 from gpustat._late import pd
 
@@ -79,10 +79,7 @@ class Values:
         """Give columns that are themselves missing in the gaps."""
         if not self.gaps.any():
             return self.columns
-        return [
-            (column.astype("boolean") if column.dtype == bool else column).mask(self.gaps)
-            for column in self.columns
-        ]
+        return [missing.shown(column, self.gaps) for column in self.columns]
 
     def agrees_with(self, other: "Values", tolerance: float) -> bool:
         """Say whether two sets of values differ by no more than rounding."""

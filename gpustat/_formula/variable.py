@@ -333,7 +333,7 @@ class Variable:
             if not self.is_bare:
                 rows = trials.telling_rows(frame, values)
                 count = min(len(kind.categories), _MOST_TRIED_CATEGORIES) * bool(rows.size)
-                tried = trials.some_rows(frame, np.append(rows, np.resize(rows, count)))
+                (tried,) = trials.subsets(frame, np.append(rows, np.resize(rows, count)))
                 codes = np.append(tried[name].cat.codes[: rows.size], np.arange(count))
                 dtype: Any = frame[name].dtype
                 tried[name] = pd.Categorical.from_codes(codes, dtype=dtype)
