@@ -23,7 +23,7 @@ CHECKED_SETS = 2  # AVX-512 compiles the same lines as AVX2
 
 def lint() -> None:
     """Run clang-format, the compiler's warnings, the check of the OpenCL table, and clang-tidy."""
-    patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/*.cl", "tests/c/*.[ch]"]
+    patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/**/*.cl", "tests/c/*.[ch]"]
     run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
     tests = map(Unit, sources.files("tests/c/*.c"))
     units = [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *tests]

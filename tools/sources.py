@@ -98,7 +98,7 @@ def _with_includes(path: str, seen: set[str]) -> str:
 def embed_kernels(folder: Path) -> Unit:
     """Write a C file that holds each kernel's source, includes and all."""
     arrays, entries = [], []
-    for path in files("kernels/*.cl"):
+    for path in files("kernels/**/*.cl"):
         name = Path(path).stem
         text = _with_includes(path, set()).encode("ascii")
         arrays.append(f"static const char {name}_text[] = {{{','.join(map(str, text))},0}};")

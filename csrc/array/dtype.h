@@ -4,7 +4,7 @@
 
 #include "backend/cpu/simd.h"
 #include "backend/device.h"
-#include "kernels/dtype.h"
+#include "kernels/common/dtype.h"
 
 typedef struct {
     const char *name;

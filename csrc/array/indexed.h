@@ -8,7 +8,7 @@
 
 #include "array/operand.h"
 #include "array/walk.h"
-#include "kernels/jobs.h"
+#include "kernels/array/jobs.h"
 
 typedef struct {
     const gs_array *positions;

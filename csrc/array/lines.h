@@ -3,7 +3,7 @@
 #define GS_ARRAY_LINES_H
 
 #include "array/array.h"
-#include "kernels/jobs.h"
+#include "kernels/array/jobs.h"
 #include "kernels/math/statistics.h"
 
 typedef struct {

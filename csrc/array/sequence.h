@@ -4,7 +4,7 @@
 
 #include "array/array.h"
 #include "backend/cpu/threads.h"
-#include "kernels/jobs.h"
+#include "kernels/array/jobs.h"
 
 /* Each element is shift + scale * its place, or its standard variate. */
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "array/array.h"
 #include "backend/opencl/kernel.h"
-#include "kernels/jobs.h"
+#include "kernels/array/jobs.h"
 
 /* A GPU gets a program for these traits alone. A driver for a CPU builds much more slowly and
  * is not there for speed, so it gets one program that reads the traits from the job. `options` are

@@ -3,7 +3,7 @@
 #define GS_ARRAY_WALK_H
 
 #include "array/array.h"
-#include "kernels/walk.h"
+#include "kernels/array/walk.h"
 
 typedef gs_status gs_walk_visitor(void *context, const gs_walk *walk, gs_call *call);
 

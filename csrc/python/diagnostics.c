@@ -1,7 +1,7 @@
 /* The function diagnose(draws). */
 #include "python/binding.h"
 
-#include "infer/diagnostics.h"
+#include "infer/mcmc/diagnostics.h"
 
 static PyObject *diagnose(const gs_py_state *state, PyArrayObject *values) {
     size_t chains = (size_t)PyArray_DIM(values, 0), draws = (size_t)PyArray_DIM(values, 1);

@@ -3,8 +3,8 @@
 #include "python/glm.h"
 
 #include "base/size.h"
-#include "infer/prior.h"
-#include "kernels/jobs.h"
+#include "infer/prior/prior.h"
+#include "kernels/array/jobs.h"
 #include "models/glm/fit/fit.h"
 #include "python/car.h"
 #include "python/threads.h"

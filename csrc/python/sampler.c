@@ -2,7 +2,7 @@
 #include "python/glm.h"
 
 #include "base/size.h"
-#include "infer/snapshot.h"
+#include "infer/mcmc/snapshot.h"
 #include "models/glm/posterior.h"
 
 typedef struct {

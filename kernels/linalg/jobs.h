@@ -2,7 +2,7 @@
 #ifndef GS_KERNELS_LINALG_JOBS_H
 #define GS_KERNELS_LINALG_JOBS_H
 
-#include "kernels/jobs.h"
+#include "kernels/array/jobs.h"
 
 /* Where a stack lies in its buffer, in elements. One matrix that stands for all has no stack step.
  */

@@ -2,7 +2,7 @@
 #ifndef GS_KERNELS_LINALG_PIVOT_H
 #define GS_KERNELS_LINALG_PIVOT_H
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"
 
 typedef struct {

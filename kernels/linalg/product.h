@@ -2,7 +2,7 @@
 #ifndef GS_KERNELS_LINALG_PRODUCT_H
 #define GS_KERNELS_LINALG_PRODUCT_H
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"
 
 #define OPERANDS GS_READ_TRAIT(*job, GS_TRAIT_OPERANDS)

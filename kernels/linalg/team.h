@@ -3,7 +3,7 @@
 #ifndef GS_KERNELS_LINALG_TEAM_H
 #define GS_KERNELS_LINALG_TEAM_H
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"
 
 /* A group goes along a vector with several loads in flight. For each of a work-item's places `i` it

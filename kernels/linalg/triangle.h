@@ -2,7 +2,7 @@
 #ifndef GS_KERNELS_LINALG_TRIANGLE_H
 #define GS_KERNELS_LINALG_TRIANGLE_H
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"
 
 #define GS_PACKED_ENTRIES (GS_BLOCK * (GS_BLOCK + 1) / 2)

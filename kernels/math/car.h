@@ -8,7 +8,7 @@
 #ifndef GS_MATH_CAR_H
 #define GS_MATH_CAR_H
 
-#include "kernels/car_job.h"
+#include "kernels/car/job.h"
 #include "kernels/math/variates.h"
 
 typedef struct {

@@ -6,7 +6,7 @@
 #ifndef GS_MATH_NUMBER_H
 #define GS_MATH_NUMBER_H
 
-#include "kernels/dtype.h"
+#include "kernels/common/dtype.h"
 #include "kernels/math/real.h"
 
 #ifndef __OPENCL_VERSION__

@@ -2,7 +2,7 @@
 #ifndef GS_MATH_SEQUENCE_H
 #define GS_MATH_SEQUENCE_H
 
-#include "kernels/jobs.h"
+#include "kernels/array/jobs.h"
 #include "kernels/math/variates.h"
 
 /* Elements 2 * pair and 2 * pair + 1, before they are scaled and shifted. */

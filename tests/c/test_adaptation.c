@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "check.h"
-#include "infer/sampler.h"
+#include "infer/mcmc/sampler.h"
 
 enum { CHAINS = 4, DRAWS = 500 };
 

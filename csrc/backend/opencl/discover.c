@@ -6,7 +6,7 @@
 #include "backend/opencl/context.h"
 #include "backend/opencl/loader.h"
 #include "base/size.h"
-#include "kernels/shape.h"
+#include "kernels/common/shape.h"
 
 enum { MOST_DEVICES = 64, NVIDIA_VENDOR_ID = 0x10DE };
 

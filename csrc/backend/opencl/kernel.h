@@ -1,11 +1,12 @@
 /* Building and launching kernels.
  *
- * kernels/NAME.cl holds one kernel, called NAME. The build embeds each with its includes. */
+ * kernels/SUBJECT/NAME.cl holds one kernel, called NAME. The build embeds each with its includes.
+ */
 #ifndef GS_BACKEND_OPENCL_KERNEL_H
 #define GS_BACKEND_OPENCL_KERNEL_H
 
 #include "backend/buffer.h"
-#include "kernels/shape.h"
+#include "kernels/common/shape.h"
 
 typedef struct {
     const char *name, *text;

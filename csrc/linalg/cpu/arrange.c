@@ -1,4 +1,4 @@
-/* Arranging on the CPU: the job of kernels/arrange.cl, by tiles that stay in cache. */
+/* Arranging on the CPU: the job of kernels/linalg/arrange.cl, by tiles that stay in cache. */
 #include <string.h>
 
 #include "backend/cpu/threads.h"

@@ -10,7 +10,7 @@
 #ifndef GS_MODELS_CAR_MODEL_H
 #define GS_MODELS_CAR_MODEL_H
 
-#include "kernels/car_job.h"
+#include "kernels/car/job.h"
 #include "models/car/axes.h"
 #include "models/car/span.h"
 

@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_GLM_POSTERIOR_H
 #define GS_MODELS_GLM_POSTERIOR_H
 
-#include "infer/sampler.h"
+#include "infer/mcmc/sampler.h"
 #include "models/glm/aliases.h"
 #include "models/glm/priors.h"
 

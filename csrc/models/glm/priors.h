@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_GLM_PRIORS_H
 #define GS_MODELS_GLM_PRIORS_H
 
-#include "infer/prior.h"
+#include "infer/prior/prior.h"
 #include "models/glm/model.h"
 
 /* Whether a natural parameter sets an overall level: an intercept, the constant column that stands

@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_GLM_ROUNDING_H
 #define GS_MODELS_GLM_ROUNDING_H
 
-#include "infer/newton.h"
+#include "infer/optimize/newton.h"
 #include "models/glm/coordinates.h"
 
 /* A rough bound, in standard errors, at a maximum whose curvature times `weight_unit` is the

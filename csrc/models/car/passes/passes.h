@@ -6,7 +6,7 @@
 #ifndef GS_MODELS_CAR_PASSES_PASSES_H
 #define GS_MODELS_CAR_PASSES_PASSES_H
 
-#include "kernels/car_job.h"
+#include "kernels/car/job.h"
 #include "linalg/linalg.h"
 
 typedef enum {

@@ -1,11 +1,11 @@
-/* A GLM's data on its device, in the layout of kernels/glm_layout.h. */
+/* A GLM's data on its device, in the layout of kernels/glm/layout.h. */
 #ifndef GS_MODELS_GLM_DATA_DESIGN_H
 #define GS_MODELS_GLM_DATA_DESIGN_H
 
 #include "array/dtype.h"
 #include "backend/buffer.h"
 #include "base/size.h"
-#include "kernels/glm_layout.h"
+#include "kernels/glm/layout.h"
 #include "models/glm/family.h"
 
 /* A family's formula costs a row about as much as this many more columns would. */

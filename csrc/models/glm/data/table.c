@@ -5,7 +5,7 @@
 
 #include "base/size.h"
 #include "base/system.h"
-#include "kernels/glm_layout.h"
+#include "kernels/glm/layout.h"
 
 static size_t row_bytes(const gs_table *table) {
     return table->columns * gs_dtypes[table->array->dtype].size;

@@ -10,8 +10,8 @@
 #ifndef GS_MODELS_GLM_FIT_PENALTY_H
 #define GS_MODELS_GLM_FIT_PENALTY_H
 
-#include "infer/newton.h"
-#include "infer/prior.h"
+#include "infer/optimize/newton.h"
+#include "infer/prior/prior.h"
 #include "models/glm/fit/objective.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_GLM_FIT_SEARCH_H
 #define GS_MODELS_GLM_FIT_SEARCH_H
 
-#include "infer/newton.h"
+#include "infer/optimize/newton.h"
 #include "models/glm/fit/fit.h"
 #include "models/glm/fit/shape.h"
 

@@ -1,5 +1,5 @@
 /* What each back end supplies to passes.c. Here vectors and blocks have the compute type, and are
- * as in kernels/glm_layout.h. */
+ * as in kernels/glm/layout.h. */
 #ifndef GS_MODELS_GLM_PASSES_FORMS_H
 #define GS_MODELS_GLM_PASSES_FORMS_H
 

@@ -6,7 +6,7 @@
 #include "backend/opencl/kernel.h"
 #include "models/glm/passes/forms.h"
 
-/* GLM_DATA of kernels/glm_family.h. */
+/* GLM_DATA of kernels/glm/family.h. */
 #define GS_GLM_DATA_ARGUMENTS(design)                                                              \
     GS_CL_BUFFER(&(design)->x), GS_CL_BUFFER(&(design)->y), GS_CL_BUFFER(&(design)->trials),       \
         GS_CL_BUFFER(&(design)->weights), GS_CL_BUFFER(&(design)->offset),                         \

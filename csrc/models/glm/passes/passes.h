@@ -9,7 +9,7 @@ static inline size_t gs_glm_total_count(const gs_glm_design *design) {
     return GS_CONSTANT_TOTAL + gs_glm_stored_size(design);
 }
 
-/* A stored vector's settings, as in kernels/glm_layout.h, with `shift` taken off the cutpoints. */
+/* A stored vector's settings, as in kernels/glm/layout.h, with `shift` taken off the cutpoints. */
 void gs_glm_settings(const gs_glm_design *design, const double *stored, double shift,
                      double *settings);
 

@@ -1,0 +1,52 @@
+/* Runs NUTS chains side by side, so that one evaluation of the target serves them all.
+ *
+ * Each round takes whatever gradient each chain needs next, wherever it is in its tree. Chains wait
+ * for each other only at the ends of the warm-up's windows, where they pool what they learned. */
+#ifndef GS_INFER_SAMPLER_H
+#define GS_INFER_SAMPLER_H
+
+#include <stdint.h>
+
+#include "infer/optimize/newton.h"
+
+/* What is recorded with each draw, under ArviZ's names. */
+enum {
+    GS_STAT_LP,
+    GS_STAT_ENERGY,
+    GS_STAT_ACCEPTANCE_RATE,
+    GS_STAT_STEP_SIZE,
+    GS_STAT_TREE_DEPTH,
+    GS_STAT_N_STEPS,
+    GS_STAT_DIVERGING,
+    GS_STAT_COUNT
+};
+
+extern const char *const gs_stat_names[GS_STAT_COUNT];
+
+typedef struct {
+    size_t chains, tune, draws;
+    double target_accept;
+    uint64_t seed;
+    double *draws_out; /* chains by draws by parameters */
+    double *stats_out; /* GS_STAT_COUNT by chains by draws */
+    bool may_cut_tune; /* once the metric fits, the rest of its windows are skipped */
+} gs_sampling;
+
+typedef struct gs_sampler gs_sampler;
+
+/* Chains start overdispersed around `mode`, whose root is the first metric. Draws are recorded
+ * through the target's `report`. The sampler lives in `arena`, and adopts the mode's arrays. */
+gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
+                            const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
+                            gs_call *call);
+
+/* Runs for about `seconds`, or to the end. The draws do not depend on how a run is cut up. After a
+ * failure the sampler cannot go on. */
+gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call);
+
+/* Transitions so far over all chains, warm-up included even if skipped, and divergences since
+ * warm-up. */
+size_t gs_sampler_transitions(const gs_sampler *sampler);
+size_t gs_sampler_divergences(const gs_sampler *sampler);
+
+#endif

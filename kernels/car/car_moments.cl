@@ -1,0 +1,17 @@
+/* A work-item takes one mode through all the draws. */
+#include "kernels/car/item.h"
+
+GS_KERNEL void car_moments(GS_CAR_ARGUMENTS) {
+    ulong mode = item_number();
+    if (mode >= job.spectrum.rows)
+        return;
+    gs_car_moments m = {GS_AT(target, mode, 0), GS_AT(target, mode, 1), GS_AT(target, mode, 2)};
+    for (ulong draw = 0; draw < job.table.rows; draw++) {
+        gs_car_mode weighed = weigh(GS_CAR_PASSED, draw, mode);
+        m = gs_car_add_draw(m, weighed, shift_of(GS_CAR_PASSED, draw, mode, weighed),
+                            GS_AT(table, draw, GS_CAR_DEVIATION), GS_AT(table, draw, GS_CAR_SHARE));
+    }
+    GS_AT(target, mode, 0) = m.mean;
+    GS_AT(target, mode, 1) = m.squares;
+    GS_AT(target, mode, 2) = m.variance;
+}

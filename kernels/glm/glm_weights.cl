@@ -1,0 +1,14 @@
+/* Each row's weight in X'WX, for one vector: one work-item a row, padding too. */
+#include "kernels/glm/family.h"
+
+GS_KERNEL void glm_weights(GLM_DATA, uint columns, global const real *restrict coefficients,
+                           uint wants_expected, global real *restrict result) {
+    ulong row = get_global_id(0);
+    if (row / GS_TILE_ROWS * GS_TILE_ROWS >= rows)
+        return;
+    row_data data = LOAD_ROW(row, row);
+    real eta = coefficients[0];
+    add_predictors(x + gs_row_start(row, columns), 0, 1, columns, coefficients, 0, 1, &eta);
+    gs_row terms = ROW_TERMS(data, eta, coefficients + columns + 1);
+    result[row] = wants_expected ? terms.expected : terms.weight;
+}
