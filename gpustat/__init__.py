@@ -4,7 +4,87 @@ Importing this package loads no driver: that happens when a device is first need
 """
 
 from gpustat import car, distributed, linalg, priors, random
-from gpustat._arrays import asarray, from_dlpack
+from gpustat._api.loading import load
+from gpustat._array.conversion import asarray, from_dlpack
+from gpustat._array.creation import (
+    arange,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from gpustat._array.elementwise import (
+    allclose,
+    array_equal,
+    clip,
+    diff,
+    isclose,
+    nan_to_num,
+    round,
+    where,
+)
+from gpustat._array.indexing import flatnonzero, nonzero, take
+from gpustat._array.joining import column_stack, concatenate, diag, hstack, stack, tile, vstack
+from gpustat._array.reductions import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    logsumexp,
+    max,
+    mean,
+    min,
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+    prod,
+    standardize,
+    std,
+    sum,
+    trace,
+    var,
+)
+from gpustat._array.scans import (
+    cummax,
+    cummin,
+    cumprod,
+    cumsum,
+    logcumsumexp,
+    nancumprod,
+    nancumsum,
+)
+from gpustat._array.views import (
+    broadcast_to,
+    diagonal,
+    expand_dims,
+    flip,
+    moveaxis,
+    ravel,
+    reshape,
+    sliding_window_view,
+    squeeze,
+    swapaxes,
+    transpose,
+)
+from gpustat._base.warnings import (
+    ConvergenceWarning,
+    DataWarning,
+    SeparationWarning,
+    StreamingWarning,
+)
 from gpustat._car.model import CAR
 from gpustat._car.posterior import CARPosterior
 from gpustat._core import (
@@ -86,80 +166,13 @@ from gpustat._core import (
     trunc,
 )
 from gpustat._core import absolute as abs
-from gpustat._creation import (
-    arange,
-    empty,
-    empty_like,
-    eye,
-    full,
-    full_like,
-    linspace,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
-)
-from gpustat._devices import device, devices, set_device, use_device
-from gpustat._elementwise import (
-    allclose,
-    array_equal,
-    clip,
-    diff,
-    isclose,
-    nan_to_num,
-    round,
-    where,
-)
+from gpustat._device.selection import device, devices, set_device, use_device
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.hypotheses import HypothesisTest
 from gpustat._glm.model import GLM
 from gpustat._glm.posterior import Posterior
-from gpustat._indexing import flatnonzero, nonzero, take
-from gpustat._joining import column_stack, concatenate, diag, hstack, stack, tile, vstack
 from gpustat._linalg.products import dot, matmul, outer
-from gpustat._loading import load
-from gpustat._reductions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    count_nonzero,
-    logsumexp,
-    max,
-    mean,
-    min,
-    nanargmax,
-    nanargmin,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-    prod,
-    standardize,
-    std,
-    sum,
-    trace,
-    var,
-)
-from gpustat._scans import cummax, cummin, cumprod, cumsum, logcumsumexp, nancumprod, nancumsum
-from gpustat._summary import Summary
-from gpustat._views import (
-    broadcast_to,
-    diagonal,
-    expand_dims,
-    flip,
-    moveaxis,
-    ravel,
-    reshape,
-    sliding_window_view,
-    squeeze,
-    swapaxes,
-    transpose,
-)
-from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, StreamingWarning
+from gpustat._report.summary import Summary
 
 __version__ = "0.2.0"
 

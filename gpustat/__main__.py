@@ -8,7 +8,19 @@ import textwrap
 import numpy as np
 
 import gpustat as gs
-from gpustat import _advice, _core, _devices, _installation, _machine
+from gpustat import _core
+from gpustat._base import installation
+from gpustat._device import selection
+from gpustat._device.advice import (
+    about_choice,
+    about_drivers,
+    about_failure,
+    about_float64,
+    about_left_out,
+    about_missing_clblast,
+    about_wrong_clblast,
+)
+from gpustat._device.machine import examine
 
 # Of the mean gradient over rows, by how X is stored.
 _TOLERANCES = {"double": 1e-12, "single": 1e-5, "half": 2e-3}
@@ -50,7 +62,7 @@ def _report_products(device: gs.Device, precisions: list[str]) -> list[str]:
     print(f"  matrix times vector: {_PATHS[path]}")
     found, description = _core.clblast()
     print(f"  CLBlast {description}" if found else f"  no CLBlast: {description}")
-    return [_advice.about_wrong_clblast()] if "CLBlast" in faults else []
+    return [about_wrong_clblast()] if "CLBlast" in faults else []
 
 
 def _report(device: gs.Device) -> tuple[bool, list[str]]:
@@ -60,7 +72,7 @@ def _report(device: gs.Device) -> tuple[bool, list[str]]:
     print(f"  {device.driver}; {device.compute_units} {units}; {device.memory / 2**30:.1f} GiB")
     if device.kind != "gpu" and device.spec != "cpu":
         print("  used only when named")
-    advice = [] if device.has_float64 else [_advice.about_float64(device)]
+    advice = [] if device.has_float64 else [about_float64(device)]
     precisions = [each for each in _TOLERANCES if device.has_float64 or each != "double"]
     try:
         for precision in precisions:
@@ -71,26 +83,26 @@ def _report(device: gs.Device) -> tuple[bool, list[str]]:
         return True, advice + _report_products(device, precisions)
     except (gs.DeviceError, MemoryError) as error:
         print(f"  self-test FAILED {stage}: {error}")
-        return False, [_advice.about_failure(device)]
+        return False, [about_failure(device)]
 
 
 def _about_machine() -> list[str]:
-    machine, (devices, has_loader) = _machine.examine(), _core.opencl_devices()
-    advice = _advice.about_drivers(machine, devices, has_loader)
-    advice += [_advice.about_left_out(*each) for each in _devices.left_out()]
+    machine, (devices, has_loader) = examine(), _core.opencl_devices()
+    advice = about_drivers(machine, devices, has_loader)
+    advice += [about_left_out(*each) for each in selection.left_out()]
     if gs.devices()[0].kind == "gpu":
         found, reason = _core.clblast()
-        advice += [] if found else [_advice.about_missing_clblast(machine, reason, has_loader)]
+        advice += [] if found else [about_missing_clblast(machine, reason, has_loader)]
     return advice
 
 
 def _about_choice() -> tuple[bool, list[str]]:
     """Give whether GPUSTAT_DEVICE is usable, and what it does."""
     try:
-        chosen = _devices.named(None)
+        chosen = selection.named(None)
     except gs.DeviceError:
-        return False, [_advice.about_choice(None)]
-    return True, [_advice.about_choice(chosen)] if chosen else []
+        return False, [about_choice(None)]
+    return True, [about_choice(chosen)] if chosen else []
 
 
 def _wrapped(paragraph: str) -> str:
@@ -110,7 +122,7 @@ def _main() -> int:
     print(f"gpustat {gs.__version__}. Devices, best first:")
     reports = [_report(device) for device in devices] + [_about_choice()]
     advice = [paragraph for _, paragraphs in reports for paragraph in paragraphs]
-    for paragraph in dict.fromkeys([*advice, *_about_machine(), *_installation.about_monitor()]):
+    for paragraph in dict.fromkeys([*advice, *_about_machine(), *installation.about_monitor()]):
         print(f"\n{_wrapped(paragraph)}")
     return 0 if all(passed for passed, _ in reports) else 1
 

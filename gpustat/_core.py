@@ -1,5 +1,5 @@
 """Imported only if there is no extension of this name, which Python would prefer."""
 
-from gpustat import _installation
+from gpustat._base import installation
 
-_installation.stop(_installation.unbuilt())
+installation.stop(installation.unbuilt())

@@ -1,8 +1,8 @@
 """The structures of a ``gpustat.CAR`` model, and the reading of neighbour files."""
 
-from gpustat._car.neighbour_files import read_neighbours
-from gpustat._car.neighbours import Neighbours
 from gpustat._car.structures import Structure, graph, grid, leroux, matrix, rw1, rw2
+from gpustat._graph.neighbours import Neighbours
+from gpustat._graph.reading import read_neighbours
 
 __all__ = [
     "Neighbours",

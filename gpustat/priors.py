@@ -8,7 +8,8 @@ import abc as _abc
 import dataclasses as _dataclasses
 import typing as _typing
 
-from gpustat import _arguments, _core
+from gpustat import _core
+from gpustat._input import arguments
 
 __all__ = [
     "Cauchy",
@@ -40,9 +41,9 @@ class Prior(_abc.ABC):
     def __post_init__(self) -> None:
         for field in _dataclasses.fields(self):
             if field.name == "loc":
-                _arguments.number(getattr(self, field.name), field.name)
+                arguments.number(getattr(self, field.name), field.name)
             else:
-                _arguments.number(getattr(self, field.name), field.name, above=0)
+                arguments.number(getattr(self, field.name), field.name, above=0)
 
     def __str__(self) -> str:
         values = ", ".join(f"{value:.4g}" for value in _dataclasses.astuple(self))

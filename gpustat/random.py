@@ -8,38 +8,40 @@ one. Normal and uniform arrays share their bits: give each array its own seed.
 import numpy as _np
 from numpy.typing import DTypeLike as _DTypeLike
 
-from gpustat import _arguments, _axes, _core, _creation
+from gpustat import _core
+from gpustat._array import axes, creation
+from gpustat._input import arguments
 
 __all__ = ["normal", "uniform"]
 
 
 def _number(value: object, name: str) -> float:
     """Check a finite number, which may be a 0-d array such as a mean."""
-    return _arguments.number(_arguments.scalar(value), name)
+    return arguments.number(arguments.scalar(value), name)
 
 
 def _draw(
     kind: int,
-    shape: _axes.Shape,
+    shape: axes.Shape,
     seed: int | None,
     dtype: _DTypeLike | None,
-    device: _creation.Where,
+    device: creation.Where,
     shift_and_scale: tuple[float, float],
 ) -> _core.Array:
-    key = _arguments.seed(seed)
+    key = arguments.seed(seed)
     if dtype is not None and _core.storable_dtype(dtype).kind != "f":
         raise TypeError(f"dtype must be 'half', 'single' or 'double' here, not {_np.dtype(dtype)}")
-    result = _creation.empty(shape, dtype, device=device)
+    result = creation.empty(shape, dtype, device=device)
     _core.sequence(result, kind, key, _np.array(shift_and_scale))
     return result
 
 
 def normal(
-    shape: _axes.Shape = (),
+    shape: axes.Shape = (),
     *,
     seed: int | None = None,
     dtype: _DTypeLike | None = None,
-    device: _creation.Where = None,
+    device: creation.Where = None,
     loc: float = 0.0,
     scale: float = 1.0,
 ) -> _core.Array:
@@ -54,11 +56,11 @@ def normal(
 
 
 def uniform(
-    shape: _axes.Shape = (),
+    shape: axes.Shape = (),
     *,
     seed: int | None = None,
     dtype: _DTypeLike | None = None,
-    device: _creation.Where = None,
+    device: creation.Where = None,
     low: float = 0.0,
     high: float = 1.0,
 ) -> _core.Array:
@@ -69,5 +71,5 @@ def uniform(
     start, end = _number(low, "low"), _number(high, "high")
     if end < start:
         raise ValueError(f"high must not be below low, but they are {end} and {start}")
-    width = _arguments.number(end - start, "high - low")
+    width = arguments.number(end - start, "high - low")
     return _draw(_core.UNIFORM, shape, seed, dtype, device, (start, width))

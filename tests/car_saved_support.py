@@ -12,8 +12,8 @@ import pandas as pd
 from saved_support import FIELD, RUN, states
 
 import gpustat as gs
-from gpustat import _files
 from gpustat._car import sampling
+from gpustat._io import files
 
 FOLDER = Path(__file__).parent / "saved" / "1" / "car"
 IDS = [40, 10, 30, 20, 60, 50]
@@ -47,7 +47,7 @@ def write_all():
         with mock.patch.object(sampling, "_MOST_BATCH", 16):
             post, written = states(make(), **RUN)
         if make is areas:
-            _files.write(FOLDER / "areas.checkpoint", *written[0])
+            files.write(FOLDER / "areas.checkpoint", *written[0])
         post.save(FOLDER / f"{name}.gpustat")
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(post))
         for at, answer in enumerate([*answers(post), post.predict(5)]):
@@ -56,5 +56,5 @@ def write_all():
 
 
 if __name__ == "__main__":
-    assert _files.VERSION == 1
+    assert files.VERSION == 1
     write_all()

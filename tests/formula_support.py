@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 import gpustat as gs
-from gpustat import _frames
 from gpustat._glm.family import Family
 from gpustat._glm.tables import Plan
+from gpustat._input import frames
 
 
 def made(formula, table, **scope):
     """Give X with its intercept, y, the offset, and the positions of the rows that were kept."""
-    columns, scope = _frames.columns(table, "data"), {"np": np, "pd": pd, **scope}
+    columns, scope = frames.columns(table, "data"), {"np": np, "pd": pd, **scope}
     plan = Plan.of(formula, columns, scope, Family.find("gaussian", None, None), {}, "drop")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "dropped", gs.DataWarning)
-        data, predictor = plan.read(columns, _frames.index(table), {}, None)
+        data, predictor = plan.read(columns, frames.index(table), {}, None)
     X = np.column_stack([np.ones((data.rows.count, int(predictor.intercept))), *data.table.data])
     return SimpleNamespace(
         X=pd.DataFrame(X, columns=predictor.block),

@@ -11,7 +11,7 @@ import numpy as np
 from saved_support import FIELD, ROWS, RUN, TABLE, states
 
 import gpustat as gs
-from gpustat import _files
+from gpustat._io import files
 
 FOLDER = Path(__file__).parent / "saved" / "1" / "glm"
 X = np.column_stack([TABLE["age"], ROWS < 3])
@@ -61,7 +61,7 @@ def write_all():
     for make, share in [(dummy, 0.2), (weightless, 0.2), (narrow, 0.97)]:
         posterior, written = states(make(), **RUN)
         name = f"{make.__name__}.checkpoint"
-        _files.write(FOLDER / name, *written[int(share * len(written))])
+        files.write(FOLDER / name, *written[int(share * len(written))])
         expected[name] = posterior.draws
     for name, fit in fits().items():
         fit.save(FOLDER / f"{name}.gpustat")
@@ -71,6 +71,6 @@ def write_all():
 
 
 if __name__ == "__main__":
-    assert _files.VERSION == 1
+    assert files.VERSION == 1
     warnings.simplefilter("ignore", gs.ConvergenceWarning)
     write_all()

@@ -10,9 +10,9 @@ from unittest import mock
 import numpy as np
 
 import gpustat as gs
-from gpustat import _checkpoints, _files
 from gpustat._car import sampling as car_sampling
 from gpustat._glm import sampling as glm_sampling
+from gpustat._io import checkpoints, files
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -91,9 +91,9 @@ def states(model, **options):
     written = []
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.multiple(_checkpoints, _LEAST_SECONDS=0, _MOST_SHARE=np.inf),
+        mock.patch.multiple(checkpoints, _LEAST_SECONDS=0, _MOST_SHARE=np.inf),
         mock.patch.object(glm_sampling, "_SLICE_SECONDS", 0),
-        mock.patch.object(_files, "write", lambda _, *file: written.append(file)),
+        mock.patch.object(files, "write", lambda _, *file: written.append(file)),
     ):
         return model.sample(**options, checkpoint=Path(folder, "unused")), written
 
@@ -119,7 +119,7 @@ def write_all(folder):
         runs = {"glm": states(rating(), **RUN), "car": states(space_time(), **RUN)}
     for name, share in [("glm-warming", 0.2), ("glm-drawing", 0.97), ("car-drawing", 0.5)]:
         posterior, written = runs[name[:3]]
-        _files.write(folder / f"{name}.checkpoint", *written[int(share * len(written))])
+        files.write(folder / f"{name}.checkpoint", *written[int(share * len(written))])
         expected[f"{name}.checkpoint"] = posterior.draws
     results = {
         "fit": rating().fit(cov_type="HC1"),
@@ -151,4 +151,4 @@ def write_all(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gs.ConvergenceWarning)
-    write_all(SAVED / str(_files.VERSION))
+    write_all(SAVED / str(files.VERSION))

@@ -11,9 +11,11 @@ import pytest
 from support import ROOT, environment, run
 
 import gpustat as gs
-from gpustat import _advice, _core, _installation, _machine
+from gpustat import _core
 from gpustat.__main__ import _about_machine
-from gpustat._machine import Machine
+from gpustat._base import installation
+from gpustat._device.advice import about_drivers, about_missing_clblast
+from gpustat._device.machine import Machine, _linux
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's own files")
 POCL = SimpleNamespace(kind="cpu", name="pthread", driver="Portable Computing Language")
@@ -28,7 +30,7 @@ def no_settings(monkeypatch):
 
 
 def advice(machine, devices=(POCL,), has_loader=True):
-    return "\n".join(_advice.about_drivers(machine, devices, has_loader))
+    return "\n".join(about_drivers(machine, devices, has_loader))
 
 
 def report(status=0, **variables):
@@ -99,29 +101,29 @@ def test_only_the_cards_that_are_not_listed_get_advice():
 def test_the_libraries_are_named_for_each_system(system, loader, clblast):
     assert loader in advice(Machine(system), [], has_loader=False)
     assert loader not in advice(Machine(system), [])
-    assert clblast in _advice.about_missing_clblast(Machine(system), "it is absent", True)
+    assert clblast in about_missing_clblast(Machine(system), "it is absent", True)
 
 
 @linux_only
 def test_linux_is_read_from_its_files(tmp_path, monkeypatch):
     monkeypatch.delenv("OCL_ICD_VENDORS", raising=False)
-    assert _machine._linux(tmp_path)[:4] == ("linux", (), "", False)
+    assert _linux(tmp_path)[:4] == ("linux", (), "", False)
     cards = {"a": ("0x030200", "0x1002"), "b": ("0x020000", "0x8086"), "c": ("0x030000", "0x1a03")}
     for slot, (kind, vendor) in cards.items():
         write(tmp_path / "sys/bus/pci/devices" / slot, {"class": kind, "vendor": vendor})
     (tmp_path / "sys/bus/pci/devices/unreadable").mkdir()
     write(tmp_path, {"etc/os-release": 'NAME="arch"\nID=pop\nID_LIKE="ubuntu debian"'})
     write(tmp_path / "etc/OpenCL/vendors", {"good.icd": "libm.so.6", "bad.icd": "libabsent.so"})
-    machine = _machine._linux(tmp_path)
+    machine = _linux(tmp_path)
     assert machine[:4] == ("ubuntu", ("AMD",), "", False)
     [(file, error)] = machine.broken_drivers
     assert file.endswith("bad.icd")
     assert "libabsent.so" in error
     monkeypatch.setenv("OCL_ICD_VENDORS", "elsewhere")
-    assert not _machine._linux(tmp_path).broken_drivers
+    assert not _linux(tmp_path).broken_drivers
     write(tmp_path, {".dockerenv": "", "usr/lib/wsl/lib/libcuda.so.1": ""})
     write(tmp_path, {"proc/sys/kernel/osrelease": "6.6.87.2-microsoft-standard-WSL2"})
-    assert _machine._linux(tmp_path)[1:4] == (("NVIDIA", "AMD"), "docker", True)
+    assert _linux(tmp_path)[1:4] == (("NVIDIA", "AMD"), "docker", True)
 
 
 @linux_only
@@ -140,7 +142,7 @@ def test_no_float64_and_no_clblast(opencl_device):
     printed = report(GPUSTAT_TEST_NO_FLOAT64=1, GPUSTAT_TEST_AS_GPU=1, GPUSTAT_CLBLAST="/absent")
     assert 'gs.GLM(X, y, dtype="single", device="gpu:0")' in printed
     assert "/absent could not be loaded. Unset GPUSTAT_CLBLAST" in printed
-    assert "needs an OpenCL loader" in _advice.about_missing_clblast(Machine("arch"), "", False)
+    assert "needs an OpenCL loader" in about_missing_clblast(Machine("arch"), "", False)
 
 
 @linux_only
@@ -210,11 +212,11 @@ def test_a_package_with_no_extension(tmp_path, is_checkout):
     ],
 )
 def test_the_repair_installs_what_was_installed(tmp_path, monkeypatch, origin, requirement):
-    monkeypatch.setattr(_installation, "_SITE", tmp_path)
+    monkeypatch.setattr(installation, "_SITE", tmp_path)
     files = {"direct_url.json": json.dumps(origin)} if origin else {}
     write(tmp_path / "gpustat_cl-1.2.dist-info", files | {"METADATA": "Name: x\nVersion: 1.2"})
-    assert _installation.removed().endswith(f'--no-deps "{requirement}"')
-    assert not _installation.about_monitor()
+    assert installation.removed().endswith(f'--no-deps "{requirement}"')
+    assert not installation.about_monitor()
 
 
 def test_the_variable_that_chooses_a_device_is_explained():

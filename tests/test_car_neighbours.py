@@ -12,8 +12,8 @@ from scipy import sparse
 from support import run_python
 
 import gpustat as gs
-from gpustat._car.graphs import as_neighbours
-from gpustat._car.matching import match
+from gpustat._graph.graphs import as_neighbours
+from gpustat._graph.matching import match
 from gpustat.car import Neighbours
 
 IDS = ["c", "a", "d", "b"]
@@ -203,7 +203,7 @@ def test_the_callers_object_is_left_alone():
 
 def test_other_packages_are_imported_only_when_needed():
     script = """
-        import sys, gpustat._car.graphs
+        import sys, gpustat._graph.graphs
         print({"scipy", "pandas", "networkx", "libpysal"} & set(sys.modules))
     """
     assert run_python(script) == "set()"

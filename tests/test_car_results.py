@@ -114,7 +114,7 @@ def test_a_file_from_a_device_opens_without_it(opencl_device, tmp_path):
     post.save(tmp_path / "post")
     code = f"""
         import pytest
-        gs._devices.devices = lambda: [gs.device("cpu")]
+        gs._device.selection.devices = lambda: [gs.device("cpu")]
         post = gs.load({str(tmp_path / "post")!r})
         assert post.device.spec == "cpu" and len(post.summary()) == 2
         with pytest.warns(UserWarning, match="loaded on the CPU"):

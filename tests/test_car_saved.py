@@ -15,8 +15,9 @@ from saved_support import RUN
 from scipy import stats
 
 import gpustat as gs
-from gpustat import _checkpoints, _files, car
+from gpustat import car
 from gpustat._car import sampling
+from gpustat._io import checkpoints, files
 
 RNG = np.random.default_rng(0)
 Q = np.pi * walk(4, 2)
@@ -46,7 +47,7 @@ def test_version_1_keeps_its_prior_and_its_order(name, tmp_path):
 
 def test_a_version_1_checkpoint_is_finished_even_if_stopped_again(tmp_path, monkeypatch):
     path = shutil.copy(old.FOLDER / "areas.checkpoint", tmp_path)
-    keep = _checkpoints.Checkpoint.keep
+    keep = checkpoints.Checkpoint.keep
 
     def keep_and_stop(*arguments):
         keep(*arguments)
@@ -54,7 +55,7 @@ def test_a_version_1_checkpoint_is_finished_even_if_stopped_again(tmp_path, monk
 
     with monkeypatch.context() as patch:
         patch.setattr(sampling, "_MOST_BATCH", 4)
-        patch.setattr(_checkpoints.Checkpoint, "keep", keep_and_stop)
+        patch.setattr(checkpoints.Checkpoint, "keep", keep_and_stop)
         with pytest.warns(UserWarning, match="graph's order"), pytest.raises(KeyboardInterrupt):
             old.areas().sample(**RUN, checkpoint=path)
     with pytest.warns(UserWarning, match="followed the graph's order"):
@@ -154,12 +155,12 @@ def folder(tmp_path_factory):
 
 
 def check_refused(path, edited, place, value):
-    kind, content = _files.read(path)
+    kind, content = files.read(path)
     holder = content
     for key in place[:-1]:
         holder = holder[key]
     holder[place[-1]] = value
-    _files.write(edited, kind, content)
+    files.write(edited, kind, content)
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="cannot load"):
@@ -235,13 +236,13 @@ def test_so_is_one_without_data(folder, tmp_path, place, value):
 @pytest.mark.parametrize("damage", ["bounds", "count"])
 def test_a_checkpoint_that_would_never_end_is_refused(tmp_path, damage):
     old.areas().sample(**RUN, checkpoint=(path := tmp_path / "run"))
-    kind, content = _files.read(path)
+    kind, content = files.read(path)
     state = content["state"]
     state["tables"] = [table[:1] for table in state["tables"]]
     if damage == "bounds":
         state["envelope"][:, 7] += 1e3  # each piece's level
     else:
         state["tried"] = -5
-    _files.write(path, kind, content)
+    files.write(path, kind, content)
     with pytest.raises(ValueError, match=r"cannot resume.*almost no draws"):
         old.areas().sample(**RUN, checkpoint=path)

@@ -10,10 +10,10 @@ from saved_support import states
 from support import environment, logistic_data, python_command, run_python
 
 import gpustat as gs
-from gpustat import _files
 from gpustat._car import sampling as car_sampling
 from gpustat._glm import fingerprint
 from gpustat._glm import sampling as glm_sampling
+from gpustat._io import files
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 
@@ -51,7 +51,7 @@ def every_state(tmp_path):
         paths = []
         for i in np.unique(np.linspace(0, len(written) - 1, wanted).astype(int)):
             paths.append(tmp_path / f"state{i}")
-            _files.write(paths[-1], *written[i])
+            files.write(paths[-1], *written[i])
         return posterior, paths
 
     return run
@@ -164,7 +164,7 @@ def test_a_killed_process_is_resumed(tmp_path, model, draws):
             time.sleep(pause)
             child.kill()
         assert pause or not out.exists()
-    (folder / f"{_files._partial_prefix(path)}0.partial").touch()
+    (folder / f"{files._partial_prefix(path)}0.partial").touch()
     run_python(script)
     np.testing.assert_array_equal(np.load(out), np.load(tmp_path / "whole.npy"))
     assert list(folder.iterdir()) == [path]
@@ -260,7 +260,7 @@ def test_a_full_disk_loses_no_finished_run(tmp_path, make, monkeypatch):
     def full(*_):
         raise OSError("no space left")
 
-    monkeypatch.setattr(_files, "write", full)
+    monkeypatch.setattr(files, "write", full)
     np.testing.assert_array_equal(sample(make(), tmp_path / "run").draws, whole.draws)
     monkeypatch.setattr(glm_sampling, "_SLICE_SECONDS", 1e6)
     monkeypatch.setattr(car_sampling, "_MOST_BATCH", 16)
@@ -298,10 +298,10 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, make):
 
 def test_a_state_that_does_not_fit_is_refused(every_state):
     _, paths = every_state(glm(), 3)
-    kind, content = _files.read(paths[1])
+    kind, content = files.read(paths[1])
     numbers = content["state"]["snapshot"]
     for state in (numbers[:-1], numbers[:5], np.r_[numbers, 0], np.r_[9, numbers[1:]], numbers > 0):
-        _files.write(paths[1], kind, {**content, "state": {"snapshot": state}})
+        files.write(paths[1], kind, {**content, "state": {"snapshot": state}})
         assert "damaged or cut short" in refusal(glm(), paths[1])
 
 

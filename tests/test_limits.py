@@ -17,8 +17,8 @@ from support import ROOT, run_python
 
 import gpustat as gs
 from gpustat import _core, car
-from gpustat._car import graphs, neighbour_files
 from gpustat._glm import sampling
+from gpustat._graph import graphs, reading
 
 COLUMNS, CLASSES, CHAINS = _core.GLM_MOST_COLUMNS, _core.GLM_MOST_CLASSES, 4096
 AREAS, GAPS, COVARIATES = _core.CAR_LONGEST_AXIS, _core.CAR_MOST_GAPS, _core.CAR_MOST_COLUMNS
@@ -124,7 +124,7 @@ def test_a_formulas_columns(terms, count):
 )
 def test_a_formulas_columns_are_counted_exactly(terms, monkeypatch):
     counts, ids = [], np.arange(60)
-    monkeypatch.setattr(gs._limits, "check_columns", counts.append)
+    monkeypatch.setattr(gs._input.limits, "check_columns", counts.append)
     data = {"y": ids % 2, "x": np.sin(ids), "a": ids % 5, "b": ids % 3}
     model = gs.GLM.from_formula(f"y ~ {terms}", data, "binomial")
     assert counts[-1] == len(set(model.names) - {"Intercept"})
@@ -259,7 +259,7 @@ def test_a_files_header(name, header, line, tmp_path, monkeypatch):
     path.write_text("\n".join([header.format(n), *lines]))
     assert len(car.read_neighbours(path)) == n  # only a model has the limit
     for step in ("read_records", "read_gwt", "assemble"):
-        forbid(monkeypatch, neighbour_files, step)
+        forbid(monkeypatch, reading, step)
     with pytest.raises(ValueError, match=TOO_LONG):
         car.graph(path)
 

@@ -254,7 +254,7 @@ def test_a_fork_while_a_thread_holds_the_lock_of_a_lazy_value_or_the_bar():
 
 def test_a_fork_while_a_thread_imports_what_the_child_needs():
     script = """
-        gs._lazy._PATIENCE_SECONDS = 200
+        gs._base.lazy._PATIENCE_SECONDS = 200
         signal.alarm(100)
         threading.Thread(target=works_on, args=["cpu"]).start()
         while "scipy.linalg" not in sys.modules:

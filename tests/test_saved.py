@@ -8,7 +8,7 @@ import pytest
 from saved_support import RUN, SAVED, answers, rating, space_time
 
 import gpustat as gs
-from gpustat import _files
+from gpustat._io import files
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 
@@ -24,7 +24,7 @@ def expected(path):
 
 
 def test_every_version_has_its_files():
-    for version in range(1, _files.VERSION + 1):
+    for version in range(1, files.VERSION + 1):
         suffixes = {path.suffix for path in (SAVED / str(version)).iterdir()}
         assert suffixes - {""} == {".gpustat", ".checkpoint", ".pickle", ".npz"}
 

@@ -14,7 +14,7 @@ from support import ROOT, run_python
 from thread_support import JOBS, THREADS, Shared, assert_same, together
 
 import gpustat as gs
-from gpustat._lazy import cached_property
+from gpustat._base.lazy import cached_property
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_
 
 extern PyMethodDef gs_py_array_methods[];
 
-/* Calls a function of gpustat._methods with up to three arguments; the rest are NULL. */
+/* Calls a function of gpustat._api.methods with up to three arguments; the rest are NULL. */
 PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a, PyObject *b,
                         PyObject *c);
 

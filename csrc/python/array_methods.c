@@ -1,10 +1,10 @@
 /* The Array's methods. Most only read their arguments before they call the core, and that is done
- * by the function of the same name in gpustat._methods. */
+ * by the function of the same name in gpustat._api.methods. */
 #include "python/array.h"
 
 static PyObject *find_function(const gs_py_state *state, const char *name) {
     if (!state->methods) {
-        PyObject *module = PyImport_ImportModule("gpustat._methods");
+        PyObject *module = PyImport_ImportModule("gpustat._api.methods");
         if (!module)
             return NULL;
         if (state->methods) /* another thread was first */

@@ -20,7 +20,7 @@ typedef struct {
     PyTypeObject *device_type, *array_type, *glm_type, *sampler_type, *car_type;
     PyObject *device_error, *linalg_error;
     PyObject *devices; /* by spec, so that each device has one object */
-    PyObject *methods; /* gpustat._methods, once it has been needed */
+    PyObject *methods; /* gpustat._api.methods, once it has been needed */
 } gs_py_state;
 
 /* The types cannot be subclassed, so an object's own type leads to the module. */

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs, _limits, _names
+from gpustat import _core
+from gpustat._base.names import quote, repeated
 from gpustat._car import joins, xarrays
 from gpustat._car.joins import Rows
 from gpustat._car.layout import Layout
 from gpustat._car.structures import Structure
 from gpustat._core import Array
+from gpustat._input import arrays, limits
 
 _BY_POSITION = "or pass its to_numpy() to match rows by position"
 LABEL_Y = f"give y the same labels, {_BY_POSITION}"
@@ -45,8 +47,8 @@ def _columns(
     x: Any, shape: tuple[int, ...], full: tuple[int, ...]
 ) -> tuple[NDArray[Any], list[str]]:
     """Give X with a row for each of y's values. It may have y's shape, or that and an axis more."""
-    if _inputs.named_columns(x) is None and _inputs.labels(x) is None:
-        x = _inputs.predictors(x.numpy() if isinstance(x, Array) else x, "X")
+    if arrays.named_columns(x) is None and arrays.labels(x) is None:
+        x = arrays.predictors(x.numpy() if isinstance(x, Array) else x, "X")
         size = math.prod(shape)
         for lead in (shape, full):
             if x.shape[: len(lead)] == lead and x.ndim <= len(lead) + 1 and math.prod(lead) == size:
@@ -57,24 +59,24 @@ def _columns(
                 f"X has shape {x.shape}, but needs a row for each of y's {size:,} values, or y's "
                 f"shape {shape} and then an axis for the columns"
             )
-    table = _inputs.table(x, _core.CAR_MOST_COLUMNS)
+    table = arrays.table(x, _core.CAR_MOST_COLUMNS)
     values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
-    if twice := _names.repeated(table.names):
-        raise ValueError(f"X has more than one column named {_names.quote(twice)}")
+    if twice := repeated(table.names):
+        raise ValueError(f"X has more than one column named {quote(twice)}")
     return values, list(table.names)
 
 
 def _is_wide(x: Any, shape: tuple[int, ...]) -> bool:
     """Say whether X is one covariate, in a frame that is laid out as y is."""
-    return _inputs.is_pandas(x, "DataFrame") and x.shape == shape and shape[1] > 1
+    return arrays.is_pandas(x, "DataFrame") and x.shape == shape and shape[1] > 1
 
 
 def check_count(x: Any, shape: tuple[int, ...]) -> None:
     """Refuse too many columns, going by the shapes of X and y alone."""
-    own = _inputs.leading_lengths(x)
-    is_table = _inputs.labels(x) is not None and not _is_wide(x, shape)
+    own = arrays.leading_lengths(x)
+    is_table = arrays.labels(x) is not None and not _is_wide(x, shape)
     if len(own) > 1 and (is_table or math.prod(own[:-1]) == math.prod(shape)):
-        _limits.check_columns(own[-1], _core.CAR_MOST_COLUMNS)
+        limits.check_columns(own[-1], _core.CAR_MOST_COLUMNS)
 
 
 def by_name(own: Sequence[Any], titles: Sequence[Any]) -> list[int]:
@@ -94,7 +96,7 @@ def _joined_axes(to: Outcome) -> list[joins.Axis]:
     """Give the axes along which a pandas X is joined. Ids count only where y has them too."""
     along = [replace(axis, ids=None) if axis.known is None else axis for axis in to.axes]
     is_positional = to.rows is None and len(along) == 1
-    if is_positional and (_inputs.is_pandas(to.y, "Series") or along[0].known is None):
+    if is_positional and (arrays.is_pandas(to.y, "Series") or along[0].known is None):
         return []
     return along
 
@@ -102,10 +104,10 @@ def _joined_axes(to: Outcome) -> list[joins.Axis]:
 def read(x: Any, to: Outcome) -> Columns:
     """Read an array or a table."""
     y, shape, along, titles = to.y, to.shape, _joined_axes(to), to.layout.titles
-    is_series = _inputs.is_pandas(y, "Series")
-    if _inputs.is_pandas(x, "DataFrame") and len(along) == len(shape) == 2:
+    is_series = arrays.is_pandas(y, "Series")
+    if arrays.is_pandas(x, "DataFrame") and len(along) == len(shape) == 2:
         x = x.T if by_name([x.index.name, x.columns.name], titles) == [1, 0] else x
-    index = _inputs.labels(x)
+    index = arrays.labels(x)
     if to.rows is None and not is_series:
         joins.check_position(x, shape, to.structures, "X", LABEL_Y)
     if _is_wide(x, shape):
@@ -113,7 +115,7 @@ def read(x: Any, to: Outcome) -> Columns:
             a.equals(b) for a, b in zip(x.axes, xarrays.indexes(y), strict=True)
         )
         rows = to.rows if is_same else joins.wide(x.axes, along, "X", joins.PARTS)[0]
-        return _inputs.real_numbers(x, "X").reshape(-1, 1), rows, ["x1"]
+        return arrays.real_numbers(x, "X").reshape(-1, 1), rows, ["x1"]
     # An X in the structures' shape would be in the cells' order, and not in that of y's rows.
     is_in_order = to.rows is None or joins.table_order(to.rows) is None
     full = sum((each.shape for each in to.structures), ()) if is_in_order else shape
@@ -124,7 +126,7 @@ def read(x: Any, to: Outcome) -> Columns:
     if len(values) != math.prod(shape):
         raise ValueError(f"X has {len(values):,} rows, but y has {math.prod(shape):,} values")
     if is_series:
-        _inputs.check_labels(x, "X", y.index)
+        arrays.check_labels(x, "X", y.index)
     elif index is not None and along and index.nlevels > 1:
         raise ValueError(
             f"X's index has {index.nlevels} levels, but y has {len(along)} axes; give it a level "

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _limits
 from gpustat._car import covariates, layout, xarray_covariates, xarrays
 from gpustat._car.layout import Layout
 from gpustat._car.structures import Factor, Structure
+from gpustat._input import arrays, limits
 
 # A value of X at a gap that is this many times the others would round them away.
 _MOST_OUTSIZED = 1e8
@@ -105,18 +105,18 @@ def read(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
     y, x = xarrays.with_dimensions(y), xarrays.with_dimensions(x)
     y = layout.index_by_ids(xarrays.only_variable(y, "y"), structures)
     given, y = y, layout.from_xarray(y, structures)
-    named, lengths = _inputs.named_columns(y), [n for each in structures for n in each.shape]
+    named, lengths = arrays.named_columns(y), [n for each in structures for n in each.shape]
     if named is not None and len(named) == 1 and lengths[1:] != [1]:
         y = named[0][1]
     name = getattr(y, "name", None) if type(y).__name__ == "Series" else None
-    values = _inputs.real_numbers(y, "y")
+    values = arrays.real_numbers(y, "y")
     covariates.check_count(x, values.shape)
     rows, arranged = layout.arrange(y, values.shape, structures)
-    _limits.check_gaps(_count_missing(values) + math.prod(lengths) - values.size)
+    limits.check_gaps(_count_missing(values) + math.prod(lengths) - values.size)
     cells = _taken(values.ravel(), rows)
     columns, names = np.empty((len(cells), 0)), list[str]()
     if x is not None:
-        reader = xarray_covariates if _inputs.is_xarray(x) else covariates
+        reader = xarray_covariates if arrays.is_xarray(x) else covariates
         columns, rows, names = reader.read(
             x, covariates.Outcome(given, y, values.shape, rows, arranged, structures)
         )

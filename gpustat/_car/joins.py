@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _limits, _names
-from gpustat._car import matching, steps, xarrays
+from gpustat._base import names
+from gpustat._car import steps, xarrays
 from gpustat._car.structures import Factor, Structure
+from gpustat._graph import matching
+from gpustat._input import arrays, limits
 
 PARTS = ("index", "columns")  # of a frame
 Rows = NDArray[np.intp]  # for each cell, with -1 where it has none
@@ -82,7 +84,7 @@ def long(index: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joine
         only = _along(along[0], index, name)
         return only.places, [only]
     if index.has_duplicates:
-        raise ValueError(f"{name} has repeated labels: {_names.quote(index[index.duplicated()])}")
+        raise ValueError(f"{name} has repeated labels: {names.quote(index[index.duplicated()])}")
     cells, joined = [], []
     for at, axis in enumerate(along):
         level, title = index.get_level_values(at), f"level {at} of {name}'s index"
@@ -98,7 +100,7 @@ def long(index: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joine
         places, step_of = joined[-1].places, np.empty(len(distinct), np.intp)
         step_of[places[places >= 0]] = np.flatnonzero(places >= 0)
         cells.append(step_of[distinct.get_indexer(level)])
-    _limits.check_gaps(math.prod(axis.length for axis in along) - len(index), name)
+    limits.check_gaps(math.prod(axis.length for axis in along) - len(index), name)
     rows = np.full([axis.length for axis in along], -1, np.intp)
     rows[tuple(cells)] = np.arange(len(index))
     return rows.ravel(), joined
@@ -113,7 +115,7 @@ def wide(
         for axis, index, part in zip(along, indexes, parts, strict=True)
     ]
     size = math.prod(map(len, indexes))
-    _limits.check_gaps(math.prod(axis.length for axis in along) - size, name)
+    limits.check_gaps(math.prod(axis.length for axis in along) - size, name)
     rows = np.zeros(1, np.intp)
     for index, each in zip(indexes, joined, strict=True):
         outer, inner = rows[:, None], each.places
@@ -123,18 +125,18 @@ def wide(
 
 def _labels_of_values(obj: Any, shape: tuple[int, ...], ids: list[Any]) -> list[Any]:
     """Give the indexes that may hold the ids, each with a label for each of y's values."""
-    if _inputs.is_xarray(obj):
+    if arrays.is_xarray(obj):
         return xarrays.ids_of_values(obj, shape, ids)
-    if (index := _inputs.labels(obj)) is None:
+    if (index := arrays.labels(obj)) is None:
         return []
     if len(index) == math.prod(shape):
         levels = [index.get_level_values(at) for at in range(index.nlevels)]
-        return [] if _inputs.counts_rows(index) else levels
+        return [] if arrays.counts_rows(index) else levels
     if obj.shape != shape:
         return []
     places = np.indices(obj.shape).reshape(obj.ndim, -1)
     pairs = zip(obj.axes, places, strict=True)
-    return [axis[at] for axis, at in pairs if not _inputs.counts_rows(axis)]
+    return [axis[at] for axis, at in pairs if not arrays.counts_rows(axis)]
 
 
 def check_position(

@@ -9,10 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _names
-from gpustat._car import joins, matching, steps, xarrays
+from gpustat._base import names
+from gpustat._car import joins, steps, xarrays
 from gpustat._car.joins import Rows
 from gpustat._car.structures import Structure
+from gpustat._graph import matching
+from gpustat._input import arrays
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Layout:
         """Give an axis's labels as a pandas index, or None."""
         if (labels := self.labels[axis]) is None:
             return None
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
         return pd.Index(labels, name=self.titles[axis], tupleize_cols=False)
 
@@ -47,7 +49,7 @@ class Layout:
         values = self.arranged(values.copy())
         if self.form == "array":
             return values
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
         indices = [self.index(axis) for axis in range(len(self.labels))]
         if self.form == "series" and len(indices) > 1:
@@ -77,7 +79,7 @@ def check_shape(shape: tuple[int, ...], structures: Sequence[Structure]) -> None
 
 def _join(y: Any, structures: Sequence[Structure]) -> tuple[Rows, Layout] | None:
     """Join a pandas y by its labels, unless they leave it to be taken by position."""
-    is_series = _inputs.is_pandas(y, "Series")
+    is_series = arrays.is_pandas(y, "Series")
     is_one_axis = sum(len(each.shape) for each in structures) == 1
     count = 2 if not is_series else 1 if is_one_axis else y.index.nlevels
     along = joins.axes(count, structures)
@@ -110,14 +112,14 @@ def _graphs(y: Any, structures: Sequence[Structure]) -> list[tuple[Any, list[Any
 
 def index_by_ids(y: Any, structures: Sequence[Structure]) -> Any:
     """Index a DataArray by the coordinates that hold its graphs' ids. All else stays as it is."""
-    for dim, ids in _graphs(y, structures) if _inputs.is_xarray(y) else []:
+    for dim, ids in _graphs(y, structures) if arrays.is_xarray(y) else []:
         y = xarrays.indexed_by(y, dim, ids, "y")
     return y
 
 
 def from_xarray(y: Any, structures: Sequence[Structure]) -> Any:
     """Give a DataArray as pandas' if it is to be joined by its labels, and all else as it is."""
-    if not _inputs.is_xarray(y):
+    if not arrays.is_xarray(y):
         return y
     graphs = _graphs(y, structures)
     is_long = y.ndim == 1 and y.get_index(y.dims[0]).nlevels > 1
@@ -143,7 +145,7 @@ def _check_steps(y: Any, structures: Sequence[Structure]) -> None:
         # One label for each cell of a grid is a name, and says nothing of its place.
         if index is None or span[0].role == "areas" or index.nlevels != len(span):
             continue
-        if _inputs.is_xarray(y):
+        if arrays.is_xarray(y):
             xarrays.check_steps(index, tuple(factor.length for factor in span))
         elif len(span) == 1 and not steps.may_number_rows(index) and (why := steps.disorder(index)):
             raise ValueError(
@@ -158,7 +160,7 @@ def _check_one_order(structures: Sequence[Structure]) -> None:
         if factor.ids is not None and (factor.is_reordered or not matching.are_sorted(factor.ids)):
             raise ValueError(
                 "y has no labels for the areas, and the graph's source does not list them in the "
-                f"sorted order of their ids ({_names.quote(factor.ids, 5)}), so y could follow "
+                f"sorted order of their ids ({names.quote(factor.ids, 5)}), so y could follow "
                 "either order; label y with its ids, as in pandas.Series(y, index=ids), or with a "
                 "frame or a MultiIndex for several axes"
             )
@@ -168,7 +170,7 @@ def arrange(
     y: Any, shape: tuple[int, ...], structures: Sequence[Structure]
 ) -> tuple[Rows | None, Layout]:
     """Give each cell's place among y's values, or None if they are in order, and the layout."""
-    is_pandas, is_xarray = _inputs.labels(y) is not None, _inputs.is_xarray(y)
+    is_pandas, is_xarray = arrays.labels(y) is not None, arrays.is_xarray(y)
     if is_pandas and (joined := _join(y, structures)):
         return joined
     check_shape(shape, structures)

@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _core, _devices, _inputs, _names
+from gpustat import _core
+from gpustat._base.lazy import cached_property
+from gpustat._base.names import free_name, quote
 from gpustat._car import data as reading
 from gpustat._car import notices, placement, sampling, stored
 from gpustat._car import structures as structuring
 from gpustat._car.data import Data
-from gpustat._car.neighbours import counted
 from gpustat._car.outline import Outline, gammas
 from gpustat._car.posterior import CARPosterior
 from gpustat._car.structures import Structure
 from gpustat._core import Device
-from gpustat._lazy import cached_property
+from gpustat._device import selection
+from gpustat._graph.neighbours import counted
+from gpustat._input import arguments, arrays
 from gpustat.priors import Exponential, Gamma
 
 if TYPE_CHECKING:
@@ -37,7 +40,7 @@ def _read_prior(prior: object, names: Sequence[str]) -> NDArray[np.float64] | No
     if len(listed) != len(names):
         raise ValueError(
             f"prior has {len(listed)} entries, but the model has {len(names)} precisions: "
-            f"{_names.quote(names)}"
+            f"{quote(names)}"
         )
     return np.array([[getattr(p, "shape", 1) for p in listed], [p.rate for p in listed]], "f8")
 
@@ -118,7 +121,7 @@ class CAR:
         self._precisions = len(self.names)
         last = [] if self._rho is None else ["rho"]
         for name in data.x_names:
-            self.names.append(_names.free_name(name, self.names, last))
+            self.names.append(free_name(name, self.names, last))
         self.names += last
 
     @classmethod
@@ -131,7 +134,7 @@ class CAR:
     @cached_property
     def _placed(self) -> tuple[Device, "CARCore"]:
         """Made at first use after loading, so that a saved result opens with no device."""
-        return _devices.restore(
+        return selection.restore(
             self._spec, "a model", lambda place: (place, _make_core(self._data, self._prior, place))
         )
 
@@ -185,7 +188,7 @@ class CAR:
         log_density, rate : ndarray
             One of each for a row. Given the row, ``sum(tau)`` is gamma with that rate.
         """
-        shares, width = _inputs.real_numbers(s, "s"), self._precisions - 1
+        shares, width = arrays.real_numbers(s, "s"), self._precisions - 1
         is_flat = width == 1 and shares.ndim < 2
         if not is_flat and (shares.ndim not in (1, 2) or shares.shape[-1] != width):
             raise ValueError(
@@ -218,8 +221,8 @@ class CAR:
             A file that keeps the run as it goes. If the run is stopped or killed, the same call
             goes on from there, and gives the draws of an unbroken run.
         """
-        draws = _arguments.whole_number(draws, "draws", 1)
-        return sampling.sample(self, draws, seed, _arguments.flag(progress, "progress"), checkpoint)
+        draws = arguments.whole_number(draws, "draws", 1)
+        return sampling.sample(self, draws, seed, arguments.flag(progress, "progress"), checkpoint)
 
     def __getstate__(self) -> dict[str, Any]:
         return stored.flatten(self)

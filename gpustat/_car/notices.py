@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _names
+from gpustat._base import names
+from gpustat._base.warnings import DataWarning, warn
 from gpustat._car import steps
 from gpustat._car.data import Data
-from gpustat._car.neighbours import counted
 from gpustat._car.structures import Factor
-from gpustat._warnings import DataWarning, warn
+from gpustat._graph.neighbours import counted
 
 if TYPE_CHECKING:
     from gpustat._core import CARFacts
@@ -22,7 +22,7 @@ def _warn_of_axis(factor: Factor, index: Any, has_one_level: bool) -> None:
         effect = "is drawn to the overall level" if has_one_level else "has a free level of its own"
         warn(
             f"the graph has {counted(len(islands), 'island')}, with no neighbours: "
-            f"{_names.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
+            f"{names.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
             DataWarning,
         )
     if factor.role == "line" and index is not None and (doubt := steps.doubt(index)):
@@ -35,7 +35,7 @@ def _warn_of_axis(factor: Factor, index: Any, has_one_level: bool) -> None:
 
 def _cut_off(data: Data, axis: int) -> list[Any]:
     """Name the areas of a graph's components that have no data."""
-    from gpustat._late import sparse
+    from gpustat._base.late import sparse
 
     factor = data.factors[axis]
     is_gap = np.isnan(data.y).reshape([each.length for each in data.factors])
@@ -55,19 +55,19 @@ def warn_about(data: Data, facts: "CARFacts") -> None:
         if has_one_level and (areas := _cut_off(data, axis)):
             warn(
                 f"no path leads to any data from {counted(len(areas), 'area')}: "
-                f"{_names.quote(areas, _MOST_NAMED)}. The field there takes the overall level, "
+                f"{names.quote(areas, _MOST_NAMED)}. The field there takes the overall level, "
                 "and its sd rests on the prior, under which it may be infinite",
                 DataWarning,
             )
     if unknown := data.name_cells(np.flatnonzero(facts["is_unknown"])):
         warn(
             f"no data bear on the level of {counted(len(unknown), 'cell')}, as in a component with "
-            f"no data, so the field there is NaN: {_names.quote(unknown, _MOST_NAMED)}",
+            f"no data, so the field there is NaN: {names.quote(unknown, _MOST_NAMED)}",
             DataWarning,
         )
     if aliased := [data.x_names[at] for at in np.flatnonzero(facts["is_aliased"])]:
         warn(
-            f"the earlier columns of X already explain {_names.quote(aliased)} wherever y has a "
+            f"the earlier columns of X already explain {names.quote(aliased)} wherever y has a "
             "value; such aliased columns get NaN for their coefficients",
             DataWarning,
         )

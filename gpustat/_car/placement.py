@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from gpustat import _core, _devices
+from gpustat import _core
+from gpustat._base.warnings import warn
 from gpustat._car.data import Data
 from gpustat._core import Array, Device, DeviceError
-from gpustat._warnings import warn
+from gpustat._device import selection
 
 # About what the CPU does while a GPU starts and builds its programs.
 _LEAST_TERMS = 2e9
@@ -27,15 +28,15 @@ def choose(spec: str | Device | None, y: object, data: Data) -> Device:
     """Go by the argument, then by y's own device, then by the default, then by the model's size."""
     if spec is None and isinstance(y, Array):
         place = y.device
-    elif (named := _devices.named(spec)) is not None:
+    elif (named := selection.named(spec)) is not None:
         if not named.has_float64:
             raise DeviceError(f"{named} has no float64, which a CAR model needs; use device='cpu'")
         return named
     elif not _is_worth_a_gpu(data) or _core.is_opencl_barred():
         return _core.cpu_device()
     else:
-        gpus = [each for each in _devices.devices() if each.kind == "gpu"]
-        place = next((each for each in gpus if each.has_float64), _devices.devices()[0])
+        gpus = [each for each in selection.devices() if each.kind == "gpu"]
+        place = next((each for each in gpus if each.has_float64), selection.devices()[0])
     if place.has_float64:
         return place
     warn(f"{place} has no float64, which a CAR model needs, so it runs on the CPU", UserWarning)

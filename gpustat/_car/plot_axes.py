@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from gpustat import _arguments, _figures, _inputs
+from gpustat._input import arguments, arrays
+from gpustat._report import figures
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis as Ruler
@@ -38,7 +39,7 @@ class Axis:
 
 def index(axis: Axis, size: int) -> Any:
     """Give the axis's labels, or failing those its positions, as a pandas index."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     if axis.labels is None:
         return pd.RangeIndex(size)
@@ -49,20 +50,20 @@ def index(axis: Axis, size: int) -> Any:
 def title(axis: Axis, otherwise: str, *, by_kind: bool = True) -> str:
     """Give what the axis is called: its labels' name, or else its kind's, or `otherwise`."""
     if (name := getattr(axis.labels, "name", None)) is not None:
-        return _figures.literal(name)
+        return figures.literal(name)
     return _KINDS.get(axis.kind, otherwise) if by_kind else otherwise
 
 
 def text(labels: Any, at: int) -> str:
     """Give one label as it should be printed."""
     label = labels[at]
-    if _inputs.is_pandas(labels, "DatetimeIndex"):
+    if arrays.is_pandas(labels, "DatetimeIndex"):
         label = label.date() if labels.is_normalized else label.tz_localize(None)
     elif isinstance(label, tuple):
         label = ", ".join(map(str, label))
     elif isinstance(label, float | np.floating):
         label = f"{label:.10g}"
-    return _figures.literal(label, 22)
+    return figures.literal(label, 22)
 
 
 def mark(ruler: "Ruler", labels: Any, most: int) -> None:
@@ -81,14 +82,14 @@ def mark(ruler: "Ruler", labels: Any, most: int) -> None:
 
 
 def _position(time: Any, labels: Any) -> int:
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     size = len(labels)
     if isinstance(time, bool | np.bool_ | list | np.ndarray):
         raise TypeError(f"times must hold positions or labels, not {time!r}")
     # Beside labels such as years both are safe, as none of them could be taken for a position.
     if isinstance(time, numbers.Integral) and (
-        _inputs.counts_rows(labels) or not labels.isin(range(-size, size)).any()
+        arrays.counts_rows(labels) or not labels.isin(range(-size, size)).any()
     ):
         if -size <= int(time) < size:
             return int(time) % size
@@ -115,7 +116,7 @@ def slices(times: Any, labels: Sequence[Any]) -> list[tuple[int, ...]]:
         # One more than usual is better than leaving out a single time.
         count = size if size <= _USUAL_SLICES + 1 else _USUAL_SLICES
         return [(round(at), *middles) for at in np.linspace(0, size - 1, count)]
-    times = _arguments.scalar(times)
+    times = arguments.scalar(times)
     times = list(times) if isinstance(times, Iterable) and not isinstance(times, str) else [times]
     if not 1 <= len(times) <= _MOST_SLICES:
         raise ValueError(f"times must pick from 1 to {_MOST_SLICES} slices, not {len(times)}")

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _names
+from gpustat._base import names
 from gpustat._car import plot_axes, xarrays
-from gpustat._car.matching import key, match
+from gpustat._graph.matching import key, match
+from gpustat._input import arrays
 
 if TYPE_CHECKING:
     from matplotlib.path import Path
@@ -28,16 +29,16 @@ def _geojson(obj: Any) -> Any:
 
 def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
     """Give the shapes, and their ids or None."""
-    if _inputs.is_pandas(given, "DataFrame"):
+    if arrays.is_pandas(given, "DataFrame"):
         if hasattr(given, "geometry"):
             return list(given.geometry), given.index
         if name != "points" or given.shape[1] != 2:
             raise ValueError(
                 f"{name} must have a geometry column{' or just x and y' * (name == 'points')}, "
-                f"but its columns are {_names.quote(given.columns)}"
+                f"but its columns are {names.quote(given.columns)}"
             )
-        return list(_inputs.real_numbers(given, name)), given.index
-    if _inputs.is_pandas(given, "Series"):
+        return list(arrays.real_numbers(given, name)), given.index
+    if arrays.is_pandas(given, "Series"):
         return list(given), given.index
     if (whole := _geojson(given)) is not None:
         if whole["type"] == "FeatureCollection":
@@ -52,8 +53,8 @@ def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
         raise TypeError(f"{name} must have a shape for each area, not a single {whole['type']}")
     if isinstance(given, Mapping):
         return list(given.values()), list(given)
-    if _inputs.named_columns(given) is not None:
-        return list(_inputs.real_numbers(given, name)), None
+    if arrays.named_columns(given) is not None:
+        return list(arrays.real_numbers(given, name)), None
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise TypeError(f"{name} must have a shape for each area, not be a {type(given).__name__}")
     return list(given), None
@@ -61,9 +62,9 @@ def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
 
 def _from_xarray(given: Any, name: str, labels: Any) -> Any:
     """Give the shapes of a DataArray, or of a Dataset of x and y, with any ids as their index."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
-    if _inputs.is_xarray(given, "Dataset"):
+    if arrays.is_xarray(given, "Dataset"):
         is_one = len(given.data_vars) == 1
         given = xarrays.only_variable(given, name) if is_one else given.to_dataarray().T
     if not given.ndim:
@@ -77,17 +78,17 @@ def _from_xarray(given: Any, name: str, labels: Any) -> Any:
 
 def _by_area(given: Any, name: str, axis: plot_axes.Axis, size: int) -> list[tuple[Any, Any]]:
     """Give each area's id with its shape, or with None."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     labels = plot_axes.index(axis, size)
-    if _inputs.is_xarray(given):
+    if arrays.is_xarray(given):
         given = _from_xarray(given, name, labels)
-    if _inputs.is_pandas(given, "DataFrame") and labels.name in given.columns:
+    if arrays.is_pandas(given, "DataFrame") and labels.name in given.columns:
         given = given.set_index(labels.name)
     (shapes, ids), areas = _listed(given, name), labels.tolist()
     known = set(map(key, areas))
     is_keyed = isinstance(given, Mapping) and _geojson(given) is None
-    only_counts = _inputs.is_pandas(ids, "Index") and _inputs.counts_rows(ids)
+    only_counts = arrays.is_pandas(ids, "Index") and arrays.counts_rows(ids)
     if ids is None or (only_counts and known != set(ids)) or (axis.labels is None and not is_keyed):
         if len(shapes) != size:
             raise ValueError(f"{name} has {len(shapes)} entries, but there are {size} areas")
@@ -110,7 +111,7 @@ def _is_absent(shape: Any) -> bool:
 
 def _require(found: Sequence[bool], shapes: Sequence[tuple[Any, Any]], name: str) -> None:
     if lacking := [area for (area, _), has in zip(shapes, found, strict=True) if not has]:
-        raise ValueError(f"{name} has no geometry for these areas: {_names.quote(lacking)}")
+        raise ValueError(f"{name} has no geometry for these areas: {names.quote(lacking)}")
 
 
 def _point(shape: Any, name: str) -> NDArray[Any]:
@@ -120,7 +121,7 @@ def _point(shape: Any, name: str) -> NDArray[Any]:
         if geometry["type"] != "Point" and geometry.get("geometries") != []:
             raise TypeError(f"{name} must be a Point, not a {geometry['type']}")
         shape = tuple(geometry.get("coordinates", ()))[:2] or None
-    place = np.full(2, np.nan) if _is_absent(shape) else _inputs.real_numbers(shape, name)
+    place = np.full(2, np.nan) if _is_absent(shape) else arrays.real_numbers(shape, name)
     if place.shape != (2,):
         raise ValueError(f"{name} must be an x and a y, but its shape is {place.shape}")
     return place
@@ -135,7 +136,7 @@ def points(given: Any, axis: plot_axes.Axis, size: int) -> NDArray[np.float64]:
 
 
 def _ring(vertices: Any, name: str) -> _Ring:
-    ring = _inputs.real_numbers(vertices, name).astype(np.float64)
+    ring = arrays.real_numbers(vertices, name).astype(np.float64)
     if ring.ndim != 2 or len(ring) < 3 or ring.shape[1] not in (2, 3):
         raise ValueError(f"{name} needs 3 or more rows of x and y, but its shape is {ring.shape}")
     if not np.isfinite(ring[:, :2]).all():
@@ -167,7 +168,7 @@ def _rings(shape: Any, name: str) -> list[tuple[_Ring, bool]]:
         return [(_ring(ring, name), at > 0) for part in parts for at, ring in enumerate(part)]
     if isinstance(shape, str) or not isinstance(shape, Iterable):
         raise TypeError(f"{name} must be vertices or a geometry, not a {type(shape).__name__}")
-    if not _inputs.is_pandas(shape, "DataFrame"):
+    if not arrays.is_pandas(shape, "DataFrame"):
         shape = list(shape)
         if not shape or np.ndim(shape[0]) == 2:
             rings = [_ring(ring, name) for ring in shape]

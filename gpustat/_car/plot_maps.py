@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _figures
 from gpustat._car import plot_axes
+from gpustat._report import figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -132,7 +132,7 @@ def _layout(shape: float, count: int, across: bool) -> tuple["Figure", NDArray[A
     rows, columns = (count, 3) if across else (3, count)
     tallest = 7.0 if rows == 1 else max(8.4, 1.2 * rows)
     width = min(max(11.0, 1.8 * columns) / columns, 8.0, tallest / rows / shape)
-    figure = _figures.new(columns * (width + 0.15) + 1.9, rows * (width * shape + 0.3) + 1.5)
+    figure = figures.new(columns * (width + 0.15) + 1.9, rows * (width * shape + 0.3) + 1.5)
     figure.set_layout_engine("compressed")
     panels = figure.subplots(rows, columns, squeeze=False, sharex=True, sharey=True)
     return figure, panels.T if across else panels, width

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _figures, _inputs
 from gpustat._car import plot_axes
+from gpustat._input import arrays
+from gpustat._report import figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ def _draw(
     x: Any, fields: Sequence[NDArray[Any]], xlabel: str, name: str, *, joined: bool
 ) -> tuple["Figure", "Axes"]:
     raw, smoothed, sd = fields
-    figure = _figures.new(10, 4.6)
+    figure = figures.new(10, 4.6)
     panel = figure.subplots()
     long = len(x) > 2000
     size = float(np.clip(70 / np.sqrt(len(x)), 1.5, 4))
@@ -50,8 +51,8 @@ def line(fields: Sequence[NDArray[Any]], axis: plot_axes.Axis, name: str) -> "Fi
     from matplotlib import dates, ticker
 
     labels = plot_axes.index(axis, len(fields[0]))
-    x = labels.to_timestamp() if _inputs.is_pandas(labels, "PeriodIndex") else labels
-    is_dated = _inputs.is_pandas(x, "DatetimeIndex")
+    x = labels.to_timestamp() if arrays.is_pandas(labels, "PeriodIndex") else labels
+    is_dated = arrays.is_pandas(x, "DatetimeIndex")
     is_scale = (is_dated or x.dtype.kind in "iuf") and x.is_unique
     is_scale = is_scale and (x.is_monotonic_increasing or x.is_monotonic_decreasing)
     places = np.asarray(x.tz_localize(None) if is_dated else x) if is_scale else np.arange(len(x))

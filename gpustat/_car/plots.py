@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _extras, _figures
+from gpustat._base import extras
 from gpustat._car import plot_axes, plot_geometry, plot_maps, plot_series
 from gpustat._car.plot_axes import Axis
+from gpustat._report import figures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -117,8 +118,8 @@ def draw(
     -------
     matplotlib.figure.Figure
     """
-    _extras.need("matplotlib.pyplot", "plot")
-    fields, name = [raw, smoothed, sd], _figures.literal(name)
+    extras.need("matplotlib.pyplot", "plot")
+    fields, name = [raw, smoothed, sd], figures.literal(name)
     _check(fields, axes)
     labels = [plot_axes.index(axis, size) for axis, size in zip(axes, raw.shape, strict=True)]
     names = [plot_axes.title(axis, f"Axis {at}") for at, axis in enumerate(axes)]

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _arviz, _devices, _draw_tables, _files
+from gpustat._base.lazy import cached_property
 from gpustat._car import stored, stored_checks
 from gpustat._car.data import check_values
 from gpustat._car.outline import Outline, gammas
 from gpustat._core import Device
-from gpustat._lazy import cached_property
+from gpustat._device import selection
+from gpustat._input import arguments
+from gpustat._io import files
+from gpustat._report import draw_tables, inference_data
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,7 +105,7 @@ class CARPosterior:
     @property
     def device(self) -> Device:
         """Where the work ran, or the CPU if this process has no such device."""
-        return _devices.or_cpu(self._outline.device)
+        return selection.or_cpu(self._outline.device)
 
     def _first(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64], int]:
         return self._log_tau[:count], self._kept[:count], self.seed
@@ -130,7 +133,7 @@ class CARPosterior:
 
     def _surfaces(self, draws: object, usual: int, which: str) -> NDArray[np.float64]:
         model, most = self._model("phi" if which == "phi" else "predict"), len(self.tau)
-        count = min(usual, most) if draws is None else _arguments.whole_number(draws, "draws", 1)
+        count = min(usual, most) if draws is None else arguments.whole_number(draws, "draws", 1)
         if count > most:
             raise ValueError(f"draws is {count}, but the posterior has only {most}; sample more")
         values = model._core.surfaces(self._first(count), which != "phi", which == "response")
@@ -172,7 +175,7 @@ class CARPosterior:
             with any that y lacked last. It is NaN where that needs a missing X.
         """
         usual = max(1, _USUAL_PREDICTIONS // self._phi.shape[1])
-        return self._surfaces(draws, usual, _arguments.choice(which, "which", ("response", "mean")))
+        return self._surfaces(draws, usual, arguments.choice(which, "which", ("response", "mean")))
 
     def summary(self) -> "pd.DataFrame":
         """Tabulate each parameter: moments, quantiles, the mean's Monte Carlo error, and prior."""
@@ -181,7 +184,7 @@ class CARPosterior:
         priors = [*map(str, gammas(self._outline.prior)), *["Flat()"] * self.coef.shape[1]]
         priors += [""] * (self.rho is not None)
         measures = {"sd": sd, "mcse_mean": sd / np.sqrt(count)}
-        return _draw_tables.summarise(self.draws, self.names, measures, priors)
+        return draw_tables.summarise(self.draws, self.names, measures, priors)
 
     def plot(self, *, points: Any = None, polygons: Any = None, times: Any = None) -> "Figure":
         """Draw the data, the smoothed surface and its sd, as maps, time slices or a line.
@@ -220,7 +223,9 @@ class CARPosterior:
 
     def to_arviz(self) -> Any:
         """Give the draws to ArviZ, as one chain with a variable for each parameter."""
-        return _arviz.convert({"posterior": _arviz.variables(self.draws, self.names)})
+        return inference_data.convert(
+            {"posterior": inference_data.variables(self.draws, self.names)}
+        )
 
     def _learnt(self) -> dict[str, Any]:
         return {
@@ -260,11 +265,11 @@ class CARPosterior:
             False leaves those out, so that the loaded posterior has no `phi`, `predict`, `plot` or
             `model`. Each cell's means and sds remain, and they follow the data closely.
         """
-        if _arguments.flag(data, "data") and self._own_model is not None:
+        if arguments.flag(data, "data") and self._own_model is not None:
             content = {"model": stored.for_file(self._own_model), "result": self._result()}
         else:
             content = self._without_data()
-        _files.write(path, self._kind, content)
+        files.write(path, self._kind, content)
 
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _checkpoints, _files, _progress
+from gpustat._base.warnings import warn
 from gpustat._car.posterior import CARPosterior
-from gpustat._warnings import warn
+from gpustat._io import checkpoints, files
+from gpustat._report import progress as _progress
 
 if TYPE_CHECKING:
     from gpustat._car.model import CAR
@@ -45,7 +46,7 @@ class _Run:
     def check_pace(self) -> None:
         """Refuse a checkpoint's run that would never end."""
         if not self.accepted <= self.tried <= _MOST_TRIES * (self.accepted + 100):
-            raise _files.RefusedError("it is damaged, since its envelope gives almost no draws")
+            raise files.RefusedError("it is damaged, since its envelope gives almost no draws")
 
     def tables(self) -> list[NDArray[Any]]:
         """Give the draws' log precisions, their coefficients, and their candidates' numbers."""
@@ -81,8 +82,8 @@ def _identity(model: "CAR") -> dict[str, Any]:
     }
 
 
-def _near(prior: NDArray[np.float64]) -> _checkpoints.Near:
-    return _checkpoints.Near(prior, 1e-9 * prior)
+def _near(prior: NDArray[np.float64]) -> checkpoints.Near:
+    return checkpoints.Near(prior, 1e-9 * prior)
 
 
 def _is_version_1(saved: Mapping[str, Any]) -> bool:
@@ -122,7 +123,7 @@ def sample(
     model: "CAR", draws: int, seed: int | None, progress: bool, path: str | os.PathLike[str] | None
 ) -> CARPosterior:
     """Try candidates until enough are accepted, and then summarise the field."""
-    checkpoint = _checkpoints.Checkpoint(
+    checkpoint = checkpoints.Checkpoint(
         path,
         "car_checkpoint",
         lambda: _identity(model),

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _names
+from gpustat._base import names
+from gpustat._input import arrays
 
 _NUMBERED = re.compile(r"(\D*)(\d+)(\D*)")
 _CALENDAR = {name.lower()[:3] for name in (*calendar.month_abbr[1:], *calendar.day_abbr)}
@@ -18,7 +19,7 @@ _MOST_UNEVEN = 1.5
 
 def _spelled(texts: Any) -> Any:
     """Give the numbers or ISO dates that all the texts spell, as "week 3" does 3, or None."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     if not (numbers := pd.to_numeric(texts, errors="coerce")).hasnans:
         return numbers
@@ -31,9 +32,9 @@ def _spelled(texts: Any) -> Any:
 
 def scale(labels: Any) -> NDArray[Any] | None:
     """Give each label's place on the scale that they lie on, or None if there is none."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
-    if _inputs.is_pandas(labels, "CategoricalIndex"):
+    if arrays.is_pandas(labels, "CategoricalIndex"):
         # pandas sorts categories that no one has put in order.
         if labels.ordered or not labels.categories.is_monotonic_increasing:
             return np.asarray(labels.codes)
@@ -42,9 +43,9 @@ def scale(labels: Any) -> NDArray[Any] | None:
         return None
     if labels.inferred_type in ("date", "datetime"):
         labels = pd.to_datetime(labels, utc=True)
-    if _inputs.is_pandas(labels, "IntervalIndex"):
+    if arrays.is_pandas(labels, "IntervalIndex"):
         labels = labels.left
-    if _inputs.is_pandas(labels, "DatetimeIndex", "TimedeltaIndex", "PeriodIndex"):
+    if arrays.is_pandas(labels, "DatetimeIndex", "TimedeltaIndex", "PeriodIndex"):
         return np.asarray(labels.asi8)
     is_numeric = labels.inferred_type in ("integer", "floating", "mixed-integer-float", "decimal")
     return np.asarray(labels, np.float64) if is_numeric else None
@@ -56,7 +57,7 @@ def in_order(index: Any, axis: int, name: str, *, of_areas: bool) -> Any:
     Those that lie on a scale are sorted, but for areas only if they count them. Others keep the
     order of the rows, which must then agree on one.
     """
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     level = index.get_level_values(axis)
     distinct = level.unique()
@@ -68,7 +69,7 @@ def in_order(index: Any, axis: int, name: str, *, of_areas: bool) -> Any:
         advice = "give the graph ids" if of_areas else "use numbers, dates or ordered categories"
         raise ValueError(
             f"the rows do not agree on the order of {name}, whose labels are "
-            f"{_names.quote(distinct, 5)}; {advice}"
+            f"{names.quote(distinct, 5)}; {advice}"
         )
     return distinct
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _files
 from gpustat._car.data import Data
 from gpustat._car.layout import Layout
 from gpustat._car.outline import Outline
 from gpustat._car.structures import Factor, Structure
+from gpustat._io import files
 
 if TYPE_CHECKING:
     from gpustat._car.model import CAR
@@ -44,9 +44,9 @@ def flatten(model: "CAR") -> dict[str, Any]:
 
 
 def _as_text(labels: list[Any] | None) -> list[Any] | None:
-    if labels is None or _files.can_hold(labels):
+    if labels is None or files.can_hold(labels):
         return labels
-    return [label if _files.can_hold(label) else str(label) for label in labels]
+    return [label if files.can_hold(label) else str(label) for label in labels]
 
 
 def _layout_for_file(layout: Layout) -> dict[str, Any]:

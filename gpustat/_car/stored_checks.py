@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _core, _limits
+from gpustat import _core
+from gpustat._input import limits
 
 _SHORTEST = {"rw1": 1, "rw2": 3, "graph": 2, "matrix": 1}
 
@@ -36,7 +37,7 @@ def _factor(factor: dict[str, Any]) -> int:
     """Give its length."""
     kind, length = factor["kind"], factor["length"]
     _require(type(length) is int and length >= _SHORTEST[kind], "a structure's length")
-    _limits.check_axis(length, "a structure's length")
+    limits.check_axis(length, "a structure's length")
     _require(0 <= factor["rounding"] < 1, "a matrix's rounding")
     if factor["ids"] is not None:
         _labels(factor["ids"], "the list of ids", length)
@@ -88,9 +89,9 @@ def _model(model: dict[str, Any]) -> tuple[int, int]:
     _require(ratios <= _core.CAR_MOST_RATIOS, "the number of precisions")
     lengths = [list(map(_factor, each["factors"])) for each in structures]
     cells = math.prod(map(math.prod, lengths))
-    _limits.check_cells(cells)
-    _limits.check_gaps(gaps := int(np.isnan(_array(model["y"], "y", (cells,))).sum()))
-    _limits.check_columns(len(names), _core.CAR_MOST_COLUMNS)
+    limits.check_cells(cells)
+    limits.check_gaps(gaps := int(np.isnan(_array(model["y"], "y", (cells,))).sum()))
+    limits.check_columns(len(names), _core.CAR_MOST_COLUMNS)
     _labels(names, "the list of X's names", _array(model["x"], "X", (cells, None)).shape[1])
     _require(all(isinstance(t, str) for t in (*names, model["y_name"], model["device"])), "a name")
     _layout(model["layout"], lengths)

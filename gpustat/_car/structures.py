@@ -7,9 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _core, _inputs, _limits
-from gpustat._car import graphs, matrices
-from gpustat._car.neighbours import Neighbours, counted
+from gpustat import _core
+from gpustat._graph import graphs, matrices
+from gpustat._graph.neighbours import Neighbours, counted
+from gpustat._input import arguments, arrays, limits
 
 _CORE_KINDS = {
     "rw1": _core.CAR_RW1,
@@ -70,8 +71,8 @@ class Structure:
 
 
 def _length(value: object, name: str, least: int) -> int:
-    length = _arguments.whole_number(value, name, least, 2**63)
-    _limits.check_axis(length, name)
+    length = arguments.whole_number(value, name, least, 2**63)
+    limits.check_axis(length, name)
     return length
 
 
@@ -137,7 +138,7 @@ def matrix(Q: Any) -> Structure:
     The field is flat along the eigenvectors whose eigenvalues are 0 to within rounding. The index
     of a DataFrame gives ids, as a graph has.
     """
-    for side in _inputs.leading_lengths(Q):  # before a sparse one is made dense
+    for side in arrays.leading_lengths(Q):  # before a sparse one is made dense
         _length(side, "a side of Q", 0)
     entries, rounding, ids = matrices.read(Q)
     if matrices.is_laplacian(entries, rounding):
@@ -180,5 +181,5 @@ def read(structures: object) -> tuple[Structure, ...]:
             f"is {_core.CAR_MOST_RATIOS} besides the noise's, where leroux counts as two and a "
             "grid as one"
         )
-    _limits.check_cells(math.prod(length for each in listed for length in each.shape))
+    limits.check_cells(math.prod(length for each in listed for length in each.shape))
     return listed

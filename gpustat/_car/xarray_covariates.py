@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs, _limits, _names
-from gpustat._car import covariates, joins, matching, xarrays
+from gpustat import _core
+from gpustat._base import names
+from gpustat._car import covariates, joins, xarrays
 from gpustat._car.covariates import LABEL_Y, Columns, Outcome
 from gpustat._car.xarrays import BY_POSITION
+from gpustat._graph import matching
+from gpustat._input import arrays, limits
 
 
 def _pair(x: Any, titles: Sequence[Any], ids: Sequence[list[Any] | None]) -> list[Any]:
@@ -28,10 +31,10 @@ def _pair(x: Any, titles: Sequence[Any], ids: Sequence[list[Any] | None]) -> lis
     spare = [dim for dim in x.dims if dim not in paired]
     for at, dim in zip(unnamed, spare, strict=False):
         paired[at] = dim
-    has_columns = None not in paired and _inputs.is_xarray(x, "DataArray")
-    if not 0 <= len(spare) - len(unnamed) <= has_columns or _names.repeated(filter(None, paired)):
+    has_columns = None not in paired and arrays.is_xarray(x, "DataArray")
+    if not 0 <= len(spare) - len(unnamed) <= has_columns or names.repeated(filter(None, paired)):
         raise ValueError(
-            f"X has the dimensions {_names.quote(x.dims)}, but y has {_names.quote(titles)}; "
+            f"X has the dimensions {names.quote(x.dims)}, but y has {names.quote(titles)}; "
             f"rename them to match, {BY_POSITION}"
         )
     return paired
@@ -50,18 +53,18 @@ def _check_coordinates(x: Any, y: Any) -> None:
 
 
 def _variables(x: Any) -> list[Any]:
-    return list(x.data_vars.values()) if _inputs.is_xarray(x, "Dataset") else [x]
+    return list(x.data_vars.values()) if arrays.is_xarray(x, "Dataset") else [x]
 
 
 def _values(x: Any, dims: Sequence[Any], shape: Sequence[int]) -> NDArray[Any]:
     """Give a row for each cell of `shape`, along whose axes X has the dimensions `dims`."""
     variables = _variables(x)
     widths = [math.prod(n for dim, n in v.sizes.items() if dim not in dims) for v in variables]
-    _limits.check_columns(sum(widths), _core.CAR_MOST_COLUMNS)
+    limits.check_columns(sum(widths), _core.CAR_MOST_COLUMNS)
     values = np.empty((*shape, sum(widths)))
     for each, width, end in zip(variables, widths, np.cumsum(widths), strict=True):
         turned = each.transpose(*(dim for dim in dims if dim in each.dims), ...)
-        own = _inputs.predictors(turned.data, "X" if each is x else f"column {each.name!r} of X")
+        own = arrays.predictors(turned.data, "X" if each is x else f"column {each.name!r} of X")
         values[..., end - width : end] = own.reshape(*(each.sizes.get(d, 1) for d in dims), width)
     return values.reshape(math.prod(shape), sum(widths))
 
@@ -69,23 +72,23 @@ def _values(x: Any, dims: Sequence[Any], shape: Sequence[int]) -> NDArray[Any]:
 def _by_position(x: Any, to: Outcome) -> tuple[NDArray[Any], joins.Rows | None]:
     """Read X beside a y that has no labelled axes, or that lists its cells along one dimension."""
     given = to.given
-    if _inputs.is_xarray(given):
+    if arrays.is_xarray(given):
         x = x.transpose(*filter(None, _pair(x, given.dims, [None])), ...)
         _check_coordinates(x, given)
-    if _inputs.is_xarray(x, "Dataset"):
+    if arrays.is_xarray(x, "Dataset"):
         if len({each.dims for each in _variables(x)}) != 1:
             raise ValueError(
                 "X's variables must have the same dimensions in the same order, since y has no "
                 "names by which to match them; transpose X, or make y a DataArray"
             )
-        x = x.to_dataarray(_names.free_name("column", x.dims, x.coords)).transpose(
+        x = x.to_dataarray(names.free_name("column", x.dims, x.coords)).transpose(
             *_variables(x)[0].dims, ...
         )
     values, rows, _ = covariates.read(x.to_numpy(), to)
-    if len(to.shape) == 1 and (_inputs.is_xarray(given) or _inputs.labels(given) is not None):
+    if len(to.shape) == 1 and (arrays.is_xarray(given) or arrays.labels(given) is not None):
         own, index = xarrays.indexes(x)[0], xarrays.indexes(given)[0]
         if own is not None and index is not None and len(own) == len(index):
-            _inputs.check_labels(own.to_series(), "X", index)
+            arrays.check_labels(own.to_series(), "X", index)
     if to.rows is None:
         joins.check_position(x, to.shape, to.structures, "X", LABEL_Y)
     return values, rows
@@ -93,7 +96,7 @@ def _by_position(x: Any, to: Outcome) -> tuple[NDArray[Any], joins.Rows | None]:
 
 def _along(x: Any, dim: Any, at: int, to: Outcome) -> tuple[Any, joins.Axis]:
     """Give X's labels along an axis of y, and the axis that they must match."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     axis, index = to.axes[at], x.indexes.get(dim)
     by_position = pd.RangeIndex(axis.length), joins.Axis(axis.length, axis.of_areas, None)
@@ -112,7 +115,7 @@ def _along(x: Any, dim: Any, at: int, to: Outcome) -> tuple[Any, joins.Axis]:
         raise ValueError(f"X has {x.sizes[dim]:,} values along {dim!r}, but y has {length:,}")
     if own is not None:
         return own.to_flat_index(), axis
-    has_ids = index is not None and axis.ids is not None and not _inputs.counts_rows(index)
+    has_ids = index is not None and axis.ids is not None and not arrays.counts_rows(index)
     if has_ids and joins.table_order(matching.match(axis.ids or [], index, "X")) is not None:
         raise ValueError(f"X has the graph's ids along {dim!r} in another order; {LABEL_Y}")
     return by_position
@@ -120,12 +123,12 @@ def _along(x: Any, dim: Any, at: int, to: Outcome) -> tuple[Any, joins.Axis]:
 
 def _by_labels(x: Any, to: Outcome) -> tuple[NDArray[Any], joins.Rows | None]:
     titles, ids = to.layout.titles, [axis.ids for axis in to.axes]
-    if len(titles) == 1 and not _inputs.is_xarray(to.given) and titles[0] not in x.dims:
+    if len(titles) == 1 and not arrays.is_xarray(to.given) and titles[0] not in x.dims:
         titles = [None]  # the name of a Series' index need not be a dimension's
     dims = _pair(x, titles, ids)
     for dim, own in zip(dims, ids, strict=True):
         x = x if dim is None or own is None else xarrays.indexed_by(x, dim, own, "X")
-    if _inputs.is_xarray(to.given):
+    if arrays.is_xarray(to.given):
         _check_coordinates(x, to.given)
     indexes, along = zip(*(_along(x, dim, at, to) for at, dim in enumerate(dims)), strict=True)
     rows = joins.wide(indexes, along, "X", [f"coordinate {dim!r}" for dim in dims])[0]
@@ -136,7 +139,7 @@ def read(x: Any, to: Outcome) -> Columns:
     """Read a DataArray, or a Dataset with a variable for each covariate."""
     count = len(to.axes)
     stacked = [dim for dim in x.dims if x.get_index(dim).nlevels == count > 1]
-    is_listed = _inputs.is_xarray(to.given) and to.given.ndim < count and to.given.dims[0] in x.dims
+    is_listed = arrays.is_xarray(to.given) and to.given.ndim < count and to.given.dims[0] in x.dims
     if stacked:
         index = x.indexes[stacked[0]]
         index = index.reorder_levels(covariates.by_name(index.names, to.layout.titles))
@@ -145,8 +148,8 @@ def read(x: Any, to: Outcome) -> Columns:
     else:
         values, rows = _by_position(x, to) if is_listed or not count else _by_labels(x, to)
     # A list of areas is named as a Series is.
-    is_series = x.ndim == 1 and x.name if _inputs.is_xarray(x, "DataArray") else False
-    if _inputs.is_xarray(x, "Dataset") or (
+    is_series = x.ndim == 1 and x.name if arrays.is_xarray(x, "DataArray") else False
+    if arrays.is_xarray(x, "Dataset") or (
         is_series and to.structures[0]._factors[0].ids is not None
     ):
         return values, rows, [str(each.name) for each in _variables(x)]

@@ -6,32 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs, _names
-from gpustat._car import matching, steps
+from gpustat._base import names
+from gpustat._car import steps
+from gpustat._graph import matching
+from gpustat._input import arrays
 
 BY_POSITION = "or pass its to_numpy() to take it by position"
 
 
 def indexes(obj: Any) -> list[Any]:
     """Give a pandas index, or None, for each axis of a DataArray or of a pandas object."""
-    if _inputs.is_xarray(obj):
+    if arrays.is_xarray(obj):
         return [obj.indexes.get(dim) for dim in obj.dims]
     return list(obj.axes)
 
 
 def with_dimensions(obj: Any) -> Any:
     """Give a bare Variable as a DataArray, so that the names of its dimensions count."""
-    return sys.modules["xarray"].DataArray(obj) if _inputs.is_xarray(obj, "Variable") else obj
+    return sys.modules["xarray"].DataArray(obj) if arrays.is_xarray(obj, "Variable") else obj
 
 
 def only_variable(obj: Any, name: str) -> Any:
     """Give a Dataset's one variable, and anything else as it is."""
-    if not _inputs.is_xarray(obj, "Dataset"):
+    if not arrays.is_xarray(obj, "Dataset"):
         return obj
     if len(obj.data_vars) != 1:
         raise ValueError(
             f"{name} is a Dataset of {len(obj.data_vars)} variables, "
-            f"{_names.quote(obj.data_vars)}; pick one"
+            f"{names.quote(obj.data_vars)}; pick one"
         )
     return next(iter(obj.data_vars.values()))
 
@@ -54,29 +56,29 @@ def indexed_by(obj: Any, dim: Any, ids: Sequence[Any], name: str) -> Any:
     index = obj.indexes.get(dim)
     if any(each.name == dim for each in held):
         # An index that only counts the rows gives way, unless it has all the ids.
-        is_count = _inputs.counts_rows(index) and set(index) != set(map(matching.key, ids))
+        is_count = arrays.counts_rows(index) and set(index) != set(map(matching.key, ids))
         held = [each for each in held if (each.name != dim) == is_count]
     if not held or held[0].name == dim:
         return obj
     if len({tuple(map(matching.key, each.to_index())) for each in held}) > 1:
         raise ValueError(
-            f"any of {name}'s coordinates {_names.quote(each.name for each in held)} could hold "
+            f"any of {name}'s coordinates {names.quote(each.name for each in held)} could hold "
             "the graph's ids; choose one with swap_dims"
         )
-    if _inputs.is_pandas(index, "MultiIndex"):
+    if arrays.is_pandas(index, "MultiIndex"):
         obj = obj.reset_index(dim)
     return obj.assign_coords({dim: held[0].to_numpy()})
 
 
 def ids_of_values(array: Any, shape: tuple[int, ...], ids: Sequence[Any]) -> list[Any]:
     """Give each coordinate that holds the ids, as an index with a label for each of y's values."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     dims = array.dims[: array.ndim - (array.size != np.prod(shape))]
     places = np.indices(array.shape[: len(dims)], sparse=True)
     found = []
     for coordinate in coordinates_with(array, ids):
-        if _inputs.counts_rows(index := pd.Index(coordinate.to_index())):
+        if arrays.counts_rows(index := pd.Index(coordinate.to_index())):
             continue
         if coordinate.dims[0] in dims:
             along = places[dims.index(coordinate.dims[0])]
@@ -86,14 +88,14 @@ def ids_of_values(array: Any, shape: tuple[int, ...], ids: Sequence[Any]) -> lis
 
 def check_steps(index: Any, lengths: tuple[int, ...]) -> None:
     """Refuse a coordinate of y, along a walk or a grid, whose neighbours are not side by side."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     levels = [index.get_level_values(at).unique() for at in range(index.nlevels)]
     if index.nlevels > 1 and (
         tuple(map(len, levels)) != lengths or not index.equals(pd.MultiIndex.from_product(levels))
     ):
         raise ValueError(
-            f"y's stacked coordinates {_names.quote(index.names)} do not run over {lengths} cells "
+            f"y's stacked coordinates {names.quote(index.names)} do not run over {lengths} cells "
             f"in C order; unstack them, {BY_POSITION}"
         )
     for level in levels:

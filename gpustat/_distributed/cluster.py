@@ -5,8 +5,10 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from gpustat import _core, _devices, _extras
+from gpustat import _core
+from gpustat._base import extras
 from gpustat._core import Device
+from gpustat._device import selection
 
 _MOST_CPU_WORKERS = 4  # more would only add messages: each has gpustat's own threads
 _MOST_GPU_THREADS = 4  # that read partitions for one GPU
@@ -20,8 +22,8 @@ _users: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
 def _default_devices() -> list[Device]:
-    gpus, cpu = [each for each in _devices.devices() if each.kind == "gpu"], _core.cpu_device()
-    chosen = _devices.named(None)
+    gpus, cpu = [each for each in selection.devices() if each.kind == "gpu"], _core.cpu_device()
+    chosen = selection.named(None)
     if chosen is not None and chosen != cpu:
         return [chosen]
     return gpus if gpus and chosen is None else [cpu] * min(cpu.compute_units, _MOST_CPU_WORKERS)
@@ -48,15 +50,15 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
     distributed.SpecCluster
         Pass it to ``distributed.Client``, and close both when you are done.
     """
-    distributed = _extras.need("distributed", "dask")
-    _extras.need("cryptography", "dask")
+    distributed = extras.need("distributed", "dask")
+    extras.need("cryptography", "dask")
     import dask
 
     from gpustat._distributed.nanny import Cluster, Nanny, Scheduler, Worker
 
     if isinstance(devices, str | Device):
         raise TypeError(f"devices must be a list, such as [{devices!r}]")
-    chosen = _default_devices() if devices is None else [_devices.device(each) for each in devices]
+    chosen = _default_devices() if devices is None else [selection.device(each) for each in devices]
     if not chosen:
         raise ValueError("devices must name at least one device")
     share = max(_core.cpu_device().compute_units // len(chosen), 1)
@@ -85,7 +87,7 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
 def client_for(user: object, client: Any) -> Any:
     """Give the client that was asked for, else Dask's current one, else that of a new cluster."""
     global _own
-    distributed = _extras.need("distributed", "dask")
+    distributed = extras.need("distributed", "dask")
     if client is not None and not isinstance(client, distributed.Client):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
     with _lock:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs
 from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
+from gpustat._input import arrays
 
 
 def _without_rows(values: Any, axis: int) -> Any:
-    if _inputs.is_pandas(values, "Series", "DataFrame"):
+    if arrays.is_pandas(values, "Series", "DataFrame"):
         return values.iloc[:0].copy()
     return np.take(values, np.arange(0), axis)
 

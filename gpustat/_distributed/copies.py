@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs
+from gpustat import _core
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
+from gpustat._input import arrays
 
 Pick = Callable[[Shard], "_core.GLMCore"]
 
@@ -41,7 +42,7 @@ def sketch(pick: Pick, shard: Shard) -> NDArray[np.float64]:
 
 
 def _answer(pick: Pick, question: NDArray[np.float64], shard: Shard) -> NDArray[np.float64]:
-    return pick(shard).answer(_inputs.packed(question))
+    return pick(shard).answer(arrays.packed(question))
 
 
 def ask(shards: Shards, pick: Pick, question: NDArray[np.float64], size: int) -> list[Any]:

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _inputs, _labels
+from gpustat import _core
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
+from gpustat._input import arrays
+from gpustat._input.labels import near_equal, tidy, warn_if_near_equal
 
 _BUCKET_NUMBERS = 1 << 20
 _MOST_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
@@ -25,7 +27,7 @@ Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for ea
 
 def _plain(index: Any) -> NDArray[Any]:
     """Give labels as numbers, or as objects, which compare alike whatever their dtype was."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     own = pd.Index(np.asarray(index)).infer_objects()
     return np.asarray(own if own.dtype.kind in "fiub" else own.astype(object))
@@ -58,28 +60,28 @@ def _deal(
     given: dict[str, Any],
 ) -> list[Share]:
     """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     codes, labels, counts = _numbered(fit, shard, given)
     if question is None:
         sums = counts[:, None] * 1.0
     else:
         shard.numbered = {}
-        sums = shard.rows._core.answer(_inputs.packed(question), codes)
+        sums = shard.rows._core.answer(arrays.packed(question), codes)
     if buckets == 1:
         return [(labels, sums)]
     # One label may be 1 in one partition and 1.0 in another. Near-equal texts must meet too.
     alike = (
         labels.astype(np.float64) + 0.0
         if labels.dtype != object
-        else np.array([_labels.tidy(label) for label in labels], object)
+        else np.array([tidy(label) for label in labels], object)
     )
     places = pd.util.hash_array(alike) % np.uint64(buckets)
     return [(labels[places == bucket], sums[places == bucket]) for bucket in range(buckets)]
 
 
 def _add(shares: Sequence[Share]) -> Share:
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     is_uniform = len({labels.dtype for labels, _ in shares}) == 1
     codes, labels = pd.factorize(
@@ -96,7 +98,7 @@ def _count(shares: Sequence[Share]) -> tuple[int, list[Any]]:
     """Give the number of clusters that count, and any of their labels that are near-equal."""
     labels, totals = _add(shares)
     counted = labels[totals[:, 0] > 0]
-    return len(counted), _labels.near_equal(counted)
+    return len(counted), near_equal(counted)
 
 
 def _triangle(shares: Sequence[Share]) -> NDArray[np.float64]:
@@ -123,7 +125,7 @@ class Groups:
         self._buckets = min(size // _BUCKET_NUMBERS + 1, _MOST_BUCKETS)
         counted, alike = zip(*self._reduce(_count, None), strict=True)
         self.count: int = sum(counted)
-        _labels.warn_if_near_equal(max(alike, key=len), "groups has the clusters")
+        warn_if_near_equal(max(alike, key=len), "groups has the clusters")
 
     def _reduce(self, reduce: Any, question: NDArray[np.float64] | None) -> list[Any]:
         from dask import delayed

@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _arguments, _core, _devices, _extras, _frames, _inputs
+from gpustat import _core
+from gpustat._base.extras import need
+from gpustat._base.lazy import cached_property
 from gpustat._core import Device
+from gpustat._device import selection
 from gpustat._distributed import (
     cluster,
     columns,
@@ -37,7 +40,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fitting import Findings, Options
 from gpustat._glm.predictor import Predictor
-from gpustat._lazy import cached_property
+from gpustat._input import arguments, arrays, frames
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -58,7 +61,7 @@ def _shared_options(
 
 
 def _require_collection(obj: Any, name: str, wanted: str, is_suitable: bool) -> None:
-    _extras.need("distributed", "dask")
+    need("distributed", "dask")
     if not (partitions.is_collection(obj) and is_suitable):
         raise TypeError(
             f"{name} must be a Dask {wanted}, not a {type(obj).__name__}; gpustat.GLM takes data "
@@ -160,10 +163,10 @@ class GLM(Model):
         _data.refuse_names(sides)
         _data.check_sides(found, sides)
         _data.drops_missing(missing)
-        table = _inputs.table(partitions.without_rows(X, "X"))
+        table = arrays.table(partitions.without_rows(X, "X"))
         recipe = MatrixRecipe(
             family=found,
-            intercept=_arguments.flag(intercept, "intercept") and found.name != "ordinal",
+            intercept=arguments.flag(intercept, "intercept") and found.name != "ordinal",
             missing=missing,
             names=table.names,
             **_shared_options(dtype, device, memory_limit, classes),
@@ -201,9 +204,9 @@ class GLM(Model):
         sides = _data.given_sides(offset, exposure, trials, weights, freq_weights)
         _data.check_sides(found, sides)
         _data.drops_missing(missing)
-        known = _frames.columns(partitions.without_rows(data, "data"), "data")
+        known = frames.columns(partitions.without_rows(data, "data"), "data")
         plan = tables.Plan.of(
-            formula, dict(known), _arguments.callers_scope(), found, sides, missing
+            formula, dict(known), arguments.callers_scope(), found, sides, missing
         )
         context = plan.outcome.context | plan.design.context
         outside = [name for name in plan.used if name not in known]
@@ -263,7 +266,7 @@ class GLM(Model):
         predictor = self._predictor
         kind = storage.kind(predictor.family, self._has_trials, predictor.intercept, dtype)
         return _core.join_glm(
-            tuple(map(_inputs.packed, sketches)), len(predictor.columns), kind, ask
+            tuple(map(arrays.packed, sketches)), len(predictor.columns), kind, ask
         )
 
     def _joined_copies(self, pick: copies.Pick, dtype: DTypeLike) -> "GLMCore":
@@ -297,7 +300,7 @@ class GLM(Model):
     @property
     def device(self) -> Device:
         """The local device with the spec that most partitions are on, or else the local CPU."""
-        return _devices.or_cpu(self._spec)
+        return selection.or_cpu(self._spec)
 
     @property
     def is_streaming(self) -> bool:
@@ -306,7 +309,7 @@ class GLM(Model):
 
     def placement(self) -> Any:
         """Tabulate each partition that has rows: how many, on which worker and on which device."""
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
         shards = self._shards
         devices, homes = shards.each(_device_of), shards.homes()
@@ -377,7 +380,7 @@ class GLM(Model):
         sketches = self._shards.each(partial(_null_sketch, intercept))
         kind = storage.kind(self._predictor.family, self._has_trials, intercept, "f8")
         yield _core.join_glm(
-            tuple(map(_inputs.packed, sketches)), 0, kind, partial(self._shards.ask, intercept)
+            tuple(map(arrays.packed, sketches)), 0, kind, partial(self._shards.ask, intercept)
         )
         self._shards.each(Shard.forget_null)
 

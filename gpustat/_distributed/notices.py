@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from gpustat._base.warnings import DataWarning, StreamingWarning, warn
 from gpustat._distributed.shard import Report
-from gpustat._warnings import DataWarning, StreamingWarning, warn
 
 
 def give(reports: Sequence[Report]) -> None:

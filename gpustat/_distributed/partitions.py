@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs, _lazy, _names
+from gpustat._base import lazy
+from gpustat._base.names import quote
+from gpustat._input import arrays
 
 _HASHED_ROWS = 1024
 _NAMED_ERRORS = (ValueError, TypeError, MemoryError)
@@ -42,7 +44,7 @@ def compute(client: Any, *values: Any) -> tuple[Any, ...]:
 
 def order_of(table: Any) -> int:
     """Hash evenly spaced rows of a frame, which shows whether they come in the same order again."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     few = table.iloc[:: len(table) // _HASHED_ROWS + 1]
     return zlib.crc32(pd.util.hash_pandas_object(few, index=False).to_numpy().tobytes())
@@ -124,7 +126,7 @@ class Layout:
         starts = self.starts()
         if len(obj) != starts[-1]:
             raise ValueError(f"{name} has {len(obj)} rows, but {self.name} has {starts[-1]}")
-        rows = obj.iloc if _inputs.is_pandas(obj, "Series", "DataFrame") else obj
+        rows = obj.iloc if arrays.is_pandas(obj, "Series", "DataFrame") else obj
         return [whole(rows[first:end]) for first, end in pairwise(starts)]
 
     def _split_collection(self, obj: Any, name: str) -> Sequence[Any]:
@@ -150,7 +152,7 @@ class Layout:
 
 def concatenate(pieces: Sequence[Any], keeps_labels: bool = False) -> Any:
     """Join pandas objects as computing a Dask frame does, which unites their categories."""
-    concat = _lazy.imported("dask.dataframe.dispatch").concat
+    concat = lazy.imported("dask.dataframe.dispatch").concat
     if not (pieces := [piece for piece in pieces if piece is not None and len(piece)]):
         raise ValueError("the data has no rows that are complete")
 
@@ -161,5 +163,5 @@ def concatenate(pieces: Sequence[Any], keeps_labels: bool = False) -> Any:
         names = [name for name in frames[0] if len({own[name].dtype for own in frames}) > 1]
         raise TypeError(
             "the partitions disagree on the type or the ordered categories of "
-            f"{_names.quote(names)} ({error}); give them all one with astype"
+            f"{quote(names)} ({error}); give them all one with astype"
         ) from error

@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs, _lazy
+from gpustat._base.lazy import imported
 from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
 from gpustat._glm import storage
+from gpustat._input import arrays
 
 _DATA_LIBRARIES = ("numpy", "pandas", "pyarrow", "polars")
 
 
 def _has_other_categories(frame: Any, used: Collection[Any]) -> bool:
-    is_known = _lazy.imported("dask.dataframe.utils").has_known_categories
+    is_known = imported("dask.dataframe.utils").has_known_categories
     return any(
         name not in used and column.dtype == "category" and is_known(column)
         for name, column in frame.items()
@@ -41,11 +42,11 @@ def _holds_data(collections: Sequence[Any]) -> bool:
             shape = getattr(obj, "shape", None)
         if not (isinstance(shape, tuple) and shape):
             return 0 if module.startswith("numpy.random") else None
-        is_frame = _inputs.is_pandas(obj, "DataFrame")
+        is_frame = arrays.is_pandas(obj, "DataFrame")
         found.append(shape[0] > 0 or (is_frame and _has_other_categories(obj, used)))
         return 0
 
-    class Inspector(_lazy.imported("cloudpickle").Pickler):  # type: ignore[misc]
+    class Inspector(imported("cloudpickle").Pickler):  # type: ignore[misc]
         persistent_id = staticmethod(inspect)
 
     Inspector(io.BytesIO()).dump(collections)
@@ -54,7 +55,7 @@ def _holds_data(collections: Sequence[Any]) -> bool:
 
 def _rebuilt(pieces: Sequence[Any], empty: Any, divisions: Any) -> Any:
     """Make a collection of its partitions. Saved pickles call this by name, so it must stay."""
-    if not _inputs.is_pandas(empty, "Series", "DataFrame"):
+    if not arrays.is_pandas(empty, "Series", "DataFrame"):
         import dask.array as da
 
         return da.from_array(np.concatenate(pieces), (tuple(map(len, pieces)), *empty.shape[1:]))

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _frames, _names
+from gpustat._base.names import quote
 from gpustat._glm import data as _data
 from gpustat._glm import tables
 from gpustat._glm.data import Data
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import NoRowsError, Rows
+from gpustat._input import frames
 
 if TYPE_CHECKING:
     from gpustat._formula.syntax import Factor
@@ -65,8 +66,7 @@ class MatrixRecipe(Recipe):
         )
         if predictor.columns != self.names:
             raise ValueError(
-                f"X has the columns {_names.quote(predictor.columns)}, but Dask lists "
-                f"{_names.quote(self.names)}"
+                f"X has the columns {quote(predictor.columns)}, but Dask lists {quote(self.names)}"
             )
         return data, predictor
 
@@ -78,7 +78,7 @@ def read_rows(
 
     Variables whose values are `known`, or are among `given`, are not evaluated.
     """
-    columns, given = _frames.columns(table, "data"), dict(given)
+    columns, given = frames.columns(table, "data"), dict(given)
     known = given.pop(COMPUTED, known or {})
     frame, sides = plan.frame(columns, table.index), plan.sides(columns, given)
     values = {

@@ -13,14 +13,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _inputs, _warnings
+from gpustat._base import warnings
+from gpustat._base.lazy import cached_property
 from gpustat._distributed import columns, partitions
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard
 from gpustat._glm import fit, fit_plots, posterior
 from gpustat._glm.data import SIDES
 from gpustat._glm.result import Result
-from gpustat._lazy import cached_property
+from gpustat._input import arrays
+from gpustat._input.arguments import seed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +36,7 @@ def _forwarding(work: Callable[..., Any], number: int, *arguments: Any) -> Any:
     """Call `work` with a partition's number, and pass its warnings on to the clients."""
     import distributed
 
-    with _warnings.collected() as notes:
+    with warnings.collected() as notes:
         result = work(number, *arguments)
     for message, category in notes:
         distributed.warn(f"in partition {number}: {message}", category)
@@ -51,7 +53,7 @@ def _on_shard(
     result = copy.copy(plain)
     result._own_model = shard.rows
     if isinstance(result, fit.GLMFit) and result._hat.size:
-        result._hat = shard.rows._core.own_hat(_inputs.packed(frame), _inputs.packed(result._hat))
+        result._hat = shard.rows._core.own_hat(arrays.packed(frame), arrays.packed(result._hat))
     return _forwarding(work, shard.number, result, *own)
 
 
@@ -142,7 +144,7 @@ class GLMFit(_Spread, fit.GLMFit):
         model = self._spread("null_deviance")
         if model._shards.is_whole:
             return model._null_deviance(self._found)
-        _warnings.warn("null_deviance is NaN, as the model's workers are gone", UserWarning)
+        warnings.warn("null_deviance is NaN, as the model's workers are gone", UserWarning)
         return math.nan
 
     def _state(self) -> dict[str, Any]:
@@ -197,5 +199,5 @@ class Posterior(_Spread, posterior.Posterior):
             return super().predict(new, **options)
         if options.get("which") == "response":
             # Fixed now, so that a partition that is computed again has the same outcomes.
-            options["seed"] = _arguments.seed(options.get("seed"))
+            options["seed"] = seed(options.get("seed"))
         return self._predict_lazily(new, options, 2)

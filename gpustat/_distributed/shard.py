@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _devices, _inputs, _names, _warnings
+from gpustat._base import names, warnings
+from gpustat._device import selection
 from gpustat._distributed import partitions
 from gpustat._distributed.recipes import Recipe
 from gpustat._glm.data import weightless
 from gpustat._glm.model import GLM
 from gpustat._glm.rows import NoRowsError
+from gpustat._input import arrays
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -26,7 +28,7 @@ class Report:
     """What the client needs to know of a partition. One with no rows has `given` and `notes`."""
 
     given: int  # rows, before any were dropped
-    notes: list[_warnings.Note]
+    notes: list[warnings.Note]
     kept: int = 0
     sketch: Any = None  # the core's summary of the rows, from which the whole model is joined
     mark: tuple[float, ...] = ()  # sums that show whether it is the same when it is packed again
@@ -47,11 +49,11 @@ class Shard:
         self._null_cores: dict[bool, GLMCore] = {}
         self.numbered: dict[str, tuple[NDArray[Any], ...]] = {}  # the clusters of a running fit
         self._order = partitions.order_of(table) if hasattr(table, "iloc") else None
-        with partitions.named(number), _warnings.collected() as notes:
+        with partitions.named(number), warnings.collected() as notes:
             try:
                 data, predictor = recipe.read(table, given)
             except NoRowsError as error:
-                notes += [(str(error), _warnings.DataWarning)] * (len(table) > 0)
+                notes += [(str(error), warnings.DataWarning)] * (len(table) > 0)
                 self.report = Report(len(table), notes)
                 return
             model = GLM.__new__(GLM)
@@ -100,7 +102,7 @@ class Shard:
             return given
         if given.order != self._order:
             raise ValueError(
-                f"computing {_names.quote(given.values)} gave the frame's rows in another order "
+                f"computing {names.quote(given.values)} gave the frame's rows in another order "
                 "than the model has, as a shuffle may; persist() the frame before making the model"
             )
         return given.values
@@ -131,7 +133,7 @@ class Shard:
         """Take the new worker's device, as when Dask retires the old one."""
         vars(self).update(state)
         if self.model is not None:
-            device = _devices.named(self._device) or _devices.or_cpu(self.report.spec)
+            device = selection.named(self._device) or selection.or_cpu(self.report.spec)
             self.model._pickled = device.spec, self.model._pickled[1]
 
     def __del__(self) -> None:
@@ -182,4 +184,4 @@ def apply_to_each(work: Callable[..., Any], marks: Sequence[Any], *given: Any) -
 def answer(question: NDArray[np.float64], null_intercept: bool | None, shard: Shard) -> Any:
     """Answer a question of the core's: for the model, or for the one without its columns."""
     core = shard.rows._core if null_intercept is None else shard.null_core(null_intercept)
-    return core.answer(_inputs.packed(question))
+    return core.answer(arrays.packed(question))

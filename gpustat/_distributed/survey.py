@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpustat import _frames, _limits
 from gpustat._distributed import partitions
 from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe
 from gpustat._distributed.shard import Report
 from gpustat._glm.classes import Labels
 from gpustat._glm.family import Family
+from gpustat._input import frames, limits
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Classes:
 
 def _own_outcomes(number: int, y: Any) -> Any:
     with partitions.named(number):
-        distinct = _frames.series(y, "y").dropna().drop_duplicates()
-        _limits.check_classes(len(distinct))
+        distinct = frames.series(y, "y").dropna().drop_duplicates()
+        limits.check_classes(len(distinct))
         return distinct
 
 
 def _joined_outcomes(pieces: Sequence[Any]) -> Any:
     distinct = partitions.concatenate(pieces).drop_duplicates()
-    _limits.check_classes(len(distinct))
+    limits.check_classes(len(distinct))
     return distinct
 
 

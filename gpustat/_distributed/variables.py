@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _frames, _limits, _warnings
+from gpustat._base import warnings
+from gpustat._base.late import pd
 from gpustat._distributed import partitions
 from gpustat._distributed.recipes import COMPUTED, read_rows
 from gpustat._formula import transforms, trials
@@ -21,7 +22,7 @@ from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
 from gpustat._glm.rows import NoRowsError
 from gpustat._glm.tables import OUTCOME, Plan, with_weight
-from gpustat._late import pd
+from gpustat._input import frames, limits
 
 Learnt = dict[Factor, tuple[Variable, Values]]  # with the values of a few rows
 Distinct = dict[Factor, "pd.Series[Any]"]
@@ -37,7 +38,7 @@ class _Trial:
 
 
 def _frame(plan: Plan, table: Any) -> "pd.DataFrame | None":
-    return plan.frame(_frames.columns(table, "data"), table.index) if len(table) else None
+    return plan.frame(frames.columns(table, "data"), table.index) if len(table) else None
 
 
 def _distinct(
@@ -49,7 +50,7 @@ def _distinct(
     known: Any = None,
 ) -> Distinct:
     """Give the levels and classes of the rows that are kept. Packing tells of the others."""
-    with partitions.named(number), _warnings.collected():
+    with partitions.named(number), warnings.collected():
         try:
             values = with_weight(*read_rows(plan, table, given, known))
         except NoRowsError:
@@ -59,7 +60,7 @@ def _distinct(
             for factor, own in values.items()
             if (wants_classes if factor == OUTCOME else own.is_categorical)
         }
-        _limits.check_classes(len(found.get(OUTCOME, ())))
+        limits.check_classes(len(found.get(OUTCOME, ())))
     return found
 
 

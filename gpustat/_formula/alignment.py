@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _inputs
+from gpustat._base.late import pd
 from gpustat._formula import nested
-from gpustat._late import pd
+from gpustat._input import arrays
 
 _MISMATCH = (
     "its index is not the data's, so their rows may not match; make it a column of the data, or "
@@ -17,7 +17,7 @@ _MISMATCH = (
 
 
 def _as_pandas(value: Any) -> Any:
-    is_labelled = _inputs.is_data_array(value) and _inputs.row_labels(value) is not None
+    is_labelled = arrays.is_data_array(value) and arrays.row_labels(value) is not None
     return value.to_pandas() if is_labelled else value
 
 
@@ -34,11 +34,11 @@ class Alignment:
 
     def is_labelled_otherwise(self, value: Any) -> bool:
         """Say whether a value is as long as the table, but has other labels or another order."""
-        own = _inputs.row_labels(value)
+        own = arrays.row_labels(value)
         return own is not None and self.has_rows(value) and not own.equals(self.index)
 
     def _has_all_labels(self, value: Any) -> bool:
-        return bool(self.index.is_unique and self.index.isin(_inputs.row_labels(value)).all())
+        return bool(self.index.is_unique and self.index.isin(arrays.row_labels(value)).all())
 
     def aligned(self, value: Any) -> Any:
         """Put a value that has the table's labels into the table's order."""
@@ -48,7 +48,7 @@ class Alignment:
 
     def matched(self, value: Any, may_have_more: bool) -> Any:
         """Put a variable's value into the table's order, or refuse it."""
-        own = _inputs.row_labels(value)
+        own = arrays.row_labels(value)
         if own is None or own.equals(self.index):
             return value
         is_too_long = len(own) != len(self.index) and not may_have_more
@@ -60,7 +60,7 @@ class Alignment:
         self, function: Callable[..., Any], arguments: Sequence[Any], value: Any
     ) -> None:
         """Refuse a result with no labels, if it follows arguments that are in another order."""
-        if _inputs.row_labels(value) is not None or not self.has_rows(value):
+        if arrays.row_labels(value) is not None or not self.has_rows(value):
             return
         if not (others := list(filter(self.is_labelled_otherwise, nested.members(arguments)))):
             return
@@ -82,7 +82,7 @@ class Alignment:
 
         if not (any(map(is_the_tables, arguments)) and self.is_labelled_otherwise(value)):
             return value
-        if _inputs.is_data_array(value) or not value.index.equals(pd.RangeIndex(len(value))):
+        if arrays.is_data_array(value) or not value.index.equals(pd.RangeIndex(len(value))):
             return value
         # It may have sorted the rows by their labels instead.
         if self._has_all_labels(value) and not value.equals(function(*map(unlabelled, arguments))):

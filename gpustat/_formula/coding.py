@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _labels, _limits
+from gpustat._base.late import formulaic
 from gpustat._formula import trust
 from gpustat._formula.syntax import INTERCEPT, Factor, Term, is_offset, term_name
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
-from gpustat._late import formulaic
+from gpustat._input import labels, limits
 
 _contrasts = formulaic.transforms.contrasts
 _MOST_MARGINS = 1 << 18  # over all terms; a term has 2 to the power of its categorical factors
@@ -72,7 +72,7 @@ class _Levels:
         self._levels = values.declared or variable.levels
         self.spans_intercept = values.spans_intercept or not values.is_categorical
         shown = values.with_gaps_shown()[0]
-        self._codes = _labels.codes_among(shown, self._levels, self._text, rows)
+        self._codes = labels.codes_among(shown, self._levels, self._text, rows)
         given = _contrasts.TreatmentContrasts if values.contrasts is None else values.contrasts
         given = given() if inspect.isclass(given) else given
         is_known = isinstance(given, _contrasts.Contrasts)
@@ -188,7 +188,7 @@ def make_columns(
         for _, products in planned
         for product in filter(None, products)
     )
-    _limits.check_columns(count)
+    limits.check_columns(count)
     if expected is not None and count != len(expected):
         raise ValueError(f"the new rows give {count} columns, but the model has {len(expected)}")
 

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _labels
 from gpustat._formula import coding, syntax
 from gpustat._formula.coding import Columns
 from gpustat._formula.syntax import Factor, Term
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
+from gpustat._input import frames, labels
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Design:
         for (text, way), variable in self.variables.items():
             if way == "lookup" and (text, way) in levels:
                 is_text = not variable.kinds or variable.kinds[text].categories is None
-                _labels.warn_if_untidy(text, levels[text, way], is_text)
+                labels.warn_if_untidy(text, levels[text, way], is_text)
         settled = {
             factor: own.settled(levels.get(factor)) for factor, own in self.variables.items()
         }
@@ -85,7 +85,7 @@ class Design:
         """Make X, whose columns must have these names, from new rows. Gives their number too."""
         for variable in self.variables.values():
             variable.refuse_new_rows()
-        frame = _frames.frame_of(self.columns, table, "new", index)
+        frame = frames.frame_of(self.columns, table, "new", index)
         if not len(frame):
             return Columns([(name, np.empty(0)) for name in names], None, self.groups), 0
         values = {}
@@ -95,8 +95,8 @@ class Design:
                 values[factor] = variable.evaluate_new(frame, table)
             except ValueError:
                 if read.isna().any(axis=1).all():
-                    _frames.refuse_gaps(read.isna(), "new")
+                    frames.refuse_gaps(read.isna(), "new")
                 raise
             if values[factor].gaps.any():
-                _frames.refuse_gaps(read.isna() & values[factor].gaps[:, None], "new")
+                frames.refuse_gaps(read.isna() & values[factor].gaps[:, None], "new")
         return coding.make_columns(self.terms, self.variables, values, None, names), len(frame)

@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._base.late import pd
 from gpustat._formula import arithmetic, expressions, kinds, missing, transforms
 from gpustat._formula.alignment import Alignment
 from gpustat._formula.arithmetic import Function
 from gpustat._formula.missing import Gaps
-from gpustat._late import pd
 
 Check = Callable[[Function, Sequence[Any], Mapping[str, Any]], None]
 

@@ -6,7 +6,7 @@ import keyword
 import re
 from collections.abc import Container, Iterator
 
-from gpustat._reparsing import repeated_if_disturbed
+from gpustat._base.reparsing import repeated_if_disturbed
 
 QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
 

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpustat import _labels
-from gpustat._late import pd
+from gpustat._base.late import pd
+from gpustat._input.labels import codes_among, refuse_unknown
 
 Column: TypeAlias = "pd.Series[Any]"
 
@@ -121,7 +121,7 @@ def _as_numbers(column: Column, kind: Kind, own: str) -> Column:
     numbers: Any = column.to_numpy(np.float64, na_value=np.nan)
     if kind.name == "boolean":
         is_unknown = ~(gaps | (numbers == 0) | (numbers == 1))
-        _labels.refuse_unknown(str(column.name), column, is_unknown, [False, True])
+        refuse_unknown(str(column.name), column, is_unknown, [False, True])
         numbers = pd.arrays.BooleanArray(numbers == 1, gaps) if gaps.any() else numbers == 1
     elif kind.name == "integer":
         if (np.abs(numbers) < 2.0**63).all() and (np.rint(numbers) == numbers).all():
@@ -136,7 +136,7 @@ def conform(column: Column, kind: Kind) -> Column:
     if kind.categories is not None:
         if kind.name in ("date", "duration") or kind.unit:
             column = conform(column, kind.plain())
-        codes = _labels.codes_among(column, kind.categories, str(column.name))
+        codes = codes_among(column, kind.categories, str(column.name))
         categories = pd.Index(kind.categories, tupleize_cols=False)
         values = pd.Categorical.from_codes(codes, categories, kind.is_ordered)
         return pd.Series(values, column.index, name=column.name)

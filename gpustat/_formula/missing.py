@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._base.late import pd
 from gpustat._formula import nested
-from gpustat._late import pd
 
 Gaps = NDArray[np.bool_] | None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpustat._late import pd
+from gpustat._base.late import pd
 
 _MOST_VALUES = 64  # in a list that is stored, and in a column that is not taken for ids
 

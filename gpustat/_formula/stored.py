@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpustat import _files
+from gpustat._base.late import pd
 from gpustat._formula import syntax, trust, version1
 from gpustat._formula.design import Design
 from gpustat._formula.kinds import Kind
 from gpustat._formula.variable import Variable
-from gpustat._late import pd
+from gpustat._io import files
 
 _UNIT = re.compile(r"float(16|32)|[mun]?s|D|period\[[\w-]+\]")
 _ANY_TIME = datetime.datetime(2000, 1, 1, tzinfo=datetime.UTC)  # a zone is held as a time in it
@@ -32,7 +32,7 @@ def _flat_variable(variable: Variable) -> dict[str, Any]:
     by_name = [
         name
         for name, value in variable.given.items()
-        if name in variable.private or not _files.can_hold(value)
+        if name in variable.private or not files.can_hold(value)
     ]
     return {
         "code": variable.code,
@@ -54,12 +54,12 @@ def flatten(design: Design) -> dict[str, Any]:
 
 def _looked_up(names: list[str], is_trusted: bool, scope: Mapping[str, Any]) -> dict[str, Any]:
     if names and not is_trusted:
-        raise _files.RefusedError(
+        raise files.RefusedError(
             f"its formula uses {names[0]!r}, which the file holds by name alone. Define that, and "
             "if you trust the file, pass trust=True"
         )
     if absent := [name for name in names if name not in scope]:
-        raise _files.RefusedError(f"its formula uses {absent[0]!r}; define that before loading")
+        raise files.RefusedError(f"its formula uses {absent[0]!r}; define that before loading")
     return {name: scope[name] for name in names}
 
 
@@ -86,7 +86,7 @@ def _distrusted(variable: Variable) -> Variable:
     is_long = max(len(variable.text), len(variable.code)) > trust.MOST_CHARACTERS
     names = {*variable.columns, *variable.context}
     if part := "a very long expression" if is_long else trust.unsafe_part(variable.tree, names):
-        raise _files.RefusedError(
+        raise files.RefusedError(
             f"its formula uses {part!r}, which is not a standard transform, so predicting would "
             "run code from the file. If you trust it, pass trust=True"
         )

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from gpustat._base.late import formulaic
+from gpustat._base.reparsing import repeated_if_disturbed
 from gpustat._formula import expressions
-from gpustat._late import formulaic
-from gpustat._reparsing import repeated_if_disturbed
 
 Factor = tuple[str, str]  # its text, and "literal", "lookup" or "python"
 Term = tuple[Factor, ...]

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _core, _frames, _limits, _names
+from gpustat import _core
+from gpustat._base import names
+from gpustat._base.late import formulaic, pd
 from gpustat._formula import arithmetic
-from gpustat._late import formulaic, pd
+from gpustat._input import arguments, frames, limits
 
 State = dict[str, Any]
 
@@ -54,7 +56,7 @@ def _floats(x: Any, transform: str, most_dimensions: int = 1) -> NDArray[np.floa
 
 def _whole_number(value: Any, name: str, least: int) -> int:
     value = int(value) if isinstance(value, float) and value.is_integer() else value
-    return _arguments.whole_number(value, name, least, _core.GLM_MOST_COLUMNS)
+    return arguments.whole_number(value, name, least, _core.GLM_MOST_COLUMNS)
 
 
 def categorical(
@@ -64,10 +66,10 @@ def categorical(
     if levels is not None:
         if isinstance(levels, str | set) or not hasattr(levels, "__len__"):
             raise TypeError(f"levels must list the levels in order, not be {levels!r}")
-        _limits.check_columns(len(levels) - 1)
-        levels = _frames.series(list(levels), "levels").tolist()
-        if twice := _names.repeated(levels):
-            raise ValueError(f"levels has {_names.quote(twice)} more than once")
+        limits.check_columns(len(levels) - 1)
+        levels = frames.series(list(levels), "levels").tolist()
+        if twice := names.repeated(levels):
+            raise ValueError(f"levels has {names.quote(twice)} more than once")
     coded = Coded(data, contrasts, levels, spans_intercept)
     return replace(coded, values=data.values) if isinstance(data, Coded) else coded
 
@@ -86,7 +88,7 @@ def hashed(
 ) -> Coded:
     """Put each value in one of some buckets, by a hash of its text."""
     count = _whole_number(levels, "levels", 1)
-    codes, values = pd.factorize(_frames.series(data, "the values to hash"))
+    codes, values = pd.factorize(frames.series(data, "the values to hash"))
     texts = np.asarray(values).astype(np.str_).tolist()
     buckets = np.array([*(hash_func(text) % count for text in texts), 0])
     return Coded(buckets[codes], contrasts, list(range(count)), spans_intercept)
@@ -239,7 +241,7 @@ def _cubic_spline(name: str) -> Callable[..., Any]:
 
 def lag(data: Any, k: int = 1, *, offset: int | None = None) -> Any:
     """Give each row the value of the row that is `k` before it."""
-    steps = _arguments.whole_number(k if offset is None else offset, "the lag", -(2**31))
+    steps = arguments.whole_number(k if offset is None else offset, "the lag", -(2**31))
     if not isinstance(data, pd.Series | pd.DataFrame):
         data = pd.DataFrame(data) if np.ndim(data) == 2 else pd.Series(data)
         return data.shift(steps).to_numpy()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs
+from gpustat._base.late import pd
 from gpustat._formula.values import Values
-from gpustat._late import pd
+from gpustat._input import arrays
 
 _SPACED_ROWS = 8
 _MOST_COLUMNS = 4  # of a basis, whose extremes are tried
@@ -36,7 +36,7 @@ def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
 
 def subsets(frame: "pd.DataFrame", *sets: NDArray[np.intp]) -> Iterator["pd.DataFrame"]:
     """Give sets of rows as a user would pass them: with their labels, unless those only count."""
-    is_counted = _inputs.counts_rows(frame.index)
+    is_counted = arrays.counts_rows(frame.index)
     for few in map(frame.take, sets):
         yield few.reset_index(drop=True) if is_counted else few
 

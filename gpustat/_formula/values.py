@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames
+from gpustat._base.late import pd
 from gpustat._formula import kinds, missing, transforms
 from gpustat._formula.evaluation import Evaluator, Result
-from gpustat._late import pd
+from gpustat._input import frames
 
 
 @dataclass(frozen=True)
@@ -109,5 +109,5 @@ def _split(value: Any, count: int) -> tuple[list[Any] | None, list["pd.Series[An
     elif (dimensions := 1 if isinstance(value, list) else np.ndim(value)) == 2:
         pairs = list(enumerate(np.asarray(value).T))
     else:
-        return None, [_frames.series(value if dimensions else [value] * count, "it")]
-    return [key for key, _ in pairs], [_frames.series(column, "it") for _, column in pairs]
+        return None, [frames.series(value if dimensions else [value] * count, "it")]
+    return [key for key, _ in pairs], [frames.series(column, "it") for _, column in pairs]

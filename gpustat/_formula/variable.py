@@ -17,14 +17,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpustat import _frames
+from gpustat._base.late import pd
+from gpustat._base.lazy import cached_property
 from gpustat._formula import expressions, kinds, privacy, syntax, transforms, trials, trust
 from gpustat._formula.alignment import Alignment
 from gpustat._formula.evaluation import Check, Evaluator
 from gpustat._formula.kinds import Kind
 from gpustat._formula.values import Values
-from gpustat._late import pd
-from gpustat._lazy import cached_property
+from gpustat._input import frames
 
 LEARNT = "_learnt_"  # starts the names of constants and states
 
@@ -127,7 +127,7 @@ class Variable:
         known = (
             () if isinstance(tree, ast.Name) else {*context, *transforms.STANDARD, *vars(builtins)}
         )
-        _frames.require([name for name in read if name not in known], data, "data")
+        frames.require([name for name in read if name not in known], data, "data")
         return cls(text, expressions.unparse(tree), tuple(n for n in read if n in data), context)
 
     @cached_property

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from gpustat._base.late import pd
 from gpustat._formula import arithmetic, expressions, kinds, syntax, transforms, trials
 from gpustat._formula.arithmetic import Function
 from gpustat._formula.design import Design
@@ -22,7 +23,6 @@ from gpustat._formula.evaluation import Check
 from gpustat._formula.kinds import Kind
 from gpustat._formula.values import Values
 from gpustat._formula.variable import LEARNT, Variable, with_state
-from gpustat._late import pd
 
 _REFIT = "gpustat 0.1 made this result, and {}; refit the model from its formula and table"
 _OTHER_ROWS = "kept nothing of the other rows that the term depends on"

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpustat import _arguments, _inputs, _names
+from gpustat._base import names
 from gpustat._glm import beliefs, fitting, posterior, precision, sampling
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
 from gpustat._glm.predictor import Predictor
+from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -28,9 +29,9 @@ class Model(ABC):
     _is_pruned = False  # it came from such a pickle
 
     def _describe(self, predictor: Predictor, rows: int, dtype: np.dtype[Any]) -> None:
-        if twice := _names.repeated(predictor.block) or _names.repeated(predictor.names):
+        if twice := names.repeated(predictor.block) or names.repeated(predictor.names):
             raise ValueError(
-                f"more than one parameter is named {_names.quote(twice)}; rename the columns of "
+                f"more than one parameter is named {names.quote(twice)}; rename the columns of "
                 "X, or pass intercept=False if it has its own intercept"
             )
         family = predictor.family
@@ -108,7 +109,7 @@ class Model(ABC):
         offset
             Used in place of the model's offset, for this call. The exposure stays.
         """
-        return self._totals(_inputs.parameters(params, self.names), offset)
+        return self._totals(arrays.parameters(params, self.names), offset)
 
     def log_likelihood(self, params: ArrayLike, *, offset: Any = None) -> Any:
         """Compute the log-likelihood, with all constants. Arguments are as in `value_and_grad`."""
@@ -118,7 +119,7 @@ class Model(ABC):
     def pointwise(self, params: ArrayLike, *, offset: Any = None) -> Any:
         """Compute each row's term of the log-likelihood. Arguments are as in `value_and_grad`."""
         self._need_likelihood("pointwise log-likelihood")
-        return self._by_row("likelihood", _inputs.parameters(params, self.names), offset)
+        return self._by_row("likelihood", arrays.parameters(params, self.names), offset)
 
     def row_score(self, params: ArrayLike, *, offset: Any = None) -> Any:
         """Compute the log-likelihood's derivative by each row's linear predictor.
@@ -126,11 +127,11 @@ class Model(ABC):
         That is the gradient for per-row intercepts. A multinomial's has a column for each class
         after the first. Arguments are as in `value_and_grad`.
         """
-        return self._by_row("scores", _inputs.parameters(params, self.names), offset)
+        return self._by_row("scores", arrays.parameters(params, self.names), offset)
 
     def hessian(self, params: ArrayLike) -> NDArray[np.float64]:
         """Compute the log-likelihood's second derivatives, by all the parameters."""
-        return self._core.hessian(_inputs.parameters(params, self.names))
+        return self._core.hessian(arrays.parameters(params, self.names))
 
     def fit(
         self,
@@ -173,8 +174,8 @@ class Model(ABC):
         """
         options = fitting.Options.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
         tol, max_iter = (
-            _arguments.number(tol, "tol", above=0),
-            _arguments.whole_number(max_iter, "max_iter", 1),
+            arguments.number(tol, "tol", above=0),
+            arguments.whole_number(max_iter, "max_iter", 1),
         )
         found, hat = fitting.run(self, options, groups, tol, max_iter)
         return self._fit_of(options, found, hat)
@@ -222,7 +223,7 @@ class Model(ABC):
         self._need_likelihood("posterior to sample")
         settings = sampling.Settings.read(chains, tune, draws, target_accept)
         found = sampling.sample(
-            self, prior, settings, seed, _arguments.flag(progress, "progress"), checkpoint
+            self, prior, settings, seed, arguments.flag(progress, "progress"), checkpoint
         )
         posterior.warn_about(found)
         return found

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _core, _names, priors
+from gpustat import _core, priors
+from gpustat._base import names
 from gpustat._glm.predictor import Predictor
 from gpustat.priors import Prior
 
@@ -36,8 +37,8 @@ def given(predictor: Predictor, prior: Choice) -> list[Prior | None]:
     groups = ["coef", *["cutpoints"] * bool(predictor.family.cuts)]
     if unknown := sorted(set(prior) - {*groups, *(key for own in keys for key in own)}, key=str):
         raise ValueError(
-            f"prior names {_names.quote(unknown)}, but its keys must be {_names.quote(groups)} "
-            f"or parameters: {_names.quote(predictor.names)}"
+            f"prior names {names.quote(unknown)}, but its keys must be {names.quote(groups)} "
+            f"or parameters: {names.quote(predictor.names)}"
         )
     for key, value in prior.items():
         if key in groups and key in predictor.columns:

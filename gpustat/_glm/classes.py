@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _core, _frames, _labels, _limits, _names
+from gpustat import _core
+from gpustat._base import names
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
+from gpustat._input import frames, limits
+from gpustat._input.labels import warn_if_near_equal
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,9 @@ class Labels:
     @classmethod
     def read(cls, y: Any) -> "Labels":
         """Find the labels that there are."""
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
-        column = _frames.series(y, "y")
+        column = frames.series(y, "y")
         is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.cat.ordered)
         if is_ordered:
             codes, levels = column.cat.codes.to_numpy(), column.cat.categories
@@ -43,22 +46,22 @@ class Labels:
         if not (is_ordinal and self.is_ordered):
             counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(found))
             found = [level for level, count in zip(found, counts, strict=True) if count]
-        _limits.check_classes(len(found))
+        limits.check_classes(len(found))
         if (
             is_ordinal
             and not self.is_ordered
             and any(isinstance(own, str | bytes) for own in found)
         ):
             raise ValueError(
-                f"an ordinal y needs an order, and text has none: {_names.quote(found)}; list the "
+                f"an ordinal y needs an order, and text has none: {names.quote(found)}; list the "
                 "values from the lowest in classes=, or make y an ordered categorical"
             )
-        _labels.warn_if_near_equal(found, "y has the classes", ", or list them in classes=")
+        warn_if_near_equal(found, "y has the classes", ", or list them in classes=")
         try:
             return tuple(found if self.is_ordered else sorted(found))
         except TypeError:
             raise TypeError(
-                f"the values of y cannot be sorted: {_names.quote(found)}; list them in classes="
+                f"the values of y cannot be sorted: {names.quote(found)}; list them in classes="
             ) from None
 
     def numbered(
@@ -80,7 +83,7 @@ class Labels:
             raise ValueError(
                 f"y has {self.levels[int(codes[strangers[0]])]!r} in row "
                 f"{rows.positions[strangers[0]]}, which is not among the classes: "
-                f"{_names.quote(classes)}"
+                f"{names.quote(classes)}"
             )
         return numbers
 
@@ -90,8 +93,8 @@ def given(classes: Any) -> tuple[Any, ...]:
     if isinstance(classes, str) or not isinstance(classes, Iterable) or isinstance(classes, set):
         raise TypeError(f"classes must list the values that y may take, in order, not {classes!r}")
     listed = list(itertools.islice(classes, _core.GLM_MOST_CLASSES + 1))
-    _limits.check_classes(len(classes if isinstance(classes, Sized) else listed), "classes=")
+    limits.check_classes(len(classes if isinstance(classes, Sized) else listed), "classes=")
     labels = tuple(each.item() if isinstance(each, np.generic) else each for each in listed)
-    if twice := _names.repeated(labels):
-        raise ValueError(f"classes has {_names.quote(twice)} more than once")
+    if twice := names.repeated(labels):
+        raise ValueError(f"classes has {names.quote(twice)} more than once")
     return labels

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _core, _inputs
+from gpustat import _core
 from gpustat._core import Array
 from gpustat._glm import classes as _classes
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows, gaps_in
+from gpustat._input import arguments, arrays
 
 SIDES = ("offset", "exposure", "trials", "weights", "freq_weights")
 WEIGHTS = ("weights", "freq_weights")
@@ -30,7 +31,7 @@ def check_sides(family: Family, sides: Mapping[str, Any]) -> None:
 
 def drops_missing(missing: str) -> bool:
     """Check the `missing` argument."""
-    return _arguments.choice(missing, "missing", ("raise", "drop")) == "drop"
+    return arguments.choice(missing, "missing", ("raise", "drop")) == "drop"
 
 
 def given_sides(*sides: Any) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def weightless(sides: Mapping[str, NDArray[Any]], count: int) -> NDArray[np.bool
     return marks
 
 
-def _gaps_in_table(table: _inputs.Table) -> NDArray[np.bool_]:
+def _gaps_in_table(table: arrays.Table) -> NDArray[np.bool_]:
     if isinstance(table.data, Array):
         return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
     gaps = np.zeros(table.rows, bool)
@@ -64,7 +65,7 @@ def _gaps_in_table(table: _inputs.Table) -> NDArray[np.bool_]:
     return gaps
 
 
-def _take(table: _inputs.Table, kept: NDArray[np.int64]) -> _inputs.Table:
+def _take(table: arrays.Table, kept: NDArray[np.int64]) -> arrays.Table:
     if isinstance(table.data, Array):
         matrix = table.data.reshape(table.rows, len(table.names))
         return replace(table, data=matrix[kept].ravel(), rows=len(kept))
@@ -121,7 +122,7 @@ class Data:
     """What the core makes a model from."""
 
     family: Family
-    table: _inputs.Table
+    table: arrays.Table
     sides: dict[str, NDArray[Any]]  # with y
     rows: Rows
 
@@ -129,7 +130,7 @@ class Data:
     def read(
         cls,
         family: Family,
-        table: _inputs.Table,
+        table: arrays.Table,
         y: Any,
         given: Mapping[str, Any],
         rows: Rows,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _names
-from gpustat._reparsing import repeated_if_disturbed
+from gpustat._base.names import quote
+from gpustat._base.reparsing import repeated_if_disturbed
 
 
 def _terms(node: ast.expr, size: int) -> Any:
@@ -55,6 +55,6 @@ def read(text: str, names: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[
     except SyntaxError:
         raise ValueError(
             f"the hypothesis {text!r} is not a name, a term, or linear equations in "
-            f"{_names.quote(names, 20)}"
+            f"{quote(names, 20)}"
         ) from None
     return np.array(rows)[:, :-1], -np.array(rows)[:, -1]

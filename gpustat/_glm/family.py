@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _core, _inputs, _names
+from gpustat import _core
+from gpustat._base.names import free_name, quote
+from gpustat._input import arguments, arrays
 
 _SHAPES = {"gaussian": "sigma", "negative_binomial": "shape", "gamma": "shape"}
 
@@ -28,18 +30,18 @@ class Family:
         name = "binomial" if isinstance(family, str) and family == "bernoulli" else family
         links = [own_link for own, own_link in known if isinstance(name, str) and own == name]
         if not links:
-            choices = _names.quote(sorted({own for own, _ in known}))
+            choices = quote(sorted({own for own, _ in known}))
             raise ValueError(f"family must be one of {choices}, not {family!r}")
         if link is not None and link not in links:
             raise ValueError(
-                f"link must be one of {_names.quote(links)} for the {name} family, not {link!r}"
+                f"link must be one of {quote(links)} for the {name} family, not {link!r}"
             )
         if name != "tweedie" and power is not None:
             raise ValueError(f"power is for the tweedie family, not for the {name} family")
         if name == "tweedie":
             if power is None:
                 raise ValueError("the tweedie family needs power=, such as 1.5")
-            if (power := _arguments.number(power, "power")) < 1:
+            if (power := arguments.number(power, "power")) < 1:
                 raise ValueError(f"power must be 1 or more, not {power}")
         return cls(name, link or links[0], power)
 
@@ -90,7 +92,7 @@ class Family:
         extras = [f"{self.classes[c]}|{self.classes[c + 1]}" for c in range(self.cuts)]
         names = list(block)
         for extra in [_SHAPES[self.name]] if self.has_shape else extras:
-            names.append(_names.free_name(extra, block))
+            names.append(free_name(extra, block))
         return names
 
     def means(self, eta: NDArray[np.float64], params: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -98,7 +100,7 @@ class Family:
 
         `params` has a vector for each set.
         """
-        cuts = _inputs.packed(params[:, params.shape[1] - self.cuts :])
+        cuts = arrays.packed(params[:, params.shape[1] - self.cuts :])
         sets, rows = eta.shape[:2]
         eta = np.ascontiguousarray(eta)
         return _core.means(self.number(), sets, rows, len(self.classes), eta, cuts)

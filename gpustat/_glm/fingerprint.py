@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._checkpoints import Near
 from gpustat._glm.data import SIDES
+from gpustat._io.checkpoints import Near
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore

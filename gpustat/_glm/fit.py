@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _core, _inputs
+from gpustat import _core
+from gpustat._base.lazy import cached_property
+from gpustat._base.warnings import warn
 from gpustat._glm import fit_plots, fit_summary, fitting, hypotheses, intervals
 from gpustat._glm.fitting import Findings, Options
 from gpustat._glm.hypotheses import HypothesisTest
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
-from gpustat._lazy import cached_property
-from gpustat._summary import Summary
-from gpustat._warnings import warn
+from gpustat._input import arguments, arrays
+from gpustat._report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,7 +101,7 @@ class GLMFit(Result):
     def _labelled(self, values: NDArray[Any], names: list[str], columns: Any = None) -> Any:
         if not self._predictor.is_named:
             return values
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
         return pd.Series(values, names) if columns is None else pd.DataFrame(values, names, columns)
 
@@ -122,15 +123,15 @@ class GLMFit(Result):
     @property
     def pvalues(self) -> Any:
         """Two-sided p-values for the hypotheses that each coefficient is 0."""
-        from gpustat._late import special
+        from gpustat._base.late import special
 
         below = -np.abs(self.tvalues)
         return 2 * (special.stdtr(self._test_df, below) if self.use_t else special.ndtr(below))
 
     def _quantile(self, level: float) -> float:
-        from gpustat._late import special
+        from gpustat._base.late import special
 
-        tail = (1 - _arguments.number(level, "level", above=0, below=1)) / 2
+        tail = (1 - arguments.number(level, "level", above=0, below=1)) / 2
         if level <= 0.1:  # as statsmodels' alpha would be
             warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
         return -float(special.stdtrit(self._test_df, tail) if self.use_t else special.ndtri(tail))
@@ -144,7 +145,7 @@ class GLMFit(Result):
     def cov_params(self) -> Any:
         """Give the covariance of `params`."""
         names, has_no_error = self._coefficient_names, self._found.has_no_error
-        matrix = _core.covariance(_inputs.packed(self._found.root))
+        matrix = _core.covariance(arrays.packed(self._found.root))
         matrix[has_no_error] = matrix[:, has_no_error] = np.nan
         return self._labelled(matrix[: len(names), : len(names)], names, names)
 
@@ -181,7 +182,7 @@ class GLMFit(Result):
         self._refuse_classes(result, purpose)
         core, params = self._model(purpose)._core, fitting.usable(family, self._found.params)
         if result == "leverage":
-            return core.leverage(params, _inputs.packed(self._hat))
+            return core.leverage(params, arrays.packed(self._hat))
         if result == "response":
             y, trials = core.side("y"), core.side("trials")
             assert y is not None
@@ -292,7 +293,7 @@ class GLMFit(Result):
             those. With an interval, a DataFrame of the prediction, ``lower`` and ``upper``.
         """
         predictor, family = self._predictor, self._predictor.family
-        _arguments.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
+        arguments.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
         kind, level = intervals.read(interval, level)
         needs = ("offset", "exposure", *["weights"] * (kind == "prediction"))
         cases = self._cases(new, needs, offset=offset, exposure=exposure, weights=weights)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _figures
+from gpustat._report import figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ def _binned(x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> NDArray[
 
 
 def _draw_residuals(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
-    from gpustat._late import special
+    from gpustat._base.late import special
 
     eta, pearson, deviance, leverage = (rows[name] for name in _RESIDUALS)
     # A row that fits itself exactly has a leverage of 1, and no residual to standardise.
@@ -83,7 +83,7 @@ def _draw_classes(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
     calibration, residuals = figure.subplots(1, 2)
     commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MOST_CLASSES])
     lines = [calibration.plot(*_binned(chances[:, c], y == c, weights), ".-")[0] for c in commonest]
-    calibration.legend(lines, [_figures.literal(classes[c]) for c in commonest], frameon=False)
+    calibration.legend(lines, [figures.literal(classes[c]) for c in commonest], frameon=False)
     calibration.axline((0, 0), slope=1, **_GUIDE)
     calibration.set(title="Calibration", xlabel="Fitted chance", ylabel="Observed share")
     labels = ("Surprising rows", "Row", "Deviance residual")
@@ -107,7 +107,7 @@ def points(fit: "GLMFit") -> Points:
 def draw(fit: "GLMFit", rows: Points) -> "Figure":
     """Plot those."""
     family = fit._predictor.family
-    figure = _figures.new(10, 4.2 if family.has_classes else 7.5)
+    figure = figures.new(10, 4.2 if family.has_classes else 7.5)
     (_draw_classes if family.has_classes else _draw_residuals)(fit, figure, rows)
     figure.suptitle(f"GLM: {family}")
     return figure

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpustat._summary import Summary, number
+from gpustat._report.summary import Summary, number
 
 if TYPE_CHECKING:
     from gpustat._glm.fit import GLMFit
@@ -61,7 +61,7 @@ def _notes(fit: "GLMFit") -> list[str]:
 
 def summarise(fit: "GLMFit", level: float) -> Summary:
     """Make the summary, with intervals at this level."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     letter, ends = "t" if fit.use_t else "z", np.asarray(fit.conf_int(level))
     columns = {

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _core, _inputs, _names
+from gpustat import _core
+from gpustat._base.names import quote
+from gpustat._base.warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
 from gpustat._glm import precision, robust
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Cases, Predictor
-from gpustat._warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
+from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
     from gpustat._glm.base import Model
@@ -46,22 +48,22 @@ class Options:
     ) -> "Options":
         """Check each argument on its own."""
         if isinstance(scale, str):
-            scale = _arguments.choice(
+            scale = arguments.choice(
                 _SCALE_SYNONYMS.get(scale, scale), "scale", ("pearson", "deviance")
             )
         elif scale is not None:
-            scale = _arguments.number(scale, "scale", above=0)
-        if (penalty := _arguments.number(penalty, "penalty")) < 0:
+            scale = arguments.number(scale, "scale", above=0)
+        if (penalty := arguments.number(penalty, "penalty")) < 0:
             raise ValueError(f"penalty must be 0 or more, not {penalty}")
-        if not 0 <= (l1_ratio := _arguments.number(l1_ratio, "l1_ratio")) <= 1:
+        if not 0 <= (l1_ratio := arguments.number(l1_ratio, "l1_ratio")) <= 1:
             raise ValueError(f"l1_ratio must be from 0 to 1, not {l1_ratio}")
         return cls(
-            _arguments.choice(cov_type, "cov_type", _COV_TYPES),
+            arguments.choice(cov_type, "cov_type", _COV_TYPES),
             scale,
             penalty,
             l1_ratio,
-            _arguments.flag(standardize, "standardize"),
-            _arguments.flag(firth, "firth"),
+            arguments.flag(standardize, "standardize"),
+            arguments.flag(firth, "firth"),
         )
 
     def check(self, family: Family, has_groups: bool) -> None:
@@ -148,7 +150,7 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
     if aliased := having(found["standing"], _core.ALIASED, model.names):
         text = (
             f"X is rank deficient: to {precision.name(model.dtype)} precision, the other columns "
-            f"already explain {_names.quote(aliased)}. Those were left out, and their estimates "
+            f"already explain {quote(aliased)}. Those were left out, and their estimates "
             "are NaN. If that is unexpected, look for rows of huge values, such as codes for "
             f"missing data{or_double}"
         )
@@ -157,7 +159,7 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
         runaways = having(found["standing"], _core.RUNAWAY, model.names)
         has_firth = model._predictor.family.has_firth
         text = (
-            f"the outcomes are separated by {_names.quote(runaways)}, so the likelihood has no "
+            f"the outcomes are separated by {quote(runaways)}, so the likelihood has no "
             "finite maximum, and those estimates and errors mean nothing. Drop or merge the "
             f"columns, or use {'firth=True, ' * has_firth}a penalty or a prior"
         )
@@ -197,9 +199,9 @@ def warn_if_inestimable(predictor: Predictor, cases: Cases, found: Findings) -> 
             piece.start + np.flatnonzero(np.abs(constant + x @ slopes) > 1 + rounding)
         ).tolist()
     if rows:
-        aliased = _names.quote(having(found.is_aliased, True, predictor.names))
+        aliased = quote(having(found.is_aliased, True, predictor.names))
         text = (
-            f"the data cannot support a prediction for row {_names.quote(rows)} of new, which "
+            f"the data cannot support a prediction for row {quote(rows)} of new, which "
             f"depends on the aliased {aliased}. Those coefficients were taken as 0"
         )
         warn(text, DataWarning)
@@ -209,7 +211,7 @@ def usable(family: Family, params: NDArray[np.float64]) -> NDArray[np.float64]:
     """Give estimates that the core accepts: an exact fit has a sigma of 0, or no finite shape."""
     if family.has_shape and not 0 < params[-1] < math.inf:
         return np.append(params[:-1], 1.0)
-    return _inputs.packed(params)
+    return arrays.packed(params)
 
 
 def _scale(model: "Model", options: Options, found: "_core.Estimate", df_resid: float) -> float:
@@ -288,7 +290,7 @@ def run(
     problems = _problems(model, found)
     if null is not None:
         names = [name for name, row in zip(model.names, null, strict=True) if row.any()]
-        problems.append((robust.cause(_names.quote(names), bool(clusters)), DataWarning))
+        problems.append((robust.cause(quote(names), bool(clusters)), DataWarning))
     if (row := model._fraction_row()) and not is_robust and options.scale is None:
         text = (
             f"the count in row {row} is not whole, so these are not "

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _inputs, _names
+from gpustat._base.names import quote
+from gpustat._base.warnings import DataWarning, warn
 from gpustat._glm import equations, robust
-from gpustat._warnings import DataWarning, warn
+from gpustat._input import arrays
 
 if TYPE_CHECKING:
     from gpustat._glm.fit import GLMFit
@@ -46,7 +47,7 @@ class HypothesisTest:
 
 
 def _judge(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
-    from gpustat._late import special
+    from gpustat._base.late import special
 
     if df_denom is None:
         return HypothesisTest(chi2, float(special.chdtrc(df, chi2)), df)
@@ -80,8 +81,8 @@ def _restrictions(fit: "GLMFit", hypothesis: Any) -> tuple[NDArray[Any], NDArray
         return np.vstack([r for r, _ in parts]), np.hstack([q for _, q in parts])
     has_values = isinstance(hypothesis, tuple) and len(hypothesis) == 2 and np.ndim(hypothesis[0])
     matrix, values = hypothesis if has_values else (hypothesis, 0)
-    matrix = np.atleast_2d(_inputs.parameters(matrix, names, "the hypothesis"))
-    values = _inputs.real_numbers(values, "the hypothesis").ravel()
+    matrix = np.atleast_2d(arrays.parameters(matrix, names, "the hypothesis"))
+    values = arrays.real_numbers(values, "the hypothesis").ravel()
     if matrix.shape[1:] != (len(names),) or values.size not in (1, len(matrix)):
         raise ValueError(
             f"the hypothesis must be a matrix with {len(names)} columns, alone or with a value for "
@@ -118,7 +119,7 @@ def wald(fit: "GLMFit", hypothesis: Any) -> HypothesisTest:
         sizes = np.abs(matrix) @ np.abs(found.root[:size])
         lacks_error |= matrix[robust.is_zero(spread.T, sizes.T)].any(axis=0)
     if lacks_error.any():
-        names = _names.quote([fit.names[at] for at in np.flatnonzero(lacks_error)])
+        names = quote([fit.names[at] for at in np.flatnonzero(lacks_error)])
         warn(f"the test is NaN, because {robust.cause(names, bool(found.clusters))}", DataWarning)
         return HypothesisTest(math.nan, math.nan, len(matrix), df_denom)
     errors = np.linalg.norm(spread, axis=1)

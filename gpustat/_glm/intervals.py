@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments
+from gpustat._base.warnings import DataWarning, warn
 from gpustat._glm import robust
 from gpustat._glm.predictor import Cases
-from gpustat._warnings import DataWarning, warn
+from gpustat._input import arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,10 +28,10 @@ def read(interval: Any, level: float | None) -> tuple[str | None, float]:
     if not isinstance(interval, str | bool):
         if level is not None:
             raise ValueError("give the level once: as interval=, or as level=")
-        return "confidence", _arguments.number(interval, "interval", above=0, below=1)
+        return "confidence", arguments.number(interval, "interval", above=0, below=1)
     kind = "confidence" if interval is True else interval
     return (
-        _arguments.choice(kind, "interval", ("confidence", "prediction")),
+        arguments.choice(kind, "interval", ("confidence", "prediction")),
         0.95 if level is None else level,
     )
 
@@ -54,7 +54,7 @@ def _around_chances(
     fit: "GLMFit", eta: NDArray[Any], moves: NDArray[Any], quantile: float
 ) -> list[NDArray[Any]]:
     """Use the delta method on each class's log odds, so that the ends stay between 0 and 1."""
-    from gpustat._late import special
+    from gpustat._base.late import special
 
     family, params, root = fit._predictor.family, fit._found.params, fit._found.root
     chances = family.means(eta, params[None])[0]
@@ -81,7 +81,7 @@ def _lacks_error(fit: "GLMFit", x: NDArray[np.float64], which: str) -> NDArray[n
 
 def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) -> "pd.DataFrame":
     """Tabulate the predictions, with the lower and upper ends of their intervals."""
-    from gpustat._late import pd
+    from gpustat._base.late import pd
 
     predictor, family, found = fit._predictor, fit._predictor.family, fit._found
     if fit._options.l1_ratio:

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _arguments, _core, _devices, _frames, _inputs, _labels
+from gpustat import _core
+from gpustat._base.lazy import cached_property
 from gpustat._core import Array, Device
+from gpustat._device import selection
 from gpustat._glm import fingerprint, named, precision, storage, tables
 from gpustat._glm.base import Model
 from gpustat._glm.data import SIDES, Data, given_sides, read_side
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
-from gpustat._lazy import cached_property
+from gpustat._input import arguments, arrays, frames
+from gpustat._input.labels import warn_if_near_equal
 
 if TYPE_CHECKING:
     from gpustat._core import Facts, GLMCore
@@ -86,7 +89,7 @@ class GLM(Model):
     _pickled: tuple[str, Data]  # the device's spec and the data, if this came from a pickle
     _memory_limit: int | None = None
     _files: Sequence[Any] = ()  # the memmaps that it streams from
-    _file_table: _inputs.Table | None = None  # X, as views of those
+    _file_table: arrays.Table | None = None  # X, as views of those
     _on_device: "GLMCore | None" = None  # see _single_core
     _is_part = False  # of a distributed model
     _is_version_1 = True  # its pickle is, and so a fit's hat is for columns scaled by all the rows
@@ -112,7 +115,7 @@ class GLM(Model):
         memory_limit: float | None = None,
     ) -> None:
         found = Family.find(family, link, power)
-        intercept = _arguments.flag(intercept, "intercept") and found.name != "ordinal"
+        intercept = arguments.flag(intercept, "intercept") and found.name != "ordinal"
         sides = given_sides(offset, exposure, trials, weights, freq_weights)
         limit = storage.read_limit(memory_limit)
         read = tables.read_matrix(X, y, found, intercept, sides, classes, missing)
@@ -154,9 +157,9 @@ class GLM(Model):
         family, link, power, classes, missing, dtype, device, memory_limit
             As for `GLM`.
         """
-        found, columns = Family.find(family, link, power), _frames.columns(data, "data")
+        found, columns = Family.find(family, link, power), frames.columns(data, "data")
         sides = given_sides(offset, exposure, trials, weights, freq_weights)
-        index, scope = _frames.index(data, *columns.values()), _arguments.callers_scope()
+        index, scope = frames.index(data, *columns.values()), arguments.callers_scope()
         limit = storage.read_limit(memory_limit)
         plan = tables.Plan.of(formula, columns, scope, found, sides, missing)
         model = cls.__new__(cls)
@@ -179,7 +182,7 @@ class GLM(Model):
         self._is_version_1 = False
         # By default, only an X that is narrow already is worth a device without float64.
         wanted = data.table.dtype if self._has_default_dtype else stored
-        place = _devices.place(device, wanted, worth_a_gpu=storage.is_worth_a_gpu(data.table))
+        place = selection.place(device, wanted, worth_a_gpu=storage.is_worth_a_gpu(data.table))
         self._placed = self._pack(data, place)
         if any(facts["streams_from_file"] for facts in self._facts()):
             self._files, self._file_table = storage.files(data.table), data.table
@@ -224,7 +227,7 @@ class GLM(Model):
     def _placed(self) -> tuple[Device, "GLMCore"]:
         """Made at first use after unpickling, so that a pickled result opens with no device."""
         spec, data = self._pickled
-        return _devices.restore(spec, "a model", lambda device: self._pack(data, device))
+        return selection.restore(spec, "a model", lambda device: self._pack(data, device))
 
     @property
     def device(self) -> Device:
@@ -251,7 +254,7 @@ class GLM(Model):
         sides = {
             name: side for name in ("y", *SIDES) if (side := self._core.side(name)) is not None
         }
-        table = _inputs.Table(tuple(x.T), len(x), names, False, x.dtype)
+        table = arrays.Table(tuple(x.T), len(x), names, False, x.dtype)
         return Data(self._predictor.family, table, sides, self._rows)
 
     def _own_data(self) -> Data:
@@ -327,7 +330,7 @@ class GLM(Model):
 
     def _clusters(self, groups: Any) -> tuple[Any, int]:
         codes, labels, counts = self._groups(groups)
-        _labels.warn_if_near_equal(labels[counts], "groups has the clusters")
+        warn_if_near_equal(labels[counts], "groups has the clusters")
         return codes, int(counts.sum())
 
     def _fraction_row(self) -> str | None:

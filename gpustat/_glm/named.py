@@ -3,24 +3,25 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from gpustat import _frames, _inputs, _names
+from gpustat._base.names import quote
+from gpustat._input import arrays, frames
 
 
 def require(names: Iterable[str], present: Collection[str], is_pruned: bool) -> None:
     """Refuse names that the table lacks. It `is_pruned` if the model came from a pickle."""
     if not is_pruned:
-        _frames.require(names, dict.fromkeys(present), "data")
+        frames.require(names, dict.fromkeys(present), "data")
     elif absent := [name for name in names if name not in present]:
         raise ValueError(
-            f"the model has no column {_names.quote(absent)}: it was pickled or copied, which "
-            f"keeps only the columns that it had used ({_names.quote(present, 20) or 'none'}). "
+            f"the model has no column {quote(absent)}: it was pickled or copied, which "
+            f"keeps only the columns that it had used ({quote(present, 20) or 'none'}). "
             "Pass the column's values in place of its name"
         )
 
 
 def bare(column: Any) -> Any:
     """Give a column without what it carries of its table: notes, and other rows' categories."""
-    if not _inputs.is_pandas(column, "Series"):
+    if not arrays.is_pandas(column, "Series"):
         return column
     is_categorical = hasattr(column, "cat")
     column = column.cat.remove_unused_categories() if is_categorical else column.copy(deep=False)

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _arviz, _core, _draw_plots, _draw_tables, _names
+from gpustat import _core
+from gpustat._base.names import free_name, quote
+from gpustat._base.warnings import ConvergenceWarning, warn
 from gpustat._glm import outcomes
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
-from gpustat._warnings import ConvergenceWarning, warn
+from gpustat._input import arguments
+from gpustat._report import draw_plots, draw_tables, inference_data
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +78,7 @@ class Posterior(Result):
 
         R-hat and the effective sample sizes are the rank-normalised ones that ArviZ gives.
         """
-        return _draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors)
+        return draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors)
 
     def predict(
         self,
@@ -108,9 +111,7 @@ class Posterior(Result):
             Of shape (chains, draws, rows). Means have a last axis for any classes, and a
             multinomial's linear predictors one for the classes after the first.
         """
-        is_response = (
-            _arguments.choice(which, "which", ("mean", "linear", "response")) == "response"
-        )
+        is_response = arguments.choice(which, "which", ("mean", "linear", "response")) == "response"
         if not is_response and (trials is not None or seed is not None):
             raise ValueError("trials and seed are used only with which='response'")
         spread = "weights" if self._predictor.family.has_dispersion else "trials"
@@ -120,7 +121,7 @@ class Posterior(Result):
         params = self.draws.reshape(-1, len(self.names))
         values = self._predictor.predict(cases, params, which)
         if is_response:
-            rng = np.random.default_rng(_arguments.seed(seed))
+            rng = np.random.default_rng(arguments.seed(seed))
             values = outcomes.simulate(self._predictor.family, values, params, cases.sides, rng)
         return values.reshape(*self.draws.shape[:2], *values.shape[1:])
 
@@ -129,9 +130,9 @@ class Posterior(Result):
         chosen = [names] if isinstance(names, str) else names
         chosen = self.names[:_MOST_PLOTTED] if chosen is None else list(chosen)
         if not chosen or not set(chosen) <= set(self.names):
-            raise ValueError(f"names must be among {_names.quote(self.names, 20)}, not {names!r}")
+            raise ValueError(f"names must be among {quote(self.names, 20)}, not {names!r}")
         draws = self.draws[..., [self.names.index(name) for name in chosen]]
-        figure = _draw_plots.draw(draws, chosen, self.stats["diverging"])
+        figure = draw_plots.draw(draws, chosen, self.stats["diverging"])
         if names is None and len(chosen) < len(self.names):
             figure.suptitle(f"The first {len(chosen)} of {len(self.names)} parameters")
         return figure
@@ -146,17 +147,17 @@ class Posterior(Result):
             chains times draws times rows numbers.
         """
         groups: dict[str, Any] = {
-            "posterior": _arviz.variables(self.draws, self.names),
+            "posterior": inference_data.variables(self.draws, self.names),
             "sample_stats": self.stats,
         }
-        if not _arguments.flag(log_likelihood, "log_likelihood"):
-            return _arviz.convert(groups)
+        if not arguments.flag(log_likelihood, "log_likelihood"):
+            return inference_data.convert(groups)
         model = self._model("log_likelihood=True")
-        outcome = _names.free_name("y", groups["posterior"])
+        outcome = free_name("y", groups["posterior"])
         pointwise, y, positions = model._observed(self.draws.reshape(-1, len(self.names)))
         groups["log_likelihood"] = {outcome: pointwise.reshape(*self.draws.shape[:2], -1)}
         groups["observed_data"] = {outcome: y}
-        return _arviz.convert(groups, dims={outcome: ["row"]}, coords={"row": positions})
+        return inference_data.convert(groups, dims={outcome: ["row"]}, coords={"row": positions})
 
     def _content(self) -> dict[str, Any]:
         return {"draws": self.draws, "stats": self.stats, "priors": self._priors, "seed": self.seed}
@@ -185,14 +186,14 @@ def _problems(posterior: Posterior) -> list[str]:
     names, found = np.array(posterior.names, dtype=object), posterior._diagnostics
     if (unmixed := found["r_hat"] > _MOST_R_HAT).any():
         problems.append(
-            f"R-hat is above {_MOST_R_HAT} for {_names.quote(names[unmixed])} (as high as "
+            f"R-hat is above {_MOST_R_HAT} for {quote(names[unmixed])} (as high as "
             f"{np.nanmax(found['r_hat']):.3f}), so the chains disagree; raise tune and draws"
         )
     ess = np.nan_to_num(np.minimum(found["ess_bulk"], found["ess_tail"]))
     if (scarce := ess < _LEAST_ESS).any():
         problems.append(
             f"the effective sample size (ESS) is below {_LEAST_ESS} for "
-            f"{_names.quote(names[scarce])} (as low as {ess.min():.0f}); raise draws"
+            f"{quote(names[scarce])} (as low as {ess.min():.0f}); raise draws"
         )
     return problems
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _arguments, _frames, _inputs
+from gpustat._base.lazy import cached_property
 from gpustat._glm import data
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
-from gpustat._lazy import cached_property
+from gpustat._input import arguments, arrays, frames
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -68,7 +68,7 @@ class Predictor:
         return self.family.parameter_names(self.block)
 
     def _matrix(self, new: Any) -> NDArray[Any]:
-        values = _inputs.predictors(new, "new")
+        values = arrays.predictors(new, "new")
         count = len(self.columns)
         if values.ndim < 2 and (count == 1 or values.size == count):
             values = values.reshape(-1 if count else 1, count)
@@ -81,31 +81,29 @@ class Predictor:
 
     def _read_x(self, new: Any) -> tuple[list[NDArray[Any]], Any, dict[str, Any] | None, Any]:
         """Give X in groups of columns, the formula's offset, the named columns, and the index."""
-        new = _frames.from_xarray(new)
-        if _inputs.is_data_array(new) and new.ndim == 1 and new.dims[0] in new.indexes:
+        new = frames.from_xarray(new)
+        if arrays.is_data_array(new) and new.ndim == 1 and new.dims[0] in new.indexes:
             new = new.to_series()
-        if _inputs.is_pandas(new, "Series") and self.is_named and new.name not in self.columns:
+        if arrays.is_pandas(new, "Series") and self.is_named and new.name not in self.columns:
             needed = self.design.columns if self.design else self.columns
             if new.name not in needed and set(needed) <= set(map(str, new.index)):
                 new = {key: [value] for key, value in new.items()}  # one row of a frame
-        is_table = isinstance(new, Mapping) or _inputs.named_columns(new) is not None
+        is_table = isinstance(new, Mapping) or arrays.named_columns(new) is not None
         if not (self.design or (is_table and self.is_named)):
-            return [self._matrix(new)], None, None, _inputs.row_labels(new)
-        named = _frames.columns(new, "new")
+            return [self._matrix(new)], None, None, arrays.row_labels(new)
+        named = frames.columns(new, "new")
         count = max((len(v) for v in named.values() if _is_column(v)), default=1)
-        named = {
-            k: v if _is_column(v) else [_arguments.scalar(v)] * count for k, v in named.items()
-        }
-        index = _frames.index(new, *named.values())
+        named = {k: v if _is_column(v) else [arguments.scalar(v)] * count for k, v in named.items()}
+        index = frames.index(new, *named.values())
         if self.design:
             made, count = self.design.apply(named, index, self.columns)
             found, offset = [column for _, column in made.x], made.offset
         else:
-            frame = _frames.frame_of(self.columns, named, "new", index)
-            _frames.refuse_gaps(frame.isna(), "new")
+            frame = frames.frame_of(self.columns, named, "new", index)
+            frames.refuse_gaps(frame.isna(), "new")
             count, offset = len(frame), None
             found = [
-                _inputs.predictors(frame[name] if count else (), f"column {name!r} of new")
+                arrays.predictors(frame[name] if count else (), f"column {name!r} of new")
                 for name in self.columns
             ]
         return [np.empty((count, 0)), *(c[:, None] for c in found)], offset, named, index
@@ -207,7 +205,7 @@ class Predictor:
         """Give a value for each row, or for each row and class, in the form the rows came in."""
         if not (self.is_named or rows.index is not None if is_table is None else is_table):
             return values
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
         if values.ndim == 1:
             return pd.Series(values, index=rows.labels)

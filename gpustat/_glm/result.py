@@ -4,10 +4,11 @@ import os
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from gpustat import _devices, _files
 from gpustat._core import Device
+from gpustat._device import selection
 from gpustat._glm import stored
 from gpustat._glm.predictor import Cases, Predictor
+from gpustat._io import files
 
 if TYPE_CHECKING:
     from gpustat._glm.base import Model
@@ -32,7 +33,7 @@ class Result(ABC):
     @property
     def device(self) -> Device:
         """Where the work ran, or the CPU if this process has no such device."""
-        return _devices.or_cpu(self._spec)
+        return selection.or_cpu(self._spec)
 
     def _model(self, purpose: str) -> "Model":
         if self._own_model is None:
@@ -74,4 +75,4 @@ class Result(ABC):
         """
         predictor = stored.flatten(self._predictor)
         content = {"device": self._spec, "predictor": predictor, "result": self._content()}
-        _files.write(path, self._kind, content)
+        files.write(path, self._kind, content)

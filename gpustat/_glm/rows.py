@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs, _names
-from gpustat._warnings import DataWarning, warn
+from gpustat._base import names
+from gpustat._base.warnings import DataWarning, warn
+from gpustat._input import arrays, frames
 
 
 class NoRowsError(ValueError):
@@ -47,12 +48,12 @@ class Rows:
             also = "" if self.kept is None else f", of which {self.count} were kept"
             raise ValueError(f"{name} has {len(values)} rows, but X has {self.given}{also}")
         if self.index is not None:
-            _inputs.check_labels(obj, name, self.index if is_whole else self.labels)
+            arrays.check_labels(obj, name, self.index if is_whole else self.labels)
         return values[self.kept] if is_whole else values
 
     def read(self, obj: Any, name: str, width: int | None = None) -> NDArray[Any]:
         """Read a side array: a number for all rows, one a row, or `width` a row."""
-        values = _inputs.real_numbers(obj, name)
+        values = arrays.real_numbers(obj, name)
         if width is None or (width == 1 and values.ndim == 1):
             if values.ndim == 0 and name != "y":
                 return np.broadcast_to(values, self.count)
@@ -80,7 +81,7 @@ class Rows:
             raise NoRowsError(f"no rows are left, as each has a missing value in {where}")
         warn(
             f"dropped {is_dropped.sum()} of {self.count} rows for missing values in {where}: row "
-            f"{_names.quote(self.positions[is_dropped].tolist())}",
+            f"{names.quote(self.positions[is_dropped].tolist())}",
             DataWarning,
         )
         return replace(self, kept=self.positions[~is_dropped]), np.flatnonzero(~is_dropped)
@@ -90,9 +91,9 @@ class Rows:
 
         A row that does not count needs no label. It adds nothing to the cluster that it is put in.
         """
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
-        codes, labels = pd.factorize(_frames.series(groups, "groups"))
+        codes, labels = pd.factorize(frames.series(groups, "groups"))
         codes = self.aligned(codes, groups, "groups")
         if (gaps := np.flatnonzero((codes < 0) & (counts | labels.empty))).size:
             raise ValueError(f"groups has a missing value in row {self.positions[gaps[0]]}")

@@ -8,11 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpustat import _arguments, _checkpoints, _core, _files, _names, _progress
+from gpustat import _core
+from gpustat._base.names import quote
+from gpustat._base.warnings import ConvergenceWarning, warn
 from gpustat._glm import beliefs, fitting, precision
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.posterior import Posterior
-from gpustat._warnings import ConvergenceWarning, warn
+from gpustat._input.arguments import number, whole_number
+from gpustat._io import checkpoints, files
+from gpustat._report import progress as _progress
 
 if TYPE_CHECKING:
     from gpustat._glm.base import Model
@@ -38,10 +42,10 @@ class Settings:
     def read(cls, chains: int, tune: int | None, draws: int, target_accept: float) -> "Settings":
         """Check the arguments."""
         return cls(
-            _arguments.whole_number(chains, "chains", 1, _MOST_CHAINS),
-            None if tune is None else _arguments.whole_number(tune, "tune", 0),
-            _arguments.whole_number(draws, "draws", 1),
-            _arguments.number(target_accept, "target_accept", above=0, below=1),
+            whole_number(chains, "chains", 1, _MOST_CHAINS),
+            None if tune is None else whole_number(tune, "tune", 0),
+            whole_number(draws, "draws", 1),
+            number(target_accept, "target_accept", above=0, below=1),
         )
 
     @property
@@ -57,10 +61,10 @@ class Settings:
 
 def _improper(standing: Any, names: Sequence[str]) -> ValueError:
     if aliased := fitting.having(standing, _core.ALIASED, names):
-        cause = f"the other columns of X already explain {_names.quote(aliased)}"
+        cause = f"the other columns of X already explain {quote(aliased)}"
     else:
         runaways = fitting.having(standing, _core.RUNAWAY, names)
-        cause = f"the outcomes are separated by {_names.quote(runaways)}"
+        cause = f"the outcomes are separated by {quote(runaways)}"
     return ValueError(
         f"the posterior is improper, or too flat to sample: {cause}, and the prior does not make "
         "up for it. Drop those columns, or use priors nearer to the default"
@@ -80,9 +84,9 @@ class _Target:
 def _version_1_dtype(path: Any) -> np.dtype[Any] | None:
     """Give the type of the run in a checkpoint, if that began under format version 1."""
     # Checkpoint reads the file too, and says what is wrong with it.
-    with suppress(OSError, TypeError, ValueError), _files.explained("no checkpoint"):
-        if _files.located(path).is_file():
-            kind, content = _files.read(path)
+    with suppress(OSError, TypeError, ValueError), files.explained("no checkpoint"):
+        if files.located(path).is_file():
+            kind, content = files.read(path)
             if kind == "glm_checkpoint" and _DEFAULTS not in content["model"]:
                 return _core.storable_dtype(content["model"]["dtype"])
     return None
@@ -141,12 +145,12 @@ def _identity(model: "Model", prior: beliefs.Choice, target: _Target) -> dict[st
 
 
 def _run(
-    sampler: _core.Sampler, settings: Settings, checkpoint: _checkpoints.Checkpoint, bar: Any
+    sampler: _core.Sampler, settings: Settings, checkpoint: checkpoints.Checkpoint, bar: Any
 ) -> None:
     if checkpoint.state is not None:
         with checkpoint.reading():
             if not sampler.restore(checkpoint.state["snapshot"]):
-                raise _checkpoints.another_model("how its columns are centred and scaled")
+                raise checkpoints.another_model("how its columns are centred and scaled")
     done = 0
     while done < settings.transitions:
         before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)
@@ -173,7 +177,7 @@ def sample(
     encoded, descriptions = beliefs.settle(
         model, prior, target.core.default_priors(target.is_version_1)
     )
-    checkpoint = _checkpoints.Checkpoint(
+    checkpoint = checkpoints.Checkpoint(
         path, "glm_checkpoint", lambda: _identity(model, prior, target), asdict(settings), seed
     )
     arguments = (

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _arguments, _core, _inputs
+from gpustat import _core
+from gpustat._base.warnings import StreamingWarning, warn
 from gpustat._core import Array, Device
 from gpustat._glm.data import Data
 from gpustat._glm.family import Family
-from gpustat._warnings import StreamingWarning, warn
+from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -29,7 +30,7 @@ _PICKLE_COPIES = 4  # of X, that the memory must have room for
 _block_bytes = 0  # tests set this, to cut small data into blocks
 
 
-def is_worth_a_gpu(table: _inputs.Table) -> bool:
+def is_worth_a_gpu(table: arrays.Table) -> bool:
     """Say whether a table is large enough to gain from one."""
     threads = min(_core.cpu_device().compute_units, _USEFUL_THREADS)
     return table.rows * (len(table.names) + _ROW_COST) >= _LEAST_GPU_WORK * threads
@@ -39,7 +40,7 @@ def read_limit(value: Any) -> int | None:
     """Check the `memory_limit` argument."""
     if value is None:
         return None
-    if (limit := _arguments.number(value, "memory_limit")) < 0:
+    if (limit := arguments.number(value, "memory_limit")) < 0:
         raise ValueError(f"memory_limit must be a number of bytes, 0 or more, not {value}")
     return min(int(limit), 2**62)
 
@@ -52,7 +53,7 @@ def _memmap(column: NDArray[Any]) -> Any:
     return owner if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap) else None
 
 
-def files(table: _inputs.Table) -> list[Any]:
+def files(table: arrays.Table) -> list[Any]:
     """List the memmaps that hold X, if they hold all of it."""
     if isinstance(table.data, Array):
         return []
@@ -79,7 +80,7 @@ def check_pickle(rows: int, columns: int) -> None:
         )
 
 
-def _origin(table: _inputs.Table) -> int:
+def _origin(table: arrays.Table) -> int:
     if not (modes := {own.mode for own in files(table)}):
         return _core.IN_MEMORY
     return _core.IN_PRIVATE_FILE if "c" in modes else _core.IN_SHARED_FILE
@@ -106,7 +107,7 @@ def make_core(
     core = _core.make_glm(
         (table.data, table.rows, table.names, table.picks),
         data.sides,
-        None if data.rows.kept is None else _inputs.packed(data.rows.kept),
+        None if data.rows.kept is None else arrays.packed(data.rows.kept),
         kind(data.family, data.sides.get("trials") is not None, intercept, dtype),
         device,
         (_origin(table), -1 if limit is None else limit, _block_bytes),

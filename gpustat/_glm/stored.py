@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from gpustat import _files, _limits
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
+from gpustat._input import limits
+from gpustat._io import files
 
 if TYPE_CHECKING:
     from gpustat._formula.design import Design
@@ -49,10 +50,10 @@ def _bytes_of_names(classes: Sequence[Any], columns: Sequence[str]) -> int:
 
 def restore(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> Predictor:
     """Undo `flatten`. What a trusted formula uses of the user's is looked up in `scope`."""
-    _limits.check_classes(len(flat["classes"]))
-    _limits.check_columns(len(flat["columns"]))
+    limits.check_classes(len(flat["classes"]))
+    limits.check_columns(len(flat["columns"]))
     if not trust and _bytes_of_names(flat["classes"], flat["columns"]) > _MOST_NAME_BYTES:
-        raise _files.RefusedError(
+        raise files.RefusedError(
             "its parameters' names would fill the memory. If you trust it, pass trust=True"
         )
     family = Family.find(flat["family"], flat["link"], flat["power"])

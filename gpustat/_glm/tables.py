@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat import _frames, _inputs, _limits
 from gpustat._glm import classes as _classes
 from gpustat._glm import data as _data
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import NoRowsError, Rows, gaps_in
+from gpustat._input import arrays, frames, limits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +35,7 @@ def _outcome(family: Family, values: "Values", sides: dict[str, Any]) -> Any:
             "the formula's outcome must be one column, or for the binomial family without trials=, "
             "cbind(successes, failures)"
         )
-    successes, failures = (_inputs.real_numbers(part, "the outcome") * 1.0 for part in parts)
+    successes, failures = (arrays.real_numbers(part, "the outcome") * 1.0 for part in parts)
     sides["trials"] = successes + failures
     return successes
 
@@ -77,7 +77,7 @@ class Plan:
         from gpustat._formula import design, syntax, variable
 
         named = {side: name for side, name in given.items() if isinstance(name, str)}
-        _frames.require(named.values(), columns, "data")
+        frames.require(named.values(), columns, "data")
         left, terms = syntax.parse(text, list(columns), named.values())
         outcome = variable.Variable.of(left, columns, scope)
         right = design.Design.of(terms, columns, scope)
@@ -108,7 +108,7 @@ class Plan:
 
     def frame(self, columns: Mapping[str, Any], index: Any) -> "pd.DataFrame":
         """Take the columns that the formula reads. Raises NoRowsError."""
-        frame = _frames.frame_of(self.used, columns, "data", index)
+        frame = frames.frame_of(self.used, columns, "data", index)
         if not len(frame):
             raise NoRowsError("data has no rows")
         return frame
@@ -140,14 +140,14 @@ class Plan:
         sides: Mapping[str, Any],
     ) -> tuple[Rows, dict["Factor", "Values"]]:
         """Refuse or drop the rows with missing values. Gives the other rows, and their values."""
-        from gpustat._late import pd
+        from gpustat._base.late import pd
 
         by_column, by_variable = self._gaps_by_cause(frame, values)
         if not _data.drops_missing(self.missing):
             if by_column:
                 counts = ~_weightless(rows, sides)
                 gaps = pd.DataFrame({name: own & counts for name, own in by_column.items()})
-                _frames.refuse_gaps(gaps, "data", "; missing='drop' leaves such rows out")
+                frames.refuse_gaps(gaps, "data", "; missing='drop' leaves such rows out")
             return rows, dict(values)
         causes = {repr(name): own for name, own in by_column.items()} | {
             f"the term {text}": own for text, own in by_variable.items()
@@ -173,7 +173,7 @@ class Plan:
                 _data.read_side(rows, family, "offset", sides["offset"]) if "offset" in sides else 0
             )
             sides["offset"] = _data.read_side(rows, family, "offset", made.offset) + own
-        table = _inputs.named_table(made.x, rows.count)
+        table = arrays.named_table(made.x, rows.count)
         data = _data.Data.read(family, table, y, sides, rows, classes, self.missing)
         intercept = self.design.has_intercept and family.name != "ordinal"
         if "weights" in named and "weights" not in data.sides:  # they were a share's trials
@@ -193,7 +193,7 @@ class Plan:
         rows, values = self.complete(frame, values, Rows(len(frame), None, index), sides)
         counted = with_weight(values, rows, sides)
         if self.family.has_classes and classes is None:
-            _limits.check_classes(len(counted[OUTCOME].distinct()))
+            limits.check_classes(len(counted[OUTCOME].distinct()))
         plan = self.with_variables({factor: own for factor, (own, _) in learnt.items()})
         levels = {
             factor: counted[factor].levels()
@@ -214,9 +214,9 @@ def read_matrix(
     missing: str,
 ) -> tuple[_data.Data, Predictor]:
     """Give the data of a model that has no formula."""
-    table = _inputs.table(_frames.from_xarray(X))
+    table = arrays.table(frames.from_xarray(X))
     _data.refuse_names(sides)
-    rows = Rows(table.rows, None, _frames.index(X, y, *sides.values()))
+    rows = Rows(table.rows, None, frames.index(X, y, *sides.values()))
     data = _data.Data.read(family, table, y, sides, rows, classes, missing)
     carried = dict.fromkeys(side for side in _data.SIDES if side in data.sides)
     return data, Predictor(data.family, intercept, table.names, table.is_named, carried)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpustat import _arguments, _axes, _core
-from gpustat._axes import Axes
+from gpustat import _core
+from gpustat._array.axes import Axes, several_axes
+from gpustat._array.views import moveaxis
 from gpustat._core import Array
+from gpustat._input import arguments
 from gpustat._linalg.operands import (
     check_matrices,
     flipped,
@@ -18,7 +20,6 @@ from gpustat._linalg.operands import (
     working,
 )
 from gpustat._linalg.orthogonal import svdvals
-from gpustat._views import moveaxis
 
 Order = float | str | None
 
@@ -63,7 +64,7 @@ def _vector_norm(a: Array, ord: Order, axes: tuple[int, ...]) -> Array:
     sizes = abs(widened(a))
     if ord == -math.inf:
         return sizes.min(axes, keepdims=True)
-    power = _arguments.number(ord, "a vector's ord")
+    power = arguments.number(ord, "a vector's ord")
     extreme = _fold("largest_size", a, axes) if power > 0 else sizes.min(axes, keepdims=True)
     scaled, unit = _in_units(sizes, extreme)
     return (scaled**power).sum(axes, keepdims=True) ** (1 / power) * unit
@@ -106,7 +107,7 @@ def norm(a: Any, ord: Order = None, axis: Axes = None, keepdims: bool = False) -
     is_plain = ord is None and axis is None and not keepdims
     if is_plain and (length := _length_by_blas(a)) is not None:
         return length
-    axes = _axes.several_axes(axis, a.ndim)
+    axes = several_axes(axis, a.ndim)
     if len(axes) == 2:
         result = _matrix_norm(a, ord, axes)
     elif len(axes) == 1 or (axis is None and ord is None):
@@ -125,7 +126,7 @@ def issymmetric(a: Any, *, rtol: float = 0.0, atol: float = 0.0) -> Any:
     """
     [a] = together(a, floats=False, check=None)
     check_matrices(a)
-    tolerances = _arguments.number(rtol, "rtol"), _arguments.number(atol, "atol")
+    tolerances = arguments.number(rtol, "rtol"), arguments.number(atol, "atol")
     side = min(a.shape[-2:])
     answers = a[..., :0, :0].all((-2, -1)) & (a.shape[-2] == a.shape[-1])
     # Strips meet each pair of entries once, and end the search at a difference. They stand upright,

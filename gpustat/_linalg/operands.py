@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpustat import _arrays, _core, _devices, _limits
+from gpustat import _core
+from gpustat._array import conversion
 from gpustat._core import Array, Device
+from gpustat._device import selection
+from gpustat._input import limits
 
 Check = Callable[[Device, tuple[int, ...]], None]
 
@@ -28,14 +31,14 @@ def widened(a: Array) -> Array:
 
 
 def _check_sides(device: Device, shape: tuple[int, ...]) -> None:
-    _limits.check_sides(shape)
+    limits.check_sides(shape)
 
 
 def check_vectors(is_singular: bool) -> Check:
     """Give the check for a matrix whose eigenvectors, or singular vectors, are wanted."""
 
     def check(device: Device, shape: tuple[int, ...]) -> None:
-        _limits.check_sides(shape)
+        limits.check_sides(shape)
         _core.check_vectors(device, min(shape[-2:]) if shape[1:] else 0, is_singular)
 
     return check
@@ -54,10 +57,10 @@ def together(
     first = items[0]
     if all(type(each) is Array and each.device is first.device for each in items):
         return list(items)
-    read = {id(each): _arrays.read_operand(each) for each in items}
-    _, common, _ = _arrays.gather(read.values(), None, "cpu")
+    read = {id(each): conversion.read_operand(each) for each in items}
+    _, common, _ = conversion.gather(read.values(), None, "cpu")
     wanted = floating(common) if floats else common
-    device = _devices.place(
+    device = selection.place(
         _core.common_device(*read.values()),
         wanted if dtype is None else _core.storable_dtype(dtype),
     )
@@ -66,7 +69,7 @@ def together(
             check(device, each.shape)
     narrowed = None if dtype is None or device.has_float64 else np.float32
     placed = {
-        key: _arrays.asarray(each, narrowed if each.dtype == np.float64 else None, device=device)
+        key: conversion.asarray(each, narrowed if each.dtype == np.float64 else None, device=device)
         for key, each in read.items()
     }
     return [placed[id(each)] for each in items]

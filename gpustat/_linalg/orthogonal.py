@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from gpustat import _arguments, _core, _limits
+from gpustat import _core
 from gpustat._core import Array
+from gpustat._input import arguments, limits
 from gpustat._linalg.operands import check_vectors, flipped, matrix, together, working
 from gpustat._linalg.placement import Results, result_type, with_float64, with_subnormals
 
@@ -70,7 +71,7 @@ def _cutoff(a: Array, given: float | None, name: str) -> float:
     """Give the share of the largest singular value, in float64, up to which others count as 0."""
     if given is None:
         return max(a.shape[-2:], default=0) * sys.float_info.epsilon
-    share = _arguments.number(given, name, below=1)
+    share = arguments.number(given, name, below=1)
     return sys.float_info.epsilon if share < 0 else share  # as in NumPy
 
 
@@ -87,7 +88,7 @@ def _are_above(sizes: Array, cutoff: float) -> Array:
 
 
 def _in_double(a: Array) -> Array:
-    _limits.check_sides(a.shape)  # before the copy
+    limits.check_sides(a.shape)  # before the copy
     return a.astype(np.float64, copy=False)
 
 
@@ -120,8 +121,8 @@ def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
         Take the longest remaining column at each step. The result is then ``(Q, R, P)``, with
         ``a[:, P] = Q @ R``, and its attribute `rank` is the numerical rank.
     """
-    a, vectors = matrix(a), _MODES[_arguments.choice(mode, "mode", tuple(_MODES))]
-    if not _arguments.flag(pivoting, "pivoting"):
+    a, vectors = matrix(a), _MODES[arguments.choice(mode, "mode", tuple(_MODES))]
+    if not arguments.flag(pivoting, "pivoting"):
         Q, R = with_subnormals(_core.qr, [a], vectors, False)
         return R if vectors == _NONE else QRResult(Q, R)
     *factors, rank = with_subnormals(_pivoted_qr, [a], vectors)
@@ -131,7 +132,7 @@ def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
 
 
 def _is_upper(UPLO: str) -> bool:
-    return _arguments.choice(UPLO, "UPLO", ("L", "U", "l", "u")) in "Uu"
+    return arguments.choice(UPLO, "UPLO", ("L", "U", "l", "u")) in "Uu"
 
 
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
@@ -157,8 +158,8 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVDResul
 
     U and Vh are square unless `full_matrices` is False, which a tall matrix needs to fit in memory.
     """
-    vectors = _FULL if _arguments.flag(full_matrices, "full_matrices") else _REDUCED
-    if not _arguments.flag(compute_uv, "compute_uv"):
+    vectors = _FULL if arguments.flag(full_matrices, "full_matrices") else _REDUCED
+    if not arguments.flag(compute_uv, "compute_uv"):
         return svdvals(a)
     S, U, Vh = with_subnormals(_core.svd, [matrix(a, check_vectors(True))], vectors)
     return SVDResult(U, S, Vh)
@@ -210,7 +211,7 @@ def matrix_rank(a: Any, tol: float | None = None, *, rtol: float | None = None) 
     if tol is not None and rtol is not None:
         raise ValueError("pass tol or rtol, not both")
     a = matrix(a)
-    least = None if tol is None else _arguments.number(tol, "tol")
+    least = None if tol is None else arguments.number(tol, "tol")
     side = max(a.shape[-2:], default=0)
     share = side * _epsilon(a) if rtol is None else _cutoff(a, rtol, "rtol")
 

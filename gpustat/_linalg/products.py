@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpustat import _arguments, _core
+from gpustat import _core
 from gpustat._core import Array
+from gpustat._input import arguments
 from gpustat._linalg.operands import check_matrices, floating, together
 
 
@@ -91,12 +92,12 @@ def gemm(
     return _core.product(
         a,
         b,
-        _arguments.flag(trans_a, "trans_a"),
-        _arguments.flag(trans_b, "trans_b"),
+        arguments.flag(trans_a, "trans_a"),
+        arguments.flag(trans_b, "trans_b"),
         dtype,
         "any",
-        _arguments.number(alpha, "alpha"),
-        1.0 if beta is None else _arguments.number(beta, "beta"),
+        arguments.number(alpha, "alpha"),
+        1.0 if beta is None else arguments.number(beta, "beta"),
         *rest,
     )[0]
 
@@ -114,5 +115,5 @@ def syrk(
 
     Both triangles are filled. The rest is as for `gemm`.
     """
-    trans = _arguments.flag(trans, "trans")
+    trans = arguments.flag(trans, "trans")
     return gemm(a, a, c, alpha=alpha, beta=beta, trans_a=trans, trans_b=not trans, dtype=dtype)

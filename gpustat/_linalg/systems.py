@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpustat import _arguments, _core, _warnings
+from gpustat import _core
+from gpustat._base import warnings
 from gpustat._core import Array
+from gpustat._input import arguments
 from gpustat._linalg.operands import together
 from gpustat._linalg.placement import result_type, with_subnormals
 
@@ -24,7 +26,7 @@ def lu(a: Any, *, permute_l: bool = False, p_indices: bool = False) -> tuple[Arr
     Gives ``(P, L, U)``. With `p_indices`, P is a vector such that ``a == L[P] @ U``. With
     `permute_l`, it gives ``(P @ L, U)``.
     """
-    options = _arguments.flag(p_indices, "p_indices"), _arguments.flag(permute_l, "permute_l")
+    options = arguments.flag(p_indices, "p_indices"), arguments.flag(permute_l, "permute_l")
     return with_subnormals(_core.lu, together(a), *options)
 
 
@@ -57,10 +59,10 @@ def solve(a: Any, b: Any, *, factor_dtype: DTypeLike | None = None) -> Array:
     if refined := _core.solve_refined(a, b):
         return refined[0]
     [solution] = _core.solve(a, b)
-    _warnings.warn(
+    warnings.warn(
         "refinement stalled, because a is too ill-conditioned for factors in single precision; it "
         "was factored in double instead",
-        _warnings.ConvergenceWarning,
+        warnings.ConvergenceWarning,
     )
     return solution
 

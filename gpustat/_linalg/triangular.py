@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from gpustat import _arguments, _core
+from gpustat import _core
 from gpustat._core import Array
+from gpustat._input import arguments
 from gpustat._linalg.operands import together
 from gpustat._linalg.placement import Results, with_subnormals
 
@@ -15,10 +16,10 @@ def _options(
     lower: bool, trans: bool, side: Side, unit_diagonal: bool
 ) -> tuple[bool, bool, bool, bool]:
     return (
-        _arguments.flag(lower, "lower"),
-        _arguments.flag(trans, "trans"),
-        _arguments.choice(side, "side", ("left", "right")) == "right",
-        _arguments.flag(unit_diagonal, "unit_diagonal"),
+        arguments.flag(lower, "lower"),
+        arguments.flag(trans, "trans"),
+        arguments.choice(side, "side", ("left", "right")) == "right",
+        arguments.flag(unit_diagonal, "unit_diagonal"),
     )
 
 
@@ -60,11 +61,11 @@ def trmm(
     """
     a, b = together(a, b)
     options = _options(lower, trans, side, unit_diagonal)
-    return _core.multiply_triangular(a, b, *options, _arguments.number(alpha, "alpha"))[0]
+    return _core.multiply_triangular(a, b, *options, arguments.number(alpha, "alpha"))[0]
 
 
 def _with_triangle(routine: Callable[..., Results], operands: list[Array], upper: bool) -> Array:
-    is_upper = _arguments.flag(upper, "upper")
+    is_upper = arguments.flag(upper, "upper")
     return with_subnormals(routine, operands, is_upper, reads_triangle=True)[0]
 
 

@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 from typing import NoReturn
 
-from gpustat import _installation
+from gpustat._base import installation
 
 _theirs = Path(__file__).parent.with_suffix(".py")
 _package = vars(sys.modules["gpustat"])
@@ -21,9 +21,9 @@ def _explain(name: str) -> NoReturn:
 
 
 if _theirs.exists() and "_core" not in _package:
-    _advice = _installation.overwritten()
-    if _installation.is_command():
-        _installation.stop(_advice)
+    _advice = installation.overwritten()
+    if installation.is_command():
+        installation.stop(_advice)
     warnings.warn(_advice, stacklevel=2)
     _package["__getattr__"] = _explain
     globals().update({k: v for k, v in runpy.run_path(str(_theirs)).items() if "version" in k})

@@ -1,0 +1,1 @@
+"""Entry points that choose among several subjects, and so lie above them all."""

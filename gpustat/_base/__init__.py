@@ -1,0 +1,1 @@
+"""What every other subpackage uses: warnings, lists of names and optional packages."""

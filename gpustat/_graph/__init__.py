@@ -1,0 +1,1 @@
+"""Graphs of areas, and the files that hold them."""

@@ -1,0 +1,54 @@
+"""Cutting the lines of an edge list into cells."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from gpustat._graph.links import LineError
+from gpustat._graph.records import Row
+from gpustat._graph.text import Text
+
+_DECLARED = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_SPACED_NUMBERS = re.compile(r"[0-9.]+\s+[0-9.]+(?:\s+[0-9.,]+)?")
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def _separator(content: Text) -> str:
+    # The end of the file is clear of titles.
+    sample = [_QUOTED.sub("x", line.strip()) for line in content.ending(50)]
+    spaced = [line for line in sample if _SPACED_NUMBERS.fullmatch(line)]
+    if 2 * len(spaced) > len(sample):
+        is_tabbed = all(line.split("\t") == line.split() for line in spaced)
+        return "\t" if is_tabbed else " "
+    # A comma comes last, as it may be a decimal mark or part of a name.
+    for mark in "\t;|,":
+        if 2 * sum(mark in line for line in sample) >= len(sample):
+            return mark
+    return next((mark for mark in "\t;|," if mark in sample[-1]), " ")
+
+
+def _cells(line: int, text: str, separator: str) -> tuple[str, ...]:
+    if '"' not in text:
+        cells = text.split(None if separator == " " else separator)
+    elif text.count('"') % 2:
+        raise LineError(line, "a quotation mark is never closed")
+    else:
+        text = " ".join(text.split()) if separator == " " else text
+        try:
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        except (csv.Error, ValueError) as error:
+            raise LineError(line, str(error)) from None
+    bare = tuple(map(str.strip, cells))
+    if "'" in text:
+        return tuple(cell[1:-1] if cell[:1] == cell[-1:] == "'" else cell for cell in bare)
+    return bare
+
+
+def split_cells(content: Text) -> Iterator[Row]:
+    """Give the cells of each line that has any."""
+    declared = _DECLARED.fullmatch(next(iter(content))[1])
+    separator = declared[1] if declared else _separator(content)
+    for line, text in islice(content, bool(declared), None):
+        if any(cells := _cells(line, text, separator)):
+            yield line, cells

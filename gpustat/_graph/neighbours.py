@@ -1,0 +1,133 @@
+"""Areas, and the links between them."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpustat._base import names
+from gpustat._input import arrays
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+def plain(label: Any) -> Any:
+    """Give a NumPy number or string as Python's own, which prints without its type."""
+    return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _square(matrix: Any) -> Any:
+    from gpustat._base.late import sparse
+
+    if not hasattr(matrix, "tocoo"):
+        matrix = arrays.real_numbers(matrix, "the matrix of neighbours")
+        # A view that repeats its entries may be too vast to search, which a copy shows at once.
+        matrix = matrix if matrix.flags.forc else matrix.copy()
+    elif matrix.dtype.kind not in "fiub":
+        raise TypeError(f"the matrix of neighbours must hold real numbers, not {matrix.dtype}")
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise ValueError(
+            "the matrix of neighbours must have a row and a column for each area, but its shape "
+            f"is {matrix.shape}"
+        )
+    return sparse.coo_array(matrix.astype(np.float64, copy=False))
+
+
+def checked_ids(ids: Iterable[Any], count: int) -> list[Any]:
+    """Give a list of `count` ids, none missing or repeated."""
+    if isinstance(ids, str | bytes | set | frozenset) or not isinstance(ids, Iterable):
+        raise TypeError(f"ids must be a sequence with a label for each area, not {ids!r}")
+    labels = [plain(label) for label in ids]
+    if len(labels) != count:
+        raise ValueError(f"the matrix has {counted(count, 'area')}, but ids has {len(labels):,}")
+    if not all(type(label) in (int, str) for label in labels):
+        from gpustat._base.late import pd
+
+        if (absent := pd.Series(labels, dtype=object).isna()).any():
+            raise ValueError(f"the id of the area at position {absent.argmax()} is missing")
+    if twice := names.repeated(labels):
+        raise ValueError(f"some ids are repeated: {names.quote(twice)}")
+    return labels
+
+
+class Neighbours:
+    """Areas, and the links that each one lists.
+
+    Parameters
+    ----------
+    matrix : array_like or sparse matrix
+        Entry (i, j) is the weight of the link from area i to area j, or 0 for none. Weights are
+        finite and not negative. The diagonal is ignored, and the matrix is copied.
+    ids : sequence, optional
+        A label for each row, by which data is joined to the areas. Without them the areas are
+        numbered from 0, and data is taken in their order.
+
+    Attributes
+    ----------
+    ids : list
+        The areas' labels.
+    matrix : scipy.sparse.csr_array
+        Row i holds the links of ``ids[i]``, in float64. One-way links are kept.
+    """
+
+    def __init__(self, matrix: Any, ids: Iterable[Any] | None = None) -> None:
+        from gpustat._base.late import sparse
+
+        given = _square(matrix)
+        count = given.shape[0]
+        self.ids: list[Any] = list(range(count)) if ids is None else checked_ids(ids, count)
+        off = given.row != given.col
+        self.matrix: csr_array[np.float64, tuple[int, int]] = sparse.csr_array(
+            (given.data[off], (given.row[off], given.col[off])), shape=(count, count)
+        )
+        self.matrix.eliminate_zeros()
+        self._check_weights()
+        self._is_labelled = ids is not None
+        self._is_reordered = False
+        self._has_unused_values = False
+
+    def _check_weights(self) -> None:
+        links = self.matrix.tocoo()
+        bad = np.flatnonzero(~np.isfinite(links.data) | (links.data < 0))
+        if bad.size:
+            at = bad[0]
+            advice = "; for a precision matrix or a Laplacian, use gs.car.matrix"
+            raise ValueError(
+                "weights must be finite and not negative, but the link from "
+                f"{self.ids[links.row[at]]!r} to {self.ids[links.col[at]]!r} has "
+                f"{links.data[at]:g}{advice if links.data[at] < 0 else ''}"
+            )
+
+    @property
+    def islands(self) -> list[Any]:
+        """The ids of the areas that have no link in either direction."""
+        is_linked = np.diff(self.matrix.indptr) > 0
+        is_linked[self.matrix.indices] = True
+        return [self.ids[at] for at in np.flatnonzero(~is_linked)]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        links = self.matrix.astype(bool)
+        one_way = (links > links.T).nnz
+        parts = [
+            f"{counted(len(self), 'area')} ({names.quote(self.ids, 3)})",
+            counted((links.nnz - one_way) // 2, "two-way link"),
+        ]
+        if one_way:
+            parts.append(counted(one_way, "one-way link"))
+        if islands := self.islands:
+            parts.append(f"{counted(len(islands), 'island')} ({names.quote(islands, 3)})")
+        weights = self.matrix.data
+        if (weights != 1).any():
+            parts.append(f"weights from {weights.min():g} to {weights.max():g}")
+        if self._has_unused_values:
+            parts.append("the file's values are left out (weights=True reads them)")
+        return f"<Neighbours: {', '.join(parts)}>"

@@ -1,0 +1,138 @@
+"""The file from which a sampler goes on after its process has ended. docs/files.md has more."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat._base.warnings import warn
+from gpustat._input import arguments
+from gpustat._io import files
+
+SAMPLERS = {"glm_checkpoint": "GLM.sample", "car_checkpoint": "CAR.sample"}
+
+_LEAST_SECONDS = 2.0  # between two writes
+_MOST_SHARE = 0.05  # of a run's time that goes on writing
+
+
+@dataclass(frozen=True)
+class Near:
+    """Numbers that a file need match only to rounding, which differs between machines."""
+
+    values: NDArray[np.float64]
+    tolerance: NDArray[np.float64]
+
+
+def _agree(saved: Any, own: Any) -> bool:
+    if not isinstance(own, Near):
+        return bool(saved == own)
+    with np.errstate(all="ignore"):
+        return (
+            saved.shape == own.values.shape
+            and not (np.abs(saved - own.values) > own.tolerance).any()
+        )
+
+
+class Checkpoint:
+    """A run's file, which need not exist yet. With no path, it holds nothing and writes nothing.
+
+    Parameters
+    ----------
+    path, kind
+        The file, and a key of `SAMPLERS`.
+    model, settings
+        What a file must agree with, by the names that its errors use.
+    seed
+        The caller's. If that is None, the file's is used, or a new one.
+    migrate
+        Takes the caller's description of the model and the file's. Gives the caller's as the
+        file's release would have written it.
+
+    Attributes
+    ----------
+    state : dict or None
+        What the file held of the sampler, when this was made.
+    saved_model : dict or None
+        What it held of the model.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None,
+        kind: str,
+        model: Callable[[], Mapping[str, Any]],
+        settings: Mapping[str, Any],
+        seed: int | None,
+        migrate: Callable[[Mapping[str, Any], Mapping[str, Any]], Mapping[str, Any]] | None = None,
+    ) -> None:
+        self.seed = arguments.seed(seed)
+        self.state: dict[str, Any] | None = None
+        self.saved_model: dict[str, Any] | None = None
+        self._migrate = migrate
+        self._kind, self._due, self._is_finished = kind, 0.0, False
+        if path is None:
+            self._path = None
+            return
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"checkpoint must be the path of a file, not {path!r}")
+        self._path = files.located(path)
+        if not self._path.parent.is_dir():
+            raise FileNotFoundError(f"the checkpoint's folder, {self._path.parent}, does not exist")
+        self._model, self._settings = model(), dict(settings)
+        if self._path.exists() and (self._path.stat().st_size or not self._path.is_file()):
+            with self.reading():
+                self._open(self._path, seed is None)
+        files.remove_partials(self._path)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Explain errors in the use of `state`. A ``files.RefusedError`` gives its own reason."""
+        return files.explained(f"cannot resume from {str(self._path)!r}, which is left as it is")
+
+    def _open(self, path: Path, takes_seed: bool) -> None:
+        kind, content = files.read(path)
+        if kind != self._kind:
+            held = f"a checkpoint of {SAMPLERS[kind]}" if kind in SAMPLERS else "a saved result"
+            raise files.RefusedError(f"it is {held}, not a checkpoint of {SAMPLERS[self._kind]}")
+        self.saved_model = saved_model = content["model"]
+        if self._migrate is not None:
+            self._model = self._migrate(self._model, saved_model)
+        for name, own in self._model.items():
+            if not _agree(saved_model[name], own):
+                raise another_model(f"its {name}")
+        self.seed = content["seed"] if takes_seed else self.seed
+        saved = {**content["settings"], "seed": content["seed"]}
+        for name, own in {**self._settings, "seed": self.seed}.items():
+            if saved[name] != own:
+                raise files.RefusedError(
+                    f"its run has {name}={saved[name]!r}, and this one has {name}={own!r}; "
+                    "pass the same, or another path"
+                )
+        self.state, self._is_finished = content["state"], content["finished"]
+
+    def keep(self, state: Callable[[], Mapping[str, Any]], is_last: bool) -> None:
+        """Write the sampler's state if it is the first or the last, or enough time has passed."""
+        started = time.monotonic()
+        if self._path is None or self._is_finished or (started < self._due and not is_last):
+            return
+        model = {k: own.values if isinstance(own, Near) else own for k, own in self._model.items()}
+        run = {"model": model, "settings": self._settings, "seed": self.seed, "finished": is_last}
+        try:
+            files.write(self._path, self._kind, {**run, "state": state()})
+        except OSError as error:
+            if not is_last:
+                raise
+            warn(f"the run is complete, but its checkpoint is not: {error}", UserWarning)
+        self._due = started + max(_LEAST_SECONDS, (time.monotonic() - started) / _MOST_SHARE)
+
+
+def another_model(difference: str) -> files.RefusedError:
+    """Give the refusal of a file whose model is not the caller's."""
+    return files.RefusedError(
+        f"it is from another model, which differs in {difference}; pass another path"
+    )

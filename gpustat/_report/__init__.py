@@ -1,0 +1,1 @@
+"""Summaries, plots, progress bars and the export to ArviZ."""
