@@ -65,7 +65,7 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count or memmap"
     left_out += " or killed or diagonal_metric or large_model or keeps_its_skew"
     pytest = [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} ."]
-    for chosen in (["-k", f"not ({left_out})", *tests], ["tests/test_fuzz.py"]):
+    for chosen in (["-k", f"not ({left_out})", *tests], ["tests/fuzz/test_fuzz.py"]):
         run(
             [*pytest, "-q", "-s", "--device=cpu", *chosen],
             LD_PRELOAD=runtime,

@@ -43,7 +43,7 @@ def faults() -> None:
     variables = _faulty_package()
 
     def inject(spec: str) -> None:
-        run([sys.executable, "tests/inject_faults.py", spec], **variables)
+        run([sys.executable, "tests/binding/inject_faults.py", spec], **variables)
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(inject, ["cpu", "opencl:0:0"]))

@@ -1,6 +1,6 @@
 /* Fault injection, for a build of the extension that tools/check_hardening.py links with --wrap.
  * Each call that can fail is a site. Sites are numbered as they are reached, and those in a chosen
- * range fail. tests/inject_faults.py drives the exported functions. */
+ * range fail. tests/binding/inject_faults.py drives the exported functions. */
 #ifndef GS_TESTS_FAULTS_H
 #define GS_TESTS_FAULTS_H
 

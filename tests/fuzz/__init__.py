@@ -1,1 +1,1 @@
-"""Hostile calls of the whole API. tests/test_fuzz.py draws them, and `worker` makes them."""
+"""Hostile calls of the whole API. tests/fuzz/test_fuzz.py draws them, and `worker` makes them."""

@@ -5,8 +5,8 @@ import inspect
 import numpy as np
 
 import gpustat as gs
-from fuzz.calls import Fresh, call, filled, function_of
 from gpustat import _core
+from tests.fuzz.calls import Fresh, call, filled, function_of
 
 TYPES = [value for value in vars(_core).values() if isinstance(value, type)]
 TYPES.remove(_core.DeviceError)  # Python's own code, like any exception

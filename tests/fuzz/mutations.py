@@ -21,8 +21,8 @@ from numpy.lib.stride_tricks import as_strided
 from scipy import sparse
 
 import gpustat as gs
-from fuzz.calls import places
 from gpustat import _core
+from tests.fuzz.calls import places
 
 SALTS = 64
 INTEGERS = [0, 1, -1, 2, 3, -2, 7, 63, 64, 65, 256, 257, 501, 4097, 16385, 32769, 10**400]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import gpustat as gs
-from fuzz.calls import Fresh, call, filled, function_of
-from fuzz.core_calls import array_arguments
+from tests.fuzz.calls import Fresh, call, filled, function_of
+from tests.fuzz.core_calls import array_arguments
 
 MODULES = [gs, gs.linalg, gs.random, gs.car, gs.priors]
 MADE_BY_USERS = [gs.GLM, gs.CAR, gs.car.Neighbours]

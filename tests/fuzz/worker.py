@@ -20,10 +20,10 @@ from pathlib import Path
 import numpy as np
 
 import gpustat as gs
-from fuzz import core_calls, public_calls
-from fuzz.calls import changed, renewed
-from fuzz.mutations import MUTATIONS
 from gpustat import _core
+from tests.fuzz import core_calls, public_calls
+from tests.fuzz.calls import changed, renewed
+from tests.fuzz.mutations import MUTATIONS
 
 MOST_BYTES = 1 << 30
 DRIVER_BYTES = 2 << 30  # for its compiler and its programs

@@ -1,0 +1,142 @@
+"""No Python input crashes the interpreter.
+
+Each example spoils one or two arguments of a valid call, and a worker process makes it. For a
+longer search, set GPUSTAT_FUZZ_EFFORT to a multiple of the usual number of examples, and
+GPUSTAT_FUZZ_SEED to another seed. GPUSTAT_FUZZ_DEVICE names a device other than the CPU.
+"""
+
+import os
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+import gpustat as gs
+from tests.fuzz import core_calls, mutations, public_calls, worker
+from tests.fuzz.calls import places, renewed
+from tests.support.common import environment
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the worker's limits are Linux's")
+
+EFFORT = float(os.environ.get("GPUSTAT_FUZZ_EFFORT", "1"))
+SEED = int(os.environ.get("GPUSTAT_FUZZ_SEED", "0"))
+SALTS = range(mutations.SALTS)
+ENTRY_POINTS = [*core_calls.entry_points(), *public_calls.entry_points(), *public_calls.PICKLES]
+ALWAYS_REFUSES = {"Array.__delitem__": "ValueError"}
+
+
+class Worker:
+    def __init__(self, folder):
+        self.folder, self.log, self.process = folder, folder / "log", None
+
+    def start(self):
+        # The package may be a copy with sanitizers.
+        path = [Path(gs.__file__).resolve().parent.parent, Path(__file__).parents[2]]
+        asan = f"{os.environ.get('ASAN_OPTIONS', '')}:max_allocation_size_mb=256"
+        variables = environment(
+            PYTHONPATH=os.pathsep.join(map(str, path)),
+            ASAN_OPTIONS=asan,
+            GPUSTAT_DEVICE=os.environ.get("GPUSTAT_FUZZ_DEVICE", "cpu"),
+            GPUSTAT_TEST_MEMORY=worker.MOST_BYTES // 4,
+            GPUSTAT_NUM_THREADS=2,
+            OPENBLAS_NUM_THREADS=1,
+        )
+        with self.log.open("w") as log:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+            command = [sys.executable, "-m", "tests.fuzz.worker"]
+            self.process = subprocess.Popen(
+                command, env=variables, cwd=self.folder, text=True, **pipes
+            )
+        loaded = self.process.stdout.readline().strip()
+        assert loaded == str(Path(gs._core.__file__).resolve()), self.log.read_text()
+
+    def attempt(self, *request):
+        try:
+            if not self.process:
+                self.start()
+            print(ascii(request), file=self.process.stdin, flush=True)
+            outcome = self.process.stdout.readline().strip()
+        except BaseException:  # a time limit, after which the replies would be out of step
+            self.stop()
+            raise
+        if not outcome:
+            status = self.stop()
+            pytest.fail(f"the worker ended with status {status}:\n{self.log.read_text()[-8000:]}")
+        return outcome
+
+    def stop(self):
+        process, self.process = self.process, None
+        if process:
+            with process:
+                process.kill()
+            return process.returncode
+        return None
+
+
+@pytest.fixture(scope="module")
+def victim(tmp_path_factory):
+    own = Worker(tmp_path_factory.mktemp("fuzz"))
+    yield own
+    own.stop()
+
+
+@pytest.fixture(scope="module")
+def table():
+    with gs.use_device("cpu"):
+        return worker.table()
+
+
+def test_no_entry_point_is_left_out(table):
+    assert sorted(table) == sorted(ENTRY_POINTS)
+    kinds = {"make_glm", "add", "Array.__radd__", "Array.shape", "Sampler.run", "gpustat.GLM.fit"}
+    assert kinds < set(ENTRY_POINTS)
+
+
+@st.composite
+def attempts(draw, options):
+    """Draw a variant, and changes to it. Most keep the type, since those go deepest."""
+    variant = draw(st.integers(0, len(options) - 1))
+    changes = []
+    for _ in range(draw(st.integers(1, 2))):
+        path, near = draw(st.sampled_from(options[variant]))
+        names = near if draw(st.integers(0, 2)) < 2 else list(mutations.STRANGERS)
+        salt = draw(st.sampled_from(SALTS))
+        changes.append((path, draw(st.sampled_from(names)), salt))
+    return variant, changes
+
+
+@pytest.mark.parametrize("name", ENTRY_POINTS)
+def test_hostile_arguments_end_in_a_result_or_an_exception(table, victim, name):
+    for variant in range(len(table[name])):
+        assert victim.attempt(name, variant, []).startswith(ALWAYS_REFUSES.get(name, "returned"))
+    options = [
+        [(path, mutations.near(part)) for path, part in places(valid.given)]
+        for valid in table[name]
+    ]
+    if not all(options):
+        return  # it takes no arguments
+
+    @seed(SEED << 32 | zlib.crc32(name.encode()))
+    @settings(max_examples=round(EFFORT * (4 + min(2 * sum(map(len, options)), 400))))
+    @given(attempts(options))
+    def survives(attempt):
+        assert victim.attempt(name, *attempt) in ("returned", "refused", "interrupted")
+
+    survives()
+
+
+def test_every_mutation_can_be_made(table):
+    """The worker passes over one that fails, so a broken one would go unnoticed."""
+    samples = {}
+    for name in ("make_glm", "join_glm", "gpustat.concatenate", "gpustat.GLM.fit", "scan"):
+        for _, part in places(table[name][0].given):
+            samples |= dict.fromkeys(mutations.near(part), part)
+    for name in mutations.MUTATIONS:
+        value = 1 if name in mutations.STRANGERS else samples[name]
+        with gs.use_device("cpu"):
+            made = [worker.mutate(renewed({0: value}), (0,), name, salt) for salt in SALTS]
+        assert sum(made) >= len(made) / 2, name

@@ -1,0 +1,100 @@
+"""The notebooks run in a real kernel, quietly, and show what their prose says."""
+
+import textwrap
+
+import pytest
+
+from tests.support.common import ROOT, environment
+
+nbclient = pytest.importorskip("nbclient", reason="the notebooks extra is not installed")
+nbformat = pytest.importorskip("nbformat")
+
+EXAMPLES = ROOT / "docs/examples"
+
+# For each notebook: its pictures, its tables, and a last cell that checks each claim of its prose.
+SHOWN = {
+    "rating": (
+        4,
+        3,
+        """
+        assert poisson.pearson_chi2 / poisson.df_resid > 5
+        for fit in (frequency, premium):
+            assert fit.converged and (fit.conf_int().filter(like="plan", axis=0)[1] < 0).all()
+        assert (frequency.params.filter(like="age") < 0).all() and premium.params["age[T.50+]"] > 0
+        assert lift.corr("spearman").cost.predicted > 0.95 and lift.cost[10] > 4 * lift.cost[1]
+        assert round(book.cost.sum() / book.predicted.sum(), 2) == 1.09
+        assert gap < 0.2 and posterior.summary().r_hat.max() < 1.01
+
+        counts = replicated["poisson"]
+        assert 2 * counts[:, 0].max() < observed[0] and 5 * counts[:, -1].max() < observed[-1]
+        counts = replicated["negative_binomial"]
+        low, high = np.quantile(counts[:, [0, -1]], [0.025, 0.975], axis=0)
+        assert ((low < observed[[0, -1]]) & (observed[[0, -1]] < high)).all()
+        misses = np.median(counts, axis=0) / observed - 1
+        assert (abs(misses) < 0.2).all() and misses[2] < -0.05
+        """,
+    ),
+    "smoothing": (
+        3,
+        2,
+        """
+        sd, is_hole = surface.phi_sd, np.isnan(noisy)
+        assert sd[0, 30] > sd[20, 30] and is_hole.flat[sd.argmax()]
+        (noise, error, share), (rough_noise, rough_error, rough_share) = scores.to_numpy()
+        assert 27 < noise < 33 and 10 < error < 12 and 0.95 < share < 0.99
+        assert rough_noise < 15 and rough_error > 2 * error and rough_share < 0.7
+
+        assert counties.NAME[rate.idxmax()] == counties.NAME[areas.fitted_sd.idxmax()] == "Anson"
+        assert 0.85 < errors["CAR"] / errors["mean"] < 0.95 and 85 <= is_covered.sum() <= 95
+        assert counties.BIR74.max() > 80 * counties.BIR74.min()
+        """,
+    ),
+    "precision": (
+        3,
+        2,
+        """
+        assert shifts.single.abs().max() < 1e-4 < shifts.half.abs().max() < 0.01
+        assert 0.5 < costs.MB["half"] / costs.MB["single"] < 0.6
+        for name in ("single", "half"):
+            assert drift["gpustat", name][-1] <= limits[name]["relative step"] / 2
+        assert drift["NumPy", "half"][-1] > 0.99
+        assert drift["NumPy", "single"][-1] > drift["gpustat", "half"][-1]
+        best, worst = losses.iloc[0], losses.iloc[-1]
+        assert 1e-4 < best.half < 1e-3 and (worst > 100 * best)[["half", "single"]].all()
+        assert worst["single, refined"] < 1e-10
+        """,
+    ),
+}
+
+
+def execute(notebook, code, folder):
+    """Run a notebook and a further cell, and give the kinds of each rich output."""
+    notebook.cells.append(nbformat.v4.new_code_cell(textwrap.dedent(code)))
+    variables = environment(MPLBACKEND=None, IPYTHONDIR=folder)
+    nbclient.NotebookClient(notebook, timeout=300).execute(cwd=folder, env=variables)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    for output in outputs:
+        assert "Warning" not in output.get("text", ""), output.text
+    return [kind for output in outputs for kind in output.get("data", {})]
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_shows_what_it_says(path, tmp_path):
+    notebook, (pictures, tables, claims) = nbformat.read(path, 4), SHOWN[path.stem]
+    nbformat.validate(notebook)
+    assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
+    kinds = execute(notebook, claims, tmp_path)
+    assert (kinds.count("image/png"), kinds.count("text/html")) == (pictures, tables)
+
+
+def test_a_plot_is_shown_once_however_its_cell_ends(tmp_path):
+    cells = [
+        "import gpustat as gs\nfit = gs.GLM([1, 2, 3, 4, 5], [1, 3, 2, 5, 4]).fit()",
+        "fit.plot()",
+        "figure = fit.plot()",
+        "display(fit.plot())",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+    execute(notebook, "figure", tmp_path)
+    shown = [sum("image/png" in o.get("data", {}) for o in c.outputs) for c in notebook.cells]
+    assert shown == [0, 1, 1, 1, 1]

@@ -1,0 +1,154 @@
+"""What tests/saved/ holds, and what is asked of it. Run this to write a new format's folder."""
+
+import json
+import pickle
+import tempfile
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import gpustat as gs
+from gpustat._car import sampling as car_sampling
+from gpustat._glm import sampling as glm_sampling
+from gpustat._io import checkpoints, files
+
+SAVED = Path(__file__).parents[1] / "saved"
+
+# Later releases must make the same models, so the data come from no random generator.
+ROWS = np.arange(48)
+TABLE = {
+    "age": 20.0 + ROWS * 7 % 41,
+    "zone": [["north", "süd", "<west>"][i] for i in ROWS % 3],
+    "years": 1 + ROWS % 4 / 2,
+    "claims": ROWS**2 % 7 * (ROWS % 5 > 1),
+    "grade": [["low", "mid", "top"][i] for i in ROWS**2 % 11 % 3],
+}
+NEW = {"age": [25.0, 58.0], "zone": ["süd", "north"], "years": [1.0, 2.0]}
+NEW_DAYS = {"day": np.array(["2020-01-20", "2020-01-21"], "M8[ns]")}
+AREAS = {f"a{i}": [f"a{(i + step) % 12}" for step in (1, -1)] for i in range(12)}
+FIELD = np.sin(ROWS / 5) + ROWS**2 % 13 / 20
+RUN = {"draws": 30, "seed": 5, "progress": False}
+
+
+def rating():
+    formula = "claims ~ bs(age, df=3) + C(zone)"
+    return gs.GLM.from_formula(formula, TABLE, "poisson", exposure="years", device="cpu")
+
+
+def dated():
+    days = np.datetime64("2020-01-01", "ns") + ROWS * np.timedelta64(1, "D")
+    start = np.datetime64("2020-01-20")  # noqa: F841
+    return gs.GLM.from_formula("y ~ I(day > start)", {"y": FIELD, "day": days}, device="cpu")
+
+
+def grading():
+    options = {"classes": ["low", "mid", "top"], "dtype": "single", "device": "cpu"}
+    return gs.GLM(TABLE["age"], TABLE["grade"], "ordinal", **options)
+
+
+def space_time():
+    y = np.where(ROWS == 9, np.nan, FIELD)
+    structures = [gs.car.leroux(gs.car.graph(AREAS)), gs.car.rw1(4)]
+    return gs.CAR(y, structures, X=TABLE["age"], device="cpu")
+
+
+def answers(thing):
+    """Give the numbers that any later release must get from a saved thing."""
+    match thing:
+        case gs.Array():
+            return [thing.numpy(), thing.dtype.itemsize]
+        case gs.GLM():
+            return [*thing.value_and_grad(np.arange(len(thing.names)) / 50), thing.nobs]
+        case gs.GLMFit():
+            new = {"poisson": NEW, "gaussian": NEW_DAYS}.get(thing.family, [30.0, 50.0])
+            figures = [thing.llf, thing.aic, thing.null_deviance, thing.summary() is not None]
+            return [thing.params, thing.cov_params(), thing.conf_int(), thing.predict(new), figures]
+        case gs.Posterior():
+            table = thing.summary().drop(columns="prior")
+            return [thing.draws, thing.stats["lp"], table, thing.predict(NEW), thing.seed]
+        case gs.CAR():
+            return [*thing.log_density([[0.2, 0.3, 0.1]]), [each.rate for each in thing.prior]]
+        case gs.CARPosterior():
+            return [thing.draws, thing.phi_mean, thing.phi_sd, thing.fitted_mean, thing.acceptance]
+        case gs.car.Neighbours():
+            return [thing.matrix.toarray(), [len(each) for each in thing.ids]]
+        case gs.car.Structure():
+            # A structure holds no prior, so this is the default under which 0.1.0 answered.
+            scales = gs.CAR(FIELD[:12], thing, device="cpu")._core.facts()["prior_scale"]
+            prior = [gs.priors.Gamma(0.5, 0.05 * scale) for scale in scales]
+            return answers(
+                gs.CAR(FIELD[:12], thing, prior=prior, device="cpu").log_density([0.4])[0]
+            )
+        case gs.priors.Prior():
+            return [thing.df, thing.loc, thing.scale]
+    return [np.asarray(thing)]
+
+
+def states(model, **options):
+    """Run in the smallest slices, and give the posterior and the arguments of every write."""
+    written = []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.multiple(checkpoints, _LEAST_SECONDS=0, _MOST_SHARE=np.inf),
+        mock.patch.object(glm_sampling, "_SLICE_SECONDS", 0),
+        mock.patch.object(files, "write", lambda _, *file: written.append(file)),
+    ):
+        return model.sample(**options, checkpoint=Path(folder, "unused")), written
+
+
+def rewrite(path, member, change):
+    """Edit one of a file's JSON members."""
+    arrays = dict(np.load(path))
+    value = json.loads(arrays[member].tobytes())
+    change(value)
+    arrays[member] = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def write_all(folder):
+    folder.mkdir(parents=True)  # a released folder is never written again
+    expected = {}
+
+    def keep(name, thing):
+        expected.update({f"{name}:{i}": np.asarray(a) for i, a in enumerate(answers(thing))})
+
+    with mock.patch.object(car_sampling, "_MOST_BATCH", 16):
+        runs = {"glm": states(rating(), **RUN), "car": states(space_time(), **RUN)}
+    for name, share in [("glm-warming", 0.2), ("glm-drawing", 0.97), ("car-drawing", 0.5)]:
+        posterior, written = runs[name[:3]]
+        files.write(folder / f"{name}.checkpoint", *written[int(share * len(written))])
+        expected[f"{name}.checkpoint"] = posterior.draws
+    results = {
+        "fit": rating().fit(cov_type="HC1"),
+        "ordinal-fit": grading().fit(),
+        "dated-fit": dated().fit(),
+        "posterior": runs["glm"][0],
+        "car-posterior": runs["car"][0],
+    }
+    for name, result in results.items():
+        result.save(folder / f"{name}.gpustat")
+        keep(f"{name}.gpustat", result)
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "links.csv").write_text("from,to\nx,yy\nyy,x\nyy,z\nz,yy\n")
+        neighbours = gs.car.read_neighbours(Path(scratch, "links.csv"))
+    others = {
+        "array": gs.asarray(FIELD.reshape(6, 8), "half", device="cpu").T,
+        "formula-model": rating(),
+        "model": grading(),
+        "car-model": space_time(),
+        "neighbours": neighbours,
+        "structure": gs.car.graph(AREAS),
+        "prior": gs.priors.StudentT(3, 1, 2),
+    }
+    for name, thing in (results | others).items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(thing))
+        keep(f"{name}.pickle", thing)
+    np.savez_compressed(folder / "expected.npz", **expected)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", gs.ConvergenceWarning)
+    write_all(SAVED / str(files.VERSION))
