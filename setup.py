@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.command.build_py import build_py
 from setuptools.errors import PlatformError
 
 sys.path.insert(0, str(Path(__file__).parent))
@@ -89,16 +88,6 @@ class BuildCore(build_ext):
         super().build_extension(ext)
 
 
-class BuildPackage(build_py):
-    """Adds the module that explains a broken package; see gpustat/_remnant.py."""
-
-    def run(self) -> None:
-        """Leave it out of an editable install, where it would hide the package."""
-        super().run()
-        if not self.editable_mode:
-            self.copy_file("gpustat/_remnant.py", str(Path(self.build_lib, "gpustat.py")))
-
-
 setup(
     ext_modules=[
         Extension(
@@ -109,6 +98,6 @@ setup(
             py_limited_api=True,
         )
     ],
-    cmdclass={"build_ext": BuildCore, "build_py": BuildPackage},
+    cmdclass={"build_ext": BuildCore},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

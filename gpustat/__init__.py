@@ -1,10 +1,13 @@
 """Statistical models on any GPU, or on a bare CPU.
 
-Importing this package loads no driver: that happens when a device is first needed.
+Importing this package loads no driver: that happens when a device is first needed. The models
+are imported at their first use.
 """
 
-from gpustat import car, distributed, linalg, priors, random
-from gpustat._api.loading import load
+import importlib as _importlib
+import typing as _typing
+
+from gpustat import linalg, priors, random
 from gpustat._array.conversion import asarray, from_dlpack
 from gpustat._array.creation import (
     arange,
@@ -79,14 +82,13 @@ from gpustat._array.views import (
     swapaxes,
     transpose,
 )
+from gpustat._base.publishing import publish as _publish
 from gpustat._base.warnings import (
     ConvergenceWarning,
     DataWarning,
     SeparationWarning,
     StreamingWarning,
 )
-from gpustat._car.model import CAR
-from gpustat._car.posterior import CARPosterior
 from gpustat._core import (
     Array,
     Device,
@@ -167,12 +169,19 @@ from gpustat._core import (
 )
 from gpustat._core import absolute as abs
 from gpustat._device.selection import device, devices, set_device, use_device
-from gpustat._glm.fit import GLMFit
-from gpustat._glm.hypotheses import HypothesisTest
-from gpustat._glm.model import GLM
-from gpustat._glm.posterior import Posterior
+from gpustat._io import migrations as _migrations
 from gpustat._linalg.products import dot, matmul, outer
 from gpustat._report.summary import Summary
+
+if _typing.TYPE_CHECKING:
+    from gpustat import car, distributed
+    from gpustat._api.loading import load
+    from gpustat._car.model import CAR
+    from gpustat._car.posterior import CARPosterior
+    from gpustat._glm.fit import GLMFit
+    from gpustat._glm.hypotheses import HypothesisTest
+    from gpustat._glm.model import GLM
+    from gpustat._glm.posterior import Posterior
 
 __version__ = "0.2.0"
 
@@ -352,3 +361,33 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_LAZY_MODULES = ("car", "distributed")
+_LAZY_NAMES = {
+    "CAR": "gpustat._car.model",
+    "CARPosterior": "gpustat._car.posterior",
+    "GLM": "gpustat._glm.model",
+    "GLMFit": "gpustat._glm.fit",
+    "HypothesisTest": "gpustat._glm.hypotheses",
+    "Posterior": "gpustat._glm.posterior",
+    "load": "gpustat._api.loading",
+}
+
+if not _typing.TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name in _LAZY_MODULES:
+            return _importlib.import_module(f"gpustat.{name}")
+        if name not in _LAZY_NAMES:
+            raise AttributeError(f"module 'gpustat' has no attribute {name!r}")
+        globals()[name] = getattr(_importlib.import_module(_LAZY_NAMES[name]), name)
+        _publish(globals())
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+_publish(globals())
+_migrations.install()

@@ -15,7 +15,7 @@ from typing import (
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpustat import _methods
+from gpustat._api import methods as _methods
 
 MOST_DIMENSIONS: Final[int]
 LONGEST_SIDE: Final[int]

@@ -1,5 +1,6 @@
 """The structures of a ``gpustat.CAR`` model, and the reading of neighbour files."""
 
+from gpustat._base.publishing import publish as _publish
 from gpustat._car.structures import Structure, graph, grid, leroux, matrix, rw1, rw2
 from gpustat._graph.neighbours import Neighbours
 from gpustat._graph.reading import read_neighbours
@@ -15,3 +16,5 @@ __all__ = [
     "rw1",
     "rw2",
 ]
+
+_publish(globals())

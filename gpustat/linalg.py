@@ -6,6 +6,7 @@ stacks of matrices. Operands are never changed.
 
 from numpy.linalg import LinAlgError
 
+from gpustat._base.publishing import publish as _publish
 from gpustat._linalg.norms import issymmetric, norm
 from gpustat._linalg.orthogonal import (
     EighResult,
@@ -61,3 +62,5 @@ __all__ = [
     "tcrossprod",
     "trmm",
 ]
+
+_publish(globals())

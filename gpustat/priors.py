@@ -9,7 +9,7 @@ import dataclasses as _dataclasses
 import typing as _typing
 
 from gpustat import _core
-from gpustat._input import arguments
+from gpustat._input import arguments as _arguments
 
 __all__ = [
     "Cauchy",
@@ -41,9 +41,9 @@ class Prior(_abc.ABC):
     def __post_init__(self) -> None:
         for field in _dataclasses.fields(self):
             if field.name == "loc":
-                arguments.number(getattr(self, field.name), field.name)
+                _arguments.number(getattr(self, field.name), field.name)
             else:
-                arguments.number(getattr(self, field.name), field.name, above=0)
+                _arguments.number(getattr(self, field.name), field.name, above=0)
 
     def __str__(self) -> str:
         values = ", ".join(f"{value:.4g}" for value in _dataclasses.astuple(self))

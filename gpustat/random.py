@@ -9,39 +9,40 @@ import numpy as _np
 from numpy.typing import DTypeLike as _DTypeLike
 
 from gpustat import _core
-from gpustat._array import axes, creation
-from gpustat._input import arguments
+from gpustat._array import axes as _axes
+from gpustat._array import creation as _creation
+from gpustat._input import arguments as _arguments
 
 __all__ = ["normal", "uniform"]
 
 
 def _number(value: object, name: str) -> float:
     """Check a finite number, which may be a 0-d array such as a mean."""
-    return arguments.number(arguments.scalar(value), name)
+    return _arguments.number(_arguments.scalar(value), name)
 
 
 def _draw(
     kind: int,
-    shape: axes.Shape,
+    shape: _axes.Shape,
     seed: int | None,
     dtype: _DTypeLike | None,
-    device: creation.Where,
+    device: _creation.Where,
     shift_and_scale: tuple[float, float],
 ) -> _core.Array:
-    key = arguments.seed(seed)
+    key = _arguments.seed(seed)
     if dtype is not None and _core.storable_dtype(dtype).kind != "f":
         raise TypeError(f"dtype must be 'half', 'single' or 'double' here, not {_np.dtype(dtype)}")
-    result = creation.empty(shape, dtype, device=device)
+    result = _creation.empty(shape, dtype, device=device)
     _core.sequence(result, kind, key, _np.array(shift_and_scale))
     return result
 
 
 def normal(
-    shape: axes.Shape = (),
+    shape: _axes.Shape = (),
     *,
     seed: int | None = None,
     dtype: _DTypeLike | None = None,
-    device: creation.Where = None,
+    device: _creation.Where = None,
     loc: float = 0.0,
     scale: float = 1.0,
 ) -> _core.Array:
@@ -56,11 +57,11 @@ def normal(
 
 
 def uniform(
-    shape: axes.Shape = (),
+    shape: _axes.Shape = (),
     *,
     seed: int | None = None,
     dtype: _DTypeLike | None = None,
-    device: creation.Where = None,
+    device: _creation.Where = None,
     low: float = 0.0,
     high: float = 1.0,
 ) -> _core.Array:
@@ -71,5 +72,5 @@ def uniform(
     start, end = _number(low, "low"), _number(high, "high")
     if end < start:
         raise ValueError(f"high must not be below low, but they are {end} and {start}")
-    width = arguments.number(end - start, "high - low")
+    width = _arguments.number(end - start, "high - low")
     return _draw(_core.UNIFORM, shape, seed, dtype, device, (start, width))

@@ -143,25 +143,13 @@ def _check_clblast(place: Environment, name: str) -> None:
 
 
 def _check_monitor(place: Environment, path: Path) -> None:
-    """Install PyPI's gpustat over this one, and under it, and then remove it."""
-    place.pip("install", MONITOR)
-    advice = place.report(status=1)
-    expect(advice, "has been installed over gpustat-cl")
-    # The monitor still works, and whoever wanted this package is told why it is not there.
-    using = "import gpustat as gs; print(gs.__version__, gs.new_query.__name__); gs.GLM"
-    expect(place.python("-c", using, status=1), "1.1.1 new_query", "attribute 'GLM'. PyPI's")
-    place.follow(advice)
-
+    """Install this package over PyPI's gpustat."""
     place.pip("install", MONITOR)
     place.pip("install", "--force-reinstall", "--no-deps", path)
-    expect(place.report(), "self-test passed", "is installed here too")
-
-    place.pip("uninstall", "-y", "gpustat")
-    advice = place.report(status=1)
-    expect(advice, "has lost its __init__.py")
-    expect(place.python("-c", "import gpustat", status=1), "ImportError: gpustat-cl has lost")
+    advice = place.report()
+    expect(advice, "self-test passed", "is installed here too")
     place.follow(advice)
-    print(f"each clash with {MONITOR} is explained, and the advice mends it")
+    print(f"the clash with {MONITOR} is explained, and the advice mends it")
 
 
 def wheel() -> None:

@@ -22,11 +22,8 @@ static void *find(void *context, const char *name, bool is_blas, int arguments) 
 }
 
 static PyObject *import_table(const char *name) {
-    PyObject *lazy =
-        PyImport_ImportModule("gpustat._base.lazy"); /* safe beside threads and Ctrl-C */
-    PyObject *module = lazy ? PyObject_CallMethod(lazy, "imported", "s", name) : NULL;
+    PyObject *module = PyImport_ImportModule(name);
     PyObject *table = module ? PyObject_GetAttrString(module, "__pyx_capi__") : NULL;
-    Py_XDECREF(lazy);
     Py_XDECREF(module);
     return table;
 }

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+import gpustat
 from gpustat._api.numpy_functions import array_function as array_function
 from gpustat._api.numpy_functions import array_ufunc as array_ufunc
 from gpustat._array import conversion, views
@@ -50,10 +51,8 @@ from gpustat._array.views import ravel as ravel
 from gpustat._array.views import squeeze as squeeze
 from gpustat._array.views import swapaxes as swapaxes
 from gpustat._base.warnings import warn as warn
-from gpustat._car.model import CAR
 from gpustat._core import Array, Device
 from gpustat._device import selection
-from gpustat._glm.model import GLM
 from gpustat._linalg.norms import issymmetric as issymmetric
 from gpustat._linalg.norms import norm as norm
 from gpustat._linalg.orthogonal import eigh as eigh
@@ -84,14 +83,14 @@ def to_device(a: Array, spec: str | Device) -> Array:
     return conversion.asarray(a, device=selection.device(spec))
 
 
-def glm(a: Array, *arguments: Any, **options: Any) -> GLM:
+def glm(a: Array, *arguments: Any, **options: Any) -> "gpustat.GLM":
     """Make a model that has this array for its X."""
-    return GLM(a, *arguments, **options)
+    return gpustat.GLM(a, *arguments, **options)
 
 
-def car(a: Array, *arguments: Any, **options: Any) -> CAR:
+def car(a: Array, *arguments: Any, **options: Any) -> "gpustat.CAR":
     """Make a model that has this array for its y."""
-    return CAR(a, *arguments, **options)
+    return gpustat.CAR(a, *arguments, **options)
 
 
 def reshape(a: Array, *shape: Any) -> Array:

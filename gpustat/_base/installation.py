@@ -1,8 +1,6 @@
 """What to do about a damaged installation.
 
-PyPI's ``gpustat``, a GPU monitor, installs into the same folder and replaces ``__init__.py`` and
-``__main__.py``. Removing it deletes both. So this file uses only the standard library, and is also
-reached by ways that survive: ``_version/`` and ``_remnant.py``.
+PyPI's ``gpustat``, a GPU monitor, has the same import name and installs into the same folder.
 """
 
 import json
@@ -12,7 +10,6 @@ from pathlib import Path
 from typing import NoReturn
 
 _SITE = Path(__file__).parents[2]
-_MONITOR = "PyPI's gpustat, an unrelated GPU monitor,"
 
 
 def _installed(name: str) -> metadata.Distribution | None:
@@ -39,27 +36,6 @@ def _reinstall() -> str:
     return _pip(f'install --force-reinstall --no-deps "{_requirement()}"')
 
 
-def _separate() -> str:
-    return (
-        f"The two cannot share an environment. To keep gpustat-cl, run both of these:"
-        f"{_pip('uninstall -y gpustat')}{_reinstall()}\n"
-        "The monitor can have an environment of its own:\n    pipx install gpustat"
-    )
-
-
-def overwritten() -> str:
-    """Advise on the monitor's files having replaced this package's."""
-    return f"{_MONITOR} has been installed over gpustat-cl.\n{_separate()}"
-
-
-def removed() -> str:
-    """Advise on the monitor's having taken this package's files away with its own."""
-    return (
-        f"gpustat-cl has lost its __init__.py, as happens when {_MONITOR} is uninstalled.\n"
-        f"Put it back:{_reinstall()}"
-    )
-
-
 def unbuilt() -> str:
     """Advise on a package that has no extension."""
     if (_SITE / "setup.py").exists():
@@ -76,8 +52,10 @@ def about_monitor() -> list[str]:
     if not _installed("gpustat"):
         return []
     return [
-        f"{_MONITOR} is installed here too. It no longer works, and upgrading or removing it would "
-        f"break gpustat-cl. {_separate()}"
+        "PyPI's gpustat, an unrelated GPU monitor, is installed here too. It no longer works, and "
+        "upgrading or removing it would break gpustat-cl. The two cannot share an environment. "
+        f"To keep gpustat-cl, run both of these:{_pip('uninstall -y gpustat')}{_reinstall()}\n"
+        "The monitor can have an environment of its own:\n    pipx install gpustat"
     ]
 
 

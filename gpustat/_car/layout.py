@@ -33,7 +33,7 @@ class Layout:
         """Give an axis's labels as a pandas index, or None."""
         if (labels := self.labels[axis]) is None:
             return None
-        from gpustat._base.late import pd
+        import pandas as pd
 
         return pd.Index(labels, name=self.titles[axis], tupleize_cols=False)
 
@@ -49,7 +49,7 @@ class Layout:
         values = self.arranged(values.copy())
         if self.form == "array":
             return values
-        from gpustat._base.late import pd
+        import pandas as pd
 
         indices = [self.index(axis) for axis in range(len(self.labels))]
         if self.form == "series" and len(indices) > 1:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from gpustat._base.names import free_name, quote
 from gpustat._car import data as reading
 from gpustat._car import notices, placement, sampling, stored
@@ -92,6 +92,8 @@ class CAR:
     prior : list of Gamma
         The prior of each precision, whether given or by default.
     """
+
+    __module__ = "gpustat"
 
     def __init__(
         self,

@@ -35,7 +35,7 @@ def _warn_of_axis(factor: Factor, index: Any, has_one_level: bool) -> None:
 
 def _cut_off(data: Data, axis: int) -> list[Any]:
     """Name the areas of a graph's components that have no data."""
-    from gpustat._base.late import sparse
+    from scipy import sparse
 
     factor = data.factors[axis]
     is_gap = np.isnan(data.y).reshape([each.length for each in data.factors])

@@ -39,7 +39,7 @@ class Axis:
 
 def index(axis: Axis, size: int) -> Any:
     """Give the axis's labels, or failing those its positions, as a pandas index."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     if axis.labels is None:
         return pd.RangeIndex(size)
@@ -82,7 +82,7 @@ def mark(ruler: "Ruler", labels: Any, most: int) -> None:
 
 
 def _position(time: Any, labels: Any) -> int:
-    from gpustat._base.late import pd
+    import pandas as pd
 
     size = len(labels)
     if isinstance(time, bool | np.bool_ | list | np.ndarray):

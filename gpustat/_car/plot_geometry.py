@@ -62,7 +62,7 @@ def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
 
 def _from_xarray(given: Any, name: str, labels: Any) -> Any:
     """Give the shapes of a DataArray, or of a Dataset of x and y, with any ids as their index."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     if arrays.is_xarray(given, "Dataset"):
         is_one = len(given.data_vars) == 1
@@ -78,7 +78,7 @@ def _from_xarray(given: Any, name: str, labels: Any) -> Any:
 
 def _by_area(given: Any, name: str, axis: plot_axes.Axis, size: int) -> list[tuple[Any, Any]]:
     """Give each area's id with its shape, or with None."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     labels = plot_axes.index(axis, size)
     if arrays.is_xarray(given):

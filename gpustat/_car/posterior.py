@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from gpustat._car import stored, stored_checks
 from gpustat._car.data import check_values
 from gpustat._car.outline import Outline, gammas
@@ -51,6 +51,8 @@ class CARPosterior:
     seed : int
         The seed that repeats this run on the same device.
     """
+
+    __module__ = "gpustat"
 
     _kind = "car_posterior"
 

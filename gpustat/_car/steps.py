@@ -19,7 +19,7 @@ _MOST_UNEVEN = 1.5
 
 def _spelled(texts: Any) -> Any:
     """Give the numbers or ISO dates that all the texts spell, as "week 3" does 3, or None."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     if not (numbers := pd.to_numeric(texts, errors="coerce")).hasnans:
         return numbers
@@ -32,7 +32,7 @@ def _spelled(texts: Any) -> Any:
 
 def scale(labels: Any) -> NDArray[Any] | None:
     """Give each label's place on the scale that they lie on, or None if there is none."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     if arrays.is_pandas(labels, "CategoricalIndex"):
         # pandas sorts categories that no one has put in order.
@@ -57,7 +57,7 @@ def in_order(index: Any, axis: int, name: str, *, of_areas: bool) -> Any:
     Those that lie on a scale are sorted, but for areas only if they count them. Others keep the
     order of the rows, which must then agree on one.
     """
-    from gpustat._base.late import pd
+    import pandas as pd
 
     level = index.get_level_values(axis)
     distinct = level.unique()

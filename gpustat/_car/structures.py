@@ -53,6 +53,8 @@ class Factor:
 class Structure:
     """A penalty on the roughness of a field. The functions of ``gpustat.car`` make one."""
 
+    __module__ = "gpustat.car"
+
     _factors: tuple[Factor, ...]
     _text: str
     _is_leroux: bool = False

@@ -96,7 +96,7 @@ def _by_position(x: Any, to: Outcome) -> tuple[NDArray[Any], joins.Rows | None]:
 
 def _along(x: Any, dim: Any, at: int, to: Outcome) -> tuple[Any, joins.Axis]:
     """Give X's labels along an axis of y, and the axis that they must match."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     axis, index = to.axes[at], x.indexes.get(dim)
     by_position = pd.RangeIndex(axis.length), joins.Axis(axis.length, axis.of_areas, None)

@@ -72,7 +72,7 @@ def indexed_by(obj: Any, dim: Any, ids: Sequence[Any], name: str) -> Any:
 
 def ids_of_values(array: Any, shape: tuple[int, ...], ids: Sequence[Any]) -> list[Any]:
     """Give each coordinate that holds the ids, as an index with a label for each of y's values."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     dims = array.dims[: array.ndim - (array.size != np.prod(shape))]
     places = np.indices(array.shape[: len(dims)], sparse=True)
@@ -88,7 +88,7 @@ def ids_of_values(array: Any, shape: tuple[int, ...], ids: Sequence[Any]) -> lis
 
 def check_steps(index: Any, lengths: tuple[int, ...]) -> None:
     """Refuse a coordinate of y, along a walk or a grid, whose neighbours are not side by side."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     levels = [index.get_level_values(at).unique() for at in range(index.nlevels)]
     if index.nlevels > 1 and (

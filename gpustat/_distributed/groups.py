@@ -27,7 +27,7 @@ Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for ea
 
 def _plain(index: Any) -> NDArray[Any]:
     """Give labels as numbers, or as objects, which compare alike whatever their dtype was."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     own = pd.Index(np.asarray(index)).infer_objects()
     return np.asarray(own if own.dtype.kind in "fiub" else own.astype(object))
@@ -60,7 +60,7 @@ def _deal(
     given: dict[str, Any],
 ) -> list[Share]:
     """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     codes, labels, counts = _numbered(fit, shard, given)
     if question is None:
@@ -81,7 +81,7 @@ def _deal(
 
 
 def _add(shares: Sequence[Share]) -> Share:
-    from gpustat._base.late import pd
+    import pandas as pd
 
     is_uniform = len({labels.dtype for labels, _ in shares}) == 1
     codes, labels = pd.factorize(

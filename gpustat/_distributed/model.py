@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _core
+from gpustat._base.caching import cached_property
 from gpustat._base.extras import need
-from gpustat._base.lazy import cached_property
 from gpustat._core import Device
 from gpustat._device import selection
 from gpustat._distributed import (
@@ -309,7 +309,7 @@ class GLM(Model):
 
     def placement(self) -> Any:
         """Tabulate each partition that has rows: how many, on which worker and on which device."""
-        from gpustat._base.late import pd
+        import pandas as pd
 
         shards = self._shards
         devices, homes = shards.each(_device_of), shards.homes()

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from gpustat._base import lazy
 from gpustat._base.names import quote
 from gpustat._input import arrays
 
@@ -44,7 +43,7 @@ def compute(client: Any, *values: Any) -> tuple[Any, ...]:
 
 def order_of(table: Any) -> int:
     """Hash evenly spaced rows of a frame, which shows whether they come in the same order again."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     few = table.iloc[:: len(table) // _HASHED_ROWS + 1]
     return zlib.crc32(pd.util.hash_pandas_object(few, index=False).to_numpy().tobytes())
@@ -152,7 +151,8 @@ class Layout:
 
 def concatenate(pieces: Sequence[Any], keeps_labels: bool = False) -> Any:
     """Join pandas objects as computing a Dask frame does, which unites their categories."""
-    concat = lazy.imported("dask.dataframe.dispatch").concat
+    from dask.dataframe.dispatch import concat
+
     if not (pieces := [piece for piece in pieces if piece is not None and len(piece)]):
         raise ValueError("the data has no rows that are complete")
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from gpustat._base.lazy import imported
 from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
 from gpustat._glm import storage
@@ -21,7 +20,8 @@ _DATA_LIBRARIES = ("numpy", "pandas", "pyarrow", "polars")
 
 
 def _has_other_categories(frame: Any, used: Collection[Any]) -> bool:
-    is_known = imported("dask.dataframe.utils").has_known_categories
+    from dask.dataframe.utils import has_known_categories as is_known
+
     return any(
         name not in used and column.dtype == "category" and is_known(column)
         for name, column in frame.items()
@@ -46,7 +46,9 @@ def _holds_data(collections: Sequence[Any]) -> bool:
         found.append(shape[0] > 0 or (is_frame and _has_other_categories(obj, used)))
         return 0
 
-    class Inspector(imported("cloudpickle").Pickler):  # type: ignore[misc]
+    import cloudpickle
+
+    class Inspector(cloudpickle.Pickler):  # type: ignore[misc]
         persistent_id = staticmethod(inspect)
 
     Inspector(io.BytesIO()).dump(collections)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base import warnings
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from gpustat._distributed import columns, partitions
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard

@@ -11,9 +11,9 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpustat._base import warnings
-from gpustat._base.late import pd
 from gpustat._distributed import partitions
 from gpustat._distributed.recipes import COMPUTED, read_rows
 from gpustat._formula import transforms, trials

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gpustat._base.late import pd
 from gpustat._formula import nested
 from gpustat._input import arrays
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import formulaic
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._base.late import formulaic
 from gpustat._formula import trust
 from gpustat._formula.syntax import INTERCEPT, Factor, Term, is_offset, term_name
 from gpustat._formula.values import Values

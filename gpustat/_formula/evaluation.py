@@ -14,9 +14,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from gpustat._base.late import pd
 from gpustat._formula import arithmetic, expressions, kinds, missing, transforms
 from gpustat._formula.alignment import Alignment
 from gpustat._formula.arithmetic import Function

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from gpustat._base.late import pd
 from gpustat._input.labels import codes_among, refuse_unknown
 
 Column: TypeAlias = "pd.Series[Any]"

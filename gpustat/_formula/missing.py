@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from gpustat._base.late import pd
 from gpustat._formula import nested
 
 Gaps = NDArray[np.bool_] | None

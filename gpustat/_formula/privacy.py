@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-
-from gpustat._base.late import pd
+import pandas as pd
 
 _MOST_VALUES = 64  # in a list that is stored, and in a column that is not taken for ids
 

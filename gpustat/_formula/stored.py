@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpustat._base.late import pd
+import pandas as pd
+
 from gpustat._formula import syntax, trust, version1
 from gpustat._formula.design import Design
 from gpustat._formula.kinds import Kind

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gpustat._base.late import formulaic
+import formulaic
+
 from gpustat._base.reparsing import repeated_if_disturbed
 from gpustat._formula import expressions
 

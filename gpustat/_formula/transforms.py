@@ -10,12 +10,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import formulaic
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._base import names
-from gpustat._base.late import formulaic, pd
 from gpustat._formula import arithmetic
 from gpustat._input import arguments, frames, limits
 

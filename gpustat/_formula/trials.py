@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from gpustat._base.late import pd
 from gpustat._formula.values import Values
 from gpustat._input import arrays
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from gpustat._base.late import pd
 from gpustat._formula import kinds, missing, transforms
 from gpustat._formula.evaluation import Evaluator, Result
 from gpustat._input import frames

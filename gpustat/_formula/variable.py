@@ -16,9 +16,9 @@ from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from gpustat._base.late import pd
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from gpustat._formula import expressions, kinds, privacy, syntax, transforms, trials, trust
 from gpustat._formula.alignment import Alignment
 from gpustat._formula.evaluation import Check, Evaluator

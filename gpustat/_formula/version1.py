@@ -14,8 +14,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gpustat._base.late import pd
 from gpustat._formula import arithmetic, expressions, kinds, syntax, transforms, trials
 from gpustat._formula.arithmetic import Function
 from gpustat._formula.design import Design

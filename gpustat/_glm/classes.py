@@ -27,7 +27,7 @@ class Labels:
     @classmethod
     def read(cls, y: Any) -> "Labels":
         """Find the labels that there are."""
-        from gpustat._base.late import pd
+        import pandas as pd
 
         column = frames.series(y, "y")
         is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.cat.ordered)

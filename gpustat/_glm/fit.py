@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from gpustat._base.warnings import warn
 from gpustat._glm import fit_plots, fit_summary, fitting, hypotheses, intervals
 from gpustat._glm.fitting import Findings, Options
@@ -64,6 +64,8 @@ class GLMFit(Result):
         The steps that it took.
     """
 
+    __module__ = "gpustat"
+
     _kind = "glm_fit"
 
     def __init__(
@@ -101,7 +103,7 @@ class GLMFit(Result):
     def _labelled(self, values: NDArray[Any], names: list[str], columns: Any = None) -> Any:
         if not self._predictor.is_named:
             return values
-        from gpustat._base.late import pd
+        import pandas as pd
 
         return pd.Series(values, names) if columns is None else pd.DataFrame(values, names, columns)
 
@@ -123,13 +125,13 @@ class GLMFit(Result):
     @property
     def pvalues(self) -> Any:
         """Two-sided p-values for the hypotheses that each coefficient is 0."""
-        from gpustat._base.late import special
+        from scipy import special
 
         below = -np.abs(self.tvalues)
         return 2 * (special.stdtr(self._test_df, below) if self.use_t else special.ndtr(below))
 
     def _quantile(self, level: float) -> float:
-        from gpustat._base.late import special
+        from scipy import special
 
         tail = (1 - arguments.number(level, "level", above=0, below=1)) / 2
         if level <= 0.1:  # as statsmodels' alpha would be

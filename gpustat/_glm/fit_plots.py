@@ -43,7 +43,7 @@ def _binned(x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> NDArray[
 
 
 def _draw_residuals(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
-    from gpustat._base.late import special
+    from scipy import special
 
     eta, pearson, deviance, leverage = (rows[name] for name in _RESIDUALS)
     # A row that fits itself exactly has a leverage of 1, and no residual to standardise.

@@ -61,7 +61,7 @@ def _notes(fit: "GLMFit") -> list[str]:
 
 def summarise(fit: "GLMFit", level: float) -> Summary:
     """Make the summary, with intervals at this level."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     letter, ends = "t" if fit.use_t else "z", np.asarray(fit.conf_int(level))
     columns = {

@@ -33,6 +33,8 @@ class HypothesisTest:
         The second degrees of freedom, if the statistic is an F. Otherwise it is a chi-square.
     """
 
+    __module__ = "gpustat"
+
     statistic: float
     pvalue: float
     df: int
@@ -47,7 +49,7 @@ class HypothesisTest:
 
 
 def _judge(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
-    from gpustat._base.late import special
+    from scipy import special
 
     if df_denom is None:
         return HypothesisTest(chi2, float(special.chdtrc(df, chi2)), df)

@@ -54,7 +54,7 @@ def _around_chances(
     fit: "GLMFit", eta: NDArray[Any], moves: NDArray[Any], quantile: float
 ) -> list[NDArray[Any]]:
     """Use the delta method on each class's log odds, so that the ends stay between 0 and 1."""
-    from gpustat._base.late import special
+    from scipy import special
 
     family, params, root = fit._predictor.family, fit._found.params, fit._found.root
     chances = family.means(eta, params[None])[0]
@@ -81,7 +81,7 @@ def _lacks_error(fit: "GLMFit", x: NDArray[np.float64], which: str) -> NDArray[n
 
 def predict(fit: "GLMFit", cases: Cases, which: str, kind: str, level: float) -> "pd.DataFrame":
     """Tabulate the predictions, with the lower and upper ends of their intervals."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     predictor, family, found = fit._predictor, fit._predictor.family, fit._found
     if fit._options.l1_ratio:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _core
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from gpustat._core import Array, Device
 from gpustat._device import selection
 from gpustat._glm import fingerprint, named, precision, storage, tables
@@ -85,6 +85,8 @@ class GLM(Model):
     nobs : int
         The number of rows that were kept.
     """
+
+    __module__ = "gpustat"
 
     _pickled: tuple[str, Data]  # the device's spec and the data, if this came from a pickle
     _memory_limit: int | None = None

@@ -52,6 +52,8 @@ class Posterior(Result):
         The seed that repeats this run on the same device.
     """
 
+    __module__ = "gpustat"
+
     _kind = "glm_posterior"
 
     def __init__(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from gpustat._glm import data
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
@@ -205,7 +205,7 @@ class Predictor:
         """Give a value for each row, or for each row and class, in the form the rows came in."""
         if not (self.is_named or rows.index is not None if is_table is None else is_table):
             return values
-        from gpustat._base.late import pd
+        import pandas as pd
 
         if values.ndim == 1:
             return pd.Series(values, index=rows.labels)

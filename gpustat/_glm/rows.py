@@ -91,7 +91,7 @@ class Rows:
 
         A row that does not count needs no label. It adds nothing to the cluster that it is put in.
         """
-        from gpustat._base.late import pd
+        import pandas as pd
 
         codes, labels = pd.factorize(frames.series(groups, "groups"))
         codes = self.aligned(codes, groups, "groups")

@@ -140,7 +140,7 @@ class Plan:
         sides: Mapping[str, Any],
     ) -> tuple[Rows, dict["Factor", "Values"]]:
         """Refuse or drop the rows with missing values. Gives the other rows, and their values."""
-        from gpustat._base.late import pd
+        import pandas as pd
 
         by_column, by_variable = self._gaps_by_cause(frame, values)
         if not _data.drops_missing(self.missing):

@@ -24,7 +24,7 @@ _ROUNDING = 1e-5
 
 def _from_links(ids: Iterable[Any], links: Iterable[tuple[Any, Any, Any]]) -> Neighbours:
     """Make a graph of (source, target, weight). A link's target need not be among the ids."""
-    from gpustat._base.late import sparse
+    from scipy import sparse
 
     place = {label: at for at, label in enumerate(ids)}
     weights: dict[tuple[int, int], float] = {}
@@ -150,7 +150,7 @@ def _refuse_placeholders(W: Any, graph: Neighbours) -> None:
 
 
 def _make_symmetric(graph: Neighbours, symmetrize: bool) -> None:
-    from gpustat._base.late import sparse
+    from scipy import sparse
 
     links = graph.matrix.tocoo()
     if not links.nnz:

@@ -121,7 +121,7 @@ def _check_weights(links: Links, values: NDArray[np.float64], keys: NDArray[np.i
 
 def assemble(links: Links, use_values: bool) -> Neighbours:
     """Make the graph, with its areas in the order of their ids."""
-    from gpustat._base.late import sparse
+    from scipy import sparse
 
     labels = labels_of([*links.areas, *links.sources, *links.targets])
     ids: list[int | str] = list(dict.fromkeys(labels.values()))

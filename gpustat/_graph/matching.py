@@ -65,7 +65,7 @@ def match(
     A label goes to the id that it equals, or else to the only id that spells the same number or
     differs in outer spaces. Messages call the data `name`, and what has the ids `owner`.
     """
-    from gpustat._base.late import pd
+    import pandas as pd
 
     given = [plain(label) for label in labels]
     if (absent := pd.Series(given, dtype=object).isna()).any():

@@ -28,7 +28,7 @@ def from_xarray(matrix: Any) -> Any:
     """Give a DataArray of two dimensions as a frame, and anything else as it is."""
     if not arrays.is_xarray(matrix, "DataArray") or matrix.ndim != 2:
         return matrix
-    from gpustat._base.late import pd
+    import pandas as pd
 
     return pd.DataFrame(matrix.to_numpy(), *xarrays.indexes(matrix))
 

@@ -23,7 +23,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def _square(matrix: Any) -> Any:
-    from gpustat._base.late import sparse
+    from scipy import sparse
 
     if not hasattr(matrix, "tocoo"):
         matrix = arrays.real_numbers(matrix, "the matrix of neighbours")
@@ -47,7 +47,7 @@ def checked_ids(ids: Iterable[Any], count: int) -> list[Any]:
     if len(labels) != count:
         raise ValueError(f"the matrix has {counted(count, 'area')}, but ids has {len(labels):,}")
     if not all(type(label) in (int, str) for label in labels):
-        from gpustat._base.late import pd
+        import pandas as pd
 
         if (absent := pd.Series(labels, dtype=object).isna()).any():
             raise ValueError(f"the id of the area at position {absent.argmax()} is missing")
@@ -76,8 +76,10 @@ class Neighbours:
         Row i holds the links of ``ids[i]``, in float64. One-way links are kept.
     """
 
+    __module__ = "gpustat.car"
+
     def __init__(self, matrix: Any, ids: Iterable[Any] | None = None) -> None:
-        from gpustat._base.late import sparse
+        from scipy import sparse
 
         given = _square(matrix)
         count = given.shape[0]

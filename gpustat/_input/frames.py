@@ -30,7 +30,7 @@ def columns(data: Any, name: str) -> dict[str, Any]:
 
 
 def _from_polars(column: Any) -> Any:
-    from gpustat._base.late import pd
+    import pandas as pd
 
     kind = type(column.dtype).__name__
     if kind == "Enum":
@@ -48,7 +48,7 @@ def _from_polars(column: Any) -> Any:
 
 def series(obj: Any, name: str) -> "pd.Series[Any]":
     """Give one value per row, of any type, indexed by position."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     if (named := named_columns(obj)) is not None and len(named) == 1:
         obj = named[0][1]
@@ -103,7 +103,7 @@ def frame_of(
     wanted: Sequence[str], table: Mapping[str, Any], name: str, index: Any
 ) -> "pd.DataFrame":
     """Take some of a table's columns, under the labels `index`. Any with labels must have those."""
-    from gpustat._base.late import pd
+    import pandas as pd
 
     require(wanted, table, name)
     found = {key: series(table[key], f"column {key!r}") for key in wanted}
@@ -134,6 +134,6 @@ def from_xarray(obj: Any) -> Any:
     """Give a matrix whose columns have coordinates as a frame, and anything else as it is."""
     if not (is_data_array(obj) and obj.ndim == 2 and obj.dims[1] in obj.indexes):
         return obj
-    from gpustat._base.late import pd
+    import pandas as pd
 
     return pd.DataFrame(obj.values, row_labels(obj), obj.indexes[obj.dims[1]], copy=False)

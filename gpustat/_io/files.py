@@ -133,7 +133,7 @@ def _decode(entry: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Any:
     }
     if tag in plain:
         return plain[tag](content)
-    from gpustat._base.late import pd
+    import pandas as pd
 
     if tag == "zoned":
         return pd.Timestamp(content[0]).tz_convert(content[1])

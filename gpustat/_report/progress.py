@@ -7,7 +7,6 @@ import sys
 import threading
 from typing import Any
 
-from gpustat._base.lazy import sheltered
 from gpustat._base.warnings import ignored
 
 
@@ -30,8 +29,7 @@ def bar(total: int, spec: str, shown: bool) -> Any:
     """Start a bar that counts draws."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     is_watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
-    kind = _bar_type() if _bar_type.cache_info().currsize else sheltered(_bar_type)
-    return kind(
+    return _bar_type()(
         total=total,
         desc=f"Sampling on {spec}",
         file=sys.stdout if in_notebook else None,  # a notebook shows stderr as an error

@@ -3,7 +3,8 @@
 from functools import partial
 from typing import Any
 
-from gpustat._base.late import pd
+import pandas as pd
+
 from gpustat._report import summary
 
 

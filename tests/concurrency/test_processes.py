@@ -24,7 +24,8 @@ def sampling():
 def streaming():
     mapped = np.memmap(tempfile.TemporaryFile(), X.dtype, "w+", shape=X.shape)
     mapped[:] = X
-    gs._glm.storage._block_bytes = 200_000
+    from gpustat._glm import storage
+    storage._block_bytes = 200_000
     model = gs.GLM(mapped, y, "binomial", device=spec, memory_limit=0)
     assert model.is_streaming and model.fit().converged
     return model.fit
@@ -86,7 +87,8 @@ def test_pools_take_and_give_arrays_models_and_results(device, method):
     script = f"""
         import copy, multiprocessing
         from concurrent.futures import ProcessPoolExecutor
-        from tests.support.threads import Shared, car_sample, exports, glm_sample, gradients, results
+        from tests.support.threads import Shared, car_sample, exports, glm_sample
+        from tests.support.threads import gradients, results
         shared = Shared(gs.device(spec))
         glm_sample(shared, 0)
         context = multiprocessing.get_context({method!r})
@@ -177,7 +179,9 @@ def test_a_fork_after_another_library_started_the_driver(opencl_device):
 def test_a_forked_child_defaults_to_the_cpu(opencl_device):
     script = """
         print(gs.ones(9).device.kind)
-        gs._car.placement._LEAST_TERMS = gs._glm.storage._LEAST_GPU_WORK = 0
+        from gpustat._car import placement
+        from gpustat._glm import storage
+        placement._LEAST_TERMS = storage._LEAST_GPU_WORK = 0
         print(in_child(lambda: works_on(None) and gs.CAR(X[:30, 0], gs.car.rw1(30))))
     """
     assert run_quietly(script, GPUSTAT_TEST_AS_GPU=1) == ["gpu", "worked"]
@@ -197,25 +201,6 @@ def test_a_warning_that_is_an_error_does_not_hang_a_pool(opencl_device):
             print(*pool.apply(work, [a]))
     """
     assert run_quietly(script, opencl_device.spec) == ["cpu", "True"]
-
-
-def test_ctrl_c_waits_for_a_first_import():
-    script = """
-        class Interrupting:
-            def find_spec(self, name, *_):
-                if name == "pandas.core.frame":
-                    sys.meta_path.remove(self)
-                    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-                    time.sleep(0.1)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        sys.meta_path.insert(0, Interrupting())
-        for _ in range(2):
-            try:
-                print(gs.GLM.from_formula("y ~ x", {"y": y, "x": X[:, 0]}, device="cpu").nobs)
-            except KeyboardInterrupt:
-                print(hasattr(sys.modules.get("pandas"), "DataFrame"))
-    """
-    assert run_quietly(script) == ["True", "50000"]
 
 
 def test_numpy_does_not_hide_a_ctrl_c():
@@ -251,18 +236,6 @@ def test_a_fork_while_a_thread_holds_the_lock_of_a_lazy_value_or_the_bar():
         print(*(in_child(lambda: each.sample(9, progress=False)) for each in (shared, model())))
     """
     assert run_quietly(script) == ["worked", "worked"]
-
-
-def test_a_fork_while_a_thread_imports_what_the_child_needs():
-    script = """
-        gs._base.lazy._PATIENCE_SECONDS = 200
-        signal.alarm(100)
-        threading.Thread(target=works_on, args=["cpu"]).start()
-        while "scipy.linalg" not in sys.modules:
-            time.sleep(0.001)
-        print(in_child(lambda: works_on("cpu")))
-    """
-    assert run_quietly(script) == ["worked"]
 
 
 def test_a_forked_child_exits_without_waiting_for_its_parents_threads(device):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import gpustat as gs
-from gpustat._base.lazy import cached_property
+from gpustat._base.caching import cached_property
 from tests.support.common import run_python
 from tests.support.threads import JOBS, THREADS, Shared, assert_same, together
 

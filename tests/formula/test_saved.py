@@ -2,15 +2,22 @@
 
 import json
 import pickle
+import sys
 
 import pandas as pd  # noqa: F401
 import pytest
 from numpy.testing import assert_allclose
 
 import gpustat as gs
+from tests.support import formula_saved
 from tests.support.formula_saved import FAULTY, FOLDER, NEW, SOUND, halve  # noqa: F401
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def the_module_that_wrote_the_pickle(monkeypatch):
+    monkeypatch.setitem(sys.modules, "formula_saved_support", formula_saved)
 
 
 def opened(name, folder):

@@ -219,4 +219,4 @@ def test_a_term_with_no_right_value_is_refused(table, right, message):
 def test_one_package_uses_formulaic():
     uses = re.compile(r"import.*\bformulaic\b|from formulaic")
     paths = [path for path in (ROOT / "gpustat").rglob("*.py") if uses.search(path.read_text())]
-    assert {path.parent.name for path in paths if path.name != "_late.py"} == {"_formula"}
+    assert {path.parent.name for path in paths} == {"_formula"}

@@ -128,12 +128,13 @@ def test_another_device_finishes_the_run(make, opencl_device, every_state, monke
 
 SCRIPT = """
     import warnings
-    from gpustat import _checkpoints
+    from gpustat._glm import sampling as glm_sampling
+    from gpustat._io import checkpoints
     from gpustat._car import sampling
 
     warnings.simplefilter("ignore")
-    _checkpoints._LEAST_SECONDS, _checkpoints._MOST_SHARE, sampling._MOST_BATCH = 0, np.inf, 64
-    gs._glm.sampling._SLICE_SECONDS = 0.002
+    checkpoints._LEAST_SECONDS, checkpoints._MOST_SHARE, sampling._MOST_BATCH = 0, np.inf, 64
+    glm_sampling._SLICE_SECONDS = 0.002
     rng = np.random.default_rng(0)
     model = {model}
     print("started", flush=True)
