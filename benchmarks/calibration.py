@@ -74,7 +74,7 @@ def ranks(family: str, link: str, runs: int, device: gs.Device | str) -> Floats:
     return np.array(found)
 
 
-def least_p_value(found: Floats) -> float:
+def min_p_value(found: Floats) -> float:
     """Test each column of ranks for uniformity, and correct the least p-value by Bonferroni."""
     counts = [np.bincount(column * BINS // (KEPT + 1), minlength=BINS) for column in found.T]
     return min(float(stats.chisquare(counts, axis=1).pvalue.min()) * len(counts), 1.0)
@@ -86,7 +86,7 @@ def run(device: gs.Device) -> None:
     print(f"simulation-based calibration: {runs} runs, and the least corrected p-value")
     least = 1.0
     for family, link in KINDS:
-        p_value = least_p_value(ranks(family, link, runs, device))
+        p_value = min_p_value(ranks(family, link, runs, device))
         measure.row(f"{family}, {link}", f"{p_value:.3f}")
         least = min(least, p_value)
     if least * len(KINDS) < 0.01:

@@ -9,7 +9,7 @@ from benchmarks import car_problem, measure
 from benchmarks.problem import Floats
 
 RATIOS = (0.03, 0.1, 0.3, 1, 3, 10)
-SIDE, RUNS, LEAST_COVERAGE = 30, 1000, 0.85
+SIDE, RUNS, MIN_COVERAGE = 30, 1000, 0.85
 
 
 def coverage(ratio: float, runs: int, device: gs.Device | str, draws: int = 1000) -> Floats:
@@ -32,7 +32,7 @@ def run_coverage(device: gs.Device) -> None:
         noise, field, both = coverage(ratio, RUNS, device)
         measure.row(f"ratio {ratio}", f"{both:.1%}", f"noise {noise:.1%}, field {field:.1%}")
         least = min(least, both)
-    if least < LEAST_COVERAGE:
+    if least < MIN_COVERAGE:
         raise SystemExit("the intervals are too narrow")
 
 

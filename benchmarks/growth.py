@@ -25,7 +25,7 @@ from benchmarks import car_problem, measure, problem
 Work = Callable[[], object]
 
 GAPS, CAR_DRAWS = 20, 1000
-_LEAST_SECONDS = 0.25  # of timed runs
+_MIN_SECONDS = 0.25  # of timed runs
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def cost(work: Work, device: gs.Device, clock: Callable[[], float]) -> tuple[flo
     _give_back_memory(device)
     peak = _watched(finished, device)
     times: list[float] = []
-    while sum(times) < _LEAST_SECONDS:
+    while sum(times) < _MIN_SECONDS:
         _give_back_memory(device)
         start = clock()
         finished()

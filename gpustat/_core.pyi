@@ -17,16 +17,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpustat._api import methods as _methods
 
-MOST_DIMENSIONS: Final[int]
-LONGEST_SIDE: Final[int]
+MAX_DIMENSIONS: Final[int]
+MAX_DIM_LENGTH: Final[int]
 CONVERGED: Final[int]
 SEPARATED: Final[int]
-ON_WALL: Final[int]
+ON_BOUNDARY: Final[int]
 EQUIDISPERSED: Final[int]
-ALIASED: Final[int]
-RUNAWAY: Final[int]
-GLM_MOST_COLUMNS: Final[int]
-GLM_MOST_CLASSES: Final[int]
+COEF_ALIASED: Final[int]
+COEF_SEPARATED: Final[int]
+GLM_MAX_COLUMNS: Final[int]
+GLM_MAX_CLASSES: Final[int]
 IN_MEMORY: Final[int]
 IN_PRIVATE_FILE: Final[int]
 IN_SHARED_FILE: Final[int]
@@ -38,11 +38,11 @@ CAR_RW1: Final[int]
 CAR_RW2: Final[int]
 CAR_GRAPH: Final[int]
 CAR_MATRIX: Final[int]
-CAR_MOST_RATIOS: Final[int]
-CAR_LONGEST_AXIS: Final[int]
-CAR_MOST_CELLS: Final[int]
-CAR_MOST_COLUMNS: Final[int]
-CAR_MOST_GAPS: Final[int]
+CAR_MAX_RATIOS: Final[int]
+CAR_MAX_AXIS_LENGTH: Final[int]
+CAR_MAX_CELLS: Final[int]
+CAR_MAX_COLUMNS: Final[int]
+CAR_MAX_GAPS: Final[int]
 RAMP: Final[int]
 UNIFORM: Final[int]
 NORMAL: Final[int]
@@ -237,14 +237,14 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     root: NDArray[np.float64]
     hat: NDArray[np.float64]
     witness: NDArray[np.float64]
-    standing: NDArray[np.int32]  # ALIASED, RUNAWAY or neither, for each parameter
+    standing: NDArray[np.int32]  # COEF_ALIASED, COEF_SEPARATED or neither, for each parameter
     llf: float
     deviance: float
     freedom: float
     shape_error: float
     rounding: float
-    least_ratio: float
-    outcome: int  # CONVERGED, SEPARATED, ON_WALL, EQUIDISPERSED or none of them
+    min_ratio: float
+    outcome: int  # CONVERGED, SEPARATED, ON_BOUNDARY, EQUIDISPERSED or none of them
     steps: int
 
 # A family's index, the classes, the power, whether there is an intercept, and how X is stored.

@@ -67,9 +67,9 @@ def instruction_sets(compiler: Sequence[str]) -> dict[str, list[str]]:
     return {"baseline": [], "avx2": [*AVX2, *moves], "avx512": [*AVX512, *moves]}
 
 
-def core_units(most_sets: int | None = None, compiler: Sequence[str] = ("cc",)) -> list[Unit]:
+def core_units(max_sets: int | None = None, compiler: Sequence[str] = ("cc",)) -> list[Unit]:
     """List the rest, with each *_simd.c once per instruction set and compute type."""
-    sets = list(instruction_sets(compiler).items())[:most_sets]
+    sets = list(instruction_sets(compiler).items())[:max_sets]
     foreign = "_posix.c" if holds("defined _WIN32", compiler) else "_windows.c"
     count = f"-DGS_SIMD_LEVEL_COUNT={len(sets)}"
     units = []

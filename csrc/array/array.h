@@ -20,12 +20,12 @@ typedef struct {
     gs_dtype dtype;
     bool read_only; /* set where elements may repeat */
     gs_shape shape;
-    ptrdiff_t offset, stride[GS_MOST_DIMENSIONS]; /* in elements */
+    ptrdiff_t offset, stride[GS_MAX_DIMENSIONS]; /* in elements */
 } gs_array;
 
 /* Axes, from the slowest in memory to the fastest. */
 typedef struct {
-    int axis[GS_MOST_DIMENSIONS];
+    int axis[GS_MAX_DIMENSIONS];
 } gs_order;
 
 /* The elements are not set. With no `order` they lie in C order. */

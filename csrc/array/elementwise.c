@@ -11,14 +11,14 @@ typedef struct {
     gs_device *device;
     gs_shape shape;
     gs_map map;
-    gs_array inputs[GS_MOST_INPUTS]; /* on the device; these hold nothing for a constant */
+    gs_array inputs[GS_MAX_INPUTS]; /* on the device; these hold nothing for a constant */
 } plan;
 
 static gs_status make_plan(plan *p, gs_operation operation, const gs_operand *operands,
                            gs_dtype dtype, const gs_array *target, gs_call *call) {
     p->device = target ? gs_array_device(target) : NULL;
     p->shape.dimensions = 0;
-    for (int k = 0; k < GS_MOST_INPUTS; k++)
+    for (int k = 0; k < GS_MAX_INPUTS; k++)
         p->inputs[k].storage = NULL;
     GS_TRY(gs_find_signature(operation, operands, dtype, &p->signature, call));
     for (int k = 0; k < gs_operations[operation].inputs; k++) {
@@ -89,7 +89,7 @@ static gs_status bring_inputs(plan *p, const gs_operand *operands, gs_call *call
 }
 
 static gs_status run_into(plan *p, const gs_array *target, gs_call *call) {
-    for (int k = 0; k < GS_MOST_INPUTS; k++) {
+    for (int k = 0; k < GS_MAX_INPUTS; k++) {
         gs_array *input = &p->inputs[k];
         if (!input->storage)
             continue;
@@ -104,7 +104,7 @@ static gs_status run_into(plan *p, const gs_array *target, gs_call *call) {
 static gs_status run_into_new(plan *p, gs_array *result, gs_call *call) {
     gs_order order;
     bool has_model = false;
-    for (int k = 0; k < GS_MOST_INPUTS && !has_model; k++) {
+    for (int k = 0; k < GS_MAX_INPUTS && !has_model; k++) {
         has_model = p->inputs[k].storage && gs_shapes_equal(&p->inputs[k].shape, &p->shape);
         if (has_model)
             gs_view_order(&p->inputs[k], &order);
@@ -115,7 +115,7 @@ static gs_status run_into_new(plan *p, gs_array *result, gs_call *call) {
 }
 
 static gs_status finish(plan *p, gs_status status) {
-    for (int k = 0; k < GS_MOST_INPUTS; k++)
+    for (int k = 0; k < GS_MAX_INPUTS; k++)
         gs_array_release(&p->inputs[k]);
     return status;
 }

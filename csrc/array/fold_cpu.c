@@ -8,7 +8,7 @@ GS_SIMD_NUMBER_VARIANTS(gs_scan_loops, gs_scan_variants);
 
 enum {
     TASK_ELEMENTS = 32 << 10,
-    LEAST_PART = 256,       /* so that the states are small beside the elements */
+    MIN_PART = 256,         /* so that the states are small beside the elements */
     ENOUGH_TASKS = 16,      /* for a scan to do without parts, which cost a second reading */
     LONGEST_TASK = 4 << 20, /* in elements, so that Ctrl-C is seen */
 };
@@ -26,7 +26,7 @@ static gs_tiling cut_tiles(const gs_folding *folding, bool avoids_parts) {
     bool stays_whole =
         avoids_parts && batches >= ENOUGH_TASKS && tiling.batch * length <= LONGEST_TASK;
     tiling.part_length =
-        stays_whole ? length : gs_min(length, gs_max(TASK_ELEMENTS / tiling.batch, LEAST_PART));
+        stays_whole ? length : gs_min(length, gs_max(TASK_ELEMENTS / tiling.batch, MIN_PART));
     tiling.parts = gs_divide_up(length, tiling.part_length);
     tiling.tiles = batches * tiling.parts;
     tiling.tiles_per_task = gs_max(TASK_ELEMENTS / (tiling.batch * tiling.part_length), 1);

@@ -26,7 +26,7 @@ void gs_host_merge_axes(gs_host_array *array) {
 
 /* An element's index and address. */
 typedef struct {
-    size_t index[GS_MOST_DIMENSIONS];
+    size_t index[GS_MAX_DIMENSIONS];
     char *address;
 } cursor;
 

@@ -10,7 +10,7 @@ typedef struct {
     gs_dtype dtype;
     bool swapped;
     gs_shape shape;
-    ptrdiff_t stride[GS_MOST_DIMENSIONS]; /* in bytes */
+    ptrdiff_t stride[GS_MAX_DIMENSIONS]; /* in bytes */
 } gs_host_array;
 
 /* Joins neighbouring axes that step through memory as one, so that runs are as long as possible.

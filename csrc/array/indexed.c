@@ -31,10 +31,10 @@ static gs_status make_plan(plan *p, const gs_array *array, const gs_picking *pic
     const gs_array *positions = picking->positions;
     int own = positions->shape.dimensions,
         dimensions = own + array->shape.dimensions - picking->axes;
-    if (dimensions > GS_MOST_DIMENSIONS)
+    if (dimensions > GS_MAX_DIMENSIONS)
         return GS_FAIL(call, GS_ERROR_VALUE,
                        "the result would have %d axes, and at most %d are possible", dimensions,
-                       GS_MOST_DIMENSIONS);
+                       GS_MAX_DIMENSIONS);
     p->indexed = *array;
     p->positions = *positions;
     p->indexed.shape.dimensions = dimensions;

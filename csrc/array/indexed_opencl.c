@@ -3,7 +3,7 @@
 #include "base/size.h"
 
 /* So few positions are compared in pairs, which needs no table. */
-enum { MOST_COMPARED = 1024 };
+enum { MAX_COMPARED = 1024 };
 
 gs_status gs_move_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
     const gs_move *move = context;
@@ -29,7 +29,7 @@ gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_kernel(device, "keep_last", "", &kernel, call));
     gs_buffer latest = {0};
-    if (count > MOST_COMPARED)
+    if (count > MAX_COMPARED)
         GS_TRY(gs_buffer_allocate(&latest, device,
                                   gs_size_product(position_count, sizeof(uint32_t)), call));
     gs_status status = gs_array_create(kept, device, GS_INT64, &positions->shape, NULL, call);

@@ -19,8 +19,8 @@ typedef struct {
     gs_dtype dtype; /* the inputs are read as this, and computed in its compute type */
     /* The target, then the inputs, all of one shape and on one device. An input may coincide with
      * the target, but not overlap it otherwise. NULL stands for a constant. */
-    const gs_array *arrays[1 + GS_MOST_INPUTS];
-    uint64_t constants[GS_MOST_INPUTS]; /* of the compute type */
+    const gs_array *arrays[1 + GS_MAX_INPUTS];
+    uint64_t constants[GS_MAX_INPUTS]; /* of the compute type */
 } gs_map;
 
 gs_status gs_map_run(const gs_map *map, gs_call *call);

@@ -24,7 +24,7 @@ static void run_task(void *context, size_t task, size_t worker) {
     size_t start = task * TASK_ELEMENTS, end = gs_min(start + TASK_ELEMENTS, job->count);
     for (size_t first = start; first < end; first += BLOCK) {
         size_t count = gs_min(BLOCK, end - first);
-        const void *inputs[GS_MOST_INPUTS] = {NULL};
+        const void *inputs[GS_MAX_INPUTS] = {NULL};
         for (int k = 1; k <= gs_operations[map->operation].inputs; k++) {
             const gs_host_array *input = &job->arrays[k];
             const void *window = gs_host_window(input, first, count, job->dtype);

@@ -43,7 +43,7 @@ gs_status gs_map_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
             GS_TRAIT(map->arrays[k] ? map->arrays[k]->dtype : GS_NO_DTYPE, GS_TRAIT_MAP_DTYPES + k);
         arguments[1 + k] = gs_cl_array(map->arrays[k]);
     }
-    for (int k = 0; k < GS_MOST_INPUTS; k++)
+    for (int k = 0; k < GS_MAX_INPUTS; k++)
         job.constants[k] = map->constants[k];
     choose_access(map, &job);
 

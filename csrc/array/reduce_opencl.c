@@ -18,7 +18,7 @@ static size_t bands_of(const gs_reduce_job *job) {
 static void form_teams(gs_reduce_job *job, const gs_device *device, size_t batch) {
     const gs_lines *lines = &job->source;
     size_t count = gs_line_count(lines), groups = GROUPS_PER_UNIT * device->compute_units;
-    size_t slice = gs_min(lines->length, gs_divide_up(gs_cl_most_reads(device), count));
+    size_t slice = gs_min(lines->length, gs_divide_up(gs_cl_max_reads(device), count));
     job->team_is_adjacent = lines->inner == 1;
     /* With lines to spare, fewer members with more to do spend less time joining. */
     size_t most = job->team_is_adjacent ? gs_max(32, groups * GS_GROUP_SIZE / count)

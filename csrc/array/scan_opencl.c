@@ -8,10 +8,10 @@
 #include "base/size.h"
 
 /* Work-items of scan_columns for each compute unit that keep memory busy. */
-enum { ITEMS_PER_UNIT = 2048, LEAST_COLUMN_PART = 64 };
+enum { ITEMS_PER_UNIT = 2048, MIN_COLUMN_PART = 64 };
 
 /* Beyond these, scan_columns reads whole sectors, or scan_rows has mostly empty tiles. */
-enum { MOST_WOVEN = 8, LEAST_WOVEN_ELEMENTS = 1024 };
+enum { MAX_WOVEN = 8, MIN_WOVEN_ELEMENTS = 1024 };
 
 typedef struct {
     const gs_scan_pass *pass;
@@ -33,7 +33,7 @@ static bool are_woven(gs_scan_job *job) {
         reverse_inner(&job->target);
     }
     const gs_lines *lines = &job->source;
-    return lines->inner <= MOST_WOVEN && lines->length * lines->inner >= LEAST_WOVEN_ELEMENTS &&
+    return lines->inner <= MAX_WOVEN && lines->length * lines->inner >= MIN_WOVEN_ELEMENTS &&
            lines->stride == (int64_t)lines->inner * lines->inner_stride;
 }
 
@@ -41,10 +41,10 @@ static void plan_rows(plan *p) {
     gs_scan_job *job = &p->job;
     size_t bytes = gs_dtypes[p->pass->folding->compute].size, woven = job->source.inner;
     size_t run = GS_SCAN_RUN(bytes, p->device->opencl->is_nvidia);
-    uint32_t most_bits = GS_GROUP_BITS - gs_log2_up(woven);
-    job->part_length = gs_min(job->source.length, run << most_bits);
+    uint32_t max_bits = GS_GROUP_BITS - gs_log2_up(woven);
+    job->part_length = gs_min(job->source.length, run << max_bits);
     job->parts = gs_divide_up(job->source.length, job->part_length);
-    job->team_bits = woven > 1 ? most_bits : gs_log2_up(gs_divide_up(job->part_length, run));
+    job->team_bits = woven > 1 ? max_bits : gs_log2_up(gs_divide_up(job->part_length, run));
     job->run = (uint32_t)gs_divide_up(job->part_length, (size_t)1 << job->team_bits);
     /* Runs that start an odd distance apart need no gaps. */
     size_t twos = (size_t)__builtin_ctzll(job->run * woven), nowhere = 31;
@@ -60,7 +60,7 @@ static void plan_columns(plan *p) {
     size_t lines = gs_line_count(&job->source), wanted = ITEMS_PER_UNIT * p->device->compute_units;
     /* Parts cost a second reading, which does not pay once the device is a quarter full. */
     size_t parts = 4 * lines >= wanted ? 1 : wanted / lines;
-    job->part_length = gs_max(gs_divide_up(job->source.length, parts), LEAST_COLUMN_PART);
+    job->part_length = gs_max(gs_divide_up(job->source.length, parts), MIN_COLUMN_PART);
     job->parts = gs_divide_up(job->source.length, job->part_length);
     p->kernel = "scan_columns";
     bool is_short = job->source.length <= GS_QUAD && p->device->kind == GS_KIND_GPU;

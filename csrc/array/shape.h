@@ -7,11 +7,11 @@
 
 #include "base/call.h"
 
-enum { GS_MOST_DIMENSIONS = 64 }; /* as in NumPy */
+enum { GS_MAX_DIMENSIONS = 64 }; /* as in NumPy */
 
 typedef struct {
     int dimensions;
-    size_t extent[GS_MOST_DIMENSIONS];
+    size_t extent[GS_MAX_DIMENSIONS];
 } gs_shape;
 
 /* A set of axes, one bit each. */

@@ -125,7 +125,7 @@ static bool find_strides(const gs_array *view, const gs_shape *shape, ptrdiff_t 
 }
 
 bool gs_view_reshape(gs_array *view, const gs_shape *shape) {
-    ptrdiff_t strides[GS_MOST_DIMENSIONS] = {0};
+    ptrdiff_t strides[GS_MAX_DIMENSIONS] = {0};
     if (gs_shape_size(shape) > 0 && !find_strides(view, shape, strides))
         return false;
     view->shape = *shape;

@@ -3,8 +3,8 @@
 /* A walk with room for every axis. */
 typedef struct {
     int axes;
-    size_t extent[GS_MOST_DIMENSIONS];
-    ptrdiff_t stride[GS_MOST_DIMENSIONS][GS_WALK_ARRAYS];
+    size_t extent[GS_MAX_DIMENSIONS];
+    ptrdiff_t stride[GS_MAX_DIMENSIONS][GS_WALK_ARRAYS];
 } joined_axes;
 
 static void join_axes(const gs_array *const *arrays, const gs_order *order, joined_axes *joined) {

@@ -16,7 +16,7 @@ typedef struct {
     bool has_dispersion;   /* the value is -deviance / 2, in units that its own size must give */
     bool is_exact;         /* `curvature` is minus the Hessian, and not a stand-in for it */
     bool is_costly;        /* `curvature` costs many evaluations */
-    bool has_no_wall;      /* it is smooth around any maximum */
+    bool has_no_boundary;  /* it is smooth around any maximum */
     void *model;
 
     /* `count` points at once, one a row, sharing each pass over the data. The value is -inf or NaN

@@ -13,7 +13,7 @@ gs_matrix_name gs_name_matrix(gs_matrix a, size_t matrix, const char *name) {
 }
 
 size_t gs_find_non_finite(const gs_workspace *w, const double *values, size_t count) {
-    for (size_t i = 0; gs_going(w) && i < count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < count; i++)
         if (!isfinite(values[i]))
             return i;
     return count;
@@ -21,7 +21,7 @@ size_t gs_find_non_finite(const gs_workspace *w, const double *values, size_t co
 
 static void name_entry(gs_workspace *w, gs_matrix a, const char *name) {
     size_t row =
-        gs_find_non_finite(w, gs_measure_columns(w, gs_transposed(a), GS_LARGEST_SIZE), a.rows);
+        gs_find_non_finite(w, gs_measure_columns(w, gs_transposed(a), GS_MAX_SIZE), a.rows);
     const double *entries = gs_fetch(w, gs_rows(a, gs_min(row, a.rows - 1), 1));
     size_t column = gs_min(gs_find_non_finite(w, entries, a.columns), a.columns - 1);
     GS_STOP(w, GS_ERROR_LINALG, "%s holds %s at row %zu, column %zu", name,
@@ -29,7 +29,7 @@ static void name_entry(gs_workspace *w, gs_matrix a, const char *name) {
 }
 
 double *gs_check_finite(gs_workspace *w, gs_matrix a, const char *name) {
-    double *sizes = gs_measure(w, a, GS_LARGEST_SIZE);
+    double *sizes = gs_measure(w, a, GS_MAX_SIZE);
     size_t matrix = gs_find_non_finite(w, sizes, a.count);
     if (matrix < a.count)
         name_entry(w, gs_one_of(a, matrix), gs_name_matrix(a, matrix, name).text);
@@ -43,7 +43,7 @@ void gs_check_finite_part(gs_workspace *w, gs_matrix a, gs_arrangement part, con
 }
 
 bool gs_is_finite(gs_workspace *w, gs_matrix a) {
-    return gs_find_non_finite(w, gs_measure(w, a, GS_LARGEST_SIZE), a.count) == a.count;
+    return gs_find_non_finite(w, gs_measure(w, a, GS_MAX_SIZE), a.count) == a.count;
 }
 
 void gs_check_no_overflow(gs_workspace *w, gs_matrix result) {
@@ -60,8 +60,8 @@ double gs_scale_for(const gs_workspace *w, double size) {
 }
 
 gs_matrix gs_level_columns(gs_workspace *w, gs_matrix a) {
-    double *scales = gs_measure_columns(w, a, GS_LARGEST_SIZE);
-    for (size_t i = 0; gs_going(w) && i < a.count * a.columns; i++)
+    double *scales = gs_measure_columns(w, a, GS_MAX_SIZE);
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.columns; i++)
         scales[i] = gs_scale_for(w, scales[i]);
     gs_matrix sent = gs_send(w, scales, w->dtype, a.count, 1, a.columns);
     gs_combine(w, a, a, GS_OP_multiply, sent);
@@ -72,7 +72,7 @@ gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, gs_scaling scaling, 
     const double limit = w->dtype == GS_FLOAT64 ? 0x1p200 : 0x1p20;
     double *scales = gs_check_finite(w, a, name);
     bool is_needed = false;
-    for (size_t i = 0; gs_going(w) && i < a.count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count; i++) {
         scales[i] = gs_scale_for(w, scales[i]);
         is_needed |= scales[i] > limit || scales[i] < 1 / limit;
     }

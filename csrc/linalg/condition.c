@@ -5,7 +5,7 @@
 #include "linalg/checks.h"
 #include "linalg/linalg.h"
 
-enum { MOST_ROUNDS = 5 };
+enum { MAX_ROUNDS = 5 };
 
 /* Gives each matrix's solution for its vector in `x`. */
 static double *solve(gs_workspace *w, gs_matrix factors, const double *x, bool transposes) {
@@ -26,7 +26,8 @@ static double *solve(gs_workspace *w, gs_matrix factors, const double *x, bool t
 static bool try_vectors(gs_workspace *w, gs_matrix factors, double *x, double *estimates) {
     const double *images = solve(w, factors, x, false);
     bool has_risen = false;
-    for (size_t matrix = 0, n = factors.rows; gs_going(w) && matrix < factors.count; matrix++) {
+    for (size_t matrix = 0, n = factors.rows; gs_workspace_ok(w) && matrix < factors.count;
+         matrix++) {
         double norm = 0;
         for (size_t i = matrix * n; i < (matrix + 1) * n; i++) {
             norm += fabs(images[i]);
@@ -42,7 +43,8 @@ static bool try_vectors(gs_workspace *w, gs_matrix factors, double *x, double *e
 static bool choose_axes(gs_workspace *w, gs_matrix factors, double *x, double *axes) {
     const double *slopes = solve(w, factors, x, true);
     bool has_moved = false;
-    for (size_t matrix = 0, n = factors.rows; gs_going(w) && matrix < factors.count; matrix++) {
+    for (size_t matrix = 0, n = factors.rows; gs_workspace_ok(w) && matrix < factors.count;
+         matrix++) {
         size_t steepest = matrix * n;
         for (size_t i = matrix * n; i < (matrix + 1) * n; i++) {
             steepest = fabs(slopes[i]) > fabs(slopes[steepest]) ? i : steepest;
@@ -59,13 +61,13 @@ static const double *estimate_inverse_norms(gs_workspace *w, gs_matrix factors) 
     size_t count = factors.count, n = factors.rows;
     double *x = gs_new_doubles(w, count, n), *estimates = gs_new_doubles(w, count, 1);
     double *axes = gs_new_doubles(w, count, 1);
-    for (size_t i = 0; gs_going(w) && i < count * n; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < count * n; i++)
         x[i] = 1 / (double)n;
-    for (int round = 1; try_vectors(w, factors, x, estimates) && round < MOST_ROUNDS; round++)
+    for (int round = 1; try_vectors(w, factors, x, estimates) && round < MAX_ROUNDS; round++)
         if (!choose_axes(w, factors, x, axes))
             break;
     /* Alternating signs on a ramp catch the matrices that mislead the climb. */
-    for (size_t matrix = 0; gs_going(w) && matrix < count; matrix++)
+    for (size_t matrix = 0; gs_workspace_ok(w) && matrix < count; matrix++)
         for (size_t i = 0; i < n; i++)
             x[matrix * n + i] =
                 (i % 2 ? -1 : 1) * (1 + (double)i / (double)gs_max(n - 1, 1)) / (1.5 * (double)n);
@@ -80,9 +82,9 @@ gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a) {
     gs_matrix factors = gs_lu_in_place(w, copy).factors;
     const double *pivots = gs_fetch(w, gs_diagonal_of(factors));
     const double *inverse_norms = a.rows > 0 ? estimate_inverse_norms(w, factors) : NULL;
-    for (size_t i = 0; gs_going(w) && i < a.count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count; i++)
         results[i] = inverse_norms ? fmin(1, 1 / inverse_norms[i] / results[i]) : 1;
-    for (size_t i = 0; gs_going(w) && i < a.count * a.rows; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++)
         if (pivots[i] == 0)
             results[i / a.rows] = 0;
     return gs_send(w, results, w->dtype, a.count, 1, 1);

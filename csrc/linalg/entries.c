@@ -78,7 +78,7 @@ gs_matrix gs_identity(gs_workspace *w, size_t count, size_t rows, size_t columns
 
 gs_matrix gs_natural_order(gs_workspace *w, size_t count, size_t length) {
     double *places = gs_new_doubles(w, count, length);
-    for (size_t i = 0; gs_going(w) && i < count * length; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < count * length; i++)
         places[i] = (double)(i % length);
     return gs_send(w, places, GS_INT32, count, length, 1);
 }
@@ -88,7 +88,7 @@ double *gs_fetch(gs_workspace *w, gs_matrix a) {
     void *raw = a.dtype == GS_FLOAT64 ? entries : gs_new_doubles(w, a.count, a.rows * a.columns);
     const gs_array array = gs_array_of(gs_transposed(a));
     GS_DO(w, gs_array_download(&array, raw, w->call));
-    if (gs_going(w) && raw != entries)
+    if (gs_workspace_ok(w) && raw != entries)
         gs_convert(gs_packed_run(raw, a.dtype), gs_array_size(&array), GS_FLOAT64, entries);
     return entries;
 }
@@ -143,7 +143,7 @@ double *gs_measure(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
 double *gs_one_norms(gs_workspace *w, gs_matrix a) {
     const double *sums = gs_measure_columns(w, a, GS_SUM_OF_SIZES);
     double *norms = gs_new_doubles(w, a.count, 1);
-    for (size_t i = 0; gs_going(w) && i < a.count * a.columns; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.columns; i++)
         norms[i / a.columns] = fmax(norms[i / a.columns], sums[i]);
     return norms;
 }

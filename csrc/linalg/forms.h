@@ -42,7 +42,7 @@ static inline const gs_linalg_forms *gs_forms(const gs_workspace *w) {
 
 /* Whether a form may be called for this matrix. */
 static inline bool gs_has_work(const gs_workspace *w, gs_matrix a) {
-    return gs_going(w) && !gs_is_empty(a);
+    return gs_workspace_ok(w) && !gs_is_empty(a);
 }
 
 #endif

@@ -14,7 +14,8 @@ static inline int64_t gs_call_lapack(gs_workspace *w, gs_routine routine, gs_dty
 
 /* Gives `info`. The arguments are not evaluated once the work has failed. */
 #define GS_LAPACK(w, routine, dtype, ...)                                                          \
-    (gs_going(w) ? gs_call_lapack(w, routine, dtype, &(gs_lapack_arguments){{__VA_ARGS__}}) : 0)
+    (gs_workspace_ok(w) ? gs_call_lapack(w, routine, dtype, &(gs_lapack_arguments){{__VA_ARGS__}}) \
+                        : 0)
 
 /* Two arguments: one matrix of a stack whose columns are contiguous, and their spacing. */
 #define GS_MATRIX(a, matrix)                                                                       \

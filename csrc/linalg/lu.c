@@ -14,7 +14,7 @@ gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a) {
 
 static bool has_subnormal(const gs_workspace *w, const double *pivots, size_t count) {
     const double least = w->dtype == GS_FLOAT64 ? DBL_MIN : FLT_MIN;
-    for (size_t i = 0; gs_going(w) && i < count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < count; i++)
         if (pivots[i] != 0 && fabs(pivots[i]) < least)
             return true;
     return false;
@@ -78,7 +78,7 @@ gs_matrix gs_inverse_order(gs_workspace *w, gs_matrix order) {
     size_t n = order.rows;
     const double *rows = gs_fetch(w, order);
     double *places = gs_new_doubles(w, order.count, n);
-    for (size_t i = 0; gs_going(w) && i < order.count * n; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < order.count * n; i++)
         places[i - i % n + (size_t)rows[i]] = (double)(i % n);
     return gs_send(w, places, GS_INT32, order.count, n, 1);
 }
@@ -132,7 +132,7 @@ static void multiply_pivots(const double *pivots, size_t n, double product, doub
 gs_matrix gs_determinants(gs_workspace *w, gs_matrix a) {
     const factored f = factor(w, a);
     double *order = gs_fetch(w, f.lu.order), *results = gs_new_doubles(w, a.count, 3);
-    for (size_t i = 0, n = a.rows; gs_going(w) && i < a.count; i++)
+    for (size_t i = 0, n = a.rows; gs_workspace_ok(w) && i < a.count; i++)
         multiply_pivots(f.pivots + i * n, n, sign_of_order(order + i * n, n), results + 3 * i);
     return gs_send(w, results, w->dtype, a.count, 3, 1);
 }

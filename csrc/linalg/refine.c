@@ -5,7 +5,7 @@
 #include "linalg/linalg.h"
 
 /* Each step must halve the correction, so more could gain nothing. */
-enum { MOST_STEPS = 53 };
+enum { MAX_STEPS = 53 };
 
 typedef struct {
     gs_matrix a, b, x, residual;
@@ -16,7 +16,7 @@ typedef struct {
 static bool factor_in_single(gs_workspace *w, system_of_equations *s) {
     gs_matrix a = s->a;
     double *sizes = gs_check_finite(w, a, "a"), *scales = gs_new_doubles(w, a.count, 1);
-    for (size_t i = 0; gs_going(w) && i < a.count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count; i++) {
         scales[i] = gs_scale_for(w, sizes[i]);
         sizes[i] *= scales[i];
     }
@@ -35,7 +35,7 @@ static bool factor_in_single(gs_workspace *w, system_of_equations *s) {
 static double largest_share(const gs_workspace *w, gs_matrix x, const double *changes,
                             const double *sizes) {
     double largest = 0;
-    for (size_t i = 0; gs_going(w) && i < x.count * x.columns; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < x.count * x.columns; i++) {
         double share = changes[i] == 0 ? 0 : changes[i] / sizes[i];
         largest = isnan(share) ? INFINITY : fmax(largest, share);
     }
@@ -56,8 +56,8 @@ static double correct(gs_workspace *w, const system_of_equations *s) {
     gs_combine(w, scales, s->scales, GS_OP_divide, scales);
     gs_combine(w, step, scales, GS_OP_multiply, single);
     gs_combine(w, x, x, GS_OP_add, step);
-    double share = largest_share(w, x, gs_measure_columns(w, step, GS_LARGEST_SIZE),
-                                 gs_measure_columns(w, x, GS_LARGEST_SIZE));
+    double share = largest_share(w, x, gs_measure_columns(w, step, GS_MAX_SIZE),
+                                 gs_measure_columns(w, x, GS_MAX_SIZE));
     gs_copy(w, s->residual, s->b);
     gs_subtract_product(w, s->residual, s->a, x);
     gs_rewind(w, mark);
@@ -67,10 +67,10 @@ static double correct(gs_workspace *w, const system_of_equations *s) {
 /* |b - a x| / (|a| |x|), in the infinity norm. */
 static double backward_error(gs_workspace *w, const system_of_equations *s) {
     const double *norms = gs_one_norms(w, gs_transposed(s->a));
-    double *sizes = gs_measure_columns(w, s->x, GS_LARGEST_SIZE);
-    for (size_t i = 0; gs_going(w) && i < s->x.count * s->x.columns; i++)
+    double *sizes = gs_measure_columns(w, s->x, GS_MAX_SIZE);
+    for (size_t i = 0; gs_workspace_ok(w) && i < s->x.count * s->x.columns; i++)
         sizes[i] *= norms[s->a.count > 1 ? i / s->x.columns : 0];
-    return largest_share(w, s->x, gs_measure_columns(w, s->residual, GS_LARGEST_SIZE), sizes);
+    return largest_share(w, s->x, gs_measure_columns(w, s->residual, GS_MAX_SIZE), sizes);
 }
 
 /* It stops on the corrections, because a badly scaled system has a small residual long before x is
@@ -81,7 +81,7 @@ static bool converges(gs_workspace *w, system_of_equations *s) {
     s->residual = gs_new(w, s->x.count, s->x.rows, s->x.columns);
     gs_copy(w, s->residual, s->b);
     double epsilon = gs_epsilon(w), share = INFINITY;
-    for (int step = 0; step < MOST_STEPS && gs_going(w); step++) {
+    for (int step = 0; step < MAX_STEPS && gs_workspace_ok(w); step++) {
         double last = share;
         share = correct(w, s);
         if (share <= epsilon || !(share < last / 2))

@@ -39,17 +39,17 @@ size_t gs_find_lost_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors, const
     const size_t n = factors.rows;
     const double epsilon = gs_epsilon(w), doubtful = fmin(1024 * (double)n * epsilon, 0x1p-10);
     const double *terms = NULL, *conditions = NULL;
-    for (size_t i = 0; gs_going(w) && i < factors.count * n; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < factors.count * n; i++) {
         double pivot = fabs(pivots[i]);
         if (pivot > doubtful * sizes[i / n])
             continue;
         terms = terms ? terms : measure_terms(w, factors);
-        if (!gs_going(w) || pivot > doubtful * terms[i])
+        if (!gs_workspace_ok(w) || pivot > doubtful * terms[i])
             continue;
         if (!(pivot > 4 * epsilon * terms[i]))
             return i;
         conditions = conditions ? conditions : measure_condition(w, a);
-        if (gs_going(w) && conditions[i / n] < 2 * epsilon)
+        if (gs_workspace_ok(w) && conditions[i / n] < 2 * epsilon)
             return i;
     }
     return SIZE_MAX;

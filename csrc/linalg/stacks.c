@@ -40,7 +40,7 @@ void gs_stacks_begin(gs_stacks *s, const gs_array *a, const gs_array *b, gs_need
     if (a->shape.dimensions == 0 || b->shape.dimensions == 0)
         refuse_shapes(s, "a scalar is no matrix; multiply by it with *");
     gs_shape other = leading_axes(b);
-    if (gs_going(&s->work) && gs_shape_broadcast(&s->stack, &other, call) != GS_OK)
+    if (gs_workspace_ok(&s->work) && gs_shape_broadcast(&s->stack, &other, call) != GS_OK)
         refuse_shapes(s, "their stacks do not broadcast");
 }
 
@@ -54,9 +54,9 @@ gs_matrix gs_stacks_take(gs_stacks *s, const gs_array *array) {
         a.columns = array->shape.extent[first + 1], a.column_step = array->stride[first + 1];
     if (gs_array_device(array) != w->device)
         GS_STOP(w, GS_ERROR_DEVICE, "the operands are on two devices");
-    if (gs_max(a.rows, a.columns) > GS_LONGEST_SIDE)
+    if (gs_max(a.rows, a.columns) > GS_MAX_DIM_LENGTH)
         GS_STOP(w, GS_ERROR_VALUE, "shape %s has a side beyond the limit of %d",
-                gs_shape_describe(&array->shape).text, GS_LONGEST_SIDE);
+                gs_shape_describe(&array->shape).text, GS_MAX_DIM_LENGTH);
     gs_shape own = leading_axes(array), wide = s->stack;
     if (gs_shape_size(&own) == 1 && own.dimensions <= wide.dimensions)
         return a;
@@ -82,7 +82,7 @@ void gs_stacks_check_fit(gs_stacks *s, size_t of_a, size_t of_b) {
 
 void gs_stacks_give(gs_stacks *s, gs_array *array, gs_matrix result, int dropped) {
     array->storage = NULL;
-    if (!gs_going(&s->work))
+    if (!gs_workspace_ok(&s->work))
         return;
     *array = (gs_array){result.storage, result.dtype, false, s->stack, .offset = result.offset};
     const size_t extents[] = {result.rows, result.columns};

@@ -5,7 +5,7 @@
 #include "linalg/workspace.h"
 
 /* Of a matrix. BLAS and the kernels count in 32 bits, and round a side up to whole blocks. */
-enum { GS_LONGEST_SIDE = INT32_MAX - 1024 };
+enum { GS_MAX_DIM_LENGTH = INT32_MAX - 1024 };
 
 typedef struct {
     gs_workspace work;

@@ -21,7 +21,7 @@ static void check_diagonal(gs_workspace *w, gs_triangle triangle) {
         return;
     gs_matrix a = triangle.entries;
     const double *pivots = gs_fetch(w, gs_diagonal_of(a));
-    for (size_t i = 0; gs_going(w) && i < a.count * a.rows; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++) {
         if (!isfinite(pivots[i]))
             check_entries(w, triangle);
         if (pivots[i] == 0)
@@ -81,7 +81,7 @@ gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_part part) {
      * error of its own sum might as well be negative. */
     const double *given = gs_fetch(w, gs_diagonal_of(a));
     const double *roots = gs_fetch(w, gs_diagonal_of(factor));
-    for (size_t i = 0; gs_going(w) && i < a.count * a.rows; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++) {
         double noise = 2 * sqrt((double)(i % a.rows)) * gs_epsilon(w);
         if (roots[i] > sqrt(noise) * sqrt(given[i]) && isfinite(roots[i]))
             continue;

@@ -27,7 +27,7 @@ void gs_end_inner(gs_workspace *w, gs_workspace *inner) {
 }
 
 gs_matrix gs_hold(gs_workspace *w, gs_array *array) {
-    struct gs_held *held = gs_going(w) ? malloc(sizeof *held) : NULL;
+    struct gs_held *held = gs_workspace_ok(w) ? malloc(sizeof *held) : NULL;
     if (held) {
         *held = (struct gs_held){w->held, array->storage};
         w->held = held;
@@ -63,7 +63,7 @@ gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t co
 }
 
 void *gs_new_host(gs_workspace *w, size_t count, size_t size) {
-    void *memory = gs_going(w) ? gs_arena_take(&w->arena, count, size) : NULL;
+    void *memory = gs_workspace_ok(w) ? gs_arena_take(&w->arena, count, size) : NULL;
     GS_DO(w, gs_arena_check(&w->arena, w->call));
     return memory;
 }

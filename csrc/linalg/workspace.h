@@ -2,7 +2,7 @@
  *
  * Functions that take a workspace return no status. Once one has failed the rest do nothing, and
  * give matrices that have a shape but no storage. So an algorithm reads like its formulas, and asks
- * gs_going only before it touches host memory. */
+ * gs_workspace_ok only before it touches host memory. */
 #ifndef GS_LINALG_WORKSPACE_H
 #define GS_LINALG_WORKSPACE_H
 
@@ -31,12 +31,12 @@ typedef struct {
     struct gs_held *held;
 } gs_workspace;
 
-static inline bool gs_going(const gs_workspace *w) {
+static inline bool gs_workspace_ok(const gs_workspace *w) {
     return w->status == GS_OK;
 }
 
 /* Evaluates an expression that gives a status, unless the work has failed. */
-#define GS_DO(w, expression) ((void)(gs_going(w) && ((w)->status = (expression))))
+#define GS_DO(w, expression) ((void)(gs_workspace_ok(w) && ((w)->status = (expression))))
 #define GS_STOP(w, status, ...) GS_DO(w, GS_FAIL((w)->call, status, __VA_ARGS__))
 
 /* Frees everything, and gives the status. */

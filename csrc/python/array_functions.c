@@ -22,9 +22,9 @@ static int read_by_axis(PyObject *tuple, ptrdiff_t *values) {
         return -1;
     }
     Py_ssize_t count = PyTuple_Size(tuple);
-    if (count > GS_MOST_DIMENSIONS)
+    if (count > GS_MAX_DIMENSIONS)
         PyErr_Format(PyExc_ValueError, "an Array can have at most %d axes, not %zd",
-                     GS_MOST_DIMENSIONS, count);
+                     GS_MAX_DIMENSIONS, count);
     for (Py_ssize_t axis = 0; axis < count && !PyErr_Occurred(); axis++)
         values[axis] = PyNumber_AsSsize_t(PyTuple_GetItem(tuple, axis), NULL); /* saturates */
     return PyErr_Occurred() ? -1 : (int)count;
@@ -32,7 +32,7 @@ static int read_by_axis(PyObject *tuple, ptrdiff_t *values) {
 
 static int to_shape(PyObject *tuple, void *address) {
     gs_shape *shape = address;
-    ptrdiff_t extents[GS_MOST_DIMENSIONS] = {0};
+    ptrdiff_t extents[GS_MAX_DIMENSIONS] = {0};
     shape->dimensions = read_by_axis(tuple, extents);
     for (int axis = 0; axis < shape->dimensions; axis++) {
         if (extents[axis] < 0 || extents[axis] == PY_SSIZE_T_MAX) {

@@ -33,8 +33,8 @@ static bool check_counts(const basic_key *key, int dimensions) {
         PyErr_Format(PyExc_IndexError,
                      "too many indices: the Array has %d axes, but %zd were indexed", dimensions,
                      key->integers + key->slices);
-    else if (dimensions - key->integers + key->new_axes > GS_MOST_DIMENSIONS)
-        PyErr_Format(PyExc_IndexError, "an Array can have at most %d axes", GS_MOST_DIMENSIONS);
+    else if (dimensions - key->integers + key->new_axes > GS_MAX_DIMENSIONS)
+        PyErr_Format(PyExc_IndexError, "an Array can have at most %d axes", GS_MAX_DIMENSIONS);
     else
         return true;
     return false;

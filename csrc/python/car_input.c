@@ -46,8 +46,8 @@ static bool read_structure(PyObject *item, size_t ratios, gs_car_structure *s, g
 
 static bool read_structures(PyObject *structures, gs_car_data *data, gs_arena *arena) {
     data->axes = (size_t)PyTuple_Size(structures);
-    if (data->axes < 1 || data->axes > GS_CAR_MOST_AXES || data->ratios < 1 ||
-        data->ratios > GS_CAR_MOST_RATIOS || (data->is_leroux && data->identity >= data->ratios))
+    if (data->axes < 1 || data->axes > GS_CAR_MAX_AXES || data->ratios < 1 ||
+        data->ratios > GS_CAR_MAX_RATIOS || (data->is_leroux && data->identity >= data->ratios))
         return refuse("the number of axes or of precisions");
     for (size_t i = 0; i < data->axes; i++) {
         gs_car_structure *s = &data->structures[i];

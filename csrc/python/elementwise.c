@@ -41,8 +41,8 @@ static bool place_one(const gs_py_state *state, PyObject *const *inputs, int cou
 
 static PyObject *apply(const gs_py_state *state, gs_operation operation, PyObject *const *inputs,
                        int count, PyObject *out, gs_dtype dtype) {
-    gs_operand operands[GS_MOST_INPUTS];
-    gs_py_holder holders[GS_MOST_INPUTS] = {0};
+    gs_operand operands[GS_MAX_INPUTS];
+    gs_py_holder holders[GS_MAX_INPUTS] = {0};
     bool ready = true;
     for (int k = 0; k < count && ready; k++)
         ready = gs_py_read_operand(state, inputs[k], GS_NO_DTYPE, &operands[k], &holders[k]);

@@ -197,7 +197,7 @@ static PyObject *serve(PyObject *module, PyObject *arguments, void (*routine)(re
         r.b = gs_stacks_take(&r.routine.stacks, b);
         r.b_dropped = b->shape.dimensions == 1 ? GS_NO_COLUMNS : 0;
     }
-    if (gs_going(r.w))
+    if (gs_workspace_ok(r.w))
         routine(&r);
     return gs_py_routine_end(&r.routine);
 }

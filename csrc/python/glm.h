@@ -18,9 +18,9 @@ static inline gs_glm *gs_py_model(PyObject *self) {
 
 extern PyType_Spec gs_py_glm_spec, gs_py_sampler_spec;
 
-/* A zeroed int32 array to receive one gs_standing for each parameter. */
-static inline PyObject *gs_py_new_standing(const gs_glm *model) {
-    _Static_assert(sizeof(gs_standing) == sizeof(int32_t), "standings are exported as int32");
+/* A zeroed int32 array to receive one gs_coef_status for each parameter. */
+static inline PyObject *gs_py_new_coef_status(const gs_glm *model) {
+    _Static_assert(sizeof(gs_coef_status) == sizeof(int32_t), "standings are exported as int32");
     return PyArray_ZEROS(1, &(npy_intp){(npy_intp)gs_glm_size(model)}, NPY_INT32, 0);
 }
 

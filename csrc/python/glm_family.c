@@ -31,7 +31,7 @@ PyObject *gs_py_means(PyObject *module, PyObject *arguments) {
                           &classes, &eta, &cuts))
         return NULL;
     if (sets < 0 || rows < 0 ||
-        (gs_has_classes(query.family) && (classes < 2 || classes > GS_GLM_MOST_CLASSES)))
+        (gs_has_classes(query.family) && (classes < 2 || classes > GS_GLM_MAX_CLASSES)))
         return PyErr_Format(PyExc_ValueError, "sets, rows or classes is out of range");
     gs_distribution distribution = query.family->distribution;
     query.sets = (size_t)sets;

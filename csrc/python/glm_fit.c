@@ -48,10 +48,10 @@ static bool read_sandwich(const gs_glm *model, PyObject *given, int *is_wanted,
 
 static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_options *options,
                          gs_sandwich *sandwich, gs_arena *arena) {
-    Py_ssize_t most_steps;
+    Py_ssize_t max_steps;
     int standardizes, firth, is_robust, may_be_impossible = 0;
     PyObject *robust, *start = Py_None;
-    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d|pO", &options->tolerance, &most_steps,
+    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d|pO", &options->tolerance, &max_steps,
                           &options->penalty.strength, &options->penalty.lasso_share, &standardizes,
                           &firth, &PyTuple_Type, &robust, &options->known_shape, &may_be_impossible,
                           &start) ||
@@ -60,7 +60,7 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
     if (start != Py_None &&
         !(options->start = gs_py_private(start, "start", GS_FLOAT64, gs_glm_size(model), arena)))
         return false;
-    if (most_steps < 0 || sandwich->leverage_power < 0 || sandwich->leverage_power > 2) {
+    if (max_steps < 0 || sandwich->leverage_power < 0 || sandwich->leverage_power > 2) {
         PyErr_SetString(PyExc_ValueError, "max_iter or the leverage's power is out of range");
         return false;
     }
@@ -70,7 +70,7 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
         PyErr_SetString(PyExc_ValueError, "those options are not for this family");
         return false;
     }
-    options->most_steps = (size_t)most_steps;
+    options->max_steps = (size_t)max_steps;
     options->penalty.standardizes = standardizes;
     options->firth = firth;
     options->may_be_impossible = may_be_impossible;
@@ -96,7 +96,7 @@ static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
     PyObject *hat = root ? gs_py_zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
     PyObject *witness = hat ? gs_py_zeros(model->design.columns + 1, 0, 1) : NULL;
     PyObject *plain_errors = witness ? gs_py_zeros(n, 0, 1) : NULL;
-    PyObject *standing = plain_errors ? gs_py_new_standing(model) : NULL, *result = NULL;
+    PyObject *standing = plain_errors ? gs_py_new_coef_status(model) : NULL, *result = NULL;
     if (standing) {
         gs_glm_estimate e = {.parameters = gs_py_data(parameters),
                              .standing = gs_py_data(standing),
@@ -113,7 +113,7 @@ static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
                 root, "hat", hat, "witness", witness, "standing", standing, "llf", e.log_likelihood,
                 "deviance", e.deviance, "freedom", e.freedom, "shape_error", e.shape_error,
                 "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps, "plain_errors",
-                plain_errors, "rounding", e.rounding, "least_ratio", e.least_ratio);
+                plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio);
     }
     Py_XDECREF(parameters);
     Py_XDECREF(errors);

@@ -101,7 +101,7 @@ size_t gs_py_row_count(PyObject *object) {
 }
 
 PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape) {
-    npy_intp extent[GS_MOST_DIMENSIONS];
+    npy_intp extent[GS_MAX_DIMENSIONS];
     for (int axis = 0; axis < shape->dimensions; axis++)
         extent[axis] = (npy_intp)shape->extent[axis];
     return PyArray_SimpleNew(shape->dimensions, extent, type_numbers[dtype]);

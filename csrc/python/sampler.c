@@ -35,8 +35,9 @@ PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
     gs_glm_default_priors(model, ignores_range, priors);
     PyObject *list = PyList_New((Py_ssize_t)size);
     for (size_t i = 0; list && i < size; i++) {
-        PyObject *item = Py_BuildValue("iddN", (int)priors[i].kind, priors[i].location,
-                                       priors[i].scale, PyBool_FromLong(gs_glm_is_level(model, i)));
+        PyObject *item =
+            Py_BuildValue("iddN", (int)priors[i].kind, priors[i].location, priors[i].scale,
+                          PyBool_FromLong(gs_glm_is_intercept(model, i)));
         if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0)
             Py_CLEAR(list);
     }
@@ -66,13 +67,13 @@ static bool read_priors(const gs_glm *model, PyObject *given, gs_arena *arena,
         }
         priors[i].kind = (gs_prior_kind)kind;
         priors[i].is_positive = is_positive;
-        at_means[i] = is_at_means && gs_glm_is_level(model, i);
+        at_means[i] = is_at_means && gs_glm_is_intercept(model, i);
     }
     *read = (gs_glm_priors){priors, at_means};
     return true;
 }
 
-static bool allocate_results(sampler_object *self, size_t size, gs_sampling *settings) {
+static bool allocate_results(sampler_object *self, size_t size, gs_sampler_options *settings) {
     size_t chains = settings->chains, draws = settings->draws;
     self->draws = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {chains, draws, size}});
     if (!self->draws)
@@ -85,7 +86,7 @@ static bool allocate_results(sampler_object *self, size_t size, gs_sampling *set
     return true;
 }
 
-static bool start(sampler_object *self, PyObject *arguments, gs_standing *standing,
+static bool start(sampler_object *self, PyObject *arguments, gs_coef_status *standing,
                   double *rounding) {
     const gs_glm *model = gs_py_model(self->model);
     PyObject *given;
@@ -101,12 +102,12 @@ static bool start(sampler_object *self, PyObject *arguments, gs_standing *standi
         PyErr_SetString(PyExc_ValueError, "chains, tune or draws is out of range");
         return false;
     }
-    gs_sampling settings = {.chains = (size_t)chains,
-                            .tune = (size_t)tune,
-                            .draws = (size_t)draws,
-                            .target_accept = target_accept,
-                            .seed = seed,
-                            .may_cut_tune = may_cut_tune};
+    gs_sampler_options settings = {.chains = (size_t)chains,
+                                   .tune = (size_t)tune,
+                                   .draws = (size_t)draws,
+                                   .target_accept = target_accept,
+                                   .seed = seed,
+                                   .may_cut_tune = may_cut_tune};
     gs_glm_priors priors;
     if (!read_priors(model, given, &self->arena, &priors) ||
         !allocate_results(self, gs_glm_size(model), &settings))
@@ -123,7 +124,7 @@ PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments) {
         return NULL;
     sampler_object *self = (sampler_object *)object;
     self->model = Py_NewRef(model);
-    PyObject *standing = gs_py_new_standing(gs_py_model(model)), *result = NULL;
+    PyObject *standing = gs_py_new_coef_status(gs_py_model(model)), *result = NULL;
     double rounding = 0;
     if (standing && start(self, arguments, gs_py_data(standing), &rounding)) {
         self->is_ready = true;

@@ -27,10 +27,10 @@ def integers(value: Any, name: str) -> tuple[int, ...]:
     """Read one integer or several."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str)
     if is_several and getattr(value, "ndim", 1) > 0:
-        entries = list(itertools.islice(value, _core.MOST_DIMENSIONS + 1))
-        if len(entries) > _core.MOST_DIMENSIONS:
+        entries = list(itertools.islice(value, _core.MAX_DIMENSIONS + 1))
+        if len(entries) > _core.MAX_DIMENSIONS:
             raise ValueError(
-                f"an Array can have at most {_core.MOST_DIMENSIONS} axes, but {name} lists more"
+                f"an Array can have at most {_core.MAX_DIMENSIONS} axes, but {name} lists more"
             )
         return tuple(integer(each, f"each entry of {name}") for each in entries)
     return (integer(value, name),)

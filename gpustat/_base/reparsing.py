@@ -11,7 +11,7 @@ from typing import ParamSpec, TypeVar
 _Given = ParamSpec("_Given")
 _Result = TypeVar("_Result")
 
-_MOST_REPEATS = 8
+_MAX_REPEATS = 8
 
 
 def repeated_if_disturbed(parse: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
@@ -19,7 +19,7 @@ def repeated_if_disturbed(parse: Callable[_Given, _Result]) -> Callable[_Given, 
 
     @functools.wraps(parse)
     def repeating(*arguments: _Given.args, **keywords: _Given.kwargs) -> _Result:
-        for _ in range(_MOST_REPEATS):
+        for _ in range(_MAX_REPEATS):
             try:
                 return parse(*arguments, **keywords)
             except (SystemError, ValueError) as error:  # a formula's errors quote their causes

@@ -59,7 +59,7 @@ def _columns(
                 f"X has shape {x.shape}, but needs a row for each of y's {size:,} values, or y's "
                 f"shape {shape} and then an axis for the columns"
             )
-    table = arrays.table(x, _core.CAR_MOST_COLUMNS)
+    table = arrays.table(x, _core.CAR_MAX_COLUMNS)
     values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
     if twice := repeated(table.names):
         raise ValueError(f"X has more than one column named {quote(twice)}")
@@ -76,7 +76,7 @@ def check_count(x: Any, shape: tuple[int, ...]) -> None:
     own = arrays.leading_lengths(x)
     is_table = arrays.labels(x) is not None and not _is_wide(x, shape)
     if len(own) > 1 and (is_table or math.prod(own[:-1]) == math.prod(shape)):
-        limits.check_columns(own[-1], _core.CAR_MOST_COLUMNS)
+        limits.check_columns(own[-1], _core.CAR_MAX_COLUMNS)
 
 
 def by_name(own: Sequence[Any], titles: Sequence[Any]) -> list[int]:

@@ -13,7 +13,7 @@ from gpustat._car.structures import Factor, Structure
 from gpustat._input import arrays, limits
 
 # A value of X at a gap that is this many times the others would round them away.
-_MOST_OUTSIZED = 1e8
+_MAX_OUTSIZED = 1e8
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def check_values(data: Data) -> None:
     if is_gap.any():
         sizes = np.abs(data.x)
         largest = sizes.max(axis=0, initial=0, where=~is_gap)
-        is_wild = (sizes / _MOST_OUTSIZED > largest) & (largest > 0)
+        is_wild = (sizes / _MAX_OUTSIZED > largest) & (largest > 0)
         _refuse_x(data, is_wild, "that dwarfs its other values, so if it marks a gap, use NaN")
 
 

@@ -14,7 +14,7 @@ from gpustat._graph.neighbours import counted
 if TYPE_CHECKING:
     from gpustat._core import CARFacts
 
-_MOST_NAMED = 50
+_MAX_NAMED = 50
 
 
 def _warn_of_axis(factor: Factor, index: Any, has_one_level: bool) -> None:
@@ -22,7 +22,7 @@ def _warn_of_axis(factor: Factor, index: Any, has_one_level: bool) -> None:
         effect = "is drawn to the overall level" if has_one_level else "has a free level of its own"
         warn(
             f"the graph has {counted(len(islands), 'island')}, with no neighbours: "
-            f"{names.quote(islands, _MOST_NAMED)}. Each {effect}, and is not smoothed over space",
+            f"{names.quote(islands, _MAX_NAMED)}. Each {effect}, and is not smoothed over space",
             DataWarning,
         )
     if factor.role == "line" and index is not None and (doubt := steps.doubt(index)):
@@ -55,14 +55,14 @@ def warn_about(data: Data, facts: "CARFacts") -> None:
         if has_one_level and (areas := _cut_off(data, axis)):
             warn(
                 f"no path leads to any data from {counted(len(areas), 'area')}: "
-                f"{names.quote(areas, _MOST_NAMED)}. The field there takes the overall level, "
+                f"{names.quote(areas, _MAX_NAMED)}. The field there takes the overall level, "
                 "and its sd rests on the prior, under which it may be infinite",
                 DataWarning,
             )
     if unknown := data.name_cells(np.flatnonzero(facts["is_unknown"])):
         warn(
             f"no data bear on the level of {counted(len(unknown), 'cell')}, as in a component with "
-            f"no data, so the field there is NaN: {names.quote(unknown, _MOST_NAMED)}",
+            f"no data, so the field there is NaN: {names.quote(unknown, _MAX_NAMED)}",
             DataWarning,
         )
     if aliased := [data.x_names[at] for at in np.flatnonzero(facts["is_aliased"])]:

@@ -9,19 +9,19 @@ from gpustat._core import Array, Device, DeviceError
 from gpustat._device import selection
 
 # About what the CPU does while a GPU starts and builds its programs.
-_LEAST_TERMS = 2e9
-_LEAST_AREAS = 1500
+_MIN_TERMS = 2e9
+_MIN_AREAS = 1500
 
 # Roughly how many points the sampler evaluates, by the number of the structures' precisions.
 _POINTS = {1: 5e3, 2: 1e4, 3: 1e5}
 
 
 def _is_worth_a_gpu(data: Data) -> bool:
-    if any(each.entries is not None and each.length >= _LEAST_AREAS for each in data.factors):
+    if any(each.entries is not None and each.length >= _MIN_AREAS for each in data.factors):
         return True
     columns = data.x.shape[1] + np.isnan(data.y).sum()
     points = _POINTS[sum(each._precisions for each in data.structures)]
-    return bool(points * len(data.y) * (1 + 4 * (columns > 0) + columns**2 / 20) >= _LEAST_TERMS)
+    return bool(points * len(data.y) * (1 + 4 * (columns > 0) + columns**2 / 20) >= _MIN_TERMS)
 
 
 def choose(spec: str | Device | None, y: object, data: Data) -> Device:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _KINDS = {"rows": "Row", "columns": "Column", "areas": "Area"}
 _USUAL_SLICES = 5
-_MOST_SLICES = 12
+_MAX_SLICES = 12
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,8 @@ def slices(times: Any, labels: Sequence[Any]) -> list[tuple[int, ...]]:
         return [(round(at), *middles) for at in np.linspace(0, size - 1, count)]
     times = arguments.scalar(times)
     times = list(times) if isinstance(times, Iterable) and not isinstance(times, str) else [times]
-    if not 1 <= len(times) <= _MOST_SLICES:
-        raise ValueError(f"times must pick from 1 to {_MOST_SLICES} slices, not {len(times)}")
+    if not 1 <= len(times) <= _MAX_SLICES:
+        raise ValueError(f"times must pick from 1 to {_MAX_SLICES} slices, not {len(times)}")
     chosen = []
     for time in times:
         if not (middles and isinstance(time, tuple)):

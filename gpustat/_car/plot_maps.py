@@ -20,8 +20,8 @@ _PANELS = ("Raw", "Smoothed", "Posterior sd")
 _MISSING = "0.82"  # a grey, which neither colour map has
 _TAIL = 0.005  # of the raw data at each end, which may fall off the scale
 _FEW_GAPS = 0.05  # as a share of the cells
-_MOST_OBLONG = 4.0
-_MOST_NAMED = 50  # rows of a heat map
+_MAX_OBLONG = 4.0
+_MAX_NAMED = 50  # rows of a heat map
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Map:
 
 def raster(rows: Any, columns: Any, xlabel: str, ylabel: str, *, of_areas: bool) -> Map:
     """Draw a cell for each pair of labels, with the first row on top."""
-    shape = float(np.clip(len(rows) / len(columns), 1 / _MOST_OBLONG, _MOST_OBLONG))
+    shape = float(np.clip(len(rows) / len(columns), 1 / _MAX_OBLONG, _MAX_OBLONG))
     if of_areas:
-        shape = max(0.8, len(rows) / 25) if len(rows) <= _MOST_NAMED else 1.3
+        shape = max(0.8, len(rows) / 25) if len(rows) <= _MAX_NAMED else 1.3
 
     def paint(panel: "Axes", values: NDArray[Any], width: float, colours: dict[str, Any]) -> None:
         # Any other interpolation would smooth the raw data and widen its gaps.
@@ -72,7 +72,7 @@ def _frame(places: NDArray[Any], margin: float, in_degrees: bool) -> tuple[dict[
     units = np.array([max(np.cos(np.radians(middle[1])), 0.1) if in_degrees else 1, 1])
     span = (high - low) * units
     longest = span.max() or 1
-    span = np.maximum(span, longest / _MOST_OBLONG) + 2 * margin * longest
+    span = np.maximum(span, longest / _MAX_OBLONG) + 2 * margin * longest
     x, y = np.transpose([middle - span / units / 2, middle + span / units / 2])
     return {"xlim": x, "ylim": y, "xticks": [], "yticks": []}, float(span[1] / span[0])
 

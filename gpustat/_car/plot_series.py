@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _Z = 1.96
-_MOST_NAMED = 60  # areas
-_MOST_BARS = 200
+_MAX_NAMED = 60  # areas
+_MAX_BARS = 200
 
 
 def _draw(
@@ -73,8 +73,8 @@ def ranking(fields: Sequence[NDArray[Any]], axis: plot_axes.Axis, name: str) -> 
     size, order = len(fields[0]), np.argsort(fields[1], kind="stable")
     xlabel = f"{plot_axes.title(axis, '')}, in order of smoothed value"
     ranked = [field[order] for field in fields]
-    figure, panel = _draw(np.arange(size), ranked, xlabel, name, joined=size > _MOST_BARS)
-    if size <= _MOST_NAMED:
+    figure, panel = _draw(np.arange(size), ranked, xlabel, name, joined=size > _MAX_BARS)
+    if size <= _MAX_NAMED:
         plot_axes.mark(panel.xaxis, plot_axes.index(axis, size)[order], size)
         panel.tick_params("x", labelsize=8)
     else:

@@ -19,8 +19,8 @@ from gpustat._report import progress as _progress
 if TYPE_CHECKING:
     from gpustat._car.model import CAR
 
-_MOST_BATCH = 16384
-_MOST_TRIES = 1000  # for each draw; a sound envelope takes about two
+_MAX_BATCH = 16384
+_MAX_TRIES = 1000  # for each draw; a sound envelope takes about two
 
 
 @dataclass
@@ -45,7 +45,7 @@ class _Run:
 
     def check_pace(self) -> None:
         """Refuse a checkpoint's run that would never end."""
-        if not self.accepted <= self.tried <= _MOST_TRIES * (self.accepted + 100):
+        if not self.accepted <= self.tried <= _MAX_TRIES * (self.accepted + 100):
             raise files.RefusedError("it is damaged, since its envelope gives almost no draws")
 
     def tables(self) -> list[NDArray[Any]]:
@@ -148,7 +148,7 @@ def sample(
             if checkpoint.state is not None:
                 with checkpoint.reading():
                     run.check_pace()
-            bar.update(run.advance(draws, checkpoint.seed, min(facts["batch"], _MOST_BATCH)))
+            bar.update(run.advance(draws, checkpoint.seed, min(facts["batch"], _MAX_BATCH)))
             checkpoint.keep(run.state, run.accepted == draws)
         log_tau, kept, numbers = run.tables()
         given = log_tau, kept, checkpoint.seed

@@ -14,7 +14,7 @@ _NUMBERED = re.compile(r"(\D*)(\d+)(\D*)")
 _CALENDAR = {name.lower()[:3] for name in (*calendar.month_abbr[1:], *calendar.day_abbr)}
 
 # Months differ in length by less than this, and a missing step doubles one.
-_MOST_UNEVEN = 1.5
+_MAX_UNEVEN = 1.5
 
 
 def _spelled(texts: Any) -> Any:
@@ -106,7 +106,7 @@ def doubt(labels: Any) -> str | None:
         is_alphabetical = len(words) > 3 and words == sorted(words) and set(words) <= _CALENDAR
         return "are in alphabetical order" if is_alphabetical else None
     steps = _steps(places)
-    if steps.min() > 0 and steps.max() > _MOST_UNEVEN * steps.min():
+    if steps.min() > 0 and steps.max() > _MAX_UNEVEN * steps.min():
         at = int(steps.argmax())
         return f"are not evenly spaced: {labels[at]} is followed by {labels[at + 1]}"
     return None

@@ -79,19 +79,19 @@ def _layout(layout: dict[str, Any], lengths: list[list[int]]) -> None:
 def _model(model: dict[str, Any]) -> tuple[int, int]:
     """Give the number of precisions, and the most columns that can be fitted beside the field."""
     structures, names = model["structures"], model["x_names"]
-    _require(1 <= len(structures) <= _core.CAR_MOST_RATIOS, "the number of structures")
+    _require(1 <= len(structures) <= _core.CAR_MAX_RATIOS, "the number of structures")
     for each in structures:
         _require(len(each["factors"]) in (1, 2), "a structure")
         _require(
             isinstance(each["is_leroux"], bool) and isinstance(each["text"], str), "a structure"
         )
     ratios = sum(1 + each["is_leroux"] for each in structures)
-    _require(ratios <= _core.CAR_MOST_RATIOS, "the number of precisions")
+    _require(ratios <= _core.CAR_MAX_RATIOS, "the number of precisions")
     lengths = [list(map(_factor, each["factors"])) for each in structures]
     cells = math.prod(map(math.prod, lengths))
     limits.check_cells(cells)
     limits.check_gaps(gaps := int(np.isnan(_array(model["y"], "y", (cells,))).sum()))
-    limits.check_columns(len(names), _core.CAR_MOST_COLUMNS)
+    limits.check_columns(len(names), _core.CAR_MAX_COLUMNS)
     _labels(names, "the list of X's names", _array(model["x"], "X", (cells, None)).shape[1])
     _require(all(isinstance(t, str) for t in (*names, model["y_name"], model["device"])), "a name")
     _layout(model["layout"], lengths)
@@ -112,11 +112,11 @@ def _result(result: dict[str, Any], precisions: int, cells: int, columns: int) -
 
 def check_with_data(model: dict[str, Any], result: dict[str, Any]) -> None:
     """Refuse a file that holds its model, unless its parts fit each other and the limits."""
-    precisions, most_kept = _model(model)
+    precisions, max_kept = _model(model)
     cells, columns = model["x"].shape
     draws = _result(result, precisions, cells, columns)
     kept = _array(result["kept"], "the table of coefficients", (draws, None))
-    _require(kept.shape[1] <= most_kept, "the table of coefficients")
+    _require(kept.shape[1] <= max_kept, "the table of coefficients")
     _array(result["is_level"], "the list of free columns", (columns,), "?")
 
 
@@ -124,14 +124,14 @@ def check_without_data(outline: dict[str, Any], result: dict[str, Any]) -> None:
     """Refuse a file that holds only an outline, unless its parts fit each other."""
     layout, names, rho = outline["layout"], outline["names"], outline["rho"]
     precisions = _array(outline["prior"], "the prior", (2, None)).shape[1]
-    _require(2 <= precisions <= 1 + _core.CAR_MOST_RATIOS, "the number of precisions")
+    _require(2 <= precisions <= 1 + _core.CAR_MAX_RATIOS, "the number of precisions")
     _require(rho is None or (type(rho) is int and 0 < rho < precisions - 1), "the place of rho")
     columns = _array(result["coef"], "the table of coefficients", (None, None)).shape[1]
     _labels(names, "the list of names", precisions + columns + (rho is not None))
     texts = *names, outline["structures"], outline["device"]
     _require(all(isinstance(each, str) for each in texts), "a name")
     lengths = layout["shape"] if layout["form"] == "array" else list(map(len, layout["labels"]))
-    _require(len(lengths) <= 2 * _core.CAR_MOST_RATIOS, "y's shape")
+    _require(len(lengths) <= 2 * _core.CAR_MAX_RATIOS, "y's shape")
     _require(all(type(length) is int for length in lengths), "y's shape")
     _layout(layout, [[length] for length in lengths])
     _result(result, precisions, cells := math.prod(lengths), columns)

@@ -177,10 +177,10 @@ def read(structures: object) -> tuple[Structure, ...]:
             )
     if not listed:
         raise ValueError("structures is empty")
-    if (count := sum(each._precisions for each in listed)) > _core.CAR_MOST_RATIOS:
+    if (count := sum(each._precisions for each in listed)) > _core.CAR_MAX_RATIOS:
         raise ValueError(
             f"the structures {', '.join(map(str, listed))} have {count} precisions, and the limit "
-            f"is {_core.CAR_MOST_RATIOS} besides the noise's, where leroux counts as two and a "
+            f"is {_core.CAR_MAX_RATIOS} besides the noise's, where leroux counts as two and a "
             "grid as one"
         )
     limits.check_cells(math.prod(length for each in listed for length in each.shape))

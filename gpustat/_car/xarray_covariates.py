@@ -60,7 +60,7 @@ def _values(x: Any, dims: Sequence[Any], shape: Sequence[int]) -> NDArray[Any]:
     """Give a row for each cell of `shape`, along whose axes X has the dimensions `dims`."""
     variables = _variables(x)
     widths = [math.prod(n for dim, n in v.sizes.items() if dim not in dims) for v in variables]
-    limits.check_columns(sum(widths), _core.CAR_MOST_COLUMNS)
+    limits.check_columns(sum(widths), _core.CAR_MAX_COLUMNS)
     values = np.empty((*shape, sum(widths)))
     for each, width, end in zip(variables, widths, np.cumsum(widths), strict=True):
         turned = each.transpose(*(dim for dim in dims if dim in each.dims), ...)

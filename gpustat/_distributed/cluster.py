@@ -10,8 +10,8 @@ from gpustat._base import extras
 from gpustat._core import Device
 from gpustat._device import selection
 
-_MOST_CPU_WORKERS = 4  # more would only add messages: each has gpustat's own threads
-_MOST_GPU_THREADS = 4  # that read partitions for one GPU
+_MAX_CPU_WORKERS = 4  # more would only add messages: each has gpustat's own threads
+_MAX_GPU_THREADS = 4  # that read partitions for one GPU
 
 # Dask's profiler serves only the dashboard, and wakes a hundred times a second.
 _SETTINGS = {"distributed.worker.profile.enabled": False}
@@ -26,7 +26,7 @@ def _default_devices() -> list[Device]:
     chosen = selection.named(None)
     if chosen is not None and chosen != cpu:
         return [chosen]
-    return gpus if gpus and chosen is None else [cpu] * min(cpu.compute_units, _MOST_CPU_WORKERS)
+    return gpus if gpus and chosen is None else [cpu] * min(cpu.compute_units, _MAX_CPU_WORKERS)
 
 
 def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
@@ -69,7 +69,7 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
             "cls": Nanny,
             "options": {
                 "env": {"GPUSTAT_DEVICE": device.spec, "GPUSTAT_NUM_THREADS": str(share)},
-                "nthreads": min(share, _MOST_GPU_THREADS) if device.kind == "gpu" else 1,
+                "nthreads": min(share, _MAX_GPU_THREADS) if device.kind == "gpu" else 1,
                 "memory_limit": 0,
                 "config": _SETTINGS,
                 "silence_logs": "CRITICAL",  # a task's error reaches the caller

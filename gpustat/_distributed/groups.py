@@ -20,7 +20,7 @@ from gpustat._input import arrays
 from gpustat._input.labels import near_equal, tidy, warn_if_near_equal
 
 _BUCKET_NUMBERS = 1 << 20
-_MOST_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
+_MAX_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
 
 Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for each
 
@@ -122,7 +122,7 @@ class Groups:
                 "clusters cannot be matched; give it one type with astype"
             )
         size = sum(counts) * parameters
-        self._buckets = min(size // _BUCKET_NUMBERS + 1, _MOST_BUCKETS)
+        self._buckets = min(size // _BUCKET_NUMBERS + 1, _MAX_BUCKETS)
         counted, alike = zip(*self._reduce(_count, None), strict=True)
         self.count: int = sum(counted)
         warn_if_near_equal(max(alike, key=len), "groups has the clusters")

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
     from gpustat._distributed.model import GLM
 
-_MOST_PLOTTED = 100_000
+_MAX_PLOTTED = 100_000
 
 
 def _forwarding(work: Callable[..., Any], number: int, *arguments: Any) -> Any:
@@ -176,14 +176,14 @@ class GLMFit(_Spread, fit.GLMFit):
 
     def _plotted(self) -> fit_plots.Points:
         model = self._spread("plot")
-        work = self._for_shards(partial(_sample_points, _MOST_PLOTTED / model.nobs), "plot")
+        work = self._for_shards(partial(_sample_points, _MAX_PLOTTED / model.nobs), "plot")
         found = model._shards.each(work, model._layout.starts()[:-1])
         return {name: np.concatenate([own[name] for own in found]) for name in found[0]}
 
     def plot(self) -> "Figure":
         """Draw diagnostics as ``gpustat.GLMFit.plot`` does, of about 100,000 rows at most."""
         figure = super().plot()
-        if (share := _MOST_PLOTTED / self._spread("plot").nobs) < 1:
+        if (share := _MAX_PLOTTED / self._spread("plot").nobs) < 1:
             figure.suptitle(f"{figure.get_suptitle()}, a random {100 * share:.2g}% of the rows")
         return figure
 

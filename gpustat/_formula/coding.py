@@ -19,7 +19,7 @@ from gpustat._formula.variable import Variable
 from gpustat._input import labels, limits
 
 _contrasts = formulaic.transforms.contrasts
-_MOST_MARGINS = 1 << 18  # over all terms; a term has 2 to the power of its categorical factors
+_MAX_MARGINS = 1 << 18  # over all terms; a term has 2 to the power of its categorical factors
 
 # A product of factors, each with whether it leaves out what the intercept spans.
 Product = tuple[tuple[Factor, bool], ...]
@@ -84,7 +84,7 @@ class _Levels:
             raise ValueError(
                 f"the contrasts of {self._text} have {count} rows, for {len(self._levels)} levels"
             )
-        is_large = len(self._levels) > trust.MOST_CODED_LEVELS
+        is_large = len(self._levels) > trust.MAX_CODED_LEVELS
         if is_large and not (variable.is_trusted or self._is_dummies):
             raise trust.UntrustedError(f"{self._text} has contrasts of {len(self._levels)} levels")
 
@@ -139,7 +139,7 @@ def _products(terms: Sequence[Term], spans: Mapping[Factor, bool]) -> Iterator[l
     into a margin for each subset of such factors. This is patsy's method.
     """
     seen: set[frozenset[tuple[Factor, bool]]] = set()
-    budget = _MOST_MARGINS
+    budget = _MAX_MARGINS
     for term in terms:
         factors = [factor for factor in term if factor[1] != "literal"]
         if (budget := budget - 2 ** sum(spans[factor] for factor in factors)) < 0:

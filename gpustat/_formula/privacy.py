@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_MOST_VALUES = 64  # in a list that is stored, and in a column that is not taken for ids
+_MAX_VALUES = 64  # in a list that is stored, and in a column that is not taken for ids
 
 
 def is_plain(value: Any) -> bool:
@@ -27,7 +27,7 @@ def _members(value: Any) -> Iterator[Any]:
 
 def _holds_ids(column: "pd.Series[Any]", members: list[Any]) -> bool:
     distinct = column.drop_duplicates()
-    is_like_ids = len(distinct) > min(_MOST_VALUES, len(column) / 2)
+    is_like_ids = len(distinct) > min(_MAX_VALUES, len(column) / 2)
     return is_like_ids and bool(distinct.astype(object).isin(members).any())
 
 
@@ -37,7 +37,7 @@ def private_names(given: Mapping[str, Any], frame: "pd.DataFrame") -> frozenset[
     for name, value in given.items():
         if not is_plain(value):
             continue
-        members = list(itertools.islice(_members(value), _MOST_VALUES + 1))
-        if len(members) > _MOST_VALUES or any(_holds_ids(own, members) for _, own in frame.items()):
+        members = list(itertools.islice(_members(value), _MAX_VALUES + 1))
+        if len(members) > _MAX_VALUES or any(_holds_ids(own, members) for _, own in frame.items()):
             private.add(name)
     return frozenset(private)

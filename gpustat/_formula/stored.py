@@ -84,7 +84,7 @@ def _variable(
 def _distrusted(variable: Variable) -> Variable:
     if variable.obstacle:  # it is never evaluated
         return variable
-    is_long = max(len(variable.text), len(variable.code)) > trust.MOST_CHARACTERS
+    is_long = max(len(variable.text), len(variable.code)) > trust.MAX_CHARACTERS
     names = {*variable.columns, *variable.context}
     if part := "a very long expression" if is_long else trust.unsafe_part(variable.tree, names):
         raise files.RefusedError(

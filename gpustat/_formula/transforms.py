@@ -43,21 +43,21 @@ def unwrapped(value: Any) -> Any:
     return value.__wrapped__ if isinstance(value, _WithMetadata) else value
 
 
-def _floats(x: Any, transform: str, most_dimensions: int = 1) -> NDArray[np.float64]:
+def _floats(x: Any, transform: str, max_dimensions: int = 1) -> NDArray[np.float64]:
     values = np.column_stack(list(x.values())) if isinstance(x, Mapping) else np.asarray(x)
     if values.dtype.kind in "mM":
         raise TypeError(f"{transform} takes numbers; convert times, as in (day - start).dt.days")
     if values.dtype.kind not in "biuf":
         values = pd.DataFrame(values).to_numpy(np.float64, na_value=np.nan).reshape(values.shape)
-    values = values[:, 0] if values.shape[1:] == (1,) and most_dimensions == 1 else values
-    if not 1 <= values.ndim <= most_dimensions:
+    values = values[:, 0] if values.shape[1:] == (1,) and max_dimensions == 1 else values
+    if not 1 <= values.ndim <= max_dimensions:
         raise ValueError(f"{transform} takes a column, not an array of shape {values.shape}")
     return values.astype(np.float64, copy=False)
 
 
 def _whole_number(value: Any, name: str, least: int) -> int:
     value = int(value) if isinstance(value, float) and value.is_integer() else value
-    return arguments.whole_number(value, name, least, _core.GLM_MOST_COLUMNS)
+    return arguments.whole_number(value, name, least, _core.GLM_MAX_COLUMNS)
 
 
 def categorical(

@@ -10,7 +10,7 @@ from gpustat._formula.values import Values
 from gpustat._input import arrays
 
 _SPACED_ROWS = 8
-_MOST_COLUMNS = 4  # of a basis, whose extremes are tried
+_MAX_COLUMNS = 4  # of a basis, whose extremes are tried
 
 
 def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
@@ -23,7 +23,7 @@ def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
     if not present.size:
         return present
     places = np.linspace(0, present.size - 1, _SPACED_ROWS).astype(np.intp).tolist()
-    for whole in [*(column for _, column in frame.items()), *values.columns[:_MOST_COLUMNS]]:
+    for whole in [*(column for _, column in frame.items()), *values.columns[:_MAX_COLUMNS]]:
         column = whole if present.size == len(whole) else whole.take(present)
         places.append(column.isna().to_numpy().argmax())
         codes = column.factorize(use_na_sentinel=False)[0]

@@ -11,9 +11,9 @@ import numpy as np
 from gpustat._formula import arithmetic, transforms
 from gpustat._formula.arithmetic import Function
 
-MOST_CHARACTERS = 4096  # of an expression
-MOST_CODED_LEVELS = 2048  # under contrasts other than treatment's, whose matrix is square
-_MOST_SETTINGS = {"df": 256, "degree": 32, "knots": 320, "decimals": 400}
+MAX_CHARACTERS = 4096  # of an expression
+MAX_CODED_LEVELS = 2048  # under contrasts other than treatment's, whose matrix is square
+_MAX_SETTINGS = {"df": 256, "degree": 32, "knots": 320, "decimals": 400}
 
 _NUMPY = {"where", "clip", "round", "digitize", "isin", "pi", "e", "inf", "nan"}
 _NUMPY_OPTIONS = {"a_min", "a_max", "min", "max", "decimals", "bins", "right", "invert"}
@@ -75,9 +75,9 @@ def _check_settings(function: Function, values: Sequence[Any], options: Mapping[
     order = [*order, "degree"] if function is transforms.b_spline else order
     settings = [*zip(order, values[1:], strict=False), *options.items()]
     for name, value in [*settings, *options.get("_state", {}).items()]:
-        if name in _MOST_SETTINGS and value is not None:
+        if name in _MAX_SETTINGS and value is not None:
             size = np.size(value) if name == "knots" else np.max(np.abs(value))
-            if size > _MOST_SETTINGS[name]:
+            if size > _MAX_SETTINGS[name]:
                 raise UntrustedError(f"it has {name} of {size}")
     state = options.get("_state")
     if function is not np.round and not (state or function is transforms.poly):
@@ -108,7 +108,7 @@ def check_call(function: Function, values: Sequence[Any], options: Mapping[str, 
     if math.prod(np.broadcast_shapes(*shapes)) > max(map(math.prod, shapes), default=1):
         raise UntrustedError(f"its {name} crosses arrays of shapes {shapes}")
     if function is np.where:
-        if max(np.asarray(each).itemsize for each in operands) > 4 * MOST_CHARACTERS:
+        if max(np.asarray(each).itemsize for each in operands) > 4 * MAX_CHARACTERS:
             raise UntrustedError("it repeats a long text")
     elif is_operator and name not in _ON_ANY_TYPE and not all(map(_is_quantity, operands)):
         raise UntrustedError(f"its {name} works on what is not numbers")
@@ -123,4 +123,4 @@ def _is_quantity(value: Any) -> bool:
 
 
 def _is_long(value: Any) -> bool:
-    return isinstance(value, str | bytes | list | tuple) and len(repr(value)) > MOST_CHARACTERS
+    return isinstance(value, str | bytes | list | tuple) and len(repr(value)) > MAX_CHARACTERS

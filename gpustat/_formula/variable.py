@@ -28,7 +28,7 @@ from gpustat._input import frames
 
 LEARNT = "_learnt_"  # starts the names of constants and states
 
-_MOST_TRIED_CATEGORIES = 2000
+_MAX_TRIED_CATEGORIES = 2000
 # These join rows by their values, and may do so only across partitions, where no trial sees it.
 _ACROSS_ROWS = {"groupby", "duplicated", "value_counts", "rank", "factorize", "unique", "bincount"}
 _OTHER_ROWS = (
@@ -332,7 +332,7 @@ class Variable:
                 continue
             if not self.is_bare:
                 rows = trials.telling_rows(frame, values)
-                count = min(len(kind.categories), _MOST_TRIED_CATEGORIES) * bool(rows.size)
+                count = min(len(kind.categories), _MAX_TRIED_CATEGORIES) * bool(rows.size)
                 (tried,) = trials.subsets(frame, np.append(rows, np.resize(rows, count)))
                 codes = np.append(tried[name].cat.codes[: rows.size], np.arange(count))
                 dtype: Any = frame[name].dtype

@@ -92,7 +92,7 @@ def given(classes: Any) -> tuple[Any, ...]:
     """Check the `classes` argument."""
     if isinstance(classes, str) or not isinstance(classes, Iterable) or isinstance(classes, set):
         raise TypeError(f"classes must list the values that y may take, in order, not {classes!r}")
-    listed = list(itertools.islice(classes, _core.GLM_MOST_CLASSES + 1))
+    listed = list(itertools.islice(classes, _core.GLM_MAX_CLASSES + 1))
     limits.check_classes(len(classes if isinstance(classes, Sized) else listed), "classes=")
     labels = tuple(each.item() if isinstance(each, np.generic) else each for each in listed)
     if twice := names.repeated(labels):

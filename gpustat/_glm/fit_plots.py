@@ -16,17 +16,17 @@ if TYPE_CHECKING:
 Points = dict[str, NDArray[Any]]
 
 _RESIDUALS = ("predictors", "pearson", "deviance", "leverage")
-_MOST_POINTS = 4000
+_MAX_POINTS = 4000
 _EXTREMES = 20  # at each end of each axis, which are drawn however many rows there are
-_MOST_CLASSES = 10
+_MAX_CLASSES = 10
 _GUIDE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
 
 
 def _scatter(axes: "Axes", x: NDArray[Any], y: NDArray[Any], labels: tuple[str, str, str]) -> None:
     shown = np.arange(len(x))
-    if len(x) > _MOST_POINTS:
+    if len(x) > _MAX_POINTS:
         ends = [np.argsort(values)[np.r_[:_EXTREMES, -_EXTREMES:0]] for values in (x, y)]
-        sample = np.random.default_rng(0).choice(len(x), _MOST_POINTS, replace=False)
+        sample = np.random.default_rng(0).choice(len(x), _MAX_POINTS, replace=False)
         shown = np.unique(np.concatenate([sample, *ends]))
     few = len(shown) < 300
     axes.scatter(x[shown], y[shown], s=18 if few else 7, alpha=0.8 if few else 0.35, linewidths=0)
@@ -81,7 +81,7 @@ def _draw_classes(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
     classes, y = fit._predictor.family.classes, rows["y"].astype(np.intp)
     chances, weights = rows["mean"], rows["weights"]
     calibration, residuals = figure.subplots(1, 2)
-    commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MOST_CLASSES])
+    commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MAX_CLASSES])
     lines = [calibration.plot(*_binned(chances[:, c], y == c, weights), ".-")[0] for c in commonest]
     calibration.legend(lines, [figures.literal(classes[c]) for c in commonest], frameon=False)
     calibration.axline((0, 0), slope=1, **_GUIDE)

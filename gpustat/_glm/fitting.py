@@ -136,7 +136,7 @@ class Findings:
 
 
 def having(standing: Any, wanted: int, names: Sequence[str]) -> list[str]:
-    """Name the parameters whose entry in `standing` is `wanted`, such as ``_core.ALIASED``.
+    """Name the parameters whose entry in `standing` is `wanted`, such as ``_core.COEF_ALIASED``.
 
     Intercepts are named only if there are no others.
     """
@@ -147,7 +147,7 @@ def having(standing: Any, wanted: int, names: Sequence[str]) -> list[str]:
 def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[Warning]]]:
     problems: list[tuple[str, type[Warning]]] = []
     or_double = "" if model.dtype == np.float64 else ", or use dtype='double'"
-    if aliased := having(found["standing"], _core.ALIASED, model.names):
+    if aliased := having(found["standing"], _core.COEF_ALIASED, model.names):
         text = (
             f"X is rank deficient: to {precision.name(model.dtype)} precision, the other columns "
             f"already explain {quote(aliased)}. Those were left out, and their estimates "
@@ -156,7 +156,7 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
         )
         problems.append((text, DataWarning))
     if found["outcome"] == _core.SEPARATED:
-        runaways = having(found["standing"], _core.RUNAWAY, model.names)
+        runaways = having(found["standing"], _core.COEF_SEPARATED, model.names)
         has_firth = model._predictor.family.has_firth
         text = (
             f"the outcomes are separated by {quote(runaways)}, so the likelihood has no "
@@ -169,7 +169,7 @@ def _problems(model: "Model", found: "_core.Estimate") -> list[tuple[str, type[W
                 "same, so first try dtype='double'"
             )
         problems.append((text, SeparationWarning))
-    elif found["outcome"] == _core.ON_WALL:
+    elif found["outcome"] == _core.ON_BOUNDARY:
         edge = "probability is 1" if model.family == "binomial" else "mean is 0"
         text = (
             f"the maximum is on the boundary, where some row's fitted {edge}. The estimates are "
@@ -315,7 +315,7 @@ def run(
         params=found["params"],
         errors=found["errors"] * math.sqrt(variance),
         root=found["root"] * math.sqrt(variance),
-        is_aliased=found["standing"] == _core.ALIASED,
+        is_aliased=found["standing"] == _core.COEF_ALIASED,
         witness=found["witness"],
         llf=math.nan if options.is_quasi(family) else found["llf"],
         deviance=found["deviance"],

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from gpustat._glm.base import Model
 
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
-_MOST_R_HAT = 1.01
-_LEAST_ESS = 400
+_MAX_R_HAT = 1.01
+_MIN_ESS = 400
 
-_MOST_PLOTTED = 24
+_MAX_PLOTTED = 24
 
 _WALLED = (("binomial", "log"), ("poisson", "identity"), ("gamma", "inverse"))
 _WALL_ADVICE = (
@@ -130,7 +130,7 @@ class Posterior(Result):
     def plot(self, names: str | Sequence[str] | None = None) -> "Figure":
         """Draw traces and intervals: of these parameters, or else of the first 24."""
         chosen = [names] if isinstance(names, str) else names
-        chosen = self.names[:_MOST_PLOTTED] if chosen is None else list(chosen)
+        chosen = self.names[:_MAX_PLOTTED] if chosen is None else list(chosen)
         if not chosen or not set(chosen) <= set(self.names):
             raise ValueError(f"names must be among {quote(self.names, 20)}, not {names!r}")
         draws = self.draws[..., [self.names.index(name) for name in chosen]]
@@ -186,15 +186,15 @@ def _problems(posterior: Posterior) -> list[str]:
             + (_WALL_ADVICE if (posterior.family, posterior.link) in _WALLED else "")
         )
     names, found = np.array(posterior.names, dtype=object), posterior._diagnostics
-    if (unmixed := found["r_hat"] > _MOST_R_HAT).any():
+    if (unmixed := found["r_hat"] > _MAX_R_HAT).any():
         problems.append(
-            f"R-hat is above {_MOST_R_HAT} for {quote(names[unmixed])} (as high as "
+            f"R-hat is above {_MAX_R_HAT} for {quote(names[unmixed])} (as high as "
             f"{np.nanmax(found['r_hat']):.3f}), so the chains disagree; raise tune and draws"
         )
     ess = np.nan_to_num(np.minimum(found["ess_bulk"], found["ess_tail"]))
-    if (scarce := ess < _LEAST_ESS).any():
+    if (scarce := ess < _MIN_ESS).any():
         problems.append(
-            f"the effective sample size (ESS) is below {_LEAST_ESS} for "
+            f"the effective sample size (ESS) is below {_MIN_ESS} for "
             f"{quote(names[scarce])} (as low as {ess.min():.0f}); raise draws"
         )
     return problems

@@ -15,8 +15,8 @@ _NAMES = {2: "half", 4: "single", 8: "double"}
 
 # The core's bounds on the error from rounding, in standard errors: the most that a default model
 # may have, and the most that passes without a warning where single or half was asked for.
-MOST_DEFAULT_ROUNDING = 0.01
-_MOST_SILENT_ROUNDING = 0.1
+MAX_DEFAULT_ROUNDING = 0.01
+_MAX_SILENT_ROUNDING = 0.1
 
 
 def read(dtype: DTypeLike | None) -> np.dtype[Any]:
@@ -36,7 +36,7 @@ def name(dtype: np.dtype[Any]) -> str:
 
 def complaint(dtype: np.dtype[Any], rounding: float, what: str) -> str | None:
     """Give the text of a warning, if rounding matters to a fit or a posterior."""
-    if not rounding > _MOST_SILENT_ROUNDING:
+    if not rounding > _MAX_SILENT_ROUNDING:
         return None
     return (
         f"{name(dtype)} precision cannot resolve this {what}: rounding may move the estimates by "

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gpustat._glm.base import Model
 
 # An estimate keeps its error if the null space holds less than this share of that error's length.
-_LEAST_SHARE = 0.01
+_MIN_SHARE = 0.01
 
 # Relative to the sizes of its terms, a combination's part in the null space below this is rounding.
 _CANCELLATION = 1e-4
@@ -68,7 +68,7 @@ def _by_design(model: "Model", is_aliased: NDArray[np.bool_], groups: Any) -> ND
     loadings = root / np.abs(root).max(axis=1, keepdims=True)  # so that no square overflows
     shares = np.linalg.norm(loadings @ null, axis=1) / np.linalg.norm(loadings, axis=1)
     block = np.zeros((len(is_kept), null.shape[1]))
-    block[is_kept] = np.where(shares[:, None] < _LEAST_SHARE, 0, root @ null)
+    block[is_kept] = np.where(shares[:, None] < _MIN_SHARE, 0, root @ null)
     coefficients = np.kron(np.eye(family.predictors), block[int(not predictor.intercept) :])
     extras = np.zeros((len(is_aliased) - len(coefficients), coefficients.shape[1]))
     return np.vstack([coefficients, extras - block[0] if family.cuts else extras])
@@ -84,7 +84,7 @@ def _is_exact(found: "_core.Estimate") -> bool:
 def is_ordinary(found: "_core.Estimate", nobs: float) -> bool:
     """Say whether a sandwich is of the size of the plain covariance, and so has no null space."""
     size = len(found["params"])
-    return found["least_ratio"] * (1e3 + 10 * size) > found["deviance"] / nobs and nobs > size
+    return found["min_ratio"] * (1e3 + 10 * size) > found["deviance"] / nobs and nobs > size
 
 
 def null_space(
@@ -103,7 +103,7 @@ def null_space(
     null = (
         np.empty((size, 0))
         if is_ordinary(found, nobs) and is_maximum
-        else _by_design(model, found["standing"] == _core.ALIASED, groups)
+        else _by_design(model, found["standing"] == _core.COEF_ALIASED, groups)
     )
     # Equal outcomes in all the rows that determine an estimate leave it no residual either.
     noise = 1e-7 if model.dtype == np.float64 else 1e-5

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from gpustat._glm.base import Model
 
 _DEFAULT_TUNE = 300
-_MOST_CHAINS = 4096
+_MAX_CHAINS = 4096
 _SLICE_SECONDS = 0.1
 
 # A checkpoint has this entry unless its run began under format version 1.
@@ -42,28 +42,28 @@ class Settings:
     def read(cls, chains: int, tune: int | None, draws: int, target_accept: float) -> "Settings":
         """Check the arguments."""
         return cls(
-            whole_number(chains, "chains", 1, _MOST_CHAINS),
+            whole_number(chains, "chains", 1, _MAX_CHAINS),
             None if tune is None else whole_number(tune, "tune", 0),
             whole_number(draws, "draws", 1),
             number(target_accept, "target_accept", above=0, below=1),
         )
 
     @property
-    def most_tune(self) -> int:
+    def max_tune(self) -> int:
         """The warm-up's length, unless it is the default and ends early."""
         return _DEFAULT_TUNE if self.tune is None else self.tune
 
     @property
     def transitions(self) -> int:
         """Those of all the chains."""
-        return self.chains * (self.most_tune + self.draws)
+        return self.chains * (self.max_tune + self.draws)
 
 
 def _improper(standing: Any, names: Sequence[str]) -> ValueError:
-    if aliased := fitting.having(standing, _core.ALIASED, names):
+    if aliased := fitting.having(standing, _core.COEF_ALIASED, names):
         cause = f"the other columns of X already explain {quote(aliased)}"
     else:
-        runaways = fitting.having(standing, _core.RUNAWAY, names)
+        runaways = fitting.having(standing, _core.COEF_SEPARATED, names)
         cause = f"the outcomes are separated by {quote(runaways)}"
     return ValueError(
         f"the posterior is improper, or too flat to sample: {cause}, and the prior does not make "
@@ -119,7 +119,7 @@ def _start(
     if target.dtype == np.float64 and (single := model._single_core):
         with suppress(ValueError):  # the host finds a start, or says why there is none
             sampler, _, rounding = single.start_sampler(*arguments)
-            if sampler and rounding <= precision.MOST_DEFAULT_ROUNDING and not target.is_version_1:
+            if sampler and rounding <= precision.MAX_DEFAULT_ROUNDING and not target.is_version_1:
                 return sampler, spec
         spec = "cpu"
     sampler, standing, rounding = target.core.start_sampler(*arguments)
@@ -155,7 +155,7 @@ def _run(
     while done < settings.transitions:
         before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)
         checkpoint.keep(lambda: {"snapshot": sampler.snapshot()}, done == settings.transitions)
-        is_warming = done < settings.chains * settings.most_tune
+        is_warming = done < settings.chains * settings.max_tune
         bar.set_postfix_str("warm-up" if is_warming else f"{divergences} divergent", refresh=False)
         bar.update(done - before)
 
@@ -183,7 +183,7 @@ def sample(
     arguments = (
         encoded,
         settings.chains,
-        settings.most_tune,
+        settings.max_tune,
         settings.draws,
         settings.target_accept,
         checkpoint.seed,

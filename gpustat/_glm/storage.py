@@ -22,7 +22,7 @@ _ROW_COST = 16
 
 # Below this many rows times columns for each CPU thread, a GPU would save a whole sampling run less
 # than loading its driver costs. Threads past the sixteenth add little.
-_LEAST_GPU_WORK = 150_000
+_MIN_GPU_WORK = 150_000
 _USEFUL_THREADS = 16
 
 _PICKLE_COPIES = 4  # of X, that the memory must have room for
@@ -33,7 +33,7 @@ _block_bytes = 0  # tests set this, to cut small data into blocks
 def is_worth_a_gpu(table: arrays.Table) -> bool:
     """Say whether a table is large enough to gain from one."""
     threads = min(_core.cpu_device().compute_units, _USEFUL_THREADS)
-    return table.rows * (len(table.names) + _ROW_COST) >= _LEAST_GPU_WORK * threads
+    return table.rows * (len(table.names) + _ROW_COST) >= _MIN_GPU_WORK * threads
 
 
 def read_limit(value: Any) -> int | None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gpustat._formula.design import Design
 
 _BYTES_OF_TEXT = 32  # beside its characters
-_MOST_NAME_BYTES = 1 << 27
+_MAX_NAME_BYTES = 1 << 27
 
 
 def flatten(predictor: Predictor) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def restore(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> P
     """Undo `flatten`. What a trusted formula uses of the user's is looked up in `scope`."""
     limits.check_classes(len(flat["classes"]))
     limits.check_columns(len(flat["columns"]))
-    if not trust and _bytes_of_names(flat["classes"], flat["columns"]) > _MOST_NAME_BYTES:
+    if not trust and _bytes_of_names(flat["classes"], flat["columns"]) > _MAX_NAME_BYTES:
         raise files.RefusedError(
             "its parameters' names would fill the memory. If you trust it, pass trust=True"
         )

@@ -7,7 +7,7 @@ from itertools import filterfalse, groupby, islice
 
 from gpustat._graph.cells import split_cells
 from gpustat._graph.headers import (
-    MOST_TITLES,
+    MAX_TITLES,
     SOURCE,
     TARGET,
     WEIGHT,
@@ -42,7 +42,7 @@ def _rows_within_limit(rows: Iterator[Row]) -> list[Row]:
     Which columns hold ids is not known yet. Two of them do, so there are no fewer areas than the
     second least varied column has values.
     """
-    taken = list(islice(rows, MOST_TITLES + 1))
+    taken = list(islice(rows, MAX_TITLES + 1))
     seen: defaultdict[int, set[str]] = defaultdict(set)
     while batch := list(islice(rows, _BATCH)):
         taken += batch

@@ -14,7 +14,7 @@ WEIGHT = {"weight", "weights", "w", "wt", "wts", "wgt", "wij"}
 _AREA = {"id", "area", "region", "county", "district", "zone", "node", "name", "code", "fips"}
 _HEADINGS = SOURCE | TARGET | _AREA
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-MOST_TITLES = 10
+MAX_TITLES = 10
 
 
 def words(name: str) -> set[str]:
@@ -130,7 +130,7 @@ def split_header(rows: list[Row], header: bool | None) -> tuple[Row | None, list
     evidence = _Evidence(rows)
     if header is not False:
         found = None
-        for at in range(min(len(rows), MOST_TITLES)):
+        for at in range(min(len(rows), MAX_TITLES)):
             if evidence.is_header(at):
                 found = at
             elif evidence.is_link(at):
@@ -139,7 +139,7 @@ def split_header(rows: list[Row], header: bool | None) -> tuple[Row | None, list
         if found is not None and not evidence.is_overlong(found):
             return rows[found], rows[found + 1 :]
     at = 0
-    while at < MOST_TITLES and evidence.is_title(at):
+    while at < MAX_TITLES and evidence.is_title(at):
         at += 1
     verdict = evidence.is_doubtful_header(at) if header is None else header
     if verdict is None:

@@ -13,7 +13,7 @@ from gpustat._input import arrays
 _EPSILON = float(np.finfo(np.float64).eps)
 
 # A larger matrix is left to the model, which finds its eigenvalues on the device.
-_MOST_CHECKED = 2000
+_MAX_CHECKED = 2000
 
 
 def _rounding(entries: NDArray[Any]) -> float:
@@ -80,7 +80,7 @@ def is_laplacian(entries: NDArray[np.float64], rounding: float) -> bool:
 
 def check_definite(entries: NDArray[np.float64], rounding: float) -> None:
     """Refuse at once a matrix that is plainly not positive semi-definite."""
-    if len(entries) > _MOST_CHECKED:
+    if len(entries) > _MAX_CHECKED:
         return
     scaled = entries / np.abs(entries).max()
     slack = max(4 * rounding, 1e-10) * np.abs(scaled).sum(axis=1).max()

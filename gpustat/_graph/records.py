@@ -23,7 +23,7 @@ Row = tuple[int, tuple[str, ...]]
 Record = tuple[int, str, Sequence[str], list[int]]  # line, id, neighbours, and the line of each
 
 # Beyond this many islands after the highest id, a wrong count is the likelier cause.
-_MOST_UNSEEN = 10
+_MAX_UNSEEN = 10
 
 
 def has_geoda_header(words: Sequence[str]) -> bool:
@@ -177,8 +177,8 @@ def _add_islands(links: Links, count: int, header_line: int) -> None:
     if not (
         numbers
         and numbers[0] >= 0
-        and 0 <= last - numbers[-1] <= _MOST_UNSEEN
-        and count <= 2 * len(numbers) + _MOST_UNSEEN
+        and 0 <= last - numbers[-1] <= _MAX_UNSEEN
+        and count <= 2 * len(numbers) + _MAX_UNSEEN
     ):
         raise LineError(
             header_line,

@@ -175,10 +175,10 @@ def leading_lengths(obj: Any) -> tuple[int, ...]:
     return shape if isinstance(shape, tuple) else ()
 
 
-def table(obj: Any, most_columns: int = _core.GLM_MOST_COLUMNS) -> Table:
+def table(obj: Any, max_columns: int = _core.GLM_MAX_COLUMNS) -> Table:
     """Read X: a matrix, a single column, a data frame or an Array."""
     if len(shape := leading_lengths(obj)) == 2:
-        limits.check_columns(shape[1], most_columns)
+        limits.check_columns(shape[1], max_columns)
     if (named := named_columns(obj)) is not None:
         return named_table(named, len(obj))
 
@@ -186,7 +186,7 @@ def table(obj: Any, most_columns: int = _core.GLM_MOST_COLUMNS) -> Table:
     if values.ndim not in (1, 2):
         raise ValueError(f"X must have rows and columns, but its shape is {values.shape}")
     count = values.shape[1] if values.ndim == 2 else 1
-    limits.check_columns(count, most_columns)
+    limits.check_columns(count, max_columns)
     data = (
         values.ravel()  # in C order
         if isinstance(values, Array)

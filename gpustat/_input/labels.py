@@ -18,7 +18,7 @@ _NUMBER = re.compile(
     r"\s*[-+\N{MINUS SIGN}(]?[$€£]?\s*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£\s]*", re.I
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_LEAST_NUMBERS = 12  # fewer are likely to be codes
+_MIN_NUMBERS = 12  # fewer are likely to be codes
 
 
 def refuse_unknown(
@@ -80,7 +80,7 @@ def warn_if_near_equal(labels: Iterable[Any], subject: str, remedy: str = "") ->
 def warn_if_untidy(name: str, levels: Sequence[Any], is_text: bool) -> None:
     """Point out levels that look like the result of a slip. A categorical is not `is_text`."""
     others = [str(level) for level in levels if not _NUMBER.fullmatch(str(level))]
-    if is_text and len(levels) - len(others) >= max(_LEAST_NUMBERS, 3 * len(others)):
+    if is_text and len(levels) - len(others) >= max(_MIN_NUMBERS, 3 * len(others)):
         warn(
             f"the column {name!r} holds numbers as text, such as {(others or levels)[0]!r}, so "
             f"each of its {len(levels)} values became a level. Convert it, or write C({name})",

@@ -3,7 +3,7 @@
 from gpustat import _core
 
 
-def check_columns(count: int, most: int = _core.GLM_MOST_COLUMNS) -> None:
+def check_columns(count: int, most: int = _core.GLM_MAX_COLUMNS) -> None:
     """Refuse too many columns of X. The limit is a GLM's unless it is given."""
     if count > most:
         raise ValueError(f"X has {count} columns, and the limit is {most}")
@@ -11,37 +11,37 @@ def check_columns(count: int, most: int = _core.GLM_MOST_COLUMNS) -> None:
 
 def check_classes(count: int, name: str = "y") -> None:
     """Refuse too many classes."""
-    if count > _core.GLM_MOST_CLASSES:
-        raise ValueError(f"{name} has {count} classes, and the limit is {_core.GLM_MOST_CLASSES}")
+    if count > _core.GLM_MAX_CLASSES:
+        raise ValueError(f"{name} has {count} classes, and the limit is {_core.GLM_MAX_CLASSES}")
 
 
 def check_axis(length: int, name: str = "the number of areas", is_least: bool = False) -> None:
     """Refuse too many areas or steps along one axis of a CAR model."""
-    if length > _core.CAR_LONGEST_AXIS:
+    if length > _core.CAR_MAX_AXIS_LENGTH:
         raise ValueError(
             f"{name} is {'at least ' if is_least else ''}{length:,}, and the limit along one axis "
-            f"is {_core.CAR_LONGEST_AXIS:,}, because an axis's eigenvectors are held as a dense "
+            f"is {_core.CAR_MAX_AXIS_LENGTH:,}, because an axis's eigenvectors are held as a dense "
             "matrix"
         )
 
 
 def check_cells(count: int) -> None:
     """Refuse too many cells in a CAR model."""
-    if count > _core.CAR_MOST_CELLS:
+    if count > _core.CAR_MAX_CELLS:
         raise ValueError(
-            f"the structures have {count:,} cells, and the limit is {_core.CAR_MOST_CELLS:,}"
+            f"the structures have {count:,} cells, and the limit is {_core.CAR_MAX_CELLS:,}"
         )
 
 
 def check_gaps(count: int, name: str = "y") -> None:
     """Refuse too many cells with no value."""
-    if count > _core.CAR_MOST_GAPS:
+    if count > _core.CAR_MAX_GAPS:
         raise ValueError(
-            f"{name} has {count} missing values, and the limit is {_core.CAR_MOST_GAPS} gaps"
+            f"{name} has {count} missing values, and the limit is {_core.CAR_MAX_GAPS} gaps"
         )
 
 
 def check_sides(shape: tuple[int, ...]) -> None:
     """Refuse a vector, a matrix or a stack of them that is too long for linear algebra."""
-    if max(shape[-2:], default=0) > _core.LONGEST_SIDE:
-        raise ValueError(f"shape {shape} has a side beyond the limit of {_core.LONGEST_SIDE}")
+    if max(shape[-2:], default=0) > _core.MAX_DIM_LENGTH:
+        raise ValueError(f"shape {shape} has a side beyond the limit of {_core.MAX_DIM_LENGTH}")

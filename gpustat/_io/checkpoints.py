@@ -17,8 +17,8 @@ from gpustat._io import files
 
 SAMPLERS = {"glm_checkpoint": "GLM.sample", "car_checkpoint": "CAR.sample"}
 
-_LEAST_SECONDS = 2.0  # between two writes
-_MOST_SHARE = 0.05  # of a run's time that goes on writing
+_MIN_SECONDS = 2.0  # between two writes
+_MAX_SHARE = 0.05  # of a run's time that goes on writing
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Checkpoint:
             if not is_last:
                 raise
             warn(f"the run is complete, but its checkpoint is not: {error}", UserWarning)
-        self._due = started + max(_LEAST_SECONDS, (time.monotonic() - started) / _MOST_SHARE)
+        self._due = started + max(_MIN_SECONDS, (time.monotonic() - started) / _MAX_SHARE)
 
 
 def another_model(difference: str) -> files.RefusedError:

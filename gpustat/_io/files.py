@@ -27,8 +27,8 @@ from gpustat._input.arrays import is_pandas
 FORMAT = "gpustat"
 VERSION = 2
 
-_MOST_GROWTH = 4  # of a file's members over the file itself; `write` does not compress them
-_MOST_EXPONENT = 10_000  # of a decimal
+_MAX_GROWTH = 4  # of a file's members over the file itself; `write` does not compress them
+_MAX_EXPONENT = 10_000  # of a decimal
 
 
 class RefusedError(Exception):
@@ -112,7 +112,7 @@ def _numpy_scalar(content: list[Any]) -> Any:
 
 
 def _decimal(text: str) -> decimal.Decimal:
-    if abs((value := decimal.Decimal(text)).adjusted()) > _MOST_EXPONENT:
+    if abs((value := decimal.Decimal(text)).adjusted()) > _MAX_EXPONENT:
         raise ValueError("a decimal is out of range")
     return value
 
@@ -250,7 +250,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
             with zipfile.ZipFile(file) as archive:
                 if "header.npy" not in archive.namelist():
                     raise RefusedError("it is not a file that gpustat saved")
-                room = _MOST_GROWTH * os.fstat(file.fileno()).st_size + (1 << 20)
+                room = _MAX_GROWTH * os.fstat(file.fileno()).st_size + (1 << 20)
                 members = archive.infolist()
                 # Only these two methods unpack no further than the size that a member states.
                 is_bounded = {own.compress_type for own in members} <= {

@@ -11,17 +11,17 @@ from gpustat._report import figures
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_CHAINS = 8
-_MOST_POINTS = 2000  # of one chain's trace
+_MAX_CHAINS = 8
+_MAX_POINTS = 2000  # of one chain's trace
 
 
 def draw(draws: NDArray[np.float64], names: Sequence[str], diverging: NDArray[Any]) -> "Figure":
     """Give each parameter a row: its chains, then its histogram over its intervals."""
     figure = figures.new(10, 0.8 + 1.25 * len(names))
     grid = figure.subplots(len(names), 2, squeeze=False, width_ratios=[3, 2])
-    steps = np.arange(0, draws.shape[1], -(-draws.shape[1] // _MOST_POINTS))
+    steps = np.arange(0, draws.shape[1], -(-draws.shape[1] // _MAX_POINTS))
     for (trace, spread), name, values in zip(grid, names, np.moveaxis(draws, 2, 0), strict=True):
-        trace.plot(steps, values[:_MOST_CHAINS, steps].T, linewidth=0.4, alpha=0.7)
+        trace.plot(steps, values[:_MAX_CHAINS, steps].T, linewidth=0.4, alpha=0.7)
         trace.plot(np.nonzero(diverging)[1], values[diverging], "kx", markersize=4)
         trace.set_title(figures.literal(name, 60), loc="left", size=10)
         trace.margins(x=0)

@@ -30,7 +30,7 @@ enum { GS_TRAIT_OPERATION, GS_TRAIT_MAP_DTYPES };
 typedef struct {
     uint64_t traits;
     gs_walk walk; /* of the target, then the inputs */
-    uint64_t constants[GS_MOST_INPUTS];
+    uint64_t constants[GS_MAX_INPUTS];
     uint64_t lines, items; /* work-items on each line */
     uint32_t weave_bits;   /* log2 of the lines that neighbouring work-items take turns on */
     uint32_t consecutive;  /* whether a work-item's elements come as fours of neighbours */

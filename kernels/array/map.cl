@@ -22,10 +22,10 @@ GS_KERNEL void map(gs_map_job job, global void *target, global const void *x, gl
     long first = job.consecutive ? GS_QUAD * item : item, step = job.consecutive ? 1 : job.items;
     bool whole = PLACE(SHARE - 1) < length;
 
-    global const void *inputs[GS_MOST_INPUTS] = {x, y, z, w};
-    number values[GS_MOST_INPUTS][SHARE];
+    global const void *inputs[GS_MAX_INPUTS] = {x, y, z, w};
+    number values[GS_MAX_INPUTS][SHARE];
     GS_UNROLL
-    for (int k = 0; k < GS_MOST_INPUTS; k++)
+    for (int k = 0; k < GS_MAX_INPUTS; k++)
         GS_UNROLL_VARIANT
     for (int i = 0; i < SHARE; i++)
         values[k][i] = gs_number_from_word(job.constants[k]);
@@ -33,7 +33,7 @@ GS_KERNEL void map(gs_map_job job, global void *target, global const void *x, gl
         GS_UNROLL_VARIANT
         for (int i = 0; i < SHARE; i += GS_QUAD)
             GS_UNROLL
-        for (int k = 0; k < GS_MOST_INPUTS; k++)
+        for (int k = 0; k < GS_MAX_INPUTS; k++)
             if (DTYPE(1 + k) != GS_NO_DTYPE)
                 load_quad(DTYPE(1 + k), inputs[k], start[1 + k] + PLACE(i), values[k] + i);
     } else {
@@ -42,7 +42,7 @@ GS_KERNEL void map(gs_map_job job, global void *target, global const void *x, gl
         for (int i = 0; i < SHARE; i++) {
             long place = PLACE(i) < length ? PLACE(i) : first;
             GS_UNROLL
-            for (int k = 0; k < GS_MOST_INPUTS; k++)
+            for (int k = 0; k < GS_MAX_INPUTS; k++)
                 if (DTYPE(1 + k) != GS_NO_DTYPE)
                     values[k][i] = load(DTYPE(1 + k), inputs[k],
                                         start[1 + k] + place * job.walk.stride[1 + k][0]);

@@ -12,7 +12,7 @@ GS_KERNEL void car_density(GS_CAR_ARGUMENTS) {
         p.ratio[j] = GS_AT(table, point, GS_CAR_RATIOS + j);
 
     ulong first = part * job.part_modes;
-    real sums[GS_CAR_MOST_SUMS] = {0};
+    real sums[GS_CAR_MAX_SUMS] = {0};
     gs_car_add_modes(sums, &p, &GS_AT(spectrum, 0, first),
                      (int)min(job.part_modes, job.spectrum.columns - first), GS_RATIOS,
                      GS_WITH_SLOPES);

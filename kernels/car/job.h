@@ -5,7 +5,7 @@
 
 #include "kernels/linalg/jobs.h"
 
-#define GS_CAR_MOST_RATIOS 3
+#define GS_CAR_MAX_RATIOS 3
 
 /* The columns of a table, which has a row for each point; see kernels/math/car.h. A table of draws
  * goes on past GS_CAR_POINT_COLUMNS. It ends with each draw's coefficients, and then with those of
@@ -14,7 +14,7 @@ enum {
     GS_CAR_NOISE,
     GS_CAR_FIELD,
     GS_CAR_RATIOS,
-    GS_CAR_POINT_COLUMNS = GS_CAR_RATIOS + GS_CAR_MOST_RATIOS,
+    GS_CAR_POINT_COLUMNS = GS_CAR_RATIOS + GS_CAR_MAX_RATIOS,
     GS_CAR_DEVIATION = GS_CAR_POINT_COLUMNS, /* the noise's */
     GS_CAR_SHARE,                            /* 1 / (the draw's number + 1) */
     GS_CAR_COEFFICIENTS
@@ -25,7 +25,7 @@ typedef enum {
     GS_CAR_LOGS,
     GS_CAR_SQUARES,
     GS_CAR_SLOPES,
-    GS_CAR_MOST_SUMS = GS_CAR_SLOPES + 1 + GS_CAR_MOST_RATIOS
+    GS_CAR_MAX_SUMS = GS_CAR_SLOPES + 1 + GS_CAR_MAX_RATIOS
 } gs_car_sum;
 
 GS_INLINE int gs_car_sum_count(int ratios, bool with_slopes) {

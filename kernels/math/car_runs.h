@@ -18,15 +18,15 @@ typedef gs_vector gs_lanes;
 #define GS_CAR_RUN 16
 
 /* A run whose product is smaller may have lost digits on the way, and is redone mode by mode. */
-#define GS_CAR_LEAST_PRODUCT 1e-200
+#define GS_CAR_MIN_PRODUCT 1e-200
 
 typedef struct {
-    gs_lanes noise, field, ratio[GS_CAR_MOST_RATIOS];
+    gs_lanes noise, field, ratio[GS_CAR_MAX_RATIOS];
 } gs_car_points;
 
 /* Sums in the order of gs_car_sum, but that the first is still a product of e. */
 typedef struct {
-    gs_lanes sum[GS_CAR_MOST_SUMS];
+    gs_lanes sum[GS_CAR_MAX_SUMS];
     gs_lanes smallest; /* the smallest product that was formed */
 } gs_car_run;
 
@@ -90,7 +90,7 @@ GS_INLINE bool gs_car_add_run(gs_lanes *sums, const gs_car_points *p, GS_GLOBAL 
                               int length, int ratios, bool with_slopes) {
     gs_car_run run = with_slopes ? gs_car_slopes(p, records, length, ratios)
                                  : gs_car_values(p, records, length, ratios);
-    if (length > 1 && !gs_lanes_reach(run.smallest, GS_CAR_LEAST_PRODUCT))
+    if (length > 1 && !gs_lanes_reach(run.smallest, GS_CAR_MIN_PRODUCT))
         return false;
     sums[GS_CAR_LOGS] += gs_lanes_log(run.sum[GS_CAR_LOGS]);
     GS_UNROLL

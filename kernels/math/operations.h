@@ -8,7 +8,7 @@
 #ifndef GS_MATH_OPERATIONS_H
 #define GS_MATH_OPERATIONS_H
 
-#define GS_MOST_INPUTS 4
+#define GS_MAX_INPUTS 4
 
 /* How the result's type follows from the inputs' promoted type. */
 typedef enum {

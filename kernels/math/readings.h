@@ -42,7 +42,7 @@ GS_INLINE number gs_read_number(gs_statistic statistic, gs_fold fold, gs_state s
         return (real)sqrt(head_of(gs_variance(state, ddof)));
     case GS_LENGTH:
         return (real)sqrt(head_of(state.wide));
-    case GS_LARGEST_SIZE:
+    case GS_MAX_SIZE:
         return state.level;
     case GS_MAX:
     case GS_MIN:

@@ -42,7 +42,7 @@ typedef enum {
     ENTRY(GS_COUNT_NONZERO, "count_nonzero", GS_FOLD_NONZERO, GS_GIVES_COUNT)                      \
     ENTRY(GS_ANY, "any", GS_FOLD_NONZERO, GS_GIVES_TRUTH)                                          \
     ENTRY(GS_ALL, "all", GS_FOLD_NONZERO, GS_GIVES_TRUTH)                                          \
-    ENTRY(GS_LARGEST_SIZE, "largest_size", GS_FOLD_LARGEST_SIZE, GS_GIVES_REAL)                    \
+    ENTRY(GS_MAX_SIZE, "largest_size", GS_FOLD_LARGEST_SIZE, GS_GIVES_REAL)                        \
     ENTRY(GS_SUM_OF_SIZES, "sum_of_sizes", GS_FOLD_SIZES, GS_GIVES_REAL)                           \
     ENTRY(GS_LENGTH, "length", GS_FOLD_LENGTH, GS_GIVES_REAL)
 

@@ -11,7 +11,7 @@ from tests.support.common import run_python
 
 
 def launch_reads(device):
-    """As gs_cl_most_reads gives them."""
+    """As gs_cl_max_reads gives them."""
     return device.compute_units << (28 if device.kind == "gpu" else 23)
 
 

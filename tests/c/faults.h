@@ -17,7 +17,7 @@
 
 typedef enum { BLOCKS, CONTEXTS, QUEUES, BUFFERS, PROGRAMS, KERNELS, EVENTS, KINDS } resource;
 
-enum { MOST_CALLERS = 24 };
+enum { MAX_CALLERS = 24 };
 
 typedef struct {
     int64_t first, last; /* the sites that fail, counting from 1; none while `last` is 0 */
@@ -25,8 +25,8 @@ typedef struct {
     _Atomic int64_t reached;
     _Atomic(const char *) site; /* the name of the one numbered `first` */
     _Atomic int64_t alive[KINDS];
-    void *callers[MOST_CALLERS]; /* of that site, with NULL after the last */
-    uint64_t *paths;             /* NULL, or room for a hash of each site's callers */
+    void *callers[MAX_CALLERS]; /* of that site, with NULL after the last */
+    uint64_t *paths;            /* NULL, or room for a hash of each site's callers */
     int64_t room;
 } fault_plan;
 

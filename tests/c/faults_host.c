@@ -12,9 +12,9 @@ fault_plan faults;
 static _Thread_local PyObject *callers_globals;
 
 static uint64_t hash_callers(void) {
-    void *callers[MOST_CALLERS];
+    void *callers[MAX_CALLERS];
     uint64_t hash = 0;
-    for (int i = backtrace(callers, MOST_CALLERS); i-- > 0;)
+    for (int i = backtrace(callers, MAX_CALLERS); i-- > 0;)
         hash = hash * 0x9E3779B97F4A7C15U + (uintptr_t)callers[i];
     return hash;
 }
@@ -25,7 +25,7 @@ bool fails(const char *site) {
         faults.paths[number - 1] = hash_callers();
     if (number == faults.first) {
         faults.site = site;
-        faults.callers[backtrace(faults.callers, MOST_CALLERS - 1)] = NULL;
+        faults.callers[backtrace(faults.callers, MAX_CALLERS - 1)] = NULL;
     }
     return faults.first <= number && number <= faults.last;
 }

@@ -128,14 +128,14 @@ static gs_status use_arrays(double *answer, gs_call *call) {
 
 static gs_status fit(const gs_glm *model, double *answer, gs_call *call) {
     double root[SIZE * SIZE] = {0}, hat[SIZE * SIZE] = {0};
-    gs_standing standing[SIZE] = {0};
+    gs_coef_status standing[SIZE] = {0};
     gs_glm_estimate estimate = {.parameters = answer,
                                 .standing = standing,
                                 .root = root,
                                 .errors = answer + SIZE,
                                 .hat = hat};
     const gs_fit_options options = {
-        .tolerance = 1e-8, .most_steps = 100, .sandwich = &(gs_sandwich){.leverage_power = 2}};
+        .tolerance = 1e-8, .max_steps = 100, .sandwich = &(gs_sandwich){.leverage_power = 2}};
     return gs_glm_fit(model, &options, &estimate, call);
 }
 
@@ -153,13 +153,13 @@ static gs_status sample_glm(double *answer, gs_call *call) {
     gs_glm_default_priors(&resident, false, priors);
     const bool at_means[SIZE] = {true};
     double stats[GS_STAT_COUNT * CHAINS * DRAWS];
-    const gs_sampling settings = {.chains = CHAINS,
-                                  .tune = DRAWS,
-                                  .draws = DRAWS,
-                                  .target_accept = 0.8,
-                                  .draws_out = answer,
-                                  .stats_out = stats};
-    gs_standing standing[SIZE] = {0};
+    const gs_sampler_options settings = {.chains = CHAINS,
+                                         .tune = DRAWS,
+                                         .draws = DRAWS,
+                                         .target_accept = 0.8,
+                                         .draws_out = answer,
+                                         .stats_out = stats};
+    gs_coef_status standing[SIZE] = {0};
     gs_arena arena = {0};
     gs_sampler *sampler;
     GS_TRY(gs_glm_start_sampler(&resident, (gs_glm_priors){priors, at_means}, &settings, &arena,

@@ -39,12 +39,12 @@ static void report(void *model, const double *point, double *draw) {
     memcpy(draw, point, ((const walk *)model)->size * sizeof *draw);
 }
 
-static void check_recovery(walk w, double most_steps) {
+static void check_recovery(walk w, double max_steps) {
     size_t n = w.size, draws = (size_t)CHAINS * DRAWS;
     gs_arena arena = {0};
     gs_maximum mode = {.point = gs_arena_doubles(&arena, n)};
     mode.root = gs_arena_doubles(&arena, n * n);
-    gs_sampling settings = {CHAINS, 300, DRAWS, 0.8, 7, NULL, NULL, false};
+    gs_sampler_options settings = {CHAINS, 300, DRAWS, 0.8, 7, NULL, NULL, false};
     settings.draws_out = gs_arena_doubles(&arena, draws * n);
     settings.stats_out = gs_arena_doubles(&arena, draws * GS_STAT_COUNT);
     REQUIRE(gs_arena_check(&arena, &record));
@@ -61,7 +61,7 @@ static void check_recovery(walk w, double most_steps) {
         for (size_t j = 0; j < n; j++)
             squares += pow(innovation(&w, settings.draws_out + i * n, j), 2) / (double)(draws * n);
     }
-    CHECK(steps < most_steps);
+    CHECK(steps < max_steps);
     CHECK(gs_sampler_divergences(sampler) == 0);
     /* Four standard errors, if a quarter of the draws are effective for squares. */
     CHECK(fabs(squares - 1) < 4 * sqrt(2 / ((double)(draws * n) / 4)));

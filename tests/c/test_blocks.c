@@ -53,14 +53,14 @@ typedef struct {
 static outcome fit(gs_glm *model) {
     outcome found = {0};
     double root[SIZE * SIZE] = {0}, hat[SIZE * SIZE] = {0};
-    gs_standing standing[SIZE] = {0};
+    gs_coef_status standing[SIZE] = {0};
     gs_glm_estimate estimate = {.parameters = found.estimates,
                                 .standing = standing,
                                 .root = root,
                                 .errors = found.errors,
                                 .hat = hat};
     gs_fit_options options = {.tolerance = 1e-10,
-                              .most_steps = 100,
+                              .max_steps = 100,
                               .firth = true,
                               .sandwich = &(gs_sandwich){.leverage_power = 2}};
     REQUIRE(gs_glm_fit(model, &options, &estimate, &record));

@@ -98,7 +98,7 @@ static void check_every_piece(gs_workspace *w, const gs_car *model) {
     for (int round = 0; round < 4; round++) {
         for (size_t i = 0; i < envelope.count; i++) {
             gs_car_piece piece = envelope.pieces[i];
-            double drops[GS_CAR_MOST_RATIOS], part = 1;
+            double drops[GS_CAR_MAX_RATIOS], part = 1;
             for (size_t m = 0; m < model->ratios; m++) {
                 double width = fmin(piece.high[m] - piece.low[m], 3 << 2 * round);
                 double share = gs_random_uniform(&random);

@@ -8,7 +8,7 @@
 #include "models/glm/likelihood.h"
 #include "models/glm/rows/results.h"
 
-enum { VECTORS = 3, MOST_HESSIAN = 10 };
+enum { VECTORS = 3, MAX_HESSIAN = 10 };
 
 typedef struct {
     gs_distribution distribution;
@@ -55,7 +55,7 @@ static void make_model(gs_glm *model, shape s, gs_device *device, gs_dtype stora
 static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
     const gs_glm_design *design = &model->design;
     size_t size = gs_glm_size(model), first_extra = size - design->extras;
-    size_t scores = design->rows * design->predictors, is_small = size <= MOST_HESSIAN;
+    size_t scores = design->rows * design->predictors, is_small = size <= MAX_HESSIAN;
     *count = VECTORS * (1 + size) + scores + is_small * (size * size + design->rows);
     double *points = gs_arena_doubles(arena, VECTORS * (size + 1));
     double *results = gs_arena_doubles(arena, *count), *next = results + VECTORS * (1 + size);

@@ -10,7 +10,7 @@
 #include "models/glm/posterior.h"
 #include "models/glm/rows/results.h"
 
-enum { MOST_VECTORS = 5, MOST_HESSIAN = 130 };
+enum { MAX_VECTORS = 5, MAX_HESSIAN = 130 };
 
 typedef struct {
     size_t rows, columns;
@@ -26,7 +26,7 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
     p->x = gs_arena_doubles(&p->arena, rows * size);
     p->y = gs_arena_doubles(&p->arena, rows);
     p->offset = gs_arena_doubles(&p->arena, rows);
-    p->parameters = gs_arena_doubles(&p->arena, MOST_VECTORS * size);
+    p->parameters = gs_arena_doubles(&p->arena, MAX_VECTORS * size);
     gs_run *runs = gs_arena_take(&p->arena, columns, sizeof *runs);
     REQUIRE(gs_arena_check(&p->arena, &record));
 
@@ -37,7 +37,7 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
         p->y[i] = gs_random_uniform(&random) < 0.5;
         p->offset[i] = gs_random_uniform(&random);
     }
-    for (size_t i = 0; i < MOST_VECTORS * size; i++)
+    for (size_t i = 0; i < MAX_VECTORS * size; i++)
         p->parameters[i] = (2 * gs_random_uniform(&random) - 1) / (double)size;
     for (size_t j = 0; j < columns; j++)
         runs[j] = (gs_run){(const char *)&p->x[1 + j], (ptrdiff_t)(size * sizeof(double)),
@@ -77,7 +77,7 @@ static int misses(const problem *p, double difference) {
 
 static void check_totals(problem *p, size_t count) {
     size_t size = p->columns + 1;
-    double values[MOST_VECTORS], *gradients = gs_arena_doubles(&p->arena, count * size);
+    double values[MAX_VECTORS], *gradients = gs_arena_doubles(&p->arena, count * size);
     REQUIRE(gs_glm_value_and_gradient(&p->model, &p->model.to_stored, count, p->parameters, values,
                                       gradients, &record));
     int wrong = 0;
@@ -120,10 +120,10 @@ static void check_inference(gs_device *device) {
     problem p;
     make_problem(&p, device, GS_FLOAT64, 2000, SIZE - 1);
     double estimates[SIZE], errors[SIZE], root[SIZE * SIZE] = {0};
-    gs_standing standing[SIZE] = {0};
+    gs_coef_status standing[SIZE] = {0};
     gs_glm_estimate fit = {
         .parameters = estimates, .standing = standing, .root = root, .errors = errors};
-    REQUIRE(gs_glm_fit(&p.model, &(gs_fit_options){.tolerance = 1e-8, .most_steps = 100}, &fit,
+    REQUIRE(gs_glm_fit(&p.model, &(gs_fit_options){.tolerance = 1e-8, .max_steps = 100}, &fit,
                        &record));
     CHECK(fit.outcome == GS_FIT_CONVERGED);
 
@@ -131,7 +131,7 @@ static void check_inference(gs_device *device) {
     const bool at_means[SIZE] = {true};
     gs_glm_default_priors(&p.model, false, priors);
     double draws[CHAINS * DRAWS][SIZE], stats[GS_STAT_COUNT * CHAINS * DRAWS];
-    gs_sampling settings = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats, false};
+    gs_sampler_options settings = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats, false};
     gs_sampler *sampler;
     REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means}, &settings, &p.arena,
                                  &sampler, standing, &(double){0}, &record));
@@ -154,8 +154,8 @@ void test_glm(gs_device *device) {
             problem p;
             make_problem(&p, device, storage, shapes[i][0], shapes[i][1]);
             check_totals(&p, 1);
-            check_totals(&p, p.columns < 100 ? MOST_VECTORS : 2);
-            if (p.columns < MOST_HESSIAN)
+            check_totals(&p, p.columns < 100 ? MAX_VECTORS : 2);
+            if (p.columns < MAX_HESSIAN)
                 check_rows_and_hessian(&p);
             release_problem(&p);
         }

@@ -17,7 +17,7 @@ def test_intervals_hold_both_sds(ratio):
     """A prior that covers 85% of the time falls below this count once in a hundred."""
     runs = 40
     both = car_prior.coverage(ratio, runs, "cpu", draws=400)[2]
-    assert round(both * runs) >= stats.binom(runs, car_prior.LEAST_COVERAGE).ppf(0.01)
+    assert round(both * runs) >= stats.binom(runs, car_prior.MIN_COVERAGE).ppf(0.01)
 
 
 def test_the_rates_are_those_of_the_manual():

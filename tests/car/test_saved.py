@@ -54,7 +54,7 @@ def test_a_version_1_checkpoint_is_finished_even_if_stopped_again(tmp_path, monk
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(sampling, "_MOST_BATCH", 4)
+        patch.setattr(sampling, "_MAX_BATCH", 4)
         patch.setattr(checkpoints.Checkpoint, "keep", keep_and_stop)
         with pytest.warns(UserWarning, match="graph's order"), pytest.raises(KeyboardInterrupt):
             old.areas().sample(**RUN, checkpoint=path)

@@ -181,7 +181,7 @@ def test_a_forked_child_defaults_to_the_cpu(opencl_device):
         print(gs.ones(9).device.kind)
         from gpustat._car import placement
         from gpustat._glm import storage
-        placement._LEAST_TERMS = storage._LEAST_GPU_WORK = 0
+        placement._MIN_TERMS = storage._MIN_GPU_WORK = 0
         print(in_child(lambda: works_on(None) and gs.CAR(X[:30, 0], gs.car.rw1(30))))
     """
     assert run_quietly(script, GPUSTAT_TEST_AS_GPU=1) == ["gpu", "worked"]

@@ -41,7 +41,7 @@ class Worker:
             PYTHONPATH=os.pathsep.join(map(str, path)),
             ASAN_OPTIONS=asan,
             GPUSTAT_DEVICE=os.environ.get("GPUSTAT_FUZZ_DEVICE", "cpu"),
-            GPUSTAT_TEST_MEMORY=worker.MOST_BYTES // 4,
+            GPUSTAT_TEST_MEMORY=worker.MAX_BYTES // 4,
             GPUSTAT_NUM_THREADS=2,
             OPENBLAS_NUM_THREADS=1,
         )

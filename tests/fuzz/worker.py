@@ -25,7 +25,7 @@ from tests.fuzz import core_calls, public_calls
 from tests.fuzz.calls import changed, renewed
 from tests.fuzz.mutations import MUTATIONS
 
-MOST_BYTES = 1 << 30
+MAX_BYTES = 1 << 30
 DRIVER_BYTES = 2 << 30  # for its compiler and its programs
 DEAF_SECONDS = 20  # of processor time, after which work that ignores Ctrl-C is killed
 
@@ -166,7 +166,7 @@ def prepare():
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     held = re.search(r"VmData:\s*(\d+) kB", Path("/proc/self/status").read_text())
     if "asan" not in os.environ.get("LD_PRELOAD", ""):  # which has a limit of its own
-        room = MOST_BYTES + (0 if os.environ["GPUSTAT_DEVICE"] == "cpu" else DRIVER_BYTES)
+        room = MAX_BYTES + (0 if os.environ["GPUSTAT_DEVICE"] == "cpu" else DRIVER_BYTES)
         resource.setrlimit(resource.RLIMIT_DATA, (1024 * int(held[1]) + room,) * 2)
 
 

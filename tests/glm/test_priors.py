@@ -87,14 +87,12 @@ def test_with_many_rows_the_default_posterior_is_near_the_fit(kind):
 @pytest.mark.parametrize(("family", "link"), calibration.KINDS)
 def test_calibration(family, link):
     found = calibration.ranks(family, link, 100, "cpu")
-    assert calibration.least_p_value(found) > 0.01 / len(calibration.KINDS)
+    assert calibration.min_p_value(found) > 0.01 / len(calibration.KINDS)
 
 
 def test_calibration_notices_a_wrong_posterior(monkeypatch):
     monkeypatch.setattr(priors, "Gamma", lambda shape, rate, real=priors.Gamma: real(1, rate))
-    assert (
-        calibration.least_p_value(calibration.ranks("negative_binomial", "log", 100, "cpu")) < 1e-6
-    )
+    assert calibration.min_p_value(calibration.ranks("negative_binomial", "log", 100, "cpu")) < 1e-6
 
 
 @pytest.mark.parametrize(

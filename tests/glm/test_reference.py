@@ -139,18 +139,18 @@ def test_fits_with_classes_match_r(device, reference, name):
 # The correct digits of R's lm, less the 1.5 that gpustat may lag. lm has none on Filip.
 R_DIGITS = {"norris": 12.3, "pontius": 12.0, "noint1": 14.7, "noint2": 15, "longley": 12.9}
 R_DIGITS |= {f"wampler{k + 1}": digits for k, digits in enumerate([9.3, 13.8, 9.5, 8.1, 6.1])}
-LEAST_DIGITS = {name: digits - 1.5 for name, digits in R_DIGITS.items()} | {"filip": 6.5}
+MIN_DIGITS = {name: digits - 1.5 for name, digits in R_DIGITS.items()} | {"filip": 6.5}
 
 
 @pytest.mark.parametrize("own_constant", [False, True])
-@pytest.mark.parametrize("name", LEAST_DIGITS)
+@pytest.mark.parametrize("name", MIN_DIGITS)
 def test_nist_digits(device, reference, name, own_constant):
     case, data = read_case(reference, "nist", name)
     intercept = "const" in case["columns"] and not own_constant
     X = data[case["columns"][intercept:]]
     fit = gs.GLM(X, data["y"], intercept=intercept, device=device).fit()
     assert fit.converged
-    np.testing.assert_allclose(fit.params, case["coef"], rtol=10 ** -LEAST_DIGITS[name])
+    np.testing.assert_allclose(fit.params, case["coef"], rtol=10 ** -MIN_DIGITS[name])
     if np.all(case["se"]):
         np.testing.assert_allclose(fit.bse, case["se"], rtol=1e-6)
 

@@ -20,9 +20,9 @@ from gpustat._glm import sampling
 from gpustat._graph import graphs, reading
 from tests.support.common import ROOT, run_python
 
-COLUMNS, CLASSES, CHAINS = _core.GLM_MOST_COLUMNS, _core.GLM_MOST_CLASSES, 4096
-AREAS, GAPS, COVARIATES = _core.CAR_LONGEST_AXIS, _core.CAR_MOST_GAPS, _core.CAR_MOST_COLUMNS
-SIDE, AXES = _core.LONGEST_SIDE, _core.MOST_DIMENSIONS
+COLUMNS, CLASSES, CHAINS = _core.GLM_MAX_COLUMNS, _core.GLM_MAX_CLASSES, 4096
+AREAS, GAPS, COVARIATES = _core.CAR_MAX_AXIS_LENGTH, _core.CAR_MAX_GAPS, _core.CAR_MAX_COLUMNS
+SIDE, AXES = _core.MAX_DIM_LENGTH, _core.MAX_DIMENSIONS
 VAST = 10**9
 
 
@@ -70,7 +70,7 @@ def test_the_manual_states_each_limit():
     page = (ROOT / "docs/limits.md").read_text()
     for limit in (COLUMNS, CLASSES, CHAINS, AREAS, GAPS, COVARIATES, AXES):
         assert re.search(rf"\b{limit:,}\b", page)
-    assert (SIDE, _core.CAR_MOST_CELLS, _core.CAR_MOST_RATIOS) == (2**31 - 1025, 2**30, 3)
+    assert (SIDE, _core.CAR_MAX_CELLS, _core.CAR_MAX_RATIOS) == (2**31 - 1025, 2**30, 3)
 
 
 @pytest.mark.parametrize("count", [COLUMNS + 1, 10**6])

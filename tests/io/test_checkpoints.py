@@ -79,7 +79,7 @@ def test_nuts_goes_on_with_a_diagonal_metric_and_constrained_parameters(every_st
 
 
 def test_car_goes_on_from_any_batch(device, every_state, monkeypatch):
-    monkeypatch.setattr(car_sampling, "_MOST_BATCH", 16)
+    monkeypatch.setattr(car_sampling, "_MAX_BATCH", 16)
     y = np.where(np.arange(30) == 4, np.nan, FIELD)
     whole, paths = every_state(car(y, device=device))
     np.testing.assert_equal(contents(whole), contents(sample(car(y, device=device), None)))
@@ -92,7 +92,7 @@ def test_car_goes_on_from_any_batch(device, every_state, monkeypatch):
 
 def test_car_goes_on_with_the_eigenvectors_that_it_had(every_state, monkeypatch):
     """An eigensolver on other threads may round otherwise, and give each vector either sign."""
-    monkeypatch.setattr(car_sampling, "_MOST_BATCH", 16)
+    monkeypatch.setattr(car_sampling, "_MAX_BATCH", 16)
     spectra = car()._spectra()
     spectra[0][3::2] *= -1
     whole, paths = every_state(car()._with_spectra(spectra))
@@ -118,7 +118,7 @@ def test_the_seed_comes_from_the_file(make, tmp_path):
 
 @pytest.mark.parametrize("make", [glm, car])
 def test_another_device_finishes_the_run(make, opencl_device, every_state, monkeypatch):
-    monkeypatch.setattr(car_sampling, "_MOST_BATCH", 16)
+    monkeypatch.setattr(car_sampling, "_MAX_BATCH", 16)
     whole, paths = every_state(make())
     resumed = sample(make(device=opencl_device), paths[-2])
     assert resumed.device == opencl_device
@@ -133,7 +133,7 @@ SCRIPT = """
     from gpustat._car import sampling
 
     warnings.simplefilter("ignore")
-    checkpoints._LEAST_SECONDS, checkpoints._MOST_SHARE, sampling._MOST_BATCH = 0, np.inf, 64
+    checkpoints._MIN_SECONDS, checkpoints._MAX_SHARE, sampling._MAX_BATCH = 0, np.inf, 64
     glm_sampling._SLICE_SECONDS = 0.002
     rng = np.random.default_rng(0)
     model = {model}
@@ -264,7 +264,7 @@ def test_a_full_disk_loses_no_finished_run(tmp_path, make, monkeypatch):
     monkeypatch.setattr(files, "write", full)
     np.testing.assert_array_equal(sample(make(), tmp_path / "run").draws, whole.draws)
     monkeypatch.setattr(glm_sampling, "_SLICE_SECONDS", 1e6)
-    monkeypatch.setattr(car_sampling, "_MOST_BATCH", 16)
+    monkeypatch.setattr(car_sampling, "_MAX_BATCH", 16)
     if make is car:
         with pytest.raises(OSError, match="no space left"):
             sample(make(), tmp_path / "other")

@@ -44,7 +44,7 @@ def write_all():
     expected = {}
     for make in (areas, panel, unlabelled):
         name = make.__name__
-        with mock.patch.object(sampling, "_MOST_BATCH", 16):
+        with mock.patch.object(sampling, "_MAX_BATCH", 16):
             post, written = states(make(), **RUN)
         if make is areas:
             files.write(FOLDER / "areas.checkpoint", *written[0])

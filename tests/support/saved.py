@@ -91,7 +91,7 @@ def states(model, **options):
     written = []
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.multiple(checkpoints, _LEAST_SECONDS=0, _MOST_SHARE=np.inf),
+        mock.patch.multiple(checkpoints, _MIN_SECONDS=0, _MAX_SHARE=np.inf),
         mock.patch.object(glm_sampling, "_SLICE_SECONDS", 0),
         mock.patch.object(files, "write", lambda _, *file: written.append(file)),
     ):
@@ -115,7 +115,7 @@ def write_all(folder):
     def keep(name, thing):
         expected.update({f"{name}:{i}": np.asarray(a) for i, a in enumerate(answers(thing))})
 
-    with mock.patch.object(car_sampling, "_MOST_BATCH", 16):
+    with mock.patch.object(car_sampling, "_MAX_BATCH", 16):
         runs = {"glm": states(rating(), **RUN), "car": states(space_time(), **RUN)}
     for name, share in [("glm-warming", 0.2), ("glm-drawing", 0.97), ("car-drawing", 0.5)]:
         posterior, written = runs[name[:3]]

@@ -125,7 +125,7 @@ gs_status gs_lapack_check_scratch(double count, gs_call *call) {
 }
 
 static word *find_argument(gs_lapack_arguments *arguments, word wanted) {
-    for (int i = 0; i < GS_MOST_ARGUMENTS; i++)
+    for (int i = 0; i < GS_MAX_ARGUMENTS; i++)
         if (arguments->at[i] == wanted)
             return &arguments->at[i];
     return NULL;

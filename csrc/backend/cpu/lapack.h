@@ -44,9 +44,9 @@ extern const char gs_real_scratch, gs_integer_scratch;
 #define GS_WORK &gs_real_scratch, NULL
 #define GS_IWORK &gs_integer_scratch, NULL
 
-enum { GS_MOST_ARGUMENTS = 16 };
+enum { GS_MAX_ARGUMENTS = 16 };
 typedef struct {
-    const void *at[GS_MOST_ARGUMENTS];
+    const void *at[GS_MAX_ARGUMENTS];
 } gs_lapack_arguments;
 
 /* The arguments leave `info` out. It is not negative if the call succeeds. */

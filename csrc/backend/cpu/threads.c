@@ -6,7 +6,7 @@
 #include "base/size.h"
 #include "base/system.h"
 
-enum { MOST_THREADS = 1024 };
+enum { MAX_THREADS = 1024 };
 
 /* A sampler posts a job every few microseconds, and waking a sleeper takes about fifty. */
 static const double spin_seconds = 200e-6;
@@ -138,15 +138,15 @@ __attribute__((constructor)) static void watch_forks(void) {
 }
 
 gs_status gs_threads_configure(gs_call *call) {
-    size_t size = gs_min(gs_processor_count(), MOST_THREADS);
+    size_t size = gs_min(gs_processor_count(), MAX_THREADS);
     const char *own = getenv("GPUSTAT_NUM_THREADS"), *shared = getenv("OMP_NUM_THREADS");
     if (own && *own) {
         char *rest;
         long asked = strtol(own, &rest, 10);
-        if (*rest || asked < 1 || asked > MOST_THREADS)
+        if (*rest || asked < 1 || asked > MAX_THREADS)
             return GS_FAIL(call, GS_ERROR_VALUE,
                            "GPUSTAT_NUM_THREADS must be a whole number from 1 to %d, not '%s'",
-                           MOST_THREADS, own);
+                           MAX_THREADS, own);
         size = (size_t)asked;
     } else if (shared) {
         /* It may be a list, one entry per level of nesting. OpenMP too ignores a bad value. */

@@ -8,7 +8,7 @@
 #include "base/size.h"
 #include "kernels/common/shape.h"
 
-enum { MOST_DEVICES = 64, NVIDIA_VENDOR_ID = 0x10DE };
+enum { MAX_DEVICES = 64, NVIDIA_VENDOR_ID = 0x10DE };
 
 /* Properties of the extension cl_nv_device_attribute_query. */
 enum { CAPABILITY_MAJOR = 0x4000, CAPABILITY_MINOR = 0x4001 };
@@ -16,8 +16,8 @@ enum { CAPABILITY_MAJOR = 0x4000, CAPABILITY_MINOR = 0x4001 };
 static gs_mutex lock = GS_MUTEX_INITIALIZER;
 static atomic_bool searched;
 static gs_cl_platforms registered, unregistered;
-static gs_cl_device storage[MOST_DEVICES];
-static gs_device *ranked[MOST_DEVICES];
+static gs_cl_device storage[MAX_DEVICES];
+static gs_device *ranked[MAX_DEVICES];
 static gs_opencl_devices all = {.devices = ranked};
 static bool has_nvidia_gpu;
 static size_t failures, shortages; /* of one listing's calls; a shortage counts as both */
@@ -137,12 +137,12 @@ static void apply_test_switches(gs_device *device) {
 }
 
 static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
-    cl_device_id ids[MOST_DEVICES];
+    cl_device_id ids[MAX_DEVICES];
     cl_uint count = 0;
     const cl_ulong types = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR;
-    if (!succeeded(api->clGetDeviceIDs(platform, types, MOST_DEVICES, ids, &count)))
+    if (!succeeded(api->clGetDeviceIDs(platform, types, MAX_DEVICES, ids, &count)))
         count = 0;
-    for (cl_uint i = 0; i < count && all.count < MOST_DEVICES; i++) {
+    for (cl_uint i = 0; i < count && all.count < MAX_DEVICES; i++) {
         gs_cl_device *device = &storage[all.count];
         gs_device *common = &device->common;
         size_t earlier_shortages = shortages;

@@ -40,7 +40,7 @@ gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_ar
 
 /* A launch cannot be stopped, and a view that repeats its elements may hold days of work. So one
  * launch should read at most this many. On a GPU that is more than a buffer usually holds. */
-static inline size_t gs_cl_most_reads(const gs_device *device) {
+static inline size_t gs_cl_max_reads(const gs_device *device) {
     return device->compute_units << (device->kind == GS_KIND_CPU ? 23 : 28);
 }
 

@@ -28,8 +28,8 @@ static void set_entry(gs_cl_api *api, size_t entry, void *address) {
 static void list_platforms(list_function *list, gs_cl_platforms *platforms) {
     cl_uint count = 0;
     /* Having no platform is reported as an error. */
-    platforms->code = list(GS_CL_MOST_PLATFORMS, platforms->ids, &count);
-    platforms->count = platforms->code == CL_SUCCESS ? gs_min(count, GS_CL_MOST_PLATFORMS) : 0;
+    platforms->code = list(GS_CL_MAX_PLATFORMS, platforms->ids, &count);
+    platforms->count = platforms->code == CL_SUCCESS ? gs_min(count, GS_CL_MAX_PLATFORMS) : 0;
 }
 
 bool gs_cl_registered_platforms(gs_cl_platforms *platforms) {

@@ -6,13 +6,13 @@
 
 #include "backend/opencl/api.h"
 
-enum { GS_CL_MOST_PLATFORMS = 16 };
+enum { GS_CL_MAX_PLATFORMS = 16 };
 
 typedef struct {
     gs_cl_api api;
     cl_int code; /* what listing them gave */
     size_t count;
-    cl_platform_id ids[GS_CL_MOST_PLATFORMS];
+    cl_platform_id ids[GS_CL_MAX_PLATFORMS];
 } gs_cl_platforms;
 
 /* The platforms registered with the system's ICD loader. False if there is no loader. */

@@ -12,7 +12,7 @@ typedef struct gs_cl_block {
 
 /* A buffer costs its driver kilobytes however small it is, and list(a) makes one for each element.
  */
-enum { MOST_IN_A_BUCKET = 1024 };
+enum { MAX_IN_A_BUCKET = 1024 };
 
 /* Eight bins per doubling, but never more than 2 MiB of waste. */
 static size_t bin_size(const gs_cl_device *device, size_t bytes) {
@@ -97,7 +97,7 @@ void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
     size_t bucket = gs_cl_bucket(bytes);
     gs_cl_block *first = device->free_blocks[bucket];
     /* The newcomer is always kept, so that one size cannot shut out others of its bucket. */
-    bool is_full = device->free_counts[bucket] == MOST_IN_A_BUCKET;
+    bool is_full = device->free_counts[bucket] == MAX_IN_A_BUCKET;
     *block = (gs_cl_block){is_full ? first->next : first, handle, bytes};
     device->free_blocks[bucket] = block;
     device->free_counts[bucket] += !is_full;

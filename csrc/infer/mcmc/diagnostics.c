@@ -11,10 +11,10 @@
 const char *const gs_diagnostic_names[GS_DIAGNOSTIC_COUNT] = {"sd", "mcse_mean", "ess_bulk",
                                                               "ess_tail", "r_hat"};
 
-enum { LEAST_DRAWS = 4 };
+enum { MIN_DRAWS = 4 };
 
 /* With more draws, one parameter can take too long for a thread that cannot see Ctrl-C. */
-enum { MOST_SHARED_DRAWS = 1 << 14 };
+enum { MAX_SHARED_DRAWS = 1 << 14 };
 
 static const double tail_share = 0.05;
 
@@ -174,7 +174,7 @@ static gs_status diagnose_one(const workspace *w, double *found, gs_call *call) 
         w->series[i] = w->all[i] - w->all[0];
     centre(w->series, count);
     found[GS_SD] = gs_norm(w->series, count) / sqrt((double)count - 1);
-    if (w->draws < LEAST_DRAWS)
+    if (w->draws < MIN_DRAWS)
         return GS_OK;
 
     for (size_t half = 0; half < w->halves; half++) {
@@ -232,7 +232,7 @@ static workspace take_room(gs_arena *arena, size_t chains, size_t draws, double 
 
 static gs_status diagnose_all(diagnosis *d, size_t chains, size_t draws, gs_arena *arena) {
     size_t count = gs_size_product(chains, draws);
-    size_t threads = count <= MOST_SHARED_DRAWS ? gs_thread_count() : 1;
+    size_t threads = count <= MAX_SHARED_DRAWS ? gs_thread_count() : 1;
     double *normal_scores = gs_arena_take(arena, count, 2 * sizeof(double));
     d->rooms = gs_arena_take(arena, threads, sizeof(workspace));
     GS_TRY(gs_arena_check(arena, d->call));

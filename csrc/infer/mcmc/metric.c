@@ -6,13 +6,13 @@
 #include "linalg/host/dense.h"
 
 /* Above this size a window has too few draws to learn correlations, and only rescales the axes. */
-enum { MOST_DENSE = 256 };
+enum { MAX_DENSE = 256 };
 
 /* The weight, in draws, of the belief that the space is already white. */
 static const double prior_draws = 3;
 
 static bool is_dense(const gs_metric *metric) {
-    return metric->size <= MOST_DENSE;
+    return metric->size <= MAX_DENSE;
 }
 
 size_t gs_metric_product_count(const gs_metric *metric) {

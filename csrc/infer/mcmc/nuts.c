@@ -14,7 +14,7 @@ void gs_nuts_init(gs_nuts *chain, size_t size, gs_random random, gs_arena *arena
         chain->ends[side].momentum = gs_arena_doubles(arena, size);
         chain->ends[side].gradient = gs_arena_doubles(arena, size);
     }
-    for (int level = 0; level <= GS_MOST_DEPTH; level++) {
+    for (int level = 0; level <= GS_MAX_DEPTH; level++) {
         gs_nuts_tree *tree = &chain->trees[level];
         tree->first_momentum = gs_arena_doubles(arena, size);
         tree->last_momentum = gs_arena_doubles(arena, size);
@@ -163,7 +163,7 @@ bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient)
         return false;
     }
     chain->depth++;
-    if (merge_turns(chain) || chain->depth == GS_MOST_DEPTH)
+    if (merge_turns(chain) || chain->depth == GS_MAX_DEPTH)
         return true;
     start_subtree(chain);
     return false;

@@ -13,7 +13,7 @@
 #include "base/arena.h"
 #include "infer/random.h"
 
-enum { GS_MOST_DEPTH = 10 };
+enum { GS_MAX_DEPTH = 10 };
 
 typedef struct {
     double *position, *gradient;
@@ -40,7 +40,7 @@ typedef struct {
     int side;            /* the end that is growing */
     /* trees[0] is the trajectory so far, and its choice is the chain's current draw. Above it are
      * the finished parts of the subtree that is being built, largest first. */
-    gs_nuts_tree trees[GS_MOST_DEPTH + 1];
+    gs_nuts_tree trees[GS_MAX_DEPTH + 1];
     size_t tree_count, leaves;
 
     /* Of the transition in progress, or the last one. */

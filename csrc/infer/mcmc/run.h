@@ -12,7 +12,7 @@ enum { GS_WINDOWS = 3, GS_STEP_SIZE_STAGE = GS_WINDOWS, GS_DRAWING_STAGE };
 
 struct gs_sampler {
     gs_target target;
-    gs_sampling settings;
+    gs_sampler_options settings;
     gs_metric metric;
     gs_step_tuner tuner;
     bool rotates;

@@ -11,7 +11,7 @@ const char *const gs_stat_names[GS_STAT_COUNT] = {
 
 /* The metric is updated at these shares of the warm-up. The rest tunes the step size alone. */
 static const double window_ends[GS_WINDOWS] = {0.1, 0.3, 0.7};
-enum { LEAST_TUNE_FOR_METRIC = 20 };
+enum { MIN_TUNE_FOR_METRIC = 20 };
 
 /* In standard deviations of the normal approximation at the mode. */
 static const double start_spread = 2;
@@ -19,7 +19,7 @@ static const double start_spread = 2;
 /* Steps rotate only if no axis has a larger misfit. Far out in a heavy tail, rotating and kicking
  * back has more error than leapfrog, which starts to show at a Student t with 8 degrees of freedom,
  * whose misfit is 0.06. */
-static const double most_rotating_misfit = 0.05;
+static const double max_rotating_misfit = 0.05;
 
 /* Three rotations this long just pass half an orbit, where a path turns. The tuner would go
  * further, since their error is small, but the draws' squares would then mix more slowly. */
@@ -102,7 +102,7 @@ static gs_status end_window(gs_sampler *s, gs_call *call) {
     GS_TRY(gs_metric_update(&s->metric, s->settings.chains, s->positions, call));
     GS_TRY(evaluate_positions(s, s->settings.chains, call));
     place_chains(s);
-    s->rotates = misfit.worst < most_rotating_misfit;
+    s->rotates = misfit.worst < max_rotating_misfit;
     bool is_settled = misfit.total < settled_misfit;
     double log_longest = s->rotates ? log(longest_rotation) : INFINITY;
     s->tuner = gs_step_tuner_start(is_settled ? log_longest : s->tuner.log_average, log_longest);
@@ -128,7 +128,7 @@ static double acceptance_rate(const gs_nuts *chain) {
 }
 
 static gs_status record_draw(gs_sampler *s, size_t c, gs_call *call) {
-    const gs_sampling *settings = &s->settings;
+    const gs_sampler_options *settings = &s->settings;
     gs_nuts *chain = &s->chains[c];
     const gs_nuts_point *draw = gs_nuts_draw(chain);
     size_t place = c * settings->draws + s->iterations[c] - settings->tune;
@@ -182,8 +182,8 @@ static gs_status run_round(gs_sampler *s, gs_call *call) {
 }
 
 gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
-                            const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
-                            gs_call *call) {
+                            const gs_sampler_options *settings, gs_arena *arena,
+                            gs_sampler **sampler, gs_call *call) {
     size_t n = target->size, chains = settings->chains, entries = gs_size_product(chains, n);
     gs_sampler made = {.target = *target, .settings = *settings};
     made.chains = gs_arena_take(arena, chains, sizeof(gs_nuts));
@@ -204,13 +204,13 @@ gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
 
     *s = made;
     GS_TRY(scatter_chains(s, mode->value, call));
-    begin_stage(s, settings->tune < LEAST_TUNE_FOR_METRIC ? GS_STEP_SIZE_STAGE : 0);
+    begin_stage(s, settings->tune < MIN_TUNE_FOR_METRIC ? GS_STEP_SIZE_STAGE : 0);
     *sampler = s;
     return GS_OK;
 }
 
 gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call) {
-    const gs_sampling *settings = &sampler->settings;
+    const gs_sampler_options *settings = &sampler->settings;
     size_t all = settings->chains * (settings->tune + settings->draws);
     double deadline = gs_seconds() + seconds;
     while (gs_sampler_transitions(sampler) < all) {

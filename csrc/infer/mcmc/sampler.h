@@ -30,15 +30,15 @@ typedef struct {
     double *draws_out; /* chains by draws by parameters */
     double *stats_out; /* GS_STAT_COUNT by chains by draws */
     bool may_cut_tune; /* once the metric fits, the rest of its windows are skipped */
-} gs_sampling;
+} gs_sampler_options;
 
 typedef struct gs_sampler gs_sampler;
 
 /* Chains start overdispersed around `mode`, whose root is the first metric. Draws are recorded
  * through the target's `report`. The sampler lives in `arena`, and adopts the mode's arrays. */
 gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
-                            const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
-                            gs_call *call);
+                            const gs_sampler_options *settings, gs_arena *arena,
+                            gs_sampler **sampler, gs_call *call);
 
 /* Runs for about `seconds`, or to the end. The draws do not depend on how a run is cut up. After a
  * failure the sampler cannot go on. */

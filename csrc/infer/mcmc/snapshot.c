@@ -63,9 +63,9 @@ static void pass_tree(tape *t, gs_nuts_tree *tree, size_t n) {
 
 /* Each bit that is set in the count of leaves stands for a finished subtree. */
 static void pass_transition(tape *t, gs_nuts *chain) {
-    chain->depth = pass_whole(t, chain->depth, GS_MOST_DEPTH - 1);
+    chain->depth = pass_whole(t, chain->depth, GS_MAX_DEPTH - 1);
     chain->leaves = pass_whole(t, chain->leaves, ((size_t)1 << chain->depth) - 1);
-    chain->steps = pass_whole(t, chain->steps, (size_t)1 << GS_MOST_DEPTH);
+    chain->steps = pass_whole(t, chain->steps, (size_t)1 << GS_MAX_DEPTH);
     chain->rotates = pass_whole(t, chain->rotates, 1);
     pass_reals(t, &chain->step_size, 1);
     pass_reals(t, &chain->first_energy, 1);
@@ -81,7 +81,7 @@ static void pass_transition(tape *t, gs_nuts *chain) {
 }
 
 static void pass_chain(tape *t, gs_sampler *s, size_t c) {
-    const gs_sampling *settings = &s->settings;
+    const gs_sampler_options *settings = &s->settings;
     gs_nuts *chain = &s->chains[c];
     size_t n = chain->size,
            done = s->iterations[c] = pass_whole(t, s->iterations[c], gs_stage_end(s));

@@ -6,7 +6,7 @@
 
 /* The squared length of the point's own terms, as a decrement. Each is rounded before they cancel.
  */
-static double point_size(const gs_ascent *s) {
+static double point_size(const gs_newton_state *s) {
     double size = 0;
     for (size_t j = 0; j < s->n; j++) {
         const double *row = s->best->factor + j * s->n;
@@ -16,29 +16,29 @@ static double point_size(const gs_ascent *s) {
     return size;
 }
 
-double gs_value_size(const gs_ascent *s) {
+double gs_value_size(const gs_newton_state *s) {
     return fabs(s->best->value) + s->target->rows * gs_ascent_unit(s);
 }
 
-double gs_value_noise(const gs_ascent *s) {
+double gs_value_noise(const gs_newton_state *s) {
     double epsilon = s->target->epsilon, size = point_size(s);
     return 4 * epsilon * (gs_value_size(s) + sqrt(size * gs_ascent_unit(s)) + epsilon * size);
 }
 
-double gs_decrement_floor(const gs_ascent *s) {
+double gs_decrement_floor(const gs_newton_state *s) {
     const gs_maximum *best = s->best;
     double solve = best->is_flat || s->rules->lasso ? 0 : best->amplification * gs_ascent_unit(s);
     double size = gs_value_size(s) + point_size(s) + (isfinite(solve) ? solve : 0);
     return 16 * s->target->epsilon * s->target->epsilon * size;
 }
 
-double gs_decrement_goal(const gs_ascent *s) {
+double gs_decrement_goal(const gs_newton_state *s) {
     return fmax(s->rules->tolerance * s->rules->tolerance * gs_ascent_unit(s),
                 gs_decrement_floor(s));
 }
 
-gs_status gs_evaluate_along(gs_ascent *s, const double *direction, double length, double *value,
-                            gs_call *call) {
+gs_status gs_evaluate_along(gs_newton_state *s, const double *direction, double length,
+                            double *value, gs_call *call) {
     for (size_t j = 0; j < s->n; j++)
         s->trial[j] = s->best->point[j] + length * direction[j];
     return s->target->evaluate(s->target->model, 1, s->trial, value, s->trial_gradient, call);

@@ -7,7 +7,7 @@
 
 #include "linalg/host/dense.h"
 
-enum { SWEEPS = 8, MOST_ROUNDS = 200 };
+enum { SWEEPS = 8, MAX_ROUNDS = 200 };
 
 typedef struct {
     const gs_lasso *lasso;
@@ -85,7 +85,7 @@ static gs_status solve_active(descent *d, bool *arrived, gs_call *call) {
 
 static gs_status descend(descent *d, gs_call *call) {
     bool arrived = false;
-    for (int round = 0; round < MOST_ROUNDS; round++) {
+    for (int round = 0; round < MAX_ROUNDS; round++) {
         bool changed = sweep(d);
         if (arrived && !changed)
             break;

@@ -4,14 +4,14 @@
 
 #include "linalg/host/dense.h"
 
-gs_secants gs_secants_take(gs_arena *arena, size_t size) {
-    gs_secants secants = {.size = size};
-    secants.moves = gs_arena_doubles(arena, (GS_MOST_SECANTS + 1) * size);
-    secants.falls = gs_arena_doubles(arena, (GS_MOST_SECANTS + 1) * size);
+gs_lbfgs gs_secants_take(gs_arena *arena, size_t size) {
+    gs_lbfgs secants = {.size = size};
+    secants.moves = gs_arena_doubles(arena, (GS_MAX_SECANTS + 1) * size);
+    secants.falls = gs_arena_doubles(arena, (GS_MAX_SECANTS + 1) * size);
     return secants;
 }
 
-void gs_secants_add(gs_secants *secants, const double *point, const double *gradient,
+void gs_secants_add(gs_lbfgs *secants, const double *point, const double *gradient,
                     const double *next_point, const double *next_gradient) {
     size_t n = secants->size;
     double *move = secants->moves + secants->count * n, *fall = secants->falls + secants->count * n;
@@ -21,27 +21,27 @@ void gs_secants_add(gs_secants *secants, const double *point, const double *grad
     }
     if (!(gs_dot(move, fall, n) > 0))
         return;
-    if (secants->count < GS_MOST_SECANTS) {
+    if (secants->count < GS_MAX_SECANTS) {
         secants->count++;
         return;
     }
-    memmove(secants->moves, secants->moves + n, GS_MOST_SECANTS * n * sizeof(double));
-    memmove(secants->falls, secants->falls + n, GS_MOST_SECANTS * n * sizeof(double));
+    memmove(secants->moves, secants->moves + n, GS_MAX_SECANTS * n * sizeof(double));
+    memmove(secants->falls, secants->falls + n, GS_MAX_SECANTS * n * sizeof(double));
 }
 
 /* How much flatter than L L' the latest step found the density. */
-static double flattening(const gs_secants *secants, const double *l) {
+static double flattening(const gs_lbfgs *secants, const double *l) {
     size_t n = secants->size, last = (secants->count - 1) * n;
-    double *solved = secants->falls + GS_MOST_SECANTS * n; /* the spare row */
+    double *solved = secants->falls + GS_MAX_SECANTS * n; /* the spare row */
     memcpy(solved, secants->falls + last, n * sizeof *solved);
     gs_cholesky_solve(l, n, solved);
     return gs_dot(secants->moves + last, secants->falls + last, n) /
            gs_dot(solved, secants->falls + last, n);
 }
 
-void gs_secants_solve(const gs_secants *secants, const double *l, bool rescales, double *gradient) {
+void gs_secants_solve(const gs_lbfgs *secants, const double *l, bool rescales, double *gradient) {
     size_t n = secants->size;
-    double shares[GS_MOST_SECANTS], bends[GS_MOST_SECANTS];
+    double shares[GS_MAX_SECANTS], bends[GS_MAX_SECANTS];
     for (size_t i = secants->count; i-- > 0;) {
         const double *move = secants->moves + i * n, *fall = secants->falls + i * n;
         bends[i] = gs_dot(move, fall, n);

@@ -4,22 +4,22 @@
 
 #include "base/arena.h"
 
-enum { GS_MOST_SECANTS = 16 };
+enum { GS_MAX_SECANTS = 16 };
 
 typedef struct {
     size_t size, count;
     double *moves, *falls; /* of the point and of the gradient, oldest first, and a spare row */
-} gs_secants;
+} gs_lbfgs;
 
-gs_secants gs_secants_take(gs_arena *arena, size_t size);
+gs_lbfgs gs_secants_take(gs_arena *arena, size_t size);
 
 /* Records a step from the first point and gradient to the second, unless the density is not concave
  * along it. */
-void gs_secants_add(gs_secants *secants, const double *point, const double *gradient,
+void gs_secants_add(gs_lbfgs *secants, const double *point, const double *gradient,
                     const double *next_point, const double *next_gradient);
 
 /* Replaces a gradient by its Newton step, for the curvature L L' as corrected. With `rescales`,
  * that is first scaled to fit the latest step. */
-void gs_secants_solve(const gs_secants *secants, const double *l, bool rescales, double *gradient);
+void gs_secants_solve(const gs_lbfgs *secants, const double *l, bool rescales, double *gradient);
 
 #endif

@@ -8,9 +8,9 @@
 #include "infer/optimize/ascent.h"
 
 /* Sets the outcome, if the next step settles it. That step must come from a fresh curvature. */
-gs_status gs_judge(gs_ascent *s, gs_call *call);
+gs_status gs_judge(gs_newton_state *s, gs_call *call);
 
-/* Sets `runs_away`, once the outcome is GS_UNBOUNDED. */
-void gs_mark_runaways(gs_ascent *s);
+/* Sets `is_unbounded`, once the outcome is GS_UNBOUNDED. */
+void gs_mark_runaways(gs_newton_state *s);
 
 #endif

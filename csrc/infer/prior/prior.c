@@ -8,7 +8,7 @@
 
 typedef struct {
     gs_target likelihood;
-    gs_beliefs beliefs;
+    gs_priors beliefs;
     gs_sparse scaled; /* the quantities over their priors' scales, so that nothing overflows */
     bool is_proper, is_constrained;
     double *parameters, *jacobians, *outputs, *pulled;
@@ -64,7 +64,7 @@ static gs_status evaluate(void *model, size_t count, const double *points, doubl
         gs_support_pull(supports, n, points + i * n, gradient);
         values[i] += self->jacobians[i];
         for (size_t j = 0; j < n; j++)
-            gradient[j] += supports[j] != GS_ANYWHERE;
+            gradient[j] += supports[j] != GS_UNCONSTRAINED;
     }
     return GS_OK;
 }
@@ -86,7 +86,7 @@ static void free_curvature(const posterior *self, const double *point, double *m
         gs_transpose(matrix, n);
     }
     for (size_t j = 0; j < n; j++)
-        matrix[j * n + j] += self->beliefs.supports[j] != GS_ANYWHERE;
+        matrix[j * n + j] += self->beliefs.supports[j] != GS_UNCONSTRAINED;
 }
 
 static gs_status curvature(void *model, const double *point, double *matrix, gs_call *call) {
@@ -110,15 +110,15 @@ static void report(void *model, const double *point, double *draw) {
     gs_sparse_apply(self->beliefs.reported, self->parameters, draw);
 }
 
-gs_status gs_posterior_target(const gs_target *likelihood, const gs_beliefs *beliefs,
-                              size_t most_points, gs_arena *arena, gs_target *target,
+gs_status gs_posterior_target(const gs_target *likelihood, const gs_priors *beliefs,
+                              size_t max_points, gs_arena *arena, gs_target *target,
                               gs_call *call) {
     const gs_sparse *quantities = beliefs->quantities;
     size_t n = likelihood->size;
     posterior made = {.likelihood = *likelihood, .beliefs = *beliefs, .is_proper = true};
     made.scaled = gs_sparse_take(arena, n, quantities->outputs, quantities->count);
-    made.parameters = gs_arena_doubles(arena, gs_size_product(most_points, n));
-    made.jacobians = gs_arena_doubles(arena, most_points);
+    made.parameters = gs_arena_doubles(arena, gs_size_product(max_points, n));
+    made.jacobians = gs_arena_doubles(arena, max_points);
     made.outputs = gs_arena_doubles(arena, quantities->outputs);
     made.pulled = gs_arena_doubles(arena, n);
     posterior *self = gs_arena_take(arena, 1, sizeof *self);
@@ -135,7 +135,7 @@ gs_status gs_posterior_target(const gs_target *likelihood, const gs_beliefs *bel
         target->is_exact &= prior->kind <= GS_PRIOR_NORMAL;
     }
     for (size_t j = 0; j < n; j++)
-        made.is_constrained |= beliefs->supports[j] != GS_ANYWHERE;
+        made.is_constrained |= beliefs->supports[j] != GS_UNCONSTRAINED;
     *self = made;
     target->is_exact &= !made.is_constrained;
     if (made.is_proper)

@@ -21,13 +21,12 @@ typedef struct {
     const gs_sparse *quantities;
     const gs_support *supports; /* one for each of the likelihood's parameters */
     const gs_sparse *reported;  /* for a sampler */
-} gs_beliefs;
+} gs_priors;
 
 /* The target's parameters are the free ones of infer/prior/support.h. Its value has their Jacobian,
- * and omits the priors' constants. It is for one thread at a time, takes up to `most_points` at
+ * and omits the priors' constants. It is for one thread at a time, takes up to `max_points` at
  * once, and lives in `arena`. */
-gs_status gs_posterior_target(const gs_target *likelihood, const gs_beliefs *beliefs,
-                              size_t most_points, gs_arena *arena, gs_target *target,
-                              gs_call *call);
+gs_status gs_posterior_target(const gs_target *likelihood, const gs_priors *beliefs,
+                              size_t max_points, gs_arena *arena, gs_target *target, gs_call *call);
 
 #endif

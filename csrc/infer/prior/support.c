@@ -5,9 +5,9 @@
 double gs_constrain(const gs_support *supports, size_t n, const double *u, double *x) {
     double log_jacobian = 0;
     for (size_t i = 0; i < n; i++) {
-        x[i] = supports[i] == GS_ANYWHERE ? u[i] : exp(u[i]);
-        log_jacobian += supports[i] == GS_ANYWHERE ? 0 : u[i];
-        if (i > 0 && supports[i] == GS_ABOVE_PREVIOUS)
+        x[i] = supports[i] == GS_UNCONSTRAINED ? u[i] : exp(u[i]);
+        log_jacobian += supports[i] == GS_UNCONSTRAINED ? 0 : u[i];
+        if (i > 0 && supports[i] == GS_ORDERED)
             x[i] += x[i - 1];
     }
     return log_jacobian;
@@ -15,15 +15,15 @@ double gs_constrain(const gs_support *supports, size_t n, const double *u, doubl
 
 void gs_unconstrain(const gs_support *supports, size_t n, double *x) {
     for (size_t i = n; i-- > 0;)
-        if (supports[i] != GS_ANYWHERE)
-            x[i] = log(i > 0 && supports[i] == GS_ABOVE_PREVIOUS ? x[i] - x[i - 1] : x[i]);
+        if (supports[i] != GS_UNCONSTRAINED)
+            x[i] = log(i > 0 && supports[i] == GS_ORDERED ? x[i] - x[i - 1] : x[i]);
 }
 
 void gs_support_pull(const gs_support *supports, size_t n, const double *u, double *gradient) {
     for (size_t i = n; i-- > 0;) {
-        if (i > 0 && supports[i] == GS_ABOVE_PREVIOUS)
+        if (i > 0 && supports[i] == GS_ORDERED)
             gradient[i - 1] += gradient[i];
-        if (supports[i] != GS_ANYWHERE)
+        if (supports[i] != GS_UNCONSTRAINED)
             gradient[i] *= exp(u[i]);
     }
 }

@@ -5,12 +5,13 @@
 #include <stddef.h>
 
 typedef enum {
-    GS_ANYWHERE,       /* x = u */
-    GS_POSITIVE,       /* x = exp u */
-    GS_ABOVE_PREVIOUS, /* x = the one before + exp u */
+    GS_UNCONSTRAINED, /* x = u */
+    GS_POSITIVE,      /* x = exp u */
+    GS_ORDERED,       /* x = the one before + exp u */
 } gs_support;
 
-/* Gives the log of the Jacobian's determinant. Its derivative by each u is 1, or 0 if GS_ANYWHERE.
+/* Gives the log of the Jacobian's determinant. Its derivative by each u is 1, or 0 if
+ * GS_UNCONSTRAINED.
  */
 double gs_constrain(const gs_support *supports, size_t n, const double *u, double *x);
 

@@ -6,7 +6,7 @@
 #include "linalg/lapack.h"
 
 /* A product is cut into calls of about a second, between which it can be interrupted. */
-#define MOST_TERMS 0x1p36
+#define MAX_TERMS 0x1p36
 
 static bool suits_blas(gs_matrix a) {
     return gs_is_empty(a) ||
@@ -51,7 +51,7 @@ static void call_blas(gs_workspace *w, const gs_product *p) {
     size_t depth = p->left.columns;
     operand a = prepare(w, p->left), b = p->part == GS_WHOLE ? prepare(w, p->right) : a;
     gs_lapack_real alpha = gs_real_of(c.dtype, p->alpha), beta = gs_real_of(c.dtype, p->beta);
-    for (size_t i = 0; gs_going(w) && i < c.count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < c.count; i++)
         if (p->part != GS_WHOLE)
             GS_LAPACK(w, GS_syrk, c.dtype, p->part == GS_LOWER ? "L" : "U", letter(a.is_transposed),
                       GS_INT(c.rows), GS_INT(depth), &alpha, GS_MATRIX(a.stored, i), &beta,
@@ -77,7 +77,7 @@ void gs_cpu_multiply(gs_workspace *w, const gs_product *product) {
     }
     gs_product whole = gs_lies_by_rows(c) ? gs_transposed_product(product) : *product;
     size_t depth = whole.left.columns;
-    size_t slice = gs_max((size_t)(MOST_TERMS / (double)c.rows / (double)c.columns), 512);
+    size_t slice = gs_max((size_t)(MAX_TERMS / (double)c.rows / (double)c.columns), 512);
     for (size_t first = 0; first == 0 || first < depth; first += slice) {
         gs_mark mark = gs_mark_of(w);
         gs_product piece = whole;
@@ -94,7 +94,7 @@ static void apply_triangle(gs_workspace *w, gs_routine routine, gs_triangle t, g
     const char *part = (t.part == GS_LOWER) != a.is_transposed ? "L" : "U";
     const char *diagonal = t.diagonal == GS_UNIT ? "U" : "N";
     gs_lapack_real one = gs_real_of(sides.dtype, 1);
-    for (size_t i = 0; gs_going(w) && i < sides.count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < sides.count; i++)
         if (routine == GS_trsm && sides.columns == 1)
             GS_LAPACK(w, GS_trsv, sides.dtype, part, letter(a.is_transposed), diagonal,
                       GS_INT(sides.rows), GS_MATRIX(a.stored, i), gs_address(sides, i), GS_INT(1));
@@ -112,7 +112,7 @@ void gs_cpu_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
 /* In place, by products of the rectangles that lie wholly inside the triangle. x lies by rows. */
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of the size */
 static void multiply_by_halves(gs_workspace *w, gs_triangle t, gs_matrix x) {
-    if (x.rows == 1 || !gs_going(w)) {
+    if (x.rows == 1 || !gs_workspace_ok(w)) {
         if (t.diagonal != GS_UNIT)
             gs_combine(w, x, x, GS_OP_multiply, t.entries);
         return;

@@ -4,7 +4,7 @@
 #include "linalg/cpu/cpu.h"
 #include "linalg/lapack.h"
 
-#define FOR_EACH_MATRIX(i, a) for (size_t i = 0; gs_going(w) && (i) < (a).count; (i)++)
+#define FOR_EACH_MATRIX(i, a) for (size_t i = 0; gs_workspace_ok(w) && (i) < (a).count; (i)++)
 
 /* Room for integers of either width. */
 static void *new_integers(gs_workspace *w, size_t count) {
@@ -32,7 +32,7 @@ static void lu(gs_workspace *w, gs_lu_factors factors) {
     FOR_EACH_MATRIX(i, a) {
         GS_LAPACK(w, GS_getrf, a.dtype, GS_INT(a.rows), GS_INT(a.columns), GS_MATRIX(a, i), swaps);
         int32_t *order = gs_address(factors.order, i);
-        for (size_t row = 0; gs_going(w) && row < gs_shorter_side(a); row++) {
+        for (size_t row = 0; gs_workspace_ok(w) && row < gs_shorter_side(a); row++) {
             int64_t other = gs_lapack_integer(swaps, row) - 1;
             int32_t kept = order[row];
             order[row] = order[other];
@@ -43,7 +43,7 @@ static void lu(gs_workspace *w, gs_lu_factors factors) {
 
 static gs_matrix invert_lu(gs_workspace *w, gs_matrix a) {
     void *no_swaps = new_integers(w, a.rows);
-    for (size_t row = 0; gs_going(w) && row < a.rows; row++)
+    for (size_t row = 0; gs_workspace_ok(w) && row < a.rows; row++)
         gs_lapack_set_integer(no_swaps, row, (int64_t)row + 1);
     FOR_EACH_MATRIX(i, a) {
         GS_LAPACK(w, GS_getri, a.dtype, GS_INT(a.rows), GS_MATRIX(a, i), no_swaps, GS_WORK);

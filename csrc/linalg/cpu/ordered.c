@@ -8,7 +8,7 @@
 
 GS_SIMD_VARIANTS(gs_ordered_loops, gs_ordered);
 
-enum { SIDE = GS_ORDERED_SIDE, ENOUGH_TASKS = 32, LEAST_DEPTH = 4 * GS_ORDERED_DEPTH };
+enum { SIDE = GS_ORDERED_SIDE, ENOUGH_TASKS = 32, MIN_DEPTH = 4 * GS_ORDERED_DEPTH };
 
 typedef struct {
     gs_product product; /* the target has a matrix for each part of the depth */
@@ -54,13 +54,13 @@ void gs_cpu_multiply_in_order(gs_workspace *w, const gs_product *product) {
     tiling t = {whole, gs_divide_up(rows, SIDE), gs_divide_up(columns, SIDE), 0,
                 gs_new(w, 1, GS_ORDERED_SCRATCH, gs_thread_count())};
     t.part_depth =
-        gs_max(LEAST_DEPTH, gs_divide_up(depth, gs_divide_up(ENOUGH_TASKS, t.down * t.across)));
+        gs_max(MIN_DEPTH, gs_divide_up(depth, gs_divide_up(ENOUGH_TASKS, t.down * t.across)));
     size_t parts = gs_max(1, gs_divide_up(depth, t.part_depth));
     if (parts > 1) {
         t.product.target = gs_new(w, parts, rows, columns);
         t.product.beta = 0;
     }
     GS_DO(w, gs_parallel(parts * t.down * t.across, multiply_tile, &t, w->call));
-    if (parts > 1 && gs_going(w))
+    if (parts > 1 && gs_workspace_ok(w))
         add_parts(&whole, t.product.target);
 }

@@ -151,7 +151,7 @@ gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call) {
 }
 
 /* Column j of U holds the combination of columns that leaves pivot j, over that pivot. */
-double gs_amplification(const double *l, const double *u, size_t n) {
+double gs_error_amplification(const double *l, const double *u, size_t n) {
     double largest = 1;
     for (size_t left = 0; left < n; left += BLOCK) {
         double sums[BLOCK] = {0};

@@ -39,7 +39,7 @@ gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call);
 /* How many times the inverse of L L' magnifies relative errors in its entries, roughly: the square
  * of the condition number, with the columns scaled. Infinite if a column was dropped. U is the
  * inverse root. */
-double gs_amplification(const double *l, const double *u, size_t n);
+double gs_error_amplification(const double *l, const double *u, size_t n);
 
 /* Inverts a positive definite matrix in place. `scratch` is n by n. */
 gs_status gs_invert(double *a, size_t n, double *scratch, gs_call *call);

@@ -5,9 +5,9 @@
 
 #include "linalg/host/dense.h"
 
-gs_sparse gs_sparse_take(gs_arena *arena, size_t inputs, size_t outputs, size_t most_entries) {
+gs_sparse gs_sparse_take(gs_arena *arena, size_t inputs, size_t outputs, size_t max_entries) {
     return (gs_sparse){inputs, outputs, 0,
-                       gs_arena_take_raw(arena, most_entries, sizeof(gs_sparse_entry))};
+                       gs_arena_take_raw(arena, max_entries, sizeof(gs_sparse_entry))};
 }
 
 void gs_sparse_add(gs_sparse *map, size_t output, size_t input, double factor) {

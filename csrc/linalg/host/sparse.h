@@ -14,8 +14,8 @@ typedef struct {
     gs_sparse_entry *entries;
 } gs_sparse;
 
-/* The zero map, with room for `most_entries`. Check the arena before adding any. */
-gs_sparse gs_sparse_take(gs_arena *arena, size_t inputs, size_t outputs, size_t most_entries);
+/* The zero map, with room for `max_entries`. Check the arena before adding any. */
+gs_sparse gs_sparse_take(gs_arena *arena, size_t inputs, size_t outputs, size_t max_entries);
 
 /* An output's entries must be added one after another. */
 void gs_sparse_add(gs_sparse *map, size_t output, size_t input, double factor);

@@ -23,7 +23,7 @@ static gs_spectrum solve_on_host(gs_workspace *w, gs_matrix band, bool is_symmet
     void *reals = gs_new_doubles(w, n, is_symmetric ? 0 : 3 * size + 6),
          *integers = gs_new_doubles(w, n, 8);
     const char *wanted = wants_vectors ? "I" : "N";
-    for (size_t i = 0; gs_going(w) && i < band.count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < band.count; i++) {
         void *diagonal = gs_address(host, i), *rest = gs_address(beside, i);
         int64_t info = is_symmetric ? GS_LAPACK(w, GS_stedc, w->dtype, wanted, GS_INT(n), diagonal,
                                                 rest, GS_MATRIX(u, i), GS_WORK, GS_IWORK)
@@ -80,7 +80,7 @@ static section cut_section(section s, size_t first, size_t rows, size_t columns)
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of the size */
 static void solve_section(gs_workspace *w, section s) {
     size_t n = s.left.rows, cut = n / 2, joint = cut - 1, columns = s.right.rows;
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     if (n <= (s.is_symmetric ? LARGEST_PIECE : LARGEST_PIECE / 2)) {
         solve_piece(w, s);
@@ -98,7 +98,7 @@ static void solve_section(gs_workspace *w, section s) {
     solve_section(w, cut_section(s, 0, s.is_symmetric ? cut : joint, cut));
     solve_section(w, cut_section(s, cut, n - cut, columns - cut));
     double *z = gs_fetch(w, gs_rows(s.right, joint, 2));
-    for (size_t i = 0; gs_going(w) && i < columns; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < columns; i++)
         z[i] = above * z[2 * i] + below * z[2 * i + 1];
     gs_cl_merge(w, &(gs_halves){s.diagonal, z, s.is_symmetric, joint, s.left, s.right});
 }
@@ -107,7 +107,7 @@ static void solve_section(gs_workspace *w, section s) {
 static void give_in_order(gs_workspace *w, section s, double scale, gs_spectrum result) {
     size_t n = s.left.rows;
     const gs_ranked *ranked = gs_rank_values(w, s.diagonal, n);
-    for (size_t i = 0; gs_going(w) && i < n; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < n; i++) {
         gs_ranked own = ranked[s.is_symmetric ? i : n - 1 - i];
         s.diagonal[i] = own.value / scale, s.beside[i] = (double)own.place;
     }
@@ -125,7 +125,7 @@ static void solve_by_merging(gs_workspace *w, gs_matrix band, bool is_symmetric,
     size_t n = band.rows;
     double *entries = gs_fetch(w, band), largest = 0;
     double *scratch = gs_new_doubles(w, 3, PIECE_ENTRIES);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     for (size_t i = 0; i < 2 * n; i++)
         largest = fmax(largest, fabs(entries[i]));
@@ -149,7 +149,7 @@ gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric,
         return solve_on_host(w, band, is_symmetric, wants_vectors);
     gs_spectrum all = {gs_new(w, count, n, 1), gs_new(w, count, n, n),
                        gs_new(w, is_symmetric ? 0 : count, n, n)};
-    for (size_t i = 0; gs_going(w) && i < count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < count; i++)
         solve_by_merging(w, gs_one_of(band, i), is_symmetric,
                          (gs_spectrum){gs_one_of(all.values, i), gs_one_of(all.left, i),
                                        gs_one_of(all.right, i)});

@@ -33,7 +33,7 @@ bool gs_cl_next_steps(gs_workspace *w, gs_panel_job *job) {
     GS_DO(w, gs_poll(w->call));
     job->first_step = job->last_step + 1;
     job->last_step = job->groups == 1 ? (uint32_t)job->panel.columns : job->first_step;
-    return gs_going(w) && job->first_step <= job->panel.columns;
+    return gs_workspace_ok(w) && job->first_step <= job->panel.columns;
 }
 
 /* A patch is a line along the contiguous axis, or a square if the two matrices differ in that. */

@@ -27,7 +27,7 @@ static int compare(const void *left, const void *right) {
 
 gs_ranked *gs_rank_values(gs_workspace *w, const double *values, size_t count) {
     gs_ranked *ranked = gs_new_host(w, count, sizeof *ranked);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return NULL;
     for (size_t i = 0; i < count; i++)
         ranked[i] = (gs_ranked){values[i], i};
@@ -49,7 +49,7 @@ static deflation deflate(gs_workspace *w, const gs_halves *h) {
     const gs_ranked *ranked = gs_rank_values(w, h->values, n);
     deflation d = {gs_new_host(w, n, sizeof(gs_ranked)),
                    .rotations = gs_new_host(w, n, sizeof(rotation))};
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return d;
     double *z = h->z, squares = 0;
     for (size_t i = 0; i < n; i++)
@@ -81,7 +81,7 @@ static gs_matrix solve_secular(gs_workspace *w, const gs_halves *h, const deflat
                                const gs_secular_job *job) {
     size_t count = d->pole_count, groups = gs_divide_up(count << GS_ROOT_LANE_BITS, GS_GROUP_SIZE);
     double *entries = gs_new_doubles(w, count, GS_SECULAR_COLUMNS);
-    for (size_t i = 0; gs_going(w) && i < count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < count; i++) {
         entries[GS_POLE * count + i] = d->poles[i].value;
         entries[GS_WEIGHT * count + i] = h->z[d->poles[i].place];
         entries[GS_PLACE * count + i] = (double)d->poles[i].place;
@@ -124,7 +124,7 @@ void gs_cl_merge(gs_workspace *w, const gs_halves *h) {
     if (!h->is_symmetric)
         update_vectors(w, h->left, h->joint, &d, job, table);
     const double *entries = gs_fetch(w, table);
-    for (size_t i = 0; gs_going(w) && i < d.pole_count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < d.pole_count; i++) {
         double origin = entries[GS_ORIGIN * d.pole_count + i],
                shift = entries[GS_SHIFT * d.pole_count + i];
         h->values[d.poles[i].place] =

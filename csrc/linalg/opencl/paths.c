@@ -19,7 +19,7 @@ enum { ROWS = 300, COLUMNS = 200, DEPTH = 70 };
 /* Small whole numbers, whose products are exact in every type. */
 static double *make_entries(gs_workspace *w, size_t count, size_t stride) {
     double *entries = gs_new_doubles(w, count, 1);
-    for (size_t i = 0; gs_going(w) && i < count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < count; i++)
         entries[i] = (double)(i * stride % 1009 % 7) - 3;
     return entries;
 }
@@ -36,7 +36,7 @@ static void multiply_known(gs_workspace *w, gs_path path, gs_dtype dtype) {
                       &(gs_product){target, gs_send(w, a, dtype, 1, ROWS, DEPTH),
                                     gs_send(w, b, dtype, 1, DEPTH, COLUMNS), 1, 0, GS_WHOLE});
     const double *found = gs_fetch(w, target);
-    for (size_t i = 0; gs_going(w) && i < (size_t)ROWS * COLUMNS; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < (size_t)ROWS * COLUMNS; i++) {
         double sum = 0;
         for (size_t k = 0; k < DEPTH; k++)
             sum += a[i % ROWS + k * ROWS] * b[k + i / ROWS * DEPTH];
@@ -56,13 +56,13 @@ static bool passes_check(gs_workspace *w, gs_path path, gs_dtype dtype) {
     enum { UNTRIED, PASSED, FAILED };
     atomic_int *verdict = &w->device->opencl->product_verdicts[path == GS_CLBLAST_PATH][dtype];
     GS_DO(w, gs_cl_ready(w->device->opencl, w->call));
-    if (*verdict != UNTRIED || !gs_going(w))
+    if (*verdict != UNTRIED || !gs_workspace_ok(w))
         return *verdict == PASSED;
     gs_status status = try_path(w, path, dtype);
     if (status == GS_ERROR_DEVICE) {
         /* The path is to blame only if the device works, and the failure comes again. */
         GS_DO(w, try_path(w, GS_TILED_PATH, dtype));
-        if (!gs_going(w))
+        if (!gs_workspace_ok(w))
             return false;
         status = try_path(w, path, dtype);
     }
@@ -96,7 +96,7 @@ static bool is_open(gs_workspace *w, gs_path path, const gs_product *p) {
         return true;
     /* In a forked child this fails, before it could wait for a thread that was loading CLBlast. */
     GS_DO(w, gs_cl_ready(w->device->opencl, w->call));
-    return gs_going(w) && gs_fits_clblast(p) && gs_clblast_find(&version) &&
+    return gs_workspace_ok(w) && gs_fits_clblast(p) && gs_clblast_find(&version) &&
            passes_check(w, path, dtype);
 }
 

@@ -205,7 +205,7 @@ static gs_clblast_matrix for_clblast(gs_matrix a, size_t matrix) {
 static void multiply_by_clblast(gs_workspace *w, gs_product p) {
     gs_matrix a = suits_clblast(p.left) ? p.left : repack(w, p.left), c = p.target;
     gs_matrix b = suits_clblast(p.right) ? p.right : repack(w, p.right);
-    for (size_t i = 0; gs_going(w) && i < c.count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < c.count; i++) {
         gs_clblast_product one = {c.dtype == GS_FLOAT32,
                                   c.rows,
                                   c.columns,

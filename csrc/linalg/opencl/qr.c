@@ -67,13 +67,13 @@ static void factor_panel(gs_workspace *w, gs_matrix a, gs_matrix v) {
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of a block */
 static void factor_columns(gs_workspace *w, gs_matrix a, gs_matrix v) {
-    while (v.columns > GS_PANEL && gs_going(w)) {
+    while (v.columns > GS_PANEL && gs_workspace_ok(w)) {
         size_t cut = gs_min(gs_cut(v.columns, GS_PANEL), BLOCK);
         factor_columns(w, gs_columns(a, 0, cut), gs_columns(v, 0, cut));
         apply_block(w, gs_columns(v, 0, cut), gs_from(a, 0, cut), true);
         a = gs_from(a, cut, cut), v = gs_from(v, cut, cut);
     }
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         factor_panel(w, gs_columns(a, 0, v.columns), v);
     apply_block(w, v, gs_from(a, 0, v.columns), true);
 }
@@ -90,7 +90,7 @@ static gs_matrix triangularise_with_pivots(gs_workspace *w, gs_matrix a, gs_matr
     gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_shorter_side(a));
     gs_matrix lengths = gs_new(w, a.count, a.columns, 1);
     GS_CL_STEP(w, "reflect_columns", a.count * a.columns, a, none, lengths);
-    for (size_t j = 0; gs_going(w) && j < reflectors.columns; j++) {
+    for (size_t j = 0; gs_workspace_ok(w) && j < reflectors.columns; j++) {
         gs_matrix x = gs_from(a, j, j), v = gs_from(reflectors, j, j), rest = gs_from(x, 0, 1);
         GS_CL_STEP(w, "pick_column", a.count, gs_from(a, 0, j), gs_from(lengths, j, 0),
                    gs_from(order, j, 0));

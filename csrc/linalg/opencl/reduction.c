@@ -70,7 +70,7 @@ gs_reduced gs_cl_tridiagonalise(gs_workspace *w, gs_matrix a) {
     gs_matrix band = gs_zeros(w, a.count, n, 2);
     gs_mark mark = gs_mark_of(w);
     bordered b = make_bordered(w, a, (gs_arrangement){GS_LOWER, .mirrors = true});
-    for (size_t j = 0; gs_going(w) && j < n; j++) {
+    for (size_t j = 0; gs_workspace_ok(w) && j < n; j++) {
         catch_up(w, b, j, j, 1);
         if (j + 1 == n)
             break;
@@ -93,7 +93,7 @@ gs_reduced gs_cl_bidiagonalise(gs_workspace *w, gs_matrix a) {
     size_t n = a.columns;
     gs_matrix band = gs_zeros(w, a.count, n, 2);
     bordered b = make_bordered(w, a, (gs_arrangement){.part = GS_WHOLE});
-    for (size_t j = 0; gs_going(w) && j < n; j++) {
+    for (size_t j = 0; gs_workspace_ok(w) && j < n; j++) {
         catch_up(w, b, j, j, 1);
         reflect(w, b, j, j, gs_from(band, j, 0));
         if (j + 1 == n)

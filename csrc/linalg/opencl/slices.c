@@ -3,7 +3,7 @@
 
 static bool is_vast(const gs_workspace *w, gs_matrix a, size_t count) {
     double entries = (double)count * (double)a.rows * (double)a.columns;
-    return entries > (double)gs_cl_most_reads(w->device) &&
+    return entries > (double)gs_cl_max_reads(w->device) &&
            entries > (double)a.storage->buffer.bytes;
 }
 

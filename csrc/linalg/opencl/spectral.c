@@ -35,7 +35,7 @@ gs_spectrum gs_cl_svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
 static size_t count_above(gs_workspace *w, gs_matrix values, double cutoff) {
     const double *s = gs_fetch(w, values);
     size_t rank = 0;
-    while (gs_going(w) && rank < values.rows && s[rank] > cutoff * s[0])
+    while (gs_workspace_ok(w) && rank < values.rows && s[rank] > cutoff * s[0])
         rank++;
     return rank;
 }

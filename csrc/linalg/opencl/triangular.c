@@ -57,7 +57,7 @@ static void factor_columns(gs_workspace *w, gs_matrix a) {
     gs_matrix done = gs_block(a, cut, 0, a.rows - cut, cut), rest = gs_from(a, cut, cut);
     gs_run_product(
         w, &(gs_product){rest, done, gs_transposed(gs_rows(done, 0, n - cut)), -1, 1, GS_LOWER});
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         factor_columns(w, rest);
 }
 
@@ -79,8 +79,8 @@ void gs_cl_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle tria
     gs_resum_job job = {gs_layout_of(target), gs_layout_of(square), gs_layout_of(b),
                         .part = triangle.part, .by_rows = gs_lies_by_rows(target)};
     size_t entries = target.count * target.rows * target.columns;
-    size_t most = gs_max(gs_cl_most_reads(w->device) / target.rows, GS_GROUP_SIZE);
-    for (; job.first < entries && gs_going(w); job.first = job.end) {
+    size_t most = gs_max(gs_cl_max_reads(w->device) / target.rows, GS_GROUP_SIZE);
+    for (; job.first < entries && gs_workspace_ok(w); job.first = job.end) {
         job.end = gs_min(job.first + most, entries);
         GS_CL_RUN(w, gs_program_for(w, "resum_triangle"),
                   gs_divide_up(job.end - job.first, GS_GROUP_SIZE), &job, target, square, b);

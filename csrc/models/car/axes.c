@@ -21,14 +21,14 @@ static void solve(gs_workspace *w, const double *entries, gs_car_axis *axis) {
     gs_spectrum found = gs_eigh(w, gs_send(w, entries, GS_FLOAT64, 1, n, n), GS_LOWER, true);
     gs_copy(w, axis->vectors, found.left);
     const double *values = gs_fetch(w, found.values);
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         memcpy(axis->values, values, n * sizeof *values);
     gs_rewind(w, mark);
 }
 
 static void decompose_matrix(gs_workspace *w, const gs_car_structure *s, gs_car_axis *axis) {
     solve(w, s->entries, axis);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     size_t n = s->length, null = 0;
     double largest = axis->values[n - 1];
@@ -80,7 +80,7 @@ static void decompose_graph(gs_workspace *w, const gs_car_structure *s, gs_car_a
     size_t n = s->length, null = 0;
     size_t *first = gs_new_sizes(w, n);
     double *members = gs_new_doubles(w, n, 1), *q = gs_new_doubles(w, n, n);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     find_components(s, first, members);
     double degree = fill_laplacian(s, q);
@@ -104,7 +104,7 @@ enum { VALUES_ROW, BLUR_ROW, VECTOR_ROWS };
 
 static void read_spectrum(gs_workspace *w, const gs_car_structure *s, gs_car_axis *axis) {
     size_t n = s->length;
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         memcpy(axis->values, s->spectrum + VALUES_ROW * n, n * sizeof(double));
     axis->blur = s->spectrum[BLUR_ROW * n];
     gs_store(w, axis->vectors, s->spectrum + VECTOR_ROWS * n);
@@ -116,7 +116,7 @@ void gs_car_write_spectrum(gs_workspace *w, const gs_car_axis *axis, double *spe
     for (size_t k = 0; k < n; k++)
         spectrum[BLUR_ROW * n + k] = k ? 0 : axis->blur;
     const double *vectors = gs_fetch(w, axis->vectors);
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         memcpy(spectrum + VECTOR_ROWS * n, vectors, n * n * sizeof(double));
 }
 

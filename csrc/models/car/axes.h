@@ -4,7 +4,7 @@
 
 #include "linalg/linalg.h"
 
-enum { GS_CAR_MOST_AXES = 6, GS_CAR_LONGEST_AXIS = 16384 };
+enum { GS_CAR_MAX_AXES = 6, GS_CAR_MAX_AXIS_LENGTH = 16384 };
 
 typedef enum { GS_CAR_RW1, GS_CAR_RW2, GS_CAR_GRAPH, GS_CAR_MATRIX } gs_car_structure_kind;
 

@@ -83,7 +83,7 @@ static void evaluate_batch(gs_workspace *w, const gs_car *model, const gs_car_ev
 
 void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluation *e) {
     size_t batch = gs_car_batch(model, e->detail), dense = gs_car_dense_rank(model);
-    for (size_t first = 0; gs_going(w) && first < e->count; first += batch) {
+    for (size_t first = 0; gs_workspace_ok(w) && first < e->count; first += batch) {
         const gs_car_evaluation part = {gs_min(batch, e->count - first),
                                         e->points + first,
                                         e->detail,

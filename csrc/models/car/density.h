@@ -12,9 +12,9 @@
 
 typedef struct {
     double gain, log_rate;
-    double slope[GS_CAR_MOST_PRECISIONS];       /* of the gain, in log tau */
-    double plain_slope[GS_CAR_MOST_PRECISIONS]; /* the same if there were no dense columns */
-    bool is_lost;                               /* rounding has spoiled the gain */
+    double slope[GS_CAR_MAX_PRECISIONS];       /* of the gain, in log tau */
+    double plain_slope[GS_CAR_MAX_PRECISIONS]; /* the same if there were no dense columns */
+    bool is_lost;                              /* rounding has spoiled the gain */
 } gs_car_value;
 
 /* The plain gain's slopes cost far less, if there are dense columns. */

@@ -17,13 +17,13 @@ static gs_matrix find_absorbed(gs_workspace *w, gs_car *model, const gs_car_sour
     const double *lengths = gs_measure_columns(w, gs_transposed(basis), GS_LENGTH);
     d->absorbed_modes = gs_car_keep_host(w, model, NULL, d->rank, sizeof(size_t));
     d->absorbed_spectrum =
-        gs_car_keep_host(w, model, NULL, d->rank * GS_CAR_MOST_RATIOS, sizeof(double));
+        gs_car_keep_host(w, model, NULL, d->rank * GS_CAR_MAX_RATIOS, sizeof(double));
     gs_matrix rows = gs_new(w, 1, d->rank, 2 * d->rank);
-    for (size_t k = 0; gs_going(w) && k < model->cells && d->absorbed < d->rank; k++)
+    for (size_t k = 0; gs_workspace_ok(w) && k < model->cells && d->absorbed < d->rank; k++)
         if (sources->informs[k] != 0 && lengths[k] > ABSORBED_LENGTH) {
             sources->informs[k] = 0;
             for (size_t j = 0; j < model->ratios; j++)
-                d->absorbed_spectrum[d->absorbed * GS_CAR_MOST_RATIOS + j] =
+                d->absorbed_spectrum[d->absorbed * GS_CAR_MAX_RATIOS + j] =
                     sources->spectrum[j * model->cells + k];
             gs_copy(w, gs_columns(rows, d->absorbed, 1), gs_transposed(gs_rows(basis, k, 1)));
             d->absorbed_modes[d->absorbed++] = k;
@@ -41,7 +41,7 @@ static gs_matrix find_rotation(gs_workspace *w, gs_car *model, const gs_car_sour
     if (model->design.absorbed == 0)
         return rows;
     double *least = gs_new_doubles(w, rows.columns, 1);
-    for (size_t j = 0; gs_going(w) && j < rows.columns; j++)
+    for (size_t j = 0; gs_workspace_ok(w) && j < rows.columns; j++)
         least[j] = 1e-4;
     return gs_columns(gs_find_span(w, rows, NULL, least).basis, 0, basis.columns);
 }
@@ -55,7 +55,7 @@ static void relate_to_kept(gs_workspace *w, gs_car *model, const gs_car_columns 
     d->to_kept = gs_car_keep_host(w, model, NULL, rank * rank, sizeof(double));
     d->to_basis = gs_car_keep_host(w, model, NULL, rank * rank, sizeof(double));
     d->start = gs_car_keep_host(w, model, NULL, rank, sizeof(double));
-    for (size_t i = 0; gs_going(w) && i < rank; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < rank; i++) {
         double *vector = turned + i * rank;
         d->start[i] = gs_dot(vector, span->coordinates + c->outcome * span->count, rank);
         for (size_t j = 0; j < rank; j++)
@@ -72,9 +72,9 @@ static void relate_to_kept(gs_workspace *w, gs_car *model, const gs_car_columns 
 static void name_kept(gs_workspace *w, gs_car *model, const gs_car_columns *c) {
     gs_car_design *d = &model->design;
     d->kept_of_column = gs_car_keep_host(w, model, NULL, model->x_columns, sizeof(size_t));
-    for (size_t j = 0; gs_going(w) && j < model->x_columns; j++)
+    for (size_t j = 0; gs_workspace_ok(w) && j < model->x_columns; j++)
         d->kept_of_column[j] = SIZE_MAX;
-    for (size_t i = 0; gs_going(w) && i < d->rank; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < d->rank; i++) {
         size_t column = c->span.kept[i];
         d->kept_gaps += column < c->gaps;
         if (column >= c->first_x)
@@ -86,7 +86,7 @@ static void name_kept(gs_workspace *w, gs_car *model, const gs_car_columns *c) {
  * coefficient, which may be vast. */
 static void trim_absorbed(gs_workspace *w, gs_car *model, const double *informs) {
     double *own = gs_new_doubles(w, model->cells, 1);
-    for (size_t k = 0; gs_going(w) && k < model->cells; k++)
+    for (size_t k = 0; gs_workspace_ok(w) && k < model->cells; k++)
         own[k] = 1 - informs[k];
     gs_matrix absorbed = gs_columns(model->design.columns, 0, model->design.absorbed);
     gs_combine(w, absorbed, absorbed, GS_OP_multiply,
@@ -98,7 +98,7 @@ static void make_design(gs_workspace *w, gs_car *model, const gs_car_sources *so
     gs_matrix mask = gs_send(w, sources->informs, GS_FLOAT64, 1, model->cells, 1);
     const gs_car_columns c = gs_car_sift_columns(w, model, sources, mask);
     gs_car_find_levels(w, model, &c, sources->informs);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     d->rank = c.span.rank;
     d->flat_length = c.least[c.outcome];

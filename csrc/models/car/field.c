@@ -83,7 +83,7 @@ static gs_matrix average_modes(gs_workspace *w, const field *f) {
     size_t batch =
         gs_clamp(gs_car_pass_terms(w->device) / cells / (1 + f->model->design.rank), 1, 1024);
     gs_matrix moments = gs_zeros(w, 1, cells, MOMENT_COUNT);
-    for (size_t first = 0; gs_going(w) && first < f->draws->count; first += batch) {
+    for (size_t first = 0; gs_workspace_ok(w) && first < f->draws->count; first += batch) {
         gs_workspace inner = gs_begin_inner(w);
         gs_car_pass pass =
             pass_over(&inner, f, GS_CAR_MOMENTS, first, gs_min(batch, f->draws->count - first));
@@ -107,7 +107,7 @@ static double *cells_of(gs_workspace *w, const gs_car *model, gs_matrix column,
 static void add_squares(gs_workspace *w, const field *f, gs_matrix mean, size_t first, size_t end,
                         gs_matrix sums) {
     size_t batch = transform_batch(w, f->model);
-    for (; gs_going(w) && first < end; first += batch) {
+    for (; gs_workspace_ok(w) && first < end; first += batch) {
         gs_workspace inner = gs_begin_inner(w);
         size_t count = gs_min(batch, end - first);
         gs_matrix shifts = shifts_of(&inner, f, first, count, GS_CAR_NO_SCATTER);
@@ -147,14 +147,15 @@ static void find_variance(gs_workspace *w, const field *f, gs_matrix moments, do
         cells_of(w, f->model, gs_columns(moments, VARIANCE, 1), GS_CAR_TO_VARIANCES);
     const double *squares = gs_measure(w, gs_columns(moments, SQUARES, 1), GS_SUM);
     gs_matrix sums = gs_zeros(w, 1, cells, 1);
-    for (size_t needed = gs_min(FEWEST_TRANSFORMS, count); gs_going(w) && done < needed;) {
+    for (size_t needed = gs_min(FEWEST_TRANSFORMS, count); gs_workspace_ok(w) && done < needed;) {
         gs_workspace inner = gs_begin_inner(w);
         add_squares(&inner, f, gs_columns(moments, MEAN, 1), done, needed, sums);
         done = needed;
         const double *found = gs_fetch(&inner, sums);
-        double share = gs_going(&inner) ? join_variances(cells, found, *squares / (double)count,
-                                                         within, variance)
-                                        : 0;
+        double share =
+            gs_workspace_ok(&inner)
+                ? join_variances(cells, found, *squares / (double)count, within, variance)
+                : 0;
         if (100 * share * share * (double)count > (double)done)
             needed = gs_min(4 * done, count);
         gs_end_inner(w, &inner);
@@ -170,7 +171,7 @@ static gs_matrix steady_mean(gs_workspace *w, const field *f) {
     gs_car_draws steady = *f->draws;
     steady.kept = gs_new_doubles(w, steady.count, design->rank);
     double *departure = gs_new_doubles(w, design->rank, 1);
-    for (size_t i = 0; gs_going(w) && i < steady.count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < steady.count; i++) {
         gs_car_to_departure(design, f->draws->kept + i * design->rank, departure);
         memset(departure, 0, design->absorbed * sizeof *departure);
         gs_car_to_kept(design, departure, steady.kept + i * design->rank);
@@ -192,7 +193,7 @@ void gs_car_summarise(gs_workspace *w, const gs_car *model, const gs_car_draws *
                                                                 : gs_columns(moments, MEAN, 1);
     const double *shift = cells_of(w, model, modes, GS_CAR_TO_CELLS);
     find_variance(w, &f, moments, deviation);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     add_data(model, shift, mean);
     for (size_t i = 0; i < model->cells; i++)
@@ -203,13 +204,13 @@ void gs_car_draw_surfaces(gs_workspace *w, const gs_car *model, const gs_car_dra
                           gs_car_surface surface, gs_car_scatter_kind scatter, double *surfaces) {
     const field f = {model, draws, surface};
     size_t batch = transform_batch(w, model);
-    for (size_t first = 0; gs_going(w) && first < draws->count; first += batch) {
+    for (size_t first = 0; gs_workspace_ok(w) && first < draws->count; first += batch) {
         gs_workspace inner = gs_begin_inner(w);
         size_t count = gs_min(batch, draws->count - first);
         gs_matrix shifts = shifts_of(&inner, &f, first, count, scatter);
         const double *cells = gs_fetch(
             &inner, gs_car_transform(&inner, model->axis, model->axes, shifts, GS_CAR_TO_CELLS));
-        for (size_t i = 0; gs_going(&inner) && i < count; i++)
+        for (size_t i = 0; gs_workspace_ok(&inner) && i < count; i++)
             add_data(model, cells + i * model->cells, surfaces + (first + i) * model->cells);
         gs_end_inner(w, &inner);
     }

@@ -15,7 +15,7 @@
 /* Gives the rows one column after another. */
 static double *fetch_null_rows(gs_workspace *w, const gs_car_levels *levels, gs_matrix a) {
     double *places = gs_new_doubles(w, levels->size, 1);
-    for (size_t i = 0; gs_going(w) && i < levels->size; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < levels->size; i++)
         places[i] = (double)levels->null_modes[i];
     gs_matrix order = gs_send(w, places, GS_INT32, 1, levels->size, 1);
     gs_matrix rows = gs_new(w, 1, levels->size, a.columns);
@@ -28,7 +28,7 @@ static void list_null_modes(gs_workspace *w, gs_car *model, const double *inform
     for (size_t k = 0; k < model->cells; k++)
         levels->size += informs[k] == 0;
     levels->null_modes = gs_car_keep_host(w, model, NULL, levels->size, sizeof(size_t));
-    for (size_t k = 0, found = 0; gs_going(w) && k < model->cells; k++)
+    for (size_t k = 0, found = 0; gs_workspace_ok(w) && k < model->cells; k++)
         if (informs[k] == 0)
             levels->null_modes[found++] = k;
 }
@@ -42,7 +42,7 @@ static void find_combination(const gs_span *span, size_t column, double *combina
 static void mark_unknown(gs_workspace *w, gs_car *model, const gs_car_columns *c) {
     model->is_unknown = gs_car_keep_host(w, model, NULL, model->cells, sizeof(bool));
     double *combination = gs_new_doubles(w, c->span.rank, 1);
-    for (size_t gap = 0; gs_going(w) && gap < c->gaps; gap++)
+    for (size_t gap = 0; gs_workspace_ok(w) && gap < c->gaps; gap++)
         if (!gs_span_keeps(&c->span, gap)) {
             model->is_unknown[c->gap_cells[gap]] = true;
             find_combination(&c->span, gap, combination);
@@ -71,7 +71,7 @@ static void keep_regression(gs_workspace *w, gs_car *model, const gs_car_columns
                          span.rank * levels->size, sizeof(double));
     levels->column = gs_car_keep_host(w, model, NULL, span.rank, sizeof(size_t));
     levels->combination = gs_car_keep_host(w, model, NULL, span.rank * rank, sizeof(double));
-    for (size_t i = 0; gs_going(w) && i < span.rank; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < span.rank; i++) {
         size_t column = regressors[span.kept[i]];
         levels->column[i] = column >= c->first_x ? column - c->first_x : SIZE_MAX;
         find_combination(&c->span, column, levels->combination + i * rank);
@@ -87,16 +87,16 @@ void gs_car_find_levels(gs_workspace *w, gs_car *model, const gs_car_columns *c,
                         const double *informs) {
     gs_car_levels *levels = &model->levels;
     mark_unknown(w, model, c);
-    if (model->x_columns == 0 || !gs_going(w))
+    if (model->x_columns == 0 || !gs_workspace_ok(w))
         return;
     list_null_modes(w, model, informs);
     const double *null_rows = fetch_null_rows(w, levels, c->residuals);
     levels->size += model->is_leroux;
     size_t size = levels->size, *regressors = gs_new_sizes(w, c->outcome);
-    size_t count = gs_going(w) && size > 0 ? list_regressors(c, regressors) : 0;
+    size_t count = gs_workspace_ok(w) && size > 0 ? list_regressors(c, regressors) : 0;
     double *directions = gs_new_doubles(w, count, size), *least = gs_new_doubles(w, count, 1);
     double *combination = gs_new_doubles(w, c->span.rank, 1);
-    for (size_t i = 0; gs_going(w) && i < count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < count; i++) {
         least[i] = c->least[regressors[i]];
         if (model->is_leroux) { /* which has no null space, and so keeps every gap */
             find_combination(&c->span, regressors[i], combination);
@@ -166,7 +166,8 @@ void gs_car_coefficients(gs_workspace *w, const gs_car *model, const gs_car_draw
     size_t rank = model->design.rank;
     double *departure = gs_new_doubles(w, rank, 1), *flat = gs_new_doubles(w, levels->size, 1);
     double *read = gs_new_doubles(w, levels->span.rank, 1);
-    for (size_t draw = 0; gs_going(w) && model->x_columns > 0 && draw < draws->count; draw++) {
+    for (size_t draw = 0; gs_workspace_ok(w) && model->x_columns > 0 && draw < draws->count;
+         draw++) {
         double *row = coefficients + draw * model->x_columns;
         for (size_t j = 0; j < model->x_columns; j++) {
             size_t place = model->design.kept_of_column[j];

@@ -10,23 +10,23 @@ gs_status gs_car_count_cells(const gs_car_data *data, size_t *cells, gs_call *ca
     *cells = 1;
     for (size_t i = 0; i < data->axes; i++) {
         size_t length = data->structures[i].length;
-        if (length > GS_CAR_LONGEST_AXIS)
+        if (length > GS_CAR_MAX_AXIS_LENGTH)
             return GS_FAIL(call, GS_ERROR_VALUE,
                            "a structure has an axis of %zu areas or steps, and the limit is %d",
-                           length, GS_CAR_LONGEST_AXIS);
+                           length, GS_CAR_MAX_AXIS_LENGTH);
         *cells = gs_size_product(*cells, length);
     }
-    if (*cells > GS_CAR_MOST_CELLS)
+    if (*cells > GS_CAR_MAX_CELLS)
         return GS_FAIL(call, GS_ERROR_VALUE, "the structures have more than the limit of %d cells",
-                       GS_CAR_MOST_CELLS);
-    if (data->columns > GS_CAR_MOST_COLUMNS)
+                       GS_CAR_MAX_CELLS);
+    if (data->columns > GS_CAR_MAX_COLUMNS)
         return GS_FAIL(call, GS_ERROR_VALUE, "X has %zu columns, and the limit is %d",
-                       data->columns, GS_CAR_MOST_COLUMNS);
+                       data->columns, GS_CAR_MAX_COLUMNS);
     return GS_OK;
 }
 
 gs_matrix gs_car_keep(gs_workspace *w, gs_car *model, gs_matrix a) {
-    if (gs_going(w)) {
+    if (gs_workspace_ok(w)) {
         const gs_array view = gs_array_of(a);
         gs_array array;
         gs_array_retain(&array, &view);
@@ -39,7 +39,7 @@ gs_matrix gs_car_keep(gs_workspace *w, gs_car *model, gs_matrix a) {
 
 void *gs_car_keep_host(gs_workspace *w, gs_car *model, const void *source, size_t count,
                        size_t size) {
-    void *copy = gs_going(w) ? gs_arena_take(&model->store.arena, count, size) : NULL;
+    void *copy = gs_workspace_ok(w) ? gs_arena_take(&model->store.arena, count, size) : NULL;
     GS_DO(w, gs_arena_check(&model->store.arena, w->call));
     if (copy && source)
         memcpy(copy, source, count * size);
@@ -51,7 +51,7 @@ static size_t read_outcomes(gs_workspace *w, gs_car *model, const double *y) {
     model->y = gs_car_keep_host(w, model, NULL, model->cells, sizeof *y);
     size_t gaps = 0;
     double largest = 0;
-    for (size_t i = 0; gs_going(w) && i < model->cells; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < model->cells; i++) {
         gaps += isnan(y[i]) != 0;
         model->y[i] = isnan(y[i]) ? 0 : y[i];
         largest = fabs(y[i]) > largest ? fabs(y[i]) : largest;
@@ -59,9 +59,9 @@ static size_t read_outcomes(gs_workspace *w, gs_car *model, const double *y) {
     model->y_unit = largest > 0 ? ldexp(1, ilogb(largest)) : 1;
     if (gaps == model->cells)
         GS_STOP(w, GS_ERROR_VALUE, "y has no data: every value is missing");
-    if (gaps > GS_CAR_MOST_GAPS)
+    if (gaps > GS_CAR_MAX_GAPS)
         GS_STOP(w, GS_ERROR_VALUE, "y has %zu missing values, and the limit is %d gaps", gaps,
-                GS_CAR_MOST_GAPS);
+                GS_CAR_MAX_GAPS);
     if (largest > 1e100 || (largest > 0 && largest < 1e-100))
         GS_STOP(
             w, GS_ERROR_VALUE,
@@ -80,14 +80,14 @@ static void add_axis(double *column, size_t cells, const double *values, size_t 
 
 /* Gives the eigenvalues of every mode, for one precision after another. */
 static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *data) {
-    double means[GS_CAR_MOST_RATIOS] = {0};
-    for (size_t i = 0; gs_going(w) && i < model->axes; i++) {
+    double means[GS_CAR_MAX_RATIOS] = {0};
+    for (size_t i = 0; gs_workspace_ok(w) && i < model->axes; i++) {
         const gs_car_structure *s = &data->structures[i];
         gs_car_axis *axis = &model->axis[i];
         *axis = gs_car_decompose(w, s);
         gs_car_keep(w, model, axis->vectors);
         axis->values = gs_car_keep_host(w, model, axis->values, s->length, sizeof(double));
-        for (size_t k = 0; gs_going(w) && k < s->length; k++)
+        for (size_t k = 0; gs_workspace_ok(w) && k < s->length; k++)
             means[s->ratio] += axis->values[k] / (double)s->length;
     }
     if (data->is_leroux)
@@ -100,13 +100,13 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
     }
     size_t cells = model->cells, inner = cells;
     double *spectrum = gs_new_doubles(w, model->ratios, cells);
-    for (size_t i = 0; gs_going(w) && i < model->axes; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < model->axes; i++) {
         const gs_car_structure *s = &data->structures[i];
         inner /= s->length;
         add_axis(spectrum + s->ratio * cells, cells, model->axis[i].values, s->length, inner,
                  means[s->ratio]);
     }
-    if (data->is_leroux && gs_going(w))
+    if (data->is_leroux && gs_workspace_ok(w))
         add_axis(spectrum + data->identity * cells, cells, &(double){1}, 1, cells, 1);
     model->spectrum =
         gs_car_keep(w, model, gs_send(w, spectrum, GS_FLOAT64, 1, cells, model->ratios));
@@ -120,7 +120,7 @@ static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
     size_t size = 1 + model->ratios, count = 0;
     const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
     double *records = gs_new_doubles(w, model->cells, size);
-    for (size_t k = 0; gs_going(w) && k < model->cells; k++)
+    for (size_t k = 0; gs_workspace_ok(w) && k < model->cells; k++)
         if (informs[k] != 0) {
             double *record = records + count++ * size;
             record[0] = z[k] * z[k];
@@ -147,15 +147,15 @@ void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
     size_t gaps = read_outcomes(w, model, data->y);
     const double *spectrum = find_spectrum(w, model, data);
     double *informs = gs_new_doubles(w, model->cells, 1);
-    for (size_t i = 0; gs_going(w) && i < model->ratios; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < model->ratios; i++)
         for (size_t k = 0; k < model->cells; k++)
             informs[k] = spectrum[i * model->cells + k] > 0 ? 1 : informs[k];
     const gs_car_sources sources = {data, gaps, spectrum, informs};
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         gs_car_make_design(w, model, &sources);
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         make_records(w, model, spectrum, informs);
-    if (gs_going(w))
+    if (gs_workspace_ok(w))
         gs_car_set_prior(w, model, &sources);
 }
 

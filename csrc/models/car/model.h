@@ -15,18 +15,18 @@
 #include "models/car/span.h"
 
 enum {
-    GS_CAR_MOST_PRECISIONS = 1 + GS_CAR_MOST_RATIOS,
-    GS_CAR_MOST_GAPS = 500,
-    GS_CAR_MOST_COLUMNS = 500,
-    GS_CAR_MOST_CELLS = 1 << 30
+    GS_CAR_MAX_PRECISIONS = 1 + GS_CAR_MAX_RATIOS,
+    GS_CAR_MAX_GAPS = 500,
+    GS_CAR_MAX_COLUMNS = 500,
+    GS_CAR_MAX_CELLS = 1 << 30
 };
 
 typedef struct {
-    double shape[GS_CAR_MOST_PRECISIONS], rate[GS_CAR_MOST_PRECISIONS];
+    double shape[GS_CAR_MAX_PRECISIONS], rate[GS_CAR_MAX_PRECISIONS];
 } gs_car_prior;
 
 typedef struct {
-    gs_car_structure structures[GS_CAR_MOST_AXES];
+    gs_car_structure structures[GS_CAR_MAX_AXES];
     size_t axes, ratios; /* the second counts the structures' precisions: all but the noise's */
     bool is_leroux;      /* which adds an intercept */
     size_t identity;     /* the precision that then multiplies the identity */
@@ -44,7 +44,7 @@ typedef struct {
      * first vectors of the basis are single modes, which thus tell nothing of the precisions. */
     gs_matrix columns;
     size_t absorbed, *absorbed_modes;
-    double *absorbed_spectrum; /* GS_CAR_MOST_RATIOS eigenvalues for each */
+    double *absorbed_spectrum; /* GS_CAR_MAX_RATIOS eigenvalues for each */
     double *start;             /* the coordinates of the fit that was taken off y */
     double *to_kept,
         *to_basis;          /* by rows; the kept columns' coefficients are in the user's units */
@@ -66,14 +66,14 @@ typedef struct {
 
 typedef struct {
     gs_workspace store; /* owns all the rest */
-    gs_car_axis axis[GS_CAR_MOST_AXES];
+    gs_car_axis axis[GS_CAR_MAX_AXES];
     size_t axes, cells, ratios, x_columns;
     bool is_leroux;
     double y_unit;
-    double log_unit[GS_CAR_MOST_PRECISIONS]; /* log tau inside, less the user's */
+    double log_unit[GS_CAR_MAX_PRECISIONS]; /* log tau inside, less the user's */
     gs_car_prior prior, user_prior;
     /* The variances that the default prior is scaled to, in the user's units, or else 0. */
-    double prior_scale[GS_CAR_MOST_PRECISIONS];
+    double prior_scale[GS_CAR_MAX_PRECISIONS];
     double alpha;       /* the shape of tau's common factor, given the proportions */
     size_t freedom;     /* the modes outside the null space, less the rank of the design */
     double *y;          /* in the user's units, with 0 at the gaps */

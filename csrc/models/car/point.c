@@ -6,8 +6,8 @@
 
 /* Smaller proportions are raised to these, so that no mode's stiffness is 0. Slopes divide by its
  * square. */
-#define LEAST_PROPORTION 1e-300
-#define LEAST_WITH_SLOPES 1e-120
+#define MIN_PROPORTION 1e-300
+#define MIN_WITH_SLOPES 1e-120
 
 static double log_field(const gs_car *model, const gs_car_point *point) {
     double largest = point->log_tau[1];
@@ -22,7 +22,7 @@ double gs_car_log_factor(const gs_car *model, const gs_car_point *point) {
 
 void gs_car_tabulate(const gs_car *model, const gs_car_point *point, bool with_slopes, double *row,
                      size_t step) {
-    double least = with_slopes ? LEAST_WITH_SLOPES : LEAST_PROPORTION;
+    double least = with_slopes ? MIN_WITH_SLOPES : MIN_PROPORTION;
     double field = log_field(model, point), lead = field - point->log_tau[0];
     row[GS_CAR_NOISE * step] = lead > 0 ? fmax(exp(-lead), least) : 1;
     row[GS_CAR_FIELD * step] = lead > 0 ? 1 : exp(lead);

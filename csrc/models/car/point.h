@@ -9,7 +9,7 @@ enum { GS_CAR_TASK_POINTS = 512 };
 
 /* In the model's units, with the noise first. */
 typedef struct {
-    double log_tau[GS_CAR_MOST_PRECISIONS];
+    double log_tau[GS_CAR_MAX_PRECISIONS];
 } gs_car_point;
 
 /* Posterior draws, in the user's units, with a row for each. */

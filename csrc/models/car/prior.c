@@ -34,8 +34,8 @@ static void choose_default(gs_workspace *w, gs_car *model, const gs_car_sources 
         GS_STOP(w, GS_ERROR_VALUE,
                 "y does not vary, but for its level and what X explains, so the default prior has "
                 "no scale; pass a prior");
-    double scale[GS_CAR_MOST_PRECISIONS] = {INFINITY};
-    for (size_t j = 0; gs_going(w) && j < model->ratios; j++) {
+    double scale[GS_CAR_MAX_PRECISIONS] = {INFINITY};
+    for (size_t j = 0; gs_workspace_ok(w) && j < model->ratios; j++) {
         scale[0] = fmin(scale[0], r.local[j]);
         scale[1 + j] = r.local[j] / r.reach[j];
     }

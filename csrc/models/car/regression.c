@@ -9,7 +9,7 @@
 #include "linalg/host/dense.h"
 #include "models/car/passes/passes.h"
 
-#define LEAST_PIVOT 1e-13
+#define MIN_PIVOT 1e-13
 
 /* Pair (shift, i) is of the columns i and i + shift, counted round a circle. Shifts up to half the
  * circle give every pair, and one elementwise product makes them all. */
@@ -50,7 +50,7 @@ static double *sum_pairs(gs_workspace *w, const gs_car *model, const gs_car_regr
     size_t layers = wanted->table.rows * layers_of(model, wanted->with_slopes);
     size_t step = gs_round_up(gs_car_scratch_size(w->device) / gs_max(pairs, layers) + 1, 192);
     gs_matrix sums = gs_new(w, 1, pairs, layers);
-    for (size_t first = 0; gs_going(w) && first < model->cells; first += step) {
+    for (size_t first = 0; gs_workspace_ok(w) && first < model->cells; first += step) {
         gs_mark mark = gs_mark_of(w);
         size_t modes = gs_min(step, model->cells - first);
         const gs_car_pass pass = {
@@ -96,13 +96,13 @@ static gs_car_fit solve_system(const system_of_point *s, gs_call *call) {
         s->diagonal[i] = s->factor[i * n + i];
         s->solution[i] = entry_of(s, i, n);
     }
-    gs_cholesky(s->factor, n, LEAST_PIVOT, call);
+    gs_cholesky(s->factor, n, MIN_PIVOT, call);
     gs_cholesky_solve(s->factor, n, s->solution);
     gs_car_fit fit = {.squares = entry_of(s, n, n)};
     for (size_t i = 0; i < n; i++) {
         bool is_lost = gs_is_dropped(s->factor, n, i);
         fit.is_lost |= is_lost;
-        fit.log_determinant += is_lost ? log(fmax(LEAST_PIVOT * s->diagonal[i], 0x1p-1022))
+        fit.log_determinant += is_lost ? log(fmax(MIN_PIVOT * s->diagonal[i], 0x1p-1022))
                                        : 2 * log(s->factor[i * n + i]);
         fit.squares -= s->solution[i] * entry_of(s, i, n);
     }

@@ -6,10 +6,10 @@
 #include "models/car/point.h"
 
 typedef struct {
-    double log_determinant;               /* of G */
-    double slope[GS_CAR_MOST_PRECISIONS]; /* its derivatives in log tau */
-    double squares;                       /* the weighted sum of the residuals' */
-    bool is_lost;                         /* G is singular to working precision */
+    double log_determinant;              /* of G */
+    double slope[GS_CAR_MAX_PRECISIONS]; /* its derivatives in log tau */
+    double squares;                      /* the weighted sum of the residuals' */
+    bool is_lost;                        /* G is singular to working precision */
 } gs_car_fit;
 
 typedef struct {

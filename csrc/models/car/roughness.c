@@ -5,19 +5,19 @@
 #include "models/car/regression.h"
 
 /* y may be constant along an axis, so a local variance is at least this share of the largest. */
-#define LEAST_LOCAL 1e-12
+#define MIN_LOCAL 1e-12
 
 /* Logarithms of a precision that is negligible beside the noise's, and beside another one. */
 #define FAINT (-20)
 #define FAINTER (-15)
 
-enum { MOST_ROUNDS = 12 };
+enum { MAX_ROUNDS = 12 };
 
 gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,
                                           const gs_car_sources *sources) {
     gs_car_roughness r = {0};
     const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return r;
     double count = 0, largest = 0;
     for (size_t k = 0; k < model->cells; k++) {
@@ -40,7 +40,7 @@ gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,
         largest = fmax(largest, r.local[j]);
     }
     for (size_t j = 0; j < model->ratios; j++)
-        r.local[j] = fmax(r.local[j], LEAST_LOCAL * largest);
+        r.local[j] = fmax(r.local[j], MIN_LOCAL * largest);
     return r;
 }
 
@@ -55,7 +55,7 @@ static void take_off_fit(gs_workspace *w, gs_car *model, const gs_car_point *poi
     gs_subtract_product(w, gs_columns(d->columns, d->rank, 1),
                         gs_columns(d->columns, d->absorbed, dense),
                         gs_send(w, estimates, GS_FLOAT64, 1, dense, 1));
-    for (size_t i = 0; gs_going(w) && i < dense; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < dense; i++)
         d->start[d->absorbed + i] += estimates[i];
 }
 
@@ -66,7 +66,7 @@ static bool is_identity(const gs_car_data *data, size_t ratio) {
 /* Weighs each structure by the inverse of its local variance. Leroux's identity measures no
  * roughness, and only keeps the system regular. */
 static gs_car_point weigh(const gs_car_data *data, const double *local) {
-    size_t ratios = gs_min(data->ratios, GS_CAR_MOST_RATIOS);
+    size_t ratios = gs_min(data->ratios, GS_CAR_MAX_RATIOS);
     double smallest = INFINITY, largest = 0;
     for (size_t j = 0; j < ratios; j++)
         if (!is_identity(data, j)) {
@@ -101,9 +101,9 @@ static bool reweigh(gs_workspace *w, const gs_car *model, const gs_car_sources *
  * would take the spike for noise. The same holds of a gap that is filled from a rough axis as much
  * as from a smooth one, so the fit and the weights are found in turns. */
 void gs_car_take_off_smoothest_fit(gs_workspace *w, gs_car *model, const gs_car_sources *sources) {
-    gs_car_point point = weigh(sources->data, (double[GS_CAR_MOST_RATIOS]){1, 1, 1});
+    gs_car_point point = weigh(sources->data, (double[GS_CAR_MAX_RATIOS]){1, 1, 1});
     bool is_moving = true;
-    for (int round = 0; gs_going(w) && is_moving && round < MOST_ROUNDS; round++) {
+    for (int round = 0; gs_workspace_ok(w) && is_moving && round < MAX_ROUNDS; round++) {
         gs_workspace inner = gs_begin_inner(w);
         take_off_fit(&inner, model, &point);
         is_moving = model->ratios - model->is_leroux > 1 && reweigh(&inner, model, sources, &point);

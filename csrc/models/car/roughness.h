@@ -9,8 +9,8 @@
  * precision tau Q has a mean variance of reach / tau, where the reach is the mean of 1 / d. */
 typedef struct {
     double squares;
-    double local[GS_CAR_MOST_RATIOS], reach[GS_CAR_MOST_RATIOS];
-    size_t terms[GS_CAR_MOST_RATIOS]; /* the modes that each structure penalises */
+    double local[GS_CAR_MAX_RATIOS], reach[GS_CAR_MAX_RATIOS];
+    size_t terms[GS_CAR_MAX_RATIOS]; /* the modes that each structure penalises */
 } gs_car_roughness;
 
 gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,

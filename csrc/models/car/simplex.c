@@ -15,7 +15,7 @@ typedef struct {
 } batch;
 
 static void check_shares(gs_workspace *w, const double *shares, size_t count, size_t ratios) {
-    for (size_t row = 0; gs_going(w) && row < count; row++) {
+    for (size_t row = 0; gs_workspace_ok(w) && row < count; row++) {
         double rest = 1;
         for (size_t j = 0; j < ratios; j++) {
             double share = shares[row * ratios + j];
@@ -61,7 +61,7 @@ void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *shar
     size_t most = gs_min(count, gs_car_batch(model, GS_CAR_NO_SLOPES));
     gs_car_point *points = gs_new_host(w, most, sizeof *points);
     gs_car_value *values = gs_new_host(w, most, sizeof *values);
-    for (size_t first = 0; gs_going(w) && first < count; first += most) {
+    for (size_t first = 0; gs_workspace_ok(w) && first < count; first += most) {
         size_t rows = gs_min(most, count - first);
         batch b = {model, shares + first * model->ratios, densities + first, rates + first, points,
                    values};
@@ -69,7 +69,7 @@ void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *shar
         gs_car_evaluate(w, model, &(gs_car_evaluation){rows, points, .values = values});
         GS_DO(w, gs_parallel_steps(rows, GS_CAR_TASK_POINTS, write_row, &b, w->call));
     }
-    for (size_t row = 0; gs_going(w) && row < count; row++)
+    for (size_t row = 0; gs_workspace_ok(w) && row < count; row++)
         if (isnan(densities[row]))
             GS_STOP(w, GS_ERROR_LINALG,
                     "at row %zu of s, the weighted columns of X are singular to working precision",

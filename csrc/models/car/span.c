@@ -16,11 +16,11 @@ static void take_column(gs_workspace *w, gs_span *s, gs_matrix column, const gs_
         gs_matrix along = gs_product_of(w, gs_transposed(basis), counted(w, column, mask));
         gs_subtract_product(w, column, basis, along);
         const double *found = gs_fetch(w, along);
-        for (size_t i = 0; gs_going(w) && i < s->rank; i++)
+        for (size_t i = 0; gs_workspace_ok(w) && i < s->rank; i++)
             coordinates[i] += found[i];
     }
     const double *length = gs_measure(w, counted(w, column, mask), GS_LENGTH);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     s->lengths[number] = *length;
     if (*length > least) {
@@ -39,7 +39,7 @@ gs_span gs_find_span(gs_workspace *w, gs_matrix columns, const gs_matrix *mask,
                  .kept = gs_new_sizes(w, count),
                  .coordinates = gs_new_doubles(w, count, count),
                  .lengths = gs_new_doubles(w, count, 1)};
-    for (size_t j = 0; gs_going(w) && j < count; j++) {
+    for (size_t j = 0; gs_workspace_ok(w) && j < count; j++) {
         gs_workspace inner = gs_begin_inner(w);
         take_column(&inner, &s, gs_columns(columns, j, 1), mask, j, least[j]);
         gs_end_inner(w, &inner);

@@ -9,7 +9,7 @@
 
 /* A column is aliased if the earlier ones leave less than this share of its centred length. R's
  * 1e-7 would drop a column of NIST's Filip problem, which has full rank. */
-static const double least_remainder = 1e-11;
+static const double min_remainder = 1e-11;
 
 /* So it is if what they leave could be the rounding errors of the columns that took part, as for a
  * small difference of large ones. Those are relative to the stored lengths, and the caller's. */
@@ -65,7 +65,7 @@ static gs_status test_geometry(const gs_glm *model, const double *geometry, cons
             l[i * n + j] = geometry[places[i] * side + places[j]];
     GS_TRY(gs_cholesky(l, n, 0, call));
     GS_TRY(gs_inverse_root(u, l, n, call));
-    *is_clear = gs_glm_trusts_cholesky(&model->design, gs_amplification(l, u, n));
+    *is_clear = gs_glm_trusts_cholesky(&model->design, gs_error_amplification(l, u, n));
     return GS_OK;
 }
 
@@ -156,7 +156,7 @@ static gs_status decide_by_qr(const contest *c, gs_arena *arena, gs_call *call) 
         b.noises[b.kept] = natural_noise * gs_norm(vector, side) +
                            (column.stored ? stored_noise[c->model->design.storage] * length : 0);
         double remainder = orthogonalise(&b), noise = combined_noise(&b);
-        *column.aliased = b.kept == side || !(remainder > fmax(least_remainder * length, noise));
+        *column.aliased = b.kept == side || !(remainder > fmax(min_remainder * length, noise));
         GS_TRY(gs_poll(call));
         if (*column.aliased) {
             add_witness(c, i, i, 1);

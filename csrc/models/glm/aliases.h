@@ -7,9 +7,9 @@
 /* What became of a natural parameter. */
 typedef enum {
     GS_ESTIMATED,
-    GS_ALIASED, /* its column is a combination of earlier ones */
-    GS_RUNAWAY, /* it moves along a direction in which the likelihood rises for ever */
-} gs_standing;
+    GS_COEF_ALIASED,   /* its column is a combination of earlier ones */
+    GS_COEF_SEPARATED, /* it moves along a direction in which the likelihood rises for ever */
+} gs_coef_status;
 
 /* The matrix of GS_GEOMETRY in query.h, in `arena`, or its estimate from the sample. */
 gs_status gs_glm_geometry(const gs_glm *model, bool is_sampled, gs_arena *arena, double **geometry,

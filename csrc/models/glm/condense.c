@@ -11,9 +11,9 @@
 enum { POINTS = 22 };
 
 enum {
-    LEAST_EXPONENT = DBL_MIN_EXP - DBL_MANT_DIG,
-    OCTAVES = DBL_MAX_EXP - LEAST_EXPONENT + 1,
-    LEAST_KEYS = 512,
+    MIN_EXPONENT = DBL_MIN_EXP - DBL_MANT_DIG,
+    OCTAVES = DBL_MAX_EXP - MIN_EXPONENT + 1,
+    MIN_KEYS = 512,
 };
 
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
 static void add_key(octave *octaves, double key, double total) {
     int exponent;
     double place = 4 * frexp(key, &exponent) - 3, before = total * place, term = total;
-    octave *own = &octaves[exponent - LEAST_EXPONENT];
+    octave *own = &octaves[exponent - MIN_EXPONENT];
     own->is_used = true;
     for (int k = 0; k < POINTS; k++) {
         own->moments[k] += term;
@@ -45,7 +45,7 @@ static void write_points(const octave *own, int exponent, double *keys, double *
 }
 
 gs_status gs_condense(double *keys, double *totals, size_t *count, gs_call *call) {
-    if (*count < LEAST_KEYS)
+    if (*count < MIN_KEYS)
         return GS_OK;
     gs_arena arena = {0};
     octave *octaves = gs_arena_take(&arena, OCTAVES, sizeof *octaves);
@@ -65,7 +65,7 @@ gs_status gs_condense(double *keys, double *totals, size_t *count, gs_call *call
         *count = at_zero > 0;
         for (int at = 0; at < OCTAVES; at++)
             if (octaves[at].is_used) {
-                write_points(&octaves[at], at + LEAST_EXPONENT, keys + *count, totals + *count);
+                write_points(&octaves[at], at + MIN_EXPONENT, keys + *count, totals + *count);
                 *count += POINTS;
             }
     }

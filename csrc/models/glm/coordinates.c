@@ -19,7 +19,7 @@ static gs_scaling column_of(const gs_glm *model, size_t parameter) {
     return model->scaling[parameter - model->intercept];
 }
 
-static size_t most_off_centre(const gs_glm *model, const bool *left_out) {
+static size_t max_off_centre(const gs_glm *model, const bool *left_out) {
     size_t found = GS_NOWHERE;
     double most = 0;
     for (size_t i = 0; !gs_glm_cuts(&model->design) && i < gs_glm_block_size(model); i++) {
@@ -34,7 +34,7 @@ static size_t most_off_centre(const gs_glm *model, const bool *left_out) {
 }
 
 static size_t level_among(const gs_glm *model, const bool *left_out) {
-    size_t found = most_off_centre(model, left_out);
+    size_t found = max_off_centre(model, left_out);
     return found != GS_NOWHERE && column_of(model, found).reach == 0 ? found : GS_NOWHERE;
 }
 
@@ -106,7 +106,7 @@ gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,
     const gs_glm_design *design = &model->design;
     size_t natural = gs_glm_size(model), count = natural - design->extras;
     gs_coordinates c = {.level = level_among(model, options.left_out), .level_step = 1};
-    c.pivot = options.is_separable ? GS_NOWHERE : most_off_centre(model, options.left_out);
+    c.pivot = options.is_separable ? GS_NOWHERE : max_off_centre(model, options.left_out);
     if (c.level != GS_NOWHERE && options.is_separable)
         c.level_step = column_of(model, c.level).centre / column_of(model, c.level).scale;
     c.place = gs_arena_take(arena, natural, sizeof *c.place);

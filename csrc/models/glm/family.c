@@ -27,7 +27,7 @@ const char *gs_family_name(const gs_family *family) {
  * of 1 / eta, and in the upper tail of cloglog one of exp(-eta). */
 static const struct {
     const char *name;
-    double least_escape;
+    double min_escape;
 } links[] = {[GS_LINK_IDENTITY] = {"identity", INFINITY},
              [GS_LINK_INVERSE] = {"inverse", INFINITY},
              [GS_LINK_LOG] = {"log", 0.3},
@@ -39,8 +39,8 @@ const char *gs_link_name(const gs_family *family) {
     return links[family->link].name;
 }
 
-double gs_least_escape(const gs_family *family) {
-    return links[family->link].least_escape;
+double gs_min_escape(const gs_family *family) {
+    return links[family->link].min_escape;
 }
 
 bool gs_is_canonical(const gs_family *family) {

@@ -72,7 +72,7 @@ bool gs_is_canonical(const gs_family *family);
 
 /* The least that a Newton step on the way to infinity moves a linear predictor, or infinity if the
  * link has no such way. */
-double gs_least_escape(const gs_family *family);
+double gs_min_escape(const gs_family *family);
 
 /* The linear predictor that gives this mean. Probit's is approximate. */
 double gs_link_of(gs_link link, double mean);

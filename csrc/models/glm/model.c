@@ -10,12 +10,12 @@ gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *cal
     size_t rows = input->x.rows, columns = input->x.columns, classes = input->classes;
     if (rows == 0)
         return GS_FAIL(call, GS_ERROR_VALUE, "X and y have no rows");
-    if (columns > GS_GLM_MOST_COLUMNS)
+    if (columns > GS_GLM_MAX_COLUMNS)
         return GS_FAIL(call, GS_ERROR_VALUE, "X has %zu columns, and the limit is %d", columns,
-                       GS_GLM_MOST_COLUMNS);
-    if (gs_has_classes(family) && (classes < 2 || classes > GS_GLM_MOST_CLASSES))
+                       GS_GLM_MAX_COLUMNS);
+    if (gs_has_classes(family) && (classes < 2 || classes > GS_GLM_MAX_CLASSES))
         return GS_FAIL(call, GS_ERROR_VALUE, "the %s family takes 2 to %d classes, but y has %zu",
-                       gs_family_name(family), GS_GLM_MOST_CLASSES, classes);
+                       gs_family_name(family), GS_GLM_MAX_CLASSES, classes);
     GS_TRY(gs_check_dtype(input->device, input->storage, call));
     model->design = (gs_glm_design){
         .device = input->device,

@@ -61,7 +61,7 @@ static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *c
     GS_TRY(gs_arena_check(arena, call));
     for (size_t i = 0; i < c->size; i++)
         if (i > count)
-            self->supports[c->place[i]] = GS_ABOVE_PREVIOUS;
+            self->supports[c->place[i]] = GS_ORDERED;
         else if (priors[i].is_positive || (i == count && gs_has_shape(model->design.family)))
             self->supports[c->place[i]] = GS_POSITIVE;
     return GS_OK;
@@ -106,8 +106,9 @@ static gs_status map_quantities(posterior *self, gs_arena *arena, gs_call *call)
 
 /* Nothing holds a combination of columns that is 0 in every row, unless one of them has a proper
  * prior. A level's prior at the means does not count, as such a combination leaves it alone. */
-static gs_status find_unheld(const posterior *self, const double *geometry, gs_standing *standing,
-                             bool *is_improper, gs_arena *arena, gs_call *call) {
+static gs_status find_unheld(const posterior *self, const double *geometry,
+                             gs_coef_status *standing, bool *is_improper, gs_arena *arena,
+                             gs_call *call) {
     const gs_glm *model = &self->model;
     size_t block = gs_glm_block_size(model), size = gs_glm_size(model);
     bool *is_held = gs_arena_take(arena, size, sizeof(bool));
@@ -123,7 +124,7 @@ static gs_status find_unheld(const posterior *self, const double *geometry, gs_s
         GS_TRY(gs_glm_find_aliases(model, geometry, is_held + k * block, are_cuts_free, aliased,
                                    NULL, call));
         for (size_t i = 0; i < block; i++) {
-            standing[k * block + i] = aliased[i] ? GS_ALIASED : GS_ESTIMATED;
+            standing[k * block + i] = aliased[i] ? GS_COEF_ALIASED : GS_ESTIMATED;
             *is_improper |= aliased[i];
         }
     }
@@ -141,7 +142,7 @@ static void move_inside(const posterior *self, const double *reference, double *
         double bend = reference[j * c->size + j] * precision * model->sides.weight_unit;
         double rise = (bend > 0 ? 0.1 / sqrt(bend) : 1) - point[j];
         point[j] += rise;
-        for (size_t k = j + 1; k < c->size && self->supports[k] == GS_ABOVE_PREVIOUS; k++)
+        for (size_t k = j + 1; k < c->size && self->supports[k] == GS_ORDERED; k++)
             point[k] += rise;
     }
     gs_unconstrain(self->supports, c->size, point);
@@ -154,10 +155,10 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
                            double *gradient, gs_call *call) {
     gs_glm *model = &self->model;
     const gs_family *family = model->design.family;
-    double escape = gs_least_escape(family), unit = model->sides.weight_unit;
+    double escape = gs_min_escape(family), unit = model->sides.weight_unit;
     double weight =
         gs_glm_first_weight(model) * unit * gs_precision(family, gs_glm_first_shape(model)).value;
-    gs_search_rules rules = {mode_tolerance, MODE_STEPS, NULL, escape * escape * weight, NULL};
+    gs_newton_options rules = {mode_tolerance, MODE_STEPS, NULL, escape * escape * weight, NULL};
     if (gs_has_wall(family))
         model->design.setting =
             0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
@@ -170,19 +171,20 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
 
 /* A maximum at infinity shows an improper posterior only under a flat prior. Under a very wide
  * proper one it is merely far away. */
-static bool runs_away(const posterior *self, const gs_maximum *mode, gs_standing *standing) {
+static bool is_unbounded(const posterior *self, const gs_maximum *mode, gs_coef_status *standing) {
     bool is_improper = false;
     for (size_t i = 0; mode->outcome == GS_UNBOUNDED && i < self->coordinates.size; i++)
-        if (mode->runs_away[self->coordinates.place[i]]) {
-            standing[i] = GS_RUNAWAY;
+        if (mode->is_unbounded[self->coordinates.place[i]]) {
+            standing[i] = GS_COEF_SEPARATED;
             is_improper |= self->priors.priors[i].kind == GS_PRIOR_FLAT;
         }
     return is_improper;
 }
 
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
-                               const gs_sampling *settings, gs_arena *arena, gs_sampler **sampler,
-                               gs_standing *standing, double *rounding, gs_call *call) {
+                               const gs_sampler_options *settings, gs_arena *arena,
+                               gs_sampler **sampler, gs_coef_status *standing, double *rounding,
+                               gs_call *call) {
     size_t n = gs_glm_size(model);
     posterior *self = gs_arena_take(arena, 1, sizeof *self);
     gs_maximum mode = gs_maximum_take(arena, n);
@@ -202,22 +204,22 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     likelihood.model = self;
     likelihood.evaluate = evaluate;
     likelihood.curvature = curvature;
-    gs_beliefs beliefs = {priors.priors, &self->quantities, self->supports,
-                          &self->coordinates.to_natural};
+    gs_priors beliefs = {priors.priors, &self->quantities, self->supports,
+                         &self->coordinates.to_natural};
     GS_TRY(gs_posterior_target(&likelihood, &beliefs, settings->chains, arena, &target, call));
 
     double *reference = mode.factor; /* which the search fills in only later */
     GS_TRY(gs_glm_start(model, &self->coordinates, geometry, mode.point, reference, call));
     move_inside(self, reference, mode.point);
     GS_TRY(find_mode(self, &target, &mode, gradient, call));
-    if (runs_away(self, &mode, standing))
+    if (is_unbounded(self, &mode, standing))
         return GS_OK;
     /* A step in a parameter's log is already relative to its size. */
     gs_maximum sized = mode;
     sized.point = gs_arena_doubles(arena, n);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < n; j++)
-        sized.point[j] = self->supports[j] == GS_ANYWHERE ? mode.point[j] : 1;
+        sized.point[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
     *rounding = gs_glm_rounding(model, &self->coordinates, &sized, 1, 1);
     return gs_sampler_create(&target, &mode, settings, arena, sampler, call);
 }

@@ -12,7 +12,7 @@ static const double default_effect = 2.5;
  */
 static const double default_shape = 10;
 
-bool gs_glm_is_level(const gs_glm *model, size_t parameter) {
+bool gs_glm_is_intercept(const gs_glm *model, size_t parameter) {
     size_t block = gs_glm_block_size(model);
     if (parameter >= model->design.predictors * block)
         return gs_glm_cuts(&model->design);

@@ -8,7 +8,7 @@
 /* Whether a natural parameter sets an overall level: an intercept, the constant column that stands
  * in for one, or a cutpoint. Its default prior is for what it would be with X centred at its means.
  */
-bool gs_glm_is_level(const gs_glm *model, size_t parameter);
+bool gs_glm_is_intercept(const gs_glm *model, size_t parameter);
 
 /* One for each natural parameter. A column is scaled by its standard deviation, but one with two
  * values by its range, unless `ignores_range`, as version 1's checkpoints need. */

@@ -4,16 +4,16 @@
 
 enum {
     THINNING = 32,
-    MOST_BYTES = 64 << 20,
+    MAX_BYTES = 64 << 20,
     DEVICE_SHARE = 256, /* of the memory, at most: well within what the blocks leave free */
-    LEAST_TILES = 4,
+    MIN_TILES = 4,
     ROWS_PER_PARAMETER = 100,
-    LEAST_WORK = 16 << 20,
+    MIN_WORK = 16 << 20,
 };
 
 bool gs_is_worth_sampling(const gs_glm_design *design, size_t sample_rows) {
     return !gs_has_wall(design->family) && design->columns > 0 &&
-           design->rows * (design->columns + GS_ROW_COST) >= LEAST_WORK &&
+           design->rows * (design->columns + GS_ROW_COST) >= MIN_WORK &&
            sample_rows >= ROWS_PER_PARAMETER * gs_glm_stored_size(design) &&
            sample_rows <= design->rows / 8;
 }
@@ -61,13 +61,13 @@ static gs_status make_sample(gs_glm *model, gs_glm_input input, size_t tiles, gs
 gs_status gs_glm_take_sample(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     const gs_glm_design *design = &model->design;
     size_t limit = design->device->opencl && input->placement ? input->placement->memory : SIZE_MAX;
-    size_t bytes = gs_min(MOST_BYTES, gs_min(design->device->memory, limit) / DEVICE_SHARE);
+    size_t bytes = gs_min(MAX_BYTES, gs_min(design->device->memory, limit) / DEVICE_SHARE);
     size_t tiles = gs_min(design->rows / GS_TILE_ROWS / THINNING,
                           bytes / gs_max(gs_glm_tile_bytes(design), 1));
     model->sample_rows = design->rows;
-    bool is_wanted =
-        input->is_part ? tiles >= LEAST_TILES && design->columns > 0 && !gs_has_wall(design->family)
-                       : gs_is_worth_sampling(design, tiles * GS_TILE_ROWS);
+    bool is_wanted = input->is_part
+                         ? tiles >= MIN_TILES && design->columns > 0 && !gs_has_wall(design->family)
+                         : gs_is_worth_sampling(design, tiles * GS_TILE_ROWS);
     if (!is_wanted || input->x.array)
         return GS_OK;
     gs_arena arena = {0};

@@ -3,13 +3,13 @@
 #include "backend/opencl/context.h"
 #include "base/system.h"
 
-enum { MOST_SLOTS = 2 };
+enum { MAX_SLOTS = 2 };
 
 typedef struct {
     const gs_glm *model;
     gs_glm_visitor *visit;
     void *context;
-    gs_glm_design slots[MOST_SLOTS]; /* buffers for the blocks that stream, taken in turn */
+    gs_glm_design slots[MAX_SLOTS]; /* buffers for the blocks that stream, taken in turn */
     size_t slot_count;
 
     /* What the loading thread shares with the caller. The counts are of blocks from the first. */
@@ -166,7 +166,7 @@ static gs_status take_slots(tour *t, gs_call *call) {
     const gs_glm *model = t->model;
     const gs_blocks *blocks = &model->blocks;
     size_t wanted =
-        gs_min(model->design.device->opencl ? MOST_SLOTS : 1, blocks->count - blocks->resident);
+        gs_min(model->design.device->opencl ? MAX_SLOTS : 1, blocks->count - blocks->resident);
     for (; t->slot_count < wanted; t->slot_count++) {
         gs_glm_design *slot = &t->slots[t->slot_count];
         *slot = model->design;

@@ -45,7 +45,7 @@ GS_INLINE void sum_part(const gs_car_pass *pass, gs_car_range points, gs_car_ran
                            .field = load_points(table, first, GS_CAR_FIELD)};
         for (int j = 0; j < ratios; j++)
             p.ratio[j] = load_points(table, first, (size_t)GS_CAR_RATIOS + j);
-        gs_lanes sums[GS_CAR_MOST_SUMS] = {{0}};
+        gs_lanes sums[GS_CAR_MAX_SUMS] = {{0}};
         gs_car_add_modes(sums, &p, at(&pass->spectrum, 0, modes.first),
                          (int)(modes.end - modes.first), ratios, with_slopes);
         for (int i = 0; i < gs_car_sum_count(ratios, with_slopes); i++) {
@@ -86,9 +86,9 @@ GS_INLINE void start_block(block *b, const gs_car_pass *pass, size_t point, gs_c
     b->noise = *at(&pass->table, point, GS_CAR_NOISE);
     b->field = *at(&pass->table, point, GS_CAR_FIELD);
     /* One loop serves any number of precisions: those that are absent have no weight. */
-    const real *values[GS_CAR_MOST_RATIOS];
-    real ratios[GS_CAR_MOST_RATIOS];
-    for (size_t j = 0; j < GS_CAR_MOST_RATIOS; j++) {
+    const real *values[GS_CAR_MAX_RATIOS];
+    real ratios[GS_CAR_MAX_RATIOS];
+    for (size_t j = 0; j < GS_CAR_MAX_RATIOS; j++) {
         bool is_there = j < pass->spectrum.columns;
         values[j] = at(&pass->spectrum, modes.first, is_there ? j : 0);
         ratios[j] = is_there ? *at(&pass->table, point, GS_CAR_RATIOS + j) : 0;

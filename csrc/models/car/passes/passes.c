@@ -2,7 +2,7 @@
 
 void gs_car_run_pass(gs_workspace *w, const gs_car_pass *pass) {
     GS_DO(w, gs_poll(w->call));
-    if (gs_going(w) && !gs_is_empty(pass->target))
+    if (gs_workspace_ok(w) && !gs_is_empty(pass->target))
         (w->device->opencl ? gs_car_run_on_opencl : gs_car_run_on_cpu)(w, pass);
 }
 

@@ -21,13 +21,13 @@ typedef struct {
     gs_car_order order;
     gs_car_piece piece;
     /* The centre comes after the corners. */
-    double drops[GS_CAR_MOST_CORNERS + 1][GS_CAR_MOST_RATIOS];
-    gs_car_point point[GS_CAR_MOST_CORNERS + 1];
-    const gs_car_value *value[GS_CAR_MOST_CORNERS + 1];
+    double drops[GS_CAR_MAX_CORNERS + 1][GS_CAR_MAX_RATIOS];
+    gs_car_point point[GS_CAR_MAX_CORNERS + 1];
+    const gs_car_value *value[GS_CAR_MAX_CORNERS + 1];
     const gs_car_value *top, *bottom; /* the corners with the largest tau, and the smallest */
-    double height[GS_CAR_MOST_CORNERS + 1];
-    double growth[GS_CAR_MOST_CORNERS][GS_CAR_MOST_PRECISIONS]; /* tau over the centre's */
-    size_t finite;                                              /* drops before an infinite one */
+    double height[GS_CAR_MAX_CORNERS + 1];
+    double growth[GS_CAR_MAX_CORNERS][GS_CAR_MAX_PRECISIONS]; /* tau over the centre's */
+    size_t finite;                                            /* drops before an infinite one */
 } view;
 
 static void look_at(view *v, const gs_car_box *box, const gs_car_value *corners,
@@ -97,7 +97,7 @@ static double tilt_at_low(const view *v, const gs_car_piece *piece) {
 /* Sets the level, and gives the corner that decides it. */
 static size_t bound_by_tangent(const view *v, gs_car_piece *piece) {
     const gs_car_value *centre = v->value[v->corners];
-    double powers[GS_CAR_MOST_PRECISIONS] = {0};
+    double powers[GS_CAR_MAX_PRECISIONS] = {0};
     find_powers(v, piece, powers);
     double degree = (double)v->model->freedom / 2, at_centre = centre->gain;
     for (size_t i = 0; i <= v->ratios; i++) {
@@ -154,8 +154,8 @@ static double estimate_mass(const view *v, const gs_car_piece *piece) {
  * from the plane's, times the distance from the centre. */
 static void share_overshoot(const view *v, const gs_car_piece *piece, size_t corner,
                             double *shares) {
-    double powers[GS_CAR_MOST_PRECISIONS] = {0};
-    double on_plane[GS_CAR_MOST_PRECISIONS] = {0}, at_corner[GS_CAR_MOST_PRECISIONS] = {0};
+    double powers[GS_CAR_MAX_PRECISIONS] = {0};
+    double on_plane[GS_CAR_MAX_PRECISIONS] = {0}, at_corner[GS_CAR_MAX_PRECISIONS] = {0};
     double plane = 0, degree = 0;
     find_powers(v, piece, powers);
     for (size_t place = v->ratios + 1; place-- > 0;) {
@@ -174,7 +174,7 @@ static void share_overshoot(const view *v, const gs_car_piece *piece, size_t cor
  * bending of the rate, which is put down to the widest axis. The weights were found by trial, and
  * bear only on the number of boxes. */
 static size_t choose_axis(const view *v, const gs_car_piece *piece, size_t corner) {
-    double shares[GS_CAR_MOST_RATIOS], best = -1;
+    double shares[GS_CAR_MAX_RATIOS], best = -1;
     share_overshoot(v, piece, corner, shares);
     size_t chosen = 0;
     for (size_t m = 0; m < v->ratios; m++) {

@@ -9,7 +9,7 @@ typedef struct {
     gs_car_piece piece;
     double log_true_mass; /* an estimate, which errs on the low side */
     size_t axis;          /* where a cut should gain most */
-    uint32_t corner[GS_CAR_MOST_CORNERS];
+    uint32_t corner[GS_CAR_MAX_CORNERS];
 } gs_car_box;
 
 /* The piece comes with a bound, which may be infinite, and keeps it if that is the lightest. The

@@ -4,16 +4,16 @@
 
 static bool are_equal(const gs_car_point *a, const gs_car_point *b) {
     bool equal = true;
-    for (size_t i = 0; i < GS_CAR_MOST_PRECISIONS; i++)
+    for (size_t i = 0; i < GS_CAR_MAX_PRECISIONS; i++)
         equal &= a->log_tau[i] == b->log_tau[i];
     return equal;
 }
 
 /* The slot that has the point, or the free one where it belongs. */
 static uint32_t *slot_of(const gs_car_corners *corners, const gs_car_point *point) {
-    uint64_t words[GS_CAR_MOST_PRECISIONS], hash = 0;
+    uint64_t words[GS_CAR_MAX_PRECISIONS], hash = 0;
     memcpy(words, point->log_tau, sizeof words);
-    for (size_t i = 0; i < GS_CAR_MOST_PRECISIONS; i++) {
+    for (size_t i = 0; i < GS_CAR_MAX_PRECISIONS; i++) {
         hash = (hash ^ words[i] ^ words[i] >> 32) * 0x9E3779B97F4A7C15U;
         hash ^= hash >> 32;
     }
@@ -33,7 +33,7 @@ static void grow(gs_workspace *w, gs_car_corners *corners) {
         gs_new_longer(w, corners->points, corners->count, capacity, sizeof(gs_car_point)),
         gs_new_longer(w, corners->values, corners->count, capacity, sizeof(gs_car_value)),
         gs_new_host(w, 2 * capacity, sizeof(uint32_t))};
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     *corners = larger;
     for (uint32_t i = 0; i < corners->count; i++)
@@ -43,7 +43,7 @@ static void grow(gs_workspace *w, gs_car_corners *corners) {
 uint32_t gs_car_find_corner(gs_workspace *w, gs_car_corners *corners, const gs_car_point *point) {
     if (corners->count == corners->capacity)
         grow(w, corners);
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return 0;
     uint32_t *slot = slot_of(corners, point);
     if (*slot == 0) {
@@ -55,7 +55,7 @@ uint32_t gs_car_find_corner(gs_workspace *w, gs_car_corners *corners, const gs_c
 
 void gs_car_evaluate_corners(gs_workspace *w, const gs_car *model, gs_car_corners *corners) {
     size_t first = corners->evaluated;
-    if (!gs_going(w))
+    if (!gs_workspace_ok(w))
         return;
     gs_car_evaluate(w, model,
                     &(gs_car_evaluation){corners->count - first, corners->points + first,

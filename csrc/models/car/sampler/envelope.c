@@ -8,7 +8,7 @@
 #include "models/car/sampler/bound.h"
 #include "models/car/sampler/corners.h"
 
-enum { MOST_BOXES = 1 << 21, CUT_ONE_IN = 10, FEWEST_CUTS = 8, SAMPLE = 512, TASK_BOXES = 64 };
+enum { MAX_BOXES = 1 << 21, CUT_ONE_IN = 10, FEWEST_CUTS = 8, SAMPLE = 512, TASK_BOXES = 64 };
 
 typedef struct {
     const gs_car *model;
@@ -43,10 +43,10 @@ static void bound_fresh(gs_workspace *w, building *b) {
     gs_workspace inner = gs_begin_inner(w);
     gs_car_point *points = gs_new_host(&inner, b->fresh_count, sizeof *points);
     gs_car_value *centres = gs_new_host(&inner, b->fresh_count, sizeof *centres);
-    for (size_t i = 0; gs_going(&inner) && i < b->fresh_count; i++) {
+    for (size_t i = 0; gs_workspace_ok(&inner) && i < b->fresh_count; i++) {
         gs_car_box *box = &b->boxes[b->fresh[i]];
         gs_car_order order = gs_car_order_of(ratios, &box->piece);
-        double drops[GS_CAR_MOST_RATIOS];
+        double drops[GS_CAR_MAX_RATIOS];
         for (size_t c = 0; c < (size_t)1 << ratios; c++) {
             gs_car_corner_drops(ratios, &box->piece, c, drops);
             const gs_car_point corner = gs_car_point_at(ratios, &order, drops);
@@ -104,14 +104,14 @@ static void cut_worst(gs_workspace *w, building *b, double threshold) {
     size_t count = b->count, cuts = 0;
     for (size_t i = 0; i < count; i++)
         cuts += b->log_waste[i] >= threshold;
-    if (cuts == 0 || count + cuts > MOST_BOXES)
+    if (cuts == 0 || count + cuts > MAX_BOXES)
         GS_STOP(w, GS_ERROR_LINALG,
                 "the posterior of the precisions could not be bounded with %zu boxes; a prior that "
                 "is less vague, or fewer structures, may help",
                 count);
     make_room(w, b, count + cuts);
     b->fresh_count = 0;
-    for (size_t i = 0; gs_going(w) && i < count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < count; i++)
         if (b->log_waste[i] >= threshold) {
             gs_car_box *box = &b->boxes[i];
             b->boxes[b->count].piece = gs_car_cut_piece(b->model->ratios, &box->piece, box->axis);
@@ -128,20 +128,20 @@ static double wanted_acceptance(size_t ratios) {
 gs_car_envelope gs_car_build_envelope(gs_workspace *w, const gs_car *model) {
     building b = {.model = model, .fresh_count = gs_car_chamber_count(model->ratios)};
     make_room(w, &b, b.fresh_count);
-    for (; gs_going(w) && b.count < b.fresh_count; b.count++) {
+    for (; gs_workspace_ok(w) && b.count < b.fresh_count; b.count++) {
         b.boxes[b.count].piece =
             (gs_car_piece){(double)b.count, .high = {INFINITY, INFINITY, INFINITY},
                            .level = INFINITY, .decay = {1, 1, 1}, .log_mass = INFINITY};
         b.fresh[b.count] = b.count;
     }
-    for (bound_fresh(w, &b); gs_going(w); bound_fresh(w, &b)) {
+    for (bound_fresh(w, &b); gs_workspace_ok(w); bound_fresh(w, &b)) {
         standing now = take_stock(&b);
         if (now.acceptance >= wanted_acceptance(model->ratios))
             break;
         cut_worst(w, &b, find_threshold(&b, now));
     }
     gs_car_piece *pieces = gs_new_host(w, b.count, sizeof *pieces);
-    for (size_t i = 0; gs_going(w) && i < b.count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < b.count; i++)
         pieces[i] = b.boxes[i].piece;
     return (gs_car_envelope){b.count, pieces};
 }

@@ -17,16 +17,16 @@
  * can be kept as a table. */
 typedef struct {
     double chamber;
-    double low[GS_CAR_MOST_RATIOS], high[GS_CAR_MOST_RATIOS]; /* the second may be infinite */
-    double level, decay[GS_CAR_MOST_RATIOS];
+    double low[GS_CAR_MAX_RATIOS], high[GS_CAR_MAX_RATIOS]; /* the second may be infinite */
+    double level, decay[GS_CAR_MAX_RATIOS];
     double log_mass;
 } gs_car_piece;
 
-enum { GS_CAR_MOST_CORNERS = 1 << GS_CAR_MOST_RATIOS };
+enum { GS_CAR_MAX_CORNERS = 1 << GS_CAR_MAX_RATIOS };
 
 /* The precisions of a chamber, from the largest down. */
 typedef struct {
-    size_t of_place[GS_CAR_MOST_PRECISIONS];
+    size_t of_place[GS_CAR_MAX_PRECISIONS];
 } gs_car_order;
 
 size_t gs_car_chamber_count(size_t ratios);

@@ -35,7 +35,7 @@ static double *add_up_masses(gs_workspace *w, gs_car_envelope envelope) {
     double *masses = gs_new_doubles(w, envelope.count, 1), top = -INFINITY, sum = 0;
     for (size_t i = 0; i < envelope.count; i++)
         top = envelope.pieces[i].log_mass > top ? envelope.pieces[i].log_mass : top;
-    for (size_t i = 0; gs_going(w) && i < envelope.count; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < envelope.count; i++)
         masses[i] = sum += exp(envelope.pieces[i].log_mass - top);
     return masses;
 }
@@ -56,14 +56,14 @@ static void propose(void *context, size_t i, size_t worker) {
             high = (low + high) / 2;
     const gs_car_piece *piece = &t->envelope.pieces[low];
     const gs_car_order order = gs_car_order_of(ratios, piece);
-    double drops[GS_CAR_MOST_RATIOS];
+    double drops[GS_CAR_MAX_RATIOS];
     gs_car_draw_drops(ratios, piece, &c->random, drops);
     c->bound = gs_car_bound_at(ratios, piece, drops);
     t->points[i] = gs_car_point_at(ratios, &order, drops);
 }
 
 static double absorbed_deviation(const gs_car *model, const gs_car_point *point, size_t mode) {
-    const double *spectrum = model->design.absorbed_spectrum + mode * GS_CAR_MOST_RATIOS;
+    const double *spectrum = model->design.absorbed_spectrum + mode * GS_CAR_MAX_RATIOS;
     double row[GS_CAR_POINT_COLUMNS], c = 0;
     gs_car_tabulate(model, point, false, row, 1);
     for (size_t j = 0; j < model->ratios; j++)
@@ -116,7 +116,7 @@ static void gather(gs_workspace *w, const trial *t, int64_t *numbers) {
     gs_car_draws *draws = t->draws;
     size_t size = 1 + t->model->ratios, rank = t->model->design.rank;
     draws->count = 0;
-    for (size_t i = 0; gs_going(w) && i < t->evaluation.count; i++) {
+    for (size_t i = 0; gs_workspace_ok(w) && i < t->evaluation.count; i++) {
         if (t->candidates[i].fate == SPOILED)
             GS_STOP(w, GS_ERROR_LINALG,
                     "at likely precisions, the weighted columns of X are singular to working "

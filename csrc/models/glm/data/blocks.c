@@ -13,7 +13,7 @@ enum {
     CPU_BLOCK_BYTES = 256 << 20,
     /* Under the caller's limit, a block keeps the first size if four fit, and always the second. */
     USEFUL_BYTES = 32 << 20,
-    LEAST_BYTES = 1 << 20,
+    MIN_BYTES = 1 << 20,
     /* Blocks' worth that is left free: for temporaries, the driver and one block that another model
      * streams, and for a second to load meanwhile. */
     SPARE_BLOCKS = 2,
@@ -34,7 +34,7 @@ static size_t row_bytes(const gs_glm_design *whole, const gs_sides *sides) {
 /* The most that a pass needs for a row besides: its predictors, and three vectors for each extra.
  */
 static size_t scratch_row_bytes(const gs_glm_design *whole) {
-    return (whole->predictors + 1 + gs_min(3 * whole->extras, GS_MOST_ROW_VECTORS)) *
+    return (whole->predictors + 1 + gs_min(3 * whole->extras, GS_MAX_ROW_VECTORS)) *
            gs_dtypes[whole->compute].size;
 }
 
@@ -42,7 +42,7 @@ static size_t block_bytes(const gs_device *device, gs_placement placement) {
     if (placement.block_bytes)
         return placement.block_bytes;
     size_t least =
-        device->opencl ? gs_clamp(placement.memory / 4, LEAST_BYTES, USEFUL_BYTES) : USEFUL_BYTES;
+        device->opencl ? gs_clamp(placement.memory / 4, MIN_BYTES, USEFUL_BYTES) : USEFUL_BYTES;
     size_t bytes =
         gs_min(device->memory / DEVICE_BLOCKS, gs_max(placement.memory / DEVICE_BLOCKS, least));
     return gs_min(bytes, device->opencl ? gs_largest_buffer(device) : CPU_BLOCK_BYTES);

@@ -12,9 +12,9 @@
 enum { GS_ROW_COST = 16 };
 
 enum {
-    GS_GLM_MOST_COLUMNS = 32768, /* keeps a tile of float64 well within one piece of a transfer */
-    GS_GLM_MOST_CLASSES = 256,   /* a work-item keeps a total for each cutpoint */
-    GS_MOST_ROW_VECTORS = 32,    /* that go from the host to the device together */
+    GS_GLM_MAX_COLUMNS = 32768, /* keeps a tile of float64 well within one piece of a transfer */
+    GS_GLM_MAX_CLASSES = 256,   /* a work-item keeps a total for each cutpoint */
+    GS_MAX_ROW_VECTORS = 32,    /* that go from the host to the device together */
 };
 
 /* Copying the struct shares the buffers. A whole model's has none: its blocks' have (blocks.h). */

@@ -240,8 +240,8 @@ gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t f
                  .hash = hash ? &sum : NULL,
                  .is_first_reading = moments != NULL};
     size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, design->tiles) * GS_TILE_ROWS;
-    size_t most_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
-    p.by_task = gs_arena_take(&arena, most_tasks * columns, sizeof(gs_column_moments));
+    size_t max_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
+    p.by_task = gs_arena_take(&arena, max_tasks * columns, sizeof(gs_column_moments));
     p.runs = gs_arena_take(&arena, columns, sizeof(gs_run));
     p.totals = moments ? moments : gs_arena_take(&arena, columns, sizeof *moments);
     gs_stream stream = {0, design->tiles * tile_bytes, tile_bytes, pack_piece, &p};

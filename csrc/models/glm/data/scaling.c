@@ -14,7 +14,7 @@ enum {
     HALF_SLACK = 7,
     WIDE_SLACK = 20,
     /* A scale's reciprocal must be finite. */
-    LEAST_EXPONENT = -1020,
+    MIN_EXPONENT = -1020,
 };
 
 typedef struct {
@@ -43,7 +43,7 @@ double gs_column_scale(double reach, double centre) {
     int exponent;
     frexp(reach > 0 ? reach : centre, &exponent);
     exponent += 1 - STORED_EXPONENT;
-    return ldexp(1, exponent < LEAST_EXPONENT ? LEAST_EXPONENT : exponent);
+    return ldexp(1, exponent < MIN_EXPONENT ? MIN_EXPONENT : exponent);
 }
 
 static gs_scaling choose(double *values, size_t count) {

@@ -65,7 +65,7 @@ static size_t find_fraction(const gs_glm_design *design, const gs_sides *sides) 
 
 gs_status gs_summarise(gs_summary *summary, const gs_glm_design *design, const gs_sides *sides,
                        gs_arena *arena, gs_call *call) {
-    gs_summary found = {.class_masses = gs_arena_doubles(arena, GS_GLM_MOST_CLASSES)};
+    gs_summary found = {.class_masses = gs_arena_doubles(arena, GS_GLM_MAX_CLASSES)};
     GS_TRY(gs_arena_check(arena, call));
     const double *y = sides->values[GS_SIDE_Y];
     const double *trials = gs_glm_is_single(design) ? sides->values[GS_SIDE_TRIALS] : NULL;

@@ -70,9 +70,9 @@ static gs_status set_up(fitter *f, gs_call *call) {
     s->maximum = gs_maximum_take(f->arena, n);
     double *reference = gs_arena_doubles(f->arena, n * n);
     GS_TRY(gs_arena_check(f->arena, call));
-    double escape = f->options->firth ? INFINITY : gs_least_escape(model->design.family);
-    s->rules = (gs_search_rules){f->options->tolerance, f->options->most_steps, reference,
-                                 escape * escape * gs_glm_first_weight(model), f->penalty.lasso};
+    double escape = f->options->firth ? INFINITY : gs_min_escape(model->design.family);
+    s->rules = (gs_newton_options){f->options->tolerance, f->options->max_steps, reference,
+                                   escape * escape * gs_glm_first_weight(model), f->penalty.lasso};
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, geometry, s->maximum.point, reference,
                         call));
     const double *start = f->options->start;
@@ -121,9 +121,9 @@ static void report_parameters(const fitter *f) {
         f->estimate->parameters[count] = s->shape.value;
     for (size_t i = 0; i < count; i++)
         if (c->place[i] == GS_NOWHERE)
-            f->estimate->standing[i] = GS_ALIASED;
-        else if (s->outcome == GS_FIT_SEPARATED && s->maximum.runs_away[c->place[i]])
-            f->estimate->standing[i] = GS_RUNAWAY;
+            f->estimate->standing[i] = GS_COEF_ALIASED;
+        else if (s->outcome == GS_FIT_SEPARATED && s->maximum.is_unbounded[c->place[i]])
+            f->estimate->standing[i] = GS_COEF_SEPARATED;
     f->estimate->outcome = s->outcome;
     f->estimate->steps = s->maximum.steps;
 }
@@ -173,7 +173,7 @@ static void report_rounding(const fitter *f) {
     if (!gs_has_dispersion(model->design.family) && !(dispersion > 0 && isfinite(dispersion)))
         dispersion = 1;
     if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
-        f->search.outcome != GS_FIT_ON_WALL)
+        f->search.outcome != GS_FIT_ON_BOUNDARY)
         estimate->rounding =
             sqrt(dispersion) * gs_glm_rounding(model, &f->search.objective.coordinates,
                                                &f->search.maximum, model->sides.weight_unit,
@@ -197,8 +197,8 @@ static gs_status report_errors(fitter *f, gs_call *call) {
     if (plain_errors)
         map_root(f, root, 1 / sqrt(f->model->sides.weight_unit), plain_errors);
     if (sandwich) {
-        GS_TRY(gs_glm_sandwich(objective, sandwich, estimate->hat, root, &estimate->least_ratio,
-                               call));
+        GS_TRY(
+            gs_glm_sandwich(objective, sandwich, estimate->hat, root, &estimate->min_ratio, call));
         map_root(f, root, 1, estimate->errors);
     }
     return GS_OK;

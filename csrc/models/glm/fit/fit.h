@@ -8,8 +8,8 @@
 
 /* The caller sees to it that they make sense together, and for the family. */
 typedef struct {
-    double tolerance; /* as in gs_search_rules */
-    size_t most_steps;
+    double tolerance; /* as in gs_newton_options */
+    size_t max_steps;
     gs_penalty_choice penalty;
     bool firth;
     const gs_sandwich *sandwich; /* or NULL */
@@ -24,7 +24,7 @@ typedef enum {
     GS_FIT_CONVERGED,
     GS_FIT_SEPARATED,
     GS_FIT_UNFINISHED,
-    GS_FIT_ON_WALL,       /* some row's mean is at the edge of what is possible */
+    GS_FIT_ON_BOUNDARY,   /* some row's mean is at the edge of what is possible */
     GS_FIT_EQUIDISPERSED, /* a negative binomial's shape has no finite estimate */
 } gs_fit_outcome;
 
@@ -36,10 +36,10 @@ typedef struct {
     double log_likelihood, deviance;
     double freedom; /* the estimated coefficients and cutpoints, or their effective number */
     double shape_error;
-    double rounding;    /* as in rounding.h, in standard errors at a dispersion of 1 */
-    double least_ratio; /* as in gs_glm_sandwich */
+    double rounding;  /* as in rounding.h, in standard errors at a dispersion of 1 */
+    double min_ratio; /* as in gs_glm_sandwich */
     double *parameters;
-    gs_standing *standing;
+    gs_coef_status *standing;
     /* p by p, with root root' the covariance of the coefficients and cutpoints: at a dispersion of
      * 1, or the sandwich's. `errors` are the lengths of its rows. */
     double *root, *errors;

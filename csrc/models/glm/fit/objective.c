@@ -63,7 +63,7 @@ gs_target gs_objective_target(gs_objective *objective) {
     bool is_all_zero = model->summary.mean_y == 0 && model->summary.sd_y == 0; /* y gives no unit */
     gs_target target = gs_glm_blank_target(model, &objective->coordinates);
     target.has_dispersion = gs_has_dispersion(model->design.family) && !is_all_zero;
-    target.has_no_wall = !gs_has_wall(model->design.family);
+    target.has_no_boundary = !gs_has_wall(model->design.family);
     target.model = objective;
     target.evaluate = evaluate;
     target.curvature = curvature;

@@ -31,7 +31,7 @@ gs_status gs_penalise(const gs_glm *model, gs_penalty_choice choice, gs_arena *a
             penalty->lasso[e->input] = strength * choice.lasso_share * fabs(e->factor);
     }
     gs_target plain = *target;
-    return gs_posterior_target(&plain, &(gs_beliefs){priors, terms, anywhere, NULL}, 1, arena,
+    return gs_posterior_target(&plain, &(gs_priors){priors, terms, anywhere, NULL}, 1, arena,
                                target, call);
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     gs_sparse terms; /* from the search's parameters to the b, as they are penalised */
     double *ridge;   /* the curvature that it adds for each of those */
-    double *lasso;   /* for gs_search_rules; NULL if there is none */
+    double *lasso;   /* for gs_newton_options; NULL if there is none */
 } gs_penalty;
 
 /* What turns the working parameter at this place of a natural block into its b, or 0 if it is free.

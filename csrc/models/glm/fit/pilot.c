@@ -6,14 +6,14 @@
 #include "linalg/host/dense.h"
 #include "models/glm/sample.h"
 
-enum { MOST_STEPS = 20 };
+enum { MAX_STEPS = 20 };
 
 /* The factor by which a column's variance in the sample may differ from that in all the rows. */
-static const double most_spread_ratio = 2;
+static const double max_spread_ratio = 2;
 
 /* The factor by which the squared distance between the two maxima may exceed what is expected of
  * independent rows. A tile's rows may be far from independent, and y overdispersed. */
-static const double most_distance_ratio = 1000;
+static const double max_distance_ratio = 1000;
 
 /* Outliers and rare levels show here. */
 static bool has_like_columns(const gs_glm *model, const double *geometry) {
@@ -23,8 +23,7 @@ static bool has_like_columns(const gs_glm *model, const double *geometry) {
         double mean = geometry[j] / geometry[0],
                variance = geometry[j * side + j] / geometry[0] - mean * mean;
         double ratio = variance / (column->stored_sd * column->stored_sd);
-        if (!gs_is_constant(column) &&
-            !(ratio < most_spread_ratio && ratio > 1 / most_spread_ratio))
+        if (!gs_is_constant(column) && !(ratio < max_spread_ratio && ratio > 1 / max_spread_ratio))
             return false;
     }
     return true;
@@ -50,12 +49,12 @@ static gs_status try_sample(gs_glm_search *s, gs_maximum *found, double *gradien
     const gs_glm *model = &s->objective.model;
     double thinning = (double)model->design.rows / (double)model->sample_rows, value;
     size_t n = s->target.size;
-    gs_search_rules rules = s->rules;
+    gs_newton_options rules = s->rules;
     gs_target target = s->target;
     rules.tolerance = 2 * sqrt(thinning * (double)n); /* the last step then squares what is left */
-    rules.most_steps = MOST_STEPS;
+    rules.max_steps = MAX_STEPS;
     if (target.is_exact) /* telling separation would take more steps, and the other rows will */
-        rules.least_escape = INFINITY;
+        rules.min_escape = INFINITY;
     target.factor = NULL;
     memcpy(found->point, s->maximum.point, n * sizeof(double));
     s->objective.is_sampled = true;
@@ -70,7 +69,7 @@ static gs_status try_sample(gs_glm_search *s, gs_maximum *found, double *gradien
     gs_cholesky_solve(found->factor, n, step);
     double unit = gs_unit_decrement(&target, value);
     *is_good = isfinite(value) &&
-               gs_dot(gradient, step, n) < most_distance_ratio * thinning * (double)n * unit;
+               gs_dot(gradient, step, n) < max_distance_ratio * thinning * (double)n * unit;
     return GS_OK;
 }
 

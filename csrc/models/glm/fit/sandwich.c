@@ -58,8 +58,8 @@ static gs_status factor_clusters(const gs_objective *objective, const gs_sandwic
 
 /* One over the trace of the inverse of A A', which is within n times its least eigenvalue. A is
  * destroyed. */
-static gs_status find_least_ratio(double *a, size_t n, double *scratch, double *least,
-                                  gs_call *call) {
+static gs_status find_min_ratio(double *a, size_t n, double *scratch, double *least,
+                                gs_call *call) {
     GS_TRY(gs_multiply_transposed(scratch, a, n, a, n, call));
     GS_TRY(gs_cholesky(scratch, n, 0, call));
     GS_TRY(gs_inverse_root(a, scratch, n, call));
@@ -71,7 +71,7 @@ static gs_status find_least_ratio(double *a, size_t n, double *scratch, double *
 
 /* C = U (U' L), where L L' sums the products of the scores. */
 static gs_status find_sandwich(const gs_objective *objective, const gs_sandwich *choice,
-                               const double *hat, double *u, double *least_ratio, gs_arena *arena,
+                               const double *hat, double *u, double *min_ratio, gs_arena *arena,
                                gs_call *call) {
     size_t n = objective->coordinates.size;
     double *l = gs_arena_doubles(arena, n * n), *inner = gs_arena_doubles(arena, n * n);
@@ -85,15 +85,15 @@ static gs_status find_sandwich(const gs_objective *objective, const gs_sandwich 
     gs_transpose(u, n);
     GS_TRY(gs_multiply_transposed(l, u, n, inner, n, call));
     memcpy(u, l, n * n * sizeof *u);
-    GS_TRY(find_least_ratio(inner, n, l, least_ratio, call));
-    *least_ratio *= objective->model.sides.weight_unit;
+    GS_TRY(find_min_ratio(inner, n, l, min_ratio, call));
+    *min_ratio *= objective->model.sides.weight_unit;
     return GS_OK;
 }
 
 gs_status gs_glm_sandwich(const gs_objective *objective, const gs_sandwich *choice,
-                          const double *hat, double *u, double *least_ratio, gs_call *call) {
+                          const double *hat, double *u, double *min_ratio, gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = find_sandwich(objective, choice, hat, u, least_ratio, &arena, call);
+    gs_status status = find_sandwich(objective, choice, hat, u, min_ratio, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

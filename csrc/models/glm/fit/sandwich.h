@@ -15,11 +15,11 @@ typedef struct {
 } gs_sandwich;
 
 /* Replaces U, the inverse root of the information at `objective->stored`, by a C whose C C' is the
- * sandwich, with no factor for small samples. `hat` is as in gs_glm_leverage. `least_ratio`
+ * sandwich, with no factor for small samples. `hat` is as in gs_glm_leverage. `min_ratio`
  * receives about the least ratio of the sandwich's variance to the information's, in any direction.
  */
 gs_status gs_glm_sandwich(const gs_objective *objective, const gs_sandwich *choice,
-                          const double *hat, double *u, double *least_ratio, gs_call *call);
+                          const double *hat, double *u, double *min_ratio, gs_call *call);
 
 /* The square R whose R'R sums the products of the clusters' scores, for a GS_CLUSTERS query. */
 gs_status gs_glm_cluster_triangle(const gs_glm *model, const gs_sandwich *choice,

@@ -4,22 +4,22 @@
 #include <string.h>
 
 enum {
-    MOST_SHAPE_ROUNDS = 100,
-    MOST_SEPARATED_ROUNDS = 8, /* for the sake of the estimates that are finite */
-    INSIDE_STEPS = 8,          /* enough to reach a maximum that is near and clear of the wall */
+    MAX_SHAPE_ROUNDS = 100,
+    MAX_SEPARATED_ROUNDS = 8, /* for the sake of the estimates that are finite */
+    INSIDE_STEPS = 8,         /* enough to reach a maximum that is near and clear of the wall */
 };
 
-gs_fit_outcome gs_fit_outcome_of(gs_outcome outcome) {
+gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome) {
     static const gs_fit_outcome outcomes[] = {[GS_CONVERGED] = GS_FIT_CONVERGED,
                                               [GS_UNBOUNDED] = GS_FIT_SEPARATED,
                                               [GS_UNFINISHED] = GS_FIT_UNFINISHED};
     return outcomes[outcome];
 }
 
-static gs_status run(gs_glm_search *s, double tolerance, size_t most_steps, gs_call *call) {
-    gs_search_rules rules = s->rules;
+static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_call *call) {
+    gs_newton_options rules = s->rules;
     rules.tolerance = tolerance;
-    rules.most_steps = gs_min(most_steps, rules.most_steps);
+    rules.max_steps = gs_min(max_steps, rules.max_steps);
     GS_TRY(gs_maximise(&s->target, &rules, &s->maximum, call));
     s->outcome = gs_fit_outcome_of(s->maximum.outcome);
     return GS_OK;
@@ -59,7 +59,7 @@ static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) 
         }
     }
     if (s->outcome != GS_FIT_SEPARATED)
-        s->outcome = GS_FIT_ON_WALL;
+        s->outcome = GS_FIT_ON_BOUNDARY;
     return GS_OK;
 }
 
@@ -78,7 +78,7 @@ gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
 gs_status gs_search_with_shape(gs_glm_search *s, gs_call *call) {
     gs_objective *objective = &s->objective;
     double tolerance = s->rules.tolerance, move = INFINITY;
-    for (int round = 0; round < MOST_SHAPE_ROUNDS; round++) {
+    for (int round = 0; round < MAX_SHAPE_ROUNDS; round++) {
         GS_TRY(run(s, round == 0 ? fmax(tolerance, 0.1) : tolerance, SIZE_MAX, call));
         GS_TRY(gs_glm_best_shape(&objective->model, gs_objective_store(objective, s->maximum.point),
                                  0, &s->shape, call));
@@ -90,7 +90,7 @@ gs_status gs_search_with_shape(gs_glm_search *s, gs_call *call) {
         if (round == 0)
             continue;
         if (s->outcome == GS_FIT_UNFINISHED ||
-            (s->outcome == GS_FIT_SEPARATED && round >= MOST_SEPARATED_ROUNDS))
+            (s->outcome == GS_FIT_SEPARATED && round >= MAX_SEPARATED_ROUNDS))
             return GS_OK;
         if (move <= tolerance || (move < 0.01 && move > before / 2)) { /* the rest is rounding */
             if (s->outcome == GS_FIT_CONVERGED && s->shape.is_unbounded)

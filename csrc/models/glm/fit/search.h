@@ -9,13 +9,13 @@
 typedef struct {
     gs_objective objective;
     gs_target target;
-    gs_search_rules rules;
+    gs_newton_options rules;
     gs_maximum maximum;
     gs_shape_estimate shape;
     gs_fit_outcome outcome;
 } gs_glm_search;
 
-gs_fit_outcome gs_fit_outcome_of(gs_outcome outcome);
+gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome);
 
 /* With the shape held still, or for a negative binomial, with it too. */
 gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call);

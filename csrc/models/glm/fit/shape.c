@@ -5,7 +5,7 @@
 
 #include "models/glm/rows/sums.h"
 
-enum { MOST_STEPS = 200 };
+enum { MAX_STEPS = 200 };
 
 /* A negative binomial's deviance depends on the shape. The rows are evaluated once for all shapes
  * if they are here, and else their parts are asked about each. */
@@ -46,7 +46,7 @@ static gs_status prepare(profile *p, const double *stored, gs_arena *arena, gs_c
 static gs_status climb(const profile *p, double start, double most, gs_shape_estimate *estimate,
                        gs_call *call) {
     double at = log(start), low = -INFINITY, high = INFINITY, top = log(most), stride = 1;
-    for (int i = 0; i < MOST_STEPS; i++) {
+    for (int i = 0; i < MAX_STEPS; i++) {
         double shape = exp(at);
         gs_curve curve;
         GS_TRY(differentiate(p, shape, &curve, call));

@@ -85,13 +85,13 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_choice choice, 
     GS_TRY(gs_penalise(&s->objective.model, choice, arena, &penalty, &target, call));
 
     widen_matrix(&w, s->rules.reference, reference);
-    gs_search_rules rules = s->rules;
+    gs_newton_options rules = s->rules;
     rules.reference = reference;
     rules.lasso = penalty.lasso;
     memcpy(best.point, s->maximum.point, n * sizeof(double));
     GS_TRY(gs_maximise(&target, &rules, &best, call));
     gs_sparse_apply(&w.contrasts, best.point, s->maximum.point);
-    memcpy(s->maximum.runs_away, best.runs_away, n * sizeof(bool));
+    memcpy(s->maximum.is_unbounded, best.is_unbounded, n * sizeof(bool));
     s->maximum.steps = best.steps;
     s->outcome = gs_fit_outcome_of(best.outcome);
     GS_TRY(curvature(&w, best.point, best.factor, call));

@@ -226,7 +226,7 @@ static gs_status join(joining *j, gs_glm_input input, gs_arena *arena, gs_call *
     for (size_t i = 0; i < j->count; i++)
         if (j->sketches[i].size < keys_start(&model->design))
             return refuse_sketch(call);
-    model->summary.class_masses = gs_arena_doubles(&model->arena, GS_GLM_MOST_CLASSES);
+    model->summary.class_masses = gs_arena_doubles(&model->arena, GS_GLM_MAX_CLASSES);
     model->summary.first_fraction = model->design.rows; /* each part knows its own */
     GS_TRY(gs_arena_check(&model->arena, call));
     join_weights(j);

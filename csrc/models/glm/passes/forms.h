@@ -6,7 +6,7 @@
 #include "models/glm/passes/passes.h"
 
 /* The most vectors in one pass. Long before this, arithmetic and not memory sets the pace. */
-enum { GS_GLM_MOST_BATCH = 32 };
+enum { GS_GLM_MAX_BATCH = 32 };
 
 /* Zeros follow a batch of vectors or blocks, up to a multiple of this many. */
 enum { GS_GLM_BATCH_PADDING = 8 };
@@ -38,7 +38,7 @@ typedef struct {
 
     /* `totals` takes this many predictors. With more, a pass is the products, then `softmax`, which
      * turns them into scores and writes each row's value, and then X'V. */
-    size_t most_predictors;
+    size_t max_predictors;
     gs_status (*softmax)(const gs_glm_design *design, gs_buffer *predictors, gs_buffer *values,
                          gs_call *call);
 } gs_glm_forms;

@@ -80,9 +80,9 @@ static gs_status staged_totals(const gs_glm_design *design, const void *vector, 
 
 gs_status gs_glm_totals(const gs_glm_design *design, size_t count, const double *stored,
                         double *totals, gs_call *call) {
-    bool is_fused = design->predictors <= forms(design)->most_predictors;
+    bool is_fused = design->predictors <= forms(design)->max_predictors;
     size_t each = gs_glm_total_count(design);
-    size_t most = is_fused ? gs_max(GS_GLM_MOST_BATCH / design->predictors, 1) : 1;
+    size_t most = is_fused ? gs_max(GS_GLM_MAX_BATCH / design->predictors, 1) : 1;
     gs_status status = GS_OK;
     for (size_t done = 0; status == GS_OK && done < count; done += most) {
         size_t batch = gs_min(most, count - done);

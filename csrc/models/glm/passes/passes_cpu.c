@@ -9,12 +9,12 @@
 GS_SIMD_VARIANTS(gs_glm_loops, gs_glm_loops);
 
 enum {
-    LEAST_PART_ELEMENTS = 16 << 10, /* worth handing to another thread */
-    MOST_PART_ELEMENTS = 4 << 20,   /* quick enough to see Ctrl-C, even for a full batch */
+    MIN_PART_ELEMENTS = 16 << 10, /* worth handing to another thread */
+    MAX_PART_ELEMENTS = 4 << 20,  /* quick enough to see Ctrl-C, even for a full batch */
     USUAL_PARTS = 128,
 
     GRAM_SIDE = 120,
-    LEAST_GRAM_SIDE = 16, /* for the vectors of X'V */
+    MIN_GRAM_SIDE = 16, /* for the vectors of X'V */
     GRAM_TASKS = 64,
     PANEL_TILES = 8,
     PANEL_STEP = (PANEL_TILES + 1) * GS_TILE_ROWS - 16, /* not a power of two, for the cache */
@@ -45,8 +45,8 @@ static pass plan_pass(const gs_glm_design *design, size_t count, size_t blocks, 
     size_t tile_elements = GS_TILE_ROWS * (design->columns + GS_ROW_COST) * gs_max(blocks, 1);
     pass p = {.design = design, .vectors = vectors, .count = count};
     p.part_tiles = gs_clamp(gs_divide_up(design->tiles, USUAL_PARTS),
-                            gs_max(LEAST_PART_ELEMENTS / tile_elements, 4),
-                            gs_max(MOST_PART_ELEMENTS / tile_elements, 16));
+                            gs_max(MIN_PART_ELEMENTS / tile_elements, 4),
+                            gs_max(MAX_PART_ELEMENTS / tile_elements, 16));
     p.parts = gs_divide_up(design->tiles, p.part_tiles);
     p.scratch_bytes = gs_glm_scratch_bytes(design, count);
     p.scratch = gs_arena_take_raw(arena, p.parts > 1 ? gs_thread_count() : 1, p.scratch_bytes);
@@ -138,7 +138,7 @@ typedef struct {
 static size_t gram_side(const gs_glm_design *design, bool has_vectors) {
     (void)has_vectors;
     size_t n = design->columns + 1;
-    return gs_max(gs_divide_up(n, gs_divide_up(n, GRAM_SIDE)), LEAST_GRAM_SIDE);
+    return gs_max(gs_divide_up(n, gs_divide_up(n, GRAM_SIDE)), MIN_GRAM_SIDE);
 }
 
 static void gram_task(void *context, size_t task, size_t worker) {

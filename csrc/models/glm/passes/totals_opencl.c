@@ -11,7 +11,7 @@ enum {
     BATCH_CHAINS = 4,           /* that the other kernels serve from one read */
     OWNED = 16,                 /* columns of a row that one of glm_tiled's work-items holds */
     BROAD_BYTES = 768,        /* of X and its gradient, that one of glm_broad's work-items holds */
-    LEAST_STEP_ROWS = 4,      /* fewer would waste most of each memory sector */
+    MIN_STEP_ROWS = 4,        /* fewer would waste most of each memory sector */
     LONGEST_SINGLE_RUN = 256, /* rows summed in float32 before a total takes over */
     LONG_STEPS = 16,          /* after which a group's closing reduction costs little */
 };
@@ -62,8 +62,8 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
 static size_t tiled_step_rows(const gs_glm_design *design, size_t blocks) {
     size_t slices = gs_next_power_of_two(gs_max(blocks, 2)); /* glm_batch.h adds them in pairs */
     size_t most = design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / slices;
-    for (size_t rows = most; rows >= LEAST_STEP_ROWS; rows /= 2) {
-        size_t owned = blocks == 1 && rows / 2 <= LEAST_STEP_ROWS ? 2 * OWNED : OWNED;
+    for (size_t rows = most; rows >= MIN_STEP_ROWS; rows /= 2) {
+        size_t owned = blocks == 1 && rows / 2 <= MIN_STEP_ROWS ? 2 * OWNED : OWNED;
         if (design->columns <= GS_GROUP_SIZE / rows * (blocks > BATCH_CHAINS ? owned / 2 : owned))
             return rows;
     }
@@ -75,7 +75,7 @@ static size_t tiled_step_rows(const gs_glm_design *design, size_t blocks) {
 static size_t broad_step_rows(const gs_glm_design *design, size_t blocks) {
     size_t size = gs_dtypes[design->compute].size;
     size_t owned = gs_divide_up(design->columns, GS_GROUP_SIZE);
-    for (size_t rows = LEAST_STEP_ROWS; rows * size >= 16; rows /= 2)
+    for (size_t rows = MIN_STEP_ROWS; rows * size >= 16; rows /= 2)
         if (blocks * rows * size <= 64 && owned * (rows + blocks) * size <= BROAD_BYTES)
             return rows;
     return 0;

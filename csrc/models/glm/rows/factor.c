@@ -9,9 +9,9 @@
 #include "models/glm/data/unpack.h"
 
 enum {
-    MOST_PARTS = 16,
-    MOST_PART_ENTRIES = 16 << 20, /* of all their triangles */
-    ROUND_PRODUCTS = 64 << 20,    /* per part, between polls */
+    MAX_PARTS = 16,
+    MAX_PART_ENTRIES = 16 << 20, /* of all their triangles */
+    ROUND_PRODUCTS = 64 << 20,   /* per part, between polls */
 };
 
 /* Tiles are dealt to the parts in turn, so the result does not depend on the number of threads. */
@@ -26,7 +26,7 @@ typedef struct {
     gs_information wanted;
     const gs_glm_design *design;
     size_t predictors;
-    part parts[MOST_PARTS];
+    part parts[MAX_PARTS];
     size_t part_count;
     const gs_stored_tiles *tiles;
     size_t first_tile, end_tile; /* of this round */
@@ -134,7 +134,7 @@ gs_status gs_block_triangle(const gs_glm *block, const gs_query *query, double *
     size_t n = f.wanted.size, channels = f.wanted.channels;
     f.predictors = gs_min(channels, design->predictors);
     f.part_count = gs_clamp(
-        gs_min(MOST_PART_ENTRIES / (n * n), design->rows / (8 * n + GS_TALL_BLOCK)), 1, MOST_PARTS);
+        gs_min(MAX_PART_ENTRIES / (n * n), design->rows / (8 * n + GS_TALL_BLOCK)), 1, MAX_PARTS);
     for (size_t i = 0; i < f.part_count; i++) {
         f.parts[i] =
             (part){gs_tall_take(arena, n), gs_arena_doubles(arena, design->columns + 1),
@@ -188,7 +188,7 @@ gs_status gs_glm_factor(const gs_glm *model, const gs_query *query, const gs_spa
     GS_TRY(gs_glm_information(model, query, to_stored, l, call));
     GS_TRY(gs_cholesky(l, n, 0, call));
     GS_TRY(gs_inverse_root(u, l, n, call));
-    if (gs_glm_trusts_cholesky(&model->design, gs_amplification(l, u, n)))
+    if (gs_glm_trusts_cholesky(&model->design, gs_error_amplification(l, u, n)))
         return GS_OK;
     GS_TRY(gs_glm_precise_factor(model, query, to_stored, l, call));
     return gs_inverse_root(u, l, n, call);

@@ -135,7 +135,7 @@ static void find_entries(const gs_information *wanted, const gs_glm_tile *tile, 
 typedef struct {
     const gs_information *wanted;
     size_t count;
-    pair pairs[GS_MOST_ROW_VECTORS];
+    pair pairs[GS_MAX_ROW_VECTORS];
 } batch;
 
 static void write_entries(const void *context, const gs_glm_tile *tile, double *out) {
@@ -186,7 +186,7 @@ static gs_status add_extras(const gs_information *wanted, double *matrix, gs_are
                             gs_call *call) {
     size_t channels = wanted->channels;
     double *blocks =
-        gs_arena_doubles(arena, GS_MOST_ROW_VECTORS * (wanted->rows.model->design.columns + 1));
+        gs_arena_doubles(arena, GS_MAX_ROW_VECTORS * (wanted->rows.model->design.columns + 1));
     GS_TRY(gs_arena_check(arena, call));
     batch b = {.wanted = wanted};
     for (size_t extra = 1; extra < channels; extra++) {
@@ -194,7 +194,7 @@ static gs_status add_extras(const gs_information *wanted, double *matrix, gs_are
         b.pairs[b.count++] = (pair){extra, extra};
         if (extra > 1)
             b.pairs[b.count++] = (pair){extra - 1, extra};
-        if (b.count + 3 > GS_MOST_ROW_VECTORS || extra + 1 == channels)
+        if (b.count + 3 > GS_MAX_ROW_VECTORS || extra + 1 == channels)
             GS_TRY(add_batch(&b, blocks, matrix, call));
     }
     return GS_OK;

@@ -145,7 +145,7 @@ static void walk_task(void *context, size_t task, size_t worker) {
             w->visit(w->context, &tile, w->values + number * w->tile_step + task * w->task_step);
             continue;
         }
-        double vectors[GS_MOST_ROW_VECTORS * GS_TILE_ROWS];
+        double vectors[GS_MAX_ROW_VECTORS * GS_TILE_ROWS];
         w->visit(w->context, &tile, vectors);
         gs_convert(gs_packed_run(vectors, GS_FLOAT64), size, compute,
                    w->piece + (number - w->first_tile) * size * gs_dtypes[compute].size);
@@ -167,15 +167,15 @@ gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const
                           size_t count, double *sums, gs_call *call) {
     size_t tiles = rows->model->design.tiles, tasks = gs_divide_up(tiles, TASK_TILES);
     gs_arena arena = {0};
-    double *parts = gs_arena_doubles(&arena, tasks * GS_MOST_ROW_SUMS);
+    double *parts = gs_arena_doubles(&arena, tasks * GS_MAX_ROW_SUMS);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = run_walk(
-            &(walk){rows, visit, context, 0, tiles, parts, .task_step = GS_MOST_ROW_SUMS}, call);
+            &(walk){rows, visit, context, 0, tiles, parts, .task_step = GS_MAX_ROW_SUMS}, call);
     memset(sums, 0, count * sizeof *sums);
     for (size_t task = 0; status == GS_OK && task < tasks; task++)
         for (size_t i = 0; i < count; i++)
-            sums[i] += parts[task * GS_MOST_ROW_SUMS + i];
+            sums[i] += parts[task * GS_MAX_ROW_SUMS + i];
     gs_arena_free(&arena);
     return status;
 }

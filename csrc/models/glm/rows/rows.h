@@ -45,13 +45,13 @@ typedef void gs_tile_visitor(const void *context, const gs_glm_tile *tile, doubl
 gs_status gs_glm_write_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                             size_t width, double *values, gs_call *call);
 
-/* The visitor adds to `count` sums, at most GS_MOST_ROW_SUMS. */
-enum { GS_MOST_ROW_SUMS = 8 };
+/* The visitor adds to `count` sums, at most GS_MAX_ROW_SUMS. */
+enum { GS_MAX_ROW_SUMS = 8 };
 gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                           size_t count, double *sums, gs_call *call);
 
 /* For the rows of one block. The visitor writes a whole tile of `count` vectors, at most
- * GS_MOST_ROW_VECTORS, which go to the device. The caller releases the buffer, whatever the status.
+ * GS_MAX_ROW_VECTORS, which go to the device. The caller releases the buffer, whatever the status.
  */
 gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                              size_t count, gs_buffer *buffer, gs_call *call);
