@@ -12,7 +12,7 @@ import gpustat as gs
 from tests.support.common import ROOT, run
 from tools import compiling, sources
 
-DOCS = sorted((ROOT / "docs").glob("*.md"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [ROOT / "README.md", *DOCS]
 NOTEBOOKS = sorted((ROOT / "docs/examples").glob("*.ipynb"))
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
@@ -45,7 +45,7 @@ def run_code(page, tmp_path, **variables):
         f"__import__('os').chdir({str(tmp_path)!r})",
         "__import__('warnings').simplefilter('error', __import__('gpustat').DataWarning)",
     ]
-    tabled = translations(page) if page.name.startswith("from-") else []
+    tabled = translations(page) if page.parent.name == "migrate" else []
     script = "\n".join([*set_up, *blocks(page, "python"), *tabled, "print('done')"])
     done = run([sys.executable, "-c", script], MPLBACKEND="agg", **variables)
     assert done.returncode == 0, done.stderr
@@ -59,7 +59,7 @@ def test_the_code_runs(page, tmp_path):
 
 def test_the_first_steps_suit_a_gpu_without_float64(opencl_device, tmp_path):
     lacking = {"GPUSTAT_TEST_AS_GPU": 1, "GPUSTAT_TEST_NO_FLOAT64": 1}
-    for page in ("README.md", "docs/operations.md"):
+    for page in ("README.md", "docs/guide/operations.md"):
         run_code(ROOT / page, tmp_path, **lacking)
     done = run([sys.executable, ROOT / "docs/examples/demo.py"], **lacking)
     assert done.returncode == 0, done.stderr
@@ -106,7 +106,7 @@ def test_every_page_can_be_reached_from_the_readme():
 
 def follow_walk_throughs(root):
     """Make each change that the architecture page lists, and give the files that it changed."""
-    listings = "".join(blocks(ROOT / "docs/architecture.md", "diff"))
+    listings = "".join(blocks(ROOT / "docs/internals/architecture.md", "diff"))
     changes = re.findall(r"^@@ (\S+)\n((?:[-+ ].*\n)+)", listings, re.MULTILINE)
     assert "".join(f"@@ {name}\n{lines}" for name, lines in changes) == listings
     for name, lines in changes:
