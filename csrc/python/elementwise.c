@@ -1,7 +1,9 @@
-/* The elementwise functions, one for each line of the table, and the Array's operators. */
+/* The elementwise functions, one for each entry of kernels/math/operations.h, and the Array's
+ * operators. */
 #include "python/array.h"
 
 #include "array/elementwise.h"
+#include "python/elementwise_docs.h"
 
 static PyObject *run(const gs_py_state *state, gs_operation operation, const gs_operand *operands,
                      PyObject *out, gs_dtype dtype) {
@@ -18,25 +20,26 @@ static PyObject *run(const gs_py_state *state, gs_operation operation, const gs_
     return gs_py_end(&call, status, state) ? Py_NewRef(out) : NULL;
 }
 
-/* With no Array among the operands, one of them goes where asarray would put it. */
-static bool place_one(const gs_py_state *state, PyObject *const *inputs, int count, gs_dtype dtype,
-                      gs_operand *operands, gs_py_holder *holders) {
+/* Makes sure that an operand is an Array, since Arrays decide the device. If none is, the first
+ * that is not a Python scalar, or else the very first, is copied to the default device. */
+static bool ensure_array(const gs_py_state *state, PyObject *const *inputs, int count,
+                         gs_dtype dtype, gs_operand *operands, gs_py_holder *holders) {
     int chosen = 0;
     for (int k = count - 1; k >= 0; k--) {
         if (operands[k].array)
             return true;
         chosen = operands[k].is_weak ? chosen : k;
     }
-    PyObject *wanted = dtype == GS_NO_DTYPE ? NULL : gs_py_numpy_dtype(dtype);
-    PyObject *array =
-        gs_py_forward(state, "as_operand",
-                      holders[chosen].owner ? holders[chosen].owner : inputs[chosen], wanted, NULL);
-    Py_XDECREF(wanted);
+    PyObject *numpy_dtype = dtype == GS_NO_DTYPE ? NULL : gs_py_numpy_dtype(dtype);
+    PyObject *array = gs_py_forward(state, "as_operand",
+                                    holders[chosen].owner ? holders[chosen].owner : inputs[chosen],
+                                    numpy_dtype, NULL);
+    Py_XDECREF(numpy_dtype);
     Py_CLEAR(holders[chosen].owner);
-    bool done =
+    bool ok =
         array && gs_py_read_operand(state, array, GS_NO_DTYPE, &operands[chosen], &holders[chosen]);
     Py_XDECREF(array);
-    return done;
+    return ok;
 }
 
 static PyObject *apply(const gs_py_state *state, gs_operation operation, PyObject *const *inputs,
@@ -46,7 +49,7 @@ static PyObject *apply(const gs_py_state *state, gs_operation operation, PyObjec
     bool ready = true;
     for (int k = 0; k < count && ready; k++)
         ready = gs_py_read_operand(state, inputs[k], GS_NO_DTYPE, &operands[k], &holders[k]);
-    ready = ready && (out || place_one(state, inputs, count, dtype, operands, holders));
+    ready = ready && (out || ensure_array(state, inputs, count, dtype, operands, holders));
     PyObject *result = ready ? run(state, operation, operands, out, dtype) : NULL;
     for (int k = 0; k < count; k++)
         Py_XDECREF(holders[k].owner);
@@ -85,18 +88,14 @@ static PyObject *call_function(PyObject *module, gs_operation operation, PyObjec
     }
 GS_OPERATIONS(DEFINE)
 
-#define INPUTS_1 "x"
-#define INPUTS_2 "x, y"
-#define INPUTS_3 "x, y, z"
-#define INPUTS_4 "x, y, z, w"
 #define LIST(name, inputs, typing, floats, integers, text)                                         \
     {#name, GS_PY_METHOD(call_##name), METH_FASTCALL | METH_KEYWORDS,                              \
-     #name "($module, " INPUTS_##inputs                                                            \
-     ", /, out=None, *, dtype=None)\n--\n\n" text                                                  \
-     "\n\nWorks on each element. `out` is an Array to write to, and `dtype` the result's type."},
+     DOCSTRING(name, inputs, typing, text)},
 
 PyMethodDef gs_py_elementwise_functions[] = {GS_OPERATIONS(LIST){0}};
 
+/* Applies a binary operator. `out` is x for an in-place operator. A scalar is immutable, as NumPy's
+ * are, so it gets a new result. */
 static PyObject *operate(gs_operation operation, PyObject *x, PyObject *y, PyObject *out) {
     bool x_is_array = gs_py_is_array(x);
     const gs_py_state *state = gs_py_state_of(x_is_array ? x : y);
@@ -108,7 +107,7 @@ static PyObject *operate(gs_operation operation, PyObject *x, PyObject *y, PyObj
     return apply(state, operation, (PyObject *const[]){x, y}, 2, out, GS_NO_DTYPE);
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): it takes the pointers for products */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the check mistakes pointers for products */
 #define DEFINE_BINARY(slot, operation)                                                             \
     PyObject *gs_py_nb_##slot(PyObject *x, PyObject *y) {                                          \
         return operate(GS_OP_##operation, x, y, NULL);                                             \

@@ -1,10 +1,11 @@
-/* The elementwise operations. This one table makes the device's kernel, the CPU's loops, the type
- * rules and Python's functions.
+/* The elementwise operations. The OpenCL kernel, the CPU's loops, the type rules and the Python
+ * functions are all generated from this table.
  *
- * ENTRY(name, inputs, typing, formula for floats, formula for integers, docstring)
+ * ENTRY(name, inputs, typing, formula for floats, formula for integers, docstring's summary)
  *
- * A formula is an expression in the inputs x, y, z and w, each a `number`; see formulas.h. It is 0
- * where the typing rules out that kind. Names that start with an underscore are not public. */
+ * A formula is an expression in the inputs x, y, z and w, each a `number`; see formulas.h. A formula
+ * that the typing never selects is written as 0. Names that start with an underscore are not
+ * public. csrc/python/elementwise_docs.h has the rest of each docstring. */
 #ifndef GS_MATH_OPERATIONS_H
 #define GS_MATH_OPERATIONS_H
 
@@ -26,36 +27,38 @@ typedef enum {
 /* clang-format off */
 #define GS_OPERATIONS(ENTRY) \
     ENTRY(_copy, 1, GS_KEEPS, x, x, "") \
-    ENTRY(positive, 1, GS_SIGNED, x, x, "+x.") \
-    ENTRY(negative, 1, GS_SIGNED, -x, gs_subtract(0, x), "-x.") \
+    ENTRY(positive, 1, GS_SIGNED, x, x, "Unary plus, +x.") \
+    ENTRY(negative, 1, GS_SIGNED, -x, gs_subtract(0, x), "Negate: -x.") \
     ENTRY(absolute, 1, GS_KEEPS, fabs(x), x < 0 ? gs_subtract(0, x) : x, "The absolute value.") \
     ENTRY(sign, 1, GS_SIGNED, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x, (x > 0) - (x < 0), \
-          "-1, 0 or 1, and NaN for NaN.") \
-    ENTRY(square, 1, GS_COUNTS, x * x, gs_multiply(x, x), "x * x.") \
+          "The sign: -1, 0 or 1, and NaN for NaN.") \
+    ENTRY(square, 1, GS_COUNTS, x * x, gs_multiply(x, x), "The square, x * x.") \
     ENTRY(reciprocal, 1, GS_COUNTS, 1 / x, x == 1 || x == -1 ? x : 0, \
-          "1 / x, truncated for integers.") \
+          "The reciprocal, 1 / x. It is truncated for integers.") \
     ENTRY(floor, 1, GS_KEEPS, floor(x), x, "Round down.") \
     ENTRY(ceil, 1, GS_KEEPS, ceil(x), x, "Round up.") \
     ENTRY(trunc, 1, GS_KEEPS, trunc(x), x, "Round towards 0.") \
     ENTRY(rint, 1, GS_FLOATING, rint(x), 0, "Round to the nearest whole number, ties to even.") \
     ENTRY(_round, 3, GS_KEEPS, gs_round_scaled(x, y, z), gs_round_to(x, z), "") \
     \
-    ENTRY(add, 2, GS_KEEPS, x + y, gs_add(x, y), "x + y.") \
-    ENTRY(subtract, 2, GS_SIGNED, x - y, gs_subtract(x, y), "x - y.") \
-    ENTRY(multiply, 2, GS_KEEPS, x * y, gs_multiply(x, y), "x * y.") \
-    ENTRY(divide, 2, GS_DIVIDES, x / y, 0, "x / y.") \
-    ENTRY(floor_divide, 2, GS_COUNTS, gs_floor_divide(x, y), gs_floor_divide(x, y), "x // y.") \
+    ENTRY(add, 2, GS_KEEPS, x + y, gs_add(x, y), "Add: x + y.") \
+    ENTRY(subtract, 2, GS_SIGNED, x - y, gs_subtract(x, y), "Subtract: x - y.") \
+    ENTRY(multiply, 2, GS_KEEPS, x * y, gs_multiply(x, y), "Multiply: x * y.") \
+    ENTRY(divide, 2, GS_DIVIDES, x / y, 0, "Divide: x / y.") \
+    ENTRY(floor_divide, 2, GS_COUNTS, gs_floor_divide(x, y), gs_floor_divide(x, y), \
+          "Divide and round down: x // y.") \
     ENTRY(remainder, 2, GS_COUNTS, gs_remainder(x, y), gs_remainder(x, y), \
-          "x % y, which has the sign of y.") \
-    ENTRY(fmod, 2, GS_COUNTS, fmod(x, y), gs_fmod(x, y), "The remainder with the sign of x.") \
-    ENTRY(power, 2, GS_COUNTS, pow(x, y), gs_power(x, y), "x ** y.") \
+          "The remainder x % y, which has the sign of y.") \
+    ENTRY(fmod, 2, GS_COUNTS, fmod(x, y), gs_fmod(x, y), \
+          "The remainder of x / y that has the sign of x.") \
+    ENTRY(power, 2, GS_COUNTS, pow(x, y), gs_power(x, y), "Raise to a power: x ** y.") \
     ENTRY(copysign, 2, GS_FLOATING, copysign(x, y), 0, "The size of x with the sign of y.") \
     \
     ENTRY(sqrt, 1, GS_FLOATING, sqrt(x), 0, "The square root.") \
     ENTRY(cbrt, 1, GS_FLOATING, gs_cbrt(x), 0, "The cube root.") \
     ENTRY(hypot, 2, GS_FLOATING, hypot(x, y), 0, "sqrt(x**2 + y**2), without overflow.") \
     ENTRY(exp, 1, GS_FLOATING, gs_exp(x), 0, "The exponential.") \
-    ENTRY(exp2, 1, GS_FLOATING, exp2(x), 0, "2 ** x.") \
+    ENTRY(exp2, 1, GS_FLOATING, exp2(x), 0, "The exponential to base 2.") \
     ENTRY(expm1, 1, GS_FLOATING, gs_expm1(x), 0, "exp(x) - 1, accurate near 0.") \
     ENTRY(log, 1, GS_FLOATING, gs_log(x), 0, "The natural logarithm.") \
     ENTRY(log2, 1, GS_FLOATING, log2(x), 0, "The logarithm to base 2.") \
@@ -70,7 +73,8 @@ typedef enum {
     ENTRY(arcsin, 1, GS_FLOATING, asin(x), 0, "The inverse sine.") \
     ENTRY(arccos, 1, GS_FLOATING, acos(x), 0, "The inverse cosine.") \
     ENTRY(arctan, 1, GS_FLOATING, atan(x), 0, "The inverse tangent.") \
-    ENTRY(arctan2, 2, GS_FLOATING, atan2(x, y), 0, "arctan(x / y), in the right quadrant.") \
+    ENTRY(arctan2, 2, GS_FLOATING, atan2(x, y), 0, \
+          "arctan(x / y), in the quadrant that the signs of x and y give.") \
     ENTRY(sinh, 1, GS_FLOATING, sinh(x), 0, "The hyperbolic sine.") \
     ENTRY(cosh, 1, GS_FLOATING, cosh(x), 0, "The hyperbolic cosine.") \
     ENTRY(tanh, 1, GS_FLOATING, gs_tanh(x), 0, "The hyperbolic tangent.") \
@@ -85,42 +89,44 @@ typedef enum {
     ENTRY(expit, 1, GS_FLOATING, gs_expit(x), 0, "The logistic function, 1 / (1 + exp(-x)).") \
     ENTRY(logit, 1, GS_FLOATING, gs_logit(x), 0, "The log-odds, log(x / (1 - x)).") \
     \
-    ENTRY(maximum, 2, GS_KEEPS, gs_maximum(x, y), gs_maximum(x, y), "The larger, or NaN.") \
-    ENTRY(minimum, 2, GS_KEEPS, gs_minimum(x, y), gs_minimum(x, y), "The smaller, or NaN.") \
+    ENTRY(maximum, 2, GS_KEEPS, gs_maximum(x, y), gs_maximum(x, y), \
+          "The larger of x and y, or NaN if either is NaN.") \
+    ENTRY(minimum, 2, GS_KEEPS, gs_minimum(x, y), gs_minimum(x, y), \
+          "The smaller of x and y, or NaN if either is NaN.") \
     ENTRY(fmax, 2, GS_KEEPS, ((x > y) | gs_is_nan(y)) ? x : y, gs_maximum(x, y), \
-          "The larger, passing over NaN.") \
+          "The larger of x and y, ignoring NaN.") \
     ENTRY(fmin, 2, GS_KEEPS, ((x < y) | gs_is_nan(y)) ? x : y, gs_minimum(x, y), \
-          "The smaller, passing over NaN.") \
+          "The smaller of x and y, ignoring NaN.") \
     ENTRY(_clip, 3, GS_KEEPS, gs_minimum(z, gs_maximum(y, x)), gs_minimum(z, gs_maximum(y, x)), "") \
     ENTRY(_where, 3, GS_SELECTS, x != 0 ? y : z, x != 0 ? y : z, "") \
     ENTRY(_nan_to_num, 4, GS_KEEPS, gs_replace_non_finite(x, y, z, w), x, "") \
     ENTRY(_standardize, 3, GS_DIVIDES, z == 0 ? (real)NAN : (x - y) / z, 0, "") \
     \
-    ENTRY(equal, 2, GS_TESTS, x == y, x == y, "x == y.") \
-    ENTRY(not_equal, 2, GS_TESTS, x != y, x != y, "x != y.") \
-    ENTRY(less, 2, GS_TESTS, x < y, x < y, "x < y.") \
-    ENTRY(less_equal, 2, GS_TESTS, x <= y, x <= y, "x <= y.") \
-    ENTRY(greater, 2, GS_TESTS, x > y, x > y, "x > y.") \
-    ENTRY(greater_equal, 2, GS_TESTS, x >= y, x >= y, "x >= y.") \
+    ENTRY(equal, 2, GS_TESTS, x == y, x == y, "Test x == y.") \
+    ENTRY(not_equal, 2, GS_TESTS, x != y, x != y, "Test x != y.") \
+    ENTRY(less, 2, GS_TESTS, x < y, x < y, "Test x < y.") \
+    ENTRY(less_equal, 2, GS_TESTS, x <= y, x <= y, "Test x <= y.") \
+    ENTRY(greater, 2, GS_TESTS, x > y, x > y, "Test x > y.") \
+    ENTRY(greater_equal, 2, GS_TESTS, x >= y, x >= y, "Test x >= y.") \
     ENTRY(_isclose, 4, GS_TESTS, gs_is_close(x, y, z, w), 0, "") \
     ENTRY(isnan, 1, GS_TESTS, gs_is_nan(x), 0, "Whether x is NaN.") \
     ENTRY(isinf, 1, GS_TESTS, fabs(x) == GS_HIGHEST, 0, "Whether x is infinite.") \
     ENTRY(isfinite, 1, GS_TESTS, fabs(x) < GS_HIGHEST, 1, "Whether x is neither infinite nor NaN.") \
     ENTRY(signbit, 1, GS_TESTS, signbit(x) != 0, x < 0, "Whether x has a minus sign.") \
-    ENTRY(logical_not, 1, GS_TESTS, x == 0, x == 0, "Whether x is 0.") \
+    ENTRY(logical_not, 1, GS_TESTS, x == 0, x == 0, "Whether x is false, that is 0.") \
     ENTRY(logical_and, 2, GS_TESTS, (x != 0) & (y != 0), (x != 0) & (y != 0), \
-          "Whether neither is 0.") \
+          "Whether x and y are both true, that is nonzero.") \
     ENTRY(logical_or, 2, GS_TESTS, (x != 0) | (y != 0), (x != 0) | (y != 0), \
-          "Whether either is not 0.") \
+          "Whether x or y is true, that is nonzero.") \
     ENTRY(logical_xor, 2, GS_TESTS, (x != 0) != (y != 0), (x != 0) != (y != 0), \
-          "Whether just one is 0.") \
+          "Whether exactly one of x and y is true, that is nonzero.") \
     \
-    ENTRY(invert, 1, GS_BITWISE, 0, ~x, "~x.") \
-    ENTRY(bitwise_and, 2, GS_BITWISE, 0, x & y, "x & y.") \
-    ENTRY(bitwise_or, 2, GS_BITWISE, 0, x | y, "x | y.") \
-    ENTRY(bitwise_xor, 2, GS_BITWISE, 0, x ^ y, "x ^ y.") \
-    ENTRY(left_shift, 2, GS_SHIFTS, 0, gs_shift_left(x, y), "x << y.") \
-    ENTRY(right_shift, 2, GS_SHIFTS, 0, gs_shift_right(x, y), "x >> y.")
+    ENTRY(invert, 1, GS_BITWISE, 0, ~x, "Bitwise not, ~x.") \
+    ENTRY(bitwise_and, 2, GS_BITWISE, 0, x & y, "Bitwise and, x & y.") \
+    ENTRY(bitwise_or, 2, GS_BITWISE, 0, x | y, "Bitwise or, x | y.") \
+    ENTRY(bitwise_xor, 2, GS_BITWISE, 0, x ^ y, "Bitwise exclusive or, x ^ y.") \
+    ENTRY(left_shift, 2, GS_SHIFTS, 0, gs_shift_left(x, y), "Shift bits left: x << y.") \
+    ENTRY(right_shift, 2, GS_SHIFTS, 0, gs_shift_right(x, y), "Shift bits right: x >> y.")
 /* clang-format on */
 
 /* GS_OP_add, GS_OP__copy and so on. */
