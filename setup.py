@@ -24,7 +24,7 @@ class BuildCore(build_ext):
     """Compiles each unit with its own flags, which Extension alone cannot express."""
 
     def finalize_options(self) -> None:
-        """Pass over MSVC, which has no GNU vector types."""
+        """Choose MinGW on Windows, since MSVC has no GNU vector types."""
         super().finalize_options()
         if WINDOWS:
             self.compiler = "mingw32"
@@ -42,22 +42,23 @@ class BuildCore(build_ext):
         return ["python3"] if WINDOWS else ["m", "dl"] if sys.platform == "linux" else []
 
     def _bundle_clblast(self, package: Path) -> list[str]:
-        """Copy in the CLBlast that a wheel is to carry, and give the flags that tell its place."""
+        """Copy CLBlast into the package, if asked to, and return the flags that give its path."""
         if not (library := os.environ.get("GPUSTAT_BUNDLE_CLBLAST")):
             return []
         licences = os.environ["GPUSTAT_BUNDLE_LICENCES"].split(os.pathsep)
-        place = Path("_clblast", Path(library).resolve(strict=True).name)  # it holds the version
-        (package / place.parent).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(library, package / place)
-        text = b"\n".join(Path(each).read_bytes() for each in licences)
-        (package / place.parent / "LICENSE").write_bytes(text)
-        return [f'-DGS_BUNDLED_CLBLAST="{place.as_posix()}"']
+        target = Path("_clblast", Path(library).resolve(strict=True).name)  # with its version
+        (package / target.parent).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(library, package / target)
+        text = b"\n".join(Path(licence).read_bytes() for licence in licences)
+        (package / target.parent / "LICENSE").write_bytes(text)
+        return [f'-DGS_BUNDLED_CLBLAST="{target.as_posix()}"']
 
     def build_extension(self, ext: Extension) -> None:
         """Compile in parallel, then let setuptools link."""
         self._require(self.compiler.compiler_so[0])
-        bundled = self._bundle_clblast(Path(self.get_ext_fullpath(ext.name)).parent)
-        # These folders differ from build to build. Kept from the core, they let ccache know it.
+        clblast_defines = self._bundle_clblast(Path(self.get_ext_fullpath(ext.name)).parent)
+        # These folders differ from build to build. Only the binding is given them, so that ccache
+        # recognises the commands that compile the core.
         headers = [*self.compiler.include_dirs, numpy.get_include()]
         if not any(Path(folder, "Python.h").exists() for folder in headers):
             raise PlatformError(
@@ -67,21 +68,21 @@ class BuildCore(build_ext):
         self.compiler.set_include_dirs([])
 
         def compile_unit(unit: sources.Unit) -> str:
-            own = bundled if unit.source.endswith("/clblast.c") else []
-            [built] = self.compiler.compile(
+            defines = clblast_defines if unit.source.endswith("/clblast.c") else []
+            [object_file] = self.compiler.compile(
                 [unit.source],
                 output_dir=str(Path(self.build_temp, unit.variant)),
                 include_dirs=headers if sources.LIMITED_API in unit.flags else [],
-                extra_postargs=[*sources.FLAGS, *unit.flags, *own, *DEBUG_FLAGS],
+                extra_postargs=[*sources.FLAGS, *unit.flags, *defines, *DEBUG_FLAGS],
             )
-            return str(built)
+            return str(object_file)
 
         core = sources.core_units(compiler=self.compiler.compiler_so)
         kernels = sources.embed_kernels(Path(self.build_temp))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             units = [*core, *sources.binding_units(), kernels]
             ext.extra_objects = list(pool.map(compile_unit, units))
-        # Only the system's libraries are linked, so a wheel needs no path of this machine's.
+        # Only the system's libraries are linked, so a wheel needs no run-time search path.
         linker = self.compiler.linker_so
         self.compiler.linker_so = [word for word in linker if not word.startswith("-Wl,-rpath,")]
         self.force = True
@@ -93,7 +94,7 @@ setup(
         Extension(
             "gpustat._core",
             sources=[],
-            # Windows has none of the compiler's own DLLs.
+            # A user's Windows does not have MinGW's run-time DLLs.
             extra_link_args=["-static" if WINDOWS else "-pthread"],
             py_limited_api=True,
         )

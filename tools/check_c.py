@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from tools import sources
-from tools.compiling import BUILD, CC, FLAGS, Build, main, run, run_all
+from tools.compiling import BUILD, CC, CHECKED_SETS, FLAGS, Build, asan_runtime, main, run, run_all
 from tools.sources import Unit
 
 SANITIZED = Build(
@@ -18,7 +17,21 @@ SANITIZED = Build(
         "-fsanitize=address,undefined,float-cast-overflow",
     ],
 )
-CHECKED_SETS = 2  # AVX-512 compiles the same lines as AVX2
+
+# The Python tests that spend their time in the C core. Their cases marked no_asan are left out.
+SANITIZED_TESTS = {
+    "array": ["elementwise", "folds", "interop", "shapes", "transfer"],
+    "binding": ["arguments"],
+    "car": ["density", "inputs", "sampling"],
+    "fuzz": ["fuzz"],
+    "glm": [
+        *("blocks", "failures", "families", "fit", "inference"),
+        *("inputs", "passes", "predictions", "reference"),
+    ],
+    "infer": ["diagnostics", "sampling"],
+    "io": ["checkpoints"],
+    "linalg": ["factors", "inputs", "products"],
+}
 
 
 def lint() -> None:
@@ -27,9 +40,10 @@ def lint() -> None:
     run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
     tests = map(Unit, sources.files("tests/c/*.c"))
     units = [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *tests]
-    # The warnings that need the optimiser stop the other two checks' builds.
+    # Warnings that need the optimiser are errors in the builds of `sanitize` and `kernels`.
     run_all([CC, "-fsyntax-only", unit.source, *FLAGS, *unit.flags] for unit in units)
-    tidied = {(unit.source, unit.variant.rpartition("_")[2]): unit for unit in units}  # widest set
+    # clang-tidy sees each file once for each compute type, with the widest instruction set.
+    tidied = {(unit.source, unit.variant.rpartition("_")[2]): unit for unit in units}
     run_all(
         ["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags]
         for unit in tidied.values()
@@ -42,42 +56,25 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     shutil.copytree("gpustat", site / "gpustat", dirs_exist_ok=True)
     binding = SANITIZED.compile(sources.binding_units())
     SANITIZED.link("site/gpustat/_core.abi3.so", [*core, *binding], "-shared")
-    runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
-    arrays = [f"array_{name}" for name in ("elementwise", "folds", "interop", "shapes")]
-    models = ["failures", "families", "fit", "inference", "inputs", "passes", "predictions"]
-    names = [
-        "arrays",
-        "binding",
-        *arrays,
-        *(f"car_{name}" for name in ("density", "inputs", "sampling")),
-        "checkpoints",
-        "diagnostics",
-        *(f"glm_{name}" for name in models),
-        "glm_blocks",
-        "glm_reference",
-        *(f"linalg_{name}" for name in ("factors", "inputs", "products")),
-        "sampling",
-    ]
-    tests = sources.files(*(f"tests/test_{name}.py" for name in names))
-    # Half reaches the loops of float32, and int32 those of the other integers.
-    left_out = "many or thousand or ctrl_c or (every_ and (float32 or int64 or bool))"
-    left_out += " or no_alarm or wherever or from_afar or any_size or confidence or posteriors_m"
-    left_out += " or simulation_based or 500_gaps or with_the_draws or thread_count or memmap"
-    left_out += " or killed or diagonal_metric or large_model or keeps_its_skew"
     pytest = [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} ."]
-    for chosen in (["-k", f"not ({left_out})", *tests], ["tests/fuzz/test_fuzz.py"]):
-        run(
-            [*pytest, "-q", "-s", "--device=cpu", *chosen],
-            LD_PRELOAD=runtime,
-            ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python leaks at exit
-            PYTHONMALLOC="malloc",
-        )
+    paths = [
+        f"tests/{subject}/test_{name}.py"
+        for subject, names in SANITIZED_TESTS.items()
+        for name in names
+    ]
+    run(
+        # With capturing on, a sanitizer's report would be lost when it aborts the process.
+        [*pytest, "-q", "--capture=no", "--device=cpu", "-m", "not no_asan", *paths],
+        LD_PRELOAD=asan_runtime(),
+        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python leaks at exit
+        PYTHONMALLOC="malloc",
+    )
 
 
 def sanitize() -> None:
     """Run the C tests, then the Python ones, under AddressSanitizer and UBSan."""
-    core = SANITIZED.core(sources.core_units(CHECKED_SETS))
-    program = SANITIZED.tests(core)
+    core = SANITIZED.compile_core(sources.core_units(CHECKED_SETS))
+    program = SANITIZED.link_tests(core)
     run([program], GPUSTAT_NUM_THREADS="3")
     run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
@@ -91,9 +88,10 @@ def sanitize() -> None:
 def kernels() -> None:
     """Run every portable kernel in oclgrind, which finds races and overruns."""
     plain = Build("plain", ["-O1"])
-    program = plain.tests(plain.core(sources.core_units(1)))
-    # Inlining leaves hints about aliasing in some kernels, which oclgrind cannot run.
+    program = plain.link_tests(plain.compile_core(sources.core_units(1)))
+    # Inlining adds LLVM's aliasing intrinsics to some kernels, and oclgrind cannot run those.
     uninlined = {"OCLGRIND_BUILD_OPTIONS": "-fno-inline -Dalways_inline="}
+    # Each key names groups of C tests, joined by hyphens.
     runs = {
         "arrays": uninlined,
         "linalg": uninlined,
@@ -109,7 +107,7 @@ def kernels() -> None:
         variables = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", **switches}
         command = [program, "--opencl", *name.split("-")]
         run(command, OCL_ICD_VENDORS=vendors, OCLGRIND_LOG=str(log), **variables)
-        # oclgrind exits with 0 whatever it finds. Having no log would mean that it never ran.
+        # oclgrind exits with 0 whatever it finds. A missing log means that it never ran.
         if findings := log.read_text():
             raise SystemExit(findings[:4000])
 

@@ -1,4 +1,4 @@
-"""Checks of faults and races: ``python -m tools.check_hardening faults|threads``."""
+"""Fault injection and race detection: ``python -m tools.check_hardening faults|threads``."""
 
 import re
 import shutil
@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools import sources
-from tools.check_c import CHECKED_SETS, SANITIZED
-from tools.compiling import BUILD, CC, Build, main, run
+from tools.check_c import SANITIZED
+from tools.compiling import BUILD, CHECKED_SETS, Build, asan_runtime, main, run
 from tools.sources import Unit
 
 FAULTS = [Unit(source) for source in sources.files("tests/c/faults_*.c")]
@@ -18,20 +18,20 @@ WRAPPED = re.compile(r"^WRAP\([^,]+, (\w+),", re.MULTILINE)
 
 
 def _faulty_package() -> dict[str, str]:
-    """Make a sanitized copy of the package that can fail, and give the variables that run it."""
+    """Build a sanitized package with injectable faults, and return the variables that load it."""
     site = (BUILD / SANITIZED.name / "faulty").resolve()
     shutil.copytree("gpustat", site / "gpustat", dirs_exist_ok=True)
     objects = [
-        *SANITIZED.core(sources.core_units(CHECKED_SETS)),
+        *SANITIZED.compile_core(sources.core_units(CHECKED_SETS)),
         *SANITIZED.compile([*sources.binding_units(), *FAULTS]),
     ]
     names = [name for unit in FAULTS for name in WRAPPED.findall(Path(unit.source).read_text())]
     wraps = [f"-Wl,--wrap={name}" for name in names]
     SANITIZED.link("faulty/gpustat/_core.abi3.so", objects, "-shared", *wraps)
-    runtime = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
     return {
         "PYTHONPATH": str(site),
-        "LD_PRELOAD": f"{runtime} libstdc++.so.6",  # ASan must find the drivers' C++ at its start
+        # ASan must find the C++ runtime, which the drivers use, when it starts.
+        "LD_PRELOAD": f"{asan_runtime()} libstdc++.so.6",
         "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:quarantine_size_mb=64",
         "GPUSTAT_NUM_THREADS": "2",
         "OPENBLAS_NUM_THREADS": "1",
@@ -52,12 +52,15 @@ def faults() -> None:
 def threads() -> None:
     """Have eight threads share arrays and models, under ThreadSanitizer."""
     build = Build("threads", ["-O1", "-g1", "-fsanitize=thread"])
-    program = build.link("races", [*build.core(sources.core_units(1)), *build.compile([RACES])])
+    program = build.link(
+        "races", [*build.compile_core(sources.core_units(1)), *build.compile([RACES])]
+    )
+    # A deliberate race shows that ThreadSanitizer works on this machine.
     planted = subprocess.run([program, "planted"], capture_output=True, text=True, check=False)
     if "data race" not in planted.stderr or "gs_random_normals" not in planted.stderr:
         raise SystemExit(f"{planted.stderr}ThreadSanitizer missed the planted race")
     run([program, "cpu"], GPUSTAT_NUM_THREADS="3")
-    # For the host's side of OpenCL, and the thread that loads blocks. The driver is not checked.
+    # This checks the OpenCL host code and the thread that streams rows, but not the driver.
     run(
         [program, "opencl"],
         GPUSTAT_NUM_THREADS="3",

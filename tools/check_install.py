@@ -1,6 +1,6 @@
-"""Installs outside the checkout: ``python -m tools.check_install wheel|sdist|git``.
+"""Checks each way to install gpustat: ``python -m tools.check_install wheel|sdist|git``.
 
-Each gets a new environment. The git URL gives the last commit, and the others the working tree.
+Each check has a new environment. `git` installs the last commit, and the others the working tree.
 With ccache as the compiler, the core is compiled only once.
 """
 
@@ -20,19 +20,19 @@ from tools.compiling import main
 from tools.wheel import LOADER, build
 
 SMOKE = sources.ROOT / "tools/smoke.py"
-MONITOR = "gpustat==1.1.1"
+MONITOR = "gpustat==1.1.1"  # an unrelated GPU monitor with the same import name
 CLBLAST_PRODUCT = """
 import numpy as np, gpustat as gs
 from gpustat import _core
 device = gs.device("opencl:0:0")
 a, b = np.random.default_rng(0).integers(-3, 4, (2, 1100, 1100)).astype("f4")
-on_device = [gs.asarray(each, device=device) for each in (a, b)]
+on_device = [gs.asarray(matrix, device=device) for matrix in (a, b)]
 product = _core.product(*on_device, False, False, None, "clblast")[0]
 assert np.array_equal(product.numpy(), a @ b)
 print(_core.clblast(), *{line.split()[-1] for line in open("/proc/self/maps") if "clblast" in line})
 """
 
-built = functools.cache(build)
+build_once = functools.cache(build)
 
 
 @dataclass(frozen=True)
@@ -42,56 +42,60 @@ class Environment:
     folder: Path
 
     def run(self, *command: str | Path, status: int = 0, **variables: str) -> str:
-        """Give what a command printed, and end the check if its status is another."""
-        kept = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "GPUSTAT_"))}
-        done = subprocess.run(
+        """Return a command's output, and end the check unless it exits with `status`."""
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "GPUSTAT_"))
+        }
+        process = subprocess.run(
             command,
             cwd=self.folder,
-            env=kept | variables,
+            env=inherited | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             check=False,
         )
-        if done.returncode != status:
-            raise SystemExit(f"{done.stdout}{command} ended with {done.returncode}, not {status}")
-        return done.stdout
+        if process.returncode != status:
+            raise SystemExit(
+                f"{process.stdout}{command} ended with {process.returncode}, not {status}"
+            )
+        return process.stdout
 
     def python(self, *arguments: str | Path, status: int = 0, **variables: str) -> str:
-        """Run its Python."""
+        """Run the environment's Python."""
         return self.run(self.folder / "bin/python", *arguments, status=status, **variables)
 
     def pip(self, *arguments: str | Path) -> None:
-        """Run its pip."""
+        """Run the environment's pip."""
         self.python("-m", "pip", *arguments)
 
     def report(self, status: int = 0, **variables: str) -> str:
-        """Run ``python -m gpustat`` with no OpenCL driver in sight."""
+        """Run ``python -m gpustat`` with the OpenCL drivers hidden."""
         printed = self.python("-m", "gpustat", status=status, **self.no_drivers(), **variables)
         if "Traceback" in printed or "opencl:" in printed or "gpu:" in printed:
             raise SystemExit(f"{printed}that has a traceback, or an OpenCL device")
         return printed
 
     def no_drivers(self) -> dict[str, str]:
-        """Give the variables that hide them."""
+        """Return the variables that hide every OpenCL driver."""
         (empty := self.folder / "no-vendors").mkdir(exist_ok=True)
         return {"OCL_ICD_VENDORS": str(empty), "OCL_ICD_FILENAMES": "", "CUDA_VISIBLE_DEVICES": ""}
 
     def no_loader(self) -> dict[str, str]:
-        """Give the variable that puts files that cannot be loaded in its way."""
+        """Return the variable that hides the OpenCL loader behind empty files of its name."""
         (decoys := self.folder / "no-loader").mkdir(exist_ok=True)
         for name in (LOADER, "libOpenCL.so"):
             (decoys / name).touch()
         return {"LD_LIBRARY_PATH": str(decoys)}
 
     def smoke(self, **variables: str) -> None:
-        """Run a GLM, a CAR model, a scan and a Cholesky with no driver in sight."""
+        """Run a GLM, a CAR model, a scan and a Cholesky with the drivers hidden."""
         printed = self.python(SMOKE, **self.no_drivers(), **variables)
         expect(printed, f"from {self.folder}")
         print(printed, end="", flush=True)
 
     def follow(self, advice: str) -> None:
-        """Run the pip commands of some advice just as they are printed, and see that they work."""
+        """Run the pip commands in the advice as printed, and check that they end the clash."""
         for line in advice.splitlines():
             if " -m pip " in line:
                 self.run("sh", "-c", line)
@@ -108,18 +112,18 @@ def expect(printed: str, *phrases: str) -> None:
 
 @contextmanager
 def installed(requirement: str | Path) -> Iterator[Environment]:
-    """Give a new environment in which the installed package has been seen to work."""
+    """Install into a new environment, check that the package works, and yield the environment."""
     with tempfile.TemporaryDirectory() as folder:
-        place = Environment(Path(folder).resolve())
-        place.run(sys.executable, "-m", "venv", folder)
-        place.pip("install", "--no-compile", requirement)
-        place.smoke()
-        expect(place.report(), "self-test passed", "finds no platform")
-        yield place
+        venv = Environment(Path(folder).resolve())
+        venv.run(sys.executable, "-m", "venv", folder)
+        venv.pip("install", "--no-compile", requirement)
+        venv.smoke()
+        expect(venv.report(), "self-test passed", "finds no platform")
+        yield venv
 
 
 def _check_contents(path: Path) -> str:
-    """Give the name of the wheel's CLBlast."""
+    """Check the wheel's tag and libraries, and return the path of its CLBlast."""
     expect(path.name, "-cp311-abi3-manylinux_")
     with zipfile.ZipFile(path) as archive:
         libraries = sorted(name for name in archive.namelist() if ".so" in name)
@@ -132,45 +136,45 @@ def _check_contents(path: Path) -> str:
     return libraries[0]
 
 
-def _check_clblast(place: Environment, name: str) -> None:
-    printed = place.python("-c", CLBLAST_PRODUCT)
-    [library] = place.folder.glob(f"lib/*/site-packages/{name}")
+def _check_clblast(venv: Environment, name: str) -> None:
+    printed = venv.python("-c", CLBLAST_PRODUCT)
+    [library] = venv.folder.glob(f"lib/*/site-packages/{name}")
     if printed.strip() != f"(True, '{name.partition('.so.')[2]}') {library}":
         raise SystemExit(f"{printed}that is not the wheel's CLBlast and its version")
-    asking = "from gpustat import _core; print(_core.clblast())"
-    expect(place.python("-c", asking, GPUSTAT_CLBLAST="libm.so.6"), "libm.so.6 is not CLBlast")
+    query = "from gpustat import _core; print(_core.clblast())"
+    expect(venv.python("-c", query, GPUSTAT_CLBLAST="libm.so.6"), "libm.so.6 is not CLBlast")
     print(f"{name} multiplies")
 
 
-def _check_monitor(place: Environment, path: Path) -> None:
-    """Install this package over PyPI's gpustat."""
-    place.pip("install", MONITOR)
-    place.pip("install", "--force-reinstall", "--no-deps", path)
-    advice = place.report()
+def _check_monitor(venv: Environment, path: Path) -> None:
+    """Install this package over PyPI's gpustat, and follow the advice that it then prints."""
+    venv.pip("install", MONITOR)
+    venv.pip("install", "--force-reinstall", "--no-deps", path)
+    advice = venv.report()
     expect(advice, "self-test passed", "is installed here too")
-    place.follow(advice)
+    venv.follow(advice)
     print(f"the clash with {MONITOR} is explained, and the advice mends it")
 
 
 def wheel() -> None:
-    """Also check its contents, its CLBlast, a machine with no loader, and the clash of names."""
-    _, path = built()
+    """Install the wheel. Check its CLBlast, a machine with no loader, and the clash of names."""
+    _, path = build_once()
     clblast = _check_contents(path)
-    with installed(path) as place:
-        place.smoke(**place.no_loader())
-        expect(place.report(**place.no_loader()), "There is no OpenCL loader")
-        _check_clblast(place, clblast)
-        _check_monitor(place, path)
+    with installed(path) as venv:
+        venv.smoke(**venv.no_loader())
+        expect(venv.report(**venv.no_loader()), "There is no OpenCL loader")
+        _check_clblast(venv, clblast)
+        _check_monitor(venv, path)
 
 
 def sdist() -> None:
-    """Have pip build it."""
-    with installed(built()[0]):
+    """Install from the sdist."""
+    with installed(build_once()[0]):
         pass
 
 
 def git() -> None:
-    """Have pip clone and build it."""
+    """Install from the repository's git URL."""
     with installed(f"git+{sources.ROOT.as_uri()}"):
         pass
 

@@ -1,6 +1,7 @@
-"""Other systems, from x86-64 Linux: ``python -m tools.check_platforms windows|aarch64|workflow``.
+"""Checks for other platforms: ``python -m tools.check_platforms windows|aarch64|workflows``.
 
-The C core is cross-compiled as it ships, with warnings as errors, and its tests are emulated.
+They run on x86-64 Linux. The C core is cross-compiled with its release flags and with warnings as
+errors, and its tests run in an emulator.
 """
 
 import os
@@ -14,11 +15,11 @@ from tools import sources
 from tools.compiling import BUILD, Build, main, run
 
 # Python's threads have as little as 1 MB of stack on Windows.
-FRAMES = "-Wframe-larger-than=131072"
-WINDOWS = Build("windows", [FRAMES], "x86_64-w64-mingw32-gcc", ["-static"])
-AARCH64 = Build("aarch64", [FRAMES], "aarch64-linux-gnu-gcc")
+FRAME_LIMIT = "-Wframe-larger-than=131072"
+WINDOWS = Build("windows", [FRAME_LIMIT], "x86_64-w64-mingw32-gcc", ["-static"])
+AARCH64 = Build("aarch64", [FRAME_LIMIT], "aarch64-linux-gnu-gcc")
 ALIGNED_WIDE_MOVE = re.compile(r"vmov(?:ap[sd]|dqa\d*) .*(?:%[yz]mm.*\(|\(.*%[yz]mm).*")
-PLATFORMS = {
+WHEELS = {
     "linux": ["cp311-manylinux_x86_64", "cp311-manylinux_aarch64"],
     "macos": ["cp311-macosx_x86_64", "cp311-macosx_arm64"],
     "windows": ["cp311-win_amd64"],
@@ -27,18 +28,21 @@ PLATFORMS = {
 
 def _require(*programs: str) -> None:
     if missing := [program for program in programs if not shutil.which(program)]:
-        raise SystemExit(f"{', '.join(missing)}: not found. .ci/run lists the packages.")
+        raise SystemExit(f"{', '.join(missing)}: not found. .ci/run --full installs the packages.")
 
 
-def _tests(build: Build, target: str) -> str:
-    return build.tests(build.core(sources.core_units(compiler=[build.compiler])), target)
+def _build_tests(build: Build, target: str) -> str:
+    return build.link_tests(
+        build.compile_core(sources.core_units(compiler=[build.compiler])), target
+    )
 
 
 def windows() -> None:
     """Build with MinGW-w64, and test under Wine with each instruction set that this host has."""
     _require(WINDOWS.compiler, "wine", "wineserver")
-    program = _tests(WINDOWS, "core_tests.exe")
-    # Such a move crashes only when the stack happens to be misaligned, so a run proves little.
+    program = _build_tests(WINDOWS, "core_tests.exe")
+    # An aligned AVX move crashes only if the stack happens to be misaligned, so a passing run
+    # proves little. Search the machine code instead.
     listing = subprocess.check_output(["x86_64-w64-mingw32-objdump", "-d", program], text=True)
     if move := ALIGNED_WIDE_MOVE.search(listing):
         raise SystemExit(f"{program} has a move that needs an aligned stack: {move[0]}")
@@ -54,33 +58,33 @@ def windows() -> None:
 def aarch64() -> None:
     """Build for 64-bit Arm, and test under qemu."""
     _require(AARCH64.compiler, "qemu-aarch64")
-    program = _tests(AARCH64, "core_tests")
+    program = _build_tests(AARCH64, "core_tests")
     run(["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program], GPUSTAT_NUM_THREADS="3")
 
 
 def _actionlint() -> str:
-    """Find it, or have micromamba fetch it, since Debian has no package."""
+    """Find actionlint, or have micromamba fetch it, since Debian has no package."""
     folder = (BUILD / "actionlint").resolve()
     path = os.pathsep.join([os.environ["PATH"], str(folder / "bin")])
     if not shutil.which("actionlint", path=path) and shutil.which("micromamba"):
         run(["micromamba", "create", "-qy", "-p", str(folder), "-c", "conda-forge", "actionlint"])
-    if not (found := shutil.which("actionlint", path=path)):
+    if not (program := shutil.which("actionlint", path=path)):
         raise SystemExit("put actionlint on PATH, or micromamba, which can fetch it")
-    return found
+    return program
 
 
-def workflow() -> None:
-    """Lint the workflow, and see that cibuildwheel would build one wheel for each platform."""
+def workflows() -> None:
+    """Lint the workflows, and check that cibuildwheel would build one wheel for each platform."""
     run([_actionlint(), *sources.files(".github/workflows/*.yml")])
-    for platform, expected in PLATFORMS.items():
+    for platform, expected in WHEELS.items():
         archs = {"linux": "x86_64 aarch64", "macos": "x86_64 arm64", "windows": "AMD64"}[platform]
         options = ["--print-build-identifiers", "--platform", platform, "--archs", archs]
-        listed = subprocess.check_output(
+        identifiers = subprocess.check_output(
             [sys.executable, "-m", "cibuildwheel", *options], text=True
         )
-        if listed.split() != expected:
-            raise SystemExit(f"cibuildwheel would build {listed.split()}, not {expected}")
+        if identifiers.split() != expected:
+            raise SystemExit(f"cibuildwheel would build {identifiers.split()}, not {expected}")
 
 
 if __name__ == "__main__":
-    main(windows, aarch64, workflow)
+    main(windows, aarch64, workflows)

@@ -1,4 +1,4 @@
-"""Holds an installed gpustat against NumPy and SciPy: ``python smoke.py [DEVICE]``."""
+"""Checks an installed gpustat against NumPy and SciPy: ``python smoke.py [DEVICE]``."""
 
 import sys
 

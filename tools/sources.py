@@ -1,4 +1,4 @@
-"""What the C build consists of. setup.py and the C checks both read it here."""
+"""The source files and compiler flags of the C build, for setup.py and the checks."""
 
 import re
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LIMITED_API = "-DPy_LIMITED_API=0x030B0000"
 
-# Neither floating-point flag changes a value: they let loops with selections vectorise.
+# Neither floating-point flag changes a value: they let loops with conditionals vectorise.
 FLAGS = [
     "-std=gnu11",
     "-O3",
@@ -39,39 +39,41 @@ class Unit:
 
 def files(*patterns: str) -> list[str]:
     """List the files that match any of the patterns, in a fixed order."""
-    found = {path for pattern in patterns for path in ROOT.glob(pattern)}
-    return sorted(path.relative_to(ROOT).as_posix() for path in found)
+    paths = {path for pattern in patterns for path in ROOT.glob(pattern)}
+    return sorted(path.relative_to(ROOT).as_posix() for path in paths)
 
 
 def binding_units() -> list[Unit]:
-    """List the files that see Python."""
+    """List the units of the Python binding."""
     return [Unit(source, flags=(LIMITED_API,)) for source in files("csrc/python/*.c")]
 
 
-def holds(condition: str, compiler: Sequence[str]) -> bool:
-    """Tell whether a condition of the preprocessor holds for each of a compiler's targets."""
+def target_satisfies(condition: str, compiler: Sequence[str]) -> bool:
+    """Tell whether a preprocessor condition is true for every target of a compiler."""
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder, "probe.c")
         probe.write_text(f"#if !({condition})\n#error\n#endif\nint probe;\n")
-        done = subprocess.run([*compiler, "-fsyntax-only", probe], capture_output=True, check=False)
-    return done.returncode == 0
+        process = subprocess.run(
+            [*compiler, "-fsyntax-only", probe], capture_output=True, check=False
+        )
+    return process.returncode == 0
 
 
 def instruction_sets(compiler: Sequence[str]) -> dict[str, list[str]]:
-    """Give the flags of each set. The compiler is asked, since its target may not be this host."""
-    if not holds("defined __x86_64__", compiler):
+    """Return the flags of each instruction set of the compiler's target, narrowest first."""
+    if not target_satisfies("defined __x86_64__", compiler):
         return {"baseline": []}
     # On Windows gcc spills wide registers with aligned moves, to a stack that it cannot align.
-    misaligns = holds("defined _WIN32 && !defined __clang__", compiler)
+    misaligns = target_satisfies("defined _WIN32 && !defined __clang__", compiler)
     moves = ["-Wa,-muse-unaligned-vector-move"] if misaligns else []
     return {"baseline": [], "avx2": [*AVX2, *moves], "avx512": [*AVX512, *moves]}
 
 
 def core_units(max_sets: int | None = None, compiler: Sequence[str] = ("cc",)) -> list[Unit]:
-    """List the rest, with each *_simd.c once per instruction set and compute type."""
+    """List the units of the core, with each *_simd.c once per instruction set and compute type."""
     sets = list(instruction_sets(compiler).items())[:max_sets]
-    foreign = "_posix.c" if holds("defined _WIN32", compiler) else "_windows.c"
-    count = f"-DGS_SIMD_LEVEL_COUNT={len(sets)}"
+    other_system = "_posix.c" if target_satisfies("defined _WIN32", compiler) else "_windows.c"
+    count_flag = f"-DGS_SIMD_LEVEL_COUNT={len(sets)}"
     units = []
     for source in files("csrc/**/*.c"):
         if source.endswith("_simd.c"):
@@ -81,9 +83,9 @@ def core_units(max_sets: int | None = None, compiler: Sequence[str] = ("cc",)) -
                         continue
                     variant = f"{name}_{compute}"
                     defines = [f"-DGS_SIMD_VARIANT={variant}", define]
-                    units.append(Unit(source, variant, (count, *flags, *defines)))
-        elif not source.startswith("csrc/python/") and not source.endswith(foreign):
-            units.append(Unit(source, flags=(count,)))
+                    units.append(Unit(source, variant, (count_flag, *flags, *defines)))
+        elif not source.startswith("csrc/python/") and not source.endswith(other_system):
+            units.append(Unit(source, flags=(count_flag,)))
     return units
 
 
@@ -96,7 +98,7 @@ def _with_includes(path: str, seen: set[str]) -> str:
 
 
 def embed_kernels(folder: Path) -> Unit:
-    """Write a C file that holds each kernel's source, includes and all."""
+    """Write a C file that holds each kernel's source, with its includes expanded."""
     arrays, entries = [], []
     for path in files("kernels/**/*.cl"):
         name = Path(path).stem
