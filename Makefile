@@ -1,20 +1,37 @@
 # Every target sets up what it needs in .venv. Only Python 3.11+ and a C compiler are assumed;
-# wheel, lint, sanitize and the checks also need the system packages that .ci/run lists.
+# wheel, lint, sanitize, coverage and the checks also need the system packages that .ci/run lists.
 PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
 EXTENSION := gpustat/_core.abi3.so
 SOURCES := $(shell find csrc kernels -type f) setup.py tools/sources.py
 
+# The number of test processes. auto means one for each core, or one in all if there is a GPU.
+JOBS ?= auto
+
+# The tests start hundreds of Python processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .NOTPARALLEL:
-.PHONY: demo test benchmark wheel build lint sanitize clean
-.PHONY: check-kernels check-hardening check-install check-platforms
+.PHONY: demo test coverage docs benchmark wheel build lint sanitize clean
+.PHONY: check-kernels check-hardening check-wheel check-install check-platforms check-workflows
 
 demo: $(VENV)/has-demo build
 	$(RUN) docs/examples/demo.py
 
+# Work stealing gives each process runs of consecutive tests, which share fixtures and kernels.
+# The processes fill the cores, so more BLAS threads would only spin.
+test coverage: export OPENBLAS_NUM_THREADS ?= 1
+PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
+
 test: $(VENV)/has-test build
-	$(RUN) -m pytest $(ARGS)
+	$(RUN) -m pytest $(PARALLEL) --durations=20 --junitxml=build/junit.xml $(ARGS)
+
+coverage: $(VENV)/has-coverage
+	$(RUN) -m tools.measure_coverage $(PARALLEL) $(ARGS)
+
+docs: $(VENV)/has-docs build
+	$(RUN) -m sphinx -W --keep-going -b html docs build/docs
 
 benchmark: $(VENV)/has-test build
 	$(RUN) -m benchmarks $(ARGS)
@@ -37,11 +54,17 @@ check-kernels: $(VENV)/has-test
 check-hardening: $(VENV)/has-test
 	$(RUN) -m tools.check_hardening
 
+check-wheel: $(VENV)/has-wheel
+	$(RUN) -m tools.check_install wheel
+
 check-install: $(VENV)/has-wheel
 	$(RUN) -m tools.check_install
 
 check-platforms: $(VENV)/has-wheel
-	$(RUN) -m tools.check_platforms
+	$(RUN) -m tools.check_platforms windows aarch64
+
+check-workflows: $(VENV)/has-wheel
+	$(RUN) -m tools.check_platforms workflows
 
 build: $(EXTENSION)
 
@@ -53,10 +76,10 @@ $(VENV)/has-%: pyproject.toml | $(RUN)
 	$(RUN) -m pip install --quiet --editable '.[$*]'
 	touch $@
 
-# All at once, with one build of the extension.
+# Installs every extra with one build of the extension.
 $(VENV)/has-dev: pyproject.toml | $(RUN)
 	$(RUN) -m pip install --quiet --editable '.[dev]'
-	touch $@ $(VENV)/has-lint $(VENV)/has-test $(VENV)/has-wheel
+	touch $@ $(addprefix $(VENV)/has-,coverage docs lint test wheel)
 
 $(EXTENSION): $(SOURCES) | $(RUN)
 	$(RUN) -m pip install --quiet --editable .

@@ -1,4 +1,4 @@
-"""Data, a plain NumPy logistic regression, and new processes."""
+"""Helpers for tests of any subject: logistic regression in NumPy, and running subprocesses."""
 
 import os
 import subprocess
@@ -14,6 +14,7 @@ PRECISIONS = ["double", "single", "half"]
 
 
 def logistic_data(rows, columns, seed=0):
+    """Return a standard normal X, and binary outcomes drawn from a logistic model."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, columns))
     eta = 0.3 + X @ rng.normal(size=columns) / np.sqrt(max(columns, 1))
@@ -25,15 +26,18 @@ def with_ones(X):
 
 
 def row_values(eta, y):
+    """Return each row's logistic log-likelihood."""
     return log_expit((2 * y - 1) * eta)
 
 
 def row_scores(eta, y):
+    """Return the derivative of each row's log-likelihood with respect to eta."""
     sign = 2 * y - 1
     return sign * expit(-sign * eta)
 
 
 def information(design, eta):
+    """Return the Fisher information X'WX of a logistic regression."""
     return (design.T * (expit(eta) * expit(-eta))) @ design
 
 
@@ -42,7 +46,7 @@ def python_command(script):
 
 
 def environment(**variables):
-    """This process's environment with changes. None removes a variable."""
+    """Return this process's environment with some variables changed. None removes one."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     merged = {**os.environ, "PYTHONPATH": path, **variables}
     return {name: str(value) for name, value in merged.items() if value is not None}
@@ -55,7 +59,21 @@ def run(command, **variables):
 
 
 def run_python(script, **variables):
-    """Run a script with gs and np imported, and give what it printed."""
-    done = run(python_command(script), **variables)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+    """Run a script with gs and np imported, and return what it printed."""
+    process = run(python_command(script), **variables)
+    assert process.returncode == 0, process.stderr
+    return process.stdout.strip()
+
+
+def rerun_marked(marker, device_spec, *paths, **variables):
+    """Run the tests that have a marker in a new process, and return pytest's output.
+
+    The core reads its environment variables once, so another setting needs another process.
+    `paths` are the files or folders to search, relative to tests/.
+    """
+    options = ["-q", "-p", "no:cacheprovider", "-m", marker, f"--device={device_spec}"]
+    command = [sys.executable, "-m", "pytest", *options, *(ROOT / "tests" / path for path in paths)]
+    process = run(command, PYTEST_ADDOPTS=None, **variables)
+    assert process.returncode == 0, process.stdout[-3000:] + process.stderr[-3000:]
+    assert " passed" in process.stdout
+    return process.stdout
