@@ -1,4 +1,4 @@
-#include "infer/mcmc/run.h"
+#include "infer/mcmc/sampler_state.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/size.h"
-#include "infer/mcmc/run.h"
+#include "infer/mcmc/sampler_state.h"
 
 /* One walk over the state measures it, writes it or reads it. */
 typedef struct {
