@@ -93,9 +93,9 @@ static bool start(sampler_object *self, PyObject *arguments, gs_coef_status *sta
     Py_ssize_t chains, tune, draws;
     double target_accept;
     unsigned long long seed;
-    int may_cut_tune = false;
+    int may_end_warmup_early = false;
     if (!PyArg_ParseTuple(arguments, "O!nnndK|p", &PyTuple_Type, &given, &chains, &tune, &draws,
-                          &target_accept, &seed, &may_cut_tune))
+                          &target_accept, &seed, &may_end_warmup_early))
         return false;
     if (chains < 1 || tune < 0 || draws < 1 ||
         gs_size_product((size_t)chains, (size_t)tune + (size_t)draws) > (size_t)1 << 53) {
@@ -107,7 +107,7 @@ static bool start(sampler_object *self, PyObject *arguments, gs_coef_status *sta
                                    .draws = (size_t)draws,
                                    .target_accept = target_accept,
                                    .seed = seed,
-                                   .may_cut_tune = may_cut_tune};
+                                   .may_end_warmup_early = may_end_warmup_early};
     gs_glm_priors priors;
     if (!read_priors(model, given, &self->arena, &priors) ||
         !allocate_results(self, gs_glm_size(model), &settings))
@@ -162,33 +162,66 @@ static PyObject *run(PyObject *object, PyObject *arguments) {
                          (Py_ssize_t)gs_sampler_divergences(self->sampler));
 }
 
+/* Gives a dict with a new array for each section, and points the snapshot at them. */
+static PyObject *allocate_sections(gs_snapshot *state) {
+    PyObject *sections = PyDict_New();
+    for (int i = 0; sections && i < GS_SECTION_COUNT; i++) {
+        PyObject *numbers = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {state->counts[i]}});
+        if (numbers && PyDict_SetItemString(sections, gs_section_names[i], numbers) == 0)
+            state->numbers[i] = gs_py_data(numbers);
+        else
+            Py_CLEAR(sections);
+        Py_XDECREF(numbers);
+    }
+    return sections;
+}
+
 static PyObject *snapshot(PyObject *object, PyObject *Py_UNUSED(unused)) {
     sampler_object *self = (sampler_object *)object;
     if (!check_ready(self))
         return NULL;
     self->is_ready = false; /* allocating may run other threads */
-    PyObject *numbers =
-        gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {gs_snapshot_size(self->sampler)}});
+    gs_snapshot state = gs_snapshot_measure(self->sampler);
+    PyObject *sections = allocate_sections(&state);
     gs_py_call call;
-    if (numbers && !end(self, &call,
-                        gs_snapshot_write(self->sampler, gs_py_data(numbers), begin(self, &call))))
-        Py_CLEAR(numbers);
-    return numbers;
+    if (sections && !end(self, &call, gs_snapshot_write(self->sampler, &state, begin(self, &call))))
+        Py_CLEAR(sections);
+    return sections;
 }
 
-static PyObject *restore(PyObject *object, PyObject *given) {
+/* The snapshot borrows the dict's arrays. */
+static bool read_sections(PyObject *sections, gs_snapshot *state) {
+    for (int i = 0; i < GS_SECTION_COUNT; i++) {
+        PyObject *numbers = PyDict_GetItemString(sections, gs_section_names[i]);
+        if (!numbers) {
+            PyErr_Format(PyExc_ValueError, "the sampler's state has no %s", gs_section_names[i]);
+            return false;
+        }
+        state->counts[i] = gs_py_row_count(numbers);
+        state->numbers[i] =
+            (double *)gs_py_packed(numbers, gs_section_names[i], GS_FLOAT64, state->counts[i]);
+        if (!state->numbers[i])
+            return false;
+    }
+    return true;
+}
+
+static PyObject *restore(PyObject *object, PyObject *argument) {
     sampler_object *self = (sampler_object *)object;
-    size_t count = PyArray_Check(given) ? (size_t)PyArray_SIZE((PyArrayObject *)given) : 0;
-    const double *numbers = gs_py_packed(given, "the sampler's state", GS_FLOAT64, count);
+    if (!PyDict_Check(argument))
+        return PyErr_Format(PyExc_TypeError, "the sampler's state must be a dict of arrays");
+    PyObject *sections = PyDict_Copy(argument); /* no other thread can drop an array from this */
+    gs_snapshot state;
     bool is_same_target = false;
     gs_py_call call;
-    if (!numbers || !check_ready(self) ||
-        !end(self, &call,
-             gs_snapshot_restore(self->sampler, numbers, count, &is_same_target,
-                                 begin(self, &call))))
-        return NULL;
-    self->is_ready = is_same_target;
-    return PyBool_FromLong(is_same_target);
+    bool done =
+        sections && read_sections(sections, &state) && check_ready(self) &&
+        end(self, &call,
+            gs_snapshot_restore(self->sampler, &state, &is_same_target, begin(self, &call)));
+    if (done)
+        self->is_ready = is_same_target;
+    Py_XDECREF(sections);
+    return done ? PyBool_FromLong(is_same_target) : NULL;
 }
 
 static PyObject *results(PyObject *object, PyObject *Py_UNUSED(unused)) {

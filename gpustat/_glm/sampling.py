@@ -1,9 +1,9 @@
 """Setting up and driving the core's sampler."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from gpustat._glm import beliefs, fitting, precision
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.posterior import Posterior
 from gpustat._input.arguments import number, whole_number
-from gpustat._io import checkpoints, files
+from gpustat._io import checkpoints, flat_snapshot
 from gpustat._report import progress as _progress
 
 if TYPE_CHECKING:
@@ -81,31 +81,17 @@ class _Target:
     is_version_1: bool = False
 
 
-def _version_1_dtype(path: Any) -> np.dtype[Any] | None:
-    """Give the type of the run in a checkpoint, if that began under format version 1."""
-    # Checkpoint reads the file too, and says what is wrong with it.
-    with suppress(OSError, TypeError, ValueError), files.explained("no checkpoint"):
-        if files.located(path).is_file():
-            kind, content = files.read(path)
-            if kind == "glm_checkpoint" and _DEFAULTS not in content["model"]:
-                return _core.storable_dtype(content["model"]["dtype"])
-    return None
+def _version_1_target(model: "Model", saved_dtype: str) -> _Target:
+    """Give the rows as format version 1 packed them, to finish a run as it began.
 
-
-def _target(model: "Model", path: Any) -> _Target:
-    """Give the model's own rows, or those that finish a run of version 1 as it began.
-
-    There the default dtype was X's own, rows of no weight counted in the columns' scaling, and the
+    There the default dtype was X's own, rows of weight 0 counted in the columns' scaling, and the
     default prior scaled every column by its standard deviation.
     """
-    own = _Target(model._core, model.dtype, model._fingerprint)
-    if path is None or (saved := _version_1_dtype(path)) is None:
-        return own
-    dtype = saved if model._has_default_dtype else model.dtype
+    dtype = _core.storable_dtype(saved_dtype) if model._has_default_dtype else model.dtype
     if dtype == model.dtype and model._core.facts()["counted_rows"] == model.nobs:
-        return replace(own, is_version_1=True)
+        return _Target(model._core, dtype, model._fingerprint, is_version_1=True)
     core, sums = model._as_version_1(dtype)
-    return _Target(core, dtype, lambda: sums, True)
+    return _Target(core, dtype, lambda: sums, is_version_1=True)
 
 
 def _start(
@@ -149,12 +135,18 @@ def _run(
 ) -> None:
     if checkpoint.state is not None:
         with checkpoint.reading():
-            if not sampler.restore(checkpoint.state["snapshot"]):
+            sections = checkpoint.state
+            if "snapshot" in sections:
+                size = sampler.results()[0].shape[2]
+                sections = flat_snapshot.split(
+                    sections["snapshot"], size, settings.chains, settings.max_tune, settings.draws
+                )
+            if not sampler.restore(sections):
                 raise checkpoints.another_model("how its columns are centred and scaled")
     done = 0
     while done < settings.transitions:
         before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)
-        checkpoint.keep(lambda: {"snapshot": sampler.snapshot()}, done == settings.transitions)
+        checkpoint.keep(sampler.snapshot, done == settings.transitions)
         is_warming = done < settings.chains * settings.max_tune
         bar.set_postfix_str("warm-up" if is_warming else f"{divergences} divergent", refresh=False)
         bar.update(done - before)
@@ -173,12 +165,25 @@ def sample(
         raise ValueError("the model has no parameters to sample: no columns, and no intercept")
     if row := model._fraction_row():
         raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
-    target = _target(model, path)
+    target = _Target(model._core, model.dtype, model._fingerprint)
+
+    def migrate(identity: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
+        nonlocal target
+        if _DEFAULTS in saved:
+            return identity
+        target = _version_1_target(model, saved["dtype"])
+        return _identity(model, prior, target)
+
+    checkpoint = checkpoints.Checkpoint(
+        path,
+        "glm_checkpoint",
+        lambda: _identity(model, prior, target),
+        asdict(settings),
+        seed,
+        migrate,
+    )
     encoded, descriptions = beliefs.settle(
         model, prior, target.core.default_priors(target.is_version_1)
-    )
-    checkpoint = checkpoints.Checkpoint(
-        path, "glm_checkpoint", lambda: _identity(model, prior, target), asdict(settings), seed
     )
     arguments = (
         encoded,

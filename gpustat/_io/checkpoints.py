@@ -1,4 +1,4 @@
-"""The file from which a sampler goes on after its process has ended. docs/files.md has more."""
+"""Checkpoints: the files from which a sampler resumes after its process has ended."""
 
 import os
 import time
@@ -18,7 +18,7 @@ from gpustat._io import files
 SAMPLERS = {"glm_checkpoint": "GLM.sample", "car_checkpoint": "CAR.sample"}
 
 _MIN_SECONDS = 2.0  # between two writes
-_MAX_SHARE = 0.05  # of a run's time that goes on writing
+_MAX_WRITING_FRACTION = 0.05  # of a run's time that goes on writing
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class Near:
     tolerance: NDArray[np.float64]
 
 
-def _agree(saved: Any, own: Any) -> bool:
-    if not isinstance(own, Near):
-        return bool(saved == own)
+def _agree(saved: Any, current: Any) -> bool:
+    if not isinstance(current, Near):
+        return bool(saved == current)
     with np.errstate(all="ignore"):
         return (
-            saved.shape == own.values.shape
-            and not (np.abs(saved - own.values) > own.tolerance).any()
+            saved.shape == current.values.shape
+            and not (np.abs(saved - current.values) > current.tolerance).any()
         )
 
 
@@ -47,12 +47,13 @@ class Checkpoint:
     path, kind
         The file, and a key of `SAMPLERS`.
     model, settings
-        What a file must agree with, by the names that its errors use.
+        Descriptions of the model and of the run. A file must agree with each entry, and the error
+        for one that differs quotes its key.
     seed
-        The caller's. If that is None, the file's is used, or a new one.
+        The caller's seed. If it is None, the file's seed is used, or else a new one.
     migrate
-        Takes the caller's description of the model and the file's. Gives the caller's as the
-        file's release would have written it.
+        Takes the caller's description of the model and the file's. Returns the caller's
+        description as the release that wrote the file would have made it.
 
     Attributes
     ----------
@@ -75,7 +76,7 @@ class Checkpoint:
         self.state: dict[str, Any] | None = None
         self.saved_model: dict[str, Any] | None = None
         self._migrate = migrate
-        self._kind, self._due, self._is_finished = kind, 0.0, False
+        self._kind, self._next_write, self._is_finished = kind, 0.0, False
         if path is None:
             self._path = None
             return
@@ -94,33 +95,36 @@ class Checkpoint:
         """Explain errors in the use of `state`. A ``files.RefusedError`` gives its own reason."""
         return files.explained(f"cannot resume from {str(self._path)!r}, which is left as it is")
 
-    def _open(self, path: Path, takes_seed: bool) -> None:
+    def _open(self, path: Path, uses_saved_seed: bool) -> None:
         kind, content = files.read(path)
         if kind != self._kind:
-            held = f"a checkpoint of {SAMPLERS[kind]}" if kind in SAMPLERS else "a saved result"
-            raise files.RefusedError(f"it is {held}, not a checkpoint of {SAMPLERS[self._kind]}")
+            what = f"a checkpoint of {SAMPLERS[kind]}" if kind in SAMPLERS else "a saved result"
+            raise files.RefusedError(f"it is {what}, not a checkpoint of {SAMPLERS[self._kind]}")
         self.saved_model = saved_model = content["model"]
         if self._migrate is not None:
             self._model = self._migrate(self._model, saved_model)
-        for name, own in self._model.items():
-            if not _agree(saved_model[name], own):
+        for name, current in self._model.items():
+            if not _agree(saved_model[name], current):
                 raise another_model(f"its {name}")
-        self.seed = content["seed"] if takes_seed else self.seed
+        self.seed = content["seed"] if uses_saved_seed else self.seed
         saved = {**content["settings"], "seed": content["seed"]}
-        for name, own in {**self._settings, "seed": self.seed}.items():
-            if saved[name] != own:
+        for name, current in {**self._settings, "seed": self.seed}.items():
+            if saved[name] != current:
                 raise files.RefusedError(
-                    f"its run has {name}={saved[name]!r}, and this one has {name}={own!r}; "
+                    f"its run has {name}={saved[name]!r}, and this one has {name}={current!r}; "
                     "pass the same, or another path"
                 )
         self.state, self._is_finished = content["state"], content["finished"]
 
     def keep(self, state: Callable[[], Mapping[str, Any]], is_last: bool) -> None:
-        """Write the sampler's state if it is the first or the last, or enough time has passed."""
+        """Write the sampler's state on the first and last calls, and now and then in between."""
         started = time.monotonic()
-        if self._path is None or self._is_finished or (started < self._due and not is_last):
+        if self._path is None or self._is_finished or (started < self._next_write and not is_last):
             return
-        model = {k: own.values if isinstance(own, Near) else own for k, own in self._model.items()}
+        model = {
+            k: current.values if isinstance(current, Near) else current
+            for k, current in self._model.items()
+        }
         run = {"model": model, "settings": self._settings, "seed": self.seed, "finished": is_last}
         try:
             files.write(self._path, self._kind, {**run, "state": state()})
@@ -128,11 +132,13 @@ class Checkpoint:
             if not is_last:
                 raise
             warn(f"the run is complete, but its checkpoint is not: {error}", UserWarning)
-        self._due = started + max(_MIN_SECONDS, (time.monotonic() - started) / _MAX_SHARE)
+        self._next_write = started + max(
+            _MIN_SECONDS, (time.monotonic() - started) / _MAX_WRITING_FRACTION
+        )
 
 
 def another_model(difference: str) -> files.RefusedError:
-    """Give the refusal of a file whose model is not the caller's."""
+    """Make the error for a file that was written for another model."""
     return files.RefusedError(
         f"it is from another model, which differs in {difference}; pass another path"
     )

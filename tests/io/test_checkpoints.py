@@ -12,8 +12,8 @@ from gpustat._car import sampling as car_sampling
 from gpustat._glm import fingerprint
 from gpustat._glm import sampling as glm_sampling
 from gpustat._io import files
+from tests.support import saved
 from tests.support.common import environment, logistic_data, python_command, run_python
-from tests.support.saved import states
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 
@@ -47,7 +47,7 @@ def every_state(tmp_path):
     """Run a model in its smallest slices, and give its posterior and some of its checkpoints."""
 
     def run(model, wanted=12, **options):
-        posterior, written = states(model, **{**RUN, **options})
+        posterior, written = saved.states(model, **{**RUN, **options})
         paths = []
         for i in np.unique(np.linspace(0, len(written) - 1, wanted).astype(int)):
             paths.append(tmp_path / f"state{i}")
@@ -69,7 +69,7 @@ def test_nuts_goes_on_from_any_step(device, every_state, rows, options):
         np.testing.assert_equal(contents(sample(model, path, **options)), contents(whole))
 
 
-def test_nuts_goes_on_with_a_diagonal_metric_and_constrained_parameters(every_state):
+def test_nuts_goes_on_with_many_and_constrained_parameters(every_state):
     rng = np.random.default_rng(0)
     model = glm(rng.normal(size=(400, 260)), rng.normal(size=400), "gaussian")
     options = {"tune": 20, "draws": 4, "chains": 2}
@@ -133,7 +133,8 @@ SCRIPT = """
     from gpustat._car import sampling
 
     warnings.simplefilter("ignore")
-    checkpoints._MIN_SECONDS, checkpoints._MAX_SHARE, sampling._MAX_BATCH = 0, np.inf, 64
+    checkpoints._MIN_SECONDS, checkpoints._MAX_WRITING_FRACTION = 0, np.inf
+    sampling._MAX_BATCH = 64
     glm_sampling._SLICE_SECONDS = 0.002
     rng = np.random.default_rng(0)
     model = {model}
@@ -300,10 +301,28 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, make):
 def test_a_state_that_does_not_fit_is_refused(every_state):
     _, paths = every_state(glm(), 3)
     kind, content = files.read(paths[1])
+    sections = content["state"]
+    states = [sections | {"schedule": np.r_[9, sections["schedule"][1:]]}]
+    for name, numbers in sections.items():
+        changes = [
+            np.r_[numbers, 0],
+            numbers > 0,
+            *[numbers[:-1], numbers[:1]] * (len(numbers) > 1),
+        ]
+        states += [sections | {name: changed} for changed in changes]
+        states.append({other: sections[other] for other in sections if other != name})
+    for state in states:
+        files.write(paths[1], kind, {**content, "state": state})
+        assert "damaged or cut short" in refusal(glm(), paths[1])
+
+
+def test_a_flat_state_that_does_not_fit_is_refused(tmp_path):
+    kind, content = files.read(saved.SAVED / "1" / "glm-warming.checkpoint")
     numbers = content["state"]["snapshot"]
     for state in (numbers[:-1], numbers[:5], np.r_[numbers, 0], np.r_[9, numbers[1:]], numbers > 0):
-        files.write(paths[1], kind, {**content, "state": {"snapshot": state}})
-        assert "damaged or cut short" in refusal(glm(), paths[1])
+        files.write(tmp_path / "run", kind, {**content, "state": {"snapshot": state}})
+        with pytest.raises(ValueError, match="damaged or cut short"):
+            saved.rating().sample(**saved.RUN, checkpoint=tmp_path / "run")
 
 
 @pytest.mark.parametrize("make", [glm, car])

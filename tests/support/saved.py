@@ -91,7 +91,7 @@ def states(model, **options):
     written = []
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.multiple(checkpoints, _MIN_SECONDS=0, _MAX_SHARE=np.inf),
+        mock.patch.multiple(checkpoints, _MIN_SECONDS=0, _MAX_WRITING_FRACTION=np.inf),
         mock.patch.object(glm_sampling, "_SLICE_SECONDS", 0),
         mock.patch.object(files, "write", lambda _, *file: written.append(file)),
     ):

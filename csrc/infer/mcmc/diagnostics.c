@@ -16,37 +16,37 @@ enum { MIN_DRAWS = 4 };
 /* With more draws, one parameter can take too long for a thread that cannot see Ctrl-C. */
 enum { MAX_SHARED_DRAWS = 1 << 14 };
 
-static const double tail_share = 0.05;
+static const double tail_probability = 0.05;
 
 typedef struct {
     double value;
-    size_t place;
+    size_t index;
 } ranked;
 
 /* Each chain counts as two halves, without its middle draw if it has one. */
 typedef struct {
     size_t chains, draws;
-    size_t halves, length, kept; /* kept = halves * length */
-    double *all;                 /* one parameter's draws */
-    double *split, *series;      /* the kept ones, and a transform of them */
-    double *means;               /* of each half */
-    double *normal_scores;       /* for ranks 1, 1.5, 2 and so on */
+    size_t halves, length, split_count; /* split_count = halves * length */
+    double *all;                        /* one parameter's draws */
+    double *split, *series;             /* the draws in the halves, and a transform of them */
+    double *means;                      /* of each half */
+    double *normal_scores;              /* for ranks 1, 1.5, 2 and so on */
     ranked *sorted;
 } workspace;
 
-/* The normal quantiles of (rank - 3/8) / (kept + 1/4). Going out from the middle, each starts
- * Newton's method for the next, on the side from which it cannot overshoot. */
+/* The normal quantiles of (rank - 3/8) / (split_count + 1/4). Going out from the middle, each
+ * starts Newton's method for the next, on the side from which it cannot overshoot. */
 static gs_status tabulate_normal_scores(const workspace *w, gs_call *call) {
     const double root_half = 0.7071067811865476, root_two_pi = 2.5066282746310002;
     double z = 0;
-    for (size_t i = w->kept; i-- > 0;) {
-        double share = ((double)i / 2 + 0.625) / ((double)w->kept + 0.25), step = 1;
+    for (size_t i = w->split_count; i-- > 0;) {
+        double probability = ((double)i / 2 + 0.625) / ((double)w->split_count + 0.25), step = 1;
         for (int round = 0; round < 20 && fabs(step) > 1e-9; round++) {
-            step = (erfc(-z * root_half) / 2 - share) * root_two_pi * exp(z * z / 2);
+            step = (erfc(-z * root_half) / 2 - probability) * root_two_pi * exp(z * z / 2);
             z -= step;
         }
         w->normal_scores[i] = z;
-        w->normal_scores[2 * (w->kept - 1) - i] = -z;
+        w->normal_scores[2 * (w->split_count - 1) - i] = -z;
         GS_TRY(gs_poll(call));
     }
     return GS_OK;
@@ -63,22 +63,22 @@ static void sort(const workspace *w, const double *values, size_t count) {
     qsort(w->sorted, count, sizeof *w->sorted, compare_ranked);
 }
 
-/* Of the `count` values that were sorted last. */
-static double quantile(const workspace *w, size_t count, double share) {
-    double place = share * (double)(count - 1);
-    const ranked *below = &w->sorted[(size_t)place];
-    return below[0].value + (place - floor(place)) * (below[1].value - below[0].value);
+/* A quantile of the `count` values that were sorted last. */
+static double quantile(const workspace *w, size_t count, double probability) {
+    double index = probability * (double)(count - 1);
+    const ranked *below = &w->sorted[(size_t)index];
+    return below[0].value + (index - floor(index)) * (below[1].value - below[0].value);
 }
 
 /* Sets the series to the normal scores of the values that were sorted last. Ties share their mean
  * rank. */
 static void normalise_ranks(const workspace *w) {
-    for (size_t first = 0, last; first < w->kept; first = last + 1) {
-        for (last = first; last + 1 < w->kept; last++)
+    for (size_t first = 0, last; first < w->split_count; first = last + 1) {
+        for (last = first; last + 1 < w->split_count; last++)
             if (w->sorted[last + 1].value != w->sorted[first].value)
                 break;
         for (size_t i = first; i <= last; i++)
-            w->series[w->sorted[i].place] = w->normal_scores[first + last];
+            w->series[w->sorted[i].index] = w->normal_scores[first + last];
     }
 }
 
@@ -95,9 +95,9 @@ static double centre(double *values, size_t count) {
 
 static double autocovariance(const workspace *w, size_t lag) {
     double sum = 0;
-    for (const double *half = w->series; half < w->series + w->kept; half += w->length)
+    for (const double *half = w->series; half < w->series + w->split_count; half += w->length)
         sum += gs_dot(half, half + lag, w->length - lag);
-    return sum / (double)w->kept;
+    return sum / (double)w->split_count;
 }
 
 typedef struct {
@@ -121,18 +121,18 @@ static double autocorrelation(const workspace *w, variances v, size_t lag) {
 /* Geyer's initial monotone sequence: sums of pairs of autocorrelations count while they are
  * positive, and may not rise. Chains that mix need a few lags, so there is no Fourier transform. */
 static gs_status effective_size(const workspace *w, variances v, double *size, gs_call *call) {
-    double time = -1, ceiling = INFINITY, kept = (double)w->kept;
+    double autocorrelation_time = -1, min_pair = INFINITY, split_count = (double)w->split_count;
     for (size_t lag = 0;; lag += 2) {
         double even = autocorrelation(w, v, lag), pair = even + autocorrelation(w, v, lag + 1);
         if (!(pair > 0) || lag + 4 >= w->length) {
-            time += pair >= 0 ? even : fmax(even, 0);
+            autocorrelation_time += pair >= 0 ? even : fmax(even, 0);
             break;
         }
-        ceiling = fmin(ceiling, pair);
-        time += 2 * ceiling;
+        min_pair = fmin(min_pair, pair);
+        autocorrelation_time += 2 * min_pair;
         GS_TRY(gs_poll(call));
     }
-    *size = v.pooled > 0 ? kept / fmax(time, 1 / log10(kept)) : NAN;
+    *size = v.pooled > 0 ? split_count / fmax(autocorrelation_time, 1 / log10(split_count)) : NAN;
     return gs_poll(call);
 }
 
@@ -140,40 +140,40 @@ static gs_status find_tail_size(const workspace *w, double *size, gs_call *call)
     size_t count = w->chains * w->draws;
     double sizes[2];
     sort(w, w->all, count);
-    for (int side = 0; side < 2; side++) {
-        double bound = quantile(w, count, side ? 1 - tail_share : tail_share);
-        for (size_t i = 0; i < w->kept; i++)
+    for (int tail = 0; tail < 2; tail++) {
+        double bound = quantile(w, count, tail ? 1 - tail_probability : tail_probability);
+        for (size_t i = 0; i < w->split_count; i++)
             w->series[i] = w->split[i] <= bound;
-        GS_TRY(effective_size(w, find_variances(w), &sizes[side], call));
+        GS_TRY(effective_size(w, find_variances(w), &sizes[tail], call));
     }
     *size = fmin(sizes[0], sizes[1]);
     return GS_OK;
 }
 
-/* R-hat is the worse of the draws' own and that of their distances from the median. */
-static gs_status find_rank_measures(const workspace *w, double *found, gs_call *call) {
-    if (w->kept < w->chains * w->draws) /* else they are the draws that are sorted already */
-        sort(w, w->split, w->kept);
+/* R-hat is the larger of its values for the draws and for their distances from the median. */
+static gs_status find_rank_measures(const workspace *w, double *results, gs_call *call) {
+    if (w->split_count < w->chains * w->draws) /* else they are the draws that are sorted already */
+        sort(w, w->split, w->split_count);
     normalise_ranks(w);
     variances bulk = find_variances(w);
-    GS_TRY(effective_size(w, bulk, &found[GS_ESS_BULK], call));
-    const ranked *middle = &w->sorted[w->kept / 2];
+    GS_TRY(effective_size(w, bulk, &results[GS_ESS_BULK], call));
+    const ranked *middle = &w->sorted[w->split_count / 2];
     double median = (middle[-1].value + middle[0].value) / 2;
-    for (size_t i = 0; i < w->kept; i++)
+    for (size_t i = 0; i < w->split_count; i++)
         w->series[i] = fabs(w->split[i] - median);
-    sort(w, w->series, w->kept);
+    sort(w, w->series, w->split_count);
     normalise_ranks(w);
     variances folded = find_variances(w);
-    found[GS_R_HAT] = sqrt(fmax(bulk.pooled / bulk.within, folded.pooled / folded.within));
+    results[GS_R_HAT] = sqrt(fmax(bulk.pooled / bulk.within, folded.pooled / folded.within));
     return GS_OK;
 }
 
-static gs_status diagnose_one(const workspace *w, double *found, gs_call *call) {
+static gs_status diagnose_one(const workspace *w, double *results, gs_call *call) {
     size_t count = w->chains * w->draws;
     for (size_t i = 0; i < count; i++)
         w->series[i] = w->all[i] - w->all[0];
     centre(w->series, count);
-    found[GS_SD] = gs_norm(w->series, count) / sqrt((double)count - 1);
+    results[GS_SD] = gs_norm(w->series, count) / sqrt((double)count - 1);
     if (w->draws < MIN_DRAWS)
         return GS_OK;
 
@@ -182,20 +182,20 @@ static gs_status diagnose_one(const workspace *w, double *found, gs_call *call) 
         for (size_t i = 0; i < w->length; i++)
             w->split[half * w->length + i] = source[i];
     }
-    for (size_t i = 0; i < w->kept; i++) /* scaled, so that squares cannot overflow */
-        w->series[i] = (w->split[i] - w->all[0]) / found[GS_SD];
+    for (size_t i = 0; i < w->split_count; i++) /* scaled, so that squares cannot overflow */
+        w->series[i] = (w->split[i] - w->all[0]) / results[GS_SD];
     double size;
     GS_TRY(effective_size(w, find_variances(w), &size, call));
-    found[GS_MCSE_MEAN] = found[GS_SD] / sqrt(size);
-    GS_TRY(find_tail_size(w, &found[GS_ESS_TAIL], call));
-    return find_rank_measures(w, found, call);
+    results[GS_MCSE_MEAN] = results[GS_SD] / sqrt(size);
+    GS_TRY(find_tail_size(w, &results[GS_ESS_TAIL], call));
+    return find_rank_measures(w, results, call);
 }
 
 typedef struct {
     const double *values;
     size_t parameters;
     double *results;
-    workspace *rooms; /* one for each thread */
+    workspace *workspaces; /* one for each thread */
     gs_call *call;
     gs_status status;
 } diagnosis;
@@ -205,22 +205,23 @@ static void diagnose_parameter(void *context, size_t j, size_t worker) {
     diagnosis *d = context;
     if (worker == 0 && d->status != GS_OK)
         return;
-    const workspace *w = &d->rooms[worker];
-    double found[GS_DIAGNOSTIC_COUNT] = {NAN, NAN, NAN, NAN, NAN};
+    const workspace *w = &d->workspaces[worker];
+    double results[GS_DIAGNOSTIC_COUNT] = {NAN, NAN, NAN, NAN, NAN};
     for (size_t i = 0; i < w->chains * w->draws; i++)
         w->all[i] = d->values[i * d->parameters + j];
     if (worker > 0)
-        diagnose_one(w, found, &(gs_call){0});
+        diagnose_one(w, results, &(gs_call){0});
     else
-        d->status = diagnose_one(w, found, d->call);
+        d->status = diagnose_one(w, results, d->call);
     for (size_t which = 0; which < GS_DIAGNOSTIC_COUNT; which++)
-        d->results[which * d->parameters + j] = found[which];
+        d->results[which * d->parameters + j] = results[which];
 }
 
-static workspace take_room(gs_arena *arena, size_t chains, size_t draws, double *normal_scores) {
+static workspace take_workspace(gs_arena *arena, size_t chains, size_t draws,
+                                double *normal_scores) {
     size_t count = gs_size_product(chains, draws);
     workspace w = {.chains = chains, .draws = draws, .halves = 2 * chains, .length = draws / 2};
-    w.kept = w.halves * w.length;
+    w.split_count = w.halves * w.length;
     w.all = gs_arena_doubles(arena, count);
     w.split = gs_arena_doubles(arena, count);
     w.series = gs_arena_doubles(arena, count);
@@ -234,14 +235,14 @@ static gs_status diagnose_all(diagnosis *d, size_t chains, size_t draws, gs_aren
     size_t count = gs_size_product(chains, draws);
     size_t threads = count <= MAX_SHARED_DRAWS ? gs_thread_count() : 1;
     double *normal_scores = gs_arena_take(arena, count, 2 * sizeof(double));
-    d->rooms = gs_arena_take(arena, threads, sizeof(workspace));
+    d->workspaces = gs_arena_take(arena, threads, sizeof(workspace));
     GS_TRY(gs_arena_check(arena, d->call));
     for (size_t i = 0; i < threads; i++)
-        d->rooms[i] = take_room(arena, chains, draws, normal_scores);
+        d->workspaces[i] = take_workspace(arena, chains, draws, normal_scores);
     GS_TRY(gs_arena_check(arena, d->call));
-    GS_TRY(tabulate_normal_scores(d->rooms, d->call));
-    size_t each = threads > 1 ? 1 : gs_max(d->parameters, 1);
-    GS_TRY(gs_parallel_steps(d->parameters, each, diagnose_parameter, d, d->call));
+    GS_TRY(tabulate_normal_scores(d->workspaces, d->call));
+    size_t per_step = threads > 1 ? 1 : gs_max(d->parameters, 1);
+    GS_TRY(gs_parallel_steps(d->parameters, per_step, diagnose_parameter, d, d->call));
     return d->status;
 }
 

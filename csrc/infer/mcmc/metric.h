@@ -1,28 +1,76 @@
-/* The sampler's metric, held as a whitening: a parameter vector is centre + root z.
+/* The sampler's metric, held as a whitening: a parameter vector is centre + root z, and the chains
+ * move in z with the identity for their mass matrix.
  *
- * It is refined from the draws and their gradients together, by minimising the Fisher divergence
- * from a standard normal (Seyboldt, Carlson and Carpenter, arXiv 2603.18845). For a Gaussian target
- * that is exact whatever the draws, so short windows add little noise. */
+ * The warm-up refines it from the draws and their gradients together, by minimising the Fisher
+ * divergence from a standard normal (Seyboldt, Carlson and Carpenter, arXiv 2603.18845). For a
+ * Gaussian target that is exact whatever the draws, so short windows add little noise.
+ *
+ * The root is reached only through gs_metric_ops. metric_dense.h and metric_diagonal.h give its
+ * two forms. */
 #ifndef GS_INFER_METRIC_H
 #define GS_INFER_METRIC_H
 
 #include "base/arena.h"
 
+typedef struct gs_metric gs_metric;
+
+/* A set of whitened vectors, one a row. */
 typedef struct {
-    double *sum, *products; /* products holds the lower triangle, or the diagonal alone */
+    double *rows;
+    size_t count;
+} gs_vectors;
+
+typedef struct {
+    /* Multiply each of `count` vectors by the root, or by its transpose. */
+    gs_status (*multiply)(const gs_metric *metric, size_t count, const double *vectors,
+                          double *products, gs_call *call);
+    gs_status (*multiply_transposed)(const gs_metric *metric, size_t count, const double *vectors,
+                                     double *products, gs_call *call);
+
+    /* Multiplies each column of the root by its scale. */
+    void (*scale_columns)(gs_metric *metric, const double *scales);
+
+    /* Optional. Fits the root to the window's full covariances, and rewrites `positions` and the
+     * one `gradient` in the new space. Without it, the warm-up only rescales each axis. */
+    gs_status (*fit_covariances)(gs_metric *metric, gs_vectors positions, double *gradient,
+                                 gs_call *call);
+
+    /* Optional. Called after `root` has been overwritten from a checkpoint. */
+    void (*reload)(gs_metric *metric);
+} gs_metric_ops;
+
+/* Sums over the draws of a window. */
+typedef struct {
+    double *sum;
+    double *products; /* the lower triangle of a matrix with `fit_covariances`, else its diagonal */
 } gs_moments;
 
-typedef struct {
+struct gs_metric {
+    const gs_metric_ops *ops;
     size_t size;
-    double *centre, *root, *root_transposed;
-    double count; /* draws in this window */
-    gs_moments positions, gradients;
-    double *misfits; /* for each axis, the sum of (gradient + position)^2 */
-} gs_metric;
+    double *centre;
+    double *root; /* `root_count` numbers, in the form's own layout */
+    size_t root_count;
+    double *cache; /* whatever the form derives from the root */
 
-/* Adopts `centre` and `root`, which must last as long as the arena. */
-gs_status gs_metric_init(gs_metric *metric, size_t size, double *centre, double *root,
-                         gs_arena *arena, gs_call *call);
+    /* The warm-up's current window. */
+    double draw_count;
+    gs_moments positions, gradients;
+    double *divergence_sums; /* for each axis, the sum of (gradient + position)^2 */
+};
+
+/* For the forms: allocates the window, once `ops` and `size` are set. */
+gs_status gs_metric_start_window(gs_metric *metric, gs_arena *arena, gs_call *call);
+
+/* The length of a gs_moments' `products`. */
+size_t gs_metric_product_count(const gs_metric *metric);
+
+/* An entry of the window's covariance, shrunk toward the identity. Needs j <= i, and j = i unless
+ * the metric has `fit_covariances`. */
+double gs_metric_covariance(const gs_metric *metric, const gs_moments *moments, size_t i, size_t j);
+
+/* The error for a window whose covariances give no positive definite metric. */
+gs_status gs_metric_failure(gs_call *call);
 
 /* Each takes `count` vectors, one a row. */
 gs_status gs_metric_to_parameters(const gs_metric *metric, size_t count, const double *positions,
@@ -30,23 +78,19 @@ gs_status gs_metric_to_parameters(const gs_metric *metric, size_t count, const d
 gs_status gs_metric_whiten_gradients(const gs_metric *metric, size_t count, const double *gradients,
                                      double *whitened, gs_call *call);
 
+/* Adds a draw and its gradient, both whitened, to the window. */
 void gs_metric_observe(gs_metric *metric, const double *position, const double *gradient);
 
-/* How far the window's draws show the target to be from a standard normal: the Fisher divergence,
- * and the largest part of it that is on one axis. */
+/* How far the window's draws show the whitened target to be from a standard normal. */
 typedef struct {
-    double total, worst;
-} gs_misfit;
+    double total;
+    double max_per_axis;
+} gs_fisher_divergence;
 
-gs_misfit gs_metric_misfit(const gs_metric *metric);
+gs_fisher_divergence gs_metric_divergence(const gs_metric *metric);
 
-/* The entries of a gs_moments' products. */
-size_t gs_metric_product_count(const gs_metric *metric);
-
-/* Call after changing the root. */
-void gs_metric_transpose_root(gs_metric *metric);
-
-/* Ends the window, and rewrites `count` positions so that they stand for the same parameters. */
+/* Refits the metric and starts a new window. It rewrites `count` positions, so that they stand for
+ * the same parameters as before. */
 gs_status gs_metric_update(gs_metric *metric, size_t count, double *positions, gs_call *call);
 
 #endif

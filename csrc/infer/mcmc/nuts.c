@@ -9,18 +9,18 @@ static const double divergent_energy_error = 1000;
 
 void gs_nuts_init(gs_nuts *chain, size_t size, gs_random random, gs_arena *arena) {
     *chain = (gs_nuts){.size = size, .random = random};
-    for (int side = 0; side < 2; side++) {
-        chain->ends[side].position = gs_arena_doubles(arena, size);
-        chain->ends[side].momentum = gs_arena_doubles(arena, size);
-        chain->ends[side].gradient = gs_arena_doubles(arena, size);
+    for (int direction = 0; direction < 2; direction++) {
+        chain->ends[direction].position = gs_arena_doubles(arena, size);
+        chain->ends[direction].momentum = gs_arena_doubles(arena, size);
+        chain->ends[direction].gradient = gs_arena_doubles(arena, size);
     }
-    for (int level = 0; level <= GS_MAX_DEPTH; level++) {
-        gs_nuts_tree *tree = &chain->trees[level];
+    for (int i = 0; i <= GS_MAX_DEPTH; i++) {
+        gs_nuts_tree *tree = &chain->trees[i];
         tree->first_momentum = gs_arena_doubles(arena, size);
         tree->last_momentum = gs_arena_doubles(arena, size);
         tree->momentum_sum = gs_arena_doubles(arena, size);
-        tree->choice.position = gs_arena_doubles(arena, size);
-        tree->choice.gradient = gs_arena_doubles(arena, size);
+        tree->proposal.position = gs_arena_doubles(arena, size);
+        tree->proposal.gradient = gs_arena_doubles(arena, size);
     }
 }
 
@@ -29,43 +29,47 @@ static void copy(const gs_nuts *chain, double *target, const double *source) {
 }
 
 static void swap(double **a, double **b) {
-    double *kept = *a;
+    double *first = *a;
     *a = *b;
-    *b = kept;
+    *b = first;
 }
 
 static double signed_step(const gs_nuts *chain) {
-    return chain->side ? chain->step_size : -chain->step_size;
+    return chain->direction ? chain->step_size : -chain->step_size;
 }
 
 static void kick(const gs_nuts *chain, gs_nuts_end *end) {
     double time = signed_step(chain) / 2;
     for (size_t j = 0; j < chain->size; j++)
-        end->momentum[j] += time * (end->gradient[j] + (chain->rotates ? end->position[j] : 0));
+        end->momentum[j] +=
+            time * (end->gradient[j] + (chain->split_integrator ? end->position[j] : 0));
 }
 
+/* A rotation of each (position, momentum) pair. Leapfrog's straight line is the same formula with
+ * a cosine of 1, the time for a sine, and no pull toward 0. */
 static void drift(const gs_nuts *chain, gs_nuts_end *end) {
     double time = signed_step(chain);
-    double kept = chain->rotates ? cos(time) : 1, gained = chain->rotates ? sin(time) : time;
-    double lost = chain->rotates ? gained : 0;
+    double cosine = chain->split_integrator ? cos(time) : 1,
+           sine = chain->split_integrator ? sin(time) : time;
+    double pull = chain->split_integrator ? sine : 0;
     for (size_t j = 0; j < chain->size; j++) {
         double position = end->position[j];
-        end->position[j] = kept * position + gained * end->momentum[j];
-        end->momentum[j] = kept * end->momentum[j] - lost * position;
+        end->position[j] = cosine * position + sine * end->momentum[j];
+        end->momentum[j] = cosine * end->momentum[j] - pull * position;
     }
 }
 
-/* Up to where the step needs a gradient. */
+/* Takes a step as far as it can go without a new gradient. */
 static void start_step(gs_nuts *chain) {
-    kick(chain, &chain->ends[chain->side]);
-    drift(chain, &chain->ends[chain->side]);
+    kick(chain, &chain->ends[chain->direction]);
+    drift(chain, &chain->ends[chain->direction]);
 }
 
 static void start_subtree(gs_nuts *chain) {
-    int side = gs_random_uniform(&chain->random) < 0.5;
-    if (side != chain->side)
+    int direction = gs_random_uniform(&chain->random) < 0.5;
+    if (direction != chain->direction)
         swap(&chain->trees[0].first_momentum, &chain->trees[0].last_momentum);
-    chain->side = side;
+    chain->direction = direction;
     chain->leaves = 0;
     start_step(chain);
 }
@@ -79,34 +83,34 @@ static void push_leaf(gs_nuts *chain, const gs_nuts_end *end, double log_density
     copy(chain, leaf->first_momentum, end->momentum);
     copy(chain, leaf->last_momentum, end->momentum);
     copy(chain, leaf->momentum_sum, end->momentum);
-    copy(chain, leaf->choice.position, end->position);
-    copy(chain, leaf->choice.gradient, end->gradient);
-    leaf->choice.log_density = log_density;
-    leaf->choice.energy = energy;
-    leaf->log_weight = chain->first_energy - energy;
+    copy(chain, leaf->proposal.position, end->position);
+    copy(chain, leaf->proposal.gradient, end->gradient);
+    leaf->proposal.log_density = log_density;
+    leaf->proposal.energy = energy;
+    leaf->log_weight = chain->initial_energy - energy;
 }
 
-void gs_nuts_begin(gs_nuts *chain, double step_size, bool rotates) {
+void gs_nuts_begin(gs_nuts *chain, double step_size, bool split_integrator) {
     const gs_nuts_point *draw = gs_nuts_draw(chain);
     gs_random_normals(&chain->random, chain->ends[0].momentum, chain->size);
     copy(chain, chain->ends[1].momentum, chain->ends[0].momentum);
-    for (int side = 0; side < 2; side++) {
-        copy(chain, chain->ends[side].position, draw->position);
-        copy(chain, chain->ends[side].gradient, draw->gradient);
+    for (int direction = 0; direction < 2; direction++) {
+        copy(chain, chain->ends[direction].position, draw->position);
+        copy(chain, chain->ends[direction].gradient, draw->gradient);
     }
     chain->step_size = step_size;
-    chain->rotates = rotates;
-    chain->first_energy = energy_at(chain, &chain->ends[0], draw->log_density);
+    chain->split_integrator = split_integrator;
+    chain->initial_energy = energy_at(chain, &chain->ends[0], draw->log_density);
     chain->tree_count = chain->depth = chain->steps = 0;
     chain->acceptance_sum = 0;
     chain->diverged = false;
-    push_leaf(chain, &chain->ends[0], draw->log_density, chain->first_energy);
+    push_leaf(chain, &chain->ends[0], draw->log_density, chain->initial_energy);
     start_subtree(chain);
 }
 
 /* Whether a stretch whose momenta add up to `sum` + `more` has turned back at either end. */
-static bool turns(const gs_nuts *chain, const double *first, const double *last, const double *sum,
-                  const double *more) {
+static bool has_u_turn(const gs_nuts *chain, const double *first, const double *last,
+                       const double *sum, const double *more) {
     double at_first = 0, at_last = 0;
     for (size_t j = 0; j < chain->size; j++) {
         at_first += first[j] * (sum[j] + more[j]);
@@ -116,23 +120,23 @@ static bool turns(const gs_nuts *chain, const double *first, const double *last,
 }
 
 /* Joins the top two trees, and says whether the result has made a U-turn. */
-static bool merge_turns(gs_nuts *chain) {
+static bool merge_and_check_u_turn(gs_nuts *chain) {
     gs_nuts_tree *later = &chain->trees[--chain->tree_count], *earlier = later - 1;
-    bool turned = turns(chain, earlier->first_momentum, later->last_momentum, earlier->momentum_sum,
-                        later->momentum_sum) ||
-                  turns(chain, earlier->first_momentum, later->first_momentum,
-                        earlier->momentum_sum, later->first_momentum) ||
-                  turns(chain, earlier->last_momentum, later->last_momentum, later->momentum_sum,
-                        earlier->last_momentum);
+    bool turned = has_u_turn(chain, earlier->first_momentum, later->last_momentum,
+                             earlier->momentum_sum, later->momentum_sum) ||
+                  has_u_turn(chain, earlier->first_momentum, later->first_momentum,
+                             earlier->momentum_sum, later->first_momentum) ||
+                  has_u_turn(chain, earlier->last_momentum, later->last_momentum,
+                             later->momentum_sum, earlier->last_momentum);
 
     double log_ratio = later->log_weight - earlier->log_weight;
     double log_weight = fmax(later->log_weight, earlier->log_weight) + log1p(exp(-fabs(log_ratio)));
-    /* Within a subtree the choice is by weight. The whole trajectory favours its new half. */
-    double log_chance = earlier == chain->trees ? log_ratio : later->log_weight - log_weight;
-    if (gs_random_uniform(&chain->random) < exp(log_chance)) {
-        gs_nuts_point passed_over = earlier->choice;
-        earlier->choice = later->choice;
-        later->choice = passed_over;
+    /* Within a subtree the proposal is by weight. The whole trajectory favours its new half. */
+    double log_probability = earlier == chain->trees ? log_ratio : later->log_weight - log_weight;
+    if (gs_random_uniform(&chain->random) < exp(log_probability)) {
+        gs_nuts_point rejected = earlier->proposal;
+        earlier->proposal = later->proposal;
+        later->proposal = rejected;
     }
     earlier->log_weight = log_weight;
     swap(&earlier->last_momentum, &later->last_momentum);
@@ -142,28 +146,28 @@ static bool merge_turns(gs_nuts *chain) {
 }
 
 bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient) {
-    gs_nuts_end *end = &chain->ends[chain->side];
+    gs_nuts_end *end = &chain->ends[chain->direction];
     copy(chain, end->gradient, gradient);
     kick(chain, end);
     chain->steps++;
-    double energy = energy_at(chain, end, log_density), error = energy - chain->first_energy;
+    double energy = energy_at(chain, end, log_density), error = energy - chain->initial_energy;
     chain->diverged = !(error < divergent_energy_error);
     if (chain->diverged)
         return true;
     chain->acceptance_sum += fmin(1, exp(-error));
 
     /* As in counting in binary, each trailing zero of the leaf's number completes a subtree. One
-     * that turns is abandoned, with everything else that is not yet part of the trajectory. */
+     * that has_u_turn is abandoned, with everything else that is not yet part of the trajectory. */
     push_leaf(chain, end, log_density, energy);
     for (size_t number = ++chain->leaves; number % 2 == 0; number /= 2)
-        if (merge_turns(chain))
+        if (merge_and_check_u_turn(chain))
             return true;
     if (chain->leaves < (size_t)1 << chain->depth) {
         start_step(chain);
         return false;
     }
     chain->depth++;
-    if (merge_turns(chain) || chain->depth == GS_MAX_DEPTH)
+    if (merge_and_check_u_turn(chain) || chain->depth == GS_MAX_DEPTH)
         return true;
     start_subtree(chain);
     return false;

@@ -1,12 +1,12 @@
 /* One chain of the No-U-Turn sampler, as a state machine that asks for one gradient at a time.
  *
  * It is multinomial NUTS with the generalised U-turn rule (Betancourt 2017), checked also across
- * the seam of every two subtrees. The metric is the identity: the caller whitens the space.
+ * the join of every two subtrees. The metric is the identity: the caller whitens the space.
  *
- * A step is a kick, a drift and a kick. Leapfrog drifts in a straight line. A step that `rotates`
+ * A step is a kick, a drift and a kick. Leapfrog drifts in a straight line. The split integrator
  * drifts along the exact orbit of a standard normal, and kicks only by the rest of the gradient
- * (split HMC: Shahbaba, Lan, Johnson and Neal 2014). Both are reversible and keep volume, so the
- * choice affects only the cost: near a standard normal the second has almost no error. */
+ * (split HMC: Shahbaba, Lan, Johnson and Neal 2014). Both are reversible and preserve volume, so
+ * the choice affects only the cost: near a standard normal the second has almost no error. */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     double *first_momentum, *last_momentum, *momentum_sum;
     double log_weight;
-    gs_nuts_point choice;
+    gs_nuts_point proposal;
 } gs_nuts_tree;
 
 typedef struct {
@@ -34,16 +34,16 @@ typedef struct {
 typedef struct {
     size_t size;
     gs_random random;
-    double step_size, first_energy;
-    bool rotates;
+    double step_size, initial_energy;
+    bool split_integrator;
     gs_nuts_end ends[2]; /* backward and forward in time */
-    int side;            /* the end that is growing */
-    /* trees[0] is the trajectory so far, and its choice is the chain's current draw. Above it are
+    int direction;       /* the index of the end that is growing */
+    /* trees[0] is the trajectory so far, and its proposal is the chain's current draw. Above it are
      * the finished parts of the subtree that is being built, largest first. */
     gs_nuts_tree trees[GS_MAX_DEPTH + 1];
     size_t tree_count, leaves;
 
-    /* Of the transition in progress, or the last one. */
+    /* Statistics of the transition in progress, or of the last one. */
     size_t depth, steps;
     double acceptance_sum;
     bool diverged;
@@ -54,18 +54,18 @@ void gs_nuts_init(gs_nuts *chain, size_t size, gs_random random, gs_arena *arena
 
 /* The caller fills this in before the first transition, and may move it between two. */
 static inline gs_nuts_point *gs_nuts_draw(gs_nuts *chain) {
-    return &chain->trees[0].choice;
+    return &chain->trees[0].proposal;
 }
 
 /* Starts a transition. */
-void gs_nuts_begin(gs_nuts *chain, double step_size, bool rotates);
+void gs_nuts_begin(gs_nuts *chain, double step_size, bool split_integrator);
 
 /* Where the chain needs the density next. */
 static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
-    return chain->ends[chain->side].position;
+    return chain->ends[chain->direction].position;
 }
 
-/* Supplies it. True when that ends the transition. */
+/* Supplies the density and its gradient there. True when that ends the transition. */
 bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient);
 
 #endif

@@ -7,7 +7,8 @@
 
 #include <stdint.h>
 
-#include "infer/optimize/newton.h"
+#include "infer/mcmc/metric.h"
+#include "infer/target.h"
 
 /* What is recorded with each draw, under ArviZ's names. */
 enum {
@@ -27,17 +28,18 @@ typedef struct {
     size_t chains, tune, draws;
     double target_accept;
     uint64_t seed;
-    double *draws_out; /* chains by draws by parameters */
-    double *stats_out; /* GS_STAT_COUNT by chains by draws */
-    bool may_cut_tune; /* once the metric fits, the rest of its windows are skipped */
+    double *draws_out;         /* chains by draws by parameters */
+    double *stats_out;         /* GS_STAT_COUNT by chains by draws */
+    bool may_end_warmup_early; /* skip the remaining windows once the metric fits */
 } gs_sampler_options;
 
 typedef struct gs_sampler gs_sampler;
 
-/* Chains start overdispersed around `mode`, whose root is the first metric. Draws are recorded
- * through the target's `report`. The sampler lives in `arena`, and adopts the mode's arrays. */
-gs_status gs_sampler_create(const gs_target *target, const gs_maximum *mode,
-                            const gs_sampler_options *settings, gs_arena *arena,
+/* The chains start overdispersed around the metric's centre. That may be any point of finite
+ * density: it need not be a mode. Of the target, the sampler calls only `evaluate`, and `report` to
+ * record a draw. It lives in `arena`, and takes over the metric. */
+gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
+                            const gs_sampler_options *options, gs_arena *arena,
                             gs_sampler **sampler, gs_call *call);
 
 /* Runs for about `seconds`, or to the end. The draws do not depend on how a run is cut up. After a

@@ -1,8 +1,7 @@
-/* The inside of a sampler, for sampler.c and snapshot.c. */
-#ifndef GS_INFER_RUN_H
-#define GS_INFER_RUN_H
+/* A sampler's state, which sampler.c advances and snapshot.c saves. */
+#ifndef GS_INFER_SAMPLER_STATE_H
+#define GS_INFER_SAMPLER_STATE_H
 
-#include "infer/mcmc/metric.h"
 #include "infer/mcmc/nuts.h"
 #include "infer/mcmc/sampler.h"
 #include "infer/mcmc/step_size.h"
@@ -12,10 +11,10 @@ enum { GS_WINDOWS = 3, GS_STEP_SIZE_STAGE = GS_WINDOWS, GS_DRAWING_STAGE };
 
 struct gs_sampler {
     gs_target target;
-    gs_sampler_options settings;
+    gs_sampler_options options;
     gs_metric metric;
     gs_step_tuner tuner;
-    bool rotates;
+    bool split_integrator;
     size_t stage, divergences;
     gs_nuts *chains;
     size_t *iterations;
@@ -24,7 +23,25 @@ struct gs_sampler {
     double *positions, *parameters, *values, *gradients, *whitened;
 };
 
-/* A chain is within a transition until it has made this many. */
-size_t gs_stage_end(const gs_sampler *s);
+/* The metric is updated at these fractions of the warm-up. The rest tunes the step size alone. */
+static const double gs_window_ends[GS_WINDOWS] = {0.1, 0.3, 0.7};
+
+/* The number of transitions that each chain has made when the current stage ends. A chain that has
+ * made fewer is within a transition. */
+static inline size_t gs_stage_end(const gs_sampler *s) {
+    size_t tune = s->options.tune;
+    if (s->stage < GS_WINDOWS)
+        return (size_t)(gs_window_ends[s->stage] * (double)tune);
+    return s->stage == GS_STEP_SIZE_STAGE ? tune : tune + s->options.draws;
+}
+
+/* Writes the values that would be recorded for chain c's current draw. */
+static inline gs_status gs_report_current_draw(gs_sampler *s, size_t c, double *draw,
+                                               gs_call *call) {
+    GS_TRY(gs_metric_to_parameters(&s->metric, 1, gs_nuts_draw(&s->chains[c])->position,
+                                   s->parameters, call));
+    s->target.report(s->target.model, s->parameters, draw);
+    return GS_OK;
+}
 
 #endif

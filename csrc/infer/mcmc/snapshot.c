@@ -1,3 +1,4 @@
+/* One traversal of the state serves to measure it, to write it and to read it. */
 #include "infer/mcmc/snapshot.h"
 
 #include <math.h>
@@ -6,152 +7,164 @@
 #include "base/size.h"
 #include "infer/mcmc/sampler_state.h"
 
-/* One walk over the state measures it, writes it or reads it. */
+const char *const gs_section_names[GS_SECTION_COUNT] = {
+    "schedule", "step_size",    "metric_centre", "metric_root", "metric_window",
+    "chains",   "trajectories", "draws",         "stats",       "current_values"};
+
 typedef struct {
-    double *target;
-    const double *source;
-    size_t used, count;
+    enum { MEASURE, WRITE, READ } mode;
+    const gs_snapshot *snapshot;
+    gs_section section;               /* the one being visited */
+    size_t offsets[GS_SECTION_COUNT]; /* the numbers visited so far in each */
     bool is_damaged;
-} tape;
+} visitor;
 
-static void pass_reals(tape *t, double *values, size_t count) {
-    t->is_damaged |= t->source && count > t->count - t->used;
-    if (t->is_damaged)
+static void visit_reals(visitor *v, double *values, size_t count) {
+    size_t offset = v->offsets[v->section];
+    v->is_damaged |= v->mode == READ
+    &&count > v->snapshot->counts[v->section] - offset;
+    if (v->is_damaged)
         return;
-    if (t->source)
-        memcpy(values, t->source + t->used, count * sizeof *values);
-    if (t->target)
-        memcpy(t->target + t->used, values, count * sizeof *values);
-    t->used += count;
+    if (v->mode == READ)
+        memcpy(values, v->snapshot->numbers[v->section] + offset, count * sizeof *values);
+    if (v->mode == WRITE)
+        memcpy(v->snapshot->numbers[v->section] + offset, values, count * sizeof *values);
+    v->offsets[v->section] += count;
 }
 
-static uint64_t pass_whole(tape *t, uint64_t value, uint64_t most) {
+/* Gives the value that was read, or else `value`. One above `max` marks the snapshot as damaged. */
+static uint64_t visit_integer(visitor *v, uint64_t value, uint64_t max) {
     double number = (double)value;
-    pass_reals(t, &number, 1);
-    t->is_damaged |= !(number >= 0 && number <= fmin((double)most, 0x1p53));
-    return t->is_damaged ? 0 : (uint64_t)number;
+    visit_reals(v, &number, 1);
+    v->is_damaged |= !(number >= 0 && number <= fmin((double)max, 0x1p53));
+    return v->is_damaged ? 0 : (uint64_t)number;
 }
 
-static void pass_tuning(tape *t, gs_sampler *s) {
-    gs_metric *metric = &s->metric;
-    gs_step_tuner *tuner = &s->tuner;
-    size_t n = metric->size;
-    double *scalars[] = {&tuner->anchor, &tuner->ceiling,     &tuner->mean_shortfall,
-                         &tuner->count,  &tuner->log_current, &tuner->log_average,
-                         &metric->count};
+static void visit_step_size(visitor *v, gs_step_tuner *tuner) {
+    v->section = GS_SECTION_STEP_SIZE;
+    double *scalars[] = {&tuner->log_anchor, &tuner->log_max,     &tuner->mean_shortfall,
+                         &tuner->count,      &tuner->log_current, &tuner->log_average};
     for (size_t i = 0; i < GS_COUNT(scalars); i++)
-        pass_reals(t, scalars[i], 1);
-    pass_reals(t, metric->centre, n);
-    pass_reals(t, metric->root, n * n);
-    pass_reals(t, metric->misfits, n);
-    gs_moments *moments[] = {&metric->positions, &metric->gradients};
-    for (size_t i = 0; i < GS_COUNT(moments); i++) {
-        pass_reals(t, moments[i]->sum, n);
-        pass_reals(t, moments[i]->products, gs_metric_product_count(metric));
+        visit_reals(v, scalars[i], 1);
+}
+
+static void visit_metric(visitor *v, gs_metric *metric) {
+    v->section = GS_SECTION_METRIC_CENTRE;
+    visit_reals(v, metric->centre, metric->size);
+    v->section = GS_SECTION_METRIC_ROOT;
+    visit_reals(v, metric->root, metric->root_count);
+    v->section = GS_SECTION_METRIC_WINDOW;
+    visit_reals(v, &metric->draw_count, 1);
+    visit_reals(v, metric->divergence_sums, metric->size);
+    gs_moments *both[] = {&metric->positions, &metric->gradients};
+    for (size_t i = 0; i < GS_COUNT(both); i++) {
+        visit_reals(v, both[i]->sum, metric->size);
+        visit_reals(v, both[i]->products, gs_metric_product_count(metric));
     }
 }
 
-static void pass_tree(tape *t, gs_nuts_tree *tree, size_t n) {
+static void visit_tree(visitor *v, gs_nuts_tree *tree, size_t n) {
     double *vectors[] = {tree->first_momentum, tree->last_momentum, tree->momentum_sum,
-                         tree->choice.position, tree->choice.gradient};
+                         tree->proposal.position, tree->proposal.gradient};
     for (size_t i = 0; i < GS_COUNT(vectors); i++)
-        pass_reals(t, vectors[i], n);
-    pass_reals(t, &tree->log_weight, 1);
-    pass_reals(t, &tree->choice.log_density, 1);
-    pass_reals(t, &tree->choice.energy, 1);
+        visit_reals(v, vectors[i], n);
+    visit_reals(v, &tree->log_weight, 1);
+    visit_reals(v, &tree->proposal.log_density, 1);
+    visit_reals(v, &tree->proposal.energy, 1);
 }
 
-/* Each bit that is set in the count of leaves stands for a finished subtree. */
-static void pass_transition(tape *t, gs_nuts *chain) {
-    chain->depth = pass_whole(t, chain->depth, GS_MAX_DEPTH - 1);
-    chain->leaves = pass_whole(t, chain->leaves, ((size_t)1 << chain->depth) - 1);
-    chain->steps = pass_whole(t, chain->steps, (size_t)1 << GS_MAX_DEPTH);
-    chain->rotates = pass_whole(t, chain->rotates, 1);
-    pass_reals(t, &chain->step_size, 1);
-    pass_reals(t, &chain->first_energy, 1);
-    pass_reals(t, &chain->acceptance_sum, 1);
-    for (int side = 0; side < 2; side++) {
-        pass_reals(t, chain->ends[side].position, chain->size);
-        pass_reals(t, chain->ends[side].momentum, chain->size);
-        pass_reals(t, chain->ends[side].gradient, chain->size);
+static void visit_trajectory(visitor *v, gs_nuts *chain) {
+    v->section = GS_SECTION_TRAJECTORIES;
+    chain->depth = visit_integer(v, chain->depth, GS_MAX_DEPTH - 1);
+    chain->leaves = visit_integer(v, chain->leaves, ((size_t)1 << chain->depth) - 1);
+    chain->steps = visit_integer(v, chain->steps, (size_t)1 << GS_MAX_DEPTH);
+    chain->split_integrator = visit_integer(v, chain->split_integrator, 1);
+    visit_reals(v, &chain->step_size, 1);
+    visit_reals(v, &chain->initial_energy, 1);
+    visit_reals(v, &chain->acceptance_sum, 1);
+    for (int direction = 0; direction < 2; direction++) {
+        visit_reals(v, chain->ends[direction].position, chain->size);
+        visit_reals(v, chain->ends[direction].momentum, chain->size);
+        visit_reals(v, chain->ends[direction].gradient, chain->size);
     }
+    /* Each bit that is set in the count of leaves stands for a finished subtree. */
     chain->tree_count = 1 + (size_t)__builtin_popcountll(chain->leaves);
-    for (size_t level = 1; level < chain->tree_count; level++)
-        pass_tree(t, &chain->trees[level], chain->size);
+    for (size_t i = 1; i < chain->tree_count; i++)
+        visit_tree(v, &chain->trees[i], chain->size);
 }
 
-static void pass_chain(tape *t, gs_sampler *s, size_t c) {
-    const gs_sampler_options *settings = &s->settings;
+static void visit_chain(visitor *v, gs_sampler *s, size_t c) {
+    const gs_sampler_options *options = &s->options;
     gs_nuts *chain = &s->chains[c];
-    size_t n = chain->size,
-           done = s->iterations[c] = pass_whole(t, s->iterations[c], gs_stage_end(s));
-    t->is_damaged |= s->stage == GS_DRAWING_STAGE && done < settings->tune;
-    chain->random.index = pass_whole(t, chain->random.index, UINT64_MAX);
-    chain->side = (int)pass_whole(t, (uint64_t)chain->side, 1);
-    pass_tree(t, &chain->trees[0], n);
+    v->section = GS_SECTION_CHAINS;
+    size_t done = s->iterations[c] = visit_integer(v, s->iterations[c], gs_stage_end(s));
+    v->is_damaged |= s->stage == GS_DRAWING_STAGE && done < options->tune;
+    chain->random.index = visit_integer(v, chain->random.index, UINT64_MAX);
+    chain->direction = (int)visit_integer(v, (uint64_t)chain->direction, 1);
+    visit_tree(v, &chain->trees[0], chain->size);
     if (done < gs_stage_end(s))
-        pass_transition(t, chain);
-    size_t kept = done - gs_min(done, settings->tune), first = c * settings->draws;
-    pass_reals(t, settings->draws_out + first * n, kept * n);
+        visit_trajectory(v, chain);
+
+    size_t recorded = done - gs_min(done, options->tune), first = c * options->draws;
+    v->section = GS_SECTION_DRAWS;
+    visit_reals(v, options->draws_out + first * chain->size, recorded * chain->size);
+    v->section = GS_SECTION_STATS;
     for (size_t i = 0; i < GS_STAT_COUNT; i++)
-        pass_reals(t, settings->stats_out + i * settings->chains * settings->draws + first, kept);
+        visit_reals(v, options->stats_out + i * options->chains * options->draws + first, recorded);
 }
 
-static void pass_state(tape *t, gs_sampler *s) {
-    s->stage = pass_whole(t, s->stage, GS_DRAWING_STAGE);
-    s->divergences = pass_whole(t, s->divergences, SIZE_MAX);
-    s->rotates = pass_whole(t, s->rotates, 1);
-    pass_tuning(t, s);
-    for (size_t c = 0; c < s->settings.chains; c++)
-        pass_chain(t, s, c);
+/* The current values are not state, so they are only counted here. */
+static void visit_sampler(visitor *v, gs_sampler *s) {
+    v->section = GS_SECTION_SCHEDULE;
+    s->stage = visit_integer(v, s->stage, GS_DRAWING_STAGE);
+    s->divergences = visit_integer(v, s->divergences, SIZE_MAX);
+    s->split_integrator = visit_integer(v, s->split_integrator, 1);
+    visit_step_size(v, &s->tuner);
+    visit_metric(v, &s->metric);
+    for (size_t c = 0; c < s->options.chains; c++)
+        visit_chain(v, s, c);
+    v->offsets[GS_SECTION_CURRENT_VALUES] = s->options.chains * s->target.size;
 }
 
-/* The state is followed by each chain's current draw, as it would be recorded. */
-static size_t ending_size(const gs_sampler *s) {
-    return s->settings.chains * s->target.size;
+gs_snapshot gs_snapshot_measure(gs_sampler *sampler) {
+    gs_snapshot snapshot = {0};
+    visitor v = {.mode = MEASURE, .snapshot = &snapshot};
+    visit_sampler(&v, sampler);
+    memcpy(snapshot.counts, v.offsets, sizeof snapshot.counts);
+    return snapshot;
 }
 
-static gs_status report_draw(gs_sampler *s, size_t c, double *draw, gs_call *call) {
-    GS_TRY(gs_metric_to_parameters(&s->metric, 1, gs_nuts_draw(&s->chains[c])->position,
-                                   s->parameters, call));
-    s->target.report(s->target.model, s->parameters, draw);
+gs_status gs_snapshot_write(gs_sampler *sampler, const gs_snapshot *snapshot, gs_call *call) {
+    visit_sampler(&(visitor){.mode = WRITE, .snapshot = snapshot}, sampler);
+    double *values = snapshot->numbers[GS_SECTION_CURRENT_VALUES];
+    for (size_t c = 0; c < sampler->options.chains; c++)
+        GS_TRY(gs_report_current_draw(sampler, c, values + c * sampler->target.size, call));
     return GS_OK;
 }
 
-size_t gs_snapshot_size(gs_sampler *sampler) {
-    tape t = {0};
-    pass_state(&t, sampler);
-    return t.used + ending_size(sampler);
-}
-
-gs_status gs_snapshot_write(gs_sampler *sampler, double *numbers, gs_call *call) {
-    tape t = {.target = numbers};
-    pass_state(&t, sampler);
-    for (size_t c = 0; c < sampler->settings.chains; c++)
-        GS_TRY(report_draw(sampler, c, numbers + t.used + c * sampler->target.size, call));
-    return GS_OK;
-}
-
-/* The chains' points are in the target's own coordinates. */
-static gs_status compare_targets(gs_sampler *s, const double *draws, bool *is_same, gs_call *call) {
-    const double negligible = 1e-6;
+/* A chain's position is in the target's own coordinates, which depend on how a model scaled its
+ * columns. Two targets agree if they report the same values for the same positions. */
+static gs_status compare_targets(gs_sampler *s, const double *saved, bool *is_same, gs_call *call) {
+    const double tolerance = 1e-6;
     size_t n = s->target.size;
-    double *draw = s->gradients;
+    double *draw = s->gradients; /* free between two rounds */
     *is_same = true;
-    for (size_t c = 0; c < s->settings.chains; c++) {
-        GS_TRY(report_draw(s, c, draw, call));
+    for (size_t c = 0; c < s->options.chains; c++) {
+        GS_TRY(gs_report_current_draw(s, c, draw, call));
         for (size_t j = 0; j < n; j++)
-            *is_same &= fabs(draw[j] - draws[c * n + j]) <= negligible * fabs(draw[j]);
+            *is_same &= fabs(draw[j] - saved[c * n + j]) <= tolerance * fabs(draw[j]);
     }
     return GS_OK;
 }
 
-gs_status gs_snapshot_restore(gs_sampler *sampler, const double *numbers, size_t count,
+gs_status gs_snapshot_restore(gs_sampler *sampler, const gs_snapshot *snapshot,
                               bool *is_same_target, gs_call *call) {
-    tape t = {.source = numbers, .count = count};
-    pass_state(&t, sampler);
-    if (t.is_damaged || count - t.used != ending_size(sampler))
+    visitor v = {.mode = READ, .snapshot = snapshot };
+    visit_sampler(&v, sampler);
+    if (v.is_damaged || memcmp(v.offsets, snapshot->counts, sizeof v.offsets) != 0)
         return GS_FAIL(call, GS_ERROR_VALUE, "the sampler's state does not fit its settings");
-    gs_metric_transpose_root(&sampler->metric);
-    return compare_targets(sampler, numbers + t.used, is_same_target, call);
+    if (sampler->metric.ops->reload)
+        sampler->metric.ops->reload(&sampler->metric);
+    return compare_targets(sampler, snapshot->numbers[GS_SECTION_CURRENT_VALUES], is_same_target,
+                           call);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "infer/mcmc/metric_dense.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/rounding.h"
 #include "models/glm/start.h"
@@ -152,7 +153,7 @@ static void move_inside(const posterior *self, const double *reference, double *
  * error inside. Where the coefficients can fit y exactly, the mode has no dispersion, though next
  * to no mass is there, so the shape is tethered. */
 static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum *mode,
-                           double *gradient, gs_call *call) {
+                           gs_call *call) {
     gs_glm *model = &self->model;
     const gs_family *family = model->design.family;
     double escape = gs_min_escape(family), unit = model->sides.weight_unit;
@@ -166,7 +167,7 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
         self->tether = model->summary.observations;
     GS_TRY(gs_maximise(target, &rules, mode, call));
     model->design.setting = self->tether = 0;
-    return target->evaluate(target->model, 1, mode->point, &mode->value, gradient, call);
+    return GS_OK;
 }
 
 /* A maximum at infinity shows an improper posterior only under a flat prior. Under a very wide
@@ -188,7 +189,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     size_t n = gs_glm_size(model);
     posterior *self = gs_arena_take(arena, 1, sizeof *self);
     gs_maximum mode = gs_maximum_take(arena, n);
-    double *geometry, *gradient = gs_arena_doubles(arena, n);
+    double *geometry;
     bool is_improper = false;
     *sampler = NULL;
     GS_TRY(gs_glm_geometry(model, false, arena, &geometry, call));
@@ -211,7 +212,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     double *reference = mode.factor; /* which the search fills in only later */
     GS_TRY(gs_glm_start(model, &self->coordinates, geometry, mode.point, reference, call));
     move_inside(self, reference, mode.point);
-    GS_TRY(find_mode(self, &target, &mode, gradient, call));
+    GS_TRY(find_mode(self, &target, &mode, call));
     if (is_unbounded(self, &mode, standing))
         return GS_OK;
     /* A step in a parameter's log is already relative to its size. */
@@ -221,5 +222,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     for (size_t j = 0; j < n; j++)
         sized.point[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
     *rounding = gs_glm_rounding(model, &self->coordinates, &sized, 1, 1);
-    return gs_sampler_create(&target, &mode, settings, arena, sampler, call);
+    gs_metric metric;
+    GS_TRY(gs_dense_metric(&metric, n, mode.point, mode.root, arena, call));
+    return gs_sampler_create(&target, &metric, settings, arena, sampler, call);
 }

@@ -1,0 +1,51 @@
+"""Reading the NUTS state of a version-1 checkpoint, which is one array with no named sections.
+
+Every length here is that of format version 1, and does not follow changes in the sampler.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WINDOW_ENDS = (0.1, 0.3, 0.7)  # as fractions of the warm-up
+_MAX_SIZE_FOR_COVARIANCES = 256
+_STATISTICS = 7  # recorded with each draw
+
+
+def split(
+    snapshot: NDArray[np.float64], size: int, chains: int, tune: int, draws: int
+) -> dict[str, NDArray[np.float64]]:
+    """Cut the array into the sections of csrc/infer/mcmc/snapshot.h, which checks their lengths.
+
+    `size` is the number of parameters, and the other arguments are the run's.
+    """
+    pieces: defaultdict[str, list[NDArray[np.float64]]] = defaultdict(list)
+    offset = 0
+
+    def take(section: str, count: int) -> NDArray[np.float64]:
+        nonlocal offset
+        pieces[section].append(snapshot[offset : offset + count])
+        offset += count
+        return pieces[section][-1]
+
+    stage = int(take("schedule", 3)[0])
+    stage_end = [*(int(end * tune) for end in _WINDOW_ENDS), tune, tune + draws][stage]
+    take("step_size", 6)
+    take("metric_window", 1)
+    take("metric_centre", size)
+    take("metric_root", size * size)
+    products = size * size if size <= _MAX_SIZE_FOR_COVARIANCES else size
+    take("metric_window", 3 * size + 2 * products)
+    tree_length = 5 * size + 3
+    take("trajectories", 0)  # no chain may be within a transition
+    for _ in range(chains):
+        transitions = int(take("chains", 3 + tree_length)[0])
+        if transitions < stage_end:
+            leaves = int(take("trajectories", 7 + 6 * size)[1])
+            take("trajectories", leaves.bit_count() * tree_length)
+        recorded = max(transitions - tune, 0)
+        take("draws", recorded * size)
+        take("stats", recorded * _STATISTICS)
+    take("current_values", len(snapshot) - offset)
+    return {section: np.concatenate(arrays) for section, arrays in pieces.items()}
