@@ -12,19 +12,19 @@ from gpustat import _core
 from gpustat._base import installation
 from gpustat._device import selection
 from gpustat._device.advice import (
-    about_choice,
+    about_device_variable,
     about_drivers,
+    about_excluded,
     about_failure,
+    about_faulty_clblast,
     about_float64,
-    about_left_out,
     about_missing_clblast,
-    about_wrong_clblast,
 )
 from gpustat._device.machine import examine
 
-# Of the mean gradient over rows, by how X is stored.
+# The largest error allowed in the gradient, per row, for each precision of X.
 _TOLERANCES = {"double": 1e-12, "single": 1e-5, "half": 2e-3}
-_PATHS = {
+_PRODUCT_KERNELS = {
     "thin": "gpustat's kernel for thin products",
     "tiled": "gpustat's portable kernel",
     "tensor": "gpustat's kernel for tensor cores",
@@ -33,7 +33,7 @@ _PATHS = {
 
 
 def _self_test(device: gs.Device, precision: str) -> None:
-    """Hold a transfer and a logistic gradient against NumPy."""
+    """Check a transfer and a logistic regression's gradient against NumPy."""
     rng = np.random.default_rng(0)
     X, y, params = rng.normal(size=(1000, 3)), rng.random(1000) < 0.5, np.array([0.5, 1, -1, 2])
     if not np.array_equal(gs.asarray(X, precision, device=device).numpy(), X.astype(precision)):
@@ -47,33 +47,33 @@ def _self_test(device: gs.Device, precision: str) -> None:
 
 
 def _report_products(device: gs.Device, precisions: list[str]) -> list[str]:
-    """Show the path of a large product in each precision, and of a thin one. Give any advice."""
+    """Print which kernel multiplies large matrices and which multiplies vectors. Return advice."""
     if device.spec == "cpu":
         print("  products: SciPy's BLAS")
         return []
     faults = ""
     for precision in precisions:
         path, fault = _core.product_path(device, precision, 4096, 4096, 4096)
-        print(f"  large products in {precision} precision: {_PATHS[path]}")
+        print(f"  large products in {precision} precision: {_PRODUCT_KERNELS[path]}")
         if fault:
             print(f"    {fault}")
         faults += fault
     path, _ = _core.product_path(device, "single", 4096, 4096, 1)
-    print(f"  matrix times vector: {_PATHS[path]}")
-    found, description = _core.clblast()
-    print(f"  CLBlast {description}" if found else f"  no CLBlast: {description}")
-    return [about_wrong_clblast()] if "CLBlast" in faults else []
+    print(f"  matrix times vector: {_PRODUCT_KERNELS[path]}")
+    has_clblast, description = _core.clblast()
+    print(f"  CLBlast {description}" if has_clblast else f"  no CLBlast: {description}")
+    return [about_faulty_clblast()] if "CLBlast" in faults else []
 
 
 def _report(device: gs.Device) -> tuple[bool, list[str]]:
-    """Show a device and test it. Give whether it passed, and any advice."""
+    """Print a device's details and test it. Return whether it passed, and any advice."""
     units = "threads" if device.spec == "cpu" else "compute units"
     print(f"\n{device}")
     print(f"  {device.driver}; {device.compute_units} {units}; {device.memory / 2**30:.1f} GiB")
     if device.kind != "gpu" and device.spec != "cpu":
         print("  used only when named")
     advice = [] if device.has_float64 else [about_float64(device)]
-    precisions = [each for each in _TOLERANCES if device.has_float64 or each != "double"]
+    precisions = [name for name in _TOLERANCES if device.has_float64 or name != "double"]
     try:
         for precision in precisions:
             stage = f"in {precision} precision"
@@ -89,24 +89,24 @@ def _report(device: gs.Device) -> tuple[bool, list[str]]:
 def _about_machine() -> list[str]:
     machine, (devices, has_loader) = examine(), _core.opencl_devices()
     advice = about_drivers(machine, devices, has_loader)
-    advice += [about_left_out(*each) for each in selection.left_out()]
+    advice += [about_excluded(device, cause) for device, cause in selection.excluded_devices()]
     if gs.devices()[0].kind == "gpu":
-        found, reason = _core.clblast()
-        advice += [] if found else [about_missing_clblast(machine, reason, has_loader)]
+        has_clblast, reason = _core.clblast()
+        advice += [] if has_clblast else [about_missing_clblast(machine, reason, has_loader)]
     return advice
 
 
-def _about_choice() -> tuple[bool, list[str]]:
-    """Give whether GPUSTAT_DEVICE is usable, and what it does."""
+def _check_device_variable() -> tuple[bool, list[str]]:
+    """Return whether GPUSTAT_DEVICE is usable, and an explanation of it if it is set."""
     try:
         chosen = selection.named(None)
     except gs.DeviceError:
-        return False, [about_choice(None)]
-    return True, [about_choice(chosen)] if chosen else []
+        return False, [about_device_variable(None)]
+    return True, [about_device_variable(chosen)] if chosen else []
 
 
 def _wrapped(paragraph: str) -> str:
-    """Fill the prose, and leave each command on one line for copying."""
+    """Wrap the prose to 80 columns, and leave each command on one line for copying."""
     wrapper = textwrap.TextWrapper(80, break_long_words=False, break_on_hyphens=False)
     lines = paragraph.splitlines()
     return "\n".join(line if line.startswith(" ") else wrapper.fill(line) for line in lines)
@@ -120,7 +120,7 @@ def _main() -> int:
         print(error, file=sys.stderr)
         return 1
     print(f"gpustat {gs.__version__}. Devices, best first:")
-    reports = [_report(device) for device in devices] + [_about_choice()]
+    reports = [_report(device) for device in devices] + [_check_device_variable()]
     advice = [paragraph for _, paragraphs in reports for paragraph in paragraphs]
     for paragraph in dict.fromkeys([*advice, *_about_machine(), *installation.about_monitor()]):
         print(f"\n{_wrapped(paragraph)}")

@@ -1,6 +1,7 @@
-"""The next step for whatever keeps a GPU from being used, or from its full speed.
+"""The advice that ``python -m gpustat`` gives when a GPU is missing, faulty or slow.
 
-Each piece of advice is a paragraph, whose indented lines are commands.
+Each function returns text for the user. Its indented lines are commands to copy. The names of Linux
+packages are in the manual, on the page "Installing".
 """
 
 import os
@@ -9,56 +10,18 @@ from collections.abc import Sequence
 from gpustat._core import Device
 from gpustat._device.machine import Machine
 
-_INSTALLERS = {
-    "debian": "apt install",
-    "ubuntu": "apt install",
-    "fedora": "dnf install",
-    "arch": "pacman -S",
-}
-
-# What it is, and then its package in each of those distributions.
-_PACKAGES = {
-    "loader": ("ocl-icd", "ocl-icd-libopencl1", "ocl-icd-libopencl1", "ocl-icd", "ocl-icd"),
-    "CLBlast": ("CLBlast", "libclblast1", "libclblast1", "clblast", "clblast"),
-    "NVIDIA": (
-        "NVIDIA's driver with libnvidia-opencl.so.1",
-        "nvidia-driver nvidia-opencl-icd",
-        "ubuntu-drivers-common && sudo ubuntu-drivers install",
-        "akmod-nvidia xorg-x11-drv-nvidia-cuda",
-        "nvidia-open opencl-nvidia",
-    ),
-    "AMD": (
-        "ROCm's OpenCL runtime",
-        "rocm-opencl-icd",
-        "rocm-opencl-icd",
-        "rocm-opencl",
-        "rocm-opencl-runtime",
-    ),
-    "Intel": (
-        "Intel's compute runtime",
-        "intel-opencl-icd",
-        "intel-opencl-icd",
-        "intel-compute-runtime",
-        "intel-compute-runtime",
-    ),
-}
-
-_ROCM = "If apt has no such package, add AMD's ROCm repository and install rocm-opencl-runtime."
-_AFTERWARDS = {
-    ("NVIDIA", "debian"): "These are in Debian's non-free section. Then restart the machine.",
-    ("NVIDIA", "ubuntu"): "Then restart the machine.",
-    ("NVIDIA", "fedora"): "These are in RPM Fusion's nonfree section. Then restart the machine.",
-    ("NVIDIA", "arch"): "Then restart the machine.",
-    ("AMD", "debian"): _ROCM,
-    ("AMD", "ubuntu"): _ROCM,
+_LINUX_DRIVERS = {
+    "NVIDIA": "NVIDIA's driver with libnvidia-opencl.so.1",
+    "AMD": "ROCm's OpenCL runtime",
+    "Intel": "Intel's compute runtime",
 }
 _WINDOWS_DRIVERS = {
     "NVIDIA": "https://www.nvidia.com/drivers",
     "AMD": "https://www.amd.com/support",
     "Intel": "https://www.intel.com/support/detect",
 }
-# How each kind of container is given each maker's GPU.
-_CONTAINER_STARTS = {
+# How to start each kind of container with each vendor's GPU.
+_CONTAINER_COMMANDS = {
     "docker": {
         "NVIDIA": "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility ...",
         "AMD": "docker run --device /dev/kfd --device /dev/dri ...",
@@ -77,20 +40,20 @@ _CONTAINER_STARTS = {
 }
 
 
-def _install(what: str, machine: Machine) -> str:
-    description, *packages = _PACKAGES[what]
-    if machine.system not in _INSTALLERS:
-        return f"Install {description} with this system's package manager."
-    package = dict(zip(_INSTALLERS, packages, strict=True))[machine.system]
-    installer = _INSTALLERS[machine.system]
-    # Images come without apt's lists of packages.
-    before = "apt update && " * installer.startswith("apt") if machine.container else "sudo "
-    text = f"Install {description}:\n    {before}{installer} {package}"
-    return f"{text}\n{_AFTERWARDS.get((what, machine.system), '')}".rstrip()
+def _install(software: str) -> str:
+    return (
+        f"Install {software} with this system's package manager. The manual's page "
+        '"Installing" names the package for each Linux distribution.'
+    )
 
 
-def _access(machine: Machine) -> str:
-    file = machine.closed_files[0]
+def _install_driver(vendor: str) -> str:
+    restart = " Then restart the machine." if vendor == "NVIDIA" else ""
+    return _install(_LINUX_DRIVERS[vendor]) + restart
+
+
+def _permission_step(machine: Machine) -> str:
+    file = machine.forbidden_files[0]
     step = (
         f"Start the container in its group:\n    docker run --group-add $(stat -c %g {file}) ..."
         if machine.container == "docker"
@@ -99,7 +62,7 @@ def _access(machine: Machine) -> str:
     return f"You may not open {file}. {step}"
 
 
-def _driver(vendor: str, machine: Machine) -> str:
+def _driver_step(vendor: str, machine: Machine) -> str:
     if machine.system == "windows":
         return (
             f"Install {vendor}'s graphics driver, which includes OpenCL, from "
@@ -107,27 +70,27 @@ def _driver(vendor: str, machine: Machine) -> str:
         )
     if vendor == "NVIDIA" and machine.is_wsl:
         return "NVIDIA's driver has no OpenCL under WSL. Run gpustat in Windows's own Python."
-    if vendor != "NVIDIA" and machine.closed_files:
-        return f"{_access(machine)}\nThe driver is needed too. {_install(vendor, machine)}"
+    if vendor != "NVIDIA" and machine.forbidden_files:
+        return f"{_permission_step(machine)}\nThe driver is needed too. {_install_driver(vendor)}"
     if vendor == "NVIDIA" and machine.has_nvidia_library:
         return (
-            "Its OpenCL library is there, so the kernel module is not loaded or is of another "
-            "version, or CUDA_VISIBLE_DEVICES hides the GPU. Unset that, restart the "
-            f"{'container' if machine.container else 'machine'}, and see that this lists it:\n"
+            "Its OpenCL library is installed. So either the kernel module is not loaded or has "
+            "another version, or CUDA_VISIBLE_DEVICES hides the GPU. Unset that, restart the "
+            f"{'container' if machine.container else 'machine'}, and check with:\n"
             "    nvidia-smi"
         )
     if not machine.container:
-        return _install(vendor, machine)
+        return _install_driver(vendor)
     start = (
-        f"Start the container with the GPU:\n    {_CONTAINER_STARTS[machine.container][vendor]}\n"
+        f"Start the container with the GPU:\n    {_CONTAINER_COMMANDS[machine.container][vendor]}\n"
     )
     if vendor == "NVIDIA":
         toolkit = "" if machine.container == "apptainer" else " and Container Toolkit"
-        return f"{start}The host needs NVIDIA's driver{toolkit}, and the image nothing."
-    return f"{start}The image needs the driver. {_install(vendor, machine)}"
+        return f"{start}The host needs NVIDIA's driver{toolkit}. The image needs no driver."
+    return f"{start}The image needs the driver. {_install_driver(vendor)}"
 
 
-def _no_card(machine: Machine) -> str:
+def _no_gpu(machine: Machine) -> str:
     if machine.system == "macos":
         return (
             "macOS's OpenCL lists no GPU, as happens in a virtual machine. There is no driver to "
@@ -137,22 +100,22 @@ def _no_card(machine: Machine) -> str:
     if machine.is_wsl:
         return (
             f"{text} WSL hides which GPU Windows has. For NVIDIA's or AMD's, run gpustat in "
-            f"Windows's own Python. Intel's works here. {_install('Intel', machine)}"
+            f"Windows's own Python. Intel's works here. {_install_driver('Intel')}"
         )
     if machine.container:
-        lines = [f"    {how}  # {v}" for v, how in _CONTAINER_STARTS[machine.container].items()]
+        commands = _CONTAINER_COMMANDS[machine.container]
+        lines = [f"    {command}  # {vendor}" for vendor, command in commands.items()]
         return "\n".join([f"{text} If the host has one, start the container with it:", *lines])
-    return f"{text} If there is a GPU, install its maker's OpenCL driver."
+    return f"{text} If there is a GPU, install its vendor's OpenCL driver."
 
 
 def _no_loader(machine: Machine) -> str:
     if machine.system == "windows":
-        return "There is no OpenCL loader, OpenCL.dll. Any GPU maker's graphics driver installs it."
+        return "There is no OpenCL loader, OpenCL.dll. Every GPU's graphics driver installs it."
     if machine.system == "macos":
         return "There is no OpenCL loader: this macOS lacks OpenCL.framework. Use the CPU."
     return (
-        "There is no OpenCL loader, which every driver but NVIDIA's needs. "
-        f"{_install('loader', machine)}"
+        f"There is no OpenCL loader, which every driver but NVIDIA's needs. {_install('ocl-icd')}"
     )
 
 
@@ -166,15 +129,16 @@ def _no_platform(machine: Machine) -> str:
 
 
 def about_drivers(machine: Machine, devices: Sequence[Device], has_loader: bool) -> list[str]:
-    """Advise on the GPUs that are not among the OpenCL devices: not at all if each is."""
-    usable = " ".join(f"{d.name} {d.driver}" for d in devices if d.kind == "gpu").lower()
-    cards = [
+    """Advise on each GPU in the machine that no OpenCL driver lists, or on the lack of any GPU."""
+    gpus = [device for device in devices if device.kind == "gpu"]
+    listed = " ".join(f"{gpu.name} {gpu.driver}" for gpu in gpus).lower()
+    missing_gpus = [
         f"This machine has an {vendor} GPU, but no OpenCL driver lists it. "
-        f"{_driver(vendor, machine)}"
+        f"{_driver_step(vendor, machine)}"
         for vendor in machine.vendors
-        if vendor.lower() not in usable
+        if vendor.lower() not in listed
     ]
-    if usable and not cards:
+    if listed and not missing_gpus:
         return []
     causes = [
         f"{file} names a driver that does not load ({error}). Reinstall that driver, or delete "
@@ -185,22 +149,22 @@ def about_drivers(machine: Machine, devices: Sequence[Device], has_loader: bool)
         causes.insert(0, _no_loader(machine))
     elif not devices:
         causes.insert(0, _no_platform(machine))
-    return [*(cards or [_no_card(machine)]), *causes]
+    return [*(missing_gpus or [_no_gpu(machine)]), *causes]
 
 
 def about_float64(device: Device) -> str:
     """Advise on a device that has no float64."""
     return (
-        f"{device.spec} has no float64, so work in double precision goes elsewhere, or raises if "
-        "you name this device. A GLM with no dtype can start on it, and the host then finishes the "
-        "fit in double. To use it alone, ask for single:\n"
+        f"{device.spec} has no float64. Work in double precision runs on another device, or raises "
+        "DeviceError if you name this one. A GLM with no dtype can start its fit here, and the CPU "
+        "then finishes it in double precision. To use only this device, ask for single precision:\n"
         f'    gs.GLM(X, y, dtype="single", device="{device.spec}")\n'
         f'    gs.asarray(x, "single", device="{device.spec}")'
     )
 
 
-def about_choice(chosen: Device | None) -> str:
-    """Explain GPUSTAT_DEVICE, which gives this device, or none."""
+def about_device_variable(chosen: Device | None) -> str:
+    """Explain the effect of GPUSTAT_DEVICE. `chosen` is the device that it names, if any."""
     text = f"GPUSTAT_DEVICE is {os.environ['GPUSTAT_DEVICE']!r}"
     if chosen:
         return f"{text}, so work runs on {chosen} by default. Unset it to use the best device."
@@ -219,12 +183,12 @@ def about_failure(device: Device) -> str:
     )
 
 
-def about_left_out(device: Device, cause: str) -> str:
-    """Advise on a device that cannot run the kernels rightly."""
+def about_excluded(device: Device, cause: str) -> str:
+    """Advise on a device that is excluded because it cannot run the kernels correctly."""
     step = (
         'Use device="cpu", which is faster.'
         if device.kind == "cpu"
-        else 'A newer driver may mend that. Until then, use another device, such as device="cpu".'
+        else 'A newer driver may fix that. Until then, use another device, such as device="cpu".'
     )
     return f"{device.spec} ({device.name}) is left out, because {cause}. {step}"
 
@@ -242,11 +206,11 @@ def about_missing_clblast(machine: Machine, reason: str, has_loader: bool) -> st
     if machine.system == "macos":
         return f"{text} Install it:\n    brew install clblast"
     if not has_loader:
-        return f"{text} It needs an OpenCL loader. {_install('loader', machine)}"
-    return f"{text} {_install('CLBlast', machine)}"
+        return f"{text} It needs an OpenCL loader. {_install('ocl-icd')}"
+    return f"{text} {_install('CLBlast')}"
 
 
-def about_wrong_clblast() -> str:
+def about_faulty_clblast() -> str:
     """Advise on a CLBlast that failed its check."""
     return (
         "CLBlast failed its check. Results are still right, since gpustat's own kernel takes over. "

@@ -1,4 +1,4 @@
-"""What the operating system tells of itself, its graphics cards and their drivers."""
+"""Finding out the operating system, the graphics cards and the state of their drivers."""
 
 import ctypes
 import os
@@ -6,23 +6,24 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-_VENDORS = {"10de": "NVIDIA", "1002": "AMD", "8086": "Intel"}
-_DISPLAY_CLASS = "03"
-_DISTRIBUTIONS = ("ubuntu", "debian", "fedora", "arch")
+_VENDORS = {"10de": "NVIDIA", "1002": "AMD", "8086": "Intel"}  # by PCI vendor ID
+_DISPLAY_CLASS = "03"  # the PCI class of graphics cards
 
 
 class Machine(NamedTuple):
     """The facts that decide what a user should do next."""
 
-    system: str  # "windows", "macos", one of the distributions, or "linux" for any other
+    system: Literal["linux", "macos", "windows"]
     vendors: tuple[str, ...] = ()  # of the graphics cards
     container: str = ""  # "docker" (or Podman), "apptainer" or "kubernetes"
     is_wsl: bool = False
     has_nvidia_library: bool = False
-    closed_files: tuple[str, ...] = ()  # AMD's and Intel's device files that this user cannot open
-    broken_drivers: tuple[tuple[str, str], ...] = ()  # a vendor file, and why its library fails
+    # AMD's and Intel's device files that this user has no permission to open.
+    forbidden_files: tuple[str, ...] = ()
+    # Each .icd file whose library does not load, with the error.
+    broken_drivers: tuple[tuple[str, str], ...] = ()
 
 
 def _read(path: Path) -> str:
@@ -33,6 +34,7 @@ def _read(path: Path) -> str:
 
 
 def _load_error(library: str) -> str:
+    """Try to load a shared library. Return the error, or "" if it loads."""
     try:
         ctypes.CDLL(library)
     except (OSError, ValueError) as error:
@@ -40,42 +42,45 @@ def _load_error(library: str) -> str:
     return ""
 
 
-def _named(codes: set[str]) -> tuple[str, ...]:
-    return tuple(name for code, name in _VENDORS.items() if code in codes)
-
-
-def _distribution(root: Path) -> str:
-    lines = re.findall(r"^ID(?:_LIKE)?=(.*)", _read(root / "etc/os-release"), re.MULTILINE)
-    names = re.findall(r"\w+", " ".join(lines))
-    return next((name for name in _DISTRIBUTIONS if name in names), "linux")
+def _vendor_names(vendor_ids: set[str]) -> tuple[str, ...]:
+    return tuple(name for code, name in _VENDORS.items() if code in vendor_ids)
 
 
 def _container(root: Path) -> str:
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         return "kubernetes"
-    marks = {".singularity.d": "apptainer", ".dockerenv": "docker", "run/.containerenv": "docker"}
-    return next((kind for mark, kind in marks.items() if os.path.exists(root / mark)), "")
+    marker_files = {
+        ".singularity.d": "apptainer",
+        ".dockerenv": "docker",
+        "run/.containerenv": "docker",
+    }
+    return next(
+        (kind for marker, kind in marker_files.items() if os.path.exists(root / marker)), ""
+    )
 
 
 def _linux(root: Path) -> Machine:
-    codes = {
+    vendor_ids = {
         _read(card / "vendor").removeprefix("0x")
         for card in root.glob("sys/bus/pci/devices/*")
         if _read(card / "class").startswith(f"0x{_DISPLAY_CLASS}")
     }
     if os.path.exists(root / "usr/lib/wsl/lib/libcuda.so.1"):  # WSL hides the real bus
-        codes.add("10de")
-    files = sorted([*root.glob("dev/kfd"), *root.glob("dev/dri/renderD*")])
-    # A driver that the loader was told to pass over may clash with one that it has loaded.
-    drivers = [] if os.environ.get("OCL_ICD_VENDORS") else root.glob("etc/OpenCL/vendors/*.icd")
-    errors = [(str(file), _load_error(_read(file))) for file in sorted(drivers)]
+        vendor_ids.add("10de")
+    device_files = sorted([*root.glob("dev/kfd"), *root.glob("dev/dri/renderD*")])
+    # OCL_ICD_VENDORS makes the loader skip these drivers. Loading one here could then clash with a
+    # driver that is already loaded.
+    icd_files = [] if os.environ.get("OCL_ICD_VENDORS") else root.glob("etc/OpenCL/vendors/*.icd")
+    errors = [(str(file), _load_error(_read(file))) for file in sorted(icd_files)]
     return Machine(
-        _distribution(root),
-        _named(codes),
+        "linux",
+        _vendor_names(vendor_ids),
         container=_container(root),
         is_wsl="microsoft" in _read(root / "proc/sys/kernel/osrelease").lower(),
         has_nvidia_library=not _load_error("libnvidia-opencl.so.1"),
-        closed_files=tuple(str(file) for file in files if not os.access(file, os.R_OK | os.W_OK)),
+        forbidden_files=tuple(
+            str(file) for file in device_files if not os.access(file, os.R_OK | os.W_OK)
+        ),
         broken_drivers=tuple((file, error) for file, error in errors if error),
     )
 
@@ -95,12 +100,12 @@ if sys.platform == "win32":
             for card in _subkeys(model):
                 with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, card) as key:
                     ids += winreg.QueryValueEx(key, "CompatibleIDs")[0]
-        codes = re.findall(rf"ven_(\w+)&cc_{_DISPLAY_CLASS}", " ".join(ids).lower())
-        return Machine("windows", _named(set(codes)))
+        vendor_ids = re.findall(rf"ven_(\w+)&cc_{_DISPLAY_CLASS}", " ".join(ids).lower())
+        return Machine("windows", _vendor_names(set(vendor_ids)))
 
 
 def examine() -> Machine:
-    """Look at this machine. Whatever cannot be read counts as absent."""
+    """Examine this machine. Anything that cannot be read counts as absent."""
     if sys.platform == "win32":
         return _windows()
     return Machine("macos") if sys.platform == "darwin" else _linux(Path("/"))

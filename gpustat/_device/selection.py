@@ -1,4 +1,6 @@
-"""Listing and choosing devices."""
+"""Listing the devices, and choosing the one that work runs on."""
+
+from __future__ import annotations
 
 import ctypes
 import os
@@ -8,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,59 +19,93 @@ from gpustat._base.warnings import warn
 from gpustat._core import Device, DeviceError
 from gpustat._device import advice
 
-_Made = TypeVar("_Made")
+DeviceLike: TypeAlias = str | Device
 
-# A loader opens its drivers only when it is first asked for its platforms.
-_DRIVERS = (
+_Restored = TypeVar("_Restored")
+
+# An OpenCL loader opens these libraries only when it is first asked for its platforms. So if one is
+# in the process, some library has started OpenCL.
+_DRIVER_LIBRARIES = (
     *("libnvidia-opencl.so.1", "libamdocl64.so", "libigdrcl.so", "libintelocl.so"),
     *("libpocl.so.2", "libRusticlOpenCL.so.1", "libMesaOpenCL.so.1"),
 )
 _FAULTY_POCL = re.compile(r"Portable Computing Language [5-7]\.")
 
-_process_choice: Device | None = None
-_local_choice: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
+_process_default: Device | None = None
+_context_default: ContextVar[Device | None] = ContextVar("gpustat_device", default=None)
 
 
-def _why_unfit(each: Device) -> str:
-    # Go by the driver's version, since its faults are too scattered for a self-test to find.
-    if each.kind == "cpu" and _FAULTY_POCL.match(each.driver):
+def _why_excluded(candidate: Device) -> str:
+    """Return the reason that a device cannot be used, or "" if it can."""
+    # PoCL is judged by its version, because its faults are too scattered for a self-test to find.
+    if candidate.kind == "cpu" and _FAULTY_POCL.match(candidate.driver):
         return "PoCL 5 to 7 compile some kernels wrongly for a CPU"
-    return each._shortfall
+    return candidate._shortfall
 
 
-def left_out() -> list[tuple[Device, str]]:
-    """List the OpenCL devices that cannot run the kernels rightly, each with the cause."""
-    return [(each, cause) for each in _core.opencl_devices()[0] if (cause := _why_unfit(each))]
+def excluded_devices() -> list[tuple[Device, str]]:
+    """List the OpenCL devices that cannot run the kernels correctly, each with the reason."""
+    opencl_devices, _ = _core.opencl_devices()
+    return [
+        (candidate, cause) for candidate in opencl_devices if (cause := _why_excluded(candidate))
+    ]
 
 
 def devices() -> list[Device]:
-    """List every usable device, best first: GPUs, the native CPU, then other OpenCL devices."""
-    found = [each for each in _core.opencl_devices()[0] if not _why_unfit(each)]
-    gpus = [each for each in found if each.kind == "gpu"]
-    return [*gpus, _core.cpu_device(), *found[len(gpus) :]]
+    """List the usable devices, best first.
+
+    Returns
+    -------
+    list of Device
+        The GPUs, then the native CPU, then any other OpenCL devices. The native CPU is always
+        present. ``python -m gpustat`` explains why a GPU is missing.
+
+    Examples
+    --------
+    >>> "cpu" in [device.spec for device in gs.devices()]
+    True
+    """
+    usable = [candidate for candidate in _core.opencl_devices()[0] if not _why_excluded(candidate)]
+    gpus = [candidate for candidate in usable if candidate.kind == "gpu"]
+    # The core lists the GPUs first.
+    return [*gpus, _core.cpu_device(), *usable[len(gpus) :]]
 
 
-def _matching(text: str, known: list[Device]) -> list[Device]:
+def _matching(text: str, available: list[Device]) -> list[Device]:
     if re.fullmatch(r"gpu(:.*)?|opencl:.*", text):
         spec = "gpu:0" if text == "gpu" else text
-        return [each for each in known if spec in (each.spec, each._address)]
-    return [each for each in known if text and text in each.name.lower()]
+        return [
+            candidate for candidate in available if spec in (candidate.spec, candidate._address)
+        ]
+    return [candidate for candidate in available if text and text in candidate.name.lower()]
 
 
-def device(spec: str | Device) -> Device:
-    """Find a device.
+def device(spec: DeviceLike) -> Device:
+    """Look up a device by its name.
 
     Parameters
     ----------
-    spec
-        ``"cpu"``, ``"gpu"``, ``"gpu:1"``, ``"opencl:PLATFORM:DEVICE"``, part of a device's name in
-        any case (the best match wins), or a Device.
+    spec : str or Device
+        ``"cpu"``, ``"gpu"``, ``"gpu:1"``, ``"opencl:PLATFORM:DEVICE"``, or part of a device's name
+        in upper or lower case. If several devices match, the first in `devices` is taken. A Device
+        is returned unchanged.
+
+    Returns
+    -------
+    Device
+        The device.
 
     Raises
     ------
     DeviceError
-        If there is no such device. The message lists those there are, or says why this one is left
-        out.
+        If there is no such device. The message lists the available ones, or says why this one
+        cannot be used.
+
+    Examples
+    --------
+    >>> cpu = gs.device("cpu")
+    >>> cpu.spec, cpu.has_float64
+    ('cpu', True)
     """
     if isinstance(spec, Device):
         return spec
@@ -78,33 +114,69 @@ def device(spec: str | Device) -> Device:
     text = spec.strip().lower()
     if text == "cpu":
         return _core.cpu_device()
-    known = devices()
-    if matches := _matching(text, known):
+    available = devices()
+    if matches := _matching(text, available):
         return matches[0]
-    for each, cause in left_out():
-        if _matching(text, [each]) or (each.kind == "gpu" and re.fullmatch(r"gpu(:\d+)?", text)):
-            raise DeviceError(f"{spec!r} cannot be used: {advice.about_left_out(each, cause)}")
+    for candidate, cause in excluded_devices():
+        if _matching(text, [candidate]) or (
+            candidate.kind == "gpu" and re.fullmatch(r"gpu(:\d+)?", text)
+        ):
+            raise DeviceError(f"{spec!r} cannot be used: {advice.about_excluded(candidate, cause)}")
     raise DeviceError(
-        f"there is no device {spec!r}; this machine has {', '.join(map(str, known))}. "
+        f"there is no device {spec!r}; this machine has {', '.join(map(str, available))}. "
         "`python -m gpustat` explains how to enable a missing GPU"
     )
 
 
-def set_device(spec: str | Device | None) -> None:
-    """Set the whole process's default device. None undoes that."""
-    global _process_choice
-    _process_choice = None if spec is None else device(spec)
+def set_device(spec: DeviceLike | None) -> None:
+    """Set the default device for the whole process.
+
+    The default applies to new arrays and models that are given no ``device``. It overrides the
+    environment variable ``GPUSTAT_DEVICE``, and `use_device` overrides it.
+
+    Parameters
+    ----------
+    spec : str, Device or None
+        Anything that `device` accepts. None removes the setting.
+
+    Examples
+    --------
+    >>> gs.set_device("cpu")
+    >>> gs.set_device(None)  # choose automatically again
+    """
+    global _process_default
+    _process_default = None if spec is None else device(spec)
 
 
 @contextmanager
-def use_device(spec: str | Device) -> Iterator[Device]:
-    """Set the default device inside a ``with`` block, for this thread or task only."""
+def use_device(spec: DeviceLike) -> Iterator[Device]:
+    """Set the default device inside a ``with`` block.
+
+    Only the current thread or asyncio task is affected. Existing arrays stay on their devices.
+
+    Parameters
+    ----------
+    spec : str or Device
+        Anything that `device` accepts.
+
+    Returns
+    -------
+    context manager
+        Entering it gives the Device.
+
+    Examples
+    --------
+    >>> with gs.use_device("cpu"):
+    ...     a = gs.zeros(3)
+    >>> a.device.spec
+    'cpu'
+    """
     chosen = device(spec)
-    token = _local_choice.set(chosen)
+    token = _context_default.set(chosen)
     try:
         yield chosen
     finally:
-        _local_choice.reset(token)
+        _context_default.reset(token)
 
 
 def _from_environment() -> Device | None:
@@ -115,58 +187,63 @@ def _from_environment() -> Device | None:
         raise DeviceError(f"GPUSTAT_DEVICE is set, but {error}") from None
 
 
-def named(spec: str | Device | None) -> Device | None:
-    """Give the device that the user has asked for, in an argument or as a default."""
+def named(spec: DeviceLike | None) -> Device | None:
+    """Return the device that the user asked for, in `spec` or as a default, or else None."""
     if spec is not None:
         return device(spec)
-    return _local_choice.get() or _process_choice or _from_environment()
+    return _context_default.get() or _process_default or _from_environment()
 
 
-def place(spec: str | Device | None, dtype: np.dtype[Any], *, worth_a_gpu: bool = True) -> Device:
-    """Decide where host data goes: where the user says, else the best device for its type."""
+def place(
+    spec: DeviceLike | None, dtype: np.dtype[np.generic], *, worth_a_gpu: bool = True
+) -> Device:
+    """Choose the device for host data: the one the user asked for, else the best for its type."""
     if chosen := named(spec):
         return chosen
     if not worth_a_gpu or _core.is_opencl_barred():
         return _core.cpu_device()
-    return next(each for each in devices() if each.has_float64 or dtype != np.float64)
+    return next(
+        candidate for candidate in devices() if candidate.has_float64 or dtype != np.float64
+    )
 
 
 def or_cpu(spec: str) -> Device:
-    """Find the device that a result names, or give the CPU if this process has none such."""
+    """Return the device that a result was computed on, or the CPU if this process lacks it."""
     try:
         return device(spec)
     except DeviceError:
         return _core.cpu_device()
 
 
-def restore(spec: str, what: str, make: Callable[[Device], _Made]) -> _Made:
-    """Remake something on the device that it was pickled from, or with a warning on the CPU."""
+def restore(spec: str, description: str, build_on: Callable[[Device], _Restored]) -> _Restored:
+    """Rebuild an unpickled object on its old device, or else on the CPU with a warning."""
     try:
-        return make(device(spec))
+        return build_on(device(spec))
     except (DeviceError, MemoryError) as error:
         if spec == "cpu":
             raise
-        text = f"{what} that was saved on {spec} was loaded on the CPU, because {error}"
+        message = f"{description} that was saved on {spec} was loaded on the CPU, because {error}"
     try:
-        warn(text, UserWarning)
-    except UserWarning as raised:
-        # A pool waits for ever for a task that its worker failed to unpickle.
+        warn(message, UserWarning)
+    except UserWarning as warning:
+        # The user has turned warnings into errors. In a worker process, print it anyway: a pool
+        # would wait for ever for a task that its worker failed to unpickle.
         if (
             "multiprocessing" not in sys.modules
             or not sys.modules["multiprocessing"].parent_process()
         ):
             raise
-        warnings.showwarning(raised, UserWarning, __file__, 0, line="")
-    return make(_core.cpu_device())
+        warnings.showwarning(warning, UserWarning, __file__, 0, line="")
+    return build_on(_core.cpu_device())
 
 
-def _note_drivers_of_others() -> None:
-    """Bar OpenCL in a forked child if another library has started a driver."""
-    for name in _DRIVERS:
+def _bar_opencl_after_fork() -> None:
+    """Forbid OpenCL in a forked child if any library, gpustat or another, has started a driver."""
+    for name in _DRIVER_LIBRARIES:
         with suppress(OSError):
             ctypes.CDLL(name, os.RTLD_NOLOAD)
             _core.bar_opencl_in_children()
 
 
 if sys.platform == "linux":
-    os.register_at_fork(before=_note_drivers_of_others)
+    os.register_at_fork(before=_bar_opencl_after_fork)

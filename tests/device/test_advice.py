@@ -1,4 +1,4 @@
-"""The advice of ``python -m gpustat``. tools/check_install.py has the clash of names."""
+"""The advice of ``python -m gpustat``. tools/check_install.py tests the PyPI name clash."""
 
 import itertools
 import json
@@ -20,7 +20,7 @@ from tests.support.common import ROOT, environment, run
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's own files")
 POCL = SimpleNamespace(kind="cpu", name="pthread", driver="Portable Computing Language")
 H100 = SimpleNamespace(kind="gpu", name="H100", driver="NVIDIA CUDA")
-SYSTEMS = ["debian", "ubuntu", "fedora", "arch", "linux", "windows"]
+SYSTEMS = ["linux", "windows"]
 
 
 @pytest.fixture(autouse=True)
@@ -34,9 +34,9 @@ def advice(machine, devices=(POCL,), has_loader=True):
 
 
 def report(status=0, **variables):
-    done = run([sys.executable, "-m", "gpustat"], **{"GPUSTAT_CLBLAST": "off"} | variables)
-    assert (done.returncode, done.stderr) == (status, ""), done.stdout
-    return " ".join(done.stdout.split())
+    process = run([sys.executable, "-m", "gpustat"], **{"GPUSTAT_CLBLAST": "off"} | variables)
+    assert (process.returncode, process.stderr) == (status, ""), process.stdout
+    return " ".join(process.stdout.split())
 
 
 def write(root, files):
@@ -48,26 +48,25 @@ def write(root, files):
 @pytest.mark.parametrize(
     ("machine", "step"),
     [
-        (Machine("debian", ("NVIDIA",)), "sudo apt install nvidia-driver nvidia-opencl-icd\n"),
-        (Machine("ubuntu", ("NVIDIA",)), "sudo ubuntu-drivers install\n"),
-        (Machine("fedora", ("NVIDIA",)), "xorg-x11-drv-nvidia-cuda\nThese are in RPM Fusion"),
-        (Machine("fedora", ("AMD",)), "sudo dnf install rocm-opencl"),
-        (Machine("arch", ("Intel",)), "sudo pacman -S intel-compute-runtime"),
+        (Machine("linux", ("NVIDIA",)), "Install NVIDIA's driver with libnvidia-opencl.so.1"),
+        (Machine("linux", ("NVIDIA",)), "Then restart the machine."),
+        (Machine("linux", ("Intel",)), "Install Intel's compute runtime"),
+        (Machine("linux", ("Intel",)), 'The manual\'s page "Installing" names the package'),
         (Machine("linux", ("AMD",)), "Install ROCm's OpenCL runtime with this system's"),
         (Machine("windows", ("AMD",)), "https://www.amd.com/support"),
         (Machine("macos"), "There is no driver to install"),
-        (Machine("ubuntu", ("NVIDIA",), container="docker"), "docker run --gpus all"),
-        (Machine("ubuntu", ("Intel",), container="docker"), "    apt update && apt install intel"),
-        (Machine("ubuntu", ("NVIDIA",), "apptainer"), "apptainer run --nv"),
-        (Machine("ubuntu", ("AMD",), "kubernetes"), "amd.com/gpu: 1"),
-        (Machine("ubuntu", ("NVIDIA",), "docker", has_nvidia_library=True), "nvidia-smi"),
-        (Machine("ubuntu", container="docker"), "--device /dev/kfd"),
-        (Machine("ubuntu", ("NVIDIA",), is_wsl=True), "in Windows's own Python"),
-        (Machine("ubuntu", is_wsl=True), "sudo apt install intel-opencl-icd"),
-        (Machine("arch", ("NVIDIA",), has_nvidia_library=True), "    nvidia-smi"),
-        (Machine("arch", ("AMD",), closed_files=("/dev/kfd",)), "-aG $(stat -c %G /dev/kfd)"),
-        (Machine("arch", broken_drivers=(("a.icd", "no libz"),)), "a.icd names a driver that"),
-        (Machine("debian"), "No GPU was found"),
+        (Machine("linux", ("NVIDIA",), container="docker"), "docker run --gpus all"),
+        (Machine("linux", ("Intel",), container="docker"), "The image needs the driver."),
+        (Machine("linux", ("NVIDIA",), "apptainer"), "apptainer run --nv"),
+        (Machine("linux", ("AMD",), "kubernetes"), "amd.com/gpu: 1"),
+        (Machine("linux", ("NVIDIA",), "docker", has_nvidia_library=True), "nvidia-smi"),
+        (Machine("linux", container="docker"), "--device /dev/kfd"),
+        (Machine("linux", ("NVIDIA",), is_wsl=True), "in Windows's own Python"),
+        (Machine("linux", is_wsl=True), "Install Intel's compute runtime"),
+        (Machine("linux", ("NVIDIA",), has_nvidia_library=True), "    nvidia-smi"),
+        (Machine("linux", ("AMD",), forbidden_files=("/dev/kfd",)), "-aG $(stat -c %G /dev/kfd)"),
+        (Machine("linux", broken_drivers=(("a.icd", "no libz"),)), "a.icd names a driver that"),
+        (Machine("linux"), "No GPU was found"),
     ],
 )
 def test_the_step_suits_the_card_and_the_system(machine, step):
@@ -78,12 +77,25 @@ def test_every_card_on_every_system_has_a_step_of_its_own():
     pairs = list(itertools.product(SYSTEMS, ["NVIDIA", "AMD", "Intel"]))
     steps = {pair: advice(Machine(pair[0], pair[1:])).partition("lists it. ")[2] for pair in pairs}
     assert all(step.startswith("Install ") for step in steps.values())
-    assert len(set(steps.values())) == len(pairs) - 2  # Ubuntu shares two with Debian
+    assert len(set(steps.values())) == len(pairs)
+
+
+def test_the_manual_names_the_packages():
+    [page] = (ROOT / "docs").rglob("install.md")
+    text = page.read_text()
+    assert text.startswith("# Installing")
+    packages = {
+        "NVIDIA": ["nvidia-opencl-icd", "ubuntu-drivers install", "xorg-x11-drv-nvidia-cuda"],
+        "AMD": ["rocm-opencl-icd", "rocm-opencl-runtime"],
+        "Intel": ["intel-opencl-icd", "intel-compute-runtime"],
+        "libraries": ["ocl-icd-libopencl1", "libclblast1"],
+    }
+    assert not [name for name in itertools.chain(*packages.values()) if name not in text]
 
 
 def test_only_the_cards_that_are_not_listed_get_advice():
-    assert not advice(Machine("debian", ("NVIDIA",)), [H100], has_loader=False)
-    both = advice(Machine("debian", ("NVIDIA", "Intel")), [H100])
+    assert not advice(Machine("linux", ("NVIDIA",)), [H100], has_loader=False)
+    both = advice(Machine("linux", ("NVIDIA", "Intel")), [H100])
     assert "has an Intel GPU" in both
     assert "NVIDIA" not in both
 
@@ -91,9 +103,7 @@ def test_only_the_cards_that_are_not_listed_get_advice():
 @pytest.mark.parametrize(
     ("system", "loader", "clblast"),
     [
-        ("debian", "apt install ocl-icd-libopencl1", "apt install libclblast1"),
-        ("fedora", "dnf install ocl-icd", "dnf install clblast"),
-        ("arch", "pacman -S ocl-icd", "pacman -S clblast"),
+        ("linux", "Install ocl-icd", "Install CLBlast"),
         ("windows", "OpenCL.dll", "clblast.dll"),
         ("macos", "OpenCL.framework", "brew install clblast"),
     ],
@@ -112,10 +122,9 @@ def test_linux_is_read_from_its_files(tmp_path, monkeypatch):
     for slot, (kind, vendor) in cards.items():
         write(tmp_path / "sys/bus/pci/devices" / slot, {"class": kind, "vendor": vendor})
     (tmp_path / "sys/bus/pci/devices/unreadable").mkdir()
-    write(tmp_path, {"etc/os-release": 'NAME="arch"\nID=pop\nID_LIKE="ubuntu debian"'})
     write(tmp_path / "etc/OpenCL/vendors", {"good.icd": "libm.so.6", "bad.icd": "libabsent.so"})
     machine = _linux(tmp_path)
-    assert machine[:4] == ("ubuntu", ("AMD",), "", False)
+    assert machine[:4] == ("linux", ("AMD",), "", False)
     [(file, error)] = machine.broken_drivers
     assert file.endswith("bad.icd")
     assert "libabsent.so" in error
@@ -142,7 +151,7 @@ def test_no_float64_and_no_clblast(opencl_device):
     printed = report(GPUSTAT_TEST_NO_FLOAT64=1, GPUSTAT_TEST_AS_GPU=1, GPUSTAT_CLBLAST="/absent")
     assert 'gs.GLM(X, y, dtype="single", device="gpu:0")' in printed
     assert "/absent could not be loaded. Unset GPUSTAT_CLBLAST" in printed
-    assert "needs an OpenCL loader" in about_missing_clblast(Machine("arch"), "", False)
+    assert "needs an OpenCL loader" in about_missing_clblast(Machine("linux"), "", False)
 
 
 @linux_only
@@ -167,7 +176,7 @@ def test_a_clblast_that_fails_its_check(opencl_device, tmp_path):
         ("gpu", "6.0", True),
     ],
 )
-def test_a_pocl_that_miscompiles_is_left_out(monkeypatch, kind, version, is_offered):
+def test_a_pocl_that_miscompiles_is_excluded(monkeypatch, kind, version, is_offered):
     names = {"spec": "opencl:0:0", "_address": "opencl:0:0", "name": "pthread", "_shortfall": ""}
     pocl = SimpleNamespace(kind=kind, driver=f"{POCL.driver} {version}", **names)
     monkeypatch.setattr(_core, "opencl_devices", lambda: ([pocl], True))
@@ -197,10 +206,12 @@ def test_a_package_with_no_extension(tmp_path, is_checkout):
     step = "pip install --editable" if is_checkout else "pip install --force-reinstall"
     for arguments in (["-m", "gpustat", "--help"], ["-c", "import gpustat", "gpustat"]):
         command, variables = [sys.executable, *arguments], environment(PYTHONPATH=tmp_path)
-        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
-        assert done.returncode == 1
-        assert step in done.stderr
-        assert ("ImportError" in done.stderr) == (arguments[0] == "-c")
+        process = subprocess.run(
+            command, cwd=tmp_path, env=variables, capture_output=True, text=True
+        )
+        assert process.returncode == 1
+        assert step in process.stderr
+        assert ("ImportError" in process.stderr) == (arguments[0] == "-c")
 
 
 @pytest.mark.parametrize(
@@ -215,7 +226,7 @@ def test_the_repair_installs_what_was_installed(tmp_path, monkeypatch, origin, r
     monkeypatch.setattr(installation, "_SITE", tmp_path)
     files = {"direct_url.json": json.dumps(origin)} if origin else {}
     write(tmp_path / "gpustat_cl-1.2.dist-info", files | {"METADATA": "Name: x\nVersion: 1.2"})
-    assert installation.removed().endswith(f'--no-deps "{requirement}"')
+    assert installation.unbuilt().endswith(f'--no-deps "{requirement}"')
     assert not installation.about_monitor()
 
 

@@ -167,7 +167,7 @@ print(heavy(), loaded("opencl"))"""
 def test_a_driver_with_no_vendor_file_is_found(tmp_path):
     """PoCL, under the name of NVIDIA's library, stands in for it."""
     pocl = sorted(Path("/usr/lib").glob("*/libpocl.so.?"))
-    if not pocl or selection.left_out():
+    if not pocl or selection.excluded_devices():
         pytest.skip("no usable PoCL is installed")
     (tmp_path / "libnvidia-opencl.so.1").symlink_to(pocl[0])
     (tmp_path / "vendors").mkdir()
