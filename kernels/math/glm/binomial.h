@@ -2,7 +2,7 @@
 #ifndef GS_MATH_GLM_BINOMIAL_H
 #define GS_MATH_GLM_BINOMIAL_H
 
-#include "kernels/math/glm/chances.h"
+#include "kernels/math/glm/links.h"
 #include "kernels/math/glm/row.h"
 
 /* The expected weight of one trial. */

@@ -4,7 +4,7 @@
 #ifndef GS_MATH_GLM_ORDINAL_H
 #define GS_MATH_GLM_ORDINAL_H
 
-#include "kernels/math/glm/chances.h"
+#include "kernels/math/glm/links.h"
 #include "kernels/math/glm/row.h"
 
 /* F(b) - F(a) = F(b) (1 - F(a)) (1 - e^(a - b)). */

@@ -1,6 +1,6 @@
 /* The links of a probability. Each keeps its relative accuracy in both tails. */
-#ifndef GS_MATH_GLM_CHANCES_H
-#define GS_MATH_GLM_CHANCES_H
+#ifndef GS_MATH_GLM_LINKS_H
+#define GS_MATH_GLM_LINKS_H
 
 #include "kernels/math/elementary.h"
 
