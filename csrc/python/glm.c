@@ -155,7 +155,7 @@ static PyObject *rows(PyObject *self, PyObject *arguments) {
     if (!read_evaluation(model, parameters, offset, &e))
         return NULL;
     e.row_result = result;
-    bool is_wide = result <= GS_ROW_SCORES && model->design.family->distribution == GS_MULTINOMIAL;
+    bool is_wide = result <= GS_ROW_SCORES && gs_has_class_predictors(model->design.family);
     return finish(self, &e, find_rows,
                   new_results(&e, 1 + is_wide, model->design.rows, model->design.predictors));
 }

@@ -1,14 +1,131 @@
 /* What Python needs of the families without a model. */
 #include "python/glm.h"
 
+#include <math.h>
+#include <string.h>
+
+/* draw_arguments(step, values, aux, trials, weights), a method of the family with this number.
+ * `values` has a row for each entry of `aux`, and a column for each entry of `trials` and
+ * `weights`. The result has a first axis more, for the arguments of that step of the simulation. */
+static PyObject *draw_arguments(PyObject *number, PyObject *arguments) {
+    const gs_family *family;
+    PyObject *value_array, *aux_array, *trial_array, *weight_array;
+    Py_ssize_t step_number;
+    if (!gs_py_to_family(number, &family) ||
+        !PyArg_ParseTuple(arguments, "nOO!O!O", &step_number, &value_array, &PyArray_Type,
+                          &aux_array, &PyArray_Type, &trial_array, &weight_array))
+        return NULL;
+    if (step_number < 0 || step_number >= GS_MAX_DRAW_STEPS ||
+        !family->distribution->draw[step_number].method)
+        return PyErr_Format(PyExc_ValueError, "this family's simulation has no step %zd",
+                            step_number);
+    const gs_draw_step *step = &family->distribution->draw[step_number];
+    size_t sets = (size_t)PyArray_SIZE((PyArrayObject *)aux_array),
+           rows = (size_t)PyArray_SIZE((PyArrayObject *)trial_array);
+    size_t count = strlen(step->argument_types);
+    const double *values =
+        gs_py_packed(value_array, "values", GS_FLOAT64, gs_size_product(sets, rows));
+    const double *aux = values ? gs_py_packed(aux_array, "aux", GS_FLOAT64, sets) : NULL;
+    const double *trials = aux ? gs_py_packed(trial_array, "trials", GS_FLOAT64, rows) : NULL;
+    const double *weights = trials ? gs_py_packed(weight_array, "weights", GS_FLOAT64, rows) : NULL;
+    PyObject *result =
+        weights ? gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {count, sets, rows}}) : NULL;
+    if (!result)
+        return NULL;
+    double *out = gs_py_data(result);
+    for (size_t set = 0; set < sets; set++)
+        for (size_t row = 0; row < rows; row++) {
+            double row_arguments[GS_MAX_DRAW_ARGUMENTS];
+            step->write_arguments(
+                (gs_draw_input){values[set * rows + row], aux[set], trials[row], weights[row]},
+                row_arguments);
+            for (size_t k = 0; k < count; k++)
+                out[(k * sets + set) * rows + row] = row_arguments[k];
+        }
+    return result;
+}
+
+static PyObject *bind_draw_arguments(const gs_family *family) {
+    static PyMethodDef method = {"draw_arguments", draw_arguments, METH_VARARGS, NULL};
+    PyObject *number = PyLong_FromSsize_t(family - gs_families);
+    PyObject *bound = number ? PyCFunction_New(&method, number) : NULL;
+    Py_XDECREF(number);
+    return bound;
+}
+
+/* A list of (method, argument types). */
+static PyObject *list_draw_steps(const gs_distribution *distribution) {
+    PyObject *steps = PyList_New(0);
+    for (size_t i = 0; steps && i < GS_MAX_DRAW_STEPS && distribution->draw[i].method; i++) {
+        PyObject *step =
+            Py_BuildValue("ss", distribution->draw[i].method, distribution->draw[i].argument_types);
+        if (!step || PyList_Append(steps, step) < 0)
+            Py_CLEAR(steps);
+        Py_XDECREF(step);
+    }
+    return steps;
+}
+
+static PyObject *text_or_none(const char *text) {
+    return Py_BuildValue("z", text);
+}
+
+/* FIELD(name, value) for each attribute of a FamilyTraits. gpustat/_glm/family.py explains them. */
+// clang-format off
+#define TRAITS(FIELD) \
+    FIELD(name, text_or_none(distribution->name)) \
+    FIELD(link, text_or_none(gs_link_name(family->link))) \
+    FIELD(one_trial_of, text_or_none(distribution->one_trial_of)) \
+    FIELD(has_trials, PyBool_FromLong(gs_has_trials(family))) \
+    FIELD(has_cutpoints, PyBool_FromLong(gs_has_cutpoints(family))) \
+    FIELD(has_class_predictors, PyBool_FromLong(gs_has_class_predictors(family))) \
+    FIELD(has_aux_in_deviance, PyBool_FromLong(gs_has_aux_in_deviance(family))) \
+    FIELD(has_firth, PyBool_FromLong(gs_has_firth(family))) \
+    FIELD(has_dispersion, PyBool_FromLong(distribution->has_dispersion)) \
+    FIELD(has_power, PyBool_FromLong(distribution->has_power)) \
+    FIELD(has_squared_error, PyBool_FromLong(distribution->has_squared_error)) \
+    FIELD(is_quasi, PyBool_FromLong(distribution->is_quasi)) \
+    FIELD(restricts_eta, PyBool_FromLong(gs_needs_negative_eta(family) || gs_needs_positive_eta(family))) \
+    FIELD(min_mean, PyFloat_FromDouble(gs_has_real_mean(family) ? -INFINITY : 0)) \
+    FIELD(max_mean, PyFloat_FromDouble(gs_has_probability_mean(family) ? 1 : INFINITY)) \
+    FIELD(aux_name, text_or_none(distribution->aux ? distribution->aux->name : NULL)) \
+    FIELD(aux_limit, text_or_none(distribution->aux ? distribution->aux->limit : NULL)) \
+    FIELD(boundary_text, text_or_none(gs_has_wall(family) ? distribution->boundary_text : NULL)) \
+    FIELD(draw_steps, list_draw_steps(distribution)) \
+    FIELD(draw_arguments, bind_draw_arguments(family))
+// clang-format on
+
+#define NAME_FIELD(name, value) {#name, NULL},
+#define SET_FIELD(name, value) &&set_field(traits, position++, value)
+
+static bool set_field(PyObject *traits, Py_ssize_t position, PyObject *value) {
+    if (value)
+        PyStructSequence_SetItem(traits, position, value);
+    return value != NULL;
+}
+
+static PyObject *new_traits(PyTypeObject *type, const gs_family *family) {
+    const gs_distribution *distribution = family->distribution;
+    PyObject *traits = PyStructSequence_New(type);
+    Py_ssize_t position = 0;
+    if (traits TRAITS(SET_FIELD))
+        return traits;
+    Py_XDECREF(traits);
+    return NULL;
+}
+
+/* Each family is the tuple (name, link), with its other traits as attributes. */
 PyObject *gs_py_families(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
-    PyObject *families = PyList_New((Py_ssize_t)gs_family_count);
+    static PyStructSequence_Field fields[] = {TRAITS(NAME_FIELD){0}};
+    static PyStructSequence_Desc description = {"gpustat._core.FamilyTraits", NULL, fields, 2};
+    PyTypeObject *type = PyStructSequence_NewType(&description);
+    PyObject *families = type ? PyList_New((Py_ssize_t)gs_family_count) : NULL;
     for (size_t i = 0; families && i < gs_family_count; i++) {
-        const gs_family *family = &gs_families[i];
-        PyObject *pair = Py_BuildValue("ss", gs_family_name(family), gs_link_name(family));
-        if (!pair || PyList_SetItem(families, (Py_ssize_t)i, pair) < 0)
+        PyObject *traits = new_traits(type, &gs_families[i]);
+        if (!traits || PyList_SetItem(families, (Py_ssize_t)i, traits) < 0)
             Py_CLEAR(families);
     }
+    Py_XDECREF((PyObject *)type);
     return families;
 }
 
@@ -33,15 +150,15 @@ PyObject *gs_py_means(PyObject *module, PyObject *arguments) {
     if (sets < 0 || rows < 0 ||
         (gs_has_classes(query.family) && (classes < 2 || classes > GS_GLM_MAX_CLASSES)))
         return PyErr_Format(PyExc_ValueError, "sets, rows or classes is out of range");
-    gs_distribution distribution = query.family->distribution;
+    const gs_family *family = query.family;
     query.sets = (size_t)sets;
     query.rows = (size_t)rows;
     query.classes = gs_has_classes(query.family) ? (size_t)classes : 1;
-    size_t predictors = distribution == GS_MULTINOMIAL ? query.classes - 1 : 1;
+    size_t predictors = gs_has_class_predictors(family) ? query.classes - 1 : 1;
     size_t cases = gs_size_product(query.sets, query.rows);
     query.eta = gs_py_packed(eta, "eta", GS_FLOAT64, gs_size_product(cases, predictors));
     size_t cut_count =
-        distribution == GS_ORDINAL ? gs_size_product(query.sets, query.classes - 1) : 0;
+        gs_has_cutpoints(family) ? gs_size_product(query.sets, query.classes - 1) : 0;
     query.cuts = query.eta ? gs_py_packed(cuts, "cuts", GS_FLOAT64, cut_count) : NULL;
     gs_shape shape = {gs_has_classes(query.family) ? 3 : 2,
                       {query.sets, query.rows, query.classes}};

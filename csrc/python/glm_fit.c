@@ -65,8 +65,7 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
         return false;
     }
     const gs_family *family = model->design.family;
-    if ((gs_has_classes(family) && (firth || sandwich->leverage_power)) ||
-        (firth && gs_has_shape(family))) {
+    if ((gs_has_classes(family) && sandwich->leverage_power) || (firth && !gs_has_firth(family))) {
         PyErr_SetString(PyExc_ValueError, "those options are not for this family");
         return false;
     }

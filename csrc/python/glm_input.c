@@ -75,7 +75,7 @@ static PyObject *build(const gs_py_state *state, const gs_glm_input *input) {
 
 /* `given` is a dict by the sides' names, which nobody else can reach. */
 static bool read_sides(PyObject *given, gs_glm_input *input, gs_run *runs) {
-    bool is_multinomial = input->family->distribution == GS_MULTINOMIAL && input->classes > 1;
+    bool is_multinomial = gs_has_class_predictors(input->family) && input->classes > 1;
     for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++) {
         PyObject *side = gs_py_look_up(given, gs_side_names[name]);
         if (!side && PyErr_Occurred())
@@ -86,7 +86,7 @@ static bool read_sides(PyObject *given, gs_glm_input *input, gs_run *runs) {
         input->sides[name] = side ? &runs[name] : NULL;
     }
     bool has_trials = input->sides[GS_SIDE_TRIALS];
-    return (input->sides[GS_SIDE_Y] && has_trials == (input->family->distribution == GS_BINOMIAL) &&
+    return (input->sides[GS_SIDE_Y] && has_trials == (gs_has_trials(input->family)) &&
             !(is_multinomial && input->sides[GS_SIDE_EXPOSURE])) ||
            refuse("those sides are not for this family");
 }
@@ -100,7 +100,7 @@ int gs_py_to_kind(PyObject *object, void *input) {
         return false;
     own->classes = (size_t)classes;
     own->intercept = intercept;
-    if (intercept && own->family->distribution == GS_ORDINAL)
+    if (intercept && gs_has_cutpoints(own->family))
         return refuse("an ordinal model has cutpoints in place of an intercept");
     if (!gs_dtypes[own->storage].precision)
         PyErr_Format(PyExc_TypeError,

@@ -1,6 +1,11 @@
-"""A distribution with its link, and the parameters that it has."""
+"""A GLM's family: a distribution with its link. What each distribution is like comes from the core.
 
-from collections.abc import Sequence
+The descriptors are in csrc/models/glm/families/. Other modules ask a `Family` for its traits, and
+never for the name of its distribution.
+"""
+
+import functools
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,74 +16,219 @@ from gpustat import _core
 from gpustat._base.names import free_name, quote
 from gpustat._input import arguments, arrays
 
-_SHAPES = {"gaussian": "sigma", "negative_binomial": "shape", "gamma": "shape"}
+
+@functools.cache
+def _table() -> "dict[tuple[str, str], _core.FamilyTraits]":
+    """Give the core's families by name and link, in the core's order."""
+    return {(traits.name, traits.link): traits for traits in _core.families()}
 
 
 @dataclass(frozen=True)
 class Family:
-    """What the outcomes are taken to be."""
+    """The distribution of a GLM's outcome, and the link from its mean to the linear predictor.
+
+    Attributes
+    ----------
+    name : str
+        The distribution.
+    link : str
+        The link function.
+    power : float or None
+        The power of the variance function, for a distribution that takes one.
+    classes : tuple
+        The labels that the outcome takes, in order. Empty if the outcome is a number.
+    """
 
     name: str
     link: str
     power: float | None = None
-    classes: tuple[Any, ...] = ()
+    classes: tuple[Hashable, ...] = ()
 
     @classmethod
     def find(cls, family: str, link: str | None, power: float | None) -> "Family":
-        """Check the arguments, and fill in the default link."""
-        known = _core.families()
-        name = "binomial" if isinstance(family, str) and family == "bernoulli" else family
-        links = [own_link for own, own_link in known if isinstance(name, str) and own == name]
-        if not links:
-            choices = quote(sorted({own for own, _ in known}))
+        """Check a user's arguments, and fill in the default link."""
+        table = _table().values()
+        matches = [traits for traits in table if isinstance(family, str) and traits.name == family]
+        if not matches:
+            choices = quote(sorted({traits.name for traits in table}))
             raise ValueError(f"family must be one of {choices}, not {family!r}")
+        name, links = matches[0].one_trial_of or family, [traits.link for traits in matches]
         if link is not None and link not in links:
             raise ValueError(
                 f"link must be one of {quote(links)} for the {name} family, not {link!r}"
             )
-        if name != "tweedie" and power is not None:
-            raise ValueError(f"power is for the tweedie family, not for the {name} family")
-        if name == "tweedie":
+        if matches[0].has_power:
             if power is None:
-                raise ValueError("the tweedie family needs power=, such as 1.5")
+                raise ValueError(f"the {name} family needs power=, such as 1.5")
             if (power := arguments.number(power, "power")) < 1:
                 raise ValueError(f"power must be 1 or more, not {power}")
+        elif power is not None:
+            takers = " or ".join(cls.names_with("has_power"))
+            raise ValueError(f"power is for the {takers} family, not for the {name} family")
         return cls(name, link or links[0], power)
+
+    @classmethod
+    def all_with(cls, trait: str) -> list["Family"]:
+        """List the families for which the property named `trait` is true, for error messages."""
+        families = [cls(*key) for key, traits in _table().items() if not traits.one_trial_of]
+        return [family for family in families if getattr(family, trait)]
+
+    @classmethod
+    def names_with(cls, trait: str) -> list[str]:
+        """List the distributions of those families, each once."""
+        return list(dict.fromkeys(family.name for family in cls.all_with(trait)))
+
+    @property
+    def _traits(self) -> "_core.FamilyTraits":
+        return _table()[self.name, self.link]
+
+    # The outcome.
 
     @property
     def has_classes(self) -> bool:
-        """Whether an outcome is one of several labels."""
-        return self.name in ("multinomial", "ordinal")
+        """Whether the outcome is one of several labels, each with a probability of its own."""
+        return self.has_cutpoints or self.has_class_predictors
+
+    @property
+    def has_cutpoints(self) -> bool:
+        """Whether the classes are ordered, and cutpoints take the place of the intercept."""
+        return self._traits.has_cutpoints
+
+    @property
+    def has_class_predictors(self) -> bool:
+        """Whether each class after the first has its own linear predictor and coefficients."""
+        return self._traits.has_class_predictors
+
+    @property
+    def takes_trials(self) -> bool:
+        """Whether the outcome counts successes. It then accepts trials, shares or two labels."""
+        return self._traits.has_trials
+
+    @property
+    def predictors(self) -> int:
+        """The number of linear predictors that a row has."""
+        return len(self.classes) - 1 if self.has_class_predictors else 1
+
+    @property
+    def cuts(self) -> int:
+        """The number of cutpoints. It needs the classes to be known."""
+        return len(self.classes) - 1 if self.has_cutpoints else 0
+
+    # The mean and the link.
+
+    @property
+    def mean_bounds(self) -> tuple[float, float]:
+        """The lower and upper bounds of the mean. Either may be infinite."""
+        return self._traits.min_mean, self._traits.max_mean
+
+    @property
+    def restricts_eta(self) -> bool:
+        """Whether some linear predictors give a mean outside `mean_bounds`."""
+        return self._traits.restricts_eta
+
+    @property
+    def boundary_text(self) -> str | None:
+        """The words that complete "some row's fitted" if the maximum is on the boundary.
+
+        None if the maximum cannot be there.
+        """
+        return self._traits.boundary_text
+
+    @property
+    def has_firth(self) -> bool:
+        """Whether Firth's bias reduction is available."""
+        return self._traits.has_firth
+
+    # The variance and the likelihood.
 
     @property
     def has_dispersion(self) -> bool:
         """Whether the variance is known only up to a factor."""
-        return self.name in ("gaussian", "gamma", "tweedie")
+        return self._traits.has_dispersion
+
+    @property
+    def has_power(self) -> bool:
+        """Whether the user gives the power of the variance function."""
+        return self._traits.has_power
+
+    @property
+    def is_quasi(self) -> bool:
+        """Whether there is only a quasi-likelihood, and so no `llf` and no posterior."""
+        return self._traits.is_quasi
+
+    @property
+    def has_squared_error(self) -> bool:
+        """Whether the deviance is the sum of squared residuals, and so equals Pearson's."""
+        return self._traits.has_squared_error
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether this is the linear model with normal errors."""
+        return self.has_squared_error and self.link == "identity"
+
+    # The positive auxiliary parameter that follows the coefficients, if there is one.
+
+    @property
+    def aux_name(self) -> str | None:
+        """The name of the auxiliary parameter, such as ``"sigma"`` or ``"shape"``, or None."""
+        return self._traits.aux_name
 
     @property
     def has_shape(self) -> bool:
-        """Whether the last parameter is a sigma or a shape."""
-        return self.name in _SHAPES
+        """Whether there is an auxiliary parameter, whatever its name."""
+        return self.aux_name is not None
 
     @property
-    def has_firth(self) -> bool:
-        """Whether Jeffreys' prior removes the leading bias, as it does for these links."""
-        return (self.name, self.link) in (("binomial", "logit"), ("poisson", "log"))
+    def has_aux_in_deviance(self) -> bool:
+        """Whether the deviance depends on the auxiliary parameter.
+
+        The parameter is then estimated together with the coefficients, and deviances at different
+        values of it cannot be compared.
+        """
+        return self._traits.has_aux_in_deviance
 
     @property
-    def predictors(self) -> int:
-        """The linear predictors of a row."""
-        return len(self.classes) - 1 if self.name == "multinomial" else 1
+    def aux_limit(self) -> "Family | None":
+        """The family that this one tends to as the auxiliary parameter grows, or None.
+
+        The likelihood levels off there, so a flat prior on the parameter is improper.
+        """
+        limit = self._traits.aux_limit
+        return None if limit is None else Family(limit, self.link)
+
+    # Simulation.
 
     @property
-    def cuts(self) -> int:
-        """The number of cutpoints."""
-        return len(self.classes) - 1 if self.name == "ordinal" else 0
+    def draw_steps(self) -> list[tuple[str, str]]:
+        """The calls that simulate an outcome, in order.
+
+        Each is a method of `numpy.random.Generator`, and the NumPy type codes of its arguments.
+        """
+        return self._traits.draw_steps
+
+    def draw_arguments(
+        self,
+        step: int,
+        values: NDArray[np.float64],
+        aux: NDArray[np.float64],
+        trials: NDArray[np.float64],
+        weights: NDArray[np.float64],
+    ) -> list[NDArray[Any]]:
+        """Compute the arguments of one of the `draw_steps`, each with the shape of `values`.
+
+        `values` is (sets, rows): the means, or the draws of the step before. `aux` has an entry for
+        each set, and `trials` and `weights` have one for each row.
+        """
+        inputs = (np.require(array, np.float64, "CA") for array in (values, aux, trials, weights))
+        results, types = self._traits.draw_arguments(step, *inputs), self.draw_steps[step][1]
+        return [array.astype(code, copy=False) for array, code in zip(results, types, strict=True)]
 
     def number(self, has_trials: bool = True) -> int:
-        """Give the core's number for the family."""
-        name = "bernoulli" if self.name == "binomial" and not has_trials else self.name
-        return _core.families().index((name, self.link))
+        """Give the core's number for the family. Without trials, it may have a cheaper form."""
+        table = _table()
+        cheaper = [traits.name for traits in table.values() if traits.one_trial_of == self.name]
+        name = cheaper[0] if cheaper and not has_trials else self.name
+        return list(table).index((name, self.link))
 
     def labels(self) -> NDArray[Any]:
         """Give the classes as an array: of numbers if they are numbers, else of objects."""
@@ -86,24 +236,23 @@ class Family:
         return np.array(self.classes) if is_numeric else np.fromiter(self.classes, object)
 
     def parameter_names(self, block: Sequence[str]) -> list[str]:
-        """Name a parameter vector, given the names of the intercept and the columns."""
-        if self.name == "multinomial":
+        """Name all the parameters, given the names of the intercept and the columns."""
+        if self.has_class_predictors:
             return [f"{label}:{name}" for label in self.classes[1:] for name in block]
-        extras = [f"{self.classes[c]}|{self.classes[c + 1]}" for c in range(self.cuts)]
-        names = list(block)
-        for extra in [_SHAPES[self.name]] if self.has_shape else extras:
-            names.append(free_name(extra, block))
-        return names
+        cutpoints = [f"{self.classes[c]}|{self.classes[c + 1]}" for c in range(self.cuts)]
+        aux_names = [self.aux_name] if self.aux_name else cutpoints
+        return [*block, *(free_name(name, block) for name in aux_names)]
 
     def means(self, eta: NDArray[np.float64], params: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Turn (sets, rows, predictors) into means, or into chances with an axis for the classes.
+        """Turn linear predictors of shape (sets, rows, predictors) into means.
 
-        `params` has a vector for each set.
+        `params` has a parameter vector for each set. With classes, the result has a last axis of
+        their probabilities.
         """
-        cuts = arrays.packed(params[:, params.shape[1] - self.cuts :])
+        cutpoints = arrays.packed(params[:, params.shape[1] - self.cuts :])
         sets, rows = eta.shape[:2]
         eta = np.ascontiguousarray(eta)
-        return _core.means(self.number(), sets, rows, len(self.classes), eta, cuts)
+        return _core.means(self.number(), sets, rows, len(self.classes), eta, cutpoints)
 
     def __str__(self) -> str:
         power = "" if self.power is None else f", power {self.power:g}"

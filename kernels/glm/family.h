@@ -7,7 +7,6 @@
 
 #include "kernels/glm/stored.h"
 #include "kernels/math/glm/families.h"
-#include "kernels/math/glm/multinomial.h"
 
 #define SETTINGS GS_SETTINGS(GS_CUTS)
 

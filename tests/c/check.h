@@ -2,6 +2,8 @@
 #ifndef GS_TESTS_CHECK_H
 #define GS_TESTS_CHECK_H
 
+#include <string.h>
+
 #include "array/dtype.h"
 #include "models/glm/family.h"
 
@@ -20,9 +22,9 @@ static inline bool can_store(gs_device *device, gs_dtype dtype) {
 }
 
 /* With its default link. */
-static inline const gs_family *family_of(gs_distribution distribution) {
+static inline const gs_family *family_of(const char *distribution) {
     const gs_family *family = gs_families;
-    while (family->distribution != distribution)
+    while (strcmp(family->distribution->name, distribution) != 0)
         family++;
     return family;
 }

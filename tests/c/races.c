@@ -67,7 +67,7 @@ static gs_status make_glm(gs_glm *model, size_t rows, const gs_placement *placem
     gs_run runs[] = {gs_packed_run(normals, GS_FLOAT64), gs_packed_run(normals + ROWS, GS_FLOAT64)};
     gs_run y = gs_packed_run(counts, GS_FLOAT64);
     gs_glm_input input = {.device = gs_array_device(&array),
-                          .family = family_of(GS_POISSON),
+                          .family = family_of("poisson"),
                           .storage = GS_FLOAT64,
                           .intercept = true,
                           .x = {.rows = rows, .columns = COLUMNS, .names = names, .runs = runs},

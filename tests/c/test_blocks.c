@@ -23,7 +23,7 @@ static void make_data(void) {
 
 static gs_glm_input input_for(gs_device *device) {
     return (gs_glm_input){.device = device,
-                          .family = family_of(GS_POISSON),
+                          .family = family_of("poisson"),
                           .storage = GS_FLOAT64,
                           .intercept = true,
                           .x.columns = COLUMNS};

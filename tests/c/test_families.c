@@ -11,7 +11,7 @@
 enum { VECTORS = 3, MAX_HESSIAN = 10 };
 
 typedef struct {
-    gs_distribution distribution;
+    const char *distribution;
     size_t rows, columns, classes;
 } shape;
 
@@ -28,7 +28,8 @@ static gs_run draw_run(gs_arena *arena, gs_random *random, size_t count, double 
 static void make_model(gs_glm *model, shape s, gs_device *device, gs_dtype storage) {
     gs_arena arena = {0};
     gs_random random = {5, s.columns, 0};
-    size_t width = s.distribution == GS_MULTINOMIAL ? s.classes - 1 : 1;
+    const gs_family *family = family_of(s.distribution);
+    size_t width = gs_has_class_predictors(family) ? s.classes - 1 : 1;
     gs_run *runs = gs_arena_take(&arena, s.columns, sizeof *runs);
     gs_run y = draw_run(&arena, &random, s.rows, 0, 1, s.classes ? s.classes : 4);
     gs_run trials = draw_run(&arena, &random, s.rows, 3, 1, 3);
@@ -36,17 +37,16 @@ static void make_model(gs_glm *model, shape s, gs_device *device, gs_dtype stora
     gs_run offset = draw_run(&arena, &random, s.rows * width, -0.5, 0.125, 8);
     for (size_t j = 0; j < s.columns; j++)
         runs[j] = draw_run(&arena, &random, s.rows, -0.5, 0.0625, 16);
-    gs_glm_input input = {
-        .device = device,
-        .family = family_of(s.distribution),
-        .storage = storage,
-        .intercept = s.distribution != GS_ORDINAL,
-        .classes = s.classes,
-        .x = {.rows = s.rows, .columns = s.columns, .runs = runs},
-        .sides = {[GS_SIDE_Y] = &y,
-                  [GS_SIDE_TRIALS] = s.distribution == GS_BINOMIAL ? &trials : NULL,
-                  [GS_SIDE_WEIGHTS] = &weights,
-                  [GS_SIDE_OFFSET] = &offset}};
+    gs_glm_input input = {.device = device,
+                          .family = family,
+                          .storage = storage,
+                          .intercept = !gs_has_cutpoints(family),
+                          .classes = s.classes,
+                          .x = {.rows = s.rows, .columns = s.columns, .runs = runs},
+                          .sides = {[GS_SIDE_Y] = &y,
+                                    [GS_SIDE_TRIALS] = gs_has_trials(family) ? &trials : NULL,
+                                    [GS_SIDE_WEIGHTS] = &weights,
+                                    [GS_SIDE_OFFSET] = &offset}};
     REQUIRE(gs_glm_init(model, &input, &record));
     gs_arena_free(&arena);
 }
@@ -68,7 +68,7 @@ static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
     REQUIRE(gs_glm_row_results(model, GS_ROW_SCORES, 1, points, next, &record));
     if (is_small)
         REQUIRE(gs_glm_hessians(model, &model->to_stored, 1, points, next + scores, &record));
-    if (is_small && design->family->distribution == GS_BINOMIAL) {
+    if (is_small && gs_has_trials(design->family)) {
         gs_glm_rows rows;
         REQUIRE(gs_glm_rows_init(&rows, model, points, arena, &record));
         REQUIRE(gs_glm_leverage(&rows, (gs_hat){VECTORS, points}, next + scores + size * size,
@@ -101,12 +101,12 @@ static void check_shape(shape s, gs_device *device, gs_dtype storage) {
 
 void test_families(gs_device *device) {
     /* Narrow, tiled, broad and wide rows for each kind of extra, then too many classes to fuse. */
-    const shape shapes[] = {{GS_BINOMIAL, 70, 3, 0},           {GS_NEGATIVE_BINOMIAL, 300, 2, 0},
-                            {GS_NEGATIVE_BINOMIAL, 37, 70, 0}, {GS_ORDINAL, 70, 2, 4},
-                            {GS_ORDINAL, 70, 2, 15},           {GS_ORDINAL, 3, 1100, 3},
-                            {GS_MULTINOMIAL, 150, 3, 3},       {GS_MULTINOMIAL, 70, 40, 3},
-                            {GS_MULTINOMIAL, 37, 70, 7},       {GS_MULTINOMIAL, 3, 1100, 3},
-                            {GS_MULTINOMIAL, 3, 520, 7},       {GS_MULTINOMIAL, 70, 2, 11}};
+    const shape shapes[] = {{"binomial", 70, 3, 0},           {"negative_binomial", 300, 2, 0},
+                            {"negative_binomial", 37, 70, 0}, {"ordinal", 70, 2, 4},
+                            {"ordinal", 70, 2, 15},           {"ordinal", 3, 1100, 3},
+                            {"multinomial", 150, 3, 3},       {"multinomial", 70, 40, 3},
+                            {"multinomial", 37, 70, 7},       {"multinomial", 3, 1100, 3},
+                            {"multinomial", 3, 520, 7},       {"multinomial", 70, 2, 11}};
     for (size_t i = 0; i < GS_COUNT(shapes); i++)
         check_shape(shapes[i], device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32);
 }

@@ -45,7 +45,7 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
     gs_run y = gs_packed_run(p->y, GS_FLOAT64), offset = gs_packed_run(p->offset, GS_FLOAT64);
     gs_glm_input input = {
         .device = device,
-        .family = family_of(GS_BERNOULLI),
+        .family = family_of("bernoulli"),
         .storage = storage,
         .intercept = true,
         .x = {.rows = rows, .columns = columns, .runs = runs},

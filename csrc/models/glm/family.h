@@ -1,84 +1,110 @@
-/* The host's view of the families: distributions, links, and the pairs that have a row function. */
+/* A family is a distribution with a link. The rest of the GLM code asks these questions of it, and
+ * never which distribution it is. */
 #ifndef GS_MODELS_GLM_FAMILY_H
 #define GS_MODELS_GLM_FAMILY_H
 
 #include <stddef.h>
 
 #include "base/call.h"
+#include "models/glm/families/distribution.h"
 
+/* What a row's deviance depends on, besides y. The loops over rows are compiled for each kind. */
 typedef enum {
-    GS_GAUSSIAN,
-    GS_BERNOULLI, /* a binomial with no `trials`, which is cheaper */
-    GS_BINOMIAL,
-    GS_POISSON,
-    GS_NEGATIVE_BINOMIAL,
-    GS_GAMMA,
-    GS_TWEEDIE,
-    GS_ORDINAL,
-    GS_MULTINOMIAL,
-} gs_distribution;
-
-typedef enum {
-    GS_LINK_IDENTITY,
-    GS_LINK_INVERSE,
-    GS_LINK_LOG,
-    GS_LINK_LOGIT,
-    GS_LINK_PROBIT,
-    GS_LINK_CLOGLOG,
-} gs_link;
+    GS_PLAIN_ROW,    /* one linear predictor */
+    GS_TRIALS_ROW,   /* that, and the row's trials */
+    GS_AUX_ROW,      /* that, and the distribution's scalar auxiliary parameter */
+    GS_CUTPOINT_ROW, /* that, and the cutpoints on either side of the row's class */
+    GS_SOFTMAX_ROW,  /* a linear predictor for each class after the first */
+} gs_row_kind;
 
 typedef struct {
-    gs_distribution distribution;
+    const gs_distribution *distribution;
     gs_link link;
-    const char *row_function; /* by name, for the kernels; NULL for the multinomial */
+    gs_row_kind row_kind;
+    const char *row_function; /* its name, for the kernels; NULL for GS_SOFTMAX_ROW */
 } gs_family;
 
-/* Those of kernels/math/glm/families.h in its order, then the multinomial. */
+/* The entries of kernels/math/glm/families.h, in order. */
 extern const gs_family gs_families[];
 extern const size_t gs_family_count;
 
-const char *gs_family_name(const gs_family *family);
-const char *gs_link_name(const gs_family *family);
-
-static inline bool gs_is_binomial(const gs_family *family) {
-    return family->distribution == GS_BERNOULLI || family->distribution == GS_BINOMIAL;
+/* The name that users see. */
+static inline const char *gs_family_name(const gs_family *family) {
+    const gs_distribution *distribution = family->distribution;
+    return distribution->one_trial_of ? distribution->one_trial_of : distribution->name;
 }
 
+static inline bool gs_has_trials(const gs_family *family) {
+    return family->row_kind == GS_TRIALS_ROW;
+}
+
+static inline bool gs_has_cutpoints(const gs_family *family) {
+    return family->row_kind == GS_CUTPOINT_ROW;
+}
+
+static inline bool gs_has_class_predictors(const gs_family *family) {
+    return family->row_kind == GS_SOFTMAX_ROW;
+}
+
+/* Whether y is the number of a class. */
 static inline bool gs_has_classes(const gs_family *family) {
-    return family->distribution == GS_ORDINAL || family->distribution == GS_MULTINOMIAL;
+    return gs_has_cutpoints(family) || gs_has_class_predictors(family);
 }
 
-/* It has a last parameter that is positive: sigma, or a shape. */
+/* Whether the last parameter is a positive scalar, such as sigma or a shape. */
 static inline bool gs_has_shape(const gs_family *family) {
-    return family->distribution == GS_GAUSSIAN || family->distribution == GS_GAMMA ||
-           family->distribution == GS_NEGATIVE_BINOMIAL;
+    return family->distribution->aux != NULL;
 }
 
-/* Its variance is known only up to a factor. */
+/* Whether the deviance depends on that parameter, so the coefficients' estimates do too. */
+static inline bool gs_has_aux_in_deviance(const gs_family *family) {
+    return family->row_kind == GS_AUX_ROW;
+}
+
+/* Whether the variance is known only up to a factor. */
 static inline bool gs_has_dispersion(const gs_family *family) {
-    return family->distribution == GS_GAUSSIAN || family->distribution == GS_GAMMA ||
-           family->distribution == GS_TWEEDIE;
+    return family->distribution->has_dispersion;
 }
 
-/* Its maximum may lie on a wall, where some mean is about to become impossible. */
+static inline bool gs_has_real_mean(const gs_family *family) {
+    return family->distribution->mean_range == GS_REAL_MEAN;
+}
+
+static inline bool gs_has_probability_mean(const gs_family *family) {
+    return family->distribution->mean_range == GS_PROBABILITY_MEAN;
+}
+
+/* Whether only a linear predictor below 0, or only one above 0, gives a possible mean. */
+static inline bool gs_needs_negative_eta(const gs_family *family) {
+    return gs_has_probability_mean(family) && family->link == GS_LINK_LOG;
+}
+
+static inline bool gs_needs_positive_eta(const gs_family *family) {
+    return !gs_has_real_mean(family) && !gs_is_unitless_link(family->link);
+}
+
+/* Whether the maximum may lie on the boundary of the possible means. */
 static inline bool gs_has_wall(const gs_family *family) {
-    return gs_is_binomial(family)
-               ? family->link == GS_LINK_LOG
-               : family->distribution == GS_POISSON && family->link == GS_LINK_IDENTITY;
+    return family->link == family->distribution->boundary_link;
 }
 
-/* Its observed and expected information are the same. */
-bool gs_is_canonical(const gs_family *family);
+/* Whether the observed information equals the expected. With cutpoints, the observed is always used
+ * in place of the expected. */
+static inline bool gs_is_canonical(const gs_family *family) {
+    return family->link == family->distribution->canonical_link || gs_has_cutpoints(family);
+}
 
-/* The least that a Newton step on the way to infinity moves a linear predictor, or infinity if the
- * link has no such way. */
-double gs_min_escape(const gs_family *family);
+/* Whether Firth's bias reduction is available. */
+static inline bool gs_has_firth(const gs_family *family) {
+    return family->distribution->log_weight_d1 && gs_is_canonical(family);
+}
 
-/* The linear predictor that gives this mean. Probit's is approximate. */
-double gs_link_of(gs_link link, double mean);
+static inline double gs_min_escape(const gs_family *family) {
+    return gs_min_separation_step(family->link);
+}
 
-/* Means for `sets` of `rows` linear predictors. A family with classes gives each class's chance,
- * and an ordinal one has cutpoints for each set. */
+/* Computes the means of `sets` sets of `rows` rows from their linear predictors. For a family with
+ * classes they are the probabilities of each class. Each set has its own cutpoints, if any. */
 typedef struct {
     const gs_family *family;
     size_t sets, rows, classes;

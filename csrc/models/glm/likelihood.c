@@ -7,23 +7,23 @@
 #include "models/glm/rows/information.h"
 
 /* The precision, in the units of the passes' weights. */
-static gs_curve factor_of(const gs_glm *model, const double *stored) {
-    gs_curve precision = gs_precision(model->design.family, gs_glm_shape(model, stored));
+static gs_derivatives factor_of(const gs_glm *model, const double *stored) {
+    gs_derivatives precision = gs_precision(model->design.family, gs_glm_shape(model, stored));
     double unit = model->sides.weight_unit;
-    return (gs_curve){precision.value * unit, precision.slope * unit, precision.bend * unit};
+    return (gs_derivatives){precision.value * unit, precision.d1 * unit, precision.neg_d2 * unit};
 }
 
 /* Turns a pass's totals into the log-likelihood's, and gives the saturated part. */
-static gs_curve complete(const gs_glm *model, const double *stored, double *totals) {
+static gs_derivatives complete(const gs_glm *model, const double *stored, double *totals) {
     size_t count = gs_glm_total_count(&model->design);
-    gs_curve factor = factor_of(model, stored);
-    gs_curve saturated = gs_saturated_sum(&model->saturated, gs_glm_shape(model, stored));
-    double by_precision = factor.slope == 0 ? 0 : factor.slope * totals[GS_VALUE_TOTAL];
+    gs_derivatives factor = factor_of(model, stored);
+    gs_derivatives saturated = gs_saturated_sum(&model->saturated, gs_glm_shape(model, stored));
+    double by_precision = factor.d1 == 0 ? 0 : factor.d1 * totals[GS_VALUE_TOTAL];
     for (size_t i = 0; i < count; i++)
         totals[i] *= factor.value;
     totals[GS_VALUE_TOTAL] += saturated.value;
     if (gs_has_shape(model->design.family))
-        totals[count - 1] += by_precision + saturated.slope;
+        totals[count - 1] += by_precision + saturated.d1;
     return saturated;
 }
 
@@ -50,9 +50,9 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sto
 }
 
 bool gs_glm_is_concave(const gs_glm_design *design) {
-    if (design->family->distribution == GS_TWEEDIE)
-        return design->setting <= 2;
-    return design->family->distribution != GS_GAUSSIAN || design->family->link == GS_LINK_IDENTITY;
+    const gs_distribution *distribution = design->family->distribution;
+    return !distribution->is_concave ||
+           distribution->is_concave(design->family->link, design->setting);
 }
 
 /* The stand-in leaves out what couples the shape to the coefficients, whose mean is 0. Its entry
@@ -63,12 +63,12 @@ static gs_status add_shape(const gs_glm *model, const double *stored, bool is_ex
     double *totals = gs_arena_doubles(arena, n + 1), *row = matrix + last * n;
     GS_TRY(gs_arena_check(arena, call));
     GS_TRY(gs_glm_ask_totals(model, 1, stored, totals, call));
-    gs_curve factor = factor_of(model, stored);
+    gs_derivatives factor = factor_of(model, stored);
     for (size_t j = 0; j < last; j++)
         matrix[j * n + last] = row[j] =
-            is_exact ? row[j] - factor.slope * totals[GS_CONSTANT_TOTAL + j] : 0;
-    row[last] += factor.bend * totals[GS_VALUE_TOTAL];
-    row[last] += complete(model, stored, totals).bend;
+            is_exact ? row[j] - factor.d1 * totals[GS_CONSTANT_TOTAL + j] : 0;
+    row[last] += factor.neg_d2 * totals[GS_VALUE_TOTAL];
+    row[last] += complete(model, stored, totals).neg_d2;
     if (!is_exact)
         row[last] = fabs(row[last]) + fabs(totals[n]) / stored[last];
     return GS_OK;
@@ -141,9 +141,9 @@ gs_status gs_glm_check_extras(const gs_glm *model, size_t count, const double *p
     for (size_t i = 0; i < count; i++) {
         const double *extras = parameters + (i + 1) * size - design->extras;
         if (gs_has_shape(design->family) && !(extras[0] > 0))
-            return GS_FAIL(
-                call, GS_ERROR_VALUE, "params must end in a %s above 0, but vector %zu has %g",
-                design->family->distribution == GS_GAUSSIAN ? "sigma" : "shape", i, extras[0]);
+            return GS_FAIL(call, GS_ERROR_VALUE,
+                           "params must end in a %s above 0, but vector %zu has %g",
+                           design->family->distribution->aux->name, i, extras[0]);
         for (size_t c = 1; c < gs_glm_cuts(design); c++)
             if (!(extras[c] > extras[c - 1]))
                 return GS_FAIL(

@@ -17,18 +17,18 @@ gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *cal
         return GS_FAIL(call, GS_ERROR_VALUE, "the %s family takes 2 to %d classes, but y has %zu",
                        gs_family_name(family), GS_GLM_MAX_CLASSES, classes);
     GS_TRY(gs_check_dtype(input->device, input->storage, call));
-    model->design = (gs_glm_design){
-        .device = input->device,
-        .family = family,
-        .storage = input->storage,
-        .compute = input->storage == GS_FLOAT64 ? GS_FLOAT64 : GS_FLOAT32,
-        .rows = rows,
-        .columns = columns,
-        .tiles = gs_divide_up(rows, GS_TILE_ROWS),
-        .predictors = family->distribution == GS_MULTINOMIAL ? classes - 1 : 1,
-        .extras = family->distribution == GS_ORDINAL ? classes - 1 : gs_has_shape(family),
-        .setting = family->distribution == GS_TWEEDIE ? input->power : 0,
-        .y_scale = 1};
+    model->design =
+        (gs_glm_design){.device = input->device,
+                        .family = family,
+                        .storage = input->storage,
+                        .compute = input->storage == GS_FLOAT64 ? GS_FLOAT64 : GS_FLOAT32,
+                        .rows = rows,
+                        .columns = columns,
+                        .tiles = gs_divide_up(rows, GS_TILE_ROWS),
+                        .predictors = gs_has_class_predictors(family) ? classes - 1 : 1,
+                        .extras = gs_has_cutpoints(family) ? classes - 1 : gs_has_shape(family),
+                        .setting = family->distribution->has_power ? input->power : 0,
+                        .y_scale = 1};
     model->scaling = gs_arena_take(&model->arena, columns, sizeof(gs_scaling));
     return gs_arena_check(&model->arena, call);
 }
@@ -38,7 +38,8 @@ void gs_glm_choose_centres(gs_glm *model) {
     if (!gs_glm_is_single(design))
         return;
     design->offset_centre = model->summary.shift.mean;
-    if (design->family->distribution == GS_GAUSSIAN && design->family->link == GS_LINK_IDENTITY) {
+    if (design->family->distribution->has_squared_error &&
+        design->family->link == GS_LINK_IDENTITY) {
         design->y_centre = model->summary.mean_y;
         design->y_scale = model->summary.sd_y > 0 ? exp2(round(log2(model->summary.sd_y))) : 1;
     }

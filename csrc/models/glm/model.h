@@ -15,7 +15,7 @@ typedef struct {
     size_t classes;   /* if the family has them */
     double power;     /* Tweedie's */
     gs_table x;
-    const gs_run *sides[GS_SIDE_COUNT]; /* trials must be there for GS_BINOMIAL */
+    const gs_run *sides[GS_SIDE_COUNT]; /* trials must be there if the family has them */
     const gs_placement *placement;      /* NULL for X in memory, and no limit */
     bool is_part;                       /* of a larger model, so it may have no row that counts */
     bool scales_by_all_rows; /* even those that do not count, as version 1's checkpoints need */

@@ -8,10 +8,6 @@
 /* The sd of the change in the linear predictor over one unit of a column, in the link's unit. */
 static const double default_effect = 2.5;
 
-/* The scale of a shape's half-Cauchy. Its tail lets the data say that there is next to no spread.
- */
-static const double default_shape = 10;
-
 bool gs_glm_is_intercept(const gs_glm *model, size_t parameter) {
     size_t block = gs_glm_block_size(model);
     if (parameter >= model->design.predictors * block)
@@ -30,14 +26,14 @@ double gs_glm_link_unit(const gs_glm *model) {
         return 1 / summary->mean_y;
     if (family->link != GS_LINK_IDENTITY)
         return 1;
-    double unit = fmax(summary->sd_y, family->distribution == GS_POISSON ? summary->mean_y : 0);
+    double unit = fmax(summary->sd_y, gs_has_real_mean(family) ? 0 : summary->mean_y);
     return unit > 0 ? unit : 1;
 }
 
 /* A probability's level is centred on even odds, and any other on the mean of y. */
 static double level_centre(const gs_glm *model) {
-    return model->design.family->link >= GS_LINK_LOGIT ? 0 - model->summary.shift.mean
-                                                       : gs_glm_first_level(model);
+    return gs_is_probability_link(model->design.family->link) ? 0 - model->summary.shift.mean
+                                                              : gs_glm_first_level(model);
 }
 
 /* A dummy's sd says how rare it is, and not how large its effect may be. */
@@ -51,12 +47,9 @@ static double off_centre(const gs_scaling *column, bool ignores_range) {
 }
 
 static gs_prior extra_prior(const gs_glm *model) {
-    double typical = gs_glm_first_shape(model);
     if (gs_glm_cuts(&model->design))
         return (gs_prior){GS_PRIOR_NORMAL, false, model->summary.shift.mean, default_effect, 0};
-    if (model->design.family->distribution == GS_GAUSSIAN)
-        return (gs_prior){GS_PRIOR_GAMMA, true, 0, typical, 1};
-    return (gs_prior){GS_PRIOR_STUDENT, true, 0, default_shape * typical, 1};
+    return model->design.family->distribution->aux->default_prior(gs_glm_first_shape(model));
 }
 
 /* With no level, a coefficient may have to supply one, and cancel what the other columns' means
@@ -75,7 +68,7 @@ void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *pr
             const gs_scaling *column = &model->scaling[i - model->intercept];
             double others =
                 is_bare ? fmax(squares - pow(off_centre(column, ignores_range), 2), 0) : 0;
-            double needed = is_bare && design->family->link < GS_LINK_LOGIT ? centre : 0;
+            double needed = is_bare && !gs_is_probability_link(design->family->link) ? centre : 0;
             prior.location = 0;
             prior.scale =
                 hypot(effect * sqrt(1 + others), needed) / column_unit(column, ignores_range);

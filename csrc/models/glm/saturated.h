@@ -9,11 +9,6 @@
 
 #include "models/glm/data/sides.h"
 
-/* A function of the shape, its derivative, and minus its second derivative. */
-typedef struct {
-    double value, slope, bend;
-} gs_curve;
-
 /* A row's saturated term depends on its key: a negative binomial's y, or a gamma's weight. Rows
  * with the same key are counted together, and many keys are condensed to a few. */
 typedef struct {
@@ -37,10 +32,10 @@ gs_status gs_saturated_count(gs_saturated *saturated, size_t count, gs_key_reade
                              const void *context, gs_arena *arena, gs_call *call);
 
 /* 1 / sigma^2 for a Gaussian, the shape for a gamma, and otherwise 1. */
-gs_curve gs_precision(const gs_family *family, double shape);
+gs_derivatives gs_precision(const gs_family *family, double shape);
 
 /* Over all the rows, with the constant. */
-gs_curve gs_saturated_sum(const gs_saturated *saturated, double shape);
+gs_derivatives gs_saturated_sum(const gs_saturated *saturated, double shape);
 
 /* One row's part of the constant, and of the rest. Both are 0 for a row that does not count. */
 double gs_row_constant(const gs_family *family, const gs_sides *sides, size_t row);

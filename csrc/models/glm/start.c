@@ -14,9 +14,9 @@ static double smooth_share(const gs_glm *model, double mass) {
 static double first_mean(const gs_glm *model) {
     const gs_summary *summary = &model->summary;
     const gs_family *family = model->design.family;
-    if (gs_is_binomial(family))
+    if (gs_has_probability_mean(family))
         return smooth_share(model, summary->mean_y * summary->mass);
-    if (summary->mean_y > 0 || (family->distribution == GS_GAUSSIAN && family->link != GS_LINK_LOG))
+    if (summary->mean_y > 0 || (gs_has_real_mean(family) && family->link != GS_LINK_LOG))
         return summary->mean_y;
     return summary->sd_y > 0 ? summary->sd_y : smooth_share(model, 0);
 }
@@ -25,20 +25,18 @@ double gs_glm_first_level(const gs_glm *model) {
     const gs_family *family = model->design.family;
     gs_shift_summary shift = model->summary.shift;
     double level = gs_link_of(family->link, first_mean(model));
-    if (gs_is_binomial(family) && family->link == GS_LINK_LOG)
+    if (gs_needs_negative_eta(family))
         return level - shift.most;
     if (family->link == GS_LINK_LOG)
         return level - shift.log_mean_exp;
-    bool must_be_positive = family->link <= GS_LINK_INVERSE && family->distribution != GS_GAUSSIAN;
-    return level - (must_be_positive ? shift.least : shift.mean);
+    return level - (gs_needs_positive_eta(family) ? shift.least : shift.mean);
 }
 
 double gs_glm_first_shape(const gs_glm *model) {
     const gs_summary *summary = &model->summary;
     double mean_weight = summary->mass * model->sides.weight_unit / summary->observations;
-    if (model->design.family->distribution == GS_GAUSSIAN)
-        return (summary->sd_y > 0 ? summary->sd_y : 1) * sqrt(mean_weight);
-    return model->design.family->distribution == GS_GAMMA ? 1 / mean_weight : 1;
+    const gs_scalar_aux *parameter = model->design.family->distribution->aux;
+    return parameter ? parameter->start(summary->sd_y, mean_weight) : 1;
 }
 
 /* mu'^2 / V, with mu' by a central difference of the link. */
@@ -48,18 +46,11 @@ double gs_glm_first_weight(const gs_glm *model) {
     if (gs_has_classes(design->family))
         return mass * (design->family->link == GS_LINK_PROBIT ? 0.8 : 0.25);
     gs_link link = design->family->link;
-    double step = 1e-4 * (gs_is_binomial(design->family) ? fmin(mean, 1 - mean) : mean);
+    double step = 1e-4 * (gs_has_probability_mean(design->family) ? fmin(mean, 1 - mean) : mean);
     double slope = link == GS_LINK_IDENTITY
                        ? 1
                        : 2 * step / (gs_link_of(link, mean + step) - gs_link_of(link, mean - step));
-    const double variances[] = {[GS_GAUSSIAN] = 1,
-                                [GS_BERNOULLI] = mean * (1 - mean),
-                                [GS_BINOMIAL] = mean * (1 - mean),
-                                [GS_POISSON] = mean,
-                                [GS_NEGATIVE_BINOMIAL] = mean * (1 + mean),
-                                [GS_GAMMA] = mean * mean,
-                                [GS_TWEEDIE] = pow(fabs(mean), design->setting)};
-    return mass * slope * (slope / variances[design->family->distribution]);
+    return mass * slope * (slope / design->family->distribution->variance(mean, design->setting));
 }
 
 /* A stored vector that fits y without X. Every class gets half an outcome. */
@@ -76,7 +67,7 @@ static void fit_constants(const gs_glm *model, double *stored) {
         extras[0] = gs_glm_first_shape(model);
     for (size_t k = 0; !gs_glm_cuts(design) && k < design->predictors; k++)
         stored[k * (design->columns + 1)] =
-            design->family->distribution == GS_MULTINOMIAL
+            gs_has_class_predictors(design->family)
                 ? log((masses[k + 1] + 0.5) / (masses[0] + 0.5)) - shift
                 : gs_glm_first_level(model);
 }
@@ -160,7 +151,7 @@ static gs_status find_start(starter *s, double *point, double *reference, gs_are
     const gs_glm *model = s->model;
     size_t n = s->coordinates->size, size = gs_glm_stored_size(&model->design);
     gs_shift_summary shift = model->summary.shift;
-    bool is_wild = model->design.family->link >= GS_LINK_LOG && shift.most - shift.least > 10;
+    bool is_wild = gs_is_unitless_link(model->design.family->link) && shift.most - shift.least > 10;
     s->stored = gs_arena_doubles(arena, size);
     s->blocks = gs_arena_doubles(arena, size);
     s->changes = gs_arena_doubles(arena, n);

@@ -6,7 +6,7 @@
 
 /* A probability, its log, and that log's derivative by eta and minus its second derivative. */
 typedef struct {
-    real chance, log, slope, bend;
+    real chance, log, d1, neg_d2;
 } gs_chance;
 
 typedef struct {
@@ -16,8 +16,8 @@ typedef struct {
 /* For a symmetric link: `rare` and `likely` are the chances at -|eta| and |eta|. */
 GS_INLINE gs_chance gs_side(bool is_rare, gs_chance rare, gs_chance likely, real sign) {
     gs_chance side = {is_rare ? rare.chance : likely.chance, is_rare ? rare.log : likely.log,
-                      sign * (is_rare ? rare.slope : likely.slope),
-                      is_rare ? rare.bend : likely.bend};
+                      sign * (is_rare ? rare.d1 : likely.d1),
+                      is_rare ? rare.neg_d2 : likely.neg_d2};
     return side;
 }
 

@@ -12,26 +12,26 @@ GS_INLINE gs_row gs_ordinal_logit_row(gs_row_input in) {
     gs_chance under = gs_logit_chances(in.upper - in.eta).success;
     gs_chance over = gs_logit_chances(in.eta - in.lower).success;
     real share = -gs_expm1(-in.setting), pull = (1 - share) / share;
-    real weight = under.bend + over.bend;
+    real weight = under.neg_d2 + over.neg_d2;
     gs_row row = {under.log + over.log + gs_log(share),
-                  over.slope - under.slope,
+                  over.d1 - under.d1,
                   weight,
                   weight,
-                  under.slope + pull,
-                  -under.bend,
-                  under.bend + pull * (1 + pull)};
+                  under.d1 + pull,
+                  -under.neg_d2,
+                  under.neg_d2 + pull * (1 + pull)};
     return row;
 }
 
 /* The normal's upper tail at x: its log, and the hazard with two derivatives. */
 typedef struct {
-    real log, hazard, slope, bend;
+    real log, hazard, d1, neg_d2;
 } gs_tail;
 
 GS_INLINE gs_tail gs_normal_tail(real x) {
     gs_chance above = gs_probit_chances(x).failure;
-    gs_tail tail = {above.log, -above.slope, above.bend,
-                    above.bend * (-2 * above.slope - x) + above.slope};
+    gs_tail tail = {above.log, -above.d1, above.neg_d2,
+                    above.neg_d2 * (-2 * above.d1 - x) + above.d1};
     return tail;
 }
 
@@ -53,17 +53,17 @@ GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
     real fall =
         start > 1 ? gap * (start + end) / 2 + gs_log(far.hazard / near.hazard) : near.log - far.log;
     real risk =
-        is_short ? gs_short_integral(gap, near.hazard + far.hazard, near.slope - far.slope) : fall;
-    real rise = is_short ? gs_short_integral(gap, near.slope + far.slope, near.bend - far.bend)
+        is_short ? gs_short_integral(gap, near.hazard + far.hazard, near.d1 - far.d1) : fall;
+    real rise = is_short ? gs_short_integral(gap, near.d1 + far.d1, near.neg_d2 - far.neg_d2)
                          : far.hazard - near.hazard;
-    real turn = is_short ? gs_short_integral(gap, near.bend + far.bend, 0) : far.slope - near.slope;
+    real turn = is_short ? gs_short_integral(gap, near.neg_d2 + far.neg_d2, 0) : far.d1 - near.d1;
     real share = is_open ? 1 : -gs_expm1(-risk), pull = (1 - share) / share;
-    real spread = pull * (1 + pull), weight = near.slope - pull * turn + spread * rise * rise;
+    real spread = pull * (1 + pull), weight = near.d1 - pull * turn + spread * rise * rise;
 
     /* The upper cutpoint is the far end, or if reflected, minus the near one. */
     real hazard = is_reflected ? near.hazard : far.hazard;
     real push = is_reflected ? 1 + pull : pull;
-    real curve = is_reflected ? push * near.slope : -push * far.slope;
+    real curve = is_reflected ? push * near.d1 : -push * far.d1;
     real drift = pull * rise - near.hazard, coupling = spread * hazard * rise;
     gs_row row = {near.log + gs_log(share),
                   is_reflected ? drift : -drift,

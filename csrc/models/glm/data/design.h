@@ -39,7 +39,7 @@ static inline bool gs_glm_is_single(const gs_glm_design *design) {
 }
 
 static inline size_t gs_glm_cuts(const gs_glm_design *design) {
-    return design->family->distribution == GS_ORDINAL ? design->extras : 0;
+    return gs_has_cutpoints(design->family) ? design->extras : 0;
 }
 
 /* 0 for a family that has none. */

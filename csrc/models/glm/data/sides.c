@@ -12,28 +12,14 @@ static double *take_rows(const gs_glm_design *design, size_t width, gs_arena *ar
 }
 
 /* NULL if y is possible, else the words that complete "y must be". */
-static const char *outcome_rule(const gs_glm_design *design, double y, double trials) {
-    switch (design->family->distribution) {
-    case GS_GAUSSIAN:
+static const char *outcome_rule(const gs_glm_design *design, gs_observation row) {
+    const gs_distribution *distribution = design->family->distribution;
+    if (distribution->check_y)
+        return distribution->check_y(row, design->setting);
+    if (!gs_has_classes(design->family))
         return NULL;
-    case GS_BERNOULLI:
-        return y * (1 - y) == 0 ? NULL : "0 or 1 (a count needs trials=, and a share weights=)";
-    case GS_BINOMIAL:
-        return y >= 0 && y <= trials ? NULL : "from 0 to the row's trials";
-    case GS_GAMMA:
-        return y > 0 ? NULL : "above 0";
-    case GS_TWEEDIE:
-        return design->setting >= 2 && !(y > 0) ? "above 0 at a power of 2 or more"
-               : y >= 0                         ? NULL
-                                                : "0 or more";
-    case GS_ORDINAL:
-    case GS_MULTINOMIAL:
-        return y >= 0 && y < (double)gs_glm_classes(design) && y == floor(y)
-                   ? NULL
-                   : "the number of a class";
-    default:
-        return y >= 0 ? NULL : "0 or more";
-    }
+    bool is_class = row.y >= 0 && row.y < (double)gs_glm_classes(design) && row.y == floor(row.y);
+    return is_class ? NULL : "the number of a class";
 }
 
 static bool is_weightless(const gs_sides *sides, size_t row) {
@@ -45,7 +31,7 @@ static bool is_weightless(const gs_sides *sides, size_t row) {
 static gs_status check_outcomes(gs_sides *sides, const gs_glm_design *design, gs_call *call) {
     for (size_t row = 0; row < design->rows; row++) {
         double y = sides->values[GS_SIDE_Y][row];
-        const char *rule = outcome_rule(design, y, gs_side_or_one(sides, GS_SIDE_TRIALS, row));
+        const char *rule = outcome_rule(design, gs_observation_at(sides, row));
         if (!rule && isfinite(y))
             continue;
         if (gs_row_has_flag(sides, row, GS_ROW_IGNORED) &&
@@ -56,8 +42,7 @@ static gs_status check_outcomes(gs_sides *sides, const gs_glm_design *design, gs
         } else
             return GS_FAIL(
                 call, GS_ERROR_VALUE, "y must be %s for the %s family, but row %zu is %.15g", rule,
-                gs_is_binomial(design->family) ? "binomial" : gs_family_name(design->family),
-                gs_row_number(sides->row_numbers, row), y);
+                gs_family_name(design->family), gs_row_number(sides->row_numbers, row), y);
     }
     return GS_OK;
 }

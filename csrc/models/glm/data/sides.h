@@ -55,6 +55,12 @@ static inline double gs_side_or_one(const gs_sides *sides, gs_side_name name, si
     return sides->values[name] ? sides->values[name][row] : 1;
 }
 
+static inline gs_observation gs_observation_at(const gs_sides *sides, size_t row) {
+    return (gs_observation){sides->values[GS_SIDE_Y][row],
+                            gs_side_or_one(sides, GS_SIDE_TRIALS, row),
+                            gs_side_or_one(sides, GS_SIDE_WEIGHTS, row)};
+}
+
 static inline double gs_multiplier(const gs_sides *sides, size_t row) {
     return sides->multipliers ? sides->multipliers[row] : 1;
 }

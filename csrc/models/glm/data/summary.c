@@ -48,9 +48,7 @@ static double spread_of_y(const gs_summary *summary, const gs_sides *sides, size
 }
 
 static size_t find_fraction(const gs_glm_design *design, const gs_sides *sides) {
-    gs_distribution distribution = design->family->distribution;
-    if (distribution != GS_BINOMIAL && distribution != GS_POISSON &&
-        distribution != GS_NEGATIVE_BINOMIAL)
+    if (!design->family->distribution->is_count)
         return design->rows;
     size_t row = 0;
     for (; row < design->rows; row++) {
@@ -99,5 +97,5 @@ gs_status gs_require_rows(const gs_summary *summary, const gs_glm_design *design
     if (summary->rows > 0)
         return GS_OK;
     return GS_FAIL(call, GS_ERROR_VALUE, "every row has a weight of 0%s",
-                   design->family->distribution == GS_BINOMIAL ? ", or no trials" : "");
+                   gs_has_trials(design->family) ? ", or no trials" : "");
 }

@@ -23,7 +23,7 @@ typedef struct {
 
 /* Whether a summary has sd_y. */
 static inline bool gs_needs_spread(const gs_family *family) {
-    return family->distribution == GS_GAUSSIAN || family->link == GS_LINK_IDENTITY;
+    return gs_has_real_mean(family) || family->link == GS_LINK_IDENTITY;
 }
 
 /* If no row counts, the figures are 0. */

@@ -29,7 +29,7 @@ static bool has_lasso(const fitter *f) {
 }
 
 static bool has_symmetric_lasso(const fitter *f) {
-    return has_lasso(f) && f->model->design.family->distribution == GS_MULTINOMIAL;
+    return has_lasso(f) && gs_has_class_predictors(f->model->design.family);
 }
 
 /* A penalty settles what the data cannot, so it leaves no column out. */
@@ -77,7 +77,7 @@ static gs_status set_up(fitter *f, gs_call *call) {
                         call));
     const double *start = f->options->start;
     if (start && !gs_has_wall(model->design.family)) { /* whose search begins far inside */
-        if (model->design.family->distribution == GS_NEGATIVE_BINOMIAL)
+        if (gs_has_aux_in_deviance(model->design.family))
             s->objective.shape = start[gs_glm_size(model) - 1];
         return gs_coordinates_from_natural(&s->objective.coordinates, start, s->maximum.point,
                                            call);
@@ -102,7 +102,7 @@ static gs_status report_likelihood(fitter *f, bool has_searched_shape, gs_call *
         s->shape = (gs_shape_estimate){objective->shape, NAN, false};
 
     double shape = s->shape.value, half_deviance = fmax(-value * model->sides.weight_unit, 0);
-    gs_curve saturated = gs_saturated_sum(&model->saturated, shape);
+    gs_derivatives saturated = gs_saturated_sum(&model->saturated, shape);
     f->estimate->deviance = 2 * half_deviance;
     f->estimate->log_likelihood =
         shape > 0 && shape < INFINITY
@@ -205,8 +205,8 @@ static gs_status report_errors(fitter *f, gs_call *call) {
 }
 
 static gs_status fit(fitter *f, gs_call *call) {
-    bool searches_shape = f->model->design.family->distribution == GS_NEGATIVE_BINOMIAL &&
-                          !(f->options->known_shape > 0);
+    bool searches_shape =
+        gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_shape > 0);
     GS_TRY(set_up(f, call));
     gs_status status = searches_shape ? gs_search_with_shape(&f->search, call)
                        : has_symmetric_lasso(f)

@@ -42,7 +42,7 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_choice choice,
     const gs_glm *model = &objective->model;
     const gs_coordinates *c = &objective->coordinates;
     size_t block = gs_glm_block_size(model), predictors = model->design.predictors;
-    size_t classes = predictors + (model->design.family->distribution == GS_MULTINOMIAL);
+    size_t classes = predictors + (gs_has_class_predictors(model->design.family));
     penalty->terms = gs_sparse_take(arena, c->size, classes * block, classes * predictors * block);
     GS_TRY(gs_arena_check(arena, call));
     double share = classes > predictors ? 1 / (double)classes : 0;

@@ -44,7 +44,7 @@ static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) 
     gs_glm *model = &s->objective.model;
     int stages = gs_glm_is_single(&model->design) ? 2 : 6;
     double mean = model->summary.mean_y, barrier = 1;
-    double unit = gs_is_binomial(model->design.family) || !(mean > 0) ? 1 : fmin(mean, 1);
+    double unit = gs_has_probability_mean(model->design.family) || !(mean > 0) ? 1 : fmin(mean, 1);
     for (int stage = 1; stage <= stages; stage++) {
         barrier /= 100;
         model->design.setting = barrier * unit;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/math/glm/row.h"
 #include "models/glm/rows/sums.h"
 
 enum { MAX_STEPS = 200 };
@@ -17,8 +18,11 @@ typedef struct {
 } profile;
 
 /* The derivatives of the log-likelihood; not its value. */
-static gs_status differentiate(const profile *p, double shape, gs_curve *curve, gs_call *call) {
-    double sums[] = {p->pass_value, 0}; /* a gamma's precision is its shape */
+static gs_status differentiate(const profile *p, double shape, gs_derivatives *curve,
+                               gs_call *call) {
+    gs_derivatives precision = gs_precision(p->model->design.family, shape);
+    double sums[] = {gs_times(precision.d1, p->pass_value),
+                     gs_times(precision.neg_d2, p->pass_value)};
     *curve = gs_saturated_sum(&p->model->saturated, shape);
     if (p->rows.eta) {
         GS_TRY(gs_sum_by_shape(&p->rows, shape, sums, call));
@@ -27,8 +31,8 @@ static gs_status differentiate(const profile *p, double shape, gs_curve *curve, 
         GS_TRY(gs_glm_ask(p->model, &(gs_query){.kind = GS_SHAPE, .count = 1, .stored = p->stored},
                           sums, call));
     }
-    curve->slope += sums[0] * p->model->sides.weight_unit;
-    curve->bend += sums[1] * p->model->sides.weight_unit;
+    curve->d1 += sums[0] * p->model->sides.weight_unit;
+    curve->neg_d2 += sums[1] * p->model->sides.weight_unit;
     return GS_OK;
 }
 
@@ -48,11 +52,11 @@ static gs_status climb(const profile *p, double start, double most, gs_shape_est
     double at = log(start), low = -INFINITY, high = INFINITY, top = log(most), stride = 1;
     for (int i = 0; i < MAX_STEPS; i++) {
         double shape = exp(at);
-        gs_curve curve;
+        gs_derivatives curve;
         GS_TRY(differentiate(p, shape, &curve, call));
-        *estimate = (gs_shape_estimate){shape, 1 / sqrt(curve.bend), at >= top && curve.slope > 0};
-        *(curve.slope > 0 ? &low : &high) = at;
-        double slope = curve.slope * shape, bend = curve.bend * shape * shape - slope;
+        *estimate = (gs_shape_estimate){shape, 1 / sqrt(curve.neg_d2), at >= top && curve.d1 > 0};
+        *(curve.d1 > 0 ? &low : &high) = at;
+        double slope = curve.d1 * shape, bend = curve.neg_d2 * shape * shape - slope;
         double step = bend > 0 ? slope / bend : copysign(INFINITY, slope);
         if (estimate->is_unbounded || !(high - low > 1e-12))
             break;
@@ -72,20 +76,22 @@ static gs_status climb(const profile *p, double start, double most, gs_shape_est
 gs_status gs_glm_best_shape(const gs_glm *model, const double *stored, double pass_value,
                             gs_shape_estimate *estimate, gs_call *call) {
     const gs_summary *summary = &model->summary;
-    gs_distribution distribution = model->design.family->distribution;
+    const gs_scalar_aux *parameter = model->design.family->distribution->aux;
     double dispersion = -2 * pass_value * model->sides.weight_unit / summary->observations;
     profile p = {.model = model, .pass_value = pass_value};
-    if (distribution == GS_GAUSSIAN) {
-        double sigma = sqrt(fmax(dispersion, 0));
-        *estimate = (gs_shape_estimate){sigma, sigma / sqrt(2 * summary->observations), false};
+    if (parameter->standard_error) {
+        double value = parameter->from_dispersion(dispersion);
+        *estimate = (gs_shape_estimate){
+            value, parameter->standard_error(value, summary->observations), false};
         return GS_OK;
     }
-    if (distribution == GS_GAMMA) {
+    if (parameter->from_dispersion) {
         *estimate = (gs_shape_estimate){INFINITY, NAN, false};
-        return dispersion > 1e-100 ? climb(&p, 1 / dispersion, INFINITY, estimate, call) : GS_OK;
+        return dispersion > 1e-100
+                   ? climb(&p, parameter->from_dispersion(dispersion), INFINITY, estimate, call)
+                   : GS_OK;
     }
-    /* Beyond this, the variance is a Poisson's to eight digits. */
-    double most = 1e8 * fmax(summary->mean_y, 1);
+    double most = parameter->max_value(summary->mean_y);
     gs_arena arena = {0};
     gs_status status = prepare(&p, stored, &arena, call);
     if (status == GS_OK)

@@ -82,12 +82,12 @@ static bool read_header(const double *numbers, size_t size, gs_query *query) {
 static bool suits(const gs_query *query, const gs_family *family) {
     bool is_matrix = query->kind == GS_MATRIX || query->kind == GS_TRIANGLE;
     bool is_geometry = query->information == GS_GEOMETRY;
-    bool needs_numbers =
-        query->kind == GS_FIRTH || query->kind == GS_PEARSON || query->leverage_power;
+    bool needs_numbers = query->kind == GS_PEARSON || query->leverage_power;
     size_t vectors = query->probe || (!is_geometry && query->kind != GS_EXCESS);
     return (query->kind == GS_TOTALS || query->count == vectors) && (is_matrix || !is_geometry) &&
            !(needs_numbers && gs_has_classes(family)) &&
-           (query->kind != GS_SHAPE || family->distribution == GS_NEGATIVE_BINOMIAL);
+           (query->kind != GS_FIRTH || gs_has_firth(family)) &&
+           (query->kind != GS_SHAPE || gs_has_aux_in_deviance(family));
 }
 
 gs_status gs_question_read(const gs_glm *part, const double *numbers, size_t size,

@@ -157,15 +157,15 @@ GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work
     gs_tile_input input = find_terms(design, tile, work.x, vector, work.eta, work.ahead, &terms);
     weigh(design, tile, terms.value);
     totals[GS_VALUE_TOTAL] += gs_vector_sum(fold_tile(terms.value));
-    gs_distribution distribution = design->family->distribution;
+    const gs_family *family = design->family;
     for (size_t k = 0; k < design->predictors; k++) {
-        if (distribution == GS_MULTINOMIAL)
+        if (gs_has_class_predictors(family))
             GS_SIMD_SYMBOL(gs_terms_loops).find_class(&input, &terms, k, terms.weight, terms.score);
         weigh(design, tile, terms.score);
         add_block(design, work.x, terms.score, k == 0 ? work.ahead : NULL,
                   sums + GS_CONSTANT_TOTAL + k * (design->columns + 1));
     }
-    if (distribution == GS_ORDINAL || distribution == GS_NEGATIVE_BINOMIAL) {
+    if (gs_has_cutpoints(family) || gs_has_aux_in_deviance(family)) {
         weigh(design, tile, terms.extra_score);
         add_extras(design, input.y, &terms,
                    totals + GS_CONSTANT_TOTAL + gs_glm_coefficient_count(design));

@@ -16,7 +16,7 @@ void gs_glm_settings(const gs_glm_design *design, const double *stored, double s
                      double *settings) {
     const double *extras = stored + gs_glm_coefficient_count(design);
     size_t cuts = gs_glm_cuts(design);
-    bool has_own = design->family->distribution == GS_NEGATIVE_BINOMIAL;
+    bool has_own = gs_has_aux_in_deviance(design->family);
     settings[0] = has_own ? extras[0] : design->setting;
     settings[1] = has_own ? log(extras[0]) : 0;
     for (size_t c = 0; cuts && c <= cuts; c++) {

@@ -3,20 +3,19 @@
 #include "backend/cpu/vector.h"
 #include "base/system.h"
 #include "kernels/math/glm/families.h"
-#include "kernels/math/glm/multinomial.h"
 
 /* A setting that all rows share is read from one place, so that what depends on it alone is
  * computed once. A shape is spread over the rows even so, or GCC does not vectorise its loop. */
-GS_INLINE bool is_spread(gs_distribution distribution) {
-    return distribution == GS_ORDINAL || distribution == GS_NEGATIVE_BINOMIAL;
+GS_INLINE bool is_spread(gs_row_kind kind) {
+    return kind == GS_CUTPOINT_ROW || kind == GS_AUX_ROW;
 }
 
-GS_INLINE gs_row_input input_of(gs_distribution distribution, const gs_tile_input *input,
-                                real setting, const real *cuts, size_t i) {
+GS_INLINE gs_row_input input_of(gs_row_kind kind, const gs_tile_input *input, real setting,
+                                const real *cuts, size_t i) {
     gs_row_input one = {.y = input->y[i], .eta = input->eta[i], .setting = setting};
-    if (distribution == GS_BINOMIAL)
+    if (kind == GS_TRIALS_ROW)
         one.trials = input->trials[i];
-    if (is_spread(distribution)) {
+    if (is_spread(kind)) {
         one.setting = cuts[i];
         one.lower = cuts[GS_TILE_ROWS + i];
         one.upper = cuts[2 * (size_t)GS_TILE_ROWS + i];
@@ -24,12 +23,12 @@ GS_INLINE gs_row_input input_of(gs_distribution distribution, const gs_tile_inpu
     return one;
 }
 
-GS_INLINE void store(gs_distribution distribution, gs_row one, gs_tile_terms *terms, size_t i) {
+GS_INLINE void store(gs_row_kind kind, gs_row one, gs_tile_terms *terms, size_t i) {
     terms->value[i] = one.value;
     terms->score[i] = one.score;
     terms->weight[i] = one.weight;
     terms->expected[i] = one.expected;
-    if (distribution == GS_ORDINAL || distribution == GS_NEGATIVE_BINOMIAL) {
+    if (kind == GS_CUTPOINT_ROW || kind == GS_AUX_ROW) {
         terms->extra_score[i] = one.extra_score;
         terms->cross[i] = one.cross;
         terms->extra_weight[i] = one.extra_weight;
@@ -47,18 +46,17 @@ GS_INLINE void fetch_ahead(const gs_tile_input *input, size_t stage) {
 }
 
 /* One loop for each family, with its row function inlined so that the compiler vectorises it. */
-#define DEFINE_LOOP(distribution, link, row)                                                       \
+#define DEFINE_LOOP(distribution, link, row, kind)                                                 \
     static void row##s(gs_tile_input input, const real *cuts, gs_tile_terms *terms) {              \
         real setting = input.settings[0];                                                          \
         for (size_t stage = 0; stage < STAGES; stage++) {                                          \
             fetch_ahead(&input, stage);                                                            \
             GS_INDEPENDENT                                                                         \
             for (size_t i = stage * STAGE_ROWS; i < (stage + 1) * STAGE_ROWS; i++)                 \
-                store(distribution, row(input_of(distribution, &input, setting, cuts, i)), terms,  \
-                      i);                                                                          \
+                store(kind, row(input_of(kind, &input, setting, cuts, i)), terms, i);              \
         }                                                                                          \
     }
-#define LIST_LOOP(distribution, link, row) row##s,
+#define LIST_LOOP(distribution, link, row, kind) row##s,
 
 GS_FAMILIES(DEFINE_LOOP)
 static family_loop *const family_loops[] = {GS_FAMILIES(LIST_LOOP)};
@@ -83,12 +81,12 @@ static void find_softmax(size_t predictors, gs_tile_input input, gs_tile_terms *
 }
 
 static void find(const gs_glm_design *design, const gs_tile_input *input, gs_tile_terms *terms) {
-    if (design->family->distribution == GS_MULTINOMIAL) {
+    if (gs_has_class_predictors(design->family)) {
         find_softmax(design->predictors, *input, terms);
         return;
     }
     real cuts[GS_CLASS_SETTINGS * GS_TILE_ROWS];
-    if (design->family->distribution == GS_NEGATIVE_BINOMIAL)
+    if (gs_has_aux_in_deviance(design->family))
         for (size_t i = 0; i < GS_COUNT(cuts); i++)
             cuts[i] = input->settings[i >= GS_TILE_ROWS];
     for (size_t i = 0; gs_glm_cuts(design) && i < GS_TILE_ROWS; i++)

@@ -77,11 +77,11 @@ static void add_ordinal(const factoring *f, part *p, const gs_glm_tile *tile, si
 
 static void add_tile(const factoring *f, part *p, const gs_glm_tile *tile) {
     gs_information_kind kind = f->wanted.kind;
-    gs_distribution distribution = f->design->family->distribution;
+    const gs_family *family = f->design->family;
     for (size_t k = 0; kind != GS_GEOMETRY && k < f->wanted.channels; k++)
         if (kind == GS_OUTER)
             gs_tile_scores(tile, k, p->by_tile + k * GS_TILE_ROWS);
-        else if (distribution == GS_MULTINOMIAL)
+        else if (gs_has_class_predictors(family))
             gs_tile_chances(tile, k, p->by_tile + k * GS_TILE_ROWS);
     for (size_t i = 0; i < tile->count; i++) {
         double weight = gs_information_weight(&f->wanted, tile, i);
@@ -90,9 +90,9 @@ static void add_tile(const factoring *f, part *p, const gs_glm_tile *tile) {
             p->loadings[k] = kind == GS_OUTER ? p->by_tile[k * GS_TILE_ROWS + i] : 1;
         if (kind == GS_OUTER || kind == GS_GEOMETRY)
             add_row(f, p, weight);
-        else if (distribution == GS_MULTINOMIAL)
+        else if (gs_has_class_predictors(family))
             add_multinomial(f, p, tile, i, weight);
-        else if (distribution == GS_ORDINAL)
+        else if (gs_has_cutpoints(family))
             add_ordinal(f, p, tile, i, weight);
         else
             add_row(f, p,

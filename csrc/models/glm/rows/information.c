@@ -57,7 +57,7 @@ gs_status gs_information_init(gs_information *wanted, const gs_glm *block, const
     if (wanted->kind == GS_GEOMETRY)
         return query->probe ? gs_probe_residuals(block, query, arena, &wanted->probed, call)
                             : GS_OK;
-    bool has_shape = query->with_shape && design->family->distribution == GS_NEGATIVE_BINOMIAL;
+    bool has_shape = query->with_shape && gs_has_aux_in_deviance(design->family);
     wanted->channels = design->predictors + gs_glm_cuts(design) + has_shape;
     if (query->kind == GS_MATRIX && wanted->channels == 1 && has_own_weights(wanted))
         return GS_OK;
@@ -113,7 +113,7 @@ static void ordinal_entries(const gs_glm_tile *tile, pair p, double *entries) {
 static void find_entries(const gs_information *wanted, const gs_glm_tile *tile, pair p,
                          double *entries) {
     const gs_tile_terms *terms = &tile->terms;
-    gs_distribution distribution = wanted->rows.model->design.family->distribution;
+    const gs_family *family = wanted->rows.model->design.family;
     if (wanted->kind == GS_GEOMETRY) {
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             entries[i] = 1;
@@ -123,9 +123,9 @@ static void find_entries(const gs_information *wanted, const gs_glm_tile *tile, 
         gs_tile_scores(tile, p.b, other);
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             entries[i] *= other[i];
-    } else if (distribution == GS_MULTINOMIAL) {
+    } else if (gs_has_class_predictors(family)) {
         multinomial_entries(tile, p, entries);
-    } else if (distribution == GS_ORDINAL) {
+    } else if (gs_has_cutpoints(family)) {
         ordinal_entries(tile, p, entries);
     } else { /* a negative binomial's, with its shape */
         memcpy(entries, p.a ? terms->extra_weight : terms->cross, sizeof terms->cross);

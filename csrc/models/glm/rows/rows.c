@@ -106,11 +106,11 @@ void gs_tile_chances(const gs_glm_tile *tile, size_t predictor, double *chances)
 
 void gs_tile_scores(const gs_glm_tile *tile, size_t channel, double *scores) {
     const gs_tile_terms *terms = &tile->terms;
-    gs_distribution distribution = tile->model->design.family->distribution;
-    if (distribution == GS_MULTINOMIAL) {
+    const gs_family *family = tile->model->design.family;
+    if (gs_has_class_predictors(family)) {
         double chances[GS_TILE_ROWS];
         loops()->find_class(&tile->input, terms, channel, chances, scores);
-    } else if (distribution == GS_ORDINAL && channel > 0) {
+    } else if (gs_has_cutpoints(family) && channel > 0) {
         /* The channel is the lower cutpoint of the class with its number. */
         const double *y = tile->input.y, number = (double)channel;
         for (size_t i = 0; i < GS_TILE_ROWS; i++)

@@ -10,9 +10,9 @@
 /* Half the leverage times the derivative of the log of the row's weight. */
 static void write_adjustment(const void *context, const gs_glm_tile *tile, double *out) {
     const double *leverage = (const double *)context + tile->first;
-    bool is_logit = tile->model->design.family->link == GS_LINK_LOGIT;
+    const gs_distribution *distribution = tile->model->design.family->distribution;
     for (size_t i = 0; i < GS_TILE_ROWS; i++)
-        out[i] = gs_times(leverage[i] / 2, is_logit ? -tanh(tile->input.eta[i] / 2) : 1);
+        out[i] = gs_times(leverage[i] / 2, distribution->log_weight_d1(tile->input.eta[i]));
 }
 
 gs_status gs_block_firth(const gs_glm *block, const gs_query *query, double *answer,

@@ -1,0 +1,35 @@
+/* The Poisson distribution. */
+#include "models/glm/families/distribution.h"
+
+static double variance(double mean, double power) {
+    (void)power;
+    return mean;
+}
+
+static double saturated_constant(gs_observation row, const gs_factorial_table *table) {
+    return -gs_factorial_excess(row.y, table);
+}
+
+/* The working weight is exp(eta). */
+static double log_weight_d1(double eta) {
+    (void)eta;
+    return 1;
+}
+
+static void poisson_arguments(gs_draw_input in, double *arguments) {
+    arguments[0] = in.value;
+}
+
+const gs_distribution gs_poisson = {
+    .name = "poisson",
+    .check_y = gs_check_non_negative,
+    .is_count = true,
+    .mean_range = GS_POSITIVE_MEAN,
+    .variance = variance,
+    .saturated_constant = saturated_constant,
+    .canonical_link = GS_LINK_LOG,
+    .log_weight_d1 = log_weight_d1,
+    .boundary_link = GS_LINK_IDENTITY,
+    .boundary_text = "mean is 0",
+    .draw = {{"poisson", "d", poisson_arguments}},
+};
