@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "infer/optimize/verdict.h"
+#include "infer/optimize/convergence.h"
 #include "linalg/host/dense.h"
 
 /* A step from a factor with this relative error still gains three digits. */

@@ -1,4 +1,4 @@
-#include "infer/optimize/secants.h"
+#include "infer/optimize/lbfgs.h"
 
 #include <string.h>
 

@@ -7,7 +7,7 @@
 
 #include "infer/optimize/lasso.h"
 #include "infer/optimize/newton.h"
-#include "infer/optimize/secants.h"
+#include "infer/optimize/lbfgs.h"
 
 typedef struct {
     const gs_target *target;

@@ -1,4 +1,4 @@
-#include "infer/optimize/ascent.h"
+#include "infer/optimize/newton_state.h"
 
 #include <math.h>
 

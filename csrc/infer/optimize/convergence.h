@@ -5,7 +5,7 @@
 #ifndef GS_INFER_VERDICT_H
 #define GS_INFER_VERDICT_H
 
-#include "infer/optimize/ascent.h"
+#include "infer/optimize/newton_state.h"
 
 /* Sets the outcome, if the next step settles it. That step must come from a fresh curvature. */
 gs_status gs_judge(gs_newton_state *s, gs_call *call);

@@ -1,4 +1,4 @@
-#include "infer/optimize/verdict.h"
+#include "infer/optimize/convergence.h"
 
 #include <math.h>
 #include <string.h>
