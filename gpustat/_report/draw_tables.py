@@ -13,22 +13,22 @@ if TYPE_CHECKING:
 def summarise(
     draws: NDArray[np.float64],
     names: Sequence[str],
-    measures: Mapping[str, NDArray[np.float64]],
+    diagnostics: Mapping[str, NDArray[np.float64]],
     priors: Sequence[str],
 ) -> "pd.DataFrame":
-    """Give a row for each parameter. `measures` has the ``sd``, and any further columns."""
+    """Give a row for each parameter. `diagnostics` holds the ``sd`` and any further columns."""
     from gpustat._report.readable_frame import ReadableFrame
 
-    others = dict(measures)
-    flat = draws.reshape(-1, len(names))
-    low, median, high = np.quantile(flat, [0.025, 0.5, 0.975], axis=0)
+    further_columns = dict(diagnostics)
+    pooled = draws.reshape(-1, len(names))
+    low, median, high = np.quantile(pooled, [0.025, 0.5, 0.975], axis=0)
     columns = {
-        "mean": flat.mean(axis=0),
-        "sd": others.pop("sd"),
+        "mean": pooled.mean(axis=0),
+        "sd": further_columns.pop("sd"),
         "2.5%": low,
         "50%": median,
         "97.5%": high,
-        **others,
+        **further_columns,
         "prior": list(priors),
     }
     return ReadableFrame(columns, index=list(names))

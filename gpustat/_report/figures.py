@@ -1,7 +1,7 @@
-"""What the package's plots share."""
+"""Making Matplotlib figures and labels, for all the package's plots."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gpustat._base import extras
 
@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _release(figure: "Figure", **_: Any) -> None:
-    """Take a figure from pyplot as a notebook shows it, or the cell's end would show it again."""
+def _close_when_shown(figure: "Figure", **_: object) -> None:
+    """Close a figure as a notebook displays it, or the end of the cell would display it again."""
     extras.need("matplotlib.pyplot", "plot").close(figure)
 
 
@@ -19,12 +19,13 @@ def new(width: float, height: float) -> "Figure":
     pyplot = extras.need("matplotlib.pyplot", "plot")
     figure: Figure = pyplot.figure(figsize=(width, height), layout="constrained")
     if "inline" in pyplot.get_backend():
-        vars(figure)["_repr_mimebundle_"] = partial(_release, figure)
+        vars(figure)["_repr_mimebundle_"] = partial(_close_when_shown, figure)
     return figure
 
 
-def literal(name: Any, most: int = 40) -> str:
+def literal(name: object, max_length: int = 40) -> str:
     """Give a user's name as a label that Matplotlib will not take for mathematics."""
     text = " ".join(str(name).split())
-    text = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    if len(text) > max_length:
+        text = f"{text[: max_length // 2]}…{text[1 - max_length // 2 :]}"
     return text.replace("$", r"\$")

@@ -1,4 +1,4 @@
-"""Handing draws to ArviZ, whose container changed at its version 1."""
+"""Exporting posterior draws to ArviZ."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,15 +12,15 @@ from gpustat._base.names import free_name
 
 def variables(draws: NDArray[np.float64], names: Sequence[str]) -> dict[str, NDArray[np.float64]]:
     """Give each parameter's draws a name that xarray and netCDF accept."""
-    found: dict[str, NDArray[np.float64]] = {}
-    for at, name in enumerate(names):
-        key = free_name(name.replace("/", "÷"), ("chain", "draw"), found)
-        found[key] = draws[..., at]
-    return found
+    by_name: dict[str, NDArray[np.float64]] = {}
+    for position, name in enumerate(names):
+        key = free_name(name.replace("/", "÷"), ("chain", "draw"), by_name)
+        by_name[key] = draws[..., position]
+    return by_name
 
 
-def convert(groups: Mapping[str, Mapping[str, Any]], **options: Any) -> Any:
-    """Make an InferenceData, or from ArviZ 1 on, a DataTree."""
+def convert(groups: Mapping[str, Mapping[str, object]], **options: object) -> Any:
+    """Make ArviZ's container: an InferenceData before ArviZ 1, and a DataTree since."""
     arviz = extras.need("arviz", "arviz")
     if arviz.__version__.startswith("0."):
         return arviz.from_dict(**groups, **options)

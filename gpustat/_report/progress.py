@@ -12,30 +12,31 @@ from gpustat._base.warnings import ignored
 
 @functools.cache
 def _bar_type() -> Any:
+    """Subclass the tqdm bar that suits a notebook or a terminal, without its monitor thread."""
     # A notebook without widgets gets a text bar.
     with ignored("IProgress not found|Using `tqdm.autonotebook"):
         tqdm = importlib.import_module("tqdm.autonotebook").tqdm
 
-    # tqdm's usual lock is shared with forked children, any of which may be killed while it holds
-    # it, and making that lock fixes multiprocessing's start method.
-    made: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
-    made.set_lock(importlib.import_module("tqdm.std").TqdmDefaultWriteLock.th_lock)
+    # Use a thread lock in place of tqdm's multiprocessing lock. A forked child could be killed
+    # while it holds that lock, and creating it would fix multiprocessing's start method.
+    bar_type: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+    bar_type.set_lock(importlib.import_module("tqdm.std").TqdmDefaultWriteLock.th_lock)
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: made.set_lock(threading.RLock()))
-    return made
+        os.register_at_fork(after_in_child=lambda: bar_type.set_lock(threading.RLock()))
+    return bar_type
 
 
-def bar(total: int, spec: str, shown: bool) -> Any:
-    """Start a bar that counts draws."""
+def bar(total: int, device_spec: str, is_shown: bool) -> Any:
+    """Start a tqdm bar that counts up to `total` draws."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-    is_watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    is_interactive = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
     return _bar_type()(
         total=total,
-        desc=f"Sampling on {spec}",
+        desc=f"Sampling on {device_spec}",
         file=sys.stdout if in_notebook else None,  # a notebook shows stderr as an error
         unit=" draws",
-        mininterval=0.1 if is_watched else 30,  # a log file needs few lines
+        mininterval=0.1 if is_interactive else 30,  # a log file needs few lines
         maxinterval=30,
         miniters=0,
-        disable=not shown or sys.stderr is None,
+        disable=not is_shown or sys.stderr is None,
     )

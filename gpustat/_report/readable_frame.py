@@ -1,33 +1,36 @@
-"""A DataFrame that shows all its columns, with figures that a reader can take in."""
-
-from functools import partial
-from typing import Any
+"""The DataFrame that a posterior's ``summary`` returns."""
 
 import pandas as pd
 
-from gpustat._report import summary
+from gpustat._report import rendering
 
 
 class ReadableFrame(pd.DataFrame):
-    """A DataFrame that is rounded only where it is shown. What is made from it is a plain one.
+    """A DataFrame that shows all its columns, and rounds each value for display only.
 
-    pandas gives a column one format, which suits no two parameters of different scales.
+    pandas gives a whole column one format, which cannot suit parameters of different scales.
+    Any frame that is derived from this one, or unpickled, is a plain DataFrame.
     """
 
-    def _layout(self) -> dict[str, Any]:
-        figures = self.select_dtypes(float)
-        return {
-            "formatters": {name: partial(summary.cell, column=str(name)) for name in figures},
-            "max_rows": pd.get_option("display.max_rows"),
-            "show_dimensions": "truncate",
-        }
+    def _cells_and_footer(self) -> tuple[rendering.Cells, str]:
+        """Format the rows. Beyond pandas' ``display.max_rows``, the middle ones are left out."""
+        max_rows = pd.get_option("display.max_rows")
+        if not max_rows or len(self) <= max_rows:
+            return rendering.format_cells(self), ""
+        half = max(max_rows // 2, 1)
+        head = rendering.format_cells(self.head(half))
+        tail = rendering.format_cells(self.tail(half))[1:]
+        footer = f"[{len(self)} rows x {len(self.columns)} columns]"
+        return [*head, ["..."] * len(head[0]), *tail], footer
 
     def __repr__(self) -> str:
-        return str(self.to_string(**self._layout()))
+        cells, footer = self._cells_and_footer()
+        return "\n".join(rendering.text_lines(cells) + (["", footer] if footer else []))
 
     def _repr_html_(self) -> str:
-        table = summary.without_mathematics(self.to_html(border=0, **self._layout()))
-        return table.replace("<td>", f'<td style="{summary.UNBROKEN}">')
+        cells, footer = self._cells_and_footer()
+        note = rendering.html_element("p", footer, "left") if footer else ""
+        return f"<div>{rendering.html_table(cells)}{note}</div>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[pd.DataFrame], tuple[pd.DataFrame]]:
         return pd.DataFrame, (pd.DataFrame(self),)

@@ -1,18 +1,18 @@
-"""A titled table that reads well as text and in a notebook."""
+"""The summary of a fit: a title, some statistics, a table of coefficients and notes."""
 
-import html
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from gpustat._report import rendering
+from gpustat._report.rendering import html_element
+
 if TYPE_CHECKING:
     import pandas as pd
 
-UNBROKEN = "white-space: nowrap"  # or a browser splits 1e-10 at its minus
-
 
 def number(value: float, digits: int = 6) -> str:
-    """Write a figure for a reader."""
+    """Format a statistic: whole or large values with commas, others to `digits` digits."""
     if math.isfinite(value) and value == round(value) and abs(value) < 1e15:
         return f"{value:,.0f}"
     if 10**digits <= abs(value) < 1e12:
@@ -20,33 +20,31 @@ def number(value: float, digits: int = 6) -> str:
     return "NaN" if math.isnan(value) else f"{value:.{digits}g}"
 
 
-def cell(value: float, column: str) -> str:
-    """Write a figure to the digits that matter in its column."""
-    if math.isnan(value):
-        return "NaN"
-    if column.startswith("P>"):
-        return "<1e-300" if value < 1e-300 else f"{value:.2g}" if value < 0.001 else f"{value:.3f}"
-    formats = {"z": ".2f", "t": ".2f", "r_hat": ".3f", "ess_bulk": ".0f", "ess_tail": ".0f"}
-    usual = ".2g" if column == "mcse_mean" else ".5g"
-    return format(value, formats.get(column, usual) if abs(value) < 1e6 else usual)
-
-
-def without_mathematics(markup: str) -> str:
-    """Keep a notebook from taking what lies between dollar signs for mathematics."""
-    return markup.replace("$", "<span>$</span>")
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
-
-
 class Summary:
-    """What ``GLMFit.summary`` gives. Print it, or let a notebook show it.
+    """The summary of a fit, as `GLMFit.summary` returns it. Print it, or let a notebook show it.
+
+    Parameters
+    ----------
+    title : str
+        The first line.
+    facts : mapping of str to str
+        The statistics of the whole fit, such as its deviance, already formatted.
+    table : pandas.DataFrame
+        A row for each parameter.
+    notes : sequence of str
+        The lines below the table.
 
     Attributes
     ----------
-    table : DataFrame
-        A row for each parameter, with the figures unrounded.
+    table : pandas.DataFrame
+        A row for each parameter. The values are not rounded.
+
+    Examples
+    --------
+    >>> data = {"x": [0, 1, 2, 3], "y": [1, 3, 4, 8]}
+    >>> summary = gs.GLM.from_formula("y ~ x", data).fit().summary()
+    >>> summary.table["coef"].round(2).to_dict()
+    {'Intercept': 0.7, 'x': 2.2}
     """
 
     def __init__(
@@ -55,66 +53,67 @@ class Summary:
         self._title, self._facts, self._notes = title, dict(facts), list(notes)
         self.table = table
 
-    def _cells(self) -> list[list[str]]:
-        columns = list(self.table.columns)
-        body = zip(self.table.index, self.table.to_numpy(), strict=True)
-        return [
-            ["", *columns],
-            *([_printable(str(n)), *map(cell, row, columns)] for n, row in body),
-        ]
-
     def _fact_rows(self) -> list[list[tuple[str, str]]]:
+        """Arrange the facts in two columns, filling the left one first."""
         facts = list(self._facts.items())
-        half = (len(facts) + 1) // 2
-        return [facts[at::half] for at in range(half)]
+        row_count = (len(facts) + 1) // 2
+        return [facts[row::row_count] for row in range(row_count)]
 
     def as_text(self) -> str:
-        """Give the summary as aligned lines."""
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in cells
-        ]
-        label, value = (max(map(len, part)) for part in (self._facts, self._facts.values()))
+        """Give the summary as plain text, as ``print`` shows it.
+
+        Returns
+        -------
+        str
+            Lines with aligned columns.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"coef": [0.123456789]}, index=["age"])
+        >>> print(gs.Summary("A fit", {"Rows": "40"}, table, ["A note."]).as_text())
+        A fit
+        ------------
+        Rows  40
+        ------------
+                coef
+        age  0.12346
+        ------------
+        A note.
+        """
+        table = rendering.text_lines(rendering.format_cells(self.table))
+        name_width, value_width = max(map(len, self._facts)), max(map(len, self._facts.values()))
         facts = [
-            "    ".join(f"{name:<{label}}  {text:>{value}}" for name, text in row)
+            "    ".join(f"{name:<{name_width}}  {value:>{value_width}}" for name, value in row)
             for row in self._fact_rows()
         ]
-        rule = "-" * max(map(len, [*facts, *lines]))
-        return "\n".join(
-            [
-                _printable(self._title),
-                rule,
-                *facts,
-                rule,
-                *lines,
-                rule,
-                *map(_printable, self._notes),
-            ]
-        )
+        rule = "-" * max(map(len, [*facts, *table]))
+        title, *notes = map(rendering.printable, [self._title, *self._notes])
+        return "\n".join([title, rule, *facts, rule, *table, rule, *notes])
 
     def as_html(self) -> str:
-        """Give the summary as HTML, in which every name is escaped."""
+        """Give the summary as HTML, as a notebook shows it.
 
-        def tag(name: str, text: str, align: str = "right") -> str:
-            style = f"text-align: {align}" + f"; {UNBROKEN}" * (name == "td")
-            return f'<{name} style="{style}">{without_mathematics(html.escape(text))}</{name}>'
+        Returns
+        -------
+        str
+            One ``div`` element. The names of columns and levels are escaped.
 
-        def table(rows: list[str]) -> str:
-            return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-
-        facts = [
-            "".join(tag("th", name, "left") + tag("td", text) for name, text in row)
+        Examples
+        --------
+        >>> fit = gs.GLM.from_formula("y ~ I(x < 2)", {"x": [0, 1, 2, 3], "y": [1, 3, 4, 8]}).fit()
+        >>> "I(x &lt; 2)" in fit.summary().as_html()
+        True
+        """
+        title = html_element("h4", self._title, "left")
+        facts = rendering.html_rows(
+            "".join(
+                html_element("th", name, "left") + html_element("td", value) for name, value in row
+            )
             for row in self._fact_rows()
-        ]
-        head, *body = self._cells()
-        rows = ["".join(tag("th", text) for text in head)]
-        rows += [
-            tag("th", row[0], "left") + "".join(tag("td", text) for text in row[1:]) for row in body
-        ]
-        notes = "".join(tag("p", note, "left") for note in self._notes)
-        return f"<div>{tag('h4', self._title, 'left')}{table(facts)}{table(rows)}{notes}</div>"
+        )
+        table = rendering.html_table(rendering.format_cells(self.table))
+        notes = "".join(html_element("p", note, "left") for note in self._notes)
+        return f"<div>{title}{facts}{table}{notes}</div>"
 
     __str__ = __repr__ = as_text
     _repr_html_ = as_html
