@@ -72,7 +72,7 @@ class _Levels:
         self._levels = values.declared or variable.levels
         self.spans_intercept = values.spans_intercept or not values.is_categorical
         shown = values.with_gaps_shown()[0]
-        self._codes = labels.codes_among(shown, self._levels, self._text, rows)
+        self._codes = labels.level_codes(shown, self._levels, self._text, rows)
         given = _contrasts.TreatmentContrasts if values.contrasts is None else values.contrasts
         given = given() if inspect.isclass(given) else given
         is_known = isinstance(given, _contrasts.Contrasts)

@@ -58,7 +58,7 @@ class Design:
         for (text, way), variable in self.variables.items():
             if way == "lookup" and (text, way) in levels:
                 is_text = not variable.kinds or variable.kinds[text].categories is None
-                labels.warn_if_untidy(text, levels[text, way], is_text)
+                labels.warn_if_suspicious_levels(text, levels[text, way], is_text)
         settled = {
             factor: own.settled(levels.get(factor)) for factor, own in self.variables.items()
         }

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from gpustat._input.labels import codes_among, refuse_unknown
+from gpustat._input.labels import level_codes, refuse_unknown
 
 Column: TypeAlias = "pd.Series[Any]"
 
@@ -136,7 +136,7 @@ def conform(column: Column, kind: Kind) -> Column:
     if kind.categories is not None:
         if kind.name in ("date", "duration") or kind.unit:
             column = conform(column, kind.plain())
-        codes = codes_among(column, kind.categories, str(column.name))
+        codes = level_codes(column, kind.categories, str(column.name))
         categories = pd.Index(kind.categories, tupleize_cols=False)
         values = pd.Categorical.from_codes(codes, categories, kind.is_ordered)
         return pd.Series(values, column.index, name=column.name)

@@ -19,7 +19,7 @@ def scalar(value: Any) -> Any:
 
 
 def seed(value: object) -> int:
-    """Check a seed, or for None make a fresh one."""
+    """Check a seed, or for None draw one from the operating system."""
     if value is None:
         return int.from_bytes(os.urandom(8))
     return whole_number(value, "seed", 0, 2**64 - 1)
@@ -39,12 +39,12 @@ def choice(value: object, name: str, choices: Sequence[str]) -> str:
     return value
 
 
-def whole_number(value: object, name: str, least: int, most: int = 2**31 - 1) -> int:
-    """Check an integer argument."""
+def whole_number(value: object, name: str, minimum: int, maximum: int = 2**31 - 1) -> int:
+    """Check an integer argument, which may equal either bound."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least} to {most}, not {value}")
+    if not minimum <= int(value) <= maximum:
+        raise ValueError(f"{name} must be from {minimum} to {maximum}, not {value}")
     return int(value)
 
 
@@ -60,6 +60,6 @@ def number(value: object, name: str, above: float = -math.inf, below: float = ma
 
 
 def callers_scope() -> dict[str, Any]:
-    """Give the variables of whoever called the function that calls this."""
+    """Give the user's global and local variables. Call this directly from a public function."""
     frame = sys._getframe(2)
     return {**frame.f_globals, **frame.f_locals}

@@ -1,10 +1,9 @@
 """Reading the arrays and tables that users pass in. Data that is already numeric is not copied."""
 
 import numbers
-import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,24 +11,25 @@ from numpy.typing import NDArray
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._core import Array
-from gpustat._input import limits
+from gpustat._input import libraries, limits
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def is_pandas(obj: object, *types: str) -> bool:
-    """Say whether `obj` is of one of pandas' types, without importing pandas."""
-    pandas = sys.modules.get("pandas")  # another thread may be halfway through importing it
-    return isinstance(obj, tuple(getattr(pandas, name, ()) for name in types))
+def is_pandas(obj: object, *type_names: str) -> bool:
+    """Say whether `obj` has one of the named pandas types, without importing pandas."""
+    return libraries.is_instance(obj, "pandas", *type_names)
 
 
 def labels(obj: object) -> Any:
-    """Give the index of a pandas object, or None for anything else."""
+    """Give the index of a pandas Series or DataFrame, or None for anything else."""
     return getattr(obj, "index", None) if is_pandas(obj, "Series", "DataFrame") else None
 
 
-def is_xarray(obj: object, *types: str) -> bool:
-    """Say whether `obj` is of one of xarray's types, which by default are DataArray and Dataset."""
-    xarray = sys.modules.get("xarray")
-    return isinstance(obj, tuple(getattr(xarray, t, ()) for t in types or ("DataArray", "Dataset")))
+def is_xarray(obj: object, *type_names: str) -> bool:
+    """Say whether `obj` has one of the named xarray types: by default, DataArray or Dataset."""
+    return libraries.is_instance(obj, "xarray", *type_names or ("DataArray", "Dataset"))
 
 
 def is_data_array(obj: object) -> TypeGuard[Any]:
@@ -42,12 +42,13 @@ def row_labels(obj: object) -> Any:
     return obj.indexes.get(obj.dims[0]) if is_data_array(obj) and obj.ndim else labels(obj)
 
 
-def counts_rows(index: Any) -> bool:
-    """Say whether a pandas index only counts from 0, as it does by default."""
+def counts_rows(index: "pd.Index[Any]") -> bool:
+    """Say whether a pandas index is 0, 1, 2, ..., as the default index is."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
 def _from_objects(values: NDArray[Any], name: str) -> NDArray[Any]:
+    """Convert an array of Python objects to int64 if all are integers, and else to float64."""
     if values.ndim == 0 and isinstance(values.item(), Collection):
         raise TypeError(
             f"{name} must hold real numbers, in an array or a table, not be a "
@@ -55,16 +56,16 @@ def _from_objects(values: NDArray[Any], name: str) -> NDArray[Any]:
         )
     if all(isinstance(v, numbers.Integral) and abs(int(v)) < 2**63 for v in values.flat):
         return values.astype(np.int64)
-    missing = getattr(sys.modules.get("pandas"), "NA", None)
+    pandas_na = libraries.pandas_na()
     converted = values.copy()
-    for place, value in np.ndenumerate(values):
-        if value is None or value is missing:
-            converted[place] = np.nan
+    for position, value in np.ndenumerate(values):
+        if value is None or value is pandas_na:
+            converted[position] = np.nan
         elif isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
-            where = ", column ".join(map(str, place))
+            where = ", column ".join(map(str, position))
             raise TypeError(
                 f"{name} must hold real numbers, but has {value!r}"
-                + (f" in row {where}" if 1 <= len(place) <= 2 else "")
+                + (f" in row {where}" if 1 <= len(position) <= 2 else "")
             )
     return converted.astype(np.float64)
 
@@ -79,7 +80,7 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
         values = np.where(obj.mask, np.nan, obj.data)
     else:
         if isinstance(obj, list | tuple) and np.ma.MaskedArray in set(map(type, obj)):
-            obj = [real_numbers(each, name) for each in obj]  # NumPy would drop their masks
+            obj = [real_numbers(row, name) for row in obj]  # NumPy would drop their masks
         try:
             values = np.asarray(obj)
         except ValueError as error:
@@ -97,21 +98,21 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
     raise TypeError(f"{name} must hold real numbers, not {values.dtype}{advice.get(kind, '')}")
 
 
-def extremes(values: Any) -> tuple[Any, Any]:
-    """Give the least and the greatest element, reading only once along an axis that repeats."""
-    once = values[(*(slice(None if step else 1) for step in values.strides), ...)]
-    return once.min().item(), once.max().item()
+def extremes(values: NDArray[Any] | Array) -> tuple[float, float]:
+    """Give the minimum and the maximum. A broadcast axis, whose stride is 0, is read only once."""
+    distinct: Any = values[(*(slice(None if stride else 1) for stride in values.strides), ...)]
+    return distinct.min().item(), distinct.max().item()
 
 
 def packed(values: NDArray[Any]) -> NDArray[Any]:
-    """Give an array in C order and aligned, as the core needs. One that Dask sent may not be."""
+    """Give an aligned array in C order, as the core needs. Dask may send unaligned ones."""
     return np.require(values, requirements=["C", "A"])
 
 
-def check_labels(obj: object, name: str, index: Any) -> None:
+def check_labels(obj: object, name: str, index: "pd.Index[Any] | None") -> None:
     """Refuse a pandas or xarray object whose rows' labels are not `index`."""
-    own = row_labels(obj)
-    if own is not None and not own.equals(index):
+    obj_index = row_labels(obj)
+    if obj_index is not None and not obj_index.equals(index):
         kind = "different coordinates" if is_data_array(obj) else "a different pandas index"
         raise ValueError(
             f"{name} has {kind} from the other data, so their rows may not match; reindex it, or "
@@ -123,12 +124,12 @@ def check_labels(obj: object, name: str, index: Any) -> None:
 class Table:
     """A design matrix, as the core reads it."""
 
-    data: Array | tuple[NDArray[Any], ...]
+    data: Array | tuple[NDArray[Any], ...]  # a device's matrix, flattened by rows, or host columns
     rows: int
     names: tuple[str, ...]
-    is_named: bool
-    dtype: np.dtype[Any]
-    picks: NDArray[np.int64] | None = None  # each row's place in host columns that have more
+    is_named: bool  # whether the names are the user's, and not x1, x2, ...
+    dtype: np.dtype[Any]  # the floating type that holds every column without loss
+    picks: NDArray[np.int64] | None = None  # the rows of the host columns to use, if not all
 
 
 def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
@@ -138,34 +139,34 @@ def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def named_columns(obj: Any) -> list[tuple[object, Any]] | None:
-    """List the columns of a table, or give None for anything else."""
+    """List the names and columns of a data frame or a named series, or else give None."""
     if is_pandas(obj, "DataFrame"):
         return list(obj.items())
-    if hasattr(obj, "get_columns"):  # a Polars frame
-        return [(column.name, column) for column in obj.get_columns()]
-    if type(obj).__name__ == "Series" and obj.name not in (None, ""):
+    if libraries.is_frame(obj):
+        return [(name, obj[name]) for name in obj.columns]
+    if libraries.is_series(obj) and getattr(obj, "name", None) not in (None, ""):
         return [(obj.name, obj)]
     return None
 
 
-def predictors(obj: Any, name: str) -> NDArray[Any]:
-    """Read columns of X."""
+def predictors(obj: object, name: str) -> NDArray[Any]:
+    """Read one or more columns of X as numbers, and refuse a categorical one."""
     # Numeric categories would convert without complaint, and be taken for quantities.
-    if type(getattr(obj, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum"):
+    if libraries.is_categorical(obj):
         raise TypeError(
             f"{name} is categorical; code it as dummy columns, as GLM.from_formula does"
         )
     return real_numbers(obj, name)
 
 
-def named_table(named: Sequence[tuple[object, Any]], rows: int) -> Table:
+def named_table(named: Sequence[tuple[object, object]], rows: int) -> Table:
     """Read X from its columns, each with a name."""
     columns = tuple(predictors(column, f"column {name!r} of X") for name, column in named)
     names = tuple(str(name) for name, _ in named)
-    return Table(columns, rows, names, True, _floating_type(c.dtype for c in columns))
+    return Table(columns, rows, names, True, _floating_type(column.dtype for column in columns))
 
 
-def leading_lengths(obj: Any) -> tuple[int, ...]:
+def leading_lengths(obj: object) -> tuple[int, ...]:
     """Give an object's shape, or the first two lengths of a nested list, without converting it."""
     if isinstance(obj, list | tuple):
         first: Any = obj[0] if obj else None
@@ -196,19 +197,28 @@ def table(obj: Any, max_columns: int = _core.GLM_MAX_COLUMNS) -> Table:
     return Table(data, len(values), names, False, _floating_type([values.dtype]))
 
 
-def parameters(obj: Any, names: Sequence[str], what: str = "params") -> NDArray[Any]:
-    """Read one parameter vector, or a row for each of several. Labels are matched to `names`."""
-    values = real_numbers(obj, what)
+def parameters(obj: Any, names: Sequence[str], argument: str = "params") -> NDArray[Any]:
+    """Read one parameter vector, or a matrix with one in each row.
+
+    If the values are labelled with the model's `names`, they are put in the order of `names`.
+    `argument` names `obj` in messages.
+    """
+    values = real_numbers(obj, argument)
     if isinstance(obj, np.ndarray | list | tuple):
         return values
-    labelled = obj.index if is_pandas(obj, "Series") else getattr(obj, "columns", [])
+    last_axis = obj.index if is_pandas(obj, "Series") else getattr(obj, "columns", [])
     if is_data_array(obj) and obj.ndim:
-        labelled = obj.indexes.get(obj.dims[-1], [])
-    given = [str(label) for label in labelled]
-    if sorted(given) == sorted(names):
-        position = {name: at for at, name in enumerate(given)}
-        return values[..., [position[name] for name in names]]
+        last_axis = obj.indexes.get(obj.dims[-1], [])
+    user_names = [str(label) for label in last_axis]
+    if sorted(user_names) == sorted(names):
+        position_of = {name: position for position, name in enumerate(user_names)}
+        return values[..., [position_of[name] for name in names]]
+    # Other labels are ignored, unless one is a parameter's name in another parameter's position.
     known = set(names)
-    if any(label in known and label != name for label, name in zip(given, names, strict=False)):
-        raise ValueError(f"{what} is labelled {quote(given)}, but the model has {quote(names)}")
+    if any(
+        label in known and label != name for label, name in zip(user_names, names, strict=False)
+    ):
+        raise ValueError(
+            f"{argument} is labelled {quote(user_names)}, but the model has {quote(names)}"
+        )
     return values

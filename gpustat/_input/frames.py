@@ -1,14 +1,16 @@
-"""Bringing tables of any kind to pandas, for what needs labels or categories."""
+"""Converting users' tables and columns to pandas, for work that needs labels or categories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpustat._base.names import quote, repeated
+from gpustat._input import libraries
 from gpustat._input.arrays import check_labels, is_data_array, named_columns, row_labels
 
 if TYPE_CHECKING:
+    import narwhals as nw
     import pandas as pd
 
 
@@ -24,38 +26,43 @@ def columns(data: Any, name: str) -> dict[str, Any]:
                 f"{name} must be a pandas or Polars frame or a dict of columns, not "
                 f"{'a Dask ' * hasattr(data, '__dask_graph__')}{type(data).__name__}"
             )
-    if twice := repeated(str(key) for key, _ in pairs):
-        raise ValueError(f"{name} has more than one column named {quote(twice)}")
+    if duplicates := repeated(str(key) for key, _ in pairs):
+        raise ValueError(f"{name} has more than one column named {quote(duplicates)}")
     return {str(key): column for key, column in pairs}
 
 
-def _from_polars(column: Any) -> Any:
+def _converted_for_pandas(column: "nw.Series[Any]") -> object:
+    """Give an array from which pandas makes a series of the same type, with the same nulls.
+
+    Polars' own ``to_pandas`` needs pyarrow, and turns integers with nulls into floats.
+    """
+    import narwhals as nw
     import pandas as pd
 
-    kind = type(column.dtype).__name__
-    if kind == "Enum":
-        return pd.Categorical(column.to_list(), column.dtype.categories.to_list(), ordered=True)
-    if kind == "Categorical":
+    dtype = column.dtype
+    if isinstance(dtype, nw.Enum):
+        return pd.Categorical(column.to_list(), list(dtype.categories), ordered=True)
+    if dtype == nw.Categorical:
         return pd.Categorical(column.to_list())
-    if column.null_count() and (kind == "Boolean" or column.dtype.is_integer()):
-        return pd.array(column.to_list(), dtype="boolean" if kind == "Boolean" else "Int64")
-    if kind == "Date":
+    if column.null_count() and (dtype == nw.Boolean or dtype.is_integer()):
+        return pd.array(column.to_list(), dtype="boolean" if dtype == nw.Boolean else "Int64")
+    if dtype == nw.Date:
         return np.array(column.to_list(), object)
-    if zone := getattr(column.dtype, "time_zone", None):
-        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
     return column.to_numpy()
 
 
 def series(obj: Any, name: str) -> "pd.Series[Any]":
-    """Give one value per row, of any type, indexed by position."""
+    """Convert one column, of any library and type, to a pandas series with the default index."""
     import pandas as pd
 
     if (named := named_columns(obj)) is not None and len(named) == 1:
         obj = named[0][1]
     if isinstance(obj, pd.Series):
         return obj.reset_index(drop=True)
-    if type(obj).__module__.startswith("polars") and hasattr(obj, "null_count"):
-        obj = _from_polars(obj) if named is None or len(named) == 1 else obj.to_numpy()
+    if (column := libraries.polars_column(obj)) is not None:
+        obj = _converted_for_pandas(column)
     elif isinstance(obj, np.ma.MaskedArray):
         obj = obj.tolist()
     if not isinstance(obj, pd.api.extensions.ExtensionArray | pd.Index):
@@ -63,23 +70,26 @@ def series(obj: Any, name: str) -> "pd.Series[Any]":
         values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
         if values.ndim != 1:
             raise ValueError(f"{name} must have one dimension, but its shape is {values.shape}")
+        # pandas cannot index by float16, or work in a foreign byte order.
         obj = values.astype("f4" if values.dtype == "f2" else values.dtype.newbyteorder("="))
     return pd.Series(obj).infer_objects()
 
 
-def require(wanted: Any, present: Mapping[str, Any], name: str) -> None:
-    """Refuse a table that lacks any of the columns."""
-    if absent := [each for each in wanted if each not in present]:
+def require(wanted: Iterable[str], present: Collection[str], name: str) -> None:
+    """Refuse a table that lacks any of the `wanted` columns."""
+    if absent := [column for column in wanted if column not in present]:
         raise ValueError(f"{name} has no column {quote(absent)}; it has {quote(present, 20)}")
 
 
 def _check_coordinates(arrays: Sequence[Any]) -> None:
-    """Refuse DataArrays that differ in a coordinate of their rows, which need not be an index."""
-    seen: dict[Any, Any] = {}
+    """Refuse DataArrays that differ in any coordinate of their rows, indexed or not."""
+    first_seen: dict[object, Any] = {}
     for array in arrays:
         for name, coordinate in array.coords.items():
-            own = coordinate.variable
-            if own.dims == array.dims[:1] and not seen.setdefault(name, own).equals(own):
+            values = coordinate.variable
+            if values.dims == array.dims[:1] and not first_seen.setdefault(name, values).equals(
+                values
+            ):
                 raise ValueError(
                     f"the xarray objects differ in the coordinate {name!r}, so their rows may not "
                     "match; sort them all by it"
@@ -96,42 +106,45 @@ def index(*objects: object) -> Any:
             "match; transpose or rename them so that the rows come first"
         )
     _check_coordinates([obj for obj in objects if is_data_array(obj) and obj.ndim])
-    return next((own for own in map(row_labels, objects) if own is not None), None)
+    return next((labels for labels in map(row_labels, objects) if labels is not None), None)
 
 
 def frame_of(
-    wanted: Sequence[str], table: Mapping[str, Any], name: str, index: Any
+    wanted: Sequence[str], table: Mapping[str, Any], name: str, index: "pd.Index[Any] | None"
 ) -> "pd.DataFrame":
-    """Take some of a table's columns, under the labels `index`. Any with labels must have those."""
+    """Make a frame of the `wanted` columns of a table, with the row labels `index`.
+
+    A column that has row labels of its own must have the same ones.
+    """
     import pandas as pd
 
     require(wanted, table, name)
-    found = {key: series(table[key], f"column {key!r}") for key in wanted}
-    lengths = {key: len(column) for key, column in found.items()}
+    selected = {key: series(table[key], f"column {key!r}") for key in wanted}
+    lengths = {key: len(column) for key, column in selected.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the columns of {name} differ in length: {lengths}")
     for key in wanted if index is not None else ():
         check_labels(table[key], f"column {key!r}", index)
     rows = next(iter(lengths.values())) if lengths else len(next(iter(table.values()), ()))
-    frame = pd.DataFrame(found, index=pd.RangeIndex(rows), copy=False)
+    frame = pd.DataFrame(selected, index=pd.RangeIndex(rows), copy=False)
     if index is not None and len(index) == rows:
         frame.index = index
     return frame
 
 
-def refuse_gaps(gaps: "pd.DataFrame", name: str, advice: str = "") -> None:
-    """Name the first cell that is marked as missing, if there is one."""
-    marks = gaps.to_numpy(bool)
-    if marks.any():
-        row, column = divmod(int(marks.argmax()), marks.shape[1])
+def refuse_gaps(is_missing: "pd.DataFrame", name: str, advice: str = "") -> None:
+    """Raise an error that names the first missing cell, if there is one."""
+    mask = is_missing.to_numpy(bool)
+    if mask.any():
+        row, column = divmod(int(mask.argmax()), mask.shape[1])
         raise ValueError(
             f"{name} has a missing value (NaN) in row {row}, column "
-            f"{gaps.columns[column]!r}{advice}"
+            f"{is_missing.columns[column]!r}{advice}"
         )
 
 
 def from_xarray(obj: Any) -> Any:
-    """Give a matrix whose columns have coordinates as a frame, and anything else as it is."""
+    """Convert a 2-d DataArray with labelled columns to a frame. Leave anything else as it is."""
     if not (is_data_array(obj) and obj.ndim == 2 and obj.dims[1] in obj.indexes):
         return obj
     import pandas as pd

@@ -1,4 +1,4 @@
-"""Labels: the levels of a factor, the classes of an outcome, and the names of clusters."""
+"""Checking labels: the levels of a factor, the classes of an outcome and the names of clusters."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import names
 from gpustat._base.warnings import DataWarning, warn
@@ -14,76 +14,93 @@ from gpustat._base.warnings import DataWarning, warn
 if TYPE_CHECKING:
     import pandas as pd
 
+# Each value's row in the user's table, for messages. It differs from the position once rows are
+# dropped.
+RowNumbers = Sequence[int] | NDArray[np.integer[Any]]
+
 _NUMBER = re.compile(
     r"\s*[-+\N{MINUS SIGN}(]?[$€£]?\s*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£\s]*", re.I
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_MIN_NUMBERS = 12  # fewer are likely to be codes
+_MIN_NUMERIC_LEVELS = 12  # text with fewer distinct numbers than this is likely to hold codes
+_MISSING_CODE, _UNKNOWN_CODE = -1, -2
 
 
 def refuse_unknown(
-    name: str, values: "pd.Series[Any]", is_unknown: Any, levels: Sequence[Any], rows: Any = None
+    name: str,
+    values: "pd.Series[Any]",
+    is_unknown: ArrayLike,
+    levels: Sequence[object],
+    row_numbers: RowNumbers | None = None,
 ) -> None:
-    """Name the levels that a model does not know, if there are any. `rows` numbers the values."""
-    if (places := np.flatnonzero(is_unknown)).size:
+    """Raise an error that names the values marked by `is_unknown`, if there are any."""
+    if (positions := np.flatnonzero(is_unknown)).size:
+        unknown_levels = values.iloc[positions].unique().tolist()
+        first_row = positions[0] if row_numbers is None else row_numbers[positions[0]]
         raise ValueError(
-            f"{name} has the unknown level {names.quote(values.iloc[places].unique().tolist())} "
-            f"(first in row {places[0] if rows is None else rows[places[0]]}); the model knows "
-            f"{names.quote(levels, 20)}"
+            f"{name} has the unknown level {names.quote(unknown_levels)} "
+            f"(first in row {first_row}); the model knows {names.quote(levels, 20)}"
         )
 
 
-def codes_among(
-    values: "pd.Series[Any]", levels: Sequence[Any], name: str, rows: Any = None
+def level_codes(
+    values: "pd.Series[Any]",
+    levels: Sequence[object],
+    name: str,
+    row_numbers: RowNumbers | None = None,
 ) -> NDArray[np.intp]:
-    """Give each value's place among the levels, or -1 if it is missing. Refuses any other."""
-    own_codes, own = values.factorize()
-    places = {label: at for at, label in enumerate(levels)}
-    table = np.array([*(places.get(label, -2) for label in own.tolist()), -1], np.intp)
-    codes: NDArray[np.intp] = table[own_codes]
-    refuse_unknown(name, values, codes == -2, levels, rows)
+    """Give each value's position in `levels`, or -1 if it is missing. Refuse an unknown level."""
+    value_codes, distinct_values = values.factorize()
+    code_of = {level: code for code, level in enumerate(levels)}
+    recoding = [code_of.get(value, _UNKNOWN_CODE) for value in distinct_values.tolist()]
+    # factorize gives -1 for a missing value, which selects the last entry.
+    codes: NDArray[np.intp] = np.array([*recoding, _MISSING_CODE], np.intp)[value_codes]
+    refuse_unknown(name, values, codes == _UNKNOWN_CODE, levels, row_numbers)
     return codes
 
 
-def tidy(label: Any) -> str:
-    """Give the text that near-equal labels share."""
+def tidy(label: object) -> str:
+    """Normalise a label's spaces, case and Unicode form, so that near-equal labels become equal."""
     text = str(label)
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
     text = " ".join(text.split())
-    is_genotype = len(text) == 2 and text[0].lower() == text[1].lower()  # as AA, Aa and aa are
+    is_genotype = len(text) == 2 and text[0].lower() == text[1].lower()  # AA, Aa and aa differ
     return text if is_genotype else text.casefold()
 
 
-def near_equal(labels: Iterable[Any]) -> list[Any]:
+def near_equal(labels: Iterable[object]) -> list[object]:
     """Give the first set of distinct labels that differ only in spaces, case, encoding or type."""
     if getattr(getattr(labels, "dtype", None), "kind", "O") not in "OU":
         return []
-    listed = list(labels)
-    if not any(isinstance(label, str) for label in listed):
+    labels = list(labels)
+    if not any(isinstance(label, str) for label in labels):
         return []
-    keys = [tidy(label) for label in listed]
-    twice = names.repeated(keys)[:1]
-    return [label for label, key in zip(listed, keys, strict=True) if key in twice]
+    keys = [tidy(label) for label in labels]
+    first_duplicate = names.repeated(keys)[:1]
+    return [label for label, key in zip(labels, keys, strict=True) if key in first_duplicate]
 
 
-def warn_if_near_equal(labels: Iterable[Any], subject: str, remedy: str = "") -> None:
-    """Point out labels that look like one label typed in two ways. `subject` starts the message."""
-    if alike := near_equal(labels):
+def warn_if_near_equal(labels: Iterable[object], subject: str, remedy: str = "") -> None:
+    """Warn of labels that look like one label typed in two ways. `subject` starts the message."""
+    if similar := near_equal(labels):
         warn(
-            f"{subject} {names.quote(alike)}, which differ only in spaces, case, encoding or "
+            f"{subject} {names.quote(similar)}, which differ only in spaces, case, encoding or "
             f"type, and were kept apart. Merge them{remedy}",
             DataWarning,
         )
 
 
-def warn_if_untidy(name: str, levels: Sequence[Any], is_text: bool) -> None:
-    """Point out levels that look like the result of a slip. A categorical is not `is_text`."""
-    others = [str(level) for level in levels if not _NUMBER.fullmatch(str(level))]
-    if is_text and len(levels) - len(others) >= max(_MIN_NUMBERS, 3 * len(others)):
+def warn_if_suspicious_levels(name: str, levels: Sequence[object], is_text: bool) -> None:
+    """Warn of a column whose levels are numbers stored as text, or are nearly equal.
+
+    `is_text` is false for a categorical column, whose levels may well be meant as numbers.
+    """
+    non_numbers = [str(level) for level in levels if not _NUMBER.fullmatch(str(level))]
+    if is_text and len(levels) - len(non_numbers) >= max(_MIN_NUMERIC_LEVELS, 3 * len(non_numbers)):
         warn(
-            f"the column {name!r} holds numbers as text, such as {(others or levels)[0]!r}, so "
-            f"each of its {len(levels)} values became a level. Convert it, or write C({name})",
+            f"the column {name!r} holds numbers as text, such as {(non_numbers or levels)[0]!r}, "
+            f"so each of its {len(levels)} values became a level. Convert it, or write C({name})",
             DataWarning,
         )
     else:

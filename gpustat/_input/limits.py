@@ -1,22 +1,25 @@
-"""Refusing a size past one of the core's limits, before the data is copied or gone through."""
+"""Refusing a size that exceeds one of the core's limits, before the data is read or copied."""
 
 from gpustat import _core
 
 
-def check_columns(count: int, most: int = _core.GLM_MAX_COLUMNS) -> None:
-    """Refuse too many columns of X. The limit is a GLM's unless it is given."""
-    if count > most:
-        raise ValueError(f"X has {count} columns, and the limit is {most}")
+def check_columns(count: int, max_columns: int = _core.GLM_MAX_COLUMNS) -> None:
+    """Refuse too many columns of X. The default limit is a GLM's."""
+    if count > max_columns:
+        raise ValueError(f"X has {count} columns, and the limit is {max_columns}")
 
 
 def check_classes(count: int, name: str = "y") -> None:
-    """Refuse too many classes."""
+    """Refuse too many classes in a multinomial or ordinal outcome."""
     if count > _core.GLM_MAX_CLASSES:
         raise ValueError(f"{name} has {count} classes, and the limit is {_core.GLM_MAX_CLASSES}")
 
 
 def check_axis(length: int, name: str = "the number of areas", is_least: bool = False) -> None:
-    """Refuse too many areas or steps along one axis of a CAR model."""
+    """Refuse too many areas or steps along one axis of a CAR model.
+
+    `is_least` says that counting stopped early, so that `length` is only a lower bound.
+    """
     if length > _core.CAR_MAX_AXIS_LENGTH:
         raise ValueError(
             f"{name} is {'at least ' if is_least else ''}{length:,}, and the limit along one axis "
@@ -34,7 +37,7 @@ def check_cells(count: int) -> None:
 
 
 def check_gaps(count: int, name: str = "y") -> None:
-    """Refuse too many cells with no value."""
+    """Refuse too many missing values in a CAR model's outcome."""
     if count > _core.CAR_MAX_GAPS:
         raise ValueError(
             f"{name} has {count} missing values, and the limit is {_core.CAR_MAX_GAPS} gaps"
