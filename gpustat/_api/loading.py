@@ -13,26 +13,42 @@ from gpustat._io import checkpoints, files
 _KINDS: dict[str, type[GLMFit | Posterior]] = {GLMFit._kind: GLMFit, Posterior._kind: Posterior}
 
 
+# The result is Any because the file decides its class: a union would make every caller narrow it.
 def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
-    """Open what a result's ``save`` wrote. This runs no code from the file, and needs no GPU.
+    """Open a fit or a posterior that was written by its ``save`` method.
+
+    Loading runs no code from the file, and needs no GPU.
 
     Parameters
     ----------
-    path
+    path : str or os.PathLike
         The file.
-    trust
-        Accept a formula that calls more than the standard transforms, which ``predict`` will then
-        run. Functions and tables of your own that it names must be defined where you call this.
+    trust : bool, default False
+        Whether to accept a formula that calls more than the standard transforms. ``predict`` will
+        run those calls, so trust only a file whose source you know. Any functions and tables of
+        your own that the formula names must be defined where you call `load`.
 
     Returns
     -------
     GLMFit, Posterior or CARPosterior
-        A GLM's result has all but what needs the training rows, such as residuals.
+        The result that was saved. A GLM's file holds no training rows, so a loaded result can
+        predict for new rows, but has no residuals or fitted values.
 
     Raises
     ------
     ValueError
-        If the file is foreign, damaged, from a newer gpustat, or in need of `trust`.
+        If gpustat did not write the file, or it is damaged, comes from a newer gpustat, or needs
+        `trust`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> fit = gs.GLM.from_formula("y ~ x", {"x": [0, 1, 2, 3], "y": [1, 3, 4, 8]}).fit()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.save(pathlib.Path(folder, "fit.gpustat"))
+    ...     loaded = gs.load(pathlib.Path(folder, "fit.gpustat"))
+    >>> loaded.predict({"x": [4]}).round(2).tolist()
+    [9.5]
     """
     trust, name = arguments.flag(trust, "trust"), os.fspath(path)
     scope = arguments.callers_scope()

@@ -7,23 +7,26 @@ from typing import Any, Self, TypeVar, overload
 
 _Value = TypeVar("_Value")
 
-_locks: dict[tuple[int, str | None], threading.RLock] = {}
+# One for each value that is being computed, by the id of its object and the name of its property.
+_locks: dict[tuple[int, str], threading.RLock] = {}
 
 
 class cached_property(functools.cached_property[_Value]):
-    """Computes once for each object, while other threads that ask for the same value wait.
+    """A property that is computed once for each object, while other threads wait for the value.
 
-    Python 3.11's own has one lock for all the objects of a class, which a forked child may inherit
-    locked. Later ones have none, so that each thread would pack its own copy of a model.
+    Python 3.11's ``cached_property`` has one lock for all the objects of a class, and a forked
+    child may inherit it locked. Later versions have no lock, so each thread would pack its own
+    copy of a model.
     """
 
     @overload
-    def __get__(self, instance: None, owner: Any = None) -> Self: ...
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
     @overload
-    def __get__(self, instance: object, owner: Any = None) -> _Value: ...
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> _Value: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self
+        assert self.attrname is not None
         attributes, key = vars(instance), (id(instance), self.attrname)
         with _locks.setdefault(key, threading.RLock()):
             try:
@@ -35,4 +38,5 @@ class cached_property(functools.cached_property[_Value]):
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_locks.clear)  # their owners do not exist in the child
+    # The threads that hold the locks do not exist in the child.
+    os.register_at_fork(after_in_child=_locks.clear)

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def need(module: str, extra: str) -> Any:
-    """Import a module, or say how to install it."""
+    """Import an optional module. If that fails, name the pip `extra` that installs it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

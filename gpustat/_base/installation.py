@@ -1,4 +1,4 @@
-"""What to do about a damaged installation.
+"""Advice on repairing a damaged installation.
 
 PyPI's ``gpustat``, a GPU monitor, has the same import name and installs into the same folder.
 """
@@ -17,14 +17,14 @@ def _installed(name: str) -> metadata.Distribution | None:
 
 
 def _requirement() -> str:
-    """Tell pip how to get this very package again."""
-    found = _installed("gpustat-cl")
-    if not found:
+    """Give the pip requirement that installs this same version from the same source."""
+    distribution = _installed("gpustat-cl")
+    if not distribution:
         return "gpustat-cl"
-    origin = json.loads(found.read_text("direct_url.json") or "{}")
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     if vcs := origin.get("vcs_info"):
         return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    return str(origin.get("url", f"gpustat-cl=={found.version}"))
+    return str(origin.get("url", f"gpustat-cl=={distribution.version}"))
 
 
 def _pip(arguments: str) -> str:
@@ -37,7 +37,7 @@ def _reinstall() -> str:
 
 
 def unbuilt() -> str:
-    """Advise on a package that has no extension."""
+    """Say what to do when the compiled extension is absent."""
     if (_SITE / "setup.py").exists():
         return (
             f"Python found gpustat's source in {_SITE}, where it has not been built.\n"
@@ -48,7 +48,7 @@ def unbuilt() -> str:
 
 
 def about_monitor() -> list[str]:
-    """Advise on a monitor that this package has been installed over, if there is one."""
+    """Say what to do if PyPI's GPU monitor is installed in the same folder. Empty if it is not."""
     if not _installed("gpustat"):
         return []
     return [

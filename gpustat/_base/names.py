@@ -1,18 +1,20 @@
-"""Lists of names: quoting them, and keeping them apart."""
+"""Lists of names: quoting them in messages, and finding or avoiding duplicates."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import TypeVar
+
+_Name = TypeVar("_Name")
 
 
-def quote(names: Iterable[object], most: int = 10) -> str:
-    """List names for a message."""
+def quote(names: Iterable[object], max_shown: int = 10) -> str:
+    """List names for a message, and count those beyond the first `max_shown`."""
     quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    rest = f" and {len(quoted) - max_shown} more" if len(quoted) > max_shown else ""
+    return ", ".join(quoted[:max_shown]) + rest
 
 
-def repeated(names: Iterable[Any]) -> list[Any]:
+def repeated(names: Iterable[_Name]) -> list[_Name]:
     """Give the names that occur more than once."""
     return [name for name, count in Counter(names).items() if count > 1]
 

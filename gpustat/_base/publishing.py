@@ -1,4 +1,4 @@
-"""Giving public functions and classes the module from which users import them.
+"""Setting the ``__module__`` of public functions and classes to the module that users import.
 
 Pickles, tracebacks and ``help`` then show a name that never changes. A class that can be made
 before its public module is imported sets ``__module__`` in its own body.

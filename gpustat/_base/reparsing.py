@@ -1,25 +1,25 @@
-"""A way round CPython's bug gh-106905, which 3.11.8 mends.
+"""A workaround for CPython's bug gh-106905, which is fixed in 3.11.8.
 
-``ast.parse`` fails if another thread parses while the collector has paused it. Formulas, hypotheses
-and the headers of NumPy's files all go through it.
+``ast.parse`` fails if the garbage collector interrupts it and another thread parses meanwhile.
+Formulas, hypotheses and the headers of NumPy's files are all read with ``ast.parse``.
 """
 
 import functools
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-_Given = ParamSpec("_Given")
+_Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
-_MAX_REPEATS = 8
+_MAX_RETRIES = 8
 
 
-def repeated_if_disturbed(parse: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
-    """Wrap a function that parses, and that may safely run again."""
+def repeated_if_disturbed(parse: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Retry a function whenever it meets the bug. It must be safe to call more than once."""
 
     @functools.wraps(parse)
-    def repeating(*arguments: _Given.args, **keywords: _Given.kwargs) -> _Result:
-        for _ in range(_MAX_REPEATS):
+    def with_retries(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        for _ in range(_MAX_RETRIES):
             try:
                 return parse(*arguments, **keywords)
             except (SystemError, ValueError) as error:  # a formula's errors quote their causes
@@ -27,4 +27,4 @@ def repeated_if_disturbed(parse: Callable[_Given, _Result]) -> Callable[_Given, 
                     raise
         return parse(*arguments, **keywords)
 
-    return repeating
+    return with_retries

@@ -1,4 +1,4 @@
-"""The package's warning classes."""
+"""The package's warning classes, and how it issues, collects and ignores warnings."""
 
 import re
 import sys
@@ -10,29 +10,71 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any, cast
 
-Note = tuple[str, type[Warning]]
+Note = tuple[str, type[Warning]]  # the message and the category of a warning not yet issued
 _collector: ContextVar[list[Note] | None] = ContextVar("gpustat_warnings", default=None)
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit did not converge, or a sampler's draws should not be trusted as they are."""
+    """A fit did not converge, or a sampler's diagnostics show that its draws are unreliable.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> model = gs.GLM([0, 1, 2, 3], [1, 9, 4, 80], "poisson")
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     fit = model.fit(max_iter=1)
+    >>> caught[0].category.__name__, fit.converged
+    ('ConvergenceWarning', False)
+    """
 
 
 class SeparationWarning(ConvergenceWarning):
-    """Some columns predict the outcome perfectly, so their estimates are infinite."""
+    """Some columns predict the outcome perfectly, so their maximum likelihood estimates diverge.
+
+    A penalty or a prior gives finite estimates.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> model = gs.GLM([1, 2, 3, 4], [0, 0, 1, 1], "binomial")
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     fit = model.fit()
+    >>> caught[0].category.__name__
+    'SeparationWarning'
+    """
 
 
 class DataWarning(UserWarning):
-    """Part of the data could not be used, such as an aliased column."""
+    """Some of the data was left out or looks mistaken, such as a collinear column.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     model = gs.GLM([1, 2, np.nan, 4], [1, 3, 4, 8], missing="drop")
+    >>> caught[0].category.__name__, model.nobs
+    ('DataWarning', 3)
+    """
 
 
 class StreamingWarning(UserWarning):
-    """A model's data does not fit its device, so each pass over it is slower."""
+    """A model's data does not fit in its device's memory, so every pass copies some of it there.
+
+    The results are the same, but each pass is slower.
+
+    Examples
+    --------
+    Make streaming an error:
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=gs.StreamingWarning):
+    ...     fit = gs.GLM([0, 1, 2, 3], [1, 3, 4, 8]).fit()
+    """
 
 
 @contextmanager
 def collected() -> Iterator[list[Note]]:
-    """Hold back this thread's warnings, for a caller that has to pass them on."""
+    """Collect this thread's calls of `warn` in a list, as a Dask worker does for its client."""
     notes: list[Note] = []
     token = _collector.set(notes)
     try:
@@ -41,42 +83,43 @@ def collected() -> Iterator[list[Note]]:
         _collector.reset(token)
 
 
-class _Pattern(threading.local):
-    """A filter's pattern that each thread has its own of. It matches nothing at first."""
+class _ThreadLocalPattern(threading.local):
+    """A warning filter's pattern, which matches nothing in a thread that has not set `match`."""
 
     match = re.compile("(?!)").match
 
 
 @contextmanager
 def ignored(pattern: str) -> Iterator[None]:
-    """Ignore this thread's warnings that start so.
+    """In this thread only, ignore the warnings whose start matches a regular expression.
 
     ``warnings.catch_warnings`` would act on every thread, and undo their changes when it ends.
     """
-    own: Any = _Pattern()
-    own.match = re.compile(pattern).match
-    entry = "ignore", own, Warning, None, 0
-    filters = cast(list[Any], warnings.filters)
-    filters.insert(0, entry)
+    matcher: Any = _ThreadLocalPattern()
+    matcher.match = re.compile(pattern).match
+    entry = "ignore", matcher, Warning, None, 0
+    original_filters = cast(list[object], warnings.filters)
+    original_filters.insert(0, entry)
     try:
         yield
     finally:
-        del own.match
-        for each in (filters, cast(list[Any], warnings.filters)):  # which may be a copy by now
+        del matcher.match
+        # Another thread's catch_warnings may have replaced the list by a copy.
+        for filters in (original_filters, cast(list[object], warnings.filters)):
             with suppress(ValueError):
-                each.remove(entry)
+                filters.remove(entry)
 
 
 def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the first caller that is outside the package."""
+    """Issue a warning that points to the user's line: the first caller outside the package."""
     if (notes := _collector.get()) is not None:
         notes.append((message, category))
         return
     frame: FrameType | None = sys._getframe()
-    level = 1
+    stacklevel = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in (
         "gpustat",
         "functools",
     ):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+        frame, stacklevel = frame.f_back, stacklevel + 1
+    warnings.warn(message, category, stacklevel=stacklevel)

@@ -1,6 +1,6 @@
 """The container of saved results: a NumPy ``.npz`` archive with a JSON header, and no pickle.
 
-docs/files.md describes the format.
+The manual's page on saved files describes the format.
 """
 
 import datetime
@@ -12,7 +12,7 @@ import secrets
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -27,16 +27,17 @@ from gpustat._input.arrays import is_pandas
 FORMAT = "gpustat"
 VERSION = 2
 
-_MAX_GROWTH = 4  # of a file's members over the file itself; `write` does not compress them
-_MAX_EXPONENT = 10_000  # of a decimal
+# The most that an archive may unpack to, as a multiple of its size. `write` does not compress.
+_MAX_EXPANSION = 4
+_MAX_DECIMAL_EXPONENT = 10_000
 
 
 class RefusedError(Exception):
-    """A sound file cannot be opened as things stand. The message completes "cannot load X:"."""
+    """A file is refused for a reason other than damage. The message follows "cannot load X: "."""
 
 
-def _zone(time: datetime.datetime) -> str | None:
-    """Give the name of a time's zone, from zoneinfo, pytz or dateutil, unless it is one offset."""
+def _zone_name(time: datetime.datetime) -> str | None:
+    """Give the name of a zoneinfo, pytz or dateutil time zone. A fixed offset may have none."""
     zone: Any = time.tzinfo
     path = getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]
     name: str | None = getattr(zone, "key", None) or getattr(zone, "zone", None) or path or None
@@ -45,8 +46,13 @@ def _zone(time: datetime.datetime) -> str | None:
     return name
 
 
-def _tagged(value: Any, arrays: dict[str, NDArray[Any]], has_unit: bool = False) -> tuple[str, Any]:
-    """Give the tag and the content of a value that JSON has no form for."""
+def _tagged(
+    value: Any, arrays: dict[str, NDArray[Any]], has_unit: bool = False
+) -> tuple[str, object]:
+    """Give the tag and the content that stand for a value that JSON cannot hold.
+
+    `has_unit` says that the caller has recorded the resolution of a pandas time or duration.
+    """
     if isinstance(value, np.generic):
         plain = value.astype(np.int64) if value.dtype.kind in "mM" else value
         return "numpy", [value.dtype.str, _encode(plain, arrays)]
@@ -58,11 +64,11 @@ def _tagged(value: Any, arrays: dict[str, NDArray[Any]], has_unit: bool = False)
     if isinstance(value, Mapping):
         return "dict", _encode(list(map(list, value.items())), arrays)
     if isinstance(value, tuple):
-        # As a level, it is named by its members' repr, which shows their types.
-        return "tuple", [_encode(each, arrays, keeps_type=True) for each in value]
+        # A tuple may be a level. Its name then shows its items' types, so those are kept.
+        return "tuple", [_encode(item, arrays, keeps_type=True) for item in value]
     if is_pandas(value, "Timestamp", "Timedelta") and not has_unit:
         return "unit", [{"$": _tagged(value, arrays, True)}, value.unit]
-    if isinstance(value, datetime.datetime) and (zone := _zone(value)):
+    if isinstance(value, datetime.datetime) and (zone := _zone_name(value)):
         return "zoned", [value.isoformat(), zone]
     if isinstance(value, datetime.timedelta):
         return "duration", str(value)
@@ -77,7 +83,8 @@ def _tagged(value: Any, arrays: dict[str, NDArray[Any]], has_unit: bool = False)
     raise TypeError(f"a file cannot hold {value!r}; use text or numbers for levels and classes")
 
 
-def _encode(value: Any, arrays: dict[str, NDArray[Any]], keeps_type: bool = False) -> Any:
+def _encode(value: object, arrays: dict[str, NDArray[Any]], keeps_type: bool = False) -> object:
+    """Give a value in a form that JSON can hold. Its NumPy arrays are moved to `arrays`."""
     if isinstance(value, np.generic):
         if keeps_type or value.dtype.kind in "mM":
             return {"$": _tagged(value, arrays)}
@@ -87,14 +94,14 @@ def _encode(value: Any, arrays: dict[str, NDArray[Any]], keeps_type: bool = Fals
     if isinstance(value, float) and math.isfinite(value):
         return value
     if isinstance(value, list):
-        return [_encode(each, arrays) for each in value]
+        return [_encode(item, arrays) for item in value]
     if isinstance(value, Mapping) and all(isinstance(k, str) and k != "$" for k in value):
-        return {key: _encode(each, arrays) for key, each in value.items()}
+        return {key: _encode(item, arrays) for key, item in value.items()}
     return {"$": _tagged(value, arrays)}
 
 
 def can_hold(value: object) -> bool:
-    """Say whether a value could be written."""
+    """Say whether `write` can store a value."""
     try:
         _encode(value, {})
     except TypeError:
@@ -102,7 +109,7 @@ def can_hold(value: object) -> bool:
     return True
 
 
-def _numpy_scalar(content: list[Any]) -> Any:
+def _numpy_scalar(content: list[Any]) -> object:
     dtype, value = np.dtype(content[0]), content[1]
     if dtype.kind == "U":
         return np.str_(value)
@@ -112,27 +119,28 @@ def _numpy_scalar(content: list[Any]) -> Any:
 
 
 def _decimal(text: str) -> decimal.Decimal:
-    if abs((value := decimal.Decimal(text)).adjusted()) > _MAX_EXPONENT:
+    if abs((value := decimal.Decimal(text)).adjusted()) > _MAX_DECIMAL_EXPONENT:
         raise ValueError("a decimal is out of range")
     return value
 
 
-def _decode(entry: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Any:
+def _decode(entry: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> object:
+    """Undo `_encode` for one JSON object, whose contents have already been decoded."""
     if "$" not in entry:
         return entry
     tag, content = entry["$"]
-    plain: dict[str, Any] = {
+    decoders: dict[str, Callable[[Any], object]] = {
         "float": float,
-        "array": arrays.pop,  # once, or a small file could stand for a vast one
+        "array": arrays.pop,  # each is used once, or a small file could expand hugely
         "numpy": _numpy_scalar,
-        "unit": lambda own: own[0].as_unit(own[1]),
+        "unit": lambda pair: pair[0].as_unit(pair[1]),
         "dict": dict,
         "tuple": tuple,
         "date": datetime.date.fromisoformat,
         "decimal": _decimal,
     }
-    if tag in plain:
-        return plain[tag](content)
+    if tag in decoders:
+        return decoders[tag](content)
     import pandas as pd
 
     if tag == "zoned":
@@ -143,16 +151,17 @@ def _decode(entry: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Any:
 
 
 def located(path: str | os.PathLike[str]) -> Path:
-    """Give the absolute form of a caller's path."""
+    """Give the absolute form of a user's path, with ``~`` expanded."""
     return Path(os.fsdecode(path)).expanduser().absolute()
 
 
 def _partial_prefix(target: Path) -> str:
+    """Give the start of the names of the temporary files that are written for `target`."""
     return f".gpustat-{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
 def _lock(file: IO[bytes], waits: bool) -> None:
-    """Hold a file until it is closed or the process ends. Windows holds any file that is open."""
+    """Lock a file until it is closed or the process ends. Windows locks any file that is open."""
     if sys.platform != "win32":
         import fcntl
 
@@ -160,22 +169,26 @@ def _lock(file: IO[bytes], waits: bool) -> None:
 
 
 def remove_partials(path: str | os.PathLike[str]) -> None:
-    """Delete what a process left behind that was killed while it wrote to this path."""
+    """Delete the temporary files of any process that was killed while it wrote to this path."""
     target = located(path).resolve()
     for partial in target.parent.glob(f"{_partial_prefix(target)}*.partial"):
-        with suppress(OSError), ExitStack() as held:  # it is still being written, or has gone
+        # An OSError means that the file is still being written, or has gone.
+        with suppress(OSError), ExitStack() as stack:
             if sys.platform != "win32":
-                _lock(held.enter_context(partial.open("rb")), waits=False)
+                _lock(stack.enter_context(partial.open("rb")), waits=False)
             partial.unlink()
 
 
-def _write_beside(target: Path, arrays: Mapping[str, Any]) -> bool:
-    """Write a new file, and rename it. Gives False if another writer took it for a leftover."""
+def _write_and_rename(target: Path, arrays: Mapping[str, Any]) -> bool:
+    """Write a temporary file, and rename it to `target`.
+
+    Gives False if another writer's `remove_partials` deleted the file before it was locked.
+    """
     partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(8)}.partial")
     try:
-        with ExitStack() as held:
-            file = held.enter_context(partial.open("xb"))
-            with suppress(OSError):  # where there are no locks, nobody can take it either
+        with ExitStack() as stack:
+            file = stack.enter_context(partial.open("xb"))
+            with suppress(OSError):  # without locks, remove_partials deletes nothing either
                 _lock(file, waits=True)
             try:
                 if target.exists():
@@ -184,7 +197,7 @@ def _write_beside(target: Path, arrays: Mapping[str, Any]) -> bool:
                 file.flush()
                 os.fsync(file.fileno())
                 if sys.platform == "win32":  # which cannot rename an open file
-                    held.close()
+                    stack.close()
                 partial.replace(target)
             except FileNotFoundError:
                 return False
@@ -194,7 +207,7 @@ def _write_beside(target: Path, arrays: Mapping[str, Any]) -> bool:
 
 
 def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
-    """Write beside the path and then rename, so that a reader finds the old file or the new."""
+    """Save `content` atomically: a reader finds either the old file or the whole new one."""
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION, "kind": kind}
     arrays["content"] = json.dumps(_encode(content, arrays), allow_nan=False)
@@ -206,11 +219,11 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
         raise OSError(f"{os.fspath(path)!r} is not a regular file, and saving would replace it")
     try:
         remove_partials(target)
-        while not _write_beside(target, arrays):
+        while not _write_and_rename(target, arrays):
             pass
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    except ValueError as error:  # zipfile's, when it is closed in the middle of a member
+    except ValueError as error:  # zipfile raises this if Ctrl-C interrupts a member
         if isinstance(error.__context__, KeyboardInterrupt):
             raise error.__context__ from None
         raise
@@ -218,7 +231,7 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
 
 @contextmanager
 def explained(failure: str) -> Iterator[None]:
-    """Turn whatever goes wrong in using a file's content into a ValueError that starts so."""
+    """Turn any error caused by a file's content into a ValueError that starts with `failure`."""
     try:
         yield
     except RefusedError as error:
@@ -229,15 +242,34 @@ def explained(failure: str) -> Iterator[None]:
         raise ValueError(f"{failure}: it is damaged or cut short ({error!r})") from error
 
 
-def _read_array(archive: zipfile.ZipFile, name: str, room: int) -> NDArray[Any]:
-    """Read a member, unless its shape claims more elements than the file has `room` for."""
+def _read_array(archive: zipfile.ZipFile, name: str, max_bytes: int) -> NDArray[Any]:
+    """Read one array of the archive, unless its header claims more than `max_bytes`."""
     with archive.open(name) as member:
         if np.lib.format.read_magic(member) != (1, 0):
             raise ValueError(f"{name} has an unknown header")
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-    if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > room:
+    if math.prod(max(length, 1) for length in shape) * max(dtype.itemsize, 1) > max_bytes:
         raise ValueError(f"{name} claims the shape {shape}")
     return np.lib.format.read_array(archive.open(name))
+
+
+def _read_arrays(archive: zipfile.ZipFile, file_size: int) -> dict[str, NDArray[Any]]:
+    """Check an archive's sizes and checksums, and read all its arrays."""
+    if "header.npy" not in archive.namelist():
+        raise RefusedError("it is not a file that gpustat saved")
+    max_bytes = _MAX_EXPANSION * file_size + (1 << 20)
+    members = archive.infolist()
+    # With any other compression, zipfile may unpack more than the size that a member states.
+    methods = {member.compress_type for member in members}
+    is_bounded = methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
+    if not is_bounded or sum(member.file_size for member in members) > max_bytes:
+        raise RefusedError("it unpacks to far more than its size, as no saved file does")
+    if damaged := archive.testzip():
+        raise ValueError(f"{damaged} fails its checksum")
+    return {
+        name.removesuffix(".npy"): _read_array(archive, name, max_bytes)
+        for name in archive.namelist()
+    }
 
 
 @repeated_if_disturbed
@@ -248,26 +280,8 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
             raise RefusedError("it is not a file that gpustat saved")
         try:
             with zipfile.ZipFile(file) as archive:
-                if "header.npy" not in archive.namelist():
-                    raise RefusedError("it is not a file that gpustat saved")
-                room = _MAX_GROWTH * os.fstat(file.fileno()).st_size + (1 << 20)
-                members = archive.infolist()
-                # Only these two methods unpack no further than the size that a member states.
-                is_bounded = {own.compress_type for own in members} <= {
-                    zipfile.ZIP_STORED,
-                    zipfile.ZIP_DEFLATED,
-                }
-                if not is_bounded or sum(own.file_size for own in members) > room:
-                    raise RefusedError(
-                        "it unpacks to far more than its size, as no saved file does"
-                    )
-                if damaged := archive.testzip():
-                    raise ValueError(f"{damaged} fails its checksum")
-                arrays = {
-                    name.removesuffix(".npy"): _read_array(archive, name, room)
-                    for name in archive.namelist()
-                }
-        except OSError as error:  # as from seeking to a damaged position
+                arrays = _read_arrays(archive, os.fstat(file.fileno()).st_size)
+        except OSError as error:  # a damaged offset makes a seek fail
             raise ValueError(error) from error
     header = json.loads(arrays["header"].tobytes())
     if header["format"] != FORMAT:
@@ -277,5 +291,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
             f"it has format version {header['version']}, and this gpustat reads up to {VERSION}; "
             "upgrade gpustat"
         )
-    content = json.loads(arrays["content"].tobytes(), object_hook=lambda e: _decode(e, arrays))
+    content = json.loads(
+        arrays["content"].tobytes(), object_hook=lambda entry: _decode(entry, arrays)
+    )
     return header["kind"], content
