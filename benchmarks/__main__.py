@@ -25,7 +25,7 @@ from benchmarks import (
     startup,
 )
 
-PARTS = {
+BENCHMARKS = {
     "cold": startup.run_cold,
     "memory": startup.run_memory,
     "interrupt": interrupt.run,
@@ -58,7 +58,7 @@ PARTS = {
 
 
 def _versions() -> str:
-    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    installed = {package.name.lower(): package.version for package in metadata.distributions()}
     peers = [
         f"{name} {installed[name]}"
         for name in (
@@ -80,10 +80,10 @@ def _versions() -> str:
 
 
 def main() -> None:
-    """Run the parts that the command line names."""
+    """Run the benchmarks that the command line names."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--device", help="by default the best there is")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--device", help="by default, the fastest device")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     arguments = parser.parse_args()
     # JAX would take three quarters of the GPU's memory at once.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -92,7 +92,7 @@ def main() -> None:
     print(_versions())
     for name in arguments.only:
         print()
-        PARTS[name](device)
+        BENCHMARKS[name](device)
 
 
 main()

@@ -1,8 +1,9 @@
-"""What the CAR benchmarks measure against: a plain kernel, and NUTS in NumPyro."""
+"""The peers of the CAR benchmarks: a plain kernel, and NUTS in NumPyro."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from benchmarks.problem import Floats
 # CARrampsOcl's layout: a work-item for each candidate, and a division and a log for each term.
 _PLAIN = """
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-kernel void plain(global const double *shares, global const double *values,
+kernel void plain(global const double *weights, global const double *values,
                   global const double *squares, int modes, global double *sums) {
     int row = get_global_id(0);
-    double first = shares[2 * row], second = shares[2 * row + 1], noise = 1 - first - second;
+    double first = weights[2 * row], second = weights[2 * row + 1], noise = 1 - first - second;
     double logs = 0, weighted = 0;
     for (int k = 0; k < modes; k++) {
         double field = first * values[2 * k] + second * values[2 * k + 1];
@@ -36,32 +37,32 @@ def _queue(device: gs.Device) -> Any:
         os.environ["OCL_ICD_VENDORS"] = "libnvidia-opencl.so.1"
     import pyopencl as cl
 
-    found = [
+    matches = [
         d for p in cl.get_platforms() for d in p.get_devices() if d.name.strip() == device.name
     ]
-    return cl.CommandQueue(cl.Context(found[:1]))
+    return cl.CommandQueue(cl.Context(matches[:1]))
 
 
-def plain_density(device: gs.Device, y: Floats, shares: Floats) -> Callable[[], Floats]:
-    """Prepare the plain kernel, with everything on the device, and give what runs it."""
+def plain_density(device: gs.Device, y: Floats, weights: Floats) -> Callable[[], Floats]:
+    """Build the plain kernel, upload its inputs, and return a function that runs it."""
     queue = _queue(device)
     import pyopencl as cl
     from pyopencl import array
 
     values, squares = car_problem.eigenvalues(y.shape).T[1:], car_problem.modes(y)[1:] ** 2
-    inputs = [array.to_device(queue, np.ascontiguousarray(a)) for a in (shares, values, squares)]
-    sums = array.empty(queue, shares.shape, np.float64)
+    inputs = [array.to_device(queue, np.ascontiguousarray(a)) for a in (weights, values, squares)]
+    sums = array.empty(queue, weights.shape, np.float64)
     kernel = cl.Program(queue.context, _PLAIN).build().plain
-    arguments = [*(each.data for each in inputs), np.int32(len(squares)), sums.data]
+    arguments = [*(buffer.data for buffer in inputs), np.int32(len(squares)), sums.data]
 
     def run() -> Floats:
-        kernel(queue, (len(shares),), (256,), *arguments)
+        kernel(queue, (len(weights),), (256,), *arguments)
         return sums.get()
 
     return run
 
 
-def _models(jax: Any, y: Floats) -> dict[str, Callable[[], None]]:
+def _models(jax: ModuleType, y: Floats) -> dict[str, Callable[[], None]]:
     import numpyro
     from numpyro import distributions
 
@@ -77,8 +78,8 @@ def _models(jax: Any, y: Floats) -> dict[str, Callable[[], None]]:
         tau, field = precisions()
         flat = distributions.ImproperUniform(distributions.constraints.real, (), y.shape)
         phi = numpyro.sample("phi", flat)
-        rough = sum(tau[1 + j] * (jnp.diff(phi, axis=j) ** 2).sum() for j in range(y.ndim))
-        numpyro.factor("car", (jnp.log(field).sum() - rough) / 2)
+        roughness = sum(tau[1 + j] * (jnp.diff(phi, axis=j) ** 2).sum() for j in range(y.ndim))
+        numpyro.factor("car", (jnp.log(field).sum() - roughness) / 2)
         numpyro.sample("y", distributions.Normal(phi, tau[0] ** -0.5), obs=y)
 
     def in_modes() -> None:
@@ -97,8 +98,8 @@ def _models(jax: Any, y: Floats) -> dict[str, Callable[[], None]]:
     }
 
 
-def nuts_samplers(jax: Any, y: Floats) -> dict[str, Callable[[int], Floats]]:
-    """Give samplers of the precisions, by how the model is written. Each is compiled once."""
+def nuts_samplers(jax: ModuleType, y: Floats) -> dict[str, Callable[[int], Floats]]:
+    """Return a sampler of the precisions for each parametrisation. Each is compiled once."""
     from numpyro.infer import MCMC, NUTS
 
     def sampler(model: Callable[[], None]) -> Callable[[int], Floats]:

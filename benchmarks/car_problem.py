@@ -15,13 +15,13 @@ DRAWS = 4000
 
 
 def eigenvalues(shape: tuple[int, ...]) -> Floats:
-    """Give those of a first-order walk along each axis, with a row for each axis."""
+    """Return the eigenvalues of a first-order random walk along each axis, one axis a row."""
     lines = [4 * np.sin(np.pi * np.arange(n) / (2 * n)) ** 2 for n in shape]
     return np.stack(np.meshgrid(*lines, indexing="ij")).reshape(len(shape), -1)
 
 
 def modes(y: Floats) -> Floats:
-    """Give y in the walks' eigenvectors. The first is the level."""
+    """Return y in the basis of the walks' eigenvectors. The first eigenvector is constant."""
     return fft.dctn(y, norm="ortho").ravel()
 
 
@@ -36,17 +36,21 @@ def draw_lattice(
 
 
 def lattice(shape: tuple[int, ...]) -> tuple[Floats, list[gs.car.Structure]]:
-    """Give the usual y of a shape, and its structures."""
+    """Return the benchmarks' y for a lattice of this shape, and a random walk for each axis."""
     y = draw_lattice(shape, PRECISIONS[: len(shape)], np.random.default_rng(0))
     return y, [gs.car.rw1(n) for n in shape]
 
 
 def areas(count: int) -> tuple[Floats, Floats]:
-    """Draw y on the triangulation of random points, and give the links."""
+    """Draw y on the triangulation of random points, and return it with the adjacency matrix."""
     rng = np.random.default_rng(0)
     corners = spatial.Delaunay(rng.random((count, 2))).simplices
-    links = np.zeros((count, count))
-    links[corners, np.roll(corners, 1, axis=1)] = 1
-    links = np.maximum(links, links.T)
-    root = linalg.cholesky(PRECISIONS[0] * (np.diag(links.sum(axis=1)) - links) + 1 / count)
-    return linalg.solve_triangular(root, rng.normal(size=count)) + rng.normal(size=count), links
+    adjacency = np.zeros((count, count))
+    adjacency[corners, np.roll(corners, 1, axis=1)] = 1
+    adjacency = np.maximum(adjacency, adjacency.T)
+    factor = linalg.cholesky(
+        PRECISIONS[0] * (np.diag(adjacency.sum(axis=1)) - adjacency) + 1 / count
+    )
+    return linalg.solve_triangular(factor, rng.normal(size=count)) + rng.normal(
+        size=count
+    ), adjacency

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,14 +15,20 @@ import gpustat as gs
 from benchmarks import measure, problem
 from benchmarks.problem import Floats
 
+if TYPE_CHECKING:  # Dask is optional
+    import dask.array as da
+    from distributed import Client
+
+_ModelMaker = Callable[[], "gs.GLM | gs.distributed.GLM"]
+
 _ROWS, _PARTITIONS = 10_000_000, 16
-# The largest error in a coefficient, and a tol at which gpustat leaves no more.
+# The largest error allowed in a coefficient, and the tol at which gpustat achieves it.
 _ACCURACIES = {1e-10: 1e-8, 1e-6: 1e-3}
 _TOLERANCES = {"newton": (1e-2, 1e-4, 1e-6, 1e-8), "lbfgs": (1e-1, 1e-2, 1e-4, 1e-10)}
 
 
 @contextmanager
-def _client(device: gs.Device, workers: int = 2) -> Iterator[Any]:
+def _client(device: gs.Device, workers: int = 2) -> Iterator["Client"]:
     """Start workers that share the cores: two on two cores have one thread each."""
     import distributed
 
@@ -33,50 +39,54 @@ def _client(device: gs.Device, workers: int = 2) -> Iterator[Any]:
         yield client
 
 
-def spread_problem(rows: int, partitions: int) -> tuple[Any, Any]:
-    """Give the standard problem as Dask arrays, which the workers generate."""
+def dask_problem(rows: int, partitions: int) -> tuple["da.Array", "da.Array"]:
+    """Return the standard problem as Dask arrays, which the workers generate."""
     import dask
     import dask.array as da
 
     size = rows // partitions
-    parts = [dask.delayed(problem.make_data)(size, seed=k) for k in range(partitions)]
-    X = da.concatenate([da.from_delayed(part[0], (size, problem.COLUMNS), float) for part in parts])
-    return X, da.concatenate([da.from_delayed(part[1], (size,), float) for part in parts])
+    chunks = [dask.delayed(problem.make_data)(size, seed=k) for k in range(partitions)]
+    X = da.concatenate(
+        [da.from_delayed(chunk[0], (size, problem.COLUMNS), float) for chunk in chunks]
+    )
+    return X, da.concatenate([da.from_delayed(chunk[1], (size,), float) for chunk in chunks])
 
 
-def _persist(client: Any, *arrays: Any) -> Any:
+def _persist(client: "Client", *arrays: "da.Array") -> list["da.Array"]:
     import distributed
 
-    kept = client.persist(list(arrays))
-    distributed.wait(kept)
-    return kept
+    persisted = client.persist(list(arrays))
+    distributed.wait(persisted)
+    return persisted
 
 
-def _time_ours(makers: list[Callable[[], Any]], tol: float) -> list[tuple[float, float, Floats]]:
-    """Give each one's seconds from the data to the errors, those of `fit`, and the estimates.
+def _time_ours(makers: list[_ModelMaker], tol: float) -> list[tuple[float, float, Floats]]:
+    """Return for each model its total seconds, the seconds of `fit` alone, and the estimates.
 
-    They take turns, and each gives its memory back, so that the next run starts as a first would.
+    The models take turns. Each frees its memory, so that no run reuses the memory of the last.
     """
 
-    def once(make: Callable[[], Any]) -> tuple[float, float, Floats]:
-        making, model = measure.timed(make)
-        fitting, fit = measure.timed(partial(model.fit, tol=tol))
+    def once(make: _ModelMaker) -> tuple[float, float, Floats]:
+        construction, model = measure.timed(make)
+        fit_seconds, fit = measure.timed(partial(model.fit, tol=tol))
         device, params = model.device, fit.params
-        del fit  # or closing would find its null deviance
+        del fit  # or closing the model would compute the fit's null deviance
         getattr(model, "close", lambda: None)()
         del model
         device.trim()
-        return making + fitting, fitting, params
+        return construction + fit_seconds, fit_seconds, params
 
     turns = [[once(make) for make in makers] for _ in range(10)][1:]
-    runs = (list(zip(*own, strict=True)) for own in zip(*turns, strict=True))
+    runs = (list(zip(*model_runs, strict=True)) for model_runs in zip(*turns, strict=True))
     return [
-        (statistics.median(whole), statistics.median(fit), found[0]) for whole, fit, found in runs
+        (statistics.median(total), statistics.median(fit), params[0]) for total, fit, params in runs
     ]
 
 
-def _time_dask_glm(client: Any, X: Any, y: Any, exact: Floats, ours: dict[float, float]) -> None:
-    """Give each solver its best time at each accuracy. Its own scaling of X would only slow it."""
+def _time_dask_glm(
+    client: "Client", X: "da.Array", y: "da.Array", exact: Floats, ours: dict[float, float]
+) -> None:
+    """Print each solver's best time at each accuracy. Its scaling of X is off, to favour it."""
     import dask.array as da
     from dask_glm import algorithms
 
@@ -89,11 +99,13 @@ def _time_dask_glm(client: Any, X: Any, y: Any, exact: Floats, ours: dict[float,
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 seconds, params = measure.timed(solve)
             runs.append((seconds, np.abs(params - exact).max()))
-        for accuracy, own in ours.items():
+        for accuracy, our_seconds in ours.items():
             label = f"dask-glm {name}, to {accuracy:g}"
             if seconds := min((taken for taken, error in runs if error <= accuracy), default=0):
                 measure.row(
-                    label, measure.duration(seconds), f"gpustat is {seconds / own:.1f}x as fast"
+                    label,
+                    measure.duration(seconds),
+                    f"gpustat is {seconds / our_seconds:.1f}x as fast",
                 )
             else:
                 measure.row(label, "not reached", f"at best {min(error for _, error in runs):.0e}")
@@ -105,25 +117,28 @@ def run(device: gs.Device) -> None:
     if not measure.is_installed("distributed"):
         return
     with _client(device) as client:
-        X, y = _persist(client, *spread_problem(_ROWS, _PARTITIONS))
+        X, y = _persist(client, *dask_problem(_ROWS, _PARTITIONS))
         local = partial(gs.GLM, X.compute(), y.compute(), "binomial", device=device)
         exact, ours = local().fit(tol=1e-12).params, {}
         for accuracy, tol in _ACCURACIES.items():
-            alone, spread = _time_ours([local, partial(gs.distributed.GLM, X, y, "binomial")], tol)
-            measure.check_agreement("one process", spread[2], exact, accuracy)
-            whole, fitting = (measure.duration(own) for own in alone[:2])
-            measure.row(f"gpustat in one process, to {accuracy:g}", whole, f"fit {fitting}")
-            whole, fitting = (
-                f"{measure.duration(spread[i])}, {spread[i] / alone[i]:.2f}x" for i in (0, 1)
+            single_process, on_dask = _time_ours(
+                [local, partial(gs.distributed.GLM, X, y, "binomial")], tol
             )
-            measure.row(f"gpustat.distributed, to {accuracy:g}", whole, f"fit {fitting}")
-            ours[accuracy] = spread[0]
+            measure.check_agreement("one process", on_dask[2], exact, accuracy)
+            total, fitting = (measure.duration(seconds) for seconds in single_process[:2])
+            measure.row(f"gpustat in one process, to {accuracy:g}", total, f"fit {fitting}")
+            total, fitting = (
+                f"{measure.duration(on_dask[i])}, {on_dask[i] / single_process[i]:.2f}x"
+                for i in (0, 1)
+            )
+            measure.row(f"gpustat.distributed, to {accuracy:g}", total, f"fit {fitting}")
+            ours[accuracy] = on_dask[0]
         if device.kind == "cpu" and measure.is_installed("dask_glm"):
             _time_dask_glm(client, X, y, exact, ours)
 
 
 def _time_round_trip(workers: int, partitions: int) -> None:
-    with gs.distributed.GLM(*spread_problem(32 * partitions, partitions), "binomial") as model:
+    with gs.distributed.GLM(*dask_problem(32 * partitions, partitions), "binomial") as model:
         seconds = measure.median_seconds(partial(model.value_and_grad, problem.true_params()), 2)
         busy = model.placement().worker.nunique()
     label = f"{workers} workers, {partitions} partitions"
@@ -131,15 +146,15 @@ def _time_round_trip(workers: int, partitions: int) -> None:
 
 
 def _count_round_trips(rows: int, work: str, **options: Any) -> None:
-    with gs.distributed.GLM(*spread_problem(rows, 2), "binomial") as model:
-        rounds, each = [], model._shards.each
-        model._shards.each = lambda *given: rounds.append(1) or each(*given)
+    with gs.distributed.GLM(*dask_problem(rows, 2), "binomial") as model:
+        rounds, run_round = [], model._shards.each
+        model._shards.each = lambda *arguments: rounds.append(1) or run_round(*arguments)
         seconds = measure.timed(partial(getattr(model, work), **options))[0]
         measure.row(f"{work}, {rows:,} rows", measure.duration(seconds), f"{len(rounds):,} trips")
 
 
 def run_round_trip(device: gs.Device) -> None:
-    """Time a gradient of so few rows that it is all Dask's work, and count a run's round trips."""
+    """Time a gradient so small that Dask takes all the time, and count a run's round trips."""
     print("Round trips")
     if not measure.is_installed("distributed"):
         return
@@ -158,10 +173,10 @@ def run_round_trip(device: gs.Device) -> None:
 
 _CLIENT = """
 import resource, sys, distributed, gpustat as gs
-from benchmarks.distributed import spread_problem
+from benchmarks.distributed import dask_problem
 import dask.array as da
 with gs.distributed.local_cluster([sys.argv[2]] * 2) as cluster, distributed.Client(cluster):
-    X, y = spread_problem(int(sys.argv[1]), 16)
+    X, y = dask_problem(int(sys.argv[1]), 16)
     with gs.distributed.GLM(X, y, "binomial") as model:
         fit = model.fit(cov_type="cluster", groups=da.arange(len(y), chunks=y.chunks) // 10)
         fit.summary(), fit.resid_pearson.std().compute()
@@ -170,12 +185,12 @@ with gs.distributed.local_cluster([sys.argv[2]] * 2) as cluster, distributed.Cli
 
 
 def run_client_memory(device: gs.Device) -> None:
-    """Give the peak of a client, with the scheduler in it, that fits with clusters of ten rows."""
+    """Measure the peak memory of a client and its scheduler, with clusters of ten rows."""
     print(f"The client's peak memory, for {problem.COLUMNS} columns in 16 partitions")
     if not measure.is_installed("distributed"):
         return
     for rows in (400_000, 4_000_000, 40_000_000):
-        # Through a shell, as a child's peak would start from this process's size.
+        # A direct child's peak would start from this process's size, so a shell starts it.
         command = [
             "sh",
             "-c",

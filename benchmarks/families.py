@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ import gpustat as gs
 from benchmarks import measure, problem
 from benchmarks.problem import Floats
 
+JaxArray = Any
+
 ROWS, COLUMNS = 1_000_000, 20
 
 
 def _constant(family: str, y: Floats) -> float:
-    """Sum what does not depend on the parameters, so that JAX need not."""
+    """Sum the log-likelihood's terms that have no parameters, which JAX's version leaves out."""
     if family == "binomial":
         n = problem.TRIALS
         return float((gammaln(n + 1) - gammaln(y + 1) - gammaln(n - y + 1)).sum())
@@ -24,8 +27,8 @@ def _constant(family: str, y: Floats) -> float:
     return -float(gammaln(y + 1).sum()) if family in ("poisson", "negative_binomial") else 0.0
 
 
-def _log_chances(jax: Any, link: str, eta: Any) -> tuple[Any, Any]:
-    """Give the logs of the chances of success and of failure."""
+def _log_probabilities(jax: ModuleType, link: str, eta: JaxArray) -> tuple[JaxArray, JaxArray]:
+    """Return the log probabilities of success and of failure."""
     jnp = jax.numpy
     if link == "logit":
         failure = -jnp.logaddexp(0, eta)
@@ -37,10 +40,12 @@ def _log_chances(jax: Any, link: str, eta: Any) -> tuple[Any, Any]:
     return eta, jnp.log(-jnp.expm1(eta))
 
 
-def _terms(jax: Any, family: str, link: str, eta: Any, y: Any, shape: Any) -> Any:
+def _row_log_likelihoods(
+    jax: ModuleType, family: str, link: str, eta: JaxArray, y: JaxArray, shape: JaxArray
+) -> JaxArray:
     jnp, log_gamma = jax.numpy, jax.scipy.special.gammaln
     if family in ("bernoulli", "binomial"):
-        success, failure = _log_chances(jax, link, eta)
+        success, failure = _log_probabilities(jax, link, eta)
         return y * success + ((problem.TRIALS if family == "binomial" else 1) - y) * failure
     mean = {"identity": eta, "inverse": 1 / eta, "log": jnp.exp(eta)}[link]
     log_mean = eta if link == "log" else jnp.log(mean)
@@ -58,30 +63,38 @@ def _terms(jax: Any, family: str, link: str, eta: Any, y: Any, shape: Any) -> An
 
 
 def _log_likelihood(
-    jax: Any, family: str, link: str, transposed: bool, params: Any, X: Any, y: Any
-) -> Any:
-    """Classes are picked by masks: gathers would make the gradient a slow scatter."""
+    jax: ModuleType,
+    family: str,
+    link: str,
+    transposed: bool,
+    params: JaxArray,
+    X: JaxArray,
+    y: JaxArray,
+) -> JaxArray:
+    """Sum the log-likelihood. Masks select the classes: a gather's gradient is a slow scatter."""
     jnp = jax.numpy
     if family == "multinomial":
-        blocks = params.reshape(-1, COLUMNS + 1)
-        eta = blocks[:, :1] + (blocks[:, 1:] @ X if transposed else (X @ blocks[:, 1:].T).T)
-        own = jnp.where(y == jnp.arange(1, problem.CLASSES)[:, None], eta, 0).sum(axis=0)
-        return jnp.sum(own - jax.nn.logsumexp(jnp.vstack([jnp.zeros(ROWS), eta]), axis=0))
+        class_params = params.reshape(-1, COLUMNS + 1)
+        eta = class_params[:, :1] + (
+            class_params[:, 1:] @ X if transposed else (X @ class_params[:, 1:].T).T
+        )
+        observed_eta = jnp.where(y == jnp.arange(1, problem.CLASSES)[:, None], eta, 0).sum(axis=0)
+        return jnp.sum(observed_eta - jax.nn.logsumexp(jnp.vstack([jnp.zeros(ROWS), eta]), axis=0))
     slopes = params[:COLUMNS] if family == "ordinal" else params[1 : COLUMNS + 1]
     eta = slopes @ X if transposed else X @ slopes
     if family != "ordinal":
-        return jnp.sum(_terms(jax, family, link, params[0] + eta, y, params[-1]))
+        return jnp.sum(_row_log_likelihoods(jax, family, link, params[0] + eta, y, params[-1]))
     cuts = [-1e3, *params[COLUMNS:], 1e3]
-    below = jax.nn.sigmoid if link == "logit" else jax.scipy.special.ndtr
+    cdf = jax.nn.sigmoid if link == "logit" else jax.scipy.special.ndtr
     lower, upper = (
         sum(jnp.where(y == c, cuts[c + step], 0) for c in range(problem.CLASSES)) for step in (0, 1)
     )
-    return jnp.sum(jnp.log(below(upper - eta) - below(lower - eta)))
+    return jnp.sum(jnp.log(cdf(upper - eta) - cdf(lower - eta)))
 
 
 def _peer(
-    jax: Any, family: str, link: str, X: Floats, y: Floats, transposed: bool
-) -> Callable[..., Any]:
+    jax: ModuleType, family: str, link: str, X: Floats, y: Floats, transposed: bool
+) -> Callable[[Floats], tuple[Floats, Floats]]:
     compiled = jax.jit(jax.value_and_grad(partial(_log_likelihood, jax, family, link, transposed)))
     data = jax.device_put((np.ascontiguousarray(X.T) if transposed else X, y))
     return lambda params: jax.device_get(compiled(params, *data))

@@ -4,7 +4,6 @@ import importlib
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -22,15 +21,15 @@ def _gpustat(device: gs.Device, family: str, X: Floats, y: Floats) -> Estimates:
     return fit.params, fit.bse
 
 
-def _with_errors(family: str, X: Floats, intercept: Any, slopes: Floats) -> Estimates:
+def _with_errors(family: str, X: Floats, intercept: float | Floats, slopes: Floats) -> Estimates:
     """Add standard errors, which these peers do not give, by one symmetric product in NumPy."""
     params = np.r_[intercept, slopes.ravel()]
     mean = problem.MEANS[problem.LINKS[family][0]](params[0] + X @ params[1:])
     roots = np.sqrt(mean if family == "poisson" else mean * (1 - mean))
     information = np.zeros((len(params), len(params)))
-    for start in range(0, len(X), 8192):  # pieces that stay in the cache
-        own = roots[start : start + 8192, None]
-        scaled = np.hstack([own, own * X[start : start + 8192]])
+    for start in range(0, len(X), 8192):  # chunks of rows that stay in the cache
+        chunk_roots = roots[start : start + 8192, None]
+        scaled = np.hstack([chunk_roots, chunk_roots * X[start : start + 8192]])
         information += scaled.T @ scaled
     return params, np.sqrt(np.diag(np.linalg.inv(information)))
 
@@ -39,18 +38,18 @@ def _scikit_learn(family: str, X: Floats, y: Floats) -> Estimates:
     models = importlib.import_module("sklearn.linear_model")
     options = {"solver": "newton-cholesky", "tol": TOLERANCE}
     if family == "poisson":
-        found = models.PoissonRegressor(alpha=0, **options).fit(X, y)
+        fitted = models.PoissonRegressor(alpha=0, **options).fit(X, y)
     else:
-        found = models.LogisticRegression(C=np.inf, **options).fit(X, y)
-    return _with_errors(family, X, found.intercept_, found.coef_)
+        fitted = models.LogisticRegression(C=np.inf, **options).fit(X, y)
+    return _with_errors(family, X, fitted.intercept_, fitted.coef_)
 
 
 def _glum(family: str, X: Floats, y: Floats) -> Estimates:
     name = "poisson" if family == "poisson" else "binomial"
     model = importlib.import_module("glum").GeneralizedLinearRegressor
     # glum's gradient is a mean over the rows, as scikit-learn's is.
-    found = model(family=name, alpha=0, gradient_tol=TOLERANCE).fit(X, y)
-    return _with_errors(family, X, found.intercept_, found.coef_)
+    fitted = model(family=name, alpha=0, gradient_tol=TOLERANCE).fit(X, y)
+    return _with_errors(family, X, fitted.intercept_, fitted.coef_)
 
 
 def _torch(family: str, X: Floats, y: Floats) -> Estimates:
@@ -83,7 +82,7 @@ def _peers(device: gs.Device, family: str) -> Iterator[tuple[str, Fitter]]:
 
 
 def _time(work: Callable[[], Estimates]) -> tuple[float, Estimates]:
-    """Give the median of the calls after the first: nine quick ones, or three slow."""
+    """Return the median of the calls after the first: nine quick ones, or three slow."""
     work()
     runs = [measure.timed(work)]
     runs += [measure.timed(work) for _ in range(8 if runs[0][0] < 0.5 else 2)]
@@ -94,8 +93,8 @@ def _compare(device: gs.Device, family: str, X: Floats, y: Floats) -> None:
     print(f"{family} fit with standard errors, from host arrays, {len(X):,} x {X.shape[1]}")
     ours, (params, errors) = _time(partial(_gpustat, device, family, X, y))
     model = gs.GLM(X, y, family, device=device)
-    fitting = measure.median_seconds(model.fit, 0.2)
-    measure.row("gpustat", measure.duration(ours), f"of which fit {measure.duration(fitting)}")
+    fit_seconds = measure.median_seconds(model.fit, 0.2)
+    measure.row("gpustat", measure.duration(ours), f"of which fit {measure.duration(fit_seconds)}")
     del model
     for name, peer in _peers(device, family):
         theirs, (their_params, their_errors) = _time(partial(peer, family, X, y))
@@ -118,8 +117,10 @@ def run_precision(device: gs.Device) -> None:
     for family, links in problem.LINKS.items():
         X, y, _, options = problem.family_problem(family, links[0], 1_000_000, 20)
         exact = gs.GLM(X, y, device=device, **options).fit()
-        moves = {}
+        shifts = {}
         for dtype in ("single", "half"):
             fit = gs.GLM(X, y, dtype=dtype, device=device, **options).fit()
-            moves[dtype] = np.abs((fit.params - exact.params) / exact.bse).max()
-        measure.row(family, "", "; ".join(f"{dtype} {move:.2g}" for dtype, move in moves.items()))
+            shifts[dtype] = np.abs((fit.params - exact.params) / exact.bse).max()
+        measure.row(
+            family, "", "; ".join(f"{dtype} {shift:.2g}" for dtype, shift in shifts.items())
+        )

@@ -1,6 +1,7 @@
 """value_and_grad, from host parameters to host results."""
 
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import gpustat as gs
 from benchmarks import measure, problem
 from benchmarks.problem import Floats
 
-Gradient = Callable[[Floats], tuple[Any, Any]]
+Gradient = Callable[[Floats], tuple[float | Floats, Floats]]
 
 
 def _numpy(X: Floats, y: Floats) -> Gradient:
@@ -22,7 +23,7 @@ def _numpy(X: Floats, y: Floats) -> Gradient:
     return value_and_grad
 
 
-def _jax(jax: Any, X: Floats, y: Floats, transposed: bool) -> Gradient:
+def _jax(jax: ModuleType, X: Floats, y: Floats, transposed: bool) -> Gradient:
     def log_likelihood(params: Any, X: Any, y: Any) -> Any:
         eta = params[0] + (params[1:] @ X if transposed else X @ params[1:])
         return jax.numpy.sum(y * eta - jax.numpy.logaddexp(0, eta))

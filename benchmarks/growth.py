@@ -1,4 +1,4 @@
-"""What ten times the rows or cells costs, beside what the algorithm needs."""
+"""How time and memory grow with ten times the rows or cells, beside the algorithm's growth."""
 
 import ctypes
 import gc
@@ -30,11 +30,14 @@ _MIN_SECONDS = 0.25  # of timed runs
 
 @dataclass(frozen=True)
 class Case:
-    """`prepare` takes a size and a device, and gives the work to measure."""
+    """A computation, and the factors by which its algorithm's time and memory should grow.
+
+    `prepare` takes a size and a device, and returns the work to measure.
+    """
 
     label: str
     prepare: Callable[[int, gs.Device], Work]
-    sizes: tuple[int, int]  # the smaller one, for a CPU and for a GPU
+    sizes: tuple[int, int]  # the starting size on a CPU, and on a GPU
     time_needed: str = "10"
     memory_needed: str = "10"
 
@@ -43,7 +46,7 @@ def _model(rows: int, device: gs.Device) -> gs.GLM:
     return gs.GLM(*problem.make_data(rows), "binomial", device=device)
 
 
-def _making(rows: int, device: gs.Device) -> Work:
+def _construction(rows: int, device: gs.Device) -> Work:
     return partial(gs.GLM, *problem.make_data(rows), "binomial", device=device)
 
 
@@ -91,11 +94,13 @@ def _series(steps: int, device: gs.Device) -> Work:
 
 
 def _graph(areas: int, device: gs.Device) -> Work:
-    y, links = car_problem.areas(areas)
-    return _car(y, partial(gs.car.graph, sparse.csr_array(links)), device)
+    y, adjacency = car_problem.areas(areas)
+    return _car(y, partial(gs.car.graph, sparse.csr_array(adjacency)), device)
 
 
-def _of_vector(operation: Callable[[gs.Array], object], size: int, device: gs.Device) -> Work:
+def _vector_operation(
+    operation: Callable[[gs.Array], object], size: int, device: gs.Device
+) -> Work:
     return partial(operation, gs.random.uniform(size, seed=0, dtype="single", device=device))
 
 
@@ -117,7 +122,7 @@ def _neighbour_file(folder: str, areas: int, _: gs.Device) -> Work:
 def _cases(folder: str) -> Iterator[Case]:
     # A raster's transforms cost cells x side, and an axis's eigenvectors are a dense matrix.
     rows, vector = (200_000, 400_000), (10_000_000, 100_000_000)
-    yield Case("making a GLM, rows", _making, rows)
+    yield Case("making a GLM, rows", _construction, rows)
     yield Case("gradient, rows", _gradient, rows, memory_needed="1")
     yield Case("fit, rows", _fit, rows)
     yield Case("fit with cluster errors, rows", _clustered, rows)
@@ -128,46 +133,46 @@ def _cases(folder: str) -> Iterator[Case]:
     yield Case(f"CAR on a raster with {GAPS} gaps, cells", with_gaps, (4096, 25_600), "10 to 32")
     yield Case("CAR on a series, steps", _series, (500, 800), "100", "100")
     yield Case("CAR on a graph, areas", _graph, (250, 300), "1000", "100")
-    yield Case("cumsum, elements", partial(_of_vector, gs.cumsum), vector)
-    yield Case("sum, elements", partial(_of_vector, gs.sum), vector, memory_needed="1")
+    yield Case("cumsum, elements", partial(_vector_operation, gs.cumsum), vector)
+    yield Case("sum, elements", partial(_vector_operation, gs.sum), vector, memory_needed="1")
     yield Case("reading a GAL file, areas", partial(_neighbour_file, folder), (10_000, 10_000))
     yield Case("Cholesky, entries", _cholesky, (1500**2, 5000**2), "32")
 
 
-def _bytes_held(device: gs.Device) -> int:
+def _bytes_in_use(device: gs.Device) -> int:
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
     return resident + (device.memory_stats()["in_use"] if device.kind == "gpu" else 0)
 
 
-def _give_back_memory(device: gs.Device) -> None:
-    """Else the smaller size alone would reuse pages, which hides them and saves their faults."""
+def _release_memory(device: gs.Device) -> None:
+    """Return free memory to the system. Reused pages would flatter the smaller size."""
     device.trim()
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _watched(work: Work, device: gs.Device) -> int:
-    """Run once, and give the most that the process and the device held beyond their start."""
-    held, is_done = [_bytes_held(device)], threading.Event()
+def _peak_bytes(work: Work, device: gs.Device) -> int:
+    """Run once, and return the peak growth of the process's and the device's memory."""
+    readings, is_done = [_bytes_in_use(device)], threading.Event()
 
     def watch() -> None:
         while not is_done.wait(0.001):
-            held.append(_bytes_held(device))
+            readings.append(_bytes_in_use(device))
 
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
         result = work()
-        held.append(_bytes_held(device))
+        readings.append(_bytes_in_use(device))
         del result
     finally:
         is_done.set()
         watcher.join()
-    return max(held) - held[0]
+    return max(readings) - readings[0]
 
 
 def cost(work: Work, device: gs.Device, clock: Callable[[], float]) -> tuple[float, int]:
-    """Give the least seconds of some runs, and the peak bytes of a first, which builds programs."""
+    """Return the shortest time of several runs, and the peak bytes of an untimed first run."""
 
     def finished() -> object:
         result = work()
@@ -175,11 +180,11 @@ def cost(work: Work, device: gs.Device, clock: Callable[[], float]) -> tuple[flo
         return result
 
     gc.collect()
-    _give_back_memory(device)
-    peak = _watched(finished, device)
+    _release_memory(device)
+    peak = _peak_bytes(finished, device)
     times: list[float] = []
     while sum(times) < _MIN_SECONDS:
-        _give_back_memory(device)
+        _release_memory(device)
         start = clock()
         finished()
         times.append(clock() - start)
@@ -192,14 +197,14 @@ def report(case: Case, device: gs.Device, clock: Callable[[], float]) -> None:
     work = case.prepare(size, device)
     work()  # imports, and builds the kernels
     seconds, peak = cost(work, device, clock)
-    more_seconds, more_peak = cost(case.prepare(10 * size, device), device, clock)
-    growth = f"x{more_peak / peak:.1f}" if peak >= 2**20 else "too small for a ratio"
+    large_seconds, large_peak = cost(case.prepare(10 * size, device), device, clock)
+    growth = f"x{large_peak / peak:.1f}" if peak >= 2**20 else "too small for a ratio"
     measure.row(
         f"{case.label}: {size:,}",
-        f"x{more_seconds / seconds:.1f}",
+        f"x{large_seconds / seconds:.1f}",
         f"needs x{case.time_needed}; {measure.duration(seconds)} to "
-        f"{measure.duration(more_seconds)}. Memory {growth}, needs x{case.memory_needed}; "
-        f"{peak / 2**20:,.1f} to {more_peak / 2**20:,.1f} MiB",
+        f"{measure.duration(large_seconds)}. Memory {growth}, needs x{case.memory_needed}; "
+        f"{peak / 2**20:,.1f} to {large_peak / 2**20:,.1f} MiB",
     )
 
 

@@ -15,30 +15,30 @@ import gpustat as gs
 from benchmarks import arrays, measure, problem
 from benchmarks.problem import Floats
 
-_GPU_BYTES, _CAPPED_SHARE = 40e9, 0.2
-_PIECE_ROWS = 1 << 18
+_GPU_BYTES, _RESIDENT_FRACTION = 40e9, 0.2
+_CHUNK_ROWS = 1 << 18
 
 
 def _fill(X: Floats) -> Floats:
-    """Write the standard problem into X, a piece at a time, and give y."""
+    """Write the standard problem into X, a chunk of rows at a time, and return y."""
     y = np.empty(len(X))
 
     def fill(first: int) -> None:
-        piece = slice(first, first + _PIECE_ROWS)
-        X[piece], y[piece] = problem.make_data(len(y[piece]), seed=first)
+        chunk = slice(first, first + _CHUNK_ROWS)
+        X[chunk], y[chunk] = problem.make_data(len(y[chunk]), seed=first)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(fill, range(0, len(X), _PIECE_ROWS)))
+        list(pool.map(fill, range(0, len(X), _CHUNK_ROWS)))
     return y
 
 
 def _time(label: str, X: Floats, y: Floats, copy_rate: float | None, **options: Any) -> gs.GLMFit:
     with warnings.catch_warnings(action="ignore", category=gs.StreamingWarning):
-        making, model = measure.timed(lambda: gs.GLM(X, y, "binomial", **options))
+        construction, model = measure.timed(lambda: gs.GLM(X, y, "binomial", **options))
     facts = model._core.facts()
     streamed = facts["streamed_rows"] / len(X)
     print(f"  {label}: {facts['blocks']} blocks, {streamed:.0%} of the rows streaming")
-    measure.row("making the model", measure.duration(making))
+    measure.row("making the model", measure.duration(construction))
     seconds = measure.median_seconds(lambda: model.value_and_grad(problem.true_params()))
     remark = f"{X.nbytes / seconds / 1e9:,.1f} GB/s of X"
     if copy_rate:
@@ -55,19 +55,19 @@ def _time(label: str, X: Floats, y: Floats, copy_rate: float | None, **options: 
 
 
 def run(device: gs.Device) -> None:
-    """Time an X of half a GPU's memory, up to 40 GB: resident, and with a fifth of that room."""
+    """Time an X of half a GPU's memory, up to 40 GB: resident, then with a fifth resident."""
     if device.kind != "gpu":
         print("The large resident and streamed fits need a GPU")
         return
     size = min(_GPU_BYTES, device.memory / 2, gs.device("cpu").memory / 3)
     X = np.empty((int(size) // (8 * problem.COLUMNS), problem.COLUMNS))
     print(f"Logistic, {len(X):,} x {problem.COLUMNS}, float64: {X.nbytes / 1e9:.1f} GB of X")
-    y, rate, limit = _fill(X), arrays.copy_rate(device), _CAPPED_SHARE * X.nbytes
+    y, rate, limit = _fill(X), arrays.copy_rate(device), _RESIDENT_FRACTION * X.nbytes
     expected = _time("Resident", X, y, rate, device=device).params
     device.trim()
     label = f"In {limit / 1e9:.1f} GB"
-    found = _time(label, X, y, None, device=device, memory_limit=limit).params
-    measure.check_agreement("the resident fit", found, expected, 1e-10)
+    streamed = _time(label, X, y, None, device=device, memory_limit=limit).params
+    measure.check_agreement("the resident fit", streamed, expected, 1e-10)
 
 
 def run_file(device: gs.Device) -> None:
@@ -82,9 +82,9 @@ def run_file(device: gs.Device) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, y = Path(folder, "x"), np.empty(shape[0])
         with path.open("wb") as file:
-            for first in range(0, len(y), _PIECE_ROWS):
-                piece = slice(first, first + _PIECE_ROWS)
-                X, y[piece] = problem.make_data(len(y[piece]), columns, seed=first)
+            for first in range(0, len(y), _CHUNK_ROWS):
+                chunk = slice(first, first + _CHUNK_ROWS)
+                X, y[chunk] = problem.make_data(len(y[chunk]), columns, seed=first)
                 X.tofile(file)
         seconds = measure.timed(lambda: _read(path))[0]
         measure.row(
@@ -105,7 +105,7 @@ def run_file(device: gs.Device) -> None:
 
 
 def _read(path: Path) -> None:
-    room = bytearray(16 << 20)
+    buffer = bytearray(16 << 20)
     with path.open("rb", buffering=0) as file:
-        while file.readinto(room):
+        while file.readinto(buffer):
             pass

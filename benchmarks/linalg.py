@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy.linalg
 
 import gpustat as gs
 from benchmarks.measure import check_agreement, duration, is_installed, row, timed
+from benchmarks.problem import Floats
 from gpustat import _core
 
 Work = Callable[[], Any]
@@ -17,27 +19,27 @@ PRECISIONS = {"double": "float64", "single": "float32", "half": "float16"}
 
 
 def _medians(*works: Work, budget: float = 1.5) -> list[float]:
-    """Warm up, then take turns, so that a drift in the machine's speed falls on all alike.
+    """Warm up, then take turns, so that a drift in the machine's speed affects all equally.
 
-    A turn outlasts the spinning of the last library's idle threads, which would slow short work.
+    The previous library's idle threads spin for a while and slow short calls, so a turn is longer.
     """
     for work in works:
         work()
     times: list[list[float]] = [[] for _ in works]
     deadline = time.perf_counter() + budget
     while min(map(len, times)) < 5 or time.perf_counter() < deadline:
-        for own, work in zip(times, works, strict=True):
+        for work_times, work in zip(times, works, strict=True):
             end_of_turn = time.perf_counter() + 0.25
             while time.perf_counter() < end_of_turn:
-                own.append(timed(work)[0])
-    return [statistics.median(own) for own in times]
+                work_times.append(timed(work)[0])
+    return [statistics.median(work_times) for work_times in times]
 
 
 def _waiting(work: Work, wait: Work) -> Work:
     return lambda: (work(), wait())
 
 
-def _torch(device: gs.Device) -> Any:
+def _torch(device: gs.Device) -> ModuleType | None:
     if device.kind != "gpu" or not is_installed("torch"):
         return None
     import torch
@@ -45,19 +47,21 @@ def _torch(device: gs.Device) -> Any:
     return torch if torch.cuda.is_available() else None
 
 
-def _race(device: gs.Device, torch: Any, ours: Work, theirs: Work) -> list[float]:
+def _time_both(device: gs.Device, torch: ModuleType, ours: Work, theirs: Work) -> list[float]:
     return _medians(_waiting(ours, device.synchronize), _waiting(theirs, torch.cuda.synchronize))
 
 
-def _time_product(device: gs.Device, torch: Any, a: gs.Array, b: gs.Array | None) -> list[float]:
+def _time_product(
+    device: gs.Device, torch: ModuleType, a: gs.Array, b: gs.Array | None
+) -> list[float]:
     """Time a @ b, or a'a."""
     x = torch.from_numpy(a.numpy()).cuda()
     left, right = (x.T, x) if b is None else (x, torch.from_numpy(b.numpy()).cuda())
     ours = a.crossprod if b is None else lambda: a @ b
     expected = (left @ right).double().cpu().numpy()
-    share = {8: 1e-12, 4: 1e-4, 2: 2e-3}[a.itemsize]
-    check_agreement("PyTorch", ours().numpy(), expected, share * np.abs(expected).max())
-    return _race(device, torch, ours, lambda: left @ right)
+    tolerance = {8: 1e-12, 4: 1e-4, 2: 2e-3}[a.itemsize]
+    check_agreement("PyTorch", ours().numpy(), expected, tolerance * np.abs(expected).max())
+    return _time_both(device, torch, ours, lambda: left @ right)
 
 
 def run_products(device: gs.Device) -> None:
@@ -93,29 +97,33 @@ def run_products(device: gs.Device) -> None:
             )
 
 
-def _matrices(n: int) -> tuple[Any, Any, Any]:
-    """Give a general matrix, a positive definite one, and a vector."""
+def _matrices(n: int) -> tuple[Floats, Floats, Floats]:
+    """Return a general matrix, a positive definite one, and a vector."""
     rng = np.random.default_rng(n)
     a = rng.normal(size=(n, n))
     return a, (a + a.T) / 2 + 2 * np.sqrt(n) * np.eye(n), rng.normal(size=n)
 
 
 def _check(peer: str, ours: Any, theirs: Any) -> None:
-    """Hold each result against the peer's. Vectors may differ in sign, so sizes are compared."""
-    results = [each if isinstance(each, tuple) else (each,) for each in (ours, theirs)]
-    for found, expected in zip(*results, strict=False):
-        sizes = np.abs(np.asarray(expected.cpu() if hasattr(expected, "cpu") else expected, float))
-        check_agreement(peer, np.abs(np.asarray(found, float)), sizes, 1e-6 * sizes.max(initial=0))
+    """Compare absolute values with the peer's, since vectors may differ in sign."""
+    results = [result if isinstance(result, tuple) else (result,) for result in (ours, theirs)]
+    for actual, expected in zip(*results, strict=False):
+        magnitudes = np.abs(
+            np.asarray(expected.cpu() if hasattr(expected, "cpu") else expected, float)
+        )
+        check_agreement(
+            peer, np.abs(np.asarray(actual, float)), magnitudes, 1e-6 * magnitudes.max(initial=0)
+        )
 
 
-def _gpu_cases(device: gs.Device, torch: Any) -> Iterator[tuple[str, Work, Work]]:
+def _gpu_cases(device: gs.Device, torch: ModuleType) -> Iterator[tuple[str, Work, Work]]:
     linalg = torch.linalg
 
-    def both(n: int) -> list[Any]:
+    def upload_to_both(n: int) -> list[Any]:
         host = _matrices(n)
         return [gs.asarray(x, device=device) for x in host] + [torch.tensor(x).cuda() for x in host]
 
-    a, s, b, A, S, B = both(8192)
+    a, s, b, A, S, B = upload_to_both(8192)
     yield "Cholesky 8192", s.cholesky, lambda: linalg.cholesky(S)
     yield "LU 8192", lambda: a.lu(p_indices=True)[1:], lambda: linalg.lu(A)[1:]
     yield (
@@ -130,12 +138,12 @@ def _gpu_cases(device: gs.Device, torch: Any) -> Iterator[tuple[str, Work, Work]
         lambda: linalg.solve(S, B),
     )
     yield "inverse 8192", a.inv, lambda: linalg.inv(A)
-    a, s, b, A, S, B = both(4096)
+    a, s, b, A, S, B = upload_to_both(4096)
     yield "QR 4096", a.qr, lambda: linalg.qr(A)
     yield "QR 4096, R alone", lambda: a.qr("r"), lambda: linalg.qr(A, "r").R
     yield "eigh 4096", s.eigh, lambda: linalg.eigh(S)
     yield "eigvalsh 4096", s.eigvalsh, lambda: linalg.eigvalsh(S)
-    a, s, b, A, S, B = both(2048)
+    a, s, b, A, S, B = upload_to_both(2048)
     yield "SVD 2048", a.svd, lambda: linalg.svd(A)
     yield "svdvals 2048", a.svdvals, lambda: linalg.svdvals(A)
 
@@ -144,9 +152,9 @@ def _cpu_cases(device: gs.Device) -> Iterator[tuple[str, Work, Work]]:
     """Leave out SciPy's check for NaN, which gpustat always makes."""
     A, S, B = _matrices(2000)
     L = np.linalg.cholesky(S)
-    a, s, b, lower = (gs.asarray(each, device=device) for each in (A, S, B, L))
+    a, s, b, lower = (gs.asarray(host, device=device) for host in (A, S, B, L))
     sp, blas, lapack = scipy.linalg, scipy.linalg.blas, scipy.linalg.lapack
-    fast: dict[str, Any] = {"check_finite": False}
+    unchecked: dict[str, bool] = {"check_finite": False}
     yield "matmul", lambda: a @ s, lambda: blas.dgemm(1, S.T, A.T).T
     yield "crossprod", a.crossprod, lambda: A.T @ A
     yield (
@@ -154,8 +162,8 @@ def _cpu_cases(device: gs.Device) -> Iterator[tuple[str, Work, Work]]:
         lambda: gs.linalg.trmm(lower, a, lower=True),
         lambda: blas.dtrmm(1, L.T, A.T, side=1).T,
     )
-    yield "cholesky", s.cholesky, lambda: sp.cholesky(S, lower=True, **fast)
-    yield "cho_solve", lambda: lower.cho_solve(a), lambda: sp.cho_solve((L, True), A, **fast)
+    yield "cholesky", s.cholesky, lambda: sp.cholesky(S, lower=True, **unchecked)
+    yield "cho_solve", lambda: lower.cho_solve(a), lambda: sp.cho_solve((L, True), A, **unchecked)
     yield (
         "cho_inverse",
         lambda: lower.cho_inverse().diagonal(),
@@ -164,24 +172,28 @@ def _cpu_cases(device: gs.Device) -> Iterator[tuple[str, Work, Work]]:
     yield (
         "solve_triangular",
         lambda: lower.solve_triangular(a, lower=True),
-        lambda: sp.solve_triangular(L, A, lower=True, **fast),
+        lambda: sp.solve_triangular(L, A, lower=True, **unchecked),
     )
-    yield "lu", a.lu, lambda: sp.lu(A, **fast)
-    yield "solve", lambda: a.solve(b), lambda: sp.solve(A, B, **fast)
-    yield "inv", a.inv, lambda: sp.inv(A, **fast)
+    yield "lu", a.lu, lambda: sp.lu(A, **unchecked)
+    yield "solve", lambda: a.solve(b), lambda: sp.solve(A, B, **unchecked)
+    yield "inv", a.inv, lambda: sp.inv(A, **unchecked)
     unit, UNIT = a / 27, A / 27  # its determinant is in range
-    yield "det", unit.det, lambda: sp.det(UNIT, **fast)
-    yield "rcond", a.rcond, lambda: lapack.dgecon(lapack.dgetrf(A)[0], sp.norm(A, 1, **fast))[0]
-    yield "norm", a.norm, lambda: sp.norm(A, **fast)
-    yield "norm(1)", lambda: a.norm(1), lambda: sp.norm(A, 1, **fast)
+    yield "det", unit.det, lambda: sp.det(UNIT, **unchecked)
+    yield (
+        "rcond",
+        a.rcond,
+        lambda: lapack.dgecon(lapack.dgetrf(A)[0], sp.norm(A, 1, **unchecked))[0],
+    )
+    yield "norm", a.norm, lambda: sp.norm(A, **unchecked)
+    yield "norm(1)", lambda: a.norm(1), lambda: sp.norm(A, 1, **unchecked)
     yield "issymmetric", s.issymmetric, lambda: sp.issymmetric(S)
-    yield "qr", a.qr, lambda: sp.qr(A, **fast)
-    yield "qr, pivoted", lambda: a.qr(pivoting=True), lambda: sp.qr(A, pivoting=True, **fast)
-    yield "lstsq", lambda: a.lstsq(b), lambda: sp.lstsq(A, B, **fast)
-    yield "eigh", s.eigh, lambda: sp.eigh(S, driver="evd", **fast)
-    yield "eigvalsh", s.eigvalsh, lambda: sp.eigvalsh(S, **fast)
-    yield "svd", a.svd, lambda: sp.svd(A, **fast)
-    yield "svdvals", a.svdvals, lambda: sp.svdvals(A, **fast)
+    yield "qr", a.qr, lambda: sp.qr(A, **unchecked)
+    yield "qr, pivoted", lambda: a.qr(pivoting=True), lambda: sp.qr(A, pivoting=True, **unchecked)
+    yield "lstsq", lambda: a.lstsq(b), lambda: sp.lstsq(A, B, **unchecked)
+    yield "eigh", s.eigh, lambda: sp.eigh(S, driver="evd", **unchecked)
+    yield "eigvalsh", s.eigvalsh, lambda: sp.eigvalsh(S, **unchecked)
+    yield "svd", a.svd, lambda: sp.svd(A, **unchecked)
+    yield "svdvals", a.svdvals, lambda: sp.svdvals(A, **unchecked)
 
 
 def _report(label: str, peer: str, ours: float, theirs: float) -> None:
@@ -198,7 +210,7 @@ def run_factorisations(device: gs.Device) -> None:
     elif torch := _torch(device):
         for label, ours, theirs in _gpu_cases(device, torch):
             _check("PyTorch", ours(), theirs())
-            _report(label, "PyTorch", *_race(device, torch, ours, theirs))
+            _report(label, "PyTorch", *_time_both(device, torch, ours, theirs))
         S = _matrices(4096)[1]
         on_device = _waiting(gs.asarray(S, device=device).eigh, device.synchronize)
         _report("eigh 4096", "NumPy", *_medians(on_device, lambda: np.linalg.eigh(S)))

@@ -1,15 +1,18 @@
-"""Timing, checking and printing."""
+"""Times calls, checks that two libraries agree, and prints the results."""
 
 import importlib.util
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import gpustat as gs
+
+Result = TypeVar("Result")
 
 
 def median_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
@@ -23,15 +26,15 @@ def median_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
     return statistics.median(times)
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """Run once, and give the seconds and the result."""
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    """Run once, and return the seconds and the result."""
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
 
 
 def duration(seconds: float) -> str:
-    """Write a time in a fitting unit."""
+    """Format a time in seconds, milliseconds or microseconds."""
     unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
     return f"{seconds / size:.3g} {unit}"
 
@@ -43,21 +46,21 @@ def row(label: str, figure: str, remark: str = "") -> None:
 
 def check_agreement(peer: str, ours: ArrayLike, theirs: ArrayLike, tolerance: ArrayLike) -> None:
     """Stop the run if the answers differ: a ratio would then mean nothing."""
-    gap = np.abs(np.asarray(ours) - np.asarray(theirs))
-    if not np.all(gap <= tolerance):
-        raise SystemExit(f"gpustat and {peer} disagree by {gap.max():.3g}")
+    difference = np.abs(np.asarray(ours) - np.asarray(theirs))
+    if not np.all(difference <= tolerance):
+        raise SystemExit(f"gpustat and {peer} disagree by {difference.max():.3g}")
 
 
 def is_installed(module: str) -> bool:
     """Say whether a peer is there, and print a line if it is not."""
-    found = importlib.util.find_spec(module) is not None
-    if not found:
+    is_present = importlib.util.find_spec(module) is not None
+    if not is_present:
         row(module, "not installed")
-    return found
+    return is_present
 
 
-def jax_on(device: gs.Device) -> Any:
-    """Give JAX, in float64 and on the same kind of device, or None if that cannot be had."""
+def jax_on(device: gs.Device) -> ModuleType | None:
+    """Return JAX, set to float64 and to the same kind of device, or None if that is impossible."""
     if not is_installed("jax"):
         return None
     import jax

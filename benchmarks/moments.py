@@ -13,7 +13,7 @@ def mean(draws: Floats) -> Estimate:
 
 
 def variance(draws: Floats) -> Estimate:
-    """Average their squared deviations.
+    """Average the draws' squared deviations from their mean.
 
     ArviZ's error of an sd rests on the effective size of the draws, not of their squares. That
     makes it too small for chains whose successive draws lie on opposite sides.

@@ -17,7 +17,7 @@ ROW = re.compile(
 
 
 def draw(readme: str) -> Figure:
-    """Give a bar for each row, from 1 to its ratio."""
+    """Draw a bar for each row of the table, from 1 to its ratio."""
     works, machines, peers, texts = zip(*ROW.findall(readme.replace("`", "")), strict=True)
     ratios = [float(text.replace(",", "")) for text in texts]
     figure = Figure(figsize=(9.5, 1 + 0.3 * len(ratios)), layout="constrained")

@@ -1,4 +1,4 @@
-"""The standard logistic problem, and one for each family."""
+"""Simulated data: the standard logistic problem, and a problem for each family and link."""
 
 from typing import Any
 
@@ -13,12 +13,12 @@ Floats = NDArray[np.float64]
 
 
 def true_params(columns: int = COLUMNS) -> Floats:
-    """Give the intercept and coefficients of logit p = 1 + 3 x1 - 2 x2."""
+    """Return the intercept and coefficients of logit p = 1 + 3 x1 - 2 x2."""
     return np.r_[1.0, 3.0, -2.0, np.zeros(columns - 2)]
 
 
 def make_data(rows: int = ROWS, columns: int = COLUMNS, seed: int = 0) -> tuple[Floats, Floats]:
-    """Give a standard normal X, and outcomes drawn from the model."""
+    """Return a standard normal X, and outcomes drawn from the model."""
     rng = np.random.default_rng(seed)
     X, params = rng.standard_normal((rows, columns)), true_params(columns)
     return X, (rng.logistic(size=rows) < params[0] + X @ params[1:]).astype(np.float64)
@@ -37,7 +37,7 @@ LINKS = {
     "ordinal": ["logit", "probit"],
 }
 KINDS = [(family, link) for family, links in LINKS.items() for link in links]
-# Some linear predictors give these no possible mean.
+# For these links, some linear predictors give a mean outside the family's range.
 WALLED = [("bernoulli", "log"), ("binomial", "log"), ("poisson", "identity"), ("gamma", "inverse")]
 MEANS = {
     "identity": lambda eta: eta,
@@ -52,15 +52,17 @@ MEANS = {
 def family_problem(
     family: str, link: str, rows: int, columns: int, seed: int = 0
 ) -> tuple[Floats, Floats, Floats, dict[str, Any]]:
-    """Give X, outcomes drawn from the model, its parameters, and the GLM's other arguments."""
+    """Return X, outcomes drawn from the model, its parameters, and the GLM's other arguments."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, columns))
-    has_wall = (family, link) in WALLED
-    level = {"identity": 4.0, "inverse": 4.0, "log": -2.5 if has_wall else 0.5}.get(link, 0.0)
-    blocks = rng.standard_normal((CLASSES - 1 if family == "multinomial" else 1, columns + 1))
-    blocks *= (0.25 if has_wall else 0.7) / np.sqrt(columns)
-    blocks[:, 0] = level
-    params = blocks.ravel()
+    has_boundary = (family, link) in WALLED
+    intercept = {"identity": 4.0, "inverse": 4.0, "log": -2.5 if has_boundary else 0.5}.get(
+        link, 0.0
+    )
+    class_params = rng.standard_normal((CLASSES - 1 if family == "multinomial" else 1, columns + 1))
+    class_params *= (0.25 if has_boundary else 0.7) / np.sqrt(columns)
+    class_params[:, 0] = intercept
+    params = class_params.ravel()
     if family == "ordinal":
         params = np.r_[params[1:], np.linspace(-1.5, 1.5, CLASSES - 1)]
     elif family in ("gaussian", "gamma", "negative_binomial"):
@@ -76,8 +78,8 @@ def draw_outcomes(
     """Simulate y with NumPy alone."""
     rows, columns = X.shape
     if family == "multinomial":
-        blocks = np.vstack([np.zeros(columns + 1), params.reshape(-1, columns + 1)])
-        eta = blocks[:, 0] + X @ blocks[:, 1:].T
+        class_params = np.vstack([np.zeros(columns + 1), params.reshape(-1, columns + 1)])
+        eta = class_params[:, 0] + X @ class_params[:, 1:].T
         return (eta + rng.gumbel(size=eta.shape)).argmax(axis=1).astype(float)
     if family == "ordinal":
         noise = rng.logistic(size=rows) if link == "logit" else rng.standard_normal(rows)

@@ -13,11 +13,11 @@ from benchmarks.problem import Floats
 NUMBERS = 10
 LEVELS = (5, 12, 30, 50, 100, 300, 2000)
 TOLERANCE = 1e-8
-_LONG_SECONDS = 60  # beside which a first call's imports and builds do not count
+_LONG_SECONDS = 60  # in a call this long, imports and kernel builds are negligible
 
 
 def make_table(rows: int, seed: int = 0) -> tuple[pd.DataFrame, list[str]]:
-    """Give policies with their exposure and claims, and the names of the predictors."""
+    """Return policies with their exposure and claims, and the names of the predictors."""
     rng = np.random.default_rng(seed)
     shared, eta = rng.standard_normal(rows), np.full(rows, -0.5)
     table = pd.DataFrame(index=range(rows))
@@ -32,7 +32,7 @@ def make_table(rows: int, seed: int = 0) -> tuple[pd.DataFrame, list[str]]:
     predictors = list(table.columns)
     table["exposure"] = rng.uniform(0.1, 1, rows)
     table["claims"] = 0
-    # A level with no claim has no finite estimate, and the fits would differ in when they give up.
+    # A level with no claim has no finite estimate, and the fits would stop at different points.
     while not table.groupby(f"f{max(LEVELS)}", observed=True)["claims"].sum().all():
         table["claims"] = rng.poisson(table["exposure"] * np.exp(eta))
     return table, predictors
@@ -55,7 +55,7 @@ def _glum(table: pd.DataFrame, predictors: list[str]) -> Floats:
 
 
 def _time(name: str, work: Callable[[], Floats]) -> tuple[float, Floats]:
-    """Give the seconds and the result of a second call, or of a long first one."""
+    """Return the seconds and the result of a second call, or of a long first one."""
     first, means = measure.timed(work)
     seconds = first if first > _LONG_SECONDS else measure.timed(work)[0]
     measure.row(name, measure.duration(seconds), f"first call {measure.duration(first)}")

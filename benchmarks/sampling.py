@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def sample(X: Floats, y: Floats, device: gs.Device, seed: int) -> Floats:
     ).draws
 
 
-def _numpyro(jax: Any, X: Floats, y: Floats) -> Callable[[int], Floats]:
+def _numpyro(jax: ModuleType, X: Floats, y: Floats) -> Callable[[int], Floats]:
     import numpyro
     from numpyro import distributions
     from numpyro.infer import MCMC, NUTS
@@ -50,7 +51,7 @@ def _numpyro(jax: Any, X: Floats, y: Floats) -> Callable[[int], Floats]:
 
 
 def _report(name: str, draw: Callable[[int], Floats]) -> tuple[Floats, float]:
-    """Time the calls after the first. Give one's draws, and the median of their ESS a second."""
+    """Time the calls after the first. Return the last draws, and the median ESS a second."""
     first, _ = measure.timed(partial(draw, 0))
     runs = []
     for seed in range(1, RUNS + 1):

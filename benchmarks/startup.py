@@ -1,4 +1,4 @@
-"""What a new process pays: time from import to draws, and memory."""
+"""The costs of a new process: the time from import to draws, and the peak memory."""
 
 import os
 import statistics
@@ -54,16 +54,16 @@ print(resident("VmHWM") - before, gs.device(sys.argv[1]).memory_stats()["peak"])
 
 
 def _run(script: str, *arguments: object, **variables: str) -> list[float]:
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-c", script, *map(str, arguments)],
         env=os.environ | variables,
         capture_output=True,
         text=True,
         check=False,
     )
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return [float(word) for word in done.stdout.split()]
+    if process.returncode:
+        raise SystemExit(process.stderr)
+    return [float(word) for word in process.stdout.split()]
 
 
 def run_cold(device: gs.Device) -> None:
@@ -75,8 +75,8 @@ def run_cold(device: gs.Device) -> None:
             np.save(path, values)
         uncached = {"CUDA_CACHE_DISABLE": "1", "POCL_KERNEL_CACHE": "0"}
         times = [_run(COLD, device.spec, *paths, **uncached)[0] for _ in range(3)]
-    each = ", ".join(map(measure.duration, times))
-    measure.row("gpustat", measure.duration(statistics.median(times)), f"the median of {each}")
+    listing = ", ".join(map(measure.duration, times))
+    measure.row("gpustat", measure.duration(statistics.median(times)), f"the median of {listing}")
 
 
 def run_memory(device: gs.Device) -> None:
