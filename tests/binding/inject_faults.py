@@ -1,8 +1,10 @@
 """Fails each allocation and each OpenCL call in turn, and presses Ctrl-C at each poll.
 
-It needs the build with tests/c/faults_*.c, which ``python -m tools.check_hardening faults`` makes
-and runs it on. Each fault must end in an exception, or in the right answer for a listed reason. It
-must leak nothing, and the next call must give the right answer.
+A site is one allocation, OpenCL call or poll, numbered in the order that a workload reaches them.
+
+This script needs the build with tests/c/faults_*.c: run ``python -m tools.check_hardening faults``.
+Each fault must end in an exception, or in the right answer for a reason in RECOVERIES. It must
+leak nothing, and the next call must give the right answer.
 """
 
 import argparse
@@ -28,33 +30,35 @@ from gpustat._glm import storage
 
 KINDS = ["host blocks", "contexts", "queues", "buffers", "programs", "kernels", "events"]
 OUT_OF_RESOURCES, OUT_OF_HOST_MEMORY, INVALID_OPERATION = -5, -6, -59
-FOR_EVER = 2**62
+UNLIMITED = 2**62
 
-# OpenCL's code, and how many sites fail in a row.
+# The OpenCL error code to return, and how many sites fail in a row.
 MODES = [
     (OUT_OF_HOST_MEMORY, 1),
-    (OUT_OF_HOST_MEMORY, FOR_EVER),
+    (OUT_OF_HOST_MEMORY, UNLIMITED),
     (INVALID_OPERATION, 1),
     (OUT_OF_RESOURCES, 1),
 ]
 
-ON_HOST = {"host memory", "a thread", "a Python object", "Ctrl-C"}  # the code has no bearing
+ON_HOST = {"host memory", "a thread", "a Python object", "Ctrl-C"}  # the error code is unused
 
 # The sites, or the functions above them, where a failure may end in the right answer.
 RECOVERIES = {
     "a release": "release ignored",  # nothing depends on it
-    "a thread": "thread done without",  # the caller does its share
-    "PyImport_ImportModule": "import went on",  # Python looks for options that it can spare
+    "a thread": "thread not started",  # the caller does its share
+    "PyImport_ImportModule": "import went on",  # Python tries optional modules
     "gs_buffer_release": "buffer not pooled",
     "gs_find_opencl_devices": "listing retried",
     "passes_check": "check retried",
-    "allocate_resident": "block streamed",
-    "take_slots": "second slot done without",
+    "allocate_resident": "chunk streamed",
+    "take_slots": "second slot not used",
     "gs_cl_allocate": "allocation retried",
 }
 
 
 class Plan(ctypes.Structure):
+    """The struct of tests/c/faults.h, through which faults are chosen and reported."""
+
     _fields_ = [
         *((name, ctypes.c_int64) for name in ("first", "last", "code", "reached")),
         ("site", ctypes.c_char_p),
@@ -102,8 +106,8 @@ def glm_sample(spec):
 
 def car_sample(spec):
     model = gs.CAR(FIELD, [PATH, gs.car.rw1(4)], X=X[: len(FIELD), 0], device=spec)
-    post = model.sample(5, seed=0, progress=False)
-    return post.draws, post.phi_mean, post.phi_sd
+    posterior = model.sample(5, seed=0, progress=False)
+    return posterior.draws, posterior.phi_mean, posterior.phi_sd
 
 
 def cholesky(spec):
@@ -111,7 +115,7 @@ def cholesky(spec):
 
 
 def large_copy(spec):
-    """In two pieces on OpenCL, and from the pool on the CPU."""
+    """Copy enough that OpenCL transfers two pieces, and that the CPU uses its pool."""
     values = gs.asarray(np.broadcast_to(ROOT[0, :8], (270_000, 8)), device=spec).copy().numpy()
     return values[0], values[-1]
 
@@ -137,7 +141,7 @@ class Fault:
 
 
 def attempt(work, spec, fault):
-    """Give the answer, or None after a proper exception."""
+    """Return the answer, or None after a proper exception."""
     plan.reached, plan.site, plan.code = 0, None, fault.code
     plan.first, plan.last = fault.number, fault.number + fault.length - 1
     try:
@@ -154,8 +158,8 @@ def is_right(answer, expected):
     return all(np.array_equal(a, b) for a, b in zip(answer, expected, strict=True))
 
 
-def holdings(spec):
-    """Count what is alive. This also puts the caches in the same state before each attempt."""
+def live_resources(spec):
+    """Count the live resources. This also puts the caches in the same state before each attempt."""
     gc.collect()
     for device in {gs.device(spec), gs.device("cpu")}:
         assert device.memory_stats()["in_use"] == 0, f"{device} leaks memory"
@@ -180,7 +184,7 @@ def functions_at(address):
 
 
 def last_site():
-    """Give the name of the site that failed first, and the addresses of its callers."""
+    """Return the name of the site that failed first, and the addresses of its callers."""
     return plan.site and (plan.site.decode(), list(itertools.takewhile(bool, plan.callers))[1:])
 
 
@@ -189,30 +193,30 @@ def trace(site):
     return [name, *(function for address in callers for function in functions_at(address))]
 
 
-def judge(work, spec, fault, expected):
-    """Call with the fault, then without. Give whether the first call answered, and its site."""
+def run_with_fault(work, spec, fault, expected):
+    """Call with the fault, then without. Return whether the first succeeded, and its site."""
     answer = attempt(work, spec, fault)
     assert answer is None or is_right(answer, expected), "the answer is wrong"
     assert is_right(work(spec), expected), "the next answer is wrong"
     return answer is not None, last_site()
 
 
-def try_in_place(work, spec, expected, fault):
-    before = holdings(spec) | references()
-    verdict = judge(work, spec, fault, expected)
+def try_in_this_process(work, spec, expected, fault):
+    before = live_resources(spec) | references()
+    outcome = run_with_fault(work, spec, fault, expected)
     # A cache may grow once or twice, but a leak grows every time.
     grown = set(before)
     for _ in range(6):
-        after = holdings(spec) | references()
+        after = live_resources(spec) | references()
         grown, before = {kind for kind in grown if after[kind] > before[kind]}, after
         if not grown:
-            return verdict
-        judge(work, spec, fault, expected)
+            return outcome
+        run_with_fault(work, spec, fault, expected)
     raise AssertionError(f"it leaks {', '.join(grown)}")
 
 
 def in_child(task):
-    """Give the result of a task in a copy of this process."""
+    """Return the result of a task in a copy of this process."""
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
         try:
@@ -228,15 +232,15 @@ def in_child(task):
 
 
 def outcome_of(try_one, *arguments):
-    """Give the verdict, or else what went wrong and the site."""
+    """Return a trial's outcome and site. If it raises, the outcome is the error's text."""
     try:
         return try_one(*arguments)
     except Exception as error:
         return f"{type(error).__name__}: {error}", last_site()
 
 
-def survey(work, spec):
-    """Give the answer, and for each site in turn a hash of its callers."""
+def list_sites(work, spec):
+    """Return the answer, and for each site in turn a hash of its callers."""
     paths = np.zeros(1_000_000, np.uint64)
     plan.paths, plan.room = paths.ctypes.data, len(paths)
     answer = attempt(work, spec, Fault())
@@ -245,7 +249,7 @@ def survey(work, spec):
 
 
 def sweep(work, spec, paths, try_one):
-    """Print what became of the faults, and count those that ended badly."""
+    """Try the faults at each site, print the outcomes, and return how many ended badly."""
     numbers = range(1, len(paths) + 1)
     if not options.every:
         firsts, lasts = (dict(zip(paths[::s], numbers[::s], strict=True)) for s in (-1, 1))
@@ -259,8 +263,8 @@ def sweep(work, spec, paths, try_one):
                 assert outcome is True, outcome
                 break
             if outcome is True:
-                known = (reason for name, reason in RECOVERIES.items() if name in trace(site))
-                outcome = next(known, "the failure was swallowed")
+                reasons = (reason for name, reason in RECOVERIES.items() if name in trace(site))
+                outcome = next(reasons, "the failure was swallowed")
             if outcome and outcome not in RECOVERIES.values():
                 print(f"{fault}: {outcome}, at {' < '.join(trace(site))}", flush=True)
                 outcome = "WRONG"
@@ -277,28 +281,31 @@ def sweep_first_use(spec):
     """Each fault needs a process that has not used the device yet."""
 
     def clean():
-        expected, paths = survey(first_use, spec)
+        expected, paths = list_sites(first_use, spec)
         first_use(spec)
-        return expected, paths, holdings(spec)
+        return expected, paths, live_resources(spec)
 
-    expected, paths, kept = in_child(clean)
+    expected, paths, baseline = in_child(clean)
 
-    def try_anew(fault):
-        verdict = judge(first_use, spec, fault, expected)
-        assert holdings(spec) == kept, f"it leaves {holdings(spec)}, not {kept}"
-        return verdict
+    def try_in_new_process(fault):
+        outcome = run_with_fault(first_use, spec, fault, expected)
+        assert live_resources(spec) == baseline, f"it leaves {live_resources(spec)}, not {baseline}"
+        return outcome
 
     return sweep(
-        first_use, spec, paths, lambda fault: in_child(lambda: outcome_of(try_anew, fault))
+        first_use,
+        spec,
+        paths,
+        lambda fault: in_child(lambda: outcome_of(try_in_new_process, fault)),
     )
 
 
 def sweep_later_use(work, spec):
     work(spec)
     gc.freeze()  # or each collection would go through all that is imported
-    holdings(spec)
-    expected, paths = survey(work, spec)
-    try_one = functools.partial(outcome_of, try_in_place, work, spec, expected)
+    live_resources(spec)
+    expected, paths = list_sites(work, spec)
+    try_one = functools.partial(outcome_of, try_in_this_process, work, spec, expected)
     return sweep(work, spec, paths, try_one)
 
 
@@ -311,9 +318,9 @@ def main(spec, names):
     gc.freeze()
     if spec == "cpu":  # the binding is the same for every device
         library.faults_watch_python()
-    works = [first_use, cholesky, large_copy, glm_fit, streamed_fit, glm_sample, car_sample]
+    workloads = [first_use, cholesky, large_copy, glm_fit, streamed_fit, glm_sample, car_sample]
     wrong = 0
-    for work in works + [checked_product] * (spec != "cpu"):
+    for work in workloads + [checked_product] * (spec != "cpu"):
         if not names or work.__name__ in names:
             wrong += sweep_first_use(spec) if work is first_use else sweep_later_use(work, spec)
     sys.exit(f"{wrong} faults ended badly" if wrong else 0)
@@ -322,11 +329,11 @@ def main(spec, names):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device")
-    parser.add_argument("works", nargs="*", help="such as cholesky; by default all")
+    parser.add_argument("workloads", nargs="*", help="such as cholesky; by default all")
     parser.add_argument(
         "--every",
         action="store_true",
         help="fail a site in each turn of a loop, and not just in the first and the last",
     )
     options = parser.parse_args()
-    main(options.device, options.works)
+    main(options.device, options.workloads)

@@ -1,4 +1,4 @@
-"""The binding does not trust its caller, in ways that a random search is slow to find."""
+"""The binding rejects invalid calls that the fuzz test would be slow to find."""
 
 import importlib.util
 import itertools
@@ -12,7 +12,7 @@ import pytest
 import gpustat as gs
 from gpustat import _core
 from tests.fuzz.core_calls import COLUMNS, FIT, KINDS, ROWS, TYPES, glm_arguments
-from tests.fuzz.mutations import Conjured, fail, having
+from tests.fuzz.mutations import TemporaryItems, fail, with_methods
 from tests.support.common import run_python
 
 
@@ -27,15 +27,15 @@ def test_the_cores_objects_cannot_be_half_built(kind):
     class Plain:
         pass
 
-    ways = [kind, lambda: kind.__new__(kind), lambda: object.__new__(kind)]
-    ways += [lambda: type("Child", (kind,), {}), lambda: setattr(Plain(), "__class__", kind)]
-    ways += [lambda: setattr(kind, "__new__", object.__new__)]
+    attempts = [kind, lambda: kind.__new__(kind), lambda: object.__new__(kind)]
+    attempts += [lambda: type("Child", (kind,), {}), lambda: setattr(Plain(), "__class__", kind)]
+    attempts += [lambda: setattr(kind, "__new__", object.__new__)]
     for protocol_2 in (b")\x81.", b")R."):  # NEWOBJ and REDUCE, with no arguments
         stream = pickle.dumps(kind, 2)[:-1] + protocol_2
-        ways.append(lambda stream=stream: pickle.loads(stream))
-    for way in ways:
+        attempts.append(lambda stream=stream: pickle.loads(stream))
+    for attempt in attempts:
         with pytest.raises((TypeError, pickle.UnpicklingError)):
-            way()
+            attempt()
 
 
 def test_a_module_that_was_never_run_has_nothing_to_call():
@@ -60,9 +60,9 @@ def test_a_long_chain_of_models_is_freed():
 
 
 def test_an_ordinal_model_takes_no_intercept():
-    table, sides, numbers, kind, *rest = glm_arguments(*KINDS["ordinal"])
+    table, row_data, numbers, kind, *rest = glm_arguments(*KINDS["ordinal"])
     with pytest.raises(ValueError, match="in place of an intercept"):
-        _core.make_glm(table, sides, numbers, (*kind[:3], True, kind[4]), *rest)
+        _core.make_glm(table, row_data, numbers, (*kind[:3], True, kind[4]), *rest)
 
 
 def test_sizes_do_not_wrap():
@@ -78,7 +78,7 @@ def test_sizes_do_not_wrap():
 def test_an_error_in_reading_an_argument_is_passed_on():
     a = gs.ones(3)
     with pytest.raises(ZeroDivisionError):
-        a[having(np.int64, 1, index=fail)]
+        a[with_methods(np.int64, 1, index=fail)]
     with pytest.raises(TypeError, match="expected a tuple"):
         _core.reshape(a, [3])
 
@@ -94,10 +94,10 @@ def test_an_error_in_reading_an_argument_is_passed_on():
 def test_groups_are_kept_alive():
     model = _core.make_glm(*glm_arguments(*KINDS["gaussian"]))
     with pytest.raises(TypeError, match="must be tuple"):
-        model.fit(*FIT[:4], Conjured((True, 0, np.arange(ROWS))), 0.0)
+        model.fit(*FIT[:4], TemporaryItems((True, 0, np.arange(ROWS))), 0.0)
 
 
-def test_a_streaming_model_keeps_its_own_picks():
+def test_a_streaming_model_copies_its_row_indices():
     table, *rest = glm_arguments(*KINDS["poisson"])
     model = _core.make_glm(table, *rest)
     assert model.facts()["streams_from_file"]
@@ -139,7 +139,7 @@ def test_listing_an_array_can_be_interrupted(on_signal):
 
 
 @needs_timers
-def test_endless_answers_can_be_interrupted(on_signal):
+def test_endless_replies_can_be_interrupted(on_signal):
     arguments = glm_arguments(*KINDS["gaussian"])
     errors = iter([ZeroDivisionError()])
 
@@ -147,13 +147,13 @@ def test_endless_answers_can_be_interrupted(on_signal):
         for error in errors:
             raise error
 
-    def ask(question, size):
+    def send(message, size):
         on_signal(stop_once)
         return itertools.repeat(np.zeros(size))
 
-    whole = _core.join_glm((_core.make_glm(*arguments).sketch(),), COLUMNS, arguments[3], ask)
+    joined = _core.join_glm((_core.make_glm(*arguments).sketch(),), COLUMNS, arguments[3], send)
     with pytest.raises(ZeroDivisionError):
-        whole.value_and_grad(np.ones(COLUMNS + 2), None)
+        joined.value_and_grad(np.ones(COLUMNS + 2), None)
 
 
 def test_recursion_through_the_binding_ends_in_an_exception():

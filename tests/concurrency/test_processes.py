@@ -1,4 +1,4 @@
-"""Pools of processes, forks at bad moments, and the end of the process."""
+"""Process pools, forks while threads are busy, and interpreter exit."""
 
 import subprocess
 import sys
@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.common import ROOT, environment, python_command
 
-# What a thread may be in the middle of. Each function gives the step that the thread repeats.
-BUSY = """
+# The start of every script. Its first four functions each return a step for a thread to repeat.
+PREAMBLE = """
 import os, signal, sys, tempfile, threading, time, warnings
 warnings.simplefilter("ignore", UserWarning)
 rng = np.random.default_rng(0)
@@ -48,7 +48,7 @@ def keep_busy(*kinds):
     time.sleep(0.2)
 
 def in_child(task):
-    '''Give what became of a task in a forked child.'''
+    '''Run a task in a forked child, and return how it ended.'''
     if (child := os.fork()) == 0:
         signal.alarm(100)
         try:
@@ -67,19 +67,19 @@ def works_on(device):
 
 
 def run_quietly(script, spec="cpu", **variables):
-    """Give the words that a script prints. It must end by itself, well, and with no complaint."""
+    """Return the words that a script prints. It must exit with status 0 and an empty stderr."""
     # Newer Pythons warn of a fork among threads.
     variables = {"PYTHONWARNINGS": "ignore::DeprecationWarning", **variables}
-    done = subprocess.run(
-        python_command(f"spec = {spec!r}\n{BUSY}{textwrap.dedent(script)}"),
+    process = subprocess.run(
+        python_command(f"spec = {spec!r}\n{PREAMBLE}{textwrap.dedent(script)}"),
         env=environment(GPUSTAT_NUM_THREADS=3, OPENBLAS_NUM_THREADS=2, **variables),
         cwd=ROOT / "tests",
         capture_output=True,
         text=True,
         timeout=300,
     )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout.split()
+    assert (process.returncode, process.stderr) == (0, "")
+    return process.stdout.split()
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
@@ -92,17 +92,17 @@ def test_pools_take_and_give_arrays_models_and_results(device, method):
         shared = Shared(gs.device(spec))
         glm_sample(shared, 0)
         context = multiprocessing.get_context({method!r})
-        multiprocessing.set_start_method("spawn")  # sampling has left the choice open
+        multiprocessing.set_start_method("spawn")  # sampling must not have fixed the method
         setup = dict(initializer=warnings.simplefilter, initargs=["ignore", UserWarning])
         with context.Pool(1, **setup) as pool, ProcessPoolExecutor(1, context, **setup) as executor:
-            for call in (pool.apply, lambda job, given: executor.submit(job, *given).result()):
+            for call in (pool.apply, lambda job, args: executor.submit(job, *args).result()):
                 returned = call(copy.copy, [shared])
                 print(returned.array.device.spec, returned.glm.device.spec)
                 for job in (exports, gradients, results, car_sample):
                     expected = job(shared, 1)
-                    for found in (call(job, [shared, 1]), job(returned, 1)):
-                        for own, wanted in zip(found, expected, strict=True):
-                            np.testing.assert_allclose(own, wanted, rtol=1e-9)
+                    for outputs in (call(job, [shared, 1]), job(returned, 1)):
+                        for actual, wanted in zip(outputs, expected, strict=True):
+                            np.testing.assert_allclose(actual, wanted, rtol=1e-9)
     """
     # A forked child loads these on the CPU, with a warning. A model still remembers its device.
     expected = [device.spec if method == "spawn" else "cpu", device.spec]
@@ -233,7 +233,7 @@ def test_a_fork_while_a_thread_holds_the_lock_of_a_lazy_value_or_the_bar():
         threading.Thread(target=lambda: shared._envelope, daemon=True).start()
         has_begun.wait()
         shared._placed = placed
-        print(*(in_child(lambda: each.sample(9, progress=False)) for each in (shared, model())))
+        print(*(in_child(lambda: car.sample(9, progress=False)) for car in (shared, model())))
     """
     assert run_quietly(script) == ["worked", "worked"]
 
@@ -273,7 +273,7 @@ def test_exit_while_daemon_threads_are_inside_the_core(device, kind):
         sys.slow = Slow()
         keep_busy({kind}, {kind}, {kind})
     """
-    unmapping = "glibc.pthread.stack_cache_size=0"  # so that any use of a dead stack shows
+    unmapping = "glibc.pthread.stack_cache_size=0"  # so that a use of a freed stack crashes
     assert run_quietly(script, device.spec, GLIBC_TUNABLES=unmapping) == []
 
 

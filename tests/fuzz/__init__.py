@@ -1,1 +1,1 @@
-"""Hostile calls of the whole API. tests/fuzz/test_fuzz.py draws them, and `worker` makes them."""
+"""A fuzz test of the whole API. test_fuzz.py draws invalid calls, and worker.py runs them."""

@@ -1,4 +1,4 @@
-"""Valid calls of everything that gpustat._core has."""
+"""A valid call of each function and method of gpustat._core, for the fuzz test to mutate."""
 
 import inspect
 
@@ -6,10 +6,10 @@ import numpy as np
 
 import gpustat as gs
 from gpustat import _core
-from tests.fuzz.calls import Fresh, call, filled, function_of
+from tests.fuzz.calls import Fresh, call, call_with_defaults, function_of
 
 TYPES = [value for value in vars(_core).values() if isinstance(value, type)]
-TYPES.remove(_core.DeviceError)  # Python's own code, like any exception
+TYPES.remove(_core.DeviceError)  # an ordinary exception, with no code of gpustat's
 ROWS, COLUMNS, CLASSES = 40, 2, 3
 FIT = 1e-8, 20, (0.0, 0.0, False), False, (False, 0, None), 0.0
 KINDS = {
@@ -30,19 +30,19 @@ def _device():
 
 def entry_points():
     """Find the module's functions, and its types' methods, properties and slots."""
-    found = {name: own for name, own in vars(_core).items() if inspect.isbuiltin(own)}
+    functions = {name: value for name, value in vars(_core).items() if inspect.isbuiltin(value)}
     for kind in TYPES:
         for name, member in vars(kind).items():
             if callable(member) or inspect.isdatadescriptor(member):
-                found[f"{kind.__name__}.{name}"] = function_of(member)
-    return found
+                functions[f"{kind.__name__}.{name}"] = function_of(member)
+    return functions
 
 
 def array_arguments():
-    """Give a valid value for each name that parameters of array functions have."""
+    """Return a valid value for each parameter name of the array functions."""
     a = gs.asarray(np.eye(3) * 4 + 1)
-    same = dict.fromkeys(("self", "a", "b", "c", "x", "y", "v", "a1", "a2", "obj"), a)
-    return same | {
+    arrays = dict.fromkeys(("self", "a", "b", "c", "x", "y", "v", "a1", "a2", "obj"), a)
+    return arrays | {
         **{"axis": 0, "axis1": 0, "axis2": 1, "source": 0, "destination": 1, "dtype": "f8"},
         **{"shape": (3, 3), "reps": (2, 1), "window_shape": 2, "N": 3, "M": 4, "seed": 1},
         **{"value": 2.0, "fill_value": 2.0, "min": 1.5, "max": 4.0, "start": 0, "stop": 5},
@@ -51,20 +51,25 @@ def array_arguments():
     }
 
 
-def _elementwise(found):
-    a, whole = gs.asarray(np.linspace(0.1, 0.9, 6).reshape(2, 3)), gs.arange(1, 4)
-    for name, function in found.items():
+def _elementwise(functions):
+    a, integers = gs.asarray(np.linspace(0.1, 0.9, 6).reshape(2, 3)), gs.arange(1, 4)
+    for name, function in functions.items():
         if "Works on each element" in (function.__doc__ or ""):
             count = len(inspect.signature(function).parameters) - 2
-            own = whole if name.startswith(("bitwise", "invert")) or "shift" in name else a
-            given = [own > 0 if name == "_where" else own, own.numpy(), 2, 2][:count]
-            yield name, call(function, *given, dtype=None)
-            yield name, call(function, *[given[0]] + [own] * (count - 1), out=function(*given))
+            operand = integers if name.startswith(("bitwise", "invert")) or "shift" in name else a
+            arguments = [operand > 0 if name == "_where" else operand, operand.numpy(), 2, 2][
+                :count
+            ]
+            yield name, call(function, *arguments, dtype=None)
+            yield (
+                name,
+                call(function, *[arguments[0]] + [operand] * (count - 1), out=function(*arguments)),
+            )
 
 
-def _array_members(found):
+def _array_members(functions):
     known = array_arguments()
-    a, whole, scalar = known["a"], gs.arange(1, 10).reshape(3, 3), gs.asarray(2)
+    a, integers, scalar = known["a"], gs.arange(1, 10).reshape(3, 3), gs.asarray(2)
     keys = [(1, slice(None, None, -1)), (None, ..., 2), (np.array([2, 0, 2]), 1), a > 2]
     keys += [(gs.asarray([[0], [1]]), [1, 2]), np.array([True, False, True])]
     special = {
@@ -90,16 +95,16 @@ def _array_members(found):
     for name, member in vars(gs.Array).items():
         entry = f"Array.{name}"
         if name in special:
-            yield from ((entry, call(found[entry], *given)) for given in special[name])
+            yield from ((entry, call(functions[entry], *arguments)) for arguments in special[name])
         elif inspect.isdatadescriptor(member):
-            yield entry, call(found[entry], a)
+            yield entry, call(functions[entry], a)
         elif type(member).__name__ == "wrapper_descriptor":
             is_binary = len(inspect.signature(member).parameters) > 1
-            own = a if "div" in name else whole
-            for rest in [(own,), (own.numpy(),)] if is_binary else [()]:
-                yield entry, call(member, own, *rest)
+            operand = a if "div" in name else integers
+            for rest in [(operand,), (operand.numpy(),)] if is_binary else [()]:
+                yield entry, call(member, operand, *rest)
         elif callable(member):
-            yield entry, filled(member, known, a)
+            yield entry, call_with_defaults(member, known, a)
 
 
 def _arrays():
@@ -149,84 +154,84 @@ def _linear_algebra():
 def glm_arguments(family, link, dtype):
     rng = np.random.default_rng(0)
     has_classes = family in ("multinomial", "ordinal")
-    sides = {"y": np.arange(ROWS) % CLASSES + float(not has_classes), "weights": np.ones(ROWS)}
-    sides["offset"] = np.zeros(ROWS * (CLASSES - 1 if family == "multinomial" else 1))
-    sides |= {"trials": np.full(ROWS, 5)} if family == "binomial" else {}
-    sides |= {"exposure": np.ones(ROWS), "freq_weights": np.ones(ROWS)} if link == "log" else {}
+    row_data = {"y": np.arange(ROWS) % CLASSES + float(not has_classes), "weights": np.ones(ROWS)}
+    row_data["offset"] = np.zeros(ROWS * (CLASSES - 1 if family == "multinomial" else 1))
+    row_data |= {"trials": np.full(ROWS, 5)} if family == "binomial" else {}
+    row_data |= {"exposure": np.ones(ROWS), "freq_weights": np.ones(ROWS)} if link == "log" else {}
     table = tuple(rng.normal(size=(COLUMNS, ROWS + 2))), ROWS, ("u", "v"), np.arange(ROWS) + 1
     if family == "gaussian":
         table = gs.random.normal(ROWS * COLUMNS, seed=0), ROWS, ("u", "v"), None
-    number = _core.families().index((family, link))
-    kind = number, CLASSES * has_classes, 1.5, family != "ordinal", dtype
-    streams = family in ("poisson", "multinomial")  # in blocks of one tile
+    family_index = _core.families().index((family, link))
+    kind = family_index, CLASSES * has_classes, 1.5, family != "ordinal", dtype
+    streams = family in ("poisson", "multinomial")  # in chunks of one tile
     placement = (_core.IN_PRIVATE_FILE, 0, 1) if streams else (_core.IN_MEMORY, -1, 0)
-    return table, sides, np.arange(ROWS), kind, _device(), placement, link == "log"
+    return table, row_data, np.arange(ROWS), kind, _device(), placement, link == "log"
 
 
-def flat_priors(model):
+def wide_priors(model):
     return tuple((_core.PRIOR_NORMAL, 0.0, 3.0, 0.0, False, True) for _ in model.default_priors())
 
 
 def _glm(family, link, dtype):
     arguments = glm_arguments(family, link, dtype)
-    kind, model, questions = arguments[3], _core.make_glm(*arguments), {}
-    groups, has_rows = np.arange(ROWS) % 7, family not in ("multinomial", "ordinal")
+    kind, model, messages = arguments[3], _core.make_glm(*arguments), {}
+    groups, has_one_predictor = np.arange(ROWS) % 7, family not in ("multinomial", "ordinal")
     yield "make_glm", *arguments
 
-    def ask(question, size):
-        questions[tuple(question[[0, 2, 4]])] = question  # one of each kind
-        return [model.answer(question)] * 2
+    def send(message, size):
+        messages[tuple(message[[0, 2, 4]])] = message  # one of each kind
+        return [model.answer(message)] * 2
 
-    def ask_clusters(question, size):
-        questions["clusters"] = question
+    def send_clusters(message, size):
+        messages["clusters"] = message
         return [np.ones(size)]
 
-    joining = (model.sketch(), model.sketch()), COLUMNS, kind, ask
-    whole, found = _core.join_glm(*joining), model.fit(*FIT)
-    params, offset = found["params"], arguments[1]["offset"]
+    joining = (model.sketch(), model.sketch()), COLUMNS, kind, send
+    joined, fit = _core.join_glm(*joining), model.fit(*FIT)
+    params, offset = fit["params"], arguments[1]["offset"]
     yield "join_glm", *joining
-    for own, clusters in [(model, groups), (whole, ask_clusters)]:
+    for core, clusters in [(model, groups), (joined, send_clusters)]:
         fits = [FIT, (*FIT[:2], (0.1, 0.5, True), *FIT[3:]), (*FIT[:4], (True, 0, clusters), 0.0)]
-        fits += [(*FIT[:4], (True, 2, None), 0.0)] * has_rows
+        fits += [(*FIT[:4], (True, 2, None), 0.0)] * has_one_predictor
         fits += [(*FIT[:3], True, *FIT[4:])] * (family == "binomial")
         for options in fits:
-            own.fit(*options)
-            yield "GLMCore.fit", own, *options
+            core.fit(*options)
+            yield "GLMCore.fit", core, *options
         yield (
             "GLMCore.value_and_grad",
-            own,
+            core,
             np.array([params] * 2),
-            offset if own is model else None,
+            offset if core is model else None,
         )
-        yield "GLMCore.fit", own, *FIT, False, params
-        yield "GLMCore.probe", own, 1, np.zeros(COLUMNS + 1), False, None
-        yield "GLMCore.probe", own, 1, np.zeros(COLUMNS + 1), True, clusters
-        yield "GLMCore.hessian", own, params
-        yield from [(f"GLMCore.{name}", own) for name in ("facts", "frame", "default_priors")]
-        yield "GLMCore.start_sampler", own, flat_priors(own), 2, 5, 5, 0.8, 1, True
-    yield "GLMCore.answer", model, questions.pop("clusters"), groups
-    yield from [("GLMCore.answer", model, question) for question in list(questions.values())]
-    for result in ["likelihood", "scores"] + ["pearson"] * has_rows:
+        yield "GLMCore.fit", core, *FIT, False, params
+        yield "GLMCore.probe", core, 1, np.zeros(COLUMNS + 1), False, None
+        yield "GLMCore.probe", core, 1, np.zeros(COLUMNS + 1), True, clusters
+        yield "GLMCore.hessian", core, params
+        yield from [(f"GLMCore.{name}", core) for name in ("facts", "frame", "default_priors")]
+        yield "GLMCore.start_sampler", core, wide_priors(core), 2, 5, 5, 0.8, 1, True
+    yield "GLMCore.answer", model, messages.pop("clusters"), groups
+    yield from [("GLMCore.answer", model, message) for message in list(messages.values())]
+    for result in ["likelihood", "scores"] + ["pearson"] * has_one_predictor:
         yield "GLMCore.rows", model, result, params, offset
     yield from [("GLMCore.side", model, "y"), ("GLMCore.sketch", model)]
     yield "GLMCore.columns", model, 1, ROWS
-    if has_rows:
-        yield "GLMCore.leverage", model, params, found["hat"]
-        yield "GLMCore.own_hat", model, whole.frame(), found["hat"]
-        yield from [("GLMCore.pearson", own, params) for own in (model, whole)]
+    if has_one_predictor:
+        yield "GLMCore.leverage", model, params, fit["hat"]
+        yield "GLMCore.own_hat", model, joined.frame(), fit["hat"]
+        yield from [("GLMCore.pearson", core, params) for core in (model, joined)]
     eta = np.zeros((2, 3, CLASSES - 1 if family == "multinomial" else 1))
     yield "means", kind[0], 2, 3, kind[1], eta, np.array([0.0, 1.0] * 2 * (family == "ordinal"))
 
 
 def _sampler():
     model = _core.make_glm(*glm_arguments(*KINDS["gaussian"]))
-    sampler = Fresh(lambda: model.start_sampler(flat_priors(model), 2, 5, 5, 0.8, 1)[0])
+    sampler = Fresh(lambda: model.start_sampler(wide_priors(model), 2, 5, 5, 0.8, 1)[0])
     yield "Sampler.run", sampler, 0.01
     yield from [("Sampler.results", sampler), ("Sampler.snapshot", sampler)]
     for seconds in (0, 1):
-        own = sampler.make()
-        own.run(seconds)
-        yield "Sampler.restore", sampler, own.snapshot()
+        started = sampler.make()
+        started.run(seconds)
+        yield "Sampler.restore", sampler, started.snapshot()
 
 
 def _car():
@@ -245,11 +250,11 @@ def _car():
         arguments = _device(), axes, ratios, identity, y, x, 1, prior
         model = _core.make_car(*arguments)
         envelope = model.envelope()
-        count, (log_tau, kept, _) = model.try_candidates(envelope, 1, 0, 8)
-        draws = log_tau[:count], kept[:count], 1
+        count, (log_tau, accepted, _) = model.try_candidates(envelope, 1, 0, 8)
+        draws = log_tau[:count], accepted[:count], 1
         yield "make_car", *arguments
-        known = tuple((*axis, model.spectrum(at)) for at, axis in enumerate(axes))
-        yield "make_car", arguments[0], known, *arguments[2:]
+        with_spectra = tuple((*axis, model.spectrum(index)) for index, axis in enumerate(axes))
+        yield "make_car", arguments[0], with_spectra, *arguments[2:]
         yield "CARCore.spectrum", model, 1
         yield from [("CARCore.facts", model), ("CARCore.envelope", model)]
         yield "CARCore.log_density", model, np.full((2, ratios), 0.3)
@@ -267,13 +272,13 @@ def _take_back(a, values):
 
 
 def calls():
-    """Give pairs of an entry point's name and a call of it."""
-    found = entry_points()
-    yield from _elementwise(found)
-    yield from _array_members(found)
-    yield from ((name, call(found[name], _device())) for name in found if "Device." in name)
+    """Yield the name of each entry point with a valid call. Some have several."""
+    functions = entry_points()
+    yield from _elementwise(functions)
+    yield from _array_members(functions)
+    yield from ((name, call(functions[name], _device())) for name in functions if "Device." in name)
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
     for group in (_arrays(), _linear_algebra(), *models, _sampler(), _car()):
         for name, *arguments in group:
-            yield name, call(found[name], *arguments)
+            yield name, call(functions[name], *arguments)

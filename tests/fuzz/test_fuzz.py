@@ -1,6 +1,6 @@
 """No Python input crashes the interpreter.
 
-Each example spoils one or two arguments of a valid call, and a worker process makes it. For a
+Each example mutates one or two arguments of a valid call, and a worker process makes it. For a
 longer search, set GPUSTAT_FUZZ_EFFORT to a multiple of the usual number of examples, and
 GPUSTAT_FUZZ_SEED to another seed. GPUSTAT_FUZZ_DEVICE names a device other than the CPU.
 """
@@ -17,14 +17,14 @@ from hypothesis import strategies as st
 
 import gpustat as gs
 from tests.fuzz import core_calls, mutations, public_calls, worker
-from tests.fuzz.calls import places, renewed
+from tests.fuzz.calls import fresh_copy, walk_arguments
 from tests.support.common import environment
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the worker's limits are Linux's")
 
 EFFORT = float(os.environ.get("GPUSTAT_FUZZ_EFFORT", "1"))
 SEED = int(os.environ.get("GPUSTAT_FUZZ_SEED", "0"))
-SALTS = range(mutations.SALTS)
+CHOICES = range(mutations.CHOICES)
 ENTRY_POINTS = [*core_calls.entry_points(), *public_calls.entry_points(), *public_calls.PICKLES]
 ALWAYS_REFUSES = {"Array.__delitem__": "ValueError"}
 
@@ -78,44 +78,44 @@ class Worker:
 
 
 @pytest.fixture(scope="module")
-def victim(tmp_path_factory):
-    own = Worker(tmp_path_factory.mktemp("fuzz"))
-    yield own
-    own.stop()
+def runner(tmp_path_factory):
+    process = Worker(tmp_path_factory.mktemp("fuzz"))
+    yield process
+    process.stop()
 
 
 @pytest.fixture(scope="module")
-def table():
+def valid_calls():
     with gs.use_device("cpu"):
-        return worker.table()
+        return worker.valid_calls()
 
 
-def test_no_entry_point_is_left_out(table):
-    assert sorted(table) == sorted(ENTRY_POINTS)
+def test_no_entry_point_is_left_out(valid_calls):
+    assert sorted(valid_calls) == sorted(ENTRY_POINTS)
     kinds = {"make_glm", "add", "Array.__radd__", "Array.shape", "Sampler.run", "gpustat.GLM.fit"}
     assert kinds < set(ENTRY_POINTS)
 
 
 @st.composite
 def attempts(draw, options):
-    """Draw a variant, and changes to it. Most keep the type, since those go deepest."""
+    """Draw a variant, and changes to it. Most keep the type, and so get furthest into the code."""
     variant = draw(st.integers(0, len(options) - 1))
     changes = []
     for _ in range(draw(st.integers(1, 2))):
-        path, near = draw(st.sampled_from(options[variant]))
-        names = near if draw(st.integers(0, 2)) < 2 else list(mutations.STRANGERS)
-        salt = draw(st.sampled_from(SALTS))
-        changes.append((path, draw(st.sampled_from(names)), salt))
+        path, suited = draw(st.sampled_from(options[variant]))
+        names = suited if draw(st.integers(0, 2)) < 2 else list(mutations.ANY_TYPE)
+        choice = draw(st.sampled_from(CHOICES))
+        changes.append((path, draw(st.sampled_from(names)), choice))
     return variant, changes
 
 
 @pytest.mark.parametrize("name", ENTRY_POINTS)
-def test_hostile_arguments_end_in_a_result_or_an_exception(table, victim, name):
-    for variant in range(len(table[name])):
-        assert victim.attempt(name, variant, []).startswith(ALWAYS_REFUSES.get(name, "returned"))
+def test_hostile_arguments_end_in_a_result_or_an_exception(valid_calls, runner, name):
+    for variant in range(len(valid_calls[name])):
+        assert runner.attempt(name, variant, []).startswith(ALWAYS_REFUSES.get(name, "returned"))
     options = [
-        [(path, mutations.near(part)) for path, part in places(valid.given)]
-        for valid in table[name]
+        [(path, mutations.suited_to(part)) for path, part in walk_arguments(valid.arguments)]
+        for valid in valid_calls[name]
     ]
     if not all(options):
         return  # it takes no arguments
@@ -124,19 +124,21 @@ def test_hostile_arguments_end_in_a_result_or_an_exception(table, victim, name):
     @settings(max_examples=round(EFFORT * (4 + min(2 * sum(map(len, options)), 400))))
     @given(attempts(options))
     def survives(attempt):
-        assert victim.attempt(name, *attempt) in ("returned", "refused", "interrupted")
+        assert runner.attempt(name, *attempt) in ("returned", "refused", "interrupted")
 
     survives()
 
 
-def test_every_mutation_can_be_made(table):
-    """The worker passes over one that fails, so a broken one would go unnoticed."""
+def test_every_mutation_can_be_made(valid_calls):
+    """The worker skips a mutation that raises, so a broken one would go unnoticed."""
     samples = {}
     for name in ("make_glm", "join_glm", "gpustat.concatenate", "gpustat.GLM.fit", "scan"):
-        for _, part in places(table[name][0].given):
-            samples |= dict.fromkeys(mutations.near(part), part)
+        for _, part in walk_arguments(valid_calls[name][0].arguments):
+            samples |= dict.fromkeys(mutations.suited_to(part), part)
     for name in mutations.MUTATIONS:
-        value = 1 if name in mutations.STRANGERS else samples[name]
+        value = 1 if name in mutations.ANY_TYPE else samples[name]
         with gs.use_device("cpu"):
-            made = [worker.mutate(renewed({0: value}), (0,), name, salt) for salt in SALTS]
-        assert sum(made) >= len(made) / 2, name
+            applied = [
+                worker.mutate(fresh_copy({0: value}), (0,), name, choice) for choice in CHOICES
+            ]
+        assert sum(applied) >= len(applied) / 2, name

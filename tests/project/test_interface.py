@@ -26,76 +26,82 @@ def public(names):
 
 
 def examples():
-    """Give an object of each class whose attributes are set on the object."""
+    """Return an instance of each class that sets attributes on its instances."""
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(50, 1)), rng.normal(size=50)
     glm, car = gs.GLM(X, y, device="cpu"), gs.CAR(y, gs.car.rw1(50), device="cpu")
     fit = glm.fit()
-    made = [glm, fit, fit.summary(), glm.sample(seed=0, progress=False), car]
-    made += [car.sample(10, progress=False), gs.car.Neighbours([[0, 1], [1, 0]])]
-    made += [gs.asarray(X, device="cpu").qr(pivoting=True)]
+    instances = [glm, fit, fit.summary(), glm.sample(seed=0, progress=False), car]
+    instances += [car.sample(10, progress=False), gs.car.Neighbours([[0, 1], [1, 0]])]
+    instances += [gs.asarray(X, device="cpu").qr(pivoting=True)]
 
     with (
         gs.distributed.local_cluster(["cpu"]) as cluster,
         Client(cluster) as client,
-        gs.distributed.GLM(da.from_array(X), da.from_array(y), client=client) as spread,
+        gs.distributed.GLM(da.from_array(X), da.from_array(y), client=client) as distributed_model,
     ):
-        made.append(spread)
-    return {type(each): each for each in made}
+        instances.append(distributed_model)
+    return {type(instance): instance for instance in instances}
 
 
 def members(kind, example):
-    """Name what a class and its objects have, beyond what Python's own bases give."""
+    """List the public members that gpustat defines on a class or on its instance."""
     names = {name for base in kind.__mro__ if "gpustat" in base.__module__ for name in vars(base)}
     if dataclasses.is_dataclass(kind):
         names |= {field.name for field in dataclasses.fields(kind)}
     return public(names | set(getattr(example, "__dict__", ())))
 
 
-def walk():
-    """Give each public name's owner and value, which is None for an object's plain attribute."""
-    made, found = examples(), {}
+def public_names():
+    """Map each public name to its owner and value. An instance attribute's value is None."""
+    instances, names = examples(), {}
     for module in MODULES:
         for name in module.__all__:
             path = f"{module.__name__}.{name}".removeprefix("gpustat.")
-            found[path] = module, (value := getattr(module, name))
-            for member in members(value, made.get(value)) if inspect.isclass(value) else ():
-                own = getattr(value, member, None)
-                is_coded = callable(own) or hasattr(own, "__get__")
-                found[f"{path}.{member}"] = value, own if is_coded else None
-    return found
+            names[path] = module, (value := getattr(module, name))
+            for member in members(value, instances.get(value)) if inspect.isclass(value) else ():
+                attribute = getattr(value, member, None)
+                is_code = callable(attribute) or hasattr(attribute, "__get__")
+                names[f"{path}.{member}"] = value, attribute if is_code else None
+    return names
 
 
 def signature(value):
-    """Write the parameters without their types, or nothing if users do not call this."""
+    """Format the parameters without their types, or return "" if users do not call this."""
     if not callable(value) or (inspect.isclass(value) and not issubclass(value, CONSTRUCTED)):
         return ""
     parameters = inspect.signature(value).parameters.values()
-    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    bare = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in parameters
+        if parameter.name != "self"
+    ]
     return str(inspect.Signature(bare))
 
 
 def parameters(text):
-    """Give (name, default) for those that go by position, and for those that go by keyword."""
+    """List (name, default) for the positional parameters, and for the keyword parameters."""
     listed = ast.parse(f"def _{text}: ...").body[0].args
-    placed = [*listed.posonlyargs, *listed.args]
-    defaults = [None] * (len(placed) - len(listed.defaults)) + listed.defaults + listed.kw_defaults
+    positional = [*listed.posonlyargs, *listed.args]
+    defaults = (
+        [None] * (len(positional) - len(listed.defaults)) + listed.defaults + listed.kw_defaults
+    )
     pairs = [
-        (each.arg, default and ast.unparse(default))
-        for each, default in zip(placed + listed.kwonlyargs, defaults, strict=True)
+        (parameter.arg, default and ast.unparse(default))
+        for parameter, default in zip(positional + listed.kwonlyargs, defaults, strict=True)
     ]
-    rest = [(f"*{each.arg}", "()") for each in (listed.vararg, listed.kwarg) if each]
-    return pairs[: len(placed)], pairs[len(listed.posonlyargs) :] + rest
+    rest = [(f"*{parameter.arg}", "()") for parameter in (listed.vararg, listed.kwarg) if parameter]
+    return pairs[: len(positional)], pairs[len(listed.posonlyargs) :] + rest
 
 
-def keeps(old, new):
-    """Whether every call that the old signature took means the same to the new."""
+def is_compatible(old, new):
+    """Tell whether every call that the old signature accepts means the same to the new one."""
     if not (old and new):
         return old == new
-    (old_placed, old_named), (new_placed, new_named) = parameters(old), parameters(new)
-    added = {*new_placed, *new_named} - {*old_placed, *old_named}
+    (old_positional, old_named), (new_positional, new_named) = parameters(old), parameters(new)
+    added = {*new_positional, *new_named} - {*old_positional, *old_named}
     return (
-        new_placed[: len(old_placed)] == old_placed
+        new_positional[: len(old_positional)] == old_positional
         and set(old_named) <= set(new_named)
         and all(default is not None for _, default in added)
     )
@@ -105,19 +111,19 @@ def listing(names):
     return "".join(f"{path}{signature(names[path][1])}\n" for path in sorted(names))
 
 
-def broken(names):
+def broken_promises(names):
     promised = re.findall(r"^([\w.]+)(.*)", LISTING.read_text(), re.MULTILINE)
     assert len(promised) > 400
     return [
         path + old
         for path, old in promised
-        if path not in names or not keeps(old, signature(names[path][1]))
+        if path not in names or not is_compatible(old, signature(names[path][1]))
     ]
 
 
 @pytest.fixture(scope="module")
 def names():
-    return walk()
+    return public_names()
 
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
@@ -133,11 +139,11 @@ def test_every_public_name_is_documented(names):
         text = value.__doc__ or ""
         return text.strip() and not text.startswith(f"{getattr(value, '__name__', '')}(")
 
-    assert [path for path, found in names.items() if not is_documented(path, *found)] == []
+    assert [path for path, entry in names.items() if not is_documented(path, *entry)] == []
 
 
 def test_nothing_that_was_promised_has_changed(names):
-    assert broken(names) == []
+    assert broken_promises(names) == []
 
 
 def test_every_public_name_is_promised(names):
@@ -147,7 +153,7 @@ def test_every_public_name_is_promised(names):
 
 
 @pytest.mark.parametrize(
-    ("new", "is_kept"),
+    ("new", "expected"),
     [
         ("(a, b=1, *, c=2)", True),
         ("(a, b=1, d=0, *, e=0, c=2)", True),
@@ -161,12 +167,12 @@ def test_every_public_name_is_promised(names):
         ("", False),
     ],
 )
-def test_only_additions_keep_a_signature(new, is_kept):
-    assert keeps("(a, b=1, *, c=2)", new) == is_kept
+def test_only_additions_keep_a_signature(new, expected):
+    assert is_compatible("(a, b=1, *, c=2)", new) == expected
 
 
 if __name__ == "__main__":
-    now = walk()
-    if LISTING.exists() and (lost := broken(now)):
+    now = public_names()
+    if LISTING.exists() and (lost := broken_promises(now)):
         raise SystemExit("These were promised, and have changed:\n" + "\n".join(lost))
     LISTING.write_text(listing(now))

@@ -1,4 +1,4 @@
-"""Work for threads and processes to share."""
+"""Objects that threads and processes share in the concurrency tests, and jobs that use them."""
 
 import pickle
 import threading
@@ -12,7 +12,7 @@ THREADS = 8
 
 
 class Shared:
-    """Arrays, models and results on a device, with every lazy part still to be made."""
+    """Arrays, models and results on a device, whose cached properties are not yet computed."""
 
     def __init__(self, device):
         rng = np.random.default_rng(0)
@@ -64,8 +64,8 @@ def formula(shared, seed):
 
 
 def car_sample(shared, seed):
-    post = shared.car.sample(20, seed=seed, progress=False)
-    return post.draws, post.phi_mean
+    posterior = shared.car.sample(20, seed=seed, progress=False)
+    return posterior.draws, posterior.phi_mean
 
 
 def results(shared, seed):
@@ -79,8 +79,8 @@ JOBS = [
 ]
 
 
-def together(work):
-    """Give work(0), work(1) and so on, from threads that start at the same moment."""
+def run_in_threads(work):
+    """Return work(0), work(1) and so on, from threads that start at the same moment."""
     barrier = threading.Barrier(THREADS)
 
     def begin(number):
@@ -91,6 +91,6 @@ def together(work):
         return list(pool.map(begin, range(THREADS)))
 
 
-def assert_same(found, expected):
-    for own, wanted in zip(found, expected, strict=True):
-        np.testing.assert_array_equal(own, wanted)
+def assert_same(actual, expected):
+    for actual_array, expected_array in zip(actual, expected, strict=True):
+        np.testing.assert_array_equal(actual_array, expected_array)
