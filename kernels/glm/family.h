@@ -5,7 +5,7 @@
 #ifndef GS_KERNELS_GLM_FAMILY_H
 #define GS_KERNELS_GLM_FAMILY_H
 
-#include "kernels/glm/stored.h"
+#include "kernels/glm/storage.h"
 #include "kernels/math/glm/families.h"
 
 #define SETTINGS GS_SETTINGS(GS_CUTS)

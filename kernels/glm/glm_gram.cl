@@ -6,7 +6,7 @@
  * the result does not depend on them.
  *
  * Options: GS_REACH. */
-#include "kernels/glm/stored.h"
+#include "kernels/glm/storage.h"
 
 #define SIDE 16 /* the group is SIDE by SIDE items, and stages SIDE rows at a time */
 #define BLOCK (SIDE * GS_REACH)

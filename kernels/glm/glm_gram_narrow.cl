@@ -4,7 +4,7 @@
  * share of those rows, and as many streams run as the group has room for.
  *
  * Options: GS_QUADS, the blocks along a side, and GS_STEP_ROWS, which is whole tiles. */
-#include "kernels/glm/stored.h"
+#include "kernels/glm/storage.h"
 
 #define BLOCKS (GS_QUADS * (GS_QUADS + 1) / 2)
 #define STREAMS (GS_GROUP_SIZE / BLOCKS)

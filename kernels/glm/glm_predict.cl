@@ -1,6 +1,6 @@
 /* X times `count` blocks of coefficients, or each row's sum of the squares of those products. One
  * work-item takes a row, from `first_row` on, padding too. The host pads the blocks. */
-#include "kernels/glm/stored.h"
+#include "kernels/glm/storage.h"
 
 #define AT_ONCE_BLOCKS 4
 

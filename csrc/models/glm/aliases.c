@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
-#include "models/glm/rows/factor.h"
+#include "models/glm/rows/qr.h"
 
 /* A column is aliased if the earlier ones leave less than this share of its centred length. R's
  * 1e-7 would drop a column of NIST's Filip problem, which has full rank. */

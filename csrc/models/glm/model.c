@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "models/glm/sample.h"
+#include "models/glm/subsample.h"
 
 gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     *model = (gs_glm){.intercept = input->intercept};

@@ -3,7 +3,7 @@
 #define GS_MODELS_GLM_MODEL_H
 
 #include "linalg/host/sparse.h"
-#include "models/glm/data/blocks.h"
+#include "models/glm/data/row_chunks.h"
 #include "models/glm/data/summary.h"
 #include "models/glm/saturated.h"
 

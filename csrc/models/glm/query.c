@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "linalg/host/tall.h"
-#include "models/glm/parts/question.h"
 #include "models/glm/passes/passes.h"
-#include "models/glm/rows/factor.h"
+#include "models/glm/rows/qr.h"
 #include "models/glm/rows/sums.h"
+#include "models/glm/shards/message.h"
 #include "models/glm/visit.h"
 
 size_t gs_answer_size(const gs_glm_design *design, const gs_query *query) {

@@ -7,7 +7,7 @@
 #ifndef GS_MODELS_GLM_SATURATED_H
 #define GS_MODELS_GLM_SATURATED_H
 
-#include "models/glm/data/sides.h"
+#include "models/glm/data/row_data.h"
 
 /* A row's saturated term depends on its key: a negative binomial's y, or a gamma's weight. Rows
  * with the same key are counted together, and many keys are condensed to a few. */

@@ -3,7 +3,7 @@
 #ifndef GS_MODELS_GLM_DATA_SUMMARY_H
 #define GS_MODELS_GLM_DATA_SUMMARY_H
 
-#include "models/glm/data/sides.h"
+#include "models/glm/data/row_data.h"
 
 typedef struct {
     double mean, log_mean_exp, least, most;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "models/glm/rows/factor.h"
+#include "models/glm/rows/qr.h"
 
 typedef struct {
     gs_objective *objective;

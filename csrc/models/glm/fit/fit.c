@@ -6,9 +6,9 @@
 #include "linalg/host/dense.h"
 #include "models/glm/fit/firth.h"
 #include "models/glm/fit/pilot.h"
-#include "models/glm/fit/symmetric.h"
+#include "models/glm/fit/symmetric_lasso.h"
 #include "models/glm/rounding.h"
-#include "models/glm/rows/factor.h"
+#include "models/glm/rows/qr.h"
 #include "models/glm/start.h"
 
 typedef struct {

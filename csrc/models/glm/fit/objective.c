@@ -2,7 +2,7 @@
 
 #include "models/glm/likelihood.h"
 #include "models/glm/passes/passes.h"
-#include "models/glm/rows/factor.h"
+#include "models/glm/rows/qr.h"
 #include "models/glm/start.h"
 
 gs_status gs_objective_init(gs_objective *objective, const gs_glm *model,

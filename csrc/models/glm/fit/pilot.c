@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
-#include "models/glm/sample.h"
+#include "models/glm/subsample.h"
 
 enum { MAX_STEPS = 20 };
 

@@ -5,7 +5,7 @@
 #include "linalg/host/dense.h"
 #include "linalg/host/tall.h"
 #include "models/glm/rows/clusters.h"
-#include "models/glm/rows/factor.h"
+#include "models/glm/rows/qr.h"
 
 static gs_status factor_rows(const gs_objective *objective, const gs_sandwich *choice,
                              const double *hat, double *l, gs_arena *arena, gs_call *call) {

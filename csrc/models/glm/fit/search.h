@@ -4,7 +4,7 @@
 
 #include "infer/optimize/newton.h"
 #include "models/glm/fit/fit.h"
-#include "models/glm/fit/shape.h"
+#include "models/glm/fit/scalar_aux.h"
 
 typedef struct {
     gs_objective objective;

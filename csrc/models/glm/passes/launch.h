@@ -4,7 +4,7 @@
 #define GS_MODELS_GLM_PASSES_LAUNCH_H
 
 #include "backend/opencl/kernel.h"
-#include "models/glm/passes/forms.h"
+#include "models/glm/passes/ops.h"
 
 /* GLM_DATA of kernels/glm/family.h. */
 #define GS_GLM_DATA_ARGUMENTS(design)                                                              \

@@ -3,7 +3,7 @@
 #define GS_MODELS_GLM_PASSES_LOOPS_H
 
 #include "base/system.h"
-#include "models/glm/passes/forms.h"
+#include "models/glm/passes/ops.h"
 
 typedef struct {
     const gs_glm_design *design;

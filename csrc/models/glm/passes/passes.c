@@ -4,7 +4,7 @@
 
 #include "array/convert.h"
 #include "base/arena.h"
-#include "models/glm/passes/forms.h"
+#include "models/glm/passes/ops.h"
 
 static const gs_buffer nothing;
 

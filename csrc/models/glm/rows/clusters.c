@@ -1,8 +1,8 @@
 #include "models/glm/rows/clusters.h"
 
 #include "backend/cpu/threads.h"
+#include "design/unpack.h"
 #include "kernels/math/glm/row.h"
-#include "models/glm/data/unpack.h"
 #include "models/glm/rows/probe.h"
 #include "models/glm/rows/rows.h"
 #include "models/glm/visit.h"

@@ -1,0 +1,257 @@
+#include "design/pack.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "backend/cpu/threads.h"
+#include "base/system.h"
+
+GS_SIMD_VARIANTS(gs_pack_loops, gs_pack_loops);
+
+typedef struct {
+    const gs_glm_design *design;
+    const gs_table *table;
+    const gs_scaling *scaling;
+    size_t start; /* the design's first row in the table */
+    char *piece;
+    size_t first_row; /* of the piece */
+    const gs_table_block *block;
+    gs_run *runs;                        /* of the block */
+    gs_column_moments *by_task, *totals; /* for each column */
+    _Atomic uint64_t *hash;              /* NULL, or the sum of the tiles' */
+    bool is_first_reading;               /* the model is being made, and not streamed */
+} packing;
+
+/* A matrix in C order is read across its rows, which the processor does not foresee. So while
+ * column j of one tile is read, the j-th share of the next tile is asked for. */
+static void fetch_ahead(const packing *p, size_t row, size_t j) {
+    gs_run run = gs_run_from(p->runs[0], row + GS_TILE_ROWS);
+    size_t size = gs_dtypes[run.dtype].size, share = GS_TILE_ROWS * size;
+    if (run.stride == (ptrdiff_t)(p->table->columns * size))
+        for (size_t at = 0; at < share; at += GS_ALIGNMENT)
+            __builtin_prefetch(run.data + j * share + at);
+}
+
+/* Brings a tile's rows together, as they are, where the table leaves out some between them. */
+static gs_run gather(const packing *p, gs_run column, size_t row, size_t count, char *room) {
+    size_t size = gs_dtypes[column.dtype].size;
+    for (size_t i = 0; i < count; i++)
+        memcpy(room + i * size, gs_run_from(column, gs_block_place_of(p->block, row + i)).data,
+               size);
+    return (gs_run){room, (ptrdiff_t)size, column.dtype, column.swapped};
+}
+
+/* The rows of a tile. Any of the first `count` may be flagged, unless `flags` is NULL. */
+typedef struct {
+    size_t count;
+    uint8_t *flags;
+} tile_rows;
+
+static bool counts(tile_rows rows, size_t i) {
+    return i < rows.count && !(rows.flags && rows.flags[i]);
+}
+
+static tile_rows rows_of_tile(const packing *p, size_t row) {
+    tile_rows rows = {gs_min(GS_TILE_ROWS, p->block->count - row), NULL};
+    uint8_t *flags = p->table->row_flags ? p->table->row_flags + p->block->first + row : NULL;
+    for (size_t i = 0; flags && i < rows.count; i++)
+        if (flags[i]) {
+            rows.flags = flags;
+            if (p->is_first_reading)
+                flags[i] &= (uint8_t)~GS_ROW_BAD_X;
+        }
+    return rows;
+}
+
+/* For a tile with padding, or with rows that do not count. Those are stored for their predictions,
+ * if they can be, but stay out of the moments. */
+static void scale_some(const packing *p, gs_run run, tile_rows rows, const gs_scaling *scaling,
+                       double *stored, gs_column_moments *moments) {
+    /* Their products must be finite too, or a weight of 0 would not cancel them. */
+    static const double largest[] = {
+        [GS_FLOAT16] = 65504, [GS_FLOAT32] = 1e15, [GS_FLOAT64] = 1e150};
+    double values[GS_TILE_ROWS], counted[GS_TILE_ROWS];
+    double least = moments->least, most = moments->most;
+    gs_convert(run, rows.count, GS_FLOAT64, values);
+    for (size_t i = 0; i < GS_TILE_ROWS; i++) {
+        counted[i] = counts(rows, i) ? values[i] : scaling->centre;
+        least = counts(rows, i) && counted[i] < least ? counted[i] : least;
+        most = counts(rows, i) && counted[i] > most ? counted[i] : most;
+    }
+    GS_SIMD_CHOOSE(gs_pack_loops, GS_COMPUTE_DOUBLE)
+        ->scale((const char *)counted, sizeof *counted, scaling, stored, moments);
+    moments->least = least;
+    moments->most = most;
+    for (size_t i = 0; rows.flags && i < rows.count; i++) {
+        if (!rows.flags[i])
+            continue;
+        double value = values[i] / scaling->scale - scaling->centre / scaling->scale;
+        if (fabs(value) <= largest[p->design->storage])
+            stored[i] = value;
+        else if (p->is_first_reading)
+            rows.flags[i] |= GS_ROW_BAD_X;
+    }
+}
+
+static void scale_all(gs_run run, const gs_scaling *scaling, double *stored,
+                      gs_column_moments *moments) {
+    double values[GS_TILE_ROWS];
+    if (run.swapped || (run.dtype != GS_FLOAT64 && run.dtype != GS_FLOAT32)) {
+        gs_convert(run, GS_TILE_ROWS, GS_FLOAT64, values);
+        run = gs_packed_run(values, GS_FLOAT64);
+    }
+    GS_SIMD_CHOOSE(gs_pack_loops, run.dtype == GS_FLOAT32)
+        ->scale(run.data, run.stride, scaling, stored, moments);
+}
+
+static void measure_rounding(const double *stored, const void *halves, tile_rows rows,
+                             gs_column_moments *moments) {
+    double rounded[GS_TILE_ROWS], sum = 0, squares = 0, products = 0;
+    gs_convert(gs_packed_run(halves, GS_FLOAT16), GS_TILE_ROWS, GS_FLOAT64, rounded);
+    for (size_t i = 0; i < rows.count; i++) {
+        double error = counts(rows, i) ? rounded[i] - stored[i] : 0;
+        sum += error;
+        squares += error * error;
+        products += error * stored[i];
+    }
+    moments->errors += sum;
+    moments->error_squares += squares;
+    moments->error_products += products;
+}
+
+static void pack_tile(const packing *p, size_t row, char *tile, gs_column_moments *moments) {
+    gs_dtype storage = p->design->storage;
+    tile_rows rows = rows_of_tile(p, row);
+    size_t place = gs_block_place_of(p->block, row);
+    bool has_holes = gs_block_place_of(p->block, row + rows.count - 1) - place >= rows.count;
+    for (size_t j = 0; j < p->table->columns; j++) {
+        double gathered[GS_TILE_ROWS], wide[GS_TILE_ROWS];
+        gs_run run = has_holes ? gather(p, p->runs[j], row, rows.count, (char *)gathered)
+                               : gs_run_from(p->runs[j], place);
+        fetch_ahead(p, place, j);
+        void *target = tile + j * GS_TILE_ROWS * gs_dtypes[storage].size;
+        double *stored = storage == GS_FLOAT64 ? target : wide;
+        if (rows.count < GS_TILE_ROWS || rows.flags)
+            scale_some(p, run, rows, &p->scaling[j], stored, &moments[j]);
+        else
+            scale_all(run, &p->scaling[j], stored, &moments[j]);
+        if (storage != GS_FLOAT64)
+            gs_convert(gs_packed_run(stored, GS_FLOAT64), GS_TILE_ROWS, storage, target);
+        if (storage == GS_FLOAT16 && p->is_first_reading)
+            measure_rounding(stored, target, rows, &moments[j]);
+    }
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 29;
+}
+
+/* In several chains, so that the multiplications overlap. */
+static uint64_t hash_tile(const char *tile, size_t bytes, uint64_t row) {
+    enum { CHAINS = 8 }; /* a column of half fills that many words */
+    uint64_t chains[CHAINS] = {0}, words[CHAINS], hash = row;
+    for (size_t at = 0; at < bytes; at += sizeof words) {
+        memcpy(words, tile + at, sizeof words);
+        for (size_t k = 0; k < CHAINS; k++)
+            chains[k] = mix(chains[k], words[k]);
+    }
+    for (size_t k = 0; k < CHAINS; k++)
+        hash = mix(hash, chains[k]);
+    return hash;
+}
+
+static void pack_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const packing *p = context;
+    size_t columns = p->table->columns, size = gs_dtypes[p->design->storage].size;
+    size_t step = gs_table_task_rows(p->table), end = gs_min((task + 1) * step, p->block->count);
+    gs_column_moments *own = p->by_task + task * columns;
+    gs_clear_moments(own, columns);
+    uint64_t hash = 0;
+    for (size_t row = task * step; row < end; row += GS_TILE_ROWS) {
+        char *tile = p->piece + gs_row_start(p->block->first + row - p->first_row, columns) * size;
+        pack_tile(p, row, tile, own);
+        hash += p->hash ? hash_tile(tile, gs_glm_tile_bytes(p->design), p->block->first + row) : 0;
+    }
+    if (p->hash)
+        *p->hash += hash;
+}
+
+static gs_status report_non_finite(const packing *p, gs_call *call) {
+    const gs_table *table = p->table;
+    for (size_t row = 0; row < p->block->count; row++) {
+        bool is_checked = !table->row_flags || !table->row_flags[p->block->first + row];
+        for (size_t j = 0; is_checked && j < table->columns; j++) {
+            double value;
+            gs_convert(gs_run_from(p->runs[j], gs_block_place_of(p->block, row)), 1, GS_FLOAT64,
+                       &value);
+            if (!isfinite(value))
+                return GS_FAIL(call, GS_ERROR_VALUE, "X has %s in row %zu, column %zu ('%s')%s",
+                               gs_name_non_finite(value),
+                               gs_row_number(table->row_numbers, p->block->first + row), j,
+                               table->names[j], gs_advise_on(value));
+        }
+        GS_TRY(gs_poll(call));
+    }
+    return GS_FAIL(call, GS_ERROR_VALUE, "X changed while it was being read");
+}
+
+static gs_status pack_block(void *context, const gs_table_block *block, gs_call *call) {
+    packing *p = context;
+    size_t columns = p->table->columns;
+    size_t tasks = gs_divide_up(block->count, gs_table_task_rows(p->table));
+    p->block = block;
+    for (size_t j = 0; j < columns; j++)
+        p->runs[j] = gs_block_run(block, j);
+    GS_TRY(gs_parallel(tasks, pack_task, p, call));
+    for (size_t task = 0; task < tasks; task++)
+        for (size_t j = 0; j < columns; j++) {
+            gs_column_moments own = p->by_task[task * columns + j];
+            if (isnan(own.poison))
+                return report_non_finite(p, call);
+            gs_add_moments(&p->totals[j], own);
+        }
+    return GS_OK;
+}
+
+static gs_status pack_piece(void *context, void *piece, size_t offset, size_t bytes,
+                            gs_call *call) {
+    packing *p = context;
+    size_t row_bytes = gs_glm_tile_bytes(p->design) / GS_TILE_ROWS;
+    p->piece = piece;
+    p->first_row = p->start + offset / row_bytes;
+    size_t count = gs_min(bytes / row_bytes, p->table->rows - p->first_row);
+    return gs_table_visit(p->table, p->first_row, count, pack_block, p, call);
+}
+
+gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
+                          const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
+                          gs_call *call) {
+    size_t columns = design->columns, tile_bytes = gs_glm_tile_bytes(design);
+    if (columns == 0)
+        return GS_OK;
+    gs_arena arena = {0};
+    _Atomic uint64_t sum = 0;
+    packing p = {.design = design,
+                 .table = table,
+                 .scaling = scaling,
+                 .start = first,
+                 .hash = hash ? &sum : NULL,
+                 .is_first_reading = moments != NULL};
+    size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, design->tiles) * GS_TILE_ROWS;
+    size_t max_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
+    p.by_task = gs_arena_take(&arena, max_tasks * columns, sizeof(gs_column_moments));
+    p.runs = gs_arena_take(&arena, columns, sizeof(gs_run));
+    p.totals = moments ? moments : gs_arena_take(&arena, columns, sizeof *moments);
+    gs_stream stream = {0, design->tiles * tile_bytes, tile_bytes, pack_piece, &p};
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK) {
+        gs_clear_moments(p.totals, columns);
+        status = gs_buffer_produce(&design->x, &stream, call);
+    }
+    if (hash)
+        *hash = sum;
+    gs_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* Reading a design's X on the host, a piece at a time. */
+#ifndef GS_DESIGN_UNPACK_H
+#define GS_DESIGN_UNPACK_H
+
+#include "design/scaling.h"
+#include "models/glm/data/design.h"
+
+/* Consecutive tiles of X in host memory, in the storage type. */
+typedef struct {
+    const gs_glm_design *design;
+    const char *data;
+    size_t first, count;
+} gs_stored_tiles;
+
+typedef gs_status gs_tiles_visitor(void *context, const gs_stored_tiles *tiles, gs_call *call);
+
+gs_status gs_visit_stored(const gs_glm_design *design, size_t first, size_t count,
+                          gs_tiles_visitor *visit, void *context, gs_call *call);
+
+/* `count` stored values of a row, from column `first`. */
+void gs_read_stored(const gs_stored_tiles *tiles, size_t row, size_t first, size_t count,
+                    double *values);
+
+/* Rows of X on the caller's scale, in C order. Packing them again stores the same values. */
+gs_status gs_unpack_columns(const gs_glm_design *design, const gs_scaling *scaling, size_t first,
+                            size_t count, double *values, gs_call *call);
+
+#endif

@@ -1,0 +1,86 @@
+/* A design's buffers, and storing the values that each row has beside X. */
+#include "backend/cpu/threads.h"
+#include "design/pack.h"
+
+gs_status gs_design_allocate(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
+    size_t bytes = gs_size_product(design->tiles, gs_glm_tile_bytes(design));
+    GS_TRY(gs_buffer_allocate(&design->x, design->device, bytes, call));
+    GS_TRY(gs_glm_allocate_rows(design, 1, &design->y, call));
+    if (sides->values[GS_SIDE_TRIALS])
+        GS_TRY(gs_glm_allocate_rows(design, 1, &design->trials, call));
+    if (sides->multipliers)
+        GS_TRY(gs_glm_allocate_rows(design, 1, &design->weights, call));
+    return sides->shifts ? gs_glm_allocate_rows(design, design->predictors, &design->offset, call)
+                         : GS_OK;
+}
+
+void gs_design_release(gs_glm_design *design) {
+    gs_buffer_release(&design->x);
+    gs_buffer_release(&design->y);
+    gs_buffer_release(&design->trials);
+    gs_buffer_release(&design->weights);
+    gs_buffer_release(&design->offset);
+}
+
+/* Values that lie `width` to a row become runs, each of one tile of one of those. */
+typedef struct {
+    gs_dtype compute;
+    const double *values;
+    const uint8_t *row_flags;
+    size_t width;
+    double centre, shrink;
+    char *piece;
+    size_t first_run; /* of the piece */
+} side_packing;
+
+enum { TASK_RUNS = 512 };
+
+static size_t run_bytes(gs_dtype compute) {
+    return GS_TILE_ROWS * gs_dtypes[compute].size;
+}
+
+static void pack_run(void *context, size_t step, size_t worker) {
+    (void)worker;
+    const side_packing *p = context;
+    size_t run = p->first_run + step;
+    const double *source = p->values + run / p->width * GS_TILE_ROWS * p->width + run % p->width;
+    double values[GS_TILE_ROWS];
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        values[i] = (source[i * p->width] - p->centre) * p->shrink;
+    for (size_t i = 0; p->row_flags && i < GS_TILE_ROWS; i++)
+        values[i] = p->row_flags[run / p->width * GS_TILE_ROWS + i] ? 0 : values[i];
+    gs_convert(gs_packed_run(values, GS_FLOAT64), GS_TILE_ROWS, p->compute,
+               p->piece + step * run_bytes(p->compute));
+}
+
+static gs_status pack_side_piece(void *context, void *piece, size_t offset, size_t bytes,
+                                 gs_call *call) {
+    side_packing *p = context;
+    p->piece = piece;
+    p->first_run = offset / run_bytes(p->compute);
+    return gs_parallel_steps(bytes / run_bytes(p->compute), TASK_RUNS, pack_run, p, call);
+}
+
+/* Stores (value - centre) / scale, if there are values, and 0 in a row that does not count. */
+static gs_status pack_side(const gs_glm_design *design, const gs_sides *sides, const double *values,
+                           size_t width, double centre, double scale, gs_buffer *buffer,
+                           gs_call *call) {
+    side_packing p = {design->compute, values, sides->row_flags, width, centre, 1 / scale, NULL, 0};
+    size_t tile_bytes = width * run_bytes(design->compute);
+    gs_stream stream = {0, values ? design->tiles * tile_bytes : 0, tile_bytes, pack_side_piece,
+                        &p};
+    return gs_buffer_produce(buffer, &stream, call);
+}
+
+gs_status gs_pack_offset(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
+    return pack_side(design, sides, sides->shifts, design->predictors, design->offset_centre,
+                     design->y_scale, &design->offset, call);
+}
+
+gs_status gs_pack_sides(gs_glm_design *design, const gs_sides *sides, gs_call *call) {
+    GS_TRY(pack_side(design, sides, sides->values[GS_SIDE_Y], 1, design->y_centre, design->y_scale,
+                     &design->y, call));
+    GS_TRY(pack_side(design, sides, sides->values[GS_SIDE_TRIALS], 1, 0, 1, &design->trials, call));
+    GS_TRY(pack_side(design, sides, sides->multipliers, 1, 0, 1, &design->weights, call));
+    return gs_pack_offset(design, sides, call);
+}

@@ -1,0 +1,107 @@
+#include "models/glm/fit/symmetric_lasso.h"
+
+#include <string.h>
+
+typedef struct {
+    gs_target plain;
+    gs_sparse contrasts;               /* from the search's parameters to the working ones */
+    double *point, *gradient, *matrix; /* in the working ones */
+    double *half;                      /* such a matrix, pulled back on one side */
+} widening;
+
+static gs_status evaluate(void *context, size_t count, const double *points, double *values,
+                          double *gradients, gs_call *call) {
+    const widening *w = context;
+    size_t size = w->contrasts.inputs;
+    for (size_t i = 0; i < count; i++) {
+        gs_sparse_apply(&w->contrasts, points + i * size, w->point);
+        GS_TRY(w->plain.evaluate(w->plain.model, 1, w->point, values + i, w->gradient, call));
+        gs_sparse_pull(&w->contrasts, w->gradient, gradients + i * size);
+    }
+    return GS_OK;
+}
+
+static void widen_matrix(const widening *w, const double *matrix, double *wide) {
+    size_t n = w->contrasts.outputs, size = w->contrasts.inputs;
+    for (size_t i = 0; i < n; i++)
+        gs_sparse_pull(&w->contrasts, matrix + i * n, w->half + i * size);
+    for (size_t j = 0; j < size; j++) {
+        for (size_t i = 0; i < n; i++)
+            w->gradient[i] = w->half[i * size + j];
+        gs_sparse_pull(&w->contrasts, w->gradient, wide + j * size);
+    }
+}
+
+static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
+    const widening *w = context;
+    gs_sparse_apply(&w->contrasts, point, w->point);
+    GS_TRY(w->plain.curvature(w->plain.model, w->point, w->matrix, call));
+    widen_matrix(w, w->matrix, matrix);
+    return GS_OK;
+}
+
+/* No column is left out under a penalty, and a level is the only free parameter of a block. */
+static gs_status make_maps(const gs_objective *objective, gs_penalty_choice choice,
+                           gs_sparse *contrasts, gs_sparse *terms, gs_arena *arena, gs_call *call) {
+    const gs_coordinates *c = &objective->coordinates;
+    size_t n = c->size, block = c->block, size = n + block - (c->level != GS_NOWHERE);
+    *contrasts = gs_sparse_take(arena, size, n, 2 * n);
+    *terms = gs_sparse_take(arena, size, size, size);
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t i = 0, reference = n; i < block; i++) {
+        double factor = gs_penalty_factor(objective, choice, i);
+        for (size_t at = i; at < n; at += block) {
+            gs_sparse_add(contrasts, c->place[at], c->place[at], 1);
+            if (i == c->level)
+                continue;
+            gs_sparse_add(contrasts, c->place[at], reference, -1);
+            gs_sparse_add(terms, c->place[at], c->place[at], factor);
+        }
+        if (i != c->level) {
+            gs_sparse_add(terms, reference, reference, factor);
+            reference++;
+        }
+    }
+    return GS_OK;
+}
+
+static gs_status search_all_classes(gs_glm_search *s, gs_penalty_choice choice, double *freedom,
+                                    gs_arena *arena, gs_call *call) {
+    widening w = {.plain = gs_objective_target(&s->objective)};
+    gs_penalty penalty;
+    GS_TRY(make_maps(&s->objective, choice, &w.contrasts, &penalty.terms, arena, call));
+    size_t n = w.contrasts.outputs, size = w.contrasts.inputs;
+    w.point = gs_arena_doubles(arena, n);
+    w.gradient = gs_arena_doubles(arena, n);
+    w.matrix = gs_arena_doubles(arena, n * n);
+    w.half = gs_arena_doubles(arena, n * size);
+    double *reference = gs_arena_doubles(arena, size * size);
+    gs_maximum best = gs_maximum_take(arena, size);
+    gs_target target = w.plain;
+    target.size = size;
+    target.model = &w;
+    target.evaluate = evaluate;
+    target.curvature = curvature;
+    GS_TRY(gs_penalise(&s->objective.model, choice, arena, &penalty, &target, call));
+
+    widen_matrix(&w, s->rules.reference, reference);
+    gs_newton_options rules = s->rules;
+    rules.reference = reference;
+    rules.lasso = penalty.lasso;
+    memcpy(best.point, s->maximum.point, n * sizeof(double));
+    GS_TRY(gs_maximise(&target, &rules, &best, call));
+    gs_sparse_apply(&w.contrasts, best.point, s->maximum.point);
+    memcpy(s->maximum.is_unbounded, best.is_unbounded, n * sizeof(bool));
+    s->maximum.steps = best.steps;
+    s->outcome = gs_fit_outcome_of(best.outcome);
+    GS_TRY(curvature(&w, best.point, best.factor, call));
+    return gs_penalised_root(&penalty, &best, w.plain.rank_tolerance, freedom, call);
+}
+
+gs_status gs_search_symmetric_lasso(gs_glm_search *search, gs_penalty_choice choice,
+                                    double *freedom, gs_call *call) {
+    gs_arena arena = {0};
+    gs_status status = search_all_classes(search, choice, freedom, &arena, call);
+    gs_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,56 @@
+/* What each back end supplies to passes.c. Here vectors and blocks have the compute type, and are
+ * as in kernels/glm/layout.h. */
+#ifndef GS_MODELS_GLM_PASSES_OPS_H
+#define GS_MODELS_GLM_PASSES_OPS_H
+
+#include "models/glm/passes/passes.h"
+
+/* The most vectors in one pass. Long before this, arithmetic and not memory sets the pace. */
+enum { GS_GLM_MAX_BATCH = 32 };
+
+/* Zeros follow a batch of vectors or blocks, up to a multiple of this many. */
+enum { GS_GLM_BATCH_PADDING = 8 };
+
+typedef struct {
+    const void *blocks;
+    size_t count;
+    bool wants_squares;
+    gs_buffer *result;
+} gs_products_job;
+
+/* X'WX, or X'V if there are vectors, in the blocks that gs_locate_block numbers. Of X'WX's diagonal
+ * blocks, the lower half counts. */
+typedef struct {
+    const gs_buffer *weights, *vectors; /* one of them holds nothing */
+    size_t vector_count;
+    size_t side, count;
+    double *entries; /* count blocks of side by side */
+} gs_gram_job;
+
+typedef struct {
+    gs_status (*totals)(const gs_glm_design *design, size_t count, const void *vectors,
+                        double *totals, gs_call *call);
+    gs_status (*products)(const gs_glm_design *design, const gs_products_job *job, gs_call *call);
+    gs_status (*weights)(const gs_glm_design *design, const void *vector, bool wants_expected,
+                         gs_buffer *result, gs_call *call);
+    size_t (*gram_side)(const gs_glm_design *design, bool has_vectors);
+    gs_status (*gram)(const gs_glm_design *design, const gs_gram_job *job, gs_call *call);
+
+    /* `totals` takes this many predictors. With more, a pass is the products, then `softmax`, which
+     * turns them into scores and writes each row's value, and then X'V. */
+    size_t max_predictors;
+    gs_status (*softmax)(const gs_glm_design *design, gs_buffer *predictors, gs_buffer *values,
+                         gs_call *call);
+} gs_glm_forms;
+
+extern const gs_glm_forms gs_glm_cpu_forms, gs_glm_opencl_forms;
+
+static inline size_t gs_glm_vector_size(const gs_glm_design *design) {
+    return gs_glm_coefficient_count(design) + GS_SETTINGS(gs_glm_cuts(design));
+}
+
+static inline size_t gs_glm_vector_bytes(const gs_glm_design *design) {
+    return gs_glm_vector_size(design) * gs_dtypes[design->compute].size;
+}
+
+#endif

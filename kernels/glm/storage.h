@@ -1,0 +1,59 @@
+/* Reading X. Options: GS_SINGLE, and GS_HALF if it is stored in half. */
+#ifndef GS_KERNELS_GLM_STORAGE_H
+#define GS_KERNELS_GLM_STORAGE_H
+
+#include "kernels/glm/layout.h"
+#include "kernels/math/total.h"
+
+#if GS_HALF
+typedef half stored;
+#define LOAD_STORED(pointer, index) vload_half(index, pointer)
+#else
+typedef real stored;
+#define LOAD_STORED(pointer, index) (pointer)[index]
+#endif
+
+#define JOINED(name, count) name##count
+#if GS_SINGLE
+#define REALS(count) JOINED(float, count)
+#else
+#define REALS(count) JOINED(double, count)
+#endif
+
+/* `count` rows of a column as a vector, in one access. They start at a multiple of `count`. */
+#if GS_HALF
+#define LOAD_ROWS(count, pointer) JOINED(vloada_half, count)(0, pointer)
+#else
+#define LOAD_ROWS(count, pointer) (*(global const REALS(count) *)(pointer))
+#endif
+#define LOAD_RUN(count, target, pointer) JOINED(vstore, count)(LOAD_ROWS(count, pointer), 0, target)
+
+/* Column 0 is the constant, and zeros follow the last. */
+GS_INLINE real design_entry(global const stored *row, uint column, uint columns) {
+    if (column == 0)
+        return 1;
+    return column <= columns ? LOAD_STORED(row, (column - 1) * GS_TILE_ROWS) : 0;
+}
+
+/* Adds a row's columns `first`, `first + step` and so on, times their coefficients, to `sums`: one
+ * for each of `count` blocks that lie `apart`. Loads go out several at a time, or each would wait
+ * for the last. */
+GS_INLINE void add_predictors(global const stored *row, uint first, uint step, uint columns,
+                              global const real *blocks, uint apart, int count, real *sums) {
+    enum { AT_ONCE = 16 };
+    for (uint start = first; start < columns; start += AT_ONCE * step) {
+        real entries[AT_ONCE];
+        GS_UNROLL
+        for (uint i = 0; i < AT_ONCE; i++)
+            entries[i] = LOAD_STORED(row, min(start + i * step, columns - 1) * GS_TILE_ROWS);
+        GS_UNROLL
+        for (uint i = 0; i < AT_ONCE; i++) {
+            uint column = start + i * step;
+            real entry = column < columns ? entries[i] : 0;
+            for (int block = 0; block < count; block++)
+                sums[block] += entry * blocks[block * apart + 1 + min(column, columns - 1)];
+        }
+    }
+}
+
+#endif
