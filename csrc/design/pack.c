@@ -4,18 +4,19 @@
 #include <string.h>
 
 #include "backend/cpu/threads.h"
+#include "base/arena.h"
 #include "base/system.h"
 
 GS_SIMD_VARIANTS(gs_pack_loops, gs_pack_loops);
 
 typedef struct {
-    const gs_glm_design *design;
+    const gs_tiled_matrix *x;
     const gs_table *table;
     const gs_scaling *scaling;
     size_t start; /* the design's first row in the table */
     char *piece;
     size_t first_row; /* of the piece */
-    const gs_table_block *block;
+    const gs_table_slice *slice;
     gs_run *runs;                        /* of the block */
     gs_column_moments *by_task, *totals; /* for each column */
     _Atomic uint64_t *hash;              /* NULL, or the sum of the tiles' */
@@ -26,19 +27,19 @@ typedef struct {
  * column j of one tile is read, the j-th share of the next tile is asked for. */
 static void fetch_ahead(const packing *p, size_t row, size_t j) {
     gs_run run = gs_run_from(p->runs[0], row + GS_TILE_ROWS);
-    size_t size = gs_dtypes[run.dtype].size, share = GS_TILE_ROWS * size;
+    size_t size = gs_dtypes[run.dtype].size, column_bytes = GS_TILE_ROWS * size;
     if (run.stride == (ptrdiff_t)(p->table->columns * size))
-        for (size_t at = 0; at < share; at += GS_ALIGNMENT)
-            __builtin_prefetch(run.data + j * share + at);
+        for (size_t at = 0; at < column_bytes; at += GS_ALIGNMENT)
+            __builtin_prefetch(run.data + j * column_bytes + at);
 }
 
 /* Brings a tile's rows together, as they are, where the table leaves out some between them. */
-static gs_run gather(const packing *p, gs_run column, size_t row, size_t count, char *room) {
+static gs_run gather(const packing *p, gs_run column, size_t row, size_t count, char *gathered) {
     size_t size = gs_dtypes[column.dtype].size;
     for (size_t i = 0; i < count; i++)
-        memcpy(room + i * size, gs_run_from(column, gs_block_place_of(p->block, row + i)).data,
+        memcpy(gathered + i * size, gs_run_from(column, gs_slice_row_index(p->slice, row + i)).data,
                size);
-    return (gs_run){room, (ptrdiff_t)size, column.dtype, column.swapped};
+    return (gs_run){gathered, (ptrdiff_t)size, column.dtype, column.swapped};
 }
 
 /* The rows of a tile. Any of the first `count` may be flagged, unless `flags` is NULL. */
@@ -47,13 +48,13 @@ typedef struct {
     uint8_t *flags;
 } tile_rows;
 
-static bool counts(tile_rows rows, size_t i) {
+static bool is_active(tile_rows rows, size_t i) {
     return i < rows.count && !(rows.flags && rows.flags[i]);
 }
 
 static tile_rows rows_of_tile(const packing *p, size_t row) {
-    tile_rows rows = {gs_min(GS_TILE_ROWS, p->block->count - row), NULL};
-    uint8_t *flags = p->table->row_flags ? p->table->row_flags + p->block->first + row : NULL;
+    tile_rows rows = {gs_min(GS_TILE_ROWS, p->slice->count - row), NULL};
+    uint8_t *flags = p->table->row_flags ? p->table->row_flags + p->slice->first + row : NULL;
     for (size_t i = 0; flags && i < rows.count; i++)
         if (flags[i]) {
             rows.flags = flags;
@@ -65,36 +66,37 @@ static tile_rows rows_of_tile(const packing *p, size_t row) {
 
 /* For a tile with padding, or with rows that do not count. Those are stored for their predictions,
  * if they can be, but stay out of the moments. */
-static void scale_some(const packing *p, gs_run run, tile_rows rows, const gs_scaling *scaling,
-                       double *stored, gs_column_moments *moments) {
+static void scale_partial_tile(const packing *p, gs_run run, tile_rows rows,
+                               const gs_scaling *scaling, double *stored,
+                               gs_column_moments *moments) {
     /* Their products must be finite too, or a weight of 0 would not cancel them. */
     static const double largest[] = {
         [GS_FLOAT16] = 65504, [GS_FLOAT32] = 1e15, [GS_FLOAT64] = 1e150};
-    double values[GS_TILE_ROWS], counted[GS_TILE_ROWS];
-    double least = moments->least, most = moments->most;
+    double values[GS_TILE_ROWS], active_values[GS_TILE_ROWS];
+    double min = moments->min, max = moments->max;
     gs_convert(run, rows.count, GS_FLOAT64, values);
     for (size_t i = 0; i < GS_TILE_ROWS; i++) {
-        counted[i] = counts(rows, i) ? values[i] : scaling->centre;
-        least = counts(rows, i) && counted[i] < least ? counted[i] : least;
-        most = counts(rows, i) && counted[i] > most ? counted[i] : most;
+        active_values[i] = is_active(rows, i) ? values[i] : scaling->centre;
+        min = is_active(rows, i) && active_values[i] < min ? active_values[i] : min;
+        max = is_active(rows, i) && active_values[i] > max ? active_values[i] : max;
     }
     GS_SIMD_CHOOSE(gs_pack_loops, GS_COMPUTE_DOUBLE)
-        ->scale((const char *)counted, sizeof *counted, scaling, stored, moments);
-    moments->least = least;
-    moments->most = most;
+        ->scale((const char *)active_values, sizeof *active_values, scaling, stored, moments);
+    moments->min = min;
+    moments->max = max;
     for (size_t i = 0; rows.flags && i < rows.count; i++) {
         if (!rows.flags[i])
             continue;
         double value = values[i] / scaling->scale - scaling->centre / scaling->scale;
-        if (fabs(value) <= largest[p->design->storage])
+        if (fabs(value) <= largest[p->x->storage])
             stored[i] = value;
         else if (p->is_first_reading)
             rows.flags[i] |= GS_ROW_BAD_X;
     }
 }
 
-static void scale_all(gs_run run, const gs_scaling *scaling, double *stored,
-                      gs_column_moments *moments) {
+static void scale_full_tile(gs_run run, const gs_scaling *scaling, double *stored,
+                            gs_column_moments *moments) {
     double values[GS_TILE_ROWS];
     if (run.swapped || (run.dtype != GS_FLOAT64 && run.dtype != GS_FLOAT32)) {
         gs_convert(run, GS_TILE_ROWS, GS_FLOAT64, values);
@@ -109,7 +111,7 @@ static void measure_rounding(const double *stored, const void *halves, tile_rows
     double rounded[GS_TILE_ROWS], sum = 0, squares = 0, products = 0;
     gs_convert(gs_packed_run(halves, GS_FLOAT16), GS_TILE_ROWS, GS_FLOAT64, rounded);
     for (size_t i = 0; i < rows.count; i++) {
-        double error = counts(rows, i) ? rounded[i] - stored[i] : 0;
+        double error = is_active(rows, i) ? rounded[i] - stored[i] : 0;
         sum += error;
         squares += error * error;
         products += error * stored[i];
@@ -120,21 +122,21 @@ static void measure_rounding(const double *stored, const void *halves, tile_rows
 }
 
 static void pack_tile(const packing *p, size_t row, char *tile, gs_column_moments *moments) {
-    gs_dtype storage = p->design->storage;
+    gs_dtype storage = p->x->storage;
     tile_rows rows = rows_of_tile(p, row);
-    size_t place = gs_block_place_of(p->block, row);
-    bool has_holes = gs_block_place_of(p->block, row + rows.count - 1) - place >= rows.count;
+    size_t position = gs_slice_row_index(p->slice, row);
+    bool has_gaps = gs_slice_row_index(p->slice, row + rows.count - 1) - position >= rows.count;
     for (size_t j = 0; j < p->table->columns; j++) {
         double gathered[GS_TILE_ROWS], wide[GS_TILE_ROWS];
-        gs_run run = has_holes ? gather(p, p->runs[j], row, rows.count, (char *)gathered)
-                               : gs_run_from(p->runs[j], place);
-        fetch_ahead(p, place, j);
+        gs_run run = has_gaps ? gather(p, p->runs[j], row, rows.count, (char *)gathered)
+                              : gs_run_from(p->runs[j], position);
+        fetch_ahead(p, position, j);
         void *target = tile + j * GS_TILE_ROWS * gs_dtypes[storage].size;
         double *stored = storage == GS_FLOAT64 ? target : wide;
         if (rows.count < GS_TILE_ROWS || rows.flags)
-            scale_some(p, run, rows, &p->scaling[j], stored, &moments[j]);
+            scale_partial_tile(p, run, rows, &p->scaling[j], stored, &moments[j]);
         else
-            scale_all(run, &p->scaling[j], stored, &moments[j]);
+            scale_full_tile(run, &p->scaling[j], stored, &moments[j]);
         if (storage != GS_FLOAT64)
             gs_convert(gs_packed_run(stored, GS_FLOAT64), GS_TILE_ROWS, storage, target);
         if (storage == GS_FLOAT16 && p->is_first_reading)
@@ -164,15 +166,15 @@ static uint64_t hash_tile(const char *tile, size_t bytes, uint64_t row) {
 static void pack_task(void *context, size_t task, size_t worker) {
     (void)worker;
     const packing *p = context;
-    size_t columns = p->table->columns, size = gs_dtypes[p->design->storage].size;
-    size_t step = gs_table_task_rows(p->table), end = gs_min((task + 1) * step, p->block->count);
-    gs_column_moments *own = p->by_task + task * columns;
-    gs_clear_moments(own, columns);
+    size_t columns = p->table->columns, size = gs_dtypes[p->x->storage].size;
+    size_t step = gs_table_task_rows(p->table), end = gs_min((task + 1) * step, p->slice->count);
+    gs_column_moments *task_moments = p->by_task + task * columns;
+    gs_clear_moments(task_moments, columns);
     uint64_t hash = 0;
     for (size_t row = task * step; row < end; row += GS_TILE_ROWS) {
-        char *tile = p->piece + gs_row_start(p->block->first + row - p->first_row, columns) * size;
-        pack_tile(p, row, tile, own);
-        hash += p->hash ? hash_tile(tile, gs_glm_tile_bytes(p->design), p->block->first + row) : 0;
+        char *tile = p->piece + gs_row_start(p->slice->first + row - p->first_row, columns) * size;
+        pack_tile(p, row, tile, task_moments);
+        hash += p->hash ? hash_tile(tile, gs_tile_bytes(p->x), p->slice->first + row) : 0;
     }
     if (p->hash)
         *p->hash += hash;
@@ -180,37 +182,37 @@ static void pack_task(void *context, size_t task, size_t worker) {
 
 static gs_status report_non_finite(const packing *p, gs_call *call) {
     const gs_table *table = p->table;
-    for (size_t row = 0; row < p->block->count; row++) {
-        bool is_checked = !table->row_flags || !table->row_flags[p->block->first + row];
+    for (size_t row = 0; row < p->slice->count; row++) {
+        bool is_checked = !table->row_flags || !table->row_flags[p->slice->first + row];
         for (size_t j = 0; is_checked && j < table->columns; j++) {
             double value;
-            gs_convert(gs_run_from(p->runs[j], gs_block_place_of(p->block, row)), 1, GS_FLOAT64,
+            gs_convert(gs_run_from(p->runs[j], gs_slice_row_index(p->slice, row)), 1, GS_FLOAT64,
                        &value);
             if (!isfinite(value))
                 return GS_FAIL(call, GS_ERROR_VALUE, "X has %s in row %zu, column %zu ('%s')%s",
                                gs_name_non_finite(value),
-                               gs_row_number(table->row_numbers, p->block->first + row), j,
-                               table->names[j], gs_advise_on(value));
+                               gs_row_number(table->row_numbers, p->slice->first + row), j,
+                               table->names[j], gs_non_finite_advice(value));
         }
         GS_TRY(gs_poll(call));
     }
     return GS_FAIL(call, GS_ERROR_VALUE, "X changed while it was being read");
 }
 
-static gs_status pack_block(void *context, const gs_table_block *block, gs_call *call) {
+static gs_status pack_slice(void *context, const gs_table_slice *slice, gs_call *call) {
     packing *p = context;
     size_t columns = p->table->columns;
-    size_t tasks = gs_divide_up(block->count, gs_table_task_rows(p->table));
-    p->block = block;
+    size_t tasks = gs_divide_up(slice->count, gs_table_task_rows(p->table));
+    p->slice = slice;
     for (size_t j = 0; j < columns; j++)
-        p->runs[j] = gs_block_run(block, j);
+        p->runs[j] = gs_slice_column(slice, j);
     GS_TRY(gs_parallel(tasks, pack_task, p, call));
     for (size_t task = 0; task < tasks; task++)
         for (size_t j = 0; j < columns; j++) {
-            gs_column_moments own = p->by_task[task * columns + j];
-            if (isnan(own.poison))
+            gs_column_moments task_moments = p->by_task[task * columns + j];
+            if (isnan(task_moments.nan_check))
                 return report_non_finite(p, call);
-            gs_add_moments(&p->totals[j], own);
+            gs_add_moments(&p->totals[j], task_moments);
         }
     return GS_OK;
 }
@@ -218,37 +220,38 @@ static gs_status pack_block(void *context, const gs_table_block *block, gs_call 
 static gs_status pack_piece(void *context, void *piece, size_t offset, size_t bytes,
                             gs_call *call) {
     packing *p = context;
-    size_t row_bytes = gs_glm_tile_bytes(p->design) / GS_TILE_ROWS;
+    size_t row_bytes = gs_tile_bytes(p->x) / GS_TILE_ROWS;
     p->piece = piece;
     p->first_row = p->start + offset / row_bytes;
     size_t count = gs_min(bytes / row_bytes, p->table->rows - p->first_row);
-    return gs_table_visit(p->table, p->first_row, count, pack_block, p, call);
+    return gs_table_visit(p->table, p->first_row, count, pack_slice, p, call);
 }
 
-gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
+gs_status gs_pack_columns(const gs_tiled_matrix *x, const gs_table *table, size_t first,
                           const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
                           gs_call *call) {
-    size_t columns = design->columns, tile_bytes = gs_glm_tile_bytes(design);
+    size_t columns = x->columns, tile_bytes = gs_tile_bytes(x);
     if (columns == 0)
         return GS_OK;
     gs_arena arena = {0};
     _Atomic uint64_t sum = 0;
-    packing p = {.design = design,
+    packing p = {.x = x,
                  .table = table,
                  .scaling = scaling,
                  .start = first,
                  .hash = hash ? &sum : NULL,
                  .is_first_reading = moments != NULL};
-    size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, design->tiles) * GS_TILE_ROWS;
+    size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, x->tiles) * GS_TILE_ROWS;
     size_t max_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
     p.by_task = gs_arena_take(&arena, max_tasks * columns, sizeof(gs_column_moments));
     p.runs = gs_arena_take(&arena, columns, sizeof(gs_run));
     p.totals = moments ? moments : gs_arena_take(&arena, columns, sizeof *moments);
-    gs_stream stream = {0, design->tiles * tile_bytes, tile_bytes, pack_piece, &p};
+    gs_stream stream = {0, x->tiles * tile_bytes, tile_bytes, pack_piece, &p};
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK) {
+        gs_buffer buffer = x->buffer;
         gs_clear_moments(p.totals, columns);
-        status = gs_buffer_produce(&design->x, &stream, call);
+        status = gs_buffer_produce(&buffer, &stream, call);
     }
     if (hash)
         *hash = sum;

@@ -5,30 +5,26 @@
 #include <math.h>
 
 #include "design/scaling.h"
-#include "models/glm/data/row_data.h"
-
-/* Makes the buffers that a design with such sides needs. Release them even if this fails. */
-gs_status gs_design_allocate(gs_glm_design *design, const gs_sides *sides, gs_call *call);
-void gs_design_release(gs_glm_design *design);
+#include "design/tiled_matrix.h"
 
 typedef struct {
     double sum, squares; /* of the stored values */
-    double least, most;  /* of the caller's */
-    double poison;       /* NaN if any value is not finite, and else 0 */
+    double min, max;     /* of the caller's */
+    double nan_check;    /* NaN if any value is not finite, and else 0 */
     /* In half, sums of the rounding errors, their squares, and their products with the values. */
     double errors, error_squares, error_products;
 } gs_column_moments;
 
 static inline void gs_clear_moments(gs_column_moments *moments, size_t count) {
     for (size_t j = 0; j < count; j++)
-        moments[j] = (gs_column_moments){.least = INFINITY, .most = -INFINITY};
+        moments[j] = (gs_column_moments){.min = INFINITY, .max = -INFINITY};
 }
 
 static inline void gs_add_moments(gs_column_moments *total, gs_column_moments more) {
     total->sum += more.sum;
     total->squares += more.squares;
-    total->least = more.least < total->least ? more.least : total->least;
-    total->most = more.most > total->most ? more.most : total->most;
+    total->min = more.min < total->min ? more.min : total->min;
+    total->max = more.max > total->max ? more.max : total->max;
     total->errors += more.errors;
     total->error_squares += more.error_squares;
     total->error_products += more.error_products;
@@ -38,13 +34,9 @@ static inline void gs_add_moments(gs_column_moments *total, gs_column_moments mo
  * before any narrowing. Fails at the first value that is not finite in a row that counts. Unless
  * they are NULL, `moments` receives each column's, and `hash` one of what was stored. With
  * `moments`, it also sets GS_ROW_BAD_X in the table's flags. */
-gs_status gs_pack_columns(gs_glm_design *design, const gs_table *table, size_t first,
+gs_status gs_pack_columns(const gs_tiled_matrix *x, const gs_table *table, size_t first,
                           const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
                           gs_call *call);
-
-/* Each fills buffers that are there: the offset, or all but x. */
-gs_status gs_pack_offset(gs_glm_design *design, const gs_sides *sides, gs_call *call);
-gs_status gs_pack_sides(gs_glm_design *design, const gs_sides *sides, gs_call *call);
 
 typedef struct {
     /* Centres and scales a tile's worth of one column, whose elements have the compute type. */

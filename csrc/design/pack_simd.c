@@ -16,28 +16,28 @@ GS_INLINE double load(const char *source, ptrdiff_t stride, ptrdiff_t row) {
 
 static void scale(const char *source, ptrdiff_t stride, const gs_scaling *scaling, double *stored,
                   gs_column_moments *moments) {
-    double centre = scaling->centre, shrink = 1 / scaling->scale;
-    quad sum = {0}, squares = {0}, poison = {0}, least = poison + moments->least,
-         most = poison + moments->most;
+    double centre = scaling->centre, inverse_scale = 1 / scaling->scale;
+    quad sum = {0}, squares = {0}, nan_check = {0}, min = nan_check + moments->min,
+         max = nan_check + moments->max;
     GS_UNROLL
     for (ptrdiff_t i = 0; i < GS_TILE_ROWS; i += WAYS) {
         quad x = {load(source, stride, i), load(source, stride, i + 1), load(source, stride, i + 2),
                   load(source, stride, i + 3)};
-        quad value = x * shrink - centre * shrink;
+        quad value = x * inverse_scale - centre * inverse_scale;
         memcpy(stored + i, &value, sizeof value);
         sum += value;
         squares += value * value;
-        poison += 0 * x;
-        quad_bits is_less = least > x, is_more = x > most;
-        least = (quad)(((quad_bits)x & is_less) | ((quad_bits)least & ~is_less));
-        most = (quad)(((quad_bits)x & is_more) | ((quad_bits)most & ~is_more));
+        nan_check += 0 * x;
+        quad_bits is_less = min > x, is_more = x > max;
+        min = (quad)(((quad_bits)x & is_less) | ((quad_bits)min & ~is_less));
+        max = (quad)(((quad_bits)x & is_more) | ((quad_bits)max & ~is_more));
     }
     moments->sum += (sum[0] + sum[1]) + (sum[2] + sum[3]);
     moments->squares += (squares[0] + squares[1]) + (squares[2] + squares[3]);
-    moments->poison += (poison[0] + poison[1]) + (poison[2] + poison[3]);
+    moments->nan_check += (nan_check[0] + nan_check[1]) + (nan_check[2] + nan_check[3]);
     for (int way = 0; way < WAYS; way++) {
-        moments->least = least[way] < moments->least ? least[way] : moments->least;
-        moments->most = most[way] > moments->most ? most[way] : moments->most;
+        moments->min = min[way] < moments->min ? min[way] : moments->min;
+        moments->max = max[way] > moments->max ? max[way] : moments->max;
     }
 }
 

@@ -7,7 +7,7 @@
 #include "base/size.h"
 
 enum {
-    SAMPLE_ROWS = 63,
+    SUBSAMPLE_ROWS = 63,
     /* Stored values reach about 2 to this power, which uses the upper range of half as well. */
     STORED_EXPONENT = 8,
     /* How many powers of two a guess may be off: in half, and otherwise. */
@@ -20,14 +20,14 @@ enum {
 typedef struct {
     double *values; /* SAMPLE_ROWS for each column */
     size_t count;
-} sample;
+} subsample;
 
-static gs_status sample_row(void *context, const gs_table_block *block, gs_call *call) {
+static gs_status read_row(void *context, const gs_table_slice *slice, gs_call *call) {
     (void)call;
-    sample *s = context;
-    for (size_t j = 0; j < block->table->columns; j++) {
-        double *value = &s->values[j * SAMPLE_ROWS + s->count];
-        gs_convert(gs_block_run(block, j), 1, GS_FLOAT64, value);
+    subsample *s = context;
+    for (size_t j = 0; j < slice->table->columns; j++) {
+        double *value = &s->values[j * SUBSAMPLE_ROWS + s->count];
+        gs_convert(gs_slice_column(slice, j), 1, GS_FLOAT64, value);
         *value = isfinite(*value) ? *value : 0; /* reported later, with its place */
     }
     s->count++;
@@ -39,36 +39,37 @@ static int compare_doubles(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-double gs_column_scale(double reach, double centre) {
+double gs_column_scale(double half_radius, double centre) {
     int exponent;
-    frexp(reach > 0 ? reach : centre, &exponent);
+    frexp(half_radius > 0 ? half_radius : centre, &exponent);
     exponent += 1 - STORED_EXPONENT;
     return ldexp(1, exponent < MIN_EXPONENT ? MIN_EXPONENT : exponent);
 }
 
-static gs_scaling choose(double *values, size_t count) {
+static gs_scaling choose_scaling(double *values, size_t count) {
     qsort(values, count, sizeof *values, compare_doubles);
     double median = values[count / 2], spread = values[count * 3 / 4] - values[count / 4];
     double centre = fabs(median) > spread ? median : 0;
-    double reach = fmax(fabs(values[0] / 2 - centre / 2), fabs(values[count - 1] / 2 - centre / 2));
-    return (gs_scaling){.centre = centre, .scale = gs_column_scale(reach, centre)};
+    double half_radius =
+        fmax(fabs(values[0] / 2 - centre / 2), fabs(values[count - 1] / 2 - centre / 2));
+    return (gs_scaling){.centre = centre, .scale = gs_column_scale(half_radius, centre)};
 }
 
 /* Only then does the variance reach its bound, (most - mean) (mean - least): Bhatia and Davis. */
 bool gs_has_two_values(const gs_scaling *column) {
     double centre = column->centre / column->scale;
-    double above = (column->most / column->scale - centre) - column->stored_mean;
-    double below = column->stored_mean - (column->least / column->scale - centre);
+    double above = (column->max / column->scale - centre) - column->stored_mean;
+    double below = column->stored_mean - (column->min / column->scale - centre);
     double shortfall = above * below - column->stored_sd * column->stored_sd;
     return !gs_is_constant(column) && shortfall <= 1e-11 * (above + below) * (above + below);
 }
 
-double gs_golden_share(size_t i) {
+double gs_golden_fraction(size_t i) {
     return fmod(((double)i + 0.5) * 0.6180339887498949, 1);
 }
 
 /* The first row from this one on that counts, going round, or this one if none does. */
-static size_t next_counted(const gs_table *table, size_t row) {
+static size_t next_active_row(const gs_table *table, size_t row) {
     for (size_t i = 0; table->row_flags && i < table->rows; i++)
         if (!table->row_flags[(row + i) % table->rows])
             return (row + i) % table->rows;
@@ -76,29 +77,29 @@ static size_t next_counted(const gs_table *table, size_t row) {
 }
 
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call) {
-    size_t rows = table->rows, count = gs_min(rows, SAMPLE_ROWS);
+    size_t rows = table->rows, count = gs_min(rows, SUBSAMPLE_ROWS);
     gs_arena arena = {0};
-    sample s = {gs_arena_doubles(&arena, table->columns * SAMPLE_ROWS), 0};
+    subsample s = {gs_arena_doubles(&arena, table->columns * SUBSAMPLE_ROWS), 0};
     gs_status status = gs_arena_check(&arena, call);
     for (size_t i = 0; status == GS_OK && i < count; i++) {
-        size_t row = count == rows ? i : (size_t)(gs_golden_share(i) * (double)rows);
-        status = gs_table_visit(table, next_counted(table, row), 1, sample_row, &s, call);
+        size_t row = count == rows ? i : (size_t)(gs_golden_fraction(i) * (double)rows);
+        status = gs_table_visit(table, next_active_row(table, row), 1, read_row, &s, call);
     }
     for (size_t j = 0; status == GS_OK && j < table->columns; j++)
-        scaling[j] = choose(s.values + j * SAMPLE_ROWS, count);
+        scaling[j] = choose_scaling(s.values + j * SUBSAMPLE_ROWS, count);
     gs_arena_free(&arena);
     return status;
 }
 
-bool gs_mend_scaling(gs_scaling *scaling, size_t columns, gs_dtype storage) {
-    bool mended = false;
+bool gs_adjust_scales(gs_scaling *scaling, size_t columns, gs_dtype storage) {
+    bool has_changed = false;
     for (size_t j = 0; j < columns; j++) {
-        double best = gs_column_scale(scaling[j].reach, scaling[j].centre);
+        double best = gs_column_scale(scaling[j].half_radius, scaling[j].centre);
         if (abs(ilogb(best) - ilogb(scaling[j].scale)) >
             (storage == GS_FLOAT16 ? HALF_SLACK : WIDE_SLACK)) {
             scaling[j].scale = best;
-            mended = true;
+            has_changed = true;
         }
     }
-    return mended;
+    return has_changed;
 }

@@ -12,8 +12,9 @@
 typedef struct {
     double centre, scale;
     /* Packing fills in the rest, from the rows that count. */
-    double reach; /* the largest |x - centre| / 2: halved, as the difference may not be finite */
-    double least, most;
+    double
+        half_radius; /* the largest |x - centre| / 2: halved, as the difference may not be finite */
+    double min, max;
     double stored_mean, stored_sd;
     /* In half, the mean square of the stored values' rounding errors, and of the part of them that
      * is linear in the column, which does not average out over the rows. */
@@ -21,7 +22,7 @@ typedef struct {
 } gs_scaling;
 
 static inline bool gs_is_constant(const gs_scaling *column) {
-    return column->reach == 0;
+    return column->half_radius == 0;
 }
 
 static inline double gs_stored_mean_square(const gs_scaling *column) {
@@ -31,15 +32,15 @@ static inline double gs_stored_mean_square(const gs_scaling *column) {
 bool gs_has_two_values(const gs_scaling *column);
 
 /* The scale that suits a column. */
-double gs_column_scale(double reach, double centre);
+double gs_column_scale(double half_radius, double centre);
 
 /* From 0 to 1, in steps of the golden ratio, which fall in with no period that rows may have. */
-double gs_golden_share(size_t i);
+double gs_golden_fraction(size_t i);
 
 /* From a sample of the rows, so that X is read only once. */
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call);
 
 /* Mends the scales that do not suit their columns' reach. True if X must be packed again. */
-bool gs_mend_scaling(gs_scaling *scaling, size_t columns, gs_dtype storage);
+bool gs_adjust_scales(gs_scaling *scaling, size_t columns, gs_dtype storage);
 
 #endif

@@ -5,34 +5,35 @@
 
 #include "base/size.h"
 #include "base/system.h"
-#include "kernels/glm/layout.h"
+#include "kernels/design/tiles.h"
 
 static size_t row_bytes(const gs_table *table) {
     return table->columns * gs_dtypes[table->array->dtype].size;
 }
 
-gs_run gs_block_run(const gs_table_block *block, size_t column) {
-    const gs_table *table = block->table;
+gs_run gs_slice_column(const gs_table_slice *slice, size_t column) {
+    const gs_table *table = slice->table;
     if (!table->array)
-        return gs_run_from(table->runs[column],
-                           table->picks ? (size_t)table->picks[block->first] : block->first);
-    gs_run run = gs_run_from(gs_packed_run(block->piece, table->array->dtype), column);
+        return gs_run_from(table->runs[column], table->selected_rows
+                                                    ? (size_t)table->selected_rows[slice->first]
+                                                    : slice->first);
+    gs_run run = gs_run_from(gs_packed_run(slice->piece, table->array->dtype), column);
     run.stride = (ptrdiff_t)row_bytes(table);
     return run;
 }
 
 /* The system maps whole large pages at a time, so this takes in the ones at each end, as far as
  * they lie within the column. */
-static void forget(const gs_table_block *block) {
-    const gs_table *table = block->table;
-    gs_table_block all = {table, NULL, 0, table->rows};
+static void drop_pages(const gs_table_slice *slice) {
+    const gs_table *table = slice->table;
+    gs_table_slice whole = {table, NULL, 0, table->rows};
     const char *done_from = NULL, *done_to = NULL; /* a matrix in C order is one range */
     for (size_t j = 0; j < table->columns; j++) {
-        gs_run column = gs_block_run(&all, j);
+        gs_run column = gs_slice_column(&whole, j);
         size_t margin = GS_HUGE_PAGE / gs_max((size_t)llabs(column.stride), 1);
-        size_t first = gs_block_place_of(&all, block->first);
-        size_t last = gs_min(gs_block_place_of(&all, block->first + block->count - 1) + margin,
-                             gs_block_place_of(&all, table->rows - 1));
+        size_t first = gs_slice_row_index(&whole, slice->first);
+        size_t last = gs_min(gs_slice_row_index(&whole, slice->first + slice->count - 1) + margin,
+                             gs_slice_row_index(&whole, table->rows - 1));
         const char *ends[] = {gs_run_from(column, first - gs_min(first, margin)).data,
                               gs_run_from(column, last).data};
         const char *low = ends[column.stride < 0], *high = ends[column.stride >= 0];
@@ -46,23 +47,23 @@ static void forget(const gs_table_block *block) {
 
 /* In steps that each span at most a piece of the file, however few of its rows are picked. */
 static gs_status visit_file(const gs_table *table, size_t first, size_t count,
-                            gs_block_visitor *visit, void *context, gs_call *call) {
+                            gs_slice_visitor *visit, void *context, gs_call *call) {
     size_t span = GS_PIECE_BYTES / (table->columns * gs_dtypes[table->runs[0].dtype].size);
     for (size_t end = first + count; first < end;) {
-        gs_table_block block = {table, NULL, first, 0};
+        gs_table_slice slice = {table, NULL, first, 0};
         do
-            block.count = gs_min(block.count + GS_TILE_ROWS, end - first);
-        while (first + block.count < end && gs_block_place_of(&block, block.count) < span);
-        GS_TRY(visit(context, &block, call));
-        forget(&block);
-        first += block.count;
+            slice.count = gs_min(slice.count + GS_TILE_ROWS, end - first);
+        while (first + slice.count < end && gs_slice_row_index(&slice, slice.count) < span);
+        GS_TRY(visit(context, &slice, call));
+        drop_pages(&slice);
+        first += slice.count;
     }
     return GS_OK;
 }
 
 typedef struct {
     const gs_table *table;
-    gs_block_visitor *visit;
+    gs_slice_visitor *visit;
     void *context;
 } array_visit;
 
@@ -71,15 +72,15 @@ static gs_status visit_piece(void *context, void *piece, size_t offset, size_t b
     const array_visit *v = context;
     size_t size = row_bytes(v->table);
     size_t first = (offset - gs_array_byte_offset(v->table->array)) / size;
-    return v->visit(v->context, &(gs_table_block){v->table, piece, first, bytes / size}, call);
+    return v->visit(v->context, &(gs_table_slice){v->table, piece, first, bytes / size}, call);
 }
 
-gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_block_visitor *visit,
+gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_slice_visitor *visit,
                          void *context, gs_call *call) {
-    if (table->forgets_pages)
+    if (table->drops_pages)
         return visit_file(table, first, count, visit, context, call);
     if (!table->array)
-        return visit(context, &(gs_table_block){table, NULL, first, count}, call);
+        return visit(context, &(gs_table_slice){table, NULL, first, count}, call);
     size_t size = row_bytes(table);
     size_t start = gs_array_byte_offset(table->array);
     gs_stream stream = {start + first * size, count * size, GS_TILE_ROWS * size, visit_piece,
@@ -98,6 +99,6 @@ const char *gs_name_non_finite(double value) {
     return value > 0 ? "inf" : "-inf";
 }
 
-const char *gs_advise_on(double value) {
+const char *gs_non_finite_advice(double value) {
     return isnan(value) ? "; a model leaves such rows out with missing='drop'" : "";
 }

@@ -3,18 +3,18 @@
 #define GS_DESIGN_UNPACK_H
 
 #include "design/scaling.h"
-#include "models/glm/data/design.h"
+#include "design/tiled_matrix.h"
 
 /* Consecutive tiles of X in host memory, in the storage type. */
 typedef struct {
-    const gs_glm_design *design;
+    const gs_tiled_matrix *x;
     const char *data;
     size_t first, count;
 } gs_stored_tiles;
 
 typedef gs_status gs_tiles_visitor(void *context, const gs_stored_tiles *tiles, gs_call *call);
 
-gs_status gs_visit_stored(const gs_glm_design *design, size_t first, size_t count,
+gs_status gs_visit_stored(const gs_tiled_matrix *x, size_t first, size_t count,
                           gs_tiles_visitor *visit, void *context, gs_call *call);
 
 /* `count` stored values of a row, from column `first`. */
@@ -22,7 +22,7 @@ void gs_read_stored(const gs_stored_tiles *tiles, size_t row, size_t first, size
                     double *values);
 
 /* Rows of X on the caller's scale, in C order. Packing them again stores the same values. */
-gs_status gs_unpack_columns(const gs_glm_design *design, const gs_scaling *scaling, size_t first,
+gs_status gs_unpack_columns(const gs_tiled_matrix *x, const gs_scaling *scaling, size_t first,
                             size_t count, double *values, gs_call *call);
 
 #endif

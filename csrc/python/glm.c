@@ -83,7 +83,7 @@ static bool run(PyObject *self, const evaluation *e, evaluator *evaluate) {
     gs_status status =
         gs_glm_with_offset(model, e->has_offset ? &e->offset : NULL, &copy, gs_py_begin(&call));
     if (status == GS_OK)
-        status = gs_glm_check_extras(model, e->count, parameters, &call.core);
+        status = gs_glm_check_aux(model, e->count, parameters, &call.core);
     if (status == GS_OK)
         status = evaluate(&copy, e, parameters, &call.core);
     gs_arena_free(&copy.arena);
@@ -101,7 +101,7 @@ static PyObject *finish(PyObject *self, evaluation *e, evaluator *evaluate, PyOb
 
 static gs_status find_totals(const gs_glm *model, const evaluation *e, const double *parameters,
                              gs_call *call) {
-    return gs_glm_value_and_gradient(model, &model->to_stored, e->count, parameters, e->first,
+    return gs_glm_value_and_gradient(model, &model->to_standardized, e->count, parameters, e->first,
                                      e->second, call);
 }
 
@@ -122,7 +122,7 @@ static PyObject *value_and_grad(PyObject *self, PyObject *arguments) {
 
 static gs_status find_hessians(const gs_glm *model, const evaluation *e, const double *parameters,
                                gs_call *call) {
-    return gs_glm_hessians(model, &model->to_stored, e->count, parameters, e->first, call);
+    return gs_glm_hessians(model, &model->to_standardized, e->count, parameters, e->first, call);
 }
 
 static PyObject *hessian(PyObject *self, PyObject *parameters) {
@@ -163,17 +163,17 @@ static PyObject *rows(PyObject *self, PyObject *arguments) {
 static PyMethodDef methods[] = {{"value_and_grad", value_and_grad, METH_VARARGS, NULL},
                                 {"hessian", hessian, METH_O, NULL},
                                 {"rows", rows, METH_VARARGS, NULL},
-                                {"side", gs_py_glm_side, METH_O, NULL},
+                                {"side", gs_py_glm_row_data, METH_O, NULL},
                                 {"columns", gs_py_glm_columns, METH_VARARGS, NULL},
                                 {"facts", gs_py_glm_facts, METH_NOARGS, NULL},
                                 {"fit", gs_py_glm_fit, METH_VARARGS, NULL},
                                 {"leverage", gs_py_glm_leverage, METH_VARARGS, NULL},
                                 {"pearson", gs_py_glm_pearson, METH_O, NULL},
                                 {"probe", gs_py_glm_probe, METH_VARARGS, NULL},
-                                {"sketch", gs_py_glm_sketch, METH_NOARGS, NULL},
+                                {"sketch", gs_py_glm_shard_summary, METH_NOARGS, NULL},
                                 {"answer", gs_py_glm_answer, METH_VARARGS, NULL},
-                                {"frame", gs_py_glm_frame, METH_NOARGS, NULL},
-                                {"own_hat", gs_py_glm_own_hat, METH_VARARGS, NULL},
+                                {"frame", gs_py_glm_standardization, METH_NOARGS, NULL},
+                                {"own_hat", gs_py_glm_shard_hat, METH_VARARGS, NULL},
                                 {"default_priors", gs_py_default_priors, METH_VARARGS, NULL},
                                 {"start_sampler", gs_py_start_sampler, METH_VARARGS, NULL},
                                 {0}};

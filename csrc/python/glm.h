@@ -26,24 +26,24 @@ static inline PyObject *gs_py_new_coef_status(const gs_glm *model) {
 
 /* --- glm_input.c --- */
 PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments);
-PyObject *gs_py_glm_side(PyObject *self, PyObject *name);
+PyObject *gs_py_glm_row_data(PyObject *self, PyObject *name);
 PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_facts(PyObject *self, PyObject *unused);
 
 /* Converts (family, classes, power, intercept, dtype) to those fields of a gs_glm_input. */
-int gs_py_to_kind(PyObject *object, void *input);
+int gs_py_to_model_spec(PyObject *object, void *input);
 
-/* --- glm_parts.c --- */
+/* --- glm_shards.c --- */
 
 PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments);
 PyObject *gs_py_triangle(PyObject *module, PyObject *arguments);
-PyObject *gs_py_glm_sketch(PyObject *self, PyObject *unused);
+PyObject *gs_py_glm_shard_summary(PyObject *self, PyObject *unused);
 PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments);
-PyObject *gs_py_glm_frame(PyObject *self, PyObject *unused);
-PyObject *gs_py_glm_own_hat(PyObject *self, PyObject *arguments);
+PyObject *gs_py_glm_standardization(PyObject *self, PyObject *unused);
+PyObject *gs_py_glm_shard_hat(PyObject *self, PyObject *arguments);
 
 /* Parts that are asked through a Python function, which must outlast them. */
-gs_parts gs_py_parts(PyObject *ask);
+gs_shards gs_py_shards(PyObject *ask);
 
 /* False, with an exception, for a model that has parts in place of rows. */
 bool gs_py_has_rows(const gs_glm *model);

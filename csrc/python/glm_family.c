@@ -90,7 +90,7 @@ static PyObject *text_or_none(const char *text) {
     FIELD(max_mean, PyFloat_FromDouble(gs_has_probability_mean(family) ? 1 : INFINITY)) \
     FIELD(aux_name, text_or_none(distribution->aux ? distribution->aux->name : NULL)) \
     FIELD(aux_limit, text_or_none(distribution->aux ? distribution->aux->limit : NULL)) \
-    FIELD(boundary_text, text_or_none(gs_has_wall(family) ? distribution->boundary_text : NULL)) \
+    FIELD(boundary_text, text_or_none(gs_has_boundary(family) ? distribution->boundary_text : NULL)) \
     FIELD(draw_steps, list_draw_steps(distribution)) \
     FIELD(draw_arguments, bind_draw_arguments(family))
 // clang-format on
@@ -142,10 +142,10 @@ int gs_py_to_family(PyObject *object, void *family) {
 
 PyObject *gs_py_means(PyObject *module, PyObject *arguments) {
     gs_means_query query;
-    PyObject *eta, *cuts;
+    PyObject *eta, *cutpoints;
     Py_ssize_t sets, rows, classes;
     if (!PyArg_ParseTuple(arguments, "O&nnnOO", gs_py_to_family, &query.family, &sets, &rows,
-                          &classes, &eta, &cuts))
+                          &classes, &eta, &cutpoints))
         return NULL;
     if (sets < 0 || rows < 0 ||
         (gs_has_classes(query.family) && (classes < 2 || classes > GS_GLM_MAX_CLASSES)))
@@ -157,12 +157,13 @@ PyObject *gs_py_means(PyObject *module, PyObject *arguments) {
     size_t predictors = gs_has_class_predictors(family) ? query.classes - 1 : 1;
     size_t cases = gs_size_product(query.sets, query.rows);
     query.eta = gs_py_packed(eta, "eta", GS_FLOAT64, gs_size_product(cases, predictors));
-    size_t cut_count =
+    size_t cutpoint_count =
         gs_has_cutpoints(family) ? gs_size_product(query.sets, query.classes - 1) : 0;
-    query.cuts = query.eta ? gs_py_packed(cuts, "cuts", GS_FLOAT64, cut_count) : NULL;
+    query.cutpoints =
+        query.eta ? gs_py_packed(cutpoints, "cuts", GS_FLOAT64, cutpoint_count) : NULL;
     gs_shape shape = {gs_has_classes(query.family) ? 3 : 2,
                       {query.sets, query.rows, query.classes}};
-    PyObject *means = query.cuts ? gs_py_new_ndarray(GS_FLOAT64, &shape) : NULL;
+    PyObject *means = query.cutpoints ? gs_py_new_ndarray(GS_FLOAT64, &shape) : NULL;
     if (!means)
         return NULL;
     query.means = gs_py_data(means);

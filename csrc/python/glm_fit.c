@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
+#include "models/glm/ask.h"
 #include "models/glm/fit/fit.h"
 #include "models/glm/rows/results.h"
 
@@ -26,8 +27,8 @@ static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sa
                           gs_arena *arena) {
     if (groups == Py_None)
         return true;
-    if (model->parts.ask && PyCallable_Check(groups)) {
-        sandwich->clusters = gs_py_parts(groups);
+    if (model->shards.ask && PyCallable_Check(groups)) {
+        sandwich->clusters = gs_py_shards(groups);
         return true;
     }
     sandwich->groups = gs_py_groups(model, groups, &sandwich->group_count, arena);
@@ -35,11 +36,11 @@ static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sa
 }
 
 /* Takes a tuple, since only that keeps the groups alive. */
-static bool read_sandwich(const gs_glm *model, PyObject *given, int *is_wanted,
+static bool read_sandwich(const gs_glm *model, PyObject *argument, int *is_wanted,
                           gs_sandwich *sandwich, gs_arena *arena) {
     PyObject *groups;
     int skips_exact_rows = false;
-    if (!PyArg_ParseTuple(given, "piO|p", is_wanted, &sandwich->leverage_power, &groups,
+    if (!PyArg_ParseTuple(argument, "piO|p", is_wanted, &sandwich->leverage_power, &groups,
                           &skips_exact_rows))
         return false;
     sandwich->skips_exact_rows = skips_exact_rows;
@@ -52,8 +53,8 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
     int standardizes, firth, is_robust, may_be_impossible = 0;
     PyObject *robust, *start = Py_None;
     if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d|pO", &options->tolerance, &max_steps,
-                          &options->penalty.strength, &options->penalty.lasso_share, &standardizes,
-                          &firth, &PyTuple_Type, &robust, &options->known_shape, &may_be_impossible,
+                          &options->penalty.strength, &options->penalty.l1_ratio, &standardizes,
+                          &firth, &PyTuple_Type, &robust, &options->known_aux, &may_be_impossible,
                           &start) ||
         !read_sandwich(model, robust, &is_robust, sandwich, arena))
         return false;
@@ -93,34 +94,34 @@ static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
     PyObject *parameters = gs_py_zeros(n, 0, 1), *errors = parameters ? gs_py_zeros(n, 0, 1) : NULL;
     PyObject *root = errors ? gs_py_zeros(n, n, 2) : NULL;
     PyObject *hat = root ? gs_py_zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
-    PyObject *witness = hat ? gs_py_zeros(model->design.columns + 1, 0, 1) : NULL;
-    PyObject *plain_errors = witness ? gs_py_zeros(n, 0, 1) : NULL;
-    PyObject *standing = plain_errors ? gs_py_new_coef_status(model) : NULL, *result = NULL;
-    if (standing) {
+    PyObject *null_vector = hat ? gs_py_zeros(model->design.columns + 1, 0, 1) : NULL;
+    PyObject *plain_errors = null_vector ? gs_py_zeros(n, 0, 1) : NULL;
+    PyObject *coef_status = plain_errors ? gs_py_new_coef_status(model) : NULL, *result = NULL;
+    if (coef_status) {
         gs_glm_estimate e = {.parameters = gs_py_data(parameters),
-                             .standing = gs_py_data(standing),
+                             .coef_status = gs_py_data(coef_status),
                              .root = gs_py_data(root),
                              .errors = gs_py_data(errors),
                              .plain_errors = gs_py_data(plain_errors),
                              .hat = has_hat ? gs_py_data(hat) : NULL,
-                             .witness = gs_py_data(witness)};
+                             .null_vector = gs_py_data(null_vector)};
         gs_py_call call;
         gs_status status = gs_glm_fit(model, &options, &e, gs_py_begin(&call));
         if (gs_py_end(&call, status, gs_py_state_of(self)))
             result = Py_BuildValue(
                 "{sOsOsOsOsOsOsdsdsdsdsisnsOsdsd}", "params", parameters, "errors", errors, "root",
-                root, "hat", hat, "witness", witness, "standing", standing, "llf", e.log_likelihood,
-                "deviance", e.deviance, "freedom", e.freedom, "shape_error", e.shape_error,
-                "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps, "plain_errors",
-                plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio);
+                root, "hat", hat, "witness", null_vector, "standing", coef_status, "llf",
+                e.log_likelihood, "deviance", e.deviance, "freedom", e.edf, "shape_error",
+                e.aux_error, "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps,
+                "plain_errors", plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio);
     }
     Py_XDECREF(parameters);
     Py_XDECREF(errors);
     Py_XDECREF(plain_errors);
     Py_XDECREF(root);
     Py_XDECREF(hat);
-    Py_XDECREF(witness);
-    Py_XDECREF(standing);
+    Py_XDECREF(null_vector);
+    Py_XDECREF(coef_status);
     return result;
 }
 
@@ -133,25 +134,25 @@ PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
 
 static gs_status find_leverage(const gs_glm *model, const double *parameters, const double *hat,
                                double *leverage, gs_arena *arena, gs_call *call) {
-    double *stored = gs_arena_doubles(arena, model->to_stored.outputs);
+    double *standardized = gs_arena_doubles(arena, model->to_standardized.outputs);
     GS_TRY(gs_arena_check(arena, call));
-    gs_sparse_apply(&model->to_stored, parameters, stored);
+    gs_sparse_apply(&model->to_standardized, parameters, standardized);
     gs_glm_rows rows;
-    GS_TRY(gs_glm_rows_init(&rows, model, stored, arena, call));
+    GS_TRY(gs_glm_rows_init(&rows, model, standardized, arena, call));
     return gs_glm_leverage(&rows, (gs_hat){gs_glm_size(model), hat}, leverage, call);
 }
 
 PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments) {
     const gs_glm *model = gs_py_model(self);
-    PyObject *given_parameters, *given_hat;
-    if (!PyArg_ParseTuple(arguments, "OO", &given_parameters, &given_hat) || !gs_py_has_rows(model))
+    PyObject *parameter_array, *hat_array;
+    if (!PyArg_ParseTuple(arguments, "OO", &parameter_array, &hat_array) || !gs_py_has_rows(model))
         return NULL;
     if (gs_has_classes(model->design.family))
         return PyErr_Format(PyExc_ValueError, "a family with classes has no leverage");
     size_t n = gs_glm_size(model);
-    const double *parameters = gs_py_packed(given_parameters, "params", GS_FLOAT64, n);
+    const double *parameters = gs_py_packed(parameter_array, "params", GS_FLOAT64, n);
     const double *hat =
-        parameters ? gs_py_packed(given_hat, "hat", GS_FLOAT64, n * (model->design.columns + 1))
+        parameters ? gs_py_packed(hat_array, "hat", GS_FLOAT64, n * (model->design.columns + 1))
                    : NULL;
     PyObject *leverage = hat ? gs_py_zeros(model->design.rows, 0, 1) : NULL;
     if (!leverage)
@@ -168,17 +169,17 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
     const gs_glm *model = gs_py_model(self);
     if (gs_has_classes(model->design.family))
         return PyErr_Format(PyExc_ValueError, "a family with classes has no Pearson residuals");
-    const double *natural = gs_py_packed(parameters, "params", GS_FLOAT64, gs_glm_size(model));
-    PyObject *stored = natural ? gs_py_zeros(model->to_stored.outputs, 0, 1) : NULL;
-    if (!stored)
+    const double *user_vector = gs_py_packed(parameters, "params", GS_FLOAT64, gs_glm_size(model));
+    PyObject *standardized = user_vector ? gs_py_zeros(model->to_standardized.outputs, 0, 1) : NULL;
+    if (!standardized)
         return NULL;
-    gs_sparse_apply(&model->to_stored, natural, gs_py_data(stored));
-    gs_query query = {.kind = GS_PEARSON, .count = 1, .stored = gs_py_data(stored)};
+    gs_sparse_apply(&model->to_standardized, user_vector, gs_py_data(standardized));
+    gs_query query = {.kind = GS_PEARSON, .count = 1, .standardized = gs_py_data(standardized)};
     double sum = 0;
     gs_py_call call;
     gs_status status = gs_glm_ask(model, &query, &sum, gs_py_begin(&call));
     bool is_done = gs_py_end(&call, status, gs_py_state_of(self));
-    Py_DECREF(stored);
+    Py_DECREF(standardized);
     return is_done ? PyFloat_FromDouble(sum) : NULL;
 }
 
@@ -186,33 +187,36 @@ static PyObject *probe(PyObject *self, PyObject *arguments, gs_arena *arena) {
     const gs_glm *model = gs_py_model(self);
     const gs_glm_design *design = &model->design;
     unsigned seed;
-    int wants_triangle;
-    PyObject *given, *groups;
+    int wants_r_factor;
+    PyObject *argument, *groups;
     gs_sandwich clusters = {0};
-    if (!PyArg_ParseTuple(arguments, "IOpO", &seed, &given, &wants_triangle, &groups) ||
+    if (!PyArg_ParseTuple(arguments, "IOpO", &seed, &argument, &wants_r_factor, &groups) ||
         !read_clusters(model, groups, &clusters, arena))
         return NULL;
-    const double *block = gs_py_packed(given, "block", GS_FLOAT64, design->columns + 1);
-    if (!block)
+    const double *coef_block = gs_py_packed(argument, "block", GS_FLOAT64, design->columns + 1);
+    if (!coef_block)
         return NULL;
-    double *stored = gs_arena_doubles(arena, gs_glm_stored_size(design));
-    if (!stored)
+    double *standardized = gs_arena_doubles(arena, gs_glm_standardized_size(design));
+    if (!standardized)
         return PyErr_NoMemory();
-    memcpy(stored, block, (design->columns + 1) * sizeof *stored);
-    gs_query query = {.kind = GS_EXCESS, .count = seed > 0, .stored = stored, .probe = seed};
-    if (wants_triangle) {
-        query.kind = seed > 0 && groups != Py_None ? GS_CLUSTERS : GS_TRIANGLE;
-        query.information = query.kind == GS_TRIANGLE ? GS_GEOMETRY : GS_OBSERVED;
+    memcpy(standardized, coef_block, (design->columns + 1) * sizeof *standardized);
+    gs_query query = {.kind = GS_RESIDUAL_PRODUCT,
+                      .count = seed > 0,
+                      .standardized = standardized,
+                      .probe = seed};
+    if (wants_r_factor) {
+        query.kind = seed > 0 && groups != Py_None ? GS_CLUSTERS : GS_R_FACTOR;
+        query.information = query.kind == GS_R_FACTOR ? GS_GRAM : GS_OBSERVED;
     }
-    size_t side = wants_triangle ? gs_query_side(design, &query) : gs_answer_size(design, &query);
-    PyObject *answer = gs_py_zeros(side, side, 1 + wants_triangle);
+    size_t dim = wants_r_factor ? gs_query_dim(design, &query) : gs_answer_size(design, &query);
+    PyObject *answer = gs_py_zeros(dim, dim, 1 + wants_r_factor);
     if (!answer)
         return NULL;
     gs_py_call call;
     gs_py_begin(&call);
     gs_status status =
         query.kind == GS_CLUSTERS
-            ? gs_glm_cluster_triangle(model, &clusters, &query, gs_py_data(answer), &call.core)
+            ? gs_glm_cluster_r_factor(model, &clusters, &query, gs_py_data(answer), &call.core)
             : gs_glm_ask(model, &query, gs_py_data(answer), &call.core);
     return gs_py_result(&call, status, gs_py_state_of(self), answer);
 }

@@ -14,21 +14,22 @@ static bool refuse(const char *message) {
     return false;
 }
 
-static bool read_picks(PyObject *picks, size_t length, gs_table *table, gs_arena *arena) {
-    table->picks = gs_py_private(picks, "picks", GS_INT64, table->rows, arena);
-    for (size_t row = 0; table->picks && row < table->rows; row++)
-        if (table->picks[row] <= (row ? table->picks[row - 1] : -1) ||
-            (size_t)table->picks[row] >= length)
+static bool read_selected_rows(PyObject *selected_rows, size_t length, gs_table *table,
+                               gs_arena *arena) {
+    table->selected_rows = gs_py_private(selected_rows, "picks", GS_INT64, table->rows, arena);
+    for (size_t row = 0; table->selected_rows && row < table->rows; row++)
+        if (table->selected_rows[row] <= (row ? table->selected_rows[row - 1] : -1) ||
+            (size_t)table->selected_rows[row] >= length)
             return refuse("picks must be rows of X, in order");
-    return table->picks != NULL;
+    return table->selected_rows != NULL;
 }
 
 /* Takes (x, rows, names, picks), where `x` is an Array or a tuple of columns. Tuples keep their
  * items alive while the GIL is free. */
-static bool read_table(PyObject *given, gs_table *table, gs_arena *arena) {
-    PyObject *x, *names, *picks;
+static bool read_table(PyObject *argument, gs_table *table, gs_arena *arena) {
+    PyObject *x, *names, *selected_rows;
     Py_ssize_t rows;
-    if (!PyArg_ParseTuple(given, "OnO!O", &x, &rows, &PyTuple_Type, &names, &picks))
+    if (!PyArg_ParseTuple(argument, "OnO!O", &x, &rows, &PyTuple_Type, &names, &selected_rows))
         return false;
     table->rows = (size_t)rows;
     table->columns = (size_t)PyTuple_Size(names);
@@ -54,9 +55,9 @@ static bool read_table(PyObject *given, gs_table *table, gs_arena *arena) {
     if (!PyTuple_Check(x) || (size_t)PyTuple_Size(x) != table->columns)
         return refuse("X must be an Array, or a tuple with one column for each name");
     table->runs = runs;
-    bool has_picks = picks != Py_None && table->columns;
-    size_t length = has_picks ? gs_py_row_count(PyTuple_GetItem(x, 0)) : table->rows;
-    if (has_picks && !read_picks(picks, length, table, arena))
+    bool has_selection = selected_rows != Py_None && table->columns;
+    size_t length = has_selection ? gs_py_row_count(PyTuple_GetItem(x, 0)) : table->rows;
+    if (has_selection && !read_selected_rows(selected_rows, length, table, arena))
         return false;
     for (size_t j = 0; j < table->columns; j++)
         if (!gs_py_run(PyTuple_GetItem(x, (Py_ssize_t)j), texts[j], length, &runs[j]))
@@ -74,73 +75,73 @@ static PyObject *build(const gs_py_state *state, const gs_glm_input *input) {
 }
 
 /* `given` is a dict by the sides' names, which nobody else can reach. */
-static bool read_sides(PyObject *given, gs_glm_input *input, gs_run *runs) {
+static bool read_row_data(PyObject *argument, gs_glm_input *input, gs_run *runs) {
     bool is_multinomial = gs_has_class_predictors(input->family) && input->classes > 1;
-    for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++) {
-        PyObject *side = gs_py_look_up(given, gs_side_names[name]);
-        if (!side && PyErr_Occurred())
+    for (gs_data_name name = 0; name < GS_DATA_COUNT; name++) {
+        PyObject *values = gs_py_look_up(argument, gs_data_names[name]);
+        if (!values && PyErr_Occurred())
             return false;
-        size_t width = name == GS_SIDE_OFFSET && is_multinomial ? input->classes - 1 : 1;
-        if (side && !gs_py_run(side, gs_side_names[name], input->x.rows * width, &runs[name]))
+        size_t width = name == GS_DATA_OFFSET && is_multinomial ? input->classes - 1 : 1;
+        if (values && !gs_py_run(values, gs_data_names[name], input->x.rows * width, &runs[name]))
             return false;
-        input->sides[name] = side ? &runs[name] : NULL;
+        input->row_data[name] = values ? &runs[name] : NULL;
     }
-    bool has_trials = input->sides[GS_SIDE_TRIALS];
-    return (input->sides[GS_SIDE_Y] && has_trials == (gs_has_trials(input->family)) &&
-            !(is_multinomial && input->sides[GS_SIDE_EXPOSURE])) ||
+    bool has_trials = input->row_data[GS_DATA_TRIALS];
+    return (input->row_data[GS_DATA_Y] && has_trials == (gs_has_trials(input->family)) &&
+            !(is_multinomial && input->row_data[GS_DATA_EXPOSURE])) ||
            refuse("those sides are not for this family");
 }
 
-int gs_py_to_kind(PyObject *object, void *input) {
-    gs_glm_input *own = input;
+int gs_py_to_model_spec(PyObject *object, void *input) {
+    gs_glm_input *kind = input;
     Py_ssize_t classes;
     int intercept;
-    if (!PyArg_Parse(object, "(O&ndpO&)", gs_py_to_family, &own->family, &classes, &own->power,
-                     &intercept, gs_py_to_dtype, &own->storage))
+    if (!PyArg_Parse(object, "(O&ndpO&)", gs_py_to_family, &kind->family, &classes, &kind->power,
+                     &intercept, gs_py_to_dtype, &kind->storage))
         return false;
-    own->classes = (size_t)classes;
-    own->intercept = intercept;
-    if (intercept && gs_has_cutpoints(own->family))
+    kind->classes = (size_t)classes;
+    kind->intercept = intercept;
+    if (intercept && gs_has_cutpoints(kind->family))
         return refuse("an ordinal model has cutpoints in place of an intercept");
-    if (!gs_dtypes[own->storage].precision)
+    if (!gs_dtypes[kind->storage].precision)
         PyErr_Format(PyExc_TypeError,
                      "a model's dtype must be 'half', 'single' or 'double', not %s",
-                     gs_dtypes[own->storage].name);
-    return gs_dtypes[own->storage].precision != NULL;
+                     gs_dtypes[kind->storage].name);
+    return gs_dtypes[kind->storage].precision != NULL;
 }
 
 /* A limit below 0 is none. */
 static int to_placement(PyObject *object, void *placement) {
     int origin;
-    Py_ssize_t memory, block_bytes;
-    if (!PyArg_Parse(object, "(inn)", &origin, &memory, &block_bytes))
+    Py_ssize_t memory, chunk_bytes;
+    if (!PyArg_Parse(object, "(inn)", &origin, &memory, &chunk_bytes))
         return false;
-    if (origin < 0 || origin > GS_IN_SHARED_FILE || block_bytes < 0)
+    if (origin < 0 || origin > GS_IN_SHARED_FILE || chunk_bytes < 0)
         return refuse("there is no such placement");
     *(gs_placement *)placement = (gs_placement){
-        (gs_origin)origin, memory < 0 ? SIZE_MAX : (size_t)memory, (size_t)block_bytes};
+        (gs_origin)origin, memory < 0 ? SIZE_MAX : (size_t)memory, (size_t)chunk_bytes};
     return true;
 }
 
 PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *table, *sides, *row_numbers;
-    int is_part, scales_by_all_rows = false;
+    PyObject *table, *row_data, *row_numbers;
+    int is_shard, scales_by_all_rows = false;
     gs_py_device *device;
     gs_placement placement;
     gs_glm_input input = {.placement = &placement};
-    if (!PyArg_ParseTuple(arguments, "O!O!OO&O!O&p|p", &PyTuple_Type, &table, &PyDict_Type, &sides,
-                          &row_numbers, gs_py_to_kind, &input, state->device_type, &device,
-                          to_placement, &placement, &is_part, &scales_by_all_rows))
+    if (!PyArg_ParseTuple(arguments, "O!O!OO&O!O&p|p", &PyTuple_Type, &table, &PyDict_Type,
+                          &row_data, &row_numbers, gs_py_to_model_spec, &input, state->device_type,
+                          &device, to_placement, &placement, &is_shard, &scales_by_all_rows))
         return NULL;
     input.device = device->device;
-    input.is_part = is_part;
+    input.is_shard = is_shard;
     input.scales_by_all_rows = scales_by_all_rows;
-    gs_run runs[GS_SIDE_COUNT];
+    gs_run runs[GS_DATA_COUNT];
     gs_arena arena = {0};
-    PyObject *own_sides = PyDict_Copy(sides); /* keeps them alive while the GIL is free */
-    bool is_read =
-        own_sides && read_table(table, &input.x, &arena) && read_sides(own_sides, &input, runs);
+    PyObject *row_data_copy = PyDict_Copy(row_data); /* keeps them alive while the GIL is free */
+    bool is_read = row_data_copy && read_table(table, &input.x, &arena) &&
+                   read_row_data(row_data_copy, &input, runs);
     if (is_read && row_numbers != Py_None) {
         input.x.row_numbers = gs_py_packed(row_numbers, "row_numbers", GS_INT64, input.x.rows);
         is_read = input.x.row_numbers;
@@ -148,21 +149,21 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     if (!input.x.runs || !input.x.columns)
         placement.origin = GS_IN_MEMORY;
     PyObject *self = is_read ? build(state, &input) : NULL;
-    if (self && gs_py_model(self)->blocks.file.runs)
+    if (self && gs_py_model(self)->chunks.file.runs)
         ((gs_py_glm *)self)->held = Py_NewRef(table);
-    Py_XDECREF(own_sides);
+    Py_XDECREF(row_data_copy);
     gs_arena_free(&arena);
     return self;
 }
 
-PyObject *gs_py_glm_side(PyObject *self, PyObject *name) {
+PyObject *gs_py_glm_row_data(PyObject *self, PyObject *name) {
     const gs_glm *model = gs_py_model(self);
-    for (gs_side_name side = 0; side < GS_SIDE_COUNT; side++) {
-        const double *values = model->sides.values[side];
+    for (gs_data_name which = 0; which < GS_DATA_COUNT; which++) {
+        const double *values = model->row_data.values[which];
         if (!values || !PyUnicode_Check(name) ||
-            PyUnicode_CompareWithASCIIString(name, gs_side_names[side]))
+            PyUnicode_CompareWithASCIIString(name, gs_data_names[which]))
             continue;
-        size_t count = model->design.rows * gs_side_width(&model->design, side);
+        size_t count = model->design.rows * gs_data_width(&model->design, which);
         PyObject *copy = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {count}});
         if (copy)
             memcpy(gs_py_data(copy), values, count * sizeof *values);
@@ -188,11 +189,11 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
     /* A caller that goes through the rows in pieces starts at the first. */
     gs_status status = first == 0 ? gs_glm_check_file(model, &call.core) : GS_OK;
     if (status == GS_OK)
-        status = gs_blocks_read(&model->blocks, model->scaling, (size_t)first, count,
-                                gs_py_data(values), &call.core);
+        status = gs_row_chunks_read(&model->chunks, model->scaling, (size_t)first, count,
+                                    gs_py_data(values), &call.core);
     double *x = gs_py_data(values);
     for (size_t row = 0, columns = model->design.columns; row < count; row++)
-        if (gs_row_has_flag(&model->sides, (size_t)first + row, GS_ROW_BAD_X))
+        if (gs_row_has_flag(&model->row_data, (size_t)first + row, GS_ROW_BAD_X))
             for (size_t j = 0; j < columns; j++)
                 x[row * columns + j] = NAN;
     return gs_py_result(&call, status, gs_py_state_of(self), values);
@@ -200,24 +201,25 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
 
 PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     const gs_glm *model = gs_py_model(self);
-    const gs_summary *summary = &model->summary;
+    const gs_data_summary *summary = &model->summary;
     size_t classes = gs_glm_classes(&model->design), empty = 0;
-    while (empty < classes && summary->class_masses[empty] > 0)
+    while (empty < classes && summary->class_weights[empty] > 0)
         empty++;
     bool has_fraction = summary->first_fraction < model->design.rows;
-    Py_ssize_t fraction =
-        has_fraction ? (Py_ssize_t)gs_row_number(model->sides.row_numbers, summary->first_fraction)
-                     : -1;
+    Py_ssize_t fraction = has_fraction ? (Py_ssize_t)gs_row_number(model->row_data.row_numbers,
+                                                                   summary->first_fraction)
+                                       : -1;
     double extent = 0;
     for (size_t j = 0; j < model->design.columns; j++)
         extent += fabs(gs_column_mean(&model->scaling[j])) + gs_column_spread(&model->scaling[j]);
-    const gs_blocks *blocks = &model->blocks;
-    size_t resident = gs_min(blocks->resident * blocks->rows, model->design.rows);
+    const gs_row_chunks *chunks = &model->chunks;
+    size_t resident = gs_min(chunks->resident * chunks->rows, model->design.rows);
     return Py_BuildValue("{sdsdsdsdsnsnsNsnsnsN}", "counted_rows", summary->rows, "extent", extent,
                          "observations", summary->observations, "mean_y", summary->mean_y,
                          "empty_class", empty < classes ? (Py_ssize_t)empty : -1, "fraction_row",
-                         fraction, "has_level", PyBool_FromLong(gs_glm_level(model) != GS_NOWHERE),
-                         "blocks", (Py_ssize_t)blocks->count, "streamed_rows",
-                         (Py_ssize_t)(blocks->count ? model->design.rows - resident : 0),
-                         "streams_from_file", PyBool_FromLong(blocks->file.runs != NULL));
+                         fraction, "has_level",
+                         PyBool_FromLong(gs_glm_intercept_index(model) != GS_NO_INDEX), "blocks",
+                         (Py_ssize_t)chunks->count, "streamed_rows",
+                         (Py_ssize_t)(chunks->count ? model->design.rows - resident : 0),
+                         "streams_from_file", PyBool_FromLong(chunks->file.runs != NULL));
 }

@@ -46,8 +46,8 @@ PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
 }
 
 /* A tuple of (kind, location, scale, shape, is_positive, at_means). */
-static bool read_priors(const gs_glm *model, PyObject *given, gs_arena *arena,
-                        gs_glm_priors *read) {
+static bool read_priors(const gs_glm *model, PyObject *prior_tuple, gs_arena *arena,
+                        gs_glm_priors *result) {
     size_t count = gs_glm_size(model);
     gs_prior *priors = gs_arena_take(arena, count, sizeof *priors);
     bool *at_means = gs_arena_take(arena, count, sizeof *at_means);
@@ -56,7 +56,7 @@ static bool read_priors(const gs_glm *model, PyObject *given, gs_arena *arena,
         return false;
     }
     for (size_t i = 0; i < count; i++) {
-        PyObject *item = PyTuple_GetItem(given, (Py_ssize_t)i);
+        PyObject *item = PyTuple_GetItem(prior_tuple, (Py_ssize_t)i);
         int kind, is_positive, is_at_means;
         if (!item || !PyArg_Parse(item, "(idddpp)", &kind, &priors[i].location, &priors[i].scale,
                                   &priors[i].shape, &is_positive, &is_at_means))
@@ -69,52 +69,54 @@ static bool read_priors(const gs_glm *model, PyObject *given, gs_arena *arena,
         priors[i].is_positive = is_positive;
         at_means[i] = is_at_means && gs_glm_is_intercept(model, i);
     }
-    *read = (gs_glm_priors){priors, at_means};
+    *result = (gs_glm_priors){priors, at_means};
     return true;
 }
 
-static bool allocate_results(sampler_object *self, size_t size, gs_sampler_options *settings) {
-    size_t chains = settings->chains, draws = settings->draws;
+static bool allocate_results(sampler_object *self, size_t size,
+                             gs_sampler_options *sampler_options) {
+    size_t chains = sampler_options->chains, draws = sampler_options->draws;
     self->draws = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {chains, draws, size}});
     if (!self->draws)
         return false;
     self->stats = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){3, {GS_STAT_COUNT, chains, draws}});
     if (!self->stats)
         return false;
-    settings->draws_out = gs_py_data(self->draws);
-    settings->stats_out = gs_py_data(self->stats);
+    sampler_options->draws_out = gs_py_data(self->draws);
+    sampler_options->stats_out = gs_py_data(self->stats);
     return true;
 }
 
-static bool start(sampler_object *self, PyObject *arguments, gs_coef_status *standing,
+static bool start(sampler_object *self, PyObject *arguments, gs_coef_status *coef_status,
                   double *rounding) {
     const gs_glm *model = gs_py_model(self->model);
-    PyObject *given;
+    PyObject *prior_tuple;
     Py_ssize_t chains, tune, draws;
     double target_accept;
     unsigned long long seed;
     int may_end_warmup_early = false;
-    if (!PyArg_ParseTuple(arguments, "O!nnndK|p", &PyTuple_Type, &given, &chains, &tune, &draws,
-                          &target_accept, &seed, &may_end_warmup_early))
+    if (!PyArg_ParseTuple(arguments, "O!nnndK|p", &PyTuple_Type, &prior_tuple, &chains, &tune,
+                          &draws, &target_accept, &seed, &may_end_warmup_early))
         return false;
     if (chains < 1 || tune < 0 || draws < 1 ||
         gs_size_product((size_t)chains, (size_t)tune + (size_t)draws) > (size_t)1 << 53) {
         PyErr_SetString(PyExc_ValueError, "chains, tune or draws is out of range");
         return false;
     }
-    gs_sampler_options settings = {.chains = (size_t)chains,
-                                   .tune = (size_t)tune,
-                                   .draws = (size_t)draws,
-                                   .target_accept = target_accept,
-                                   .seed = seed,
-                                   .may_end_warmup_early = may_end_warmup_early};
+    gs_sampler_options sampler_options = {.chains = (size_t)chains,
+                                          .tune = (size_t)tune,
+                                          .draws = (size_t)draws,
+                                          .target_accept = target_accept,
+                                          .seed = seed,
+                                          .may_end_warmup_early = may_end_warmup_early};
     gs_glm_priors priors;
-    if (!read_priors(model, given, &self->arena, &priors) ||
-        !allocate_results(self, gs_glm_size(model), &settings))
+    if (!read_priors(model, prior_tuple, &self->arena, &priors) ||
+        !allocate_results(self, gs_glm_size(model), &sampler_options))
         return false;
     gs_py_call call;
-    gs_status status = gs_glm_start_sampler(model, priors, &settings, &self->arena, &self->sampler,
-                                            standing, rounding, gs_py_begin(&call));
+    gs_status status =
+        gs_glm_start_sampler(model, priors, &sampler_options, &self->arena, &self->sampler,
+                             coef_status, rounding, gs_py_begin(&call));
     return gs_py_end(&call, status, gs_py_state_of(self->model));
 }
 
@@ -124,13 +126,13 @@ PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments) {
         return NULL;
     sampler_object *self = (sampler_object *)object;
     self->model = Py_NewRef(model);
-    PyObject *standing = gs_py_new_coef_status(gs_py_model(model)), *result = NULL;
+    PyObject *coef_status = gs_py_new_coef_status(gs_py_model(model)), *result = NULL;
     double rounding = 0;
-    if (standing && start(self, arguments, gs_py_data(standing), &rounding)) {
+    if (coef_status && start(self, arguments, gs_py_data(coef_status), &rounding)) {
         self->is_ready = true;
-        result = Py_BuildValue("OOd", self->sampler ? object : Py_None, standing, rounding);
+        result = Py_BuildValue("OOd", self->sampler ? object : Py_None, coef_status, rounding);
     }
-    Py_XDECREF(standing);
+    Py_XDECREF(coef_status);
     Py_DECREF(object);
     return result;
 }

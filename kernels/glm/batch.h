@@ -1,9 +1,10 @@
-/* How glm_tiled, glm_broad and glm_wide share out a batch. A work-group serves GS_BLOCKS blocks of
- * coefficients and one part of the rows. The blocks are those of as many vectors, or all those of
- * one multinomial vector. Groups with the same part are neighbours, so they meet in the cache.
+/* How glm_tiled, glm_broad and glm_wide share out a batch. A work-group serves GS_COEF_BLOCKS
+ * blocks of coefficients and one part of the rows. The blocks are those of as many vectors, or all
+ * those of one multinomial vector. Groups with the same part are neighbours, so they meet in the
+ * cache.
  *
- * Options: GS_BLOCKS, and GS_STEP_ROWS, the rows that a group works on at a time. Their product is
- * at most the group's size. */
+ * Options: GS_COEF_BLOCKS, and GS_STEP_ROWS, the rows that a group works on at a time. Their
+ * product is at most the group's size. */
 #ifndef GS_KERNELS_GLM_BATCH_H
 #define GS_KERNELS_GLM_BATCH_H
 
@@ -13,106 +14,109 @@
 
 #ifdef GS_FAMILY_ROW
 #define PREDICTORS 1
-#define PREDICTOR_ROOM 1
+#define PREDICTOR_SLOTS 1
 #else
-#define PREDICTORS GS_BLOCKS
-#define PREDICTOR_ROOM (GS_BLOCKS * GS_STEP_ROWS)
+#define PREDICTORS GS_COEF_BLOCKS
+#define PREDICTOR_SLOTS (GS_COEF_BLOCKS * GS_STEP_ROWS)
 #endif
-#define VECTORS (GS_BLOCKS / PREDICTORS)
+#define VECTORS (GS_COEF_BLOCKS / PREDICTORS)
 
 typedef struct {
-    uint part, parts, columns;
-    uint blocks;                     /* that this group reports */
+    uint segment, segments, columns;
+    uint coef_blocks;                /* that this group reports */
     uint block_step, total_step;     /* from one block's coefficients and totals to the next's */
-    global const real *coefficients; /* of GS_BLOCKS blocks: the host pads the batch */
+    global const real *coefficients; /* of GS_COEF_BLOCKS blocks: the host pads the batch */
     global total *partials;
-} group_share;
+} assignment;
 
-GS_INLINE group_share find_share(global const real *coefficients, global total *partials,
-                                 uint chains, uint columns) {
+GS_INLINE assignment find_assignment(global const real *coefficients, global total *partials,
+                                     uint chains, uint columns) {
     uint sets = (chains + VECTORS - 1) / VECTORS, first = get_group_id(0) % sets * VECTORS;
-    uint reals = PREDICTORS * (columns + 1) + SETTINGS;
-    uint totals = GS_CONSTANT_TOTAL + PREDICTORS * (columns + 1) + GS_EXTRAS;
-    group_share share;
-    share.part = get_group_id(0) / sets;
-    share.parts = get_num_groups(0) / sets;
-    share.columns = columns;
-    share.blocks = min(chains - first, (uint)VECTORS) * PREDICTORS;
-    share.block_step = PREDICTORS > 1 ? columns + 1 : reals;
-    share.total_step = PREDICTORS > 1 ? columns + 1 : totals;
-    share.coefficients = coefficients + first * reals;
-    share.partials = partials + ((ulong)share.part * chains + first) * totals;
-    return share;
+    uint reals = PREDICTORS * (columns + 1) + ROW_PARAMETERS;
+    uint totals = GS_CONSTANT_TOTAL + PREDICTORS * (columns + 1) + GS_AUX_COUNT;
+    assignment work;
+    work.segment = get_group_id(0) / sets;
+    work.segments = get_num_groups(0) / sets;
+    work.columns = columns;
+    work.coef_blocks = min(chains - first, (uint)VECTORS) * PREDICTORS;
+    work.block_step = PREDICTORS > 1 ? columns + 1 : reals;
+    work.total_step = PREDICTORS > 1 ? columns + 1 : totals;
+    work.coefficients = coefficients + first * reals;
+    work.partials = partials + ((ulong)work.segment * chains + first) * totals;
+    return work;
 }
 
 /* Item (block, lane) finishes row `lane` for that block. */
-GS_INLINE uint own_block(void) {
-    return get_local_id(0) / GS_STEP_ROWS % GS_BLOCKS;
+GS_INLINE uint item_coef_block(void) {
+    return get_local_id(0) / GS_STEP_ROWS % GS_COEF_BLOCKS;
 }
 
-GS_INLINE ulong offset_place(ulong row) {
-    return gs_row_start(row, PREDICTORS) + own_block() % PREDICTORS * GS_TILE_ROWS;
+GS_INLINE ulong offset_index(ulong row) {
+    return gs_row_start(row, PREDICTORS) + item_coef_block() % PREDICTORS * GS_TILE_ROWS;
 }
 
 typedef struct {
     real constant_term;
-    global const real *settings;
-    total running[GS_COLUMN_TOTALS + GS_EXTRAS]; /* the value, the constant's, the extras' */
-} finisher;
+    global const real *row_parameters;
+    total running[GS_COLUMN_TOTALS + GS_AUX_COUNT]; /* the value, the constant's, the extras' */
+} row_totals;
 
-GS_INLINE void start_finisher(finisher *own, group_share share) {
-    global const real *block = share.coefficients + own_block() * share.block_step;
-    own->constant_term = block[0];
-    own->settings = block + share.columns + 1;
-    for (int which = 0; which < GS_COLUMN_TOTALS + GS_EXTRAS; which++)
-        own->running[which] = to_total(0);
+GS_INLINE void start_row_totals(row_totals *state, assignment work) {
+    global const real *coef_block = work.coefficients + item_coef_block() * work.block_step;
+    state->constant_term = coef_block[0];
+    state->row_parameters = coef_block + work.columns + 1;
+    for (int which = 0; which < GS_COLUMN_TOTALS + GS_AUX_COUNT; which++)
+        state->running[which] = to_total(0);
 }
 
-GS_INLINE void add_running(finisher *own, uint which, real term) {
-    own->running[which] = add_real(own->running[which], term);
+GS_INLINE void add_running(row_totals *state, uint which, real term) {
+    state->running[which] = add_real(state->running[which], term);
 }
 
 #ifdef GS_FAMILY_ROW
-GS_INLINE real add_terms(finisher *own, row_data data, real eta, local const real *predictors) {
-    gs_row terms = ROW_TERMS(data, eta, own->settings);
-    add_running(own, GS_VALUE_TOTAL, terms.value);
-    uint extra = GS_CUTS ? (uint)data.y : 0;
-    if (extra < GS_EXTRAS)
-        add_running(own, GS_COLUMN_TOTALS + extra, terms.extra_score);
-    if (extra > 0)
-        add_running(own, GS_COLUMN_TOTALS + extra - 1, lower_cut_score(terms));
+GS_INLINE real add_terms(row_totals *state, row_values data, real eta,
+                         local const real *predictors) {
+    gs_row terms = ROW_TERMS(data, eta, state->row_parameters);
+    add_running(state, GS_VALUE_TOTAL, terms.value);
+    uint aux_index = GS_CUTPOINTS ? (uint)data.y : 0;
+    if (aux_index < GS_AUX_COUNT)
+        add_running(state, GS_COLUMN_TOTALS + aux_index, terms.aux_score);
+    if (aux_index > 0)
+        add_running(state, GS_COLUMN_TOTALS + aux_index - 1, lower_cutpoint_score(terms));
     return terms.score;
 }
 #else
-GS_INLINE real add_terms(finisher *own, row_data data, real eta, local const real *predictors) {
-    gs_softmax all = gs_softmax_start();
+GS_INLINE real add_terms(row_totals *state, row_values data, real eta,
+                         local const real *predictors) {
+    gs_softmax softmax = gs_softmax_start();
     GS_UNROLL
-    for (int block = 0; block < GS_BLOCKS; block++)
-        all = gs_softmax_add(all, predictors[block * GS_STEP_ROWS], data.y == block + 1);
-    if (own_block() == 0)
-        add_running(own, GS_VALUE_TOTAL, gs_times(data.weight, gs_softmax_value(all)));
+    for (int coef_block = 0; coef_block < GS_COEF_BLOCKS; coef_block++)
+        softmax = gs_softmax_add(softmax, predictors[coef_block * GS_STEP_ROWS],
+                                 data.y == coef_block + 1);
+    if (item_coef_block() == 0)
+        add_running(state, GS_VALUE_TOTAL, gs_times(data.weight, gs_softmax_value(softmax)));
     return gs_times(data.weight,
-                    gs_softmax_score(all, eta + data.offset, data.y == own_block() + 1));
+                    gs_softmax_score(softmax, eta + data.offset, data.y == item_coef_block() + 1));
 }
 #endif
 
 /* Item (slice, lane) has summed some columns of row `lane` into `sums`, one per block. Each row's
  * finisher adds its terms to the running totals, and leaves its score in
  * scores[block * GS_STEP_ROWS + lane] for all to read. */
-GS_INLINE void finish_rows(finisher *own, const real *sums, row_data data, local real *shares,
-                           local real *predictors, local real *scores) {
+GS_INLINE void finish_rows(row_totals *state, const real *sums, row_values data,
+                           local real *partial_sums, local real *predictors, local real *scores) {
     uint item = get_local_id(0), lane = item % GS_STEP_ROWS;
-    bool finishes = item < GS_BLOCKS * GS_STEP_ROWS;
+    bool finishes = item < GS_COEF_BLOCKS * GS_STEP_ROWS;
     GS_UNROLL
-    for (int block = 0; block < GS_BLOCKS; block++)
-        shares[block * GS_GROUP_SIZE + item] = sums[block];
+    for (int coef_block = 0; coef_block < GS_COEF_BLOCKS; coef_block++)
+        partial_sums[coef_block * GS_GROUP_SIZE + item] = sums[coef_block];
     barrier(CLK_LOCAL_MEM_FENCE);
-    real even = own->constant_term, odd = 0;
+    real even = state->constant_term, odd = 0;
     if (finishes) {
-        local const real *share = shares + own_block() * GS_GROUP_SIZE + lane;
+        local const real *sums_of_row = partial_sums + item_coef_block() * GS_GROUP_SIZE + lane;
         for (uint at = 0; at < GS_GROUP_SIZE; at += 2 * GS_STEP_ROWS) {
-            even += share[at];
-            odd += share[at + GS_STEP_ROWS];
+            even += sums_of_row[at];
+            odd += sums_of_row[at + GS_STEP_ROWS];
         }
     }
 #ifndef GS_FAMILY_ROW
@@ -121,22 +125,22 @@ GS_INLINE void finish_rows(finisher *own, const real *sums, row_data data, local
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     if (finishes) {
-        real score = add_terms(own, data, even + odd, predictors + lane);
-        add_running(own, GS_CONSTANT_TOTAL, score);
+        real score = add_terms(state, data, even + odd, predictors + lane);
+        add_running(state, GS_CONSTANT_TOTAL, score);
         scores[item] = score;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 /* `scratch` holds GS_GROUP_SIZE totals. */
-GS_INLINE void store_running(const finisher *own, group_share share, local total *scratch) {
+GS_INLINE void store_running(const row_totals *state, assignment work, local total *scratch) {
     uint item = get_local_id(0);
-    for (uint which = 0; which < GS_COLUMN_TOTALS + GS_EXTRAS; which++) {
-        scratch[item] = own->running[which];
+    for (uint which = 0; which < GS_COLUMN_TOTALS + GS_AUX_COUNT; which++) {
+        scratch[item] = state->running[which];
         barrier(CLK_LOCAL_MEM_FENCE);
-        uint place = which < GS_COLUMN_TOTALS ? which : share.columns + which;
-        if (item < (which == GS_VALUE_TOTAL ? share.blocks / PREDICTORS : share.blocks))
-            share.partials[item * share.total_step + place] =
+        uint position = which < GS_COLUMN_TOTALS ? which : work.columns + which;
+        if (item < (which == GS_VALUE_TOTAL ? work.coef_blocks / PREDICTORS : work.coef_blocks))
+            work.partials[item * work.total_step + position] =
                 sum_local(scratch + item * GS_STEP_ROWS, GS_STEP_ROWS, 1);
         barrier(CLK_LOCAL_MEM_FENCE);
     }

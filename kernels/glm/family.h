@@ -1,14 +1,15 @@
 /* What the kernels that know a family share.
  *
- * Options: GS_FAMILY_ROW, the name of its row function, which a multinomial has not; GS_EXTRAS, its
- * parameters after the coefficients; and GS_CUTS, the same if they are cutpoints, else 0. */
+ * Options: GS_FAMILY_ROW, the name of its row function, which a multinomial has not; GS_AUX_COUNT,
+ * its parameters after the coefficients; and GS_CUTPOINTS, the same if they are cutpoints, else 0.
+ */
 #ifndef GS_KERNELS_GLM_FAMILY_H
 #define GS_KERNELS_GLM_FAMILY_H
 
 #include "kernels/glm/storage.h"
 #include "kernels/math/glm/families.h"
 
-#define SETTINGS GS_SETTINGS(GS_CUTS)
+#define ROW_PARAMETERS GS_ROW_PARAMETERS(GS_CUTPOINTS)
 
 /* The first parameters of each such kernel. Any but x and y may be null. */
 #define GLM_DATA                                                                                   \
@@ -18,38 +19,40 @@
 
 typedef struct {
     real y, trials, weight, offset;
-} row_data;
+} row_values;
 
 /* A padding row has no weight. `offset_place` is the row, unless there are several predictors. */
-#define LOAD_ROW(row, offset_place)                                                                \
-    ((row_data){y[row], trials ? trials[row] : 1, weights ? weights[row] : (real)((row) < rows),   \
-                offset ? offset[offset_place] : 0})
+#define LOAD_ROW(row, offset_index)                                                                \
+    ((row_values){y[row], trials ? trials[row] : 1, weights ? weights[row] : (real)((row) < rows), \
+                  offset ? offset[offset_index] : 0})
 
 #ifdef GS_FAMILY_ROW
 /* A macro, as `settings` may be in any address space. */
-#if GS_CUTS
-#define OWN_SETTING(settings, data, which) (settings)[GS_CLASS_SETTINGS * (uint)(data).y + (which)]
+#if GS_CUTPOINTS
+#define ROW_PARAMETER(row_parameters, data, which)                                                 \
+    (row_parameters)[GS_CLASS_PARAMETERS * (uint)(data).y + (which)]
 #else
-#define OWN_SETTING(settings, data, which) (settings)[(which) % 2]
+#define ROW_PARAMETER(row_parameters, data, which) (row_parameters)[(which) % 2]
 #endif
-#define ROW_TERMS(data, sum, settings)                                                             \
-    weighted_terms(data, sum, OWN_SETTING(settings, data, 0), OWN_SETTING(settings, data, 1),      \
-                   OWN_SETTING(settings, data, 2))
+#define ROW_TERMS(data, x_beta, row_parameters)                                                    \
+    weighted_terms(data, x_beta, ROW_PARAMETER(row_parameters, data, 0),                           \
+                   ROW_PARAMETER(row_parameters, data, 1), ROW_PARAMETER(row_parameters, data, 2))
 
-GS_INLINE gs_row weighted_terms(row_data data, real sum, real setting, real lower, real upper) {
-    gs_row_input input = {data.y, data.trials, sum + data.offset, setting, lower, upper};
+GS_INLINE gs_row weighted_terms(row_values data, real x_beta, real parameter, real lower,
+                                real upper) {
+    gs_row_input input = {data.y, data.trials, x_beta + data.offset, parameter, lower, upper};
     gs_row row = GS_FAMILY_ROW(input);
     row.value = gs_times(data.weight, row.value);
     row.score = gs_times(data.weight, row.score);
     row.weight = gs_times(data.weight, row.weight);
     row.expected = gs_times(data.weight, row.expected);
-    row.extra_score = gs_times(data.weight, row.extra_score);
+    row.aux_score = gs_times(data.weight, row.aux_score);
     return row;
 }
 
 /* Moving both cutpoints is the same as moving eta the other way. */
-GS_INLINE real lower_cut_score(gs_row row) {
-    return -row.score - row.extra_score;
+GS_INLINE real lower_cutpoint_score(gs_row row) {
+    return -row.score - row.aux_score;
 }
 #endif
 

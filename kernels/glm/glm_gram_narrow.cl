@@ -6,8 +6,8 @@
  * Options: GS_QUADS, the blocks along a side, and GS_STEP_ROWS, which is whole tiles. */
 #include "kernels/glm/storage.h"
 
-#define BLOCKS (GS_QUADS * (GS_QUADS + 1) / 2)
-#define STREAMS (GS_GROUP_SIZE / BLOCKS)
+#define SUBMATRICES (GS_QUADS * (GS_QUADS + 1) / 2)
+#define STREAMS (GS_GROUP_SIZE / SUBMATRICES)
 #define ENTRIES 16
 #define PAIRS (2 * GS_QUADS * GS_STEP_ROWS)
 #define LOADS ((PAIRS + GS_GROUP_SIZE - 1) / GS_GROUP_SIZE)
@@ -22,8 +22,8 @@ GS_KERNEL void glm_gram_narrow(global const stored *restrict x, global const rea
     local REALS(2) staged[PLACE(0, 2, 0)];
     local real staged_weights[GS_STEP_ROWS];
     local total by_item[GS_GROUP_SIZE];
-    uint item = get_local_id(0), stream = item / BLOCKS;
-    gs_block_place place = gs_locate_block(item % BLOCKS, 4, 0);
+    uint item = get_local_id(0), stream = item / SUBMATRICES;
+    gs_submatrix_position position = gs_locate_submatrix(item % SUBMATRICES, 4, 0);
 
     total sums[ENTRIES];
     GS_UNROLL
@@ -62,8 +62,8 @@ GS_KERNEL void glm_gram_narrow(global const stored *restrict x, global const rea
             products[e] = GS_SINGLE ? 0 : round_total(sums[e]);
         for (uint row = stream < STREAMS ? stream : count; row < count; row += STREAMS) {
             real left[4], right[4];
-            vstore4(staged_weights[row] * STAGED_QUAD(place.row, row), 0, left);
-            vstore4(STAGED_QUAD(place.column, row), 0, right);
+            vstore4(staged_weights[row] * STAGED_QUAD(position.row, row), 0, left);
+            vstore4(STAGED_QUAD(position.column, row), 0, right);
             GS_UNROLL
             for (int e = 0; e < ENTRIES; e++)
                 products[e] += left[e / 4] * right[e % 4];
@@ -77,9 +77,9 @@ GS_KERNEL void glm_gram_narrow(global const stored *restrict x, global const rea
     for (int e = 0; e < ENTRIES; e++) {
         by_item[item] = sums[e];
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (item < BLOCKS)
-            partials[(get_group_id(0) * BLOCKS + item) * ENTRIES + e] =
-                sum_local(by_item + item, STREAMS, BLOCKS);
+        if (item < SUBMATRICES)
+            partials[(get_group_id(0) * SUBMATRICES + item) * ENTRIES + e] =
+                sum_local(by_item + item, STREAMS, SUBMATRICES);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }

@@ -7,16 +7,16 @@ GS_KERNEL void glm_softmax(GLM_DATA, uint count, global real *restrict predictor
     ulong row = get_global_id(0), start = gs_row_start(row, count);
     if (row / GS_TILE_ROWS * GS_TILE_ROWS >= rows)
         return;
-    row_data data = LOAD_ROW(row, start);
-    gs_softmax all = gs_softmax_start();
-    for (uint block = 0; block < count; block++) {
-        ulong at = start + block * GS_TILE_ROWS;
+    row_values data = LOAD_ROW(row, start);
+    gs_softmax softmax = gs_softmax_start();
+    for (uint coef_block = 0; coef_block < count; coef_block++) {
+        ulong at = start + coef_block * GS_TILE_ROWS;
         predictors[at] += offset ? offset[at] : 0;
-        all = gs_softmax_add(all, predictors[at], data.y == block + 1);
+        softmax = gs_softmax_add(softmax, predictors[at], data.y == coef_block + 1);
     }
-    values[row] = gs_times(data.weight, gs_softmax_value(all));
-    for (uint block = 0; block < count; block++) {
-        global real *own = predictors + start + block * GS_TILE_ROWS;
-        *own = gs_times(data.weight, gs_softmax_score(all, *own, data.y == block + 1));
+    values[row] = gs_times(data.weight, gs_softmax_value(softmax));
+    for (uint coef_block = 0; coef_block < count; coef_block++) {
+        global real *eta = predictors + start + coef_block * GS_TILE_ROWS;
+        *eta = gs_times(data.weight, gs_softmax_score(softmax, *eta, data.y == coef_block + 1));
     }
 }

@@ -7,10 +7,10 @@
 
 #define QUADS (GS_TILE_ROWS / 4)
 
-GS_INLINE void add_columns(group_share share, global const stored *tile, local const real *scores,
+GS_INLINE void add_columns(assignment work, global const stored *tile, local const real *scores,
                            bool is_first) {
-    for (uint column = get_local_id(0); column < share.columns; column += GS_GROUP_SIZE) {
-        real sums[GS_BLOCKS] = {0};
+    for (uint column = get_local_id(0); column < work.columns; column += GS_GROUP_SIZE) {
+        real sums[GS_COEF_BLOCKS] = {0};
         REALS(4) entries[QUADS];
         GS_UNROLL
         for (int quad = 0; quad < QUADS; quad++)
@@ -18,38 +18,38 @@ GS_INLINE void add_columns(group_share share, global const stored *tile, local c
         GS_UNROLL
         for (int quad = 0; quad < QUADS; quad++) {
             GS_UNROLL
-            for (int block = 0; block < GS_BLOCKS; block++)
-                sums[block] += dot(entries[quad], vload4(block * QUADS + quad, scores));
+            for (int coef_block = 0; coef_block < GS_COEF_BLOCKS; coef_block++)
+                sums[coef_block] += dot(entries[quad], vload4(coef_block * QUADS + quad, scores));
         }
         GS_UNROLL
-        for (uint block = 0; block < GS_BLOCKS; block++)
-            if (block < share.blocks) {
+        for (uint coef_block = 0; coef_block < GS_COEF_BLOCKS; coef_block++)
+            if (coef_block < work.coef_blocks) {
                 global total *sum =
-                    share.partials + block * share.total_step + GS_COLUMN_TOTALS + column;
-                *sum = add_real(is_first ? to_total(0) : *sum, sums[block]);
+                    work.partials + coef_block * work.total_step + GS_COLUMN_TOTALS + column;
+                *sum = add_real(is_first ? to_total(0) : *sum, sums[coef_block]);
             }
     }
 }
 
 GS_KERNEL void glm_wide(GLM_DATA, global total *restrict partials, uint chains,
                         global const real *restrict coefficients, uint columns) {
-    local total scratch[GS_BLOCKS * GS_GROUP_SIZE];
-    local real scores[GS_BLOCKS * GS_TILE_ROWS], predictors[PREDICTOR_ROOM];
+    local total scratch[GS_COEF_BLOCKS * GS_GROUP_SIZE];
+    local real scores[GS_COEF_BLOCKS * GS_TILE_ROWS], predictors[PREDICTOR_SLOTS];
     uint item = get_local_id(0), lane = item % GS_TILE_ROWS;
-    group_share share = find_share(coefficients, partials, chains, columns);
-    finisher own;
-    start_finisher(&own, share);
+    assignment work = find_assignment(coefficients, partials, chains, columns);
+    row_totals state;
+    start_row_totals(&state, work);
 
-    ulong start = (ulong)share.part * GS_TILE_ROWS;
-    for (ulong first = start; first < rows; first += (ulong)share.parts * GS_TILE_ROWS) {
+    ulong start = (ulong)work.segment * GS_TILE_ROWS;
+    for (ulong first = start; first < rows; first += (ulong)work.segments * GS_TILE_ROWS) {
         global const stored *tile = x + gs_row_start(first, columns);
         ulong row = first + lane;
-        real sums[GS_BLOCKS] = {0};
-        add_predictors(tile + lane, item / GS_TILE_ROWS, SLICES, columns, share.coefficients,
-                       share.block_step, GS_BLOCKS, sums);
-        finish_rows(&own, sums, LOAD_ROW(row, offset_place(row)), (local real *)scratch, predictors,
-                    scores);
-        add_columns(share, tile, scores, first == start);
+        real sums[GS_COEF_BLOCKS] = {0};
+        add_predictors(tile + lane, item / GS_TILE_ROWS, SLICES, columns, work.coefficients,
+                       work.block_step, GS_COEF_BLOCKS, sums);
+        finish_rows(&state, sums, LOAD_ROW(row, offset_index(row)), (local real *)scratch,
+                    predictors, scores);
+        add_columns(work, tile, scores, first == start);
     }
-    store_running(&own, share, scratch);
+    store_running(&state, work, scratch);
 }

@@ -15,42 +15,39 @@
 #define GS_KERNELS_GLM_LAYOUT_H
 
 #include "kernels/common/shape.h"
+#include "kernels/design/tiles.h"
 #include "kernels/math/real.h"
 
-#define GS_TILE_ROWS 32
-#define GS_TEAMS (GS_GROUP_SIZE / GS_TILE_ROWS) /* of a work-group, that each span a tile */
+#define GS_TILE_SUBGROUPS                                                                          \
+    (GS_GROUP_SIZE / GS_TILE_ROWS) /* of a work-group, that each span a tile */
 
 /* Places in a pass's totals for one vector. */
 #define GS_VALUE_TOTAL 0
 #define GS_CONSTANT_TOTAL 1
 #define GS_COLUMN_TOTALS 2
 
-#define GS_CLASS_SETTINGS 3
-#define GS_SETTINGS(cuts) ((cuts) ? GS_CLASS_SETTINGS * ((cuts) + 1) : 2)
-
-/* Where a row's first column is; the next is GS_TILE_ROWS further on. */
-GS_INLINE uint64_t gs_row_start(uint64_t row, uint64_t columns) {
-    return row / GS_TILE_ROWS * GS_TILE_ROWS * columns + row % GS_TILE_ROWS;
-}
+#define GS_CLASS_PARAMETERS 3
+#define GS_ROW_PARAMETERS(cutpoints) ((cutpoints) ? GS_CLASS_PARAMETERS * ((cutpoints) + 1) : 2)
 
 /* X'WX, with the constant as column 0, is computed in square blocks. Those on and below the
  * diagonal are numbered row by row. So are all the blocks of X'V, if V has `vectors` columns. */
 typedef struct {
     uint32_t row, column;
-} gs_block_place;
+} gs_submatrix_position;
 
-GS_INLINE gs_block_place gs_locate_block(uint32_t number, uint32_t side, uint32_t vectors) {
+GS_INLINE gs_submatrix_position gs_locate_submatrix(uint32_t number, uint32_t dim,
+                                                    uint32_t vectors) {
     if (vectors) {
-        uint32_t across = (vectors + side - 1) / side;
-        gs_block_place found = {number / across, number % across};
-        return found;
+        uint32_t across = (vectors + dim - 1) / dim;
+        gs_submatrix_position position = {number / across, number % across};
+        return position;
     }
-    gs_block_place place = {0, number};
-    while (place.column > place.row) {
-        place.row++;
-        place.column -= place.row;
+    gs_submatrix_position position = {0, number};
+    while (position.column > position.row) {
+        position.row++;
+        position.column -= position.row;
     }
-    return place;
+    return position;
 }
 
 #endif

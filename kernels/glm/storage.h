@@ -39,7 +39,8 @@ GS_INLINE real design_entry(global const stored *row, uint column, uint columns)
  * for each of `count` blocks that lie `apart`. Loads go out several at a time, or each would wait
  * for the last. */
 GS_INLINE void add_predictors(global const stored *row, uint first, uint step, uint columns,
-                              global const real *blocks, uint apart, int count, real *sums) {
+                              global const real *coef_blocks, uint block_step, int count,
+                              real *sums) {
     enum { AT_ONCE = 16 };
     for (uint start = first; start < columns; start += AT_ONCE * step) {
         real entries[AT_ONCE];
@@ -50,8 +51,9 @@ GS_INLINE void add_predictors(global const stored *row, uint first, uint step, u
         for (uint i = 0; i < AT_ONCE; i++) {
             uint column = start + i * step;
             real entry = column < columns ? entries[i] : 0;
-            for (int block = 0; block < count; block++)
-                sums[block] += entry * blocks[block * apart + 1 + min(column, columns - 1)];
+            for (int coef_block = 0; coef_block < count; coef_block++)
+                sums[coef_block] +=
+                    entry * coef_blocks[coef_block * block_step + 1 + min(column, columns - 1)];
         }
     }
 }

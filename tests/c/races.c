@@ -71,7 +71,7 @@ static gs_status make_glm(gs_glm *model, size_t rows, const gs_placement *placem
                           .storage = GS_FLOAT64,
                           .intercept = true,
                           .x = {.rows = rows, .columns = COLUMNS, .names = names, .runs = runs},
-                          .sides[GS_SIDE_Y] = &y,
+                          .row_data[GS_DATA_Y] = &y,
                           .placement = placement};
     return gs_glm_init(model, &input, call);
 }
@@ -80,7 +80,7 @@ static gs_status make_shared(gs_call *call) {
     GS_TRY(send_normals(&array, LENGTH, call));
     GS_TRY(make_glm(&resident, ROWS, NULL, call));
     GS_TRY(make_glm(&streamed, ROWS / 4, &(gs_placement){GS_IN_PRIVATE_FILE, 0, 10000}, call));
-    if (streamed.blocks.count < streamed.blocks.resident + 3)
+    if (streamed.chunks.count < streamed.chunks.resident + 3)
         return GS_FAIL(call, GS_ERROR_VALUE, "too few blocks stream");
     const gs_car_data data = {
         .structures = {{.kind = GS_CAR_RW1, .length = SIDE}, {.kind = GS_CAR_RW1, .length = SIDE}},
@@ -128,9 +128,9 @@ static gs_status use_arrays(double *answer, gs_call *call) {
 
 static gs_status fit(const gs_glm *model, double *answer, gs_call *call) {
     double root[SIZE * SIZE] = {0}, hat[SIZE * SIZE] = {0};
-    gs_coef_status standing[SIZE] = {0};
+    gs_coef_status coef_status[SIZE] = {0};
     gs_glm_estimate estimate = {.parameters = answer,
-                                .standing = standing,
+                                .coef_status = coef_status,
                                 .root = root,
                                 .errors = answer + SIZE,
                                 .hat = hat};
@@ -159,11 +159,11 @@ static gs_status sample_glm(double *answer, gs_call *call) {
                                          .target_accept = 0.8,
                                          .draws_out = answer,
                                          .stats_out = stats};
-    gs_coef_status standing[SIZE] = {0};
+    gs_coef_status coef_status[SIZE] = {0};
     gs_arena arena = {0};
     gs_sampler *sampler;
     GS_TRY(gs_glm_start_sampler(&resident, (gs_glm_priors){priors, at_means}, &settings, &arena,
-                                &sampler, standing, &(double){0}, call));
+                                &sampler, coef_status, &(double){0}, call));
     GS_TRY(gs_sampler_run(sampler, INFINITY, call));
     gs_arena_free(&arena);
     return GS_OK;

@@ -13,19 +13,19 @@ enum { VECTORS = 3, MAX_HESSIAN = 10 };
 typedef struct {
     const char *distribution;
     size_t rows, columns, classes;
-} shape;
+} problem_size;
 
 /* Multiples of `step` from `least` on, of which there are `choices`. */
-static gs_run draw_run(gs_arena *arena, gs_random *random, size_t count, double least, double step,
+static gs_run draw_run(gs_arena *arena, gs_random *random, size_t count, double start, double step,
                        size_t choices) {
     double *values = gs_arena_doubles(arena, count);
     REQUIRE(gs_arena_check(arena, &record));
     for (size_t i = 0; i < count; i++)
-        values[i] = least + step * floor((double)choices * gs_random_uniform(random));
+        values[i] = start + step * floor((double)choices * gs_random_uniform(random));
     return gs_packed_run(values, GS_FLOAT64);
 }
 
-static void make_model(gs_glm *model, shape s, gs_device *device, gs_dtype storage) {
+static void make_model(gs_glm *model, problem_size s, gs_device *device, gs_dtype storage) {
     gs_arena arena = {0};
     gs_random random = {5, s.columns, 0};
     const gs_family *family = family_of(s.distribution);
@@ -43,10 +43,10 @@ static void make_model(gs_glm *model, shape s, gs_device *device, gs_dtype stora
                           .intercept = !gs_has_cutpoints(family),
                           .classes = s.classes,
                           .x = {.rows = s.rows, .columns = s.columns, .runs = runs},
-                          .sides = {[GS_SIDE_Y] = &y,
-                                    [GS_SIDE_TRIALS] = gs_has_trials(family) ? &trials : NULL,
-                                    [GS_SIDE_WEIGHTS] = &weights,
-                                    [GS_SIDE_OFFSET] = &offset}};
+                          .row_data = {[GS_DATA_Y] = &y,
+                                       [GS_DATA_TRIALS] = gs_has_trials(family) ? &trials : NULL,
+                                       [GS_DATA_WEIGHTS] = &weights,
+                                       [GS_DATA_OFFSET] = &offset}};
     REQUIRE(gs_glm_init(model, &input, &record));
     gs_arena_free(&arena);
 }
@@ -54,7 +54,7 @@ static void make_model(gs_glm *model, shape s, gs_device *device, gs_dtype stora
 /* The values, the gradients, the scores, and for a small model a Hessian and sums of squares. */
 static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
     const gs_glm_design *design = &model->design;
-    size_t size = gs_glm_size(model), first_extra = size - design->extras;
+    size_t size = gs_glm_size(model), first_extra = size - design->aux_count;
     size_t scores = design->rows * design->predictors, is_small = size <= MAX_HESSIAN;
     *count = VECTORS * (1 + size) + scores + is_small * (size * size + design->rows);
     double *points = gs_arena_doubles(arena, VECTORS * (size + 1));
@@ -63,11 +63,11 @@ static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
     for (size_t i = 0; i < VECTORS * size; i++)
         points[i] = i % size < first_extra ? sin((double)i) / (double)(design->columns + 1)
                                            : 0.5 * (double)(1 + i % size - first_extra);
-    REQUIRE(gs_glm_value_and_gradient(model, &model->to_stored, VECTORS, points, results,
+    REQUIRE(gs_glm_value_and_gradient(model, &model->to_standardized, VECTORS, points, results,
                                       results + VECTORS, &record));
     REQUIRE(gs_glm_row_results(model, GS_ROW_SCORES, 1, points, next, &record));
     if (is_small)
-        REQUIRE(gs_glm_hessians(model, &model->to_stored, 1, points, next + scores, &record));
+        REQUIRE(gs_glm_hessians(model, &model->to_standardized, 1, points, next + scores, &record));
     if (is_small && gs_has_trials(design->family)) {
         gs_glm_rows rows;
         REQUIRE(gs_glm_rows_init(&rows, model, points, arena, &record));
@@ -77,7 +77,7 @@ static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
     return results;
 }
 
-static void check_shape(shape s, gs_device *device, gs_dtype storage) {
+static void check_size(problem_size s, gs_device *device, gs_dtype storage) {
     gs_device *cpu;
     REQUIRE(gs_cpu_device(&cpu, &record));
     gs_arena arena = {0};
@@ -85,14 +85,14 @@ static void check_shape(shape s, gs_device *device, gs_dtype storage) {
     make_model(&model, s, device, storage);
     make_model(&exact, s, cpu, GS_FLOAT64);
     size_t count;
-    double *found = run_passes(&model, &arena, &count);
+    double *actual = run_passes(&model, &arena, &count);
     double *expected = run_passes(&exact, &arena, &count);
     /* A sum's terms are a few tens at most, so each row adds as many roundings. A leverage is
      * larger, and has no cancellation. */
     double rounding = 64 * (storage == GS_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
     int wrong = 0;
     for (size_t i = 0; i < count; i++)
-        wrong += !(fabs(found[i] - expected[i]) < rounding * fmax((double)s.rows, expected[i]));
+        wrong += !(fabs(actual[i] - expected[i]) < rounding * fmax((double)s.rows, expected[i]));
     CHECK(wrong == 0);
     gs_glm_release(&model);
     gs_glm_release(&exact);
@@ -101,12 +101,13 @@ static void check_shape(shape s, gs_device *device, gs_dtype storage) {
 
 void test_families(gs_device *device) {
     /* Narrow, tiled, broad and wide rows for each kind of extra, then too many classes to fuse. */
-    const shape shapes[] = {{"binomial", 70, 3, 0},           {"negative_binomial", 300, 2, 0},
-                            {"negative_binomial", 37, 70, 0}, {"ordinal", 70, 2, 4},
-                            {"ordinal", 70, 2, 15},           {"ordinal", 3, 1100, 3},
-                            {"multinomial", 150, 3, 3},       {"multinomial", 70, 40, 3},
-                            {"multinomial", 37, 70, 7},       {"multinomial", 3, 1100, 3},
-                            {"multinomial", 3, 520, 7},       {"multinomial", 70, 2, 11}};
-    for (size_t i = 0; i < GS_COUNT(shapes); i++)
-        check_shape(shapes[i], device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32);
+    const problem_size sizes[] = {
+        {"binomial", 70, 3, 0},           {"negative_binomial", 300, 2, 0},
+        {"negative_binomial", 37, 70, 0}, {"ordinal", 70, 2, 4},
+        {"ordinal", 70, 2, 15},           {"ordinal", 3, 1100, 3},
+        {"multinomial", 150, 3, 3},       {"multinomial", 70, 40, 3},
+        {"multinomial", 37, 70, 7},       {"multinomial", 3, 1100, 3},
+        {"multinomial", 3, 520, 7},       {"multinomial", 70, 2, 11}};
+    for (size_t i = 0; i < GS_COUNT(sizes); i++)
+        check_size(sizes[i], device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32);
 }

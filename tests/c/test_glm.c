@@ -49,8 +49,8 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
         .storage = storage,
         .intercept = true,
         .x = {.rows = rows, .columns = columns, .runs = runs},
-        .sides = {[GS_SIDE_Y] = &y, [GS_SIDE_OFFSET] = columns % 2 ? &offset : NULL}};
-    for (size_t i = 0; !input.sides[GS_SIDE_OFFSET] && i < rows; i++)
+        .row_data = {[GS_DATA_Y] = &y, [GS_DATA_OFFSET] = columns % 2 ? &offset : NULL}};
+    for (size_t i = 0; !input.row_data[GS_DATA_OFFSET] && i < rows; i++)
         p->offset[i] = 0;
     REQUIRE(gs_glm_init(&p->model, &input, &record));
 }
@@ -78,15 +78,15 @@ static int misses(const problem *p, double difference) {
 static void check_totals(problem *p, size_t count) {
     size_t size = p->columns + 1;
     double values[MAX_VECTORS], *gradients = gs_arena_doubles(&p->arena, count * size);
-    REQUIRE(gs_glm_value_and_gradient(&p->model, &p->model.to_stored, count, p->parameters, values,
-                                      gradients, &record));
+    REQUIRE(gs_glm_value_and_gradient(&p->model, &p->model.to_standardized, count, p->parameters,
+                                      values, gradients, &record));
     int wrong = 0;
     for (size_t vector = 0; vector < count; vector++) {
         for (size_t row = 0; row < p->rows; row++) {
-            double chance = probability(p, vector, row);
-            values[vector] -= log(p->y[row] == 1 ? chance : 1 - chance);
+            double mean = probability(p, vector, row);
+            values[vector] -= log(p->y[row] == 1 ? mean : 1 - mean);
             for (size_t j = 0; j < size; j++)
-                gradients[vector * size + j] -= (p->y[row] - chance) * p->x[row * size + j];
+                gradients[vector * size + j] -= (p->y[row] - mean) * p->x[row * size + j];
         }
         wrong += misses(p, values[vector]);
         for (size_t j = 0; j < size; j++)
@@ -100,14 +100,15 @@ static void check_rows_and_hessian(problem *p) {
     double *scores = gs_arena_doubles(&p->arena, p->rows);
     double *hessian = gs_arena_doubles(&p->arena, size * size);
     REQUIRE(gs_glm_row_results(&p->model, GS_ROW_SCORES, 1, p->parameters, scores, &record));
-    REQUIRE(gs_glm_hessians(&p->model, &p->model.to_stored, 1, p->parameters, hessian, &record));
+    REQUIRE(
+        gs_glm_hessians(&p->model, &p->model.to_standardized, 1, p->parameters, hessian, &record));
     int wrong = 0;
     for (size_t row = 0; row < p->rows; row++) {
         const double *x = p->x + row * size;
-        double chance = probability(p, 0, row);
-        wrong += misses(p, scores[row] - (p->y[row] - chance));
+        double mean = probability(p, 0, row);
+        wrong += misses(p, scores[row] - (p->y[row] - mean));
         for (size_t i = 0; i < size * size; i++)
-            hessian[i] += chance * (1 - chance) * x[i / size] * x[i % size];
+            hessian[i] += mean * (1 - mean) * x[i / size] * x[i % size];
     }
     for (size_t i = 0; i < size * size; i++)
         wrong += misses(p, hessian[i]);
@@ -120,9 +121,9 @@ static void check_inference(gs_device *device) {
     problem p;
     make_problem(&p, device, GS_FLOAT64, 2000, SIZE - 1);
     double estimates[SIZE], errors[SIZE], root[SIZE * SIZE] = {0};
-    gs_coef_status standing[SIZE] = {0};
+    gs_coef_status coef_status[SIZE] = {0};
     gs_glm_estimate fit = {
-        .parameters = estimates, .standing = standing, .root = root, .errors = errors};
+        .parameters = estimates, .coef_status = coef_status, .root = root, .errors = errors};
     REQUIRE(gs_glm_fit(&p.model, &(gs_fit_options){.tolerance = 1e-8, .max_steps = 100}, &fit,
                        &record));
     CHECK(fit.outcome == GS_FIT_CONVERGED);
@@ -131,10 +132,10 @@ static void check_inference(gs_device *device) {
     const bool at_means[SIZE] = {true};
     gs_glm_default_priors(&p.model, false, priors);
     double draws[CHAINS * DRAWS][SIZE], stats[GS_STAT_COUNT * CHAINS * DRAWS];
-    gs_sampler_options settings = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats, false};
+    gs_sampler_options sampler_options = {CHAINS, 100, DRAWS, 0.8, 1, &draws[0][0], stats, false};
     gs_sampler *sampler;
-    REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means}, &settings, &p.arena,
-                                 &sampler, standing, &(double){0}, &record));
+    REQUIRE(gs_glm_start_sampler(&p.model, (gs_glm_priors){priors, at_means}, &sampler_options,
+                                 &p.arena, &sampler, coef_status, &(double){0}, &record));
     REQUIRE(gs_sampler_run(sampler, INFINITY, &record));
     for (size_t j = 0; j < SIZE; j++) {
         double mean = 0;
@@ -147,12 +148,12 @@ static void check_inference(gs_device *device) {
 
 void test_glm(gs_device *device) {
     /* Each kernel, with a ragged last tile, and with more steps than work-groups. */
-    const size_t shapes[][2] = {{1, 0},    {549, 3},  {70, 48},   {33, 129},
-                                {167, 49}, {21, 600}, {13, 1025}, {37, 6145}};
+    const size_t sizes[][2] = {{1, 0},    {549, 3},  {70, 48},   {33, 129},
+                               {167, 49}, {21, 600}, {13, 1025}, {37, 6145}};
     for (gs_dtype storage = GS_FLOAT16; storage <= GS_FLOAT64; storage++)
-        for (size_t i = 0; can_store(device, storage) && i < GS_COUNT(shapes); i++) {
+        for (size_t i = 0; can_store(device, storage) && i < GS_COUNT(sizes); i++) {
             problem p;
-            make_problem(&p, device, storage, shapes[i][0], shapes[i][1]);
+            make_problem(&p, device, storage, sizes[i][0], sizes[i][1]);
             check_totals(&p, 1);
             check_totals(&p, p.columns < 100 ? MAX_VECTORS : 2);
             if (p.columns < MAX_HESSIAN)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
-#include "models/glm/rows/qr.h"
+#include "models/glm/factor.h"
 
 /* A column is aliased if the earlier ones leave less than this share of its centred length. R's
  * 1e-7 would drop a column of NIST's Filip problem, which has full rank. */
@@ -15,187 +15,194 @@ static const double min_remainder = 1e-11;
  * small difference of large ones. Those are relative to the stored lengths, and the caller's. */
 static const double stored_noise[] = {
     [GS_FLOAT16] = 1e-3, [GS_FLOAT32] = 2 * FLT_EPSILON, [GS_FLOAT64] = 1e-13};
-static const double natural_noise = 2 * DBL_EPSILON;
+static const double input_noise = 2 * DBL_EPSILON;
 
-gs_status gs_glm_geometry(const gs_glm *model, bool is_sampled, gs_arena *arena, double **geometry,
-                          gs_call *call) {
-    gs_query query = gs_information_at(GS_GEOMETRY, NULL);
-    query.is_sampled = is_sampled;
-    *geometry = gs_arena_doubles(arena, gs_answer_size(&model->design, &query));
+gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_arena *arena,
+                                 double **gram, gs_call *call) {
+    gs_query query = gs_information_at(GS_GRAM, NULL);
+    query.uses_subsample = uses_subsample;
+    *gram = gs_arena_doubles(arena, gs_answer_size(&model->design, &query));
     GS_TRY(gs_arena_check(arena, call));
-    return gs_glm_ask(model, &query, *geometry, call);
+    return gs_glm_ask(model, &query, *gram, call);
 }
 
 /* A column, in units of its scale: a stored one plus a multiple of the constant. */
 typedef struct {
-    size_t stored; /* 0 if it is constant */
-    double level;
+    size_t stored_column; /* 0 if it is constant */
+    double constant_part;
     bool *aliased;
-    size_t place; /* in the witness */
+    size_t position; /* in the witness */
     double scale;
 } candidate;
 
 typedef struct {
     const gs_glm *model;
-    size_t side, count;
+    size_t dim, count;
     candidate *candidates;
-    double *witness;
-} contest;
+    double *null_vector;
+} alias_search;
 
 /* The witness sums the aliased columns' remainders, under weights that no pattern can cancel. */
-static void add_witness(const contest *c, size_t aliased, size_t part, double share) {
+static void add_to_null_vector(const alias_search *c, size_t aliased, size_t contributor,
+                               double coefficient) {
     double margin = gs_glm_is_single(&c->model->design) ? 0.03 : 1e-6;
-    if (c->witness)
-        c->witness[c->candidates[part].place] +=
-            (2 + sin((double)aliased)) * share / margin / c->candidates[part].scale;
+    if (c->null_vector)
+        c->null_vector[c->candidates[contributor].position] +=
+            (2 + sin((double)aliased)) * coefficient / margin / c->candidates[contributor].scale;
 }
 
 /* X'X can show that the columns that vary are independent of each other and of the constant. */
-static gs_status test_geometry(const gs_glm *model, const double *geometry, const bool *ignored,
-                               bool *is_clear, gs_arena *arena, gs_call *call) {
-    size_t side = model->design.columns + 1, n = 1,
-           *places = gs_arena_take(arena, side, sizeof *places);
-    double *l = gs_arena_doubles(arena, side * side), *u = gs_arena_doubles(arena, side * side);
+static gs_status test_gram(const gs_glm *model, const double *gram, const bool *ignored,
+                           bool *has_full_rank, gs_arena *arena, gs_call *call) {
+    size_t dim = model->design.columns + 1, n = 1,
+           *columns = gs_arena_take(arena, dim, sizeof *columns);
+    double *l = gs_arena_doubles(arena, dim * dim), *u = gs_arena_doubles(arena, dim * dim);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < model->design.columns; j++)
         if (!gs_is_constant(&model->scaling[j]) && !(ignored && ignored[model->intercept + j]))
-            places[n++] = 1 + j;
+            columns[n++] = 1 + j;
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j <= i; j++)
-            l[i * n + j] = geometry[places[i] * side + places[j]];
+            l[i * n + j] = gram[columns[i] * dim + columns[j]];
     GS_TRY(gs_cholesky(l, n, 0, call));
     GS_TRY(gs_inverse_root(u, l, n, call));
-    *is_clear = gs_glm_trusts_cholesky(&model->design, gs_error_amplification(l, u, n));
+    *has_full_rank = gs_glm_trusts_cholesky(&model->design, gs_error_amplification(l, u, n));
     return GS_OK;
 }
 
-gs_status gs_glm_is_clear(const gs_glm *model, const double *geometry, const bool *ignored,
-                          bool *is_clear, gs_call *call) {
+gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const bool *ignored,
+                                bool *has_full_rank, gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = test_geometry(model, geometry, ignored, is_clear, &arena, call);
+    gs_status status = test_gram(model, gram, ignored, has_full_rank, &arena, call);
     gs_arena_free(&arena);
     return status;
 }
 
 /* Then only constant columns can be aliased. */
-static void decide_constants(const contest *c) {
+static void decide_constants(const alias_search *c) {
     size_t constant = c->count; /* the first that is not 0 */
     for (size_t i = 0; i < c->count; i++) {
         candidate column = c->candidates[i];
-        bool is_level = !column.stored && column.level != 0;
-        constant = is_level ? gs_min(constant, i) : constant;
-        if (column.stored || constant == i)
+        bool is_nonzero_constant = !column.stored_column && column.constant_part != 0;
+        constant = is_nonzero_constant ? gs_min(constant, i) : constant;
+        if (column.stored_column || constant == i)
             continue;
         *column.aliased = true;
-        add_witness(c, i, i, 1);
-        if (column.level != 0)
-            add_witness(c, i, constant, -column.level / c->candidates[constant].level);
+        add_to_null_vector(c, i, i, 1);
+        if (column.constant_part != 0)
+            add_to_null_vector(c, i, constant,
+                               -column.constant_part / c->candidates[constant].constant_part);
     }
 }
 
 /* The columns kept so far, as Q T with orthonormal Q and triangular T. Each is one row. */
 typedef struct {
-    size_t side, kept;
+    size_t dim, rank;
     double *q, *t;
-    double *noises;          /* the length of each one's rounding error */
-    double *shares, *errors; /* of each in the latest vector, and what those add to its error */
+    double *noises; /* the length of each one's rounding error */
+    double *coefficients,
+        *errors; /* of each in the latest vector, and what those add to its error */
     size_t *candidates;
 } basis;
 
 /* Gram and Schmidt's method, twice over, on the vector in Q's next row. Gives what it leaves. */
 static double orthogonalise(const basis *b) {
-    double *vector = b->q + b->kept * b->side, *t = b->t + b->kept * b->side;
-    memset(t, 0, b->side * sizeof *t);
+    double *vector = b->q + b->rank * b->dim, *t = b->t + b->rank * b->dim;
+    memset(t, 0, b->dim * sizeof *t);
     for (int pass = 0; pass < 2; pass++)
-        for (size_t k = 0; k < b->kept; k++) {
-            double share = gs_dot(b->q + k * b->side, vector, b->side);
-            t[k] += share;
-            for (size_t i = 0; i < b->side; i++)
-                vector[i] -= share * b->q[k * b->side + i];
+        for (size_t k = 0; k < b->rank; k++) {
+            double coefficient = gs_dot(b->q + k * b->dim, vector, b->dim);
+            t[k] += coefficient;
+            for (size_t i = 0; i < b->dim; i++)
+                vector[i] -= coefficient * b->q[k * b->dim + i];
         }
-    return gs_norm(vector, b->side);
+    return gs_norm(vector, b->dim);
 }
 
 /* The length of the rounding errors in the combination that was just taken off. */
 static double combined_noise(const basis *b) {
-    memcpy(b->shares, b->t + b->kept * b->side, b->kept * sizeof(double));
-    for (size_t k = b->kept; k-- > 0;) {
-        const double *t = b->t + k * b->side;
-        double share = b->shares[k] / t[k];
+    memcpy(b->coefficients, b->t + b->rank * b->dim, b->rank * sizeof(double));
+    for (size_t k = b->rank; k-- > 0;) {
+        const double *t = b->t + k * b->dim;
+        double coefficient = b->coefficients[k] / t[k];
         for (size_t i = 0; i < k; i++)
-            b->shares[i] -= share * t[i];
-        b->shares[k] = share;
-        b->errors[k] = share * b->noises[k];
+            b->coefficients[i] -= coefficient * t[i];
+        b->coefficients[k] = coefficient;
+        b->errors[k] = coefficient * b->noises[k];
     }
-    b->errors[b->kept] = b->noises[b->kept];
-    return gs_norm(b->errors, b->kept + 1);
+    b->errors[b->rank] = b->noises[b->rank];
+    return gs_norm(b->errors, b->rank + 1);
 }
 
 /* R's columns have the lengths and angles of the design's. */
-static gs_status decide_by_qr(const contest *c, gs_arena *arena, gs_call *call) {
-    size_t side = c->side;
-    double *r = gs_arena_doubles(arena, side * side);
-    basis b = {side,
+static gs_status decide_by_qr(const alias_search *c, gs_arena *arena, gs_call *call) {
+    size_t dim = c->dim;
+    double *r = gs_arena_doubles(arena, dim * dim);
+    basis b = {dim,
                0,
-               gs_arena_doubles(arena, (side + 1) * side),
-               gs_arena_doubles(arena, (side + 1) * side),
-               gs_arena_doubles(arena, side + 1),
-               gs_arena_doubles(arena, side + 1),
-               gs_arena_doubles(arena, side + 1),
-               gs_arena_take(arena, side, sizeof(size_t))};
+               gs_arena_doubles(arena, (dim + 1) * dim),
+               gs_arena_doubles(arena, (dim + 1) * dim),
+               gs_arena_doubles(arena, dim + 1),
+               gs_arena_doubles(arena, dim + 1),
+               gs_arena_doubles(arena, dim + 1),
+               gs_arena_take(arena, dim, sizeof(size_t))};
     GS_TRY(gs_arena_check(arena, call));
-    gs_query query = gs_information_at(GS_GEOMETRY, NULL);
-    GS_TRY(gs_glm_triangle(c->model, &query, r, call));
-    gs_transpose(r, side);
+    gs_query query = gs_information_at(GS_GRAM, NULL);
+    GS_TRY(gs_glm_r_factor(c->model, &query, r, call));
+    gs_transpose(r, dim);
     for (size_t i = 0; i < c->count; i++) {
         candidate column = c->candidates[i];
-        double *vector = b.q + b.kept * side;
-        for (size_t j = 0; j < side; j++)
-            vector[j] = column.level * r[j] + (column.stored ? r[column.stored * side + j] : 0);
-        double length = gs_norm(column.stored ? r + column.stored * side : vector, side);
-        b.noises[b.kept] = natural_noise * gs_norm(vector, side) +
-                           (column.stored ? stored_noise[c->model->design.storage] * length : 0);
+        double *vector = b.q + b.rank * dim;
+        for (size_t j = 0; j < dim; j++)
+            vector[j] = column.constant_part * r[j] +
+                        (column.stored_column ? r[column.stored_column * dim + j] : 0);
+        double length =
+            gs_norm(column.stored_column ? r + column.stored_column * dim : vector, dim);
+        b.noises[b.rank] =
+            input_noise * gs_norm(vector, dim) +
+            (column.stored_column ? stored_noise[c->model->design.storage] * length : 0);
         double remainder = orthogonalise(&b), noise = combined_noise(&b);
-        *column.aliased = b.kept == side || !(remainder > fmax(min_remainder * length, noise));
+        *column.aliased = b.rank == dim || !(remainder > fmax(min_remainder * length, noise));
         GS_TRY(gs_poll(call));
         if (*column.aliased) {
-            add_witness(c, i, i, 1);
-            for (size_t k = 0; k < b.kept; k++)
-                add_witness(c, i, b.candidates[k], -b.shares[k]);
+            add_to_null_vector(c, i, i, 1);
+            for (size_t k = 0; k < b.rank; k++)
+                add_to_null_vector(c, i, b.candidates[k], -b.coefficients[k]);
             continue;
         }
-        for (size_t j = 0; j < side; j++)
+        for (size_t j = 0; j < dim; j++)
             vector[j] /= remainder;
-        b.t[b.kept * side + b.kept] = remainder;
-        b.candidates[b.kept++] = i;
+        b.t[b.rank * dim + b.rank] = remainder;
+        b.candidates[b.rank++] = i;
     }
     return GS_OK;
 }
 
-gs_status gs_glm_find_aliases(const gs_glm *model, const double *geometry, const bool *ignored,
-                              bool has_constant, bool *aliased, double *witness, gs_call *call) {
-    size_t block = gs_glm_block_size(model);
+gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const bool *ignored,
+                              bool has_constant, bool *aliased, double *null_vector,
+                              gs_call *call) {
+    size_t block_size = gs_glm_coef_block_size(model);
     gs_arena arena = {0};
-    contest c = {model, model->design.columns + 1, 0,
-                 gs_arena_take(&arena, block + 1, sizeof(candidate)), witness};
+    alias_search c = {model, model->design.columns + 1, 0,
+                      gs_arena_take(&arena, block_size + 1, sizeof(candidate)), null_vector};
     GS_TRY(gs_arena_check(&arena, call));
-    bool unused, is_clear = false;
+    bool unused, has_full_rank = false;
     if (has_constant)
         c.candidates[c.count++] = (candidate){0, 1, &unused, 0, 1};
-    for (size_t i = 0; i < block; i++) {
+    for (size_t i = 0; i < block_size; i++) {
         candidate column = {0, 1, &aliased[i], 1 + i - model->intercept, 1};
         if (i >= model->intercept) {
             const gs_scaling *scaling = &model->scaling[i - model->intercept];
-            column.stored = gs_is_constant(scaling) ? 0 : 1 + i - model->intercept;
-            column.level = scaling->centre / scaling->scale;
+            column.stored_column = gs_is_constant(scaling) ? 0 : 1 + i - model->intercept;
+            column.constant_part = scaling->centre / scaling->scale;
             column.scale = scaling->scale;
         }
         aliased[i] = false;
         if (!ignored || !ignored[i])
             c.candidates[c.count++] = column;
     }
-    gs_status status = gs_glm_is_clear(model, geometry, ignored, &is_clear, call);
-    if (status == GS_OK && is_clear)
+    gs_status status = gs_glm_test_full_rank(model, gram, ignored, &has_full_rank, call);
+    if (status == GS_OK && has_full_rank)
         decide_constants(&c);
     else if (status == GS_OK)
         status = decide_by_qr(&c, &arena, call);

@@ -11,13 +11,13 @@ typedef enum {
     GS_COEF_SEPARATED, /* it moves along a direction in which the likelihood rises for ever */
 } gs_coef_status;
 
-/* The matrix of GS_GEOMETRY in query.h, in `arena`, or its estimate from the sample. */
-gs_status gs_glm_geometry(const gs_glm *model, bool is_sampled, gs_arena *arena, double **geometry,
-                          gs_call *call);
+/* The matrix of GS_GRAM in query.h, in `arena`, or its estimate from the sample. */
+gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_arena *arena,
+                                 double **gram, gs_call *call);
 
 /* Whether that matrix alone shows that no column that varies is aliased. `ignored` is as below. */
-gs_status gs_glm_is_clear(const gs_glm *model, const double *geometry, const bool *ignored,
-                          bool *is_clear, gs_call *call);
+gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const bool *ignored,
+                                bool *has_full_rank, gs_call *call);
 
 /* Both arrays are for the parameters of a natural block. Those that are `ignored`, which may be
  * NULL, take no part. With `has_constant`, a column of ones goes before them all. Weights do not
@@ -25,7 +25,7 @@ gs_status gs_glm_is_clear(const gs_glm *model, const double *geometry, const boo
  *
  * `witness` is NULL, or comes zeroed with a place for a constant and each column of X. Its product
  * with a row is within 1 of 0 if the row's aliased columns are what the others explain. */
-gs_status gs_glm_find_aliases(const gs_glm *model, const double *geometry, const bool *ignored,
-                              bool has_constant, bool *aliased, double *witness, gs_call *call);
+gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const bool *ignored,
+                              bool has_constant, bool *aliased, double *null_vector, gs_call *call);
 
 #endif

@@ -23,22 +23,22 @@ typedef struct {
 
 static void add_key(octave *octaves, double key, double total) {
     int exponent;
-    double place = 4 * frexp(key, &exponent) - 3, before = total * place, term = total;
-    octave *own = &octaves[exponent - MIN_EXPONENT];
-    own->is_used = true;
+    double x = 4 * frexp(key, &exponent) - 3, previous = total * x, term = total;
+    octave *current = &octaves[exponent - MIN_EXPONENT];
+    current->is_used = true;
     for (int k = 0; k < POINTS; k++) {
-        own->moments[k] += term;
-        double next = 2 * place * term - before;
-        before = term;
+        current->moments[k] += term;
+        double next = 2 * x * term - previous;
+        previous = term;
         term = next;
     }
 }
 
-static void write_points(const octave *own, int exponent, double *keys, double *totals) {
+static void write_points(const octave *current, int exponent, double *keys, double *totals) {
     for (int j = 0; j < POINTS; j++) {
-        double angle = M_PI * (j + 0.5) / POINTS, total = own->moments[0];
+        double angle = M_PI * (j + 0.5) / POINTS, total = current->moments[0];
         for (int k = 1; k < POINTS; k++)
-            total += 2 * own->moments[k] * cos(k * angle);
+            total += 2 * current->moments[k] * cos(k * angle);
         keys[j] = ldexp((cos(angle) + 3) / 4, exponent);
         totals[j] = total / POINTS;
     }

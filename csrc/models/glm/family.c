@@ -18,22 +18,22 @@ const size_t gs_family_count = GS_COUNT(gs_families);
 
 static gs_row (*const cutpoint_rows[])(gs_row_input) = {GS_FAMILIES(LIST_CUTPOINT_ROW)};
 
-static void cutpoint_chances(const gs_family *family, double eta, const double *cuts,
-                             size_t classes, double *chances) {
+static void cutpoint_probabilities(const gs_family *family, double eta, const double *cutpoints,
+                                   size_t classes, double *probabilities) {
     for (size_t c = 0; c < classes; c++) {
-        double lower = c > 0 ? cuts[c - 1] : -INFINITY;
-        double upper = c + 1 < classes ? cuts[c] : INFINITY;
-        gs_row_input in = {.eta = eta, .setting = upper - lower, .lower = lower, .upper = upper};
-        chances[c] = exp(cutpoint_rows[family - gs_families](in).value);
+        double lower = c > 0 ? cutpoints[c - 1] : -INFINITY;
+        double upper = c + 1 < classes ? cutpoints[c] : INFINITY;
+        gs_row_input in = {.eta = eta, .parameter = upper - lower, .lower = lower, .upper = upper};
+        probabilities[c] = exp(cutpoint_rows[family - gs_families](in).value);
     }
 }
 
-static void multinomial_chances(const double *eta, size_t classes, double *chances) {
-    gs_softmax all = gs_softmax_start();
+static void softmax_probabilities(const double *eta, size_t classes, double *probabilities) {
+    gs_softmax softmax = gs_softmax_start();
     for (size_t c = 1; c < classes; c++)
-        all = gs_softmax_add(all, eta[c - 1], false);
+        softmax = gs_softmax_add(softmax, eta[c - 1], false);
     for (size_t c = 0; c < classes; c++)
-        chances[c] = gs_softmax_chance(all, c > 0 ? eta[c - 1] : 0);
+        probabilities[c] = gs_softmax_probability(softmax, c > 0 ? eta[c - 1] : 0);
 }
 
 enum { TASK_ROWS = 4096 };
@@ -43,11 +43,12 @@ static void means_task(void *context, size_t task, size_t worker) {
     const gs_means_query *q = context;
     for (size_t i = task * TASK_ROWS; i < gs_min((task + 1) * TASK_ROWS, q->sets * q->rows); i++)
         if (gs_has_class_predictors(q->family))
-            multinomial_chances(q->eta + i * (q->classes - 1), q->classes,
-                                q->means + i * q->classes);
+            softmax_probabilities(q->eta + i * (q->classes - 1), q->classes,
+                                  q->means + i * q->classes);
         else if (gs_has_cutpoints(q->family))
-            cutpoint_chances(q->family, q->eta[i], q->cuts + i / q->rows * (q->classes - 1),
-                             q->classes, q->means + i * q->classes);
+            cutpoint_probabilities(q->family, q->eta[i],
+                                   q->cutpoints + i / q->rows * (q->classes - 1), q->classes,
+                                   q->means + i * q->classes);
         else
             q->means[i] = gs_inverse_link(q->family->link, q->eta[i]);
 }

@@ -52,7 +52,7 @@ static inline bool gs_has_classes(const gs_family *family) {
 }
 
 /* Whether the last parameter is a positive scalar, such as sigma or a shape. */
-static inline bool gs_has_shape(const gs_family *family) {
+static inline bool gs_has_scalar_aux(const gs_family *family) {
     return family->distribution->aux != NULL;
 }
 
@@ -84,7 +84,7 @@ static inline bool gs_needs_positive_eta(const gs_family *family) {
 }
 
 /* Whether the maximum may lie on the boundary of the possible means. */
-static inline bool gs_has_wall(const gs_family *family) {
+static inline bool gs_has_boundary(const gs_family *family) {
     return family->link == family->distribution->boundary_link;
 }
 
@@ -99,16 +99,12 @@ static inline bool gs_has_firth(const gs_family *family) {
     return family->distribution->log_weight_d1 && gs_is_canonical(family);
 }
 
-static inline double gs_min_escape(const gs_family *family) {
-    return gs_min_separation_step(family->link);
-}
-
 /* Computes the means of `sets` sets of `rows` rows from their linear predictors. For a family with
  * classes they are the probabilities of each class. Each set has its own cutpoints, if any. */
 typedef struct {
     const gs_family *family;
     size_t sets, rows, classes;
-    const double *eta, *cuts;
+    const double *eta, *cutpoints;
     double *means;
 } gs_means_query;
 

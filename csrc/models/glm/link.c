@@ -51,10 +51,10 @@ double gs_inverse_link(gs_link link, double eta) {
     case GS_LINK_LOG:
         return exp(eta);
     case GS_LINK_CLOGLOG:
-        return gs_cloglog_chances(eta).success.chance;
+        return gs_cloglog_probabilities(eta).success.p;
     case GS_LINK_PROBIT:
-        return gs_probit_chances(eta).success.chance;
+        return gs_probit_probabilities(eta).success.p;
     default:
-        return gs_logit_chances(eta).success.chance;
+        return gs_logit_probabilities(eta).success.p;
     }
 }

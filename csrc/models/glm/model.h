@@ -5,21 +5,8 @@
 #include "linalg/host/sparse.h"
 #include "models/glm/data/row_chunks.h"
 #include "models/glm/data/summary.h"
+#include "models/glm/input.h"
 #include "models/glm/saturated.h"
-
-typedef struct {
-    gs_device *device;
-    const gs_family *family;
-    gs_dtype storage; /* a floating type */
-    bool intercept;   /* false for an ordinal model */
-    size_t classes;   /* if the family has them */
-    double power;     /* Tweedie's */
-    gs_table x;
-    const gs_run *sides[GS_SIDE_COUNT]; /* trials must be there if the family has them */
-    const gs_placement *placement;      /* NULL for X in memory, and no limit */
-    bool is_part;                       /* of a larger model, so it may have no row that counts */
-    bool scales_by_all_rows; /* even those that do not count, as version 1's checkpoints need */
-} gs_glm_input;
 
 /* Takes one answer to a question. */
 typedef gs_status gs_receiver(void *sink, const double *answer, gs_call *call);
@@ -28,10 +15,10 @@ typedef gs_status gs_receiver(void *sink, const double *answer, gs_call *call);
  * parts/question.h, and hands on the answers in the parts' order. Each has `answer_size` numbers.
  */
 typedef struct {
-    gs_status (*ask)(void *context, const double *question, size_t size, size_t answer_size,
+    gs_status (*ask)(void *context, const double *message, size_t size, size_t answer_size,
                      gs_receiver *receive, void *sink, gs_call *call);
     void *context;
-} gs_parts;
+} gs_shards;
 
 /* It holds its rows in blocks, or has them in parts elsewhere, or else is itself one block of
  * another model (visit.h). Copying the struct shares the data, so a fit can set the
@@ -40,15 +27,15 @@ typedef struct gs_glm {
     gs_glm_design design;
     bool intercept;
     gs_scaling *scaling;
-    gs_sides sides; /* with parts, only the unit of the weights */
-    gs_summary summary;
+    gs_row_data row_data; /* with parts, only the unit of the weights */
+    gs_data_summary summary;
     gs_saturated saturated;
-    gs_sparse to_stored; /* from natural vectors */
-    gs_blocks blocks;
+    gs_sparse to_standardized; /* from natural vectors */
+    gs_row_chunks chunks;
     bool has_other_offset; /* `sides` has an offset that the resident blocks do not hold */
-    gs_parts parts;
-    struct gs_glm *sample; /* NULL, or a model of a few of the rows (sample.h) */
-    size_t sample_rows;    /* that answer a sampled query: all, if there is no sample */
+    gs_shards shards;
+    struct gs_glm *subsample; /* NULL, or a model of a few of the rows (sample.h) */
+    size_t subsample_rows;    /* that answer a sampled query: all, if there is no sample */
     gs_arena arena;
 } gs_glm;
 
@@ -56,14 +43,11 @@ typedef struct gs_glm {
 gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_release(gs_glm *model);
 
-/* gs_glm_init, but that it takes no sample of the rows. */
-gs_status gs_glm_hold(gs_glm *model, const gs_glm_input *input, gs_call *call);
-
 /* The steps of gs_glm_hold that read no rows, which a model of parts takes too. The first needs
  * only the table's shape, the second the summary, and the last the scaling. */
 gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_choose_centres(gs_glm *model);
-gs_status gs_glm_map_to_stored(gs_glm *model, gs_call *call);
+gs_status gs_glm_map_to_standardized(gs_glm *model, gs_call *call);
 
 /* A copy of the model that shares its data but has another offset, or the same if that is NULL.
  * Free the copy's arena, even if this fails. */
@@ -72,18 +56,19 @@ gs_status gs_glm_with_offset(const gs_glm *model, const gs_run *offset, gs_glm *
 
 /* A natural vector is the user's: for each predictor a block of the intercept, if any, and the
  * columns' coefficients, and then the extras. */
-static inline size_t gs_glm_block_size(const gs_glm *model) {
+static inline size_t gs_glm_coef_block_size(const gs_glm *model) {
     return model->design.columns + model->intercept;
 }
 
 static inline size_t gs_glm_size(const gs_glm *model) {
-    return model->to_stored.inputs;
+    return model->to_standardized.inputs;
 }
 
 /* Of a stored vector, or 1 if the family has none. */
-static inline double gs_glm_shape(const gs_glm *model, const double *stored) {
-    return gs_has_shape(model->design.family) ? stored[gs_glm_coefficient_count(&model->design)]
-                                              : 1;
+static inline double gs_glm_scalar_aux(const gs_glm *model, const double *standardized) {
+    return gs_has_scalar_aux(model->design.family)
+               ? standardized[gs_glm_coefficient_count(&model->design)]
+               : 1;
 }
 
 #endif

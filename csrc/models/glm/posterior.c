@@ -17,19 +17,19 @@ typedef struct {
     gs_coordinates coordinates;
     gs_sparse quantities; /* that the priors are for */
     gs_support *supports;
-    double tether; /* the precision with which the shape's log is held near its first value */
+    double aux_ridge; /* the precision with which the shape's log is held near its first value */
 } posterior;
 
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
     const posterior *self = context;
-    GS_TRY(gs_glm_value_and_gradient(&self->model, &self->coordinates.to_stored, count, points,
-                                     values, gradients, call));
-    for (size_t i = 0; self->tether > 0 && i < count; i++) {
+    GS_TRY(gs_glm_value_and_gradient(&self->model, &self->coordinates.to_standardized, count,
+                                     points, values, gradients, call));
+    for (size_t i = 0; self->aux_ridge > 0 && i < count; i++) {
         size_t last = (i + 1) * self->coordinates.size - 1;
-        double stretch = log(points[last] / gs_glm_first_shape(&self->model));
-        values[i] -= self->tether * stretch * stretch / 2;
-        gradients[last] -= self->tether * stretch / points[last];
+        double log_ratio = log(points[last] / gs_glm_start_aux(&self->model));
+        values[i] -= self->aux_ridge * log_ratio * log_ratio / 2;
+        gradients[last] -= self->aux_ridge * log_ratio / points[last];
     }
     return GS_OK;
 }
@@ -37,9 +37,9 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
     const posterior *self = context;
     size_t n = self->coordinates.size;
-    GS_TRY(gs_glm_curvature(&self->model, &self->coordinates.to_stored, point, matrix, call));
-    if (self->tether > 0)
-        matrix[n * n - 1] += self->tether / (point[n - 1] * point[n - 1]);
+    GS_TRY(gs_glm_curvature(&self->model, &self->coordinates.to_standardized, point, matrix, call));
+    if (self->aux_ridge > 0)
+        matrix[n * n - 1] += self->aux_ridge / (point[n - 1] * point[n - 1]);
     return GS_OK;
 }
 
@@ -49,12 +49,13 @@ static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *c
     const gs_glm *model = &self->model;
     const gs_prior *priors = self->priors.priors;
     gs_coordinates *c = &self->coordinates;
-    size_t block = gs_glm_block_size(model), count = model->design.predictors * block;
-    gs_coordinate_options options = {.with_shape = true};
+    size_t block_size = gs_glm_coef_block_size(model),
+           count = model->design.predictors * block_size;
+    gs_coordinate_options options = {.with_aux = true};
     GS_TRY(gs_coordinates_init(c, model, options, arena, call));
-    for (size_t k = 0; c->pivot != GS_NOWHERE && k < model->design.predictors; k++)
-        options.is_separable |= priors[k * block + c->pivot].is_positive;
-    options.is_separable |= gs_glm_cuts(&model->design) && priors[count].is_positive;
+    for (size_t k = 0; c->pivot != GS_NO_INDEX && k < model->design.predictors; k++)
+        options.is_separable |= priors[k * block_size + c->pivot].is_positive;
+    options.is_separable |= gs_glm_cutpoint_count(&model->design) && priors[count].is_positive;
     if (options.is_separable)
         GS_TRY(gs_coordinates_init(c, model, options, arena, call));
 
@@ -62,70 +63,73 @@ static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *c
     GS_TRY(gs_arena_check(arena, call));
     for (size_t i = 0; i < c->size; i++)
         if (i > count)
-            self->supports[c->place[i]] = GS_ORDERED;
-        else if (priors[i].is_positive || (i == count && gs_has_shape(model->design.family)))
-            self->supports[c->place[i]] = GS_POSITIVE;
+            self->supports[c->position[i]] = GS_ORDERED;
+        else if (priors[i].is_positive || (i == count && gs_has_scalar_aux(model->design.family)))
+            self->supports[c->position[i]] = GS_POSITIVE;
     return GS_OK;
 }
 
 /* A level at the means is its predictor there, or for a cutpoint, the distance from that. */
-static void add_level_at_means(posterior *self, size_t parameter, double *stored, double *row) {
+static void add_intercept_at_means(posterior *self, size_t parameter, double *standardized,
+                                   double *row) {
     const gs_glm *model = &self->model;
-    size_t block = gs_glm_block_size(model), side = model->design.columns + 1;
-    bool is_cut = gs_glm_cuts(&model->design);
-    size_t first = is_cut ? 0 : parameter / block * side;
-    for (size_t j = 0; j < self->coordinates.to_stored.outputs; j++)
-        stored[j] = 0;
-    for (size_t j = 0; j < side; j++)
-        stored[first + j] = (j ? model->scaling[j - 1].stored_mean : 1) * (is_cut ? -1 : 1);
-    if (is_cut)
-        stored[side + parameter - block] = 1;
-    gs_sparse_pull(&self->coordinates.to_stored, stored, row);
+    size_t block_size = gs_glm_coef_block_size(model), dim = model->design.columns + 1;
+    bool is_cutpoint = gs_glm_cutpoint_count(&model->design);
+    size_t first = is_cutpoint ? 0 : parameter / block_size * dim;
+    for (size_t j = 0; j < self->coordinates.to_standardized.outputs; j++)
+        standardized[j] = 0;
+    for (size_t j = 0; j < dim; j++)
+        standardized[first + j] =
+            (j ? model->scaling[j - 1].stored_mean : 1) * (is_cutpoint ? -1 : 1);
+    if (is_cutpoint)
+        standardized[dim + parameter - block_size] = 1;
+    gs_sparse_pull(&self->coordinates.to_standardized, standardized, row);
     for (size_t j = 0; j < self->coordinates.size; j++)
         gs_sparse_add(&self->quantities, parameter, j, row[j]);
 }
 
 static gs_status map_quantities(posterior *self, gs_arena *arena, gs_call *call) {
     const gs_coordinates *c = &self->coordinates;
-    const gs_sparse *to_natural = &c->to_natural;
-    size_t levels = self->model.design.predictors + self->model.design.extras;
+    const gs_sparse *to_user = &c->to_user;
+    size_t intercepts = self->model.design.predictors + self->model.design.aux_count;
     self->quantities =
-        gs_sparse_take(arena, c->size, c->size, to_natural->count + levels * (c->block + 1));
-    double *stored = gs_arena_doubles(arena, c->to_stored.outputs),
+        gs_sparse_take(arena, c->size, c->size, to_user->count + intercepts * (c->block_size + 1));
+    double *standardized = gs_arena_doubles(arena, c->to_standardized.outputs),
            *row = gs_arena_doubles(arena, c->size);
     GS_TRY(gs_arena_check(arena, call));
-    for (size_t i = 0; i < to_natural->count; i++) {
-        gs_sparse_entry entry = to_natural->entries[i];
+    for (size_t i = 0; i < to_user->count; i++) {
+        gs_sparse_entry entry = to_user->entries[i];
         if (!self->priors.at_means[entry.output])
             gs_sparse_add(&self->quantities, entry.output, entry.input, entry.factor);
     }
     for (size_t i = 0; i < c->size; i++)
         if (self->priors.at_means[i])
-            add_level_at_means(self, i, stored, row);
+            add_intercept_at_means(self, i, standardized, row);
     return GS_OK;
 }
 
 /* Nothing holds a combination of columns that is 0 in every row, unless one of them has a proper
  * prior. A level's prior at the means does not count, as such a combination leaves it alone. */
-static gs_status find_unheld(const posterior *self, const double *geometry,
-                             gs_coef_status *standing, bool *is_improper, gs_arena *arena,
-                             gs_call *call) {
+static gs_status find_improper(const posterior *self, const double *gram,
+                               gs_coef_status *coef_status, bool *is_improper, gs_arena *arena,
+                               gs_call *call) {
     const gs_glm *model = &self->model;
-    size_t block = gs_glm_block_size(model), size = gs_glm_size(model);
-    bool *is_held = gs_arena_take(arena, size, sizeof(bool));
-    bool *aliased = gs_arena_take(arena, block, sizeof(bool));
+    size_t block_size = gs_glm_coef_block_size(model), size = gs_glm_size(model);
+    bool *has_proper_prior = gs_arena_take(arena, size, sizeof(bool));
+    bool *aliased = gs_arena_take(arena, block_size, sizeof(bool));
     GS_TRY(gs_arena_check(arena, call));
-    bool are_cuts_free = gs_glm_cuts(&model->design), any_flat = false;
+    bool are_cutpoints_flat = gs_glm_cutpoint_count(&model->design), any_flat = false;
     for (size_t i = 0; i < size; i++) {
-        is_held[i] = self->priors.priors[i].kind != GS_PRIOR_FLAT && !self->priors.at_means[i];
+        has_proper_prior[i] =
+            self->priors.priors[i].kind != GS_PRIOR_FLAT && !self->priors.at_means[i];
         any_flat |= self->priors.priors[i].kind == GS_PRIOR_FLAT;
-        are_cuts_free &= i < block || !is_held[i];
+        are_cutpoints_flat &= i < block_size || !has_proper_prior[i];
     }
     for (size_t k = 0; any_flat && k < model->design.predictors; k++) {
-        GS_TRY(gs_glm_find_aliases(model, geometry, is_held + k * block, are_cuts_free, aliased,
-                                   NULL, call));
-        for (size_t i = 0; i < block; i++) {
-            standing[k * block + i] = aliased[i] ? GS_COEF_ALIASED : GS_ESTIMATED;
+        GS_TRY(gs_glm_find_aliases(model, gram, has_proper_prior + k * block_size,
+                                   are_cutpoints_flat, aliased, NULL, call));
+        for (size_t i = 0; i < block_size; i++) {
+            coef_status[k * block_size + i] = aliased[i] ? GS_COEF_ALIASED : GS_ESTIMATED;
             *is_improper |= aliased[i];
         }
     }
@@ -133,18 +137,18 @@ static gs_status find_unheld(const posterior *self, const double *geometry,
 }
 
 /* A parameter that must be positive starts a little above 0, and takes later cutpoints with it. */
-static void move_inside(const posterior *self, const double *reference, double *point) {
+static void move_into_support(const posterior *self, const double *reference, double *point) {
     const gs_coordinates *c = &self->coordinates;
     const gs_glm *model = &self->model;
-    double precision = gs_precision(model->design.family, gs_glm_first_shape(model)).value;
+    double precision = gs_precision(model->design.family, gs_glm_start_aux(model)).value;
     for (size_t j = 0; j < c->size; j++) {
         if (self->supports[j] != GS_POSITIVE || point[j] > 0)
             continue;
-        double bend = reference[j * c->size + j] * precision * model->sides.weight_unit;
-        double rise = (bend > 0 ? 0.1 / sqrt(bend) : 1) - point[j];
-        point[j] += rise;
+        double neg_d2 = reference[j * c->size + j] * precision * model->row_data.weight_unit;
+        double increase = (neg_d2 > 0 ? 0.1 / sqrt(neg_d2) : 1) - point[j];
+        point[j] += increase;
         for (size_t k = j + 1; k < c->size && self->supports[k] == GS_ORDERED; k++)
-            point[k] += rise;
+            point[k] += increase;
     }
     gs_unconstrain(self->supports, c->size, point);
 }
@@ -156,73 +160,77 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
                            gs_call *call) {
     gs_glm *model = &self->model;
     const gs_family *family = model->design.family;
-    double escape = gs_min_escape(family), unit = model->sides.weight_unit;
+    double separation_step = gs_min_separation_step(family->link),
+           unit = model->row_data.weight_unit;
     double weight =
-        gs_glm_first_weight(model) * unit * gs_precision(family, gs_glm_first_shape(model)).value;
-    gs_newton_options rules = {mode_tolerance, MODE_STEPS, NULL, escape * escape * weight, NULL};
-    if (gs_has_wall(family))
-        model->design.setting =
+        gs_glm_start_weight(model) * unit * gs_precision(family, gs_glm_start_aux(model)).value;
+    gs_newton_options rules = {mode_tolerance, MODE_STEPS, NULL,
+                               separation_step * separation_step * weight, NULL};
+    if (gs_has_boundary(family))
+        model->design.row_parameter =
             0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
-    if (gs_has_dispersion(family) && model->summary.rows <= (double)gs_glm_block_size(model))
-        self->tether = model->summary.observations;
+    if (gs_has_dispersion(family) && model->summary.rows <= (double)gs_glm_coef_block_size(model))
+        self->aux_ridge = model->summary.observations;
     GS_TRY(gs_maximise(target, &rules, mode, call));
-    model->design.setting = self->tether = 0;
+    model->design.row_parameter = self->aux_ridge = 0;
     return GS_OK;
 }
 
 /* A maximum at infinity shows an improper posterior only under a flat prior. Under a very wide
  * proper one it is merely far away. */
-static bool is_unbounded(const posterior *self, const gs_maximum *mode, gs_coef_status *standing) {
+static bool is_unbounded(const posterior *self, const gs_maximum *mode,
+                         gs_coef_status *coef_status) {
     bool is_improper = false;
     for (size_t i = 0; mode->outcome == GS_UNBOUNDED && i < self->coordinates.size; i++)
-        if (mode->is_unbounded[self->coordinates.place[i]]) {
-            standing[i] = GS_COEF_SEPARATED;
+        if (mode->is_unbounded[self->coordinates.position[i]]) {
+            coef_status[i] = GS_COEF_SEPARATED;
             is_improper |= self->priors.priors[i].kind == GS_PRIOR_FLAT;
         }
     return is_improper;
 }
 
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
-                               const gs_sampler_options *settings, gs_arena *arena,
-                               gs_sampler **sampler, gs_coef_status *standing, double *rounding,
+                               const gs_sampler_options *sampler_options, gs_arena *arena,
+                               gs_sampler **sampler, gs_coef_status *coef_status, double *rounding,
                                gs_call *call) {
     size_t n = gs_glm_size(model);
     posterior *self = gs_arena_take(arena, 1, sizeof *self);
     gs_maximum mode = gs_maximum_take(arena, n);
-    double *geometry;
+    double *gram;
     bool is_improper = false;
     *sampler = NULL;
-    GS_TRY(gs_glm_geometry(model, false, arena, &geometry, call));
+    GS_TRY(gs_glm_unweighted_gram(model, false, arena, &gram, call));
     *self = (posterior){.model = *model, .priors = priors};
-    GS_TRY(find_unheld(self, geometry, standing, &is_improper, arena, call));
+    GS_TRY(find_improper(self, gram, coef_status, &is_improper, arena, call));
     if (is_improper)
         return GS_OK;
     GS_TRY(choose_coordinates(self, arena, call));
     GS_TRY(map_quantities(self, arena, call));
 
-    gs_target likelihood = gs_glm_blank_target(model, &self->coordinates), target;
-    likelihood.is_exact &= !gs_has_shape(model->design.family);
+    gs_target likelihood = gs_glm_base_target(model, &self->coordinates), target;
+    likelihood.is_exact &= !gs_has_scalar_aux(model->design.family);
     likelihood.model = self;
     likelihood.evaluate = evaluate;
     likelihood.curvature = curvature;
-    gs_priors beliefs = {priors.priors, &self->quantities, self->supports,
-                         &self->coordinates.to_natural};
-    GS_TRY(gs_posterior_target(&likelihood, &beliefs, settings->chains, arena, &target, call));
+    gs_priors prior_terms = {priors.priors, &self->quantities, self->supports,
+                             &self->coordinates.to_user};
+    GS_TRY(gs_posterior_target(&likelihood, &prior_terms, sampler_options->chains, arena, &target,
+                               call));
 
     double *reference = mode.factor; /* which the search fills in only later */
-    GS_TRY(gs_glm_start(model, &self->coordinates, geometry, mode.point, reference, call));
-    move_inside(self, reference, mode.point);
+    GS_TRY(gs_glm_start(model, &self->coordinates, gram, mode.point, reference, call));
+    move_into_support(self, reference, mode.point);
     GS_TRY(find_mode(self, &target, &mode, call));
-    if (is_unbounded(self, &mode, standing))
+    if (is_unbounded(self, &mode, coef_status))
         return GS_OK;
     /* A step in a parameter's log is already relative to its size. */
-    gs_maximum sized = mode;
-    sized.point = gs_arena_doubles(arena, n);
+    gs_maximum relative = mode;
+    relative.point = gs_arena_doubles(arena, n);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < n; j++)
-        sized.point[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
-    *rounding = gs_glm_rounding(model, &self->coordinates, &sized, 1, 1);
+        relative.point[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
+    *rounding = gs_glm_rounding(model, &self->coordinates, &relative, 1, 1);
     gs_metric metric;
     GS_TRY(gs_dense_metric(&metric, n, mode.point, mode.root, arena, call));
-    return gs_sampler_create(&target, &metric, settings, arena, sampler, call);
+    return gs_sampler_create(&target, &metric, sampler_options, arena, sampler, call);
 }

@@ -17,8 +17,8 @@ typedef struct {
  * NULL, and `standing`, which comes zeroed, says which parameters make it so. The model and the
  * priors must outlast the sampler. `rounding` receives that of rounding.h, at the mode. */
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
-                               const gs_sampler_options *settings, gs_arena *arena,
-                               gs_sampler **sampler, gs_coef_status *standing, double *rounding,
+                               const gs_sampler_options *sampler_options, gs_arena *arena,
+                               gs_sampler **sampler, gs_coef_status *coef_status, double *rounding,
                                gs_call *call);
 
 #endif

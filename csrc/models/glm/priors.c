@@ -9,18 +9,19 @@
 static const double default_effect = 2.5;
 
 bool gs_glm_is_intercept(const gs_glm *model, size_t parameter) {
-    size_t block = gs_glm_block_size(model);
-    if (parameter >= model->design.predictors * block)
-        return gs_glm_cuts(&model->design);
+    size_t block_size = gs_glm_coef_block_size(model);
+    if (parameter >= model->design.predictors * block_size)
+        return gs_glm_cutpoint_count(&model->design);
     /* The search for the level is long, and most columns need none. */
-    size_t i = parameter % block;
-    bool may_be = i < model->intercept || gs_is_constant(&model->scaling[i - model->intercept]);
-    return may_be && i == gs_glm_level(model);
+    size_t i = parameter % block_size;
+    bool is_constant =
+        i < model->intercept || gs_is_constant(&model->scaling[i - model->intercept]);
+    return is_constant && i == gs_glm_intercept_index(model);
 }
 
 /* A link that does not remove y's unit passes it on. */
 double gs_glm_link_unit(const gs_glm *model) {
-    const gs_summary *summary = &model->summary;
+    const gs_data_summary *summary = &model->summary;
     const gs_family *family = model->design.family;
     if (family->link == GS_LINK_INVERSE)
         return 1 / summary->mean_y;
@@ -31,14 +32,14 @@ double gs_glm_link_unit(const gs_glm *model) {
 }
 
 /* A probability's level is centred on even odds, and any other on the mean of y. */
-static double level_centre(const gs_glm *model) {
-    return gs_is_probability_link(model->design.family->link) ? 0 - model->summary.shift.mean
-                                                              : gs_glm_first_level(model);
+static double intercept_centre(const gs_glm *model) {
+    return gs_is_probability_link(model->design.family->link) ? 0 - model->summary.offset.mean
+                                                              : gs_glm_start_intercept(model);
 }
 
 /* A dummy's sd says how rare it is, and not how large its effect may be. */
 static double column_unit(const gs_scaling *column, bool ignores_range) {
-    return !ignores_range && gs_has_two_values(column) ? fmin(column->most - column->least, DBL_MAX)
+    return !ignores_range && gs_has_two_values(column) ? fmin(column->max - column->min, DBL_MAX)
                                                        : gs_column_spread(column);
 }
 
@@ -46,36 +47,37 @@ static double off_centre(const gs_scaling *column, bool ignores_range) {
     return gs_column_mean(column) / column_unit(column, ignores_range);
 }
 
-static gs_prior extra_prior(const gs_glm *model) {
-    if (gs_glm_cuts(&model->design))
-        return (gs_prior){GS_PRIOR_NORMAL, false, model->summary.shift.mean, default_effect, 0};
-    return model->design.family->distribution->aux->default_prior(gs_glm_first_shape(model));
+static gs_prior aux_prior(const gs_glm *model) {
+    if (gs_glm_cutpoint_count(&model->design))
+        return (gs_prior){GS_PRIOR_NORMAL, false, model->summary.offset.mean, default_effect, 0};
+    return model->design.family->distribution->aux->default_prior(gs_glm_start_aux(model));
 }
 
 /* With no level, a coefficient may have to supply one, and cancel what the other columns' means
  * add. */
 void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *priors) {
     const gs_glm_design *design = &model->design;
-    size_t block = gs_glm_block_size(model), level = gs_glm_level(model);
-    bool is_bare = level == GS_NOWHERE && !gs_glm_cuts(design);
-    double effect = default_effect * gs_glm_link_unit(model), centre = level_centre(model),
+    size_t block_size = gs_glm_coef_block_size(model), intercept = gs_glm_intercept_index(model);
+    bool has_no_intercept = intercept == GS_NO_INDEX && !gs_glm_cutpoint_count(design);
+    double effect = default_effect * gs_glm_link_unit(model), centre = intercept_centre(model),
            squares = 0;
-    for (size_t j = 0; is_bare && j < design->columns; j++)
+    for (size_t j = 0; has_no_intercept && j < design->columns; j++)
         squares += pow(off_centre(&model->scaling[j], ignores_range), 2);
-    for (size_t i = 0; i < block; i++) {
+    for (size_t i = 0; i < block_size; i++) {
         gs_prior prior = {GS_PRIOR_NORMAL, false, centre, effect, 0};
-        if (i != level) {
+        if (i != intercept) {
             const gs_scaling *column = &model->scaling[i - model->intercept];
             double others =
-                is_bare ? fmax(squares - pow(off_centre(column, ignores_range), 2), 0) : 0;
-            double needed = is_bare && !gs_is_probability_link(design->family->link) ? centre : 0;
+                has_no_intercept ? fmax(squares - pow(off_centre(column, ignores_range), 2), 0) : 0;
+            double needed =
+                has_no_intercept && !gs_is_probability_link(design->family->link) ? centre : 0;
             prior.location = 0;
             prior.scale =
                 hypot(effect * sqrt(1 + others), needed) / column_unit(column, ignores_range);
         }
         for (size_t k = 0; k < design->predictors; k++)
-            priors[k * block + i] = prior;
+            priors[k * block_size + i] = prior;
     }
-    for (size_t e = 0; e < design->extras; e++)
-        priors[design->predictors * block + e] = extra_prior(model);
+    for (size_t e = 0; e < design->aux_count; e++)
+        priors[design->predictors * block_size + e] = aux_prior(model);
 }

@@ -19,26 +19,27 @@ typedef struct {
 } gs_saturated;
 
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
-                            const gs_sides *sides, gs_arena *arena, gs_call *call);
+                            const gs_row_data *row_data, gs_arena *arena, gs_call *call);
 
 /* A key, and how often its term counts. */
 typedef struct {
     double key, times;
-} gs_keyed;
-typedef gs_keyed gs_key_reader(const gs_family *family, const void *context, size_t i);
+} gs_key_count;
+typedef gs_key_count gs_key_reader(const gs_family *family, const void *context, size_t i);
 
 /* Fills in the keys and totals, from `count` keys that may repeat. */
 gs_status gs_saturated_count(gs_saturated *saturated, size_t count, gs_key_reader *read,
                              const void *context, gs_arena *arena, gs_call *call);
 
 /* 1 / sigma^2 for a Gaussian, the shape for a gamma, and otherwise 1. */
-gs_derivatives gs_precision(const gs_family *family, double shape);
+gs_derivatives gs_precision(const gs_family *family, double aux);
 
 /* Over all the rows, with the constant. */
-gs_derivatives gs_saturated_sum(const gs_saturated *saturated, double shape);
+gs_derivatives gs_saturated_sum(const gs_saturated *saturated, double aux);
 
 /* One row's part of the constant, and of the rest. Both are 0 for a row that does not count. */
-double gs_row_constant(const gs_family *family, const gs_sides *sides, size_t row);
-double gs_row_saturated(const gs_family *family, const gs_sides *sides, size_t row, double shape);
+double gs_row_constant(const gs_family *family, const gs_row_data *row_data, size_t row);
+double gs_row_saturated(const gs_family *family, const gs_row_data *row_data, size_t row,
+                        double aux);
 
 #endif

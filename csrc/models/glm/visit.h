@@ -6,7 +6,7 @@
 
 /* `block` is a model of those rows alone, whose design has its buffers. The scaling and the
  * summary are still those of all the rows. `first` is its first row among those being visited. */
-typedef gs_status gs_glm_visitor(void *context, const gs_glm *block, size_t first, gs_call *call);
+typedef gs_status gs_glm_visitor(void *context, const gs_glm *chunk, size_t first, gs_call *call);
 
 /* In order, on the calling thread. While one block is visited, another thread loads the next that
  * streams. A block is its own only block, and a model with parts has none. */

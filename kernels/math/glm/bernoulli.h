@@ -5,27 +5,29 @@
 #include "kernels/math/glm/binomial.h"
 
 /* The saturated model has a likelihood of 1, so the value is the log of the probability of y. */
-GS_INLINE gs_row gs_trial_row(gs_row_input in, gs_chances of) {
-    bool won = in.y > 0;
-    return gs_plain_row(won ? of.success.log : of.failure.log, won ? of.success.d1 : of.failure.d1,
-                        won ? of.success.neg_d2 : of.failure.neg_d2, gs_trial_information(of));
+GS_INLINE gs_row gs_trial_row(gs_row_input in, gs_probabilities outcomes) {
+    bool is_success = in.y > 0;
+    return gs_plain_row(is_success ? outcomes.success.log : outcomes.failure.log,
+                        is_success ? outcomes.success.d1 : outcomes.failure.d1,
+                        is_success ? outcomes.success.neg_d2 : outcomes.failure.neg_d2,
+                        gs_trial_information(outcomes));
 }
 
 GS_INLINE gs_row gs_bernoulli_logit_row(gs_row_input in) {
-    return gs_trial_row(in, gs_logit_chances(in.eta));
+    return gs_trial_row(in, gs_logit_probabilities(in.eta));
 }
 
 GS_INLINE gs_row gs_bernoulli_probit_row(gs_row_input in) {
-    return gs_trial_row(in, gs_probit_chances(in.eta));
+    return gs_trial_row(in, gs_probit_probabilities(in.eta));
 }
 
 GS_INLINE gs_row gs_bernoulli_cloglog_row(gs_row_input in) {
-    return gs_trial_row(in, gs_cloglog_chances(in.eta));
+    return gs_trial_row(in, gs_cloglog_probabilities(in.eta));
 }
 
 GS_INLINE gs_row gs_bernoulli_log_row(gs_row_input in) {
-    gs_chances of = gs_log_chances(in.eta);
-    return gs_below_one(gs_trial_row(in, of), in, of.failure);
+    gs_probabilities outcomes = gs_log_probabilities(in.eta);
+    return gs_add_barrier(gs_trial_row(in, outcomes), in, outcomes.failure);
 }
 
 #endif

@@ -7,51 +7,52 @@
 #include "kernels/math/glm/row.h"
 
 /* The expected weight of one trial. */
-GS_INLINE real gs_trial_information(gs_chances of) {
-    return -gs_times(of.success.d1, of.failure.d1);
+GS_INLINE real gs_trial_information(gs_probabilities outcomes) {
+    return -gs_times(outcomes.success.d1, outcomes.failure.d1);
 }
 
 /* Half the deviance of `count` outcomes that have this chance, beside `others` that do not. */
-GS_INLINE real gs_share_deviance(real count, real others, gs_chance of) {
-    return gs_count_deviance(count, (count + others) * of.chance,
-                             of.log + gs_log1p(others / count));
+GS_INLINE real gs_outcome_deviance(real count, real others, gs_probability outcome) {
+    return gs_count_deviance(count, (count + others) * outcome.p,
+                             outcome.log + gs_log1p(others / count));
 }
 
-GS_INLINE gs_row gs_counts_row(real wins, real losses, gs_chances of) {
-    return gs_plain_row(-gs_share_deviance(wins, losses, of.success) -
-                            gs_share_deviance(losses, wins, of.failure),
-                        gs_times(wins, of.success.d1) + gs_times(losses, of.failure.d1),
-                        gs_times(wins, of.success.neg_d2) + gs_times(losses, of.failure.neg_d2),
-                        (wins + losses) * gs_trial_information(of));
+GS_INLINE gs_row gs_counts_row(real successes, real failures, gs_probabilities outcomes) {
+    return gs_plain_row(
+        -gs_outcome_deviance(successes, failures, outcomes.success) -
+            gs_outcome_deviance(failures, successes, outcomes.failure),
+        gs_times(successes, outcomes.success.d1) + gs_times(failures, outcomes.failure.d1),
+        gs_times(successes, outcomes.success.neg_d2) + gs_times(failures, outcomes.failure.neg_d2),
+        (successes + failures) * gs_trial_information(outcomes));
 }
 
-GS_INLINE gs_row gs_trials_row(gs_row_input in, gs_chances of) {
-    return gs_counts_row(in.y, in.trials - in.y, of);
+GS_INLINE gs_row gs_trials_row(gs_row_input in, gs_probabilities outcomes) {
+    return gs_counts_row(in.y, in.trials - in.y, outcomes);
 }
 
 /* Keeps a probability below 1. The barrier is a share of a failure that is added to every row. */
-GS_INLINE gs_row gs_below_one(gs_row row, gs_row_input in, gs_chance failure) {
-    row.value = in.eta > 0 ? -(real)INFINITY : row.value + gs_times(in.setting, failure.log);
-    row.score += gs_times(in.setting, failure.d1);
-    row.weight += gs_times(in.setting, failure.neg_d2);
+GS_INLINE gs_row gs_add_barrier(gs_row row, gs_row_input in, gs_probability failure) {
+    row.value = in.eta > 0 ? -(real)INFINITY : row.value + gs_times(in.parameter, failure.log);
+    row.score += gs_times(in.parameter, failure.d1);
+    row.weight += gs_times(in.parameter, failure.neg_d2);
     return row;
 }
 
 GS_INLINE gs_row gs_binomial_logit_row(gs_row_input in) {
-    return gs_trials_row(in, gs_logit_chances(in.eta));
+    return gs_trials_row(in, gs_logit_probabilities(in.eta));
 }
 
 GS_INLINE gs_row gs_binomial_probit_row(gs_row_input in) {
-    return gs_trials_row(in, gs_probit_chances(in.eta));
+    return gs_trials_row(in, gs_probit_probabilities(in.eta));
 }
 
 GS_INLINE gs_row gs_binomial_cloglog_row(gs_row_input in) {
-    return gs_trials_row(in, gs_cloglog_chances(in.eta));
+    return gs_trials_row(in, gs_cloglog_probabilities(in.eta));
 }
 
 GS_INLINE gs_row gs_binomial_log_row(gs_row_input in) {
-    gs_chances of = gs_log_chances(in.eta);
-    return gs_below_one(gs_trials_row(in, of), in, of.failure);
+    gs_probabilities outcomes = gs_log_probabilities(in.eta);
+    return gs_add_barrier(gs_trials_row(in, outcomes), in, outcomes.failure);
 }
 
 #endif

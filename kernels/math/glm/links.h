@@ -6,33 +6,36 @@
 
 /* A probability, its log, and that log's derivative by eta and minus its second derivative. */
 typedef struct {
-    real chance, log, d1, neg_d2;
-} gs_chance;
+    real p, log, d1, neg_d2;
+} gs_probability;
 
 typedef struct {
-    gs_chance success, failure;
-} gs_chances;
+    gs_probability success, failure;
+} gs_probabilities;
 
 /* For a symmetric link: `rare` and `likely` are the chances at -|eta| and |eta|. */
-GS_INLINE gs_chance gs_side(bool is_rare, gs_chance rare, gs_chance likely, real sign) {
-    gs_chance side = {is_rare ? rare.chance : likely.chance, is_rare ? rare.log : likely.log,
-                      sign * (is_rare ? rare.d1 : likely.d1),
-                      is_rare ? rare.neg_d2 : likely.neg_d2};
-    return side;
+GS_INLINE gs_probability gs_select_tail(bool is_rare, gs_probability rare, gs_probability likely,
+                                        real sign) {
+    gs_probability selected = {is_rare ? rare.p : likely.p, is_rare ? rare.log : likely.log,
+                               sign * (is_rare ? rare.d1 : likely.d1),
+                               is_rare ? rare.neg_d2 : likely.neg_d2};
+    return selected;
 }
 
-GS_INLINE gs_chances gs_sides(real eta, gs_chance rare, gs_chance likely) {
-    gs_chances both = {gs_side(eta < 0, rare, likely, 1), gs_side(!(eta < 0), rare, likely, -1)};
+GS_INLINE gs_probabilities gs_symmetric_probabilities(real eta, gs_probability rare,
+                                                      gs_probability likely) {
+    gs_probabilities both = {gs_select_tail(eta < 0, rare, likely, 1),
+                             gs_select_tail(!(eta < 0), rare, likely, -1)};
     return both;
 }
 
 /* Every term comes from exp(-|eta|), which cannot overflow, and nothing is subtracted from 1. */
-GS_INLINE gs_chances gs_logit_chances(real eta) {
+GS_INLINE gs_probabilities gs_logit_probabilities(real eta) {
     real odds = gs_exp(-gs_abs(eta)), high = 1 / (1 + odds), low = odds * high;
     real log_high = -gs_log1p(odds);
-    gs_chance rare = {low, log_high - gs_abs(eta), high, high * low};
-    gs_chance likely = {high, log_high, low, high * low};
-    return gs_sides(eta, rare, likely);
+    gs_probability rare = {low, log_high - gs_abs(eta), high, high * low};
+    gs_probability likely = {high, log_high, low, high * low};
+    return gs_symmetric_probabilities(eta, rare, likely);
 }
 
 /* The normal's hazard phi(x) / (1 - Phi(x)), less x, for x >= 0. Times x + 4 it is a polynomial in
@@ -55,38 +58,39 @@ GS_INLINE real gs_hazard_excess(real x) {
         -6.640976331250119e-07, -1.3026750419347125e-06, 2.840160156567987e-07,
         1.2092741813969258e-07, -3.906712967328505e-08};
 #endif
-    real shrink = 1 / (x + 4);
-    return shrink * gs_polynomial(1 - 8 * shrink, series, sizeof series / sizeof series[0]);
+    real reciprocal = 1 / (x + 4);
+    return reciprocal * gs_polynomial(1 - 8 * reciprocal, series, sizeof series / sizeof series[0]);
 }
 
-GS_INLINE gs_chances gs_probit_chances(real eta) {
+GS_INLINE gs_probabilities gs_probit_probabilities(real eta) {
     real x = gs_abs(eta), excess = gs_hazard_excess(x), hazard = x + excess;
     real log_density = -x * x / 2 - (real)0.9189385332046728, density = gs_exp(log_density);
-    real low = density / hazard, slope = density / (1 - low);
-    gs_chance rare = {low, log_density - gs_log(hazard), hazard, hazard * excess};
-    gs_chance likely = {1 - low, gs_log1p(-low), slope, slope * (slope + x)};
-    return gs_sides(eta, rare, likely);
+    real low = density / hazard, d1 = density / (1 - low);
+    gs_probability rare = {low, log_density - gs_log(hazard), hazard, hazard * excess};
+    gs_probability likely = {1 - low, gs_log1p(-low), d1, d1 * (d1 + x)};
+    return gs_symmetric_probabilities(eta, rare, likely);
 }
 
 /* A success is at least one event of a Poisson process, whose mean is exp(eta). */
-GS_INLINE gs_chances gs_cloglog_chances(real eta) {
-    real events = gs_exp(eta), none = gs_exp(-events), remainder = gs_exp_remainder(-events);
-    bool is_few = events < (real)0.34;
-    real shortfall = events > 0 ? remainder / events : 0; /* 1 - chance / events, if they are few */
-    real chance = is_few ? events - remainder : 1 - none;
-    real slope = is_few ? none / (1 - shortfall) : none > 0 ? events * none / chance : 0;
-    real bend = is_few ? shortfall / (1 - shortfall) : events / chance - 1;
-    gs_chances both = {{chance, (is_few ? eta : 0) + gs_log1p(is_few ? -shortfall : -none), slope,
-                        none > 0 ? slope * bend : 0},
-                       {none, -events, -events, events}};
+GS_INLINE gs_probabilities gs_cloglog_probabilities(real eta) {
+    real rate = gs_exp(eta), p_none = gs_exp(-rate), remainder = gs_exp_remainder(-rate);
+    bool is_small = rate < (real)0.34;
+    real shortfall = rate > 0 ? remainder / rate : 0; /* 1 - chance / events, if they are few */
+    real p = is_small ? rate - remainder : 1 - p_none;
+    real d1 = is_small ? p_none / (1 - shortfall) : p_none > 0 ? rate * p_none / p : 0;
+    real neg_d2 = is_small ? shortfall / (1 - shortfall) : rate / p - 1;
+    gs_probabilities both = {{p, (is_small ? eta : 0) + gs_log1p(is_small ? -shortfall : -p_none),
+                              d1, p_none > 0 ? d1 * neg_d2 : 0},
+                             {p_none, -rate, -rate, rate}};
     return both;
 }
 
 /* For eta <= 0. */
-GS_INLINE gs_chances gs_log_chances(real eta) {
-    real chance = gs_exp(eta), rest = -gs_expm1(eta), odds = chance / rest;
-    real log_rest = chance < (real)0.5 ? gs_log1p(-chance) : gs_log(rest);
-    gs_chances both = {{chance, eta, 1, 0}, {rest, log_rest, -odds, odds / rest}};
+GS_INLINE gs_probabilities gs_log_probabilities(real eta) {
+    real p = gs_exp(eta), complement = -gs_expm1(eta), odds = p / complement;
+    real log_complement = p < (real)0.5 ? gs_log1p(-p) : gs_log(complement);
+    gs_probabilities both = {{p, eta, 1, 0},
+                             {complement, log_complement, -odds, odds / complement}};
     return both;
 }
 

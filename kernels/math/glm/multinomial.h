@@ -9,41 +9,42 @@
 #include "kernels/math/glm/row.h"
 
 typedef struct {
-    real top;    /* the largest predictor so far */
-    real others; /* the odds of all the other classes */
-    real own;    /* the predictor of the row's class */
+    real max_eta;      /* the largest predictor so far */
+    real other_odds;   /* the odds of all the other classes */
+    real observed_eta; /* the predictor of the row's class */
 } gs_softmax;
 
 /* With class 0 alone. */
 GS_INLINE gs_softmax gs_softmax_start(void) {
-    gs_softmax all = {0, 0, 0};
-    return all;
+    gs_softmax softmax = {0, 0, 0};
+    return softmax;
 }
 
-GS_INLINE gs_softmax gs_softmax_add(gs_softmax all, real eta, bool is_own) {
-    real odds = gs_exp(-gs_abs(eta - all.top));
-    gs_softmax more = {eta > all.top ? eta : all.top,
-                       eta > all.top ? (all.others + 1) * odds : all.others + odds,
-                       is_own ? eta : all.own};
-    return more;
+GS_INLINE gs_softmax gs_softmax_add(gs_softmax softmax, real eta, bool is_observed) {
+    real odds = gs_exp(-gs_abs(eta - softmax.max_eta));
+    gs_softmax updated = {eta > softmax.max_eta ? eta : softmax.max_eta,
+                          eta > softmax.max_eta ? (softmax.other_odds + 1) * odds
+                                                : softmax.other_odds + odds,
+                          is_observed ? eta : softmax.observed_eta};
+    return updated;
 }
 
-GS_INLINE real gs_softmax_value(gs_softmax all) {
-    return all.own - all.top - gs_log1p(all.others);
+GS_INLINE real gs_softmax_value(gs_softmax softmax) {
+    return softmax.observed_eta - softmax.max_eta - gs_log1p(softmax.other_odds);
 }
 
-GS_INLINE real gs_softmax_chance(gs_softmax all, real eta) {
-    return gs_exp(eta - all.top) / (1 + all.others);
+GS_INLINE real gs_softmax_probability(gs_softmax softmax, real eta) {
+    return gs_exp(eta - softmax.max_eta) / (1 + softmax.other_odds);
 }
 
 /* 1 less the chance. */
-GS_INLINE real gs_softmax_rest(gs_softmax all, real eta, real chance) {
-    return eta == all.top ? all.others * chance : 1 - chance;
+GS_INLINE real gs_softmax_complement(gs_softmax softmax, real eta, real probability) {
+    return eta == softmax.max_eta ? softmax.other_odds * probability : 1 - probability;
 }
 
-GS_INLINE real gs_softmax_score(gs_softmax all, real eta, bool is_own) {
-    real chance = gs_softmax_chance(all, eta);
-    return is_own ? gs_softmax_rest(all, eta, chance) : -chance;
+GS_INLINE real gs_softmax_score(gs_softmax softmax, real eta, bool is_observed) {
+    real probability = gs_softmax_probability(softmax, eta);
+    return is_observed ? gs_softmax_complement(softmax, eta, probability) : -probability;
 }
 
 #endif

@@ -8,14 +8,15 @@
  * The derivatives by the shape are written in t = log((y + shape) / (mu + shape)), so that no large
  * terms cancel. `in.lower` holds the log of the shape. */
 GS_INLINE gs_row gs_negative_binomial_log_row(gs_row_input in) {
-    real shape = in.setting, all = in.y + shape;
-    gs_chances of = gs_logit_chances(in.eta - in.lower);
-    gs_row row = gs_counts_row(in.y, shape, of);
-    real t = of.failure.log + gs_log1p(in.y / shape), rise = row.score / shape; /* e^t - 1 */
-    row.expected = shape * of.success.chance;
-    row.extra_score = -gs_count_deviance(1, 1 + rise, t);
-    row.cross = -of.success.chance * rise;
-    row.extra_weight = -rise * rise / all;
+    real shape = in.parameter, sum = in.y + shape;
+    gs_probabilities outcomes = gs_logit_probabilities(in.eta - in.lower);
+    gs_row row = gs_counts_row(in.y, shape, outcomes);
+    real t = outcomes.failure.log + gs_log1p(in.y / shape),
+         expm1_t = row.score / shape; /* e^t - 1 */
+    row.expected = shape * outcomes.success.p;
+    row.aux_score = -gs_count_deviance(1, 1 + expm1_t, t);
+    row.cross_weight = -outcomes.success.p * expm1_t;
+    row.aux_weight = -expm1_t * expm1_t / sum;
     return row;
 }
 

@@ -9,69 +9,76 @@
 
 /* F(b) - F(a) = F(b) (1 - F(a)) (1 - e^(a - b)). */
 GS_INLINE gs_row gs_ordinal_logit_row(gs_row_input in) {
-    gs_chance under = gs_logit_chances(in.upper - in.eta).success;
-    gs_chance over = gs_logit_chances(in.eta - in.lower).success;
-    real share = -gs_expm1(-in.setting), pull = (1 - share) / share;
-    real weight = under.neg_d2 + over.neg_d2;
-    gs_row row = {under.log + over.log + gs_log(share),
-                  over.d1 - under.d1,
+    gs_probability below_upper = gs_logit_probabilities(in.upper - in.eta).success;
+    gs_probability above_lower = gs_logit_probabilities(in.eta - in.lower).success;
+    real fraction = -gs_expm1(-in.parameter), odds = (1 - fraction) / fraction;
+    real weight = below_upper.neg_d2 + above_lower.neg_d2;
+    gs_row row = {below_upper.log + above_lower.log + gs_log(fraction),
+                  above_lower.d1 - below_upper.d1,
                   weight,
                   weight,
-                  under.d1 + pull,
-                  -under.neg_d2,
-                  under.neg_d2 + pull * (1 + pull)};
+                  below_upper.d1 + odds,
+                  -below_upper.neg_d2,
+                  below_upper.neg_d2 + odds * (1 + odds)};
     return row;
 }
 
 /* The normal's upper tail at x: its log, and the hazard with two derivatives. */
 typedef struct {
-    real log, hazard, d1, neg_d2;
+    real log, hazard, hazard_d1, hazard_d2;
 } gs_tail;
 
 GS_INLINE gs_tail gs_normal_tail(real x) {
-    gs_chance above = gs_probit_chances(x).failure;
+    gs_probability above = gs_probit_probabilities(x).failure;
     gs_tail tail = {above.log, -above.d1, above.neg_d2,
                     above.neg_d2 * (-2 * above.d1 - x) + above.d1};
     return tail;
 }
 
 /* The integral over a short gap, from the values and derivatives at its ends. */
-GS_INLINE real gs_short_integral(real gap, real sum_of_values, real fall_of_slopes) {
-    return gap * (sum_of_values / 2 + gap * fall_of_slopes / 12);
+GS_INLINE real gs_corrected_trapezoid(real gap, real sum_of_values, real d1_decrease) {
+    return gap * (sum_of_values / 2 + gap * d1_decrease / 12);
 }
 
 /* The interval is reflected so that its middle is above 0. Its chance is then the tail at its near
  * end times 1 - e^-risk, where the risk is the hazard's integral over it. */
 GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
-    real a = in.lower - in.eta, b = in.upper - in.eta, gap = in.setting;
+    real a = in.lower - in.eta, b = in.upper - in.eta, gap = in.parameter;
     bool is_reflected = b < -a, is_open = gap == (real)INFINITY;
     bool is_short = gap < (sizeof(real) == 4 ? (real)0.15 : (real)0.003);
     real start = is_reflected ? -b : a, end = is_reflected ? -a : b;
     gs_tail near = gs_normal_tail(start), far = gs_normal_tail(is_open ? start : end);
 
     /* Far out, the tails' logs are nearly their densities', whose difference is exact. */
-    real fall =
+    real log_tail_ratio =
         start > 1 ? gap * (start + end) / 2 + gs_log(far.hazard / near.hazard) : near.log - far.log;
-    real risk =
-        is_short ? gs_short_integral(gap, near.hazard + far.hazard, near.d1 - far.d1) : fall;
-    real rise = is_short ? gs_short_integral(gap, near.d1 + far.d1, near.neg_d2 - far.neg_d2)
-                         : far.hazard - near.hazard;
-    real turn = is_short ? gs_short_integral(gap, near.neg_d2 + far.neg_d2, 0) : far.d1 - near.d1;
-    real share = is_open ? 1 : -gs_expm1(-risk), pull = (1 - share) / share;
-    real spread = pull * (1 + pull), weight = near.d1 - pull * turn + spread * rise * rise;
+    real cumulative_hazard = is_short ? gs_corrected_trapezoid(gap, near.hazard + far.hazard,
+                                                               near.hazard_d1 - far.hazard_d1)
+                                      : log_tail_ratio;
+    real hazard_change = is_short ? gs_corrected_trapezoid(gap, near.hazard_d1 + far.hazard_d1,
+                                                           near.hazard_d2 - far.hazard_d2)
+                                  : far.hazard - near.hazard;
+    real hazard_d1_change = is_short
+                                ? gs_corrected_trapezoid(gap, near.hazard_d2 + far.hazard_d2, 0)
+                                : far.hazard_d1 - near.hazard_d1;
+    real fraction = is_open ? 1 : -gs_expm1(-cumulative_hazard), odds = (1 - fraction) / fraction;
+    real odds_variance = odds * (1 + odds), weight = near.hazard_d1 - odds * hazard_d1_change +
+                                                     odds_variance * hazard_change * hazard_change;
 
     /* The upper cutpoint is the far end, or if reflected, minus the near one. */
     real hazard = is_reflected ? near.hazard : far.hazard;
-    real push = is_reflected ? 1 + pull : pull;
-    real curve = is_reflected ? push * near.d1 : -push * far.d1;
-    real drift = pull * rise - near.hazard, coupling = spread * hazard * rise;
-    gs_row row = {near.log + gs_log(share),
-                  is_reflected ? drift : -drift,
+    real hazard_factor = is_reflected ? 1 + odds : odds;
+    real cutpoint_curvature =
+        is_reflected ? hazard_factor * near.hazard_d1 : -hazard_factor * far.hazard_d1;
+    real unsigned_score = odds * hazard_change - near.hazard,
+         coupling = odds_variance * hazard * hazard_change;
+    gs_row row = {near.log + gs_log(fraction),
+                  is_reflected ? unsigned_score : -unsigned_score,
                   weight,
                   weight,
-                  push * hazard,
-                  is_reflected ? coupling - curve : -coupling - curve,
-                  curve + spread * hazard * hazard};
+                  hazard_factor * hazard,
+                  is_reflected ? coupling - cutpoint_curvature : -coupling - cutpoint_curvature,
+                  cutpoint_curvature + odds_variance * hazard * hazard};
     return row;
 }
 

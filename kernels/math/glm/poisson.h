@@ -12,7 +12,7 @@ GS_INLINE gs_row gs_poisson_log_row(gs_row_input in) {
 
 /* The parameter is a barrier that keeps the mean above 0: a fraction of an event, added to y. */
 GS_INLINE gs_row gs_poisson_identity_row(gs_row_input in) {
-    real count = in.y + in.setting, inverse = 1 / in.eta, ratio = gs_times(count, inverse);
+    real count = in.y + in.parameter, inverse = 1 / in.eta, ratio = gs_times(count, inverse);
     real value = -gs_count_deviance(count, in.eta, gs_log(in.eta / count));
     return gs_plain_row(in.eta < 0 ? -(real)INFINITY : value, ratio - 1, gs_times(ratio, inverse),
                         inverse);

@@ -15,7 +15,7 @@ typedef struct {
     real y, trials, eta;
     /* A negative binomial's shape, Tweedie's power, the barrier of a link that has a wall, or the
      * gap between an ordinal row's cutpoints. */
-    real setting;
+    real parameter;
     real lower, upper; /* those cutpoints, infinite at the ends; or in `lower`, the shape's log */
 } gs_row_input;
 
@@ -25,9 +25,9 @@ typedef struct {
     real score;        /* its derivative by eta */
     real weight;       /* minus its second derivative */
     real expected;     /* the mean of that over y */
-    real extra_score;  /* its derivative by the extra, */
-    real cross;        /* and minus that one's derivatives by eta */
-    real extra_weight; /* and by the extra */
+    real aux_score;    /* its derivative by the extra, */
+    real cross_weight; /* and minus that one's derivatives by eta */
+    real aux_weight;   /* and by the extra */
 } gs_row;
 
 GS_INLINE gs_row gs_plain_row(real value, real score, real weight, real expected) {
@@ -42,8 +42,8 @@ GS_INLINE real gs_times(real count, real x) {
 
 /* count * (e^t - 1 - t), where t is the log of mean / count: half the deviance of a count. */
 GS_INLINE real gs_count_deviance(real count, real mean, real t) {
-    real far = mean - count - gs_times(count, t);
-    return gs_abs(t) < (real)0.34 ? count * gs_exp_remainder(t) : far;
+    real direct = mean - count - gs_times(count, t);
+    return gs_abs(t) < (real)0.34 ? count * gs_exp_remainder(t) : direct;
 }
 
 #endif

@@ -12,7 +12,7 @@ GS_INLINE real gs_power_deviance(real scale, real scaled_exp, real c, real t) {
 /* With t = log(mu / y), a = 2 - p and b = 1 - p, half the deviance is y^a times the integral of
  * e^(a s) - e^(b s) from 0 to t. */
 GS_INLINE gs_row gs_tweedie_log_row(gs_row_input in) {
-    real a = 2 - in.setting, b = 1 - in.setting, log_y = gs_log(in.y), t = in.eta - log_y;
+    real a = 2 - in.parameter, b = 1 - in.parameter, log_y = gs_log(in.y), t = in.eta - log_y;
     real y_to_a = gs_exp(a * log_y), mean_to_a = gs_exp(a * in.eta);
     real y_mean_to_b = gs_exp(log_y + b * in.eta);
     real deviance =

@@ -2,9 +2,7 @@
 #ifndef GS_MODELS_GLM_DATA_DESIGN_H
 #define GS_MODELS_GLM_DATA_DESIGN_H
 
-#include "array/dtype.h"
-#include "backend/buffer.h"
-#include "base/size.h"
+#include "design/tiled_matrix.h"
 #include "kernels/glm/layout.h"
 #include "models/glm/family.h"
 
@@ -24,9 +22,9 @@ typedef struct {
     gs_dtype storage; /* of x */
     gs_dtype compute; /* of the other buffers, coefficients and row terms */
     size_t rows, columns, tiles;
-    size_t predictors; /* linear ones: 1, or a multinomial's classes after the first */
-    size_t extras;     /* parameters after the coefficients: a shape, or the cutpoints */
-    double setting;    /* Tweedie's power, or the barrier before a wall */
+    size_t predictors;    /* linear ones: 1, or a multinomial's classes after the first */
+    size_t aux_count;     /* parameters after the coefficients: a shape, or the cutpoints */
+    double row_parameter; /* Tweedie's power, or the barrier before a wall */
     /* The device holds (y - y_centre) / y_scale and (offset - offset_centre) / y_scale, so that
      * float32 spends no digits on their levels. Only a Gaussian y with the identity link moves. */
     double y_centre, y_scale, offset_centre;
@@ -38,13 +36,13 @@ static inline bool gs_glm_is_single(const gs_glm_design *design) {
     return design->compute == GS_FLOAT32;
 }
 
-static inline size_t gs_glm_cuts(const gs_glm_design *design) {
-    return gs_has_cutpoints(design->family) ? design->extras : 0;
+static inline size_t gs_glm_cutpoint_count(const gs_glm_design *design) {
+    return gs_has_cutpoints(design->family) ? design->aux_count : 0;
 }
 
 /* 0 for a family that has none. */
 static inline size_t gs_glm_classes(const gs_glm_design *design) {
-    return gs_has_classes(design->family) ? gs_max(design->predictors, design->extras) + 1 : 0;
+    return gs_has_classes(design->family) ? gs_max(design->predictors, design->aux_count) + 1 : 0;
 }
 
 /* A stored vector is a block of coefficients for each predictor, then the extras. */
@@ -52,12 +50,22 @@ static inline size_t gs_glm_coefficient_count(const gs_glm_design *design) {
     return design->predictors * (design->columns + 1);
 }
 
-static inline size_t gs_glm_stored_size(const gs_glm_design *design) {
-    return gs_glm_coefficient_count(design) + design->extras;
+static inline size_t gs_glm_standardized_size(const gs_glm_design *design) {
+    return gs_glm_coefficient_count(design) + design->aux_count;
+}
+
+/* The totals that a pass gives for one vector: the value, then the gradient. */
+static inline size_t gs_glm_total_count(const gs_glm_design *design) {
+    return GS_CONSTANT_TOTAL + gs_glm_standardized_size(design);
+}
+
+static inline gs_tiled_matrix gs_glm_x(const gs_glm_design *design) {
+    return (gs_tiled_matrix){design->storage, design->columns, design->tiles, design->x};
 }
 
 static inline size_t gs_glm_tile_bytes(const gs_glm_design *design) {
-    return GS_TILE_ROWS * design->columns * gs_dtypes[design->storage].size;
+    gs_tiled_matrix x = gs_glm_x(design);
+    return gs_tile_bytes(&x);
 }
 
 /* `count` values of the compute type for each row, with room for the padding. */

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-const char *const gs_side_names[GS_SIDE_COUNT] = {"y",        "trials", "weights", "freq_weights",
+const char *const gs_data_names[GS_DATA_COUNT] = {"y",        "trials", "weights", "freq_weights",
                                                   "exposure", "offset"};
 
 static double *take_rows(const gs_glm_design *design, size_t width, gs_arena *arena) {
@@ -12,101 +12,102 @@ static double *take_rows(const gs_glm_design *design, size_t width, gs_arena *ar
 }
 
 /* NULL if y is possible, else the words that complete "y must be". */
-static const char *outcome_rule(const gs_glm_design *design, gs_observation row) {
+static const char *broken_rule(const gs_glm_design *design, gs_observation row) {
     const gs_distribution *distribution = design->family->distribution;
     if (distribution->check_y)
-        return distribution->check_y(row, design->setting);
+        return distribution->check_y(row, design->row_parameter);
     if (!gs_has_classes(design->family))
         return NULL;
     bool is_class = row.y >= 0 && row.y < (double)gs_glm_classes(design) && row.y == floor(row.y);
     return is_class ? NULL : "the number of a class";
 }
 
-static bool is_weightless(const gs_sides *sides, size_t row) {
-    return gs_side_or_one(sides, GS_SIDE_WEIGHTS, row) == 0 ||
-           gs_side_or_one(sides, GS_SIDE_FREQUENCIES, row) == 0;
+static bool has_zero_weight(const gs_row_data *row_data, size_t row) {
+    return gs_data_or_one(row_data, GS_DATA_WEIGHTS, row) == 0 ||
+           gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row) == 0;
 }
 
 /* Successes in no trials are a mistake, unless the row has no weight either. */
-static gs_status check_outcomes(gs_sides *sides, const gs_glm_design *design, gs_call *call) {
+static gs_status check_outcomes(gs_row_data *row_data, const gs_glm_design *design, gs_call *call) {
     for (size_t row = 0; row < design->rows; row++) {
-        double y = sides->values[GS_SIDE_Y][row];
-        const char *rule = outcome_rule(design, gs_observation_at(sides, row));
+        double y = row_data->values[GS_DATA_Y][row];
+        const char *rule = broken_rule(design, gs_observation_at(row_data, row));
         if (!rule && isfinite(y))
             continue;
-        if (gs_row_has_flag(sides, row, GS_ROW_IGNORED) &&
-            (!isfinite(y) || is_weightless(sides, row))) {
-            sides->row_flags[row] |= GS_ROW_BAD_Y;
+        if (gs_row_has_flag(row_data, row, GS_ROW_INACTIVE) &&
+            (!isfinite(y) || has_zero_weight(row_data, row))) {
+            row_data->row_flags[row] |= GS_ROW_BAD_Y;
             if (gs_has_classes(design->family)) /* whose y is an index */
-                sides->values[GS_SIDE_Y][row] = 0;
+                row_data->values[GS_DATA_Y][row] = 0;
         } else
             return GS_FAIL(
                 call, GS_ERROR_VALUE, "y must be %s for the %s family, but row %zu is %.15g", rule,
-                gs_family_name(design->family), gs_row_number(sides->row_numbers, row), y);
+                gs_family_name(design->family), gs_row_number(row_data->row_numbers, row), y);
     }
     return GS_OK;
 }
 
-static gs_status refuse_value(gs_side_name name, double value, size_t row, gs_call *call) {
-    const char *text = gs_side_names[name];
+static gs_status refuse_value(gs_data_name name, double value, size_t row, gs_call *call) {
+    const char *text = gs_data_names[name];
     if (!isfinite(value))
         return GS_FAIL(call, GS_ERROR_VALUE, "%s has %s in row %zu%s", text,
-                       gs_name_non_finite(value), row, gs_advise_on(value));
-    if (fabs(value) > FLT_MAX && (value > 0 || name == GS_SIDE_Y || name == GS_SIDE_OFFSET))
+                       gs_name_non_finite(value), row, gs_non_finite_advice(value));
+    if (fabs(value) > FLT_MAX && (value > 0 || name == GS_DATA_Y || name == GS_DATA_OFFSET))
         return GS_FAIL(call, GS_ERROR_VALUE,
                        "%s has %g in row %zu, which is too large for float32; use dtype='double'",
                        text, value, row);
     return GS_FAIL(call, GS_ERROR_VALUE, "%s must be %s, but row %zu is %.15g", text,
-                   name == GS_SIDE_EXPOSURE ? "above 0" : "0 or more", row, value);
+                   name == GS_DATA_EXPOSURE ? "above 0" : "0 or more", row, value);
 }
 
-static gs_status copy_side(gs_sides *sides, const gs_glm_design *design, gs_side_name name,
-                           gs_run source, gs_arena *arena, gs_call *call) {
-    size_t width = gs_side_width(design, name);
-    sides->values[name] = take_rows(design, width, arena);
+static gs_status copy_values(gs_row_data *row_data, const gs_glm_design *design, gs_data_name name,
+                             gs_run source, gs_arena *arena, gs_call *call) {
+    size_t width = gs_data_width(design, name);
+    row_data->values[name] = take_rows(design, width, arena);
     GS_TRY(gs_arena_check(arena, call));
-    gs_convert(source, design->rows * width, GS_FLOAT64, sides->values[name]);
+    gs_convert(source, design->rows * width, GS_FLOAT64, row_data->values[name]);
     return gs_poll(call);
 }
 
-static gs_status flag_ignored_rows(gs_sides *sides, const gs_glm_design *design, gs_arena *arena,
-                                   gs_call *call) {
+static gs_status flag_inactive_rows(gs_row_data *row_data, const gs_glm_design *design,
+                                    gs_arena *arena, gs_call *call) {
     for (size_t row = 0; row < design->rows; row++) {
-        if (!is_weightless(sides, row) && gs_side_or_one(sides, GS_SIDE_TRIALS, row) != 0)
+        if (!has_zero_weight(row_data, row) && gs_data_or_one(row_data, GS_DATA_TRIALS, row) != 0)
             continue;
-        if (!sides->row_flags) {
-            sides->row_flags = gs_arena_take(arena, design->tiles, GS_TILE_ROWS);
+        if (!row_data->row_flags) {
+            row_data->row_flags = gs_arena_take(arena, design->tiles, GS_TILE_ROWS);
             GS_TRY(gs_arena_check(arena, call));
         }
-        sides->row_flags[row] = GS_ROW_IGNORED;
+        row_data->row_flags[row] = GS_ROW_INACTIVE;
     }
     return GS_OK;
 }
 
-static gs_status check_side(const gs_sides *sides, const gs_glm_design *design, gs_side_name name,
-                            gs_call *call) {
-    size_t width = gs_side_width(design, name), count = design->rows * width;
-    const double *values = sides->values[name];
-    bool is_signed = name == GS_SIDE_Y || name == GS_SIDE_OFFSET;
-    bool is_narrowed = gs_glm_is_single(design) && (is_signed || name == GS_SIDE_TRIALS);
-    double most = is_narrowed ? FLT_MAX : DBL_MAX;
-    double least = is_signed ? -most : name == GS_SIDE_EXPOSURE ? DBL_TRUE_MIN : 0;
+static gs_status check_values(const gs_row_data *row_data, const gs_glm_design *design,
+                              gs_data_name name, gs_call *call) {
+    size_t width = gs_data_width(design, name), count = design->rows * width;
+    const double *values = row_data->values[name];
+    bool is_signed = name == GS_DATA_Y || name == GS_DATA_OFFSET;
+    bool is_narrowed = gs_glm_is_single(design) && (is_signed || name == GS_DATA_TRIALS);
+    double max = is_narrowed ? FLT_MAX : DBL_MAX;
+    double min = is_signed ? -max : name == GS_DATA_EXPOSURE ? DBL_TRUE_MIN : 0;
     for (size_t i = 0; i < count; i++)
-        if (!(values[i] >= least && values[i] <= most) &&
-            !gs_row_has_flag(sides, i / width, GS_ROW_IGNORED))
-            return refuse_value(name, values[i], gs_row_number(sides->row_numbers, i / width),
+        if (!(values[i] >= min && values[i] <= max) &&
+            !gs_row_has_flag(row_data, i / width, GS_ROW_INACTIVE))
+            return refuse_value(name, values[i], gs_row_number(row_data->row_numbers, i / width),
                                 call);
     return gs_poll(call);
 }
 
-static gs_status find_shifts(gs_sides *sides, const gs_glm_design *design, gs_arena *arena,
-                             gs_call *call) {
-    const double *offset = sides->values[GS_SIDE_OFFSET],
-                 *exposure = sides->values[GS_SIDE_EXPOSURE];
-    sides->shifts = exposure ? take_rows(design, 1, arena) : sides->values[GS_SIDE_OFFSET];
+static gs_status find_total_offset(gs_row_data *row_data, const gs_glm_design *design,
+                                   gs_arena *arena, gs_call *call) {
+    const double *offset = row_data->values[GS_DATA_OFFSET],
+                 *exposure = row_data->values[GS_DATA_EXPOSURE];
+    row_data->total_offset =
+        exposure ? take_rows(design, 1, arena) : row_data->values[GS_DATA_OFFSET];
     GS_TRY(gs_arena_check(arena, call));
     for (size_t row = 0; exposure && row < design->rows; row++)
-        sides->shifts[row] = log(exposure[row]) + (offset ? offset[row] : 0);
+        row_data->total_offset[row] = log(exposure[row]) + (offset ? offset[row] : 0);
     return GS_OK;
 }
 
@@ -114,15 +115,15 @@ double gs_weight_unit(double mean) {
     return exp2(round(log2(mean)));
 }
 
-static gs_status find_multipliers(gs_sides *sides, const gs_glm_design *design, gs_arena *arena,
-                                  gs_call *call) {
-    double *products = sides->multipliers = take_rows(design, 1, arena), mean = 0, used = 0;
+static gs_status find_scaled_weights(gs_row_data *row_data, const gs_glm_design *design,
+                                     gs_arena *arena, gs_call *call) {
+    double *products = row_data->scaled_weights = take_rows(design, 1, arena), mean = 0, used = 0;
     GS_TRY(gs_arena_check(arena, call));
     for (size_t row = 0; row < design->rows; row++) {
-        if (gs_row_has_flag(sides, row, GS_ROW_IGNORED))
+        if (gs_row_has_flag(row_data, row, GS_ROW_INACTIVE))
             continue;
-        products[row] = gs_side_or_one(sides, GS_SIDE_WEIGHTS, row) *
-                        gs_side_or_one(sides, GS_SIDE_FREQUENCIES, row);
+        products[row] = gs_data_or_one(row_data, GS_DATA_WEIGHTS, row) *
+                        gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row);
         mean += products[row] / (double)design->rows;
         used += products[row] > 0;
     }
@@ -130,52 +131,53 @@ static gs_status find_multipliers(gs_sides *sides, const gs_glm_design *design, 
         return GS_OK;
     if (!isnormal(mean))
         return GS_FAIL(call, GS_ERROR_VALUE, "the weights are too large or too small for float64");
-    sides->weight_unit = gs_weight_unit(mean * ((double)design->rows / used));
+    row_data->weight_unit = gs_weight_unit(mean * ((double)design->rows / used));
     for (size_t row = 0; row < design->rows; row++)
-        products[row] /= sides->weight_unit;
+        products[row] /= row_data->weight_unit;
     return GS_OK;
 }
 
-gs_status gs_sides_init(gs_sides *sides, const gs_glm_design *design, const gs_run *const *given,
-                        const int64_t *row_numbers, gs_arena *arena, gs_call *call) {
-    *sides = (gs_sides){.weight_unit = 1};
+gs_status gs_row_data_init(gs_row_data *row_data, const gs_glm_design *design,
+                           const gs_run *const *sources, const int64_t *row_numbers,
+                           gs_arena *arena, gs_call *call) {
+    *row_data = (gs_row_data){.weight_unit = 1};
     if (row_numbers) {
         int64_t *copy = gs_arena_take_raw(arena, design->rows, sizeof *copy);
         GS_TRY(gs_arena_check(arena, call));
-        sides->row_numbers = memcpy(copy, row_numbers, design->rows * sizeof *copy);
+        row_data->row_numbers = memcpy(copy, row_numbers, design->rows * sizeof *copy);
     }
-    GS_TRY(copy_side(sides, design, GS_SIDE_Y, *given[GS_SIDE_Y], arena, call));
-    for (gs_side_name name = GS_SIDE_Y + 1; name < GS_SIDE_COUNT; name++)
-        if (given[name])
-            GS_TRY(copy_side(sides, design, name, *given[name], arena, call));
-    if (given[GS_SIDE_WEIGHTS] || given[GS_SIDE_FREQUENCIES] || given[GS_SIDE_TRIALS])
-        GS_TRY(flag_ignored_rows(sides, design, arena, call));
-    for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++)
-        if (given[name])
-            GS_TRY(check_side(sides, design, name, call));
-    GS_TRY(check_outcomes(sides, design, call));
-    if (given[GS_SIDE_WEIGHTS] || given[GS_SIDE_FREQUENCIES])
-        GS_TRY(find_multipliers(sides, design, arena, call));
-    return find_shifts(sides, design, arena, call);
+    GS_TRY(copy_values(row_data, design, GS_DATA_Y, *sources[GS_DATA_Y], arena, call));
+    for (gs_data_name name = GS_DATA_Y + 1; name < GS_DATA_COUNT; name++)
+        if (sources[name])
+            GS_TRY(copy_values(row_data, design, name, *sources[name], arena, call));
+    if (sources[GS_DATA_WEIGHTS] || sources[GS_DATA_FREQUENCIES] || sources[GS_DATA_TRIALS])
+        GS_TRY(flag_inactive_rows(row_data, design, arena, call));
+    for (gs_data_name name = 0; name < GS_DATA_COUNT; name++)
+        if (sources[name])
+            GS_TRY(check_values(row_data, design, name, call));
+    GS_TRY(check_outcomes(row_data, design, call));
+    if (sources[GS_DATA_WEIGHTS] || sources[GS_DATA_FREQUENCIES])
+        GS_TRY(find_scaled_weights(row_data, design, arena, call));
+    return find_total_offset(row_data, design, arena, call);
 }
 
-gs_status gs_sides_replace_offset(gs_sides *sides, const gs_glm_design *design, gs_run offset,
-                                  gs_arena *arena, gs_call *call) {
-    GS_TRY(copy_side(sides, design, GS_SIDE_OFFSET, offset, arena, call));
-    GS_TRY(check_side(sides, design, GS_SIDE_OFFSET, call));
-    return find_shifts(sides, design, arena, call);
+gs_status gs_row_data_replace_offset(gs_row_data *row_data, const gs_glm_design *design,
+                                     gs_run offset, gs_arena *arena, gs_call *call) {
+    GS_TRY(copy_values(row_data, design, GS_DATA_OFFSET, offset, arena, call));
+    GS_TRY(check_values(row_data, design, GS_DATA_OFFSET, call));
+    return find_total_offset(row_data, design, arena, call);
 }
 
-gs_sides gs_sides_from(gs_sides sides, const gs_glm_design *design, size_t first) {
-    for (gs_side_name name = 0; name < GS_SIDE_COUNT; name++)
-        if (sides.values[name])
-            sides.values[name] += first * gs_side_width(design, name);
-    if (sides.multipliers)
-        sides.multipliers += first;
-    if (sides.row_flags)
-        sides.row_flags += first;
-    if (sides.shifts)
-        sides.shifts += first * design->predictors;
-    sides.first_row += first;
-    return sides;
+gs_row_data gs_row_data_from(gs_row_data row_data, const gs_glm_design *design, size_t first) {
+    for (gs_data_name name = 0; name < GS_DATA_COUNT; name++)
+        if (row_data.values[name])
+            row_data.values[name] += first * gs_data_width(design, name);
+    if (row_data.scaled_weights)
+        row_data.scaled_weights += first;
+    if (row_data.row_flags)
+        row_data.row_flags += first;
+    if (row_data.total_offset)
+        row_data.total_offset += first * design->predictors;
+    row_data.first_row += first;
+    return row_data;
 }

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-static double mass_of(const gs_sides *sides, size_t row) {
-    return gs_row_counts(sides, row)
-               ? gs_multiplier(sides, row) * gs_side_or_one(sides, GS_SIDE_TRIALS, row)
+static double trial_weight(const gs_row_data *row_data, size_t row) {
+    return gs_is_active_row(row_data, row)
+               ? gs_scaled_weight(row_data, row) * gs_data_or_one(row_data, GS_DATA_TRIALS, row)
                : 0;
 }
 
@@ -14,86 +14,91 @@ static double failures_rounding(double y, double trials) {
     return error == 0 ? 0 : error * error / fmax(failures, 1);
 }
 
-gs_shift_summary gs_summarise_shifts(const gs_glm_design *design, const gs_sides *sides) {
-    if (!sides->shifts)
-        return (gs_shift_summary){0};
+gs_offset_summary gs_summarise_offset(const gs_glm_design *design, const gs_row_data *row_data) {
+    if (!row_data->total_offset)
+        return (gs_offset_summary){0};
     size_t width = design->predictors;
-    gs_shift_summary found = {.least = INFINITY, .most = -INFINITY};
-    double mass = 0, exponentials = 0;
+    gs_offset_summary result = {.min = INFINITY, .max = -INFINITY};
+    double total_weight = 0, exponentials = 0;
     for (size_t row = 0; row < design->rows; row++)
-        for (size_t k = 0; mass_of(sides, row) > 0 && k < width; k++) {
-            double shift = sides->shifts[row * width + k];
-            mass += mass_of(sides, row);
-            found.mean += mass_of(sides, row) * shift;
-            found.least = shift < found.least ? shift : found.least;
-            found.most = shift > found.most ? shift : found.most;
+        for (size_t k = 0; trial_weight(row_data, row) > 0 && k < width; k++) {
+            double offset = row_data->total_offset[row * width + k];
+            total_weight += trial_weight(row_data, row);
+            result.mean += trial_weight(row_data, row) * offset;
+            result.min = offset < result.min ? offset : result.min;
+            result.max = offset > result.max ? offset : result.max;
         }
     for (size_t row = 0; design->family->link == GS_LINK_LOG && row < design->rows; row++)
-        if (mass_of(sides, row) > 0)
-            exponentials += mass_of(sides, row) * exp(sides->shifts[row] - found.most);
-    if (mass == 0)
-        return (gs_shift_summary){0};
-    found.mean /= mass;
-    found.log_mean_exp = found.most + log(exponentials / mass);
-    return found;
+        if (trial_weight(row_data, row) > 0)
+            exponentials +=
+                trial_weight(row_data, row) * exp(row_data->total_offset[row] - result.max);
+    if (total_weight == 0)
+        return (gs_offset_summary){0};
+    result.mean /= total_weight;
+    result.log_mean_exp = result.max + log(exponentials / total_weight);
+    return result;
 }
 
-static double spread_of_y(const gs_summary *summary, const gs_sides *sides, size_t rows) {
+static double sd_of_y(const gs_data_summary *summary, const gs_row_data *row_data, size_t rows) {
     double squares = 0;
     for (size_t row = 0; row < rows; row++) {
-        double distance = sides->values[GS_SIDE_Y][row] - summary->mean_y;
-        squares += gs_row_counts(sides, row) ? gs_multiplier(sides, row) * distance * distance : 0;
+        double distance = row_data->values[GS_DATA_Y][row] - summary->mean_y;
+        squares += gs_is_active_row(row_data, row)
+                       ? gs_scaled_weight(row_data, row) * distance * distance
+                       : 0;
     }
-    return sqrt(squares / summary->mass);
+    return sqrt(squares / summary->total_weight);
 }
 
-static size_t find_fraction(const gs_glm_design *design, const gs_sides *sides) {
+static size_t find_fraction(const gs_glm_design *design, const gs_row_data *row_data) {
     if (!design->family->distribution->is_count)
         return design->rows;
     size_t row = 0;
     for (; row < design->rows; row++) {
-        double y = sides->values[GS_SIDE_Y][row],
-               trials = gs_side_or_one(sides, GS_SIDE_TRIALS, row);
+        double y = row_data->values[GS_DATA_Y][row],
+               trials = gs_data_or_one(row_data, GS_DATA_TRIALS, row);
         /* A share times its trials is whole but for rounding. */
-        if (fabs(y - rint(y)) + fabs(trials - rint(trials)) > 1e-7 && gs_row_counts(sides, row))
+        if (fabs(y - rint(y)) + fabs(trials - rint(trials)) > 1e-7 &&
+            gs_is_active_row(row_data, row))
             break;
     }
     return row;
 }
 
-gs_status gs_summarise(gs_summary *summary, const gs_glm_design *design, const gs_sides *sides,
-                       gs_arena *arena, gs_call *call) {
-    gs_summary found = {.class_masses = gs_arena_doubles(arena, GS_GLM_MAX_CLASSES)};
+gs_status gs_summarise(gs_data_summary *summary, const gs_glm_design *design,
+                       const gs_row_data *row_data, gs_arena *arena, gs_call *call) {
+    gs_data_summary result = {.class_weights = gs_arena_doubles(arena, GS_GLM_MAX_CLASSES)};
     GS_TRY(gs_arena_check(arena, call));
-    const double *y = sides->values[GS_SIDE_Y];
-    const double *trials = gs_glm_is_single(design) ? sides->values[GS_SIDE_TRIALS] : NULL;
+    const double *y = row_data->values[GS_DATA_Y];
+    const double *trials = gs_glm_is_single(design) ? row_data->values[GS_DATA_TRIALS] : NULL;
     bool has_classes = gs_has_classes(design->family);
     for (size_t row = 0; row < design->rows; row++) {
-        if (!gs_row_counts(sides, row))
+        if (!gs_is_active_row(row_data, row))
             continue;
-        found.rows++;
-        found.observations += gs_side_or_one(sides, GS_SIDE_FREQUENCIES, row);
-        found.mass += mass_of(sides, row);
-        found.mean_y += gs_multiplier(sides, row) * y[row];
+        result.rows++;
+        result.observations += gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row);
+        result.total_weight += trial_weight(row_data, row);
+        result.mean_y += gs_scaled_weight(row_data, row) * y[row];
         if (trials)
-            found.count_rounding +=
-                gs_multiplier(sides, row) * failures_rounding(y[row], trials[row]);
+            result.count_rounding +=
+                gs_scaled_weight(row_data, row) * failures_rounding(y[row], trials[row]);
         if (has_classes)
-            found.class_masses[(size_t)y[row]] += gs_multiplier(sides, row);
+            result.class_weights[(size_t)y[row]] += gs_scaled_weight(row_data, row);
     }
-    found.first_fraction = find_fraction(design, sides);
-    *summary = found;
-    if (found.rows == 0)
+    result.first_fraction = find_fraction(design, row_data);
+    *summary = result;
+    if (result.rows == 0)
         return GS_OK;
-    found.mean_y /= found.mass;
-    if (gs_needs_spread(design->family))
-        found.sd_y = spread_of_y(&found, sides, design->rows);
-    found.shift = gs_summarise_shifts(design, sides);
-    *summary = found;
+    result.mean_y /= result.total_weight;
+    if (gs_needs_sd_y(design->family))
+        result.sd_y = sd_of_y(&result, row_data, design->rows);
+    result.offset = gs_summarise_offset(design, row_data);
+    *summary = result;
     return gs_poll(call);
 }
 
-gs_status gs_require_rows(const gs_summary *summary, const gs_glm_design *design, gs_call *call) {
+gs_status gs_require_rows(const gs_data_summary *summary, const gs_glm_design *design,
+                          gs_call *call) {
     if (summary->rows > 0)
         return GS_OK;
     return GS_FAIL(call, GS_ERROR_VALUE, "every row has a weight of 0%s",

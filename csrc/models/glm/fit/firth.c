@@ -2,29 +2,30 @@
 
 #include <math.h>
 
-#include "models/glm/rows/qr.h"
+#include "models/glm/factor.h"
 
 typedef struct {
     gs_objective *objective;
     gs_target plain;
-    double *l, *u, *blocks, *projected, *pulled;
+    double *l, *u, *coef_blocks, *projected, *pulled;
 } firth;
 
 static gs_status add_term(firth *self, const double *point, double *value, double *gradient,
                           gs_call *call) {
     const gs_glm *model = &self->objective->model;
-    const gs_sparse *to_stored = &self->objective->coordinates.to_stored;
-    size_t n = to_stored->inputs;
-    gs_query query = gs_information_at(GS_EXPECTED, gs_objective_store(self->objective, point));
-    GS_TRY(gs_glm_factor(model, &query, to_stored, self->l, self->u, call));
-    gs_sparse_apply_columns(to_stored, self->u, self->blocks);
+    const gs_sparse *to_standardized = &self->objective->coordinates.to_standardized;
+    size_t n = to_standardized->inputs;
+    gs_query query =
+        gs_information_at(GS_EXPECTED, gs_objective_standardize(self->objective, point));
+    GS_TRY(gs_glm_factor(model, &query, to_standardized, self->l, self->u, call));
+    gs_sparse_apply_columns(to_standardized, self->u, self->coef_blocks);
     query.kind = GS_FIRTH;
-    query.hat = (gs_hat){n, self->blocks};
+    query.hat = (gs_hat){n, self->coef_blocks};
     GS_TRY(gs_glm_ask(model, &query, self->projected, call));
-    gs_sparse_pull(to_stored, self->projected, self->pulled);
+    gs_sparse_pull(to_standardized, self->projected, self->pulled);
     for (size_t j = 0; j < n; j++) {
-        *value += log(fabs(self->l[j * n + j])) / model->sides.weight_unit;
-        gradient[j] += self->pulled[j] / model->sides.weight_unit;
+        *value += log(fabs(self->l[j * n + j])) / model->row_data.weight_unit;
+        gradient[j] += self->pulled[j] / model->row_data.weight_unit;
     }
     return GS_OK;
 }
@@ -44,7 +45,8 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
 static void inflate(const firth *self, double power, double *matrix) {
     const gs_glm *model = &self->objective->model;
     size_t n = self->plain.size;
-    double factor = pow(1 + (double)n / (model->summary.mass * model->sides.weight_unit), power);
+    double factor =
+        pow(1 + (double)n / (model->summary.total_weight * model->row_data.weight_unit), power);
     for (size_t at = 0; at < n * n; at++)
         matrix[at] *= factor;
 }
@@ -66,18 +68,18 @@ static gs_status factor(void *context, const double *point, double *l, gs_call *
 gs_status gs_firth_target(gs_objective *objective, gs_arena *arena, gs_target *target,
                           gs_call *call) {
     const gs_glm_design *design = &objective->model.design;
-    size_t n = objective->coordinates.size, side = design->columns + 1;
-    firth made = {objective,
-                  gs_objective_target(objective),
-                  gs_arena_doubles(arena, n * n),
-                  gs_arena_doubles(arena, n * n),
-                  gs_arena_doubles(arena, n * side),
-                  gs_arena_doubles(arena, side),
-                  gs_arena_doubles(arena, n)};
+    size_t n = objective->coordinates.size, dim = design->columns + 1;
+    firth initial = {objective,
+                     gs_objective_target(objective),
+                     gs_arena_doubles(arena, n * n),
+                     gs_arena_doubles(arena, n * n),
+                     gs_arena_doubles(arena, n * dim),
+                     gs_arena_doubles(arena, dim),
+                     gs_arena_doubles(arena, n)};
     firth *self = gs_arena_take(arena, 1, sizeof *self);
     GS_TRY(gs_arena_check(arena, call));
-    *self = made;
-    *target = made.plain;
+    *self = initial;
+    *target = initial.plain;
     target->is_exact = target->is_costly = false;
     target->model = self;
     target->evaluate = evaluate;

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
+#include "models/glm/factor.h"
 #include "models/glm/fit/firth.h"
 #include "models/glm/fit/pilot.h"
 #include "models/glm/fit/symmetric_lasso.h"
 #include "models/glm/rounding.h"
-#include "models/glm/rows/qr.h"
 #include "models/glm/start.h"
 
 typedef struct {
@@ -25,7 +25,7 @@ static bool is_penalised(const fitter *f) {
 }
 
 static bool has_lasso(const fitter *f) {
-    return is_penalised(f) && f->options->penalty.lasso_share > 0;
+    return is_penalised(f) && f->options->penalty.l1_ratio > 0;
 }
 
 static bool has_symmetric_lasso(const fitter *f) {
@@ -33,36 +33,37 @@ static bool has_symmetric_lasso(const fitter *f) {
 }
 
 /* A penalty settles what the data cannot, so it leaves no column out. */
-static gs_status choose_coordinates(fitter *f, const double *geometry, gs_call *call) {
+static gs_status choose_coordinates(fitter *f, const double *gram, gs_call *call) {
     const gs_glm *model = f->model;
-    bool *aliased = gs_arena_take(f->arena, gs_glm_block_size(model), sizeof *aliased);
+    bool *aliased = gs_arena_take(f->arena, gs_glm_coef_block_size(model), sizeof *aliased);
     GS_TRY(gs_arena_check(f->arena, call));
-    bool has_cuts = gs_glm_cuts(&model->design);
+    bool has_cutpoints = gs_glm_cutpoint_count(&model->design);
     if (!is_penalised(f))
-        GS_TRY(gs_glm_find_aliases(model, geometry, NULL, has_cuts, aliased, f->estimate->witness,
-                                   call));
+        GS_TRY(gs_glm_find_aliases(model, gram, NULL, has_cutpoints, aliased,
+                                   f->estimate->null_vector, call));
     gs_coordinate_options options = {.left_out = aliased};
-    options.is_separable = is_penalised(f) && !has_cuts && gs_glm_level(model) == GS_NOWHERE;
+    options.is_separable =
+        is_penalised(f) && !has_cutpoints && gs_glm_intercept_index(model) == GS_NO_INDEX;
     return gs_objective_init(&f->search.objective, model, options, f->arena, call);
 }
 
 static gs_status set_up(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
     gs_glm_search *s = &f->search;
-    double *geometry;
-    bool is_sampled;
-    GS_TRY(gs_pilot_geometry(model, f->arena, &geometry, &is_sampled, call));
-    GS_TRY(choose_coordinates(f, geometry, call));
-    if (f->options->known_shape > 0)
-        s->objective.shape = f->options->known_shape;
+    double *gram;
+    bool uses_subsample;
+    GS_TRY(gs_pilot_gram(model, f->arena, &gram, &uses_subsample, call));
+    GS_TRY(choose_coordinates(f, gram, call));
+    if (f->options->known_aux > 0)
+        s->objective.aux = f->options->known_aux;
 
     s->target = gs_objective_target(&s->objective);
     if (f->options->firth)
         GS_TRY(gs_firth_target(&s->objective, f->arena, &s->target, call));
-    gs_penalty_choice penalty = f->options->penalty;
+    gs_penalty_options penalty = f->options->penalty;
     if (has_symmetric_lasso(f)) /* whose search has a target of its own, so this is its ridge */
-        penalty = (gs_penalty_choice){penalty.strength * (1 - penalty.lasso_share), 0,
-                                      penalty.standardizes};
+        penalty = (gs_penalty_options){penalty.strength * (1 - penalty.l1_ratio), 0,
+                                       penalty.standardizes};
     if (is_penalised(f))
         GS_TRY(
             gs_penalised_target(&s->objective, penalty, f->arena, &f->penalty, &s->target, call));
@@ -70,60 +71,60 @@ static gs_status set_up(fitter *f, gs_call *call) {
     s->maximum = gs_maximum_take(f->arena, n);
     double *reference = gs_arena_doubles(f->arena, n * n);
     GS_TRY(gs_arena_check(f->arena, call));
-    double escape = f->options->firth ? INFINITY : gs_min_escape(model->design.family);
+    double separation_step =
+        f->options->firth ? INFINITY : gs_min_separation_step(model->design.family->link);
     s->rules = (gs_newton_options){f->options->tolerance, f->options->max_steps, reference,
-                                   escape * escape * gs_glm_first_weight(model), f->penalty.lasso};
-    GS_TRY(gs_glm_start(model, &s->objective.coordinates, geometry, s->maximum.point, reference,
-                        call));
+                                   separation_step * separation_step * gs_glm_start_weight(model),
+                                   f->penalty.lasso};
+    GS_TRY(gs_glm_start(model, &s->objective.coordinates, gram, s->maximum.point, reference, call));
     const double *start = f->options->start;
-    if (start && !gs_has_wall(model->design.family)) { /* whose search begins far inside */
+    if (start && !gs_has_boundary(model->design.family)) { /* whose search begins far inside */
         if (gs_has_aux_in_deviance(model->design.family))
-            s->objective.shape = start[gs_glm_size(model) - 1];
-        return gs_coordinates_from_natural(&s->objective.coordinates, start, s->maximum.point,
-                                           call);
+            s->objective.aux = start[gs_glm_size(model) - 1];
+        return gs_coordinates_from_user(&s->objective.coordinates, start, s->maximum.point, call);
     }
-    return is_sampled && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
+    return uses_subsample && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
 }
 
-static gs_status report_likelihood(fitter *f, bool has_searched_shape, gs_call *call) {
+static gs_status report_likelihood(fitter *f, bool has_searched_aux, gs_call *call) {
     const gs_glm *model = f->model;
     const gs_family *family = model->design.family;
     gs_glm_search *s = &f->search;
     gs_objective *objective = &s->objective;
-    const double *stored = gs_objective_store(objective, s->maximum.point);
+    const double *standardized = gs_objective_standardize(objective, s->maximum.point);
     double value = s->maximum.value;
-    if (is_penalised(f) || f->options->firth || gs_has_wall(family) || has_searched_shape) {
-        GS_TRY(gs_glm_ask_totals(model, 1, stored, objective->totals, call));
+    if (is_penalised(f) || f->options->firth || gs_has_boundary(family) || has_searched_aux) {
+        GS_TRY(gs_glm_ask_totals(model, 1, standardized, objective->totals, call));
         value = objective->totals[GS_VALUE_TOTAL];
     }
-    if (gs_has_shape(family) && gs_has_dispersion(family))
-        GS_TRY(gs_glm_best_shape(model, stored, value, &s->shape, call));
-    else if (!has_searched_shape)
-        s->shape = (gs_shape_estimate){objective->shape, NAN, false};
+    if (gs_has_scalar_aux(family) && gs_has_dispersion(family))
+        GS_TRY(gs_glm_estimate_aux(model, standardized, value, &s->aux, call));
+    else if (!has_searched_aux)
+        s->aux = (gs_aux_estimate){objective->aux, NAN, false};
 
-    double shape = s->shape.value, half_deviance = fmax(-value * model->sides.weight_unit, 0);
-    gs_derivatives saturated = gs_saturated_sum(&model->saturated, shape);
+    double aux = s->aux.value, half_deviance = fmax(-value * model->row_data.weight_unit, 0);
+    gs_derivatives saturated = gs_saturated_sum(&model->saturated, aux);
     f->estimate->deviance = 2 * half_deviance;
     f->estimate->log_likelihood =
-        shape > 0 && shape < INFINITY
-            ? saturated.value - gs_precision(family, shape).value * half_deviance
+        aux > 0 && aux < INFINITY
+            ? saturated.value - gs_precision(family, aux).value * half_deviance
             : INFINITY; /* an exact fit */
-    f->estimate->shape_error = s->shape.error;
+    f->estimate->aux_error = s->aux.error;
     return GS_OK;
 }
 
 static void report_parameters(const fitter *f) {
     const gs_glm_search *s = &f->search;
     const gs_coordinates *c = &s->objective.coordinates;
-    size_t count = gs_glm_size(f->model) - gs_has_shape(f->model->design.family);
-    gs_sparse_apply(&c->to_natural, s->maximum.point, f->estimate->parameters);
+    size_t count = gs_glm_size(f->model) - gs_has_scalar_aux(f->model->design.family);
+    gs_sparse_apply(&c->to_user, s->maximum.point, f->estimate->parameters);
     if (count < gs_glm_size(f->model))
-        f->estimate->parameters[count] = s->shape.value;
+        f->estimate->parameters[count] = s->aux.value;
     for (size_t i = 0; i < count; i++)
-        if (c->place[i] == GS_NOWHERE)
-            f->estimate->standing[i] = GS_COEF_ALIASED;
-        else if (s->outcome == GS_FIT_SEPARATED && s->maximum.is_unbounded[c->place[i]])
-            f->estimate->standing[i] = GS_COEF_SEPARATED;
+        if (c->position[i] == GS_NO_INDEX)
+            f->estimate->coef_status[i] = GS_COEF_ALIASED;
+        else if (s->outcome == GS_FIT_SEPARATED && s->maximum.is_unbounded[c->position[i]])
+            f->estimate->coef_status[i] = GS_COEF_SEPARATED;
     f->estimate->outcome = s->outcome;
     f->estimate->steps = s->maximum.steps;
 }
@@ -135,48 +136,49 @@ static gs_status find_root(fitter *f, gs_call *call) {
     gs_maximum *best = &f->search.maximum;
     const gs_glm_design *design = &f->model->design;
     if (is_penalised(f)) {
-        gs_query query = gs_information_at(GS_EXPECTED, gs_objective_store(objective, best->point));
-        GS_TRY(gs_glm_information(&objective->model, &query, &objective->coordinates.to_stored,
-                                  best->factor, call));
+        gs_query query =
+            gs_information_at(GS_EXPECTED, gs_objective_standardize(objective, best->point));
+        GS_TRY(gs_glm_information(&objective->model, &query,
+                                  &objective->coordinates.to_standardized, best->factor, call));
         double unused;
         return gs_penalised_root(&f->penalty, best, gs_objective_target(objective).rank_tolerance,
-                                 has_symmetric_lasso(f) ? &unused : &f->estimate->freedom, call);
+                                 has_symmetric_lasso(f) ? &unused : &f->estimate->edf, call);
     }
-    f->estimate->freedom = (double)objective->coordinates.size;
+    f->estimate->edf = (double)objective->coordinates.size;
     bool is_accurate = best->is_precise || gs_glm_trusts_cholesky(design, best->amplification);
     if (f->search.outcome == GS_FIT_SEPARATED || best->is_flat ||
         (gs_is_canonical(design->family) && !f->options->firth && is_accurate))
         return GS_OK;
-    gs_query query = gs_information_at(GS_EXPECTED, objective->stored);
-    return gs_glm_factor(f->model, &query, &objective->coordinates.to_stored, best->factor,
+    gs_query query = gs_information_at(GS_EXPECTED, objective->standardized);
+    return gs_glm_factor(f->model, &query, &objective->coordinates.to_standardized, best->factor,
                          best->root, call);
 }
 
 /* The root is mapped, not the covariance, so that variances stay sums of squares. */
 static void map_root(const fitter *f, double *root, double factor, double *errors) {
-    const gs_sparse *to_natural = &f->search.objective.coordinates.to_natural;
-    size_t natural = to_natural->outputs;
-    double *mapped = memset(f->estimate->root, 0, natural * natural * sizeof *mapped);
-    gs_sparse_apply_columns(to_natural, root, mapped);
-    gs_transpose(mapped, natural);
-    for (size_t at = 0; at < natural * natural; at++)
+    const gs_sparse *to_user = &f->search.objective.coordinates.to_user;
+    size_t user_size = to_user->outputs;
+    double *mapped = memset(f->estimate->root, 0, user_size * user_size * sizeof *mapped);
+    gs_sparse_apply_columns(to_user, root, mapped);
+    gs_transpose(mapped, user_size);
+    for (size_t at = 0; at < user_size * user_size; at++)
         mapped[at] *= factor;
-    for (size_t i = 0; i < natural; i++)
-        errors[i] = gs_norm(mapped + i * natural, natural);
+    for (size_t i = 0; i < user_size; i++)
+        errors[i] = gs_norm(mapped + i * user_size, user_size);
 }
 
 /* Some of the error is in proportion to the residuals, whatever the family expects of them. */
 static void report_rounding(const fitter *f) {
     const gs_glm *model = f->model;
     gs_glm_estimate *estimate = f->estimate;
-    double dispersion = estimate->deviance / (model->summary.observations - estimate->freedom);
+    double dispersion = estimate->deviance / (model->summary.observations - estimate->edf);
     if (!gs_has_dispersion(model->design.family) && !(dispersion > 0 && isfinite(dispersion)))
         dispersion = 1;
     if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
         f->search.outcome != GS_FIT_ON_BOUNDARY)
         estimate->rounding =
             sqrt(dispersion) * gs_glm_rounding(model, &f->search.objective.coordinates,
-                                               &f->search.maximum, model->sides.weight_unit,
+                                               &f->search.maximum, model->row_data.weight_unit,
                                                dispersion);
 }
 
@@ -188,14 +190,15 @@ static gs_status report_errors(fitter *f, gs_call *call) {
     GS_TRY(find_root(f, call));
     report_rounding(f);
     if (estimate->hat) {
-        gs_sparse to_block = c->to_stored; /* without the place of a shape, which it never writes */
-        to_block.outputs = f->model->design.columns + 1;
-        gs_sparse_apply_columns(&to_block, root, estimate->hat);
+        gs_sparse to_coef_block =
+            c->to_standardized; /* without the place of a shape, which it never writes */
+        to_coef_block.outputs = f->model->design.columns + 1;
+        gs_sparse_apply_columns(&to_coef_block, root, estimate->hat);
     }
     const gs_sandwich *sandwich = f->options->sandwich;
     double *plain_errors = sandwich ? estimate->plain_errors : estimate->errors;
     if (plain_errors)
-        map_root(f, root, 1 / sqrt(f->model->sides.weight_unit), plain_errors);
+        map_root(f, root, 1 / sqrt(f->model->row_data.weight_unit), plain_errors);
     if (sandwich) {
         GS_TRY(
             gs_glm_sandwich(objective, sandwich, estimate->hat, root, &estimate->min_ratio, call));
@@ -205,21 +208,21 @@ static gs_status report_errors(fitter *f, gs_call *call) {
 }
 
 static gs_status fit(fitter *f, gs_call *call) {
-    bool searches_shape =
-        gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_shape > 0);
+    bool searches_aux =
+        gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_aux > 0);
     GS_TRY(set_up(f, call));
-    gs_status status = searches_shape ? gs_search_with_shape(&f->search, call)
-                       : has_symmetric_lasso(f)
-                           ? gs_search_symmetric_lasso(&f->search, f->options->penalty,
-                                                       &f->estimate->freedom, call)
-                           : gs_search_coefficients(&f->search, call);
+    gs_status status =
+        searches_aux ? gs_search_with_aux(&f->search, call)
+        : has_symmetric_lasso(f)
+            ? gs_search_symmetric_lasso(&f->search, f->options->penalty, &f->estimate->edf, call)
+            : gs_search_coefficients(&f->search, call);
     bool is_impossible = status == GS_ERROR_VALUE && !isfinite(f->search.maximum.value);
     if (is_impossible && f->options->may_be_impossible) {
         f->estimate->deviance = INFINITY;
         return GS_OK;
     }
     GS_TRY(status);
-    GS_TRY(report_likelihood(f, searches_shape, call));
+    GS_TRY(report_likelihood(f, searches_aux, call));
     report_parameters(f);
     return report_errors(f, call);
 }

@@ -9,17 +9,17 @@
 typedef struct {
     gs_glm model; /* a copy that shares the data, so that its barrier may change */
     gs_coordinates coordinates;
-    double shape;
-    bool is_sampled;         /* it is estimated from the model's sample */
-    double *stored, *totals; /* of the latest point */
-    bool is_known;           /* the next point is that one again, so it needs no pass */
+    double aux;
+    bool uses_subsample;           /* it is estimated from the model's sample */
+    double *standardized, *totals; /* of the latest point */
+    bool has_cached_totals;        /* the next point is that one again, so it needs no pass */
 } gs_objective;
 
 gs_status gs_objective_init(gs_objective *objective, const gs_glm *model,
                             gs_coordinate_options options, gs_arena *arena, gs_call *call);
 
 /* Writes `objective->stored`, and gives it. */
-const double *gs_objective_store(gs_objective *objective, const double *point);
+const double *gs_objective_standardize(gs_objective *objective, const double *point);
 
 /* The objective must outlast the target. */
 gs_target gs_objective_target(gs_objective *objective);

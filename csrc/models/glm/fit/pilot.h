@@ -5,9 +5,10 @@
 
 #include "models/glm/fit/search.h"
 
-/* As gs_glm_geometry, but from the sample if that is like the rest, as `*is_sampled` then says. */
-gs_status gs_pilot_geometry(const gs_glm *model, gs_arena *arena, double **geometry,
-                            bool *is_sampled, gs_call *call);
+/* As gs_glm_unweighted_gram, but from the sample if that is like the rest, as `*is_sampled` then
+ * says. */
+gs_status gs_pilot_gram(const gs_glm *model, gs_arena *arena, double **gram, bool *uses_subsample,
+                        gs_call *call);
 
 /* Moves the search to the sample's maximum, and gives it the curvature there, or else leaves it. */
 gs_status gs_run_pilot(gs_glm_search *search, gs_call *call);

@@ -7,10 +7,10 @@
 typedef struct {
     double value, error;
     bool is_unbounded; /* the likelihood still rises at `value`, which is huge */
-} gs_shape_estimate;
+} gs_aux_estimate;
 
 /* Starts from the stored vector's shape. `pass_value` is the passes' value there. */
-gs_status gs_glm_best_shape(const gs_glm *model, const double *stored, double pass_value,
-                            gs_shape_estimate *estimate, gs_call *call);
+gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, double pass_value,
+                              gs_aux_estimate *estimate, gs_call *call);
 
 #endif

@@ -4,9 +4,9 @@
 #include <string.h>
 
 enum {
-    MAX_SHAPE_ROUNDS = 100,
+    MAX_AUX_ROUNDS = 100,
     MAX_SEPARATED_ROUNDS = 8, /* for the sake of the estimates that are finite */
-    INSIDE_STEPS = 8,         /* enough to reach a maximum that is near and clear of the wall */
+    INTERIOR_STEPS = 8,       /* enough to reach a maximum that is near and clear of the wall */
 };
 
 gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome) {
@@ -26,11 +26,11 @@ static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_ca
 }
 
 /* Tries for a maximum with no barrier, and goes back to where it began unless that is found. */
-static gs_status try_inside(gs_glm_search *s, double *saved, gs_call *call) {
+static gs_status try_without_barrier(gs_glm_search *s, double *saved, gs_call *call) {
     size_t bytes = s->target.size * sizeof(double);
     memcpy(saved, s->maximum.point, bytes);
-    s->objective.model.design.setting = 0;
-    GS_TRY(run(s, s->rules.tolerance, INSIDE_STEPS, call));
+    s->objective.model.design.row_parameter = 0;
+    GS_TRY(run(s, s->rules.tolerance, INTERIOR_STEPS, call));
     if (s->outcome != GS_FIT_CONVERGED) {
         memcpy(s->maximum.point, saved, bytes);
         s->maximum.has_factor = false;
@@ -47,13 +47,13 @@ static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) 
     double unit = gs_has_probability_mean(model->design.family) || !(mean > 0) ? 1 : fmin(mean, 1);
     for (int stage = 1; stage <= stages; stage++) {
         barrier /= 100;
-        model->design.setting = barrier * unit;
+        model->design.row_parameter = barrier * unit;
         GS_TRY(run(s, sqrt(barrier * unit) / 10, SIZE_MAX, call));
-        model->design.setting = 0;
+        model->design.row_parameter = 0;
         if (s->outcome == GS_FIT_UNFINISHED)
             return GS_OK;
         if (s->outcome == GS_FIT_CONVERGED && (stage == 1 || stage == stages)) {
-            GS_TRY(try_inside(s, saved, call));
+            GS_TRY(try_without_barrier(s, saved, call));
             if (s->outcome == GS_FIT_CONVERGED)
                 return GS_OK;
         }
@@ -64,7 +64,7 @@ static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) 
 }
 
 gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
-    if (!gs_has_wall(search->objective.model.design.family))
+    if (!gs_has_boundary(search->objective.model.design.family))
         return run(search, search->rules.tolerance, SIZE_MAX, call);
     gs_arena arena = {0};
     double *saved = gs_arena_doubles(&arena, search->target.size);
@@ -75,25 +75,27 @@ gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
 }
 
 /* The shape and the coefficients are orthogonal, so taking turns converges fast. */
-gs_status gs_search_with_shape(gs_glm_search *s, gs_call *call) {
+gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
     gs_objective *objective = &s->objective;
     double tolerance = s->rules.tolerance, move = INFINITY;
-    for (int round = 0; round < MAX_SHAPE_ROUNDS; round++) {
+    for (int round = 0; round < MAX_AUX_ROUNDS; round++) {
         GS_TRY(run(s, round == 0 ? fmax(tolerance, 0.1) : tolerance, SIZE_MAX, call));
-        GS_TRY(gs_glm_best_shape(&objective->model, gs_objective_store(objective, s->maximum.point),
-                                 0, &s->shape, call));
-        double before = move, change = fabs(log(s->shape.value / objective->shape));
+        GS_TRY(gs_glm_estimate_aux(&objective->model,
+                                   gs_objective_standardize(objective, s->maximum.point), 0,
+                                   &s->aux, call));
+        double previous_move = move, change = fabs(log(s->aux.value / objective->aux));
         double error =
-            s->shape.error * sqrt(objective->model.sides.weight_unit); /* at weights near 1 */
-        move = change == 0 ? 0 : change / fmin(error / s->shape.value, 1);
-        objective->shape = s->shape.value;
+            s->aux.error * sqrt(objective->model.row_data.weight_unit); /* at weights near 1 */
+        move = change == 0 ? 0 : change / fmin(error / s->aux.value, 1);
+        objective->aux = s->aux.value;
         if (round == 0)
             continue;
         if (s->outcome == GS_FIT_UNFINISHED ||
             (s->outcome == GS_FIT_SEPARATED && round >= MAX_SEPARATED_ROUNDS))
             return GS_OK;
-        if (move <= tolerance || (move < 0.01 && move > before / 2)) { /* the rest is rounding */
-            if (s->outcome == GS_FIT_CONVERGED && s->shape.is_unbounded)
+        if (move <= tolerance ||
+            (move < 0.01 && move > previous_move / 2)) { /* the rest is rounding */
+            if (s->outcome == GS_FIT_CONVERGED && s->aux.is_unbounded)
                 s->outcome = GS_FIT_EQUIDISPERSED;
             return GS_OK;
         }

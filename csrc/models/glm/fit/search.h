@@ -3,7 +3,8 @@
 #define GS_MODELS_GLM_FIT_SEARCH_H
 
 #include "infer/optimize/newton.h"
-#include "models/glm/fit/fit.h"
+#include "models/glm/fit/objective.h"
+#include "models/glm/fit/outcome.h"
 #include "models/glm/fit/scalar_aux.h"
 
 typedef struct {
@@ -11,7 +12,7 @@ typedef struct {
     gs_target target;
     gs_newton_options rules;
     gs_maximum maximum;
-    gs_shape_estimate shape;
+    gs_aux_estimate aux;
     gs_fit_outcome outcome;
 } gs_glm_search;
 
@@ -19,6 +20,6 @@ gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome);
 
 /* With the shape held still, or for a negative binomial, with it too. */
 gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call);
-gs_status gs_search_with_shape(gs_glm_search *search, gs_call *call);
+gs_status gs_search_with_aux(gs_glm_search *search, gs_call *call);
 
 #endif

@@ -7,11 +7,11 @@ typedef struct {
     gs_sparse contrasts;               /* from the search's parameters to the working ones */
     double *point, *gradient, *matrix; /* in the working ones */
     double *half;                      /* such a matrix, pulled back on one side */
-} widening;
+} all_classes;
 
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
-    const widening *w = context;
+    const all_classes *w = context;
     size_t size = w->contrasts.inputs;
     for (size_t i = 0; i < count; i++) {
         gs_sparse_apply(&w->contrasts, points + i * size, w->point);
@@ -21,43 +21,44 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     return GS_OK;
 }
 
-static void widen_matrix(const widening *w, const double *matrix, double *wide) {
+static void pull_matrix(const all_classes *w, const double *matrix, double *pulled) {
     size_t n = w->contrasts.outputs, size = w->contrasts.inputs;
     for (size_t i = 0; i < n; i++)
         gs_sparse_pull(&w->contrasts, matrix + i * n, w->half + i * size);
     for (size_t j = 0; j < size; j++) {
         for (size_t i = 0; i < n; i++)
             w->gradient[i] = w->half[i * size + j];
-        gs_sparse_pull(&w->contrasts, w->gradient, wide + j * size);
+        gs_sparse_pull(&w->contrasts, w->gradient, pulled + j * size);
     }
 }
 
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
-    const widening *w = context;
+    const all_classes *w = context;
     gs_sparse_apply(&w->contrasts, point, w->point);
     GS_TRY(w->plain.curvature(w->plain.model, w->point, w->matrix, call));
-    widen_matrix(w, w->matrix, matrix);
+    pull_matrix(w, w->matrix, matrix);
     return GS_OK;
 }
 
 /* No column is left out under a penalty, and a level is the only free parameter of a block. */
-static gs_status make_maps(const gs_objective *objective, gs_penalty_choice choice,
+static gs_status make_maps(const gs_objective *objective, gs_penalty_options options,
                            gs_sparse *contrasts, gs_sparse *terms, gs_arena *arena, gs_call *call) {
     const gs_coordinates *c = &objective->coordinates;
-    size_t n = c->size, block = c->block, size = n + block - (c->level != GS_NOWHERE);
+    size_t n = c->size, block_size = c->block_size,
+           size = n + block_size - (c->intercept != GS_NO_INDEX);
     *contrasts = gs_sparse_take(arena, size, n, 2 * n);
     *terms = gs_sparse_take(arena, size, size, size);
     GS_TRY(gs_arena_check(arena, call));
-    for (size_t i = 0, reference = n; i < block; i++) {
-        double factor = gs_penalty_factor(objective, choice, i);
-        for (size_t at = i; at < n; at += block) {
-            gs_sparse_add(contrasts, c->place[at], c->place[at], 1);
-            if (i == c->level)
+    for (size_t i = 0, reference = n; i < block_size; i++) {
+        double factor = gs_penalty_factor(objective, options, i);
+        for (size_t at = i; at < n; at += block_size) {
+            gs_sparse_add(contrasts, c->position[at], c->position[at], 1);
+            if (i == c->intercept)
                 continue;
-            gs_sparse_add(contrasts, c->place[at], reference, -1);
-            gs_sparse_add(terms, c->place[at], c->place[at], factor);
+            gs_sparse_add(contrasts, c->position[at], reference, -1);
+            gs_sparse_add(terms, c->position[at], c->position[at], factor);
         }
-        if (i != c->level) {
+        if (i != c->intercept) {
             gs_sparse_add(terms, reference, reference, factor);
             reference++;
         }
@@ -65,11 +66,11 @@ static gs_status make_maps(const gs_objective *objective, gs_penalty_choice choi
     return GS_OK;
 }
 
-static gs_status search_all_classes(gs_glm_search *s, gs_penalty_choice choice, double *freedom,
+static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options, double *edf,
                                     gs_arena *arena, gs_call *call) {
-    widening w = {.plain = gs_objective_target(&s->objective)};
+    all_classes w = {.plain = gs_objective_target(&s->objective)};
     gs_penalty penalty;
-    GS_TRY(make_maps(&s->objective, choice, &w.contrasts, &penalty.terms, arena, call));
+    GS_TRY(make_maps(&s->objective, options, &w.contrasts, &penalty.terms, arena, call));
     size_t n = w.contrasts.outputs, size = w.contrasts.inputs;
     w.point = gs_arena_doubles(arena, n);
     w.gradient = gs_arena_doubles(arena, n);
@@ -82,9 +83,9 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_choice choice, 
     target.model = &w;
     target.evaluate = evaluate;
     target.curvature = curvature;
-    GS_TRY(gs_penalise(&s->objective.model, choice, arena, &penalty, &target, call));
+    GS_TRY(gs_penalise(&s->objective.model, options, arena, &penalty, &target, call));
 
-    widen_matrix(&w, s->rules.reference, reference);
+    pull_matrix(&w, s->rules.reference, reference);
     gs_newton_options rules = s->rules;
     rules.reference = reference;
     rules.lasso = penalty.lasso;
@@ -95,13 +96,13 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_choice choice, 
     s->maximum.steps = best.steps;
     s->outcome = gs_fit_outcome_of(best.outcome);
     GS_TRY(curvature(&w, best.point, best.factor, call));
-    return gs_penalised_root(&penalty, &best, w.plain.rank_tolerance, freedom, call);
+    return gs_penalised_root(&penalty, &best, w.plain.rank_tolerance, edf, call);
 }
 
-gs_status gs_search_symmetric_lasso(gs_glm_search *search, gs_penalty_choice choice,
-                                    double *freedom, gs_call *call) {
+gs_status gs_search_symmetric_lasso(gs_glm_search *search, gs_penalty_options options, double *edf,
+                                    gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = search_all_classes(search, choice, freedom, &arena, call);
+    gs_status status = search_all_classes(search, options, edf, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

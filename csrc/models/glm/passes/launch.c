@@ -6,21 +6,21 @@
 
 gs_status gs_glm_find_kernel(const gs_glm_design *design, const char *name, const char *options,
                              const gs_cl_kernel **kernel, gs_call *call) {
-    char all[320];
-    snprintf(all, sizeof all, "-DGS_SINGLE=%d -DGS_HALF=%d %s", gs_glm_is_single(design),
-             design->storage == GS_FLOAT16, options);
-    return gs_cl_find_kernel(design->device, name, all, kernel, call);
+    char all_options[320];
+    snprintf(all_options, sizeof all_options, "-DGS_SINGLE=%d -DGS_HALF=%d %s",
+             gs_glm_is_single(design), design->storage == GS_FLOAT16, options);
+    return gs_cl_find_kernel(design->device, name, all_options, kernel, call);
 }
 
 gs_status gs_glm_find_family_kernel(const gs_glm_design *design, const char *name,
                                     const char *options, const gs_cl_kernel **kernel,
                                     gs_call *call) {
     const char *row = design->family->row_function;
-    char all[256];
-    snprintf(all, sizeof all, "%s%s -DGS_EXTRAS=%zu -DGS_CUTS=%zu %s",
-             row ? "-DGS_FAMILY_ROW=" : "", row ? row : "", design->extras, gs_glm_cuts(design),
-             options);
-    return gs_glm_find_kernel(design, name, all, kernel, call);
+    char all_options[256];
+    snprintf(all_options, sizeof all_options, "%s%s -DGS_AUX_COUNT=%zu -DGS_CUTPOINTS=%zu %s",
+             row ? "-DGS_FAMILY_ROW=" : "", row ? row : "", design->aux_count,
+             gs_glm_cutpoint_count(design), options);
+    return gs_glm_find_kernel(design, name, all_options, kernel, call);
 }
 
 gs_status gs_glm_upload(const gs_glm_design *design, const void *data, size_t bytes,
@@ -29,16 +29,16 @@ gs_status gs_glm_upload(const gs_glm_design *design, const void *data, size_t by
     return gs_buffer_upload(buffer, data, bytes, call);
 }
 
-gs_status gs_glm_allocate_partials(const gs_glm_design *design, size_t parts, size_t count,
+gs_status gs_glm_allocate_partials(const gs_glm_design *design, size_t segments, size_t count,
                                    gs_buffer *partials, gs_call *call) {
-    return gs_buffer_allocate(partials, design->device, parts * count * GS_TOTAL_BYTES, call);
+    return gs_buffer_allocate(partials, design->device, segments * count * GS_TOTAL_BYTES, call);
 }
 
 gs_status gs_glm_collect(gs_status launched, gs_buffer *partials, size_t count, double *sums,
                          gs_call *call) {
-    size_t parts = partials->bytes / GS_TOTAL_BYTES / count;
+    size_t segments = partials->bytes / GS_TOTAL_BYTES / count;
     gs_status status =
-        launched == GS_OK ? gs_cl_sum_partials(partials, parts, count, sums, call) : launched;
+        launched == GS_OK ? gs_cl_sum_partials(partials, segments, count, sums, call) : launched;
     gs_buffer_release(partials);
     return status;
 }

@@ -26,14 +26,14 @@ gs_status gs_glm_find_family_kernel(const gs_glm_design *design, const char *nam
 gs_status gs_glm_upload(const gs_glm_design *design, const void *data, size_t bytes,
                         gs_buffer *buffer, gs_call *call);
 
-gs_status gs_glm_allocate_partials(const gs_glm_design *design, size_t parts, size_t count,
+gs_status gs_glm_allocate_partials(const gs_glm_design *design, size_t segments, size_t count,
                                    gs_buffer *partials, gs_call *call);
 
 /* Passes on the launch's status, adds the partials if it is good, and releases them. */
 gs_status gs_glm_collect(gs_status launched, gs_buffer *partials, size_t count, double *sums,
                          gs_call *call);
 
-/* The `totals` of gs_glm_forms. */
+/* The `totals` of gs_glm_ops. */
 gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
                                double *sums, gs_call *call);
 

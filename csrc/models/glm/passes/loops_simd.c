@@ -40,16 +40,16 @@ GS_INLINE const real *tile_of(const gs_buffer *buffer, size_t tile, size_t width
     return buffer->handle ? (const real *)buffer->handle + tile * width * GS_TILE_ROWS : NULL;
 }
 
-GS_INLINE void predict(size_t columns, const real *x, const real *block, const real *offset,
-                       real *eta) {
+GS_INLINE void linear_predictor(size_t columns, const real *x, const real *coef_block,
+                                const real *offset, real *eta) {
     gs_vector sums[VECTORS];
     GS_UNROLL
     for (size_t v = 0; v < VECTORS; v++)
-        sums[v] = block[0] + (offset ? gs_vector_load(offset + v * GS_LANES) : (gs_vector){0});
+        sums[v] = coef_block[0] + (offset ? gs_vector_load(offset + v * GS_LANES) : (gs_vector){0});
     for (size_t j = 0; j < columns; j++) {
         GS_UNROLL
         for (size_t v = 0; v < VECTORS; v++)
-            sums[v] += gs_vector_load(x + j * GS_TILE_ROWS + v * GS_LANES) * block[1 + j];
+            sums[v] += gs_vector_load(x + j * GS_TILE_ROWS + v * GS_LANES) * coef_block[1 + j];
     }
     GS_UNROLL
     for (size_t v = 0; v < VECTORS; v++)
@@ -72,8 +72,8 @@ GS_INLINE gs_tile_input find_terms(const gs_glm_design *design, size_t tile, con
                                    gs_tile_terms *terms) {
     const real *offset = tile_of(&design->offset, tile, design->predictors);
     for (size_t k = 0; k < design->predictors; k++)
-        predict(design->columns, x, vector + k * (design->columns + 1),
-                offset ? offset + k * GS_TILE_ROWS : NULL, eta + k * GS_TILE_ROWS);
+        linear_predictor(design->columns, x, vector + k * (design->columns + 1),
+                         offset ? offset + k * GS_TILE_ROWS : NULL, eta + k * GS_TILE_ROWS);
     gs_tile_input input = {tile_of(&design->y, tile, 1),
                            tile_of(&design->trials, tile, 1),
                            eta,
@@ -85,7 +85,7 @@ GS_INLINE gs_tile_input find_terms(const gs_glm_design *design, size_t tile, con
 }
 
 /* A padding row has no weight. */
-GS_INLINE void weigh(const gs_glm_design *design, size_t tile, real *terms) {
+GS_INLINE void apply_weights(const gs_glm_design *design, size_t tile, real *terms) {
     const real *weights = tile_of(&design->weights, tile, 1);
     if (weights)
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
@@ -94,7 +94,7 @@ GS_INLINE void weigh(const gs_glm_design *design, size_t tile, real *terms) {
         terms[i] = 0;
 }
 
-GS_INLINE gs_vector fold_tile(const real *terms) {
+GS_INLINE gs_vector sum_tile(const real *terms) {
     gs_vector sum = gs_vector_load(terms);
     GS_UNROLL
     for (size_t v = 1; v < VECTORS; v++)
@@ -115,13 +115,13 @@ GS_INLINE gs_vector column_product(const real *column, const gs_vector *scores) 
 }
 
 /* This reads the cache only, so meanwhile it asks memory for the tile at `ahead`, if any. */
-GS_INLINE void add_block(const gs_glm_design *design, const real *x, const real *row_scores,
-                         const char *ahead, gs_vector *sums) {
+GS_INLINE void add_gradient(const gs_glm_design *design, const real *x, const real *row_scores,
+                            const char *ahead, gs_vector *sums) {
     gs_vector scores[VECTORS];
     GS_UNROLL
     for (size_t v = 0; v < VECTORS; v++)
         scores[v] = gs_vector_load(row_scores + v * GS_LANES);
-    sums[0] += fold_tile(row_scores);
+    sums[0] += sum_tile(row_scores);
     size_t bytes = column_bytes(design), early = ahead ? early_columns(design) : SIZE_MAX;
     for (size_t j = 0; j < design->columns; j++) {
         for (size_t at = 0; j >= early && at < bytes; at += LINE)
@@ -131,16 +131,17 @@ GS_INLINE void add_block(const gs_glm_design *design, const real *x, const real 
 }
 
 /* Moving both of an ordinal row's cutpoints is the same as moving eta the other way. */
-GS_INLINE void add_extras(const gs_glm_design *design, const real *y, const gs_tile_terms *terms,
-                          double *extras) {
-    size_t cuts = gs_glm_cuts(design);
-    if (!cuts)
-        extras[0] += gs_vector_sum(fold_tile(terms->extra_score));
-    for (size_t i = 0; cuts && i < GS_TILE_ROWS; i++) {
-        size_t own = (size_t)(int)y[i];
+GS_INLINE void add_aux_scores(const gs_glm_design *design, const real *y,
+                              const gs_tile_terms *terms, double *aux_totals) {
+    size_t cutpoints = gs_glm_cutpoint_count(design);
+    if (!cutpoints)
+        aux_totals[0] += gs_vector_sum(sum_tile(terms->aux_score));
+    for (size_t i = 0; cutpoints && i < GS_TILE_ROWS; i++) {
+        size_t y_class = (size_t)(int)y[i];
         /* At either end, what is added to the wrong cutpoint is 0. */
-        extras[gs_min(own, cuts - 1)] += terms->extra_score[i];
-        extras[own - (own > 0)] -= (real)(own > 0) * (terms->score[i] + terms->extra_score[i]);
+        aux_totals[gs_min(y_class, cutpoints - 1)] += terms->aux_score[i];
+        aux_totals[y_class - (y_class > 0)] -=
+            (real)(y_class > 0) * (terms->score[i] + terms->aux_score[i]);
     }
 }
 
@@ -155,39 +156,40 @@ GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work
                         const real *vector, gs_vector *sums, double *totals) {
     gs_tile_terms terms;
     gs_tile_input input = find_terms(design, tile, work.x, vector, work.eta, work.ahead, &terms);
-    weigh(design, tile, terms.value);
-    totals[GS_VALUE_TOTAL] += gs_vector_sum(fold_tile(terms.value));
+    apply_weights(design, tile, terms.value);
+    totals[GS_VALUE_TOTAL] += gs_vector_sum(sum_tile(terms.value));
     const gs_family *family = design->family;
     for (size_t k = 0; k < design->predictors; k++) {
         if (gs_has_class_predictors(family))
             GS_SIMD_SYMBOL(gs_terms_loops).find_class(&input, &terms, k, terms.weight, terms.score);
-        weigh(design, tile, terms.score);
-        add_block(design, work.x, terms.score, k == 0 ? work.ahead : NULL,
-                  sums + GS_CONSTANT_TOTAL + k * (design->columns + 1));
+        apply_weights(design, tile, terms.score);
+        add_gradient(design, work.x, terms.score, k == 0 ? work.ahead : NULL,
+                     sums + GS_CONSTANT_TOTAL + k * (design->columns + 1));
     }
     if (gs_has_cutpoints(family) || gs_has_aux_in_deviance(family)) {
-        weigh(design, tile, terms.extra_score);
-        add_extras(design, input.y, &terms,
-                   totals + GS_CONSTANT_TOTAL + gs_glm_coefficient_count(design));
+        apply_weights(design, tile, terms.aux_score);
+        add_aux_scores(design, input.y, &terms,
+                       totals + GS_CONSTANT_TOTAL + gs_glm_coefficient_count(design));
     }
 }
 
 static void add_totals(gs_tile_range range, size_t count, const void *vectors, double *totals) {
     const gs_glm_design *design = range.design;
-    size_t each = gs_glm_total_count(design), size = gs_glm_vector_size(design);
+    size_t totals_per_vector = gs_glm_total_count(design), size = gs_glm_vector_size(design);
     size_t tile_bytes = gs_glm_tile_bytes(design);
     gs_vector *sums = range.scratch;
-    real *eta = (real *)(sums + count * each), *widened = eta + design->predictors * GS_TILE_ROWS;
+    real *eta = (real *)(sums + count * totals_per_vector),
+         *widened = eta + design->predictors * GS_TILE_ROWS;
     for (size_t run = range.first_tile; run < range.end_tile; run += RUN_TILES) {
-        memset(sums, 0, count * each * sizeof *sums);
+        memset(sums, 0, count * totals_per_vector * sizeof *sums);
         for (size_t tile = run; tile < gs_min(run + RUN_TILES, range.end_tile); tile++) {
             tile_work work = {read_columns(design, tile, 0, design->columns, widened),
                               (const char *)design->x.handle + (tile + 1) * tile_bytes, eta};
             for (size_t chain = 0; chain < count; chain++, work.ahead = NULL)
                 add_tile(design, tile, work, (const real *)vectors + chain * size,
-                         sums + chain * each, totals + chain * each);
+                         sums + chain * totals_per_vector, totals + chain * totals_per_vector);
         }
-        for (size_t i = 0; i < count * each; i++)
+        for (size_t i = 0; i < count * totals_per_vector; i++)
             totals[i] += gs_vector_sum(sums[i]);
     }
 }
@@ -199,7 +201,8 @@ static void write_products(gs_tile_range range, const gs_products_job *job) {
         real *result = (real *)job->result->handle + tile * width * GS_TILE_ROWS;
         real products[GS_TILE_ROWS], squares[GS_TILE_ROWS] = {0};
         for (size_t k = 0; k < job->count; k++) {
-            predict(columns, x, (const real *)job->blocks + k * (columns + 1), NULL, products);
+            linear_predictor(columns, x, (const real *)job->coef_blocks + k * (columns + 1), NULL,
+                             products);
             for (size_t i = 0; i < GS_TILE_ROWS; i++)
                 squares[i] += products[i] * products[i];
             if (!job->wants_squares)
@@ -219,7 +222,7 @@ static void write_weights(gs_tile_range range, const void *vector, bool wants_ex
         find_terms(design, tile, read_columns(design, tile, 0, design->columns, range.scratch),
                    vector, eta,
                    (const char *)design->x.handle + (tile + 1) * gs_glm_tile_bytes(design), &terms);
-        weigh(design, tile, weights);
+        apply_weights(design, tile, weights);
         memcpy((real *)result + tile * GS_TILE_ROWS, weights, sizeof terms.weight);
     }
 }

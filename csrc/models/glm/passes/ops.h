@@ -3,7 +3,7 @@
 #ifndef GS_MODELS_GLM_PASSES_OPS_H
 #define GS_MODELS_GLM_PASSES_OPS_H
 
-#include "models/glm/passes/passes.h"
+#include "models/glm/data/design.h"
 
 /* The most vectors in one pass. Long before this, arithmetic and not memory sets the pace. */
 enum { GS_GLM_MAX_BATCH = 32 };
@@ -12,18 +12,18 @@ enum { GS_GLM_MAX_BATCH = 32 };
 enum { GS_GLM_BATCH_PADDING = 8 };
 
 typedef struct {
-    const void *blocks;
+    const void *coef_blocks;
     size_t count;
     bool wants_squares;
     gs_buffer *result;
 } gs_products_job;
 
-/* X'WX, or X'V if there are vectors, in the blocks that gs_locate_block numbers. Of X'WX's diagonal
- * blocks, the lower half counts. */
+/* X'WX, or X'V if there are vectors, in the blocks that gs_locate_submatrix numbers. Of X'WX's
+ * diagonal blocks, the lower half counts. */
 typedef struct {
     const gs_buffer *weights, *vectors; /* one of them holds nothing */
     size_t vector_count;
-    size_t side, count;
+    size_t dim, count;
     double *entries; /* count blocks of side by side */
 } gs_gram_job;
 
@@ -33,7 +33,7 @@ typedef struct {
     gs_status (*products)(const gs_glm_design *design, const gs_products_job *job, gs_call *call);
     gs_status (*weights)(const gs_glm_design *design, const void *vector, bool wants_expected,
                          gs_buffer *result, gs_call *call);
-    size_t (*gram_side)(const gs_glm_design *design, bool has_vectors);
+    size_t (*gram_dim)(const gs_glm_design *design, bool has_vectors);
     gs_status (*gram)(const gs_glm_design *design, const gs_gram_job *job, gs_call *call);
 
     /* `totals` takes this many predictors. With more, a pass is the products, then `softmax`, which
@@ -41,12 +41,12 @@ typedef struct {
     size_t max_predictors;
     gs_status (*softmax)(const gs_glm_design *design, gs_buffer *predictors, gs_buffer *values,
                          gs_call *call);
-} gs_glm_forms;
+} gs_glm_ops;
 
-extern const gs_glm_forms gs_glm_cpu_forms, gs_glm_opencl_forms;
+extern const gs_glm_ops gs_glm_cpu_ops, gs_glm_opencl_ops;
 
 static inline size_t gs_glm_vector_size(const gs_glm_design *design) {
-    return gs_glm_coefficient_count(design) + GS_SETTINGS(gs_glm_cuts(design));
+    return gs_glm_coefficient_count(design) + GS_ROW_PARAMETERS(gs_glm_cutpoint_count(design));
 }
 
 static inline size_t gs_glm_vector_bytes(const gs_glm_design *design) {

@@ -5,27 +5,23 @@
 
 #include "models/glm/data/design.h"
 
-static inline size_t gs_glm_total_count(const gs_glm_design *design) {
-    return GS_CONSTANT_TOTAL + gs_glm_stored_size(design);
-}
-
 /* A stored vector's settings, as in kernels/glm/layout.h, with `shift` taken off the cutpoints. */
-void gs_glm_settings(const gs_glm_design *design, const double *stored, double shift,
-                     double *settings);
+void gs_glm_row_parameters(const gs_glm_design *design, const double *standardized, double shift,
+                           double *row_parameters);
 
 /* The value and gradient of `count` vectors: gs_glm_total_count totals for each. */
-gs_status gs_glm_totals(const gs_glm_design *design, size_t count, const double *stored,
+gs_status gs_glm_totals(const gs_glm_design *design, size_t count, const double *standardized,
                         double *totals, gs_call *call);
 
 /* X times `count` blocks of coefficients, in tiles with the padding. With `wants_squares`, each
  * row's sum of the squares of those instead. */
-gs_status gs_glm_products(const gs_glm_design *design, size_t count, const double *blocks,
+gs_status gs_glm_products(const gs_glm_design *design, size_t count, const double *coef_blocks,
                           bool wants_squares, double *result, gs_call *call);
 
 /* Each row's weight, for a family with one predictor. The caller releases `weights`, whatever the
  * status. */
-gs_status gs_glm_row_weights(const gs_glm_design *design, const double *stored, bool wants_expected,
-                             gs_buffer *weights, gs_call *call);
+gs_status gs_glm_row_weights(const gs_glm_design *design, const double *standardized,
+                             bool wants_expected, gs_buffer *weights, gs_call *call);
 
 /* X'WX, with the constant as column 0, into rows that lie `step` apart. */
 gs_status gs_glm_gram(const gs_glm_design *design, const gs_buffer *weights, double *matrix,
@@ -33,6 +29,6 @@ gs_status gs_glm_gram(const gs_glm_design *design, const gs_buffer *weights, dou
 
 /* V'X for `count` vectors: a block of columns + 1 totals for each. */
 gs_status gs_glm_project(const gs_glm_design *design, const gs_buffer *vectors, size_t count,
-                         double *blocks, gs_call *call);
+                         double *coef_blocks, gs_call *call);
 
 #endif

@@ -9,12 +9,12 @@
 GS_SIMD_VARIANTS(gs_glm_loops, gs_glm_loops);
 
 enum {
-    MIN_PART_ELEMENTS = 16 << 10, /* worth handing to another thread */
-    MAX_PART_ELEMENTS = 4 << 20,  /* quick enough to see Ctrl-C, even for a full batch */
-    USUAL_PARTS = 128,
+    MIN_SEGMENT_ELEMENTS = 16 << 10, /* worth handing to another thread */
+    MAX_SEGMENT_ELEMENTS = 4 << 20,  /* quick enough to see Ctrl-C, even for a full batch */
+    USUAL_SEGMENTS = 128,
 
-    GRAM_SIDE = 120,
-    MIN_GRAM_SIDE = 16, /* for the vectors of X'V */
+    GRAM_DIM = 120,
+    MIN_GRAM_DIM = 16, /* for the vectors of X'V */
     GRAM_TASKS = 64,
     PANEL_TILES = 8,
     PANEL_STEP = (PANEL_TILES + 1) * GS_TILE_ROWS - 16, /* not a power of two, for the cache */
@@ -27,7 +27,7 @@ static const gs_glm_loops *loops(const gs_glm_design *design) {
 
 typedef struct {
     const gs_glm_design *design;
-    size_t part_tiles, parts;
+    size_t segment_tiles, segments;
     char *scratch;
     size_t scratch_bytes; /* for each worker */
     const void *vectors;
@@ -40,38 +40,38 @@ typedef struct {
 } pass;
 
 /* Each row meets `blocks` blocks of coefficients for each of `count` vectors. */
-static pass plan_pass(const gs_glm_design *design, size_t count, size_t blocks, const void *vectors,
-                      gs_arena *arena) {
-    size_t tile_elements = GS_TILE_ROWS * (design->columns + GS_ROW_COST) * gs_max(blocks, 1);
+static pass plan_pass(const gs_glm_design *design, size_t count, size_t block_count,
+                      const void *vectors, gs_arena *arena) {
+    size_t tile_elements = GS_TILE_ROWS * (design->columns + GS_ROW_COST) * gs_max(block_count, 1);
     pass p = {.design = design, .vectors = vectors, .count = count};
-    p.part_tiles = gs_clamp(gs_divide_up(design->tiles, USUAL_PARTS),
-                            gs_max(MIN_PART_ELEMENTS / tile_elements, 4),
-                            gs_max(MAX_PART_ELEMENTS / tile_elements, 16));
-    p.parts = gs_divide_up(design->tiles, p.part_tiles);
+    p.segment_tiles = gs_clamp(gs_divide_up(design->tiles, USUAL_SEGMENTS),
+                               gs_max(MIN_SEGMENT_ELEMENTS / tile_elements, 4),
+                               gs_max(MAX_SEGMENT_ELEMENTS / tile_elements, 16));
+    p.segments = gs_divide_up(design->tiles, p.segment_tiles);
     p.scratch_bytes = gs_glm_scratch_bytes(design, count);
-    p.scratch = gs_arena_take_raw(arena, p.parts > 1 ? gs_thread_count() : 1, p.scratch_bytes);
+    p.scratch = gs_arena_take_raw(arena, p.segments > 1 ? gs_thread_count() : 1, p.scratch_bytes);
     return p;
 }
 
-static gs_tile_range part_range(const pass *p, size_t part, size_t worker) {
-    return (gs_tile_range){p->design, part * p->part_tiles,
-                           gs_min((part + 1) * p->part_tiles, p->design->tiles),
+static gs_tile_range segment_range(const pass *p, size_t segment, size_t worker) {
+    return (gs_tile_range){p->design, segment * p->segment_tiles,
+                           gs_min((segment + 1) * p->segment_tiles, p->design->tiles),
                            p->scratch + worker * p->scratch_bytes};
 }
 
-static void add_parts(const double *partials, size_t parts, size_t step, size_t count,
-                      double *sums) {
+static void add_partials(const double *partials, size_t segments, size_t step, size_t count,
+                         double *sums) {
     for (size_t i = 0; i < count; i++)
         sums[i] = partials[i];
-    for (size_t part = 1; part < parts; part++)
+    for (size_t segment = 1; segment < segments; segment++)
         for (size_t i = 0; i < count; i++)
-            sums[i] += partials[part * step + i];
+            sums[i] += partials[segment * step + i];
 }
 
-static void totals_task(void *context, size_t part, size_t worker) {
+static void totals_task(void *context, size_t segment, size_t worker) {
     const pass *p = context;
-    loops(p->design)->add_totals(part_range(p, part, worker), p->count, p->vectors,
-                                 p->partials + part * p->partial_step);
+    loops(p->design)->add_totals(segment_range(p, segment, worker), p->count, p->vectors,
+                                 p->partials + segment * p->partial_step);
 }
 
 static gs_status totals(const gs_glm_design *design, size_t count, const void *vectors,
@@ -80,12 +80,12 @@ static gs_status totals(const gs_glm_design *design, size_t count, const void *v
     pass p = plan_pass(design, count, design->predictors, vectors, &arena);
     size_t sum_count = count * gs_glm_total_count(design);
     p.partial_step = gs_round_up(sum_count, GS_ALIGNMENT / sizeof(double));
-    p.partials = gs_arena_doubles(&arena, p.parts * p.partial_step);
+    p.partials = gs_arena_doubles(&arena, p.segments * p.partial_step);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = gs_parallel(p.parts, totals_task, &p, call);
+        status = gs_parallel(p.segments, totals_task, &p, call);
     if (status == GS_OK)
-        add_parts(p.partials, p.parts, p.partial_step, sum_count, sums);
+        add_partials(p.partials, p.segments, p.partial_step, sum_count, sums);
     gs_arena_free(&arena);
     return status;
 }
@@ -93,14 +93,14 @@ static gs_status totals(const gs_glm_design *design, size_t count, const void *v
 static gs_status run_rows(pass *p, gs_task *task, gs_arena *arena, gs_call *call) {
     gs_status status = gs_arena_check(arena, call);
     if (status == GS_OK)
-        status = gs_parallel(p->parts, task, p, call);
+        status = gs_parallel(p->segments, task, p, call);
     gs_arena_free(arena);
     return status;
 }
 
-static void products_task(void *context, size_t part, size_t worker) {
+static void products_task(void *context, size_t segment, size_t worker) {
     const pass *p = context;
-    loops(p->design)->write_products(part_range(p, part, worker), p->products);
+    loops(p->design)->write_products(segment_range(p, segment, worker), p->products);
 }
 
 static gs_status products(const gs_glm_design *design, const gs_products_job *job, gs_call *call) {
@@ -110,10 +110,10 @@ static gs_status products(const gs_glm_design *design, const gs_products_job *jo
     return run_rows(&p, products_task, &arena, call);
 }
 
-static void weights_task(void *context, size_t part, size_t worker) {
+static void weights_task(void *context, size_t segment, size_t worker) {
     const pass *p = context;
-    loops(p->design)->write_weights(part_range(p, part, worker), p->vectors, p->wants_expected,
-                                    p->result);
+    loops(p->design)->write_weights(segment_range(p, segment, worker), p->vectors,
+                                    p->wants_expected, p->result);
 }
 
 static gs_status weights(const gs_glm_design *design, const void *vector, bool wants_expected,
@@ -135,30 +135,31 @@ typedef struct {
     double *partials;
 } gram_pass;
 
-static size_t gram_side(const gs_glm_design *design, bool has_vectors) {
+static size_t gram_dim(const gs_glm_design *design, bool has_vectors) {
     (void)has_vectors;
     size_t n = design->columns + 1;
-    return gs_max(gs_divide_up(n, gs_divide_up(n, GRAM_SIDE)), MIN_GRAM_SIDE);
+    return gs_max(gs_divide_up(n, gs_divide_up(n, GRAM_DIM)), MIN_GRAM_DIM);
 }
 
 static void gram_task(void *context, size_t task, size_t worker) {
     const gram_pass *g = context;
     const gs_glm_design *design = g->design;
-    size_t side = g->job->side, n = design->columns + 1, vectors = g->job->vector_count;
-    gs_block_place place =
-        gs_locate_block((uint32_t)(task % g->job->count), (uint32_t)side, (uint32_t)vectors);
-    size_t top = place.row * side, left = place.column * side;
-    char *weighted = g->panels + 2 * worker * g->panel_bytes, *plain = weighted + g->panel_bytes;
+    size_t dim = g->job->dim, n = design->columns + 1, vectors = g->job->vector_count;
+    gs_submatrix_position position =
+        gs_locate_submatrix((uint32_t)(task % g->job->count), (uint32_t)dim, (uint32_t)vectors);
+    size_t top = position.row * dim, left = position.column * dim;
+    char *weighted = g->panels + 2 * worker * g->panel_bytes,
+         *unweighted = weighted + g->panel_bytes;
     gs_host_product product = {
-        .a = {weighted, gs_min(side, n - top), PANEL_STEP},
-        .b = {plain, gs_min(side, (vectors ? vectors : n) - left), PANEL_STEP},
+        .a = {weighted, gs_min(dim, n - top), PANEL_STEP},
+        .b = {unweighted, gs_min(dim, (vectors ? vectors : n) - left), PANEL_STEP},
         .scale = 1,
-        .c = g->partials + task * side * side,
-        .c_step = side,
+        .c = g->partials + task * dim * dim,
+        .c_step = dim,
         .lower_only = top == left && !vectors};
 
     /* The vectors lie as a design's columns do. */
-    gs_glm_design of_vectors = {
+    gs_glm_design vectors_as_design = {
         .storage = design->compute, .columns = vectors, .x = *g->job->vectors};
 
     size_t first = g->round_start + task / g->job->count * g->round_tiles;
@@ -167,8 +168,8 @@ static void gram_task(void *context, size_t task, size_t worker) {
         gs_tile_range range = {design, tile, gs_min(tile + PANEL_TILES, end), NULL};
         loops(design)->copy_panel(range, top, product.a.count, g->job->weights->handle, weighted,
                                   PANEL_STEP);
-        range.design = vectors ? &of_vectors : design;
-        loops(design)->copy_panel(range, left + (vectors > 0), product.b.count, NULL, plain,
+        range.design = vectors ? &vectors_as_design : design;
+        loops(design)->copy_panel(range, left + (vectors > 0), product.b.count, NULL, unweighted,
                                   PANEL_STEP);
         product.length = (range.end_tile - tile) * GS_TILE_ROWS;
         /* Where X takes several blocks, arithmetic sets the pace. */
@@ -180,25 +181,26 @@ static void gram_task(void *context, size_t task, size_t worker) {
 }
 
 static gs_status gram(const gs_glm_design *design, const gs_gram_job *job, gs_call *call) {
-    size_t area = job->side * job->side, entries = job->count * area;
-    size_t parts =
+    size_t area = job->dim * job->dim, entries = job->count * area;
+    size_t segments =
         gs_min(gs_divide_up(GRAM_TASKS, job->count), gs_divide_up(design->tiles, PANEL_TILES));
     gram_pass g = {.design = design, .job = job};
-    g.round_tiles = gs_round_up(gs_min(gs_divide_up(design->tiles, parts),
+    g.round_tiles = gs_round_up(gs_min(gs_divide_up(design->tiles, segments),
                                        ROUND_PRODUCTS / GS_TILE_ROWS / (area + GS_ROW_COST)),
                                 PANEL_TILES);
-    g.panel_bytes = job->side * PANEL_STEP * gs_dtypes[design->compute].size;
+    g.panel_bytes = job->dim * PANEL_STEP * gs_dtypes[design->compute].size;
 
     gs_arena arena = {0};
     g.panels = gs_arena_take_raw(&arena, 2 * gs_thread_count(), g.panel_bytes);
-    g.partials = gs_arena_doubles(&arena, parts * entries);
+    g.partials = gs_arena_doubles(&arena, segments * entries);
     gs_status status = gs_arena_check(&arena, call);
-    for (; status == GS_OK && g.round_start < design->tiles; g.round_start += parts * g.round_tiles)
-        status = gs_parallel(parts * job->count, gram_task, &g, call);
+    for (; status == GS_OK && g.round_start < design->tiles;
+         g.round_start += segments * g.round_tiles)
+        status = gs_parallel(segments * job->count, gram_task, &g, call);
     if (status == GS_OK)
-        add_parts(g.partials, parts, entries, entries, job->entries);
+        add_partials(g.partials, segments, entries, entries, job->entries);
     gs_arena_free(&arena);
     return status;
 }
 
-const gs_glm_forms gs_glm_cpu_forms = {totals, products, weights, gram_side, gram, SIZE_MAX, NULL};
+const gs_glm_ops gs_glm_cpu_ops = {totals, products, weights, gram_dim, gram, SIZE_MAX, NULL};

@@ -6,8 +6,8 @@
 #include "models/glm/passes/launch.h"
 
 enum {
-    GRAM_SIDE = 16,      /* as in glm_gram */
-    NARROW_SIDE = 4,     /* of glm_gram_narrow's blocks */
+    GRAM_DIM = 16,       /* as in glm_gram */
+    NARROW_DIM = 4,      /* of glm_gram_narrow's blocks */
     NARROW_COLUMNS = 87, /* for which those are at most a group's items */
     STAGED_BYTES = 24 << 10,
 };
@@ -34,21 +34,18 @@ static size_t row_groups(size_t tiles) {
 }
 
 static gs_status launch_products(const gs_glm_design *design, const gs_products_job *job,
-                                 const gs_buffer *blocks, gs_call *call) {
+                                 const gs_buffer *coef_blocks, gs_call *call) {
     const gs_cl_kernel *kernel;
     GS_TRY(gs_glm_find_kernel(design, "glm_predict", "", &kernel, call));
     size_t tile_products = GS_TILE_ROWS * (job->count + 1) * (design->columns + 1);
     size_t slice = gs_divide_up(first_slice_products(design), tile_products);
     for (size_t first = 0, end; first < design->tiles; first = end) {
         end = gs_min(first + slice, design->tiles);
-        const gs_cl_argument arguments[] = {GS_CL_BUFFER(&design->x),
-                                            GS_CL_ULONG(first * GS_TILE_ROWS),
-                                            GS_CL_ULONG(end * GS_TILE_ROWS),
-                                            GS_CL_UINT(design->columns),
-                                            GS_CL_BUFFER(blocks),
-                                            GS_CL_UINT(job->count),
-                                            GS_CL_UINT(job->wants_squares),
-                                            GS_CL_BUFFER(job->result)};
+        const gs_cl_argument arguments[] = {
+            GS_CL_BUFFER(&design->x),        GS_CL_ULONG(first * GS_TILE_ROWS),
+            GS_CL_ULONG(end * GS_TILE_ROWS), GS_CL_UINT(design->columns),
+            GS_CL_BUFFER(coef_blocks),       GS_CL_UINT(job->count),
+            GS_CL_UINT(job->wants_squares),  GS_CL_BUFFER(job->result)};
         double started = gs_seconds();
         GS_TRY(gs_cl_launch(kernel, row_groups(end - first), arguments, GS_COUNT(arguments), call));
         GS_TRY(end_slice(design, started, end == design->tiles, &slice, call));
@@ -58,13 +55,13 @@ static gs_status launch_products(const gs_glm_design *design, const gs_products_
 
 static gs_status products(const gs_glm_design *design, const gs_products_job *job, gs_call *call) {
     size_t padded = gs_round_up(gs_max(job->count, 1), GS_GLM_BATCH_PADDING);
-    gs_buffer blocks;
+    gs_buffer coef_blocks;
     gs_status status = gs_glm_upload(
-        design, job->blocks, padded * (design->columns + 1) * gs_dtypes[design->compute].size,
-        &blocks, call);
+        design, job->coef_blocks, padded * (design->columns + 1) * gs_dtypes[design->compute].size,
+        &coef_blocks, call);
     if (status == GS_OK)
-        status = launch_products(design, job, &blocks, call);
-    gs_buffer_release(&blocks);
+        status = launch_products(design, job, &coef_blocks, call);
+    gs_buffer_release(&coef_blocks);
     return status;
 }
 
@@ -94,21 +91,21 @@ static gs_status softmax(const gs_glm_design *design, gs_buffer *predictors, gs_
     return gs_cl_launch(kernel, row_groups(design->tiles), arguments, GS_COUNT(arguments), call);
 }
 
-static size_t gram_side(const gs_glm_design *design, bool has_vectors) {
+static size_t gram_dim(const gs_glm_design *design, bool has_vectors) {
     if (!has_vectors && design->columns <= NARROW_COLUMNS)
-        return NARROW_SIDE;
-    const size_t small = (size_t)2 * GRAM_SIDE;
+        return NARROW_DIM;
+    const size_t small = (size_t)2 * GRAM_DIM;
     return design->columns < small ? small : 2 * small;
 }
 
-static gs_status launch_gram(const gs_glm_design *design, const gs_gram_job *job, size_t parts,
+static gs_status launch_gram(const gs_glm_design *design, const gs_gram_job *job, size_t segments,
                              gs_buffer *partials, gs_call *call) {
-    char options[32];
-    snprintf(options, sizeof options, "-DGS_REACH=%zu", job->side / GRAM_SIDE);
+    char options[48];
+    snprintf(options, sizeof options, "-DGS_ITEM_DIM=%zu", job->dim / GRAM_DIM);
     const gs_cl_kernel *kernel;
     GS_TRY(gs_glm_find_kernel(design, "glm_gram", options, &kernel, call));
     size_t round_products = partials->bytes / GS_TOTAL_BYTES * GS_TILE_ROWS;
-    size_t slice = gs_divide_up(first_slice_products(design), round_products) * parts;
+    size_t slice = gs_divide_up(first_slice_products(design), round_products) * segments;
     for (size_t first = 0, end; first < design->tiles; first = end) {
         end = gs_min(first + slice, design->tiles);
         const gs_cl_argument arguments[] = {
@@ -118,7 +115,7 @@ static gs_status launch_gram(const gs_glm_design *design, const gs_gram_job *job
             GS_CL_ULONG(first),          GS_CL_ULONG(end),
             GS_CL_BUFFER(partials)};
         double started = gs_seconds();
-        GS_TRY(gs_cl_launch(kernel, parts * job->count, arguments, GS_COUNT(arguments), call));
+        GS_TRY(gs_cl_launch(kernel, segments * job->count, arguments, GS_COUNT(arguments), call));
         GS_TRY(end_slice(design, started, end == design->tiles, &slice, call));
     }
     return GS_OK;
@@ -126,35 +123,36 @@ static gs_status launch_gram(const gs_glm_design *design, const gs_gram_job *job
 
 /* It is about as quick as a gradient, so it needs no slices. */
 static gs_status narrow_gram(const gs_glm_design *design, const gs_gram_job *job, gs_call *call) {
-    size_t quads = gs_divide_up(design->columns + 1, NARROW_SIDE);
-    size_t tile_bytes = quads * NARROW_SIDE * GS_TILE_ROWS * gs_dtypes[design->compute].size;
+    size_t quads = gs_divide_up(design->columns + 1, NARROW_DIM);
+    size_t tile_bytes = quads * NARROW_DIM * GS_TILE_ROWS * gs_dtypes[design->compute].size;
     size_t step_rows =
         gs_clamp(STAGED_BYTES / tile_bytes * GS_TILE_ROWS, GS_TILE_ROWS, GS_GROUP_SIZE);
     char options[64];
     snprintf(options, sizeof options, "-DGS_QUADS=%zu -DGS_STEP_ROWS=%zu", quads, step_rows);
     const gs_cl_kernel *kernel;
     GS_TRY(gs_glm_find_kernel(design, "glm_gram_narrow", options, &kernel, call));
-    size_t entries = job->count * NARROW_SIDE * NARROW_SIDE;
-    size_t parts = gs_min(6 * design->device->compute_units, gs_divide_up(design->rows, step_rows));
+    size_t entries = job->count * NARROW_DIM * NARROW_DIM;
+    size_t segments =
+        gs_min(6 * design->device->compute_units, gs_divide_up(design->rows, step_rows));
     gs_buffer partials;
-    GS_TRY(gs_glm_allocate_partials(design, parts, entries, &partials, call));
+    GS_TRY(gs_glm_allocate_partials(design, segments, entries, &partials, call));
     const gs_cl_argument arguments[] = {GS_CL_BUFFER(&design->x), GS_CL_BUFFER(job->weights),
                                         GS_CL_UINT(design->columns), GS_CL_ULONG(design->rows),
                                         GS_CL_BUFFER(&partials)};
-    return gs_glm_collect(gs_cl_launch(kernel, parts, arguments, GS_COUNT(arguments), call),
+    return gs_glm_collect(gs_cl_launch(kernel, segments, arguments, GS_COUNT(arguments), call),
                           &partials, entries, job->entries, call);
 }
 
 static gs_status gram(const gs_glm_design *design, const gs_gram_job *job, gs_call *call) {
-    if (job->side == NARROW_SIDE)
+    if (job->dim == NARROW_DIM)
         return narrow_gram(design, job, call);
-    size_t entries = job->count * job->side * job->side;
-    size_t parts = gs_clamp(4 * design->device->compute_units / job->count, 1, design->tiles);
+    size_t entries = job->count * job->dim * job->dim;
+    size_t segments = gs_clamp(4 * design->device->compute_units / job->count, 1, design->tiles);
     gs_buffer partials;
-    GS_TRY(gs_glm_allocate_partials(design, parts, entries, &partials, call));
-    return gs_glm_collect(launch_gram(design, job, parts, &partials, call), &partials, entries,
+    GS_TRY(gs_glm_allocate_partials(design, segments, entries, &partials, call));
+    return gs_glm_collect(launch_gram(design, job, segments, &partials, call), &partials, entries,
                           job->entries, call);
 }
 
-const gs_glm_forms gs_glm_opencl_forms = {
-    gs_glm_opencl_totals, products, weights, gram_side, gram, GS_GLM_FUSED_PREDICTORS, softmax};
+const gs_glm_ops gs_glm_opencl_ops = {gs_glm_opencl_totals,    products, weights, gram_dim, gram,
+                                      GS_GLM_FUSED_PREDICTORS, softmax};

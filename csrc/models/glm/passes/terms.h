@@ -9,7 +9,7 @@
 typedef struct {
     const real *y, *trials; /* trials may be NULL */
     const real *eta;        /* a tile for each predictor */
-    const real *settings;
+    const real *row_parameters;
     /* Memory would be idle meanwhile, so these bytes are asked for, a few at a time. */
     const char *ahead;
     size_t ahead_bytes;
@@ -18,8 +18,8 @@ typedef struct {
 /* As gs_row, and not yet weighted. */
 typedef struct {
     real value[GS_TILE_ROWS], score[GS_TILE_ROWS], weight[GS_TILE_ROWS], expected[GS_TILE_ROWS];
-    real extra_score[GS_TILE_ROWS], cross[GS_TILE_ROWS], extra_weight[GS_TILE_ROWS];
-    real top[GS_TILE_ROWS], others[GS_TILE_ROWS]; /* a multinomial's gs_softmax */
+    real aux_score[GS_TILE_ROWS], cross_weight[GS_TILE_ROWS], aux_weight[GS_TILE_ROWS];
+    real max_eta[GS_TILE_ROWS], other_odds[GS_TILE_ROWS]; /* a multinomial's gs_softmax */
 } gs_tile_terms;
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
 
     /* After that, a multinomial's chances and scores for one predictor. */
     void (*find_class)(const gs_tile_input *input, const gs_tile_terms *terms, size_t predictor,
-                       real *chances, real *scores);
+                       real *probabilities, real *scores);
 } gs_terms_loops;
 
 /* Those for the compute type that `real` is in the includer. */

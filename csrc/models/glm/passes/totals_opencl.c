@@ -5,11 +5,11 @@
 
 enum {
     NARROW_COLUMNS = 48,
-    NARROW_EXTRAS = 12,
-    NARROW_HELD = 105, /* entries of a row and of its blocks' gradients, in one work-item */
+    NARROW_AUX = 12,
+    NARROW_REGISTERS = 105, /* entries of a row and of its blocks' gradients, in one work-item */
     OTHER_ARGUMENT_BYTES = 128, /* glm_narrow's, besides the coefficients */
     BATCH_CHAINS = 4,           /* that the other kernels serve from one read */
-    OWNED = 16,                 /* columns of a row that one of glm_tiled's work-items holds */
+    ITEM_COLUMNS = 16,          /* columns of a row that one of glm_tiled's work-items holds */
     BROAD_BYTES = 768,        /* of X and its gradient, that one of glm_broad's work-items holds */
     MIN_STEP_ROWS = 4,        /* fewer would waste most of each memory sector */
     LONGEST_SINGLE_RUN = 256, /* rows summed in float32 before a total takes over */
@@ -18,22 +18,23 @@ enum {
 
 /* How many parts to cut the rows into, when a work-group takes `step_rows` at a time, and each of
  * its items `item_rows`. It is a multiple of `filling` where there are rows enough. */
-static size_t count_parts(const gs_glm_design *design, size_t step_rows, size_t item_rows,
-                          size_t filling) {
-    size_t steps = gs_divide_up(design->rows, step_rows), most = LONGEST_SINGLE_RUN / item_rows;
-    size_t waves = gs_glm_is_single(design) ? gs_divide_up(steps, filling * most) : 1;
-    return gs_min(waves * filling, steps);
+static size_t count_segments(const gs_glm_design *design, size_t step_rows, size_t item_rows,
+                             size_t full_wave) {
+    size_t steps = gs_divide_up(design->rows, step_rows),
+           max_count = LONGEST_SINGLE_RUN / item_rows;
+    size_t waves = gs_glm_is_single(design) ? gs_divide_up(steps, full_wave * max_count) : 1;
+    return gs_min(waves * full_wave, steps);
 }
 
 /* The vectors that fit in glm_narrow's argument. */
 static size_t narrow_capacity(const gs_glm_design *design) {
-    size_t room = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
-    return gs_min(room / gs_glm_vector_bytes(design), GS_TEAMS);
+    size_t available = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
+    return gs_min(available / gs_glm_vector_bytes(design), GS_TILE_SUBGROUPS);
 }
 
 static gs_status narrow_totals(const gs_glm_design *design, size_t count, const void *vectors,
                                double *sums, gs_call *call) {
-    size_t capacity = narrow_capacity(design), sharing = gs_next_power_of_two(count);
+    size_t capacity = narrow_capacity(design), subgroups_per_tile = gs_next_power_of_two(count);
     char options[96];
     snprintf(options, sizeof options, "-DGS_COLUMNS=%zu -DGS_PREDICTORS=%zu -DGS_CHAINS=%zu",
              design->columns, design->predictors, capacity);
@@ -41,30 +42,33 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
     GS_TRY(gs_glm_find_family_kernel(design, "glm_narrow", options, &kernel, call));
     /* Each group ends in a reduction, so short work wants few. Long work wants twelve for each
      * compute unit, which is a whole number of waves whether one, two, three, four or six fit. */
-    size_t step_rows = GS_GROUP_SIZE / sharing, units = design->device->compute_units;
+    size_t step_rows = GS_GROUP_SIZE / subgroups_per_tile, units = design->device->compute_units;
     bool is_long = design->rows / step_rows >= 12 * units * LONG_STEPS;
-    size_t parts = count_parts(design, step_rows, 1, (is_long ? 12 : 2) * units);
+    size_t segments = count_segments(design, step_rows, 1, (is_long ? 12 : 2) * units);
     size_t sum_count = count * gs_glm_total_count(design);
     gs_buffer partials;
-    GS_TRY(gs_glm_allocate_partials(design, parts, sum_count, &partials, call));
+    GS_TRY(gs_glm_allocate_partials(design, segments, sum_count, &partials, call));
     const gs_cl_argument arguments[] = {GS_GLM_DATA_ARGUMENTS(design),
                                         GS_CL_BUFFER(&partials),
                                         GS_CL_UINT(count),
-                                        GS_CL_UINT(sharing),
+                                        GS_CL_UINT(subgroups_per_tile),
                                         {capacity * gs_glm_vector_bytes(design), vectors}};
-    return gs_glm_collect(gs_cl_launch(kernel, parts, arguments, GS_COUNT(arguments), call),
+    return gs_glm_collect(gs_cl_launch(kernel, segments, arguments, GS_COUNT(arguments), call),
                           &partials, sum_count, sums, call);
 }
 
 /* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. A single
  * block leaves registers for twice the columns, which pays once the steps are short. A narrow
  * multinomial takes more than a tile, so that all its work-items have a row to finish. */
-static size_t tiled_step_rows(const gs_glm_design *design, size_t blocks) {
-    size_t slices = gs_next_power_of_two(gs_max(blocks, 2)); /* glm_batch.h adds them in pairs */
-    size_t most = design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / slices;
-    for (size_t rows = most; rows >= MIN_STEP_ROWS; rows /= 2) {
-        size_t owned = blocks == 1 && rows / 2 <= MIN_STEP_ROWS ? 2 * OWNED : OWNED;
-        if (design->columns <= GS_GROUP_SIZE / rows * (blocks > BATCH_CHAINS ? owned / 2 : owned))
+static size_t tiled_step_rows(const gs_glm_design *design, size_t block_count) {
+    size_t slices =
+        gs_next_power_of_two(gs_max(block_count, 2)); /* glm_batch.h adds them in pairs */
+    size_t max_count = design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / slices;
+    for (size_t rows = max_count; rows >= MIN_STEP_ROWS; rows /= 2) {
+        size_t item_columns =
+            block_count == 1 && rows / 2 <= MIN_STEP_ROWS ? 2 * ITEM_COLUMNS : ITEM_COLUMNS;
+        if (design->columns <=
+            GS_GROUP_SIZE / rows * (block_count > BATCH_CHAINS ? item_columns / 2 : item_columns))
             return rows;
     }
     return 0;
@@ -72,11 +76,12 @@ static size_t tiled_step_rows(const gs_glm_design *design, size_t blocks) {
 
 /* The same for glm_broad. A step is at least 16 bytes of a column, and local memory has room for
  * 64 bytes of it over all the blocks. */
-static size_t broad_step_rows(const gs_glm_design *design, size_t blocks) {
+static size_t broad_step_rows(const gs_glm_design *design, size_t block_count) {
     size_t size = gs_dtypes[design->compute].size;
-    size_t owned = gs_divide_up(design->columns, GS_GROUP_SIZE);
+    size_t item_columns = gs_divide_up(design->columns, GS_GROUP_SIZE);
     for (size_t rows = MIN_STEP_ROWS; rows * size >= 16; rows /= 2)
-        if (blocks * rows * size <= 64 && owned * (rows + blocks) * size <= BROAD_BYTES)
+        if (block_count * rows * size <= 64 &&
+            item_columns * (rows + block_count) * size <= BROAD_BYTES)
             return rows;
     return 0;
 }
@@ -86,49 +91,50 @@ typedef struct {
     size_t step_rows, item_rows;
     size_t columns;  /* that the program is built for, or 0 for any */
     size_t resident; /* groups for each compute unit */
-} batch_form;
+} kernel_plan;
 
-static batch_form choose_form(const gs_glm_design *design, size_t chains, size_t blocks) {
-    size_t tiled = tiled_step_rows(design, blocks), broad = broad_step_rows(design, blocks);
+static kernel_plan choose_kernel(const gs_glm_design *design, size_t chains, size_t block_count) {
+    size_t tiled = tiled_step_rows(design, block_count),
+           broad = broad_step_rows(design, block_count);
     size_t resident = chains == 1 ? 4 : 2;
     if (tiled)
-        return (batch_form){"glm_tiled", tiled, 1, design->columns, resident};
+        return (kernel_plan){"glm_tiled", tiled, 1, design->columns, resident};
     if (broad)
-        return (batch_form){"glm_broad", broad, broad, design->columns, 2};
-    return (batch_form){"glm_wide", GS_TILE_ROWS, 1, 0, resident};
+        return (kernel_plan){"glm_broad", broad, broad, design->columns, 2};
+    return (kernel_plan){"glm_wide", GS_TILE_ROWS, 1, 0, resident};
 }
 
 static gs_status batch_totals(const gs_glm_design *design, size_t count, const void *vectors,
                               double *sums, gs_call *call) {
     size_t chains = count == 1 || !design->family->row_function ? 1 : BATCH_CHAINS;
-    size_t sets = gs_divide_up(count, chains), blocks = chains * design->predictors;
-    batch_form form = choose_form(design, chains, blocks);
+    size_t sets = gs_divide_up(count, chains), block_count = chains * design->predictors;
+    kernel_plan plan = choose_kernel(design, chains, block_count);
     char options[96];
-    snprintf(options, sizeof options, "-DGS_BLOCKS=%zu -DGS_STEP_ROWS=%zu -DGS_COLUMNS=%zu", blocks,
-             form.step_rows, form.columns);
+    snprintf(options, sizeof options, "-DGS_COEF_BLOCKS=%zu -DGS_STEP_ROWS=%zu -DGS_COLUMNS=%zu",
+             block_count, plan.step_rows, plan.columns);
     const gs_cl_kernel *kernel;
-    GS_TRY(gs_glm_find_family_kernel(design, form.kernel, options, &kernel, call));
+    GS_TRY(gs_glm_find_family_kernel(design, plan.kernel, options, &kernel, call));
 
-    size_t filling = gs_divide_up(form.resident * design->device->compute_units, sets);
-    size_t parts = count_parts(design, form.step_rows, form.item_rows, filling);
+    size_t full_wave = gs_divide_up(plan.resident * design->device->compute_units, sets);
+    size_t segments = count_segments(design, plan.step_rows, plan.item_rows, full_wave);
     size_t sum_count = count * gs_glm_total_count(design);
     gs_buffer partials, uploaded;
-    GS_TRY(gs_glm_allocate_partials(design, parts, sum_count, &partials, call));
+    GS_TRY(gs_glm_allocate_partials(design, segments, sum_count, &partials, call));
     gs_status status = gs_glm_upload(design, vectors, sets * chains * gs_glm_vector_bytes(design),
                                      &uploaded, call);
     const gs_cl_argument arguments[] = {GS_GLM_DATA_ARGUMENTS(design), GS_CL_BUFFER(&partials),
                                         GS_CL_UINT(count), GS_CL_BUFFER(&uploaded),
                                         GS_CL_UINT(design->columns)};
     if (status == GS_OK)
-        status = gs_cl_launch(kernel, parts * sets, arguments, GS_COUNT(arguments), call);
+        status = gs_cl_launch(kernel, segments * sets, arguments, GS_COUNT(arguments), call);
     gs_buffer_release(&uploaded);
     return gs_glm_collect(status, &partials, sum_count, sums, call);
 }
 
 gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
                                double *sums, gs_call *call) {
-    if (design->columns > NARROW_COLUMNS || design->extras > NARROW_EXTRAS ||
-        (design->predictors + 1) * (design->columns + 1) > NARROW_HELD)
+    if (design->columns > NARROW_COLUMNS || design->aux_count > NARROW_AUX ||
+        (design->predictors + 1) * (design->columns + 1) > NARROW_REGISTERS)
         return batch_totals(design, count, vectors, sums, call);
     size_t capacity = narrow_capacity(design);
     for (size_t done = 0; done < count; done += capacity)

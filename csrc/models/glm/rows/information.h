@@ -9,37 +9,27 @@
 #include "models/glm/query.h"
 #include "models/glm/rows/rows.h"
 
-/* A query for such a matrix. GS_GEOMETRY has no vector. */
-static inline gs_query gs_information_at(gs_information_kind kind, const double *stored) {
-    return (gs_query){
-        .kind = GS_MATRIX, .count = stored != NULL, .stored = stored, .information = kind};
-}
-
-/* The matrix, pulled through a map to stored vectors. */
-gs_status gs_glm_information(const gs_glm *model, const gs_query *query, const gs_sparse *to_stored,
-                             double *matrix, gs_call *call);
-
 /* A block's work on such a query. */
 typedef struct {
     gs_information_kind kind;
-    const double *stored;
-    size_t size, channels; /* the rows of the matrix, and the channels that take part */
+    const double *standardized;
+    size_t size, components; /* the rows of the matrix, and the channels that take part */
     gs_glm_rows rows;
-    /* For GS_OUTER: each row's weight, in place of the design's. The scores are then in units of
-     * y_scale, since their squares may have to fit float32. */
-    const double *emphasis;
-    double *probed; /* for GS_GEOMETRY: NULL, or the residuals of probe.h */
+    /* For GS_SCORE_PRODUCTS: each row's weight, in place of the design's. The scores are then in
+     * units of y_scale, since their squares may have to fit float32. */
+    const double *sandwich_weights;
+    double *probe_residuals; /* for GS_GRAM: NULL, or the residuals of probe.h */
 } gs_information;
 
-gs_status gs_information_init(gs_information *wanted, const gs_glm *block, const gs_query *query,
-                              gs_arena *arena, gs_call *call);
+gs_status gs_information_init(gs_information *information, const gs_glm *chunk,
+                              const gs_query *query, gs_arena *arena, gs_call *call);
 
 /* What a row's matrix is multiplied by. */
-double gs_information_weight(const gs_information *wanted, const gs_glm_tile *tile, size_t i);
+double gs_information_weight(const gs_information *information, const gs_glm_tile *tile, size_t i);
 
 /* A block's answer to a query, with an arena for its scratch. */
-typedef gs_status gs_block_answer(const gs_glm *block, const gs_query *query, double *answer,
+typedef gs_status gs_chunk_answer(const gs_glm *chunk, const gs_query *query, double *answer,
                                   gs_arena *arena, gs_call *call);
-gs_block_answer gs_block_matrix;
+gs_chunk_answer gs_chunk_information;
 
 #endif

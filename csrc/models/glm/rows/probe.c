@@ -18,20 +18,20 @@ static uint64_t absorb(uint64_t hash, double value) {
 }
 
 /* Every part numbers its rows from 0, so y goes in too: parts with the same X must differ. */
-gs_status gs_probe_residuals(const gs_glm *block, const gs_query *query, gs_arena *arena,
+gs_status gs_probe_residuals(const gs_glm *chunk, const gs_query *query, gs_arena *arena,
                              double **residuals, gs_call *call) {
-    const gs_sides *sides = &block->sides;
-    size_t padded = block->design.tiles * GS_TILE_ROWS;
+    const gs_row_data *row_data = &chunk->row_data;
+    size_t padded = chunk->design.tiles * GS_TILE_ROWS;
     double *values = *residuals = gs_arena_doubles(arena, padded);
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_glm_row_products(block, 1, query->stored, false, values, call));
-    uint64_t seed = absorb(scramble(query->probe), block->summary.mean_y);
+    GS_TRY(gs_glm_row_products(chunk, 1, query->standardized, false, values, call));
+    uint64_t seed = absorb(scramble(query->probe), chunk->summary.mean_y);
     for (size_t row = 0; row < padded; row++) {
         uint64_t bits =
-            absorb(scramble(seed + sides->first_row + row), sides->values[GS_SIDE_Y][row]);
+            absorb(scramble(seed + row_data->first_row + row), row_data->values[GS_DATA_Y][row]);
         double noise = 3.5 * ((double)(bits >> 11) * 0x1p-53 - 0.5);
         values[row] =
-            row < block->design.rows && gs_row_counts(sides, row) ? noise - values[row] : 0;
+            row < chunk->design.rows && gs_is_active_row(row_data, row) ? noise - values[row] : 0;
     }
     return GS_OK;
 }

@@ -10,7 +10,7 @@
 
 /* Each row's noise, of variance near 1, less X times the first block of the query's vector. It is 0
  * in the padding and in rows that do not count. The query's `probe` is the seed. */
-gs_status gs_probe_residuals(const gs_glm *block, const gs_query *query, gs_arena *arena,
+gs_status gs_probe_residuals(const gs_glm *chunk, const gs_query *query, gs_arena *arena,
                              double **residuals, gs_call *call);
 
 #endif

@@ -1,24 +1,10 @@
-/* Factors of an information matrix. Forming the matrix squares the design's condition number, so
- * where that would cost too many digits they come from a QR of the weighted rows instead. */
+/* The R factor of a row chunk's information matrix, from a QR decomposition of its weighted rows on
+ * the host. A negative weight is taken as 0. */
 #ifndef GS_MODELS_GLM_ROWS_QR_H
 #define GS_MODELS_GLM_ROWS_QR_H
 
 #include "models/glm/rows/information.h"
 
-/* The upper triangular R whose R'R is the matrix, by a QR on the host, a block of rows at a time.
- * A row's weight that is negative counts as 0. */
-gs_status gs_glm_triangle(const gs_glm *model, const gs_query *query, double *r, gs_call *call);
-gs_block_answer gs_block_triangle;
-
-/* The same through a map to stored vectors, as a lower triangular L. */
-gs_status gs_glm_precise_factor(const gs_glm *model, const gs_query *query,
-                                const gs_sparse *to_stored, double *l, gs_call *call);
-
-/* Whether Cholesky's factor is good enough for standard errors, at that amplification. */
-bool gs_glm_trusts_cholesky(const gs_glm_design *design, double amplification);
-
-/* L by whichever way is good enough, and its inverse root U. */
-gs_status gs_glm_factor(const gs_glm *model, const gs_query *query, const gs_sparse *to_stored,
-                        double *l, double *u, gs_call *call);
+gs_chunk_answer gs_chunk_r_factor;
 
 #endif

@@ -9,7 +9,7 @@ const char *const gs_row_result_names[GS_ROW_RESULT_COUNT] = {"predictors", "sco
 
 typedef struct {
     gs_row_result result;
-    double shape;
+    double aux;
     double factor;           /* that turns the passes' value into a log-likelihood's */
     const double *constants; /* for each row */
 } request;
@@ -21,7 +21,7 @@ static size_t width_of(const gs_glm *model, gs_row_result result) {
 /* The score is (y - mu) mu' / V, and the expected weight mu'^2 / V. */
 double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
     const gs_family *family = tile->model->design.family;
-    const gs_sides *sides = &tile->model->sides;
+    const gs_row_data *row_data = &tile->model->row_data;
     size_t row = tile->first + i;
     double score = gs_has_classes(family) ? 1 : tile->terms.score[i];
     if (result != GS_ROW_DEVIANCE_RESIDUAL && score == 0)
@@ -32,10 +32,10 @@ double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
                                                     : sqrt(fmax(-2 * tile->terms.value[i], 0));
     double sign = family->link == GS_LINK_INVERSE ? -score : score;
     double residual =
-        gs_times(sqrt(gs_side_or_one(sides, GS_SIDE_WEIGHTS, row)), copysign(size, sign));
+        gs_times(sqrt(gs_data_or_one(row_data, GS_DATA_WEIGHTS, row)), copysign(size, sign));
     bool is_undefined =
-        !isfinite(residual) || isnan(score) || gs_row_has_flag(sides, row, GS_ROW_BAD_Y);
-    return is_undefined && gs_row_has_flag(sides, row, GS_ROW_IGNORED) ? 0 : residual;
+        !isfinite(residual) || isnan(score) || gs_row_has_flag(row_data, row, GS_ROW_BAD_Y);
+    return is_undefined && gs_row_has_flag(row_data, row, GS_ROW_INACTIVE) ? 0 : residual;
 }
 
 static void write_result(const void *context, const gs_glm_tile *tile, double *out) {
@@ -47,45 +47,45 @@ static void write_result(const void *context, const gs_glm_tile *tile, double *o
         if (r->result == GS_ROW_SCORES)
             gs_tile_scores(tile, k, scores);
         for (size_t i = 0, row = tile->first; i < tile->count; i++, row++) {
-            double weight = r->factor * tile->multipliers[i];
+            double weight = r->factor * tile->scaled_weights[i];
             if (r->result == GS_ROW_PREDICTORS)
                 out[i * width + k] = tile->input.eta[k * GS_TILE_ROWS + i];
             else if (r->result == GS_ROW_SCORES)
                 out[i * width + k] = gs_times(weight, scores[i]);
             else if (r->result == GS_ROW_LIKELIHOOD)
                 out[i] = gs_times(weight, tile->terms.value[i]) + r->constants[row] +
-                         gs_row_saturated(model->design.family, &model->sides, row, r->shape);
+                         gs_row_saturated(model->design.family, &model->row_data, row, r->aux);
             else
                 out[i] = gs_residual(r->result, tile, i);
         }
     }
 }
 
-static gs_status write_one(const gs_glm *model, request r, const double *parameters, double *values,
-                           gs_arena *arena, gs_call *call) {
-    double *stored = gs_arena_doubles(arena, model->to_stored.outputs);
+static gs_status write_for_vector(const gs_glm *model, request r, const double *parameters,
+                                  double *values, gs_arena *arena, gs_call *call) {
+    double *standardized = gs_arena_doubles(arena, model->to_standardized.outputs);
     GS_TRY(gs_arena_check(arena, call));
-    gs_sparse_apply(&model->to_stored, parameters, stored);
-    r.shape = gs_glm_shape(model, stored);
-    r.factor = gs_precision(model->design.family, r.shape).value * model->sides.weight_unit;
+    gs_sparse_apply(&model->to_standardized, parameters, standardized);
+    r.aux = gs_glm_scalar_aux(model, standardized);
+    r.factor = gs_precision(model->design.family, r.aux).value * model->row_data.weight_unit;
     gs_glm_rows rows;
-    GS_TRY(gs_glm_rows_init(&rows, model, stored, arena, call));
+    GS_TRY(gs_glm_rows_init(&rows, model, standardized, arena, call));
     return gs_glm_write_rows(&rows, write_result, &r, width_of(model, r.result), values, call);
 }
 
 gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t count,
                              const double *parameters, double *values, gs_call *call) {
-    size_t rows = model->design.rows, known = result == GS_ROW_LIKELIHOOD ? rows : 0;
+    size_t rows = model->design.rows, constant_count = result == GS_ROW_LIKELIHOOD ? rows : 0;
     gs_arena arena = {0};
-    double *constants = gs_arena_doubles(&arena, known);
+    double *constants = gs_arena_doubles(&arena, constant_count);
     gs_status status = gs_arena_check(&arena, call);
-    for (size_t row = 0; status == GS_OK && row < known; row++)
-        constants[row] = gs_row_constant(model->design.family, &model->sides, row);
+    for (size_t row = 0; status == GS_OK && row < constant_count; row++)
+        constants[row] = gs_row_constant(model->design.family, &model->row_data, row);
     for (size_t i = 0; status == GS_OK && i < count; i++) {
         gs_arena scratch = {0};
-        status = write_one(model, (request){.result = result, .constants = constants},
-                           parameters + i * gs_glm_size(model),
-                           values + i * rows * width_of(model, result), &scratch, call);
+        status = write_for_vector(model, (request){.result = result, .constants = constants},
+                                  parameters + i * gs_glm_size(model),
+                                  values + i * rows * width_of(model, result), &scratch, call);
         gs_arena_free(&scratch);
     }
     gs_arena_free(&arena);
@@ -93,20 +93,22 @@ gs_status gs_glm_row_results(const gs_glm *model, gs_row_result result, size_t c
 }
 
 static void write_leverage(const void *context, const gs_glm_tile *tile, double *out) {
-    const double *forms = (const double *)context + tile->first;
+    const double *quadratic_forms = (const double *)context + tile->first;
     for (size_t i = 0; i < tile->count; i++)
-        out[i] = gs_times(tile->multipliers[i], tile->terms.expected[i] * forms[i]);
+        out[i] = gs_times(tile->scaled_weights[i], tile->terms.expected[i] * quadratic_forms[i]);
 }
 
 gs_status gs_glm_leverage(const gs_glm_rows *rows, gs_hat hat, double *leverage, gs_call *call) {
     const gs_glm_design *design = &rows->model->design;
     gs_arena arena = {0};
-    double *forms = gs_arena_take_raw(&arena, design->tiles * GS_TILE_ROWS, sizeof(double));
+    double *quadratic_forms =
+        gs_arena_take_raw(&arena, design->tiles * GS_TILE_ROWS, sizeof(double));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = gs_glm_row_products(rows->model, hat.count, hat.blocks, true, forms, call);
+        status = gs_glm_row_products(rows->model, hat.count, hat.coef_blocks, true, quadratic_forms,
+                                     call);
     if (status == GS_OK)
-        status = gs_glm_write_rows(rows, write_leverage, forms, 1, leverage, call);
+        status = gs_glm_write_rows(rows, write_leverage, quadratic_forms, 1, leverage, call);
     gs_arena_free(&arena);
     return status;
 }

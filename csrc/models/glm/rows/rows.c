@@ -17,108 +17,111 @@ static const gs_terms_loops *loops(void) {
 
 typedef struct {
     const gs_glm_rows *rows;
-    const double *stored;
+    const double *standardized;
 } completion;
 
-static void complete_tile(void *context, size_t tile, size_t worker) {
+static void add_constant_and_offset(void *context, size_t tile, size_t worker) {
     (void)worker;
     const completion *c = context;
     const gs_glm_design *design = &c->rows->model->design;
-    const gs_sides *sides = &c->rows->model->sides;
-    const double *shifts = sides->shifts;
+    const gs_row_data *row_data = &c->rows->model->row_data;
+    const double *total_offset = row_data->total_offset;
     size_t width = design->predictors;
     for (size_t k = 0; k < width; k++) {
         double *eta = c->rows->eta + (tile * width + k) * GS_TILE_ROWS;
-        double constant = c->stored[k * (design->columns + 1)];
+        double constant = c->standardized[k * (design->columns + 1)];
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             eta[i] = eta[i] * design->y_scale +
-                     (constant + (shifts ? shifts[(tile * GS_TILE_ROWS + i) * width + k] : 0));
-        for (size_t i = 0; sides->row_flags && i < GS_TILE_ROWS; i++)
-            eta[i] = gs_row_has_flag(sides, tile * GS_TILE_ROWS + i, GS_ROW_BAD_X) ? NAN : eta[i];
+                     (constant +
+                      (total_offset ? total_offset[(tile * GS_TILE_ROWS + i) * width + k] : 0));
+        for (size_t i = 0; row_data->row_flags && i < GS_TILE_ROWS; i++)
+            eta[i] =
+                gs_row_has_flag(row_data, tile * GS_TILE_ROWS + i, GS_ROW_BAD_X) ? NAN : eta[i];
     }
 }
 
 typedef struct {
     size_t count;
-    const double *blocks;
+    const double *coef_blocks;
     bool wants_squares;
     double *result;
 } multiplication;
 
-static gs_status multiply_block(void *context, const gs_glm *block, size_t first, gs_call *call) {
+static gs_status multiply_chunk(void *context, const gs_glm *chunk, size_t first, gs_call *call) {
     const multiplication *m = context;
-    return gs_glm_products(&block->design, m->count, m->blocks, m->wants_squares,
+    return gs_glm_products(&chunk->design, m->count, m->coef_blocks, m->wants_squares,
                            m->result + first * (m->wants_squares ? 1 : m->count), call);
 }
 
-gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *blocks,
+gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *coef_blocks,
                               bool wants_squares, double *result, gs_call *call) {
-    return gs_glm_visit(model, multiply_block,
-                        &(multiplication){count, blocks, wants_squares, result}, call);
+    return gs_glm_visit(model, multiply_chunk,
+                        &(multiplication){count, coef_blocks, wants_squares, result}, call);
 }
 
 /* The device takes the columns, and the host adds the constant and the offset. */
-gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *stored,
+gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *standardized,
                            gs_arena *arena, gs_call *call) {
     const gs_glm_design *design = &model->design;
     size_t count = gs_glm_coefficient_count(design);
     *rows = (gs_glm_rows){.model = model};
     rows->eta =
         gs_arena_take_raw(arena, design->tiles * GS_TILE_ROWS * design->predictors, sizeof(double));
-    rows->settings = gs_arena_doubles(arena, GS_SETTINGS(gs_glm_cuts(design)));
-    double *blocks = gs_arena_doubles(arena, count);
+    rows->row_parameters =
+        gs_arena_doubles(arena, GS_ROW_PARAMETERS(gs_glm_cutpoint_count(design)));
+    double *coef_blocks = gs_arena_doubles(arena, count);
     GS_TRY(gs_arena_check(arena, call));
-    gs_glm_settings(design, stored, 0, rows->settings);
+    gs_glm_row_parameters(design, standardized, 0, rows->row_parameters);
     for (size_t j = 0; j < count; j++)
-        blocks[j] = j % (design->columns + 1) ? stored[j] / design->y_scale : 0;
-    GS_TRY(gs_glm_row_products(model, design->predictors, blocks, false, rows->eta, call));
-    return gs_parallel_steps(design->tiles, TASK_TILES, complete_tile, &(completion){rows, stored},
-                             call);
+        coef_blocks[j] = j % (design->columns + 1) ? standardized[j] / design->y_scale : 0;
+    GS_TRY(gs_glm_row_products(model, design->predictors, coef_blocks, false, rows->eta, call));
+    return gs_parallel_steps(design->tiles, TASK_TILES, add_constant_and_offset,
+                             &(completion){rows, standardized}, call);
 }
 
 void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile) {
     const gs_glm *model = rows->model;
-    const gs_sides *sides = &model->sides;
+    const gs_row_data *row_data = &model->row_data;
     size_t first = number * GS_TILE_ROWS;
     tile->model = model;
     tile->first = first;
     tile->count = gs_min(GS_TILE_ROWS, model->design.rows - first);
     for (size_t i = 0; i < GS_TILE_ROWS; i++)
-        tile->multipliers[i] = i < tile->count && gs_row_counts(sides, first + i)
-                                   ? gs_multiplier(sides, first + i)
-                                   : 0;
+        tile->scaled_weights[i] = i < tile->count && gs_is_active_row(row_data, first + i)
+                                      ? gs_scaled_weight(row_data, first + i)
+                                      : 0;
     if (!rows->eta)
         return;
-    const double *trials = sides->values[GS_SIDE_TRIALS];
-    tile->input = (gs_tile_input){sides->values[GS_SIDE_Y] + first,
+    const double *trials = row_data->values[GS_DATA_TRIALS];
+    tile->input = (gs_tile_input){row_data->values[GS_DATA_Y] + first,
                                   trials ? trials + first : NULL,
                                   rows->eta + first * model->design.predictors,
-                                  rows->settings,
+                                  rows->row_parameters,
                                   NULL,
                                   0};
     loops()->find(&model->design, &tile->input, &tile->terms);
 }
 
-void gs_tile_chances(const gs_glm_tile *tile, size_t predictor, double *chances) {
+void gs_tile_probabilities(const gs_glm_tile *tile, size_t predictor, double *probabilities) {
     double scores[GS_TILE_ROWS];
-    loops()->find_class(&tile->input, &tile->terms, predictor, chances, scores);
+    loops()->find_class(&tile->input, &tile->terms, predictor, probabilities, scores);
 }
 
-void gs_tile_scores(const gs_glm_tile *tile, size_t channel, double *scores) {
+void gs_tile_scores(const gs_glm_tile *tile, size_t component, double *scores) {
     const gs_tile_terms *terms = &tile->terms;
     const gs_family *family = tile->model->design.family;
     if (gs_has_class_predictors(family)) {
-        double chances[GS_TILE_ROWS];
-        loops()->find_class(&tile->input, terms, channel, chances, scores);
-    } else if (gs_has_cutpoints(family) && channel > 0) {
+        double probabilities[GS_TILE_ROWS];
+        loops()->find_class(&tile->input, terms, component, probabilities, scores);
+    } else if (gs_has_cutpoints(family) && component > 0) {
         /* The channel is the lower cutpoint of the class with its number. */
-        const double *y = tile->input.y, number = (double)channel;
+        const double *y = tile->input.y, number = (double)component;
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
-            scores[i] = y[i] == number - 1 ? terms->extra_score[i]
-                        : y[i] == number   ? -terms->score[i] - terms->extra_score[i]
+            scores[i] = y[i] == number - 1 ? terms->aux_score[i]
+                        : y[i] == number   ? -terms->score[i] - terms->aux_score[i]
                                            : 0;
     } else {
-        memcpy(scores, channel ? terms->extra_score : terms->score, sizeof terms->score);
+        memcpy(scores, component ? terms->aux_score : terms->score, sizeof terms->score);
     }
 }
 
@@ -167,15 +170,15 @@ gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const
                           size_t count, double *sums, gs_call *call) {
     size_t tiles = rows->model->design.tiles, tasks = gs_divide_up(tiles, TASK_TILES);
     gs_arena arena = {0};
-    double *parts = gs_arena_doubles(&arena, tasks * GS_MAX_ROW_SUMS);
+    double *partials = gs_arena_doubles(&arena, tasks * GS_MAX_ROW_SUMS);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = run_walk(
-            &(walk){rows, visit, context, 0, tiles, parts, .task_step = GS_MAX_ROW_SUMS}, call);
+            &(walk){rows, visit, context, 0, tiles, partials, .task_step = GS_MAX_ROW_SUMS}, call);
     memset(sums, 0, count * sizeof *sums);
     for (size_t task = 0; status == GS_OK && task < tasks; task++)
         for (size_t i = 0; i < count; i++)
-            sums[i] += parts[task * GS_MAX_ROW_SUMS + i];
+            sums[i] += partials[task * GS_MAX_ROW_SUMS + i];
     gs_arena_free(&arena);
     return status;
 }
@@ -201,11 +204,11 @@ gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, co
 }
 
 gs_status gs_glm_project_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
-                              size_t count, double *blocks, gs_call *call) {
+                              size_t count, double *coef_blocks, gs_call *call) {
     gs_buffer vectors;
     gs_status status = gs_glm_upload_rows(rows, visit, context, count, &vectors, call);
     if (status == GS_OK)
-        status = gs_glm_project(&rows->model->design, &vectors, count, blocks, call);
+        status = gs_glm_project(&rows->model->design, &vectors, count, coef_blocks, call);
     gs_buffer_release(&vectors);
     return status;
 }

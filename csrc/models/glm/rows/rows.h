@@ -12,14 +12,14 @@
 typedef struct {
     const gs_glm *model;
     double *eta; /* in tiles, with the offset; NULL if the rows have not been evaluated */
-    double *settings;
+    double *row_parameters;
 } gs_glm_rows;
 
 /* As gs_glm_products, for all of a model's blocks. */
-gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *blocks,
+gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *coef_blocks,
                               bool wants_squares, double *result, gs_call *call);
 
-gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *stored,
+gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *standardized,
                            gs_arena *arena, gs_call *call);
 
 typedef struct {
@@ -27,16 +27,16 @@ typedef struct {
     size_t first, count; /* its rows */
     gs_tile_input input;
     gs_tile_terms terms;
-    double multipliers[GS_TILE_ROWS]; /* 0 for a row that does not count */
+    double scaled_weights[GS_TILE_ROWS]; /* 0 for a row that does not count */
 } gs_glm_tile;
 
 void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile);
 
 /* A multinomial's chances of the class that has this predictor. */
-void gs_tile_chances(const gs_glm_tile *tile, size_t predictor, double *chances);
+void gs_tile_probabilities(const gs_glm_tile *tile, size_t predictor, double *probabilities);
 
 /* The derivative by a channel, not yet weighted. */
-void gs_tile_scores(const gs_glm_tile *tile, size_t channel, double *scores);
+void gs_tile_scores(const gs_glm_tile *tile, size_t component, double *scores);
 
 /* Visitors run on the thread pool. `out` is what each function says. */
 typedef void gs_tile_visitor(const void *context, const gs_glm_tile *tile, double *out);
@@ -58,6 +58,6 @@ gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, co
 
 /* V'X for such vectors: a block of columns + 1 totals for each. */
 gs_status gs_glm_project_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
-                              size_t count, double *blocks, gs_call *call);
+                              size_t count, double *coef_blocks, gs_call *call);
 
 #endif

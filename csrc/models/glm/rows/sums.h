@@ -4,9 +4,11 @@
 
 #include "models/glm/rows/information.h"
 
-gs_block_answer gs_block_firth, gs_block_excess, gs_block_shape, gs_block_pearson;
+gs_chunk_answer gs_chunk_firth, gs_chunk_residual_product, gs_chunk_aux_derivatives,
+    gs_chunk_pearson;
 
-/* GS_SHAPE for rows that have been evaluated, at any shape. */
-gs_status gs_sum_by_shape(const gs_glm_rows *rows, double shape, double *answer, gs_call *call);
+/* GS_AUX_DERIVATIVES for rows that have been evaluated, at any shape. */
+gs_status gs_sum_aux_derivatives(const gs_glm_rows *rows, double aux, double *answer,
+                                 gs_call *call);
 
 #endif

@@ -5,17 +5,17 @@
 
 #include "models/glm/model.h"
 
-size_t gs_sketch_size(const gs_glm *part);
-void gs_sketch_write(const gs_glm *part, double *sketch);
+size_t gs_shard_summary_size(const gs_glm *shard);
+void gs_shard_summary_write(const gs_glm *shard, double *summary);
 
 typedef struct {
     const double *numbers;
     size_t size;
-} gs_sketch;
+} gs_shard_summary;
 
 /* `input` is as each part's was, but of its table only the number of columns is read. Release the
  * model even if this fails. */
-gs_status gs_glm_join(gs_glm *model, const gs_glm_input *input, const gs_sketch *sketches,
-                      size_t count, gs_parts parts, gs_call *call);
+gs_status gs_glm_join(gs_glm *model, const gs_glm_input *input, const gs_shard_summary *summaries,
+                      size_t count, gs_shards shards, gs_call *call);
 
 #endif

@@ -8,100 +8,100 @@ enum {
     KIND,
     COUNT,
     INFORMATION,
-    WITH_SHAPE,
+    WITH_AUX,
     LEVERAGE_POWER,
     HAT_COUNT,
     PROBE,
     SKIPS_EXACT_ROWS,
-    IS_SAMPLED,
+    USES_SUBSAMPLE,
     CENTRE,
-    SETTING,
+    ROW_PARAMETER,
     HEADER
 };
 
-void gs_frame_write(const gs_glm *model, double *frame) {
-    frame[0] = model->sides.weight_unit;
+void gs_standardization_write(const gs_glm *model, double *standardization) {
+    standardization[0] = model->row_data.weight_unit;
     for (size_t j = 0; j < model->design.columns; j++) {
-        frame[1 + 2 * j] = model->scaling[j].centre;
-        frame[2 + 2 * j] = model->scaling[j].scale;
+        standardization[1 + 2 * j] = model->scaling[j].centre;
+        standardization[2 + 2 * j] = model->scaling[j].scale;
     }
 }
 
 static size_t vectors_size(const gs_glm_design *design, const gs_query *query) {
-    return query->count * gs_glm_stored_size(design);
+    return query->count * gs_glm_standardized_size(design);
 }
 
-size_t gs_question_size(const gs_glm_design *design, const gs_query *query) {
-    return HEADER + gs_frame_size(design) + vectors_size(design, query) +
+size_t gs_message_size(const gs_glm_design *design, const gs_query *query) {
+    return HEADER + gs_standardization_size(design) + vectors_size(design, query) +
            query->hat.count * (design->columns + 1);
 }
 
-void gs_question_write(const gs_glm *model, const gs_query *query, double *question) {
+void gs_message_write(const gs_glm *model, const gs_query *query, double *numbers) {
     const gs_glm_design *design = &model->design;
-    question[KIND] = query->kind;
-    question[COUNT] = (double)query->count;
-    question[INFORMATION] = query->information;
-    question[WITH_SHAPE] = query->with_shape;
-    question[LEVERAGE_POWER] = query->leverage_power;
-    question[HAT_COUNT] = (double)query->hat.count;
-    question[PROBE] = query->probe;
-    question[SKIPS_EXACT_ROWS] = query->skips_exact_rows;
-    question[IS_SAMPLED] = query->is_sampled;
-    question[CENTRE] = query->centre;
-    question[SETTING] = design->setting;
-    gs_frame_write(model, question + HEADER);
-    double *vectors = question + HEADER + gs_frame_size(design);
+    numbers[KIND] = query->kind;
+    numbers[COUNT] = (double)query->count;
+    numbers[INFORMATION] = query->information;
+    numbers[WITH_AUX] = query->with_aux;
+    numbers[LEVERAGE_POWER] = query->leverage_power;
+    numbers[HAT_COUNT] = (double)query->hat.count;
+    numbers[PROBE] = query->probe;
+    numbers[SKIPS_EXACT_ROWS] = query->skips_exact_rows;
+    numbers[USES_SUBSAMPLE] = query->uses_subsample;
+    numbers[CENTRE] = query->centre;
+    numbers[ROW_PARAMETER] = design->row_parameter;
+    gs_standardization_write(model, numbers + HEADER);
+    double *vectors = numbers + HEADER + gs_standardization_size(design);
     if (query->count)
-        memcpy(vectors, query->stored, vectors_size(design, query) * sizeof *vectors);
+        memcpy(vectors, query->standardized, vectors_size(design, query) * sizeof *vectors);
     if (query->hat.count)
-        memcpy(vectors + vectors_size(design, query), query->hat.blocks,
+        memcpy(vectors + vectors_size(design, query), query->hat.coef_blocks,
                query->hat.count * (design->columns + 1) * sizeof *vectors);
 }
 
 static bool read_header(const double *numbers, size_t size, gs_query *query) {
-    const double most[] = {[KIND] = GS_QUERY_KINDS - 1, [COUNT] = (double)size,
-                           [INFORMATION] = GS_GEOMETRY, [WITH_SHAPE] = 1,
-                           [LEVERAGE_POWER] = 2,        [HAT_COUNT] = (double)size,
-                           [PROBE] = UINT32_MAX};
-    for (size_t i = 0; i < GS_COUNT(most); i++)
-        if (size < HEADER || !(numbers[i] >= 0 && numbers[i] <= most[i]))
+    const double max_values[] = {[KIND] = GS_QUERY_KINDS - 1, [COUNT] = (double)size,
+                                 [INFORMATION] = GS_GRAM,     [WITH_AUX] = 1,
+                                 [LEVERAGE_POWER] = 2,        [HAT_COUNT] = (double)size,
+                                 [PROBE] = UINT32_MAX};
+    for (size_t i = 0; i < GS_COUNT(max_values); i++)
+        if (size < HEADER || !(numbers[i] >= 0 && numbers[i] <= max_values[i]))
             return false;
     *query = (gs_query){.kind = (gs_query_kind)numbers[KIND],
                         .count = (size_t)numbers[COUNT],
                         .information = (gs_information_kind)numbers[INFORMATION],
-                        .with_shape = numbers[WITH_SHAPE] > 0,
+                        .with_aux = numbers[WITH_AUX] > 0,
                         .leverage_power = (int)numbers[LEVERAGE_POWER],
                         .hat.count = (size_t)numbers[HAT_COUNT],
                         .centre = numbers[CENTRE],
                         .probe = (uint32_t)numbers[PROBE],
                         .skips_exact_rows = numbers[SKIPS_EXACT_ROWS] > 0,
-                        .is_sampled = numbers[IS_SAMPLED] > 0};
+                        .uses_subsample = numbers[USES_SUBSAMPLE] > 0};
     return true;
 }
 
-static bool suits(const gs_query *query, const gs_family *family) {
-    bool is_matrix = query->kind == GS_MATRIX || query->kind == GS_TRIANGLE;
-    bool is_geometry = query->information == GS_GEOMETRY;
-    bool needs_numbers = query->kind == GS_PEARSON || query->leverage_power;
-    size_t vectors = query->probe || (!is_geometry && query->kind != GS_EXCESS);
-    return (query->kind == GS_TOTALS || query->count == vectors) && (is_matrix || !is_geometry) &&
-           !(needs_numbers && gs_has_classes(family)) &&
+static bool is_valid_for(const gs_query *query, const gs_family *family) {
+    bool is_matrix = query->kind == GS_INFORMATION || query->kind == GS_R_FACTOR;
+    bool is_gram = query->information == GS_GRAM;
+    bool needs_numeric_y = query->kind == GS_PEARSON || query->leverage_power;
+    size_t vectors = query->probe || (!is_gram && query->kind != GS_RESIDUAL_PRODUCT);
+    return (query->kind == GS_TOTALS || query->count == vectors) && (is_matrix || !is_gram) &&
+           !(needs_numeric_y && gs_has_classes(family)) &&
            (query->kind != GS_FIRTH || gs_has_firth(family)) &&
-           (query->kind != GS_SHAPE || gs_has_aux_in_deviance(family));
+           (query->kind != GS_AUX_DERIVATIVES || gs_has_aux_in_deviance(family));
 }
 
-gs_status gs_question_read(const gs_glm *part, const double *numbers, size_t size,
-                           gs_question *question, gs_call *call) {
-    const gs_glm_design *design = &part->design;
-    gs_query *query = &question->query;
-    if (!read_header(numbers, size, query) || !suits(query, design->family) ||
-        size != gs_question_size(design, query))
+gs_status gs_message_read(const gs_glm *shard, const double *numbers, size_t size,
+                          gs_message *message, gs_call *call) {
+    const gs_glm_design *design = &shard->design;
+    gs_query *query = &message->query;
+    if (!read_header(numbers, size, query) || !is_valid_for(query, design->family) ||
+        size != gs_message_size(design, query))
         return GS_FAIL(call, GS_ERROR_VALUE,
                        "the question is not for this model; every worker needs the client's "
                        "version of gpustat");
-    question->setting = numbers[SETTING];
-    question->frame = numbers + HEADER;
-    query->stored = question->frame + gs_frame_size(design);
-    query->hat.blocks = query->stored + vectors_size(design, query);
+    message->row_parameter = numbers[ROW_PARAMETER];
+    message->standardization = numbers + HEADER;
+    query->standardized = message->standardization + gs_standardization_size(design);
+    query->hat.coef_blocks = query->standardized + vectors_size(design, query);
     return GS_OK;
 }
