@@ -1,13 +1,15 @@
-/* The Array's methods. Most only read their arguments before they call the core, and that is done
- * by the function of the same name in gpustat._api.methods. */
+/* The Array's methods. Most are forwarded to a Python function in gpustat._api.methods, which
+ * checks the arguments and calls the core. */
 #include "python/array.h"
+
+#include "python/array_method_docs.h"
 
 static PyObject *find_function(const gs_py_state *state, const char *name) {
     if (!state->methods) {
         PyObject *module = PyImport_ImportModule("gpustat._api.methods");
         if (!module)
             return NULL;
-        if (state->methods) /* another thread was first */
+        if (state->methods) /* another thread imported it meanwhile */
             Py_DECREF(module);
         else
             ((gs_py_state *)state)->methods = module;
@@ -26,91 +28,89 @@ PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a,
 static PyObject *forward_method(const char *name, PyObject *self, PyObject *arguments,
                                 PyObject *keywords) {
     PyObject *function = find_function(gs_py_state_of(self), name);
-    PyObject *first = function ? PyTuple_Pack(1, self) : NULL;
-    PyObject *all = first ? PySequence_Concat(first, arguments) : NULL;
-    PyObject *result = all ? PyObject_Call(function, all, keywords) : NULL;
-    Py_XDECREF(all);
-    Py_XDECREF(first);
+    PyObject *self_tuple = function ? PyTuple_Pack(1, self) : NULL;
+    PyObject *all_arguments = self_tuple ? PySequence_Concat(self_tuple, arguments) : NULL;
+    PyObject *result = all_arguments ? PyObject_Call(function, all_arguments, keywords) : NULL;
+    Py_XDECREF(all_arguments);
+    Py_XDECREF(self_tuple);
     Py_XDECREF(function);
     return result;
 }
 
-#define REDUCES ", axis=None, keepdims=False"
-#define SCANS ", axis=None, *, reverse=False, exclusive=False, dtype=None"
+#define SAME_AS(function) "Same as `gpustat." function "`, with this array as the first argument."
+#define REDUCE_ARGS ", axis=None, keepdims=False"
+#define SCAN_ARGS ", axis=None, *, reverse=False, exclusive=False, dtype=None"
 
-/* ENTRY(method, function, parameters, docstring) */
+/* ENTRY(method's name, function in gpustat._api.methods, parameters after self, docstring) */
 /* clang-format off */
 #define FORWARDED(ENTRY) \
-    ENTRY("to_device", to_device, ", spec", "A copy on another device, or this array if it is there.") \
-    ENTRY("host_view", host_view, "", \
-          "A context manager that gives a writable NumPy array, and stores it on exit.") \
-    ENTRY("glm", glm, ", y, family='gaussian', **options", \
-          "A gpustat.GLM with this array for its X, on its device.") \
-    ENTRY("car", car, ", structures, **options", \
-          "A gpustat.CAR with this array for its y, on its device.") \
-    ENTRY("item", item, ", *index", "One element, as a Python scalar.") \
-    ENTRY("tolist", tolist, "", "The elements, as nested lists.") \
-    ENTRY("fill", fill, ", value", "Set every element.") \
-    ENTRY("reshape", reshape, ", *shape", "See gpustat.reshape.") \
-    ENTRY("transpose", transpose, ", *axes", "See gpustat.transpose.") \
-    ENTRY("swapaxes", swapaxes, ", axis1, axis2", "See gpustat.swapaxes.") \
-    ENTRY("squeeze", squeeze, ", axis=None", "See gpustat.squeeze.") \
-    ENTRY("ravel", ravel, "", "See gpustat.ravel.") \
-    ENTRY("flatten", flatten, "", "A copy in one dimension.") \
-    ENTRY("diagonal", diagonal, ", offset=0, axis1=0, axis2=1", "See gpustat.diagonal.") \
-    ENTRY("trace", trace, ", offset=0, axis1=0, axis2=1, *, dtype=None", "See gpustat.trace.") \
-    ENTRY("take", take, ", indices, axis=None", "See gpustat.take.") \
-    ENTRY("nonzero", nonzero, "", "See gpustat.nonzero.") \
-    ENTRY("clip", clip, ", min=None, max=None, out=None, *, dtype=None", "See gpustat.clip.") \
-    ENTRY("round", round, ", decimals=0, out=None, *, dtype=None", "See gpustat.round.") \
-    ENTRY("sum", sum, REDUCES ", *, dtype=None", "See gpustat.sum.") \
-    ENTRY("prod", prod, REDUCES ", *, dtype=None", "See gpustat.prod.") \
-    ENTRY("mean", mean, REDUCES ", *, dtype=None", "See gpustat.mean.") \
-    ENTRY("var", var, REDUCES ", *, ddof=0, dtype=None", "See gpustat.var.") \
-    ENTRY("std", std, REDUCES ", *, ddof=0, dtype=None", "See gpustat.std.") \
-    ENTRY("logsumexp", logsumexp, REDUCES ", *, dtype=None", "See gpustat.logsumexp.") \
-    ENTRY("min", min, REDUCES, "See gpustat.min.") \
-    ENTRY("max", max, REDUCES, "See gpustat.max.") \
-    ENTRY("argmin", argmin, REDUCES, "See gpustat.argmin.") \
-    ENTRY("argmax", argmax, REDUCES, "See gpustat.argmax.") \
-    ENTRY("any", any, REDUCES, "See gpustat.any.") \
-    ENTRY("all", all, REDUCES, "See gpustat.all.") \
-    ENTRY("cumsum", cumsum, SCANS, "See gpustat.cumsum.") \
-    ENTRY("cumprod", cumprod, SCANS, "See gpustat.cumprod.") \
-    ENTRY("cummax", cummax, SCANS, "See gpustat.cummax.") \
-    ENTRY("cummin", cummin, SCANS, "See gpustat.cummin.") \
-    ENTRY("logcumsumexp", logcumsumexp, SCANS, "See gpustat.logcumsumexp.") \
-    ENTRY("matmul", matmul, ", b, *, dtype=None", "See gpustat.linalg.matmul.") \
-    ENTRY("dot", dot, ", b", "See gpustat.linalg.dot.") \
-    ENTRY("crossprod", crossprod, ", b=None, *, dtype=None", "See gpustat.linalg.crossprod.") \
-    ENTRY("tcrossprod", tcrossprod, ", b=None, *, dtype=None", "See gpustat.linalg.tcrossprod.") \
-    ENTRY("cholesky", cholesky, ", *, upper=False", "See gpustat.linalg.cholesky.") \
-    ENTRY("cho_solve", cho_solve, ", b, *, upper=False", "See gpustat.linalg.cho_solve.") \
-    ENTRY("cho_inverse", cho_inverse, ", *, upper=False", "See gpustat.linalg.cho_inverse.") \
+    ENTRY("to_device", to_device, ", spec", DOC_TO_DEVICE) \
+    ENTRY("host_view", host_view, "", DOC_HOST_VIEW) \
+    ENTRY("glm", glm, ", y, family='gaussian', **options", DOC_GLM) \
+    ENTRY("car", car, ", structures, **options", DOC_CAR) \
+    ENTRY("item", item, ", *index", DOC_ITEM) \
+    ENTRY("tolist", tolist, "", DOC_TOLIST) \
+    ENTRY("fill", fill, ", value", DOC_FILL) \
+    ENTRY("reshape", reshape, ", *shape", SAME_AS("reshape")) \
+    ENTRY("transpose", transpose, ", *axes", SAME_AS("transpose")) \
+    ENTRY("swapaxes", swapaxes, ", axis1, axis2", SAME_AS("swapaxes")) \
+    ENTRY("squeeze", squeeze, ", axis=None", SAME_AS("squeeze")) \
+    ENTRY("ravel", ravel, "", SAME_AS("ravel")) \
+    ENTRY("flatten", flatten, "", DOC_FLATTEN) \
+    ENTRY("diagonal", diagonal, ", offset=0, axis1=0, axis2=1", SAME_AS("diagonal")) \
+    ENTRY("trace", trace, ", offset=0, axis1=0, axis2=1, *, dtype=None", SAME_AS("trace")) \
+    ENTRY("take", take, ", indices, axis=None", SAME_AS("take")) \
+    ENTRY("nonzero", nonzero, "", SAME_AS("nonzero")) \
+    ENTRY("clip", clip, ", min=None, max=None, out=None, *, dtype=None", SAME_AS("clip")) \
+    ENTRY("round", round, ", decimals=0, out=None, *, dtype=None", SAME_AS("round")) \
+    ENTRY("sum", sum, REDUCE_ARGS ", *, dtype=None", SAME_AS("sum")) \
+    ENTRY("prod", prod, REDUCE_ARGS ", *, dtype=None", SAME_AS("prod")) \
+    ENTRY("mean", mean, REDUCE_ARGS ", *, dtype=None", SAME_AS("mean")) \
+    ENTRY("var", var, REDUCE_ARGS ", *, ddof=0, dtype=None", SAME_AS("var")) \
+    ENTRY("std", std, REDUCE_ARGS ", *, ddof=0, dtype=None", SAME_AS("std")) \
+    ENTRY("logsumexp", logsumexp, REDUCE_ARGS ", *, dtype=None", SAME_AS("logsumexp")) \
+    ENTRY("min", min, REDUCE_ARGS, SAME_AS("min")) \
+    ENTRY("max", max, REDUCE_ARGS, SAME_AS("max")) \
+    ENTRY("argmin", argmin, REDUCE_ARGS, SAME_AS("argmin")) \
+    ENTRY("argmax", argmax, REDUCE_ARGS, SAME_AS("argmax")) \
+    ENTRY("any", any, REDUCE_ARGS, SAME_AS("any")) \
+    ENTRY("all", all, REDUCE_ARGS, SAME_AS("all")) \
+    ENTRY("cumsum", cumsum, SCAN_ARGS, SAME_AS("cumsum")) \
+    ENTRY("cumprod", cumprod, SCAN_ARGS, SAME_AS("cumprod")) \
+    ENTRY("cummax", cummax, SCAN_ARGS, SAME_AS("cummax")) \
+    ENTRY("cummin", cummin, SCAN_ARGS, SAME_AS("cummin")) \
+    ENTRY("logcumsumexp", logcumsumexp, SCAN_ARGS, SAME_AS("logcumsumexp")) \
+    ENTRY("matmul", matmul, ", b, *, dtype=None", SAME_AS("linalg.matmul")) \
+    ENTRY("dot", dot, ", b", SAME_AS("linalg.dot")) \
+    ENTRY("crossprod", crossprod, ", b=None, *, dtype=None", SAME_AS("linalg.crossprod")) \
+    ENTRY("tcrossprod", tcrossprod, ", b=None, *, dtype=None", SAME_AS("linalg.tcrossprod")) \
+    ENTRY("cholesky", cholesky, ", *, upper=False", SAME_AS("linalg.cholesky")) \
+    ENTRY("cho_solve", cho_solve, ", b, *, upper=False", SAME_AS("linalg.cho_solve")) \
+    ENTRY("cho_inverse", cho_inverse, ", *, upper=False", SAME_AS("linalg.cho_inverse")) \
     ENTRY("solve_triangular", solve_triangular, ", b, *, lower, trans=False, side='left', unit_diagonal=False", \
-          "See gpustat.linalg.solve_triangular.") \
-    ENTRY("lu", lu, ", *, permute_l=False, p_indices=False", "See gpustat.linalg.lu.") \
-    ENTRY("solve", solve, ", b, *, factor_dtype=None", "See gpustat.linalg.solve.") \
-    ENTRY("inv", inv, "", "See gpustat.linalg.inv.") \
-    ENTRY("det", det, "", "See gpustat.linalg.det.") \
-    ENTRY("slogdet", slogdet, "", "See gpustat.linalg.slogdet.") \
-    ENTRY("rcond", rcond, "", "See gpustat.linalg.rcond.") \
-    ENTRY("norm", norm, ", ord=None, axis=None, keepdims=False", "See gpustat.linalg.norm.") \
+          SAME_AS("linalg.solve_triangular")) \
+    ENTRY("lu", lu, ", *, permute_l=False, p_indices=False", SAME_AS("linalg.lu")) \
+    ENTRY("solve", solve, ", b, *, factor_dtype=None", SAME_AS("linalg.solve")) \
+    ENTRY("inv", inv, "", SAME_AS("linalg.inv")) \
+    ENTRY("det", det, "", SAME_AS("linalg.det")) \
+    ENTRY("slogdet", slogdet, "", SAME_AS("linalg.slogdet")) \
+    ENTRY("rcond", rcond, "", SAME_AS("linalg.rcond")) \
+    ENTRY("norm", norm, ", ord=None, axis=None, keepdims=False", SAME_AS("linalg.norm")) \
     ENTRY("issymmetric", issymmetric, ", *, rtol=0.0, atol=0.0", \
-          "See gpustat.linalg.issymmetric.") \
-    ENTRY("qr", qr, ", mode='reduced', *, pivoting=False", "See gpustat.linalg.qr.") \
-    ENTRY("lstsq", lstsq, ", b, rcond=None", "See gpustat.linalg.lstsq.") \
-    ENTRY("eigh", eigh, ", UPLO='L'", "See gpustat.linalg.eigh.") \
-    ENTRY("eigvalsh", eigvalsh, ", UPLO='L'", "See gpustat.linalg.eigvalsh.") \
-    ENTRY("svd", svd, ", full_matrices=True, compute_uv=True", "See gpustat.linalg.svd.") \
-    ENTRY("svdvals", svdvals, "", "See gpustat.linalg.svdvals.") \
+          SAME_AS("linalg.issymmetric")) \
+    ENTRY("qr", qr, ", mode='reduced', *, pivoting=False", SAME_AS("linalg.qr")) \
+    ENTRY("lstsq", lstsq, ", b, rcond=None", SAME_AS("linalg.lstsq")) \
+    ENTRY("eigh", eigh, ", UPLO='L'", SAME_AS("linalg.eigh")) \
+    ENTRY("eigvalsh", eigvalsh, ", UPLO='L'", SAME_AS("linalg.eigvalsh")) \
+    ENTRY("svd", svd, ", full_matrices=True, compute_uv=True", SAME_AS("linalg.svd")) \
+    ENTRY("svdvals", svdvals, "", SAME_AS("linalg.svdvals")) \
     ENTRY("__array_ufunc__", array_ufunc, ", ufunc, method, *inputs, **options", \
           "Run a ufunc on the device.") \
     ENTRY("__array_function__", array_function, ", function, types, args, kwargs", \
           "Run a NumPy function on the device.") \
     ENTRY("__dlpack__", to_dlpack, ", *, stream=None, max_version=None, dl_device=None, copy=None", \
           "Export a copy in host memory.") \
-    ENTRY("__dlpack_device__", dlpack_device, "", "The host, where exports are.") \
+    ENTRY("__dlpack_device__", dlpack_device, "", "Report the host, where exports are put.") \
     ENTRY("__reduce__", reduce_for_pickle, "", "Support pickle.") \
     ENTRY("__format__", format_scalar, ", spec", "Format a 0-d array as its element.") \
     ENTRY("__round__", round_scalar, ", digits=None", "Round as a NumPy scalar does.")
@@ -132,11 +132,12 @@ static PyObject *copy_as(PyObject *self, gs_dtype dtype) {
 static PyObject *astype(PyObject *self, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"dtype", "copy", NULL};
     gs_dtype dtype;
-    int copies = true;
+    int always_copy = true;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&|$p:astype", names, gs_py_to_dtype,
-                                     &dtype, &copies))
+                                     &dtype, &always_copy))
         return NULL;
-    return !copies && dtype == gs_py_layout(self)->dtype ? Py_NewRef(self) : copy_as(self, dtype);
+    return !always_copy && dtype == gs_py_layout(self)->dtype ? Py_NewRef(self)
+                                                              : copy_as(self, dtype);
 }
 
 static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(memo)) {
@@ -149,13 +150,12 @@ static PyObject *copy(PyObject *self, PyObject *Py_UNUSED(memo)) {
 
 PyMethodDef gs_py_array_methods[] = {
     {"astype", GS_PY_METHOD(astype), METH_VARARGS | METH_KEYWORDS,
-     "astype($self, /, dtype, *, copy=True)\n--\n\nA copy with another element type, made on the "
-     "device."},
-    {"copy", copy, METH_NOARGS, "copy($self, /)\n--\n\nA copy on the same device, in C order."},
+     "astype($self, /, dtype, *, copy=True)\n--\n\n" DOC_ASTYPE},
+    {"copy", copy, METH_NOARGS, "copy($self, /)\n--\n\n" DOC_COPY},
     {"__copy__", copy, METH_NOARGS, NULL},
     {"__deepcopy__", copy, METH_O, NULL},
-    {"numpy", gs_py_to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA writable NumPy copy."},
+    {"numpy", gs_py_to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\n" DOC_NUMPY},
     {"__array__", GS_PY_METHOD(gs_py_export_array), METH_VARARGS | METH_KEYWORDS,
      "__array__($self, /, dtype=None, copy=None)\n--\n\nA read-only NumPy snapshot."},
-    FORWARDED(LIST) /* each ends with its comma */
+    FORWARDED(LIST) /* LIST supplies the commas */
     {0}};

@@ -83,8 +83,7 @@
 #define EXAMPLE_log2 ROUNDED("log2([1.0, 2.0, 10.0])", "[0.   , 1.   , 3.322]")
 #define EXAMPLE_log10 ROUNDED("log10([1.0, 2.0, 10.0])", "[0.   , 0.301, 1.   ]")
 #define EXAMPLE_log1p ROUNDED("log1p([0.0, 1.0, 2.0])", "[0.   , 0.693, 1.099]")
-#define EXAMPLE_logaddexp ROUNDED("logaddexp([0.0, 1000.0], [0.0, 1000.0])", \
-    "[6.930000e-01, 1.000693e+03]")
+#define EXAMPLE_logaddexp ROUNDED("logaddexp([0.0, 800.0], 800.0)", "[800.   , 800.693]")
 #define EXAMPLE_sin ROUNDED("sin([0.0, np.pi / 4])", "[0.   , 0.707]")
 #define EXAMPLE_cos ROUNDED("cos([0.0, np.pi / 4])", "[1.   , 0.707]")
 #define EXAMPLE_tan ROUNDED("tan([0.0, np.pi / 4])", "[0., 1.]")
