@@ -32,7 +32,7 @@ def test_another_form(opencl_device, case):
     switches, chosen = CASES[case]
     if case == "portable" and "NVIDIA" not in opencl_device.driver:
         pytest.skip("this device runs the portable form already")
-    files = [ROOT / f"tests/test_array_{name}.py" for name in ("elementwise", "folds", "shapes")]
+    files = [ROOT / f"tests/array/test_{name}.py" for name in ("elementwise", "folds", "shapes")]
     command = [sys.executable, "-m", "pytest", "-q", f"--device={opencl_device._address}"]
     done = run([*command, "-k", chosen, *files], **switches)
     assert done.returncode == 0, done.stdout[-3000:]
@@ -76,7 +76,7 @@ def test_the_bits_do_not_depend_on_the_thread_count():
 
 
 def test_the_narrowest_instruction_set():
-    files = [ROOT / f"tests/test_array{name}.py" for name in ("s", "_elementwise", "_folds")]
+    files = [ROOT / f"tests/array/test_{name}.py" for name in ("transfer", "elementwise", "folds")]
     chosen = "float16 and (conversions or add or exp or sum) or widens or rint-float64"
     command = [sys.executable, "-m", "pytest", "-q", "--device=cpu", "-k", chosen, *files]
     done = run(command, GPUSTAT_SIMD="baseline")
