@@ -4,363 +4,192 @@ Importing this package loads no driver: that happens when a device is first need
 are imported at their first use.
 """
 
+# `import x as x` marks a name as public for type checkers. `__all__` is computed from these names.
 import importlib as _importlib
 import typing as _typing
 
-from gpustat import linalg, priors, random
-from gpustat._array.conversion import asarray, from_dlpack
-from gpustat._array.creation import (
-    arange,
-    empty,
-    empty_like,
-    eye,
-    full,
-    full_like,
-    linspace,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
-)
-from gpustat._array.elementwise import (
-    allclose,
-    array_equal,
-    clip,
-    diff,
-    isclose,
-    nan_to_num,
-    round,
-    where,
-)
-from gpustat._array.indexing import flatnonzero, nonzero, take
-from gpustat._array.joining import column_stack, concatenate, diag, hstack, stack, tile, vstack
-from gpustat._array.reductions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    count_nonzero,
-    logsumexp,
-    max,
-    mean,
-    min,
-    nanargmax,
-    nanargmin,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-    prod,
-    standardize,
-    std,
-    sum,
-    trace,
-    var,
-)
-from gpustat._array.scans import (
-    cummax,
-    cummin,
-    cumprod,
-    cumsum,
-    logcumsumexp,
-    nancumprod,
-    nancumsum,
-)
-from gpustat._array.views import (
-    broadcast_to,
-    diagonal,
-    expand_dims,
-    flip,
-    moveaxis,
-    ravel,
-    reshape,
-    sliding_window_view,
-    squeeze,
-    swapaxes,
-    transpose,
-)
+from gpustat import linalg as linalg
+from gpustat import priors as priors
+from gpustat import random as random
+from gpustat._array.conversion import asarray as asarray
+from gpustat._array.conversion import from_dlpack as from_dlpack
+from gpustat._array.creation import arange as arange
+from gpustat._array.creation import empty as empty
+from gpustat._array.creation import empty_like as empty_like
+from gpustat._array.creation import eye as eye
+from gpustat._array.creation import full as full
+from gpustat._array.creation import full_like as full_like
+from gpustat._array.creation import linspace as linspace
+from gpustat._array.creation import ones as ones
+from gpustat._array.creation import ones_like as ones_like
+from gpustat._array.creation import zeros as zeros
+from gpustat._array.creation import zeros_like as zeros_like
+from gpustat._array.elementwise import allclose as allclose
+from gpustat._array.elementwise import array_equal as array_equal
+from gpustat._array.elementwise import clip as clip
+from gpustat._array.elementwise import diff as diff
+from gpustat._array.elementwise import isclose as isclose
+from gpustat._array.elementwise import nan_to_num as nan_to_num
+from gpustat._array.elementwise import round as round
+from gpustat._array.elementwise import where as where
+from gpustat._array.extremes import argmax as argmax
+from gpustat._array.extremes import argmin as argmin
+from gpustat._array.extremes import max as max
+from gpustat._array.extremes import min as min
+from gpustat._array.extremes import nanargmax as nanargmax
+from gpustat._array.extremes import nanargmin as nanargmin
+from gpustat._array.extremes import nanmax as nanmax
+from gpustat._array.extremes import nanmin as nanmin
+from gpustat._array.indexing import flatnonzero as flatnonzero
+from gpustat._array.indexing import nonzero as nonzero
+from gpustat._array.indexing import take as take
+from gpustat._array.joining import column_stack as column_stack
+from gpustat._array.joining import concatenate as concatenate
+from gpustat._array.joining import diag as diag
+from gpustat._array.joining import hstack as hstack
+from gpustat._array.joining import stack as stack
+from gpustat._array.joining import tile as tile
+from gpustat._array.joining import vstack as vstack
+from gpustat._array.moments import mean as mean
+from gpustat._array.moments import nanmean as nanmean
+from gpustat._array.moments import nanstd as nanstd
+from gpustat._array.moments import nanvar as nanvar
+from gpustat._array.moments import standardize as standardize
+from gpustat._array.moments import std as std
+from gpustat._array.moments import var as var
+from gpustat._array.reductions import all as all
+from gpustat._array.reductions import any as any
+from gpustat._array.reductions import count_nonzero as count_nonzero
+from gpustat._array.reductions import logsumexp as logsumexp
+from gpustat._array.reductions import nanprod as nanprod
+from gpustat._array.reductions import nansum as nansum
+from gpustat._array.reductions import prod as prod
+from gpustat._array.reductions import sum as sum
+from gpustat._array.reductions import trace as trace
+from gpustat._array.scans import cummax as cummax
+from gpustat._array.scans import cummin as cummin
+from gpustat._array.scans import cumprod as cumprod
+from gpustat._array.scans import cumsum as cumsum
+from gpustat._array.scans import logcumsumexp as logcumsumexp
+from gpustat._array.scans import nancumprod as nancumprod
+from gpustat._array.scans import nancumsum as nancumsum
+from gpustat._array.views import broadcast_to as broadcast_to
+from gpustat._array.views import diagonal as diagonal
+from gpustat._array.views import expand_dims as expand_dims
+from gpustat._array.views import flip as flip
+from gpustat._array.views import moveaxis as moveaxis
+from gpustat._array.views import ravel as ravel
+from gpustat._array.views import reshape as reshape
+from gpustat._array.views import sliding_window_view as sliding_window_view
+from gpustat._array.views import squeeze as squeeze
+from gpustat._array.views import swapaxes as swapaxes
+from gpustat._array.views import transpose as transpose
 from gpustat._base.publishing import publish as _publish
-from gpustat._base.warnings import (
-    ConvergenceWarning,
-    DataWarning,
-    SeparationWarning,
-    StreamingWarning,
-)
-from gpustat._core import (
-    Array,
-    Device,
-    DeviceError,
-    absolute,
-    add,
-    arccos,
-    arccosh,
-    arcsin,
-    arcsinh,
-    arctan,
-    arctan2,
-    arctanh,
-    bitwise_and,
-    bitwise_or,
-    bitwise_xor,
-    cbrt,
-    ceil,
-    copysign,
-    cos,
-    cosh,
-    divide,
-    equal,
-    erf,
-    erfc,
-    exp,
-    exp2,
-    expit,
-    expm1,
-    floor,
-    floor_divide,
-    fmax,
-    fmin,
-    fmod,
-    gamma,
-    gammaln,
-    greater,
-    greater_equal,
-    hypot,
-    invert,
-    isfinite,
-    isinf,
-    isnan,
-    left_shift,
-    less,
-    less_equal,
-    log,
-    log1p,
-    log2,
-    log10,
-    logaddexp,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    logit,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    not_equal,
-    positive,
-    power,
-    reciprocal,
-    remainder,
-    right_shift,
-    rint,
-    sign,
-    signbit,
-    sin,
-    sinh,
-    sqrt,
-    square,
-    subtract,
-    tan,
-    tanh,
-    trunc,
-)
-from gpustat._core import absolute as abs
-from gpustat._device.selection import device, devices, set_device, use_device
+from gpustat._base.warnings import ConvergenceWarning as ConvergenceWarning
+from gpustat._base.warnings import DataWarning as DataWarning
+from gpustat._base.warnings import SeparationWarning as SeparationWarning
+from gpustat._base.warnings import StreamingWarning as StreamingWarning
+from gpustat._core import Array as Array
+from gpustat._core import Device as Device
+from gpustat._core import DeviceError as DeviceError
+from gpustat._core import absolute as absolute
+from gpustat._core import add as add
+from gpustat._core import arccos as arccos
+from gpustat._core import arccosh as arccosh
+from gpustat._core import arcsin as arcsin
+from gpustat._core import arcsinh as arcsinh
+from gpustat._core import arctan as arctan
+from gpustat._core import arctan2 as arctan2
+from gpustat._core import arctanh as arctanh
+from gpustat._core import bitwise_and as bitwise_and
+from gpustat._core import bitwise_or as bitwise_or
+from gpustat._core import bitwise_xor as bitwise_xor
+from gpustat._core import cbrt as cbrt
+from gpustat._core import ceil as ceil
+from gpustat._core import copysign as copysign
+from gpustat._core import cos as cos
+from gpustat._core import cosh as cosh
+from gpustat._core import divide as divide
+from gpustat._core import equal as equal
+from gpustat._core import erf as erf
+from gpustat._core import erfc as erfc
+from gpustat._core import exp as exp
+from gpustat._core import exp2 as exp2
+from gpustat._core import expit as expit
+from gpustat._core import expm1 as expm1
+from gpustat._core import floor as floor
+from gpustat._core import floor_divide as floor_divide
+from gpustat._core import fmax as fmax
+from gpustat._core import fmin as fmin
+from gpustat._core import fmod as fmod
+from gpustat._core import gamma as gamma
+from gpustat._core import gammaln as gammaln
+from gpustat._core import greater as greater
+from gpustat._core import greater_equal as greater_equal
+from gpustat._core import hypot as hypot
+from gpustat._core import invert as invert
+from gpustat._core import isfinite as isfinite
+from gpustat._core import isinf as isinf
+from gpustat._core import isnan as isnan
+from gpustat._core import left_shift as left_shift
+from gpustat._core import less as less
+from gpustat._core import less_equal as less_equal
+from gpustat._core import log as log
+from gpustat._core import log1p as log1p
+from gpustat._core import log2 as log2
+from gpustat._core import log10 as log10
+from gpustat._core import logaddexp as logaddexp
+from gpustat._core import logical_and as logical_and
+from gpustat._core import logical_not as logical_not
+from gpustat._core import logical_or as logical_or
+from gpustat._core import logical_xor as logical_xor
+from gpustat._core import logit as logit
+from gpustat._core import maximum as maximum
+from gpustat._core import minimum as minimum
+from gpustat._core import multiply as multiply
+from gpustat._core import negative as negative
+from gpustat._core import not_equal as not_equal
+from gpustat._core import positive as positive
+from gpustat._core import power as power
+from gpustat._core import reciprocal as reciprocal
+from gpustat._core import remainder as remainder
+from gpustat._core import right_shift as right_shift
+from gpustat._core import rint as rint
+from gpustat._core import sign as sign
+from gpustat._core import signbit as signbit
+from gpustat._core import sin as sin
+from gpustat._core import sinh as sinh
+from gpustat._core import sqrt as sqrt
+from gpustat._core import square as square
+from gpustat._core import subtract as subtract
+from gpustat._core import tan as tan
+from gpustat._core import tanh as tanh
+from gpustat._core import trunc as trunc
+from gpustat._device.selection import device as device
+from gpustat._device.selection import devices as devices
+from gpustat._device.selection import set_device as set_device
+from gpustat._device.selection import use_device as use_device
 from gpustat._io import migrations as _migrations
-from gpustat._linalg.products import dot, matmul, outer
-from gpustat._report.summary import Summary
+from gpustat._linalg.products import dot as dot
+from gpustat._linalg.products import matmul as matmul
+from gpustat._linalg.products import outer as outer
+from gpustat._report.summary import Summary as Summary
 
+# The names that are imported at first use. `_LAZY_MODULES` and `_LAZY_NAMES` must match this list.
 if _typing.TYPE_CHECKING:
-    from gpustat import car, distributed
-    from gpustat._api.loading import load
-    from gpustat._car.model import CAR
-    from gpustat._car.posterior import CARPosterior
-    from gpustat._glm.fit import GLMFit
-    from gpustat._glm.hypotheses import HypothesisTest
-    from gpustat._glm.model import GLM
-    from gpustat._glm.posterior import Posterior
+    from gpustat import car as car
+    from gpustat import distributed as distributed
+    from gpustat._api.loading import load as load
+    from gpustat._car.model import CAR as CAR
+    from gpustat._car.posterior import CARPosterior as CARPosterior
+    from gpustat._glm.fit import GLMFit as GLMFit
+    from gpustat._glm.hypotheses import HypothesisTest as HypothesisTest
+    from gpustat._glm.model import GLM as GLM
+    from gpustat._glm.posterior import Posterior as Posterior
 
 __version__ = "0.2.0"
 
-__all__ = [
-    "CAR",
-    "GLM",
-    "Array",
-    "CARPosterior",
-    "ConvergenceWarning",
-    "DataWarning",
-    "Device",
-    "DeviceError",
-    "GLMFit",
-    "HypothesisTest",
-    "Posterior",
-    "SeparationWarning",
-    "StreamingWarning",
-    "Summary",
-    "abs",
-    "absolute",
-    "add",
-    "all",
-    "allclose",
-    "any",
-    "arange",
-    "arccos",
-    "arccosh",
-    "arcsin",
-    "arcsinh",
-    "arctan",
-    "arctan2",
-    "arctanh",
-    "argmax",
-    "argmin",
-    "array_equal",
-    "asarray",
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-    "broadcast_to",
-    "car",
-    "cbrt",
-    "ceil",
-    "clip",
-    "column_stack",
-    "concatenate",
-    "copysign",
-    "cos",
-    "cosh",
-    "count_nonzero",
-    "cummax",
-    "cummin",
-    "cumprod",
-    "cumsum",
-    "device",
-    "devices",
-    "diag",
-    "diagonal",
-    "diff",
-    "distributed",
-    "divide",
-    "dot",
-    "empty",
-    "empty_like",
-    "equal",
-    "erf",
-    "erfc",
-    "exp",
-    "exp2",
-    "expand_dims",
-    "expit",
-    "expm1",
-    "eye",
-    "flatnonzero",
-    "flip",
-    "floor",
-    "floor_divide",
-    "fmax",
-    "fmin",
-    "fmod",
-    "from_dlpack",
-    "full",
-    "full_like",
-    "gamma",
-    "gammaln",
-    "greater",
-    "greater_equal",
-    "hstack",
-    "hypot",
-    "invert",
-    "isclose",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "left_shift",
-    "less",
-    "less_equal",
-    "linalg",
-    "linspace",
-    "load",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "logaddexp",
-    "logcumsumexp",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "logit",
-    "logsumexp",
-    "matmul",
-    "max",
-    "maximum",
-    "mean",
-    "min",
-    "minimum",
-    "moveaxis",
-    "multiply",
-    "nan_to_num",
-    "nanargmax",
-    "nanargmin",
-    "nancumprod",
-    "nancumsum",
-    "nanmax",
-    "nanmean",
-    "nanmin",
-    "nanprod",
-    "nanstd",
-    "nansum",
-    "nanvar",
-    "negative",
-    "nonzero",
-    "not_equal",
-    "ones",
-    "ones_like",
-    "outer",
-    "positive",
-    "power",
-    "priors",
-    "prod",
-    "random",
-    "ravel",
-    "reciprocal",
-    "remainder",
-    "reshape",
-    "right_shift",
-    "rint",
-    "round",
-    "set_device",
-    "sign",
-    "signbit",
-    "sin",
-    "sinh",
-    "sliding_window_view",
-    "sqrt",
-    "square",
-    "squeeze",
-    "stack",
-    "standardize",
-    "std",
-    "subtract",
-    "sum",
-    "swapaxes",
-    "take",
-    "tan",
-    "tanh",
-    "tile",
-    "trace",
-    "transpose",
-    "trunc",
-    "use_device",
-    "var",
-    "vstack",
-    "where",
-    "zeros",
-    "zeros_like",
-]
+abs = absolute
 
 _LAZY_MODULES = ("car", "distributed")
 _LAZY_NAMES = {
@@ -373,7 +202,12 @@ _LAZY_NAMES = {
     "load": "gpustat._api.loading",
 }
 
-if not _typing.TYPE_CHECKING:  # or a type checker would accept any misspelt name
+# Hidden from type checkers. They cannot evaluate this `__all__`, and would accept any misspelt
+# name if they saw `__getattr__`.
+if not _typing.TYPE_CHECKING:
+    __all__ = sorted(
+        {*(name for name in globals() if name[0] != "_"), *_LAZY_MODULES, *_LAZY_NAMES}
+    )
 
     def __getattr__(name: str) -> object:
         if name in _LAZY_MODULES:
@@ -384,9 +218,8 @@ if not _typing.TYPE_CHECKING:  # or a type checker would accept any misspelt nam
         _publish(globals())
         return globals()[name]
 
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
 
 _publish(globals())

@@ -1,7 +1,10 @@
-"""Prior distributions for ``GLM.sample`` and ``CAR``. They hold on the parameters' natural scales.
+"""Prior distributions for ``GLM.sample`` and ``CAR``.
 
-On a parameter that must be positive, a prior for the whole line is cut off at 0. A prior for
-positive values keeps any parameter positive.
+A prior applies to a parameter on the scale on which it is reported, whatever transformation the
+sampler uses internally.
+
+If a parameter must be positive, a prior on the whole real line is truncated at 0. A prior on the
+positive numbers, such as `HalfNormal`, constrains any parameter to be positive.
 """
 
 import abc as _abc
@@ -25,7 +28,7 @@ __all__ = [
 
 
 class _Encoded(_typing.NamedTuple):
-    """The core's gs_prior."""
+    """A prior in the form that the core takes: the fields of ``gs_prior``."""
 
     kind: int
     loc: float = 0.0
@@ -36,7 +39,16 @@ class _Encoded(_typing.NamedTuple):
 
 @_dataclasses.dataclass(frozen=True)
 class Prior(_abc.ABC):
-    """The base of the distributions in this module. It is not for subclassing elsewhere."""
+    """The base class of the priors in this module, for type hints and ``isinstance``.
+
+    Priors are immutable, and equal if their classes and parameters are. The core evaluates their
+    densities, so you cannot define a new prior by subclassing.
+
+    Examples
+    --------
+    >>> isinstance(gs.priors.Normal(0, 2.5), gs.priors.Prior)
+    True
+    """
 
     def __post_init__(self) -> None:
         for field in _dataclasses.fields(self):
@@ -51,12 +63,20 @@ class Prior(_abc.ABC):
 
     @_abc.abstractmethod
     def _encode(self) -> _Encoded:
-        """Give the core's form."""
+        """Return the prior in the form that the core takes."""
 
 
 @_dataclasses.dataclass(frozen=True)
 class Flat(Prior):
-    """The improper uniform prior, over all the values that the parameter can take."""
+    """The improper uniform prior over all the values that a parameter can take.
+
+    The posterior is then proper only if the data determine the parameter.
+
+    Examples
+    --------
+    >>> print(gs.priors.Flat())
+    Flat()
+    """
 
     def _encode(self) -> _Encoded:
         return _Encoded(_core.PRIOR_FLAT)
@@ -64,7 +84,20 @@ class Flat(Prior):
 
 @_dataclasses.dataclass(frozen=True)
 class Normal(Prior):
-    """The normal distribution with mean `loc` and standard deviation `scale`."""
+    """The normal distribution.
+
+    Parameters
+    ----------
+    loc : float, default 0.0
+        The mean.
+    scale : float, default 1.0
+        The standard deviation, which must be positive.
+
+    Examples
+    --------
+    >>> gs.priors.Normal(0, 2.5)
+    Normal(loc=0, scale=2.5)
+    """
 
     loc: float = 0.0
     scale: float = 1.0
@@ -75,7 +108,22 @@ class Normal(Prior):
 
 @_dataclasses.dataclass(frozen=True)
 class StudentT(Prior):
-    """Student's t with `df` degrees of freedom, stretched by `scale` and moved to `loc`."""
+    """Student's t distribution, with a location and a scale.
+
+    Parameters
+    ----------
+    df : float
+        The degrees of freedom, which must be positive. Fewer give heavier tails.
+    loc : float, default 0.0
+        The median.
+    scale : float, default 1.0
+        The scale, which must be positive. ``(x - loc) / scale`` has the standard t distribution.
+
+    Examples
+    --------
+    >>> gs.priors.StudentT(3, scale=2.5)
+    StudentT(df=3, loc=0.0, scale=2.5)
+    """
 
     df: float
     loc: float = 0.0
@@ -87,7 +135,20 @@ class StudentT(Prior):
 
 @_dataclasses.dataclass(frozen=True)
 class Cauchy(Prior):
-    """The Cauchy distribution with median `loc`, whose quartiles lie `scale` to each side."""
+    """The Cauchy distribution, which is Student's t with one degree of freedom.
+
+    Parameters
+    ----------
+    loc : float, default 0.0
+        The median.
+    scale : float, default 1.0
+        The distance from the median to each quartile, which must be positive.
+
+    Examples
+    --------
+    >>> gs.priors.Cauchy(0, 2.5)
+    Cauchy(loc=0, scale=2.5)
+    """
 
     loc: float = 0.0
     scale: float = 1.0
@@ -98,7 +159,18 @@ class Cauchy(Prior):
 
 @_dataclasses.dataclass(frozen=True)
 class HalfNormal(Prior):
-    """The positive half of ``Normal(0, scale)``."""
+    """The distribution ``Normal(0, scale)``, restricted to positive values.
+
+    Parameters
+    ----------
+    scale : float, default 1.0
+        The standard deviation of the unrestricted normal, which must be positive.
+
+    Examples
+    --------
+    >>> gs.priors.HalfNormal(5)
+    HalfNormal(scale=5)
+    """
 
     scale: float = 1.0
 
@@ -108,7 +180,18 @@ class HalfNormal(Prior):
 
 @_dataclasses.dataclass(frozen=True)
 class HalfCauchy(Prior):
-    """The positive half of ``Cauchy(0, scale)``."""
+    """The distribution ``Cauchy(0, scale)``, restricted to positive values.
+
+    Parameters
+    ----------
+    scale : float, default 1.0
+        The scale, which is also the median. It must be positive.
+
+    Examples
+    --------
+    >>> gs.priors.HalfCauchy(5)
+    HalfCauchy(scale=5)
+    """
 
     scale: float = 1.0
 
@@ -118,7 +201,18 @@ class HalfCauchy(Prior):
 
 @_dataclasses.dataclass(frozen=True)
 class Exponential(Prior):
-    """The exponential distribution, whose mean is ``1 / rate``."""
+    """The exponential distribution.
+
+    Parameters
+    ----------
+    rate : float, default 1.0
+        The rate, which must be positive. The mean is ``1 / rate``.
+
+    Examples
+    --------
+    >>> gs.priors.Exponential(0.5)
+    Exponential(rate=0.5)
+    """
 
     rate: float = 1.0
 
@@ -128,7 +222,21 @@ class Exponential(Prior):
 
 @_dataclasses.dataclass(frozen=True)
 class Gamma(Prior):
-    """The gamma distribution, whose mean is ``shape / rate``."""
+    """The gamma distribution, with a shape and a rate as in Stan.
+
+    Parameters
+    ----------
+    shape : float
+        The shape, which must be positive.
+    rate : float, default 1.0
+        The rate, which must be positive. It is the reciprocal of SciPy's ``scale``. The mean is
+        ``shape / rate``.
+
+    Examples
+    --------
+    >>> gs.priors.Gamma(2, 0.1)
+    Gamma(shape=2, rate=0.1)
+    """
 
     shape: float
     rate: float = 1.0

@@ -1,10 +1,13 @@
-"""What the Array type calls for the methods and slots that it leaves to Python.
+"""The Python side of the Array type's methods and operators.
 
-The core finds each of these by name; see csrc/python/array_methods.c.
+The core looks up each of these functions by name, and passes the array as the first argument.
+csrc/python/array_methods.c lists the methods, with the docstrings that users see.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast, overload
 
 import numpy as np
 
@@ -24,35 +27,37 @@ from gpustat._array.export import host_view as host_view
 from gpustat._array.export import reduce_for_pickle as reduce_for_pickle
 from gpustat._array.export import represent as represent
 from gpustat._array.export import to_dlpack as to_dlpack
+from gpustat._array.extremes import argmax as argmax
+from gpustat._array.extremes import argmin as argmin
+from gpustat._array.extremes import max as max
+from gpustat._array.extremes import min as min
 from gpustat._array.indexing import get_picked as get_picked
 from gpustat._array.indexing import nonzero as nonzero
 from gpustat._array.indexing import set_picked as set_picked
 from gpustat._array.indexing import take as take
+from gpustat._array.moments import mean as mean
+from gpustat._array.moments import std as std
+from gpustat._array.moments import var as var
 from gpustat._array.reductions import all as all
 from gpustat._array.reductions import any as any
-from gpustat._array.reductions import argmax as argmax
-from gpustat._array.reductions import argmin as argmin
 from gpustat._array.reductions import logsumexp as logsumexp
-from gpustat._array.reductions import max as max
-from gpustat._array.reductions import mean as mean
-from gpustat._array.reductions import min as min
 from gpustat._array.reductions import prod as prod
-from gpustat._array.reductions import std as std
 from gpustat._array.reductions import sum as sum
 from gpustat._array.reductions import trace as trace
-from gpustat._array.reductions import var as var
 from gpustat._array.scans import cummax as cummax
 from gpustat._array.scans import cummin as cummin
 from gpustat._array.scans import cumprod as cumprod
 from gpustat._array.scans import cumsum as cumsum
 from gpustat._array.scans import logcumsumexp as logcumsumexp
+from gpustat._array.types import ArrayLike, Axes, Shape
 from gpustat._array.views import diagonal as diagonal
 from gpustat._array.views import ravel as ravel
 from gpustat._array.views import squeeze as squeeze
 from gpustat._array.views import swapaxes as swapaxes
 from gpustat._base.warnings import warn as warn
-from gpustat._core import Array, Device
+from gpustat._core import Array
 from gpustat._device import selection
+from gpustat._device.selection import DeviceLike
 from gpustat._linalg.norms import issymmetric as issymmetric
 from gpustat._linalg.norms import norm as norm
 from gpustat._linalg.orthogonal import eigh as eigh
@@ -78,70 +83,76 @@ from gpustat._linalg.triangular import cholesky as cholesky
 from gpustat._linalg.triangular import solve_triangular as solve_triangular
 
 
-def to_device(a: Array, spec: str | Device) -> Array:
-    """Give a copy on another device, or the array itself if it is there."""
+def to_device(a: Array, spec: DeviceLike) -> Array:
+    """Return a copy on another device, or the array itself if it is on that device."""
     return conversion.asarray(a, device=selection.device(spec))
 
 
-def glm(a: Array, *arguments: Any, **options: Any) -> "gpustat.GLM":
-    """Make a model that has this array for its X."""
+def glm(a: Array, *arguments: Any, **options: Any) -> gpustat.GLM:
+    """Create a GLM with this array as its X."""
     return gpustat.GLM(a, *arguments, **options)
 
 
-def car(a: Array, *arguments: Any, **options: Any) -> "gpustat.CAR":
-    """Make a model that has this array for its y."""
+def car(a: Array, *arguments: Any, **options: Any) -> gpustat.CAR:
+    """Create a CAR model with this array as its y."""
     return gpustat.CAR(a, *arguments, **options)
 
 
-def reshape(a: Array, *shape: Any) -> Array:
-    """Take the shape as one argument or as several."""
-    return views.reshape(a, shape[0] if len(shape) == 1 else shape)
+def reshape(a: Array, *shape: Shape) -> Array:
+    """Reshape, taking the shape as one argument or as several."""
+    return views.reshape(a, shape[0] if len(shape) == 1 else cast(Shape, shape))
 
 
-def transpose(a: Array, *axes: Any) -> Array:
-    """Take the axes as one argument or as several."""
-    return views.transpose(a, axes[0] if len(axes) == 1 else axes or None)
+def transpose(a: Array, *axes: Axes | None) -> Array:
+    """Transpose, taking the axes as one argument or as several."""
+    return views.transpose(a, axes[0] if len(axes) == 1 else cast(Axes, axes) or None)
 
 
 def flatten(a: Array) -> Array:
-    """Give a copy in one dimension."""
+    """Return a copy as a vector."""
     return a.copy().reshape(a.size)
 
 
-def fill(a: Array, value: Any) -> None:
+def fill(a: Array, value: ArrayLike) -> None:
     """Set every element."""
     a[...] = value
 
 
-def item(a: Array, *index: Any) -> Any:
-    """Fetch one element: the only one, or by its place in C order, or by its index."""
-    if len(index) == 1 and isinstance(index[0], tuple):
-        index = index[0]
-    elif len(index) == 1 and a.ndim != 1:
-        if not -a.size <= index[0] < a.size:
-            raise IndexError(f"index {index[0]} is out of bounds for size {a.size}")
-        index = np.unravel_index(index[0] % a.size, a.shape)
-    one = a[(*index, ...)]
-    if one.size != 1:
-        raise ValueError(f"item needs one element, but the shape is {one.shape}")
-    return one.numpy().item()
+def item(a: Array, *index: int | tuple[int, ...]) -> Any:
+    """Download one element as a bool, an int or a float, according to the array's type."""
+    key: tuple[object, ...] = index
+    if len(index) == 1:
+        if isinstance(index[0], tuple):
+            key = index[0]
+        elif a.ndim != 1:
+            if not -a.size <= index[0] < a.size:
+                raise IndexError(f"index {index[0]} is out of bounds for size {a.size}")
+            key = np.unravel_index(index[0] % a.size, a.shape)
+    element = a[(*key, ...)]
+    if element.size != 1:
+        raise ValueError(f"item needs one element, but the shape is {element.shape}")
+    return element.numpy().item()
 
 
 def tolist(a: Array) -> Any:
-    """Fetch the elements as nested lists."""
+    """Download the elements as nested lists, or as a scalar for a 0-d array."""
     return a.numpy().tolist()
 
 
-def round_scalar(a: Array, digits: int | None = None) -> Any:
-    """Give an int without `digits`, as Python's round does."""
+@overload
+def round_scalar(a: Array, digits: None = None) -> int: ...
+@overload
+def round_scalar(a: Array, digits: int) -> Array: ...
+def round_scalar(a: Array, digits: int | None = None) -> int | Array:
+    """Implement Python's ``round``, which returns an int if there are no `digits`."""
     return int(round(a)) if digits is None else round(a, digits)
 
 
 def iterate(a: Array) -> Iterator[Array]:
-    """Go along the first axis."""
-    return (a[row] for row in range(len(a)))  # list(map(...)) would not see Ctrl-C
+    """Iterate over the first axis."""
+    return (a[row] for row in range(len(a)))  # with map(), list(a) would ignore Ctrl-C
 
 
 def contains(a: Array, value: object) -> bool:
-    """Say whether any element equals the value."""
+    """Implement ``value in a``."""
     return is_operand(value) and bool((a == value).any())

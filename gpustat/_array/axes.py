@@ -1,53 +1,52 @@
-"""Reading shapes and axes."""
+"""Checking the arguments that give shapes and axes."""
+
+from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Iterable, Sequence
-from typing import Any, SupportsIndex
+from collections.abc import Iterable
+from typing import SupportsIndex, cast
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpustat import _core
-
-Shape = SupportsIndex | Sequence[SupportsIndex]
-Axes = SupportsIndex | Sequence[SupportsIndex] | None
+from gpustat._array.types import Axes
 
 
-def integer(value: Any, name: str) -> int:
-    """Read one integer. True is more likely a misplaced flag than the number 1."""
+def read_integer(value: object, name: str) -> int:
+    """Read one integer. A bool is refused, since it is more likely a misplaced flag than a 1."""
     try:
         if not isinstance(value, bool):
-            return operator.index(value)
+            return operator.index(cast(SupportsIndex, value))
     except TypeError:
         pass
     raise TypeError(f"{name} must be an integer, not {value!r}")
 
 
-def integers(value: Any, name: str) -> tuple[int, ...]:
-    """Read one integer or several."""
-    is_several = isinstance(value, Iterable) and not isinstance(value, str)
-    if is_several and getattr(value, "ndim", 1) > 0:
+def read_integers(value: object, name: str) -> tuple[int, ...]:
+    """Read one integer or a sequence of them, as a tuple."""
+    if isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0:
         entries = list(itertools.islice(value, _core.MAX_DIMENSIONS + 1))
         if len(entries) > _core.MAX_DIMENSIONS:
             raise ValueError(
                 f"an Array can have at most {_core.MAX_DIMENSIONS} axes, but {name} lists more"
             )
-        return tuple(integer(each, f"each entry of {name}") for each in entries)
-    return (integer(value, name),)
+        return tuple(read_integer(entry, f"each entry of {name}") for entry in entries)
+    return (read_integer(value, name),)
 
 
-def one_axis(axis: Any, ndim: int, name: str = "axis") -> int:
-    """Read an axis, which may count from the end."""
-    return normalize_axis_index(integer(axis, name), ndim, None if name == "axis" else name)
+def read_axis(axis: object, ndim: int, name: str = "axis") -> int:
+    """Read an axis, and return it counted from 0. A negative axis counts from the end."""
+    return normalize_axis_index(read_integer(axis, name), ndim, None if name == "axis" else name)
 
 
-def several_axes(axis: Axes, ndim: int, name: str = "axis") -> tuple[int, ...]:
-    """Read one axis or several. None stands for all."""
+def read_axes(axis: Axes | None, ndim: int, name: str = "axis") -> tuple[int, ...]:
+    """Read one axis or several, and return them counted from 0. None means every axis."""
     if axis is None:
         return tuple(range(ndim))
     if type(axis) is int:
-        return (one_axis(axis, ndim, name),)
-    axes = tuple(one_axis(each, ndim, name) for each in integers(axis, name))
+        return (read_axis(axis, ndim, name),)
+    axes = tuple(read_axis(entry, ndim, name) for entry in read_integers(axis, name))
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name} names an axis twice: {axis!r}")
     return axes

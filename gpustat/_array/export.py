@@ -1,28 +1,30 @@
-"""An Array's elements on their way out: to NumPy, to other libraries, to pickles and to text."""
+"""Exporting an Array's elements: to NumPy, to other libraries, to pickles and to text."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._array import conversion
+from gpustat._array.types import HostArray
 from gpustat._core import Array, DeviceError
 from gpustat._device import selection
 
 
 @contextmanager
-def host_view(a: Array) -> Iterator[NDArray[Any]]:
-    """Lend the elements to NumPy. They are stored on exit, after an exception too."""
+def host_view(a: Array) -> Iterator[HostArray]:
+    """Implement ``Array.host_view``. The elements are stored on exit, even after an exception."""
     values = a.numpy()
     lent = values.view()
     try:
         _core.lend(a, values)
         yield lent
     finally:
-        # A later write would be lost without a word.
+        # A write after the block would be silently lost, so make it an error.
         lent.flags.writeable = values.flags.writeable = False
         _core.take_back(a, values)
 
@@ -30,15 +32,15 @@ def host_view(a: Array) -> Iterator[NDArray[Any]]:
 def to_dlpack(
     a: Array,
     *,
-    stream: Any = None,
+    stream: None = None,
     max_version: tuple[int, int] | None = None,
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
-) -> Any:
-    """Export a writable copy in host memory. No library takes OpenCL memory."""
+) -> object:
+    """Export a writable copy in host memory, since other libraries cannot read OpenCL memory."""
     if copy is False:
         raise BufferError("an Array is exported as a copy in host memory, so copy cannot be False")
-    if dl_device is not None and tuple(dl_device) != conversion.HOST:
+    if dl_device is not None and tuple(dl_device) != conversion.DLPACK_HOST:
         raise BufferError(
             f"an Array is exported to the host only, not to DLPack device {dl_device}"
         )
@@ -49,53 +51,53 @@ def to_dlpack(
 
 
 def dlpack_device(a: Array) -> tuple[int, int]:
-    """Name the host, since that is where a consumer will find the export."""
-    return conversion.HOST
+    """Report the host as the device, since that is where `to_dlpack` puts its copy."""
+    return conversion.DLPACK_HOST
 
 
-def reduce_for_pickle(a: Array) -> tuple[Any, ...]:
-    """Pickle the elements, and the name of the device."""
+def reduce_for_pickle(a: Array) -> tuple[Callable[[HostArray, str], Array], tuple[HostArray, str]]:
+    """Pickle the elements and the name of the device."""
     return restore_array, (a.numpy(), a.device.spec)
 
 
-def restore_array(values: NDArray[Any], spec: str) -> Array:
-    """Open a pickled Array. Saved pickles call this by name, so it must stay as it is, and here."""
+def restore_array(values: HostArray, spec: str) -> Array:
+    """Unpickle an Array. Pickles refer to this function, so its name and module must not change."""
     return selection.restore(
-        spec, "an Array", lambda found: conversion.asarray(values, device=found)
+        spec, "an Array", lambda device: conversion.asarray(values, device=device)
     )
 
 
-def _printed(a: Array) -> tuple[NDArray[Any], dict[str, Any]]:
-    """Fetch the elements that NumPy would print, and give the options that print them so."""
+def _elements_to_print(a: Array) -> tuple[HostArray, dict[str, Any]]:
+    """Download only the elements that NumPy would print. Also return options for printing them."""
     options = np.get_printoptions()
     edge = options["edgeitems"]
-    cut = [axis for axis, length in enumerate(a.shape) if length > 2 * edge]
-    if a.size <= options["threshold"] or not cut:
+    elided_axes = [axis for axis, length in enumerate(a.shape) if length > 2 * edge]
+    if a.size <= options["threshold"] or not elided_axes:
         return a.numpy(), {}
-    edge = max(edge, 1)  # NumPy prints the last element even so
+    edge = max(edge, 1)  # NumPy prints the last element even if edgeitems is 0
     shape, strides = list(a.shape), list(a.strides)
-    for axis in cut[::-1]:  # its two ends become an axis of their own
+    for axis in elided_axes[::-1]:  # split the axis in two: which end, and the position in that end
         strides[axis : axis + 1] = (shape[axis] - edge) * strides[axis], strides[axis]
         shape[axis : axis + 1] = 2, edge
     ends = _core.view(a, tuple(shape), tuple(strides)).numpy()
     ends = ends.reshape(
-        [2 * edge if axis in cut else length for axis, length in enumerate(a.shape)]
+        [2 * edge if axis in elided_axes else length for axis, length in enumerate(a.shape)]
     )
-    for axis in cut:  # something for the dots to stand for
+    for axis in elided_axes:  # insert a dummy element for NumPy to replace by "..."
         ends = np.insert(ends, edge, 0, axis)
     return ends, {"threshold": 0}
 
 
 def represent(a: Array) -> str:
-    """Write the elements as NumPy does, with their type, precision and device."""
+    """Implement ``repr``: the elements in NumPy's format, with the type, precision and device."""
     try:
-        values, options = _printed(a)
+        values, options = _elements_to_print(a)
         text = np.array2string(values, separator=", ", prefix="Array(", suffix=",", **options)
-        is_whole = not options and a.size > 0
+        shows_shape = not options and a.size > 0
     except (BufferError, DeviceError) as error:
         text = "<in host_view()>" if isinstance(error, BufferError) else "<unreadable>"
-        is_whole = False
-    details = [] if is_whole else [f"shape={a.shape}"]
+        shows_shape = False
+    details = [] if shows_shape else [f"shape={a.shape}"]
     details += [f"dtype={a.dtype}", *([f"precision={a.precision!r}"] if a.precision else [])]
     tail = ", ".join([*details, f"device={a.device.spec!r})"])
     start = f"Array({text},"
@@ -104,13 +106,13 @@ def represent(a: Array) -> str:
 
 
 def describe(a: Array) -> str:
-    """Write the elements alone, as NumPy does."""
-    values, options = _printed(a)
+    """Implement ``str``: the elements alone, in NumPy's format."""
+    values, options = _elements_to_print(a)
     return np.array2string(values, **options) if options else str(values)
 
 
 def format_scalar(a: Array, spec: str) -> str:
-    """Format a 0-d Array as its element."""
+    """Implement ``format``. A format such as ".2f" needs a 0-d Array."""
     if not spec:
         return describe(a)
     if a.ndim:

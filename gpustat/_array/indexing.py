@@ -1,21 +1,36 @@
-"""Reading keys that hold masks or integer arrays, by NumPy's rules. The core moves the elements."""
+"""Advanced indexing, that is with masks and integer arrays, by NumPy's rules.
+
+This module turns a key into flat positions, and the core moves the elements. The core handles basic
+indexing, with integers and slices, by itself.
+"""
+
+from __future__ import annotations
 
 import math
 import numbers
 from dataclasses import dataclass, field
-from typing import Any
+from types import EllipsisType
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 
 from gpustat import _core
 from gpustat._array import conversion, creation, views
-from gpustat._array.axes import one_axis
+from gpustat._array.axes import read_axis
+from gpustat._array.types import ArrayLike, Operand
 from gpustat._core import Array, Device
 from gpustat._input import arrays
 
+# One entry of a key, after it has been read.
+_Item: TypeAlias = int | slice | EllipsisType | Operand | None
 
-def _read_item(item: Any) -> Any:
-    """Give an integer, a slice, None or Ellipsis as it is, and anything else as an array."""
+_INDEX_RULE = (
+    "an index must be an integer, a slice, None, '...', or an array of integers or booleans"
+)
+
+
+def _read_item(item: object) -> _Item:
+    """Read one entry of a key. All but integers, slices, None and ``...`` become arrays."""
     if item is None or item is ... or isinstance(item, slice):
         return item
     if isinstance(item, numbers.Integral) and not isinstance(item, bool):
@@ -23,59 +38,58 @@ def _read_item(item: Any) -> Any:
     try:
         index = conversion.read_operand(item)
     except (TypeError, ValueError):
-        raise IndexError(f"{_VALID}, not {type(item).__name__} {item!r:.60}") from None
+        raise IndexError(f"{_INDEX_RULE}, not {type(item).__name__} {item!r:.60}") from None
     if index.size == 0 and isinstance(item, list | tuple | range):
         return index.astype(np.int64)
     if index.dtype.kind == "f":
-        raise IndexError(f"{_VALID}, not {index.dtype} numbers or missing values")
+        raise IndexError(f"{_INDEX_RULE}, not {index.dtype} numbers or missing values")
     return index
 
 
-_VALID = "an index must be an integer, a slice, None, '...', or an array of integers or booleans"
-
-
-def _is_index_array(item: Any) -> bool:
+def _is_index_array(item: _Item) -> TypeGuard[Operand]:
     return isinstance(item, Array | np.ndarray)
 
 
-def _axes_taken(item: Any) -> int:
+def _axes_consumed(item: _Item) -> int:
+    """Count the array's axes that an entry of a key applies to."""
     if _is_index_array(item) and item.dtype.kind == "b":
         return int(item.ndim)
     return int(item is not None and item is not ...)
 
 
-def _checked(index: Any, axis: int, length: int, device: Device) -> Array:
-    """Give an index as int64 on the device, counting from the start of its axis."""
+def _normalized_index(index: Operand, axis: int, length: int, device: Device) -> Array:
+    """Check an index array's bounds, and return it on the device as int64 without negatives."""
     extremes = arrays.extremes(index) if index.size else ()
     for value in extremes:
         if not -length <= value < length:
             raise IndexError(f"index {value} is out of bounds for axis {axis} with size {length}")
-    placed = conversion.asarray(index, np.int64, device=device)
-    return placed % length if extremes and extremes[0] < 0 else placed
+    on_device = conversion.asarray(index, np.int64, device=device)
+    return on_device % length if extremes and extremes[0] < 0 else on_device
 
 
 @dataclass
-class _Picking:
-    """A key, split into what makes a view and what picks from that view."""
+class _AdvancedKey:
+    """A key, split into a basic key that makes a view, and index arrays that apply to the view."""
 
     device: Device
-    basic: list[Any] = field(default_factory=list)
-    ndim: int = 0  # of the view so far
-    axes: list[int] = field(default_factory=list)  # of the view, that are picked from
-    indices: list[tuple[Array, int]] = field(default_factory=list)  # each with its bound
-    place: int = 0  # where the picked axes come in the result
-    is_one_mask: bool = False
+    basic: list[_Item] = field(default_factory=list)  # the key that makes the view
+    ndim: int = 0  # the number of axes that the view has so far
+    axes: list[int] = field(default_factory=list)  # the view's axes that index arrays apply to
+    # Each index array, with the number of elements that it chooses among.
+    indices: list[tuple[Array, int]] = field(default_factory=list)
+    result_axis: int = 0  # where the index arrays' broadcast axes start in the result
+    is_one_mask: bool = False  # if so, no position occurs twice
 
-    def add(self, item: Any, shape: tuple[int, ...], axis: int) -> None:
-        """Take in an item, which applies from `axis` of the array onwards."""
+    def add(self, item: _Item, shape: tuple[int, ...], axis: int) -> None:
+        """Add an entry of the key, which applies from `axis` onwards of an array of this shape."""
         if not _is_index_array(item):
             self.basic.append(item)
             self.ndim += not isinstance(item, int)
             return
-        lengths = shape[axis : axis + _axes_taken(item)]
+        lengths = shape[axis : axis + _axes_consumed(item)]
         is_mask = item.dtype.kind == "b"
         if not is_mask:
-            index = _checked(item, axis, lengths[0], self.device)
+            index = _normalized_index(item, axis, lengths[0], self.device)
         elif item.shape == lengths:
             index = _core.find_true(conversion.asarray(item, device=self.device))
         else:
@@ -90,7 +104,7 @@ class _Picking:
             self.ndim += 1
 
     def positions(self) -> Array:
-        """Count through the picked axes in C order."""
+        """Combine the index arrays into flat positions, in C order over the indexed axes."""
         (positions, _), *others = self.indices
         if not others:
             return positions
@@ -101,97 +115,164 @@ class _Picking:
             raise IndexError(
                 f"index arrays of shapes {shapes} cannot be broadcast together"
             ) from None
-        for index, bound in others:
-            positions = positions * bound + index
+        for index, length in others:
+            positions = positions * length + index
         return positions
 
     def view(self, a: Array) -> Array:
-        """View `a` with the picked axes first."""
+        """Apply the basic key to `a`, and move the indexed axes to the front."""
         return views.moveaxis(a[(*self.basic, ...)], self.axes, range(len(self.axes)))
 
 
-def _split(shape: tuple[int, ...], items: list[Any], device: Device) -> _Picking:
-    taken = sum(map(_axes_taken, items))
-    spare = len(shape) - taken
-    if spare < 0:
+def _split_key(shape: tuple[int, ...], items: list[_Item], device: Device) -> _AdvancedKey:
+    consumed = sum(map(_axes_consumed, items))
+    ellipsis_axes = len(shape) - consumed
+    if ellipsis_axes < 0:
         raise IndexError(
-            f"too many indices: the Array has {len(shape)} axes, but {taken} were indexed"
+            f"too many indices: the Array has {len(shape)} axes, but {consumed} were indexed"
         )
     if sum(item is ... for item in items) > 1:
         raise IndexError("an index can have only one ellipsis ('...')")
-    # Beside an array, an integer picks too. Picks that stand apart come first in the result.
-    picks = [at for at, item in enumerate(items) if _is_index_array(item) or isinstance(item, int)]
-    picking, axis = _Picking(device), 0
-    for at, item in enumerate(items):
-        if at == picks[0] and picks[-1] - picks[0] == len(picks) - 1:
-            picking.place = picking.ndim
-        for each in [slice(None)] * spare if item is ... else [item]:
-            picking.add(each, shape, axis)
-            axis += _axes_taken(each)
-    return picking
+    # NumPy's rules: beside an index array, an integer is an advanced index too. If the advanced
+    # indices are adjacent, their axes take their place in the result. Otherwise they come first.
+    advanced_at = [
+        i for i, item in enumerate(items) if _is_index_array(item) or isinstance(item, int)
+    ]
+    advanced, axis = _AdvancedKey(device), 0
+    for i, item in enumerate(items):
+        if i == advanced_at[0] and advanced_at[-1] - advanced_at[0] == len(advanced_at) - 1:
+            advanced.result_axis = advanced.ndim
+        for expanded in [slice(None)] * ellipsis_axes if item is ... else [item]:
+            advanced.add(expanded, shape, axis)
+            axis += _axes_consumed(expanded)
+    return advanced
 
 
-def _read_key(key: Any) -> list[Any]:
+def _read_key(key: object) -> list[_Item]:
     return [_read_item(item) for item in (key if isinstance(key, tuple) else (key,))]
 
 
-def get_picked(a: Array, key: Any) -> Array:
-    """Give a[key]."""
+def get_picked(a: Array, key: object) -> Array:
+    """Implement ``a[key]`` for a key that the core does not handle."""
     items = _read_key(key)
     if not any(map(_is_index_array, items)):
         return a[tuple(items)]
-    picking = _split(a.shape, items, _core.common_device(a, *items) or a.device)
-    view = picking.view(a).to_device(picking.device)
-    return _core.take(view, picking.positions(), len(picking.axes), picking.place)
+    advanced = _split_key(a.shape, items, _core.common_device(a, *items) or a.device)
+    view = advanced.view(a).to_device(advanced.device)
+    return _core.take(view, advanced.positions(), len(advanced.axes), advanced.result_axis)
 
 
-def set_picked(a: Array, key: Any, value: Any) -> None:
-    """Do a[key] = value."""
+def set_picked(a: Array, key: object, value: ArrayLike) -> None:
+    """Implement ``a[key] = value`` for a key that the core does not handle."""
     items = _read_key(key)
-    _core.common_device(a, *items)  # refuses two GPUs
-    is_whole_mask = len(items) == 1 and _is_index_array(items[0]) and items[0].dtype.kind == "b"
+    _core.common_device(a, *items)  # raises if the operands are on two GPUs
+    mask = items[0] if len(items) == 1 and _is_index_array(items[0]) else None
     if not any(map(_is_index_array, items)):
         a[tuple(items)] = value
-    elif is_whole_mask and items[0].shape == a.shape and isinstance(value, numbers.Real):
-        # One pass, and no wait for the number of true elements.
-        mask = conversion.asarray(items[0], device=a.device)
+    elif (
+        mask is not None
+        and mask.dtype.kind == "b"
+        and mask.shape == a.shape
+        and isinstance(value, numbers.Real)
+    ):
+        # This takes one pass, and does not wait for the device to count the true elements.
+        mask = conversion.asarray(mask, device=a.device)
         _core._where(mask, creation.full_like(a, value, shape=()), a, a)
     else:
-        picking = _split(a.shape, items, a.device)
+        advanced = _split_key(a.shape, items, a.device)
         _core.put(
-            picking.view(a),
-            picking.positions(),
-            len(picking.axes),
-            picking.place,
-            picking.is_one_mask,
+            advanced.view(a),
+            advanced.positions(),
+            len(advanced.axes),
+            advanced.result_axis,
+            advanced.is_one_mask,
             value,
         )
 
 
-def take(a: Any, indices: Any, axis: int | None = None) -> Array:
-    """Pick along an axis by integers, or by default from the flattened array."""
+def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
+    """Take elements along an axis by their indices.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    indices : int or array_like of int
+        The indices. A negative index counts from the end.
+    axis : int, optional
+        The axis. By default the array is flattened first.
+
+    Returns
+    -------
+    Array
+        A copy of the elements, in which the axes of `indices` replace `axis`.
+
+    Raises
+    ------
+    IndexError
+        If an index is out of bounds. NumPy's modes "wrap" and "clip" are not supported.
+
+    Examples
+    --------
+    >>> gs.take([[1, 2, 3], [4, 5, 6]], [2, 0], axis=1).numpy()
+    array([[3, 1],
+           [6, 4]])
+    """
     index = _read_item(indices)
     if not isinstance(index, int) and not (_is_index_array(index) and index.dtype.kind in "iu"):
         raise TypeError(f"indices must be integers, not {indices!r:.60}")
     a = conversion.asarray(a, device=_core.common_device(a, index))
-    a, along = (a.ravel(), 0) if axis is None else (a, one_axis(axis, a.ndim))
+    a, take_axis = (a.ravel(), 0) if axis is None else (a, read_axis(axis, a.ndim))
     return get_picked(
-        a, (*[slice(None)] * along, np.array(index) if isinstance(index, int) else index)
+        a, (*[slice(None)] * take_axis, np.array(index) if isinstance(index, int) else index)
     )
 
 
-def flatnonzero(a: Any) -> Array:
-    """Give the places, in C order, of the elements that are not 0."""
+def flatnonzero(a: ArrayLike) -> Array:
+    """Find the indices of the nonzero elements in the flattened array.
+
+    Parameters
+    ----------
+    a : array_like
+        The input, which is flattened in C order.
+
+    Returns
+    -------
+    Array of int64
+        The indices, in increasing order.
+
+    Examples
+    --------
+    >>> gs.flatnonzero([[0, 7], [3, 0]]).numpy()
+    array([1, 2])
+    """
     return _core.find_true(conversion.as_operand(a).astype(bool, copy=False))
 
 
-def nonzero(a: Any) -> tuple[Array, ...]:
-    """Give the indices of the elements that are not 0, as an array for each axis."""
+def nonzero(a: ArrayLike) -> tuple[Array, ...]:
+    """Find the indices of the nonzero elements.
+
+    Parameters
+    ----------
+    a : array_like
+        The input, with at least one axis.
+
+    Returns
+    -------
+    tuple of Array
+        A vector of int64 indices for each axis. The elements are listed in C order.
+
+    Examples
+    --------
+    >>> rows, columns = gs.nonzero([[0, 7], [3, 0]])
+    >>> rows.numpy(), columns.numpy()
+    (array([0, 1]), array([1, 0]))
+    """
     a = conversion.as_operand(a)
     if a.ndim == 0:
         raise ValueError("a 0-d Array has no indices; use flatnonzero")
-    rest, indices = flatnonzero(a), []
+    remaining, indices = flatnonzero(a), []
     for length in a.shape[:0:-1]:
-        rest, index = divmod(rest, length)
+        remaining, index = divmod(remaining, length)
         indices.append(index)
-    return (rest, *indices[::-1])
+    return (remaining, *indices[::-1])

@@ -1,244 +1,315 @@
-"""Reductions over one axis, several, or by default all. Results stay on the device."""
+"""Sums, products and counts over axes, and the entry point of every reduction."""
 
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from gpustat import _core
 from gpustat._array import views
-from gpustat._array.axes import Axes, integer, several_axes
+from gpustat._array.axes import read_axes
 from gpustat._array.conversion import as_operand
+from gpustat._array.types import ArrayLike, Axes
 from gpustat._core import Array
 from gpustat._input import arguments
 
 
-def _reduce(
+def reduce(
     statistic: str,
-    a: Any,
-    axis: Axes,
+    a: ArrayLike,
+    axis: Axes | None,
     keepdims: bool,
     dtype: DTypeLike | None = None,
     ddof: float = 0,
     *,
     skip_nan: bool = False,
 ) -> Array:
+    """Check a reduction's arguments and run it. kernels/math/statistics.h lists the statistics."""
     # NumPy's third argument is dtype, so a caller may have passed one here.
     if keepdims not in (False, True):
         raise TypeError(f"keepdims must be True or False, not {keepdims!r}; pass dtype by name")
     a = as_operand(a, dtype)
-    axes = -1  # a bit for each axis that is reduced, so all of them
+    axis_bits = -1  # bit i is set if axis i is reduced, so -1 reduces them all
     # NumPy lets a 0-d array have the axis 0 or -1.
     if axis is not None and (a.ndim or axis not in (0, -1)):
-        axes = 0
-        for each in several_axes(axis, a.ndim):
-            axes |= 1 << each
-    lost = 0.0 if ddof == 0 else arguments.number(ddof, "ddof")
-    return _core.reduce(a, statistic, axes, keepdims, dtype, skip_nan, lost)
-
-
-def _find(
-    statistic: str, a: Any, axis: int | None, keepdims: bool, *, skip_nan: bool = False
-) -> Array:
-    a = as_operand(a)
-    if axis is None:
-        flat = a.reshape((1,) * (a.ndim - 1) + (a.size,)) if a.ndim else a
-        places = _reduce(statistic, flat, None, keepdims, skip_nan=skip_nan)
-    else:
-        places = _reduce(statistic, a, integer(axis, "axis"), keepdims, skip_nan=skip_nan)
-    if skip_nan and places.size and places.min() < 0:
-        raise ValueError(f"nan{statistic} met a slice that is all NaN")
-    return places
+        axis_bits = 0
+        for reduced_axis in read_axes(axis, a.ndim):
+            axis_bits |= 1 << reduced_axis
+    correction = 0.0 if ddof == 0 else arguments.number(ddof, "ddof")
+    return _core.reduce(a, statistic, axis_bits, keepdims, dtype, skip_nan, correction)
 
 
 def sum(
-    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Add up the elements. Integers and booleans give int64."""
-    return _reduce("sum", a, axis, keepdims, dtype)
-
-
-def prod(
-    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Multiply the elements. Integers and booleans give int64."""
-    return _reduce("prod", a, axis, keepdims, dtype)
-
-
-def mean(
-    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Give the mean. Integers and booleans give float64."""
-    return _reduce("mean", a, axis, keepdims, dtype)
-
-
-def var(
-    a: Any,
-    axis: Axes = None,
+    a: ArrayLike,
+    axis: Axes | None = None,
     keepdims: bool = False,
     *,
-    ddof: float = 0,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give the variance, dividing by the count less `ddof`."""
-    return _reduce("var", a, axis, keepdims, dtype, ddof)
+    """Add up the elements.
 
-
-def std(
-    a: Any,
-    axis: Axes = None,
-    keepdims: bool = False,
-    *,
-    ddof: float = 0,
-    dtype: DTypeLike | None = None,
-) -> Array:
-    """Give the standard deviation, dividing by the count less `ddof`."""
-    return _reduce("std", a, axis, keepdims, dtype, ddof)
-
-
-def logsumexp(
-    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Give log(sum(exp(a))), without overflow."""
-    return _reduce("logsumexp", a, axis, keepdims, dtype)
-
-
-def min(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Give the smallest element, or NaN if there is one."""
-    return _reduce("min", a, axis, keepdims)
-
-
-def max(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Give the largest element, or NaN if there is one."""
-    return _reduce("max", a, axis, keepdims)
-
-
-def argmin(a: Any, axis: int | None = None, keepdims: bool = False) -> Array:
-    """Give the first place of the smallest element or NaN, by default in the flattened array."""
-    return _find("argmin", a, axis, keepdims)
-
-
-def argmax(a: Any, axis: int | None = None, keepdims: bool = False) -> Array:
-    """Give the first place of the largest element or NaN, by default in the flattened array."""
-    return _find("argmax", a, axis, keepdims)
-
-
-def any(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Say whether any element is not 0."""
-    return _reduce("any", a, axis, keepdims)
-
-
-def all(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Say whether no element is 0."""
-    return _reduce("all", a, axis, keepdims)
-
-
-def count_nonzero(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Count the elements that are not 0."""
-    return _reduce("count_nonzero", a, axis, keepdims)
-
-
-def nansum(
-    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Add up the elements that are not NaN."""
-    return _reduce("sum", a, axis, keepdims, dtype, skip_nan=True)
-
-
-def nanprod(
-    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Multiply the elements that are not NaN."""
-    return _reduce("prod", a, axis, keepdims, dtype, skip_nan=True)
-
-
-def nanmean(
-    a: Any, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Give the mean of the elements that are not NaN."""
-    return _reduce("mean", a, axis, keepdims, dtype, skip_nan=True)
-
-
-def nanvar(
-    a: Any,
-    axis: Axes = None,
-    keepdims: bool = False,
-    *,
-    ddof: float = 0,
-    dtype: DTypeLike | None = None,
-) -> Array:
-    """Give the variance of the elements that are not NaN."""
-    return _reduce("var", a, axis, keepdims, dtype, ddof, skip_nan=True)
-
-
-def nanstd(
-    a: Any,
-    axis: Axes = None,
-    keepdims: bool = False,
-    *,
-    ddof: float = 0,
-    dtype: DTypeLike | None = None,
-) -> Array:
-    """Give the standard deviation of the elements that are not NaN."""
-    return _reduce("std", a, axis, keepdims, dtype, ddof, skip_nan=True)
-
-
-def nanmin(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Give the smallest element that is not NaN, or NaN if all are."""
-    return _reduce("min", a, axis, keepdims, skip_nan=True)
-
-
-def nanmax(a: Any, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Give the largest element that is not NaN, or NaN if all are."""
-    return _reduce("max", a, axis, keepdims, skip_nan=True)
-
-
-def nanargmin(a: Any, axis: int | None = None, keepdims: bool = False) -> Array:
-    """Give the first place of the smallest element that is not NaN."""
-    return _find("argmin", a, axis, keepdims, skip_nan=True)
-
-
-def nanargmax(a: Any, axis: int | None = None, keepdims: bool = False) -> Array:
-    """Give the first place of the largest element that is not NaN."""
-    return _find("argmax", a, axis, keepdims, skip_nan=True)
-
-
-def trace(
-    a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, *, dtype: DTypeLike | None = None
-) -> Array:
-    """Add up a diagonal."""
-    return sum(views.diagonal(a, offset, axis1, axis2), -1, dtype=dtype)
-
-
-def standardize(
-    a: Any,
-    axis: Axes = 0,
-    *,
-    ddof: float = 0,
-    skip_nan: bool = False,
-    dtype: DTypeLike | None = None,
-) -> Array:
-    """Subtract each column's mean, and divide by its standard deviation.
+    Unlike in NumPy, half and single precision are accumulated in higher precision, and the third
+    argument of every reduction is `keepdims`, not `dtype`.
 
     Parameters
     ----------
-    a
-        The data. A constant column gives NaN.
-    axis
-        The axes that the mean and the standard deviation are taken over.
-    ddof
-        Lowers the divisor of the variance. R's ``scale`` uses 1.
-    skip_nan
-        Whether NaN is left out of both. It stays NaN in the result. Otherwise its column does.
-    dtype
-        By default a's own if that is floating, else float64.
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The sum, on the device. It is a 0-d Array if every axis is reduced.
+
+    Examples
+    --------
+    >>> a = gs.asarray([[1, 5], [4, 2]])
+    >>> int(gs.sum(a))
+    12
+    >>> gs.sum(a, axis=0).numpy()
+    array([5, 7])
     """
-    a = as_operand(a, dtype)
-    natural = a.dtype if a.precision else np.float64
-    # Rounded to half or single, a large mean would shift the whole column.
-    wide = np.float64 if a.device.has_float64 else np.float32
-    if not a.device.has_float64:
-        a = _core.subtract(a, _reduce("mean", a, axis, True, wide, skip_nan=skip_nan), dtype=wide)
-    centre = _reduce("mean", a, axis, True, wide, skip_nan=skip_nan)
-    scale = _reduce("std", a, axis, True, wide, ddof, skip_nan=skip_nan)
-    return _core._standardize(a, centre, scale, dtype=natural if dtype is None else dtype)
+    return reduce("sum", a, axis, keepdims, dtype)
+
+
+def prod(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Multiply the elements together.
+
+    Unlike in NumPy, a floating product overflows only if the final result does.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The product. It is a 0-d Array if every axis is reduced.
+
+    Examples
+    --------
+    >>> gs.prod([[1, 5], [4, 2]], axis=1).numpy()
+    array([5, 8])
+    """
+    return reduce("prod", a, axis, keepdims, dtype)
+
+
+def logsumexp(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Compute ``log(sum(exp(a)))`` without overflow, as ``scipy.special.logsumexp`` does.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or float64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The logarithm of the sum. It is a 0-d Array if every axis is reduced.
+
+    Examples
+    --------
+    >>> round(float(gs.logsumexp([1000.0, 1000.0])), 3)
+    1000.693
+    """
+    return reduce("logsumexp", a, axis, keepdims, dtype)
+
+
+def any(a: ArrayLike, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Test whether any element is true, that is nonzero.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+
+    Returns
+    -------
+    Array of bool
+        The answer. It is a 0-d Array if every axis is reduced.
+
+    Examples
+    --------
+    >>> gs.any([[0, 0], [0, 3]], axis=1).numpy()
+    array([False,  True])
+    """
+    return reduce("any", a, axis, keepdims)
+
+
+def all(a: ArrayLike, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Test whether every element is true, that is nonzero.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+
+    Returns
+    -------
+    Array of bool
+        The answer. It is a 0-d Array if every axis is reduced.
+
+    Examples
+    --------
+    >>> gs.all([[1, 2], [0, 3]], axis=1).numpy()
+    array([ True, False])
+    """
+    return reduce("all", a, axis, keepdims)
+
+
+def count_nonzero(a: ArrayLike, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Count the nonzero elements.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+
+    Returns
+    -------
+    Array of int64
+        The count. It is a 0-d Array if every axis is reduced.
+
+    Examples
+    --------
+    >>> int(gs.count_nonzero([0, 7, 0, 3]))
+    2
+    """
+    return reduce("count_nonzero", a, axis, keepdims)
+
+
+def nansum(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Add up the elements, ignoring NaN.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The sum. It is 0 if every element is NaN.
+
+    Examples
+    --------
+    >>> float(gs.nansum([1.0, np.nan, 3.0]))
+    4.0
+    """
+    return reduce("sum", a, axis, keepdims, dtype, skip_nan=True)
+
+
+def nanprod(
+    a: ArrayLike,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Multiply the elements together, ignoring NaN.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int or tuple of int, optional
+        The axes to reduce. The default is all of them.
+    keepdims : bool, default False
+        Whether to keep the reduced axes, with length 1.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The product. It is 1 if every element is NaN.
+
+    Examples
+    --------
+    >>> float(gs.nanprod([1.0, np.nan, 3.0]))
+    3.0
+    """
+    return reduce("prod", a, axis, keepdims, dtype, skip_nan=True)
+
+
+def trace(
+    a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1, *, dtype: DTypeLike | None = None
+) -> Array:
+    """Add up a diagonal of a matrix, or of each matrix in a stack.
+
+    Parameters
+    ----------
+    a : array_like
+        The input, with at least two axes.
+    offset : int, default 0
+        The diagonal: 0 is the main one, positive is above it, and negative is below it.
+    axis1, axis2 : int, default 0 and 1
+        The axes of the rows and of the columns.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The sum, which is a 0-d Array for one matrix.
+
+    Examples
+    --------
+    >>> int(gs.trace([[1, 5], [4, 2]]))
+    3
+    """
+    return sum(views.diagonal(a, offset, axis1, axis2), -1, dtype=dtype)

@@ -1,18 +1,19 @@
-"""Scans: the running value of a reduction along an axis, or by default the flattened array."""
+"""Scans: cumulative sums, products and extremes along an axis."""
 
-from typing import Any
+from __future__ import annotations
 
 from numpy.typing import DTypeLike
 
 from gpustat import _core
 from gpustat._array import axes
 from gpustat._array.conversion import as_operand
+from gpustat._array.types import ArrayLike
 from gpustat._core import Array
 
 
 def _scan(
     statistic: str,
-    a: Any,
+    a: ArrayLike,
     axis: int | None,
     reverse: bool,
     exclusive: bool,
@@ -23,103 +24,266 @@ def _scan(
     a = as_operand(a, dtype)
     if a.ndim != 1 and (axis is None or a.ndim == 0):
         a = _core.reshape(a, (a.size,))
-    along = 0 if axis is None else axes.one_axis(axis, a.ndim)
-    return _core.scan(a, statistic, along, reverse, exclusive, dtype, skip_nan)
+    scan_axis = 0 if axis is None else axes.read_axis(axis, a.ndim)
+    return _core.scan(a, statistic, scan_axis, reverse, exclusive, dtype, skip_nan)
 
 
 def cumsum(
-    a: Any,
+    a: ArrayLike,
     axis: int | None = None,
     *,
     reverse: bool = False,
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running sums. Integers and booleans give int64.
+    """Compute cumulative sums.
+
+    Unlike in NumPy, half and single precision are accumulated in higher precision, so rounding
+    errors do not build up along the axis. NumPy has no `reverse` or `exclusive`.
 
     Parameters
     ----------
-    a
-        The data.
-    axis
+    a : array_like
+        The input.
+    axis : int, optional
         The axis to run along. By default the array is flattened first.
-    reverse
-        Whether to run from the end, so that each element sums itself and those after it.
-    exclusive
-        Whether each element leaves itself out, so that the first is 0.
-    dtype
-        The result's type.
+    reverse : bool, default False
+        Whether to start from the end of the axis.
+    exclusive : bool, default False
+        Whether each result leaves out its own element. The first result is then 0.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The cumulative sums, with the shape of `a`, or flat if `axis` is None.
+
+    Examples
+    --------
+    >>> gs.cumsum([1, 2, 3]).numpy()
+    array([1, 3, 6])
+    >>> gs.cumsum([1, 2, 3], reverse=True).numpy()
+    array([6, 5, 3])
+    >>> gs.cumsum([1, 2, 3], exclusive=True).numpy()
+    array([0, 1, 3])
     """
     return _scan("sum", a, axis, reverse, exclusive, dtype)
 
 
 def cumprod(
-    a: Any,
+    a: ArrayLike,
     axis: int | None = None,
     *,
     reverse: bool = False,
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running products, with cumsum's arguments. Exclusive ones start at 1."""
+    """Compute cumulative products.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int, optional
+        The axis to run along. By default the array is flattened first.
+    reverse : bool, default False
+        Whether to start from the end of the axis.
+    exclusive : bool, default False
+        Whether each result leaves out its own element. The first result is then 1.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The cumulative products, with the shape of `a`, or flat if `axis` is None.
+
+    Examples
+    --------
+    >>> gs.cumprod([2, 3, 4]).numpy()
+    array([ 2,  6, 24])
+    """
     return _scan("prod", a, axis, reverse, exclusive, dtype)
 
 
 def cummax(
-    a: Any,
+    a: ArrayLike,
     axis: int | None = None,
     *,
     reverse: bool = False,
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running maxima, with cumsum's arguments. Exclusive ones start at the lowest value."""
+    """Compute the running maximum, as ``numpy.maximum.accumulate`` does.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int, optional
+        The axis to run along. By default the array is flattened first.
+    reverse : bool, default False
+        Whether to start from the end of the axis.
+    exclusive : bool, default False
+        Whether each result leaves out its own element. The first result is then the lowest value of
+        the type.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`.
+
+    Returns
+    -------
+    Array
+        The running maxima, with the shape of `a`, or flat if `axis` is None.
+
+    Examples
+    --------
+    >>> gs.cummax([1, 3, 2, 5]).numpy()
+    array([1, 3, 3, 5])
+    """
     return _scan("max", a, axis, reverse, exclusive, dtype)
 
 
 def cummin(
-    a: Any,
+    a: ArrayLike,
     axis: int | None = None,
     *,
     reverse: bool = False,
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running minima, with cumsum's arguments. Exclusive ones start at the highest value."""
+    """Compute the running minimum, as ``numpy.minimum.accumulate`` does.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int, optional
+        The axis to run along. By default the array is flattened first.
+    reverse : bool, default False
+        Whether to start from the end of the axis.
+    exclusive : bool, default False
+        Whether each result leaves out its own element. The first result is then the highest value
+        of the type.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`.
+
+    Returns
+    -------
+    Array
+        The running minima, with the shape of `a`, or flat if `axis` is None.
+
+    Examples
+    --------
+    >>> gs.cummin([4, 2, 3, 1]).numpy()
+    array([4, 2, 2, 1])
+    """
     return _scan("min", a, axis, reverse, exclusive, dtype)
 
 
 def logcumsumexp(
-    a: Any,
+    a: ArrayLike,
     axis: int | None = None,
     *,
     reverse: bool = False,
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give log(cumsum(exp(a))) without overflow. The arguments are cumsum's."""
+    """Compute ``log(cumsum(exp(a)))`` without overflow.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int, optional
+        The axis to run along. By default the array is flattened first.
+    reverse : bool, default False
+        Whether to start from the end of the axis.
+    exclusive : bool, default False
+        Whether each result leaves out its own element. The first result is then ``-inf``.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or float64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The logarithms of the sums, with the shape of `a`, or flat if `axis` is None.
+
+    Examples
+    --------
+    >>> gs.logcumsumexp([800.0, 800.0]).numpy().round(2)
+    array([800.  , 800.69])
+    """
     return _scan("logsumexp", a, axis, reverse, exclusive, dtype)
 
 
 def nancumsum(
-    a: Any,
+    a: ArrayLike,
     axis: int | None = None,
     *,
     reverse: bool = False,
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running sums that pass over NaN. The arguments are cumsum's."""
+    """Compute cumulative sums, treating NaN as 0.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int, optional
+        The axis to run along. By default the array is flattened first.
+    reverse : bool, default False
+        Whether to start from the end of the axis.
+    exclusive : bool, default False
+        Whether each result leaves out its own element. The first result is then 0.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The cumulative sums, with the shape of `a`, or flat if `axis` is None.
+
+    Examples
+    --------
+    >>> gs.nancumsum([1.0, np.nan, 3.0]).numpy()
+    array([1., 1., 4.])
+    """
     return _scan("sum", a, axis, reverse, exclusive, dtype, skip_nan=True)
 
 
 def nancumprod(
-    a: Any,
+    a: ArrayLike,
     axis: int | None = None,
     *,
     reverse: bool = False,
     exclusive: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Give running products that pass over NaN. The arguments are cumsum's."""
+    """Compute cumulative products, treating NaN as 1.
+
+    Parameters
+    ----------
+    a : array_like
+        The input.
+    axis : int, optional
+        The axis to run along. By default the array is flattened first.
+    reverse : bool, default False
+        Whether to start from the end of the axis.
+    exclusive : bool, default False
+        Whether each result leaves out its own element. The first result is then 1.
+    dtype : dtype or str, optional
+        The result's type. The default is that of `a`, or int64 for integers and booleans.
+
+    Returns
+    -------
+    Array
+        The cumulative products, with the shape of `a`, or flat if `axis` is None.
+
+    Examples
+    --------
+    >>> gs.nancumprod([2.0, np.nan, 3.0]).numpy()
+    array([2., 2., 6.])
+    """
     return _scan("prod", a, axis, reverse, exclusive, dtype, skip_nan=True)

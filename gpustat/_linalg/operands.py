@@ -1,41 +1,44 @@
-"""Bringing the operands of linear algebra to one device."""
+"""Checking the operands of linear algebra, and bringing them to one device."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpustat import _core
 from gpustat._array import conversion
+from gpustat._array.types import ArrayLike, DType
 from gpustat._core import Array, Device
 from gpustat._device import selection
 from gpustat._input import limits
 
-Check = Callable[[Device, tuple[int, ...]], None]
+# Raises if the core would refuse an operand of this shape on this device.
+ShapeCheck = Callable[[Device, tuple[int, ...]], None]
 
 
-def floating(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Give the type of a factorisation of such elements."""
+def floating_type(dtype: DType) -> DType:
+    """Return the type of a factorisation's results: the input's, or float64 for integers."""
     return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
-def working(a: Array) -> np.dtype[Any]:
-    """Give the type that `a` is factored in, which for half is single."""
-    return np.promote_types(floating(a.dtype), np.float32)
+def working_type(a: Array) -> DType:
+    """Return the type in which `a` is factored. Half precision is factored in single."""
+    return np.promote_types(floating_type(a.dtype), np.float32)
 
 
-def widened(a: Array) -> Array:
-    """Give `a` in that type, for results that are worked on further."""
-    return a.astype(working(a), copy=False)
+def as_working_type(a: Array) -> Array:
+    """Convert `a` to its working type, so that intermediate results are not rounded to half."""
+    return a.astype(working_type(a), copy=False)
 
 
-def _check_sides(device: Device, shape: tuple[int, ...]) -> None:
+def _check_lengths(device: Device, shape: tuple[int, ...]) -> None:
     limits.check_sides(shape)
 
 
-def check_vectors(is_singular: bool) -> Check:
-    """Give the check for a matrix whose eigenvectors, or singular vectors, are wanted."""
+def vectors_check(is_singular: bool) -> ShapeCheck:
+    """Return the shape check for computing eigenvectors, or singular vectors if `is_singular`."""
 
     def check(device: Device, shape: tuple[int, ...]) -> None:
         limits.check_sides(shape)
@@ -44,49 +47,55 @@ def check_vectors(is_singular: bool) -> Check:
     return check
 
 
-def together(
-    *items: Any,
+def place_operands(
+    *items: ArrayLike,
     dtype: DTypeLike | None = None,
     floats: bool = True,
-    check: Check | None = _check_sides,
+    check: ShapeCheck | None = _check_lengths,
 ) -> list[Array]:
-    """Give the operands as Arrays where work with them runs. An object given twice moves once.
+    """Return the operands as Arrays on one device. An object that occurs twice is copied once.
 
-    `check` refuses, before anything is copied, a shape that the core would refuse afterwards.
+    The device must support `dtype`, which defaults to the operands' common type, made floating if
+    `floats` is true. `check` raises, before anything is copied, for a shape that the core would
+    refuse.
     """
-    first = items[0]
-    if all(type(each) is Array and each.device is first.device for each in items):
-        return list(items)
-    read = {id(each): conversion.read_operand(each) for each in items}
-    _, common, _ = conversion.gather(read.values(), None, "cpu")
-    wanted = floating(common) if floats else common
+    arrays = [operand for operand in items if type(operand) is Array]
+    if len(arrays) == len(items) and all(a.device is arrays[0].device for a in arrays):
+        return arrays
+    by_id = {id(operand): conversion.read_operand(operand) for operand in items}
+    _, common, _ = conversion.read_operands(by_id.values(), None, "cpu")
+    default_type = floating_type(common) if floats else common
     device = selection.place(
-        _core.common_device(*read.values()),
-        wanted if dtype is None else _core.storable_dtype(dtype),
+        _core.common_device(*by_id.values()),
+        default_type if dtype is None else _core.storable_dtype(dtype),
     )
-    if check and all(each.ndim for each in read.values()):  # a scalar only multiplies
-        for each in read.values():
-            check(device, each.shape)
-    narrowed = None if dtype is None or device.has_float64 else np.float32
+    # A product with a scalar is elementwise, so the limits on shapes do not apply.
+    if check and all(operand.ndim for operand in by_id.values()):
+        for operand in by_id.values():
+            check(device, operand.shape)
+    # If the result's type is given, float64 host data may be rounded for a device without float64.
+    float64_as = None if dtype is None or device.has_float64 else np.float32
     placed = {
-        key: conversion.asarray(each, narrowed if each.dtype == np.float64 else None, device=device)
-        for key, each in read.items()
+        key: conversion.asarray(
+            operand, float64_as if operand.dtype == np.float64 else None, device=device
+        )
+        for key, operand in by_id.items()
     }
-    return [placed[id(each)] for each in items]
+    return [placed[id(operand)] for operand in items]
 
 
-def matrix(a: Any, check: Check | None = _check_sides) -> Array:
-    """Give one operand as an Array."""
-    return together(a, check=check)[0]
+def place_operand(a: ArrayLike, check: ShapeCheck | None = _check_lengths) -> Array:
+    """Return a single operand as an Array."""
+    return place_operands(a, check=check)[0]
 
 
-def flipped(a: Array) -> Array:
-    """Give a view with each matrix transposed."""
+def transposed(a: Array) -> Array:
+    """View each matrix of a stack transposed."""
     return a.swapaxes(-1, -2)
 
 
 def check_matrices(a: Array, name: str = "a") -> None:
-    """Refuse a scalar or a vector."""
+    """Raise LinAlgError for a scalar or a vector."""
     if a.ndim < 2:
         raise np.linalg.LinAlgError(
             f"{name} must be a matrix, or a stack of them, but its shape is {a.shape}"

@@ -1,98 +1,45 @@
-"""QR, eigenvalues, singular values, and what follows from them."""
+"""QR, symmetric eigenvalues and the SVD, with least squares, rank and the pseudo-inverse."""
 
-import math
-import sys
-from typing import Any, Literal, NamedTuple, overload
+from __future__ import annotations
+
+from typing import Literal, overload
 
 import numpy as np
 
 from gpustat import _core
+from gpustat._array.types import ArrayLike, DType
 from gpustat._core import Array
 from gpustat._input import arguments, limits
-from gpustat._linalg.operands import check_vectors, flipped, matrix, together, working
+from gpustat._linalg.cutoffs import are_above, epsilon, pivot_cutoff, singular_value_cutoff
+from gpustat._linalg.operands import (
+    place_operand,
+    place_operands,
+    transposed,
+    vectors_check,
+)
 from gpustat._linalg.placement import Results, result_type, with_float64, with_subnormals
+from gpustat._linalg.results import EighResult, PivotedQRResult, QRResult, SVDResult
 
-# How many vectors the core is asked for.
-_NONE, _REDUCED, _FULL = range(3)
-_MODES = {"reduced": _REDUCED, "complete": _FULL, "r": _NONE, "economic": _REDUCED, "full": _FULL}
+_ModeWithQ = Literal["reduced", "complete", "economic", "full"]
 
-
-class QRResult(NamedTuple):
-    """``a = Q @ R``, where Q has orthonormal columns and R is upper triangular."""
-
-    Q: Array
-    R: Array
-
-
-class PivotedQRResult(tuple[Array, ...]):
-    """``(Q, R, P)``, or ``(R, P)`` in mode "r", where ``a[:, P] = Q @ R``.
-
-    `rank` counts the entries of R's diagonal that are above rounding error.
-    """
-
-    rank: Array
-
-    @property
-    def Q(self) -> Array | None:
-        """The orthonormal columns, unless the mode was "r"."""
-        return self[0] if len(self) == 3 else None
-
-    @property
-    def R(self) -> Array:
-        """The upper triangle, whose diagonal falls in size."""
-        return self[-2]
-
-    @property
-    def P(self) -> Array:
-        """The columns' numbers, in the order that they were taken."""
-        return self[-1]
+# Which columns of Q, or which singular vectors, the core is asked for.
+_NO_VECTORS, _REDUCED_VECTORS, _FULL_VECTORS = range(3)
+_MODES = {
+    "reduced": _REDUCED_VECTORS,
+    "complete": _FULL_VECTORS,
+    "r": _NO_VECTORS,
+    "economic": _REDUCED_VECTORS,
+    "full": _FULL_VECTORS,
+}
 
 
-class EighResult(NamedTuple):
-    """Eigenvalues in rising order, and an eigenvector in each column."""
-
-    eigenvalues: Array
-    eigenvectors: Array
-
-
-class SVDResult(NamedTuple):
-    """``a = U @ diag(S) @ Vh``, with S in falling order."""
-
-    U: Array
-    S: Array
-    Vh: Array
-
-
-def _epsilon(a: Array) -> float:
-    return float(np.finfo(working(a)).eps)
-
-
-def _cutoff(a: Array, given: float | None, name: str) -> float:
-    """Give the share of the largest singular value, in float64, up to which others count as 0."""
-    if given is None:
-        return max(a.shape[-2:], default=0) * sys.float_info.epsilon
-    share = arguments.number(given, name, below=1)
-    return sys.float_info.epsilon if share < 0 else share  # as in NumPy
-
-
-def _pivot_cutoff(a: Array) -> float:
-    """Give the same for the diagonal of a pivoted R, which is found in the working type."""
-    side = max(a.shape[-2:])
-    # In single, the rule for double would drop real columns of any long regression.
-    return (side if working(a) == np.float64 else 4 + math.sqrt(side)) * _epsilon(a)
-
-
-def _are_above(sizes: Array, cutoff: float) -> Array:
-    """Compare falling sizes with the first, in a type where the product does not vanish."""
-    return sizes > _core.multiply(sizes[..., :1], cutoff, dtype=working(sizes))
-
-
-def _in_double(a: Array) -> Array:
-    limits.check_sides(a.shape)  # before the copy
+def _as_float64(a: Array) -> Array:
+    limits.check_sides(a.shape)  # before making the copy
     return a.astype(np.float64, copy=False)
 
 
-def _rounded(result: Array, dtype: np.dtype[Any]) -> Array:
+def _rounded(result: Array, dtype: DType) -> Array:
+    """Round a float64 result to `dtype`, and raise if it overflows."""
     result = result.astype(dtype, copy=False)
     if not _core.isfinite(result).all():
         raise np.linalg.LinAlgError(
@@ -104,29 +51,58 @@ def _rounded(result: Array, dtype: np.dtype[Any]) -> Array:
 
 def _pivoted_qr(a: Array, vectors: int) -> Results:
     Q, R, P = _core.qr(a, vectors, True)
-    return Q, R, P, _are_above(abs(R.diagonal(0, -2, -1)), _pivot_cutoff(a)).sum(-1)
+    return Q, R, P, are_above(abs(R.diagonal(0, -2, -1)), pivot_cutoff(a)).sum(-1)
 
 
-def qr(a: Any, mode: str = "reduced", *, pivoting: bool = False) -> Any:
-    """Factor a matrix into orthonormal columns Q and an upper triangle R, by Householder's method.
+@overload
+def qr(
+    a: ArrayLike, mode: _ModeWithQ = "reduced", *, pivoting: Literal[False] = False
+) -> QRResult: ...
+@overload
+def qr(a: ArrayLike, mode: Literal["r"], *, pivoting: Literal[False] = False) -> Array: ...
+@overload
+def qr(a: ArrayLike, mode: str = "reduced", *, pivoting: Literal[True]) -> PivotedQRResult: ...
+@overload
+def qr(
+    a: ArrayLike, mode: str = "reduced", *, pivoting: bool = False
+) -> QRResult | PivotedQRResult | Array: ...
+def qr(
+    a: ArrayLike, mode: str = "reduced", *, pivoting: bool = False
+) -> QRResult | PivotedQRResult | Array:
+    """Factor a matrix as ``Q @ R``, by Householder reflections.
+
+    Q has orthonormal columns, and R is upper triangular.
 
     Parameters
     ----------
-    a
+    a : array_like
         An m by n matrix, or a stack of them.
-    mode
-        "reduced" gives Q min(m, n) columns, "complete" gives it m, and "r" gives R alone. SciPy's
-        "economic" and "full" mean the first two.
-    pivoting
-        Take the longest remaining column at each step. The result is then ``(Q, R, P)``, with
-        ``a[:, P] = Q @ R``, and its attribute `rank` is the numerical rank.
+    mode : {"reduced", "complete", "r"}, default "reduced"
+        Q has ``min(m, n)`` columns if "reduced", and m columns if "complete". With "r", Q is not
+        computed. SciPy's names "economic" and "full" mean the first two.
+    pivoting : bool, default False
+        Whether to take the remaining column of largest norm at each step, as ``scipy.linalg.qr``
+        can. This reveals the rank.
+
+    Returns
+    -------
+    QRResult, Array or PivotedQRResult
+        ``(Q, R)``, or R alone in mode "r". With pivoting, ``(Q, R, P)`` or ``(R, P)``, where
+        ``a[:, P] = Q @ R``, and the attribute ``rank`` is the numerical rank.
+
+    Examples
+    --------
+    >>> a = gs.asarray([[3.0, 1.0], [4.0, 2.0], [0.0, 2.0]])
+    >>> Q, R = gs.linalg.qr(a)
+    >>> Q.shape, gs.allclose(Q @ R, a)
+    ((3, 2), True)
     """
-    a, vectors = matrix(a), _MODES[arguments.choice(mode, "mode", tuple(_MODES))]
+    a, vectors = place_operand(a), _MODES[arguments.choice(mode, "mode", tuple(_MODES))]
     if not arguments.flag(pivoting, "pivoting"):
         Q, R = with_subnormals(_core.qr, [a], vectors, False)
-        return R if vectors == _NONE else QRResult(Q, R)
+        return R if vectors == _NO_VECTORS else QRResult(Q, R)
     *factors, rank = with_subnormals(_pivoted_qr, [a], vectors)
-    result = PivotedQRResult(factors[1:] if vectors == _NONE else factors)
+    result = PivotedQRResult(factors[1:] if vectors == _NO_VECTORS else factors)
     result.rank = rank
     return result
 
@@ -135,64 +111,171 @@ def _is_upper(UPLO: str) -> bool:
     return arguments.choice(UPLO, "UPLO", ("L", "U", "l", "u")) in "Uu"
 
 
-def eigh(a: Any, UPLO: str = "L") -> EighResult:
-    """Find a symmetric matrix's eigenvalues, in rising order, and its eigenvectors, as columns.
+def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:
+    """Compute the eigenvalues and eigenvectors of a symmetric matrix.
 
-    Only the lower triangle is read, or with ``UPLO="U"`` the upper.
-    """
-    a = matrix(a, check_vectors(False))
-    return EighResult(*with_subnormals(_core.eigh, [a], True, _is_upper(UPLO)))
-
-
-def eigvalsh(a: Any, UPLO: str = "L") -> Array:
-    """Find the eigenvalues alone, which is faster than `eigh`."""
-    return with_subnormals(_core.eigh, together(a), False, _is_upper(UPLO))[0]
-
-
-@overload
-def svd(a: Any, full_matrices: bool = True, compute_uv: Literal[True] = True) -> SVDResult: ...
-@overload
-def svd(a: Any, full_matrices: bool = True, *, compute_uv: Literal[False]) -> Array: ...
-def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Array:
-    """Compute the singular value decomposition ``(U, S, Vh)``.
-
-    U and Vh are square unless `full_matrices` is False, which a tall matrix needs to fit in memory.
-    """
-    vectors = _FULL if arguments.flag(full_matrices, "full_matrices") else _REDUCED
-    if not arguments.flag(compute_uv, "compute_uv"):
-        return svdvals(a)
-    S, U, Vh = with_subnormals(_core.svd, [matrix(a, check_vectors(True))], vectors)
-    return SVDResult(U, S, Vh)
-
-
-def svdvals(a: Any, /) -> Array:
-    """Find the singular values alone, in falling order."""
-    return with_subnormals(_core.svd, together(a), _NONE)[0]
-
-
-def _sums_of_squares(a: Array, x: Array, b: Array) -> Array:
-    x, b = (x[:, None], b[:, None]) if b.ndim == 1 else (x, b)
-    [left] = _core.product(a, x, False, False, x.dtype, "any", -1.0, 1.0, b)
-    return _core.square(left, left).sum(0)
-
-
-def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
-    """Find the shortest x that minimises the length of ``a @ x - b``, for one matrix of any shape.
-
-    As NumPy does, it computes in float64 whatever the type, and rounds the results. Singular values
-    up to `rcond` times the largest count as 0. By default that is 2^-52 times the longer side.
+    Parameters
+    ----------
+    a : array_like
+        A symmetric matrix, or a stack of them. Symmetry is not checked.
+    UPLO : {"L", "U"}, default "L"
+        Whether to read the lower triangle or the upper.
 
     Returns
     -------
-    x, residuals, rank, s
-        As in NumPy: `residuals` has each column's sum of squares, and is empty unless `a` is tall
-        and of full rank. `s` has the singular values.
+    EighResult
+        The eigenvalues in increasing order, and a matrix with the eigenvectors as its columns. The
+        vectors' signs may differ between devices.
+
+    Examples
+    --------
+    >>> a = gs.asarray([[2.0, 1.0], [1.0, 2.0]])
+    >>> values, vectors = gs.linalg.eigh(a)
+    >>> values.numpy().round(6)
+    array([1., 3.])
+    >>> gs.allclose(a @ vectors, vectors * values)
+    True
     """
-    a, b = together(a, b)
-    cutoff, dtype = _cutoff(a, rcond, "rcond"), result_type(a, b)
+    a = place_operand(a, vectors_check(False))
+    return EighResult(*with_subnormals(_core.eigh, [a], True, _is_upper(UPLO)))
+
+
+def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
+    """Compute the eigenvalues of a symmetric matrix, which is faster than `eigh`.
+
+    Parameters
+    ----------
+    a : array_like
+        A symmetric matrix, or a stack of them. Symmetry is not checked.
+    UPLO : {"L", "U"}, default "L"
+        Whether to read the lower triangle or the upper.
+
+    Returns
+    -------
+    Array
+        The eigenvalues, in increasing order.
+
+    Examples
+    --------
+    >>> gs.linalg.eigvalsh([[2.0, 1.0], [1.0, 2.0]]).numpy().round(6)
+    array([1., 3.])
+    """
+    return with_subnormals(_core.eigh, place_operands(a), False, _is_upper(UPLO))[0]
+
+
+@overload
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: Literal[True] = True
+) -> SVDResult: ...
+@overload
+def svd(a: ArrayLike, full_matrices: bool = True, *, compute_uv: Literal[False]) -> Array: ...
+@overload
+def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Array: ...
+def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Array:
+    """Compute the singular value decomposition, ``a = U @ diag(S) @ Vh``.
+
+    Parameters
+    ----------
+    a : array_like
+        An m by n matrix, or a stack of them.
+    full_matrices : bool, default True
+        Whether U and Vh are square. Otherwise U has ``min(m, n)`` columns, and Vh has that many
+        rows. Pass False for a tall matrix, whose square U may not fit in memory.
+    compute_uv : bool, default True
+        Whether to compute U and Vh.
+
+    Returns
+    -------
+    SVDResult or Array
+        ``(U, S, Vh)``, or S alone if `compute_uv` is false. S is in decreasing order. The vectors'
+        signs may differ between devices.
+
+    Examples
+    --------
+    >>> a = gs.asarray([[3.0, 0.0], [0.0, -4.0], [0.0, 0.0]])
+    >>> U, S, Vh = gs.linalg.svd(a, full_matrices=False)
+    >>> S.numpy().round(6)
+    array([4., 3.])
+    >>> gs.allclose((U * S) @ Vh, a)
+    True
+    """
+    vectors = _FULL_VECTORS if arguments.flag(full_matrices, "full_matrices") else _REDUCED_VECTORS
+    if not arguments.flag(compute_uv, "compute_uv"):
+        return svdvals(a)
+    S, U, Vh = with_subnormals(_core.svd, [place_operand(a, vectors_check(True))], vectors)
+    return SVDResult(U, S, Vh)
+
+
+def svdvals(a: ArrayLike, /) -> Array:
+    """Compute the singular values of a matrix.
+
+    Parameters
+    ----------
+    a : array_like
+        An m by n matrix, or a stack of them.
+
+    Returns
+    -------
+    Array
+        The ``min(m, n)`` singular values, in decreasing order.
+
+    Examples
+    --------
+    >>> gs.linalg.svdvals([[3.0, 0.0], [0.0, -4.0]]).numpy().round(6)
+    array([4., 3.])
+    """
+    return with_subnormals(_core.svd, place_operands(a), _NO_VECTORS)[0]
+
+
+def _sums_of_squares(a: Array, x: Array, b: Array) -> Array:
+    """Compute the residual sum of squares for each column of `b`."""
+    x, b = (x[:, None], b[:, None]) if b.ndim == 1 else (x, b)
+    [residuals] = _core.product(a, x, False, False, x.dtype, "any", -1.0, 1.0, b)
+    return _core.square(residuals, residuals).sum(0)
+
+
+def lstsq(
+    a: ArrayLike, b: ArrayLike, rcond: float | None = None
+) -> tuple[Array, Array, Array, Array]:
+    """Solve a least-squares problem: find the x that minimises the norm of ``a @ x - b``.
+
+    If several do, the x of smallest norm is returned. As in NumPy, the computation is in float64
+    whatever the operands' type, and the results are rounded to that type.
+
+    Parameters
+    ----------
+    a : array_like
+        One m by n matrix.
+    b : array_like
+        A vector of length m, or a matrix with m rows.
+    rcond : float, optional
+        Singular values up to `rcond` times the largest count as 0. The default is
+        ``2**-52 * max(m, n)``.
+
+    Returns
+    -------
+    x : Array
+        The solution, with a column for each column of `b`.
+    residuals : Array
+        The residual sum of squares for each column of `b`. It is empty unless m > n and the rank is
+        n.
+    rank : Array
+        The rank of `a`, as a 0-d Array.
+    s : Array
+        The singular values of `a`.
+
+    Examples
+    --------
+    >>> X = [[1.0, 0.0], [1.0, 1.0], [1.0, 2.0]]
+    >>> x, residuals, rank, s = gs.linalg.lstsq(X, [1.0, 2.0, 6.0])
+    >>> x.numpy().round(6), int(rank)
+    (array([0.5, 2.5]), 2)
+    """
+    a, b = place_operands(a, b)
+    cutoff, dtype = singular_value_cutoff(a, rcond, "rcond"), result_type(a, b)
 
     def solve(a: Array, b: Array) -> Results:
-        b = _in_double(b)  # the core widens `a` to match, in the copy that it needs anyway
+        b = _as_float64(b)  # the core converts `a` too, in the copy that it makes anyway
         x, s, rank = _core.lstsq(a, b, cutoff)
         is_unique = a.shape[0] > a.shape[1] and rank == a.shape[1]
         residuals = _sums_of_squares(a, x, b) if is_unique else s[:0]
@@ -202,41 +285,90 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Array, Array, Arr
     return x, residuals, rank, s
 
 
-def matrix_rank(a: Any, tol: float | None = None, *, rtol: float | None = None) -> Array:
-    """Count the singular values above `tol`, or above `rtol` times the largest.
+def matrix_rank(a: ArrayLike, tol: float | None = None, *, rtol: float | None = None) -> Array:
+    """Compute the rank of a matrix, as the number of singular values above a threshold.
 
-    As in NumPy, they are found in float64, and `rtol` is by default the longer side times the
-    rounding unit of the type of `a`. Half counts as single.
+    As in NumPy, the singular values are computed in float64.
+
+    Parameters
+    ----------
+    a : array_like
+        An m by n matrix, or a stack of them.
+    tol : float, optional
+        The absolute threshold.
+    rtol : float, optional
+        The threshold as a fraction of the largest singular value, if `tol` is not given. The
+        default is ``max(m, n)`` times the machine epsilon of the type of `a`. Half precision uses
+        the epsilon of single.
+
+    Returns
+    -------
+    Array
+        The rank of each matrix.
+
+    Examples
+    --------
+    >>> int(gs.linalg.matrix_rank([[1.0, 2.0], [1.0, 2.0], [0.0, 0.0]]))
+    1
     """
     if tol is not None and rtol is not None:
         raise ValueError("pass tol or rtol, not both")
-    a = matrix(a)
-    least = None if tol is None else arguments.number(tol, "tol")
-    side = max(a.shape[-2:], default=0)
-    share = side * _epsilon(a) if rtol is None else _cutoff(a, rtol, "rtol")
+    a = place_operand(a)
+    absolute_tol = None if tol is None else arguments.number(tol, "tol")
+    longer_side = max(a.shape[-2:], default=0)
+    relative_tol = (
+        longer_side * epsilon(a) if rtol is None else singular_value_cutoff(a, rtol, "rtol")
+    )
 
     def count(a: Array) -> Results:
-        sizes = svdvals(_in_double(a))
-        return ((_are_above(sizes, share) if least is None else sizes > least).sum(-1),)
+        singular_values = svdvals(_as_float64(a))
+        return (
+            (
+                are_above(singular_values, relative_tol)
+                if absolute_tol is None
+                else singular_values > absolute_tol
+            ).sum(-1),
+        )
 
     return with_float64(count, a)[0]
 
 
-def pinv(a: Any, rcond: float | None = None, *, rtol: float | None = None) -> Array:
-    """Compute the Moore-Penrose inverse.
+def pinv(a: ArrayLike, rcond: float | None = None, *, rtol: float | None = None) -> Array:
+    """Compute the Moore-Penrose pseudo-inverse, by the SVD.
 
-    The precision and `rcond` are as for `lstsq`, and `rtol` is another name for `rcond`.
+    The computation is in float64 whatever the type of `a`, and the result is rounded to that type.
+
+    Parameters
+    ----------
+    a : array_like
+        An m by n matrix, or a stack of them.
+    rcond : float, optional
+        Singular values up to `rcond` times the largest count as 0. The default is
+        ``2**-52 * max(m, n)``, where NumPy's is 1e-15.
+    rtol : float, optional
+        Another name for `rcond`.
+
+    Returns
+    -------
+    Array
+        The n by m pseudo-inverse.
+
+    Examples
+    --------
+    >>> gs.linalg.pinv([[1.0, 1.0], [1.0, 1.0]]).numpy().round(6)
+    array([[0.25, 0.25],
+           [0.25, 0.25]])
     """
     if rcond is not None and rtol is not None:
         raise ValueError("pass rcond or rtol, not both")
-    a, given = matrix(a, check_vectors(True)), rcond if rtol is None else rtol
-    cutoff = _cutoff(a, given, "rcond" if rtol is None else "rtol")
+    a, requested = place_operand(a, vectors_check(True)), rcond if rtol is None else rtol
+    cutoff = singular_value_cutoff(a, requested, "rcond" if rtol is None else "rtol")
 
     def invert(a: Array) -> Results:
-        check_vectors(True)(a.device, a.shape)
-        U, S, Vh = svd(_in_double(a), full_matrices=False)
-        weights = _core._where(_are_above(S, cutoff), 1 / S, 0)
-        [inverse] = _core.product(flipped(Vh) * weights[..., None, :], U, False, True, None)
+        vectors_check(True)(a.device, a.shape)
+        U, S, Vh = svd(_as_float64(a), full_matrices=False)
+        weights = _core._where(are_above(S, cutoff), 1 / S, 0)
+        [inverse] = _core.product(transposed(Vh) * weights[..., None, :], U, False, True, None)
         return (_rounded(inverse, result_type(a)),)
 
     return with_float64(invert, a)[0]

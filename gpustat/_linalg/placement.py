@@ -1,76 +1,89 @@
-"""When a routine leaves its operands' device for the CPU, because the device would get it wrong."""
+"""Running a routine on the CPU when its operands' device would compute it inaccurately."""
+
+from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from gpustat import _core
+from gpustat._array.types import DType, HostArray
 from gpustat._core import Array, Device
-from gpustat._linalg.operands import floating
+from gpustat._linalg.operands import floating_type
 
 Results = tuple[Array, ...]
 
-# Float32 is normal down to 2^-126. Above this, what a flush to 0 loses is less than rounding error.
+# float32 is subnormal below 2^-126. Flushing such a value to 0 changes a result that is above this
+# threshold by less than its rounding error.
 _SMALLEST_SAFE = 2.0**-90
 
 
-def _moved(a: Array, device: Device) -> Array:
+def _copy_to(a: Array, device: Device) -> Array:
     moved = _core.copy(a, a.dtype, device)
-    return moved if a.ndim else moved[()]
+    return moved if a.ndim else moved[()]  # a 0-d result stays a scalar
 
 
 def _on_cpu(routine: Callable[..., Results], *operands: Array) -> Results:
-    results = routine(*(_moved(each, _core.cpu_device()) for each in operands))
-    return tuple(_moved(each, operands[0].device) for each in results)
+    results = routine(*(_copy_to(a, _core.cpu_device()) for a in operands))
+    return tuple(_copy_to(result, operands[0].device) for result in results)
 
 
-def result_type(*operands: Array) -> np.dtype[Any]:
-    """Give the type of a factorisation's results."""
-    return floating(np.result_type(*(each.dtype for each in operands)))
+def result_type(*operands: Array) -> DType:
+    """Return the type of the results of a factorisation or a solve with these operands."""
+    return floating_type(np.result_type(*(operand.dtype for operand in operands)))
 
 
 @functools.cache
 def _flushes_subnormals(device: Device) -> bool:
-    """Try it, since a driver's compiler may flush them whatever the device reports."""
-    least = np.full(1, np.finfo(np.float32).smallest_normal)
-    return not (_core.array_from_numpy(least, least.dtype, device) * 0.5).numpy().any()
+    """Test by experiment, since a driver may flush subnormals to 0 whatever the device reports."""
+    tiny = np.full(1, np.finfo(np.float32).smallest_normal)
+    return not (_core.array_from_numpy(tiny, tiny.dtype, device) * 0.5).numpy().any()
 
 
-def _largest(a: Array, axis: int) -> np.ndarray[Any, Any]:
-    sizes = _core.reduce(a, "largest_size", 1 << max(a.ndim + axis, 0), False, np.float32, False, 0)
-    return sizes.numpy().ravel()
+def _max_abs(a: Array, axis: int) -> HostArray:
+    """Download the largest absolute value of each row (axis -1) or each column (axis -2)."""
+    magnitudes = _core.reduce(
+        a, "largest_size", 1 << max(a.ndim + axis, 0), False, np.float32, False, 0
+    )
+    return magnitudes.numpy().ravel()
 
 
-def _span(sizes: np.ndarray[Any, Any]) -> tuple[float, float]:
-    """Give the least and the greatest of 1 and those that are not 0. All 0 may be all subnormal."""
-    sizes = np.abs(sizes[sizes != 0])
-    return (float(sizes.min(initial=1)), float(sizes.max(initial=1))) if sizes.size else (0, 1)
+def _magnitude_range(magnitudes: HostArray) -> tuple[float, float]:
+    """Return the range of the nonzero magnitudes, widened to include 1.
+
+    If every magnitude is 0, the values may be flushed subnormals, so the range starts at 0.
+    """
+    magnitudes = np.abs(magnitudes[magnitudes != 0])
+    return (
+        (float(magnitudes.min(initial=1)), float(magnitudes.max(initial=1)))
+        if magnitudes.size
+        else (0, 1)
+    )
 
 
 def _is_hurt_by_flushing(
     operands: Sequence[Array], reads_triangle: bool = False, is_on_right: bool = False
 ) -> bool:
-    """Say whether the device takes subnormals for 0, and work on `a` and any `b` could meet one."""
+    """Test whether the device flushes subnormals to 0, and these operands could produce one."""
     a = operands[0]
     if (
         a.device.spec == "cpu"
         or result_type(*operands) != np.float32
         or a.ndim < 2
-        or not all(each.ndim and each.size for each in operands)
+        or not all(operand.ndim and operand.size for operand in operands)
         or not _flushes_subnormals(a.device)
     ):
         return False
-    if reads_triangle:  # the other one may hold anything
-        least, greatest = _span(a.diagonal(0, -2, -1).numpy())
+    if reads_triangle:  # use the diagonal, since the unread triangle may hold anything
+        smallest, largest = _magnitude_range(a.diagonal(0, -2, -1).numpy())
     else:
-        least, greatest = _span(np.concatenate([_largest(a, -1), _largest(a, -2)]))
+        smallest, largest = _magnitude_range(np.concatenate([_max_abs(a, -1), _max_abs(a, -2)]))
     for b in operands[1:]:
-        least *= _span(_largest(b, -1 if is_on_right else -2))[0]
-    # A solve with Cholesky's factor divides by it twice, and no other routine does so more often.
-    return least / greatest**2 < _SMALLEST_SAFE
+        smallest *= _magnitude_range(_max_abs(b, -1 if is_on_right else -2))[0]
+    # The worst case is a solve with a Cholesky factor, which divides by the factor twice.
+    return smallest / largest**2 < _SMALLEST_SAFE
 
 
 def with_subnormals(
@@ -80,10 +93,10 @@ def with_subnormals(
     reads_triangle: bool = False,
     is_on_right: bool = False,
 ) -> Results:
-    """Run a factorisation of a, or a solve with a and b.
+    """Run a factorisation of a, or a solve with a and b, where subnormal numbers do no harm.
 
-    OpenCL lets a device take float32 subnormals for 0. On such a one, operands whose scales could
-    lead there go to the CPU.
+    OpenCL allows a device to flush float32 subnormals to 0. On such a device, operands whose
+    magnitudes could lead to subnormals are copied to the CPU, and the results are copied back.
     """
     if _is_hurt_by_flushing(operands, reads_triangle, is_on_right):
         return _on_cpu(lambda *moved: routine(*moved, *options), *operands)
@@ -93,7 +106,8 @@ def with_subnormals(
 def with_float64(routine: Callable[..., Results], *operands: Array) -> Results:
     """Run a routine that computes in float64, even for narrower operands.
 
-    Those go to the CPU if their device has no float64 or no room for it, or would flush them.
+    Narrower operands are copied to the CPU if their device lacks float64, has no memory for the
+    float64 copy, or could flush their values to 0.
     """
     device = operands[0].device
     if device.spec == "cpu" or result_type(*operands) == np.float64:

@@ -1,38 +1,71 @@
 """Products of matrices and vectors."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpustat import _core
+from gpustat._array.types import ArrayLike
 from gpustat._core import Array
 from gpustat._input import arguments
-from gpustat._linalg.operands import check_matrices, floating, together
+from gpustat._linalg.operands import check_matrices, floating_type, place_operands
 
 
-def matmul(a: Any, b: Any, /, *, dtype: DTypeLike | None = None) -> Array:
+def matmul(a: ArrayLike, b: ArrayLike, /, *, dtype: DTypeLike | None = None) -> Array:
     """Multiply matrices, as ``a @ b`` does.
 
-    Leading axes are stacks, and broadcast. A vector counts as a row on the left and as a column on
-    the right. `dtype` is the result's type: halves are always summed in single precision, and
-    ``dtype="single"`` keeps those sums.
+    Parameters
+    ----------
+    a, b : array_like
+        Matrices, or stacks of them whose leading axes are broadcast. A vector counts as a row on
+        the left and as a column on the right.
+    dtype : dtype or str, optional
+        The result's type. The default is the operands' common type. Half precision is always
+        accumulated in single, and ``dtype="single"`` avoids rounding those sums to half.
+
+    Returns
+    -------
+    Array
+        The product.
+
+    Examples
+    --------
+    >>> gs.matmul([[1.0, 2.0], [3.0, 4.0]], [1.0, 1.0]).numpy()
+    array([3., 7.])
     """
-    a, b = together(a, b, dtype=dtype, floats=False)
+    a, b = place_operands(a, b, dtype=dtype, floats=False)
     return _core.product(a, b, a.ndim == 1, False, dtype)[0]
 
 
-def matmul_in_place(a: Array, b: Any) -> Array:
-    """Do ``a @= b``."""
+def matmul_in_place(a: Array, b: ArrayLike) -> Array:
+    """Implement ``a @= b``."""
     result = matmul(a, b)
     if result.shape != a.shape:
         raise ValueError(f"a @= b needs a product of a's shape {a.shape}, not {result.shape}")
     return _core._copy(result, a)
 
 
-def dot(a: Any, b: Any) -> Array:
-    """Multiply scalars, vectors or matrices, as numpy.dot does. For stacks, use `matmul`."""
-    x, y = together(a, b, floats=False)
+def dot(a: ArrayLike, b: ArrayLike) -> Array:
+    """Multiply scalars, vectors or matrices, as ``numpy.dot`` does.
+
+    Parameters
+    ----------
+    a, b : array_like
+        The operands. Unlike in NumPy, `b` cannot be a stack of matrices unless `a` is a scalar or a
+        vector. Use `matmul` for stacks.
+
+    Returns
+    -------
+    Array
+        The product. For two vectors it is their inner product, as a 0-d Array.
+
+    Examples
+    --------
+    >>> float(gs.dot([1.0, 2.0], [3.0, 4.0]))
+    11.0
+    """
+    x, y = place_operands(a, b, floats=False)
     if x.ndim == 0 or y.ndim == 0:
         return x * y
     if y.ndim > 2 and x.ndim > 1:
@@ -40,28 +73,93 @@ def dot(a: Any, b: Any) -> Array:
     return matmul(x, y)
 
 
-def outer(a: Any, b: Any) -> Array:
-    """Multiply each element of `a` by each of `b`. Both are flattened."""
-    x, y = together(a, b, floats=False, check=None)
+def outer(a: ArrayLike, b: ArrayLike) -> Array:
+    """Compute the outer product of two vectors.
+
+    Parameters
+    ----------
+    a, b : array_like
+        The operands, which are flattened first.
+
+    Returns
+    -------
+    Array
+        The matrix whose entry ``[i, j]`` is ``a[i] * b[j]``.
+
+    Examples
+    --------
+    >>> gs.outer([1, 2], [1, 10, 100]).numpy()
+    array([[  1,  10, 100],
+           [  2,  20, 200]])
+    """
+    x, y = place_operands(a, b, floats=False, check=None)
     return x.ravel()[:, None] * y.ravel()
 
 
-def crossprod(a: Any, b: Any = None, *, dtype: DTypeLike | None = None) -> Array:
-    """Compute ``a.T @ b``, or without `b` ``a.T @ a``, which is exactly symmetric."""
-    a, b = together(a, a if b is None else b, dtype=dtype, floats=False)
+def crossprod(a: ArrayLike, b: ArrayLike | None = None, *, dtype: DTypeLike | None = None) -> Array:
+    """Compute ``a.T @ b``, as R's ``crossprod`` does.
+
+    Parameters
+    ----------
+    a : array_like
+        A vector, a matrix or a stack of matrices.
+    b : array_like, optional
+        The second operand. By default it is `a`, and the result is then exactly symmetric.
+    dtype : dtype or str, optional
+        The result's type. The default is the operands' common type. Half precision is always
+        accumulated in single, and ``dtype="single"`` avoids rounding those sums to half.
+
+    Returns
+    -------
+    Array
+        The product.
+
+    Examples
+    --------
+    >>> X = gs.asarray([[1.0, 2.0], [3.0, 4.0]])
+    >>> gs.linalg.crossprod(X).numpy()
+    array([[10., 14.],
+           [14., 20.]])
+    """
+    a, b = place_operands(a, a if b is None else b, dtype=dtype, floats=False)
     return _core.product(a, b, True, False, dtype)[0]
 
 
-def tcrossprod(a: Any, b: Any = None, *, dtype: DTypeLike | None = None) -> Array:
-    """Compute ``a @ b.T``, or without `b` ``a @ a.T``. A vector counts as a column."""
-    a, b = together(a, a if b is None else b, dtype=dtype, floats=False)
+def tcrossprod(
+    a: ArrayLike, b: ArrayLike | None = None, *, dtype: DTypeLike | None = None
+) -> Array:
+    """Compute ``a @ b.T``, as R's ``tcrossprod`` does.
+
+    Parameters
+    ----------
+    a : array_like
+        A matrix or a stack of matrices. A vector counts as a column.
+    b : array_like, optional
+        The second operand. By default it is `a`, and the result is then exactly symmetric.
+    dtype : dtype or str, optional
+        The result's type. The default is the operands' common type. Half precision is always
+        accumulated in single, and ``dtype="single"`` avoids rounding those sums to half.
+
+    Returns
+    -------
+    Array
+        The product.
+
+    Examples
+    --------
+    >>> X = gs.asarray([[1.0, 2.0], [3.0, 4.0]])
+    >>> gs.linalg.tcrossprod(X).numpy()
+    array([[ 5., 11.],
+           [11., 25.]])
+    """
+    a, b = place_operands(a, a if b is None else b, dtype=dtype, floats=False)
     return _core.product(a, b, False, True, dtype)[0]
 
 
 def gemm(
-    a: Any,
-    b: Any,
-    c: Any = None,
+    a: ArrayLike,
+    b: ArrayLike,
+    c: ArrayLike | None = None,
     *,
     alpha: float = 1.0,
     beta: float | None = None,
@@ -69,26 +167,53 @@ def gemm(
     trans_b: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Compute ``alpha * a @ b + beta * c`` as a new floating array.
+    """Compute ``alpha * a @ b + beta * c``, as the BLAS routine does.
 
-    `trans_a` and `trans_b` transpose an operand first. `c` must broadcast to the product's shape.
-    `beta` is 1 unless given; if it is 0, then `c` is not read.
+    Parameters
+    ----------
+    a, b : array_like
+        Matrices, or stacks of them.
+    c : array_like, optional
+        The term to add, which must broadcast to the product's shape. Unlike in BLAS, it is not
+        overwritten.
+    alpha : float, default 1.0
+        The multiplier of the product.
+    beta : float, optional
+        The multiplier of `c`, by default 1. If it is 0, the values in `c` are not read.
+    trans_a, trans_b : bool, default False
+        Whether to transpose `a`, or `b`, first.
+    dtype : dtype or str, optional
+        The result's type. The default is the operands' common type, or float64 for integers.
+
+    Returns
+    -------
+    Array
+        The result, as a new array.
+
+    Examples
+    --------
+    >>> X = gs.asarray([[1.0, 2.0], [3.0, 4.0]])
+    >>> gs.linalg.gemm(X, X, gs.eye(2), alpha=2, beta=100).numpy()
+    array([[114.,  20.],
+           [ 30., 144.]])
     """
     if c is None and beta:
         raise ValueError(f"beta is {beta}, but there is no c for it to multiply")
-    if type(c) in (int, float):  # a Python number takes the others' type
-        a, b = together(a, b, dtype=dtype)
+    if type(c) in (int, float):  # a Python number must not widen the result
+        a, b = place_operands(a, b, dtype=dtype)
         c = np.asarray(
             c,
-            floating(np.result_type(a.dtype, b.dtype))
+            floating_type(np.result_type(a.dtype, b.dtype))
             if dtype is None
             else _core.storable_dtype(dtype),
         )
-    a, b, *rest = together(a, b, *([] if c is None else [c]), dtype=dtype)
+    a, b, *addends = place_operands(a, b, *([] if c is None else [c]), dtype=dtype)
     check_matrices(a)
     check_matrices(b, "b")
     if dtype is None:
-        dtype = floating(np.result_type(a.dtype, b.dtype, *(each.dtype for each in rest)))
+        dtype = floating_type(
+            np.result_type(a.dtype, b.dtype, *(addend.dtype for addend in addends))
+        )
     return _core.product(
         a,
         b,
@@ -98,22 +223,47 @@ def gemm(
         "any",
         arguments.number(alpha, "alpha"),
         1.0 if beta is None else arguments.number(beta, "beta"),
-        *rest,
+        *addends,
     )[0]
 
 
 def syrk(
-    a: Any,
-    c: Any = None,
+    a: ArrayLike,
+    c: ArrayLike | None = None,
     *,
     alpha: float = 1.0,
     beta: float | None = None,
     trans: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Array:
-    """Compute ``alpha * a @ a.T + beta * c``, or with `trans` the same of ``a.T @ a``.
+    """Compute the symmetric rank-k update ``alpha * a @ a.T + beta * c``.
 
-    Both triangles are filled. The rest is as for `gemm`.
+    Parameters
+    ----------
+    a : array_like
+        A matrix, or a stack of them.
+    c : array_like, optional
+        The term to add, which must broadcast to the product's shape. It is not overwritten.
+    alpha : float, default 1.0
+        The multiplier of the product.
+    beta : float, optional
+        The multiplier of `c`, by default 1. If it is 0, the values in `c` are not read.
+    trans : bool, default False
+        Whether the product is ``a.T @ a`` instead.
+    dtype : dtype or str, optional
+        The result's type. The default is the operands' common type, or float64 for integers.
+
+    Returns
+    -------
+    Array
+        The result, as a new array. Unlike in BLAS, both triangles are filled.
+
+    Examples
+    --------
+    >>> X = gs.asarray([[1.0, 2.0], [3.0, 4.0]])
+    >>> gs.linalg.syrk(X, alpha=0.5, trans=True).numpy()
+    array([[ 5.,  7.],
+           [ 7., 10.]])
     """
     trans = arguments.flag(trans, "trans")
     return gemm(a, a, c, alpha=alpha, beta=beta, trans_a=trans, trans_b=not trans, dtype=dtype)

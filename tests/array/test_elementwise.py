@@ -135,6 +135,13 @@ def test_every_operation_is_public():
     assert all(getattr(gs, name).__doc__ for name in gs.__all__)
 
 
+def test_no_imported_helper_becomes_public():
+    """gpustat.__all__ is computed from the names that the package imports."""
+    for name in gs.__all__:
+        value = getattr(gs, name)
+        assert getattr(value, "__module__", value.__name__).startswith("gpustat"), name
+
+
 @pytest.mark.parametrize("name", ["add", "divide", "less", "arctan2"])
 def test_mixed_types_promote_as_in_numpy(device, name):
     for first, second in itertools.product(STORED, repeat=2):
