@@ -1,3 +1,5 @@
+"""The elementwise functions and operators, against NumPy and SciPy."""
+
 import itertools
 import operator
 import re
@@ -24,7 +26,7 @@ from tests.support.common import ROOT
 TABLE = (ROOT / "kernels/math/operations.h").read_text()
 OPERATIONS = re.findall(r"^    ENTRY\(([a-z]\w*),", TABLE, re.MULTILINE)
 
-# OpenCL 1.2's bounds, in ulp, which libm is within too. The others must give NumPy's own bits.
+# OpenCL 1.2's error bounds in ulp, which libm meets too. Other functions must match NumPy exactly.
 ULPS = {
     **dict.fromkeys(["cbrt", "log1p"], 2),
     **dict.fromkeys(["exp", "exp2", "expm1", "log", "log2", "log10"], 3),
@@ -38,21 +40,21 @@ ULPS = {
 ANY_ZERO = {"maximum", "minimum", "fmax", "fmin"}
 
 
-def theirs(name):
+def reference_function(name):
     return getattr(np, name, None) or getattr(scipy.special, name)
 
 
 def in_mpmath(name, x):
-    """SciPy's special functions are further from the truth than the bounds."""
+    """Evaluate with mpmath, since the errors of SciPy's special functions exceed the bounds."""
     import mpmath
 
     exact = {"gammaln": lambda v: mpmath.loggamma(v).real}.get(name) or getattr(mpmath, name)
-    values = np.asarray(theirs(name)(x.astype("f8")), np.longdouble)
+    values = np.asarray(reference_function(name)(x.astype("f8")), np.longdouble)
     with mpmath.workdps(30):
-        for at, v in np.ndenumerate(x):
+        for index, v in np.ndenumerate(x):
             if 0 < abs(v) < 200 and (name.startswith("erf") or v > 0 or v != int(v)):
-                values[at] = np.longdouble(mpmath.nstr(exact(mpmath.mpf(float(v))), 25))
-    if name == "gammaln":  # C's, where SciPy gives -inf
+                values[index] = np.longdouble(mpmath.nstr(exact(mpmath.mpf(float(v))), 25))
+    if name == "gammaln":  # follow C, which gives inf where SciPy gives -inf
         values[np.isneginf(x)] = np.inf
     return values
 
@@ -60,15 +62,15 @@ def in_mpmath(name, x):
 def exact_value(name, inputs):
     wide = [x.astype(np.longdouble) for x in inputs]
     if name in ("erf", "erfc", "gamma", "gammaln"):
-        distinct, places = np.unique(inputs[0].view(f"i{inputs[0].itemsize}"), return_inverse=True)
-        return in_mpmath(name, distinct.view(inputs[0].dtype))[places].reshape(inputs[0].shape)
-    return theirs(name)(*wide)
+        distinct, inverse = np.unique(inputs[0].view(f"i{inputs[0].itemsize}"), return_inverse=True)
+        return in_mpmath(name, distinct.view(inputs[0].dtype))[inverse].reshape(inputs[0].shape)
+    return reference_function(name)(*wide)
 
 
 def result_type(name, inputs):
-    """NumPy's, in the stored types. SciPy has no half, and follows NumPy's exp here."""
-    model = getattr(np, name, np.exp)
-    dtype = model.resolve_dtypes((*(x.dtype for x in inputs), None))[-1]
+    """NumPy's result type, widened to a supported one. SciPy's functions follow np.exp here."""
+    ufunc = getattr(np, name, np.exp)
+    dtype = ufunc.resolve_dtypes((*(x.dtype for x in inputs), None))[-1]
     return np.dtype("int32") if dtype == np.int8 else dtype
 
 
@@ -83,7 +85,7 @@ def check(name, arrays, inputs):
             elif name == "reciprocal" and dtype.kind == "i":  # NumPy's 1 / 0 is undefined
                 expected = np.where(np.abs(inputs[0]) == 1, inputs[0], 0).astype(dtype)
             else:
-                expected = np.asarray(theirs(name)(*inputs)).astype(dtype)
+                expected = np.asarray(reference_function(name)(*inputs)).astype(dtype)
     except (TypeError, ValueError) as error:
         with pytest.raises(TypeError if isinstance(error, TypeError) else ValueError):
             function(*arrays)
@@ -104,7 +106,7 @@ def check(name, arrays, inputs):
 @pytest.mark.parametrize("dtype", STORED)
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_every_operation_matches_numpy(device, name, dtype):
-    count = theirs(name).nin
+    count = reference_function(name).nin
     grid = list(np.meshgrid(*[edge_values(dtype)] * count))
     if name == "power" and dtype.startswith("int"):
         grid[1] = np.maximum(grid[1], 0)
@@ -116,8 +118,10 @@ def test_every_operation_matches_numpy(device, name, dtype):
         shape = data.draw(shapes)
         partners = hnp.broadcastable_shapes(shape, max_dims=3, min_side=int(0 not in shape))
         others = [data.draw(partners) for _ in range(count - 1)]
-        operands = [data.draw(twins(device, dtype, each)) for each in (shape, *others)]
-        # A constant exponent is NumPy's short cut, which has a test of its own.
+        operands = [
+            data.draw(twins(device, dtype, operand_shape)) for operand_shape in (shape, *others)
+        ]
+        # NumPy special-cases a constant exponent. test_common_powers_are_exact covers that.
         if name != "power" or any(operands[1].host.strides):
             check(name, [x.array for x in operands], [x.host for x in operands])
 
@@ -149,22 +153,31 @@ def test_mixed_types_promote_as_in_numpy(device, name):
         check(name, [gs.asarray(x, device=device) for x in inputs], inputs)
 
 
-OTHERS = [True, 3, 0.1, np.float16(0.1), np.float32(0.1), np.float64(0.1), np.int8(3), np.int64(3)]
-OTHERS += [np.array([1, 2, 3], each) for each in ("u1", ">i2", "u4", "u8", ">f4")]
-OTHERS += [np.array(0.5), [1, 2, 3], (0.5, 1, 2), range(1, 4)]
+HOST_OPERANDS = [
+    True,
+    3,
+    0.1,
+    np.float16(0.1),
+    np.float32(0.1),
+    np.float64(0.1),
+    np.int8(3),
+    np.int64(3),
+]
+HOST_OPERANDS += [np.array([1, 2, 3], code) for code in ("u1", ">i2", "u4", "u8", ">f4")]
+HOST_OPERANDS += [np.array(0.5), [1, 2, 3], (0.5, 1, 2), range(1, 4)]
 
 
 @pytest.mark.parametrize("dtype", STORED)
 def test_host_operands_and_scalars_come_to_the_array(device, dtype):
     x = np.array([0.1, 1, 7]).astype(dtype)
     a = gs.asarray(x, device=device)
-    for other, work in itertools.product(OTHERS, [operator.mul, operator.eq]):
-        expected = work(x, other)
+    for other, operation in itertools.product(HOST_OPERANDS, [operator.mul, operator.eq]):
+        expected = operation(x, other)
         if expected.dtype == np.uint64:
             expected = expected.astype("f8")
         elif expected.dtype.name not in STORED:
             expected = expected.astype(np.promote_types(expected.dtype, "i4"))
-        for actual in (work(a, other), work(other, a)):
+        for actual in (operation(a, other), operation(other, a)):
             assert actual.device is device
             assert_same(actual, expected)
 
@@ -191,8 +204,11 @@ def test_operators(device, name):
     if name == "truediv":
         x, y = x.astype("f4"), y.astype("f4")
     a, b = gs.asarray(x, device=device), gs.asarray(y, device=device)
-    work = getattr(operator, f"__{name}__")
-    for actual, expected in [(work(a, b), work(x, y)), (work(7, b), work(7, y))]:
+    operation = getattr(operator, f"__{name}__")
+    for actual, expected in [
+        (operation(a, b), operation(x, y)),
+        (operation(7, b), operation(7, y)),
+    ]:
         assert_same(actual, expected)
     if name in BINARY:
         in_place = getattr(operator, f"__i{name}__")
@@ -204,8 +220,8 @@ def test_operators(device, name):
 def test_unary_operators_and_divmod(device):
     x = np.array([-7, 0, 9], "i4")
     a = gs.asarray(x, device=device)
-    for work in (operator.neg, operator.pos, operator.invert, abs):
-        assert_same(work(a), work(x))
+    for operation in (operator.neg, operator.pos, operator.invert, abs):
+        assert_same(operation(a), operation(x))
     assert_same(~(a > 0), ~(x > 0))
     assert_same(gs.stack(divmod(a, 4)), np.stack(divmod(x, 4)))
 
@@ -234,7 +250,7 @@ def test_in_place_on_any_view(device):
 
 
 @pytest.mark.parametrize(
-    "work",
+    "operation",
     [
         lambda a: np.add(a[1:], a[:-1], out=a[1:]),
         lambda a: np.subtract(a, a.T, out=a),
@@ -244,23 +260,25 @@ def test_in_place_on_any_view(device):
         lambda a: np.negative(a[0], out=a),
     ],
 )
-def test_overlapping_operands_are_read_first(device, work):
+def test_overlapping_operands_are_read_first(device, operation):
     x = np.arange(200 * 200, dtype="i4").reshape(200, 200)
     a = gs.asarray(x, device=device)
-    work(a)
-    work(x)
+    operation(a)
+    operation(x)
     assert_same(a, x)
 
 
 def test_dtype_chooses_the_precision_of_the_result(device):
-    half, single = (gs.asarray([12, 0.1], each, device=device) for each in ("half", "single"))
+    half, single = (
+        gs.asarray([12, 0.1], precision, device=device) for precision in ("half", "single")
+    )
     assert_near(gs.exp(half, dtype="single"), np.exp(half.numpy().astype("f8")), "f4", 3)
     assert_same(gs.multiply(half, 0.1, dtype="single"), half.numpy().astype("f4") * 0.1)
     # The operands are not rounded first, where they would overflow.
     assert_same(gs.log(single * 1e6, dtype="half"), np.log([12e6, 1e5]).astype("f2"))
-    whole = gs.asarray([100_000, 2**31 - 1], "int32", device=device)
-    assert_same(gs.divide(whole, 1e5, dtype="half"), np.array([1, 21474.83647], "f2"))
-    assert_same(gs.add(whole, whole, dtype="int64"), np.array([200_000, 2**32 - 2]))
+    integers = gs.asarray([100_000, 2**31 - 1], "int32", device=device)
+    assert_same(gs.divide(integers, 1e5, dtype="half"), np.array([1, 21474.83647], "f2"))
+    assert_same(gs.add(integers, integers, dtype="int64"), np.array([200_000, 2**32 - 2]))
     assert_same(gs.less(single, 1, dtype="single"), np.array([0, 1], "f4"))
     assert_same(gs.multiply(single, np.array([0.5, 0]), dtype="single"), np.array([6, 0], "f4"))
     assert gs.nan_to_num(single * 1e6, dtype="half").tolist() == [65504, 65504]
@@ -283,9 +301,9 @@ def test_python_integers_of_any_size(device):
     assert (a < 2**31).tolist() == (a > -(2**200)).tolist() == (a != 10**400).tolist() == [True] * 2
     extremes = gs.asarray([-(2**63), 2**63 - 1], device=device)
     assert (extremes < 2**63).tolist() == (extremes > -(2**63) - 1).tolist() == [True] * 2
-    for work in (lambda: a + 2**31, lambda: extremes * 2**63, lambda: a.fill(2**40)):
+    for operation in (lambda: a + 2**31, lambda: extremes * 2**63, lambda: a.fill(2**40)):
         with pytest.raises(OverflowError, match="cannot hold"):
-            work()
+            operation()
     assert (gs.ones(1, "single", device=device) * 2**70).item() == 2.0**70
 
 
@@ -318,9 +336,9 @@ def test_clip_where_round_and_nan_to_num(device, dtype):
 
 @pytest.mark.parametrize("decimals", [-30, -2, -1, 1, 3])
 def test_rounding_to_decimals(device, decimals):
-    whole = np.array([5, 15, 25, -25, -149, 150, 250, 2**62 + 1])
-    expected = [round(int(each), decimals) for each in whole]
-    assert gs.round(gs.asarray(whole, device=device), decimals).tolist() == expected
+    integers = np.array([5, 15, 25, -25, -149, 150, 250, 2**62 + 1])
+    expected = [round(int(value), decimals) for value in integers]
+    assert gs.round(gs.asarray(integers, device=device), decimals).tolist() == expected
     for dtype in FLOATS:
         x = np.array([0.125, -0.04, 2.675, 150, 250, 1234.5678, np.inf, np.nan], dtype)
         expected = np.round(x.astype(np.promote_types(dtype, "f4")), decimals).astype(dtype)
@@ -332,14 +350,14 @@ def test_rounding_to_decimals(device, decimals):
 def test_large_and_many_sided_arrays(device, shape):
     x = np.random.default_rng(0).normal(size=shape).astype("f4")
     a = gs.asarray(x, device=device)
-    across = gs.asarray(x.T, device=device).T
-    assert_same(a * across - a[..., :1], x * x - x[..., :1])
-    assert_same(across[::-1].copy(), x[::-1])
-    assert_same((across > 0) & (a[0] < 1), (x > 0) & (x[0] < 1))
+    transposed = gs.asarray(x.T, device=device).T
+    assert_same(a * transposed - a[..., :1], x * x - x[..., :1])
+    assert_same(transposed[::-1].copy(), x[::-1])
+    assert_same((transposed > 0) & (a[0] < 1), (x > 0) & (x[0] < 1))
 
 
 @pytest.mark.parametrize(
-    ("work", "error", "message"),
+    ("operation", "error", "message"),
     [
         (lambda a: a + a[:2], ValueError, r"\(3,\) and \(2,\) cannot be broadcast"),
         (lambda a: a.__iadd__(0.5), TypeError, "float64 cannot be stored in an Array of int32"),
@@ -359,8 +377,8 @@ def test_large_and_many_sided_arrays(device, shape):
         (lambda a: gs.where(a, 1), TypeError, "both x and y"),
     ],
 )
-def test_bad_input(device, work, error, message):
+def test_bad_input(device, operation, error, message):
     a = gs.asarray([1, 2, 3], "int32", device=device)
     with pytest.raises(error, match=message):
-        work(a)
+        operation(a)
     assert a.tolist() == [1, 2, 3]

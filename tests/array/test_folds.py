@@ -1,4 +1,4 @@
-"""Reductions and scans."""
+"""Reductions and scans, against NumPy in extended precision."""
 
 import json
 import math
@@ -43,11 +43,11 @@ def views(device, dtype):
 
 
 def total_epsilon(device):
-    """Of the type that totals are kept in: float64, or a pair of float32."""
+    """The epsilon of the accumulator's type: float64, or a pair of float32."""
     return 2.0**-52 if device.has_float64 else 2.0**-44
 
 
-def size_of(x):
+def finite_abs(x):
     return np.abs(np.nan_to_num(x.astype(np.longdouble), nan=0, posinf=0, neginf=0))
 
 
@@ -60,43 +60,46 @@ def log_sum(x, axis, keepdims):
 
 
 def check_reduction(name, a, x, axis=None, keepdims=False):
-    ours, plain = getattr(gs, name), name.removeprefix("nan")
-    theirs = log_sum if name == "logsumexp" else getattr(np, name)
+    function, base_name = getattr(gs, name), name.removeprefix("nan")
+    numpy_function = log_sum if name == "logsumexp" else getattr(np, name)
     try:
         expected = np.asarray(
-            theirs(x, axis=axis, keepdims=keepdims)
+            numpy_function(x, axis=axis, keepdims=keepdims)
             if name != "logsumexp"
             else np.mean(x, axis, keepdims=keepdims)
         )
     except ValueError:
         with pytest.raises(ValueError, match=r"at least one element|all NaN"):
-            ours(a, axis, keepdims)
+            function(a, axis, keepdims)
         return
-    actual = ours(a, axis, keepdims)
+    actual = function(a, axis, keepdims)
     assert actual.device is a.device
     if name in ("nanargmin", "nanargmax") and x.dtype.kind == "f":
-        # NumPy takes NaN for an infinity, and may pick it.
+        # NumPy replaces NaN by an infinity, and may then return the index of a NaN.
         extreme = getattr(np, name.replace("arg", ""))(x, axis, keepdims=True)
         expected = np.argmax(x == extreme, axis, keepdims=keepdims)
-    if expected.dtype.kind != "f" or plain in EXTREMES:
+    if expected.dtype.kind != "f" or base_name in EXTREMES:
         assert_same(actual, expected, signs=False)
         return
     wide = x.astype(np.longdouble)
-    exact = np.asarray(theirs(wide, axis=axis, keepdims=keepdims))
-    count, unit = x.size / max(exact.size, 1), total_epsilon(a.device)
-    own = np.finfo(np.promote_types(expected.dtype, "f4")).eps
-    # Each step rounds once in the total's type; only what is summed below can cancel.
-    ulps, slack = 2 + count * unit / np.finfo(expected.dtype).eps, 0
-    if plain in ("sum", "mean"):
-        sizes = getattr(np, plain)(size_of(x), axis, keepdims=keepdims)
-        ulps, slack = 2, np.nan_to_num(sizes) * (count * unit if x.dtype != "f8" else 2.0**-60)
-    elif plain in ("var", "std") and x.dtype.kind == "i":
+    exact = np.asarray(numpy_function(wide, axis=axis, keepdims=keepdims))
+    count, total_eps = x.size / max(exact.size, 1), total_epsilon(a.device)
+    working_eps = np.finfo(np.promote_types(expected.dtype, "f4")).eps
+    # Each step rounds once in the accumulator's type. Only sums and means can suffer cancellation.
+    ulps, slack = 2 + count * total_eps / np.finfo(expected.dtype).eps, 0
+    if base_name in ("sum", "mean"):
+        magnitudes = getattr(np, base_name)(finite_abs(x), axis, keepdims=keepdims)
+        ulps, slack = (
+            2,
+            np.nan_to_num(magnitudes) * (count * total_eps if x.dtype != "f8" else 2.0**-60),
+        )
+    elif base_name in ("var", "std") and x.dtype.kind == "i":
         exact = np.asarray(
-            theirs(x.astype("f8").astype(np.longdouble), axis=axis, keepdims=keepdims)
+            numpy_function(x.astype("f8").astype(np.longdouble), axis=axis, keepdims=keepdims)
         )
     elif name == "logsumexp":
-        slack = 8 * own + count * unit
-    assert_near(actual, exact, expected.dtype, ulps + 2 * (plain in ("var", "std")), slack)
+        slack = 8 * working_eps + count * total_eps
+    assert_near(actual, exact, expected.dtype, ulps + 2 * (base_name in ("var", "std")), slack)
 
 
 @pytest.mark.parametrize("dtype", STORED)
@@ -109,26 +112,26 @@ def test_every_reduction_matches_numpy(device, name, dtype):
         axis = None
         if x.host.ndim and data.draw(st.integers(0, 3)):
             axes = st.integers(-x.host.ndim, x.host.ndim - 1)
-            several = st.lists(axes, unique_by=lambda each: each % x.host.ndim).map(tuple)
+            several = st.lists(axes, unique_by=lambda entry: entry % x.host.ndim).map(tuple)
             axis = data.draw(axes if "arg" in name else axes | several)
         check_reduction(name, x.array, x.host, axis, data.draw(st.booleans()))
 
     check()
 
 
-def scanned(name, x, axis, reverse, exclusive):
-    """By NumPy, in x's own type."""
-    fold = SCANS[name]
+def reference_scan(name, x, axis, reverse, exclusive):
+    """Compute the scan with NumPy, in the type of x."""
+    ufunc = SCANS[name]
     x = np.moveaxis(x.ravel() if axis is None else x, axis or 0, 0)
-    x = np.where(np.isnan(x), fold.identity, x) if name.startswith("nan") else x
-    result = fold.accumulate(x[::-1] if reverse else x, 0, x.dtype)
+    x = np.where(np.isnan(x), ufunc.identity, x) if name.startswith("nan") else x
+    result = ufunc.accumulate(x[::-1] if reverse else x, 0, x.dtype)
     if exclusive:
         ends = (-np.inf, np.inf)
         if x.dtype.kind != "f":
             ends = (
                 (False, True) if x.dtype == bool else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
             )
-        first = ends[name == "cummin"] if fold.identity is None else fold.identity
+        first = ends[name == "cummin"] if ufunc.identity is None else ufunc.identity
         result = np.concatenate([np.full_like(result[:1], first), result[:-1]])
     return np.moveaxis(result[::-1] if reverse else result, 0, axis or 0)
 
@@ -138,13 +141,13 @@ def check_scan(name, a, x, axis=None, reverse=False, exclusive=False):
     assert actual.device is a.device
     options = axis, reverse, exclusive
     if name in ("cummax", "cummin"):
-        assert_same(actual, scanned(name, x, *options), signs=False)
+        assert_same(actual, reference_scan(name, x, *options), signs=False)
         return
     if x.dtype.kind != "f" and name != "logcumsumexp":
-        assert_same(actual, scanned(name, x.astype("i8"), *options))
+        assert_same(actual, reference_scan(name, x.astype("i8"), *options))
         return
     dtype = x.dtype if x.dtype.kind == "f" else np.dtype("f8")
-    exact = scanned(name, x.astype(np.longdouble), *options)
+    exact = reference_scan(name, x.astype(np.longdouble), *options)
     # A step rounds once in the total's type, and such errors add up as a random walk.
     drift = 4 * math.sqrt(x.size if axis is None else x.shape[axis]) * total_epsilon(a.device)
     if name == "logcumsumexp":
@@ -152,9 +155,11 @@ def check_scan(name, a, x, axis=None, reverse=False, exclusive=False):
             actual, exact, dtype, 2, 8 * np.finfo(np.promote_types(dtype, "f4")).eps + drift
         )
         return
-    sizes = scanned(name, size_of(x), *options) if "sum" in name else size_of(exact)
-    assert_near(actual, exact, dtype, 1, drift * sizes)
-    zeros = (exact == 0) & (sizes == 0)
+    magnitudes = (
+        reference_scan(name, finite_abs(x), *options) if "sum" in name else finite_abs(exact)
+    )
+    assert_near(actual, exact, dtype, 1, drift * magnitudes)
+    zeros = (exact == 0) & (magnitudes == 0)
     assert_same(np.signbit(actual.numpy())[zeros], np.signbit(exact)[zeros])
 
 
@@ -171,10 +176,11 @@ def test_every_scan_matches_numpy(device, name, dtype):
     check()
 
 
-# Around the edges of teams, tiles, parts and tasks: many short rows, few long ones, and between.
+# Sizes near the boundaries of subgroups, tiles, chunks and CPU tasks, from many short rows to few
+# long ones.
 LARGE = [(1_100_003,), (3, 70_001), (20_011, 3), (2100, 32), (300, 513), (5, 4096), (9, 2049)]
 LARGE += [(17, 8193), (700, 15), (6, 1500, 7), (2, 5000, 8), (9000, 2), (4000, 11)]
-# Half is cut up as float32 is, and only loaded and stored otherwise.
+# Half needs fewer cases: the work is divided as for float32, and only loads and stores differ.
 LARGE_CASES = [(dtype, shape) for dtype in ("float32", "float64", "int32") for shape in LARGE]
 LARGE_CASES += [("float16", shape) for shape in LARGE[1:5]]
 
@@ -189,11 +195,11 @@ def large_values(name, dtype, shape):
 
 @pytest.mark.parametrize(("dtype", "shape"), LARGE_CASES, ids=str)
 def test_long_and_many_scans(device, dtype, shape):
-    for turn, name in enumerate(list(SCANS)[: 5 if dtype in FLOATS else 4]):
+    for i, name in enumerate(list(SCANS)[: 5 if dtype in FLOATS else 4]):
         x = large_values(name, dtype, shape)
         a = gs.asarray(x, device=device)
         for axis in range(len(shape)):
-            check_scan(name, a, x, axis, reverse=(turn + axis) % 2, exclusive=turn in (1, 2, 4))
+            check_scan(name, a, x, axis, reverse=(i + axis) % 2, exclusive=i in (1, 2, 4))
     for view in (lambda x: x[..., 1:], lambda x: x[::-2].T):
         check_scan("cummax", view(a), view(x), -1, reverse=True)
 
@@ -225,10 +231,10 @@ def test_a_float32_sum_of_two_million_tenths(device):
 def test_the_reference_layouts(device, reference):
     cases = json.loads((reference / "awkward-inputs.json").read_text())
     cases = cases["cases"] if isinstance(cases, dict) else cases
-    [case] = [each for each in cases if each["id"] == "memory_layout"]
+    [case] = [entry for entry in cases if entry["id"] == "memory_layout"]
     x, expected = np.array(case["input"]["a"]), case["expected"]
-    for given_ in (np.asfortranarray(x), x.astype(">f8"), np.broadcast_to(x, x.shape)):
-        a = gs.asarray(given_, device=device)
+    for layout in (np.asfortranarray(x), x.astype(">f8"), np.broadcast_to(x, x.shape)):
+        a = gs.asarray(layout, device=device)
         assert a.cumsum(1).tolist() == expected["cumsum_axis1"]
         assert a[::-1, ::2].cumsum(1).tolist() == expected["cumsum_axis1_of_strided"]
 
@@ -290,17 +296,24 @@ def test_the_bits_are_the_same_on_every_run(device):
         3_000_000, seed=1, dtype="double" if device.has_float64 else "single", device=device
     )
     wide = a.reshape(1000, -1)
-    works = [a.cumsum, a.logcumsumexp, a.sum, a.std, lambda: wide.cumsum(0), lambda: wide.sum(0)]
-    for work in works:
-        first = work()
-        assert all(gs.array_equal(work(), first) for _ in range(4))
+    operations = [
+        a.cumsum,
+        a.logcumsumexp,
+        a.sum,
+        a.std,
+        lambda: wide.cumsum(0),
+        lambda: wide.sum(0),
+    ]
+    for operation in operations:
+        first = operation()
+        assert all(gs.array_equal(operation(), first) for _ in range(4))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_standardize(device, dtype):
     x = (np.random.default_rng(0).normal(size=(500, 4)) * [1, 3, 0.5, 9] + 100).astype(dtype)
     a, exact = gs.asarray(x, device=device), x.astype(np.longdouble)
-    # The mean, 200 standard deviations from 0, is rounded in float64, or else taken off twice.
+    # The mean, 200 standard deviations from 0, is rounded in float64, or else subtracted twice.
     slack = 400 * np.finfo("f8").eps if device.has_float64 else np.finfo("f4").eps
     assert_near(gs.standardize(a), (exact - exact.mean(0)) / exact.std(0), dtype, 4, slack)
     assert_near(
@@ -324,7 +337,7 @@ def test_standardize(device, dtype):
 
 
 @pytest.mark.parametrize(
-    ("work", "error", "message"),
+    ("operation", "error", "message"),
     [
         (lambda a: a.sum(2), np.exceptions.AxisError, "axis 2 is out of bounds"),
         (lambda a: a.cumsum(-3), np.exceptions.AxisError, "axis -3 is out of bounds"),
@@ -337,9 +350,9 @@ def test_standardize(device, dtype):
         (lambda a: a.var(ddof="1"), TypeError, "ddof must be a number"),
     ],
 )
-def test_bad_input(work, error, message):
+def test_bad_input(operation, error, message):
     with pytest.raises(error, match=message):
-        work(gs.ones((2, 3), device="cpu"))
+        operation(gs.ones((2, 3), device="cpu"))
 
 
 def test_more_than_two_billion_elements(device):

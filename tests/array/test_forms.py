@@ -1,4 +1,4 @@
-"""The array tests again, on the forms of the kernels that a device does not choose by itself."""
+"""The array tests again, on the kernel variants that a device does not choose by itself."""
 
 import sys
 
@@ -57,7 +57,7 @@ def test_float64_on_a_device_without_it_names_the_alternatives(opencl_device):
             try:
                 exec(work)
             except gs.DeviceError as error:
-                print(all(each in str(error) for each in ["no float64", "'single'", "'cpu'"]))
+                print(all(text in str(error) for text in ["no float64", "'single'", "'cpu'"]))
         print(gs.divide(whole, 2, dtype="single").sum() == 1.5 * whole.mean(dtype="single"))
     """
     assert run_python(script, GPUSTAT_TEST_NO_FLOAT64=1).split() == ["True"] * 8
@@ -67,7 +67,7 @@ FINGERPRINT = """
     import hashlib
     a = gs.random.normal((600, 2500), seed=0, device="cpu")
     results = [a, a.cumsum(), a.cumsum(0), a.logcumsumexp(1), a.var(), a.sum(0), a.logsumexp(1)]
-    print(hashlib.sha256(b"".join(each.numpy().tobytes() for each in results)).hexdigest())
+    print(hashlib.sha256(b"".join(r.numpy().tobytes() for r in results)).hexdigest())
 """
 
 

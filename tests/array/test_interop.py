@@ -28,10 +28,10 @@ def test_snapshots_do_not_follow_writes(device):
         lambda x: np.negative(x, out=x),
     ]
     for write in writes:
-        before, kept = expected.copy(), [np.asarray(a), memoryview(view)]
+        before, snapshots = expected.copy(), [np.asarray(a), memoryview(view)]
         write(a), write(expected)
-        assert_same(kept[0], before)
-        assert_same(kept[1], before[1:])
+        assert_same(snapshots[0], before)
+        assert_same(snapshots[1], before[1:])
         assert_same(a, expected)
         assert_same(view, expected[1:])
 
@@ -39,8 +39,8 @@ def test_snapshots_do_not_follow_writes(device):
 def test_host_view(device):
     a, x = numbers(device)
     row, snapshot = a[0], np.asarray(a)
-    with a[::-1, 1::2].host_view() as lent:
-        lent[0] = x[-1, 1::2] = -1
+    with a[::-1, 1::2].host_view() as host:
+        host[0] = x[-1, 1::2] = -1
         uses = [np.asarray, memoryview, gs.exp, gs.sum, gs.cumsum, pickle.dumps, np.from_dlpack]
         uses += [lambda b: b[0], lambda b: b.fill(0), lambda b: b.host_view().__enter__()]
         for use in [
@@ -49,16 +49,16 @@ def test_host_view(device):
             gs.Array.numpy,
             lambda b: gs.ones(4, "f4", device=device) + b,
         ]:
-            for each in (a, row):
+            for view_of_a in (a, row):
                 with pytest.raises(BufferError, match="host_view"):
-                    use(each)
+                    use(view_of_a)
         assert (a.shape, "host_view" in repr(a)) == ((3, 4), True)
     assert_same(a, x)
     assert snapshot.min() == 0
     with pytest.raises(ValueError, match="read-only"):
-        lent[0] = 5
-    with pytest.raises(ZeroDivisionError), a.host_view() as lent:  # noqa: PT012
-        lent[0, 0] = 9
+        host[0] = 5
+    with pytest.raises(ZeroDivisionError), a.host_view() as host:  # noqa: PT012
+        host[0, 0] = 9
         raise ZeroDivisionError
     assert a[0, 0].item() == 9
     with pytest.raises(ValueError, match="read-only"), gs.broadcast_to(a, (2, 3, 4)).host_view():
@@ -130,7 +130,7 @@ def test_an_unsupported_call_says_so(call, message):
 def test_python_protocols(device):
     a, x = numbers(device)
     assert [row.tolist() for row in reversed(a)] == x[::-1].tolist()
-    assert [float(each) for each in a[0]] == x[0].tolist()
+    assert [float(row) for row in a[0]] == x[0].tolist()
     assert (4 in a, 5 in a, "4" in a) == (True, False, False)
     assert (a.item(6), a.item(1, 3), a.item((2, 0)), a.T.item(-2)) == (1, 2, 3, 2)
     assert (f"{a.sum():.2f}", f"{a.max()}", round(a.sum() / 2), int(a[0, 3])) == (
@@ -141,14 +141,14 @@ def test_python_protocols(device):
     )
     assert "abcde"[a.argmax()] == "e"
     assert (a.strides, a.T.strides, a.itemsize) == (x.strides, x.T.strides, 4)
-    for work, error in [
+    for operation, error in [
         (bool, ValueError),
         (float, TypeError),
         (hash, TypeError),
         (gs.Array.item, ValueError),
     ]:
         with pytest.raises(error):
-            work(a)
+            operation(a)
     with pytest.raises(TypeError, match="0-d"):
         iter(a.sum())
 
@@ -285,5 +285,7 @@ def test_a_model_takes_any_view(device):
     X, y = logistic_data(300, 6)
     a, params = gs.asarray(X, "single", device=device), np.full(4, 0.1)
     for view in (lambda x: x[:, ::2], lambda x: x.reshape(-1, 3)[300:], lambda x: x.T[:3].T):
-        ours = gs.GLM(view(a), y, "binomial").log_likelihood(params)
-        assert ours == gs.GLM(view(a.numpy()), y, "binomial", device=device).log_likelihood(params)
+        from_array = gs.GLM(view(a), y, "binomial").log_likelihood(params)
+        assert from_array == gs.GLM(view(a.numpy()), y, "binomial", device=device).log_likelihood(
+            params
+        )

@@ -11,35 +11,35 @@ from tests.support.common import run_python
 
 
 def test_work_goes_from_the_cpu_to_the_other_device(opencl_device):
-    (there, x), (here, _) = numbers(opencl_device), numbers("cpu")
-    works = [
+    (on_device, x), (on_cpu, _) = numbers(opencl_device), numbers("cpu")
+    operations = [
         np.add,
         lambda a, b: np.where(a > 1, b, 0),
         lambda a, b: np.vstack([a, b]),
         lambda a, b: a[b > 1],
     ]
-    for work in works:
-        for result in (work(there.T, here.T), work(here.T, there.T)):
+    for operation in operations:
+        for result in (operation(on_device.T, on_cpu.T), operation(on_cpu.T, on_device.T)):
             assert result.device is opencl_device
-            assert_same(result, work(x.T, x.T))
-    here += there
-    here[there > 3], there[0] = there[0, 0], here[0]
-    assert here.device.spec == "cpu"
-    assert_same(here, np.where(x > 3, 0, 2 * x))
-    assert_same(there[0], 2 * x[0])
+            assert_same(result, operation(x.T, x.T))
+    on_cpu += on_device
+    on_cpu[on_device > 3], on_device[0] = on_device[0, 0], on_cpu[0]
+    assert on_cpu.device.spec == "cpu"
+    assert_same(on_cpu, np.where(x > 3, 0, 2 * x))
+    assert_same(on_device[0], 2 * x[0])
     with gs.use_device(opencl_device):
         assert gs.add(x, 1).device is gs.sum(x).device is opencl_device
 
 
 def test_two_gpus_are_refused(opencl_device):
     script = """
-        gpus = [each for each in gs.devices() if each.kind == "gpu"]
-        a, b = (gs.ones(3, "single", device=each) for each in gpus[:2]) if len(gpus) > 1 else exit()
-        for work in ["a + b", "a += b", "gs.stack([a, b])", "a[b > 0]", "a[:] = b", "a[[0]]=b[0]"]:
+        gpus = [gpu for gpu in gs.devices() if gpu.kind == "gpu"]
+        a, b = (gs.ones(3, "single", device=gpu) for gpu in gpus[:2]) if len(gpus) > 1 else exit()
+        for code in ["a + b", "a += b", "gs.stack([a, b])", "a[b > 0]", "a[:] = b", "a[[0]]=b[0]"]:
             try:
-                exec(work)
+                exec(code)
             except gs.DeviceError as error:
-                print(all(str(each) in str(error) for each in gpus[:2]))
+                print(all(str(gpu) in str(error) for gpu in gpus[:2]))
         print(a.to_device(b.device).device is b.device and a.tolist() == [1, 1, 1])
     """
     printed = run_python(script, GPUSTAT_TEST_AS_GPU=1, POCL_DEVICES="pthread pthread")
@@ -69,15 +69,15 @@ def test_a_long_loop_leaks_nothing(device):
                 a + x[:2]
             except ValueError:
                 pass
-        works = [lambda: a + 1.0, lambda: a * x, lambda: np.exp(a.T), lambda: a.sum(0), fail,
+        operations = [lambda: a + 1.0, lambda: a * x, lambda: np.exp(a.T), lambda: a.sum(0), fail,
                  lambda: a.cumsum(1), lambda: a.__iadd__(a[0] * 0), lambda: a[1, 2], lambda: a > a,
                  lambda: a.reshape(-1)[::2]]
         rare = [lambda: a[[0, 1]], lambda: a[a > 0], lambda: np.asarray(a), lambda: repr(a),
                 lambda: a.var(), lambda: a.__setitem__([0, 0], x)]
         def measure(rounds):
-            for turn in range(rounds):
-                for work in works + rare * (turn % 10 == 0):
-                    work()
+            for i in range(rounds):
+                for operation in operations + rare * (i % 10 == 0):
+                    operation()
             device.synchronize()
             gc.collect()
             stats = device.memory_stats()
@@ -112,8 +112,8 @@ def test_a_nearly_full_device_can_move_any_view(opencl_device):
         x = np.arange(3_000_000, dtype="i4").reshape(3, 1000, 1000)
         a = gs.asarray(x, device={opencl_device._address!r})
         for view in (lambda b: b.T, lambda b: b[::-1, :, 1:], lambda b: b.reshape(-1)[::-1]):
-            with view(a).host_view() as lent:
-                lent += 1
+            with view(a).host_view() as host:
+                host += 1
             view(x)[...] += 1
             print(np.array_equal(view(a).to_device("cpu").numpy(), view(x)))
         flags = gs.zeros(3_000_000, bool, device=a.device)

@@ -18,7 +18,7 @@ def stored_on(device):
 
 
 @st.composite
-def picking_keys(draw, shape):
+def advanced_keys(draw, shape):
     """Draw a key that mixes masks and integer arrays with basic items."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     count, items, axis = draw(st.integers(0, 4)), [], 0
@@ -45,15 +45,15 @@ def picking_keys(draw, shape):
 
 
 def keys(shape):
-    return hnp.basic_indices(shape, allow_newaxis=True) | picking_keys(shape)
+    return hnp.basic_indices(shape, allow_newaxis=True) | advanced_keys(shape)
 
 
-def sent(key, how, device):
+def convert_key(key, form_name, device):
     if not isinstance(key, tuple):
         return key
     forms = {"host": np.asarray, "device": lambda x: gs.asarray(x, device=device)}
     forms["list"] = lambda x: x.tolist() if x.size else x
-    return tuple(forms[how](x) if isinstance(x, np.ndarray) else x for x in key)
+    return tuple(forms[form_name](x) if isinstance(x, np.ndarray) else x for x in key)
 
 
 how_sent = st.sampled_from(["host", "device", "list"])
@@ -62,17 +62,17 @@ how_sent = st.sampled_from(["host", "device", "list"])
 def test_indexing_matches_numpy(device):
     @settings(max_examples=400)
     @given(st.data(), stored_on(device), how_sent)
-    def check(data, dtype, how):
+    def check(data, dtype, form_name):
         x = data.draw(twins(device, dtype))
         key = data.draw(keys(x.host.shape))
         try:
             expected = x.host[key]
         except IndexError:
             with pytest.raises(IndexError):
-                x.array[sent(key, how, device)]
+                x.array[convert_key(key, form_name, device)]
             return
         if np.size(expected) or not isinstance(key, tuple) or all(item is not ... for item in key):
-            assert_same(x.array[sent(key, how, device)], expected)
+            assert_same(x.array[convert_key(key, form_name, device)], expected)
 
     check()
 
@@ -80,7 +80,7 @@ def test_indexing_matches_numpy(device):
 def test_assignment_matches_numpy(device):
     @settings(max_examples=400)
     @given(st.data(), stored_on(device), stored_on(device), how_sent)
-    def check(data, dtype, value_dtype, how):
+    def check(data, dtype, value_dtype, form_name):
         x = data.draw(twins(device, dtype, repeats=False))
         key = data.draw(keys(x.host.shape))
         try:
@@ -91,7 +91,7 @@ def test_assignment_matches_numpy(device):
             return  # NumPy does not check the bounds of an index that picks nothing
         value = data.draw(twins(device, value_dtype, shape[data.draw(st.integers(0, 2)) :], [0]))
         form = data.draw(st.integers(0, 2))
-        x.array[sent(key, how, device)] = [value.array, value.host, 1][form]
+        x.array[convert_key(key, form_name, device)] = [value.array, value.host, 1][form]
         x.host[key] = [value.host, value.host, 1][form]
         assert_same(x.array, x.host)
 
@@ -111,9 +111,9 @@ def test_long_masks_and_index_arrays(device):
     values = ordinary_values(rng, "f4", (len(rows), 3))
     a[gs.asarray(rows, device=device)] = values
     x[rows] = values
-    for each in (a, x):
-        each[each < -2] = 0.5
-        each[each > 2] *= -1
+    for array in (a, x):
+        array[array < -2] = 0.5
+        array[array > 2] *= -1
     assert_same(a, x)
 
 
@@ -147,7 +147,7 @@ def test_views_share_memory_and_elements_do_not(device):
     views = [a.T, a[::-1], a.reshape(-1), a.diagonal(), a.ravel(), a[None].squeeze(), a[0, 0, ...]]
     copies = [a.copy(), a.flatten(), a.T.reshape(-1), a[[0, 1]], a[0, 0], gs.tile(a, 1), +a]
     a += 10
-    assert [each.min().item() for each in views + copies] == [10] * 7 + [0] * 7
+    assert [array.min().item() for array in views + copies] == [10] * 7 + [0] * 7
     a[0, 0], a[1, 2] = a[1, 2], a[0, 0]
     del a
     assert views[2].tolist() == [15, 11, 12, 13, 14, 10]
@@ -214,15 +214,18 @@ def test_joining_matches_numpy(device):
         shape = data.draw(hnp.array_shapes(min_dims=1, max_dims=3, min_side=0))
         dtypes = st.sampled_from(STORED if device.has_float64 else ["float16", "float32", "bool"])
         parts = [data.draw(twins(device, data.draw(dtypes), shape)) for _ in range(3)]
-        ours, theirs = [parts[0].host, parts[1].array, parts[2].array], [x.host for x in parts]
+        operands, host_operands = (
+            [parts[0].host, parts[1].array, parts[2].array],
+            [x.host for x in parts],
+        )
         axis = data.draw(st.integers(-len(shape), len(shape) - 1))
         for function in (np.vstack, np.hstack, np.column_stack, np.concatenate):
-            assert_same(function(ours), function(theirs))
-        assert_same(gs.stack(ours, axis), np.stack(theirs, axis))
-        assert_same(gs.concatenate(ours, None), np.concatenate(theirs, None))
+            assert_same(function(operands), function(host_operands))
+        assert_same(gs.stack(operands, axis), np.stack(host_operands, axis))
+        assert_same(gs.concatenate(operands, None), np.concatenate(host_operands, None))
         cut = (*[slice(None)] * (axis % len(shape)), slice(1, None))
-        ours[1], theirs[1] = ours[1][cut], theirs[1][cut]
-        assert_same(gs.concatenate(ours, axis), np.concatenate(theirs, axis))
+        operands[1], host_operands[1] = operands[1][cut], host_operands[1][cut]
+        assert_same(gs.concatenate(operands, axis), np.concatenate(host_operands, axis))
 
     check()
 
@@ -231,8 +234,14 @@ def test_overlapping_views_compute(device):
     x = np.arange(500, dtype="i4") % 17
     windows = gs.sliding_window_view(gs.asarray(x, device=device), 40)
     expected = np.lib.stride_tricks.sliding_window_view(x, 40)
-    for work in (np.sum, lambda w: w.max(1), lambda w: w.cumsum(0), lambda w: w * w[::-1], np.diff):
-        assert_same(work(windows), work(expected))
+    for operation in (
+        np.sum,
+        lambda w: w.max(1),
+        lambda w: w.cumsum(0),
+        lambda w: w * w[::-1],
+        np.diff,
+    ):
+        assert_same(operation(windows), operation(expected))
     assert_same(gs.trace(windows, 2), np.trace(expected, 2))
     assert_same(gs.diag(windows[3], -1), np.diag(expected[3], -1))
 
@@ -280,7 +289,8 @@ def test_random_arrays(device, dtype):
     for other in (gs.random.normal(9, seed=3, **on), gs.random.normal(9, **on)):
         assert not gs.array_equal(other, normal[:9])
 
-    # The same numbers everywhere. Rounding a uniform near 1 moves a small radius the most.
+    # Every device gives the same numbers. The worst case for Box-Muller is a uniform near 1,
+    # whose rounding changes a small radius the most.
     eps, on_cpu = np.finfo(dtype).eps, {"device": "cpu"}
     assert_near(uniform, gs.random.uniform(count, seed=1, **on_cpu).numpy(), dtype, 0, eps / 2)
     exact = gs.random.normal(count, seed=2, **on_cpu).numpy()
@@ -293,7 +303,7 @@ def test_random_arrays(device, dtype):
 
 
 @pytest.mark.parametrize(
-    ("work", "error", "message"),
+    ("operation", "error", "message"),
     [
         (lambda a: a[2], IndexError, "index 2 is out of bounds for axis 0 with size 2"),
         (lambda a: a[0, -(10**30)], IndexError, "out of bounds for axis 1"),
@@ -337,8 +347,8 @@ def test_random_arrays(device, dtype):
         (lambda a: gs.random.uniform(3, dtype="int32"), TypeError, "not int32"),
     ],
 )
-def test_bad_input(work, error, message):
+def test_bad_input(operation, error, message):
     a = gs.ones((2, 3), "int32", device="cpu")
     with pytest.raises(error, match=message):
-        work(a)
+        operation(a)
     assert a.tolist() == [[1] * 3] * 2

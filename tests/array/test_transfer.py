@@ -1,3 +1,5 @@
+"""Copying arrays to and from a device, converting their types, and the pool of buffers."""
+
 import gc
 import io
 
@@ -26,7 +28,7 @@ def layouts(draw):
     dtype = np.dtype(draw(st.sampled_from([*STORED, *HOST_ONLY])))
     shape = draw(hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=6))
     values = draw(hnp.arrays(dtype.newbyteorder(draw(st.sampled_from("<>"))), shape))
-    values = values[(*(draw(st.slices(side)) for side in shape), ...)]
+    values = values[(*(draw(st.slices(length)) for length in shape), ...)]
     values = values.transpose(draw(st.permutations(range(values.ndim))))
     return np.broadcast_to(values, (2, *values.shape)) if draw(st.booleans()) else values
 

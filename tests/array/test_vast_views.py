@@ -1,4 +1,4 @@
-"""Work on views that repeat their elements, which no memory bounds, and so runs in slices."""
+"""Work on broadcast and overlapping views, which can exceed memory and so runs in slices."""
 
 import sys
 
@@ -11,13 +11,13 @@ from tests.support.common import run_python
 
 
 def launch_reads(device):
-    """As gs_cl_max_reads gives them."""
+    """The most elements that one kernel launch may read, as gs_cl_max_reads computes it."""
     return device.compute_units << (28 if device.kind == "gpu" else 23)
 
 
 def windows(values, width, device):
-    own = gs.asarray(values, device=device)
-    return _core.view(own, (len(values) - width + 1, width), (own.itemsize,) * 2)
+    a = gs.asarray(values, device=device)
+    return _core.view(a, (len(values) - width + 1, width), (a.itemsize,) * 2)
 
 
 def window_sums(values, width):
@@ -41,10 +41,10 @@ def test_a_reduction_joins_its_slices(opencl_device, lines):
 
 
 def test_a_product_joins_its_slices(opencl_device):
-    side = int(np.sqrt(2.5 * launch_reads(opencl_device))) | 1
-    values = np.random.default_rng(0).integers(-3, 4, 2 * side - 1).astype("f4")
-    a, sums = windows(values, side, opencl_device), window_sums(values, side)
-    ones = gs.ones(side, "single", device=opencl_device)
+    n = int(np.sqrt(2.5 * launch_reads(opencl_device))) | 1
+    values = np.random.default_rng(0).integers(-3, 4, 2 * n - 1).astype("f4")
+    a, sums = windows(values, n, opencl_device), window_sums(values, n)
+    ones = gs.ones(n, "single", device=opencl_device)
     np.testing.assert_array_equal((a @ ones).numpy(), sums)
     np.testing.assert_array_equal((ones @ a).numpy(), sums)
     scales = np.arange(1, 4, dtype="f4")[:, None, None]

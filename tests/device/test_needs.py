@@ -37,7 +37,7 @@ def mock(tmp_path_factory):
 @pytest.mark.parametrize(("limits", "cause"), CAUSES)
 def test_a_lacking_gpu_is_left_out_with_its_cause(mock, limits, cause):
     script = """
-        print(*(each.spec for each in gs.devices()), gs.asarray([1], "single").device.spec)
+        print(*(d.spec for d in gs.devices()), gs.asarray([1], "single").device.spec)
         for spec in ("gpu", "gpu:0", "opencl:0:0", "fast"):
             try:
                 gs.asarray([1], "single", device=spec)

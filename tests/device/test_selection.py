@@ -96,8 +96,8 @@ def test_a_bad_device_variable_is_named(monkeypatch):
 PLACEMENTS = """
     def model(rows, dtype):
         return gs.GLM(np.zeros((rows, 9), dtype), np.zeros(rows), "binomial")
-    made = [gs.asarray([1.0]), gs.asarray([1], "single"), model(10**6, "f8"), model(10**6, "f4")]
-    print(*(each.device.kind + each.device.spec[:3] for each in [*made, model(100, "f4")]))
+    placed = [gs.asarray([1.0]), gs.asarray([1], "single"), model(10**6, "f8"), model(10**6, "f4")]
+    print(*(x.device.kind + x.device.spec[:3] for x in [*placed, model(100, "f4")]))
 """
 
 
@@ -122,10 +122,10 @@ def test_a_device_without_float64(opencl_device):
     """
     lines = run_python(script, GPUSTAT_TEST_NO_FLOAT64=1).splitlines()
     assert ["has no float64; use dtype='single'" in line for line in lines] == [True, True]
-    # Its totals are pairs of floats.
+    # Such a device accumulates in pairs of float32, so run some GLM tests on it.
     tests = "wider or (single and (rows-9 or 300-49 or 67-2049 or timestamps))"
     tests += " or (single_precision and (ordinal-probit or negative or multinomial))"
-    files = [str(ROOT / "tests" / f"test_glm_{name}.py") for name in ("passes", "fit", "families")]
+    files = [str(ROOT / f"tests/glm/test_{name}.py") for name in ("passes", "fit", "families")]
     command = [sys.executable, "-m", "pytest", "-q", "--device", opencl_device.spec, "-k", tests]
     done = run([*command, *files], GPUSTAT_TEST_NO_FLOAT64=1)
     assert done.returncode == 0, done.stdout

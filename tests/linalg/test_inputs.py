@@ -1,4 +1,4 @@
-"""What linear algebra does with bad, empty, foreign and shared input; and refinement."""
+"""Linear algebra on bad, empty, host and shared input, and iterative refinement."""
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -12,18 +12,18 @@ import gpustat as gs
 from gpustat.linalg import LinAlgError
 from tests.support.common import PRECISIONS, run_python
 from tests.support.linalg import (
+    as_float64,
     awkward,
+    nonsingular,
     normal,
     orthonormal,
-    place,
     positive_definite,
-    regular,
-    wide,
+    upload,
 )
 
-OF_ONE = ["cholesky", "cho_inverse", "lu", "inv", "det", "slogdet", "rcond", "qr", "eigh"]
-OF_ONE += ["eigvalsh", "svd", "svdvals"]
-OF_TWO = {"solve": {}, "cho_solve": {}, "solve_triangular": {"lower": True}, "lstsq": {}}
+UNARY_ROUTINES = ["cholesky", "cho_inverse", "lu", "inv", "det", "slogdet", "rcond", "qr", "eigh"]
+UNARY_ROUTINES += ["eigvalsh", "svd", "svdvals"]
+SOLVERS = {"solve": {}, "cho_solve": {}, "solve_triangular": {"lower": True}, "lstsq": {}}
 
 
 def arrays_in(result):
@@ -31,9 +31,9 @@ def arrays_in(result):
 
 
 def every_result(a, b):
-    results = [getattr(a, name)() for name in [*OF_ONE, "norm", "crossprod"]]
-    results += [getattr(a, name)(b, **options) for name, options in OF_TWO.items()]
-    return [each.numpy() for result in results for each in arrays_in(result)]
+    results = [getattr(a, name)() for name in [*UNARY_ROUTINES, "norm", "crossprod"]]
+    results += [getattr(a, name)(b, **options) for name, options in SOLVERS.items()]
+    return [array.numpy() for result in results for array in arrays_in(result)]
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -44,10 +44,10 @@ def test_entries_that_are_not_finite_are_named(device, precision, value, word):
         bad = good.copy()
         bad[row, column] = value
         where = f"holds {word} at row {row}, column {column}"
-        for name in OF_ONE:
+        for name in UNARY_ROUTINES:
             with pytest.raises(LinAlgError, match=f"^a {where}$"):
                 getattr(bad, name)()
-        for name, options in OF_TWO.items():
+        for name, options in SOLVERS.items():
             with pytest.raises(LinAlgError, match=f"^a {where}$"):
                 getattr(bad, name)(good, **options)
             with pytest.raises(LinAlgError, match=f"^b {where}$"):
@@ -86,11 +86,11 @@ def test_singular_matrices_whose_pivots_are_only_rounding_error(device):
             gs.asarray(a, device=device).inv()
     scales = np.geomspace(1e-150, 1e150, 9)
     np.testing.assert_allclose(
-        wide(gs.asarray(np.diag(scales), device=device).inv()), np.diag(1 / scales)
+        as_float64(gs.asarray(np.diag(scales), device=device).inv()), np.diag(1 / scales)
     )
     hilbert = scipy.linalg.hilbert(9)
-    found = gs.asarray(hilbert, device=device).inv()
-    np.testing.assert_allclose(found.numpy(), scipy.linalg.invhilbert(9), rtol=1e-3)
+    actual = gs.asarray(hilbert, device=device).inv()
+    np.testing.assert_allclose(actual.numpy(), scipy.linalg.invhilbert(9), rtol=1e-3)
 
 
 @pytest.mark.parametrize("precision", ["double", "single"])
@@ -112,8 +112,8 @@ def test_the_singular_matrices_of_statistics(device, precision):
 
 def test_scaling_does_not_make_a_hard_matrix_singular(device):
     scales = 2.0 ** np.arange(-250, 250, 50)
-    found = gs.asarray(scipy.linalg.hilbert(10) * scales, device=device).inv().numpy()
-    np.testing.assert_allclose(found * scales[:, None], scipy.linalg.invhilbert(10), rtol=1e-2)
+    actual = gs.asarray(scipy.linalg.hilbert(10) * scales, device=device).inv().numpy()
+    np.testing.assert_allclose(actual * scales[:, None], scipy.linalg.invhilbert(10), rtol=1e-2)
 
 
 @pytest.mark.parametrize(("precision", "unit"), [("double", 2.0**-1030), ("single", 2.0**-132)])
@@ -121,19 +121,19 @@ def test_subnormal_pivots(device, precision, unit):
     a = gs.asarray(np.array([[4, 2], [2, 5]]) * unit, precision, device=device)
     _, L, U = a.lu()
     np.testing.assert_array_equal(L.numpy(), [[1, 0], [0.5, 1]])
-    np.testing.assert_array_equal(wide(U) / unit, [[4, 2], [0, 4]])
+    np.testing.assert_array_equal(as_float64(U) / unit, [[4, 2], [0, 4]])
     np.testing.assert_array_equal(a.solve(a.sum(1)).numpy(), [1, 1])
-    np.testing.assert_array_equal(wide(a.cholesky()) / unit**0.5, [[2, 0], [1, 2]])
+    np.testing.assert_array_equal(as_float64(a.cholesky()) / unit**0.5, [[2, 0], [1, 2]])
     assert float(a.slogdet().logabsdet) == pytest.approx(2 * np.log(4 * unit), rel=1e-6)
 
 
 @pytest.mark.parametrize(("precision", "large"), [("double", 1e200), ("single", 1e25)])
 def test_small_columns_survive_beside_huge_ones(device, precision, large):
-    x, a = place([[large, 1 / large], [large, -1 / large]], precision, device)
+    x, a = upload([[large, 1 / large], [large, -1 / large]], precision, device)
     for scale in (1, large**0.4):
-        found = (gs.eye(2, dtype=precision, device=device) * scale).lstsq(x)[0]
-        np.testing.assert_allclose(wide(found), a / scale, rtol=1e-6)
-    np.testing.assert_allclose(np.abs(wide(x.qr("r")).diagonal()), 2**0.5 * a[0], rtol=1e-6)
+        actual = (gs.eye(2, dtype=precision, device=device) * scale).lstsq(x)[0]
+        np.testing.assert_allclose(as_float64(actual), a / scale, rtol=1e-6)
+    np.testing.assert_allclose(np.abs(as_float64(x.qr("r")).diagonal()), 2**0.5 * a[0], rtol=1e-6)
     assert float(x[0].norm(-2)) == pytest.approx(1 / large, rel=1e-6, abs=0)
 
 
@@ -164,7 +164,7 @@ def test_a_result_that_overflows_is_refused(device):
 
 def test_shape_errors_name_the_shapes(device):
     a, b = gs.ones((3, 3), device=device), gs.ones((4, 2), device=device)
-    for name, options in {**OF_TWO, "matmul": {}, "crossprod": {}, "tcrossprod": {}}.items():
+    for name, options in {**SOLVERS, "matmul": {}, "crossprod": {}, "tcrossprod": {}}.items():
         with pytest.raises(ValueError, match=r"\(3, 3\) and \(4, 2\)"):
             getattr(a, name)(b, **options)
         with pytest.raises(ValueError, match=r"\(3, 3\) and \(\)"):
@@ -173,7 +173,7 @@ def test_shape_errors_name_the_shapes(device):
         gs.stack([a] * 2) @ gs.stack([a] * 4)
     with pytest.raises(LinAlgError, match=r"square.*\(4, 2\).*\(3, 3\)"):
         b.solve(a)
-    for name in OF_ONE:
+    for name in UNARY_ROUTINES:
         with pytest.raises(LinAlgError, match=r"shape is \(3,\)"):
             getattr(a[0], name)()
 
@@ -209,11 +209,14 @@ def test_empty_matrices_follow_numpy(device, shape):
         assert np.all(x.rcond().numpy() == 1)
     if len(shape) == 2:
         calls += [("lstsq", (np.ones(shape[0]),))]
-    for name, more in calls:
-        found, expected = getattr(gs.linalg, name)(x, *more), getattr(np.linalg, name)(a, *more)
-        for ours, theirs in zip(arrays_in(found), arrays_in(expected), strict=True):
-            assert ours.shape == np.shape(theirs), name
-            np.testing.assert_allclose(ours.numpy(), theirs)
+    for name, extra_args in calls:
+        actual, expected = (
+            getattr(gs.linalg, name)(x, *extra_args),
+            getattr(np.linalg, name)(a, *extra_args),
+        )
+        for actual_part, expected_part in zip(arrays_in(actual), arrays_in(expected), strict=True):
+            assert actual_part.shape == np.shape(expected_part), name
+            np.testing.assert_allclose(actual_part.numpy(), expected_part)
     P, L, U = x.lu()
     assert (P @ L @ U).shape == shape
     assert np.all(x.qr(pivoting=True).rank.numpy() == 0)
@@ -221,38 +224,41 @@ def test_empty_matrices_follow_numpy(device, shape):
 
 def test_no_right_hand_sides(device):
     a, b = gs.eye(3, device=device), gs.zeros((3, 0), device=device)
-    for name, options in OF_TWO.items():
+    for name, options in SOLVERS.items():
         assert arrays_in(getattr(a, name)(b, **options))[0].shape == (3, 0)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_layout_changes_nothing_and_operands_stay(device, precision):
     values = positive_definite(70)
-    x, a = place(values, precision, device)
+    x, a = upload(values, precision, device)
     expected = every_result(x, x[:, :3])
     padded = gs.full((140, 210), np.nan, precision, device=device)
     padded[::-2, ::3] = x
     for view in (x.T.copy().T, padded[::-2, ::3]):
-        for found, wanted in zip(every_result(view, view[:, :3]), expected, strict=True):
+        for actual, expected_part in zip(every_result(view, view[:, :3]), expected, strict=True):
             bound = (1 if precision == "half" else 300) * np.finfo(precision).eps
             np.testing.assert_allclose(
-                found, wanted, rtol=0, atol=bound * max(1, np.abs(wanted).max(initial=0))
+                actual,
+                expected_part,
+                rtol=0,
+                atol=bound * max(1, np.abs(expected_part).max(initial=0)),
             )
-        np.testing.assert_array_equal(wide(view), a)
-    np.testing.assert_array_equal(wide(x), a)
+        np.testing.assert_array_equal(as_float64(view), a)
+    np.testing.assert_array_equal(as_float64(x), a)
 
 
 def test_results_share_no_memory_and_none_is_lost(device):
     x = gs.asarray(positive_definite(40), device=device)
     before, original = device.memory_stats()["in_use"], x.numpy()
-    for name in OF_ONE:
+    for name in UNARY_ROUTINES:
         results = arrays_in(getattr(x, name)())
-        for number, each in enumerate(results):
-            each[...] = number
-        assert all((each == number).all() for number, each in enumerate(results))
+        for number, array in enumerate(results):
+            array[...] = number
+        assert all((array == number).all() for number, array in enumerate(results))
     with pytest.raises(LinAlgError):
         (-x).cholesky()
-    del results, each
+    del results, array
     assert device.memory_stats()["in_use"] == before
     np.testing.assert_array_equal(x.numpy(), original)
 
@@ -260,18 +266,18 @@ def test_results_share_no_memory_and_none_is_lost(device):
 def test_host_data_and_integers(device):
     a = [[4, 1], [1, 3]]
     with gs.use_device(device):
-        for given in (a, np.array(a, np.int32), pd.DataFrame(a), gs.asarray(a)):
-            found = gs.linalg.solve(given, [1, 2])
-            assert (found.device, found.dtype) == (device, np.float64)
-            np.testing.assert_allclose(found.numpy(), [1 / 11, 7 / 11])
+        for source in (a, np.array(a, np.int32), pd.DataFrame(a), gs.asarray(a)):
+            actual = gs.linalg.solve(source, [1, 2])
+            assert (actual.device, actual.dtype) == (device, np.float64)
+            np.testing.assert_allclose(actual.numpy(), [1 / 11, 7 / 11])
     single = gs.asarray(a, "single", device=device)
     assert single.solve(single.astype("half")).dtype == np.float32
     assert single.solve(np.ones(2)).dtype == np.float64
 
 
 def test_numpys_functions_run_on_the_device(device):
-    x, a = place(positive_definite(5), "double", device)
-    for name, more, options in [
+    x, a = upload(positive_definite(5), "double", device)
+    for name, extra_args, options in [
         ("solve", (a,), {}),
         ("cholesky", (), {"upper": True}),
         ("norm", (1,), {"axis": 0}),
@@ -283,23 +289,29 @@ def test_numpys_functions_run_on_the_device(device):
         ("matmul", (a,), {}),
         ("matrix_rank", (), {}),
     ]:
-        found, expected = (getattr(np.linalg, name)(each, *more, **options) for each in (x, a))
-        for ours, theirs in zip(arrays_in(found), arrays_in(expected), strict=True):
-            assert ours.device == device
-            np.testing.assert_allclose(ours.numpy(), theirs, atol=1e-13)
+        actual, expected = (
+            getattr(np.linalg, name)(array, *extra_args, **options) for array in (x, a)
+        )
+        for actual_part, expected_part in zip(arrays_in(actual), arrays_in(expected), strict=True):
+            assert actual_part.device == device
+            np.testing.assert_allclose(actual_part.numpy(), expected_part, atol=1e-13)
     with pytest.raises(TypeError, match=r"does not support np\.linalg\.eig "):
         np.linalg.eig(x)
 
 
 def test_pivots_are_scipys(device):
-    x, a = place(normal(80, 50), "double", device)
+    x, a = upload(normal(80, 50), "double", device)
     for options in ({}, {"p_indices": True}, {"permute_l": True}):
-        for ours, theirs in zip(x.lu(**options), scipy.linalg.lu(a, **options), strict=True):
-            np.testing.assert_allclose(ours.numpy(), theirs, atol=1e-11, strict=True)
-    found = pickle.loads(pickle.dumps(x.qr(pivoting=True)))
-    for ours, theirs in zip(found, scipy.linalg.qr(a, mode="economic", pivoting=True), strict=True):
-        np.testing.assert_allclose(ours.numpy(), theirs, atol=1e-11, strict=True)
-    assert found.rank == 50
+        for actual_part, expected_part in zip(
+            x.lu(**options), scipy.linalg.lu(a, **options), strict=True
+        ):
+            np.testing.assert_allclose(actual_part.numpy(), expected_part, atol=1e-11, strict=True)
+    actual = pickle.loads(pickle.dumps(x.qr(pivoting=True)))
+    for actual_part, expected_part in zip(
+        actual, scipy.linalg.qr(a, mode="economic", pivoting=True), strict=True
+    ):
+        np.testing.assert_allclose(actual_part.numpy(), expected_part, atol=1e-11, strict=True)
+    assert actual.rank == 50
 
 
 def test_issymmetric(device):
@@ -326,25 +338,25 @@ def test_refinement_reaches_double_precision(device, kind):
         a *= np.geomspace(1e-12, 1e12, 130)[:, None]
     truth = normal(130, 3) * [1, 1e-8, 0]
     x = gs.asarray(a, device=device)
-    found = x.solve(a @ truth, factor_dtype="single").numpy()
+    actual = x.solve(a @ truth, factor_dtype="single").numpy()
     bound = 1e-10 if kind == "moderate" else 1e-13
-    assert np.all(np.abs(found - truth) <= bound * np.abs(truth).max(0))
+    assert np.all(np.abs(actual - truth) <= bound * np.abs(truth).max(0))
 
 
 def test_refinement_takes_stacks(device):
-    x, a = place(regular(20, 3), "double", device)
+    x, a = upload(nonsingular(20, 3), "double", device)
     for left, b in [(x, normal(20, 2)), (x[0], normal(4, 20, 2))]:
-        found = left.solve(b, factor_dtype="single").numpy()
-        np.testing.assert_allclose(found, np.linalg.solve(wide(left), b), atol=1e-14)
-    np.testing.assert_array_equal(wide(x), a)
+        actual = left.solve(b, factor_dtype="single").numpy()
+        np.testing.assert_allclose(actual, np.linalg.solve(as_float64(left), b), atol=1e-14)
+    np.testing.assert_array_equal(as_float64(x), a)
 
 
 def test_stalled_refinement_warns_and_falls_back(device):
-    x, a = place(awkward("graded", 90, 90, "double"), "double", device)
+    x, a = upload(awkward("graded", 90, 90, "double"), "double", device)
     with pytest.warns(gs.ConvergenceWarning, match="refinement stalled") as caught:
-        found = x.solve(a[:, 0], factor_dtype="single")
+        actual = x.solve(a[:, 0], factor_dtype="single")
     assert caught[0].filename == __file__
-    np.testing.assert_array_equal(found.numpy(), x.solve(a[:, 0]).numpy())
+    np.testing.assert_array_equal(actual.numpy(), x.solve(a[:, 0]).numpy())
 
 
 def test_threads_give_the_serial_answers(device):
@@ -352,8 +364,8 @@ def test_threads_give_the_serial_answers(device):
     expected = every_result(x, x)
     with ThreadPoolExecutor(4) as pool:
         for results in pool.map(every_result, [x] * 4, [x] * 4):
-            for found, wanted in zip(results, expected, strict=True):
-                np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-12)
+            for actual, expected_part in zip(results, expected, strict=True):
+                np.testing.assert_allclose(actual, expected_part, rtol=0, atol=1e-12)
 
 
 def test_a_device_without_float64(opencl_device):

@@ -1,4 +1,4 @@
-"""What single precision, NaN and a lesser device must not cost linear algebra."""
+"""The accuracy of linear algebra in single precision, with NaN, and on limited devices."""
 
 import itertools
 import sys
@@ -10,7 +10,7 @@ import scipy.linalg
 import gpustat as gs
 from gpustat._linalg import placement
 from tests.support.common import PRECISIONS, run, run_python
-from tests.support.linalg import normal, place, positive_definite, regular, wide
+from tests.support.linalg import as_float64, nonsingular, normal, positive_definite, upload
 
 SINGLE = float(np.finfo(np.float32).eps)
 
@@ -25,22 +25,22 @@ def designs(rows=5000):
     yield np.c_[z, z + 1e-5 * rng.normal(size=rows)]
 
 
-def assert_rounded(found, expected, dtype, condition=1.0):
-    """One rounding to the type, on top of float64's error at that condition number."""
-    assert (found.dtype, found.shape) == (dtype, np.shape(expected))
+def assert_rounded(actual, expected, dtype, condition=1.0):
+    """Allow one rounding to `dtype`, plus float64's error at this condition number."""
+    assert (actual.dtype, actual.shape) == (dtype, np.shape(expected))
     slack = 64 * condition * sys.float_info.epsilon * np.abs(expected).max(initial=0)
-    np.testing.assert_allclose(wide(found), expected, rtol=np.finfo(dtype).eps, atol=slack)
+    np.testing.assert_allclose(as_float64(actual), expected, rtol=np.finfo(dtype).eps, atol=slack)
 
 
 def test_least_squares_in_single_keep_what_numpy_keeps(device):
     for X in designs():
-        x, a = place(X, "single", device)
-        y, b = place((a / a.std(0).clip(1e-3)).sum(1) + normal(len(a)), "single", device)
-        (found, residuals, rank, s), expected = x.lstsq(y), np.linalg.lstsq(a, b)
+        x, a = upload(X, "single", device)
+        y, b = upload((a / a.std(0).clip(1e-3)).sum(1) + normal(len(a)), "single", device)
+        (actual, residuals, rank, s), expected = x.lstsq(y), np.linalg.lstsq(a, b)
         assert rank == expected[2] == a.shape[1]
-        assert found.device is residuals.device is rank.device is s.device is device
+        assert actual.device is residuals.device is rank.device is s.device is device
         condition = np.linalg.cond(a / np.linalg.norm(a, axis=0))
-        assert_rounded(found, expected[0], np.float32, condition)
+        assert_rounded(actual, expected[0], np.float32, condition)
         assert_rounded(residuals, expected[1], np.float32, condition)
         assert_rounded(s, expected[3], np.float32)
         assert_rounded(gs.linalg.pinv(x), np.linalg.pinv(a), np.float32, np.linalg.cond(a))
@@ -49,11 +49,11 @@ def test_least_squares_in_single_keep_what_numpy_keeps(device):
 
 
 def test_least_squares_in_half_and_in_mixed_types(device):
-    x, a = place(next(designs()), "half", device)
-    y, b = place(a @ [-500, 0.25, 1] + normal(len(a)), "half", device)
+    x, a = upload(next(designs()), "half", device)
+    y, b = upload(a @ [-500, 0.25, 1] + normal(len(a)), "half", device)
     expected, _, _, sizes = np.linalg.lstsq(a, b)
-    found, _, rank, s = x.lstsq(y)
-    assert_rounded(found, expected, np.float16)
+    actual, _, rank, s = x.lstsq(y)
+    assert_rounded(actual, expected, np.float16)
     assert rank == 3
     assert sizes[0] > np.finfo(np.float16).max
     assert s[0] == np.inf
@@ -67,12 +67,12 @@ def test_least_squares_in_half_and_in_mixed_types(device):
 @pytest.mark.parametrize("precision", ["single", "half"])
 def test_dependent_columns_beside_a_year_get_the_shortest_solution(device, precision):
     X = next(designs(600))
-    x, a = place(np.c_[X, np.eye(4)[np.arange(600) % 4], X[:, 1] - 1990], precision, device)
-    y, b = place(normal(600, 2), precision, device)
-    (found, residuals, rank, _), expected = x.lstsq(y), np.linalg.lstsq(a, b)
+    x, a = upload(np.c_[X, np.eye(4)[np.arange(600) % 4], X[:, 1] - 1990], precision, device)
+    y, b = upload(normal(600, 2), precision, device)
+    (actual, residuals, rank, _), expected = x.lstsq(y), np.linalg.lstsq(a, b)
     assert rank == expected[2] == gs.linalg.matrix_rank(x, 1e-7) == 6
     assert residuals.shape == (0,)
-    assert_rounded(found, expected[0], x.dtype, expected[3][0] / expected[3][5] * 600)
+    assert_rounded(actual, expected[0], x.dtype, expected[3][0] / expected[3][5] * 600)
     assert x.lstsq(y, rcond=1e-3)[2] == np.linalg.lstsq(a, b, 1e-3)[2] < 6
 
 
@@ -87,7 +87,7 @@ def test_least_squares_with_no_room_for_float64(opencl_device):
     assert printed == [opencl_device.spec, "-500.0", "0.25"]
 
 
-def sum_own_terms(a, b, inside):
+def triangular_product(a, b, inside):
     with np.errstate(invalid="ignore"):
         return np.where(inside[:, :, None], a[..., None] * b[..., None, :, :], 0).sum(-2)
 
@@ -105,52 +105,58 @@ def test_a_product_with_a_triangle_keeps_nan_to_its_own_sums(device, precision, 
         x = gs.asarray(np.where(inside, a, np.nan), precision, device=device)
         if unit:
             np.fill_diagonal(a, 1)
-        turns = trans != (side == "right")
-        expected = sum_own_terms(a.T if turns else a, b, inside.T if turns else inside)
+        is_transposed = trans != (side == "right")
+        expected = triangular_product(
+            a.T if is_transposed else a, b, inside.T if is_transposed else inside
+        )
         options = {"lower": lower, "trans": trans, "side": side, "unit_diagonal": unit}
-        turn = (lambda m: m.swapaxes(-1, -2)) if side == "right" else (lambda m: m)
-        by_rows = gs.asarray(turn(b), precision, device=device)
+        orient = (lambda m: m.swapaxes(-1, -2)) if side == "right" else (lambda m: m)
+        by_rows = gs.asarray(orient(b), precision, device=device)
         by_columns = by_rows.swapaxes(1, 2).copy().swapaxes(1, 2)
         for y in (by_rows, by_columns):
-            np.testing.assert_array_equal(turn(wide(gs.linalg.trmm(x, y, **options))), expected)
-        vector = gs.linalg.trmm(x, turn(by_rows)[0, :, 0], **options, alpha=-2)
-        np.testing.assert_array_equal(wide(vector), -2 * expected[0, :, 0])
+            np.testing.assert_array_equal(
+                orient(as_float64(gs.linalg.trmm(x, y, **options))), expected
+            )
+        vector = gs.linalg.trmm(x, orient(by_rows)[0, :, 0], **options, alpha=-2)
+        np.testing.assert_array_equal(as_float64(vector), -2 * expected[0, :, 0])
 
 
 def test_nan_in_the_triangle_reaches_its_own_row(device):
     a = np.ones((300, 300), np.float32)
     a[200, 3], b = np.nan, np.ones((300, 400), np.float32)
     b[250] = np.inf  # enough entries for a CPU's driver to take them in several launches
-    found = gs.linalg.trmm(gs.asarray(a, device=device), b, lower=True).numpy()
+    actual = gs.linalg.trmm(gs.asarray(a, device=device), b, lower=True).numpy()
     expected = np.r_[1:201, np.nan, 202:251, np.full(50, np.inf)]
-    np.testing.assert_array_equal(found, np.broadcast_to(expected[:, None], b.shape))
+    np.testing.assert_array_equal(actual, np.broadcast_to(expected[:, None], b.shape))
 
 
-def assert_near(found, expected, device):
+def assert_near(actual, expected, device):
     """The matrices' condition numbers are below 40."""
-    assert (found.dtype, found.device) == (np.float32, device)
+    assert (actual.dtype, actual.device) == (np.float32, device)
     np.testing.assert_allclose(
-        wide(found), expected, rtol=0, atol=200 * SINGLE * abs(expected).max()
+        as_float64(actual), expected, rtol=0, atol=200 * SINGLE * abs(expected).max()
     )
 
 
 @pytest.mark.parametrize("scale", [2.0**power for power in (-124, -112, -80, 0, 40, 126)])
 def test_the_ends_of_the_range_of_single(device, scale):
-    x, a = place(regular(9) / 2 * scale, "single", device)
-    y, b = place(a @ np.tanh(normal(9, 2)) / 4, "single", device)
+    x, a = upload(nonsingular(9) / 2 * scale, "single", device)
+    y, b = upload(a @ np.tanh(normal(9, 2)) / 4, "single", device)
     assert_near(x.solve(y), np.linalg.solve(a, b), device)
     assert_near(x.lstsq(y)[0], np.linalg.solve(a, b), device)
     assert_near(x.inv(), np.linalg.inv(a), device)
     assert_near(x.lu()[2], scipy.linalg.lu(a)[2], device)
     assert_near(x.slogdet().logabsdet, np.linalg.slogdet(a).logabsdet, device)
-    assert_near(x.rcond(), wide(gs.asarray(a / scale, "single", device=device).rcond()), device)
+    assert_near(
+        x.rcond(), as_float64(gs.asarray(a / scale, "single", device=device).rcond()), device
+    )
     assert_near(x.qr("r"), np.linalg.qr(a, "r"), device)
     assert x.qr(pivoting=True).rank == 9
     assert_near(x.svdvals(), np.linalg.svdvals(a), device)
-    x, a = place(np.linspace(0.5, 1.5, 4) * scale, "single", device)
+    x, a = upload(np.linspace(0.5, 1.5, 4) * scale, "single", device)
     assert_near(x.norm(), np.linalg.norm(a), device)
 
-    x, a = place(positive_definite(9) * scale, "single", device)
+    x, a = upload(positive_definite(9) * scale, "single", device)
     assert_near(x.eigvalsh(), np.linalg.eigvalsh(a), device)
     assert_near(L := x.cholesky(), np.linalg.cholesky(a), device)
     assert_near(L.cho_solve(y), np.linalg.solve(a, b), device)
@@ -161,11 +167,13 @@ def test_the_ends_of_the_range_of_single(device, scale):
 
 
 def test_small_multipliers_and_small_right_hand_sides(device):
-    x, a = place(regular(6) * 2.0 ** np.array([64, 64, 0, 0, -64, -64])[:, None], "single", device)
-    y, b = place(a @ normal(6), "single", device)
+    x, a = upload(
+        nonsingular(6) * 2.0 ** np.array([64, 64, 0, 0, -64, -64])[:, None], "single", device
+    )
+    y, b = upload(a @ normal(6), "single", device)
     assert_near(x.solve(y), np.linalg.solve(a, b), device)
-    x, a = place(regular(6), "single", device)
-    y, b = place(normal(6, 2) * [1, 2.0**-124], "single", device)
+    x, a = upload(nonsingular(6), "single", device)
+    y, b = upload(normal(6, 2) * [1, 2.0**-124], "single", device)
     assert_near(x.solve(y)[:, 1], np.linalg.solve(a, b)[:, 1], device)
 
 
@@ -175,24 +183,24 @@ def test_a_pivot_whose_reciprocal_is_subnormal(opencl_device):
     a[:, -1] = 1
     x = gs.asarray(a, "single", device=opencl_device)
     assert x.lu()[2][-1, -1] == 2.0**127
-    found = x.solve(np.r_[np.zeros(127), 2.0**80].astype(np.float32))
-    np.testing.assert_array_equal(wide(found) * 2.0**47, np.r_[-(2.0 ** np.arange(127)), 1])
+    actual = x.solve(np.r_[np.zeros(127), 2.0**80].astype(np.float32))
+    np.testing.assert_array_equal(as_float64(actual) * 2.0**47, np.r_[-(2.0 ** np.arange(127)), 1])
 
 
 def test_only_extreme_scales_leave_a_device_that_flushes(opencl_device, monkeypatch):
     visits, on_cpu = [], placement._on_cpu
     monkeypatch.setattr(placement, "_flushes_subnormals", lambda device: True)
-    monkeypatch.setattr(placement, "_on_cpu", lambda *given: visits.append(1) or on_cpu(*given))
-    places = np.arange(20.0)
-    kernel = 1e6 * np.exp(-((places[:, None] - places) ** 2))  # it has entries of every size
+    monkeypatch.setattr(placement, "_on_cpu", lambda *args: visits.append(1) or on_cpu(*args))
+    points = np.arange(20.0)
+    kernel = 1e6 * np.exp(-((points[:, None] - points) ** 2))  # it has entries of every size
     b = np.c_[normal(20), np.zeros(20)].astype(np.float32)
     for scale, expected in [(1, 0 if opencl_device.has_float64 else 1), (1e-40, 3)]:
-        x, a = place(kernel * scale, "single", opencl_device)
+        x, a = upload(kernel * scale, "single", opencl_device)
         visits.clear()
-        for found in (x.solve(b), x.solve_triangular(b, lower=True), x.lstsq(b)[0]):
-            assert (found.device, found.shape) == (opencl_device, b.shape)
+        for actual in (x.solve(b), x.solve_triangular(b, lower=True), x.lstsq(b)[0]):
+            assert (actual.device, actual.shape) == (opencl_device, b.shape)
         assert len(visits) == expected
-        assert_near(found, np.linalg.solve(a, b), opencl_device)
+        assert_near(actual, np.linalg.solve(a, b), opencl_device)
 
 
 def test_a_device_with_neither_subnormals_nor_float64(opencl_device):

@@ -10,9 +10,9 @@ import pytest
 import gpustat as gs
 from gpustat import _core
 from tests.support.common import PRECISIONS, run_python
-from tests.support.linalg import normal, place, wide
+from tests.support.linalg import as_float64, normal, upload
 
-# Rows, depth and columns: about every tile's edge, and deep enough to be split.
+# (rows, inner length, columns): near the edge of every tile size, and long enough to be split.
 SHAPES = [
     (1, 1, 1),
     (5, 3, 2),
@@ -30,12 +30,12 @@ LARGE_SHAPES = [(3072, 264, 3328), (3201, 131, 3075), (64, 200_001, 64), (3, 300
 
 
 def whole_numbers(*shape, seed=0):
-    """Their products are exact, so any wrong term shows."""
+    """Draw small integers. Their products are exact, so any wrong term shows."""
     return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(np.float64)
 
 
-def stored(values, precision, device, turned):
-    if turned:
+def stored(values, precision, device, transposed):
+    if transposed:
         return gs.asarray(values.swapaxes(-1, -2).copy(), precision, device=device).swapaxes(-1, -2)
     return gs.asarray(values, precision, device=device)
 
@@ -57,20 +57,20 @@ def path(request, opencl_device, precision):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("turned", ["", "a", "b", "ab"])
-def test_each_path_is_exact(opencl_device, path, precision, turned):
+@pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
+def test_each_path_is_exact(opencl_device, path, precision, transposed):
     large = LARGE_SHAPES if opencl_device.kind == "gpu" else []
     for rows, depth, columns in SHAPES + large:
         a, b = whole_numbers(rows, depth), whole_numbers(depth, columns, seed=1)
-        x = stored(a, precision, opencl_device, "a" in turned)
-        y = stored(b, precision, opencl_device, "b" in turned)
+        x = stored(a, precision, opencl_device, "a" in transposed)
+        y = stored(b, precision, opencl_device, "b" in transposed)
         np.testing.assert_array_equal(forced(path, x, y), (a @ b).astype(precision))
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_each_path_takes_views_stacks_and_addends(opencl_device, path, precision):
     a, b = whole_numbers(3, 150, 90), whole_numbers(3, 90, 150, seed=1)
-    x, y = (gs.asarray(each, precision, device=opencl_device) for each in (a, b))
+    x, y = (gs.asarray(values, precision, device=opencl_device) for values in (a, b))
     every = slice(None)
     for left, right in [
         (every, every),
@@ -81,16 +81,16 @@ def test_each_path_takes_views_stacks_and_addends(opencl_device, path, precision
     ]:
         np.testing.assert_array_equal(forced(path, x[left], y[right]), a[left] @ b[right])
     repeated = gs.broadcast_to(x[0, 0], (70, 90))
-    np.testing.assert_array_equal(forced(path, repeated, y[0]), wide(repeated) @ b[0])
-    c, addend = place(whole_numbers(3, 150, 150), precision, opencl_device)
+    np.testing.assert_array_equal(forced(path, repeated, y[0]), as_float64(repeated) @ b[0])
+    c, addend = upload(whole_numbers(3, 150, 150), precision, opencl_device)
     np.testing.assert_array_equal(forced(path, x, y, 0.5, -2.0, c), a @ b / 2 - 2 * addend)
     np.testing.assert_array_equal(forced(path, x, x.swapaxes(1, 2)), a @ a.swapaxes(1, 2))
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_each_path_rounds_as_a_dot_product_may(opencl_device, path, precision):
-    x, a = place(normal(70, 700), precision, opencl_device)
-    y, b = place(normal(700, 90), precision, opencl_device)
+    x, a = upload(normal(70, 700), precision, opencl_device)
+    y, b = upload(normal(700, 90), precision, opencl_device)
     summed = "single" if precision == "half" else precision
     error = np.abs(forced(path, x, y, dtype=summed) - a.astype(np.longdouble) @ b)
     assert np.all(error <= np.sqrt(700) * np.finfo(summed).eps * (np.abs(a) @ np.abs(b)))
@@ -109,14 +109,14 @@ def test_shapes_follow_numpy(device, precision):
     ]
     pairs += [((1, 5), (5, 7)), ((7, 1), (1, 5)), ((1,), (1, 3)), ((6, 5), (5,)), ((5,), (5, 6))]
     for left, right in pairs:
-        x, a = place(whole_numbers(*left), precision, device)
-        y, b = place(whole_numbers(*right, seed=1), precision, device)
+        x, a = upload(whole_numbers(*left), precision, device)
+        y, b = upload(whole_numbers(*right, seed=1), precision, device)
         np.testing.assert_array_equal((x @ y).numpy(), (a @ b).astype(precision), strict=True)
 
 
 def test_views_of_any_strides(device):
-    x, a = place(whole_numbers(40, 60), "double", device)
-    y, b = place(whole_numbers(60, 50), "double", device)
+    x, a = upload(whole_numbers(40, 60), "double", device)
+    y, b = upload(whole_numbers(60, 50), "double", device)
     for left, right in [
         (np.s_[::2, ::3], np.s_[::3, ::2]),
         (np.s_[::-1], np.s_[::-1, 7]),
@@ -133,8 +133,8 @@ def test_types_promote_as_in_numpy(device):
         for rows in (3, 40):
             a = whole_numbers(rows, 9).astype(left)
             b = whole_numbers(9, 21, seed=1).astype(right)
-            found = gs.asarray(a, device=device) @ gs.asarray(b, device=device)
-            np.testing.assert_array_equal(found.numpy(), a @ b, strict=True)
+            actual = gs.asarray(a, device=device) @ gs.asarray(b, device=device)
+            np.testing.assert_array_equal(actual.numpy(), a @ b, strict=True)
 
 
 def test_half_is_summed_in_single(device):
@@ -145,7 +145,7 @@ def test_half_is_summed_in_single(device):
 
 
 def test_a_wider_result_is_computed_wider(device):
-    x, a = place(normal(30, 500), "single", device)
+    x, a = upload(normal(30, 500), "single", device)
     np.testing.assert_allclose(x.matmul(x.T, dtype="double").numpy(), a @ a.T, atol=1e-11)
     with pytest.raises(TypeError, match="float32 cannot be given as int32"):
         x.matmul(x.T, dtype="int32")
@@ -154,17 +154,17 @@ def test_a_wider_result_is_computed_wider(device):
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("shape", [(3000, 5), (700, 70), (40, 200)])
 def test_cross_products_are_exactly_symmetric(device, precision, shape):
-    x, a = place(normal(*shape), precision, device)
+    x, a = upload(normal(*shape), precision, device)
     bound = (
         30 * np.finfo(precision).eps * np.abs(a.T @ a).max() / (30 if precision == "half" else 1)
     )
-    for found in (x.crossprod(), x.T.tcrossprod(), x.T @ x, gs.linalg.syrk(x, trans=True)):
-        assert found.issymmetric()
-        np.testing.assert_allclose(wide(found), a.T @ a, rtol=0, atol=bound)
+    for actual in (x.crossprod(), x.T.tcrossprod(), x.T @ x, gs.linalg.syrk(x, trans=True)):
+        assert actual.issymmetric()
+        np.testing.assert_allclose(as_float64(actual), a.T @ a, rtol=0, atol=bound)
 
 
 def test_cross_products_take_vectors_as_columns(device):
-    x, a = place(whole_numbers(9, 4), "double", device)
+    x, a = upload(whole_numbers(9, 4), "double", device)
     v = a[:, 0].copy()
     np.testing.assert_array_equal(x.crossprod(v).numpy(), a.T @ v, strict=True)
     assert x[:, 0].crossprod().shape == ()
@@ -173,24 +173,24 @@ def test_cross_products_take_vectors_as_columns(device):
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_inner_products_of_views(device, precision):
-    x, a = place(whole_numbers(40, 40), precision, device)
+    x, a = upload(whole_numbers(40, 40), precision, device)
     for pick in (np.s_[3], np.s_[:, 5], np.s_[::-1, 2], np.s_[7, ::-1]):
         for other in (np.s_[1], np.s_[:, 9]):
             assert x[pick] @ x[other] == a[pick] @ a[other]
-    np.testing.assert_array_equal(wide(x[:, None] @ x.T[..., None]).ravel(), (a * a.T).sum(1))
+    np.testing.assert_array_equal(as_float64(x[:, None] @ x.T[..., None]).ravel(), (a * a.T).sum(1))
 
 
 def test_gemm_and_syrk_scale_and_add(device):
-    x, a = place(whole_numbers(30, 40), "single", device)
-    y, b = place(whole_numbers(50, 30), "single", device)
-    z, c = place(whole_numbers(40, 50), "single", device)
-    found = gs.linalg.gemm(x, y, z, alpha=2, beta=-1, trans_a=True, trans_b=True)
-    np.testing.assert_array_equal(found.numpy(), 2 * a.T @ b.T - c)
+    x, a = upload(whole_numbers(30, 40), "single", device)
+    y, b = upload(whole_numbers(50, 30), "single", device)
+    z, c = upload(whole_numbers(40, 50), "single", device)
+    actual = gs.linalg.gemm(x, y, z, alpha=2, beta=-1, trans_a=True, trans_b=True)
+    np.testing.assert_array_equal(actual.numpy(), 2 * a.T @ b.T - c)
     np.testing.assert_array_equal(z.numpy(), c)
     np.testing.assert_array_equal(gs.linalg.gemm(x.T, y.T, z[0]).numpy(), a.T @ b.T + c[0])
     np.testing.assert_array_equal(gs.linalg.gemm(x.T, y.T, z * np.nan, beta=0).numpy(), a.T @ b.T)
-    found = gs.linalg.syrk(x, z[:30, :30], alpha=0.5)
-    np.testing.assert_array_equal(found.numpy(), a @ a.T / 2 + c[:30, :30])
+    actual = gs.linalg.syrk(x, z[:30, :30], alpha=0.5)
+    np.testing.assert_array_equal(actual.numpy(), a @ a.T / 2 + c[:30, :30])
     with pytest.raises(ValueError, match=r"c has shape \(40, 50\).*\(30, 30\)"):
         gs.linalg.syrk(x, z)
     with pytest.raises(ValueError, match="no c"):
@@ -199,9 +199,9 @@ def test_gemm_and_syrk_scale_and_add(device):
 
 def test_gemm_reads_a_number_weakly_and_no_operand_for_an_alpha_of_0(device):
     x = gs.full((30, 30), np.nan, "single", device=device)
-    found = gs.linalg.gemm(x, x, 3.0, alpha=0)
-    assert found.dtype == np.float32
-    np.testing.assert_array_equal(found.numpy(), np.full((30, 30), 3))
+    actual = gs.linalg.gemm(x, x, 3.0, alpha=0)
+    assert actual.dtype == np.float32
+    np.testing.assert_array_equal(actual.numpy(), np.full((30, 30), 3))
     np.testing.assert_array_equal(gs.linalg.syrk(x, alpha=0).numpy(), np.zeros((30, 30)))
 
 
@@ -215,10 +215,10 @@ def test_nan_and_infinity_reach_only_their_own_entries(device):
 
 
 def test_operators_and_numpy_functions(device):
-    x, a = place(whole_numbers(5, 5), "double", device)
-    for found in (a @ x, x @ a, x @ a.tolist(), np.matmul(x, x), np.dot(x, a), x.dot(x)):
-        assert found.device == device
-        np.testing.assert_array_equal(found.numpy(), a @ a)
+    x, a = upload(whole_numbers(5, 5), "double", device)
+    for actual in (a @ x, x @ a, x @ a.tolist(), np.matmul(x, x), np.dot(x, a), x.dot(x)):
+        assert actual.device == device
+        np.testing.assert_array_equal(actual.numpy(), a @ a)
     np.testing.assert_array_equal(np.outer(x[0], x[1]).numpy(), np.outer(a[0], a[1]))
     view = x[:2]
     view @= a
@@ -250,7 +250,7 @@ def test_a_wrong_clblast_fails_its_check_with_one_warning(opencl_device, tmp_pat
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             assert (a @ a.copy().T == 1024).all() and (a @ a.copy().T == 1024).all()
-        print(*(each.message for each in caught), sep="\\n")
+        print(*(w.message for w in caught), sep="\\n")
     """
     [warning] = run_python(script, GPUSTAT_CLBLAST=library).splitlines()
     assert "CLBlast failed the check of a float32 product" in warning

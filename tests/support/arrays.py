@@ -22,12 +22,24 @@ def edge_values(dtype):
         return np.array([False, True])
     if dtype.kind == "i":
         limits = np.iinfo(dtype)
-        sizes = np.array([0, 1, 2, 3, 7, 25, 31, 32, 63, 64, 1000, limits.max], dtype)
-        return np.array([*sizes, *-sizes[1:], limits.min], dtype)
+        magnitudes = np.array([0, 1, 2, 3, 7, 25, 31, 32, 63, 64, 1000, limits.max], dtype)
+        return np.array([*magnitudes, *-magnitudes[1:], limits.min], dtype)
     limits = np.finfo(dtype)
-    sizes = [0, limits.smallest_subnormal, limits.tiny, limits.eps, 0.1, 0.5, 1, 1.5, 2, 2.5, 3]
-    sizes = np.array([*sizes, 10, 30, 100, 1000, limits.max, np.inf], dtype)
-    return np.array([*sizes, *-sizes, np.nan], dtype)
+    magnitudes = [
+        0,
+        limits.smallest_subnormal,
+        limits.tiny,
+        limits.eps,
+        0.1,
+        0.5,
+        1,
+        1.5,
+        2,
+        2.5,
+        3,
+    ]
+    magnitudes = np.array([*magnitudes, 10, 30, 100, 1000, limits.max, np.inf], dtype)
+    return np.array([*magnitudes, *-magnitudes, np.nan], dtype)
 
 
 def ordinary_values(rng, dtype, shape):
@@ -55,17 +67,17 @@ def twins(draw, device, dtype, shape=None, edges=None, repeats=True):
     steps = [1 if is_plain else draw(st.sampled_from([1, -1, 2, -3])) for _ in shape]
     margins = [0 if is_plain else draw(st.sampled_from([0, 1, 4])) for _ in shape]
     order = range(len(shape)) if is_plain else draw(st.permutations(range(len(shape))))
-    kept = [
+    stored_shape = [
         min(length, 1) if repeats and not is_plain and draw(st.integers(0, 7)) == 0 else length
         for length in shape
     ]
-    outer = [margins[i] + kept[i] * abs(steps[i]) for i in order]
-    base = ordinary_values(rng, dtype, outer)
+    base_shape = [margins[i] + stored_shape[i] * abs(steps[i]) for i in order]
+    base = ordinary_values(rng, dtype, base_shape)
     edges = edge_values(dtype) if edges is None else np.asarray(edges, dtype)
     if len(edges):
-        share = draw(st.sampled_from([0, 0.05, 0.5]))
-        base = np.where(rng.random(outer) < share, rng.choice(edges, outer), base)
-    sent = base.astype(base.dtype.newbyteorder(draw(st.sampled_from("<>"))))
+        edge_fraction = draw(st.sampled_from([0, 0.05, 0.5]))
+        base = np.where(rng.random(base_shape) < edge_fraction, rng.choice(edges, base_shape), base)
+    byte_ordered = base.astype(base.dtype.newbyteorder(draw(st.sampled_from("<>"))))
 
     def view(x):
         x = x.transpose(np.argsort(order).tolist())
@@ -73,7 +85,7 @@ def twins(draw, device, dtype, shape=None, edges=None, repeats=True):
         x = x[(*(slice(None, None, step) for step in steps), ...)]
         return x if x.shape == tuple(shape) else np.broadcast_to(x, shape)
 
-    return Twin(view(base), view(gs.asarray(sent, device=device)))
+    return Twin(view(base), view(gs.asarray(byte_ordered, device=device)))
 
 
 def assert_same(actual, expected, signs=True):
@@ -85,16 +97,16 @@ def assert_same(actual, expected, signs=True):
 
 
 def assert_near(actual, exact, dtype, ulps, slack=0):
-    """Hold a result within some units in the last place of a wider one, plus `slack`."""
+    """Assert that a result is within `ulps` units in the last place of `exact`, plus `slack`."""
     actual, exact = np.asarray(actual), np.asarray(exact, np.longdouble)
     assert (actual.dtype, actual.shape) == (dtype, exact.shape)
     limits = np.finfo(dtype)
     with np.errstate(all="ignore"):
         rounded = exact.astype(dtype)
         unit = np.maximum(np.abs(exact) * limits.eps, limits.smallest_subnormal)
-        # Within the bound of overflowing, either side of it will do.
-        seen = np.where(np.isinf(actual), np.copysign(np.longdouble(limits.max), actual), actual)
-        is_near = np.isfinite(exact) & (np.abs(seen - exact) <= ulps * unit + slack)
+        # Near the overflow threshold, either an infinity or a finite value is acceptable.
+        clamped = np.where(np.isinf(actual), np.copysign(np.longdouble(limits.max), actual), actual)
+        is_near = np.isfinite(exact) & (np.abs(clamped - exact) <= ulps * unit + slack)
     good = is_near | (actual == rounded) | (np.isnan(actual) & np.isnan(exact))
     assert good.all(), f"{actual[~good][:5]} for {exact[~good][:5]} at {np.argwhere(~good)[:5]}"
 
