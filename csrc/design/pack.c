@@ -1,3 +1,4 @@
+/* Centres, scales and stores the columns of X, in parallel over tiles, and sums their moments. */
 #include "design/pack.h"
 
 #include <math.h>
@@ -13,18 +14,19 @@ typedef struct {
     const gs_tiled_matrix *x;
     const gs_table *table;
     const gs_scaling *scaling;
-    size_t start; /* the design's first row in the table */
+    size_t start; /* the table's row that is row 0 of x */
     char *piece;
-    size_t first_row; /* of the piece */
+    /* The table's row at which `piece`, the part of x being written, starts. */
+    size_t first_row;
     const gs_table_slice *slice;
-    gs_run *runs;                        /* of the block */
-    gs_column_moments *by_task, *totals; /* for each column */
-    _Atomic uint64_t *hash;              /* NULL, or the sum of the tiles' */
-    bool is_first_reading;               /* the model is being made, and not streamed */
+    gs_run *runs;                        /* the columns of the slice */
+    gs_column_moments *by_task, *totals; /* by task and column, and by column */
+    _Atomic uint64_t *hash;              /* NULL, or the sum of the tiles' hashes */
+    bool is_first_reading;               /* false when a model reads its file again */
 } packing;
 
-/* A matrix in C order is read across its rows, which the processor does not foresee. So while
- * column j of one tile is read, the j-th share of the next tile is asked for. */
+/* A matrix in C order is read with a stride that the processor does not prefetch. So while column j
+ * of one tile is read, this prefetches the j-th part of the next tile. */
 static void fetch_ahead(const packing *p, size_t row, size_t j) {
     gs_run run = gs_run_from(p->runs[0], row + GS_TILE_ROWS);
     size_t size = gs_dtypes[run.dtype].size, column_bytes = GS_TILE_ROWS * size;
@@ -33,7 +35,8 @@ static void fetch_ahead(const packing *p, size_t row, size_t j) {
             __builtin_prefetch(run.data + j * column_bytes + at);
 }
 
-/* Brings a tile's rows together, as they are, where the table leaves out some between them. */
+/* Copies a tile's selected rows of one column side by side, in their own type. It is needed when
+ * the table skips rows in between. */
 static gs_run gather(const packing *p, gs_run column, size_t row, size_t count, char *gathered) {
     size_t size = gs_dtypes[column.dtype].size;
     for (size_t i = 0; i < count; i++)
@@ -42,7 +45,7 @@ static gs_run gather(const packing *p, gs_run column, size_t row, size_t count, 
     return (gs_run){gathered, (ptrdiff_t)size, column.dtype, column.swapped};
 }
 
-/* The rows of a tile. Any of the first `count` may be flagged, unless `flags` is NULL. */
+/* The rows of a tile, without its padding. `flags` is NULL if all of them are active. */
 typedef struct {
     size_t count;
     uint8_t *flags;
@@ -64,12 +67,12 @@ static tile_rows rows_of_tile(const packing *p, size_t row) {
     return rows;
 }
 
-/* For a tile with padding, or with rows that do not count. Those are stored for their predictions,
- * if they can be, but stay out of the moments. */
+/* Scales a column of a tile that has padding or inactive rows. Inactive rows are stored if they can
+ * be, so that they have predictions, but they are left out of the moments. */
 static void scale_partial_tile(const packing *p, gs_run run, tile_rows rows,
                                const gs_scaling *scaling, double *stored,
                                gs_column_moments *moments) {
-    /* Their products must be finite too, or a weight of 0 would not cancel them. */
+    /* Products of stored values must be finite too, or a weight of 0 would not cancel them. */
     static const double largest[] = {
         [GS_FLOAT16] = 65504, [GS_FLOAT32] = 1e15, [GS_FLOAT64] = 1e150};
     double values[GS_TILE_ROWS], active_values[GS_TILE_ROWS];
@@ -149,9 +152,9 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 29;
 }
 
-/* In several chains, so that the multiplications overlap. */
+/* Uses several independent chains, so that the multiplications overlap. */
 static uint64_t hash_tile(const char *tile, size_t bytes, uint64_t row) {
-    enum { CHAINS = 8 }; /* a column of half fills that many words */
+    enum { CHAINS = 8 }; /* a tile's column in half precision is this many words */
     uint64_t chains[CHAINS] = {0}, words[CHAINS], hash = row;
     for (size_t at = 0; at < bytes; at += sizeof words) {
         memcpy(words, tile + at, sizeof words);
@@ -180,6 +183,7 @@ static void pack_task(void *context, size_t task, size_t worker) {
         *p->hash += hash;
 }
 
+/* Finds the first value in the slice that is not finite, and fails with its row and column. */
 static gs_status report_non_finite(const packing *p, gs_call *call) {
     const gs_table *table = p->table;
     for (size_t row = 0; row < p->slice->count; row++) {

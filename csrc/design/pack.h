@@ -1,4 +1,5 @@
-/* Storing the caller's data in a design. It streams, so the host never holds a second X. */
+/* Storing the user's X as a tiled matrix. It is done a piece at a time, so the host never holds a
+ * second copy of X. */
 #ifndef GS_DESIGN_PACK_H
 #define GS_DESIGN_PACK_H
 
@@ -9,9 +10,10 @@
 
 typedef struct {
     double sum, squares; /* of the stored values */
-    double min, max;     /* of the caller's */
+    double min, max;     /* of the user's values */
     double nan_check;    /* NaN if any value is not finite, and else 0 */
-    /* In half, sums of the rounding errors, their squares, and their products with the values. */
+    /* For half precision: the sums of the rounding errors, of their squares, and of their products
+     * with the values. */
     double errors, error_squares, error_products;
 } gs_column_moments;
 
@@ -30,16 +32,18 @@ static inline void gs_add_moments(gs_column_moments *total, gs_column_moments mo
     total->error_products += more.error_products;
 }
 
-/* Fills design->x from the table's rows that start at `first`, centring and scaling in float64
- * before any narrowing. Fails at the first value that is not finite in a row that counts. Unless
- * they are NULL, `moments` receives each column's, and `hash` one of what was stored. With
- * `moments`, it also sets GS_ROW_BAD_X in the table's flags. */
+/* Fills `x` from the table's rows that start at `first`. Values are centred and scaled in float64,
+ * and only then rounded to the storage type. Fails at the first value in an active row that is not
+ * finite.
+ *
+ * `moments` is NULL, or receives the moments of each column; GS_ROW_BAD_X is then also set in the
+ * table's flags. `hash` is NULL, or receives a hash of what was stored. */
 gs_status gs_pack_columns(const gs_tiled_matrix *x, const gs_table *table, size_t first,
                           const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
                           gs_call *call);
 
 typedef struct {
-    /* Centres and scales a tile's worth of one column, whose elements have the compute type. */
+    /* Centres and scales one column of one tile. The source has the compute type. */
     void (*scale)(const char *source, ptrdiff_t stride, const gs_scaling *scaling, double *stored,
                   gs_column_moments *moments);
 } gs_pack_loops;

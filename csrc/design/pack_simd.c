@@ -1,3 +1,4 @@
+/* The inner loop of pack.c, compiled for each instruction set. */
 #include <math.h>
 #include <string.h>
 

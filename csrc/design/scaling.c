@@ -1,3 +1,4 @@
+/* Chooses each column's centre and scale from a subsample of the rows. */
 #include "design/scaling.h"
 
 #include <math.h>
@@ -8,9 +9,11 @@
 
 enum {
     SUBSAMPLE_ROWS = 63,
-    /* Stored values reach about 2 to this power, which uses the upper range of half as well. */
+    /* Stored values reach about 2 to this power, so that half precision uses its upper range
+     * too. */
     STORED_EXPONENT = 8,
-    /* How many powers of two a guess may be off: in half, and otherwise. */
+    /* How many powers of two a guessed scale may be off: in half precision, and in the wider
+     * types. */
     HALF_SLACK = 7,
     WIDE_SLACK = 20,
     /* A scale's reciprocal must be finite. */
@@ -18,7 +21,7 @@ enum {
 };
 
 typedef struct {
-    double *values; /* SAMPLE_ROWS for each column */
+    double *values; /* SUBSAMPLE_ROWS for each column */
     size_t count;
 } subsample;
 
@@ -28,7 +31,7 @@ static gs_status read_row(void *context, const gs_table_slice *slice, gs_call *c
     for (size_t j = 0; j < slice->table->columns; j++) {
         double *value = &s->values[j * SUBSAMPLE_ROWS + s->count];
         gs_convert(gs_slice_column(slice, j), 1, GS_FLOAT64, value);
-        *value = isfinite(*value) ? *value : 0; /* reported later, with its place */
+        *value = isfinite(*value) ? *value : 0; /* packing reports it later, with its row */
     }
     s->count++;
     return GS_OK;
@@ -55,7 +58,8 @@ static gs_scaling choose_scaling(double *values, size_t count) {
     return (gs_scaling){.centre = centre, .scale = gs_column_scale(half_radius, centre)};
 }
 
-/* Only then does the variance reach its bound, (most - mean) (mean - least): Bhatia and Davis. */
+/* The variance reaches its upper bound, (max - mean) (mean - min), only for a column with two
+ * values. That is the Bhatia-Davis inequality. */
 bool gs_has_two_values(const gs_scaling *column) {
     double centre = column->centre / column->scale;
     double above = (column->max / column->scale - centre) - column->stored_mean;
@@ -68,7 +72,7 @@ double gs_golden_fraction(size_t i) {
     return fmod(((double)i + 0.5) * 0.6180339887498949, 1);
 }
 
-/* The first row from this one on that counts, going round, or this one if none does. */
+/* The first active row from `row` on, wrapping round at the end. It is `row` if none is active. */
 static size_t next_active_row(const gs_table *table, size_t row) {
     for (size_t i = 0; table->row_flags && i < table->rows; i++)
         if (!table->row_flags[(row + i) % table->rows])

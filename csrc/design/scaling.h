@@ -4,20 +4,21 @@
 
 #include "design/table.h"
 
-/* What is stored is (x - centre) / scale.
+/* A column is stored as (x - centre) / scale.
  *
- * The centre is a middling value of the column itself, or 0 if that is middling too, and the scale
- * is a power of two. So dummies, counts and timestamps are stored without rounding where the type
- * has the digits, and an outlier cannot drag the centre away from the other rows. */
+ * The centre is about the column's median, or 0 if that is as near the middle. The scale is a power
+ * of two. So dummies, counts and timestamps are stored exactly if the type has enough digits, and
+ * an outlier cannot drag the centre away from the other rows. */
 typedef struct {
     double centre, scale;
-    /* Packing fills in the rest, from the rows that count. */
-    double
-        half_radius; /* the largest |x - centre| / 2: halved, as the difference may not be finite */
+    /* Packing fills in the remaining fields, from the active rows. */
+    /* max |x - centre| / 2. It is halved because the difference may overflow. */
+    double half_radius;
     double min, max;
     double stored_mean, stored_sd;
-    /* In half, the mean square of the stored values' rounding errors, and of the part of them that
-     * is linear in the column, which does not average out over the rows. */
+    /* For half precision: the mean square of the stored values' rounding errors, and the mean
+     * square of their component that is linear in the column. That component does not average out
+     * over the rows. */
     double rounding, linear_rounding;
 } gs_scaling;
 
@@ -29,18 +30,22 @@ static inline double gs_stored_mean_square(const gs_scaling *column) {
     return column->stored_mean * column->stored_mean + column->stored_sd * column->stored_sd;
 }
 
+/* Whether the column takes exactly two values, as a dummy does. */
 bool gs_has_two_values(const gs_scaling *column);
 
-/* The scale that suits a column. */
+/* The power of two that brings a column's stored values into a good range. */
 double gs_column_scale(double half_radius, double centre);
 
-/* From 0 to 1, in steps of the golden ratio, which fall in with no period that rows may have. */
+/* The i-th point of the golden-ratio sequence in [0, 1). Rows that are chosen by it cannot line up
+ * with any periodic pattern in the data. */
 double gs_golden_fraction(size_t i);
 
-/* From a sample of the rows, so that X is read only once. */
+/* Guesses each column's centre and scale from a subsample of the rows, so that X is read only
+ * once. */
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call);
 
-/* Mends the scales that do not suit their columns' reach. True if X must be packed again. */
+/* Replaces each scale that turned out far from what its column needs. Returns true if any changed,
+ * so that X must be packed again. */
 bool gs_adjust_scales(gs_scaling *scaling, size_t columns, gs_dtype storage);
 
 #endif

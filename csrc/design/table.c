@@ -1,3 +1,4 @@
+/* Reads the user's X in slices of rows, from host memory, a mapped file or a device array. */
 #include "design/table.h"
 
 #include <math.h>
@@ -22,12 +23,13 @@ gs_run gs_slice_column(const gs_table_slice *slice, size_t column) {
     return run;
 }
 
-/* The system maps whole large pages at a time, so this takes in the ones at each end, as far as
- * they lie within the column. */
+/* Tells the system that it may drop the file's pages that hold a slice. The system maps whole huge
+ * pages, so the range is widened by one at each end, but not beyond the column. */
 static void drop_pages(const gs_table_slice *slice) {
     const gs_table *table = slice->table;
     gs_table_slice whole = {table, NULL, 0, table->rows};
-    const char *done_from = NULL, *done_to = NULL; /* a matrix in C order is one range */
+    /* The columns of a matrix in C order share one range. */
+    const char *done_from = NULL, *done_to = NULL;
     for (size_t j = 0; j < table->columns; j++) {
         gs_run column = gs_slice_column(&whole, j);
         size_t margin = GS_HUGE_PAGE / gs_max((size_t)llabs(column.stride), 1);
@@ -45,7 +47,7 @@ static void drop_pages(const gs_table_slice *slice) {
     }
 }
 
-/* In steps that each span at most a piece of the file, however few of its rows are picked. */
+/* Each slice spans at most GS_PIECE_BYTES of the file, however few of the rows are selected. */
 static gs_status visit_file(const gs_table *table, size_t first, size_t count,
                             gs_slice_visitor *visit, void *context, gs_call *call) {
     size_t span = GS_PIECE_BYTES / (table->columns * gs_dtypes[table->runs[0].dtype].size);

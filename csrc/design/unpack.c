@@ -1,3 +1,4 @@
+/* Reads a tiled matrix back to the host. */
 #include "design/unpack.h"
 
 typedef struct {

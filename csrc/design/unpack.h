@@ -1,4 +1,4 @@
-/* Reading a design's X on the host, a piece at a time. */
+/* Reading a tiled matrix on the host, a piece at a time. */
 #ifndef GS_DESIGN_UNPACK_H
 #define GS_DESIGN_UNPACK_H
 
@@ -14,14 +14,16 @@ typedef struct {
 
 typedef gs_status gs_tiles_visitor(void *context, const gs_stored_tiles *tiles, gs_call *call);
 
+/* Visits `count` tiles in order, starting at tile `first`. */
 gs_status gs_visit_stored(const gs_tiled_matrix *x, size_t first, size_t count,
                           gs_tiles_visitor *visit, void *context, gs_call *call);
 
-/* `count` stored values of a row, from column `first`. */
+/* Reads `count` stored values of a row, starting at column `first`. */
 void gs_read_stored(const gs_stored_tiles *tiles, size_t row, size_t first, size_t count,
                     double *values);
 
-/* Rows of X on the caller's scale, in C order. Packing them again stores the same values. */
+/* Writes rows of X on the user's scale, in C order. Packing them again would store the same
+ * values. */
 gs_status gs_unpack_columns(const gs_tiled_matrix *x, const gs_scaling *scaling, size_t first,
                             size_t count, double *values, gs_call *call);
 

@@ -1,4 +1,4 @@
-/* The GLMCore type. */
+/* The GLMCore type, and its methods that evaluate the model at given parameters. */
 #include "python/glm.h"
 
 #include <math.h>
@@ -66,9 +66,9 @@ static bool read_evaluation(const gs_glm *model, PyObject *parameters, PyObject 
     return true;
 }
 
-/* Room for one result for each vector: a number, or one with up to two axes. */
-static PyObject *new_results(const evaluation *e, int axes, size_t down, size_t across) {
-    npy_intp shape[] = {(npy_intp)e->count, (npy_intp)down, (npy_intp)across};
+/* Allocates a result for each vector. A result has 0, 1 or 2 axes, of the given lengths. */
+static PyObject *new_results(const evaluation *e, int axes, size_t rows, size_t columns) {
+    npy_intp shape[] = {(npy_intp)e->count, (npy_intp)rows, (npy_intp)columns};
     return PyArray_SimpleNew(axes + e->is_batch, shape + !e->is_batch, NPY_FLOAT64);
 }
 
@@ -90,7 +90,7 @@ static bool run(PyObject *self, const evaluation *e, evaluator *evaluate) {
     return gs_py_end(&call, status, gs_py_state_of(self));
 }
 
-/* Runs an evaluation that has one result, and ends it. */
+/* Runs an evaluation into `results`, and releases its parameters. Returns NULL on failure. */
 static PyObject *finish(PyObject *self, evaluation *e, evaluator *evaluate, PyObject *results) {
     e->first = results ? gs_py_data(results) : NULL;
     if (results && !run(self, e, evaluate))

@@ -9,7 +9,7 @@
 typedef struct {
     PyObject_HEAD
     gs_glm model;
-    PyObject *held; /* owned, or NULL: what the model has pointers into */
+    PyObject *held; /* owned, or NULL: the Python objects that the model points into */
 } gs_py_glm;
 
 static inline gs_glm *gs_py_model(PyObject *self) {
@@ -20,7 +20,7 @@ extern PyType_Spec gs_py_glm_spec, gs_py_sampler_spec;
 
 /* A zeroed int32 array to receive one gs_coef_status for each parameter. */
 static inline PyObject *gs_py_new_coef_status(const gs_glm *model) {
-    _Static_assert(sizeof(gs_coef_status) == sizeof(int32_t), "standings are exported as int32");
+    _Static_assert(sizeof(gs_coef_status) == sizeof(int32_t), "statuses are exported as int32");
     return PyArray_ZEROS(1, &(npy_intp){(npy_intp)gs_glm_size(model)}, NPY_INT32, 0);
 }
 
@@ -42,10 +42,10 @@ PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_standardization(PyObject *self, PyObject *unused);
 PyObject *gs_py_glm_shard_hat(PyObject *self, PyObject *arguments);
 
-/* Parts that are asked through a Python function, which must outlast them. */
+/* Shards that are reached through a Python function. The function must outlive them. */
 gs_shards gs_py_shards(PyObject *ask);
 
-/* False, with an exception, for a model that has parts in place of rows. */
+/* Returns false, with an exception set, if the model's rows are in shards. */
 bool gs_py_has_rows(const gs_glm *model);
 
 /* --- glm_family.c --- */
@@ -62,10 +62,12 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters);
 PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments);
 PyObject *gs_py_covariance(PyObject *module, PyObject *root);
 
-/* Copies each row's cluster, and counts the clusters. NULL means an exception. */
+/* Copies each row's cluster number, and counts the clusters. Returns NULL with an exception set on
+ * failure. */
 const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count, gs_arena *arena);
 
-/* A float64 ndarray of zeros, with the first `dimensions` of those sizes. */
+/* A float64 ndarray of zeros, of shape (rows,) if `dimensions` is 1, or (rows, columns) if it is
+ * 2. */
 PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions);
 
 /* --- sampler.c --- */

@@ -1,4 +1,4 @@
-/* What Python needs of the families without a model. */
+/* The families' traits, means and simulation, which Python can use without a model. */
 #include "python/glm.h"
 
 #include <math.h>
@@ -160,7 +160,7 @@ PyObject *gs_py_means(PyObject *module, PyObject *arguments) {
     size_t cutpoint_count =
         gs_has_cutpoints(family) ? gs_size_product(query.sets, query.classes - 1) : 0;
     query.cutpoints =
-        query.eta ? gs_py_packed(cutpoints, "cuts", GS_FLOAT64, cutpoint_count) : NULL;
+        query.eta ? gs_py_packed(cutpoints, "cutpoints", GS_FLOAT64, cutpoint_count) : NULL;
     gs_shape shape = {gs_has_classes(query.family) ? 3 : 2,
                       {query.sets, query.rows, query.classes}};
     PyObject *means = query.cutpoints ? gs_py_new_ndarray(GS_FLOAT64, &shape) : NULL;

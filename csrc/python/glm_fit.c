@@ -1,4 +1,4 @@
-/* GLMCore.fit, and what its results ask for later. */
+/* GLMCore.fit, and the methods that a fit's results call later. */
 #include "python/glm.h"
 
 #include <string.h>
@@ -35,7 +35,7 @@ static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sa
     return sandwich->groups;
 }
 
-/* Takes a tuple, since only that keeps the groups alive. */
+/* The argument must be a tuple, which keeps the groups alive. */
 static bool read_sandwich(const gs_glm *model, PyObject *argument, int *is_wanted,
                           gs_sandwich *sandwich, gs_arena *arena) {
     PyObject *groups;
@@ -183,6 +183,8 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
     return is_done ? PyFloat_FromDouble(sum) : NULL;
 }
 
+/* probe(seed, coef_block, wants_r_factor, groups): one step of the least-squares fit of
+ * models/glm/rows/probe.h. */
 static PyObject *probe(PyObject *self, PyObject *arguments, gs_arena *arena) {
     const gs_glm *model = gs_py_model(self);
     const gs_glm_design *design = &model->design;
@@ -193,7 +195,8 @@ static PyObject *probe(PyObject *self, PyObject *arguments, gs_arena *arena) {
     if (!PyArg_ParseTuple(arguments, "IOpO", &seed, &argument, &wants_r_factor, &groups) ||
         !read_clusters(model, groups, &clusters, arena))
         return NULL;
-    const double *coef_block = gs_py_packed(argument, "block", GS_FLOAT64, design->columns + 1);
+    const double *coef_block =
+        gs_py_packed(argument, "coef_block", GS_FLOAT64, design->columns + 1);
     if (!coef_block)
         return NULL;
     double *standardized = gs_arena_doubles(arena, gs_glm_standardized_size(design));

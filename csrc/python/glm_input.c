@@ -16,16 +16,17 @@ static bool refuse(const char *message) {
 
 static bool read_selected_rows(PyObject *selected_rows, size_t length, gs_table *table,
                                gs_arena *arena) {
-    table->selected_rows = gs_py_private(selected_rows, "picks", GS_INT64, table->rows, arena);
+    table->selected_rows =
+        gs_py_private(selected_rows, "selected_rows", GS_INT64, table->rows, arena);
     for (size_t row = 0; table->selected_rows && row < table->rows; row++)
         if (table->selected_rows[row] <= (row ? table->selected_rows[row - 1] : -1) ||
             (size_t)table->selected_rows[row] >= length)
-            return refuse("picks must be rows of X, in order");
+            return refuse("selected_rows must be rows of X, in order");
     return table->selected_rows != NULL;
 }
 
-/* Takes (x, rows, names, picks), where `x` is an Array or a tuple of columns. Tuples keep their
- * items alive while the GIL is free. */
+/* Reads (x, rows, names, selected_rows), where `x` is an Array or a tuple of columns. Tuples keep
+ * their items alive while the GIL is released. */
 static bool read_table(PyObject *argument, gs_table *table, gs_arena *arena) {
     PyObject *x, *names, *selected_rows;
     Py_ssize_t rows;
@@ -74,7 +75,7 @@ static PyObject *build(const gs_py_state *state, const gs_glm_input *input) {
     return gs_py_result(&call, status, state, self);
 }
 
-/* `given` is a dict by the sides' names, which nobody else can reach. */
+/* `argument` is a dict keyed by gs_data_names. No other thread may be able to reach it. */
 static bool read_row_data(PyObject *argument, gs_glm_input *input, gs_run *runs) {
     bool is_multinomial = gs_has_class_predictors(input->family) && input->classes > 1;
     for (gs_data_name name = 0; name < GS_DATA_COUNT; name++) {
@@ -89,7 +90,7 @@ static bool read_row_data(PyObject *argument, gs_glm_input *input, gs_run *runs)
     bool has_trials = input->row_data[GS_DATA_TRIALS];
     return (input->row_data[GS_DATA_Y] && has_trials == (gs_has_trials(input->family)) &&
             !(is_multinomial && input->row_data[GS_DATA_EXPOSURE])) ||
-           refuse("those sides are not for this family");
+           refuse("that row data is not for this family");
 }
 
 int gs_py_to_model_spec(PyObject *object, void *input) {
@@ -110,7 +111,7 @@ int gs_py_to_model_spec(PyObject *object, void *input) {
     return gs_dtypes[kind->storage].precision != NULL;
 }
 
-/* A limit below 0 is none. */
+/* Converts (origin, memory limit, chunk bytes). A negative limit means no limit. */
 static int to_placement(PyObject *object, void *placement) {
     int origin;
     Py_ssize_t memory, chunk_bytes;
@@ -139,7 +140,8 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     input.scales_by_all_rows = scales_by_all_rows;
     gs_run runs[GS_DATA_COUNT];
     gs_arena arena = {0};
-    PyObject *row_data_copy = PyDict_Copy(row_data); /* keeps them alive while the GIL is free */
+    /* The copy keeps the arrays alive while the GIL is released. */
+    PyObject *row_data_copy = PyDict_Copy(row_data);
     bool is_read = row_data_copy && read_table(table, &input.x, &arena) &&
                    read_row_data(row_data_copy, &input, runs);
     if (is_read && row_numbers != Py_None) {
@@ -186,7 +188,7 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
         return values;
     gs_py_call call;
     gs_py_begin(&call);
-    /* A caller that goes through the rows in pieces starts at the first. */
+    /* A caller that reads the rows in pieces starts at row 0, so the file is checked once. */
     gs_status status = first == 0 ? gs_glm_check_file(model, &call.core) : GS_OK;
     if (status == GS_OK)
         status = gs_row_chunks_read(&model->chunks, model->scaling, (size_t)first, count,
@@ -199,15 +201,16 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
     return gs_py_result(&call, status, gs_py_state_of(self), values);
 }
 
+/* A dict of summary figures about the data and its storage. */
 PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     const gs_glm *model = gs_py_model(self);
     const gs_data_summary *summary = &model->summary;
     size_t classes = gs_glm_classes(&model->design), empty = 0;
     while (empty < classes && summary->class_weights[empty] > 0)
         empty++;
-    bool has_fraction = summary->first_fraction < model->design.rows;
+    bool has_fraction = summary->first_fractional_row < model->design.rows;
     Py_ssize_t fraction = has_fraction ? (Py_ssize_t)gs_row_number(model->row_data.row_numbers,
-                                                                   summary->first_fraction)
+                                                                   summary->first_fractional_row)
                                        : -1;
     double extent = 0;
     for (size_t j = 0; j < model->design.columns; j++)

@@ -1,5 +1,5 @@
-/* Models whose rows are in parts: the whole's side and a part's. Python carries the questions and
- * the answers between them. */
+/* Models whose rows are in shards: the functions for the whole model, and the methods for a shard.
+ * Python carries the messages and the answers between them. */
 #include "python/glm.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@
 
 bool gs_py_has_rows(const gs_glm *model) {
     if (model->shards.ask)
-        PyErr_SetString(PyExc_ValueError, "this model's rows are with its parts");
+        PyErr_SetString(PyExc_ValueError, "this model's rows are in its shards");
     return !model->shards.ask;
 }
 
@@ -33,8 +33,8 @@ static PyObject *send_message(PyObject *ask, const double *message, size_t size,
     return iterator;
 }
 
-/* Runs on the thread that began the call, and takes the GIL back meanwhile. An exception ends the
- * call as a signal handler's does. */
+/* Runs on the thread that began the call, and holds the GIL while it runs Python code. An exception
+ * ends the call, just as one from a signal handler does. */
 static gs_status ask_python(void *context, const double *message, size_t size, size_t answer_size,
                             gs_receiver *receive, void *sink, gs_call *core) {
     gs_py_call *call = core->context;
@@ -70,14 +70,15 @@ static PyObject *join(const gs_py_state *state, gs_glm_input *input, PyObject *a
         return PyErr_NoMemory();
     for (size_t i = 0; i < count; i++) {
         summaries[i].numbers =
-            read_numbers(PyTuple_GetItem(argument, (Py_ssize_t)i), "a sketch", &summaries[i].size);
+            read_numbers(PyTuple_GetItem(argument, (Py_ssize_t)i), "a summary", &summaries[i].size);
         if (!summaries[i].numbers)
             return NULL;
     }
     PyObject *self = PyType_GenericAlloc(state->glm_type, 0);
     if (!self)
         return NULL;
-    /* Python frees nested tuples in stages, so a chain of models cannot overflow the stack. */
+    /* Python frees nested tuples without deep recursion. So with a tuple here, a long chain of
+     * models cannot overflow the stack. */
     ((gs_py_glm *)self)->held = PyTuple_Pack(1, ask);
     if (!((gs_py_glm *)self)->held) {
         Py_DECREF(self);
@@ -128,7 +129,7 @@ static PyObject *answer_message(PyObject *self, PyObject *arguments, gs_arena *a
     if (!PyArg_ParseTuple(arguments, "O|O", &argument, &group_array) || !gs_py_has_rows(shard))
         return NULL;
     size_t size, count = 0;
-    const double *numbers = read_numbers(argument, "a question", &size);
+    const double *numbers = read_numbers(argument, "a message", &size);
     const int64_t *groups =
         numbers && group_array ? gs_py_groups(shard, group_array, &count, arena) : NULL;
     if (!numbers || (group_array && !groups))
@@ -162,8 +163,9 @@ PyObject *gs_py_glm_shard_hat(PyObject *self, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "OO", &standardization_array, &hat_array))
         return NULL;
     size_t count = gs_glm_size(shard), dim = shard->design.columns + 1;
-    const double *standardization = gs_py_packed(standardization_array, "frame", GS_FLOAT64,
-                                                 gs_standardization_size(&shard->design));
+    const double *standardization =
+        gs_py_packed(standardization_array, "standardization", GS_FLOAT64,
+                     gs_standardization_size(&shard->design));
     const double *hat =
         standardization ? gs_py_packed(hat_array, "hat", GS_FLOAT64, count * dim) : NULL;
     PyObject *shard_hat = hat ? gs_py_zeros(count, dim, 2) : NULL;
@@ -190,6 +192,7 @@ static gs_status find_r_factor(const double *rows, size_t count, size_t n, doubl
     return status;
 }
 
+/* The R factor of a matrix, for merging the shards' cluster scores. */
 PyObject *gs_py_triangle(PyObject *module, PyObject *arguments) {
     PyObject *argument;
     if (!PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &argument))

@@ -45,7 +45,7 @@ PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
     return list;
 }
 
-/* A tuple of (kind, location, scale, shape, is_positive, at_means). */
+/* Reads a tuple with (kind, location, scale, shape, is_positive, at_means) for each parameter. */
 static bool read_priors(const gs_glm *model, PyObject *prior_tuple, gs_arena *arena,
                         gs_glm_priors *result) {
     size_t count = gs_glm_size(model);
@@ -143,7 +143,7 @@ static bool check_ready(const sampler_object *self) {
     return self->is_ready;
 }
 
-/* Other threads are kept out until `end`, and for good if the work fails. */
+/* Until `end`, other threads cannot use the sampler. If the work fails, nobody can use it again. */
 static gs_call *begin(sampler_object *self, gs_py_call *call) {
     self->is_ready = false;
     return gs_py_begin(call);

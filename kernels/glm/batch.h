@@ -1,10 +1,11 @@
-/* How glm_tiled, glm_broad and glm_wide share out a batch. A work-group serves GS_COEF_BLOCKS
- * blocks of coefficients and one part of the rows. The blocks are those of as many vectors, or all
- * those of one multinomial vector. Groups with the same part are neighbours, so they meet in the
- * cache.
+/* How glm_tiled, glm_broad and glm_wide divide a batch of parameter vectors among work-groups.
  *
- * Options: GS_COEF_BLOCKS, and GS_STEP_ROWS, the rows that a group works on at a time. Their
- * product is at most the group's size. */
+ * A work-group takes GS_COEF_BLOCKS coefficient blocks and one segment of the rows. The blocks
+ * belong to that many vectors, or for a softmax family all to one vector. Work-groups with the same
+ * segment have consecutive numbers, so that they share its rows in the cache.
+ *
+ * Options: GS_COEF_BLOCKS, and GS_STEP_ROWS, the rows that a work-group takes at a time. Their
+ * product is at most the size of a work-group. */
 #ifndef GS_KERNELS_GLM_BATCH_H
 #define GS_KERNELS_GLM_BATCH_H
 
@@ -21,11 +22,13 @@
 #endif
 #define VECTORS (GS_COEF_BLOCKS / PREDICTORS)
 
+/* The segment of rows and the coefficient blocks that one work-group takes. */
 typedef struct {
     uint segment, segments, columns;
-    uint coef_blocks;                /* that this group reports */
-    uint block_step, total_step;     /* from one block's coefficients and totals to the next's */
-    global const real *coefficients; /* of GS_COEF_BLOCKS blocks: the host pads the batch */
+    uint coef_blocks; /* how many this work-group reports, without the padding */
+    /* The distances between consecutive blocks' coefficients, and totals. */
+    uint block_step, total_step;
+    global const real *coefficients; /* GS_COEF_BLOCKS blocks; the host pads the batch */
     global total *partials;
 } assignment;
 
@@ -46,7 +49,8 @@ GS_INLINE assignment find_assignment(global const real *coefficients, global tot
     return work;
 }
 
-/* Item (block, lane) finishes row `lane` for that block. */
+/* Work-item number block * GS_STEP_ROWS + lane finishes row `lane` for that coefficient block: it
+ * evaluates the row function, and keeps the running totals. */
 GS_INLINE uint item_coef_block(void) {
     return get_local_id(0) / GS_STEP_ROWS % GS_COEF_BLOCKS;
 }
@@ -58,7 +62,8 @@ GS_INLINE ulong offset_index(ulong row) {
 typedef struct {
     real constant_term;
     global const real *row_parameters;
-    total running[GS_COLUMN_TOTALS + GS_AUX_COUNT]; /* the value, the constant's, the extras' */
+    /* The value, then the scores of the constant and of the auxiliary parameters. */
+    total running[GS_COLUMN_TOTALS + GS_AUX_COUNT];
 } row_totals;
 
 GS_INLINE void start_row_totals(row_totals *state, assignment work) {
@@ -100,9 +105,10 @@ GS_INLINE real add_terms(row_totals *state, row_values data, real eta,
 }
 #endif
 
-/* Item (slice, lane) has summed some columns of row `lane` into `sums`, one per block. Each row's
- * finisher adds its terms to the running totals, and leaves its score in
- * scores[block * GS_STEP_ROWS + lane] for all to read. */
+/* Work-item number slice * GS_STEP_ROWS + lane has summed some columns of row `lane` into `sums`,
+ * which has an entry for each coefficient block. This adds up those sums. The work-item that
+ * finishes a row adds its terms to the running totals. It leaves the row's score in scores[block *
+ * GS_STEP_ROWS + lane], for all to read. */
 GS_INLINE void finish_rows(row_totals *state, const real *sums, row_values data,
                            local real *partial_sums, local real *predictors, local real *scores) {
     uint item = get_local_id(0), lane = item % GS_STEP_ROWS;
@@ -132,7 +138,8 @@ GS_INLINE void finish_rows(row_totals *state, const real *sums, row_values data,
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-/* `scratch` holds GS_GROUP_SIZE totals. */
+/* Adds up the work-items' running totals, and writes them out. `scratch` holds GS_GROUP_SIZE
+ * totals. */
 GS_INLINE void store_running(const row_totals *state, assignment work, local total *scratch) {
     uint item = get_local_id(0);
     for (uint which = 0; which < GS_COLUMN_TOTALS + GS_AUX_COUNT; which++) {

@@ -1,8 +1,9 @@
-/* What the kernels that know a family share.
+/* Shared code for the kernels that evaluate a family's rows.
  *
- * Options: GS_FAMILY_ROW, the name of its row function, which a multinomial has not; GS_AUX_COUNT,
- * its parameters after the coefficients; and GS_CUTPOINTS, the same if they are cutpoints, else 0.
- */
+ * Options:
+ *   GS_FAMILY_ROW  the name of the row function; undefined for a softmax family
+ *   GS_AUX_COUNT   the number of auxiliary parameters, which follow the coefficients
+ *   GS_CUTPOINTS   the same number if they are cutpoints, and otherwise 0 */
 #ifndef GS_KERNELS_GLM_FAMILY_H
 #define GS_KERNELS_GLM_FAMILY_H
 
@@ -11,7 +12,7 @@
 
 #define ROW_PARAMETERS GS_ROW_PARAMETERS(GS_CUTPOINTS)
 
-/* The first parameters of each such kernel. Any but x and y may be null. */
+/* The first parameters of each such kernel. Any pointer but x and y may be null. */
 #define GLM_DATA                                                                                   \
     global const stored *restrict x, global const real *restrict y,                                \
         global const real *restrict trials, global const real *restrict weights,                   \
@@ -21,13 +22,14 @@ typedef struct {
     real y, trials, weight, offset;
 } row_values;
 
-/* A padding row has no weight. `offset_place` is the row, unless there are several predictors. */
+/* A padding row gets a weight of 0. `offset_index` is the row, unless there are several
+ * predictors. */
 #define LOAD_ROW(row, offset_index)                                                                \
     ((row_values){y[row], trials ? trials[row] : 1, weights ? weights[row] : (real)((row) < rows), \
                   offset ? offset[offset_index] : 0})
 
 #ifdef GS_FAMILY_ROW
-/* A macro, as `settings` may be in any address space. */
+/* These are macros because `row_parameters` may be in any address space. */
 #if GS_CUTPOINTS
 #define ROW_PARAMETER(row_parameters, data, which)                                                 \
     (row_parameters)[GS_CLASS_PARAMETERS * (uint)(data).y + (which)]
@@ -50,7 +52,7 @@ GS_INLINE gs_row weighted_terms(row_values data, real x_beta, real parameter, re
     return row;
 }
 
-/* Moving both cutpoints is the same as moving eta the other way. */
+/* Raising both cutpoints is the same as lowering eta. */
 GS_INLINE real lower_cutpoint_score(gs_row row) {
     return -row.score - row.aux_score;
 }

@@ -1,13 +1,14 @@
-/* The value and gradient for thousands of columns, with X read once.
+/* The value and gradient for thousands of columns. X is read once.
  *
- * The group takes GS_STEP_ROWS rows at a time, as glm_tiled does. But here an item holds all those
- * rows of every GS_GROUP_SIZE-th column, so no column's gradient takes registers in two items.
+ * The work-group takes GS_STEP_ROWS rows at a time, as in glm_tiled. But here a work-item holds all
+ * those rows of every GS_GROUP_SIZE-th column. So each column's gradient takes registers in only
+ * one work-item.
  *
- * Options: GS_COLUMNS (equal to `columns`), and those of glm_batch.h, with 2 or 4 rows. */
+ * Options: GS_COLUMNS (equal to `columns`), and those of batch.h, with GS_STEP_ROWS 2 or 4. */
 #include "kernels/glm/batch.h"
 
 #define ITEM_COLUMNS ((GS_COLUMNS + GS_GROUP_SIZE - 1) / GS_GROUP_SIZE)
-#define PADDED (GS_GROUP_SIZE + GS_TILE_ROWS / GS_STEP_ROWS) /* against bank conflicts */
+#define PADDED (GS_GROUP_SIZE + GS_TILE_ROWS / GS_STEP_ROWS) /* avoids bank conflicts */
 #define HAS_COLUMN(i) ((i) + 1 < ITEM_COLUMNS || (i)*GS_GROUP_SIZE + get_local_id(0) < GS_COLUMNS)
 
 GS_KERNEL void glm_broad(GLM_DATA, global total *restrict partials, uint chains,

@@ -1,16 +1,18 @@
-/* X'WX, or X'V if there are `vectors`. A work-group computes one block of it over one part of the
- * tiles, and each work-item GS_ITEM_DIM by GS_ITEM_DIM entries of the block.
+/* Computes X'WX, or X'V if there are `vectors`. A work-group computes one submatrix over one
+ * segment of the tiles. Each work-item computes GS_ITEM_DIM by GS_ITEM_DIM of its entries.
  *
- * A launch covers tiles `first_tile` to `end_tile` and adds to what earlier launches left, so the
- * host can cut long work into slices. Slices start at multiples of the number of parts, and then
- * the result does not depend on them.
+ * A launch covers the tiles from `first_tile` to `end_tile`, and adds to the results of earlier
+ * launches. So the host can cut long work into slices. If the slices start at multiples of the
+ * number of segments, the result does not depend on them.
  *
  * Options: GS_ITEM_DIM. */
 #include "kernels/glm/storage.h"
 
-#define GROUP_DIM 16 /* the group is SIDE by SIDE items, and stages SIDE rows at a time */
+/* A work-group is GROUP_DIM by GROUP_DIM work-items, and copies GROUP_DIM rows at a time to local
+ * memory. */
+#define GROUP_DIM 16
 #define SUBMATRIX_DIM (GROUP_DIM * GS_ITEM_DIM)
-#define PADDED (SUBMATRIX_DIM + 1) /* against bank conflicts */
+#define PADDED (SUBMATRIX_DIM + 1) /* avoids bank conflicts */
 
 GS_INLINE real vector_entry(global const real *row, uint column, uint count) {
     return column < count ? row[column * GS_TILE_ROWS] : 0;

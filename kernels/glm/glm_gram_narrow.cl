@@ -1,9 +1,11 @@
-/* X'WX when one work-group can hold all of it, in blocks of four by four.
+/* Computes X'WX when one work-group can hold all of it, as 4 by 4 submatrices.
  *
- * The group stages GS_STEP_ROWS rows at a time. A stream of items, one for each block, takes its
- * share of those rows, and as many streams run as the group has room for.
+ * The work-group copies GS_STEP_ROWS rows at a time to local memory. A stream is a set of
+ * work-items with one for each submatrix. As many streams run as fit in the work-group, and they
+ * divide those rows among them.
  *
- * Options: GS_QUADS, the blocks along a side, and GS_STEP_ROWS, which is whole tiles. */
+ * Options: GS_QUADS, the number of submatrices along an edge, and GS_STEP_ROWS, a whole number of
+ * tiles. */
 #include "kernels/glm/storage.h"
 
 #define SUBMATRICES (GS_QUADS * (GS_QUADS + 1) / 2)
@@ -12,14 +14,15 @@
 #define PAIRS (2 * GS_QUADS * GS_STEP_ROWS)
 #define LOADS ((PAIRS + GS_GROUP_SIZE - 1) / GS_GROUP_SIZE)
 
-/* Each quad of columns is two pairs. They lie so that neither staging nor reading them makes items
- * meet in a bank. */
-#define PLACE(quad, which, row) (((which)*GS_QUADS + (quad)) * (GS_STEP_ROWS + 1) + (row))
-#define STAGED_QUAD(quad, row) (REALS(4))(staged[PLACE(quad, 0, row)], staged[PLACE(quad, 1, row)])
+/* A quad is four columns, stored as two pairs. The layout avoids bank conflicts, both when writing
+ * and when reading. */
+#define STAGED_INDEX(quad, which, row) (((which)*GS_QUADS + (quad)) * (GS_STEP_ROWS + 1) + (row))
+#define STAGED_QUAD(quad, row)                                                                     \
+    (REALS(4))(staged[STAGED_INDEX(quad, 0, row)], staged[STAGED_INDEX(quad, 1, row)])
 
 GS_KERNEL void glm_gram_narrow(global const stored *restrict x, global const real *restrict weights,
                                uint columns, ulong rows, global total *restrict partials) {
-    local REALS(2) staged[PLACE(0, 2, 0)];
+    local REALS(2) staged[STAGED_INDEX(0, 2, 0)];
     local real staged_weights[GS_STEP_ROWS];
     local total by_item[GS_GROUP_SIZE];
     uint item = get_local_id(0), stream = item / SUBMATRICES;
@@ -49,13 +52,14 @@ GS_KERNEL void glm_gram_narrow(global const stored *restrict x, global const rea
         for (uint i = 0; i < LOADS; i++) {
             uint at = i * GS_GROUP_SIZE + item, pair = at / GS_STEP_ROWS;
             if (at < PAIRS)
-                staged[PLACE(pair / 2, pair % 2, at % GS_STEP_ROWS)] = loaded[i];
+                staged[STAGED_INDEX(pair / 2, pair % 2, at % GS_STEP_ROWS)] = loaded[i];
         }
         if (item < GS_STEP_ROWS)
             staged_weights[item] = weight;
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        /* In double, the sums themselves can run on, which saves their copy's registers. */
+        /* In double precision, `products` continues from `sums`, which saves the registers for a
+         * second copy. */
         real products[ENTRIES];
         GS_UNROLL
         for (int e = 0; e < ENTRIES; e++)

@@ -1,25 +1,27 @@
-/* The value and gradient when a whole row fits in registers.
+/* The value and gradient when a whole row fits in one work-item's registers.
  *
- * A work-group is GS_TILE_SUBGROUPS teams of GS_TILE_ROWS items, one item a row. `sharing` teams, a
- * power of two, take the same tile, each for its own chain, so only the first to ask waits for
- * memory. The coefficients come by value, which saves an upload on every step.
+ * A work-group is GS_TILE_SUBGROUPS subgroups of GS_TILE_ROWS work-items, with one work-item for
+ * each row. `subgroups_per_tile` of them, a power of two, take the same tile. Each evaluates it for
+ * its own parameter vector (chain), so only the first one waits for memory. The coefficients are
+ * passed by value, which saves an upload in every pass.
  *
- * Options: GS_COLUMNS, GS_PREDICTORS, and GS_CHAINS, the vectors that the argument has room for. */
+ * Options: GS_COLUMNS, GS_PREDICTORS, and GS_CHAINS, the number of vectors that the argument can
+ * hold. */
 #include "kernels/glm/family.h"
 
 #define COEFFICIENTS (GS_COLUMNS + 1)
 #define ALL_BLOCKS (GS_PREDICTORS * COEFFICIENTS)
 #define VECTOR (ALL_BLOCKS + ROW_PARAMETERS)
 #define TOTALS (GS_CONSTANT_TOTAL + ALL_BLOCKS + GS_AUX_COUNT)
-#define REDUCED_AT_ONCE 8         /* totals that local memory reduces at once */
-#define PADDED (GS_TILE_ROWS + 1) /* against bank conflicts */
+#define REDUCED_AT_ONCE 8         /* totals that are reduced together in local memory */
+#define PADDED (GS_TILE_ROWS + 1) /* avoids bank conflicts */
 
 typedef struct {
     real values[GS_CHAINS * VECTOR];
 } vector_batch;
 
-/* Turns a row's linear predictors into their scores, adds to the extras' gradient, and gives the
- * row's value. */
+/* Replaces a row's linear predictors by their scores, adds to the auxiliary parameters' gradient,
+ * and returns the row's value. */
 GS_INLINE real find_scores(row_values data, global const real *offset, ulong row,
                            local const real *row_parameters, real *etas, real *aux_gradient) {
 #ifdef GS_FAMILY_ROW
@@ -65,7 +67,8 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains
     for (int j = 0; j < ALL_BLOCKS + GS_AUX_COUNT; j++)
         gradient[j] = 0;
 
-    /* volatile keeps them out of registers, which lets twice as many groups run at once. */
+    /* `volatile` keeps the coefficients out of registers, which lets twice as many work-groups run
+     * at once. */
     volatile local const real *beta = coefficients + chain * VECTOR;
     local const real *row_parameters = coefficients + chain * VECTOR + ALL_BLOCKS;
     ulong first =

@@ -1,5 +1,6 @@
-/* X times `count` blocks of coefficients, or each row's sum of the squares of those products. One
- * work-item takes a row, from `first_row` on, padding too. The host pads the blocks. */
+/* Computes X times `count` coefficient blocks, or each row's sum of the squares of those products.
+ * Each work-item takes one row, from `first_row` on, the padding rows included. The host pads the
+ * coefficient blocks. */
 #include "kernels/glm/storage.h"
 
 #define AT_ONCE_BLOCKS 4

@@ -1,5 +1,6 @@
-/* For a multinomial with more classes than glm_tiled takes: turns each row's `count` predictors
- * into their scores, in place, and writes its value. One work-item takes a row, padding too. */
+/* For a softmax family with more classes than glm_tiled can take. Replaces each row's `count`
+ * linear predictors by their scores, and writes the row's value. Each work-item takes one row, the
+ * padding rows included. */
 #include "kernels/glm/family.h"
 
 GS_KERNEL void glm_softmax(GLM_DATA, uint count, global real *restrict predictors,

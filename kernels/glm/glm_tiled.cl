@@ -1,9 +1,10 @@
-/* The value and gradient when a few rows fit in a whole work-group's registers. X is read once.
+/* The value and gradient when a few rows fit in the registers of a whole work-group. X is read
+ * once.
  *
- * The group takes GS_STEP_ROWS rows at a time. Item (slice, lane) holds every SLICES-th column of
- * row `lane`, and those columns' gradients for GS_COEF_BLOCKS blocks.
+ * The work-group takes GS_STEP_ROWS rows at a time. Work-item (slice, lane) holds every SLICES-th
+ * column of row `lane`, and the gradients of those columns for GS_COEF_BLOCKS coefficient blocks.
  *
- * Options: GS_COLUMNS (equal to `columns`), and those of glm_batch.h. */
+ * Options: GS_COLUMNS (equal to `columns`), and those of batch.h. */
 #include "kernels/glm/batch.h"
 
 #define ITEM_COLUMNS (GS_COLUMNS ? (GS_COLUMNS + SLICES - 1) / SLICES : 1)

@@ -1,4 +1,5 @@
-/* Each row's weight in X'WX, for one vector: one work-item a row, padding too. */
+/* Computes each row's weight in X'WX, at one vector. Each work-item takes one row, the padding rows
+ * included. */
 #include "kernels/glm/family.h"
 
 GS_KERNEL void glm_weights(GLM_DATA, uint columns, global const real *restrict coefficients,

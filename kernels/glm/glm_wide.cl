@@ -1,8 +1,8 @@
-/* The value and gradient for any number of columns. A work-group reads each of its tiles twice:
- * across, for the linear predictors, then down, one item a column, for the gradient, which it keeps
- * in `partials`. Every part must have at least one tile.
+/* The value and gradient for any number of columns. A work-group reads each of its tiles twice. The
+ * first read goes along the rows, for the linear predictors. The second has one work-item for each
+ * column, and adds to the gradient in `partials`. Every segment must have at least one tile.
  *
- * Options: those of glm_batch.h, with GS_STEP_ROWS a whole tile. */
+ * Options: those of batch.h, with GS_STEP_ROWS a whole tile. */
 #include "kernels/glm/batch.h"
 
 #define QUADS (GS_TILE_ROWS / 4)

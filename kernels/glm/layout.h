@@ -1,16 +1,16 @@
-/* How a GLM's data and results lie in memory, on both back ends.
+/* How a GLM's data, parameters and results lie in memory, on both back ends.
  *
- * X is cut into tiles of GS_TILE_ROWS rows, and each tile is stored column by column: a run of rows
- * is one SIMD load or one coalesced read, and a whole tile is contiguous. The constant column is
- * not stored. Whatever else has several values a row, such as a multinomial's predictors, lies the
- * same way. Rows past the last are zero.
+ * X is in the tiles of kernels/design/tiles.h, without its constant column. Any other array with
+ * several values for each row, such as the linear predictors of a softmax family, is tiled in the
+ * same way.
  *
- * A block of coefficients is the constant's, then one per column. A vector is a block for each
- * linear predictor, then its settings. Those are the `setting` and `lower` of
- * kernels/math/glm/row.h, or for an ordinal model those two and `upper` for each class.
+ * A coefficient block is the coefficient of the constant, then one for each column. A vector is a
+ * coefficient block for each linear predictor, followed by its row parameters. Those are the
+ * `parameter` and `lower` of gs_row_input (kernels/math/glm/row.h). With cutpoints, they are
+ * `parameter`, `lower` and `upper` for each class.
  *
- * A pass gives, for each vector, the value and then its derivatives: by each block, then by each
- * extra parameter. */
+ * For each vector, a pass gives these totals: the value, its derivatives by each coefficient block,
+ * and its derivatives by the auxiliary parameters. */
 #ifndef GS_KERNELS_GLM_LAYOUT_H
 #define GS_KERNELS_GLM_LAYOUT_H
 
@@ -18,10 +18,11 @@
 #include "kernels/design/tiles.h"
 #include "kernels/math/real.h"
 
-#define GS_TILE_SUBGROUPS                                                                          \
-    (GS_GROUP_SIZE / GS_TILE_ROWS) /* of a work-group, that each span a tile */
+/* The number of subgroups in a work-group, where a subgroup has a work-item for each row of a
+ * tile. */
+#define GS_TILE_SUBGROUPS (GS_GROUP_SIZE / GS_TILE_ROWS)
 
-/* Places in a pass's totals for one vector. */
+/* Indices into a pass's totals for one vector. */
 #define GS_VALUE_TOTAL 0
 #define GS_CONSTANT_TOTAL 1
 #define GS_COLUMN_TOTALS 2
@@ -29,8 +30,9 @@
 #define GS_CLASS_PARAMETERS 3
 #define GS_ROW_PARAMETERS(cutpoints) ((cutpoints) ? GS_CLASS_PARAMETERS * ((cutpoints) + 1) : 2)
 
-/* X'WX, with the constant as column 0, is computed in square blocks. Those on and below the
- * diagonal are numbered row by row. So are all the blocks of X'V, if V has `vectors` columns. */
+/* X'WX, with the constant as column 0, is computed in square submatrices. Those on and below the
+ * diagonal are numbered row by row. For X'V, where V has `vectors` columns, all the submatrices are
+ * numbered row by row. */
 typedef struct {
     uint32_t row, column;
 } gs_submatrix_position;

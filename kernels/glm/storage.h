@@ -1,4 +1,5 @@
-/* Reading X. Options: GS_SINGLE, and GS_HALF if it is stored in half. */
+/* Reading X in its storage type. Options: GS_SINGLE, and GS_HALF if X is stored in half
+ * precision. */
 #ifndef GS_KERNELS_GLM_STORAGE_H
 #define GS_KERNELS_GLM_STORAGE_H
 
@@ -20,7 +21,7 @@ typedef real stored;
 #define REALS(count) JOINED(double, count)
 #endif
 
-/* `count` rows of a column as a vector, in one access. They start at a multiple of `count`. */
+/* Loads `count` rows of a column in one access. The first row must be a multiple of `count`. */
 #if GS_HALF
 #define LOAD_ROWS(count, pointer) JOINED(vloada_half, count)(0, pointer)
 #else
@@ -28,16 +29,16 @@ typedef real stored;
 #endif
 #define LOAD_RUN(count, target, pointer) JOINED(vstore, count)(LOAD_ROWS(count, pointer), 0, target)
 
-/* Column 0 is the constant, and zeros follow the last. */
+/* Column 0 is the constant 1. Columns past the last are 0. */
 GS_INLINE real design_entry(global const stored *row, uint column, uint columns) {
     if (column == 0)
         return 1;
     return column <= columns ? LOAD_STORED(row, (column - 1) * GS_TILE_ROWS) : 0;
 }
 
-/* Adds a row's columns `first`, `first + step` and so on, times their coefficients, to `sums`: one
- * for each of `count` blocks that lie `apart`. Loads go out several at a time, or each would wait
- * for the last. */
+/* Adds a row's columns `first`, `first + step` and so on, times their coefficients, to `sums`.
+ * There is a sum for each of `count` coefficient blocks, which are `block_step` apart. Several
+ * loads are issued together, so that each does not wait for the one before. */
 GS_INLINE void add_predictors(global const stored *row, uint first, uint step, uint columns,
                               global const real *coef_blocks, uint block_step, int count,
                               real *sums) {

@@ -1,5 +1,6 @@
-/* The kernels' paths for shapes, cutpoints and classes, with every side array. The answers are the
- * CPU's in float64, which the Python tests hold to SciPy's. */
+/* Tests the kernels for auxiliary parameters, cutpoints and classes, with trials, weights and an
+ * offset. The expected values come from the CPU in float64, which the Python tests compare with
+ * SciPy. */
 #include <float.h>
 #include <math.h>
 
@@ -15,7 +16,7 @@ typedef struct {
     size_t rows, columns, classes;
 } problem_size;
 
-/* Multiples of `step` from `least` on, of which there are `choices`. */
+/* Draws `count` values from start, start + step and so on, of which there are `choices`. */
 static gs_run draw_run(gs_arena *arena, gs_random *random, size_t count, double start, double step,
                        size_t choices) {
     double *values = gs_arena_doubles(arena, count);
@@ -51,18 +52,19 @@ static void make_model(gs_glm *model, problem_size s, gs_device *device, gs_dtyp
     gs_arena_free(&arena);
 }
 
-/* The values, the gradients, the scores, and for a small model a Hessian and sums of squares. */
+/* Computes the values, gradients and scores. For a small model it adds a Hessian and the
+ * leverages. */
 static double *run_passes(const gs_glm *model, gs_arena *arena, size_t *count) {
     const gs_glm_design *design = &model->design;
-    size_t size = gs_glm_size(model), first_extra = size - design->aux_count;
+    size_t size = gs_glm_size(model), first_aux = size - design->aux_count;
     size_t scores = design->rows * design->predictors, is_small = size <= MAX_HESSIAN;
     *count = VECTORS * (1 + size) + scores + is_small * (size * size + design->rows);
     double *points = gs_arena_doubles(arena, VECTORS * (size + 1));
     double *results = gs_arena_doubles(arena, *count), *next = results + VECTORS * (1 + size);
     REQUIRE(gs_arena_check(arena, &record));
     for (size_t i = 0; i < VECTORS * size; i++)
-        points[i] = i % size < first_extra ? sin((double)i) / (double)(design->columns + 1)
-                                           : 0.5 * (double)(1 + i % size - first_extra);
+        points[i] = i % size < first_aux ? sin((double)i) / (double)(design->columns + 1)
+                                         : 0.5 * (double)(1 + i % size - first_aux);
     REQUIRE(gs_glm_value_and_gradient(model, &model->to_standardized, VECTORS, points, results,
                                       results + VECTORS, &record));
     REQUIRE(gs_glm_row_results(model, GS_ROW_SCORES, 1, points, next, &record));
@@ -87,8 +89,8 @@ static void check_size(problem_size s, gs_device *device, gs_dtype storage) {
     size_t count;
     double *actual = run_passes(&model, &arena, &count);
     double *expected = run_passes(&exact, &arena, &count);
-    /* A sum's terms are a few tens at most, so each row adds as many roundings. A leverage is
-     * larger, and has no cancellation. */
+    /* Each term of a sum is at most a few tens, so each row adds that many rounding errors. A
+     * leverage is larger, but has no cancellation, so its tolerance is relative. */
     double rounding = 64 * (storage == GS_FLOAT64 ? DBL_EPSILON : FLT_EPSILON);
     int wrong = 0;
     for (size_t i = 0; i < count; i++)
@@ -100,7 +102,8 @@ static void check_size(problem_size s, gs_device *device, gs_dtype storage) {
 }
 
 void test_families(gs_device *device) {
-    /* Narrow, tiled, broad and wide rows for each kind of extra, then too many classes to fuse. */
+    /* Sizes that reach the narrow, tiled, broad and wide kernels for each kind of row. The last has
+     * too many classes for a fused pass. */
     const problem_size sizes[] = {
         {"binomial", 70, 3, 0},           {"negative_binomial", 300, 2, 0},
         {"negative_binomial", 37, 70, 0}, {"ordinal", 70, 2, 4},

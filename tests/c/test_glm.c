@@ -14,7 +14,7 @@ enum { MAX_VECTORS = 5, MAX_HESSIAN = 130 };
 
 typedef struct {
     size_t rows, columns;
-    double *x, *y, *offset, *parameters; /* x is by rows, with a column of ones in front */
+    double *x, *y, *offset, *parameters; /* x is in C order, with a column of ones first */
     gs_glm model;
     gs_arena arena;
 } problem;
@@ -68,8 +68,8 @@ static double probability(const problem *p, size_t vector, size_t row) {
     return 1 / (1 + exp(-eta));
 }
 
-/* No term exceeds a few units, so each row adds a few roundings. Misses are counted, so NaN is one.
- */
+/* Returns 1 if a difference is too large or NaN, and otherwise 0. No term exceeds a few units, so
+ * each row adds a few rounding errors. */
 static int misses(const problem *p, double difference) {
     double epsilon = gs_glm_is_single(&p->model.design) ? FLT_EPSILON : DBL_EPSILON;
     return !(fabs(difference) < 16 * epsilon * (double)p->rows);
@@ -147,7 +147,8 @@ static void check_inference(gs_device *device) {
 }
 
 void test_glm(gs_device *device) {
-    /* Each kernel, with a ragged last tile, and with more steps than work-groups. */
+    /* Sizes that reach each kernel, with a partial last tile, and with more steps than
+     * work-groups. */
     const size_t sizes[][2] = {{1, 0},    {549, 3},  {70, 48},   {33, 129},
                                {167, 49}, {21, 600}, {13, 1025}, {37, 6145}};
     for (gs_dtype storage = GS_FLOAT16; storage <= GS_FLOAT64; storage++)

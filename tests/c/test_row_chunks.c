@@ -1,4 +1,5 @@
-/* A model in blocks, one that streams and one joined from parts, against the same in one piece. */
+/* Tests that a model gives the same fit in one chunk, in several row chunks, streamed, and joined
+ * from shards. */
 #include <math.h>
 
 #include "check.h"
@@ -49,7 +50,7 @@ typedef struct {
     double estimates[SIZE], errors[SIZE];
 } outcome;
 
-/* Firth's term and HC3 between them put most kinds of query. Releases the model. */
+/* Firth's term and HC3 together use most kinds of query. This releases the model. */
 static outcome fit(gs_glm *model) {
     outcome actual = {0};
     double root[SIZE * SIZE] = {0}, hat[SIZE * SIZE] = {0};

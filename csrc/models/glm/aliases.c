@@ -1,3 +1,5 @@
+/* Finds aliased columns: from X'X if it is well conditioned, and otherwise by Gram-Schmidt on the R
+ * factor of X. */
 #include "models/glm/aliases.h"
 
 #include <float.h>
@@ -7,12 +9,14 @@
 #include "linalg/host/dense.h"
 #include "models/glm/factor.h"
 
-/* A column is aliased if the earlier ones leave less than this share of its centred length. R's
- * 1e-7 would drop a column of NIST's Filip problem, which has full rank. */
+/* A column is aliased if its residual on the earlier columns is less than this fraction of its
+ * centred length. R's tolerance of 1e-7 would drop a column of NIST's Filip problem, which has full
+ * rank. */
 static const double min_remainder = 1e-11;
 
-/* So it is if what they leave could be the rounding errors of the columns that took part, as for a
- * small difference of large ones. Those are relative to the stored lengths, and the caller's. */
+/* A column is also aliased if that residual could be just rounding error in the columns involved,
+ * as when it is a small difference of large columns. These are the relative errors of a stored
+ * column, and of the user's float64 values. */
 static const double stored_noise[] = {
     [GS_FLOAT16] = 1e-3, [GS_FLOAT32] = 2 * FLT_EPSILON, [GS_FLOAT64] = 1e-13};
 static const double input_noise = 2 * DBL_EPSILON;
@@ -26,12 +30,12 @@ gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_ar
     return gs_glm_ask(model, &query, *gram, call);
 }
 
-/* A column, in units of its scale: a stored one plus a multiple of the constant. */
+/* A column divided by its scale. That is a stored column plus a multiple of the constant. */
 typedef struct {
-    size_t stored_column; /* 0 if it is constant */
+    size_t stored_column; /* counted from 1, or 0 if the column is constant */
     double constant_part;
     bool *aliased;
-    size_t position; /* in the witness */
+    size_t position; /* in the null vector */
     double scale;
 } candidate;
 
@@ -42,7 +46,8 @@ typedef struct {
     double *null_vector;
 } alias_search;
 
-/* The witness sums the aliased columns' remainders, under weights that no pattern can cancel. */
+/* The null vector is a weighted sum of the linear relations that define the aliased columns. The
+ * weights are irregular, so that the violations of several relations do not cancel. */
 static void add_to_null_vector(const alias_search *c, size_t aliased, size_t contributor,
                                double coefficient) {
     double margin = gs_glm_is_single(&c->model->design) ? 0.03 : 1e-6;
@@ -51,7 +56,8 @@ static void add_to_null_vector(const alias_search *c, size_t aliased, size_t con
             (2 + sin((double)aliased)) * coefficient / margin / c->candidates[contributor].scale;
 }
 
-/* X'X can show that the columns that vary are independent of each other and of the constant. */
+/* A well-conditioned X'X shows that the non-constant columns are independent of each other and of
+ * the constant. */
 static gs_status test_gram(const gs_glm *model, const double *gram, const bool *ignored,
                            bool *has_full_rank, gs_arena *arena, gs_call *call) {
     size_t dim = model->design.columns + 1, n = 1,
@@ -78,9 +84,9 @@ gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const b
     return status;
 }
 
-/* Then only constant columns can be aliased. */
+/* When the non-constant columns have full rank, only constant columns can be aliased. */
 static void decide_constants(const alias_search *c) {
-    size_t constant = c->count; /* the first that is not 0 */
+    size_t constant = c->count; /* the first constant column that is not 0 */
     for (size_t i = 0; i < c->count; i++) {
         candidate column = c->candidates[i];
         bool is_nonzero_constant = !column.stored_column && column.constant_part != 0;
@@ -95,17 +101,18 @@ static void decide_constants(const alias_search *c) {
     }
 }
 
-/* The columns kept so far, as Q T with orthonormal Q and triangular T. Each is one row. */
+/* The columns kept so far, factored as Q T, with Q orthonormal and T triangular. Each column of Q
+ * and T is stored as a row. */
 typedef struct {
     size_t dim, rank;
     double *q, *t;
-    double *noises; /* the length of each one's rounding error */
-    double *coefficients,
-        *errors; /* of each in the latest vector, and what those add to its error */
+    double *noises; /* the norm of each kept column's rounding error */
+    /* Each kept column's coefficient in the latest vector, and the error that it contributes. */
+    double *coefficients, *errors;
     size_t *candidates;
 } basis;
 
-/* Gram and Schmidt's method, twice over, on the vector in Q's next row. Gives what it leaves. */
+/* Applies Gram-Schmidt, twice, to the vector in Q's next row. Returns the norm of the residual. */
 static double orthogonalise(const basis *b) {
     double *vector = b->q + b->rank * b->dim, *t = b->t + b->rank * b->dim;
     memset(t, 0, b->dim * sizeof *t);
@@ -119,7 +126,7 @@ static double orthogonalise(const basis *b) {
     return gs_norm(vector, b->dim);
 }
 
-/* The length of the rounding errors in the combination that was just taken off. */
+/* The norm of the rounding errors in the linear combination that was just subtracted. */
 static double combined_noise(const basis *b) {
     memcpy(b->coefficients, b->t + b->rank * b->dim, b->rank * sizeof(double));
     for (size_t k = b->rank; k-- > 0;) {
@@ -134,7 +141,8 @@ static double combined_noise(const basis *b) {
     return gs_norm(b->errors, b->rank + 1);
 }
 
-/* R's columns have the lengths and angles of the design's. */
+/* The columns of the R factor have the same lengths and angles as those of X, so they stand in for
+ * them. */
 static gs_status decide_by_qr(const alias_search *c, gs_arena *arena, gs_call *call) {
     size_t dim = c->dim;
     double *r = gs_arena_doubles(arena, dim * dim);

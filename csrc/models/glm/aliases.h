@@ -1,30 +1,33 @@
-/* Finding the columns that earlier ones already explain. */
+/* Finding aliased columns: those that are linear combinations of earlier columns. */
 #ifndef GS_MODELS_GLM_ALIASES_H
 #define GS_MODELS_GLM_ALIASES_H
 
 #include "models/glm/model.h"
 
-/* What became of a natural parameter. */
+/* Whether a parameter could be estimated, and if not, why. */
 typedef enum {
     GS_ESTIMATED,
     GS_COEF_ALIASED,   /* its column is a combination of earlier ones */
-    GS_COEF_SEPARATED, /* it moves along a direction in which the likelihood rises for ever */
+    GS_COEF_SEPARATED, /* it changes along a direction in which the likelihood rises for ever */
 } gs_coef_status;
 
-/* The matrix of GS_GRAM in query.h, in `arena`, or its estimate from the sample. */
+/* Computes X'X over the active rows (GS_GRAM in query.h) in `arena`, or estimates it from the
+ * subsample. */
 gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_arena *arena,
                                  double **gram, gs_call *call);
 
-/* Whether that matrix alone shows that no column that varies is aliased. `ignored` is as below. */
+/* Tests whether X'X alone shows that no non-constant column is aliased. `ignored` is explained
+ * below. */
 gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const bool *ignored,
                                 bool *has_full_rank, gs_call *call);
 
-/* Both arrays are for the parameters of a natural block. Those that are `ignored`, which may be
- * NULL, take no part. With `has_constant`, a column of ones goes before them all. Weights do not
- * matter, unless they are 0.
+/* `ignored` and `aliased` have an entry for each parameter of a user's coefficient block. Ignored
+ * parameters take no part, and `ignored` may be NULL. With `has_constant`, a column of ones is put
+ * before all the others. Weights do not matter, unless they are 0.
  *
- * `witness` is NULL, or comes zeroed with a place for a constant and each column of X. Its product
- * with a row is within 1 of 0 if the row's aliased columns are what the others explain. */
+ * `null_vector` is NULL, or is zeroed and has an entry for a constant and for each column of X. It
+ * tests new rows: its product with a row lies in [-1, 1] if the row's aliased columns are the same
+ * combinations of the others as in the data. */
 gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const bool *ignored,
                               bool has_constant, bool *aliased, double *null_vector, gs_call *call);
 

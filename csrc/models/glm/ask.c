@@ -1,4 +1,5 @@
-/* A part's answers, in the asker's frame. */
+/* Routes a query to a model's subsample or to all its rows, and translates between the
+ * standardization of a shard and that of the whole model. */
 #include "models/glm/ask.h"
 
 #include <math.h>
@@ -7,8 +8,9 @@
 #include "models/glm/gather.h"
 #include "models/glm/rows/clusters.h"
 
-/* From the asker's vectors of that many blocks and extras to the part's. The asker's column is
- * (scale * z + centre - its centre) / its scale, where z is the part's. */
+/* The map from the whole model's standardized vectors to the shard's, for vectors with this many
+ * coefficient blocks and auxiliary parameters. If z is the shard's stored column, the whole model's
+ * is (shard scale * z + shard centre - centre) / scale. */
 static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization,
                               size_t block_count, size_t aux_count, gs_arena *arena) {
     size_t columns = shard->design.columns, count = block_count * (columns + 1);
@@ -22,8 +24,8 @@ static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization
                           shard->scaling[j].centre / scale - centre / scale);
         }
         for (size_t j = 0; j < columns; j++)
-            if (!gs_is_constant(
-                    &shard->scaling[j])) /* whose z is 0, and whose scale is arbitrary */
+            /* A constant column has z = 0, and an arbitrary scale. */
+            if (!gs_is_constant(&shard->scaling[j]))
                 gs_sparse_add(&map, first + 1 + j, first + 1 + j,
                               shard->scaling[j].scale / standardization[2 + 2 * j]);
     }
@@ -32,7 +34,7 @@ static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization
     return map;
 }
 
-/* What turns the part's weights into the asker's. */
+/* The factor that turns the shard's scaled weights into the whole model's. */
 static double weight_ratio(const gs_glm *shard, const double *standardization) {
     return shard->row_data.weight_unit / standardization[0];
 }
@@ -50,11 +52,11 @@ gs_status gs_shard_hat(const gs_glm *shard, const double *standardization, gs_ha
     return status;
 }
 
-/* The question, as the part would have put it. */
+/* A query, translated to the shard's standardization. */
 typedef struct {
     gs_glm model;
     gs_query query;
-    gs_sparse map; /* of the vectors that the answer is by */
+    gs_sparse map; /* for the parameters that the answer is differentiated by */
     double *pulled;
 } translation;
 
@@ -83,7 +85,7 @@ static gs_status translate(const gs_glm *shard, const gs_message *message, trans
                             : GS_OK;
 }
 
-/* Pulls back `count` gradients that lie `step` apart. */
+/* Converts `count` gradients, `step` apart, to the whole model's standardization. */
 static void pull_rows(const translation *t, double *rows, size_t count, size_t step) {
     for (size_t i = 0; i < count; i++) {
         gs_sparse_pull(&t->map, rows + i * step, t->pulled);
@@ -91,7 +93,7 @@ static void pull_rows(const translation *t, double *rows, size_t count, size_t s
     }
 }
 
-/* The power of the weights that an answer is proportional to. */
+/* An answer is proportional to this power of the weights. */
 static double weight_power(const gs_query *query) {
     if (query->probe)
         return 0;
@@ -135,7 +137,7 @@ static gs_status find_answer(const gs_glm *shard, const gs_message *message, dou
 gs_status gs_shard_answer(const gs_glm *shard, const gs_message *message, double *answer,
                           gs_call *call) {
     if (message->query.kind == GS_CLUSTERS)
-        return GS_FAIL(call, GS_ERROR_VALUE, "that question needs the groups");
+        return GS_FAIL(call, GS_ERROR_VALUE, "that query needs the groups");
     gs_arena arena = {0};
     gs_status status = find_answer(shard, message, answer, &arena, call);
     gs_arena_free(&arena);
@@ -145,7 +147,7 @@ gs_status gs_shard_answer(const gs_glm *shard, const gs_message *message, double
 gs_status gs_shard_clusters(const gs_glm *shard, const gs_message *message, const int64_t *groups,
                             size_t group_count, double *sums, gs_call *call) {
     if (message->query.kind != GS_CLUSTERS)
-        return GS_FAIL(call, GS_ERROR_VALUE, "that question takes no groups");
+        return GS_FAIL(call, GS_ERROR_VALUE, "that query takes no groups");
     gs_arena arena = {0};
     translation t;
     gs_status status = translate(shard, message, &t, &arena, call);

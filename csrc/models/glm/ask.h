@@ -16,20 +16,22 @@ static inline gs_status gs_glm_ask_totals(const gs_glm *model, size_t count,
                       totals, call);
 }
 
-/* The matrix, pulled through a map to stored vectors. */
+/* Computes the query's information matrix, in the coordinates that `to_standardized` maps from. */
 gs_status gs_glm_information(const gs_glm *model, const gs_query *query,
                              const gs_sparse *to_standardized, double *matrix, gs_call *call);
 
-/* For any kind but GS_CLUSTERS. A triangle comes back as a full square with the same R'R. */
+/* Answers any kind of query but GS_CLUSTERS. An R factor comes back as a full square matrix with
+ * the same R'R. */
 gs_status gs_shard_answer(const gs_glm *shard, const gs_message *message, double *answer,
                           gs_call *call);
 
-/* The scores of the part's share of each cluster, as in rows/clusters.h. `sums` comes zeroed. Since
- * a cluster may span parts, whoever asks adds these up before it finds their triangle. */
+/* Adds the scores of the shard's rows to their clusters' sums, as in rows/clusters.h. `sums` must
+ * be zeroed. A cluster may span several shards, so the caller adds up the shards' sums before it
+ * factors them. */
 gs_status gs_shard_clusters(const gs_glm *shard, const gs_message *message, const int64_t *groups,
                             size_t group_count, double *sums, gs_call *call);
 
-/* Maps a hat from the frame to the part's own. */
+/* Converts a gs_hat from the whole model's standardization to the shard's. */
 gs_status gs_shard_hat(const gs_glm *shard, const double *standardization, gs_hat hat,
                        double *coef_blocks, gs_call *call);
 

@@ -1,5 +1,5 @@
-/* Within each octave, f is its interpolant at Chebyshev's points, so the keys there matter only
- * through their Chebyshev moments. */
+/* Within each octave [2^k, 2^(k+1)), f equals its interpolant at the Chebyshev points, to rounding.
+ * So the keys in an octave matter only through their Chebyshev moments. */
 #include "models/glm/condense.h"
 
 #include <float.h>
@@ -7,7 +7,8 @@
 
 #include "base/arena.h"
 
-/* The axis is three half-widths from an octave's middle, so each point gains a factor of 5.8. */
+/* The negative axis is three half-widths from the middle of an octave, so each further point
+ * divides the error by 5.8. */
 enum { POINTS = 22 };
 
 enum {

@@ -1,4 +1,4 @@
-/* Shortens a long weighted sum of a smooth function, whatever that function turns out to be. */
+/* Shortens a long weighted sum of f(key), for a smooth function f that is not yet known. */
 #ifndef GS_MODELS_GLM_CONDENSE_H
 #define GS_MODELS_GLM_CONDENSE_H
 
@@ -6,8 +6,9 @@
 
 #include "base/call.h"
 
-/* Rewrites keys of 0 or more, and their totals, as fewer that give the same sum of total * f(key),
- * to rounding, for any f that is analytic off the negative axis. A short list is left as it is. */
+/* Replaces the keys, which must be 0 or more, and their totals by a shorter list. The sum of total
+ * * f(key) stays the same, to rounding, for any f that is analytic off the negative axis. A short
+ * list is left as it is. */
 gs_status gs_condense(double *keys, double *totals, size_t *count, gs_call *call);
 
 #endif

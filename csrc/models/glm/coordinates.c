@@ -1,3 +1,4 @@
+/* Builds the sparse maps from optimizer coordinates to user and standardized coordinates. */
 #include "models/glm/coordinates.h"
 
 #include <math.h>
@@ -19,6 +20,8 @@ static gs_scaling column_of(const gs_glm *model, size_t parameter) {
     return model->scaling[parameter - model->intercept];
 }
 
+/* The column whose centre is furthest from 0, relative to its spread. A model with cutpoints has
+ * none. */
 static size_t max_off_centre(const gs_glm *model, const bool *left_out) {
     size_t best = GS_NO_INDEX;
     double max_distance = 0;
@@ -34,6 +37,7 @@ static size_t max_off_centre(const gs_glm *model, const bool *left_out) {
     return best;
 }
 
+/* A non-zero constant column is infinitely far off centre. */
 static size_t find_intercept(const gs_glm *model, const bool *left_out) {
     size_t best = max_off_centre(model, left_out);
     return best != GS_NO_INDEX && column_of(model, best).half_radius == 0 ? best : GS_NO_INDEX;
@@ -43,7 +47,8 @@ size_t gs_glm_intercept_index(const gs_glm *model) {
     return find_intercept(model, NULL);
 }
 
-/* Adds `times` the sum of centre times coefficient, over a block's parameters but the pivot. */
+/* Adds `multiple` times the sum of centre * coefficient, over all of a block's parameters but the
+ * pivot. */
 static void add_centres(const gs_coordinates *c, const gs_glm *model, size_t first, double multiple,
                         gs_sparse *map, size_t output) {
     for (size_t i = 0; i < gs_glm_coef_block_size(model); i++) {
@@ -54,7 +59,7 @@ static void add_centres(const gs_coordinates *c, const gs_glm *model, size_t fir
     }
 }
 
-/* Adds `times` the pivot's natural coefficient. */
+/* Adds `multiple` times the pivot's coefficient in user coordinates. */
 static void add_pivot(const gs_coordinates *c, const gs_glm *model, size_t first, double multiple,
                       gs_sparse *map, size_t output) {
     double factor = multiple / column_of(model, c->pivot).centre;
@@ -79,7 +84,8 @@ static void map_coef_block(gs_coordinates *c, const gs_glm *model, size_t predic
             add_pivot(c, model, first, 1, &c->to_user, first + i);
         else
             gs_sparse_add(&c->to_user, first + i, position, 1 / column.scale);
-        if (gs_is_constant(&column)) /* its stored values are 0, if it has any */
+        /* A constant column is stored as zeros, and the intercept is not stored. */
+        if (gs_is_constant(&column))
             continue;
         if (i == c->pivot)
             add_pivot(c, model, first, column.scale, &c->to_standardized, output);
@@ -138,8 +144,8 @@ gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,
     return GS_OK;
 }
 
-/* Jacobi's method, which is exact after two sweeps: a pivot or a cutpoint depends only on
- * parameters that depend on no other. */
+/* Solves the linear map by Jacobi's method. Two sweeps are exact, because a pivot or a cutpoint
+ * depends only on parameters that depend on no others. */
 gs_status gs_coordinates_from_user(const gs_coordinates *coordinates, const double *user_vector,
                                    double *point, gs_call *call) {
     const gs_sparse *map = &coordinates->to_user;

@@ -1,13 +1,15 @@
-/* The three ways of writing a GLM's parameters, and the maps between them.
+/* The three coordinate systems for a GLM's parameters, and the maps between them.
  *
- *   natural  the user's: see model.h
- *   stored   the passes': a constant, then one coefficient per centred and scaled column
- *   working  the optimiser's and sampler's: natural ones, but as well conditioned as stored
+ *   user          the coefficients of the user's columns, as in model.h
+ *   standardized  what the passes take: a constant, then a coefficient for each stored column
+ *   optimizer     what the optimiser and the sampler move: one for each free user parameter,
+ *                 and as well conditioned as the standardized ones
  *
- * With an intercept, a working block is a stored one. Without one the stored constant is not free:
- * it is the sum of centre times coefficient. It then takes the place of the most off-centre column,
- * the pivot, and comes first. So a user's own column of ones serves just as an intercept does. An
- * ordinal model's working cutpoints take up the constant. */
+ * With an intercept, optimizer coordinates are the standardized ones. Without an intercept, the
+ * standardized constant is not free: it equals the sum of centre * coefficient. It then replaces
+ * the coefficient of the column that is furthest off centre, called the pivot, and comes first. So
+ * a user's own column of ones works just as an intercept does. In a model with cutpoints, the
+ * cutpoints absorb the constant. */
 #ifndef GS_MODELS_GLM_COORDINATES_H
 #define GS_MODELS_GLM_COORDINATES_H
 
@@ -16,35 +18,39 @@
 #define GS_NO_INDEX SIZE_MAX
 
 typedef struct {
-    const bool *left_out; /* NULL, or for each parameter of a natural block: it is held at 0 */
+    /* NULL, or for each parameter of a user's coefficient block, whether it is fixed at 0. */
+    const bool *left_out;
     bool with_aux;
-    /* Each working parameter is a multiple of one natural one, whatever that does to conditioning.
-     */
+    /* Makes each optimizer parameter a multiple of one user parameter, however bad that is for the
+     * conditioning. */
     bool is_separable;
 } gs_coordinate_options;
 
 typedef struct {
-    size_t size, block_size; /* of working vectors */
+    size_t size, block_size; /* of an optimizer vector, and of one of its coefficient blocks */
     gs_sparse to_standardized, to_user;
-    size_t *position; /* of each natural parameter in a working vector, or GS_NO_INDEX */
-    /* The natural parameter that moves all of the first predictor's rows alike, or GS_NO_INDEX, and
-     * how far a unit of its working parameter moves them. */
+    size_t *position; /* of each user parameter in an optimizer vector, or GS_NO_INDEX */
+    /* The user parameter that acts as the first predictor's intercept, or GS_NO_INDEX.
+     * `intercept_step` is how far a unit of its optimizer parameter moves the linear predictor. */
     size_t intercept;
     double intercept_step;
-    size_t pivot; /* in the first natural block, or GS_NO_INDEX */
+    size_t pivot; /* its index in a user's coefficient block, or GS_NO_INDEX */
 } gs_coordinates;
 
 gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,
                               gs_coordinate_options options, gs_arena *arena, gs_call *call);
 
-/* Moves a working vector to the one for a natural vector, but for the parameters left out. */
+/* Changes `point` to the optimizer vector that corresponds to a user vector. Parameters that are
+ * left out are ignored. */
 gs_status gs_coordinates_from_user(const gs_coordinates *coordinates, const double *user_vector,
                                    double *point, gs_call *call);
 
-/* The intercept, or else the first constant column that is not 0, or else GS_NO_INDEX. */
+/* The index of the intercept, or else of the first non-zero constant column, or else
+ * GS_NO_INDEX. */
 size_t gs_glm_intercept_index(const gs_glm *model);
 
-/* A column's mean. Its standard deviation, or the size of a constant, or 1 for zeros. */
+/* A column's mean and spread on the user's scale. The spread is the standard deviation. For a
+ * constant column it is the absolute value, or 1 if that is 0. */
 double gs_column_mean(const gs_scaling *column);
 double gs_column_spread(const gs_scaling *column);
 

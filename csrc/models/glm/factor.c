@@ -1,3 +1,4 @@
+/* Factors an information matrix, by Cholesky's method or by QR. */
 #include "models/glm/factor.h"
 
 #include "linalg/host/dense.h"
@@ -23,7 +24,7 @@ gs_status gs_glm_precise_factor(const gs_glm *model, const gs_query *query,
     return status;
 }
 
-/* The errors keep ten digits in float64, and three in float32. */
+/* Below these limits, standard errors keep ten digits in float64 and three in float32. */
 bool gs_glm_trusts_cholesky(const gs_glm_design *design, double amplification) {
     return amplification < (gs_glm_is_single(design) ? 4e3 : 3e5);
 }

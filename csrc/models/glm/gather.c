@@ -1,3 +1,4 @@
+/* Has each row chunk or shard answer a query, and adds or stacks the answers. */
 #include "models/glm/gather.h"
 
 #include <string.h>
@@ -25,6 +26,8 @@ static gs_status answer_chunk(const gs_glm *chunk, const gs_query *query, double
     return status;
 }
 
+/* The answer so far. Each row chunk's answer, or the message for the shards, is written to
+ * `scratch`. R factors are merged by a QR in `stack`. */
 typedef struct {
     const gs_query *query;
     size_t size;

@@ -8,14 +8,16 @@ typedef struct {
     gs_device *device;
     const gs_family *family;
     gs_dtype storage; /* a floating type */
-    bool intercept;   /* false for an ordinal model */
+    bool intercept;   /* must be false for a family with cutpoints */
     size_t classes;   /* if the family has them */
-    double power;     /* Tweedie's */
+    double power;     /* of the variance function, if the family takes one */
     gs_table x;
-    const gs_run *row_data[GS_DATA_COUNT]; /* trials must be there if the family has them */
-    const gs_placement *placement;         /* NULL for X in memory, and no limit */
-    bool is_shard;           /* of a larger model, so it may have no row that counts */
-    bool scales_by_all_rows; /* even those that do not count, as version 1's checkpoints need */
+    /* Any but y may be NULL. The trials must be given exactly if the family has them. */
+    const gs_run *row_data[GS_DATA_COUNT];
+    const gs_placement *placement; /* NULL means that X is in memory, with no memory limit */
+    bool is_shard; /* it is a shard of a larger model, so it may have no active row */
+    /* Scale the columns by the inactive rows too, as checkpoints of version 1 need. */
+    bool scales_by_all_rows;
 } gs_glm_input;
 
 #endif

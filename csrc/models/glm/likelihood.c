@@ -1,3 +1,5 @@
+/* Combines the passes' deviance with the saturated terms into the log-likelihood and its
+ * derivatives. */
 #include "models/glm/likelihood.h"
 
 #include <float.h>
@@ -5,7 +7,8 @@
 
 #include "models/glm/ask.h"
 
-/* The precision, in the units of the passes' weights. */
+/* The precision times the weight unit. It turns a pass's totals into those of the
+ * log-likelihood. */
 static gs_derivatives scaled_precision(const gs_glm *model, const double *standardized) {
     gs_derivatives precision =
         gs_precision(model->design.family, gs_glm_scalar_aux(model, standardized));
@@ -13,7 +16,7 @@ static gs_derivatives scaled_precision(const gs_glm *model, const double *standa
     return (gs_derivatives){precision.value * unit, precision.d1 * unit, precision.neg_d2 * unit};
 }
 
-/* Turns a pass's totals into the log-likelihood's, and gives the saturated part. */
+/* Converts a pass's totals in place to those of the log-likelihood. Returns the saturated term. */
 static gs_derivatives to_log_likelihood(const gs_glm *model, const double *standardized,
                                         double *totals) {
     size_t count = gs_glm_total_count(&model->design);
@@ -60,8 +63,9 @@ bool gs_glm_is_concave(const gs_glm_design *design) {
            distribution->is_concave(design->family->link, design->row_parameter);
 }
 
-/* The stand-in leaves out what couples the shape to the coefficients, whose mean is 0. Its entry
- * for the shape keeps a step from changing that by more than its own size. */
+/* Fills in the row and column of the scalar auxiliary parameter. Unless `is_exact`, the cross terms
+ * with the coefficients are set to their expectation, 0. The diagonal entry is then also enlarged,
+ * so that a Newton step cannot change the parameter by more than its own size. */
 static gs_status add_aux_curvature(const gs_glm *model, const double *standardized, bool is_exact,
                                    double *matrix, gs_arena *arena, gs_call *call) {
     size_t n = gs_glm_standardized_size(&model->design), last = n - 1;
@@ -123,9 +127,11 @@ gs_status gs_glm_hessians(const gs_glm *model, const gs_sparse *to_standardized,
 }
 
 gs_target gs_glm_base_target(const gs_glm *model, const gs_coordinates *coordinates) {
-    /* From here on, X'WX takes longer than several gradients, and is worth the extra steps. */
+    /* From these sizes on, X'WX takes longer than several gradients. It then pays to take more
+     * steps with fewer evaluations of the curvature. */
     const size_t costly_size = 12, costly_work = 1 << 20;
-    const double host_noise = 1e-13; /* from factoring thousands of columns in float64 */
+    /* The rounding error of factoring thousands of columns in float64. */
+    const double host_noise = 1e-13;
     const gs_glm_design *design = &model->design;
     size_t size = coordinates->size;
     double epsilon = gs_glm_is_single(design) ? FLT_EPSILON : DBL_EPSILON;

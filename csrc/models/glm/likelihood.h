@@ -1,30 +1,31 @@
-/* The whole log-likelihood and its derivatives. Tweedie's is its quasi-likelihood. */
+/* The full log-likelihood and its derivatives. For a quasi family it is the quasi-likelihood. */
 #ifndef GS_MODELS_GLM_LIKELIHOOD_H
 #define GS_MODELS_GLM_LIKELIHOOD_H
 
 #include "infer/target.h"
 #include "models/glm/coordinates.h"
 
-/* Each takes `count` vectors in the coordinates that `to_stored` starts from, and writes one result
- * after another. */
+/* Each of these takes `count` vectors in the coordinates that `to_standardized` maps from, and
+ * writes their results consecutively. */
 gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_standardized,
                                     size_t count, const double *points, double *values,
                                     double *gradients, gs_call *call);
 gs_status gs_glm_hessians(const gs_glm *model, const gs_sparse *to_standardized, size_t count,
                           const double *points, double *hessians, gs_call *call);
 
-/* A positive semi-definite stand-in for minus the Hessian, which is close to it near the maximum.
- */
+/* A positive semi-definite approximation to minus the Hessian. It is accurate near the maximum. */
 gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_standardized,
                            const double *point, double *matrix, gs_call *call);
 
-/* Whether the observed information of the coefficients is never negative. */
+/* Whether the observed information of the coefficients is always positive semi-definite. */
 bool gs_glm_is_concave(const gs_glm_design *design);
 
-/* What all of a model's targets have in common: everything but their functions and context. */
+/* The fields that all of a model's targets share. The caller adds the functions and their
+ * context. */
 gs_target gs_glm_base_target(const gs_glm *model, const gs_coordinates *coordinates);
 
-/* Fails for a natural vector whose shape is not positive, or whose cutpoints do not rise. */
+/* Fails if one of `count` user vectors has a scalar auxiliary parameter that is not positive, or
+ * cutpoints that do not increase. */
 gs_status gs_glm_check_aux(const gs_glm *model, size_t count, const double *parameters,
                            gs_call *call);
 

@@ -1,3 +1,4 @@
+/* Makes and releases a GLM. */
 #include "models/glm/model.h"
 
 #include <math.h>
@@ -45,7 +46,7 @@ void gs_glm_choose_centres(gs_glm *model) {
     }
 }
 
-/* A stored constant is the intercept plus each centre times its coefficient. */
+/* The standardized constant is the intercept plus the sum of centre * coefficient. */
 gs_status gs_glm_map_to_standardized(gs_glm *model, gs_call *call) {
     const gs_glm_design *design = &model->design;
     size_t block_size = gs_glm_coef_block_size(model), count = design->predictors * block_size;

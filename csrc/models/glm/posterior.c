@@ -1,3 +1,5 @@
+/* Builds a GLM's posterior density, checks that it is proper, finds its mode, and starts the
+ * sampler there. */
 #include "models/glm/posterior.h"
 
 #include <math.h>
@@ -7,17 +9,21 @@
 #include "models/glm/rounding.h"
 #include "models/glm/start.h"
 
-/* The mode only places the chains and gives the first metric. */
+/* The mode gives only the chains' starting points and the first metric, so it need not be
+ * precise. */
 static const double mode_tolerance = 0.01;
 enum { MODE_STEPS = 200 };
 
 typedef struct {
-    gs_glm model; /* a copy that shares the data, so that its barrier may change */
+    gs_glm model; /* a copy that shares the data, so that the search can change its barrier */
     gs_glm_priors priors;
     gs_coordinates coordinates;
-    gs_sparse quantities; /* that the priors are for */
+    /* Maps optimizer coordinates to the quantities that have the priors. */
+    gs_sparse quantities;
     gs_support *supports;
-    double aux_ridge; /* the precision with which the shape's log is held near its first value */
+    /* While the mode is sought, the precision of a normal penalty that holds the log of the scalar
+     * auxiliary parameter near its starting value. */
+    double aux_ridge;
 } posterior;
 
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
@@ -43,8 +49,8 @@ static gs_status curvature(void *context, const double *point, double *matrix, g
     return GS_OK;
 }
 
-/* A positive parameter must be a multiple of one working parameter, which a pivot or a cutpoint
- * usually is not. */
+/* A parameter that must be positive has to be a multiple of one optimizer parameter. A pivot or a
+ * cutpoint normally is not, so then the coordinates are made separable. */
 static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *call) {
     const gs_glm *model = &self->model;
     const gs_prior *priors = self->priors.priors;
@@ -69,7 +75,8 @@ static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *c
     return GS_OK;
 }
 
-/* A level at the means is its predictor there, or for a cutpoint, the distance from that. */
+/* Adds the quantity "intercept at the means of X", which is the linear predictor there. For a
+ * cutpoint, the quantity is the cutpoint minus that linear predictor. */
 static void add_intercept_at_means(posterior *self, size_t parameter, double *standardized,
                                    double *row) {
     const gs_glm *model = &self->model;
@@ -108,8 +115,9 @@ static gs_status map_quantities(posterior *self, gs_arena *arena, gs_call *call)
     return GS_OK;
 }
 
-/* Nothing holds a combination of columns that is 0 in every row, unless one of them has a proper
- * prior. A level's prior at the means does not count, as such a combination leaves it alone. */
+/* Collinear columns make the posterior improper unless one of them has a proper prior. A prior on
+ * the intercept at the means does not help, because moving along the collinear direction does not
+ * change that quantity. */
 static gs_status find_improper(const posterior *self, const double *gram,
                                gs_coef_status *coef_status, bool *is_improper, gs_arena *arena,
                                gs_call *call) {
@@ -136,7 +144,8 @@ static gs_status find_improper(const posterior *self, const double *gram,
     return GS_OK;
 }
 
-/* A parameter that must be positive starts a little above 0, and takes later cutpoints with it. */
+/* Moves each parameter that must be positive to a little above 0, if it is not already. Later
+ * cutpoints move with it. Then transforms the point to the unconstrained scale. */
 static void move_into_support(const posterior *self, const double *reference, double *point) {
     const gs_coordinates *c = &self->coordinates;
     const gs_glm *model = &self->model;
@@ -153,9 +162,12 @@ static void move_into_support(const posterior *self, const double *reference, do
     gs_unconstrain(self->supports, c->size, point);
 }
 
-/* A mode on a wall would leave the chains nowhere to start, so a barrier keeps it about a standard
- * error inside. Where the coefficients can fit y exactly, the mode has no dispersion, though next
- * to no mass is there, so the shape is tethered. */
+/* A mode on the boundary would leave the chains no room to start, so a barrier keeps it about one
+ * standard error inside.
+ *
+ * If the coefficients can fit y exactly, the mode has a dispersion of 0, although almost no
+ * posterior mass is there. A ridge on the auxiliary parameter then keeps the mode away from that
+ * point. */
 static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum *mode,
                            gs_call *call) {
     gs_glm *model = &self->model;
@@ -176,8 +188,8 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
     return GS_OK;
 }
 
-/* A maximum at infinity shows an improper posterior only under a flat prior. Under a very wide
- * proper one it is merely far away. */
+/* A maximum at infinity means an improper posterior only under a flat prior. Under a very wide
+ * proper prior, the maximum is merely far away. */
 static bool is_unbounded(const posterior *self, const gs_maximum *mode,
                          gs_coef_status *coef_status) {
     bool is_improper = false;
@@ -217,13 +229,14 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     GS_TRY(gs_posterior_target(&likelihood, &prior_terms, sampler_options->chains, arena, &target,
                                call));
 
-    double *reference = mode.factor; /* which the search fills in only later */
+    double *reference = mode.factor; /* borrows the memory, which the search needs only later */
     GS_TRY(gs_glm_start(model, &self->coordinates, gram, mode.point, reference, call));
     move_into_support(self, reference, mode.point);
     GS_TRY(find_mode(self, &target, &mode, call));
     if (is_unbounded(self, &mode, coef_status))
         return GS_OK;
-    /* A step in a parameter's log is already relative to its size. */
+    /* A constrained parameter is on the log scale, where its rounding error is that of the number
+     * 1. */
     gs_maximum relative = mode;
     relative.point = gs_arena_doubles(arena, n);
     GS_TRY(gs_arena_check(arena, call));

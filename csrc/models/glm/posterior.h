@@ -6,16 +6,18 @@
 #include "models/glm/aliases.h"
 #include "models/glm/priors.h"
 
-/* Each has one entry for each natural parameter. If any cutpoint's prior is positive, the first's
- * must be. */
+/* Each array has an entry for each user parameter. If any cutpoint's prior is for positive values,
+ * the first cutpoint's must be too. */
 typedef struct {
     const gs_prior *priors;
-    const bool *at_means; /* read a level's prior as its default is meant */
+    /* The intercept's prior is for its value at the means of X, as a default prior is. */
+    const bool *at_means;
 } gs_glm_priors;
 
-/* Finds the mode and sets up the chains, in `arena`. If the posterior is improper, `*sampler` is
- * NULL, and `standing`, which comes zeroed, says which parameters make it so. The model and the
- * priors must outlast the sampler. `rounding` receives that of rounding.h, at the mode. */
+/* Finds the mode and sets up the chains, in `arena`. `coef_status` must be zeroed. If the posterior
+ * is improper, `*sampler` is NULL and `coef_status` marks the parameters that are the cause. The
+ * model and the priors must outlive the sampler. `rounding` receives gs_glm_rounding at the
+ * mode. */
 gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
                                const gs_sampler_options *sampler_options, gs_arena *arena,
                                gs_sampler **sampler, gs_coef_status *coef_status, double *rounding,

@@ -1,3 +1,4 @@
+/* Computes the default priors from the summaries of y and of the columns. */
 #include "models/glm/priors.h"
 
 #include <float.h>
@@ -5,21 +6,22 @@
 
 #include "models/glm/start.h"
 
-/* The sd of the change in the linear predictor over one unit of a column, in the link's unit. */
+/* The prior sd of the change in the linear predictor for one column_unit of a column, in units of
+ * gs_glm_link_unit. */
 static const double default_effect = 2.5;
 
 bool gs_glm_is_intercept(const gs_glm *model, size_t parameter) {
     size_t block_size = gs_glm_coef_block_size(model);
     if (parameter >= model->design.predictors * block_size)
         return gs_glm_cutpoint_count(&model->design);
-    /* The search for the level is long, and most columns need none. */
+    /* Finding the intercept takes a loop over the columns, so it is done only for constant ones. */
     size_t i = parameter % block_size;
     bool is_constant =
         i < model->intercept || gs_is_constant(&model->scaling[i - model->intercept]);
     return is_constant && i == gs_glm_intercept_index(model);
 }
 
-/* A link that does not remove y's unit passes it on. */
+/* Under the identity and inverse links, the linear predictor takes its units from y. */
 double gs_glm_link_unit(const gs_glm *model) {
     const gs_data_summary *summary = &model->summary;
     const gs_family *family = model->design.family;
@@ -31,13 +33,15 @@ double gs_glm_link_unit(const gs_glm *model) {
     return unit > 0 ? unit : 1;
 }
 
-/* A probability's level is centred on even odds, and any other on the mean of y. */
+/* Under a probability link, the intercept's prior is centred on a linear predictor of 0. Under any
+ * other link, it is centred on the mean of y. */
 static double intercept_centre(const gs_glm *model) {
     return gs_is_probability_link(model->design.family->link) ? 0 - model->summary.offset.mean
                                                               : gs_glm_start_intercept(model);
 }
 
-/* A dummy's sd says how rare it is, and not how large its effect may be. */
+/* The change in a column that a coefficient's prior is scaled to. For a dummy it is the range,
+ * because a dummy's sd shows how rare it is, and not how large its effect may be. */
 static double column_unit(const gs_scaling *column, bool ignores_range) {
     return !ignores_range && gs_has_two_values(column) ? fmin(column->max - column->min, DBL_MAX)
                                                        : gs_column_spread(column);
@@ -53,8 +57,8 @@ static gs_prior aux_prior(const gs_glm *model) {
     return model->design.family->distribution->aux->default_prior(gs_glm_start_aux(model));
 }
 
-/* With no level, a coefficient may have to supply one, and cancel what the other columns' means
- * add. */
+/* Without an intercept the coefficients' priors are wider. A coefficient may then have to do the
+ * intercept's work, and also cancel what the other columns' means add. */
 void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *priors) {
     const gs_glm_design *design = &model->design;
     size_t block_size = gs_glm_coef_block_size(model), intercept = gs_glm_intercept_index(model);

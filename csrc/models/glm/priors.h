@@ -1,20 +1,22 @@
-/* A GLM's default priors: weakly informative, and unchanged by the columns' units and origins. */
+/* A GLM's default priors. They are weakly informative, and do not depend on the columns' units or
+ * origins. */
 #ifndef GS_MODELS_GLM_PRIORS_H
 #define GS_MODELS_GLM_PRIORS_H
 
 #include "infer/prior/prior.h"
 #include "models/glm/model.h"
 
-/* Whether a natural parameter sets an overall level: an intercept, the constant column that stands
- * in for one, or a cutpoint. Its default prior is for what it would be with X centred at its means.
- */
+/* Whether a user parameter acts as an intercept: the intercept itself, a constant column in its
+ * place, or a cutpoint. The default prior of such a parameter is for the value that it would have
+ * if X were centred at its means. */
 bool gs_glm_is_intercept(const gs_glm *model, size_t parameter);
 
-/* One for each natural parameter. A column is scaled by its standard deviation, but one with two
- * values by its range, unless `ignores_range`, as version 1's checkpoints need. */
+/* Writes a prior for each user parameter. A column is scaled by its standard deviation, or by its
+ * range if it has only two values. `ignores_range` turns the second rule off, as checkpoints of
+ * version 1 need. */
 void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *priors);
 
-/* The size of a change in the linear predictor that matters. */
+/* The size of a typical change in the linear predictor: 1, unless the link keeps the units of y. */
 double gs_glm_link_unit(const gs_glm *model);
 
 #endif

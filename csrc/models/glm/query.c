@@ -1,3 +1,4 @@
+/* The size of the answer to a query. */
 #include "models/glm/query.h"
 
 size_t gs_answer_size(const gs_glm_design *design, const gs_query *query) {

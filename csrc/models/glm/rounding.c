@@ -1,4 +1,5 @@
-/* Each source of error is measured as a squared length in standard errors, and they are added. */
+/* Estimates the effect of rounding on the estimates. Each source of error is measured as a squared
+ * distance in standard errors, and those are added. */
 #include "models/glm/rounding.h"
 
 #include <float.h>
@@ -11,13 +12,15 @@
 static const double unit_roundoff = FLT_EPSILON / 2;
 
 typedef struct {
-    double size;      /* the squared length of the parameter's own term */
-    double inflation; /* of its variance, by the other parameters */
+    /* The squared size of the parameter's term in the linear predictor: estimate^2 * curvature. */
+    double size;
+    double inflation; /* its variance inflation factor */
 } parameter_term;
 
-/* An error in X that follows the column moves its coefficient in proportion. One that does not
- * averages out, but shrinks the coefficient as an error of measurement does, and disturbs the
- * score, alike in all the copies of a row that has a frequency. */
+/* The effect of rounding one column of X. Errors that are linear in the column change its
+ * coefficient in proportion. The other errors average out, but have two effects. They attenuate the
+ * coefficient, as measurement error does. They also add noise to the score, and a row with a
+ * frequency adds the same noise for each of its copies. */
 static double storage_error(const gs_scaling *column, parameter_term term,
                             const gs_data_summary *summary, double unit) {
     double rows = summary->rows, copies = fmax(summary->observations / rows, 1);
@@ -54,8 +57,8 @@ double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
         if (j == 0 && (!column || !gs_is_constant(column)))
             weight = curvature / (column ? gs_stored_mean_square(column) : 1);
     }
-    /* Rounding y, or a mean, is like moving every linear predictor by a share of the link's unit.
-     */
+    /* Rounding y or a mean is like moving every linear predictor by a fraction of
+     * gs_glm_link_unit. */
     terms += weight * pow(gs_glm_link_unit(model), 2);
     double counts = model->summary.count_rounding * model->row_data.weight_unit / weight_unit;
     return sqrt((unit_roundoff * unit_roundoff * terms + storage + counts) / unit);

@@ -5,8 +5,8 @@
 #include "infer/optimize/newton.h"
 #include "models/glm/coordinates.h"
 
-/* A rough bound, in standard errors, at a maximum whose curvature times `weight_unit` is the
- * information at a dispersion of 1. It is 0 in double. */
+/* A rough bound on the error, in standard errors. It is 0 in double precision. The curvature at the
+ * maximum, times `weight_unit`, must be the information at a dispersion of 1. */
 double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
                        const gs_maximum *maximum, double weight_unit, double dispersion);
 

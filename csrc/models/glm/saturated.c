@@ -6,7 +6,8 @@
 
 #include "models/glm/condense.h"
 
-/* How often a row's saturated term counts. A variance weight is part of a density's own term. */
+/* The multiple of a row's saturated term that is in the log-likelihood. In a family with a
+ * dispersion, the variance weight is inside the term, so only the frequency multiplies it. */
 static double multiplicity(const gs_family *family, const gs_row_data *row_data, size_t row) {
     if (!gs_is_active_row(row_data, row))
         return 0;
@@ -53,15 +54,16 @@ gs_derivatives gs_precision(const gs_family *family, double aux) {
                                              : (gs_derivatives){1, 0, 0};
 }
 
-/* Each slot remembers the last key that fell in it, and that key's place. A key that has lost its
- * slot is listed again, which costs only time. */
+/* Equal keys are found through a hash table with no chaining. Each slot holds the index of the last
+ * key that hashed to it. A key that has lost its slot is listed again, which costs only time. */
 enum { SLOT_BITS = 16 };
 
 gs_status gs_saturated_count(gs_saturated *s, size_t count, gs_key_reader *read,
                              const void *context, gs_arena *arena, gs_call *call) {
     gs_arena scratch = {0};
     size_t *indices = gs_arena_take(&scratch, (size_t)1 << SLOT_BITS, sizeof *indices);
-    s->keys = gs_arena_take_raw(arena, count, sizeof(double)); /* pages not written cost nothing */
+    /* Pages that are never written cost nothing. */
+    s->keys = gs_arena_take_raw(arena, count, sizeof(double));
     s->totals = gs_arena_take_raw(arena, count, sizeof(double));
     gs_status status = gs_arena_check(arena->refused ? arena : &scratch, call);
     for (size_t i = 0; status == GS_OK && i < count; i++) {
@@ -89,7 +91,7 @@ static gs_key_count read_row(const gs_family *family, const void *row_data, size
 
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
                             const gs_row_data *row_data, gs_arena *arena, gs_call *call) {
-    enum { RUN = 1024 }; /* summed apart, to keep the rounding of a long sum small */
+    enum { RUN = 1024 }; /* rows that are summed separately, to limit the rounding error */
     const gs_family *family = design->family;
     *saturated = (gs_saturated){.family = family};
     if (!family->distribution->saturated_constant && !gs_has_scalar_aux(family))

@@ -1,3 +1,4 @@
+/* Computes starting values from the summaries of y and of the offset. */
 #include "models/glm/start.h"
 
 #include <math.h>
@@ -6,7 +7,7 @@
 #include "linalg/host/dense.h"
 #include "models/glm/ask.h"
 
-/* Half an outcome on each side keeps a share off 0 and 1. */
+/* Adding half a success and half a failure keeps the proportion away from 0 and 1. */
 static double smoothed_proportion(const gs_glm *model, double weight) {
     return (weight + 0.5) / (model->summary.total_weight + 1);
 }
@@ -40,7 +41,7 @@ double gs_glm_start_aux(const gs_glm *model) {
     return parameter ? parameter->start(summary->sd_y, mean_weight) : 1;
 }
 
-/* mu'^2 / V, with mu' by a central difference of the link. */
+/* The working weight is mu'^2 / V(mu). mu' comes from a central difference of the link. */
 double gs_glm_start_weight(const gs_glm *model) {
     const gs_glm_design *design = &model->design;
     double weight = model->summary.total_weight / model->summary.rows, mean = start_mean(model);
@@ -56,7 +57,8 @@ double gs_glm_start_weight(const gs_glm *model) {
            (mean_d1 / design->family->distribution->variance(mean, design->row_parameter));
 }
 
-/* A stored vector that fits y without X. Every class gets half an outcome. */
+/* Writes a standardized vector that fits y without X. Half an observation is added to every
+ * class. */
 static void fit_constants(const gs_glm *model, double *standardized) {
     const gs_glm_design *design = &model->design;
     const double *class_weights = model->summary.class_weights, offset = model->summary.offset.mean;
@@ -81,10 +83,10 @@ typedef struct {
     const gs_coordinates *coordinates;
     const double *gram;
     double weight;
-    double *factor; /* of the reference */
+    double *factor; /* the Cholesky factor of the reference curvature */
     double *standardized;
-    double *products; /* a stored vector's worth of products with X */
-    double *changes;  /* a working vector */
+    double *products; /* X'z for some vector z, in standardized coordinates */
+    double *changes;  /* an optimizer vector */
 } start_state;
 
 static gs_status make_reference(const start_state *s, double *reference, gs_arena *arena,
@@ -102,7 +104,7 @@ static gs_status make_reference(const start_state *s, double *reference, gs_aren
     return gs_sparse_pull_matrix(&s->coordinates->to_standardized, matrix, reference, call);
 }
 
-/* Adds to a point the least-squares fit of what has the products in `blocks`. */
+/* Adds to `point` the least-squares coefficients of the vector z whose X'z is in `products`. */
 static void add_least_squares(const start_state *s, double *point) {
     size_t n = s->coordinates->size;
     gs_sparse_pull(&s->coordinates->to_standardized, s->products, s->changes);
@@ -111,8 +113,9 @@ static void add_least_squares(const start_state *s, double *point) {
         point[j] += s->weight * s->changes[j];
 }
 
-/* With no level, the columns come as close to the constants as they can. */
-static void place_constants(const start_state *s, double *point) {
+/* Converts the fitted constants to an optimizer vector. Without an intercept, the columns
+ * approximate the constants by least squares. */
+static void set_constants(const start_state *s, double *point) {
     const gs_glm_design *design = &s->model->design;
     const gs_coordinates *c = s->coordinates;
     size_t dim = design->columns + 1, count = gs_glm_coefficient_count(design);
@@ -128,7 +131,8 @@ static void place_constants(const start_state *s, double *point) {
         point[j] = s->standardized[count + j - design->predictors * c->block_size];
 }
 
-/* An offset far larger than y's own changes must be one that some columns cancel. */
+/* An offset that varies far more than y does is probably one that some columns must cancel. This
+ * tries a start at which they do so by least squares, and keeps it if its deviance is lower. */
 static gs_status try_cancelling_offset(const start_state *s, double *point, gs_arena *arena,
                                        gs_call *call) {
     const gs_glm_design *design = &s->model->design;
@@ -172,7 +176,7 @@ static gs_status find_start(start_state *s, double *point, double *reference, gs
         GS_TRY(gs_cholesky(s->factor, n, gs_glm_is_single(&model->design) ? 1e-5 : 1e-12, call));
     }
     fit_constants(model, s->standardized);
-    place_constants(s, point);
+    set_constants(s, point);
     return has_wide_offset ? try_cancelling_offset(s, point, arena, call) : GS_OK;
 }
 

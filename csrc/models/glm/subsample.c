@@ -1,3 +1,4 @@
+/* Decides whether a model gets a subsample, and selects its rows. */
 #include "models/glm/subsample.h"
 
 #include <string.h>
@@ -5,7 +6,9 @@
 enum {
     THINNING = 32,
     MAX_BYTES = 64 << 20,
-    DEVICE_FRACTION = 256, /* of the memory, at most: well within what the blocks leave free */
+    /* The subsample takes at most 1 / DEVICE_FRACTION of the device's memory, which is well within
+     * what the row chunks leave free. */
+    DEVICE_FRACTION = 256,
     MIN_TILES = 4,
     ROWS_PER_PARAMETER = 100,
     MIN_WORK = 16 << 20,
@@ -18,7 +21,8 @@ bool gs_is_worth_subsampling(const gs_glm_design *design, size_t subsample_rows)
            subsample_rows <= design->rows / 8;
 }
 
-/* One whole tile of each stretch, at a place that falls in with no period of the rows. */
+/* The rows are cut into `count` stretches, and one whole tile is taken from each. Its position in
+ * the stretch is irregular, so that it cannot line up with a periodic pattern in the data. */
 static size_t first_row_of(const gs_glm_design *design, size_t number, size_t count) {
     size_t stretch = (design->rows / GS_TILE_ROWS) / count;
     return (number * stretch + (size_t)(gs_golden_fraction(number) * (double)stretch)) *

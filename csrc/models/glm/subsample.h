@@ -1,12 +1,12 @@
-/* A small model of evenly spread tiles of a large one's rows, from which a fit finds a good start
- * at next to no cost. It answers as a part does, and its answers are scaled up to all the rows.
- * It has nothing to do with sampling the posterior, which posterior.h sets up. */
+/* A large model's subsample: a small model made of evenly spread tiles of its rows. A fit finds a
+ * good start from it at almost no cost. It answers queries as a shard does, and its answers are
+ * scaled up to all the rows. */
 #ifndef GS_MODELS_GLM_SUBSAMPLE_H
 #define GS_MODELS_GLM_SUBSAMPLE_H
 
 #include "models/glm/input.h"
 
-/* Whether a sample of that many rows is both cheap and large enough. */
+/* Whether a subsample of this many rows is both cheap enough and large enough. */
 bool gs_is_worth_subsampling(const gs_glm_design *design, size_t subsample_rows);
 
 /* The number of tiles in the subsample of a model, or 0 if it should have none. A shard cannot tell

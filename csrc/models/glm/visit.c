@@ -1,3 +1,5 @@
+/* Visits the row chunks in order. On an OpenCL device, a second thread loads the streaming ones
+ * ahead. */
 #include "models/glm/visit.h"
 
 #include "backend/opencl/context.h"
@@ -9,10 +11,11 @@ typedef struct {
     const gs_glm *model;
     gs_glm_visitor *visit;
     void *context;
-    gs_glm_design slots[MAX_SLOTS]; /* buffers for the blocks that stream, taken in turn */
+    gs_glm_design slots[MAX_SLOTS]; /* buffers for the streaming chunks, used in turn */
     size_t slot_count;
 
-    /* What the loading thread shares with the caller. The counts are of blocks from the first. */
+    /* The state that the loading thread shares with the caller. `loaded` and `visited` count chunks
+     * from the model's first. */
     gs_mutex lock;
     gs_condition changed;
     size_t loaded, visited;
@@ -21,7 +24,7 @@ typedef struct {
     gs_call load_call;
 } stream_state;
 
-/* The block, with the buffers of `holder`. */
+/* A model of one row chunk, whose design has the buffers of `buffers`. */
 static gs_glm chunk_model(const gs_glm *model, size_t number, const gs_glm_design *buffers) {
     gs_glm chunk = *model;
     chunk.chunks = (gs_row_chunks){0};
@@ -61,7 +64,7 @@ static gs_status load(const stream_state *t, size_t number, gs_call *call) {
                               &chunk.design, call);
 }
 
-/* The loader's polls wake the caller, which then polls in its turn. */
+/* Each time the loader polls, it wakes the caller, so that the caller can check for Ctrl-C. */
 static bool loader_should_stop(void *context) {
     stream_state *t = context;
     gs_lock(&t->lock);
@@ -139,7 +142,7 @@ static void use_loading_queue(stream_state *t, bool loads_aside) {
 }
 
 static gs_status visit_overlapped(stream_state *t, gs_call *call) {
-    /* The slots come from the pool, where earlier work may still be using them. */
+    /* The slots come from the buffer pool, and earlier work may still be using them. */
     GS_TRY(gs_device_synchronize(t->model->design.device, call));
     gs_mutex_init(&t->lock);
     gs_condition_init(&t->changed);
@@ -160,8 +163,8 @@ static gs_status visit_overlapped(stream_state *t, gs_call *call) {
     return status;
 }
 
-/* The CPU takes one slot, as loading and the work would only compete for its threads. A device that
- * has no room for a second manages with one. */
+/* The CPU uses one slot, because loading would only compete with the pass for its threads. A device
+ * with no room for a second slot also uses one. */
 static gs_status take_slots(stream_state *t, gs_call *call) {
     const gs_glm *model = t->model;
     const gs_row_chunks *chunks = &model->chunks;
@@ -192,8 +195,9 @@ static gs_status stream(const gs_glm *model, gs_glm_visitor *visit, void *contex
     return status;
 }
 
-/* A full device has room for the slots of one pass, and passes would share the bus anyway. A signal
- * handler's pass goes ahead of the one that it has interrupted. */
+/* Only one thread at a time may stream on a device. A full device has room for the slots of just
+ * one pass, and several passes would share the bus anyway. A pass that a signal handler starts does
+ * not wait for the pass that it interrupted. */
 static gs_status stream_in_turn(const gs_glm *model, gs_glm_visitor *visit, void *context,
                                 gs_call *call) {
     static _Thread_local char thread_marker;
@@ -213,7 +217,7 @@ static gs_status stream_in_turn(const gs_glm *model, gs_glm_visitor *visit, void
 gs_status gs_glm_visit(const gs_glm *model, gs_glm_visitor *visit, void *context, gs_call *call) {
     const gs_row_chunks *chunks = &model->chunks;
     if (model->shards.ask)
-        return GS_FAIL(call, GS_ERROR_VALUE, "this model's rows are with its parts");
+        return GS_FAIL(call, GS_ERROR_VALUE, "this model's rows are in its shards");
     if (chunks->count == 0)
         return visit(context, model, 0, call);
     if (chunks->resident < chunks->count)

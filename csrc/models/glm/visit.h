@@ -1,18 +1,21 @@
-/* Going through a model's blocks, with each on the device in its turn. */
+/* Visiting a model's row chunks, with each one on the device while it is visited. */
 #ifndef GS_MODELS_GLM_VISIT_H
 #define GS_MODELS_GLM_VISIT_H
 
 #include "models/glm/model.h"
 
-/* `block` is a model of those rows alone, whose design has its buffers. The scaling and the
- * summary are still those of all the rows. `first` is its first row among those being visited. */
+/* `chunk` is a model of that chunk's rows alone, whose design has buffers. Its scaling and its
+ * summary are still those of all the rows. `first` is the index of its first row in the model being
+ * visited. */
 typedef gs_status gs_glm_visitor(void *context, const gs_glm *chunk, size_t first, gs_call *call);
 
-/* In order, on the calling thread. While one block is visited, another thread loads the next that
- * streams. A block is its own only block, and a model with parts has none. */
+/* Visits the chunks in order, on the calling thread. Meanwhile another thread loads the next
+ * streaming chunk. Visiting a model that is itself a chunk visits just that chunk. It fails for a
+ * model with shards. */
 gs_status gs_glm_visit(const gs_glm *model, gs_glm_visitor *visit, void *context, gs_call *call);
 
-/* Fails if the model streams from a file that has changed. That takes a pass. */
+/* Fails if the model streams from a file that has changed. The check takes one pass over the
+ * data. */
 gs_status gs_glm_check_file(const gs_glm *model, gs_call *call);
 
 #endif

@@ -11,12 +11,13 @@ GS_INLINE real gs_trial_information(gs_probabilities outcomes) {
     return -gs_times(outcomes.success.d1, outcomes.failure.d1);
 }
 
-/* Half the deviance of `count` outcomes that have this chance, beside `others` that do not. */
+/* Half the deviance of `count` outcomes of one kind, in `count + others` trials. */
 GS_INLINE real gs_outcome_deviance(real count, real others, gs_probability outcome) {
     return gs_count_deviance(count, (count + others) * outcome.p,
                              outcome.log + gs_log1p(others / count));
 }
 
+/* The terms of a row with these numbers of successes and failures. */
 GS_INLINE gs_row gs_counts_row(real successes, real failures, gs_probabilities outcomes) {
     return gs_plain_row(
         -gs_outcome_deviance(successes, failures, outcomes.success) -
@@ -30,7 +31,8 @@ GS_INLINE gs_row gs_trials_row(gs_row_input in, gs_probabilities outcomes) {
     return gs_counts_row(in.y, in.trials - in.y, outcomes);
 }
 
-/* Keeps a probability below 1. The barrier is a share of a failure that is added to every row. */
+/* Keeps a probability below 1 under the log link. The parameter is a barrier: a fraction of a
+ * failure that is added to every row. */
 GS_INLINE gs_row gs_add_barrier(gs_row row, gs_row_input in, gs_probability failure) {
     row.value = in.eta > 0 ? -(real)INFINITY : row.value + gs_times(in.parameter, failure.log);
     row.score += gs_times(in.parameter, failure.d1);

@@ -1,10 +1,11 @@
-/* The links of a probability. Each keeps its relative accuracy in both tails. */
+/* The inverse links that give a probability. Each keeps its relative accuracy in both tails. */
 #ifndef GS_MATH_GLM_LINKS_H
 #define GS_MATH_GLM_LINKS_H
 
 #include "kernels/math/elementary.h"
 
-/* A probability, its log, and that log's derivative by eta and minus its second derivative. */
+/* A probability p and its log. d1 is the derivative of log p by eta, and neg_d2 is minus the second
+ * derivative. */
 typedef struct {
     real p, log, d1, neg_d2;
 } gs_probability;
@@ -13,7 +14,7 @@ typedef struct {
     gs_probability success, failure;
 } gs_probabilities;
 
-/* For a symmetric link: `rare` and `likely` are the chances at -|eta| and |eta|. */
+/* For a symmetric link. `rare` and `likely` are the probabilities at -|eta| and at |eta|. */
 GS_INLINE gs_probability gs_select_tail(bool is_rare, gs_probability rare, gs_probability likely,
                                         real sign) {
     gs_probability selected = {is_rare ? rare.p : likely.p, is_rare ? rare.log : likely.log,
@@ -38,9 +39,9 @@ GS_INLINE gs_probabilities gs_logit_probabilities(real eta) {
     return gs_symmetric_probabilities(eta, rare, likely);
 }
 
-/* The normal's hazard phi(x) / (1 - Phi(x)), less x, for x >= 0. Times x + 4 it is a polynomial in
- * (x - 4) / (x + 4), which interpolates it at Chebyshev's points, to two units in the last place.
- */
+/* The normal hazard phi(x) / (1 - Phi(x)), minus x, for x >= 0. Its product with x + 4 is
+ * interpolated at the Chebyshev points by a polynomial in (x - 4) / (x + 4). The result is accurate
+ * to two units in the last place. */
 GS_INLINE real gs_hazard_excess(real x) {
 #if GS_SINGLE || !GS_HAS_FLOAT64
     const gs_literal series[] = {1.8048571,      -1.18220467,   0.401960961,    0.0675298964,
@@ -71,11 +72,11 @@ GS_INLINE gs_probabilities gs_probit_probabilities(real eta) {
     return gs_symmetric_probabilities(eta, rare, likely);
 }
 
-/* A success is at least one event of a Poisson process, whose mean is exp(eta). */
+/* A success is at least one event of a Poisson count whose mean is exp(eta). */
 GS_INLINE gs_probabilities gs_cloglog_probabilities(real eta) {
     real rate = gs_exp(eta), p_none = gs_exp(-rate), remainder = gs_exp_remainder(-rate);
     bool is_small = rate < (real)0.34;
-    real shortfall = rate > 0 ? remainder / rate : 0; /* 1 - chance / events, if they are few */
+    real shortfall = rate > 0 ? remainder / rate : 0; /* 1 - p / rate, when the rate is small */
     real p = is_small ? rate - remainder : 1 - p_none;
     real d1 = is_small ? p_none / (1 - shortfall) : p_none > 0 ? rate * p_none / p : 0;
     real neg_d2 = is_small ? shortfall / (1 - shortfall) : rate / p - 1;
@@ -85,7 +86,7 @@ GS_INLINE gs_probabilities gs_cloglog_probabilities(real eta) {
     return both;
 }
 
-/* For eta <= 0. */
+/* The log link, for eta <= 0. */
 GS_INLINE gs_probabilities gs_log_probabilities(real eta) {
     real p = gs_exp(eta), complement = -gs_expm1(eta), odds = p / complement;
     real log_complement = p < (real)0.5 ? gs_log1p(-p) : gs_log(complement);

@@ -1,13 +1,14 @@
-/* An ordinal row: the chance that eta plus noise falls between two cutpoints. Close cutpoints lose
- * nothing, since their gap is given and no two probabilities are subtracted. The expected weight
- * is not used, and is set to the observed one. */
+/* The row functions of the ordinal model: the probability that eta plus noise falls between two
+ * cutpoints. The parameter is the gap between those cutpoints. Because it is given, and no two
+ * probabilities are subtracted, close cutpoints lose no accuracy. The expected weight is set to the
+ * observed weight. */
 #ifndef GS_MATH_GLM_ORDINAL_H
 #define GS_MATH_GLM_ORDINAL_H
 
 #include "kernels/math/glm/links.h"
 #include "kernels/math/glm/row.h"
 
-/* F(b) - F(a) = F(b) (1 - F(a)) (1 - e^(a - b)). */
+/* For the logistic distribution function F, F(b) - F(a) = F(b) (1 - F(a)) (1 - e^(a - b)). */
 GS_INLINE gs_row gs_ordinal_logit_row(gs_row_input in) {
     gs_probability below_upper = gs_logit_probabilities(in.upper - in.eta).success;
     gs_probability above_lower = gs_logit_probabilities(in.eta - in.lower).success;
@@ -23,7 +24,8 @@ GS_INLINE gs_row gs_ordinal_logit_row(gs_row_input in) {
     return row;
 }
 
-/* The normal's upper tail at x: its log, and the hazard with two derivatives. */
+/* The upper tail of the normal distribution at x: its log, and the hazard with its two
+ * derivatives. */
 typedef struct {
     real log, hazard, hazard_d1, hazard_d2;
 } gs_tail;
@@ -35,13 +37,14 @@ GS_INLINE gs_tail gs_normal_tail(real x) {
     return tail;
 }
 
-/* The integral over a short gap, from the values and derivatives at its ends. */
+/* The integral over a short interval, by the trapezoid rule with its end correction. */
 GS_INLINE real gs_corrected_trapezoid(real gap, real sum_of_values, real d1_decrease) {
     return gap * (sum_of_values / 2 + gap * d1_decrease / 12);
 }
 
-/* The interval is reflected so that its middle is above 0. Its chance is then the tail at its near
- * end times 1 - e^-risk, where the risk is the hazard's integral over it. */
+/* The interval is reflected, if need be, so that its midpoint is above 0. Its probability is then
+ * the tail at its near end, times 1 - exp(-cumulative_hazard), where the cumulative hazard is the
+ * integral of the hazard over the interval. */
 GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
     real a = in.lower - in.eta, b = in.upper - in.eta, gap = in.parameter;
     bool is_reflected = b < -a, is_open = gap == (real)INFINITY;
@@ -49,7 +52,8 @@ GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
     real start = is_reflected ? -b : a, end = is_reflected ? -a : b;
     gs_tail near = gs_normal_tail(start), far = gs_normal_tail(is_open ? start : end);
 
-    /* Far out, the tails' logs are nearly their densities', whose difference is exact. */
+    /* Far out, the tails' logs would cancel. Each tail is density / hazard, and the difference of
+     * the log densities has a closed form. */
     real log_tail_ratio =
         start > 1 ? gap * (start + end) / 2 + gs_log(far.hazard / near.hazard) : near.log - far.log;
     real cumulative_hazard = is_short ? gs_corrected_trapezoid(gap, near.hazard + far.hazard,
@@ -65,7 +69,7 @@ GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
     real odds_variance = odds * (1 + odds), weight = near.hazard_d1 - odds * hazard_d1_change +
                                                      odds_variance * hazard_change * hazard_change;
 
-    /* The upper cutpoint is the far end, or if reflected, minus the near one. */
+    /* The upper cutpoint is the far end, or minus the near end if the interval was reflected. */
     real hazard = is_reflected ? near.hazard : far.hazard;
     real hazard_factor = is_reflected ? 1 + odds : odds;
     real cutpoint_curvature =

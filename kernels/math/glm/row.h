@@ -1,11 +1,12 @@
-/* What a GLM family says about one row.
+/* The input and result of a row function, which evaluates one row for one family.
  *
- * A row's log-likelihood is that of the saturated model, which fits y exactly, less half its
- * deviance. Only the deviance depends on the linear predictor, and it is small where the fit is
- * good, however large the counts. So the passes compute that, at a dispersion of 1, and the host
- * adds the rest (csrc/models/glm/saturated.h).
+ * A row's log-likelihood is that of the saturated model, which fits y exactly, minus half the row's
+ * deviance. Only the deviance depends on the linear predictor. It is small where the fit is good,
+ * however large the counts are. So the passes compute only the deviance, at a dispersion of 1, and
+ * the host adds the rest (csrc/models/glm/saturated.h).
  *
- * Row functions have selections for branches, and no loops, so that they vectorise. */
+ * Row functions use conditional expressions in place of branches, and have no loops, so that they
+ * vectorise. */
 #ifndef GS_MATH_GLM_ROW_H
 #define GS_MATH_GLM_ROW_H
 
@@ -13,21 +14,23 @@
 
 typedef struct {
     real y, trials, eta;
-    /* A negative binomial's shape, Tweedie's power, the barrier of a link that has a wall, or the
-     * gap between an ordinal row's cutpoints. */
+    /* The one further number that some families need: a negative binomial's shape, Tweedie's power,
+     * the barrier of a link with a boundary, or the gap between an ordinal row's cutpoints. */
     real parameter;
-    real lower, upper; /* those cutpoints, infinite at the ends; or in `lower`, the shape's log */
+    /* An ordinal row's cutpoints, which are infinite at the ends. For GS_AUX_ROW, `lower` is the
+     * log of `parameter`. */
+    real lower, upper;
 } gs_row_input;
 
-/* "Extra" is a negative binomial's shape, or an ordinal row's upper cutpoint. */
+/* Here "aux" is the parameter of a GS_AUX_ROW, or an ordinal row's upper cutpoint. */
 typedef struct {
     real value;        /* minus half the deviance; -inf if eta gives no possible mean */
     real score;        /* its derivative by eta */
-    real weight;       /* minus its second derivative */
-    real expected;     /* the mean of that over y */
-    real aux_score;    /* its derivative by the extra, */
-    real cross_weight; /* and minus that one's derivatives by eta */
-    real aux_weight;   /* and by the extra */
+    real weight;       /* the observed working weight: minus its second derivative by eta */
+    real expected;     /* the expectation of `weight` over y */
+    real aux_score;    /* the derivative of `value` by aux */
+    real cross_weight; /* minus its mixed derivative by aux and eta */
+    real aux_weight;   /* minus its second derivative by aux */
 } gs_row;
 
 GS_INLINE gs_row gs_plain_row(real value, real score, real weight, real expected) {
@@ -35,12 +38,12 @@ GS_INLINE gs_row gs_plain_row(real value, real score, real weight, real expected
     return row;
 }
 
-/* count * x, where a count of 0 also cancels an infinity. */
+/* count * x, but 0 if the count is 0, even if x is infinite or NaN. */
 GS_INLINE real gs_times(real count, real x) {
     return count == 0 ? 0 : count * x;
 }
 
-/* count * (e^t - 1 - t), where t is the log of mean / count: half the deviance of a count. */
+/* Half the Poisson deviance of a count: count * (e^t - 1 - t), where t = log(mean / count). */
 GS_INLINE real gs_count_deviance(real count, real mean, real t) {
     real direct = mean - count - gs_times(count, t);
     return gs_abs(t) < (real)0.34 ? count * gs_exp_remainder(t) : direct;

@@ -1,4 +1,4 @@
-/* A design's buffers, and storing the values that each row has beside X. */
+/* Allocates a design's buffers, and converts the row data to the device's type and layout. */
 #include "models/glm/data/buffers.h"
 
 #include "backend/cpu/threads.h"
@@ -24,7 +24,8 @@ void gs_design_release(gs_glm_design *design) {
     gs_buffer_release(&design->offset);
 }
 
-/* Values that lie `width` to a row become runs, each of one tile of one of those. */
+/* The source has `width` values for each row, side by side. On the device they lie in runs: a run
+ * is one of those values for all the rows of a tile. */
 typedef struct {
     gs_dtype compute;
     const double *values;
@@ -32,7 +33,7 @@ typedef struct {
     size_t width;
     double centre, inverse_scale;
     char *piece;
-    size_t first_run; /* of the piece */
+    size_t first_run; /* the first run in `piece` */
 } packing;
 
 enum { TASK_RUNS = 512 };
@@ -63,7 +64,7 @@ static gs_status pack_piece(void *context, void *piece, size_t offset, size_t by
     return gs_parallel_steps(bytes / run_bytes(p->compute), TASK_RUNS, pack_run, p, call);
 }
 
-/* Stores (value - centre) / scale, if there are values, and 0 in a row that does not count. */
+/* Stores (value - centre) / scale, and 0 for an inactive row. Does nothing if `values` is NULL. */
 static gs_status pack_values(const gs_glm_design *design, const gs_row_data *row_data,
                              const double *values, size_t width, double centre, double scale,
                              gs_buffer *buffer, gs_call *call) {

@@ -4,11 +4,11 @@
 
 #include "models/glm/data/row_data.h"
 
-/* Makes the buffers that a design with such sides needs. Release them even if this fails. */
+/* Allocates the buffers that a design with this row data needs. Release them even if this fails. */
 gs_status gs_design_allocate(gs_glm_design *design, const gs_row_data *row_data, gs_call *call);
 void gs_design_release(gs_glm_design *design);
 
-/* Each fills buffers that are there: the offset, or all but x. */
+/* These fill buffers that are already allocated: the offset alone, or all but x. */
 gs_status gs_pack_offset(gs_glm_design *design, const gs_row_data *row_data, gs_call *call);
 gs_status gs_pack_row_data(gs_glm_design *design, const gs_row_data *row_data, gs_call *call);
 

@@ -6,30 +6,34 @@
 #include "kernels/glm/layout.h"
 #include "models/glm/family.h"
 
-/* A family's formula costs a row about as much as this many more columns would. */
+/* Evaluating a row function costs about as much as this many more columns. */
 enum { GS_ROW_COST = 16 };
 
 enum {
     GS_GLM_MAX_COLUMNS = 32768, /* keeps a tile of float64 well within one piece of a transfer */
     GS_GLM_MAX_CLASSES = 256,   /* a work-item keeps a total for each cutpoint */
-    GS_MAX_ROW_VECTORS = 32,    /* that go from the host to the device together */
+    GS_MAX_ROW_VECTORS = 32,    /* the most per-row vectors that are uploaded together */
 };
 
-/* Copying the struct shares the buffers. A whole model's has none: its blocks' have (blocks.h). */
+/* Copying the struct shares the buffers. The design of a whole model has no buffers: they belong to
+ * the designs of its row chunks (row_chunks.h). */
 typedef struct {
     gs_device *device;
     const gs_family *family;
-    gs_dtype storage; /* of x */
-    gs_dtype compute; /* of the other buffers, coefficients and row terms */
+    gs_dtype storage; /* the type of x */
+    gs_dtype compute; /* the type of the other buffers, and of the passes' arithmetic */
     size_t rows, columns, tiles;
-    size_t predictors;    /* linear ones: 1, or a multinomial's classes after the first */
-    size_t aux_count;     /* parameters after the coefficients: a shape, or the cutpoints */
-    double row_parameter; /* Tweedie's power, or the barrier before a wall */
+    /* Linear predictors for each row: 1, or one for each class after the first. */
+    size_t predictors;
+    /* Auxiliary parameters, which follow the coefficients: one scalar, or the cutpoints. */
+    size_t aux_count;
+    /* The power of the variance, or the size of the barrier at a boundary. */
+    double row_parameter;
     /* The device holds (y - y_centre) / y_scale and (offset - offset_centre) / y_scale, so that
-     * float32 spends no digits on their levels. Only a Gaussian y with the identity link moves. */
+     * float32 wastes no digits on their means. y is centred and scaled only for least squares. */
     double y_centre, y_scale, offset_centre;
     gs_buffer x, y;
-    gs_buffer trials, weights, offset; /* each may hold nothing */
+    gs_buffer trials, weights, offset; /* each may be empty */
 } gs_glm_design;
 
 static inline bool gs_glm_is_single(const gs_glm_design *design) {
@@ -40,12 +44,13 @@ static inline size_t gs_glm_cutpoint_count(const gs_glm_design *design) {
     return gs_has_cutpoints(design->family) ? design->aux_count : 0;
 }
 
-/* 0 for a family that has none. */
+/* The number of classes, or 0 for a family without classes. */
 static inline size_t gs_glm_classes(const gs_glm_design *design) {
     return gs_has_classes(design->family) ? gs_max(design->predictors, design->aux_count) + 1 : 0;
 }
 
-/* A stored vector is a block of coefficients for each predictor, then the extras. */
+/* A standardized vector has a block of coefficients for each predictor, then the auxiliary
+ * parameters. */
 static inline size_t gs_glm_coefficient_count(const gs_glm_design *design) {
     return design->predictors * (design->columns + 1);
 }
@@ -68,7 +73,7 @@ static inline size_t gs_glm_tile_bytes(const gs_glm_design *design) {
     return gs_tile_bytes(&x);
 }
 
-/* `count` values of the compute type for each row, with room for the padding. */
+/* Allocates `count` values of the compute type for each row, the padding included. */
 static inline gs_status gs_glm_allocate_rows(const gs_glm_design *design, size_t count,
                                              gs_buffer *buffer, gs_call *call) {
     size_t tile_bytes = count * GS_TILE_ROWS * gs_dtypes[design->compute].size;

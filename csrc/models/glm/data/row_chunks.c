@@ -1,3 +1,5 @@
+/* Decides how to cut the rows into chunks and where each chunk lives, then stores and loads
+ * them. */
 #include "models/glm/data/row_chunks.h"
 
 #include <math.h>
@@ -7,15 +9,17 @@
 #include "design/unpack.h"
 
 enum {
-    /* A block is this share of the device: long enough to hide a launch, and short enough that
-     * nearly all of the device holds data. */
+    /* A chunk takes 1 / DEVICE_CHUNKS of the device's memory. That is large enough to hide the cost
+     * of a launch, and small enough that nearly all of the memory can hold data. */
     DEVICE_CHUNKS = 32,
     CPU_CHUNK_BYTES = 256 << 20,
-    /* Under the caller's limit, a block keeps the first size if four fit, and always the second. */
+    /* Under a memory limit, a chunk is at least USEFUL_BYTES if four of those fit, and never less
+     * than MIN_BYTES. */
     USEFUL_BYTES = 32 << 20,
     MIN_BYTES = 1 << 20,
-    /* Blocks' worth that is left free: for temporaries, the driver and one block that another model
-     * streams, and for a second to load meanwhile. */
+    /* How much memory is left free, in chunks. It is for temporaries, the driver, and one chunk
+     * that another model streams. A model that streams leaves one more, to load the next chunk
+     * meanwhile. */
     SPARE_CHUNKS = 2,
     STREAMING_SPARE_CHUNKS = 3,
 };
@@ -24,7 +28,7 @@ static size_t subtract_or_zero(size_t a, size_t b) {
     return a > b ? a - b : 0;
 }
 
-/* What a row takes on the device. */
+/* The bytes that a row takes on the device. */
 static size_t row_bytes(const gs_glm_design *whole, const gs_row_data *row_data) {
     size_t values = 1 + (row_data->values[GS_DATA_TRIALS] != NULL) +
                     (row_data->scaled_weights != NULL) +
@@ -32,8 +36,8 @@ static size_t row_bytes(const gs_glm_design *whole, const gs_row_data *row_data)
     return gs_glm_tile_bytes(whole) / GS_TILE_ROWS + values * gs_dtypes[whole->compute].size;
 }
 
-/* The most that a pass needs for a row besides: its predictors, and three vectors for each extra.
- */
+/* The most temporary memory that a pass needs for a row: its linear predictors, and three vectors
+ * for each auxiliary parameter. */
 static size_t scratch_row_bytes(const gs_glm_design *whole) {
     return (whole->predictors + 1 + gs_min(3 * whole->aux_count, GS_MAX_ROW_VECTORS)) *
            gs_dtypes[whole->compute].size;
@@ -56,9 +60,9 @@ static gs_glm_design design_of(const gs_glm_design *whole, size_t rows) {
     return design;
 }
 
-/* For `bytes` in all, and `each` in a block. On the CPU only a file has anywhere else to be. Unless
- * it is small beside the memory, all of it stays there, and the memory is left to the system's
- * cache. */
+/* How many chunks stay on the device, if the data takes `bytes` in all. On the CPU, only data in a
+ * file can stream. A file that is large beside the memory streams entirely, which leaves the memory
+ * to the system's file cache. */
 static size_t count_resident(const gs_row_chunks *chunks, const gs_device *device,
                              gs_placement placement, size_t bytes, size_t bytes_per_chunk,
                              bool is_large) {
@@ -74,7 +78,8 @@ static size_t count_resident(const gs_row_chunks *chunks, const gs_device *devic
     return gs_min(fitting, chunks->count - 1);
 }
 
-/* Other programs may hold some of the device, which shows only when an allocation fails. */
+/* Other programs may hold some of the device's memory, which shows only when an allocation
+ * fails. */
 static gs_status allocate_resident(gs_row_chunks *chunks, const gs_row_data *row_data,
                                    bool may_stream, gs_call *call) {
     for (size_t k = 0; k < chunks->resident; k++) {
@@ -165,7 +170,8 @@ static void describe_column(gs_scaling *column, gs_column_moments total, double 
     column->linear_rounding = bias * bias + (variance > 0 ? covariance * covariance / variance : 0);
 }
 
-/* A block that stays in the file is packed too, into `scratch`, to check it and to sum it. */
+/* A chunk that stays in its file is also packed, into `scratch`, to check its values and sum its
+ * moments. */
 static gs_status pack_all(gs_row_chunks *chunks, const gs_table *table, gs_scaling *scaling,
                           gs_buffer scratch, gs_column_moments *moments, gs_call *call) {
     gs_column_moments *totals = moments + table->columns;
@@ -247,7 +253,7 @@ gs_status gs_row_chunks_load(const gs_row_chunks *chunks, size_t chunk, const gs
                           : load_from_file(chunks, chunk, scaling, slot, call);
 }
 
-/* The rows are packed first, so that they are rounded as a pass sees them. */
+/* The rows are packed and then unpacked, so that they are rounded just as in a pass. */
 static gs_status read_from_file(const gs_row_chunks *chunks, const gs_scaling *scaling,
                                 size_t first, size_t count, double *values, gs_call *call) {
     gs_glm_design design = design_of(&chunks->designs[chunks->count - 1], count);

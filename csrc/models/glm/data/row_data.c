@@ -1,3 +1,4 @@
+/* Copies and checks the row data, and derives the scaled weights and the total offset from it. */
 #include "models/glm/data/row_data.h"
 
 #include <float.h>
@@ -11,7 +12,7 @@ static double *take_rows(const gs_glm_design *design, size_t width, gs_arena *ar
     return gs_arena_doubles(arena, gs_size_product(design->tiles * GS_TILE_ROWS, width));
 }
 
-/* NULL if y is possible, else the words that complete "y must be". */
+/* NULL if y is in the family's support, else the words that complete "y must be". */
 static const char *broken_rule(const gs_glm_design *design, gs_observation row) {
     const gs_distribution *distribution = design->family->distribution;
     if (distribution->check_y)
@@ -27,7 +28,8 @@ static bool has_zero_weight(const gs_row_data *row_data, size_t row) {
            gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row) == 0;
 }
 
-/* Successes in no trials are a mistake, unless the row has no weight either. */
+/* An inactive row may have an impossible y. But successes in zero trials are an error, unless the
+ * row's weight is 0 too. */
 static gs_status check_outcomes(gs_row_data *row_data, const gs_glm_design *design, gs_call *call) {
     for (size_t row = 0; row < design->rows; row++) {
         double y = row_data->values[GS_DATA_Y][row];
@@ -37,7 +39,8 @@ static gs_status check_outcomes(gs_row_data *row_data, const gs_glm_design *desi
         if (gs_row_has_flag(row_data, row, GS_ROW_INACTIVE) &&
             (!isfinite(y) || has_zero_weight(row_data, row))) {
             row_data->row_flags[row] |= GS_ROW_BAD_Y;
-            if (gs_has_classes(design->family)) /* whose y is an index */
+            /* Y is used as an index, so it must be valid. */
+            if (gs_has_classes(design->family))
                 row_data->values[GS_DATA_Y][row] = 0;
         } else
             return GS_FAIL(

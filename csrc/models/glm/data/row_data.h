@@ -1,4 +1,5 @@
-/* The outcomes and the other values that each row has beside X. The host keeps them in float64. */
+/* Row data: the outcome, and the other values that each row has besides X. The host keeps them in
+ * float64. */
 #ifndef GS_MODELS_GLM_DATA_ROW_DATA_H
 #define GS_MODELS_GLM_DATA_ROW_DATA_H
 
@@ -13,7 +14,7 @@ typedef enum {
     GS_DATA_WEIGHTS,
     GS_DATA_FREQUENCIES,
     GS_DATA_EXPOSURE,
-    GS_DATA_OFFSET, /* a row has one for each linear predictor, side by side */
+    GS_DATA_OFFSET, /* a row has one for each linear predictor, stored consecutively */
     GS_DATA_COUNT
 } gs_data_name;
 
@@ -25,33 +26,33 @@ static inline size_t gs_data_width(const gs_glm_design *design, gs_data_name nam
 
 typedef struct {
     double *values[GS_DATA_COUNT]; /* padded to whole tiles; all but y may be NULL */
-    /* Weights times frequencies, over `weight_unit`, which is a power of two near their mean. NULL
-     * if there are neither. */
+    /* weights * frequencies / weight_unit, or NULL if there are neither. `weight_unit` is a power
+     * of two near the mean of the products, so the passes work with weights near 1. */
     double *scaled_weights;
     double weight_unit;
-    double *total_offset;       /* the offset plus the exposure's log, or NULL */
-    uint8_t *row_flags;         /* as in data/table.h, padded; NULL if every row counts */
-    const int64_t *row_numbers; /* what the caller calls each row, or NULL */
-    size_t first_row;           /* if these are a block's, its place in the model */
+    double *total_offset;       /* offset + log(exposure), or NULL if there are neither */
+    uint8_t *row_flags;         /* as in design/table.h, padded; NULL if every row is active */
+    const int64_t *row_numbers; /* NULL, or the number by which the user knows each row */
+    size_t first_row;           /* for a row chunk, the index of its first row in the model */
 } gs_row_data;
 
-/* Copies those that are not NULL, and checks them in the rows that count. `row_numbers` is copied
- * too. */
+/* Copies `row_numbers` and each of the sources that is not NULL, and checks the values in the
+ * active rows. */
 gs_status gs_row_data_init(gs_row_data *row_data, const gs_glm_design *design,
-                           const gs_run *const *given, const int64_t *row_numbers, gs_arena *arena,
-                           gs_call *call);
+                           const gs_run *const *sources, const int64_t *row_numbers,
+                           gs_arena *arena, gs_call *call);
 
-/* Changes a copy of the struct to have another offset. The exposure stays. */
+/* Gives a copy of the struct another offset. The exposure is kept. */
 gs_status gs_row_data_replace_offset(gs_row_data *row_data, const gs_glm_design *design,
                                      gs_run offset, gs_arena *arena, gs_call *call);
 
-/* Those of the rows from `first`, which is the start of a tile. */
+/* A view of the rows from `first` on. `first` must be the start of a tile. */
 gs_row_data gs_row_data_from(gs_row_data row_data, const gs_glm_design *design, size_t first);
 
-/* The `weight_unit` for rows whose weights above 0 have this mean. */
+/* The `weight_unit` for rows whose positive weights have this mean. */
 double gs_weight_unit(double mean);
 
-/* A side's value, or 1 if there is no such side. */
+/* A row's value, or 1 if the model has no such data. */
 static inline double gs_data_or_one(const gs_row_data *row_data, gs_data_name name, size_t row) {
     return row_data->values[name] ? row_data->values[name][row] : 1;
 }
@@ -66,7 +67,7 @@ static inline double gs_scaled_weight(const gs_row_data *row_data, size_t row) {
     return row_data->scaled_weights ? row_data->scaled_weights[row] : 1;
 }
 
-/* A row with no weight or no trials says nothing. */
+/* A row with a weight of 0, or with no trials, is inactive: it adds nothing to the likelihood. */
 static inline bool gs_is_active_row(const gs_row_data *row_data, size_t row) {
     return gs_scaled_weight(row_data, row) > 0 && gs_data_or_one(row_data, GS_DATA_TRIALS, row) > 0;
 }

@@ -1,3 +1,4 @@
+/* Computes the sums and means of summary.h. */
 #include "models/glm/data/summary.h"
 
 #include <math.h>
@@ -8,7 +9,8 @@ static double trial_weight(const gs_row_data *row_data, size_t row) {
                : 0;
 }
 
-/* The failures are the difference of two counts that are each rounded. */
+/* The squared error of trials - y when each is rounded to float32, relative to the variance of that
+ * count. */
 static double failures_rounding(double y, double trials) {
     double failures = trials - y, error = ((double)(float)trials - (double)(float)y) - failures;
     return error == 0 ? 0 : error * error / fmax(failures, 1);
@@ -50,14 +52,15 @@ static double sd_of_y(const gs_data_summary *summary, const gs_row_data *row_dat
     return sqrt(squares / summary->total_weight);
 }
 
-static size_t find_fraction(const gs_glm_design *design, const gs_row_data *row_data) {
+/* The first active row whose count or trials are not whole, or the number of rows. */
+static size_t find_fractional_row(const gs_glm_design *design, const gs_row_data *row_data) {
     if (!design->family->distribution->is_count)
         return design->rows;
     size_t row = 0;
     for (; row < design->rows; row++) {
         double y = row_data->values[GS_DATA_Y][row],
                trials = gs_data_or_one(row_data, GS_DATA_TRIALS, row);
-        /* A share times its trials is whole but for rounding. */
+        /* A proportion times its trials is whole only up to rounding. */
         if (fabs(y - rint(y)) + fabs(trials - rint(trials)) > 1e-7 &&
             gs_is_active_row(row_data, row))
             break;
@@ -85,7 +88,7 @@ gs_status gs_summarise(gs_data_summary *summary, const gs_glm_design *design,
         if (has_classes)
             result.class_weights[(size_t)y[row]] += gs_scaled_weight(row_data, row);
     }
-    result.first_fraction = find_fraction(design, row_data);
+    result.first_fractional_row = find_fractional_row(design, row_data);
     *summary = result;
     if (result.rows == 0)
         return GS_OK;

@@ -10,7 +10,8 @@ static const char *check_successes(gs_observation row, double power) {
 
 static const char *check_binary(gs_observation row, double power) {
     (void)power;
-    return row.y * (1 - row.y) == 0 ? NULL : "0 or 1 (a count needs trials=, and a share weights=)";
+    return row.y * (1 - row.y) == 0 ? NULL
+                                    : "0 or 1 (a count needs trials=, and a proportion weights=)";
 }
 
 static double variance(double mean, double power) {

@@ -1,15 +1,20 @@
+/* The target of a fit with Firth's bias reduction. */
 #include "models/glm/fit/firth.h"
 
 #include <math.h>
 
 #include "models/glm/factor.h"
 
+/* `l` and `u` are the factor and inverse root of the information. The other arrays are
+ * temporaries. */
 typedef struct {
     gs_objective *objective;
     gs_target plain;
     double *l, *u, *coef_blocks, *projected, *pulled;
 } firth;
 
+/* Adds half the log-determinant of the information to the value, and its gradient to the
+ * gradient. */
 static gs_status add_term(firth *self, const double *point, double *value, double *gradient,
                           gs_call *call) {
     const gs_glm *model = &self->objective->model;
@@ -41,7 +46,8 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     return GS_OK;
 }
 
-/* The term adds each row's leverage to its trials, roughly. */
+/* Firth's term acts roughly as if each row's leverage were added to its trials. This scales the
+ * curvature, or with a power of 1/2 its factor, by the average effect of that. */
 static void inflate(const firth *self, double power, double *matrix) {
     const gs_glm *model = &self->objective->model;
     size_t n = self->plain.size;

@@ -1,3 +1,5 @@
+/* The steps of a fit: choose the coordinates and the start, find the maximum, and report the
+ * estimates with their errors. */
 #include "models/glm/fit/fit.h"
 
 #include <math.h>
@@ -32,7 +34,7 @@ static bool has_symmetric_lasso(const fitter *f) {
     return has_lasso(f) && gs_has_class_predictors(f->model->design.family);
 }
 
-/* A penalty settles what the data cannot, so it leaves no column out. */
+/* A penalty makes aliased columns estimable, so a penalised fit leaves no column out. */
 static gs_status choose_coordinates(fitter *f, const double *gram, gs_call *call) {
     const gs_glm *model = f->model;
     bool *aliased = gs_arena_take(f->arena, gs_glm_coef_block_size(model), sizeof *aliased);
@@ -61,7 +63,8 @@ static gs_status set_up(fitter *f, gs_call *call) {
     if (f->options->firth)
         GS_TRY(gs_firth_target(&s->objective, f->arena, &s->target, call));
     gs_penalty_options penalty = f->options->penalty;
-    if (has_symmetric_lasso(f)) /* whose search has a target of its own, so this is its ridge */
+    /* That search has its own target, so this one needs only the ridge penalty. */
+    if (has_symmetric_lasso(f))
         penalty = (gs_penalty_options){penalty.strength * (1 - penalty.l1_ratio), 0,
                                        penalty.standardizes};
     if (is_penalised(f))
@@ -78,7 +81,8 @@ static gs_status set_up(fitter *f, gs_call *call) {
                                    f->penalty.lasso};
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, gram, s->maximum.point, reference, call));
     const double *start = f->options->start;
-    if (start && !gs_has_boundary(model->design.family)) { /* whose search begins far inside */
+    /* With a boundary, the search must start far from it, so a given start is not used. */
+    if (start && !gs_has_boundary(model->design.family)) {
         if (gs_has_aux_in_deviance(model->design.family))
             s->objective.aux = start[gs_glm_size(model) - 1];
         return gs_coordinates_from_user(&s->objective.coordinates, start, s->maximum.point, call);
@@ -129,8 +133,9 @@ static void report_parameters(const fitter *f) {
     f->estimate->steps = s->maximum.steps;
 }
 
-/* Leaves the inverse root of the expected information in the maximum. Newton's last one serves if
- * it is of the same matrix, and accurate. Under separation it is the one that is finite. */
+/* Computes the inverse root of the expected information. Newton's last factor is reused if it is of
+ * that same matrix and is accurate enough. It is also reused under separation, where it is the only
+ * finite one. */
 static gs_status find_root(fitter *f, gs_call *call) {
     gs_objective *objective = &f->search.objective;
     gs_maximum *best = &f->search.maximum;
@@ -154,7 +159,8 @@ static gs_status find_root(fitter *f, gs_call *call) {
                          best->root, call);
 }
 
-/* The root is mapped, not the covariance, so that variances stay sums of squares. */
+/* Maps the root of the covariance to user coordinates. Mapping the root, and not the covariance,
+ * keeps each variance a sum of squares. */
 static void map_root(const fitter *f, double *root, double factor, double *errors) {
     const gs_sparse *to_user = &f->search.objective.coordinates.to_user;
     size_t user_size = to_user->outputs;
@@ -167,7 +173,8 @@ static void map_root(const fitter *f, double *root, double factor, double *error
         errors[i] = gs_norm(mapped + i * user_size, user_size);
 }
 
-/* Some of the error is in proportion to the residuals, whatever the family expects of them. */
+/* Part of the rounding error is proportional to the residuals. So the dispersion is estimated here
+ * even for a family that fixes it at 1. */
 static void report_rounding(const fitter *f) {
     const gs_glm *model = f->model;
     gs_glm_estimate *estimate = f->estimate;
@@ -190,8 +197,9 @@ static gs_status report_errors(fitter *f, gs_call *call) {
     GS_TRY(find_root(f, call));
     report_rounding(f);
     if (estimate->hat) {
-        gs_sparse to_coef_block =
-            c->to_standardized; /* without the place of a shape, which it never writes */
+        /* Its outputs are cut to the coefficients. It never writes the scalar auxiliary parameter
+         * anyway. */
+        gs_sparse to_coef_block = c->to_standardized;
         to_coef_block.outputs = f->model->design.columns + 1;
         gs_sparse_apply_columns(&to_coef_block, root, estimate->hat);
     }

@@ -7,38 +7,42 @@
 #include "models/glm/fit/penalty.h"
 #include "models/glm/fit/sandwich.h"
 
-/* The caller sees to it that they make sense together, and for the family. */
+/* The caller must check that the options are compatible with each other and with the family. */
 typedef struct {
     double tolerance; /* as in gs_newton_options */
     size_t max_steps;
     gs_penalty_options penalty;
     bool firth;
     const gs_sandwich *sandwich; /* or NULL */
-    double known_aux;            /* or 0, to estimate it */
-    const double *start;         /* NULL, or a natural vector that is near the maximum */
-    /* A start at which some row is impossible is then no error: the deviance is infinite, and
-     * nothing else is reported. */
+    double known_aux;            /* the scalar auxiliary parameter, or 0 to estimate it */
+    const double *start;         /* NULL, or a user vector near the maximum */
+    /* If true, a start at which some row's mean is impossible is not an error. The deviance is then
+     * reported as infinite, and nothing else is reported. */
     bool may_be_impossible;
 } gs_fit_options;
 
-/* The caller supplies the arrays, zeroed, for p natural parameters. An aliased one's entries stay
- * 0. */
+/* The caller supplies the arrays, zeroed and sized for the p user parameters. The entries of an
+ * aliased parameter stay 0. */
 typedef struct {
     gs_fit_outcome outcome;
     size_t steps;
     double log_likelihood, deviance;
-    double edf; /* the estimated coefficients and cutpoints, or their effective number */
+    /* Effective degrees of freedom; with no penalty, the number of estimated coefficients and
+     * cutpoints. */
+    double edf;
     double aux_error;
     double rounding;  /* as in rounding.h, in standard errors at a dispersion of 1 */
     double min_ratio; /* as in gs_glm_sandwich */
     double *parameters;
     gs_coef_status *coef_status;
-    /* p by p, with root root' the covariance of the coefficients and cutpoints: at a dispersion of
-     * 1, or the sandwich's. `errors` are the lengths of its rows. */
+    /* `root` is p by p, and root root' is the covariance of the coefficients and cutpoints. That is
+     * the sandwich estimate if one was asked for, and otherwise is at a dispersion of 1. `errors`
+     * are the norms of its rows. */
     double *root, *errors;
-    double *plain_errors; /* NULL, or with a sandwich the errors without it */
-    double *hat;          /* p blocks for gs_glm_leverage; NULL for a family with classes */
-    double *null_vector;  /* as in gs_glm_find_aliases */
+    /* NULL, or in a fit with a sandwich, the model-based standard errors. */
+    double *plain_errors;
+    double *hat;         /* the p coefficient blocks of a gs_hat; NULL for a family with classes */
+    double *null_vector; /* as in gs_glm_find_aliases */
 } gs_glm_estimate;
 
 gs_status gs_glm_fit(const gs_glm *model, const gs_fit_options *options, gs_glm_estimate *estimate,

@@ -1,3 +1,4 @@
+/* Presents the passes to the optimiser as a gs_target. */
 #include "models/glm/fit/objective.h"
 
 #include "models/glm/factor.h"
@@ -60,7 +61,8 @@ static gs_status factor(void *context, const double *point, double *l, gs_call *
 
 gs_target gs_objective_target(gs_objective *objective) {
     const gs_glm *model = &objective->model;
-    bool is_all_zero = model->summary.mean_y == 0 && model->summary.sd_y == 0; /* y gives no unit */
+    /* If y is all zeros, there is no scale from which to estimate a dispersion. */
+    bool is_all_zero = model->summary.mean_y == 0 && model->summary.sd_y == 0;
     gs_target target = gs_glm_base_target(model, &objective->coordinates);
     target.has_dispersion = gs_has_dispersion(model->design.family) && !is_all_zero;
     target.has_no_boundary = !gs_has_boundary(model->design.family);

@@ -1,10 +1,13 @@
+/* Expresses the elastic net as normal priors plus L1 weights, and computes the effective degrees of
+ * freedom. */
 #include "models/glm/fit/penalty.h"
 
 #include <math.h>
 
 #include "linalg/host/dense.h"
 
-/* A penalty has a level for its pivot, or none, so the other parameters are their own. */
+/* In a penalised fit the pivot is the intercept, or there is none. So each other optimizer
+ * parameter is a multiple of one user coefficient. */
 double gs_penalty_factor(const gs_objective *objective, gs_penalty_options options,
                          size_t position) {
     if (position == objective->coordinates.intercept)
@@ -36,8 +39,8 @@ gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena 
                                target, call);
 }
 
-/* A multinomial's terms are each class's coefficient less the mean of all. The reference's is 0,
- * and comes last here. */
+/* With a predictor for each class, the penalised terms are each class's coefficient minus the mean
+ * over all the classes. The reference class has a coefficient of 0, and comes last here. */
 gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
                               gs_penalty *penalty, gs_target *target, gs_call *call) {
     const gs_glm *model = &objective->model;
@@ -70,7 +73,8 @@ gs_status gs_penalised_root(const gs_penalty *penalty, gs_maximum *maximum, doub
     GS_TRY(gs_cholesky(l, n, rank_tolerance, call));
     GS_TRY(gs_inverse_root(maximum->root, l, n, call));
 
-    /* The trace of inverse(H + P) H is the number of parameters less that of inverse(H + P) P. */
+    /* With information H and ridge matrix P, edf = trace(inverse(H + P) H). That is the number of
+     * parameters minus trace(inverse(H + P) P). */
     gs_arena arena = {0};
     double *rows = gs_arena_doubles(&arena, n * terms->outputs);
     GS_TRY(gs_arena_check(&arena, call));

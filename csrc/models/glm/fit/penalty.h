@@ -1,12 +1,13 @@
-/* The elastic net. The fit minimises, as glmnet does,
+/* The elastic net. As in glmnet, the fit minimises
  *
- *     deviance / (2 N) + strength * (lasso_share * |b| + (1 - lasso_share) * b^2 / 2),
+ *     deviance / (2 N) + strength * (l1_ratio * |b| + (1 - l1_ratio) * b^2 / 2),
  *
- * where N sums the weights times the trials, and b are the coefficients other than the level.
+ * where N is the sum of weights times trials, and b are the coefficients other than the intercept.
  *
- * A multinomial's b are those of all its classes, so that none is special. The likelihood fixes
- * only their differences from the reference's, and the penalty places each column's as a whole: a
- * ridge about their mean, and a lasso as symmetric.h finds. */
+ * With a predictor for each class, b has coefficients for every class, so that the reference class
+ * is not special. The likelihood determines only their differences from the reference class, and
+ * the penalty determines the rest. A ridge centres each column's coefficients on their mean. For a
+ * lasso, see symmetric_lasso.h. */
 #ifndef GS_MODELS_GLM_FIT_PENALTY_H
 #define GS_MODELS_GLM_FIT_PENALTY_H
 
@@ -20,28 +21,29 @@ typedef struct {
 } gs_penalty_options;
 
 typedef struct {
-    gs_sparse terms; /* from the search's parameters to the b, as they are penalised */
-    double *ridge;   /* the curvature that it adds for each of those */
-    double *lasso;   /* for gs_newton_options; NULL if there is none */
+    gs_sparse terms; /* maps the search's parameters to b */
+    double *ridge;   /* the curvature that the ridge adds for each b */
+    double *lasso;   /* the L1 weights for gs_newton_options, or NULL */
 } gs_penalty;
 
-/* What turns the working parameter at this place of a natural block into its b, or 0 if it is free.
- */
+/* The factor that turns an optimizer parameter into its b, or 0 if it is not penalised. `position`
+ * is its index in a user's coefficient block. */
 double gs_penalty_factor(const gs_objective *objective, gs_penalty_options options,
                          size_t position);
 
-/* Fills in the rest of a penalty that has its terms, and adds its ridge to a target. With a lasso,
- * each term must be a multiple of one parameter. All of it lives in `arena`. */
+/* Completes a penalty whose `terms` are set, and adds its ridge to the target. With a lasso, each
+ * term must be a multiple of one parameter. Everything is allocated in `arena`. */
 gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena *arena,
                       gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* The same for the objective's own target. A multinomial's may have no lasso. */
+/* The same for the objective's own target. With a predictor for each class, `l1_ratio` must be
+ * 0. */
 gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
                               gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* Takes the information in the maximum's factor. Leaves the factor and inverse root of the
- * penalised one, without the parameters that a lasso has removed, and gives the effective number of
- * parameters. */
+/* The factor must hold the information matrix. This replaces it by the factor of the penalised
+ * information, and computes its inverse root and the effective degrees of freedom. Parameters that
+ * a lasso has set to 0 are left out. */
 gs_status gs_penalised_root(const gs_penalty *penalty, gs_maximum *maximum, double rank_tolerance,
                             double *edf, gs_call *call);
 

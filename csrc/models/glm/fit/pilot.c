@@ -1,3 +1,4 @@
+/* Fits the subsample, and checks that the result is a good start for all the rows. */
 #include "models/glm/fit/pilot.h"
 
 #include <math.h>
@@ -9,14 +10,15 @@
 
 enum { MAX_STEPS = 20 };
 
-/* The factor by which a column's variance in the sample may differ from that in all the rows. */
+/* A column's variance in the subsample may differ from that in all the rows by this factor. */
 static const double max_spread_ratio = 2;
 
-/* The factor by which the squared distance between the two maxima may exceed what is expected of
- * independent rows. A tile's rows may be far from independent, and y overdispersed. */
+/* The squared distance between the subsample's maximum and the true one may be this many times what
+ * independent rows would give. It is generous because the rows of a tile may be correlated, and y
+ * may be overdispersed. */
 static const double max_distance_ratio = 1000;
 
-/* Outliers and rare levels show here. */
+/* Compares the columns' variances, which reveals outliers and rare factor levels. */
 static bool has_similar_columns(const gs_glm *model, const double *gram) {
     size_t dim = model->design.columns + 1;
     for (size_t j = 1; j < dim; j++) {
@@ -36,14 +38,16 @@ gs_status gs_pilot_gram(const gs_glm *model, gs_arena *arena, double **gram, boo
         GS_TRY(gs_glm_unweighted_gram(model, true, arena, gram, call));
         *uses_subsample = has_similar_columns(model, *gram);
     }
-    /* A direction that the sample lacks, as of a rare reference level, would hide separation. */
+    /* If the subsample lacks a direction of X, as with a rare reference level, it could hide
+     * separation. */
     if (*uses_subsample)
         GS_TRY(gs_glm_test_full_rank(model, *gram, NULL, uses_subsample, call));
     return *uses_subsample ? GS_OK : gs_glm_unweighted_gram(model, false, arena, gram, call);
 }
 
-/* The sample's sums are scaled up by `thinning`, so its curvature is that of all the rows. By that
- * measure, its own estimates are about sqrt(thinning) standard errors off. */
+/* The subsample's sums are multiplied by `thinning`, so its curvature estimates that of all the
+ * rows. Measured in the standard errors of the full fit, its estimates are then about
+ * sqrt(thinning) off. */
 static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, double *gradient, bool *is_good,
                                gs_call *call) {
     const gs_glm *model = &s->objective.model;
@@ -51,16 +55,19 @@ static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, double *grad
     size_t n = s->target.size;
     gs_newton_options rules = s->rules;
     gs_target target = s->target;
-    rules.tolerance = 2 * sqrt(thinning * (double)n); /* the last step then squares what is left */
+    /* A loose tolerance is enough, because Newton's last step squares the error. */
+    rules.tolerance = 2 * sqrt(thinning * (double)n);
     rules.max_steps = MAX_STEPS;
-    if (target.is_exact) /* telling separation would take more steps, and the other rows will */
+    /* Detecting separation would take more steps, and the full fit will detect it. */
+    if (target.is_exact)
         rules.min_escape = INFINITY;
     target.factor = NULL;
     memcpy(pilot->point, s->maximum.point, n * sizeof(double));
     s->objective.uses_subsample = true;
     gs_status status = gs_maximise(&target, &rules, pilot, call);
     s->objective.uses_subsample = false;
-    if (status == GS_ERROR_VALUE) /* the search of all the rows will say why */
+    /* The full fit will report the error. */
+    if (status == GS_ERROR_VALUE)
         return GS_OK;
     if (status != GS_OK || pilot->outcome != GS_CONVERGED || pilot->is_flat)
         return status;

@@ -1,3 +1,4 @@
+/* Computes the sandwich covariance through factors of its bread and meat. */
 #include "models/glm/fit/sandwich.h"
 
 #include <string.h>
@@ -56,8 +57,8 @@ static gs_status factor_clusters(const gs_objective *objective, const gs_sandwic
     return gs_tall_factor(r, to_standardized->outputs, to_standardized, l, call);
 }
 
-/* One over the trace of the inverse of A A', which is within n times its least eigenvalue. A is
- * destroyed. */
+/* Computes 1 / trace(inverse(A A')), which is within a factor n of the least eigenvalue of A A'. A
+ * is overwritten. */
 static gs_status find_min_ratio(double *a, size_t n, double *scratch, double *min_ratio,
                                 gs_call *call) {
     GS_TRY(gs_multiply_transposed(scratch, a, n, a, n, call));
@@ -69,7 +70,8 @@ static gs_status find_min_ratio(double *a, size_t n, double *scratch, double *mi
     return GS_OK;
 }
 
-/* C = U (U' L), where L L' sums the products of the scores. */
+/* C = U (U' L), where U U' is the bread, and L L' is the meat: the sum of the scores' outer
+ * products. */
 static gs_status find_sandwich(const gs_objective *objective, const gs_sandwich *options,
                                const double *hat, double *u, double *min_ratio, gs_arena *arena,
                                gs_call *call) {

@@ -1,3 +1,4 @@
+/* Maximises the likelihood over the scalar auxiliary parameter alone. */
 #include "models/glm/fit/scalar_aux.h"
 
 #include <math.h>
@@ -9,8 +10,9 @@
 
 enum { MAX_STEPS = 200 };
 
-/* A negative binomial's deviance depends on the shape. The rows are evaluated once for all shapes
- * if they are here, and else their parts are asked about each. */
+/* The log-likelihood as a function of the auxiliary parameter. If the deviance depends on it, each
+ * value needs the rows. Local rows have their linear predictors computed once, in `rows`. Shards
+ * are sent `standardized` for each value. */
 typedef struct {
     const gs_glm *model;
     double pass_value;
@@ -18,7 +20,7 @@ typedef struct {
     double *standardized;
 } profile;
 
-/* The derivatives of the log-likelihood; not its value. */
+/* Computes the log-likelihood's two derivatives. The `value` of the result is not meaningful. */
 static gs_status differentiate(const profile *p, double aux, gs_derivatives *derivatives,
                                gs_call *call) {
     gs_derivatives precision = gs_precision(p->model->design.family, aux);
@@ -49,7 +51,8 @@ static gs_status prepare(profile *p, const double *standardized, gs_arena *arena
     return GS_OK;
 }
 
-/* Newton's method on the log, kept between the points where the slope has had each sign. */
+/* Newton's method on the parameter's log, safeguarded by bisection between points at which the
+ * derivative has opposite signs. */
 static gs_status maximise(const profile *p, double start, double max_value,
                           gs_aux_estimate *estimate, gs_call *call) {
     double log_aux = log(start), low = -INFINITY, high = INFINITY, log_max = log(max_value),
@@ -65,7 +68,7 @@ static gs_status maximise(const profile *p, double start, double max_value,
         double step = neg_d2 > 0 ? d1 / neg_d2 : copysign(INFINITY, d1);
         if (estimate->is_unbounded || !(high - low > 1e-12))
             break;
-        if (fabs(step) < 1e-7) { /* the next would be below rounding */
+        if (fabs(step) < 1e-7) { /* the next step would be lost in rounding */
             estimate->value = exp(log_aux + step);
             break;
         }

@@ -1,4 +1,5 @@
-/* The most likely sigma or shape, for given coefficients. */
+/* The maximum-likelihood estimate of the scalar auxiliary parameter, such as sigma or a shape, at
+ * given coefficients. */
 #ifndef GS_MODELS_GLM_FIT_SCALAR_AUX_H
 #define GS_MODELS_GLM_FIT_SCALAR_AUX_H
 
@@ -9,7 +10,8 @@ typedef struct {
     bool is_unbounded; /* the likelihood still rises at `value`, which is huge */
 } gs_aux_estimate;
 
-/* Starts from the stored vector's shape. `pass_value` is the passes' value there. */
+/* Starts from the parameter's value in the standardized vector. `pass_value` is the value that the
+ * passes give at that vector. */
 gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, double pass_value,
                               gs_aux_estimate *estimate, gs_call *call);
 

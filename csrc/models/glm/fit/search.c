@@ -1,3 +1,4 @@
+/* Runs Newton's method: once, along a barrier path, or in turn with the auxiliary parameter. */
 #include "models/glm/fit/search.h"
 
 #include <math.h>
@@ -5,8 +6,8 @@
 
 enum {
     MAX_AUX_ROUNDS = 100,
-    MAX_SEPARATED_ROUNDS = 8, /* for the sake of the estimates that are finite */
-    INTERIOR_STEPS = 8,       /* enough to reach a maximum that is near and clear of the wall */
+    MAX_SEPARATED_ROUNDS = 8, /* enough for the finite estimates to settle */
+    INTERIOR_STEPS = 8,       /* enough to reach a nearby maximum that is away from the boundary */
 };
 
 gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome) {
@@ -25,7 +26,7 @@ static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_ca
     return GS_OK;
 }
 
-/* Tries for a maximum with no barrier, and goes back to where it began unless that is found. */
+/* Looks for a maximum with no barrier. If it finds none, it restores the starting point. */
 static gs_status try_without_barrier(gs_glm_search *s, double *saved, gs_call *call) {
     size_t bytes = s->target.size * sizeof(double);
     memcpy(saved, s->maximum.point, bytes);
@@ -38,8 +39,9 @@ static gs_status try_without_barrier(gs_glm_search *s, double *saved, gs_call *c
     return GS_OK;
 }
 
-/* Newton's steps would jam against the wall, wherever the maximum is. So a barrier keeps them off
- * it, and is lowered until it moves the estimates no more than rounding does. */
+/* Plain Newton steps would get stuck against the boundary, even if the maximum is in the interior.
+ * So a log barrier keeps them away from it. The barrier is lowered until it moves the estimates no
+ * more than rounding does. */
 static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) {
     gs_glm *model = &s->objective.model;
     int stages = gs_glm_is_single(&model->design) ? 2 : 6;
@@ -74,7 +76,8 @@ gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
     return status;
 }
 
-/* The shape and the coefficients are orthogonal, so taking turns converges fast. */
+/* The auxiliary parameter is orthogonal to the coefficients, so alternating between them converges
+ * fast. */
 gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
     gs_objective *objective = &s->objective;
     double tolerance = s->rules.tolerance, move = INFINITY;
@@ -84,8 +87,8 @@ gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
                                    gs_objective_standardize(objective, s->maximum.point), 0,
                                    &s->aux, call));
         double previous_move = move, change = fabs(log(s->aux.value / objective->aux));
-        double error =
-            s->aux.error * sqrt(objective->model.row_data.weight_unit); /* at weights near 1 */
+        /* The standard error is taken as if the weights were near 1. */
+        double error = s->aux.error * sqrt(objective->model.row_data.weight_unit);
         move = change == 0 ? 0 : change / fmin(error / s->aux.value, 1);
         objective->aux = s->aux.value;
         if (round == 0)
@@ -93,8 +96,8 @@ gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
         if (s->outcome == GS_FIT_UNFINISHED ||
             (s->outcome == GS_FIT_SEPARATED && round >= MAX_SEPARATED_ROUNDS))
             return GS_OK;
-        if (move <= tolerance ||
-            (move < 0.01 && move > previous_move / 2)) { /* the rest is rounding */
+        /* A small move that has stopped shrinking is rounding error. */
+        if (move <= tolerance || (move < 0.01 && move > previous_move / 2)) {
             if (s->outcome == GS_FIT_CONVERGED && s->aux.is_unbounded)
                 s->outcome = GS_FIT_EQUIDISPERSED;
             return GS_OK;

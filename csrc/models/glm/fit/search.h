@@ -18,7 +18,8 @@ typedef struct {
 
 gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome);
 
-/* With the shape held still, or for a negative binomial, with it too. */
+/* The first holds the scalar auxiliary parameter fixed. The second estimates it too, for a family
+ * whose deviance depends on it. */
 gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call);
 gs_status gs_search_with_aux(gs_glm_search *search, gs_call *call);
 

@@ -1,12 +1,14 @@
+/* Maximises the penalised likelihood over the coefficients of all the classes, the reference class
+ * included. */
 #include "models/glm/fit/symmetric_lasso.h"
 
 #include <string.h>
 
 typedef struct {
     gs_target plain;
-    gs_sparse contrasts;               /* from the search's parameters to the working ones */
-    double *point, *gradient, *matrix; /* in the working ones */
-    double *half;                      /* such a matrix, pulled back on one side */
+    gs_sparse contrasts;               /* maps the search's parameters to optimizer coordinates */
+    double *point, *gradient, *matrix; /* in optimizer coordinates */
+    double *half;                      /* `matrix` times `contrasts` */
 } all_classes;
 
 static gs_status evaluate(void *context, size_t count, const double *points, double *values,
@@ -40,7 +42,8 @@ static gs_status curvature(void *context, const double *point, double *matrix, g
     return GS_OK;
 }
 
-/* No column is left out under a penalty, and a level is the only free parameter of a block. */
+/* A penalised fit leaves no column out, and the intercept is the only unpenalised parameter of a
+ * block. */
 static gs_status make_maps(const gs_objective *objective, gs_penalty_options options,
                            gs_sparse *contrasts, gs_sparse *terms, gs_arena *arena, gs_call *call) {
     const gs_coordinates *c = &objective->coordinates;

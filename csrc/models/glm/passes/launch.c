@@ -1,3 +1,4 @@
+/* Builds the GLM's OpenCL kernels, and collects their partial totals. */
 #include "models/glm/passes/launch.h"
 
 #include <stdio.h>

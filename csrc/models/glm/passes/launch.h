@@ -1,12 +1,12 @@
-/* What the GLM's launches on an OpenCL device share. Work-groups write partial totals, which a
- * second kernel adds in a fixed order. */
+/* Helpers for launching the GLM's OpenCL kernels. Work-groups write partial totals, which a second
+ * kernel adds in a fixed order. */
 #ifndef GS_MODELS_GLM_PASSES_LAUNCH_H
 #define GS_MODELS_GLM_PASSES_LAUNCH_H
 
 #include "backend/opencl/kernel.h"
 #include "models/glm/passes/ops.h"
 
-/* GLM_DATA of kernels/glm/family.h. */
+/* The arguments that match GLM_DATA in kernels/glm/family.h. */
 #define GS_GLM_DATA_ARGUMENTS(design)                                                              \
     GS_CL_BUFFER(&(design)->x), GS_CL_BUFFER(&(design)->y), GS_CL_BUFFER(&(design)->trials),       \
         GS_CL_BUFFER(&(design)->weights), GS_CL_BUFFER(&(design)->offset),                         \
@@ -15,7 +15,8 @@
 /* The most predictors that glm_tiled and glm_wide take. */
 enum { GS_GLM_FUSED_PREDICTORS = 8 };
 
-/* For a kernel that knows the storage, or the family as well. */
+/* These find a kernel that is built for the design's storage type, and in the second case for its
+ * family too. */
 gs_status gs_glm_find_kernel(const gs_glm_design *design, const char *name, const char *options,
                              const gs_cl_kernel **kernel, gs_call *call);
 gs_status gs_glm_find_family_kernel(const gs_glm_design *design, const char *name,
@@ -29,7 +30,8 @@ gs_status gs_glm_upload(const gs_glm_design *design, const void *data, size_t by
 gs_status gs_glm_allocate_partials(const gs_glm_design *design, size_t segments, size_t count,
                                    gs_buffer *partials, gs_call *call);
 
-/* Passes on the launch's status, adds the partials if it is good, and releases them. */
+/* `launched` is the status of the launch. If it is GS_OK, the partial totals are added into `sums`.
+ * They are released either way. */
 gs_status gs_glm_collect(gs_status launched, gs_buffer *partials, size_t count, double *sums,
                          gs_call *call);
 

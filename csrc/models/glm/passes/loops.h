@@ -1,4 +1,4 @@
-/* The CPU's inner loops, over a range of tiles. Untyped pointers are to the compute type. */
+/* The CPU's inner loops, over a range of tiles. Pointers to void point to the compute type. */
 #ifndef GS_MODELS_GLM_PASSES_LOOPS_H
 #define GS_MODELS_GLM_PASSES_LOOPS_H
 
@@ -8,11 +8,11 @@
 typedef struct {
     const gs_glm_design *design;
     size_t first_tile, end_tile;
-    void *scratch; /* of gs_glm_scratch_bytes, aligned */
+    void *scratch; /* gs_glm_scratch_bytes long, and aligned */
 } gs_tile_range;
 
-/* Room for a SIMD register for each total of `count` vectors, a widened tile, and its predictors.
- */
+/* The scratch holds a SIMD register for each total of `count` vectors, a tile of X converted from
+ * half precision, and that tile's linear predictors. */
 static inline size_t gs_glm_scratch_bytes(const gs_glm_design *design, size_t count) {
     return count * gs_glm_total_count(design) * GS_ALIGNMENT +
            design->columns * GS_TILE_ROWS * sizeof(float) +
@@ -23,13 +23,14 @@ typedef struct {
     /* Adds the range's totals for `count` vectors to `totals`. */
     void (*add_totals)(gs_tile_range range, size_t count, const void *vectors, double *totals);
 
-    /* Each writes the range's part of its result. */
+    /* Each of these writes the range's rows of its result. */
     void (*write_products)(gs_tile_range range, const gs_products_job *job);
     void (*write_weights)(gs_tile_range range, const void *vector, bool wants_expected,
                           void *result);
 
-    /* Copies `count` columns of the range, from `first` with the constant as 0, to rows of `panel`
-     * that lie `step` apart. Multiplies them by the per-row `weights`, unless that is NULL. */
+    /* Copies `count` columns of the range to rows of `panel`, which are `step` apart. The columns
+     * start at `first`, where column 0 is the constant. They are multiplied by the rows' `weights`,
+     * unless that is NULL. */
     void (*copy_panel)(gs_tile_range range, size_t first, size_t count, const void *weights,
                        void *panel, size_t step);
 } gs_glm_loops;

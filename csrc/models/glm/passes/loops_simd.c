@@ -1,3 +1,4 @@
+/* The loops of loops.h, compiled for each instruction set and compute type. */
 #ifdef __F16C__
 #include <immintrin.h>
 #endif
@@ -9,8 +10,9 @@
 #include "models/glm/passes/terms.h"
 
 enum {
-    VECTORS = GS_TILE_ROWS / GS_LANES, /* in one column of a tile */
-    RUN_TILES = 32,                    /* summed in the compute type before a total takes over */
+    VECTORS = GS_TILE_ROWS / GS_LANES, /* SIMD vectors in one column of a tile */
+    /* Tiles that are summed in the compute type before the sum moves to float64. */
+    RUN_TILES = 32,
     LINE = GS_ALIGNMENT,
     EARLY_BYTES = 64 * LINE,
 };
@@ -25,7 +27,7 @@ static void widen(const uint16_t *halves, size_t count, real *wide) {
 #endif
 }
 
-/* `count` columns of a tile from `first`, in the compute type. */
+/* Returns `count` columns of a tile, from column `first`, in the compute type. */
 GS_INLINE const real *read_columns(const gs_glm_design *design, size_t tile, size_t first,
                                    size_t count, real *scratch) {
     size_t start = (tile * design->columns + first) * GS_TILE_ROWS;
@@ -35,7 +37,7 @@ GS_INLINE const real *read_columns(const gs_glm_design *design, size_t tile, siz
     return scratch;
 }
 
-/* A buffer's values for a tile, or NULL if it holds nothing. */
+/* A buffer's values for a tile, or NULL if the buffer is empty. */
 GS_INLINE const real *tile_of(const gs_buffer *buffer, size_t tile, size_t width) {
     return buffer->handle ? (const real *)buffer->handle + tile * width * GS_TILE_ROWS : NULL;
 }
@@ -60,7 +62,8 @@ GS_INLINE size_t column_bytes(const gs_glm_design *design) {
     return GS_TILE_ROWS * gs_dtypes[design->storage].size;
 }
 
-/* Those of the next tile that are asked for while a family's terms are found. */
+/* How many columns of the next tile are prefetched while the row functions run. add_gradient
+ * prefetches the rest. */
 GS_INLINE size_t early_columns(const gs_glm_design *design) {
     return design->family->row_function
                ? gs_min(design->columns, EARLY_BYTES / column_bytes(design))
@@ -84,7 +87,7 @@ GS_INLINE gs_tile_input find_terms(const gs_glm_design *design, size_t tile, con
     return input;
 }
 
-/* A padding row has no weight. */
+/* Multiplies a tile's terms by the rows' weights. Padding rows get 0. */
 GS_INLINE void apply_weights(const gs_glm_design *design, size_t tile, real *terms) {
     const real *weights = tile_of(&design->weights, tile, 1);
     if (weights)
@@ -102,7 +105,7 @@ GS_INLINE gs_vector sum_tile(const real *terms) {
     return sum;
 }
 
-/* Two chains of additions, to keep the multipliers busy. */
+/* Uses two independent chains of additions, to keep the floating-point units busy. */
 GS_INLINE gs_vector column_product(const real *column, const gs_vector *scores) {
     gs_vector even = gs_vector_load(column) * scores[0];
     gs_vector odd = gs_vector_load(column + GS_LANES) * scores[1];
@@ -114,7 +117,8 @@ GS_INLINE gs_vector column_product(const real *column, const gs_vector *scores) 
     return even + odd;
 }
 
-/* This reads the cache only, so meanwhile it asks memory for the tile at `ahead`, if any. */
+/* Adds X' times the scores for one tile. The tile is already in the cache, so this also prefetches
+ * the tile at `ahead`, unless that is NULL. */
 GS_INLINE void add_gradient(const gs_glm_design *design, const real *x, const real *row_scores,
                             const char *ahead, gs_vector *sums) {
     gs_vector scores[VECTORS];
@@ -130,7 +134,8 @@ GS_INLINE void add_gradient(const gs_glm_design *design, const real *x, const re
     }
 }
 
-/* Moving both of an ordinal row's cutpoints is the same as moving eta the other way. */
+/* Raising both of a row's cutpoints is the same as lowering eta. So the score of the lower cutpoint
+ * is minus the sum of the scores of eta and of the upper cutpoint. */
 GS_INLINE void add_aux_scores(const gs_glm_design *design, const real *y,
                               const gs_tile_terms *terms, double *aux_totals) {
     size_t cutpoints = gs_glm_cutpoint_count(design);
@@ -138,7 +143,8 @@ GS_INLINE void add_aux_scores(const gs_glm_design *design, const real *y,
         aux_totals[0] += gs_vector_sum(sum_tile(terms->aux_score));
     for (size_t i = 0; cutpoints && i < GS_TILE_ROWS; i++) {
         size_t y_class = (size_t)(int)y[i];
-        /* At either end, what is added to the wrong cutpoint is 0. */
+        /* The first and last classes lack a cutpoint. Its index is clamped, and 0 is added
+         * there. */
         aux_totals[gs_min(y_class, cutpoints - 1)] += terms->aux_score[i];
         aux_totals[y_class - (y_class > 0)] -=
             (real)(y_class > 0) * (terms->score[i] + terms->aux_score[i]);
@@ -151,7 +157,8 @@ typedef struct {
     real *eta;
 } tile_work;
 
-/* The coefficients' totals wait in `sums`. The others go straight to `totals`. */
+/* The coefficients' gradient accumulates in the SIMD registers `sums`. The other totals are added
+ * straight to `totals`. */
 GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work,
                         const real *vector, gs_vector *sums, double *totals) {
     gs_tile_terms terms;

@@ -1,14 +1,15 @@
-/* What each back end supplies to passes.c. Here vectors and blocks have the compute type, and are
- * as in kernels/glm/layout.h. */
+/* The operations that each back end supplies to passes.c. Vectors and coefficient blocks here have
+ * the compute type, and the layout of kernels/glm/layout.h. */
 #ifndef GS_MODELS_GLM_PASSES_OPS_H
 #define GS_MODELS_GLM_PASSES_OPS_H
 
 #include "models/glm/data/design.h"
 
-/* The most vectors in one pass. Long before this, arithmetic and not memory sets the pace. */
+/* The most vectors in one pass. Well below this number, a pass is already limited by arithmetic and
+ * not by memory. */
 enum { GS_GLM_MAX_BATCH = 32 };
 
-/* Zeros follow a batch of vectors or blocks, up to a multiple of this many. */
+/* A batch of vectors or coefficient blocks is padded with zeros to a multiple of this many. */
 enum { GS_GLM_BATCH_PADDING = 8 };
 
 typedef struct {
@@ -18,13 +19,14 @@ typedef struct {
     gs_buffer *result;
 } gs_products_job;
 
-/* X'WX, or X'V if there are vectors, in the blocks that gs_locate_submatrix numbers. Of X'WX's
- * diagonal blocks, the lower half counts. */
+/* A request for X'WX, or for X'V if there are vectors. The result is cut into the square
+ * submatrices that gs_locate_submatrix numbers. Of a submatrix on the diagonal of X'WX, only the
+ * lower triangle is read. */
 typedef struct {
-    const gs_buffer *weights, *vectors; /* one of them holds nothing */
+    const gs_buffer *weights, *vectors; /* exactly one of the two is empty */
     size_t vector_count;
     size_t dim, count;
-    double *entries; /* count blocks of side by side */
+    double *entries; /* `count` submatrices, each `dim` by `dim` */
 } gs_gram_job;
 
 typedef struct {
@@ -36,8 +38,9 @@ typedef struct {
     size_t (*gram_dim)(const gs_glm_design *design, bool has_vectors);
     gs_status (*gram)(const gs_glm_design *design, const gs_gram_job *job, gs_call *call);
 
-    /* `totals` takes this many predictors. With more, a pass is the products, then `softmax`, which
-     * turns them into scores and writes each row's value, and then X'V. */
+    /* The most linear predictors that `totals` can take. With more, a pass has three steps:
+     * `products` computes the predictors, `softmax` turns them into scores and writes each row's
+     * value, and `gram` computes X'V for the scores. */
     size_t max_predictors;
     gs_status (*softmax)(const gs_glm_design *design, gs_buffer *predictors, gs_buffer *values,
                          gs_call *call);

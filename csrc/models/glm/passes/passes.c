@@ -1,3 +1,5 @@
+/* The half of each pass that both back ends share: converting the vectors, batching them, and
+ * assembling the results. */
 #include "models/glm/passes/passes.h"
 
 #include <math.h>
@@ -28,8 +30,9 @@ void gs_glm_row_parameters(const gs_glm_design *design, const double *standardiz
     }
 }
 
-/* What is large and cancels is joined here, in float64: the constant with the centres of y and the
- * offset, or with an ordinal model's cutpoints. */
+/* Converts a standardized vector to the layout of kernels/glm/layout.h. Large terms that cancel are
+ * combined here, in float64: the constant with the centres of y and of the offset, or with the
+ * cutpoints. */
 static void to_device_vector(const gs_glm_design *design, const double *standardized,
                              double *vector) {
     size_t count = gs_glm_coefficient_count(design);
@@ -58,6 +61,7 @@ static gs_status to_compute_type(const gs_glm_design *design, size_t count,
     return GS_OK;
 }
 
+/* The value and gradient in separate passes, for more linear predictors than `totals` can take. */
 static gs_status staged_totals(const gs_glm_design *design, const void *vector, double *totals,
                                gs_call *call) {
     gs_glm_design constant_only = *design;
@@ -158,7 +162,8 @@ gs_status gs_glm_row_weights(const gs_glm_design *design, const double *standard
     return status;
 }
 
-/* Entry (i, j) goes to matrix[j * step + i], and for X'WX to its mirror too. */
+/* Copies the job's submatrices into one matrix. Entry (i, j) goes to matrix[j * step + i], and for
+ * X'WX also to the transposed position. */
 static gs_status assemble(const gs_gram_job *job, size_t n, double *matrix, size_t step,
                           gs_call *call) {
     size_t dim = job->dim;

@@ -1,5 +1,6 @@
-/* The passes on the CPU. Rows are cut into parts by the design's size alone, and the parts' sums
- * are added in order, so the bits do not depend on the number of threads. */
+/* The passes on the CPU. The rows are cut into segments, whose sizes depend only on the size of the
+ * design. The segments' sums are added in order, so the result does not depend on the number of
+ * threads. */
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
 #include "base/arena.h"
@@ -9,16 +10,18 @@
 GS_SIMD_VARIANTS(gs_glm_loops, gs_glm_loops);
 
 enum {
-    MIN_SEGMENT_ELEMENTS = 16 << 10, /* worth handing to another thread */
-    MAX_SEGMENT_ELEMENTS = 4 << 20,  /* quick enough to see Ctrl-C, even for a full batch */
+    MIN_SEGMENT_ELEMENTS = 16 << 10, /* enough to be worth handing to another thread */
+    /* Few enough to notice Ctrl-C quickly, even in a full batch. */
+    MAX_SEGMENT_ELEMENTS = 4 << 20,
     USUAL_SEGMENTS = 128,
 
     GRAM_DIM = 120,
     MIN_GRAM_DIM = 16, /* for the vectors of X'V */
     GRAM_TASKS = 64,
     PANEL_TILES = 8,
-    PANEL_STEP = (PANEL_TILES + 1) * GS_TILE_ROWS - 16, /* not a power of two, for the cache */
-    ROUND_PRODUCTS = 64 << 20,                          /* per task, between polls */
+    /* Not a power of two, to avoid cache conflicts. */
+    PANEL_STEP = (PANEL_TILES + 1) * GS_TILE_ROWS - 16,
+    ROUND_PRODUCTS = 64 << 20, /* multiplications for each task between checks for Ctrl-C */
 };
 
 static const gs_glm_loops *loops(const gs_glm_design *design) {
@@ -39,7 +42,8 @@ typedef struct {
     void *result;
 } pass;
 
-/* Each row meets `blocks` blocks of coefficients for each of `count` vectors. */
+/* Plans a pass that multiplies each row by `block_count` coefficient blocks for each of `count`
+ * vectors. */
 static pass plan_pass(const gs_glm_design *design, size_t count, size_t block_count,
                       const void *vectors, gs_arena *arena) {
     size_t tile_elements = GS_TILE_ROWS * (design->columns + GS_ROW_COST) * gs_max(block_count, 1);
@@ -125,7 +129,8 @@ static gs_status weights(const gs_glm_design *design, const void *vector, bool w
     return run_rows(&p, weights_task, &arena, call);
 }
 
-/* A task owns one block of one part. In each round it adds the next `round_tiles` tiles to it. */
+/* Each task owns one submatrix of one segment's partial result. In each round it adds `round_tiles`
+ * more tiles to it. */
 typedef struct {
     const gs_glm_design *design;
     const gs_gram_job *job;
@@ -158,7 +163,7 @@ static void gram_task(void *context, size_t task, size_t worker) {
         .c_step = dim,
         .lower_only = top == left && !vectors};
 
-    /* The vectors lie as a design's columns do. */
+    /* The vectors have the same layout as the columns of a design. */
     gs_glm_design vectors_as_design = {
         .storage = design->compute, .columns = vectors, .x = *g->job->vectors};
 
@@ -172,7 +177,7 @@ static void gram_task(void *context, size_t task, size_t worker) {
         loops(design)->copy_panel(range, left + (vectors > 0), product.b.count, NULL, unweighted,
                                   PANEL_STEP);
         product.length = (range.end_tile - tile) * GS_TILE_ROWS;
-        /* Where X takes several blocks, arithmetic sets the pace. */
+        /* With several submatrices the pass is limited by arithmetic, so nothing is prefetched. */
         size_t next = g->job->count == 1 ? gs_min(PANEL_TILES, end - range.end_tile) : 0;
         product.ahead_bytes = next * gs_glm_tile_bytes(design);
         product.ahead = (const char *)design->x.handle + range.end_tile * gs_glm_tile_bytes(design);

@@ -1,4 +1,4 @@
-/* The passes on an OpenCL device, but for the value and gradient. */
+/* The passes on an OpenCL device. The value and gradient are in totals_opencl.c. */
 #include <stdio.h>
 
 #include "backend/opencl/totals.h"
@@ -6,14 +6,14 @@
 #include "models/glm/passes/launch.h"
 
 enum {
-    GRAM_DIM = 16,       /* as in glm_gram */
-    NARROW_DIM = 4,      /* of glm_gram_narrow's blocks */
-    NARROW_COLUMNS = 87, /* for which those are at most a group's items */
+    GRAM_DIM = 16,       /* GROUP_DIM in glm_gram.cl */
+    NARROW_DIM = 4,      /* the dimension of glm_gram_narrow's submatrices */
+    NARROW_COLUMNS = 87, /* the most columns for which each of those gets a work-item */
     STAGED_BYTES = 24 << 10,
 };
 
-/* Long work is cut into slices, between which the host polls. They start small enough for a slow
- * device, and grow while they stay quick. */
+/* Long work is cut into slices, and the host checks for Ctrl-C between them. The slices start small
+ * enough for a slow device, and grow while they finish quickly. */
 static const double slice_seconds = 0.05;
 
 static size_t first_slice_products(const gs_glm_design *design) {
@@ -121,7 +121,7 @@ static gs_status launch_gram(const gs_glm_design *design, const gs_gram_job *job
     return GS_OK;
 }
 
-/* It is about as quick as a gradient, so it needs no slices. */
+/* This kernel is about as quick as a gradient, so it needs no slices. */
 static gs_status narrow_gram(const gs_glm_design *design, const gs_gram_job *job, gs_call *call) {
     size_t quads = gs_divide_up(design->columns + 1, NARROW_DIM);
     size_t tile_bytes = quads * NARROW_DIM * GS_TILE_ROWS * gs_dtypes[design->compute].size;

@@ -1,11 +1,14 @@
+/* Runs each family's row function over a tile. It is compiled for each instruction set and compute
+ * type. */
 #include "models/glm/passes/terms.h"
 
 #include "backend/cpu/vector.h"
 #include "base/system.h"
 #include "kernels/math/glm/families.h"
 
-/* A setting that all rows share is read from one place, so that what depends on it alone is
- * computed once. A shape is spread over the rows even so, or GCC does not vectorise its loop. */
+/* A parameter that all the rows share is normally read from one place, so that what depends only on
+ * it is computed once. For GS_AUX_ROW it is still copied to each row, because otherwise GCC does
+ * not vectorise the loop. */
 GS_INLINE bool has_per_row_parameters(gs_row_kind kind) {
     return kind == GS_CUTPOINT_ROW || kind == GS_AUX_ROW;
 }

@@ -1,4 +1,4 @@
-/* The value and gradient on an OpenCL device: which kernel, and in what shape. */
+/* The value and gradient on an OpenCL device: choosing the kernel and the size of its launch. */
 #include <stdio.h>
 
 #include "models/glm/passes/launch.h"
@@ -6,18 +6,22 @@
 enum {
     NARROW_COLUMNS = 48,
     NARROW_AUX = 12,
-    NARROW_REGISTERS = 105, /* entries of a row and of its blocks' gradients, in one work-item */
-    OTHER_ARGUMENT_BYTES = 128, /* glm_narrow's, besides the coefficients */
-    BATCH_CHAINS = 4,           /* that the other kernels serve from one read */
-    ITEM_COLUMNS = 16,          /* columns of a row that one of glm_tiled's work-items holds */
-    BROAD_BYTES = 768,        /* of X and its gradient, that one of glm_broad's work-items holds */
-    MIN_STEP_ROWS = 4,        /* fewer would waste most of each memory sector */
-    LONGEST_SINGLE_RUN = 256, /* rows summed in float32 before a total takes over */
-    LONG_STEPS = 16,          /* after which a group's closing reduction costs little */
+    /* The most entries of a row and of the gradient that one work-item holds. */
+    NARROW_REGISTERS = 105,
+    /* The size of glm_narrow's arguments other than the coefficients. */
+    OTHER_ARGUMENT_BYTES = 128,
+    BATCH_CHAINS = 4,  /* vectors that the other kernels evaluate from one read of X */
+    ITEM_COLUMNS = 16, /* columns of a row that one of glm_tiled's work-items holds */
+    /* Bytes of X and of the gradient that one of glm_broad's work-items holds. */
+    BROAD_BYTES = 768,
+    MIN_STEP_ROWS = 4,        /* fewer rows would waste most of each memory transaction */
+    LONGEST_SINGLE_RUN = 256, /* rows summed in float32 before the sum moves to a `total` */
+    LONG_STEPS = 16, /* with this many steps, a work-group's final reduction costs little */
 };
 
-/* How many parts to cut the rows into, when a work-group takes `step_rows` at a time, and each of
- * its items `item_rows`. It is a multiple of `filling` where there are rows enough. */
+/* The number of segments to cut the rows into. A work-group takes `step_rows` rows at a time, and
+ * each of its work-items `item_rows`. If there are enough rows, the number is a multiple of
+ * `full_wave`, the number that fills the device. */
 static size_t count_segments(const gs_glm_design *design, size_t step_rows, size_t item_rows,
                              size_t full_wave) {
     size_t steps = gs_divide_up(design->rows, step_rows),
@@ -26,7 +30,7 @@ static size_t count_segments(const gs_glm_design *design, size_t step_rows, size
     return gs_min(waves * full_wave, steps);
 }
 
-/* The vectors that fit in glm_narrow's argument. */
+/* The number of vectors that fit in glm_narrow's argument. */
 static size_t narrow_capacity(const gs_glm_design *design) {
     size_t available = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
     return gs_min(available / gs_glm_vector_bytes(design), GS_TILE_SUBGROUPS);
@@ -40,8 +44,9 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
              design->columns, design->predictors, capacity);
     const gs_cl_kernel *kernel;
     GS_TRY(gs_glm_find_family_kernel(design, "glm_narrow", options, &kernel, call));
-    /* Each group ends in a reduction, so short work wants few. Long work wants twelve for each
-     * compute unit, which is a whole number of waves whether one, two, three, four or six fit. */
+    /* Each work-group ends with a reduction, so short work should use few of them. Long work uses
+     * twelve for each compute unit. That is a whole number of waves whether a unit runs one, two,
+     * three, four or six at once. */
     size_t step_rows = GS_GROUP_SIZE / subgroups_per_tile, units = design->device->compute_units;
     bool is_long = design->rows / step_rows >= 12 * units * LONG_STEPS;
     size_t segments = count_segments(design, step_rows, 1, (is_long ? 12 : 2) * units);
@@ -57,12 +62,13 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
                           &partials, sum_count, sums, call);
 }
 
-/* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. A single
- * block leaves registers for twice the columns, which pays once the steps are short. A narrow
- * multinomial takes more than a tile, so that all its work-items have a row to finish. */
+/* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. With one
+ * coefficient block there are registers for twice as many columns, which pays when the steps are
+ * short. A narrow model with a predictor for each class takes more than one tile, so that every
+ * work-item has a row to finish. */
 static size_t tiled_step_rows(const gs_glm_design *design, size_t block_count) {
-    size_t slices =
-        gs_next_power_of_two(gs_max(block_count, 2)); /* glm_batch.h adds them in pairs */
+    /* Kernels/glm/batch.h adds the slices in pairs. */
+    size_t slices = gs_next_power_of_two(gs_max(block_count, 2));
     size_t max_count = design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / slices;
     for (size_t rows = max_count; rows >= MIN_STEP_ROWS; rows /= 2) {
         size_t item_columns =
@@ -74,8 +80,8 @@ static size_t tiled_step_rows(const gs_glm_design *design, size_t block_count) {
     return 0;
 }
 
-/* The same for glm_broad. A step is at least 16 bytes of a column, and local memory has room for
- * 64 bytes of it over all the blocks. */
+/* The same for glm_broad. A step must read at least 16 bytes of a column. Local memory has room for
+ * 64 bytes of a column, summed over the coefficient blocks. */
 static size_t broad_step_rows(const gs_glm_design *design, size_t block_count) {
     size_t size = gs_dtypes[design->compute].size;
     size_t item_columns = gs_divide_up(design->columns, GS_GROUP_SIZE);
@@ -89,8 +95,8 @@ static size_t broad_step_rows(const gs_glm_design *design, size_t block_count) {
 typedef struct {
     const char *kernel;
     size_t step_rows, item_rows;
-    size_t columns;  /* that the program is built for, or 0 for any */
-    size_t resident; /* groups for each compute unit */
+    size_t columns;  /* the number that the kernel is built for, or 0 if it takes any */
+    size_t resident; /* work-groups that a compute unit runs at once */
 } kernel_plan;
 
 static kernel_plan choose_kernel(const gs_glm_design *design, size_t chains, size_t block_count) {

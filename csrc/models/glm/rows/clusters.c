@@ -1,3 +1,4 @@
+/* Sums the rows' scores by cluster, on the host. */
 #include "models/glm/rows/clusters.h"
 
 #include "backend/cpu/threads.h"
@@ -13,8 +14,8 @@ typedef struct {
     const gs_query *query;
     const int64_t *groups;
     size_t components;
-    double *scores;              /* for each row and channel, weighted */
-    double *sums;                /* a stored vector for each group */
+    double *scores;              /* weighted, for each row and component */
+    double *sums;                /* a gradient in standardized coordinates for each cluster */
     const gs_glm_design *design; /* of the current row chunk */
     const gs_stored_tiles *tiles;
 } clustering;
@@ -29,14 +30,16 @@ static void write_scores(const void *context, const gs_glm_tile *tile, double *o
     }
 }
 
-/* The sums of many groups outgrow the cache, and the rows may come in any order. */
+/* Prefetches a cluster's sums. With many clusters they do not fit in the cache, and the rows may
+ * come in any order. */
 static void fetch_sums(const double *sums, size_t count) {
     for (size_t j = 0; j < count; j += LINE_DOUBLES)
         __builtin_prefetch(sums + j, 1);
     __builtin_prefetch(sums + count, 1);
 }
 
-/* Each task owns some columns, and the first also the constants and the cutpoints. */
+/* Each task sums its own range of columns. The first task also sums the constants and the
+ * cutpoints. */
 static void cluster_task(void *context, size_t task, size_t worker) {
     (void)worker;
     const clustering *c = context;

@@ -1,3 +1,4 @@
+/* Assembles a row chunk's information matrix from X'WX and X'V passes. */
 #include "models/glm/rows/information.h"
 
 #include <math.h>
@@ -8,12 +9,12 @@
 #include "models/glm/rows/probe.h"
 #include "models/glm/rows/results.h"
 
-/* The device finds the weights itself where it has their formula. */
+/* Whether the device can compute the rows' weights itself, from the row function. */
 static bool device_has_weights(const gs_information *information) {
     return information->kind <= GS_EXPECTED && information->rows.model->design.family->row_function;
 }
 
-/* A row with frequency f stands for f rows, each with an f-th of its weight and leverage. */
+/* A row with frequency f stands for f rows, each with 1 / f of its weight and leverage. */
 static gs_status find_sandwich_weights(gs_information *information, const gs_query *query,
                                        gs_arena *arena, gs_call *call) {
     const gs_glm *chunk = information->rows.model;
@@ -82,7 +83,7 @@ double gs_information_weight(const gs_information *information, const gs_glm_til
 }
 
 typedef struct {
-    size_t a, b; /* channels, with a <= b */
+    size_t a, b; /* components, with a <= b */
 } pair;
 
 static void softmax_entries(const gs_glm_tile *tile, pair p, double *entries) {
@@ -99,8 +100,8 @@ static void softmax_entries(const gs_glm_tile *tile, pair p, double *entries) {
     }
 }
 
-/* The row's terms are by eta and the upper cutpoint. Moving the lower one is the same as moving
- * both of those the other way. */
+/* A row's terms are derivatives by eta and by its upper cutpoint. Raising the lower cutpoint is the
+ * same as lowering both of those. */
 static void cutpoint_entries(const gs_glm_tile *tile, pair p, double *entries) {
     const gs_tile_terms *terms = &tile->terms;
     for (size_t i = 0; i < GS_TILE_ROWS; i++) {
@@ -134,7 +135,7 @@ static void find_entries(const gs_information *information, const gs_glm_tile *t
         softmax_entries(tile, p, entries);
     } else if (gs_has_cutpoints(family)) {
         cutpoint_entries(tile, p, entries);
-    } else { /* a negative binomial's, with its shape */
+    } else { /* GS_AUX_ROW */
         memcpy(entries, p.a ? terms->aux_weight : terms->cross_weight, sizeof terms->cross_weight);
     }
 }
@@ -173,7 +174,7 @@ static gs_status add_predictor_pair(const gs_information *information, pair p, d
     return status;
 }
 
-/* A model with extras has one predictor, so channel b's place is columns + b. */
+/* A model with auxiliary parameters has one predictor, so component b is at index columns + b. */
 static gs_status add_batch(batch *b, double *coef_blocks, double *matrix, gs_call *call) {
     const gs_glm_rows *rows = &b->information->rows;
     size_t n = b->information->size, columns = rows->model->design.columns;
@@ -189,7 +190,8 @@ static gs_status add_batch(batch *b, double *coef_blocks, double *matrix, gs_cal
     return GS_OK;
 }
 
-/* An extra meets the predictor, itself and the extra before it. */
+/* An auxiliary parameter has non-zero entries only with the predictor, with itself, and with its
+ * neighbouring auxiliary parameters. */
 static gs_status add_aux_entries(const gs_information *information, double *matrix, gs_arena *arena,
                                  gs_call *call) {
     size_t components = information->components;

@@ -1,3 +1,4 @@
+/* Generates the probe's noise by hashing each row. */
 #include "models/glm/rows/probe.h"
 
 #include <string.h>
@@ -17,7 +18,8 @@ static uint64_t absorb(uint64_t hash, double value) {
     return scramble(hash + bits);
 }
 
-/* Every part numbers its rows from 0, so y goes in too: parts with the same X must differ. */
+/* The hash includes y. Every shard numbers its rows from 0, so shards with the same X would
+ * otherwise get the same noise. */
 gs_status gs_probe_residuals(const gs_glm *chunk, const gs_query *query, gs_arena *arena,
                              double **residuals, gs_call *call) {
     const gs_row_data *row_data = &chunk->row_data;

@@ -1,3 +1,5 @@
+/* Feeds the weighted rows of a row chunk to several QR decompositions in parallel, and merges
+ * them. */
 #include "models/glm/rows/qr.h"
 
 #include <math.h>
@@ -9,15 +11,17 @@
 
 enum {
     MAX_PARTIALS = 16,
-    MAX_PARTIAL_ENTRIES = 16 << 20, /* of all their triangles */
-    ROUND_PRODUCTS = 64 << 20,      /* per part, between polls */
+    MAX_PARTIAL_ENTRIES = 16 << 20, /* in all their R factors together */
+    /* Multiplications for each partial QR between checks for Ctrl-C. */
+    ROUND_PRODUCTS = 64 << 20,
 };
 
-/* Tiles are dealt to the parts in turn, so the result does not depend on the number of threads. */
+/* The QR decomposition of some of the tiles. Tiles are dealt to these in turn, so the result does
+ * not depend on the number of threads. */
 typedef struct {
     gs_tall tall;
-    double *x, *row; /* a stored row with its constant, and a row of the tall matrix */
-    double *by_tile; /* a tile's chances or scores, for each channel */
+    double *x, *row; /* a stored row with the constant in front, and the row to add to the QR */
+    double *by_tile; /* a tile's probabilities or scores, for each component */
     double *loadings;
 } partial_qr;
 
@@ -31,7 +35,8 @@ typedef struct {
     size_t first_tile, end_tile; /* of this round */
 } factoring;
 
-/* Adds the row that has these loadings on the channels, times the root of `weight`. */
+/* Adds a row to the QR: sqrt(weight) times the gradient of the combination of components that
+ * `loadings` gives. */
 static void add_row(const factoring *f, partial_qr *p, double weight) {
     if (!(weight > 0))
         return;
@@ -45,7 +50,8 @@ static void add_row(const factoring *f, partial_qr *p, double weight) {
     gs_tall_add_row(&p->tall, p->row);
 }
 
-/* diag(p) - p p' is the covariance of the class's indicator: a sum over the classes. */
+/* A row's information is diag(p) - p p', the covariance of its class indicators. That is a sum of
+ * outer products, one for each class. */
 static void add_softmax_rows(const factoring *f, partial_qr *p, const gs_glm_tile *tile, size_t i,
                              double weight) {
     double reference_probability = exp(-tile->terms.max_eta[i]) / (1 + tile->terms.other_odds[i]);
@@ -57,7 +63,8 @@ static void add_softmax_rows(const factoring *f, partial_qr *p, const gs_glm_til
     }
 }
 
-/* Cholesky's two rows, by eta less the lower cutpoint, and by the gap. */
+/* A row's information has rank two. Its Cholesky factor gives two rows: one for eta minus the lower
+ * cutpoint, and one for the gap between the cutpoints. */
 static void add_cutpoint_rows(const factoring *f, partial_qr *p, const gs_glm_tile *tile, size_t i,
                               double weight) {
     size_t lower = (size_t)tile->input.y[i];
@@ -70,7 +77,8 @@ static void add_cutpoint_rows(const factoring *f, partial_qr *p, const gs_glm_ti
         if (lower + 1 < f->information.components)
             p->loadings[lower + 1] = by_upper[k];
         p->loadings[lower] = -by_eta[k] - by_upper[k];
-        p->loadings[0] = by_eta[k]; /* which the first class has in place of a lower cutpoint */
+        /* Class 0 has no lower cutpoint, and then this overwrites the entry just set. */
+        p->loadings[0] = by_eta[k];
         add_row(f, p, weight * sizes[k]);
     }
 }
@@ -103,7 +111,8 @@ static void add_tile(const factoring *f, partial_qr *p, const gs_glm_tile *tile)
 static void partial_task(void *context, size_t task, size_t worker) {
     (void)worker;
     factoring *f = context;
-    partial_qr partial = f->partials[task]; /* its neighbours share a cache line */
+    /* A local copy, as neighbouring entries share a cache line. */
+    partial_qr partial = f->partials[task];
     for (size_t number = f->first_tile; number < f->end_tile; number++)
         if (number % f->partial_count == task) {
             gs_glm_tile tile;

@@ -1,3 +1,4 @@
+/* Computes linear predictors, scores, log-likelihoods, residuals and leverages, row by row. */
 #include "models/glm/rows/results.h"
 
 #include <math.h>
@@ -10,15 +11,15 @@ const char *const gs_row_result_names[GS_ROW_RESULT_COUNT] = {"predictors", "sco
 typedef struct {
     gs_row_result result;
     double aux;
-    double factor;           /* that turns the passes' value into a log-likelihood's */
-    const double *constants; /* for each row */
+    double factor; /* turns a row's value from the passes into its term of the log-likelihood */
+    const double *constants; /* each row's saturated constant */
 } request;
 
 static size_t width_of(const gs_glm *model, gs_row_result result) {
     return result <= GS_ROW_SCORES ? model->design.predictors : 1;
 }
 
-/* The score is (y - mu) mu' / V, and the expected weight mu'^2 / V. */
+/* The residuals follow from the score, (y - mu) mu' / V, and the expected weight, mu'^2 / V. */
 double gs_residual(gs_row_result result, const gs_glm_tile *tile, size_t i) {
     const gs_family *family = tile->model->design.family;
     const gs_row_data *row_data = &tile->model->row_data;

@@ -1,3 +1,5 @@
+/* Computes the linear predictors of all the rows, and runs visitors over their tiles in
+ * parallel. */
 #include "models/glm/rows/rows.h"
 
 #include <math.h>
@@ -59,7 +61,8 @@ gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *c
                         &(multiplication){count, coef_blocks, wants_squares, result}, call);
 }
 
-/* The device takes the columns, and the host adds the constant and the offset. */
+/* The device multiplies the columns by their coefficients. The host adds the constant and the
+ * offset. */
 gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double *standardized,
                            gs_arena *arena, gs_call *call) {
     const gs_glm_design *design = &model->design;
@@ -114,7 +117,7 @@ void gs_tile_scores(const gs_glm_tile *tile, size_t component, double *scores) {
         double probabilities[GS_TILE_ROWS];
         loops()->find_class(&tile->input, terms, component, probabilities, scores);
     } else if (gs_has_cutpoints(family) && component > 0) {
-        /* The channel is the lower cutpoint of the class with its number. */
+        /* Component c is the lower cutpoint of class c, and the upper cutpoint of class c - 1. */
         const double *y = tile->input.y, number = (double)component;
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             scores[i] = y[i] == number - 1 ? terms->aux_score[i]
@@ -125,15 +128,16 @@ void gs_tile_scores(const gs_glm_tile *tile, size_t component, double *scores) {
     }
 }
 
+/* A run of a visitor over a range of tiles. */
 typedef struct {
     const gs_glm_rows *rows;
     gs_tile_visitor *visit;
     const void *context;
     size_t first_tile, end_tile;
     double *values;
-    size_t tile_step, task_step; /* how far `out` moves on */
-    char *piece;                 /* of an upload, */
-    size_t count;                /* with this many vectors */
+    size_t tile_step, task_step; /* how far `out` advances for each tile, and for each task */
+    char *piece;                 /* for an upload: the memory to fill */
+    size_t count;                /* for an upload: the number of vectors */
 } walk;
 
 static void walk_task(void *context, size_t task, size_t worker) {

@@ -1,8 +1,8 @@
-/* A model's rows at one stored vector, on the host and in float64. The device gives the linear
- * predictors, and whatever a fit needs only once or twice is worked out from them here.
+/* A model's rows at one standardized vector, on the host and in float64. The device supplies the
+ * linear predictors. Quantities that a fit needs only once or twice are computed from them here.
  *
- * A row's log-likelihood depends on the parameters through its channels: the linear predictors,
- * then the extras. */
+ * A row's log-likelihood depends on the parameters through a few numbers, called its components:
+ * first its linear predictors, then the auxiliary parameters. */
 #ifndef GS_MODELS_GLM_ROWS_ROWS_H
 #define GS_MODELS_GLM_ROWS_ROWS_H
 
@@ -11,11 +11,11 @@
 
 typedef struct {
     const gs_glm *model;
-    double *eta; /* in tiles, with the offset; NULL if the rows have not been evaluated */
+    double *eta; /* in tiles, with the offset added; NULL if the visitor needs no predictors */
     double *row_parameters;
 } gs_glm_rows;
 
-/* As gs_glm_products, for all of a model's blocks. */
+/* As gs_glm_products, over all of a model's row chunks. */
 gs_status gs_glm_row_products(const gs_glm *model, size_t count, const double *coef_blocks,
                               bool wants_squares, double *result, gs_call *call);
 
@@ -24,39 +24,39 @@ gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double 
 
 typedef struct {
     const gs_glm *model;
-    size_t first, count; /* its rows */
+    size_t first, count; /* the tile's first row, and its rows without the padding */
     gs_tile_input input;
     gs_tile_terms terms;
-    double scaled_weights[GS_TILE_ROWS]; /* 0 for a row that does not count */
+    double scaled_weights[GS_TILE_ROWS]; /* 0 for an inactive row */
 } gs_glm_tile;
 
 void gs_glm_open_tile(const gs_glm_rows *rows, size_t number, gs_glm_tile *tile);
 
-/* A multinomial's chances of the class that has this predictor. */
+/* For GS_SOFTMAX_ROW: each row's probability of the class that has this predictor. */
 void gs_tile_probabilities(const gs_glm_tile *tile, size_t predictor, double *probabilities);
 
-/* The derivative by a channel, not yet weighted. */
+/* Each row's derivative by one component, not yet weighted. */
 void gs_tile_scores(const gs_glm_tile *tile, size_t component, double *scores);
 
-/* Visitors run on the thread pool. `out` is what each function says. */
+/* A visitor runs on the thread pool. Each function below says what its `out` is. */
 typedef void gs_tile_visitor(const void *context, const gs_glm_tile *tile, double *out);
 
-/* `out` is `values`, moved on by `width` for each earlier row. */
+/* Here `out` points to the tile's first row in `values`, which has `width` numbers for each row. */
 gs_status gs_glm_write_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                             size_t width, double *values, gs_call *call);
 
-/* The visitor adds to `count` sums, at most GS_MAX_ROW_SUMS. */
+/* Here the visitor adds to `count` sums in `out`. `count` is at most GS_MAX_ROW_SUMS. */
 enum { GS_MAX_ROW_SUMS = 8 };
 gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                           size_t count, double *sums, gs_call *call);
 
-/* For the rows of one block. The visitor writes a whole tile of `count` vectors, at most
- * GS_MAX_ROW_VECTORS, which go to the device. The caller releases the buffer, whatever the status.
- */
+/* Here the visitor writes a whole tile of `count` vectors to `out`, and they are uploaded to
+ * `buffer`. The rows must be one row chunk, and `count` at most GS_MAX_ROW_VECTORS. The caller
+ * releases the buffer, whatever the status. */
 gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                              size_t count, gs_buffer *buffer, gs_call *call);
 
-/* V'X for such vectors: a block of columns + 1 totals for each. */
+/* Uploads vectors V in the same way, and computes V'X: a block of columns + 1 totals for each. */
 gs_status gs_glm_project_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                               size_t count, double *coef_blocks, gs_call *call);
 

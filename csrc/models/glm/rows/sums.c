@@ -1,3 +1,5 @@
+/* The sums over rows for Firth's term, the starting values, the auxiliary parameter and Pearson's
+ * statistic. */
 #include "models/glm/rows/sums.h"
 
 #include <math.h>
@@ -7,7 +9,8 @@
 #include "models/glm/rows/probe.h"
 #include "models/glm/rows/results.h"
 
-/* Half the leverage times the derivative of the log of the row's weight. */
+/* Firth's adjustment to a row's score: half its leverage, times the derivative of the log of its
+ * working weight. */
 static void write_adjustment(const void *context, const gs_glm_tile *tile, double *out) {
     const double *leverage = (const double *)context + tile->first;
     const gs_distribution *distribution = tile->model->design.family->distribution;

@@ -1,3 +1,4 @@
+/* Writes a shard's summary, and merges the summaries of all the shards into one model. */
 #include "models/glm/shards/join.h"
 
 #include <float.h>
@@ -5,11 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A sketch is this, the classes' masses, the scalings, and then the saturated term's keys. Every
- * field of each is a double. */
+/* A shard's summary is this header, the class weights, the columns' scalings, and then the keys of
+ * the saturated term. Every field of each is a double. */
 typedef struct {
     double rows, subsample_rows, scaled_rows;
-    double weight_unit, weight_sum, weighted_rows; /* of the multipliers that are above 0 */
+    /* The last two are the sum and the number of the positive scaled weights. */
+    double weight_unit, weight_sum, weighted_rows;
     double active_rows, observations, total_weight, mean_y, sd_y, count_rounding;
     gs_offset_summary offset;
     double constant;
@@ -68,7 +70,7 @@ typedef struct {
     size_t count;
 } joining;
 
-/* Finds the unit of all the weights, and puts the masses in it. */
+/* Chooses the weight unit for the whole model, and converts the shards' total weights to it. */
 static void join_weights(const joining *j) {
     gs_glm *model = j->model;
     gs_data_summary *joined = &model->summary;
@@ -97,8 +99,9 @@ static void join_outcomes(const joining *j) {
     const header *end = j->headers + j->count, *first = j->headers;
     while (first->total_weight == 0)
         first++;
-    double distance = 0, squares = 0,
-           exponentials = 0; /* from the first, so a constant y stays so */
+    /* `distance` is measured from the first shard's mean, so that a constant y keeps its exact
+     * mean. */
+    double distance = 0, squares = 0, exponentials = 0;
     for (const header *h = first; h < end; h++) {
         distance += h->total_weight / joined->total_weight * (h->mean_y - first->mean_y);
         offset.mean += h->total_weight / joined->total_weight * h->offset.mean;
@@ -119,7 +122,7 @@ static void join_outcomes(const joining *j) {
 
 typedef struct {
     gs_scaling scaling;
-    double fraction; /* of the rows that count */
+    double fraction; /* this shard's fraction of the active rows */
 } shard_scaling;
 
 static int by_centre(const void *left, const void *right) {
@@ -128,7 +131,8 @@ static int by_centre(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* The centre is the parts' median one. The reach is a bound, which is 0 only for a constant. */
+/* The joined centre is the weighted median of the shards' centres. The joined `half_radius` is an
+ * upper bound, which is 0 only for a constant column. */
 static gs_scaling join_column(const shard_scaling *scalings, shard_scaling *sorted, size_t count) {
     memcpy(sorted, scalings, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, by_centre);
@@ -145,8 +149,8 @@ static gs_scaling join_column(const shard_scaling *scalings, shard_scaling *sort
     }
     joined.scale = gs_column_scale(fmin(joined.half_radius, DBL_MAX), joined.centre);
     for (size_t i = 0; i < count; i++) {
-        gs_scaling shard_column = scalings[i].scaling,
-                   *rescaled = &sorted[i].scaling; /* on the common scale */
+        /* `sorted` is reused for the shards' moments on the joined scale. */
+        gs_scaling shard_column = scalings[i].scaling, *rescaled = &sorted[i].scaling;
         double ratio = gs_is_constant(&shard_column) ? 0 : shard_column.scale / joined.scale;
         rescaled->stored_mean =
             (shard_column.centre / joined.scale - joined.centre / joined.scale) +
@@ -212,7 +216,7 @@ static gs_status join_saturated(const joining *j, gs_arena *arena, gs_call *call
 static gs_status refuse_summary(gs_call *call) {
     return GS_FAIL(
         call, GS_ERROR_VALUE,
-        "a part is not of this model; every worker needs the client's version of gpustat");
+        "a shard is not of this model; every worker needs the client's version of gpustat");
 }
 
 static gs_status join(joining *j, gs_glm_input input, gs_arena *arena, gs_call *call) {
@@ -235,7 +239,7 @@ static gs_status join(joining *j, gs_glm_input input, gs_arena *arena, gs_call *
         if (j->summaries[i].size < keys_start(&model->design))
             return refuse_summary(call);
     model->summary.class_weights = gs_arena_doubles(&model->arena, GS_GLM_MAX_CLASSES);
-    model->summary.first_fraction = model->design.rows; /* each part knows its own */
+    model->summary.first_fractional_row = model->design.rows; /* each shard reports its own */
     GS_TRY(gs_arena_check(&model->arena, call));
     join_weights(j);
     GS_TRY(gs_require_rows(&model->summary, &model->design, call));

@@ -1,5 +1,5 @@
-/* Making one model of parts that are held elsewhere. It needs only a sketch of each, whose size
- * does not grow with the rows. */
+/* Making one model from shards that are held elsewhere. It needs only a summary of each shard,
+ * whose size does not grow with the rows. */
 #ifndef GS_MODELS_GLM_SHARDS_JOIN_H
 #define GS_MODELS_GLM_SHARDS_JOIN_H
 
@@ -13,8 +13,8 @@ typedef struct {
     size_t size;
 } gs_shard_summary;
 
-/* `input` is as each part's was, but of its table only the number of columns is read. Release the
- * model even if this fails. */
+/* `input` is as it was for each shard, but of its table only the number of columns is read. Release
+ * the model even if this fails. */
 gs_status gs_glm_join(gs_glm *model, const gs_glm_input *input, const gs_shard_summary *summaries,
                       size_t count, gs_shards shards, gs_call *call);
 

@@ -1,9 +1,11 @@
+/* Encodes a query as a message, and decodes and validates it. */
 #include "models/glm/shards/message.h"
 
 #include <math.h>
 #include <string.h>
 
-/* A question is these, the frame, the vectors, and the hat's blocks. */
+/* A message is this header, the standardization, the query's vectors, and the coefficient blocks of
+ * its hat. */
 enum {
     KIND,
     COUNT,
@@ -97,7 +99,7 @@ gs_status gs_message_read(const gs_glm *shard, const double *numbers, size_t siz
     if (!read_header(numbers, size, query) || !is_valid_for(query, design->family) ||
         size != gs_message_size(design, query))
         return GS_FAIL(call, GS_ERROR_VALUE,
-                       "the question is not for this model; every worker needs the client's "
+                       "the message is not for this model; every worker needs the client's "
                        "version of gpustat");
     message->row_parameter = numbers[ROW_PARAMETER];
     message->standardization = numbers + HEADER;

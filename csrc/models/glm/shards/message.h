@@ -1,8 +1,10 @@
-/* A query on its way from a model to its parts, as plain numbers.
+/* A message is a query that is encoded as an array of doubles, to be sent from a model to its
+ * shards.
  *
- * Each part is an ordinary model, with the scaling and the unit of weights that suit its own rows,
- * so it is packed knowing nothing of the others. A question carries the asker's, which are its
- * frame. The part maps the vectors from that frame to its own, and the answer back. */
+ * Each shard is an ordinary model. It chooses a scaling and a weight unit for its own rows, so it
+ * can be packed without knowing the other shards. A message carries the whole model's weight unit,
+ * centres and scales, which together are its standardization. The shard converts the vectors to its
+ * own standardization, and converts the answer back. */
 #ifndef GS_MODELS_GLM_SHARDS_MESSAGE_H
 #define GS_MODELS_GLM_SHARDS_MESSAGE_H
 
@@ -17,14 +19,14 @@ void gs_standardization_write(const gs_glm *model, double *standardization);
 size_t gs_message_size(const gs_glm_design *design, const gs_query *query);
 void gs_message_write(const gs_glm *model, const gs_query *query, double *numbers);
 
-/* Its pointers are into the numbers. */
+/* A decoded message. Its pointers point into the array. */
 typedef struct {
     gs_query query;
-    double row_parameter; /* the asker's design's */
+    double row_parameter; /* that of the sender's design */
     const double *standardization;
 } gs_message;
 
-/* Fails unless the numbers are a question that this part can answer. */
+/* Decodes a message. Fails unless it is one that this shard can answer. */
 gs_status gs_message_read(const gs_glm *shard, const double *numbers, size_t size,
                           gs_message *message, gs_call *call);
 
