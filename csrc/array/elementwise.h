@@ -2,7 +2,7 @@
 #ifndef GS_ARRAY_ELEMENTWISE_H
 #define GS_ARRAY_ELEMENTWISE_H
 
-#include "array/typing.h"
+#include "array/promotion.h"
 
 /* `dtype` is the result's type, or GS_NO_DTYPE. At least one operand is an array. The result lies
  * in memory as the first operand of its shape does. */

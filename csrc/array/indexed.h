@@ -6,8 +6,8 @@
 #ifndef GS_ARRAY_INDEXED_H
 #define GS_ARRAY_INDEXED_H
 
+#include "array/nditer.h"
 #include "array/operand.h"
-#include "array/walk.h"
 #include "kernels/array/jobs.h"
 
 typedef struct {

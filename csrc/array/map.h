@@ -2,7 +2,7 @@
 #ifndef GS_ARRAY_MAP_H
 #define GS_ARRAY_MAP_H
 
-#include "array/walk.h"
+#include "array/nditer.h"
 #include "backend/cpu/threads.h"
 #include "kernels/math/operations.h"
 

@@ -1,5 +1,5 @@
 /* Folding a tile on the CPU. */
-#include "array/states.h"
+#include "array/tile_states.h"
 
 /* A long line is folded in this many interleaved runs, which fill the SIMD registers. */
 enum { LANES = 16 };

@@ -1,6 +1,6 @@
 /* Scans on OpenCL. Lines that are too long or too few for one step are cut into parts. The portable
  * form then has three phases: each part's total, a scan of the totals, and the parts. Where
- * work-groups can wait for each other, long rows take one pass; see kernels/scan/board.h. */
+ * work-groups can wait for each other, long rows take one pass; see kernels/scan/lookback.h. */
 #include "array/map.h"
 #include "array/scan.h"
 #include "array/variant.h"

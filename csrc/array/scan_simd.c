@@ -1,5 +1,5 @@
 /* Scanning a tile on the CPU. */
-#include "array/states.h"
+#include "array/tile_states.h"
 #include "base/size.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 #include "array/map.h"
 #include "array/reduce.h"
 #include "array/transfer.h"
-#include "linalg/forms.h"
+#include "linalg/ops.h"
 
 /* Both have one type. */
 static void arrange_alike(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how) {

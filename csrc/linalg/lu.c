@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "linalg/checks.h"
-#include "linalg/forms.h"
+#include "linalg/ops.h"
 
 gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a) {
     gs_lu_factors lu = {a, gs_natural_order(w, a.count, a.rows)};

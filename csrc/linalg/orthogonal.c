@@ -1,7 +1,7 @@
 /* The factorisations by orthogonal matrices: their checks, their scaling and their empty cases. */
 #include "backend/cpu/lapack.h"
 #include "linalg/checks.h"
-#include "linalg/forms.h"
+#include "linalg/ops.h"
 
 gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *order) {
     gs_matrix copy = gs_part_of(w, a, GS_WHOLE);

@@ -1,4 +1,4 @@
-#include "linalg/forms.h"
+#include "linalg/ops.h"
 
 void gs_run_product(gs_workspace *w, const gs_product *product) {
     GS_DO(w, gs_poll(w->call));

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "linalg/checks.h"
-#include "linalg/forms.h"
+#include "linalg/ops.h"
 
 void gs_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
     gs_mark mark = gs_mark_of(w);

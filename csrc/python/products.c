@@ -2,7 +2,7 @@
 #include "python/linalg.h"
 
 #include "backend/opencl/clblast.h"
-#include "linalg/opencl/paths.h"
+#include "linalg/opencl/gemm_dispatch.h"
 
 static int to_path(PyObject *name, void *path) {
     for (gs_path each = 0; each < GS_PATH_COUNT && PyUnicode_Check(name); each++)

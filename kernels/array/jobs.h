@@ -6,7 +6,7 @@
 #ifndef GS_KERNELS_JOBS_H
 #define GS_KERNELS_JOBS_H
 
-#include "kernels/array/walk.h"
+#include "kernels/array/nditer.h"
 #include "kernels/common/shape.h"
 #include "kernels/math/operations.h"
 

@@ -2,7 +2,7 @@
  * fixed tree. If lines have several parts, a second launch joins those in the same way. Very long
  * lines come in slices, whose parts join the states of the slice before. */
 #include "kernels/array/fold_traits.h"
-#include "kernels/math/readings.h"
+#include "kernels/math/finalize.h"
 
 /* One member's share of the elements from `first` to `end`: in batches of vectors, in batches, and
  * then what is left. */

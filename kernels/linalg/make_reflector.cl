@@ -1,6 +1,6 @@
 /* Finds the reflection of a vector x, by one work-group for each matrix. It writes v twice, if
  * there is a second place for it, and x's image, which may replace x's first entry. */
-#include "kernels/linalg/reflection.h"
+#include "kernels/linalg/householder.h"
 
 GS_KERNEL void make_reflector(gs_step_job job, global const real *x, global real *image,
                               global real *v, global real *copy) {

@@ -2,7 +2,7 @@
  * reading the left operand, which may have any steps. A team takes WIDTH entries of one row of the
  * target, and its members take turns along the depth. */
 #include "kernels/linalg/product.h"
-#include "kernels/linalg/team.h"
+#include "kernels/linalg/subgroup.h"
 
 #define WIDTH GS_READ_TRAIT(*job, GS_TRAIT_WIDTH)
 

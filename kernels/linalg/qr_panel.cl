@@ -3,7 +3,7 @@
  * Those are all that the next reflection needs, so a step takes one launch.
  *
  * The panel is left with R, above entries of no meaning. A team takes each column. */
-#include "kernels/linalg/reflection.h"
+#include "kernels/linalg/householder.h"
 
 /* A group's notes are its products, then the unit in which it took column s. After the last
  * group's comes row s itself. */

@@ -1,7 +1,7 @@
 /* A step of pivoted QR: reflects each column by v, if there is one, and measures what is left of it
  * for the next step. A work-group takes a column, which is contiguous. Lengths are measured afresh,
  * because updating them loses their digits just where the rank is decided. */
-#include "kernels/linalg/reflection.h"
+#include "kernels/linalg/householder.h"
 
 GS_KERNEL void reflect_columns(gs_step_job job, global real *columns, global const real *v,
                                global real *lengths) {

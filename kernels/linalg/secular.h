@@ -6,7 +6,7 @@
 #ifndef GS_KERNELS_LINALG_SECULAR_H
 #define GS_KERNELS_LINALG_SECULAR_H
 
-#include "kernels/linalg/reflection.h"
+#include "kernels/linalg/householder.h"
 
 /* For code in which `job` and `table` are in scope. */
 #define ENTRY(column, i) table[(column)*job.poles + (i)]

@@ -2,8 +2,8 @@
 #ifndef GS_MATH_EVALUATE_H
 #define GS_MATH_EVALUATE_H
 
-#include "kernels/math/formulas.h"
 #include "kernels/math/operations.h"
+#include "kernels/math/ufuncs.h"
 
 #if GS_INTEGER
 #define GS_FORMULA(floats, integers) (integers)

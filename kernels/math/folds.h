@@ -18,9 +18,9 @@
 #ifndef GS_MATH_FOLDS_H
 #define GS_MATH_FOLDS_H
 
-#include "kernels/math/formulas.h"
 #include "kernels/math/statistics.h"
 #include "kernels/math/total.h"
+#include "kernels/math/ufuncs.h"
 
 typedef struct {
     total wide;

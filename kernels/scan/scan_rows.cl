@@ -2,7 +2,7 @@
  * several short lines, or one part of a few lines that are woven together. A team of work-items
  * takes each line. The tile passes through local memory, so that neighbouring work-items move
  * neighbouring elements, and yet each scans a run of its own. */
-#include "kernels/scan/board.h"
+#include "kernels/scan/lookback.h"
 
 #define RUN GS_SCAN_RUN(NUMBER_BYTES, GS_NVIDIA)
 #define TILE (RUN * GS_GROUP_SIZE)

@@ -3,7 +3,7 @@
 #define GS_LINALG_OPENCL_OPENCL_H
 
 #include "array/variant.h"
-#include "linalg/forms.h"
+#include "linalg/ops.h"
 
 /* --- forms.c --- */
 

@@ -65,7 +65,7 @@ static void add_parts(gs_workspace *w, const gs_product *p, gs_matrix partials, 
     size_t entries = p->target.count * p->target.rows * p->target.columns;
     job.parts = parts;
     job.lane_bits = (uint32_t)gs_min(gs_log2_up(parts / 4), 5);
-    gs_program program = {"product_parts", partials.dtype, job.traits, NULL};
+    gs_program program = {"product_sum_splits", partials.dtype, job.traits, NULL};
     GS_CL_RUN(w, program, gs_divide_up(entries << job.lane_bits, GS_GROUP_SIZE), &job, partials,
               p->target);
 }

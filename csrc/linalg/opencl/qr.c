@@ -92,7 +92,7 @@ static gs_matrix triangularise_with_pivots(gs_workspace *w, gs_matrix a, gs_matr
     GS_CL_STEP(w, "reflect_columns", a.count * a.columns, a, none, lengths);
     for (size_t j = 0; gs_workspace_ok(w) && j < reflectors.columns; j++) {
         gs_matrix x = gs_from(a, j, j), v = gs_from(reflectors, j, j), rest = gs_from(x, 0, 1);
-        GS_CL_STEP(w, "pick_column", a.count, gs_from(a, 0, j), gs_from(lengths, j, 0),
+        GS_CL_STEP(w, "pivot_column", a.count, gs_from(a, 0, j), gs_from(lengths, j, 0),
                    gs_from(order, j, 0));
         GS_CL_STEP(w, "make_reflector", a.count, x, x, v, none);
         if (rest.columns > 0)

@@ -1,7 +1,7 @@
 /* Sums and maxima over the work-items of a group, in a fixed order. Every work-item must call, and
  * each gets the result. `slots` has a place for each, and is free again on return. */
-#ifndef GS_KERNELS_LINALG_TEAM_H
-#define GS_KERNELS_LINALG_TEAM_H
+#ifndef GS_KERNELS_LINALG_SUBGROUP_H
+#define GS_KERNELS_LINALG_SUBGROUP_H
 
 #include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"

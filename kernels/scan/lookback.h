@@ -8,8 +8,8 @@
  * The board starts as zeros. Each 64-bit word carries 32 bits and its own mark, so no fence is
  * needed. A wait that runs out raises the alarm and goes on; the repair launch then does it over.
  */
-#ifndef GS_KERNELS_SCAN_BOARD_H
-#define GS_KERNELS_SCAN_BOARD_H
+#ifndef GS_KERNELS_SCAN_LOOKBACK_H
+#define GS_KERNELS_SCAN_LOOKBACK_H
 
 #include "kernels/scan/common.h"
 

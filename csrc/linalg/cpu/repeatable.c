@@ -1,6 +1,6 @@
 /* Products in float64 that give the same bits at any thread count. A task is one tile of the
  * target. Where the tiles are few, the depth is shared out too, by a rule of the shape alone. */
-#include "linalg/cpu/ordered.h"
+#include "linalg/cpu/repeatable.h"
 
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"

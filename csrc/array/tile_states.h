@@ -1,11 +1,11 @@
 /* The states of a tile's lines, for *_simd.c files. Each field has an array of its own, so that a
  * loop across the lines vectorises. */
-#ifndef GS_ARRAY_STATES_H
-#define GS_ARRAY_STATES_H
+#ifndef GS_ARRAY_TILE_STATES_H
+#define GS_ARRAY_TILE_STATES_H
 
 #include "array/tiles.h"
 #include "base/system.h"
-#include "kernels/math/readings.h"
+#include "kernels/math/finalize.h"
 
 _Static_assert(sizeof(gs_state) <= GS_STATE_BYTES, "room is made for states by GS_STATE_BYTES");
 

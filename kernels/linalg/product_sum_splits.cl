@@ -1,10 +1,10 @@
 /* Adds up the parts of a product that was split along its depth. The job's left operand is the
  * parts, and a team takes one entry of the target. */
 #include "kernels/linalg/product.h"
-#include "kernels/linalg/team.h"
+#include "kernels/linalg/subgroup.h"
 
-GS_KERNEL void product_parts(gs_product_job argument, global const number *restrict parts,
-                             global void *restrict target) {
+GS_KERNEL void product_sum_splits(gs_product_job argument, global const number *restrict parts,
+                                  global void *restrict target) {
     local number slots[GS_GROUP_SIZE];
     const gs_product_job *job = &argument;
     gs_team team = gs_join_team(job->lane_bits, false);

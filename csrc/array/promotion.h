@@ -1,6 +1,6 @@
 /* The types of an elementwise operation, by NumPy 2's rules. */
-#ifndef GS_ARRAY_TYPING_H
-#define GS_ARRAY_TYPING_H
+#ifndef GS_ARRAY_PROMOTION_H
+#define GS_ARRAY_PROMOTION_H
 
 #include "array/map.h"
 #include "array/operand.h"

@@ -1,4 +1,4 @@
-#include "linalg/opencl/paths.h"
+#include "linalg/opencl/gemm_dispatch.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,10 +2,10 @@
  *
  * v has a squared length of 2, or is 0 if x is on that axis already. x is measured in a unit near
  * its largest entry, so that no square overflows or vanishes. */
-#ifndef GS_KERNELS_LINALG_REFLECTION_H
-#define GS_KERNELS_LINALG_REFLECTION_H
+#ifndef GS_KERNELS_LINALG_HOUSEHOLDER_H
+#define GS_KERNELS_LINALG_HOUSEHOLDER_H
 
-#include "kernels/linalg/team.h"
+#include "kernels/linalg/subgroup.h"
 
 /* The power of two at or below `size`, but not a subnormal one. */
 GS_INLINE real gs_unit_for(real size) {

@@ -1,9 +1,9 @@
 /* Planning a visit to several arrays of one shape. */
-#ifndef GS_ARRAY_WALK_H
-#define GS_ARRAY_WALK_H
+#ifndef GS_ARRAY_NDITER_H
+#define GS_ARRAY_NDITER_H
 
 #include "array/array.h"
-#include "kernels/array/walk.h"
+#include "kernels/array/nditer.h"
 
 typedef gs_status gs_walk_visitor(void *context, const gs_walk *walk, gs_call *call);
 

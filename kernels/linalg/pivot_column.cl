@@ -2,8 +2,8 @@
  * A work-group takes a matrix. */
 #include "kernels/linalg/pivot.h"
 
-GS_KERNEL void pick_column(gs_step_job job, global real *columns, global const real *lengths,
-                           global int *order) {
+GS_KERNEL void pivot_column(gs_step_job job, global real *columns, global const real *lengths,
+                            global int *order) {
     local gs_ballot ballot;
     ulong matrix = get_group_id(0);
     uint item = get_local_id(0), count = job.operands[0].columns;

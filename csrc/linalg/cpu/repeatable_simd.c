@@ -1,5 +1,5 @@
 #include "backend/cpu/vector.h"
-#include "linalg/cpu/ordered.h"
+#include "linalg/cpu/repeatable.h"
 
 /* The sums take three quarters of the registers. */
 enum {

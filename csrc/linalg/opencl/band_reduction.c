@@ -77,7 +77,7 @@ gs_reduced gs_cl_tridiagonalise(gs_workspace *w, gs_matrix a) {
         reflect(w, b, j + 1, j, gs_from(band, j, 1));
         gs_matrix left = gs_block(b.all, j + 1, n + b.terms, n - j - 1, 2);
         gs_matrix right = gs_transposed(gs_block(b.all, n + b.terms, j + 1, 2, n - j - 1));
-        GS_CL_STEP(w, "pair_update", a.count, left, right);
+        GS_CL_STEP(w, "rank2_vectors", a.count, left, right);
         b.terms += 2;
         finish_step(w, &b, j + 1);
     }

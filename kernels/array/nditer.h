@@ -1,6 +1,6 @@
 /* Several arrays of one shape, each with its own strides, visited together. */
-#ifndef GS_KERNELS_WALK_H
-#define GS_KERNELS_WALK_H
+#ifndef GS_KERNELS_NDITER_H
+#define GS_KERNELS_NDITER_H
 
 #include "kernels/math/real.h"
 

@@ -1,6 +1,6 @@
 /* Reading each statistic from the final state of its fold. */
-#ifndef GS_MATH_READINGS_H
-#define GS_MATH_READINGS_H
+#ifndef GS_MATH_FINALIZE_H
+#define GS_MATH_FINALIZE_H
 
 #include "kernels/math/folds.h"
 

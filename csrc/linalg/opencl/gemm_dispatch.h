@@ -1,6 +1,6 @@
 /* Which way an OpenCL device multiplies. */
-#ifndef GS_LINALG_OPENCL_PATHS_H
-#define GS_LINALG_OPENCL_PATHS_H
+#ifndef GS_LINALG_OPENCL_GEMM_DISPATCH_H
+#define GS_LINALG_OPENCL_GEMM_DISPATCH_H
 
 #include "linalg/linalg.h"
 

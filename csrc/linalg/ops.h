@@ -1,8 +1,8 @@
 /* What each back end supplies. A form is called only while the work is going, with matrices that
  * are not empty. Those that it overwrites are the workspace's own, with contiguous columns unless
  * it says otherwise. */
-#ifndef GS_LINALG_FORMS_H
-#define GS_LINALG_FORMS_H
+#ifndef GS_LINALG_OPS_H
+#define GS_LINALG_OPS_H
 
 #include "linalg/linalg.h"
 

@@ -1,7 +1,7 @@
 /* The elementwise formulas that are too long for their line of operations.h. Edge cases are
  * NumPy's, and SciPy's for the special functions. */
-#ifndef GS_MATH_FORMULAS_H
-#define GS_MATH_FORMULAS_H
+#ifndef GS_MATH_UFUNCS_H
+#define GS_MATH_UFUNCS_H
 
 #include "kernels/math/elementary.h"
 #include "kernels/math/number.h"

@@ -1,6 +1,6 @@
 /* The inner loop of products whose sums have a fixed order, which threaded BLAS's do not. */
-#ifndef GS_LINALG_CPU_ORDERED_H
-#define GS_LINALG_CPU_ORDERED_H
+#ifndef GS_LINALG_CPU_REPEATABLE_H
+#define GS_LINALG_CPU_REPEATABLE_H
 
 #include "linalg/linalg.h"
 

@@ -1,4 +1,4 @@
-#include "array/walk.h"
+#include "array/nditer.h"
 
 /* A walk with room for every axis. */
 typedef struct {

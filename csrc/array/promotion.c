@@ -1,4 +1,4 @@
-#include "array/typing.h"
+#include "array/promotion.h"
 
 #include <math.h>
 

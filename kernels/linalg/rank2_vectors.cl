@@ -3,9 +3,9 @@
  *
  * `left` has v in its first column, and is left with v and w. `right` has y there, and is left with
  * w and v. A work-group takes a matrix. */
-#include "kernels/linalg/team.h"
+#include "kernels/linalg/subgroup.h"
 
-GS_KERNEL void pair_update(gs_step_job job, global real *left, global real *right) {
+GS_KERNEL void rank2_vectors(gs_step_job job, global real *left, global real *right) {
     local real slots[GS_GROUP_SIZE];
     ulong matrix = get_group_id(0);
     uint length = job.operands[0].rows;
