@@ -1,3 +1,4 @@
+/* Creating, retaining and releasing arrays. */
 #include "array/array.h"
 
 #include <stdlib.h>
@@ -22,11 +23,11 @@ static gs_status create_storage(gs_array *array, gs_device *device, gs_call *cal
 }
 
 gs_status gs_array_create(gs_array *array, gs_device *device, gs_dtype dtype, const gs_shape *shape,
-                          const gs_order *order, gs_call *call) {
+                          const gs_axis_order *order, gs_call *call) {
     *array = (gs_array){.dtype = dtype, .shape = *shape};
     GS_TRY(gs_check_dtype(device, dtype, call));
     GS_TRY(create_storage(array, device, call));
-    /* An empty array keeps strides of 0, since its other extents may be of any size. */
+    /* An empty array gets strides of 0, because the product of its other extents may overflow. */
     ptrdiff_t stride = gs_array_size(array) > 0;
     for (int i = array->shape.dimensions - 1; i >= 0; i--) {
         int axis = order ? order->axis[i] : i;
@@ -50,7 +51,7 @@ void gs_array_release(gs_array *array) {
     array->storage = NULL;
 }
 
-gs_status gs_array_settle(gs_array *array, gs_status status) {
+gs_status gs_array_release_on_failure(gs_array *array, gs_status status) {
     if (status != GS_OK)
         gs_array_release(array);
     return status;
@@ -64,7 +65,7 @@ gs_status gs_array_check_writable(const gs_array *array, gs_call *call) {
                    "write to its copy()");
 }
 
-gs_status gs_array_written(const gs_array *array, gs_status status) {
+gs_status gs_array_mark_written(const gs_array *array, gs_status status) {
     array->storage->version++;
     return status;
 }

@@ -1,7 +1,8 @@
-/* An N-dimensional array on a device: a strided view of shared storage.
+/* An N-dimensional array on a device: a strided view of reference-counted storage.
  *
- * A function that makes an array gives the caller one reference to release, and leaves it holding
- * nothing if it fails. A copy of the structure is a borrowed view until it is retained. */
+ * A function that creates an array gives the caller one reference to release. If it fails, the
+ * array's storage is NULL. A copy of the struct is a borrowed view until it is retained.
+ */
 #ifndef GS_ARRAY_ARRAY_H
 #define GS_ARRAY_ARRAY_H
 
@@ -11,38 +12,40 @@
 typedef struct {
     gs_buffer buffer;
     atomic_size_t references;
-    atomic_size_t version; /* rises with each write, so that copies on the host can be dropped */
-    _Atomic(const void *) borrower; /* who holds the truth on the host for now, or NULL */
+    atomic_size_t version; /* incremented by each write, which invalidates cached host copies */
+    /* The host_view() array that holds the current values, or NULL. */
+    _Atomic(const void *) borrower;
 } gs_storage;
 
 typedef struct {
     gs_storage *storage;
     gs_dtype dtype;
-    bool read_only; /* set where elements may repeat */
+    bool read_only; /* set for broadcast views, whose elements may share memory */
     gs_shape shape;
     ptrdiff_t offset, stride[GS_MAX_DIMENSIONS]; /* in elements */
 } gs_array;
 
-/* Axes, from the slowest in memory to the fastest. */
+/* A memory layout: the axes from the largest stride to the smallest. */
 typedef struct {
     int axis[GS_MAX_DIMENSIONS];
-} gs_order;
+} gs_axis_order;
 
-/* The elements are not set. With no `order` they lie in C order. */
+/* Creates an array with uninitialised elements. If `order` is NULL, the layout is C order. */
 gs_status gs_array_create(gs_array *array, gs_device *device, gs_dtype dtype, const gs_shape *shape,
-                          const gs_order *order, gs_call *call);
+                          const gs_axis_order *order, gs_call *call);
 
-/* Makes `array` another reference to what `view` sees. */
+/* Makes `array` a copy of the view `view`, with its own reference to the storage. */
 void gs_array_retain(gs_array *array, const gs_array *view);
 void gs_array_release(gs_array *array);
 
-/* Passes on `status`, and releases a half-made array if that is a failure. */
-gs_status gs_array_settle(gs_array *array, gs_status status);
+/* Returns `status`, and releases the array if the status is a failure. */
+gs_status gs_array_release_on_failure(gs_array *array, gs_status status);
 
 gs_status gs_array_check_writable(const gs_array *array, gs_call *call);
 
-/* Passes on the status of a write, which may have changed some elements even if it failed. */
-gs_status gs_array_written(const gs_array *array, gs_status status);
+/* Increments the storage's version, and returns `status`. Even a write that failed may have changed
+ * some elements. */
+gs_status gs_array_mark_written(const gs_array *array, gs_status status);
 
 static inline gs_buffer *gs_array_buffer(const gs_array *array) {
     return &array->storage->buffer;
@@ -60,7 +63,7 @@ static inline size_t gs_array_byte_offset(const gs_array *array) {
     return (size_t)array->offset * gs_dtypes[array->dtype].size;
 }
 
-/* For an array on the CPU: where the storage has its element number `offset`. */
+/* The address of the storage's element number `offset`, for an array on the CPU. */
 static inline char *gs_array_address(const gs_array *array, ptrdiff_t offset) {
     return (char *)array->storage->buffer.handle + offset * (ptrdiff_t)gs_dtypes[array->dtype].size;
 }

@@ -1,3 +1,4 @@
+/* Conversion of strided or byte-swapped elements, which are packed for the SIMD loops. */
 #include "array/convert.h"
 
 #include <string.h>
@@ -34,7 +35,7 @@ void gs_copy_elements(char *target, ptrdiff_t target_stride, const char *source,
         copy_sized(target, target_stride, source, source_stride, count, 1);
 }
 
-/* Lays elements side by side, in the host's byte order. */
+/* Copies elements to contiguous memory, in the host's byte order. */
 static void gather(gs_run source, size_t count, char *packed) {
     size_t size = gs_dtypes[source.dtype].size;
     if (!source.swapped)
@@ -45,7 +46,7 @@ static void gather(gs_run source, size_t count, char *packed) {
 }
 
 void gs_convert(gs_run source, size_t count, gs_dtype dtype, void *target) {
-    /* NumPy's bool may be any byte, and ours must be 0 or 1. */
+    /* bool is always converted, because NumPy's may be any byte and ours must be 0 or 1. */
     if (source.dtype == dtype && dtype != GS_BOOL) {
         gather(source, count, target);
         return;

@@ -8,7 +8,7 @@
 #include "array/half.h"
 #include "kernels/math/real.h"
 
-/* Every source value is exactly one of these two. */
+/* A source element, held as a double or as an integer. */
 typedef struct {
     bool is_real;
     double real_value;
@@ -51,7 +51,7 @@ GS_INLINE element read_element(const char *source, gs_dtype from, size_t i) {
     }
 }
 
-/* `limit` is the target's largest value; its negation less one is the smallest. */
+/* `limit` is the largest value of the target type, whose smallest is -limit - 1. */
 GS_INLINE int64_t to_integer(element x, int64_t limit) {
     if (!x.is_real)
         return x.integer;
@@ -63,13 +63,13 @@ GS_INLINE int64_t to_integer(element x, int64_t limit) {
 }
 
 GS_INLINE void write_element(void *target, gs_dtype to, size_t i, element x) {
-    double wide = x.is_real ? x.real_value : (double)x.integer;
+    double as_double = x.is_real ? x.real_value : (double)x.integer;
     if (to == GS_FLOAT16)
-        ((uint16_t *)target)[i] = gs_half_from_double(wide);
+        ((uint16_t *)target)[i] = gs_half_from_double(as_double);
     else if (to == GS_FLOAT32)
         ((float *)target)[i] = x.is_real ? (float)x.real_value : (float)x.integer;
     else if (to == GS_FLOAT64)
-        ((double *)target)[i] = wide;
+        ((double *)target)[i] = as_double;
     else if (to == GS_INT32)
         ((uint32_t *)target)[i] = (uint32_t)to_integer(x, INT32_MAX);
     else if (to == GS_INT64)
@@ -78,7 +78,8 @@ GS_INLINE void write_element(void *target, gs_dtype to, size_t i, element x) {
         ((uint8_t *)target)[i] = x.is_real ? x.real_value != 0 : x.integer != 0;
 }
 
-/* Gives how many elements the processor's own half conversions have done. */
+/* Converts between float16 and float32 with F16C instructions, where they apply. Returns the number
+ * of elements converted. */
 GS_INLINE size_t convert_halves(const char *source, gs_dtype from, size_t count, gs_dtype to,
                                 void *target) {
     size_t i = 0;

@@ -1,3 +1,4 @@
+/* The table of element types, and their promotion. */
 #include "array/dtype.h"
 
 #include "base/size.h"
@@ -11,11 +12,11 @@ const gs_dtype_info gs_dtypes[GS_DTYPE_COUNT] = {
     [GS_UINT32] = {"uint32", 'u', 4, NULL},       [GS_UINT64] = {"uint64", 'u', 8, NULL},
 };
 
-static int rank(gs_dtype dtype) {
+static int kind_rank(gs_dtype dtype) {
     return gs_is_float(dtype) ? 2 : dtype != GS_BOOL;
 }
 
-static gs_dtype find(char kind, size_t size) {
+static gs_dtype find_dtype(char kind, size_t size) {
     for (gs_dtype dtype = 0; dtype < GS_DTYPE_COUNT; dtype++)
         if (gs_dtypes[dtype].kind == kind && gs_dtypes[dtype].size == size)
             return dtype;
@@ -30,14 +31,15 @@ gs_dtype gs_promote(gs_dtype a, gs_dtype b) {
     const gs_dtype_info *x = &gs_dtypes[a], *y = &gs_dtypes[b];
     if (x->kind == y->kind)
         return x->size > y->size ? a : b;
-    /* An integer needs a float of twice its size, and an unsigned one such a signed one. */
-    char kind = rank(a) == rank(b) ? 'i' : 'f';
-    return find(kind,
-                gs_max(x->size * (x->kind == kind ? 1 : 2), y->size * (y->kind == kind ? 1 : 2)));
+    /* An integer fits in a float of twice its size, and an unsigned integer in a signed one of
+     * twice its size. */
+    char kind = kind_rank(a) == kind_rank(b) ? 'i' : 'f';
+    return find_dtype(
+        kind, gs_max(x->size * (x->kind == kind ? 1 : 2), y->size * (y->kind == kind ? 1 : 2)));
 }
 
 gs_dtype gs_promote_weak(gs_dtype strong, gs_dtype weak) {
-    return rank(weak) > rank(strong) ? weak : strong;
+    return kind_rank(weak) > kind_rank(strong) ? weak : strong;
 }
 
 gs_dtype gs_stored_dtype(gs_dtype dtype) {
@@ -45,7 +47,7 @@ gs_dtype gs_stored_dtype(gs_dtype dtype) {
 }
 
 bool gs_can_cast(gs_dtype from, gs_dtype to) {
-    return rank(from) <= rank(to);
+    return kind_rank(from) <= kind_rank(to);
 }
 
 gs_compute gs_compute_of(gs_dtype dtype) {

@@ -1,4 +1,4 @@
-/* Element types. */
+/* Element types and NumPy's rules for promoting them. */
 #ifndef GS_ARRAY_DTYPE_H
 #define GS_ARRAY_DTYPE_H
 
@@ -10,11 +10,12 @@ typedef struct {
     const char *name;
     char kind; /* NumPy's letter: f, i, u or b */
     size_t size;
-    const char *precision; /* of floating types */
+    const char *precision; /* "half", "single" or "double"; NULL if not floating */
 } gs_dtype_info;
 
 extern const gs_dtype_info gs_dtypes[GS_DTYPE_COUNT];
 
+/* Whether a device array can have this dtype. */
 static inline bool gs_is_stored(gs_dtype dtype) {
     return dtype <= GS_BOOL;
 }
@@ -26,20 +27,22 @@ static inline bool gs_is_float(gs_dtype dtype) {
 /* NumPy's promotion: the narrowest type that holds both, or float64 if none does. */
 gs_dtype gs_promote(gs_dtype a, gs_dtype b);
 
-/* The same for a Python scalar of kind `weak`, which counts only if it is of a higher kind. */
+/* Promotion with a Python scalar of type `weak`, which matters only if it is of a higher kind. The
+ * kinds, in rising order, are bool, integer and float. */
 gs_dtype gs_promote_weak(gs_dtype strong, gs_dtype weak);
 
-/* The narrowest stored type that holds a type's values, or comes closest. */
+/* The narrowest storable dtype that holds all values of `dtype`, or comes closest to that. */
 gs_dtype gs_stored_dtype(gs_dtype dtype);
 
-/* NumPy's "same_kind" rule: bool goes to anything, and integers to floats, but not back. */
+/* NumPy's "same_kind" casting: bool casts to anything, and integers to floats, but not the
+ * reverse. */
 bool gs_can_cast(gs_dtype from, gs_dtype to);
 
-/* What elements of a stored type are computed in: float64, float32 or int64. */
+/* The type in which elements of a storable dtype are computed: float64, float32 or int64. */
 gs_compute gs_compute_of(gs_dtype dtype);
 gs_dtype gs_compute_dtype(gs_dtype dtype);
 
-/* Fails, naming the alternatives, for float64 on a device without it. */
+/* Fails if `dtype` is float64 and the device lacks it. The message names the alternatives. */
 gs_status gs_check_dtype(const gs_device *device, gs_dtype dtype, gs_call *call);
 
 #endif

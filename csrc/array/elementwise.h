@@ -1,15 +1,17 @@
-/* Elementwise operations as users ask for them: with promotion, broadcasting and placement. */
+/* Elementwise operations with NumPy's semantics: type promotion, broadcasting, and moving the
+ * operands to one device. */
 #ifndef GS_ARRAY_ELEMENTWISE_H
 #define GS_ARRAY_ELEMENTWISE_H
 
 #include "array/promotion.h"
 
-/* `dtype` is the result's type, or GS_NO_DTYPE. At least one operand is an array. The result lies
- * in memory as the first operand of its shape does. */
+/* Applies an operation, and creates `result`. `dtype` is the result's type, or GS_NO_DTYPE to infer
+ * it. At least one operand must be an array. The result has the memory layout of the first operand
+ * that has its shape. */
 gs_status gs_apply(gs_array *result, gs_operation operation, const gs_operand *operands,
                    gs_dtype dtype, gs_call *call);
 
-/* The same, into a target that may overlap the operands. */
+/* Like gs_apply, but writes to `target`, which may overlap the operands. */
 gs_status gs_apply_into(const gs_array *target, gs_operation operation, const gs_operand *operands,
                         gs_dtype dtype, gs_call *call);
 

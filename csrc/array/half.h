@@ -16,7 +16,7 @@ static inline float gs_half_to_float(uint16_t half) {
     return half & 0x8000 ? -value : value;
 }
 
-/* Rounds once, to nearest and ties to even. Going through float would round twice. */
+/* Rounds once, to nearest with ties to even. Converting through float would round twice. */
 static inline uint16_t gs_half_from_double(double value) {
     uint16_t sign = signbit(value) ? 0x8000 : 0;
     union {
@@ -26,7 +26,7 @@ static inline uint16_t gs_half_from_double(double value) {
     if (!(magnitude.value < 65520))
         return sign | (isnan(value) ? 0x7E00 : 0x7C00);
     if (magnitude.value < 0x1p-14) {
-        magnitude.value += 0x1p28; /* where doubles are spaced as subnormal halves are */
+        magnitude.value += 0x1p28; /* near 2^28, doubles have the spacing of subnormal halves */
         return sign | (uint16_t)(magnitude.bits & 0x7FF);
     }
     const int dropped = 52 - 10;

@@ -1,3 +1,4 @@
+/* Reads and writes strided host arrays, one line of the innermost axis at a time. */
 #include "array/host.h"
 
 #include "backend/cpu/threads.h"
@@ -7,21 +8,22 @@ enum { BLOCK = 512, TASK_ELEMENTS = 32 << 10 };
 
 void gs_host_merge_axes(gs_host_array *array) {
     size_t *extent = array->shape.extent;
-    int kept = 0;
+    int merged = 0;
     for (int axis = 0; axis < array->shape.dimensions; axis++) {
         if (extent[axis] == 1)
             continue;
-        if (kept > 0 && array->stride[kept - 1] == array->stride[axis] * (ptrdiff_t)extent[axis])
-            extent[kept - 1] *= extent[axis];
+        if (merged > 0 &&
+            array->stride[merged - 1] == array->stride[axis] * (ptrdiff_t)extent[axis])
+            extent[merged - 1] *= extent[axis];
         else
-            extent[kept++] = extent[axis];
-        array->stride[kept - 1] = array->stride[axis];
+            extent[merged++] = extent[axis];
+        array->stride[merged - 1] = array->stride[axis];
     }
-    if (kept == 0) {
-        extent[kept++] = 1;
+    if (merged == 0) {
+        extent[merged++] = 1;
         array->stride[0] = (ptrdiff_t)gs_dtypes[array->dtype].size;
     }
-    array->shape.dimensions = kept;
+    array->shape.dimensions = merged;
 }
 
 /* An element's index and address. */
@@ -30,47 +32,47 @@ typedef struct {
     char *address;
 } cursor;
 
-static void seek(const gs_host_array *array, size_t element, cursor *at) {
-    at->address = (char *)array->data;
+static void seek(const gs_host_array *array, size_t element, cursor *position) {
+    position->address = (char *)array->data;
     for (int axis = array->shape.dimensions - 1; axis > 0; axis--) {
-        at->index[axis] = element % array->shape.extent[axis];
-        at->address += (ptrdiff_t)at->index[axis] * array->stride[axis];
+        position->index[axis] = element % array->shape.extent[axis];
+        position->address += (ptrdiff_t)position->index[axis] * array->stride[axis];
         element /= array->shape.extent[axis];
     }
-    at->index[0] = element;
-    at->address += (ptrdiff_t)element * array->stride[0];
+    position->index[0] = element;
+    position->address += (ptrdiff_t)element * array->stride[0];
 }
 
-static size_t left_in_line(const gs_host_array *array, const cursor *at) {
+static size_t remaining_in_line(const gs_host_array *array, const cursor *position) {
     int last = array->shape.dimensions - 1;
-    return array->shape.extent[last] - at->index[last];
+    return array->shape.extent[last] - position->index[last];
 }
 
-/* There must be a next line. */
-static void to_next_line(const gs_host_array *array, cursor *at) {
+/* Moves to the start of the next line, which must exist. */
+static void to_next_line(const gs_host_array *array, cursor *position) {
     for (int axis = array->shape.dimensions - 1; axis > 0; axis--) {
-        at->address -= (ptrdiff_t)at->index[axis] * array->stride[axis];
-        at->index[axis] = 0;
-        if (at->index[axis - 1] + 1 < array->shape.extent[axis - 1]) {
-            at->index[axis - 1]++;
-            at->address += array->stride[axis - 1];
+        position->address -= (ptrdiff_t)position->index[axis] * array->stride[axis];
+        position->index[axis] = 0;
+        if (position->index[axis - 1] + 1 < array->shape.extent[axis - 1]) {
+            position->index[axis - 1]++;
+            position->address += array->stride[axis - 1];
             return;
         }
     }
 }
 
-/* Copies elements as they are, from the array or to it. */
+/* Copies elements without conversion: to the array if `writes`, and otherwise from it. */
 static void move(const gs_host_array *array, size_t first, size_t count, char *packed,
                  bool writes) {
     size_t size = gs_dtypes[array->dtype].size;
     ptrdiff_t stride = array->stride[array->shape.dimensions - 1];
-    cursor at;
-    for (seek(array, first, &at);; to_next_line(array, &at)) {
-        size_t step = gs_min(left_in_line(array, &at), count);
+    cursor position;
+    for (seek(array, first, &position);; to_next_line(array, &position)) {
+        size_t step = gs_min(remaining_in_line(array, &position), count);
         if (writes)
-            gs_copy_elements(at.address, stride, packed, (ptrdiff_t)size, step, size);
+            gs_copy_elements(position.address, stride, packed, (ptrdiff_t)size, step, size);
         else
-            gs_copy_elements(packed, (ptrdiff_t)size, at.address, stride, step, size);
+            gs_copy_elements(packed, (ptrdiff_t)size, position.address, stride, step, size);
         packed += step * size;
         count -= step;
         if (count == 0)
@@ -78,15 +80,16 @@ static void move(const gs_host_array *array, size_t first, size_t count, char *p
     }
 }
 
-/* Gives a run with no data unless the elements lie in one line. */
+/* Returns the elements as a run. Its `data` is NULL unless they all lie in one line. */
 static gs_run find_run(const gs_host_array *array, size_t first, size_t count) {
-    cursor at;
-    seek(array, first, &at);
-    return (gs_run){count <= left_in_line(array, &at) ? at.address : NULL,
+    cursor position;
+    seek(array, first, &position);
+    return (gs_run){count <= remaining_in_line(array, &position) ? position.address : NULL,
                     array->stride[array->shape.dimensions - 1], array->dtype, array->swapped};
 }
 
-void *gs_host_window(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype) {
+void *gs_host_contiguous_range(const gs_host_array *array, size_t first, size_t count,
+                               gs_dtype dtype) {
     bool is_packed = array->stride[array->shape.dimensions - 1] == (ptrdiff_t)gs_dtypes[dtype].size;
     if (array->dtype != dtype || array->swapped || !is_packed)
         return NULL;
@@ -115,9 +118,9 @@ void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dty
 void gs_host_write(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
                    const void *packed) {
     gs_run run = gs_packed_run(packed, dtype);
-    void *window = gs_host_window(array, first, count, array->dtype);
-    if (window) {
-        gs_convert(run, count, array->dtype, window);
+    void *contiguous = gs_host_contiguous_range(array, first, count, array->dtype);
+    if (contiguous) {
+        gs_convert(run, count, array->dtype, contiguous);
     } else if (array->dtype == dtype) {
         move(array, first, count, (char *)packed, true);
     } else {
@@ -135,11 +138,11 @@ typedef struct {
     size_t first, count;
     gs_dtype dtype;
     char *packed;
-} reading;
+} read_job;
 
 static void read_task(void *context, size_t task, size_t worker) {
     (void)worker;
-    const reading *job = context;
+    const read_job *job = context;
     size_t done = task * TASK_ELEMENTS;
     gs_host_read(job->array, job->first + done, gs_min(TASK_ELEMENTS, job->count - done),
                  job->dtype, job->packed + done * gs_dtypes[job->dtype].size);
@@ -147,6 +150,6 @@ static void read_task(void *context, size_t task, size_t worker) {
 
 gs_status gs_host_read_parallel(const gs_host_array *array, size_t first, size_t count,
                                 gs_dtype dtype, void *packed, gs_call *call) {
-    reading job = {array, first, count, dtype, packed};
+    read_job job = {array, first, count, dtype, packed};
     return gs_parallel(gs_divide_up(count, TASK_ELEMENTS), read_task, &job, call);
 }

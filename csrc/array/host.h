@@ -13,21 +13,24 @@ typedef struct {
     ptrdiff_t stride[GS_MAX_DIMENSIONS]; /* in bytes */
 } gs_host_array;
 
-/* Joins neighbouring axes that step through memory as one, so that runs are as long as possible.
- * At least one axis is left. The other functions need that, and an array that is not empty. */
+/* Merges adjacent axes that can be traversed with one stride, so that the innermost axis is as long
+ * as possible. At least one axis remains. The functions below require a non-empty array with at
+ * least one axis. */
 void gs_host_merge_axes(gs_host_array *array);
 
-/* Where elements `first` onwards lie, if `count` of them are contiguous and of `dtype`; else NULL.
- */
-void *gs_host_window(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype);
+/* Returns the address of element `first` if `count` elements from there are contiguous and have the
+ * type `dtype`. Otherwise returns NULL. */
+void *gs_host_contiguous_range(const gs_host_array *array, size_t first, size_t count,
+                               gs_dtype dtype);
 
-/* Both convert. `packed` is contiguous. Only an array in the host's byte order is written. */
+/* Copy elements to or from `packed`, which is contiguous and has the type `dtype`. gs_host_write
+ * requires an array in the host's byte order. */
 void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
                   void *packed);
 void gs_host_write(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
                    const void *packed);
 
-/* gs_host_read on all threads. */
+/* Like gs_host_read, but uses all threads. */
 gs_status gs_host_read_parallel(const gs_host_array *array, size_t first, size_t count,
                                 gs_dtype dtype, void *packed, gs_call *call);
 

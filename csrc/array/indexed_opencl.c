@@ -1,16 +1,17 @@
+/* Launches the OpenCL kernels for gathers, scatters and mask searches. */
 #include "array/indexed.h"
 #include "array/variant.h"
 #include "base/size.h"
 
-/* So few positions are compared in pairs, which needs no table. */
+/* Up to this many positions, repeats are found by comparing all pairs, which needs no table. */
 enum { MAX_COMPARED = 1024 };
 
-gs_status gs_move_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
+gs_status gs_move_on_opencl(void *context, const gs_nditer *iter, gs_call *call) {
     const gs_move *move = context;
     gs_index_job job = move->job;
-    job.walk = *walk;
-    job.lines = gs_walk_lines(walk);
-    job.quads = gs_divide_up(walk->extent[0], GS_QUAD);
+    job.iter = *iter;
+    job.lines = gs_nditer_line_count(iter);
+    job.quads = gs_divide_up(iter->extent[0], GS_QUAD);
     const gs_array *source = move->arrays[job.scatters ? GS_DENSE : GS_INDEXED];
     const gs_array *target = move->arrays[job.scatters ? GS_INDEXED : GS_DENSE];
     const gs_cl_kernel *kernel;
@@ -42,7 +43,7 @@ gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size
                               GS_COUNT(arguments), call);
     }
     gs_buffer_release(&latest);
-    return gs_array_settle(kept, status);
+    return gs_array_release_on_failure(kept, status);
 }
 
 gs_status gs_find_true_on_opencl(const gs_array *mask, const gs_array *counts,

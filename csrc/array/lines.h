@@ -1,4 +1,4 @@
-/* Seeing an array as lines to fold: what reductions and scans share. */
+/* Views an array as a set of 1-D lines to fold. Reductions and scans share this step. */
 #ifndef GS_ARRAY_LINES_H
 #define GS_ARRAY_LINES_H
 
@@ -9,7 +9,7 @@
 typedef struct {
     const char *name;
     gs_fold fold;
-    gs_gives gives;
+    gs_result_type result_type;
 } gs_statistic_info;
 
 extern const gs_statistic_info gs_statistics[GS_STATISTIC_COUNT];
@@ -20,24 +20,25 @@ typedef struct {
     gs_dtype compute, result;
     gs_array source;
     gs_lines lines;
-    /* A result that lies in this order has line n's value at offset n, or, if it is a scan, has
-     * the same lines, packed. */
-    gs_order order;
-} gs_folding;
+    /* The memory layout for the result. In this layout a reduction has the value of line n at
+     * offset n, and a scan has the source's lines, contiguously. */
+    gs_axis_order order;
+} gs_fold_plan;
 
-/* Settles the types, given the result's or GS_NO_DTYPE, and finds the lines along `axes`. The
- * source is read where it lies if its strides allow, and otherwise from a copy. Release
- * `folding->source` afterwards. */
-gs_status gs_folding_begin(gs_folding *folding, const gs_array *source, gs_axes axes,
-                           gs_statistic statistic, gs_dtype dtype, bool skip_nan, gs_call *call);
+/* Chooses the compute and result types, and finds the lines along `axes`. `dtype` is the result's
+ * type, or GS_NO_DTYPE to infer it. The source is read in place if its strides allow, and is
+ * otherwise copied. Release `fold_plan->source` afterwards. */
+gs_status gs_fold_plan_init(gs_fold_plan *fold_plan, const gs_array *source, gs_axes axes,
+                            gs_statistic statistic, gs_dtype dtype, bool skip_nan, gs_call *call);
 
 static inline size_t gs_line_count(const gs_lines *lines) {
     return lines->outer * lines->inner;
 }
 
-static inline uint64_t gs_folding_traits(const gs_folding *folding, gs_dtype target) {
-    return GS_TRAIT(folding->fold, GS_TRAIT_FOLD) | GS_TRAIT(folding->skip_nan, GS_TRAIT_SKIP_NAN) |
-           GS_TRAIT(folding->source.dtype, GS_TRAIT_SOURCE) | GS_TRAIT(target, GS_TRAIT_TARGET);
+static inline uint64_t gs_fold_traits(const gs_fold_plan *fold_plan, gs_dtype target) {
+    return GS_TRAIT(fold_plan->fold, GS_TRAIT_FOLD) |
+           GS_TRAIT(fold_plan->skip_nan, GS_TRAIT_SKIP_NAN) |
+           GS_TRAIT(fold_plan->source.dtype, GS_TRAIT_SOURCE) | GS_TRAIT(target, GS_TRAIT_TARGET);
 }
 
 #endif

@@ -1,3 +1,4 @@
+/* The table of elementwise operations, and their dispatch to a back end. */
 #include "array/map.h"
 
 #include "array/view.h"
@@ -7,10 +8,12 @@ const gs_operation_info gs_operations[GS_OPERATION_COUNT] = {GS_OPERATIONS(DESCR
 
 gs_status gs_map_run(const gs_map *map, gs_call *call) {
     const gs_array *target = map->arrays[0];
-    gs_order order;
-    gs_view_order(target, &order);
-    gs_walk_visitor *form = gs_array_device(target)->opencl ? gs_map_on_opencl : gs_map_on_cpu;
-    return gs_array_written(target, gs_walk_arrays(map->arrays, &order, form, (void *)map, call));
+    gs_axis_order order;
+    gs_view_axis_order(target, &order);
+    gs_nditer_visitor *implementation =
+        gs_array_device(target)->opencl ? gs_map_on_opencl : gs_map_on_cpu;
+    return gs_array_mark_written(
+        target, gs_iterate_arrays(map->arrays, &order, implementation, (void *)map, call));
 }
 
 gs_status gs_map_copy(const gs_array *target, const gs_array *source, gs_call *call) {
@@ -23,7 +26,7 @@ gs_status gs_map_fill(const gs_array *target, gs_run value, gs_call *call) {
 }
 
 uint64_t gs_constant(gs_run value, gs_dtype dtype) {
-    /* Characters, which may be written as any type. */
+    /* Arrays of char, because C lets them be written as any type. */
     union {
         char bytes[sizeof(uint64_t)];
         uint64_t word;

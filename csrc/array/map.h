@@ -1,4 +1,4 @@
-/* Running an elementwise operation whose types, shapes and device have been settled. */
+/* Runs an elementwise operation whose types, shapes and device have already been chosen. */
 #ifndef GS_ARRAY_MAP_H
 #define GS_ARRAY_MAP_H
 
@@ -16,29 +16,30 @@ extern const gs_operation_info gs_operations[GS_OPERATION_COUNT];
 
 typedef struct {
     gs_operation operation;
-    gs_dtype dtype; /* the inputs are read as this, and computed in its compute type */
-    /* The target, then the inputs, all of one shape and on one device. An input may coincide with
-     * the target, but not overlap it otherwise. NULL stands for a constant. */
+    gs_dtype dtype; /* the inputs are converted to this, and computed in its compute type */
+    /* The target and then the inputs, all of one shape and on one device. An input may be identical
+     * to the target, but must not otherwise overlap it. NULL means that the input is a constant. */
     const gs_array *arrays[1 + GS_MAX_INPUTS];
     uint64_t constants[GS_MAX_INPUTS]; /* of the compute type */
 } gs_map;
 
 gs_status gs_map_run(const gs_map *map, gs_call *call);
 
-/* Both convert as gs_convert does. */
+/* Both convert the values by the rules of gs_convert. */
 gs_status gs_map_copy(const gs_array *target, const gs_array *source, gs_call *call);
 gs_status gs_map_fill(const gs_array *target, gs_run value, gs_call *call);
 
-/* One value, rounded to `dtype`, as a constant of its compute type. */
+/* Rounds one value to `dtype`, and encodes it in that dtype's compute type for use in a job. */
 uint64_t gs_constant(gs_run value, gs_dtype dtype);
 
-/* --- The forms. Each is a gs_walk_visitor of a gs_map. --- */
+/* --- Implemented by each back end. Each is a gs_nditer_visitor whose context is a gs_map. --- */
 
-gs_status gs_map_on_cpu(void *context, const gs_walk *walk, gs_call *call);
-gs_status gs_map_on_opencl(void *context, const gs_walk *walk, gs_call *call);
+gs_status gs_map_on_cpu(void *context, const gs_nditer *iter, gs_call *call);
+gs_status gs_map_on_opencl(void *context, const gs_nditer *iter, gs_call *call);
 
-/* Runs an operation on contiguous inputs of `dtype`, which is not half. The target is of `dtype`
- * too, or bool for a test. */
+/* The SIMD loops. `run` applies an operation to contiguous inputs of `dtype`, which must not be
+ * float16. The target has the same dtype, or is bool if the operation is a comparison or other
+ * predicate. */
 typedef struct {
     void (*run)(gs_operation operation, gs_dtype dtype, size_t count, void *target,
                 const void *const *inputs);

@@ -1,44 +1,45 @@
+/* Launches the OpenCL kernel for elementwise operations. */
 #include <stdlib.h>
 
 #include "array/map.h"
 #include "array/variant.h"
 #include "base/size.h"
 
-/* Whether each line of an array is made of aligned vectors. */
-static bool is_aligned(const gs_walk *walk, int k) {
-    bool aligned = walk->stride[k][0] == 1 && walk->offset[k] % GS_QUAD == 0;
-    for (size_t axis = 1; axis < walk->axes; axis++)
-        aligned = aligned && walk->stride[k][axis] % GS_QUAD == 0;
+/* Whether every line of array k can be accessed in aligned quads. */
+static bool is_aligned(const gs_nditer *iter, int k) {
+    bool aligned = iter->stride[k][0] == 1 && iter->offset[k] % GS_QUAD == 0;
+    for (size_t axis = 1; axis < iter->axes; axis++)
+        aligned = aligned && iter->stride[k][axis] % GS_QUAD == 0;
     return aligned;
 }
 
-static bool is_transposed(const gs_walk *walk, int k) {
-    return walk->axes > 1 && walk->extent[1] >= 8 && llabs(walk->stride[k][1]) == 1 &&
-           llabs(walk->stride[k][0]) > 1;
+static bool is_transposed(const gs_nditer *iter, int k) {
+    return iter->axes > 1 && iter->extent[1] >= 8 && llabs(iter->stride[k][1]) == 1 &&
+           llabs(iter->stride[k][0]) > 1;
 }
 
 static void choose_access(const gs_map *map, gs_map_job *job) {
     bool inputs_aligned = true, transposed = false;
-    for (int k = 1; k < GS_WALK_ARRAYS; k++) {
-        inputs_aligned = inputs_aligned && (!map->arrays[k] || is_aligned(&job->walk, k));
-        transposed = transposed || is_transposed(&job->walk, k);
+    for (int k = 1; k < GS_NDITER_ARRAYS; k++) {
+        inputs_aligned = inputs_aligned && (!map->arrays[k] || is_aligned(&job->iter, k));
+        transposed = transposed || is_transposed(&job->iter, k);
     }
-    /* Eight lines at once use up each sector of a transposed input. */
-    job->weave_bits = transposed ? 3 : 0;
-    job->inputs_aligned = inputs_aligned && is_aligned(&job->walk, 0);
+    /* Working on eight lines at once uses all of each memory sector of a transposed input. */
+    job->interleave_bits = transposed ? 3 : 0;
+    job->inputs_aligned = inputs_aligned && is_aligned(&job->iter, 0);
     job->consecutive = job->inputs_aligned || transposed;
-    job->target_aligned = job->consecutive && is_aligned(&job->walk, 0);
+    job->target_aligned = job->consecutive && is_aligned(&job->iter, 0);
 }
 
-gs_status gs_map_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
+gs_status gs_map_on_opencl(void *context, const gs_nditer *iter, gs_call *call) {
     const gs_map *map = context;
-    gs_map_job job = {.traits = GS_TRAIT(map->operation, GS_TRAIT_OPERATION),
-                      .walk = *walk,
-                      .lines = gs_walk_lines(walk),
-                      .items =
-                          gs_divide_up(walk->extent[0], GS_MAP_SHARE(map->dtype != GS_FLOAT64))};
-    gs_cl_argument arguments[1 + GS_WALK_ARRAYS] = {GS_CL_STRUCT(&job)};
-    for (int k = 0; k < GS_WALK_ARRAYS; k++) {
+    gs_map_job job = {
+        .traits = GS_TRAIT(map->operation, GS_TRAIT_OPERATION),
+        .iter = *iter,
+        .lines = gs_nditer_line_count(iter),
+        .items = gs_divide_up(iter->extent[0], GS_MAP_ELEMENTS_PER_ITEM(map->dtype != GS_FLOAT64))};
+    gs_cl_argument arguments[1 + GS_NDITER_ARRAYS] = {GS_CL_STRUCT(&job)};
+    for (int k = 0; k < GS_NDITER_ARRAYS; k++) {
         job.traits |=
             GS_TRAIT(map->arrays[k] ? map->arrays[k]->dtype : GS_NO_DTYPE, GS_TRAIT_MAP_DTYPES + k);
         arguments[1 + k] = gs_cl_array(map->arrays[k]);
@@ -50,7 +51,7 @@ gs_status gs_map_on_opencl(void *context, const gs_walk *walk, gs_call *call) {
     const gs_cl_kernel *kernel;
     GS_TRY(gs_cl_find_variant(gs_array_device(map->arrays[0]), "map", map->dtype, job.traits, "",
                               &kernel, call));
-    size_t items = gs_round_up(job.lines, (size_t)1 << job.weave_bits) * job.items;
+    size_t items = gs_round_up(job.lines, (size_t)1 << job.interleave_bits) * job.items;
     return gs_cl_launch(kernel, gs_divide_up(items, GS_GROUP_SIZE), arguments, GS_COUNT(arguments),
                         call);
 }

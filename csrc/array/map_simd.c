@@ -1,4 +1,4 @@
-/* One loop for each operation in the table. */
+/* The CPU's SIMD loops: one for each operation in kernels/math/operations.h. */
 #include "array/map.h"
 #include "kernels/math/evaluate.h"
 

@@ -1,21 +1,27 @@
-/* Planning a visit to several arrays of one shape. */
+/* Builds iterators (kernels/array/nditer.h) over several arrays of the same shape. */
 #ifndef GS_ARRAY_NDITER_H
 #define GS_ARRAY_NDITER_H
 
 #include "array/array.h"
 #include "kernels/array/nditer.h"
 
-typedef gs_status gs_walk_visitor(void *context, const gs_walk *walk, gs_call *call);
+typedef gs_status gs_nditer_visitor(void *context, const gs_nditer *iter, gs_call *call);
 
-/* Goes through the elements in `order`, or in C order if that is NULL. Axes that step as one in
- * every array are joined. If more are left than a walk holds, `visit` is called for each slab in
- * turn; for an empty shape it is not called. Arrays after the first may be NULL. */
-gs_status gs_walk_arrays(const gs_array *const arrays[GS_WALK_ARRAYS], const gs_order *order,
-                         gs_walk_visitor *visit, void *context, gs_call *call);
+/* Calls `visit` with an iterator over the elements in `order`, or in C order if that is NULL.
+ * Arrays after the first may be NULL.
+ *
+ * Axes that can be traversed with one stride in every array are merged. If more than GS_NDITER_AXES
+ * remain, `visit` is called once for each index of the outer ones. It is not called for an empty
+ * shape.
+ */
+gs_status gs_iterate_arrays(const gs_array *const arrays[GS_NDITER_ARRAYS],
+                            const gs_axis_order *order, gs_nditer_visitor *visit, void *context,
+                            gs_call *call);
 
-/* One array that is not empty, in C order. False if it has too many axes. */
-bool gs_walk_of(const gs_array *array, gs_walk *walk);
+/* Builds an iterator over one non-empty array, in C order. Returns false if it has too many
+ * axes. */
+bool gs_nditer_of(const gs_array *array, gs_nditer *iter);
 
-size_t gs_walk_lines(const gs_walk *walk);
+size_t gs_nditer_line_count(const gs_nditer *iter);
 
 #endif

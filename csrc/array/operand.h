@@ -1,15 +1,16 @@
-/* The inputs of an operation, and bringing them to the device where it runs. */
+/* The operands of array operations, and moving them to the device where the operation runs. */
 #ifndef GS_ARRAY_OPERAND_H
 #define GS_ARRAY_OPERAND_H
 
 #include "array/array.h"
 
 typedef struct {
-    const gs_array *array; /* or NULL, and then `host` */
+    const gs_array *array; /* NULL if the operand is `host` */
     gs_host_array host;
-    /* A Python scalar takes the others' type if that is of its kind or a higher one. Its `host` is
-     * bool, int64 or float64, and an integer beyond int64 is float64 that is marked as huge. */
-    bool is_weak, is_huge;
+    /* A Python scalar is weak, as in NumPy 2: it takes the type of the other operands unless it is
+     * of a higher kind. Its `host` is bool, int64 or float64. An integer that exceeds int64 is
+     * stored as float64. */
+    bool is_weak, exceeds_int64;
 } gs_operand;
 
 static inline const gs_shape *gs_operand_shape(const gs_operand *operand) {
@@ -17,12 +18,12 @@ static inline const gs_shape *gs_operand_shape(const gs_operand *operand) {
 }
 
 static inline gs_dtype gs_operand_dtype(const gs_operand *operand) {
-    return operand->array     ? operand->array->dtype
-           : operand->is_huge ? GS_INT64
-                              : operand->host.dtype;
+    return operand->array           ? operand->array->dtype
+           : operand->exceeds_int64 ? GS_INT64
+                                    : operand->host.dtype;
 }
 
-/* One element on the host, which travels with the launch. */
+/* A constant is a single element on the host. It is passed to a kernel as an argument. */
 static inline bool gs_operand_is_constant(const gs_operand *operand) {
     return !operand->array && gs_shape_size(&operand->host.shape) == 1;
 }
@@ -34,28 +35,29 @@ static inline gs_run gs_operand_run(const gs_operand *operand) {
 /* A constant's value. */
 double gs_operand_value(const gs_operand *operand);
 
-/* Fails for a Python scalar that an integer type cannot hold. */
-gs_status gs_operand_check_fit(const gs_operand *operand, gs_dtype dtype, gs_call *call);
+/* Fails if the operand is a Python scalar that the integer type `dtype` cannot hold. */
+gs_status gs_operand_check_range(const gs_operand *operand, gs_dtype dtype, gs_call *call);
 
-/* Settles where work on `*device`, which may be NULL, and on `other` runs: a GPU before a CPU, and
- * an OpenCL device, which must have been asked for, before the native one. Equals are refused. */
-gs_status gs_join_devices(gs_device **device, gs_device *other, gs_call *call);
+/* Updates `*device`, which may be NULL, to the device on which to combine its arrays with those of
+ * `other`. A GPU is preferred to a CPU. An OpenCL CPU, which the user must have chosen, is
+ * preferred to the native one. Two different devices of equal preference are an error. */
+gs_status gs_common_device(gs_device **device, gs_device *other, gs_call *call);
 
-/* A reference to the operand if it is on the device, and otherwise a copy there, of `dtype`. */
-gs_status gs_operand_place(gs_array *array, const gs_operand *operand, gs_device *device,
-                           gs_dtype dtype, gs_call *call);
+/* Retains the operand if it is already on `device`. Otherwise copies it there as `dtype`. */
+gs_status gs_operand_to_device(gs_array *array, const gs_operand *operand, gs_device *device,
+                               gs_dtype dtype, gs_call *call);
 
-/* The same for a value that is being assigned to `target`. One on another GPU is refused. */
-gs_status gs_place_value(gs_array *array, const gs_operand *value, const gs_array *target,
-                         gs_call *call);
+/* The same for a value that is to be assigned to `target`. Fails if the value is on another GPU. */
+gs_status gs_value_to_target_device(gs_array *array, const gs_operand *value,
+                                    const gs_array *target, gs_call *call);
 
-/* Replaces `array` by a copy on its device. */
-gs_status gs_array_detach(gs_array *array, gs_dtype dtype, gs_call *call);
+/* Replaces `array` by a copy of type `dtype` on the same device. */
+gs_status gs_array_replace_with_copy(gs_array *array, gs_dtype dtype, gs_call *call);
 
-/* Broadcasts a value that is being assigned, which as in NumPy may have extra leading axes of 1. */
-gs_status gs_fit_value(gs_array *value, const gs_shape *shape, gs_call *call);
+/* Broadcasts a value for assignment. As in NumPy, it may have extra leading axes of length 1. */
+gs_status gs_broadcast_value(gs_array *value, const gs_shape *shape, gs_call *call);
 
-/* target[...] = value. Any type converts, and the two may overlap. */
+/* target[...] = value. The value may have any dtype, and may overlap the target. */
 gs_status gs_array_assign(const gs_array *target, const gs_operand *value, gs_call *call);
 
 #endif

@@ -1,3 +1,4 @@
+/* Finds the signature of an elementwise operation from its operands. */
 #include "array/promotion.h"
 
 #include <math.h>
@@ -21,25 +22,27 @@ static gs_dtype promote_operands(const gs_operand *operands, int count) {
                                  : gs_promote_weak(strong, weak);
 }
 
-/* The chosen type, widened to hold the operands of its own kind. */
+/* Widens the requested dtype to hold every operand of the same kind. */
 static gs_dtype widen_for(gs_dtype dtype, const gs_operand *operands, int count) {
     for (int k = 0; k < count; k++) {
-        gs_dtype own = gs_operand_dtype(&operands[k]);
-        if (!operands[k].is_weak && gs_is_float(own) == gs_is_float(dtype))
-            dtype = gs_promote(dtype, gs_is_float(own) || own != GS_UINT64 ? own : GS_INT64);
-        else if (!operands[k].is_weak && dtype == GS_FLOAT16 && own != GS_BOOL)
-            dtype = GS_FLOAT32; /* an integer may be too large for half */
+        gs_dtype operand_dtype = gs_operand_dtype(&operands[k]);
+        if (!operands[k].is_weak && gs_is_float(operand_dtype) == gs_is_float(dtype))
+            dtype = gs_promote(dtype, gs_is_float(operand_dtype) || operand_dtype != GS_UINT64
+                                          ? operand_dtype
+                                          : GS_INT64);
+        else if (!operands[k].is_weak && dtype == GS_FLOAT16 && operand_dtype != GS_BOOL)
+            dtype = GS_FLOAT32; /* an integer may overflow float16 */
     }
     return dtype;
 }
 
-static gs_dtype adjust(gs_typing typing, gs_dtype promoted) {
+static gs_dtype input_dtype(gs_typing typing, gs_dtype promoted) {
     if (typing == GS_FLOATING)
         return gs_promote(promoted, GS_FLOAT16);
     if (typing == GS_DIVIDES && !gs_is_float(promoted))
         return GS_FLOAT64;
-    bool counts = typing == GS_COUNTS || typing == GS_SHIFTS;
-    return counts && promoted == GS_BOOL ? GS_INT32 : gs_stored_dtype(promoted);
+    bool needs_integers = typing == GS_COUNTS || typing == GS_SHIFTS;
+    return needs_integers && promoted == GS_BOOL ? GS_INT32 : gs_stored_dtype(promoted);
 }
 
 static gs_status check_kind(const gs_operation_info *operation, gs_dtype dtype, gs_call *call) {
@@ -53,16 +56,17 @@ static gs_status check_kind(const gs_operation_info *operation, gs_dtype dtype, 
     return GS_OK;
 }
 
-/* A comparison with a Python integer holds whatever its size. */
+/* A comparison with a Python integer must be right however large the integer is. */
 static gs_dtype widen_for_comparison(gs_dtype dtype, const gs_operand *operands, int count) {
     for (int k = 0; k < count && !gs_is_float(dtype); k++)
         if (operands[k].is_weak && fabs(gs_operand_value(&operands[k])) > INT32_MAX)
-            dtype = operands[k].is_huge ? GS_FLOAT32 : GS_INT64;
+            dtype = operands[k].exceeds_int64 ? GS_FLOAT32 : GS_INT64;
     return dtype;
 }
 
-/* NumPy takes the same short cuts, which are exact where pow need not be. */
-static gs_operation stand_in(gs_operation operation, const gs_operand *operands, gs_dtype inputs) {
+/* NumPy makes the same substitutions. They are exact, whereas pow need not be. */
+static gs_operation equivalent_operation(gs_operation operation, const gs_operand *operands,
+                                         gs_dtype inputs) {
     if (operation == GS_OP_invert && inputs == GS_BOOL)
         return GS_OP_logical_not;
     if (operation != GS_OP_power || !gs_is_float(inputs) || !gs_operand_is_constant(&operands[1]))
@@ -79,12 +83,12 @@ gs_status gs_find_signature(gs_operation operation, const gs_operand *operands, 
     const gs_operation_info *info = &gs_operations[operation];
     int skipped = info->typing == GS_SELECTS, count = info->inputs - skipped;
     const gs_operand *typed = operands + skipped;
-    gs_dtype inputs = adjust(info->typing, promote_operands(typed, count));
-    gs_dtype natural = info->typing == GS_TESTS ? GS_BOOL : inputs;
-    if (dtype != GS_NO_DTYPE && !gs_can_cast(natural, dtype))
+    gs_dtype inputs = input_dtype(info->typing, promote_operands(typed, count));
+    gs_dtype default_result = info->typing == GS_TESTS ? GS_BOOL : inputs;
+    if (dtype != GS_NO_DTYPE && !gs_can_cast(default_result, dtype))
         return GS_FAIL(call, GS_ERROR_TYPE,
                        "%s gives %s here, so dtype cannot be %s; convert the result with astype()",
-                       public_name(info), gs_dtypes[natural].name, gs_dtypes[dtype].name);
+                       public_name(info), gs_dtypes[default_result].name, gs_dtypes[dtype].name);
     bool compares_integers = info->typing == GS_TESTS && !gs_is_float(inputs);
     if (compares_integers)
         inputs = widen_for_comparison(inputs, typed, count);
@@ -92,8 +96,8 @@ gs_status gs_find_signature(gs_operation operation, const gs_operand *operands, 
         inputs = widen_for(dtype, typed, count);
     GS_TRY(check_kind(info, inputs, call));
     for (int k = 0; k < count; k++)
-        GS_TRY(gs_operand_check_fit(&typed[k], inputs, call));
-    *signature = (gs_signature){stand_in(operation, operands, inputs), inputs,
-                                dtype == GS_NO_DTYPE ? natural : dtype, compares_integers};
+        GS_TRY(gs_operand_check_range(&typed[k], inputs, call));
+    *signature = (gs_signature){equivalent_operation(operation, operands, inputs), inputs,
+                                dtype == GS_NO_DTYPE ? default_result : dtype, compares_integers};
     return GS_OK;
 }

@@ -1,80 +1,83 @@
+/* Chooses the launch configuration of a reduction on OpenCL, and launches its one or two stages. */
 #include "array/reduce.h"
 #include "array/variant.h"
 #include "base/size.h"
 
-/* Work-groups for each compute unit that keep memory busy to the end. */
+/* The work-groups per compute unit that are needed to keep memory busy until the launch ends. */
 enum { GROUPS_PER_UNIT = 32 };
 
-static uint32_t team_bits_for(size_t members) {
+static uint32_t subgroup_bits_for(size_t members) {
     return (uint32_t)gs_min(gs_log2_up(members), GS_GROUP_BITS);
 }
 
-static size_t bands_of(const gs_reduce_job *job) {
-    return gs_divide_up(gs_line_count(&job->source), GS_GROUP_SIZE >> job->team_bits);
+static size_t groups_per_chunk(const gs_reduce_job *job) {
+    return gs_divide_up(gs_line_count(&job->source), GS_GROUP_SIZE >> job->subgroup_bits);
 }
 
-/* Neighbouring work-items go along a line if its elements are the closest in memory, and otherwise
- * across the lines. */
-static void form_teams(gs_reduce_job *job, const gs_device *device, size_t batch) {
+/* Adjacent work-items read along a line if its elements are the closest in memory. Otherwise they
+ * read across the lines. */
+static void plan_subgroups(gs_reduce_job *job, const gs_device *device, size_t batch) {
     const gs_lines *lines = &job->source;
     size_t count = gs_line_count(lines), groups = GROUPS_PER_UNIT * device->compute_units;
-    size_t slice = gs_min(lines->length, gs_divide_up(gs_cl_max_reads(device), count));
-    job->team_is_adjacent = lines->inner == 1;
-    /* With lines to spare, fewer members with more to do spend less time joining. */
-    size_t most = job->team_is_adjacent ? gs_max(32, groups * GS_GROUP_SIZE / count)
-                                        : GS_GROUP_SIZE / gs_min(gs_next_power_of_two(count), 64);
-    job->team_bits = team_bits_for(gs_min(gs_max(slice / batch, 1), most));
+    size_t launch_length = gs_min(lines->length, gs_divide_up(gs_cl_max_reads(device), count));
+    job->subgroup_is_contiguous = lines->inner == 1;
+    /* If there are many lines, smaller subgroups spend less of their time merging states. */
+    size_t max_members = job->subgroup_is_contiguous
+                             ? gs_max(32, groups * GS_GROUP_SIZE / count)
+                             : GS_GROUP_SIZE / gs_min(gs_next_power_of_two(count), 64);
+    job->subgroup_bits = subgroup_bits_for(gs_min(gs_max(launch_length / batch, 1), max_members));
 
-    size_t step = batch << job->team_bits, parts = gs_divide_up(groups, bands_of(job));
-    job->part_length = gs_round_up(gs_max(gs_divide_up(slice, parts), 4 * step), step);
-    job->parts = gs_max(gs_divide_up(slice, job->part_length), 1);
-    job->keeps_states = job->part_length < lines->length;
+    size_t step = batch << job->subgroup_bits, chunks = gs_divide_up(groups, groups_per_chunk(job));
+    job->chunk_length = gs_round_up(gs_max(gs_divide_up(launch_length, chunks), 4 * step), step);
+    job->chunks = gs_max(gs_divide_up(launch_length, job->chunk_length), 1);
+    job->stores_states = job->chunk_length < lines->length;
     job->aligned = lines->inner == 1 && lines->stride == 1 && lines->offset % GS_QUAD == 0 &&
                    lines->outer_stride % GS_QUAD == 0;
 }
 
 static gs_status launch(const gs_cl_kernel *kernel, gs_reduce_job *job, const gs_reduce_pass *pass,
                         const gs_buffer *states, gs_call *call) {
-    const gs_cl_argument arguments[] = {GS_CL_STRUCT(job), gs_cl_array(&pass->folding->source),
+    const gs_cl_argument arguments[] = {GS_CL_STRUCT(job), gs_cl_array(&pass->fold_plan->source),
                                         gs_cl_array(pass->centres), GS_CL_BUFFER(states),
                                         gs_cl_array(pass->target)};
-    size_t groups = bands_of(job) * (job->joins_parts ? 1 : job->parts);
+    size_t groups = groups_per_chunk(job) * (job->merges_chunks ? 1 : job->chunks);
     return gs_cl_launch(kernel, groups, arguments, GS_COUNT(arguments), call);
 }
 
 static gs_status fold_in_two_stages(const gs_cl_kernel *kernel, gs_reduce_job *job,
                                     const gs_reduce_pass *pass, const gs_buffer *states,
                                     gs_call *call) {
-    for (; job->first < job->source.length; job->first += job->parts * job->part_length) {
+    for (; job->first < job->source.length; job->first += job->chunks * job->chunk_length) {
         if (job->first > 0) {
             GS_TRY(gs_device_synchronize(gs_array_device(pass->target), call));
             GS_TRY(gs_poll(call));
         }
         GS_TRY(launch(kernel, job, pass, states, call));
     }
-    job->keeps_states = false;
-    job->joins_parts = job->team_is_adjacent = true;
-    job->team_bits = team_bits_for(job->parts);
+    job->stores_states = false;
+    job->merges_chunks = job->subgroup_is_contiguous = true;
+    job->subgroup_bits = subgroup_bits_for(job->chunks);
     return launch(kernel, job, pass, states, call);
 }
 
 gs_status gs_reduce_on_opencl(const gs_reduce_pass *pass, gs_call *call) {
-    const gs_folding *folding = pass->folding;
+    const gs_fold_plan *fold_plan = pass->fold_plan;
     gs_device *device = gs_array_device(pass->target);
-    gs_reduce_job job = {.traits = gs_folding_traits(folding, pass->target->dtype) |
-                                   GS_TRAIT(pass->statistic, GS_TRAIT_STATISTIC) |
-                                   GS_TRAIT(gs_gives_count(pass->statistic), GS_TRAIT_GIVES_COUNT),
-                         .source = folding->lines,
-                         .ddof = pass->ddof};
+    gs_reduce_job job = {
+        .traits = gs_fold_traits(fold_plan, pass->target->dtype) |
+                  GS_TRAIT(pass->statistic, GS_TRAIT_STATISTIC) |
+                  GS_TRAIT(gs_is_count_or_bool(pass->statistic), GS_TRAIT_IS_COUNT_OR_BOOL),
+        .source = fold_plan->lines,
+        .ddof = pass->ddof};
     const gs_cl_kernel *kernel;
-    GS_TRY(gs_cl_find_variant(device, "reduce", folding->compute, job.traits, "", &kernel, call));
-    form_teams(&job, device, GS_BATCH(gs_dtypes[folding->compute].size));
+    GS_TRY(gs_cl_find_variant(device, "reduce", fold_plan->compute, job.traits, "", &kernel, call));
+    plan_subgroups(&job, device, GS_BATCH(gs_dtypes[fold_plan->compute].size));
 
     gs_buffer states = {0};
-    if (!job.keeps_states)
+    if (!job.stores_states)
         return launch(kernel, &job, pass, &states, call);
     GS_TRY(gs_buffer_allocate(&states, device,
-                              gs_line_count(&job.source) * job.parts * GS_STATE_BYTES, call));
+                              gs_line_count(&job.source) * job.chunks * GS_STATE_BYTES, call));
     gs_status status = fold_in_two_stages(kernel, &job, pass, &states, call);
     gs_buffer_release(&states);
     return status;

@@ -1,10 +1,10 @@
-/* Scanning a tile on the CPU. */
+/* The CPU's SIMD loops for scans, which scan one tile at a time. */
 #include "array/tile_states.h"
 #include "base/size.h"
 
 typedef struct {
     gs_tile_block source, target;
-    size_t line; /* of the blocks' first, among the states */
+    size_t line; /* the blocks' first line, relative to the tile */
     bool exclusive;
 } piece;
 
@@ -12,15 +12,16 @@ GS_INLINE number *row_of(gs_tile_block block, size_t row) {
     return (number *)block.data + (ptrdiff_t)row * block.pitch;
 }
 
-/* Only the joins must come one after another. The logarithms follow in a loop that vectorises. */
-GS_INLINE gs_state scan_log_sums(bool exclusive, gs_state state, const number *x, size_t count,
-                                 number *y) {
-    gs_states steps;
+/* Only the updates of the state are sequential. The logarithms are taken in a second loop, which
+ * vectorises. */
+GS_INLINE gs_fold_state scan_log_sums(bool exclusive, gs_fold_state state, const number *x,
+                                      size_t count, number *y) {
+    gs_fold_states steps;
     for (size_t done = 0; done < count; done += GS_TILE_LINES - 1) {
         size_t length = gs_min(GS_TILE_LINES - 1, count - done);
         gs_set_state(&steps, 0, state);
         for (size_t i = 0; i < length; i++) {
-            state = gs_extend(GS_FOLD_LOG_SUM, false, state, x[done + i], 0, 0);
+            state = gs_accumulate(GS_FOLD_LOG_SUM, false, state, x[done + i], 0, 0);
             gs_set_state(&steps, i + 1, state);
         }
         for (size_t i = 0; i < length; i++)
@@ -29,11 +30,11 @@ GS_INLINE gs_state scan_log_sums(bool exclusive, gs_state state, const number *x
     return state;
 }
 
-GS_INLINE void scan_along(gs_fold fold, bool skip_nan, piece p, gs_states *restrict states) {
+GS_INLINE void scan_along(gs_fold fold, bool skip_nan, piece p, gs_fold_states *restrict states) {
     for (size_t row = 0; row < p.source.rows; row++) {
         const number *restrict x = row_of(p.source, row);
         number *restrict y = row_of(p.target, row);
-        gs_state state = gs_get_state(states, p.line + row);
+        gs_fold_state state = gs_get_state(states, p.line + row);
         if (fold == GS_FOLD_LOG_SUM && !skip_nan)
             state = scan_log_sums(p.exclusive, state, x, p.source.width, y);
         else
@@ -43,13 +44,13 @@ GS_INLINE void scan_along(gs_fold fold, bool skip_nan, piece p, gs_states *restr
     }
 }
 
-GS_INLINE void scan_down(gs_fold fold, bool skip_nan, piece p, gs_states *restrict states) {
+GS_INLINE void scan_down(gs_fold fold, bool skip_nan, piece p, gs_fold_states *restrict states) {
     for (size_t row = 0; row < p.source.rows; row++) {
         const number *x = row_of(p.source, row);
         number *y = row_of(p.target, row);
         GS_INDEPENDENT
         for (size_t i = 0; i < p.source.width; i++) {
-            gs_state state = gs_get_state(states, i);
+            gs_fold_state state = gs_get_state(states, i);
             y[i] = gs_scan_step(fold, skip_nan, p.exclusive, &state, x[i]);
             gs_set_state(states, i, state);
         }
@@ -57,7 +58,7 @@ GS_INLINE void scan_down(gs_fold fold, bool skip_nan, piece p, gs_states *restri
 }
 
 #define DEFINE(fold)                                                                               \
-    static void scan_as_##fold(bool down, bool skip_nan, const piece *p, gs_states *states) {      \
+    static void scan_as_##fold(bool down, bool skip_nan, const piece *p, gs_fold_states *states) { \
         if (skip_nan && !GS_INTEGER)                                                               \
             down ? scan_down(fold, true, *p, states) : scan_along(fold, true, *p, states);         \
         else                                                                                       \
@@ -66,24 +67,25 @@ GS_INLINE void scan_down(gs_fold fold, bool skip_nan, piece p, gs_states *restri
 GS_SCAN_FOLDS(DEFINE)
 
 #define LIST(fold) scan_as_##fold,
-static void (*const scanners[])(bool, bool, const piece *, gs_states *) = {GS_SCAN_FOLDS(LIST)};
+static void (*const scan_functions[])(bool, bool, const piece *,
+                                      gs_fold_states *) = {GS_SCAN_FOLDS(LIST)};
 
 static void scan_tile(const gs_tiling *tiling, gs_tile tile) {
-    const gs_folding *folding = tiling->folding;
+    const gs_fold_plan *fold_plan = tiling->fold_plan;
     const gs_scan_pass *pass = tiling->scan;
-    bool down = folding->lines.inner > 1;
-    gs_states states;
+    bool down = fold_plan->lines.inner > 1;
+    gs_fold_states states;
     _Alignas(GS_ALIGNMENT) number read[GS_TILE_BLOCK], written[GS_TILE_BLOCK];
-    gs_state empty = gs_empty_state(folding->fold);
+    gs_fold_state empty = gs_empty_state(fold_plan->fold);
     for (size_t i = 0; i < tile.lines; i++)
         gs_set_state(&states, i,
-                     tiling->states ? *gs_kept_state(tiling, tile.line + i, tile.part) : empty);
-    for (gs_tile at = {0}; gs_next_piece(&folding->lines, tile, &at);) {
+                     tiling->states ? *gs_chunk_state(tiling, tile.line + i, tile.chunk) : empty);
+    for (gs_tile at = {0}; gs_next_piece(&fold_plan->lines, tile, &at);) {
         piece p = {
-            gs_open_block(&folding->source, &folding->lines, at, GS_NUMBER_DTYPE, read, true),
+            gs_open_block(&fold_plan->source, &fold_plan->lines, at, GS_NUMBER_DTYPE, read, true),
             gs_open_block(pass->target, &pass->lines, at, GS_NUMBER_DTYPE, written, false),
             at.line - tile.line, pass->exclusive};
-        scanners[folding->fold](down, folding->skip_nan, &p, &states);
+        scan_functions[fold_plan->fold](down, fold_plan->skip_nan, &p, &states);
         for (size_t i = 0; pass->exclusive && at.first == 0 && i < at.lines; i++)
             *(down ? row_of(p.target, 0) + i : row_of(p.target, i)) =
                 gs_number_from_word(pass->first);
@@ -92,16 +94,16 @@ static void scan_tile(const gs_tiling *tiling, gs_tile tile) {
     }
 }
 
-static void carry_parts(const gs_tiling *tiling, gs_tile tile) {
-    gs_fold fold = tiling->folding->fold;
-    gs_states states;
-    for (size_t part = 0; part < tiling->parts; part++)
+static void scan_chunk_totals(const gs_tiling *tiling, gs_tile tile) {
+    gs_fold fold = tiling->fold_plan->fold;
+    gs_fold_states states;
+    for (size_t chunk = 0; chunk < tiling->chunks; chunk++)
         for (size_t i = 0; i < tile.lines; i++) {
-            gs_state *kept = gs_kept_state(tiling, tile.line + i, part);
-            gs_state before = part ? gs_get_state(&states, i) : gs_empty_state(fold);
-            gs_set_state(&states, i, gs_join(fold, before, *kept));
-            *kept = before;
+            gs_fold_state *chunk_state = gs_chunk_state(tiling, tile.line + i, chunk);
+            gs_fold_state prefix = chunk ? gs_get_state(&states, i) : gs_empty_state(fold);
+            gs_set_state(&states, i, gs_merge_states(fold, prefix, *chunk_state));
+            *chunk_state = prefix;
         }
 }
 
-const gs_scan_loops GS_SIMD_SYMBOL(gs_scan_variants) = {carry_parts, scan_tile};
+const gs_scan_loops GS_SIMD_SYMBOL(gs_scan_variants) = {scan_chunk_totals, scan_tile};

@@ -1,3 +1,4 @@
+/* Builds the job for a sequence, and runs it on either back end. */
 #include "array/sequence.h"
 
 #include "array/map.h"
@@ -7,16 +8,16 @@
 GS_SIMD_NUMBER_VARIANTS(gs_sequence_loops, gs_sequence_variants);
 
 gs_status gs_fill_sequence(const gs_array *target, const gs_sequence *sequence, gs_call *call) {
-    static const int digits[GS_DTYPE_COUNT] = {
+    static const int fraction_bits[GS_DTYPE_COUNT] = {
         [GS_FLOAT16] = 10, [GS_FLOAT32] = 23, [GS_FLOAT64] = 52};
     gs_device *device = gs_array_device(target);
     gs_dtype compute = gs_compute_dtype(target->dtype);
-    if (sequence->kind == GS_RAMP && compute == GS_FLOAT32 && device->has_float64)
+    if (sequence->kind == GS_ARANGE && compute == GS_FLOAT32 && device->has_float64)
         compute = GS_FLOAT64; /* float32 cannot count past 2^24 */
     gs_sequence_work work = {
         target,
         {GS_TRAIT(sequence->kind, GS_TRAIT_KIND) | GS_TRAIT(target->dtype, GS_TRAIT_DTYPE) |
-             GS_TRAIT(digits[target->dtype], GS_TRAIT_DIGITS),
+             GS_TRAIT(fraction_bits[target->dtype], GS_TRAIT_FRACTION_BITS),
          gs_array_size(target), sequence->seed, gs_constant(sequence->shift, compute),
          gs_constant(sequence->scale, compute)}};
     size_t count = work.job.count;

@@ -1,4 +1,5 @@
-/* Arrays whose elements follow from their places in C order: ramps and random variates. */
+/* Fills arrays with evenly spaced values or random variates. Each element is a function of its flat
+ * index in C order. */
 #ifndef GS_ARRAY_SEQUENCE_H
 #define GS_ARRAY_SEQUENCE_H
 
@@ -6,17 +7,18 @@
 #include "backend/cpu/threads.h"
 #include "kernels/array/jobs.h"
 
-/* Each element is shift + scale * its place, or its standard variate. */
+/* Each element is shift + scale * x, where x is its index or a standard variate. */
 typedef struct {
     gs_sequence_kind kind;
     uint64_t seed;
     gs_run shift, scale;
 } gs_sequence;
 
-/* `target` is a whole new array in C order. It is floating, unless it takes a ramp. */
+/* `target` must be a whole new array in C order. It must be floating, unless the kind is
+ * GS_ARANGE. */
 gs_status gs_fill_sequence(const gs_array *target, const gs_sequence *sequence, gs_call *call);
 
-/* --- The CPU's form --- */
+/* --- The CPU's implementation --- */
 
 enum { GS_SEQUENCE_TASK = 16 << 10 };
 

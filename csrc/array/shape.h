@@ -24,10 +24,10 @@ static inline bool gs_has_axis(gs_axes axes, int axis) {
 size_t gs_shape_size(const gs_shape *shape);
 bool gs_shapes_equal(const gs_shape *a, const gs_shape *b);
 
-/* Widens `shape` to what it and `other` broadcast to. */
+/* Replaces `shape` by the result of broadcasting it with `other`. */
 gs_status gs_shape_broadcast(gs_shape *shape, const gs_shape *other, gs_call *call);
 
-/* A shape as Python writes it, for messages. */
+/* A shape formatted as a Python tuple, for messages. */
 typedef struct {
     char text[256];
 } gs_shape_text;

@@ -1,7 +1,9 @@
-/* How the CPU cuts lines into tasks, for reductions and scans.
+/* How the CPU divides reductions and scans into tasks.
  *
- * A tile is one part of each of a batch of lines. The cuts depend on the shape alone, so results
- * have the same bits on any number of threads. */
+ * Lines are grouped into batches, and split along their length into chunks. A tile is one chunk of
+ * each line in a batch. The division depends only on the shape, so results have the same bits at
+ * any thread count.
+ */
 #ifndef GS_ARRAY_TILES_H
 #define GS_ARRAY_TILES_H
 
@@ -9,58 +11,59 @@
 #include "array/scan.h"
 #include "backend/cpu/threads.h"
 
-/* The most lines in a batch, and the most elements that are converted at once. */
+/* The maximum number of lines in a batch, and of elements that are converted at once. */
 enum { GS_TILE_LINES = 512, GS_TILE_BLOCK = 2048 };
 
 typedef struct {
-    size_t line, lines;   /* the batch */
-    size_t first, length; /* the part */
-    size_t part;
+    size_t line, lines;   /* the first line, and the number of lines */
+    size_t first, length; /* the range of elements in each line */
+    size_t chunk;
 } gs_tile;
 
 typedef struct {
-    const gs_folding *folding;
-    const gs_reduce_pass *reduce; /* one of these two */
+    const gs_fold_plan *fold_plan;
+    const gs_reduce_pass *reduce; /* either `reduce` or `scan` is set */
     const gs_scan_pass *scan;
     size_t batch,
-        batches; /* lines in a batch; batches in all, or of one outer index if inner > 1 */
-    size_t part_length, parts;
+        batches; /* lines per batch, and the number of batches (per outer index if inner > 1) */
+    size_t chunk_length, chunks;
     size_t tiles, tiles_per_task;
-    void *states; /* of each part of each line, if there are several parts */
+    void *states; /* a state for each chunk of each line, or NULL if there is one chunk */
 } gs_tiling;
 
 gs_tile gs_tile_at(const gs_tiling *tiling, size_t index);
 
-/* Elements of a tile, in rows that lie `pitch` apart. A row is a stretch of one line, or, if
- * inner > 1, one element of each line. */
+/* Elements of a tile, in rows that are `pitch` apart. A row is a range of one line, or, if inner >
+ * 1, one element from each line. */
 typedef struct {
     void *data;
     size_t rows, width;
     ptrdiff_t pitch;
 } gs_tile_block;
 
-/* The next piece of `tile` that fits a buffer, which starts where `piece` ends. Start with a piece
- * of no lines. False at the end. */
+/* Advances `piece` to the next region of `tile` that fits in GS_TILE_BLOCK elements. Start with a
+ * zeroed piece. Returns false when the tile is exhausted. */
 bool gs_next_piece(const gs_lines *lines, gs_tile tile, gs_tile *piece);
 
-/* The piece's elements as `dtype`: where they lie if they can be used there, and else `buffer`.
- * With `reads`, the buffer is filled; without, gs_write_block empties it later. */
+/* Returns the piece's elements as `dtype`: in place if their type and layout allow, and otherwise
+ * in `buffer`. If `reads`, the buffer is filled from the array. If not, the caller fills it, and
+ * then calls gs_write_block. */
 gs_tile_block gs_open_block(const gs_array *array, const gs_lines *lines, gs_tile piece,
                             gs_dtype dtype, void *buffer, bool reads);
 void gs_write_block(const gs_array *array, const gs_lines *lines, gs_tile piece, gs_dtype dtype,
                     const void *buffer);
 
-/* The loops, for one compute type. */
+/* The SIMD loops for one compute type. */
 typedef struct {
-    /* Folds a tile. Its states go to the tiling's, or if it has none, their statistics to the
+    /* Folds a tile. If the tiling stores states, they go there. Otherwise the statistics go to the
      * target. */
     void (*fold)(const gs_tiling *tiling, gs_tile tile);
-    /* Joins each line's states and stores their statistic. */
-    void (*join)(const gs_tiling *tiling, gs_tile tile);
+    /* Merges the chunks' states of each line, and stores the statistic. */
+    void (*merge)(const gs_tiling *tiling, gs_tile tile);
 } gs_reduce_loops;
 
 typedef struct {
-    /* Replaces each state by the join of those before it. */
+    /* Replaces the state of each chunk by the merged states of the chunks before it. */
     void (*carry)(const gs_tiling *tiling, gs_tile tile);
     void (*scan)(const gs_tiling *tiling, gs_tile tile);
 } gs_scan_loops;

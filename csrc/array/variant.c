@@ -1,3 +1,4 @@
+/* Builds the compiler options that select a kernel's variant. */
 #include "array/variant.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@ static char *append(char *end, const char *text) {
     return end + length;
 }
 
-/* Every launch comes through here, and snprintf is slow. */
+/* Formats by hand, because this runs at every launch and snprintf is slow. */
 static void write_traits(char *end, uint64_t traits) {
     end = append(end, " -DGS_TRAITS=0x");
     for (int shift = 60; shift >= 0; shift -= 4)
@@ -20,15 +21,16 @@ static void write_traits(char *end, uint64_t traits) {
 
 gs_status gs_cl_find_variant(gs_device *device, const char *name, gs_dtype compute, uint64_t traits,
                              const char *options, const gs_cl_kernel **kernel, gs_call *call) {
-    static const char *const numbers[] = {[GS_COMPUTE_DOUBLE] = "",
-                                          [GS_COMPUTE_SINGLE] = " -DGS_SINGLE=1",
-                                          [GS_COMPUTE_INTEGER] = " -DGS_INTEGER=1"};
+    static const char *const compute_options[] = {[GS_COMPUTE_DOUBLE] = "",
+                                                  [GS_COMPUTE_SINGLE] = " -DGS_SINGLE=1",
+                                                  [GS_COMPUTE_INTEGER] = " -DGS_INTEGER=1"};
     GS_TRY(gs_check_dtype(device, compute, call));
-    char all[256], *end = append(append(all, options), numbers[gs_compute_of(compute)]);
-    /* Without it, float32 division may be 2.5 ulp off, and 3 / 3 need not be 1. */
-    if (device->opencl->rounds_division)
+    char all_options[256],
+        *end = append(append(all_options, options), compute_options[gs_compute_of(compute)]);
+    /* Without this option, float32 division may be 2.5 ulp off, and 3 / 3 need not be 1. */
+    if (device->opencl->has_ieee_division)
         end = append(end, " -cl-fp32-correctly-rounded-divide-sqrt");
     if (device->kind != GS_KIND_CPU)
         write_traits(end, traits);
-    return gs_cl_find_kernel(device, name, all, kernel, call);
+    return gs_cl_find_kernel(device, name, all_options, kernel, call);
 }

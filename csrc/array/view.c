@@ -1,3 +1,4 @@
+/* Computations on the shapes and strides of views. */
 #include "array/view.h"
 
 #include <stdlib.h>
@@ -16,19 +17,19 @@ bool gs_view_is_packed(const gs_array *view) {
     return true;
 }
 
-/* The lowest and the highest offsets of a view that is not empty. False if they overflow. */
+/* Finds the lowest and highest offsets of a non-empty view. Returns false if they overflow. */
 static bool find_span(const gs_array *view, ptrdiff_t *lowest, ptrdiff_t *highest) {
     *lowest = *highest = view->offset;
     for (int axis = 0; axis < view->shape.dimensions; axis++) {
-        ptrdiff_t reach, *end = view->stride[axis] < 0 ? lowest : highest;
-        if (__builtin_mul_overflow(view->stride[axis], view->shape.extent[axis] - 1, &reach) ||
-            __builtin_add_overflow(*end, reach, end))
+        ptrdiff_t axis_span, *end = view->stride[axis] < 0 ? lowest : highest;
+        if (__builtin_mul_overflow(view->stride[axis], view->shape.extent[axis] - 1, &axis_span) ||
+            __builtin_add_overflow(*end, axis_span, end))
             return false;
     }
     return true;
 }
 
-bool gs_view_is_inside(const gs_array *view) {
+bool gs_view_is_in_bounds(const gs_array *view) {
     ptrdiff_t lowest, highest;
     size_t stored = gs_array_buffer(view)->bytes / gs_dtypes[view->dtype].size;
     return gs_array_size(view) == 0 ||
@@ -44,7 +45,7 @@ bool gs_views_may_overlap(const gs_array *a, const gs_array *b) {
     return a_lowest <= b_highest && b_lowest <= a_highest;
 }
 
-bool gs_views_coincide(const gs_array *a, const gs_array *b) {
+bool gs_views_are_identical(const gs_array *a, const gs_array *b) {
     if (!gs_shapes_equal(&a->shape, &b->shape))
         return false;
     for (int axis = 0; axis < a->shape.dimensions; axis++)
@@ -53,23 +54,23 @@ bool gs_views_coincide(const gs_array *a, const gs_array *b) {
     return a->storage == b->storage && a->offset == b->offset;
 }
 
-static bool steps(const gs_array *view, int axis) {
+static bool has_stride(const gs_array *view, int axis) {
     return view->shape.extent[axis] > 1 && view->stride[axis] != 0;
 }
 
-/* A stable sort of the axes that step, among their own places. */
-void gs_view_order(const gs_array *view, gs_order *order) {
+/* A stable insertion sort, which moves only the axes that have a stride. */
+void gs_view_axis_order(const gs_array *view, gs_axis_order *order) {
     for (int axis = 0; axis < view->shape.dimensions; axis++) {
-        int place = axis;
-        for (int i = axis - 1; i >= 0 && steps(view, axis); i--) {
-            if (!steps(view, order->axis[i]))
+        int slot = axis;
+        for (int i = axis - 1; i >= 0 && has_stride(view, axis); i--) {
+            if (!has_stride(view, order->axis[i]))
                 continue;
             if (llabs(view->stride[order->axis[i]]) >= llabs(view->stride[axis]))
                 break;
-            order->axis[place] = order->axis[i];
-            place = i;
+            order->axis[slot] = order->axis[i];
+            slot = i;
         }
-        order->axis[place] = axis;
+        order->axis[slot] = axis;
     }
 }
 
@@ -101,25 +102,26 @@ bool gs_view_broadcast(gs_array *view, const gs_shape *shape) {
     return true;
 }
 
-/* From the last axis, each new extent is cut from a run of old axes that step as one. */
+/* Works back from the last axis. Each new axis is split off a group of old axes that can be
+ * traversed with one stride. Returns false if that is impossible. */
 static bool find_strides(const gs_array *view, const gs_shape *shape, ptrdiff_t *strides) {
     int old = view->shape.dimensions;
-    size_t left = 1; /* of the run */
+    size_t remaining = 1; /* the extent of the group that is not yet used */
     ptrdiff_t stride = 1;
     for (int axis = shape->dimensions - 1; axis >= 0; axis--) {
         size_t extent = shape->extent[axis];
-        while (left % extent != 0) {
+        while (remaining % extent != 0) {
             if (view->shape.extent[--old] == 1)
                 continue;
-            if (left == 1)
+            if (remaining == 1)
                 stride = view->stride[old];
-            else if (view->stride[old] != stride * (ptrdiff_t)left)
+            else if (view->stride[old] != stride * (ptrdiff_t)remaining)
                 return false;
-            left *= view->shape.extent[old];
+            remaining *= view->shape.extent[old];
         }
         strides[axis] = stride;
         stride *= (ptrdiff_t)extent;
-        left /= extent;
+        remaining /= extent;
     }
     return true;
 }
@@ -134,13 +136,13 @@ bool gs_view_reshape(gs_array *view, const gs_shape *shape) {
     return true;
 }
 
-void gs_view_cut_slab(gs_array *view, size_t first, size_t most) {
+void gs_view_cut_slab(gs_array *view, size_t first, size_t max_elements) {
     for (int axis = view->shape.dimensions - 1; axis >= 0; axis--) {
         size_t extent = view->shape.extent[axis], start = first % extent;
         view->offset += (ptrdiff_t)start * view->stride[axis];
-        view->shape.extent[axis] = gs_clamp(most, 1, extent - start);
+        view->shape.extent[axis] = gs_clamp(max_elements, 1, extent - start);
         first /= extent;
-        most /= extent;
+        max_elements /= extent;
     }
 }
 

@@ -1,3 +1,4 @@
+/* Allocates buffers and copies their contents, on either back end. */
 #include "backend/buffer.h"
 
 #include <string.h>
@@ -49,7 +50,7 @@ void gs_buffer_release(gs_buffer *buffer) {
 
 static gs_status visit_in_place(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
     size_t end = stream->offset + stream->bytes;
-    size_t step = gs_piece_step(stream);
+    size_t step = gs_piece_bytes(stream);
     for (size_t offset = stream->offset; offset < end; offset += step) {
         GS_TRY(stream->visit(stream->context, (char *)buffer->handle + offset, offset,
                              gs_min(step, end - offset), call));
@@ -70,7 +71,7 @@ gs_status gs_buffer_consume(const gs_buffer *buffer, const gs_stream *stream, gs
     return (buffer->device->opencl ? gs_cl_consume : visit_in_place)(buffer, stream, call);
 }
 
-/* One thread cannot copy as fast as the bus. */
+/* Host copies use all threads, because one thread cannot keep up with the PCIe bus. */
 enum { COPY_TASK_BYTES = 256 << 10 };
 
 typedef struct {
@@ -107,34 +108,34 @@ gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes
     return gs_buffer_consume(buffer, &(gs_stream){0, bytes, 1, save_piece, target}, call);
 }
 
-/* Where a piece of the source buffer goes. */
+/* One piece of the source buffer, and its offset in the target buffer. */
 typedef struct {
     const char *source;
     size_t offset;
-} relay;
+} source_piece;
 
-static gs_status fill_from_relay(void *context, void *piece, size_t offset, size_t bytes,
-                                 gs_call *call) {
-    const relay *from = context;
+static gs_status fill_from_source_piece(void *context, void *piece, size_t offset, size_t bytes,
+                                        gs_call *call) {
+    const source_piece *from = context;
     return copy_on_host((host_copy){piece, from->source + (offset - from->offset), bytes}, call);
 }
 
 typedef struct {
     gs_buffer *target;
-    size_t start; /* in the source */
-} relay_goal;
+    size_t start; /* the offset in the source of the first byte to copy */
+} copy_target;
 
-static gs_status relay_piece(void *context, void *piece, size_t offset, size_t bytes,
-                             gs_call *call) {
-    const relay_goal *goal = context;
-    relay from = {piece, offset - goal->start};
-    return gs_buffer_produce(goal->target,
-                             &(gs_stream){from.offset, bytes, 1, fill_from_relay, &from}, call);
+static gs_status forward_piece(void *context, void *piece, size_t offset, size_t bytes,
+                               gs_call *call) {
+    const copy_target *to = context;
+    source_piece from = {piece, offset - to->start};
+    return gs_buffer_produce(
+        to->target, &(gs_stream){from.offset, bytes, 1, fill_from_source_piece, &from}, call);
 }
 
 gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call) {
     if (target->bytes && source->device->opencl && source->device == target->device)
         return gs_cl_copy(target, source, offset, call);
-    gs_stream stream = {offset, target->bytes, 1, relay_piece, &(relay_goal){target, offset}};
+    gs_stream stream = {offset, target->bytes, 1, forward_piece, &(copy_target){target, offset}};
     return gs_buffer_consume(source, &stream, call);
 }

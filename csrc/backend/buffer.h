@@ -4,45 +4,47 @@
 
 #include "backend/device.h"
 
-/* The most that one piece of a streamed transfer holds. */
+/* A streamed transfer is split into pieces of at most this many bytes. */
 #define GS_PIECE_BYTES ((size_t)16 << 20)
 
-/* A zeroed gs_buffer holds nothing, and may be released. */
+/* A zeroed gs_buffer is empty, and releasing it does nothing. */
 typedef struct {
     gs_device *device;
     size_t bytes;
     void *handle; /* a host pointer, or a cl_mem */
 
-    /* Its uploads go beside the device's queue, so they overlap the work there, and are complete on
-     * return. Whoever sets this sees to it that no queued work uses the buffer meanwhile. */
+    /* If set, uploads use a second queue, so that they overlap the work on the main queue, and are
+     * complete on return. The caller must ensure that no queued work uses the buffer meanwhile. */
     bool loads_aside;
 } gs_buffer;
 
 gs_status gs_buffer_allocate(gs_buffer *buffer, gs_device *device, size_t bytes, gs_call *call);
 
-/* Safe while queued work still uses the buffer: the device's queue is in order. */
+/* Safe while queued work still uses the buffer, because the device's queue runs in order. */
 void gs_buffer_release(gs_buffer *buffer);
 
-/* A range of a buffer, handed to `visit` in consecutive pieces of host memory. Every piece but the
- * last is a multiple of `granule` bytes, which must not exceed GS_PIECE_BYTES. */
+/* A range of a buffer, which is passed to `visit` as consecutive pieces of host memory. Every piece
+ * but the last is a multiple of `granule` bytes. `granule` must not exceed GS_PIECE_BYTES. */
 typedef struct {
     size_t offset, bytes, granule;
     gs_status (*visit)(void *context, void *piece, size_t offset, size_t bytes, gs_call *call);
     void *context;
 } gs_stream;
 
-static inline size_t gs_piece_step(const gs_stream *stream) {
+static inline size_t gs_piece_bytes(const gs_stream *stream) {
     return GS_PIECE_BYTES / stream->granule * stream->granule;
 }
 
-/* `visit` fills each piece. The piece is the buffer itself on the CPU, and pinned memory otherwise,
- * so data that is converted on its way never needs a full copy on the host. */
+/* Writes a range of the buffer: `visit` fills each piece. On the CPU a piece is the buffer's own
+ * memory, and on OpenCL it is pinned memory. Data can therefore be converted during the transfer
+ * without a full copy on the host. */
 gs_status gs_buffer_produce(gs_buffer *buffer, const gs_stream *stream, gs_call *call);
 
-/* `visit` reads each piece. */
+/* Reads a range of the buffer: `visit` reads each piece. */
 gs_status gs_buffer_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call);
 
-/* Plain copies of the buffer's first `bytes` bytes. The host memory is free on return. */
+/* Copy the buffer's first `bytes` bytes from or to the host. The host memory may be reused as soon
+ * as they return. */
 gs_status gs_buffer_upload(gs_buffer *buffer, const void *source, size_t bytes, gs_call *call);
 gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes, gs_call *call);
 

@@ -1,3 +1,4 @@
+/* The native CPU device, and the operations that every device supports. */
 #include "backend/device.h"
 
 #include <stdio.h>
@@ -16,7 +17,8 @@ static void unlock_in_child(void) {
     gs_mutex_init(&cpu_lock);
 }
 
-/* At loading: a fork that is under way would miss a handler that was registered at first use. */
+/* The handler is registered when the library loads. If it were registered on first use, a fork that
+ * is already in progress would miss it. */
 __attribute__((constructor)) static void watch_forks(void) {
     gs_after_fork(unlock_in_child);
 }
@@ -30,7 +32,7 @@ static gs_status describe_cpu(gs_call *call) {
     snprintf(cpu.spec, sizeof cpu.spec, "cpu");
     snprintf(cpu.driver, sizeof cpu.driver, "native, %s", gs_simd_name());
     gs_processor_name(cpu.name, sizeof cpu.name);
-    cpu.compute_units = gs_thread_count(); /* last, since it marks the work as done */
+    cpu.compute_units = gs_thread_count(); /* set last: nonzero means "initialised" */
     return GS_OK;
 }
 
@@ -47,7 +49,7 @@ gs_status gs_device_synchronize(gs_device *device, gs_call *call) {
 }
 
 uint64_t gs_largest_buffer(const gs_device *device) {
-    return device->opencl ? device->opencl->largest_buffer : device->memory;
+    return device->opencl ? device->opencl->max_buffer_bytes : device->memory;
 }
 
 void gs_device_trim(gs_device *device) {

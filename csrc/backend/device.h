@@ -1,4 +1,4 @@
-/* Devices: the native CPU back end, and each OpenCL device. They live as long as the process. */
+/* Finding and controlling devices: the native CPU back end, and each OpenCL device. */
 #ifndef GS_BACKEND_DEVICE_H
 #define GS_BACKEND_DEVICE_H
 
@@ -17,31 +17,33 @@ typedef struct {
     char address[48]; /* "opencl:PLATFORM:DEVICE"; empty for the native back end */
     char name[128];
     char driver[256];
-    char shortfall[256]; /* why it cannot run the kernels, as in "it has no compiler"; or empty */
+    char shortfall[256]; /* why it cannot run the kernels, such as "it has no compiler"; or empty */
     uint64_t memory;
     size_t compute_units;
     bool has_float64;
     atomic_size_t bytes_in_use, bytes_cached, peak_bytes_in_use;
-    _Atomic(const void *) streamer; /* NULL, or the mark of the thread whose pass is streaming */
-    struct gs_cl_device *opencl;    /* NULL for the native back end */
+    /* Identifies the thread that is streaming data to it, or NULL. */
+    _Atomic(const void *) streamer;
+    struct gs_cl_device *opencl; /* NULL for the native back end */
 } gs_device;
 
-/* Other programs share the device, so its pool keeps at most an eighth of it. */
+/* Whether the pool may cache `bytes` more. It caches at most an eighth of the device's memory,
+ * because other programs share the device. */
 static inline bool gs_pool_has_room(const gs_device *device, size_t bytes) {
     return device->bytes_cached + bytes <= device->memory / 8;
 }
 
-/* Loads no driver. */
+/* Finds the native CPU device. Loads no OpenCL driver. */
 gs_status gs_cpu_device(gs_device **device, gs_call *call);
 
 typedef struct {
-    gs_device **devices; /* GPUs first, the most capable in front; last, those with a shortfall */
+    gs_device **devices; /* GPUs first, the fastest in front; unusable devices last */
     size_t count;
     size_t platform_count;
     bool has_loader;
 } gs_opencl_devices;
 
-/* Loads the drivers on first use. Having none is not an error. */
+/* Lists the OpenCL devices, and loads the drivers on first use. An empty list is not an error. */
 gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call);
 
 /* Waits for the queued work of every OpenCL device that has any. Loads no driver. */
@@ -50,7 +52,7 @@ void gs_drain_opencl_devices(void);
 /* Waits for all queued work. */
 gs_status gs_device_synchronize(gs_device *device, gs_call *call);
 
-/* The bytes that one buffer may hold. */
+/* The size limit of a single buffer. */
 uint64_t gs_largest_buffer(const gs_device *device);
 
 /* Returns cached memory to the driver or the system. */

@@ -1,3 +1,4 @@
+/* Arenas, as linked lists of blocks from malloc. */
 #include "base/arena.h"
 
 #include <stdlib.h>
@@ -15,41 +16,41 @@ struct gs_arena_block {
     struct gs_arena_block *next;
 };
 
-static void *take(gs_arena *arena, size_t bytes, bool zeroed) {
-    if (arena->refused)
+static void *allocate(gs_arena *arena, size_t bytes, bool zeroed) {
+    if (arena->failed_bytes)
         return NULL;
     struct gs_arena_block *block = NULL;
     if (bytes < PTRDIFF_MAX / 2) {
-        size_t all = sizeof *block + GS_ALIGNMENT + bytes;
-        block = zeroed ? calloc(1, all) : malloc(all);
+        size_t block_bytes = sizeof *block + GS_ALIGNMENT + bytes;
+        block = zeroed ? calloc(1, block_bytes) : malloc(block_bytes);
     }
     if (!block) {
-        arena->refused = gs_max(bytes, 1);
+        arena->failed_bytes = gs_max(bytes, 1);
         return NULL;
     }
     block->next = arena->blocks;
     arena->blocks = block;
     char *start = (char *)(block + 1);
-    size_t before = GS_ALIGNMENT - (uintptr_t)start % GS_ALIGNMENT;
-    /* Otherwise the padding would hide a short overrun from the sanitizer. */
-    ASAN_POISON_MEMORY_REGION(start, before);
-    ASAN_POISON_MEMORY_REGION(start + before + bytes, GS_ALIGNMENT - before);
-    return start + before;
+    size_t padding = GS_ALIGNMENT - (uintptr_t)start % GS_ALIGNMENT;
+    /* Poison the padding, which would otherwise hide a short overrun from AddressSanitizer. */
+    ASAN_POISON_MEMORY_REGION(start, padding);
+    ASAN_POISON_MEMORY_REGION(start + padding + bytes, GS_ALIGNMENT - padding);
+    return start + padding;
 }
 
 void *gs_arena_take(gs_arena *arena, size_t count, size_t size) {
-    return take(arena, gs_size_product(count, size), true);
+    return allocate(arena, gs_size_product(count, size), true);
 }
 
 void *gs_arena_take_raw(gs_arena *arena, size_t count, size_t size) {
-    return take(arena, gs_size_product(count, size), false);
+    return allocate(arena, gs_size_product(count, size), false);
 }
 
 gs_status gs_arena_check(const gs_arena *arena, gs_call *call) {
-    if (!arena->refused)
+    if (!arena->failed_bytes)
         return GS_OK;
     return GS_FAIL(call, GS_ERROR_MEMORY, "cannot allocate %zu bytes of host memory",
-                   arena->refused);
+                   arena->failed_bytes);
 }
 
 void gs_arena_free(gs_arena *arena) {

@@ -1,4 +1,4 @@
-/* Host allocations that are checked once and freed together.
+/* Arenas: host allocations that are checked for failure once and freed together.
  *
  *     gs_arena arena = {0};
  *     double *a = gs_arena_doubles(&arena, n), *b = gs_arena_doubles(&arena, n);
@@ -15,22 +15,24 @@
 
 typedef struct {
     struct gs_arena_block *blocks;
-    size_t refused; /* bytes of the first allocation that failed, or 0 */
+    size_t failed_bytes; /* size of the first allocation that failed, or 0 */
 } gs_arena;
 
-/* Zeroed and aligned for any SIMD type. NULL on failure, which gs_arena_check then reports. */
+/* Returns zeroed memory, aligned for any SIMD type. Returns NULL on failure, which gs_arena_check
+ * then reports. */
 void *gs_arena_take(gs_arena *arena, size_t count, size_t size);
 
-/* The same, but not zeroed. */
+/* Like gs_arena_take, but does not zero the memory. */
 void *gs_arena_take_raw(gs_arena *arena, size_t count, size_t size);
 
 static inline double *gs_arena_doubles(gs_arena *arena, size_t count) {
     return gs_arena_take(arena, count, sizeof(double));
 }
 
+/* Returns GS_ERROR_MEMORY if any allocation from the arena has failed. */
 gs_status gs_arena_check(const gs_arena *arena, gs_call *call);
 
-/* The arena itself may live in one of its own blocks. */
+/* Frees every allocation. The gs_arena itself may be stored in one of them. */
 void gs_arena_free(gs_arena *arena);
 
 #endif

@@ -1,3 +1,4 @@
+/* Error messages, and polling for interrupts. */
 #include "base/call.h"
 
 #include <stdarg.h>
@@ -7,7 +8,7 @@
 
 static const double poll_seconds = 0.05;
 
-void gs_describe(gs_call *call, const char *format, ...) {
+void gs_set_message(gs_call *call, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(call->message, sizeof call->message, format, arguments);

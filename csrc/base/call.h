@@ -1,7 +1,8 @@
-/* One call into the core: where its error goes, and how it is asked to stop.
+/* Error reporting and interruption for one call into the core.
  *
- * A function that can fail returns a status and takes the caller's record last. The message is
- * written once, where the cause is known. The core never prints or aborts. */
+ * A function that can fail returns a gs_status and takes the caller's gs_call as its last argument.
+ * The function that knows the cause writes the message. The core never prints or aborts.
+ */
 #ifndef GS_BASE_CALL_H
 #define GS_BASE_CALL_H
 
@@ -14,40 +15,43 @@ typedef enum {
     GS_ERROR_OVERFLOW,
     GS_ERROR_MEMORY,
     GS_ERROR_DEVICE,
-    GS_ERROR_LINALG, /* a matrix is not what the routine needs */
+    GS_ERROR_LINALG, /* a matrix is singular, not positive definite, or the like */
     GS_INTERRUPTED,
 } gs_status;
 
 typedef struct {
-    /* Optional. Runs on the calling thread, with no lock held, so it may call into the core. */
+    /* Optional. It runs on the calling thread with no lock held, so it may call into the core. */
     bool (*should_stop)(void *context);
     void *context;
     double next_poll;
     char message[1024];
 } gs_call;
 
-/* To MinGW's gcc, plain "printf" means Microsoft's old one, which has no %zu and is not used. */
+/* For MinGW's gcc, the format "printf" means Microsoft's old printf, which has no %zu. The core
+ * does not use that one. */
 #if defined(_WIN32) && !defined(__clang__)
-#define GS_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#define GS_PRINTF(format_index, first_argument)                                                    \
+    __attribute__((format(gnu_printf, format_index, first_argument)))
 #else
-#define GS_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define GS_PRINTF(format_index, first_argument)                                                    \
+    __attribute__((format(printf, format_index, first_argument)))
 #endif
 
-void gs_describe(gs_call *call, const char *format, ...) GS_PRINTF(2, 3);
+void gs_set_message(gs_call *call, const char *format, ...) GS_PRINTF(2, 3);
 
 /* Records a printf-style message and evaluates to `status`. */
-#define GS_FAIL(call, status, ...) (gs_describe((call), __VA_ARGS__), (status))
+#define GS_FAIL(call, status, ...) (gs_set_message((call), __VA_ARGS__), (status))
 
 /* Returns from the enclosing function if `expression` fails. */
 #define GS_TRY(expression)                                                                         \
     do {                                                                                           \
-        gs_status tried = (expression);                                                            \
-        if (tried != GS_OK)                                                                        \
-            return tried;                                                                          \
+        gs_status try_status = (expression);                                                       \
+        if (try_status != GS_OK)                                                                   \
+            return try_status;                                                                     \
     } while (0)
 
-/* Long work calls this between slices. It costs a clock read, and asks `should_stop` at most
- * twenty times a second. */
+/* Checks for an interrupt such as Ctrl-C. Long computations call it regularly. It costs one clock
+ * read, and calls `should_stop` at most twenty times a second. */
 gs_status gs_poll(gs_call *call);
 
 #endif

@@ -1,6 +1,8 @@
-/* Takes libm's functions from Windows's own C runtime, as Python and NumPy do. MinGW-w64 would
- * link its x87 forms, whose sin and cos lose every digit of a large angle, and whose pow is less
- * exact too. Defined here, these come first. */
+/* Forwards libm's functions to Windows's own C runtime, which Python and NumPy also use.
+ *
+ * MinGW-w64 would otherwise link its x87 versions. Their sin and cos lose every digit for a large
+ * angle, and their pow is less accurate. The linker prefers the definitions here.
+ */
 #include "base/system.h"
 
 typedef float one_float(float), two_float(float, float), three_float(float, float, float);

@@ -1,5 +1,5 @@
-/* Size arithmetic. Products saturate at SIZE_MAX, which every allocator refuses, so a chain of them
- * needs one check: the allocation's. */
+/* Arithmetic on sizes. Products saturate at SIZE_MAX, which every allocator refuses. A chain of
+ * products therefore needs no overflow check other than that of the allocation. */
 #ifndef GS_BASE_SIZE_H
 #define GS_BASE_SIZE_H
 
@@ -33,7 +33,7 @@ static inline size_t gs_clamp(size_t a, size_t lowest, size_t highest) {
     return gs_min(gs_max(a, lowest), highest);
 }
 
-/* The exponent of gs_next_power_of_two. */
+/* log2(a), rounded up. It is 0 if a is 0. */
 static inline unsigned gs_log2_up(size_t a) {
     return a > 1 ? 64 - (unsigned)__builtin_clzll(a - 1) : 0;
 }

@@ -6,12 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A cache line, and the widest SIMD register. */
+/* The size of a cache line, and of the widest SIMD register. */
 #define GS_ALIGNMENT 64
 
 enum { GS_HUGE_PAGE = 2 << 20 };
 
-/* Linux's usual size. macOS would give a thread 512 KB, and musl 128 KB. */
+/* Linux's usual stack size. The default is only 512 KB on macOS, and 128 KB with musl. */
 enum { GS_THREAD_STACK = 8 << 20 };
 
 #ifdef _WIN32
@@ -42,37 +42,40 @@ void gs_condition_wake_all(gs_condition *condition);
 /* Starts a detached thread that receives no signals. */
 bool gs_thread_start(void *(*run)(void *), void *argument);
 void gs_thread_yield(void);
-void gs_sleep(double seconds); /* less than one */
+void gs_sleep(double seconds); /* `seconds` must be less than 1 */
 
 /* Registers `reset` to run in the child after each fork. */
 void gs_after_fork(void (*reset)(void));
 
-/* Registers what is to run before each fork, and after it on either side. */
+/* Registers handlers to run before each fork, and after it in the parent and in the child. */
 void gs_around_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 /* A monotonic clock. */
 double gs_seconds(void);
 
-/* The processors that this process may use: its affinity, within any container quota. */
+/* The number of processors that this process may use: its affinity mask, capped by any container
+ * quota. */
 size_t gs_processor_count(void);
 void gs_processor_name(char *name, size_t size);
 uint64_t gs_physical_memory(void);
 
-/* What could be allocated now without swapping, or any container's whole limit if that is less. */
+/* The bytes that could be allocated now without swapping, capped by any container's limit. */
 uint64_t gs_available_memory(void);
 
-/* Uninitialised, aligned to GS_ALIGNMENT, and on huge pages when large. NULL on failure. */
+/* Returns uninitialised memory aligned to GS_ALIGNMENT, on huge pages if it is large. Returns NULL
+ * on failure. */
 void *gs_aligned_allocate(size_t bytes);
 void gs_aligned_free(void *memory);
 
-/* Lets the system take whole pages back if it runs short. Their contents are then lost. */
-void gs_offer_pages(void *memory, size_t bytes);
+/* Lets the system reclaim these pages if memory runs short. Their contents are then lost. */
+void gs_mark_pages_reclaimable(void *memory, size_t bytes);
 
-/* Stops counting the whole pages of a range as this process's. It must lie in a shared mapping of a
- * file, from which they come back when they are next read. */
+/* Removes the whole pages in a range from this process's resident memory. The range must lie in a
+ * shared mapping of a file, from which the pages are reloaded when they are next read. */
 void gs_forget_mapped_pages(const void *memory, size_t bytes);
 
-/* Libraries stay loaded: drivers do not survive being unloaded. Both give NULL when absent. */
+/* Both return NULL if the name is not found. Libraries are never closed, because drivers do not
+ * survive being unloaded. */
 void *gs_library_open(const char *name);
 void *gs_library_symbol(void *library, const char *name);
 
@@ -83,8 +86,8 @@ static inline void *gs_library_open_any(const char *const *names, size_t count) 
     return library;
 }
 
-/* The file that a symbol came from, with '/' between folders. Empty if that is not known. POSIX's
- * links are followed. */
+/* Writes the path of the library that defines `symbol`, with '/' between folders, or "" if it is
+ * unknown. On POSIX, symbolic links are resolved. */
 void gs_library_path(const void *symbol, char *path, size_t size);
 
 #endif

@@ -1,3 +1,4 @@
+/* The functions of system.h for Linux and macOS. */
 #define _GNU_SOURCE
 #include "base/system.h"
 
@@ -150,7 +151,8 @@ static uint64_t unused_memory(void) {
                : gs_physical_memory();
 }
 
-/* A batch system limits a control group above the process's own, and a container the root. */
+/* Applies the memory limit of the process's cgroup and of each of its ancestors. A batch system
+ * sets its limit on an ancestor, and a container sets it on the root. */
 uint64_t gs_available_memory(void) {
     static const char unified[] = "0::";
     char line[512], path[600];
@@ -183,7 +185,7 @@ void gs_aligned_free(void *memory) {
     free(memory);
 }
 
-void gs_offer_pages(void *memory, size_t bytes) {
+void gs_mark_pages_reclaimable(void *memory, size_t bytes) {
     madvise(memory, bytes, MADV_FREE);
 }
 

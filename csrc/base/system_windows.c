@@ -1,3 +1,4 @@
+/* The functions of system.h for Windows. */
 #include "base/system.h"
 
 #include <malloc.h>
@@ -44,9 +45,9 @@ typedef struct {
     void *argument;
 } thread_job;
 
-static unsigned __stdcall run_thread(void *given) {
-    thread_job job = *(thread_job *)given;
-    free(given);
+static unsigned __stdcall run_thread(void *context) {
+    thread_job job = *(thread_job *)context;
+    free(context);
     job.run(job.argument);
     return 0;
 }
@@ -73,7 +74,7 @@ void gs_sleep(double seconds) {
     Sleep((DWORD)(seconds * 1e3));
 }
 
-/* There is no fork. */
+/* Windows has no fork. */
 void gs_after_fork(void (*reset)(void)) {
     (void)reset;
 }
@@ -118,13 +119,14 @@ uint64_t gs_physical_memory(void) {
     return memory_status().ullTotalPhys;
 }
 
-/* The second figure is what this process may still commit. */
+/* ullAvailPageFile is the memory that this process may still commit. */
 uint64_t gs_available_memory(void) {
     MEMORYSTATUSEX status = memory_status();
     return gs_min(status.ullAvailPhys, status.ullAvailPageFile);
 }
 
-/* Huge pages take a privilege here, but gs_offer_pages needs a large block to start on a page. */
+/* Windows requires a privilege for huge pages, so they are not used. A large block still starts on
+ * a page boundary, which gs_mark_pages_reclaimable needs. */
 void *gs_aligned_allocate(size_t bytes) {
     if (bytes > PTRDIFF_MAX)
         return NULL;
@@ -135,7 +137,7 @@ void gs_aligned_free(void *memory) {
     _aligned_free(memory);
 }
 
-void gs_offer_pages(void *memory, size_t bytes) {
+void gs_mark_pages_reclaimable(void *memory, size_t bytes) {
     VirtualAlloc(memory, bytes, MEM_RESET, PAGE_READWRITE);
 }
 
@@ -144,8 +146,8 @@ void gs_forget_mapped_pages(const void *memory, size_t bytes) {
     VirtualUnlock((void *)memory, bytes);
 }
 
-/* Python has taken PATH and the current folder out of the search. A library that is named by its
- * path also finds its own dependencies beside it. */
+/* Python has removed PATH and the current folder from the DLL search path. If `name` is a path, the
+ * library's own folder is also searched for its dependencies. */
 void *gs_library_open(const char *name) {
     char path[4096];
     DWORD mode, length = strpbrk(name, "/\\") ? GetFullPathNameA(name, sizeof path, path, NULL) : 0;

@@ -1,3 +1,4 @@
+/* Checks that matrices are finite, and scales them by powers of two. */
 #include "linalg/checks.h"
 
 #include <math.h>
@@ -19,9 +20,8 @@ size_t gs_find_non_finite(const gs_workspace *w, const double *values, size_t co
     return count;
 }
 
-static void name_entry(gs_workspace *w, gs_matrix a, const char *name) {
-    size_t row =
-        gs_find_non_finite(w, gs_measure_columns(w, gs_transposed(a), GS_MAX_SIZE), a.rows);
+static void report_non_finite(gs_workspace *w, gs_matrix a, const char *name) {
+    size_t row = gs_find_non_finite(w, gs_measure_columns(w, gs_transposed(a), GS_MAX_ABS), a.rows);
     const double *entries = gs_fetch(w, gs_rows(a, gs_min(row, a.rows - 1), 1));
     size_t column = gs_min(gs_find_non_finite(w, entries, a.columns), a.columns - 1);
     GS_STOP(w, GS_ERROR_LINALG, "%s holds %s at row %zu, column %zu", name,
@@ -29,21 +29,22 @@ static void name_entry(gs_workspace *w, gs_matrix a, const char *name) {
 }
 
 double *gs_check_finite(gs_workspace *w, gs_matrix a, const char *name) {
-    double *sizes = gs_measure(w, a, GS_MAX_SIZE);
-    size_t matrix = gs_find_non_finite(w, sizes, a.count);
+    double *max_abs = gs_measure(w, a, GS_MAX_ABS);
+    size_t matrix = gs_find_non_finite(w, max_abs, a.count);
     if (matrix < a.count)
-        name_entry(w, gs_one_of(a, matrix), gs_name_matrix(a, matrix, name).text);
-    return sizes;
+        report_non_finite(w, gs_one_of(a, matrix), gs_name_matrix(a, matrix, name).text);
+    return max_abs;
 }
 
-void gs_check_finite_part(gs_workspace *w, gs_matrix a, gs_arrangement part, const char *name) {
+void gs_check_finite_triangle(gs_workspace *w, gs_matrix a, gs_arrangement triangle,
+                              const char *name) {
     gs_mark mark = gs_mark_of(w);
-    gs_check_finite(w, gs_arranged(w, a, part), name);
+    gs_check_finite(w, gs_arranged(w, a, triangle), name);
     gs_rewind(w, mark);
 }
 
 bool gs_is_finite(gs_workspace *w, gs_matrix a) {
-    return gs_find_non_finite(w, gs_measure(w, a, GS_MAX_SIZE), a.count) == a.count;
+    return gs_find_non_finite(w, gs_measure(w, a, GS_MAX_ABS), a.count) == a.count;
 }
 
 void gs_check_no_overflow(gs_workspace *w, gs_matrix result) {
@@ -53,22 +54,25 @@ void gs_check_no_overflow(gs_workspace *w, gs_matrix result) {
                 result.dtype == GS_FLOAT64 ? "" : ", or convert it to a wider type with astype()");
 }
 
-double gs_scale_for(const gs_workspace *w, double size) {
-    int exponent = 0, most = w->dtype == GS_FLOAT64 ? 1000 : 120;
-    (void)frexp(size, &exponent);
-    return ldexp(1, exponent > most ? -most : exponent < -most ? most : -exponent);
+double gs_scale_for(const gs_workspace *w, double magnitude) {
+    int exponent = 0, max_exponent = w->dtype == GS_FLOAT64 ? 1000 : 120;
+    (void)frexp(magnitude, &exponent);
+    return ldexp(1, exponent > max_exponent    ? -max_exponent
+                    : exponent < -max_exponent ? max_exponent
+                                               : -exponent);
 }
 
-gs_matrix gs_level_columns(gs_workspace *w, gs_matrix a) {
-    double *scales = gs_measure_columns(w, a, GS_MAX_SIZE);
+gs_matrix gs_equilibrate_columns(gs_workspace *w, gs_matrix a) {
+    double *scales = gs_measure_columns(w, a, GS_MAX_ABS);
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.columns; i++)
         scales[i] = gs_scale_for(w, scales[i]);
-    gs_matrix sent = gs_send(w, scales, w->dtype, a.count, 1, a.columns);
-    gs_combine(w, a, a, GS_OP_multiply, sent);
-    return sent;
+    gs_matrix device_scales = gs_send(w, scales, w->dtype, a.count, 1, a.columns);
+    gs_combine(w, a, a, GS_OP_multiply, device_scales);
+    return device_scales;
 }
 
-gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, gs_scaling scaling, const char *name) {
+gs_matrix gs_scale_into_range(gs_workspace *w, gs_matrix a, gs_scaling_mode scaling,
+                              const char *name) {
     const double limit = w->dtype == GS_FLOAT64 ? 0x1p200 : 0x1p20;
     double *scales = gs_check_finite(w, a, name);
     bool is_needed = false;
@@ -78,11 +82,11 @@ gs_matrix gs_bring_into_range(gs_workspace *w, gs_matrix a, gs_scaling scaling, 
     }
     if (!is_needed)
         return (gs_matrix){0};
-    if (scaling == GS_BY_COLUMNS)
-        return gs_level_columns(w, a);
-    gs_matrix sent = gs_send(w, scales, w->dtype, a.count, 1, 1);
-    gs_combine(w, a, a, GS_OP_multiply, sent);
-    return sent;
+    if (scaling == GS_SCALE_COLUMNS)
+        return gs_equilibrate_columns(w, a);
+    gs_matrix device_scales = gs_send(w, scales, w->dtype, a.count, 1, 1);
+    gs_combine(w, a, a, GS_OP_multiply, device_scales);
+    return device_scales;
 }
 
 void gs_rescale(gs_workspace *w, gs_matrix result, gs_operation operation, gs_matrix scales) {

@@ -1,5 +1,5 @@
-/* Hager's estimate of the 1-norm of an inverse, with Higham's extra trial. The order of the rows
- * does not change that norm, so only L and U are used. */
+/* The reciprocal condition number, from Hager's estimate of the 1-norm of an inverse with Higham's
+ * extra test vector. Row permutations do not change that norm, so only L and U are used. */
 #include <math.h>
 
 #include "linalg/checks.h"
@@ -7,47 +7,49 @@
 
 enum { MAX_ROUNDS = 5 };
 
-/* Gives each matrix's solution for its vector in `x`. */
+/* Solves with each matrix, or its transpose, for that matrix's vector in `x`. */
 static double *solve(gs_workspace *w, gs_matrix factors, const double *x, bool transposes) {
     gs_mark mark = gs_mark_of(w);
-    gs_matrix sides = gs_send(w, x, w->dtype, factors.count, factors.rows, 1);
+    gs_matrix rhs = gs_send(w, x, w->dtype, factors.count, factors.rows, 1);
     if (transposes) {
-        gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_LOWER, GS_AS_STORED}, sides);
-        gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_UPPER, GS_UNIT}, sides);
+        gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_LOWER, GS_NON_UNIT}, rhs);
+        gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_UPPER, GS_UNIT}, rhs);
     } else {
-        gs_substitute_lu(w, factors, sides);
+        gs_substitute_lu(w, factors, rhs);
     }
-    double *solutions = gs_fetch(w, sides);
+    double *solutions = gs_fetch(w, rhs);
     gs_rewind(w, mark);
     return solutions;
 }
 
-/* Tries vectors of norm 1, and replaces them by their images' signs. True if an estimate rose. */
+/* Solves for vectors x of 1-norm 1, updates the estimates, and replaces x by the signs of the
+ * solutions. Returns true if any estimate increased. */
 static bool try_vectors(gs_workspace *w, gs_matrix factors, double *x, double *estimates) {
-    const double *images = solve(w, factors, x, false);
-    bool has_risen = false;
+    const double *solutions = solve(w, factors, x, false);
+    bool has_increased = false;
     for (size_t matrix = 0, n = factors.rows; gs_workspace_ok(w) && matrix < factors.count;
          matrix++) {
         double norm = 0;
         for (size_t i = matrix * n; i < (matrix + 1) * n; i++) {
-            norm += fabs(images[i]);
-            x[i] = images[i] < 0 ? -1 : 1;
+            norm += fabs(solutions[i]);
+            x[i] = solutions[i] < 0 ? -1 : 1;
         }
-        has_risen |= norm > estimates[matrix];
+        has_increased |= norm > estimates[matrix];
         estimates[matrix] = isnan(norm) ? INFINITY : fmax(estimates[matrix], norm);
     }
-    return has_risen;
+    return has_increased;
 }
 
-/* Replaces signs by the axes along which the norm rises fastest. True if any axis is new. */
+/* Replaces each sign vector by the unit vector along which the norm increases fastest. Returns true
+ * if any choice differs from the previous one. */
 static bool choose_axes(gs_workspace *w, gs_matrix factors, double *x, double *axes) {
-    const double *slopes = solve(w, factors, x, true);
+    const double *gradient = solve(w, factors, x, true);
     bool has_moved = false;
     for (size_t matrix = 0, n = factors.rows; gs_workspace_ok(w) && matrix < factors.count;
          matrix++) {
         size_t steepest = matrix * n;
         for (size_t i = matrix * n; i < (matrix + 1) * n; i++) {
-            steepest = fabs(slopes[i]) > fabs(slopes[steepest]) ? i : steepest;
+            steepest = fabs(gradient[i]) > fabs(gradient[steepest]) ? i : steepest;
             x[i] = 0;
         }
         x[steepest] = 1;
@@ -66,7 +68,8 @@ static const double *estimate_inverse_norms(gs_workspace *w, gs_matrix factors) 
     for (int round = 1; try_vectors(w, factors, x, estimates) && round < MAX_ROUNDS; round++)
         if (!choose_axes(w, factors, x, axes))
             break;
-    /* Alternating signs on a ramp catch the matrices that mislead the climb. */
+    /* Higham's vector, with alternating signs and growing magnitudes, catches the matrices that
+     * mislead the iteration. */
     for (size_t matrix = 0; gs_workspace_ok(w) && matrix < count; matrix++)
         for (size_t i = 0; i < n; i++)
             x[matrix * n + i] =
@@ -77,7 +80,7 @@ static const double *estimate_inverse_norms(gs_workspace *w, gs_matrix factors) 
 
 gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a) {
     gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
-    gs_bring_into_range(w, copy, GS_AS_A_WHOLE, "a");
+    gs_scale_into_range(w, copy, GS_SCALE_MATRIX, "a");
     double *results = gs_one_norms(w, copy);
     gs_matrix factors = gs_lu_in_place(w, copy).factors;
     const double *pivots = gs_fetch(w, gs_diagonal_of(factors));

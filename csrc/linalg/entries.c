@@ -1,3 +1,4 @@
+/* Copies, transfers and reductions of matrices, built on the array layer. */
 #include "linalg/entries.h"
 
 #include <math.h>
@@ -7,8 +8,9 @@
 #include "array/transfer.h"
 #include "linalg/ops.h"
 
-/* Both have one type. */
-static void arrange_alike(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how) {
+/* `target` and `source` must have the same dtype. */
+static void arrange_same_dtype(gs_workspace *w, gs_matrix target, gs_matrix source,
+                               gs_arrangement how) {
     if (gs_is_empty(target))
         return;
     const double one = 1;
@@ -17,21 +19,21 @@ static void arrange_alike(gs_workspace *w, gs_matrix target, gs_matrix source, g
                           how.order ? gs_layout_of(*how.order) : (gs_layout){0},
                           .count = target.count,
                           .bytes = (uint32_t)gs_dtypes[target.dtype].size,
-                          .part = how.part,
+                          .uplo = how.uplo,
                           .mirrors = how.mirrors,
                           .unit = how.unit,
                           .in_place =
                               target.storage == source.storage && target.offset == source.offset};
     gs_convert(gs_packed_run(&one, GS_FLOAT64), 1, target.dtype, &job.one);
-    GS_DO(w, gs_forms(w)->arrange(&job, target.storage, source.storage,
-                                  how.order ? how.order->storage : NULL, w->call));
+    GS_DO(w, gs_ops(w)->arrange(&job, target.storage, source.storage,
+                                how.order ? how.order->storage : NULL, w->call));
 }
 
 void gs_copy(gs_workspace *w, gs_matrix target, gs_matrix source) {
-    source = gs_spread(source, target);
-    /* The CPU's elementwise copy does not go by tiles, so it transposes slowly. */
+    source = gs_broadcast_like(source, target);
+    /* On the CPU, use the tiled copy, because the elementwise one is slow at transposing. */
     if (!w->device->opencl && source.dtype == target.dtype && gs_is_float(source.dtype)) {
-        arrange_alike(w, target, source, (gs_arrangement){.part = GS_WHOLE});
+        arrange_same_dtype(w, target, source, (gs_arrangement){.uplo = GS_WHOLE});
         return;
     }
     const gs_array to = gs_array_of(target), from = gs_array_of(source);
@@ -40,8 +42,8 @@ void gs_copy(gs_workspace *w, gs_matrix target, gs_matrix source) {
 
 void gs_combine(gs_workspace *w, gs_matrix target, gs_matrix x, gs_operation operation,
                 gs_matrix y) {
-    const gs_array arrays[] = {gs_array_of(target), gs_array_of(gs_spread(x, target)),
-                               gs_array_of(gs_spread(y, target))};
+    const gs_array arrays[] = {gs_array_of(target), gs_array_of(gs_broadcast_like(x, target)),
+                               gs_array_of(gs_broadcast_like(y, target))};
     const gs_map map = {operation, x.dtype, {&arrays[0], &arrays[1], &arrays[2]}, {0}};
     GS_DO(w, gs_map_run(&map, w->call));
 }
@@ -56,7 +58,7 @@ gs_matrix gs_as_type(gs_workspace *w, gs_matrix a, gs_dtype dtype) {
 
 void gs_arrange(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how) {
     gs_mark mark = gs_mark_of(w);
-    arrange_alike(w, target, gs_as_type(w, source, target.dtype), how);
+    arrange_same_dtype(w, target, gs_as_type(w, source, target.dtype), how);
     gs_rewind(w, mark);
 }
 
@@ -66,21 +68,21 @@ gs_matrix gs_arranged(gs_workspace *w, gs_matrix source, gs_arrangement how) {
     return target;
 }
 
-/* A source with no storage is all zeros. */
+/* A source with NULL storage is read as zeros. */
 gs_matrix gs_zeros(gs_workspace *w, size_t count, size_t rows, size_t columns) {
-    return gs_part_of(w, gs_outline(w->dtype, count, rows, columns), GS_WHOLE);
+    return gs_part_of(w, gs_shape_only(w->dtype, count, rows, columns), GS_WHOLE);
 }
 
 gs_matrix gs_identity(gs_workspace *w, size_t count, size_t rows, size_t columns) {
-    return gs_arranged(w, gs_outline(w->dtype, count, rows, columns),
+    return gs_arranged(w, gs_shape_only(w->dtype, count, rows, columns),
                        (gs_arrangement){.unit = true});
 }
 
-gs_matrix gs_natural_order(gs_workspace *w, size_t count, size_t length) {
-    double *places = gs_new_doubles(w, count, length);
+gs_matrix gs_identity_permutation(gs_workspace *w, size_t count, size_t length) {
+    double *indices = gs_new_doubles(w, count, length);
     for (size_t i = 0; gs_workspace_ok(w) && i < count * length; i++)
-        places[i] = (double)(i % length);
-    return gs_send(w, places, GS_INT32, count, length, 1);
+        indices[i] = (double)(i % length);
+    return gs_send(w, indices, GS_INT32, count, length, 1);
 }
 
 double *gs_fetch(gs_workspace *w, gs_matrix a) {
@@ -112,7 +114,7 @@ gs_matrix gs_send(gs_workspace *w, const double *entries, gs_dtype dtype, size_t
     return a;
 }
 
-gs_matrix gs_moved(gs_workspace *w, gs_matrix a, gs_device *device) {
+gs_matrix gs_copy_to_device(gs_workspace *w, gs_matrix a, gs_device *device) {
     const gs_array source = gs_array_of(gs_transposed(a));
     gs_array copy = {.dtype = a.dtype, .shape = source.shape};
     GS_DO(w, gs_array_copy(&copy, device, a.dtype, &source, w->call));
@@ -121,7 +123,7 @@ gs_matrix gs_moved(gs_workspace *w, gs_matrix a, gs_device *device) {
 
 enum { ROW_AXIS = 2, COLUMN_AXIS = 4 };
 
-static double *measure(gs_workspace *w, gs_matrix a, gs_statistic statistic, gs_axes axes) {
+static double *reduce_axes(gs_workspace *w, gs_matrix a, gs_statistic statistic, gs_axes axes) {
     gs_mark mark = gs_mark_of(w);
     const gs_array source = gs_array_of(a);
     const gs_reduction reduction = {statistic, axes, w->dtype, .keep_axes = true};
@@ -133,15 +135,15 @@ static double *measure(gs_workspace *w, gs_matrix a, gs_statistic statistic, gs_
 }
 
 double *gs_measure_columns(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
-    return measure(w, a, statistic, ROW_AXIS);
+    return reduce_axes(w, a, statistic, ROW_AXIS);
 }
 
 double *gs_measure(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
-    return measure(w, a, statistic, ROW_AXIS | COLUMN_AXIS);
+    return reduce_axes(w, a, statistic, ROW_AXIS | COLUMN_AXIS);
 }
 
 double *gs_one_norms(gs_workspace *w, gs_matrix a) {
-    const double *sums = gs_measure_columns(w, a, GS_SUM_OF_SIZES);
+    const double *sums = gs_measure_columns(w, a, GS_SUM_ABS);
     double *norms = gs_new_doubles(w, a.count, 1);
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.columns; i++)
         norms[i / a.columns] = fmax(norms[i / a.columns], sums[i]);

@@ -5,51 +5,56 @@
 #include "kernels/math/statistics.h"
 #include "linalg/workspace.h"
 
-/* Both spread their operands over the target, and convert. The second computes in x's type. */
+/* Both broadcast their operands to the target's shape, and convert to its dtype. gs_combine
+ * computes in the dtype of x. */
 void gs_copy(gs_workspace *w, gs_matrix target, gs_matrix source);
 void gs_combine(gs_workspace *w, gs_matrix target, gs_matrix x, gs_operation operation,
                 gs_matrix y);
 
-/* `a` itself if it has that type, and otherwise a copy. */
+/* Returns `a` if it already has that dtype, and otherwise a converted copy. */
 gs_matrix gs_as_type(gs_workspace *w, gs_matrix a, gs_dtype dtype);
 
-/* What is taken from a floating matrix. Entries outside `part` are not read, and become 0. */
+/* Options for copying a floating matrix. Entries outside the triangle `uplo` are not read, and
+ * become 0. */
 typedef struct {
-    gs_part part;
-    bool mirrors;           /* they are taken from across the diagonal instead */
-    bool unit;              /* the diagonal becomes 1 */
-    const gs_matrix *order; /* an int32 column: the source's row for each of the target's */
+    gs_uplo uplo;
+    bool mirrors; /* fill them from the transposed position instead, making the copy symmetric */
+    bool unit;    /* set the diagonal to 1 */
+    const gs_matrix *order; /* an int32 column: for each row of the target, the source's row */
 } gs_arrangement;
 
-/* The source may be the target, if there is no order. */
+/* Copies `source` to `target` with those options. They may be the same matrix if `order` is
+ * NULL. */
 void gs_arrange(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how);
 
-/* New matrices of the working type. */
+/* These create new matrices of the working type. */
 gs_matrix gs_arranged(gs_workspace *w, gs_matrix source, gs_arrangement how);
 gs_matrix gs_zeros(gs_workspace *w, size_t count, size_t rows, size_t columns);
 gs_matrix gs_identity(gs_workspace *w, size_t count, size_t rows, size_t columns);
 
-static inline gs_matrix gs_part_of(gs_workspace *w, gs_matrix source, gs_part part) {
-    return gs_arranged(w, source, (gs_arrangement){.part = part});
+/* Copies a matrix, or one triangle of it with zeros elsewhere. */
+static inline gs_matrix gs_part_of(gs_workspace *w, gs_matrix source, gs_uplo uplo) {
+    return gs_arranged(w, source, (gs_arrangement){.uplo = uplo});
 }
 
-/* Int32 columns that count from 0. */
-gs_matrix gs_natural_order(gs_workspace *w, size_t count, size_t length);
+/* A stack of int32 columns, each holding 0, 1, ..., length - 1. */
+gs_matrix gs_identity_permutation(gs_workspace *w, size_t count, size_t length);
 
-/* Entries on the host go matrix by matrix, and in each column by column. */
+/* Transfers between a stack and host doubles. The host array holds the matrices one after another,
+ * each in column-major order. */
 double *gs_fetch(gs_workspace *w, gs_matrix a);
 void gs_store(gs_workspace *w, gs_matrix target, const double *entries);
 gs_matrix gs_send(gs_workspace *w, const double *entries, gs_dtype dtype, size_t count, size_t rows,
                   size_t columns);
 
-/* A copy on another device, with contiguous columns. */
-gs_matrix gs_moved(gs_workspace *w, gs_matrix a, gs_device *device);
+/* A column-major copy on another device. */
+gs_matrix gs_copy_to_device(gs_workspace *w, gs_matrix a, gs_device *device);
 
-/* A statistic of each column, or of each matrix, on the host. */
+/* Compute a statistic of each column, or of each matrix, and return it on the host. */
 double *gs_measure_columns(gs_workspace *w, gs_matrix a, gs_statistic statistic);
 double *gs_measure(gs_workspace *w, gs_matrix a, gs_statistic statistic);
 
-/* The largest sum of the sizes in a column, for each matrix. */
+/* The 1-norm of each matrix: its largest column sum of absolute values. */
 double *gs_one_norms(gs_workspace *w, gs_matrix a);
 
 #endif

@@ -12,28 +12,30 @@ static inline int64_t gs_call_lapack(gs_workspace *w, gs_routine routine, gs_dty
     return info;
 }
 
-/* Gives `info`. The arguments are not evaluated once the work has failed. */
+/* Calls a routine, and returns `info`. If the workspace has failed, the arguments are not
+ * evaluated. */
 #define GS_LAPACK(w, routine, dtype, ...)                                                          \
     (gs_workspace_ok(w) ? gs_call_lapack(w, routine, dtype, &(gs_lapack_arguments){{__VA_ARGS__}}) \
                         : 0)
 
-/* Two arguments: one matrix of a stack whose columns are contiguous, and their spacing. */
+/* Expands to two arguments: the address of one column-major matrix of a stack, and its leading
+ * dimension. */
 #define GS_MATRIX(a, matrix)                                                                       \
     gs_address(a, matrix),                                                                         \
         GS_INT((a).columns > 1 && (a).rows > 0 ? (size_t)(a).column_step : gs_max((a).rows, 1))
 
-/* A number in either type. */
+/* A scalar argument, in either precision. */
 typedef union {
-    float narrow;
-    double wide;
+    float as_float;
+    double as_double;
 } gs_lapack_real;
 
 static inline gs_lapack_real gs_real_of(gs_dtype dtype, double value) {
-    return dtype == GS_FLOAT32 ? (gs_lapack_real){.narrow = (float)value}
-                               : (gs_lapack_real){.wide = value};
+    return dtype == GS_FLOAT32 ? (gs_lapack_real){.as_float = (float)value}
+                               : (gs_lapack_real){.as_double = value};
 }
 
-static inline void gs_check_convergence(gs_workspace *w, int64_t info, const char *values) {
+static inline void gs_check_lapack_converged(gs_workspace *w, int64_t info, const char *values) {
     if (info > 0)
         GS_STOP(w, GS_ERROR_LINALG, "the %s did not converge", values);
 }

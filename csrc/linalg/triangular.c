@@ -1,19 +1,20 @@
-/* Triangular matrices, and Cholesky's factor. */
+/* Triangular solves and products, and Cholesky factorisation: the checks that both back ends
+ * share. */
 #include <math.h>
 
 #include "linalg/checks.h"
 #include "linalg/ops.h"
 
-void gs_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix sides) {
+void gs_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix rhs) {
     gs_mark mark = gs_mark_of(w);
-    if (gs_has_work(w, sides))
-        gs_forms(w)->substitute(w, triangle, sides);
+    if (gs_has_work(w, rhs))
+        gs_ops(w)->substitute(w, triangle, rhs);
     gs_rewind(w, mark);
 }
 
 static void check_entries(gs_workspace *w, gs_triangle triangle) {
-    gs_arrangement read = {triangle.part, .unit = triangle.diagonal == GS_UNIT};
-    gs_check_finite_part(w, triangle.entries, read, "a");
+    gs_arrangement how = {triangle.uplo, .unit = triangle.diagonal == GS_UNIT};
+    gs_check_finite_triangle(w, triangle.entries, how, "a");
 }
 
 static void check_diagonal(gs_workspace *w, gs_triangle triangle) {
@@ -30,8 +31,10 @@ static void check_diagonal(gs_workspace *w, gs_triangle triangle) {
     }
 }
 
-/* Reading a triangle costs as much as solving with it, so it is searched only for a cause. */
-static gs_matrix checked(gs_workspace *w, gs_matrix x, gs_triangle triangle, const gs_matrix *b) {
+/* Checking the triangle costs as much as solving with it. So the inputs are checked only if the
+ * solution is not finite, to report the cause. */
+static gs_matrix check_solution(gs_workspace *w, gs_matrix x, gs_triangle triangle,
+                                const gs_matrix *b) {
     if (gs_is_finite(w, x))
         return x;
     check_entries(w, triangle);
@@ -41,76 +44,75 @@ static gs_matrix checked(gs_workspace *w, gs_matrix x, gs_triangle triangle, con
     return x;
 }
 
-static gs_matrix copy_sides(gs_workspace *w, gs_triangle *triangle, gs_matrix b) {
+static gs_matrix copy_rhs(gs_workspace *w, gs_triangle *triangle, gs_matrix b) {
     triangle->entries = gs_as_type(w, triangle->entries, w->dtype);
-    gs_matrix x = gs_new_like(w, b, w->dtype, gs_joint_count(triangle->entries, b));
+    gs_matrix x = gs_new_like(w, b, w->dtype, gs_broadcast_count(triangle->entries, b));
     gs_copy(w, x, b);
     return x;
 }
 
-/* x T = b is T' x' = b'. */
-static gs_triangle from_left(gs_triangle triangle, gs_position position) {
-    return position.is_transposed != position.is_on_right ? gs_transposed_triangle(triangle)
-                                                          : triangle;
+/* x T = b is equivalent to T' x' = b'. */
+static gs_triangle as_left_triangle(gs_triangle triangle, gs_triangle_side side) {
+    return side.is_transposed != side.is_on_right ? gs_transposed_triangle(triangle) : triangle;
 }
 
-gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_position position,
+gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_triangle_side side,
                               gs_matrix b) {
     check_diagonal(w, triangle);
-    gs_matrix x = copy_sides(w, &triangle, b);
-    gs_substitute(w, from_left(triangle, position), gs_turned(x, position.is_on_right));
-    return checked(w, x, triangle, &b);
+    gs_matrix x = copy_rhs(w, &triangle, b);
+    gs_substitute(w, as_left_triangle(triangle, side), gs_turned(x, side.is_on_right));
+    return check_solution(w, x, triangle, &b);
 }
 
-gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_position position,
+gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_triangle_side side,
                                  gs_matrix b) {
     triangle.entries = gs_as_type(w, triangle.entries, w->dtype);
-    gs_matrix x = gs_new_like(w, b, w->dtype, gs_joint_count(triangle.entries, b));
+    gs_matrix x = gs_new_like(w, b, w->dtype, gs_broadcast_count(triangle.entries, b));
     if (gs_has_work(w, x))
-        gs_forms(w)->multiply_triangle(w, gs_turned(x, position.is_on_right),
-                                       from_left(triangle, position),
-                                       gs_turned(b, position.is_on_right));
+        gs_ops(w)->multiply_triangle(w, gs_turned(x, side.is_on_right),
+                                     as_left_triangle(triangle, side),
+                                     gs_turned(b, side.is_on_right));
     return x;
 }
 
-gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_part part) {
-    gs_matrix factor = gs_part_of(w, gs_turned(a, part == GS_UPPER), GS_LOWER);
+gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_uplo uplo) {
+    gs_matrix factor = gs_part_of(w, gs_turned(a, uplo == GS_UPPER), GS_LOWER);
     if (gs_has_work(w, factor))
-        gs_forms(w)->cholesky(w, factor);
-    /* Any entry that is not finite spoils its row's pivot. One that is no more than the rounding
-     * error of its own sum might as well be negative. */
-    const double *given = gs_fetch(w, gs_diagonal_of(a));
+        gs_ops(w)->cholesky(w, factor);
+    /* Any entry that is not finite makes its row's pivot not finite. A pivot within the rounding
+     * error of its own sum is treated as not positive. */
+    const double *diagonal = gs_fetch(w, gs_diagonal_of(a));
     const double *roots = gs_fetch(w, gs_diagonal_of(factor));
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++) {
-        double noise = 2 * sqrt((double)(i % a.rows)) * gs_epsilon(w);
-        if (roots[i] > sqrt(noise) * sqrt(given[i]) && isfinite(roots[i]))
+        double rounding_error = 2 * sqrt((double)(i % a.rows)) * gs_epsilon(w);
+        if (roots[i] > sqrt(rounding_error) * sqrt(diagonal[i]) && isfinite(roots[i]))
             continue;
-        check_entries(w, (gs_triangle){a, part, GS_AS_STORED});
+        check_entries(w, (gs_triangle){a, uplo, GS_NON_UNIT});
         GS_STOP(w, GS_ERROR_LINALG,
                 "%s is not positive definite in %s: pivot %zu, of the leading minor of order %zu, "
                 "is not positive, to within rounding",
                 gs_name_matrix(a, i / a.rows, "a").text, gs_dtypes[w->dtype].name, i % a.rows,
                 i % a.rows + 1);
     }
-    return gs_turned(factor, part == GS_UPPER);
+    return gs_turned(factor, uplo == GS_UPPER);
 }
 
-gs_matrix gs_solve_cholesky(gs_workspace *w, gs_matrix factor, gs_part part, gs_matrix b) {
-    gs_triangle given = {factor, part, GS_AS_STORED};
-    check_diagonal(w, given);
-    gs_matrix x = copy_sides(w, &given, b);
-    gs_triangle lower = part == GS_LOWER ? given : gs_transposed_triangle(given);
+gs_matrix gs_solve_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo, gs_matrix b) {
+    gs_triangle triangle = {factor, uplo, GS_NON_UNIT};
+    check_diagonal(w, triangle);
+    gs_matrix x = copy_rhs(w, &triangle, b);
+    gs_triangle lower = uplo == GS_LOWER ? triangle : gs_transposed_triangle(triangle);
     gs_substitute(w, lower, x);
     gs_substitute(w, gs_transposed_triangle(lower), x);
-    return checked(w, x, given, &b);
+    return check_solution(w, x, triangle, &b);
 }
 
-gs_matrix gs_invert_cholesky(gs_workspace *w, gs_matrix factor, gs_part part) {
-    gs_triangle given = {factor, part, GS_AS_STORED};
-    check_diagonal(w, given);
-    gs_matrix inverse = gs_part_of(w, gs_turned(factor, part == GS_UPPER), GS_LOWER);
+gs_matrix gs_invert_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo) {
+    gs_triangle triangle = {factor, uplo, GS_NON_UNIT};
+    check_diagonal(w, triangle);
+    gs_matrix inverse = gs_part_of(w, gs_turned(factor, uplo == GS_UPPER), GS_LOWER);
     if (gs_has_work(w, inverse))
-        gs_forms(w)->invert_cholesky(w, inverse);
+        gs_ops(w)->invert_cholesky(w, inverse);
     gs_arrange(w, inverse, inverse, (gs_arrangement){GS_LOWER, .mirrors = true});
-    return checked(w, inverse, given, NULL);
+    return check_solution(w, inverse, triangle, NULL);
 }

@@ -1,3 +1,4 @@
+/* Allocates and frees the temporaries of a workspace. */
 #include "linalg/workspace.h"
 
 #include <stdlib.h>
@@ -49,15 +50,15 @@ void gs_rewind(gs_workspace *w, gs_mark mark) {
 
 gs_matrix gs_new_on(gs_workspace *w, gs_device *device, gs_dtype dtype, size_t count, size_t rows,
                     size_t columns) {
-    static const gs_order by_columns = {{0, 2, 1}};
+    static const gs_axis_order column_major = {{0, 2, 1}};
     const gs_shape shape = {3, {count, rows, columns}};
     gs_array array = {.dtype = dtype, .shape = shape};
-    GS_DO(w, gs_array_create(&array, device, dtype, &shape, &by_columns, w->call));
+    GS_DO(w, gs_array_create(&array, device, dtype, &shape, &column_major, w->call));
     return gs_hold(w, &array);
 }
 
 gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t count) {
-    return gs_lies_by_rows(like)
+    return gs_is_row_major(like)
                ? gs_transposed(gs_new_typed(w, dtype, count, like.columns, like.rows))
                : gs_new_typed(w, dtype, count, like.rows, like.columns);
 }
@@ -69,8 +70,8 @@ void *gs_new_host(gs_workspace *w, size_t count, size_t size) {
 }
 
 void *gs_new_longer(gs_workspace *w, const void *old, size_t used, size_t count, size_t size) {
-    void *longer = gs_new_host(w, count, size);
-    if (longer && used > 0)
-        memcpy(longer, old, used * size);
-    return longer;
+    void *grown = gs_new_host(w, count, size);
+    if (grown && used > 0)
+        memcpy(grown, old, used * size);
+    return grown;
 }

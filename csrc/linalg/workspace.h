@@ -1,32 +1,34 @@
-/* One routine of linear algebra at work: its device, its temporaries and its first failure.
+/* The workspace of one linear algebra routine: its device, its temporaries and its first failure.
  *
- * Functions that take a workspace return no status. Once one has failed the rest do nothing, and
- * give matrices that have a shape but no storage. So an algorithm reads like its formulas, and asks
- * gs_workspace_ok only before it touches host memory. */
+ * Functions that take a workspace return no status. After one has failed, the others do nothing,
+ * and return matrices that have a shape but no storage. An algorithm can therefore read like its
+ * formulas, and needs to check gs_workspace_ok only before it accesses host memory.
+ */
 #ifndef GS_LINALG_WORKSPACE_H
 #define GS_LINALG_WORKSPACE_H
 
 #include "base/arena.h"
 #include "linalg/matrix.h"
 
-/* The ways to multiply on an OpenCL device. */
+/* The kernels for a matrix product on an OpenCL device. */
 typedef enum {
-    GS_ANY_PATH,
-    GS_THIN_PATH,
-    GS_TILED_PATH,
-    GS_TENSOR_PATH,
-    GS_CLBLAST_PATH,
-    GS_PATH_COUNT
-} gs_path;
+    GS_GEMM_AUTO,
+    GS_GEMM_THIN,
+    GS_GEMM_TILED,
+    GS_GEMM_TENSOR,
+    GS_GEMM_CLBLAST,
+    GS_GEMM_KERNEL_COUNT
+} gs_gemm_kernel;
 
 typedef struct {
     gs_device *device;
-    gs_dtype dtype; /* of new matrices: float32 or float64, except in a product */
+    gs_dtype dtype; /* the working type, of new matrices: float32 or float64, except in a product */
     gs_call *call;
     gs_status status;
-    bool is_repeatable;  /* the CPU's products leave BLAS alone; for float64, and no stacks */
-    gs_path forced_path; /* for tests */
-    char notice[512];    /* a warning for the user, or empty */
+    /* CPU products avoid BLAS and sum in a fixed order; single float64 matrices only. */
+    bool is_repeatable;
+    gs_gemm_kernel forced_gemm_kernel; /* for tests */
+    char notice[512];                  /* a warning for the user, or empty */
     gs_arena arena;
     struct gs_held *held;
 } gs_workspace;
@@ -35,21 +37,24 @@ static inline bool gs_workspace_ok(const gs_workspace *w) {
     return w->status == GS_OK;
 }
 
-/* Evaluates an expression that gives a status, unless the work has failed. */
+/* Evaluates an expression and records the status that it returns, unless the workspace has already
+ * failed. */
 #define GS_DO(w, expression) ((void)(gs_workspace_ok(w) && ((w)->status = (expression))))
 #define GS_STOP(w, status, ...) GS_DO(w, GS_FAIL((w)->call, status, __VA_ARGS__))
 
-/* Frees everything, and gives the status. */
+/* Frees all temporaries, and returns the status. */
 gs_status gs_workspace_end(gs_workspace *w);
 
-/* For one step of a long loop: rewinding frees no host memory, but ending this does. */
+/* A nested workspace for one iteration of a long loop. Ending it frees its host memory, which
+ * gs_rewind does not do. */
 gs_workspace gs_begin_inner(const gs_workspace *w);
 void gs_end_inner(gs_workspace *w, gs_workspace *inner);
 
-/* Takes over the caller's reference to an array of three axes, if the work is going. */
+/* Takes ownership of the caller's reference to an array with three axes, and returns it as a stack.
+ * If the workspace has failed, the array is released. */
 gs_matrix gs_hold(gs_workspace *w, gs_array *array);
 
-/* Rewinding frees the matrices that were made since the mark. */
+/* gs_rewind frees the matrices that were created since the mark was taken. */
 typedef const struct gs_held *gs_mark;
 
 static inline gs_mark gs_mark_of(const gs_workspace *w) {
@@ -58,7 +63,7 @@ static inline gs_mark gs_mark_of(const gs_workspace *w) {
 
 void gs_rewind(gs_workspace *w, gs_mark mark);
 
-/* New matrices have contiguous columns, and entries that are not set. */
+/* New matrices are column-major, and their entries are uninitialised. */
 gs_matrix gs_new_on(gs_workspace *w, gs_device *device, gs_dtype dtype, size_t count, size_t rows,
                     size_t columns);
 
@@ -71,25 +76,25 @@ static inline gs_matrix gs_new(gs_workspace *w, size_t count, size_t rows, size_
     return gs_new_typed(w, w->dtype, count, rows, columns);
 }
 
-/* This one lies by rows if `like` does. */
+/* Creates matrices of the shape of `like`, which are row-major if `like` is. */
 gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t count);
 
-/* Zeroed host memory. */
+/* Allocates zeroed host memory, which lasts until the workspace ends. */
 void *gs_new_host(gs_workspace *w, size_t count, size_t size);
 
-/* The same, but that it starts with the first `used` items of `old`. */
+/* Like gs_new_host, but copies the first `used` items of `old` to the start. */
 void *gs_new_longer(gs_workspace *w, const void *old, size_t used, size_t count, size_t size);
 
-/* For `each` doubles to each of `count` matrices. */
-static inline double *gs_new_doubles(gs_workspace *w, size_t count, size_t each) {
-    return gs_new_host(w, gs_size_product(count, each), sizeof(double));
+/* Allocates `per_matrix` doubles for each of `count` matrices. */
+static inline double *gs_new_doubles(gs_workspace *w, size_t count, size_t per_matrix) {
+    return gs_new_host(w, gs_size_product(count, per_matrix), sizeof(double));
 }
 
 static inline size_t *gs_new_sizes(gs_workspace *w, size_t count) {
     return gs_new_host(w, count, sizeof(size_t));
 }
 
-/* The gap between 1 and the next number of the working type. */
+/* The machine epsilon of the working type. */
 static inline double gs_epsilon(const gs_workspace *w) {
     return w->dtype == GS_FLOAT64 ? 0x1p-52 : 0x1p-23;
 }

@@ -1,4 +1,4 @@
-/* The Array type: its life, its attributes and its table of slots. */
+/* The Array type: its lifetime, its attributes and its table of slots. */
 #include "python/array.h"
 
 #include <structmember.h>
@@ -10,7 +10,7 @@ static void deallocate(PyObject *self) {
     gs_array *array = gs_py_layout(self);
     if (((gs_py_array *)self)->weak_references)
         PyObject_ClearWeakRefs(self);
-    /* Freeing the storage takes the device's lock. */
+    /* Freeing the storage takes the device's lock, so release the GIL. */
     PyThreadState *thread = array->storage->references == 1 ? gs_py_enter_core() : NULL;
     gs_array_release(array);
     if (thread)
@@ -49,8 +49,8 @@ PyObject *gs_py_wrap_array(const gs_py_state *state, gs_array *array) {
     return self;
 }
 
-PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
-                      const gs_py_state *state) {
+PyObject *gs_py_end_with_array(gs_py_call *call, gs_status status, gs_array *array,
+                               const gs_py_state *state) {
     return gs_py_end(call, status, state) ? gs_py_wrap_array(state, array) : NULL;
 }
 
@@ -71,10 +71,10 @@ PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_
     gs_array array;
     gs_py_call call;
     gs_status status = gs_array_copy(&array, device, dtype, source, gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, state);
+    return gs_py_end_with_array(&call, status, &array, state);
 }
 
-/* The closure says whether to give the strides. */
+/* Returns the strides if the closure `strides` is not NULL, and otherwise the shape. */
 static PyObject *get_by_axis(PyObject *self, void *strides) {
     const gs_array *array = gs_py_layout(self);
     PyObject *tuple = PyTuple_New(array->shape.dimensions);
@@ -136,7 +136,8 @@ static Py_ssize_t length(PyObject *self) {
     return -1;
 }
 
-/* Without this, pandas would take an Array for a scalar, since it is a number and no sequence. */
+/* Without this slot, pandas would treat an Array as a scalar, because it would be a number and not
+ * a sequence. */
 static PyObject *get_row(PyObject *self, Py_ssize_t row) {
     PyObject *key = PyLong_FromSsize_t(row);
     PyObject *item = key ? gs_py_get_item(self, key) : NULL;
@@ -144,11 +145,11 @@ static PyObject *get_row(PyObject *self, Py_ssize_t row) {
     return item;
 }
 
-static PyObject *represent(PyObject *self) {
+static PyObject *array_repr(PyObject *self) {
     return gs_py_forward(gs_py_state_of(self), "represent", self, NULL, NULL);
 }
 
-static PyObject *describe(PyObject *self) {
+static PyObject *array_str(PyObject *self) {
     return gs_py_forward(gs_py_state_of(self), "describe", self, NULL, NULL);
 }
 
@@ -157,9 +158,9 @@ static PyObject *iterate(PyObject *self) {
 }
 
 static int contains(PyObject *self, PyObject *value) {
-    PyObject *found = gs_py_forward(gs_py_state_of(self), "contains", self, value, NULL);
-    int truth = found ? PyObject_IsTrue(found) : -1;
-    Py_XDECREF(found);
+    PyObject *answer = gs_py_forward(gs_py_state_of(self), "contains", self, value, NULL);
+    int truth = answer ? PyObject_IsTrue(answer) : -1;
+    Py_XDECREF(answer);
     return truth;
 }
 
@@ -200,8 +201,8 @@ static PyMemberDef members[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc, "An N-dimensional array on a device. Make one with gpustat.asarray()."},
     {Py_tp_dealloc, deallocate},
-    {Py_tp_repr, represent},
-    {Py_tp_str, describe},
+    {Py_tp_repr, array_repr},
+    {Py_tp_str, array_str},
     {Py_tp_iter, iterate},
     {Py_tp_richcompare, gs_py_compare},
     {Py_tp_getset, attributes},
@@ -223,7 +224,7 @@ static PyType_Slot slots[] = {
     {Py_nb_inplace_matrix_multiply, multiply_in_place},
     {Py_nb_divmod, gs_py_divmod},
     {Py_bf_getbuffer, gs_py_get_buffer},
-    GS_PY_OPERATORS(BINARY_SLOTS, UNARY_SLOT) /* each ends with its comma */
+    GS_PY_OPERATORS(BINARY_SLOTS, UNARY_SLOT) /* each expansion ends with a comma */
     {0}};
 
 PyType_Spec gs_py_array_spec = {"gpustat.Array", sizeof(gs_py_array), 0, GS_PY_TYPE_FLAGS, slots};

@@ -1,4 +1,5 @@
-/* What the files of the Array type share. NULL or false means an exception. */
+/* Declarations shared by the files that implement the Array type. A result of NULL or false means
+ * that an exception is set. */
 #ifndef GS_PYTHON_ARRAY_H
 #define GS_PYTHON_ARRAY_H
 
@@ -9,10 +10,10 @@
 typedef struct {
     PyObject_HEAD
     gs_array array;
-    PyObject *snapshot; /* a weak reference to the last export, or NULL */
+    PyObject *snapshot; /* a weak reference to the last exported host copy, or NULL */
     size_t snapshot_version;
     PyObject *weak_references;
-    bool is_scalar; /* where NumPy would give one: `s += 1` then makes a new object */
+    bool is_scalar; /* NumPy would return a scalar here, so `s += 1` makes a new object */
 } gs_py_array;
 
 /* --- array.c: the type --- */
@@ -21,28 +22,29 @@ extern PyType_Spec gs_py_array_spec;
 
 bool gs_py_is_array(PyObject *object);
 
-/* For its shape and layout. */
+/* The array, for reading its shape and strides only. */
 static inline gs_array *gs_py_layout(PyObject *self) {
     return &((gs_py_array *)self)->array;
 }
 
-/* For its elements. Fails for any other object, and while host_view() has them. */
+/* The array, for accessing its elements. Fails if the object is not an Array, or during a
+ * host_view() block. */
 const gs_array *gs_py_elements(PyObject *object);
 
-/* The same as a converter for PyArg_ParseTuple. */
+/* gs_py_elements as a converter for PyArg_ParseTuple. */
 int gs_py_to_elements(PyObject *object, void *array);
 
 /* Moves the reference in `array` to a new object. */
 PyObject *gs_py_wrap_array(const gs_py_state *state, gs_array *array);
 
-/* Ends a call that has made `array`, and gives that an object. */
-PyObject *gs_py_adopt(gs_py_call *call, gs_status status, gs_array *array,
-                      const gs_py_state *state);
+/* Ends a call into the core that created `array`, and wraps the array in a new object. */
+PyObject *gs_py_end_with_array(gs_py_call *call, gs_status status, gs_array *array,
+                               const gs_py_state *state);
 
-/* Marks a new result, which may be NULL, as a scalar if it is 0-d. */
+/* Marks a new result as a scalar if it is 0-d. The result may be NULL. */
 PyObject *gs_py_as_scalar(PyObject *result);
 
-/* An object for another view of the storage of `self`. */
+/* Creates an object for another view of the storage of `self`. */
 PyObject *gs_py_wrap_view(PyObject *self, const gs_array *view);
 
 PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_device *device,
@@ -52,11 +54,12 @@ PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_
 
 extern PyMethodDef gs_py_array_methods[];
 
-/* Calls a function of gpustat._api.methods with up to three arguments; the rest are NULL. */
+/* Calls a function of gpustat._api.methods with up to three arguments. Pass NULL for unused
+ * ones. */
 PyObject *gs_py_forward(const gs_py_state *state, const char *name, PyObject *a, PyObject *b,
                         PyObject *c);
 
-/* --- array_export.c: elements to the host --- */
+/* --- array_export.c: copying elements to the host --- */
 
 PyObject *gs_py_to_numpy(PyObject *self, PyObject *unused);
 PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keywords);
@@ -75,7 +78,7 @@ int gs_py_set_item(PyObject *self, PyObject *key, PyObject *value);
 
 /* --- operand.c --- */
 
-/* What keeps an operand's host memory alive. Clear `owner` afterwards, even after a failure. */
+/* Keeps an operand's host memory alive. Release `owner` afterwards, even after a failure. */
 typedef struct {
     PyObject *owner;
     union {
@@ -85,19 +88,20 @@ typedef struct {
     } scalar;
 } gs_py_holder;
 
-/* An Array, a Python scalar, or anything that asarray takes. A list must fit `dtype`, unless that
- * is GS_NO_DTYPE. */
+/* Reads an Array, a Python scalar, or anything that asarray accepts. The values of a list must fit
+ * in `dtype`, unless that is GS_NO_DTYPE. */
 bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dtype,
                         gs_operand *operand, gs_py_holder *holder);
 
-/* 1 if an operator should take the object on, 0 if it should leave it to the object, or -1. */
+/* Returns 1 if an Array's operator should handle the object, 0 if it should return NotImplemented,
+ * and -1 on error. */
 int gs_py_is_operand(const gs_py_state *state, PyObject *object);
 
 /* --- elementwise.c --- */
 
 extern PyMethodDef gs_py_elementwise_functions[];
 
-/* BINARY(slot, operation), and likewise UNARY */
+/* BINARY(number slot, operation) and UNARY(number slot, operation) */
 #define GS_PY_OPERATORS(BINARY, UNARY)                                                             \
     BINARY(add, add)                                                                               \
     BINARY(subtract, subtract)                                                                     \

@@ -1,9 +1,10 @@
-/* An Array's elements on the host: copies, snapshots, loans and scalars. */
+/* Exports an Array's elements to the host: copies, read-only snapshots, host_view() and Python
+ * scalars. */
 #include "python/array.h"
 
 #include "array/transfer.h"
 
-static PyObject *download(PyObject *self, bool may_stop) {
+static PyObject *download(PyObject *self, bool is_interruptible) {
     const gs_array *array = gs_py_elements(self);
     PyObject *result = array ? gs_py_new_ndarray(array->dtype, &array->shape) : NULL;
     if (!result)
@@ -11,7 +12,7 @@ static PyObject *download(PyObject *self, bool may_stop) {
     void *data = gs_py_data(result);
     gs_py_call call;
     gs_call *core = gs_py_begin(&call);
-    if (!may_stop)
+    if (!is_interruptible)
         core->should_stop = NULL;
     gs_status status = gs_array_download(array, data, core);
     return gs_py_result(&call, status, gs_py_state_of(self), result);
@@ -21,9 +22,9 @@ PyObject *gs_py_to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return download(self, true);
 }
 
-/* A read-only host copy. Exports share it until the next write, and it goes with the last of them.
- */
-static PyObject *take_snapshot(PyObject *self, bool may_stop) {
+/* Returns a read-only host copy. Exports share one copy until the next write, and it is freed with
+ * the last of them. */
+static PyObject *take_snapshot(PyObject *self, bool is_interruptible) {
     gs_py_array *object = (gs_py_array *)self;
     if (!gs_py_elements(self))
         return NULL;
@@ -33,7 +34,7 @@ static PyObject *take_snapshot(PyObject *self, bool may_stop) {
     if (snapshot != Py_None)
         return snapshot;
     Py_DECREF(snapshot);
-    snapshot = download(self, may_stop);
+    snapshot = download(self, is_interruptible);
     if (!snapshot)
         return NULL;
     PyArray_CLEARFLAGS((PyArrayObject *)snapshot, NPY_ARRAY_WRITEABLE);
@@ -53,14 +54,16 @@ int gs_py_get_buffer(PyObject *self, Py_buffer *view, int flags) {
                                            "writable copy, and host_view() writes back");
         return -1;
     }
-    /* Ctrl-C waits: NumPy would hide a KeyboardInterrupt from here, and copy again. */
+    /* Not interruptible, because NumPy would swallow a KeyboardInterrupt from here and copy
+     * again. */
     PyObject *snapshot = take_snapshot(self, false);
     int result = snapshot ? PyObject_GetBuffer(snapshot, view, flags) : -1;
     Py_XDECREF(snapshot);
     return result;
 }
 
-/* NumPy tries the buffer protocol first and hides its errors. They come out here. */
+/* Implements __array__. NumPy tries the buffer protocol first and hides its errors, so they surface
+ * here. */
 PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"dtype", "copy", NULL};
     PyObject *dtype = Py_None, *wants_copy = Py_None;
@@ -70,13 +73,15 @@ PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keyw
     PyObject *values = wants_copy == Py_True ? download(self, true) : take_snapshot(self, true);
     if (!values)
         return NULL;
-    /* A view, so that the shared snapshot cannot be made writable through the result. */
+    /* Return a view, so that the shared snapshot cannot be made writable through the result. */
     PyObject *result = dtype == Py_None ? PyObject_CallMethod(values, "view", NULL)
                                         : PyObject_CallMethod(values, "astype", "(O)", dtype);
     Py_DECREF(values);
     return result;
 }
 
+/* Begins a host_view() block. The Array cannot be used until gs_py_take_back stores `values` in
+ * it. */
 PyObject *gs_py_lend(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const gs_array *array;
     PyObject *values;
@@ -100,7 +105,7 @@ PyObject *gs_py_take_back(PyObject *module, PyObject *arguments) {
         return Py_NewRef(Py_None);
     gs_py_call call;
     gs_call *core = gs_py_begin(&call);
-    core->should_stop = NULL; /* Ctrl-C waits, or it would leave half of the changes stored */
+    core->should_stop = NULL; /* an interrupt would leave only some of the changes stored */
     gs_status status = gs_array_assign(gs_py_layout(self), &operand, core);
     gs_py_layout(self)->storage->borrower = NULL;
     return gs_py_end(&call, status, state) ? Py_NewRef(Py_None) : NULL;

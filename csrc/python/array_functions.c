@@ -1,5 +1,5 @@
-/* The core's array functions, for the Python that reads users' arguments. Nothing that is passed
- * here can reach memory outside an array. */
+/* The core's array functions, which gpustat's Python code calls after it has parsed the user's
+ * arguments. No argument can make them access memory outside an array. */
 #include "python/array.h"
 
 #include "array/indexed.h"
@@ -10,12 +10,12 @@
 #include "array/view.h"
 #include "base/size.h"
 
-static PyObject *refuse(const char *message) {
+static PyObject *value_error(const char *message) {
     PyErr_SetString(PyExc_ValueError, message);
     return NULL;
 }
 
-/* Reads a tuple with an integer for each axis. Gives their number, or -1. */
+/* Reads a tuple with an integer for each axis. Returns their number, or -1 on error. */
 static int read_by_axis(PyObject *tuple, ptrdiff_t *values) {
     if (!PyTuple_Check(tuple)) {
         PyErr_Format(PyExc_TypeError, "expected a tuple, not %R", (PyObject *)Py_TYPE(tuple));
@@ -38,7 +38,7 @@ static int to_shape(PyObject *tuple, void *address) {
         if (extents[axis] < 0 || extents[axis] == PY_SSIZE_T_MAX) {
             PyErr_Format(extents[axis] < 0 ? PyExc_ValueError : PyExc_MemoryError,
                          "shape %R has %s length", tuple,
-                         extents[axis] < 0 ? "a negative" : "too great a");
+                         extents[axis] < 0 ? "a negative" : "too large a");
             return false;
         }
         shape->extent[axis] = (size_t)extents[axis];
@@ -47,9 +47,10 @@ static int to_shape(PyObject *tuple, void *address) {
 }
 
 static int to_statistic(PyObject *name, void *statistic) {
-    for (gs_statistic each = 0; each < GS_STATISTIC_COUNT && PyUnicode_Check(name); each++)
-        if (PyUnicode_CompareWithASCIIString(name, gs_statistics[each].name) == 0) {
-            *(gs_statistic *)statistic = each;
+    for (gs_statistic candidate = 0; candidate < GS_STATISTIC_COUNT && PyUnicode_Check(name);
+         candidate++)
+        if (PyUnicode_CompareWithASCIIString(name, gs_statistics[candidate].name) == 0) {
+            *(gs_statistic *)statistic = candidate;
             return true;
         }
     PyErr_Format(PyExc_ValueError, "there is no statistic %R", name);
@@ -75,7 +76,7 @@ static PyObject *array_from_numpy(PyObject *module, PyObject *arguments) {
     gs_py_call call;
     gs_status status =
         gs_array_from_host(&array, device->device, dtype, &source, gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, state);
+    return gs_py_end_with_array(&call, status, &array, state);
 }
 
 static PyObject *copy(PyObject *module, PyObject *arguments) {
@@ -101,7 +102,7 @@ static PyObject *empty(PyObject *module, PyObject *arguments) {
     gs_py_call call;
     gs_status status =
         gs_array_create(&array, device->device, dtype, &shape, NULL, gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, state);
+    return gs_py_end_with_array(&call, status, &array, state);
 }
 
 static PyObject *sequence(PyObject *module, PyObject *arguments) {
@@ -114,8 +115,8 @@ static PyObject *sequence(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&iKO", gs_py_to_elements, &target, &kind, &seed, &pair) ||
         !gs_py_run(pair, "shift and scale", 2, &run))
         return NULL;
-    if (kind < GS_RAMP || kind > GS_NORMAL || target->offset != 0 || !gs_view_is_packed(target))
-        return refuse("a sequence needs a known kind and a new Array");
+    if (kind < GS_ARANGE || kind > GS_NORMAL || target->offset != 0 || !gs_view_is_packed(target))
+        return value_error("a sequence needs a known kind and a new Array");
     gs_py_call call;
     gs_status status = gs_fill_sequence(
         target, &(gs_sequence){kind, seed, run, gs_run_from(run, 1)}, gs_py_begin(&call));
@@ -129,19 +130,20 @@ static PyObject *view(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "OO&O|p", &self, to_shape, &shape, &strides, &read_only) ||
         !gs_py_elements(self))
         return NULL;
-    gs_array seen = *gs_py_layout(self);
-    seen.shape = shape;
-    seen.read_only |= read_only;
-    if (read_by_axis(strides, seen.stride) != shape.dimensions)
-        return PyErr_Occurred() ? NULL : refuse("a view needs a stride for each axis");
-    size_t size = gs_dtypes[seen.dtype].size;
+    gs_array new_view = *gs_py_layout(self);
+    new_view.shape = shape;
+    new_view.read_only |= read_only;
+    if (read_by_axis(strides, new_view.stride) != shape.dimensions)
+        return PyErr_Occurred() ? NULL : value_error("a view needs a stride for each axis");
+    size_t size = gs_dtypes[new_view.dtype].size;
     for (int axis = 0; axis < shape.dimensions; axis++)
-        seen.stride[axis] = gs_array_size(&seen) ? seen.stride[axis] / (ptrdiff_t)size : 0;
-    if (gs_size_product(gs_array_size(&seen), size) > PTRDIFF_MAX)
+        new_view.stride[axis] =
+            gs_array_size(&new_view) ? new_view.stride[axis] / (ptrdiff_t)size : 0;
+    if (gs_size_product(gs_array_size(&new_view), size) > PTRDIFF_MAX)
         return PyErr_Format(PyExc_ValueError, "shape %s has too many elements",
                             gs_shape_describe(&shape).text);
-    return gs_view_is_inside(&seen) ? gs_py_wrap_view(self, &seen)
-                                    : refuse("the view reaches outside its Array");
+    return gs_view_is_in_bounds(&new_view) ? gs_py_wrap_view(self, &new_view)
+                                           : value_error("the view reaches outside its Array");
 }
 
 static PyObject *reshape(PyObject *module, PyObject *arguments) {
@@ -155,7 +157,7 @@ static PyObject *reshape(PyObject *module, PyObject *arguments) {
     gs_array array;
     gs_py_call call;
     gs_status status = gs_array_reshape(&array, source, &shape, gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, PyModule_GetState(module));
+    return gs_py_end_with_array(&call, status, &array, PyModule_GetState(module));
 }
 
 static PyObject *common_device(PyObject *module, PyObject *arrays) {
@@ -165,7 +167,7 @@ static PyObject *common_device(PyObject *module, PyObject *arrays) {
     for (Py_ssize_t i = 0; i < PyTuple_Size(arrays); i++) {
         PyObject *item = PyTuple_GetItem(arrays, i);
         if (gs_py_is_array(item) &&
-            gs_join_devices(&device, gs_array_device(gs_py_layout(item)), &call) != GS_OK)
+            gs_common_device(&device, gs_array_device(gs_py_layout(item)), &call) != GS_OK)
             return PyErr_Format(state->device_error, "%s", call.message);
     }
     return device ? gs_py_wrap_device(state, device) : Py_NewRef(Py_None);
@@ -180,15 +182,15 @@ static PyObject *reduce(PyObject *module, PyObject *arguments) {
                           &reduction.statistic, &axes, &keep_axes, gs_py_to_optional_dtype,
                           &reduction.dtype, &skip_nan, &reduction.ddof))
         return NULL;
-    if (gs_gives_count(reduction.statistic) && reduction.dtype != GS_NO_DTYPE)
-        return refuse("this statistic takes no dtype");
+    if (gs_is_count_or_bool(reduction.statistic) && reduction.dtype != GS_NO_DTYPE)
+        return value_error("this statistic takes no dtype");
     reduction.axes = axes;
     reduction.keep_axes = keep_axes;
     reduction.skip_nan = skip_nan;
     gs_array array;
     gs_py_call call;
     gs_status status = gs_reduce(&array, source, &reduction, gs_py_begin(&call));
-    return gs_py_as_scalar(gs_py_adopt(&call, status, &array, PyModule_GetState(module)));
+    return gs_py_as_scalar(gs_py_end_with_array(&call, status, &array, PyModule_GetState(module)));
 }
 
 static PyObject *scan(PyObject *module, PyObject *arguments) {
@@ -201,68 +203,69 @@ static PyObject *scan(PyObject *module, PyObject *arguments) {
                           &skip_nan))
         return NULL;
     if (axis < 0 || axis >= source->shape.dimensions ||
-        gs_statistics[statistic].fold > GS_FOLD_FINE_SUM)
-        return refuse("there is no such scan");
+        gs_statistics[statistic].fold > GS_FOLD_COMPENSATED_SUM)
+        return value_error("there is no such scan");
     gs_array array;
     gs_py_call call;
-    gs_status status = gs_scan(&array, source,
-                               &(gs_scanning){statistic, axis, dtype, reverse, exclusive, skip_nan},
-                               gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, PyModule_GetState(module));
+    gs_status status = gs_scan(
+        &array, source, &(gs_scan_options){statistic, axis, dtype, reverse, exclusive, skip_nan},
+        gs_py_begin(&call));
+    return gs_py_end_with_array(&call, status, &array, PyModule_GetState(module));
 }
 
-static bool check_picking(const gs_array *array, const gs_picking *picking) {
-    bool is_sound = picking->positions->dtype == GS_INT64 &&
-                    gs_array_device(picking->positions) == gs_array_device(array) &&
-                    picking->axes >= 0 && picking->place >= 0 &&
-                    picking->axes <= array->shape.dimensions - picking->place;
-    return is_sound || refuse("these positions do not suit the Array");
+static bool check_indexer(const gs_array *array, const gs_indexer *indexer) {
+    bool is_valid = indexer->positions->dtype == GS_INT64 &&
+                    gs_array_device(indexer->positions) == gs_array_device(array) &&
+                    indexer->axes >= 0 && indexer->result_axis >= 0 &&
+                    indexer->axes <= array->shape.dimensions - indexer->result_axis;
+    return is_valid || value_error("the positions' dtype, device or axes do not match the Array");
 }
 
 static PyObject *take(PyObject *module, PyObject *arguments) {
     const gs_array *source;
-    gs_picking picking = {0};
+    gs_indexer indexer = {0};
     if (!PyArg_ParseTuple(arguments, "O&O&ii", gs_py_to_elements, &source, gs_py_to_elements,
-                          &picking.positions, &picking.axes, &picking.place) ||
-        !check_picking(source, &picking))
+                          &indexer.positions, &indexer.axes, &indexer.result_axis) ||
+        !check_indexer(source, &indexer))
         return NULL;
     gs_array array;
     gs_py_call call;
-    gs_status status = gs_take(&array, source, &picking, gs_py_begin(&call));
-    return gs_py_as_scalar(gs_py_adopt(&call, status, &array, PyModule_GetState(module)));
+    gs_status status = gs_take(&array, source, &indexer, gs_py_begin(&call));
+    return gs_py_as_scalar(gs_py_end_with_array(&call, status, &array, PyModule_GetState(module)));
 }
 
 static PyObject *put(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
     const gs_array *target;
-    gs_picking picking;
+    gs_indexer indexer;
     int unique;
     PyObject *values;
     if (!PyArg_ParseTuple(arguments, "O&O&iipO", gs_py_to_elements, &target, gs_py_to_elements,
-                          &picking.positions, &picking.axes, &picking.place, &unique, &values) ||
-        !check_picking(target, &picking))
+                          &indexer.positions, &indexer.axes, &indexer.result_axis, &unique,
+                          &values) ||
+        !check_indexer(target, &indexer))
         return NULL;
-    picking.unique = unique;
+    indexer.unique = unique;
     gs_operand operand;
     gs_py_holder holder;
-    bool done = gs_py_read_operand(state, values, target->dtype, &operand, &holder);
-    if (done) {
+    bool succeeded = gs_py_read_operand(state, values, target->dtype, &operand, &holder);
+    if (succeeded) {
         gs_py_call call;
-        gs_status status = gs_put(target, &picking, &operand, gs_py_begin(&call));
-        done = gs_py_end(&call, status, state);
+        gs_status status = gs_put(target, &indexer, &operand, gs_py_begin(&call));
+        succeeded = gs_py_end(&call, status, state);
     }
     Py_XDECREF(holder.owner);
-    return done ? Py_NewRef(Py_None) : NULL;
+    return succeeded ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *find_true(PyObject *module, PyObject *object) {
     const gs_array *mask = gs_py_elements(object);
     if (!mask || mask->dtype != GS_BOOL)
-        return mask ? refuse("a mask must be of bool") : NULL;
+        return mask ? value_error("a mask must be of bool") : NULL;
     gs_array array;
     gs_py_call call;
     gs_status status = gs_find_true(&array, mask, gs_py_begin(&call));
-    return gs_py_adopt(&call, status, &array, PyModule_GetState(module));
+    return gs_py_end_with_array(&call, status, &array, PyModule_GetState(module));
 }
 
 PyMethodDef gs_py_array_functions[] = {{"storable_dtype", storable_dtype, METH_O, NULL},

@@ -1,4 +1,4 @@
-/* Indexing by integers, slices, None and Ellipsis. Any other key is read in Python. */
+/* Basic indexing: integers, slices, None and Ellipsis. Any other key is handled in Python. */
 #include "python/array.h"
 
 static bool is_integer(PyObject *item) {
@@ -79,8 +79,8 @@ static bool find_view(gs_array *view, const gs_array *array, const basic_key *ke
         if (item == Py_None)
             add_axis(view, 1, 0);
         else if (item == Py_Ellipsis)
-            for (Py_ssize_t left = dimensions - key->integers - key->slices; left > 0;
-                 left--, axis++)
+            for (Py_ssize_t remaining = dimensions - key->integers - key->slices; remaining > 0;
+                 remaining--, axis++)
                 add_axis(view, array->shape.extent[axis], array->stride[axis]);
         else if (!index_axis(view, array, axis++, item))
             return false;
@@ -98,7 +98,8 @@ PyObject *gs_py_get_item(PyObject *self, PyObject *object) {
     gs_array view;
     if (!gs_py_elements(self) || !find_view(&view, gs_py_layout(self), &key))
         return NULL;
-    /* One element is a copy, as NumPy's scalar is, so that a[i], a[j] = a[j], a[i] swaps. */
+    /* A single element is copied, like a NumPy scalar, so that a[i], a[j] = a[j], a[i] swaps
+     * them. */
     if (view.shape.dimensions == 0 && key.ellipses == 0)
         return gs_py_as_scalar(gs_py_copy_array(state, &view, gs_array_device(&view), view.dtype));
     return gs_py_wrap_view(self, &view);
@@ -107,14 +108,14 @@ PyObject *gs_py_get_item(PyObject *self, PyObject *object) {
 static bool assign(const gs_py_state *state, const gs_array *view, PyObject *value) {
     gs_operand operand;
     gs_py_holder holder;
-    bool done = gs_py_read_operand(state, value, view->dtype, &operand, &holder);
-    if (done) {
+    bool succeeded = gs_py_read_operand(state, value, view->dtype, &operand, &holder);
+    if (succeeded) {
         gs_py_call call;
         gs_status status = gs_array_assign(view, &operand, gs_py_begin(&call));
-        done = gs_py_end(&call, status, state);
+        succeeded = gs_py_end(&call, status, state);
     }
     Py_XDECREF(holder.owner);
-    return done;
+    return succeeded;
 }
 
 int gs_py_set_item(PyObject *self, PyObject *object, PyObject *value) {

@@ -1,4 +1,4 @@
-/* What the files of the extension module share. Include this first. */
+/* Declarations shared by the files of the extension module. Include this header first. */
 #ifndef GS_PYTHON_BINDING_H
 #define GS_PYTHON_BINDING_H
 
@@ -19,11 +19,11 @@
 typedef struct {
     PyTypeObject *device_type, *array_type, *glm_type, *sampler_type, *car_type;
     PyObject *device_error, *linalg_error;
-    PyObject *devices; /* by spec, so that each device has one object */
-    PyObject *methods; /* gpustat._api.methods, once it has been needed */
+    PyObject *devices; /* a dict keyed by spec, so that each device has one object */
+    PyObject *methods; /* gpustat._api.methods, imported on first use */
 } gs_py_state;
 
-/* The types cannot be subclassed, so an object's own type leads to the module. */
+/* The types cannot be subclassed, so an object's type always belongs to this module. */
 static inline gs_py_state *gs_py_state_of(PyObject *object) {
     return PyType_GetModuleState(Py_TYPE(object));
 }
@@ -36,8 +36,8 @@ static inline gs_py_state *gs_py_state_of(PyObject *object) {
 /* The last step of every tp_dealloc. */
 void gs_py_free(PyObject *object);
 
-/* A borrowed value. NULL comes with an exception unless the name is simply absent, whereas
- * PyDict_GetItemString would take a MemoryError for absence. */
+/* Returns a borrowed reference, or NULL. An exception is set unless the name is merely absent.
+ * PyDict_GetItemString would mistake a MemoryError for absence. */
 PyObject *gs_py_look_up(PyObject *dict, const char *name);
 
 /* --- call.c: running the core without the GIL --- */
@@ -47,47 +47,50 @@ typedef struct {
     PyThreadState *thread;
 } gs_py_call;
 
-/* Releases the GIL. The core's polls take it back briefly to run signal handlers. */
+/* Releases the GIL. Each poll in the core reacquires it briefly to run signal handlers. */
 gs_call *gs_py_begin(gs_py_call *call);
 
-/* Takes the GIL back. False, with an exception set, unless the status is GS_OK. */
+/* Reacquires the GIL. Returns false, with an exception set, unless the status is GS_OK. */
 bool gs_py_end(gs_py_call *call, gs_status status, const gs_py_state *state);
 
-/* The same, and gives `result`, or drops it and gives NULL. */
+/* Like gs_py_end. Returns `result` on success. On failure, releases it and returns NULL. */
 PyObject *gs_py_result(gs_py_call *call, gs_status status, const gs_py_state *state,
                        PyObject *result);
 
-/* --- numpy.c: NumPy's arrays in the core's terms. False or NULL means an exception. --- */
+/* --- numpy.c: views of NumPy arrays. False or NULL means that an exception is set. --- */
 
-/* `object` must be an ndarray, and outlast the view. `name` is for messages. */
+/* `object` must be an ndarray, and must outlive the view. `name` is used in messages. */
 bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view);
 
-/* The same for an ndarray of exactly `length` elements in one dimension. */
+/* The same for a 1-D ndarray of exactly `length` elements. */
 bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run);
 
-/* The elements of an ndarray that has `count` of them, of that type, aligned and in C order. */
+/* Returns the data of an ndarray, which must have `count` elements of that dtype, aligned and in C
+ * order. */
 const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, size_t count);
 
-/* The same, copied into an arena. This is for elements that are checked and later trusted: Python
- * code can write to an ndarray whenever the GIL is free, and from any callback. */
+/* Like gs_py_packed, but copies the data into an arena. Use it for data that is validated once and
+ * then trusted. Python code can modify an ndarray whenever the GIL is released, and from any
+ * callback. */
 const void *gs_py_private(PyObject *object, const char *name, gs_dtype dtype, size_t count,
                           gs_arena *arena);
 
-/* The length of an ndarray's first axis, or 0 for anything else. A subclass's len() may lie. */
+/* The length of an ndarray's first axis, or 0 for any other object. It avoids len(), which a
+ * subclass can override. */
 size_t gs_py_row_count(PyObject *object);
 
-/* False, with no exception, for a type that the core cannot read. */
+/* Returns false, without an exception, for a dtype that the core cannot read. */
 bool gs_py_find_dtype(PyArray_Descr *description, gs_dtype *dtype);
 
-/* Converters to a gs_dtype, for anything that numpy.dtype takes, if it names a type that can be
- * stored. The second also takes None, for GS_NO_DTYPE. */
+/* PyArg_ParseTuple converters to a gs_dtype. They accept anything that numpy.dtype does, if it
+ * names a storable type. The second also converts None to GS_NO_DTYPE. */
 int gs_py_to_dtype(PyObject *object, void *dtype);
 int gs_py_to_optional_dtype(PyObject *object, void *dtype);
 
 PyObject *gs_py_numpy_dtype(gs_dtype dtype);
 PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape);
 
-/* A dict of an ndarray's first `count` rows. */
+/* Returns a dict that maps each of `count` names to the corresponding row of an ndarray. */
 PyObject *gs_py_name_rows(PyObject *ndarray, const char *const *names, int count);
 
 static inline void *gs_py_data(PyObject *ndarray) {

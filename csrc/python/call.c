@@ -1,3 +1,4 @@
+/* Runs a call into the core without the GIL, and turns its status into a Python exception. */
 #include "python/threads.h"
 
 static bool should_stop(void *context) {

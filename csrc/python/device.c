@@ -9,9 +9,9 @@ static gs_device *device_of(PyObject *self) {
 }
 
 PyObject *gs_py_wrap_device(const gs_py_state *state, gs_device *device) {
-    PyObject *known = gs_py_look_up(state->devices, device->spec);
-    if (known || PyErr_Occurred())
-        return Py_XNewRef(known);
+    PyObject *existing = gs_py_look_up(state->devices, device->spec);
+    if (existing || PyErr_Occurred())
+        return Py_XNewRef(existing);
     PyObject *self = PyType_GenericAlloc(state->device_type, 0);
     if (!self)
         return NULL;
@@ -31,18 +31,18 @@ PyObject *gs_py_cpu_device(PyObject *module, PyObject *Py_UNUSED(unused)) {
 
 PyObject *gs_py_opencl_devices(PyObject *module, PyObject *Py_UNUSED(unused)) {
     const gs_py_state *state = PyModule_GetState(module);
-    const gs_opencl_devices *found;
+    const gs_opencl_devices *listing;
     gs_py_call call;
-    gs_status status = gs_find_opencl_devices(&found, gs_py_begin(&call));
+    gs_status status = gs_find_opencl_devices(&listing, gs_py_begin(&call));
     if (!gs_py_end(&call, status, state))
         return NULL;
-    PyObject *devices = PyList_New((Py_ssize_t)found->count);
-    for (size_t i = 0; devices && i < found->count; i++) {
-        PyObject *device = gs_py_wrap_device(state, found->devices[i]);
+    PyObject *devices = PyList_New((Py_ssize_t)listing->count);
+    for (size_t i = 0; devices && i < listing->count; i++) {
+        PyObject *device = gs_py_wrap_device(state, listing->devices[i]);
         if (!device || PyList_SetItem(devices, (Py_ssize_t)i, device) < 0)
             Py_CLEAR(devices);
     }
-    return Py_BuildValue("NN", devices, PyBool_FromLong(found->has_loader));
+    return Py_BuildValue("NN", devices, PyBool_FromLong(listing->has_loader));
 }
 
 PyObject *gs_py_bar_opencl_in_children(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
@@ -54,7 +54,8 @@ PyObject *gs_py_is_opencl_barred(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
     return PyBool_FromLong(gs_cl_forked());
 }
 
-/* The closure is the text's offset in gs_device. Drivers promise no encoding. */
+/* The closure is the string's offset in gs_device. Drivers guarantee no encoding, and "%s" replaces
+ * invalid UTF-8. */
 static PyObject *get_text(PyObject *self, void *offset) {
     return PyUnicode_FromFormat("%s", (const char *)device_of(self) + (size_t)offset);
 }
@@ -97,7 +98,7 @@ static PyObject *trim(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return Py_NewRef(Py_None);
 }
 
-/* A device pickles and copies as its spec. */
+/* A device is pickled and copied as its spec. */
 static PyObject *reduce_for_pickle(PyObject *self, PyObject *Py_UNUSED(unused)) {
     PyObject *module = PyImport_ImportModule("gpustat");
     PyObject *find = module ? PyObject_GetAttrString(module, "device") : NULL;
@@ -105,11 +106,11 @@ static PyObject *reduce_for_pickle(PyObject *self, PyObject *Py_UNUSED(unused)) 
     return Py_BuildValue("N(s)", find, device_of(self)->spec);
 }
 
-static PyObject *represent(PyObject *self) {
+static PyObject *device_repr(PyObject *self) {
     return PyUnicode_FromFormat("<Device %s: %s>", device_of(self)->spec, device_of(self)->name);
 }
 
-static PyObject *describe(PyObject *self) {
+static PyObject *device_str(PyObject *self) {
     return PyUnicode_FromFormat("%s (%s)", device_of(self)->spec, device_of(self)->name);
 }
 
@@ -140,8 +141,8 @@ static PyMethodDef methods[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc, "Where arrays live and models run. Get one from gpustat.device()."},
     {Py_tp_dealloc, gs_py_free},
-    {Py_tp_repr, represent},
-    {Py_tp_str, describe},
+    {Py_tp_repr, device_repr},
+    {Py_tp_str, device_str},
     {Py_tp_getset, attributes},
     {Py_tp_methods, methods},
     {0}};

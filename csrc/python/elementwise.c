@@ -11,7 +11,7 @@ static PyObject *run(const gs_py_state *state, gs_operation operation, const gs_
     if (!out) {
         gs_array result;
         gs_status status = gs_apply(&result, operation, operands, dtype, gs_py_begin(&call));
-        return gs_py_as_scalar(gs_py_adopt(&call, status, &result, state));
+        return gs_py_as_scalar(gs_py_end_with_array(&call, status, &result, state));
     }
     const gs_array *target = gs_py_elements(out);
     if (!target)

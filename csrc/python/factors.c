@@ -1,115 +1,117 @@
-/* Factorisations and solves. Each function gives a tuple of Arrays. */
+/* Bindings of the factorisations and solves. Each function returns a tuple of Arrays. */
 #include "python/linalg.h"
 
 #include "linalg/linalg.h"
 
-enum { SCALAR = GS_NO_ROWS | GS_NO_COLUMNS };
+enum { SCALAR = GS_DROP_ROW_AXIS | GS_DROP_COLUMN_AXIS };
 
-/* The arguments of every routine here: one Array or two, and then its options. */
+/* The arguments of a routine: one or two Arrays, followed by its options. */
 typedef struct {
     gs_py_routine routine;
     gs_workspace *w;
     gs_matrix a, b;
-    int b_dropped; /* the axis that a solution lacks, if b is a vector */
+    int b_dropped; /* the axis to drop from the solution if b is a vector */
     int options[4];
-    double number; /* the last argument, if it is a real one */
+    double real_argument; /* the last argument, if it is a float */
 } request;
 
-static void give(request *r, gs_matrix result, int dropped) {
-    gs_py_routine_give(&r->routine, result, dropped);
+static void add_result(request *r, gs_matrix result, int dropped) {
+    gs_py_routine_add_result(&r->routine, result, dropped);
 }
 
-static void check_sides(request *r) {
-    gs_stacks_check_fit(&r->routine.stacks, r->a.rows, r->b.rows);
+static void check_rhs(request *r) {
+    gs_stacks_check_dims(&r->routine.stacks, r->a.rows, r->b.rows);
 }
 
-/* Options: lower, transposed, on the right, with a unit diagonal. A vector on the left is a row. */
+/* Options: lower, transposed, on the right, unit diagonal. If the triangle is on the right, a
+ * vector b is a row. */
 static gs_matrix apply_triangle(request *r, gs_matrix (*apply)(gs_workspace *, gs_triangle,
-                                                               gs_position, gs_matrix)) {
+                                                               gs_triangle_side, gs_matrix)) {
     gs_triangle t = {r->a, r->options[0] ? GS_LOWER : GS_UPPER,
-                     r->options[3] ? GS_UNIT : GS_AS_STORED};
-    gs_position position = {r->options[1], r->options[2]};
-    bool is_row = position.is_on_right && r->b_dropped;
+                     r->options[3] ? GS_UNIT : GS_NON_UNIT};
+    gs_triangle_side side = {r->options[1], r->options[2]};
+    bool is_row = side.is_on_right && r->b_dropped;
     gs_matrix b = gs_turned(r->b, is_row);
-    gs_stacks_check_fit(&r->routine.stacks, r->a.rows, position.is_on_right ? b.columns : b.rows);
-    return gs_turned(apply(r->w, t, position, b), is_row);
+    gs_stacks_check_dims(&r->routine.stacks, r->a.rows, side.is_on_right ? b.columns : b.rows);
+    return gs_turned(apply(r->w, t, side, b), is_row);
 }
 
 static void solve_triangular(request *r) {
-    give(r, apply_triangle(r, gs_solve_triangular), r->b_dropped);
+    add_result(r, apply_triangle(r, gs_solve_triangular), r->b_dropped);
 }
 
 static void multiply_triangular(request *r) {
     gs_matrix x = apply_triangle(r, gs_multiply_triangular);
-    if (r->number != 1)
-        gs_combine(r->w, x, x, GS_OP_multiply, gs_send(r->w, &r->number, x.dtype, 1, 1, 1));
-    gs_py_routine_give_as(&r->routine, x, r->routine.stacks.result, r->b_dropped);
+    if (r->real_argument != 1)
+        gs_combine(r->w, x, x, GS_OP_multiply, gs_send(r->w, &r->real_argument, x.dtype, 1, 1, 1));
+    gs_py_routine_add_result_as(&r->routine, x, r->routine.stacks.result, r->b_dropped);
 }
 
-/* The option of these three: upper. */
+/* The next three routines have one option: upper. */
 static void cholesky(request *r) {
-    give(r, gs_cholesky_factor(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER), 0);
+    add_result(r, gs_cholesky_factor(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER), 0);
 }
 
 static void cho_solve(request *r) {
-    check_sides(r);
-    give(r, gs_solve_cholesky(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER, r->b), r->b_dropped);
+    check_rhs(r);
+    add_result(r, gs_solve_cholesky(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER, r->b),
+               r->b_dropped);
 }
 
 static void cho_inverse(request *r) {
-    give(r, gs_invert_cholesky(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER), 0);
+    add_result(r, gs_invert_cholesky(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER), 0);
 }
 
-/* Options: P as indices, P multiplied into L. */
+/* Options: return P as indices, multiply P into L. */
 static void lu(request *r) {
     gs_workspace *w = r->w;
     gs_lu_factors f = gs_lu(w, r->a);
-    size_t steps = gs_shorter_side(r->a), rows = r->a.rows;
-    gs_matrix places = gs_inverse_order(w, f.order);
+    size_t steps = gs_min_dim(r->a), rows = r->a.rows;
+    gs_matrix inverse_order = gs_inverse_permutation(w, f.order);
     gs_matrix l =
         gs_arranged(w, gs_columns(f.factors, 0, steps), (gs_arrangement){GS_LOWER, .unit = true});
-    gs_arrangement by_places = {.order = &places};
+    gs_arrangement unpermute = {.order = &inverse_order};
     if (r->options[1])
-        l = gs_arranged(w, l, by_places);
+        l = gs_arranged(w, l, unpermute);
     else if (r->options[0])
-        gs_py_routine_give_as(&r->routine, places, GS_INT32, GS_NO_COLUMNS);
+        gs_py_routine_add_result_as(&r->routine, inverse_order, GS_INT32, GS_DROP_COLUMN_AXIS);
     else
-        give(r, gs_arranged(w, gs_identity(w, r->a.count, rows, rows), by_places), 0);
-    give(r, l, 0);
-    give(r, gs_part_of(w, gs_rows(f.factors, 0, steps), GS_UPPER), 0);
+        add_result(r, gs_arranged(w, gs_identity(w, r->a.count, rows, rows), unpermute), 0);
+    add_result(r, l, 0);
+    add_result(r, gs_part_of(w, gs_rows(f.factors, 0, steps), GS_UPPER), 0);
 }
 
 static void solve(request *r) {
-    check_sides(r);
-    give(r, gs_solve_system(r->w, r->a, r->b), r->b_dropped);
+    check_rhs(r);
+    add_result(r, gs_solve_system(r->w, r->a, r->b), r->b_dropped);
 }
 
-/* It gives nothing if refinement stalls. */
+/* Returns an empty tuple if the refinement stalls. */
 static void solve_refined(request *r) {
-    check_sides(r);
+    check_rhs(r);
     gs_matrix x;
     if (r->w->dtype == GS_FLOAT64 && gs_solve_refined(r->w, r->a, r->b, &x))
-        give(r, x, r->b_dropped);
+        add_result(r, x, r->b_dropped);
 }
 
 static void inv(request *r) {
-    give(r, gs_inverse(r->w, r->a), 0);
+    add_result(r, gs_inverse(r->w, r->a), 0);
 }
 
 /* A determinant that overflows is infinite, as in NumPy. */
 static void determinants(request *r) {
-    gs_matrix all = gs_determinants(r->w, r->a);
+    gs_matrix results = gs_determinants(r->w, r->a);
     for (size_t i = 0; i < 3; i++)
-        gs_py_routine_give_as(&r->routine, gs_part_of(r->w, gs_rows(all, i, 1), GS_WHOLE),
-                              r->routine.stacks.result, SCALAR);
+        gs_py_routine_add_result_as(&r->routine, gs_part_of(r->w, gs_rows(results, i, 1), GS_WHOLE),
+                                    r->routine.stacks.result, SCALAR);
 }
 
 static void rcond(request *r) {
-    give(r, gs_reciprocal_condition(r->w, r->a), SCALAR);
+    add_result(r, gs_reciprocal_condition(r->w, r->a), SCALAR);
 }
 
 static size_t columns_for(gs_matrix a, int vectors) {
-    return vectors == GS_FULL_VECTORS ? a.rows : vectors == GS_NO_VECTORS ? 0 : gs_shorter_side(a);
+    return vectors == GS_FULL_VECTORS ? a.rows : vectors == GS_NO_VECTORS ? 0 : gs_min_dim(a);
 }
 
 /* Options: a gs_vectors for Q, pivoting. */
@@ -117,28 +119,28 @@ static void qr(request *r) {
     gs_matrix order = {0};
     gs_qr_factors f =
         gs_qr(r->w, r->a, columns_for(r->a, r->options[0]), r->options[1] ? &order : NULL);
-    give(r, f.q, 0);
-    give(r, f.r, 0);
+    add_result(r, f.q, 0);
+    add_result(r, f.r, 0);
     if (r->options[1])
-        gs_py_routine_give_as(&r->routine, order, GS_INT32, GS_NO_COLUMNS);
+        gs_py_routine_add_result_as(&r->routine, order, GS_INT32, GS_DROP_COLUMN_AXIS);
 }
 
 /* Options: vectors, upper. */
 static void eigh(request *r) {
     gs_spectrum s = gs_eigh(r->w, r->a, r->options[1] ? GS_UPPER : GS_LOWER, r->options[0]);
-    give(r, s.values, GS_NO_COLUMNS);
+    add_result(r, s.values, GS_DROP_COLUMN_AXIS);
     if (r->options[0])
-        give(r, s.left, 0);
+        add_result(r, s.left, 0);
 }
 
-/* The option: a gs_vectors. */
+/* Option: a gs_vectors. */
 static void svd(request *r) {
     gs_spectrum s = gs_svd(r->w, r->a, (gs_vectors)r->options[0]);
-    give(r, s.values, GS_NO_COLUMNS);
+    add_result(r, s.values, GS_DROP_COLUMN_AXIS);
     if (r->options[0] == GS_NO_VECTORS)
         return;
-    give(r, s.left, 0);
-    give(r, gs_transposed(s.right), 0);
+    add_result(r, s.left, 0);
+    add_result(r, gs_transposed(s.right), 0);
 }
 
 static void lstsq(request *r) {
@@ -146,16 +148,16 @@ static void lstsq(request *r) {
     if (s->stack.dimensions > 0)
         GS_STOP(r->w, GS_ERROR_LINALG, "lstsq takes no stacks, but the shapes are %s and %s",
                 gs_shape_describe(&s->a->shape).text, gs_shape_describe(&s->b->shape).text);
-    check_sides(r);
-    gs_least_squares fit = gs_lstsq(r->w, r->a, r->b, r->number);
-    give(r, fit.x, r->b_dropped);
-    give(r, fit.singular_values, GS_NO_COLUMNS);
-    gs_py_routine_give_as(&r->routine,
-                          gs_send(r->w, &(double){(double)fit.rank}, GS_INT32, 1, 1, 1), GS_INT32,
-                          SCALAR);
+    check_rhs(r);
+    gs_least_squares fit = gs_lstsq(r->w, r->a, r->b, r->real_argument);
+    add_result(r, fit.x, r->b_dropped);
+    add_result(r, fit.singular_values, GS_DROP_COLUMN_AXIS);
+    gs_py_routine_add_result_as(&r->routine,
+                                gs_send(r->w, &(double){(double)fit.rank}, GS_INT32, 1, 1, 1),
+                                GS_INT32, SCALAR);
 }
 
-/* Each is a flag or a gs_vectors. */
+/* An option is a bool or a gs_vectors. */
 static int read_option(PyObject *item) {
     long option = PyLong_AsLong(item);
     if (option >= 0 && option <= GS_FULL_VECTORS)
@@ -176,7 +178,7 @@ static bool read_arguments(PyObject *arguments, int arrays, const gs_array **ope
         if (i < arrays)
             operands[i] = gs_py_elements(item);
         else if (PyFloat_Check(item) || i - arrays == GS_COUNT(r->options))
-            r->number = PyFloat_AsDouble(item);
+            r->real_argument = PyFloat_AsDouble(item);
         else
             r->options[i - arrays] = read_option(item);
     }
@@ -184,25 +186,27 @@ static bool read_arguments(PyObject *arguments, int arrays, const gs_array **ope
 }
 
 static PyObject *serve(PyObject *module, PyObject *arguments, void (*routine)(request *),
-                       gs_needs needs, int arrays, bool is_spectral) {
-    request r = {.number = 0};
+                       gs_shape_requirement requirement, int arrays, bool device_needs_lapack) {
+    request r = {.real_argument = 0};
     const gs_array *operands[2] = {NULL, NULL};
     bool parsed = read_arguments(arguments, arrays, operands, &r);
     const gs_array *a = operands[0], *b = operands[1];
-    r.w = parsed && a ? gs_py_routine_begin(&r.routine, module, a, b, needs, is_spectral) : NULL;
+    r.w = parsed && a
+              ? gs_py_routine_begin(&r.routine, module, a, b, requirement, device_needs_lapack)
+              : NULL;
     if (!r.w)
         return NULL;
-    r.a = gs_stacks_take(&r.routine.stacks, a);
+    r.a = gs_stacks_operand(&r.routine.stacks, a);
     if (b) {
-        r.b = gs_stacks_take(&r.routine.stacks, b);
-        r.b_dropped = b->shape.dimensions == 1 ? GS_NO_COLUMNS : 0;
+        r.b = gs_stacks_operand(&r.routine.stacks, b);
+        r.b_dropped = b->shape.dimensions == 1 ? GS_DROP_COLUMN_AXIS : 0;
     }
     if (gs_workspace_ok(r.w))
         routine(&r);
     return gs_py_routine_end(&r.routine);
 }
 
-/* ENTRY(routine, what a must be, Arrays, whether a device needs LAPACK) */
+/* ENTRY(routine, required shape of a, number of Arrays, whether an OpenCL device needs LAPACK) */
 #define ROUTINES(ENTRY)                                                                            \
     ENTRY(solve_triangular, GS_SQUARE_MATRICES, 2, false)                                          \
     ENTRY(multiply_triangular, GS_SQUARE_MATRICES, 2, false)                                       \
@@ -220,9 +224,9 @@ static PyObject *serve(PyObject *module, PyObject *arguments, void (*routine)(re
     ENTRY(svd, GS_MATRICES, 1, true)                                                               \
     ENTRY(lstsq, GS_MATRICES, 2, true)
 
-#define DEFINE(routine, needs, arrays, is_spectral)                                                \
+#define DEFINE(routine, requirement, arrays, device_needs_lapack)                                  \
     static PyObject *serve_##routine(PyObject *module, PyObject *arguments) {                      \
-        return serve(module, arguments, routine, needs, arrays, is_spectral);                      \
+        return serve(module, arguments, routine, requirement, arrays, device_needs_lapack);        \
     }
 ROUTINES(DEFINE)
 
@@ -230,17 +234,18 @@ ROUTINES(DEFINE)
 static PyObject *check_vectors(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
     gs_py_device *device;
-    Py_ssize_t side;
-    int is_singular;
-    if (!PyArg_ParseTuple(arguments, "O!np", state->device_type, &device, &side, &is_singular) ||
+    Py_ssize_t dim;
+    int is_svd;
+    if (!PyArg_ParseTuple(arguments, "O!np", state->device_type, &device, &dim, &is_svd) ||
         !gs_py_load_lapack())
         return NULL;
     gs_py_call call;
     gs_status status =
-        gs_check_vectors(device->device, (size_t)side, is_singular, gs_py_begin(&call));
+        gs_check_vector_workspace(device->device, (size_t)dim, is_svd, gs_py_begin(&call));
     return gs_py_end(&call, status, state) ? Py_NewRef(Py_None) : NULL;
 }
 
-#define LIST(routine, needs, arrays, is_spectral) {#routine, serve_##routine, METH_VARARGS, NULL},
+#define LIST(routine, requirement, arrays, device_needs_lapack)                                    \
+    {#routine, serve_##routine, METH_VARARGS, NULL},
 PyMethodDef gs_py_factor_functions[] = {{"check_vectors", check_vectors, METH_VARARGS, NULL},
                                         ROUTINES(LIST){0}};

@@ -3,7 +3,7 @@
 
 #include "backend/cpu/lapack.h"
 
-/* A capsule is named by its function's signature. */
+/* A capsule's name is its function's signature, so counting its pointers counts the arguments. */
 static void *find(void *context, const char *name, bool is_blas, int arguments) {
     PyObject *const *tables = context;
     PyObject *capsule = gs_py_look_up(tables[is_blas], name);
@@ -33,9 +33,9 @@ bool gs_py_load_lapack(void) {
         return true;
     PyObject *tables[2] = {import_table("scipy.linalg.cython_lapack"), NULL};
     tables[1] = tables[0] ? import_table("scipy.linalg.cython_blas") : NULL;
-    /* Another thread may have run during the imports. */
-    bool done = tables[1] && (gs_lapack_is_loaded() || gs_lapack_load(find, tables));
+    /* Check again, because another thread may have loaded the table during the imports. */
+    bool is_loaded = tables[1] && (gs_lapack_is_loaded() || gs_lapack_load(find, tables));
     Py_XDECREF(tables[0]);
     Py_XDECREF(tables[1]);
-    return done;
+    return is_loaded;
 }

@@ -1,4 +1,4 @@
-/* What the bindings of linear algebra share. */
+/* Declarations shared by the bindings of linear algebra. */
 #ifndef GS_PYTHON_LINALG_H
 #define GS_PYTHON_LINALG_H
 
@@ -6,7 +6,8 @@
 
 #include "linalg/stacks.h"
 
-/* One call: begun with the GIL, run without it, and ended as a tuple of its results. */
+/* One call of a routine. It begins with the GIL, runs without it, and ends by returning its results
+ * as a tuple. */
 typedef struct {
     gs_py_call call;
     gs_stacks stacks;
@@ -17,22 +18,26 @@ typedef struct {
 
 /* --- lapack.c --- */
 
-/* Gives the core SciPy's BLAS and LAPACK, if it has none. */
+/* Loads SciPy's BLAS and LAPACK into the core's table, unless that is already done. */
 bool gs_py_load_lapack(void);
 
 /* --- routine.c --- */
 
-/* NULL with an exception. The CPU always needs LAPACK, and a device for what `is_spectral`. */
+/* Returns NULL with an exception on failure. It loads LAPACK if `a` is on the CPU, or if
+ * `device_needs_lapack`. */
 gs_workspace *gs_py_routine_begin(gs_py_routine *r, PyObject *module, const gs_array *a,
-                                  const gs_array *b, gs_needs needs, bool is_spectral);
+                                  const gs_array *b, gs_shape_requirement requirement,
+                                  bool device_needs_lapack);
 
-/* The first rounds to the results' type. */
-void gs_py_routine_give(gs_py_routine *r, gs_matrix result, int dropped);
-void gs_py_routine_give_as(gs_py_routine *r, gs_matrix result, gs_dtype dtype, int dropped);
+/* Append a result. The first rounds it to the routine's result dtype, and the second converts it to
+ * `dtype`. */
+void gs_py_routine_add_result(gs_py_routine *r, gs_matrix result, int dropped);
+void gs_py_routine_add_result_as(gs_py_routine *r, gs_matrix result, gs_dtype dtype, int dropped);
 
 PyObject *gs_py_routine_end(gs_py_routine *r);
 
-/* Warns of a workspace's notice, if it has one. False if that raises. */
+/* Issues the workspace's notice, if any, as a RuntimeWarning. Returns false if the warning
+ * raises. */
 bool gs_py_pass_on_notice(const gs_py_state *state, const gs_workspace *w);
 
 extern PyMethodDef gs_py_product_functions[], gs_py_factor_functions[];

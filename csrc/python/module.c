@@ -1,4 +1,4 @@
-/* gpustat._core. Its interface is described in gpustat/_core.pyi. */
+/* The extension module gpustat._core. gpustat/_core.pyi describes its interface. */
 #define GS_PY_IMPORTS_NUMPY
 #include "python/glm.h"
 
@@ -57,7 +57,7 @@ static bool add_constants(PyObject *module) {
                      {"CAR_MAX_CELLS", GS_CAR_MAX_CELLS},
                      {"CAR_MAX_COLUMNS", GS_CAR_MAX_COLUMNS},
                      {"CAR_MAX_GAPS", GS_CAR_MAX_GAPS},
-                     {"RAMP", GS_RAMP},
+                     {"RAMP", GS_ARANGE},
                      {"UNIFORM", GS_UNIFORM},
                      {"NORMAL", GS_NORMAL}};
     for (size_t i = 0; i < GS_COUNT(constants); i++)
@@ -81,8 +81,8 @@ static PyMethodDef functions[] = {
     {"make_car", gs_py_make_car, METH_VARARGS, NULL},
     {0}};
 
-/* The functions are added here, after the state that they use: a module can be made and never run.
- */
+/* The functions are added here, after the state that they use is set, because a module can be
+ * created without being executed. */
 static int execute(PyObject *module) {
     gs_py_state *state = PyModule_GetState(module);
     if (PyArray_ImportNumPyAPI() < 0 || !gs_py_watch_exit())

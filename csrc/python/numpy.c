@@ -1,3 +1,4 @@
+/* Converts between NumPy's arrays and dtypes and the core's. */
 #include "python/binding.h"
 
 #include <string.h>
@@ -20,19 +21,19 @@ bool gs_py_find_dtype(PyArray_Descr *description, gs_dtype *dtype) {
 
 int gs_py_to_dtype(PyObject *object, void *dtype) {
     PyArray_Descr *description = NULL;
-    bool found = object != Py_None && PyArray_DescrConverter(object, &description) &&
-                 gs_py_find_dtype(description, dtype) && gs_is_stored(*(gs_dtype *)dtype);
+    bool is_valid = object != Py_None && PyArray_DescrConverter(object, &description) &&
+                    gs_py_find_dtype(description, dtype) && gs_is_stored(*(gs_dtype *)dtype);
     Py_XDECREF((PyObject *)description);
     bool has_other_cause = PyErr_Occurred() && (PyErr_ExceptionMatches(PyExc_MemoryError) ||
                                                 !PyErr_ExceptionMatches(PyExc_Exception));
-    if (!found && !has_other_cause) {
+    if (!is_valid && !has_other_cause) {
         PyErr_Clear();
         PyErr_Format(PyExc_TypeError,
                      "dtype must be float16 ('half'), float32 ('single'), float64 ('double'), "
                      "int32, int64 or bool, not %R",
                      object);
     }
-    return found;
+    return is_valid;
 }
 
 int gs_py_to_optional_dtype(PyObject *object, void *dtype) {

@@ -1,4 +1,4 @@
-/* Reading Python's objects as the operands of array operations. */
+/* Reads Python objects as the operands of array operations. */
 #include "python/array.h"
 
 #include <math.h>
@@ -24,7 +24,7 @@ static void read_scalar(PyObject *object, gs_operand *operand, gs_py_holder *hol
         holder->scalar.integer = PyLong_AsLongLongAndOverflow(object, &overflow);
     if (!overflow)
         return;
-    operand->is_huge = true;
+    operand->exceeds_int64 = true;
     operand->host.dtype = GS_FLOAT64;
     holder->scalar.real = PyLong_AsDouble(object);
     if (PyErr_Occurred()) {
@@ -33,18 +33,18 @@ static void read_scalar(PyObject *object, gs_operand *operand, gs_py_holder *hol
     }
 }
 
-/* Gives an Array, or an ndarray of real numbers. */
+/* Returns an Array, or an ndarray of real numbers. */
 static PyObject *convert(const gs_py_state *state, PyObject *object, gs_dtype dtype) {
-    gs_dtype own;
+    gs_dtype array_dtype;
     PyObject *ndarray =
         PyArray_IsScalar(object, Generic) ? PyArray_FromScalar(object, NULL) : Py_NewRef(object);
     if (!ndarray || (PyArray_CheckExact(ndarray) &&
-                     gs_py_find_dtype(PyArray_DESCR((PyArrayObject *)ndarray), &own)))
+                     gs_py_find_dtype(PyArray_DESCR((PyArrayObject *)ndarray), &array_dtype)))
         return ndarray;
     Py_DECREF(ndarray);
-    PyObject *wanted = dtype == GS_NO_DTYPE ? NULL : gs_py_numpy_dtype(dtype);
-    PyObject *converted = gs_py_forward(state, "read_operand", object, wanted, NULL);
-    Py_XDECREF(wanted);
+    PyObject *numpy_dtype = dtype == GS_NO_DTYPE ? NULL : gs_py_numpy_dtype(dtype);
+    PyObject *converted = gs_py_forward(state, "read_operand", object, numpy_dtype, NULL);
+    Py_XDECREF(numpy_dtype);
     return converted;
 }
 
@@ -52,7 +52,7 @@ bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dty
                         gs_operand *operand, gs_py_holder *holder) {
     holder->owner = NULL;
     operand->array = NULL;
-    operand->is_weak = operand->is_huge = false;
+    operand->is_weak = operand->exceeds_int64 = false;
     if (is_python_scalar(object)) {
         read_scalar(object, operand, holder);
         return true;
@@ -60,7 +60,8 @@ bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dty
     holder->owner = gs_py_is_array(object) ? Py_NewRef(object) : convert(state, object, dtype);
     if (!holder->owner)
         return false;
-    /* A NumPy scalar that is assigned must fit, as a Python one must. */
+    /* Like a Python scalar, a NumPy scalar that is being assigned must fit in the target's
+     * dtype. */
     operand->is_weak = dtype != GS_NO_DTYPE && PyArray_IsScalar(object, Generic);
     if (!gs_py_is_array(holder->owner))
         return gs_py_host_array(holder->owner, "an operand", &operand->host);

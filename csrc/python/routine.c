@@ -1,35 +1,36 @@
-/* The beginning and the end of a call of linear algebra. */
+/* Begins and ends a call of a linear algebra routine, and collects its results. */
 #include "python/linalg.h"
 
 #include "linalg/entries.h"
 
 gs_workspace *gs_py_routine_begin(gs_py_routine *r, PyObject *module, const gs_array *a,
-                                  const gs_array *b, gs_needs needs, bool is_spectral) {
-    if ((is_spectral || !gs_array_device(a)->opencl) && !gs_py_load_lapack())
+                                  const gs_array *b, gs_shape_requirement requirement,
+                                  bool device_needs_lapack) {
+    if ((device_needs_lapack || !gs_array_device(a)->opencl) && !gs_py_load_lapack())
         return NULL;
     r->state = PyModule_GetState(module);
     r->count = 0;
-    gs_stacks_begin(&r->stacks, a, b, needs, gs_py_begin(&r->call));
+    gs_stacks_begin(&r->stacks, a, b, requirement, gs_py_begin(&r->call));
     return &r->stacks.work;
 }
 
-void gs_py_routine_give(gs_py_routine *r, gs_matrix result, int dropped) {
-    gs_stacks_give_rounded(&r->stacks, &r->results[r->count++], result, dropped);
+void gs_py_routine_add_result(gs_py_routine *r, gs_matrix result, int dropped) {
+    gs_stacks_rounded_result(&r->stacks, &r->results[r->count++], result, dropped);
 }
 
-void gs_py_routine_give_as(gs_py_routine *r, gs_matrix result, gs_dtype dtype, int dropped) {
-    gs_stacks_give(&r->stacks, &r->results[r->count++], gs_as_type(&r->stacks.work, result, dtype),
-                   dropped);
+void gs_py_routine_add_result_as(gs_py_routine *r, gs_matrix result, gs_dtype dtype, int dropped) {
+    gs_stacks_result(&r->stacks, &r->results[r->count++],
+                     gs_as_type(&r->stacks.work, result, dtype), dropped);
 }
 
 bool gs_py_pass_on_notice(const gs_py_state *state, const gs_workspace *w) {
     if (!w->notice[0])
         return true;
     PyObject *text = PyUnicode_FromFormat("%s", w->notice);
-    PyObject *done = text ? gs_py_forward(state, "warn", text, PyExc_RuntimeWarning, NULL) : NULL;
+    PyObject *result = text ? gs_py_forward(state, "warn", text, PyExc_RuntimeWarning, NULL) : NULL;
     Py_XDECREF(text);
-    Py_XDECREF(done);
-    return done != NULL;
+    Py_XDECREF(result);
+    return result != NULL;
 }
 
 PyObject *gs_py_routine_end(gs_py_routine *r) {

@@ -1,44 +1,45 @@
+/* Counts the threads inside the core, and waits for them at exit. */
 #include "python/threads.h"
 
 #include "base/system.h"
 
 static const double wait_seconds = 1e-3;
 
-static atomic_size_t inside;  /* threads that are in the core without the GIL */
-static atomic_size_t polling; /* polls that may ask for the GIL, or have it */
+static atomic_size_t threads_in_core; /* threads that are in the core without the GIL */
+static atomic_size_t polling;         /* polls that hold the GIL or may ask for it */
 static atomic_bool is_exiting, has_finalised;
-static _Thread_local size_t own_polls;
-static _Thread_local bool leads_exit;
+static _Thread_local size_t this_thread_polls;
+static _Thread_local bool is_exiting_thread;
 
 PyThreadState *gs_py_enter_core(void) {
-    inside++;
+    threads_in_core++;
     return PyEval_SaveThread();
 }
 
 void gs_py_leave_core(PyThreadState *thread) {
-    inside--;
+    threads_in_core--;
     PyEval_RestoreThread(thread);
 }
 
 bool gs_py_must_stop(PyThreadState *thread) {
     bool must_stop = has_finalised;
     polling++;
-    own_polls++;
-    if (!is_exiting || leads_exit) {
+    this_thread_polls++;
+    if (!is_exiting || is_exiting_thread) {
         gs_py_leave_core(thread);
         must_stop = PyErr_CheckSignals() != 0;
         gs_py_enter_core();
     }
-    own_polls--;
+    this_thread_polls--;
     polling--;
     return must_stop;
 }
 
-/* Other threads work on for now: a later handler of atexit may be waiting for one. */
+/* Other threads keep working for now, because a later atexit handler may wait for one of them. */
 static PyObject *begin_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused)) {
-    is_exiting = leads_exit = true;
+    is_exiting = is_exiting_thread = true;
     PyThreadState *thread = gs_py_enter_core();
-    while (polling > own_polls)
+    while (polling > this_thread_polls)
         gs_sleep(wait_seconds);
     gs_py_leave_core(thread);
     return Py_NewRef(Py_None);
@@ -46,15 +47,15 @@ static PyObject *begin_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unuse
 
 static void finish_exit(void) {
     has_finalised = true;
-    while (inside)
+    while (threads_in_core)
         gs_sleep(wait_seconds);
     gs_drain_opencl_devices();
 }
 
 static void forget_other_threads(void) {
-    inside = 0;
-    polling = own_polls;
-    is_exiting = leads_exit;
+    threads_in_core = 0;
+    polling = this_thread_polls;
+    is_exiting = is_exiting_thread;
 }
 
 static bool register_with_atexit(PyMethodDef *method) {

@@ -1,22 +1,24 @@
-/* Python's threads inside the core, and what becomes of them at exit.
+/* Tracks the Python threads that are inside the core, so that the process can exit safely.
  *
- * An interpreter that is finalising ends any other thread that asks for the GIL, wherever it is,
- * and then the C library runs the destructors of the drivers and of BLAS. Both would crash work in
- * progress. So the exit first stops the polls from asking for the GIL. Later it has them stop the
- * work, and waits until the core is empty and the devices are idle. */
+ * A finalising interpreter terminates any other thread that asks for the GIL, wherever it is. The C
+ * library then runs the destructors of the drivers and of BLAS. Either would crash work in
+ * progress. So at exit, polls first stop asking for the GIL. Later they interrupt the work, and the
+ * exit waits until no thread is in the core and the devices are idle.
+ */
 #ifndef GS_PYTHON_THREADS_H
 #define GS_PYTHON_THREADS_H
 
 #include "python/binding.h"
 
-/* Every release of the GIL goes through these. The thread may end in the second. */
+/* Every release of the GIL must use this pair. At exit, the thread may be terminated inside
+ * gs_py_leave_core. */
 PyThreadState *gs_py_enter_core(void);
 void gs_py_leave_core(PyThreadState *thread);
 
-/* For a poll, between those two: runs the signal handlers, and says whether to stop. */
+/* For a poll between those two calls. Runs the signal handlers, and returns whether to stop. */
 bool gs_py_must_stop(PyThreadState *thread);
 
-/* Call at import. False means an exception. */
+/* Registers the exit handlers. Call it at import. Returns false with an exception on failure. */
 bool gs_py_watch_exit(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The traits of a reduction or a scan, for code in which `job` is in scope. */
+/* Short names for the traits (see jobs.h) of a reduction or a scan. They need `job` in scope. */
 #ifndef GS_KERNELS_FOLD_TRAITS_H
 #define GS_KERNELS_FOLD_TRAITS_H
 

@@ -1,8 +1,9 @@
-/* What the host tells each array kernel, in one argument. Constants are words that hold a
- * `number`; see gs_number_from_word.
+/* The jobs of the array kernels. A job is a struct of parameters, passed as one kernel argument.
  *
- * A job's traits choose the formula and the element types. A GPU gets them as constants, so each
- * program is as small as can be; see gs_cl_find_variant. */
+ * A job's traits select the formula and the element types. For a GPU they are also compile-time
+ * constants, so that each program contains only the code that it needs; see gs_cl_find_variant.
+ * Numeric constants are 64-bit words that hold a `number`; see gs_number_from_word.
+ */
 #ifndef GS_KERNELS_JOBS_H
 #define GS_KERNELS_JOBS_H
 
@@ -10,35 +11,40 @@
 #include "kernels/common/shape.h"
 #include "kernels/math/operations.h"
 
-/* Work-items take elements in fours, which is one vector load. */
+/* A quad is four consecutive elements, which one vector instruction loads. */
 #define GS_QUAD 4
 
-/* Traits are bytes of one word. */
-#define GS_TRAIT(value, place) ((uint64_t)(value) << 8 * (place))
+/* Each trait is one byte of a 64-bit word. */
+#define GS_TRAIT(value, byte) ((uint64_t)(value) << 8 * (byte))
 #ifdef GS_TRAITS
-#define GS_READ_TRAIT(job, place) ((uint32_t)((uint64_t)GS_TRAITS >> 8 * (place)) & 255)
+#define GS_READ_TRAIT(job, byte) ((uint32_t)((uint64_t)GS_TRAITS >> 8 * (byte)) & 255)
 #else
-#define GS_READ_TRAIT(job, place) ((uint32_t)((job).traits >> 8 * (place)) & 255)
+#define GS_READ_TRAIT(job, byte) ((uint32_t)((job).traits >> 8 * (byte)) & 255)
 #endif
 
-/* The types follow in the walk's order. An input that is a constant has GS_NO_DTYPE. */
+/* The traits of `map`: the operation, and then the dtypes of the target and of each input. A
+ * constant input has GS_NO_DTYPE. */
 enum { GS_TRAIT_OPERATION, GS_TRAIT_MAP_DTYPES };
 
-/* Elements that a work-item of map takes: enough bytes to cover the wait for memory. */
-#define GS_MAP_SHARE(may_be_narrow) ((may_be_narrow) ? 2 * GS_QUAD : GS_QUAD)
+/* The elements that one work-item of `map` handles: enough bytes to hide the latency of memory. */
+#define GS_MAP_ELEMENTS_PER_ITEM(may_be_narrow) ((may_be_narrow) ? 2 * GS_QUAD : GS_QUAD)
 
 typedef struct {
     uint64_t traits;
-    gs_walk walk; /* of the target, then the inputs */
+    gs_nditer iter; /* over the target, then the inputs */
     uint64_t constants[GS_MAX_INPUTS];
-    uint64_t lines, items; /* work-items on each line */
-    uint32_t weave_bits;   /* log2 of the lines that neighbouring work-items take turns on */
-    uint32_t consecutive;  /* whether a work-item's elements come as fours of neighbours */
+    uint64_t lines, items; /* `items` is the number of work-items per line */
+    /* Log2 of the number of lines that adjacent work-items alternate among. */
+    uint32_t interleave_bits;
+    uint32_t consecutive; /* whether each work-item takes quads, and not strided elements */
     uint32_t inputs_aligned, target_aligned;
 } gs_map_job;
 
-/* Each of outer * inner lines is folded along its length. Line o * inner + i has its element j at
- * offset + o * outer_stride + j * stride + i * inner_stride. */
+/* The lines that a reduction or a scan folds. A line is a 1-D slice along the folded axis, and
+ * there are outer * inner of them. Element j of line o * inner + i is at
+ *
+ *     offset + o * outer_stride + j * stride + i * inner_stride
+ */
 typedef struct {
     uint64_t outer, length, inner;
     int64_t offset, outer_stride, stride, inner_stride;
@@ -55,77 +61,84 @@ enum {
     GS_TRAIT_SKIP_NAN,
     GS_TRAIT_SOURCE,
     GS_TRAIT_TARGET,
-    GS_TRAIT_STATISTIC, /* of a reduction */
-    GS_TRAIT_GIVES_COUNT
+    GS_TRAIT_STATISTIC, /* reductions only */
+    GS_TRAIT_IS_COUNT_OR_BOOL
 };
 
-/* Bytes of a gs_state, of any `number`. */
+/* The size of a gs_fold_state, for any compute type. */
 #define GS_STATE_BYTES 24
 
-/* Elements that a work-item loads before it waits for any, given the bytes of a `number`. */
+/* The elements that a work-item loads before it uses any of them, given the size of `number`. */
 #define GS_BATCH(bytes) (64 / (bytes))
 
 typedef struct {
     uint64_t traits;
     gs_lines source;
     uint64_t ddof;
-    uint64_t parts, part_length; /* a line is cut into parts, each for one team of work-items */
-    uint32_t team_bits;          /* log2 of a team's size */
-    uint32_t team_is_adjacent;   /* else neighbouring work-items take neighbouring lines */
+    /* Each line is split into chunks, and one subgroup folds each chunk. */
+    uint64_t chunks, chunk_length;
+    uint32_t subgroup_bits;          /* log2 of the number of work-items in a subgroup */
+    uint32_t subgroup_is_contiguous; /* if not, adjacent work-items take adjacent lines */
     uint32_t aligned;
-    uint32_t joins_parts;  /* the second stage: the source is the first one's states */
-    uint32_t keeps_states; /* the first of two */
-    uint64_t first;        /* where this launch starts; the states hold all that is before it */
+    uint32_t merges_chunks; /* second stage: the input is the states from the first */
+    uint32_t stores_states; /* first of two stages: the output is states */
+    uint64_t first; /* index where this launch starts; the states cover all earlier elements */
 } gs_reduce_job;
 
 typedef enum {
-    GS_SCAN_WHOLE,    /* no line has a second part */
-    GS_SCAN_TOTALS,   /* the first of three phases */
-    GS_SCAN_PARTS,    /* the third */
-    GS_SCAN_ONE_PASS, /* each part waits for those before it */
-    GS_SCAN_REPAIR    /* does that again, in order, if a wait ran out */
+    GS_SCAN_SINGLE_CHUNK, /* every line is one chunk */
+    GS_SCAN_TOTALS,       /* phase 1 of 3: compute the total of each chunk */
+    GS_SCAN_CHUNKS,       /* phase 3 of 3: scan each chunk, starting from its prefix */
+    GS_SCAN_ONE_PASS,     /* each chunk waits for the totals of earlier chunks */
+    GS_SCAN_REPAIR        /* redo the one-pass scan sequentially, if a wait timed out */
 } gs_scan_phase;
 
-/* Elements that a work-item of scan_rows scans. NVIDIA's GPUs have 48 KB of local memory. */
+/* The elements that one work-item of scan_rows scans. NVIDIA's GPUs have 48 KB of local memory, so
+ * they take more. */
 #define GS_SCAN_RUN(bytes, is_nvidia) (((is_nvidia) ? 128 : 64) / (bytes))
 
-/* log2 of the elements that span the banks of local memory. */
+/* log2 of the number of elements that span all the banks of local memory. */
 #define GS_BANK_BITS(bytes) ((bytes) == 4 ? 5 : 4)
 
-/* The one-pass form's board has a header, then at most this many words for each part. */
-#define GS_BOARD_HEADER 4
-#define GS_BOARD_WORDS 4
+/* The look-back table of a one-pass scan has a header, and then at most GS_LOOKBACK_WORDS words per
+ * chunk. See kernels/scan/lookback.h. */
+#define GS_LOOKBACK_HEADER_WORDS 4
+#define GS_LOOKBACK_WORDS 4
 
 typedef struct {
     uint64_t traits;
     gs_lines source, target;
-    uint64_t first; /* what an exclusive scan starts with */
-    uint64_t parts, part_length;
-    uint32_t team_bits, run; /* a team takes a part, and each member `run` elements of it */
+    uint64_t first; /* the first output of an exclusive scan */
+    uint64_t chunks, chunk_length;
+    /* A subgroup scans a chunk, and each of its members `run` elements. */
+    uint32_t subgroup_bits, run;
     uint32_t exclusive, phase;
-    uint32_t patience; /* how often a wait may poll */
-    uint32_t pad_bits; /* local memory has a gap after every 2^pad_bits elements, which is
-                        * from GS_BANK_BITS to GS_GROUP_BITS, or nowhere */
+    uint32_t max_polls; /* how many times a waiting work-group polls */
+    /* Local memory has one element of padding after every 2^pad_bits. The value is between
+     * GS_BANK_BITS and GS_GROUP_BITS, or is 31 for no padding. */
+    uint32_t pad_bits;
 } gs_scan_job;
 
+/* The arrays of a gather or scatter: the array that is indexed, the gathered result or the values
+ * to scatter, and the positions. */
 enum { GS_INDEXED, GS_DENSE, GS_POSITIONS };
 
 typedef struct {
-    gs_walk walk; /* of the indexed array without its indexed axes, the dense one, and positions */
-    gs_walk indexed;                       /* those axes */
-    uint64_t position_count, lines, quads; /* quads in a line */
+    gs_nditer iter;                        /* over those three arrays, without the indexed axes */
+    gs_nditer indexed;                     /* over the indexed axes of the first array */
+    uint64_t position_count, lines, quads; /* `quads` is the number of quads per line */
     uint32_t bytes, scatters;
 } gs_index_job;
 
-typedef enum { GS_RAMP, GS_UNIFORM, GS_NORMAL } gs_sequence_kind;
-enum { GS_TRAIT_KIND, GS_TRAIT_DTYPE, GS_TRAIT_DIGITS };
+typedef enum { GS_ARANGE, GS_UNIFORM, GS_NORMAL } gs_sequence_kind;
+enum { GS_TRAIT_KIND, GS_TRAIT_DTYPE, GS_TRAIT_FRACTION_BITS };
 
 typedef struct {
     uint64_t traits;
     uint64_t count, seed, shift, scale;
 } gs_sequence_job;
 
-/* Elements of a mask that one work-item of find_true takes. */
+/* The elements of a mask that one work-item of find_true handles. */
 #define GS_MASK_RUN 32
 
 #endif

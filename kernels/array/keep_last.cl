@@ -1,6 +1,10 @@
-/* Strikes out each position that occurs again later, so that a scatter has no races and the last
- * value wins. It takes three launches. `latest` has an entry for each possible position, and needs
- * no clearing beforehand. With no `latest`, the last launch alone compares every pair. */
+/* Replaces by -1 each position that occurs again later, so that a scatter has no races and the last
+ * value wins.
+ *
+ * `latest` is uninitialised scratch with an entry for each possible position. Phase 0 clears the
+ * entries that are needed, phase 1 records the last occurrence of each position, and phase 2 writes
+ * `kept`. If `latest` is null, only phase 2 is launched, and it compares all pairs.
+ */
 #include "kernels/common/elements.h"
 
 GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset, uint count,
@@ -9,14 +13,14 @@ GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset,
     if (item >= count)
         return;
     ulong position = positions[offset + item];
-    bool is_inside = position < position_count;
-    if (phase == 0 && is_inside)
+    bool is_in_range = position < position_count;
+    if (phase == 0 && is_in_range)
         atomic_xchg(latest + position, 0);
-    if (phase == 1 && is_inside)
+    if (phase == 1 && is_in_range)
         atomic_max(latest + position, (uint)item);
     if (phase < 2)
         return;
-    bool is_last = is_inside && (!latest || latest[position] == item);
+    bool is_last = is_in_range && (!latest || latest[position] == item);
     for (uint later = item + 1; !latest && later < count; later++)
         is_last &= positions[offset + later] != position;
     kept[item] = is_last ? (long)position : -1;

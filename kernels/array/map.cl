@@ -1,68 +1,74 @@
-/* An elementwise operation. Each work-item takes a few elements of one line: as vectors where the
- * layout allows, and otherwise so spaced that neighbouring work-items read neighbouring elements.
- * The target may be one of the inputs. */
+/* Applies an elementwise operation. The target may be one of the inputs.
+ *
+ * Each work-item handles a few elements of one line. It loads them as vectors if the layout allows.
+ * Otherwise they are spaced so that adjacent work-items read adjacent elements. A band is a set of
+ * 2^interleave_bits lines that adjacent work-items alternate among.
+ */
 #include "kernels/common/elements.h"
 #include "kernels/math/evaluate.h"
 
 #define DTYPE(array) GS_READ_TRAIT(job, GS_TRAIT_MAP_DTYPES + (array))
-#define SHARE GS_MAP_SHARE(GS_SINGLE || GS_INTEGER)
+#define PER_ITEM GS_MAP_ELEMENTS_PER_ITEM(GS_SINGLE || GS_INTEGER)
 
-/* Where in the line a work-item has its element i. */
-#define PLACE(i) (first + (i) % GS_QUAD * step + (i) / GS_QUAD * GS_QUAD * (long)job.items)
+/* The index, within the line, of this work-item's element i. */
+#define INDEX(i) (first + (i) % GS_QUAD * step + (i) / GS_QUAD * GS_QUAD * (long)job.items)
 
 GS_KERNEL void map(gs_map_job job, global void *target, global const void *x, global const void *y,
                    global const void *z, global const void *w) {
-    ulong woven = item_number() >> job.weave_bits;
-    ulong band = job.walk.axes > 1 ? woven / job.items : 0, item = woven - band * job.items;
-    ulong line = (band << job.weave_bits) + (item_number() - (woven << job.weave_bits));
+    ulong item_in_bands = item_number() >> job.interleave_bits;
+    ulong band = job.iter.axes > 1 ? item_in_bands / job.items : 0,
+          item = item_in_bands - band * job.items;
+    ulong line =
+        (band << job.interleave_bits) + (item_number() - (item_in_bands << job.interleave_bits));
     if (line >= job.lines || item >= job.items)
         return;
-    long start[GS_WALK_ARRAYS], length = job.walk.extent[0];
-    gs_walk_to_line(&job.walk, line, GS_WALK_ARRAYS, start);
+    long start[GS_NDITER_ARRAYS], length = job.iter.extent[0];
+    gs_nditer_line_offsets(&job.iter, line, GS_NDITER_ARRAYS, start);
     long first = job.consecutive ? GS_QUAD * item : item, step = job.consecutive ? 1 : job.items;
-    bool whole = PLACE(SHARE - 1) < length;
+    bool is_full = INDEX(PER_ITEM - 1) < length;
 
     global const void *inputs[GS_MAX_INPUTS] = {x, y, z, w};
-    number values[GS_MAX_INPUTS][SHARE];
+    number values[GS_MAX_INPUTS][PER_ITEM];
     GS_UNROLL
     for (int k = 0; k < GS_MAX_INPUTS; k++)
         GS_UNROLL_VARIANT
-    for (int i = 0; i < SHARE; i++)
+    for (int i = 0; i < PER_ITEM; i++)
         values[k][i] = gs_number_from_word(job.constants[k]);
-    if (whole && job.inputs_aligned) {
+    if (is_full && job.inputs_aligned) {
         GS_UNROLL_VARIANT
-        for (int i = 0; i < SHARE; i += GS_QUAD)
+        for (int i = 0; i < PER_ITEM; i += GS_QUAD)
             GS_UNROLL
         for (int k = 0; k < GS_MAX_INPUTS; k++)
             if (DTYPE(1 + k) != GS_NO_DTYPE)
-                load_quad(DTYPE(1 + k), inputs[k], start[1 + k] + PLACE(i), values[k] + i);
+                load_quad(DTYPE(1 + k), inputs[k], start[1 + k] + INDEX(i), values[k] + i);
     } else {
-        /* Past the end, the first element is read again: a branch would make each load wait. */
+        /* Past the end of the line, reread the first element. A branch would serialise the
+         * loads. */
         GS_UNROLL_VARIANT
-        for (int i = 0; i < SHARE; i++) {
-            long place = PLACE(i) < length ? PLACE(i) : first;
+        for (int i = 0; i < PER_ITEM; i++) {
+            long index = INDEX(i) < length ? INDEX(i) : first;
             GS_UNROLL
             for (int k = 0; k < GS_MAX_INPUTS; k++)
                 if (DTYPE(1 + k) != GS_NO_DTYPE)
                     values[k][i] = load(DTYPE(1 + k), inputs[k],
-                                        start[1 + k] + place * job.walk.stride[1 + k][0]);
+                                        start[1 + k] + index * job.iter.stride[1 + k][0]);
         }
     }
 
-    number results[SHARE];
+    number results[PER_ITEM];
     GS_UNROLL_VARIANT
-    for (int i = 0; i < SHARE; i++)
+    for (int i = 0; i < PER_ITEM; i++)
         results[i] = gs_evaluate(GS_READ_TRAIT(job, GS_TRAIT_OPERATION), values[0][i], values[1][i],
                                  values[2][i], values[3][i]);
 
-    if (whole && job.target_aligned) {
+    if (is_full && job.target_aligned) {
         GS_UNROLL_VARIANT
-        for (int i = 0; i < SHARE; i += GS_QUAD)
-            store_quad(DTYPE(0), target, start[0] + PLACE(i), results + i);
+        for (int i = 0; i < PER_ITEM; i += GS_QUAD)
+            store_quad(DTYPE(0), target, start[0] + INDEX(i), results + i);
     } else {
         GS_UNROLL_VARIANT
-        for (int i = 0; i < SHARE; i++)
-            if (PLACE(i) < length)
-                store(DTYPE(0), target, start[0] + PLACE(i) * job.walk.stride[0][0], results[i]);
+        for (int i = 0; i < PER_ITEM; i++)
+            if (INDEX(i) < length)
+                store(DTYPE(0), target, start[0] + INDEX(i) * job.iter.stride[0][0], results[i]);
     }
 }

@@ -1,6 +1,9 @@
-/* Gathers from an array's elements at given positions, or scatters to them. A position out of range
- * is passed over. Each work-item takes four elements of a line, a quarter of the line apart, and
- * asks for all four before it waits for any. */
+/* Gathers the elements at given positions of an array, or scatters values to them. Positions that
+ * are out of range are skipped.
+ *
+ * Each work-item handles four elements of a line, a quarter of the line apart. It issues all four
+ * loads before it uses any.
+ */
 #include "kernels/common/elements.h"
 
 #define MOVE(type)                                                                                 \
@@ -8,36 +11,37 @@
         type values[GS_QUAD];                                                                      \
         GS_UNROLL                                                                                  \
         for (int i = 0; i < GS_QUAD; i++)                                                          \
-            values[i] =                                                                            \
-                moves[i] ? ((global const type *)source)[job.scatters ? dense[i] : picked[i]] : 0; \
+            values[i] = is_active[i]                                                               \
+                            ? ((global const type *)source)[job.scatters ? dense[i] : indexed[i]]  \
+                            : 0;                                                                   \
         GS_UNROLL                                                                                  \
         for (int i = 0; i < GS_QUAD; i++)                                                          \
-            if (moves[i])                                                                          \
-                ((global type *)target)[job.scatters ? picked[i] : dense[i]] = values[i];          \
+            if (is_active[i])                                                                      \
+                ((global type *)target)[job.scatters ? indexed[i] : dense[i]] = values[i];         \
     }
 
 GS_KERNEL void move_indexed(gs_index_job job, global const void *restrict source,
                             global void *restrict target, global const long *restrict positions) {
-    ulong line = job.walk.axes > 1 ? item_number() / job.quads : 0,
+    ulong line = job.iter.axes > 1 ? item_number() / job.quads : 0,
           quad = item_number() - line * job.quads;
     if (line >= job.lines || quad >= job.quads)
         return;
-    long start[GS_POSITIONS + 1], picked[GS_QUAD], dense[GS_QUAD];
+    long start[GS_POSITIONS + 1], indexed[GS_QUAD], dense[GS_QUAD];
     ulong position[GS_QUAD];
-    bool moves[GS_QUAD];
-    gs_walk_to_line(&job.walk, line, GS_POSITIONS + 1, start);
+    bool is_active[GS_QUAD];
+    gs_nditer_line_offsets(&job.iter, line, GS_POSITIONS + 1, start);
     GS_UNROLL
     for (int i = 0; i < GS_QUAD; i++) {
-        moves[i] = quad + i * job.quads < job.walk.extent[0];
-        long place = moves[i] ? quad + i * job.quads : quad;
-        position[i] = positions[start[GS_POSITIONS] + place * job.walk.stride[GS_POSITIONS][0]];
-        picked[i] = start[GS_INDEXED] + place * job.walk.stride[GS_INDEXED][0];
-        dense[i] = start[GS_DENSE] + place * job.walk.stride[GS_DENSE][0];
+        is_active[i] = quad + i * job.quads < job.iter.extent[0];
+        long index = is_active[i] ? quad + i * job.quads : quad;
+        position[i] = positions[start[GS_POSITIONS] + index * job.iter.stride[GS_POSITIONS][0]];
+        indexed[i] = start[GS_INDEXED] + index * job.iter.stride[GS_INDEXED][0];
+        dense[i] = start[GS_DENSE] + index * job.iter.stride[GS_DENSE][0];
     }
     GS_UNROLL
     for (int i = 0; i < GS_QUAD; i++) {
-        moves[i] = moves[i] && position[i] < job.position_count;
-        picked[i] += gs_walk_to_element(&job.indexed, moves[i] ? position[i] : 0);
+        is_active[i] = is_active[i] && position[i] < job.position_count;
+        indexed[i] += gs_nditer_element_offset(&job.indexed, is_active[i] ? position[i] : 0);
     }
     if (job.bytes == 8)
         MOVE(ulong)

@@ -1,43 +1,45 @@
-/* Several arrays of one shape, each with its own strides, visited together. */
+/* Iteration over several strided arrays of the same shape, like NumPy's nditer. */
 #ifndef GS_KERNELS_NDITER_H
 #define GS_KERNELS_NDITER_H
 
 #include "kernels/math/real.h"
 
-#define GS_WALK_AXES 6
-#define GS_WALK_ARRAYS 5
+#define GS_NDITER_AXES 6
+#define GS_NDITER_ARRAYS 5
 
-/* Axis 0 is the innermost, and a line is one run along it. Strides and offsets are in elements. */
+/* Axis 0 is the innermost, and a line is a 1-D slice along it. Strides and offsets are in
+ * elements. */
 typedef struct {
-    uint64_t axes, extent[GS_WALK_AXES];
-    int64_t offset[GS_WALK_ARRAYS], stride[GS_WALK_ARRAYS][GS_WALK_AXES];
-} gs_walk;
+    uint64_t axes, extent[GS_NDITER_AXES];
+    int64_t offset[GS_NDITER_ARRAYS], stride[GS_NDITER_ARRAYS][GS_NDITER_AXES];
+} gs_nditer;
 
-/* Where a line starts in each of the first `arrays` arrays. The loops unroll, so that a walk that
- * is a kernel's argument is never copied to memory. */
-GS_INLINE void gs_walk_to_line(const gs_walk *walk, uint64_t line, int arrays, int64_t *start) {
+/* Computes the offset at which a line starts in each of the first `arrays` arrays. The loops are
+ * unrolled so that an iterator that is a kernel argument is never copied to memory. */
+GS_INLINE void gs_nditer_line_offsets(const gs_nditer *iter, uint64_t line, int arrays,
+                                      int64_t *start) {
     GS_UNROLL
     for (int k = 0; k < arrays; k++)
-        start[k] = walk->offset[k];
+        start[k] = iter->offset[k];
     GS_UNROLL
-    for (uint64_t axis = 1; axis < GS_WALK_AXES; axis++) {
-        if (axis >= walk->axes)
+    for (uint64_t axis = 1; axis < GS_NDITER_AXES; axis++) {
+        if (axis >= iter->axes)
             break;
-        uint64_t rest = axis + 1 < walk->axes ? line / walk->extent[axis] : 0;
-        int64_t place = (int64_t)(line - rest * walk->extent[axis]);
+        uint64_t outer_index = axis + 1 < iter->axes ? line / iter->extent[axis] : 0;
+        int64_t index = (int64_t)(line - outer_index * iter->extent[axis]);
         GS_UNROLL
         for (int k = 0; k < arrays; k++)
-            start[k] += place * walk->stride[k][axis];
-        line = rest;
+            start[k] += index * iter->stride[k][axis];
+        line = outer_index;
     }
 }
 
-/* Where the first array has its element number `place`. */
-GS_INLINE int64_t gs_walk_to_element(const gs_walk *walk, uint64_t place) {
-    uint64_t line = walk->axes > 1 ? place / walk->extent[0] : 0;
+/* The offset in the first array of the element with this flat index. */
+GS_INLINE int64_t gs_nditer_element_offset(const gs_nditer *iter, uint64_t index) {
+    uint64_t line = iter->axes > 1 ? index / iter->extent[0] : 0;
     int64_t start;
-    gs_walk_to_line(walk, line, 1, &start);
-    return start + (int64_t)(place - line * walk->extent[0]) * walk->stride[0][0];
+    gs_nditer_line_offsets(iter, line, 1, &start);
+    return start + (int64_t)(index - line * iter->extent[0]) * iter->stride[0][0];
 }
 
 #endif

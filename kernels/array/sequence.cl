@@ -1,8 +1,9 @@
-/* Fills an array with a ramp or with random variates, four elements to a work-item. */
+/* Fills an array with evenly spaced values or random variates. Each work-item writes four
+ * elements. */
 #include "kernels/common/elements.h"
 #include "kernels/math/sequence.h"
 
-/* Rounds twice, as NumPy's arange does. */
+/* Rounds after the product and after the sum, as numpy.arange does. */
 GS_INLINE number scale_and_shift(number x, number scale, number shift) {
 #pragma OPENCL FP_CONTRACT OFF
 #if GS_INTEGER
@@ -19,7 +20,7 @@ GS_KERNEL void sequence(gs_sequence_job job, global void *target) {
     GS_UNROLL
     for (int i = 0; i < GS_QUAD; i += 2)
         gs_sequence_pair(GS_READ_TRAIT(job, GS_TRAIT_KIND), job.seed,
-                         GS_READ_TRAIT(job, GS_TRAIT_DIGITS), (first + i) / 2, values + i);
+                         GS_READ_TRAIT(job, GS_TRAIT_FRACTION_BITS), (first + i) / 2, values + i);
     GS_UNROLL
     for (int i = 0; i < GS_QUAD; i++)
         values[i] = scale_and_shift(values[i], gs_number_from_word(job.scale),

@@ -1,4 +1,4 @@
-/* Element types, numbered alike for the host and for kernels. */
+/* Element types. The host and the kernels share this numbering. */
 #ifndef GS_KERNELS_DTYPE_H
 #define GS_KERNELS_DTYPE_H
 
@@ -9,7 +9,7 @@ typedef enum {
     GS_INT32,
     GS_INT64,
     GS_BOOL, /* a byte that is 0 or 1 */
-    /* These are read from the host, and never stored. */
+    /* The types below are accepted as input from the host, but no device array has them. */
     GS_INT8,
     GS_INT16,
     GS_UINT8,

@@ -1,39 +1,40 @@
-/* Loading and storing elements of any type as `number`, by the rules in csrc/array/convert.h.
- * Half needs no extension when it is only loaded and stored. */
+/* Loads and stores elements of any dtype as `number`, by the rules in csrc/array/convert.h. Loading
+ * and storing half precision needs no OpenCL extension. */
 #ifndef GS_KERNELS_ELEMENTS_H
 #define GS_KERNELS_ELEMENTS_H
 
 #include "kernels/array/jobs.h"
 #include "kernels/math/number.h"
 
-/* A program that reads its traits at run time holds every case, and is not worth unrolling. */
+/* Unrolls a loop only if the traits are compile-time constants (see kernels/array/jobs.h). A
+ * program that reads them at run time contains every case, and is not worth unrolling. */
 #ifdef GS_TRAITS
 #define GS_UNROLL_VARIANT GS_UNROLL
 #else
 #define GS_UNROLL_VARIANT _Pragma("nounroll")
 #endif
 
-/* get_global_id has 32 bits on some drivers. */
+/* The work-item's global index. get_global_id has only 32 bits on some drivers. */
 GS_INLINE ulong item_number(void) {
     return get_group_id(0) * (ulong)GS_GROUP_SIZE + get_local_id(0);
 }
 
-GS_INLINE number load(uint dtype, global const void *data, long at) {
+GS_INLINE number load(uint dtype, global const void *data, long offset) {
     switch (dtype) {
     case GS_FLOAT16:
-        return vload_half(0, (global const half *)data + at);
+        return vload_half(0, (global const half *)data + offset);
     case GS_FLOAT32:
-        return ((global const float *)data)[at];
+        return ((global const float *)data)[offset];
 #if GS_HAS_FLOAT64
     case GS_FLOAT64:
-        return ((global const double *)data)[at];
+        return ((global const double *)data)[offset];
 #endif
     case GS_INT32:
-        return ((global const int *)data)[at];
+        return ((global const int *)data)[offset];
     case GS_INT64:
-        return ((global const long *)data)[at];
+        return ((global const long *)data)[offset];
     default:
-        return ((global const uchar *)data)[at];
+        return ((global const uchar *)data)[offset];
     }
 }
 
@@ -44,28 +45,28 @@ GS_INLINE number load(uint dtype, global const void *data, long at) {
         return;                                                                                    \
     }
 
-/* Some drivers read a vector of halves one by one, unless it is already in registers. */
+/* Some drivers load a vector of halves one element at a time, so load it as integers first. */
 GS_INLINE float4 widen_halves(ushort4 bits) {
     return vload_half4(0, (const half *)&bits);
 }
 
-/* `at` is a multiple of four. */
-GS_INLINE void load_quad(uint dtype, global const void *data, long at, number *values) {
+/* Loads four consecutive elements. `offset` must be a multiple of four. */
+GS_INLINE void load_quad(uint dtype, global const void *data, long offset, number *values) {
     switch (dtype) {
     case GS_FLOAT16:
-        UNPACK(float4, widen_halves(((global const ushort4 *)data)[at >> 2]))
+        UNPACK(float4, widen_halves(((global const ushort4 *)data)[offset >> 2]))
     case GS_FLOAT32:
-        UNPACK(float4, ((global const float4 *)data)[at >> 2])
+        UNPACK(float4, ((global const float4 *)data)[offset >> 2])
 #if GS_HAS_FLOAT64
     case GS_FLOAT64:
-        UNPACK(double4, ((global const double4 *)data)[at >> 2])
+        UNPACK(double4, ((global const double4 *)data)[offset >> 2])
 #endif
     case GS_INT32:
-        UNPACK(int4, ((global const int4 *)data)[at >> 2])
+        UNPACK(int4, ((global const int4 *)data)[offset >> 2])
     case GS_INT64:
-        UNPACK(long4, ((global const long4 *)data)[at >> 2])
+        UNPACK(long4, ((global const long4 *)data)[offset >> 2])
     default:
-        UNPACK(uchar4, ((global const uchar4 *)data)[at >> 2])
+        UNPACK(uchar4, ((global const uchar4 *)data)[offset >> 2])
     }
 }
 
@@ -104,18 +105,18 @@ GS_INLINE uchar to_bool(number x) {
 
 #define STORE_ONE(stored, type, vector, convert)                                                   \
     if (dtype == stored)                                                                           \
-        ((global type *)data)[at] = convert(x);
+        ((global type *)data)[offset] = convert(x);
 
-GS_INLINE void store(uint dtype, global void *data, long at, number x) {
+GS_INLINE void store(uint dtype, global void *data, long offset, number x) {
     FOR_EACH_DTYPE(STORE_ONE)
 }
 
 #define STORE_FOUR(stored, type, vector, convert)                                                  \
     if (dtype == stored)                                                                           \
-        ((global vector *)data)[at >> 2] =                                                         \
+        ((global vector *)data)[offset >> 2] =                                                     \
             (vector)(convert(x[0]), convert(x[1]), convert(x[2]), convert(x[3]));
 
-GS_INLINE void store_quad(uint dtype, global void *data, long at, const number *x) {
+GS_INLINE void store_quad(uint dtype, global void *data, long offset, const number *x) {
     FOR_EACH_DTYPE(STORE_FOUR)
 }
 

@@ -1,7 +1,9 @@
-/* The launch shape, which the host and every kernel agree on.
+/* The launch configuration, which the host and every kernel share.
  *
- * Kernels assume no warp size, no order between work-groups, and at most GS_LOCAL_BYTES of local
- * memory. Code that does is behind GS_NVIDIA or GS_ONE_PASS, beside a portable form. */
+ * Portable kernels assume no warp size, no order between work-groups, and at most GS_LOCAL_BYTES of
+ * local memory. Code that assumes more is guarded by GS_NVIDIA or GS_ONE_PASS, and has a portable
+ * alternative.
+ */
 #ifndef GS_KERNELS_SHAPE_H
 #define GS_KERNELS_SHAPE_H
 

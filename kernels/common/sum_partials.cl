@@ -1,24 +1,27 @@
-/* Adds the `parts` rows of a matrix of totals, in a fixed order. A work-group takes `width`
- * neighbouring columns, a power of two, and splits their rows among its work-items. */
+/* Sums each column of a `rows` by `count` matrix of totals, in a fixed order.
+ *
+ * A work-group takes `width` adjacent columns, where `width` is a power of two, and divides their
+ * rows among its work-items.
+ */
 #include "kernels/common/shape.h"
 #include "kernels/math/total.h"
 
-GS_KERNEL void sum_partials(global const total *restrict partials, uint parts, ulong count,
+GS_KERNEL void sum_partials(global const total *restrict partials, uint rows, ulong count,
                             uint width, global total *restrict sums) {
-    local total shares[GS_GROUP_SIZE];
-    uint item = get_local_id(0), ways = GS_GROUP_SIZE / width;
+    local total item_sums[GS_GROUP_SIZE];
+    uint item = get_local_id(0), items_per_column = GS_GROUP_SIZE / width;
     ulong column = get_group_id(0) * (ulong)width + item % width;
 
     total sum = to_total(0);
     if (column < count)
-        for (uint part = item / width; part < parts; part += ways)
-            sum = add_totals(sum, partials[part * count + column]);
-    shares[item] = sum;
-    for (uint span = GS_GROUP_SIZE / 2; span >= width; span /= 2) {
+        for (uint row = item / width; row < rows; row += items_per_column)
+            sum = add_totals(sum, partials[row * count + column]);
+    item_sums[item] = sum;
+    for (uint offset = GS_GROUP_SIZE / 2; offset >= width; offset /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (item < span)
-            shares[item] = add_totals(shares[item], shares[item + span]);
+        if (item < offset)
+            item_sums[item] = add_totals(item_sums[item], item_sums[item + offset]);
     }
     if (item < width && column < count)
-        sums[column] = shares[item];
+        sums[column] = item_sums[item];
 }

@@ -1,14 +1,15 @@
-/* Householder's reflection I - v v', which takes a vector x to a multiple of its first axis.
+/* The Householder reflection I - v v', which maps a vector x to a multiple of the first axis.
  *
- * v has a squared length of 2, or is 0 if x is on that axis already. x is measured in a unit near
- * its largest entry, so that no square overflows or vanishes. */
+ * v has a squared norm of 2, or is 0 if x is already on that axis. x is first divided by a unit, a
+ * power of two near its largest entry, so that no square overflows or underflows.
+ */
 #ifndef GS_KERNELS_LINALG_HOUSEHOLDER_H
 #define GS_KERNELS_LINALG_HOUSEHOLDER_H
 
 #include "kernels/linalg/subgroup.h"
 
-/* The power of two at or below `size`, but not a subnormal one. */
-GS_INLINE real gs_unit_for(real size) {
+/* The largest power of two that is at most `size`, but no less than the smallest normal number. */
+GS_INLINE real gs_floor_power_of_two(real size) {
 #if GS_SINGLE
     return as_float(as_uint(fmax(size, FLT_MIN)) & 0x7F800000U);
 #else
@@ -16,28 +17,31 @@ GS_INLINE real gs_unit_for(real size) {
 #endif
 }
 
-/* v is `factor` times x, with `head` in place of x's first entry. x becomes `image`. */
+/* v is `factor` times x, with `head` in place of x's first entry. `image` is the first entry of the
+ * reflected x. */
 typedef struct {
     real image, head, factor;
-} gs_reflection;
+} gs_householder;
 
-/* Given x's first entry, and the sum of the others' squares. The signs are LAPACK's. */
-GS_INLINE gs_reflection gs_reflect(real first, real squares) {
-    real length = sqrt(first * first + squares), image = -copysign(length, first);
-    gs_reflection reflection = {squares == 0 ? first : image, first - image,
-                                squares == 0 ? 0 : 1 / sqrt(length * (length + fabs(first)))};
-    return reflection;
+/* Takes the first entry of x, and the sum of the squares of the others. The signs follow LAPACK. */
+GS_INLINE gs_householder gs_make_householder(real first, real squares) {
+    real norm = sqrt(first * first + squares), image = -copysign(norm, first);
+    gs_householder householder = {squares == 0 ? first : image, first - image,
+                                  squares == 0 ? 0 : 1 / sqrt(norm * (norm + fabs(first)))};
+    return householder;
 }
 
-/* A vector's unit, and in it the sum of the squares after the first entry. All of the group call.
- */
-GS_INLINE real gs_measure_tail(global const real *x, long step, uint length, local real *slots,
-                               real *unit) {
-    real largest = 0, squares = 0, own[GS_SWEEP_BATCH];
-    GS_SWEEP(0, length, own[k] = x[i * step], largest = fmax(largest, fabs(own[k])))
-    *unit = gs_unit_for(gs_group_maximum(slots, largest));
+/* Sets `*unit` for x, and returns the sum of (x[i] / unit)^2 over i >= 1. Every work-item of the
+ * group must call it. */
+GS_INLINE real gs_tail_sum_squares(global const real *x, long stride, uint count, local real *slots,
+                                   real *unit) {
+    real max_abs = 0, squares = 0, loaded[GS_LOAD_BATCH];
+    GS_FOR_EACH_BATCHED(0, count, loaded[k] = x[i * stride],
+                        max_abs = fmax(max_abs, fabs(loaded[k])))
+    *unit = gs_floor_power_of_two(gs_group_maximum(slots, max_abs));
     real scale = 1 / *unit;
-    GS_SWEEP(1, length, own[k] = x[i * step] * scale, squares += own[k] * own[k])
+    GS_FOR_EACH_BATCHED(1, count, loaded[k] = x[i * stride] * scale,
+                        squares += loaded[k] * loaded[k])
     return gs_group_sum(slots, squares);
 }
 

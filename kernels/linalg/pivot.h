@@ -1,4 +1,5 @@
-/* Choosing a pivot: the largest candidate, and among equals the first, as LAPACK does. */
+/* Pivot selection. As in LAPACK, the largest magnitude wins, and a tie goes to the first
+ * position. */
 #ifndef GS_KERNELS_LINALG_PIVOT_H
 #define GS_KERNELS_LINALG_PIVOT_H
 
@@ -6,59 +7,61 @@
 #include "kernels/linalg/jobs.h"
 
 typedef struct {
-    real size;
-    int place, row; /* where the swaps so far would have put it, and where it lies */
-} gs_candidate;
+    real magnitude;
+    int position, row; /* its row after the swaps so far, and the row where it is stored */
+} gs_pivot;
 
-GS_INLINE gs_candidate gs_nobody(void) {
-    gs_candidate nobody = {0, INT_MAX, 0};
-    return nobody;
+GS_INLINE gs_pivot gs_no_pivot(void) {
+    gs_pivot none = {0, INT_MAX, 0};
+    return none;
 }
 
-GS_INLINE gs_candidate gs_nominate(real x, int place, int row) {
-    gs_candidate own = {isnan(x) ? INFINITY : fabs(x), place, row};
-    return own;
+GS_INLINE gs_pivot gs_pivot_candidate(real x, int position, int row) {
+    gs_pivot candidate = {isnan(x) ? INFINITY : fabs(x), position, row};
+    return candidate;
 }
 
-GS_INLINE gs_candidate gs_better(gs_candidate a, gs_candidate b) {
-    bool takes = b.size > a.size || (b.size == a.size && b.place < a.place);
-    gs_candidate best = {takes ? b.size : a.size, takes ? b.place : a.place, takes ? b.row : a.row};
+GS_INLINE gs_pivot gs_better_pivot(gs_pivot a, gs_pivot b) {
+    bool b_wins =
+        b.magnitude > a.magnitude || (b.magnitude == a.magnitude && b.position < a.position);
+    gs_pivot best = {b_wins ? b.magnitude : a.magnitude, b_wins ? b.position : a.position,
+                     b_wins ? b.row : a.row};
     return best;
 }
 
 typedef struct {
     uint high, low;
-    int place, row;
-} gs_ballot;
+    int position, row;
+} gs_pivot_scratch;
 
-/* The best of a work-group's candidates. Sizes are ordered as their bits are, so the high word
- * decides, then the low word, and then the place. */
-GS_INLINE gs_candidate gs_elect(local gs_ballot *ballot, gs_candidate own) {
+/* Returns the best of the work-group's candidates. Non-negative floats are ordered like their bit
+ * patterns, so atomics compare the high word, then the low word, and then the position. */
+GS_INLINE gs_pivot gs_group_best_pivot(local gs_pivot_scratch *scratch, gs_pivot candidate) {
 #if GS_SINGLE
-    uint high = as_uint(own.size), low = 0;
+    uint high = as_uint(candidate.magnitude), low = 0;
 #else
-    uint high = as_ulong(own.size) >> 32, low = (uint)as_ulong(own.size);
+    uint high = as_ulong(candidate.magnitude) >> 32, low = (uint)as_ulong(candidate.magnitude);
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
-    ballot->high = ballot->low = 0, ballot->place = ballot->row = INT_MAX;
+    scratch->high = scratch->low = 0, scratch->position = scratch->row = INT_MAX;
     barrier(CLK_LOCAL_MEM_FENCE);
-    atomic_max(&ballot->high, high);
+    atomic_max(&scratch->high, high);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (high == ballot->high)
-        atomic_max(&ballot->low, low);
+    if (high == scratch->high)
+        atomic_max(&scratch->low, low);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (high == ballot->high && low == ballot->low)
-        atomic_min(&ballot->place, own.place);
+    if (high == scratch->high && low == scratch->low)
+        atomic_min(&scratch->position, candidate.position);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (own.place == ballot->place)
-        ballot->row = own.row;
+    if (candidate.position == scratch->position)
+        scratch->row = candidate.row;
     barrier(CLK_LOCAL_MEM_FENCE);
 #if GS_SINGLE
-    real size = as_float(ballot->high);
+    real magnitude = as_float(scratch->high);
 #else
-    real size = as_double(upsample(ballot->high, ballot->low));
+    real magnitude = as_double(upsample(scratch->high, scratch->low));
 #endif
-    gs_candidate winner = {size, ballot->place, ballot->row};
+    gs_pivot winner = {magnitude, scratch->position, scratch->row};
     return winner;
 }
 

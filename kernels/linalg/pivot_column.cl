@@ -1,29 +1,29 @@
-/* A step of pivoted QR: swaps the longest column with the first, and their places in the order too.
- * A work-group takes a matrix. */
+/* One step of QR with column pivoting: swaps the column of largest norm with the first column, and
+ * swaps their entries in the permutation `order`. One work-group handles each matrix. */
 #include "kernels/linalg/pivot.h"
 
-GS_KERNEL void pivot_column(gs_step_job job, global real *columns, global const real *lengths,
+GS_KERNEL void pivot_column(gs_step_job job, global real *columns, global const real *norms,
                             global int *order) {
-    local gs_ballot ballot;
+    local gs_pivot_scratch pivot_scratch;
     ulong matrix = get_group_id(0);
     uint item = get_local_id(0), count = job.operands[0].columns;
-    gs_candidate best = gs_nobody();
+    gs_pivot best = gs_no_pivot();
     for (uint j = item; j < count; j += GS_GROUP_SIZE)
-        best =
-            gs_better(best, gs_nominate(lengths[gs_entry(&job.operands[1], matrix, j, 0)], j, j));
-    best = gs_elect(&ballot, best);
+        best = gs_better_pivot(
+            best, gs_pivot_candidate(norms[gs_entry(&job.operands[1], matrix, j, 0)], j, j));
+    best = gs_group_best_pivot(&pivot_scratch, best);
     for (uint i = item; i < job.operands[0].rows; i += GS_GROUP_SIZE) {
         long first = gs_entry(&job.operands[0], matrix, i, 0);
-        long longest = gs_entry(&job.operands[0], matrix, i, best.place);
-        real kept = columns[first];
-        columns[first] = columns[longest];
-        columns[longest] = kept;
+        long pivot = gs_entry(&job.operands[0], matrix, i, best.position);
+        real swapped = columns[first];
+        columns[first] = columns[pivot];
+        columns[pivot] = swapped;
     }
     if (item == 0) {
         long first = gs_entry(&job.operands[2], matrix, 0, 0);
-        long longest = gs_entry(&job.operands[2], matrix, best.place, 0);
-        int kept = order[first];
-        order[first] = order[longest];
-        order[longest] = kept;
+        long pivot = gs_entry(&job.operands[2], matrix, best.position, 0);
+        int swapped = order[first];
+        order[first] = order[pivot];
+        order[pivot] = swapped;
     }
 }

@@ -1,4 +1,4 @@
-/* What the product kernels share, for code in which `job` is in scope. */
+/* Shared by the matrix product kernels. The macros need `job` in scope. */
 #ifndef GS_KERNELS_LINALG_PRODUCT_H
 #define GS_KERNELS_LINALG_PRODUCT_H
 
@@ -7,8 +7,8 @@
 
 #define OPERANDS GS_READ_TRAIT(*job, GS_TRAIT_OPERANDS)
 #define RESULT GS_READ_TRAIT(*job, GS_TRAIT_RESULT)
-#define LEFT_ALONG GS_READ_TRAIT(*job, GS_TRAIT_LEFT_ALONG)
-#define RIGHT_ALONG GS_READ_TRAIT(*job, GS_TRAIT_RIGHT_ALONG)
+#define LEFT_ROW_MAJOR GS_READ_TRAIT(*job, GS_TRAIT_LEFT_ROW_MAJOR)
+#define RIGHT_ROW_MAJOR GS_READ_TRAIT(*job, GS_TRAIT_RIGHT_ROW_MAJOR)
 #define ALIGNED GS_READ_TRAIT(*job, GS_TRAIT_ALIGNED)
 
 #define ALPHA gs_number_from_word(job->alpha)
@@ -22,42 +22,45 @@ GS_INLINE number multiply_add(number x, number y, number sum) {
 #endif
 }
 
-/* With a beta of 0 the target is not read, as it may hold anything. */
-GS_INLINE void store_result(const gs_product_job *job, global void *target, long at, number sum) {
+/* As in BLAS, the target is not read if beta is 0, because it may be uninitialised. */
+GS_INLINE void store_result(const gs_product_job *job, global void *target, long offset,
+                            number sum) {
     sum = gs_multiply(ALPHA, sum);
-    store(RESULT, target, at, BETA == 0 ? sum : multiply_add(BETA, load(RESULT, target, at), sum));
+    store(RESULT, target, offset,
+          BETA == 0 ? sum : multiply_add(BETA, load(RESULT, target, offset), sum));
 }
 
-/* A work-group's tile of the target, whose rows are contiguous, and its share of the depth. */
+/* A work-group's tile of the row-major target, and its range of the depth. */
 typedef struct {
-    long left, right, target; /* where they start */
+    long left, right, target; /* offsets of the first entries */
     int rows, columns, depth;
-    bool is_wanted;
-} gs_tile_of_work;
+    bool is_needed;
+} gs_product_tile;
 
-/* Tiles are taken down bands of this many, so that those in flight share their operands in cache.
- */
+/* Tiles are ordered in bands of this many tile rows, so that work-groups that run at the same time
+ * share their operands in cache. */
 #define BAND 8
 
-GS_INLINE gs_tile_of_work find_tile(const gs_product_job *job, uint height, uint width) {
-    uint down = (job->target.rows + height - 1) / height;
-    uint across = (job->target.columns + width - 1) / width;
-    uint group = get_group_id(0), slice = group / (down * across), tile = group % (down * across);
-    uint band = tile / (BAND * across), within = tile % (BAND * across);
-    uint band_height = min((uint)BAND, down - band * BAND);
+GS_INLINE gs_product_tile find_tile(const gs_product_job *job, uint height, uint width) {
+    uint tile_rows = (job->target.rows + height - 1) / height;
+    uint tile_columns = (job->target.columns + width - 1) / width;
+    uint group = get_group_id(0), slice = group / (tile_rows * tile_columns),
+         tile = group % (tile_rows * tile_columns);
+    uint band = tile / (BAND * tile_columns), within = tile % (BAND * tile_columns);
+    uint band_height = min((uint)BAND, tile_rows - band * BAND);
     ulong row = (ulong)(band * BAND + within % band_height) * height;
     ulong column = (ulong)(within / band_height) * width;
-    uint matrix = slice / (uint)job->parts;
-    ulong first = slice % (uint)job->parts * job->part_depth;
-    gs_tile_of_work work = {gs_entry(&job->left, matrix, row, first),
-                            gs_entry(&job->right, matrix, column, first),
-                            gs_entry(&job->target, slice, row, column),
-                            min(job->target.rows - row, (ulong)height),
-                            min(job->target.columns - column, (ulong)width),
-                            min(job->left.columns - first, job->part_depth),
-                            gs_is_in_part(job->part, row + height - 1, column) ||
-                                gs_is_in_part(job->part, row, column + width - 1)};
-    return work;
+    uint matrix = slice / (uint)job->splits;
+    ulong first = slice % (uint)job->splits * job->split_depth;
+    gs_product_tile result = {gs_entry(&job->left, matrix, row, first),
+                              gs_entry(&job->right, matrix, column, first),
+                              gs_entry(&job->target, slice, row, column),
+                              min(job->target.rows - row, (ulong)height),
+                              min(job->target.columns - column, (ulong)width),
+                              min(job->left.columns - first, job->split_depth),
+                              gs_is_in_triangle(job->uplo, row + height - 1, column) ||
+                                  gs_is_in_triangle(job->uplo, row, column + width - 1)};
+    return result;
 }
 
 #endif

@@ -1,10 +1,14 @@
-/* A step of pivoted QR: reflects each column by v, if there is one, and measures what is left of it
- * for the next step. A work-group takes a column, which is contiguous. Lengths are measured afresh,
- * because updating them loses their digits just where the rank is decided. */
+/* One step of QR with column pivoting: reflects each column by v, unless `v` is null, and computes
+ * the norm of the rest of the column for the next step. One work-group handles each column, which
+ * must be contiguous.
+ *
+ * The norms are recomputed, because downdating them loses accuracy exactly where the rank is
+ * decided.
+ */
 #include "kernels/linalg/householder.h"
 
 GS_KERNEL void reflect_columns(gs_step_job job, global real *columns, global const real *v,
-                               global real *lengths) {
+                               global real *norms) {
     local real slots[GS_GROUP_SIZE];
     uint rows = job.operands[0].rows, count = job.operands[0].columns;
     uint matrix = (uint)get_group_id(0) / count, column = (uint)get_group_id(0) % count;
@@ -18,10 +22,9 @@ GS_KERNEL void reflect_columns(gs_step_job job, global real *columns, global con
         x[i] -= v[start + i] * product;
     barrier(CLK_GLOBAL_MEM_FENCE);
 
-    uint done = v ? 1 : 0;
-    real unit, squares = gs_measure_tail(x + done, 1, rows - done, slots, &unit);
-    real first = rows > done ? x[done] / unit : 0;
+    uint skipped = v ? 1 : 0;
+    real unit, squares = gs_tail_sum_squares(x + skipped, 1, rows - skipped, slots, &unit);
+    real first = rows > skipped ? x[skipped] / unit : 0;
     if (get_local_id(0) == 0)
-        lengths[gs_entry(&job.operands[2], matrix, column, 0)] =
-            sqrt(first * first + squares) * unit;
+        norms[gs_entry(&job.operands[2], matrix, column, 0)] = sqrt(first * first + squares) * unit;
 }

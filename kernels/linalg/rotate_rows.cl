@@ -1,5 +1,6 @@
-/* Multiplies one matrix by a list of plane rotations, the last first. A work-item takes a column.
- * Each column of the list has two rows' numbers, a cosine and a sine. */
+/* Applies a list of Givens rotations to the rows of one matrix, last rotation first. Each column of
+ * `rotations` holds two row indices, a cosine and a sine. One work-item handles each column of the
+ * matrix. */
 #include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"
 

@@ -1,5 +1,8 @@
-/* A team finds each root by bisecting the bits of its shift, which takes a fixed number of steps
- * and cannot fail. The first trial, half way to the next pole, says which pole is nearer. */
+/* Finds the roots of the secular equation, with one subgroup per root.
+ *
+ * It bisects on the bit pattern of the shift, which takes a fixed number of steps and always
+ * converges. The first trial, halfway to the next pole, determines which pole is nearer.
+ */
 #include "kernels/linalg/secular.h"
 
 #if GS_SINGLE
@@ -12,32 +15,33 @@
 #define STEPS 64
 #endif
 
-/* More than the shift of the last root. */
-#define BEYOND 64
+/* An upper bound on the shift of the last root. */
+#define MAX_SHIFT 64
 
 GS_KERNEL void secular_roots(gs_secular_job job, global real *table) {
     local real slots[GS_GROUP_SIZE];
-    gs_team team = gs_join_team(GS_ROOT_LANE_BITS, true);
-    uint wanted = get_group_id(0) * team.teams + team.number, root = min(wanted, job.poles - 1);
+    gs_subgroup subgroup = gs_subgroup_of(GS_ROOT_LANE_BITS, true);
+    uint subgroup_index = get_group_id(0) * subgroup.subgroups + subgroup.index,
+         root = min(subgroup_index, job.poles - 1);
     bool is_last = root == job.poles - 1;
     real origin = ENTRY(GS_POLE, root), next = ENTRY(GS_POLE, is_last ? root : root + 1), sign = 1;
-    real reach = is_last ? BEYOND : gs_pole_gap(next, origin, job.of_squares) / 2;
-    ulong low = TO_BITS(gs_unit_for(0)), high = TO_BITS(reach);
+    real max_shift = is_last ? MAX_SHIFT : gs_pole_gap(next, origin, job.of_squares) / 2;
+    ulong low = TO_BITS(gs_floor_power_of_two(0)), high = TO_BITS(max_shift);
     for (uint step = 0; step < STEPS; step++) {
         ulong middle = step == 0 ? high : low + (high - low) / 2;
         real shift = sign * FROM_BITS(middle), sum = 0;
-        for (uint i = team.member; i < job.poles; i += 1 << team.bits) {
+        for (uint i = subgroup.member; i < job.poles; i += 1 << subgroup.bits) {
             real z = ENTRY(GS_WEIGHT, i);
             sum += z * z / (gs_pole_gap(ENTRY(GS_POLE, i), origin, job.of_squares) - shift);
         }
-        bool is_short = sign * (1 + gs_team_sum(team, slots, sum)) < 0;
-        bool turns = is_short && step == 0;
-        origin = turns ? next : origin;
-        sign = turns ? -1 : sign;
-        low = is_short && !turns ? middle : low;
-        high = is_short ? high : middle;
+        bool shift_is_too_small = sign * (1 + gs_subgroup_sum(subgroup, slots, sum)) < 0;
+        bool switches_origin = shift_is_too_small && step == 0;
+        origin = switches_origin ? next : origin;
+        sign = switches_origin ? -1 : sign;
+        low = shift_is_too_small && !switches_origin ? middle : low;
+        high = shift_is_too_small ? high : middle;
     }
-    if (wanted == root && team.member == 0) {
+    if (subgroup_index == root && subgroup.member == 0) {
         ENTRY(GS_ORIGIN, root) = origin;
         ENTRY(GS_SHIFT, root) = sign * FROM_BITS(high);
     }

@@ -1,20 +1,19 @@
-/* Makes the swaps that lu_panel has chosen, in every column and in the order of the rows, which
- * counts as one column more. Each pivot's row moves up, and each row that they displace moves down.
- */
+/* Applies the row swaps that lu_panel chose, like LAPACK's laswp. The permutation `order` is
+ * treated as one more column. The pivot rows move up, and the rows that they displace move down. */
 #include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"
 
 GS_KERNEL void swap_rows(gs_swap_job job, global real *data, global int *order,
-                         global const int *places) {
+                         global const int *positions) {
     uint strips = job.rows.columns / GS_SWAP_COLUMNS + 1, item = get_local_id(0);
     ulong matrix = (uint)get_group_id(0) / strips;
     uint column = (uint)get_group_id(0) % strips * GS_SWAP_COLUMNS + item / (2 * GS_PANEL);
     uint top = item % GS_PANEL, rows = job.rows.rows, from = top, to = top;
-    places += matrix * (rows + GS_PANEL);
+    positions += matrix * (rows + GS_PANEL);
     if (top < job.width && item / GS_PANEL % 2)
-        from = places[rows + top];
-    else if (top < job.width && places[top] >= job.width)
-        to = places[top];
+        from = positions[rows + top];
+    else if (top < job.width && positions[top] >= job.width)
+        to = positions[top];
 
     bool moves_entry = from != to && column < job.rows.columns;
     bool moves_order = from != to && column == job.rows.columns;

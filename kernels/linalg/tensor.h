@@ -1,8 +1,9 @@
-/* NVIDIA's tensor cores, for float16 if GS_SINGLE is 1 and else for float64.
+/* NVIDIA's tensor cores, for float16 if GS_SINGLE is 1, and otherwise for float64.
  *
- * A warp multiplies fragments of 16 rows by STEP of the depth, one of each operand, into a block of
- * 16 by 16. Operands wait in local memory as lines of 16-byte chunks, each line contiguous in
- * global memory too. A chunk's place in its line is permuted, so that no read meets a bank twice.
+ * A warp multiplies two fragments, one from each operand, into a 16 by 16 block. A fragment has 16
+ * rows and a depth of STEP. In local memory an operand is stored as lines of 16-byte chunks, where
+ * each line is also contiguous in global memory. The chunks of a line are permuted (swizzled) to
+ * avoid bank conflicts.
  */
 #ifndef GS_KERNELS_LINALG_TENSOR_H
 #define GS_KERNELS_LINALG_TENSOR_H
@@ -11,8 +12,8 @@
 
 #define LANE ((uint)get_local_id(0) % 32)
 
-/* A lane's share of a fragment, and of a block: two halves of eight columns, with four sums each.
- */
+/* `fragment` and `block` are one lane's share of each. A block has two halves of eight columns, and
+ * a lane holds four sums of each half. */
 #if GS_SINGLE
 #define BYTES 2
 #define STEP 16
@@ -25,18 +26,19 @@ typedef double4 fragment;
 typedef real block[2][4];
 
 #define PER_CHUNK (16 / BYTES)
-#define CHUNKS(side, along) (((along) ? DEPTH : (side)) / PER_CHUNK)
+#define CHUNKS(dim, row_major) (((row_major) ? DEPTH : (dim)) / PER_CHUNK)
 
-GS_INLINE uint chunk_address(uint line, uint chunk, uint chunks, bool along) {
+GS_INLINE uint chunk_address(uint line, uint chunk, uint chunks, bool row_major) {
 #if GS_SINGLE
-    uint turn = chunks == 4 ? line / 2 % 4 : line % 8;
+    uint swizzle = chunks == 4 ? line / 2 % 4 : line % 8;
 #else
-    uint turn = along ? (line & 2) * 2 : line & 6;
+    uint swizzle = row_major ? (line & 2) * 2 : line & 6;
 #endif
-    return 16 * (line * chunks + (chunk ^ turn));
+    return 16 * (line * chunks + (chunk ^ swizzle));
 }
 
-/* Starts to copy `bytes` bytes, and fills the rest of a unit of 16 or of 8 with zeros. */
+/* Starts an asynchronous copy of `bytes` bytes. The rest of the unit, which is 16 or 8 bytes, is
+ * filled with zeros. */
 GS_INLINE void start_copy(uint target, global const char *source, uint unit, uint bytes) {
     if (unit == 16)
         __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
@@ -50,7 +52,7 @@ GS_INLINE void commit_copies(void) {
     __asm__ volatile("cp.async.commit_group;");
 }
 
-/* Waits for the oldest slab that is on its way. */
+/* Waits until the oldest slab in flight has arrived. */
 GS_INLINE void await_slab(void) {
     __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -58,23 +60,24 @@ GS_INLINE void await_slab(void) {
 
 #if GS_SINGLE
 
-/* Four squares of eight, in the order that the instruction takes them for this operand. */
-GS_INLINE fragment read_fragment(uint slab, uint row, uint step, uint side, bool along,
+/* Loads four 8 by 8 matrices, in the order that the mma instruction expects for this operand. */
+GS_INLINE fragment read_fragment(uint slab, uint row, uint step, uint dim, bool row_major,
                                  bool is_left) {
     uint square = LANE / 8, down = is_left ? square % 2 : square / 2;
-    uint deep = 2 * step + (is_left ? square / 2 : square % 2);
+    uint depth_chunk = 2 * step + (is_left ? square / 2 : square % 2);
     uint a, b, c, d;
-    if (along)
-        __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                         : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
-                         : "r"(slab + row * DEPTH * BYTES +
-                               chunk_address(8 * down + LANE % 8, deep, CHUNKS(side, true), true)));
+    if (row_major)
+        __asm__ volatile(
+            "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+            : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
+            : "r"(slab + row * DEPTH * BYTES +
+                  chunk_address(8 * down + LANE % 8, depth_chunk, CHUNKS(dim, true), true)));
     else
         __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                          : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
-                         : "r"(slab + step * STEP * side * BYTES +
-                               chunk_address(8 * (deep % 2) + LANE % 8, row / 8 + down,
-                                             CHUNKS(side, false), false)));
+                         : "r"(slab + step * STEP * dim * BYTES +
+                               chunk_address(8 * (depth_chunk % 2) + LANE % 8, row / 8 + down,
+                                             CHUNKS(dim, false), false)));
     return (fragment)(a, b, c, d);
 }
 
@@ -85,7 +88,8 @@ GS_INLINE void multiply_half_block(real *sums, fragment x, uint2 y) {
                      : "r"(x.s0), "r"(x.s1), "r"(x.s2), "r"(x.s3), "r"(y.s0), "r"(y.s1));
 }
 
-/* A lane's sums come in pairs of neighbours. Each is in its row `r` and its column `c`, of two. */
+/* A lane's sums come in pairs of adjacent columns. `r` and `c`, each 0 or 1, select the pair's row
+ * and column, and `e` selects the element. */
 #define FIRST_ROW (LANE / 4)
 #define FIRST_COLUMN (LANE % 4 * 2)
 #define PAIR_ROW(r) (8 * (r))
@@ -100,17 +104,18 @@ GS_INLINE double2 read_chunk(uint address) {
     return (double2)(a, b);
 }
 
-/* The instruction gives a lane rows g and g + 8 at depths t and t + 4. Any order of the rows and of
- * the depth will do, so here they are 2g and 2g + 1 at 2t and 2t + 1, which is two chunks. */
-GS_INLINE fragment read_fragment(uint slab, uint row, uint step, uint side, bool along,
+/* The mma instruction assigns a lane rows g and g + 8 at depths t and t + 4. Any permutation of the
+ * rows and of the depth is valid, so this uses rows 2g and 2g + 1 at depths 2t and 2t + 1, which
+ * are two whole chunks. */
+GS_INLINE fragment read_fragment(uint slab, uint row, uint step, uint dim, bool row_major,
                                  bool is_left) {
-    uint g = LANE / 4, t = LANE % 4, chunks = CHUNKS(side, along);
+    uint g = LANE / 4, t = LANE % 4, chunks = CHUNKS(dim, row_major);
     uint address =
-        along ? row * DEPTH * BYTES + chunk_address(2 * g, 4 * step + t, chunks, true)
-              : step * STEP * side * BYTES + chunk_address(2 * t, row / 2 + g, chunks, false);
+        row_major ? row * DEPTH * BYTES + chunk_address(2 * g, 4 * step + t, chunks, true)
+                  : step * STEP * dim * BYTES + chunk_address(2 * t, row / 2 + g, chunks, false);
     fragment both =
         (fragment)(read_chunk(slab + address), read_chunk(slab + address + 16 * chunks));
-    return along == is_left ? both.s0213 : both;
+    return row_major == is_left ? both.s0213 : both;
 }
 
 #if GS_CAPABILITY >= 90
@@ -136,7 +141,7 @@ GS_INLINE void multiply_half_block(real *sums, fragment x, double2 y) {
 }
 #endif
 
-/* The block's first half has the even columns. */
+/* With that permutation, the first half of the block holds the even columns. */
 #define FIRST_ROW (LANE / 4 * 2)
 #define FIRST_COLUMN (LANE % 4 * 4)
 #define PAIR_ROW(r) (r)

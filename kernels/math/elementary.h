@@ -1,23 +1,24 @@
-/* gs_abs, gs_exp, gs_expm1, gs_log and gs_log1p on `real`.
+/* gs_abs, gs_exp, gs_expm1, gs_log and gs_log1p for the type `real`.
  *
- * They are straight-line arithmetic, with selections for branches, so a loop over them vectorises,
- * which a call to libm prevents, and a GPU's work-items stay together. They are within 2 ulp, and
- * treat infinities, NaN and subnormals as libm does. In float32 a device uses its own, for which it
- * has hardware. */
+ * They are branch-free, so a loop that calls them vectorises, which a call to libm prevents, and a
+ * GPU's work-items do not diverge. They are accurate to 2 ulp, and treat infinities, NaN and
+ * subnormals as libm does. In float32, an OpenCL device uses its built-in functions instead, which
+ * have hardware support.
+ */
 #ifndef GS_MATH_ELEMENTARY_H
 #define GS_MATH_ELEMENTARY_H
 
 #include "kernels/math/real.h"
 
-/* What a table of constants holds. */
+/* The widest floating type of the device, for tables of constants. */
 #if GS_HAS_FLOAT64
 typedef double gs_literal;
 #else
 typedef float gs_literal;
 #endif
 
-/* Horner's rule on the even and the odd terms apart, which halves the chain of dependent steps.
- * `terms` is even. */
+/* Evaluates a polynomial by Horner's rule, on the even and the odd terms separately. That halves
+ * the chain of dependent operations. `terms` must be even. */
 GS_INLINE real gs_polynomial(real x, const gs_literal *coefficients, int terms) {
     real even = (real)coefficients[terms - 2], odd = (real)coefficients[terms - 1], square = x * x;
     GS_UNROLL
@@ -28,7 +29,7 @@ GS_INLINE real gs_polynomial(real x, const gs_literal *coefficients, int terms) 
     return even + odd * x;
 }
 
-/* exp r - 1 - r for |r| <= ln 2 / 2, by Taylor's series. */
+/* exp(r) - 1 - r for |r| <= ln(2) / 2, by its Taylor series. */
 GS_INLINE real gs_exp_remainder(real r) {
     const gs_literal inverse_factorials[] = {
         1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
@@ -48,13 +49,13 @@ GS_INLINE real gs_exp_remainder(real r) {
 #include <math.h>
 #endif
 
-/* ln 2 is split so that its high part times any exponent is exact. */
+/* ln 2 is split into two parts, so that the high part times any exponent is exact. */
 #if GS_SINGLE
 typedef uint32_t gs_real_bits;
 #define gs_abs fabsf
 #define GS_FRACTION_BITS 23
 #define GS_EXPONENT_BIAS 127
-#define GS_SMALLEST_NORMAL FLT_MIN
+#define GS_MIN_NORMAL FLT_MIN
 #define GS_EXP_LIMIT 105
 #define GS_LN2_HIGH 0x1.62e4p-1f
 #define GS_LN2_LOW 0x1.7f7d1cp-20f
@@ -64,18 +65,18 @@ typedef uint64_t gs_real_bits;
 #define gs_abs fabs
 #define GS_FRACTION_BITS 52
 #define GS_EXPONENT_BIAS 1023
-#define GS_SMALLEST_NORMAL DBL_MIN
+#define GS_MIN_NORMAL DBL_MIN
 #define GS_EXP_LIMIT 746
 #define GS_LN2_HIGH 0x1.62e42feep-1
 #define GS_LN2_LOW 0x1.a39ef35793c76p-33
 #define GS_LOG_TERMS 10
 #endif
 
-/* The smallest `real` whose spacing is 1. */
-#define GS_COARSE ((real)((gs_real_bits)1 << GS_FRACTION_BITS))
+/* The smallest `real` at which adjacent values are 1 apart. */
+#define GS_UNIT_SPACING ((real)((gs_real_bits)1 << GS_FRACTION_BITS))
 
-/* Adding this rounds to an integer, which then stands in the low bits of the sum. */
-#define GS_ROUNDER (GS_COARSE * 3 / 2)
+/* Adding this constant rounds a number to an integer, which is left in the low bits of the sum. */
+#define GS_ROUNDER (GS_UNIT_SPACING * 3 / 2)
 
 typedef union {
     real value;
@@ -92,25 +93,25 @@ GS_INLINE real gs_from_bits(gs_real_bits bits) {
     return view.value;
 }
 
-/* 2 to the power k, from k + GS_ROUNDER. */
+/* Returns 2^k, given k + GS_ROUNDER. */
 GS_INLINE real gs_power_of_two(real rounded) {
     return gs_from_bits((gs_bits(rounded) + GS_EXPONENT_BIAS) << GS_FRACTION_BITS);
 }
 
-/* exp x = 2^k (1 + excess), with 2^k in two factors, so that overflow and subnormal results round
- * as they should. */
+/* exp(x) = 2^k (1 + excess). 2^k is kept as two factors, so that results that overflow or are
+ * subnormal round correctly. */
 typedef struct {
     real excess, first_factor, second_factor;
 } gs_exp_parts;
 
-/* The excess is exp r - 1 with |r| <= ln 2 / 2. */
+/* Range reduction: x = k ln(2) + r with |r| <= ln(2) / 2, and excess = exp(r) - 1. */
 GS_INLINE gs_exp_parts gs_split_exp(real x) {
     real bounded = x < -GS_EXP_LIMIT ? -GS_EXP_LIMIT : x;
     bounded = bounded > GS_EXP_LIMIT ? GS_EXP_LIMIT : bounded;
     real rounded = bounded * (real)1.4426950408889634 + GS_ROUNDER, k = rounded - GS_ROUNDER;
-    real r = bounded - k * GS_LN2_HIGH - k * GS_LN2_LOW, midway = k * (real)0.5 + GS_ROUNDER;
-    gs_exp_parts parts = {r + gs_exp_remainder(r), gs_power_of_two(midway),
-                          gs_power_of_two(rounded - (midway - GS_ROUNDER))};
+    real r = bounded - k * GS_LN2_HIGH - k * GS_LN2_LOW, half_k = k * (real)0.5 + GS_ROUNDER;
+    gs_exp_parts parts = {r + gs_exp_remainder(r), gs_power_of_two(half_k),
+                          gs_power_of_two(rounded - (half_k - GS_ROUNDER))};
     return parts;
 }
 
@@ -122,45 +123,46 @@ GS_INLINE real gs_exp(real x) {
     return gs_join_exp(gs_split_exp(x));
 }
 
-/* Once 2^k is so large that it may overflow, the 1 no longer counts. */
+/* For x > 64, 2^k alone may overflow, and subtracting 1 no longer changes the result. */
 GS_INLINE real gs_expm1(real x) {
     gs_exp_parts parts = gs_split_exp(x);
     real power = parts.first_factor * parts.second_factor;
-    real small = x == 0 ? x : power * parts.excess + (power - 1);
-    return x > 64 ? gs_join_exp(parts) : small;
+    real moderate = x == 0 ? x : power * parts.excess + (power - 1);
+    return x > 64 ? gs_join_exp(parts) : moderate;
 }
 
-/* log(x 2^shift) + small, for normal x > 0. With x = 2^k (1 + f) and s = f / (2 + f),
- * log(1 + f) = 2 atanh s = f - s (f - s^2 (2/3 + 2/5 s^2 + ...)). */
-GS_INLINE real gs_log_of_normal(real x, real shift, real small) {
+/* log(x 2^shift) + correction, for normal x > 0. With x = 2^k (1 + f) and s = f / (2 + f), log(1 +
+ * f) = 2 atanh(s) = f - s (f - s^2 (2/3 + 2/5 s^2 + ...)). */
+GS_INLINE real gs_log_of_normal(real x, real shift, real correction) {
     const double atanh_series[] = {2. / 3,  2. / 5,  2. / 7,  2. / 9,  2. / 11,
                                    2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21};
-    const gs_real_bits root_half = gs_bits((real)0.7071067811865476);
-    const gs_real_bits fraction = ((gs_real_bits)1 << GS_FRACTION_BITS) - 1;
-    gs_real_bits moved = gs_bits(x) + (gs_bits(1) - root_half);
-    real k = gs_from_bits((moved >> GS_FRACTION_BITS) | gs_bits(GS_COARSE)) -
-             (GS_COARSE + GS_EXPONENT_BIAS) + shift;
-    real f = gs_from_bits((moved & fraction) + root_half) - 1, s = f / (2 + f), square = s * s;
+    const gs_real_bits sqrt_half = gs_bits((real)0.7071067811865476);
+    const gs_real_bits fraction_mask = ((gs_real_bits)1 << GS_FRACTION_BITS) - 1;
+    gs_real_bits shifted_bits = gs_bits(x) + (gs_bits(1) - sqrt_half);
+    real k = gs_from_bits((shifted_bits >> GS_FRACTION_BITS) | gs_bits(GS_UNIT_SPACING)) -
+             (GS_UNIT_SPACING + GS_EXPONENT_BIAS) + shift;
+    real f = gs_from_bits((shifted_bits & fraction_mask) + sqrt_half) - 1, s = f / (2 + f),
+         square = s * s;
     real excess = s * (f - square * gs_polynomial(square, atanh_series, GS_LOG_TERMS));
-    return k * GS_LN2_HIGH + (f - (excess - (k * GS_LN2_LOW + small)));
+    return k * GS_LN2_HIGH + (f - (excess - (k * GS_LN2_LOW + correction)));
 }
 
-/* `regular` if x is positive and finite, else what log x is there. */
-GS_INLINE real gs_log_edges(real x, real regular) {
+/* Returns `regular` if x is positive and finite, and otherwise log(x): an infinity or NaN. */
+GS_INLINE real gs_log_special_cases(real x, real regular) {
     real finite = x > 0 ? regular : x == 0 ? -(real)INFINITY : (real)NAN;
     return x == (real)INFINITY ? x : finite;
 }
 
 GS_INLINE real gs_log(real x) {
-    real scale = x < GS_SMALLEST_NORMAL ? GS_COARSE : 1;
-    real shift = x < GS_SMALLEST_NORMAL ? -GS_FRACTION_BITS : 0;
-    return gs_log_edges(x, gs_log_of_normal(x * scale, shift, 0));
+    real scale = x < GS_MIN_NORMAL ? GS_UNIT_SPACING : 1;
+    real shift = x < GS_MIN_NORMAL ? -GS_FRACTION_BITS : 0;
+    return gs_log_special_cases(x, gs_log_of_normal(x * scale, shift, 0));
 }
 
-/* The last argument restores what rounding 1 + x lost. */
+/* The last argument corrects for the rounding error in 1 + x. */
 GS_INLINE real gs_log1p(real x) {
     real sum = 1 + x;
-    return gs_log_edges(sum, gs_log_of_normal(sum, 0, (x - (sum - 1)) * (1 / sum)));
+    return gs_log_special_cases(sum, gs_log_of_normal(sum, 0, (x - (sum - 1)) * (1 / sum)));
 }
 
 #endif

@@ -1,4 +1,5 @@
-/* One element of an operation. Where the operation is a constant, only its formula is left. */
+/* Evaluates an elementwise operation of operations.h on one element. If the operation is known at
+ * compile time, the switch reduces to its formula. */
 #ifndef GS_MATH_EVALUATE_H
 #define GS_MATH_EVALUATE_H
 

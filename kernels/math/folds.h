@@ -1,20 +1,23 @@
-/* The folds behind reductions and scans. A state sums up a run of elements, and two states join
- * into the state of both runs, so the runs may be of any length and be folded in parallel.
+/* The folds that implement reductions and scans.
  *
- *   fold        wide                      level                 count
- *   SUM         the sum
- *   FINE_SUM    the sum                   its error (float64)   elements
- *   SQUARES     sum of (x - centre)^2     sum of x - centre     elements
- *   PRODUCT     the product / 2^count                           an exponent
- *   MAX, MIN                              the extreme           elements
- *   ARGMAX, ..                            the extreme           its first place
- *   NONZERO                                                     elements that are not 0
- *   LOG_SUM     sum of exp(x - level) - 1 an element near the top
- *   LARGEST_SIZE                          the largest |x|
- *   SIZES       sum of |x|
- *   LENGTH      sum of x^2
+ * A state summarises some elements. Two states merge into the state of all their elements, so a
+ * line can be split anywhere and folded in parallel. The three fields of a state hold:
  *
- * Where `fold` is a constant, only its own case is left of each function. */
+ *     fold             accumulator              value                     count
+ *     SUM              sum
+ *     COMPENSATED_SUM  sum                      its error (float64 only)  number of elements
+ *     VARIANCE         sum of (x - centre)^2    sum of (x - centre)       number of elements
+ *     PRODUCT          product / 2^count                                  binary exponent
+ *     MAX, MIN                                  extreme                   number of elements
+ *     ARGMAX, ARGMIN                            extreme                   its first index
+ *     NONZERO                                                             number of nonzeros
+ *     LOG_SUM          sum(exp(x - value)) - 1  an element near the max
+ *     MAX_ABS                                   max |x|
+ *     SUM_ABS          sum of |x|
+ *     SUM_SQUARES      sum of x^2
+ *
+ * If `fold` is known at compile time, each function reduces to that fold's case.
+ */
 #ifndef GS_MATH_FOLDS_H
 #define GS_MATH_FOLDS_H
 
@@ -23,195 +26,200 @@
 #include "kernels/math/ufuncs.h"
 
 typedef struct {
-    total wide;
-    number level;
+    total accumulator;
+    number value;
     int64_t count;
-} gs_state;
+} gs_fold_state;
 
-/* The place of an extreme before any element has been seen. */
-#define GS_NO_PLACE GS_INT64_MAX
+/* The index of the extreme before any element has been seen. */
+#define GS_NO_INDEX GS_INT64_MAX
 
-/* Whether a sum needs a second word to be wider than its elements. */
+/* Whether sums are compensated. Only float64 needs that, because it has no wider accumulator. */
 #define GS_COMPENSATES (!GS_INTEGER && !GS_SINGLE)
 
-/* The state of no elements. Adding -0 changes nothing, where adding 0 would change -0. */
-GS_INLINE gs_state gs_empty_state(gs_fold fold) {
-    gs_state state = {to_total(0), 0, 0};
+/* The identity of a fold. A sum starts at -0, because adding +0 would change a sum of -0 to +0. */
+GS_INLINE gs_fold_state gs_empty_state(gs_fold fold) {
+    gs_fold_state state = {to_total(0), 0, 0};
     if (fold == GS_FOLD_SUM)
-        state.wide = to_total(-(number)0);
+        state.accumulator = to_total(-(number)0);
     if (fold == GS_FOLD_PRODUCT)
-        state.wide = to_total(1);
+        state.accumulator = to_total(1);
     if (fold == GS_FOLD_LOG_SUM)
-        state.wide = to_total(-1);
+        state.accumulator = to_total(-1);
     if (fold == GS_FOLD_MAX || fold == GS_FOLD_ARGMAX || fold == GS_FOLD_LOG_SUM)
-        state.level = GS_LOWEST;
+        state.value = GS_LOWEST;
     if (fold == GS_FOLD_MIN || fold == GS_FOLD_ARGMIN)
-        state.level = GS_HIGHEST;
+        state.value = GS_HIGHEST;
     if (fold == GS_FOLD_ARGMAX || fold == GS_FOLD_ARGMIN)
-        state.count = GS_NO_PLACE;
+        state.count = GS_NO_INDEX;
     return state;
 }
 
 #if !GS_INTEGER
 /* Moves the exponent of a finite product into its count. */
-GS_INLINE gs_state gs_normalise_product(gs_state state) {
+GS_INLINE gs_fold_state gs_normalise_product(gs_fold_state state) {
     int exponent = 0;
-    if (isfinite(head_of(state.wide)))
-        (void)frexp(head_of(state.wide), &exponent);
-    state.wide = ldexp(state.wide, -exponent);
+    if (isfinite(high_part(state.accumulator)))
+        (void)frexp(high_part(state.accumulator), &exponent);
+    state.accumulator = ldexp(state.accumulator, -exponent);
     state.count += exponent;
     return state;
 }
 
-/* The exponent is kept apart, because the product of one run may overflow where no product from
- * the start does, and infinity times another run's 0 would be NaN. */
-GS_INLINE gs_state gs_join_products(gs_state a, gs_state b) {
-    total product = multiply_totals(a.wide, b.wide);
-    total_head size = fabs(head_of(product));
-    if (!(size > 0x1p-100f && size < 0x1p100f) && head_of(a.wide) != 0) {
+/* The exponent is kept separately. A partial product may overflow even though no running product
+ * does, and infinity times another partial product of 0 would be NaN. */
+GS_INLINE gs_fold_state gs_merge_products(gs_fold_state a, gs_fold_state b) {
+    total product = multiply_totals(a.accumulator, b.accumulator);
+    total_high magnitude = fabs(high_part(product));
+    if (!(magnitude > 0x1p-100f && magnitude < 0x1p100f) && high_part(a.accumulator) != 0) {
         a = gs_normalise_product(a);
         b = gs_normalise_product(b);
-        product = multiply_totals(a.wide, b.wide);
+        product = multiply_totals(a.accumulator, b.accumulator);
     }
-    a.wide = product;
+    a.accumulator = product;
     a.count += b.count;
     return a;
 }
 
-/* The level moves only when it is well behind. A slowly rising sequence would otherwise rescale
- * the sum, and round it, at every element. */
-GS_INLINE gs_state gs_join_log_sums(gs_state a, gs_state b) {
-    real gap = gs_gap(b.level, a.level);
-    bool moves = gap > 1;
-    total kept = moves ? b.wide : a.wide, other = add_real(moves ? a.wide : b.wide, 1);
-    a.wide = add_totals(kept, multiply_totals(other, to_total(gs_exp(moves ? -gap : gap))));
-    a.level = moves ? b.level : a.level;
+/* The shift, `value`, is replaced only by one that is more than 1 larger. A slowly rising sequence
+ * would otherwise rescale the sum, and round it, at every element. */
+GS_INLINE gs_fold_state gs_merge_log_sums(gs_fold_state a, gs_fold_state b) {
+    real gap = gs_safe_difference(b.value, a.value);
+    bool rescales = gap > 1;
+    total base = rescales ? b.accumulator : a.accumulator,
+          rescaled = add_real(rescales ? a.accumulator : b.accumulator, 1);
+    a.accumulator =
+        add_totals(base, multiply_totals(rescaled, to_total(gs_exp(rescales ? -gap : gap))));
+    a.value = rescales ? b.value : a.value;
     return a;
 }
 #endif
 
-/* NaN is the most extreme, and the first of equals wins. */
-GS_INLINE gs_state gs_join_places(gs_state a, gs_state b, bool b_is_beyond) {
-    bool a_is_nan = gs_is_nan(a.level), b_is_nan = gs_is_nan(b.level);
-    bool tied = (a.level == b.level) | (a_is_nan & b_is_nan);
-    bool takes = (tied & (b.count < a.count)) | ((!tied) & (b_is_beyond | b_is_nan));
-    a.level = takes ? b.level : a.level;
-    a.count = takes ? b.count : a.count;
+/* As in NumPy, NaN is more extreme than any number, and a tie goes to the lower index. */
+GS_INLINE gs_fold_state gs_merge_arg_extremes(gs_fold_state a, gs_fold_state b,
+                                              bool b_is_more_extreme) {
+    bool a_is_nan = gs_is_nan(a.value), b_is_nan = gs_is_nan(b.value);
+    bool tied = (a.value == b.value) | (a_is_nan & b_is_nan);
+    bool b_wins = (tied & (b.count < a.count)) | ((!tied) & (b_is_more_extreme | b_is_nan));
+    a.value = b_wins ? b.value : a.value;
+    a.count = b_wins ? b.count : a.count;
     return a;
 }
 
-GS_INLINE gs_state gs_join(gs_fold fold, gs_state a, gs_state b) {
-    gs_state both = {add_totals(a.wide, b.wide), a.level, a.count};
+/* Merges two states. The elements of `a` come before those of `b`. */
+GS_INLINE gs_fold_state gs_merge_states(gs_fold fold, gs_fold_state a, gs_fold_state b) {
+    gs_fold_state merged = {add_totals(a.accumulator, b.accumulator), a.value, a.count};
     switch (fold) {
     case GS_FOLD_SUM:
-    case GS_FOLD_SIZES:
-    case GS_FOLD_LENGTH:
-        return both;
-    case GS_FOLD_LARGEST_SIZE:
-        a.level = gs_maximum(a.level, b.level);
+    case GS_FOLD_SUM_ABS:
+    case GS_FOLD_SUM_SQUARES:
+        return merged;
+    case GS_FOLD_MAX_ABS:
+        a.value = gs_maximum(a.value, b.value);
         return a;
     case GS_FOLD_MAX:
     case GS_FOLD_MIN:
-        a.level = fold == GS_FOLD_MAX ? gs_maximum(a.level, b.level) : gs_minimum(a.level, b.level);
+        a.value = fold == GS_FOLD_MAX ? gs_maximum(a.value, b.value) : gs_minimum(a.value, b.value);
         a.count += b.count;
         return a;
     case GS_FOLD_ARGMAX:
-        return gs_join_places(a, b, b.level > a.level);
+        return gs_merge_arg_extremes(a, b, b.value > a.value);
     case GS_FOLD_ARGMIN:
-        return gs_join_places(a, b, b.level < a.level);
+        return gs_merge_arg_extremes(a, b, b.value < a.value);
     case GS_FOLD_NONZERO:
         a.count += b.count;
         return a;
 #if GS_INTEGER
     case GS_FOLD_PRODUCT:
-        a.wide = multiply_totals(a.wide, b.wide);
+        a.accumulator = multiply_totals(a.accumulator, b.accumulator);
         return a;
 #else
     case GS_FOLD_PRODUCT:
-        return gs_join_products(a, b);
+        return gs_merge_products(a, b);
     case GS_FOLD_LOG_SUM:
-        return gs_join_log_sums(a, b);
-    case GS_FOLD_SQUARES:
-        both.level += b.level;
+        return gs_merge_log_sums(a, b);
+    case GS_FOLD_VARIANCE:
+        merged.value += b.value;
         break;
 #endif
     default:
 #if GS_COMPENSATES
-        both.level += b.level + gs_sum_error(a.wide, b.wide, both.wide);
+        merged.value += b.value + gs_sum_error(a.accumulator, b.accumulator, merged.accumulator);
 #endif
         break;
     }
-    both.count += b.count;
-    return both;
+    merged.count += b.count;
+    return merged;
 }
 
-/* The state of one element, which stands at `place`. */
-GS_INLINE gs_state gs_state_of(gs_fold fold, number x, int64_t place, number centre) {
+/* The state of the single element x, whose index in its line is `index`. */
+GS_INLINE gs_fold_state gs_state_of(gs_fold fold, number x, int64_t index, number centre) {
 #if !GS_INTEGER
-    if (fold == GS_FOLD_LARGEST_SIZE || fold == GS_FOLD_SIZES)
+    if (fold == GS_FOLD_MAX_ABS || fold == GS_FOLD_SUM_ABS)
         x = gs_abs(x);
 #endif
-    gs_state state = {to_total(x), x, 1};
-    if (fold == GS_FOLD_LENGTH)
-        state.wide = multiply_totals(state.wide, state.wide);
-    if (fold == GS_FOLD_FINE_SUM)
-        state.level = -(number)0;
+    gs_fold_state state = {to_total(x), x, 1};
+    if (fold == GS_FOLD_SUM_SQUARES)
+        state.accumulator = multiply_totals(state.accumulator, state.accumulator);
+    if (fold == GS_FOLD_COMPENSATED_SUM)
+        state.value = -(number)0;
     if (fold == GS_FOLD_PRODUCT)
         state.count = 0;
     if (fold == GS_FOLD_ARGMAX || fold == GS_FOLD_ARGMIN)
-        state.count = place;
+        state.count = index;
     if (fold == GS_FOLD_NONZERO)
         state.count = x != 0;
     if (fold == GS_FOLD_LOG_SUM)
-        state.wide = to_total(0);
-    if (fold == GS_FOLD_SQUARES && !GS_INTEGER) {
-        total deviation = add_real(state.wide, -centre);
-        state.wide = multiply_totals(deviation, deviation);
-        state.level = x - centre;
+        state.accumulator = to_total(0);
+    if (fold == GS_FOLD_VARIANCE && !GS_INTEGER) {
+        total deviation = add_real(state.accumulator, -centre);
+        state.accumulator = multiply_totals(deviation, deviation);
+        state.value = x - centre;
     }
     return state;
 }
 
-/* Field by field, which vectorises where a choice between structures does not. */
-GS_INLINE gs_state gs_choose_state(bool first, gs_state a, gs_state b) {
-    gs_state state = {first ? a.wide : b.wide, first ? a.level : b.level,
-                      first ? a.count : b.count};
+/* Selects field by field, because a conditional expression on whole structs does not vectorise. */
+GS_INLINE gs_fold_state gs_select_state(bool selects_a, gs_fold_state a, gs_fold_state b) {
+    gs_fold_state state = {selects_a ? a.accumulator : b.accumulator, selects_a ? a.value : b.value,
+                           selects_a ? a.count : b.count};
     return state;
 }
 
 /* Folds one more element into a state. */
-GS_INLINE gs_state gs_extend(gs_fold fold, bool skip_nan, gs_state state, number x, int64_t place,
-                             number centre) {
-    if (fold == GS_FOLD_SUM) /* a skipped element is +0, as in NumPy */
-        return gs_join(fold, state, gs_state_of(fold, (skip_nan & gs_is_nan(x)) ? 0 : x, 0, 0));
-    gs_state longer = gs_join(fold, state, gs_state_of(fold, x, place, centre));
-    return gs_choose_state(skip_nan & gs_is_nan(x), state, longer);
+GS_INLINE gs_fold_state gs_accumulate(gs_fold fold, bool skip_nan, gs_fold_state state, number x,
+                                      int64_t index, number centre) {
+    if (fold == GS_FOLD_SUM) /* a skipped NaN counts as +0, as in NumPy */
+        return gs_merge_states(fold, state,
+                               gs_state_of(fold, (skip_nan & gs_is_nan(x)) ? 0 : x, 0, 0));
+    gs_fold_state updated = gs_merge_states(fold, state, gs_state_of(fold, x, index, centre));
+    return gs_select_state(skip_nan & gs_is_nan(x), state, updated);
 }
 
-/* What one of GS_SCAN_FOLDS has come to. */
-GS_INLINE number gs_running_value(gs_fold fold, gs_state state) {
+/* The current result of a fold in GS_SCAN_FOLDS. */
+GS_INLINE number gs_running_value(gs_fold fold, gs_fold_state state) {
     if (fold == GS_FOLD_MAX || fold == GS_FOLD_MIN)
-        return state.level;
+        return state.value;
 #if !GS_INTEGER
     if (fold == GS_FOLD_LOG_SUM)
-        return state.level + gs_log1p(round_total(state.wide));
+        return state.value + gs_log1p(round_total(state.accumulator));
     if (fold == GS_FOLD_PRODUCT && state.count != 0) {
-        const int beyond = 4096; /* any finite result */
-        int exponent = state.count > beyond    ? beyond
-                       : state.count < -beyond ? -beyond
-                                               : (int)state.count;
-        return (real)ldexp(head_of(state.wide), exponent);
+        const int max_exponent = 4096; /* beyond the exponent of any finite result */
+        int exponent = state.count > max_exponent    ? max_exponent
+                       : state.count < -max_exponent ? -max_exponent
+                                                     : (int)state.count;
+        return (real)ldexp(high_part(state.accumulator), exponent);
     }
 #endif
-    return round_total(state.wide);
+    return round_total(state.accumulator);
 }
 
-/* Takes in x, and gives a scan's result at its place. */
-GS_INLINE number gs_scan_step(gs_fold fold, bool skip_nan, bool exclusive, gs_state *state,
+/* Folds x into the state, and returns the scan's output at the position of x. */
+GS_INLINE number gs_scan_step(gs_fold fold, bool skip_nan, bool exclusive, gs_fold_state *state,
                               number x) {
-    gs_state before = *state;
-    *state = gs_extend(fold, skip_nan, before, x, 0, 0);
-    return gs_running_value(fold, gs_choose_state(exclusive, before, *state));
+    gs_fold_state before = *state;
+    *state = gs_accumulate(fold, skip_nan, before, x, 0, 0);
+    return gs_running_value(fold, gs_select_state(exclusive, before, *state));
 }
 
 #endif

@@ -1,8 +1,10 @@
-/* `number`, the type that array operations compute in: int64 if GS_INTEGER is 1, else `real`.
+/* Defines `number`, the type that array operations compute in: int64 if GS_INTEGER is 1, and
+ * otherwise `real`.
  *
- * Narrower integers and bool are computed as int64 and narrowed when stored, which wraps as
- * computing in the narrow type would. The host sees libm as OpenCL has it, with one name for each
- * function in both precisions. */
+ * Narrower integers and bool are computed as int64 and narrowed when stored. That wraps exactly as
+ * computing in the narrow type would. On the host, <tgmath.h> gives each libm function one name for
+ * both precisions, as in OpenCL C.
+ */
 #ifndef GS_MATH_NUMBER_H
 #define GS_MATH_NUMBER_H
 
@@ -19,7 +21,7 @@ typedef int64_t number;
 #define GS_HIGHEST GS_INT64_MAX
 #define GS_LOWEST (-GS_INT64_MAX - 1)
 
-/* Signed overflow is undefined, and unsigned overflow wraps. */
+/* These compute in unsigned integers, which wrap. Signed overflow would be undefined. */
 GS_INLINE number gs_add(number x, number y) {
     return (number)((uint64_t)x + (uint64_t)y);
 }
@@ -54,14 +56,14 @@ GS_INLINE bool gs_is_nan(number x) {
     return x != x;
 }
 
-/* What rounding x + y to `sum` lost, exactly, by Knuth's two-sum. */
+/* The exact rounding error of sum = x + y, by Knuth's two-sum algorithm. */
 GS_INLINE real gs_sum_error(real x, real y, real sum) {
-    real part = sum - x;
-    return (x - (sum - part)) + (y - part);
+    real y_rounded = sum - x;
+    return (x - (sum - y_rounded)) + (y - y_rounded);
 }
 #endif
 
-/* Both pass NaN on. */
+/* Both propagate NaN. */
 GS_INLINE number gs_maximum(number x, number y) {
     return ((x > y) | gs_is_nan(x)) ? x : y;
 }
@@ -70,7 +72,7 @@ GS_INLINE number gs_minimum(number x, number y) {
     return ((x < y) | gs_is_nan(x)) ? x : y;
 }
 
-/* A constant travels to a kernel as its bytes, at the start of a 64-bit word. */
+/* Decodes a constant of a kernel. The host stores its bytes at the start of a 64-bit word. */
 GS_INLINE number gs_number_from_word(uint64_t word) {
     union {
         uint64_t word;

@@ -8,7 +8,7 @@ typedef struct {
     uint32_t word[4];
 } gs_philox_block;
 
-/* The 128 bits at place `index` of stream `stream`. */
+/* Returns block number `index`, 128 random bits, of the given stream. */
 GS_INLINE gs_philox_block gs_philox(uint64_t key, uint64_t stream, uint64_t index) {
     uint32_t a = (uint32_t)index, b = (uint32_t)(index >> 32);
     uint32_t c = (uint32_t)stream, d = (uint32_t)(stream >> 32);

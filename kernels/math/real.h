@@ -1,7 +1,9 @@
-/* The ground for headers that compile as both OpenCL C and C.
+/* Basic definitions for headers that compile as both OpenCL C and C.
  *
- * `real` is the compute type: float if GS_SINGLE is 1, else double. Code that uses it keeps to
- * integer literals and casts, since 0.5 is a double and some devices have none. */
+ * `real` is the compute type: float if GS_SINGLE is 1, and otherwise double. Code that uses it must
+ * write constants as integers or cast them, because 0.5 is a double and some devices have no
+ * doubles.
+ */
 #ifndef GS_MATH_REAL_H
 #define GS_MATH_REAL_H
 
@@ -27,10 +29,11 @@ typedef long int64_t;
 #define GS_INT64_MAX INT64_MAX
 #endif
 
-/* Forced in OpenCL C too: Mesa's and PoCL's compilers get some calls wrong that they leave. */
+/* Inlining is forced in OpenCL C too, because Mesa and PoCL miscompile some calls that are not
+ * inlined. */
 #define GS_INLINE static inline __attribute__((always_inline))
 
-/* Unrolls a loop of a known, small count completely. */
+/* Fully unrolls a loop whose trip count is a small constant. */
 #if defined(__OPENCL_VERSION__) || defined(__clang__)
 #define GS_UNROLL _Pragma("unroll")
 #else

@@ -1,5 +1,8 @@
-/* `total`, the type of long sums and products: a double, or on a device without one, a float and
- * the rounding error that it has left behind. Integers stay int64. All three take eight bytes. */
+/* Defines `total`, the accumulator type of long sums and products.
+ *
+ * It is a double, or on a device without float64 a pair of floats: the rounded value and its
+ * rounding error. For integers it is int64. All three take eight bytes.
+ */
 #ifndef GS_MATH_TOTAL_H
 #define GS_MATH_TOTAL_H
 
@@ -35,9 +38,9 @@ GS_INLINE total divide_total(total a, int64_t count) {
     return a / (double)count;
 }
 
-/* The type of a total's leading part, which holds its sign and its exponent. */
-typedef double total_head;
-#define head_of(a) (a)
+/* The type of a total's high part, which determines its sign and its exponent. */
+typedef double total_high;
+#define high_part(a) (a)
 
 #else
 typedef float2 total;
@@ -50,7 +53,9 @@ GS_INLINE real round_total(total a) {
     return a.x;
 }
 
-/* `rounded` alone keeps a zero's sign, and an infinity, whose error is NaN. */
+/* Makes a pair whose high part is the rounded sum. If the error is 0 or the sum is not finite,
+ * `rounded` is kept as it is. That preserves the sign of a zero, and an infinity, whose error is
+ * NaN. */
 GS_INLINE total renormalise(float rounded, float error) {
     float high = rounded + error;
     return isfinite(high) && error != 0 ? (total)(high, error - (high - rounded))
@@ -70,12 +75,13 @@ GS_INLINE total multiply_totals(total a, total b) {
 
 GS_INLINE total divide_total(total a, int64_t count) {
     float divisor = (float)count, quotient = a.x / divisor;
-    float left = fma(-quotient, divisor, a.x) + a.y - quotient * (float)(count - (long)divisor);
-    return renormalise(quotient, left / divisor);
+    float remainder =
+        fma(-quotient, divisor, a.x) + a.y - quotient * (float)(count - (long)divisor);
+    return renormalise(quotient, remainder / divisor);
 }
 
-typedef float total_head;
-#define head_of(a) ((a).x)
+typedef float total_high;
+#define high_part(a) ((a).x)
 #endif
 
 GS_INLINE total add_real(total a, number x) {
@@ -83,11 +89,11 @@ GS_INLINE total add_real(total a, number x) {
 }
 
 #ifdef __OPENCL_VERSION__
-/* The sum of `count` totals that lie `step` apart. */
-GS_INLINE total sum_local(local const total *first, uint count, uint step) {
+/* Adds `count` totals that are `stride` apart in local memory. */
+GS_INLINE total sum_local(local const total *first, uint count, uint stride) {
     total sum = first[0];
     for (uint i = 1; i < count; i++)
-        sum = add_totals(sum, first[i * step]);
+        sum = add_totals(sum, first[i * stride]);
     return sum;
 }
 #endif

@@ -1,70 +1,74 @@
-/* How the work-groups of a one-pass scan tell each other their totals.
+/* The decoupled look-back of a one-pass scan: how work-groups pass on the totals of their chunks.
  *
- * Parts are handed out by ticket, so a group waits only for groups that have started. Each part
- * posts its own total on the board, except that every GS_GROUP_SIZE-th posts the total from the
- * line's start. A part joins the posts back to the last such one, in a fixed tree, so the bits do
- * not depend on timing.
+ * Each work-group takes its chunk from an atomic ticket counter, so it waits only for groups that
+ * have already started. It publishes its chunk's total in a table in global memory. Every
+ * GS_GROUP_SIZE-th chunk is a checkpoint, and publishes the total from the start of the line
+ * instead. A group merges the totals back to the last checkpoint in a fixed tree, so the result
+ * does not depend on timing.
  *
- * The board starts as zeros. Each 64-bit word carries 32 bits and its own mark, so no fence is
- * needed. A wait that runs out raises the alarm and goes on; the repair launch then does it over.
+ * The table starts as zeros. Each 64-bit word holds 32 bits of data and its own valid flag, so no
+ * memory fence is needed. A wait that times out sets TIMED_OUT and continues, and the repair launch
+ * then redoes the scan.
  */
 #ifndef GS_KERNELS_SCAN_LOOKBACK_H
 #define GS_KERNELS_SCAN_LOOKBACK_H
 
 #include "kernels/scan/common.h"
 
-#define TICKET(board) ((volatile global uint *)(board))
-#define ALARM(board) ((volatile global uint *)(board) + 1)
-#define MARK ((ulong)1 << 32)
+#define TICKET(table) ((volatile global uint *)(table))
+#define TIMED_OUT(table) ((volatile global uint *)(table) + 1)
+#define VALID ((ulong)1 << 32)
 
-GS_INLINE void post(const gs_scan_job *job, volatile global ulong *board, ulong tile,
-                    gs_state state) {
+GS_INLINE void publish(const gs_scan_job *job, volatile global ulong *table, ulong tile,
+                       gs_fold_state state) {
     packed_state packed = pack(job, state);
     GS_UNROLL
-    for (int i = 0; i < GS_BOARD_WORDS; i++)
+    for (int i = 0; i < GS_LOOKBACK_WORDS; i++)
         if (i < WORDS)
-            board[GS_BOARD_HEADER + tile * WORDS + i] = MARK | packed.word[i];
+            table[GS_LOOKBACK_HEADER_WORDS + tile * WORDS + i] = VALID | packed.word[i];
 }
 
-GS_INLINE gs_state await(const gs_scan_job *job, volatile global ulong *board, ulong tile) {
+GS_INLINE gs_fold_state wait_for_total(const gs_scan_job *job, volatile global ulong *table,
+                                       ulong tile) {
     packed_state packed = {{0, 0, 0, 0}};
-    uint polls = job->phase == GS_SCAN_REPAIR ? 1 : job->patience;
+    uint polls = job->phase == GS_SCAN_REPAIR ? 1 : job->max_polls;
     for (uint poll = 0; poll < polls; poll++) {
-        ulong marks = MARK;
+        ulong valid = VALID;
         GS_UNROLL
-        for (int i = 0; i < GS_BOARD_WORDS; i++)
+        for (int i = 0; i < GS_LOOKBACK_WORDS; i++)
             if (i < WORDS) {
-                ulong word = board[GS_BOARD_HEADER + tile * WORDS + i];
+                ulong word = table[GS_LOOKBACK_HEADER_WORDS + tile * WORDS + i];
                 packed.word[i] = (uint)word;
-                marks &= word;
+                valid &= word;
             }
-        if (marks)
+        if (valid)
             return unpack(job, packed);
     }
-    *ALARM(board) = 1;
+    *TIMED_OUT(table) = 1;
     return gs_empty_state(FOLD);
 }
 
-/* The total of the line's earlier parts. The whole group calls this; its last work-item brings the
- * part's own total. */
-GS_INLINE gs_state look_back(const gs_scan_job *job, volatile global ulong *board, ulong tile,
-                             ulong part, gs_state own, local team_memory *memory) {
-    uint item = get_local_id(0), earlier = part % GS_GROUP_SIZE;
-    bool is_last_item = item == GS_GROUP_SIZE - 1, closes_block = earlier == GS_GROUP_SIZE - 1;
-    if (is_last_item && !closes_block)
-        post(job, board, tile, own);
-    gs_state seen = gs_empty_state(FOLD);
-    if (item <= earlier && (item > 0 || part >= GS_GROUP_SIZE))
-        seen = await(job, board, tile - earlier - 1 + item);
-    gs_state before = scan_team(job, seen, GS_GROUP_SIZE, &memory[0]);
+/* Returns the total of the earlier chunks of the line. Every work-item of the group must call it.
+ * Only the last work-item's `own_total`, the total of this chunk, is used. */
+GS_INLINE gs_fold_state look_back(const gs_scan_job *job, volatile global ulong *table, ulong tile,
+                                  ulong chunk, gs_fold_state own_total,
+                                  local subgroup_memory *memory) {
+    uint item = get_local_id(0), earlier = chunk % GS_GROUP_SIZE;
+    bool is_last_item = item == GS_GROUP_SIZE - 1, is_checkpoint = earlier == GS_GROUP_SIZE - 1;
+    if (is_last_item && !is_checkpoint)
+        publish(job, table, tile, own_total);
+    gs_fold_state published = gs_empty_state(FOLD);
+    if (item <= earlier && (item > 0 || chunk >= GS_GROUP_SIZE))
+        published = wait_for_total(job, table, tile - earlier - 1 + item);
+    gs_fold_state prefix = scan_subgroup(job, published, GS_GROUP_SIZE, &memory[0]);
     if (is_last_item) {
-        before = gs_join(FOLD, before, seen);
-        if (closes_block)
-            post(job, board, tile, gs_join(FOLD, before, own));
-        share(job, &memory[1], 0, before);
+        prefix = gs_merge_states(FOLD, prefix, published);
+        if (is_checkpoint)
+            publish(job, table, tile, gs_merge_states(FOLD, prefix, own_total));
+        store_shared(job, &memory[1], 0, prefix);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    return shared_state(job, &memory[1], 0);
+    return load_shared(job, &memory[1], 0);
 }
 
 #endif

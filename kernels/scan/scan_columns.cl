@@ -1,7 +1,8 @@
-/* Scans lines that lie side by side. Each work-item goes down one part of one line, and
- * neighbouring work-items take neighbouring lines.
+/* Scans lines that are adjacent in memory, such as the columns of a row-major matrix. Each
+ * work-item scans one chunk of one line, and adjacent work-items take adjacent lines.
  *
- * Options: GS_SHORT_LINES, if no line is longer than GS_QUAD. */
+ * Define GS_SHORT_LINES if no line is longer than GS_QUAD.
+ */
 #include "kernels/scan/common.h"
 
 #ifdef GS_SHORT_LINES
@@ -10,22 +11,23 @@
 #endif
 
 GS_KERNEL void scan_columns(gs_scan_job argument, global const void *restrict source,
-                            global void *restrict target, global gs_state *restrict totals) {
+                            global void *restrict target, global gs_fold_state *restrict totals) {
     const gs_scan_job *job = &argument;
     ulong item = item_number(), inner = job->source.inner, row = item / inner;
-    ulong outer = row / job->parts, part = row - outer * job->parts;
+    ulong outer = row / job->chunks, chunk = row - outer * job->chunks;
     if (outer >= job->source.outer)
         return;
-    ulong line = outer * inner + (item - row * inner), first = part * job->part_length;
-    long stride = job->source.stride, left = min(job->part_length, job->source.length - first);
+    ulong line = outer * inner + (item - row * inner), first = chunk * job->chunk_length;
+    long stride = job->source.stride,
+         remaining = min(job->chunk_length, job->source.length - first);
     long from = gs_line_start(&job->source, line) + first * stride;
     long start = gs_line_start(&job->target, line), to = start + first * job->target.stride;
 
-    global gs_state *carry = totals + line * job->parts + part;
-    gs_state state = job->phase == GS_SCAN_PARTS ? *carry : gs_empty_state(FOLD);
-    for (; left > 0; left -= BATCH, from += BATCH * stride) {
+    global gs_fold_state *carry = totals + line * job->chunks + chunk;
+    gs_fold_state state = job->phase == GS_SCAN_CHUNKS ? *carry : gs_empty_state(FOLD);
+    for (; remaining > 0; remaining -= BATCH, from += BATCH * stride) {
         number x[BATCH];
-        int count = min(left, (long)BATCH);
+        int count = min(remaining, (long)BATCH);
         GS_UNROLL_VARIANT
         for (int i = 0; i < BATCH; i++)
             x[i] = load(SOURCE, source, i < count ? from + i * stride : from);
@@ -34,13 +36,13 @@ GS_KERNEL void scan_columns(gs_scan_job argument, global const void *restrict so
             if (i >= count)
                 break;
             if (job->phase == GS_SCAN_TOTALS)
-                state = extend(job, state, x[i]);
+                state = accumulate(job, state, x[i]);
             else
                 store(TARGET, target, to, scan_step(job, &state, x[i]));
         }
     }
     if (job->phase == GS_SCAN_TOTALS)
         *carry = state;
-    else if (job->exclusive && part == 0)
+    else if (job->exclusive && chunk == 0)
         store(TARGET, target, start, gs_number_from_word(job->first));
 }

@@ -1,24 +1,24 @@
-/* The middle phase of a scan: replaces the total of each part by that of the parts before it. A
- * team takes a line, and each member a run of its parts. */
+/* Phase 2 of a three-phase scan: replaces the total of each chunk by the total of the chunks before
+ * it. A subgroup takes one line, and each member a consecutive run of that line's chunks. */
 #include "kernels/scan/common.h"
 
-GS_KERNEL void scan_totals(gs_scan_job argument, global gs_state *totals) {
-    local team_memory memory;
+GS_KERNEL void scan_totals(gs_scan_job argument, global gs_fold_state *totals) {
+    local subgroup_memory memory;
     const gs_scan_job *job = &argument;
-    uint team = 1 << job->team_bits;
-    ulong line = item_number() >> job->team_bits,
-          first = (get_local_id(0) & (team - 1)) * (ulong)job->run;
+    uint subgroup_size = 1 << job->subgroup_bits;
+    ulong line = item_number() >> job->subgroup_bits,
+          first = (get_local_id(0) & (subgroup_size - 1)) * (ulong)job->run;
     ulong end =
-        line < job->source.outer * job->source.inner ? min(first + job->run, job->parts) : 0;
-    totals += line * job->parts;
+        line < job->source.outer * job->source.inner ? min(first + job->run, job->chunks) : 0;
+    totals += line * job->chunks;
 
-    gs_state state = gs_empty_state(FOLD);
-    for (ulong part = first; part < end; part++)
-        state = gs_join(FOLD, state, totals[part]);
-    state = scan_team(job, state, team, &memory);
-    for (ulong part = first; part < end; part++) {
-        gs_state own = totals[part];
-        totals[part] = state;
-        state = gs_join(FOLD, state, own);
+    gs_fold_state state = gs_empty_state(FOLD);
+    for (ulong chunk = first; chunk < end; chunk++)
+        state = gs_merge_states(FOLD, state, totals[chunk]);
+    state = scan_subgroup(job, state, subgroup_size, &memory);
+    for (ulong chunk = first; chunk < end; chunk++) {
+        gs_fold_state own_total = totals[chunk];
+        totals[chunk] = state;
+        state = gs_merge_states(FOLD, state, own_total);
     }
 }

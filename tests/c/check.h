@@ -7,7 +7,7 @@
 #include "array/dtype.h"
 #include "models/glm/family.h"
 
-/* Records a failure and goes on. Evaluates to the condition. */
+/* Records a failure and continues. Evaluates to the condition. */
 #define CHECK(condition) check_that((condition), #condition, __FILE__, __LINE__)
 bool check_that(bool holds, const char *text, const char *file, int line);
 
@@ -21,7 +21,7 @@ static inline bool can_store(gs_device *device, gs_dtype dtype) {
     return gs_check_dtype(device, dtype, &record) == GS_OK;
 }
 
-/* With its default link. */
+/* The family of a distribution with its default link. */
 static inline const gs_family *family_of(const char *distribution) {
     const gs_family *family = gs_families;
     while (strcmp(family->distribution->name, distribution) != 0)

@@ -7,7 +7,7 @@
 #define SAME_VALUE(name, value) _Static_assert((name) == (value), #name);
 GS_CL_CONSTANTS(SAME_VALUE)
 
-#define SAME_FUNCTION(place, result, name, ...)                                                    \
-    _Static_assert(offsetof(cl_icd_dispatch, name) == (place) * sizeof(void *), #name " moved");   \
+#define SAME_FUNCTION(slot, result, name, ...)                                                     \
+    _Static_assert(offsetof(cl_icd_dispatch, name) == (slot) * sizeof(void *), #name " moved");    \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), result(__VA_ARGS__)), #name);
 GS_CL_FUNCTIONS(SAME_FUNCTION)

@@ -1,4 +1,5 @@
-/* Holds kernels/math/elementary.h against libm's long double, for the including file's `real`. */
+/* Checks kernels/math/elementary.h against libm's long double functions, for the including file's
+ * `real`. */
 #include "check.h"
 #include "infer/random.h"
 #include "kernels/math/elementary.h"
@@ -7,8 +8,8 @@ static double ulps_off(real actual, long double exact) {
     real rounded = (real)exact;
     if (!isfinite(rounded) || !isfinite(actual))
         return actual == rounded || (isnan(actual) && isnan(rounded)) ? 0 : INFINITY;
-    real size = gs_abs(rounded);
-    return (double)(fabsl(actual - exact) / (gs_from_bits(gs_bits(size) + 1) - size));
+    real magnitude = gs_abs(rounded);
+    return (double)(fabsl(actual - exact) / (gs_from_bits(gs_bits(magnitude) + 1) - magnitude));
 }
 
 static double worst_of_all(real x) {
@@ -17,11 +18,11 @@ static double worst_of_all(real x) {
 }
 
 static void check_elementary(void) {
-    const real edges[] = {0, 1, 2, 800, GS_SMALLEST_NORMAL, gs_from_bits(1), INFINITY, NAN};
+    const real edges[] = {0, 1, 2, 800, GS_MIN_NORMAL, gs_from_bits(1), INFINITY, NAN};
     for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
         CHECK(worst_of_all(edges[i]) <= 2 && worst_of_all(-edges[i]) <= 2);
 
-    /* Evenly over all exponents, over the range of exp, and around 0 and 1. */
+    /* Random points spread over all exponents, over the range of exp, and around 0 and 1. */
     gs_random random = {1, 0, 0};
     double worst = 0;
     for (int i = 0; i < 100000; i++) {

@@ -1,6 +1,8 @@
 /* Fault injection, for a build of the extension that tools/check_hardening.py links with --wrap.
- * Each call that can fail is a site. Sites are numbered as they are reached, and those in a chosen
- * range fail. tests/binding/inject_faults.py drives the exported functions. */
+ *
+ * Each call that can fail is a site. Sites are numbered in the order that they are reached, and
+ * those in a chosen range fail. tests/binding/inject_faults.py drives the exported functions.
+ */
 #ifndef GS_TESTS_FAULTS_H
 #define GS_TESTS_FAULTS_H
 
@@ -10,7 +12,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Declares the two names that --wrap gives a function, and begins the stand-in. */
+/* Declares the two names that --wrap gives a function, and begins the wrapper's definition. */
 #define WRAP(result, name, ...)                                                                    \
     result __real_##name(__VA_ARGS__);                                                             \
     result __wrap_##name(__VA_ARGS__)
@@ -21,24 +23,25 @@ enum { MAX_CALLERS = 24 };
 
 typedef struct {
     int64_t first, last; /* the sites that fail, counting from 1; none while `last` is 0 */
-    int64_t code;        /* what OpenCL then gives */
+    int64_t code;        /* the error code of a failing OpenCL call */
     _Atomic int64_t reached;
-    _Atomic(const char *) site; /* the name of the one numbered `first` */
+    _Atomic(const char *) site; /* the name of site number `first` */
     _Atomic int64_t alive[KINDS];
-    void *callers[MAX_CALLERS]; /* of that site, with NULL after the last */
-    uint64_t *paths;            /* NULL, or room for a hash of each site's callers */
-    int64_t room;
+    void *callers[MAX_CALLERS]; /* that site's backtrace, ending with NULL */
+    uint64_t *paths; /* NULL, or an array that receives a hash of each site's backtrace */
+    int64_t path_capacity;
 } fault_plan;
 
 EXPORTED extern fault_plan faults;
 
-/* Reaches a site. */
+/* Counts one site, and returns whether it must fail. */
 bool fails(const char *site);
 
-/* Makes sites of Python's allocations during this thread's calls of the extension. */
+/* Makes a site of each Python allocation during this thread's calls of the extension. */
 EXPORTED void faults_watch_python(void);
 
-/* Has each OpenCL device soon pass a milestone, and make its second queue and its checks anew. */
+/* Resets each OpenCL device, so that it soon reaches a milestone, recreates its upload queue, and
+ * repeats its first-use checks. */
 EXPORTED void faults_rewind_devices(void);
 
 #endif

@@ -8,7 +8,7 @@
 
 fault_plan faults;
 
-/* Those of the Python code that this thread has called the extension from, or NULL. */
+/* The globals of the Python code from which this thread called the extension, or NULL. */
 static _Thread_local PyObject *callers_globals;
 
 static uint64_t hash_callers(void) {
@@ -21,7 +21,7 @@ static uint64_t hash_callers(void) {
 
 bool fails(const char *site) {
     int64_t number = ++faults.reached;
-    if (number <= faults.room)
+    if (number <= faults.path_capacity)
         faults.paths[number - 1] = hash_callers();
     if (number == faults.first) {
         faults.site = site;
@@ -62,7 +62,7 @@ WRAP(bool, gs_thread_start, void *(*run)(void *), void *argument) {
     return !fails("a thread") && __real_gs_thread_start(run, argument);
 }
 
-/* Any poll might be the one that finds Ctrl-C. */
+/* Any poll might be the one that detects Ctrl-C. */
 WRAP(gs_status, gs_poll, gs_call *call) {
     bool sees_signals = call->should_stop && PyGILState_GetThisThreadState();
     if (sees_signals && fails("Ctrl-C")) {

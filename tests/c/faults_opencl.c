@@ -12,7 +12,7 @@ static cl_int (*release_queue)(cl_command_queue);
 #define CODE ((cl_int)faults.code)
 #define EVENT_PARAMETERS cl_uint waits, const cl_event *list, cl_event *event
 
-/* A call that fails does nothing, not even wait. */
+/* A call that fails has no effect, and does not wait. */
 #define PLAIN(name, parameters, ...)                                                               \
     static cl_int faulty_##name parameters {                                                       \
         return fails(#name) ? CODE : driver.name(__VA_ARGS__);                                     \
@@ -28,12 +28,13 @@ static cl_int (*release_queue)(cl_command_queue);
 #define CREATE(kind, result, name, parameters, ...)                                                \
     static result faulty_##name parameters {                                                       \
         *code = CODE;                                                                              \
-        result made = fails(#name) ? NULL : driver.name(__VA_ARGS__, code);                        \
-        faults.alive[kind] += made != NULL;                                                        \
-        return made;                                                                               \
+        result created = fails(#name) ? NULL : driver.name(__VA_ARGS__, code);                     \
+        faults.alive[kind] += created != NULL;                                                     \
+        return created;                                                                            \
     }
 
-/* No caller could mend a release that really failed, so this one only says that it did. */
+/* No caller could recover from a real failure to release, so this releases the object and only
+ * reports a failure. */
 #define RELEASE(kind, type, name)                                                                  \
     static cl_int faulty_##name(type object) {                                                     \
         cl_int code = driver.name(object);                                                         \
@@ -97,8 +98,8 @@ static void *faulty_clEnqueueMapBuffer(cl_command_queue a, cl_mem b, cl_uint c, 
                : driver.clEnqueueMapBuffer(a, b, c, d, e, f, waits, list, event, code);
 }
 
-/* An entry point that joins the table without a stand-in here does not compile. */
-#define SUBSTITUTE(place, result, function, ...)                                                   \
+/* An entry point that is added to the table without a faulty_ wrapper here is a compile error. */
+#define SUBSTITUTE(slot, result, function, ...)                                                    \
     if (address && strcmp(name, #function) == 0) {                                                 \
         *(void **)&driver.function = address;                                                      \
         return (void *)faulty_##function;                                                          \
@@ -116,7 +117,7 @@ static gs_status reach(const char *site, const gs_device *device, gs_call *call)
     return gs_cl_check(device->opencl, fails(site) ? CODE : CL_SUCCESS, site, call);
 }
 
-/* Any request might be a kernel's first, whose build can fail. */
+/* Any request might be the kernel's first, and its build can fail. */
 WRAP(gs_status, gs_cl_find_kernel, gs_device *device, const char *name, const char *options,
      const gs_cl_kernel **kernel, gs_call *call) {
     GS_TRY(reach("finding a kernel", device, call));
@@ -135,17 +136,17 @@ WRAP(gs_status, gs_clblast_multiply, gs_device *device, const gs_clblast_product
 }
 
 void faults_rewind_devices(void) {
-    const gs_opencl_devices *found;
-    gs_find_opencl_devices(&found, &(gs_call){0});
-    for (size_t i = 0; i < found->count; i++) {
-        gs_cl_device *device = found->devices[i]->opencl;
+    const gs_opencl_devices *listing;
+    gs_find_opencl_devices(&listing, &(gs_call){0});
+    for (size_t i = 0; i < listing->count; i++) {
+        gs_cl_device *device = listing->devices[i]->opencl;
         device->launches = (size_t)-3;
-        memset(device->product_verdicts, 0, sizeof device->product_verdicts);
-        if (device->side_queue) {
-            driver.clFinish(device->side_queue);
-            release_queue(device->side_queue);
+        memset(device->gemm_check_results, 0, sizeof device->gemm_check_results);
+        if (device->upload_queue) {
+            driver.clFinish(device->upload_queue);
+            release_queue(device->upload_queue);
             faults.alive[QUEUES]--;
         }
-        device->side_queue = NULL;
+        device->upload_queue = NULL;
     }
 }

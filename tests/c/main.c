@@ -1,6 +1,9 @@
-/* Usage: core_tests [--opencl PART...], with the parts arrays, linalg, logistic, families and car.
- * By default it tests the CPU core. With the option it runs those parts' kernels on each OpenCL
- * device instead, on inputs small enough for a simulator. */
+/* Usage: core_tests [--opencl SUBJECT...]
+ *
+ * By default it tests the CPU core. With --opencl it runs the subjects' kernels on each OpenCL
+ * device instead, on inputs that are small enough for a simulator. The subjects are arrays, linalg,
+ * logistic, families, blocks and car.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,27 +28,27 @@ void require_ok(gs_status status, const char *text) {
     exit(1);
 }
 
-/* No list stands for every part. */
-static bool is_wanted(const char *part, char **parts) {
-    while (parts && *parts && strcmp(*parts, part) != 0)
-        parts++;
-    return !parts || *parts;
+/* A NULL list selects every subject. */
+static bool is_wanted(const char *subject, char **subjects) {
+    while (subjects && *subjects && strcmp(*subjects, subject) != 0)
+        subjects++;
+    return !subjects || *subjects;
 }
 
-static void test_device(gs_device *device, char **parts) {
+static void test_device(gs_device *device, char **subjects) {
     printf("%s (%s), %s, %s float64\n", device->spec, device->name, device->driver,
            device->has_float64 ? "with" : "without");
-    if (is_wanted("arrays", parts))
+    if (is_wanted("arrays", subjects))
         test_arrays(device);
-    if (is_wanted("linalg", parts) && device->opencl)
+    if (is_wanted("linalg", subjects) && device->opencl)
         test_linalg(device);
-    if (is_wanted("logistic", parts))
+    if (is_wanted("logistic", subjects))
         test_glm(device);
-    if (is_wanted("families", parts))
+    if (is_wanted("families", subjects))
         test_families(device);
-    if (is_wanted("blocks", parts))
+    if (is_wanted("blocks", subjects))
         test_blocks(device);
-    if (is_wanted("car", parts))
+    if (is_wanted("car", subjects))
         test_car(device);
     CHECK(device->bytes_in_use == 0);
 }
@@ -54,11 +57,11 @@ int main(int count, char **arguments) {
     gs_device *cpu;
     REQUIRE(gs_cpu_device(&cpu, &record));
     if (count > 1 && strcmp(arguments[1], "--opencl") == 0) {
-        const gs_opencl_devices *found;
-        REQUIRE(gs_find_opencl_devices(&found, &record));
-        CHECK(found->count > 0);
-        for (size_t i = 0; i < found->count; i++)
-            test_device(found->devices[i], count > 2 ? arguments + 2 : NULL);
+        const gs_opencl_devices *listing;
+        REQUIRE(gs_find_opencl_devices(&listing, &record));
+        CHECK(listing->count > 0);
+        for (size_t i = 0; i < listing->count; i++)
+            test_device(listing->devices[i], count > 2 ? arguments + 2 : NULL);
     } else {
         test_elementary_double();
         test_elementary_single();

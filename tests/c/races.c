@@ -118,7 +118,7 @@ static gs_status use_arrays(double *answer, gs_call *call) {
     gs_array_retain(&view, &array);
     const gs_operand operands[] = {{.array = &view}, {.array = &array}};
     GS_TRY(gs_apply(&squares, GS_OP_multiply, operands, GS_NO_DTYPE, call));
-    const gs_scanning scanning = {.statistic = GS_SUM, .dtype = GS_NO_DTYPE};
+    const gs_scan_options scanning = {.statistic = GS_SUM, .dtype = GS_NO_DTYPE};
     GS_TRY(gs_scan(&sums, &view, &scanning, call));
     GS_TRY(add_up(&view, answer, call));
     GS_TRY(add_up(&squares, answer + 1, call));

@@ -1,7 +1,9 @@
+/* The elementary functions in float64. */
 #define GS_SINGLE 0
 #include "elementary_checks.h"
 
-/* Some C libraries reduce an angle with too short a pi. The answers are mpmath's. */
+/* Some C libraries use too few digits of pi in range reduction. The expected values are from
+ * mpmath. */
 static void check_large_angles(void) {
     volatile double angle = 1e22;
     CHECK(fabs(sin(angle) + 0.8522008497671888) < 1e-15);

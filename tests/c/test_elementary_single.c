@@ -1,3 +1,4 @@
+/* The elementary functions in float32. */
 #define GS_SINGLE 1
 #include "elementary_checks.h"
 

@@ -1,6 +1,6 @@
-/* Every portable kernel of linear algebra, on small inputs, for the sanitizers and for oclgrind.
- * There is no LAPACK here, so the CPU's forms and the bands' pieces are left to the Python tests.
- */
+/* Runs every portable linear algebra kernel on small inputs, for the sanitizers and for oclgrind.
+ * LAPACK is not available here, so the Python tests cover the CPU's operations and the leaves of
+ * divide and conquer. */
 #include <math.h>
 
 #include "check.h"
@@ -15,7 +15,7 @@ static gs_matrix make_matrix(gs_workspace *w, size_t rows, size_t columns) {
     return gs_send(w, entries, w->dtype, 1, rows, columns);
 }
 
-/* Whether a = left right, or with an order whether those rows of `a` are. */
+/* Whether a = left right. If `order` is given, the rows of `a` are permuted first. */
 static bool is_product(gs_workspace *w, gs_matrix a, const gs_matrix *order, gs_matrix left,
                        gs_matrix right) {
     const double *x = gs_fetch(w, left), *y = gs_fetch(w, right);
@@ -33,11 +33,11 @@ static bool is_product(gs_workspace *w, gs_matrix a, const gs_matrix *order, gs_
     return wrong == 0;
 }
 
-static void check_product(gs_workspace *w, gs_path path, size_t rows, size_t depth,
+static void check_product(gs_workspace *w, gs_gemm_kernel gemm_kernel, size_t rows, size_t depth,
                           size_t columns) {
     gs_matrix a = make_matrix(w, rows, depth), b = make_matrix(w, depth, columns);
     gs_matrix target = gs_new(w, 1, rows, columns);
-    gs_cl_multiply_by(w, path, &(gs_product){target, a, b, 1, 0, GS_WHOLE});
+    gs_cl_multiply_with(w, gemm_kernel, &(gs_product){target, a, b, 1, 0, GS_WHOLE});
     CHECK(is_product(w, target, NULL, a, b));
 }
 
@@ -48,14 +48,14 @@ static void check_cholesky(gs_workspace *w, size_t n) {
     CHECK(is_product(w, b, NULL, a, gs_solve_cholesky(w, factor, GS_LOWER, b)));
 }
 
-/* An infinity in the last row of b is a term of that row alone. */
+/* An infinity in the last row of b must affect only the last row of the product. */
 static void check_triangle_product(gs_workspace *w, size_t n) {
     gs_matrix a = make_matrix(w, n, n), b = make_matrix(w, n, 3);
     gs_copy(w, gs_rows(b, n - 1, 1), gs_send(w, &(double){INFINITY}, w->dtype, 1, 1, 1));
-    gs_matrix x =
-        gs_multiply_triangular(w, (gs_triangle){a, GS_LOWER, GS_AS_STORED}, (gs_position){0}, b);
+    gs_matrix x = gs_multiply_triangular(w, (gs_triangle){a, GS_LOWER, GS_NON_UNIT},
+                                         (gs_triangle_side){0}, b);
     CHECK(is_product(w, gs_rows(x, 0, n - 1), NULL,
-                     gs_part_of(w, gs_block(a, 0, 0, n - 1, n - 1), GS_LOWER),
+                     gs_part_of(w, gs_submatrix(a, 0, 0, n - 1, n - 1), GS_LOWER),
                      gs_rows(b, 0, n - 1)));
 }
 
@@ -78,11 +78,11 @@ static void check_qr(gs_workspace *w, size_t rows, size_t columns, bool pivots) 
 static void check_reduction(gs_workspace *w, size_t n, bool is_symmetric) {
     gs_arrangement how = {is_symmetric ? GS_LOWER : GS_WHOLE, .mirrors = is_symmetric};
     gs_matrix a = gs_arranged(w, make_matrix(w, n, n), how), used = gs_part_of(w, a, GS_WHOLE);
-    gs_reduced reduced =
+    gs_band_reduction reduced =
         is_symmetric ? gs_cl_tridiagonalise(w, used) : gs_cl_bidiagonalise(w, used);
     gs_matrix band = gs_zeros(w, 1, n, n), p = gs_identity(w, 1, n, n);
     gs_copy(w, gs_diagonal_of(band), gs_columns(reduced.band, 0, 1));
-    gs_copy(w, gs_diagonal_of(gs_from(band, 0, 1)), gs_block(reduced.band, 0, 1, n - 1, 1));
+    gs_copy(w, gs_diagonal_of(gs_from(band, 0, 1)), gs_submatrix(reduced.band, 0, 1, n - 1, 1));
     if (is_symmetric)
         gs_arrange(w, band, band, (gs_arrangement){GS_UPPER, .mirrors = true});
     gs_cl_apply_q(w, reduced.left, band);
@@ -100,7 +100,7 @@ static void check_merge(gs_workspace *w, bool is_symmetric) {
             entries[j][i] = (i == j) * values[i] + (is_symmetric ? z[i] : i == JOINT) * z[j];
     gs_matrix right = gs_identity(w, 1, N, N),
               left = is_symmetric ? right : gs_identity(w, 1, N, N);
-    gs_cl_merge(w, &(gs_halves){values, z, is_symmetric, JOINT, left, right});
+    gs_cl_merge(w, &(gs_merge_problem){values, z, is_symmetric, JOINT, left, right});
     gs_matrix scaled = gs_new(w, 1, N, N);
     gs_combine(w, scaled, left, GS_OP_multiply, gs_send(w, values, w->dtype, 1, 1, N));
     CHECK(is_product(w, gs_send(w, entries[0], w->dtype, 1, N, N), NULL, scaled,
@@ -109,10 +109,10 @@ static void check_merge(gs_workspace *w, bool is_symmetric) {
 
 void test_linalg(gs_device *device) {
     gs_workspace w = {device, device->has_float64 ? GS_FLOAT64 : GS_FLOAT32, .call = &record};
-    check_product(&w, GS_THIN_PATH, 9, 70, 1);
-    check_product(&w, GS_THIN_PATH, 2, 40000, 3);
-    check_product(&w, GS_TILED_PATH, 66, 12, 20);
-    check_product(&w, GS_TILED_PATH, 7, 19, 65);
+    check_product(&w, GS_GEMM_THIN, 9, 70, 1);
+    check_product(&w, GS_GEMM_THIN, 2, 40000, 3);
+    check_product(&w, GS_GEMM_TILED, 66, 12, 20);
+    check_product(&w, GS_GEMM_TILED, 7, 19, 65);
     check_cholesky(&w, 9);
     check_triangle_product(&w, 9);
     check_lu(&w, 9, 9);

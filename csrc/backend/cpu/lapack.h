@@ -1,4 +1,4 @@
-/* BLAS and LAPACK, which the program that embeds the core supplies. */
+/* A table of BLAS and LAPACK routines, supplied at run time by the program that embeds the core. */
 #ifndef GS_BACKEND_CPU_LAPACK_H
 #define GS_BACKEND_CPU_LAPACK_H
 
@@ -7,7 +7,8 @@
 
 #include "base/call.h"
 
-/* ENTRY(name without its letter for the type, arguments). LAPACK's last is `info`. */
+/* ENTRY(name without the s or d prefix, number of arguments). The last argument of a LAPACK routine
+ * is `info`. */
 /* clang-format off */
 #define GS_BLAS_ROUTINES(ENTRY) \
     ENTRY(gemm, 13) ENTRY(gemv, 11) ENTRY(syrk, 10) ENTRY(trmm, 11) ENTRY(trsm, 11) \
@@ -24,22 +25,24 @@ typedef enum {
         GS_ROUTINE_COUNT
 } gs_routine;
 
-/* `find` gives the address of a routine that takes that many arguments, or NULL. Loading must not
- * run on two threads at once. */
+/* `find` returns the address of the named routine, or NULL if there is none with that number of
+ * arguments. gs_lapack_load must not run on two threads at once. */
 typedef void *gs_routine_finder(void *context, const char *name, bool is_blas, int arguments);
 bool gs_lapack_load(gs_routine_finder *find, void *context);
 bool gs_lapack_is_loaded(void);
 
-/* The library's integers have 32 bits or 64. One that is passed alone has 64, which on a
- * little-endian machine serves for both, and arrays of them are given room for 64. */
+/* The library may use 32-bit or 64-bit integers. A scalar is passed as a pointer to 64 bits, which
+ * is valid for both on a little-endian machine. An integer array must have room for 64 bits an
+ * element, and is read and written with the two functions below. */
 #define GS_INT(value) (&(int64_t){(int64_t)(value)})
-int64_t gs_lapack_integer(const void *integers, size_t place);
-void gs_lapack_set_integer(void *integers, size_t place, int64_t value);
+int64_t gs_lapack_integer(const void *integers, size_t index);
+void gs_lapack_set_integer(void *integers, size_t index, int64_t value);
 
-/* Fails if the library's integers cannot count this much scratch. */
+/* Fails if a workspace of `count` elements is too long for the library's integer type. */
 gs_status gs_lapack_check_scratch(double count, gs_call *call);
 
-/* These stand for an array of scratch and its length, which are then asked for and allocated. */
+/* Pass GS_WORK for the arguments (work, lwork), and GS_IWORK for (iwork, liwork). gs_lapack_run
+ * then makes LAPACK's workspace query and allocates the arrays. */
 extern const char gs_real_scratch, gs_integer_scratch;
 #define GS_WORK &gs_real_scratch, NULL
 #define GS_IWORK &gs_integer_scratch, NULL
@@ -49,11 +52,11 @@ typedef struct {
     const void *at[GS_MAX_ARGUMENTS];
 } gs_lapack_arguments;
 
-/* The arguments leave `info` out. It is not negative if the call succeeds. */
+/* Calls a routine. `arguments` leaves out `info`, which is not negative if the result is GS_OK. */
 gs_status gs_lapack_run(gs_routine routine, bool single, gs_lapack_arguments arguments,
                         int64_t *info, gs_call *call);
 
-/* The one routine that returns its result. The routines must be loaded. */
+/* Calls sdot or ddot, the only routines with a return value. The table must be loaded. */
 double gs_blas_dot(bool single, size_t length, const void *x, ptrdiff_t x_step, const void *y,
                    ptrdiff_t y_step);
 

@@ -1,3 +1,4 @@
+/* The CPU's buffer pool: a few slots that are exchanged atomically. */
 #include "backend/cpu/pool.h"
 
 #include <stdlib.h>
@@ -5,39 +6,40 @@
 #include "base/size.h"
 #include "base/system.h"
 
-/* The C library reuses smaller blocks well enough. */
-enum { SLOTS = 8, SMALLEST = 2 * GS_HUGE_PAGE };
+/* Smaller buffers are not cached, because malloc reuses them well enough. */
+enum { SLOTS = 8, MIN_CACHED_BYTES = 2 * GS_HUGE_PAGE };
 
 typedef struct {
     void *memory;
     size_t bytes;
 } block;
 
-/* A thread owns the block that it takes out. There is no lock for a forked child to inherit. */
+/* A thread owns a block once it has swapped it out of its slot. No lock is used, so a forked child
+ * cannot inherit a held one. */
 static _Atomic(block *) slots[SLOTS];
 static atomic_size_t next_slot;
 
-static void *unwrap(gs_device *device, block *kept) {
-    void *memory = kept ? kept->memory : NULL;
-    device->bytes_cached -= kept ? kept->bytes : 0;
-    free(kept);
+static void *unwrap(gs_device *device, block *cached) {
+    void *memory = cached ? cached->memory : NULL;
+    device->bytes_cached -= cached ? cached->bytes : 0;
+    free(cached);
     return memory;
 }
 
-static void replace(gs_device *device, size_t slot, block *kept) {
-    gs_aligned_free(unwrap(device, atomic_exchange(&slots[slot], kept)));
+static void replace(gs_device *device, size_t slot, block *cached) {
+    gs_aligned_free(unwrap(device, atomic_exchange(&slots[slot], cached)));
 }
 
 void *gs_cpu_allocate(gs_device *device, size_t bytes) {
-    if (bytes < SMALLEST)
+    if (bytes < MIN_CACHED_BYTES)
         return gs_aligned_allocate(bytes);
     size_t rounded = gs_round_up(bytes, GS_HUGE_PAGE);
     for (size_t slot = 0; slot < SLOTS; slot++) {
-        block *kept = atomic_exchange(&slots[slot], NULL);
-        if (kept && kept->bytes == rounded)
-            return unwrap(device, kept);
-        if (kept)
-            replace(device, slot, kept);
+        block *cached = atomic_exchange(&slots[slot], NULL);
+        if (cached && cached->bytes == rounded)
+            return unwrap(device, cached);
+        if (cached)
+            replace(device, slot, cached);
     }
     for (size_t age = 0; age < SLOTS && device->bytes_in_use + device->bytes_cached + bytes >
                                             device->peak_bytes_in_use;
@@ -48,19 +50,20 @@ void *gs_cpu_allocate(gs_device *device, size_t bytes) {
 
 void gs_cpu_release(gs_device *device, void *memory, size_t bytes) {
     size_t rounded = gs_round_up(bytes, GS_HUGE_PAGE);
-    block *kept =
-        bytes >= SMALLEST && gs_pool_has_room(device, rounded) ? malloc(sizeof *kept) : NULL;
-    if (!kept) {
+    block *cached = bytes >= MIN_CACHED_BYTES && gs_pool_has_room(device, rounded)
+                        ? malloc(sizeof *cached)
+                        : NULL;
+    if (!cached) {
         gs_aligned_free(memory);
         return;
     }
-    gs_offer_pages(memory, rounded);
-    *kept = (block){memory, rounded};
+    gs_mark_pages_reclaimable(memory, rounded);
+    *cached = (block){memory, rounded};
     device->bytes_cached += rounded;
     for (size_t slot = 0; slot < SLOTS; slot++)
-        if (atomic_compare_exchange_strong(&slots[slot], &(block *){NULL}, kept))
+        if (atomic_compare_exchange_strong(&slots[slot], &(block *){NULL}, cached))
             return;
-    replace(device, next_slot++ % SLOTS, kept);
+    replace(device, next_slot++ % SLOTS, cached);
 }
 
 void gs_cpu_trim(gs_device *device) {

@@ -1,3 +1,4 @@
+/* Detects the processor's instruction set. */
 #include "backend/cpu/simd.h"
 
 #include <stdlib.h>
@@ -20,18 +21,18 @@ static gs_simd_level widest_supported(void) {
 
 gs_status gs_simd_configure(gs_call *call) {
     gs_simd_level widest = widest_supported();
-    const char *asked = getenv("GPUSTAT_SIMD");
-    if (!asked || !*asked)
-        asked = names[widest];
+    const char *requested = getenv("GPUSTAT_SIMD");
+    if (!requested || !*requested)
+        requested = names[widest];
     for (gs_simd_level level = GS_SIMD_BASELINE; level <= widest; level++)
-        if (strcmp(asked, names[level]) == 0) {
+        if (strcmp(requested, names[level]) == 0) {
             current = level;
             return GS_OK;
         }
     return GS_FAIL(call, GS_ERROR_VALUE,
                    "GPUSTAT_SIMD must be baseline, avx2 or avx512, and at most %s on this "
                    "processor, not '%s'",
-                   names[widest], asked);
+                   names[widest], requested);
 }
 
 gs_simd_level gs_simd_current(void) {

@@ -1,9 +1,11 @@
 /* Choosing SIMD code at run time.
  *
  * The build compiles each *_simd.c file once per instruction set and compute type. Such a file
- * defines one symbol, GS_SIMD_SYMBOL(name), which gets the variant as a suffix. Its caller lists
- * the variants with GS_SIMD_VARIANTS(type, name) and takes one with GS_SIMD_CHOOSE. Files in
- * csrc/array/ are also compiled for integers, and listed with GS_SIMD_NUMBER_VARIANTS. */
+ * defines one symbol, GS_SIMD_SYMBOL(name), which has the variant as a suffix. The calling file
+ * declares the variants with GS_SIMD_VARIANTS(type, name) and selects one with GS_SIMD_CHOOSE.
+ * Files in csrc/array/ are also compiled for integers, and are declared with
+ * GS_SIMD_NUMBER_VARIANTS.
+ */
 #ifndef GS_BACKEND_CPU_SIMD_H
 #define GS_BACKEND_CPU_SIMD_H
 
@@ -12,7 +14,7 @@
 /* The baseline is whatever every processor of the architecture has: SSE2 or NEON. */
 typedef enum { GS_SIMD_BASELINE, GS_SIMD_AVX2, GS_SIMD_AVX512 } gs_simd_level;
 
-/* What `number` is; see kernels/math/number.h. */
+/* The compute type, which selects the type `number` in kernels/math/number.h. */
 typedef enum {
     GS_COMPUTE_DOUBLE,
     GS_COMPUTE_SINGLE,
@@ -20,7 +22,8 @@ typedef enum {
     GS_COMPUTE_COUNT
 } gs_compute;
 
-/* Picks the widest level that the processor runs, or the one that GPUSTAT_SIMD names. */
+/* Selects the widest instruction set that the processor supports, or the one that the environment
+ * variable GPUSTAT_SIMD names. */
 gs_status gs_simd_configure(gs_call *call);
 gs_simd_level gs_simd_current(void);
 const char *gs_simd_name(void);
@@ -29,7 +32,7 @@ const char *gs_simd_name(void);
 #define GS_SIMD_EXPAND(name, variant) GS_SIMD_JOIN(name, variant)
 #define GS_SIMD_SYMBOL(name) GS_SIMD_EXPAND(name, GS_SIMD_VARIANT)
 
-/* The build has this many levels. */
+/* GS_SIMD_LEVEL_COUNT is the number of instruction sets in this build. */
 #if GS_SIMD_LEVEL_COUNT == 3
 #define GS_SIMD_LEVELS(ROW, type, name)                                                            \
     ROW(type, name##_baseline) ROW(type, name##_avx2) ROW(type, name##_avx512)
@@ -49,13 +52,13 @@ const char *gs_simd_name(void);
 #define GS_SIMD_VARIANTS(type, name) GS_SIMD_TABLE(GS_SIMD_REALS, type, name)
 #define GS_SIMD_NUMBER_VARIANTS(type, name) GS_SIMD_TABLE(GS_SIMD_NUMBERS, type, name)
 
-/* `compute` is a gs_compute, or whether the type is float32. */
+/* `compute` is a gs_compute, or a bool that is true for float32 and false for float64. */
 #define GS_SIMD_CHOOSE(name, compute) (name##_variants[gs_simd_current()][(compute)])
 
 /* GS_INDEPENDENT promises that no iteration of the next loop reads what another writes.
  * GS_ROLLED keeps a short loop from being unrolled before the vectoriser has seen it. */
 #ifdef __clang__
-#pragma clang diagnostic ignored "-Wpass-failed" /* loops that call libm */
+#pragma clang diagnostic ignored "-Wpass-failed" /* loops that call libm cannot vectorise */
 #define GS_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #define GS_ROLLED _Pragma("nounroll")
 #else

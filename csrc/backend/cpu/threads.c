@@ -1,3 +1,5 @@
+/* The thread pool. Workers take tasks from an atomic counter, spin briefly when idle, and then
+ * sleep. */
 #include "backend/cpu/threads.h"
 
 #include <stdatomic.h>
@@ -8,7 +10,8 @@
 
 enum { MAX_THREADS = 1024 };
 
-/* A sampler posts a job every few microseconds, and waking a sleeper takes about fifty. */
+/* How long an idle worker spins. A sampler posts a job every few microseconds, whereas waking a
+ * sleeping thread takes about fifty. */
 static const double spin_seconds = 200e-6;
 
 typedef struct {
@@ -20,12 +23,12 @@ typedef struct {
 
 static struct {
     atomic_size_t size;
-    atomic_bool taken; /* by the caller whose job is running; guards `started` */
+    atomic_bool is_busy; /* set by the thread whose job is running; guards `started` */
     size_t started;
-    atomic_size_t named; /* workers that have taken their index */
+    atomic_size_t last_worker_index; /* each new worker takes the next index */
     _Atomic(job *) current;
     atomic_uint posted;
-    atomic_size_t inside; /* workers that may be reading `current` */
+    atomic_size_t active; /* workers that may be reading `current` */
     atomic_size_t asleep;
     gs_mutex lock;
     gs_condition wake;
@@ -53,24 +56,24 @@ static bool run_next(job *work, size_t worker) {
     return true;
 }
 
-static void *serve(void *unused) {
+static void *worker_loop(void *unused) {
     (void)unused;
-    size_t worker = ++pool.named;
+    size_t worker = ++pool.last_worker_index;
     for (;;) {
         unsigned seen = pool.posted;
-        pool.inside++;
+        pool.active++;
         job *work = pool.current;
         while (work && run_next(work, worker))
             continue;
-        pool.inside--;
+        pool.active--;
         wait_for_post(seen);
     }
     return NULL;
 }
 
 static void post(job *work) {
-    /* If the system refuses a thread, the others do its share. */
-    while (pool.started + 1 < pool.size && gs_thread_start(serve, NULL))
+    /* If a thread cannot be started, the other threads do its work. */
+    while (pool.started + 1 < pool.size && gs_thread_start(worker_loop, NULL))
         pool.started++;
     pool.current = work;
     pool.posted++;
@@ -81,54 +84,56 @@ static void post(job *work) {
     }
 }
 
-/* Waits only for workers that joined, never for one that is still waking. */
+/* Ends a job. It waits for the workers that joined the job, but not for any that are still
+ * waking. */
 static void withdraw(void) {
     pool.current = NULL;
-    while (pool.inside)
+    while (pool.active)
         gs_thread_yield();
-    pool.taken = false;
+    pool.is_busy = false;
 }
 
 gs_status gs_parallel(size_t count, gs_task *task, void *context, gs_call *call) {
     job work = {task, context, count, 0};
-    bool shared = count > 1 && pool.size > 1 && !atomic_exchange(&pool.taken, true);
-    if (shared)
+    bool uses_pool = count > 1 && pool.size > 1 && !atomic_exchange(&pool.is_busy, true);
+    if (uses_pool)
         post(&work);
     gs_status status = GS_OK;
     while (status == GS_OK && run_next(&work, 0))
         status = gs_poll(call);
     work.next = count;
-    if (shared)
+    if (uses_pool)
         withdraw();
     return status;
 }
 
 typedef struct {
-    size_t count, each;
+    size_t count, steps_per_task;
     gs_step *step;
     void *context;
-} stepping;
+} step_job;
 
 static void take_steps(void *context, size_t task, size_t worker) {
-    const stepping *s = context;
-    for (size_t step = task * s->each; step < gs_min((task + 1) * s->each, s->count); step++)
+    const step_job *s = context;
+    for (size_t step = task * s->steps_per_task;
+         step < gs_min((task + 1) * s->steps_per_task, s->count); step++)
         s->step(s->context, step, worker);
 }
 
-gs_status gs_parallel_steps(size_t count, size_t each, gs_step *step, void *context,
+gs_status gs_parallel_steps(size_t count, size_t steps_per_task, gs_step *step, void *context,
                             gs_call *call) {
-    return gs_parallel(gs_divide_up(count, each), take_steps,
-                       &(stepping){count, each, step, context}, call);
+    return gs_parallel(gs_divide_up(count, steps_per_task), take_steps,
+                       &(step_job){count, steps_per_task, step, context}, call);
 }
 
-/* A child has none of its parent's threads. */
+/* After a fork, the child has none of its parent's threads. */
 static void forget_workers(void) {
     pool.started = 0;
-    pool.named = 0;
+    pool.last_worker_index = 0;
     pool.current = NULL;
-    pool.inside = 0;
+    pool.active = 0;
     pool.asleep = 0;
-    pool.taken = false;
+    pool.is_busy = false;
     gs_mutex_init(&pool.lock);
     gs_condition_init(&pool.wake);
 }
@@ -139,20 +144,22 @@ __attribute__((constructor)) static void watch_forks(void) {
 
 gs_status gs_threads_configure(gs_call *call) {
     size_t size = gs_min(gs_processor_count(), MAX_THREADS);
-    const char *own = getenv("GPUSTAT_NUM_THREADS"), *shared = getenv("OMP_NUM_THREADS");
-    if (own && *own) {
+    const char *gpustat_setting = getenv("GPUSTAT_NUM_THREADS"),
+               *openmp_setting = getenv("OMP_NUM_THREADS");
+    if (gpustat_setting && *gpustat_setting) {
         char *rest;
-        long asked = strtol(own, &rest, 10);
-        if (*rest || asked < 1 || asked > MAX_THREADS)
+        long requested = strtol(gpustat_setting, &rest, 10);
+        if (*rest || requested < 1 || requested > MAX_THREADS)
             return GS_FAIL(call, GS_ERROR_VALUE,
                            "GPUSTAT_NUM_THREADS must be a whole number from 1 to %d, not '%s'",
-                           MAX_THREADS, own);
-        size = (size_t)asked;
-    } else if (shared) {
-        /* It may be a list, one entry per level of nesting. OpenMP too ignores a bad value. */
-        long asked = strtol(shared, NULL, 10);
-        if (asked > 0)
-            size = gs_min(size, (size_t)asked);
+                           MAX_THREADS, gpustat_setting);
+        size = (size_t)requested;
+    } else if (openmp_setting) {
+        /* The value may be a list with an entry per nesting level. Like OpenMP, ignore a bad
+         * value. */
+        long requested = strtol(openmp_setting, NULL, 10);
+        if (requested > 0)
+            size = gs_min(size, (size_t)requested);
     }
     pool.size = size;
     return GS_OK;

@@ -18,7 +18,7 @@
 typedef real gs_vector __attribute__((vector_size(GS_VECTOR_BYTES)));
 enum { GS_LANES = GS_VECTOR_BYTES / sizeof(real) };
 
-/* Neither needs alignment. */
+/* Neither the load nor the store needs an aligned address. */
 GS_INLINE gs_vector gs_vector_load(const real *source) {
     gs_vector vector;
     memcpy(&vector, source, sizeof vector);

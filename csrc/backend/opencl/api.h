@@ -1,5 +1,5 @@
-/* The part of OpenCL 1.2 that the project uses, declared here so that building needs no SDK.
- * tests/c/check_opencl_api.c holds these tables against the Khronos headers. */
+/* The subset of OpenCL 1.2 that the project uses, declared here so that building needs no SDK.
+ * tests/c/check_opencl_api.c checks these tables against the Khronos headers. */
 #ifndef GS_BACKEND_OPENCL_API_H
 #define GS_BACKEND_OPENCL_API_H
 
@@ -57,7 +57,7 @@ typedef struct _cl_event *cl_event;
 /* The last three parameters of every clEnqueue function. */
 #define GS_CL_EVENTS cl_uint, const cl_event *, cl_event *
 
-/* ENTRY(place in a driver's dispatch table, result, name, parameters...) */
+/* ENTRY(slot in a driver's dispatch table, return type, name, parameters...) */
 #define GS_CL_FUNCTIONS(ENTRY)                                                                     \
     ENTRY(0, cl_int, clGetPlatformIDs, cl_uint, cl_platform_id *, cl_uint *)                       \
     ENTRY(1, cl_int, clGetPlatformInfo, cl_platform_id, cl_uint, size_t, void *, size_t *)         \
@@ -93,12 +93,12 @@ typedef struct _cl_event *cl_event;
     ENTRY(59, cl_int, clEnqueueNDRangeKernel, cl_command_queue, cl_kernel, cl_uint,                \
           const size_t *, const size_t *, const size_t *, GS_CL_EVENTS)
 
-#ifndef CL_SUCCESS /* The check includes the real headers first. */
+#ifndef CL_SUCCESS /* check_opencl_api.c includes the Khronos headers first */
 #define GS_CL_ENUMERATOR(name, value) name = (value),
 enum { GS_CL_CONSTANTS(GS_CL_ENUMERATOR) };
 #endif
 
-#define GS_CL_MEMBER(place, result, name, ...) result (*name)(__VA_ARGS__);
+#define GS_CL_MEMBER(slot, result, name, ...) result (*name)(__VA_ARGS__);
 typedef struct {
     GS_CL_FUNCTIONS(GS_CL_MEMBER)
 } gs_cl_api;

@@ -1,3 +1,4 @@
+/* Loads CLBlast at run time, corrects its tuning parameters, and calls its GEMM. */
 #include "backend/opencl/clblast.h"
 
 #include <ctype.h>
@@ -8,7 +9,7 @@
 #include "backend/opencl/context.h"
 #include "base/size.h"
 
-enum { ROW_MAJOR = 101, AS_IT_IS = 111, TRANSPOSED = 112 };
+enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSED = 112 };
 
 #if defined(_WIN32)
 static const char *const system_names[] = {"clblast.dll", "libclblast.dll"};
@@ -35,7 +36,7 @@ static struct {
     char description[256];
 } library;
 
-/* Held for every call, since its caches are not thread-safe before 1.6.1. */
+/* Held during every call of CLBlast, because its caches are not thread-safe before 1.6.1. */
 static gs_mutex lock = GS_MUTEX_INITIALIZER;
 
 static bool find_functions(void *handle) {
@@ -48,25 +49,26 @@ static bool find_functions(void *handle) {
            library.override;
 }
 
-/* The library does not tell its version, but the name of its file may: libclblast.so.1.6.3, or
- * libclblast.1.6.3.dylib. */
+/* CLBlast has no function that reports its version, so read it from the file name:
+ * libclblast.so.1.6.3, or libclblast.1.6.3.dylib. */
 static void read_version(void) {
     char path[4096];
     gs_library_path(*(void **)&library.sgemm, path, sizeof path);
     char *name = strrchr(path, '/'), *next = strchr(name ? name : path, '.');
     if (next && strncmp(next, ".so.", 4) == 0)
         next += 3;
-    unsigned long parts[3] = {0};
+    unsigned long version[3] = {0};
     int count = 0;
     for (; next && *next == '.' && isdigit((unsigned char)next[1]) && count < 3; count++)
-        parts[count] = strtoul(next + 1, &next, 10);
-    library.is_old = count < 3 || parts[0] * 10000 + parts[1] * 100 + parts[2] < 10603;
+        version[count] = strtoul(next + 1, &next, 10);
+    library.is_old = count < 3 || version[0] * 10000 + version[1] * 100 + version[2] < 10603;
     snprintf(library.description, sizeof library.description,
-             count < 3 ? "of unknown version" : "%lu.%lu.%lu", parts[0], parts[1], parts[2]);
+             count < 3 ? "of unknown version" : "%lu.%lu.%lu", version[0], version[1], version[2]);
 }
 
-/* A wheel's own copy, whose path from the extension's folder the build gives. It is not linked,
- * because it needs an OpenCL loader and the extension must not. */
+/* Opens the copy in the wheel. GS_BUNDLED_CLBLAST is its path relative to the extension's folder.
+ * It is not linked, because it requires an OpenCL loader and the extension must work without
+ * one. */
 static void *open_bundled(void) {
 #ifdef GS_BUNDLED_CLBLAST
     char path[4096];
@@ -86,11 +88,11 @@ static void *open_default(void) {
 }
 
 static void search(void) {
-    const char *asked = getenv("GPUSTAT_CLBLAST");
-    bool is_asked = asked && *asked;
-    const char *name = is_asked ? asked : system_names[0];
+    const char *requested = getenv("GPUSTAT_CLBLAST");
+    bool is_requested = requested && *requested;
+    const char *name = is_requested ? requested : system_names[0];
     bool is_off = strcmp(name, "off") == 0;
-    void *handle = is_off ? NULL : is_asked ? gs_library_open(name) : open_default();
+    void *handle = is_off ? NULL : is_requested ? gs_library_open(name) : open_default();
     library.found = handle && find_functions(handle);
     if (library.found)
         read_version();
@@ -116,44 +118,47 @@ static gs_status check(gs_device *device, int code, const char *doing, gs_call *
     return gs_cl_check(device->opencl, code, doing, call);
 }
 
-/* Before 1.6.3 its tables hold parameters for its second kernel (GEMMK = 1) that give wrong
- * entries. No table knows NVIDIA's GPUs from capability 9.0 on. */
+/* Before 1.6.3, CLBlast's tuning database has parameters for its second kernel (GEMMK = 1) that
+ * give wrong results. No version has parameters for NVIDIA's compute capability 9.0 or later. */
 gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call) {
     static const char *const names[] = {"GEMMK", "KREG",  "KWG", "KWI", "MDIMA", "MDIMC",
                                         "NDIMB", "NDIMC", "MWG", "NWG", "SA",    "SB",
                                         "STRM",  "STRN",  "VWM", "VWN"};
-    static const size_t large[] = {0, 1, 16, 2, 16, 16, 16, 16, 128, 128, 1, 1, 1, 1, 4, 4};
-    static const size_t modest[] = {0, 1, 16, 2, 16, 16, 16, 16, 64, 64, 1, 1, 1, 1, 2, 2};
+    static const size_t large_tiles[] = {0, 1, 16, 2, 16, 16, 16, 16, 128, 128, 1, 1, 1, 1, 4, 4};
+    static const size_t small_tiles[] = {0, 1, 16, 2, 16, 16, 16, 16, 64, 64, 1, 1, 1, 1, 2, 2};
     gs_cl_device *opencl = device->opencl;
     GS_TRY(gs_cl_ready(opencl, call));
-    bool is_unknown = opencl->capability >= 90;
+    bool is_untuned = opencl->capability >= 90;
     int precision = single ? 32 : 64;
     gs_lock(&lock);
-    /* Only large products come here, so the first-use check must run the kernel for those. */
+    /* Only large products use CLBlast. Force its kernel for large products, so that the small
+     * first-use check tests that kernel. */
     int code = library.override(opencl->id, "GemmRoutine", precision, 1,
                                 (const char *const[]){"XGEMM_MIN_INDIRECT_SIZE"}, &(size_t){0});
-    if (code == 0 && (library.is_old || is_unknown))
-        code =
-            library.override(opencl->id, "Xgemm", precision, GS_COUNT(names), names,
-                             opencl->capability >= 70 && (single || is_unknown) ? large : modest);
+    if (code == 0 && (library.is_old || is_untuned))
+        code = library.override(opencl->id, "Xgemm", precision, GS_COUNT(names), names,
+                                opencl->capability >= 70 && (single || is_untuned) ? large_tiles
+                                                                                   : small_tiles);
     gs_unlock(&lock);
     return check(device, code, "tuning CLBlast", call);
 }
 
 #define SHAPE(p)                                                                                   \
-    ROW_MAJOR, (p)->left.is_transposed ? TRANSPOSED : AS_IT_IS,                                    \
-        (p)->right.is_transposed ? TRANSPOSED : AS_IT_IS, (p)->rows, (p)->columns, (p)->depth
-#define PLACE(matrix) (matrix).offset, (matrix).pitch
+    ROW_MAJOR, (p)->left.is_transposed ? TRANSPOSED : NO_TRANSPOSE,                                \
+        (p)->right.is_transposed ? TRANSPOSED : NO_TRANSPOSE, (p)->rows, (p)->columns, (p)->depth
+#define OFFSET_AND_PITCH(matrix) (matrix).offset, (matrix).pitch
 #define OPERANDS(p, real)                                                                          \
-    (real)(p)->alpha, (p)->left.buffer->handle, PLACE((p)->left), (p)->right.buffer->handle,       \
-        PLACE((p)->right), (real)(p)->beta, (p)->target.buffer->handle, PLACE((p)->target)
+    (real)(p)->alpha, (p)->left.buffer->handle, OFFSET_AND_PITCH((p)->left),                       \
+        (p)->right.buffer->handle, OFFSET_AND_PITCH((p)->right), (real)(p)->beta,                  \
+        (p)->target.buffer->handle, OFFSET_AND_PITCH((p)->target)
 
 gs_status gs_clblast_multiply(gs_device *device, const gs_clblast_product *p, gs_call *call) {
     cl_command_queue queue = device->opencl->queue;
     size_t bytes = 0;
     gs_lock(&lock);
-    int code = library.scratch[p->single](SHAPE(p), PLACE(p->left), PLACE(p->right),
-                                          PLACE(p->target), &queue, &bytes);
+    int code =
+        library.scratch[p->single](SHAPE(p), OFFSET_AND_PITCH(p->left), OFFSET_AND_PITCH(p->right),
+                                   OFFSET_AND_PITCH(p->target), &queue, &bytes);
     gs_unlock(&lock);
     GS_TRY(check(device, code, "asking CLBlast for its scratch", call));
     gs_buffer scratch;

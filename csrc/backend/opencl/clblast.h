@@ -1,25 +1,31 @@
-/* CLBlast's general product. The library is optional, and is loaded at first use. */
+/* Matrix multiplication (GEMM) by CLBlast. The library is optional, and is loaded on first use. */
 #ifndef GS_BACKEND_OPENCL_CLBLAST_H
 #define GS_BACKEND_OPENCL_CLBLAST_H
 
 #include "backend/buffer.h"
 
-/* Whether it is there. `description` gets its version, or why it is not. GPUSTAT_CLBLAST names its
- * file, or is "off". Otherwise a wheel's own copy comes before the system's. */
+/* Returns whether CLBlast could be loaded. `description` receives its version, or the reason for
+ * the failure.
+ *
+ * GPUSTAT_CLBLAST may name the library's file, or be "off". If it is unset, the copy in the wheel
+ * is tried first, and then the system's.
+ */
 bool gs_clblast_find(const char **description);
 
 /* Call before a device's first product in a precision. It replaces tuning parameters that are
  * wrong or slow. */
 gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call);
 
-/* A matrix with contiguous rows, or the transpose of one. Sizes are in elements. */
+/* A row-major matrix, or the transpose of one. `offset` and `pitch`, the leading dimension, are in
+ * elements. */
 typedef struct {
     const gs_buffer *buffer;
     size_t offset, pitch;
     bool is_transposed;
 } gs_clblast_matrix;
 
-/* No size is 0, and every matrix ends below element 2^31 of its buffer. */
+/* target = alpha left right + beta target. No dimension may be 0, and every matrix must end before
+ * element 2^31 of its buffer. */
 typedef struct {
     bool single;
     size_t rows, columns, depth;

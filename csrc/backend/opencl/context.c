@@ -1,3 +1,4 @@
+/* Creates an OpenCL device's context and queue, and handles driver errors and forks. */
 #include "backend/opencl/context.h"
 
 static atomic_bool has_drivers;
@@ -23,14 +24,15 @@ bool gs_cl_out_of_memory(cl_int code) {
     return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
 }
 
-gs_status gs_cl_check(gs_cl_device *device, cl_int code, const char *doing, gs_call *call) {
+gs_status gs_cl_check(gs_cl_device *device, cl_int code, const char *action, gs_call *call) {
     if (code == CL_SUCCESS)
         return GS_OK;
     device->failures++;
-    bool memory = gs_cl_out_of_memory(code);
-    return GS_FAIL(call, memory ? GS_ERROR_MEMORY : GS_ERROR_DEVICE,
+    bool is_out_of_memory = gs_cl_out_of_memory(code);
+    return GS_FAIL(call, is_out_of_memory ? GS_ERROR_MEMORY : GS_ERROR_DEVICE,
                    "%s (%s) %s while %s (OpenCL error %d)", device->common.spec,
-                   device->common.name, memory ? "ran out of memory" : "failed", doing, (int)code);
+                   device->common.name, is_out_of_memory ? "ran out of memory" : "failed", action,
+                   (int)code);
 }
 
 static cl_int open_queue(gs_cl_device *device) {
@@ -50,17 +52,18 @@ static cl_int open_queue(gs_cl_device *device) {
     return CL_SUCCESS;
 }
 
-/* A call that failed may have left a transfer moving, from memory that is now up for reuse. */
-static gs_status settle(gs_cl_device *device, gs_call *call) {
+/* Drains the queues after a failure. A failed call may have left a transfer in progress, from
+ * memory that is about to be reused. */
+static gs_status recover(gs_cl_device *device, gs_call *call) {
     size_t failures = device->failures;
-    if (failures == device->settled_failures)
+    if (failures == device->recovered_failures)
         return GS_OK;
-    cl_command_queue side_queue = device->side_queue;
+    cl_command_queue upload_queue = device->upload_queue;
     cl_int code = device->api->clFinish(device->queue);
-    if (code == CL_SUCCESS && side_queue)
-        code = device->api->clFinish(side_queue);
+    if (code == CL_SUCCESS && upload_queue)
+        code = device->api->clFinish(upload_queue);
     if (code == CL_SUCCESS)
-        device->settled_failures = failures;
+        device->recovered_failures = failures;
     return gs_cl_check(device, code, "recovering from a failure", call);
 }
 
@@ -71,7 +74,7 @@ gs_status gs_cl_ready(gs_cl_device *device, gs_call *call) {
                        "loaded; use the 'spawn' start method, or device='cpu'",
                        device->common.spec, device->common.name);
     if (device->queue)
-        return settle(device, call);
+        return recover(device, call);
     gs_lock(&device->lock);
     cl_int code = device->queue ? CL_SUCCESS : open_queue(device);
     gs_unlock(&device->lock);

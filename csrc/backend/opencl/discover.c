@@ -18,26 +18,27 @@ static atomic_bool searched;
 static gs_cl_platforms registered, unregistered;
 static gs_cl_device storage[MAX_DEVICES];
 static gs_device *ranked[MAX_DEVICES];
-static gs_opencl_devices all = {.devices = ranked};
+static gs_opencl_devices listing = {.devices = ranked};
 static bool has_nvidia_gpu;
-static size_t failures, shortages; /* of one listing's calls; a shortage counts as both */
+/* In one listing; a resource error also counts as a failure. */
+static size_t failures, resource_errors;
 
 static bool succeeded(cl_int code) {
     failures += code != CL_SUCCESS;
-    shortages += gs_cl_is_shortage(code);
+    resource_errors += gs_cl_is_out_of_resources(code);
     return code == CL_SUCCESS;
 }
 
-/* Any integer property, or 0 if the driver does not know it. */
-static uint64_t number(const gs_cl_device *device, cl_uint property) {
+/* Returns an integer property, or 0 if the driver does not know it. */
+static uint64_t query_integer(const gs_cl_device *device, cl_uint property) {
     union {
-        uint32_t narrow;
-        uint64_t wide;
-    } value = {.wide = 0};
+        uint32_t as_32;
+        uint64_t as_64;
+    } value = {.as_64 = 0};
     size_t size = 0;
     if (!succeeded(device->api->clGetDeviceInfo(device->id, property, sizeof value, &value, &size)))
         return 0;
-    return size == sizeof value.narrow ? value.narrow : value.wide;
+    return size == sizeof value.as_32 ? value.as_32 : value.as_64;
 }
 
 static void read_names(gs_cl_device *device) {
@@ -55,38 +56,38 @@ static void read_names(gs_cl_device *device) {
 
 static void read_limits(gs_cl_device *device) {
     gs_device *common = &device->common;
-    uint64_t type = number(device, CL_DEVICE_TYPE);
-    /* Simulators claim every type at once, and must not be taken for a GPU. */
+    uint64_t type = query_integer(device, CL_DEVICE_TYPE);
+    /* Simulators report every device type at once, and must not be mistaken for a GPU. */
     common->kind = type & CL_DEVICE_TYPE_CPU   ? GS_KIND_CPU
                    : type & CL_DEVICE_TYPE_GPU ? GS_KIND_GPU
                                                : GS_KIND_ACCELERATOR;
-    common->memory = number(device, CL_DEVICE_GLOBAL_MEM_SIZE);
-    common->compute_units = gs_max(number(device, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
-    common->has_float64 = number(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
-    device->largest_buffer = number(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-    device->argument_bytes = number(device, CL_DEVICE_MAX_PARAMETER_SIZE);
-    device->shares_host_memory = number(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
-    device->rounds_division =
-        (number(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    common->memory = query_integer(device, CL_DEVICE_GLOBAL_MEM_SIZE);
+    common->compute_units = gs_max(query_integer(device, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+    common->has_float64 = query_integer(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
+    device->max_buffer_bytes = query_integer(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    device->argument_bytes = query_integer(device, CL_DEVICE_MAX_PARAMETER_SIZE);
+    device->shares_host_memory = query_integer(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+    device->has_ieee_division = (query_integer(device, CL_DEVICE_SINGLE_FP_CONFIG) &
+                                 CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
     device->is_nvidia = common->kind == GS_KIND_GPU && strstr(common->driver, "NVIDIA CUDA");
     if (device->is_nvidia)
-        device->capability =
-            (uint32_t)(10 * number(device, CAPABILITY_MAJOR) + number(device, CAPABILITY_MINOR));
-    device->can_wait = device->is_nvidia;
-    device->patience = 1 << 16; /* tens of milliseconds, where a wait takes microseconds */
-    device->speed = common->compute_units * number(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
+        device->capability = (uint32_t)(10 * query_integer(device, CAPABILITY_MAJOR) +
+                                        query_integer(device, CAPABILITY_MINOR));
+    device->has_forward_progress = device->is_nvidia;
+    device->max_polls = 1 << 16; /* tens of milliseconds; a normal wait takes microseconds */
+    device->speed = common->compute_units * query_integer(device, CL_DEVICE_MAX_CLOCK_FREQUENCY);
 }
 
-/* Along the one axis that launches use. */
-static size_t largest_group(const gs_cl_device *device) {
+/* The largest work-group along the first axis, which is the only one that launches use. */
+static size_t max_group_size(const gs_cl_device *device) {
     size_t axes[16] = {0};
     succeeded(device->api->clGetDeviceInfo(device->id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof axes,
                                            axes, NULL));
-    return gs_min(axes[0], number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+    return gs_min(axes[0], query_integer(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
 }
 
-/* The text is "OpenCL C 1.2", and then the vendor's own words. OpenCL 1.0 has none. */
-static bool has_language(const gs_cl_device *device) {
+/* The version string is "OpenCL C 1.2" followed by vendor text. OpenCL 1.0 has no such string. */
+static bool has_opencl_c_1_2(const gs_cl_device *device) {
     char text[1024] = "", *end;
     succeeded(device->api->clGetDeviceInfo(device->id, CL_DEVICE_OPENCL_C_VERSION, sizeof text - 1,
                                            text, NULL));
@@ -94,45 +95,47 @@ static bool has_language(const gs_cl_device *device) {
     return major > 1 || (major == 1 && *end == '.' && strtol(end + 1, NULL, 10) >= 2);
 }
 
+/* Records why the device cannot run the kernels, if it cannot. */
 static void find_shortfall(gs_cl_device *device) {
     char *text = device->common.shortfall;
-    const size_t room = sizeof device->common.shortfall, items = largest_group(device);
-    const size_t bytes = number(device, CL_DEVICE_LOCAL_MEM_SIZE);
-    if (!number(device, CL_DEVICE_COMPILER_AVAILABLE))
-        snprintf(text, room, "its driver has no compiler, and gpustat builds kernels from source");
-    else if (!has_language(device))
-        snprintf(text, room, "its driver lacks OpenCL C 1.2");
+    const size_t capacity = sizeof device->common.shortfall, items = max_group_size(device);
+    const size_t bytes = query_integer(device, CL_DEVICE_LOCAL_MEM_SIZE);
+    if (!query_integer(device, CL_DEVICE_COMPILER_AVAILABLE))
+        snprintf(text, capacity,
+                 "its driver has no compiler, and gpustat builds kernels from source");
+    else if (!has_opencl_c_1_2(device))
+        snprintf(text, capacity, "its driver lacks OpenCL C 1.2");
     else if (items < GS_GROUP_SIZE)
-        snprintf(text, room, "it runs work-groups of at most %zu items, and gpustat needs %d",
+        snprintf(text, capacity, "it runs work-groups of at most %zu items, and gpustat needs %d",
                  items, GS_GROUP_SIZE);
     else if (bytes < GS_LOCAL_BYTES)
-        snprintf(text, room, "it has %zu bytes of local memory, and gpustat needs %d", bytes,
+        snprintf(text, capacity, "it has %zu bytes of local memory, and gpustat needs %d", bytes,
                  GS_LOCAL_BYTES);
 }
 
-/* Switches that let tests reach the paths of lesser devices. */
+/* Environment variables with which tests simulate less capable devices. */
 static void apply_test_switches(gs_device *device) {
     const char *memory = getenv("GPUSTAT_TEST_MEMORY");
     if (memory)
         device->memory = strtoull(memory, NULL, 10);
     const char *buffer = getenv("GPUSTAT_TEST_BUFFER");
     if (buffer)
-        device->opencl->largest_buffer = strtoull(buffer, NULL, 10);
+        device->opencl->max_buffer_bytes = strtoull(buffer, NULL, 10);
     if (getenv("GPUSTAT_TEST_NO_FLOAT64"))
         device->has_float64 = false;
     if (getenv("GPUSTAT_TEST_NO_SUBNORMALS"))
-        device->opencl->flushes_on_purpose = true;
+        device->opencl->flushes_subnormals = true;
     if (getenv("GPUSTAT_TEST_AS_GPU"))
         device->kind = GS_KIND_GPU;
     if (getenv("GPUSTAT_TEST_PORTABLE"))
-        device->opencl->is_nvidia = device->opencl->can_wait = false;
+        device->opencl->is_nvidia = device->opencl->has_forward_progress = false;
     const char *capability = getenv("GPUSTAT_TEST_CAPABILITY");
     if (capability)
         device->opencl->capability = (uint32_t)strtoul(capability, NULL, 10);
-    const char *patience = getenv("GPUSTAT_TEST_PATIENCE");
-    if (patience) {
-        device->opencl->can_wait = true;
-        device->opencl->patience = (uint32_t)strtoul(patience, NULL, 10);
+    const char *max_polls = getenv("GPUSTAT_TEST_PATIENCE");
+    if (max_polls) {
+        device->opencl->has_forward_progress = true;
+        device->opencl->max_polls = (uint32_t)strtoul(max_polls, NULL, 10);
     }
 }
 
@@ -142,28 +145,29 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
     const cl_ulong types = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR;
     if (!succeeded(api->clGetDeviceIDs(platform, types, MAX_DEVICES, ids, &count)))
         count = 0;
-    for (cl_uint i = 0; i < count && all.count < MAX_DEVICES; i++) {
-        gs_cl_device *device = &storage[all.count];
+    for (cl_uint i = 0; i < count && listing.count < MAX_DEVICES; i++) {
+        gs_cl_device *device = &storage[listing.count];
         gs_device *common = &device->common;
-        size_t earlier_shortages = shortages;
+        size_t earlier_resource_errors = resource_errors;
         *device =
             (gs_cl_device){.common.opencl = device, .api = api, .platform = platform, .id = ids[i]};
         read_names(device);
         read_limits(device);
         find_shortfall(device);
         apply_test_switches(common);
-        uint64_t vendor = number(device, CL_DEVICE_VENDOR_ID);
-        if (shortages > earlier_shortages)
+        uint64_t vendor = query_integer(device, CL_DEVICE_VENDOR_ID);
+        if (resource_errors > earlier_resource_errors)
             continue;
         has_nvidia_gpu |= common->kind == GS_KIND_GPU && vendor == NVIDIA_VENDOR_ID;
-        snprintf(common->address, sizeof common->address, "opencl:%zu:%u", all.platform_count, i);
-        ranked[all.count++] = common;
+        snprintf(common->address, sizeof common->address, "opencl:%zu:%u", listing.platform_count,
+                 i);
+        ranked[listing.count++] = common;
     }
-    all.platform_count++;
+    listing.platform_count++;
 }
 
-/* Usable devices first; among them GPUs, then discrete ones, then faster ones; then the driver's
- * order. */
+/* Ranks usable devices first. Ties go to GPUs, then to discrete devices, then to faster ones, and
+ * last to the driver's order. */
 static int compare_devices(const void *left, const void *right) {
     const gs_cl_device *a = (*(gs_device *const *)left)->opencl;
     const gs_cl_device *b = (*(gs_device *const *)right)->opencl;
@@ -185,9 +189,9 @@ static void add_platforms(const gs_cl_platforms *platforms) {
 }
 
 static void list_devices(void) {
-    all.count = all.platform_count = failures = shortages = 0;
+    listing.count = listing.platform_count = failures = resource_errors = 0;
     has_nvidia_gpu = false;
-    all.has_loader = gs_cl_registered_platforms(&registered);
+    listing.has_loader = gs_cl_registered_platforms(&registered);
     add_platforms(&registered);
     if (!has_nvidia_gpu) {
         gs_cl_nvidia_platforms(&unregistered);
@@ -195,15 +199,15 @@ static void list_devices(void) {
     }
 }
 
-/* A failure may pass, or be all that a broken driver ever gives, which must not keep the other
- * devices from use. So it gets a second try. A shortage gets more at later calls, for as long as no
- * device has been handed out. */
+/* Lists the devices, and retries once if a driver call failed. The failure may be transient. It may
+ * also come from a broken driver, which must not hide the other devices. If resources ran out and
+ * no device was found, later calls search again. */
 static void search(void) {
     list_devices();
     if (failures)
         list_devices();
-    qsort(ranked, all.count, sizeof(gs_device *), compare_devices);
-    for (size_t i = 0; i < all.count; i++) {
+    qsort(ranked, listing.count, sizeof(gs_device *), compare_devices);
+    for (size_t i = 0; i < listing.count; i++) {
         gs_device *device = ranked[i];
         gs_mutex_init(&device->opencl->lock);
         gs_mutex_init(&device->opencl->build_lock);
@@ -212,11 +216,11 @@ static void search(void) {
         else
             memcpy(device->spec, device->address, sizeof device->spec);
     }
-    searched = all.count > 0 || !shortages;
+    searched = listing.count > 0 || !resource_errors;
 }
 
-gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call) {
-    *found = &all;
+gs_status gs_find_opencl_devices(const gs_opencl_devices **devices, gs_call *call) {
+    *devices = &listing;
     if (searched)
         return GS_OK;
     if (gs_cl_forked())
@@ -229,13 +233,13 @@ gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call)
     gs_lock(&lock);
     if (!searched)
         search();
-    *found = searched ? &all : &none_yet;
+    *devices = searched ? &listing : &none_yet;
     gs_unlock(&lock);
     return GS_OK;
 }
 
 void gs_drain_opencl_devices(void) {
-    gs_call unheard = {0};
-    for (size_t i = 0; searched && i < all.count; i++)
-        gs_device_synchronize(ranked[i], &unheard);
+    gs_call ignored = {0};
+    for (size_t i = 0; searched && i < listing.count; i++)
+        gs_device_synchronize(ranked[i], &ignored);
 }

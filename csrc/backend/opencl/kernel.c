@@ -1,3 +1,4 @@
+/* Compiles, caches and launches OpenCL kernels. */
 #include "backend/opencl/kernel.h"
 
 #include <stdio.h>
@@ -22,8 +23,8 @@ static gs_status report_build_failure(gs_cl_device *device, cl_program program, 
     char *log = calloc(size + 1, 1);
     if (log)
         api->clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    gs_describe(call, "%s (%s) could not build the kernel %s (OpenCL error %d): %s",
-                device->common.spec, device->common.name, name, (int)code, log ? log : "");
+    gs_set_message(call, "%s (%s) could not build the kernel %s (OpenCL error %d): %s",
+                   device->common.spec, device->common.name, name, (int)code, log ? log : "");
     free(log);
     return GS_ERROR_DEVICE;
 }
@@ -39,7 +40,7 @@ static gs_status compile(gs_cl_kernel *kernel, gs_call *call) {
     char options[512];
     snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DGS_HAS_FLOAT64=%d -DGS_NVIDIA=%d %s%s",
              device->common.has_float64, device->is_nvidia, kernel->options,
-             device->flushes_on_purpose ? " -cl-denorms-are-zero" : "");
+             device->flushes_subnormals ? " -cl-denorms-are-zero" : "");
     gs_status status;
     code = api->clBuildProgram(program, 1, &device->id, options, NULL, NULL);
     if (code == CL_SUCCESS) {
@@ -106,8 +107,8 @@ gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *opt
     return status;
 }
 
-/* Launches between milestones. At each, the host waits for the one before, so a loop that never
- * reads a result holds a bounded queue, and the device still never runs dry. */
+/* Every MILESTONE_SPACING-th launch is a milestone, at which the host waits for the previous one.
+ * This bounds the queue in a loop that never reads a result, without leaving the device idle. */
 enum { MILESTONE_SPACING = 256 };
 
 static cl_int pass_milestone(gs_cl_device *device, cl_event previous) {
@@ -142,13 +143,13 @@ gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_ar
         code = pass_milestone(device, previous);
     if (code == CL_SUCCESS)
         return GS_OK;
-    /* A kernel's own largest work-group may be below the device's. */
-    char doing[160];
-    snprintf(doing, sizeof doing, "launching %s%s", kernel->source->name,
+    /* A kernel's maximum work-group size may be smaller than the device's. */
+    char action[160];
+    snprintf(action, sizeof action, "launching %s%s", kernel->source->name,
              code == CL_INVALID_WORK_GROUP_SIZE
                  ? ", whose work-groups are too large for it; use device='cpu'"
                  : "");
-    return gs_cl_check(device, code, doing, call);
+    return gs_cl_check(device, code, action, call);
 }
 
 size_t gs_cl_argument_bytes(const gs_device *device) {

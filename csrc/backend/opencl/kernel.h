@@ -1,7 +1,5 @@
-/* Building and launching kernels.
- *
- * kernels/SUBJECT/NAME.cl holds one kernel, called NAME. The build embeds each with its includes.
- */
+/* Building and launching kernels. Each file kernels/SUBJECT/NAME.cl holds one kernel, called NAME.
+ * The build embeds its source in the extension, with the includes expanded. */
 #ifndef GS_BACKEND_OPENCL_KERNEL_H
 #define GS_BACKEND_OPENCL_KERNEL_H
 
@@ -17,9 +15,9 @@ extern const gs_kernel_source gs_kernel_sources[];
 
 typedef struct gs_cl_kernel gs_cl_kernel;
 
-/* Builds the kernel on first use, and keeps it for as long as the device, by name and options.
- * GS_HAS_FLOAT64 and GS_NVIDIA are defined for it as 0 or 1. Options must not depend on a row
- * count. */
+/* Builds the kernel on first use, and caches it by name and options for the life of the device. The
+ * macros GS_HAS_FLOAT64 and GS_NVIDIA are defined as 0 or 1. `options` must not depend on a row
+ * count, because each new value costs a build. */
 gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *options,
                             const gs_cl_kernel **kernel, gs_call *call);
 
@@ -28,7 +26,7 @@ typedef struct {
     const void *value;
 } gs_cl_argument;
 
-/* A gs_buffer pointer; one that holds nothing is a null pointer to the kernel. */
+/* Takes a pointer to a gs_buffer. The kernel receives an empty buffer as a null pointer. */
 #define GS_CL_BUFFER(buffer) ((gs_cl_argument){sizeof(void *), &(buffer)->handle})
 #define GS_CL_UINT(value) ((gs_cl_argument){sizeof(uint32_t), &(uint32_t){(uint32_t)(value)}})
 #define GS_CL_ULONG(value) ((gs_cl_argument){sizeof(uint64_t), &(uint64_t){(uint64_t)(value)}})
@@ -38,13 +36,13 @@ typedef struct {
 gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_argument *arguments,
                        size_t argument_count, gs_call *call);
 
-/* A launch cannot be stopped, and a view that repeats its elements may hold days of work. So one
- * launch should read at most this many. On a GPU that is more than a buffer usually holds. */
+/* The most elements that one launch should read. A launch cannot be interrupted, and a broadcast
+ * view can represent days of work. On a GPU the limit is more than a buffer usually holds. */
 static inline size_t gs_cl_max_reads(const gs_device *device) {
     return device->compute_units << (device->kind == GS_KIND_CPU ? 23 : 28);
 }
 
-/* The bytes of arguments that one launch may carry: at least 1024. */
+/* The limit on the total size of a kernel's arguments. It is at least 1024. */
 size_t gs_cl_argument_bytes(const gs_device *device);
 
 #endif

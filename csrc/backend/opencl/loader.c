@@ -1,3 +1,4 @@
+/* Opens the OpenCL library at run time, and fills the table of its entry points. */
 #include "backend/opencl/loader.h"
 
 #include <string.h>
@@ -15,10 +16,10 @@ static const char *const loader_names[] = {"/System/Library/Frameworks/OpenCL.fr
 static const char *const loader_names[] = {"libOpenCL.so.1", "libOpenCL.so"};
 #endif
 
-#define ENTRY_POINT(place, result, name, ...) {#name, (place), offsetof(gs_cl_api, name)},
+#define ENTRY_POINT(slot, result, name, ...) {#name, (slot), offsetof(gs_cl_api, name)},
 static const struct {
     const char *name;
-    size_t place, offset;
+    size_t slot, offset;
 } entry_points[] = {GS_CL_FUNCTIONS(ENTRY_POINT)};
 
 static void set_entry(gs_cl_api *api, size_t entry, void *address) {
@@ -27,7 +28,7 @@ static void set_entry(gs_cl_api *api, size_t entry, void *address) {
 
 static void list_platforms(list_function *list, gs_cl_platforms *platforms) {
     cl_uint count = 0;
-    /* Having no platform is reported as an error. */
+    /* The loader returns an error code if there are no platforms. */
     platforms->code = list(GS_CL_MAX_PLATFORMS, platforms->ids, &count);
     platforms->count = platforms->code == CL_SUCCESS ? gs_min(count, GS_CL_MAX_PLATFORMS) : 0;
 }
@@ -61,6 +62,6 @@ bool gs_cl_nvidia_platforms(gs_cl_platforms *platforms) {
     /* By the cl_khr_icd extension, a handle's first word points at its driver's dispatch table. */
     void *const *dispatch = *(void *const *const *)platforms->ids[0];
     for (size_t i = 0; i < GS_COUNT(entry_points); i++)
-        set_entry(&platforms->api, i, dispatch[entry_points[i].place]);
+        set_entry(&platforms->api, i, dispatch[entry_points[i].slot]);
     return true;
 }

@@ -1,43 +1,45 @@
+/* An OpenCL device's buffer pool: a hash table of released buffers, keyed by size. */
 #include "backend/opencl/pool.h"
 
 #include <stdlib.h>
 
 #include "base/size.h"
 
-typedef struct gs_cl_block {
-    struct gs_cl_block *next;
+typedef struct gs_cl_cached_buffer {
+    struct gs_cl_cached_buffer *next;
     cl_mem memory;
     size_t bytes;
-} gs_cl_block;
+} gs_cl_cached_buffer;
 
-/* A buffer costs its driver kilobytes however small it is, and list(a) makes one for each element.
- */
-enum { MAX_IN_A_BUCKET = 1024 };
+/* Even a tiny buffer costs the driver kilobytes, and Python's list(a) creates one for each
+ * element. */
+enum { MAX_BUCKET_LENGTH = 1024 };
 
-/* Eight bins per doubling, but never more than 2 MiB of waste. */
+/* Rounds a size up to its bin. There are eight bins per doubling, and at most 2 MiB is wasted. */
 static size_t bin_size(const gs_cl_device *device, size_t bytes) {
     size_t step = gs_clamp(gs_next_power_of_two(bytes) / 16, 256, (size_t)2 << 20);
-    return gs_min(gs_round_up(gs_max(bytes, 1), step), device->largest_buffer);
+    return gs_min(gs_round_up(gs_max(bytes, 1), step), device->max_buffer_bytes);
 }
 
 static cl_mem take_cached(gs_cl_device *device, size_t bytes) {
     gs_lock(&device->lock);
-    gs_cl_block **link = &device->free_blocks[gs_cl_bucket(bytes)];
+    gs_cl_cached_buffer **link = &device->free_buffers[gs_cl_bucket(bytes)];
     while (*link && (*link)->bytes != bytes)
         link = &(*link)->next;
-    gs_cl_block *block = *link;
-    if (block) {
-        *link = block->next;
+    gs_cl_cached_buffer *cached = *link;
+    if (cached) {
+        *link = cached->next;
         device->free_counts[gs_cl_bucket(bytes)]--;
         device->common.bytes_cached -= bytes;
     }
     gs_unlock(&device->lock);
-    cl_mem memory = block ? block->memory : NULL;
-    free(block);
+    cl_mem memory = cached ? cached->memory : NULL;
+    free(cached);
     return memory;
 }
 
-/* Drivers allocate lazily. Touching the buffer makes a shortage show here, not at some launch. */
+/* Drivers allocate lazily. Writing one byte makes a lack of memory show here, not at a later
+ * launch. */
 static cl_int create(gs_cl_device *device, size_t bytes, cl_mem *memory) {
     const gs_cl_api *api = device->api;
     cl_int code;
@@ -56,11 +58,11 @@ static cl_int create(gs_cl_device *device, size_t bytes, cl_mem *memory) {
 gs_status gs_cl_allocate(gs_cl_device *device, size_t bytes, void **handle, gs_call *call) {
     gs_device *common = &device->common;
     GS_TRY(gs_cl_ready(device, call));
-    if (bytes > device->largest_buffer)
+    if (bytes > device->max_buffer_bytes)
         return GS_FAIL(call, GS_ERROR_MEMORY,
                        "cannot allocate %zu bytes on %s (%s): one buffer holds at most %llu there",
                        bytes, common->spec, common->name,
-                       (unsigned long long)device->largest_buffer);
+                       (unsigned long long)device->max_buffer_bytes);
     bytes = bin_size(device, bytes);
     cl_mem memory = take_cached(device, bytes);
     cl_int code = CL_SUCCESS;
@@ -69,37 +71,39 @@ gs_status gs_cl_allocate(gs_cl_device *device, size_t bytes, void **handle, gs_c
             gs_cl_trim(device);
         code = create(device, bytes, &memory);
     }
-    if (gs_cl_is_shortage(code)) {
+    if (gs_cl_is_out_of_resources(code)) {
         gs_cl_trim(device);
-        GS_TRY(gs_cl_finish(device, call)); /* released buffers go once their work is done */
+        GS_TRY(gs_cl_finish(device, call)); /* the driver frees a buffer once its work is done */
         code = create(device, bytes, &memory);
     }
     *handle = memory;
-    return gs_cl_is_shortage(code) ? GS_OK : gs_cl_check(device, code, "allocating memory", call);
+    return gs_cl_is_out_of_resources(code) ? GS_OK
+                                           : gs_cl_check(device, code, "allocating memory", call);
 }
 
-static void discard(gs_cl_device *device, gs_cl_block *block) {
-    device->common.bytes_cached -= block->bytes;
-    device->api->clReleaseMemObject(block->memory);
-    free(block);
+static void discard(gs_cl_device *device, gs_cl_cached_buffer *cached) {
+    device->common.bytes_cached -= cached->bytes;
+    device->api->clReleaseMemObject(cached->memory);
+    free(cached);
 }
 
 void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
     if (gs_cl_forked())
         return;
     bytes = bin_size(device, bytes);
-    gs_cl_block *block = gs_pool_has_room(&device->common, bytes) ? malloc(sizeof *block) : NULL;
-    if (!block) {
+    gs_cl_cached_buffer *cached =
+        gs_pool_has_room(&device->common, bytes) ? malloc(sizeof *cached) : NULL;
+    if (!cached) {
         device->api->clReleaseMemObject(handle);
         return;
     }
     gs_lock(&device->lock);
     size_t bucket = gs_cl_bucket(bytes);
-    gs_cl_block *first = device->free_blocks[bucket];
-    /* The newcomer is always kept, so that one size cannot shut out others of its bucket. */
-    bool is_full = device->free_counts[bucket] == MAX_IN_A_BUCKET;
-    *block = (gs_cl_block){is_full ? first->next : first, handle, bytes};
-    device->free_blocks[bucket] = block;
+    gs_cl_cached_buffer *first = device->free_buffers[bucket];
+    /* A full bucket evicts its first buffer, so that one size cannot crowd out the others. */
+    bool is_full = device->free_counts[bucket] == MAX_BUCKET_LENGTH;
+    *cached = (gs_cl_cached_buffer){is_full ? first->next : first, handle, bytes};
+    device->free_buffers[bucket] = cached;
     device->free_counts[bucket] += !is_full;
     device->common.bytes_cached += bytes;
     gs_unlock(&device->lock);
@@ -109,14 +113,14 @@ void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes) {
 
 static void empty_bucket(gs_cl_device *device, size_t bucket) {
     gs_lock(&device->lock);
-    gs_cl_block *block = device->free_blocks[bucket];
-    device->free_blocks[bucket] = NULL;
+    gs_cl_cached_buffer *cached = device->free_buffers[bucket];
+    device->free_buffers[bucket] = NULL;
     device->free_counts[bucket] = 0;
     gs_unlock(&device->lock);
-    while (block) {
-        gs_cl_block *next = block->next;
-        discard(device, block);
-        block = next;
+    while (cached) {
+        gs_cl_cached_buffer *next = cached->next;
+        discard(device, cached);
+        cached = next;
     }
 }
 

@@ -4,8 +4,8 @@
 
 #include "backend/opencl/context.h"
 
-/* When the driver is out of memory, trims the pool and tries once more. If that fails too, the
- * status is GS_OK and `*handle` is NULL, so that the caller words the error. */
+/* If the driver is out of memory, this empties the pool and tries once more. If that also fails, it
+ * returns GS_OK with `*handle` NULL, and the caller reports the error. */
 gs_status gs_cl_allocate(gs_cl_device *device, size_t bytes, void **handle, gs_call *call);
 
 void gs_cl_release(gs_cl_device *device, void *handle, size_t bytes);

@@ -1,3 +1,4 @@
+/* Launches the kernel sum_partials, and downloads its sums as doubles. */
 #include "backend/opencl/totals.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ static void join_float_pairs(double *sums, size_t count) {
     }
 }
 
-gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t parts, size_t count, double *sums,
+gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t rows, size_t count, double *sums,
                              gs_call *call) {
     gs_device *device = partials->device;
     const gs_cl_kernel *kernel;
@@ -21,9 +22,10 @@ gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t parts, size_t cou
     gs_buffer totals;
     GS_TRY(gs_buffer_allocate(&totals, device, count * GS_TOTAL_BYTES, call));
 
-    /* At least four neighbouring sums a group, so that reads fill a memory sector. */
-    size_t width = GS_GROUP_SIZE / gs_min(gs_next_power_of_two(parts), GS_GROUP_SIZE / 4);
-    const gs_cl_argument arguments[] = {GS_CL_BUFFER(partials), GS_CL_UINT(parts),
+    /* Each work-group takes at least four adjacent columns, so that its reads fill a memory
+     * sector. */
+    size_t width = GS_GROUP_SIZE / gs_min(gs_next_power_of_two(rows), GS_GROUP_SIZE / 4);
+    const gs_cl_argument arguments[] = {GS_CL_BUFFER(partials), GS_CL_UINT(rows),
                                         GS_CL_ULONG(count), GS_CL_UINT(width),
                                         GS_CL_BUFFER(&totals)};
     gs_status status =

@@ -1,15 +1,15 @@
-/* The second stage of a reduction: adding up what each work-group found. */
+/* The second stage of a reduction: adding up the partial sums of the work-groups. */
 #ifndef GS_BACKEND_OPENCL_TOTALS_H
 #define GS_BACKEND_OPENCL_TOTALS_H
 
 #include "backend/buffer.h"
 
-/* Either form of `total` in kernels/math/total.h. */
+/* The size of `total` (kernels/math/total.h), whether it is a double or a pair of floats. */
 enum { GS_TOTAL_BYTES = 8 };
 
-/* `partials` holds `parts` rows of `count` totals. Adds the rows in a fixed order, and brings the
- * `count` sums to the host. */
-gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t parts, size_t count, double *sums,
+/* `partials` is a row-major matrix of totals, `rows` by `count`. Adds its rows in a fixed order,
+ * and downloads the `count` sums. */
+gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t rows, size_t count, double *sums,
                              gs_call *call);
 
 #endif

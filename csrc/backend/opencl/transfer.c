@@ -1,3 +1,4 @@
+/* Double-buffered transfers between the host and an OpenCL device. */
 #include "backend/opencl/transfer.h"
 
 #include <stdlib.h>
@@ -5,13 +6,14 @@
 #include "backend/opencl/context.h"
 #include "base/size.h"
 
-/* Two pinned halves: the host works on one while the bus moves the other. A transfer takes a
- * staging area for itself, so it holds no lock, and its visitor may start another transfer. */
+/* A staging area is two halves of pinned memory: the host works on one while the other is being
+ * transferred. Each transfer has its own area and holds no lock, so a visitor may start another
+ * transfer. */
 typedef struct gs_cl_staging {
     struct gs_cl_staging *next;
     cl_mem memory;
     char *host;
-    cl_event moving[2]; /* may outlast an upload: the next user waits */
+    cl_event in_flight[2]; /* may still be pending after an upload; the next user waits */
 } gs_cl_staging;
 
 static cl_int pin(const gs_cl_device *device, gs_cl_staging *staging) {
@@ -68,26 +70,26 @@ typedef struct {
 
 typedef struct {
     char *host;
-    cl_event *moving;
+    cl_event *in_flight;
     size_t offset, bytes;
 } piece;
 
 static piece locate(const transfer *t, size_t index) {
     size_t done = index * t->step;
-    return (piece){t->staging->host + index % 2 * GS_PIECE_BYTES, &t->staging->moving[index % 2],
+    return (piece){t->staging->host + index % 2 * GS_PIECE_BYTES, &t->staging->in_flight[index % 2],
                    t->stream->offset + done, gs_min(t->step, t->stream->bytes - done)};
 }
 
-static void forget_event(const transfer *t, piece p) {
-    if (*p.moving)
-        t->device->api->clReleaseEvent(*p.moving);
-    *p.moving = NULL;
+static void release_event(const transfer *t, piece p) {
+    if (*p.in_flight)
+        t->device->api->clReleaseEvent(*p.in_flight);
+    *p.in_flight = NULL;
 }
 
-/* Waits until the bus is done with the piece, then hands it to the visitor. */
+/* Waits for any transfer of the piece to end, and then passes the piece to the visitor. */
 static gs_status visit(const transfer *t, piece p, gs_call *call) {
-    cl_int code = *p.moving ? t->device->api->clWaitForEvents(1, p.moving) : CL_SUCCESS;
-    forget_event(t, p);
+    cl_int code = *p.in_flight ? t->device->api->clWaitForEvents(1, p.in_flight) : CL_SUCCESS;
+    release_event(t, p);
     GS_TRY(gs_cl_check(t->device, code, "copying data", call));
     GS_TRY(t->stream->visit(t->stream->context, p.host, p.offset, p.bytes, call));
     return gs_poll(call);
@@ -99,7 +101,7 @@ static gs_status write_pieces(const transfer *t, gs_call *call) {
         piece p = locate(t, i);
         GS_TRY(visit(t, p, call));
         cl_int code = api->clEnqueueWriteBuffer(t->queue, t->memory, false, p.offset, p.bytes,
-                                                p.host, 0, NULL, p.moving);
+                                                p.host, 0, NULL, p.in_flight);
         if (code == CL_SUCCESS && t->pieces > 1)
             code = api->clFlush(t->queue);
         GS_TRY(gs_cl_check(t->device, code, "copying to the device", call));
@@ -109,14 +111,14 @@ static gs_status write_pieces(const transfer *t, gs_call *call) {
 
 static gs_status start_read(const transfer *t, piece p, gs_call *call) {
     const gs_cl_api *api = t->device->api;
-    /* The queue is in order, so this read follows whatever was still using the piece. */
+    /* The queue runs in order, so this read follows any earlier transfer that uses the piece. */
     cl_event started = NULL;
     bool blocking = t->pieces == 1; /* cheaper than an event */
     cl_int code = api->clEnqueueReadBuffer(t->queue, t->memory, blocking, p.offset, p.bytes, p.host,
                                            0, NULL, blocking ? NULL : &started);
     if (code == CL_SUCCESS) {
-        forget_event(t, p);
-        *p.moving = started;
+        release_event(t, p);
+        *p.in_flight = started;
     }
     if (code == CL_SUCCESS && !blocking)
         code = api->clFlush(t->queue);
@@ -135,7 +137,7 @@ static gs_status read_pieces(const transfer *t, gs_call *call) {
 
 static gs_status run(gs_status (*move)(const transfer *, gs_call *), cl_command_queue queue,
                      const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
-    size_t step = gs_piece_step(stream);
+    size_t step = gs_piece_bytes(stream);
     transfer t = {buffer->device->opencl,           NULL, queue, buffer->handle, stream, step,
                   gs_divide_up(stream->bytes, step)};
     GS_TRY(take_staging(t.device, &t.staging, call));
@@ -144,8 +146,9 @@ static gs_status run(gs_status (*move)(const transfer *, gs_call *), cl_command_
     return status;
 }
 
-/* Nothing may still be moving, even after a failure: the area's next user is on another queue. */
-static gs_status write_aside(const transfer *t, gs_call *call) {
+/* Uploads through the upload queue. It waits even after a failure, because the staging area's next
+ * user may be on another queue. */
+static gs_status write_and_wait(const transfer *t, gs_call *call) {
     gs_status status = write_pieces(t, call);
     cl_int code = t->device->api->clFinish(t->queue);
     return status == GS_OK ? gs_cl_check(t->device, code, "copying to the device", call) : status;
@@ -157,13 +160,13 @@ gs_status gs_cl_produce(const gs_buffer *buffer, const gs_stream *stream, gs_cal
         return run(write_pieces, device->queue, buffer, stream, call);
     cl_int code = CL_SUCCESS;
     gs_lock(&device->lock);
-    if (!device->side_queue)
-        device->side_queue =
+    if (!device->upload_queue)
+        device->upload_queue =
             device->api->clCreateCommandQueue(device->context, device->id, 0, &code);
-    cl_command_queue queue = device->side_queue;
+    cl_command_queue queue = device->upload_queue;
     gs_unlock(&device->lock);
     GS_TRY(gs_cl_check(device, code, "creating a queue", call));
-    return run(write_aside, queue, buffer, stream, call);
+    return run(write_and_wait, queue, buffer, stream, call);
 }
 
 gs_status gs_cl_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {

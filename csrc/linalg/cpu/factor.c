@@ -6,7 +6,7 @@
 
 #define FOR_EACH_MATRIX(i, a) for (size_t i = 0; gs_workspace_ok(w) && (i) < (a).count; (i)++)
 
-/* Room for integers of either width. */
+/* Allocates an array for LAPACK's integers, whether they have 32 or 64 bits. */
 static void *new_integers(gs_workspace *w, size_t count) {
     return gs_new_doubles(w, count, 1);
 }
@@ -28,15 +28,15 @@ static void invert_cholesky(gs_workspace *w, gs_matrix a) {
 
 static void lu(gs_workspace *w, gs_lu_factors factors) {
     gs_matrix a = factors.factors;
-    void *swaps = new_integers(w, gs_shorter_side(a));
+    void *swaps = new_integers(w, gs_min_dim(a));
     FOR_EACH_MATRIX(i, a) {
         GS_LAPACK(w, GS_getrf, a.dtype, GS_INT(a.rows), GS_INT(a.columns), GS_MATRIX(a, i), swaps);
         int32_t *order = gs_address(factors.order, i);
-        for (size_t row = 0; gs_workspace_ok(w) && row < gs_shorter_side(a); row++) {
+        for (size_t row = 0; gs_workspace_ok(w) && row < gs_min_dim(a); row++) {
             int64_t other = gs_lapack_integer(swaps, row) - 1;
-            int32_t kept = order[row];
+            int32_t swapped = order[row];
             order[row] = order[other];
-            order[other] = kept;
+            order[other] = swapped;
         }
     }
 }
@@ -63,7 +63,7 @@ static void factor_with_pivots(gs_workspace *w, gs_matrix a, gs_matrix tau, gs_m
 }
 
 static gs_qr_factors qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_matrix *order) {
-    size_t steps = gs_shorter_side(a);
+    size_t steps = gs_min_dim(a);
     gs_matrix tau = gs_new(w, a.count, steps, 1);
     if (order)
         factor_with_pivots(w, a, tau, *order);
@@ -91,7 +91,7 @@ static gs_spectrum eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
         int64_t info =
             GS_LAPACK(w, GS_syevd, a.dtype, wants_vectors ? "V" : "N", "L", GS_INT(a.rows),
                       GS_MATRIX(a, i), gs_address(values, i), GS_WORK, GS_IWORK);
-        gs_check_convergence(w, info, "eigenvalues");
+        gs_check_lapack_converged(w, info, "eigenvalues");
     }
     return (gs_spectrum){values, .left = a};
 }
@@ -101,39 +101,39 @@ static gs_spectrum svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
     gs_matrix values = gs_new(w, a.count, n, 1), u = gs_new(w, a.count, a.rows, left_columns);
     gs_matrix vt = gs_new(w, a.count, n, left_columns ? n : 0);
     void *integers = new_integers(w, 8 * n);
-    const char *wanted = left_columns == 0 ? "N" : left_columns == n ? "S" : "A";
+    const char *jobz = left_columns == 0 ? "N" : left_columns == n ? "S" : "A";
     FOR_EACH_MATRIX(i, a) {
         int64_t info =
-            GS_LAPACK(w, GS_gesdd, a.dtype, wanted, GS_INT(a.rows), GS_INT(n), GS_MATRIX(a, i),
+            GS_LAPACK(w, GS_gesdd, a.dtype, jobz, GS_INT(a.rows), GS_INT(n), GS_MATRIX(a, i),
                       gs_address(values, i), GS_MATRIX(u, i), GS_MATRIX(vt, i), GS_WORK, integers);
-        gs_check_convergence(w, info, "singular values");
+        gs_check_lapack_converged(w, info, "singular values");
     }
     return (gs_spectrum){values, u, gs_transposed(vt)};
 }
 
 static gs_least_squares lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double cutoff) {
-    size_t n = gs_shorter_side(a);
+    size_t n = gs_min_dim(a);
     gs_matrix values = gs_new(w, 1, n, 1);
     void *integers = new_integers(w, n * (3 * gs_log2_up(n) + 14));
-    /* LAPACK reads 0, and 1 or more, as epsilon. */
-    gs_lapack_real share = gs_real_of(a.dtype, cutoff > 0x1p-126 ? cutoff : 0x1p-126);
+    /* LAPACK would replace an rcond of 0, or of 1 or more, by the machine epsilon. */
+    gs_lapack_real rcond = gs_real_of(a.dtype, cutoff > 0x1p-126 ? cutoff : 0x1p-126);
     int64_t rank = 0;
     int64_t info = GS_LAPACK(w, GS_gelsd, a.dtype, GS_INT(a.rows), GS_INT(a.columns),
                              GS_INT(b.columns), GS_MATRIX(a, 0), GS_MATRIX(b, 0),
-                             gs_address(values, 0), &share, &rank, GS_WORK, integers);
-    gs_check_convergence(w, info, "singular values");
+                             gs_address(values, 0), &rcond, &rank, GS_WORK, integers);
+    gs_check_lapack_converged(w, info, "singular values");
     return (gs_least_squares){b, values, (size_t)rank};
 }
 
-const gs_linalg_forms gs_cpu_linalg = {.arrange = gs_cpu_arrange,
-                                       .multiply = gs_cpu_multiply,
-                                       .substitute = gs_cpu_substitute,
-                                       .multiply_triangle = gs_cpu_multiply_triangle,
-                                       .cholesky = cholesky,
-                                       .invert_cholesky = invert_cholesky,
-                                       .lu = lu,
-                                       .invert_lu = invert_lu,
-                                       .qr = qr,
-                                       .eigh = eigh,
-                                       .svd = svd,
-                                       .lstsq = lstsq};
+const gs_linalg_ops gs_cpu_linalg = {.arrange = gs_cpu_arrange,
+                                     .multiply = gs_cpu_multiply,
+                                     .substitute = gs_cpu_substitute,
+                                     .multiply_triangle = gs_cpu_multiply_triangle,
+                                     .cholesky = cholesky,
+                                     .invert_cholesky = invert_cholesky,
+                                     .lu = lu,
+                                     .invert_lu = invert_lu,
+                                     .qr = qr,
+                                     .eigh = eigh,
+                                     .svd = svd,
+                                     .lstsq = lstsq};

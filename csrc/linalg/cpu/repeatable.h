@@ -1,20 +1,20 @@
-/* The inner loop of products whose sums have a fixed order, which threaded BLAS's do not. */
+/* The SIMD loop of repeatable products, which sum in a fixed order. Threaded BLAS does not. */
 #ifndef GS_LINALG_CPU_REPEATABLE_H
 #define GS_LINALG_CPU_REPEATABLE_H
 
 #include "linalg/linalg.h"
 
-/* The sides of a tile are multiples of every instruction set's block of registers. */
+/* A tile's dimensions are multiples of the register block of every instruction set. */
 enum {
-    GS_ORDERED_SIDE = 192,
-    GS_ORDERED_DEPTH = 192,
-    GS_ORDERED_SCRATCH = (2 * GS_ORDERED_DEPTH + GS_ORDERED_SIDE) * GS_ORDERED_SIDE
+    GS_REPEATABLE_TILE = 192,
+    GS_REPEATABLE_DEPTH = 192,
+    GS_REPEATABLE_SCRATCH = (2 * GS_REPEATABLE_DEPTH + GS_REPEATABLE_TILE) * GS_REPEATABLE_TILE
 };
 
 typedef struct {
-    /* The target is at most a tile, with contiguous columns. `scratch` has GS_ORDERED_SCRATCH
-     * elements. */
+    /* The target must be column-major, and no larger than a tile. `scratch` has
+     * GS_REPEATABLE_SCRATCH elements. */
     void (*multiply)(const gs_product *product, void *scratch);
-} gs_ordered_loops;
+} gs_repeatable_loops;
 
 #endif

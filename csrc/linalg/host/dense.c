@@ -1,3 +1,4 @@
+/* Blocked products, Cholesky factorisation and inversion on the host. */
 #include "linalg/host/dense.h"
 
 #include <math.h>
@@ -7,7 +8,7 @@
 #include "base/size.h"
 #include "linalg/host/products.h"
 
-/* The side of a block: small enough that two panels of rows stay in the second-level cache. */
+/* The block size: small enough that two panels of rows stay in the L2 cache. */
 enum { BLOCK = 48 };
 
 double gs_dot(const double *a, const double *b, size_t n) {
@@ -18,12 +19,12 @@ double gs_dot(const double *a, const double *b, size_t n) {
 }
 
 double gs_norm(const double *a, size_t n) {
-    double largest = 0, sum = 0;
+    double max_abs = 0, sum = 0;
     for (size_t i = 0; i < n; i++)
-        largest = fabs(a[i]) > largest ? fabs(a[i]) : largest;
-    for (size_t i = 0; largest > 0 && i < n; i++)
-        sum += (a[i] / largest) * (a[i] / largest);
-    return largest * sqrt(sum);
+        max_abs = fabs(a[i]) > max_abs ? fabs(a[i]) : max_abs;
+    for (size_t i = 0; max_abs > 0 && i < n; i++)
+        sum += (a[i] / max_abs) * (a[i] / max_abs);
+    return max_abs * sqrt(sum);
 }
 
 void gs_transpose(double *a, size_t n) {
@@ -46,11 +47,11 @@ typedef struct {
     double *c;
     const double *a, *b;
     size_t rows, n;
-} multiplication;
+} multiply_job;
 
 static void multiply_block(void *context, size_t task, size_t worker) {
     (void)worker;
-    const multiplication *m = context;
+    const multiply_job *m = context;
     size_t n = m->n, across = gs_divide_up(n, BLOCK);
     size_t top = task / across * BLOCK, left = task % across * BLOCK;
     gs_add_product(&(gs_host_product){panel(m->a, m->rows, n, top, 0), panel(m->b, n, n, left, 0),
@@ -62,11 +63,11 @@ gs_status gs_multiply_transposed(double *c, const double *a, size_t rows, const 
                                  gs_call *call) {
     memset(c, 0, rows * n * sizeof *c);
     return gs_parallel(gs_divide_up(rows, BLOCK) * gs_divide_up(n, BLOCK), multiply_block,
-                       &(multiplication){c, a, b, rows, n}, call);
+                       &(multiply_job){c, a, b, rows, n}, call);
 }
 
-/* Forward substitution through columns `first` to `end` of one row, whose earlier columns have
- * already been taken off. */
+/* Forward substitution through columns `first` to `end` of one row. The contributions of earlier
+ * columns must already have been subtracted. */
 static void substitute(double *row, const double *l, size_t n, size_t first, size_t end) {
     for (size_t j = first; j < end; j++) {
         double rest = row[j] - gs_dot(row + first, l + j * n + first, j - first);
@@ -74,8 +75,9 @@ static void substitute(double *row, const double *l, size_t n, size_t first, siz
     }
 }
 
-/* Takes columns `start` to `left` off the block of `matrix` at (top, left). */
-static void reduce_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
+/* Subtracts the contributions of columns `start` to `left` from the block of `matrix` at (top,
+ * left). */
+static void update_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
                          size_t left) {
     gs_add_product(&(gs_host_product){panel(matrix, n, n, top, start), panel(l, n, n, left, start),
                                       left - start, -1, matrix + top * n + left, n, false, NULL, 0},
@@ -84,7 +86,7 @@ static void reduce_block(double *matrix, const double *l, size_t n, size_t top, 
 
 static void solve_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
                         size_t left) {
-    reduce_block(matrix, l, n, top, start, left);
+    update_block(matrix, l, n, top, start, left);
     for (size_t i = top; i < gs_min(top + BLOCK, n); i++)
         substitute(matrix + i * n, l, n, left, gs_min(left + BLOCK, n));
 }
@@ -93,26 +95,26 @@ typedef struct {
     double *matrix;
     const double *l;
     size_t n, left;
-} solve;
+} solve_job;
 
 static void factor_diagonal_block(double *a, size_t n, size_t left, double tolerance) {
     size_t end = gs_min(left + BLOCK, n);
-    double least[BLOCK];
+    double min_pivot[BLOCK];
     for (size_t i = left; i < end; i++)
-        least[i - left] = tolerance * fabs(a[i * n + i]);
-    reduce_block(a, a, n, left, 0, left);
+        min_pivot[i - left] = tolerance * fabs(a[i * n + i]);
+    update_block(a, a, n, left, 0, left);
     for (size_t i = left; i < end; i++) {
         double *row = a + i * n;
         substitute(row, a, n, left, i);
         double pivot = row[i] - gs_dot(row + left, row + left, i - left);
-        row[i] = pivot > least[i - left] ? sqrt(pivot) : 0;
+        row[i] = pivot > min_pivot[i - left] ? sqrt(pivot) : 0;
         memset(row + i + 1, 0, (n - i - 1) * sizeof *row);
     }
 }
 
 static void factor_block_below(void *context, size_t task, size_t worker) {
     (void)worker;
-    const solve *s = context;
+    const solve_job *s = context;
     solve_block(s->matrix, s->l, s->n, s->left + (task + 1) * BLOCK, 0, s->left);
 }
 
@@ -120,7 +122,7 @@ gs_status gs_cholesky(double *a, size_t n, double tolerance, gs_call *call) {
     for (size_t left = 0; left < n; left += BLOCK) {
         factor_diagonal_block(a, n, left, tolerance);
         GS_TRY(gs_parallel(gs_divide_up(n - left, BLOCK) - 1, factor_block_below,
-                           &(solve){a, a, n, left}, call));
+                           &(solve_job){a, a, n, left}, call));
     }
     return GS_OK;
 }
@@ -136,7 +138,7 @@ void gs_cholesky_solve(const double *l, size_t n, double *b) {
 
 static void invert_block(void *context, size_t task, size_t worker) {
     (void)worker;
-    const solve *s = context;
+    const solve_job *s = context;
     solve_block(s->matrix, s->l, s->n, task * BLOCK, task * BLOCK, s->left);
 }
 
@@ -146,13 +148,14 @@ gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call) {
     for (size_t i = 0; i < n; i++)
         u[i * n + i] = 1;
     for (size_t left = 0; left < n; left += BLOCK)
-        GS_TRY(gs_parallel(left / BLOCK + 1, invert_block, &(solve){u, l, n, left}, call));
+        GS_TRY(gs_parallel(left / BLOCK + 1, invert_block, &(solve_job){u, l, n, left}, call));
     return GS_OK;
 }
 
-/* Column j of U holds the combination of columns that leaves pivot j, over that pivot. */
+/* Column j of U holds the coefficients of column j's residual on the earlier columns, divided by
+ * L[j][j]. */
 double gs_error_amplification(const double *l, const double *u, size_t n) {
-    double largest = 1;
+    double amplification = 1;
     for (size_t left = 0; left < n; left += BLOCK) {
         double sums[BLOCK] = {0};
         size_t end = gs_min(left + BLOCK, n);
@@ -164,10 +167,10 @@ double gs_error_amplification(const double *l, const double *u, size_t n) {
         for (size_t j = left; j < end; j++) {
             if (gs_is_dropped(l, n, j) || isnan(sums[j - left]))
                 return INFINITY;
-            largest = fmax(largest, sums[j - left]);
+            amplification = fmax(amplification, sums[j - left]);
         }
     }
-    return largest;
+    return amplification;
 }
 
 gs_status gs_invert(double *a, size_t n, double *scratch, gs_call *call) {

@@ -1,7 +1,9 @@
-/* A model's own solves, on the host: row-major matrices of double, up to thousands of rows.
+/* Dense linear algebra on the host for the models' own solves. Matrices are row-major doubles, with
+ * up to thousands of rows.
  *
- * They use the thread pool, yet give the same bits at any thread count, which threaded LAPACK does
- * not. They fail only when interrupted. */
+ * These functions use the thread pool, yet give the same bits at any thread count, unlike threaded
+ * LAPACK. They fail only if interrupted.
+ */
 #ifndef GS_LINALG_HOST_DENSE_H
 #define GS_LINALG_HOST_DENSE_H
 
@@ -11,7 +13,7 @@
 
 double gs_dot(const double *a, const double *b, size_t n);
 
-/* The Euclidean norm, without overflow or underflow on the way. */
+/* The Euclidean norm, without intermediate overflow or underflow. */
 double gs_norm(const double *a, size_t n);
 
 void gs_transpose(double *a, size_t n);
@@ -22,8 +24,10 @@ gs_status gs_multiply_transposed(double *c, const double *a, size_t rows, const 
 
 /* Replaces a symmetric A by the lower triangular L with A = L L'.
  *
- * A column is dropped when the columns before it explain all but `tolerance` of its diagonal entry.
- * Its column of L is then zero, and the two functions below act as if it were not there. */
+ * A column is dropped if its pivot is at most `tolerance` times its diagonal entry, meaning that it
+ * nearly depends on earlier columns. Its column of L is then zero, and gs_cholesky_solve and
+ * gs_inverse_root treat it as absent.
+ */
 gs_status gs_cholesky(double *a, size_t n, double tolerance, gs_call *call);
 
 static inline bool gs_is_dropped(const double *l, size_t n, size_t column) {
@@ -33,12 +37,12 @@ static inline bool gs_is_dropped(const double *l, size_t n, size_t column) {
 /* Replaces b by the solution of L L' x = b. */
 void gs_cholesky_solve(const double *l, size_t n, double *b);
 
-/* The upper triangular U = inverse(L)', so that inverse(A) = U U'. */
+/* Computes the upper triangular U = inverse(L)', so that inverse(A) = U U'. */
 gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call);
 
-/* How many times the inverse of L L' magnifies relative errors in its entries, roughly: the square
- * of the condition number, with the columns scaled. Infinite if a column was dropped. U is the
- * inverse root. */
+/* Estimates the factor by which inverting L L' amplifies relative errors in its entries. That is
+ * about the squared condition number of L' with its columns scaled to unit norm. It is infinite if
+ * a column was dropped. `u` comes from gs_inverse_root. */
 double gs_error_amplification(const double *l, const double *u, size_t n);
 
 /* Inverts a positive definite matrix in place. `scratch` is n by n. */

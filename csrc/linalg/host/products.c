@@ -1,3 +1,4 @@
+/* Dispatches the host's matrix product to the SIMD loop for this processor. */
 #include "linalg/host/products.h"
 
 #include "backend/cpu/simd.h"

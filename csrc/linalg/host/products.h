@@ -1,4 +1,5 @@
-/* The inner loop of the host's matrix products: every row of A against every row of B. */
+/* The inner loop of the host's matrix products: the dot product of every row of A with every row of
+ * B. */
 #ifndef GS_LINALG_HOST_PRODUCTS_H
 #define GS_LINALG_HOST_PRODUCTS_H
 
@@ -19,7 +20,7 @@ typedef struct {
     double *c;
     size_t c_step;
     bool lower_only; /* entries above C's diagonal may be skipped */
-    /* Memory would be idle meanwhile, so these bytes are asked for, a few at a time. */
+    /* Bytes to prefetch, a few at a time, while the product runs and memory is otherwise idle. */
     const char *ahead;
     size_t ahead_bytes;
 } gs_host_product;
@@ -28,7 +29,7 @@ typedef struct {
     void (*add)(const gs_host_product *product);
 } gs_product_loops;
 
-/* On the calling thread. `single` says that A and B hold floats. */
+/* Runs on the calling thread. `single` means that A and B hold floats, not doubles. */
 void gs_add_product(const gs_host_product *product, bool single);
 
 #endif

@@ -1,19 +1,20 @@
+/* The SIMD loop of the host's matrix product, C += scale A B'. */
 #include "backend/cpu/vector.h"
 #include "base/size.h"
 #include "base/system.h"
 #include "linalg/host/products.h"
 
-/* Twelve sums, three rows of B and one of A fill sixteen registers. */
+/* Twelve accumulators, three vectors of B and one of A fill sixteen registers. */
 enum { DOWN = 4, ACROSS = 3 };
 
-/* At an edge the last row stands in for the missing ones, and their sums are dropped. */
+/* At an edge, the last row is read in place of missing rows, and their sums are discarded. */
 GS_INLINE const real *row_of(gs_host_rows rows, size_t index) {
     return (const real *)rows.data + gs_min(index, rows.count - 1) * rows.step;
 }
 
-/* Each step asks for the line at `ahead`, and moves that on by `pace`. */
+/* Each iteration prefetches the cache line at `ahead`, and advances that by `prefetch_stride`. */
 static void add_block(const gs_host_product *p, size_t top, size_t left, const char *ahead,
-                      size_t pace) {
+                      size_t prefetch_stride) {
     const real *a[DOWN], *b[ACROSS];
     gs_vector sums[DOWN][ACROSS];
     GS_UNROLL
@@ -25,14 +26,14 @@ static void add_block(const gs_host_product *p, size_t top, size_t left, const c
             sums[i][j] = (gs_vector){0};
         }
     }
-    size_t whole = p->length / GS_LANES * GS_LANES;
-    for (size_t at = 0; at < whole; at += GS_LANES, ahead += pace) {
+    size_t vectorised = p->length / GS_LANES * GS_LANES;
+    for (size_t k = 0; k < vectorised; k += GS_LANES, ahead += prefetch_stride) {
         __builtin_prefetch(ahead);
         GS_UNROLL
         for (size_t i = 0; i < DOWN; i++) {
             GS_UNROLL
             for (size_t j = 0; j < ACROSS; j++)
-                sums[i][j] += gs_vector_load(a[i] + at) * gs_vector_load(b[j] + at);
+                sums[i][j] += gs_vector_load(a[i] + k) * gs_vector_load(b[j] + k);
         }
     }
     GS_UNROLL
@@ -41,8 +42,8 @@ static void add_block(const gs_host_product *p, size_t top, size_t left, const c
         for (size_t j = 0; j < ACROSS; j++)
             if (top + i < p->a.count && left + j < p->b.count) {
                 double sum = gs_vector_sum(sums[i][j]);
-                for (size_t at = whole; at < p->length; at++)
-                    sum += (double)a[i][at] * b[j][at];
+                for (size_t k = vectorised; k < p->length; k++)
+                    sum += (double)a[i][k] * b[j][k];
                 p->c[(top + i) * p->c_step + left + j] += p->scale * sum;
             }
     }
@@ -56,11 +57,12 @@ static void add(const gs_host_product *p) {
     size_t blocks = 0, steps = p->length / GS_LANES;
     for (size_t top = 0; top < p->a.count; top += DOWN)
         blocks += gs_divide_up(row_end(p, top), ACROSS);
-    size_t pace = gs_min(p->ahead_bytes / gs_max(blocks * steps, 1), GS_ALIGNMENT);
+    size_t prefetch_stride = gs_min(p->ahead_bytes / gs_max(blocks * steps, 1), GS_ALIGNMENT);
     const char *ahead = p->ahead ? p->ahead : p->a.data;
     for (size_t top = 0; top < p->a.count; top += DOWN)
-        for (size_t left = 0; left < row_end(p, top); left += ACROSS, ahead += pace * steps)
-            add_block(p, top, left, ahead, pace);
+        for (size_t left = 0; left < row_end(p, top);
+             left += ACROSS, ahead += prefetch_stride * steps)
+            add_block(p, top, left, ahead, prefetch_stride);
 }
 
 const gs_product_loops GS_SIMD_SYMBOL(gs_products) = {add};

@@ -1,3 +1,4 @@
+/* Products with a sparse linear map and with its transpose. */
 #include "linalg/host/sparse.h"
 
 #include <math.h>
@@ -30,8 +31,9 @@ static double accurate_dot(const gs_sparse_entry *entries, size_t count, const d
         double a = entries[i].factor, b = x[entries[i].input];
         /* volatile keeps the compiler from fusing the product into the additions. */
         volatile double product = a * b;
-        double next = sum + product, part = next - sum;
-        error += fma(a, b, -product) + ((sum - (next - part)) + (product - part));
+        double next = sum + product, rounded_product = next - sum;
+        error +=
+            fma(a, b, -product) + ((sum - (next - rounded_product)) + (product - rounded_product));
         sum = next;
     }
     return isfinite(sum) ? sum + error : sum;
@@ -62,7 +64,7 @@ void gs_sparse_pull(const gs_sparse *map, const double *y, double *x) {
 
 gs_status gs_sparse_pull_matrix(const gs_sparse *map, double *y, double *x, gs_call *call) {
     size_t inputs = map->inputs, outputs = map->outputs;
-    /* Y M, in place, with x's first row as scratch. */
+    /* Compute Y M in place, using the first row of x as scratch. */
     for (size_t i = 0; i < outputs; i++) {
         gs_sparse_pull(map, y + i * outputs, x);
         memcpy(y + i * outputs, x, inputs * sizeof *x);

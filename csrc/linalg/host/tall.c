@@ -1,3 +1,4 @@
+/* Buffers the rows of a tall-skinny QR, and reduces each full block. */
 #include "linalg/host/tall.h"
 
 #include <string.h>
@@ -5,32 +6,32 @@
 #include "backend/cpu/simd.h"
 #include "linalg/host/dense.h"
 
-GS_SIMD_VARIANTS(gs_tall_loops, gs_tall_loops);
+GS_SIMD_VARIANTS(gs_tsqr_loops, gs_tsqr_loops);
 
 gs_tall gs_tall_take(gs_arena *arena, size_t n) {
-    gs_tall tall = {.n = n};
-    tall.r = gs_arena_doubles(arena, n * n);
-    tall.block = gs_arena_doubles(arena, n * GS_TALL_BLOCK);
-    return tall;
+    gs_tall qr = {.n = n};
+    qr.r = gs_arena_doubles(arena, n * n);
+    qr.block = gs_arena_doubles(arena, n * GS_TALL_BLOCK);
+    return qr;
 }
 
-void gs_tall_flush(gs_tall *tall) {
-    if (tall->waiting)
-        GS_SIMD_CHOOSE(gs_tall_loops, GS_COMPUTE_DOUBLE)->reduce(tall);
-    memset(tall->block, 0, tall->n * GS_TALL_BLOCK * sizeof(double));
-    tall->waiting = 0;
+void gs_tall_flush(gs_tall *qr) {
+    if (qr->buffered)
+        GS_SIMD_CHOOSE(gs_tsqr_loops, GS_COMPUTE_DOUBLE)->reduce(qr);
+    memset(qr->block, 0, qr->n * GS_TALL_BLOCK * sizeof(double));
+    qr->buffered = 0;
 }
 
-void gs_tall_add_row(gs_tall *tall, const double *row) {
-    for (size_t j = 0; j < tall->n; j++)
-        tall->block[j * GS_TALL_BLOCK + tall->waiting] = row[j];
-    if (++tall->waiting == GS_TALL_BLOCK)
-        gs_tall_flush(tall);
+void gs_tall_add_row(gs_tall *qr, const double *row) {
+    for (size_t j = 0; j < qr->n; j++)
+        qr->block[j * GS_TALL_BLOCK + qr->buffered] = row[j];
+    if (++qr->buffered == GS_TALL_BLOCK)
+        gs_tall_flush(qr);
 }
 
-gs_status gs_tall_add_rows(gs_tall *tall, const double *rows, size_t count, gs_call *call) {
+gs_status gs_tall_add_rows(gs_tall *qr, const double *rows, size_t count, gs_call *call) {
     for (size_t i = 0; i < count; i++) {
-        gs_tall_add_row(tall, rows + i * tall->n);
+        gs_tall_add_row(qr, rows + i * qr->n);
         GS_TRY(gs_poll(call));
     }
     return GS_OK;
@@ -40,17 +41,17 @@ gs_status gs_tall_factor(const double *rows, size_t count, const gs_sparse *map,
                          gs_call *call) {
     gs_arena arena = {0};
     size_t n = map->inputs;
-    gs_tall tall = gs_tall_take(&arena, n);
-    double *pulled = gs_arena_doubles(&arena, n);
+    gs_tall qr = gs_tall_take(&arena, n);
+    double *mapped_row = gs_arena_doubles(&arena, n);
     gs_status status = gs_arena_check(&arena, call);
     for (size_t i = 0; status == GS_OK && i < count; i++) {
-        gs_sparse_pull(map, rows + i * map->outputs, pulled);
-        gs_tall_add_row(&tall, pulled);
+        gs_sparse_pull(map, rows + i * map->outputs, mapped_row);
+        gs_tall_add_row(&qr, mapped_row);
         status = gs_poll(call);
     }
     if (status == GS_OK) {
-        gs_tall_flush(&tall);
-        memcpy(l, tall.r, n * n * sizeof *l);
+        gs_tall_flush(&qr);
+        memcpy(l, qr.r, n * n * sizeof *l);
         gs_transpose(l, n);
     }
     gs_arena_free(&arena);

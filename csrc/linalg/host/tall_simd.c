@@ -1,11 +1,12 @@
-/* Householder's reflections, which fold a block of rows into a triangle. */
+/* The SIMD loop of tall-skinny QR: Householder reflections that merge a block of rows into R. */
 #include <math.h>
 
 #include "backend/cpu/vector.h"
 #include "linalg/host/tall.h"
 
 #if GS_SINGLE
-const gs_tall_loops GS_SIMD_SYMBOL(gs_tall_loops) = {NULL}; /* the host factors in float64 */
+/* Unused: the host factors in float64. */
+const gs_tsqr_loops GS_SIMD_SYMBOL(gs_tsqr_loops) = {NULL};
 #else
 GS_INLINE double dot(const double *a, const double *b) {
     enum { WAYS = 4, STEP = WAYS * GS_LANES };
@@ -19,27 +20,28 @@ GS_INLINE double dot(const double *a, const double *b) {
     return gs_vector_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-/* The reflection of column j has 1 in R's row j, and `tail` in the block. */
-static void reduce(gs_tall *tall) {
-    size_t n = tall->n;
+/* The reflection of column j is I - tau v v', where v is 1 in row j of R, and `tail` in the
+ * block. */
+static void reduce(gs_tall *qr) {
+    size_t n = qr->n;
     for (size_t j = 0; j < n; j++) {
-        double *restrict tail = tall->block + j * GS_TALL_BLOCK, *row = tall->r + j * n;
+        double *restrict tail = qr->block + j * GS_TALL_BLOCK, *row = qr->r + j * n;
         double squares = dot(tail, tail), head = row[j];
         if (squares == 0)
             continue;
         row[j] = -copysign(sqrt(head * head + squares), head);
-        double shrink = 1 / (head - row[j]), strength = (row[j] - head) / row[j];
+        double scale = 1 / (head - row[j]), tau = (row[j] - head) / row[j];
         for (size_t i = 0; i < GS_TALL_BLOCK; i++)
-            tail[i] *= shrink;
+            tail[i] *= scale;
         for (size_t k = j + 1; k < n; k++) {
-            double *restrict column = tall->block + k * GS_TALL_BLOCK;
-            double share = strength * (row[k] + dot(tail, column));
-            row[k] -= share;
+            double *restrict column = qr->block + k * GS_TALL_BLOCK;
+            double weight = tau * (row[k] + dot(tail, column));
+            row[k] -= weight;
             for (size_t i = 0; i < GS_TALL_BLOCK; i++)
-                column[i] -= share * tail[i];
+                column[i] -= weight * tail[i];
         }
     }
 }
 
-const gs_tall_loops GS_SIMD_SYMBOL(gs_tall_loops) = {reduce};
+const gs_tsqr_loops GS_SIMD_SYMBOL(gs_tsqr_loops) = {reduce};
 #endif

@@ -1,13 +1,14 @@
-/* Which way an OpenCL device multiplies. */
+/* Chooses the kernel for a matrix product on an OpenCL device. */
 #ifndef GS_LINALG_OPENCL_GEMM_DISPATCH_H
 #define GS_LINALG_OPENCL_GEMM_DISPATCH_H
 
 #include "linalg/linalg.h"
 
-/* "thin", "tiled", "tensor" and "clblast", by gs_path. */
-extern const char *const gs_path_names[GS_PATH_COUNT];
+/* "any", "thin", "tiled", "tensor" and "clblast", indexed by gs_gemm_kernel. */
+extern const char *const gs_gemm_kernel_names[GS_GEMM_KERNEL_COUNT];
 
-/* It reads shapes and types, and no entry. It may run a first-use check. */
-gs_path gs_choose_path(gs_workspace *w, const gs_product *product);
+/* The choice depends on shapes and dtypes, never on entries. It may run a kernel's first-use
+ * check. */
+gs_gemm_kernel gs_choose_gemm_kernel(gs_workspace *w, const gs_product *product);
 
 #endif

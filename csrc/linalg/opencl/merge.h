@@ -1,29 +1,29 @@
-/* One step of divide and conquer: the spectrum of two solved halves that are joined by a vector z.
- */
+/* The merge step of divide and conquer: combines the decompositions of two halves that are coupled
+ * by a vector z. */
 #ifndef GS_LINALG_OPENCL_MERGE_H
 #define GS_LINALG_OPENCL_MERGE_H
 
 #include "linalg/workspace.h"
 
-/* In the halves' own vectors the matrix is diag(values) + z z', or for singular values it is
- * diag(values) with z for its row `joint`, whose value is 0. It has a norm of about 1. */
+/* In the basis of the halves' vectors, the matrix is diag(values) + z z'. For an SVD it is
+ * diag(values) with z as row `split_row`, whose value is 0. Its norm is about 1. */
 typedef struct {
-    double *values, *z; /* on the host. The values are replaced, in no order, and z is used up. */
+    double *values, *z; /* on the host; `values` is overwritten, unsorted, and z is destroyed */
     bool is_symmetric;
-    size_t joint; /* the second half starts after this */
-    /* Block diagonal, and replaced. `right` may have one more row and column, and z with it. It is
-     * the only one of a symmetric matrix. */
+    size_t split_row; /* the second half starts after this row */
+    /* The vectors, which are block diagonal on entry and are overwritten. `right` may have one more
+     * row and column, and z then has one more entry. A symmetric matrix uses only `right`. */
     gs_matrix left, right;
-} gs_halves;
+} gs_merge_problem;
 
-void gs_cl_merge(gs_workspace *w, const gs_halves *halves);
+void gs_cl_merge(gs_workspace *w, const gs_merge_problem *problem);
 
 typedef struct {
     double value;
-    size_t place;
-} gs_ranked;
+    size_t index;
+} gs_indexed_value;
 
-/* The values in rising order, with their places. Equal ones keep their order. */
-gs_ranked *gs_rank_values(gs_workspace *w, const double *values, size_t count);
+/* A stable sort into increasing order. Returns the values with their original indices. */
+gs_indexed_value *gs_sort_values(gs_workspace *w, const double *values, size_t count);
 
 #endif

@@ -1,4 +1,4 @@
-/* The table of OpenCL forms, and the launching that they share. */
+/* The OpenCL table of linear algebra operations, and the launch helpers that they share. */
 #include "linalg/opencl/opencl.h"
 
 void gs_cl_run(gs_workspace *w, gs_program program, size_t groups, gs_cl_argument job,
@@ -21,9 +21,12 @@ void gs_cl_step(gs_workspace *w, const char *name, size_t groups, const gs_matri
     gs_cl_run(w, gs_program_for(w, name), groups, GS_CL_STRUCT(&job), matrices, count);
 }
 
-gs_panel_job gs_cl_plan_panel(const gs_workspace *w, gs_matrix panel, size_t alone, size_t each) {
-    size_t most = gs_clamp(2 * w->device->compute_units / panel.count, 1, GS_GROUP_SIZE);
-    size_t rows = panel.rows <= alone ? panel.rows : gs_max(each, gs_divide_up(panel.rows, most));
+gs_panel_job gs_cl_plan_panel(const gs_workspace *w, gs_matrix panel, size_t max_single_group_rows,
+                              size_t rows_per_group) {
+    size_t max_groups = gs_clamp(2 * w->device->compute_units / panel.count, 1, GS_GROUP_SIZE);
+    size_t rows = panel.rows <= max_single_group_rows
+                      ? panel.rows
+                      : gs_max(rows_per_group, gs_divide_up(panel.rows, max_groups));
     return (gs_panel_job){gs_layout_of(panel), .last_step = UINT32_MAX,
                           .groups = (uint32_t)gs_divide_up(panel.rows, rows),
                           .group_rows = (uint32_t)rows};
@@ -36,16 +39,16 @@ bool gs_cl_next_steps(gs_workspace *w, gs_panel_job *job) {
     return gs_workspace_ok(w) && job->first_step <= job->panel.columns;
 }
 
-/* A patch is a line along the contiguous axis, or a square if the two matrices differ in that. */
-static gs_status arrange(const gs_arrange_job *given, const gs_storage *target,
+/* A patch is a line along the contiguous axis, or a rectangle if the copy transposes. */
+static gs_status arrange(const gs_arrange_job *request, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call) {
-    gs_arrange_job job = *given;
-    bool by_rows = job.target.columns > 1 && job.target.column_step == 1;
-    bool crosses =
-        job.mirrors || (source && (by_rows ? job.source.column_step : job.source.row_step) != 1);
-    unsigned down = gs_log2_up(job.target.rows), across = gs_log2_up(job.target.columns);
-    job.row_bits = (uint32_t)gs_min(down, crosses ? 3 : by_rows ? 0 : GS_GROUP_BITS);
-    job.column_bits = (uint32_t)gs_min(across, GS_GROUP_BITS - job.row_bits);
+    gs_arrange_job job = *request;
+    bool row_major = job.target.columns > 1 && job.target.column_step == 1;
+    bool transposes = job.mirrors ||
+                      (source && (row_major ? job.source.column_step : job.source.row_stride) != 1);
+    unsigned log2_rows = gs_log2_up(job.target.rows), log2_columns = gs_log2_up(job.target.columns);
+    job.row_bits = (uint32_t)gs_min(log2_rows, transposes ? 3 : row_major ? 0 : GS_GROUP_BITS);
+    job.column_bits = (uint32_t)gs_min(log2_columns, GS_GROUP_BITS - job.row_bits);
     size_t items = job.count * gs_round_up(job.target.rows, (size_t)1 << job.row_bits) *
                    gs_round_up(job.target.columns, (size_t)1 << job.column_bits);
     const gs_cl_kernel *kernel;
@@ -56,15 +59,15 @@ static gs_status arrange(const gs_arrange_job *given, const gs_storage *target,
                         call);
 }
 
-const gs_linalg_forms gs_opencl_linalg = {.arrange = arrange,
-                                          .multiply = gs_cl_multiply_in_slices,
-                                          .substitute = gs_cl_substitute,
-                                          .multiply_triangle = gs_cl_multiply_triangle,
-                                          .cholesky = gs_cl_cholesky,
-                                          .invert_cholesky = gs_cl_invert_cholesky,
-                                          .lu = gs_cl_lu,
-                                          .invert_lu = gs_cl_invert_lu,
-                                          .qr = gs_cl_qr,
-                                          .eigh = gs_cl_eigh,
-                                          .svd = gs_cl_svd,
-                                          .lstsq = gs_cl_lstsq};
+const gs_linalg_ops gs_opencl_linalg = {.arrange = arrange,
+                                        .multiply = gs_cl_multiply_in_slices,
+                                        .substitute = gs_cl_substitute,
+                                        .multiply_triangle = gs_cl_multiply_triangle,
+                                        .cholesky = gs_cl_cholesky,
+                                        .invert_cholesky = gs_cl_invert_cholesky,
+                                        .lu = gs_cl_lu,
+                                        .invert_lu = gs_cl_invert_lu,
+                                        .qr = gs_cl_qr,
+                                        .eigh = gs_cl_eigh,
+                                        .svd = gs_cl_svd,
+                                        .lstsq = gs_cl_lstsq};

@@ -1,9 +1,12 @@
-/* Householder QR. Reflections with reflectors V multiply to I - V T V', where the inverse of T is
- * the upper triangle of V'V with its diagonal halved. So a block of them is applied by three
- * products and a triangular solve, and nothing but V is kept. */
+/* Blocked Householder QR on OpenCL.
+ *
+ * The reflections with vectors V multiply to I - V T V' (the compact WY form). The inverse of T is
+ * the upper triangle of V'V with its diagonal halved. A block of reflections is therefore applied
+ * by three products and a triangular solve, and only V is stored.
+ */
 #include "linalg/opencl/opencl.h"
 
-/* Reflectors that are applied together. */
+/* The number of reflections that are applied together. */
 enum { BLOCK = 256 };
 
 static void apply_block(gs_workspace *w, gs_matrix v, gs_matrix target, bool is_transposed) {
@@ -23,7 +26,8 @@ static gs_matrix block_at(gs_matrix reflectors, size_t first) {
                       gs_min(BLOCK, reflectors.columns - first));
 }
 
-/* A block leaves alone the columns of an identity that are before it. */
+/* Applies the blocks from last to first. If the target starts as the identity, a block does not
+ * affect the columns before it. */
 static void apply_backwards(gs_workspace *w, gs_matrix reflectors, gs_matrix target,
                             bool is_identity) {
     for (size_t end = gs_round_up(reflectors.columns, BLOCK); end > 0; end -= BLOCK) {
@@ -42,14 +46,14 @@ void gs_cl_apply_q_transposed(gs_workspace *w, gs_matrix reflectors, gs_matrix t
         apply_block(w, block_at(reflectors, first), gs_from(target, first, 0), true);
 }
 
-gs_matrix gs_cl_expand(gs_workspace *w, gs_matrix reflectors, gs_matrix corner, size_t columns) {
+gs_matrix gs_cl_form_q(gs_workspace *w, gs_matrix reflectors, gs_matrix corner, size_t columns) {
     if (corner.rows == reflectors.rows && corner.columns == columns) {
         gs_cl_apply_q(w, reflectors, corner);
         return corner;
     }
     gs_matrix target = gs_identity(w, reflectors.count, reflectors.rows, columns);
     if (!gs_is_empty(corner))
-        gs_copy(w, gs_block(target, 0, 0, corner.rows, corner.columns), corner);
+        gs_copy(w, gs_submatrix(target, 0, 0, corner.rows, corner.columns), corner);
     apply_backwards(w, reflectors, target, gs_is_empty(corner));
     return target;
 }
@@ -59,16 +63,16 @@ static void factor_panel(gs_workspace *w, gs_matrix a, gs_matrix v) {
     gs_panel_job job = gs_cl_plan_panel(w, a, 256, 64);
     job.reflectors = gs_layout_of(v);
     job.lane_bits = GS_GROUP_BITS - gs_log2_up(a.columns);
-    gs_matrix notes = gs_new(w, a.count, GS_QR_NOTES((size_t)job.groups), 2);
+    gs_matrix scratch = gs_new(w, a.count, GS_QR_SCRATCH((size_t)job.groups), 2);
     while (gs_cl_next_steps(w, &job))
-        GS_CL_RUN(w, gs_program_for(w, "qr_panel"), a.count * job.groups, &job, a, v, notes);
+        GS_CL_RUN(w, gs_program_for(w, "qr_panel"), a.count * job.groups, &job, a, v, scratch);
     gs_rewind(w, mark);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of a block */
 static void factor_columns(gs_workspace *w, gs_matrix a, gs_matrix v) {
     while (v.columns > GS_PANEL && gs_workspace_ok(w)) {
-        size_t cut = gs_min(gs_cut(v.columns, GS_PANEL), BLOCK);
+        size_t cut = gs_min(gs_split_point(v.columns, GS_PANEL), BLOCK);
         factor_columns(w, gs_columns(a, 0, cut), gs_columns(v, 0, cut));
         apply_block(w, gs_columns(v, 0, cut), gs_from(a, 0, cut), true);
         a = gs_from(a, cut, cut), v = gs_from(v, cut, cut);
@@ -79,42 +83,42 @@ static void factor_columns(gs_workspace *w, gs_matrix a, gs_matrix v) {
 }
 
 gs_matrix gs_cl_triangularise(gs_workspace *w, gs_matrix a) {
-    gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_shorter_side(a));
+    gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_min_dim(a));
     factor_columns(w, a, reflectors);
     return reflectors;
 }
 
-/* Each choice needs the step before it in every column, so this goes one column at a time. */
+/* Each choice of pivot depends on the previous step in every column, so this is unblocked. */
 static gs_matrix triangularise_with_pivots(gs_workspace *w, gs_matrix a, gs_matrix order) {
     const gs_matrix none = {0};
-    gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_shorter_side(a));
-    gs_matrix lengths = gs_new(w, a.count, a.columns, 1);
-    GS_CL_STEP(w, "reflect_columns", a.count * a.columns, a, none, lengths);
+    gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_min_dim(a));
+    gs_matrix norms = gs_new(w, a.count, a.columns, 1);
+    GS_CL_STEP(w, "reflect_columns", a.count * a.columns, a, none, norms);
     for (size_t j = 0; gs_workspace_ok(w) && j < reflectors.columns; j++) {
         gs_matrix x = gs_from(a, j, j), v = gs_from(reflectors, j, j), rest = gs_from(x, 0, 1);
-        GS_CL_STEP(w, "pivot_column", a.count, gs_from(a, 0, j), gs_from(lengths, j, 0),
+        GS_CL_STEP(w, "pivot_column", a.count, gs_from(a, 0, j), gs_from(norms, j, 0),
                    gs_from(order, j, 0));
         GS_CL_STEP(w, "make_reflector", a.count, x, x, v, none);
         if (rest.columns > 0)
             GS_CL_STEP(w, "reflect_columns", a.count * rest.columns, rest, v,
-                       gs_from(lengths, j + 1, 0));
+                       gs_from(norms, j + 1, 0));
     }
     return reflectors;
 }
 
 gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_matrix *order) {
-    size_t steps = gs_shorter_side(a);
+    size_t steps = gs_min_dim(a);
     gs_matrix corner = {0};
-    /* A tall matrix has the same pivots as its R, which is much less to go through. */
+    /* A tall matrix has the same pivots as its R, which is much smaller, so pivot on R. */
     bool pivots_later = order && a.rows >= 2 * a.columns;
     gs_matrix reflectors = order && !pivots_later ? triangularise_with_pivots(w, a, *order)
                                                   : gs_cl_triangularise(w, a);
     if (pivots_later) {
         gs_matrix square = gs_rows(a, 0, steps);
-        gs_arrange(w, square, square, (gs_arrangement){.part = GS_UPPER});
-        corner = gs_cl_expand(w, triangularise_with_pivots(w, square, *order), corner,
+        gs_arrange(w, square, square, (gs_arrangement){.uplo = GS_UPPER});
+        corner = gs_cl_form_q(w, triangularise_with_pivots(w, square, *order), corner,
                               q_columns ? steps : 0);
     }
-    return (gs_qr_factors){gs_cl_expand(w, reflectors, corner, q_columns),
+    return (gs_qr_factors){gs_cl_form_q(w, reflectors, corner, q_columns),
                            gs_part_of(w, gs_rows(a, 0, gs_max(steps, q_columns)), GS_UPPER)};
 }

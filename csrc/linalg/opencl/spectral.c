@@ -1,9 +1,9 @@
-/* Eigenvalues, singular values and least squares: reduce the matrix to a band, solve that, and
- * carry its vectors back. */
+/* Eigenvalues, singular values and least squares on OpenCL. Each reduces the matrix to band form,
+ * solves that, and transforms the vectors back. */
 #include "linalg/opencl/opencl.h"
 
 gs_spectrum gs_cl_eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
-    gs_reduced reduced = gs_cl_tridiagonalise(w, a);
+    gs_band_reduction reduced = gs_cl_tridiagonalise(w, a);
     gs_spectrum spectrum = gs_cl_solve_band(w, reduced.band, true, wants_vectors);
     if (wants_vectors)
         gs_cl_apply_q(w, reduced.left, spectrum.left);
@@ -11,16 +11,17 @@ gs_spectrum gs_cl_eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {
 }
 
 static gs_spectrum decompose(gs_workspace *w, gs_matrix a, size_t left_columns) {
-    gs_reduced reduced = gs_cl_bidiagonalise(w, a);
+    gs_band_reduction reduced = gs_cl_bidiagonalise(w, a);
     gs_spectrum spectrum = gs_cl_solve_band(w, reduced.band, false, left_columns > 0);
     if (left_columns > 0) {
-        spectrum.left = gs_cl_expand(w, reduced.left, spectrum.left, left_columns);
+        spectrum.left = gs_cl_form_q(w, reduced.left, spectrum.left, left_columns);
         gs_cl_apply_q(w, reduced.right, spectrum.right);
     }
     return spectrum;
 }
 
-/* QR is mostly large products and bidiagonalising is not, so a tall matrix is first made square. */
+/* A tall matrix is first reduced to its square R, because QR is mostly large products and is faster
+ * than bidiagonalisation. */
 gs_spectrum gs_cl_svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
     size_t n = a.columns;
     if (2 * a.rows <= 3 * n)
@@ -28,7 +29,7 @@ gs_spectrum gs_cl_svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
     gs_matrix reflectors = gs_cl_triangularise(w, a);
     gs_spectrum spectrum =
         decompose(w, gs_part_of(w, gs_rows(a, 0, n), GS_UPPER), left_columns ? n : 0);
-    spectrum.left = gs_cl_expand(w, reflectors, spectrum.left, left_columns);
+    spectrum.left = gs_cl_form_q(w, reflectors, spectrum.left, left_columns);
     return spectrum;
 }
 
@@ -59,6 +60,6 @@ gs_least_squares gs_cl_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double c
     gs_matrix values = gs_svd(w, r, GS_NO_VECTORS).values;
     if (count_above(w, values, cutoff) < n)
         return solve_by_svd(w, r, x, cutoff);
-    gs_substitute(w, (gs_triangle){r, GS_UPPER, GS_AS_STORED}, x);
+    gs_substitute(w, (gs_triangle){r, GS_UPPER, GS_NON_UNIT}, x);
     return (gs_least_squares){x, values, n};
 }
