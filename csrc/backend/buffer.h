@@ -4,36 +4,10 @@
 
 #include "backend/device.h"
 
-/* A streamed transfer is split into pieces of at most this many bytes. */
-#define GS_PIECE_BYTES ((size_t)16 << 20)
-
-/* A zeroed gs_buffer is empty, and releasing it does nothing. */
-typedef struct {
-    gs_device *device;
-    size_t bytes;
-    void *handle; /* a host pointer, or a cl_mem */
-
-    /* If set, uploads use a second queue, so that they overlap the work on the main queue, and are
-     * complete on return. The caller must ensure that no queued work uses the buffer meanwhile. */
-    bool loads_aside;
-} gs_buffer;
-
 gs_status gs_buffer_allocate(gs_buffer *buffer, gs_device *device, size_t bytes, gs_call *call);
 
 /* Safe while queued work still uses the buffer, because the device's queue runs in order. */
 void gs_buffer_release(gs_buffer *buffer);
-
-/* A range of a buffer, which is passed to `visit` as consecutive pieces of host memory. Every piece
- * but the last is a multiple of `granule` bytes. `granule` must not exceed GS_PIECE_BYTES. */
-typedef struct {
-    size_t offset, bytes, granule;
-    gs_status (*visit)(void *context, void *piece, size_t offset, size_t bytes, gs_call *call);
-    void *context;
-} gs_stream;
-
-static inline size_t gs_piece_bytes(const gs_stream *stream) {
-    return GS_PIECE_BYTES / stream->granule * stream->granule;
-}
 
 /* Writes a range of the buffer: `visit` fills each piece. On the CPU a piece is the buffer's own
  * memory, and on OpenCL it is pinned memory. Data can therefore be converted during the transfer

@@ -2,36 +2,7 @@
 #ifndef GS_BACKEND_DEVICE_H
 #define GS_BACKEND_DEVICE_H
 
-#include <stdatomic.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/call.h"
-
-/* In order of preference. */
-typedef enum { GS_KIND_GPU, GS_KIND_ACCELERATOR, GS_KIND_CPU } gs_device_kind;
-
-typedef struct {
-    gs_device_kind kind;
-    char spec[48];    /* "cpu", "gpu:0", or the address */
-    char address[48]; /* "opencl:PLATFORM:DEVICE"; empty for the native back end */
-    char name[128];
-    char driver[256];
-    char shortfall[256]; /* why it cannot run the kernels, such as "it has no compiler"; or empty */
-    uint64_t memory;
-    size_t compute_units;
-    bool has_float64;
-    atomic_size_t bytes_in_use, bytes_cached, peak_bytes_in_use;
-    /* Identifies the thread that is streaming data to it, or NULL. */
-    _Atomic(const void *) streamer;
-    struct gs_cl_device *opencl; /* NULL for the native back end */
-} gs_device;
-
-/* Whether the pool may cache `bytes` more. It caches at most an eighth of the device's memory,
- * because other programs share the device. */
-static inline bool gs_pool_has_room(const gs_device *device, size_t bytes) {
-    return device->bytes_cached + bytes <= device->memory / 8;
-}
+#include "backend/types.h"
 
 /* Finds the native CPU device. Loads no OpenCL driver. */
 gs_status gs_cpu_device(gs_device **device, gs_call *call);

@@ -8,6 +8,7 @@
 #define GS_LINALG_LINALG_H
 
 #include "linalg/entries.h"
+#include "linalg/types.h"
 
 /* The number of matrices in the result when two stacks are broadcast together. */
 static inline size_t gs_broadcast_count(gs_matrix a, gs_matrix b) {
@@ -15,24 +16,6 @@ static inline size_t gs_broadcast_count(gs_matrix a, gs_matrix b) {
 }
 
 /* --- product.c --- */
-
-/* target = alpha left right + beta target. The operands have one dtype, and the target's dtype has
- * the same compute type. The target is row-major or column-major. Its entries outside `uplo` are
- * undefined afterwards. */
-typedef struct {
-    gs_matrix target, left, right;
-    double alpha, beta;
-    gs_uplo uplo;
-} gs_product;
-
-static inline gs_product gs_transposed_product(const gs_product *p) {
-    return (gs_product){gs_transposed(p->target),
-                        gs_transposed(p->right),
-                        gs_transposed(p->left),
-                        p->alpha,
-                        p->beta,
-                        gs_transposed_uplo(p->uplo)};
-}
 
 void gs_run_product(gs_workspace *w, const gs_product *product);
 
@@ -58,16 +41,6 @@ gs_matrix gs_gemm(gs_workspace *w, double alpha, gs_matrix a, gs_matrix b, doubl
 
 /* --- triangular.c --- */
 
-typedef struct {
-    gs_matrix entries;
-    gs_uplo uplo;
-    gs_diagonal diagonal; /* only OpenCL devices support GS_HALVED */
-} gs_triangle;
-
-static inline gs_triangle gs_transposed_triangle(gs_triangle t) {
-    return (gs_triangle){gs_transposed(t.entries), gs_transposed_uplo(t.uplo), t.diagonal};
-}
-
 /* Solves a triangular system in place, in the working type, without any checks. */
 void gs_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix rhs);
 
@@ -88,11 +61,6 @@ gs_matrix gs_solve_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo, gs_
 gs_matrix gs_invert_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo);
 
 /* --- lu.c --- */
-
-/* Row i of L U is row order[i] of the original matrix. L's unit diagonal is not stored. */
-typedef struct {
-    gs_matrix factors, order;
-} gs_lu_factors;
 
 /* gs_lu_in_place overwrites a temporary of the workspace. Both accept a singular matrix. */
 gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a);
@@ -130,19 +98,8 @@ gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a);
 
 /* --- orthogonal.c --- */
 
-typedef struct {
-    gs_matrix q;
-    gs_matrix r; /* has max(min(rows, columns), columns of Q) rows */
-} gs_qr_factors;
-
 /* If `order` is not NULL, it pivots the columns, and stores their permutation there. */
 gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *order);
-
-/* An SVD, a = left diag(values) right', or an eigendecomposition, which sets only `values` and
- * `left`. */
-typedef struct {
-    gs_matrix values, left, right;
-} gs_spectrum;
 
 typedef enum { GS_NO_VECTORS, GS_REDUCED_VECTORS, GS_FULL_VECTORS } gs_vectors;
 
@@ -153,11 +110,6 @@ gs_status gs_check_vector_workspace(const gs_device *device, size_t dim, bool is
 
 gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_uplo uplo, bool wants_vectors);
 gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vectors vectors);
-
-typedef struct {
-    gs_matrix x, singular_values;
-    size_t rank;
-} gs_least_squares;
 
 /* Takes a single matrix. Singular values up to `cutoff` times the largest are treated as 0. */
 gs_least_squares gs_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double cutoff);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "linalg/checks.h"
+#include "linalg/linalg.h"
 #include "linalg/ops.h"
 
 gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a) {

@@ -7,7 +7,8 @@
 #ifndef GS_LINALG_OPS_H
 #define GS_LINALG_OPS_H
 
-#include "linalg/linalg.h"
+#include "linalg/types.h"
+#include "linalg/workspace.h"
 
 typedef struct {
     gs_status (*arrange)(const gs_arrange_job *job, const gs_storage *target,

@@ -2,6 +2,7 @@
  * share. */
 #include "backend/cpu/lapack.h"
 #include "linalg/checks.h"
+#include "linalg/linalg.h"
 #include "linalg/ops.h"
 
 gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *order) {

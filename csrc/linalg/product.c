@@ -1,4 +1,5 @@
 /* Matrix products: the choice of dtypes and the symmetric case, which both back ends share. */
+#include "linalg/linalg.h"
 #include "linalg/ops.h"
 
 void gs_run_product(gs_workspace *w, const gs_product *product) {

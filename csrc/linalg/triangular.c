@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "linalg/checks.h"
+#include "linalg/linalg.h"
 #include "linalg/ops.h"
 
 void gs_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix rhs) {

@@ -4,7 +4,7 @@
 #ifndef GS_BACKEND_CPU_POOL_H
 #define GS_BACKEND_CPU_POOL_H
 
-#include "backend/device.h"
+#include "backend/types.h"
 
 /* Returns NULL on failure. Cached buffers are freed as needed, so that the bytes in use plus the
  * bytes cached never exceed the peak in use. */

@@ -2,8 +2,8 @@
 #ifndef GS_BACKEND_OPENCL_CONTEXT_H
 #define GS_BACKEND_OPENCL_CONTEXT_H
 
-#include "backend/device.h"
 #include "backend/opencl/api.h"
+#include "backend/types.h"
 #include "base/system.h"
 
 /* The number of buckets in the hash tables of cached buffers and of compiled kernels. */

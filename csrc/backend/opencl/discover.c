@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/device.h"
 #include "backend/opencl/context.h"
 #include "backend/opencl/loader.h"
 #include "base/size.h"

@@ -3,7 +3,7 @@
 #ifndef GS_BACKEND_OPENCL_TRANSFER_H
 #define GS_BACKEND_OPENCL_TRANSFER_H
 
-#include "backend/buffer.h"
+#include "backend/types.h"
 
 gs_status gs_cl_produce(const gs_buffer *buffer, const gs_stream *stream, gs_call *call);
 gs_status gs_cl_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call);

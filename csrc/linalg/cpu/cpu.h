@@ -2,6 +2,7 @@
 #ifndef GS_LINALG_CPU_CPU_H
 #define GS_LINALG_CPU_CPU_H
 
+#include "linalg/linalg.h"
 #include "linalg/ops.h"
 
 gs_status gs_cpu_arrange(const gs_arrange_job *job, const gs_storage *target,

@@ -2,7 +2,7 @@
 #ifndef GS_LINALG_CPU_REPEATABLE_H
 #define GS_LINALG_CPU_REPEATABLE_H
 
-#include "linalg/linalg.h"
+#include "linalg/types.h"
 
 /* A tile's dimensions are multiples of the register block of every instruction set. */
 enum {

@@ -3,6 +3,7 @@
 #define GS_LINALG_OPENCL_OPENCL_H
 
 #include "array/variant.h"
+#include "linalg/linalg.h"
 #include "linalg/ops.h"
 
 /* --- ops.c --- */
