@@ -43,8 +43,8 @@ gs_status gs_move_on_opencl(void *context, const gs_nditer *iter, gs_call *call)
 
 /* Copies contiguous positions, with -1 in place of each that occurs again later. There must be
  * fewer than 2^32 of them. */
-gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size_t position_count,
-                                 gs_call *call);
+gs_status gs_keep_last_on_opencl(gs_array *deduplicated, const gs_array *positions,
+                                 size_t position_count, gs_call *call);
 
 /* Each of these is called twice with a contiguous mask. If `positions` is NULL, it counts the true
  * elements in each run of the mask. Given the cumulative sum of those counts, it writes the

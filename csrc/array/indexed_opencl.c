@@ -23,8 +23,8 @@ gs_status gs_move_on_opencl(void *context, const gs_nditer *iter, gs_call *call)
     return gs_cl_launch(kernel, groups, arguments, GS_COUNT(arguments), call);
 }
 
-gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size_t position_count,
-                                 gs_call *call) {
+gs_status gs_keep_last_on_opencl(gs_array *deduplicated, const gs_array *positions,
+                                 size_t position_count, gs_call *call) {
     gs_device *device = gs_array_device(positions);
     size_t count = gs_array_size(positions);
     const gs_cl_kernel *kernel;
@@ -33,17 +33,18 @@ gs_status gs_keep_last_on_opencl(gs_array *kept, const gs_array *positions, size
     if (count > MAX_COMPARED)
         GS_TRY(gs_buffer_allocate(&latest, device,
                                   gs_size_product(position_count, sizeof(uint32_t)), call));
-    gs_status status = gs_array_create(kept, device, GS_INT64, &positions->shape, NULL, call);
+    gs_status status =
+        gs_array_create(deduplicated, device, GS_INT64, &positions->shape, NULL, call);
     for (int phase = latest.handle ? 0 : 2; phase < 3 && status == GS_OK; phase++) {
         const gs_cl_argument arguments[] = {
-            GS_CL_UINT(phase), gs_cl_array(positions), GS_CL_ULONG(positions->offset),
-            GS_CL_UINT(count), GS_CL_BUFFER(&latest),  GS_CL_ULONG(position_count),
-            gs_cl_array(kept)};
+            GS_CL_UINT(phase),        gs_cl_array(positions), GS_CL_ULONG(positions->offset),
+            GS_CL_UINT(count),        GS_CL_BUFFER(&latest),  GS_CL_ULONG(position_count),
+            gs_cl_array(deduplicated)};
         status = gs_cl_launch(kernel, gs_divide_up(count, GS_GROUP_SIZE), arguments,
                               GS_COUNT(arguments), call);
     }
     gs_buffer_release(&latest);
-    return gs_array_release_on_failure(kept, status);
+    return gs_array_release_on_failure(deduplicated, status);
 }
 
 gs_status gs_find_true_on_opencl(const gs_array *mask, const gs_array *counts,

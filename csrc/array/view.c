@@ -75,14 +75,14 @@ void gs_view_axis_order(const gs_array *view, gs_axis_order *order) {
 }
 
 void gs_view_drop_axes(gs_array *view, gs_axes axes) {
-    int kept = 0;
+    int remaining = 0;
     for (int axis = 0; axis < view->shape.dimensions; axis++) {
         if (gs_has_axis(axes, axis))
             continue;
-        view->shape.extent[kept] = view->shape.extent[axis];
-        view->stride[kept++] = view->stride[axis];
+        view->shape.extent[remaining] = view->shape.extent[axis];
+        view->stride[remaining++] = view->stride[axis];
     }
-    view->shape.dimensions = kept;
+    view->shape.dimensions = remaining;
 }
 
 bool gs_view_broadcast(gs_array *view, const gs_shape *shape) {

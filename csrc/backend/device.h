@@ -15,7 +15,7 @@ typedef struct {
 } gs_opencl_devices;
 
 /* Lists the OpenCL devices, and loads the drivers on first use. An empty list is not an error. */
-gs_status gs_find_opencl_devices(const gs_opencl_devices **found, gs_call *call);
+gs_status gs_find_opencl_devices(const gs_opencl_devices **result, gs_call *call);
 
 /* Waits for the queued work of every OpenCL device that has any. Loads no driver. */
 void gs_drain_opencl_devices(void);

@@ -17,7 +17,7 @@ struct gs_arena_block {
 };
 
 static void *allocate(gs_arena *arena, size_t bytes, bool zeroed) {
-    if (arena->failed_bytes)
+    if (arena->refused)
         return NULL;
     struct gs_arena_block *block = NULL;
     if (bytes < PTRDIFF_MAX / 2) {
@@ -25,7 +25,7 @@ static void *allocate(gs_arena *arena, size_t bytes, bool zeroed) {
         block = zeroed ? calloc(1, block_bytes) : malloc(block_bytes);
     }
     if (!block) {
-        arena->failed_bytes = gs_max(bytes, 1);
+        arena->refused = gs_max(bytes, 1);
         return NULL;
     }
     block->next = arena->blocks;
@@ -47,10 +47,10 @@ void *gs_arena_take_raw(gs_arena *arena, size_t count, size_t size) {
 }
 
 gs_status gs_arena_check(const gs_arena *arena, gs_call *call) {
-    if (!arena->failed_bytes)
+    if (!arena->refused)
         return GS_OK;
     return GS_FAIL(call, GS_ERROR_MEMORY, "cannot allocate %zu bytes of host memory",
-                   arena->failed_bytes);
+                   arena->refused);
 }
 
 void gs_arena_free(gs_arena *arena) {

@@ -15,7 +15,7 @@
 
 typedef struct {
     struct gs_arena_block *blocks;
-    size_t failed_bytes; /* size of the first allocation that failed, or 0 */
+    size_t refused; /* size of the first allocation that failed, or 0 */
 } gs_arena;
 
 /* Returns zeroed memory, aligned for any SIMD type. Returns NULL on failure, which gs_arena_check

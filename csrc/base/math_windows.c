@@ -63,7 +63,7 @@ void sincos(double angle, double *sine, double *cosine) {
     *(void **)&runtime_##name = gs_library_symbol(runtime, #name);                                 \
     *(void **)&runtime_##name##f = gs_library_symbol(runtime, #name "f");
 
-/* The library is a part of Windows, and Python has loaded it already. */
+/* ucrtbase.dll ships with Windows, and Python has already loaded it. */
 __attribute__((constructor)) static void find_functions(void) {
     void *runtime = gs_library_open("ucrtbase.dll");
     FUNCTIONS(FIND)

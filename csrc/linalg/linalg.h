@@ -101,7 +101,7 @@ gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a);
 /* If `order` is not NULL, it pivots the columns, and stores their permutation there. */
 gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *order);
 
-typedef enum { GS_NO_VECTORS, GS_REDUCED_VECTORS, GS_FULL_VECTORS } gs_vectors;
+typedef enum { GS_NO_VECTORS, GS_REDUCED_VECTORS, GS_FULL_VECTORS } gs_vector_mode;
 
 /* Fails if the matrix is too large for the device to compute its eigenvectors, or its singular
  * vectors if `is_svd`. `dim` is the smaller dimension of the matrix. */
@@ -109,7 +109,7 @@ gs_status gs_check_vector_workspace(const gs_device *device, size_t dim, bool is
                                     gs_call *call);
 
 gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_uplo uplo, bool wants_vectors);
-gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vectors vectors);
+gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vector_mode vectors);
 
 /* Takes a single matrix. Singular values up to `cutoff` times the largest are treated as 0. */
 gs_least_squares gs_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double cutoff);

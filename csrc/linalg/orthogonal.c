@@ -40,7 +40,7 @@ gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_uplo uplo, bool wants_vecto
     return spectrum;
 }
 
-gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vectors vectors) {
+gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vector_mode vectors) {
     if (vectors != GS_NO_VECTORS)
         GS_DO(w, gs_check_vector_workspace(w->device, gs_min_dim(a), true, w->call));
     bool is_wide = a.rows < a.columns;

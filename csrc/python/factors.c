@@ -114,7 +114,7 @@ static size_t columns_for(gs_matrix a, int vectors) {
     return vectors == GS_FULL_VECTORS ? a.rows : vectors == GS_NO_VECTORS ? 0 : gs_min_dim(a);
 }
 
-/* Options: a gs_vectors for Q, pivoting. */
+/* Options: a gs_vector_mode for Q, pivoting. */
 static void qr(request *r) {
     gs_matrix order = {0};
     gs_qr_factors f =
@@ -133,9 +133,9 @@ static void eigh(request *r) {
         add_result(r, s.left, 0);
 }
 
-/* Option: a gs_vectors. */
+/* Option: a gs_vector_mode. */
 static void svd(request *r) {
-    gs_spectrum s = gs_svd(r->w, r->a, (gs_vectors)r->options[0]);
+    gs_spectrum s = gs_svd(r->w, r->a, (gs_vector_mode)r->options[0]);
     add_result(r, s.values, GS_DROP_COLUMN_AXIS);
     if (r->options[0] == GS_NO_VECTORS)
         return;
@@ -157,7 +157,7 @@ static void lstsq(request *r) {
                                 GS_INT32, SCALAR);
 }
 
-/* An option is a bool or a gs_vectors. */
+/* An option is a bool or a gs_vector_mode. */
 static int read_option(PyObject *item) {
     long option = PyLong_AsLong(item);
     if (option >= 0 && option <= GS_FULL_VECTORS)

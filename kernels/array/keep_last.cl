@@ -3,12 +3,12 @@
  *
  * `latest` is uninitialised scratch with an entry for each possible position. Phase 0 clears the
  * entries that are needed, phase 1 records the last occurrence of each position, and phase 2 writes
- * `kept`. If `latest` is null, only phase 2 is launched, and it compares all pairs.
+ * `deduplicated`. If `latest` is null, only phase 2 is launched, and it compares all pairs.
  */
 #include "kernels/common/elements.h"
 
 GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset, uint count,
-                         global uint *latest, ulong position_count, global long *kept) {
+                         global uint *latest, ulong position_count, global long *deduplicated) {
     ulong item = item_number();
     if (item >= count)
         return;
@@ -23,5 +23,5 @@ GS_KERNEL void keep_last(uint phase, global const long *positions, ulong offset,
     bool is_last = is_in_range && (!latest || latest[position] == item);
     for (uint later = item + 1; !latest && later < count; later++)
         is_last &= positions[offset + later] != position;
-    kept[item] = is_last ? (long)position : -1;
+    deduplicated[item] = is_last ? (long)position : -1;
 }

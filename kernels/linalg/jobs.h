@@ -118,7 +118,7 @@ enum { GS_POLE, GS_WEIGHT, GS_POLE_INDEX, GS_ORIGIN, GS_SHIFT, GS_SECULAR_COLUMN
 
 typedef struct {
     gs_layout vectors;
-    uint32_t poles, of_squares, is_left;
+    uint32_t poles, is_svd, is_left;
 } gs_secular_job;
 
 /* The job of a kernel that runs one step of pivoted QR or of a band reduction. It has the layout of

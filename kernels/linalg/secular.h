@@ -12,11 +12,11 @@
 /* An entry of the table. It needs `job` and `table` in scope. */
 #define ENTRY(column, i) table[(column)*job.poles + (i)]
 
-GS_INLINE real gs_pole_gap(real a, real b, bool of_squares) {
-    return (a - b) * (of_squares ? a + b : 1);
+GS_INLINE real gs_pole_gap(real a, real b, bool is_svd) {
+    return (a - b) * (is_svd ? a + b : 1);
 }
 
 #define POLE_MINUS_ROOT(i, root)                                                                   \
-    (gs_pole_gap(ENTRY(GS_POLE, i), ENTRY(GS_ORIGIN, root), job.of_squares) - ENTRY(GS_SHIFT, root))
+    (gs_pole_gap(ENTRY(GS_POLE, i), ENTRY(GS_ORIGIN, root), job.is_svd) - ENTRY(GS_SHIFT, root))
 
 #endif

@@ -25,14 +25,14 @@ GS_KERNEL void secular_roots(gs_secular_job job, global real *table) {
          root = min(subgroup_index, job.poles - 1);
     bool is_last = root == job.poles - 1;
     real origin = ENTRY(GS_POLE, root), next = ENTRY(GS_POLE, is_last ? root : root + 1), sign = 1;
-    real max_shift = is_last ? MAX_SHIFT : gs_pole_gap(next, origin, job.of_squares) / 2;
+    real max_shift = is_last ? MAX_SHIFT : gs_pole_gap(next, origin, job.is_svd) / 2;
     ulong low = TO_BITS(gs_floor_power_of_two(0)), high = TO_BITS(max_shift);
     for (uint step = 0; step < STEPS; step++) {
         ulong middle = step == 0 ? high : low + (high - low) / 2;
         real shift = sign * FROM_BITS(middle), sum = 0;
         for (uint i = subgroup.member; i < job.poles; i += 1 << subgroup.bits) {
             real z = ENTRY(GS_WEIGHT, i);
-            sum += z * z / (gs_pole_gap(ENTRY(GS_POLE, i), origin, job.of_squares) - shift);
+            sum += z * z / (gs_pole_gap(ENTRY(GS_POLE, i), origin, job.is_svd) - shift);
         }
         bool shift_is_too_small = sign * (1 + gs_subgroup_sum(subgroup, slots, sum)) < 0;
         bool switches_origin = shift_is_too_small && step == 0;

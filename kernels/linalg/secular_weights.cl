@@ -10,7 +10,7 @@ GS_KERNEL void secular_weights(gs_secular_job job, global real *table) {
     real product = 1, pole = ENTRY(GS_POLE, i);
     for (uint root = subgroup.member; root < job.poles; root += 1 << subgroup.bits)
         product *= POLE_MINUS_ROOT(i, root) /
-                   (root == i ? -1 : gs_pole_gap(pole, ENTRY(GS_POLE, root), job.of_squares));
+                   (root == i ? -1 : gs_pole_gap(pole, ENTRY(GS_POLE, root), job.is_svd));
     slots[get_local_id(0)] = product;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (subgroup_index != i || subgroup.member != 0)

@@ -65,7 +65,7 @@ GS_INLINE int64_t gs_finalize_count(gs_statistic statistic, gs_fold_state state,
         return state.count > 0;
     if (statistic == GS_ALL)
         return (uint64_t)state.count == length;
-    return state.count == GS_NO_INDEX ? -1 : state.count;
+    return state.count == GS_NO_EXTREME_INDEX ? -1 : state.count;
 }
 
 #endif

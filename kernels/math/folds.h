@@ -32,7 +32,7 @@ typedef struct {
 } gs_fold_state;
 
 /* The index of the extreme before any element has been seen. */
-#define GS_NO_INDEX GS_INT64_MAX
+#define GS_NO_EXTREME_INDEX GS_INT64_MAX
 
 /* Whether sums are compensated. Only float64 needs that, because it has no wider accumulator. */
 #define GS_COMPENSATES (!GS_INTEGER && !GS_SINGLE)
@@ -51,7 +51,7 @@ GS_INLINE gs_fold_state gs_empty_state(gs_fold fold) {
     if (fold == GS_FOLD_MIN || fold == GS_FOLD_ARGMIN)
         state.value = GS_HIGHEST;
     if (fold == GS_FOLD_ARGMAX || fold == GS_FOLD_ARGMIN)
-        state.count = GS_NO_INDEX;
+        state.count = GS_NO_EXTREME_INDEX;
     return state;
 }
 

@@ -43,14 +43,14 @@ static void require(gs_status status, const gs_call *call) {
 }
 
 static gs_status find_device(gs_device **device, gs_call *call) {
-    const gs_opencl_devices *found;
+    const gs_opencl_devices *listing;
     GS_TRY(gs_cpu_device(device, call));
     if (!is_opencl)
         return GS_OK;
-    GS_TRY(gs_find_opencl_devices(&found, call));
-    if (found->count == 0)
+    GS_TRY(gs_find_opencl_devices(&listing, call));
+    if (listing->count == 0)
         return GS_FAIL(call, GS_ERROR_DEVICE, "there is no OpenCL device");
-    *device = found->devices[0];
+    *device = listing->devices[0];
     return GS_OK;
 }
 
@@ -108,9 +108,9 @@ static gs_status add_up(gs_array *source, double *sum, gs_call *call) {
 }
 
 static gs_status use_first(double *answer, gs_call *call) {
-    gs_array own;
-    GS_TRY(send_normals(&own, LENGTH / 4, call));
-    return add_up(&own, answer, call);
+    gs_array sent;
+    GS_TRY(send_normals(&sent, LENGTH / 4, call));
+    return add_up(&sent, answer, call);
 }
 
 static gs_status use_arrays(double *answer, gs_call *call) {
@@ -201,21 +201,21 @@ static bool never(void *unused) {
     return false;
 }
 
-/* The start is relaxed, so that it orders nothing and hides no race. */
+/* The starting barrier uses relaxed atomics, so that it adds no ordering that could hide a race. */
 static void *work(void *unused) {
-    size_t own = atomic_fetch_add_explicit(&crew.started, 1, memory_order_relaxed);
+    size_t thread = atomic_fetch_add_explicit(&crew.started, 1, memory_order_relaxed);
     while (atomic_load_explicit(&crew.started, memory_order_relaxed) < THREADS)
         gs_sleep(1e-4);
-    for (size_t turn = own; turn < own + crew.count; turn++) {
+    for (size_t turn = thread; turn < thread + crew.count; turn++) {
         gs_call call = {.should_stop = never};
         size_t number = turn % crew.count;
-        require(crew.jobs[number](crew.answers[own][number], &call), &call);
+        require(crew.jobs[number](crew.answers[thread][number], &call), &call);
     }
     crew.finished++;
     return unused;
 }
 
-/* Counts the answers that are not the serial ones. */
+/* Returns how many answers differ from those of a serial run. */
 static int run_together(job *const *jobs, size_t count) {
     gs_call call = {0};
     memset(&crew, 0, sizeof crew);

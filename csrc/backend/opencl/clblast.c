@@ -32,7 +32,7 @@ static struct {
     int (*dgemm)(GEMM(double));
     scratch_function *scratch[2];
     int (*override)(cl_device_id, const char *, int, size_t, const char *const *, const size_t *);
-    bool searched, found, is_old;
+    bool searched, is_loaded, is_old;
     char description[256];
 } library;
 
@@ -93,8 +93,8 @@ static void search(void) {
     const char *name = is_requested ? requested : system_names[0];
     bool is_off = strcmp(name, "off") == 0;
     void *handle = is_off ? NULL : is_requested ? gs_library_open(name) : open_default();
-    library.found = handle && find_functions(handle);
-    if (library.found)
+    library.is_loaded = handle && find_functions(handle);
+    if (library.is_loaded)
         read_version();
     else
         snprintf(library.description, sizeof library.description,
@@ -111,7 +111,7 @@ bool gs_clblast_find(const char **description) {
         search();
     gs_unlock(&lock);
     *description = library.description;
-    return library.found;
+    return library.is_loaded;
 }
 
 static gs_status check(gs_device *device, int code, const char *doing, gs_call *call) {

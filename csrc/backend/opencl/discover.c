@@ -220,8 +220,8 @@ static void search(void) {
     searched = listing.count > 0 || !resource_errors;
 }
 
-gs_status gs_find_opencl_devices(const gs_opencl_devices **devices, gs_call *call) {
-    *devices = &listing;
+gs_status gs_find_opencl_devices(const gs_opencl_devices **result, gs_call *call) {
+    *result = &listing;
     if (searched)
         return GS_OK;
     if (gs_cl_forked())
@@ -234,7 +234,7 @@ gs_status gs_find_opencl_devices(const gs_opencl_devices **devices, gs_call *cal
     gs_lock(&lock);
     if (!searched)
         search();
-    *devices = searched ? &listing : &none_yet;
+    *result = searched ? &listing : &none_yet;
     gs_unlock(&lock);
     return GS_OK;
 }

@@ -113,7 +113,7 @@ void gs_cpu_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix rhs) {
 
 /* Multiplies the row-major x by a triangle in place. It recurses, and multiplies only by rectangles
  * that lie entirely inside the triangle. */
-/* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of the size */
+/* NOLINTNEXTLINE(misc-no-recursion): the recursion is only logarithmically deep */
 static void multiply_recursively(gs_workspace *w, gs_triangle t, gs_matrix x) {
     if (x.rows == 1 || !gs_workspace_ok(w)) {
         if (t.diagonal != GS_UNIT)

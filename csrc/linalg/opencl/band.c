@@ -85,7 +85,7 @@ static subproblem cut_subproblem(subproblem s, size_t first, size_t rows, size_t
 /* A tridiagonal matrix splits in two when a rank-one term is subtracted, and a bidiagonal one when
  * row `split_row` is removed. In both cases z combines the two rows of the vectors that are next to
  * the split. */
-/* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of the size */
+/* NOLINTNEXTLINE(misc-no-recursion): the recursion is only logarithmically deep */
 static void solve_subproblem(gs_workspace *w, subproblem s) {
     size_t n = s.left.rows, cut = n / 2, split_row = cut - 1, columns = s.right.rows;
     if (!gs_workspace_ok(w))

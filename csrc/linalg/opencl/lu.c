@@ -28,7 +28,7 @@ static void eliminate(gs_workspace *w, gs_matrix a, size_t done) {
                         top);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of the size */
+/* NOLINTNEXTLINE(misc-no-recursion): the recursion is only logarithmically deep */
 static void factor_columns(gs_workspace *w, const lu_state *f, size_t first, size_t width) {
     if (width <= GS_PANEL || !gs_workspace_ok(w)) {
         factor_panel(w, f, first, width);

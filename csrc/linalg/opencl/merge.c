@@ -121,7 +121,7 @@ static void update_vectors(gs_workspace *w, gs_matrix vectors, size_t split_row,
 void gs_cl_merge(gs_workspace *w, const gs_merge_problem *h) {
     gs_mark mark = gs_mark_of(w);
     const deflation d = deflate(w, h);
-    gs_secular_job job = {.poles = (uint32_t)d.pole_count, .of_squares = !h->is_symmetric};
+    gs_secular_job job = {.poles = (uint32_t)d.pole_count, .is_svd = !h->is_symmetric};
     gs_matrix table = solve_secular(w, h, &d, &job);
     update_vectors(w, h->right, h->split_row, &d, job, table);
     job.is_left = true;

@@ -69,7 +69,7 @@ static void factor_panel(gs_workspace *w, gs_matrix a, gs_matrix v) {
     gs_rewind(w, mark);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the depth is the log of a block */
+/* NOLINTNEXTLINE(misc-no-recursion): the recursion is only logarithmically deep */
 static void factor_columns(gs_workspace *w, gs_matrix a, gs_matrix v) {
     while (v.columns > GS_PANEL && gs_workspace_ok(w)) {
         size_t cut = gs_min(gs_split_point(v.columns, GS_PANEL), BLOCK);

@@ -2,7 +2,7 @@
  * work-group can hold the problem, so nearly all of the work is in large products. */
 #include "linalg/opencl/opencl.h"
 
-/* NOLINTBEGIN(misc-no-recursion): the depth is the log of the size */
+/* NOLINTBEGIN(misc-no-recursion): the recursion is only logarithmically deep */
 
 static gs_matrix reverse_rows(gs_matrix a) {
     a = gs_submatrix(a, a.rows - 1, 0, a.rows, a.columns);
