@@ -14,6 +14,7 @@ enum {
     MAX_TASK_ELEMENTS = 4 << 20, /* keeps tasks short enough for Ctrl-C to be noticed */
 };
 
+/* Chooses batches and chunks so that each task has about TASK_ELEMENTS elements. */
 static gs_tiling plan_tiles(const gs_fold_plan *fold_plan, bool avoids_chunks) {
     const gs_lines *lines = &fold_plan->lines;
     gs_tiling tiling = {.fold_plan = fold_plan};

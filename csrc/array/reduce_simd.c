@@ -41,6 +41,7 @@ GS_INLINE gs_fold_state fold_lanes(gs_fold fold, bool skip_nan, const number *x,
     return state;
 }
 
+/* Folds a block in which each row is a range of one line. */
 GS_INLINE void fold_along(gs_fold fold, bool skip_nan, const piece *p,
                           gs_fold_states *restrict states) {
     size_t width = p->block.width,
@@ -79,6 +80,7 @@ GS_INLINE size_t sum_down_by_fours(gs_tile_block block, gs_fold_states *restrict
     return row;
 }
 
+/* Folds a block in which each column is a range of one line. */
 GS_INLINE void fold_down(gs_fold fold, bool skip_nan, const piece *shared_piece,
                          gs_fold_states *restrict states) {
     const piece p = *shared_piece;

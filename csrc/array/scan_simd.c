@@ -30,6 +30,7 @@ GS_INLINE gs_fold_state scan_log_sums(bool exclusive, gs_fold_state state, const
     return state;
 }
 
+/* Scans a block in which each row is a range of one line. */
 GS_INLINE void scan_along(gs_fold fold, bool skip_nan, piece p, gs_fold_states *restrict states) {
     for (size_t row = 0; row < p.source.rows; row++) {
         const number *restrict x = row_of(p.source, row);
@@ -44,6 +45,7 @@ GS_INLINE void scan_along(gs_fold fold, bool skip_nan, piece p, gs_fold_states *
     }
 }
 
+/* Scans a block in which each column is a range of one line. */
 GS_INLINE void scan_down(gs_fold fold, bool skip_nan, piece p, gs_fold_states *restrict states) {
     for (size_t row = 0; row < p.source.rows; row++) {
         const number *x = row_of(p.source, row);

@@ -17,6 +17,7 @@ static inline size_t gs_broadcast_count(gs_matrix a, gs_matrix b) {
 
 /* --- product.c --- */
 
+/* Computes a product on the workspace's device. The next three functions are special cases. */
 void gs_run_product(gs_workspace *w, const gs_product *product);
 
 static inline void gs_set_product(gs_workspace *w, gs_matrix target, gs_matrix a, gs_matrix b) {

@@ -185,6 +185,7 @@ static bool read_arguments(PyObject *arguments, int arrays, const gs_array **ope
     return !PyErr_Occurred();
 }
 
+/* Parses the arguments, runs `routine` without the GIL, and returns its results as a tuple. */
 static PyObject *serve(PyObject *module, PyObject *arguments, void (*routine)(request *),
                        gs_shape_requirement requirement, int arrays, bool device_needs_lapack) {
     request r = {.real_argument = 0};

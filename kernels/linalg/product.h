@@ -41,6 +41,7 @@ typedef struct {
  * share their operands in cache. */
 #define BAND 8
 
+/* Maps this work-group's index to a matrix of the stack, a split of the depth and a tile. */
 GS_INLINE gs_product_tile find_tile(const gs_product_job *job, uint height, uint width) {
     uint tile_rows = (job->target.rows + height - 1) / height;
     uint tile_columns = (job->target.columns + width - 1) / width;

@@ -68,6 +68,7 @@ GS_INLINE void fetch(const gs_product_job *job, global const void *data, long st
     }
 }
 
+/* Writes the fetched runs from registers to local memory, and transposes a row-major operand. */
 GS_INLINE void store_slab(local number *slab, int dim, bool row_major, number (*runs)[RUN]) {
     GS_UNROLL
     for (int i = 0; i < RUNS(dim); i++) {

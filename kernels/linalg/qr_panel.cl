@@ -62,6 +62,8 @@ GS_INLINE real reflect_column(panel_view view, global real *reflector, uint prev
     return max_abs;
 }
 
+/* This work-item's share of the inner product of column `next`, times `scale`, with the
+ * subgroup's column, over the rows below row `next`. */
 GS_INLINE real multiply_columns(panel_view view, uint next, real scale) {
     global const real *x = view.panel + next * view.pitch;
     global const real *y = view.panel + view.subgroup.index * view.pitch;

@@ -28,6 +28,7 @@ typedef real block[2][4];
 #define PER_CHUNK (16 / BYTES)
 #define CHUNKS(dim, row_major) (((row_major) ? DEPTH : (dim)) / PER_CHUNK)
 
+/* The byte offset of a chunk in a slab whose lines have `chunks` chunks, after the swizzle. */
 GS_INLINE uint chunk_address(uint line, uint chunk, uint chunks, bool row_major) {
 #if GS_SINGLE
     uint swizzle = chunks == 4 ? line / 2 % 4 : line % 8;

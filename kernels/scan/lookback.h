@@ -28,6 +28,7 @@ GS_INLINE void publish(const gs_scan_job *job, volatile global ulong *table, ulo
             table[GS_LOOKBACK_HEADER_WORDS + tile * WORDS + i] = VALID | packed.word[i];
 }
 
+/* Polls until the tile's total has been published, or the wait times out. */
 GS_INLINE gs_fold_state wait_for_total(const gs_scan_job *job, volatile global ulong *table,
                                        ulong tile) {
     packed_state packed = {{0, 0, 0, 0}};

@@ -82,8 +82,8 @@ GS_INLINE void store_tile(const gs_scan_job *job, tile_extent extent, global voi
     long stride = INTERLEAVED > 1 ? job->target.inner_stride : job->target.stride;
     long at = tile_start(job, &job->target, extent) + item * stride;
     values += PADDED(item);
-    _Pragma("unroll 4") for (uint i = item; i < count;
-                             i += GS_GROUP_SIZE, values += PADDED(GS_GROUP_SIZE)) {
+#pragma unroll 4
+    for (uint i = item; i < count; i += GS_GROUP_SIZE, values += PADDED(GS_GROUP_SIZE)) {
         store(TARGET, target, at, *values);
         at += GS_GROUP_SIZE * stride;
     }
@@ -96,6 +96,8 @@ GS_INLINE void store_tile(const gs_scan_job *job, tile_extent extent, global voi
 #define ELEMENT(i) values[PADDED(first + (i)*INTERLEAVED)]
 #endif
 
+/* Each work-item totals its run. A scan of those totals, merged with the carry from earlier
+ * chunks, gives the state from which it then scans the run. */
 GS_INLINE void scan_tile(const gs_scan_job *job, uint tile, global const void *source,
                          global void *target, global void *carries, local number *values,
                          local subgroup_memory *memory) {
@@ -110,8 +112,9 @@ GS_INLINE void scan_tile(const gs_scan_job *job, uint tile, global const void *s
     int run =
         line < extent.lines ? min((int)ITEM_RUN, (int)(extent.length - member * ITEM_RUN)) : 0;
     gs_fold_state own_total = gs_empty_state(FOLD);
-    _Pragma("unroll 4") for (int i = 0; i < run; i++) own_total =
-        accumulate(job, own_total, ELEMENT(i));
+#pragma unroll 4
+    for (int i = 0; i < run; i++)
+        own_total = accumulate(job, own_total, ELEMENT(i));
     gs_fold_state state = scan_subgroup(job, own_total, subgroup_size, memory);
 
 #ifdef GS_ONE_PASS
@@ -129,8 +132,9 @@ GS_INLINE void scan_tile(const gs_scan_job *job, uint tile, global const void *s
         state = gs_merge_states(FOLD, *carry, state);
 #endif
 
-    _Pragma("unroll 4") for (int i = 0; i < run; i++) ELEMENT(i) =
-        scan_step(job, &state, ELEMENT(i));
+#pragma unroll 4
+    for (int i = 0; i < run; i++)
+        ELEMENT(i) = scan_step(job, &state, ELEMENT(i));
     if (job->exclusive && extent.chunk == 0 && member == 0 && run > 0)
         ELEMENT(0) = gs_number_from_word(job->first);
     barrier(CLK_LOCAL_MEM_FENCE);

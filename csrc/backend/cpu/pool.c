@@ -19,6 +19,7 @@ typedef struct {
 static _Atomic(block *) slots[SLOTS];
 static atomic_size_t next_slot;
 
+/* Frees the record of a block that has left the pool, and returns its memory. It accepts NULL. */
 static void *unwrap(gs_device *device, block *cached) {
     void *memory = cached ? cached->memory : NULL;
     device->bytes_cached -= cached ? cached->bytes : 0;
@@ -26,6 +27,7 @@ static void *unwrap(gs_device *device, block *cached) {
     return memory;
 }
 
+/* Puts a block, or NULL, in a slot, and frees whatever was there. */
 static void replace(gs_device *device, size_t slot, block *cached) {
     gs_aligned_free(unwrap(device, atomic_exchange(&slots[slot], cached)));
 }

@@ -24,6 +24,7 @@ static bool has_nvidia_gpu;
 /* In one listing; a resource error also counts as a failure. */
 static size_t failures, resource_errors;
 
+/* Counts a driver's error code in the totals above, and returns whether it means success. */
 static bool succeeded(cl_int code) {
     failures += code != CL_SUCCESS;
     resource_errors += gs_cl_is_out_of_resources(code);

@@ -16,6 +16,7 @@ double gs_dot(const double *a, const double *b, size_t n);
 /* The Euclidean norm, without intermediate overflow or underflow. */
 double gs_norm(const double *a, size_t n);
 
+/* Transposes an n by n matrix in place. */
 void gs_transpose(double *a, size_t n);
 
 /* C = A B', for A of `rows` by n and B of n by n. */

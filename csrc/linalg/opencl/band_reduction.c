@@ -56,6 +56,7 @@ static void reflect(gs_workspace *w, bordered b, size_t row, size_t column, gs_m
                             gs_submatrix(b.all, b.rows, column + 1, b.pending, later));
 }
 
+/* Once L is full, applies the deferred updates to all that remains of A. */
 static void finish_step(gs_workspace *w, bordered *b, size_t done) {
     if (b->pending < BORDER)
         return;

@@ -46,6 +46,8 @@ static void rotate_weight(deflation *d, double *z, size_t kept, size_t dropped) 
     z[kept] = length;
 }
 
+/* Selects the poles of the secular equation. A value is left as it is if its weight in z is
+ * negligible, or can be rotated into a nearly equal pole. */
 static deflation deflate(gs_workspace *w, const gs_merge_problem *h) {
     const size_t n = h->left.rows;
     const double tolerance = 2 * gs_epsilon(w);
@@ -80,6 +82,7 @@ static deflation deflate(gs_workspace *w, const gs_merge_problem *h) {
     return d;
 }
 
+/* Uploads the table of poles and weights, and has the device add the roots to it. */
 static gs_matrix solve_secular(gs_workspace *w, const gs_merge_problem *h, const deflation *d,
                                const gs_secular_job *job) {
     size_t count = d->pole_count, groups = gs_divide_up(count << GS_ROOT_LANE_BITS, GS_GROUP_SIZE);
@@ -97,6 +100,7 @@ static gs_matrix solve_secular(gs_workspace *w, const gs_merge_problem *h, const
     return table;
 }
 
+/* Multiplies the halves' vectors by the deflating rotations and the secular equation's vectors. */
 static void update_vectors(gs_workspace *w, gs_matrix vectors, size_t split_row, const deflation *d,
                            gs_secular_job job, gs_matrix table) {
     gs_mark mark = gs_mark_of(w);

@@ -73,6 +73,7 @@ static void add_splits(gs_workspace *w, const gs_product *p, gs_matrix partials,
               p->target);
 }
 
+/* Launches a planned kernel. If the depth is split, a second launch adds up the splits. */
 static void launch(gs_workspace *w, const gs_product *p, launch_plan plan) {
     gs_dtype compute = gs_compute_dtype(p->left.dtype);
     size_t depth = p->left.columns;
