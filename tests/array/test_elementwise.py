@@ -14,6 +14,7 @@ from hypothesis.extra import numpy as hnp
 import gpustat as gs
 from tests.support.arrays import (
     FLOATS,
+    SHARES_LOOPS,
     STORED,
     assert_near,
     assert_same,
@@ -38,6 +39,7 @@ ULPS = {
 }
 # Which of 0 and -0 is the larger differs between NumPy's own loops.
 ANY_ZERO = {"maximum", "minimum", "fmax", "fmin"}
+EXPONENTIALS = ["exp", "exp2", "expm1", "expit", "logaddexp"]
 
 
 def reference_function(name):
@@ -103,6 +105,14 @@ def check(name, arrays, inputs):
         assert_same(np.signbit(actual.numpy())[zeros], np.signbit(expected)[zeros])
 
 
+@pytest.mark.mark_cases("as_gpu", name=["expit"], dtype=["float16"])
+@pytest.mark.mark_cases("as_gpu", name=["floor_divide"], dtype=["int32"])
+@pytest.mark.mark_cases(
+    "no_float64", name=["divide", "floor_divide", *EXPONENTIALS], dtype=["float16", "float32"]
+)
+@pytest.mark.mark_cases("narrow_simd", name=["add", *EXPONENTIALS], dtype=["float16"])
+@pytest.mark.mark_cases("narrow_simd", name=["rint"], dtype=["float64"])
+@pytest.mark.mark_cases("no_asan", dtype=SHARES_LOOPS)
 @pytest.mark.parametrize("dtype", STORED)
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_every_operation_matches_numpy(device, name, dtype):
@@ -268,6 +278,7 @@ def test_overlapping_operands_are_read_first(device, operation):
     assert_same(a, x)
 
 
+@pytest.mark.no_float64
 def test_dtype_chooses_the_precision_of_the_result(device):
     half, single = (
         gs.asarray([12, 0.1], precision, device=device) for precision in ("half", "single")

@@ -12,7 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpustat as gs
-from tests.support.arrays import FLOATS, STORED, assert_near, assert_same, ordinary_values, twins
+from tests.support.arrays import (
+    FLOATS,
+    SHARES_LOOPS,
+    STORED,
+    assert_near,
+    assert_same,
+    ordinary_values,
+    twins,
+)
 
 # Huge elements are left out: whether a sum of them overflows depends on its order.
 EDGES = [0.0, -0.0, 1, np.inf, -np.inf, np.nan]
@@ -102,6 +110,10 @@ def check_reduction(name, a, x, axis=None, keepdims=False):
     assert_near(actual, exact, expected.dtype, ulps + 2 * (base_name in ("var", "std")), slack)
 
 
+@pytest.mark.mark_cases("as_gpu", name=["nanstd"], dtype=["float32"])
+@pytest.mark.mark_cases("no_float64", dtype=["float16", "float32"])
+@pytest.mark.mark_cases("narrow_simd", name=["sum", "nansum", "logsumexp"], dtype=["float16"])
+@pytest.mark.mark_cases("no_asan", dtype=SHARES_LOOPS)
 @pytest.mark.parametrize("dtype", STORED)
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_every_reduction_matches_numpy(device, name, dtype):
@@ -163,6 +175,11 @@ def check_scan(name, a, x, axis=None, reverse=False, exclusive=False):
     assert_same(np.signbit(actual.numpy())[zeros], np.signbit(exact)[zeros])
 
 
+@pytest.mark.mark_cases("no_float64", dtype=["float16", "float32"])
+@pytest.mark.mark_cases(
+    "narrow_simd", name=["cumsum", "nancumsum", "logcumsumexp"], dtype=["float16"]
+)
+@pytest.mark.mark_cases("no_asan", dtype=SHARES_LOOPS)
 @pytest.mark.parametrize("dtype", STORED)
 @pytest.mark.parametrize("name", SCANS)
 def test_every_scan_matches_numpy(device, name, dtype):
@@ -183,6 +200,7 @@ LARGE += [(17, 8193), (700, 15), (6, 1500, 7), (2, 5000, 8), (9000, 2), (4000, 1
 # Half needs fewer cases: the work is divided as for float32, and only loads and stores differ.
 LARGE_CASES = [(dtype, shape) for dtype in ("float32", "float64", "int32") for shape in LARGE]
 LARGE_CASES += [("float16", shape) for shape in LARGE[1:5]]
+LONG_ROWS = [(1_100_003,), (3, 70_001), (5, 4096)]
 
 
 def large_values(name, dtype, shape):
@@ -193,6 +211,10 @@ def large_values(name, dtype, shape):
     return (steps * rng.choice([-1, 1], shape)).astype(dtype)
 
 
+@pytest.mark.no_asan
+@pytest.mark.mark_cases("portable_kernels", shape=[(1_100_003,), (2100, 32), (17, 8193)])
+@pytest.mark.mark_cases("one_pass_scan", dtype=["float32", "int32"], shape=LONG_ROWS)
+@pytest.mark.mark_cases("no_float64", dtype=["float16", "float32"], shape=[(3, 70_001)])
 @pytest.mark.parametrize(("dtype", "shape"), LARGE_CASES, ids=str)
 def test_long_and_many_scans(device, dtype, shape):
     for i, name in enumerate(list(SCANS)[: 5 if dtype in FLOATS else 4]):
@@ -204,6 +226,8 @@ def test_long_and_many_scans(device, dtype, shape):
         check_scan("cummax", view(a), view(x), -1, reverse=True)
 
 
+@pytest.mark.no_asan
+@pytest.mark.mark_cases("no_float64", dtype=["float16", "float32"], shape=[(3, 70_001)])
 @pytest.mark.parametrize(("dtype", "shape"), LARGE_CASES, ids=str)
 def test_long_and_many_reductions(device, dtype, shape):
     for name in ["sum", "prod", "nanmean", "std", "max", "argmin", "count_nonzero", "logsumexp"]:
@@ -218,6 +242,9 @@ def test_long_and_many_reductions(device, dtype, shape):
         check_reduction(name, a[..., 1:], x[..., 1:], -1)
 
 
+@pytest.mark.as_gpu
+@pytest.mark.no_float64
+@pytest.mark.one_pass_scan
 def test_a_float32_sum_of_two_million_tenths(device):
     a = gs.full(2_000_000, 0.1, "single", device=device)
     exact = np.arange(1, a.size + 1) * float(np.float32(0.1))
@@ -239,6 +266,7 @@ def test_the_reference_layouts(device, reference):
         assert a[::-1, ::2].cumsum(1).tolist() == expected["cumsum_axis1_of_strided"]
 
 
+@pytest.mark.no_float64
 def test_totals_are_wider_than_the_elements(device):
     ones = gs.ones(70_000, "half", device=device)
     assert (ones.mean().item(), ones.sum(dtype="single").item()) == (1, 70_000)
@@ -253,6 +281,7 @@ def test_totals_are_wider_than_the_elements(device):
         assert_near(gs.asarray(huge, device=device).std(), huge.astype("f8").std(), "f4", 2)
 
 
+@pytest.mark.mark_cases("no_float64", dtype=["float32"])
 @pytest.mark.parametrize(("dtype", "mean"), [("float32", 1e6), ("float64", 1e14)])
 def test_a_large_mean_costs_the_variance_nothing(device, dtype, mean):
     x = (mean + np.random.default_rng(0).normal(size=(5000, 3))).astype(dtype)
@@ -262,6 +291,8 @@ def test_a_large_mean_costs_the_variance_nothing(device, dtype, mean):
     assert np.isnan(a[:1].std(0, ddof=1).numpy()).all()
 
 
+@pytest.mark.one_pass_scan
+@pytest.mark.mark_cases("no_float64", dtype=["float32"])
 @pytest.mark.parametrize("dtype", FLOATS[1:])
 def test_products_do_not_overflow_on_the_way(device, dtype):
     x = np.full(100_000, 2, dtype)
@@ -272,6 +303,7 @@ def test_products_do_not_overflow_on_the_way(device, dtype):
     assert (a.prod().item(), a.cumprod()[-1].item(), a.cumprod(reverse=True)[1].item()) == (1, 1, 2)
 
 
+@pytest.mark.mark_cases("no_float64", dtype=["float32"])
 @pytest.mark.parametrize("dtype", FLOATS[1:])
 def test_log_sums_keep_their_range_and_their_digits(device, dtype):
     for x in ([-1e30, -1e30, 5000, 4999], [0, -50], [-50, 0], np.linspace(-1, 1, 300_000)):
@@ -309,6 +341,7 @@ def test_the_bits_are_the_same_on_every_run(device):
         assert all(gs.array_equal(operation(), first) for _ in range(4))
 
 
+@pytest.mark.mark_cases("no_float64", dtype=["float16", "float32"])
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_standardize(device, dtype):
     x = (np.random.default_rng(0).normal(size=(500, 4)) * [1, 3, 0.5, 9] + 100).astype(dtype)

@@ -1,42 +1,28 @@
 """The array tests again, on the kernel variants that a device does not choose by itself."""
 
-import sys
-
 import pytest
 
-from tests.support.common import ROOT, run, run_python
+from tests.support.common import rerun_marked, run_python
 
-ONE_PASS = "(1100003 or 70001 or 4096) and scans and (float32 or int32) or tenths or overflow_on"
-CASES = {
+# The marker of the tests to rerun, and the variables that choose the variant.
+VARIANTS = {
     # What GPUs other than NVIDIA's run.
-    "portable": ({"GPUSTAT_TEST_PORTABLE": 1}, "long_and_many_scans and (1100003 or 2100 or 8193)"),
-    "one pass": ({"GPUSTAT_TEST_PATIENCE": 10**6}, ONE_PASS),
-    "one pass, repaired": ({"GPUSTAT_TEST_PATIENCE": 0}, ONE_PASS),
+    "portable": ("portable_kernels", {"GPUSTAT_TEST_PORTABLE": 1}),
+    "one pass": ("one_pass_scan", {"GPUSTAT_TEST_PATIENCE": 10**6}),
+    "one pass, repaired": ("one_pass_scan", {"GPUSTAT_TEST_PATIENCE": 0}),
     # A program for each operation and type, as GPUs get.
-    "specialised": (
-        {"GPUSTAT_TEST_AS_GPU": 1},
-        "tenths or (every_operation and (expit-float16 or floor_divide-int32))"
-        " or (every_reduction and nanstd-float32)",
-    ),
-    "no float64": (
-        {"GPUSTAT_TEST_NO_FLOAT64": 1},
-        "(float32 or float16) and (every_scan or every_reduction or 70001 or exp or divide"
-        " or random or standardize or large_mean or overflow_on or log_sums)"
-        " or tenths or are_wider or chooses_the_precision",
-    ),
+    "specialised": ("as_gpu", {"GPUSTAT_TEST_AS_GPU": 1}),
+    "no float64": ("no_float64", {"GPUSTAT_TEST_NO_FLOAT64": 1}),
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_another_form(opencl_device, case):
-    switches, chosen = CASES[case]
-    if case == "portable" and "NVIDIA" not in opencl_device.driver:
-        pytest.skip("this device runs the portable form already")
-    files = [ROOT / f"tests/array/test_{name}.py" for name in ("elementwise", "folds", "shapes")]
-    command = [sys.executable, "-m", "pytest", "-q", f"--device={opencl_device._address}"]
-    done = run([*command, "-k", chosen, *files], **switches)
-    assert done.returncode == 0, done.stdout[-3000:]
-    assert " passed" in done.stdout
+@pytest.mark.long
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_another_variant(opencl_device, variant):
+    marker, variables = VARIANTS[variant]
+    if variant == "portable" and "NVIDIA" not in opencl_device.driver:
+        pytest.skip("this device runs the portable variant already")
+    rerun_marked(marker, opencl_device._address, "array", **variables)
 
 
 def test_a_repaired_scan_has_the_same_bits(opencl_device):
@@ -76,8 +62,4 @@ def test_the_bits_do_not_depend_on_the_thread_count():
 
 
 def test_the_narrowest_instruction_set():
-    files = [ROOT / f"tests/array/test_{name}.py" for name in ("transfer", "elementwise", "folds")]
-    chosen = "float16 and (conversions or add or exp or sum) or widens or rint-float64"
-    command = [sys.executable, "-m", "pytest", "-q", "--device=cpu", "-k", chosen, *files]
-    done = run(command, GPUSTAT_SIMD="baseline")
-    assert done.returncode == 0, done.stdout[-3000:]
+    rerun_marked("narrow_simd", "cpu", "array", GPUSTAT_SIMD="baseline")

@@ -272,6 +272,7 @@ def test_arange_and_linspace(device, ends):
         assert_same(gs.linspace(0.5, ends[0], **options, device=device), expected)
 
 
+@pytest.mark.mark_cases("no_float64", dtype=["float16", "float32"])
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_random_arrays(device, dtype):
     on, count = {"dtype": dtype, "device": device}, 200_001

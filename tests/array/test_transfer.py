@@ -72,6 +72,8 @@ def awkward_values(dtype):
         return np.array([*values, *np.negative(values)]).astype(dtype)
 
 
+@pytest.mark.mark_cases("narrow_simd", source=["float16"])
+@pytest.mark.mark_cases("narrow_simd", target=["float16"])
 @pytest.mark.parametrize("target", STORED)
 @pytest.mark.parametrize("source", STORED)
 def test_conversions_match_numpy(device, source, target):
@@ -84,6 +86,7 @@ def test_conversions_match_numpy(device, source, target):
     assert_same(gs.asarray(values, target, device=device).numpy(), expected)
 
 
+@pytest.mark.narrow_simd
 def test_every_half_widens_exactly(device):
     halves = np.arange(2**16, dtype="u2").view("f2")
     assert_same(gs.asarray(halves, device=device).astype("single").numpy(), halves.astype("f4"))

@@ -9,7 +9,7 @@ import scipy.linalg
 
 import gpustat as gs
 from gpustat._linalg import placement
-from tests.support.common import PRECISIONS, run, run_python
+from tests.support.common import PRECISIONS, rerun_marked, run_python
 from tests.support.linalg import as_float64, nonsingular, normal, positive_definite, upload
 
 SINGLE = float(np.finfo(np.float32).eps)
@@ -32,6 +32,7 @@ def assert_rounded(actual, expected, dtype, condition=1.0):
     np.testing.assert_allclose(as_float64(actual), expected, rtol=np.finfo(dtype).eps, atol=slack)
 
 
+@pytest.mark.no_subnormals
 def test_least_squares_in_single_keep_what_numpy_keeps(device):
     for X in designs():
         x, a = upload(X, "single", device)
@@ -48,6 +49,7 @@ def test_least_squares_in_single_keep_what_numpy_keeps(device):
         assert gs.linalg.matrix_rank(x) == np.linalg.matrix_rank(x.numpy())
 
 
+@pytest.mark.no_subnormals
 def test_least_squares_in_half_and_in_mixed_types(device):
     x, a = upload(next(designs()), "half", device)
     y, b = upload(a @ [-500, 0.25, 1] + normal(len(a)), "half", device)
@@ -64,6 +66,7 @@ def test_least_squares_in_half_and_in_mixed_types(device):
         assert_rounded(x.lstsq(b)[0], expected, np.float64, np.linalg.cond(a))
 
 
+@pytest.mark.no_subnormals
 @pytest.mark.parametrize("precision", ["single", "half"])
 def test_dependent_columns_beside_a_year_get_the_shortest_solution(device, precision):
     X = next(designs(600))
@@ -138,6 +141,7 @@ def assert_near(actual, expected, device):
     )
 
 
+@pytest.mark.no_subnormals
 @pytest.mark.parametrize("scale", [2.0**power for power in (-124, -112, -80, 0, 40, 126)])
 def test_the_ends_of_the_range_of_single(device, scale):
     x, a = upload(nonsingular(9) / 2 * scale, "single", device)
@@ -166,6 +170,7 @@ def test_the_ends_of_the_range_of_single(device, scale):
     assert_near(x.solve_triangular(y.T, lower=False, side="right"), expected.T, device)
 
 
+@pytest.mark.no_subnormals
 def test_small_multipliers_and_small_right_hand_sides(device):
     x, a = upload(
         nonsingular(6) * 2.0 ** np.array([64, 64, 0, 0, -64, -64])[:, None], "single", device
@@ -177,6 +182,7 @@ def test_small_multipliers_and_small_right_hand_sides(device):
     assert_near(x.solve(y)[:, 1], np.linalg.solve(a, b)[:, 1], device)
 
 
+@pytest.mark.no_subnormals
 def test_a_pivot_whose_reciprocal_is_subnormal(opencl_device):
     """Each step of elimination doubles the last column, so nothing in the entries gives warning."""
     a = np.eye(128) - np.tri(128, k=-1)
@@ -187,6 +193,7 @@ def test_a_pivot_whose_reciprocal_is_subnormal(opencl_device):
     np.testing.assert_array_equal(as_float64(actual) * 2.0**47, np.r_[-(2.0 ** np.arange(127)), 1])
 
 
+@pytest.mark.no_subnormals
 def test_only_extreme_scales_leave_a_device_that_flushes(opencl_device, monkeypatch):
     visits, on_cpu = [], placement._on_cpu
     monkeypatch.setattr(placement, "_flushes_subnormals", lambda device: True)
@@ -203,6 +210,7 @@ def test_only_extreme_scales_leave_a_device_that_flushes(opencl_device, monkeypa
         assert_near(actual, np.linalg.solve(a, b), opencl_device)
 
 
+@pytest.mark.long
 def test_a_device_with_neither_subnormals_nor_float64(opencl_device):
     lesser = {"GPUSTAT_TEST_NO_SUBNORMALS": 1, "GPUSTAT_TEST_NO_FLOAT64": 1}
     half_of_least = f"""
@@ -210,8 +218,4 @@ def test_a_device_with_neither_subnormals_nor_float64(opencl_device):
     """
     if float(run_python(half_of_least, **lesser)) != 0:
         pytest.skip("this driver ignores -cl-denorms-are-zero")
-    tests = "numpy_keeps or half_and or dependent or range or small or reciprocal or extreme"
-    command = [sys.executable, "-m", "pytest", "-q", "--device", opencl_device.spec, "-k", tests]
-    done = run([*command, __file__], **lesser)
-    assert done.returncode == 0, done.stdout
-    assert "skipped" not in done.stdout
+    assert "skipped" not in rerun_marked("no_subnormals", opencl_device.spec, __file__, **lesser)

@@ -10,6 +10,8 @@ import gpustat as gs
 
 FLOATS = ["float16", "float32", "float64"]
 STORED = [*FLOATS, "int32", "int64", "bool"]
+# On the CPU, float16 also runs the loops of float32, and int32 those of the other integers.
+SHARES_LOOPS = ["float32", "int64", "bool"]
 
 shapes = hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=6) | st.sampled_from(
     [(8, 12), (9, 33), (70,), (3, 4, 8)]
