@@ -20,7 +20,7 @@ SANITIZED = Build(
 
 # The Python tests that spend their time in the C core. Their cases marked no_asan are left out.
 SANITIZED_TESTS = {
-    "array": ["elementwise", "folds", "interop", "shapes", "transfer"],
+    "array": ["elementwise", "interop", "reductions", "shapes", "transfer"],
     "binding": ["arguments"],
     "car": ["density", "inputs", "sampling"],
     "fuzz": ["fuzz"],
