@@ -1,4 +1,4 @@
-"""Matching the labelled values in an expression, of pandas or xarray, to the table's rows."""
+"""Aligning the user's own pandas and xarray objects in a formula with the table's rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,68 +23,76 @@ def _as_pandas(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Alignment:
-    """The rows of a table."""
+    """A table's row labels, with which other values are aligned."""
 
     index: "pd.Index[Any]"
 
-    def has_rows(self, value: Any) -> bool:
+    def has_rows(self, value: object) -> bool:
         """Say whether a value is as long as the table."""
         shape = getattr(value, "shape", None)
         return isinstance(shape, tuple) and shape[:1] == (len(self.index),)
 
-    def is_labelled_otherwise(self, value: Any) -> bool:
+    def is_misaligned(self, value: object) -> bool:
         """Say whether a value is as long as the table, but has other labels or another order."""
-        own = arrays.row_labels(value)
-        return own is not None and self.has_rows(value) and not own.equals(self.index)
+        labels = arrays.row_labels(value)
+        return labels is not None and self.has_rows(value) and not labels.equals(self.index)
 
-    def _has_all_labels(self, value: Any) -> bool:
+    def _has_all_labels(self, value: object) -> bool:
         return bool(self.index.is_unique and self.index.isin(arrays.row_labels(value)).all())
 
     def aligned(self, value: Any) -> Any:
-        """Put a value that has the table's labels into the table's order."""
-        if self.is_labelled_otherwise(value) and self._has_all_labels(value):
+        """Reorder a value that has the table's labels in another order, and leave any other."""
+        if self.is_misaligned(value) and self._has_all_labels(value):
             return _as_pandas(value).reindex(self.index)
         return value
 
-    def matched(self, value: Any, may_have_more: bool) -> Any:
-        """Put a variable's value into the table's order, or refuse it."""
-        own = arrays.row_labels(value)
-        if own is None or own.equals(self.index):
+    def aligned_or_refused(self, value: Any, allows_extra_rows: bool) -> Any:
+        """Put a variable's final value in the table's order, or refuse it if its labels differ."""
+        labels = arrays.row_labels(value)
+        if labels is None or labels.equals(self.index):
             return value
-        is_too_long = len(own) != len(self.index) and not may_have_more
-        if is_too_long or not (own.is_unique and self._has_all_labels(value)):
+        is_too_long = len(labels) != len(self.index) and not allows_extra_rows
+        if is_too_long or not (labels.is_unique and self._has_all_labels(value)):
             raise ValueError(_MISMATCH)
         return _as_pandas(value).reindex(self.index)
 
     def check_result(
         self, function: Callable[..., Any], arguments: Sequence[Any], value: Any
     ) -> None:
-        """Refuse a result with no labels, if it follows arguments that are in another order."""
+        """Refuse an unlabelled result whose rows follow the order of a misaligned argument.
+
+        The function is called again with aligned arguments, and must give the same result.
+        """
         if arrays.row_labels(value) is not None or not self.has_rows(value):
             return
-        if not (others := list(filter(self.is_labelled_otherwise, nested.members(arguments)))):
+        if not (misaligned := list(filter(self.is_misaligned, nested.leaves(arguments)))):
             return
-        if not all(map(self._has_all_labels, others)):
+        if not all(map(self._has_all_labels, misaligned)):
             raise ValueError(_MISMATCH)
-        again = function(*nested.mapped(self.aligned, list(arguments)))
-        if not pd.DataFrame(np.asarray(value)).equals(pd.DataFrame(np.asarray(again))):
+        aligned_result = function(*nested.map_leaves(self.aligned, list(arguments)))
+        if not pd.DataFrame(np.asarray(value)).equals(pd.DataFrame(np.asarray(aligned_result))):
             raise ValueError(_MISMATCH)
 
     def relabelled(self, function: Callable[..., Any], arguments: Sequence[Any], value: Any) -> Any:
-        """Give the table's labels to a function's result, if that numbers its rows afresh."""
+        """Restore the table's labels on a result that a function has renumbered from 0."""
 
-        def is_the_tables(each: Any) -> bool:
-            return self.has_rows(each) and not self.is_labelled_otherwise(each)
+        def is_aligned(argument: object) -> bool:
+            return self.has_rows(argument) and not self.is_misaligned(argument)
 
-        def unlabelled(each: Any) -> Any:
-            is_pandas = isinstance(each, pd.Series | pd.DataFrame)
-            return each.reset_index(drop=True) if is_pandas and is_the_tables(each) else each
+        def without_labels(argument: Any) -> Any:
+            is_pandas = isinstance(argument, pd.Series | pd.DataFrame)
+            return (
+                argument.reset_index(drop=True) if is_pandas and is_aligned(argument) else argument
+            )
 
-        if not (any(map(is_the_tables, arguments)) and self.is_labelled_otherwise(value)):
+        if not (any(map(is_aligned, arguments)) and self.is_misaligned(value)):
             return value
         if arrays.is_data_array(value) or not value.index.equals(pd.RangeIndex(len(value))):
             return value
-        # It may have sorted the rows by their labels instead.
-        if self._has_all_labels(value) and not value.equals(function(*map(unlabelled, arguments))):
-            return value
+        # The index may also be 0, 1, 2, ... because the function sorted the rows by their labels.
+        # It then gives another result for arguments that have no labels.
+        if self._has_all_labels(value):
+            unlabelled_result = function(*map(without_labels, arguments))
+            if not value.equals(unlabelled_result):
+                return value
         return value.set_axis(self.index)

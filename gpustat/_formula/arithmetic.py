@@ -1,4 +1,4 @@
-"""Arithmetic in which booleans and integers are numbers, and never wrap."""
+"""Arithmetic in which booleans count as 0 and 1, and integers never overflow."""
 
 import ast
 import operator
@@ -36,33 +36,35 @@ OPERATORS: dict[type[ast.AST], Function] = {
     ast.GtE: operator.ge,
 }
 
+# Operators and ufuncs are classified by their __name__.
 _LOGICAL = {
     *("and_", "or_", "invert", "eq", "ne", "lt", "le", "gt", "ge"),
     *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
     *("logical_and", "logical_or", "logical_xor", "logical_not"),
     *("bitwise_and", "bitwise_or", "bitwise_xor", "isnan", "isinf", "isfinite"),
 }
-_STEPPED = {
+_DISCONTINUOUS = {
     *("floordiv", "mod", "floor_divide", "remainder", "fmod", "divmod", "modf"),
     *("floor", "ceil", "rint", "trunc", "sign", "signbit", "heaviside"),
 }
-# On booleans alone these give the right number as a boolean, which ~ can then negate.
+# On booleans these are already right. Their result stays boolean, so that ~ can negate it.
 _RIGHT_ON_BOOLEANS = {"mul", "multiply", "maximum", "minimum", "fmax", "fmin"}
-_GROWING = {
+_MAY_OVERFLOW = {
     *("add", "sub", "mul", "pow", "neg", "matmul", "lshift", "floordiv", "mod"),
     *("subtract", "multiply", "power", "square", "negative", "left_shift", "lcm"),
     *("floor_divide", "remainder", "fmod"),
 }
-_FOR_FLOATS: dict[str, Function] = {
+# How to estimate the size of a result, for the functions that NumPy has only for integers.
+_FLOAT_EQUIVALENTS: dict[str, Function] = {
     "lshift": lambda value, bits: value * 2.0**bits,
     "left_shift": lambda value, bits: value * 2.0**bits,
-    "lcm": operator.mul,  # a bound
+    "lcm": operator.mul,  # an upper bound
 }
-_SAFE_INTEGER = 2.0**63 * (1 - 2.0**-40)  # so that a float's rounding cannot hide an overflow
+_MAX_SAFE_INTEGER = 2.0**63 * (1 - 2.0**-40)  # so that a float's rounding cannot hide an overflow
 
 
-def type_code(value: Any) -> str:
-    """Give NumPy's letter for the type of a number or an array, and "O" for anything else."""
+def dtype_kind(value: object) -> str:
+    """Give NumPy's ``dtype.kind`` for a number or an array, and "O" for anything else."""
     if isinstance(value, bool | int | float):
         return "b" if isinstance(value, bool) else "i" if isinstance(value, int) else "f"
     dtype = getattr(value, "dtype", None)
@@ -71,50 +73,58 @@ def type_code(value: Any) -> str:
 
 def as_float(value: Any) -> Any:
     """Give a number or a numeric array in float64, and anything else as it is."""
-    if type_code(value) not in "biuf":
+    if dtype_kind(value) not in "biuf":
         return value
     return np.float64(value) if np.ndim(value) == 0 else value.astype(np.float64)
 
 
 def as_number(value: Any) -> Any:
     """Give booleans and integers as int64, or as floats if they are too large for that."""
-    if type_code(value) not in "biu":
+    if dtype_kind(value) not in "biu":
         return value
     if isinstance(value, int):
         return int(value) if abs(value) < 2**63 else as_float(value)
-    is_vast = value.dtype == np.uint64 and (value >= 2**63).any()
-    return value.astype(np.float64 if is_vast else np.int64)
+    exceeds_int64 = value.dtype == np.uint64 and (value >= 2**63).any()
+    return value.astype(np.float64 if exceeds_int64 else np.int64)
 
 
 def is_continuous(function: Function) -> bool:
-    """Say whether an operator or a ufunc has no steps, at which rounding would change a result."""
-    return function.__name__ not in _LOGICAL | _STEPPED
+    """Say whether an operator or a ufunc is continuous, so that rounding cannot make it jump."""
+    return function.__name__ not in _LOGICAL | _DISCONTINUOUS
 
 
-def apply(function: Function, operands: Sequence[Any], widens: bool) -> Any:
-    """Apply an operator or a ufunc. `widens` asks for float64 in place of narrower floats."""
-    name, codes = function.__name__, set(map(type_code, operands))
-    if name in _LOGICAL or (codes == {"b"} and name in _RIGHT_ON_BOOLEANS):
+def apply(function: Function, operands: Sequence[Any], promotes: bool) -> Any:
+    """Apply an operator or a ufunc, in floats if integers would overflow.
+
+    `promotes` asks for float64 in place of narrower floats.
+    """
+    name, kinds = function.__name__, set(map(dtype_kind, operands))
+    if name in _LOGICAL or (kinds == {"b"} and name in _RIGHT_ON_BOOLEANS):
         return function(*operands)
-    numbers = [as_number(each) for each in operands]
-    if widens:
-        numbers = [as_float(each) if type_code(each) == "f" else each for each in numbers]
+    numbers = [as_number(operand) for operand in operands]
+    if promotes:
+        numbers = [
+            as_float(operand) if dtype_kind(operand) == "f" else operand for operand in numbers
+        ]
     if name == "reciprocal":
         return function(as_float(numbers[0]))
-    if name in _GROWING and set(map(type_code, numbers)) == {"i"}:
-        estimate = _FOR_FLOATS.get(name, function)(*map(as_float, numbers))
+    if name in _MAY_OVERFLOW and set(map(dtype_kind, numbers)) == {"i"}:
+        estimate = _FLOAT_EQUIVALENTS.get(name, function)(*map(as_float, numbers))
         is_fraction = name in ("pow", "power") and np.any(numbers[1] < 0)
-        if is_fraction or not np.all(np.abs(estimate) < _SAFE_INTEGER):
+        if is_fraction or not np.all(np.abs(estimate) < _MAX_SAFE_INTEGER):
             return estimate
     return function(*numbers)
 
 
-def _is_whole_column(value: Any) -> bool:
-    return type_code(value) in "biu" and np.ndim(value) > 0
+def _is_integer_column(value: Any) -> bool:
+    """Say whether a value is an array of integers or booleans."""
+    return dtype_kind(value) in "biu" and np.ndim(value) > 0
 
 
-def _retyped(arguments: Sequence[Any], dtype: type) -> Any:
-    return nested.mapped(lambda own: own.astype(dtype) if _is_whole_column(own) else own, arguments)
+def _with_integers_as(arguments: Sequence[Any], dtype: type) -> Any:
+    return nested.map_leaves(
+        lambda leaf: leaf.astype(dtype) if _is_integer_column(leaf) else leaf, arguments
+    )
 
 
 def _is_numeric(value: Any) -> bool:
@@ -122,33 +132,35 @@ def _is_numeric(value: Any) -> bool:
     return is_array and np.asarray(value).dtype.kind in "biuf"
 
 
-def _agree(one: Any, other: Any) -> bool:
-    one, other = np.asarray(one, np.float64), np.asarray(other, np.float64)
-    return np.allclose(one, other, rtol=1e-6, atol=0, equal_nan=True)
+def _agree(first: Any, second: Any) -> bool:
+    first, second = np.asarray(first, np.float64), np.asarray(second, np.float64)
+    return np.allclose(first, second, rtol=1e-6, atol=0, equal_nan=True)
 
 
 def call(function: Function, arguments: Sequence[Any]) -> Any:
-    """Call any other function, in whose own arithmetic integers might wrap and booleans saturate.
+    """Call an unknown function, inside which integers might overflow or True + True be True.
 
-    It is also called with the floats of such columns. If that answer differs it is taken, unless
-    Python's integers, which never wrap, confirm the first: the function may be counting digits.
+    The function is called a second time, with integer and boolean columns converted to floats. If
+    the two results differ, a third call with Python's unbounded integers decides. When that
+    confirms the first result, the function really depends on the type, as one that counts digits
+    does. Otherwise the result for floats is returned.
     """
-    columns = list(filter(_is_whole_column, nested.members(arguments)))
+    columns = list(filter(_is_integer_column, nested.leaves(arguments)))
     if not columns or any(np.any(abs(column) > 2**53) for column in columns):
         return function(*arguments)
     try:
-        exact = function(*arguments)
+        result = function(*arguments)
     except (ValueError, TypeError, OverflowError):  # such as an integer to a negative power
-        return function(*_retyped(arguments, np.float64))
-    if not _is_numeric(exact):
-        return exact
+        return function(*_with_integers_as(arguments, np.float64))
+    if not _is_numeric(result):
+        return result
     try:
-        estimate = function(*_retyped(arguments, np.float64))
-        if np.shape(estimate) != np.shape(exact) or _agree(exact, estimate):
-            return exact
-    except Exception:  # it needs integers, as an index does
-        return exact
+        float_result = function(*_with_integers_as(arguments, np.float64))
+        if np.shape(float_result) != np.shape(result) or _agree(result, float_result):
+            return result
+    except Exception:  # the function needs integers, perhaps as indices
+        return result
     with suppress(Exception):  # NumPy's functions refuse objects
-        if _agree(exact, function(*_retyped(arguments, object))):
-            return exact
-    return estimate
+        if _agree(result, function(*_with_integers_as(arguments, object))):
+            return result
+    return float_result

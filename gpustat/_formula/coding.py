@@ -4,9 +4,9 @@ import functools
 import inspect
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import formulaic
 import numpy as np
@@ -19,24 +19,26 @@ from gpustat._formula.variable import Variable
 from gpustat._input import labels, limits
 
 _contrasts = formulaic.transforms.contrasts
-_MAX_MARGINS = 1 << 18  # over all terms; a term has 2 to the power of its categorical factors
+_MAX_MARGINS = 1 << 18  # over all terms; a term with k categorical factors has 2**k
 
-# A product of factors, each with whether it leaves out what the intercept spans.
+# A product of factors, each paired with whether its coding is reduced. A full coding has a column
+# for every level. A reduced coding has one fewer, so that it does not span the intercept.
 Product = tuple[tuple[Factor, bool], ...]
 Column = NDArray[np.float64]
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """What a formula makes of some rows."""
+    """The columns of X, without the intercept, and the offset that a formula gives."""
 
     x: list[tuple[str, Column]]
     offset: Column | None
-    groups: dict[str, list[str]]  # each term's columns
+    groups: dict[str, list[str]]  # the names of each term's columns
 
 
-class _Numbers:
-    """The columns of a numeric variable."""
+class _NumericCoder:
+    """Makes the columns of a numeric variable."""
 
     def __init__(self, variable: Variable, values: Values) -> None:
         self._text, self._values = variable.text, values
@@ -55,36 +57,45 @@ class _Numbers:
     def names(self, is_reduced: bool) -> list[str]:
         fields = self._values.fields
         return (
-            [self._text] if fields is None else [f"{self._text}[{f}]" for f in fields[is_reduced:]]
+            [self._text]
+            if fields is None
+            else [f"{self._text}[{field}]" for field in fields[is_reduced:]]
         )
 
     def columns(self, is_reduced: bool) -> list[Column]:
-        shown = self._values.with_gaps_shown()[is_reduced:]
-        return [column.to_numpy(np.float64, na_value=np.nan) for column in shown]
+        masked = self._values.with_gaps_shown()[is_reduced:]
+        return [column.to_numpy(np.float64, na_value=np.nan) for column in masked]
 
 
-class _Levels:
-    """The columns of a categorical variable."""
+def _as_contrasts(specification: Any) -> Any:
+    """Make formulaic's Contrasts from the second argument of ``C``: a class, object or matrix."""
+    if specification is None:
+        return _contrasts.TreatmentContrasts()
+    contrasts = specification() if inspect.isclass(specification) else specification
+    is_matrix = not isinstance(contrasts, _contrasts.Contrasts)
+    return _contrasts.CustomContrasts(contrasts) if is_matrix else contrasts
 
-    def __init__(self, variable: Variable, values: Values, rows: Any) -> None:
+
+class _CategoricalCoder:
+    """Makes the columns of a categorical variable."""
+
+    def __init__(
+        self, variable: Variable, values: Values, row_numbers: labels.RowNumbers | None
+    ) -> None:
         assert variable.levels is not None
-        self._text, self._gaps = variable.text, values.gaps
-        self._levels = values.declared or variable.levels
+        self._text, self._is_missing = variable.text, values.gaps
+        self._levels = values.declared_levels or variable.levels
         self.spans_intercept = values.spans_intercept or not values.is_categorical
-        shown = values.with_gaps_shown()[0]
-        self._codes = labels.level_codes(shown, self._levels, self._text, rows)
-        given = _contrasts.TreatmentContrasts if values.contrasts is None else values.contrasts
-        given = given() if inspect.isclass(given) else given
-        is_known = isinstance(given, _contrasts.Contrasts)
-        custom: Any = given if is_known else _contrasts.CustomContrasts(given)
-        self._contrasts = custom
+        masked = values.with_gaps_shown()[0]
+        self._codes = labels.level_codes(masked, self._levels, self._text, row_numbers)
+        self._contrasts = _as_contrasts(values.contrasts)
         self._is_custom = isinstance(self._contrasts, _contrasts.CustomContrasts)
         self._is_dummies = isinstance(self._contrasts, _contrasts.TreatmentContrasts)
-        if self._is_custom and (count := len(custom.contrasts)) != len(self._levels):
+        if self._is_custom and (count := len(self._contrasts.contrasts)) != len(self._levels):
             raise ValueError(
                 f"the contrasts of {self._text} have {count} rows, for {len(self._levels)} levels"
             )
-        is_large = len(self._levels) > trust.MAX_CODED_LEVELS
+        is_large = len(self._levels) > trust.MAX_CONTRAST_LEVELS
         if is_large and not (variable.is_trusted or self._is_dummies):
             raise trust.UntrustedError(f"{self._text} has contrasts of {len(self._levels)} levels")
 
@@ -95,98 +106,122 @@ class _Levels:
         return len(self._fields(is_reduced)) if self._is_custom else len(self._levels) - is_reduced
 
     def names(self, is_reduced: bool) -> list[str]:
-        form = self._contrasts.get_factor_format(self._levels, is_reduced)
-        return [form.format(name=self._text, field=field) for field in self._fields(is_reduced)]
+        name_format = self._contrasts.get_factor_format(self._levels, is_reduced)
+        return [
+            name_format.format(name=self._text, field=field) for field in self._fields(is_reduced)
+        ]
 
     def columns(self, is_reduced: bool) -> list[Column]:
         if not self.width(is_reduced):
             return []
         if self._is_dummies or not (is_reduced or self._is_custom):
-            places = {level: at for at, level in enumerate(self._levels)}
-            columns = [(self._codes == places[own]) * 1.0 for own in self._fields(is_reduced)]
+            code_of = {level: code for code, level in enumerate(self._levels)}
+            columns = [(self._codes == code_of[level]) * 1.0 for level in self._fields(is_reduced)]
         else:
             matrix = self._contrasts.get_coding_matrix(self._levels, is_reduced)
-            columns = [own[self._codes] for own in np.asarray(matrix, np.float64).T]
-        for column in columns if self._gaps.any() else ():
-            column[self._gaps] = np.nan
+            columns = [contrast[self._codes] for contrast in np.asarray(matrix, np.float64).T]
+        for column in columns if self._is_missing.any() else ():
+            column[self._is_missing] = np.nan
         return columns
 
 
 def _merged(margins: Sequence[Product]) -> list[Product]:
-    """Join margins: a product, and the same times a reduced factor, make it times the full one."""
-    kept: dict[frozenset[tuple[Factor, bool]], tuple[int, Product]] = {}
-    for number, product in enumerate(sorted(margins, key=len)):
+    """Merge margins by the rule that P + P:(reduced f) spans the same columns as P:(full f)."""
+    # The products so far, each with its rank in the output, by their sets of factors.
+    merged: dict[frozenset[tuple[Factor, bool]], tuple[int, Product]] = {}
+    for rank, product in enumerate(sorted(margins, key=len)):
         while True:
-            whole = frozenset(product)
-            joins = [
-                (kept[rest][0], each)
-                for each in product
-                if each[1] and (rest := whole - {each}) in kept
+            factor_set = frozenset(product)
+            candidates = [
+                (merged[rest][0], coded_factor)
+                for coded_factor in product
+                if coded_factor[1] and (rest := factor_set - {coded_factor}) in merged
             ]
-            if not joins:
+            if not candidates:
                 break
-            joined = min(joins)[1]
-            del kept[whole - {joined}]
-            product = tuple((each[0], False) if each == joined else each for each in product)
-        kept[frozenset(product)] = number, product
-    return [product for _, product in kept.values()]
+            widened = min(candidates)[1]
+            del merged[factor_set - {widened}]
+            product = tuple(
+                (coded_factor[0], False) if coded_factor == widened else coded_factor
+                for coded_factor in product
+            )
+        merged[frozenset(product)] = rank, product
+    return [product for _, product in merged.values()]
 
 
-def _products(terms: Sequence[Term], spans: Mapping[Factor, bool]) -> Iterator[list[Product]]:
+def _products(
+    terms: Sequence[Term], spans_intercept: Mapping[Factor, bool]
+) -> Iterator[list[Product]]:
     """Give each term the margins that no earlier term has, so that X has full rank.
 
-    A factor that spans the intercept is the intercept plus its reduced coding, so a term expands
-    into a margin for each subset of such factors. This is patsy's method.
+    A full coding spans the intercept plus the reduced coding. So a term expands into a product,
+    or *margin*, for each subset of its categorical factors: g:h is 1 + g + h + g:h, all reduced.
+    This is patsy's method.
     """
     seen: set[frozenset[tuple[Factor, bool]]] = set()
     budget = _MAX_MARGINS
     for term in terms:
         factors = [factor for factor in term if factor[1] != "literal"]
-        if (budget := budget - 2 ** sum(spans[factor] for factor in factors)) < 0:
+        if (budget := budget - 2 ** sum(spans_intercept[factor] for factor in factors)) < 0:
             raise ValueError(
                 f"the formula has too many interactions of factors, at {term_name(term)}"
             )
-        choices = [[(f, True), None] if spans[f] else [(f, False)] for f in factors]
-        margins = [tuple(filter(None, each)) for each in itertools.product(*choices)]
-        margins = [each for each in margins if frozenset(each) not in seen]
+        choices = [
+            [(factor, True), None] if spans_intercept[factor] else [(factor, False)]
+            for factor in factors
+        ]
+        margins = [tuple(filter(None, margin)) for margin in itertools.product(*choices)]
+        margins = [margin for margin in margins if frozenset(margin) not in seen]
         seen.update(map(frozenset, margins))
         yield _merged(margins)
 
 
-def _crossed(lists: Sequence[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
-    """Take one of each, with the first varying fastest, as R does."""
-    return (each[::-1] for each in itertools.product(*reversed(lists)))
+def _crossed(lists: Sequence[Sequence[_Item]]) -> Iterator[tuple[_Item, ...]]:
+    """Give the Cartesian product, with the first list varying fastest, as in R."""
+    return (items[::-1] for items in itertools.product(*reversed(lists)))
+
+
+def _product_columns(
+    product: Product,
+    coders: Mapping[Factor, _NumericCoder | _CategoricalCoder],
+    columns_of: Callable[[Factor, bool], list[Column]],
+) -> Iterator[tuple[str, tuple[Column, ...]]]:
+    """Give the name of each column of a product, with the columns that multiply to make it."""
+    if all(coders[factor].width(is_reduced) for factor, is_reduced in product):
+        names = _crossed([coders[factor].names(is_reduced) for factor, is_reduced in product])
+        multiplicands = _crossed([columns_of(*coded_factor) for coded_factor in product])
+        yield from zip(map(":".join, names), multiplicands, strict=True)
 
 
 def make_columns(
     terms: Sequence[Term],
     variables: Mapping[Factor, Variable],
     values: Mapping[Factor, Values],
-    rows: Any = None,
+    row_numbers: labels.RowNumbers | None = None,
     expected: Sequence[str] | None = None,
 ) -> Columns:
-    """Code the terms. `rows` numbers the values in messages, and `expected` names the columns.
+    """Make the columns of all the terms. For new rows, `expected` has the model's column names.
 
     The columns are counted before any is made, since a factor with a level for each row would
-    fill the memory first. Each name is checked as it is made, for the same reason.
+    fill the memory first. Each name is checked before its column is made, for the same reason.
     """
-    coders: dict[Factor, _Numbers | _Levels] = {
-        factor: _Numbers(variable, values[factor])
+    coders: dict[Factor, _NumericCoder | _CategoricalCoder] = {
+        factor: _NumericCoder(variable, values[factor])
         if variable.levels is None
-        else _Levels(variable, values[factor], rows)
+        else _CategoricalCoder(variable, values[factor], row_numbers)
         for factor, variable in variables.items()
     }
     offsets = [term[0] for term in terms if is_offset(term)]
     for factor in offsets:
-        if not isinstance(coders[factor], _Numbers) or coders[factor].width(False) != 1:
+        if not isinstance(coders[factor], _NumericCoder) or coders[factor].width(False) != 1:
             raise TypeError(f"{factor[0]} must be one column of numbers")
     terms = [term for term in terms if not is_offset(term)]
-    spans = {factor: coder.spans_intercept for factor, coder in coders.items()}
-    planned = list(zip(terms, _products(terms, spans), strict=True))
+    spans_intercept = {factor: coder.spans_intercept for factor, coder in coders.items()}
+    planned = list(zip(terms, _products(terms, spans_intercept), strict=True))
     count = sum(
         math.prod(coders[factor].width(is_reduced) for factor, is_reduced in product)
         for _, products in planned
-        for product in filter(None, products)
+        for product in filter(None, products)  # the empty product is the intercept
     )
     limits.check_columns(count)
     if expected is not None and count != len(expected):
@@ -196,22 +231,19 @@ def make_columns(
     x: list[tuple[str, Column]] = []
     groups = {}
     for term, products in planned:
-        first, scale = len(x), math.prod(float(text) for text, way in term if way == "literal")
+        first = len(x)
+        scale = math.prod(float(text) for text, method in term if method == "literal")
         for product in filter(None, products):
-            if not all(coders[factor].width(is_reduced) for factor, is_reduced in product):
-                continue
-            names = _crossed([coders[factor].names(is_reduced) for factor, is_reduced in product])
-            parts = _crossed([columns_of(*each) for each in product])
-            for name, own in zip(map(":".join, names), parts, strict=True):
+            for name, multiplicands in _product_columns(product, coders, columns_of):
                 if expected is not None and name != expected[len(x)]:
                     raise ValueError(
                         f"the new rows give the column {name!r}, where the model has "
                         f"{expected[len(x)]!r}; check the types of their columns"
                     )
                 with np.errstate(all="ignore"):
-                    column = functools.reduce(np.multiply, own)
+                    column = functools.reduce(np.multiply, multiplicands)
                 x.append((name, column if scale == 1 else scale * column))
         if term != INTERCEPT:
             groups[term_name(term)] = [name for name, _ in x[first:]]
-    parts_of_offset = [coders[factor].columns(False)[0] for factor in offsets]
-    return Columns(x, functools.reduce(np.add, parts_of_offset) if offsets else None, groups)
+    offset_columns = [coders[factor].columns(False)[0] for factor in offsets]
+    return Columns(x, functools.reduce(np.add, offset_columns) if offsets else None, groups)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from gpustat._formula import coding, syntax
@@ -25,19 +26,28 @@ class Design:
 
     @classmethod
     def of(cls, terms: tuple[Term, ...], data: dict[str, Any], scope: Mapping[str, Any]) -> Self:
-        """Find what the terms read. A variable of the caller's with a value a row joins `data`."""
+        """Find the columns and the user's variables that the terms read.
+
+        A variable in `scope` that has one value for each row is added to `data` as a column.
+        """
         factors = syntax.factors_in(terms)
         return cls(terms, {factor: Variable.of(factor, data, scope) for factor in factors})
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns of a table that it reads."""
-        return tuple(dict.fromkeys(name for own in self.variables.values() for name in own.columns))
+        """The columns of the table that the formula reads."""
+        return tuple(
+            dict.fromkeys(name for variable in self.variables.values() for name in variable.columns)
+        )
 
     @property
     def context(self) -> dict[str, Any]:
-        """The values and functions of the caller's that it reads."""
-        return {name: value for own in self.variables.values() for name, value in own.given.items()}
+        """The user's own values and functions that the formula reads."""
+        return {
+            name: value
+            for variable in self.variables.values()
+            for name, value in variable.user_values.items()
+        }
 
     @property
     def has_intercept(self) -> bool:
@@ -54,35 +64,39 @@ class Design:
         return self if self.has_intercept else replace(self, terms=(syntax.INTERCEPT, *self.terms))
 
     def settled(self, levels: Mapping[Factor, list[Any]]) -> Self:
-        """Finish learning, with the levels of the categorical variables."""
-        for (text, way), variable in self.variables.items():
-            if way == "lookup" and (text, way) in levels:
+        """Give the trained design, in which each categorical variable has its `levels`."""
+        for (text, method), variable in self.variables.items():
+            if method == "lookup" and (text, method) in levels:
                 is_text = not variable.kinds or variable.kinds[text].categories is None
-                labels.warn_if_suspicious_levels(text, levels[text, way], is_text)
-        settled = {
-            factor: own.settled(levels.get(factor)) for factor, own in self.variables.items()
+                labels.warn_if_suspicious_levels(text, levels[text, method], is_text)
+        variables = {
+            factor: variable.settled(levels.get(factor))
+            for factor, variable in self.variables.items()
         }
-        return replace(self, variables=settled)
+        return replace(self, variables=variables)
 
     def code(
-        self, values: Mapping[Factor, Values], rows: Any, is_weightless: NDArray[np.bool_]
+        self,
+        values: Mapping[Factor, Values],
+        row_numbers: labels.RowNumbers,
+        is_weightless: NDArray[np.bool_],
     ) -> Columns:
-        """Make X from the variables' values. `rows` numbers them in messages.
+        """Make X from the variables' values on the training rows.
 
-        An unknown level in a row of weight 0 is a gap.
+        In a row of weight 0, an unknown level counts as a missing value.
         """
         values = dict(values)
         for factor, variable in self.variables.items() if is_weightless.any() else ():
             if variable.levels is not None:
-                own = values[factor]
-                is_unknown = ~own.columns[0].isin(variable.levels).to_numpy(bool)
-                values[factor] = replace(own, gaps=own.gaps | (is_weightless & is_unknown))
-        return coding.make_columns(self.terms, self.variables, values, rows)
+                is_unknown = ~values[factor].columns[0].isin(variable.levels).to_numpy(bool)
+                is_missing = values[factor].gaps | (is_weightless & is_unknown)
+                values[factor] = replace(values[factor], gaps=is_missing)
+        return coding.make_columns(self.terms, self.variables, values, row_numbers)
 
     def apply(
-        self, table: Mapping[str, Any], index: Any, names: Sequence[str]
+        self, table: Mapping[str, Any], index: "pd.Index[Any] | None", names: Sequence[str]
     ) -> tuple[Columns, int]:
-        """Make X, whose columns must have these names, from new rows. Gives their number too."""
+        """Give X for new rows, and the number of rows. The columns of X must have these `names`."""
         for variable in self.variables.values():
             variable.refuse_new_rows()
         frame = frames.frame_of(self.columns, table, "new", index)
@@ -90,13 +104,13 @@ class Design:
             return Columns([(name, np.empty(0)) for name in names], None, self.groups), 0
         values = {}
         for factor, variable in self.variables.items():
-            read = frame[list(variable.columns)]
+            inputs = frame[list(variable.columns)]
             try:
                 values[factor] = variable.evaluate_new(frame, table)
             except ValueError:
-                if read.isna().any(axis=1).all():
-                    frames.refuse_gaps(read.isna(), "new")
+                if inputs.isna().any(axis=1).all():
+                    frames.refuse_gaps(inputs.isna(), "new")
                 raise
             if values[factor].gaps.any():
-                frames.refuse_gaps(read.isna() & values[factor].gaps[:, None], "new")
+                frames.refuse_gaps(inputs.isna() & values[factor].gaps[:, None], "new")
         return coding.make_columns(self.terms, self.variables, values, None, names), len(frame)

@@ -1,4 +1,4 @@
-"""The Python expressions in a formula, as syntax trees."""
+"""Parsing, inspecting and writing the Python expressions in a formula."""
 
 import ast
 import copy
@@ -8,22 +8,23 @@ from collections.abc import Container, Iterator
 
 from gpustat._base.reparsing import repeated_if_disturbed
 
+# A string literal, or a name in backticks.
 QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
 
 
 @repeated_if_disturbed
 def parse_keeping_backticks(text: str) -> ast.expr:
-    """Parse an expression, in which a quoted name keeps its backticks."""
+    """Parse an expression. A name in backticks becomes a Name node that includes them."""
     names: dict[str, str] = {}
 
-    def stand_in(match: re.Match[str]) -> str:
+    def placeholder(match: re.Match[str]) -> str:
         if not match[0].startswith("`"):
             return match[0]
         names[name := f"_in_backticks_{len(names)}"] = match[0]
         return f" {name} "
 
     try:
-        tree = ast.parse(f"({QUOTED.sub(stand_in, text)})", mode="eval").body
+        tree = ast.parse(f"({QUOTED.sub(placeholder, text)})", mode="eval").body
     except SyntaxError as error:
         raise ValueError(
             f"the formula cannot be read at {text.strip()!r}: {error.msg}; put awkward names in "
@@ -36,11 +37,13 @@ def parse_keeping_backticks(text: str) -> ast.expr:
 
 
 def normalized(text: str) -> str:
-    """Give the spelling of an expression that names its columns of X."""
+    """Give an expression's canonical spelling, from which its columns of X are named."""
     return ast.unparse(parse_keeping_backticks(text)).replace("\n", " ")
 
 
 class _Unquote(ast.NodeTransformer):
+    """Turns `a b`, Q("a b") and a dotted column name into plain Name nodes."""
+
     def __init__(self, columns: Container[str]) -> None:
         self._columns = columns
 
@@ -75,6 +78,8 @@ def name(text: str) -> ast.Name:
 
 
 class _Quote(ast.NodeTransformer):
+    """Writes a name that is not a plain ASCII identifier as Q("name")."""
+
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if node.id.isascii() and node.id.isidentifier() and not keyword.iskeyword(node.id):
             return node
@@ -95,30 +100,34 @@ def function_name(node: ast.AST) -> str | None:
 
 
 def is_call_of(node: ast.AST, *functions: str) -> bool:
-    """Say whether a node calls one of some functions by its plain name."""
+    """Say whether a node calls one of the `functions` by its plain name."""
     return isinstance(node, ast.Call) and getattr(node.func, "id", None) in functions
 
 
 def free_names(node: ast.AST) -> Iterator[tuple[str, bool]]:
     """Give each name that an expression reads from outside, and whether it is called."""
     match node:
-        case ast.Name(id=read):
-            yield read, False
+        case ast.Name(id=identifier):
+            yield identifier, False
             return
         case ast.Call(ast.Name(id=called)):
             yield called, True
             children: list[ast.AST] = [*node.args, *node.keywords]
         case _:
             children = list(ast.iter_child_nodes(node))
-    local: set[str] = set()
+    bound_names: set[str] = set()
     if isinstance(node, ast.Lambda):
-        local = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        bound_names = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
     for loop in getattr(node, "generators", ()):
-        local |= {each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)}
+        bound_names |= {
+            target.id for target in ast.walk(loop.target) if isinstance(target, ast.Name)
+        }
     for child in children:
-        yield from (use for use in free_names(child) if use[0] not in local)
+        yield from (use for use in free_names(child) if use[0] not in bound_names)
 
 
 def values_read(tree: ast.AST) -> list[str]:
     """List the names that an expression reads as values, each once."""
-    return list(dict.fromkeys(read for read, is_called in free_names(tree) if not is_called))
+    return list(
+        dict.fromkeys(identifier for identifier, is_called in free_names(tree) if not is_called)
+    )

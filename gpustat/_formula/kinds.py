@@ -1,4 +1,7 @@
-"""The types of the columns that a formula reads. New columns are read with the training types."""
+"""Recording the type of each training column, and converting new columns to that type.
+
+A *kind* describes the values, whichever dtype stores them: int8 and Int64 are both "integer".
+"""
 
 import datetime
 from dataclasses import dataclass, replace
@@ -11,7 +14,8 @@ from gpustat._input.labels import level_codes, refuse_unknown
 
 Column: TypeAlias = "pd.Series[Any]"
 
-_NAMES = {
+# The kind for each answer of pandas' infer_dtype.
+_KIND_NAMES = {
     "boolean": "boolean",
     "integer": "integer",
     "string": "text",
@@ -19,13 +23,13 @@ _NAMES = {
     **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
     **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
 }
-DAYS = "D"  # the unit of dates that stay Python objects
+DAYS = "D"  # the unit of dates that are kept as datetime.date objects
 NUMERIC = ("boolean", "integer", "number")
 
 
 @dataclass(frozen=True)
 class Kind:
-    """What a column holds."""
+    """The type of a column's values."""
 
     name: str  # one of NUMERIC, "date", "duration", "text", or "label" for anything else
     unit: str | None = None  # a narrow float's dtype, a time's resolution, or a period's dtype
@@ -33,22 +37,22 @@ class Kind:
     categories: list[Any] | None = None  # a categorical's, if the expression depends on them
     is_ordered: bool = False
 
-    def plain(self) -> "Kind":
-        """Give the kind of a categorical's values."""
+    def without_categories(self) -> "Kind":
+        """Give the kind that a categorical's values would have in an ordinary column."""
         return replace(self, categories=None, is_ordered=False)
 
 
 def kind_name(values: Any) -> str:
-    """Say what some values hold, whatever type stores them."""
+    """Give the `Kind.name` of a column or an array."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.dtype.categories
     elif isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "O":
         values = values.to_numpy(object, na_value=None)
-    return _NAMES.get(pd.api.types.infer_dtype(values), "label")
+    return _KIND_NAMES.get(pd.api.types.infer_dtype(values), "label")
 
 
-def holds_days(column: Column) -> bool:
-    """Say whether a column holds dates that have no time of day, as pandas' own type cannot."""
+def holds_plain_dates(column: Column) -> bool:
+    """Say whether a column holds dates with no time of day, for which pandas has no dtype."""
     return pd.api.types.infer_dtype(column) == "date"
 
 
@@ -62,13 +66,17 @@ def _decoded(column: Column) -> Column:
     return pd.Series(values, column.index, name=column.name)
 
 
-def _times(column: Column, name: str) -> Column:
+def _pandas_times(column: Column, name: str) -> Column:
     """Give dates or durations in pandas' own type."""
     if isinstance(column.dtype, pd.ArrowDtype):
-        arrow: Any = column.dtype
-        zone = getattr(arrow.pyarrow_dtype, "tz", None)
-        own: Any = pd.DatetimeTZDtype(arrow.pyarrow_dtype.unit, zone) if zone else arrow.numpy_dtype
-        column = column.astype(own)
+        arrow_dtype: Any = column.dtype
+        zone = getattr(arrow_dtype.pyarrow_dtype, "tz", None)
+        dtype: Any = (
+            pd.DatetimeTZDtype(arrow_dtype.pyarrow_dtype.unit, zone)
+            if zone
+            else arrow_dtype.numpy_dtype
+        )
+        column = column.astype(dtype)
     if column.dtype.kind in "mM":
         return column
     times: Column = pd.to_datetime(column) if name == "date" else pd.to_timedelta(column)
@@ -79,11 +87,13 @@ def kind_of(column: Column) -> Kind:
     """Describe a training column."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = column.cat.categories
-        plain = kind_of(pd.Series(categories))
-        return replace(plain, categories=categories.tolist(), is_ordered=bool(column.cat.ordered))
+        value_kind = kind_of(pd.Series(categories))
+        return replace(
+            value_kind, categories=categories.tolist(), is_ordered=bool(column.cat.ordered)
+        )
     name = kind_name(column)
     if name in ("date", "duration"):
-        times: Any = _times(column, name).array
+        times: Any = _pandas_times(column, name).array
         return Kind(name, times.unit, getattr(times, "tz", None))
     if column.dtype.kind == "f" and (size := getattr(column.dtype, "itemsize", 8)) < 8:
         return Kind(name, f"float{8 * size}")
@@ -91,8 +101,9 @@ def kind_of(column: Column) -> Kind:
 
 
 def _as_times(column: Column, kind: Kind) -> Column:
-    times = _times(column, kind.name)
-    if kind.unit is None:  # format 1 did not record it, nor the zone
+    """Convert dates or durations to the unit and the time zone of `kind`."""
+    times = _pandas_times(column, kind.name)
+    if kind.unit is None:  # format 1 recorded neither the unit nor the zone
         return times
     if kind.name == "date" and times.dt.tz is None:
         times = times.dt.tz_localize(kind.zone)
@@ -109,20 +120,25 @@ def _as_times(column: Column, kind: Kind) -> Column:
     return times.dt.as_unit(unit)
 
 
-def _as_numbers(column: Column, kind: Kind, own: str) -> Column:
-    """Give floats, 64-bit integers or booleans. Only booleans need a nullable type for gaps."""
-    gaps = column.isna().to_numpy()
-    if own == kind.name == "integer" and not gaps.any():
-        whole = np.asarray(column.infer_objects().to_numpy())
-        if whole.dtype.kind in "iu":
-            fits = whole.dtype != np.uint64 or whole.max(initial=0) < 2**63
-            values = whole.astype(np.int64 if fits else np.uint64, copy=False)
+def _as_numbers(column: Column, kind: Kind, actual_kind: str) -> Column:
+    """Convert numbers to floats, 64-bit integers or booleans, as `kind` says.
+
+    Integers with missing values become floats, and booleans with them become nullable.
+    """
+    is_missing = column.isna().to_numpy()
+    if actual_kind == kind.name == "integer" and not is_missing.any():
+        integers = np.asarray(column.infer_objects().to_numpy())
+        if integers.dtype.kind in "iu":
+            fits = integers.dtype != np.uint64 or integers.max(initial=0) < 2**63
+            values = integers.astype(np.int64 if fits else np.uint64, copy=False)
             return pd.Series(values, column.index, name=column.name, copy=False)
     numbers: Any = column.to_numpy(np.float64, na_value=np.nan)
     if kind.name == "boolean":
-        is_unknown = ~(gaps | (numbers == 0) | (numbers == 1))
+        is_unknown = ~(is_missing | (numbers == 0) | (numbers == 1))
         refuse_unknown(str(column.name), column, is_unknown, [False, True])
-        numbers = pd.arrays.BooleanArray(numbers == 1, gaps) if gaps.any() else numbers == 1
+        numbers = (
+            pd.arrays.BooleanArray(numbers == 1, is_missing) if is_missing.any() else numbers == 1
+        )
     elif kind.name == "integer":
         if (np.abs(numbers) < 2.0**63).all() and (np.rint(numbers) == numbers).all():
             numbers = numbers.astype(np.int64)
@@ -132,25 +148,27 @@ def _as_numbers(column: Column, kind: Kind, own: str) -> Column:
 
 
 def conform(column: Column, kind: Kind) -> Column:
-    """Give a column as that kind, or say why it cannot be one."""
+    """Convert a column to `kind`, or raise an error that says why it cannot be converted."""
     if kind.categories is not None:
         if kind.name in ("date", "duration") or kind.unit:
-            column = conform(column, kind.plain())
+            column = conform(column, kind.without_categories())
         codes = level_codes(column, kind.categories, str(column.name))
         categories = pd.Index(kind.categories, tupleize_cols=False)
         values = pd.Categorical.from_codes(codes, categories, kind.is_ordered)
         return pd.Series(values, column.index, name=column.name)
     column = _decoded(column)
-    own = kind_name(column)
-    is_alike = kind.name in (own, "label") or (own in NUMERIC and kind.name in NUMERIC)
-    if not is_alike and (present := np.flatnonzero(column.notna())).size:
-        held = {"integer": "numbers", "text": "text"}.get(kind.name, f"{kind.name}s")
+    actual_kind = kind_name(column)
+    is_convertible = kind.name in (actual_kind, "label") or (
+        actual_kind in NUMERIC and kind.name in NUMERIC
+    )
+    if not is_convertible and (present := np.flatnonzero(column.notna())).size:
+        expected = {"integer": "numbers", "text": "text"}.get(kind.name, f"{kind.name}s")
         raise TypeError(
-            f"the model was made with {held} in the column "
+            f"the model was made with {expected} in the column "
             f"{column.name!r}, but row {present[0]} has {column.iloc[present[:1]].tolist()[0]!r}"
         )
     if kind.name in NUMERIC:
-        return _as_numbers(column, kind, own)
+        return _as_numbers(column, kind, actual_kind)
     if kind.name in ("date", "duration"):
         return _as_times(column, kind)
     if kind.unit or isinstance(column.dtype, pd.PeriodDtype) or column.dtype.kind == "m":

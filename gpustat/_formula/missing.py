@@ -1,4 +1,7 @@
-"""Which rows of a function's result are missing. By default, those in which an argument is."""
+"""Tracking the missing rows of an expression.
+
+By default, a function's result is missing in each row in which one of its arguments is missing.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -10,32 +13,35 @@ from numpy.typing import NDArray
 
 from gpustat._formula import nested
 
-Gaps = NDArray[np.bool_] | None
+MissingRows = NDArray[np.bool_] | None  # a mask over the table's rows, or None if none is missing
 
-# These fill gaps, test for them, or move values between rows.
-HANDLES_GAPS = {
+# Functions that fill missing values, test for them, or move values between rows. Their results
+# inherit no missing rows.
+HANDLES_MISSING = {
     *("fillna", "ffill", "bfill", "interpolate", "combine_first", "replace", "nan_to_num"),
     *("isna", "notna", "isnull", "notnull", "isnan", "isfinite", "isnat", "fmax", "fmin"),
     *("nansum", "nanmean", "nanmax", "nanmin", "nancumsum"),
     *("lag", "shift", "roll", "groupby", "rolling", "expanding", "ewm"),
 }
-SELECTS = {"where", "mask", "select"}  # missing where the condition or the chosen value is
+# Functions whose result is missing only where the condition or the selected value is missing.
+SELECTS = {"where", "mask", "select"}
 
-_STAND_INS = [(np.inf, "\x7f"), (-np.inf, "")]  # for a missing number, and for a missing label
+# Pairs of a number and a text to put in place of missing values: the highest, then the lowest.
+_EXTREMES = [(np.inf, "\x7f"), (-np.inf, "")]
 
 
-def union(masks: Iterable[Gaps]) -> Gaps:
-    """Mark the rows that any of some masks marks."""
+def union(masks: Iterable[MissingRows]) -> MissingRows:
+    """Mark the rows that are missing in any of the masks."""
     marked = [mask for mask in masks if mask is not None]
     return np.logical_or.reduce(marked) if marked else None
 
 
-def shown(column: "pd.Series[Any]", gaps: NDArray[np.bool_]) -> "pd.Series[Any]":
-    """Give a column that is itself missing in the gaps."""
-    return (column.astype("boolean") if column.dtype == bool else column).mask(gaps)
+def masked(column: "pd.Series[Any]", is_missing: NDArray[np.bool_]) -> "pd.Series[Any]":
+    """Give a copy of a column with NaN or NA in the marked rows."""
+    return (column.astype("boolean") if column.dtype == bool else column).mask(is_missing)
 
 
-def _with_stand_in(number: float, label: str, value: Any) -> Any:
+def _with_missing_replaced(number: float, label: str, value: object) -> object:
     if not isinstance(value, pd.Series) or not value.hasnans:
         return value
     if value.dtype.kind == "f":
@@ -43,17 +49,22 @@ def _with_stand_in(number: float, label: str, value: Any) -> Any:
     return value.astype(object).where(value.notna(), label)
 
 
-def filled(function: Callable[..., Any], arguments: Sequence[Any], value: Any) -> NDArray[np.bool_]:
-    """Mark the rows in which a function tells a missing value from any other.
+def imputed_rows(
+    function: Callable[..., Any], arguments: Sequence[Any], value: Any
+) -> NDArray[np.bool_]:
+    """Mark the rows in which a function deliberately gives a value for a missing argument.
 
-    A comparison does not: it treats NaN as it does one of the infinities, or a new label. So its
-    False is still a gap, while what an imputation gives is not.
+    `value` is the function's result on `arguments`. The test is to replace each missing value by an
+    extreme one, and see whether the result changes. An imputation changes for both extremes. A
+    comparison treats NaN like one of the two, so its False still counts as missing.
     """
-    is_filled = np.ones(len(value), bool)
-    for number, label in _STAND_INS:
+    is_imputed = np.ones(len(value), bool)
+    for number, label in _EXTREMES:
         try:
-            other = function(*nested.mapped(partial(_with_stand_in, number, label), [*arguments]))
-            is_filled &= np.asarray(other) != np.asarray(value)
-        except Exception:  # then there is no telling
-            is_filled[:] = False
-    return is_filled
+            probe = function(
+                *nested.map_leaves(partial(_with_missing_replaced, number, label), [*arguments])
+            )
+            is_imputed &= np.asarray(probe) != np.asarray(value)
+        except Exception:  # without the test, the rows stay missing
+            is_imputed[:] = False
+    return is_imputed

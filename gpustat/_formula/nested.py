@@ -1,20 +1,20 @@
-"""Reaching the columns within a function's arguments, as in ``np.mean([a, b], axis=0)``."""
+"""Reaching the columns inside a function's arguments, as in ``np.mean([a, b], axis=0)``."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 
-def members(value: Any) -> Iterator[Any]:
-    """Give what nested lists and tuples hold."""
+def leaves(value: Any) -> Iterator[Any]:
+    """Flatten nested lists and tuples."""
     if type(value) in (list, tuple):
-        for each in value:
-            yield from members(each)
+        for item in value:
+            yield from leaves(item)
     else:
         yield value
 
 
-def mapped(function: Callable[[Any], Any], value: Any) -> Any:
-    """Give the same lists and tuples, with a function applied to what they hold."""
+def map_leaves(function: Callable[[Any], object], value: Any) -> Any:
+    """Apply a function to each item of nested lists and tuples, and keep the nesting."""
     if type(value) in (list, tuple):
-        return type(value)(mapped(function, each) for each in value)
+        return type(value)(map_leaves(function, item) for item in value)
     return function(value)

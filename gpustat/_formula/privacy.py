@@ -1,4 +1,4 @@
-"""Which of the caller's values a saved formula may hold."""
+"""Deciding which of the user's values a saved formula must leave out, as they may be private."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -7,37 +7,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_MAX_VALUES = 64  # in a list that is stored, and in a column that is not taken for ids
+# A longer collection is not saved, and a column with more distinct values is taken for ids.
+_MAX_VALUES = 64
 
 
-def is_plain(value: Any) -> bool:
+def is_collection(value: object) -> bool:
     """Say whether a value is a list, a tuple, a dict or a NumPy array."""
     return isinstance(value, list | tuple | dict | np.ndarray)
 
 
-def _members(value: Any) -> Iterator[Any]:
+def _flattened(value: Any) -> Iterator[Any]:
     if isinstance(value, Mapping):
         value = list(value.items())
-    if is_plain(value):
-        for each in value.flat if isinstance(value, np.ndarray) else value:
-            yield from _members(each)
+    if is_collection(value):
+        for item in value.flat if isinstance(value, np.ndarray) else value:
+            yield from _flattened(item)
     else:
         yield value
 
 
-def _holds_ids(column: "pd.Series[Any]", members: list[Any]) -> bool:
+def _contains_ids(column: "pd.Series[Any]", items: list[Any]) -> bool:
+    """Say whether a column looks like ids, and contains any of the `items`."""
     distinct = column.drop_duplicates()
     is_like_ids = len(distinct) > min(_MAX_VALUES, len(column) / 2)
-    return is_like_ids and bool(distinct.astype(object).isin(members).any())
+    return is_like_ids and bool(distinct.astype(object).isin(items).any())
 
 
-def private_names(given: Mapping[str, Any], frame: "pd.DataFrame") -> frozenset[str]:
-    """Name the collections that are long, or that pick out rows of a column like an id."""
+def private_names(user_values: Mapping[str, object], frame: "pd.DataFrame") -> frozenset[str]:
+    """Name the user's collections that are long, or that contain ids from one of the columns."""
     private = set()
-    for name, value in given.items():
-        if not is_plain(value):
+    for name, value in user_values.items():
+        if not is_collection(value):
             continue
-        members = list(itertools.islice(_members(value), _MAX_VALUES + 1))
-        if len(members) > _MAX_VALUES or any(_holds_ids(own, members) for _, own in frame.items()):
+        items = list(itertools.islice(_flattened(value), _MAX_VALUES + 1))
+        if len(items) > _MAX_VALUES or any(
+            _contains_ids(column, items) for _, column in frame.items()
+        ):
             private.add(name)
     return frozenset(private)

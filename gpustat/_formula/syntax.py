@@ -1,4 +1,4 @@
-"""Reading a formula: its left side as one expression, and its right side as terms."""
+"""Parsing a formula: its left side as one expression, and its right side as terms."""
 
 import ast
 import re
@@ -10,65 +10,72 @@ import formulaic
 from gpustat._base.reparsing import repeated_if_disturbed
 from gpustat._formula import expressions
 
-Factor = tuple[str, str]  # its text, and "literal", "lookup" or "python"
+# A factor's text, and the method that evaluates it: "literal" for a number, "lookup" for a column's
+# name, "python" for an expression, or "outcome" for the expression on the left side.
+Factor = tuple[str, str]
 Term = tuple[Factor, ...]
 
 INTERCEPT: Term = (("1", "literal"),)
 
-_STAND_IN = re.compile(r"_factor_(\d+)")
+_PLACEHOLDER = re.compile(r"_factor_(\d+)")
 
 
 def term_name(term: Term) -> str:
-    """Spell a term."""
+    """Write a term as it appears in a formula, such as ``a:log(b)``."""
     return ":".join(text for text, _ in term)
 
 
 def factors_in(terms: Iterable[Term]) -> list[Factor]:
     """List the factors that are not literals, each once."""
-    return list(dict.fromkeys(each for term in terms for each in term if each[1] != "literal"))
+    return list(
+        dict.fromkeys(factor for term in terms for factor in term if factor[1] != "literal")
+    )
 
 
 def tree_of(factor: Factor, columns: Sequence[str] = ()) -> ast.expr:
     """Give the expression that a factor stands for."""
-    text, way = factor
-    return expressions.name(text) if way == "lookup" else expressions.parse(text, columns)
+    text, method = factor
+    return expressions.name(text) if method == "lookup" else expressions.parse(text, columns)
 
 
 def is_offset(term: Term) -> bool:
     """Say whether a term is R's ``offset(...)``."""
-    text, way = term[0]
-    may_be = len(term) == 1 and way == "python" and text.startswith("offset(")
-    return may_be and expressions.is_call_of(tree_of(term[0]), "offset")
+    text, method = term[0]
+    is_candidate = len(term) == 1 and method == "python" and text.startswith("offset(")
+    return is_candidate and expressions.is_call_of(tree_of(term[0]), "offset")
 
 
-def _sides(text: str) -> tuple[str, str]:
+def _split_at_tilde(text: str) -> tuple[str, str]:
+    """Split a formula at the first ``~`` that is outside quotes and brackets."""
     unquoted = expressions.QUOTED.sub(lambda match: "_" * len(match[0]), text)
     depth = 0
-    for at, character in enumerate(unquoted):
+    for position, character in enumerate(unquoted):
         depth += (character in "([{") - (character in ")]}")
-        if character == "~" and not depth and text[:at].strip():
-            return text[:at].strip(), text[at + 1 :]
+        if character == "~" and not depth and text[:position].strip():
+            return text[:position].strip(), text[position + 1 :]
     raise ValueError(f"formula must be 'outcome ~ terms', but it is {text!r}")
 
 
 def _outcome(text: str, columns: Sequence[str]) -> Factor:
+    """Parse the left side, which is arithmetic as in R: ``^`` is a power there."""
     if text in columns:
         return text, "lookup"
-    powers = re.sub(
+    with_powers = re.sub(
         rf"{expressions.QUOTED.pattern}|\^",
         lambda match: "**" if match[0] == "^" else match[0],
         text,
     )
-    code = powers[1:-1] if powers.startswith("{") and powers.endswith("}") else powers
+    is_braced = with_powers.startswith("{") and with_powers.endswith("}")
+    code = with_powers[1:-1] if is_braced else with_powers
     match expressions.parse(code):
         case ast.Call(ast.Name("C"), values, options) if values[1:] or options:
             raise ValueError("C() takes no options in the outcome; give its order as classes=[...]")
         case tree if not expressions.values_read(tree):
             raise ValueError(f"the formula's outcome must read a column, but it is {text}")
-    return expressions.normalized(code), "python"
+    return expressions.normalized(code), "outcome"
 
 
-def _with_stand_ins(text: str) -> tuple[str, list[Factor]]:
+def _with_placeholders(text: str) -> tuple[str, list[Factor]]:
     """Put a plain name in place of each factor, so that formulaic sees only the terms' algebra."""
     factors: list[Factor] = []
     words = []
@@ -88,13 +95,13 @@ def _with_stand_ins(text: str) -> tuple[str, list[Factor]]:
 
 
 def _offset_columns(factors: Iterable[Factor], columns: Sequence[str]) -> list[str]:
-    """Name the columns that are offsets as they stand."""
-    calls: list[Any] = [tree_of(each, columns) for each in factors if is_offset((each,))]
+    """Name the columns that are passed directly to ``offset()``."""
+    calls: list[Any] = [tree_of(factor, columns) for factor in factors if is_offset((factor,))]
     return [arg.id for call in calls for arg in call.args if isinstance(arg, ast.Name)]
 
 
 def _columns_in(tree: ast.expr, columns: Sequence[str]) -> Iterator[str]:
-    """Name what an expression reads, by itself or from a frame as ``data.y`` or ``data["y"]``."""
+    """Name the columns that an expression reads, as ``y``, ``data.y`` or ``data["y"]``."""
     yield from expressions.values_read(tree)
     called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
     for node in ast.walk(tree):
@@ -105,7 +112,7 @@ def _columns_in(tree: ast.expr, columns: Sequence[str]) -> Iterator[str]:
                 yield key
 
 
-def _without_crossed_offsets(terms: list[Term], written: Iterable[Factor]) -> tuple[Term, ...]:
+def _without_offset_interactions(terms: list[Term], written: Iterable[Factor]) -> tuple[Term, ...]:
     """Leave out the interactions that hold an offset, as R does."""
     offsets = []
     for factor in written:
@@ -126,30 +133,30 @@ def parse(
 ) -> tuple[Factor, tuple[Term, ...]]:
     """Give the outcome and the terms.
 
-    A dot stands for all `columns` but the `reserved` ones, the outcome's, and those that are
+    A dot stands for all `columns` except the `reserved` ones, those that the outcome reads, and
     offsets.
     """
     if not isinstance(text, str):
         raise TypeError(f"formula must be a string such as 'y ~ x', not {type(text).__name__}")
-    left, right = _sides(text)
+    left, right = _split_at_tilde(text)
     outcome = _outcome(left, columns)
     factors: list[Factor] = []
     try:
-        plain, written = _with_stand_ins(right)
-        taken = {*reserved, *_offset_columns(written, columns)}
-        taken.update(_columns_in(tree_of(outcome, columns), columns))
-        dot = [(column, "lookup") for column in columns if column not in taken]
+        algebra, written = _with_placeholders(right)
+        excluded = {*reserved, *_offset_columns(written, columns)}
+        excluded.update(_columns_in(tree_of(outcome, columns), columns))
+        dot = [(column, "lookup") for column in columns if column not in excluded]
         factors = list(dict.fromkeys(written + dot))
-        names = {factor: f"_factor_{at}" for at, factor in enumerate(factors)}
+        names = {factor: f"_factor_{position}" for position, factor in enumerate(factors)}
         available = {"__formulaic_variables_available__": [names[factor] for factor in dot]}
-        parsed: Any = formulaic.Formula(f"outcome ~ {plain}", _context=available)
+        parsed: Any = formulaic.Formula(f"outcome ~ {algebra}", _context=available)
     except formulaic.errors.FormulaicError as error:
         cause = str(error).splitlines()[0]
-        cause = _STAND_IN.sub(lambda match: factors[int(match[1])][0], cause)
+        cause = _PLACEHOLDER.sub(lambda match: factors[int(match[1])][0], cause)
         raise ValueError(f"the formula {text!r} cannot be read: {cause}") from None
-    known = {name: factor for factor, name in names.items()}
+    factor_of = {name: factor for factor, name in names.items()}
     terms = [
-        tuple(known.get(each.expr, (each.expr, "literal")) for each in term.factors)
+        tuple(factor_of.get(factor.expr, (factor.expr, "literal")) for factor in term.factors)
         for term in parsed.rhs
     ]
-    return outcome, _without_crossed_offsets(terms, written)
+    return outcome, _without_offset_interactions(terms, written)

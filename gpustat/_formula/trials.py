@@ -1,4 +1,8 @@
-"""Trying an expression on some of its rows, to find what it depends on."""
+"""Testing whether an expression is row-wise: whether each row's value depends on that row alone.
+
+Only such an expression can be computed for new rows. The test evaluates it again on subsets of the
+training rows, and compares the values.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -10,47 +14,47 @@ from gpustat._formula.values import Values
 from gpustat._input import arrays
 
 _SPACED_ROWS = 8
-_MAX_COLUMNS = 4  # of a basis, whose extremes are tried
+_MAX_COLUMNS = 4  # of a basis, whose extremes are tested
 
 
 def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
-    """Choose the rows on which a function of other rows is most likely to show itself.
+    """Choose the rows that are most likely to reveal a dependence on other rows.
 
-    Clipping shows only at the extremes, imputing only in the gaps, pooling of rare labels only at
-    a rare one, and grouping only at a value that is repeated.
+    Clipping changes only extreme values, imputation only missing ones, pooling only rare labels,
+    and grouping only repeated values. So each column gives one row of each sort.
     """
     present = np.flatnonzero(~values.gaps)
     if not present.size:
         return present
-    places = np.linspace(0, present.size - 1, _SPACED_ROWS).astype(np.intp).tolist()
-    for whole in [*(column for _, column in frame.items()), *values.columns[:_MAX_COLUMNS]]:
-        column = whole if present.size == len(whole) else whole.take(present)
-        places.append(column.isna().to_numpy().argmax())
+    positions = np.linspace(0, present.size - 1, _SPACED_ROWS).astype(np.intp).tolist()
+    for full_column in [*(column for _, column in frame.items()), *values.columns[:_MAX_COLUMNS]]:
+        column = full_column if present.size == len(full_column) else full_column.take(present)
+        positions.append(column.isna().to_numpy().argmax())
         codes = column.factorize(use_na_sentinel=False)[0]
         counts = np.bincount(codes)[codes]
-        places += [counts.argmin(), len(counts) - 1 - counts[::-1].argmax()]
+        positions += [counts.argmin(), len(counts) - 1 - counts[::-1].argmax()]
         if column.dtype.kind in "biufmM" and column.notna().any():
-            places += [column.argmin(), column.argmax()]
-    return present.take(np.unique(places))
+            positions += [column.argmin(), column.argmax()]
+    return present.take(np.unique(positions))
 
 
-def subsets(frame: "pd.DataFrame", *sets: NDArray[np.intp]) -> Iterator["pd.DataFrame"]:
-    """Give sets of rows as a user would pass them: with their labels, unless those only count."""
-    is_counted = arrays.counts_rows(frame.index)
-    for few in map(frame.take, sets):
-        yield few.reset_index(drop=True) if is_counted else few
+def subsets(frame: "pd.DataFrame", *row_sets: NDArray[np.intp]) -> Iterator["pd.DataFrame"]:
+    """Give subsets of rows as a user would pass them: a default index starts again from 0."""
+    has_default_index = arrays.counts_rows(frame.index)
+    for subset in map(frame.take, row_sets):
+        yield subset.reset_index(drop=True) if has_default_index else subset
 
 
 def tolerance(frame: "pd.DataFrame") -> float:
-    """Give the share of its size by which rounding may move a value computed from some columns."""
+    """Give the relative error that rounding may cause in a value computed from these columns."""
     is_narrow = any(dtype.kind == "f" and dtype != np.float64 for dtype in frame.dtypes)
     return 1e-5 if is_narrow else 1e-10
 
 
-def gives(
+def reproduces(
     evaluate: Callable[["pd.DataFrame"], Values], frame: "pd.DataFrame", expected: Values
 ) -> bool:
-    """Say whether an expression works on some rows, and has the expected values there."""
+    """Say whether an expression can be evaluated on some rows, and gives the expected values."""
     try:
         return expected.agrees_with(evaluate(frame), tolerance(frame))
     except (ValueError, TypeError):
@@ -65,6 +69,10 @@ def is_rowwise(
     if not rows.size:
         return True
     halves = [np.arange(first, len(frame), 2) for first in range(min(len(frame), 2))]
-    sets = [own for own in [rows[::-1], *rows[:, None], *halves] if not values.gaps[own].all()]
-    tried = zip(subsets(frame, *sets), sets, strict=True)
-    return all(gives(evaluate, subset, values.take(own)) for subset, own in tried)
+    row_sets = [
+        row_set
+        for row_set in [rows[::-1], *rows[:, None], *halves]
+        if not values.gaps[row_set].all()
+    ]
+    pairs = zip(subsets(frame, *row_sets), row_sets, strict=True)
+    return all(reproduces(evaluate, subset, values.take(row_set)) for subset, row_set in pairs)

@@ -1,7 +1,8 @@
 """Opening the formulas that files and pickles of format 1 hold.
 
-That format's code gave some expressions another meaning than they have now, and kept no constants.
-A stored variable predicts only where the two meanings agree. Otherwise it asks for a refit.
+gpustat 0.1 evaluated some expressions differently from today's code, and did not save constants
+such as a training mean. An old variable predicts only where the old and the new evaluation agree.
+Otherwise it raises an error that asks for a refit.
 """
 
 import ast
@@ -16,26 +17,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpustat._formula import arithmetic, expressions, kinds, syntax, transforms, trials
+from gpustat._formula import arithmetic, expressions, kinds, splines, syntax, transforms, trials
 from gpustat._formula.arithmetic import Function
 from gpustat._formula.design import Design
-from gpustat._formula.evaluation import Check
+from gpustat._formula.evaluation import CallCheck
 from gpustat._formula.kinds import Kind
 from gpustat._formula.values import Values
-from gpustat._formula.variable import LEARNT, Variable, with_state
+from gpustat._formula.variable import LEARNT_PREFIX, Variable, with_state
+from gpustat._input import libraries
 
 _REFIT = "gpustat 0.1 made this result, and {}; refit the model from its formula and table"
-_OTHER_ROWS = "kept nothing of the other rows that the term depends on"
-_FAULTY_FUNCTIONS = {"exp10": "computed exp10(x) as x**10", "lag": _OTHER_ROWS}
-_TRIED_ROWS = 4
+_LOST_OTHER_ROWS = "kept nothing of the other rows that the term depends on"
+_FAULTY_FUNCTIONS = {"exp10": "computed exp10(x) as x**10", "lag": _LOST_OTHER_ROWS}
+_TESTED_ROWS = 4
 
 
 def _refuse_changed_arithmetic(
     function: Function, values: Sequence[Any], options: Mapping[str, Any]
 ) -> None:
-    """Refuse a sum of booleans, which was a logical or, and integers that wrapped."""
-    codes = set(map(arithmetic.type_code, values))
-    if not any(arithmetic.type_code(each) in "biu" and np.ndim(each) for each in values):
+    """Refuse a sum of booleans, which was a logical or, and integer arithmetic that overflowed."""
+    dtype_kinds = set(map(arithmetic.dtype_kind, values))
+    if not any(arithmetic.dtype_kind(value) in "biu" and np.ndim(value) for value in values):
         return
     if function is transforms.poly:
         if options.get("raw", values[2:] == [True]):
@@ -43,35 +45,37 @@ def _refuse_changed_arithmetic(
             _refuse_changed_arithmetic(np.power, [values[0], degree], {})
         return
     if isinstance(function, np.ufunc) or function in arithmetic.OPERATORS.values():
-        if function in (operator.add, np.add) and codes == {"b"}:
+        if function in (operator.add, np.add) and dtype_kinds == {"b"}:
             raise ValueError(_REFIT.format("added booleans by a logical or"))
         new = arithmetic.apply(function, values, False)
         try:
             old = function(*values)
-        except (TypeError, OverflowError):  # so it was fitted with other types
+        except (TypeError, OverflowError):  # the training columns must have had other types
             return
-    elif any(function is own for own in transforms.STANDARD.values()):
+    elif transforms.is_among(function, transforms.STANDARD.values()):
         return
     else:
-        new = arithmetic.call(lambda *own: function(*own, **options), values)
+        new = arithmetic.call(lambda *arguments: function(*arguments, **options), values)
         old = function(*values, **options)
-    is_numeric = all(arithmetic.type_code(each) in "biuf" for each in (old, new))
+    is_numeric = all(arithmetic.dtype_kind(value) in "biuf" for value in (old, new))
     if is_numeric and not np.allclose(old, new, rtol=1e-6, atol=0, equal_nan=True):
         raise ValueError(_REFIT.format("computed the term in a type too narrow for it"))
 
 
-def _among_others(frame: "pd.DataFrame") -> Iterator["pd.DataFrame"]:
-    """Give tables of a few of the rows and some made-up ones, from the most varied to the least."""
-    few = frame.iloc[:_TRIED_ROWS]
+def _with_shifted_rows(frame: "pd.DataFrame") -> Iterator["pd.DataFrame"]:
+    """Give tables of the first few rows followed by shifted copies, the most varied table first."""
+    first_rows = frame.iloc[:_TESTED_ROWS]
     for steps in ([-3, -2, -1, 1, 2, 3], [1, 2, 3], [-1], [0]):
-        moved = [
-            few.assign(**{str(name): _moved(column, step) for name, column in few.items()})
+        shifted = [
+            first_rows.assign(
+                **{str(name): _shifted(column, step) for name, column in first_rows.items()}
+            )
             for step in steps
         ]
-        yield pd.concat([few, *moved], ignore_index=True)
+        yield pd.concat([first_rows, *shifted], ignore_index=True)
 
 
-def _moved(column: "pd.Series[Any]", step: int) -> Any:
+def _shifted(column: "pd.Series[Any]", step: int) -> "pd.Series[Any]":
     if column.dtype.kind in "mM":
         return column + pd.Timedelta(days=step)
     if column.dtype.kind == "b":
@@ -80,39 +84,45 @@ def _moved(column: "pd.Series[Any]", step: int) -> Any:
 
 
 class Version1Variable(Variable):
-    """A variable whose training rows cannot be tried, so that new rows are tried instead."""
+    """A variable of format 1. It has no training rows, so it is tested on the new rows instead."""
 
-    def _checks(self) -> Sequence[Check]:
+    def _checks(self) -> Sequence[CallCheck]:
         return [*super()._checks(), _refuse_changed_arithmetic]
 
     def _depends_on_other_rows(self, frame: "pd.DataFrame") -> bool:
         if self.is_standard():
             return False
-        for tried in [*_among_others(pd.DataFrame(self._conformed(frame))), frame]:
+        for test_rows in [*_with_shifted_rows(pd.DataFrame(self._conformed(frame))), frame]:
             try:
-                values, evaluator = self._run(tried, self.tree, False)
-            except ValueError:  # made-up rows may be out of range
+                values, evaluator = self._run(test_rows, self.tree, False)
+            except ValueError:  # a shifted row may be outside a spline's range
                 continue
             read = {name for node in evaluator.constants for name in expressions.values_read(node)}
             if not (
-                read.isdisjoint(self.columns) and trials.is_rowwise(self.evaluate, tried, values)
+                read.isdisjoint(self.columns)
+                and trials.is_rowwise(self.evaluate, test_rows, values)
             ):
                 return True
         return False
 
-    def _other_readings(
+    def _possible_training_kinds(
         self, frame: "pd.DataFrame", table: Mapping[str, Any]
     ) -> Iterator[tuple[str, str, Kind]]:
-        """Give other kinds that a column may have had in training, with what was not recorded."""
+        """List the other kinds that a column may have had in training, which format 1 did not save.
+
+        Each comes with the column's name, and the fault to report if it would change the values.
+        """
         assert self.kinds is not None
         for name in (name for name, kind in self.kinds.items() if kind.categories is None):
-            own = kinds.kind_of(frame[name]).plain()
-            if own.name == "number" and own.unit:
-                yield f"widened the {own.unit} of {name!r} before comparing it", name, own
-            for unit in ("us", "ns") if own.name in ("date", "duration") else ():
-                yield f"did not keep the unit of {name!r}", name, replace(own, unit=unit)
-            if own.zone and type(table[name]).__module__.startswith("polars"):
-                utc = replace(own, zone=pd.Timestamp(0, tz="UTC").tzinfo)
+            new_kind = kinds.kind_of(frame[name]).without_categories()
+            if new_kind.name == "number" and new_kind.unit:
+                yield f"widened the {new_kind.unit} of {name!r} before comparing it", name, new_kind
+            for unit in ("us", "ns") if new_kind.name in ("date", "duration") else ():
+                yield f"did not keep the unit of {name!r}", name, replace(new_kind, unit=unit)
+            if new_kind.zone and libraries.is_instance(
+                table[name], "polars", "Series", "DataFrame"
+            ):
+                utc = replace(new_kind, zone=pd.Timestamp(0, tz="UTC").tzinfo)
                 yield f"read the Polars column {name!r} as UTC", name, utc
 
     def evaluate_new(self, frame: "pd.DataFrame", table: Mapping[str, Any]) -> Values:
@@ -120,10 +130,10 @@ class Version1Variable(Variable):
         assert self.kinds is not None
         frame = frame[list(self.columns)].reset_index(drop=True)
         if self._depends_on_other_rows(frame):
-            replace(self, obstacle=_REFIT.format(_OTHER_ROWS)).refuse_new_rows()
+            replace(self, obstacle=_REFIT.format(_LOST_OTHER_ROWS)).refuse_new_rows()
         values = self.evaluate(frame)
-        for fault, name, kind in self._other_readings(frame, table):
-            if not trials.gives(
+        for fault, name, kind in self._possible_training_kinds(frame, table):
+            if not trials.reproduces(
                 replace(self, kinds=self.kinds | {name: kind}).evaluate, frame, values
             ):
                 replace(self, obstacle=_REFIT.format(fault)).refuse_new_rows()
@@ -131,56 +141,60 @@ class Version1Variable(Variable):
 
 
 def _state_key(call: ast.AST) -> str:
-    """Spell a call as format 1 did, where backticked names lost their punctuation."""
+    """Give the key of a call's state in format 1, where names in backticks lost punctuation."""
 
-    def plain(match: re.Match[str]) -> str:
+    def without_backticks(match: re.Match[str]) -> str:
         if not match[0].startswith("`"):
             return match[0]
         name = re.sub(r"\W", "_", match[0][1:-1])
         return "_" * name[:1].isdigit() + name
 
-    return expressions.QUOTED.sub(plain, ast.unparse(call))
+    return expressions.QUOTED.sub(without_backticks, ast.unparse(call))
 
 
 def _stateful_calls(tree: ast.expr, context: Mapping[str, Any]) -> list[ast.Call]:
-    known = transforms.STANDARD | dict(context)
+    namespace = transforms.STANDARD | dict(context)
 
     def callee(node: ast.expr) -> Any:
         if isinstance(node, ast.Attribute):
             return getattr(callee(node.value), node.attr, None)
-        return known.get(getattr(node, "id", ""))
+        return namespace.get(getattr(node, "id", ""))
 
     calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
     return [call for call in calls if transforms.is_stateful(callee(call.func))]
 
 
 def _fault_in_state(call: ast.Call, state: Mapping[str, Any] | None) -> str | None:
+    """Say what is wrong with the state that format 1 saved for a transform, if anything."""
     if state is None:
         return "lost what the transform had learnt"
     knots = list(state.get("knots", ()))
     if expressions.is_call_of(call, "bs") and knots != sorted(knots):
         return "did not sort the spline's knots"
-    if expressions.is_call_of(call, "cc") and len(knots) < transforms.FEWEST_CYCLIC_KNOTS:
+    if expressions.is_call_of(call, "cc") and len(knots) < splines.MIN_CYCLIC_KNOTS:
         return "gave a wrong basis for so few knots"
     return None
 
 
-def _variable(
+def _migrate_variable(
     factor: syntax.Factor, old: Mapping[str, Any], spellings: Mapping[str, set[str]]
 ) -> Variable:
-    text, way = factor
+    """Convert one factor. `spellings` has, for each state's key, the calls that shared the key."""
+    text, method = factor
     context = dict(old["context"])
     faults: list[str | None] = []
-    tree = expressions.name(text) if way == "lookup" else expressions.parse_keeping_backticks(text)
+    tree = (
+        expressions.name(text) if method == "lookup" else expressions.parse_keeping_backticks(text)
+    )
     calls = [(call, _state_key(call)) for call in _stateful_calls(tree, context)]
     uses = Counter(key for _, key in calls)
     for number, (call, key) in enumerate(calls if old["groups"] or old["kinds"] else ()):
         if uses[key] > 1 or len(spellings[key]) > 1:
             faults.append("kept one state for several uses of a transform")
         faults.append(_fault_in_state(call, old["transforms"].get(key)))
-        context[f"{LEARNT}{number}"] = old["transforms"].get(key)
-        call.keywords = with_state(call, f"{LEARNT}{number}").keywords
-    tree = tree if way == "lookup" else expressions.parse(ast.unparse(tree))
+        context[f"{LEARNT_PREFIX}{number}"] = old["transforms"].get(key)
+        call.keywords = with_state(call, f"{LEARNT_PREFIX}{number}").keywords
+    tree = tree if method == "lookup" else expressions.parse(ast.unparse(tree))
     names = {name for name, _ in expressions.free_names(tree)}
     called = {name for name, is_called in expressions.free_names(tree) if is_called} - {*context}
     faults += [fault for function, fault in _FAULTY_FUNCTIONS.items() if function in called]
@@ -189,16 +203,19 @@ def _variable(
     ]
     columns = tuple(name for name in expressions.values_read(tree) if name in old["variables"])
     variable = Variable(
-        text, expressions.unparse(tree), columns, {k: v for k, v in context.items() if k in names}
+        text,
+        expressions.unparse(tree),
+        columns,
+        {name: value for name, value in context.items() if name in names},
     )
-    if not (old["groups"] or old["kinds"]):  # a distributed model's, which learns when it opens
+    if not (old["groups"] or old["kinds"]):  # a distributed model trains again when it opens
         return variable
-    own = {name: old["kinds"][name] for name in columns}
+    old_kinds = {name: old["kinds"][name] for name in columns}
     return Version1Variable(
         **{name: getattr(variable, name) for name in ("text", "code", "columns", "context")},
         kinds={
             name: Kind(kind) if isinstance(kind, str) else Kind("label", None, None, *kind)
-            for name, kind in own.items()
+            for name, kind in old_kinds.items()
         },
         levels=old["levels"].get(text, [] if expressions.is_call_of(tree, "hashed") else None),
         obstacle=next((_REFIT.format(fault) for fault in faults if fault), None),
@@ -210,11 +227,11 @@ def migrate(old: Mapping[str, Any]) -> Design:
     terms = old["terms"]
     factors = syntax.factors_in(terms)
     spellings: dict[str, set[str]] = {}
-    for text in (text for text, way in factors if way == "python"):
+    for text in (text for text, method in factors if method == "python"):
         for call in _stateful_calls(expressions.parse_keeping_backticks(text), old["context"]):
             spellings.setdefault(_state_key(call), set()).add(ast.unparse(call))
-    variables = {factor: _variable(factor, old, spellings) for factor in factors}
-    for factor in {each for term in terms if len(term) > 1 for each in term}:
+    variables = {factor: _migrate_variable(factor, old, spellings) for factor in factors}
+    for factor in {factor for term in terms if len(term) > 1 for factor in term}:
         if syntax.is_offset((factor,)):
             fault = _REFIT.format("gave the offset a coefficient")
             variables[factor] = replace(variables[factor], obstacle=fault)
@@ -228,7 +245,7 @@ def from_pickle(state: dict[str, Any], modules: Mapping[str, str]) -> Design:
 
 
 def outcome(left: Variable | Design) -> Variable:
-    """Give a plan's outcome. In format 1 it was a design, whose two terms were R's cbind."""
+    """Convert a pickled left side. In format 1 it was a design, and two terms meant ``cbind``."""
     if isinstance(left, Variable):
         return left
     first, *others = left.variables.values()

@@ -20,39 +20,39 @@ from tests.support.formula_strategies import (  # noqa: F401
     tables,
     types,
 )
-from tests.support.formulas import made
+from tests.support.formulas import model_matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore:dropped")
 
 RIDGE = {"penalty": 1e-3, "standardize": True}  # generated columns may be nearly collinear
 
 
-def assert_close(found, expected):
-    assert_allclose(found, expected, 1e-7, 1e-7 * max(np.abs(expected).max(), 1))
+def assert_close(actual, expected):
+    assert_allclose(actual, expected, 1e-7, 1e-7 * max(np.abs(expected).max(), 1))
 
 
 def assert_predicts(fit, new, expected, may_refuse):
     try:
-        found = fit.predict(new)
+        predicted = fit.predict(new)
     except ValueError as error:
         if not (may_refuse and "for new rows: its value in a row depends" in str(error)):
             raise
     else:
-        assert found.index.equals(new.index)
-        assert_close(found, expected)
+        assert predicted.index.equals(new.index)
+        assert_close(predicted, expected)
 
 
 @settings(max_examples=200)
 @given(tables(), types, expressions, expressions)
 def test_a_term_has_its_value_on_the_whole_table(table, dtypes, left, right):
-    found = made(f"y + {left} ~ I({right}) - 1", table.astype(dtypes), **globals())
+    design = model_matrix(f"y + {left} ~ I({right}) - 1", table.astype(dtypes), **globals())
     plain = table.reset_index(drop=True)
     expected = pd.DataFrame(
         {"y": plain.y + left.meaning(plain), "x": right.meaning(plain)}
     ).dropna()
-    assert found.rows == list(expected.index)
-    assert_close(found.y, expected.y)
-    assert_close(found.X.iloc[:, 0], expected.x)
+    assert design.rows == list(expected.index)
+    assert_close(design.y, expected.y)
+    assert_close(design.X.iloc[:, 0], expected.x)
 
 
 @settings(max_examples=100)
@@ -62,11 +62,11 @@ def test_training_rows_in_any_types_give_their_fitted_values(
 ):
     (text, may_refuse), path = formula, tmp_path_factory.getbasetemp() / "law.gpustat"
     fit = gs.GLM.from_formula(text, table.astype(dtypes), missing="drop").fit(**RIDGE)
-    new = table.iloc[made(text, table, **globals()).rows].iloc[subset].astype(new_dtypes)
+    new = table.iloc[model_matrix(text, table, **globals()).rows].iloc[subset].astype(new_dtypes)
     new["time"] = new.time.dt.tz_convert("Asia/Tokyo")
     fit.save(path)
-    for own in fit, gs.load(path, trust=True), pickle.loads(pickle.dumps(fit)):
-        assert_predicts(own, new, fit.fittedvalues.iloc[subset], may_refuse)
+    for result in fit, gs.load(path, trust=True), pickle.loads(pickle.dumps(fit)):
+        assert_predicts(result, new, fit.fittedvalues.iloc[subset], may_refuse)
 
 
 @pytest.mark.usefixtures("client")
@@ -80,5 +80,5 @@ def test_partitions_change_nothing(table, dtypes, formula, subset):
         fit = model.fit(**RIDGE)
         assert fit.names == expected.names
         assert_close(np.asarray(fit.fittedvalues), expected.fittedvalues)
-    new = table.iloc[made(text, table, **globals()).rows].iloc[subset]
+    new = table.iloc[model_matrix(text, table, **globals()).rows].iloc[subset]
     assert_predicts(fit, new, expected.fittedvalues.iloc[subset], may_refuse)

@@ -59,8 +59,8 @@ def test_a_summary_of_the_table_is_kept(data, term, tmp_path):
     fit = fit_to(data, term)
     fit.save(tmp_path / "fit")
     for rows in [5], [9, 2, 2], data.age.argsort()[:20]:
-        for own in fit, gs.load(tmp_path / "fit", trust=True):
-            assert_allclose(own.predict(data.iloc[rows]), fit.fittedvalues.iloc[rows], 1e-11)
+        for result in fit, gs.load(tmp_path / "fit", trust=True):
+            assert_allclose(result.predict(data.iloc[rows]), fit.fittedvalues.iloc[rows], 1e-11)
 
 
 @pytest.mark.parametrize(
@@ -86,9 +86,9 @@ def test_a_term_that_reads_other_rows_fits_and_is_named_by_predict(data, term, t
     fit = fit_to(data, f"{{{term}}}")
     assert_allclose(fit.predict(), fit.fittedvalues)
     fit.save(tmp_path / "fit")
-    for own in fit, gs.load(tmp_path / "fit"):
+    for result in fit, gs.load(tmp_path / "fit"):
         with pytest.raises(ValueError, match=f"{re.escape(term)}.*depends on other rows"):
-            own.predict(data[:5])
+            result.predict(data[:5])
 
 
 TIMES = {
@@ -105,8 +105,8 @@ def test_new_times_take_the_training_unit_and_zone(data, form, tmp_path):
     fit = fit_to(data, "I(time.astype('int64')) + I(time.dt.hour) + I(wait.astype('int64')**2)")
     fit.save(tmp_path / "fit")
     new = data[:9].assign(time=TIMES[form](data.time[:9]), wait=data.wait[:9].dt.as_unit("ms"))
-    for own in fit, gs.load(tmp_path / "fit", trust=True):
-        assert_allclose(own.predict(new), fit.fittedvalues[:9], 1e-9)
+    for result in fit, gs.load(tmp_path / "fit", trust=True):
+        assert_allclose(result.predict(new), fit.fittedvalues[:9], 1e-9)
 
 
 def test_a_zone_is_refused_where_training_had_none(data):

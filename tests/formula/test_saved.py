@@ -16,12 +16,12 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
 @pytest.fixture(autouse=True)
-def the_module_that_wrote_the_pickle(monkeypatch):
+def _module_named_in_the_pickle(monkeypatch):
     monkeypatch.setitem(sys.modules, "formula_saved_support", formula_saved)
 
 
-def opened(name, folder):
-    """Give a fit from its pickle and from its file, and then as each is stored today."""
+def open_fits(name, folder):
+    """Open a fit from its old pickle and its old file, and again after saving each anew."""
     fits = [pickle.loads((FOLDER / "fits.pickle").read_bytes())[name]]
     fits.append(gs.load(FOLDER / f"{name}.gpustat", trust=True))
     assert_allclose(fits[0].fittedvalues[-3:], EXPECTED[name]["fitted"], 1e-9)
@@ -33,8 +33,8 @@ def opened(name, folder):
 
 
 @pytest.mark.parametrize("name", SOUND)
-def test_a_sound_formula_predicts_as_it_did(name, tmp_path):
-    fits = opened(name, tmp_path)
+def test_an_unaffected_formula_predicts_as_it_did(name, tmp_path):
+    fits = open_fits(name, tmp_path)
     if name != "methods":
         fits.append(gs.load(FOLDER / f"{name}.gpustat"))
     for fit in fits:
@@ -45,6 +45,6 @@ def test_a_sound_formula_predicts_as_it_did(name, tmp_path):
 
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_faulty_formula_asks_for_a_refit(name, tmp_path):
-    for fit in opened(name, tmp_path):
+    for fit in open_fits(name, tmp_path):
         with pytest.raises(ValueError, match=f"{FAULTY[name][1]}.*refit the model"):
             fit.predict(NEW)

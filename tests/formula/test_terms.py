@@ -14,24 +14,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpustat as gs
 from tests.support.common import ROOT
-from tests.support.formulas import made
+from tests.support.formulas import model_matrix
 
 FROM_R = json.loads((ROOT / "tests" / "r" / "model_matrix.json").read_text())
 
 
 @pytest.fixture
 def table():
-    """Its labels are neither sorted nor positions."""
+    """The table of the R script, with row labels that are shuffled."""
     return pd.DataFrame(FROM_R["table"], index=np.arange(18) * 7 % 18)
 
 
 @pytest.mark.parametrize("case", FROM_R["cases"], ids=lambda case: case["formula"])
 def test_a_formula_gives_rs_model_matrix(table, case):
-    found = made(case["formula"], table)
-    assert found.rows == case["rows"]
-    assert_allclose(found.y, case["y"], 1e-10)
-    assert_allclose(found.offset, case["offset"], 1e-10)
-    assert_allclose(found.X.T, case["columns"], 1e-10, 1e-12)
+    actual = model_matrix(case["formula"], table)
+    assert actual.rows == case["rows"]
+    assert_allclose(actual.y, case["y"], 1e-10)
+    assert_allclose(actual.offset, case["offset"], 1e-10)
+    assert_allclose(actual.X.T, case["columns"], 1e-10, 1e-12)
 
 
 @pytest.mark.parametrize("intercept", ["1", "0"])
@@ -39,24 +39,29 @@ def test_every_pair_of_terms_is_coded_as_formulaic_codes_it(table, intercept):
     terms = ["g", "x", "g:h", "h:x", "C(band, Sum):g", "g:h:x", "bs(z, df=3):h"]
     for pair in itertools.permutations(terms, 2):
         right = " + ".join([intercept, *pair])
-        found, expected = made(f"y ~ {right}", table).X, formulaic.model_matrix(right, table)
-        assert list(found) == list(expected), right
-        assert_allclose(found, expected, atol=1e-14, err_msg=right)
+        actual, expected = (
+            model_matrix(f"y ~ {right}", table).X,
+            formulaic.model_matrix(right, table),
+        )
+        assert list(actual) == list(expected), right
+        assert_allclose(actual, expected, atol=1e-14, err_msg=right)
 
 
 def test_the_transforms_that_r_lacks(table):
     x, buckets = table.x, [int(hashlib.md5(g.encode()).hexdigest(), 16) % 5 for g in table.g]
-    assert_allclose(made("y ~ standardize(x)", table).X.iloc[:, 1], (x - x.mean()) / x.std(ddof=0))
-    assert_array_equal(made("y ~ hashed(g, 5) - 1", table).X, np.eye(5)[buckets])
-    assert_array_equal(made("y ~ lag(x, -2) - 1", table).X.iloc[:, 0], x.iloc[2:])
-    centred = made("y ~ cr(x, df=4, constraints='center') - 1", table).X
+    assert_allclose(
+        model_matrix("y ~ standardize(x)", table).X.iloc[:, 1], (x - x.mean()) / x.std(ddof=0)
+    )
+    assert_array_equal(model_matrix("y ~ hashed(g, 5) - 1", table).X, np.eye(5)[buckets])
+    assert_array_equal(model_matrix("y ~ lag(x, -2) - 1", table).X.iloc[:, 0], x.iloc[2:])
+    centred = model_matrix("y ~ cr(x, df=4, constraints='center') - 1", table).X
     assert_allclose(centred.mean(), np.zeros(4), atol=1e-14)
 
 
 @pytest.mark.parametrize(
     "dtype", ["int8", "uint8", "int32", "uint64", "Int8", "UInt16", "int16[pyarrow]", object]
 )
-def test_integers_never_wrap(table, dtype):
+def test_integers_never_overflow(table, dtype):
     table = table.assign(a=np.arange(110, 128), b=np.arange(18)[::-1] * 7)
     terms = [
         *("a + b", "b - a", "a * b", "-a", "a**30", "a**-2", "2**a", "a << 60", "np.square(a)"),
@@ -66,11 +71,11 @@ def test_integers_never_wrap(table, dtype):
     floats = dict(table[["a", "b"]].astype(float))
     for term in terms:
         expected = eval(term.replace("<< 60", "* 2.0**60"), scope | floats)
-        found = made(f"y ~ I({term}) - 1", table.astype({"a": dtype, "b": dtype}), **scope)
-        assert_allclose(found.X.iloc[:, 0], expected, 1e-13, err_msg=term)
+        actual = model_matrix(f"y ~ I({term}) - 1", table.astype({"a": dtype, "b": dtype}), **scope)
+        assert_allclose(actual.X.iloc[:, 0], expected, 1e-13, err_msg=term)
 
 
-def test_a_users_function_gets_numbers_only_where_it_counts_with_them(table):
+def test_a_users_function_gets_floats_only_where_integers_would_give_a_wrong_answer(table):
     count = table.p * 1 + table.q
     for term, function, expected in [
         ("f(p, q)", lambda p, q: p + q, count),
@@ -85,7 +90,9 @@ def test_a_users_function_gets_numbers_only_where_it_counts_with_them(table):
         ("f(big)", lambda big: big.astype(str).str.len(), 6 + (table.big >= 10**6)),
         ("I([f(each) for each in big])", lambda big: big // 7, table.big // 7),
     ]:
-        assert_allclose(made(f"y ~ {term}", table, f=function).X.iloc[:, 1], expected, 1e-14)
+        assert_allclose(
+            model_matrix(f"y ~ {term}", table, f=function).X.iloc[:, 1], expected, 1e-14
+        )
 
 
 @pytest.mark.parametrize("library", ["pandas", "arrow", "polars"])
@@ -99,7 +106,7 @@ def test_dates_without_times(library):
         data = pytest.importorskip("polars").from_pandas(data)
     for term in ["day > limit", "day.isin(last)", "day == '2024-01-10'", "day.dt.day // 10"]:
         assert_array_equal(
-            made(f"y ~ I({term})", data, limit=limit, last=last).X.iloc[:, 1], np.eye(10)[9]
+            model_matrix(f"y ~ I({term})", data, limit=limit, last=last).X.iloc[:, 1], np.eye(10)[9]
         )
         fit = gs.GLM.from_formula(f"y ~ I({term})", data).fit()
         assert_allclose(fit.predict({"day": pd.to_datetime(days[8:])}), [4, 9])
@@ -107,18 +114,22 @@ def test_dates_without_times(library):
 
 def test_large_integers_stay_exact(table):
     table = table.assign(key=2**60 + np.arange(18))
-    found = made("y ~ I(key % 3) + I(key - 2**60) - 1", table).X
-    assert_array_equal(found.T, [table.key % 3, np.arange(18)])
+    actual = model_matrix("y ~ I(key % 3) + I(key - 2**60) - 1", table).X
+    assert_array_equal(actual.T, [table.key % 3, np.arange(18)])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
 def test_a_narrow_float_is_compared_in_its_own_type(table, dtype):
     table = table.assign(dose=pd.array(np.resize([0.1, 0.2, 0.3], 18), dtype))
-    assert_array_equal(made("y ~ I(dose > 0.1)", table).X.iloc[:, 1], np.resize([0, 1, 1], 18))
-    assert_array_equal(made("y ~ I(dose == 0.2)", table).X.iloc[:, 1], np.resize([0, 1, 0], 18))
+    assert_array_equal(
+        model_matrix("y ~ I(dose > 0.1)", table).X.iloc[:, 1], np.resize([0, 1, 1], 18)
+    )
+    assert_array_equal(
+        model_matrix("y ~ I(dose == 0.2)", table).X.iloc[:, 1], np.resize([0, 1, 0], 18)
+    )
 
 
-def test_a_users_function_may_fill_gaps_but_not_hide_them(table):
+def test_a_users_function_may_fill_missing_values_but_not_hide_them(table):
     table["label"] = table.g.mask(table.holed.isna())
     for column, function, fills in [
         ("holed", lambda values: np.log1p(values.fillna(0)), True),
@@ -129,9 +140,11 @@ def test_a_users_function_may_fill_gaps_but_not_hide_them(table):
         ("label", lambda values: values != "a", False),
     ]:
         for term in f"f({column})", f"f(values={column})", f"{column}.pipe(f)":
-            found = made(f"y ~ {term}", table, f=function)
-            assert len(found.rows) == (18 if fills else 16)
-            assert_array_equal(found.X.iloc[:, 1], np.asarray(function(table[column]))[found.rows])
+            actual = model_matrix(f"y ~ {term}", table, f=function)
+            assert len(actual.rows) == (18 if fills else 16)
+            assert_array_equal(
+                actual.X.iloc[:, 1], np.asarray(function(table[column]))[actual.rows]
+            )
 
 
 @pytest.mark.parametrize(
@@ -145,8 +158,8 @@ def test_a_users_function_may_fill_gaps_but_not_hide_them(table):
         ("np.where(band == 1, float('nan'), x)", 14),
     ],
 )
-def test_only_the_gaps_that_reach_a_term_cost_rows(table, term, count):
-    assert len(made(f"y ~ {term}", table, data=table).rows) == count
+def test_only_missing_values_that_reach_a_term_drop_rows(table, term, count):
+    assert len(model_matrix(f"y ~ {term}", table, data=table).rows) == count
 
 
 @pytest.mark.parametrize("term", ["scale({})", "poly({}, 2)", "bs({}, df=4)", "cr({}, df=3)"])
@@ -156,20 +169,22 @@ def test_an_infinity_spoils_only_its_own_row(table, term):
     with pytest.raises(ValueError, match="-inf in row 5"):
         gs.GLM.from_formula(formula, table)
     others = table.x > 0
-    assert_allclose(made(formula, table).X[others.to_numpy()], made(formula, table[others]).X)
+    assert_allclose(
+        model_matrix(formula, table).X[others.to_numpy()], model_matrix(formula, table[others]).X
+    )
 
 
 def test_the_callers_series_is_matched_by_its_labels(table):
     other = table.assign(w=np.arange(18.0)).sort_index()
-    found = made("y ~ I(x * other.w) + I(other['w']) - 1", table, other=other)
-    assert_array_equal(found.X.T, [table.x * np.arange(18), np.arange(18)])
+    actual = model_matrix("y ~ I(x * other.w) + I(other['w']) - 1", table, other=other)
+    assert_array_equal(actual.X.T, [table.x * np.arange(18), np.arange(18)])
     cube = pytest.importorskip("xarray").Dataset(other)
-    found = made("y ~ I(x * cube.w) + I(cube.w) - 1", table, cube=cube)
-    assert_array_equal(found.X.T, [table.x * np.arange(18), np.arange(18)])
+    actual = model_matrix("y ~ I(x * cube.w) + I(cube.w) - 1", table, cube=cube)
+    assert_array_equal(actual.X.T, [table.x * np.arange(18), np.arange(18)])
     shifted = other.set_axis(other.index + 1)
     for term in "I(shifted.w)", "scale(shifted.w)", "np.column_stack([other.w, x])":
         with pytest.raises(ValueError, match="index is not the data's"):
-            made(f"y ~ {term}", table, other=other, shifted=shifted)
+            model_matrix(f"y ~ {term}", table, other=other, shifted=shifted)
 
 
 @pytest.mark.parametrize("library", ["pandas", "arrow", "polars"])
@@ -180,20 +195,20 @@ def test_times_are_read_in_their_own_zone(library):
         data = data.convert_dtypes(dtype_backend="pyarrow")
     elif library == "polars":
         data = pytest.importorskip("polars").from_pandas(data)
-    assert_array_equal(made("y ~ I(time.dt.hour)", data).X.iloc[:, 1], times.hour)
+    assert_array_equal(model_matrix("y ~ I(time.dt.hour)", data).X.iloc[:, 1], times.hour)
 
 
 def test_names_may_have_dots_and_differ_only_in_punctuation(table):
     table = table.assign(**{"Sepal.Length": table.x, "a b": table.x, "a-b": 9 * table.z + 4})
-    found = made("log(Sepal.Length) ~ scale(`a b`) + scale(`a-b`) + Sepal.Length", table)
-    assert_allclose(found.X, made("y ~ scale(x) + scale(z) + x", table).X)
-    assert_allclose(found.y, np.log(table.x))
+    actual = model_matrix("log(Sepal.Length) ~ scale(`a b`) + scale(`a-b`) + Sepal.Length", table)
+    assert_allclose(actual.X, model_matrix("y ~ scale(x) + scale(z) + x", table).X)
+    assert_allclose(actual.y, np.log(table.x))
 
 
 @pytest.mark.parametrize("formula", ["y ~ . + offset(z)", "data.y - data['z'] ~ ."])
 def test_a_dot_leaves_out_the_outcome_and_the_offset(table, formula):
     data = table[["y", "x", "z"]]
-    assert list(made(formula, data, data=data).X) == ["Intercept", "x"]
+    assert list(model_matrix(formula, data, data=data).X) == ["Intercept", "x"]
 
 
 @pytest.mark.parametrize(

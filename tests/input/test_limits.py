@@ -22,15 +22,15 @@ from tests.support.common import ROOT, run_python
 
 COLUMNS, CLASSES, CHAINS = _core.GLM_MAX_COLUMNS, _core.GLM_MAX_CLASSES, 4096
 AREAS, GAPS, COVARIATES = _core.CAR_MAX_AXIS_LENGTH, _core.CAR_MAX_GAPS, _core.CAR_MAX_COLUMNS
-SIDE, AXES = _core.MAX_DIM_LENGTH, _core.MAX_DIMENSIONS
-VAST = 10**9
+MAX_LENGTH, AXES = _core.MAX_DIM_LENGTH, _core.MAX_DIMENSIONS
+HUGE = 10**9
 
 
-def lazy(*shape, value=1.0):
+def broadcast(*shape, value=1.0):
     return np.broadcast_to(value, shape)
 
 
-def lazy_array(*shape, device="cpu"):
+def broadcast_array(*shape, device="cpu"):
     return gs.broadcast_to(gs.asarray(1.0, "single", device=device), shape)
 
 
@@ -42,7 +42,7 @@ def _on_the_cpu():
 
 @pytest.fixture(scope="module", autouse=True)
 def _imported():
-    """So that no import is taken for a copy."""
+    """Import everything first, so that an import's memory is not mistaken for a copy."""
     data = {"y": np.arange(4.0), "g": list("abab")}
     gs.GLM.from_formula("y ~ g", data, device="cpu")
     gs.eye(2, device="cpu").eigh()
@@ -50,7 +50,7 @@ def _imported():
 
 @contextmanager
 def refused(message, megabytes=2):
-    """Neither what Python and NumPy hold, nor the peak of the core's buffers, may grow by more."""
+    """Expect a ValueError, and that the peak memory of Python and the core grows by less than this."""
     peak = gs.device("cpu").memory_stats()["peak"]
     tracemalloc.start()
     try:
@@ -70,17 +70,17 @@ def test_the_manual_states_each_limit():
     page = (ROOT / "docs/limits.md").read_text()
     for limit in (COLUMNS, CLASSES, CHAINS, AREAS, GAPS, COVARIATES, AXES):
         assert re.search(rf"\b{limit:,}\b", page)
-    assert (SIDE, _core.CAR_MAX_CELLS, _core.CAR_MAX_RATIOS) == (2**31 - 1025, 2**30, 3)
+    assert (MAX_LENGTH, _core.CAR_MAX_CELLS, _core.CAR_MAX_RATIOS) == (2**31 - 1025, 2**30, 3)
 
 
 @pytest.mark.parametrize("count", [COLUMNS + 1, 10**6])
 @pytest.mark.parametrize(
     "make",
     [
-        lambda count: lazy(1000, count),
-        lambda count: lazy(1000, count, value=np.array(1, object)),
-        lambda count: lazy_array(VAST, count),
-        lambda count: pd.DataFrame(lazy(1000, count), copy=False),
+        lambda count: broadcast(1000, count),
+        lambda count: broadcast(1000, count, value=np.array(1, object)),
+        lambda count: broadcast_array(HUGE, count),
+        lambda count: pd.DataFrame(broadcast(1000, count), copy=False),
         lambda count: [[0.0] * count] * 1000,
     ],
     ids=["ndarray", "objects", "Array", "frame", "list"],
@@ -88,11 +88,11 @@ def test_the_manual_states_each_limit():
 def test_columns(make, count):
     X = make(count)
     with refused(f"X has {count} columns, and the limit is {COLUMNS}"):
-        gs.GLM(X, lazy(1000), missing="drop")
+        gs.GLM(X, broadcast(1000), missing="drop")
 
 
-def test_the_most_columns_are_taken():
-    model = gs.GLM(lazy(2, COLUMNS), [0, 1], "binomial")
+def test_the_maximum_number_of_columns_is_accepted():
+    model = gs.GLM(broadcast(2, COLUMNS), [0, 1], "binomial")
     assert model.log_likelihood(np.zeros(COLUMNS + 1)) == pytest.approx(2 * np.log(0.5))
 
 
@@ -132,26 +132,26 @@ def test_a_formulas_columns_are_counted_exactly(terms, monkeypatch):
 
 @pytest.mark.parametrize("family", ["multinomial", "ordinal"])
 def test_classes(family, monkeypatch):
-    y, X = np.arange(10_000), lazy(10_000, 1000)
+    y, X = np.arange(10_000), broadcast(10_000, 1000)
     assert len(gs.GLM(X[:CLASSES, :1], y[:CLASSES], family).classes) == CLASSES
     with refused(f"y has {CLASSES + 1} classes, and the limit is {CLASSES}"):
         gs.GLM(X, y % (CLASSES + 1), family)
     with refused(f"y has 10000 classes, and the limit is {CLASSES}"):
         gs.GLM(X, y, family)
-    for classes, count in [(range(VAST), VAST), (itertools.count(), CLASSES + 1)]:
+    for classes, count in [(range(HUGE), HUGE), (itertools.count(), CLASSES + 1)]:
         with refused(f"classes= has {count} classes, and the limit is {CLASSES}"):
             gs.GLM(X, y, family, classes=classes)
     forbid(monkeypatch, gs._glm.tables.Plan, "assemble")
-    for classes in (None, range(VAST)):
+    for classes in (None, range(HUGE)):
         with refused(f"classes, and the limit is {CLASSES}"):
             gs.GLM.from_formula("y ~ x", {"y": y, "x": y}, family, classes=classes)
 
 
 def test_only_an_ordinal_outcomes_unused_levels_count():
     y = pd.Series(pd.Categorical([0, 1, 2], range(CLASSES + 1), ordered=True))
-    assert gs.GLM(lazy(3, 0), y, "multinomial").classes == [0, 1, 2]
+    assert gs.GLM(broadcast(3, 0), y, "multinomial").classes == [0, 1, 2]
     with refused(f"y has {CLASSES + 1} classes"):
-        gs.GLM(lazy(3, 0), y, "ordinal")
+        gs.GLM(broadcast(3, 0), y, "ordinal")
 
 
 def test_a_distributed_model_is_refused_before_any_cluster_starts(monkeypatch):
@@ -162,7 +162,7 @@ def test_a_distributed_model_is_refused_before_any_cluster_starts(monkeypatch):
     with pytest.raises(ValueError, match=f"columns, and the limit is {COLUMNS}"):
         gs.distributed.GLM(X, y)
     with pytest.raises(ValueError, match=f"classes, and the limit is {CLASSES}"):
-        gs.distributed.GLM(X[:, :2], y, "ordinal", classes=range(VAST))
+        gs.distributed.GLM(X[:, :2], y, "ordinal", classes=range(HUGE))
 
 
 def test_a_distributed_formulas_columns():
@@ -179,7 +179,7 @@ def test_a_distributed_formulas_columns():
 
 
 def test_chains(monkeypatch):
-    model = gs.GLM(lazy(4, 0), [0, 1, 0, 1], "binomial")
+    model = gs.GLM(broadcast(4, 0), [0, 1, 0, 1], "binomial")
     with pytest.warns(gs.ConvergenceWarning):
         draws = model.sample(4, tune=0, chains=CHAINS, seed=1, progress=False).draws
     assert draws.shape == (CHAINS, 4, 1)
@@ -213,9 +213,9 @@ def pysal_weights(n):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda n: lazy(n, n),
+        lambda n: broadcast(n, n),
         lambda n: [[0] * n] * n,
-        lambda n: pd.DataFrame(lazy(n, n), copy=False),
+        lambda n: pd.DataFrame(broadcast(n, n), copy=False),
         lambda n: dict.fromkeys(range(n), range(n)),
         lambda n: car.Neighbours(path_links(n)),
         path_links,
@@ -237,12 +237,12 @@ def test_areas_that_only_the_links_show(monkeypatch, tmp_path):
     with pytest.raises(ValueError, match=TOO_LONG):
         car.graph(tmp_path / "links.csv")
     with refused(f"areas is at least {AREAS + 1:,}, and the limit", megabytes=8):
-        car.graph({0: range(VAST)})
+        car.graph({0: range(HUGE)})
 
 
 def test_a_matrix_of_neighbours_that_no_memory_could_hold():
     with pytest.raises(MemoryError):
-        car.Neighbours(lazy(2**28, 2**28, value=0.0))
+        car.Neighbours(broadcast(2**28, 2**28, value=0.0))
 
 
 @pytest.mark.parametrize(
@@ -317,7 +317,9 @@ def test_a_files_own_counts_allocate_nothing(text, tmp_path):
         car.read_neighbours(tmp_path / "links")
 
 
-@pytest.mark.parametrize("make", [lambda n: lazy(n, n), lambda n: [[0] * n] * n, sparse.eye_array])
+@pytest.mark.parametrize(
+    "make", [lambda n: broadcast(n, n), lambda n: [[0] * n] * n, sparse.eye_array]
+)
 def test_a_structure_matrix(make):
     Q = make(AREAS + 1)
     with refused(f"a side of Q {TOO_LONG}"):
@@ -326,10 +328,10 @@ def test_a_structure_matrix(make):
 
 def test_cells_and_precisions():
     with refused(f"have {2**30 + 2**20:,} cells, and the limit is {2**30:,}"):
-        gs.CAR(lazy(1024, 1024, 1025), [car.grid(1024, 1024), car.rw1(1025)])
+        gs.CAR(broadcast(1024, 1024, 1025), [car.grid(1024, 1024), car.rw1(1025)])
     assert gs._car.structures.read([car.grid(1024, 1024), car.rw1(1024)])
     with refused("have 4 precisions, and the limit is 3"):
-        gs.CAR(lazy(4096, 4096), [car.leroux(car.rw1(4096))] * 2)
+        gs.CAR(broadcast(4096, 4096), [car.leroux(car.rw1(4096))] * 2)
 
 
 def test_gaps(monkeypatch):
@@ -341,14 +343,14 @@ def test_gaps(monkeypatch):
     with refused(f"y has {GAPS + 1} missing values, and the limit is {GAPS} gaps"):
         gs.CAR(y, car.grid(32, 32))
     with refused(f"y has {2 * (GAPS + 1) * 1024} missing values"):
-        gs.CAR(lazy(2048, 1024, value=y), car.grid(2048, 1024), X=lazy(2048, 1024, 10))
+        gs.CAR(broadcast(2048, 1024, value=y), car.grid(2048, 1024), X=broadcast(2048, 1024, 10))
 
 
 def test_gaps_that_a_join_by_labels_would_leave():
     n = 2048
     areas, steps = car.graph(car.Neighbours(path_links(n), range(n))), np.arange(n)
     diagonal = pd.Series(1.0, pd.MultiIndex.from_arrays([steps, steps]))
-    for y in (diagonal, pd.DataFrame(lazy(1, n))):
+    for y in (diagonal, pd.DataFrame(broadcast(1, n))):
         with refused(f"y has {n * n - n} missing values, and the limit is {GAPS} gaps", 8):
             gs.CAR(y, [areas, car.rw1(n)])
 
@@ -358,10 +360,15 @@ def test_covariates():
     model = gs.CAR(rng.normal(size=576), car.grid(24, 24), X=rng.normal(size=(576, COVARIATES)))
     assert len(model.names) == 2 + COVARIATES
     count, n = COVARIATES + 1, 1024
-    frame = pd.DataFrame(lazy(n * n, count), copy=False)
-    for X in (lazy(n, n, count), lazy(n * n, count), lazy_array(n * n, count), frame):
+    frame = pd.DataFrame(broadcast(n * n, count), copy=False)
+    for X in (
+        broadcast(n, n, count),
+        broadcast(n * n, count),
+        broadcast_array(n * n, count),
+        frame,
+    ):
         with refused(f"X has {count} columns, and the limit is {COVARIATES}"):
-            gs.CAR(lazy(n, n), car.grid(n, n), X=X)
+            gs.CAR(broadcast(n, n), car.grid(n, n), X=X)
 
 
 def test_a_wide_covariate_is_one_column():
@@ -372,21 +379,21 @@ def test_a_wide_covariate_is_one_column():
 
 
 def test_axes():
-    most = gs.ones((1,) * AXES)
-    assert most.ndim == AXES
-    for make in (gs.empty, most.reshape, lambda shape: gs.broadcast_to(most, shape)):
-        for shape in ((1,) * (AXES + 1), range(1, VAST)):
+    largest = gs.ones((1,) * AXES)
+    assert largest.ndim == AXES
+    for make in (gs.empty, largest.reshape, lambda shape: gs.broadcast_to(largest, shape)):
+        for shape in ((1,) * (AXES + 1), range(1, HUGE)):
             with refused(f"at most {AXES} axes"):
                 make(shape)
-    for grow in (lambda: gs.expand_dims(most, 0), lambda: most[[[0]]]):
+    for grow in (lambda: gs.expand_dims(largest, 0), lambda: largest[[[0]]]):
         with refused(rf"\b{AXES}\b"):
             grow()
-    for grow in (lambda: most[None], lambda: gs.stack([most])):
+    for grow in (lambda: largest[None], lambda: gs.stack([largest])):
         with pytest.raises(IndexError, match=f"at most {AXES} axes"):
             grow()
 
 
-@pytest.mark.parametrize("make", [lazy, lazy_array])
+@pytest.mark.parametrize("make", [broadcast, broadcast_array])
 @pytest.mark.parametrize(
     "routine",
     [
@@ -397,16 +404,16 @@ def test_axes():
         *(gs.linalg.qr, gs.linalg.lu, gs.linalg.svdvals, gs.linalg.pinv, gs.linalg.matrix_rank),
     ],
 )
-def test_a_side_of_a_matrix(routine, make):
-    with refused(f"has a side beyond the limit of {SIDE}"):
-        routine(make(SIDE + 1, 1))
+def test_a_dimension_of_a_matrix(routine, make):
+    with refused(f"has a side beyond the limit of {MAX_LENGTH}"):
+        routine(make(MAX_LENGTH + 1, 1))
 
 
-def test_the_longest_side_is_taken():
-    assert (gs.empty((SIDE, 0)) @ gs.empty((0, 0))).shape == (SIDE, 0)
+def test_the_longest_dimension_is_accepted():
+    assert (gs.empty((MAX_LENGTH, 0)) @ gs.empty((0, 0))).shape == (MAX_LENGTH, 0)
 
 
-@pytest.mark.parametrize("make", [lazy, lazy_array])
+@pytest.mark.parametrize("make", [broadcast, broadcast_array])
 @pytest.mark.parametrize(
     ("routine", "side"),
     [(gs.linalg.eigh, 33_000), (gs.linalg.svd, 23_500), (gs.linalg.pinv, 23_500)],
@@ -427,7 +434,7 @@ def test_integer_indices_in_an_assignment(opencl_device):
     places = gs.broadcast_to(gs.zeros(1, "int64", device=opencl_device), 2**32)
     peak = opencl_device.memory_stats()["peak"]
     with pytest.raises(ValueError, match=r"fewer than 2\*\*32 integer indices"):
-        target[places] = lazy_array(2**32, device=opencl_device)
+        target[places] = broadcast_array(2**32, device=opencl_device)
     assert opencl_device.memory_stats()["peak"] < peak + 2**20
 
 

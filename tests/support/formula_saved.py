@@ -25,6 +25,7 @@ TABLE = {
 }
 NEW = {name: column[10:16] for name, column in TABLE.items()}
 
+# Right sides that mean the same today.
 SOUND = {
     "splines": "bs(x, df=4) + cr(`a b`, df=3, constraints='center') + poly(n, 2)",
     "contrasts": "C(g, Sum) * scale(x) + C(p) + C(n % 3, Poly)",
@@ -33,6 +34,7 @@ SOUND = {
     "hashed": "hashed(g, levels=2) + hashed(n, 3)",
     "methods": "halve(x) + C(g.str[0]) + I(day.dt.day) + pd.cut(x, [0, 3, 9])",
 }
+# Right sides that 0.1 evaluated or saved wrongly, each with a part of the error that predict raises.
 FAULTY = {
     "exp10": ("exp10(x)", "exp10"),
     "knots": ("bs(x, knots=[4, 2, 3])", "did not sort"),
@@ -56,7 +58,7 @@ def halve(values):
 def write_all():
     FOLDER.mkdir()
     fits, expected = {}, {}
-    for name, right in (SOUND | {name: own[0] for name, own in FAULTY.items()}).items():
+    for name, right in (SOUND | {name: right for name, (right, _) in FAULTY.items()}).items():
         model = gs.GLM.from_formula(f"y ~ {right}", TABLE, missing="drop", device="cpu")
         fit = fits[name] = model.fit(penalty=1e-3, standardize=True)
         fit.save(FOLDER / f"{name}.gpustat")

@@ -20,10 +20,10 @@ TYPES = {
 INDEXES = {
     "positions": lambda rng: pd.RangeIndex(ROWS),
     "shuffled": lambda rng: rng.permutation(ROWS),
-    "text": lambda rng: [f"row {each}" for each in rng.permutation(ROWS)],
+    "text": lambda rng: [f"row {number}" for number in rng.permutation(ROWS)],
     "repeated": lambda rng: rng.integers(0, 9, ROWS),
 }
-types = st.fixed_dictionaries({name: st.sampled_from(own) for name, own in TYPES.items()})
+types = st.fixed_dictionaries({name: st.sampled_from(dtypes) for name, dtypes in TYPES.items()})
 
 
 @st.composite
@@ -127,10 +127,10 @@ expressions = st.recursive(
 def formulas(draw):
     """Give a formula, and whether a term may depend on other rows."""
     inner = draw(st.lists(expressions, min_size=1, max_size=2))
-    terms = [f"I({each.text})" for each in inner]
+    terms = [f"I({expression.text})" for expression in inner]
     terms[0] += draw(st.sampled_from([" + ", " * ", ":"])) + draw(st.sampled_from(LEVELS))
     terms += draw(st.lists(st.sampled_from(BASES), max_size=1))
-    return "y ~ " + " + ".join(terms), any(each.reads_other_rows for each in inner)
+    return "y ~ " + " + ".join(terms), any(expression.reads_other_rows for expression in inner)
 
 
 subsets = st.lists(st.integers(0, ROWS // 2), min_size=1, max_size=5)

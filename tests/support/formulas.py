@@ -1,4 +1,4 @@
-"""What a formula makes of a table, before any fit."""
+"""The design matrix that a formula makes from a table, without a fit."""
 
 import warnings
 from types import SimpleNamespace
@@ -12,7 +12,7 @@ from gpustat._glm.tables import Plan
 from gpustat._input import frames
 
 
-def made(formula, table, **scope):
+def model_matrix(formula, table, **scope):
     """Give X with its intercept, y, the offset, and the positions of the rows that were kept."""
     columns, scope = frames.columns(table, "data"), {"np": np, "pd": pd, **scope}
     plan = Plan.of(formula, columns, scope, Family.find("gaussian", None, None), {}, "drop")
