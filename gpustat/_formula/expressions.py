@@ -10,6 +10,26 @@ from gpustat._base.reparsing import repeated_if_disturbed
 
 # A string literal, or a name in backticks.
 QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
+# R's names that Python cannot parse: as.factor( and is.na(, and an option such as na.rm=.
+_R_NAME = r"(?<![\w.])(?:(?:as|is)\.[a-z]+(?=\s*\()|[A-Za-z]+\.[A-Za-z]+(?=\s*=(?!=)))"
+_QUOTED_OR_R_NAME = re.compile(f"{QUOTED.pattern}|{_R_NAME}")
+# Patterns of R's operators, and what to write in their place.
+_R_OPERATORS = {
+    "%in%": "R's g %in% c(...) is written np.isin(g, [...])",
+    "%%": "R's %% is written %",
+    "%/%": "R's %/% is written //",
+    "!(?!=)": "R's ! is written ~",
+    r"&&|\|\|": "R's && and || are written & and |, with each comparison in brackets",
+    r"\w\$\w": "R's data$x is written x",
+}
+
+
+def _syntax_advice(text: str) -> str:
+    unquoted = QUOTED.sub("_", text)
+    for pattern, advice in _R_OPERATORS.items():
+        if re.search(pattern, unquoted):
+            return advice
+    return "put awkward names in `backticks`, and a chain of methods inside I()"
 
 
 @repeated_if_disturbed
@@ -18,21 +38,22 @@ def parse_keeping_backticks(text: str) -> ast.expr:
     names: dict[str, str] = {}
 
     def placeholder(match: re.Match[str]) -> str:
-        if not match[0].startswith("`"):
+        if match[0].startswith(("'", '"')):
             return match[0]
-        names[name := f"_in_backticks_{len(names)}"] = match[0]
+        names[name := f"_placeholder_{len(names)}"] = match[0]
         return f" {name} "
 
     try:
-        tree = ast.parse(f"({QUOTED.sub(placeholder, text)})", mode="eval").body
+        tree = ast.parse(f"({_QUOTED_OR_R_NAME.sub(placeholder, text)})", mode="eval").body
     except SyntaxError as error:
         raise ValueError(
-            f"the formula cannot be read at {text.strip()!r}: {error.msg}; put awkward names in "
-            "`backticks`, and a chain of methods inside I()"
+            f"the formula cannot be read at {text.strip()!r}: {error.msg}; {_syntax_advice(text)}"
         ) from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = names.get(node.id, node.id)
+        elif isinstance(node, ast.keyword) and node.arg is not None:
+            node.arg = names.get(node.arg, node.arg)
     return tree
 
 

@@ -20,7 +20,7 @@ MissingRows = NDArray[np.bool_] | None  # a mask over the table's rows, or None 
 HANDLES_MISSING = {
     *("fillna", "ffill", "bfill", "interpolate", "combine_first", "replace", "nan_to_num"),
     *("isna", "notna", "isnull", "notnull", "isnan", "isfinite", "isnat", "fmax", "fmin"),
-    *("nansum", "nanmean", "nanmax", "nanmin", "nancumsum"),
+    *("nansum", "nanmean", "nanmax", "nanmin", "nancumsum", "_r_is_na"),
     *("lag", "shift", "roll", "groupby", "rolling", "expanding", "ewm"),
 }
 # Functions whose result is missing only where the condition or the selected value is missing.

@@ -5,9 +5,10 @@ from typing import Any
 
 import formulaic
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gpustat._formula.transform_arguments import State, column_count, floats
+from gpustat._input import arguments
 
 MIN_CYCLIC_KNOTS = 4  # with fewer, formulaic builds a wrong matrix for the cyclic spline
 
@@ -96,3 +97,87 @@ def cubic_spline(name: str) -> Callable[..., Any]:
         return basis
 
     return spline
+
+
+def _natural_spline_knots(
+    x: NDArray[np.float64], inner_count: int, knots: ArrayLike | None, bounds: ArrayLike | None
+) -> list[float]:
+    """Give all the knots in order. By default they are the extremes and the quantiles of x."""
+    if not x.size:
+        raise ValueError("ns needs values that are not missing")
+    ends = [x.min(), x.max()] if bounds is None else np.sort(floats(bounds, "Boundary.knots"))
+    if len(ends) != 2 or not np.isfinite(ends).all():
+        raise ValueError("Boundary.knots must be two finite numbers")
+    lower, upper = ends
+    if knots is None:
+        probabilities = np.linspace(0, 1, inner_count + 2)[1:-1]
+        inside = x[(lower <= x) & (x <= upper)]
+        inner = np.quantile(inside, probabilities) if inside.size else probabilities * np.nan
+    else:
+        inner = np.sort(floats(np.atleast_1d(knots), "knots"))
+    if not (lower < upper and ((lower < inner) & (inner < upper)).all()):
+        raise ValueError(
+            f"the knots must lie strictly between the boundary knots, {lower:g} and {upper:g}, but "
+            f"they are {inner.tolist()}; use a smaller df, or choose the knots"
+        )
+    return [float(lower), *inner.tolist(), float(upper)]
+
+
+def _null_space(constraints: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Give an orthonormal basis of the vectors that are orthogonal to a matrix's columns.
+
+    The basis is the last columns of Q in a Householder QR. The reflections have LINPACK's signs,
+    so that it is the basis that R chooses.
+    """
+    size, count = constraints.shape
+    work = np.hstack([constraints, np.eye(size)])  # becomes [R, Q']
+    for step in range(count):
+        column = work[step:, step]
+        norm = np.sqrt((column**2).sum())
+        reflector = column / (-norm if column[0] < 0 else norm)
+        reflector[0] += 1
+        projections = (reflector[:, None] * work[step:]).sum(axis=0)
+        work[step:] -= np.outer(reflector, projections / reflector[0])
+    return work[count:, count:].T
+
+
+def _natural_spline_coefficients(
+    padded_knots: NDArray[np.float64], intercept: bool
+) -> NDArray[np.float64]:
+    """Give the combinations of cubic B-splines whose second derivative is 0 at both ends."""
+
+    def second_derivatives(near: float, far: float) -> list[float]:
+        """Of the three B-splines at an end, from the distances to the next two knots."""
+        return [6 / near**2, -6 / near**2 - 6 / (near * far), 6 / (near * far)]
+
+    constraints = np.zeros((len(padded_knots) - 4, 2))
+    constraints[:3, 0] = second_derivatives(*(padded_knots[4:6] - padded_knots[0]))
+    constraints[:-4:-1, 1] = second_derivatives(*(padded_knots[-1] - padded_knots[-5:-7:-1]))
+    if intercept:
+        return _null_space(constraints)
+    return np.pad(_null_space(constraints[1:]), ((1, 0), (0, 0)))  # leaves out the first B-spline
+
+
+def natural_spline(
+    x: ArrayLike,
+    df: int | None = None,
+    knots: ArrayLike | None = None,
+    intercept: bool = False,
+    bounds: ArrayLike | None = None,
+    _state: State | None = None,
+) -> dict[int, NDArray[np.float64]]:
+    """Give the basis of R's ``ns``: a cubic spline that is linear beyond its boundary knots."""
+    from scipy.interpolate import BSpline  # slow to import, and no other transform needs it
+
+    values, state = floats(x, "ns"), {} if _state is None else _state
+    is_finite, intercept = np.isfinite(values), arguments.flag(intercept, "intercept")
+    finite = values[is_finite]
+    if not state:
+        inner_count = 0 if df is None else column_count(df, "df", 1 + intercept) - 1 - intercept
+        state["knots"] = _natural_spline_knots(finite, inner_count, knots, bounds)
+    padded_knots = np.pad(floats(state["knots"], "knots"), 3, "edge")
+    spline = BSpline(padded_knots, _natural_spline_coefficients(padded_knots, intercept), 3)
+    clipped = np.clip(finite, padded_knots[0], padded_knots[-1])
+    basis = np.tile(values[:, None], spline.c.shape[1])
+    basis[is_finite] = spline(clipped) + (finite - clipped)[:, None] * spline(clipped, 1)
+    return dict(enumerate(basis.T, 1))

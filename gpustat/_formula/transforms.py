@@ -17,7 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import names
-from gpustat._formula import arithmetic, splines
+from gpustat._formula import arithmetic, r_functions, splines
 from gpustat._formula.transform_arguments import State, column_count, floats
 from gpustat._input import arguments, frames, limits
 
@@ -188,6 +188,7 @@ STATEFUL: dict[str, Callable[..., Any]] = {
     "standardize": standardize,
     "poly": poly,
     "bs": splines.b_spline,
+    "_r_ns": splines.natural_spline,
     **{name: splines.cubic_spline(name) for name in ("cr", "cs", "cc")},
 }
 # The options that a trained transform no longer needs, since its state holds their values.
@@ -199,6 +200,7 @@ OPTIONS_IN_STATE = {
     "lower_bound",
     "upper_bound",
     "constraints",
+    "bounds",
 }
 CONTRASTS = {name: _FORMULAIC[name] for name in ("Treatment", "Poly", "Sum", "Helmert", "Diff")}
 # The transforms that are continuous, so that their arguments may be promoted to float64.
@@ -218,6 +220,11 @@ STANDARD: dict[str, Any] = {
     "log": log,
     "np": np,
     "offset": identity,
+    # `r_syntax` writes these names, and _r_ns. The prefix keeps them apart from users' names.
+    "_r_as_numeric": r_functions.as_numeric,
+    "_r_cut": r_functions.cut,
+    "_r_is_na": r_functions.is_na,
+    "_r_require_labels": r_functions.require_labels,
 }
 
 

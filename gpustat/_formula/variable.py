@@ -19,7 +19,16 @@ import numpy as np
 import pandas as pd
 
 from gpustat._base.caching import cached_property
-from gpustat._formula import expressions, kinds, privacy, syntax, transforms, trials, trust
+from gpustat._formula import (
+    expressions,
+    kinds,
+    privacy,
+    r_syntax,
+    syntax,
+    transforms,
+    trials,
+    trust,
+)
 from gpustat._formula.alignment import Alignment
 from gpustat._formula.evaluation import CallCheck, Evaluator
 from gpustat._formula.kinds import Kind
@@ -52,7 +61,7 @@ def _option_arguments(tree: ast.expr) -> list[ast.expr]:
         if isinstance(node, ast.Call)
         and (
             expressions.is_call_of(node, "C", *transforms.STATEFUL)
-            or expressions.function_name(node) in ("digitize", "cut")
+            or expressions.function_name(node) in ("digitize", "cut", "_r_cut")
         )
         for argument in [*node.args[1:], *(keyword.value for keyword in node.keywords)]
     ]
@@ -121,6 +130,14 @@ class Variable:
         text, tree = factor[0], syntax.tree_of(factor, list(data))
         if any(isinstance(node, ast.BitXor) for node in ast.walk(tree)):
             raise ValueError(f"the formula has ^ in {text}; a power is written **")
+
+        def is_user_defined(name: str, is_called: bool) -> bool:
+            is_in_scope = name in scope and not transforms.is_standard(name, scope[name])
+            if is_called:
+                return is_in_scope and callable(scope[name])
+            return is_in_scope or name in data
+
+        tree = r_syntax.translate(tree, text, is_user_defined, factor[1] == "outcome")
         row_count = _length(next(iter(data.values()), None))
         in_options = {
             name for option in _option_arguments(tree) for name in expressions.values_read(option)
@@ -331,7 +348,7 @@ class Variable:
         searched = [
             name
             for call in calls
-            if expressions.function_name(call) in ("isin", "digitize")
+            if expressions.function_name(call) in ("isin", "digitize", "_r_cut")
             for argument in [*call.args[1:], *call.keywords]
             for name in expressions.values_read(argument)
         ]

@@ -50,7 +50,7 @@ def _imported():
 
 @contextmanager
 def refused(message, megabytes=2):
-    """Expect a ValueError, and that the peak memory of Python and the core grows by less than this."""
+    """Expect a ValueError, before Python and the core have allocated `megabytes` between them."""
     peak = gs.device("cpu").memory_stats()["peak"]
     tracemalloc.start()
     try:

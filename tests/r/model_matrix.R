@@ -53,7 +53,39 @@ formulas <- list(
     "y ~ ifelse(is.na(holed), mean(holed, na.rm = TRUE), holed) + is.na(holed)"),
   c("y ~ holed + lag(x)", "y ~ holed + c(NA, head(x, -1))"),
   c("y ~ holed + np.cumsum(x) + x.rank()", "y ~ holed + cumsum(x) + rank(x)"),
-  c("y ~ holed + I(x - x.groupby(g).transform('mean'))", "y ~ holed + I(x - ave(x, g))")
+  c("y ~ holed + I(x - x.groupby(g).transform('mean'))", "y ~ holed + I(x - ave(x, g))"),
+
+  # R's own functions, which gpustat translates.
+  "y ~ factor(band) * x", "y ~ as.factor(band) * h", "y ~ factor(holed)", "y ~ factor(x > 3) - 1",
+  "y ~ factor(g, levels = c('c', 'a', 'b'))", "y ~ factor(band, c(3, 1, 4, 2))",
+  "y ~ ordered(band)", "y ~ as.ordered(g)", "y ~ factor(g, c('c', 'a', 'b'), ordered = TRUE)",
+  "y ~ relevel(factor(g), ref = 'b')", "y ~ relevel(factor(g, c('c', 'b', 'a')), 'a') * x",
+  "y ~ C(factor(g, levels = c('c', 'a', 'b')), contr.sum)",
+  "y ~ ns(x)", "y ~ ns(x, 2)", "y ~ ns(x, df = 3)", "y ~ ns(x, df = 4)", "y ~ ns(big, df = 7)",
+  "y ~ ns(x, df = 2, intercept = TRUE) - 1", "y ~ ns(x, df = 3, intercept = TRUE) - 1",
+  "y ~ ns(x, df = 4, intercept = T) - 1", "y ~ ns(x, df = 6, intercept = TRUE) - 1",
+  "y ~ ns(x, knots = c(5, 3))", "y ~ ns(x, knots = 4):h", "y ~ ns(holed, df = 3)",
+  "y ~ ns(x, df = 3, Boundary.knots = c(2, 6))", "y ~ ns(x, knots = c(3, 3, 5))",
+  "y ~ ns(log(x), knots = quantile(log(x), c(0.3, 0.6)), Boundary.knots = c(-1, 3))",
+  "y ~ bs(x, df = 5, intercept = TRUE, Boundary.knots = c(0, 9)) - 1", "y ~ poly(x, 2, raw = T)",
+  "y ~ pmin(x, 4) + pmax(x - 4, 0)", "y ~ pmin(x, holed, 5)", "y ~ pmax(x, holed, na.rm = TRUE)",
+  "y ~ pmax(p, z)", "y ~ x + offset(log(pmax(before, 1)))",
+  "y ~ ifelse(p, x, holed)", "y ~ ifelse(holed > 2, 1, 0)", "y ~ ifelse(g == 'a', x, -x)",
+  "y ~ ifelse((x > 3) & (z < 0), x, 0)", "y ~ ifelse(x > 6, NA, x)", "y ~ ifelse(p, TRUE, q)",
+  "y ~ ifelse(x > 5, 'high', ifelse(holed > 2, 'middle', 'low'))",
+  "y ~ ifelse(x > 6, NA, ifelse(p, 'even', 'odd'))", "y ~ ifelse(x > 6, NA, ifelse(p, NA, z))",
+  "y ~ factor(ifelse(holed > 2, band, 0))", "y ~ ifelse(p, g, 'other')",
+  "y ~ ifelse(is.na(holed), mean(holed, na.rm = TRUE), holed) + is.na(holed)",
+  "y ~ as.numeric(holed > 2)", "as.numeric(y > 3) ~ x", "y ~ I(p == TRUE)",
+  "y ~ I((x - mean(x)) / sd(x)) + I(z / var(z)) + I(big > median(big))",
+  "y ~ I(x > quantile(x, 0.3))",
+  "y ~ cut(x, c(0, 3, 5, Inf))", "y ~ cut(before, c(1, 2, 3))", "y ~ cut(holed, c(-Inf, 2.5, 9))",
+  "y ~ cut(before, c(0, 2, 4), right = FALSE)", "y ~ cut(before, c(0, 2, 4), include.lowest = T)",
+  "y ~ cut(before, c(4, 0, 2), right = FALSE, include.lowest = TRUE)",
+  "y ~ cut(x, quantile(x, c(0, 0.5, 1)), include.lowest = TRUE)",
+  "y ~ relevel(cut(x, breaks = c(0, 3, 5, 9), labels = c('low', 'mid', 'high')), 'mid')",
+  "y ~ sin(2 * pi * x / 7) + cos(x) + tan(z) + log1p(x) + expm1(z) + log(x, base = 2)",
+  "y ~ floor(x) + ceiling(z) + trunc(3 * z) + sign(z)"
 )
 table$mean <- i %% 7 / 2
 

@@ -34,7 +34,7 @@ SOUND = {
     "hashed": "hashed(g, levels=2) + hashed(n, 3)",
     "methods": "halve(x) + C(g.str[0]) + I(day.dt.day) + pd.cut(x, [0, 3, 9])",
 }
-# Right sides that 0.1 evaluated or saved wrongly, each with a part of the error that predict raises.
+# Right sides that 0.1 evaluated or saved wrongly, each with a part of the expected error.
 FAULTY = {
     "exp10": ("exp10(x)", "exp10"),
     "knots": ("bs(x, knots=[4, 2, 3])", "did not sort"),

@@ -79,6 +79,9 @@ OF_ONE_ROW = {
     "({} > 0.51234)": lambda a, x: _above(a, 0.51234),
     "log(1 + abs({}))": lambda a, x: np.log(1 + abs(a)),
     "np.maximum({}, 0.5)": lambda a, x: np.maximum(a, 0.5),
+    "pmin({}, x)": lambda a, x: np.minimum(a, x),
+    "ifelse(x > 3, {}, x)": lambda a, x: a.where(x > 3, x),
+    "(x + as.numeric({}))": lambda a, x: x + a,
     "soften({} * x)": lambda a, x: soften(a * x),
     "({0} - {0}.mean())": lambda a, x: a - a.mean(),
     "(x / (x + {}).max())": lambda a, x: x / (x + a).max(),
@@ -93,7 +96,9 @@ OF_OTHER_ROWS = {
 }
 OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply}
 LEVELS = ["g", "C(g, Sum)", "C(flag)", "C(n % 3)", "C(time.dt.hour > 11)", "C(g.str.upper())"]
+LEVELS += ["factor(n % 3)", "cut(x, c(0, 2, 4, Inf))", "ifelse(flag, 'yes', 'no')"]
 BASES = ["bs(x, df=4)", "poly(n, 2)", "cr(x, df=3, constraints='center')", "offset(log(x))"]
+BASES += ["ns(x, df=3)"]
 
 
 def _applied(form, inner):
