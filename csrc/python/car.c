@@ -5,7 +5,7 @@
 
 #include "models/car/density.h"
 #include "models/car/field.h"
-#include "models/car/levels.h"
+#include "models/car/null_directions.h"
 #include "models/car/sampler/rejection.h"
 #include "models/car/simplex.h"
 #include "python/threads.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "linalg/host/dense.h"
-#include "models/car/levels.h"
+#include "models/car/null_directions.h"
 #include "models/car/roughness.h"
 
 /* A mode is absorbed if the columns span it, which shows as a row of the basis that has length 1.

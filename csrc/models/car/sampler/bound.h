@@ -3,7 +3,7 @@
 #define GS_MODELS_CAR_SAMPLER_BOUND_H
 
 #include "models/car/density.h"
-#include "models/car/sampler/piece.h"
+#include "models/car/sampler/box.h"
 
 typedef struct {
     gs_car_piece piece;

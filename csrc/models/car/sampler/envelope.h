@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_CAR_SAMPLER_ENVELOPE_H
 #define GS_MODELS_CAR_SAMPLER_ENVELOPE_H
 
-#include "models/car/sampler/piece.h"
+#include "models/car/sampler/box.h"
 
 typedef struct {
     size_t count;

@@ -4,7 +4,7 @@
  *
  * The regression also has the directions that no data pin down, first, and the constant, last, so
  * that neither is mistaken for a trend. */
-#include "models/car/levels.h"
+#include "models/car/null_directions.h"
 
 #include <math.h>
 #include <string.h>

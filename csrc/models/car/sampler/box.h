@@ -7,8 +7,8 @@
  *
  * These coordinates suit the posterior. Its tails, and its long ridges, are where some precisions
  * become negligible beside the rest, so each lies along one axis. */
-#ifndef GS_MODELS_CAR_SAMPLER_PIECE_H
-#define GS_MODELS_CAR_SAMPLER_PIECE_H
+#ifndef GS_MODELS_CAR_SAMPLER_BOX_H
+#define GS_MODELS_CAR_SAMPLER_BOX_H
 
 #include "infer/random.h"
 #include "models/car/point.h"

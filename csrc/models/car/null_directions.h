@@ -1,7 +1,7 @@
 /* Columns that add nothing outside the null space: a level, a trend, the last of a set of dummies,
  * or the last gap of a component that has no data. */
-#ifndef GS_MODELS_CAR_LEVELS_H
-#define GS_MODELS_CAR_LEVELS_H
+#ifndef GS_MODELS_CAR_NULL_DIRECTIONS_H
+#define GS_MODELS_CAR_NULL_DIRECTIONS_H
 
 #include "models/car/columns.h"
 #include "models/car/point.h"

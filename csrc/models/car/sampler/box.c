@@ -1,4 +1,4 @@
-#include "models/car/sampler/piece.h"
+#include "models/car/sampler/box.h"
 
 #include <math.h>
 
