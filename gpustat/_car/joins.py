@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base import names
-from gpustat._car import steps, xarrays
+from gpustat._car import label_order, xarrays
 from gpustat._car.structures import Factor, Structure
 from gpustat._graph import matching
 from gpustat._input import arrays, limits
@@ -94,7 +94,7 @@ def long(index: Any, along: Sequence[Axis], name: str) -> tuple[Rows, list[Joine
         distinct = (
             level.unique()
             if is_matched
-            else steps.in_order(index, at, title, of_areas=axis.of_areas)
+            else label_order.in_order(index, at, title, of_areas=axis.of_areas)
         )
         joined.append(_along(axis, distinct, title))
         places, step_of = joined[-1].places, np.empty(len(distinct), np.intp)

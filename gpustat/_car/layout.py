@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base import names
-from gpustat._car import joins, steps, xarrays
+from gpustat._car import joins, label_order, xarrays
 from gpustat._car.joins import Rows
 from gpustat._car.structures import Structure
 from gpustat._graph import matching
@@ -147,7 +147,11 @@ def _check_steps(y: Any, structures: Sequence[Structure]) -> None:
             continue
         if arrays.is_xarray(y):
             xarrays.check_steps(index, tuple(factor.length for factor in span))
-        elif len(span) == 1 and not steps.may_number_rows(index) and (why := steps.disorder(index)):
+        elif (
+            len(span) == 1
+            and not label_order.may_number_rows(index)
+            and (why := label_order.disorder(index))
+        ):
             raise ValueError(
                 f"y's labels along axis {at} {why}; put them in order, as sort_index(axis={at}) "
                 f"does for numbers and dates, {xarrays.BY_POSITION}"

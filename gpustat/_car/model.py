@@ -11,10 +11,10 @@ from gpustat import _core
 from gpustat._base.caching import cached_property
 from gpustat._base.names import free_name, quote
 from gpustat._car import data as reading
-from gpustat._car import notices, placement, sampling, stored
+from gpustat._car import data_warnings, placement, sampling, serialization
 from gpustat._car import structures as structuring
 from gpustat._car.data import Data
-from gpustat._car.outline import Outline, gammas
+from gpustat._car.metadata import Outline, gammas
 from gpustat._car.posterior import CARPosterior
 from gpustat._car.structures import Structure
 from gpustat._core import Device
@@ -111,7 +111,7 @@ class CAR:
         self._spec, self._given_prior = place.spec, given
         facts = self._core.facts()
         self._prior = np.array([facts["shape"], facts["rate"]])
-        notices.warn_about(self._data, facts)
+        data_warnings.warn_about(self._data, facts)
 
     def _describe(self, data: Data) -> None:
         self._data, self.structures = data, list(data.structures)
@@ -227,10 +227,10 @@ class CAR:
         return sampling.sample(self, draws, seed, arguments.flag(progress, "progress"), checkpoint)
 
     def __getstate__(self) -> dict[str, Any]:
-        return stored.flatten(self)
+        return serialization.flatten(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(self._restored(*stored.restore(state))))
+        vars(self).update(vars(self._restored(*serialization.restore(state))))
 
     def __repr__(self) -> str:
         gaps, columns = int(np.isnan(self._data.y).sum()), len(self._data.x_names)

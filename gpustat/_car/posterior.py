@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base.caching import cached_property
-from gpustat._car import stored, stored_checks
+from gpustat._car import file_checks, serialization
 from gpustat._car.data import check_values
-from gpustat._car.outline import Outline, gammas
+from gpustat._car.metadata import Outline, gammas
+from gpustat._car.plots.figure import Axis, draw
 from gpustat._core import Device
 from gpustat._device import selection
 from gpustat._input import arguments
@@ -207,19 +208,15 @@ class CARPosterior:
             taken for one. Time is the first line that is not on the map. Further axes are cut at
             their middles, unless a slice is a tuple of the time and an entry for each of them.
         """
-        from gpustat._car import plots
-
         data = self._model("plot")._data
         axes = []
         is_joined = data.layout.form != "array"
         for factor, at, index in zip(data.factors, data.given_axes, data.indices, strict=True):
             is_shuffled = at in data.layout.shuffled or (is_joined and factor.is_reordered)
-            axes.append(
-                plots.Axis(factor.role, factor.ids if index is None else index, is_shuffled)
-            )
+            axes.append(Axis(factor.role, factor.ids if index is None else index, is_shuffled))
         shape = [factor.length for factor in data.factors]
         raw, mean, sd = (values.reshape(shape) for values in (data.y, *self._fitted))
-        return plots.draw(
+        return draw(
             raw, mean, sd, axes, name=data.y_name, points=points, polygons=polygons, times=times
         )
 
@@ -244,15 +241,15 @@ class CARPosterior:
 
     def _without_data(self) -> dict[str, Any]:
         return {
-            "outline": stored.outline_for_file(self._outline),
+            "outline": serialization.outline_for_file(self._outline),
             "result": {"fitted": self._fitted, **self._learnt()},
         }
 
     def _restore_without_data(self, outline: dict[str, Any], result: dict[str, Any]) -> None:
-        stored_checks.check_without_data(outline, result)
+        file_checks.check_without_data(outline, result)
         learnt = dict(result)
         self._own_model, self._fitted = None, learnt.pop("fitted")
-        self._present(stored.restore_outline(outline), **learnt)
+        self._present(serialization.restore_outline(outline), **learnt)
 
     def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
         """Write a file for ``gpustat.load``.
@@ -268,7 +265,7 @@ class CARPosterior:
             `model`. Each cell's means and sds remain, and they follow the data closely.
         """
         if arguments.flag(data, "data") and self._own_model is not None:
-            content = {"model": stored.for_file(self._own_model), "result": self._result()}
+            content = {"model": serialization.for_file(self._own_model), "result": self._result()}
         else:
             content = self._without_data()
         files.write(path, self._kind, content)
@@ -281,8 +278,8 @@ class CARPosterior:
             posterior = cls.__new__(cls)
             posterior._restore_without_data(**content)
             return posterior
-        stored_checks.check_with_data(content["model"], content["result"])
-        data, prior, spec = stored.restore(content["model"])
+        file_checks.check_with_data(content["model"], content["result"])
+        data, prior, spec = serialization.restore(content["model"])
         check_values(data)
         return cls(CAR._restored(data, prior, spec), **content["result"])
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpustat._base import names
-from gpustat._car import steps
+from gpustat._car import label_order
 from gpustat._graph import matching
 from gpustat._input import arrays
 
@@ -99,7 +99,7 @@ def check_steps(index: Any, lengths: tuple[int, ...]) -> None:
             f"in C order; unstack them, {BY_POSITION}"
         )
     for level in levels:
-        if doubt := steps.disorder(level):
+        if doubt := label_order.disorder(level):
             raise ValueError(
                 f"y's coordinates along {level.name!r} {doubt}; use its sortby({level.name!r}), "
                 f"{BY_POSITION}"

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import filterfalse, groupby, islice
 
-from gpustat._graph.cells import split_cells
+from gpustat._graph.delimited import split_cells
 from gpustat._graph.headers import (
     MAX_TITLES,
     SOURCE,
@@ -24,9 +24,9 @@ from gpustat._graph.links import (
     whole,
 )
 from gpustat._graph.neighbours import counted
+from gpustat._graph.placeholders import may_be_missing, refuse_words, sift
 from gpustat._graph.records import Row
 from gpustat._graph.text import Text
-from gpustat._graph.words import may_be_missing, refuse_words, sift
 from gpustat._input import limits
 
 _ROW_NUMBERS = re.compile(r"|#|unnamed: 0|\.\.\.1|index|rownames|fid|objectid|edge_?id", re.I)

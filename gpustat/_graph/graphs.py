@@ -11,8 +11,8 @@ from gpustat._base import names
 from gpustat._base.warnings import DataWarning, warn
 from gpustat._graph import matrices
 from gpustat._graph.neighbours import Neighbours, counted, plain
+from gpustat._graph.placeholders import sift
 from gpustat._graph.reading import read_file
-from gpustat._graph.words import sift
 from gpustat._input import arguments, arrays, limits
 
 if TYPE_CHECKING:

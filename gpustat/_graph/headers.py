@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import chain
 
 from gpustat._graph.links import LineError, is_number, shown, whole
+from gpustat._graph.placeholders import may_be_missing
 from gpustat._graph.records import Row
-from gpustat._graph.words import may_be_missing
 
 SOURCE = {"from", "source", "src", "focal", "origin", "orig"}
 TARGET = {"to", "target", "dst", "dest", "destination", "neighbour", "neighbor", "nbr", "nb"}

@@ -16,7 +16,7 @@ from gpustat._graph.links import (
     whole,
 )
 from gpustat._graph.neighbours import counted
-from gpustat._graph.words import refuse_words, sift
+from gpustat._graph.placeholders import refuse_words, sift
 
 # A line's number and its words. A list for each line would keep the garbage collector busy.
 Row = tuple[int, tuple[str, ...]]

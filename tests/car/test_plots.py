@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpustat._car.plots import Axis, draw
+from gpustat._car.plots.figure import Axis, draw
 from tests.support.common import run_python
 
 LINE, AREAS, GRID = Axis("line"), Axis("areas"), [Axis("rows"), Axis("columns")]
@@ -390,5 +390,7 @@ def test_names_stay_text(kinds):
 
 
 def test_importing_the_plots_loads_no_large_library():
-    code = "import sys, gpustat._car.plots; print({'matplotlib', 'pandas'} & set(sys.modules))"
+    code = (
+        "import sys, gpustat._car.plots.figure; print({'matplotlib', 'pandas'} & set(sys.modules))"
+    )
     assert run_python(code) == "set()"

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base import extras
-from gpustat._car import plot_axes, plot_geometry, plot_maps, plot_series
-from gpustat._car.plot_axes import Axis
+from gpustat._car.plots import geometry, labelling, maps, series
+from gpustat._car.plots.labelling import Axis
 from gpustat._report import figures
 
 if TYPE_CHECKING:
@@ -28,11 +28,11 @@ def _check(fields: Sequence[NDArray[Any]], axes: Sequence[Axis]) -> None:
 
 def _placed(
     axes: Sequence[Axis], shape: Sequence[int], points: Any, polygons: Any
-) -> tuple[list[int], plot_maps.Map]:
+) -> tuple[list[int], maps.Map]:
     """Give the axis of areas that the geometry describes, and the map of it."""
     if points is not None and polygons is not None:
         raise ValueError("pass points or polygons, not both")
-    degrees = plot_geometry.is_in_degrees(polygons if points is None else points)
+    degrees = geometry.is_in_degrees(polygons if points is None else points)
     errors = []
     # A matrix may stand for ages or times as well as places, so each is tried, longest first.
     for at in sorted(range(len(axes)), key=lambda at: (shape[at], at), reverse=True):
@@ -40,10 +40,10 @@ def _placed(
             continue
         try:
             if points is not None:
-                places = plot_geometry.points(points, axes[at], shape[at])
-                return [at], plot_maps.dots(places, degrees)
-            outlines = plot_geometry.polygons(polygons, axes[at], shape[at])
-            return [at], plot_maps.choropleth(outlines, degrees)
+                places = geometry.points(points, axes[at], shape[at])
+                return [at], maps.dots(places, degrees)
+            outlines = geometry.polygons(polygons, axes[at], shape[at])
+            return [at], maps.choropleth(outlines, degrees)
         except ValueError as error:
             errors.append(error)
     if errors:
@@ -77,11 +77,11 @@ def _refuse_times(times: Any, axes: Sequence[Axis]) -> None:
 def _slice_title(axes: Sequence[Axis], labels: Sequence[Any], places: dict[int, int]) -> str:
     lines: list[str] = []
     for at, place in places.items():
-        axis, label = axes[at], plot_axes.text(labels[at], place)
+        axis, label = axes[at], labelling.text(labels[at], place)
         if axis.kind == "line" and not lines:
-            lines.append(f"{plot_axes.title(axis, 'Time' * (axis.labels is None))} {label}".strip())
+            lines.append(f"{labelling.title(axis, 'Time' * (axis.labels is None))} {label}".strip())
         else:  # by number, as "Row" would be taken for the map's own
-            lines.append(f"{plot_axes.title(axis, f'Axis {at}', by_kind=False)}: {label}")
+            lines.append(f"{labelling.title(axis, f'Axis {at}', by_kind=False)}: {label}")
     return "\n".join(lines)
 
 
@@ -121,13 +121,13 @@ def draw(
     extras.need("matplotlib.pyplot", "plot")
     fields, name = [raw, smoothed, sd], figures.literal(name)
     _check(fields, axes)
-    labels = [plot_axes.index(axis, size) for axis, size in zip(axes, raw.shape, strict=True)]
-    names = [plot_axes.title(axis, f"Axis {at}") for at, axis in enumerate(axes)]
+    labels = [labelling.index(axis, size) for axis, size in zip(axes, raw.shape, strict=True)]
+    names = [labelling.title(axis, f"Axis {at}") for at, axis in enumerate(axes)]
     if points is not None or polygons is not None:
         mapped, kind = _placed(axes, raw.shape, points, polygons)
     elif len(axes) == 1:
         _refuse_times(times, axes)
-        plot = plot_series.ranking if axes[0].kind == "areas" else plot_series.line
+        plot = series.ranking if axes[0].kind == "areas" else series.line
         return plot(fields, axes[0], name)
     else:
         down, along = mapped = _raster_axes(axes)
@@ -139,8 +139,8 @@ def draw(
             labels[down] = labels[down][order]
             names[down] += ", by mean smoothed value"
             if len(axes) == 2:
-                names[along] = plot_axes.title(axes[along], "Time")
-        kind = plot_maps.raster(
+                names[along] = labelling.title(axes[along], "Time")
+        kind = maps.raster(
             labels[down], labels[along], names[along], names[down], of_areas=of_areas
         )
 
@@ -148,9 +148,9 @@ def draw(
     fields = [field.transpose(*sliced, *mapped) for field in fields]
     if not sliced:
         _refuse_times(times, axes)
-        return plot_maps.draw([field[None] for field in fields], [""], kind, name)
+        return maps.draw([field[None] for field in fields], [""], kind, name)
 
-    chosen = plot_axes.slices(times, [labels[at] for at in sliced])
+    chosen = labelling.slices(times, [labels[at] for at in sliced])
     titles = [_slice_title(axes, labels, dict(zip(sliced, cut, strict=True))) for cut in chosen]
     shown = [np.stack([field[places] for places in chosen]) for field in fields]
-    return plot_maps.draw(shown, titles, kind, name)
+    return maps.draw(shown, titles, kind, name)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._car import plot_axes
+from gpustat._car.plots import labelling
 from gpustat._report import figures
 
 if TYPE_CHECKING:
@@ -53,11 +53,11 @@ def raster(rows: Any, columns: Any, xlabel: str, ylabel: str, *, of_areas: bool)
     def paint(panel: "Axes", values: NDArray[Any], width: float, colours: dict[str, Any]) -> None:
         # Any other interpolation would smooth the raw data and widen its gaps.
         panel.imshow(values, aspect="auto", interpolation="nearest", **colours)
-        plot_axes.mark(panel.xaxis, columns, max(2, int(2.2 * width)))
+        labelling.mark(panel.xaxis, columns, max(2, int(2.2 * width)))
         if not of_areas:
-            plot_axes.mark(panel.yaxis, rows, max(2, int(3 * width * shape)))
+            labelling.mark(panel.yaxis, rows, max(2, int(3 * width * shape)))
         elif len(rows) <= 8 * width * shape:
-            plot_axes.mark(panel.yaxis, rows, len(rows))
+            labelling.mark(panel.yaxis, rows, len(rows))
         else:  # a sample of sorted ids would say nothing of those between them
             panel.set_yticks([])
         panel.tick_params(labelsize=8)

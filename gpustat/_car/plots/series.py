@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._car import plot_axes
+from gpustat._car.plots import labelling
 from gpustat._input import arrays
 from gpustat._report import figures
 
@@ -46,20 +46,20 @@ def _draw(
     return figure, panel
 
 
-def line(fields: Sequence[NDArray[Any]], axis: plot_axes.Axis, name: str) -> "Figure":
+def line(fields: Sequence[NDArray[Any]], axis: labelling.Axis, name: str) -> "Figure":
     """Draw a series: its data as points, and the smoothed line in a band."""
     from matplotlib import dates, ticker
 
-    labels = plot_axes.index(axis, len(fields[0]))
+    labels = labelling.index(axis, len(fields[0]))
     x = labels.to_timestamp() if arrays.is_pandas(labels, "PeriodIndex") else labels
     is_dated = arrays.is_pandas(x, "DatetimeIndex")
     is_scale = (is_dated or x.dtype.kind in "iuf") and x.is_unique
     is_scale = is_scale and (x.is_monotonic_increasing or x.is_monotonic_decreasing)
     places = np.asarray(x.tz_localize(None) if is_dated else x) if is_scale else np.arange(len(x))
-    xlabel = plot_axes.title(axis, "Position" if axis.labels is None else "")
+    xlabel = labelling.title(axis, "Position" if axis.labels is None else "")
     figure, panel = _draw(places, fields, xlabel, name, joined=len(x) > 1)
     if not is_scale or len(x) == 1:
-        plot_axes.mark(panel.xaxis, labels, 15)
+        labelling.mark(panel.xaxis, labels, 15)
     elif is_dated:
         concise: Any = dates.ConciseDateFormatter  # which only some versions annotate
         panel.xaxis.set_major_formatter(concise(panel.xaxis.get_major_locator()))
@@ -68,14 +68,14 @@ def line(fields: Sequence[NDArray[Any]], axis: plot_axes.Axis, name: str) -> "Fi
     return figure
 
 
-def ranking(fields: Sequence[NDArray[Any]], axis: plot_axes.Axis, name: str) -> "Figure":
+def ranking(fields: Sequence[NDArray[Any]], axis: labelling.Axis, name: str) -> "Figure":
     """Draw areas in the order of their smoothed values, with intervals and the data."""
     size, order = len(fields[0]), np.argsort(fields[1], kind="stable")
-    xlabel = f"{plot_axes.title(axis, '')}, in order of smoothed value"
+    xlabel = f"{labelling.title(axis, '')}, in order of smoothed value"
     ranked = [field[order] for field in fields]
     figure, panel = _draw(np.arange(size), ranked, xlabel, name, joined=size > _MAX_BARS)
     if size <= _MAX_NAMED:
-        plot_axes.mark(panel.xaxis, plot_axes.index(axis, size)[order], size)
+        labelling.mark(panel.xaxis, labelling.index(axis, size)[order], size)
         panel.tick_params("x", labelsize=8)
     else:
         panel.set_xlabel("Rank of the area's smoothed value")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpustat._car.data import Data
 from gpustat._car.layout import Layout
-from gpustat._car.outline import Outline
+from gpustat._car.metadata import Outline
 from gpustat._car.structures import Factor, Structure
 from gpustat._io import files
 

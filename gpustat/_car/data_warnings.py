@@ -6,7 +6,7 @@ import numpy as np
 
 from gpustat._base import names
 from gpustat._base.warnings import DataWarning, warn
-from gpustat._car import steps
+from gpustat._car import label_order
 from gpustat._car.data import Data
 from gpustat._car.structures import Factor
 from gpustat._graph.neighbours import counted
@@ -25,7 +25,7 @@ def _warn_of_axis(factor: Factor, index: Any, has_one_level: bool) -> None:
             f"{names.quote(islands, _MAX_NAMED)}. Each {effect}, and is not smoothed over space",
             DataWarning,
         )
-    if factor.role == "line" and index is not None and (doubt := steps.doubt(index)):
+    if factor.role == "line" and index is not None and (doubt := label_order.doubt(index)):
         warn(
             f"y's labels along {factor.kind}({factor.length}) {doubt}. The walk takes them as even "
             "steps, in the order given; sort them, and give a step that has no data NaN",

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base import names
-from gpustat._car import plot_axes, xarrays
+from gpustat._car import xarrays
+from gpustat._car.plots import labelling
 from gpustat._graph.matching import key, match
 from gpustat._input import arrays
 
@@ -76,11 +77,11 @@ def _from_xarray(given: Any, name: str, labels: Any) -> Any:
     return pd.Series(shapes, given.indexes[dim], object) if dim in given.indexes else shapes
 
 
-def _by_area(given: Any, name: str, axis: plot_axes.Axis, size: int) -> list[tuple[Any, Any]]:
+def _by_area(given: Any, name: str, axis: labelling.Axis, size: int) -> list[tuple[Any, Any]]:
     """Give each area's id with its shape, or with None."""
     import pandas as pd
 
-    labels = plot_axes.index(axis, size)
+    labels = labelling.index(axis, size)
     if arrays.is_xarray(given):
         given = _from_xarray(given, name, labels)
     if arrays.is_pandas(given, "DataFrame") and labels.name in given.columns:
@@ -127,7 +128,7 @@ def _point(shape: Any, name: str) -> NDArray[Any]:
     return place
 
 
-def points(given: Any, axis: plot_axes.Axis, size: int) -> NDArray[np.float64]:
+def points(given: Any, axis: labelling.Axis, size: int) -> NDArray[np.float64]:
     """Give a row of x and y for each area."""
     shapes = _by_area(given, "points", axis, size)
     places = np.array([_point(shape, f"the point of area {a!r}") for a, shape in shapes], float)
@@ -188,7 +189,7 @@ def _path(rings: Sequence[tuple[_Ring, bool]]) -> "Path":
     return Path.make_compound_path(*parts)
 
 
-def polygons(given: Any, axis: plot_axes.Axis, size: int) -> list["Path"]:
+def polygons(given: Any, axis: labelling.Axis, size: int) -> list["Path"]:
     """Give each area's outline, with all its parts and holes."""
     shapes = _by_area(given, "polygons", axis, size)
     rings = [_rings(shape, f"the polygon of area {area!r}") for area, shape in shapes]
