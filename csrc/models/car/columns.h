@@ -3,7 +3,7 @@
 #ifndef GS_MODELS_CAR_COLUMNS_H
 #define GS_MODELS_CAR_COLUMNS_H
 
-#include "models/car/design.h"
+#include "models/car/state.h"
 
 typedef struct {
     size_t gaps, *gap_cells;

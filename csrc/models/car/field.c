@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "backend/cpu/threads.h"
-#include "models/car/design.h"
+#include "models/car/basis.h"
 #include "models/car/passes/passes.h"
 
 enum { MEAN, SQUARES, VARIANCE, MOMENT_COUNT };

@@ -3,6 +3,7 @@
 #ifndef GS_MODELS_CAR_FIELD_H
 #define GS_MODELS_CAR_FIELD_H
 
+#include "models/car/model.h"
 #include "models/car/point.h"
 
 /* Both include the field's level, and any trend in the null space. */

@@ -1,7 +1,6 @@
 #include "models/car/model.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "models/car/design.h"
 #include "models/car/prior.h"
@@ -23,27 +22,6 @@ gs_status gs_car_count_cells(const gs_car_data *data, size_t *cells, gs_call *ca
         return GS_FAIL(call, GS_ERROR_VALUE, "X has %zu columns, and the limit is %d",
                        data->columns, GS_CAR_MAX_COLUMNS);
     return GS_OK;
-}
-
-gs_matrix gs_car_keep(gs_workspace *w, gs_car *model, gs_matrix a) {
-    if (gs_workspace_ok(w)) {
-        const gs_array view = gs_array_of(a);
-        gs_array array;
-        gs_array_retain(&array, &view);
-        model->store.call = w->call;
-        gs_hold(&model->store, &array);
-        w->status = model->store.status;
-    }
-    return a;
-}
-
-void *gs_car_keep_host(gs_workspace *w, gs_car *model, const void *source, size_t count,
-                       size_t size) {
-    void *copy = gs_workspace_ok(w) ? gs_arena_take(&model->store.arena, count, size) : NULL;
-    GS_DO(w, gs_arena_check(&model->store.arena, w->call));
-    if (copy && source)
-        memcpy(copy, source, count * size);
-    return copy;
 }
 
 /* Gives the number of gaps. */

@@ -11,6 +11,7 @@
 
 #include "kernels/math/car.h"
 #include "linalg/host/dense.h"
+#include "models/car/basis.h"
 
 /* Gives the rows one column after another. */
 static double *fetch_null_rows(gs_workspace *w, const gs_car_levels *levels, gs_matrix a) {

@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_CAR_POINT_H
 #define GS_MODELS_CAR_POINT_H
 
-#include "models/car/model.h"
+#include "models/car/state.h"
 
 /* How many points a thread takes at once, for a few logarithms each. */
 enum { GS_CAR_TASK_POINTS = 512 };

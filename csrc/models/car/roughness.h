@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_CAR_ROUGHNESS_H
 #define GS_MODELS_CAR_ROUGHNESS_H
 
-#include "models/car/design.h"
+#include "models/car/state.h"
 
 /* Over the modes that inform. A structure's local variance is y'Qy / trace Q, which for white noise
  * is its variance. Unlike y's own variance it does not grow with a smooth trend. A field of

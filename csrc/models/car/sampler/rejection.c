@@ -5,8 +5,8 @@
 
 #include "backend/cpu/threads.h"
 #include "kernels/math/car.h"
+#include "models/car/basis.h"
 #include "models/car/density.h"
-#include "models/car/design.h"
 
 /* An absorbed mode's coefficient has the prior's spread, which in a tail has no bound. Past this
  * many of the noise's deviations, its rounding errors would reach the other coefficients. */
