@@ -1,4 +1,4 @@
-/* The CARCore type. */
+/* The Python type CARCore, which wraps a gs_car. */
 #include "python/car.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@
 #include "models/car/simplex.h"
 #include "python/threads.h"
 
-enum { PIECE_SIZE = sizeof(gs_car_piece) / sizeof(double) };
+enum { BOX_SIZE = sizeof(gs_car_piece) / sizeof(double) };
 
 static gs_car *model_of(PyObject *self) {
     return &((gs_py_car *)self)->model;
@@ -36,7 +36,7 @@ PyObject *gs_py_car_end(gs_py_car_call *call, const gs_py_state *state, PyObject
 }
 
 static gs_workspace *begin(gs_py_car_call *call, PyObject *self) {
-    return gs_py_car_begin(call, model_of(self)->store.device);
+    return gs_py_car_begin(call, model_of(self)->memory.device);
 }
 
 static PyObject *new_table(size_t rows, size_t columns) {
@@ -50,20 +50,20 @@ static PyObject *copy_of(const void *source, gs_dtype dtype, gs_shape shape) {
     return copy;
 }
 
-/* The entries of a table that has any number of rows. */
+/* Returns the entries of a float64 table with that many columns, and sets its number of rows. */
 static const double *read_table(PyObject *table, const char *name, size_t columns, size_t *rows) {
     *rows = gs_py_row_count(table);
     return gs_py_packed(table, name, GS_FLOAT64, gs_size_product(*rows, columns));
 }
 
-/* A converter for (log_tau, kept, seed), whose `model` is already set. */
+/* A converter for the tuple (log_tau, kept, seed). The caller sets `model` first. */
 typedef struct {
     const gs_car *model;
     gs_car_draws draws;
-} given_draws;
+} draws_argument;
 
 static int to_draws(PyObject *object, void *target) {
-    given_draws *given = target;
+    draws_argument *parsed = target;
     PyObject *log_tau, *kept;
     unsigned long long seed;
     if (!PyTuple_Check(object)) {
@@ -72,11 +72,11 @@ static int to_draws(PyObject *object, void *target) {
     }
     if (!PyArg_ParseTuple(object, "OOK", &log_tau, &kept, &seed))
         return 0;
-    gs_car_draws *draws = &given->draws;
+    gs_car_draws *draws = &parsed->draws;
     draws->seed = seed;
     draws->log_tau =
-        (double *)read_table(log_tau, "log_tau", 1 + given->model->ratios, &draws->count);
-    size_t size = gs_size_product(draws->count, given->model->design.rank);
+        (double *)read_table(log_tau, "log_tau", 1 + parsed->model->ratios, &draws->count);
+    size_t size = gs_size_product(draws->count, parsed->model->design.rank);
     draws->kept = draws->log_tau ? (double *)gs_py_packed(kept, "kept", GS_FLOAT64, size) : NULL;
     return draws->kept != NULL;
 }
@@ -85,29 +85,29 @@ static PyObject *facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     const gs_car *model = model_of(self);
     const gs_shape precisions = {1, {1 + model->ratios}};
     PyObject *is_aliased = gs_py_new_ndarray(GS_BOOL, &(gs_shape){1, {model->x_columns}});
-    PyObject *is_level = gs_py_new_ndarray(GS_BOOL, &(gs_shape){1, {model->x_columns}});
-    for (size_t j = 0; is_aliased && is_level && j < model->x_columns; j++) {
-        ((bool *)gs_py_data(is_level))[j] = gs_car_is_level(model, j);
+    PyObject *is_null_direction = gs_py_new_ndarray(GS_BOOL, &(gs_shape){1, {model->x_columns}});
+    for (size_t j = 0; is_aliased && is_null_direction && j < model->x_columns; j++) {
+        ((bool *)gs_py_data(is_null_direction))[j] = gs_car_is_null_direction(model, j);
         ((bool *)gs_py_data(is_aliased))[j] =
-            model->design.kept_of_column[j] == SIZE_MAX && !gs_car_is_level(model, j);
+            model->design.kept_of_column[j] == SIZE_MAX && !gs_car_is_null_direction(model, j);
     }
     return Py_BuildValue("{sNsNsNsNsNsNsn}", "shape",
                          copy_of(model->user_prior.shape, GS_FLOAT64, precisions), "rate",
                          copy_of(model->user_prior.rate, GS_FLOAT64, precisions), "prior_scale",
                          copy_of(model->prior_scale, GS_FLOAT64, precisions), "is_unknown",
-                         copy_of(model->is_unknown, GS_BOOL, (gs_shape){1, {model->cells}}),
-                         "is_aliased", is_aliased, "is_level", is_level, "batch",
-                         (Py_ssize_t)gs_car_batch(model, GS_CAR_NO_SLOPES));
+                         copy_of(model->is_unidentified, GS_BOOL, (gs_shape){1, {model->cells}}),
+                         "is_aliased", is_aliased, "is_level", is_null_direction, "batch",
+                         (Py_ssize_t)gs_car_batch_size(model, GS_CAR_NO_GRADIENT));
 }
 
 static PyObject *spectrum(PyObject *self, PyObject *arguments) {
     const gs_car *model = model_of(self);
-    Py_ssize_t place;
-    if (!PyArg_ParseTuple(arguments, "n", &place))
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(arguments, "n", &index))
         return NULL;
-    if ((size_t)place >= model->axes)
-        return PyErr_Format(PyExc_IndexError, "the model has no axis %zd", place);
-    const gs_car_axis *axis = &model->axis[place];
+    if ((size_t)index >= model->axes)
+        return PyErr_Format(PyExc_IndexError, "the model has no axis %zd", index);
+    const gs_car_axis *axis = &model->axis[index];
     PyObject *result = new_table(axis->vectors.rows + 2, axis->vectors.rows);
     if (!result)
         return NULL;
@@ -130,31 +130,32 @@ static PyObject *log_density(PyObject *self, PyObject *table) {
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 
-static PyObject *envelope(PyObject *self, PyObject *Py_UNUSED(unused)) {
+static PyObject *build_envelope(PyObject *self, PyObject *Py_UNUSED(unused)) {
     gs_py_car_call call;
-    gs_car_envelope built = gs_car_build_envelope(begin(&call, self), model_of(self));
-    gs_arena arena = call.work.arena; /* the pieces must outlast the call */
+    gs_car_envelope envelope = gs_car_build_envelope(begin(&call, self), model_of(self));
+    gs_arena arena = call.work.arena; /* the boxes must outlast the call */
     call.work.arena = (gs_arena){0};
     PyObject *result = gs_py_car_end(&call, gs_py_state_of(self), Py_NewRef(Py_None));
     if (result) {
         Py_DECREF(result);
-        result = copy_of(built.pieces, GS_FLOAT64, (gs_shape){2, {built.count, PIECE_SIZE}});
+        result = copy_of(envelope.pieces, GS_FLOAT64, (gs_shape){2, {envelope.count, BOX_SIZE}});
     }
     gs_arena_free(&arena);
     return result;
 }
 
-static bool read_envelope(const gs_car *model, PyObject *table, gs_car_envelope *read) {
-    read->pieces = (const gs_car_piece *)read_table(table, "envelope", PIECE_SIZE, &read->count);
-    if (!read->pieces)
+static bool read_envelope(const gs_car *model, PyObject *table, gs_car_envelope *envelope) {
+    envelope->pieces =
+        (const gs_car_piece *)read_table(table, "envelope", BOX_SIZE, &envelope->count);
+    if (!envelope->pieces)
         return false;
-    bool is_sound = read->count > 0;
-    for (size_t i = 0; i < read->count; i++)
-        is_sound &= read->pieces[i].chamber >= 0 &&
-                    read->pieces[i].chamber < (double)gs_car_chamber_count(model->ratios);
-    if (!is_sound)
+    bool is_valid = envelope->count > 0;
+    for (size_t i = 0; i < envelope->count; i++)
+        is_valid &= envelope->pieces[i].ordering >= 0 &&
+                    envelope->pieces[i].ordering < (double)gs_car_chamber_count(model->ratios);
+    if (!is_valid)
         PyErr_SetString(PyExc_ValueError, "the envelope is not this model's");
-    return is_sound;
+    return is_valid;
 }
 
 static PyObject *try_candidates(PyObject *self, PyObject *arguments) {
@@ -162,9 +163,9 @@ static PyObject *try_candidates(PyObject *self, PyObject *arguments) {
     PyObject *table;
     unsigned long long seed, first;
     unsigned count;
-    gs_car_envelope given;
+    gs_car_envelope envelope;
     if (!PyArg_ParseTuple(arguments, "OKKI", &table, &seed, &first, &count) ||
-        !read_envelope(model, table, &given))
+        !read_envelope(model, table, &envelope))
         return NULL;
     PyObject *log_tau = new_table(count, 1 + model->ratios);
     PyObject *kept = log_tau ? new_table(count, model->design.rank) : NULL;
@@ -174,59 +175,59 @@ static PyObject *try_candidates(PyObject *self, PyObject *arguments) {
         return NULL;
     gs_car_draws draws = {0, seed, gs_py_data(log_tau), gs_py_data(kept)};
     gs_py_car_call call;
-    gs_car_try_candidates(begin(&call, self), model, given, first, count, &draws,
+    gs_car_try_candidates(begin(&call, self), model, envelope, first, count, &draws,
                           gs_py_data(numbers));
     tables = gs_py_car_end(&call, gs_py_state_of(self), tables);
     return tables ? Py_BuildValue("nN", (Py_ssize_t)draws.count, tables) : NULL;
 }
 
 static PyObject *coefficients(PyObject *self, PyObject *draws) {
-    given_draws given = {.model = model_of(self)};
+    draws_argument parsed = {.model = model_of(self)};
     PyObject *result =
-        to_draws(draws, &given) ? new_table(given.draws.count, given.model->x_columns) : NULL;
+        to_draws(draws, &parsed) ? new_table(parsed.draws.count, parsed.model->x_columns) : NULL;
     if (!result)
         return NULL;
     gs_py_car_call call;
-    gs_car_coefficients(begin(&call, self), given.model, &given.draws, gs_py_data(result));
+    gs_car_coefficients(begin(&call, self), parsed.model, &parsed.draws, gs_py_data(result));
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 
 static PyObject *summarise(PyObject *self, PyObject *arguments) {
-    given_draws given = {.model = model_of(self)};
+    draws_argument parsed = {.model = model_of(self)};
     int is_fitted;
-    if (!PyArg_ParseTuple(arguments, "O&p", to_draws, &given, &is_fitted))
+    if (!PyArg_ParseTuple(arguments, "O&p", to_draws, &parsed, &is_fitted))
         return NULL;
-    if (given.draws.count == 0)
+    if (parsed.draws.count == 0)
         return PyErr_Format(PyExc_ValueError, "there are no draws");
-    PyObject *result = new_table(2, given.model->cells);
+    PyObject *result = new_table(2, parsed.model->cells);
     if (!result)
         return NULL;
     double *mean = gs_py_data(result);
     gs_py_car_call call;
-    gs_car_summarise(begin(&call, self), given.model, &given.draws,
-                     is_fitted ? GS_CAR_FITTED : GS_CAR_PHI, mean, mean + given.model->cells);
+    gs_car_summarise(begin(&call, self), parsed.model, &parsed.draws,
+                     is_fitted ? GS_CAR_FITTED : GS_CAR_PHI, mean, mean + parsed.model->cells);
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 
 static PyObject *surfaces(PyObject *self, PyObject *arguments) {
-    given_draws given = {.model = model_of(self)};
+    draws_argument parsed = {.model = model_of(self)};
     int is_fitted, has_noise;
-    if (!PyArg_ParseTuple(arguments, "O&pp", to_draws, &given, &is_fitted, &has_noise))
+    if (!PyArg_ParseTuple(arguments, "O&pp", to_draws, &parsed, &is_fitted, &has_noise))
         return NULL;
-    PyObject *result = new_table(given.draws.count, given.model->cells);
+    PyObject *result = new_table(parsed.draws.count, parsed.model->cells);
     if (!result)
         return NULL;
     gs_py_car_call call;
-    gs_car_draw_surfaces(begin(&call, self), given.model, &given.draws,
+    gs_car_draw_surfaces(begin(&call, self), parsed.model, &parsed.draws,
                          is_fitted ? GS_CAR_FITTED : GS_CAR_PHI,
-                         has_noise ? GS_CAR_WITH_NOISE : GS_CAR_OF_FIELD, gs_py_data(result));
+                         has_noise ? GS_CAR_PREDICTIVE_DRAW : GS_CAR_OF_FIELD, gs_py_data(result));
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 
 static PyMethodDef methods[] = {{"facts", facts, METH_NOARGS, NULL},
                                 {"spectrum", spectrum, METH_VARARGS, NULL},
                                 {"log_density", log_density, METH_O, NULL},
-                                {"envelope", envelope, METH_NOARGS, NULL},
+                                {"envelope", build_envelope, METH_NOARGS, NULL},
                                 {"try_candidates", try_candidates, METH_VARARGS, NULL},
                                 {"coefficients", coefficients, METH_O, NULL},
                                 {"summarise", summarise, METH_VARARGS, NULL},

@@ -11,7 +11,7 @@ typedef struct {
     gs_car model;
 } gs_py_car;
 
-/* Work on a model, without the GIL. */
+/* A call into the core, during which the GIL is released. */
 typedef struct {
     gs_py_call call;
     gs_workspace work;
@@ -19,7 +19,8 @@ typedef struct {
 
 gs_workspace *gs_py_car_begin(gs_py_car_call *call, gs_device *device);
 
-/* Gives `result`, or drops it and gives NULL with an exception. */
+/* Returns `result`. If the call failed, it releases `result`, sets an exception and returns
+ * NULL. */
 PyObject *gs_py_car_end(gs_py_car_call *call, const gs_py_state *state, PyObject *result);
 
 extern PyType_Spec gs_py_car_spec;

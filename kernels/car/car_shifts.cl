@@ -1,14 +1,15 @@
-/* A work-item takes one mode of one draw. */
+/* The shifts pass. A work-item computes the surface minus y, in one mode of one draw. */
 #include "kernels/car/item.h"
 
 GS_KERNEL void car_shifts(GS_CAR_ARGUMENTS) {
     ulong item = item_number(), mode = item / job.table.rows, draw = item % job.table.rows;
     if (mode >= job.spectrum.rows)
         return;
-    gs_car_mode weighed = weigh(GS_CAR_PASSED, draw, mode);
-    real shift = shift_of(GS_CAR_PASSED, draw, mode, weighed);
-    if (job.scatter != GS_CAR_NO_SCATTER)
-        shift += GS_AT(table, draw, GS_CAR_DEVIATION) *
-                 gs_car_scatter(weighed.kept, job.scatter, job.seed, job.first_draw + draw, mode);
+    gs_car_mode precisions = mode_at(GS_CAR_ARGUMENT_NAMES, draw, mode);
+    real shift = shift_of(GS_CAR_ARGUMENT_NAMES, draw, mode, precisions);
+    if (job.draw_kind != GS_CAR_NO_SCATTER)
+        shift += GS_AT(table, draw, GS_CAR_NOISE_SD) *
+                 gs_car_random_part(precisions.field_share, job.draw_kind, job.seed,
+                                    job.first_draw + draw, mode);
     GS_AT(target, draw, mode) = shift;
 }

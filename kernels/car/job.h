@@ -5,18 +5,20 @@
 
 #include "kernels/linalg/jobs.h"
 
+/* The most precisions that the field may have. The noise has one more. */
 #define GS_CAR_MAX_RATIOS 3
 
-/* The columns of a table, which has a row for each point; see kernels/math/car.h. A table of draws
- * goes on past GS_CAR_POINT_COLUMNS. It ends with each draw's coefficients, and then with those of
- * the hidden part of the fit. */
+/* The columns of a table that has a row for each point. kernels/math/car.h defines the first three.
+ * A table of draws has more columns after GS_CAR_POINT_COLUMNS. It ends with two sets of
+ * coordinates on the design's basis: the draw's delta, and the part of its fit that is excluded
+ * from the surface. */
 enum {
     GS_CAR_NOISE,
     GS_CAR_FIELD,
     GS_CAR_RATIOS,
     GS_CAR_POINT_COLUMNS = GS_CAR_RATIOS + GS_CAR_MAX_RATIOS,
-    GS_CAR_DEVIATION = GS_CAR_POINT_COLUMNS, /* the noise's */
-    GS_CAR_SHARE,                            /* 1 / (the draw's number + 1) */
+    GS_CAR_NOISE_SD = GS_CAR_POINT_COLUMNS,
+    GS_CAR_DRAW_WEIGHT, /* 1 / (the draw's number + 1) */
     GS_CAR_COEFFICIENTS
 };
 
@@ -24,16 +26,16 @@ enum {
 typedef enum {
     GS_CAR_LOGS,
     GS_CAR_SQUARES,
-    GS_CAR_SLOPES,
-    GS_CAR_MAX_SUMS = GS_CAR_SLOPES + 1 + GS_CAR_MAX_RATIOS
+    GS_CAR_GRADIENT,
+    GS_CAR_MAX_SUMS = GS_CAR_GRADIENT + 1 + GS_CAR_MAX_RATIOS
 } gs_car_sum;
 
-GS_INLINE int gs_car_sum_count(int ratios, bool with_slopes) {
-    return with_slopes ? GS_CAR_SLOPES + 1 + ratios : GS_CAR_SLOPES;
+GS_INLINE int gs_car_sum_count(int ratios, bool with_gradient) {
+    return with_gradient ? GS_CAR_GRADIENT + 1 + ratios : GS_CAR_GRADIENT;
 }
 
-/* Which random terms a draw of the surface has. */
-typedef enum { GS_CAR_NO_SCATTER, GS_CAR_OF_FIELD, GS_CAR_WITH_NOISE } gs_car_scatter_kind;
+/* What a surface is: the conditional mean, a draw of the field, or such a draw plus new noise. */
+typedef enum { GS_CAR_NO_SCATTER, GS_CAR_OF_FIELD, GS_CAR_PREDICTIVE_DRAW } gs_car_draw_kind;
 
 /* Each candidate and each draw has its own streams, so batches do not change the results. */
 typedef enum {
@@ -49,8 +51,8 @@ GS_INLINE uint64_t gs_car_stream(gs_car_stream_kind kind, uint64_t number) {
 
 typedef struct {
     gs_layout table, spectrum, columns, target;
-    uint64_t seed, first_draw, part_modes;
-    uint32_t with_slopes, scatter;
+    uint64_t seed, first_draw, chunk_modes;
+    uint32_t with_gradient, draw_kind;
 } gs_car_job;
 
 #endif

@@ -1,11 +1,12 @@
+/* Converting coefficients between a design's kept columns and its orthonormal basis. */
 #include "models/car/basis.h"
 
 #include "linalg/host/dense.h"
 
-void gs_car_to_kept(const gs_car_design *design, const double *departure, double *kept) {
+void gs_car_delta_to_kept(const gs_car_design *design, const double *delta, double *kept) {
     for (size_t i = 0; i < design->rank; i++) {
         const double *row = design->to_kept + i * design->rank;
-        kept[i] = gs_dot(row, design->start, design->rank) + gs_dot(row, departure, design->rank);
+        kept[i] = gs_dot(row, design->baseline, design->rank) + gs_dot(row, delta, design->rank);
     }
 }
 
@@ -16,8 +17,8 @@ void gs_car_add_fit(const gs_car_design *design, const double *kept, size_t firs
             gs_dot(design->to_basis + i * design->rank + first, kept + first, end - first);
 }
 
-void gs_car_to_departure(const gs_car_design *design, const double *kept, double *departure) {
+void gs_car_kept_to_delta(const gs_car_design *design, const double *kept, double *delta) {
     for (size_t i = 0; i < design->rank; i++)
-        departure[i] = -design->start[i];
-    gs_car_add_fit(design, kept, 0, design->rank, departure);
+        delta[i] = -design->baseline[i];
+    gs_car_add_fit(design, kept, 0, design->rank, delta);
 }

@@ -4,12 +4,13 @@
 
 #include "models/car/state.h"
 
-/* `departure` is on the basis, and is measured from the design's start. `kept` is for the kept
- * columns, in the user's units. */
-void gs_car_to_kept(const gs_car_design *design, const double *departure, double *kept);
-void gs_car_to_departure(const gs_car_design *design, const double *kept, double *departure);
+/* `delta` has coordinates on the basis, minus those of the design's baseline. `kept` has the
+ * coefficients of the kept columns, in the user's units. */
+void gs_car_delta_to_kept(const gs_car_design *design, const double *delta, double *kept);
+void gs_car_kept_to_delta(const gs_car_design *design, const double *kept, double *delta);
 
-/* The coordinates of what the kept columns from `first` to `end` fit. They are added. */
+/* Adds to `coordinates` the fit of the kept columns from `first` up to, but not including,
+ * `end`. */
 void gs_car_add_fit(const gs_car_design *design, const double *kept, size_t first, size_t end,
                     double *coordinates);
 

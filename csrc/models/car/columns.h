@@ -1,5 +1,5 @@
-/* Every column that a CAR model might fit, in the modes: an indicator for each gap, a constant, X's
- * columns, and then y. */
+/* Selecting the columns that a CAR model fits. The columns, transformed to the modes, are an
+ * indicator for each gap, a constant, the columns of X, and last y. */
 #ifndef GS_MODELS_CAR_COLUMNS_H
 #define GS_MODELS_CAR_COLUMNS_H
 
@@ -7,13 +7,15 @@
 
 typedef struct {
     size_t gaps, *gap_cells;
-    size_t constant, first_x, outcome; /* their places */
-    gs_matrix residuals;               /* what the earlier kept columns leave of each */
-    double *least;                     /* a shorter part of a column is taken for rounding */
-    gs_span span;                      /* outside the null space */
+    /* column indices: of the constant, of X's first column, and of y */
+    size_t constant, first_x, outcome;
+    gs_matrix residuals; /* each column's residual on the earlier kept columns */
+    double *min_length;  /* for each column, the norm below which a residual is rounding error */
+    gs_span span;        /* of the kept columns, ignoring the null modes */
 } gs_car_columns;
 
-gs_car_columns gs_car_sift_columns(gs_workspace *w, const gs_car *model,
-                                   const gs_car_sources *sources, gs_matrix mask);
+/* `mask` has 0 for each null mode, and 1 for the others. */
+gs_car_columns gs_car_select_columns(gs_workspace *w, const gs_car *model,
+                                     const gs_car_setup *setup, gs_matrix mask);
 
 #endif

@@ -1,3 +1,5 @@
+/* Evaluating the terms of f: a pass sums over the modes, and a regression corrects the sums for the
+ * dense columns. */
 #include "models/car/density.h"
 
 #include <math.h>
@@ -6,94 +8,102 @@
 #include "models/car/passes/passes.h"
 #include "models/car/regression.h"
 
-size_t gs_car_batch(const gs_car *model, gs_car_detail detail) {
-    size_t terms = gs_car_pass_terms(model->store.device);
+size_t gs_car_batch_size(const gs_car *model, gs_car_gradient_kind gradient_kind) {
+    size_t terms = gs_car_pass_terms(model->memory.device);
     size_t batch = gs_clamp(gs_round_up(terms / model->records.columns, 64), 64, (size_t)1 << 16);
     return gs_car_dense_rank(model) == 0
                ? batch
-               : gs_min(batch, gs_car_regression_batch(model, detail == GS_CAR_TRUE_SLOPES));
+               : gs_min(batch,
+                        gs_car_regression_batch_size(model, gradient_kind == GS_CAR_TRUE_SLOPES));
 }
 
-/* Gives each of the gs_car_sums for every point in turn. */
+/* Returns the sums of gs_car_sum. Sum s of point i is at index s * table.rows + i. */
 static const double *sum_modes(gs_workspace *w, const gs_car *model, gs_matrix table,
-                               bool with_slopes) {
-    size_t modes = model->records.columns, part = gs_car_part_modes(w->device, table.rows, modes);
-    size_t sums = (size_t)gs_car_sum_count((int)model->ratios, with_slopes);
+                               bool with_gradient) {
+    size_t modes = model->records.columns, chunk = gs_car_chunk_modes(w->device, table.rows, modes);
+    size_t sums = (size_t)gs_car_sum_count((int)model->ratios, with_gradient);
     const gs_car_pass pass = {GS_CAR_DENSITY,
                               table,
                               model->records,
-                              .target = gs_new(w, 1, sums * table.rows, gs_divide_up(modes, part)),
-                              .with_slopes = with_slopes,
-                              .part_modes = part};
+                              .target = gs_new(w, 1, sums * table.rows, gs_divide_up(modes, chunk)),
+                              .with_gradient = with_gradient,
+                              .chunk_modes = chunk};
     gs_car_run_pass(w, &pass);
     return pass.target.columns == 1 ? gs_fetch(w, pass.target)
                                     : gs_measure_columns(w, gs_transposed(pass.target), GS_SUM);
 }
 
+/* log(b'tau + exp(log_factor) squares / 2), scaled by the largest tau to avoid overflow. */
 static double log_rate_of(const gs_car *model, const gs_car_point *point, double log_factor,
                           double squares) {
-    double top = point->log_tau[0];
+    double max_log_tau = point->log_tau[0];
     for (size_t j = 1; j <= model->ratios; j++)
-        top = fmax(top, point->log_tau[j]);
-    double rate = exp(log_factor - top) * squares / 2;
+        max_log_tau = fmax(max_log_tau, point->log_tau[j]);
+    double rate = exp(log_factor - max_log_tau) * squares / 2;
     for (size_t i = 0; i <= model->ratios; i++)
-        rate += model->prior.rate[i] * exp(point->log_tau[i] - top);
-    return top + log(rate);
+        rate += model->prior.rate[i] * exp(point->log_tau[i] - max_log_tau);
+    return max_log_tau + log(rate);
 }
 
 typedef struct {
     const gs_car *model;
-    const gs_car_evaluation *e;
+    const gs_car_evaluation *request;
     const double *sums;
     gs_car_fit *fits; /* NULL with no dense columns */
-} totals;
+} batch_sums;
 
 static void set_value(void *context, size_t point, size_t worker) {
     (void)worker;
-    const totals *t = context;
-    const gs_car *model = t->model;
-    const gs_car_evaluation *e = t->e;
-    const double *sums = t->sums;
-    const gs_car_fit *fit = t->fits ? &t->fits[point] : NULL;
-    double log_factor = gs_car_log_factor(model, &e->points[point]);
-    double logs = sums[GS_CAR_LOGS * e->count + point];
-    double squares = fit ? fit->squares : sums[GS_CAR_SQUARES * e->count + point];
+    const batch_sums *batch = context;
+    const gs_car *model = batch->model;
+    const gs_car_evaluation *request = batch->request;
+    const double *sums = batch->sums;
+    const gs_car_fit *fit = batch->fits ? &batch->fits[point] : NULL;
+    double log_factor = gs_car_log_factor(model, &request->points[point]);
+    double logs = sums[GS_CAR_LOGS * request->count + point];
+    double squares = fit ? fit->squares : sums[GS_CAR_SQUARES * request->count + point];
     gs_car_value value = {
-        (logs - (fit ? fit->log_determinant : 0) + (double)model->freedom * log_factor) / 2,
-        log_rate_of(model, &e->points[point], log_factor, squares), .is_lost = fit && fit->is_lost};
-    for (size_t i = 0; e->detail != GS_CAR_NO_SLOPES && i <= model->ratios; i++) {
-        value.plain_slope[i] = sums[(GS_CAR_SLOPES + i) * e->count + point] / 2;
-        value.slope[i] = fmax(value.plain_slope[i] - (fit ? fit->slope[i] / 2 : 0), 0);
+        (logs - (fit ? fit->log_determinant : 0) + (double)model->residual_df * log_factor) / 2,
+        log_rate_of(model, &request->points[point], log_factor, squares),
+        .is_singular = fit && fit->is_singular};
+    for (size_t i = 0; request->gradient_kind != GS_CAR_NO_GRADIENT && i <= model->ratios; i++) {
+        value.partial_gradient[i] = sums[(GS_CAR_GRADIENT + i) * request->count + point] / 2;
+        value.slope[i] =
+            fmax(value.partial_gradient[i] - (fit ? fit->d_log_determinant[i] / 2 : 0), 0);
     }
-    e->values[point] = value;
+    request->values[point] = value;
 }
 
-static void evaluate_batch(gs_workspace *w, const gs_car *model, const gs_car_evaluation *e) {
-    bool with_slopes = e->detail != GS_CAR_NO_SLOPES;
-    gs_matrix table = gs_car_table_of(w, model, e->points, e->count, with_slopes);
-    totals t = {model, e, sum_modes(w, model, table, with_slopes), NULL};
+static void evaluate_batch(gs_workspace *w, const gs_car *model, const gs_car_evaluation *request) {
+    bool with_gradient = request->gradient_kind != GS_CAR_NO_GRADIENT;
+    gs_matrix table = gs_car_point_table(w, model, request->points, request->count, with_gradient);
+    batch_sums batch = {model, request, sum_modes(w, model, table, with_gradient), NULL};
     if (gs_car_dense_rank(model) > 0) {
-        t.fits = gs_new_host(w, e->count, sizeof *t.fits);
+        batch.fits = gs_new_host(w, request->count, sizeof *batch.fits);
         gs_car_regress(w, model,
-                       &(gs_car_regressions){table, e->detail == GS_CAR_TRUE_SLOPES, t.fits,
-                                             e->estimates, e->errors, e->seed, e->first_candidate});
+                       &(gs_car_regression_request){table,
+                                                    request->gradient_kind == GS_CAR_TRUE_SLOPES,
+                                                    batch.fits, request->estimates, request->errors,
+                                                    request->seed, request->first_candidate});
     }
-    GS_DO(w, gs_parallel_steps(e->count, GS_CAR_TASK_POINTS, set_value, &t, w->call));
+    GS_DO(w, gs_parallel_steps(request->count, GS_CAR_TASK_POINTS, set_value, &batch, w->call));
 }
 
-void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluation *e) {
-    size_t batch = gs_car_batch(model, e->detail), dense = gs_car_dense_rank(model);
-    for (size_t first = 0; gs_workspace_ok(w) && first < e->count; first += batch) {
-        const gs_car_evaluation part = {gs_min(batch, e->count - first),
-                                        e->points + first,
-                                        e->detail,
-                                        e->values + first,
-                                        e->estimates ? e->estimates + first * dense : NULL,
-                                        e->errors ? e->errors + first * dense : NULL,
-                                        e->seed,
-                                        e->first_candidate + first};
+void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluation *request) {
+    size_t batch = gs_car_batch_size(model, request->gradient_kind),
+           dense = gs_car_dense_rank(model);
+    for (size_t first = 0; gs_workspace_ok(w) && first < request->count; first += batch) {
+        const gs_car_evaluation slice = {gs_min(batch, request->count - first),
+                                         request->points + first,
+                                         request->gradient_kind,
+                                         request->values + first,
+                                         request->estimates ? request->estimates + first * dense
+                                                            : NULL,
+                                         request->errors ? request->errors + first * dense : NULL,
+                                         request->seed,
+                                         request->first_candidate + first};
         gs_workspace inner = gs_begin_inner(w);
-        evaluate_batch(&inner, model, &part);
+        evaluate_batch(&inner, model, &slice);
         gs_end_inner(w, &inner);
     }
 }

@@ -1,40 +1,49 @@
-/* The posterior of a CAR model's precisions, with the field, the coefficients and the precisions'
- * common factor integrated out. Over log tau, its logarithm is
+/* The marginal posterior of a CAR model's precisions. The field, the coefficients and the common
+ * factor of the precisions are integrated out. As a density over log tau, its logarithm is
  *
- *     f = sum a_i log tau_i + gain - alpha log rate,
+ *     f = sum a_i log tau_i + half_log_det - alpha log rate,
  *
- * which a common factor does not change. The rate is b'tau plus half the weighted sum of squares,
- * and the gain is half the log determinant of the precision of what the design leaves of y. */
+ * where a and b are the shapes and rates of the priors. `rate` is b'tau plus half the weighted
+ * residual sum of squares. `half_log_det` is half the log determinant of the precision matrix of
+ * the residuals. Multiplying every tau by one constant does not change f. */
 #ifndef GS_MODELS_CAR_DENSITY_H
 #define GS_MODELS_CAR_DENSITY_H
 
 #include "models/car/point.h"
 
+/* The terms of f at one point. */
 typedef struct {
     double gain, log_rate;
-    double slope[GS_CAR_MAX_PRECISIONS];       /* of the gain, in log tau */
-    double plain_slope[GS_CAR_MAX_PRECISIONS]; /* the same if there were no dense columns */
-    bool is_lost;                              /* rounding has spoiled the gain */
+    double slope[GS_CAR_MAX_PRECISIONS]; /* of half_log_det, in log tau */
+    /* the same, without the dense columns' term */
+    double partial_gradient[GS_CAR_MAX_PRECISIONS];
+    bool is_singular; /* rounding has made half_log_det unreliable */
 } gs_car_value;
 
-/* The plain gain's slopes cost far less, if there are dense columns. */
-typedef enum { GS_CAR_NO_SLOPES, GS_CAR_PLAIN_SLOPES, GS_CAR_TRUE_SLOPES } gs_car_detail;
+/* Which gradient to compute. With dense columns, the partial one costs far less than the full
+ * one. */
+typedef enum {
+    GS_CAR_NO_GRADIENT,
+    GS_CAR_PARTIAL_GRADIENT,
+    GS_CAR_TRUE_SLOPES
+} gs_car_gradient_kind;
 
+/* A request to evaluate the terms of f at `count` points. */
 typedef struct {
     size_t count;
     const gs_car_point *points;
-    gs_car_detail detail;
-    gs_car_value *values;
-    double *estimates, *errors; /* as in regression.h, or NULL */
+    gs_car_gradient_kind gradient_kind;
+    gs_car_value *values;       /* output: one for each point */
+    double *estimates, *errors; /* outputs as in regression.h, or NULL */
     uint64_t seed, first_candidate;
 } gs_car_evaluation;
 
-void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluation *e);
+void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluation *request);
 
-/* How many points one step of the device takes. */
-size_t gs_car_batch(const gs_car *model, gs_car_detail detail);
+/* How many points the device evaluates in one pass. */
+size_t gs_car_batch_size(const gs_car *model, gs_car_gradient_kind gradient_kind);
 
-/* The f of the formula above. */
+/* Returns f, from its terms at the point. */
 double gs_car_height(const gs_car *model, const gs_car_point *point, const gs_car_value *value);
 
 #endif

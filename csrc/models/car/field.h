@@ -1,23 +1,24 @@
 /* The field of a CAR model, given draws of its precisions and coefficients. Results are in the
- * user's units, with NaN in the cells that the data leave free. */
+ * user's units, with NaN in the cells that the data leave undetermined. */
 #ifndef GS_MODELS_CAR_FIELD_H
 #define GS_MODELS_CAR_FIELD_H
 
 #include "models/car/model.h"
 #include "models/car/point.h"
 
-/* Both include the field's level, and any trend in the null space. */
+/* A surface is the field, with or without the covariates' effect. Both kinds include the field's
+ * overall mean, and any trend in its null space. */
 typedef enum {
     GS_CAR_PHI,
     GS_CAR_FITTED /* phi + X beta */
 } gs_car_surface;
 
-/* The mean and the standard deviation of each cell. Memory does not grow with the draws. */
+/* Writes each cell's posterior mean and sd. Memory use does not grow with the number of draws. */
 void gs_car_summarise(gs_workspace *w, const gs_car *model, const gs_car_draws *draws,
-                      gs_car_surface surface, double *mean, double *deviation);
+                      gs_car_surface surface, double *mean, double *sd);
 
-/* One surface after another, for each of the draws. */
+/* Writes one surface for each draw, one after another. */
 void gs_car_draw_surfaces(gs_workspace *w, const gs_car *model, const gs_car_draws *draws,
-                          gs_car_surface surface, gs_car_scatter_kind scatter, double *surfaces);
+                          gs_car_surface surface, gs_car_draw_kind draw_kind, double *surfaces);
 
 #endif

@@ -1,3 +1,5 @@
+/* Creating a CAR model: y is scaled, the structures are decomposed, and then the design and the
+ * prior are set. */
 #include "models/car/model.h"
 
 #include <math.h>
@@ -24,9 +26,9 @@ gs_status gs_car_count_cells(const gs_car_data *data, size_t *cells, gs_call *ca
     return GS_OK;
 }
 
-/* Gives the number of gaps. */
+/* Copies y and chooses its unit. Returns the number of gaps. */
 static size_t read_outcomes(gs_workspace *w, gs_car *model, const double *y) {
-    model->y = gs_car_keep_host(w, model, NULL, model->cells, sizeof *y);
+    model->y = gs_car_copy_host(w, model, NULL, model->cells, sizeof *y);
     size_t gaps = 0;
     double largest = 0;
     for (size_t i = 0; gs_workspace_ok(w) && i < model->cells; i++) {
@@ -41,81 +43,82 @@ static size_t read_outcomes(gs_workspace *w, gs_car *model, const double *y) {
         GS_STOP(w, GS_ERROR_VALUE, "y has %zu missing values, and the limit is %d gaps", gaps,
                 GS_CAR_MAX_GAPS);
     if (largest > 1e100 || (largest > 0 && largest < 1e-100))
-        GS_STOP(
-            w, GS_ERROR_VALUE,
-            "the largest size in y is %g, so its precisions would not fit in a float; rescale it",
-            largest);
+        GS_STOP(w, GS_ERROR_VALUE,
+                "the largest magnitude in y is %g, so its precisions would not fit in a float; "
+                "rescale it",
+                largest);
     return gaps;
 }
 
-/* Adds an axis's eigenvalues to those of every mode. `inner` modes lie between its neighbours. */
+/* Adds one axis's eigenvalues, divided by `unit`, to those of every mode. `stride` is the distance
+ * between modes that are consecutive along that axis. */
 static void add_axis(double *column, size_t cells, const double *values, size_t length,
-                     size_t inner, double unit) {
-    for (size_t first = 0, k = 0; first < cells; first += inner, k = k + 1 < length ? k + 1 : 0)
-        for (size_t i = first; i < first + inner; i++)
+                     size_t stride, double unit) {
+    for (size_t first = 0, k = 0; first < cells; first += stride, k = k + 1 < length ? k + 1 : 0)
+        for (size_t i = first; i < first + stride; i++)
             column[i] += values[k] / unit;
 }
 
-/* Gives the eigenvalues of every mode, for one precision after another. */
+/* Decomposes each axis. Returns the eigenvalues of every mode, for one field precision after
+ * another. */
 static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *data) {
-    double means[GS_CAR_MAX_RATIOS] = {0};
+    double mean_eigenvalues[GS_CAR_MAX_RATIOS] = {0};
     for (size_t i = 0; gs_workspace_ok(w) && i < model->axes; i++) {
-        const gs_car_structure *s = &data->structures[i];
+        const gs_car_structure *structure = &data->structures[i];
         gs_car_axis *axis = &model->axis[i];
-        *axis = gs_car_decompose(w, s);
-        gs_car_keep(w, model, axis->vectors);
-        axis->values = gs_car_keep_host(w, model, axis->values, s->length, sizeof(double));
-        for (size_t k = 0; gs_workspace_ok(w) && k < s->length; k++)
-            means[s->ratio] += axis->values[k] / (double)s->length;
+        *axis = gs_car_decompose(w, structure);
+        gs_car_retain(w, model, axis->vectors);
+        axis->values = gs_car_copy_host(w, model, axis->values, structure->length, sizeof(double));
+        for (size_t k = 0; gs_workspace_ok(w) && k < structure->length; k++)
+            mean_eigenvalues[structure->ratio] += axis->values[k] / (double)structure->length;
     }
     if (data->is_leroux)
-        means[data->identity] = 1;
+        mean_eigenvalues[data->identity] = 1;
     model->log_unit[0] = 2 * log(model->y_unit);
     for (size_t j = 0; j < model->ratios; j++) {
-        model->log_unit[1 + j] = model->log_unit[0] + log(means[j]);
-        if (!(means[j] >= 1e-100 && means[j] <= 1e100))
-            GS_STOP(w, GS_ERROR_VALUE, "a structure's mean eigenvalue is %g; rescale it", means[j]);
+        model->log_unit[1 + j] = model->log_unit[0] + log(mean_eigenvalues[j]);
+        if (!(mean_eigenvalues[j] >= 1e-100 && mean_eigenvalues[j] <= 1e100))
+            GS_STOP(w, GS_ERROR_VALUE, "a structure's mean eigenvalue is %g; rescale it",
+                    mean_eigenvalues[j]);
     }
-    size_t cells = model->cells, inner = cells;
+    size_t cells = model->cells, stride = cells;
     double *spectrum = gs_new_doubles(w, model->ratios, cells);
     for (size_t i = 0; gs_workspace_ok(w) && i < model->axes; i++) {
-        const gs_car_structure *s = &data->structures[i];
-        inner /= s->length;
-        add_axis(spectrum + s->ratio * cells, cells, model->axis[i].values, s->length, inner,
-                 means[s->ratio]);
+        const gs_car_structure *structure = &data->structures[i];
+        stride /= structure->length;
+        add_axis(spectrum + structure->ratio * cells, cells, model->axis[i].values,
+                 structure->length, stride, mean_eigenvalues[structure->ratio]);
     }
     if (data->is_leroux && gs_workspace_ok(w))
         add_axis(spectrum + data->identity * cells, cells, &(double){1}, 1, cells, 1);
     model->spectrum =
-        gs_car_keep(w, model, gs_send(w, spectrum, GS_FLOAT64, 1, cells, model->ratios));
+        gs_car_retain(w, model, gs_send(w, spectrum, GS_FLOAT64, 1, cells, model->ratios));
     return spectrum;
 }
 
-/* A record is z^2 and the eigenvalues, for each mode whose `informs` is 1. z is what the design
- * leaves of y. */
+/* Packs a record for each informative mode: z^2, and then the mode's eigenvalues. */
 static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
-                         const double *informs) {
+                         const double *is_informative) {
     size_t size = 1 + model->ratios, count = 0;
     const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
     double *records = gs_new_doubles(w, model->cells, size);
     for (size_t k = 0; gs_workspace_ok(w) && k < model->cells; k++)
-        if (informs[k] != 0) {
+        if (is_informative[k] != 0) {
             double *record = records + count++ * size;
             record[0] = z[k] * z[k];
             for (size_t j = 0; j < model->ratios; j++)
                 record[1 + j] = spectrum[j * model->cells + k];
         }
-    model->records = gs_car_keep(w, model, gs_send(w, records, GS_FLOAT64, 1, size, count));
+    model->records = gs_car_retain(w, model, gs_send(w, records, GS_FLOAT64, 1, size, count));
     if (count <= gs_car_dense_rank(model))
-        GS_STOP(
-            w, GS_ERROR_VALUE,
-            "y has too few values: the field's free levels and the columns of X fit all of them "
-            "exactly, so they say nothing of the precisions");
-    model->freedom = count - gs_car_dense_rank(model);
+        GS_STOP(w, GS_ERROR_VALUE,
+                "y has too few values: the field's null space and the columns of X fit all of them "
+                "exactly, so they say nothing of the precisions");
+    model->residual_df = count - gs_car_dense_rank(model);
 }
 
 void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
-    *model = (gs_car){.store = gs_car_workspace(w->device, w->call),
+    *model = (gs_car){.memory = gs_car_workspace(w->device, w->call),
                       .axes = data->axes,
                       .ratios = data->ratios,
                       .x_columns = data->columns,
@@ -124,19 +127,19 @@ void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
     GS_DO(w, gs_check_dtype(w->device, GS_FLOAT64, w->call));
     size_t gaps = read_outcomes(w, model, data->y);
     const double *spectrum = find_spectrum(w, model, data);
-    double *informs = gs_new_doubles(w, model->cells, 1);
+    double *is_informative = gs_new_doubles(w, model->cells, 1);
     for (size_t i = 0; gs_workspace_ok(w) && i < model->ratios; i++)
         for (size_t k = 0; k < model->cells; k++)
-            informs[k] = spectrum[i * model->cells + k] > 0 ? 1 : informs[k];
-    const gs_car_sources sources = {data, gaps, spectrum, informs};
+            is_informative[k] = spectrum[i * model->cells + k] > 0 ? 1 : is_informative[k];
+    const gs_car_setup setup = {data, gaps, spectrum, is_informative};
     if (gs_workspace_ok(w))
-        gs_car_make_design(w, model, &sources);
+        gs_car_make_design(w, model, &setup);
     if (gs_workspace_ok(w))
-        make_records(w, model, spectrum, informs);
+        make_records(w, model, spectrum, is_informative);
     if (gs_workspace_ok(w))
-        gs_car_set_prior(w, model, &sources);
+        gs_car_set_prior(w, model, &setup);
 }
 
 void gs_car_release(gs_car *model) {
-    gs_workspace_end(&model->store);
+    gs_workspace_end(&model->memory);
 }

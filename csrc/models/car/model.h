@@ -4,10 +4,10 @@
 
 #include "models/car/state.h"
 
-/* Checks the sizes against their limits, and gives the number of cells. It reads no entries. */
+/* Checks the sizes against their limits, and sets the number of cells. It reads no array. */
 gs_status gs_car_count_cells(const gs_car_data *data, size_t *cells, gs_call *call);
 
-/* `model` starts zeroed, and must be released whatever happens. */
+/* `model` must start zeroed, and must be released even if creation fails. */
 void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data);
 void gs_car_release(gs_car *model);
 

@@ -1,9 +1,12 @@
-/* Such a column is a combination of the kept ones, plus a direction in which the field is flat. Its
- * coefficient is read off the draw of the field: the flat coordinates, which are the null modes or
- * Leroux's intercept, are regressed on those directions. The combination then hands that much back.
+/* Coefficients for the columns of X that add only a null direction.
  *
- * The regression also has the directions that no data pin down, first, and the constant, last, so
- * that neither is mistaken for a trend. */
+ * Such a column is a combination of the kept columns plus a null direction, so its coefficient
+ * comes from the draw of the field. The field's null coordinates, which are its null modes or
+ * Leroux's intercept, are regressed on the null directions. The coefficients of the kept columns
+ * are then reduced by the combination, so that the fit stays the same.
+ *
+ * The regression has two more kinds of regressor, so that neither is mistaken for a trend. The
+ * directions that no data determine come first, and the constant comes last. */
 #include "models/car/null_directions.h"
 
 #include <math.h>
@@ -13,42 +16,45 @@
 #include "linalg/host/dense.h"
 #include "models/car/basis.h"
 
-/* Gives the rows one column after another. */
-static double *fetch_null_rows(gs_workspace *w, const gs_car_levels *levels, gs_matrix a) {
-    double *places = gs_new_doubles(w, levels->size, 1);
-    for (size_t i = 0; gs_workspace_ok(w) && i < levels->size; i++)
-        places[i] = (double)levels->null_modes[i];
-    gs_matrix order = gs_send(w, places, GS_INT32, 1, levels->size, 1);
-    gs_matrix rows = gs_new(w, 1, levels->size, a.columns);
+/* Returns the rows of `a` at the null modes, column-major. */
+static double *fetch_null_rows(gs_workspace *w, const gs_car_null_fit *null_fit, gs_matrix a) {
+    double *indices = gs_new_doubles(w, null_fit->size, 1);
+    for (size_t i = 0; gs_workspace_ok(w) && i < null_fit->size; i++)
+        indices[i] = (double)null_fit->null_modes[i];
+    gs_matrix order = gs_send(w, indices, GS_INT32, 1, null_fit->size, 1);
+    gs_matrix rows = gs_new(w, 1, null_fit->size, a.columns);
     gs_arrange(w, rows, a, (gs_arrangement){.order = &order});
     return gs_fetch(w, rows);
 }
 
-static void list_null_modes(gs_workspace *w, gs_car *model, const double *informs) {
-    gs_car_levels *levels = &model->levels;
+static void list_null_modes(gs_workspace *w, gs_car *model, const double *is_informative) {
+    gs_car_null_fit *null_fit = &model->null_fit;
     for (size_t k = 0; k < model->cells; k++)
-        levels->size += informs[k] == 0;
-    levels->null_modes = gs_car_keep_host(w, model, NULL, levels->size, sizeof(size_t));
-    for (size_t k = 0, found = 0; gs_workspace_ok(w) && k < model->cells; k++)
-        if (informs[k] == 0)
-            levels->null_modes[found++] = k;
+        null_fit->size += is_informative[k] == 0;
+    null_fit->null_modes = gs_car_copy_host(w, model, NULL, null_fit->size, sizeof(size_t));
+    for (size_t k = 0, count = 0; gs_workspace_ok(w) && k < model->cells; k++)
+        if (is_informative[k] == 0)
+            null_fit->null_modes[count++] = k;
 }
 
+/* The coefficients of a column's regression on the kept columns. */
 static void find_combination(const gs_span *span, size_t column, double *combination) {
     memcpy(combination, span->coordinates + column * span->count, span->rank * sizeof(double));
     gs_span_solve(span, combination);
 }
 
-/* If other gaps can cancel a gap's indicator but for a null vector, no datum sees that vector. */
-static void mark_unknown(gs_workspace *w, gs_car *model, const gs_car_columns *c) {
-    model->is_unknown = gs_car_keep_host(w, model, NULL, model->cells, sizeof(bool));
+/* If a combination of gaps' indicators lies in the null space, no observation determines the field
+ * in that direction. Marks each gap in such a combination. */
+static void mark_unidentified(gs_workspace *w, gs_car *model, const gs_car_columns *c) {
+    model->is_unidentified = gs_car_copy_host(w, model, NULL, model->cells, sizeof(bool));
     double *combination = gs_new_doubles(w, c->span.rank, 1);
     for (size_t gap = 0; gs_workspace_ok(w) && gap < c->gaps; gap++)
         if (!gs_span_keeps(&c->span, gap)) {
-            model->is_unknown[c->gap_cells[gap]] = true;
+            model->is_unidentified[c->gap_cells[gap]] = true;
             find_combination(&c->span, gap, combination);
             for (size_t i = 0; i < c->span.rank && c->span.kept[i] < gap; i++)
-                model->is_unknown[c->gap_cells[c->span.kept[i]]] |= fabs(combination[i]) > 1e-7;
+                model->is_unidentified[c->gap_cells[c->span.kept[i]]] |=
+                    fabs(combination[i]) > 1e-7;
         }
 }
 
@@ -58,128 +64,132 @@ static size_t list_regressors(const gs_car_columns *c, size_t *regressors) {
     for (size_t j = 0; j < c->outcome; j++)
         if (j != c->constant && !gs_span_keeps(&c->span, j))
             regressors[count++] = j;
-    if (c->span.lengths[c->constant] <= c->least[c->constant])
+    if (c->span.lengths[c->constant] <= c->min_length[c->constant])
         regressors[count++] = c->constant;
     return count;
 }
 
-static void keep_regression(gs_workspace *w, gs_car *model, const gs_car_columns *c,
-                            const size_t *regressors, gs_span span) {
-    gs_car_levels *levels = &model->levels;
+static void store_regression(gs_workspace *w, gs_car *model, const gs_car_columns *c,
+                             const size_t *regressors, gs_span span) {
+    gs_car_null_fit *null_fit = &model->null_fit;
     size_t rank = c->span.rank;
-    levels->directions =
-        gs_car_keep_host(w, model, gs_fetch(w, gs_columns(span.basis, 0, span.rank)),
-                         span.rank * levels->size, sizeof(double));
-    levels->column = gs_car_keep_host(w, model, NULL, span.rank, sizeof(size_t));
-    levels->combination = gs_car_keep_host(w, model, NULL, span.rank * rank, sizeof(double));
+    null_fit->directions =
+        gs_car_copy_host(w, model, gs_fetch(w, gs_columns(span.basis, 0, span.rank)),
+                         span.rank * null_fit->size, sizeof(double));
+    null_fit->column = gs_car_copy_host(w, model, NULL, span.rank, sizeof(size_t));
+    null_fit->combination = gs_car_copy_host(w, model, NULL, span.rank * rank, sizeof(double));
     for (size_t i = 0; gs_workspace_ok(w) && i < span.rank; i++) {
         size_t column = regressors[span.kept[i]];
-        levels->column[i] = column >= c->first_x ? column - c->first_x : SIZE_MAX;
-        find_combination(&c->span, column, levels->combination + i * rank);
+        null_fit->column[i] = column >= c->first_x ? column - c->first_x : SIZE_MAX;
+        find_combination(&c->span, column, null_fit->combination + i * rank);
     }
-    levels->span =
+    null_fit->span =
         (gs_span){span.count, span.rank,
-                  .kept = gs_car_keep_host(w, model, span.kept, span.rank, sizeof(size_t)),
-                  .coordinates = gs_car_keep_host(w, model, span.coordinates,
+                  .kept = gs_car_copy_host(w, model, span.kept, span.rank, sizeof(size_t)),
+                  .coordinates = gs_car_copy_host(w, model, span.coordinates,
                                                   span.count * span.count, sizeof(double))};
 }
 
-void gs_car_find_levels(gs_workspace *w, gs_car *model, const gs_car_columns *c,
-                        const double *informs) {
-    gs_car_levels *levels = &model->levels;
-    mark_unknown(w, model, c);
+void gs_car_find_null_directions(gs_workspace *w, gs_car *model, const gs_car_columns *c,
+                                 const double *is_informative) {
+    gs_car_null_fit *null_fit = &model->null_fit;
+    mark_unidentified(w, model, c);
     if (model->x_columns == 0 || !gs_workspace_ok(w))
         return;
-    list_null_modes(w, model, informs);
-    const double *null_rows = fetch_null_rows(w, levels, c->residuals);
-    levels->size += model->is_leroux;
-    size_t size = levels->size, *regressors = gs_new_sizes(w, c->outcome);
+    list_null_modes(w, model, is_informative);
+    const double *null_rows = fetch_null_rows(w, null_fit, c->residuals);
+    null_fit->size += model->is_leroux;
+    size_t size = null_fit->size, *regressors = gs_new_sizes(w, c->outcome);
     size_t count = gs_workspace_ok(w) && size > 0 ? list_regressors(c, regressors) : 0;
-    double *directions = gs_new_doubles(w, count, size), *least = gs_new_doubles(w, count, 1);
+    double *directions = gs_new_doubles(w, count, size), *min_length = gs_new_doubles(w, count, 1);
     double *combination = gs_new_doubles(w, c->span.rank, 1);
     for (size_t i = 0; gs_workspace_ok(w) && i < count; i++) {
-        least[i] = c->least[regressors[i]];
-        if (model->is_leroux) { /* which has no null space, and so keeps every gap */
+        min_length[i] = c->min_length[regressors[i]];
+        if (model->is_leroux) { /* it has no null space, so it keeps every gap */
             find_combination(&c->span, regressors[i], combination);
             directions[i] = combination[c->gaps] * sqrt((double)model->cells);
         } else {
             memcpy(directions + i * size, null_rows + regressors[i] * size, size * sizeof(double));
         }
     }
-    gs_matrix sent = gs_send(w, directions, GS_FLOAT64, 1, size, count);
-    keep_regression(w, model, c, regressors, gs_find_span(w, sent, NULL, least));
+    gs_matrix on_device = gs_send(w, directions, GS_FLOAT64, 1, size, count);
+    store_regression(w, model, c, regressors, gs_find_span(w, on_device, NULL, min_length));
 }
 
-void gs_car_keep_null_rows(gs_workspace *w, gs_car *model) {
-    gs_car_levels *levels = &model->levels;
-    if (levels->span.rank > 0 && !model->is_leroux)
-        levels->null_rows =
-            gs_car_keep_host(w, model, fetch_null_rows(w, levels, model->design.columns),
-                             levels->size * (model->design.rank + 1), sizeof(double));
+void gs_car_copy_null_rows(gs_workspace *w, gs_car *model) {
+    gs_car_null_fit *null_fit = &model->null_fit;
+    if (null_fit->span.rank > 0 && !model->is_leroux)
+        null_fit->null_rows =
+            gs_car_copy_host(w, model, fetch_null_rows(w, null_fit, model->design.columns),
+                             null_fit->size * (model->design.rank + 1), sizeof(double));
 }
 
-bool gs_car_is_level(const gs_car *model, size_t column) {
-    for (size_t i = 0; i < model->levels.span.rank; i++)
-        if (model->levels.column[i] == column)
+bool gs_car_is_null_direction(const gs_car *model, size_t column) {
+    for (size_t i = 0; i < model->null_fit.span.rank; i++)
+        if (model->null_fit.column[i] == column)
             return true;
     return false;
 }
 
-/* In the user's units. The random terms are those of the same draw of the field. */
-static void find_flat_coordinates(const gs_car *model, const gs_car_draws *draws, size_t draw,
-                                  double *departure, double *flat) {
-    const gs_car_levels *levels = &model->levels;
+/* The null coordinates of one draw of the field, in the user's units. They use the same random
+ * numbers as that draw does in field.c. `delta` is scratch. */
+static void find_null_coordinates(const gs_car *model, const gs_car_draws *draws, size_t draw,
+                                  double *delta, double *null_coordinates) {
+    const gs_car_null_fit *null_fit = &model->null_fit;
     size_t rank = model->design.rank;
     const double *kept = draws->kept + draw * rank;
     if (model->is_leroux) {
-        flat[0] = kept[model->design.kept_gaps] * sqrt((double)model->cells);
+        null_coordinates[0] = kept[model->design.kept_gaps] * sqrt((double)model->cells);
         return;
     }
-    gs_car_to_departure(&model->design, kept, departure);
-    double deviation = exp(-draws->log_tau[draw * (1 + model->ratios)] / 2);
-    for (size_t k = 0; k < levels->size; k++) {
-        double residual = levels->null_rows[rank * levels->size + k];
+    gs_car_kept_to_delta(&model->design, kept, delta);
+    double sd = exp(-draws->log_tau[draw * (1 + model->ratios)] / 2);
+    for (size_t k = 0; k < null_fit->size; k++) {
+        double residual = null_fit->null_rows[rank * null_fit->size + k];
         for (size_t i = 0; i < rank; i++)
-            residual -= levels->null_rows[i * levels->size + k] * departure[i];
-        flat[k] =
-            model->y_unit * residual + deviation * gs_car_scatter(1, GS_CAR_OF_FIELD, draws->seed,
-                                                                  draw, levels->null_modes[k]);
+            residual -= null_fit->null_rows[i * null_fit->size + k] * delta[i];
+        null_coordinates[k] =
+            model->y_unit * residual +
+            sd * gs_car_random_part(1, GS_CAR_OF_FIELD, draws->seed, draw, null_fit->null_modes[k]);
     }
 }
 
-static void hand_back(const gs_car *model, const double *read, double *row) {
-    const gs_car_levels *levels = &model->levels;
-    for (size_t i = 0; i < levels->span.rank; i++) {
-        if (levels->column[i] == SIZE_MAX)
+/* Sets these columns' coefficients in `row`, and adjusts those of the kept columns. */
+static void apply_null_coefficients(const gs_car *model, const double *null_coefs, double *row) {
+    const gs_car_null_fit *null_fit = &model->null_fit;
+    for (size_t i = 0; i < null_fit->span.rank; i++) {
+        if (null_fit->column[i] == SIZE_MAX)
             continue;
-        row[levels->column[i]] = read[i];
+        row[null_fit->column[i]] = null_coefs[i];
         for (size_t j = 0; j < model->x_columns; j++)
             if (model->design.kept_of_column[j] != SIZE_MAX)
                 row[j] -=
-                    read[i] *
-                    levels->combination[i * model->design.rank + model->design.kept_of_column[j]];
+                    null_coefs[i] *
+                    null_fit->combination[i * model->design.rank + model->design.kept_of_column[j]];
     }
 }
 
 void gs_car_coefficients(gs_workspace *w, const gs_car *model, const gs_car_draws *draws,
                          double *coefficients) {
-    const gs_car_levels *levels = &model->levels;
+    const gs_car_null_fit *null_fit = &model->null_fit;
     size_t rank = model->design.rank;
-    double *departure = gs_new_doubles(w, rank, 1), *flat = gs_new_doubles(w, levels->size, 1);
-    double *read = gs_new_doubles(w, levels->span.rank, 1);
+    double *delta = gs_new_doubles(w, rank, 1),
+           *null_coordinates = gs_new_doubles(w, null_fit->size, 1);
+    double *null_coefs = gs_new_doubles(w, null_fit->span.rank, 1);
     for (size_t draw = 0; gs_workspace_ok(w) && model->x_columns > 0 && draw < draws->count;
          draw++) {
         double *row = coefficients + draw * model->x_columns;
         for (size_t j = 0; j < model->x_columns; j++) {
-            size_t place = model->design.kept_of_column[j];
-            row[j] = place == SIZE_MAX ? NAN : draws->kept[draw * rank + place];
+            size_t kept_index = model->design.kept_of_column[j];
+            row[j] = kept_index == SIZE_MAX ? NAN : draws->kept[draw * rank + kept_index];
         }
-        if (levels->span.rank > 0)
-            find_flat_coordinates(model, draws, draw, departure, flat);
-        for (size_t i = 0; i < levels->span.rank; i++)
-            read[i] = gs_dot(levels->directions + i * levels->size, flat, levels->size);
-        gs_span_solve(&levels->span, read);
-        hand_back(model, read, row);
+        if (null_fit->span.rank > 0)
+            find_null_coordinates(model, draws, draw, delta, null_coordinates);
+        for (size_t i = 0; i < null_fit->span.rank; i++)
+            null_coefs[i] =
+                gs_dot(null_fit->directions + i * null_fit->size, null_coordinates, null_fit->size);
+        gs_span_solve(&null_fit->span, null_coefs);
+        apply_null_coefficients(model, null_coefs, row);
         GS_DO(w, gs_poll(w->call));
     }
 }

@@ -4,6 +4,7 @@
 
 #include "models/car/state.h"
 
-void gs_car_set_prior(gs_workspace *w, gs_car *model, const gs_car_sources *sources);
+/* Sets the user's prior or the default one, and `alpha`. Call it after the design is built. */
+void gs_car_set_prior(gs_workspace *w, gs_car *model, const gs_car_setup *setup);
 
 #endif

@@ -1,5 +1,6 @@
-/* The cross-products at all the points are one matrix product: of each pair of columns, multiplied
- * mode by mode, with the points' weights. The host then solves each point's small system. */
+/* The Gram matrices at all the points come from one matrix product. One factor has the elementwise
+ * product of each pair of columns, and the other has each point's weights. The host then solves
+ * each point's small system. */
 #include "models/car/regression.h"
 
 #include <math.h>
@@ -11,51 +12,56 @@
 
 #define MIN_PIVOT 1e-13
 
-/* Pair (shift, i) is of the columns i and i + shift, counted round a circle. Shifts up to half the
- * circle give every pair, and one elementwise product makes them all. */
-static size_t pair_count(size_t side) {
-    return side * (side / 2 + 1);
+/* Pair (shift, i) is the columns i and (i + shift) mod width. Shifts up to width / 2 cover every
+ * pair, and one elementwise product forms them all. */
+static size_t pair_count(size_t width) {
+    return width * (width / 2 + 1);
 }
 
-static size_t pair_of(size_t side, size_t i, size_t j) {
-    size_t shift = j >= i ? j - i : j + side - i;
-    return shift <= side / 2 ? shift * side + i : (side - shift) * side + j;
+static size_t pair_index(size_t width, size_t i, size_t j) {
+    size_t shift = j >= i ? j - i : j + width - i;
+    return shift <= width / 2 ? shift * width + i : (width - shift) * width + j;
 }
 
 static gs_matrix multiply_pairs(gs_workspace *w, gs_matrix columns) {
-    size_t side = columns.columns, modes = columns.rows;
-    gs_matrix circle = gs_new(w, 1, modes, side + side / 2);
-    gs_copy(w, gs_columns(circle, 0, side), columns);
-    gs_copy(w, gs_from(circle, 0, side), gs_columns(columns, 0, side / 2));
-    gs_matrix pairs = gs_new(w, side / 2 + 1, modes, side), shifted = gs_columns(circle, 0, side);
+    size_t width = columns.columns, modes = columns.rows;
+    gs_matrix wrapped = gs_new(w, 1, modes, width + width / 2);
+    gs_copy(w, gs_columns(wrapped, 0, width), columns);
+    gs_copy(w, gs_from(wrapped, 0, width), gs_columns(columns, 0, width / 2));
+    gs_matrix pairs = gs_new(w, width / 2 + 1, modes, width),
+              shifted = gs_columns(wrapped, 0, width);
     shifted.count = pairs.count;
-    shifted.stack_step = circle.column_step;
-    gs_combine(w, pairs, gs_columns(circle, 0, side), GS_OP_multiply, shifted);
-    return gs_columns(gs_one_of(pairs, 0), 0, pair_count(side));
+    shifted.stack_step = wrapped.column_step;
+    gs_combine(w, pairs, gs_columns(wrapped, 0, width), GS_OP_multiply, shifted);
+    return gs_columns(gs_one_of(pairs, 0), 0, pair_count(width));
 }
 
-static size_t layers_of(const gs_car *model, bool with_slopes) {
-    return with_slopes ? 1 + model->ratios : 1;
+/* A point has one set of weights, e. With the gradient it has instead the derivative of e in each
+ * log tau. Those add up to e. */
+static size_t count_weight_sets(const gs_car *model, bool with_gradient) {
+    return with_gradient ? 1 + model->ratios : 1;
 }
 
-size_t gs_car_regression_batch(const gs_car *model, bool with_slopes) {
-    size_t each = pair_count(gs_car_dense_rank(model) + 1) * layers_of(model, with_slopes);
-    return gs_clamp(((size_t)1 << 23) / each, 16, 2048);
+size_t gs_car_regression_batch_size(const gs_car *model, bool with_gradient) {
+    size_t sums_per_point =
+        pair_count(gs_car_dense_rank(model) + 1) * count_weight_sets(model, with_gradient);
+    return gs_clamp(((size_t)1 << 23) / sums_per_point, 16, 2048);
 }
 
-/* Gives the sums of all the pairs, for each layer of each point. */
-static double *sum_pairs(gs_workspace *w, const gs_car *model, const gs_car_regressions *wanted) {
+/* Returns the weighted sum over the modes of every pair, for each weight set of each point. */
+static double *sum_pairs(gs_workspace *w, const gs_car *model,
+                         const gs_car_regression_request *request) {
     gs_matrix columns = gs_from(model->design.columns, 0, model->design.absorbed);
     size_t pairs = pair_count(columns.columns);
-    size_t layers = wanted->table.rows * layers_of(model, wanted->with_slopes);
-    size_t step = gs_round_up(gs_car_scratch_size(w->device) / gs_max(pairs, layers) + 1, 192);
-    gs_matrix sums = gs_new(w, 1, pairs, layers);
+    size_t weight_sets = request->table.rows * count_weight_sets(model, request->with_gradient);
+    size_t step = gs_round_up(gs_car_scratch_size(w->device) / gs_max(pairs, weight_sets) + 1, 192);
+    gs_matrix sums = gs_new(w, 1, pairs, weight_sets);
     for (size_t first = 0; gs_workspace_ok(w) && first < model->cells; first += step) {
         gs_mark mark = gs_mark_of(w);
         size_t modes = gs_min(step, model->cells - first);
         const gs_car_pass pass = {
-            GS_CAR_WEIGHTS, wanted->table, gs_rows(model->spectrum, first, modes),
-            .target = gs_new(w, 1, modes, layers), .with_slopes = wanted->with_slopes};
+            GS_CAR_WEIGHTS, request->table, gs_rows(model->spectrum, first, modes),
+            .target = gs_new(w, 1, modes, weight_sets), .with_gradient = request->with_gradient};
         gs_car_run_pass(w, &pass);
         gs_matrix products = multiply_pairs(w, gs_rows(columns, first, modes));
         gs_run_product(
@@ -66,66 +72,69 @@ static double *sum_pairs(gs_workspace *w, const gs_car *model, const gs_car_regr
 }
 
 typedef struct {
-    const gs_car_regressions *wanted;
-    size_t n, layers;
+    const gs_car_regression_request *request;
+    size_t n, weight_sets;
     const double *sums;
     double *scratch;
     size_t scratch_size;
-} solving;
+} solve_job;
 
-/* One point's system. */
+/* The normal equations of one point, in n unknowns. */
 typedef struct {
-    size_t n, layers;
+    size_t n, weight_sets;
     const double *sums;
-    double *factor, *root, *diagonal, *solution;
-} system_of_point;
+    double *factor, *inverse_root, *diagonal, *solution;
+} normal_equations;
 
-static double entry_of(const system_of_point *s, size_t i, size_t j) {
-    size_t pair = pair_of(s->n + 1, i, j);
+/* Entry (i, j) of the weighted Gram matrix, in which z is column n. */
+static double gram_entry(const normal_equations *s, size_t i, size_t j) {
+    size_t pair = pair_index(s->n + 1, i, j);
     double sum = 0;
-    for (size_t layer = 0; layer < s->layers; layer++)
-        sum += s->sums[layer * pair_count(s->n + 1) + pair];
+    for (size_t set = 0; set < s->weight_sets; set++)
+        sum += s->sums[set * pair_count(s->n + 1) + pair];
     return sum;
 }
 
-static gs_car_fit solve_system(const system_of_point *s, gs_call *call) {
+static gs_car_fit solve_system(const normal_equations *s, gs_call *call) {
     size_t n = s->n;
     for (size_t i = 0; i < n; i++) {
         for (size_t j = 0; j <= i; j++)
-            s->factor[i * n + j] = entry_of(s, i, j);
+            s->factor[i * n + j] = gram_entry(s, i, j);
         s->diagonal[i] = s->factor[i * n + i];
-        s->solution[i] = entry_of(s, i, n);
+        s->solution[i] = gram_entry(s, i, n);
     }
     gs_cholesky(s->factor, n, MIN_PIVOT, call);
     gs_cholesky_solve(s->factor, n, s->solution);
-    gs_car_fit fit = {.squares = entry_of(s, n, n)};
+    gs_car_fit fit = {.squares = gram_entry(s, n, n)};
     for (size_t i = 0; i < n; i++) {
-        bool is_lost = gs_is_dropped(s->factor, n, i);
-        fit.is_lost |= is_lost;
-        fit.log_determinant += is_lost ? log(fmax(MIN_PIVOT * s->diagonal[i], 0x1p-1022))
-                                       : 2 * log(s->factor[i * n + i]);
-        fit.squares -= s->solution[i] * entry_of(s, i, n);
+        bool is_singular = gs_is_dropped(s->factor, n, i);
+        fit.is_singular |= is_singular;
+        fit.log_determinant += is_singular ? log(fmax(MIN_PIVOT * s->diagonal[i], 0x1p-1022))
+                                           : 2 * log(s->factor[i * n + i]);
+        fit.squares -= s->solution[i] * gram_entry(s, i, n);
     }
     fit.squares = fmax(fit.squares, 0);
     return fit;
 }
 
-/* The trace of G's inverse times each layer. It uses the factor up. */
-static void find_slopes(const system_of_point *s, gs_car_fit *fit, gs_call *call) {
+/* The derivative of log |G| is trace(G^-1 dG), with one dG for each weight set. This overwrites the
+ * Cholesky factor. */
+static void differentiate_log_determinant(const normal_equations *s, gs_car_fit *fit,
+                                          gs_call *call) {
     size_t n = s->n;
-    gs_inverse_root(s->root, s->factor, n, call);
-    gs_multiply_transposed(s->factor, s->root, n, s->root, n, call);
+    gs_inverse_root(s->inverse_root, s->factor, n, call);
+    gs_multiply_transposed(s->factor, s->inverse_root, n, s->inverse_root, n, call);
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j <= i; j++) {
-            const double *sums = s->sums + pair_of(n + 1, i, j);
-            for (size_t layer = 0; layer < s->layers; layer++)
-                fit->slope[layer] +=
-                    (i == j ? 1 : 2) * s->factor[i * n + j] * sums[layer * pair_count(n + 1)];
+            const double *sums = s->sums + pair_index(n + 1, i, j);
+            for (size_t set = 0; set < s->weight_sets; set++)
+                fit->d_log_determinant[set] +=
+                    (i == j ? 1 : 2) * s->factor[i * n + j] * sums[set * pair_count(n + 1)];
         }
 }
 
-/* L times white noise has covariance G, so its solution has the inverse. */
-static void draw_errors(const system_of_point *s, gs_random random, double *errors) {
+/* For G = LL' and white noise u, Lu has covariance G, so G^-1 Lu has covariance G^-1. */
+static void draw_errors(const normal_equations *s, gs_random random, double *errors) {
     gs_random_normals(&random, errors, s->n);
     for (size_t i = s->n; i-- > 0;)
         errors[i] = gs_dot(s->factor + i * s->n, errors, i + 1);
@@ -133,36 +142,37 @@ static void draw_errors(const system_of_point *s, gs_random random, double *erro
 }
 
 static void solve_point(void *context, size_t point, size_t worker) {
-    const solving *job = context;
-    const gs_car_regressions *wanted = job->wanted;
+    const solve_job *job = context;
+    const gs_car_regression_request *request = job->request;
     size_t n = job->n;
-    double *room = job->scratch + worker * job->scratch_size;
-    gs_call call = {0}; /* with no one to ask, it cannot be interrupted */
-    const system_of_point s = {n,
-                               job->layers,
-                               job->sums + point * job->layers * pair_count(n + 1),
-                               room,
-                               room + n * n,
-                               room + 2 * n * n,
-                               wanted->estimates ? wanted->estimates + point * n
-                                                 : room + 2 * n * n + n};
-    wanted->fits[point] = solve_system(&s, &call);
-    uint64_t stream = gs_car_stream(GS_CAR_COEFFICIENT_STREAM, wanted->first_candidate + point);
-    if (wanted->errors)
-        draw_errors(&s, (gs_random){wanted->seed, stream, 0}, wanted->errors + point * n);
-    if (wanted->with_slopes)
-        find_slopes(&s, &wanted->fits[point], &call);
+    double *scratch = job->scratch + worker * job->scratch_size;
+    gs_call call = {0}; /* it has no poll function, so it cannot be interrupted */
+    const normal_equations s = {n,
+                                job->weight_sets,
+                                job->sums + point * job->weight_sets * pair_count(n + 1),
+                                scratch,
+                                scratch + n * n,
+                                scratch + 2 * n * n,
+                                request->estimates ? request->estimates + point * n
+                                                   : scratch + 2 * n * n + n};
+    request->fits[point] = solve_system(&s, &call);
+    uint64_t stream = gs_car_stream(GS_CAR_COEFFICIENT_STREAM, request->first_candidate + point);
+    if (request->errors)
+        draw_errors(&s, (gs_random){request->seed, stream, 0}, request->errors + point * n);
+    if (request->with_gradient)
+        differentiate_log_determinant(&s, &request->fits[point], &call);
 }
 
-void gs_car_regress(gs_workspace *w, const gs_car *model, const gs_car_regressions *wanted) {
+void gs_car_regress(gs_workspace *w, const gs_car *model,
+                    const gs_car_regression_request *request) {
     size_t n = gs_car_dense_rank(model), scratch_size = gs_round_up(2 * n * (n + 1), 16);
-    const double *sums = sum_pairs(w, model, wanted);
-    solving job = {wanted,
-                   n,
-                   layers_of(model, wanted->with_slopes),
-                   sums,
-                   gs_new_doubles(w, gs_thread_count(), scratch_size),
-                   scratch_size};
+    const double *sums = sum_pairs(w, model, request);
+    solve_job job = {request,
+                     n,
+                     count_weight_sets(model, request->with_gradient),
+                     sums,
+                     gs_new_doubles(w, gs_thread_count(), scratch_size),
+                     scratch_size};
     GS_DO(w,
-          gs_parallel_steps(wanted->table.rows, gs_divide_up(256, n), solve_point, &job, w->call));
+          gs_parallel_steps(request->table.rows, gs_divide_up(256, n), solve_point, &job, w->call));
 }

@@ -1,22 +1,27 @@
-/* How rough the part of y that the design leaves is, along each structure of a CAR model. */
+/* Measuring how rough the residual z of y is along each structure. That sets the scale of the
+ * default prior, and the weights of the baseline fit. */
 #ifndef GS_MODELS_CAR_ROUGHNESS_H
 #define GS_MODELS_CAR_ROUGHNESS_H
 
 #include "models/car/state.h"
 
-/* Over the modes that inform. A structure's local variance is y'Qy / trace Q, which for white noise
- * is its variance. Unlike y's own variance it does not grow with a smooth trend. A field of
- * precision tau Q has a mean variance of reach / tau, where the reach is the mean of 1 / d. */
+/* All sums run over the informative modes. A structure's local variance is z'Qz / trace Q, which
+ * equals the variance if z is white noise. Unlike the plain variance of z, it does not grow with a
+ * smooth trend.
+ *
+ * `mean_inverse` is the mean of 1 / d over the structure's positive eigenvalues d. A field with the
+ * precision matrix tau Q has the mean variance mean_inverse / tau. */
 typedef struct {
-    double squares;
-    double local[GS_CAR_MAX_RATIOS], reach[GS_CAR_MAX_RATIOS];
-    size_t terms[GS_CAR_MAX_RATIOS]; /* the modes that each structure penalises */
+    double squares; /* z'z */
+    double local_variance[GS_CAR_MAX_RATIOS], mean_inverse[GS_CAR_MAX_RATIOS];
+    size_t penalised_modes[GS_CAR_MAX_RATIOS]; /* how many modes have d > 0 */
 } gs_car_roughness;
 
 gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,
-                                          const gs_car_sources *sources);
+                                          const gs_car_setup *setup);
 
-/* Takes off y the fit of the dense columns that leaves it smoothest, and adds it to the start. */
-void gs_car_take_off_smoothest_fit(gs_workspace *w, gs_car *model, const gs_car_sources *sources);
+/* Subtracts from z the fit of the dense columns that leaves it smoothest, and adds that fit to the
+ * design's baseline. */
+void gs_car_subtract_smoothest_fit(gs_workspace *w, gs_car *model, const gs_car_setup *setup);
 
 #endif

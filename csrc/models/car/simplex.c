@@ -1,3 +1,4 @@
+/* Evaluating the posterior density at points of the simplex, for CAR.log_density. */
 #include "models/car/simplex.h"
 
 #include <math.h>
@@ -5,26 +6,27 @@
 #include "backend/cpu/threads.h"
 #include "models/car/density.h"
 
-/* A batch of rows. Its points leave out y's unit, which the rate then gets back. */
+/* A batch of rows. Its points are not scaled by y's unit, so write_row applies that to the rate. */
 typedef struct {
     const gs_car *model;
-    const double *shares;
+    const double *proportions;
     double *densities, *rates;
     gs_car_point *points;
     gs_car_value *values;
 } batch;
 
-static void check_shares(gs_workspace *w, const double *shares, size_t count, size_t ratios) {
+static void check_proportions(gs_workspace *w, const double *proportions, size_t count,
+                              size_t ratios) {
     for (size_t row = 0; gs_workspace_ok(w) && row < count; row++) {
-        double rest = 1;
+        double noise_proportion = 1;
         for (size_t j = 0; j < ratios; j++) {
-            double share = shares[row * ratios + j];
-            rest -= share;
-            if (!(share > 0 && rest > 0))
+            double proportion = proportions[row * ratios + j];
+            noise_proportion -= proportion;
+            if (!(proportion > 0 && noise_proportion > 0))
                 GS_STOP(
                     w, GS_ERROR_VALUE,
                     "s has %g in row %zu, column %zu; a row must be positive, with a sum below 1",
-                    share, row, j);
+                    proportion, row, j);
         }
     }
 }
@@ -33,13 +35,13 @@ static void read_row(void *context, size_t row, size_t worker) {
     (void)worker;
     const batch *b = context;
     const double *log_unit = b->model->log_unit;
-    double rest = 1;
+    double noise_proportion = 1;
     for (size_t j = 1; j <= b->model->ratios; j++) {
-        double share = b->shares[row * b->model->ratios + j - 1];
-        rest -= share;
-        b->points[row].log_tau[j] = log(share) + (log_unit[j] - log_unit[0]);
+        double proportion = b->proportions[row * b->model->ratios + j - 1];
+        noise_proportion -= proportion;
+        b->points[row].log_tau[j] = log(proportion) + (log_unit[j] - log_unit[0]);
     }
-    b->points[row].log_tau[0] = log(rest);
+    b->points[row].log_tau[0] = log(noise_proportion);
 }
 
 static void write_row(void *context, size_t row, size_t worker) {
@@ -51,20 +53,21 @@ static void write_row(void *context, size_t row, size_t worker) {
     for (size_t i = 0; i <= model->ratios; i++)
         density += (model->prior.shape[i] - 1) *
                    (b->points[row].log_tau[i] - (model->log_unit[i] - model->log_unit[0]));
-    b->densities[row] = b->values[row].is_lost ? NAN : density;
+    b->densities[row] = b->values[row].is_singular ? NAN : density;
     b->rates[row] = exp(log_rate);
 }
 
-void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *shares, size_t count,
-                        double *densities, double *rates) {
-    check_shares(w, shares, count, model->ratios);
-    size_t most = gs_min(count, gs_car_batch(model, GS_CAR_NO_SLOPES));
-    gs_car_point *points = gs_new_host(w, most, sizeof *points);
-    gs_car_value *values = gs_new_host(w, most, sizeof *values);
-    for (size_t first = 0; gs_workspace_ok(w) && first < count; first += most) {
-        size_t rows = gs_min(most, count - first);
-        batch b = {model, shares + first * model->ratios, densities + first, rates + first, points,
-                   values};
+void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *proportions,
+                        size_t count, double *densities, double *rates) {
+    check_proportions(w, proportions, count, model->ratios);
+    size_t batch_size = gs_min(count, gs_car_batch_size(model, GS_CAR_NO_GRADIENT));
+    gs_car_point *points = gs_new_host(w, batch_size, sizeof *points);
+    gs_car_value *values = gs_new_host(w, batch_size, sizeof *values);
+    for (size_t first = 0; gs_workspace_ok(w) && first < count; first += batch_size) {
+        size_t rows = gs_min(batch_size, count - first);
+        batch b = {
+            model, proportions + first * model->ratios, densities + first, rates + first, points,
+            values};
         GS_DO(w, gs_parallel_steps(rows, GS_CAR_TASK_POINTS, read_row, &b, w->call));
         gs_car_evaluate(w, model, &(gs_car_evaluation){rows, points, .values = values});
         GS_DO(w, gs_parallel_steps(rows, GS_CAR_TASK_POINTS, write_row, &b, w->call));

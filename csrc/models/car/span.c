@@ -1,6 +1,7 @@
+/* Gram-Schmidt with reorthogonalisation, one column at a time. */
 #include "models/car/span.h"
 
-static gs_matrix counted(gs_workspace *w, gs_matrix column, const gs_matrix *mask) {
+static gs_matrix masked(gs_workspace *w, gs_matrix column, const gs_matrix *mask) {
     if (!mask)
         return column;
     gs_matrix product = gs_new(w, 1, column.rows, 1);
@@ -8,43 +9,43 @@ static gs_matrix counted(gs_workspace *w, gs_matrix column, const gs_matrix *mas
     return product;
 }
 
-static void take_column(gs_workspace *w, gs_span *s, gs_matrix column, const gs_matrix *mask,
-                        size_t number, double least) {
-    double *coordinates = s->coordinates + number * s->count;
-    gs_matrix basis = gs_columns(s->basis, 0, s->rank);
-    for (int round = 0; s->rank > 0 && round < 2; round++) {
-        gs_matrix along = gs_product_of(w, gs_transposed(basis), counted(w, column, mask));
-        gs_subtract_product(w, column, basis, along);
-        const double *found = gs_fetch(w, along);
-        for (size_t i = 0; gs_workspace_ok(w) && i < s->rank; i++)
-            coordinates[i] += found[i];
+static void add_column(gs_workspace *w, gs_span *span, gs_matrix column, const gs_matrix *mask,
+                       size_t index, double min_length) {
+    double *coordinates = span->coordinates + index * span->count;
+    gs_matrix basis = gs_columns(span->basis, 0, span->rank);
+    for (int round = 0; span->rank > 0 && round < 2; round++) {
+        gs_matrix projection = gs_product_of(w, gs_transposed(basis), masked(w, column, mask));
+        gs_subtract_product(w, column, basis, projection);
+        const double *host_projection = gs_fetch(w, projection);
+        for (size_t i = 0; gs_workspace_ok(w) && i < span->rank; i++)
+            coordinates[i] += host_projection[i];
     }
-    const double *length = gs_measure(w, counted(w, column, mask), GS_LENGTH);
+    const double *length = gs_measure(w, masked(w, column, mask), GS_LENGTH);
     if (!gs_workspace_ok(w))
         return;
-    s->lengths[number] = *length;
-    if (*length > least) {
-        gs_combine(w, gs_columns(s->basis, s->rank, 1), column, GS_OP_divide,
+    span->lengths[index] = *length;
+    if (*length > min_length) {
+        gs_combine(w, gs_columns(span->basis, span->rank, 1), column, GS_OP_divide,
                    gs_send(w, length, GS_FLOAT64, 1, 1, 1));
-        coordinates[s->rank] = *length;
-        s->kept[s->rank++] = number;
+        coordinates[span->rank] = *length;
+        span->kept[span->rank++] = index;
     }
 }
 
 gs_span gs_find_span(gs_workspace *w, gs_matrix columns, const gs_matrix *mask,
-                     const double *least) {
+                     const double *min_length) {
     size_t count = columns.columns;
-    gs_span s = {.count = count,
-                 .basis = gs_new(w, 1, columns.rows, count),
-                 .kept = gs_new_sizes(w, count),
-                 .coordinates = gs_new_doubles(w, count, count),
-                 .lengths = gs_new_doubles(w, count, 1)};
+    gs_span span = {.count = count,
+                    .basis = gs_new(w, 1, columns.rows, count),
+                    .kept = gs_new_sizes(w, count),
+                    .coordinates = gs_new_doubles(w, count, count),
+                    .lengths = gs_new_doubles(w, count, 1)};
     for (size_t j = 0; gs_workspace_ok(w) && j < count; j++) {
         gs_workspace inner = gs_begin_inner(w);
-        take_column(&inner, &s, gs_columns(columns, j, 1), mask, j, least[j]);
+        add_column(&inner, &span, gs_columns(columns, j, 1), mask, j, min_length[j]);
         gs_end_inner(w, &inner);
     }
-    return s;
+    return span;
 }
 
 bool gs_span_keeps(const gs_span *span, size_t column) {

@@ -1,26 +1,28 @@
-/* An orthonormal basis of some columns, taken in order, by Gram and Schmidt's method done twice. */
+/* An orthonormal basis of a matrix's columns, by Gram-Schmidt with reorthogonalisation. */
 #ifndef GS_MODELS_CAR_SPAN_H
 #define GS_MODELS_CAR_SPAN_H
 
 #include "linalg/linalg.h"
 
 typedef struct {
-    size_t count, rank;
+    size_t count, rank;  /* the numbers of columns and of basis vectors */
     gs_matrix basis;     /* it has room for `count` columns */
-    size_t *kept;        /* the column that brought each vector of the basis */
-    double *coordinates; /* `count` for each column, on the basis */
-    double *lengths;     /* of what the earlier columns leave of each */
+    size_t *kept;        /* for each basis vector, the column that it came from */
+    double *coordinates; /* the R of QR: `count` coordinates on the basis for each column */
+    double *lengths;     /* the norm of each column's residual on the earlier columns */
 } gs_span;
 
-/* A column joins the basis if the length that is left of it exceeds its `least`. Each is replaced
- * by what is left of it. With a `mask` of zeros and ones, rows that have 0 are carried along, but
- * do not count in lengths or angles. */
+/* Takes the columns in order, and replaces each by its residual on the basis so far. Column j adds
+ * a basis vector if the norm of that residual exceeds min_length[j].
+ *
+ * `mask` is NULL, or a column of zeros and ones. Rows where it is 0 are updated like the others,
+ * but do not count in norms or inner products. */
 gs_span gs_find_span(gs_workspace *w, gs_matrix columns, const gs_matrix *mask,
-                     const double *least);
+                     const double *min_length);
 
 bool gs_span_keeps(const gs_span *span, size_t column);
 
-/* Replaces coordinates on the basis by the coefficients of the kept columns. */
+/* Converts coordinates on the basis to coefficients of the kept columns, in place. */
 void gs_span_solve(const gs_span *span, double *coordinates);
 
 #endif

@@ -1,12 +1,17 @@
-/* A Gaussian conditional autoregressive model, in the eigenvectors of its structures.
+/* The types of a Gaussian conditional autoregressive (CAR) model, and the memory that it owns.
  *
  *     y = phi + X beta + noise
  *
- * The noise has precision tau_0, and phi has the Kronecker sum of tau_j Q_j, and is flat on that
- * sum's null space. Each tau has a gamma prior. docs/car-method.md derives all that follows.
+ * The noise has precision tau_0. The precision matrix of the field phi is the Kronecker sum of
+ * tau_j Q_j, and phi has a flat prior on the null space of that sum. Each tau has a gamma prior.
+ * docs/internals/car-method.md derives the method.
  *
- * Inside, y is divided by a power of two and each Q_j by its mean eigenvalue, and the precisions
- * follow. A model never changes once it is made. */
+ * A cell is one entry of y, and a gap is a cell where y is missing. A mode is one eigenvector of
+ * the Kronecker sum, and a null mode has the eigenvalue 0. The model works in the basis of the
+ * modes, where the field's precision matrix is diagonal.
+ *
+ * In the model's internal units, y is divided by a power of two and each Q_j by its mean
+ * eigenvalue. The precisions are scaled to match. A model never changes after it is created. */
 #ifndef GS_MODELS_CAR_STATE_H
 #define GS_MODELS_CAR_STATE_H
 
@@ -21,92 +26,112 @@ enum {
     GS_CAR_MAX_CELLS = 1 << 30
 };
 
+/* The gamma prior of each precision, with the noise's first. */
 typedef struct {
     double shape[GS_CAR_MAX_PRECISIONS], rate[GS_CAR_MAX_PRECISIONS];
 } gs_car_prior;
 
+/* The inputs of a model, in the user's units. */
 typedef struct {
     gs_car_structure structures[GS_CAR_MAX_AXES];
-    size_t axes, ratios; /* the second counts the structures' precisions: all but the noise's */
-    bool is_leroux;      /* which adds an intercept */
-    size_t identity;     /* the precision that then multiplies the identity */
-    const double *y;     /* NaN at a gap, and finite elsewhere */
-    const double *x;     /* finite, with a row for each cell */
-    size_t columns;
+    size_t axes;
+    size_t ratios;   /* the number of precisions, not counting the noise's */
+    bool is_leroux;  /* Leroux's model has an intercept instead of a null space */
+    size_t identity; /* in Leroux's model, the index of the field precision that multiplies I */
+    const double *y; /* NaN at a gap, and finite elsewhere */
+    const double *x; /* finite, with a row for each cell */
+    size_t columns;  /* of x */
     const gs_car_prior *prior; /* NULL for the default */
 } gs_car_data;
 
-/* What is fitted beside the field. The kept columns are an indicator for each gap, Leroux's
- * intercept, and X's, less any that the null space and the earlier columns explain. */
+/* The fixed effects. The candidate columns are an indicator for each gap, Leroux's intercept, and
+ * the columns of X. A candidate is kept unless the null space and the earlier columns span it.
+ *
+ * A mode is absorbed if the kept columns span it. The fit is then exact in that mode, so the mode
+ * says nothing about the precisions. The basis vectors that are not absorbed modes are called the
+ * dense columns. */
 typedef struct {
-    size_t rank, kept_gaps;
-    /* An orthonormal basis of them, outside the null space, and then what they leave of y. The
-     * first vectors of the basis are single modes, which thus tell nothing of the precisions. */
+    size_t rank;      /* the number of kept columns */
+    size_t kept_gaps; /* how many of them are indicators of gaps */
+    /* A row for each mode. The first `rank` columns are a basis of the kept columns, with the
+     * absorbed modes first. It is orthonormal outside the null space. The last column is z, the
+     * residual of y after the baseline fit. */
     gs_matrix columns;
-    size_t absorbed, *absorbed_modes;
-    double *absorbed_spectrum; /* GS_CAR_MAX_RATIOS eigenvalues for each */
-    double *start;             /* the coordinates of the fit that was taken off y */
-    double *to_kept,
-        *to_basis;          /* by rows; the kept columns' coefficients are in the user's units */
-    double log_volume;      /* half the log determinant of their cross-products */
-    size_t *kept_of_column; /* for each column of X: its place among them, or SIZE_MAX */
-    double flat_length;     /* a residual of y that is no longer than this is rounding */
+    size_t absorbed, *absorbed_modes; /* their number, and their indices */
+    double *absorbed_spectrum;        /* GS_CAR_MAX_RATIOS eigenvalues for each absorbed mode */
+    double *baseline; /* the coordinates, on the basis, of the fit subtracted from y */
+    /* Row-major matrices that convert between coordinates on the basis and coefficients of the kept
+     * columns. The coefficients are in the user's units. */
+    double *to_kept, *to_basis;
+    double log_volume;      /* half the log determinant of the kept columns' Gram matrix */
+    size_t *kept_of_column; /* for each column of X, its index among the kept, or SIZE_MAX */
+    double y_tolerance;     /* a residual of y with at most this norm is rounding error */
 } gs_car_design;
 
-/* Columns of X that add only a direction in which the field is flat; see levels.c. */
+/* The regression that gives coefficients to the columns of X that add only a null direction, which
+ * is a direction in which the field's prior is flat. See null_directions.c. */
 typedef struct {
-    gs_span span;        /* of those directions; its basis is not kept */
-    size_t size;         /* how many flat coordinates there are */
-    double *directions;  /* the basis, one vector after another */
-    size_t *column;      /* of X, for each vector of the basis, or SIZE_MAX */
-    double *combination; /* for each vector: its column's coefficients on the kept ones */
+    gs_span span;        /* of the null directions; its `basis` member is not set */
+    size_t size;         /* the number of null coordinates */
+    double *directions;  /* an orthonormal basis of them, one vector after another */
+    size_t *column;      /* for each basis vector, its column of X, or SIZE_MAX */
+    double *combination; /* for each basis vector, its column regressed on the kept columns */
     size_t *null_modes;
-    double *null_rows; /* of the design's columns, one column after another */
-} gs_car_levels;
+    double *null_rows; /* design.columns at the null modes, column-major */
+} gs_car_null_fit;
 
 typedef struct {
-    gs_workspace store; /* owns all the rest */
+    gs_workspace memory; /* owns every array of the model */
     gs_car_axis axis[GS_CAR_MAX_AXES];
     size_t axes, cells, ratios, x_columns;
     bool is_leroux;
-    double y_unit;
-    double log_unit[GS_CAR_MAX_PRECISIONS]; /* log tau inside, less the user's */
-    gs_car_prior prior, user_prior;
-    /* The variances that the default prior is scaled to, in the user's units, or else 0. */
+    double y_unit;                          /* the power of two that y is divided by */
+    double log_unit[GS_CAR_MAX_PRECISIONS]; /* internal log tau minus the user's log tau */
+    gs_car_prior prior, user_prior;         /* in internal units, and in the user's */
+    /* The variances that the default prior is scaled to, in the user's units. They are 0 if the
+     * user gave a prior. */
     double prior_scale[GS_CAR_MAX_PRECISIONS];
-    double alpha;       /* the shape of tau's common factor, given the proportions */
-    size_t freedom;     /* the modes outside the null space, less the rank of the design */
-    double *y;          /* in the user's units, with 0 at the gaps */
-    bool *is_unknown;   /* for each cell: whether the data leave the field free there */
-    gs_matrix spectrum; /* a row for each mode */
-    gs_matrix records;  /* a column for each mode that is neither null nor absorbed */
+    double alpha;          /* the gamma shape of tau's common factor, given its proportions */
+    size_t residual_df;    /* the number of modes that are not null, minus design.rank */
+    double *y;             /* in the user's units, with 0 at the gaps */
+    bool *is_unidentified; /* for each cell, whether the data leave the field undetermined */
+    /* eigenvalues: a row for each mode, and a column for each field precision */
+    gs_matrix spectrum;
+    /* A column for each informative mode, which is one that is neither null nor absorbed. It holds
+     * z^2 and then the mode's eigenvalues. */
+    gs_matrix records;
     gs_car_design design;
-    gs_car_levels levels;
+    gs_car_null_fit null_fit;
 } gs_car;
 
-/* Every function of a model takes a workspace like this one, on the model's device. */
+/* Makes the workspace that every CAR function takes. `device` must be the model's. */
 static inline gs_workspace gs_car_workspace(gs_device *device, gs_call *call) {
     return (gs_workspace){device, GS_FLOAT64, call, .is_repeatable = true};
 }
 
-/* The columns of the basis that are not absorbed. */
+/* The number of dense columns. */
 static inline size_t gs_car_dense_rank(const gs_car *model) {
     return model->design.rank - model->design.absorbed;
 }
 
-/* --- While a model is made: memory that lasts as long as it does --- */
+/* --- For the modules that create a model --- */
 
+/* What the steps of gs_car_create share. */
 typedef struct {
     const gs_car_data *data;
     size_t gaps;
-    const double *spectrum; /* the host's copy */
-    double *informs;        /* 0 for each null mode, else 1; the absorbed modes are then set to 0 */
-} gs_car_sources;
+    const double *spectrum; /* the host's copy of the model's spectrum */
+    /* For each mode, 0 if it is null and otherwise 1. gs_car_make_design then sets the absorbed
+     * modes to 0. */
+    double *is_informative;
+} gs_car_setup;
 
-gs_matrix gs_car_keep(gs_workspace *w, gs_car *model, gs_matrix a);
+/* Makes `a` live as long as the model, and returns it. */
+gs_matrix gs_car_retain(gs_workspace *w, gs_car *model, gs_matrix a);
 
-/* A copy of `source`, or zeros if that is NULL. */
-void *gs_car_keep_host(gs_workspace *w, gs_car *model, const void *source, size_t count,
+/* Allocates host memory that lives as long as the model. It holds a copy of `source`, or zeros if
+ * that is NULL. */
+void *gs_car_copy_host(gs_workspace *w, gs_car *model, const void *source, size_t count,
                        size_t size);
 
 #endif

@@ -1,4 +1,6 @@
-/* With x measured from the middle of the line, eigenvector k is even in x if k is, and else odd.
+/* The closed forms of a random walk's eigenvalues and eigenvectors.
+ *
+ * Measure x from the middle of the line. Eigenvector k is even in x for even k, and odd for odd k.
  *
  * At order 1 it is cos or sin of (angle x), with angle = k pi / n, and the eigenvalue is s^2, where
  * s = 2 sin(angle / 2).
@@ -30,6 +32,8 @@ typedef struct {
     double phase, angle, decay;
 } wave;
 
+/* Finds the parameters of eigenvector k. At order 2 this is a fixed-point iteration on the
+ * phase. */
 static wave find_wave(size_t order, size_t n, size_t k) {
     wave v = {.phase = order == 2 ? M_PI / 4 : 0};
     for (int step = 0; step < 200; step++) {
@@ -37,19 +41,20 @@ static wave find_wave(size_t order, size_t n, size_t k) {
         if (order == 1)
             break;
         v.decay = 2 * asinh(sin(v.angle / 2));
-        double t = tanh(v.decay * (double)n / 2), before = v.phase;
+        double t = tanh(v.decay * (double)n / 2), previous_phase = v.phase;
         v.phase = atan((k % 2 ? 1 / t : t) * cos(v.angle / 2) / cosh(v.decay / 2));
-        if (fabs(v.phase - before) < 0x1p-53)
+        if (fabs(v.phase - previous_phase) < 0x1p-53)
             break;
     }
     return v;
 }
 
-/* At x = twice_x / 2. Whole turns are taken out in integers, so long lines lose no digits. */
+/* The eigenvector's entry at x = twice_x / 2. Multiples of 2 pi are removed in integer arithmetic,
+ * so that long lines lose no digits. */
 static double entry_of(wave v, size_t order, size_t n, size_t k, size_t twice_x) {
-    double turned =
+    double argument =
         ((double)(k * twice_x % (4 * n)) * M_PI / 2 - v.phase * (double)twice_x) / (double)n;
-    double entry = k % 2 ? sin(turned) : cos(turned);
+    double entry = k % 2 ? sin(argument) : cos(argument);
     if (order == 1)
         return entry;
     double sign = k % 2 ? -1 : 1, end = (double)(k % 4) * M_PI / 2 - v.phase;
@@ -71,7 +76,7 @@ static void fill_vector(void *context, size_t k, size_t worker) {
         vector[i] = k >= order ? entry_of(v, order, n, k, twice_x) : k ? (double)twice_x : 1;
         vector[n - 1 - i] = k % 2 ? -vector[i] : vector[i];
     }
-    /* A plain sum of n equal squares would drift by many roundings. */
+    /* Sum in groups of 64. One running sum of n equal squares would accumulate rounding error. */
     double squares = 0;
     for (size_t i = 0; i < n; i += 64)
         squares += gs_dot(vector + i, vector + i, gs_min(64, n - i));

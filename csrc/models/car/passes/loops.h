@@ -4,8 +4,8 @@
 
 #include "models/car/passes/passes.h"
 
-/* The most modes that a loop takes, but for the density's, which takes one part. */
-enum { GS_CAR_BLOCK = 256 };
+/* The most modes in one call of a loop. The density's loop takes a whole chunk instead. */
+enum { GS_CAR_TILE = 256 };
 
 typedef struct {
     size_t first, end;

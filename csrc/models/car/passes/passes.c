@@ -1,3 +1,4 @@
+/* Sending a pass to its back end, and the sizes of work that suit each kind of device. */
 #include "models/car/passes/passes.h"
 
 void gs_car_run_pass(gs_workspace *w, const gs_car_pass *pass) {
@@ -10,7 +11,7 @@ static bool is_gpu(const gs_device *device) {
     return device->kind != GS_KIND_CPU;
 }
 
-size_t gs_car_part_modes(const gs_device *device, size_t points, size_t modes) {
+size_t gs_car_chunk_modes(const gs_device *device, size_t points, size_t modes) {
     if (!device->opencl)
         return 8192;
     size_t items = device->compute_units * (is_gpu(device) ? 16384 : 512);

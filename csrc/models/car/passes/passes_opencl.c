@@ -1,3 +1,4 @@
+/* Running a pass on an OpenCL device, with the kernels of kernels/car/. */
 #include <stdio.h>
 
 #include "linalg/opencl/opencl.h"
@@ -14,15 +15,15 @@ void gs_car_run_on_opencl(gs_workspace *w, const gs_car_pass *pass) {
                             gs_layout_of(pass->target),
                             pass->seed,
                             pass->first_draw,
-                            pass->part_modes,
-                            pass->with_slopes,
-                            pass->scatter};
+                            pass->chunk_modes,
+                            pass->with_gradient,
+                            pass->draw_kind};
     gs_program program = gs_program_for(w, names[pass->kind]);
     size_t items = pass->spectrum.rows * (pass->kind == GS_CAR_MOMENTS ? 1 : pass->table.rows);
     char options[64];
     if (pass->kind == GS_CAR_DENSITY) {
-        (void)snprintf(options, sizeof options, "-DGS_RATIOS=%d -DGS_WITH_SLOPES=%d",
-                       (int)pass->spectrum.rows - 1, pass->with_slopes);
+        (void)snprintf(options, sizeof options, "-DGS_FIELD_TAUS=%d -DGS_WITH_GRADIENT=%d",
+                       (int)pass->spectrum.rows - 1, pass->with_gradient);
         program.options = options;
         items = pass->table.rows * pass->target.columns;
     }

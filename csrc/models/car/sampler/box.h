@@ -1,53 +1,56 @@
-/* One piece of the envelope over a CAR model's posterior.
+/* One box of the envelope over a CAR model's posterior.
  *
- * Only the precisions' proportions matter, so the largest is taken to be 1. The others follow in
- * some order, each smaller than the last by a drop in log tau. Every order of the precisions is
- * thus a chamber, in which the drops run from 0 to infinity, and a piece is a box of drops in one
- * chamber.
+ * Only the proportions of the precisions matter, so the largest is fixed at 1. Sort the precisions
+ * in descending order. The coordinates are the log ratios of consecutive ones, which run from 0 to
+ * infinity. Each ordering of the precisions has its own such coordinates, and a box is a product of
+ * intervals within one ordering.
  *
- * These coordinates suit the posterior. Its tails, and its long ridges, are where some precisions
- * become negligible beside the rest, so each lies along one axis. */
+ * These coordinates suit the posterior. Its tails and long ridges are where some precisions become
+ * negligible beside the rest, so each lies along one coordinate axis. */
 #ifndef GS_MODELS_CAR_SAMPLER_BOX_H
 #define GS_MODELS_CAR_SAMPLER_BOX_H
 
 #include "infer/random.h"
 #include "models/car/point.h"
 
-/* In the box, f is at most level - sum decay (drop - low). It is all doubles, so that an envelope
- * can be kept as a table. */
+/* Inside the box, the f of density.h is at most log_bound - sum decay (log_ratio - low). Every
+ * member is a double, so that an envelope can be stored as a table. Checkpoints hold that table. */
 typedef struct {
-    double chamber;
-    double low[GS_CAR_MAX_RATIOS], high[GS_CAR_MAX_RATIOS]; /* the second may be infinite */
-    double level, decay[GS_CAR_MAX_RATIOS];
-    double log_mass;
+    double ordering; /* its index, below the factorial of the number of precisions */
+    double low[GS_CAR_MAX_RATIOS], high[GS_CAR_MAX_RATIOS]; /* `high` may be infinite */
+    double log_bound, decay[GS_CAR_MAX_RATIOS];
+    double log_mass; /* the log of the integral of exp(bound) over the box */
 } gs_car_piece;
 
 enum { GS_CAR_MAX_CORNERS = 1 << GS_CAR_MAX_RATIOS };
 
-/* The precisions of a chamber, from the largest down. */
+/* The indices of the precisions in one ordering, from the largest down. */
 typedef struct {
-    size_t of_place[GS_CAR_MAX_PRECISIONS];
+    size_t tau_at_rank[GS_CAR_MAX_PRECISIONS];
 } gs_car_order;
 
 size_t gs_car_chamber_count(size_t ratios);
 gs_car_order gs_car_order_of(size_t ratios, const gs_car_piece *piece);
 
-gs_car_point gs_car_point_at(size_t ratios, const gs_car_order *order, const double *drops);
+gs_car_point gs_car_point_at(size_t ratios, const gs_car_order *order, const double *log_ratios);
 
-/* Bit m of `corner` says that drop m is at its high end. An infinite drop is given as one that no
- * double can tell from it. */
-void gs_car_corner_drops(size_t ratios, const gs_car_piece *piece, size_t corner, double *drops);
-void gs_car_centre_drops(size_t ratios, const gs_car_piece *piece, double *drops);
+/* Bit m of `corner` says that log ratio m is at its upper end. An infinite end is replaced by a
+ * finite one so large that the smaller precision underflows to 0. */
+void gs_car_box_corner(size_t ratios, const gs_car_piece *piece, size_t corner, double *log_ratios);
+void gs_car_box_centre(size_t ratios, const gs_car_piece *piece, double *log_ratios);
 
-double gs_car_bound_at(size_t ratios, const gs_car_piece *piece, const double *drops);
+/* The box's upper bound on f, at a point inside it. */
+double gs_car_bound_at(size_t ratios, const gs_car_piece *piece, const double *log_ratios);
 
-/* Sets the mass from the rest. */
-void gs_car_weigh_piece(size_t ratios, gs_car_piece *piece);
+/* Sets `log_mass` from the other members. */
+void gs_car_set_box_mass(size_t ratios, gs_car_piece *piece);
 
-/* Cuts a piece across an axis, into itself and the result. Both keep its bound. */
-gs_car_piece gs_car_cut_piece(size_t ratios, gs_car_piece *piece, size_t axis);
+/* Splits a box across one axis. The box becomes the lower half, and the upper half is returned.
+ * Both keep the same bound. */
+gs_car_piece gs_car_split_box(size_t ratios, gs_car_piece *piece, size_t axis);
 
-/* Draws drops with the density of the piece's bound. */
-void gs_car_draw_drops(size_t ratios, const gs_car_piece *piece, gs_random *random, double *drops);
+/* Draws a point of the box, with a density proportional to exp(bound). */
+void gs_car_draw_from_box(size_t ratios, const gs_car_piece *piece, gs_random *random,
+                          double *log_ratios);
 
 #endif

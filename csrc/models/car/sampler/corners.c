@@ -1,3 +1,4 @@
+/* The cache of corners, as a hash table with linear probing. */
 #include "models/car/sampler/corners.h"
 
 #include <string.h>
@@ -59,6 +60,7 @@ void gs_car_evaluate_corners(gs_workspace *w, const gs_car *model, gs_car_corner
         return;
     gs_car_evaluate(w, model,
                     &(gs_car_evaluation){corners->count - first, corners->points + first,
-                                         GS_CAR_PLAIN_SLOPES, .values = corners->values + first});
+                                         GS_CAR_PARTIAL_GRADIENT,
+                                         .values = corners->values + first});
     corners->evaluated = corners->count;
 }

@@ -1,20 +1,22 @@
-/* The corners of the envelope's boxes. Neighbours share them, so each is evaluated once. */
+/* A cache of the density's terms at the corners of the envelope's boxes. Neighbouring boxes share
+ * corners, and each is evaluated once. */
 #ifndef GS_MODELS_CAR_SAMPLER_CORNERS_H
 #define GS_MODELS_CAR_SAMPLER_CORNERS_H
 
 #include "models/car/density.h"
 
-/* It starts zeroed, and its memory is the workspace's. */
+/* It must start zeroed. Its memory belongs to the workspace. */
 typedef struct {
     size_t count, evaluated, capacity;
     gs_car_point *points;
     gs_car_value *values;
-    uint32_t *slots; /* twice the capacity, each 0 or a place + 1 */
+    uint32_t *slots; /* a hash table of 2 * capacity entries: an index + 1, or 0 if free */
 } gs_car_corners;
 
-/* Gives the point's place, which is new if it has none. */
+/* Returns the point's index, and adds the point if it is new. */
 uint32_t gs_car_find_corner(gs_workspace *w, gs_car_corners *corners, const gs_car_point *point);
 
+/* Evaluates the points that were added since the last call. */
 void gs_car_evaluate_corners(gs_workspace *w, const gs_car *model, gs_car_corners *corners);
 
 #endif

@@ -1,4 +1,5 @@
-/* A bound on a CAR model's posterior over the whole space, tight enough to sample by rejection. */
+/* The envelope for rejection sampling: boxes that cover all proportions of the precisions, each
+ * with an upper bound on the posterior. */
 #ifndef GS_MODELS_CAR_SAMPLER_ENVELOPE_H
 #define GS_MODELS_CAR_SAMPLER_ENVELOPE_H
 
@@ -9,7 +10,7 @@ typedef struct {
     const gs_car_piece *pieces;
 } gs_car_envelope;
 
-/* It depends on the model alone. The pieces are the workspace's. */
+/* The envelope depends only on the model. Its boxes belong to the workspace. */
 gs_car_envelope gs_car_build_envelope(gs_workspace *w, const gs_car *model);
 
 #endif

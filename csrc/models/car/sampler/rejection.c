@@ -1,3 +1,5 @@
+/* Rejection sampling: propose proportions from the envelope, accept or reject them, and complete
+ * each accepted one with the precisions' common factor and the coefficients. */
 #include "models/car/sampler/rejection.h"
 
 #include <math.h>
@@ -8,16 +10,17 @@
 #include "models/car/basis.h"
 #include "models/car/density.h"
 
-/* An absorbed mode's coefficient has the prior's spread, which in a tail has no bound. Past this
- * many of the noise's deviations, its rounding errors would reach the other coefficients. */
-#define WIDEST_ABSORBED 1e8
+/* An absorbed mode's coefficient has the sd that the field's prior gives it, which is unbounded in
+ * the tails. It is capped at this many sds of the noise, beyond which its rounding errors would
+ * corrupt the other coefficients. */
+#define MAX_ABSORBED_SD 1e8
 
 enum { TASK_CANDIDATES = 128 };
 
 typedef struct {
     gs_random random;
     double bound;
-    enum { REJECTED, ACCEPTED, ABOVE_BOUND, SPOILED } fate;
+    enum { REJECTED, ACCEPTED, ABOVE_BOUND, SINGULAR } outcome;
 } candidate;
 
 typedef struct {
@@ -27,22 +30,24 @@ typedef struct {
     gs_car_evaluation evaluation;
     gs_car_point *points;
     candidate *candidates;
-    double *departures;
-    gs_car_draws *draws; /* a row for each candidate, at first */
-} trial;
+    double *deltas;
+    gs_car_draws *draws; /* a row for each candidate, until collect_accepted packs them */
+} candidate_batch;
 
-static double *add_up_masses(gs_workspace *w, gs_car_envelope envelope) {
-    double *masses = gs_new_doubles(w, envelope.count, 1), top = -INFINITY, sum = 0;
+static double *cumulative_masses(gs_workspace *w, gs_car_envelope envelope) {
+    double *masses = gs_new_doubles(w, envelope.count, 1), max_log_mass = -INFINITY, sum = 0;
     for (size_t i = 0; i < envelope.count; i++)
-        top = envelope.pieces[i].log_mass > top ? envelope.pieces[i].log_mass : top;
+        max_log_mass =
+            envelope.pieces[i].log_mass > max_log_mass ? envelope.pieces[i].log_mass : max_log_mass;
     for (size_t i = 0; gs_workspace_ok(w) && i < envelope.count; i++)
-        masses[i] = sum += exp(envelope.pieces[i].log_mass - top);
+        masses[i] = sum += exp(envelope.pieces[i].log_mass - max_log_mass);
     return masses;
 }
 
+/* Picks a box in proportion to its mass, by bisection, and draws a point in it. */
 static void propose(void *context, size_t i, size_t worker) {
     (void)worker;
-    const trial *t = context;
+    const candidate_batch *t = context;
     candidate *c = &t->candidates[i];
     c->random =
         (gs_random){t->draws->seed,
@@ -56,77 +61,77 @@ static void propose(void *context, size_t i, size_t worker) {
             high = (low + high) / 2;
     const gs_car_piece *piece = &t->envelope.pieces[low];
     const gs_car_order order = gs_car_order_of(ratios, piece);
-    double drops[GS_CAR_MAX_RATIOS];
-    gs_car_draw_drops(ratios, piece, &c->random, drops);
-    c->bound = gs_car_bound_at(ratios, piece, drops);
-    t->points[i] = gs_car_point_at(ratios, &order, drops);
+    double log_ratios[GS_CAR_MAX_RATIOS];
+    gs_car_draw_from_box(ratios, piece, &c->random, log_ratios);
+    c->bound = gs_car_bound_at(ratios, piece, log_ratios);
+    t->points[i] = gs_car_point_at(ratios, &order, log_ratios);
 }
 
-static double absorbed_deviation(const gs_car *model, const gs_car_point *point, size_t mode) {
+static double absorbed_sd(const gs_car *model, const gs_car_point *point, size_t mode) {
     const double *spectrum = model->design.absorbed_spectrum + mode * GS_CAR_MAX_RATIOS;
     double row[GS_CAR_POINT_COLUMNS], c = 0;
     gs_car_tabulate(model, point, false, row, 1);
     for (size_t j = 0; j < model->ratios; j++)
         c += row[GS_CAR_RATIOS + j] * spectrum[j];
-    double lost = gs_car_weigh(row[GS_CAR_NOISE], row[GS_CAR_FIELD], c).lost;
-    return exp(-point->log_tau[0] / 2) * fmin(1 / sqrt(lost), WIDEST_ABSORBED);
+    double noise_share = gs_car_mode_at(row[GS_CAR_NOISE], row[GS_CAR_FIELD], c).noise_share;
+    return exp(-point->log_tau[0] / 2) * fmin(1 / sqrt(noise_share), MAX_ABSORBED_SD);
 }
 
-/* Given the proportions, the common factor is gamma, and given that, the coefficients are normal.
- */
-static void complete(const trial *t, size_t i) {
+/* Given the proportions, the common factor is gamma. Given both, the coefficients are normal. */
+static void complete_draw(const candidate_batch *t, size_t i) {
     const gs_car *model = t->model;
     const gs_car_design *design = &model->design;
     gs_random *random = &t->candidates[i].random;
-    double factor = gs_random_log_gamma(random, model->alpha) - t->evaluation.values[i].log_rate;
+    double log_common_factor =
+        gs_random_log_gamma(random, model->alpha) - t->evaluation.values[i].log_rate;
     gs_car_point point = t->points[i];
     for (size_t j = 0; j <= model->ratios; j++) {
-        point.log_tau[j] += factor;
+        point.log_tau[j] += log_common_factor;
         t->draws->log_tau[i * (1 + model->ratios) + j] = point.log_tau[j] - model->log_unit[j];
     }
     if (design->rank == 0)
         return;
-    double *departure = t->departures + i * design->rank;
-    gs_random_normals(random, departure, design->absorbed);
+    double *delta = t->deltas + i * design->rank;
+    gs_random_normals(random, delta, design->absorbed);
     for (size_t k = 0; k < design->absorbed; k++)
-        departure[k] *= absorbed_deviation(model, &point, k);
+        delta[k] *= absorbed_sd(model, &point, k);
     size_t dense = gs_car_dense_rank(model);
-    double spread = exp(-gs_car_log_factor(model, &point) / 2);
+    double error_scale = exp(-gs_car_log_factor(model, &point) / 2);
     for (size_t k = 0; k < dense; k++)
-        departure[design->absorbed + k] =
-            t->evaluation.estimates[i * dense + k] + spread * t->evaluation.errors[i * dense + k];
-    gs_car_to_kept(design, departure, t->draws->kept + i * design->rank);
+        delta[design->absorbed + k] = t->evaluation.estimates[i * dense + k] +
+                                      error_scale * t->evaluation.errors[i * dense + k];
+    gs_car_delta_to_kept(design, delta, t->draws->kept + i * design->rank);
 }
 
-static void decide(void *context, size_t i, size_t worker) {
+static void accept_or_reject(void *context, size_t i, size_t worker) {
     (void)worker;
-    const trial *t = context;
+    const candidate_batch *t = context;
     candidate *c = &t->candidates[i];
     const gs_car_value *value = &t->evaluation.values[i];
     double excess = gs_car_height(t->model, &t->points[i], value) - c->bound;
     if (log(gs_random_uniform(&c->random)) > excess)
-        c->fate = REJECTED;
+        c->outcome = REJECTED;
     else
-        c->fate = value->is_lost ? SPOILED : excess <= 0 ? ACCEPTED : ABOVE_BOUND;
-    if (c->fate == ACCEPTED)
-        complete(t, i);
+        c->outcome = value->is_singular ? SINGULAR : excess <= 0 ? ACCEPTED : ABOVE_BOUND;
+    if (c->outcome == ACCEPTED)
+        complete_draw(t, i);
 }
 
-static void gather(gs_workspace *w, const trial *t, int64_t *numbers) {
+static void collect_accepted(gs_workspace *w, const candidate_batch *t, int64_t *numbers) {
     gs_car_draws *draws = t->draws;
     size_t size = 1 + t->model->ratios, rank = t->model->design.rank;
     draws->count = 0;
     for (size_t i = 0; gs_workspace_ok(w) && i < t->evaluation.count; i++) {
-        if (t->candidates[i].fate == SPOILED)
+        if (t->candidates[i].outcome == SINGULAR)
             GS_STOP(w, GS_ERROR_LINALG,
                     "at likely precisions, the weighted columns of X are singular to working "
                     "precision; drop a column that is nearly a combination of the others");
-        if (t->candidates[i].fate == ABOVE_BOUND)
+        if (t->candidates[i].outcome == ABOVE_BOUND)
             GS_STOP(
                 w, GS_ERROR_LINALG,
                 "a candidate's density is above its proven bound, so rounding has spoiled one of "
                 "them, and the draws would not be exact");
-        if (t->candidates[i].fate != ACCEPTED)
+        if (t->candidates[i].outcome != ACCEPTED)
             continue;
         memmove(draws->log_tau + draws->count * size, draws->log_tau + i * size,
                 size * sizeof(double));
@@ -139,18 +144,18 @@ void gs_car_try_candidates(gs_workspace *w, const gs_car *model, gs_car_envelope
                            uint64_t first, size_t count, gs_car_draws *draws, int64_t *numbers) {
     size_t dense = gs_car_dense_rank(model);
     gs_car_point *points = gs_new_host(w, count, sizeof *points);
-    trial t = {model,
-               envelope,
-               add_up_masses(w, envelope),
-               {count, points, GS_CAR_NO_SLOPES, gs_new_host(w, count, sizeof(gs_car_value)),
-                gs_new_doubles(w, count, dense), gs_new_doubles(w, count, dense), draws->seed,
-                first},
-               points,
-               gs_new_host(w, count, sizeof(candidate)),
-               gs_new_doubles(w, count, model->design.rank),
-               draws};
+    candidate_batch t = {
+        model,
+        envelope,
+        cumulative_masses(w, envelope),
+        {count, points, GS_CAR_NO_GRADIENT, gs_new_host(w, count, sizeof(gs_car_value)),
+         gs_new_doubles(w, count, dense), gs_new_doubles(w, count, dense), draws->seed, first},
+        points,
+        gs_new_host(w, count, sizeof(candidate)),
+        gs_new_doubles(w, count, model->design.rank),
+        draws};
     GS_DO(w, gs_parallel_steps(count, TASK_CANDIDATES, propose, &t, w->call));
     gs_car_evaluate(w, model, &t.evaluation);
-    GS_DO(w, gs_parallel_steps(count, TASK_CANDIDATES, decide, &t, w->call));
-    gather(w, &t, numbers);
+    GS_DO(w, gs_parallel_steps(count, TASK_CANDIDATES, accept_or_reject, &t, w->call));
+    collect_accepted(w, &t, numbers);
 }

@@ -4,9 +4,10 @@
 
 #include "models/car/sampler/envelope.h"
 
-/* Tries `count` candidates, from the one numbered `first`. Each depends only on its number and the
- * seed. `draws` has that seed and room for them all, and gets those that are accepted, and
- * `numbers` their numbers. A candidate above its bound is an error. */
+/* Tries `count` candidates, starting with the one numbered `first`. A candidate depends only on its
+ * number and on draws->seed. `draws` and `numbers` need room for `count` rows, and receive the
+ * accepted candidates and their numbers. It is an error if a candidate's density exceeds its
+ * bound. */
 void gs_car_try_candidates(gs_workspace *w, const gs_car *model, gs_car_envelope envelope,
                            uint64_t first, size_t count, gs_car_draws *draws, int64_t *numbers);
 
