@@ -15,43 +15,55 @@ from gpustat._car.joins import Rows
 from gpustat._car.layout import Layout
 from gpustat._car.structures import Structure
 from gpustat._core import Array
+from gpustat._graph.labels import Label
 from gpustat._input import arrays, limits
 
 _BY_POSITION = "or pass its to_numpy() to match rows by position"
-LABEL_Y = f"give y the same labels, {_BY_POSITION}"
+ADVICE_TO_LABEL_Y = f"give y the same labels, {_BY_POSITION}"
 
-Columns = tuple[NDArray[Any], Rows | None, list[str]]  # X's rows, each cell's row, and the names
+# X as a matrix, the row of that matrix for each cell, and the names of its columns.
+Covariates = tuple[NDArray[Any], Rows | None, list[str]]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """y, which X must match."""
+class Response:
+    """The y that X must be aligned with."""
 
-    given: Any  # as it was passed
-    y: Any  # the same, or as a pandas object if it was an xarray that is joined by its labels
+    original: Any  # as the user passed it: an array, or a pandas or xarray object
+    y: Any  # the same, but converted to pandas if it is an xarray that is joined by its labels
     shape: tuple[int, ...]
-    rows: Rows | None  # each cell's place among its values
+    rows: Rows | None  # each cell's position among y's values, or None if they are in order
     layout: Layout
     structures: Sequence[Structure]
 
     @property
     def axes(self) -> list[joins.Axis]:
-        """Its axes with their labels, or none if it has neither labels nor dimensions."""
-        if not any(each is not None for each in (*self.layout.labels, *self.layout.titles)):
+        """The axes of y with their labels, or none if y has no labels and no axis names."""
+        if not any(entry is not None for entry in (*self.layout.labels, *self.layout.titles)):
             return []
-        along = joins.axes(len(self.layout.labels), self.structures) or []
-        return [replace(a, known=own) for a, own in zip(along, self.layout.labels, strict=False)]
+        axes = joins.table_axes(len(self.layout.labels), self.structures) or []
+        return [
+            replace(axis, y_labels=labels)
+            for axis, labels in zip(axes, self.layout.labels, strict=False)
+        ]
 
 
-def _columns(
-    x: Any, shape: tuple[int, ...], full: tuple[int, ...]
+def _as_matrix(
+    x: Any, shape: tuple[int, ...], structures_shape: tuple[int, ...]
 ) -> tuple[NDArray[Any], list[str]]:
-    """Give X with a row for each of y's values. It may have y's shape, or that and an axis more."""
+    """Return X with a row for each value of y, and the names of its columns.
+
+    The leading axes of an unlabelled X may have either y's shape or that of the structures.
+    """
     if arrays.named_columns(x) is None and arrays.labels(x) is None:
         x = arrays.predictors(x.numpy() if isinstance(x, Array) else x, "X")
         size = math.prod(shape)
-        for lead in (shape, full):
-            if x.shape[: len(lead)] == lead and x.ndim <= len(lead) + 1 and math.prod(lead) == size:
+        for leading in (shape, structures_shape):
+            if (
+                x.shape[: len(leading)] == leading
+                and x.ndim <= len(leading) + 1
+                and math.prod(leading) == size
+            ):
                 x = x.reshape(size, x.size // size)
                 break
         if x.ndim not in (1, 2) or len(x) != size:
@@ -61,8 +73,8 @@ def _columns(
             )
     table = arrays.table(x, _core.CAR_MAX_COLUMNS)
     values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
-    if twice := repeated(table.names):
-        raise ValueError(f"X has more than one column named {quote(twice)}")
+    if duplicates := repeated(table.names):
+        raise ValueError(f"X has more than one column named {quote(duplicates)}")
     return values, list(table.names)
 
 
@@ -72,64 +84,72 @@ def _is_wide(x: Any, shape: tuple[int, ...]) -> bool:
 
 
 def check_count(x: Any, shape: tuple[int, ...]) -> None:
-    """Refuse too many columns, going by the shapes of X and y alone."""
-    own = arrays.leading_lengths(x)
+    """Refuse an X with too many columns, from the shapes of X and y, before anything is copied."""
+    x_shape = arrays.leading_lengths(x)
     is_table = arrays.labels(x) is not None and not _is_wide(x, shape)
-    if len(own) > 1 and (is_table or math.prod(own[:-1]) == math.prod(shape)):
-        limits.check_columns(own[-1], _core.CAR_MAX_COLUMNS)
+    if len(x_shape) > 1 and (is_table or math.prod(x_shape[:-1]) == math.prod(shape)):
+        limits.check_columns(x_shape[-1], _core.CAR_MAX_COLUMNS)
 
 
-def by_name(own: Sequence[Any], titles: Sequence[Any]) -> list[int]:
-    """Order X's levels so that each one that is named as an axis of y lies along that axis."""
-    own, titles = list(own), list(titles)
-    named = [
-        own.index(title)
-        if title is not None and own.count(title) == titles.count(title) == 1
+def order_levels(level_names: Sequence[Label], axis_names: Sequence[Label]) -> list[int]:
+    """Return the level of X's index for each axis of y, matching by name and then by order."""
+    levels, axes = list(level_names), list(axis_names)
+    matched = [
+        levels.index(name)
+        if name is not None and levels.count(name) == axes.count(name) == 1
         else None
-        for title in titles
+        for name in axes
     ]
-    rest = (at for at in range(len(own)) if at not in named)
-    return [next(rest) if at is None else at for at in named]
+    unmatched = (level for level in range(len(levels)) if level not in matched)
+    return [next(unmatched) if level is None else level for level in matched]
 
 
-def _joined_axes(to: Outcome) -> list[joins.Axis]:
-    """Give the axes along which a pandas X is joined. Ids count only where y has them too."""
-    along = [replace(axis, ids=None) if axis.known is None else axis for axis in to.axes]
-    is_positional = to.rows is None and len(along) == 1
-    if is_positional and (arrays.is_pandas(to.y, "Series") or along[0].known is None):
+def _joined_axes(response: Response) -> list[joins.Axis]:
+    """Return the axes along which a pandas X is joined. Ids are used only where y has labels."""
+    axes = [replace(axis, ids=None) if axis.y_labels is None else axis for axis in response.axes]
+    is_positional = response.rows is None and len(axes) == 1
+    if is_positional and (arrays.is_pandas(response.y, "Series") or axes[0].y_labels is None):
         return []
-    return along
+    return axes
 
 
-def read(x: Any, to: Outcome) -> Columns:
-    """Read an array or a table."""
-    y, shape, along, titles = to.y, to.shape, _joined_axes(to), to.layout.titles
+def read(x: Any, response: Response) -> Covariates:
+    """Read an X that is an array or a table, and align it with y."""
+    y, shape = response.y, response.shape
+    axes, axis_names = _joined_axes(response), response.layout.titles
     is_series = arrays.is_pandas(y, "Series")
-    if arrays.is_pandas(x, "DataFrame") and len(along) == len(shape) == 2:
-        x = x.T if by_name([x.index.name, x.columns.name], titles) == [1, 0] else x
+    if arrays.is_pandas(x, "DataFrame") and len(axes) == len(shape) == 2:
+        x = x.T if order_levels([x.index.name, x.columns.name], axis_names) == [1, 0] else x
     index = arrays.labels(x)
-    if to.rows is None and not is_series:
-        joins.check_position(x, shape, to.structures, "X", LABEL_Y)
+    if response.rows is None and not is_series:
+        joins.check_position(x, shape, response.structures, "X", ADVICE_TO_LABEL_Y)
     if _is_wide(x, shape):
-        is_same = not along or all(
+        is_same = not axes or all(
             a.equals(b) for a, b in zip(x.axes, xarrays.indexes(y), strict=True)
         )
-        rows = to.rows if is_same else joins.wide(x.axes, along, "X", joins.PARTS)[0]
+        rows = (
+            response.rows
+            if is_same
+            else joins.join_wide(x.axes, axes, "X", joins.FRAME_AXIS_NAMES)[0]
+        )
         return arrays.real_numbers(x, "X").reshape(-1, 1), rows, ["x1"]
     # An X in the structures' shape would be in the cells' order, and not in that of y's rows.
-    is_in_order = to.rows is None or joins.table_order(to.rows) is None
-    full = sum((each.shape for each in to.structures), ()) if is_in_order else shape
-    values, names = _columns(x, shape, full)
-    if index is not None and along and (len(along) == 1 or index.nlevels == len(along)):
-        index = index if len(along) == 1 else index.reorder_levels(by_name(index.names, titles))
-        return values, joins.long(index, along, "X")[0], names
+    is_in_order = response.rows is None or joins.table_order(response.rows) is None
+    structures_shape = (
+        sum((structure.shape for structure in response.structures), ()) if is_in_order else shape
+    )
+    values, names = _as_matrix(x, shape, structures_shape)
+    if index is not None and axes and (len(axes) == 1 or index.nlevels == len(axes)):
+        if len(axes) > 1:
+            index = index.reorder_levels(order_levels(index.names, axis_names))
+        return values, joins.join_long(index, axes, "X")[0], names
     if len(values) != math.prod(shape):
         raise ValueError(f"X has {len(values):,} rows, but y has {math.prod(shape):,} values")
     if is_series:
         arrays.check_labels(x, "X", y.index)
-    elif index is not None and along and index.nlevels > 1:
+    elif index is not None and axes and index.nlevels > 1:
         raise ValueError(
-            f"X's index has {index.nlevels} levels, but y has {len(along)} axes; give it a level "
+            f"X's index has {index.nlevels} levels, but y has {len(axes)} axes; give it a level "
             f"for each, {_BY_POSITION}"
         )
-    return values, to.rows, names
+    return values, response.rows, names

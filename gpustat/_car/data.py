@@ -1,4 +1,8 @@
-"""Reading a CAR model's y and X into the order of its cells."""
+"""Reading a CAR model's y and X into the order of its cells.
+
+A cell is one combination of positions along the structures' axes, and the cells are in C order. A
+gap is a cell where y is missing.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,10 +14,11 @@ from numpy.typing import NDArray
 from gpustat._car import covariates, layout, xarray_covariates, xarrays
 from gpustat._car.layout import Layout
 from gpustat._car.structures import Factor, Structure
+from gpustat._graph.labels import Index, Label
 from gpustat._input import arrays, limits
 
-# A value of X at a gap that is this many times the others would round them away.
-_MAX_OUTSIZED = 1e8
+# At a gap, a value of X this many times its column's others would swamp them in rounding.
+_MAX_RATIO_AT_GAP = 1e8
 
 
 @dataclass(frozen=True)
@@ -29,36 +34,39 @@ class Data:
 
     @property
     def factors(self) -> list[Factor]:
-        """What acts along each axis."""
-        return [factor for each in self.structures for factor in each._factors]
+        """The factor that acts along each axis."""
+        return [factor for structure in self.structures for factor in structure._factors]
 
     @property
-    def given_axes(self) -> list[int | None]:
-        """The layout's axis for each factor, or None within a grid that y had as one axis."""
+    def layout_axes(self) -> list[int | None]:
+        """For each factor, its axis in the layout, or None within a flattened grid."""
         if len(self.layout.labels) == len(self.factors):
             return list(range(len(self.factors)))
         return [
-            at if len(each.shape) == 1 else None
-            for at, each in enumerate(self.structures)
-            for _ in each.shape
+            axis if len(structure.shape) == 1 else None
+            for axis, structure in enumerate(self.structures)
+            for _ in structure.shape
         ]
 
     @property
-    def indices(self) -> list[Any]:
-        """The labels that y had along each factor, as a pandas index, or None."""
-        return [None if at is None else self.layout.index(at) for at in self.given_axes]
+    def indexes(self) -> "list[Index | None]":
+        """For each factor, y's labels along it, or None."""
+        return [None if axis is None else self.layout.index(axis) for axis in self.layout_axes]
 
-    def name_cells(self, cells: NDArray[np.intp]) -> list[Any]:
+    def name_cells(self, cells: NDArray[np.intp]) -> list[Label]:
         """Name cells by their labels, ids or positions, in tuples if there are several axes."""
-        places = np.unravel_index(cells, [factor.length for factor in self.factors])
+        coordinates = np.unravel_index(cells, [factor.length for factor in self.factors])
         names = [
-            factor.names(along) if index is None else index[along].tolist()
-            for factor, index, along in zip(self.factors, self.indices, places, strict=True)
+            factor.names(positions) if index is None else index[positions].tolist()
+            for factor, index, positions in zip(
+                self.factors, self.indexes, coordinates, strict=True
+            )
         ]
-        return names[0] if len(names) == 1 else list(zip(*names, strict=True))
+        return names[0] if len(names) == 1 else [*zip(*names, strict=True)]
 
 
-def _taken(values: NDArray[Any], rows: NDArray[np.intp] | None) -> NDArray[np.float64]:
+def _take_rows(values: NDArray[Any], rows: NDArray[np.intp] | None) -> NDArray[np.float64]:
+    """Copy the given rows, or all if `rows` is None. A row number of -1 gives NaN."""
     if rows is None:
         return np.array(values, np.float64, order="C")
     taken = np.full((len(rows), *values.shape[1:]), np.nan)
@@ -67,24 +75,24 @@ def _taken(values: NDArray[Any], rows: NDArray[np.intp] | None) -> NDArray[np.fl
 
 
 def _count_missing(values: NDArray[Any]) -> int:
-    """Count in pieces, so as to copy nothing large."""
-    pieces: Any = np.nditer(
+    """Count the NaNs in chunks, to avoid a temporary as large as the array."""
+    chunks: Any = np.nditer(
         values, ["external_loop", "buffered", "zerosize_ok"], buffersize=1 << 16
     )
-    return sum(int(np.count_nonzero(np.isnan(piece))) for piece in pieces)
+    return sum(int(np.count_nonzero(np.isnan(chunk))) for chunk in chunks)
 
 
-def _refuse_x(data: Data, is_bad: NDArray[np.bool_], why: str) -> None:
+def _refuse_x(data: Data, is_bad: NDArray[np.bool_], reason: str) -> None:
     if is_bad.any():
         cell, column = np.argwhere(is_bad)[0]
         raise ValueError(
             f"column {data.x_names[column]!r} of X has {data.x[cell, column]} at "
-            f"{data.name_cells(np.array([cell]))[0]!r}; {why}"
+            f"{data.name_cells(np.array([cell]))[0]!r}; {reason}"
         )
 
 
 def check_values(data: Data) -> None:
-    """Refuse infinities, and values of X that are missing or wild where they matter."""
+    """Refuse infinite values, an X that is missing where y is not, and a huge X at a gap."""
     if (bad := np.flatnonzero(np.isinf(data.y))).size:
         raise ValueError(
             f"y has {data.y[bad[0]]} at {data.name_cells(bad[:1])[0]!r}; mark a gap by NaN"
@@ -94,35 +102,38 @@ def check_values(data: Data) -> None:
         data, np.isinf(data.x) | (np.isnan(data.x) & ~is_gap), "X may be missing only where y is"
     )
     if is_gap.any():
-        sizes = np.abs(data.x)
-        largest = sizes.max(axis=0, initial=0, where=~is_gap)
-        is_wild = (sizes / _MAX_OUTSIZED > largest) & (largest > 0)
-        _refuse_x(data, is_wild, "that dwarfs its other values, so if it marks a gap, use NaN")
+        magnitudes = np.abs(data.x)
+        largest = magnitudes.max(axis=0, initial=0, where=~is_gap)
+        is_huge = (magnitudes / _MAX_RATIO_AT_GAP > largest) & (largest > 0)
+        _refuse_x(data, is_huge, "that dwarfs its other values, so if it marks a gap, use NaN")
 
 
-def read(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
+def read_data(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
     """Check y and X, and copy them into the order of the cells."""
     y, x = xarrays.with_dimensions(y), xarrays.with_dimensions(x)
     y = layout.index_by_ids(xarrays.only_variable(y, "y"), structures)
-    given, y = y, layout.from_xarray(y, structures)
-    named, lengths = arrays.named_columns(y), [n for each in structures for n in each.shape]
-    if named is not None and len(named) == 1 and lengths[1:] != [1]:
-        y = named[0][1]
+    original_y, y = y, layout.from_xarray(y, structures)
+    y_columns, lengths = (
+        arrays.named_columns(y),
+        [n for structure in structures for n in structure.shape],
+    )
+    if y_columns is not None and len(y_columns) == 1 and lengths[1:] != [1]:
+        y = y_columns[0][1]
     name = getattr(y, "name", None) if type(y).__name__ == "Series" else None
     values = arrays.real_numbers(y, "y")
     covariates.check_count(x, values.shape)
-    rows, arranged = layout.arrange(y, values.shape, structures)
+    rows, y_layout = layout.arrange(y, values.shape, structures)
     limits.check_gaps(_count_missing(values) + math.prod(lengths) - values.size)
-    cells = _taken(values.ravel(), rows)
-    columns, names = np.empty((len(cells), 0)), list[str]()
+    y_by_cell = _take_rows(values.ravel(), rows)
+    columns, names = np.empty((len(y_by_cell), 0)), list[str]()
     if x is not None:
         reader = xarray_covariates if arrays.is_xarray(x) else covariates
         columns, rows, names = reader.read(
-            x, covariates.Outcome(given, y, values.shape, rows, arranged, structures)
+            x, covariates.Response(original_y, y, values.shape, rows, y_layout, structures)
         )
-        columns = _taken(columns, rows)
+        columns = _take_rows(columns, rows)
     data = Data(
-        structures, arranged, cells, columns, "y" if name in (None, "") else str(name), names
+        structures, y_layout, y_by_cell, columns, "y" if name in (None, "") else str(name), names
     )
     check_values(data)
     return data

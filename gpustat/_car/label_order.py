@@ -1,45 +1,49 @@
-"""The order of the labels along an axis that has no ids, such as times."""
+"""The order of the labels along an axis that has no ids, such as an axis of times."""
 
 import calendar
 import re
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base import names
+from gpustat._graph.labels import Index
 from gpustat._input import arrays
 
 _NUMBERED = re.compile(r"(\D*)(\d+)(\D*)")
 _CALENDAR = {name.lower()[:3] for name in (*calendar.month_abbr[1:], *calendar.day_abbr)}
 
-# Months differ in length by less than this, and a missing step doubles one.
-_MAX_UNEVEN = 1.5
+# The longest step over the shortest. Months stay below this, and one missing step gives 2.
+_MAX_STEP_RATIO = 1.5
 
 
-def _spelled(texts: Any) -> Any:
-    """Give the numbers or ISO dates that all the texts spell, as "week 3" does 3, or None."""
+def _parse_texts(texts: Any) -> "Index | None":
+    """Parse all the texts as numbers, as ISO dates, or as a series such as "week 3".
+
+    Return None if none of these fits every text.
+    """
     import pandas as pd
 
     if not (numbers := pd.to_numeric(texts, errors="coerce")).hasnans:
-        return numbers
+        return cast(Index, numbers)
     if not (dates := pd.to_datetime(texts, errors="coerce", format="ISO8601", utc=True)).hasnans:
-        return dates
-    parts = [found for text in texts if (found := _NUMBERED.fullmatch(text))]
-    is_one_series = len(parts) == len(texts) and len({found.group(1, 3) for found in parts}) == 1
-    return pd.Index([float(found[2]) for found in parts]) if is_one_series else None
+        return cast(Index, dates)
+    parts = [match for text in texts if (match := _NUMBERED.fullmatch(text))]
+    is_one_series = len(parts) == len(texts) and len({match.group(1, 3) for match in parts}) == 1
+    return pd.Index([float(match[2]) for match in parts]) if is_one_series else None
 
 
-def scale(labels: Any) -> NDArray[Any] | None:
-    """Give each label's place on the scale that they lie on, or None if there is none."""
+def _numeric_values(labels: Any) -> NDArray[Any] | None:
+    """Map the labels to numbers in the same order, or return None if they have no order."""
     import pandas as pd
 
     if arrays.is_pandas(labels, "CategoricalIndex"):
-        # pandas sorts categories that no one has put in order.
+        # pandas sorts categories by default, so a sorted order means nothing unless it is declared.
         if labels.ordered or not labels.categories.is_monotonic_increasing:
             return np.asarray(labels.codes)
         labels = pd.Index(labels.tolist())
-    if labels.inferred_type == "string" and (labels := _spelled(labels)) is None:
+    if labels.inferred_type == "string" and (labels := _parse_texts(labels)) is None:
         return None
     if labels.inferred_type in ("date", "datetime"):
         labels = pd.to_datetime(labels, utc=True)
@@ -51,20 +55,20 @@ def scale(labels: Any) -> NDArray[Any] | None:
     return np.asarray(labels, np.float64) if is_numeric else None
 
 
-def in_order(index: Any, axis: int, name: str, *, of_areas: bool) -> Any:
-    """Give the distinct labels of one level of an index, in the order of their axis.
+def ordered_labels(index: Any, axis: int, name: str, *, of_areas: bool) -> Any:
+    """Return the distinct labels of one level of a MultiIndex, in the order of their axis.
 
-    Those that lie on a scale are sorted, but for areas only if they count them. Others keep the
-    order of the rows, which must then agree on one.
+    Labels that have an order are sorted. The labels of areas are sorted only if they count from 0
+    or 1. Other labels keep the order of the rows, which must be the same in every group of rows.
     """
     import pandas as pd
 
     level = index.get_level_values(axis)
     distinct = level.unique()
-    places = scale(distinct)
-    if places is not None and (not of_areas or _counts(places)):
-        return distinct[np.argsort(places, kind="stable")]
-    others = [codes for at, codes in enumerate(index.codes) if at != axis]
+    values = _numeric_values(distinct)
+    if values is not None and (not of_areas or _is_count(values)):
+        return distinct[np.argsort(values, kind="stable")]
+    others = [codes for i, codes in enumerate(index.codes) if i != axis]
     if (pd.Series(distinct.get_indexer(level)).groupby(others).diff() < 0).any():
         advice = "give the graph ids" if of_areas else "use numbers, dates or ordered categories"
         raise ValueError(
@@ -74,39 +78,43 @@ def in_order(index: Any, axis: int, name: str, *, of_areas: bool) -> Any:
     return distinct
 
 
-def _counts(places: NDArray[Any]) -> bool:
-    return places.min() in (0, 1) and bool((np.diff(np.sort(places)) == 1).all())
+def _is_count(values: NDArray[Any]) -> bool:
+    return values.min() in (0, 1) and bool((np.diff(np.sort(values)) == 1).all())
 
 
-def _steps(places: NDArray[Any]) -> NDArray[np.float64]:
-    """Give the differences, in the direction of most of the way."""
-    steps = np.diff(places.astype(np.float64))
+def _differences(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the differences of consecutive values, negated if the values fall overall."""
+    steps = np.diff(values.astype(np.float64))
     return -steps if steps.sum() < 0 else steps
 
 
-def disorder(labels: Any) -> str | None:
-    """Say where labels that lie on a scale neither rise nor fall throughout, if anywhere."""
-    if len(labels) < 2 or (places := scale(labels)) is None or _steps(places).min() > 0:
+def describe_disorder(labels: Index) -> str | None:
+    """Say where ordered labels fail to rise or fall throughout, or return None."""
+    if (
+        len(labels) < 2
+        or (values := _numeric_values(labels)) is None
+        or _differences(values).min() > 0
+    ):
         return None
-    at = int(_steps(places).argmin())
-    return f"are not in order: {labels[at]} is followed by {labels[at + 1]}"
+    i = int(_differences(values).argmin())
+    return f"are not in order: {labels[i]} is followed by {labels[i + 1]}"
 
 
-def may_number_rows(labels: Any) -> bool:
-    """Say whether an index may be no more than the numbers of a table's rows."""
+def may_be_row_numbers(labels: Index) -> bool:
+    """Say whether an index may hold only the row numbers of a table."""
     return labels.name is None and labels.dtype.kind in "iu"
 
 
-def doubt(labels: Any) -> str | None:
-    """Say why these labels do not look like the even steps of a random walk, if they do not."""
-    if may_number_rows(labels):
+def describe_irregularity(labels: Index) -> str | None:
+    """Say why the labels do not look like the equal steps of a random walk, or return None."""
+    if may_be_row_numbers(labels):
         return None
-    if (places := scale(labels)) is None:
+    if (values := _numeric_values(labels)) is None:
         words = [str(label).lower()[:3] for label in labels]
         is_alphabetical = len(words) > 3 and words == sorted(words) and set(words) <= _CALENDAR
         return "are in alphabetical order" if is_alphabetical else None
-    steps = _steps(places)
-    if steps.min() > 0 and steps.max() > _MAX_UNEVEN * steps.min():
-        at = int(steps.argmax())
-        return f"are not evenly spaced: {labels[at]} is followed by {labels[at + 1]}"
+    steps = _differences(values)
+    if steps.min() > 0 and steps.max() > _MAX_STEP_RATIO * steps.min():
+        i = int(steps.argmax())
+        return f"are not evenly spaced: {labels[i]} is followed by {labels[i + 1]}"
     return None

@@ -1,4 +1,4 @@
-"""What a CAR posterior needs of its model to show its results. None of it is training data."""
+"""What a CAR posterior needs from its model to display results. It holds no training data."""
 
 from dataclasses import dataclass
 
@@ -10,17 +10,17 @@ from gpustat.priors import Gamma
 
 
 @dataclass(frozen=True)
-class Outline:
-    """Saved files hold these fields by name."""
+class Metadata:
+    """A description of a model. Saved files hold these fields by name, under the key "outline"."""
 
     structures: str  # as they are printed
     names: list[str]  # of the parameters
-    rho: int | None  # the place of the first of Leroux's precisions
-    prior: NDArray[np.float64]  # a row of shapes and a row of rates
+    rho: int | None  # the index of the first of Leroux's two precisions
+    prior: NDArray[np.float64]  # a row of gamma shapes and a row of rates
     layout: Layout
     device: str
 
 
-def gammas(prior: NDArray[np.float64]) -> list[Gamma]:
-    """Give the prior of each precision."""
+def gamma_priors(prior: NDArray[np.float64]) -> list[Gamma]:
+    """Convert a row of shapes and a row of rates to a prior for each precision."""
     return [Gamma(shape, rate) for shape, rate in prior.T.tolist()]

@@ -1,218 +1,341 @@
 """The posterior of a CAR model."""
 
 import os
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base.caching import cached_property
 from gpustat._car import file_checks, serialization
-from gpustat._car.data import check_values
-from gpustat._car.metadata import Outline, gammas
+from gpustat._car.data import Data, check_values
+from gpustat._car.layout import CellValues
+from gpustat._car.metadata import Metadata, gamma_priors
 from gpustat._car.plots.figure import Axis, draw
-from gpustat._core import Device
+from gpustat._car.plots.geometry import Shapes
+from gpustat._car.sampling import Result
+from gpustat._car.serialization import Fields
+from gpustat._car.structures import Structure
+from gpustat._core import CARCore, Device
 from gpustat._device import selection
+from gpustat._graph.labels import Label
 from gpustat._input import arguments
 from gpustat._io import files
 from gpustat._report import draw_tables, inference_data
+from gpustat.priors import Gamma
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from gpustat._car.model import CAR
+_DEFAULT_FIELD_DRAWS = 100
+_DEFAULT_PREDICTED_VALUES = 2**25  # which take 256 MiB
 
-_USUAL_FIELDS = 100
-_USUAL_PREDICTIONS = 2**25  # values, which is 256 MiB
+
+class CARModel(Protocol):
+    """The interface of ``gpustat.CAR``, which documents it.
+
+    The module of that class imports this one, so this one cannot name it.
+    """
+
+    structures: list[Structure]
+    names: list[str]
+    _data: Data
+
+    @property
+    def _core(self) -> CARCore: ...
+
+    @property
+    def _metadata(self) -> Metadata: ...
+
+    @property
+    def device(self) -> Device:
+        """The device that does the work."""
+
+    @property
+    def prior(self) -> list[Gamma]:
+        """The prior of each precision."""
+
+    def log_density(self, s: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Evaluate the log posterior of the precisions' proportions."""
+
+    def sample(
+        self,
+        draws: int = ...,
+        *,
+        seed: int | None = ...,
+        progress: bool = ...,
+        checkpoint: str | os.PathLike[str] | None = ...,
+    ) -> "CARPosterior":
+        """Draw from the posterior."""
 
 
 class CARPosterior:
-    """Exact, independent draws from ``CAR.sample``.
+    """Exact, independent posterior draws, as returned by ``CAR.sample``.
 
-    A result for each cell has y's shape and follows y's rows. If y was joined by its labels, any
-    cells that it lacked come last, and the means and sds are pandas objects.
+    A result that has a value for each cell has y's shape, and follows the order of y's rows. If y
+    was joined to a graph by its labels, the cells that y lacked come last, and the means and sds
+    are pandas objects.
 
     Attributes
     ----------
-    tau : ndarray
-        Of shape (draws, precisions): the noise's, then one for each structure, or two for Leroux.
-    coef : ndarray
-        Of shape (draws, columns of X). An aliased column has NaN.
-    rho : ndarray or None
-        Leroux's ``tau_1 / (tau_1 + tau_2)``.
-    draws : ndarray
-        Those three side by side, as one chain: (1, draws, parameters).
+    tau : ndarray of shape (draws, precisions)
+        The noise's precision, and then one for each structure, or two for `leroux`.
+    coef : ndarray of shape (draws, columns of X)
+        The coefficients. An aliased column has NaN.
+    rho : ndarray of shape (draws,), or None
+        Leroux's spatial dependence, ``tau_1 / (tau_1 + tau_2)``. Other models have None.
+    draws : ndarray of shape (1, draws, parameters)
+        `tau`, `coef` and `rho` side by side, as one chain.
     names : list of str
-        The parameters'.
-    phi_mean, phi_sd
-        The field's posterior mean and standard deviation, with its overall level.
+        The names of the parameters in `draws`.
+    phi_mean : ndarray, pandas Series or DataFrame
+        The posterior mean of the field in each cell. The field includes the intercept.
+    phi_sd : ndarray, pandas Series or DataFrame
+        The posterior standard deviation of the field in each cell.
     acceptance : float
-        The share of the candidates that became draws.
+        The fraction of the rejection sampler's candidates that were accepted.
     seed : int
         The seed that repeats this run on the same device.
+
+    Examples
+    --------
+    Area c has no observation, so it is estimated from its neighbours:
+
+    >>> areas = gs.car.graph({"a": ["b"], "b": ["a", "c"], "c": ["b", "d"], "d": ["c"]})
+    >>> rate = pd.Series({"d": 4.0, "a": 1.0, "b": 2.0})
+    >>> post = gs.CAR(rate, areas).sample(200, seed=1, progress=False)
+    >>> post.phi_mean.index.tolist()
+    ['d', 'a', 'b', 'c']
+    >>> bool(post.phi_mean["b"] < post.phi_mean["c"] < post.phi_mean["d"])
+    True
     """
 
     __module__ = "gpustat"
 
     _kind = "car_posterior"
 
-    def __init__(
-        self,
-        model: "CAR",
-        *,
-        kept: NDArray[np.float64],
-        is_level: NDArray[np.bool_],
-        **learnt: Any,
-    ) -> None:
-        self._own_model: CAR | None = model
-        self._kept, self._is_level = kept, is_level
-        self._present(model._outline, **learnt)
+    def __init__(self, model: CARModel, result: Result) -> None:
+        self._model: CARModel | None = model
+        self._kept_coefs, self._is_null_direction = result["kept"], result["is_level"]
+        self._set_results(model._metadata, result)
 
-    def _present(
-        self,
-        outline: Outline,
-        *,
-        log_tau: NDArray[np.float64],
-        seed: int,
-        acceptance: float,
-        coef: NDArray[np.float64],
-        phi: NDArray[np.float64],
-    ) -> None:
-        self._outline, self.names = outline, list(outline.names)
-        self._log_tau, self._phi = log_tau, phi
-        self.seed, self.acceptance, self.coef = seed, acceptance, coef
+    def _set_results(self, metadata: Metadata, result: Mapping[str, Any]) -> None:
+        """Set the public attributes. `result` needs only the keys of `_shared_fields`."""
+        self._metadata, self.names = metadata, list(metadata.names)
+        self._log_tau: NDArray[np.float64] = result["log_tau"]
+        self._phi: NDArray[np.float64] = result["phi"]  # a row of means and a row of sds
+        self.seed: int = result["seed"]
+        self.acceptance: float = result["acceptance"]
+        self.coef: NDArray[np.float64] = result["coef"]
         self.rho: NDArray[np.float64] | None = None
         with np.errstate(under="ignore"):
-            self.tau = np.exp(log_tau)
-            if (at := outline.rho) is not None:
-                self.rho = np.exp(-np.logaddexp(0, log_tau[:, at + 1] - log_tau[:, at]))
-        last = [] if self.rho is None else [self.rho]
-        self.draws = np.column_stack([self.tau, coef, *last])[None]
-        self.phi_mean = outline.layout.present(phi[0], "phi_mean")
-        self.phi_sd = outline.layout.present(phi[1], "phi_sd")
+            self.tau: NDArray[np.float64] = np.exp(self._log_tau)
+            if (j := metadata.rho) is not None:
+                self.rho = np.exp(-np.logaddexp(0, self._log_tau[:, j + 1] - self._log_tau[:, j]))
+        derived = [] if self.rho is None else [self.rho]
+        self.draws: NDArray[np.float64] = np.column_stack([self.tau, self.coef, *derived])[None]
+        self.phi_mean = metadata.layout.like_y(self._phi[0], "phi_mean")
+        self.phi_sd = metadata.layout.like_y(self._phi[1], "phi_sd")
 
-    def _model(self, purpose: str) -> "CAR":
-        if self._own_model is None:
+    def _require_model(self, purpose: str) -> CARModel:
+        if self._model is None:
             raise ValueError(
                 f"{purpose} needs the training data, which this posterior's file did not hold; "
                 "it was saved with data=False"
             )
-        return self._own_model
+        return self._model
 
     @property
-    def model(self) -> "CAR":
-        """What was sampled. A posterior that was saved without its data has none."""
-        return self._model("model")
+    def model(self) -> CARModel:
+        """The ``gpustat.CAR`` that was sampled.
+
+        Reading it raises ``ValueError`` if the posterior was saved with ``data=False``.
+        """
+        return self._require_model("model")
 
     @property
     def device(self) -> Device:
-        """Where the work ran, or the CPU if this process has no such device."""
-        return selection.or_cpu(self._outline.device)
+        """The device that made the draws, or the CPU if this process has no such device."""
+        return selection.or_cpu(self._metadata.device)
 
-    def _first(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64], int]:
-        return self._log_tau[:count], self._kept[:count], self.seed
+    def _first_draws(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64], int]:
+        return self._log_tau[:count], self._kept_coefs[:count], self.seed
 
-    def _without_unknown_x(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        is_used = ~self._is_level & ~np.isnan(self.coef[0])
+    def _mask_missing_x(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Set to NaN, in place, the cells whose fitted value needs a missing value of X."""
+        is_used = ~self._is_null_direction & ~np.isnan(self.coef[0])
         values[:, np.isnan(self.model._data.x[:, is_used]).any(axis=1)] = np.nan
         return values
 
     @cached_property
     def _fitted(self) -> NDArray[np.float64]:
+        """Compute a row of means and a row of sds of ``phi + X beta``."""
         if not self.coef.size:
             return self._phi
-        return self._without_unknown_x(self.model._core.summarise(self._first(len(self.tau)), True))
+        moments = self.model._core.summarise(self._first_draws(len(self.tau)), True)
+        return self._mask_missing_x(moments)
 
     @property
-    def fitted_mean(self) -> Any:
-        """The posterior mean of the field plus the covariates' effect, at gaps too."""
-        return self._outline.layout.present(self._fitted[0], "fitted_mean")
+    def fitted_mean(self) -> CellValues:
+        """The posterior mean of ``phi + X beta`` in each cell, including those where y is missing.
+
+        It has the same form as `phi_mean`.
+        """
+        return self._metadata.layout.like_y(self._fitted[0], "fitted_mean")
 
     @property
-    def fitted_sd(self) -> Any:
-        """The posterior standard deviation of the same. A new observation adds the noise's."""
-        return self._outline.layout.present(self._fitted[1], "fitted_sd")
+    def fitted_sd(self) -> CellValues:
+        """The posterior standard deviation of ``phi + X beta`` in each cell.
 
-    def _surfaces(self, draws: object, usual: int, which: str) -> NDArray[np.float64]:
-        model, most = self._model("phi" if which == "phi" else "predict"), len(self.tau)
-        count = min(usual, most) if draws is None else arguments.whole_number(draws, "draws", 1)
-        if count > most:
-            raise ValueError(f"draws is {count}, but the posterior has only {most}; sample more")
-        values = model._core.surfaces(self._first(count), which != "phi", which == "response")
-        values = values if which == "phi" else self._without_unknown_x(values)
-        return self._outline.layout.arranged(values)
+        It leaves out the noise of a new observation, which `predict` includes.
+        """
+        return self._metadata.layout.like_y(self._fitted[1], "fitted_sd")
+
+    def _draw_cells(self, draws: object, default: int, which: str) -> NDArray[np.float64]:
+        """Draw a value for each cell. `which` is "phi", "mean" or "response"."""
+        model = self._require_model("phi" if which == "phi" else "predict")
+        total = len(self.tau)
+        count = min(default, total) if draws is None else arguments.whole_number(draws, "draws", 1)
+        if count > total:
+            raise ValueError(f"draws is {count}, but the posterior has only {total}; sample more")
+        values = model._core.surfaces(self._first_draws(count), which != "phi", which == "response")
+        values = values if which == "phi" else self._mask_missing_x(values)
+        return self._metadata.layout.in_order_of_y(values)
 
     def phi(self, draws: int | None = None) -> NDArray[np.float64]:
-        """Draw the field. Draw i belongs with row i of `tau` and `coef`, and is the same each time.
+        """Draw the field from its posterior.
 
-        Once pickled or saved with its data, that needs the same device and number of BLAS threads.
+        Draw i goes with row i of `tau` and `coef`, and is the same in every call. After the
+        posterior is pickled or saved, it stays the same only on the same device with the same
+        number of BLAS threads.
 
         Parameters
         ----------
-        draws
-            How many: by default 100, or all if there are fewer.
+        draws : int, optional
+            The number of draws. The default is 100, or all of them if there are fewer.
 
         Returns
         -------
         ndarray
-            An axis for the draws, and then the cells as `phi_mean` has them: in y's order, with
-            any that y lacked last.
+            The first axis is for the draws. The others have the cells in the order of
+            `phi_mean`, which is y's order, with any cells that y lacked last.
+
+        Examples
+        --------
+        >>> y = np.random.default_rng(0).normal(size=(4, 5))
+        >>> post = gs.CAR(y, gs.car.grid(4, 5)).sample(200, seed=1, progress=False)
+        >>> post.phi(10).shape
+        (10, 4, 5)
         """
-        return self._surfaces(draws, _USUAL_FIELDS, "phi")
+        return self._draw_cells(draws, _DEFAULT_FIELD_DRAWS, "phi")
 
     def predict(self, draws: int | None = None, *, which: str = "response") -> NDArray[np.float64]:
-        """Draw from the posterior predictive distribution of every cell, gaps included.
+        """Draw from the posterior predictive distribution of every cell, observed or not.
 
         Parameters
         ----------
-        draws
-            How many: by default all, or as many as fit in 256 MiB.
-        which
-            ``"response"`` for new observations, or ``"mean"`` to leave out their noise.
+        draws : int, optional
+            The number of draws. The default is all of them, or as many as fit in 256 MiB.
+        which : {"response", "mean"}, default "response"
+            "response" draws new observations. "mean" draws ``phi + X beta``, without noise.
 
         Returns
         -------
         ndarray
-            An axis for the draws, and then the cells as `fitted_mean` has them: in y's order,
-            with any that y lacked last. It is NaN where that needs a missing X.
+            The first axis is for the draws. The others have the cells in the order of
+            `fitted_mean`, which is y's order, with any cells that y lacked last. A cell is NaN
+            if it needs a value of X that is missing.
+
+        Examples
+        --------
+        Find a 90% prediction interval for a missing value:
+
+        >>> y = np.sin(np.arange(50) / 5) + np.random.default_rng(0).normal(0, 0.1, 50)
+        >>> y[20] = np.nan
+        >>> post = gs.CAR(y, gs.car.rw2(50)).sample(500, seed=1, progress=False)
+        >>> low, high = np.quantile(post.predict()[:, 20], [0.05, 0.95])
+        >>> bool(low < np.sin(20 / 5) < high)
+        True
         """
-        usual = max(1, _USUAL_PREDICTIONS // self._phi.shape[1])
-        return self._surfaces(draws, usual, arguments.choice(which, "which", ("response", "mean")))
+        default = max(1, _DEFAULT_PREDICTED_VALUES // self._phi.shape[1])
+        which = arguments.choice(which, "which", ("response", "mean"))
+        return self._draw_cells(draws, default, which)
 
     def summary(self) -> "pd.DataFrame":
-        """Tabulate each parameter: moments, quantiles, the mean's Monte Carlo error, and prior."""
+        """Summarise the posterior of each parameter in a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each parameter, with its mean, sd and quantiles, the Monte Carlo standard
+            error of the mean, and its prior.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> X = pd.DataFrame({"dose": rng.normal(size=200)})
+        >>> y = np.sin(np.arange(200) / 20) + 2 * X["dose"] + rng.normal(0, 0.1, 200)
+        >>> post = gs.CAR(y, gs.car.rw1(200), X=X).sample(500, seed=1, progress=False)
+        >>> print(post.summary().loc["dose", "mean"].round(1))
+        2.0
+        """
         count = len(self.tau)
         sd = self.draws[0].std(axis=0, ddof=1) if count > 1 else np.full(len(self.names), np.nan)
-        priors = [*map(str, gammas(self._outline.prior)), *["Flat()"] * self.coef.shape[1]]
+        priors = [*map(str, gamma_priors(self._metadata.prior)), *["Flat()"] * self.coef.shape[1]]
         priors += [""] * (self.rho is not None)
         measures = {"sd": sd, "mcse_mean": sd / np.sqrt(count)}
         return draw_tables.summarise(self.draws, self.names, measures, priors)
 
-    def plot(self, *, points: Any = None, polygons: Any = None, times: Any = None) -> "Figure":
-        """Draw the data, the smoothed surface and its sd, as maps, time slices or a line.
+    def plot(
+        self,
+        *,
+        points: Shapes | None = None,
+        polygons: Shapes | None = None,
+        times: Label | Iterable[Label] = None,
+    ) -> "Figure":
+        """Plot the data, the smoothed values and their sd, as maps, time slices or a line.
 
-        The surface is `fitted_mean`, so that it is on the scale of the data.
+        The smoothed values are `fitted_mean`, so they are on the scale of the data.
 
         Parameters
         ----------
-        points
-            For areas: an x and a y, or a point geometry, for each.
-        polygons
-            For areas: an outline for each, as (k, 2) vertices, a list of such rings, or anything
-            with ``__geo_interface__``. For both arguments, a pandas index, an xarray coordinate, a
-            mapping's keys or GeoJSON's feature ids are joined to the areas' ids, and so is a column
-            with the name of y's index. All else goes by position, if y had the graph's order.
-        times
-            Up to 12 slices of space-time data, by label, or by position where no label could be
-            taken for one. Time is the first line that is not on the map. Further axes are cut at
-            their middles, unless a slice is a tuple of the time and an entry for each of them.
+        points : array_like, mapping, pandas or xarray object, or GeoJSON, optional
+            The location of each area of a graph, as x and y or as a point geometry.
+        polygons : sequence, mapping, pandas or xarray object, or GeoJSON, optional
+            The boundary of each area of a graph. That is an array of vertices with shape
+            (k, 2), a list of such rings, or any object with ``__geo_interface__``.
+        times : label, int or sequence of them, optional
+            Up to 12 time slices to show. An integer is taken as a position, unless it could be
+            confused with the labels. Time is the first random walk that is not on the map. Any
+            further axis is cut at its middle. To choose otherwise, give a slice as a tuple of
+            the time and an entry for each further axis.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The new figure.
+
+        Notes
+        -----
+        `points` and `polygons` are joined to the areas' ids by a pandas index, an xarray
+        coordinate, a mapping's keys, GeoJSON's feature ids, or a column with the name of y's index.
+        Without ids they are matched by position, provided that y was in the graph's order.
+
+        Examples
+        --------
+        >>> y = np.random.default_rng(0).normal(size=(8, 10))
+        >>> post = gs.CAR(y, gs.car.grid(8, 10)).sample(200, seed=1, progress=False)
+        >>> figure = post.plot()
+        >>> [panel.get_title() for panel in figure.axes[:3]]
+        ['Raw', 'Smoothed', 'Posterior sd']
         """
-        data = self._model("plot")._data
+        data = self._require_model("plot")._data
         axes = []
         is_joined = data.layout.form != "array"
-        for factor, at, index in zip(data.factors, data.given_axes, data.indices, strict=True):
-            is_shuffled = at in data.layout.shuffled or (is_joined and factor.is_reordered)
+        for factor, axis, index in zip(data.factors, data.layout_axes, data.indexes, strict=True):
+            is_shuffled = axis in data.layout.shuffled or (is_joined and factor.is_reordered)
             axes.append(Axis(factor.role, factor.ids if index is None else index, is_shuffled))
         shape = [factor.length for factor in data.factors]
         raw, mean, sd = (values.reshape(shape) for values in (data.y, *self._fitted))
@@ -221,12 +344,26 @@ class CARPosterior:
         )
 
     def to_arviz(self) -> Any:
-        """Give the draws to ArviZ, as one chain with a variable for each parameter."""
+        """Convert the draws for ArviZ, as one chain with a variable for each parameter.
+
+        Returns
+        -------
+        xarray.DataTree or arviz.InferenceData
+            A DataTree from ArviZ 1 on, and an InferenceData with earlier versions.
+
+        Examples
+        --------
+        >>> y = np.random.default_rng(0).normal(size=30)
+        >>> post = gs.CAR(y, gs.car.rw1(30)).sample(200, seed=1, progress=False)
+        >>> post.to_arviz().posterior["tau_noise"].shape
+        (1, 200)
+        """
         return inference_data.convert(
             {"posterior": inference_data.variables(self.draws, self.names)}
         )
 
-    def _learnt(self) -> dict[str, Any]:
+    def _shared_fields(self) -> Fields:
+        """Return the results that are stored whether or not the data are."""
         return {
             "log_tau": self._log_tau,
             "seed": self.seed,
@@ -235,43 +372,62 @@ class CARPosterior:
             "phi": self._phi,
         }
 
-    def _result(self) -> dict[str, Any]:
-        """Give what the constructor takes beside the model."""
-        return {"kept": self._kept, "is_level": self._is_level, **self._learnt()}
-
-    def _without_data(self) -> dict[str, Any]:
+    def _result_fields(self) -> Fields:
+        """Return the `Result` that this posterior was made from."""
         return {
-            "outline": serialization.outline_for_file(self._outline),
-            "result": {"fitted": self._fitted, **self._learnt()},
+            "kept": self._kept_coefs,
+            "is_level": self._is_null_direction,
+            **self._shared_fields(),
         }
 
-    def _restore_without_data(self, outline: dict[str, Any], result: dict[str, Any]) -> None:
+    def _fields_without_data(self) -> Fields:
+        return {
+            "outline": serialization.metadata_for_file(self._metadata),
+            "result": {"fitted": self._fitted, **self._shared_fields()},
+        }
+
+    def _restore_without_data(self, outline: Fields, result: Fields) -> None:
         file_checks.check_without_data(outline, result)
-        learnt = dict(result)
-        self._own_model, self._fitted = None, learnt.pop("fitted")
-        self._present(serialization.restore_outline(outline), **learnt)
+        self._model, self._fitted = None, result["fitted"]
+        self._set_results(serialization.restore_metadata(outline), result)
 
     def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
-        """Write a file for ``gpustat.load``.
+        """Write the posterior to a file that ``gpustat.load`` opens.
 
-        Unlike a GLM's, it holds y, X and the structures, since fields are drawn from them.
+        By default the file holds y, X and the structures, because drawing the field needs them. A
+        GLM's file, in contrast, holds no training data.
 
         Parameters
         ----------
-        path
-            A file that is already there is replaced whole, or not at all.
-        data
-            False leaves those out, so that the loaded posterior has no `phi`, `predict`, `plot` or
-            `model`. Each cell's means and sds remain, and they follow the data closely.
+        path : str or path
+            The file to write. An existing file is replaced atomically.
+        data : bool, default True
+            If False, leave out y, X and the structures. `phi`, `predict`, `plot` and `model`
+            then fail on the loaded posterior. The file still holds each cell's means and sds,
+            which follow the data closely.
+
+        Examples
+        --------
+        >>> import os, tempfile
+        >>> y = np.random.default_rng(0).normal(size=30)
+        >>> post = gs.CAR(y, gs.car.rw1(30)).sample(200, seed=1, progress=False)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     post.save(path := os.path.join(folder, "smooth.gpustat"))
+        ...     loaded = gs.load(path)
+        >>> np.array_equal(loaded.tau, post.tau)
+        True
         """
-        if arguments.flag(data, "data") and self._own_model is not None:
-            content = {"model": serialization.for_file(self._own_model), "result": self._result()}
+        if arguments.flag(data, "data") and self._model is not None:
+            model = serialization.model_for_file(
+                self._model._data, self._metadata.prior, self._metadata.device
+            )
+            content = {"model": model, "result": self._result_fields()}
         else:
-            content = self._without_data()
+            content = self._fields_without_data()
         files.write(path, self._kind, content)
 
     @classmethod
-    def _from_content(cls, content: dict[str, Any]) -> Self:
+    def _from_content(cls, content: Fields) -> Self:
         from gpustat._car.model import CAR
 
         if "outline" in content:
@@ -279,23 +435,23 @@ class CARPosterior:
             posterior._restore_without_data(**content)
             return posterior
         file_checks.check_with_data(content["model"], content["result"])
-        data, prior, spec = serialization.restore(content["model"])
+        data, prior, device_spec = serialization.restore_model(content["model"])
         check_values(data)
-        return cls(CAR._restored(data, prior, spec), **content["result"])
+        return cls(CAR._from_data(data, prior, device_spec), content["result"])
 
-    def __getstate__(self) -> dict[str, Any]:
-        if self._own_model is None:
-            return self._without_data()
-        return {"model": self._own_model, **self._result()}
+    def __getstate__(self) -> Fields:
+        if self._model is None:
+            return self._fields_without_data()
+        return {"model": self._model, **self._result_fields()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Fields) -> None:
         if "outline" in state:
             self._restore_without_data(**state)
         else:
-            CARPosterior.__init__(self, **state)
+            CARPosterior.__init__(self, state["model"], cast(Result, state))
 
     def __repr__(self) -> str:
         return (
-            f"<CARPosterior of {self._outline.structures}: {len(self.tau):,} independent draws, "
-            f"{self.acceptance:.0%} accepted, on {self._outline.device}>"
+            f"<CARPosterior of {self._metadata.structures}: {len(self.tau):,} independent draws, "
+            f"{self.acceptance:.0%} accepted, on {self._metadata.device}>"
         )

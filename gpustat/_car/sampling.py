@@ -1,4 +1,4 @@
-"""Driving the core's rejection sampler."""
+"""Running the core's rejection sampler in batches, with a progress bar and checkpoints."""
 
 import hashlib
 import math
@@ -6,63 +6,80 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base.warnings import warn
-from gpustat._car.posterior import CARPosterior
+from gpustat._car.state import ModelState
+from gpustat._core import CARCore
 from gpustat._io import checkpoints, files
 from gpustat._report import progress as _progress
 
-if TYPE_CHECKING:
-    from gpustat._car.model import CAR
+_MAX_BATCH = 16384  # candidates
+_MAX_CANDIDATES_PER_DRAW = 1000  # a valid envelope needs about two
 
-_MAX_BATCH = 16384
-_MAX_TRIES = 1000  # for each draw; a sound envelope takes about two
+_Model = TypeVar("_Model", bound=ModelState)
+
+
+class Result(TypedDict):
+    """What a run produces. Saved files and pickles use these keys."""
+
+    log_tau: NDArray[np.float64]  # a row for each draw, like `kept` and `coef`
+    kept: NDArray[np.float64]  # the coefficients of the columns that the core fits
+    coef: NDArray[np.float64]  # the coefficients of the columns of X
+    phi: NDArray[np.float64]  # a row of the field's means, and a row of its sds
+    is_level: NDArray[np.bool_]  # for each column of X, whether it adds only a null direction
+    seed: int
+    acceptance: float
 
 
 @dataclass
 class _Run:
-    """Candidates are tried in their order. A batch has the accepted ones' three tables."""
+    """The progress of a run. Candidates are numbered from 0, and tried in that order."""
 
-    model: "CAR"
     envelope: NDArray[np.float64]
     tried: int = 0
     accepted: int = 0
-    batches: list[list[NDArray[Any]]] = field(default_factory=list)
+    batches: list[list[NDArray[Any]]] = field(default_factory=list)  # each is like `tables()`
 
-    def advance(self, draws: int, seed: int, most: int) -> int:
-        """Try another batch, and give the number of new draws."""
-        wanted = draws - self.accepted
-        count = min(most, math.ceil((wanted + 8) * (self.tried + 1) / (self.accepted + 1)))
-        found, tables = self.model._core.try_candidates(self.envelope, seed, self.tried, count)
-        found = min(found, wanted)
-        self.batches.append([table[:found] for table in tables])
-        self.tried, self.accepted = self.tried + count, self.accepted + found
-        return found
+    def advance(self, core: CARCore, draws: int, seed: int, max_batch: int) -> int:
+        """Try another batch of candidates, and return the number of new draws."""
+        remaining = draws - self.accepted
+        count = min(max_batch, math.ceil((remaining + 8) * (self.tried + 1) / (self.accepted + 1)))
+        accepted, tables = core.try_candidates(self.envelope, seed, self.tried, count)
+        accepted = min(accepted, remaining)
+        self.batches.append([table[:accepted] for table in tables])
+        self.tried, self.accepted = self.tried + count, self.accepted + accepted
+        return accepted
 
-    def check_pace(self) -> None:
-        """Refuse a checkpoint's run that would never end."""
-        if not self.accepted <= self.tried <= _MAX_TRIES * (self.accepted + 100):
+    def check_acceptance(self) -> None:
+        """Refuse a resumed run that accepts so few candidates that it would never end."""
+        if not self.accepted <= self.tried <= _MAX_CANDIDATES_PER_DRAW * (self.accepted + 100):
             raise files.RefusedError("it is damaged, since its envelope gives almost no draws")
 
     def tables(self) -> list[NDArray[Any]]:
-        """Give the draws' log precisions, their coefficients, and their candidates' numbers."""
+        """Return the draws' log precisions, their coefficients, and their candidates' numbers."""
         return [np.concatenate(parts) for parts in zip(*self.batches, strict=True)]
 
-    def state(self) -> dict[str, Any]:
-        """Give what `_resume` takes."""
-        return {
-            "spectra": self.model._spectra(),
-            "envelope": self.envelope,
-            "tried": self.tried,
-            "tables": self.tables(),
-        }
+
+def _checkpoint_state(model: ModelState, run: _Run) -> dict[str, object]:
+    return {
+        "spectra": model._spectra(),
+        "envelope": run.envelope,
+        "tried": run.tried,
+        "tables": run.tables(),
+    }
 
 
-def _digest(*arrays: NDArray[Any] | None) -> str:
+def _resume(model: _Model, state: Mapping[str, Any]) -> tuple[_Model, _Run]:
+    """Undo `_checkpoint_state`."""
+    model, tables = model._with_spectra(state["spectra"]), state["tables"]
+    return model, _Run(state["envelope"], state["tried"], len(tables[0]), [tables])
+
+
+def _digest(*arrays: NDArray[np.generic] | None) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         if array is not None:
@@ -70,39 +87,42 @@ def _digest(*arrays: NDArray[Any] | None) -> str:
     return digest.hexdigest()
 
 
-def _identity(model: "CAR") -> dict[str, Any]:
+def _fingerprint(model: ModelState) -> dict[str, object]:
+    """Describe what a checkpoint must share with the model. The keys appear in error messages."""
     data = model._data
     return {
-        "structures": [str(each) for each in data.structures],
-        "links or matrices": [_digest(each.entries, each.ends) for each in data.factors],
+        "structures": [str(structure) for structure in data.structures],
+        "links or matrices": [_digest(factor.entries, factor.ends) for factor in data.factors],
         "y": _digest(np.isnan(data.y), np.nan_to_num(data.y)),
         "X": _digest(np.nan_to_num(data.x)),
-        "prior": _near(model._prior),
+        "prior": _within_rounding(model._prior),
         "order of results": "y's",
     }
 
 
-def _near(prior: NDArray[np.float64]) -> checkpoints.Near:
+def _within_rounding(prior: NDArray[np.float64]) -> checkpoints.Near:
     return checkpoints.Near(prior, 1e-9 * prior)
 
 
-def _is_version_1(saved: Mapping[str, Any]) -> bool:
+def _is_version_1(saved: Mapping[str, object]) -> bool:
     return "order of results" not in saved
 
 
-def _migrate(model: "CAR", own: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Describe the model as the file's version would. Version 1 had another default prior."""
+def _migrate_fingerprint(
+    model: ModelState, current: Mapping[str, object], saved: Mapping[str, object]
+) -> Mapping[str, object]:
+    """Describe the model as the file's version would. Version 1 had a different default prior."""
     if not _is_version_1(saved):
-        return own
-    old = {name: value for name, value in own.items() if name != "order of results"}
-    if model._given_prior is None:
+        return current
+    old = {name: value for name, value in current.items() if name != "order of results"}
+    if model._user_prior is None:
         scale = model._core.facts()["prior_scale"]
-        old["prior"] = _near(np.array([np.full_like(scale, 0.5), 0.05 * scale]))
+        old["prior"] = _within_rounding(np.array([np.full_like(scale, 0.5), 0.05 * scale]))
     return old
 
 
-def _as_in_version_1(model: "CAR", prior: NDArray[np.float64]) -> "CAR":
-    """Give the model with the run's own prior, and with its results in the order of the cells."""
+def _as_in_version_1(model: _Model, prior: NDArray[np.float64]) -> _Model:
+    """Return the model with the checkpoint's prior, and with results in the order of the cells."""
     layout = model._data.layout
     if any(order is not None for order in layout.order):
         warn(
@@ -111,54 +131,52 @@ def _as_in_version_1(model: "CAR", prior: NDArray[np.float64]) -> "CAR":
             UserWarning,
         )
     data = replace(model._data, layout=replace(layout, order=()))
-    return model._restored(data, prior, model._spec)
-
-
-def _resume(model: "CAR", state: dict[str, Any]) -> _Run:
-    model, tables = model._with_spectra(state["spectra"]), state["tables"]
-    return _Run(model, state["envelope"], state["tried"], len(tables[0]), [tables])
+    return model._from_data(data, prior, model._device_spec)
 
 
 def sample(
-    model: "CAR", draws: int, seed: int | None, progress: bool, path: str | os.PathLike[str] | None
-) -> CARPosterior:
-    """Try candidates until enough are accepted, and then summarise the field."""
+    model: _Model, draws: int, seed: int | None, progress: bool, path: str | os.PathLike[str] | None
+) -> tuple[_Model, Result]:
+    """Try candidates until enough are accepted, and then summarise the field.
+
+    The model that is returned is the one that made the draws. After resuming from a checkpoint,
+    it may be a copy with the checkpoint's eigenvectors or prior.
+    """
     checkpoint = checkpoints.Checkpoint(
         path,
         "car_checkpoint",
-        lambda: _identity(model),
+        partial(_fingerprint, model),
         {"draws": draws},
         seed,
-        partial(_migrate, model),
+        partial(_migrate_fingerprint, model),
     )
     if (saved := checkpoint.saved_model) is not None and _is_version_1(saved):
         model = _as_in_version_1(model, saved["prior"])
-    with _progress.bar(draws, model.device.spec, progress) as bar:
+    with _progress.bar(draws, model._placed[0].spec, progress) as bar:
         if checkpoint.state is None:
             bar.set_postfix_str("bounding")
-            run = _Run(model, model._envelope)
+            run = _Run(model._envelope)
             bar.set_postfix_str("", refresh=False)
         else:
             with checkpoint.reading():
-                run = _resume(model, checkpoint.state)
+                model, run = _resume(model, checkpoint.state)
             bar.update(run.accepted)
-        core = run.model._core
+        core = model._core
         facts = core.facts()
         while run.accepted < draws:
             if checkpoint.state is not None:
                 with checkpoint.reading():
-                    run.check_pace()
-            bar.update(run.advance(draws, checkpoint.seed, min(facts["batch"], _MAX_BATCH)))
-            checkpoint.keep(run.state, run.accepted == draws)
+                    run.check_acceptance()
+            bar.update(run.advance(core, draws, checkpoint.seed, min(facts["batch"], _MAX_BATCH)))
+            checkpoint.keep(partial(_checkpoint_state, model, run), run.accepted == draws)
         log_tau, kept, numbers = run.tables()
-        given = log_tau, kept, checkpoint.seed
-        return CARPosterior(
-            run.model,
+        all_draws = log_tau, kept, checkpoint.seed
+        return model, Result(
             log_tau=log_tau,
             kept=kept,
+            coef=core.coefficients(all_draws),
+            phi=core.summarise(all_draws, False),
+            is_level=facts["is_level"],
             seed=checkpoint.seed,
             acceptance=draws / (int(numbers[-1]) + 1),
-            coef=core.coefficients(given),
-            phi=core.summarise(given, False),
-            is_level=facts["is_level"],
         )

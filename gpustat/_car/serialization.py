@@ -1,35 +1,37 @@
-"""A CAR model as plain values, for files and pickles. docs/files.md describes them."""
+"""Converting a CAR model to and from plain values, for saved files and pickles.
 
-from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+docs/guide/files.md describes the values.
+"""
+
+import dataclasses
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._car.data import Data
 from gpustat._car.layout import Layout
-from gpustat._car.metadata import Outline
+from gpustat._car.metadata import Metadata
 from gpustat._car.structures import Factor, Structure
+from gpustat._graph.labels import Label
 from gpustat._io import files
 
-if TYPE_CHECKING:
-    from gpustat._car.model import CAR
+Fields = dict[str, Any]  # as read from a file, the values may be of any type
 
 
-def _fields(record: Factor | Layout | Outline) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
+def _fields(record: Factor | Layout | Metadata) -> Fields:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
-def flatten(model: "CAR") -> dict[str, Any]:
-    """Give all that the model is made from."""
-    data = model._data
+def model_fields(data: Data, prior: NDArray[np.float64], device_spec: str) -> Fields:
+    """Return everything that a model is made from."""
     structures = [
         {
-            "factors": list(map(_fields, each._factors)),
-            "text": each._text,
-            "is_leroux": each._is_leroux,
+            "factors": list(map(_fields, structure._factors)),
+            "text": structure._text,
+            "is_leroux": structure._is_leroux,
         }
-        for each in data.structures
+        for structure in data.structures
     ]
     return {
         "structures": structures,
@@ -38,51 +40,55 @@ def flatten(model: "CAR") -> dict[str, Any]:
         "x": data.x,
         "y_name": data.y_name,
         "x_names": data.x_names,
-        "prior": model._prior,
-        "device": model._spec,
+        "prior": prior,
+        "device": device_spec,
     }
 
 
-def _as_text(labels: list[Any] | None) -> list[Any] | None:
+def restore_model(fields: Fields) -> tuple[Data, NDArray[np.float64], str]:
+    """Undo `model_fields`."""
+    structures = tuple(
+        Structure(
+            tuple(Factor(**factor) for factor in structure["factors"]),
+            structure["text"],
+            structure["is_leroux"],
+        )
+        for structure in fields["structures"]
+    )
+    layout = Layout(**fields["layout"])
+    data = Data(structures, layout, fields["y"], fields["x"], fields["y_name"], fields["x_names"])
+    return data, fields["prior"], fields["device"]
+
+
+def _storable(labels: list[Label] | None) -> list[Label] | None:
+    """Convert to text each label whose type a file cannot hold."""
     if labels is None or files.can_hold(labels):
         return labels
     return [label if files.can_hold(label) else str(label) for label in labels]
 
 
-def _layout_for_file(layout: Layout) -> dict[str, Any]:
-    labels = list(map(_as_text, layout.labels))
-    return _fields(layout) | {"labels": labels, "titles": _as_text(layout.titles)}
+def _layout_for_file(layout: Layout) -> Fields:
+    labels = list(map(_storable, layout.labels))
+    return _fields(layout) | {"labels": labels, "titles": _storable(layout.titles)}
 
 
-def for_file(model: "CAR") -> dict[str, Any]:
-    """Give the same, with text for any label that a file has no form for."""
-    state = flatten(model)
-    for structure in state["structures"]:
+def model_for_file(data: Data, prior: NDArray[np.float64], device_spec: str) -> Fields:
+    """Return `model_fields`, with text in place of any label whose type a file cannot hold."""
+    fields = model_fields(data, prior, device_spec)
+    for structure in fields["structures"]:
         for factor in structure["factors"]:
-            factor["ids"] = _as_text(factor["ids"])
-    return state | {"layout": _layout_for_file(model._data.layout)}
+            factor["ids"] = _storable(factor["ids"])
+    return fields | {"layout": _layout_for_file(data.layout)}
 
 
-def outline_for_file(outline: Outline) -> dict[str, Any]:
-    """Give an outline's fields, with only the labels that its results show."""
-    if (layout := outline.layout).form == "array":
-        layout = replace(
-            layout, labels=[None] * len(layout.shape), titles=[None] * len(layout.shape)
-        )
-    return _fields(outline) | {"layout": _layout_for_file(layout)}
+def metadata_for_file(metadata: Metadata) -> Fields:
+    """Return the metadata's fields. Labels are left out unless the results display them."""
+    if (layout := metadata.layout).form == "array":
+        axes = len(layout.shape)
+        layout = dataclasses.replace(layout, labels=[None] * axes, titles=[None] * axes)
+    return _fields(metadata) | {"layout": _layout_for_file(layout)}
 
 
-def restore_outline(state: dict[str, Any]) -> Outline:
-    """Undo `outline_for_file`."""
-    return replace(Outline(**state), layout=Layout(**state["layout"]))
-
-
-def restore(state: dict[str, Any]) -> tuple[Data, NDArray[np.float64], str]:
-    """Give a model's data, its prior and its device."""
-    structures = tuple(
-        Structure(tuple(Factor(**f) for f in each["factors"]), each["text"], each["is_leroux"])
-        for each in state["structures"]
-    )
-    layout = Layout(**state["layout"])
-    data = Data(structures, layout, state["y"], state["x"], state["y_name"], state["x_names"])
-    return data, state["prior"], state["device"]
+def restore_metadata(fields: Fields) -> Metadata:
+    """Undo `metadata_for_file`."""
+    return dataclasses.replace(Metadata(**fields), layout=Layout(**fields["layout"]))

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._graph import graphs, matrices
-from gpustat._graph.neighbours import Neighbours, counted
+from gpustat._graph.labels import Label
+from gpustat._graph.neighbours import MatrixLike, Neighbours, counted
 from gpustat._input import arguments, arrays, limits
 
 _CORE_KINDS = {
@@ -22,27 +23,37 @@ _CORE_KINDS = {
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """A matrix that acts along one axis. Saved files hold these fields by name."""
+    """The matrix that acts along one axis. A grid has two factors, and others have one.
+
+    Saved files hold these fields by name.
+    """
 
     kind: str  # a key of _CORE_KINDS
     length: int
     role: Literal["line", "rows", "columns", "areas"]
     entries: NDArray[np.float64] | None = None  # a matrix's, or the weights of a graph's links
-    ends: NDArray[np.int32] | None = None  # of each link
-    rounding: float = 0.0
-    ids: list[Any] | None = None
-    is_reordered: bool = False  # the ids are not in the order that their source suggests
+    ends: NDArray[np.int32] | None = None  # the two areas of each link
+    rounding: float = 0.0  # a bound on the relative error of a matrix's entries
+    ids: list[Label] | None = None
+    is_reordered: bool = False  # whether the source listed the areas in another order than `ids`
 
-    def encode(self, ratio: int) -> tuple[int, int, int, Any, Any, float]:
-        """Give the core's form."""
-        return _CORE_KINDS[self.kind], self.length, ratio, self.entries, self.ends, self.rounding
+    def encode(self, tau_index: int) -> tuple[object, ...]:
+        """Describe this axis for `make_car`. `tau_index` says which precision multiplies it."""
+        return (
+            _CORE_KINDS[self.kind],
+            self.length,
+            tau_index,
+            self.entries,
+            self.ends,
+            self.rounding,
+        )
 
-    def names(self, positions: Any) -> list[Any]:
-        """Give the ids at these positions, or failing those the positions."""
-        return [int(at) if self.ids is None else self.ids[at] for at in positions]
+    def names(self, positions: NDArray[np.intp]) -> list[Label]:
+        """Return the ids at these positions, or the positions themselves if there are no ids."""
+        return [int(position) if self.ids is None else self.ids[position] for position in positions]
 
     @property
-    def islands(self) -> list[Any]:
+    def islands(self) -> list[Label]:
         """The areas of a graph that have no link."""
         if self.ends is None:
             return []
@@ -51,7 +62,17 @@ class Factor:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Structure:
-    """A penalty on the roughness of a field. The functions of ``gpustat.car`` make one."""
+    """A precision matrix for the field of a ``gpustat.CAR``, up to a factor tau.
+
+    A structure says which cells are expected to be alike. Make one with `rw1`, `rw2`, `grid`,
+    `graph`, `matrix` or `leroux`.
+
+    Examples
+    --------
+    >>> structure = gs.car.grid(3, 4)
+    >>> isinstance(structure, gs.car.Structure), structure.shape
+    (True, (3, 4))
+    """
 
     __module__ = "gpustat.car"
 
@@ -61,90 +82,174 @@ class Structure:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The length of the axis that it acts along, or of both for a grid."""
+        """The lengths of the axes that it acts along: two for a grid, and otherwise one."""
         return tuple(factor.length for factor in self._factors)
 
     @property
-    def _precisions(self) -> int:
+    def _precision_count(self) -> int:
         return 1 + self._is_leroux
 
     def __repr__(self) -> str:
         return self._text
 
 
-def _length(value: object, name: str, least: int) -> int:
-    length = arguments.whole_number(value, name, least, 2**63)
+def _checked_length(value: object, name: str, minimum: int) -> int:
+    length = arguments.whole_number(value, name, minimum, 2**63)
     limits.check_axis(length, name)
     return length
 
 
 def rw1(n: int) -> Structure:
-    """Make a first-order random walk of `n` steps, which penalises differences of neighbours."""
-    return Structure((Factor("rw1", _length(n, "n", 2), "line"),), f"rw1({n})")
+    """Make a first-order random walk, which penalises differences of consecutive values.
+
+    The field's mean has a flat prior.
+
+    Parameters
+    ----------
+    n : int
+        The number of equally spaced positions, at least 2.
+
+    Returns
+    -------
+    Structure
+        A structure with one axis and one precision.
+
+    Examples
+    --------
+    >>> gs.car.rw1(12).shape
+    (12,)
+    """
+    return Structure((Factor("rw1", _checked_length(n, "n", 2), "line"),), f"rw1({n})")
 
 
 def rw2(n: int) -> Structure:
-    """Make a second-order random walk of `n` steps, which leaves a straight line unpenalised."""
-    return Structure((Factor("rw2", _length(n, "n", 3), "line"),), f"rw2({n})")
+    """Make a second-order random walk, which penalises second differences.
+
+    It gives smoother fields than `rw1`. The field's mean and linear trend have flat priors.
+
+    Parameters
+    ----------
+    n : int
+        The number of equally spaced positions, at least 3.
+
+    Returns
+    -------
+    Structure
+        A structure with one axis and one precision.
+
+    Examples
+    --------
+    >>> gs.car.rw2(12).shape
+    (12,)
+    """
+    return Structure((Factor("rw2", _checked_length(n, "n", 3), "line"),), f"rw2({n})")
 
 
 def grid(rows: int, cols: int) -> Structure:
-    """Make a lattice in which each cell has four neighbours, with one precision for both axes.
+    """Make a rectangular lattice, in which cells that share an edge are neighbours.
 
-    For a precision along each axis, use ``[rw1(rows), rw1(cols)]``.
+    Both axes share one precision. For a precision along each, use ``[rw1(rows), rw1(cols)]``.
+
+    Parameters
+    ----------
+    rows : int
+        The number of rows.
+    cols : int
+        The number of columns.
+
+    Returns
+    -------
+    Structure
+        A structure with two axes and one precision.
+
+    Examples
+    --------
+    >>> gs.car.grid(20, 30).shape
+    (20, 30)
     """
-    down = Factor("rw1", _length(rows, "rows", 1), "rows")
-    across = Factor("rw1", _length(cols, "cols", 1), "columns")
+    down = Factor("rw1", _checked_length(rows, "rows", 1), "rows")
+    across = Factor("rw1", _checked_length(cols, "cols", 1), "columns")
     if down.length * across.length < 2:
         raise ValueError("a grid needs at least two cells")
     return Structure((down, across), f"grid({rows}, {cols})")
 
 
-def _of_neighbours(neighbours: Neighbours) -> Factor:
+def _graph_factor(neighbours: Neighbours) -> Factor:
     links = neighbours.matrix.tocoo()
-    once = links.row < links.col
-    if not once.any():
+    is_upper = links.row < links.col
+    if not is_upper.any():
         raise ValueError("the graph has no links, so there is nothing to smooth over")
     return Factor(
         "graph",
-        _length(len(neighbours), "the number of areas", 2),
+        _checked_length(len(neighbours), "the number of areas", 2),
         "areas",
-        links.data[once],
-        np.column_stack([links.row[once], links.col[once]]).astype(np.int32),
+        links.data[is_upper],
+        np.column_stack([links.row[is_upper], links.col[is_upper]]).astype(np.int32),
         ids=list(neighbours.ids) if neighbours._is_labelled else None,
         is_reordered=neighbours._is_reordered,
     )
 
 
-def graph(W: Any, *, symmetrize: bool = False) -> Structure:
-    """Make an intrinsic CAR on areas, which penalises the difference across each link.
+def graph(W: graphs.GraphLike, *, symmetrize: bool = False) -> Structure:
+    """Make an intrinsic CAR structure, which penalises differences between neighbouring areas.
 
-    Each connected component has a free level of its own.
+    Its matrix is the graph's Laplacian. The field's mean in each connected component has a flat
+    prior.
 
     Parameters
     ----------
-    W
-        What `read_neighbours` gives, or a path for it; a dense or sparse matrix of weights, which
-        may be a frame or a DataArray; a libpysal or NetworkX graph; or a dict of neighbours.
-    symmetrize
-        Make one-way links two-way, and give a pair of unequal weights their mean. Otherwise both
-        are refused.
+    W : Neighbours, path, array_like, sparse matrix, dict, or libpysal or NetworkX graph
+        The neighbours. A path is read as by `read_neighbours`. A matrix holds the weights of
+        the links, and may be a DataFrame or a DataArray whose labels are the areas' ids. A
+        dict maps each area's id to the ids of its neighbours.
+    symmetrize : bool, default False
+        If True, make one-way links two-way, and replace a link's two unequal weights by their
+        mean. If False, either is an error.
+
+    Returns
+    -------
+    Structure
+        A structure with one axis and one precision.
+
+    Examples
+    --------
+    >>> gs.car.graph({"a": ["b"], "b": ["a", "c"], "c": ["b"]})
+    graph(3 areas)
+    >>> gs.car.graph([[0, 1], [0, 0]], symmetrize=True)
+    graph(2 areas)
     """
-    factor = _of_neighbours(graphs.as_neighbours(W, symmetrize))
+    factor = _graph_factor(graphs.as_neighbours(W, symmetrize))
     return Structure((factor,), f"graph({counted(factor.length, 'area')})")
 
 
-def matrix(Q: Any) -> Structure:
-    """Make a structure of any symmetric positive semi-definite matrix, dense or sparse.
+def matrix(Q: MatrixLike) -> Structure:
+    """Make a structure from any symmetric positive semi-definite matrix.
 
-    The field is flat along the eigenvectors whose eigenvalues are 0 to within rounding. The index
-    of a DataFrame gives ids, as a graph has.
+    The field has a flat prior along each eigenvector whose eigenvalue is 0 to within rounding.
+
+    Parameters
+    ----------
+    Q : array_like, sparse matrix or DataFrame of shape (n, n)
+        The precision matrix, up to a factor. The index of a DataFrame gives the areas' ids.
+
+    Returns
+    -------
+    Structure
+        A structure with one axis and one precision.
+
+    Examples
+    --------
+    A proper CAR structure, ``D - 0.9 W``, for three areas in a row:
+
+    >>> W = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+    >>> gs.car.matrix(np.diag(W.sum(axis=1)) - 0.9 * W)
+    matrix(3 by 3)
     """
-    for side in arrays.leading_lengths(Q):  # before a sparse one is made dense
-        _length(side, "a side of Q", 0)
+    for length in arrays.leading_lengths(Q):  # before a sparse one is made dense
+        _checked_length(length, "a side of Q", 0)
     entries, rounding, ids = matrices.read(Q)
     if matrices.is_laplacian(entries, rounding):
-        factor = _of_neighbours(Neighbours(np.maximum(-entries, 0), ids))
+        factor = _graph_factor(Neighbours(np.maximum(-entries, 0), ids))
     else:
         matrices.check_definite(entries, rounding)
         factor = Factor("matrix", len(entries), "areas", entries, rounding=rounding, ids=ids)
@@ -152,10 +257,27 @@ def matrix(Q: Any) -> Structure:
 
 
 def leroux(structure: Structure) -> Structure:
-    """Mix a structure with independent effects: the precision is ``tau_1 Q + tau_2 I``.
+    """Make Leroux's structure, which mixes a structure with independent effects.
 
-    That is two precisions, and ``rho = tau_1 / (tau_1 + tau_2)``. The field then has one free level
-    over all the cells, and no other.
+    The precision matrix is ``tau_1 Q + tau_2 I``, and ``rho = tau_1 / (tau_1 + tau_2)`` measures
+    the spatial dependence. The field has one intercept for all the cells, which is its only
+    direction with a flat prior.
+
+    Parameters
+    ----------
+    structure : Structure
+        The structure whose matrix is Q.
+
+    Returns
+    -------
+    Structure
+        A structure with the same axes, and two precisions.
+
+    Examples
+    --------
+    >>> y = np.random.default_rng(0).normal(size=(4, 5))
+    >>> gs.CAR(y, gs.car.leroux(gs.car.grid(4, 5))).names
+    ['tau_noise', 'tau_1', 'tau_2', 'rho']
     """
     if not isinstance(structure, Structure):
         raise TypeError(
@@ -168,20 +290,24 @@ def leroux(structure: Structure) -> Structure:
 
 def read(structures: object) -> tuple[Structure, ...]:
     """Check a model's structures, which may be one or a list."""
-    listed = tuple(structures) if isinstance(structures, list | tuple) else (structures,)
-    for each in listed:
-        if not isinstance(each, Structure):
+    structure_list = tuple(structures) if isinstance(structures, list | tuple) else (structures,)
+    for structure in structure_list:
+        if not isinstance(structure, Structure):
             raise TypeError(
                 "structures must come from gs.car's grid, rw1, rw2, graph, matrix or leroux, but "
-                f"one is of type {type(each).__name__}; for neighbours, pass gs.car.graph(W)"
+                f"one is of type {type(structure).__name__}; for neighbours, pass gs.car.graph(W)"
             )
-    if not listed:
+    if not structure_list:
         raise ValueError("structures is empty")
-    if (count := sum(each._precisions for each in listed)) > _core.CAR_MAX_RATIOS:
+    if (
+        count := sum(structure._precision_count for structure in structure_list)
+    ) > _core.CAR_MAX_RATIOS:
         raise ValueError(
-            f"the structures {', '.join(map(str, listed))} have {count} precisions, and the limit "
-            f"is {_core.CAR_MAX_RATIOS} besides the noise's, where leroux counts as two and a "
-            "grid as one"
+            f"the structures {', '.join(map(str, structure_list))} have {count} precisions, and "
+            f"the limit is {_core.CAR_MAX_RATIOS} besides the noise's, where leroux counts as "
+            "two and a grid as one"
         )
-    limits.check_cells(math.prod(length for each in listed for length in each.shape))
-    return listed
+    limits.check_cells(
+        math.prod(length for structure in structure_list for length in structure.shape)
+    )
+    return structure_list

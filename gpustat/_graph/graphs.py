@@ -1,17 +1,18 @@
-"""Making a symmetric graph of whatever users pass."""
+"""Converting each kind of graph that users pass to a symmetric `Neighbours`."""
 
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
 from gpustat._base import names
 from gpustat._base.warnings import DataWarning, warn
 from gpustat._graph import matrices
-from gpustat._graph.neighbours import Neighbours, counted, plain
-from gpustat._graph.placeholders import sift
+from gpustat._graph.labels import Label
+from gpustat._graph.neighbours import MatrixLike, Neighbours, counted, to_python_scalar
+from gpustat._graph.placeholders import classify_placeholders
 from gpustat._graph.reading import read_file
 from gpustat._input import arguments, arrays, limits
 
@@ -19,48 +20,73 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Loose enough for weights that were computed in float32, or saved with six digits.
-_ROUNDING = 1e-5
+_SYMMETRY_TOLERANCE = 1e-5
 
 
-def _from_links(ids: Iterable[Any], links: Iterable[tuple[Any, Any, Any]]) -> Neighbours:
+class _NetworkXGraph(Protocol):
+    def is_multigraph(self) -> bool: ...
+
+
+class _PySALGraph(Protocol):
+    @property
+    def neighbors(self) -> object: ...
+
+
+GraphLike: TypeAlias = (
+    "Neighbours | str | os.PathLike[str] | MatrixLike | Mapping[Any, Iterable[Label]]"
+    " | _NetworkXGraph | _PySALGraph"
+)
+
+
+def _from_links(ids: Iterable[Label], links: Iterable[tuple[Label, Label, object]]) -> Neighbours:
     """Make a graph of (source, target, weight). A link's target need not be among the ids."""
     from scipy import sparse
 
-    place = {label: at for at, label in enumerate(ids)}
+    position_of = {label: i for i, label in enumerate(ids)}
     weights: dict[tuple[int, int], float] = {}
     for source, target, weight in links:
         if not isinstance(weight, numbers.Real | np.bool_):
             raise TypeError(
-                f"weights must be numbers, but the link from {plain(source)!r} to "
-                f"{plain(target)!r} has {weight!r}"
+                f"weights must be numbers, but the link from {to_python_scalar(source)!r} to "
+                f"{to_python_scalar(target)!r} has {weight!r}"
             )
-        weights[place[source], place.setdefault(target, len(place))] = float(weight)
-        limits.check_axis(len(place), is_least=True)
+        weights[position_of[source], position_of.setdefault(target, len(position_of))] = float(
+            weight
+        )
+        limits.check_axis(len(position_of), is_least=True)
     rows, columns = np.array(list(weights), np.intp).reshape(-1, 2).T
-    matrix = sparse.coo_array((list(weights.values()), (rows, columns)), shape=(len(place),) * 2)
-    return Neighbours(matrix, place)
+    matrix = sparse.coo_array(
+        (list(weights.values()), (rows, columns)), shape=(len(position_of),) * 2
+    )
+    return Neighbours(matrix, position_of)
 
 
-def _listed_links(lists: Mapping[Any, Any]) -> Iterator[tuple[Any, Any, Any]]:
-    for area, listed in lists.items():
-        if isinstance(listed, str | bytes) or not isinstance(listed, Iterable):
-            raise TypeError(f"the neighbours of {plain(area)!r} must be a list, not {listed!r}")
-        weighted = listed.items() if isinstance(listed, Mapping) else ((each, 1) for each in listed)
+def _links_of_mapping(lists: Mapping[Label, object]) -> Iterator[tuple[Label, Label, object]]:
+    for area, neighbours in lists.items():
+        if isinstance(neighbours, str | bytes) or not isinstance(neighbours, Iterable):
+            raise TypeError(
+                f"the neighbours of {to_python_scalar(area)!r} must be a list, not {neighbours!r}"
+            )
+        weighted = (
+            neighbours.items()
+            if isinstance(neighbours, Mapping)
+            else ((target, 1) for target in neighbours)
+        )
         for target, value in weighted:
             yield area, target, value.get("weight", 1) if isinstance(value, Mapping) else value
 
 
-def _from_mapping(lists: Mapping[Any, Any]) -> Neighbours:
-    return _from_links(lists, _listed_links(lists))
+def _from_mapping(lists: Mapping[Label, object]) -> Neighbours:
+    return _from_links(lists, _links_of_mapping(lists))
 
 
 def _from_networkx(graph: Any) -> Neighbours:
     if not graph.is_multigraph():
         return _from_mapping(graph.adj)
 
-    def total(parallel: Mapping[Any, Any]) -> Any:
-        given = [edge["weight"] for edge in parallel.values() if "weight" in edge]
-        return sum(edge.get("weight", 1) for edge in parallel.values()) if given else 1
+    def total(parallel: Mapping[Label, Mapping[str, float]]) -> float:
+        has_weights = any("weight" in edge for edge in parallel.values())
+        return sum(edge.get("weight", 1) for edge in parallel.values()) if has_weights else 1
 
     links = ((a, b, total(edges)) for a in graph for b, edges in graph.adj[a].items())
     return _from_links(graph, links)
@@ -72,7 +98,7 @@ def _from_libpysal(W: Any) -> Neighbours:
     else:
         lists = {a: dict(zip(W.neighbors[a], W.weights[a], strict=True)) for a in W.id_order}
         graph = _from_mapping(lists)
-    # libpysal's reader of GWT files leaves this mark. So do its subclasses, such as Queen.
+    # libpysal's reader of GWT files sets `_shpName`. So do the subclasses of W, such as Queen.
     if type(W).__name__ == "W" and hasattr(W, "_shpName") and (graph.matrix.data != 1).any():
         raise ValueError(
             "W was read from a GWT file, whose values are often distances and not weights; set "
@@ -91,12 +117,12 @@ def _from_frame(frame: "pd.DataFrame") -> Neighbours:
     return Neighbours(*matrices.labelled(frame, "W"))
 
 
-def _is_libpysal(W: Any) -> bool:
+def _is_libpysal(W: object) -> bool:
     return hasattr(W, "neighbors") and (hasattr(W, "id_order") or hasattr(W, "unique_ids"))
 
 
 def _stated_areas(W: Any) -> int:
-    """Give the areas that `W` shows without being read. Its links may name more."""
+    """Return the number of areas that is known without reading `W`. Its links may name more."""
     if _is_libpysal(W):
         return int(W.n)
     if isinstance(W, Neighbours | Mapping) or hasattr(W, "is_multigraph"):
@@ -104,8 +130,8 @@ def _stated_areas(W: Any) -> int:
     return min(arrays.leading_lengths(W), default=0)
 
 
-def _as_given(W: Any) -> Neighbours:
-    """Give a graph that shares nothing with the caller's object."""
+def _copy_as_neighbours(W: Any) -> Neighbours:
+    """Convert `W` to a graph that shares no memory with it."""
     if isinstance(W, str | os.PathLike):
         return read_file(W, is_for_model=True)
     limits.check_axis(_stated_areas(W))
@@ -134,14 +160,14 @@ def _as_given(W: Any) -> Neighbours:
     )
 
 
-def _refuse_placeholders(W: Any, graph: Neighbours) -> None:
-    """Refuse an area that is only a word which a table of links had in place of an id."""
+def _refuse_placeholders(W: object, graph: Neighbours) -> None:
+    """Refuse an id that is a placeholder, such as the "NA" of a table of links."""
     if isinstance(W, Neighbours | str | os.PathLike) or str not in set(map(type, graph.ids)):
         return
-    missing, stray = sift(set(map(str, graph.ids)))
-    # A key or a row of its own shows that an unusual name is meant.
-    meant = W if isinstance(W, Mapping) else graph.ids if hasattr(W, "shape") else ()
-    stray -= {word for word in map(str, meant) if word[:1].isalpha()}
+    missing, stray = classify_placeholders(set(map(str, graph.ids)))
+    # An unusual name is intended if it has its own key in a dict, or its own row in a matrix.
+    declared = W if isinstance(W, Mapping) else graph.ids if hasattr(W, "shape") else ()
+    stray -= {word for word in map(str, declared) if word[:1].isalpha()}
     if words := sorted(missing | stray):
         raise ValueError(
             f"W has {names.quote(words)} among its ids, which looks like no area; remove it and "
@@ -155,12 +181,14 @@ def _make_symmetric(graph: Neighbours, symmetrize: bool) -> None:
     links = graph.matrix.tocoo()
     if not links.nnz:
         return
-    forth, back = links.data, graph.matrix[links.col, links.row]
-    one_way = np.flatnonzero(back == 0)
-    unequal = np.flatnonzero(np.abs(forth - back) > _ROUNDING * np.maximum(forth, back))
+    forward, backward = links.data, graph.matrix[links.col, links.row]
+    one_way = np.flatnonzero(backward == 0)
+    unequal = np.flatnonzero(
+        np.abs(forward - backward) > _SYMMETRY_TOLERANCE * np.maximum(forward, backward)
+    )
     if unequal.size and not symmetrize:
-        at = (one_way if one_way.size else unequal)[0]
-        a, b = graph.ids[links.row[at]], graph.ids[links.col[at]]
+        i = (one_way if one_way.size else unequal)[0]
+        a, b = graph.ids[links.row[i]], graph.ids[links.col[i]]
         if one_way.size:
             raise ValueError(
                 f"the graph has {counted(one_way.size, 'one-way link')}: {a!r} lists {b!r}, but "
@@ -168,24 +196,24 @@ def _make_symmetric(graph: Neighbours, symmetrize: bool) -> None:
             )
         raise ValueError(
             f"the graph has {counted(unequal.size // 2, 'link')} whose weight depends on the "
-            f"direction, as after standardising rows: from {a!r} to {b!r} it is {forth[at]:g}, and "
-            f"back it is {back[at]:g}; use the original weights, or pass symmetrize=True to take "
-            "the mean of each pair"
+            f"direction, as after standardising rows: from {a!r} to {b!r} it is {forward[i]:g}, "
+            f"and back it is {backward[i]:g}; use the original weights, or pass symmetrize=True "
+            "to take the mean of each pair"
         )
-    low, high = np.minimum(forth, back), np.maximum(forth, back)
+    low, high = np.minimum(forward, backward), np.maximum(forward, backward)
     weights = np.where(low == 0, high, low + (high - low) / 2)
     matrix = sparse.csr_array((weights, (links.row, links.col)), shape=links.shape)
     graph.matrix = sparse.csr_array(matrix.maximum(matrix.T))
 
 
-def as_neighbours(W: Any, symmetrize: bool) -> Neighbours:
-    """Give `W` as a new graph whose matrix is exactly symmetric.
+def as_neighbours(W: GraphLike, symmetrize: bool) -> Neighbours:
+    """Return `W` as a new graph whose matrix is exactly symmetric.
 
     With `symmetrize`, a one-way link becomes two-way at its full weight, and a pair of unequal
     weights takes their mean. Without it, both are refused.
     """
     symmetrize = arguments.flag(symmetrize, "symmetrize")
-    graph = _as_given(W)
+    graph = _copy_as_neighbours(W)
     limits.check_axis(len(graph))
     _refuse_placeholders(W, graph)
     _make_symmetric(graph, symmetrize)

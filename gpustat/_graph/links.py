@@ -1,4 +1,4 @@
-"""What every neighbour file comes to: links between ids that are still text."""
+"""The common form of every neighbour file: links between ids that are still text."""
 
 import math
 import re
@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from gpustat._graph.neighbours import Neighbours
 
-# R writes 100000 as 1e+05, and numpy.savetxt writes every number so.
-_WHOLE = re.compile(r"(-?[0-9]{1,30})(?:[.,]0+)?|[0-9](?:\.[0-9]{1,30})?e\+[01][0-9]")
+# An integer may have an exponent: R writes 100000 as 1e+05, and numpy.savetxt always uses one.
+_INTEGER = re.compile(r"(-?[0-9]{1,30})(?:[.,]0+)?|[0-9](?:\.[0-9]{1,30})?e\+[01][0-9]")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
 class LineError(Exception):
-    """A fault in a file, for a caller that knows the file's name to report."""
+    """An error at one line of a file. The caller adds the file's name."""
 
     def __init__(self, line: int, message: str) -> None:
         super().__init__(f"line {line}: {message}")
@@ -32,40 +32,43 @@ class Links:
     targets: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     values: list[str] | None = None
-    areas: list[str] = field(default_factory=list)  # named in their own right, so islands too
+    # those that the file lists apart from links, so including islands
+    areas: list[str] = field(default_factory=list)
     are_weights: bool = False  # the file itself calls its values weights
-    may_be_undirected: bool = False
-    has_order: bool = True  # if not, ids that count from 0 or 1 are the numbers of the data's rows
-    doubt: str = ""
+    may_be_undirected: bool = False  # the format allows each link to be listed only once
+    # Whether the file implies an order of the areas. If not, ids that count from 0 or 1 are taken
+    # as the row numbers of the data.
+    has_order: bool = True
+    warning: str = ""  # for the user, if something had to be assumed
 
 
-def shown(text: str) -> str:
-    """Quote a piece of a file, briefly."""
+def excerpt(text: str) -> str:
+    """Quote a piece of a file, cut to 50 characters."""
     return repr(text if len(text) <= 50 else text[:47] + "...")
 
 
-def whole(text: str) -> str | None:
-    """Give the digits of a whole number however it was saved, or None for other text."""
+def integer_digits(text: str) -> str | None:
+    """Return the digits of an integer written as 7, 7.0 or 7e+00, or None for other text."""
     if len(text) <= 30 and text.isascii() and text.isdigit():
         return text
-    if not (found := _WHOLE.fullmatch(text)):
+    if not (match := _INTEGER.fullmatch(text)):
         return None
-    if found[1]:
-        return found[1]
+    if match[1]:
+        return match[1]
     value = Decimal(text)
     return str(int(value)) if value == int(value) else None
 
 
-def count_of(text: str, line: int, what: str) -> int:
-    """Read a count."""
-    digits = whole(text)
+def parse_count(text: str, line: int, what: str) -> int:
+    """Read a count. `what` describes it in the error message."""
+    digits = integer_digits(text)
     if digits is None or digits.startswith("-"):
-        raise LineError(line, f"expected {what}, but found {shown(text)}")
+        raise LineError(line, f"expected {what}, but found {excerpt(text)}")
     return int(digits)
 
 
-def number(text: str) -> float:
-    """Read a number with a decimal point or comma. Other text gives NaN."""
+def parse_number(text: str) -> float:
+    """Read a number with a decimal point or comma. Return NaN for other text."""
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
 
 
@@ -74,10 +77,13 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def labels_of(names: Iterable[str]) -> dict[str, int] | dict[str, str]:
-    """Give the id that each name stands for, in sorted order."""
-    unique = dict.fromkeys(names)  # a file's own order is often sorted already
-    digits = {name: text for name in unique if (text := whole(name))}
+def ids_by_name(names: Iterable[str]) -> dict[str, int] | dict[str, str]:
+    """Map each name in a file to its id, in the sorted order of the ids.
+
+    The ids are integers if every name is an integer without leading zeros, and otherwise strings.
+    """
+    unique = dict.fromkeys(names)  # keeps the file's order, which is often sorted and so sorts fast
+    digits = {name: text for name in unique if (text := integer_digits(name))}
     if len(digits) < len(unique):
         return {name: name for name in sorted(unique)}
     ordered = sorted((int(text), text, name) for name, text in digits.items())
@@ -93,7 +99,7 @@ def are_positions(ids: Sequence[int | str]) -> bool:
 
 
 def lookalikes(ids: Iterable[int | str]) -> list[str]:
-    """Give the ids that may be one area's, spelt in several ways."""
+    """Return the ids that may be different spellings of the same area."""
     groups: dict[str, list[str]] = {}
     for label in ids:
         if isinstance(label, str):
@@ -103,38 +109,38 @@ def lookalikes(ids: Iterable[int | str]) -> list[str]:
 
 
 def _check_weights(links: Links, values: NDArray[np.float64], keys: NDArray[np.int64]) -> None:
-    """Refuse a weight that cannot be one, and a link with two. A key below 0 is a self-link."""
+    """Refuse an invalid weight, or a link with two weights. A negative key is a self-link."""
     assert links.values is not None
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    for is_bad, fault in [
+    for is_bad, problem in [
         (~np.isfinite(values) | (values < 0), "which is not a finite number of 0 or more"),
         (values != values[first][group], "but was listed earlier with another"),
     ]:
         if (bad := np.flatnonzero(is_bad & (keys >= 0))).size:
-            at = bad[0]
+            i = bad[0]
             raise LineError(
-                links.lines[at],
-                f"the link from {shown(links.sources[at])} to {shown(links.targets[at])} has the "
-                f"weight {shown(links.values[at])}, {fault}",
+                links.lines[i],
+                f"the link from {excerpt(links.sources[i])} to {excerpt(links.targets[i])} has the "
+                f"weight {excerpt(links.values[i])}, {problem}",
             )
 
 
 def assemble(links: Links, use_values: bool) -> Neighbours:
-    """Make the graph, with its areas in the order of their ids."""
+    """Build the graph, with its areas sorted by id."""
     from scipy import sparse
 
-    labels = labels_of([*links.areas, *links.sources, *links.targets])
-    ids: list[int | str] = list(dict.fromkeys(labels.values()))
+    ids_of_names = ids_by_name([*links.areas, *links.sources, *links.targets])
+    ids: list[int | str] = list(dict.fromkeys(ids_of_names.values()))
     count = len(ids)
-    places = {label: at for at, label in enumerate(ids)}
-    place = {name: places[label] for name, label in labels.items()}.__getitem__
-    rows = np.fromiter(map(place, links.sources), np.int64)
-    columns = np.fromiter(map(place, links.targets), np.int64)
+    position_of_id = {label: index for index, label in enumerate(ids)}
+    position = {name: position_of_id[label] for name, label in ids_of_names.items()}.__getitem__
+    rows = np.fromiter(map(position, links.sources), np.int64)
+    columns = np.fromiter(map(position, links.targets), np.int64)
     keys = np.where(rows == columns, -1, rows * count + columns)
 
     values = np.ones(len(keys))
     if links.values is not None:
-        parsed = {text: number(text) for text in set(links.values)}
+        parsed = {text: parse_number(text) for text in set(links.values)}
         values = np.fromiter(map(parsed.__getitem__, links.values), np.float64)
         if use_values:
             _check_weights(links, values, keys)
@@ -150,6 +156,6 @@ def assemble(links: Links, use_values: bool) -> Neighbours:
 
     graph = Neighbours(matrix, ids)
     graph._has_unused_values = not use_values and bool((values[is_link] != 1).any())
-    records = list(dict.fromkeys(map(place, links.areas or links.sources)))
+    records = list(dict.fromkeys(map(position, links.areas or links.sources)))
     graph._is_reordered = records != sorted(records) and (links.has_order or not are_positions(ids))
     return graph

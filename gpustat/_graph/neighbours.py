@@ -1,19 +1,23 @@
-"""Areas, and the links between them."""
+"""The class that holds a graph of areas."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpustat._base import names
+from gpustat._graph.labels import Label
 from gpustat._input import arrays
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import coo_array, csr_array, sparray, spmatrix
+
+MatrixLike: TypeAlias = "ArrayLike | sparray[Any, Any] | spmatrix[Any]"
 
 
-def plain(label: Any) -> Any:
-    """Give a NumPy number or string as Python's own, which prints without its type."""
+def to_python_scalar(label: Label) -> Label:
+    """Convert a NumPy number or string to Python's type, whose repr is just the value."""
     return label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
 
 
@@ -22,12 +26,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _square(matrix: Any) -> Any:
+def _as_square_coo(matrix: Any) -> "coo_array[np.float64, tuple[int, int]]":
     from scipy import sparse
 
     if not hasattr(matrix, "tocoo"):
         matrix = arrays.real_numbers(matrix, "the matrix of neighbours")
-        # A view that repeats its entries may be too vast to search, which a copy shows at once.
+        # A broadcast view may be too large to scan. Copying it fails at once with a MemoryError.
         matrix = matrix if matrix.flags.forc else matrix.copy()
     elif matrix.dtype.kind not in "fiub":
         raise TypeError(f"the matrix of neighbours must hold real numbers, not {matrix.dtype}")
@@ -39,11 +43,11 @@ def _square(matrix: Any) -> Any:
     return sparse.coo_array(matrix.astype(np.float64, copy=False))
 
 
-def checked_ids(ids: Iterable[Any], count: int) -> list[Any]:
-    """Give a list of `count` ids, none missing or repeated."""
+def checked_ids(ids: object, count: int) -> list[Label]:
+    """Return the ids as a list. There must be `count`, with none missing or repeated."""
     if isinstance(ids, str | bytes | set | frozenset) or not isinstance(ids, Iterable):
         raise TypeError(f"ids must be a sequence with a label for each area, not {ids!r}")
-    labels = [plain(label) for label in ids]
+    labels = [to_python_scalar(label) for label in ids]
     if len(labels) != count:
         raise ValueError(f"the matrix has {counted(count, 'area')}, but ids has {len(labels):,}")
     if not all(type(label) in (int, str) for label in labels):
@@ -51,22 +55,24 @@ def checked_ids(ids: Iterable[Any], count: int) -> list[Any]:
 
         if (absent := pd.Series(labels, dtype=object).isna()).any():
             raise ValueError(f"the id of the area at position {absent.argmax()} is missing")
-    if twice := names.repeated(labels):
-        raise ValueError(f"some ids are repeated: {names.quote(twice)}")
+    if duplicates := names.repeated(labels):
+        raise ValueError(f"some ids are repeated: {names.quote(duplicates)}")
     return labels
 
 
 class Neighbours:
-    """Areas, and the links that each one lists.
+    """A graph of areas: their ids, and the weighted links between them.
+
+    `read_neighbours` returns one, and `graph` turns one into a structure for a model.
 
     Parameters
     ----------
-    matrix : array_like or sparse matrix
-        Entry (i, j) is the weight of the link from area i to area j, or 0 for none. Weights are
-        finite and not negative. The diagonal is ignored, and the matrix is copied.
+    matrix : array_like or sparse matrix of shape (areas, areas)
+        Entry (i, j) is the weight of the link from area i to area j, or 0 if there is none.
+        Weights must be finite and not negative. The diagonal is ignored. The matrix is copied.
     ids : sequence, optional
-        A label for each row, by which data is joined to the areas. Without them the areas are
-        numbered from 0, and data is taken in their order.
+        A label for each row, by which data are joined to the areas. By default the areas are
+        numbered from 0, and data are matched to them by position.
 
     Attributes
     ----------
@@ -74,36 +80,48 @@ class Neighbours:
         The areas' labels.
     matrix : scipy.sparse.csr_array
         Row i holds the links of ``ids[i]``, in float64. One-way links are kept.
+
+    Examples
+    --------
+    >>> neighbours = gs.car.Neighbours([[0, 1, 0], [1, 0, 0], [0, 0, 0]], ids=["a", "b", "c"])
+    >>> neighbours
+    <Neighbours: 3 areas ('a', 'b', 'c'), 1 two-way link, 1 island ('c')>
+    >>> neighbours.islands
+    ['c']
     """
 
     __module__ = "gpustat.car"
 
-    def __init__(self, matrix: Any, ids: Iterable[Any] | None = None) -> None:
+    def __init__(self, matrix: MatrixLike, ids: Iterable[Label] | None = None) -> None:
         from scipy import sparse
 
-        given = _square(matrix)
-        count = given.shape[0]
+        entries = _as_square_coo(matrix)
+        count = entries.shape[0]
         self.ids: list[Any] = list(range(count)) if ids is None else checked_ids(ids, count)
-        off = given.row != given.col
+        is_off_diagonal = entries.row != entries.col
         self.matrix: csr_array[np.float64, tuple[int, int]] = sparse.csr_array(
-            (given.data[off], (given.row[off], given.col[off])), shape=(count, count)
+            (
+                entries.data[is_off_diagonal],
+                (entries.row[is_off_diagonal], entries.col[is_off_diagonal]),
+            ),
+            shape=(count, count),
         )
         self.matrix.eliminate_zeros()
         self._check_weights()
         self._is_labelled = ids is not None
-        self._is_reordered = False
-        self._has_unused_values = False
+        self._is_reordered = False  # whether the source listed the areas in another order
+        self._has_unused_values = False  # whether a file had values that were not used as weights
 
     def _check_weights(self) -> None:
         links = self.matrix.tocoo()
         bad = np.flatnonzero(~np.isfinite(links.data) | (links.data < 0))
         if bad.size:
-            at = bad[0]
+            i = bad[0]
             advice = "; for a precision matrix or a Laplacian, use gs.car.matrix"
             raise ValueError(
                 "weights must be finite and not negative, but the link from "
-                f"{self.ids[links.row[at]]!r} to {self.ids[links.col[at]]!r} has "
-                f"{links.data[at]:g}{advice if links.data[at] < 0 else ''}"
+                f"{self.ids[links.row[i]]!r} to {self.ids[links.col[i]]!r} has "
+                f"{links.data[i]:g}{advice if links.data[i] < 0 else ''}"
             )
 
     @property
@@ -111,7 +129,7 @@ class Neighbours:
         """The ids of the areas that have no link in either direction."""
         is_linked = np.diff(self.matrix.indptr) > 0
         is_linked[self.matrix.indices] = True
-        return [self.ids[at] for at in np.flatnonzero(~is_linked)]
+        return [self.ids[i] for i in np.flatnonzero(~is_linked)]
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,4 +1,7 @@
-"""The formats that begin with the number of areas: GAL, INLA and GWT."""
+"""Reading the formats that begin with the number of areas: GAL, INLA and GWT.
+
+In GAL and INLA, a record is an area's id, its number of neighbours, and those neighbours.
+"""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,35 +12,36 @@ from gpustat._graph.links import (
     LineError,
     Links,
     are_positions,
-    count_of,
+    excerpt,
+    ids_by_name,
+    integer_digits,
     is_number,
-    labels_of,
-    shown,
-    whole,
+    parse_count,
 )
 from gpustat._graph.neighbours import counted
-from gpustat._graph.placeholders import refuse_words, sift
+from gpustat._graph.placeholders import classify_placeholders, refuse_stray_words
 
-# A line's number and its words. A list for each line would keep the garbage collector busy.
+# A line's number and its words. These are tuples, since a list for each line slows down the garbage
+# collector.
 Row = tuple[int, tuple[str, ...]]
 Record = tuple[int, str, Sequence[str], list[int]]  # line, id, neighbours, and the line of each
 
-# Beyond this many islands after the highest id, a wrong count is the likelier cause.
-_MAX_UNSEEN = 10
+# If a GWT's count implies more islands than this after the highest id, it is probably wrong.
+_MAX_TRAILING_ISLANDS = 10
 
 
 def has_geoda_header(words: Sequence[str]) -> bool:
     """Say whether a line has the form ``0 n layer field``."""
-    if len(words) < 2 or whole(words[1]) is None:
+    if len(words) < 2 or integer_digits(words[1]) is None:
         return False
     return words[0] == "0" or (words[0] == "1" and not all(map(is_number, words[2:])))
 
 
 def split_header(rows: list[Row]) -> tuple[int, list[Row]]:
-    """Give the number of areas, and what follows it."""
+    """Return the number of areas, and the rows that follow it."""
     line, words = rows[0]
     text, rest = (words[1], ()) if has_geoda_header(words) else (words[0], words[1:])
-    count = count_of(text, line, "the number of areas")
+    count = parse_count(text, line, "the number of areas")
     if not count:
         raise LineError(line, "the file has no areas")
     return count, [(line, rest), *rows[1:]] if rest else rows[1:]
@@ -49,48 +53,50 @@ def _records_by_line(rows: list[Row]) -> Iterator[Record]:
     for line, words in remaining:
         if len(words) < 2:
             raise LineError(
-                line, f"expected an id and its number of neighbours, but found {shown(words[0])}"
+                line, f"expected an id and its number of neighbours, but found {excerpt(words[0])}"
             )
-        count = count_of(words[1], line, f"the number of neighbours of {shown(words[0])}")
-        at, listed = line, words[2:]
-        if count and not listed:
-            at, listed = next(remaining, (line, ()))
-        if len(listed) != count:
+        count = parse_count(words[1], line, f"the number of neighbours of {excerpt(words[0])}")
+        list_line, neighbours = line, words[2:]
+        if count and not neighbours:
+            list_line, neighbours = next(remaining, (line, ()))
+        if len(neighbours) != count:
             raise LineError(
-                at,
-                f"area {shown(words[0])} has a count of {count:,}"
-                f"{'' if at == line else f' on line {line}'}, but lists "
-                f"{counted(len(listed), 'neighbour')}",
+                list_line,
+                f"area {excerpt(words[0])} has a count of {count:,}"
+                f"{'' if list_line == line else f' on line {line}'}, but lists "
+                f"{counted(len(neighbours), 'neighbour')}",
             )
-        yield line, words[0], listed, [at] * count
+        yield line, words[0], neighbours, [list_line] * count
 
 
 def _records_by_word(rows: list[Row]) -> Iterator[Record]:
-    """Read records that are wrapped anywhere."""
+    """Read records whose lines may break anywhere."""
     words = [word for _, row in rows for word in row]
     lines = [line for line, row in rows for _ in row]
-    at = 0
-    while at < len(words):
-        end = at + 2
+    start = 0
+    while start < len(words):
+        end = start + 2
         if end <= len(words):
-            end += count_of(words[at + 1], lines[at], "a number of neighbours")
+            end += parse_count(words[start + 1], lines[start], "a number of neighbours")
         if end > len(words):
             raise LineError(lines[-1], "the file ends within a record")
-        yield lines[at], words[at], words[at + 2 : end], lines[at + 2 : end]
-        at = end
+        yield lines[start], words[start], words[start + 2 : end], lines[start + 2 : end]
+        start = end
 
 
-def _gather(records: Iterator[Record], count: int, header_line: int) -> Links:
+def _links_from_records(records: Iterator[Record], count: int, header_line: int) -> Links:
     links = Links()
     seen: dict[str, int] = {}
-    for line, area, listed, lines in records:
+    for line, area, neighbours, lines in records:
         if area in seen:
-            raise LineError(line, f"area {shown(area)} already has a record, on line {seen[area]}")
+            raise LineError(
+                line, f"area {excerpt(area)} already has a record, on line {seen[area]}"
+            )
         if len(seen) == count:
             raise LineError(line, f"the header gives {counted(count, 'area')}, but more follow")
         seen[area] = line
-        links.sources += [area] * len(listed)
-        links.targets += listed
+        links.sources += [area] * len(neighbours)
+        links.targets += neighbours
         links.lines += lines
     if len(seen) < count:
         raise LineError(
@@ -98,24 +104,24 @@ def _gather(records: Iterator[Record], count: int, header_line: int) -> Links:
             f"the header gives {counted(count, 'area')}, but the file holds {len(seen):,}",
         )
     if not seen.keys() >= set(links.targets):
-        at = next(at for at, target in enumerate(links.targets) if target not in seen)
+        i = next(i for i, target in enumerate(links.targets) if target not in seen)
         raise LineError(
-            links.lines[at],
-            f"area {shown(links.sources[at])} lists {shown(links.targets[at])}, an unknown id",
+            links.lines[i],
+            f"area {excerpt(links.sources[i])} lists {excerpt(links.targets[i])}, an unknown id",
         )
     links.areas = list(seen)
     return links
 
 
 def read_records(rows: list[Row]) -> Links:
-    """Read GAL, or INLA with nothing after it. They differ only in where their lines break."""
+    """Read GAL, or INLA with nothing after the records. They differ only in their line breaks."""
     count, body = split_header(rows)
     try:
-        return _gather(_records_by_line(body), count, rows[0][0])
+        return _links_from_records(_records_by_line(body), count, rows[0][0])
     except LineError:
         with suppress(LineError):
-            return _gather(_records_by_word(body), count, rows[0][0])
-        # Read by words, a wrong count shows only further on, so the first error is the better.
+            return _links_from_records(_records_by_word(body), count, rows[0][0])
+        # Report the first error. When reading by words, a wrong count is noticed only further on.
         raise
 
 
@@ -123,73 +129,75 @@ def _has_more_records(rest: list[Row], ids: Sequence[str]) -> bool:
     """Say whether the lines after the last record look like records that the header left out."""
     pairs = [words for _, words in rest if len(words) == 2]
     if len({words[1] for words in pairs}) == len(rest) == len(ids) > 1:
-        return False  # a renumbering, in which "7 0" is no island
+        return False  # a table of new numbers for the areas, in which "7 0" is not an island
     next_ids = {"0", str(max(map(int, ids)) + 1)} - set(ids)
-    for at, (_, words) in enumerate(rest):
+    for i, (_, words) in enumerate(rest):
         is_record = len(words) > 1 and words[1] == str(len(words) - 2)
-        if words[0] in next_ids and (is_record or (at == 0 and all(map(whole, words)))):
+        if words[0] in next_ids and (is_record or (i == 0 and all(map(integer_digits, words)))):
             return True
     with suppress(LineError):
         return bool(list(_records_by_line(rest)))
     return False
 
 
-def _before_the_rest(rows: list[Row]) -> Links | None:
-    """Read the records that the header counts, if they are surely the whole graph."""
+def _read_ignoring_trailer(rows: list[Row]) -> Links | None:
+    """Read as many records as the header gives. Return None unless they are the whole graph."""
     count, body = split_header(rows)
-    links = _gather(islice(_records_by_word(body), min(count, sys.maxsize)), count, rows[0][0])
+    links = _links_from_records(
+        islice(_records_by_word(body), min(count, sys.maxsize)), count, rows[0][0]
+    )
     ends = list(accumulate(len(words) for _, words in body))
     if (used := 2 * count + len(links.targets)) not in ends:
         return None
     pairs = set(zip(links.sources, links.targets, strict=True))
-    is_whole = are_positions(links.areas) and all(pair[::-1] in pairs for pair in pairs)
+    is_complete = are_positions(links.areas) and all(pair[::-1] in pairs for pair in pairs)
     rest = body[ends.index(used) + 1 :]
-    return links if is_whole and not _has_more_records(rest, links.areas) else None
+    return links if is_complete and not _has_more_records(rest, links.areas) else None
 
 
 def read_inla(rows: list[Row]) -> Links:
-    """Read INLA, whose own reader stops after the last record and ignores the rest.
+    """Read INLA's format, in which other text may follow the records.
 
-    A wrong count would lose areas or links in that way. So the rest is passed over only if it
-    starts on a new line and holds no more records, the ids count from 0 or 1, and every link is
-    listed from both ends.
+    INLA's own reader ignores that text, so a wrong count silently loses areas or links. Here it is
+    ignored only if it starts on a new line and holds no more records, the ids count from 0 or 1,
+    and every link is listed from both ends.
     """
     try:
         return read_records(rows)
     except LineError:
         with suppress(LineError):
-            if (links := _before_the_rest(rows)) is not None:
+            if (links := _read_ignoring_trailer(rows)) is not None:
                 return links
         raise
 
 
 def _add_islands(links: Links, count: int, header_line: int) -> None:
-    """Name the areas that a GWT's header counts, but that have no line."""
-    ids = list(dict.fromkeys(labels_of(links.sources + links.targets).values()))
+    """Add the areas that a GWT's header counts but that appear in no link."""
+    ids = list(dict.fromkeys(ids_by_name(links.sources + links.targets).values()))
     if len(ids) == count:
         return
-    claim = f"the header gives {counted(count, 'area')}, but the links name {len(ids):,}"
+    mismatch = f"the header gives {counted(count, 'area')}, but the links name {len(ids):,}"
     if len(ids) > count:
-        raise LineError(header_line, claim)
+        raise LineError(header_line, mismatch)
     numbers = [label for label in ids if isinstance(label, int)]
     first = 0 if 0 in numbers else 1
     last = first + count - 1
     if not (
         numbers
         and numbers[0] >= 0
-        and 0 <= last - numbers[-1] <= _MAX_UNSEEN
-        and count <= 2 * len(numbers) + _MAX_UNSEEN
+        and 0 <= last - numbers[-1] <= _MAX_TRAILING_ISLANDS
+        and count <= 2 * len(numbers) + _MAX_TRAILING_ISLANDS
     ):
         raise LineError(
             header_line,
-            f"{claim}, and the ids of the others cannot be told; correct the count, or give each "
-            "island a line that links it to itself",
+            f"{mismatch}, and the ids of the others cannot be told; correct the count, or give "
+            "each island a line that links it to itself",
         )
     links.areas = list(map(str, range(first, last + 1)))
     if first == 1 and numbers[-1] < last:
-        links.doubt = (
-            f"{claim}, and neither 0 nor {last} is among them. The ids were taken to run from 1 to "
-            f"{last}; to settle it, give each island a line that links it to itself"
+        links.warning = (
+            f"{mismatch}, and neither 0 nor {last} is among them. The ids were taken to run from "
+            f"1 to {last}; to settle it, give each island a line that links it to itself"
         )
 
 
@@ -199,10 +207,10 @@ def read_gwt(rows: list[Row]) -> Links:
     for line, words in body:
         if len(words) != 3 or not is_number(words[2]):
             raise LineError(
-                line, f"expected two ids and a number, but found {shown(' '.join(words))}"
+                line, f"expected two ids and a number, but found {excerpt(' '.join(words))}"
             )
-    sources, targets, values = ([words[at] for _, words in body] for at in range(3))
+    sources, targets, values = ([words[column] for _, words in body] for column in range(3))
     links = Links(sources, targets, [line for line, _ in body], values)
-    refuse_words(links, set.union(*sift({*sources, *targets})))
+    refuse_stray_words(links, set.union(*classify_placeholders({*sources, *targets})))
     _add_islands(links, count, rows[0][0])
     return links

@@ -1,9 +1,9 @@
-"""The WinBUGS format: an R list with `num`, `adj` and perhaps `weights` and `sumNumNeigh`."""
+"""Reading WinBUGS's format: an R list of `num`, `adj`, and perhaps `weights` and `sumNumNeigh`."""
 
 import re
 from dataclasses import dataclass
 
-from gpustat._graph.links import LineError, Links, count_of, is_number, shown
+from gpustat._graph.links import LineError, Links, excerpt, is_number, parse_count
 from gpustat._graph.neighbours import counted
 from gpustat._input import limits
 
@@ -14,29 +14,31 @@ _RANGE = re.compile(r"([0-9]{1,9}):([0-9]{1,9})")
 
 @dataclass
 class _Vector:
+    """An R vector as text: the line where it starts, its entries, and the line of each entry."""
+
     line: int
     words: list[str]
     lines: list[int]
 
     def counts(self, what: str) -> list[int]:
-        """Read the words as whole numbers."""
-        known: dict[str, int] = {}
+        """Read the entries as counts."""
+        parsed: dict[str, int] = {}
         for word, line in zip(self.words, self.lines, strict=True):
-            if word not in known:
-                known[word] = count_of(word, line, what)
-        return [known[word] for word in self.words]
+            if word not in parsed:
+                parsed[word] = parse_count(word, line, what)
+        return [parsed[word] for word in self.words]
 
 
-def _vector(text: str, found: re.Match[str]) -> _Vector:
-    start = found.end()
-    vector = _Vector(text.count("\n", 0, found.start()) + 1, [], [])
-    if found[2]:
+def _parse_vector(text: str, match: re.Match[str]) -> _Vector:
+    start = match.end()
+    vector = _Vector(text.count("\n", 0, match.start()) + 1, [], [])
+    if match[2]:
         if (end := text.find(")", start)) < 0:
-            raise LineError(vector.line, f"the bracket after {found[1]} is never closed")
+            raise LineError(vector.line, f"the bracket after {match[1]} is never closed")
         content = text[start:end]
     else:
         content = next(_SCALAR.finditer(text, start))[0]
-    if run := _RANGE.fullmatch(content):  # as R's dput shortens consecutive numbers
+    if run := _RANGE.fullmatch(content):  # R's dput writes consecutive numbers as first:last
         first, last = int(run[1]), int(run[2])
         step = 1 if first <= last else -1
         if abs(last - first) < len(text):
@@ -48,16 +50,16 @@ def _vector(text: str, found: re.Match[str]) -> _Vector:
     return vector
 
 
-def _vectors(lines: list[str], is_for_model: bool) -> dict[str, _Vector]:
+def _parse_vectors(lines: list[str], is_for_model: bool) -> dict[str, _Vector]:
     text = "\n".join(line.partition("#")[0] for line in lines)
-    sizes = (found for found in ASSIGNMENT.finditer(text) if found[1] == "num")
+    sizes = (match for match in ASSIGNMENT.finditer(text) if match[1] == "num")
     if is_for_model and (num := next(sizes, None)):
-        limits.check_axis(len(_vector(text, num).words))
+        limits.check_axis(len(_parse_vector(text, num).words))
     vectors: dict[str, _Vector] = {}
-    for found in ASSIGNMENT.finditer(text):
-        vector = _vector(text, found)
-        if vectors.setdefault(found[1], vector) is not vector:
-            raise LineError(vector.line, f"{found[1]} is given a second time")
+    for match in ASSIGNMENT.finditer(text):
+        vector = _parse_vector(text, match)
+        if vectors.setdefault(match[1], vector) is not vector:
+            raise LineError(vector.line, f"{match[1]} is given a second time")
     for name in ("num", "adj"):
         if name not in vectors:
             raise LineError(text.rstrip().count("\n") + 1, f"the file ends without {name} = c(...)")
@@ -66,7 +68,7 @@ def _vectors(lines: list[str], is_for_model: bool) -> dict[str, _Vector]:
 
 def read_bugs(lines: list[str], is_for_model: bool) -> Links:
     """Read WinBUGS. Its areas are numbered from 1."""
-    vectors = _vectors(lines, is_for_model)
+    vectors = _parse_vectors(lines, is_for_model)
     num, adj = vectors["num"], vectors["adj"]
     counts = num.counts("a number of neighbours in num")
     targets = adj.counts("an area's number in adj")
@@ -76,18 +78,20 @@ def read_bugs(lines: list[str], is_for_model: bool) -> Links:
     if sum(counts) != len(targets):
         raise LineError(adj.line, f"{length}, but num adds up to {sum(counts):,}")
     if (total := vectors.get("sumNumNeigh")) and total.counts("a count") != [len(targets)]:
-        raise LineError(total.line, f"sumNumNeigh is {shown(' '.join(total.words))}, but {length}")
+        raise LineError(
+            total.line, f"sumNumNeigh is {excerpt(' '.join(total.words))}, but {length}"
+        )
     for target, line in zip(targets, adj.lines, strict=True):
         if not 1 <= target <= len(counts):
             raise LineError(line, f"adj has {target}, but the areas run from 1 to {len(counts)}")
 
-    areas = [str(at + 1) for at in range(len(counts))]
+    areas = [str(i + 1) for i in range(len(counts))]
     sources = [area for area, count in zip(areas, counts, strict=True) for _ in range(count)]
     links = Links(sources, [areas[target - 1] for target in targets], adj.lines, areas=areas)
     if weights := vectors.get("weights"):
         for word, line in zip(weights.words, weights.lines, strict=True):
             if not is_number(word):
-                raise LineError(line, f"expected a number in weights, but found {shown(word)}")
+                raise LineError(line, f"expected a number in weights, but found {excerpt(word)}")
         if len(weights.words) != len(targets):
             raise LineError(weights.line, f"weights has {len(weights.words):,}, but {length}")
         links.values, links.lines, links.are_weights = weights.words, weights.lines, True

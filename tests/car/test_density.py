@@ -51,7 +51,7 @@ def test_density_and_rate_match_dense_matrices(device, name, extras):
     density, rate = model.log_density(shares[:, 1:])
 
     dense = Dense(y, matrices, shapes, rates, np.hstack([x, np.ones((cells, int(is_leroux)))]))
-    in_logs, relative_rate, _, _ = dense.given(np.log(shares[:, 1:] / shares[:, :1]))
+    in_logs, relative_rate, _, _ = dense.conditional(np.log(shares[:, 1:] / shares[:, :1]))
     np.testing.assert_allclose(rate, relative_rate * shares[:, 0], rtol=1e-10)
     np.testing.assert_allclose(density, in_logs - np.log(shares).sum(axis=1), atol=1e-9)
 

@@ -80,14 +80,14 @@ def test_an_array_makes_a_model_on_its_device(device):
     np.testing.assert_allclose(model.log_density([0.2, 0.3]), expected.log_density([0.2, 0.3]))
 
 
-def test_each_island_and_component_has_a_free_level(device):
+def test_each_island_and_component_has_its_own_intercept(device):
     links = linalg.block_diag(LINKS, [[0]], ring_with_chords(6), [[0]])
     structure = car.graph(car.Neighbours(links, [f"a{at}" for at in range(20)]))
-    y, levels = RNG.normal(size=20), np.repeat([0, 50, -70, 9], [12, 1, 6, 1])
+    y, intercepts = RNG.normal(size=20), np.repeat([0, 50, -70, 9], [12, 1, 6, 1])
     with pytest.warns(gs.DataWarning, match="2 islands.*'a12', 'a19'"):
-        plain, moved = (sample(each, structure, device, 500) for each in (y, y + levels))
+        plain, moved = (sample(data, structure, device, 500) for data in (y, y + intercepts))
     np.testing.assert_allclose(moved.tau, plain.tau, rtol=1e-8)
-    np.testing.assert_allclose(moved.phi_mean, plain.phi_mean + levels, atol=1e-8)
+    np.testing.assert_allclose(moved.phi_mean, plain.phi_mean + intercepts, atol=1e-8)
     assert plain.phi_mean[12] == pytest.approx(y[12])
     assert plain.phi_sd[12] == pytest.approx(np.sqrt(np.mean(1 / plain.tau[:, 0])))
 
@@ -102,13 +102,13 @@ def test_a_component_with_no_data_gets_nan_and_changes_nothing_else(device):
     alone = sample(y, AREAS, device, prior=prior)
     for values in (post.phi_mean, post.phi_sd, post.phi(1)[0], post.predict(1)[0]):
         np.testing.assert_array_equal(np.isnan(values), np.arange(15) >= 12)
-    rates = [each.model.log_density([0.1, 0.8])[1] for each in (post, alone)]
+    rates = [fit.model.log_density([0.1, 0.8])[1] for fit in (post, alone)]
     np.testing.assert_allclose(*rates, rtol=1e-11)
     np.testing.assert_allclose(post.phi_mean[IDS], alone.phi_mean, atol=0.06)
     np.testing.assert_allclose(post.coef[:100, 0], post.phi()[:, :12].mean(axis=1))
 
 
-def test_under_leroux_areas_with_no_path_to_data_take_the_overall_level(device):
+def test_under_leroux_areas_with_no_path_to_data_take_the_overall_mean(device):
     links = linalg.block_diag(ring_with_chords(3), LINKS)
     structure = car.leroux(car.graph(car.Neighbours(links, ["p", "q", "r", *IDS])))
     with pytest.warns(gs.DataWarning, match="no path leads to any data from 3 areas: 'p', 'q'"):
@@ -227,7 +227,7 @@ def test_a_large_model_goes_to_a_gpu_that_has_float64_or_says_why_not(opencl_dev
             for side in (20, 700):
                 y = np.random.default_rng(0).normal(size=(side, side))
                 print(gs.CAR(y, gs.car.grid(side, side)).device.kind)
-        print(*(str(each.message).endswith("runs on the CPU") for each in caught))
+        print(*(str(warning.message).endswith("runs on the CPU") for warning in caught))
     """
     as_gpu = {"GPUSTAT_TEST_AS_GPU": 1, "GPUSTAT_DEVICE": None}
     assert run_python(code, **as_gpu).split() == ["cpu", "gpu"]

@@ -34,10 +34,10 @@ def test_a_series_is_joined_by_id_and_absent_areas_stay():
     shuffled = table.sample(frac=1, random_state=1).drop(1007)
     y[3] = np.nan
     expected = sample(y, AREAS, draws=50, X=x)
-    for given in (shuffled[["x"]], shuffled.x.to_numpy(), table.x):
-        post = sample(shuffled[["y"]], AREAS, draws=50, X=given)
+    for variant in (shuffled[["x"]], shuffled.x.to_numpy(), table.x):
+        post = sample(shuffled[["y"]], AREAS, draws=50, X=variant)
         np.testing.assert_allclose(post.tau, expected.tau, rtol=1e-8)
-        assert np.isnan(post.predict()[:, -1]).all() == (len(given) == 11)
+        assert np.isnan(post.predict()[:, -1]).all() == (len(variant) == 11)
     assert_same(post, expected)
     assert post.phi_mean.index.name == "county"
     assert post.phi_mean[1009] == pytest.approx(expected.phi_mean[4])
@@ -100,26 +100,26 @@ def test_words_keep_the_order_of_the_rows_which_must_agree(expected):
 
 def test_x_follows_the_labels_of_y_along_lines():
     lines = [car.rw1(11), car.rw1(12)]
-    y, x = (pd.DataFrame(each, MONTHS, range(1, 13)) for each in (Y, X))
+    y, x = (pd.DataFrame(values, MONTHS, range(1, 13)) for values in (Y, X))
     plain = sample(Y, lines, draws=20, X=X)
-    for given in (x, x.iloc[::-1, ::-1], shuffle(x.stack()), X, pd.Series(X.ravel())):
-        assert_same(sample(y, lines, draws=20, X=given), plain)
+    for variant in (x, x.iloc[::-1, ::-1], shuffle(x.stack()), X, pd.Series(X.ravel())):
+        assert_same(sample(y, lines, draws=20, X=variant), plain)
     with pytest.raises(ValueError, match="X has a different pandas index"):
         gs.CAR(y[1], lines[0], X=shuffle(x))
 
 
 def test_a_wide_x_is_joined_by_id(expected):
-    y, x = (pd.DataFrame(each, MONTHS, IDS) for each in (Y, X))
-    for given in (x, x.iloc[::-1, ::-1], X[:, ::-1]):
-        assert_same(sample(y.iloc[:, ::-1], PANEL, draws=20, X=given), expected)
+    y, x = (pd.DataFrame(values, MONTHS, IDS) for values in (Y, X))
+    for variant in (x, x.iloc[::-1, ::-1], X[:, ::-1]):
+        assert_same(sample(y.iloc[:, ::-1], PANEL, draws=20, X=variant), expected)
 
 
 def test_a_grid_may_be_one_level_or_one_axis_of_a_table():
     structures, y = [AREAS, car.grid(2, 3)], Y[:6].T
     plain = sample(y, structures, draws=20)
     frame = pd.DataFrame(y, IDS)
-    for given in (frame, frame.stack(), long(y, IDS, range(2), range(3))):
-        assert_same(sample(shuffle(given), structures, draws=20), plain)
+    for variant in (frame, frame.stack(), long(y, IDS, range(2), range(3))):
+        assert_same(sample(shuffle(variant), structures, draws=20), plain)
 
 
 def test_a_matrix_that_is_numbered_from_1_has_those_ids():
@@ -131,7 +131,7 @@ def test_a_matrix_that_is_numbered_from_1_has_those_ids():
 
 def test_a_data_array_is_joined_along_a_graph(expected):
     xarray = pytest.importorskip("xarray")
-    y, x = (xarray.DataArray(each, {"time": MONTHS, "area": IDS}) for each in (Y, X))
+    y, x = (xarray.DataArray(values, {"time": MONTHS, "area": IDS}) for values in (Y, X))
     assert_same(sample(y[:, ::-1], PANEL, draws=20, X=x.roll(area=3, roll_coords=True)), expected)
     assert_same(sample(y[0, ::-1], AREAS, draws=20), sample(Y[0], AREAS, draws=20))
 

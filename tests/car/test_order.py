@@ -23,7 +23,7 @@ MOMENTS = ("phi_mean", "phi_sd", "fitted_mean", "fitted_sd")
 
 
 def results(post):
-    """Give every result that has a value for each cell, with a first axis of draws."""
+    """Return every result that has a value for each cell, with a first axis of draws."""
     moments = [np.asarray(getattr(post, name))[None] for name in MOMENTS]
     return [*moments, post.phi(), post.predict(), post.predict(which="mean")]
 
@@ -49,14 +49,14 @@ def reopened(post, way, folder):
 )
 def test_results_follow_the_rows_of_a_long_table(structures, levels, way, tmp_path):
     index = pd.MultiIndex.from_product(levels) if len(levels) > 1 else pd.Index(IDS)
-    y, x = (pd.Series(each.ravel()[: len(index)], index) for each in (Y, X))
+    y, x = (pd.Series(values.ravel()[: len(index)], index) for values in (Y, X))
     absent = [2, 7]
     rows = RNG.permutation(np.delete(np.arange(len(y)), absent))
     gappy = np.where(np.isin(np.arange(len(y)), absent), np.nan, y)
     plain = sample(gappy, structures, draws=20, X=x.to_numpy())
     post = reopened(sample(y.iloc[rows], structures, draws=20, X=x[::-1]), way, tmp_path)
-    for found, expected in zip(results(post), results(plain), strict=True):
-        assert_allclose(found, expected[:, [*rows, *absent]], atol=1e-8)
+    for actual, expected in zip(results(post), results(plain), strict=True):
+        assert_allclose(actual, expected[:, [*rows, *absent]], atol=1e-8)
     assert list(post.fitted_sd.index) == list(index[[*rows, *absent]])
 
 
@@ -68,8 +68,8 @@ def test_results_follow_both_axes_of_a_frame(way, tmp_path):
     structures = [car.leroux(chain), AREAS]
     plain = sample(np.where(np.arange(12), Y[0], np.nan), structures, draws=20)
     post = reopened(sample(y.iloc[rows, columns[:-1]], structures, draws=20), way, tmp_path)
-    for found, expected in zip(results(post), results(plain), strict=True):
-        assert_allclose(found, expected[:, rows][:, :, columns], atol=1e-8)
+    for actual, expected in zip(results(post), results(plain), strict=True):
+        assert_allclose(actual, expected[:, rows][:, :, columns], atol=1e-8)
     assert list(post.phi_mean.index) == list("cab")
     assert list(post.phi_mean.columns) == list(y.columns[columns])
 
@@ -135,11 +135,11 @@ SOURCES = {
 
 
 def structure_of(source, ids, folder):
-    made = SOURCES[source](ids)
-    if isinstance(made, str):
-        (folder / "areas").write_text(made)
-        made = car.read_neighbours(folder / "areas")
-    return made if isinstance(made, car.Structure) else car.graph(made)
+    graph_source = SOURCES[source](ids)
+    if isinstance(graph_source, str):
+        (folder / "areas").write_text(graph_source)
+        graph_source = car.read_neighbours(folder / "areas")
+    return graph_source if isinstance(graph_source, car.Structure) else car.graph(graph_source)
 
 
 @pytest.mark.parametrize("ids", [[9, 10, 30, 31, 200], list("abcde"), [1, 2, 3, 4, 5]], ids=str)
@@ -186,22 +186,22 @@ def test_what_counts_as_sorted():
 def test_a_labelled_matrix_has_its_columns_matched_to_its_rows():
     q = pd.DataFrame(walk(12, 2) + np.diag(np.arange(12.0)), IDS, IDS)
     expected = sample(Y[0, 0], car.matrix(q), draws=9)
-    for given in (q.iloc[:, ::-1], xr.DataArray(q.iloc[:, ::-1])):
-        assert_same(sample(Y[0, 0], car.matrix(given), draws=9), expected)
+    for variant in (q.iloc[:, ::-1], xr.DataArray(q.iloc[:, ::-1])):
+        assert_same(sample(Y[0, 0], car.matrix(variant), draws=9), expected)
     turned = xr.DataArray(pd.DataFrame(LINKS, IDS, IDS).iloc[:, ::-1])
     assert_same(sample(Y[0, 0], car.graph(turned), draws=9), sample(Y[0, 0], AREAS, draws=9))
 
 
 def test_labels_out_of_order_along_a_walk_or_a_grid_are_refused():
     y = pd.DataFrame(Y[0], pd.Index([2002, 2001, 2003], name="year"), IDS)
-    for given, structures, axis in [
+    for variant, structures, axis in [
         (y[IDS[0]], car.rw1(3), 0),
         (y, [car.rw2(3), AREAS], 0),
         (y.T, car.grid(12, 3), 1),
     ]:
         with pytest.raises(ValueError, match=rf"not in order: 2002 .*sort_index\(axis={axis}\)"):
-            gs.CAR(given, structures)
+            gs.CAR(variant, structures)
         for rises in (True, False):
-            ordered = given.sort_index(axis=axis, ascending=rises)
+            ordered = variant.sort_index(axis=axis, ascending=rises)
             plain = sample(ordered.to_numpy(), structures, draws=9)
             assert_same(sample(ordered, structures, draws=9), plain)

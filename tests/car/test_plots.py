@@ -40,8 +40,8 @@ def polygon(x):
 
 def collection(shapes, ids):
     features = [
-        {"type": "Feature", "id": own, "geometry": shape.__geo_interface__}
-        for shape, own in zip(shapes, ids, strict=True)
+        {"type": "Feature", "id": area, "geometry": shape.__geo_interface__}
+        for shape, area in zip(shapes, ids, strict=True)
     ]
     return {"type": "FeatureCollection", "features": features}
 
@@ -52,7 +52,7 @@ def fields(*shape):
 
 
 def maps(figure):
-    """Give what is drawn in each panel, row by row. The last two axes are colour bars."""
+    """Return what is drawn in each panel, row by row. The last two axes are colour bars."""
     return [(panel.images or panel.collections)[0] for panel in figure.axes[:-2]]
 
 
@@ -69,7 +69,7 @@ def ticks(ruler):
 
 
 def colour_at(figure, place):
-    """Give the colour that the first panel shows at these data coordinates."""
+    """Return the colour that the first panel shows at these data coordinates."""
     figure.canvas.draw()
     x, y = figure.axes[0].transData.transform(place).astype(int)
     return np.asarray(figure.canvas.buffer_rgba())[-y, x, :3] / 255
@@ -103,17 +103,17 @@ def test_a_few_gaps_do_not_flatten_the_map_of_the_sd(gaps, is_on_scale):
 
 
 @pytest.mark.parametrize(
-    ("axes", "given", "place"),
+    ("axes", "options", "place"),
     [
         (GRID, {}, (1, 0)),
         ([AREAS], {"points": [[0, 0], [1, 1], [2, 0]]}, (1, 1)),
         ([AREAS], {"polygons": [square(x) for x in range(3)]}, (1.5, 0.5)),
     ],
 )
-def test_missing_cells_are_grey(axes, given, place):
+def test_missing_cells_are_grey(axes, options, place):
     raw, smoothed, sd = fields(*[3] * len(axes))
     raw.flat[1] = np.nan
-    figure = draw(raw, smoothed, sd, axes, **given)
+    figure = draw(raw, smoothed, sd, axes, **options)
     assert_allclose(colour_at(figure, place), 0.82, atol=0.01)
     assert figure.legends[0].get_texts()[0].get_text() == "No data"
 
@@ -246,7 +246,7 @@ def test_bad_times_are_refused(times, error, message):
         np.array([[2, 5], [0, 5], [1, 5]]),
         pd.DataFrame({"x": [2, 0, 1], "y": 5}),
         pd.DataFrame({"x": [0, 1, 2], "y": 5}, index=list("abc")),
-        pd.Series({own: Shape("Point", (x, 5, 99)) for x, own in enumerate("abc")}),
+        pd.Series({area: Shape("Point", (x, 5, 99)) for x, area in enumerate("abc")}),
         {"a": (0, 5), "b": (1, 5), "c": (2, 5)},
         Shape("MultiPoint", [(2, 5), (0, 5), (1, 5)]),
     ],
@@ -314,13 +314,13 @@ def test_maps_are_not_distorted(in_degrees, stretch):
 @pytest.mark.parametrize("axes", [[LINE, NAMED], [NAMED, LINE], [AREAS, NAMED]])
 def test_areas_over_time_are_mapped_in_slices(axes):
     data = fields(4, 3)
-    given = [field.T for field in data] if axes[0] is NAMED else data
-    figure = draw(*given, axes, polygons=[square(x, x) for x in range(3)], times=[0, -1])
+    arrays = [field.T for field in data] if axes[0] is NAMED else data
+    figure = draw(*arrays, axes, polygons=[square(x, x) for x in range(3)], times=[0, -1])
     assert_array_equal(shown(figure), [field[at] for field in data for at in (0, 3)])
 
 
 @pytest.mark.parametrize(
-    ("given", "error", "message"),
+    ("options", "error", "message"),
     [
         ({"points": np.ones((3, 2)), "polygons": BY_ID}, ValueError, "not both"),
         ({"points": np.ones((2, 3))}, ValueError, "2 entries, but there are 3 areas"),
@@ -340,14 +340,14 @@ def test_areas_over_time_are_mapped_in_slices(axes):
         ({"polygons": BY_ID, "times": [0]}, ValueError, "times picks slices"),
     ],
 )
-def test_bad_geometry_is_refused(given, error, message):
+def test_bad_geometry_is_refused(options, error, message):
     with pytest.raises(error, match=message):
-        draw(*fields(3), [NAMED], **given)
+        draw(*fields(3), [NAMED], **options)
     assert not plt.get_fignums()
 
 
 @pytest.mark.parametrize(
-    ("axes", "given", "message"),
+    ("axes", "options", "message"),
     [
         (GRID, {"points": np.ones((3, 2))}, "this model has none"),
         (GRID, {"times": 0}, "all of the data at once$"),
@@ -356,9 +356,9 @@ def test_bad_geometry_is_refused(given, error, message):
         ([LINE, Axis("line", "ab")], {}, "axis 1 has 2 labels for 3 cells"),
     ],
 )
-def test_arguments_must_suit_the_axes(axes, given, message):
+def test_arguments_must_suit_the_axes(axes, options, message):
     with pytest.raises(ValueError, match=message):
-        draw(*fields(3, 3), axes, **given)
+        draw(*fields(3, 3), axes, **options)
 
 
 def test_areas_without_geometry_are_ranked():

@@ -24,13 +24,13 @@ def test_the_rates_are_those_of_the_manual():
     q, y = walk(20), NOISE[0].cumsum()
     local = y @ q @ y / np.trace(q)
     reach = np.mean(1 / np.linalg.eigvalsh(q)[1:])
-    prior = [(each.shape, each.rate) for each in gs.CAR(y, car.rw1(20), device="cpu").prior]
+    prior = [(gamma.shape, gamma.rate) for gamma in gs.CAR(y, car.rw1(20), device="cpu").prior]
     np.testing.assert_allclose(prior, [(0.05, 3e-3 * local), (0.05, 7e-4 * local / reach)])
     for structures, shapes in [
         ([car.leroux(car.rw1(20)), car.rw1(20)], [0.05, 0.3, 0.3, 0.05]),
         ([car.rw1(20), car.leroux(car.rw1(20))], [0.05, 0.05, 0.3, 0.3]),
     ]:
-        assert [each.shape for each in gs.CAR(NOISE, structures, device="cpu").prior] == shapes
+        assert [gamma.shape for gamma in gs.CAR(NOISE, structures, device="cpu").prior] == shapes
 
 
 @pytest.mark.parametrize(

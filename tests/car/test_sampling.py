@@ -52,10 +52,10 @@ def simulate(rng, name, tau):
 
 
 def check_precisions(post, dense):
-    levels = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+    probabilities = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
     for column, draws in enumerate(post.tau.T):
-        below = [dense.tau_below(column, value) for value in np.quantile(draws, levels)]
-        check_shares(np.array(below), levels, len(draws))
+        below = [dense.tau_below(column, value) for value in np.quantile(draws, probabilities)]
+        check_shares(np.array(below), probabilities, len(draws))
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -64,14 +64,14 @@ def test_posterior_matches_dense_quadrature(device, name):
     shapes, rates = [2, 1.5, 2.5][: 1 + len(matrices)], [1, 0.5, 2][: 1 + len(matrices)]
     y, x, *_ = simulate(np.random.default_rng(5), name, [3, 1, 0.5][: len(shapes)])
     post = sample(y, make(), device, 20_000, X=x, prior=gammas(shapes, rates))
-    cells, level = len(y), np.ones((len(y), int(is_leroux)))
-    dense = Dense(y, matrices, shapes, rates, np.hstack([x, level])).integrate(0.3, 10)
+    cells, intercept = len(y), np.ones((len(y), int(is_leroux)))
+    dense = Dense(y, matrices, shapes, rates, np.hstack([x, intercept])).integrate(0.3, 10)
     check_precisions(post, dense)
     assert post.acceptance >= 0.4
 
     unknowns = np.eye(dense.surface.shape[1])
     check_draws(post.coef, *dense.moments(unknowns[cells : cells + columns]))
-    phi = dense.moments(np.hstack([np.eye(cells), 0 * x, level]))
+    phi = dense.moments(np.hstack([np.eye(cells), 0 * x, intercept]))
     fields, means = post.phi(20_000), post.predict(which="mean")
     check_draws(fields, *phi)
     check_moments(post.phi_mean, post.phi_sd, fields, *phi, 20_000)
@@ -137,7 +137,7 @@ def test_dummies_for_time_leave_its_precision_a_long_tail(device):
     post = sample(y, [car.rw1(4), car.rw1(15)], device, X=x, prior=gs.priors.Gamma(0.01, 0.01))
     tail = post.tau[:, 1] < 1e-20
     assert tail.mean() > 0.3
-    # There the times are independent, each with its own level, so no draw of the slope is wild.
+    # There the times are independent, each with its own intercept, so no draw of the slope is huge.
     assert (
         stats.ks_2samp(post.coef[tail, 0], post.coef[~tail & (post.tau[:, 1] < 1e-4), 0])[1] > 1e-4
     )
@@ -146,13 +146,13 @@ def test_dummies_for_time_leave_its_precision_a_long_tail(device):
 
 def test_a_trend_is_read_off_the_same_draw_of_the_field(device):
     rng = np.random.default_rng(6)
-    row, column = (each.ravel() for each in np.indices((7, 9)))
+    row, column = (values.ravel() for values in np.indices((7, 9)))
     slope = rng.normal(size=63)
     y = 3 + 0.5 * row - 0.2 * column + 2 * slope + rng.normal(size=63)
     y[[5, 40]] = np.nan
     structures, trend = [car.rw2(7), car.rw2(9)], np.c_[np.ones(63), row, column]
     plain = sample(y, structures, device, 200, X=slope)
-    for columns in ([0, 1, 2], [1, 2]):  # the level is there, whether X has it or not
+    for columns in ([0, 1, 2], [1, 2]):  # the intercept is there, whether X has it or not
         post = sample(y, structures, device, 200, X=np.c_[trend[:, columns], slope])
         read = np.linalg.lstsq(trend, post.phi(200).T)[0].T
         np.testing.assert_allclose(post.coef[:, :-1], read[:, columns], atol=1e-9)
@@ -204,7 +204,7 @@ def test_the_scale_of_q_changes_nothing(device, q, scale):
 def test_with_the_default_prior_the_units_of_y_change_nothing(device, unit):
     y, x, *_ = simulate(np.random.default_rng(9), "both", [3, 1, 0.5])
     first, second = (
-        sample(each, MODELS["both"][0](), device, 500, X=x) for each in (y, unit * (y + 100))
+        sample(values, MODELS["both"][0](), device, 500, X=x) for values in (y, unit * (y + 100))
     )
     np.testing.assert_allclose(second.tau * unit**2, first.tau, rtol=1e-8)
     np.testing.assert_allclose(second.coef / unit, first.coef, atol=1e-8)
@@ -225,7 +225,7 @@ def test_gaps_in_a_field_that_is_smooth_beside_its_range(device):
     y = rng.normal(size=(12, 12))
     y[rng.random((12, 12)) < 0.1] = np.nan
     slope = 1e9 * np.arange(12)
-    flat, steep = (sample(each, [car.rw2(12)] * 2, device, 300) for each in (y, y + slope))
+    flat, steep = (sample(values, [car.rw2(12)] * 2, device, 300) for values in (y, y + slope))
     np.testing.assert_allclose(np.median(steep.tau, axis=0), np.median(flat.tau, axis=0), rtol=0.3)
     np.testing.assert_allclose(steep.phi_mean - slope, flat.phi_mean, atol=0.1)
 
@@ -236,11 +236,11 @@ def test_the_default_prior_does_not_take_gaps_between_far_rows_for_noise(device,
     whole = rng.normal(size=(12, 15)) + rng.normal(0, spread, (12, 1))
     y = whole.copy()
     y.flat[rng.choice(180, 9, replace=False)] = np.nan
-    posts = [sample(each, [car.rw1(12), car.rw1(15)], device, 500) for each in (y, whole)]
+    posts = [sample(values, [car.rw1(12), car.rw1(15)], device, 500) for values in (y, whole)]
     np.testing.assert_allclose(*(np.median(post.tau[:, 0]) for post in posts), rtol=0.15)
 
 
-def test_a_rounded_trend_under_a_vague_leroux_prior_is_still_free(device):
+def test_a_rounded_trend_under_a_vague_leroux_prior_is_still_a_null_direction(device):
     rng = np.random.default_rng(3)
     time, x = np.linspace(0, 1000, 40), rng.normal(size=40)
     y, prior = np.sin(time / 200) + x + rng.normal(0, 0.3, 40), gs.priors.Gamma(0.001, 0.001)
@@ -267,9 +267,11 @@ def test_the_sd_of_a_large_field_needs_few_transforms_and_is_still_right(device)
     y = rng.normal(size=(60, 70)).cumsum(axis=0).cumsum(axis=1) / 20 + rng.normal(size=(60, 70))
     post = sample(y, car.grid(60, 70), device, 1000)
     (first, down), (second, across) = np.linalg.eigh(walk(60)), np.linalg.eigh(walk(70))
-    kept = 1 / (1 + np.multiply.outer(post.tau[:, 1] / post.tau[:, 0], np.add.outer(first, second)))
-    means = down @ (kept * (down.T @ y @ across)) @ across.T
-    within = down**2 @ (kept / post.tau[:, :1, None]).mean(axis=0) @ across.T**2
+    field_share = 1 / (
+        1 + np.multiply.outer(post.tau[:, 1] / post.tau[:, 0], np.add.outer(first, second))
+    )
+    means = down @ (field_share * (down.T @ y @ across)) @ across.T
+    within = down**2 @ (field_share / post.tau[:, :1, None]).mean(axis=0) @ across.T**2
     np.testing.assert_allclose(post.phi_mean, means.mean(axis=0), atol=1e-11)
     # A tenth of the Monte Carlo error, which is 1 / sqrt(2 draws), and then 4.5 such errors.
     np.testing.assert_allclose(

@@ -29,8 +29,8 @@ def expected(name):
 
 
 def check_answers(post, name):
-    for found, answer in zip(old.answers(post), expected(name), strict=False):
-        assert_allclose(found, answer, 1e-7, 1e-9)
+    for actual, answer in zip(old.answers(post), expected(name), strict=False):
+        assert_allclose(actual, answer, 1e-7, 1e-9)
 
 
 @pytest.mark.parametrize("name", ["areas", "panel", "unlabelled"])
@@ -62,7 +62,7 @@ def test_a_version_1_checkpoint_is_finished_even_if_stopped_again(tmp_path, monk
         post = old.areas().sample(**RUN, checkpoint=path)
     check_answers(post, "areas")
     assert_allclose(post.predict(5), expected("areas")[5], 1e-7, 1e-9)
-    assert [each.shape for each in post.model.prior] == [0.5, 0.5]
+    assert [gamma.shape for gamma in post.model.prior] == [0.5, 0.5]
     with pytest.raises(ValueError, match="differs in its prior"):
         old.areas(prior=old.areas().prior).sample(**RUN, checkpoint=path)
 
@@ -111,9 +111,13 @@ def test_a_file_without_data_holds_only_what_was_learnt(case, tmp_path):
         pd.testing.assert_frame_equal(back.summary(), post.summary())
         np.testing.assert_equal([back.draws, back.rho], [post.draws, post.rho])
         for name in ("phi_mean", "phi_sd", "fitted_mean", "fitted_sd"):
-            found, given = getattr(back, name), getattr(post, name)
-            assert type(found) is type(given)
-            assert given.equals(found) if hasattr(given, "equals") else np.array_equal(found, given)
+            actual, original = getattr(back, name), getattr(post, name)
+            assert type(actual) is type(original)
+            assert (
+                original.equals(actual)
+                if hasattr(original, "equals")
+                else np.array_equal(actual, original)
+            )
     for call in (
         loaded.phi,
         loaded.predict,
@@ -131,7 +135,7 @@ def test_a_pickle_holds_nothing_else_of_the_callers_table():
     cube = xr.Dataset(table.reset_index(drop=True)).rename(dim_0="area").assign_attrs(a="secret")
     cube = cube.assign_coords(area=list(table.index)).set_coords("pay").isel(area=slice(12))
     values = table.to_numpy()
-    unused = [each.tobytes() for each in (*values[:, 2], *values[12:].ravel())]
+    unused = [column.tobytes() for column in (*values[:, 2], *values[12:].ravel())]
     for y, x in [
         (table.y[:12], table[["x"]][:12]),
         (values[:12, 0], values[:12, 1]),
@@ -240,7 +244,7 @@ def test_a_checkpoint_that_would_never_end_is_refused(tmp_path, damage):
     state = content["state"]
     state["tables"] = [table[:1] for table in state["tables"]]
     if damage == "bounds":
-        state["envelope"][:, 7] += 1e3  # each piece's level
+        state["envelope"][:, 7] += 1e3  # each box's bound
     else:
         state["tried"] = -5
     files.write(path, kind, content)

@@ -16,7 +16,7 @@ GRID, PANEL = car.grid(12, 12), [car.rw1(12), AREAS]
 
 
 def cubes(**coords):
-    """Give a y and two covariates. Their sides are equal, so a mistake would pass by shape."""
+    """Return a y and two covariates. Their sides are equal, so a mistake would pass by shape."""
     return [xr.DataArray(RNG.normal(size=(12,) * len(coords)), coords) for _ in range(3)]
 
 
@@ -25,7 +25,7 @@ PY, PA, PB = cubes(time=STEPS, area=IDS)
 
 
 def plain(y, structures, *columns):
-    x = np.stack([np.broadcast_to(each, y.shape) for each in columns], -1)
+    x = np.stack([np.broadcast_to(array, y.shape) for array in columns], -1)
     return sample(np.asarray(y), structures, draws=9, X=x)
 
 
@@ -60,13 +60,13 @@ FORMS_OF_Y = {
     ("y", "x", "structures"), [(Y, A, GRID), (PY, PA, PANEL)], ids=["grid", "panel"]
 )
 def test_x_is_aligned_with_y(y, x, structures, form_of_y):
-    expected, given = plain(y, structures, x), FORMS_OF_Y[form_of_y](y)
+    expected, y_variant = plain(y, structures, x), FORMS_OF_Y[form_of_y](y)
     for name, form in FORMS_OF_X.items():
         if "frame" in name and form_of_y in ("long", "stacked"):
             with pytest.raises(ValueError, match="X has 12 rows"):
-                gs.CAR(given, structures, X=form(x))
+                gs.CAR(y_variant, structures, X=form(x))
         else:
-            assert_same(sample(given, structures, draws=9, X=form(x)), expected)
+            assert_same(sample(y_variant, structures, draws=9, X=form(x)), expected)
 
 
 def test_a_dataset_names_its_covariates_which_may_lack_dimensions():
@@ -82,7 +82,7 @@ def test_a_dimension_with_no_coordinate_goes_by_position_in_y():
     post = sample(y, PANEL, draws=9, X=x.T)
     assert_same(post, plain(PY, PANEL, PA))
     assert list(post.phi_mean.columns) == list(y.area)
-    bare = [each.drop_vars(["lat", "lon"]) for each in (Y, A)]
+    bare = [array.drop_vars(["lat", "lon"]) for array in (Y, A)]
     assert_same(sample(bare[0], GRID, draws=9, X=bare[1].T), plain(Y, GRID, A))
     assert_same(sample(Y.variable, GRID, draws=9, X=A.T.variable), plain(Y, GRID, A))
 
@@ -106,7 +106,7 @@ def test_x_may_cover_areas_that_y_lacks():
 
 
 def test_three_dimensions_and_one():
-    y, x, _ = (each[:3, :4] for each in cubes(time=STEPS, age=STEPS, area=IDS))
+    y, x, _ = (array[:3, :4] for array in cubes(time=STEPS, age=STEPS, area=IDS))
     structures = [car.rw1(3), car.rw1(4), AREAS]
     post = sample(y[..., MIX], structures, draws=9, X=x[::-1].T)
     expected = plain(y, structures, x)

@@ -192,13 +192,13 @@ def test_libpysal_does_not_smuggle_in_distances(tmp_path):
 
 def test_the_callers_object_is_left_alone():
     matrix = sparse.csr_array(([5.0, 2.0, 0.0], [0, 1, 0], [0, 2, 3]), shape=(2, 2))
-    given = Neighbours(matrix, ["a", "b"])
-    for W in [matrix, given]:
+    original = Neighbours(matrix, ["a", "b"])
+    for W in [matrix, original]:
         graph = as_neighbours(W, True)
         graph.matrix.data[:] = 9
         graph.ids.reverse()
     assert matrix.data.tolist() == [5, 2, 0]
-    assert (given.ids, given.matrix.data.tolist()) == (["a", "b"], [2])
+    assert (original.ids, original.matrix.data.tolist()) == (["a", "b"], [2])
 
 
 def test_other_packages_are_imported_only_when_needed():

@@ -31,8 +31,8 @@ AREAS = gs.car.graph(gs.car.Neighbours(LINKS, IDS))
 
 
 def along_axes(*matrices):
-    """Give each matrix as it acts on all the cells."""
-    eyes = [np.eye(len(each)) for each in matrices]
+    """Return each matrix as it acts on all the cells."""
+    eyes = [np.eye(len(matrix)) for matrix in matrices]
     return [reduce(np.kron, [*eyes[:at], q, *eyes[at + 1 :]]) for at, q in enumerate(matrices)]
 
 
@@ -41,7 +41,7 @@ def gammas(shapes, rates):
 
 
 def reference_case(reference, name):
-    """Give a case's y, structures, prior and known answers."""
+    """Return a case's y, structures, prior and known answers."""
     folder = reference / "car"
     case = json.loads((folder / "car_reference.json").read_text())["cases"][name]
     y = np.genfromtxt(folder / case["file"], delimiter=",", names=True)[case["column"]]
@@ -70,10 +70,10 @@ class Dense:
         self.surface = np.hstack([np.eye(len(y)), x])
         self.seen, self.y = self.surface[~np.isnan(y)], y[~np.isnan(y)]
         self.null = linalg.null_space(self.matrices.sum(axis=0), 1e-11)
-        self.freedom = len(self.y) - self.null.shape[1] - x.shape[1]
-        self.alpha = self.shapes.sum() + self.freedom / 2
+        self.residual_df = len(self.y) - self.null.shape[1] - x.shape[1]
+        self.alpha = self.shapes.sum() + self.residual_df / 2
 
-    def given(self, u):
+    def conditional(self, u):
         """For rows of log(tau_j / tau_0): the log density, the rate, and the unknowns' moments."""
         ratios = np.exp(u)
         prior = np.tensordot(ratios, self.matrices, 1)
@@ -94,12 +94,12 @@ class Dense:
         line = np.arange(-reach, reach + step / 2, step)
         u = np.array([*itertools.product(line, repeat=len(self.matrices))])
         density = np.concatenate(
-            [self.given(part)[0] for part in np.array_split(u, len(u) // 500 + 1)]
+            [self.conditional(chunk)[0] for chunk in np.array_split(u, len(u) // 500 + 1)]
         )
         weights = special.softmax(density)
         assert weights[np.abs(u).max(axis=1) > reach - 1].sum() < 1e-4
         self.u, self.weights = u[weights > 1e-9], weights[weights > 1e-9]
-        _, self.rate, self.mean, self.covariance = self.given(self.u)
+        _, self.rate, self.mean, self.covariance = self.conditional(self.u)
         return self
 
     def tau_below(self, column, value):
@@ -107,7 +107,7 @@ class Dense:
         return self.weights @ special.gammainc(self.alpha, value * self.rate / ratios)
 
     def moments(self, combinations):
-        """Give the mean and the sd of each row's combination of the unknowns."""
+        """Return the mean and the sd of each row's combination of the unknowns."""
         means = self.mean @ combinations.T
         within = np.einsum(
             "ai,sij,aj->sa", combinations, self.covariance, combinations, optimize=True

@@ -35,7 +35,7 @@ def unlabelled():
 
 
 def answers(post):
-    """Give what does not depend on the signs of eigenvectors, and the areas' order."""
+    """Return what does not depend on the signs of eigenvectors, and the areas' order."""
     labels = post.phi_mean.index.get_level_values(-1) if hasattr(post.phi_mean, "index") else []
     return [post.tau, post.phi_mean, post.phi_sd, post.fitted_mean, labels]
 

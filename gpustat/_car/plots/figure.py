@@ -1,14 +1,16 @@
-"""Choosing the plot that suits a field's axes."""
+"""Choosing and drawing the plot that suits a field's axes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base import extras
 from gpustat._car.plots import geometry, labelling, maps, series
+from gpustat._car.plots.geometry import Shapes
 from gpustat._car.plots.labelling import Axis
+from gpustat._graph.labels import Index
 from gpustat._report import figures
 
 if TYPE_CHECKING:
@@ -17,55 +19,55 @@ if TYPE_CHECKING:
 __all__ = ["Axis", "draw"]
 
 
-def _check(fields: Sequence[NDArray[Any]], axes: Sequence[Axis]) -> None:
+def _check_shapes(fields: Sequence[NDArray[np.float64]], axes: Sequence[Axis]) -> None:
     shapes = [field.shape for field in fields]
     if len(set(shapes)) > 1 or len(shapes[0]) != len(axes):
         raise ValueError(f"raw, smoothed and sd must share {len(axes)} axes, but are {shapes}")
-    for at, (axis, size) in enumerate(zip(axes, shapes[0], strict=True)):
+    for i, (axis, size) in enumerate(zip(axes, shapes[0], strict=True)):
         if axis.labels is not None and len(axis.labels) != size:
-            raise ValueError(f"axis {at} has {len(axis.labels)} labels for {size} cells")
+            raise ValueError(f"axis {i} has {len(axis.labels)} labels for {size} cells")
 
 
-def _placed(
-    axes: Sequence[Axis], shape: Sequence[int], points: Any, polygons: Any
+def _map_of_areas(
+    axes: Sequence[Axis], shape: Sequence[int], points: Shapes | None, polygons: Shapes | None
 ) -> tuple[list[int], maps.Map]:
-    """Give the axis of areas that the geometry describes, and the map of it."""
+    """Find the axis of areas that the geometry describes. Return it in a list, with its map."""
     if points is not None and polygons is not None:
         raise ValueError("pass points or polygons, not both")
-    degrees = geometry.is_in_degrees(polygons if points is None else points)
+    in_degrees = geometry.is_in_degrees(polygons if points is None else points)
     errors = []
-    # A matrix may stand for ages or times as well as places, so each is tried, longest first.
-    for at in sorted(range(len(axes)), key=lambda at: (shape[at], at), reverse=True):
-        if axes[at].kind != "areas":
+    # A matrix structure may be over ages or times, so try every axis of areas, longest first.
+    for i in sorted(range(len(axes)), key=lambda i: (shape[i], i), reverse=True):
+        if axes[i].kind != "areas":
             continue
         try:
             if points is not None:
-                places = geometry.points(points, axes[at], shape[at])
-                return [at], maps.dots(places, degrees)
-            outlines = geometry.polygons(polygons, axes[at], shape[at])
-            return [at], maps.choropleth(outlines, degrees)
+                locations = geometry.points(points, axes[i], shape[i])
+                return [i], maps.dots(locations, in_degrees)
+            boundaries = geometry.polygons(polygons, axes[i], shape[i])
+            return [i], maps.choropleth(boundaries, in_degrees)
         except ValueError as error:
             errors.append(error)
     if errors:
         raise errors[0]
-    given = "polygons" if points is None else "points"
-    raise ValueError(f"{given} places the areas of a graph or matrix, but this model has none")
+    argument = "polygons" if points is None else "points"
+    raise ValueError(f"{argument} places the areas of a graph or matrix, but this model has none")
 
 
-def _time_first(axes: Sequence[Axis], among: Sequence[int]) -> list[int]:
-    time = next((at for at in among if axes[at].kind == "line"), None)
-    return sorted(among, key=lambda at: at != time)
+def _with_time_first(axes: Sequence[Axis], candidates: Sequence[int]) -> list[int]:
+    time = next((i for i in candidates if axes[i].kind == "line"), None)
+    return sorted(candidates, key=lambda i: i != time)
 
 
 def _raster_axes(axes: Sequence[Axis]) -> list[int]:
     """Choose the axes that run down and across a raster."""
-    if grids := [at for at, axis in enumerate(axes) if axis.kind == "rows"]:
+    if grids := [i for i, axis in enumerate(axes) if axis.kind == "rows"]:
         return [grids[-1], grids[-1] + 1]
-    pair = _time_first(axes, range(len(axes)))[1:] if len(axes) > 2 else [0, 1]
-    return sorted(pair, key=lambda at: axes[at].kind != "areas")
+    pair = _with_time_first(axes, range(len(axes)))[1:] if len(axes) > 2 else [0, 1]
+    return sorted(pair, key=lambda i: axes[i].kind != "areas")
 
 
-def _refuse_times(times: Any, axes: Sequence[Axis]) -> None:
+def _refuse_times(times: object, axes: Sequence[Axis]) -> None:
     if times is not None:
         has_areas = len(axes) > 1 and any(axis.kind == "areas" for axis in axes)
         raise ValueError(
@@ -74,14 +76,14 @@ def _refuse_times(times: Any, axes: Sequence[Axis]) -> None:
         )
 
 
-def _slice_title(axes: Sequence[Axis], labels: Sequence[Any], places: dict[int, int]) -> str:
+def _slice_title(axes: Sequence[Axis], labels: Sequence[Index], positions: dict[int, int]) -> str:
     lines: list[str] = []
-    for at, place in places.items():
-        axis, label = axes[at], labelling.text(labels[at], place)
+    for i, position in positions.items():
+        axis, label = axes[i], labelling.text(labels[i], position)
         if axis.kind == "line" and not lines:
             lines.append(f"{labelling.title(axis, 'Time' * (axis.labels is None))} {label}".strip())
-        else:  # by number, as "Row" would be taken for the map's own
-            lines.append(f"{labelling.title(axis, f'Axis {at}', by_kind=False)}: {label}")
+        else:  # name the axis by its number, since "Row" would suggest the map's own rows
+            lines.append(f"{labelling.title(axis, f'Axis {i}', by_kind=False)}: {label}")
     return "\n".join(lines)
 
 
@@ -92,9 +94,9 @@ def draw(
     axes: Sequence[Axis],
     *,
     name: str = "y",
-    points: Any = None,
-    polygons: Any = None,
-    times: Any = None,
+    points: Shapes | None = None,
+    polygons: Shapes | None = None,
+    times: object = None,
 ) -> "Figure":
     """Plot data beside the field that smooths it.
 
@@ -107,10 +109,10 @@ def draw(
     name : str
         What the data are called.
     points, polygons : optional
-        A point or an outline for each area, as coordinates or with ``__geo_interface__``.
+        A point or a boundary for each area, as coordinates or with ``__geo_interface__``.
         A pandas object, a mapping or GeoJSON features are joined to the areas by id.
     times : optional
-        The slices to show, by position or label. Time is the first line that is not on the
+        The slices to show, by position or label. Time is the first walk that is not on the
         map. Any further axis is cut at its middle, unless a slice is a tuple, with time first
         and then an entry for each such axis.
 
@@ -120,37 +122,37 @@ def draw(
     """
     extras.need("matplotlib.pyplot", "plot")
     fields, name = [raw, smoothed, sd], figures.literal(name)
-    _check(fields, axes)
+    _check_shapes(fields, axes)
     labels = [labelling.index(axis, size) for axis, size in zip(axes, raw.shape, strict=True)]
-    names = [labelling.title(axis, f"Axis {at}") for at, axis in enumerate(axes)]
+    names = [labelling.title(axis, f"Axis {i}") for i, axis in enumerate(axes)]
     if points is not None or polygons is not None:
-        mapped, kind = _placed(axes, raw.shape, points, polygons)
+        mapped, painter = _map_of_areas(axes, raw.shape, points, polygons)
     elif len(axes) == 1:
         _refuse_times(times, axes)
         plot = series.ranking if axes[0].kind == "areas" else series.line
         return plot(fields, axes[0], name)
     else:
-        down, along = mapped = _raster_axes(axes)
+        down, across = mapped = _raster_axes(axes)
         if of_areas := axes[down].kind == "areas":
-            # Areas have no order of their own, and a pattern shows only when like are together.
+            # Areas have no natural order. Sorting them by value puts similar rows together.
             values = np.moveaxis(smoothed, down, 0).reshape(len(labels[down]), -1)
             order = np.argsort(-values.mean(axis=1), kind="stable")
             fields = [field.take(order, down) for field in fields]
             labels[down] = labels[down][order]
             names[down] += ", by mean smoothed value"
             if len(axes) == 2:
-                names[along] = labelling.title(axes[along], "Time")
-        kind = maps.raster(
-            labels[down], labels[along], names[along], names[down], of_areas=of_areas
+                names[across] = labelling.title(axes[across], "Time")
+        painter = maps.raster(
+            labels[down], labels[across], names[across], names[down], of_areas=of_areas
         )
 
-    sliced = _time_first(axes, [at for at in range(len(axes)) if at not in mapped])
+    sliced = _with_time_first(axes, [i for i in range(len(axes)) if i not in mapped])
     fields = [field.transpose(*sliced, *mapped) for field in fields]
     if not sliced:
         _refuse_times(times, axes)
-        return maps.draw([field[None] for field in fields], [""], kind, name)
+        return maps.draw([field[None] for field in fields], [""], painter, name)
 
-    chosen = labelling.slices(times, [labels[at] for at in sliced])
+    chosen = labelling.slices(times, [labels[i] for i in sliced])
     titles = [_slice_title(axes, labels, dict(zip(sliced, cut, strict=True))) for cut in chosen]
-    shown = [np.stack([field[places] for places in chosen]) for field in fields]
-    return maps.draw(shown, titles, kind, name)
+    shown = [np.stack([field[positions] for positions in chosen]) for field in fields]
+    return maps.draw(shown, titles, painter, name)

@@ -1,7 +1,7 @@
 """Reading the points or polygons that place areas on a map."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +9,27 @@ from numpy.typing import NDArray
 from gpustat._base import names
 from gpustat._car import xarrays
 from gpustat._car.plots import labelling
+from gpustat._graph.labels import Index, Label
 from gpustat._graph.matching import key, match
 from gpustat._input import arrays
 
 if TYPE_CHECKING:
     from matplotlib.path import Path
 
-_Ring = NDArray[np.float64]
+_Ring = NDArray[np.float64]  # the vertices of a closed boundary
+
+
+class _HasGeoInterface(Protocol):
+    @property
+    def __geo_interface__(self) -> object: ...
+
+
+# A point or a polygon for each area.
+Shapes: TypeAlias = Iterable[object] | _HasGeoInterface
 
 
 def _geojson(obj: Any) -> Any:
-    """Give the GeoJSON that `obj` is or stands for, or None."""
+    """Return `obj` as GeoJSON, with a feature replaced by its geometry, or None if it is none."""
     obj = getattr(obj, "__geo_interface__", obj)
     if not (isinstance(obj, Mapping) and isinstance(obj.get("type"), str)):
         return None
@@ -28,69 +38,85 @@ def _geojson(obj: Any) -> Any:
     return obj
 
 
-def _listed(given: Any, name: str) -> tuple[list[Any], Any]:
-    """Give the shapes, and their ids or None."""
-    if arrays.is_pandas(given, "DataFrame"):
-        if hasattr(given, "geometry"):
-            return list(given.geometry), given.index
-        if name != "points" or given.shape[1] != 2:
+def _shapes_and_ids(geometries: Any, name: str) -> tuple[list[Any], Any]:
+    """Return the shapes, and their ids if they have any."""
+    if arrays.is_pandas(geometries, "DataFrame"):
+        if hasattr(geometries, "geometry"):
+            return list(geometries.geometry), geometries.index
+        if name != "points" or geometries.shape[1] != 2:
             raise ValueError(
                 f"{name} must have a geometry column{' or just x and y' * (name == 'points')}, "
-                f"but its columns are {names.quote(given.columns)}"
+                f"but its columns are {names.quote(geometries.columns)}"
             )
-        return list(arrays.real_numbers(given, name)), given.index
-    if arrays.is_pandas(given, "Series"):
-        return list(given), given.index
-    if (whole := _geojson(given)) is not None:
-        if whole["type"] == "FeatureCollection":
-            ids = [feature.get("id") for feature in whole["features"]]
+        return list(arrays.real_numbers(geometries, name)), geometries.index
+    if arrays.is_pandas(geometries, "Series"):
+        return list(geometries), geometries.index
+    if (geojson := _geojson(geometries)) is not None:
+        if geojson["type"] == "FeatureCollection":
+            ids = [feature.get("id") for feature in geojson["features"]]
             # GeoPandas writes row numbers for ids when it has no others.
-            unnamed = None in ids or ids == [str(at) for at in range(len(ids))]
-            return list(whole["features"]), None if unnamed else ids
-        if whole["type"] == "GeometryCollection":
-            return list(whole["geometries"]), None
-        if whole["type"] == "MultiPoint" and name == "points":
-            return list(whole["coordinates"]), None
-        raise TypeError(f"{name} must have a shape for each area, not a single {whole['type']}")
-    if isinstance(given, Mapping):
-        return list(given.values()), list(given)
-    if arrays.named_columns(given) is not None:
-        return list(arrays.real_numbers(given, name)), None
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        raise TypeError(f"{name} must have a shape for each area, not be a {type(given).__name__}")
-    return list(given), None
+            unnamed = None in ids or ids == [str(i) for i in range(len(ids))]
+            return list(geojson["features"]), None if unnamed else ids
+        if geojson["type"] == "GeometryCollection":
+            return list(geojson["geometries"]), None
+        if geojson["type"] == "MultiPoint" and name == "points":
+            return list(geojson["coordinates"]), None
+        raise TypeError(f"{name} must have a shape for each area, not a single {geojson['type']}")
+    if isinstance(geometries, Mapping):
+        return list(geometries.values()), list(geometries)
+    if arrays.named_columns(geometries) is not None:
+        return list(arrays.real_numbers(geometries, name)), None
+    if isinstance(geometries, str | bytes) or not isinstance(geometries, Iterable):
+        raise TypeError(
+            f"{name} must have a shape for each area, not be a {type(geometries).__name__}"
+        )
+    return list(geometries), None
 
 
-def _from_xarray(given: Any, name: str, labels: Any) -> Any:
-    """Give the shapes of a DataArray, or of a Dataset of x and y, with any ids as their index."""
+def _from_xarray(geometries: Any, name: str, labels: Index) -> Any:
+    """Return the shapes in a DataArray, or in a Dataset of x and y, indexed by any ids."""
     import pandas as pd
 
-    if arrays.is_xarray(given, "Dataset"):
-        is_one = len(given.data_vars) == 1
-        given = xarrays.only_variable(given, name) if is_one else given.to_dataarray().T
-    if not given.ndim:
+    if arrays.is_xarray(geometries, "Dataset"):
+        has_one_variable = len(geometries.data_vars) == 1
+        geometries = (
+            xarrays.only_variable(geometries, name)
+            if has_one_variable
+            else geometries.to_dataarray().T
+        )
+    if not geometries.ndim:
         raise TypeError(f"{name} must have a shape for each area, not be a single value")
-    held = [each.dims[0] for each in xarrays.coordinates_with(given, labels.tolist())]
-    dim = labels.name if labels.name in given.dims else [*held, given.dims[0]][0]
-    given = xarrays.indexed_by(given, dim, labels.tolist(), name).transpose(dim, ...)
-    shapes = list(given.to_numpy())
-    return pd.Series(shapes, given.indexes[dim], object) if dim in given.indexes else shapes
+    dims_with_ids = [
+        coordinate.dims[0] for coordinate in xarrays.coordinates_with(geometries, labels.tolist())
+    ]
+    dim = labels.name if labels.name in geometries.dims else [*dims_with_ids, geometries.dims[0]][0]
+    geometries = xarrays.indexed_by(geometries, dim, labels.tolist(), name).transpose(dim, ...)
+    shapes = list(geometries.to_numpy())
+    return (
+        pd.Series(shapes, geometries.indexes[dim], object) if dim in geometries.indexes else shapes
+    )
 
 
-def _by_area(given: Any, name: str, axis: labelling.Axis, size: int) -> list[tuple[Any, Any]]:
-    """Give each area's id with its shape, or with None."""
+def _by_area(
+    geometries: Any, name: str, axis: labelling.Axis, size: int
+) -> list[tuple[Label, object]]:
+    """Pair each area's id with its shape, or with None if it has none."""
     import pandas as pd
 
     labels = labelling.index(axis, size)
-    if arrays.is_xarray(given):
-        given = _from_xarray(given, name, labels)
-    if arrays.is_pandas(given, "DataFrame") and labels.name in given.columns:
-        given = given.set_index(labels.name)
-    (shapes, ids), areas = _listed(given, name), labels.tolist()
-    known = set(map(key, areas))
-    is_keyed = isinstance(given, Mapping) and _geojson(given) is None
-    only_counts = arrays.is_pandas(ids, "Index") and arrays.counts_rows(ids)
-    if ids is None or (only_counts and known != set(ids)) or (axis.labels is None and not is_keyed):
+    if arrays.is_xarray(geometries):
+        geometries = _from_xarray(geometries, name, labels)
+    if arrays.is_pandas(geometries, "DataFrame") and labels.name in geometries.columns:
+        geometries = geometries.set_index(labels.name)
+    (shapes, ids), areas = _shapes_and_ids(geometries, name), labels.tolist()
+    area_keys = set(map(key, areas))
+    is_keyed = isinstance(geometries, Mapping) and _geojson(geometries) is None
+    has_row_numbers = arrays.is_pandas(ids, "Index") and arrays.counts_rows(ids)
+    if (
+        ids is None
+        or (has_row_numbers and area_keys != set(ids))
+        or (axis.labels is None and not is_keyed)
+    ):
         if len(shapes) != size:
             raise ValueError(f"{name} has {len(shapes)} entries, but there are {size} areas")
         if axis.is_shuffled:
@@ -99,19 +125,23 @@ def _by_area(given: Any, name: str, axis: labelling.Axis, size: int) -> list[tup
                 "ambiguous; pass a pandas object that the ids index, or a dict"
             )
         return list(zip(areas, shapes, strict=True))
-    used = [at for at, own in enumerate(ids) if key(own) in known]
+    used = [i for i, label in enumerate(ids) if key(label) in area_keys]
     if len(used) >= size:  # the map may cover more than the graph
-        shapes, ids = [shapes[at] for at in used], pd.Index(ids)[used]
-    places = match(areas, pd.Index(ids), name)
-    return [(area, shapes[at] if at >= 0 else None) for area, at in zip(areas, places, strict=True)]
+        shapes, ids = [shapes[i] for i in used], pd.Index(ids)[used]
+    rows = match(areas, pd.Index(ids), name)
+    return [(area, shapes[i] if i >= 0 else None) for area, i in zip(areas, rows, strict=True)]
 
 
-def _is_absent(shape: Any) -> bool:
+def _is_absent(shape: object) -> bool:
     return shape is None or (isinstance(shape, float) and np.isnan(shape))
 
 
-def _require(found: Sequence[bool], shapes: Sequence[tuple[Any, Any]], name: str) -> None:
-    if lacking := [area for (area, _), has in zip(shapes, found, strict=True) if not has]:
+def _require_all(
+    has_shape: Sequence[bool], shapes: Sequence[tuple[Label, object]], name: str
+) -> None:
+    if lacking := [
+        area for (area, _), is_present in zip(shapes, has_shape, strict=True) if not is_present
+    ]:
         raise ValueError(f"{name} has no geometry for these areas: {names.quote(lacking)}")
 
 
@@ -122,21 +152,23 @@ def _point(shape: Any, name: str) -> NDArray[Any]:
         if geometry["type"] != "Point" and geometry.get("geometries") != []:
             raise TypeError(f"{name} must be a Point, not a {geometry['type']}")
         shape = tuple(geometry.get("coordinates", ()))[:2] or None
-    place = np.full(2, np.nan) if _is_absent(shape) else arrays.real_numbers(shape, name)
-    if place.shape != (2,):
-        raise ValueError(f"{name} must be an x and a y, but its shape is {place.shape}")
-    return place
+    point = np.full(2, np.nan) if _is_absent(shape) else arrays.real_numbers(shape, name)
+    if point.shape != (2,):
+        raise ValueError(f"{name} must be an x and a y, but its shape is {point.shape}")
+    return point
 
 
-def points(given: Any, axis: labelling.Axis, size: int) -> NDArray[np.float64]:
-    """Give a row of x and y for each area."""
-    shapes = _by_area(given, "points", axis, size)
-    places = np.array([_point(shape, f"the point of area {a!r}") for a, shape in shapes], float)
-    _require(np.isfinite(places).all(axis=1).tolist(), shapes, "points")
-    return places
+def points(geometries: object, axis: labelling.Axis, size: int) -> NDArray[np.float64]:
+    """Return a row of x and y for each area."""
+    shapes = _by_area(geometries, "points", axis, size)
+    coordinates = np.array(
+        [_point(shape, f"the point of area {area!r}") for area, shape in shapes], float
+    )
+    _require_all(np.isfinite(coordinates).all(axis=1).tolist(), shapes, "points")
+    return coordinates
 
 
-def _ring(vertices: Any, name: str) -> _Ring:
+def _ring(vertices: object, name: str) -> _Ring:
     ring = arrays.real_numbers(vertices, name).astype(np.float64)
     if ring.ndim != 2 or len(ring) < 3 or ring.shape[1] not in (2, 3):
         raise ValueError(f"{name} needs 3 or more rows of x and y, but its shape is {ring.shape}")
@@ -148,7 +180,7 @@ def _ring(vertices: Any, name: str) -> _Ring:
 def _is_inside(ring: _Ring, other: _Ring) -> bool:
     from matplotlib.path import Path
 
-    # A vote, because a hole may touch the ring around it.
+    # Go by the majority of the vertices, because a hole may touch the ring around it.
     return ring is not other and bool(Path(other).contains_points(ring[:-1]).mean() > 0.5)
 
 
@@ -166,7 +198,7 @@ def _rings(shape: Any, name: str) -> list[tuple[_Ring, bool]]:
             advice = "; pass such shapes as points=" * (kind == "Point")
             raise TypeError(f"{name} must be a Polygon or MultiPolygon, not a {kind}{advice}")
         parts = [geometry["coordinates"]] if kind == "Polygon" else geometry["coordinates"]
-        return [(_ring(ring, name), at > 0) for part in parts for at, ring in enumerate(part)]
+        return [(_ring(ring, name), i > 0) for part in parts for i, ring in enumerate(part)]
     if isinstance(shape, str) or not isinstance(shape, Iterable):
         raise TypeError(f"{name} must be vertices or a geometry, not a {type(shape).__name__}")
     if not arrays.is_pandas(shape, "DataFrame"):
@@ -189,14 +221,14 @@ def _path(rings: Sequence[tuple[_Ring, bool]]) -> "Path":
     return Path.make_compound_path(*parts)
 
 
-def polygons(given: Any, axis: labelling.Axis, size: int) -> list["Path"]:
-    """Give each area's outline, with all its parts and holes."""
-    shapes = _by_area(given, "polygons", axis, size)
+def polygons(geometries: object, axis: labelling.Axis, size: int) -> list["Path"]:
+    """Return each area's boundary, with all its parts and holes."""
+    shapes = _by_area(geometries, "polygons", axis, size)
     rings = [_rings(shape, f"the polygon of area {area!r}") for area, shape in shapes]
-    _require([bool(own) for own in rings], shapes, "polygons")
-    return [_path(own) for own in rings]
+    _require_all([bool(area_rings) for area_rings in rings], shapes, "polygons")
+    return [_path(area_rings) for area_rings in rings]
 
 
-def is_in_degrees(given: Any) -> bool:
+def is_in_degrees(geometries: object) -> bool:
     """Say whether the shapes declare that they are in longitude and latitude."""
-    return getattr(getattr(given, "crs", None), "is_geographic", False) is True
+    return getattr(getattr(geometries, "crs", None), "is_geographic", False) is True

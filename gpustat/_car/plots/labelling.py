@@ -1,4 +1,4 @@
-"""The axes of a field: their labels, and the slices to show."""
+"""The labels of a field's axes in a plot, and the choice of time slices."""
 
 import numbers
 from collections.abc import Iterable, Sequence
@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from gpustat._graph.labels import Index, Label
 from gpustat._input import arguments, arrays
 from gpustat._report import figures
 
 if TYPE_CHECKING:
-    from matplotlib.axis import Axis as Ruler
+    from matplotlib.axis import Axis as MatplotlibAxis
 
 _KINDS = {"rows": "Row", "columns": "Column", "areas": "Area"}
-_USUAL_SLICES = 5
+_DEFAULT_SLICES = 5
 _MAX_SLICES = 12
 
 
@@ -27,36 +28,36 @@ class Axis:
     kind : {"line", "rows", "columns", "areas"}
         A random walk, the two axes of a grid in that order, or a graph or other matrix.
     labels : sequence, optional
-        Area ids, or a pandas index such as dates. Positions stand in for None.
+        Area ids, or a pandas index such as dates. If None, positions are shown.
     is_shuffled : bool
-        Whether the user has had the areas in another order, so that a position is ambiguous.
+        Whether y had the areas in another order than the graph, so that positions are ambiguous.
     """
 
     kind: Literal["line", "rows", "columns", "areas"]
-    labels: Sequence[Any] | None = None
+    labels: "Sequence[Label] | Index | None" = None
     is_shuffled: bool = False
 
 
-def index(axis: Axis, size: int) -> Any:
-    """Give the axis's labels, or failing those its positions, as a pandas index."""
+def index(axis: Axis, size: int) -> Index:
+    """Return the axis's labels as a pandas index, or its positions if it has none."""
     import pandas as pd
 
     if axis.labels is None:
         return pd.RangeIndex(size)
-    labels: Any = pd.Index(axis.labels, name=getattr(axis.labels, "name", None))
+    labels: Index = pd.Index(axis.labels, name=getattr(axis.labels, "name", None))
     return pd.to_datetime(labels) if labels.inferred_type == "date" else labels
 
 
-def title(axis: Axis, otherwise: str, *, by_kind: bool = True) -> str:
-    """Give what the axis is called: its labels' name, or else its kind's, or `otherwise`."""
+def title(axis: Axis, default: str, *, by_kind: bool = True) -> str:
+    """Return the axis's title: the name of its labels, or else of its kind, or else `default`."""
     if (name := getattr(axis.labels, "name", None)) is not None:
         return figures.literal(name)
-    return _KINDS.get(axis.kind, otherwise) if by_kind else otherwise
+    return _KINDS.get(axis.kind, default) if by_kind else default
 
 
-def text(labels: Any, at: int) -> str:
-    """Give one label as it should be printed."""
-    label = labels[at]
+def text(labels: Any, position: int) -> str:
+    """Format one label for display."""
+    label = labels[position]
     if arrays.is_pandas(labels, "DatetimeIndex"):
         label = label.date() if labels.is_normalized else label.tz_localize(None)
     elif isinstance(label, tuple):
@@ -66,28 +67,29 @@ def text(labels: Any, at: int) -> str:
     return figures.literal(label, 22)
 
 
-def mark(ruler: "Ruler", labels: Any, most: int) -> None:
-    """Put at most `most` of the labels along an axis that is drawn by position."""
+def set_ticks(plot_axis: "MatplotlibAxis", labels: Index, max_ticks: int) -> None:
+    """Label at most `max_ticks` ticks along an axis that is drawn by position."""
     from matplotlib.ticker import MaxNLocator
 
     size = len(labels)
-    places: Iterable[int] = range(size)
-    if size > most:
-        locator = MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-        places = [int(at) for at in locator.tick_values(0, size) if 0 <= at < size]
-    texts = [text(labels, at) for at in places]
-    ruler.set_ticks(list(places), texts)
-    if ruler is ruler.axes.xaxis and max(map(len, texts)) > (4 if len(texts) <= 15 else 2):
-        ruler.set_tick_params(labelrotation=90)
+    ticks: Iterable[int] = range(size)
+    if size > max_ticks:
+        locator = MaxNLocator(max_ticks, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        ticks = [int(tick) for tick in locator.tick_values(0, size) if 0 <= tick < size]
+    texts = [text(labels, tick) for tick in ticks]
+    plot_axis.set_ticks(list(ticks), texts)
+    if plot_axis is plot_axis.axes.xaxis and max(map(len, texts)) > (4 if len(texts) <= 15 else 2):
+        plot_axis.set_tick_params(labelrotation=90)
 
 
-def _position(time: Any, labels: Any) -> int:
+def _position(time: Any, labels: Index) -> int:
     import pandas as pd
 
     size = len(labels)
     if isinstance(time, bool | np.bool_ | list | np.ndarray):
         raise TypeError(f"times must hold positions or labels, not {time!r}")
-    # Beside labels such as years both are safe, as none of them could be taken for a position.
+    # An integer may be a position if the labels are their own positions, or if no label is in the
+    # range of the positions, as with years.
     if isinstance(time, numbers.Integral) and (
         arrays.counts_rows(labels) or not labels.isin(range(-size, size)).any()
     ):
@@ -97,25 +99,25 @@ def _position(time: Any, labels: Any) -> int:
             raise ValueError(f"times has {time}, but positions run from {-size} to {size - 1}")
     try:
         key = pd.Timestamp(time) if hasattr(time, "toordinal") else time
-        found = np.arange(size)[labels.get_loc(key)].ravel()
+        matches = np.arange(size)[labels.get_loc(key)].ravel()
     except (KeyError, TypeError, ValueError, pd.errors.InvalidIndexError):
-        found = np.arange(0)
-    if len(found) != 1:
+        matches = np.arange(0)
+    if len(matches) != 1:
         raise ValueError(
-            f"times has {time!r}, which matches {len(found) or 'none'} of the labels, "
+            f"times has {time!r}, which matches {len(matches) or 'none'} of the labels, "
             f"{text(labels, 0)} to {text(labels, -1)}; pass one label"
         )
-    return int(found[0])
+    return int(matches[0])
 
 
-def slices(times: Any, labels: Sequence[Any]) -> list[tuple[int, ...]]:
-    """Give each slice's position on the axes that have `labels`, of which time is the first."""
+def slices(times: Any, labels: Sequence[Index]) -> list[tuple[int, ...]]:
+    """Return each slice's position on every sliced axis. `labels` has those axes, time first."""
     middles = tuple(len(other) // 2 for other in labels[1:])
     if times is None:
         size = len(labels[0])
-        # One more than usual is better than leaving out a single time.
-        count = size if size <= _USUAL_SLICES + 1 else _USUAL_SLICES
-        return [(round(at), *middles) for at in np.linspace(0, size - 1, count)]
+        # Show one extra slice rather than leave out a single time.
+        count = size if size <= _DEFAULT_SLICES + 1 else _DEFAULT_SLICES
+        return [(round(position), *middles) for position in np.linspace(0, size - 1, count)]
     times = arguments.scalar(times)
     times = list(times) if isinstance(times, Iterable) and not isinstance(times, str) else [times]
     if not 1 <= len(times) <= _MAX_SLICES:
