@@ -186,6 +186,35 @@ def test_windows_text(read, write):
     assert lists_of(read(write(lists).encode("cp1252"))) == lists
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["Köln", "Šibenik", "l\u2019Aquila", "ß", "€uro"])
+@pytest.mark.parametrize("others", [1, 2000])
+def test_the_encoding_is_never_guessed(read, encoding, name, others):
+    ids = [*(f"Bonn {k}" for k in range(others)), name]
+    text = '# <?xml encoding="koi8-r"?>\rfrom,to\r' + "".join(f"{a},{name}\r" for a in ids[:-1])
+    assert read(text.encode(encoding)).ids == sorted(ids)
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["Zürich,Bern".encode("cp850"), "東京、,大阪".encode("shift-jis")],
+    ids=["DOS", "Japanese"],
+)
+def test_bytes_that_are_neither_utf_8_nor_windows_1252(read, row):
+    with pytest.raises(ValueError, match="line 2: this is not plain text"):
+        read(b"from,to\n" + row)
+
+
+@pytest.mark.parametrize("name", [b"K\xf6ln", "K\ufffdln".encode()])
+def test_a_damaged_file_with_a_byte_order_mark(read, name):
+    with pytest.raises(ValueError, match="line 2: this is not plain text"):
+        read("from,to\nBonn,".encode("utf-8-sig") + name)
+
+
+def test_a_replacement_character_leaves_the_other_accents_of_utf_8_intact(read):
+    assert read("from,to\nK\ufffdln,Zürich").ids == ["K\ufffdln", "Zürich"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -454,14 +483,14 @@ def test_bad_arguments(read, tmp_path):
 
 
 def damaged(data, rng):
-    pieces = [
+    fragments = [
         *(bytes([byte]) for byte in b"0129 \n\r\t,;\"'#-.()=:e\x00\x81\xe9"),
         *(b"", b"NA", b"9" * 25, b"9" * 5000, b"1e999", b"sep=", b"\xff\xfe", "²".encode()),
     ]
     for _ in range(rng.randint(1, 4)):
         at, kind = rng.randrange(len(data) + 1), rng.random()
         if kind < 0.7:
-            data = data[:at] + rng.choice(pieces) + data[at + rng.randrange(3) :]
+            data = data[:at] + rng.choice(fragments) + data[at + rng.randrange(3) :]
         elif kind < 0.8:
             data = data[:at]
         else:
