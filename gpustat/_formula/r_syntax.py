@@ -201,8 +201,8 @@ class _Translator(ast.NodeTransformer):
         self.uses_r = False
         self.factors: list[ast.expr] = []  # the calls of C that replaced R's functions
 
-    def _is_free(self, node: ast.expr, names: Container[str]) -> TypeGuard[ast.Name]:
-        """Say whether a node reads one of some names, which the user has not defined."""
+    def _is_r_name(self, node: ast.expr, names: Container[str]) -> TypeGuard[ast.Name]:
+        """Say whether a node reads one of the `names`, and the user has not defined it."""
         is_listed = isinstance(node, ast.Name) and node.id in names
         return is_listed and not self._is_user_defined(ast.unparse(node), False)
 
@@ -212,13 +212,13 @@ class _Translator(ast.NodeTransformer):
         return super().visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        if not self._is_free(node, _CONSTANTS):
+        if not self._is_r_name(node, _CONSTANTS):
             return node
         self.uses_r = True
         return ast.Constant(_CONSTANTS[node.id])
 
     def visit_keyword(self, node: ast.keyword) -> ast.AST:
-        if self._is_free(node.value, _OPTION_CONSTANTS):
+        if self._is_r_name(node.value, _OPTION_CONSTANTS):
             return ast.keyword(node.arg, ast.Constant(_OPTION_CONSTANTS[node.value.id]))
         return self.generic_visit(node)
 
@@ -235,7 +235,7 @@ class _Translator(ast.NodeTransformer):
         if name == "bs":
             node.keywords = [new for old in node.keywords for new in _bs_keywords(old)]
         if name == "ifelse":
-            node.args[1:] = [_NA if self._is_free(arg, {"NA"}) else arg for arg in node.args[1:]]
+            node.args[1:] = [_NA if self._is_r_name(arg, {"NA"}) else arg for arg in node.args[1:]]
         translated: ast.expr
         if name in _FUNCTIONS:
             translated = _translate_call(node, *_FUNCTIONS[name])

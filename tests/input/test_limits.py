@@ -16,8 +16,10 @@ from scipy import sparse
 
 import gpustat as gs
 from gpustat import _core, car
-from gpustat._glm import sampling
+from gpustat._car import structures
+from gpustat._glm import sampling, tables
 from gpustat._graph import graphs, reading
+from gpustat._input import limits
 from tests.support.common import ROOT, run_python
 
 COLUMNS, CLASSES, CHAINS = _core.GLM_MAX_COLUMNS, _core.GLM_MAX_CLASSES, 4096
@@ -67,7 +69,7 @@ def forbid(monkeypatch, owner, name):
 
 
 def test_the_manual_states_each_limit():
-    page = (ROOT / "docs/limits.md").read_text()
+    page = (ROOT / "docs/guide/limits.md").read_text()
     for limit in (COLUMNS, CLASSES, CHAINS, AREAS, GAPS, COVARIATES, AXES):
         assert re.search(rf"\b{limit:,}\b", page)
     assert (MAX_LENGTH, _core.CAR_MAX_CELLS, _core.CAR_MAX_RATIOS) == (2**31 - 1025, 2**30, 3)
@@ -124,7 +126,7 @@ def test_a_formulas_columns(terms, count):
 )
 def test_a_formulas_columns_are_counted_exactly(terms, monkeypatch):
     counts, ids = [], np.arange(60)
-    monkeypatch.setattr(gs._input.limits, "check_columns", counts.append)
+    monkeypatch.setattr(limits, "check_columns", counts.append)
     data = {"y": ids % 2, "x": np.sin(ids), "a": ids % 5, "b": ids % 3}
     model = gs.GLM.from_formula(f"y ~ {terms}", data, "binomial")
     assert counts[-1] == len(set(model.names) - {"Intercept"})
@@ -141,7 +143,7 @@ def test_classes(family, monkeypatch):
     for classes, count in [(range(HUGE), HUGE), (itertools.count(), CLASSES + 1)]:
         with refused(f"classes= has {count} classes, and the limit is {CLASSES}"):
             gs.GLM(X, y, family, classes=classes)
-    forbid(monkeypatch, gs._glm.tables.Plan, "assemble")
+    forbid(monkeypatch, tables.Plan, "assemble")
     for classes in (None, range(HUGE)):
         with refused(f"classes, and the limit is {CLASSES}"):
             gs.GLM.from_formula("y ~ x", {"y": y, "x": y}, family, classes=classes)
@@ -157,7 +159,9 @@ def test_only_an_ordinal_outcomes_unused_levels_count():
 def test_a_distributed_model_is_refused_before_any_cluster_starts(monkeypatch):
     import dask.array as da
 
-    forbid(monkeypatch, gs._distributed.cluster, "client_for")
+    from gpustat._distributed import cluster
+
+    forbid(monkeypatch, cluster, "client_for")
     X, y = da.ones((1000, COLUMNS + 1), chunks=-1), da.ones(1000, chunks=-1)
     with pytest.raises(ValueError, match=f"columns, and the limit is {COLUMNS}"):
         gs.distributed.GLM(X, y)
@@ -329,7 +333,7 @@ def test_a_structure_matrix(make):
 def test_cells_and_precisions():
     with refused(f"have {2**30 + 2**20:,} cells, and the limit is {2**30:,}"):
         gs.CAR(broadcast(1024, 1024, 1025), [car.grid(1024, 1024), car.rw1(1025)])
-    assert gs._car.structures.read([car.grid(1024, 1024), car.rw1(1024)])
+    assert structures.read([car.grid(1024, 1024), car.rw1(1024)])
     with refused("have 4 precisions, and the limit is 3"):
         gs.CAR(broadcast(4096, 4096), [car.leroux(car.rw1(4096))] * 2)
 
