@@ -19,8 +19,8 @@ void gs_random_normals(gs_random *random, double *values, size_t count) {
     }
 }
 
-/* Marsaglia and Tsang's method (2000), which cubes a normal. A shape below 1 borrows the next one
- * up, times a power of a uniform. */
+/* Marsaglia and Tsang's method (2000), which cubes a normal. For a shape below 1, it
+ * draws with the shape plus 1, and multiplies by a uniform to the power 1 / shape. */
 double gs_random_log_gamma(gs_random *random, double shape) {
     double shrinking = shape < 1 ? log(gs_random_uniform(random)) / shape : 0;
     double mode = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;

@@ -10,13 +10,13 @@
 typedef struct {
     size_t size;
     double epsilon;        /* the relative rounding error of the model's arithmetic */
-    double rank_tolerance; /* the share of the curvature's diagonal below which a pivot is noise */
-    double origin;         /* that arithmetic sees the first parameter less this */
-    double rows;           /* the terms of the density */
-    bool has_dispersion;   /* the value is -deviance / 2, in units that its own size must give */
+    double rank_tolerance; /* a pivot below this fraction of its diagonal entry is noise */
+    double origin;         /* the model subtracts this from the first parameter before rounding */
+    double rows;           /* the number of terms that the density sums */
+    bool has_dispersion;   /* the value is -deviance / 2, not divided by the dispersion */
     bool is_exact;         /* `curvature` is minus the Hessian, and not a stand-in for it */
     bool is_costly;        /* `curvature` costs many evaluations */
-    bool has_no_boundary;  /* it is smooth around any maximum */
+    bool has_no_boundary;  /* no maximum can lie on the edge of its domain */
     void *model;
 
     /* `count` points at once, one a row, sharing each pass over the data. The value is -inf or NaN
@@ -24,7 +24,8 @@ typedef struct {
     gs_status (*evaluate)(void *model, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call);
 
-    /* Positive semi-definite. */
+    /* Only dense_factor.h calls the next two. This one gives minus the Hessian, or a positive
+     * semi-definite stand-in for it, as a full matrix. */
     gs_status (*curvature)(void *model, const double *point, double *matrix, gs_call *call);
 
     /* Optional: the curvature's lower triangular factor, found without squaring its condition. */
@@ -34,7 +35,8 @@ typedef struct {
     void (*report)(void *model, const double *point, double *draw);
 } gs_target;
 
-/* d'Hd for a step d of one standard error, near a point that has this value. */
+/* d'Hd for a step d of one standard error, near a point that has this value. With a dispersion,
+ * that is its estimate: the deviance for each row. */
 static inline double gs_unit_decrement(const gs_target *target, double value) {
     return target->has_dispersion ? 2 * fabs(value) / target->rows : 1;
 }

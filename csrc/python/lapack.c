@@ -31,6 +31,12 @@ static PyObject *import_table(const char *name) {
 bool gs_py_load_lapack(void) {
     if (gs_lapack_is_loaded())
         return true;
+    /* The package comes first. Starting from a submodule would take Python's import locks in the
+     * opposite order to a thread that imports scipy.linalg, and deadlock. */
+    PyObject *package = PyImport_ImportModule("scipy.linalg");
+    if (!package)
+        return false;
+    Py_DECREF(package);
     PyObject *tables[2] = {import_table("scipy.linalg.cython_lapack"), NULL};
     tables[1] = tables[0] ? import_table("scipy.linalg.cython_blas") : NULL;
     /* Check again, because another thread may have loaded the table during the imports. */

@@ -69,6 +69,7 @@ int main(int count, char **arguments) {
         test_dense();
         test_threads();
         test_adaptation();
+        test_newton();
         test_device(cpu, NULL);
     }
     printf("C checks: %d held, %d did not\n", passed, failed);

@@ -1,10 +1,11 @@
-#include "infer/mcmc/sampler_state.h"
+#include "infer/mcmc/sampler.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "base/size.h"
 #include "base/system.h"
+#include "infer/mcmc/sampler_state.h"
 
 const char *const gs_stat_names[GS_STAT_COUNT] = {
     "lp", "energy", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging"};

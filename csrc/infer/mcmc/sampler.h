@@ -5,9 +5,8 @@
 #ifndef GS_INFER_SAMPLER_H
 #define GS_INFER_SAMPLER_H
 
-#include <stdint.h>
-
 #include "infer/mcmc/metric.h"
+#include "infer/mcmc/options.h"
 #include "infer/target.h"
 
 /* What is recorded with each draw, under ArviZ's names. */
@@ -23,15 +22,6 @@ enum {
 };
 
 extern const char *const gs_stat_names[GS_STAT_COUNT];
-
-typedef struct {
-    size_t chains, tune, draws;
-    double target_accept;
-    uint64_t seed;
-    double *draws_out;         /* chains by draws by parameters */
-    double *stats_out;         /* GS_STAT_COUNT by chains by draws */
-    bool may_end_warmup_early; /* skip the remaining windows once the metric fits */
-} gs_sampler_options;
 
 typedef struct gs_sampler gs_sampler;
 

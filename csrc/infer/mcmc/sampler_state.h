@@ -3,13 +3,14 @@
 #define GS_INFER_SAMPLER_STATE_H
 
 #include "infer/mcmc/nuts.h"
-#include "infer/mcmc/sampler.h"
+#include "infer/mcmc/options.h"
 #include "infer/mcmc/step_size.h"
+#include "infer/target.h"
 
 /* A run's stages are the metric's windows, and then these two. */
 enum { GS_WINDOWS = 3, GS_STEP_SIZE_STAGE = GS_WINDOWS, GS_DRAWING_STAGE };
 
-struct gs_sampler {
+typedef struct gs_sampler {
     gs_target target;
     gs_sampler_options options;
     gs_metric metric;
@@ -21,7 +22,7 @@ struct gs_sampler {
     /* One row per chain in the current batch. */
     size_t *batch;
     double *positions, *parameters, *values, *gradients, *whitened;
-};
+} gs_sampler;
 
 /* The metric is updated at these fractions of the warm-up. The rest tunes the step size alone. */
 static const double gs_window_ends[GS_WINDOWS] = {0.1, 0.3, 0.7};

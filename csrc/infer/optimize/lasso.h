@@ -9,11 +9,8 @@ typedef struct {
     const double *curvature, *gradient, *point, *penalties;
 } gs_lasso;
 
-/* The sum of each penalty times |point + length * step|. `step` may be NULL. */
-double gs_lasso_cost(const gs_lasso *lasso, const double *step, double length);
-
-/* The d that maximises g'd - d'Hd / 2, less the cost at point + d. An entry that the penalty
- * removes is exactly minus the point's. */
+/* Finds the d that maximises g'd - d'Hd / 2 - sum(penalties * |point + d|). Where the penalty sets
+ * a parameter to 0, its entry of d is exactly minus the point's. */
 gs_status gs_lasso_step(const gs_lasso *lasso, double *step, gs_call *call);
 
 #endif

@@ -4,58 +4,59 @@
 
 #include "linalg/host/dense.h"
 
-gs_lbfgs gs_secants_take(gs_arena *arena, size_t size) {
-    gs_lbfgs secants = {.size = size};
-    secants.moves = gs_arena_doubles(arena, (GS_MAX_SECANTS + 1) * size);
-    secants.falls = gs_arena_doubles(arena, (GS_MAX_SECANTS + 1) * size);
-    return secants;
+gs_lbfgs gs_lbfgs_take(gs_arena *arena, size_t size) {
+    gs_lbfgs lbfgs = {.size = size};
+    lbfgs.s = gs_arena_doubles(arena, (GS_LBFGS_MEMORY + 1) * size);
+    lbfgs.y = gs_arena_doubles(arena, (GS_LBFGS_MEMORY + 1) * size);
+    return lbfgs;
 }
 
-void gs_secants_add(gs_lbfgs *secants, const double *point, const double *gradient,
-                    const double *next_point, const double *next_gradient) {
-    size_t n = secants->size;
-    double *move = secants->moves + secants->count * n, *fall = secants->falls + secants->count * n;
+void gs_lbfgs_add(gs_lbfgs *lbfgs, const double *point, const double *gradient,
+                  const double *next_point, const double *next_gradient) {
+    size_t n = lbfgs->size;
+    double *s = lbfgs->s + lbfgs->count * n, *y = lbfgs->y + lbfgs->count * n;
     for (size_t j = 0; j < n; j++) {
-        move[j] = next_point[j] - point[j];
-        fall[j] = gradient[j] - next_gradient[j];
+        s[j] = next_point[j] - point[j];
+        y[j] = gradient[j] - next_gradient[j];
     }
-    if (!(gs_dot(move, fall, n) > 0))
+    if (!(gs_dot(s, y, n) > 0))
         return;
-    if (secants->count < GS_MAX_SECANTS) {
-        secants->count++;
+    if (lbfgs->count < GS_LBFGS_MEMORY) {
+        lbfgs->count++;
         return;
     }
-    memmove(secants->moves, secants->moves + n, GS_MAX_SECANTS * n * sizeof(double));
-    memmove(secants->falls, secants->falls + n, GS_MAX_SECANTS * n * sizeof(double));
+    memmove(lbfgs->s, lbfgs->s + n, GS_LBFGS_MEMORY * n * sizeof(double));
+    memmove(lbfgs->y, lbfgs->y + n, GS_LBFGS_MEMORY * n * sizeof(double));
 }
 
-/* How much flatter than L L' the latest step found the density. */
-static double flattening(const gs_lbfgs *secants, const double *l) {
-    size_t n = secants->size, last = (secants->count - 1) * n;
-    double *solved = secants->falls + GS_MAX_SECANTS * n; /* the spare row */
-    memcpy(solved, secants->falls + last, n * sizeof *solved);
-    gs_cholesky_solve(l, n, solved);
-    return gs_dot(secants->moves + last, secants->falls + last, n) /
-           gs_dot(solved, secants->falls + last, n);
+/* s'y / (y' inverse(H) y) for the latest step: how many times flatter the density is than H says.
+ */
+static double initial_scale(const gs_lbfgs *lbfgs, const gs_factor *factor) {
+    size_t n = lbfgs->size, last = (lbfgs->count - 1) * n;
+    double *solved = lbfgs->y + GS_LBFGS_MEMORY * n; /* the spare row */
+    memcpy(solved, lbfgs->y + last, n * sizeof *solved);
+    factor->ops->solve(factor, solved);
+    return gs_dot(lbfgs->s + last, lbfgs->y + last, n) / gs_dot(solved, lbfgs->y + last, n);
 }
 
-void gs_secants_solve(const gs_lbfgs *secants, const double *l, bool rescales, double *gradient) {
-    size_t n = secants->size;
-    double shares[GS_MAX_SECANTS], bends[GS_MAX_SECANTS];
-    for (size_t i = secants->count; i-- > 0;) {
-        const double *move = secants->moves + i * n, *fall = secants->falls + i * n;
-        bends[i] = gs_dot(move, fall, n);
-        shares[i] = gs_dot(move, gradient, n) / bends[i];
+void gs_lbfgs_solve(const gs_lbfgs *lbfgs, const gs_factor *factor, bool rescales,
+                    double *gradient) {
+    size_t n = lbfgs->size;
+    double alpha[GS_LBFGS_MEMORY], s_dot_y[GS_LBFGS_MEMORY];
+    for (size_t i = lbfgs->count; i-- > 0;) {
+        const double *s = lbfgs->s + i * n, *y = lbfgs->y + i * n;
+        s_dot_y[i] = gs_dot(s, y, n);
+        alpha[i] = gs_dot(s, gradient, n) / s_dot_y[i];
         for (size_t j = 0; j < n; j++)
-            gradient[j] -= shares[i] * fall[j];
+            gradient[j] -= alpha[i] * y[j];
     }
-    gs_cholesky_solve(l, n, gradient);
-    double scale = rescales && secants->count ? flattening(secants, l) : 1;
+    factor->ops->solve(factor, gradient);
+    double scale = rescales && lbfgs->count ? initial_scale(lbfgs, factor) : 1;
     for (size_t j = 0; j < n; j++)
         gradient[j] *= scale;
-    for (size_t i = 0; i < secants->count; i++) {
-        double share = shares[i] - gs_dot(secants->falls + i * n, gradient, n) / bends[i];
+    for (size_t i = 0; i < lbfgs->count; i++) {
+        double coefficient = alpha[i] - gs_dot(lbfgs->y + i * n, gradient, n) / s_dot_y[i];
         for (size_t j = 0; j < n; j++)
-            gradient[j] += share * secants->moves[i * n + j];
+            gradient[j] += coefficient * lbfgs->s[i * n + j];
     }
 }

@@ -1,25 +1,29 @@
-/* Correcting a curvature by the steps that have been taken since, as limited-memory BFGS does. */
-#ifndef GS_INFER_SECANTS_H
-#define GS_INFER_SECANTS_H
+/* Limited-memory BFGS: corrects an old curvature by the steps that have been taken since. */
+#ifndef GS_INFER_LBFGS_H
+#define GS_INFER_LBFGS_H
 
 #include "base/arena.h"
+#include "infer/optimize/factor.h"
 
-enum { GS_MAX_SECANTS = 16 };
+enum { GS_LBFGS_MEMORY = 16 };
 
+/* A row of `s` is a change in the point, and that row of `y` is the decrease in the gradient. The
+ * oldest come first, and one more row is scratch. */
 typedef struct {
     size_t size, count;
-    double *moves, *falls; /* of the point and of the gradient, oldest first, and a spare row */
+    double *s, *y;
 } gs_lbfgs;
 
-gs_lbfgs gs_secants_take(gs_arena *arena, size_t size);
+gs_lbfgs gs_lbfgs_take(gs_arena *arena, size_t size);
 
 /* Records a step from the first point and gradient to the second, unless the density is not concave
  * along it. */
-void gs_secants_add(gs_lbfgs *secants, const double *point, const double *gradient,
-                    const double *next_point, const double *next_gradient);
+void gs_lbfgs_add(gs_lbfgs *lbfgs, const double *point, const double *gradient,
+                  const double *next_point, const double *next_gradient);
 
-/* Replaces a gradient by its Newton step, for the curvature L L' as corrected. With `rescales`,
- * that is first scaled to fit the latest step. */
-void gs_secants_solve(const gs_lbfgs *secants, const double *l, bool rescales, double *gradient);
+/* Replaces a gradient by its quasi-Newton step, by the two-loop recursion. The factor is the
+ * initial curvature. With `rescales`, that is first scaled to fit the latest step. */
+void gs_lbfgs_solve(const gs_lbfgs *lbfgs, const gs_factor *factor, bool rescales,
+                    double *gradient);
 
 #endif

@@ -2,38 +2,36 @@
 
 #include <math.h>
 
-#include "linalg/host/dense.h"
-
-/* The squared length of the point's own terms, as a decrement. Each is rounded before they cancel.
- */
+/* The sum of each parameter's squared size in its own standard errors. Each parameter's term is
+ * rounded before the terms cancel, so this scales the rounding error. */
 static double point_size(const gs_newton_state *s) {
     double size = 0;
     for (size_t j = 0; j < s->n; j++) {
-        const double *row = s->best->factor + j * s->n;
         double entry = s->best->point[j] - (j == 0 ? s->target->origin : 0);
-        size += entry * entry * gs_dot(row, row, j + 1);
+        size += entry * entry * s->factor->ops->diagonal(s->factor, j);
     }
     return size;
 }
 
 double gs_value_size(const gs_newton_state *s) {
-    return fabs(s->best->value) + s->target->rows * gs_ascent_unit(s);
+    return fabs(s->best->value) + s->target->rows * gs_newton_unit(s);
 }
 
 double gs_value_noise(const gs_newton_state *s) {
     double epsilon = s->target->epsilon, size = point_size(s);
-    return 4 * epsilon * (gs_value_size(s) + sqrt(size * gs_ascent_unit(s)) + epsilon * size);
+    return 4 * epsilon * (gs_value_size(s) + sqrt(size * gs_newton_unit(s)) + epsilon * size);
 }
 
 double gs_decrement_floor(const gs_newton_state *s) {
-    const gs_maximum *best = s->best;
-    double solve = best->is_flat || s->rules->lasso ? 0 : best->amplification * gs_ascent_unit(s);
+    double solve = s->factor->is_damped || s->options->lasso
+                       ? 0
+                       : s->factor->amplification * gs_newton_unit(s);
     double size = gs_value_size(s) + point_size(s) + (isfinite(solve) ? solve : 0);
     return 16 * s->target->epsilon * s->target->epsilon * size;
 }
 
 double gs_decrement_goal(const gs_newton_state *s) {
-    return fmax(s->rules->tolerance * s->rules->tolerance * gs_ascent_unit(s),
+    return fmax(s->options->tolerance * s->options->tolerance * gs_newton_unit(s),
                 gs_decrement_floor(s));
 }
 

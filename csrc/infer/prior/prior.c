@@ -8,15 +8,16 @@
 
 typedef struct {
     gs_target likelihood;
-    gs_priors beliefs;
-    gs_sparse scaled; /* the quantities over their priors' scales, so that nothing overflows */
+    gs_priors priors;
+    gs_sparse scaled; /* each quantity divided by its prior's scale, so that nothing overflows */
     bool is_proper, is_constrained;
-    double *parameters, *jacobians, *outputs, *pulled;
+    double *parameters, *jacobians, *outputs, *prior_gradient;
 } posterior;
 
 typedef struct {
-    double value, slope;
-    double curvature; /* never negative, and exact for a normal */
+    double value, d1;
+    double
+        neg_d2; /* minus the second derivative for a normal, else a stand-in that is not negative */
 } prior_terms;
 
 static prior_terms standard_terms(const gs_prior *prior, double scaled) {
@@ -40,19 +41,19 @@ static prior_terms standard_terms(const gs_prior *prior, double scaled) {
 static void add_priors(posterior *self, const double *parameters, double *value, double *gradient) {
     gs_sparse_apply(&self->scaled, parameters, self->outputs);
     for (size_t i = 0; i < self->scaled.outputs; i++) {
-        prior_terms terms = standard_terms(&self->beliefs.priors[i], self->outputs[i]);
+        prior_terms terms = standard_terms(&self->priors.priors[i], self->outputs[i]);
         *value += terms.value;
-        self->outputs[i] = terms.slope;
+        self->outputs[i] = terms.d1;
     }
-    gs_sparse_pull(&self->scaled, self->outputs, self->pulled);
+    gs_sparse_pull(&self->scaled, self->outputs, self->prior_gradient);
     for (size_t j = 0; j < self->likelihood.size; j++)
-        gradient[j] += self->pulled[j];
+        gradient[j] += self->prior_gradient[j];
 }
 
 static gs_status evaluate(void *model, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call) {
     posterior *self = model;
-    const gs_support *supports = self->beliefs.supports;
+    const gs_support *supports = self->priors.supports;
     size_t n = self->likelihood.size;
     for (size_t i = 0; i < count; i++)
         self->jacobians[i] = gs_constrain(supports, n, points + i * n, self->parameters + i * n);
@@ -69,76 +70,78 @@ static gs_status evaluate(void *model, size_t count, const double *points, doubl
     return GS_OK;
 }
 
-/* Along a direction that only a wide prior holds, the curvature is rounding noise of either sign:
- * the likelihood's, or that of a far tighter prior. A proper posterior must stay positive definite,
- * so its diagonal is raised past that noise. The warm-up corrects what this does to the metric. */
-static void lift_diagonal(const posterior *self, double *matrix, double noise) {
+/* Along a direction that only a wide prior constrains, the curvature is rounding noise of either
+ * sign, from the likelihood or from a far tighter prior. A proper posterior must stay positive
+ * definite, so its diagonal is raised past that noise. The warm-up corrects what this does to the
+ * metric. */
+static void inflate_diagonal(const posterior *self, double *matrix, double noise) {
     for (size_t j = 0, n = self->likelihood.size; self->is_proper && j < n; j++)
         matrix[j * n + j] *= 1 + noise;
 }
 
-/* J'HJ. The exponential's own curvature is taken as 1, which is what it is at the mode. */
-static void free_curvature(const posterior *self, const double *point, double *matrix) {
+/* Replaces H by J'HJ, for the Jacobian J of the constraints. The term from the second derivative of
+ * each exponential is taken as 1, which is its value at the mode. */
+static void unconstrain_curvature(const posterior *self, const double *point, double *matrix) {
     size_t n = self->likelihood.size;
-    for (int side = 0; side < 2; side++) {
+    for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < n; i++)
-            gs_support_pull(self->beliefs.supports, n, point, matrix + i * n);
+            gs_support_pull(self->priors.supports, n, point, matrix + i * n);
         gs_transpose(matrix, n);
     }
     for (size_t j = 0; j < n; j++)
-        matrix[j * n + j] += self->beliefs.supports[j] != GS_UNCONSTRAINED;
+        matrix[j * n + j] += self->priors.supports[j] != GS_UNCONSTRAINED;
 }
 
 static gs_status curvature(void *model, const double *point, double *matrix, gs_call *call) {
     posterior *self = model;
-    gs_constrain(self->beliefs.supports, self->likelihood.size, point, self->parameters);
+    gs_constrain(self->priors.supports, self->likelihood.size, point, self->parameters);
     GS_TRY(self->likelihood.curvature(self->likelihood.model, self->parameters, matrix, call));
-    lift_diagonal(self, matrix, self->likelihood.rank_tolerance);
+    inflate_diagonal(self, matrix, self->likelihood.rank_tolerance);
     gs_sparse_apply(&self->scaled, self->parameters, self->outputs);
     for (size_t i = 0; i < self->scaled.outputs; i++)
-        self->outputs[i] = standard_terms(&self->beliefs.priors[i], self->outputs[i]).curvature;
+        self->outputs[i] = standard_terms(&self->priors.priors[i], self->outputs[i]).neg_d2;
     gs_sparse_add_gram(&self->scaled, self->outputs, matrix);
     if (self->is_constrained)
-        free_curvature(self, point, matrix);
-    lift_diagonal(self, matrix, 64 * DBL_EPSILON);
+        unconstrain_curvature(self, point, matrix);
+    inflate_diagonal(self, matrix, 64 * DBL_EPSILON);
     return GS_OK;
 }
 
 static void report(void *model, const double *point, double *draw) {
     posterior *self = model;
-    gs_constrain(self->beliefs.supports, self->likelihood.size, point, self->parameters);
-    gs_sparse_apply(self->beliefs.reported, self->parameters, draw);
+    gs_constrain(self->priors.supports, self->likelihood.size, point, self->parameters);
+    gs_sparse_apply(self->priors.reported, self->parameters, draw);
 }
 
-gs_status gs_posterior_target(const gs_target *likelihood, const gs_priors *beliefs,
+gs_status gs_posterior_target(const gs_target *likelihood, const gs_priors *priors,
                               size_t max_points, gs_arena *arena, gs_target *target,
                               gs_call *call) {
-    const gs_sparse *quantities = beliefs->quantities;
+    const gs_sparse *quantities = priors->quantities;
     size_t n = likelihood->size;
-    posterior made = {.likelihood = *likelihood, .beliefs = *beliefs, .is_proper = true};
-    made.scaled = gs_sparse_take(arena, n, quantities->outputs, quantities->count);
-    made.parameters = gs_arena_doubles(arena, gs_size_product(max_points, n));
-    made.jacobians = gs_arena_doubles(arena, max_points);
-    made.outputs = gs_arena_doubles(arena, quantities->outputs);
-    made.pulled = gs_arena_doubles(arena, n);
+    posterior initial = {.likelihood = *likelihood, .priors = *priors, .is_proper = true};
+    initial.scaled = gs_sparse_take(arena, n, quantities->outputs, quantities->count);
+    initial.parameters = gs_arena_doubles(arena, gs_size_product(max_points, n));
+    initial.jacobians = gs_arena_doubles(arena, max_points);
+    initial.outputs = gs_arena_doubles(arena, quantities->outputs);
+    initial.prior_gradient = gs_arena_doubles(arena, n);
     posterior *self = gs_arena_take(arena, 1, sizeof *self);
     GS_TRY(gs_arena_check(arena, call));
 
     *target = *likelihood;
     for (size_t i = 0; i < quantities->count; i++) {
         gs_sparse_entry entry = quantities->entries[i];
-        const gs_prior *prior = &beliefs->priors[entry.output];
+        const gs_prior *prior = &priors->priors[entry.output];
         if (prior->kind == GS_PRIOR_FLAT)
-            made.is_proper = false;
+            initial.is_proper = false;
         else
-            gs_sparse_add(&made.scaled, entry.output, entry.input, entry.factor / prior->scale);
+            gs_sparse_add(&initial.scaled, entry.output, entry.input, entry.factor / prior->scale);
         target->is_exact &= prior->kind <= GS_PRIOR_NORMAL;
     }
     for (size_t j = 0; j < n; j++)
-        made.is_constrained |= beliefs->supports[j] != GS_UNCONSTRAINED;
-    *self = made;
-    target->is_exact &= !made.is_constrained;
-    if (made.is_proper)
+        initial.is_constrained |= priors->supports[j] != GS_UNCONSTRAINED;
+    *self = initial;
+    target->is_exact &= !initial.is_constrained;
+    if (initial.is_proper)
         target->rank_tolerance = DBL_EPSILON;
     target->model = self;
     target->evaluate = evaluate;

@@ -1,4 +1,4 @@
-/* Parameters that are positive or ordered, as functions of ones that are free. */
+/* Parameters that are positive or ordered, as functions of unconstrained ones. */
 #ifndef GS_INFER_SUPPORT_H
 #define GS_INFER_SUPPORT_H
 
@@ -10,15 +10,14 @@ typedef enum {
     GS_ORDERED,       /* x = the one before + exp u */
 } gs_support;
 
-/* Gives the log of the Jacobian's determinant. Its derivative by each u is 1, or 0 if
- * GS_UNCONSTRAINED.
- */
+/* Sets x, and gives the log of the Jacobian's determinant. The derivative of that with respect to
+ * each u is 1, or 0 for GS_UNCONSTRAINED. */
 double gs_constrain(const gs_support *supports, size_t n, const double *u, double *x);
 
-/* In place. */
+/* Replaces x by u. */
 void gs_unconstrain(const gs_support *supports, size_t n, double *x);
 
-/* Replaces a gradient by x with that by u. */
+/* Replaces a gradient with respect to x by that with respect to u. */
 void gs_support_pull(const gs_support *supports, size_t n, const double *u, double *gradient);
 
 #endif

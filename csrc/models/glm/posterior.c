@@ -169,21 +169,21 @@ static void move_into_support(const posterior *self, const double *reference, do
  * posterior mass is there. A ridge on the auxiliary parameter then keeps the mode away from that
  * point. */
 static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum *mode,
-                           gs_call *call) {
+                           gs_dense_factor *factor, gs_call *call) {
     gs_glm *model = &self->model;
     const gs_family *family = model->design.family;
     double separation_step = gs_min_separation_step(family->link),
            unit = model->row_data.weight_unit;
     double weight =
         gs_glm_start_weight(model) * unit * gs_precision(family, gs_glm_start_aux(model)).value;
-    gs_newton_options rules = {mode_tolerance, MODE_STEPS, NULL,
-                               separation_step * separation_step * weight, NULL};
+    gs_newton_options options = {mode_tolerance, MODE_STEPS,
+                                 separation_step * separation_step * weight, NULL};
     if (gs_has_boundary(family))
         model->design.row_parameter =
             0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));
     if (gs_has_dispersion(family) && model->summary.rows <= (double)gs_glm_coef_block_size(model))
         self->aux_ridge = model->summary.observations;
-    GS_TRY(gs_maximise(target, &rules, mode, call));
+    GS_TRY(gs_maximise_dense(target, &options, NULL, factor, mode, call));
     model->design.row_parameter = self->aux_ridge = 0;
     return GS_OK;
 }
@@ -193,7 +193,7 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
 static bool is_unbounded(const posterior *self, const gs_maximum *mode,
                          gs_coef_status *coef_status) {
     bool is_improper = false;
-    for (size_t i = 0; mode->outcome == GS_UNBOUNDED && i < self->coordinates.size; i++)
+    for (size_t i = 0; mode->convergence == GS_UNBOUNDED && i < self->coordinates.size; i++)
         if (mode->is_unbounded[self->coordinates.position[i]]) {
             coef_status[i] = GS_COEF_SEPARATED;
             is_improper |= self->priors.priors[i].kind == GS_PRIOR_FLAT;
@@ -208,6 +208,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     size_t n = gs_glm_size(model);
     posterior *self = gs_arena_take(arena, 1, sizeof *self);
     gs_maximum mode = gs_maximum_take(arena, n);
+    gs_dense_factor factor = gs_dense_factor_take(arena, n);
     double *gram;
     bool is_improper = false;
     *sampler = NULL;
@@ -229,21 +230,20 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     GS_TRY(gs_posterior_target(&likelihood, &prior_terms, sampler_options->chains, arena, &target,
                                call));
 
-    double *reference = mode.factor; /* borrows the memory, which the search needs only later */
+    double *reference = factor.lower; /* borrows the memory, which the search needs only later */
     GS_TRY(gs_glm_start(model, &self->coordinates, gram, mode.point, reference, call));
     move_into_support(self, reference, mode.point);
-    GS_TRY(find_mode(self, &target, &mode, call));
+    GS_TRY(find_mode(self, &target, &mode, &factor, call));
     if (is_unbounded(self, &mode, coef_status))
         return GS_OK;
     /* A constrained parameter is on the log scale, where its rounding error is that of the number
      * 1. */
-    gs_maximum relative = mode;
-    relative.point = gs_arena_doubles(arena, n);
+    double *magnitudes = gs_arena_doubles(arena, n);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < n; j++)
-        relative.point[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
-    *rounding = gs_glm_rounding(model, &self->coordinates, &relative, 1, 1);
+        magnitudes[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
+    *rounding = gs_glm_rounding(model, &self->coordinates, magnitudes, &factor, 1, 1);
     gs_metric metric;
-    GS_TRY(gs_dense_metric(&metric, n, mode.point, mode.root, arena, call));
+    GS_TRY(gs_dense_metric(&metric, n, mode.point, factor.root, arena, call));
     return gs_sampler_create(&target, &metric, sampler_options, arena, sampler, call);
 }

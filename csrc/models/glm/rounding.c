@@ -33,8 +33,8 @@ static double storage_error(const gs_scaling *column, parameter_term term,
     return term.size * moved + fraction * term.inflation * unit * copies;
 }
 
-double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
-                       const gs_maximum *maximum, double weight_unit, double dispersion) {
+double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates, const double *point,
+                       const gs_dense_factor *factor, double weight_unit, double dispersion) {
     if (!gs_glm_is_single(&model->design))
         return 0;
     size_t n = coordinates->size, block_size = gs_glm_coef_block_size(model);
@@ -44,8 +44,8 @@ double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
         size_t j = coordinates->position[i];
         if (j == GS_NO_INDEX)
             continue;
-        const double *l = maximum->factor + j * n, *u = maximum->root + j * n;
-        double curvature = gs_dot(l, l, j + 1), entry = maximum->point[j] - (j == 0 ? origin : 0);
+        const double *l = factor->lower + j * n, *u = factor->root + j * n;
+        double curvature = gs_dot(l, l, j + 1), entry = point[j] - (j == 0 ? origin : 0);
         parameter_term term = {entry * entry * curvature, gs_dot(u, u, n) * curvature};
         terms += term.size + term.inflation * unit;
         bool is_column = i < model->design.predictors * block_size &&

@@ -2,12 +2,13 @@
 #ifndef GS_MODELS_GLM_ROUNDING_H
 #define GS_MODELS_GLM_ROUNDING_H
 
-#include "infer/optimize/newton.h"
+#include "infer/optimize/dense_factor.h"
 #include "models/glm/coordinates.h"
 
-/* A rough bound on the error, in standard errors. It is 0 in double precision. The curvature at the
- * maximum, times `weight_unit`, must be the information at a dispersion of 1. */
-double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates,
-                       const gs_maximum *maximum, double weight_unit, double dispersion);
+/* A rough bound on the error, in standard errors. It is 0 in double precision. `point` is the
+ * maximum. The factor's curvature there, times `weight_unit`, must be the information at a
+ * dispersion of 1. */
+double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates, const double *point,
+                       const gs_dense_factor *factor, double weight_unit, double dispersion);
 
 #endif

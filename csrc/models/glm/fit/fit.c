@@ -72,13 +72,15 @@ static gs_status set_up(fitter *f, gs_call *call) {
             gs_penalised_target(&s->objective, penalty, f->arena, &f->penalty, &s->target, call));
     size_t n = s->target.size;
     s->maximum = gs_maximum_take(f->arena, n);
+    s->factor = gs_dense_factor_take(f->arena, n);
     double *reference = gs_arena_doubles(f->arena, n * n);
     GS_TRY(gs_arena_check(f->arena, call));
     double separation_step =
         f->options->firth ? INFINITY : gs_min_separation_step(model->design.family->link);
-    s->rules = (gs_newton_options){f->options->tolerance, f->options->max_steps, reference,
-                                   separation_step * separation_step * gs_glm_start_weight(model),
-                                   f->penalty.lasso};
+    s->reference = reference;
+    s->options = (gs_newton_options){f->options->tolerance, f->options->max_steps,
+                                     separation_step * separation_step * gs_glm_start_weight(model),
+                                     f->penalty.lasso};
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, gram, s->maximum.point, reference, call));
     const double *start = f->options->start;
     /* With a boundary, the search must start far from it, so a given start is not used. */
@@ -138,25 +140,27 @@ static void report_parameters(const fitter *f) {
  * finite one. */
 static gs_status find_root(fitter *f, gs_call *call) {
     gs_objective *objective = &f->search.objective;
-    gs_maximum *best = &f->search.maximum;
+    const double *point = f->search.maximum.point;
+    gs_dense_factor *factor = &f->search.factor;
     const gs_glm_design *design = &f->model->design;
     if (is_penalised(f)) {
-        gs_query query =
-            gs_information_at(GS_EXPECTED, gs_objective_standardize(objective, best->point));
+        gs_query query = gs_information_at(GS_EXPECTED, gs_objective_standardize(objective, point));
         GS_TRY(gs_glm_information(&objective->model, &query,
-                                  &objective->coordinates.to_standardized, best->factor, call));
+                                  &objective->coordinates.to_standardized, factor->lower, call));
         double unused;
-        return gs_penalised_root(&f->penalty, best, gs_objective_target(objective).rank_tolerance,
+        return gs_penalised_root(&f->penalty, point, factor,
+                                 gs_objective_target(objective).rank_tolerance,
                                  has_symmetric_lasso(f) ? &unused : &f->estimate->edf, call);
     }
     f->estimate->edf = (double)objective->coordinates.size;
-    bool is_accurate = best->is_precise || gs_glm_trusts_cholesky(design, best->amplification);
-    if (f->search.outcome == GS_FIT_SEPARATED || best->is_flat ||
+    bool is_accurate =
+        factor->is_precise || gs_glm_trusts_cholesky(design, factor->base.amplification);
+    if (f->search.outcome == GS_FIT_SEPARATED || factor->base.is_damped ||
         (gs_is_canonical(design->family) && !f->options->firth && is_accurate))
         return GS_OK;
     gs_query query = gs_information_at(GS_EXPECTED, objective->standardized);
-    return gs_glm_factor(f->model, &query, &objective->coordinates.to_standardized, best->factor,
-                         best->root, call);
+    return gs_glm_factor(f->model, &query, &objective->coordinates.to_standardized, factor->lower,
+                         factor->root, call);
 }
 
 /* Maps the root of the covariance to user coordinates. Mapping the root, and not the covariance,
@@ -185,15 +189,15 @@ static void report_rounding(const fitter *f) {
         f->search.outcome != GS_FIT_ON_BOUNDARY)
         estimate->rounding =
             sqrt(dispersion) * gs_glm_rounding(model, &f->search.objective.coordinates,
-                                               &f->search.maximum, model->row_data.weight_unit,
-                                               dispersion);
+                                               f->search.maximum.point, &f->search.factor,
+                                               model->row_data.weight_unit, dispersion);
 }
 
 static gs_status report_errors(fitter *f, gs_call *call) {
     const gs_objective *objective = &f->search.objective;
     const gs_coordinates *c = &objective->coordinates;
     gs_glm_estimate *estimate = f->estimate;
-    double *root = f->search.maximum.root;
+    double *root = f->search.factor.root;
     GS_TRY(find_root(f, call));
     report_rounding(f);
     if (estimate->hat) {

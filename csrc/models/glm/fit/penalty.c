@@ -61,24 +61,24 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options option
     return gs_penalise(model, options, arena, penalty, target, call);
 }
 
-gs_status gs_penalised_root(const gs_penalty *penalty, gs_maximum *maximum, double rank_tolerance,
-                            double *edf, gs_call *call) {
+gs_status gs_penalised_root(const gs_penalty *penalty, const double *point, gs_dense_factor *factor,
+                            double rank_tolerance, double *edf, gs_call *call) {
     const gs_sparse *terms = &penalty->terms;
     size_t n = terms->inputs;
-    double *l = maximum->factor;
+    double *l = factor->lower;
     gs_sparse_add_gram(terms, penalty->ridge, l);
     for (size_t i = 0; penalty->lasso && i < n; i++)
-        for (size_t j = 0; penalty->lasso[i] > 0 && maximum->point[i] == 0 && j <= i; j++)
+        for (size_t j = 0; penalty->lasso[i] > 0 && point[i] == 0 && j <= i; j++)
             l[i * n + j] = 0;
     GS_TRY(gs_cholesky(l, n, rank_tolerance, call));
-    GS_TRY(gs_inverse_root(maximum->root, l, n, call));
+    GS_TRY(gs_inverse_root(factor->root, l, n, call));
 
     /* With information H and ridge matrix P, edf = trace(inverse(H + P) H). That is the number of
      * parameters minus trace(inverse(H + P) P). */
     gs_arena arena = {0};
     double *rows = gs_arena_doubles(&arena, n * terms->outputs);
     GS_TRY(gs_arena_check(&arena, call));
-    gs_sparse_apply_columns(terms, maximum->root, rows);
+    gs_sparse_apply_columns(terms, factor->root, rows);
     *edf = 0;
     for (size_t i = 0; i < n; i++) {
         *edf += !gs_is_dropped(l, n, i);

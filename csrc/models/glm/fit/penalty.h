@@ -11,7 +11,7 @@
 #ifndef GS_MODELS_GLM_FIT_PENALTY_H
 #define GS_MODELS_GLM_FIT_PENALTY_H
 
-#include "infer/optimize/newton.h"
+#include "infer/optimize/dense_factor.h"
 #include "infer/prior/prior.h"
 #include "models/glm/fit/objective.h"
 
@@ -41,10 +41,10 @@ gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena 
 gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
                               gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* The factor must hold the information matrix. This replaces it by the factor of the penalised
- * information, and computes its inverse root and the effective degrees of freedom. Parameters that
- * a lasso has set to 0 are left out. */
-gs_status gs_penalised_root(const gs_penalty *penalty, gs_maximum *maximum, double rank_tolerance,
-                            double *edf, gs_call *call);
+/* The factor's `lower` must hold the information matrix. This replaces it by the factor of the
+ * penalised information, and computes its inverse root and the effective degrees of freedom.
+ * Parameters that a lasso has set to 0 are left out. */
+gs_status gs_penalised_root(const gs_penalty *penalty, const double *point, gs_dense_factor *factor,
+                            double rank_tolerance, double *edf, gs_call *call);
 
 #endif

@@ -48,32 +48,32 @@ gs_status gs_pilot_gram(const gs_glm *model, gs_arena *arena, double **gram, boo
 /* The subsample's sums are multiplied by `thinning`, so its curvature estimates that of all the
  * rows. Measured in the standard errors of the full fit, its estimates are then about
  * sqrt(thinning) off. */
-static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, double *gradient, bool *is_good,
-                               gs_call *call) {
+static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, gs_dense_factor *factor,
+                               double *gradient, bool *is_good, gs_call *call) {
     const gs_glm *model = &s->objective.model;
     double thinning = (double)model->design.rows / (double)model->subsample_rows, value;
     size_t n = s->target.size;
-    gs_newton_options rules = s->rules;
+    gs_newton_options options = s->options;
     gs_target target = s->target;
     /* A loose tolerance is enough, because Newton's last step squares the error. */
-    rules.tolerance = 2 * sqrt(thinning * (double)n);
-    rules.max_steps = MAX_STEPS;
+    options.tolerance = 2 * sqrt(thinning * (double)n);
+    options.max_steps = MAX_STEPS;
     /* Detecting separation would take more steps, and the full fit will detect it. */
     if (target.is_exact)
-        rules.min_escape = INFINITY;
+        options.min_unbounded_step = INFINITY;
     target.factor = NULL;
     memcpy(pilot->point, s->maximum.point, n * sizeof(double));
     s->objective.uses_subsample = true;
-    gs_status status = gs_maximise(&target, &rules, pilot, call);
+    gs_status status = gs_maximise_dense(&target, &options, s->reference, factor, pilot, call);
     s->objective.uses_subsample = false;
     /* The full fit will report the error. */
     if (status == GS_ERROR_VALUE)
         return GS_OK;
-    if (status != GS_OK || pilot->outcome != GS_CONVERGED || pilot->is_flat)
+    if (status != GS_OK || pilot->convergence != GS_CONVERGED || factor->base.is_damped)
         return status;
     GS_TRY(target.evaluate(target.model, 1, pilot->point, &value, gradient, call));
     double *step = memcpy(gradient + n, gradient, n * sizeof *gradient);
-    gs_cholesky_solve(pilot->factor, n, step);
+    gs_cholesky_solve(factor->lower, n, step);
     double unit = gs_unit_decrement(&target, value);
     *is_good = isfinite(value) &&
                gs_dot(gradient, step, n) < max_distance_ratio * thinning * (double)n * unit;
@@ -83,18 +83,19 @@ static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, double *grad
 gs_status gs_run_pilot(gs_glm_search *search, gs_call *call) {
     size_t n = search->target.size;
     gs_arena arena = {0};
-    gs_maximum pilot = gs_maximum_take(&arena, n), *best = &search->maximum;
+    gs_maximum pilot = gs_maximum_take(&arena, n);
+    gs_dense_factor factor = gs_dense_factor_take(&arena, n);
     double *gradient = gs_arena_doubles(&arena, 2 * n);
     bool is_good = false;
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = fit_subsample(search, &pilot, gradient, &is_good, call);
+        status = fit_subsample(search, &pilot, &factor, gradient, &is_good, call);
     if (status == GS_OK && is_good) {
-        memcpy(best->point, pilot.point, n * sizeof(double));
-        memcpy(best->factor, pilot.factor, n * n * sizeof(double));
-        memcpy(best->root, pilot.root, n * n * sizeof(double));
-        best->amplification = pilot.amplification;
-        best->has_factor = search->objective.has_cached_totals = true;
+        memcpy(search->maximum.point, pilot.point, n * sizeof(double));
+        memcpy(search->factor.lower, factor.lower, n * n * sizeof(double));
+        memcpy(search->factor.root, factor.root, n * n * sizeof(double));
+        search->factor.base.amplification = factor.base.amplification;
+        search->factor.is_set = search->objective.has_cached_totals = true;
     }
     gs_arena_free(&arena);
     return status;

@@ -18,11 +18,11 @@ gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome) {
 }
 
 static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_call *call) {
-    gs_newton_options rules = s->rules;
-    rules.tolerance = tolerance;
-    rules.max_steps = gs_min(max_steps, rules.max_steps);
-    GS_TRY(gs_maximise(&s->target, &rules, &s->maximum, call));
-    s->outcome = gs_fit_outcome_of(s->maximum.outcome);
+    gs_newton_options options = s->options;
+    options.tolerance = tolerance;
+    options.max_steps = gs_min(max_steps, options.max_steps);
+    GS_TRY(gs_maximise_dense(&s->target, &options, s->reference, &s->factor, &s->maximum, call));
+    s->outcome = gs_fit_outcome_of(s->maximum.convergence);
     return GS_OK;
 }
 
@@ -31,10 +31,10 @@ static gs_status try_without_barrier(gs_glm_search *s, double *saved, gs_call *c
     size_t bytes = s->target.size * sizeof(double);
     memcpy(saved, s->maximum.point, bytes);
     s->objective.model.design.row_parameter = 0;
-    GS_TRY(run(s, s->rules.tolerance, INTERIOR_STEPS, call));
+    GS_TRY(run(s, s->options.tolerance, INTERIOR_STEPS, call));
     if (s->outcome != GS_FIT_CONVERGED) {
         memcpy(s->maximum.point, saved, bytes);
-        s->maximum.has_factor = false;
+        s->factor.is_set = false;
     }
     return GS_OK;
 }
@@ -67,7 +67,7 @@ static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) 
 
 gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
     if (!gs_has_boundary(search->objective.model.design.family))
-        return run(search, search->rules.tolerance, SIZE_MAX, call);
+        return run(search, search->options.tolerance, SIZE_MAX, call);
     gs_arena arena = {0};
     double *saved = gs_arena_doubles(&arena, search->target.size);
     GS_TRY(gs_arena_check(&arena, call));
@@ -80,7 +80,7 @@ gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
  * fast. */
 gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
     gs_objective *objective = &s->objective;
-    double tolerance = s->rules.tolerance, move = INFINITY;
+    double tolerance = s->options.tolerance, move = INFINITY;
     for (int round = 0; round < MAX_AUX_ROUNDS; round++) {
         GS_TRY(run(s, round == 0 ? fmax(tolerance, 0.1) : tolerance, SIZE_MAX, call));
         GS_TRY(gs_glm_estimate_aux(&objective->model,

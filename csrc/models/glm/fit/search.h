@@ -2,7 +2,7 @@
 #ifndef GS_MODELS_GLM_FIT_SEARCH_H
 #define GS_MODELS_GLM_FIT_SEARCH_H
 
-#include "infer/optimize/newton.h"
+#include "infer/optimize/dense_factor.h"
 #include "models/glm/fit/objective.h"
 #include "models/glm/fit/outcome.h"
 #include "models/glm/fit/scalar_aux.h"
@@ -10,8 +10,10 @@
 typedef struct {
     gs_objective objective;
     gs_target target;
-    gs_newton_options rules;
+    gs_newton_options options;
+    const double *reference; /* the curvature R of infer/optimize/factor.h */
     gs_maximum maximum;
+    gs_dense_factor factor;
     gs_aux_estimate aux;
     gs_fit_outcome outcome;
 } gs_glm_search;

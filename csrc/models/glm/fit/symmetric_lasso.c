@@ -81,6 +81,7 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
     w.half = gs_arena_doubles(arena, n * size);
     double *reference = gs_arena_doubles(arena, size * size);
     gs_maximum best = gs_maximum_take(arena, size);
+    gs_dense_factor factor = gs_dense_factor_take(arena, size);
     gs_target target = w.plain;
     target.size = size;
     target.model = &w;
@@ -88,18 +89,17 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
     target.curvature = curvature;
     GS_TRY(gs_penalise(&s->objective.model, options, arena, &penalty, &target, call));
 
-    pull_matrix(&w, s->rules.reference, reference);
-    gs_newton_options rules = s->rules;
-    rules.reference = reference;
-    rules.lasso = penalty.lasso;
+    pull_matrix(&w, s->reference, reference);
+    gs_newton_options newton = s->options;
+    newton.lasso = penalty.lasso;
     memcpy(best.point, s->maximum.point, n * sizeof(double));
-    GS_TRY(gs_maximise(&target, &rules, &best, call));
+    GS_TRY(gs_maximise_dense(&target, &newton, reference, &factor, &best, call));
     gs_sparse_apply(&w.contrasts, best.point, s->maximum.point);
     memcpy(s->maximum.is_unbounded, best.is_unbounded, n * sizeof(bool));
     s->maximum.steps = best.steps;
-    s->outcome = gs_fit_outcome_of(best.outcome);
-    GS_TRY(curvature(&w, best.point, best.factor, call));
-    return gs_penalised_root(&penalty, &best, w.plain.rank_tolerance, edf, call);
+    s->outcome = gs_fit_outcome_of(best.convergence);
+    GS_TRY(curvature(&w, best.point, factor.lower, call));
+    return gs_penalised_root(&penalty, best.point, &factor, w.plain.rank_tolerance, edf, call);
 }
 
 gs_status gs_search_symmetric_lasso(gs_glm_search *search, gs_penalty_options options, double *edf,

@@ -1,0 +1,18 @@
+/* The settings of a run of the sampler, and where its results go. */
+#ifndef GS_INFER_MCMC_OPTIONS_H
+#define GS_INFER_MCMC_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    size_t chains, tune, draws;
+    double target_accept;
+    uint64_t seed;
+    double *draws_out;         /* chains by draws by parameters */
+    double *stats_out;         /* statistics by chains by draws; see sampler.h */
+    bool may_end_warmup_early; /* skip the remaining windows once the metric fits */
+} gs_sampler_options;
+
+#endif

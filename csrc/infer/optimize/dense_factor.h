@@ -1,0 +1,31 @@
+/* The curvature as a dense Cholesky factor, from the target's `curvature` and `factor`. */
+#ifndef GS_INFER_DENSE_FACTOR_H
+#define GS_INFER_DENSE_FACTOR_H
+
+#include "infer/optimize/newton.h"
+
+/* It outlasts a search, so that the next can start from it and a model can take its covariance. */
+typedef struct {
+    gs_factor base;
+    double *lower; /* L, where L L' is the curvature */
+    double *root;  /* U, where U U' is its inverse */
+    bool is_set;
+    bool is_precise; /* L came from the target's `factor`, and not from Cholesky's method */
+
+    /* Valid only during a search. */
+    const gs_target *target;
+    const double *reference;
+    double *curvature;
+    gs_arena *arena;
+} gs_dense_factor;
+
+/* Check the arena before use. */
+gs_dense_factor gs_dense_factor_take(gs_arena *arena, size_t size);
+
+/* Runs gs_maximise with this factor. `reference` is the matrix R of factor.h, or NULL for the
+ * target's own curvature at the starting point. */
+gs_status gs_maximise_dense(const gs_target *target, const gs_newton_options *options,
+                            const double *reference, gs_dense_factor *factor, gs_maximum *maximum,
+                            gs_call *call);
+
+#endif
