@@ -73,7 +73,7 @@ typedef struct {
 typedef struct {
     gs_span span;        /* of the null directions; its `basis` member is not set */
     size_t size;         /* the number of null coordinates */
-    double *directions;  /* an orthonormal basis of them, one vector after another */
+    double *directions;  /* an orthonormal basis of the null directions, column-major */
     size_t *column;      /* for each basis vector, its column of X, or SIZE_MAX */
     double *combination; /* for each basis vector, its column regressed on the kept columns */
     size_t *null_modes;
