@@ -3,6 +3,7 @@
  * SciPy. */
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "check.h"
 #include "infer/random.h"
@@ -101,7 +102,30 @@ static void check_size(problem_size s, gs_device *device, gs_dtype storage) {
     gs_arena_free(&arena);
 }
 
+/* The fields that the rest of the code uses without testing for NULL. */
+static void check_descriptor(const gs_family *family) {
+    const gs_distribution *distribution = family->distribution;
+    const gs_scalar_aux *aux = distribution->aux;
+    CHECK(distribution->name && (distribution->variance || gs_has_classes(family)));
+    CHECK(!gs_has_boundary(family) || distribution->boundary_text);
+    CHECK(aux || !gs_has_aux_in_deviance(family));
+    if (aux) {
+        CHECK(aux->name && aux->saturated_term && aux->start && aux->default_prior);
+        CHECK(gs_has_aux_in_deviance(family)
+                  ? aux->max_value && !aux->from_dispersion
+                  : gs_has_dispersion(family) && aux->precision && aux->from_dispersion);
+    }
+    CHECK(distribution->draw[0].method || distribution->is_quasi || gs_has_classes(family));
+    for (size_t i = 0; i < GS_MAX_DRAW_STEPS && distribution->draw[i].method; i++) {
+        const gs_draw_step *step = &distribution->draw[i];
+        CHECK(step->write_arguments && step->argument_types &&
+              strlen(step->argument_types) <= GS_MAX_DRAW_ARGUMENTS);
+    }
+}
+
 void test_families(gs_device *device) {
+    for (size_t i = 0; i < gs_family_count; i++)
+        check_descriptor(&gs_families[i]);
     /* Sizes that reach the narrow, tiled, broad and wide kernels for each kind of row. The last has
      * too many classes for a fused pass. */
     const problem_size sizes[] = {
