@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/cpu/threads.h"
 #include "models/glm/condense.h"
 
 /* The multiple of a row's saturated term that is in the log-likelihood. In a family with a
@@ -15,13 +16,12 @@ static double multiplicity(const gs_family *family, const gs_row_data *row_data,
                                      : gs_scaled_weight(row_data, row) * row_data->weight_unit;
 }
 
-static double row_constant(const gs_family *family, const gs_row_data *row_data, size_t row,
-                           const gs_factorial_table *table) {
+static inline double row_constant(const gs_family *family, const gs_row_data *row_data, size_t row,
+                                  const gs_factorial_table *table) {
     const gs_distribution *distribution = family->distribution;
     double times = distribution->saturated_constant ? multiplicity(family, row_data, row) : 0;
-    return times == 0
-               ? 0
-               : times * distribution->saturated_constant(gs_observation_at(row_data, row), table);
+    gs_observation observation = gs_observation_at(row_data, row);
+    return times == 0 ? 0 : times * distribution->saturated_constant(&observation, table);
 }
 
 double gs_row_constant(const gs_family *family, const gs_row_data *row_data, size_t row) {
@@ -30,8 +30,8 @@ double gs_row_constant(const gs_family *family, const gs_row_data *row_data, siz
 
 static double row_key(const gs_family *family, const gs_row_data *row_data, size_t row) {
     const gs_scalar_aux *parameter = family->distribution->aux;
-    return parameter->saturated_key ? parameter->saturated_key(gs_observation_at(row_data, row))
-                                    : 1;
+    gs_observation observation = gs_observation_at(row_data, row);
+    return parameter->saturated_key ? parameter->saturated_key(&observation) : 1;
 }
 
 static gs_derivatives shared_term(const gs_scalar_aux *parameter, double aux) {
@@ -89,22 +89,47 @@ static gs_key_count read_row(const gs_family *family, const void *row_data, size
     return (gs_key_count){row_key(family, row_data, row), multiplicity(family, row_data, row)};
 }
 
+/* Each run of rows is summed separately, which limits the rounding error. The runs' sums are added
+ * in order, so the result does not depend on the number of threads. */
+enum { RUN_ROWS = 1024, TASK_RUNS = 32 };
+
+typedef struct {
+    const gs_glm_design *design;
+    const gs_row_data *row_data;
+    gs_factorial_table table;
+    double *run_sums;
+} constant_sum;
+
+static void sum_run(void *context, size_t run, size_t worker) {
+    (void)worker;
+    const constant_sum *c = context;
+    double sum = 0;
+    for (size_t row = run * RUN_ROWS; row < gs_min((run + 1) * RUN_ROWS, c->design->rows); row++)
+        sum += row_constant(c->design->family, c->row_data, row, &c->table);
+    c->run_sums[run] = sum;
+}
+
+static gs_status add_constants(const gs_glm_design *design, const gs_row_data *row_data,
+                               double *constant, gs_call *call) {
+    size_t runs = gs_divide_up(design->rows, RUN_ROWS);
+    gs_arena arena = {0};
+    constant_sum c = {design, row_data, .run_sums = gs_arena_doubles(&arena, runs)};
+    gs_factorial_table_init(&c.table);
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        status = gs_parallel_steps(runs, TASK_RUNS, sum_run, &c, call);
+    for (size_t run = 0; status == GS_OK && run < runs; run++)
+        *constant += c.run_sums[run];
+    gs_arena_free(&arena);
+    return status;
+}
+
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
                             const gs_row_data *row_data, gs_arena *arena, gs_call *call) {
-    enum { RUN = 1024 }; /* rows that are summed separately, to limit the rounding error */
     const gs_family *family = design->family;
     *saturated = (gs_saturated){.family = family};
-    if (!family->distribution->saturated_constant && !gs_has_scalar_aux(family))
-        return GS_OK;
-    gs_factorial_table table;
-    gs_factorial_table_init(&table);
-    for (size_t first = 0; first < design->rows; first += RUN) {
-        double sum = 0;
-        for (size_t row = first; row < gs_min(first + RUN, design->rows); row++)
-            sum += row_constant(family, row_data, row, &table);
-        saturated->constant += sum;
-        GS_TRY(gs_poll(call));
-    }
+    if (family->distribution->saturated_constant)
+        GS_TRY(add_constants(design, row_data, &saturated->constant, call));
     return gs_has_scalar_aux(family)
                ? gs_saturated_count(saturated, design->rows, read_row, row_data, arena, call)
                : GS_OK;

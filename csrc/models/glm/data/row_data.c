@@ -3,7 +3,10 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
+
+#include "backend/cpu/threads.h"
 
 const char *const gs_data_names[GS_DATA_COUNT] = {"y",        "trials", "weights", "freq_weights",
                                                   "exposure", "offset"};
@@ -13,13 +16,14 @@ static double *take_rows(const gs_glm_design *design, size_t width, gs_arena *ar
 }
 
 /* NULL if y is in the family's support, else the words that complete "y must be". */
-static const char *broken_rule(const gs_glm_design *design, gs_observation row) {
+static const char *broken_rule(const gs_glm_design *design, const gs_observation *row) {
     const gs_distribution *distribution = design->family->distribution;
     if (distribution->check_y)
         return distribution->check_y(row, design->row_parameter);
     if (!gs_has_classes(design->family))
         return NULL;
-    bool is_class = row.y >= 0 && row.y < (double)gs_glm_classes(design) && row.y == floor(row.y);
+    bool is_class =
+        row->y >= 0 && row->y < (double)gs_glm_classes(design) && row->y == floor(row->y);
     return is_class ? NULL : "the number of a class";
 }
 
@@ -28,12 +32,37 @@ static bool has_zero_weight(const gs_row_data *row_data, size_t row) {
            gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row) == 0;
 }
 
+enum { TASK_ROWS = 32 << 10 };
+
+typedef struct {
+    const gs_glm_design *design;
+    const gs_row_data *row_data;
+    atomic_bool has_bad_y;
+} outcome_scan;
+
+static void scan_outcomes(void *context, size_t task, size_t worker) {
+    (void)worker;
+    outcome_scan *scan = context;
+    size_t end = gs_min((task + 1) * TASK_ROWS, scan->design->rows);
+    bool has_bad_y = false;
+    for (size_t row = task * TASK_ROWS; row < end; row++) {
+        gs_observation observation = gs_observation_at(scan->row_data, row);
+        has_bad_y |= broken_rule(scan->design, &observation) || !isfinite(observation.y);
+    }
+    if (has_bad_y)
+        scan->has_bad_y = true;
+}
+
 /* An inactive row may have an impossible y. But successes in zero trials are an error, unless the
  * row's weight is 0 too. */
 static gs_status check_outcomes(gs_row_data *row_data, const gs_glm_design *design, gs_call *call) {
-    for (size_t row = 0; row < design->rows; row++) {
-        double y = row_data->values[GS_DATA_Y][row];
-        const char *rule = broken_rule(design, gs_observation_at(row_data, row));
+    /* A parallel scan usually shows that there is nothing to flag or report. */
+    outcome_scan scan = {design, row_data, false};
+    GS_TRY(gs_parallel(gs_divide_up(design->rows, TASK_ROWS), scan_outcomes, &scan, call));
+    for (size_t row = 0; scan.has_bad_y && row < design->rows; row++) {
+        gs_observation observation = gs_observation_at(row_data, row);
+        double y = observation.y;
+        const char *rule = broken_rule(design, &observation);
         if (!rule && isfinite(y))
             continue;
         if (gs_row_has_flag(row_data, row, GS_ROW_INACTIVE) &&

@@ -3,15 +3,15 @@
 
 #include "models/glm/families/distribution.h"
 
-static const char *check_successes(gs_observation row, double power) {
+static const char *check_successes(const gs_observation *row, double power) {
     (void)power;
-    return row.y >= 0 && row.y <= row.trials ? NULL : "from 0 to the row's trials";
+    return row->y >= 0 && row->y <= row->trials ? NULL : "from 0 to the row's trials";
 }
 
-static const char *check_binary(gs_observation row, double power) {
+static const char *check_binary(const gs_observation *row, double power) {
     (void)power;
-    return row.y * (1 - row.y) == 0 ? NULL
-                                    : "0 or 1 (a count needs trials=, and a proportion weights=)";
+    return row->y * (1 - row->y) == 0 ? NULL
+                                      : "0 or 1 (a count needs trials=, and a proportion weights=)";
 }
 
 static double variance(double mean, double power) {
@@ -19,9 +19,9 @@ static double variance(double mean, double power) {
     return mean * (1 - mean);
 }
 
-static double saturated_constant(gs_observation row, const gs_factorial_table *table) {
-    return gs_factorial_excess(row.trials, table) - gs_factorial_excess(row.y, table) -
-           gs_factorial_excess(row.trials - row.y, table);
+static double saturated_constant(const gs_observation *row, const gs_factorial_table *table) {
+    return gs_factorial_excess(row->trials, table) - gs_factorial_excess(row->y, table) -
+           gs_factorial_excess(row->trials - row->y, table);
 }
 
 /* The working weight is p (1 - p), and the derivative of its log is 1 - 2 p. */

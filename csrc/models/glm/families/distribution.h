@@ -34,7 +34,7 @@ typedef struct {
      * counted together. With no `saturated_key`, every key is 1. `shared` is the result of
      * `shared_term`, if there is one, which is computed once for all the keys. */
     gs_derivatives (*saturated_term)(double key, double aux, gs_derivatives shared);
-    double (*saturated_key)(gs_observation row);
+    double (*saturated_key)(const gs_observation *row);
     gs_derivatives (*shared_term)(double aux);
 
     /* A rough starting value, and the default prior given that value. `sd_y` is 0 unless the mean
@@ -75,7 +75,7 @@ typedef struct {
 
     /* NULL if y is in the support, else the words that complete "y must be". With no function, any
      * finite y will do, or for a family with classes the number of any class. */
-    const char *(*check_y)(gs_observation row, double power);
+    const char *(*check_y)(const gs_observation *row, double power);
     bool is_count; /* y and the trials should be whole numbers, but fractions can be fitted */
 
     gs_mean_range mean_range;
@@ -88,7 +88,7 @@ typedef struct {
 
     /* The part of a row's saturated log-likelihood that depends on no parameter. The table is for
      * gs_factorial_excess. */
-    double (*saturated_constant)(gs_observation row, const gs_factorial_table *table);
+    double (*saturated_constant)(const gs_observation *row, const gs_factorial_table *table);
     const gs_scalar_aux *aux;
 
     /* The link under which the observed information equals the expected. */
@@ -107,9 +107,9 @@ typedef struct {
 } gs_distribution;
 
 /* A `check_y` for outcomes of 0 or more. */
-static inline const char *gs_check_non_negative(gs_observation row, double power) {
+static inline const char *gs_check_non_negative(const gs_observation *row, double power) {
     (void)power;
-    return row.y >= 0 ? NULL : "0 or more";
+    return row->y >= 0 ? NULL : "0 or more";
 }
 
 /* A `default_prior` for a shape. The half-Cauchy's heavy tail allows data with next to no spread.

@@ -3,9 +3,9 @@
 
 #include "models/glm/families/distribution.h"
 
-static const char *check_y(gs_observation row, double power) {
+static const char *check_y(const gs_observation *row, double power) {
     (void)power;
-    return row.y > 0 ? NULL : "above 0";
+    return row->y > 0 ? NULL : "above 0";
 }
 
 static double variance(double mean, double power) {
@@ -13,17 +13,17 @@ static double variance(double mean, double power) {
     return mean * mean;
 }
 
-static double saturated_constant(gs_observation row, const gs_factorial_table *table) {
+static double saturated_constant(const gs_observation *row, const gs_factorial_table *table) {
     (void)table;
-    return -(log(row.y) + GS_HALF_LOG_TWO_PI);
+    return -(log(row->y) + GS_HALF_LOG_TWO_PI);
 }
 
 static gs_derivatives precision(double shape) {
     return (gs_derivatives){shape, 1, 0};
 }
 
-static double saturated_key(gs_observation row) {
-    return row.weight;
+static double saturated_key(const gs_observation *row) {
+    return row->weight;
 }
 
 static gs_derivatives saturated_term(double weight, double shape, gs_derivatives shared) {

@@ -8,9 +8,9 @@ static double variance(double mean, double power) {
     return 1;
 }
 
-static double saturated_constant(gs_observation row, const gs_factorial_table *table) {
+static double saturated_constant(const gs_observation *row, const gs_factorial_table *table) {
     (void)table;
-    return (row.weight == 1 ? 0 : log(row.weight) / 2) - GS_HALF_LOG_TWO_PI;
+    return (row->weight == 1 ? 0 : log(row->weight) / 2) - GS_HALF_LOG_TWO_PI;
 }
 
 static bool is_concave(gs_link link, double power) {

@@ -10,12 +10,12 @@ static double variance(double mean, double power) {
     return mean * (1 + mean);
 }
 
-static double saturated_constant(gs_observation row, const gs_factorial_table *table) {
-    return -gs_factorial_excess(row.y, table);
+static double saturated_constant(const gs_observation *row, const gs_factorial_table *table) {
+    return -gs_factorial_excess(row->y, table);
 }
 
-static double saturated_key(gs_observation row) {
-    return row.y + 0; /* turns -0 into 0 */
+static double saturated_key(const gs_observation *row) {
+    return row->y + 0; /* turns -0 into 0 */
 }
 
 static gs_derivatives saturated_term(double y, double shape, gs_derivatives at_shape) {

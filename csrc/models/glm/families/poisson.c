@@ -6,8 +6,8 @@ static double variance(double mean, double power) {
     return mean;
 }
 
-static double saturated_constant(gs_observation row, const gs_factorial_table *table) {
-    return -gs_factorial_excess(row.y, table);
+static double saturated_constant(const gs_observation *row, const gs_factorial_table *table) {
+    return -gs_factorial_excess(row->y, table);
 }
 
 /* The working weight is exp(eta). */

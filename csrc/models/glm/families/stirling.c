@@ -32,13 +32,11 @@ gs_derivatives gs_stirling_error(double x) {
     return s;
 }
 
-double gs_factorial_excess(double y, const gs_factorial_table *table) {
-    if (table && y < GS_TABULATED_FACTORIALS && y == (double)(int)y)
-        return table->excess[(int)y];
+double gs_compute_factorial_excess(double y) {
     return y > 0 ? gs_stirling_error(y).value + log(y) / 2 + GS_HALF_LOG_TWO_PI : 0;
 }
 
 void gs_factorial_table_init(gs_factorial_table *table) {
     for (int y = 0; y < GS_TABULATED_FACTORIALS; y++)
-        table->excess[y] = gs_factorial_excess(y, NULL);
+        table->excess[y] = gs_compute_factorial_excess(y);
 }

@@ -3,6 +3,8 @@
 #ifndef GS_MODELS_GLM_FAMILIES_STIRLING_H
 #define GS_MODELS_GLM_FAMILIES_STIRLING_H
 
+#include <stdbool.h>
+
 #define GS_HALF_LOG_TWO_PI 0.9189385332046728
 
 /* A function's value, its derivative, and minus its second derivative. */
@@ -22,7 +24,13 @@ typedef struct {
 
 void gs_factorial_table_init(gs_factorial_table *table);
 
-/* log(y!) - y log y + y, for y >= 0. The table only saves time, and may be NULL. */
-double gs_factorial_excess(double y, const gs_factorial_table *table);
+/* log(y!) - y log y + y, for y >= 0. */
+double gs_compute_factorial_excess(double y);
+
+/* The same, from the table if it has y. The table may be NULL. */
+static inline double gs_factorial_excess(double y, const gs_factorial_table *table) {
+    bool is_tabulated = table && y < GS_TABULATED_FACTORIALS && y == (double)(int)y;
+    return is_tabulated ? table->excess[(int)y] : gs_compute_factorial_excess(y);
+}
 
 #endif

@@ -4,8 +4,8 @@
 
 #include "models/glm/families/distribution.h"
 
-static const char *check_y(gs_observation row, double power) {
-    if (power >= 2 && !(row.y > 0))
+static const char *check_y(const gs_observation *row, double power) {
+    if (power >= 2 && !(row->y > 0))
         return "above 0 at a power of 2 or more";
     return gs_check_non_negative(row, power);
 }
