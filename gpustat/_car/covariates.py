@@ -73,8 +73,8 @@ def _as_matrix(
             )
     table = arrays.table(x, _core.CAR_MAX_COLUMNS)
     values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
-    if duplicates := repeated(table.names):
-        raise ValueError(f"X has more than one column named {quote(duplicates)}")
+    if repeated_names := repeated(table.names):
+        raise ValueError(f"X has more than one column named {quote(repeated_names)}")
     return values, list(table.names)
 
 
