@@ -54,7 +54,7 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> Any:
     extras.need("cryptography", "dask")
     import dask
 
-    from gpustat._distributed.nanny import Cluster, Nanny, Scheduler, Worker
+    from gpustat._distributed.cluster_nodes import Cluster, Nanny, Scheduler, Worker
 
     if isinstance(devices, str | Device):
         raise TypeError(f"devices must be a list, such as [{devices!r}]")

@@ -18,27 +18,27 @@ from gpustat._core import Device
 from gpustat._device import selection
 from gpustat._distributed import (
     cluster,
-    columns,
     copies,
-    late_sides,
-    notices,
+    learning,
     partitions,
     pickles,
     results,
-    survey,
+    row_arguments,
+    row_results,
+    worker_warnings,
 )
 from gpustat._distributed.groups import Groups
 from gpustat._distributed.partitions import Layout
-from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe
+from gpustat._distributed.readers import FormulaRecipe, MatrixRecipe, Recipe
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 from gpustat._glm import classes as _classes
 from gpustat._glm import data as _data
-from gpustat._glm import fingerprint, fitting, named, precision, storage, tables
+from gpustat._glm import estimation, fingerprint, precision, storage, tables, used_columns
 from gpustat._glm.base import Model
+from gpustat._glm.estimation import Findings, Options
 from gpustat._glm.family import Family
 from gpustat._glm.fit import GLMFit
-from gpustat._glm.fitting import Findings, Options
 from gpustat._glm.predictor import Predictor
 from gpustat._input import arguments, arrays, frames
 
@@ -70,7 +70,7 @@ def _require_collection(obj: Any, name: str, wanted: str, is_suitable: bool) -> 
 
 
 def _narrowed(data: Any, wanted: Collection[str], given: dict[str, Any]) -> Any:
-    """Select columns. Beside other collections, the result must share the frame's tasks."""
+    """Select row_results. Beside other collections, the result must share the frame's tasks."""
     table = data[[name for name in data.columns if str(name) in wanted]]
     return table if any(map(partitions.is_collection, given.values())) else table.simplify()
 
@@ -197,9 +197,9 @@ class GLM(Model):
         """Make a model from a formula and a Dask frame, such as one from ``read_parquet``.
 
         Levels, and what transforms such as ``scale`` and ``bs`` learn, are settled over all the
-        partitions. Side arrays may be names of columns. The other arguments are the class's.
+        partitions. Side arrays may be names of row_results. The other arguments are the class's.
         """
-        _require_collection(data, "data", "frame", hasattr(data, "columns"))
+        _require_collection(data, "data", "frame", hasattr(data, "row_results"))
         found = Family.find(family, link, power)
         sides = _data.given_sides(offset, exposure, trials, weights, freq_weights)
         _data.check_sides(found, sides)
@@ -243,9 +243,9 @@ class GLM(Model):
     def _pack(self, recipe: Recipe, given: Sequence[dict[str, Any]]) -> Shards:
         """Settle what the partitions must agree on, and pack them."""
         parts = self._layout.parts
-        recipe, shown = survey.settle(self.client, recipe, parts, given)
+        recipe, shown = learning.settle(self.client, recipe, parts, given)
         shards = Shards(self.client, recipe, parts, given)
-        if (revised := survey.revised(recipe, shown, shards.reports)) is None:
+        if (revised := learning.revised(recipe, shown, shards.reports)) is None:
             return shards
         shards.close()
         return Shards(self.client, revised, parts, given)
@@ -260,7 +260,7 @@ class GLM(Model):
         self._describe(predictor, sum(report.kept for report in reports), dtype)
         sketches = [reports[k].sketch for k in shards.live]
         self._whole = self._joined(sketches, dtype, partial(shards.ask, None))
-        notices.give(reports)
+        worker_warnings.give(reports)
 
     def _joined(self, sketches: Sequence[Any], dtype: DTypeLike, ask: Any) -> "GLMCore":
         predictor = self._predictor
@@ -322,19 +322,19 @@ class GLM(Model):
         )
 
     def _beside(self, given: dict[str, Any]) -> list[Any]:
-        """Give each partition its share of some side arrays or columns' names."""
+        """Give each partition its share of some side arrays or row_results' names."""
         _, table, _, data = self._source
         if data is not None:
             names = [obj for obj in given.values() if isinstance(obj, str)]
-            named.require(names, list(map(str, data.columns)), self._is_pruned)
+            used_columns.require(names, list(map(str, data.columns)), self._is_pruned)
             self._used |= set(names)
-        return late_sides.split(self.client, self._layout, table, data, given)
+        return row_arguments.split(self.client, self._layout, table, data, given)
 
     def _collect(
         self, work: Callable[..., Any], extras: Sequence[Any] | None, axis: int, name: str
     ) -> Any:
         lengths = [report.kept for report in self._shards.reports]
-        return columns.collect(
+        return row_results.collect(
             self.client, self._layout, self._shards.later(work, extras), lengths, axis, name
         )
 
@@ -385,9 +385,9 @@ class GLM(Model):
         self._shards.each(Shard.forget_null)
 
     def _null_deviance(self, found: Findings) -> float:
-        shape = fitting.null_shape(self, found)
+        shape = estimation.null_shape(self, found)
         if shape not in self._null_deviances:
-            self._null_deviances[shape] = fitting.null_deviance(self, found)
+            self._null_deviances[shape] = estimation.null_deviance(self, found)
         return self._null_deviances[shape]
 
     def _fit_of(self, options: Options, found: Findings, hat: Any) -> GLMFit:
@@ -422,7 +422,7 @@ class GLM(Model):
             self._free()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Keep the columns used, as Dask collections from which the copy packs its own shards."""
+        """Keep the row_results used, as Dask collections from which the copy packs its own shards."""
         recipe, table, given, data = self._source
         table = table if data is None else _narrowed(data, self._used, given)
         kept = pickles.pruned(self.client, {"table": table, **given}, self.nobs)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gpustat._base import warnings
 from gpustat._base.caching import cached_property
-from gpustat._distributed import columns, partitions
+from gpustat._distributed import partitions, row_results
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard
 from gpustat._glm import fit, fit_plots, posterior
@@ -115,7 +115,7 @@ class _Spread(Result):
             k: delayed(_predict_new)(k, shared, plain, given[k], part)
             for k, part in enumerate(layout.parts)
         }
-        return columns.collect(model.client, layout, pieces, layout.lengths, axis, name)
+        return row_results.collect(model.client, layout, pieces, layout.lengths, axis, name)
 
 
 def _attribute(name: str, number: int, result: fit.GLMFit) -> Any:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpustat._base import names, warnings
 from gpustat._device import selection
 from gpustat._distributed import partitions
-from gpustat._distributed.recipes import Recipe
+from gpustat._distributed.readers import Recipe
 from gpustat._glm.data import weightless
 from gpustat._glm.model import GLM
 from gpustat._glm.rows import NoRowsError

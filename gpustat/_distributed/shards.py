@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._distributed import partitions, shard
-from gpustat._distributed.recipes import Recipe
+from gpustat._distributed.readers import Recipe
 from gpustat._distributed.shard import Report, Shard
 
 _WATCH_SECONDS = 0.25  # between looks at where the shards are

@@ -15,7 +15,7 @@ import pandas as pd
 
 from gpustat._base import warnings
 from gpustat._distributed import partitions
-from gpustat._distributed.recipes import COMPUTED, read_rows
+from gpustat._distributed.readers import COMPUTED, read_rows
 from gpustat._formula import transforms, trials
 from gpustat._formula.syntax import Factor
 from gpustat._formula.values import Values

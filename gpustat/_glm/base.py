@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import names
-from gpustat._glm import beliefs, fitting, posterior, precision, sampling
+from gpustat._glm import estimation, posterior, precision, priors, sampling
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
@@ -86,7 +86,7 @@ class Model(ABC):
     def _without_columns(self, intercept: bool) -> AbstractContextManager["GLMCore"]:
         """Lend a model of the same outcomes and sides alone, in double."""
 
-    def _fit_of(self, options: fitting.Options, found: fitting.Findings, hat: Any) -> GLMFit:
+    def _fit_of(self, options: estimation.Options, found: estimation.Findings, hat: Any) -> GLMFit:
         return GLMFit(self._predictor, self._spec, options, found, self, hat)
 
     def _need_likelihood(self, purpose: str) -> None:
@@ -172,12 +172,12 @@ class Model(ABC):
         max_iter
             Stop after this many steps, with a ConvergenceWarning.
         """
-        options = fitting.Options.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
+        options = estimation.Options.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
         tol, max_iter = (
             arguments.number(tol, "tol", above=0),
             arguments.whole_number(max_iter, "max_iter", 1),
         )
-        found, hat = fitting.run(self, options, groups, tol, max_iter)
+        found, hat = estimation.run(self, options, groups, tol, max_iter)
         return self._fit_of(options, found, hat)
 
     def sample(
@@ -186,7 +186,7 @@ class Model(ABC):
         *,
         tune: int | None = None,
         chains: int = 4,
-        prior: beliefs.Choice = None,
+        prior: priors.Choice = None,
         seed: int | None = None,
         target_accept: float = 0.8,
         progress: bool = True,

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from gpustat import _core
 from gpustat._base.caching import cached_property
 from gpustat._base.warnings import warn
-from gpustat._glm import fit_plots, fit_summary, fitting, hypotheses, intervals
-from gpustat._glm.fitting import Findings, Options
+from gpustat._glm import estimation, fit_plots, fit_summary, hypotheses, intervals
+from gpustat._glm.estimation import Findings, Options
 from gpustat._glm.hypotheses import HypothesisTest
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result
@@ -172,7 +172,7 @@ class GLMFit(Result):
     @cached_property
     def null_deviance(self) -> float:
         """Deviance with the intercept or cutpoints alone, and the same offset and weights."""
-        return fitting.null_deviance(self._model("null_deviance"), self._found)
+        return estimation.null_deviance(self._model("null_deviance"), self._found)
 
     def _refuse_classes(self, result: str, purpose: str) -> None:
         needs_numbers = result in ("pearson", "working", "response", "leverage")
@@ -182,7 +182,7 @@ class GLMFit(Result):
     def _rows(self, result: str, purpose: str) -> NDArray[np.float64]:
         family = self._predictor.family
         self._refuse_classes(result, purpose)
-        core, params = self._model(purpose)._core, fitting.usable(family, self._found.params)
+        core, params = self._model(purpose)._core, estimation.usable(family, self._found.params)
         if result == "leverage":
             return core.leverage(params, arrays.packed(self._hat))
         if result == "response":
@@ -241,7 +241,7 @@ class GLMFit(Result):
     def pearson_chi2(self) -> float:
         """The sum of the squares of `resid_pearson`, with frequencies counted."""
         self._refuse_classes("pearson", "pearson_chi2")
-        params = fitting.usable(self._predictor.family, self._found.params)
+        params = estimation.usable(self._predictor.family, self._found.params)
         return self._model("pearson_chi2")._core.pearson(params)
 
     def _first_rows(self, count: int) -> tuple[NDArray[np.float64], ...] | None:
@@ -300,7 +300,7 @@ class GLMFit(Result):
         needs = ("offset", "exposure", *["weights"] * (kind == "prediction"))
         cases = self._cases(new, needs, offset=offset, exposure=exposure, weights=weights)
         if new is not None and self._found.witness.any():
-            fitting.warn_if_inestimable(predictor, cases, self._found)
+            estimation.warn_if_inestimable(predictor, cases, self._found)
         if kind:
             return intervals.predict(self, cases, which, kind, level)
         values = predictor.predict(cases, self._found.params[None], which)[0]

@@ -13,7 +13,7 @@ from gpustat import _core
 from gpustat._base.caching import cached_property
 from gpustat._core import Array, Device
 from gpustat._device import selection
-from gpustat._glm import fingerprint, named, precision, storage, tables
+from gpustat._glm import fingerprint, precision, storage, tables, used_columns
 from gpustat._glm.base import Model
 from gpustat._glm.data import SIDES, Data, given_sides, read_side
 from gpustat._glm.family import Family
@@ -278,7 +278,9 @@ class GLM(Model):
         if design := self._predictor.design:
             # A model from a pickle of version 1 knows only from its predictor what it has used.
             used = {*self._used, *design.columns, *self._predictor.sides.values()}
-            kept = {name: named.bare(own) for name, own in self._columns.items() if name in used}
+            kept = {
+                name: used_columns.bare(own) for name, own in self._columns.items() if name in used
+            }
             state |= {"_columns": kept, "_is_pruned": True}
         if "_pickled" not in state:
             state["_pickled"] = self.device.spec, self._own_data()
@@ -290,7 +292,7 @@ class GLM(Model):
             return obj
         if not self._predictor.design:
             raise TypeError(f"{name} can be a column's name only for a model from a formula")
-        named.require([obj], self._columns, self._is_pruned)
+        used_columns.require([obj], self._columns, self._is_pruned)
         self._used |= {obj}
         return self._columns[obj]
 

@@ -11,7 +11,7 @@ import numpy as np
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, warn
-from gpustat._glm import beliefs, fitting, precision
+from gpustat._glm import estimation, precision, priors
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.posterior import Posterior
 from gpustat._input.arguments import number, whole_number
@@ -60,10 +60,10 @@ class Settings:
 
 
 def _improper(standing: Any, names: Sequence[str]) -> ValueError:
-    if aliased := fitting.having(standing, _core.COEF_ALIASED, names):
+    if aliased := estimation.having(standing, _core.COEF_ALIASED, names):
         cause = f"the other columns of X already explain {quote(aliased)}"
     else:
-        runaways = fitting.having(standing, _core.COEF_SEPARATED, names)
+        runaways = estimation.having(standing, _core.COEF_SEPARATED, names)
         cause = f"the outcomes are separated by {quote(runaways)}"
     return ValueError(
         f"the posterior is improper, or too flat to sample: {cause}, and the prior does not make "
@@ -116,7 +116,7 @@ def _start(
     return sampler, spec
 
 
-def _identity(model: "Model", prior: beliefs.Choice, target: _Target) -> dict[str, Any]:
+def _identity(model: "Model", prior: priors.Choice, target: _Target) -> dict[str, Any]:
     """Give what a checkpoint must agree with."""
     return {
         "family": model.family,
@@ -125,7 +125,7 @@ def _identity(model: "Model", prior: beliefs.Choice, target: _Target) -> dict[st
         "number of rows": model.nobs,
         "dtype": target.dtype.name,
         **{name: sums.near(model.nobs) for name, sums in target.fingerprint().items()},
-        "prior": [own and list(own._encode()) for own in beliefs.given(model._predictor, prior)],
+        "prior": [own and list(own._encode()) for own in priors.given(model._predictor, prior)],
         **({} if target.is_version_1 else {_DEFAULTS: 2}),
     }
 
@@ -154,7 +154,7 @@ def _run(
 
 def sample(
     model: "Model",
-    prior: beliefs.Choice,
+    prior: priors.Choice,
     settings: Settings,
     seed: int | None,
     progress: bool,
@@ -182,7 +182,7 @@ def sample(
         seed,
         migrate,
     )
-    encoded, descriptions = beliefs.settle(
+    encoded, descriptions = priors.settle(
         model, prior, target.core.default_priors(target.is_version_1)
     )
     arguments = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gpustat._distributed import partitions
-from gpustat._distributed.recipes import FormulaRecipe, MatrixRecipe, Recipe
+from gpustat._distributed.readers import FormulaRecipe, MatrixRecipe, Recipe
 from gpustat._distributed.shard import Report
 from gpustat._glm.classes import Labels
 from gpustat._glm.family import Family
