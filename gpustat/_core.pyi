@@ -274,8 +274,8 @@ class Sampler:
     def run(self, seconds: float, /) -> tuple[int, int]: ...
     # The whole state. `restore` says whether it is in this model's coordinates; if not, the sampler
     # is spent.
-    def snapshot(self) -> NDArray[np.float64]: ...
-    def restore(self, snapshot: NDArray[np.float64], /) -> bool: ...
+    def snapshot(self) -> dict[str, NDArray[np.float64]]: ...
+    def restore(self, snapshot: dict[str, NDArray[np.float64]], /) -> bool: ...
     def results(self) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]: ...
 
 class CARFacts(TypedDict):
@@ -590,8 +590,40 @@ def check_vectors(device: Device, side: int, is_singular: bool, /) -> None: ...
 # Gives each parameter's sd, mcse_mean, ess_bulk, ess_tail and r_hat.
 def diagnose(draws: NDArray[np.float64], /) -> dict[str, NDArray[np.float64]]: ...
 
-# Gives (family, link) pairs. make_glm takes an index into them.
-def families() -> list[tuple[str, str]]: ...
+# The tuple (name, link), with the traits that gpustat/_glm/family.py explains.
+@type_check_only
+class FamilyTraits(tuple[str, str]):
+    name: str
+    link: str
+    one_trial_of: str | None
+    has_trials: bool
+    has_cutpoints: bool
+    has_class_predictors: bool
+    has_aux_in_deviance: bool
+    has_firth: bool
+    has_dispersion: bool
+    has_power: bool
+    has_squared_error: bool
+    is_quasi: bool
+    restricts_eta: bool
+    min_mean: float
+    max_mean: float
+    aux_name: str | None
+    aux_limit: str | None
+    boundary_text: str | None
+    draw_steps: list[tuple[str, str]]
+    def draw_arguments(
+        self,
+        step: int,
+        values: NDArray[np.float64],
+        aux: NDArray[np.float64],
+        trials: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        /,
+    ) -> NDArray[np.float64]: ...
+
+# make_glm takes an index into this list.
+def families() -> list[FamilyTraits]: ...
 def make_glm(
     # The columns, the rows, the names, and each row's place in the columns.
     table: tuple[Array | tuple[NDArray[Any], ...], int, tuple[str, ...], NDArray[np.int64] | None],

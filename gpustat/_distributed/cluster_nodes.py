@@ -1,4 +1,4 @@
-"""The parts of a local cluster: they serve no HTTP, and replace the workers that die."""
+"""Dask's cluster classes, adapted for `local_cluster` to serve no HTTP and survive restarts."""
 
 import sys
 from importlib.machinery import ModuleSpec
@@ -8,30 +8,30 @@ import distributed
 
 
 class _WithoutHTTP:
-    """Dask opens an HTTP port even with no dashboard, and asks no credentials there."""
+    """Keeps closed the unauthenticated HTTP port that Dask opens even with no dashboard."""
 
-    def start_http_server(self, *arguments: Any, **options: Any) -> None:
+    def start_http_server(self, *arguments: object, **options: object) -> None:
         """Leave the port closed."""
 
 
 class Scheduler(_WithoutHTTP, distributed.Scheduler):  # type: ignore[misc]
-    """One that listens only for its workers and clients."""
+    """A scheduler that listens only for its workers and clients."""
 
 
 class Worker(_WithoutHTTP, distributed.Worker):  # type: ignore[misc]
-    """One that listens only for the rest of its cluster."""
+    """A worker that listens only for the rest of its cluster."""
 
 
 class Nanny(distributed.Nanny):  # type: ignore[misc]
-    """One whose worker does not import the caller's script, which so needs no ``__main__`` guard.
+    """Starts a worker that does not import the user's script, so no ``__main__`` guard is needed.
 
-    multiprocessing would run the script again in each worker, which would then start a cluster of
-    its own. It does not if the script's spec is called ``__main__``. Workers have no need of the
-    script, as Dask sends its functions by value.
+    multiprocessing normally runs the script again in each worker, and each would then start a
+    cluster of its own. It skips that if the script's spec is named ``__main__``. Workers do not
+    need the script, because Dask sends its functions by value.
     """
 
-    _starting: ClassVar[int] = 0  # nannies start side by side, on one event loop
-    _main_spec: ClassVar[ModuleSpec | None] = None
+    _starting: ClassVar[int] = 0  # how many nannies are starting, side by side on one event loop
+    _main_spec: ClassVar[ModuleSpec | None] = None  # the real spec, to be put back
 
     async def instantiate(self) -> Any:
         """Start the worker's process."""
@@ -49,11 +49,11 @@ class Nanny(distributed.Nanny):  # type: ignore[misc]
 
 
 class Cluster(distributed.SpecCluster):  # type: ignore[misc]
-    """One that keeps a nanny, however long its worker takes to start again.
+    """A cluster that keeps a nanny however long its worker takes to restart.
 
-    SpecCluster closes the nanny for good if the worker is away 15 seconds after it died, as it may
-    be on a busy machine or after a second death.
+    SpecCluster closes the nanny for good if a dead worker is not back within 15 seconds. That can
+    happen on a busy machine, or if the worker dies again.
     """
 
-    def _update_worker_status(self, op: str, msg: Any) -> None:
+    def _update_worker_status(self, op: str, msg: object) -> None:
         super(distributed.SpecCluster, self)._update_worker_status(op, msg)

@@ -1,50 +1,60 @@
-"""Asking the shards' other copies of their rows, which a model joins as it does their own."""
+"""Reaching the extra copies that a shard may keep of its rows.
+
+One copy is in single precision, for a device without float64. Another is packed as format version 1
+did, to finish an old checkpoint. The client joins such copies as it joins the shards' main cores.
+"""
+
+from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gpustat import _core
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
+from gpustat._glm.types import FloatArray
 from gpustat._input import arrays
 
-Pick = Callable[[Shard], "_core.GLMCore"]
+if TYPE_CHECKING:
+    from gpustat._core import GLMCore
 
-_version_1_cores = weakref.WeakKeyDictionary[Shard, dict[np.dtype[Any], "_core.GLMCore"]]()
+SelectCore = Callable[[Shard], "GLMCore"]
 
-
-def has_single(shard: Shard) -> bool:
-    """Say whether a shard keeps a copy in single on a device without float64."""
-    return shard.rows._single_core is not None
+_version_1_cores = weakref.WeakKeyDictionary[Shard, dict[np.dtype[Any], "GLMCore"]]()
 
 
-def single(shard: Shard) -> "_core.GLMCore":
-    """Pick that copy, or the shard's only one."""
-    return shard.rows._single_core or shard.rows._core
+def has_single_core(shard: Shard) -> bool:
+    """Return whether a shard keeps a copy in single precision."""
+    return shard.model._single_core is not None
 
 
-def version_1(dtype: np.dtype[Any], shard: Shard) -> "_core.GLMCore":
-    """Pick the rows as a checkpoint of format version 1 needs them. They last as the shard does."""
+def single_core(shard: Shard) -> GLMCore:
+    """Return the copy in single precision, or else the shard's only core."""
+    return shard.model._single_core or shard.model._core
+
+
+def version_1_core(dtype: np.dtype[Any], shard: Shard) -> GLMCore:
+    """Return the copy for a checkpoint of version 1. It is kept for as long as the shard is."""
     cores = _version_1_cores.setdefault(shard, {})
     if dtype not in cores:
-        cores[dtype] = shard.rows._version_1_core(dtype)
+        cores[dtype] = shard.model._version_1_core(dtype)
     return cores[dtype]
 
 
-def sketch(pick: Pick, shard: Shard) -> NDArray[np.float64]:
-    """Give a copy's summary, from which the whole is joined."""
-    return pick(shard).sketch()
+def summarise(select: SelectCore, shard: Shard) -> FloatArray:
+    """Return the summary of one shard's copy."""
+    return select(shard).sketch()
 
 
-def _answer(pick: Pick, question: NDArray[np.float64], shard: Shard) -> NDArray[np.float64]:
-    return pick(shard).answer(arrays.packed(question))
+def _answer(select: SelectCore, message: FloatArray, shard: Shard) -> FloatArray:
+    return select(shard).answer(arrays.packed(message))
 
 
-def ask(shards: Shards, pick: Pick, question: NDArray[np.float64], size: int) -> list[Any]:
-    """Put a question of the core's to each shard's copy."""
-    return shards.each(partial(_answer, pick, question))
+def send(
+    shards: Shards, select: SelectCore, message: FloatArray, answer_size: int
+) -> list[FloatArray]:
+    """Send the joined core's message to each shard's copy, and return the answers in order."""
+    return shards.each(partial(_answer, select, message))

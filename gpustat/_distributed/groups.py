@@ -1,145 +1,154 @@
-"""Cluster errors where a cluster may span partitions.
+"""Cluster-robust errors when a cluster may span several partitions.
 
-Each shard sums the scores of its rows by label. The labels are dealt into buckets, in each of which
-one worker adds the shards' sums in order and reduces them to a triangle. So the client's memory
-does not grow with the number of clusters. If all fit one bucket, the client does that itself.
+Each shard sums its rows' scores by cluster label. The labels are hashed into buckets. For each
+bucket, one worker adds up the shards' sums in order, and reduces the totals to the triangular
+factor of their QR. The client receives only those factors, so its memory does not grow with the
+number of clusters. If there is only one bucket, the client reduces it itself.
 """
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
-from gpustat._distributed.shard import Shard
+from gpustat._distributed.shard import ClusterNumbers, Shard
 from gpustat._distributed.shards import Shards
+from gpustat._glm.types import FloatArray, Index
 from gpustat._input import arrays
 from gpustat._input.labels import near_equal, tidy, warn_if_near_equal
 
-_BUCKET_NUMBERS = 1 << 20
+_BUCKET_NUMBERS = 1 << 20  # about how many numbers a bucket should hold
 _MAX_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
 
-Share = tuple[NDArray[Any], NDArray[Any]]  # labels, and a row of numbers for each
+_LabelSums = tuple[NDArray[Any], FloatArray]  # cluster labels, and a row of sums for each
+_Reduced = TypeVar("_Reduced")
 
 
-def _plain(index: Any) -> NDArray[Any]:
-    """Give labels as numbers, or as objects, which compare alike whatever their dtype was."""
+def _comparable_labels(labels: Index) -> NDArray[Any]:
+    """Convert labels to numbers or objects, so that they compare alike whatever their dtype was."""
     import pandas as pd
 
-    own = pd.Index(np.asarray(index)).infer_objects()
-    return np.asarray(own if own.dtype.kind in "fiub" else own.astype(object))
+    inferred = pd.Index(np.asarray(labels)).infer_objects()
+    return np.asarray(inferred if inferred.dtype.kind in "fiub" else inferred.astype(object))
 
 
-def _numbered(fit: str, shard: Shard, given: dict[str, Any]) -> tuple[NDArray[Any], ...]:
-    """Give each row's cluster, the clusters' labels, and which hold a row that counts.
+def _number_clusters(fit_id: str, shard: Shard, arguments: dict[str, object]) -> ClusterNumbers:
+    """Assign numbers to a shard's clusters, once for each fit.
 
-    A fit asks three times, and the shard keeps the answer until the last. `given` could not: it may
-    be a copy from another worker, which Dask drops at any time.
+    A fit needs the numbers three times, so the shard caches them until the last. They cannot be
+    cached in `arguments`: that may be a copy from another worker, which Dask can drop at any time.
     """
-    if (found := shard.numbered.get(fit)) is None:
-        codes, index, counts = shard.rows._groups(given["groups"])
-        found = codes, _plain(index), counts
-        shard.numbered = {fit: found}
-    return found
+    if (numbers := shard.cluster_cache.get(fit_id)) is None:
+        codes, labels, has_weight = shard.model._number_clusters(arguments["groups"])
+        numbers = codes, _comparable_labels(labels), has_weight
+        shard.cluster_cache = {fit_id: numbers}
+    return numbers
 
 
-def _count_labels(fit: str, shard: Shard, given: dict[str, Any]) -> tuple[int, bool]:
-    """Give the number of a shard's labels, and whether they are numbers."""
-    labels = _numbered(fit, shard, given)[1]
+def _describe_labels(fit_id: str, shard: Shard, arguments: dict[str, object]) -> tuple[int, bool]:
+    """Return how many labels a shard has, and whether they are numbers."""
+    labels = _number_clusters(fit_id, shard, arguments)[1]
     return len(labels), labels.dtype != object
 
 
-def _deal(
-    fit: str,
-    buckets: int,
-    question: NDArray[np.float64] | None,
+def _sum_into_buckets(
+    fit_id: str,
+    bucket_count: int,
+    message: FloatArray | None,
     shard: Shard,
-    given: dict[str, Any],
-) -> list[Share]:
-    """Give each bucket its labels, with their scores, or else with whether a row of each counts."""
+    arguments: dict[str, object],
+) -> list[_LabelSums]:
+    """Return a shard's labels and their summed scores, for each bucket.
+
+    With no `message`, a label's sum is 1 if it has a row of positive weight, and otherwise 0.
+    """
     import pandas as pd
 
-    codes, labels, counts = _numbered(fit, shard, given)
-    if question is None:
-        sums = counts[:, None] * 1.0
+    codes, labels, has_weight = _number_clusters(fit_id, shard, arguments)
+    if message is None:
+        sums = has_weight[:, None].astype(np.float64)
     else:
-        shard.numbered = {}
-        sums = shard.rows._core.answer(arrays.packed(question), codes)
-    if buckets == 1:
+        shard.cluster_cache = {}
+        sums = shard.model._core.answer(arrays.packed(message), codes)
+    if bucket_count == 1:
         return [(labels, sums)]
-    # One label may be 1 in one partition and 1.0 in another. Near-equal texts must meet too.
-    alike = (
-        labels.astype(np.float64) + 0.0
+    # A label may be 1 in one partition and 1.0 in another, so the hash is of a canonical form.
+    # Near-equal texts share a bucket too, so that they can be reported.
+    canonical = (
+        labels.astype(np.float64) + 0.0  # which turns -0.0 into 0.0
         if labels.dtype != object
         else np.array([tidy(label) for label in labels], object)
     )
-    places = pd.util.hash_array(alike) % np.uint64(buckets)
-    return [(labels[places == bucket], sums[places == bucket]) for bucket in range(buckets)]
+    buckets = pd.util.hash_array(canonical) % np.uint64(bucket_count)
+    return [(labels[buckets == b], sums[buckets == b]) for b in range(bucket_count)]
 
 
-def _add(shares: Sequence[Share]) -> Share:
+def _add_by_label(by_shard: Sequence[_LabelSums]) -> _LabelSums:
     import pandas as pd
 
-    is_uniform = len({labels.dtype for labels, _ in shares}) == 1
-    codes, labels = pd.factorize(
-        np.concatenate([own if is_uniform else own.astype(object) for own, _ in shares])
-    )
-    totals, first = np.zeros((len(labels), shares[0][1].shape[1])), 0
-    for _, sums in shares:
-        totals[codes[first : first + len(sums)]] += sums
-        first += len(sums)
-    return labels, totals
+    is_one_dtype = len({labels.dtype for labels, _ in by_shard}) == 1
+    all_labels = [labels if is_one_dtype else labels.astype(object) for labels, _ in by_shard]
+    codes, distinct = pd.factorize(np.concatenate(all_labels))
+    totals, start = np.zeros((len(distinct), by_shard[0][1].shape[1])), 0
+    for _, sums in by_shard:
+        totals[codes[start : start + len(sums)]] += sums
+        start += len(sums)
+    return distinct, totals
 
 
-def _count(shares: Sequence[Share]) -> tuple[int, list[Any]]:
-    """Give the number of clusters that count, and any of their labels that are near-equal."""
-    labels, totals = _add(shares)
-    counted = labels[totals[:, 0] > 0]
-    return len(counted), near_equal(counted)
+def _count_clusters(by_shard: Sequence[_LabelSums]) -> tuple[int, list[object]]:
+    """Return how many of a bucket's clusters have weight, and any near-equal labels among them."""
+    labels, totals = _add_by_label(by_shard)
+    with_weight = labels[totals[:, 0] > 0]
+    return len(with_weight), near_equal(with_weight)
 
 
-def _triangle(shares: Sequence[Share]) -> NDArray[np.float64]:
-    return _core.triangle(_add(shares)[1])
+def _triangular_factor(by_shard: Sequence[_LabelSums]) -> FloatArray:
+    return _core.triangle(_add_by_label(by_shard)[1])
 
 
 class Groups:
-    """The clusters of a model's rows. Calling it answers the core's question about them."""
+    """The clusters of a distributed model's rows. The core calls this object for their scores."""
 
-    def __init__(self, shards: Shards, groups: Sequence[Any], parameters: int) -> None:
+    def __init__(self, shards: Shards, groups: Sequence[object], parameter_count: int) -> None:
         from dask import delayed
 
-        self._shards, self._fit = shards, uuid.uuid4().hex
-        self._groups = shards.client.compute([delayed(own) for own in groups])  # read once
-        found = shards.each(partial(_count_labels, self._fit), self._groups)
-        counts, kinds = zip(*found, strict=True)
-        if len(set(kinds)) > 1:
-            one, other = (shards.live[kinds.index(kind)] for kind in (True, False))
+        self._shards, self._fit_id = shards, uuid.uuid4().hex
+        # As futures, so that the groups are read only once.
+        self._groups = shards.client.compute([delayed(arguments) for arguments in groups])
+        descriptions = shards.each(partial(_describe_labels, self._fit_id), self._groups)
+        label_counts, is_numeric = zip(*descriptions, strict=True)
+        if len(set(is_numeric)) > 1:
+            numeric, other = (shards.nonempty[is_numeric.index(flag)] for flag in (True, False))
             raise TypeError(
-                f"groups holds numbers in partition {one}, but not in partition {other}, so their "
-                "clusters cannot be matched; give it one type with astype"
+                f"groups holds numbers in partition {numeric}, but not in partition {other}, so "
+                "their clusters cannot be matched; give it one type with astype"
             )
-        size = sum(counts) * parameters
-        self._buckets = min(size // _BUCKET_NUMBERS + 1, _MAX_BUCKETS)
-        counted, alike = zip(*self._reduce(_count, None), strict=True)
-        self.count: int = sum(counted)
-        warn_if_near_equal(max(alike, key=len), "groups has the clusters")
+        size = sum(label_counts) * parameter_count
+        self._bucket_count = min(size // _BUCKET_NUMBERS + 1, _MAX_BUCKETS)
+        counts, near_equal_labels = zip(*self._reduce_buckets(_count_clusters, None), strict=True)
+        self.count: int = sum(counts)
+        warn_if_near_equal(max(near_equal_labels, key=len), "groups has the clusters")
 
-    def _reduce(self, reduce: Any, question: NDArray[np.float64] | None) -> list[Any]:
+    def _reduce_buckets(
+        self, reduce: Callable[[Sequence[_LabelSums]], _Reduced], message: FloatArray | None
+    ) -> list[_Reduced]:
         from dask import delayed
 
-        deal = partial(_deal, self._fit, self._buckets, question)
-        if self._buckets == 1:
-            return [reduce([own[0] for own in self._shards.each(deal, self._groups)])]
-        dealt = self._shards.later(deal, self._groups).values()
-        results = [
-            delayed(reduce)([own[bucket] for own in dealt]) for bucket in range(self._buckets)
+        shards = self._shards
+        sum_shard = partial(_sum_into_buckets, self._fit_id, self._bucket_count, message)
+        if self._bucket_count == 1:
+            return [reduce([buckets[0] for buckets in shards.each(sum_shard, self._groups)])]
+        by_shard = shards.each_delayed(sum_shard, self._groups).values()
+        tasks = [
+            delayed(reduce)([buckets[b] for buckets in by_shard]) for b in range(self._bucket_count)
         ]
-        found: list[Any] = self._shards.client.gather(self._shards.client.compute(results))
-        return found
+        return list(shards.client.gather(shards.client.compute(tasks)))
 
-    def __call__(self, question: NDArray[np.float64], size: int) -> list[Any]:
-        """Give each bucket's triangle."""
-        return self._reduce(_triangle, question)
+    def __call__(self, message: FloatArray, answer_size: int) -> list[FloatArray]:
+        """Return, for each bucket, the triangular factor of its clusters' scores."""
+        return self._reduce_buckets(_triangular_factor, message)

@@ -1,78 +1,98 @@
-"""Settling what a model learns from all its rows: its classes, and its formula's variables."""
+"""Learning what all the partitions must agree on: the classes of y, and a formula's variables."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from gpustat._distributed import partitions
-from gpustat._distributed.readers import FormulaRecipe, MatrixRecipe, Recipe
+from gpustat._distributed.readers import FormulaReader, MatrixReader, Reader
 from gpustat._distributed.shard import Report
-from gpustat._glm.classes import Labels
+from gpustat._distributed.types import Client, Delayed
+from gpustat._glm.classes import LabelledOutcome
 from gpustat._glm.family import Family
 from gpustat._input import frames, limits
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @dataclass(frozen=True)
-class Classes:
-    """Those that y shows."""
+class LearntClasses:
+    """The classes that were found in y, as the user did not list them."""
 
-    labels: tuple[Any, ...]
-    keeps_unused: bool  # they are an ordered categorical's, whether or not a row has each
+    labels: tuple[Hashable, ...]
+    keeps_unused: bool  # they are an ordered categorical's, so a class stays even without rows
 
     @classmethod
-    def of(cls, family: Family, y: Any) -> "Classes":
-        """Find them from the distinct values of y."""
-        labels = Labels.read(y)
-        keeps_unused = family.name == "ordinal" and labels.is_ordered
-        return cls(labels.classes(labels.codes, family), keeps_unused)
+    def find(cls, family: Family, distinct_y: pd.Series[Any]) -> Self:
+        """Find the classes from the distinct values of y."""
+        outcome = LabelledOutcome.read(distinct_y)
+        keeps_unused = family.has_cutpoints and outcome.is_ordered
+        return cls(outcome.find_classes(outcome.codes, family), keeps_unused)
 
 
-def _own_outcomes(number: int, y: Any) -> Any:
-    with partitions.named(number):
+def _distinct_outcomes(number: int, y: object) -> pd.Series[Any]:
+    with partitions.labelling_errors(number):
         distinct = frames.series(y, "y").dropna().drop_duplicates()
         limits.check_classes(len(distinct))
         return distinct
 
 
-def _joined_outcomes(pieces: Sequence[Any]) -> Any:
-    distinct = partitions.concatenate(pieces).drop_duplicates()
+def _merge_outcomes(by_partition: Sequence[pd.Series[Any]]) -> pd.Series[Any]:
+    distinct: pd.Series[Any] = partitions.concatenate(by_partition).drop_duplicates()
     limits.check_classes(len(distinct))
     return distinct
 
 
-def settle(
-    client: Any, recipe: Recipe, tables: Sequence[Any], given: Sequence[dict[str, Any]]
-) -> tuple[Recipe, Classes | None]:
-    """Complete a recipe, and a formula's `given`. Also gives any classes that it found."""
+def learn(
+    client: Client,
+    reader: Reader,
+    tables: Sequence[Delayed],
+    row_arguments: Sequence[dict[str, object]],
+) -> tuple[Reader, LearntClasses | None]:
+    """Return a reader that has learnt from all the partitions, and any classes that it found.
+
+    For a formula, this may add precomputed values to each partition's `row_arguments`.
+    """
     from dask import delayed
 
-    if isinstance(recipe, FormulaRecipe):
-        from gpustat._distributed import variables
+    if isinstance(reader, FormulaReader):
+        from gpustat._distributed import variables  # which imports pandas
 
-        family = recipe.plan.family
-        wants_classes = recipe.classes is None and family.has_classes
-        plan, outcomes = variables.learn(client, recipe.plan, wants_classes, tables, given)
-        recipe = replace(recipe, plan=plan)
-    elif isinstance(recipe, MatrixRecipe) and recipe.classes is None and recipe.family.has_classes:
-        pieces = [delayed(_own_outcomes)(number, own["y"]) for number, own in enumerate(given)]
-        family, outcomes = recipe.family, client.compute(delayed(_joined_outcomes)(pieces)).result()
+        family = reader.plan.family
+        wants_classes = reader.classes is None and family.has_classes
+        plan, distinct_y = variables.learn(
+            client, reader.plan, wants_classes, tables, row_arguments
+        )
+        reader = replace(reader, plan=plan)
+    elif isinstance(reader, MatrixReader) and reader.classes is None and reader.family.has_classes:
+        family = reader.family
+        by_partition = [
+            delayed(_distinct_outcomes)(k, arguments["y"])
+            for k, arguments in enumerate(row_arguments)
+        ]
+        distinct_y = client.compute(delayed(_merge_outcomes)(by_partition)).result()
     else:
-        return recipe, None
-    if outcomes is None:
-        return recipe, None
-    classes = Classes.of(family, outcomes)
-    return replace(recipe, classes=classes.labels), classes
+        return reader, None
+    if distinct_y is None:
+        return reader, None
+    classes = LearntClasses.find(family, distinct_y)
+    return replace(reader, classes=classes.labels), classes
 
 
-def revised(recipe: Recipe, classes: Classes | None, reports: Sequence[Report]) -> Recipe | None:
-    """Give a better recipe, in the rare cases that only packing shows the need for one.
+def revise(
+    reader: Reader, classes: LearntClasses | None, reports: Sequence[Report]
+) -> Reader | None:
+    """Return a corrected reader if packing showed that one is needed, and otherwise None.
 
-    Every row of a class may have been dropped. And a binomial y may hold shares in some partitions,
-    and only 0 and 1 in others.
+    There are two such cases, both rare. Every row of some class may have been dropped. Or a
+    binomial y may hold proportions in some partitions, and only 0 and 1 in others.
     """
-    seen = sorted({place for report in reports for place in report.classes_seen})
+    seen = sorted({number for report in reports for number in report.classes_seen})
     if classes and not classes.keeps_unused and 0 < len(seen) < len(classes.labels):
-        return replace(recipe, classes=tuple(classes.labels[place] for place in seen))
-    if len({report.has_trials for report in reports if report.kept}) > 1:
-        return replace(recipe, weights_are_trials=True)
+        return replace(reader, classes=tuple(classes.labels[number] for number in seen))
+    if len({report.has_trials for report in reports if report.kept_rows}) > 1:
+        return replace(reader, weights_are_trials=True)
     return None

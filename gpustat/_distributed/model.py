@@ -1,15 +1,17 @@
-"""A generalised linear model over Dask workers."""
+"""`gpustat.distributed.GLM`: a generalised linear model whose rows stay on Dask workers."""
+
+from __future__ import annotations
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
@@ -25,170 +27,192 @@ from gpustat._distributed import (
     results,
     row_arguments,
     row_results,
+    shard_tasks,
     worker_warnings,
 )
 from gpustat._distributed.groups import Groups
 from gpustat._distributed.partitions import Layout
-from gpustat._distributed.readers import FormulaRecipe, MatrixRecipe, Recipe
+from gpustat._distributed.readers import FormulaReader, MatrixReader, Reader
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
-from gpustat._glm import classes as _classes
-from gpustat._glm import data as _data
+from gpustat._distributed.types import Client, DaskArray, DaskCollection, DaskFrame
 from gpustat._glm import estimation, fingerprint, precision, storage, tables, used_columns
 from gpustat._glm.base import Model
-from gpustat._glm.estimation import Findings, Options
-from gpustat._glm.family import Family
+from gpustat._glm.classes import read_classes
+from gpustat._glm.data import (
+    check_row_arguments,
+    collect_row_arguments,
+    drops_missing,
+    refuse_column_names,
+)
+from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
-from gpustat._glm.predictor import Predictor
+from gpustat._glm.fit_options import FitOptions
+from gpustat._glm.fit_result import FitResult
+from gpustat._glm.r_families import find_family
+from gpustat._glm.robust import Clusters
+from gpustat._glm.types import FloatArray, IntArray, RowValues
 from gpustat._input import arguments, arrays, frames
+from gpustat._io import migrations
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gpustat._core import GLMCore
 
+# Takes the joined core's message and the size of one answer, and returns the shards' answers.
+_Send = Callable[[FloatArray, int], Iterable[FloatArray]]
 
-def _shared_options(
-    dtype: DTypeLike | None, device: str | Device | None, memory_limit: Any, classes: Any
+
+def _reader_options(
+    dtype: DTypeLike | None,
+    device: str | Device | None,
+    memory_limit: float | None,
+    classes: Iterable[Hashable] | None,
 ) -> dict[str, Any]:
-    """Check what both kinds of recipe take. Only a worker can tell if it has the device."""
+    """Check the arguments that both kinds of reader take. Only a worker can look the device up."""
     if not isinstance(device, str | Device | None):
         raise TypeError(f"device must be a string such as 'gpu' or a Device, not {device!r}")
     return {
         "dtype": precision.read(dtype),
         "device": device.spec if isinstance(device, Device) else device,
-        "memory_limit": storage.read_limit(memory_limit),
-        "classes": None if classes is None else _classes.given(classes),
+        "memory_limit": storage.read_memory_limit(memory_limit),
+        "classes": read_classes(classes),
     }
 
 
-def _require_collection(obj: Any, name: str, wanted: str, is_suitable: bool) -> None:
+def _require_collection(value: object, name: str, expected: str, is_suitable: bool = True) -> None:
     need("distributed", "dask")
-    if not (partitions.is_collection(obj) and is_suitable):
+    if not (partitions.is_collection(value) and is_suitable):
         raise TypeError(
-            f"{name} must be a Dask {wanted}, not a {type(obj).__name__}; gpustat.GLM takes data "
-            "that one machine holds"
+            f"{name} must be a Dask {expected}, not a {type(value).__name__}; gpustat.GLM takes "
+            "data that one machine holds"
         )
 
 
-def _narrowed(data: Any, wanted: Collection[str], given: dict[str, Any]) -> Any:
-    """Select row_results. Beside other collections, the result must share the frame's tasks."""
-    table = data[[name for name in data.columns if str(name) in wanted]]
-    return table if any(map(partitions.is_collection, given.values())) else table.simplify()
+def _refuse_outside_rows(plan: tables.Plan, columns: Collection[str]) -> None:
+    """Refuse a formula that reads a variable of the user's which has a value for each row."""
+    context = plan.outcome.context | plan.design.context
+    outside = [name for name in plan.formula_columns if name not in columns]
+    outside += [name for name, value in context.items() if partitions.is_collection(value)]
+    if outside:
+        raise ValueError(f"the formula reads {outside[0]!r}, which must be a column of data")
 
 
-def _predictor_of(shard: Shard) -> Predictor:
-    return shard.rows._predictor
+def _select_columns(
+    frame: DaskFrame, names: Collection[str], row_values: Mapping[str, object]
+) -> DaskFrame:
+    """Select columns. Beside other collections, the graph stays unsimplified to share its tasks."""
+    table = frame[[label for label in frame.columns if str(label) in names]]
+    return table if any(map(partitions.is_collection, row_values.values())) else table.simplify()
 
 
-def _device_of(shard: Shard) -> str:
-    return str(shard.rows.device)
-
-
-def _null_sketch(intercept: bool, shard: Shard) -> NDArray[np.float64]:
-    return shard.null_core(intercept).sketch()
-
-
-def _totals(params: NDArray[Any], shard: Shard, given: dict[str, Any]) -> Any:
-    return shard.rows._totals(params, given["offset"])
-
-
-def _by_row(result: str, params: NDArray[Any], shard: Shard, given: dict[str, Any]) -> Any:
-    return shard.rows._by_row(result, params, given["offset"])
-
-
-def _observed(params: NDArray[Any], shard: Shard, start: int) -> Any:
-    pointwise, y, positions = shard.rows._observed(params)
-    return pointwise, y, positions + start
-
-
-def _fingerprint(pick: copies.Pick | None, shard: Shard, first: int) -> fingerprint.Fingerprint:
-    return shard.rows._fingerprint(first, pick(shard) if pick else None)
-
-
-class GLM(Model):
+class GLM(Model[DaskArray]):
     """A generalised linear model whose rows stay on Dask workers.
 
     Each worker packs its partitions once, onto its own device. The optimiser and the sampler run
-    here, and only sums over the rows travel. Results are those of ``gpustat.GLM``, but whatever
-    has a value for each row is a Dask collection. Use it in a ``with`` block, or call `close`.
+    in your process, and only sums over the rows travel. The methods and results are those of
+    `gpustat.GLM`, except that a result with a value for each row is a Dask collection.
+
+    Use the model in a ``with`` block, or call `close`, to free the workers' memory.
 
     Parameters
     ----------
-    X
-        A Dask array or frame.
-    y, offset, exposure, trials, weights, freq_weights
-        Dask series with X's partitions, or arrays with its rows. One number serves for all rows.
-    client
-        A ``distributed.Client``. By default Dask's current one, and if there is none, that of a
-        `local_cluster`, which stops when the last model on it is closed.
-    device
-        A spec that each worker looks up for itself. By default a worker chooses as ``gpustat.GLM``
-        does, so its ``GPUSTAT_DEVICE`` counts.
-    family, link, intercept, power, classes, missing, dtype, memory_limit
-        As for ``gpustat.GLM``.
+    X : dask.array.Array or dask.dataframe.DataFrame
+        The predictors, without a column for the intercept.
+    y : Dask collection or array_like
+        The outcomes: a Dask series with the partitions of X, or an array with its rows.
+    family : str, default "gaussian"
+        The distribution of y, as for `gpustat.GLM`.
+    client : distributed.Client, optional
+        The default is Dask's current client. If there is none, a `local_cluster` is started, and
+        it stops when the last model on it is closed.
+    offset, exposure, trials, weights, freq_weights : Dask collection or array_like, optional
+        As for `gpustat.GLM`, in the forms that y takes. One number serves for all rows.
+    device : str, optional
+        A device's spec, which each worker looks up for itself. By default each worker chooses as
+        `gpustat.GLM` does, so its own ``GPUSTAT_DEVICE`` applies.
+    link, intercept, power, classes, missing, dtype, memory_limit
+        As for `gpustat.GLM`.
 
     Attributes
     ----------
     names, family, link, power, classes, dtype, nobs
-        As for ``gpustat.GLM``.
+        As for `gpustat.GLM`.
     client : distributed.Client
-        The one in use.
+        The client in use.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> X = da.from_array(np.arange(6.0), chunks=3)
+    >>> y = da.from_array(np.array([2, 3, 6, 7, 12, 20]), chunks=3)
+    >>> with gs.distributed.local_cluster(["cpu"]) as cluster, Client(cluster):
+    ...     with gs.distributed.GLM(X, y, "poisson") as model:
+    ...         fit = model.fit()
+    ...         fitted = fit.fittedvalues.compute()
+    >>> fit.params.round(2).tolist(), fitted.round(1).tolist()
+    ([0.7, 0.45], [2.0, 3.2, 5.0, 7.9, 12.4, 19.5])
     """
+
+    __module__ = "gpustat.distributed"
 
     _posterior_type = results.Posterior
 
     def __init__(
         self,
-        X: Any,
-        y: Any,
+        X: DaskArray | DaskFrame,
+        y: DaskCollection | ArrayLike,
         family: str = "gaussian",
         *,
-        client: Any = None,
+        client: Client | None = None,
         link: str | None = None,
         intercept: bool = True,
-        offset: Any = None,
-        exposure: Any = None,
-        trials: Any = None,
-        weights: Any = None,
-        freq_weights: Any = None,
+        offset: DaskCollection | ArrayLike | None = None,
+        exposure: DaskCollection | ArrayLike | None = None,
+        trials: DaskCollection | ArrayLike | None = None,
+        weights: DaskCollection | ArrayLike | None = None,
+        freq_weights: DaskCollection | ArrayLike | None = None,
         power: float | None = None,
-        classes: Any = None,
+        classes: Iterable[Hashable] | None = None,
         missing: str = "raise",
         dtype: DTypeLike | None = None,
         device: str | Device | None = None,
         memory_limit: float | None = None,
     ) -> None:
-        _require_collection(X, "X", "array or frame", True)
-        found = Family.find(family, link, power)
-        sides = _data.given_sides(offset, exposure, trials, weights, freq_weights)
-        _data.refuse_names(sides)
-        _data.check_sides(found, sides)
-        _data.drops_missing(missing)
-        table = arrays.table(partitions.without_rows(X, "X"))
-        recipe = MatrixRecipe(
-            family=found,
-            intercept=arguments.flag(intercept, "intercept") and found.name != "ordinal",
+        _require_collection(X, "X", "array or frame")
+        model_family = find_family(family, link, power)
+        row_values = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
+        refuse_column_names(row_values)
+        check_row_arguments(model_family, row_values)
+        drops_missing(missing)  # checks it before any work is sent
+        column_names = arrays.table(partitions.without_rows(X, "X")).names
+        reader = MatrixReader(
+            family=model_family,
+            intercept=arguments.flag(intercept, "intercept") and not model_family.has_cutpoints,
             missing=missing,
-            names=table.names,
-            **_shared_options(dtype, device, memory_limit, classes),
+            column_names=column_names,
+            **_reader_options(dtype, device, memory_limit, classes),
         )
-        self._start(client, recipe, X, {"y": y, **sides}, None)
+        self._set_up(client, reader, X, {"y": y, **row_values}, None)
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: DaskFrame,
         family: str = "gaussian",
         *,
-        client: Any = None,
+        client: Client | None = None,
         link: str | None = None,
-        offset: Any = None,
-        exposure: Any = None,
-        trials: Any = None,
-        weights: Any = None,
-        freq_weights: Any = None,
+        offset: DaskCollection | RowValues | None = None,
+        exposure: DaskCollection | RowValues | None = None,
+        trials: DaskCollection | RowValues | None = None,
+        weights: DaskCollection | RowValues | None = None,
+        freq_weights: DaskCollection | RowValues | None = None,
         power: float | None = None,
-        classes: Any = None,
+        classes: Iterable[Hashable] | None = None,
         missing: str = "raise",
         dtype: DTypeLike | None = None,
         device: str | Device | None = None,
@@ -196,202 +220,247 @@ class GLM(Model):
     ) -> Self:
         """Make a model from a formula and a Dask frame, such as one from ``read_parquet``.
 
-        Levels, and what transforms such as ``scale`` and ``bs`` learn, are settled over all the
-        partitions. Side arrays may be names of row_results. The other arguments are the class's.
+        The levels of factors, and the state of transforms such as ``scale`` and ``bs``, are learnt
+        from all the partitions.
+
+        Parameters
+        ----------
+        formula : str
+            As for `gpustat.GLM.from_formula`.
+        data : dask.dataframe.DataFrame
+            The table. Every variable that has a value for each row must be one of its columns.
+        offset, exposure, trials, weights, freq_weights : Dask collection, array_like or str
+            As for the class, or the name of a column of `data`.
+        family, client, link, power, classes, missing, dtype, device, memory_limit
+            As for the class.
+
+        Returns
+        -------
+        GLM
+            The distributed model.
+
+        Examples
+        --------
+        >>> import dask.dataframe as dd
+        >>> from distributed import Client
+        >>> table = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> data = dd.from_pandas(table, npartitions=2)
+        >>> with gs.distributed.local_cluster(["cpu"]) as cluster, Client(cluster):
+        ...     with gs.distributed.GLM.from_formula("count ~ dose", data, "poisson") as model:
+        ...         fit = model.fit()
+        >>> fit.params.round(2).to_dict()
+        {'Intercept': 0.7, 'dose': 0.45}
         """
-        _require_collection(data, "data", "frame", hasattr(data, "row_results"))
-        found = Family.find(family, link, power)
-        sides = _data.given_sides(offset, exposure, trials, weights, freq_weights)
-        _data.check_sides(found, sides)
-        _data.drops_missing(missing)
-        known = frames.columns(partitions.without_rows(data, "data"), "data")
-        plan = tables.Plan.of(
-            formula, dict(known), arguments.callers_scope(), found, sides, missing
-        )
-        context = plan.outcome.context | plan.design.context
-        outside = [name for name in plan.used if name not in known]
-        if outside := outside + [
-            name for name, own in context.items() if partitions.is_collection(own)
-        ]:
-            raise ValueError(f"the formula reads {outside[0]!r}, which must be a column of data")
-        options = _shared_options(dtype, device, memory_limit, classes)
-        given = {side: obj for side, obj in sides.items() if side not in plan.named}
+        _require_collection(data, "data", "frame", hasattr(data, "columns"))
+        model_family = find_family(family, link, power)
+        row_values = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
+        check_row_arguments(model_family, row_values)
+        drops_missing(missing)  # checks it before any work is sent
+        columns = frames.columns(partitions.without_rows(data, "data"), "data")
+        scope = arguments.callers_scope()
+        plan = tables.Plan.parse(formula, dict(columns), scope, model_family, row_values, missing)
+        _refuse_outside_rows(plan, columns)
+        reader = FormulaReader(plan=plan, **_reader_options(dtype, device, memory_limit, classes))
+        for name in plan.row_columns:  # the workers find these in the table
+            del row_values[name]
         table = data
-        if not any(map(partitions.is_collection, given.values())):
-            table = _narrowed(data, {*plan.used, *plan.named.values()}, given)
+        if not any(map(partitions.is_collection, row_values.values())):
+            table = _select_columns(data, plan.used_columns, row_values)
         model = cls.__new__(cls)
-        model._start(client, FormulaRecipe(plan=plan, **options), table, given, data)
+        model._set_up(client, reader, table, row_values, data)
         return model
 
-    def _start(
-        self, client: Any, recipe: Recipe, table: Any, given: dict[str, Any], data: Any
+    def _set_up(
+        self,
+        client: Client | None,
+        reader: Reader,
+        table: DaskCollection,
+        row_values: dict[str, object],
+        full_frame: DaskFrame | None,
     ) -> None:
-        self._source = recipe, table, given, data
-        if isinstance(recipe, FormulaRecipe):
-            self._used |= {*recipe.plan.used, *recipe.plan.named.values()}
+        """Pack `table` on the workers. `full_frame` is a formula's data with all its columns."""
+        self._reader, self._table, self._row_values = reader, table, row_values
+        self._full_frame = full_frame
+        if isinstance(reader, FormulaReader):
+            self._used_columns |= reader.plan.used_columns
         self._fits: weakref.WeakSet[GLMFit] = weakref.WeakSet()
-        self._null_deviances: dict[float, float] = {}
+        self._null_deviances: dict[float, float] = {}  # keyed by the null model's shape
         try:
             self.client = cluster.client_for(self, client)
-            self._layout = Layout(table, "X" if data is None else "data", self.client)
-            self._shards = self._pack(recipe, self._layout.split_all(given))
-            self._join(recipe.dtype)
+            self._layout = Layout(table, "X" if full_frame is None else "data", self.client)
+            self._shards = self._pack_shards(reader, self._layout.split(row_values))
+            self._join_shards(reader.dtype)
         except BaseException:
             self._free()
             raise
 
-    def _pack(self, recipe: Recipe, given: Sequence[dict[str, Any]]) -> Shards:
-        """Settle what the partitions must agree on, and pack them."""
-        parts = self._layout.parts
-        recipe, shown = learning.settle(self.client, recipe, parts, given)
-        shards = Shards(self.client, recipe, parts, given)
-        if (revised := learning.revised(recipe, shown, shards.reports)) is None:
+    def _pack_shards(self, reader: Reader, row_values: Sequence[dict[str, object]]) -> Shards:
+        """Learn what the partitions must agree on, and pack them."""
+        pieces = self._layout.partitions
+        reader, classes = learning.learn(self.client, reader, pieces, row_values)
+        shards = Shards(self.client, reader, pieces, row_values)
+        if (revised := learning.revise(reader, classes, shards.reports)) is None:
             return shards
         shards.close()
-        return Shards(self.client, revised, parts, given)
+        return Shards(self.client, revised, pieces, row_values)
 
-    def _join(self, dtype: np.dtype[Any]) -> None:
+    def _join_shards(self, dtype: np.dtype[Any]) -> None:
         shards, reports = self._shards, self._shards.reports
-        if not shards.live:
+        if not shards.nonempty:
             raise ValueError("the data has no rows that are complete")
-        self._layout.lengths = tuple(report.given for report in reports)
-        predictor = shards.each(_predictor_of, None, shards.live[:1])[0]
-        self._has_trials = reports[shards.live[0]].has_trials
-        self._describe(predictor, sum(report.kept for report in reports), dtype)
-        sketches = [reports[k].sketch for k in shards.live]
-        self._whole = self._joined(sketches, dtype, partial(shards.ask, None))
-        worker_warnings.give(reports)
+        self._layout.lengths = tuple(report.original_rows for report in reports)
+        predictor = shards.each(shard_tasks.predictor, None, shards.nonempty[:1])[0]
+        self._has_trials = reports[shards.nonempty[0]].has_trials
+        self._set_attributes(predictor, sum(report.kept_rows for report in reports), dtype)
+        summaries = [reports[k].summary for k in shards.nonempty]
+        self._joined_core = self._join(summaries, dtype, partial(shards.send, None))
+        worker_warnings.reissue(reports)
 
-    def _joined(self, sketches: Sequence[Any], dtype: DTypeLike, ask: Any) -> "GLMCore":
+    def _join(self, summaries: Sequence[FloatArray], dtype: DTypeLike, send: _Send) -> GLMCore:
+        """Make a core that has no rows, and calls `send` for each pass."""
         predictor = self._predictor
-        kind = storage.kind(predictor.family, self._has_trials, predictor.intercept, dtype)
-        return _core.join_glm(
-            tuple(map(arrays.packed, sketches)), len(predictor.columns), kind, ask
-        )
+        kind = storage.model_kind(predictor.family, self._has_trials, predictor.intercept, dtype)
+        packed = tuple(map(arrays.packed, summaries))
+        return _core.join_glm(packed, len(predictor.columns), kind, send)
 
-    def _joined_copies(self, pick: copies.Pick, dtype: DTypeLike) -> "GLMCore":
-        sketches = self._shards.each(partial(copies.sketch, pick))
-        return self._joined(sketches, dtype, partial(copies.ask, self._shards, pick))
+    def _join_copies(self, select: copies.SelectCore, dtype: DTypeLike) -> GLMCore:
+        summaries = self._shards.each(partial(copies.summarise, select))
+        return self._join(summaries, dtype, partial(copies.send, self._shards, select))
+
+    @property
+    def _core(self) -> GLMCore:
+        return self._joined_core
 
     @cached_property
-    def _single_core(self) -> "GLMCore | None":
-        is_on_cpu = all(self._shards.reports[k].spec == "cpu" for k in self._shards.live)
-        if (
-            is_on_cpu
-            or not self._has_default_dtype
-            or not any(self._shards.each(copies.has_single))
-        ):
-            return None
-        return self._joined_copies(copies.single, "f4")
-
-    def _as_version_1(self, dtype: np.dtype[Any]) -> tuple["GLMCore", fingerprint.Fingerprint]:
-        pick = partial(copies.version_1, dtype)
-        return self._joined_copies(pick, dtype), self._fingerprint(pick)
-
-    @property
-    def _core(self) -> "GLMCore":
-        return self._whole
-
-    @property
-    def _spec(self) -> str:
+    def _single_core(self) -> GLMCore | None:
         shards = self._shards
-        return Counter(shards.reports[k].spec for k in shards.live).most_common(1)[0][0]
+        is_on_cpu = all(shards.reports[k].device_spec == "cpu" for k in shards.nonempty)
+        if is_on_cpu or not self._has_default_dtype or not any(shards.each(copies.has_single_core)):
+            return None
+        return self._join_copies(copies.single_core, "f4")
+
+    def _repack_as_version_1(self, dtype: np.dtype[Any]) -> tuple[GLMCore, Fingerprint]:
+        select = partial(copies.version_1_core, dtype)
+        return self._join_copies(select, dtype), self._fingerprint(select)
+
+    @property
+    def _device_spec(self) -> str:
+        shards = self._shards
+        return Counter(shards.reports[k].device_spec for k in shards.nonempty).most_common(1)[0][0]
 
     @property
     def device(self) -> Device:
         """The local device with the spec that most partitions are on, or else the local CPU."""
-        return selection.or_cpu(self._spec)
+        return selection.or_cpu(self._device_spec)
 
     @property
     def is_streaming(self) -> bool:
-        """Whether some partition does not fit its device, and is loaded again in each pass."""
+        """Whether some partition does not fit on its device, and is loaded again in each pass."""
         return any(report.is_streaming for report in self._shards.reports)
 
-    def placement(self) -> Any:
-        """Tabulate each partition that has rows: how many, on which worker and on which device."""
+    def placement(self) -> pd.DataFrame:
+        """Show where the partitions are.
+
+        Returns
+        -------
+        DataFrame
+            A row for each partition that is not empty, with the columns ``rows``, ``worker`` and
+            ``device``.
+
+        Examples
+        --------
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> X = da.from_array(np.arange(6.0), chunks=4)
+        >>> with gs.distributed.local_cluster(["cpu"]) as cluster, Client(cluster):
+        ...     with gs.distributed.GLM(X, [2, 3, 6, 7, 12, 20], "poisson") as model:
+        ...         print(model.placement()["rows"].to_dict())
+        {0: 4, 1: 2}
+        """
         import pandas as pd
 
         shards = self._shards
-        devices, homes = shards.each(_device_of), shards.homes()
+        devices, workers = shards.each(shard_tasks.device_name), shards.locate()
         rows = [
-            (shards.reports[k].kept, homes[k], own)
-            for k, own in zip(shards.live, devices, strict=True)
+            (shards.reports[k].kept_rows, workers[k], device)
+            for k, device in zip(shards.nonempty, devices, strict=True)
         ]
-        return pd.DataFrame(
-            rows, pd.Index(shards.live, name="partition"), ["rows", "worker", "device"]
-        )
+        index = pd.Index(shards.nonempty, name="partition")
+        return pd.DataFrame(rows, index, ["rows", "worker", "device"])
 
-    def _beside(self, given: dict[str, Any]) -> list[Any]:
-        """Give each partition its share of some side arrays or row_results' names."""
-        _, table, _, data = self._source
-        if data is not None:
-            names = [obj for obj in given.values() if isinstance(obj, str)]
-            used_columns.require(names, list(map(str, data.columns)), self._is_pruned)
-            self._used |= set(names)
-        return row_arguments.split(self.client, self._layout, table, data, given)
+    def _split_row_arguments(self, arguments: Mapping[str, object]) -> Sequence[object]:
+        """Split the row arguments of one call by partition. They may be columns' names."""
+        if (frame := self._full_frame) is not None:
+            names = [value for value in arguments.values() if isinstance(value, str)]
+            used_columns.require(names, list(map(str, frame.columns)), self._is_pruned)
+            self._used_columns |= set(names)
+        return row_arguments.split(self.client, self._layout, self._table, frame, arguments)
 
-    def _collect(
-        self, work: Callable[..., Any], extras: Sequence[Any] | None, axis: int, name: str
-    ) -> Any:
-        lengths = [report.kept for report in self._shards.reports]
-        return row_results.collect(
-            self.client, self._layout, self._shards.later(work, extras), lengths, axis, name
-        )
+    def _map_to_collection(
+        self,
+        function: Callable[..., object],
+        arguments: Sequence[object] | None,
+        axis: int,
+        name: str,
+    ) -> DaskCollection:
+        """Call `function` lazily on each shard, and join the results, whose rows are on `axis`."""
+        lengths = [report.kept_rows for report in self._shards.reports]
+        by_shard = self._shards.each_delayed(function, arguments)
+        return row_results.to_collection(self.client, self._layout, by_shard, lengths, axis, name)
 
-    def _totals(self, params: NDArray[Any], offset: Any) -> tuple[Any, NDArray[np.float64]]:
+    def _value_and_grad(
+        self, params: NDArray[Any], offset: RowValues | None
+    ) -> tuple[float | FloatArray, FloatArray]:
         if offset is None:
             return self._core.value_and_grad(params, None)
-        found = self._shards.each(partial(_totals, params), self._beside({"offset": offset}))
-        value, gradient = (sum(own[1:], own[0]) for own in zip(*found, strict=True))
+        offsets = self._split_row_arguments({"offset": offset})
+        by_shard = self._shards.each(partial(shard_tasks.value_and_grad, params), offsets)
+        value, gradient = (sum(terms[1:], terms[0]) for terms in zip(*by_shard, strict=True))
         return value, gradient
 
-    def _by_row(self, result: str, params: NDArray[Any], offset: Any) -> Any:
-        return self._collect(
-            partial(_by_row, result, params),
-            self._beside({"offset": offset}),
-            params.ndim - 1,
-            result,
-        )
+    def _row_result(self, name: str, params: NDArray[Any], offset: RowValues | None) -> DaskArray:
+        offsets = self._split_row_arguments({"offset": offset})
+        on_shard = partial(shard_tasks.row_result, name, params)
+        return self._map_to_collection(on_shard, offsets, params.ndim - 1, name)
 
-    def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-        found = self._shards.each(partial(_observed, params), self._layout.starts()[:-1])
-        return tuple(np.concatenate(own, axis=-1) for own in zip(*found, strict=True))
+    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
+        on_shard = partial(shard_tasks.gather_pointwise, params)
+        by_shard = self._shards.each(on_shard, self._layout.starts()[:-1])
+        pointwise, y, positions = (np.concatenate(v, axis=-1) for v in zip(*by_shard, strict=True))
+        return pointwise, y, positions
 
-    def _fingerprint(self, pick: copies.Pick | None = None) -> fingerprint.Fingerprint:
-        firsts = list(accumulate((report.kept for report in self._shards.reports), initial=0))
-        return fingerprint.joined(self._shards.each(partial(_fingerprint, pick), firsts[:-1]))
+    def _fingerprint(self, select: copies.SelectCore | None = None) -> Fingerprint:
+        starts = list(accumulate((report.kept_rows for report in self._shards.reports), initial=0))
+        on_shard = partial(shard_tasks.fingerprint, select)
+        return fingerprint.combine(self._shards.each(on_shard, starts[:-1]))
 
-    def _clusters(self, groups: Any) -> tuple[Any, int]:
-        found = Groups(
-            self._shards,
-            self._beside({"groups": groups}),
-            len(self.names),
-        )
-        return found, found.count
+    def _read_clusters(self, groups: object) -> tuple[Clusters, int]:
+        split = self._split_row_arguments({"groups": groups})
+        clusters = Groups(self._shards, split, len(self.names))
+        return clusters, clusters.count
 
-    def _fraction_row(self) -> str | None:
-        reports = enumerate(self._shards.reports)
-        return next(
-            (f"{own.fraction_row} of partition {k}" for k, own in reports if own.fraction_row), None
-        )
+    def _fractional_row(self) -> str | None:
+        for k, report in enumerate(self._shards.reports):
+            if report.fractional_row:
+                return f"{report.fractional_row} of partition {k}"
+        return None
 
     @contextmanager
-    def _without_columns(self, intercept: bool) -> Iterator["GLMCore"]:
-        sketches = self._shards.each(partial(_null_sketch, intercept))
-        kind = storage.kind(self._predictor.family, self._has_trials, intercept, "f8")
-        yield _core.join_glm(
-            tuple(map(arrays.packed, sketches)), 0, kind, partial(self._shards.ask, intercept)
-        )
-        self._shards.each(Shard.forget_null)
+    def _null_model(self, intercept: bool) -> Iterator[GLMCore]:
+        summaries = self._shards.each(partial(shard_tasks.null_summary, intercept))
+        kind = storage.model_kind(self._predictor.family, self._has_trials, intercept, "f8")
+        send = partial(self._shards.send, intercept)
+        yield _core.join_glm(tuple(map(arrays.packed, summaries)), 0, kind, send)
+        self._shards.each(Shard.free_null_cores)
 
-    def _null_deviance(self, found: Findings) -> float:
-        shape = estimation.null_shape(self, found)
+    def _null_deviance(self, result: FitResult) -> float:
+        shape = estimation.null_model_shape(self._predictor.family, result)
         if shape not in self._null_deviances:
-            self._null_deviances[shape] = estimation.null_deviance(self, found)
+            self._null_deviances[shape] = super()._null_deviance(result)
         return self._null_deviances[shape]
 
-    def _fit_of(self, options: Options, found: Findings, hat: Any) -> GLMFit:
-        fit = results.GLMFit(self._predictor, self._spec, options, found, self, hat)
+    def _make_fit(self, options: FitOptions, result: FitResult, hat: FloatArray) -> GLMFit:
+        fit = results.GLMFit(self._predictor, self._device_spec, options, result, self, hat)
         self._fits.add(fit)
         return fit
 
@@ -403,44 +472,64 @@ class GLM(Model):
     def close(self) -> None:
         """Free the model's memory on the workers, and stop its cluster if it started one.
 
-        Its results stay usable, but for what they give for each of its rows. So that their
-        summaries are whole, it first finds the null deviance of any fit that lacks it.
+        Its fits and posteriors stay usable, except for their results for the training rows. Before
+        closing, this computes each fit's null deviance, so that its summary stays complete.
+
+        Examples
+        --------
+        >>> import dask.array as da
+        >>> from distributed import Client
+        >>> X = da.from_array(np.arange(6.0), chunks=3)
+        >>> with gs.distributed.local_cluster(["cpu"]) as cluster, Client(cluster):
+        ...     model = gs.distributed.GLM(X, [2, 3, 6, 7, 12, 20], "poisson")
+        ...     fit = model.fit()
+        ...     model.close()
+        >>> fit.predict([6.0]).round(1).tolist()
+        [30.7]
         """
         try:
-            for fit in list(self._fits) if self._shards.is_whole else ():
-                fit.null_deviance = fit.null_deviance  # reading it computes and keeps it
+            for fit in list(self._fits) if self._shards.is_intact else ():
+                _ = fit.null_deviance  # reading it computes and caches it
         finally:
             self._free()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is None:
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
+        if error_type is None:
             self.close()
         else:
             self._free()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Keep the row_results used, as Dask collections from which the copy packs its own shards."""
-        recipe, table, given, data = self._source
-        table = table if data is None else _narrowed(data, self._used, given)
-        kept = pickles.pruned(self.client, {"table": table, **given}, self.nobs)
-        return {"recipe": recipe, "table": kept.pop("table"), "given": kept, "used": self._used}
+        """Keep the used columns as Dask collections, from which the copy packs its own shards."""
+        table = self._table
+        if self._full_frame is not None:
+            table = _select_columns(self._full_frame, self._used_columns, self._row_values)
+        values = {"table": table, **self._row_values}
+        values = pickles.without_source_data(self.client, values, self.nobs)
+        return {
+            "reader": self._reader,
+            "table": values.pop("table"),
+            "row_arguments": values,
+            "used_columns": self._used_columns,
+        }
 
     def __setstate__(self, state: dict[str, Any] | tuple[Any, ...]) -> None:
-        if isinstance(state, tuple):  # version 1
-            self._start(None, *state)
+        if isinstance(state, tuple):  # format version 1
+            self._set_up(None, *state)
             return
-        self._used, self._is_pruned = state["used"], True
-        recipe, table = state["recipe"], state["table"]
-        data = table if isinstance(recipe, FormulaRecipe) else None
-        self._start(None, recipe, table, state["given"], data)
+        state = migrations.with_current_names(type(self), state)
+        self._used_columns, self._is_pruned = state["used_columns"], True
+        reader, table = state["reader"], state["table"]
+        full_frame = table if isinstance(reader, FormulaReader) else None
+        self._set_up(None, reader, table, state["row_arguments"], full_frame)
 
     def __repr__(self) -> str:
-        place = f"on {self._spec}" if self._shards.is_open else "closed"
+        where = f"on {self._device_spec}" if self._shards.is_open else "closed"
         return (
             f"<distributed GLM {self._predictor.family}: {self.nobs} rows in "
             f"{len(self._shards.reports)} partitions, {len(self.names)} parameters, "
-            f"{self.dtype}, {place}>"
+            f"{self.dtype}, {where}>"
         )

@@ -1,4 +1,6 @@
-"""Cutting what goes with each row into the partitions of a Dask array or frame."""
+"""The partitions of a Dask array or frame, and splitting other row data to match them."""
+
+from __future__ import annotations
 
 import math
 import zlib
@@ -6,151 +8,169 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpustat._base.names import quote
+from gpustat._distributed.types import Client, DaskCollection, Delayed
 from gpustat._input import arrays
 
-_HASHED_ROWS = 1024
-_NAMED_ERRORS = (ValueError, TypeError, MemoryError)
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MAX_HASHED_ROWS = 1024
+_ERRORS_TO_LABEL = (ValueError, TypeError, MemoryError)
 
 
 def is_collection(obj: object) -> bool:
-    """Say whether something is a Dask array, frame or series."""
+    """Return whether an object is a Dask array, frame or series."""
     return hasattr(obj, "__dask_graph__") and hasattr(obj, "to_delayed") and hasattr(obj, "ndim")
 
 
-def is_frame(obj: object) -> bool:
-    """Say whether a collection is a frame or a series."""
-    return hasattr(obj, "divisions")
+def is_frame(collection: object) -> bool:
+    """Return whether a Dask collection is a frame or a series, and not an array."""
+    return hasattr(collection, "divisions")
 
 
-def whole(obj: Any) -> Any:
-    """Put something in a graph as one node, which Dask does not look into."""
+def as_node(obj: object) -> Delayed:
+    """Wrap an object as one node of a graph, so that Dask does not look inside it."""
     import dask
 
     return dask.delayed(obj, traverse=False)
 
 
-def compute(client: Any, *values: Any) -> tuple[Any, ...]:
-    """Compute delayed values on a client, or once that is closed, as Dask does by default."""
+def compute(client: Client, *values: object) -> tuple[Any, ...]:
+    """Compute delayed values on a client, or with Dask's default scheduler once it is closed."""
     import dask
 
     return tuple(dask.compute(*values, scheduler=client if client.status == "running" else None))
 
 
-def order_of(table: Any) -> int:
-    """Hash evenly spaced rows of a frame, which shows whether they come in the same order again."""
+def order_hash(frame: pd.DataFrame) -> int:
+    """Hash evenly spaced rows, to tell whether a frame's rows come in the same order next time."""
     import pandas as pd
 
-    few = table.iloc[:: len(table) // _HASHED_ROWS + 1]
-    return zlib.crc32(pd.util.hash_pandas_object(few, index=False).to_numpy().tobytes())
+    subsample = frame.iloc[:: len(frame) // _MAX_HASHED_ROWS + 1]
+    return zlib.crc32(pd.util.hash_pandas_object(subsample, index=False).to_numpy().tobytes())
 
 
 @dataclass(frozen=True)
-class Ordered:
-    """Values for a partition's rows, with the order that the frame had when they were computed."""
+class OrderedValues:
+    """Row arguments for one partition, with the `order_hash` of the frame that they came from."""
 
-    values: Any
-    order: int
+    values: dict[str, object]
+    order_hash: int
 
 
-def without_rows(obj: Any, name: str) -> Any:
-    """Give a NumPy array or pandas object with a collection's columns and types."""
-    if is_frame(obj):
-        return obj._meta
-    if any(map(math.isnan, obj.shape[1:])):
+def without_rows(collection: DaskCollection, name: str) -> Any:
+    """Return an empty NumPy array or pandas object with a collection's columns and types."""
+    if is_frame(collection):
+        return collection._meta
+    if any(map(math.isnan, collection.shape[1:])):
         raise ValueError(f"{name} has an unknown number of columns; call its compute_chunk_sizes()")
-    return np.empty((0, *obj.shape[1:]), obj.dtype)
+    return np.empty((0, *collection.shape[1:]), collection.dtype)
 
 
 @contextmanager
-def named(number: int) -> Iterator[None]:
-    """Say which partition an error is about."""
+def labelling_errors(number: int) -> Iterator[None]:
+    """Add the partition's number to the message of an error in its data."""
     try:
         yield
-    except _NAMED_ERRORS as error:
-        kind = next(each for each in _NAMED_ERRORS if isinstance(error, each))
-        raise kind(f"in partition {number}: {error}") from error
+    except _ERRORS_TO_LABEL as error:
+        error_type = next(cls for cls in _ERRORS_TO_LABEL if isinstance(error, cls))
+        raise error_type(f"in partition {number}: {error}") from error
 
 
-def _lengths(obj: Any) -> tuple[int, ...] | None:
-    if is_frame(obj) or any(map(math.isnan, obj.chunks[0])):
+def _known_lengths(collection: DaskCollection) -> tuple[int, ...] | None:
+    if is_frame(collection) or any(map(math.isnan, collection.chunks[0])):
         return None
-    return tuple(obj.chunks[0])
+    return tuple(collection.chunks[0])
 
 
-def _parts(obj: Any, name: str) -> list[Any]:
-    """Give the partitions unoptimised, so that collections of one source share its tasks.
+def _delayed_partitions(collection: DaskCollection, name: str) -> list[Delayed]:
+    """List the partitions, unoptimised, so that collections from one source share its tasks.
 
     A source whose rows come in no fixed order, such as a merge, then runs once for them all.
     """
-    if is_frame(obj):
-        return list(obj.to_delayed(optimize_graph=False))
-    if obj.ndim not in (1, 2):
-        raise ValueError(f"{name} must have one or two dimensions, but its shape is {obj.shape}")
-    if obj.ndim == 2 and obj.numblocks[1] > 1:
-        obj = obj.rechunk({1: -1})
-    return list(obj.to_delayed(optimize_graph=False).ravel())
+    if is_frame(collection):
+        return list(collection.to_delayed(optimize_graph=False))
+    if collection.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} must have one or two dimensions, but its shape is {collection.shape}"
+        )
+    if collection.ndim == 2 and collection.numblocks[1] > 1:
+        collection = collection.rechunk({1: -1})
+    return list(collection.to_delayed(optimize_graph=False).ravel())
 
 
 class Layout:
-    """The partitions of X, or of a table."""
+    """The partitions of X or of a table, with their lengths and divisions where those are known."""
 
-    def __init__(self, obj: Any, name: str, client: Any) -> None:
-        self.parts, self.name, self._client = _parts(obj, name), name, client
-        self.lengths = _lengths(obj)
-        self.is_frame = is_frame(obj)
-        is_divided = self.is_frame and obj.known_divisions and obj.npartitions == len(self.parts)
-        self.divisions = obj.divisions if is_divided else None
+    def __init__(self, collection: DaskCollection, name: str, client: Client) -> None:
+        self.partitions = _delayed_partitions(collection, name)
+        self.name, self._client = name, client
+        self.lengths = _known_lengths(collection)
+        self.is_frame = is_frame(collection)
+        has_divisions = (
+            self.is_frame
+            and collection.known_divisions
+            and collection.npartitions == len(self.partitions)
+        )
+        self.divisions = collection.divisions if has_divisions else None
 
     def starts(self) -> list[int]:
-        """Give each partition's first row among all, and then their number."""
+        """Return the position of each partition's first row, and last the total number of rows."""
         import dask
 
         if self.lengths is None:
-            self.lengths = compute(self._client, *map(dask.delayed(len), self.parts))
+            self.lengths = compute(self._client, *map(dask.delayed(len), self.partitions))
         return list(accumulate(self.lengths, initial=0))
 
-    def split(self, obj: Any, name: str) -> Sequence[Any]:
-        """Give a value for each partition. One number, or a column's name, serves them all."""
-        if is_collection(obj) and obj.ndim > 0:
-            return self._split_collection(obj, name)
-        if hasattr(obj, "__dask_graph__"):
-            (obj,) = compute(self._client, obj)
-        if np.ndim(obj) == 0:
-            return [obj] * len(self.parts)
+    def _split(self, value: Any, name: str) -> Sequence[object]:
+        """Split a row argument by partition. One number, or a column's name, is repeated."""
+        if is_collection(value) and value.ndim > 0:
+            return self._split_collection(value, name)
+        if hasattr(value, "__dask_graph__"):  # a lazy scalar
+            (value,) = compute(self._client, value)
+        if np.ndim(value) == 0:
+            return [value] * len(self.partitions)
         starts = self.starts()
-        if len(obj) != starts[-1]:
-            raise ValueError(f"{name} has {len(obj)} rows, but {self.name} has {starts[-1]}")
-        rows = obj.iloc if arrays.is_pandas(obj, "Series", "DataFrame") else obj
-        return [whole(rows[first:end]) for first, end in pairwise(starts)]
+        if len(value) != starts[-1]:
+            raise ValueError(f"{name} has {len(value)} rows, but {self.name} has {starts[-1]}")
+        rows = value.iloc if arrays.is_pandas(value, "Series", "DataFrame") else value
+        return [as_node(rows[start:stop]) for start, stop in pairwise(starts)]
 
-    def _split_collection(self, obj: Any, name: str) -> Sequence[Any]:
-        own = _lengths(obj)
-        if own is not None and sum(own) == self.starts()[-1] and own != self.lengths:
-            obj = obj.rechunk({0: self.lengths})
-        parts = _parts(obj, name)
-        if len(parts) == len(self.parts):
-            return parts
-        if own is not None:
-            raise ValueError(f"{name} has {sum(own)} rows, but {self.name} has {self.starts()[-1]}")
+    def _split_collection(self, collection: DaskCollection, name: str) -> Sequence[Delayed]:
+        lengths = _known_lengths(collection)
+        if lengths is not None and sum(lengths) == self.starts()[-1] and lengths != self.lengths:
+            collection = collection.rechunk({0: self.lengths})
+        pieces = _delayed_partitions(collection, name)
+        if len(pieces) == len(self.partitions):
+            return pieces
+        if lengths is not None:
+            raise ValueError(
+                f"{name} has {sum(lengths)} rows, but {self.name} has {self.starts()[-1]}"
+            )
         raise ValueError(
-            f"{name} has {len(parts)} partitions, but {self.name} has {len(self.parts)}; take both "
-            f"from one frame, and persist that frame if any, or pass {name} as a Dask array whose "
-            "chunks have known sizes"
+            f"{name} has {len(pieces)} partitions, but {self.name} has {len(self.partitions)}; "
+            f"take both from one frame, and persist that frame if any, or pass {name} as a Dask "
+            "array whose chunks have known sizes"
         )
 
-    def split_all(self, given: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """Give each partition its share of several things."""
-        split = {name: self.split(obj, name) for name, obj in given.items()}
-        return [{name: own[k] for name, own in split.items()} for k in range(len(self.parts))]
+    def split(self, row_arguments: Mapping[str, object]) -> list[dict[str, object]]:
+        """Return, for each partition, a dict of its rows of each argument."""
+        split = {name: self._split(value, name) for name, value in row_arguments.items()}
+        return [
+            {name: pieces[k] for name, pieces in split.items()} for k in range(len(self.partitions))
+        ]
 
 
 def concatenate(pieces: Sequence[Any], keeps_labels: bool = False) -> Any:
-    """Join pandas objects as computing a Dask frame does, which unites their categories."""
+    """Concatenate pandas objects as Dask does, which takes the union of their categories.
+
+    Pieces that are None or empty are skipped.
+    """
     from dask.dataframe.dispatch import concat
 
     if not (pieces := [piece for piece in pieces if piece is not None and len(piece)]):
@@ -160,7 +180,7 @@ def concatenate(pieces: Sequence[Any], keeps_labels: bool = False) -> Any:
         return concat(list(pieces), uniform=True, ignore_index=not keeps_labels)
     except TypeError as error:
         frames = [piece.to_frame("y") if piece.ndim == 1 else piece for piece in pieces]
-        names = [name for name in frames[0] if len({own[name].dtype for own in frames}) > 1]
+        names = [name for name in frames[0] if len({frame[name].dtype for frame in frames}) > 1]
         raise TypeError(
             "the partitions disagree on the type or the ordered categories of "
             f"{quote(names)} ({error}); give them all one with astype"

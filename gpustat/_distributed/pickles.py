@@ -1,11 +1,12 @@
-"""Pickling Dask collections without the rest of the data that they were cut from.
+"""Pickling Dask collections without the rest of the data that they were selected from.
 
-A graph that starts from data in memory holds all of it, whichever columns it then selects, and one
-that reads CSV files holds their first rows. Such collections are pickled as their own values.
+A graph that starts from data in memory holds all of that data, whichever columns it then selects. A
+graph that reads CSV files holds their first rows. Such a collection is computed, and pickled as its
+values alone.
 """
 
 import io
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,50 +14,55 @@ import numpy as np
 
 from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
+from gpustat._distributed.types import Client, DaskCollection
 from gpustat._glm import storage
 from gpustat._input import arrays
 
 _DATA_LIBRARIES = ("numpy", "pandas", "pyarrow", "polars")
 
 
-def _has_other_categories(frame: Any, used: Collection[Any]) -> bool:
-    from dask.dataframe.utils import has_known_categories as is_known
+def _has_unused_categories(frame: Any, used_columns: Collection[Hashable]) -> bool:
+    """Return whether a pandas frame lists the categories of a column that is not used."""
+    from dask.dataframe.utils import has_known_categories
 
     return any(
-        name not in used and column.dtype == "category" and is_known(column)
+        name not in used_columns and column.dtype == "category" and has_known_categories(column)
         for name, column in frame.items()
     )
 
 
-def _holds_data(collections: Sequence[Any]) -> bool:
-    """Say whether some graphs have an array or table with rows, or other columns' categories."""
-    used = {
-        name for own in collections for name in getattr(own, "columns", [getattr(own, "name", "")])
-    }
-    found = []
+def _graphs_hold_data(collections: Sequence[DaskCollection]) -> bool:
+    """Return whether the graphs hold an array or table with rows, or unused columns' categories."""
+    import cloudpickle
 
-    def inspect(obj: Any) -> int | None:
-        """Give None to have the pickler look inside the object."""
+    used_columns = {
+        name
+        for collection in collections
+        for name in getattr(collection, "columns", [getattr(collection, "name", "")])
+    }
+    holds_data = False
+
+    def inspect(obj: object) -> int | None:
+        """Return None to have the pickler look inside the object, or 0 to have it skip it."""
+        nonlocal holds_data
         module, shape = type(obj).__module__, None
         if module.partition(".")[0] in _DATA_LIBRARIES:
             shape = getattr(obj, "shape", None)
         if not (isinstance(shape, tuple) and shape):
             return 0 if module.startswith("numpy.random") else None
         is_frame = arrays.is_pandas(obj, "DataFrame")
-        found.append(shape[0] > 0 or (is_frame and _has_other_categories(obj, used)))
+        holds_data |= shape[0] > 0 or (is_frame and _has_unused_categories(obj, used_columns))
         return 0
-
-    import cloudpickle
 
     class Inspector(cloudpickle.Pickler):  # type: ignore[misc]
         persistent_id = staticmethod(inspect)
 
     Inspector(io.BytesIO()).dump(collections)
-    return any(found)
+    return holds_data
 
 
-def _rebuilt(pieces: Sequence[Any], empty: Any, divisions: Any) -> Any:
-    """Make a collection of its partitions. Saved pickles call this by name, so it must stay."""
+def _rebuilt(pieces: Sequence[Any], empty: Any, divisions: object) -> DaskCollection:
+    """Make a collection from its computed partitions. Pickles call this function by name."""
     if not arrays.is_pandas(empty, "Series", "DataFrame"):
         import dask.array as da
 
@@ -65,36 +71,40 @@ def _rebuilt(pieces: Sequence[Any], empty: Any, divisions: Any) -> Any:
     import dask.dataframe as dd
 
     with dask.config.set({"dataframe.convert-string": False}):
-        parts = [partitions.whole(piece) for piece in pieces]
-        return dd.from_delayed(parts, empty, divisions, verify_meta=False)
+        nodes = [partitions.as_node(piece) for piece in pieces]
+        return dd.from_delayed(nodes, empty, divisions, verify_meta=False)
 
 
 @dataclass(frozen=True)
-class _Computed:
-    """A collection's partitions, which unpickle as a collection."""
+class _ComputedCollection:
+    """A collection's computed partitions, which unpickle as a collection again."""
 
-    pieces: Sequence[Any]
-    empty: Any
-    divisions: Any
+    pieces: Sequence[object]
+    empty: object
+    divisions: object
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _rebuilt, (self.pieces, self.empty, self.divisions)
 
 
-def pruned(client: Any, objects: Mapping[str, Any], rows: int) -> dict[str, Any]:
-    """Give what a pickle may hold for each of some collections of that many rows, or values."""
-    lazy = {name: obj for name, obj in objects.items() if hasattr(obj, "__dask_graph__")}
-    if not _holds_data(list(lazy.values())):
-        return dict(objects)
+def without_source_data(
+    client: Client, values: Mapping[str, Any], row_count: int
+) -> dict[str, object]:
+    """Return `values` in a form that is safe to pickle. Those that are not lazy are unchanged."""
+    lazy = {name: value for name, value in values.items() if hasattr(value, "__dask_graph__")}
+    if not _graphs_hold_data(list(lazy.values())):
+        return dict(values)
     layouts = {
-        name: Layout(obj, name, client)
-        for name, obj in lazy.items()
-        if partitions.is_collection(obj) and obj.ndim
+        name: Layout(value, name, client)
+        for name, value in lazy.items()
+        if partitions.is_collection(value) and value.ndim
     }
     empties = {name: partitions.without_rows(lazy[name], name) for name in layouts}
-    storage.check_pickle(rows, sum(int(np.prod(own.shape[1:])) for own in empties.values()))
-    # In one call, so that a source whose rows come in no fixed order runs once for them all.
-    (found,) = partitions.compute(client, lazy | {name: own.parts for name, own in layouts.items()})
+    column_count = sum(int(np.prod(empty.shape[1:])) for empty in empties.values())
+    storage.check_pickle_size(row_count, column_count)
+    # One call, so that a source whose rows come in no fixed order runs once for them all.
+    pending = lazy | {name: layout.partitions for name, layout in layouts.items()}
+    (computed,) = partitions.compute(client, pending)
     for name, layout in layouts.items():
-        found[name] = _Computed(found[name], empties[name], layout.divisions)
-    return dict(objects) | dict(found)
+        computed[name] = _ComputedCollection(computed[name], empties[name], layout.divisions)
+    return dict(values) | dict(computed)

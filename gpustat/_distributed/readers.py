@@ -1,99 +1,117 @@
-"""How a worker turns a partition into a model's data."""
+"""Readers: the settings, the same on every worker, that turn a partition into a model's data."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpustat._base.names import quote
-from gpustat._glm import data as _data
 from gpustat._glm import tables
-from gpustat._glm.data import Data
+from gpustat._glm.data import Data, weights_to_trials
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import NoRowsError, Rows
 from gpustat._input import frames
+from gpustat._io import migrations
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gpustat._formula.syntax import Factor
     from gpustat._formula.values import Values
 
-COMPUTED = "computed"  # beside the side arrays: the values of variables that need other partitions
+# A partition's row arguments may have this extra key. It holds the values of the formula's
+# variables that depend on other partitions' rows, such as a lag.
+PRECOMPUTED = "precomputed"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(ABC):
-    """All that is the same for every partition."""
+class Reader(ABC):
+    """Reads one partition of a distributed model."""
 
     dtype: np.dtype[Any]
     device: str | None
     memory_limit: int | None
-    classes: Any
-    weights_are_trials: bool = False  # as some partition's y holds shares
+    classes: tuple[Hashable, ...] | None
+    weights_are_trials: bool = False  # because y holds proportions in some partition
+
+    __setstate__ = migrations.set_state
 
     @abstractmethod
-    def _read(self, table: Any, given: dict[str, Any]) -> tuple[Data, Predictor]: ...
+    def _read(self, table: Any, row_arguments: dict[str, object]) -> tuple[Data, Predictor]: ...
 
-    def read(self, table: Any, given: dict[str, Any]) -> tuple[Data, Predictor]:
-        """Read a partition of X or of the table, with its side arrays. Raises NoRowsError."""
-        data, predictor = self._read(table, given)
+    def read(self, table: object, row_arguments: dict[str, object]) -> tuple[Data, Predictor]:
+        """Read a partition of X or of the table. Raises NoRowsError if it has no complete row."""
+        data, predictor = self._read(table, row_arguments)
         if not data.rows.count:
             raise NoRowsError("X and y have no rows")
-        if self.weights_are_trials and "trials" not in data.sides:
-            _data.weights_to_trials(data.sides)
-            sides = {
-                "trials" if side == "weights" else side: own
-                for side, own in predictor.sides.items()
+        if self.weights_are_trials and "trials" not in data.row_data:
+            weights_to_trials(data.row_data)
+            row_sources = {
+                "trials" if name == "weights" else name: source
+                for name, source in predictor.row_sources.items()
             }
-            predictor = replace(predictor, sides=sides)
+            predictor = replace(predictor, row_sources=row_sources)
         return data, predictor
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatrixRecipe(Recipe):
-    """For X beside y."""
+class MatrixReader(Reader):
+    """Reads a partition of X. Its row arguments include y."""
 
     family: Family
     intercept: bool
     missing: str
-    names: tuple[str, ...]
+    column_names: tuple[str, ...]
 
-    def _read(self, table: Any, given: dict[str, Any]) -> tuple[Data, Predictor]:
-        sides = {name: side for name, side in given.items() if name != "y"}
+    def _read(self, table: object, row_arguments: dict[str, object]) -> tuple[Data, Predictor]:
+        y = row_arguments["y"]
+        others = {name: value for name, value in row_arguments.items() if name != "y"}
         data, predictor = tables.read_matrix(
-            table, given["y"], self.family, self.intercept, sides, self.classes, self.missing
+            table, y, self.family, self.intercept, others, self.classes, self.missing
         )
-        if predictor.columns != self.names:
+        if predictor.columns != self.column_names:
             raise ValueError(
-                f"X has the columns {quote(predictor.columns)}, but Dask lists {quote(self.names)}"
+                f"X has the columns {quote(predictor.columns)}, but Dask lists "
+                f"{quote(self.column_names)}"
             )
         return data, predictor
 
 
-def read_rows(
-    plan: tables.Plan, table: Any, given: dict[str, Any], known: Any = None
-) -> tuple[dict["Factor", "Values"], Rows, dict[str, Any]]:
-    """Give the values of a partition's complete rows, those rows, and the side arrays.
+def evaluate_formula(
+    plan: tables.Plan,
+    table: pd.DataFrame,
+    row_arguments: dict[str, Any],
+    known: dict[Factor, Values] | None = None,
+) -> tuple[dict[Factor, Values], Rows, dict[str, object]]:
+    """Return the variables' values in a partition's complete rows, the rows, and the row arguments.
 
-    Variables whose values are `known`, or are among `given`, are not evaluated.
+    A variable is not evaluated again if its values are `known` or PRECOMPUTED.
     """
-    columns, given = frames.columns(table, "data"), dict(given)
-    known = given.pop(COMPUTED, known or {})
-    frame, sides = plan.frame(columns, table.index), plan.sides(columns, given)
+    columns, row_arguments = frames.columns(table, "data"), dict(row_arguments)
+    precomputed = row_arguments.pop(PRECOMPUTED, known or {})
+    frame = plan.model_frame(columns, table.index)
+    row_arguments = plan.look_up_columns(columns, row_arguments)
     values = {
-        factor: known[factor] if factor in known else variable.evaluate(frame)
+        factor: precomputed[factor] if factor in precomputed else variable.evaluate(frame)
         for factor, variable in plan.variables.items()
     }
-    rows, values = plan.complete(frame, values, Rows(len(frame), None, table.index), sides)
-    return values, rows, sides
+    rows = Rows(len(frame), None, table.index)
+    rows, values = plan.complete_rows(frame, values, rows, row_arguments)
+    return values, rows, row_arguments
 
 
 @dataclass(frozen=True, kw_only=True)
-class FormulaRecipe(Recipe):
-    """For a table. The plan has learnt from all the partitions."""
+class FormulaReader(Reader):
+    """Reads a partition of a table, by a plan that has learnt from all the partitions."""
 
     plan: tables.Plan
 
-    def _read(self, table: Any, given: dict[str, Any]) -> tuple[Data, Predictor]:
-        return self.plan.assemble(*read_rows(self.plan, table, given), self.classes)
+    def _read(
+        self, table: pd.DataFrame, row_arguments: dict[str, object]
+    ) -> tuple[Data, Predictor]:
+        return self.plan.assemble(*evaluate_formula(self.plan, table, row_arguments), self.classes)

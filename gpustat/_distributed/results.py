@@ -1,203 +1,293 @@
-"""The results of a distributed model.
+"""The fit and the posterior of a distributed model.
 
-They are the ordinary ones, but whatever they give for each row is a Dask collection, of what the
-ordinary result gives on each partition.
+They extend the ordinary results. A result for each row is a Dask collection: each of its partitions
+is what the ordinary result computes on that shard.
 """
+
+from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import warnings
 from gpustat._base.caching import cached_property
 from gpustat._distributed import partitions, row_results
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.shard import Shard
-from gpustat._glm import fit, fit_plots, posterior
-from gpustat._glm.data import SIDES
-from gpustat._glm.result import Result
+from gpustat._distributed.shards import Shards
+from gpustat._distributed.types import Client, DaskArray, DaskCollection
+from gpustat._glm import fit, posterior
+from gpustat._glm.data import ROW_ARGUMENTS
+from gpustat._glm.fit_plots import PlotData
+from gpustat._glm.hypotheses import LeadingRows
+from gpustat._glm.result import Result, TrainingData
+from gpustat._glm.types import FloatArray, RowResult, TableLike
 from gpustat._input import arrays
 from gpustat._input.arguments import seed
+from gpustat._io import migrations
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gpustat._distributed.model import GLM
-
 _MAX_PLOTTED = 100_000
 
+_Value = TypeVar("_Value")
 
-def _forwarding(work: Callable[..., Any], number: int, *arguments: Any) -> Any:
-    """Call `work` with a partition's number, and pass its warnings on to the clients."""
+
+class _DistributedTrainingData(TrainingData, Protocol):
+    """What a result may also ask of a distributed model. See `GLM` in model.py."""
+
+    client: Client
+    _shards: Shards
+    _layout: Layout
+
+    def _split_row_arguments(self, arguments: Mapping[str, object]) -> Sequence[object]: ...
+
+    def _map_to_collection(
+        self,
+        function: Callable[..., object],
+        arguments: Sequence[object] | None,
+        axis: int,
+        name: str,
+    ) -> DaskCollection: ...
+
+
+# The functions down to the classes run on the workers. `number` is the partition's.
+
+
+def _forward_warnings(function: Callable[..., _Value], number: int, *arguments: object) -> _Value:
+    """Call ``function(number, *arguments)``, and send its warnings to the clients."""
     import distributed
 
     with warnings.collected() as notes:
-        result = work(number, *arguments)
+        value = function(number, *arguments)
     for message, category in notes:
         distributed.warn(f"in partition {number}: {message}", category)
-    return result
+    return value
 
 
-def _on_shard(
-    work: Callable[..., Any], plain: Any, frame: NDArray[np.float64], shard: Shard, *own: Any
-) -> Any:
-    """Call `work` with the partition's number, and a copy of `plain` whose model is the shard's.
+def _call_on_shard(
+    function: Callable[..., _Value],
+    detached: Result,
+    scaling: FloatArray,
+    shard: Shard,
+    *arguments: object,
+) -> _Value:
+    """Attach a copy of a result to the shard's model, and call `function` with that.
 
-    `frame` has the whole model's centres and scales, from which a fit's hat matrix is mapped.
+    `scaling` has the centres and scales of the whole model's columns. A fit's hat matrix is
+    converted from those to the shard's.
     """
-    result = copy.copy(plain)
-    result._own_model = shard.rows
+    result = copy.copy(detached)
+    result._model = shard.model
     if isinstance(result, fit.GLMFit) and result._hat.size:
-        result._hat = shard.rows._core.own_hat(arrays.packed(frame), arrays.packed(result._hat))
-    return _forwarding(work, shard.number, result, *own)
+        result._hat = shard.model._core.own_hat(arrays.packed(scaling), arrays.packed(result._hat))
+    return _forward_warnings(function, shard.number, result, *arguments)
 
 
 def _predict(
-    options: dict[str, Any], number: int, result: Any, own: dict[str, Any], new: Any = None
-) -> Any:
+    options: dict[str, Any],
+    number: int,
+    result: fit.GLMFit | posterior.Posterior,
+    row_arguments: dict[str, Any],
+    new: ArrayLike | TableLike | None = None,
+) -> RowResult:
     if options.get("seed") is not None and options.get("which") == "response":
-        seeds = np.random.SeedSequence([options["seed"], number])  # outcomes of its own
-        own = own | {"seed": int(seeds.generate_state(1, np.uint64)[0])}
-    return result.predict(new, **options | own)
+        seeds = np.random.SeedSequence([options["seed"], number])  # a stream for each partition
+        options = options | {"seed": int(seeds.generate_state(1, np.uint64)[0])}
+    return result.predict(new, **options | row_arguments)
 
 
-def _predict_new(number: int, work: Any, plain: Any, own: dict[str, Any], new: Any) -> Any:
-    with partitions.named(number):
-        return _forwarding(work, number, plain, own, new)
+def _predict_new(number: int, predict: Callable[..., RowResult], *arguments: object) -> RowResult:
+    with partitions.labelling_errors(number):
+        return _forward_warnings(predict, number, *arguments)
 
 
-def _restore(kind: type[Result], state: dict[str, Any]) -> Result:
-    """Make an ordinary result. Saved pickles call this by name, so it must stay here."""
-    result = object.__new__(kind)
-    vars(result).update(state)
-    return result
-
-
-class _Spread(Result):
-    """A result of a distributed model. It pickles, and goes to workers, as an `_ordinary` one."""
-
-    _ordinary: ClassVar[type[Result]]
-
-    def _spread(self, purpose: str) -> "GLM":
-        return cast("GLM", self._model(purpose))
-
-    def _state(self) -> dict[str, Any]:
-        return vars(self) | {"_own_model": None}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._ordinary, self._state())
-
-    def _plain(self) -> Result:
-        return _restore(self._ordinary, _Spread._state(self))
-
-    def _for_shards(self, work: Callable[..., Any], purpose: str) -> Callable[..., Any]:
-        return partial(_on_shard, work, self._plain(), self._spread(purpose)._core.frame())
-
-    def _predict_lazily(self, new: Any, options: dict[str, Any], axis: int) -> Any:
-        """Predict for the model's own rows, or for a Dask collection."""
-        from dask import delayed
-
-        model = self._spread("predict")
-        sides = {name: options.pop(name) for name in SIDES if options.get(name) is not None}
-        work, name = partial(_predict, options), str(options.get("which", "mean"))
-        if new is None:
-            return model._collect(
-                self._for_shards(work, "predict"), model._beside(sides), axis, name
-            )
-        layout, shared = Layout(new, "new", model.client), partitions.whole(work)
-        plain, given = partitions.whole(self._plain()), layout.split_all(sides)
-        pieces = {
-            k: delayed(_predict_new)(k, shared, plain, given[k], part)
-            for k, part in enumerate(layout.parts)
-        }
-        return row_results.collect(model.client, layout, pieces, layout.lengths, axis, name)
-
-
-def _attribute(name: str, number: int, result: fit.GLMFit) -> Any:
+def _get_attribute(name: str, number: int, result: fit.GLMFit) -> object:
     return getattr(result, name)
 
 
-def _first_rows(count: int, number: int, result: fit.GLMFit) -> Any:
-    return result._first_rows(count)
+def _leading_rows(max_count: int, number: int, result: fit.GLMFit) -> LeadingRows | None:
+    return result._leading_rows(max_count)
 
 
-def _sample_points(share: float, number: int, result: fit.GLMFit, start: int) -> fit_plots.Points:
-    rows = fit_plots.points(result)
-    rows["positions"] = rows["positions"] + start
-    is_shown = np.random.default_rng(number).random(len(rows["y"])) < share
-    return {name: values[is_shown] for name, values in rows.items()}
+def _subsample_plot_data(fraction: float, number: int, result: fit.GLMFit, start: int) -> PlotData:
+    data = result._plot_data()
+    data["positions"] = data["positions"] + start
+    is_shown = np.random.default_rng(number).random(len(data["y"])) < fraction
+    return {name: values[is_shown] for name, values in data.items()}
 
 
-class GLMFit(_Spread, fit.GLMFit):
-    """A ``gpustat.GLMFit`` whose results for each row are Dask collections."""
+def _restore(cls: type[Result], state: dict[str, Any]) -> Result:
+    """Make an ordinary result from its attributes. Old pickles call this function by name."""
+    result = object.__new__(cls)
+    migrations.set_state(result, state)
+    return result
 
-    _ordinary = fit.GLMFit
+
+class _DistributedResult(Result):
+    """A result of a distributed model. It pickles as an ordinary result that has no model."""
+
+    _ordinary_type: ClassVar[type[Result]]
+
+    def _require_distributed_model(self, purpose: str) -> _DistributedTrainingData:
+        return cast(_DistributedTrainingData, self._require_model(purpose))
+
+    def _pickled_state(self) -> dict[str, Any]:
+        return vars(self) | {"_model": None}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return object.__new__, (self._ordinary_type,), self._pickled_state()
+
+    def _detached(self) -> Result:
+        """Return an ordinary copy without a model, which can be sent to the workers."""
+        return _restore(self._ordinary_type, vars(self) | {"_model": None})
+
+    def _for_shards(self, function: Callable[..., _Value], purpose: str) -> Callable[..., _Value]:
+        """Turn ``function(number, result, ...)`` into a function of a shard."""
+        scaling = self._require_model(purpose)._core.frame()
+        return partial(_call_on_shard, function, self._detached(), scaling)
+
+    def _predict_lazily(
+        self, new: DaskCollection | None, options: dict[str, Any], row_axis: int
+    ) -> DaskCollection:
+        """Predict for the training rows, or for a Dask collection of new rows."""
+        from dask import delayed
+
+        model = self._require_distributed_model("predict")
+        row_arguments = {
+            name: options.pop(name) for name in ROW_ARGUMENTS if options.get(name) is not None
+        }
+        predict, name = partial(_predict, options), str(options.get("which", "mean"))
+        if new is None:
+            on_shard = self._for_shards(predict, "predict")
+            split = model._split_row_arguments(row_arguments)
+            return model._map_to_collection(on_shard, split, row_axis, name)
+        layout = Layout(new, "new", model.client)
+        nodes = partitions.as_node(predict), partitions.as_node(self._detached())
+        split = layout.split(row_arguments)
+        predictions = {
+            k: delayed(_predict_new)(k, *nodes, split[k], partition)
+            for k, partition in enumerate(layout.partitions)
+        }
+        return row_results.to_collection(
+            model.client, layout, predictions, layout.lengths, row_axis, name
+        )
+
+
+class GLMFit(_DistributedResult, fit.GLMFit):
+    """A `gpustat.GLMFit` whose results for each row are Dask collections."""
+
+    __module__ = "gpustat.distributed"
+
+    _ordinary_type = fit.GLMFit
 
     @cached_property
     def null_deviance(self) -> float:
-        """Deviance with the intercept or cutpoints alone, and the same offset and weights."""
-        model = self._spread("null_deviance")
-        if model._shards.is_whole:
-            return model._null_deviance(self._found)
+        """Deviance with only the intercept or cutpoints. It is NaN if the workers are gone."""
+        model = self._require_distributed_model("null_deviance")
+        if model._shards.is_intact:
+            return model._null_deviance(self._result)
         warnings.warn("null_deviance is NaN, as the model's workers are gone", UserWarning)
         return math.nan
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"null_deviance": self.null_deviance}
+    def _pickled_state(self) -> dict[str, Any]:
+        return super()._pickled_state() | {"null_deviance": self.null_deviance}
 
-    def _by_row(self, result: str, purpose: str) -> Any:
-        self._refuse_classes(result, purpose)
-        return self._spread(purpose)._collect(
-            self._for_shards(partial(_attribute, purpose), purpose), None, 0, purpose
-        )
+    def _row_result(self, name: str, attribute: str) -> DaskCollection:
+        self._check_numeric_y(name, attribute)
+        on_shard = self._for_shards(partial(_get_attribute, attribute), attribute)
+        model = self._require_distributed_model(attribute)
+        return model._map_to_collection(on_shard, None, 0, attribute)
 
     @property
-    def cooks_distance(self) -> Any:
-        """Cook's measure of how far the estimates would move without each row."""
-        return self._by_row("leverage", "cooks_distance")
+    def cooks_distance(self) -> DaskCollection:
+        """Cook's distance, which measures how far the estimates would move without each row."""
+        return self._row_result("leverage", "cooks_distance")
 
-    def predict(self, new: Any = None, **options: Any) -> Any:
-        """Predict as ``gpustat.GLMFit.predict`` does: lazily, for a Dask collection or no `new`."""
+    def predict(
+        self, new: DaskCollection | ArrayLike | TableLike | None = None, **options: Any
+    ) -> DaskCollection | RowResult:
+        """Predict for new rows, or for the training rows.
+
+        Parameters
+        ----------
+        new : Dask collection, DataFrame, dict or array_like, optional
+            The rows to predict for. The default is the training rows.
+        **options
+            The other arguments of `gpustat.GLMFit.predict`.
+
+        Returns
+        -------
+        Dask collection, Series, DataFrame or ndarray
+            A lazy Dask collection, unless `new` is in this process's memory.
+        """
         if new is not None and not partitions.is_collection(new):
             return super().predict(new, **options)
         return self._predict_lazily(new, options, 0)
 
-    def _first_rows(self, count: int) -> tuple[NDArray[np.float64], ...] | None:
-        shards = self._spread("lr_test")._shards
-        if not shards.is_whole:
+    def _leading_rows(self, max_count: int) -> LeadingRows | None:
+        shards = self._require_distributed_model("lr_test")._shards
+        if not shards.is_intact:
             return None
-        work = self._for_shards(partial(_first_rows, count), "lr_test")
-        return tuple(shards.each(work, None, shards.live[:1])[0])
+        on_shard = self._for_shards(partial(_leading_rows, max_count), "lr_test")
+        return shards.each(on_shard, None, shards.nonempty[:1])[0]
 
-    def _plotted(self) -> fit_plots.Points:
-        model = self._spread("plot")
-        work = self._for_shards(partial(_sample_points, _MAX_PLOTTED / model.nobs), "plot")
-        found = model._shards.each(work, model._layout.starts()[:-1])
-        return {name: np.concatenate([own[name] for own in found]) for name in found[0]}
+    def _plot_data(self) -> PlotData:
+        model = self._require_distributed_model("plot")
+        on_shard = self._for_shards(
+            partial(_subsample_plot_data, _MAX_PLOTTED / model.nobs), "plot"
+        )
+        by_shard = model._shards.each(on_shard, model._layout.starts()[:-1])
+        return {name: np.concatenate([data[name] for data in by_shard]) for name in by_shard[0]}
 
-    def plot(self) -> "Figure":
-        """Draw diagnostics as ``gpustat.GLMFit.plot`` does, of about 100,000 rows at most."""
+    def plot(self) -> Figure:
+        """Draw the plots of `gpustat.GLMFit.plot`, from a subsample of about 100,000 rows at most.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
         figure = super().plot()
-        if (share := _MAX_PLOTTED / self._spread("plot").nobs) < 1:
-            figure.suptitle(f"{figure.get_suptitle()}, a random {100 * share:.2g}% of the rows")
+        if (fraction := _MAX_PLOTTED / self._require_model("plot").nobs) < 1:
+            figure.suptitle(f"{figure.get_suptitle()}, a random {100 * fraction:.2g}% of the rows")
         return figure
 
 
-class Posterior(_Spread, posterior.Posterior):
-    """A ``gpustat.Posterior`` whose predictions for Dask collections are Dask arrays."""
+class Posterior(_DistributedResult, posterior.Posterior):
+    """A `gpustat.Posterior` whose predictions for Dask collections are Dask arrays."""
 
-    _ordinary = posterior.Posterior
+    __module__ = "gpustat.distributed"
 
-    def predict(self, new: Any = None, **options: Any) -> Any:
-        """Predict as ``gpustat.Posterior.predict`` does: lazily, for a collection or no `new`."""
+    _ordinary_type = posterior.Posterior
+
+    def predict(
+        self, new: DaskCollection | ArrayLike | TableLike | None = None, **options: Any
+    ) -> DaskArray | NDArray[Any]:
+        """Predict from every draw, for new rows or for the training rows.
+
+        Parameters
+        ----------
+        new : Dask collection, DataFrame, dict or array_like, optional
+            The rows to predict for. The default is the training rows.
+        **options
+            The other arguments of `gpustat.Posterior.predict`.
+
+        Returns
+        -------
+        dask.array.Array or ndarray
+            Of shape (chains, draws, rows). It is lazy, unless `new` is in this process's memory.
+        """
         if new is not None and not partitions.is_collection(new):
             return super().predict(new, **options)
         if options.get("which") == "response":
-            # Fixed now, so that a partition that is computed again has the same outcomes.
+            # The seed is fixed now, so that a recomputed partition has the same outcomes.
             options["seed"] = seed(options.get("seed"))
         return self._predict_lazily(new, options, 2)

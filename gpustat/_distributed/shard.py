@@ -1,156 +1,178 @@
-"""A worker's side of a distributed model: one partition, packed on that worker's device."""
+"""The worker's half of a distributed model: one partition, packed on that worker's device."""
+
+from __future__ import annotations
 
 import gc
 import math
 import weakref
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._base import names, warnings
+from gpustat._base import names
+from gpustat._base.warnings import DataWarning, Note, collected
 from gpustat._device import selection
 from gpustat._distributed import partitions
-from gpustat._distributed.readers import Recipe
-from gpustat._glm.data import weightless
+from gpustat._distributed.readers import Reader
+from gpustat._glm.data import Data, zero_weight_rows
 from gpustat._glm.model import GLM
 from gpustat._glm.rows import NoRowsError
+from gpustat._glm.types import BoolArray, FloatArray, IntArray
 from gpustat._input import arrays
 
 if TYPE_CHECKING:
+    from distributed import Worker
+
     from gpustat._core import GLMCore
+
+# Each row's cluster number, the clusters' labels, and which clusters have a row of positive weight.
+ClusterNumbers = tuple[IntArray, NDArray[Any], BoolArray]
+
+# A few sums of a shard's data, which show whether it is the same when it is packed again.
+Checksums = tuple[float, ...]
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Report:
-    """What the client needs to know of a partition. One with no rows has `given` and `notes`."""
+    """What the client needs to know about a shard. An empty one sets only the first two fields."""
 
-    given: int  # rows, before any were dropped
-    notes: list[warnings.Note]
-    kept: int = 0
-    sketch: Any = None  # the core's summary of the rows, from which the whole model is joined
-    mark: tuple[float, ...] = ()  # sums that show whether it is the same when it is packed again
-    spec: str = ""
+    original_rows: int  # before any were dropped
+    warnings: list[Note]
+    kept_rows: int = 0
+    summary: FloatArray = field(default_factory=lambda: np.empty(0))
+    checksums: Checksums = ()
+    device_spec: str = ""
     is_streaming: bool = False
-    fraction_row: str | None = None
+    fractional_row: str | None = None
     has_trials: bool = False
-    classes_seen: tuple[int, ...] = ()
+    classes_seen: tuple[int, ...] = ()  # the numbers of the classes that have a row with weight
+
+
+def _make_report(model: GLM, data: Data, original_rows: int, warnings: list[Note]) -> Report:
+    facts, classes_seen = model._core.facts(), []
+    if data.family.has_classes:
+        y = data.row_data["y"][~zero_weight_rows(data.row_data, data.rows.count)]
+        classes_seen = np.flatnonzero(np.bincount(y.astype(np.intp))).tolist()
+    return Report(
+        original_rows=original_rows,
+        warnings=warnings,
+        kept_rows=model.nobs,
+        summary=model._core.sketch(),
+        checksums=(model.nobs, facts["observations"], facts["mean_y"], facts["extent"]),
+        device_spec=model.device.spec,
+        is_streaming=model.is_streaming,
+        fractional_row=model._fractional_row(),
+        has_trials="trials" in data.row_data,
+        classes_seen=tuple(classes_seen),
+    )
+
+
+def _host_bytes(model: GLM, data: Data) -> int:
+    """Estimate the host memory that a model takes. Dask spills by this, so a GPU's is left out."""
+    is_x_on_host = model.device.kind == "cpu" or model.is_streaming or bool(model._single_core)
+    x_bytes = is_x_on_host * len(data.table.names) * model.dtype.itemsize
+    return model.nobs * (8 * len(data.row_data) + x_bytes)
 
 
 class Shard:
-    """An ordinary model of one partition's rows, or None if it has none."""
+    """One partition, as an ordinary `GLM` on a worker. A partition with no rows has no model."""
 
-    model: GLM | None = None
+    _model: GLM | None = None
+    _host_bytes = 0
 
-    def __init__(self, number: int, recipe: Recipe, table: Any, given: dict[str, Any]) -> None:
-        self.number, self._device = number, recipe.device
-        self._null_cores: dict[bool, GLMCore] = {}
-        self.numbered: dict[str, tuple[NDArray[Any], ...]] = {}  # the clusters of a running fit
-        self._order = partitions.order_of(table) if hasattr(table, "iloc") else None
-        with partitions.named(number), warnings.collected() as notes:
+    def __init__(
+        self, number: int, reader: Reader, table: Any, row_arguments: dict[str, object]
+    ) -> None:
+        self.number, self._requested_device = number, reader.device
+        self._null_cores: dict[bool, GLMCore] = {}  # keyed by whether they have an intercept
+        self.cluster_cache: dict[str, ClusterNumbers] = {}  # keyed by the id of the running fit
+        self._order_hash = partitions.order_hash(table) if hasattr(table, "iloc") else None
+        with partitions.labelling_errors(number), collected() as warnings:
             try:
-                data, predictor = recipe.read(table, given)
+                data, predictor = reader.read(table, row_arguments)
             except NoRowsError as error:
-                notes += [(str(error), warnings.DataWarning)] * (len(table) > 0)
-                self.report = Report(len(table), notes)
+                if len(table):  # every row was dropped
+                    warnings.append((str(error), DataWarning))
+                self.report = Report(len(table), warnings)
                 return
             model = GLM.__new__(GLM)
-            model._is_part = True
-            model._set_up(data, predictor, {}, recipe.dtype, recipe.device, recipe.memory_limit)
-        facts, seen = model._core.facts(), []
-        if data.family.has_classes:
-            y = data.sides["y"][~weightless(data.sides, data.rows.count)]
-            seen = np.flatnonzero(np.bincount(y.astype(np.intp))).tolist()
-        self.model = model
-        self.report = Report(
-            given=len(table),
-            notes=notes,
-            kept=model.nobs,
-            sketch=model._core.sketch(),
-            mark=(model.nobs, facts["observations"], facts["mean_y"], facts["extent"]),
-            spec=model.device.spec,
-            is_streaming=model.is_streaming,
-            fraction_row=model._fraction_row(),
-            has_trials="trials" in data.sides,
-            classes_seen=tuple(seen),
-        )
-        # What the host holds. Dask spills by this, so a GPU's share must not count.
-        is_on_host = (
-            model.device.kind == "cpu" or model.is_streaming or model._single_core is not None
-        )
-        row_bytes = (
-            8 * len(data.sides) + is_on_host * len(predictor.columns) * recipe.dtype.itemsize
-        )
-        self._host_bytes = model.nobs * row_bytes
+            model._is_shard = True
+            model._set_up(data, predictor, {}, reader.dtype, reader.device, reader.memory_limit)
+        self._model, self._host_bytes = model, _host_bytes(model, data)
+        self.report = _make_report(model, data, len(table), warnings)
 
-    def check(self, mark: Sequence[float]) -> None:
-        """Refuse to stand in for a lost shard that had other rows."""
-        own = self.report.mark
-        if len(own) != len(mark) or not all(
-            math.isclose(a, b, rel_tol=1e-7) for a, b in zip(own, mark, strict=True)
+    def check_same_data(self, expected: Checksums) -> None:
+        """Refuse to replace a lost shard whose data was different."""
+        actual = self.report.checksums
+        if len(actual) != len(expected) or not all(
+            math.isclose(a, b, rel_tol=1e-7) for a, b in zip(actual, expected, strict=True)
         ):
             raise ValueError(
                 "its worker was lost, and reading it again gave other data. The source has "
                 "changed, or is random with no seed; make the model again"
             )
 
-    def aligned(self, given: Any) -> Any:
-        """Refuse values that were computed from the frame's rows in another order."""
-        if not isinstance(given, partitions.Ordered):
-            return given
-        if given.order != self._order:
+    def unwrap_ordered(self, argument: object) -> object:
+        """Unwrap `OrderedValues`, unless their rows are in another order than this shard's."""
+        if not isinstance(argument, partitions.OrderedValues):
+            return argument
+        if argument.order_hash != self._order_hash:
             raise ValueError(
-                f"computing {names.quote(given.values)} gave the frame's rows in another order "
+                f"computing {names.quote(argument.values)} gave the frame's rows in another order "
                 "than the model has, as a shuffle may; persist() the frame before making the model"
             )
-        return given.values
+        return argument.values
 
     @property
-    def rows(self) -> GLM:
-        """The model, of a shard that is known to have one."""
-        assert self.model is not None
-        return self.model
+    def model(self) -> GLM:
+        """The partition's model. The shard must not be empty."""
+        assert self._model is not None
+        return self._model
 
-    def null_core(self, intercept: bool) -> "GLMCore":
-        """Give the model without its columns, and keep it until `forget_null`."""
+    def null_core(self, intercept: bool) -> GLMCore:
+        """Return the model without its columns, which is cached until `free_null_cores`."""
         if (core := self._null_cores.get(intercept)) is None:
-            core = self._null_cores[intercept] = self.rows._null_core(intercept)
+            core = self._null_cores[intercept] = self.model._null_core(intercept)
         return core
 
-    def forget_null(self) -> None:
-        """Free the models that `null_core` has kept."""
+    def free_null_cores(self) -> None:
+        """Free the models that `null_core` has cached."""
         self._null_cores.clear()
 
     def __sizeof__(self) -> int:
-        return self._host_bytes if self.model else 0
+        return self._host_bytes
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_null_cores": {}, "numbered": {}}
+        return vars(self) | {"_null_cores": {}, "cluster_cache": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Take the new worker's device, as when Dask retires the old one."""
+        """Switch to this worker's device. Dask moves a shard when it retires a worker."""
         vars(self).update(state)
-        if self.model is not None:
-            device = selection.named(self._device) or selection.or_cpu(self.report.spec)
-            self.model._pickled = device.spec, self.model._pickled[1]
+        if self._model is not None:
+            requested = selection.named(self._requested_device)
+            device = requested or selection.or_cpu(self.report.device_spec)
+            self._model._pickled = device.spec, self._model._pickled[1]
 
     def __del__(self) -> None:
-        """Give the memory back to the system, and not just to the device's pool."""
-        if placed := vars(self.model).get("_placed") if self.model else None:
+        """Return the memory to the system, and not just to the device's pool."""
+        if placed := vars(self._model).get("_placed") if self._model else None:
             device = placed[0]
-            del placed, self.model
+            del placed, self._model
             self._null_cores.clear()
             device.trim()
 
 
-# The traceback of a failed task holds its shard, in a cycle that only the collector frees.
+# The traceback of a failed task holds its shard, in a cycle that only the garbage collector frees.
 _in_tracebacks = weakref.WeakSet[Shard]()
 
 
-def holds_any(keys: Sequence[Any], dask_worker: Any) -> bool:
-    """Say whether Dask still keeps one of some shards on this worker. If not, see them freed."""
+def holds_any(keys: Sequence[Hashable], dask_worker: Worker) -> bool:
+    """Return whether this worker still has any of these shards. If not, collect any leftovers."""
     if any(key in dask_worker.data for key in keys):
         return True
     if _in_tracebacks:
@@ -158,30 +180,36 @@ def holds_any(keys: Sequence[Any], dask_worker: Any) -> bool:
     return False
 
 
-def report(shard: Shard) -> Report:
-    """Give a shard's report."""
+def get_report(shard: Shard) -> Report:
+    """Return a shard's report."""
     return shard.report
 
 
-def apply(work: Callable[..., Any], shard: Shard, mark: Sequence[float] | None, *own: Any) -> Any:
-    """Call `work` with a shard and any arguments of its own."""
+def apply(
+    function: Callable[..., _Result], shard: Shard, checksums: Checksums | None, *arguments: object
+) -> _Result:
+    """Call ``function(shard, *arguments)``, after checking that the shard has the expected data."""
     try:
-        with partitions.named(shard.number):
-            if mark is not None:
-                shard.check(mark)
-            return work(shard, *map(shard.aligned, own))
+        with partitions.labelling_errors(shard.number):
+            if checksums is not None:
+                shard.check_same_data(checksums)
+            return function(shard, *map(shard.unwrap_ordered, arguments))
     except Exception:
         _in_tracebacks.add(shard)
         raise
 
 
-def apply_to_each(work: Callable[..., Any], marks: Sequence[Any], *given: Any) -> list[Any]:
-    """Call `apply` for several shards. `given` is the shards, and then any argument of each."""
-    count = len(marks)
-    return [apply(work, given[i], mark, *given[count + i :: count]) for i, mark in enumerate(marks)]
+def apply_to_each(
+    function: Callable[..., _Result], checksums: Sequence[Checksums | None], *inputs: Any
+) -> list[_Result]:
+    """Call `apply` for several shards. `inputs` has the shards, and then any argument for each."""
+    count = len(checksums)
+    return [
+        apply(function, inputs[i], checksums[i], *inputs[count + i :: count]) for i in range(count)
+    ]
 
 
-def answer(question: NDArray[np.float64], null_intercept: bool | None, shard: Shard) -> Any:
-    """Answer a question of the core's: for the model, or for the one without its columns."""
-    core = shard.rows._core if null_intercept is None else shard.null_core(null_intercept)
-    return core.answer(arrays.packed(question))
+def answer(message: FloatArray, null_intercept: bool | None, shard: Shard) -> FloatArray:
+    """Answer the joined core's message. `null_intercept` is as in `Shards.send`."""
+    core = shard.model._core if null_intercept is None else shard.null_core(null_intercept)
+    return core.answer(arrays.packed(message))

@@ -1,11 +1,14 @@
-"""Learning a formula's variables from all the partitions, as they would be learnt in memory.
+"""Learning a formula's variables from all the partitions, with the result that memory would give.
 
-Each partition first tries each variable by itself. That settles one that needs only its own row,
-and `center` and `scale`, whose sums can be pooled. For any other, one worker takes the whole of the
-columns that it reads.
+First, each partition learns each variable from its own rows. That is enough for a variable that
+needs only its own row, and for `center` and `scale`, whose moments can be pooled. Any other
+variable, such as a spline, is learnt on one worker, which gathers the whole of the columns that it
+reads.
 """
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
@@ -15,199 +18,234 @@ import pandas as pd
 
 from gpustat._base import warnings
 from gpustat._distributed import partitions
-from gpustat._distributed.readers import COMPUTED, read_rows
+from gpustat._distributed.readers import PRECOMPUTED, evaluate_formula
+from gpustat._distributed.types import Client, Delayed
 from gpustat._formula import transforms, trials
 from gpustat._formula.syntax import Factor
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
 from gpustat._glm.rows import NoRowsError
-from gpustat._glm.tables import OUTCOME, Plan, with_weight
+from gpustat._glm.tables import OUTCOME, Plan, mask_zero_weight
 from gpustat._input import frames, limits
 
-Learnt = dict[Factor, tuple[Variable, Values]]  # with the values of a few rows
-Distinct = dict[Factor, "pd.Series[Any]"]
+_Learnt = dict[Factor, tuple[Variable, Values]]  # variables that have learnt, each with its values
+_Levels = dict[Factor, "pd.Series[Any]"]  # the distinct values of categorical variables, and of y
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """What a partition found by itself."""
+class _PartitionResult:
+    """What one partition learnt from its own rows."""
 
-    rows: "pd.DataFrame"  # a few, which show the columns' types and would show a dependence
-    learnt: Learnt  # on those rows, of the variables that need no other partition's columns
-    distinct: Distinct | None  # if every variable's values were final
-
-
-def _frame(plan: Plan, table: Any) -> "pd.DataFrame | None":
-    return plan.frame(frames.columns(table, "data"), table.index) if len(table) else None
+    # A few rows, chosen to show the columns' types and to reveal any dependence on other rows.
+    subsample: pd.DataFrame
+    learnt: _Learnt  # the variables that need no whole column, with their values in those rows
+    levels: _Levels | None  # None unless every variable's values were final
 
 
-def _distinct(
+def _model_frame(plan: Plan, table: pd.DataFrame) -> pd.DataFrame | None:
+    return plan.model_frame(frames.columns(table, "data"), table.index) if len(table) else None
+
+
+def _partition_levels(
     number: int,
     plan: Plan,
     wants_classes: bool,
-    table: Any,
-    given: dict[str, Any],
-    known: Any = None,
-) -> Distinct:
-    """Give the levels and classes of the rows that are kept. Packing tells of the others."""
-    with partitions.named(number), warnings.collected():
+    table: pd.DataFrame,
+    row_arguments: dict[str, object],
+    known: dict[Factor, Values] | None = None,
+) -> _Levels:
+    """Find the levels and classes in a partition's complete rows.
+
+    The warning about dropped rows is discarded here, because packing gives it again.
+    """
+    with partitions.labelling_errors(number), warnings.collected():
         try:
-            values = with_weight(*read_rows(plan, table, given, known))
+            values = mask_zero_weight(*evaluate_formula(plan, table, row_arguments, known))
         except NoRowsError:
             return {}
-        found = {
-            factor: own.distinct()
-            for factor, own in values.items()
-            if (wants_classes if factor == OUTCOME else own.is_categorical)
+        levels = {
+            factor: column.distinct()
+            for factor, column in values.items()
+            if (wants_classes if factor == OUTCOME else column.is_categorical)
         }
-        limits.check_classes(len(found.get(OUTCOME, ())))
-    return found
+        limits.check_classes(len(levels.get(OUTCOME, ())))
+    return levels
 
 
-def _try(
-    number: int, plan: Plan, wants_classes: bool, table: Any, given: dict[str, Any]
-) -> _Trial | None:
-    with partitions.named(number):
-        if (frame := _frame(plan, table)) is None:
+def _learn_partition(
+    number: int,
+    plan: Plan,
+    wants_classes: bool,
+    table: pd.DataFrame,
+    row_arguments: dict[str, object],
+) -> _PartitionResult | None:
+    """Learn each variable from one partition alone. Returns None if the partition is empty."""
+    with partitions.labelling_errors(number):
+        if (frame := _model_frame(plan, table)) is None:
             return None
-    learnt: Learnt = {}
-    rows = [frame.notna().to_numpy().argmax(axis=0), np.zeros(1, np.intp)]
-    for factor, variable in plan.variables.items():
+    learnt: _Learnt = {}
+    # The subsample starts with each column's first row that has a value, and the first row of all.
+    chosen_rows = [frame.notna().to_numpy().argmax(axis=0), np.zeros(1, np.intp)]
+    for factor, unlearnt in plan.variables.items():
         try:
-            own, values = variable.learn(frame)
-        except ValueError:  # if the whole fails too, that error is given
+            variable, values = unlearnt.learn(frame)
+        except ValueError:  # it is tried again on all the rows, which raises any real error
             continue
-        if own.learns_from != "columns":
-            learnt[factor] = own, values
-            if not own.is_bare:
-                rows.append(trials.telling_rows(frame[list(own.columns)], values))
+        if variable.learns_from != "columns":
+            learnt[factor] = variable, values
+            if not variable.is_bare:
+                chosen_rows.append(trials.telling_rows(frame[list(variable.columns)], values))
             elif values.is_categorical:
-                rows.append(values.distinct().index.to_numpy())
-    distinct = None
-    if len(learnt) == len(plan.variables) and not any(
-        own.learns_from for own, _ in learnt.values()
-    ):
+                chosen_rows.append(values.distinct().index.to_numpy())
+    levels = None
+    needs_pooling = any(variable.learns_from for variable, _ in learnt.values())
+    if len(learnt) == len(plan.variables) and not needs_pooling:
         known = {factor: values for factor, (_, values) in learnt.items()}
-        distinct = _distinct(number, plan, wants_classes, table, given, known)
-    few = np.unique(np.concatenate(rows))
-    shown = {factor: (own, values.take(few)) for factor, (own, values) in learnt.items()}
-    return _Trial(frame.take(few), shown, distinct)
+        levels = _partition_levels(number, plan, wants_classes, table, row_arguments, known)
+    rows = np.unique(np.concatenate(chosen_rows))
+    learnt = {
+        factor: (variable, values.take(rows)) for factor, (variable, values) in learnt.items()
+    }
+    return _PartitionResult(frame.take(rows), learnt, levels)
 
 
-def _pooled(
-    variable: Variable, frame: "pd.DataFrame", parts: Sequence[tuple[Variable, Values]]
+def _pool_variable(
+    unlearnt: Variable, subsample: pd.DataFrame, by_partition: Sequence[tuple[Variable, Values]]
 ) -> tuple[Variable, Values] | None:
-    """Join what each partition learnt of a variable, if that is what the whole would give."""
+    """Combine what the partitions learnt of one variable. None means that it needs all the rows.
+
+    `subsample` has all the partitions' subsamples. The variable is learnt again from those, and
+    must behave there as it did in each partition.
+    """
     try:
-        whole, values = variable.learn(frame)
+        pooled, values = unlearnt.learn(subsample)
     except ValueError:
         return None
-    if any((own.code, own.learns_from) != (whole.code, whole.learns_from) for own, _ in parts):
+    variables = [variable for variable, _ in by_partition]
+    if any((v.code, v.learns_from) != (pooled.code, pooled.learns_from) for v in variables):
         return None
-    whole = replace(whole, private=whole.private.union(*(own.private for own, _ in parts)))
-    if whole.learns_from == "moments":
+    pooled = replace(pooled, private=pooled.private.union(*(v.private for v in variables)))
+    if pooled.learns_from == "moments":
         states = {
-            name: transforms.pooled_scale([own.context[name] for own, _ in parts])
-            for name, state in whole.learnt.items()
+            name: transforms.pooled_scale([variable.context[name] for variable in variables])
+            for name, state in pooled.learnt.items()
             if isinstance(state, dict) and "count" in state
         }
-        return replace(whole, context=whole.context | states), values
-    ends = pairwise(accumulate((len(own.gaps) for _, own in parts), initial=0))
-    is_same = whole.is_bare or all(
-        own.agrees_with(values.take(np.arange(*end)), trials.tolerance(frame))
-        for (_, own), end in zip(parts, ends, strict=True)
+        return replace(pooled, context=pooled.context | states), values
+    spans = pairwise(accumulate((len(local.gaps) for _, local in by_partition), initial=0))
+    is_same = pooled.is_bare or all(
+        local.agrees_with(values.take(np.arange(*span)), trials.tolerance(subsample))
+        for (_, local), span in zip(by_partition, spans, strict=True)
     )
-    return (whole, values) if is_same else None
+    return (pooled, values) if is_same else None
 
 
-def _joined_levels(found: Sequence[Distinct]) -> Distinct:
-    if not any(found):
-        return {}
-    factors = dict.fromkeys(factor for own in found for factor in own)
-    joined = {}
-    for factor in factors:
-        pieces = [own[factor].rename(factor[0] or "y") for own in found if factor in own]
+def _merge_levels(by_partition: Sequence[_Levels]) -> _Levels:
+    merged = {}
+    for factor in dict.fromkeys(factor for levels in by_partition for factor in levels):
+        name = factor[0] or "y"  # for error messages
+        pieces = [levels[factor].rename(name) for levels in by_partition if factor in levels]
         if any(map(len, pieces)):
-            joined[factor] = partitions.concatenate(pieces).drop_duplicates()
-    return joined
+            merged[factor] = partitions.concatenate(pieces).drop_duplicates()
+    return merged
 
 
-def _join(plan: Plan, tried: Sequence[_Trial | None]) -> tuple[Learnt, Distinct | None]:
-    """Give the variables that are settled, and the levels if all of them are final."""
-    found = [own for own in tried if own is not None]
-    frame = partitions.concatenate([own.rows for own in found], keeps_labels=True)
-    learnt: Learnt = {}
+def _keep_first_row(learnt: _Learnt) -> _Learnt:
+    """Shrink the values for sending to the client, which needs only their type."""
+    return {
+        factor: (variable, values.take(np.arange(1)))
+        for factor, (variable, values) in learnt.items()
+    }
+
+
+def _pool_partitions(
+    plan: Plan, by_partition: Sequence[_PartitionResult | None]
+) -> tuple[_Learnt, _Levels | None]:
+    """Return the variables that could be pooled, and the levels if they are all final."""
+    results = [result for result in by_partition if result is not None]
+    subsample = partitions.concatenate([result.subsample for result in results], keeps_labels=True)
+    learnt: _Learnt = {}
     for factor, variable in plan.variables.items():
-        if all(factor in own.learnt for own in found):
-            pooled = _pooled(variable, frame, [own.learnt[factor] for own in found])
-            learnt |= {factor: (pooled[0], pooled[1].take(np.arange(1)))} if pooled else {}
-    levels = [own.distinct for own in found if own.distinct is not None]
-    is_final = len(learnt) == len(plan.variables) and len(levels) == len(found)
-    return learnt, _joined_levels(levels) if is_final else None
+        if all(factor in result.learnt for result in results):
+            local = [result.learnt[factor] for result in results]
+            if pooled := _pool_variable(variable, subsample, local):
+                learnt[factor] = pooled
+    levels = [result.levels for result in results if result.levels is not None]
+    is_final = len(learnt) == len(plan.variables) and len(levels) == len(results)
+    return _keep_first_row(learnt), _merge_levels(levels) if is_final else None
 
 
-def _own_columns(plan: Plan, wanted: Sequence[str], table: Any) -> Any:
-    frame = _frame(plan, table)
-    return None if frame is None else frame[list(wanted)]
+def _select_columns(plan: Plan, names: Sequence[str], table: pd.DataFrame) -> pd.DataFrame | None:
+    frame = _model_frame(plan, table)
+    return None if frame is None else frame[list(names)]
 
 
-def _learn_whole(variables: Mapping[Factor, Variable], pieces: Sequence[Any]) -> Learnt:
+def _learn_from_all_rows(
+    variables: Mapping[Factor, Variable], pieces: Sequence[pd.DataFrame | None]
+) -> _Learnt:
     frame = partitions.concatenate(pieces, keeps_labels=True)
-    return {factor: own.learn(frame) for factor, own in variables.items()}
+    return {factor: variable.learn(frame) for factor, variable in variables.items()}
 
 
-def _briefly(learnt: Learnt) -> Learnt:
-    return {factor: (own, values.take(np.arange(1))) for factor, (own, values) in learnt.items()}
+def _split_values(
+    learnt: _Learnt, pieces: Sequence[pd.DataFrame | None]
+) -> list[dict[Factor, Values]]:
+    """Cut the values of all the rows back into the partitions."""
+    lengths = (0 if piece is None else len(piece) for piece in pieces)
+    return [
+        {factor: values.take(np.arange(*span)) for factor, (_, values) in learnt.items()}
+        for span in pairwise(accumulate(lengths, initial=0))
+    ]
 
 
-def _shares(learnt: Learnt, pieces: Sequence[Any]) -> list[dict[Factor, Values]]:
-    ends = pairwise(accumulate((0 if own is None else len(own) for own in pieces), initial=0))
-    return [{key: own.take(np.arange(*end)) for key, (_, own) in learnt.items()} for end in ends]
-
-
-def _gathered(plan: Plan, factors: Sequence[Factor], tables: Sequence[Any]) -> tuple[Any, Any]:
-    """Give, delayed, what some variables learn from all rows, and each partition's columns."""
+def _gather_and_learn(
+    plan: Plan, factors: Sequence[Factor], tables: Sequence[Delayed]
+) -> tuple[Delayed, list[Delayed]]:
+    """Return, delayed, what some variables learn from all the rows, and the columns they read."""
     from dask import delayed
 
     variables = {factor: plan.variables[factor] for factor in factors}
-    wanted = list(dict.fromkeys(name for own in variables.values() for name in own.columns))
-    node, names = partitions.whole(plan), partitions.whole(wanted)
-    pieces = [delayed(_own_columns)(node, names, table) for table in tables]
-    return delayed(_learn_whole)(partitions.whole(variables), pieces), pieces
+    names = list(dict.fromkeys(name for v in variables.values() for name in v.columns))
+    plan_node, names_node = partitions.as_node(plan), partitions.as_node(names)
+    pieces = [delayed(_select_columns)(plan_node, names_node, table) for table in tables]
+    return delayed(_learn_from_all_rows)(partitions.as_node(variables), pieces), pieces
 
 
 def learn(
-    client: Any,
+    client: Client,
     plan: Plan,
     wants_classes: bool,
-    tables: Sequence[Any],
-    given: Sequence[dict[str, Any]],
-) -> tuple[Plan, "pd.Series[Any] | None"]:
-    """Give the plan that has learnt, and if they are wanted the outcome's distinct values.
+    tables: Sequence[Delayed],
+    row_arguments: Sequence[dict[str, object]],
+) -> tuple[Plan, pd.Series[Any] | None]:
+    """Return a plan that has learnt from all the rows, and if wanted the distinct values of y.
 
-    The values of a variable that depends on other rows, such as a lag, are added to each of
-    `given`. They stay delayed, so that they come from the reading of the partition that is packed.
+    The values of a variable that depends on other rows, such as a lag, are added to each
+    partition's `row_arguments`. They stay delayed, so that they are computed from the same reading
+    of the partition as the one that is packed.
     """
     from dask import delayed
 
-    def over_partitions(work: Any, own_plan: Plan) -> list[Any]:
-        node, pairs = partitions.whole(own_plan), enumerate(zip(tables, given, strict=True))
-        return [delayed(work)(number, node, wants_classes, *own) for number, own in pairs]
+    def map_partitions(function: Callable[..., object], current_plan: Plan) -> list[Delayed]:
+        node, inputs = partitions.as_node(current_plan), zip(tables, row_arguments, strict=True)
+        return [delayed(function)(k, node, wants_classes, *pair) for k, pair in enumerate(inputs)]
 
-    first = delayed(_join)(partitions.whole(plan), over_partitions(_try, plan))
-    learnt, distinct = client.compute(first).result()
-    if rest := [factor for factor in plan.variables if factor not in learnt]:
-        learnt |= client.compute(delayed(_briefly)(_gathered(plan, rest, tables)[0])).result()
-    if dependent := [factor for factor in rest if learnt[factor][0].obstacle]:
-        shares = delayed(_shares)(*_gathered(plan, dependent, tables))
-        for number, own in enumerate(given):
-            own[COMPUTED] = shares[number]
+    results = map_partitions(_learn_partition, plan)
+    pooling = delayed(_pool_partitions)(partitions.as_node(plan), results)
+    learnt, distinct = client.compute(pooling).result()
+    if unpooled := [factor for factor in plan.variables if factor not in learnt]:
+        gathered, _ = _gather_and_learn(plan, unpooled, tables)
+        learnt |= client.compute(delayed(_keep_first_row)(gathered)).result()
+    if dependent := [factor for factor in unpooled if learnt[factor][0].obstacle]:
+        values = delayed(_split_values)(*_gather_and_learn(plan, dependent, tables))
+        for k, arguments in enumerate(row_arguments):
+            arguments[PRECOMPUTED] = values[k]
     plan = plan.with_variables({factor: variable for factor, (variable, _) in learnt.items()})
     if distinct is None:
-        second = delayed(_joined_levels)(over_partitions(_distinct, plan))
-        distinct = client.compute(second).result()
-    factors = [factor for factor in plan.design.variables if learnt[factor][1].is_categorical]
-    if not distinct.keys() >= set(factors) or (wants_classes and OUTCOME not in distinct):
+        merging = delayed(_merge_levels)(map_partitions(_partition_levels, plan))
+        distinct = client.compute(merging).result()
+    categorical = [factor for factor in plan.design.variables if learnt[factor][1].is_categorical]
+    if not distinct.keys() >= set(categorical) or (wants_classes and OUTCOME not in distinct):
         raise ValueError("the data has no rows that are complete")
-    levels = {factor: learnt[factor][1].levels(distinct[factor]) for factor in factors}
+    levels = {factor: learnt[factor][1].levels(distinct[factor]) for factor in categorical}
     return replace(plan, design=plan.design.settled(levels)), distinct.get(OUTCOME)

@@ -1,4 +1,4 @@
-"""Passing on the warnings that packing gave on the workers: one of each kind for the model."""
+"""Repeating on the client the warnings that the workers gave while they packed a model."""
 
 from collections.abc import Sequence
 
@@ -6,20 +6,21 @@ from gpustat._base.warnings import DataWarning, StreamingWarning, warn
 from gpustat._distributed.shard import Report
 
 
-def give(reports: Sequence[Report]) -> None:
-    """Say how much each concerns, and then what the first such partition said."""
-    given, kept = sum(own.given for own in reports), sum(own.kept for own in reports)
-    streaming = sum(own.is_streaming for own in reports)
-    openings = {
-        DataWarning: f"dropped {given - kept} of {given} rows for missing values",
+def reissue(reports: Sequence[Report]) -> None:
+    """Give one warning of each category: the total, and then the first partition's own text."""
+    original = sum(report.original_rows for report in reports)
+    kept = sum(report.kept_rows for report in reports)
+    streaming = sum(report.is_streaming for report in reports)
+    totals = {
+        DataWarning: f"dropped {original - kept} of {original} rows for missing values",
         StreamingWarning: f"{streaming} of {len(reports)} partitions are streaming",
     }
-    for category, opening in openings.items():
-        told = (
-            (k, text)
-            for k, own in enumerate(reports)
-            for text, kind in own.notes
-            if kind is category
+    for category, total in totals.items():
+        texts = (
+            f"In partition {k}: {text}"
+            for k, report in enumerate(reports)
+            for text, its_category in report.warnings
+            if its_category is category
         )
-        if first := next(told, None):
-            warn(f"{opening}. In partition {first[0]}: {first[1]}", category)
+        if first := next(texts, None):
+            warn(f"{total}. {first}", category)

@@ -1,143 +1,269 @@
-"""What a generalised linear model does, wherever its rows are."""
+"""The methods that a GLM has whether its rows are in this process or on Dask workers."""
+
+from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import names
-from gpustat._glm import estimation, posterior, precision, priors, sampling
+from gpustat._glm import estimation, precision, sampling
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
-from gpustat._glm.posterior import Posterior
+from gpustat._glm.fit_options import FitOptions
+from gpustat._glm.fit_result import FitResult
+from gpustat._glm.packed import PackedModel
+from gpustat._glm.posterior import Posterior, warn_if_unreliable
 from gpustat._glm.predictor import Predictor
+from gpustat._glm.priors import PriorArgument
+from gpustat._glm.robust import Clusters
+from gpustat._glm.types import FloatArray, IntArray, RowValues
 from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
+_RowArray = TypeVar("_RowArray")  # holds a result for each row: a NumPy array or a Dask array
 
-class Model(ABC):
+
+class Model(ABC, Generic[_RowArray]):
     """The base of ``gpustat.GLM`` and ``gpustat.distributed.GLM``."""
 
     _posterior_type: type[Posterior] = Posterior
     _has_default_dtype = False
-    _used: frozenset[str] = frozenset()  # the columns of a formula's table that a pickle holds
-    _is_pruned = False  # it came from such a pickle
+    _used_columns: frozenset[str] = frozenset()  # of a formula's table; a pickle holds only these
+    _is_pruned = False  # the model came from such a pickle, so the other columns are gone
 
-    def _describe(self, predictor: Predictor, rows: int, dtype: np.dtype[Any]) -> None:
-        if twice := names.repeated(predictor.block) or names.repeated(predictor.names):
+    def _set_attributes(self, predictor: Predictor, row_count: int, dtype: np.dtype[Any]) -> None:
+        if duplicates := names.repeated(predictor.coef_names) or names.repeated(predictor.names):
             raise ValueError(
-                f"more than one parameter is named {names.quote(twice)}; rename the columns of "
-                "X, or pass intercept=False if it has its own intercept"
+                f"more than one parameter is named {names.quote(duplicates)}; rename the columns "
+                "of X, or pass intercept=False if it has its own intercept"
             )
         family = predictor.family
-        self._predictor, self.names, self.nobs = predictor, list(predictor.names), rows
+        self._predictor, self.names, self.nobs = predictor, list(predictor.names), row_count
         self.family, self.link, self.power = family.name, family.link, family.power
         self.classes, self.dtype = list(family.classes), np.dtype(dtype.name)
         self._has_default_dtype = precision.is_default(dtype)
 
     @property
     @abstractmethod
-    def _core(self) -> "GLMCore": ...
+    def _core(self) -> GLMCore:
+        """The packed rows."""
 
     @property
     @abstractmethod
-    def _single_core(self) -> "GLMCore | None":
-        """A copy in single on a device without float64, if `_core` is in double on the host."""
-
-    @abstractmethod
-    def _as_version_1(self, dtype: np.dtype[Any]) -> tuple["GLMCore", Fingerprint]:
-        """Pack the rows again, in that type and scaled as they were for version 1's checkpoints."""
+    def _single_core(self) -> GLMCore | None:
+        """The copy in single precision that `PackedModel` describes, if there is one."""
 
     @property
     @abstractmethod
-    def _spec(self) -> str:
-        """The device's."""
+    def _device_spec(self) -> str:
+        """The spec of the model's device."""
 
     @abstractmethod
-    def _totals(self, params: NDArray[Any], offset: Any) -> tuple[Any, NDArray[np.float64]]:
-        """Give the value and the gradient."""
+    def _repack_as_version_1(self, dtype: np.dtype[Any]) -> tuple[GLMCore, Fingerprint]:
+        """Pack the rows again in `dtype`, standardised as a checkpoint of version 1 expects."""
 
     @abstractmethod
-    def _by_row(self, result: str, params: NDArray[Any], offset: Any) -> Any:
-        """Give one of the core's results for each row."""
+    def _value_and_grad(
+        self, params: NDArray[Any], offset: RowValues | None
+    ) -> tuple[float | FloatArray, FloatArray]:
+        """Compute `value_and_grad` for parameters that have been read."""
 
     @abstractmethod
-    def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-        """Give, in memory, the rows' log-likelihoods at each vector, y, and the rows' positions."""
+    def _row_result(self, name: str, params: NDArray[Any], offset: RowValues | None) -> _RowArray:
+        """Compute one of the core's results for each row, such as "likelihood"."""
+
+    @abstractmethod
+    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
+        """Return `pointwise`, y and the rows' positions, all in this process's memory."""
 
     @abstractmethod
     def _fingerprint(self) -> Fingerprint:
-        """Sum up all the rows."""
+        """Compute the fingerprint of all the rows."""
 
     @abstractmethod
-    def _clusters(self, groups: Any) -> tuple[Any, int]:
-        """Give the groups as the core's fit takes them, and how many hold a row that counts."""
+    def _read_clusters(self, groups: object) -> tuple[Clusters, int]:
+        """Read `fit`'s groups. Also returns how many clusters have a row of positive weight."""
 
     @abstractmethod
-    def _fraction_row(self) -> str | None:
-        """Name the first row whose count is not whole."""
+    def _fractional_row(self) -> str | None:
+        """Name the first row whose count is not a whole number, if there is one."""
 
     @abstractmethod
-    def _without_columns(self, intercept: bool) -> AbstractContextManager["GLMCore"]:
-        """Lend a model of the same outcomes and sides alone, in double."""
+    def _null_model(self, intercept: bool) -> AbstractContextManager[GLMCore]:
+        """Pack, in double precision, a temporary model with the same row data and no columns."""
 
-    def _fit_of(self, options: estimation.Options, found: estimation.Findings, hat: Any) -> GLMFit:
-        return GLMFit(self._predictor, self._spec, options, found, self, hat)
+    def _packed(self) -> PackedModel:
+        return PackedModel(
+            predictor=self._predictor,
+            core=self._core,
+            single_core=self._single_core,
+            dtype=self.dtype,
+            has_default_dtype=self._has_default_dtype,
+            device_spec=self._device_spec,
+            nobs=self.nobs,
+            fractional_row=self._fractional_row(),
+            fingerprint=self._fingerprint,
+            repack_as_version_1=self._repack_as_version_1,
+        )
 
-    def _need_likelihood(self, purpose: str) -> None:
-        if self.family == "tweedie":
+    def _make_fit(self, options: FitOptions, result: FitResult, hat: FloatArray) -> GLMFit:
+        return GLMFit(self._predictor, self._device_spec, options, result, self, hat)
+
+    def _null_deviance(self, result: FitResult) -> float:
+        """Fit the intercept or the cutpoints alone, and return the deviance."""
+        family = self._predictor.family
+        with self._null_model(result.has_intercept and not family.has_cutpoints) as core:
+            return estimation.null_deviance(core, estimation.null_model_shape(family, result))
+
+    def _require_likelihood(self, purpose: str) -> None:
+        if self._predictor.family.is_quasi:
             raise ValueError(
-                f"the tweedie family has only a quasi-likelihood, so it has no {purpose}"
+                f"the {self.family} family has only a quasi-likelihood, so it has no {purpose}"
             )
 
     def value_and_grad(
-        self, params: ArrayLike, *, offset: Any = None
-    ) -> tuple[Any, NDArray[np.float64]]:
+        self, params: ArrayLike, *, offset: RowValues | None = None
+    ) -> tuple[float | FloatArray, FloatArray]:
         """Compute the log-likelihood and its gradient in one pass over X.
 
-        For the Tweedie family it is the quasi-likelihood: minus half the deviance.
+        For the Tweedie family the value is the quasi-likelihood: minus half the deviance.
 
         Parameters
         ----------
-        params
-            One vector, or a matrix of them that share the pass. Results then gain a first axis.
-        offset
-            Used in place of the model's offset, for this call. The exposure stays.
-        """
-        return self._totals(arrays.parameters(params, self.names), offset)
+        params : array_like
+            A parameter vector in the order of `names`, or a matrix with one such vector in each
+            row. The vectors share the pass. A pandas object is matched to `names` by its labels.
+        offset : array_like or str, optional
+            Replaces the model's offset for this call. The exposure still applies.
 
-    def log_likelihood(self, params: ArrayLike, *, offset: Any = None) -> Any:
-        """Compute the log-likelihood, with all constants. Arguments are as in `value_and_grad`."""
-        self._need_likelihood("log_likelihood")
+        Returns
+        -------
+        value : float or ndarray
+            The log-likelihood, for each vector if there are several.
+        gradient : ndarray
+            Its derivatives by the parameters, with the shape of `params`.
+
+        Examples
+        --------
+        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
+        >>> value, gradient = model.value_and_grad([1.0, 0.0])
+        >>> round(float(value), 2), gradient.round(2).tolist()
+        (-10.46, [7.13, 19.69])
+        """
+        return self._value_and_grad(arrays.parameters(params, self.names), offset)
+
+    def log_likelihood(
+        self, params: ArrayLike, *, offset: RowValues | None = None
+    ) -> float | FloatArray:
+        """Compute the log-likelihood, including its constant terms.
+
+        Parameters
+        ----------
+        params : array_like
+            A parameter vector, or a matrix of them, as for `value_and_grad`.
+        offset : array_like or str, optional
+            Replaces the model's offset for this call.
+
+        Returns
+        -------
+        float or ndarray
+            The log-likelihood, for each vector if there are several.
+
+        Examples
+        --------
+        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
+        >>> model.log_likelihood([[1.0, 0.0], [0.8, 0.4]]).round(2).tolist()
+        [-10.46, -6.68]
+        """
+        self._require_likelihood("log_likelihood")
         return self.value_and_grad(params, offset=offset)[0]
 
-    def pointwise(self, params: ArrayLike, *, offset: Any = None) -> Any:
-        """Compute each row's term of the log-likelihood. Arguments are as in `value_and_grad`."""
-        self._need_likelihood("pointwise log-likelihood")
-        return self._by_row("likelihood", arrays.parameters(params, self.names), offset)
+    def pointwise(self, params: ArrayLike, *, offset: RowValues | None = None) -> _RowArray:
+        """Compute each row's term of the log-likelihood.
 
-    def row_score(self, params: ArrayLike, *, offset: Any = None) -> Any:
+        Parameters
+        ----------
+        params : array_like
+            A parameter vector, or a matrix of them, as for `value_and_grad`.
+        offset : array_like or str, optional
+            Replaces the model's offset for this call.
+
+        Returns
+        -------
+        ndarray or dask.array.Array
+            Of shape (rows,), or (vectors, rows) if there are several vectors.
+
+        Examples
+        --------
+        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
+        >>> model.pointwise([0.8, 0.4]).round(2).tolist()
+        [-1.32, -1.51, -1.93, -1.91]
+        """
+        self._require_likelihood("pointwise log-likelihood")
+        return self._row_result("likelihood", arrays.parameters(params, self.names), offset)
+
+    def row_score(self, params: ArrayLike, *, offset: RowValues | None = None) -> _RowArray:
         """Compute the log-likelihood's derivative by each row's linear predictor.
 
-        That is the gradient for per-row intercepts. A multinomial's has a column for each class
-        after the first. Arguments are as in `value_and_grad`.
-        """
-        return self._by_row("scores", arrays.parameters(params, self.names), offset)
+        This is the gradient by the offset, so it lets your own code add a term to each row.
 
-    def hessian(self, params: ArrayLike) -> NDArray[np.float64]:
-        """Compute the log-likelihood's second derivatives, by all the parameters."""
+        Parameters
+        ----------
+        params : array_like
+            A parameter vector, or a matrix of them, as for `value_and_grad`.
+        offset : array_like or str, optional
+            Replaces the model's offset for this call.
+
+        Returns
+        -------
+        ndarray or dask.array.Array
+            Of shape (rows,), or (vectors, rows) if there are several vectors. A multinomial model
+            adds a last axis, with an entry for each class after the first.
+
+        Examples
+        --------
+        For a Poisson model with the log link, the score is y minus its mean.
+
+        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
+        >>> model.row_score([0.0, 0.0]).round(2).tolist()
+        [1.0, 2.0, 5.0, 6.0]
+        """
+        return self._row_result("scores", arrays.parameters(params, self.names), offset)
+
+    def hessian(self, params: ArrayLike) -> FloatArray:
+        """Compute the log-likelihood's second derivatives.
+
+        Parameters
+        ----------
+        params : array_like
+            A parameter vector in the order of `names`.
+
+        Returns
+        -------
+        ndarray
+            A symmetric matrix, with a row and a column for each parameter.
+
+        Examples
+        --------
+        >>> model = gs.GLM([0, 1, 2, 3], [2, 3, 6, 7], "poisson")
+        >>> model.hessian([0.0, 0.0]).round(2).tolist()
+        [[-4.0, -6.0], [-6.0, -14.0]]
+        """
         return self._core.hessian(arrays.parameters(params, self.names))
 
     def fit(
         self,
         *,
         cov_type: str = "nonrobust",
-        groups: Any = None,
+        groups: RowValues | None = None,
         scale: str | float | None = None,
         penalty: float = 0.0,
         l1_ratio: float = 0.0,
@@ -146,39 +272,62 @@ class Model(ABC):
         tol: float = 1e-8,
         max_iter: int = 100,
     ) -> GLMFit:
-        """Maximise the likelihood by Newton's method.
+        """Find the maximum-likelihood estimates, by Newton's method.
 
         Parameters
         ----------
-        cov_type
-            ``"nonrobust"``; ``"HC0"`` to ``"HC3"``, for errors that do not rely on the family's
-            variance; or ``"cluster"``, for those that also allow dependence within `groups`.
-        groups
-            Each row's cluster, or a column's name if the model is from a formula.
-        scale
-            The dispersion: ``"pearson"`` or ``"deviance"`` to estimate it, as in a quasi-Poisson
-            fit, or a known number. By default Pearson's if the family has one, and else 1.
-        penalty, l1_ratio
-            glmnet's lambda and alpha: ridge at an `l1_ratio` of 0, and lasso at 1. Intercepts and
-            cutpoints are free.
-        standardize
-            Penalise each coefficient per standard deviation of its column, not per unit.
-        firth
-            Use Firth's penalty, which removes the leading bias and stays finite under separation.
-            For the binomial family with the logit link, and the Poisson with the log.
-        tol
-            Stop when the next step is shorter than this many standard errors, or than the model's
-            precision can resolve.
-        max_iter
-            Stop after this many steps, with a ConvergenceWarning.
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}, default "nonrobust"
+            The kind of standard errors. ``"HC0"`` to ``"HC3"`` are sandwich estimators, which do
+            not rely on the family's variance. ``"cluster"`` also allows the rows within each of
+            the `groups` to be dependent.
+        groups : array_like or str, optional
+            Each row's cluster, for ``cov_type="cluster"``. For a model from a formula, it may be
+            the name of a column.
+        scale : {"pearson", "deviance"} or float, optional
+            The dispersion: a way to estimate it, or its known value. ``"pearson"`` turns a Poisson
+            or binomial fit into R's ``quasipoisson`` or ``quasibinomial``. The default is
+            Pearson's estimate if the family has a dispersion, and otherwise 1.
+        penalty : float, default 0
+            The strength of an elastic-net penalty, which is glmnet's lambda. Intercepts and
+            cutpoints are not penalised.
+        l1_ratio : float, default 0
+            The lasso's share of the penalty, which is glmnet's alpha: 0 is ridge and 1 is lasso.
+        standardize : bool, default False
+            Penalise each coefficient as if its column had a standard deviation of 1.
+        firth : bool, default False
+            Use Firth's penalty, which removes the leading term of the bias and gives finite
+            estimates under separation. It is for the binomial family with the logit link, and the
+            Poisson family with the log link.
+        tol : float, default 1e-8
+            Stop when the next step is shorter than this many standard errors, or too short for the
+            model's precision to resolve.
+        max_iter : int, default 100
+            Stop after this many steps, with a `ConvergenceWarning`.
+
+        Returns
+        -------
+        GLMFit
+            The estimates, with their standard errors, tests and predictions.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 9, 3, 7, 22, 15]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> fit = model.fit()
+        >>> fit.params.round(2).tolist(), fit.bse.round(2).tolist()
+        ([1.25, 0.34], [0.32, 0.09])
+
+        A quasi-Poisson fit has the same estimates, and errors that allow for overdispersion.
+
+        >>> model.fit(scale="pearson").bse.round(2).tolist()
+        [0.58, 0.15]
         """
-        options = estimation.Options.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
-        tol, max_iter = (
-            arguments.number(tol, "tol", above=0),
-            arguments.whole_number(max_iter, "max_iter", 1),
-        )
-        found, hat = estimation.run(self, options, groups, tol, max_iter)
-        return self._fit_of(options, found, hat)
+        options = FitOptions.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
+        tol = arguments.number(tol, "tol", above=0)
+        max_iter = arguments.whole_number(max_iter, "max_iter", 1)
+        read_clusters = None if groups is None else partial(self._read_clusters, groups)
+        result, hat = estimation.fit(self._packed(), options, read_clusters, tol, max_iter)
+        return self._make_fit(options, result, hat)
 
     def sample(
         self,
@@ -186,44 +335,64 @@ class Model(ABC):
         *,
         tune: int | None = None,
         chains: int = 4,
-        prior: priors.Choice = None,
+        prior: PriorArgument = None,
         seed: int | None = None,
         target_accept: float = 0.8,
         progress: bool = True,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Posterior:
-        """Draw from the posterior with NUTS. The chains share each pass over X.
-
-        Gives a ConvergenceWarning for divergences, an R-hat above 1.01 or an ESS below 400.
+        """Draw from the posterior with the No-U-Turn Sampler. The chains share each pass over X.
 
         Parameters
         ----------
-        draws
-            The number kept from each chain.
-        tune
-            Warm-up transitions before them. By default 300, or fewer if the posterior proves to be
-            nearly normal.
-        chains
+        draws : int, default 1000
+            The number of draws to keep from each chain.
+        tune : int, optional
+            The number of warm-up transitions before those. The default is 300, or fewer if the
+            posterior proves to be nearly normal.
+        chains : int, default 4
             The number of chains.
-        prior
-            One of ``gpustat.priors`` for the intercept and all coefficients, or a dict of them
-            keyed by a parameter's name, ``"coef"`` (the other columns) or ``"cutpoints"``. Whatever
-            is left gets the default: weakly informative, scaled to the data, and shown in the
-            summary.
-        seed
+        prior : Prior or dict, optional
+            A distribution from `gpustat.priors`, for the intercept and all the coefficients. Or a
+            dict of distributions, whose keys are parameters' names, ``"coef"`` (for the remaining
+            columns) or ``"cutpoints"``. Any other parameter gets a weakly informative default,
+            which is scaled to the data and shown in the summary.
+        seed : int, optional
             The same seed gives the same draws on the same device.
-        target_accept
-            The acceptance rate to tune for. Higher means smaller steps and fewer divergences.
-        progress
+        target_accept : float, default 0.8
+            The acceptance rate to tune for. A higher one gives smaller steps and fewer divergences.
+        progress : bool, default True
             Whether to show a progress bar.
-        checkpoint
-            A file that keeps the run as it goes. If the run is stopped or killed, the same call
-            goes on from there, and gives the draws of an unbroken run.
+        checkpoint : str or path-like, optional
+            A file in which to save the run as it goes. If the run is stopped or killed, the same
+            call resumes it, and gives the same draws as an unbroken run.
+
+        Returns
+        -------
+        Posterior
+            The draws, with their diagnostics and predictions.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If a transition diverged, an R-hat is above 1.01, or an effective sample size is below
+            400.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> prior = {"dose": gs.priors.Normal(0, 0.25)}
+        >>> posterior = model.sample(prior=prior, seed=1, progress=False)
+        >>> posterior.draws.shape
+        (4, 1000, 2)
+        >>> round(float(posterior.draws[..., 1].mean()), 1)
+        0.4
         """
-        self._need_likelihood("posterior to sample")
+        self._require_likelihood("posterior to sample")
         settings = sampling.Settings.read(chains, tune, draws, target_accept)
-        found = sampling.sample(
-            self, prior, settings, seed, arguments.flag(progress, "progress"), checkpoint
-        )
-        posterior.warn_about(found)
-        return found
+        progress = arguments.flag(progress, "progress")
+        run = sampling.sample(self._packed(), prior, settings, seed, progress, checkpoint)
+        posterior = self._posterior_type(self._predictor, *run, self)
+        warn_if_unreliable(posterior)
+        return posterior

@@ -1,32 +1,32 @@
-"""Numbering the labels of an outcome that has classes."""
+"""Coding an outcome whose values are class labels as the numbers 0, 1, 2, ..."""
 
 import itertools
-from collections.abc import Iterable, Sized
+from collections.abc import Hashable, Iterable, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._base import names
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows
+from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import frames, limits
 from gpustat._input.labels import warn_if_near_equal
 
 
 @dataclass(frozen=True)
-class Labels:
-    """An outcome as numbers into `levels`, with NaN where it is missing."""
+class LabelledOutcome:
+    """An outcome's labels, factorised."""
 
-    codes: NDArray[np.float64]
+    codes: FloatArray  # each row's index into `levels`, or NaN where y is missing
     levels: list[Any]
-    is_ordered: bool  # the levels are a categorical's own, in its order
+    is_ordered: bool  # y is an ordered categorical, and `levels` are all its categories in order
 
     @classmethod
-    def read(cls, y: Any) -> "Labels":
-        """Find the labels that there are."""
+    def read(cls, y: object) -> Self:
+        """Factorise y."""
         import pandas as pd
 
         column = frames.series(y, "y")
@@ -37,64 +37,65 @@ class Labels:
             codes, levels = pd.factorize(column)
         return cls(np.where(codes < 0, np.nan, codes), levels.tolist(), is_ordered)
 
-    def classes(self, codes: NDArray[np.float64], family: Family) -> tuple[Any, ...]:
-        """Give the classes that some of the codes show, in order.
+    def find_classes(self, codes: FloatArray, family: Family) -> tuple[Hashable, ...]:
+        """Return, in order, the levels that occur in `codes`.
 
-        An ordinal outcome keeps all of an ordered categorical's, and needs an order if it is text.
+        An ordinal model keeps every category of an ordered categorical, even one that does not
+        occur. It refuses plain text, which has no order.
         """
-        is_ordinal, found = family.name == "ordinal", self.levels
+        is_ordinal, classes = family.has_cutpoints, self.levels
         if not (is_ordinal and self.is_ordered):
-            counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(found))
-            found = [level for level, count in zip(found, counts, strict=True) if count]
-        limits.check_classes(len(found))
-        if (
-            is_ordinal
-            and not self.is_ordered
-            and any(isinstance(own, str | bytes) for own in found)
-        ):
+            counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(classes))
+            classes = [level for level, count in zip(classes, counts, strict=True) if count]
+        limits.check_classes(len(classes))
+        is_text = any(isinstance(label, str | bytes) for label in classes)
+        if is_ordinal and is_text and not self.is_ordered:
             raise ValueError(
-                f"an ordinal y needs an order, and text has none: {names.quote(found)}; list the "
+                f"an ordinal y needs an order, and text has none: {names.quote(classes)}; list the "
                 "values from the lowest in classes=, or make y an ordered categorical"
             )
-        warn_if_near_equal(found, "y has the classes", ", or list them in classes=")
+        warn_if_near_equal(classes, "y has the classes", ", or list them in classes=")
         try:
-            return tuple(found if self.is_ordered else sorted(found))
+            return tuple(classes if self.is_ordered else sorted(classes))
         except TypeError:
             raise TypeError(
-                f"the values of y cannot be sorted: {names.quote(found)}; list them in classes="
+                f"the values of y cannot be sorted: {names.quote(classes)}; list them in classes="
             ) from None
 
-    def numbered(
+    def class_numbers(
         self,
-        codes: NDArray[np.float64],
-        classes: tuple[Any, ...],
+        codes: FloatArray,
+        classes: tuple[Hashable, ...],
         rows: Rows,
-        is_weightless: NDArray[np.bool_],
-    ) -> NDArray[np.float64]:
-        """Turn the codes of a model's rows into places among the classes.
+        has_zero_weight: BoolArray,
+    ) -> FloatArray:
+        """Convert the kept rows' `codes` to indices into `classes`.
 
-        A row of weight 0 that is in none is put in the first.
+        A row of zero weight whose label is missing or unknown is put in the first class.
         """
-        place = {label: at for at, label in enumerate(classes)}
-        table = np.array([*(place.get(level, -1) for level in self.levels), np.nan])
-        numbers: NDArray[np.float64] = table[np.nan_to_num(codes, nan=-1).astype(np.intp)]
-        numbers[is_weightless & ~(numbers >= 0)] = 0
-        if (strangers := np.flatnonzero(numbers < 0)).size:
+        class_number = {label: number for number, label in enumerate(classes)}
+        # An unknown level becomes -1. A missing code picks the last entry, and stays NaN.
+        by_code = np.array([*(class_number.get(level, -1) for level in self.levels), np.nan])
+        numbers: FloatArray = by_code[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+        numbers[has_zero_weight & ~(numbers >= 0)] = 0
+        if (unknown_rows := np.flatnonzero(numbers < 0)).size:
             raise ValueError(
-                f"y has {self.levels[int(codes[strangers[0]])]!r} in row "
-                f"{rows.positions[strangers[0]]}, which is not among the classes: "
+                f"y has {self.levels[int(codes[unknown_rows[0]])]!r} in row "
+                f"{rows.positions[unknown_rows[0]]}, which is not among the classes: "
                 f"{names.quote(classes)}"
             )
         return numbers
 
 
-def given(classes: Any) -> tuple[Any, ...]:
-    """Check the `classes` argument."""
+def read_classes(classes: object) -> tuple[Hashable, ...] | None:
+    """Check the `classes` argument, and return it as a tuple of Python values, or None."""
+    if classes is None:
+        return None
     if isinstance(classes, str) or not isinstance(classes, Iterable) or isinstance(classes, set):
         raise TypeError(f"classes must list the values that y may take, in order, not {classes!r}")
-    listed = list(itertools.islice(classes, _core.GLM_MAX_CLASSES + 1))
+    listed = list(itertools.islice(classes, _core.GLM_MAX_CLASSES + 1))  # it may be endless
     limits.check_classes(len(classes if isinstance(classes, Sized) else listed), "classes=")
-    labels = tuple(each.item() if isinstance(each, np.generic) else each for each in listed)
-    if twice := names.repeated(labels):
-        raise ValueError(f"classes has {names.quote(twice)} more than once")
+    labels = tuple(label.item() if isinstance(label, np.generic) else label for label in listed)
+    if duplicates := names.repeated(labels):
+        raise ValueError(f"classes has {names.quote(duplicates)} more than once")
     return labels

@@ -1,172 +1,199 @@
-"""A model's rows: X, y and the side arrays, read and kept in step."""
+"""Reading and checking a model's data: X, y, the offset, the exposure, the trials and weights."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._core import Array
-from gpustat._glm import classes as _classes
+from gpustat._glm.classes import LabelledOutcome, read_classes
 from gpustat._glm.family import Family
-from gpustat._glm.rows import Rows, gaps_in
+from gpustat._glm.rows import Rows, rows_with_nan
+from gpustat._glm.types import BoolArray, IntArray, RowData
 from gpustat._input import arguments, arrays
+from gpustat._io import migrations
 
-SIDES = ("offset", "exposure", "trials", "weights", "freq_weights")
-WEIGHTS = ("weights", "freq_weights")
+# The optional arguments that have a value for each row.
+ROW_ARGUMENTS = ("offset", "exposure", "trials", "weights", "freq_weights")
+WEIGHT_ARGUMENTS = ("weights", "freq_weights")
 
 
-def check_sides(family: Family, sides: Mapping[str, Any]) -> None:
-    """Refuse side arrays that mean nothing for the family."""
-    if "trials" in sides and family.name != "binomial":
-        raise ValueError(f"trials is for the binomial family, not for the {family.name} family")
-    if "exposure" in sides and family.link not in ("log", "cloglog"):
+def collect_row_arguments(*values: object) -> dict[str, object]:
+    """Key the values by ROW_ARGUMENTS, whose order they come in, and leave out any that is None."""
+    pairs = zip(ROW_ARGUMENTS, values, strict=True)
+    return {name: value for name, value in pairs if value is not None}
+
+
+def check_row_arguments(family: Family, names: Collection[str]) -> None:
+    """Refuse trials or an exposure if they have no meaning for the family."""
+    if "trials" in names and not family.takes_trials:
+        takers = " or ".join(Family.names_with("takes_trials"))
+        raise ValueError(f"trials is for the {takers} family, not for the {family.name} family")
+    if "exposure" in names and family.link not in ("log", "cloglog"):
         raise ValueError(
             f"exposure multiplies a rate, so it needs a log or cloglog link, not {family.link}; "
             "offset= adds to any linear predictor"
         )
 
 
-def drops_missing(missing: str) -> bool:
-    """Check the `missing` argument."""
-    return arguments.choice(missing, "missing", ("raise", "drop")) == "drop"
-
-
-def given_sides(*sides: Any) -> dict[str, Any]:
-    """Name those of the side arrays that are there. They come in the order of SIDES."""
-    return {name: side for name, side in zip(SIDES, sides, strict=True) if side is not None}
-
-
-def refuse_names(sides: Mapping[str, Any]) -> None:
-    """Refuse a side array that is given as a column's name, where there is no table."""
-    for name, side in sides.items():
-        if isinstance(side, str):
+def refuse_column_names(row_arguments: Mapping[str, object]) -> None:
+    """Refuse an argument that names a column, for a model that has no table to find it in."""
+    for name, value in row_arguments.items():
+        if isinstance(value, str):
             raise TypeError(f"{name} can be a column's name only in GLM.from_formula")
 
 
-def weightless(sides: Mapping[str, NDArray[Any]], count: int) -> NDArray[np.bool_]:
-    """Mark the rows of weight 0, which count for nothing and so are not checked."""
-    marks = np.zeros(count, bool)
-    for name in sides.keys() & WEIGHTS:
-        marks |= sides[name] == 0
-    return marks
+def drops_missing(missing: str) -> bool:
+    """Check the `missing` argument, and return whether it asks to drop incomplete rows."""
+    return arguments.choice(missing, "missing", ("raise", "drop")) == "drop"
 
 
-def _gaps_in_table(table: arrays.Table) -> NDArray[np.bool_]:
-    if isinstance(table.data, Array):
-        return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
-    gaps = np.zeros(table.rows, bool)
-    step = 1 << 12  # so that the columns of a matrix in C order are read from the cache
-    for start in range(0, table.rows, step):
-        for column in table.data:
-            gaps[start : start + step] |= np.isnan(column[start : start + step])
-    return gaps
+def zero_weight_rows(row_data: RowData, row_count: int) -> BoolArray:
+    """Mark the rows of zero weight. They add nothing to a fit, so their values are not checked."""
+    has_zero_weight = np.zeros(row_count, bool)
+    for name in row_data.keys() & WEIGHT_ARGUMENTS:
+        has_zero_weight |= row_data[name] == 0
+    return has_zero_weight
 
 
-def _take(table: arrays.Table, kept: NDArray[np.int64]) -> arrays.Table:
-    if isinstance(table.data, Array):
-        matrix = table.data.reshape(table.rows, len(table.names))
-        return replace(table, data=matrix[kept].ravel(), rows=len(kept))
-    return replace(table, picks=kept, rows=len(kept))
+def read_row_argument(rows: Rows, family: Family, name: str, value: Any) -> NDArray[Any]:
+    """Read one of ROW_ARGUMENTS for the kept rows.
+
+    A multinomial's offset has a column for each linear predictor. Until the classes are known, it
+    may have any number of columns.
+    """
+    if name == "offset" and family.has_class_predictors:
+        shape = np.shape(value)
+        actual_width = shape[-1] if len(shape) > 1 else 1
+        return rows.read(value, name, family.predictors if family.classes else actual_width)
+    return rows.read(value, name)
 
 
-def read_side(rows: Rows, family: Family, name: str, obj: Any) -> NDArray[Any]:
-    """Read a side array. A multinomial's offset may have any width until the classes are known."""
-    if name == "offset" and family.name == "multinomial":
-        shape = np.shape(obj)
-        own_width = shape[-1] if len(shape) > 1 else 1
-        return rows.read(obj, name, family.predictors if family.classes else own_width)
-    return rows.read(obj, name)
+def weights_to_trials(row_data: RowData) -> None:
+    """Replace proportions y and their weights by counts of successes and their trials, in place."""
+    trials = row_data["trials"] = row_data.pop("weights").astype(np.float64)
+    counts = np.where(trials == 0, 0, row_data["y"]) * trials
+    is_whole = np.isclose(counts, np.rint(counts), rtol=1e-6, atol=0)
+    row_data["y"] = np.minimum(np.where(is_whole, np.rint(counts), counts), trials)
 
 
-def _read_outcome(rows: Rows, family: Family, y: Any) -> NDArray[Any]:
+def _convert_proportions(row_data: RowData) -> None:
+    """If a binomial y holds proportions, take the weights for their trials, as R does."""
+    y = row_data["y"]
+    if not row_data.keys() & {"trials", "weights"} or y.dtype.kind != "f":
+        return
+    y = y[~zero_weight_rows(row_data, len(y))]
+    if not len(y) or not 0 <= y.min() <= y.max() <= 1 or not (y * (1 - y)).any():
+        return
+    if "trials" in row_data and row_data["trials"].max() > 1:
+        raise ValueError(
+            "y holds proportions, but with trials= it must count successes; multiply it by the "
+            "trials, or pass those as weights="
+        )
+    weights = row_data.get("weights")
+    if "trials" in row_data or weights is None or not 0 <= weights.min() <= weights.max() < np.inf:
+        return  # the core reports any invalid value
+    weights_to_trials(row_data)
+
+
+def _read_numeric_outcome(rows: Rows, family: Family, y: object) -> NDArray[Any]:
     try:
         return rows.read(y, "y")
     except TypeError as error:
-        if family.name != "binomial":
+        if not family.takes_trials:
             raise
         raise TypeError(f"{error}; or name its two values, as classes=[failure, success]") from None
 
 
-def _count_successes(sides: dict[str, NDArray[Any]]) -> None:
-    """Turn R's shares with weights into counts with trials."""
-    y = sides["y"]
-    if not sides.keys() & {"trials", "weights"} or y.dtype.kind != "f":
-        return
-    y = y[~weightless(sides, len(y))]
-    if not len(y) or not 0 <= y.min() <= y.max() <= 1 or not (y * (1 - y)).any():
-        return
-    if "trials" in sides and sides["trials"].max() > 1:
-        raise ValueError(
-            "y holds shares, but with trials= it must count successes; multiply it by the trials, "
-            "or pass those as weights="
-        )
-    weights = sides.get("weights")
-    if "trials" in sides or weights is None or not 0 <= weights.min() <= weights.max() < np.inf:
-        return  # the core names what is wrong
-    weights_to_trials(sides)
+def _table_rows_with_nan(table: arrays.Table) -> BoolArray:
+    if isinstance(table.data, Array):
+        return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
+    has_nan = np.zeros(table.rows, bool)
+    step = 1 << 12  # few enough rows that the columns of a C-ordered matrix come from the cache
+    for start in range(0, table.rows, step):
+        for column in table.data:
+            has_nan[start : start + step] |= np.isnan(column[start : start + step])
+    return has_nan
 
 
-def weights_to_trials(sides: dict[str, NDArray[Any]]) -> None:
-    """Take y for shares of successes, and the weights for their trials."""
-    sides["trials"] = sides.pop("weights").astype(np.float64)
-    counts = np.where(sides["trials"] == 0, 0, sides["y"]) * sides["trials"]
-    is_whole = np.isclose(counts, np.rint(counts), rtol=1e-6, atol=0)
-    sides["y"] = np.minimum(np.where(is_whole, np.rint(counts), counts), sides["trials"])
+def _take_rows(table: arrays.Table, positions: IntArray) -> arrays.Table:
+    """Select rows of X. Host columns are not copied: the core picks the rows as it packs them."""
+    if isinstance(table.data, Array):
+        matrix = table.data.reshape(table.rows, len(table.names))
+        return replace(table, data=matrix[positions].ravel(), rows=len(positions))
+    return replace(table, picks=positions, rows=len(positions))
 
 
 @dataclass(frozen=True)
 class Data:
-    """What the core makes a model from."""
+    """A model's data, checked and ready for the core to pack."""
 
     family: Family
-    table: arrays.Table
-    sides: dict[str, NDArray[Any]]  # with y
+    table: arrays.Table  # X, without the intercept
+    row_data: RowData  # y, and any of ROW_ARGUMENTS
     rows: Rows
+
+    __setstate__ = migrations.set_state
 
     @classmethod
     def read(
         cls,
         family: Family,
         table: arrays.Table,
-        y: Any,
-        given: Mapping[str, Any],
+        y: object,
+        row_arguments: Mapping[str, object],
         rows: Rows,
-        classes: Any,
+        classes: Iterable[Hashable] | None,
         missing: str,
-    ) -> "Data":
-        """Read y and the side arrays, and drop incomplete rows if that is wanted."""
-        check_sides(family, given)
-        if classes is not None and not family.has_classes and family.name != "binomial":
+    ) -> Self:
+        """Read y and the row arguments, drop incomplete rows if asked to, and code any classes."""
+        check_row_arguments(family, row_arguments)
+        if classes is not None and not family.has_classes and not family.takes_trials:
             raise ValueError(f"classes is not for the {family.name} family")
-        classes = None if classes is None else _classes.given(classes)
-        labels = _classes.Labels.read(y) if family.has_classes or classes is not None else None
-        sides = {
-            "y": rows.aligned(labels.codes, y, "y") if labels else _read_outcome(rows, family, y)
-        }
-        sides |= {name: read_side(rows, family, name, obj) for name, obj in given.items()}
+        classes = read_classes(classes)
+        outcome = LabelledOutcome.read(y) if family.has_classes or classes is not None else None
+        if outcome:
+            row_data = {"y": rows.select_kept(outcome.codes, y, "y")}
+        else:
+            row_data = {"y": _read_numeric_outcome(rows, family, y)}
+        for name, value in row_arguments.items():
+            row_data[name] = read_row_argument(rows, family, name, value)
 
-        is_weightless, gaps = weightless(sides, rows.count), {}
         if drops_missing(missing):
-            gaps = {"X": _gaps_in_table(table)} | {k: gaps_in(own) for k, own in sides.items()}
-        rows, kept = rows.without(gaps)
-        if kept is not None:
-            table, is_weightless = _take(table, kept), is_weightless[kept]
-            sides = {name: side[kept] for name, side in sides.items()}
-        if labels:
-            found = (
-                labels.classes(sides["y"][~is_weightless], family) if classes is None else classes
-            )
-            if family.name == "binomial" and (len(found) != 2 or "trials" in sides):
-                raise ValueError(
-                    "a binomial's classes are [failure, success], and it then has no trials"
-                )
-            family = replace(family, classes=found)
-            sides["y"] = labels.numbered(sides["y"], found, rows, is_weightless)
-            if "offset" in sides and len(found) > 1:
-                sides["offset"] = read_side(rows, family, "offset", sides["offset"]).reshape(-1)
-        elif family.name == "binomial":
-            _count_successes(sides)
-        return cls(family, table, sides, rows)
+            is_missing = {"X": _table_rows_with_nan(table)}
+            is_missing |= {name: rows_with_nan(values) for name, values in row_data.items()}
+            rows, remaining = rows.drop_missing(is_missing)
+            if remaining is not None:
+                table = _take_rows(table, remaining)
+                row_data = {name: values[remaining] for name, values in row_data.items()}
+        if outcome:
+            family = _code_classes(family, outcome, classes, row_data, rows)
+        elif family.takes_trials:
+            _convert_proportions(row_data)
+        return cls(family, table, row_data, rows)
+
+
+def _code_classes(
+    family: Family,
+    outcome: LabelledOutcome,
+    classes: tuple[Hashable, ...] | None,
+    row_data: RowData,
+    rows: Rows,
+) -> Family:
+    """Replace y's codes in `row_data` by class numbers, and return the family with its classes."""
+    has_zero_weight = zero_weight_rows(row_data, rows.count)
+    if classes is None:
+        classes = outcome.find_classes(row_data["y"][~has_zero_weight], family)
+    if family.takes_trials and (len(classes) != 2 or "trials" in row_data):
+        raise ValueError(
+            f"a {family.name}'s classes are [failure, success], and it then has no trials"
+        )
+    family = replace(family, classes=classes)
+    row_data["y"] = outcome.class_numbers(row_data["y"], classes, rows, has_zero_weight)
+    if "offset" in row_data and len(classes) > 1:  # its width can be checked only now
+        offset = read_row_argument(rows, family, "offset", row_data["offset"])
+        row_data["offset"] = offset.reshape(-1)
+    return family

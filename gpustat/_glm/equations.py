@@ -1,57 +1,61 @@
-"""Reading linear equations in a model's parameters."""
+"""Parsing a Wald test's hypothesis from text: linear equations in a model's parameters."""
 
 import ast
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpustat._base.names import quote
 from gpustat._base.reparsing import repeated_if_disturbed
+from gpustat._glm.types import FloatArray
 
 
-def _terms(node: ast.expr, size: int) -> Any:
-    """Give an expression's multiple of each parameter, and then its constant."""
+def _linear_form(node: ast.expr, size: int) -> FloatArray:
+    """Return an expression's coefficient on each of `size` parameters, and then its constant.
+
+    Raises SyntaxError unless the expression is linear.
+    """
     match node:
         case ast.Constant(value=int(number) | float(number)):
             return np.append(np.zeros(size), number)
         case ast.Name(id=name) if re.fullmatch(r"_p\d+_", name):
-            return np.eye(1, size + 1, int(name[2:-1]))[0]
+            return np.asarray(np.eye(1, size + 1, int(name[2:-1]))[0])
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
-            return _terms(node.operand, size) * (-1 if isinstance(sign, ast.USub) else 1)
+            return _linear_form(node.operand, size) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp():
-            left, right = _terms(node.left, size), _terms(node.right, size)
+            left, right = _linear_form(node.left, size), _linear_form(node.right, size)
             match node.op:
                 case ast.Add():
                     return left + right
                 case ast.Sub():
                     return left - right
                 case ast.Mult() if not left[:-1].any():
-                    return left[-1] * right
+                    return float(left[-1]) * right
                 case ast.Mult() if not right[:-1].any():
-                    return left * right[-1]
+                    return left * float(right[-1])
                 case ast.Div() if right[-1] and not right[:-1].any():
-                    return left / right[-1]
+                    return left / float(right[-1])
     raise SyntaxError
 
 
 @repeated_if_disturbed
-def read(text: str, names: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Give R and q of ``R params = q``, from text such as ``a = b = 0, c = 2 * d``."""
-    # Names may hold any character, so the parser sees stand-ins.
+def parse(text: str, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+    """Return R and q of ``R params = q``, from text such as ``a = b = 0, c = 2 * d``.
+
+    An expression with no equals sign is set equal to 0.
+    """
+    # A name may hold any character, so Python's parser sees the placeholder _p3_ for parameter 3.
     longest_first = sorted(names, key=len, reverse=True)
     pattern = rf"(?<![\w.])`?({'|'.join(map(re.escape, longest_first))})`?(?![\w.])"
-    plain = re.sub(pattern, lambda match: f" _p{names.index(match[1])}_ ", text)
+    source = re.sub(pattern, lambda match: f" _p{names.index(match[1])}_ ", text)
     rows = []
     try:
-        for equation in plain.split(","):
-            sides = [
-                ast.parse(side.strip(), mode="eval").body for side in re.split("==?", equation)
-            ]
-            terms = [_terms(side, len(names)) for side in sides]
-            rows += [own - terms[-1] for own in terms[:-1]] or terms
+        for equation in source.split(","):
+            expressions = re.split("==?", equation)
+            trees = [ast.parse(expression.strip(), mode="eval").body for expression in expressions]
+            forms = [_linear_form(tree, len(names)) for tree in trees]
+            rows += [form - forms[-1] for form in forms[:-1]] or forms
     except SyntaxError:
         raise ValueError(
             f"the hypothesis {text!r} is not a name, a term, or linear equations in "

@@ -1,67 +1,86 @@
-"""The result of a maximum-likelihood fit."""
+"""`GLMFit`: the result of a maximum-likelihood fit, as the user sees it."""
+
+from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
-from gpustat._base.warnings import warn
-from gpustat._glm import estimation, fit_plots, fit_summary, hypotheses, intervals
-from gpustat._glm.estimation import Findings, Options
-from gpustat._glm.hypotheses import HypothesisTest
+from gpustat._glm import fit_plots, fit_summary, hypotheses, intervals, row_results
+from gpustat._glm.estimation import with_valid_aux
+from gpustat._glm.fit_options import FitOptions
+from gpustat._glm.fit_result import FitResult, as_count
+from gpustat._glm.fitted import FittedModel
+from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.result import Result
+from gpustat._glm.result import Result, TrainingData
+from gpustat._glm.types import FloatArray, Matrix, RowResult, RowValues, TableLike, Vector
 from gpustat._input import arguments, arrays
 from gpustat._report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gpustat._glm.base import Model
-
-
-def _count(value: float) -> Any:
-    return int(value) if value.is_integer() else value
+_NO_HAT = np.empty(0)
 
 
 class GLMFit(Result):
-    """Maximum-likelihood estimates, from ``GLM.fit``.
+    """Maximum-likelihood estimates, with their standard errors, tests and predictions.
 
-    Results for parameters are pandas objects if X had column names, and else NumPy arrays. Results
-    for rows are computed when they are asked for.
+    `GLM.fit` makes these. Results for the parameters are pandas objects if X had column names, and
+    otherwise NumPy arrays. Results for the rows, such as residuals, are computed on demand.
 
     Attributes
     ----------
-    params, bse
-        The coefficients and any cutpoints, and their standard errors. Both are NaN for an aliased
-        column. So is a robust error that the residuals cannot estimate.
-    all_params, names
-        The whole parameter vector, with the maximum-likelihood sigma or shape, and its names.
+    params : Series or ndarray
+        The estimated coefficients and any cutpoints. An aliased column's is NaN.
+    bse : Series or ndarray
+        The standard errors of `params`. One is NaN if its column is aliased, or if it is a robust
+        error that the residuals cannot estimate.
+    all_params : Series or ndarray
+        The whole parameter vector: `params`, then any maximum-likelihood sigma or shape.
+    names : list of str
+        The names of `all_params`.
     family, link, classes
-        The model's.
+        As in the model.
     llf : float
         The log-likelihood at the estimates. It is NaN for Tweedie and quasi fits, which have none.
     deviance : float
-        Twice the log-likelihood's distance from the saturated model's, at a dispersion of 1.
+        Twice the amount by which the saturated model's log-likelihood exceeds this one's, at a
+        dispersion of 1.
     scale : float
-        The dispersion, which is a variance.
+        The dispersion. For the Gaussian family it is the residual variance.
     shape, shape_se : float or None
-        A negative binomial's or a gamma's shape, and its standard error.
-    nobs, df_resid
-        The observations, with frequencies counted and rows of no weight left out, and what the
-        coefficients and cutpoints leave of them.
+        The shape of a negative binomial or gamma model, and its standard error.
+    nobs : int or float
+        The number of observations: the sum of the frequency weights, or else the number of rows.
+        Rows of zero weight are left out.
+    df_resid : int or float
+        `nobs` minus the number of estimated coefficients and cutpoints.
     cov_type : str
         The kind of standard errors.
     use_t : bool
-        Whether tests use Student's t and not the normal, as they do when `scale` was estimated.
-        It has `df_resid` degrees of freedom, or with cluster errors one less than the clusters.
+        Whether tests use Student's t instead of the normal distribution. They do if `scale` was
+        estimated. The degrees of freedom are `df_resid`, or with cluster errors the number of
+        clusters minus 1.
     converged : bool
-        Whether a finite maximum was reached, clear of any boundary.
+        Whether the fit reached a finite maximum that is not on a boundary.
     iterations : int
-        The steps that it took.
+        The number of Newton steps.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+    >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+    >>> fit.params.round(2).to_dict()
+    {'Intercept': 0.7, 'dose': 0.45}
+    >>> fit.converged, fit.df_resid, round(fit.aic, 1)
+    (True, 4, 26.6)
     """
 
     __module__ = "gpustat"
@@ -71,279 +90,398 @@ class GLMFit(Result):
     def __init__(
         self,
         predictor: Predictor,
-        spec: str,
-        options: Options,
-        found: Findings,
-        model: "Model | None" = None,
-        hat: Any = None,
+        device_spec: str,
+        options: FitOptions,
+        result: FitResult,
+        model: TrainingData | None = None,
+        hat: FloatArray = _NO_HAT,
     ) -> None:
-        super().__init__(predictor, spec, model)
-        family = predictor.family
-        self._options, self._found, self._hat = options, found, hat
-        self._coefficient_names = self.names[: len(self.names) - family.has_shape]
-        self._parameter_count = found.freedom + (
-            family.has_shape
-            and (family.name == "negative_binomial" or options.estimates_scale(family))
-        )
-        self.params, self.bse = (
-            self._by_coefficient(found.params),
-            self._by_coefficient(np.where(found.has_no_error, np.nan, found.errors)),
-        )
-        self.all_params = self._labelled(
-            np.where(found.is_aliased, np.nan, found.params), self.names
-        )
-        self.llf, self.deviance, self.scale = found.llf, found.deviance, found.scale
-        has_shape = family.has_shape and family.name != "gaussian"
-        self.shape = float(found.params[-1]) if has_shape else None
-        self.shape_se = found.shape_error if has_shape else None
-        self.nobs, self.df_resid = _count(found.nobs), _count(found.nobs - found.freedom)
-        self.cov_type, self.use_t = options.cov_type, options.estimates_scale(family)
-        self.converged, self.iterations = found.converged, found.iterations
+        super().__init__(predictor, device_spec, model)
+        self._options, self._result = options, result
+        self._hat = hat  # the factor of the hat matrix from which the core computes leverages
+        fitted, is_aliased = self._fitted, result.is_aliased
+        params = np.where(is_aliased, np.nan, result.params)
+        errors = np.where(result.lacks_standard_error, np.nan, result.standard_errors)
+        self.params = self._label_vector(params, fitted.param_names)
+        self.bse = self._label_vector(errors, fitted.param_names)
+        self.all_params = self._label_vector(params, self.names)
+        self.llf, self.deviance, self.scale = result.llf, result.deviance, result.scale
+        self.shape = fitted.shape
+        self.shape_se = None if self.shape is None else result.shape_se
+        self.nobs, self.df_resid = as_count(result.nobs), result.df_resid
+        self.cov_type, self.use_t = options.cov_type, fitted.use_t
+        self.converged, self.iterations = result.converged, result.iterations
 
-    def _labelled(self, values: NDArray[Any], names: list[str], columns: Any = None) -> Any:
+    @property
+    def _fitted(self) -> FittedModel:
+        return FittedModel(self._predictor, self._options, self._result)
+
+    def _label_vector(self, values: FloatArray, names: list[str]) -> Vector:
+        """Copy the leading values that `names` names. They are labelled if X had column names."""
+        values = values[: len(names)].copy()
         if not self._predictor.is_named:
             return values
         import pandas as pd
 
-        return pd.Series(values, names) if columns is None else pd.DataFrame(values, names, columns)
+        return pd.Series(values, names)
 
-    def _by_coefficient(self, values: NDArray[np.float64]) -> Any:
-        names = self._coefficient_names
-        return self._labelled(np.where(self._found.is_aliased, np.nan, values)[: len(names)], names)
+    def _label_matrix(self, values: FloatArray, columns: list[str] | list[int]) -> Matrix:
+        """Label a matrix that has a row for each of `params`, if X had column names."""
+        if not self._predictor.is_named:
+            return values
+        import pandas as pd
+
+        return pd.DataFrame(values, self._fitted.param_names, columns)
 
     @property
-    def _test_df(self) -> Any:
-        """The degrees of freedom of t, and the second ones of a Wald test's F."""
-        return self._found.cluster_df or self.df_resid
-
-    @property
-    def tvalues(self) -> Any:
-        """The estimates over their standard errors."""
+    def tvalues(self) -> Vector:
+        """The Wald statistics: each estimate divided by its standard error."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.params / self.bse
 
     @property
-    def pvalues(self) -> Any:
-        """Two-sided p-values for the hypotheses that each coefficient is 0."""
+    def pvalues(self) -> Vector:
+        """The two-sided p-value of the hypothesis that a coefficient is 0, for each of `params`."""
         from scipy import special
 
-        below = -np.abs(self.tvalues)
-        return 2 * (special.stdtr(self._test_df, below) if self.use_t else special.ndtr(below))
+        t, df = -np.abs(self.tvalues), self._result.test_df
+        return cast(Vector, 2 * (special.stdtr(df, t) if self.use_t else special.ndtr(t)))
 
-    def _quantile(self, level: float) -> float:
-        from scipy import special
-
-        tail = (1 - arguments.number(level, "level", above=0, below=1)) / 2
-        if level <= 0.1:  # as statsmodels' alpha would be
-            warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
-        return -float(special.stdtrit(self._test_df, tail) if self.use_t else special.ndtri(tail))
-
-    def conf_int(self, level: float = 0.95) -> Any:
-        """Give Wald intervals: a row for each of `params`, with its lower and upper end."""
-        reach = self._quantile(level) * self.bse
-        ends = np.column_stack([self.params - reach, self.params + reach])
-        return self._labelled(ends, self._coefficient_names, [0, 1])
-
-    def cov_params(self) -> Any:
-        """Give the covariance of `params`."""
-        names, has_no_error = self._coefficient_names, self._found.has_no_error
-        matrix = _core.covariance(arrays.packed(self._found.root))
-        matrix[has_no_error] = matrix[:, has_no_error] = np.nan
-        return self._labelled(matrix[: len(names), : len(names)], names, names)
-
-    @property
-    def df_model(self) -> Any:
-        """The parameters that the null model lacks."""
-        family = self._predictor.family
-        return _count(
-            self._found.freedom - (family.cuts or self._found.has_level * family.predictors)
-        )
-
-    @property
-    def aic(self) -> float:
-        """Akaike's criterion, which counts an estimated dispersion or shape."""
-        return 2 * self._parameter_count - 2 * self.llf
-
-    @property
-    def bic(self) -> float:
-        """Schwarz's criterion, from `llf`, which counts an estimated dispersion or shape."""
-        return math.log(self._found.nobs) * self._parameter_count - 2 * self.llf
-
-    @cached_property
-    def null_deviance(self) -> float:
-        """Deviance with the intercept or cutpoints alone, and the same offset and weights."""
-        return estimation.null_deviance(self._model("null_deviance"), self._found)
-
-    def _refuse_classes(self, result: str, purpose: str) -> None:
-        needs_numbers = result in ("pearson", "working", "response", "leverage")
-        if needs_numbers and self._predictor.family.has_classes:
-            raise ValueError(f"the {self.family} family has no {purpose}, as y is not a number")
-
-    def _rows(self, result: str, purpose: str) -> NDArray[np.float64]:
-        family = self._predictor.family
-        self._refuse_classes(result, purpose)
-        core, params = self._model(purpose)._core, estimation.usable(family, self._found.params)
-        if result == "leverage":
-            return core.leverage(params, arrays.packed(self._hat))
-        if result == "response":
-            y, trials = core.side("y"), core.side("trials")
-            assert y is not None
-            with np.errstate(divide="ignore", invalid="ignore"):
-                return y / (1 if trials is None else trials) - self._rows("mean", purpose)
-        if result != "mean":
-            return core.rows(result, params, None)
-        eta = core.rows("predictors", params, None).reshape(1, -1, family.predictors)
-        means: NDArray[np.float64] = family.means(eta, params[None])[0]
-        return means
-
-    def _by_row(self, result: str, purpose: str) -> Any:
-        values = self._rows(result, purpose)
-        return self._predictor.labelled(self._local(purpose)._rows, values, "mean")
-
-    @property
-    def fittedvalues(self) -> Any:
-        """Each row's mean: for the binomial a probability, and for classes one each."""
-        return self._by_row("mean", "fittedvalues")
-
-    @property
-    def resid_deviance(self) -> Any:
-        """The root of each row's part of the deviance, signed unless the family has classes."""
-        return self._by_row("deviance", "resid_deviance")
-
-    @property
-    def resid_pearson(self) -> Any:
-        """Each row's y less its mean, over its standard deviation at a dispersion of 1."""
-        return self._by_row("pearson", "resid_pearson")
-
-    @property
-    def resid_response(self) -> Any:
-        """Each row's y, or share of successes, less its mean."""
-        return self._by_row("response", "resid_response")
-
-    @property
-    def resid_working(self) -> Any:
-        """Each row's y less its mean, on the scale of the linear predictor."""
-        return self._by_row("working", "resid_working")
-
-    @property
-    def leverage(self) -> Any:
-        """The diagonal of the weighted hat matrix."""
-        return self._by_row("leverage", "leverage")
-
-    @property
-    def cooks_distance(self) -> Any:
-        """Cook's measure of how far the estimates would move without each row."""
-        leverage, residuals = self.leverage, self.resid_pearson
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return (residuals / (1 - leverage)) ** 2 * leverage / (self.scale * self._found.freedom)
-
-    @property
-    def pearson_chi2(self) -> float:
-        """The sum of the squares of `resid_pearson`, with frequencies counted."""
-        self._refuse_classes("pearson", "pearson_chi2")
-        params = estimation.usable(self._predictor.family, self._found.params)
-        return self._model("pearson_chi2")._core.pearson(params)
-
-    def _first_rows(self, count: int) -> tuple[NDArray[np.float64], ...] | None:
-        """Give y, the linear predictors and X for those of that many rows that count, if any."""
-        if self._own_model is None:
-            return None
-        core, count = self._own_model._core, min(count, self._own_model.nobs)
-        y, eta = np.asarray(core.side("y")), self._rows("predictors", "lr_test")
-        counts = self._local("lr_test")._rows_that_count()[:count]
-        return y[:count][counts], eta[:count][counts], core.columns(0, count)[counts]
-
-    def _plotted(self) -> dict[str, NDArray[Any]]:
-        return fit_plots.points(self)
-
-    def predict(
-        self,
-        new: Any = None,
-        *,
-        which: str = "mean",
-        offset: Any = None,
-        exposure: Any = None,
-        weights: Any = None,
-        interval: bool | str | float | None = None,
-        level: float | None = None,
-    ) -> Any:
-        """Predict for new rows, or for the model's own.
+    def conf_int(self, level: float = 0.95) -> Matrix:
+        """Compute Wald confidence intervals for `params`.
 
         Parameters
         ----------
-        new
-            A table, whose columns are matched by name, or a matrix with the columns of X.
-        which
-            ``"mean"``, as in `fittedvalues`; ``"linear"``, for the linear predictor with the offset
-            and the exposure's log; or ``"class"``, for the likeliest class.
-        offset, exposure
-            Values, one number for all rows, or a column's name. If the model had one by a column's
-            name, it is found in `new`. If it had one as an array, new rows need it here.
-            `offset` takes the place of a formula's, unless the model had both.
-        weights
-            For ``interval="prediction"``, in the same way.
-        interval
-            ``"confidence"`` or True; a level, such as 0.9; or for a Gaussian model,
-            ``"prediction"``, which covers a new outcome.
-        level
-            The interval's level, 0.95 by default.
+        level : float, default 0.95
+            The confidence level. Note that statsmodels takes ``alpha = 1 - level`` instead.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A row for each of `params`, with the lower bound in column 0 and the upper in column 1.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+        >>> fit.conf_int(0.9).round(2)
+                      0     1
+        Intercept  0.06  1.34
+        dose       0.29  0.62
+        """
+        half_width = self._fitted.critical_value(level) * self.bse
+        bounds = np.column_stack([self.params - half_width, self.params + half_width])
+        return self._label_matrix(bounds, [0, 1])
+
+    def cov_params(self) -> Matrix:
+        """Compute the covariance matrix of `params`, of the kind that `cov_type` names.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A symmetric matrix. Its row and column are NaN for a parameter whose `bse` is NaN.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+        >>> fit.cov_params().round(3)
+                   Intercept   dose
+        Intercept      0.151 -0.036
+        dose          -0.036  0.010
+        """
+        names, lacks_error = self._fitted.param_names, self._result.lacks_standard_error
+        matrix = _core.covariance(arrays.packed(self._result.cov_root))
+        matrix[lacks_error] = matrix[:, lacks_error] = np.nan
+        return self._label_matrix(matrix[: len(names), : len(names)], names)
+
+    @property
+    def df_model(self) -> float:
+        """The model's degrees of freedom: how many more parameters it has than the null model."""
+        family, result = self._predictor.family, self._result
+        return as_count(result.edf - (family.cuts or result.has_intercept * family.predictors))
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. It counts any estimated dispersion or shape."""
+        return 2 * self._fitted.parameter_count - 2 * self.llf
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, computed from `llf` with the parameters of `aic`."""
+        return math.log(self._result.nobs) * self._fitted.parameter_count - 2 * self.llf
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """Deviance with only the intercept or cutpoints, and the same offset and weights."""
+        return self._require_model("null_deviance")._null_deviance(self._result)
+
+    def _check_numeric_y(self, name: str, attribute: str) -> None:
+        if name in row_results.NEED_NUMERIC_Y and self._predictor.family.has_classes:
+            raise ValueError(f"the {self.family} family has no {attribute}, as y is not a number")
+
+    def _row_result(self, name: str, attribute: str) -> RowResult:
+        """Compute one of `row_results`, labelled. `attribute` is the property that returns it."""
+        self._check_numeric_y(name, attribute)
+        model = self._require_local_model(attribute)
+        values = row_results.compute(self._fitted, model._core, self._hat, name)
+        return self._predictor.label_rows(model._rows, values, "mean")
+
+    @property
+    def fittedvalues(self) -> RowResult:
+        """Each row's fitted mean.
+
+        For the binomial family it is the probability of a success. A multinomial or ordinal model
+        gives a column of probabilities for each class.
+        """
+        return self._row_result("mean", "fittedvalues")
+
+    @property
+    def resid_deviance(self) -> RowResult:
+        """The deviance residuals: the signed square root of each row's term of the deviance.
+
+        Those of a multinomial or ordinal model have no sign.
+        """
+        return self._row_result("deviance", "resid_deviance")
+
+    @property
+    def resid_pearson(self) -> RowResult:
+        """The Pearson residuals: y minus its mean, over its standard deviation at dispersion 1."""
+        return self._row_result("pearson", "resid_pearson")
+
+    @property
+    def resid_response(self) -> RowResult:
+        """The response residuals: y, or the proportion of successes, minus its fitted mean."""
+        return self._row_result("response", "resid_response")
+
+    @property
+    def resid_working(self) -> RowResult:
+        """The working residuals: the response residuals times the derivative of the link."""
+        return self._row_result("working", "resid_working")
+
+    @property
+    def leverage(self) -> RowResult:
+        """Each row's leverage: the diagonal of the weighted hat matrix."""
+        return self._row_result("leverage", "leverage")
+
+    @property
+    def cooks_distance(self) -> RowResult:
+        """Cook's distance, which measures how far the estimates would move without each row."""
+        leverage: Any = self.leverage
+        residuals: Any = self.resid_pearson
+        with np.errstate(divide="ignore", invalid="ignore"):
+            distance: RowResult = (
+                (residuals / (1 - leverage)) ** 2 * leverage / (self.scale * self._result.edf)
+            )
+        return distance
+
+    @property
+    def pearson_chi2(self) -> float:
+        """The sum of the squares of `resid_pearson`, each multiplied by its frequency weight."""
+        self._check_numeric_y("pearson", "pearson_chi2")
+        params = with_valid_aux(self._predictor.family, self._result.params)
+        return self._require_model("pearson_chi2")._core.pearson(params)
+
+    def predict(
+        self,
+        new: ArrayLike | TableLike | None = None,
+        *,
+        which: str = "mean",
+        offset: RowValues | None = None,
+        exposure: RowValues | None = None,
+        weights: RowValues | None = None,
+        interval: bool | str | float | None = None,
+        level: float | None = None,
+    ) -> RowResult:
+        """Predict for new rows, or for the training rows.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array_like, optional
+            A table, whose columns are matched by name, or a matrix with the columns of X. The
+            default is the training rows.
+        which : {"mean", "linear", "class"}, default "mean"
+            What to predict: the mean, as in `fittedvalues`; the linear predictor, including the
+            offset and the log of the exposure; or the most probable class.
+        offset, exposure : array_like or str, optional
+            A value for each row, one number for all rows, or the name of a column of `new`. If the
+            model took one from a column, the default is the column of that name in `new`. If the
+            model took one as an array, new rows need it here. `offset` replaces a formula's
+            ``offset(...)`` terms, unless the model had both.
+        weights : array_like or str, optional
+            The variance weights for ``interval="prediction"``, given in the same way.
+        interval : {"confidence", "prediction"}, bool or float, optional
+            ``"confidence"`` or True adds a confidence interval, and a number such as 0.9 adds one
+            at that level. ``"prediction"`` adds an interval that covers a new outcome, for a
+            Gaussian model with the identity link.
+        level : float, default 0.95
+            The interval's level.
 
         Returns
         -------
         Series, DataFrame or ndarray
-            pandas for a table and NumPy for a matrix, with a column for each class if there are
-            those. With an interval, a DataFrame of the prediction, ``lower`` and ``upper``.
+            A pandas object for a table, and a NumPy array for a matrix. Probabilities of classes
+            have a column for each class. With an interval, the result is a DataFrame with the
+            prediction, ``lower`` and ``upper``.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+        >>> fit.predict({"dose": [2.5, 6]}, interval="confidence").round(1)
+           mean  lower  upper
+        0   6.3    4.4    9.0
+        1  30.7   18.1   52.0
         """
         predictor, family = self._predictor, self._predictor.family
         arguments.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
-        kind, level = intervals.read(interval, level)
-        needs = ("offset", "exposure", *["weights"] * (kind == "prediction"))
-        cases = self._cases(new, needs, offset=offset, exposure=exposure, weights=weights)
-        if new is not None and self._found.witness.any():
-            estimation.warn_if_inestimable(predictor, cases, self._found)
-        if kind:
-            return intervals.predict(self, cases, which, kind, level)
-        values = predictor.predict(cases, self._found.params[None], which)[0]
+        interval_kind, level = intervals.read_arguments(interval, level)
+        needed = ("offset", "exposure", *["weights"] * (interval_kind == "prediction"))
+        data = self._prediction_data(new, needed, offset=offset, exposure=exposure, weights=weights)
+        if new is not None:
+            intervals.warn_if_inestimable(self._fitted, data)
+        if interval_kind:
+            return intervals.predict(self._fitted, data, which, interval_kind, level)
+        values = predictor.predict(data, self._result.params[None], which)[0]
         if which == "class":
             values = family.labels()[values.argmax(axis=1)]
-        return predictor.labelled(cases.rows, values, which, cases.is_table)
+        return predictor.label_rows(data.rows, values, which, data.is_table)
 
-    def wald_test(self, hypothesis: Any) -> HypothesisTest:
-        """Test linear restrictions together, by the fit's covariance: an F test if `use_t`.
+    def wald_test(
+        self, hypothesis: str | Sequence[str] | ArrayLike | tuple[ArrayLike, ArrayLike]
+    ) -> HypothesisTest:
+        """Test linear restrictions on `params` jointly, using the fit's covariance.
 
         Parameters
         ----------
-        hypothesis
-            A parameter, column or formula term whose coefficients are all 0, such as
-            ``"C(zone)"``; equations, such as ``"age = 0, dose = 2 * weight"``; a list of those; or
-            a matrix R with a column for each of `params`, alone or as ``(R, values)``.
+        hypothesis : str, list of str, array_like or tuple
+            One of these:
+
+            - The name of a parameter, a column or a formula's term, such as ``"C(zone)"``. The
+              hypothesis is that all its coefficients are 0.
+            - Linear equations, such as ``"age = 0, dose = 2 * weight"``.
+            - A list of such names and equations.
+            - A matrix R with a column for each of `params`, for ``R @ params = 0``. Or a pair
+              ``(R, q)``, for ``R @ params = q``.
+
+        Returns
+        -------
+        HypothesisTest
+            An F test if `use_t` is true, and otherwise a chi-square test.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"zone": list("aabbcc"), "count": [2, 3, 6, 7, 9, 8]})
+        >>> fit = gs.GLM.from_formula("count ~ zone", data, "poisson").fit()
+        >>> test = fit.wald_test("zone")
+        >>> round(test.statistic, 2), test.df, round(test.pvalue, 3)
+        (5.79, 2, 0.055)
         """
-        return hypotheses.wald(self, hypothesis)
+        return hypotheses.wald_test(self._fitted, hypothesis)
 
-    def lr_test(self, other: "GLMFit") -> HypothesisTest:
-        """Compare this with a smaller or larger model of the same rows, by the likelihood ratio.
+    def _leading_rows(self, max_count: int) -> LeadingRows | None:
+        """Return the first training rows, or None if the fit no longer has them."""
+        if self._model is None:
+            return None
+        model = self._require_local_model("lr_test")
+        return row_results.leading_rows(self._fitted, model, self._hat, max_count)
 
-        Fits with no likelihood are compared by their deviances, with an F test.
+    def lr_test(self, other: GLMFit) -> HypothesisTest:
+        """Compare this fit with a nested one, by the likelihood ratio.
+
+        Parameters
+        ----------
+        other : GLMFit
+            A smaller or a larger model, fitted to the same rows. Neither fit may be penalised or
+            have robust errors.
+
+        Returns
+        -------
+        HypothesisTest
+            A chi-square test. Quasi fits have no likelihood, so they are compared by their
+            deviances, with an F test.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"zone": list("aabbcc"), "count": [2, 3, 6, 7, 9, 8]})
+        >>> small = gs.GLM.from_formula("count ~ 1", data, "poisson").fit()
+        >>> large = gs.GLM.from_formula("count ~ zone", data, "poisson").fit()
+        >>> test = large.lr_test(small)
+        >>> round(test.statistic, 2), test.df, round(test.pvalue, 3)
+        (7.14, 2, 0.028)
         """
         if not isinstance(other, GLMFit):
             raise TypeError(f"other must be the result of a fit, not {type(other).__name__}")
-        return hypotheses.likelihood_ratio(self, other)
+        return hypotheses.likelihood_ratio_test(
+            (self._fitted, self._leading_rows), (other._fitted, other._leading_rows)
+        )
 
     def summary(self, level: float = 0.95) -> Summary:
-        """Tabulate the estimates with their errors, tests and intervals, and the fit's figures."""
-        return fit_summary.summarise(self, level)
+        """Tabulate the estimates with their errors, tests and intervals, and the fit's statistics.
 
-    def plot(self) -> "Figure":
-        """Draw residual diagnostics, or for classes, how well their chances are calibrated."""
-        return fit_plots.draw(self, self._plotted())
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level of the intervals.
+
+        Returns
+        -------
+        Summary
+            Print it, or show it in a notebook. Its attribute `table` is a DataFrame.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+        >>> fit.summary().table.round(2)
+                   coef  std err     z  P>|z|  2.5%  97.5%
+        Intercept  0.70     0.39  1.81   0.07 -0.06   1.47
+        dose       0.45     0.10  4.61   0.00  0.26   0.65
+        """
+        bounds = np.asarray(self.conf_int(level))
+        columns = fit_summary.Coefficients(
+            self.params, self.bse, self.tvalues, self.pvalues, bounds
+        )
+        criteria = {"AIC": self.aic, "BIC": self.bic}
+        return fit_summary.summarise(
+            self._fitted, columns, level, self._device_spec, self.null_deviance, criteria
+        )
+
+    def _plot_data(self) -> fit_plots.PlotData:
+        return row_results.plot_data(self._fitted, self._require_local_model("plot"), self._hat)
+
+    def plot(self) -> Figure:
+        """Draw diagnostic plots.
+
+        They are the residuals against the fit, a normal quantile plot, the residuals' spread
+        against the fit, and the residuals against the leverage. A multinomial or ordinal model gets
+        a calibration plot of its probabilities, and its deviance residuals.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> figure = gs.GLM.from_formula("count ~ dose", data, "poisson").fit().plot()
+        >>> figure.axes[0].get_title()
+        'Residuals against fit'
+        """
+        return fit_plots.draw(self._predictor.family, self._plot_data(), self.scale)
 
     def _content(self) -> dict[str, Any]:
-        options, found = vars(self._options), vars(self._found)
-        return {"options": options, "found": found, "null_deviance": self.null_deviance}
+        return {
+            "options": vars(self._options),
+            "found": self._result.to_saved(),
+            "null_deviance": self.null_deviance,
+        }
 
     @classmethod
-    def _from_content(cls, content: dict[str, Any], predictor: Predictor, spec: str) -> Self:
-        fit = cls(predictor, spec, Options(**content["options"]), Findings(**content["found"]))
+    def _from_content(cls, content: dict[str, Any], predictor: Predictor, device_spec: str) -> Self:
+        options, result = FitOptions(**content["options"]), FitResult.from_saved(content["found"])
+        fit = cls(predictor, device_spec, options, result)
         fit.null_deviance = content["null_deviance"]
         return fit
 
@@ -351,5 +489,5 @@ class GLMFit(Result):
         state = "converged" if self.converged else "not converged"
         return (
             f"<GLMFit of {len(self.names)} parameters to {self.nobs} rows: {state}, "
-            f"llf {self.llf:.6g}, on {self._spec}>"
+            f"llf {self.llf:.6g}, on {self._device_spec}>"
         )

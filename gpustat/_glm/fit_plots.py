@@ -1,113 +1,116 @@
 """Diagnostic plots of a fit."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._glm.family import Family
+from gpustat._glm.types import FloatArray
 from gpustat._report import figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from gpustat._glm.fit import GLMFit
+# A value for each plotted row: "y", "weights", "positions", and the results in `needed_results`.
+PlotData = dict[str, NDArray[Any]]
 
-Points = dict[str, NDArray[Any]]
-
-_RESIDUALS = ("predictors", "pearson", "deviance", "leverage")
-_MAX_POINTS = 4000
-_EXTREMES = 20  # at each end of each axis, which are drawn however many rows there are
+_RESIDUAL_RESULTS = ("predictors", "pearson", "deviance", "leverage")
+_MAX_POINTS = 4000  # a scatter plot of more rows shows a random subsample
+_EXTREME_POINTS = 20  # this many points at each end of each axis are always shown
 _MAX_CLASSES = 10
-_GUIDE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
+_GUIDE_LINE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
 
 
-def _scatter(axes: "Axes", x: NDArray[Any], y: NDArray[Any], labels: tuple[str, str, str]) -> None:
+def _scatter(axes: Axes, x: NDArray[Any], y: NDArray[Any], labels: tuple[str, str, str]) -> None:
+    """Draw a scatter plot. `labels` has its title, and the labels of the x and y axes."""
     shown = np.arange(len(x))
     if len(x) > _MAX_POINTS:
-        ends = [np.argsort(values)[np.r_[:_EXTREMES, -_EXTREMES:0]] for values in (x, y)]
-        sample = np.random.default_rng(0).choice(len(x), _MAX_POINTS, replace=False)
-        shown = np.unique(np.concatenate([sample, *ends]))
-    few = len(shown) < 300
-    axes.scatter(x[shown], y[shown], s=18 if few else 7, alpha=0.8 if few else 0.35, linewidths=0)
+        both_ends = np.r_[:_EXTREME_POINTS, -_EXTREME_POINTS:0]
+        extremes = [np.argsort(values)[both_ends] for values in (x, y)]
+        subsample = np.random.default_rng(0).choice(len(x), _MAX_POINTS, replace=False)
+        shown = np.unique(np.concatenate([subsample, *extremes]))
+    size, alpha = (18, 0.8) if len(shown) < 300 else (7, 0.35)
+    axes.scatter(x[shown], y[shown], s=size, alpha=alpha, linewidths=0)
     axes.set(title=labels[0], xlabel=labels[1], ylabel=labels[2])
 
 
-def _binned(x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-    """Give the weighted means of x and y in bins that hold about as many rows each."""
+def _binned_means(x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> FloatArray:
+    """Return the weighted means of x and y, in bins of x that hold about equally many rows."""
     count = int(np.clip(np.sqrt(len(x)) / 2, 2, 20))
     bins = np.searchsorted(np.quantile(x, np.linspace(0, 1, count + 1)[1:-1]), x)
-    mass, *sums = (np.bincount(bins, weights * values) for values in (1, x, y))
-    means: NDArray[Any] = np.array(sums)[:, mass > 0] / mass[mass > 0]
+    bin_weights, *sums = (np.bincount(bins, weights * values) for values in (1, x, y))
+    means: FloatArray = np.array(sums)[:, bin_weights > 0] / bin_weights[bin_weights > 0]
     return means
 
 
-def _draw_residuals(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
+def _draw_residuals(figure: Figure, data: PlotData, scale: float) -> None:
+    """Draw the four panels of R's ``plot.lm``."""
     from scipy import special
 
-    eta, pearson, deviance, leverage = (rows[name] for name in _RESIDUALS)
-    # A row that fits itself exactly has a leverage of 1, and no residual to standardise.
-    room = np.where(leverage < 1 - 1e-8, 1 - leverage, np.inf)
-    spread = np.sqrt(room * (fit.scale if fit.scale > 0 else 1))
-    size = np.sqrt(np.abs(deviance / spread))
+    eta, pearson, deviance, leverage = (data[name] for name in _RESIDUAL_RESULTS)
+    # A row of leverage 1 has no residual to standardise, so it is drawn at 0.
+    one_minus_leverage = np.where(leverage < 1 - 1e-8, 1 - leverage, np.inf)
+    residual_sd = np.sqrt(one_minus_leverage * (scale if scale > 0 else 1))
+    std_pearson, std_deviance = pearson / residual_sd, deviance / residual_sd
+    root_deviance = np.sqrt(np.abs(std_deviance))
     quantiles = special.ndtri((np.arange(len(eta)) + 0.5) / len(eta))
-    trend, normal, scale, influence = figure.subplots(2, 2).flat
+    trend, normal, spread, influence = figure.subplots(2, 2).flat
 
     _scatter(trend, eta, pearson, ("Residuals against fit", "Linear predictor", "Pearson residual"))
     labels = ("Normal quantiles", "Theoretical quantile", "Standardised deviance residual")
-    _scatter(normal, quantiles, np.sort(deviance / spread), labels)
+    _scatter(normal, quantiles, np.sort(std_deviance), labels)
     labels = ("Spread against fit", "Linear predictor", "√|standardised deviance residual|")
-    _scatter(scale, eta, size, labels)
+    _scatter(spread, eta, root_deviance, labels)
     labels = ("Residuals against leverage", "Leverage", "Standardised Pearson residual")
-    _scatter(influence, leverage, pearson / spread, labels)
+    _scatter(influence, leverage, std_pearson, labels)
 
-    for axes, values in ((trend, pearson), (scale, size)):
-        axes.plot(*_binned(eta, values, rows["weights"]), color="C3", label="Binned mean")
+    for axes, values in ((trend, pearson), (spread, root_deviance)):
+        axes.plot(*_binned_means(eta, values, data["weights"]), color="C3", label="Binned mean")
     trend.legend(frameon=False)
-    normal.axline((0, 0), slope=1, **_GUIDE)
-    trend.axhline(0, **_GUIDE)
-    influence.axhline(0, **_GUIDE)
+    normal.axline((0, 0), slope=1, **_GUIDE_LINE)
+    trend.axhline(0, **_GUIDE_LINE)
+    influence.axhline(0, **_GUIDE_LINE)
     influence.ticklabel_format(axis="x", scilimits=(-2, 2))
-    positions = rows["positions"]
-    worst = np.argsort((pearson / spread) ** 2 * leverage / room)[-3:]  # by Cook's distance
-    for rank, at in enumerate(worst[np.argsort((pearson / spread)[worst])]):
-        place = (leverage[at], pearson[at] / spread[at])
-        influence.plot(*place, ".", color="C3")  # which thinning may have left out
-        offset = (4, 8 * rank - 11)  # fanned out, as such rows often lie together
-        influence.annotate(str(positions[at]), place, offset, textcoords="offset points", size=8)
+    # Label the three rows of the greatest Cook's distance.
+    influential = np.argsort(std_pearson**2 * leverage / one_minus_leverage)[-3:]
+    for rank, row in enumerate(influential[np.argsort(std_pearson[influential])]):
+        point, label = (leverage[row], std_pearson[row]), str(data["positions"][row])
+        influence.plot(*point, ".", color="C3")  # the subsample may not include this row
+        offset = (4, 8 * rank - 11)  # the labels fan out, as such rows often lie together
+        influence.annotate(label, point, offset, textcoords="offset points", size=8)
 
 
-def _draw_classes(fit: "GLMFit", figure: "Figure", rows: Points) -> None:
-    classes, y = fit._predictor.family.classes, rows["y"].astype(np.intp)
-    chances, weights = rows["mean"], rows["weights"]
+def _draw_classes(figure: Figure, data: PlotData, classes: tuple[Any, ...]) -> None:
+    """Draw the calibration curves of the commonest classes, and the deviance residuals."""
+    y, probabilities, weights = data["y"].astype(np.intp), data["mean"], data["weights"]
     calibration, residuals = figure.subplots(1, 2)
     commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MAX_CLASSES])
-    lines = [calibration.plot(*_binned(chances[:, c], y == c, weights), ".-")[0] for c in commonest]
+    lines = [
+        calibration.plot(*_binned_means(probabilities[:, c], y == c, weights), ".-")[0]
+        for c in commonest
+    ]
     calibration.legend(lines, [figures.literal(classes[c]) for c in commonest], frameon=False)
-    calibration.axline((0, 0), slope=1, **_GUIDE)
-    calibration.set(title="Calibration", xlabel="Fitted chance", ylabel="Observed share")
+    calibration.axline((0, 0), slope=1, **_GUIDE_LINE)
+    calibration.set(title="Calibration", xlabel="Fitted probability", ylabel="Observed proportion")
     labels = ("Surprising rows", "Row", "Deviance residual")
-    _scatter(residuals, rows["positions"], rows["deviance"], labels)
+    _scatter(residuals, data["positions"], data["deviance"], labels)
 
 
-def points(fit: "GLMFit") -> Points:
-    """Give what is plotted of the rows that count."""
-    model, family = fit._local("plot"), fit._predictor.family
-    counts, frequencies = model._rows_that_count(), model._core.side("freq_weights")
-    weights = np.ones(len(counts)) if frequencies is None else frequencies
-    if family.has_classes and (own := model._core.side("weights")) is not None:
-        weights = weights * own
-    wanted = ("mean", "deviance") if family.has_classes else _RESIDUALS
-    rows: Points = {name: fit._rows(name, "plot") for name in wanted}
-    rows |= {"y": np.asarray(model._core.side("y")), "weights": weights}
-    rows["positions"] = model._rows.positions
-    return {name: values[counts] for name, values in rows.items()}
+def needed_results(family: Family) -> tuple[str, ...]:
+    """Name the results for each row that `draw` plots."""
+    return ("mean", "deviance") if family.has_classes else _RESIDUAL_RESULTS
 
 
-def draw(fit: "GLMFit", rows: Points) -> "Figure":
-    """Plot those."""
-    family = fit._predictor.family
+def draw(family: Family, data: PlotData, scale: float) -> Figure:
+    """Draw the diagnostics of a fit whose dispersion is `scale`."""
     figure = figures.new(10, 4.2 if family.has_classes else 7.5)
-    (_draw_classes if family.has_classes else _draw_residuals)(fit, figure, rows)
+    if family.has_classes:
+        _draw_classes(figure, data, family.classes)
+    else:
+        _draw_residuals(figure, data, scale)
     figure.suptitle(f"GLM: {family}")
     return figure

@@ -1,78 +1,96 @@
-"""The summary of a fit."""
+"""Laying out the summary of a fit."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import NamedTuple
 
-import numpy as np
-
+from gpustat._glm.fit_result import as_count
+from gpustat._glm.fitted import FittedModel
+from gpustat._glm.types import FloatArray, Vector
 from gpustat._report.summary import Summary, number
 
-if TYPE_CHECKING:
-    from gpustat._glm.fit import GLMFit
+
+class Coefficients(NamedTuple):
+    """The columns of the summary's table."""
+
+    estimates: Vector
+    standard_errors: Vector
+    statistics: Vector
+    pvalues: Vector
+    bounds: FloatArray  # (coefficients, 2)
 
 
-def _method(fit: "GLMFit") -> str:
-    options = fit._options
+def _method(fit: FittedModel) -> str:
+    options = fit.options
     if options.penalty:
-        kind = {0.0: "ridge", 1.0: "lasso"}.get(
-            options.l1_ratio, f"elastic net ({options.l1_ratio:g})"
-        )
+        elastic_net = f"elastic net ({options.l1_ratio:g})"
+        kind = {0.0: "ridge", 1.0: "lasso"}.get(options.l1_ratio, elastic_net)
         return f"{kind}, penalty {options.penalty:g}"
     if options.firth:
         return "Firth's penalised likelihood"
-    return "quasi-likelihood" if options.is_quasi(fit._predictor.family) else "maximum likelihood"
+    return "quasi-likelihood" if fit.is_quasi else "maximum likelihood"
 
 
-def _facts(fit: "GLMFit") -> dict[str, str]:
-    clusters = fit._found.clusters
-    facts = {
-        "Observations": number(fit.nobs),
-        "Residual df": number(fit.df_resid),
-        "Errors": f"{clusters:,} clusters" if clusters else fit.cov_type,
-        "Converged": "yes" if fit.converged else "NO",
-        "Iterations": str(fit.iterations),
-        "Device": fit._spec,
-        **({"Precision": fit._found.precision} if fit._found.precision else {}),
-        "Deviance": number(fit.deviance),
-        "Null deviance": number(fit.null_deviance),
-        "Scale": number(fit.scale),
+def _header(
+    fit: FittedModel, device_spec: str, null_deviance: float, criteria: Mapping[str, float]
+) -> dict[str, str]:
+    result = fit.result
+    clusters = result.cluster_count
+    header = {
+        "Observations": number(as_count(result.nobs)),
+        "Residual df": number(result.df_resid),
+        "Errors": f"{clusters:,} clusters" if clusters else fit.options.cov_type,
+        "Converged": "yes" if result.converged else "NO",
+        "Iterations": str(result.iterations),
+        "Device": device_spec,
+        **({"Precision": result.precision} if result.precision else {}),
+        "Deviance": number(result.deviance),
+        "Null deviance": number(null_deviance),
+        "Scale": number(result.scale),
     }
-    if fit.shape is not None and fit.shape_se is not None:
-        facts["Shape"] = f"{number(fit.shape, 4)} (se {number(fit.shape_se, 2)})"
-    if not math.isnan(fit.llf):
-        facts |= {"Log-likelihood": number(fit.llf), "AIC": number(fit.aic), "BIC": number(fit.bic)}
-    return facts
+    if fit.shape is not None:
+        header["Shape"] = f"{number(fit.shape, 4)} (se {number(result.shape_se, 2)})"
+    if not math.isnan(result.llf):
+        header["Log-likelihood"] = number(result.llf)
+        header |= {name: number(value) for name, value in criteria.items()}
+    return header
 
 
-def _notes(fit: "GLMFit") -> list[str]:
-    family, notes = fit._predictor.family, []
-    if family.name == "multinomial":
+def _notes(fit: FittedModel) -> list[str]:
+    family, notes = fit.family, []
+    if family.has_class_predictors:
         notes.append(f"the reference class is {family.classes[0]!r}")
-    elif family.name == "binomial" and family.classes:
+    elif family.takes_trials and family.classes:
         notes.append(f"a success is {family.classes[1]!r}")
-    if fit.use_t and fit._found.cluster_df:
-        notes.append(f"with clusters, t has {fit._found.cluster_df:,} degrees of freedom")
-    if fit._options.l1_ratio:
+    if fit.use_t and fit.result.cluster_df:
+        notes.append(f"with clusters, t has {fit.result.cluster_df:,} degrees of freedom")
+    if fit.options.l1_ratio:
         notes.append("the lasso gives no standard errors")
-    elif fit._options.penalty:
+    elif fit.options.penalty:
         notes.append("the errors are those of a posterior with the penalty for its prior")
-    return [f"{note[0].upper()}{note[1:]}." for note in (*notes, *fit._found.notes)]
+    return [f"{note[0].upper()}{note[1:]}." for note in (*notes, *fit.result.warnings)]
 
 
-def summarise(fit: "GLMFit", level: float) -> Summary:
-    """Make the summary, with intervals at this level."""
+def summarise(
+    fit: FittedModel,
+    coefficients: Coefficients,
+    level: float,
+    device_spec: str,
+    null_deviance: float,
+    criteria: Mapping[str, float],
+) -> Summary:
+    """Make the summary. `level` is that of the bounds, and `criteria` has the AIC and the BIC."""
     import pandas as pd
 
-    letter, ends = "t" if fit.use_t else "z", np.asarray(fit.conf_int(level))
+    letter = "t" if fit.use_t else "z"
     columns = {
-        "coef": fit.params,
-        "std err": fit.bse,
-        letter: fit.tvalues,
-        f"P>|{letter}|": fit.pvalues,
-        f"{50 * (1 - level):.6g}%": ends[:, 0],
-        f"{50 * (1 + level):.6g}%": ends[:, 1],
+        "coef": coefficients.estimates,
+        "std err": coefficients.standard_errors,
+        letter: coefficients.statistics,
+        f"P>|{letter}|": coefficients.pvalues,
+        f"{50 * (1 - level):.6g}%": coefficients.bounds[:, 0],
+        f"{50 * (1 + level):.6g}%": coefficients.bounds[:, 1],
     }
-    table = pd.DataFrame(columns, index=fit._coefficient_names)
-    return Summary(
-        f"GLM: {fit._predictor.family}, by {_method(fit)}", _facts(fit), table, _notes(fit)
-    )
+    table = pd.DataFrame(columns, index=fit.param_names)
+    header = _header(fit, device_spec, null_deviance, criteria)
+    return Summary(f"GLM: {fit.family}, by {_method(fit)}", header, table, _notes(fit))

@@ -1,9 +1,9 @@
 """Wald and likelihood-ratio tests."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,26 +11,39 @@ from numpy.typing import NDArray
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
 from gpustat._glm import equations, robust
+from gpustat._glm.fit_result import FitResult, as_count
+from gpustat._glm.fitted import FittedModel
+from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arrays
 
-if TYPE_CHECKING:
-    from gpustat._glm.fit import GLMFit
-
-# Below this share of the largest, a singular value of the scaled restrictions is rounding.
+# A singular value of the scaled restrictions counts as 0 below this fraction of the largest.
 _RANK_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class HypothesisTest:
-    """The result of ``wald_test`` or ``lr_test``. It unpacks as (statistic, pvalue, df).
+    """The result of `GLMFit.wald_test` or `GLMFit.lr_test`.
+
+    It unpacks as ``statistic, pvalue, df``.
 
     Attributes
     ----------
-    statistic, pvalue : float
+    statistic : float
+        The test statistic: a chi-square if `df_denom` is None, and otherwise an F.
+    pvalue : float
+        The probability of so large a statistic under the null hypothesis.
     df : int
-        The number of restrictions.
+        The number of restrictions that were tested.
     df_denom : float or None
-        The second degrees of freedom, if the statistic is an F. Otherwise it is a chi-square.
+        The denominator's degrees of freedom, for an F statistic.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+    >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+    >>> statistic, pvalue, df = fit.wald_test("dose = 0.3")
+    >>> round(statistic, 2), round(pvalue, 2), df
+    (2.43, 0.12, 1)
     """
 
     __module__ = "gpustat"
@@ -48,7 +61,8 @@ class HypothesisTest:
         return f"{name} = {self.statistic:.6g}, p = {self.pvalue:.4g}"
 
 
-def _judge(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
+def _chi2_or_f_test(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
+    """Refer `chi2` to a chi-square distribution, or with `df_denom`, ``chi2 / df`` to an F."""
     from scipy import special
 
     if df_denom is None:
@@ -56,31 +70,35 @@ def _judge(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
     return HypothesisTest(chi2 / df, float(special.fdtrc(df, df_denom, chi2 / df)), df, df_denom)
 
 
-def _places(fit: "GLMFit", name: str) -> list[int]:
-    """Find a parameter, or all those of a column or a formula's term."""
-    predictor = fit._predictor
-    if name in fit._coefficient_names:
-        return [fit._coefficient_names.index(name)]
-    groups = predictor.design.groups if predictor.design else {}
-    spelling = {"".join(term.split()): own for term, own in groups.items()}
-    columns = spelling.get("".join(name.split()).replace('"', "'"), [name])
-    block = predictor.block * predictor.family.predictors
-    places = [at for at, own in enumerate(block) if own in columns]
-    return [at for at in places if not fit._found.is_aliased[at]] or places
+def _find_parameters(fit: FittedModel, name: str) -> list[int]:
+    """Return the index of a parameter, or the indices for a column or a formula's term.
+
+    Aliased coefficients are left out, unless there are no others.
+    """
+    predictor = fit.predictor
+    if name in fit.param_names:
+        return [fit.param_names.index(name)]
+    terms = predictor.design.groups if predictor.design else {}
+    # Terms match whatever their spaces and their kind of quotes.
+    columns_by_term = {"".join(term.split()): columns for term, columns in terms.items()}
+    columns = columns_by_term.get("".join(name.split()).replace('"', "'"), [name])
+    coef_names = predictor.coef_names * fit.family.predictors
+    indices = [j for j, coef_name in enumerate(coef_names) if coef_name in columns]
+    return [j for j in indices if not fit.result.is_aliased[j]] or indices
 
 
-def _restrictions(fit: "GLMFit", hypothesis: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Give R and q of the hypothesis R params = q."""
-    names = fit._coefficient_names
+def _read_restrictions(fit: FittedModel, hypothesis: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return R and q of the hypothesis ``R params = q``."""
+    names = fit.param_names
     texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts):
-        parts = [
-            (np.eye(len(names))[places], np.zeros(len(places)))
-            if (places := _places(fit, text))
-            else equations.read(text, names)
+        pairs = [
+            (np.eye(len(names))[indices], np.zeros(len(indices)))
+            if (indices := _find_parameters(fit, text))
+            else equations.parse(text, names)
             for text in texts
         ]
-        return np.vstack([r for r, _ in parts]), np.hstack([q for _, q in parts])
+        return np.vstack([r for r, _ in pairs]), np.hstack([q for _, q in pairs])
     has_values = isinstance(hypothesis, tuple) and len(hypothesis) == 2 and np.ndim(hypothesis[0])
     matrix, values = hypothesis if has_values else (hypothesis, 0)
     matrix = np.atleast_2d(arrays.parameters(matrix, names, "the hypothesis"))
@@ -95,108 +113,146 @@ def _restrictions(fit: "GLMFit", hypothesis: Any) -> tuple[NDArray[Any], NDArray
     return matrix, values
 
 
-def wald(fit: "GLMFit", hypothesis: Any) -> HypothesisTest:
-    """Test linear restrictions by the estimates' covariance."""
-    if fit._options.penalty:
-        raise ValueError("a penalty biases the estimates, so no Wald test holds for them")
-    matrix, values = _restrictions(fit, hypothesis)
-    size, found = matrix.shape[1], fit._found
-    if (lost := np.flatnonzero(matrix.any(axis=0) & found.is_aliased[:size])).size:
-        raise ValueError(f"the hypothesis involves {fit.names[lost[0]]!r}, which is aliased")
+def _check_testable(result: FitResult, matrix: NDArray[Any], names: list[str]) -> None:
+    if (aliased := np.flatnonzero(matrix.any(axis=0) & result.is_aliased[: len(names)])).size:
+        raise ValueError(f"the hypothesis involves {names[aliased[0]]!r}, which is aliased")
     if not len(matrix) or not matrix.any(axis=1).all():
         raise ValueError("each restriction of the hypothesis must involve a parameter")
-    if found.cluster_df and len(matrix) > found.cluster_df:
+    if result.cluster_df and len(matrix) > result.cluster_df:
         raise ValueError(
             f"the hypothesis has {len(matrix)} restrictions, which are more than the clusters can "
-            f"support: {found.clusters} of them can test {found.cluster_df} together"
+            f"support: {result.cluster_count} of them can test {result.cluster_df} together"
         )
-    df_denom = fit._test_df if fit.use_t else None
-    gaps, spread = matrix @ found.params[:size] - values, matrix @ found.root[:size]
+
+
+def _lacks_robust_error(result: FitResult, matrix: NDArray[Any], root: FloatArray) -> BoolArray:
+    """Mark the parameters that leave some restriction without a robust standard error.
+
+    `root` is the root of the restrictions' covariance.
+    """
+    size = matrix.shape[1]
     lacks_error = np.zeros(size, bool)
-    if (null := found.null_space) is not None:
-        null = null[:size].T
-        if robust.is_undefined(null @ matrix.T, np.abs(null) @ np.abs(matrix.T)).any():
+    if result.null_space is not None:
+        null = result.null_space[:size].T
+        if robust.involves_null_space(null @ matrix.T, np.abs(null) @ np.abs(matrix.T)).any():
             lacks_error |= matrix.any(axis=0) & null.any(axis=0)
-    if found.may_be_singular:
-        sizes = np.abs(matrix) @ np.abs(found.root[:size])
-        lacks_error |= matrix[robust.is_zero(spread.T, sizes.T)].any(axis=0)
-    if lacks_error.any():
-        names = quote([fit.names[at] for at in np.flatnonzero(lacks_error)])
-        warn(f"the test is NaN, because {robust.cause(names, bool(found.clusters))}", DataWarning)
+    if result.may_be_singular:
+        magnitudes = np.abs(matrix) @ np.abs(result.cov_root[:size])
+        lacks_error |= matrix[robust.has_zero_error(root.T, magnitudes.T)].any(axis=0)
+    return lacks_error
+
+
+def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
+    """Test ``R params = q`` by the statistic d' (R V R')^-1 d, where d = R params - q."""
+    if fit.options.penalty:
+        raise ValueError("a penalty biases the estimates, so no Wald test holds for them")
+    matrix, values = _read_restrictions(fit, hypothesis)
+    result, names = fit.result, fit.param_names
+    _check_testable(result, matrix, names)
+    df_denom = result.test_df if fit.use_t else None
+    differences = matrix @ result.params[: len(names)] - values
+    root = matrix @ result.cov_root[: len(names)]
+    if (lacks_error := _lacks_robust_error(result, matrix, root)).any():
+        subject = quote([names[j] for j in np.flatnonzero(lacks_error)])
+        reason = robust.explain_nan(subject, bool(result.cluster_count))
+        warn(f"the test is NaN, because {reason}", DataWarning)
         return HypothesisTest(math.nan, math.nan, len(matrix), df_denom)
-    errors = np.linalg.norm(spread, axis=1)
+    errors = np.linalg.norm(root, axis=1)
     if not (errors > 0).all():
         raise ValueError("the fit has no standard errors to test with")
-    directions, sizes, _ = np.linalg.svd(spread / errors[:, None], full_matrices=False)
-    if np.count_nonzero(sizes > _RANK_TOLERANCE * sizes[0]) < len(matrix):
+    directions, singular_values, _ = np.linalg.svd(root / errors[:, None], full_matrices=False)
+    if np.count_nonzero(singular_values > _RANK_TOLERANCE * singular_values[0]) < len(matrix):
         raise ValueError(
             "the restrictions are not independent: one follows from the others, or there are more "
             "than the clusters can support"
         )
-    chi2 = float(np.square(directions.T @ (gaps / errors) / sizes).sum())
-    return _judge(chi2, len(matrix), df_denom)
+    chi2 = float(np.square(directions.T @ (differences / errors) / singular_values).sum())
+    return _chi2_or_f_test(chi2, len(matrix), df_denom)
 
 
-def _check_comparable(small: "GLMFit", large: "GLMFit") -> None:
-    if any(fit._options.penalty or fit._options.firth for fit in (small, large)):
+class LeadingRows(NamedTuple):
+    """A fit's first training rows, without those of zero weight."""
+
+    y: FloatArray
+    eta: FloatArray
+    x: FloatArray
+    epsilon: float  # the machine epsilon of the model's dtype
+
+
+# Takes the most rows that are wanted. Returns None if the fit no longer has its training rows.
+ReadLeadingRows = Callable[[int], LeadingRows | None]
+
+
+def _check_comparable(small: FittedModel, large: FittedModel) -> None:
+    if any(fit.options.penalty or fit.options.firth for fit in (small, large)):
         raise ValueError("a likelihood-ratio test needs plain fits, with no penalty and no firth")
-    if any(fit.cov_type != "nonrobust" for fit in (small, large)):
+    if any(fit.options.is_robust for fit in (small, large)):
         raise ValueError(
             "a likelihood-ratio test cannot allow for a robust cov_type; use wald_test, or refit"
         )
-    one, other = small._predictor.family, large._predictor.family
-    is_poisson_limit = (str(one), other.name) == ("poisson (log)", "negative_binomial")
-    if one != other and not is_poisson_limit:
-        raise ValueError(f"the fits are not nested: one is {one}, and the other {other}")
-    if small.nobs != large.nobs or not math.isclose(small._found.mean_y, large._found.mean_y):
+    if small.family not in (large.family, large.family.aux_limit):
         raise ValueError(
-            f"the fits are of different data, with {small.nobs} and {large.nobs} rows; check y, "
+            f"the fits are not nested: one is {small.family}, and the other {large.family}"
+        )
+    nobs = [as_count(fit.result.nobs) for fit in (small, large)]
+    if nobs[0] != nobs[1] or not math.isclose(small.result.mean_y, large.result.mean_y):
+        raise ValueError(
+            f"the fits are of different data, with {nobs[0]} and {nobs[1]} rows; check y, "
             "the weights, and which rows were dropped"
         )
-    if small._options.is_quasi(one) != large._options.is_quasi(other):
+    if small.is_quasi != large.is_quasi:
         raise ValueError("only one of the fits is a quasi fit; give both the same scale=")
 
 
-def _lies_within(small: "GLMFit", large: "GLMFit") -> bool:
-    """Say whether `large` could give the linear predictors of `small`, as far as some rows show."""
-    found = [fit._first_rows(2 * len(large._predictor.block) + 500) for fit in (small, large)]
-    if found[0] is None or found[1] is None:
+def _may_be_nested(small: LeadingRows | None, large: LeadingRows | None) -> bool:
+    """Return False if these rows show that the two fits are not nested.
+
+    If they are nested, their linear predictors differ by a combination of the larger X's columns
+    and a constant.
+    """
+    if small is None or large is None:
         return True
-    count = min(len(found[0][0]), len(found[1][0]))
-    y, eta, _, other_y, other, x = (values[:count] for values in (*found[0], *found[1]))
-    if not count or not np.array_equal(y, other_y):
-        return True  # none counts, or the rows are in another order
-    x, gaps = x - x.mean(axis=0), (eta - other) - (eta - other).mean(axis=0)
+    count = min(len(small.y), len(large.y))
+    if not count or not np.array_equal(small.y[:count], large.y[:count]):
+        return True  # no row has weight, or the rows are in different orders
+    small_eta, large_eta, x = small.eta[:count], large.eta[:count], large.x[:count]
+    x = x - x.mean(axis=0)
     x /= np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
-    left = gaps - x @ np.linalg.lstsq(x, gaps, rcond=1e-14)[0]
-    noise = max(float(np.finfo(fit.model.dtype).eps) ** 0.5 for fit in (small, large))
-    return bool(np.abs(left).max() <= noise * (np.abs(eta).max() + np.abs(other).max()))
+    difference = (small_eta - large_eta) - (small_eta - large_eta).mean(axis=0)
+    residuals = difference - x @ np.linalg.lstsq(x, difference, rcond=1e-14)[0]
+    magnitude = np.abs(small_eta).max() + np.abs(large_eta).max()
+    return bool(np.abs(residuals).max() <= max(small.epsilon, large.epsilon) ** 0.5 * magnitude)
 
 
-def likelihood_ratio(one: "GLMFit", other: "GLMFit") -> HypothesisTest:
-    """Compare nested fits, given in either order."""
-    small, large = sorted((one, other), key=lambda fit: fit._parameter_count)
+def likelihood_ratio_test(
+    first: tuple[FittedModel, ReadLeadingRows], second: tuple[FittedModel, ReadLeadingRows]
+) -> HypothesisTest:
+    """Compare two nested fits, given in either order."""
+    pairs = sorted((first, second), key=lambda pair: pair[0].parameter_count)
+    (small, read_small), (large, read_large) = pairs
     _check_comparable(small, large)
-    df = round(large._parameter_count - small._parameter_count)
+    df = round(large.parameter_count - small.parameter_count)
     if df == 0:
         raise ValueError("the fits have as many parameters as each other, so they are not nested")
-    family = large._predictor.family
-    by_deviance = large._options.is_quasi(family) or isinstance(large._options.scale, float)
-    if by_deviance and family.name == "negative_binomial":
+    by_deviance = large.is_quasi or isinstance(large.options.scale, float)
+    if by_deviance and large.family.has_aux_in_deviance:
         raise ValueError("a quasi fit has no likelihood, and deviances at different shapes differ")
     if by_deviance:
-        chi2, size = (small.deviance - large.deviance) / large.scale, large.deviance / large.scale
+        chi2 = (small.result.deviance - large.result.deviance) / large.result.scale
+        magnitude = large.result.deviance / large.result.scale
     else:
-        chi2, size = 2 * (large.llf - small.llf), abs(large.llf)
-    if chi2 < -1e-6 * (1 + size):
+        chi2, magnitude = 2 * (large.result.llf - small.result.llf), abs(large.result.llf)
+    if chi2 < -1e-6 * (1 + magnitude):
         raise ValueError("the fit with more parameters is the worse, so they are not nested")
-    if not _lies_within(small, large):
+    row_count = 2 * len(large.predictor.coef_names) + 500
+    if not _may_be_nested(read_small(row_count), read_large(row_count)):
         text = "the fits are not nested, so the p-value does not hold; check the terms and offsets"
         warn(text, DataWarning)
     chi2 = max(chi2, 0.0)
-    test = _judge(chi2, df, large.df_resid if by_deviance and large.use_t else None)
-    if small._predictor.family == family:
+    test = _chi2_or_f_test(chi2, df, large.result.df_resid if by_deviance and large.use_t else None)
+    if small.family == large.family:
         return test
-    # A Poisson is a negative binomial at the edge of its shapes, which half the estimates reach.
-    at_edge = _judge(chi2, df - 1, None).pvalue if df > 1 else float(chi2 == 0)
-    return HypothesisTest(chi2, (test.pvalue + at_edge) / 2, df)
+    # The smaller family is the larger one's limit at an infinite shape, which is on the boundary of
+    # the parameter space. The statistic is then an equal mixture of chi2(df - 1) and chi2(df).
+    boundary_pvalue = _chi2_or_f_test(chi2, df - 1, None).pvalue if df > 1 else float(chi2 == 0)
+    return HypothesisTest(chi2, (test.pvalue + boundary_pvalue) / 2, df)

@@ -1,13 +1,15 @@
-"""Generalised linear models."""
+"""`GLM`: a generalised linear model whose rows are on one device."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
@@ -15,130 +17,159 @@ from gpustat._core import Array, Device
 from gpustat._device import selection
 from gpustat._glm import fingerprint, precision, storage, tables, used_columns
 from gpustat._glm.base import Model
-from gpustat._glm.data import SIDES, Data, given_sides, read_side
-from gpustat._glm.family import Family
+from gpustat._glm.data import ROW_ARGUMENTS, Data, collect_row_arguments, read_row_argument
+from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.predictor import Predictor
+from gpustat._glm.r_families import find_family
+from gpustat._glm.robust import Clusters
+from gpustat._glm.types import BoolArray, FloatArray, Index, IntArray, RowValues, TableLike
 from gpustat._input import arguments, arrays, frames
 from gpustat._input.labels import warn_if_near_equal
+from gpustat._io import migrations
 
 if TYPE_CHECKING:
     from gpustat._core import Facts, GLMCore
 
 
-class GLM(Model):
+class GLM(Model[FloatArray]):
     """A generalised linear model, with its data on a device.
+
+    Making the model copies the data to the device, once. You can then `fit` it, `sample` its
+    posterior, or evaluate its likelihood. `from_formula` makes a model from a formula and a table.
 
     Parameters
     ----------
-    X
-        The predictors, without a column for the intercept: a matrix, a data frame, an Array or one
-        column. It may have no columns. The model keeps its own copy, unless X is a
-        ``numpy.memmap`` that does not fit, which it reads again in each pass.
-    y
-        One outcome per row.
-    family, link
-        Each family's default link is its first: ``"gaussian"`` (identity, log); ``"binomial"`` or
-        ``"bernoulli"`` (logit, probit, cloglog, log); ``"poisson"`` (log, identity);
-        ``"negative_binomial"`` (log); ``"gamma"`` (log, inverse); ``"tweedie"`` (log);
-        ``"multinomial"`` (logit); ``"ordinal"`` (logit, probit).
-    intercept
+    X : array_like, DataFrame or Array
+        The predictors, without a column for the intercept. X may be a single column, or have no
+        columns. The model keeps its own copy. The exception is a ``numpy.memmap`` that is too
+        large for memory, which the model reads again in each pass.
+    y : array_like
+        The outcome of each row.
+    family : str, default "gaussian"
+        The distribution of y. The choices follow, each with its links, of which the first is the
+        default: ``"gaussian"`` (identity, log); ``"binomial"`` or ``"bernoulli"`` (logit, probit,
+        cloglog, log); ``"poisson"`` (log, identity); ``"negative_binomial"`` (log); ``"gamma"``
+        (log, inverse); ``"tweedie"`` (log); ``"multinomial"`` (logit); ``"ordinal"`` (logit,
+        probit). For a quasi-Poisson or quasi-binomial model, see `scale` in `fit`.
+    link : str, optional
+        The link function.
+    intercept : bool, default True
         Whether the first parameter is an intercept. An ordinal model has cutpoints in its place.
-    offset
-        A known term of each row's linear predictor. A multinomial's has a column for each class
-        after the first.
-    exposure
-        What multiplies each row's rate, such as time at risk. Its log joins the offset.
-    trials
-        For the binomial family, the trials in which y counts successes.
-    weights
-        Variance weights. They multiply a Gaussian row's precision, a gamma row's shape, and the
-        log-likelihood of a row in the other families. If a binomial y is a share of successes,
-        they are its trials, as in R.
-    freq_weights
+    offset : array_like, optional
+        A known term in each row's linear predictor. A multinomial model's offset has a column for
+        each class after the first.
+    exposure : array_like, optional
+        A multiplier of each row's rate, such as the time at risk. Its log is added to the offset.
+    trials : array_like, optional
+        For the binomial family, the number of trials in which y counts the successes.
+    weights : array_like, optional
+        Variance weights. They multiply the precision of a Gaussian row, the shape of a gamma row,
+        and the log-likelihood of a row in the other families. If a binomial y holds proportions,
+        the weights are the numbers of trials, as in R.
+    freq_weights : array_like, optional
         How many times each row was observed.
-    power
-        For the Tweedie family, the power of the mean in the variance: 1 or more.
-    classes
-        The values that y may take, in order, if the data may not show them all. For the binomial
-        family, ``[failure, success]``.
-    missing
-        ``"raise"``, or ``"drop"`` to leave out the rows that have NaN anywhere, with a warning.
-    dtype
-        How X is stored: ``"double"``, ``"single"`` or ``"half"``. Rows are computed in that
-        precision, but half in single, and totals are wider. By default it is double, whatever the
-        type of X. A device without float64 then works in single, and the host finishes a fit.
-    device
-        By default X's own if it is an Array, else the chosen device, else the best GPU unless the
-        model is too small to gain from one.
-    memory_limit
-        Take the device to have only this many bytes, for all the data that gpustat holds there.
-        Rows that do not fit stream, with a StreamingWarning. On the CPU, only a memmap can. A pass
-        always needs a few blocks: of 1 MiB or more, and on the CPU of 32 MiB.
+    power : float, optional
+        For the Tweedie family, the variance is proportional to the mean to this power. It must be
+        1 or more.
+    classes : sequence, optional
+        The values that y may take, in order. Give them if the data may not show them all. For the
+        binomial family, they are ``[failure, success]``.
+    missing : {"raise", "drop"}, default "raise"
+        What to do with a row that has a NaN anywhere. ``"drop"`` leaves it out, with a warning.
+    dtype : {"double", "single", "half"} or dtype, optional
+        The precision in which X is stored and each row is computed, except that half precision is
+        computed in single. Sums over rows use a higher precision. The default is double, whatever
+        the type of X. With the default, a device that lacks float64 works in single precision, and
+        the CPU finishes a fit in double.
+    device : str or Device, optional
+        Where the data goes. The default is the device of X if that is an `Array`, or else the one
+        that you have chosen. Otherwise it is the best GPU, unless the model is too small to gain
+        from one.
+    memory_limit : float, optional
+        The most bytes to use on the device, for all the data that gpustat holds there. Rows that
+        do not fit are streamed in each pass, with a `StreamingWarning`. On the CPU, only a memmap
+        can stream. Whatever the limit, a pass needs room for a few chunks of rows, each of at
+        least 1 MiB on a GPU and 32 MiB on the CPU.
 
     Attributes
     ----------
     names : list of str
-        What a parameter vector holds: ``Intercept``, the columns of X, and then ``sigma``,
-        ``shape`` or the cutpoints. A multinomial has the first two for each class after the first.
-    family, link, power, classes, dtype, device
-        As above, with the defaults resolved.
+        The entries of a parameter vector: ``Intercept``, the columns of X, and then any ``sigma``,
+        ``shape`` or cutpoints. A multinomial model has an intercept and coefficients for each class
+        after the first.
+    family, link, power, classes, dtype
+        The arguments, with their defaults filled in.
     nobs : int
         The number of rows that were kept.
+
+    Examples
+    --------
+    >>> hours = [1, 2, 3, 4, 5, 6, 7, 8]
+    >>> passed = [0, 0, 1, 0, 1, 0, 1, 1]
+    >>> model = gs.GLM(hours, passed, "binomial")
+    >>> model.names
+    ['Intercept', 'x1']
+    >>> model.fit().params.round(2).tolist()
+    [-2.67, 0.59]
     """
 
     __module__ = "gpustat"
 
-    _pickled: tuple[str, Data]  # the device's spec and the data, if this came from a pickle
+    _pickled: tuple[str, Data]  # the device's spec and the data, if the model came from a pickle
     _memory_limit: int | None = None
-    _files: Sequence[Any] = ()  # the memmaps that it streams from
-    _file_table: arrays.Table | None = None  # X, as views of those
-    _on_device: "GLMCore | None" = None  # see _single_core
-    _is_part = False  # of a distributed model
-    _is_version_1 = True  # its pickle is, and so a fit's hat is for columns scaled by all the rows
+    _memmaps: Sequence[storage.Memmap] = ()  # the files that X streams from
+    _memmap_table: arrays.Table | None = None  # X, as views of those files
+    _packed_single: GLMCore | None = None  # see _single_core
+    _is_shard = False  # the model is one partition of a distributed model
+    # Pickles of format version 1 lack this attribute, so they get True. Their fits' hat matrices
+    # are for columns that were standardised over all the rows, even those of zero weight.
+    _is_version_1 = True
 
     def __init__(
         self,
-        X: Any,
-        y: Any,
+        X: ArrayLike | TableLike,
+        y: ArrayLike,
         family: str = "gaussian",
         *,
         link: str | None = None,
         intercept: bool = True,
-        offset: Any = None,
-        exposure: Any = None,
-        trials: Any = None,
-        weights: Any = None,
-        freq_weights: Any = None,
+        offset: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        freq_weights: ArrayLike | None = None,
         power: float | None = None,
-        classes: Any = None,
+        classes: Iterable[Hashable] | None = None,
         missing: str = "raise",
         dtype: DTypeLike | None = None,
         device: str | Device | None = None,
         memory_limit: float | None = None,
     ) -> None:
-        found = Family.find(family, link, power)
-        intercept = arguments.flag(intercept, "intercept") and found.name != "ordinal"
-        sides = given_sides(offset, exposure, trials, weights, freq_weights)
-        limit = storage.read_limit(memory_limit)
-        read = tables.read_matrix(X, y, found, intercept, sides, classes, missing)
+        model_family = find_family(family, link, power)
+        intercept = arguments.flag(intercept, "intercept") and not model_family.has_cutpoints
+        row_arguments = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
+        limit = storage.read_memory_limit(memory_limit)
+        data, predictor = tables.read_matrix(
+            X, y, model_family, intercept, row_arguments, classes, missing
+        )
         device = X.device if device is None and isinstance(X, Array) else device
-        self._set_up(*read, {}, dtype, device, limit)
+        self._set_up(data, predictor, {}, dtype, device, limit)
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: TableLike,
         family: str = "gaussian",
         *,
         link: str | None = None,
-        offset: Any = None,
-        exposure: Any = None,
-        trials: Any = None,
-        weights: Any = None,
-        freq_weights: Any = None,
+        offset: RowValues | None = None,
+        exposure: RowValues | None = None,
+        trials: RowValues | None = None,
+        weights: RowValues | None = None,
+        freq_weights: RowValues | None = None,
         power: float | None = None,
-        classes: Any = None,
+        classes: Iterable[Hashable] | None = None,
         missing: str = "raise",
         dtype: DTypeLike | None = None,
         device: str | Device | None = None,
@@ -148,25 +179,44 @@ class GLM(Model):
 
         Parameters
         ----------
-        formula
-            In formulaic's language, which is close to R's. ``- 1`` removes the intercept. It may
-            use your own variables and functions, ``offset(...)`` terms, and for the binomial
-            family the outcome ``cbind(successes, failures)``.
-        data
+        formula : str
+            A formula in formulaic's language, which is close to R's. ``- 1`` removes the
+            intercept. The formula may use your own variables and functions, and ``offset(...)``
+            terms. For the binomial family, the outcome may be ``cbind(successes, failures)``.
+        data : DataFrame or dict
             A pandas or Polars frame, or a dict of columns.
-        offset, exposure, trials, weights, freq_weights
+        family : str, default "gaussian"
+            The distribution of the outcome, as for `GLM`.
+        offset, exposure, trials, weights, freq_weights : array_like or str, optional
             As for `GLM`, or the name of a column of `data`.
-        family, link, power, classes, missing, dtype, device, memory_limit
+        link, power, classes, missing, dtype, device, memory_limit
             As for `GLM`.
+
+        Returns
+        -------
+        GLM
+            The model. Its results are labelled with the names of the formula's columns.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({
+        ...     "claims": [3, 5, 12, 8],
+        ...     "zone": ["rural", "rural", "urban", "urban"],
+        ...     "years": [10, 30, 30, 20],
+        ... })
+        >>> model = gs.GLM.from_formula("claims ~ zone", data, "poisson", exposure="years")
+        >>> np.exp(model.fit().params).round(2).to_dict()
+        {'Intercept': 0.2, 'zone[T.urban]': 2.0}
         """
-        found, columns = Family.find(family, link, power), frames.columns(data, "data")
-        sides = given_sides(offset, exposure, trials, weights, freq_weights)
+        model_family, columns = find_family(family, link, power), frames.columns(data, "data")
+        row_arguments = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         index, scope = frames.index(data, *columns.values()), arguments.callers_scope()
-        limit = storage.read_limit(memory_limit)
-        plan = tables.Plan.of(formula, columns, scope, found, sides, missing)
+        limit = storage.read_memory_limit(memory_limit)
+        plan = tables.Plan.parse(formula, columns, scope, model_family, row_arguments, missing)
+        model_data, predictor = plan.read(columns, index, row_arguments, classes)
         model = cls.__new__(cls)
-        model._set_up(*plan.read(columns, index, sides, classes), columns, dtype, device, limit)
-        model._used = frozenset({*plan.used, *plan.named.values()})
+        model._set_up(model_data, predictor, columns, dtype, device, limit)
+        model._used_columns = plan.used_columns
         return model
 
     def _set_up(
@@ -176,173 +226,191 @@ class GLM(Model):
         columns: Mapping[str, Any],
         dtype: DTypeLike | None,
         device: str | Device | None,
-        limit: int | None,
+        memory_limit: int | None,
     ) -> None:
-        stored = precision.read(dtype)
-        self._describe(predictor, data.rows.count, stored)
-        self._rows, self._columns, self._memory_limit = data.rows, columns, limit
+        """Choose a device and pack the data there. `columns` is a formula's whole table."""
+        storage_dtype = precision.read(dtype)
+        self._set_attributes(predictor, data.rows.count, storage_dtype)
+        self._rows, self._columns, self._memory_limit = data.rows, columns, memory_limit
         self._is_version_1 = False
-        # By default, only an X that is narrow already is worth a device without float64.
-        wanted = data.table.dtype if self._has_default_dtype else stored
-        place = selection.place(device, wanted, worth_a_gpu=storage.is_worth_a_gpu(data.table))
-        self._placed = self._pack(data, place)
-        if any(facts["streams_from_file"] for facts in self._facts()):
-            self._files, self._file_table = storage.files(data.table), data.table
+        # By default, a device without float64 is chosen only if X is already narrower than that.
+        needed_dtype = data.table.dtype if self._has_default_dtype else storage_dtype
+        is_large = storage.is_worth_a_gpu(data.table)
+        self._placed = self._pack(data, selection.place(device, needed_dtype, worth_a_gpu=is_large))
+        if any(facts["streams_from_file"] for facts in self._facts_of_cores()):
+            self._memmaps, self._memmap_table = storage.backing_memmaps(data.table), data.table
 
-    def _pack(self, data: Data, device: Device) -> tuple[Device, "GLMCore"]:
+    def _pack(self, data: Data, device: Device) -> tuple[Device, GLMCore]:
+        """Pack the data, and return the device that does the work, with the main core."""
         pack = partial(
             storage.make_core,
             data,
             self._predictor.intercept,
-            is_part=self._is_part,
+            is_shard=self._is_shard,
             scales_by_all_rows=self._is_version_1,
         )
         if device.has_float64 or not self._has_default_dtype:
             return device, pack(self.dtype, device, self._memory_limit)
         host = _core.cpu_device()
         core = pack(self.dtype, host, None)
-        with suppress(ValueError):  # the data has passed, so some value is too large for float32
-            self._on_device = pack("f4", device, self._memory_limit)
-        return device if self._on_device else host, core
-
-    def _facts(self) -> list["Facts"]:
-        return [core.facts() for core in (self._core, self._single_core) if core]
-
-    @property
-    def _single_core(self) -> "GLMCore | None":
-        return self._core and self._on_device  # the first packs both, and checks any files
-
-    def _as_version_1(self, dtype: np.dtype[Any]) -> tuple["GLMCore", fingerprint.Fingerprint]:
-        core = self._version_1_core(dtype)
-        return core, self._fingerprint(0, core)
-
-    def _version_1_core(self, dtype: np.dtype[Any]) -> "GLMCore":
-        data = self._data(np.empty((self.nobs, 0)), ())
-        data = replace(data, table=self._file_table) if self._file_table else self._own_data()
-        is_able = self.device.has_float64 or dtype != np.float64
-        device = self.device if is_able else _core.cpu_device()
-        return storage.make_core(
-            data, self._predictor.intercept, dtype, device, self._memory_limit, self._is_part, True
-        )
+        # The data is valid in double, so an error here means that a value overflows float32.
+        with suppress(ValueError):
+            self._packed_single = pack("f4", device, self._memory_limit)
+        return device if self._packed_single else host, core
 
     @cached_property
-    def _placed(self) -> tuple[Device, "GLMCore"]:
-        """Made at first use after unpickling, so that a pickled result opens with no device."""
-        spec, data = self._pickled
-        return selection.restore(spec, "a model", lambda device: self._pack(data, device))
+    def _placed(self) -> tuple[Device, GLMCore]:
+        """Return the device and the main core.
+
+        An unpickled model packs its data at first use, so that a pickled result opens without a
+        device. Any other model has set this attribute already.
+        """
+        device_spec, data = self._pickled
+        return selection.restore(device_spec, "a model", lambda device: self._pack(data, device))
 
     @property
     def device(self) -> Device:
-        """Where the data is."""
+        """The device that holds the data."""
         return self._placed[0]
 
     @property
     def is_streaming(self) -> bool:
-        """Whether some rows do not fit the device, and are loaded again in each pass."""
-        return any(facts["streamed_rows"] for facts in self._facts())
+        """Whether some rows do not fit on the device, and are loaded again in each pass."""
+        return any(facts["streamed_rows"] for facts in self._facts_of_cores())
 
     @property
-    def _spec(self) -> str:
+    def _device_spec(self) -> str:
         return self.device.spec
 
     @property
-    def _core(self) -> "GLMCore":
-        if self._files:
-            storage.check_files(self._files)
+    def _core(self) -> GLMCore:
+        storage.check_not_truncated(self._memmaps)
         return self._placed[1]
 
-    def _data(self, x: NDArray[np.float64], names: tuple[str, ...]) -> Data:
-        """Give this model's outcomes and sides, with other columns."""
-        sides = {
-            name: side for name in ("y", *SIDES) if (side := self._core.side(name)) is not None
+    @property
+    def _single_core(self) -> GLMCore | None:
+        return self._core and self._packed_single  # reading _core packs both, and checks any files
+
+    def _facts_of_cores(self) -> list[Facts]:
+        return [core.facts() for core in (self._core, self._single_core) if core]
+
+    def _data_with_x(self, x: FloatArray, names: tuple[str, ...]) -> Data:
+        """Read the row data back from the core, and pair it with `x`."""
+        row_data = {
+            name: values
+            for name in ("y", *ROW_ARGUMENTS)
+            if (values := self._core.side(name)) is not None
         }
         table = arrays.Table(tuple(x.T), len(x), names, False, x.dtype)
-        return Data(self._predictor.family, table, sides, self._rows)
+        return Data(self._predictor.family, table, row_data, self._rows)
 
-    def _own_data(self) -> Data:
-        return self._data(self._core.columns(0, self.nobs), self._predictor.columns)
+    def _data_without_x(self) -> Data:
+        return self._data_with_x(np.empty((self.nobs, 0)), ())
 
-    def _null_core(self, intercept: bool) -> "GLMCore":
-        data = self._data(np.empty((self.nobs, 0)), ())
-        return storage.make_core(data, intercept, "f8", _core.cpu_device(), None, self._is_part)
+    def _unpacked_data(self) -> Data:
+        return self._data_with_x(self._core.columns(0, self.nobs), self._predictor.columns)
+
+    def _version_1_core(self, dtype: np.dtype[Any]) -> GLMCore:
+        if self._memmap_table:
+            data = replace(self._data_without_x(), table=self._memmap_table)
+        else:
+            data = self._unpacked_data()
+        supports_dtype = self.device.has_float64 or dtype != np.float64
+        device = self.device if supports_dtype else _core.cpu_device()
+        intercept, limit = self._predictor.intercept, self._memory_limit
+        return storage.make_core(
+            data, intercept, dtype, device, limit, self._is_shard, scales_by_all_rows=True
+        )
+
+    def _repack_as_version_1(self, dtype: np.dtype[Any]) -> tuple[GLMCore, Fingerprint]:
+        core = self._version_1_core(dtype)
+        return core, self._fingerprint(0, core)
+
+    def _null_core(self, intercept: bool) -> GLMCore:
+        data = self._data_without_x()
+        return storage.make_core(data, intercept, "f8", _core.cpu_device(), None, self._is_shard)
 
     @contextmanager
-    def _without_columns(self, intercept: bool) -> Iterator["GLMCore"]:
+    def _null_model(self, intercept: bool) -> Iterator[GLMCore]:
         yield self._null_core(intercept)
 
     def __getstate__(self) -> dict[str, Any]:
-        packed = ("_placed", "_on_device", "_files", "_file_table")
-        state = {k: value for k, value in vars(self).items() if k not in packed}
-        if self._files:
-            storage.check_pickle(self.nobs, len(self._predictor.columns))
+        """Replace the packed rows by plain arrays, and drop the table's unused columns."""
+        packed = ("_placed", "_packed_single", "_memmaps", "_memmap_table")
+        state = {name: value for name, value in vars(self).items() if name not in packed}
+        if self._memmaps:
+            storage.check_pickle_size(self.nobs, len(self._predictor.columns))
         if design := self._predictor.design:
-            # A model from a pickle of version 1 knows only from its predictor what it has used.
-            used = {*self._used, *design.columns, *self._predictor.sides.values()}
-            kept = {
-                name: used_columns.bare(own) for name, own in self._columns.items() if name in used
+            # A model from a pickle of version 1 has no _used_columns, so ask its predictor too.
+            used = {*self._used_columns, *design.columns, *self._predictor.row_sources.values()}
+            state["_is_pruned"] = True
+            state["_columns"] = {
+                name: used_columns.strip_metadata(column)
+                for name, column in self._columns.items()
+                if name in used
             }
-            state |= {"_columns": kept, "_is_pruned": True}
         if "_pickled" not in state:
-            state["_pickled"] = self.device.spec, self._own_data()
+            state["_pickled"] = self.device.spec, self._unpacked_data()
         return state
 
-    def _column(self, obj: Any, name: str) -> Any:
-        """Look a name up in a formula's data. Anything else is given back."""
-        if not isinstance(obj, str):
-            return obj
-        if not self._predictor.design:
-            raise TypeError(f"{name} can be a column's name only for a model from a formula")
-        used_columns.require([obj], self._columns, self._is_pruned)
-        self._used |= {obj}
-        return self._columns[obj]
+    __setstate__ = migrations.set_state
 
-    def _offset(self, offset: Any) -> NDArray[Any] | None:
+    def _look_up_column(self, value: object, argument: str) -> object:
+        """If `value` is a name, return that column of the formula's table. Else return `value`."""
+        if not isinstance(value, str):
+            return value
+        if not self._predictor.design:
+            raise TypeError(f"{argument} can be a column's name only for a model from a formula")
+        used_columns.require([value], self._columns, self._is_pruned)
+        self._used_columns |= {value}
+        return self._columns[value]
+
+    def _read_offset(self, offset: RowValues | None) -> NDArray[Any] | None:
         if offset is None:
             return None
-        offset = self._column(offset, "offset")
-        return read_side(self._rows, self._predictor.family, "offset", offset).reshape(-1)
+        values = self._look_up_column(offset, "offset")
+        return read_row_argument(self._rows, self._predictor.family, "offset", values).reshape(-1)
 
-    def _totals(self, params: NDArray[Any], offset: Any) -> tuple[Any, NDArray[np.float64]]:
-        return self._core.value_and_grad(params, self._offset(offset))
+    def _value_and_grad(
+        self, params: NDArray[Any], offset: RowValues | None
+    ) -> tuple[float | FloatArray, FloatArray]:
+        return self._core.value_and_grad(params, self._read_offset(offset))
 
-    def _by_row(self, result: str, params: NDArray[Any], offset: Any) -> NDArray[np.float64]:
-        return self._core.rows(result, params, self._offset(offset))
+    def _row_result(self, name: str, params: NDArray[Any], offset: RowValues | None) -> FloatArray:
+        return self._core.rows(name, params, self._read_offset(offset))
 
-    def _observed(self, params: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
         return self.pointwise(params), np.asarray(self._core.side("y")), self._rows.positions
 
-    def _fingerprint(
-        self, first: int = 0, core: "GLMCore | None" = None
-    ) -> fingerprint.Fingerprint:
-        return fingerprint.of_rows(
-            core or self._core, self.nobs, len(self._predictor.columns), first
-        )
+    def _fingerprint(self, first_row: int = 0, core: GLMCore | None = None) -> Fingerprint:
+        column_count = len(self._predictor.columns)
+        return fingerprint.compute(core or self._core, self.nobs, column_count, first_row)
 
-    def _rows_that_count(self) -> NDArray[np.bool_]:
-        """Mark the rows that have weight and trials."""
-        counts = np.ones(self.nobs, bool)
+    def _rows_with_weight(self) -> BoolArray:
+        """Mark the rows whose weights and trials are all positive."""
+        has_weight = np.ones(self.nobs, bool)
         for name in ("weights", "freq_weights", "trials"):
-            if (side := self._core.side(name)) is not None:
-                counts &= side > 0
-        return counts
+            if (values := self._core.side(name)) is not None:
+                has_weight &= values > 0
+        return has_weight
 
-    def _groups(self, groups: Any) -> tuple[NDArray[np.int64], Any, NDArray[np.bool_]]:
-        """Give each row's cluster, the clusters' labels, and which hold a row that counts."""
-        counts = self._rows_that_count()
-        codes, labels = self._rows.clusters(self._column(groups, "groups"), counts)
-        return codes, labels, np.bincount(codes[counts], None, len(labels)) > 0
+    def _number_clusters(self, groups: object) -> tuple[IntArray, Index, BoolArray]:
+        """Return each row's cluster number, the clusters' labels, and which have any weight."""
+        has_weight = self._rows_with_weight()
+        codes, labels = self._rows.read_clusters(self._look_up_column(groups, "groups"), has_weight)
+        return codes, labels, np.bincount(codes[has_weight], None, len(labels)) > 0
 
-    def _clusters(self, groups: Any) -> tuple[Any, int]:
-        codes, labels, counts = self._groups(groups)
-        warn_if_near_equal(labels[counts], "groups has the clusters")
-        return codes, int(counts.sum())
+    def _read_clusters(self, groups: object) -> tuple[Clusters, int]:
+        codes, labels, has_weight = self._number_clusters(groups)
+        warn_if_near_equal(labels[has_weight], "groups has the clusters")
+        return codes, int(has_weight.sum())
 
-    def _fraction_row(self) -> str | None:
+    def _fractional_row(self) -> str | None:
         row = self._core.facts()["fraction_row"]
         return str(row) if row >= 0 else None
 
     def __repr__(self) -> str:
         return (
             f"<GLM {self._predictor.family}: {self.nobs} rows, {len(self.names)} parameters, "
-            f"{self.dtype}, {'streaming to' if self.is_streaming else 'on'} {self._spec}>"
+            f"{self.dtype}, {'streaming to' if self.is_streaming else 'on'} {self._device_spec}>"
         )

@@ -1,17 +1,20 @@
-"""Posterior draws and their diagnostics."""
+"""`Posterior`: the draws of a GLM's parameters, with their diagnostics and predictions."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpustat import _core
 from gpustat._base.names import free_name, quote
 from gpustat._base.warnings import ConvergenceWarning, warn
 from gpustat._glm import outcomes
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.result import Result
+from gpustat._glm.result import Result, TrainingData
+from gpustat._glm.types import FloatArray, RowValues, TableLike
 from gpustat._input import arguments
 from gpustat._report import draw_plots, draw_tables, inference_data
 
@@ -19,37 +22,46 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from gpustat._glm.base import Model
-
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
 _MAX_R_HAT = 1.01
 _MIN_ESS = 400
 
 _MAX_PLOTTED = 24
 
-_WALLED = (("binomial", "log"), ("poisson", "identity"), ("gamma", "inverse"))
-_WALL_ADVICE = (
+_BOUNDARY_ADVICE = (
     ". With this link, a path also diverges where some row's mean becomes impossible; if most do, "
     "the posterior lies against that boundary, and the family's default link will suit better"
 )
 
-_STAT_TYPES = {"diverging": np.bool_, "n_steps": np.int64, "tree_depth": np.int64}
+_STAT_DTYPES = {"diverging": np.bool_, "n_steps": np.int64, "tree_depth": np.int64}
 
 
 class Posterior(Result):
-    """Draws from a posterior, from ``GLM.sample``.
+    """Draws from the posterior distribution of a GLM's parameters.
+
+    `GLM.sample` makes these.
 
     Attributes
     ----------
     draws : ndarray
-        Of shape (chains, draws, parameters), on the natural scale, without the warm-up.
+        The draws after the warm-up, of shape (chains, draws, parameters). They are in the units of
+        your data, and in the order of `names`.
     names, family, link, classes
-        The model's.
+        As in the model.
     stats : dict of ndarray
-        For each draw, under ArviZ's names: ``diverging``, ``energy``, ``lp``, ``acceptance_rate``,
-        ``step_size``, ``tree_depth`` and ``n_steps``.
+        The sampler's statistics, each of shape (chains, draws), under ArviZ's names: ``diverging``,
+        ``energy``, ``lp``, ``acceptance_rate``, ``step_size``, ``tree_depth`` and ``n_steps``.
     seed : int
         The seed that repeats this run on the same device.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+    >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+    >>> posterior = model.sample(seed=1, progress=False)
+    >>> slope = posterior.draws[..., posterior.names.index("dose")]
+    >>> round(float((slope > 0).mean()), 2)
+    1.0
     """
 
     __module__ = "gpustat"
@@ -59,76 +71,126 @@ class Posterior(Result):
     def __init__(
         self,
         predictor: Predictor,
-        spec: str,
-        draws: NDArray[np.float64],
-        stats: dict[str, NDArray[np.float64]],
+        device_spec: str,
+        draws: FloatArray,
+        stats: dict[str, FloatArray],
         priors: Sequence[str],
         seed: int,
-        model: "Model | None" = None,
+        model: TrainingData | None = None,
     ) -> None:
-        super().__init__(predictor, spec, model)
+        super().__init__(predictor, device_spec, model)
         self.draws = draws
         self.stats: dict[str, NDArray[Any]] = {
-            name: values.astype(_STAT_TYPES.get(name, np.float64)) for name, values in stats.items()
+            name: values.astype(_STAT_DTYPES.get(name, np.float64))
+            for name, values in stats.items()
         }
         self.seed = seed
-        self._priors = list(priors)
+        self._priors = list(priors)  # described in words
         self._diagnostics = _core.diagnose(draws)
 
-    def summary(self) -> "pd.DataFrame":
-        """Tabulate each parameter: moments, quantiles, diagnostics and prior.
+    def summary(self) -> pd.DataFrame:
+        """Tabulate each parameter's moments, quantiles, convergence diagnostics and prior.
 
-        R-hat and the effective sample sizes are the rank-normalised ones that ArviZ gives.
+        R-hat and the effective sample sizes are the rank-normalised ones that ArviZ computes.
+
+        Returns
+        -------
+        DataFrame
+            A row for each parameter.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> table = model.sample(seed=1, progress=False).summary()
+        >>> table.loc["dose", ["sd", "r_hat"]].astype(float).round(1).to_dict()
+        {'sd': 0.1, 'r_hat': 1.0}
         """
         return draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors)
 
     def predict(
         self,
-        new: Any = None,
+        new: ArrayLike | TableLike | None = None,
         *,
         which: str = "mean",
-        offset: Any = None,
-        exposure: Any = None,
-        trials: Any = None,
-        weights: Any = None,
+        offset: RowValues | None = None,
+        exposure: RowValues | None = None,
+        trials: RowValues | None = None,
+        weights: RowValues | None = None,
         seed: int | None = None,
     ) -> NDArray[Any]:
-        """Predict from every draw, for new rows or for the model's own.
+        """Predict from every draw, for new rows or for the training rows.
 
         Parameters
         ----------
-        new, offset, exposure
-            As in ``GLMFit.predict``.
-        which
-            ``"mean"`` or ``"linear"``, as there, or ``"response"``, for simulated outcomes: draws
-            from the posterior predictive distribution.
-        trials, weights
-            For a binomial's ``"response"``, and a Gaussian's or gamma's, as `offset` is given.
-        seed
-            For ``"response"``. The same seed gives the same outcomes.
+        new : DataFrame, dict or array_like, optional
+            A table, whose columns are matched by name, or a matrix with the columns of X. The
+            default is the training rows.
+        which : {"mean", "linear", "response"}, default "mean"
+            What to predict: the mean, the linear predictor, or a simulated outcome. The outcomes
+            are draws from the posterior predictive distribution.
+        offset, exposure : array_like or str, optional
+            As in `GLMFit.predict`.
+        trials : array_like or str, optional
+            The numbers of trials of simulated binomial outcomes, given in the same way.
+        weights : array_like or str, optional
+            The variance weights of simulated Gaussian or gamma outcomes, given in the same way.
+        seed : int, optional
+            For ``which="response"``. The same seed gives the same outcomes.
 
         Returns
         -------
         ndarray
-            Of shape (chains, draws, rows). Means have a last axis for any classes, and a
-            multinomial's linear predictors one for the classes after the first.
+            Of shape (chains, draws, rows). The means of a multinomial or ordinal model add a last
+            axis for the classes. A multinomial's linear predictors add one for the classes after
+            the first.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> posterior = model.sample(seed=1, progress=False)
+        >>> counts = posterior.predict({"dose": [0, 2]}, which="response", seed=2)
+        >>> counts.shape
+        (4, 1000, 2)
+        >>> counts.mean(axis=(0, 1)).round().tolist()
+        [2.0, 5.0]
         """
         is_response = arguments.choice(which, "which", ("mean", "linear", "response")) == "response"
         if not is_response and (trials is not None or seed is not None):
             raise ValueError("trials and seed are used only with which='response'")
-        spread = "weights" if self._predictor.family.has_dispersion else "trials"
-        needs = ("offset", "exposure", *[spread] * is_response)
-        sides = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
-        cases = self._cases(new, needs, **sides)
+        family, needed = self._predictor.family, ["offset", "exposure"]
+        if is_response:
+            needed.append("weights" if family.has_dispersion else "trials")
+        data = self._prediction_data(
+            new, needed, offset=offset, exposure=exposure, trials=trials, weights=weights
+        )
         params = self.draws.reshape(-1, len(self.names))
-        values = self._predictor.predict(cases, params, which)
+        values = self._predictor.predict(data, params, which)
         if is_response:
             rng = np.random.default_rng(arguments.seed(seed))
-            values = outcomes.simulate(self._predictor.family, values, params, cases.sides, rng)
+            values = outcomes.simulate(family, values, params, data.row_data, rng)
         return values.reshape(*self.draws.shape[:2], *values.shape[1:])
 
-    def plot(self, names: str | Sequence[str] | None = None) -> "Figure":
-        """Draw traces and intervals: of these parameters, or else of the first 24."""
+    def plot(self, names: str | Sequence[str] | None = None) -> Figure:
+        """Draw the chains' traces and the posterior intervals of some parameters.
+
+        Parameters
+        ----------
+        names : str or list of str, optional
+            The parameters to draw. The default is the first 24.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> figure = model.sample(seed=1, progress=False).plot("dose")
+        """
         chosen = [names] if isinstance(names, str) else names
         chosen = self.names[:_MAX_PLOTTED] if chosen is None else list(chosen)
         if not chosen or not set(chosen) <= set(self.names):
@@ -140,13 +202,27 @@ class Posterior(Result):
         return figure
 
     def to_arviz(self, log_likelihood: bool = False) -> Any:
-        """Give the draws to ArviZ, with a variable for each parameter, and the sampler's `stats`.
+        """Convert the draws and the sampler's `stats` for ArviZ.
 
         Parameters
         ----------
-        log_likelihood
-            Add y, and each row's log-likelihood at each draw, which ``arviz.loo`` needs. That is
-            chains times draws times rows numbers.
+        log_likelihood : bool, default False
+            Also include y, and each row's log-likelihood at each draw, which ``arviz.loo`` needs.
+            That takes memory for chains times draws times rows numbers.
+
+        Returns
+        -------
+        arviz.InferenceData or xarray.DataTree
+            Whichever the installed ArviZ uses. Its group ``posterior`` has a variable for each
+            parameter.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> model = gs.GLM.from_formula("count ~ dose", data, "poisson")
+        >>> converted = model.sample(seed=1, progress=False).to_arviz(log_likelihood=True)
+        >>> converted.posterior["dose"].shape, converted.log_likelihood["y"].shape
+        ((4, 1000), (4, 1000, 6))
         """
         groups: dict[str, Any] = {
             "posterior": inference_data.variables(self.draws, self.names),
@@ -154,9 +230,9 @@ class Posterior(Result):
         }
         if not arguments.flag(log_likelihood, "log_likelihood"):
             return inference_data.convert(groups)
-        model = self._model("log_likelihood=True")
+        model = self._require_model("log_likelihood=True")
         outcome = free_name("y", groups["posterior"])
-        pointwise, y, positions = model._observed(self.draws.reshape(-1, len(self.names)))
+        pointwise, y, positions = model._gather_pointwise(self.draws.reshape(-1, len(self.names)))
         groups["log_likelihood"] = {outcome: pointwise.reshape(*self.draws.shape[:2], -1)}
         groups["observed_data"] = {outcome: y}
         return inference_data.convert(groups, dims={outcome: ["row"]}, coords={"row": positions})
@@ -165,42 +241,39 @@ class Posterior(Result):
         return {"draws": self.draws, "stats": self.stats, "priors": self._priors, "seed": self.seed}
 
     @classmethod
-    def _from_content(cls, content: dict[str, Any], predictor: Predictor, spec: str) -> Self:
+    def _from_content(cls, content: dict[str, Any], predictor: Predictor, device_spec: str) -> Self:
         if content["draws"].shape[2:] != (len(predictor.names),):
             raise ValueError("the draws are not of these parameters")
-        return cls(predictor, spec, **content)
+        return cls(predictor, device_spec, **content)
 
     def __repr__(self) -> str:
         chains, draws, size = self.draws.shape
         return (
-            f"<Posterior of {size} parameters: {chains} chains of {draws} draws, on {self._spec}>"
+            f"<Posterior of {size} parameters: {chains} chains of {draws} draws, "
+            f"on {self._device_spec}>"
         )
 
 
-def _problems(posterior: Posterior) -> list[str]:
-    problems = []
-    if divergent := int(posterior.stats["diverging"].sum()):
-        problems.append(
-            f"{divergent} of {posterior.stats['diverging'].size} transitions diverged, which may "
+def warn_if_unreliable(posterior: Posterior) -> None:
+    """Give a ConvergenceWarning for each diagnostic that the draws fail."""
+    names, diagnostics = np.array(posterior.names, dtype=object), posterior._diagnostics
+    if divergences := int(posterior.stats["diverging"].sum()):
+        text = (
+            f"{divergences} of {posterior.stats['diverging'].size} transitions diverged, which may "
             "bias the draws; raise target_accept, or use tighter priors"
-            + (_WALL_ADVICE if (posterior.family, posterior.link) in _WALLED else "")
         )
-    names, found = np.array(posterior.names, dtype=object), posterior._diagnostics
-    if (unmixed := found["r_hat"] > _MAX_R_HAT).any():
-        problems.append(
-            f"R-hat is above {_MAX_R_HAT} for {quote(names[unmixed])} (as high as "
-            f"{np.nanmax(found['r_hat']):.3f}), so the chains disagree; raise tune and draws"
+        advice = _BOUNDARY_ADVICE if posterior._predictor.family.restricts_eta else ""
+        warn(text + advice, ConvergenceWarning)
+    if (has_high_r_hat := diagnostics["r_hat"] > _MAX_R_HAT).any():
+        text = (
+            f"R-hat is above {_MAX_R_HAT} for {quote(names[has_high_r_hat])} (as high as "
+            f"{np.nanmax(diagnostics['r_hat']):.3f}), so the chains disagree; raise tune and draws"
         )
-    ess = np.nan_to_num(np.minimum(found["ess_bulk"], found["ess_tail"]))
-    if (scarce := ess < _MIN_ESS).any():
-        problems.append(
+        warn(text, ConvergenceWarning)
+    ess = np.nan_to_num(np.minimum(diagnostics["ess_bulk"], diagnostics["ess_tail"]))
+    if (has_low_ess := ess < _MIN_ESS).any():
+        text = (
             f"the effective sample size (ESS) is below {_MIN_ESS} for "
-            f"{quote(names[scarce])} (as low as {ess.min():.0f}); raise draws"
+            f"{quote(names[has_low_ess])} (as low as {ess.min():.0f}); raise draws"
         )
-    return problems
-
-
-def warn_about(posterior: Posterior) -> None:
-    """Warn the caller of ``GLM.sample`` of each reason to distrust the draws."""
-    for problem in _problems(posterior):
-        warn(problem, ConvergenceWarning)
+        warn(text, ConvergenceWarning)

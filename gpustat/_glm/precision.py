@@ -1,4 +1,4 @@
-"""A model's precision, and what is said when it is too low."""
+"""The `dtype` argument of a model, and the warning that its precision is too low."""
 
 from typing import Any
 
@@ -7,40 +7,40 @@ from numpy.typing import DTypeLike
 
 from gpustat import _core
 
-# Double, with a mark that nobody asked for it. A device without float64 then takes a copy in
-# single, where it would otherwise refuse. The mark travels to Dask's workers with the type.
+# float64, with metadata that marks it as the default. A device without float64 refuses an explicit
+# dtype="double", but takes a default model in single. The mark is on the dtype so that it travels
+# with it to Dask's workers.
 _DEFAULT = np.dtype(np.float64, metadata={"is_default": True})
 
-_NAMES = {2: "half", 4: "single", 8: "double"}
+_NAME_BY_ITEMSIZE = {2: "half", 4: "single", 8: "double"}
 
-# The core's bounds on the error from rounding, in standard errors: the most that a default model
-# may have, and the most that passes without a warning where single or half was asked for.
-MAX_DEFAULT_ROUNDING = 0.01
-_MAX_SILENT_ROUNDING = 0.1
+# Limits on the core's bound for the error from rounding, in standard errors.
+MAX_DEFAULT_ROUNDING = 0.01  # above this, a default model is not sampled in single precision
+_MAX_SILENT_ROUNDING = 0.1  # above this, the user is warned
 
 
 def read(dtype: DTypeLike | None) -> np.dtype[Any]:
-    """Check the `dtype` argument, or pass on what this has already given."""
+    """Check the `dtype` argument. Reading the result again returns it unchanged."""
     return _DEFAULT if dtype is None or is_default(dtype) else _core.storable_dtype(dtype)
 
 
 def is_default(dtype: object) -> bool:
-    """Say whether a type from `read` stands for no argument."""
+    """Return whether a dtype from `read` means that the user chose none."""
     return isinstance(dtype, np.dtype) and dtype.metadata == _DEFAULT.metadata
 
 
 def name(dtype: np.dtype[Any]) -> str:
-    """Give the word for a floating type."""
-    return _NAMES[dtype.itemsize]
+    """Return "half", "single" or "double"."""
+    return _NAME_BY_ITEMSIZE[dtype.itemsize]
 
 
-def complaint(dtype: np.dtype[Any], rounding: float, what: str) -> str | None:
-    """Give the text of a warning, if rounding matters to a fit or a posterior."""
+def rounding_warning(dtype: np.dtype[Any], rounding: float, subject: str) -> str | None:
+    """Return the text of a warning if `rounding` matters. `subject` is "fit" or "posterior"."""
     if not rounding > _MAX_SILENT_ROUNDING:
         return None
     return (
-        f"{name(dtype)} precision cannot resolve this {what}: rounding may move the estimates by "
-        f"about {float(f'{rounding:.1g}'):g} standard errors, as it can with huge counts or "
+        f"{name(dtype)} precision cannot resolve this {subject}: rounding may move the estimates "
+        f"by about {float(f'{rounding:.1g}'):g} standard errors, as it can with huge counts or "
         "weights, little noise in y, or nearly collinear columns. Use dtype='double', or leave "
         "dtype out"
     )

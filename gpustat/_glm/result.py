@@ -1,78 +1,137 @@
-"""What a fit and a posterior share: their model, their device, and their file."""
+"""What `GLMFit` and `Posterior` share: access to their model, their device, and saving."""
+
+from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self, cast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast
+
+import numpy as np
 
 from gpustat._core import Device
 from gpustat._device import selection
-from gpustat._glm import stored
-from gpustat._glm.predictor import Cases, Predictor
-from gpustat._io import files
+from gpustat._glm import prediction_data, stored
+from gpustat._glm.fit_result import FitResult
+from gpustat._glm.predictor import PredictionData, Predictor
+from gpustat._glm.rows import Rows
+from gpustat._glm.types import BoolArray, FloatArray, IntArray
+from gpustat._io import files, migrations
 
 if TYPE_CHECKING:
-    from gpustat._glm.base import Model
-    from gpustat._glm.model import GLM
+    from gpustat._core import GLMCore
+
+
+class TrainingData(Protocol):
+    """What a result may ask of its model, local or distributed. See `Model` for the meanings."""
+
+    nobs: int
+    dtype: np.dtype[Any]
+
+    @property
+    def _core(self) -> GLMCore: ...
+
+    def _null_deviance(self, result: FitResult) -> float: ...
+
+    def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]: ...
+
+
+class LocalTrainingData(TrainingData, Protocol):
+    """What a result may also ask of a model whose rows are in this process. See `GLM`."""
+
+    _rows: Rows
+
+    def _look_up_column(self, value: object, argument: str) -> object: ...
+
+    def _rows_with_weight(self) -> BoolArray: ...
 
 
 class Result(ABC):
-    """The base of GLMFit and Posterior."""
+    """The base of `GLMFit` and `Posterior`."""
 
-    _kind: str  # in a file
+    _kind: str  # names the kind of result in a saved file
 
-    def __init__(self, predictor: Predictor, spec: str, model: "Model | None") -> None:
-        self._predictor, self._spec, self._own_model = predictor, spec, model
+    def __init__(self, predictor: Predictor, device_spec: str, model: TrainingData | None) -> None:
+        self._predictor, self._device_spec, self._model = predictor, device_spec, model
         self.names, family = list(predictor.names), predictor.family
         self.family, self.link, self.classes = family.name, family.link, list(family.classes)
 
+    __setstate__ = migrations.set_state
+
     @property
     def model(self) -> Any:
-        """The model that this came from. A result from ``gpustat.load`` has none."""
-        return self._model("model")
+        """The `GLM`, or the distributed GLM, that this result came from.
+
+        A result from `gpustat.load` has no model, and raises ValueError.
+        """
+        return self._require_model("model")
 
     @property
     def device(self) -> Device:
-        """Where the work ran, or the CPU if this process has no such device."""
-        return selection.or_cpu(self._spec)
+        """The device on which this was computed, or the CPU if this process has no such device."""
+        return selection.or_cpu(self._device_spec)
 
-    def _model(self, purpose: str) -> "Model":
-        if self._own_model is None:
+    def _require_model(self, purpose: str) -> TrainingData:
+        """Return the model. `purpose` names, for the error, what the user asked for."""
+        if self._model is None:
             raise ValueError(
                 f"{purpose} needs the training rows, which a result from gpustat.load does not "
                 "have, nor a pickled one of a distributed model; it can still predict for new data"
             )
-        return self._own_model
+        return self._model
 
-    def _local(self, purpose: str) -> "GLM":
-        """Give the model, where a distributed result has first turned to one partition's."""
-        return cast("GLM", self._model(purpose))
+    def _require_local_model(self, purpose: str) -> LocalTrainingData:
+        """Return the model. A distributed result calls this only on workers, for one shard."""
+        return cast(LocalTrainingData, self._require_model(purpose))
 
-    def _cases(self, new: Any, needs: tuple[str, ...], **sides: Any) -> Cases:
-        given = {side: obj for side, obj in sides.items() if obj is not None}
-        if "weights" in given and "weights" not in needs:
+    def _prediction_data(
+        self, new: object, needed: Sequence[str], **row_arguments: object
+    ) -> PredictionData:
+        """Read the arguments of `predict`. `needed` names the row data that it depends on."""
+        passed = {name: value for name, value in row_arguments.items() if value is not None}
+        if "weights" in passed and "weights" not in needed:
             raise ValueError(
-                "weights are used only for the spread of new gaussian or gamma outcomes"
+                "weights are used only for the spread of new outcomes, in a family that has a "
+                "dispersion"
             )
         if new is not None:
-            return self._predictor.new_cases(new, given, needs)
-        model = self._local("predict without new")
-        given = {side: model._column(obj, side) for side, obj in given.items()}
-        return self._predictor.own_cases(model._core, model._rows, given)
+            return prediction_data.from_new(self._predictor, new, passed, needed)
+        model = self._require_local_model("predict without new")
+        passed = {name: model._look_up_column(value, name) for name, value in passed.items()}
+        return prediction_data.from_training(self._predictor, model._core, model._rows, passed)
 
     @abstractmethod
     def _content(self) -> dict[str, Any]:
-        """Give what a file holds of this kind of result."""
+        """Return the values that a saved file holds for this kind of result."""
 
     @classmethod
     @abstractmethod
-    def _from_content(cls, content: dict[str, Any], predictor: Predictor, spec: str) -> Self:
-        """Make a result, with no model, from what `_content` gave."""
+    def _from_content(cls, content: dict[str, Any], predictor: Predictor, device_spec: str) -> Self:
+        """Make a result, with no model, from the values that `_content` returned."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a small file, from which ``gpustat.load`` gives a result that predicts anywhere.
+        """Write this result to a small file, which `gpustat.load` opens on any machine.
 
-        It holds no training data. A file that is already there is replaced whole, or not at all.
+        The file holds no training data. The loaded result can predict for new rows, but it has no
+        residuals or other results for the training rows.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing file is replaced whole, or not at all.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "fit.gpustat")
+        ...     fit.save(path)
+        ...     loaded = gs.load(path)
+        >>> loaded.predict({"dose": [6]}).round(1).tolist()
+        [30.7]
         """
         predictor = stored.flatten(self._predictor)
-        content = {"device": self._spec, "predictor": predictor, "result": self._content()}
+        content = {"device": self._device_spec, "predictor": predictor, "result": self._content()}
         files.write(path, self._kind, content)

@@ -1,142 +1,158 @@
-"""Finding the estimates that have no robust standard error.
+"""Finding the estimates that have no robust (sandwich) standard error.
 
-A fit leaves no residual along a combination of the coefficients that one row or cluster determines
-alone, as it does a dummy for itself. A sandwich then gives that combination a variance of 0, and
-too little to every estimate that involves it. Such combinations are the sandwich's null space.
+One row or cluster may determine some combination of the coefficients alone, as when it has a dummy
+variable to itself. The fit then leaves no residual along that combination. The sandwich estimator
+gives the combination a variance of 0, and understates that of every estimate that involves it.
+These combinations are the sandwich's null space, and their standard errors are reported as NaN.
 """
+
+from __future__ import annotations
 
 import itertools
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpustat import _core
+from gpustat._glm.packed import PackedModel
+from gpustat._glm.types import BoolArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
-    from gpustat._glm.base import Model
+    from gpustat._core import Estimate, GLMCore
 
-# An estimate keeps its error if the null space holds less than this share of that error's length.
-_MIN_SHARE = 0.01
+# Clusters as the core takes them: each row's cluster number, or for a distributed model a function
+# that answers the core's message about them. None makes each row a cluster.
+Clusters: TypeAlias = IntArray | Callable[[FloatArray, int], Iterable[FloatArray]] | None
 
-# Relative to the sizes of its terms, a combination's part in the null space below this is rounding.
-_CANCELLATION = 1e-4
+# An estimate keeps its standard error if less than this fraction of it lies in the null space.
+_MIN_NULL_FRACTION = 0.01
 
-_ZERO_ERROR = 1e-9  # likewise, a standard error below this
+# Below these values, relative to the magnitudes of the terms that were summed, it is only rounding:
+_CANCELLATION = 1e-4  # a combination's component in the null space
+_ZERO_ERROR = 1e-9  # a standard error
+_EXACT_FIT = 8 * float(np.finfo(np.float64).eps)  # the residuals
 
-_EXACT_FIT = 8 * float(np.finfo(np.float64).eps)
 
+def _probe_null_space(
+    core: GLMCore, basis: FloatArray, clusters: Clusters, tolerance: float
+) -> FloatArray:
+    """Regress random noise on X, and find the combinations of `basis` with no score in any cluster.
 
-def _probed_null_space(
-    core: "_core.GLMCore", basis: NDArray[np.float64], groups: Any, tolerance: float
-) -> NDArray[np.float64]:
-    """Find the combinations of `basis` along which least squares on noise leaves no scores.
-
-    X times `basis` is orthonormal. With few clusters, one draw of noise cannot reach every
-    direction, so they go on until one reaches no more.
+    Those combinations have no score whatever y is. X @ `basis` must be orthonormal. With few
+    clusters, the scores from one draw of noise cannot span every direction. So draws are repeated
+    until one removes nothing more from the null space.
     """
     null = np.eye(basis.shape[1])
     for seed in itertools.count(1):
-        block = np.zeros(len(basis))
-        for _ in range(2):  # the second step mends the first's rounding
-            block += basis @ (basis.T @ core.probe(seed, block, False, None)[: len(basis)])
-        scores = core.probe(seed, block, True, groups)[:, : len(basis)] @ basis @ null
-        _, sizes, directions = np.linalg.svd(scores, full_matrices=False)
-        null = null @ directions[sizes < tolerance].T
-        if null.shape[1] in (0, len(sizes)):
+        beta = np.zeros(len(basis))
+        for _ in range(2):  # least squares, with one step of iterative refinement
+            beta += basis @ (basis.T @ core.probe(seed, beta, False, None)[: len(basis)])
+        scores = core.probe(seed, beta, True, clusters)[:, : len(basis)] @ basis @ null
+        _, singular_values, directions = np.linalg.svd(scores, full_matrices=False)
+        null = null @ directions[singular_values < tolerance].T
+        if null.shape[1] in (0, len(singular_values)):
             break
     return null
 
 
-def _by_design(model: "Model", is_aliased: NDArray[np.bool_], groups: Any) -> NDArray[np.float64]:
-    """Give the null space that X and the clusters make, with a row for each parameter."""
-    core, predictor = model._core, model._predictor
-    family, frame = predictor.family, core.frame()
-    # From a constant and the columns to a stored block. Cutpoints stand for a constant.
-    to_stored = np.diag(np.r_[1.0, frame[2::2]])
-    to_stored[0, 1:] = frame[1::2]
-    is_kept = ~is_aliased[: len(predictor.block)]
+def _structural_null_space(
+    model: PackedModel, is_aliased: BoolArray, clusters: Clusters
+) -> FloatArray:
+    """Return the null space that X and the clusters cause, with a row for each parameter."""
+    core, predictor, family = model.core, model.predictor, model.predictor.family
+    # This matrix maps the coefficients of a constant and the user's columns to those of the core's
+    # standardised columns. In an ordinal model, the cutpoints play the constant's part.
+    scaling = core.frame()
+    to_standardized = np.diag(np.r_[1.0, scaling[2::2]])
+    to_standardized[0, 1:] = scaling[1::2]
+    is_kept = ~is_aliased[: len(predictor.coef_names)]
     is_kept = is_kept if predictor.intercept else np.r_[bool(family.cuts), is_kept]
-    span, to_span = np.linalg.qr(to_stored[:, is_kept])
-    geometry = core.probe(0, np.zeros(len(span)), True, None)
-    whitening = np.linalg.inv(np.linalg.qr(geometry @ span, mode="r"))
+    span, to_span = np.linalg.qr(to_standardized[:, is_kept])
+    gram_root = core.probe(0, np.zeros(len(span)), True, None)  # the R of X's QR
+    whitening = np.linalg.inv(np.linalg.qr(gram_root @ span, mode="r"))
     tolerance = 1e-6 if model.dtype == np.float64 else 1e-3
-    null = _probed_null_space(core, span @ whitening, groups, tolerance)
+    null = _probe_null_space(core, span @ whitening, clusters, tolerance)
 
-    root = np.linalg.solve(to_span, whitening)
-    loadings = root / np.abs(root).max(axis=1, keepdims=True)  # so that no square overflows
-    shares = np.linalg.norm(loadings @ null, axis=1) / np.linalg.norm(loadings, axis=1)
-    block = np.zeros((len(is_kept), null.shape[1]))
-    block[is_kept] = np.where(shares[:, None] < _MIN_SHARE, 0, root @ null)
-    coefficients = np.kron(np.eye(family.predictors), block[int(not predictor.intercept) :])
-    extras = np.zeros((len(is_aliased) - len(coefficients), coefficients.shape[1]))
-    return np.vstack([coefficients, extras - block[0] if family.cuts else extras])
-
-
-def _is_exact(found: "_core.Estimate") -> bool:
-    """Say whether the residuals are no more than the rounding of the linear predictors."""
-    is_fitted = found["plain_errors"] > 0
-    size = math.hypot(*found["params"][is_fitted] / found["plain_errors"][is_fitted])
-    return math.sqrt(max(found["deviance"], 0)) <= _EXACT_FIT * size
+    to_user = np.linalg.solve(to_span, whitening)
+    loadings = to_user / np.abs(to_user).max(axis=1, keepdims=True)  # so that no square overflows
+    fractions = np.linalg.norm(loadings @ null, axis=1) / np.linalg.norm(loadings, axis=1)
+    user_null = np.zeros((len(is_kept), null.shape[1]))
+    user_null[is_kept] = np.where(fractions[:, None] < _MIN_NULL_FRACTION, 0, to_user @ null)
+    coef_rows = np.kron(np.eye(family.predictors), user_null[int(not predictor.intercept) :])
+    other_rows = np.zeros((len(is_aliased) - len(coef_rows), coef_rows.shape[1]))
+    # Raising the constant is the same as lowering every cutpoint.
+    return np.vstack([coef_rows, other_rows - user_null[0] if family.cuts else other_rows])
 
 
-def is_ordinary(found: "_core.Estimate", nobs: float) -> bool:
-    """Say whether a sandwich is of the size of the plain covariance, and so has no null space."""
-    size = len(found["params"])
-    return found["min_ratio"] * (1e3 + 10 * size) > found["deviance"] / nobs and nobs > size
+def _is_exact_fit(estimate: Estimate) -> bool:
+    """Return whether the residuals are no larger than the rounding of the linear predictors."""
+    is_fitted = estimate["plain_errors"] > 0
+    signal = math.hypot(*estimate["params"][is_fitted] / estimate["plain_errors"][is_fitted])
+    return math.sqrt(max(estimate["deviance"], 0)) <= _EXACT_FIT * signal
 
 
-def null_space(
-    model: "Model", found: "_core.Estimate", groups: Any, is_maximum: bool
-) -> NDArray[np.float64]:
-    """Give the null space of a fit's sandwich, with a row for each parameter.
+def is_well_conditioned(estimate: Estimate, nobs: float) -> bool:
+    """Return whether the sandwich is nowhere far smaller than the non-robust covariance.
 
-    Unless the fit is the likelihood's maximum, its own scores say nothing of that.
+    Such a sandwich has no null space.
     """
-    size, nobs = len(found["params"]), model._core.facts()["observations"]
-    if not found["freedom"]:
+    size = len(estimate["params"])
+    return estimate["min_ratio"] * (1e3 + 10 * size) > estimate["deviance"] / nobs and nobs > size
+
+
+def find_null_space(
+    model: PackedModel, estimate: Estimate, clusters: Clusters, is_maximum: bool
+) -> FloatArray:
+    """Return columns that span the sandwich's null space, with a row for each parameter.
+
+    The fit's own scores reveal the null space only if it `is_maximum` of the likelihood.
+    """
+    size, nobs = len(estimate["params"]), model.core.facts()["observations"]
+    if not estimate["freedom"]:
         return np.empty((size, 0))
-    if is_maximum and _is_exact(found):
-        return np.eye(size)[:, found["plain_errors"] > 0]
-    dispersion = found["deviance"] / nobs
+    if is_maximum and _is_exact_fit(estimate):
+        return np.eye(size)[:, estimate["plain_errors"] > 0]
+    dispersion = estimate["deviance"] / nobs
     null = (
         np.empty((size, 0))
-        if is_ordinary(found, nobs) and is_maximum
-        else _by_design(model, found["standing"] == _core.COEF_ALIASED, groups)
+        if is_well_conditioned(estimate, nobs) and is_maximum
+        else _structural_null_space(model, estimate["standing"] == _core.COEF_ALIASED, clusters)
     )
-    # Equal outcomes in all the rows that determine an estimate leave it no residual either.
+    # An estimate also has no residual if all the rows that determine it have equal outcomes.
     noise = 1e-7 if model.dtype == np.float64 else 1e-5
-    is_zero = found["errors"] < noise * math.sqrt(dispersion) * found["plain_errors"]
+    is_zero = estimate["errors"] < noise * math.sqrt(dispersion) * estimate["plain_errors"]
     is_zero &= ~null.any(axis=1) & is_maximum
     return np.hstack([null, np.eye(size)[:, is_zero]])
 
 
-def is_undefined(parts: NDArray[np.float64], sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Say which combinations of the parameters have no standard error.
+def involves_null_space(products: FloatArray, magnitudes: FloatArray) -> BoolArray:
+    """Mark the linear combinations of the parameters that have a component in the null space.
 
-    `parts` has, along its first axis, their products with the columns of the null space. `sizes`
-    has the same of the absolute values.
+    `products` has, along its first axis, each combination's product with each column of the null
+    space. `magnitudes` has the same products, computed from absolute values.
     """
-    rounding = _CANCELLATION * sizes.max(axis=0, initial=0)
-    return np.asarray(np.abs(parts).max(axis=0, initial=0) > rounding)
+    rounding = _CANCELLATION * magnitudes.max(axis=0, initial=0)
+    return np.asarray(np.abs(products).max(axis=0, initial=0) > rounding)
 
 
-def is_zero(parts: NDArray[np.float64], sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Say which combinations of the parameters have an error that cancels to 0.
+def has_zero_error(products: FloatArray, magnitudes: FloatArray) -> BoolArray:
+    """Mark the linear combinations of the parameters whose standard error cancels to 0.
 
-    The mean of a level whose outcomes are all equal does. The arguments are as for `is_undefined`,
-    but of the covariance's root.
+    An example is the mean of a level whose outcomes are all equal. The arguments are as for
+    `involves_null_space`, but the products are with the columns of the covariance's root.
     """
-    return np.asarray(np.linalg.norm(parts, axis=0) < _ZERO_ERROR * np.linalg.norm(sizes, axis=0))
+    error, bound = np.linalg.norm(products, axis=0), np.linalg.norm(magnitudes, axis=0)
+    return np.asarray(error < _ZERO_ERROR * bound)
 
 
-def cause(names: str, is_clustered: bool) -> str:
-    """Say why some estimates have no standard error."""
+def explain_nan(subject: str, is_clustered: bool) -> str:
+    """Return the text that explains why `subject` has no robust standard errors."""
     unit = "cluster" if is_clustered else "row"
     example = "a cluster, or for a level within one" if is_clustered else "a single row"
     return (
-        f"the robust standard errors of {names} are NaN. Those estimates depend on one {unit} "
+        f"the robust standard errors of {subject} are NaN. Those estimates depend on one {unit} "
         f"alone, as with a dummy for {example}, or on rows that are all fitted exactly, so the "
         "residuals cannot show how much they vary. Any other errors hold. For these, merge rare "
         "levels, or use another cov_type"

@@ -1,4 +1,6 @@
-"""Keeping what comes with each row in step with the rows that a model has."""
+"""Tracking which of the user's rows a model kept, so that other arrays can be matched to them."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,51 +11,61 @@ from numpy.typing import NDArray
 
 from gpustat._base import names
 from gpustat._base.warnings import DataWarning, warn
+from gpustat._glm.types import BoolArray, Index, IntArray
 from gpustat._input import arrays, frames
+from gpustat._io import migrations
 
 
 class NoRowsError(ValueError):
-    """There are no rows, or none that is complete. A partition of a model may be like that."""
+    """There are no complete rows. That is no error in one partition of a distributed model."""
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Which of the caller's rows a model has."""
+    """The rows that the user passed, and which of them were kept."""
 
-    given: int
-    kept: NDArray[np.int64] | None = None  # their positions, if some were dropped
-    index: Any = None  # the pandas labels of all that were given
+    original_count: int
+    kept: IntArray | None = None  # the kept rows' positions, or None if no row was dropped
+    index: Index | None = None  # the pandas labels of all the original rows
+
+    __setstate__ = migrations.set_state
 
     @property
     def count(self) -> int:
-        """The number that were kept."""
-        return self.given if self.kept is None else len(self.kept)
+        """The number of kept rows."""
+        return self.original_count if self.kept is None else len(self.kept)
 
     @property
-    def positions(self) -> NDArray[np.int64]:
-        """Where those were among the caller's."""
-        return np.arange(self.given) if self.kept is None else self.kept
+    def positions(self) -> IntArray:
+        """The kept rows' positions among the original rows."""
+        return np.arange(self.original_count) if self.kept is None else self.kept
 
     @property
-    def labels(self) -> Any:
-        """The pandas labels, or else the positions, of those that were kept."""
+    def labels(self) -> Index | IntArray | None:
+        """The kept rows' pandas labels, or else their positions. None stands for 0, 1, 2, ..."""
         if self.kept is None:
             return self.index
         return self.kept if self.index is None else self.index[self.kept]
 
-    def aligned(self, values: Any, obj: object, name: str) -> Any:
-        """Take the kept rows of `values`, read from `obj`, which may have those or all."""
-        is_whole = self.kept is not None and len(values) == self.given
-        if len(values) != self.count and not is_whole:
-            also = "" if self.kept is None else f", of which {self.count} were kept"
-            raise ValueError(f"{name} has {len(values)} rows, but X has {self.given}{also}")
-        if self.index is not None:
-            arrays.check_labels(obj, name, self.index if is_whole else self.labels)
-        return values[self.kept] if is_whole else values
+    def select_kept(self, values: NDArray[Any], source: object, name: str) -> NDArray[Any]:
+        """Return the kept rows of `values`, which has either all the original rows or those kept.
 
-    def read(self, obj: Any, name: str, width: int | None = None) -> NDArray[Any]:
-        """Read a side array: a number for all rows, one a row, or `width` a row."""
-        values = arrays.real_numbers(obj, name)
+        `source` is the user's object that `values` was read from. Its row labels must match.
+        """
+        has_all_rows = self.kept is not None and len(values) == self.original_count
+        if len(values) != self.count and not has_all_rows:
+            also = "" if self.kept is None else f", of which {self.count} were kept"
+            raise ValueError(
+                f"{name} has {len(values)} rows, but X has {self.original_count}{also}"
+            )
+        if self.index is not None:
+            index = self.index if has_all_rows or self.kept is None else self.index[self.kept]
+            arrays.check_labels(source, name, index)
+        return values[self.kept] if has_all_rows else values
+
+    def read(self, source: object, name: str, width: int | None = None) -> NDArray[Any]:
+        """Read one number for all rows, a number for each row, or `width` numbers for each row."""
+        values = arrays.real_numbers(source, name)
         if width is None or (width == 1 and values.ndim == 1):
             if values.ndim == 0 and name != "y":
                 return np.broadcast_to(values, self.count)
@@ -63,20 +75,20 @@ class Rows:
         elif values.shape[1:] != (width,):
             raise ValueError(
                 f"{name} must have a column for each class after the first, so shape "
-                f"({self.given}, {width}), but its shape is {values.shape}"
+                f"({self.original_count}, {width}), but its shape is {values.shape}"
             )
-        found: NDArray[Any] = self.aligned(values, obj, name)
-        return found
+        return self.select_kept(values, source, name)
 
-    def without(self, gaps: Mapping[str, NDArray[np.bool_]]) -> tuple["Rows", Any]:
-        """Drop the rows that any of the named masks marks, and say so.
+    def drop_missing(self, is_missing: Mapping[str, BoolArray]) -> tuple[Rows, IntArray | None]:
+        """Drop each row that any mask marks, with a warning that names those masks.
 
-        Also gives what picks the rest from these rows, which is None if that is all of them.
+        Returns the remaining rows, and their positions among the current rows. The positions are
+        None if nothing was dropped.
         """
-        marked = {name: mask for name, mask in gaps.items() if mask.any()}
-        if not marked:
+        causes = {name: mask for name, mask in is_missing.items() if mask.any()}
+        if not causes:
             return self, None
-        is_dropped, where = np.any(list(marked.values()), axis=0), ", ".join(marked)
+        is_dropped, where = np.any(list(causes.values()), axis=0), ", ".join(causes)
         if is_dropped.all():
             raise NoRowsError(f"no rows are left, as each has a missing value in {where}")
         warn(
@@ -86,24 +98,24 @@ class Rows:
         )
         return replace(self, kept=self.positions[~is_dropped]), np.flatnonzero(~is_dropped)
 
-    def clusters(self, groups: Any, counts: NDArray[np.bool_]) -> tuple[NDArray[np.int64], Any]:
-        """Give each row's cluster a number from 0, and list the clusters' labels.
+    def read_clusters(self, groups: object, has_weight: BoolArray) -> tuple[IntArray, Index]:
+        """Return each row's cluster as a number from 0, and the clusters' labels.
 
-        A row that does not count needs no label. It adds nothing to the cluster that it is put in.
+        A row of zero weight needs no label. Without one it joins cluster 0, and adds nothing to it.
         """
         import pandas as pd
 
         codes, labels = pd.factorize(frames.series(groups, "groups"))
-        codes = self.aligned(codes, groups, "groups")
-        if (gaps := np.flatnonzero((codes < 0) & (counts | labels.empty))).size:
-            raise ValueError(f"groups has a missing value in row {self.positions[gaps[0]]}")
+        codes = self.select_kept(codes, groups, "groups")
+        if (unlabelled := np.flatnonzero((codes < 0) & (has_weight | labels.empty))).size:
+            raise ValueError(f"groups has a missing value in row {self.positions[unlabelled[0]]}")
         codes = np.maximum(codes, 0)
         if self.kept is not None:  # a cluster may have lost all its rows
-            codes, kept = pd.factorize(codes)
-            labels = labels[kept]
+            codes, remaining = pd.factorize(codes)
+            labels = labels[remaining]
         return np.ascontiguousarray(codes, np.int64), labels
 
 
-def gaps_in(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark the rows that have a NaN."""
+def rows_with_nan(values: NDArray[Any]) -> BoolArray:
+    """Mark the rows of a vector or a matrix that have a NaN."""
     return np.asarray(np.isnan(values).any(axis=tuple(range(1, values.ndim))))

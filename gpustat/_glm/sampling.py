@@ -1,37 +1,44 @@
-"""Setting up and driving the core's sampler."""
+"""Setting up the core's NUTS sampler for a GLM, and running it with checkpoints and progress."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, warn
-from gpustat._glm import estimation, precision, priors
+from gpustat._glm import precision, priors
+from gpustat._glm.estimation import names_where
 from gpustat._glm.fingerprint import Fingerprint
-from gpustat._glm.posterior import Posterior
+from gpustat._glm.packed import PackedModel
+from gpustat._glm.priors import PriorArgument
+from gpustat._glm.types import FloatArray
 from gpustat._input.arguments import number, whole_number
 from gpustat._io import checkpoints, flat_snapshot
-from gpustat._report import progress as _progress
+from gpustat._report import progress
 
 if TYPE_CHECKING:
-    from gpustat._glm.base import Model
+    from gpustat._core import GLMCore
 
 _DEFAULT_TUNE = 300
 _MAX_CHAINS = 4096
-_SLICE_SECONDS = 0.1
+_SLICE_SECONDS = 0.1  # the core returns this often, for the progress bar and the checkpoint
 
-# A checkpoint has this entry unless its run began under format version 1.
-_DEFAULTS = "default priors"
+# The key under which a checkpoint has the version of the default priors. A run that began under
+# format version 1 lacks it.
+_PRIORS_VERSION_KEY = "default priors"
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Checked arguments of ``GLM.sample``."""
+    """The checked arguments of ``GLM.sample``. The fields are keys in checkpoints."""
 
     chains: int
     tune: int | None
@@ -39,7 +46,7 @@ class Settings:
     target_accept: float
 
     @classmethod
-    def read(cls, chains: int, tune: int | None, draws: int, target_accept: float) -> "Settings":
+    def read(cls, chains: int, tune: int | None, draws: int, target_accept: float) -> Self:
         """Check the arguments."""
         return cls(
             whole_number(chains, "chains", 1, _MAX_CHAINS),
@@ -50,141 +57,161 @@ class Settings:
 
     @property
     def max_tune(self) -> int:
-        """The warm-up's length, unless it is the default and ends early."""
+        """The length of the warm-up. Only the default warm-up may end sooner."""
         return _DEFAULT_TUNE if self.tune is None else self.tune
 
     @property
     def transitions(self) -> int:
-        """Those of all the chains."""
+        """The number of transitions in all the chains together, with the warm-up."""
         return self.chains * (self.max_tune + self.draws)
 
 
-def _improper(standing: Any, names: Sequence[str]) -> ValueError:
-    if aliased := estimation.having(standing, _core.COEF_ALIASED, names):
+class Run(NamedTuple):
+    """The output of a finished run."""
+
+    device_spec: str
+    draws: FloatArray
+    stats: dict[str, FloatArray]
+    prior_descriptions: list[str]
+    seed: int
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The packed rows that a run samples from: the model's, unless it resumes an old checkpoint."""
+
+    core: GLMCore
+    dtype: np.dtype[Any]
+    fingerprint: Callable[[], Fingerprint]
+    is_version_1: bool = False
+
+
+def _version_1_target(model: PackedModel, saved_dtype: str) -> _Target:
+    """Return the rows as format version 1 packed them, so that its run ends as it began.
+
+    In that version the default dtype was that of X, rows of zero weight took part in standardising
+    the columns, and the default prior scaled every column by its standard deviation.
+    """
+    dtype = _core.storable_dtype(saved_dtype) if model.has_default_dtype else model.dtype
+    if dtype == model.dtype and model.core.facts()["counted_rows"] == model.nobs:
+        return _Target(model.core, dtype, model.fingerprint, is_version_1=True)
+    core, fingerprint = model.repack_as_version_1(dtype)
+    return _Target(core, dtype, lambda: fingerprint, is_version_1=True)
+
+
+def _improper_error(status: NDArray[np.int32], names: Sequence[str]) -> ValueError:
+    if aliased := names_where(status == _core.COEF_ALIASED, names):
         cause = f"the other columns of X already explain {quote(aliased)}"
     else:
-        runaways = estimation.having(standing, _core.COEF_SEPARATED, names)
-        cause = f"the outcomes are separated by {quote(runaways)}"
+        separated = names_where(status == _core.COEF_SEPARATED, names)
+        cause = f"the outcomes are separated by {quote(separated)}"
     return ValueError(
         f"the posterior is improper, or too flat to sample: {cause}, and the prior does not make "
         "up for it. Drop those columns, or use priors nearer to the default"
     )
 
 
-@dataclass(frozen=True)
-class _Target:
-    """The packed rows that a run samples from."""
-
-    core: "_core.GLMCore"
-    dtype: np.dtype[Any]
-    fingerprint: Callable[[], Fingerprint]
-    is_version_1: bool = False
-
-
-def _version_1_target(model: "Model", saved_dtype: str) -> _Target:
-    """Give the rows as format version 1 packed them, to finish a run as it began.
-
-    There the default dtype was X's own, rows of weight 0 counted in the columns' scaling, and the
-    default prior scaled every column by its standard deviation.
-    """
-    dtype = _core.storable_dtype(saved_dtype) if model._has_default_dtype else model.dtype
-    if dtype == model.dtype and model._core.facts()["counted_rows"] == model.nobs:
-        return _Target(model._core, dtype, model._fingerprint, is_version_1=True)
-    core, sums = model._as_version_1(dtype)
-    return _Target(core, dtype, lambda: sums, is_version_1=True)
-
-
-def _start(
-    model: "Model", target: _Target, arguments: tuple[Any, ...]
+def _start_sampler(
+    model: PackedModel, target: _Target, arguments: tuple[Any, ...]
 ) -> tuple[_core.Sampler, str]:
-    """Give a sampler, and the spec of its device.
+    """Return a sampler, and the spec of the device that it runs on.
 
     A device without float64 gets the run only if single precision resolves the posterior.
     """
-    spec = model._spec
-    if target.dtype == np.float64 and (single := model._single_core):
-        with suppress(ValueError):  # the host finds a start, or says why there is none
-            sampler, _, rounding = single.start_sampler(*arguments)
+    device_spec = model.device_spec
+    if target.dtype == np.float64 and model.single_core:
+        with suppress(ValueError):  # the start in double then succeeds, or reports why it cannot
+            sampler, _, rounding = model.single_core.start_sampler(*arguments)
             if sampler and rounding <= precision.MAX_DEFAULT_ROUNDING and not target.is_version_1:
-                return sampler, spec
-        spec = "cpu"
-    sampler, standing, rounding = target.core.start_sampler(*arguments)
+                return sampler, device_spec
+        device_spec = "cpu"
+    sampler, status, rounding = target.core.start_sampler(*arguments)
     if sampler is None:
-        raise _improper(standing, model.names)
-    if text := precision.complaint(target.dtype, rounding, "posterior"):
+        raise _improper_error(status, model.predictor.names)
+    if text := precision.rounding_warning(target.dtype, rounding, "posterior"):
         warn(text, ConvergenceWarning)
-    return sampler, spec
+    return sampler, device_spec
 
 
-def _identity(model: "Model", prior: priors.Choice, target: _Target) -> dict[str, Any]:
-    """Give what a checkpoint must agree with."""
+def _identity(model: PackedModel, prior: PriorArgument, target: _Target) -> dict[str, Any]:
+    """Describe the model and the prior. A checkpoint resumes only if its description agrees."""
+    predictor = model.predictor
     return {
-        "family": model.family,
-        "link": model.link,
-        "parameters": [str(name) for name in model.names],
+        "family": predictor.family.name,
+        "link": predictor.family.link,
+        "parameters": [str(name) for name in predictor.names],
         "number of rows": model.nobs,
         "dtype": target.dtype.name,
-        **{name: sums.near(model.nobs) for name, sums in target.fingerprint().items()},
-        "prior": [own and list(own._encode()) for own in priors.given(model._predictor, prior)],
-        **({} if target.is_version_1 else {_DEFAULTS: 2}),
+        **{name: sums.with_tolerance(model.nobs) for name, sums in target.fingerprint().items()},
+        "prior": [
+            choice and list(choice._encode()) for choice in priors.chosen_by_user(predictor, prior)
+        ],
+        **({} if target.is_version_1 else {_PRIORS_VERSION_KEY: 2}),
     }
 
 
-def _run(
+def _resume(sampler: _core.Sampler, settings: Settings, checkpoint: checkpoints.Checkpoint) -> None:
+    """Put the sampler in the state that the checkpoint holds, if it holds one."""
+    if (sections := checkpoint.state) is None:
+        return
+    with checkpoint.reading():
+        if "snapshot" in sections:  # older files hold the state as one flat array
+            size = sampler.results()[0].shape[2]
+            sections = flat_snapshot.split(
+                sections["snapshot"], size, settings.chains, settings.max_tune, settings.draws
+            )
+        if not sampler.restore(sections):
+            raise checkpoints.another_model("how its columns are centred and scaled")
+
+
+def _run_to_end(
     sampler: _core.Sampler, settings: Settings, checkpoint: checkpoints.Checkpoint, bar: Any
 ) -> None:
-    if checkpoint.state is not None:
-        with checkpoint.reading():
-            sections = checkpoint.state
-            if "snapshot" in sections:
-                size = sampler.results()[0].shape[2]
-                sections = flat_snapshot.split(
-                    sections["snapshot"], size, settings.chains, settings.max_tune, settings.draws
-                )
-            if not sampler.restore(sections):
-                raise checkpoints.another_model("how its columns are centred and scaled")
     done = 0
     while done < settings.transitions:
-        before, (done, divergences) = done, sampler.run(_SLICE_SECONDS)
+        done_before = done
+        done, divergences = sampler.run(_SLICE_SECONDS)
         checkpoint.keep(sampler.snapshot, done == settings.transitions)
         is_warming = done < settings.chains * settings.max_tune
         bar.set_postfix_str("warm-up" if is_warming else f"{divergences} divergent", refresh=False)
-        bar.update(done - before)
+        bar.update(done - done_before)
 
 
 def sample(
-    model: "Model",
-    prior: priors.Choice,
+    model: PackedModel,
+    prior: PriorArgument,
     settings: Settings,
     seed: int | None,
-    progress: bool,
-    path: str | os.PathLike[str] | None,
-) -> Posterior:
-    """Run NUTS on a model."""
-    if not model.names:
+    shows_progress: bool,
+    checkpoint_path: str | os.PathLike[str] | None,
+) -> Run:
+    """Run NUTS on a model, or finish the run in a checkpoint."""
+    if not model.predictor.names:
         raise ValueError("the model has no parameters to sample: no columns, and no intercept")
-    if row := model._fraction_row():
-        raise ValueError(f"the count in row {row} is not whole, so it has no {model.family} chance")
-    target = _Target(model._core, model.dtype, model._fingerprint)
+    if model.fractional_row:
+        raise ValueError(
+            f"the count in row {model.fractional_row} is not whole, so it has no "
+            f"{model.predictor.family.name} probability"
+        )
+    target = _Target(model.core, model.dtype, model.fingerprint)
 
     def migrate(identity: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Switch to version 1's target if the `saved` identity is of that version."""
         nonlocal target
-        if _DEFAULTS in saved:
+        if _PRIORS_VERSION_KEY in saved:
             return identity
         target = _version_1_target(model, saved["dtype"])
         return _identity(model, prior, target)
 
     checkpoint = checkpoints.Checkpoint(
-        path,
+        checkpoint_path,
         "glm_checkpoint",
         lambda: _identity(model, prior, target),
         asdict(settings),
         seed,
         migrate,
     )
-    encoded, descriptions = priors.settle(
-        model, prior, target.core.default_priors(target.is_version_1)
-    )
+    encoded, descriptions = priors.resolve(model.predictor, target.core, prior, target.is_version_1)
     arguments = (
         encoded,
         settings.chains,
@@ -192,12 +219,10 @@ def sample(
         settings.draws,
         settings.target_accept,
         checkpoint.seed,
-        settings.tune is None,
+        settings.tune is None,  # the warm-up may end early
     )
-    sampler, spec = _start(model, target, arguments)
-    with _progress.bar(settings.transitions, spec, progress) as bar:
-        _run(sampler, settings, checkpoint, bar)
-    draws, stats = sampler.results()
-    return model._posterior_type(
-        model._predictor, spec, draws, stats, descriptions, checkpoint.seed, model
-    )
+    sampler, device_spec = _start_sampler(model, target, arguments)
+    with progress.bar(settings.transitions, device_spec, shows_progress) as bar:
+        _resume(sampler, settings, checkpoint)
+        _run_to_end(sampler, settings, checkpoint, bar)
+    return Run(device_spec, *sampler.results(), descriptions, checkpoint.seed)

@@ -1,8 +1,10 @@
-"""Putting a model's data on a device, and saying so when it has to stream."""
+"""Packing a model's data onto a device, and warning when it does not fit and has to stream."""
+
+from __future__ import annotations
 
 import mmap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,26 +19,28 @@ from gpustat._input import arguments, arrays
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
-# A row costs the CPU about as much as this many more columns would.
+Memmap: TypeAlias = "np.memmap[Any, Any]"
+
+# On the CPU, evaluating the family for a row costs about as much as this many columns of X.
 _ROW_COST = 16
 
-# Below this many rows times columns for each CPU thread, a GPU would save a whole sampling run less
-# than loading its driver costs. Threads past the sixteenth add little.
+# A model with fewer rows times columns than this for each CPU thread stays on the CPU: over a whole
+# sampling run, a GPU would save less time than its driver takes to load.
 _MIN_GPU_WORK = 150_000
-_USEFUL_THREADS = 16
+_USEFUL_THREADS = 16  # further threads add little speed
 
-_PICKLE_COPIES = 4  # of X, that the memory must have room for
+_PICKLE_COPIES = 4  # pickling needs memory for this many copies of X
 
-_block_bytes = 0  # tests set this, to cut small data into blocks
+_block_bytes = 0  # tests set this, to cut small data into several chunks of rows
 
 
 def is_worth_a_gpu(table: arrays.Table) -> bool:
-    """Say whether a table is large enough to gain from one."""
+    """Return whether X is large enough to gain from a GPU."""
     threads = min(_core.cpu_device().compute_units, _USEFUL_THREADS)
     return table.rows * (len(table.names) + _ROW_COST) >= _MIN_GPU_WORK * threads
 
 
-def read_limit(value: Any) -> int | None:
+def read_memory_limit(value: float | None) -> int | None:
     """Check the `memory_limit` argument."""
     if value is None:
         return None
@@ -45,35 +49,40 @@ def read_limit(value: Any) -> int | None:
     return min(int(limit), 2**62)
 
 
-def _memmap(column: NDArray[Any]) -> Any:
-    """Give the memmap that a column is a view of, or None."""
+def _backing_memmap(column: NDArray[Any]) -> Memmap | None:
+    """Return the memmap that a column is a view of, if it is one."""
     owner: Any = column
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
     return owner if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap) else None
 
 
-def files(table: arrays.Table) -> list[Any]:
-    """List the memmaps that hold X, if they hold all of it."""
+def backing_memmaps(table: arrays.Table) -> list[Memmap]:
+    """List the distinct memmaps that hold X. The list is empty unless they hold all of it."""
     if isinstance(table.data, Array):
         return []
-    found = {id(own): own for own in map(_memmap, table.data)}  # columns may share one
-    return [] if any(own is None for own in found.values()) else list(found.values())
+    memmaps = {}
+    for column in table.data:
+        if (memmap := _backing_memmap(column)) is None:
+            return []
+        memmaps[id(memmap)] = memmap
+    return list(memmaps.values())
 
 
-def check_files(mapped: Iterable[Any]) -> None:
+def check_not_truncated(memmaps: Iterable[Memmap]) -> None:
     """Refuse a file that has been cut short, as reading past its end would kill the process."""
-    for own in mapped:
-        if own.base.size() < own.offset + own.nbytes:
+    for memmap in memmaps:
+        assert isinstance(memmap.base, mmap.mmap)
+        if memmap.base.size() < memmap.offset + memmap.nbytes:
             raise ValueError(
-                f"the model streams X from {own.filename}, which has become shorter since; make "
+                f"the model streams X from {memmap.filename}, which has become shorter since; make "
                 "the model again"
             )
 
 
-def check_pickle(rows: int, columns: int) -> None:
-    """Refuse to bring more numbers into memory for a pickle than it has room for."""
-    if (size := 8 * rows * columns) > _core.cpu_device().memory / _PICKLE_COPIES:
+def check_pickle_size(row_count: int, column_count: int) -> None:
+    """Refuse to pickle an X that is too large to bring into memory."""
+    if (size := 8 * row_count * column_count) > _core.cpu_device().memory / _PICKLE_COPIES:
         raise MemoryError(
             f"a pickle holds all the model's rows, and their {size / 1e9:.3g} GB are too many "
             "for the memory; a result's save() writes it without them"
@@ -81,15 +90,16 @@ def check_pickle(rows: int, columns: int) -> None:
 
 
 def _origin(table: arrays.Table) -> int:
-    if not (modes := {own.mode for own in files(table)}):
+    """Return the core's code for where X is held. A memmap of mode "c" is copy-on-write."""
+    if not (modes := {memmap.mode for memmap in backing_memmaps(table)}):
         return _core.IN_MEMORY
     return _core.IN_PRIVATE_FILE if "c" in modes else _core.IN_SHARED_FILE
 
 
-def kind(
+def model_kind(
     family: Family, has_trials: bool, intercept: bool, dtype: DTypeLike
 ) -> tuple[int, int, float, bool, DTypeLike]:
-    """Describe a model as the core takes it."""
+    """Return the `kind` argument of the core's `make_glm` and `join_glm`."""
     return family.number(has_trials), len(family.classes), family.power or 0.0, intercept, dtype
 
 
@@ -98,26 +108,31 @@ def make_core(
     intercept: bool,
     dtype: DTypeLike,
     device: Device,
-    limit: int | None,
-    is_part: bool,
+    memory_limit: int | None,
+    is_shard: bool,
     scales_by_all_rows: bool = False,
-) -> "GLMCore":
-    """Pack the data. A part of a larger model may have no row that counts."""
+) -> GLMCore:
+    """Pack the data on a device.
+
+    If it `is_shard` of a distributed model, all its rows may have zero weight. With
+    `scales_by_all_rows`, rows of zero weight take part in standardising the columns, as they did
+    in format version 1.
+    """
     table = data.table
     core = _core.make_glm(
         (table.data, table.rows, table.names, table.picks),
-        data.sides,
+        data.row_data,
         None if data.rows.kept is None else arrays.packed(data.rows.kept),
-        kind(data.family, data.sides.get("trials") is not None, intercept, dtype),
+        model_kind(data.family, data.row_data.get("trials") is not None, intercept, dtype),
         device,
-        (_origin(table), -1 if limit is None else limit, _block_bytes),
-        is_part,
+        (_origin(table), -1 if memory_limit is None else memory_limit, _block_bytes),
+        is_shard,
         scales_by_all_rows,
     )
     facts = core.facts()
     if facts["streamed_rows"]:
         size = table.rows * len(table.names) * np.dtype(dtype).itemsize
-        within = "" if limit is None else " within memory_limit"
+        within = "" if memory_limit is None else " within memory_limit"
         source = "its file, which must not change" if facts["streams_from_file"] else "host memory"
         text = (
             f"X takes {size / 1e9:.3g} GB, and {device} has no room for it{within}, so the model "

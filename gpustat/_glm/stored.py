@@ -1,25 +1,25 @@
-"""A Predictor as the plain values that a file holds."""
+"""Converting a Predictor to and from the plain values that a saved file holds.
+
+The formula code needs pandas, so it is imported only for a model that has a formula.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._input import limits
 from gpustat._io import files
 
-if TYPE_CHECKING:
-    from gpustat._formula.design import Design
-
-_BYTES_OF_TEXT = 32  # beside its characters
-_MAX_NAME_BYTES = 1 << 27
+_STRING_OVERHEAD = 32  # the bytes that a string takes beside its characters
+_MAX_NAME_BYTES = 1 << 27  # for all the parameters' names of an untrusted file
 
 
 def flatten(predictor: Predictor) -> dict[str, Any]:
-    """Give the values. Functions and modules that a formula uses are stored by name alone."""
-    family, design = predictor.family, predictor.design
-    flat: dict[str, Any] = {
+    """Return the values to save. A formula's functions and modules are stored by name alone."""
+    family = predictor.family
+    content: dict[str, Any] = {
         "family": family.name,
         "link": family.link,
         "power": family.power,
@@ -27,41 +27,42 @@ def flatten(predictor: Predictor) -> dict[str, Any]:
         "intercept": predictor.intercept,
         "columns": predictor.columns,
         "is_named": predictor.is_named,
-        "sides": predictor.sides,
+        "sides": predictor.row_sources,
     }
-    if design:
+    if predictor.design:
         from gpustat._formula import stored
 
-        flat["formula"] = stored.flatten(design)
-    return flat
+        content["formula"] = stored.flatten(predictor.design)
+    return content
 
 
-def _design(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> "Design":
-    from gpustat._formula import stored
-
-    return stored.restore(flat, trust, scope)
-
-
-def _bytes_of_names(classes: Sequence[Any], columns: Sequence[str]) -> int:
-    """Bound the size of the parameters' names, which join each class to each column."""
-    sizes = [sum(_BYTES_OF_TEXT + len(str(each)) for each in own) for own in (classes, columns)]
-    return sizes[0] * len(columns) + sizes[1] * len(classes)
+def _max_name_bytes(classes: Sequence[object], columns: Sequence[str]) -> int:
+    """Bound the memory for the parameters' names, which may pair each class with each column."""
+    class_bytes, column_bytes = (
+        sum(_STRING_OVERHEAD + len(str(label)) for label in labels) for labels in (classes, columns)
+    )
+    return class_bytes * len(columns) + column_bytes * len(classes)
 
 
-def restore(flat: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> Predictor:
-    """Undo `flatten`. What a trusted formula uses of the user's is looked up in `scope`."""
-    limits.check_classes(len(flat["classes"]))
-    limits.check_columns(len(flat["columns"]))
-    if not trust and _bytes_of_names(flat["classes"], flat["columns"]) > _MAX_NAME_BYTES:
+def restore(content: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> Predictor:
+    """Undo `flatten`. A trusted formula finds the user's functions and variables in `scope`."""
+    limits.check_classes(len(content["classes"]))
+    limits.check_columns(len(content["columns"]))
+    if not trust and _max_name_bytes(content["classes"], content["columns"]) > _MAX_NAME_BYTES:
         raise files.RefusedError(
             "its parameters' names would fill the memory. If you trust it, pass trust=True"
         )
-    family = Family.find(flat["family"], flat["link"], flat["power"])
+    family = Family.find(content["family"], content["link"], content["power"])
+    design = None
+    if "formula" in content:
+        from gpustat._formula import stored
+
+        design = stored.restore(content["formula"], trust, scope)
     return Predictor(
-        replace(family, classes=tuple(flat["classes"])),
-        flat["intercept"],
-        tuple(flat["columns"]),
-        flat["is_named"],
-        flat["sides"],
-        _design(flat["formula"], trust, scope) if "formula" in flat else None,
+        replace(family, classes=tuple(content["classes"])),
+        content["intercept"],
+        tuple(content["columns"]),
+        content["is_named"],
+        content["sides"],
+        design,
     )

@@ -1,18 +1,31 @@
-"""Reading a model's data: from a formula and a table, or from a matrix."""
+"""Turning the user's input into a model's `Data`: from a formula and a table, or from a matrix.
 
-from collections.abc import Mapping
+The formula code needs pandas, which a model of a matrix must not load. So it is imported inside
+the functions that use it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from gpustat._glm import classes as _classes
-from gpustat._glm import data as _data
+from gpustat._glm.classes import read_classes
+from gpustat._glm.data import (
+    ROW_ARGUMENTS,
+    WEIGHT_ARGUMENTS,
+    Data,
+    drops_missing,
+    read_row_argument,
+    refuse_column_names,
+    zero_weight_rows,
+)
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
-from gpustat._glm.rows import NoRowsError, Rows, gaps_in
+from gpustat._glm.rows import NoRowsError, Rows, rows_with_nan
+from gpustat._glm.types import BoolArray, Index
 from gpustat._input import arrays, frames, limits
+from gpustat._io import migrations
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,201 +35,235 @@ if TYPE_CHECKING:
     from gpustat._formula.values import Values
     from gpustat._formula.variable import Variable
 
-OUTCOME = ("", "outcome")  # the key of the left side, among the factors of the right
+OUTCOME = ("", "outcome")  # the key of the formula's left side, in dicts of its variables
 
 
-def _outcome(family: Family, values: "Values", sides: dict[str, Any]) -> Any:
-    """Give y. Successes beside failures add `trials` to the sides."""
-    parts = values.with_gaps_shown()
-    if len(parts) == 1:
-        return parts[0].array
-    if len(parts) != 2 or family.name != "binomial" or "trials" in sides:
+def _read_outcome(family: Family, values: Values, row_arguments: dict[str, object]) -> object:
+    """Return y. For ``cbind(successes, failures)``, also add "trials" to `row_arguments`."""
+    columns = values.with_gaps_shown()
+    if len(columns) == 1:
+        return columns[0].array
+    if len(columns) != 2 or not family.takes_trials or "trials" in row_arguments:
+        takers = " or ".join(Family.names_with("takes_trials"))
         raise ValueError(
-            "the formula's outcome must be one column, or for the binomial family without trials=, "
-            "cbind(successes, failures)"
+            f"the formula's outcome must be one column, or for the {takers} family without "
+            "trials=, cbind(successes, failures)"
         )
-    successes, failures = (arrays.real_numbers(part, "the outcome") * 1.0 for part in parts)
-    sides["trials"] = successes + failures
+    successes, failures = (arrays.real_numbers(column, "the outcome") * 1.0 for column in columns)
+    row_arguments["trials"] = successes + failures
     return successes
 
 
-def _weightless(rows: Rows, sides: Mapping[str, Any]) -> NDArray[np.bool_]:
-    weights = {side: rows.read(sides[side], side) for side in _data.WEIGHTS if side in sides}
-    return _data.weightless(weights, rows.count)
+def _zero_weight_rows(rows: Rows, row_arguments: Mapping[str, object]) -> BoolArray:
+    names = [name for name in WEIGHT_ARGUMENTS if name in row_arguments]
+    weights = {name: rows.read(row_arguments[name], name) for name in names}
+    return zero_weight_rows(weights, rows.count)
 
 
-def with_weight(
-    values: Mapping["Factor", "Values"], rows: Rows, sides: Mapping[str, Any]
-) -> dict["Factor", "Values"]:
-    """Give the values with gaps in the rows of weight 0, from which no level is learnt."""
-    is_weightless = _weightless(rows, sides)
-    return {key: replace(own, gaps=own.gaps | is_weightless) for key, own in values.items()}
+def mask_zero_weight(
+    values: Mapping[Factor, Values], rows: Rows, row_arguments: Mapping[str, object]
+) -> dict[Factor, Values]:
+    """Mark the values in rows of zero weight as missing, so that no level is learnt from them."""
+    has_zero_weight = _zero_weight_rows(rows, row_arguments)
+    return {
+        factor: replace(column, gaps=column.gaps | has_zero_weight)
+        for factor, column in values.items()
+    }
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How a formula and its options turn a table, or any partition of one, into a model's data."""
+    """A parsed formula with its options. It turns a table, or a partition of one, into `Data`."""
 
     family: Family
-    outcome: "Variable"
-    design: "Design"
-    named: dict[str, str]  # the sides that are columns of the table
+    outcome: Variable
+    design: Design
+    row_columns: dict[str, str]  # the column's name, for each row argument that was given by name
     missing: str
 
     @classmethod
-    def of(
+    def parse(
         cls,
-        text: str,
+        formula: str,
         columns: dict[str, Any],
         scope: Mapping[str, Any],
         family: Family,
-        given: Mapping[str, Any],
+        row_arguments: Mapping[str, object],
         missing: str,
-    ) -> "Plan":
-        """Parse the formula. A variable of the caller's with a value a row joins `columns`."""
+    ) -> Self:
+        """Parse a formula for a table of `columns`.
+
+        If the formula reads a variable in `scope` that has a value for each row, that variable is
+        added to `columns`.
+        """
         from gpustat._formula import design, syntax, variable
 
-        named = {side: name for side, name in given.items() if isinstance(name, str)}
-        frames.require(named.values(), columns, "data")
-        left, terms = syntax.parse(text, list(columns), named.values())
+        row_columns = {
+            name: value for name, value in row_arguments.items() if isinstance(value, str)
+        }
+        frames.require(row_columns.values(), columns, "data")
+        left, terms = syntax.parse(formula, list(columns), row_columns.values())
         outcome = variable.Variable.of(left, columns, scope)
         right = design.Design.of(terms, columns, scope)
-        if family.name == "ordinal":
-            right = right.with_intercept()  # the cutpoints span it, so factors lose a level
-        return cls(family, outcome, right, named, missing)
+        if family.has_cutpoints:
+            right = right.with_intercept()  # the cutpoints act as one, so factors lose a level
+        return cls(family, outcome, right, row_columns, missing)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from gpustat._formula import version1
 
-        vars(self).update(state, outcome=version1.outcome(state["outcome"]))
+        migrations.set_state(self, state | {"outcome": version1.outcome(state["outcome"])})
 
     @property
-    def variables(self) -> dict["Factor", "Variable"]:
-        """Those of both sides."""
+    def variables(self) -> dict[Factor, Variable]:
+        """The outcome, and the variables on the formula's right side."""
         return {OUTCOME: self.outcome} | self.design.variables
 
-    def with_variables(self, variables: Mapping["Factor", "Variable"]) -> "Plan":
-        """Give the plan with some of its variables replaced."""
+    def with_variables(self, variables: Mapping[Factor, Variable]) -> Self:
+        """Return a copy with some of the variables replaced."""
         right = self.variables | dict(variables)
         outcome = right.pop(OUTCOME)
         return replace(self, outcome=outcome, design=replace(self.design, variables=right))
 
     @property
-    def used(self) -> tuple[str, ...]:
-        """The columns that the formula reads."""
+    def formula_columns(self) -> tuple[str, ...]:
+        """The names of the columns that the formula reads."""
         return tuple(dict.fromkeys(self.outcome.columns + self.design.columns))
 
-    def frame(self, columns: Mapping[str, Any], index: Any) -> "pd.DataFrame":
-        """Take the columns that the formula reads. Raises NoRowsError."""
-        frame = frames.frame_of(self.used, columns, "data", index)
+    @property
+    def used_columns(self) -> frozenset[str]:
+        """The names of the columns that the formula or a row argument reads."""
+        return frozenset({*self.formula_columns, *self.row_columns.values()})
+
+    def model_frame(self, columns: Mapping[str, Any], index: Index | None) -> pd.DataFrame:
+        """Return a frame of the columns that the formula reads. Raises NoRowsError if empty."""
+        frame = frames.frame_of(self.formula_columns, columns, "data", index)
         if not len(frame):
             raise NoRowsError("data has no rows")
         return frame
 
-    def sides(self, columns: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """Give the side arrays, with columns in place of their names."""
-        return dict(given) | {side: columns[name] for side, name in self.named.items()}
+    def look_up_columns(
+        self, columns: Mapping[str, Any], row_arguments: Mapping[str, object]
+    ) -> dict[str, object]:
+        """Return the row arguments, with each column's name replaced by that column."""
+        looked_up = {argument: columns[name] for argument, name in self.row_columns.items()}
+        return dict(row_arguments) | looked_up
 
-    def _gaps_by_cause(
-        self, frame: "pd.DataFrame", values: Mapping["Factor", "Values"]
-    ) -> tuple[dict[str, NDArray[np.bool_]], dict[str, NDArray[np.bool_]]]:
-        """Mark the missing rows by the column that is missing there, or else by the variable."""
-        by_column: dict[str, NDArray[np.bool_]] = {}
+    def _missing_by_cause(
+        self, frame: pd.DataFrame, values: Mapping[Factor, Values]
+    ) -> tuple[dict[str, BoolArray], dict[str, BoolArray]]:
+        """Mark the rows in which a variable is missing, and attribute each to its cause.
+
+        The first dict is by column, for rows in which the table lacks a value. The second is by
+        variable, for rows in which an expression such as ``log(x)`` made the NaN.
+        """
+        by_column: dict[str, BoolArray] = {}
         by_variable = {}
         for factor, variable in self.variables.items():
-            if (gaps := values[factor].gaps).any():
-                by_variable[variable.text] = gaps
+            if (is_missing := values[factor].gaps).any():
+                by_variable[variable.text] = is_missing
                 for name in variable.columns:
-                    own = gaps & frame[name].isna().to_numpy()
-                    by_column[name] = by_column.get(name, False) | own
-                    by_variable[variable.text] = by_variable[variable.text] & ~own
+                    from_column = is_missing & frame[name].isna().to_numpy()
+                    by_column[name] = by_column.get(name, False) | from_column
+                    by_variable[variable.text] = by_variable[variable.text] & ~from_column
         return by_column, by_variable
 
-    def complete(
+    def complete_rows(
         self,
-        frame: "pd.DataFrame",
-        values: Mapping["Factor", "Values"],
+        frame: pd.DataFrame,
+        values: Mapping[Factor, Values],
         rows: Rows,
-        sides: Mapping[str, Any],
-    ) -> tuple[Rows, dict["Factor", "Values"]]:
-        """Refuse or drop the rows with missing values. Gives the other rows, and their values."""
+        row_arguments: Mapping[str, object],
+    ) -> tuple[Rows, dict[Factor, Values]]:
+        """Refuse or drop the rows with missing values. Returns the other rows, and their values."""
         import pandas as pd
 
-        by_column, by_variable = self._gaps_by_cause(frame, values)
-        if not _data.drops_missing(self.missing):
+        by_column, by_variable = self._missing_by_cause(frame, values)
+        if not drops_missing(self.missing):
             if by_column:
-                counts = ~_weightless(rows, sides)
-                gaps = pd.DataFrame({name: own & counts for name, own in by_column.items()})
-                frames.refuse_gaps(gaps, "data", "; missing='drop' leaves such rows out")
+                has_weight = ~_zero_weight_rows(rows, row_arguments)
+                masks = pd.DataFrame({name: mask & has_weight for name, mask in by_column.items()})
+                frames.refuse_gaps(masks, "data", "; missing='drop' leaves such rows out")
             return rows, dict(values)
-        causes = {repr(name): own for name, own in by_column.items()} | {
-            f"the term {text}": own for text, own in by_variable.items()
-        }
-        for side, obj in sides.items():
-            causes[side] = gaps_in(_data.read_side(rows, self.family, side, obj))
-        rows, kept = rows.without(causes)
-        return rows, {key: own if kept is None else own.take(kept) for key, own in values.items()}
+        causes = {repr(name): mask for name, mask in by_column.items()}
+        causes |= {f"the term {text}": mask for text, mask in by_variable.items()}
+        for name, value in row_arguments.items():
+            causes[name] = rows_with_nan(read_row_argument(rows, self.family, name, value))
+        rows, remaining = rows.drop_missing(causes)
+        if remaining is None:
+            return rows, dict(values)
+        return rows, {factor: column.take(remaining) for factor, column in values.items()}
 
     def assemble(
         self,
-        values: Mapping["Factor", "Values"],
+        values: Mapping[Factor, Values],
         rows: Rows,
-        given: Mapping[str, Any],
-        classes: Any,
-    ) -> tuple[_data.Data, Predictor]:
-        """Make a model's data from the values of the rows that were kept."""
-        family, sides, named = self.family, dict(given), dict(self.named)
-        made = self.design.code(values, rows.positions, _weightless(rows, sides))
-        y = _outcome(family, values[OUTCOME], sides)
-        if made.offset is not None:
-            own = (
-                _data.read_side(rows, family, "offset", sides["offset"]) if "offset" in sides else 0
-            )
-            sides["offset"] = _data.read_side(rows, family, "offset", made.offset) + own
-        table = arrays.named_table(made.x, rows.count)
-        data = _data.Data.read(family, table, y, sides, rows, classes, self.missing)
-        intercept = self.design.has_intercept and family.name != "ordinal"
-        if "weights" in named and "weights" not in data.sides:  # they were a share's trials
-            named["trials"] = named["weights"]
-        carried = {side: named.get(side) for side in data.sides if side in (*given, "trials")}
-        design = replace(self.design, groups=made.groups)
-        return data, Predictor(data.family, intercept, table.names, True, carried, design)
+        row_arguments: Mapping[str, object],
+        classes: Iterable[Hashable] | None,
+    ) -> tuple[Data, Predictor]:
+        """Build X and y from the variables' values in the kept rows."""
+        family, inputs, row_columns = self.family, dict(row_arguments), dict(self.row_columns)
+        coded = self.design.code(values, rows.positions, _zero_weight_rows(rows, inputs))
+        y = _read_outcome(family, values[OUTCOME], inputs)
+        if coded.offset is not None:
+            has_both = "offset" in inputs
+            extra = read_row_argument(rows, family, "offset", inputs["offset"]) if has_both else 0
+            inputs["offset"] = read_row_argument(rows, family, "offset", coded.offset) + extra
+        table = arrays.named_table(coded.x, rows.count)
+        data = Data.read(family, table, y, inputs, rows, classes, self.missing)
+        intercept = self.design.has_intercept and not family.has_cutpoints
+        if "weights" in row_columns and "weights" not in data.row_data:
+            row_columns["trials"] = row_columns["weights"]  # y held proportions
+        row_sources = {
+            name: row_columns.get(name)
+            for name in data.row_data
+            if name in (*row_arguments, "trials")
+        }
+        design = replace(self.design, groups=coded.groups)
+        return data, Predictor(data.family, intercept, table.names, True, row_sources, design)
 
     def read(
-        self, columns: Mapping[str, Any], index: Any, given: Mapping[str, Any], classes: Any
-    ) -> tuple[_data.Data, Predictor]:
-        """Learn the design from a whole table, and give its data."""
-        classes = None if classes is None else _classes.given(classes)
-        frame, sides = self.frame(columns, index), self.sides(columns, given)
-        learnt = {factor: own.learn(frame) for factor, own in self.variables.items()}
-        values = {factor: own for factor, (_, own) in learnt.items()}
-        rows, values = self.complete(frame, values, Rows(len(frame), None, index), sides)
-        counted = with_weight(values, rows, sides)
+        self,
+        columns: Mapping[str, Any],
+        index: Index | None,
+        row_arguments: Mapping[str, object],
+        classes: Iterable[Hashable] | None,
+    ) -> tuple[Data, Predictor]:
+        """Learn the levels and the transforms' state from a whole table, and build its data."""
+        classes = read_classes(classes)
+        frame = self.model_frame(columns, index)
+        row_arguments = self.look_up_columns(columns, row_arguments)
+        variables, values = {}, {}
+        for factor, variable in self.variables.items():
+            variables[factor], values[factor] = variable.learn(frame)
+        rows = Rows(len(frame), None, index)
+        rows, values = self.complete_rows(frame, values, rows, row_arguments)
+        masked = mask_zero_weight(values, rows, row_arguments)
         if self.family.has_classes and classes is None:
-            limits.check_classes(len(counted[OUTCOME].distinct()))
-        plan = self.with_variables({factor: own for factor, (own, _) in learnt.items()})
+            limits.check_classes(len(masked[OUTCOME].distinct()))
         levels = {
-            factor: counted[factor].levels()
+            factor: masked[factor].levels()
             for factor in self.design.variables
             if values[factor].is_categorical
         }
+        plan = self.with_variables(variables)
         plan = replace(plan, design=plan.design.settled(levels))
-        return plan.assemble(values, rows, sides, classes)
+        return plan.assemble(values, rows, row_arguments, classes)
 
 
 def read_matrix(
-    X: Any,
-    y: Any,
+    X: object,
+    y: object,
     family: Family,
     intercept: bool,
-    sides: Mapping[str, Any],
-    classes: Any,
+    row_arguments: Mapping[str, object],
+    classes: Iterable[Hashable] | None,
     missing: str,
-) -> tuple[_data.Data, Predictor]:
-    """Give the data of a model that has no formula."""
+) -> tuple[Data, Predictor]:
+    """Read the data of a model that has no formula."""
     table = arrays.table(frames.from_xarray(X))
-    _data.refuse_names(sides)
-    rows = Rows(table.rows, None, frames.index(X, y, *sides.values()))
-    data = _data.Data.read(family, table, y, sides, rows, classes, missing)
-    carried = dict.fromkeys(side for side in _data.SIDES if side in data.sides)
-    return data, Predictor(data.family, intercept, table.names, table.is_named, carried)
+    refuse_column_names(row_arguments)
+    rows = Rows(table.rows, None, frames.index(X, y, *row_arguments.values()))
+    data = Data.read(family, table, y, row_arguments, rows, classes, missing)
+    row_sources = dict.fromkeys(name for name in ROW_ARGUMENTS if name in data.row_data)
+    return data, Predictor(data.family, intercept, table.names, table.is_named, row_sources)

@@ -1,4 +1,4 @@
-"""Which columns of a formula's table a model has used, and so which its pickle holds."""
+"""The columns of a formula's table that a model has used. Its pickle holds no others."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -7,20 +7,20 @@ from gpustat._base.names import quote
 from gpustat._input import arrays, frames
 
 
-def require(names: Iterable[str], present: Collection[str], is_pruned: bool) -> None:
-    """Refuse names that the table lacks. It `is_pruned` if the model came from a pickle."""
+def require(names: Iterable[str], available: Collection[str], is_pruned: bool) -> None:
+    """Refuse names that are not `available`. `is_pruned` means that a pickle dropped columns."""
     if not is_pruned:
-        frames.require(names, dict.fromkeys(present), "data")
-    elif absent := [name for name in names if name not in present]:
+        frames.require(names, dict.fromkeys(available), "data")
+    elif absent := [name for name in names if name not in available]:
         raise ValueError(
             f"the model has no column {quote(absent)}: it was pickled or copied, which "
-            f"keeps only the columns that it had used ({quote(present, 20) or 'none'}). "
+            f"keeps only the columns that it had used ({quote(available, 20) or 'none'}). "
             "Pass the column's values in place of its name"
         )
 
 
-def bare(column: Any) -> Any:
-    """Give a column without what it carries of its table: notes, and other rows' categories."""
+def strip_metadata(column: Any) -> object:
+    """Remove what a pandas column reveals of its table: `attrs`, and unused categories."""
     if not arrays.is_pandas(column, "Series"):
         return column
     is_categorical = hasattr(column, "cat")

@@ -16,14 +16,14 @@ from tests.support.common import logistic_data
 from tests.support.distributed import (
     CHUNKS,
     client,
+    distributed_model,
     eventually,
     sorted_by_y,
-    spread,
     spread_frame,
-    spread_model,
+    to_dask_array,
 )
 from tests.support.glm import (
-    ALL_SIDES,
+    ALL_ROW_DATA,
     DEFAULT_KINDS,
     KINDS,
     assert_equal_fits,
@@ -37,22 +37,24 @@ pytestmark = pytest.mark.usefixtures("client")
 ROWS = sum(CHUNKS)
 
 
-def assert_close(found, expected):
-    found = found.compute() if hasattr(found, "compute") else found
-    assert type(found) is type(expected)
-    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-11)
+def assert_close(actual, expected):
+    actual = actual.compute() if hasattr(actual, "compute") else actual
+    assert type(actual) is type(expected)
+    np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-11)
     if isinstance(expected, pd.Series | pd.DataFrame):
-        np.testing.assert_array_equal(found.index, expected.index)
+        np.testing.assert_array_equal(actual.index, expected.index)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_family_fits_as_in_memory(kind):
-    problem = sorted_by_y(simulate(kind, rows=ROWS, sides=ALL_SIDES))
+    problem = sorted_by_y(simulate(kind, rows=ROWS, row_data=ALL_ROW_DATA))
     problem.X[:, 0] += 1000  # whose centre each partition chooses for itself
-    problem.sides["freq_weights"][250:284] = 0  # two partitions in which no row counts
-    problem.sides["weights"][:250] *= 16  # and one with a unit of its own
+    problem.row_data["freq_weights"][250:284] = (
+        0  # two partitions in which every row has zero weight
+    )
+    problem.row_data["weights"][:250] *= 16  # and one with a unit of its own
     expected = problem.model().fit()
-    with spread_model(problem) as model:
+    with distributed_model(problem) as model:
         fit = model.fit()
     assert isinstance(fit, gs.GLMFit)
     assert_equal_fits(fit, expected)
@@ -61,28 +63,30 @@ def test_every_family_fits_as_in_memory(kind):
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_options_and_evaluations(kind):
-    problem = sorted_by_y(simulate(kind, rows=ROWS, sides=ALL_SIDES))
-    problem.sides["weights"][:250] *= 16
-    whole, params = problem.model(), np.array([problem.params, 0.9 * problem.params])
-    offset = problem.sides["offset"][::-1]
-    with spread_model(problem) as model:
-        for options in fit_options(whole, np.arange(ROWS) % 37):
-            assert_equal_fits(model.fit(**options), whole.fit(**options))
-        for own in (None, offset):
-            for found, expected in zip(
-                *(m.value_and_grad(params, offset=own) for m in (model, whole)), strict=True
+    problem = sorted_by_y(simulate(kind, rows=ROWS, row_data=ALL_ROW_DATA))
+    problem.row_data["weights"][:250] *= 16
+    in_memory, params = problem.model(), np.array([problem.params, 0.9 * problem.params])
+    offset = problem.row_data["offset"][::-1]
+    with distributed_model(problem) as model:
+        for options in fit_options(in_memory, np.arange(ROWS) % 37):
+            assert_equal_fits(model.fit(**options), in_memory.fit(**options))
+        for call_offset in (None, offset):
+            for actual, expected in zip(
+                *(m.value_and_grad(params, offset=call_offset) for m in (model, in_memory)),
+                strict=True,
             ):
-                assert_close(found, expected)
+                assert_close(actual, expected)
         assert_close(
-            model.row_score(params, offset=spread(offset)), whole.row_score(params, offset=offset)
+            model.row_score(params, offset=to_dask_array(offset)),
+            in_memory.row_score(params, offset=offset),
         )
-        assert_close(model.hessian(params[0]), whole.hessian(params[0]))
+        assert_close(model.hessian(params[0]), in_memory.hessian(params[0]))
         np.testing.assert_allclose(
-            model._core.default_priors(), whole._core.default_priors(), rtol=1e-12
+            model._core.default_priors(), in_memory._core.default_priors(), rtol=1e-12
         )
-        fit, expected = model.fit(), whole.fit()
+        fit, expected = model.fit(), in_memory.fit()
         names = ["fittedvalues", "resid_deviance"]
-        names += ["resid_pearson", "leverage", "cooks_distance"] * (not whole.classes)
+        names += ["resid_pearson", "leverage", "cooks_distance"] * (not in_memory.classes)
         for name in names:
             assert isinstance(getattr(fit, name), da.Array)
             assert_close(getattr(fit, name), getattr(expected, name))
@@ -90,9 +94,9 @@ def test_options_and_evaluations(kind):
 
 @pytest.mark.parametrize("dtype", ["double", "single"])
 def test_workers_use_the_device_that_is_named(device, dtype):
-    problem = simulate("poisson-log", rows=ROWS, sides=ALL_SIDES)
+    problem = simulate("poisson-log", rows=ROWS, row_data=ALL_ROW_DATA)
     expected = problem.model(device, dtype=dtype).fit(cov_type="HC3")
-    with spread_model(problem, device=device, dtype=dtype) as model:
+    with distributed_model(problem, device=device, dtype=dtype) as model:
         fit = model.fit(cov_type="HC3")
         assert set(model.placement().device) == {str(device)}
     assert fit.device == device
@@ -103,9 +107,9 @@ def test_workers_use_the_device_that_is_named(device, dtype):
 
 
 def test_partitions_stream_on_a_full_device(opencl_device):
-    problem = simulate("poisson-log", rows=ROWS, sides=ALL_SIDES)
+    problem = simulate("poisson-log", rows=ROWS, row_data=ALL_ROW_DATA)
     with pytest.warns(gs.StreamingWarning, match="4 of 6 partitions are streaming"):
-        model = spread_model(problem, device=opencl_device, memory_limit=0)
+        model = distributed_model(problem, device=opencl_device, memory_limit=0)
     with model:
         assert model.is_streaming
         assert_equal_fits(model.fit(), problem.model().fit())
@@ -113,21 +117,21 @@ def test_partitions_stream_on_a_full_device(opencl_device):
 
 def test_a_run_is_repeatable_however_answers_arrive(monkeypatch):
     problem = simulate("negative_binomial-log", rows=ROWS)
-    with spread_model(problem) as model:
+    with distributed_model(problem) as model:
         first = model.fit(cov_type="HC1")
     monkeypatch.setattr(shards, "_WAVE_BYTES", 0)
-    with spread_model(problem) as model:
+    with distributed_model(problem) as model:
         second = model.fit(cov_type="HC1")
     np.testing.assert_array_equal(first.all_params, second.all_params)
     np.testing.assert_array_equal(first.bse, second.bse)
 
 
 @pytest.mark.filterwarnings("ignore:Sending large graph")
-def test_a_large_model_starts_from_its_partitions_samples():
+def test_a_large_model_starts_from_its_partitions_subsamples():
     X, y = logistic_data(620_000, 12)
     y, chunks = np.where(np.abs(X[:, 0]) > 0.3, X[:, 0] > 0, y), (400_000, 0, 50, 219_950)
     weights = np.where(np.arange(len(y)) < chunks[0], 8, 1)
-    with gs.distributed.GLM(spread(X, chunks), y, "binomial", weights=weights) as model:
+    with gs.distributed.GLM(to_dask_array(X, chunks), y, "binomial", weights=weights) as model:
         fit = model.fit()
     plain = gs.GLM(gs.asarray(X, device="cpu"), y, "binomial", weights=weights).fit()
     assert_equal_fits(fit, plain)
@@ -149,36 +153,38 @@ def test_awkward_columns():
         [X, X[:, 0] + 1e-4 * X[:, 1] ** 2, first, ~first, 1e-200 * X[:, 2] ** 2 * first]
     )
     offset = 30 * X[:, 0]  # which the start has to cancel
-    with gs.distributed.GLM(spread(X), spread(y), "binomial", offset=offset) as model:
+    with gs.distributed.GLM(to_dask_array(X), to_dask_array(y), "binomial", offset=offset) as model:
         fits = []
-        for each in (model, gs.GLM(X, y, "binomial", offset=offset)):
+        for m in (model, gs.GLM(X, y, "binomial", offset=offset)):
             with pytest.warns(gs.DataWarning, match="explain 'x6'\\."):
-                fits.append(each.fit(cov_type="HC3"))
+                fits.append(m.fit(cov_type="HC3"))
     np.testing.assert_allclose(fits[0].params, fits[1].params, rtol=1e-8)
     np.testing.assert_allclose(fits[0].bse, fits[1].bse, rtol=1e-8)
 
 
-def test_separation_and_fractions_are_told():
+def test_separation_and_fractions_are_reported():
     X, y = logistic_data(ROWS, 2)
     with (
-        gs.distributed.GLM(spread(X), spread(X[:, 1] > 0), "binomial") as model,
+        gs.distributed.GLM(to_dask_array(X), to_dask_array(X[:, 1] > 0), "binomial") as model,
         pytest.warns(gs.SeparationWarning, match="'x2'"),
     ):
         model.fit()
     y[260] = 0.5
     with (
-        gs.distributed.GLM(spread(X), spread(y), "poisson") as model,
+        gs.distributed.GLM(to_dask_array(X), to_dask_array(y), "poisson") as model,
         pytest.warns(gs.DataWarning, match="row 9 of partition 4 is not whole"),
     ):
         model.fit()
 
 
-def test_shares_in_only_some_partitions():
+def test_proportions_in_only_some_partitions():
     problem = sorted_by_y(simulate("binomial-logit", rows=ROWS))
-    trials = problem.sides["trials"]
-    shares = np.where(np.arange(ROWS) < 250, 0, problem.y / trials)
-    expected = gs.GLM(problem.X, shares, "binomial", weights=trials).fit()
-    with gs.distributed.GLM(spread(problem.X), spread(shares), "binomial", weights=trials) as model:
+    trials = problem.row_data["trials"]
+    proportions = np.where(np.arange(ROWS) < 250, 0, problem.y / trials)
+    expected = gs.GLM(problem.X, proportions, "binomial", weights=trials).fit()
+    with gs.distributed.GLM(
+        to_dask_array(problem.X), to_dask_array(proportions), "binomial", weights=trials
+    ) as model:
         assert_equal_fits(model.fit(), expected)
         assert model._predictor == expected._predictor
 
@@ -187,12 +193,12 @@ def test_clusters_that_span_partitions_and_buckets(monkeypatch):
     monkeypatch.setattr(groups, "_BUCKET_NUMBERS", 200)
     data = policies(ROWS).assign(number=np.arange(ROWS) % 90, weight=np.arange(ROWS) % 90 > 3)
     options = {"family": "poisson", "weights": "weight"}
-    whole = gs.GLM.from_formula("claims ~ age", data, **options)
+    in_memory = gs.GLM.from_formula("claims ~ age", data, **options)
     with gs.distributed.GLM.from_formula("claims ~ age", spread_frame(data), **options) as model:
         for name in ("agent", "number"):
-            fits = [each.fit(cov_type="cluster", groups=name) for each in (model, whole)]
+            fits = [m.fit(cov_type="cluster", groups=name) for m in (model, in_memory)]
             assert_equal_fits(*fits)
-            assert fits[0]._found.clusters == fits[1]._found.clusters
+            assert fits[0]._result.cluster_count == fits[1]._result.cluster_count
         with pytest.raises(ValueError, match="at least 2 groups"):
             model.fit(cov_type="cluster", groups=np.zeros(ROWS))
         with pytest.raises(ValueError, match="partition 4: groups has a missing value in row 9"):
@@ -303,11 +309,11 @@ def test_columns_that_come_again_in_another_order_are_refused():
         lambda part: part.sample(frac=1, ignore_index=True)
     )
     with gs.distributed.GLM.from_formula("claims ~ age", frame, "poisson") as model:
-        for given in ("agent", frame.agent):
+        for labels in ("agent", frame.agent):
             with pytest.raises(
                 ValueError, match=r"'groups' gave the frame's rows in another order"
             ):
-                model.fit(cov_type="cluster", groups=given)
+                model.fit(cov_type="cluster", groups=labels)
     frame = frame.persist()
     expected = gs.GLM.from_formula("claims ~ age", frame.compute(), "poisson")
     with gs.distributed.GLM(frame[["age"]], frame.claims, "poisson") as model:
@@ -319,29 +325,29 @@ def test_each_partitions_labels_are_numbered_once(client, monkeypatch):
     X, y = logistic_data(ROWS, 1)
     each = shards.Shards.each
 
-    def with_no_spare_copies(*given):
+    def with_no_spare_copies(*arguments):
         client.amm.run_once()
-        return each(*given)
+        return each(*arguments)
 
     monkeypatch.setattr(shards.Shards, "each", with_no_spare_copies)
 
     def watch():
-        original, calls = gs.GLM._groups, []
-        gs.GLM._groups = lambda *given: calls.append(1) or original(*given)
+        original, calls = gs.GLM._number_clusters, []
+        gs.GLM._number_clusters = lambda *arguments: calls.append(1) or original(*arguments)
         gs.GLM._watched = original, calls
 
     def count():
-        gs.GLM._groups, calls = gs.GLM._watched
+        gs.GLM._number_clusters, calls = gs.GLM._watched
         del gs.GLM._watched
         return len(calls)
 
-    with gs.distributed.GLM(spread(X, (300, 300)), y) as model:
+    with gs.distributed.GLM(to_dask_array(X, (300, 300)), y) as model:
         client.run(watch)
         try:
             model.fit(cov_type="cluster", groups=np.arange(ROWS) % 30)
         finally:
             counts = client.run(count)
-        assert model._shards.each(lambda shard: shard.numbered) == [{}, {}]
+        assert model._shards.each(lambda shard: shard.cluster_cache) == [{}, {}]
     assert sum(counts.values()) == 2
 
 
@@ -352,16 +358,16 @@ def test_labels_whose_type_differs_by_partition(monkeypatch):
     expected = gs.GLM(X, y).fit(cov_type="cluster", groups=ids)
 
     def mixed(values, *types):
-        parts = [dask.delayed(values[:300].astype(own)) for own in types]
+        parts = [dask.delayed(values[:300].astype(dtype)) for dtype in types]
         return da.concatenate([da.from_delayed(part, (300,), meta=values) for part in parts])
 
-    with gs.distributed.GLM(spread(X, (300, 300)), y) as model:
-        for given in (
+    with gs.distributed.GLM(to_dask_array(X, (300, 300)), y) as model:
+        for labels in (
             mixed(ids, int, object),
             mixed(ids, "i4", float),
             mixed(ids.astype("M8[D]"), "M8[us]", "M8[ns]"),
         ):
-            assert_equal_fits(model.fit(cov_type="cluster", groups=given), expected)
+            assert_equal_fits(model.fit(cov_type="cluster", groups=labels), expected)
         with pytest.raises(TypeError, match="numbers in partition 0, but not in partition 1"):
             model.fit(cov_type="cluster", groups=mixed(ids, int, str))
 
@@ -397,10 +403,10 @@ def test_missing_rows_are_dropped_with_their_levels_and_classes():
     for make in makers:
         with pytest.warns(gs.DataWarning):
             expected = make(gs.GLM, data).fit()
-        with pytest.warns(gs.DataWarning, match="dropped 34 of 600 rows .* partition 2") as told:
+        with pytest.warns(gs.DataWarning, match="dropped 34 of 600 rows .* partition 2") as caught:
             model = make(gs.distributed.GLM, spread_frame(data))
         with model:
-            assert (len(told), model.nobs, model.classes) == (1, 566, ["east", "north", "south"])
+            assert (len(caught), model.nobs, model.classes) == (1, 566, ["east", "north", "south"])
             assert_equal_fits(model.fit(), expected)
             assert_close(model.fit().resid_deviance, expected.resid_deviance)
 
@@ -412,40 +418,44 @@ def test_arrays_in_other_chunks_and_of_unknown_length():
         assert_equal_fits(fit, expected)
         assert_close(fit.predict(interval=True), expected.predict(interval=True))
         assert_close(model.pointwise(fit.params), expected.model.pointwise(fit.params))
-    kept = spread(X[:, 0]) > 0
-    with gs.distributed.GLM(spread(X)[kept], spread(y)[kept], "binomial", weights=2) as model:
+    kept = to_dask_array(X[:, 0]) > 0
+    with gs.distributed.GLM(
+        to_dask_array(X)[kept], to_dask_array(y)[kept], "binomial", weights=2
+    ) as model:
         expected = gs.GLM(X[X[:, 0] > 0], y[X[:, 0] > 0], "binomial", weights=2).fit()
         assert_equal_fits(model.fit(), expected)
-        assert_close(model.fit().predict(spread(X)[kept]), expected.predict())
+        assert_close(model.fit().predict(to_dask_array(X)[kept]), expected.predict())
 
 
 def test_sampling():
     problem = simulate("poisson-log", rows=ROWS, columns=1)
     settings = {"draws": 20, "tune": 10, "chains": 2, "seed": 1, "progress": False}
-    with spread_model(problem) as model:
+    with distributed_model(problem) as model:
         with pytest.warns(gs.ConvergenceWarning):
-            post, expected = (each.sample(**settings) for each in (model, problem.model()))
+            post, expected = (m.sample(**settings) for m in (model, problem.model()))
         assert isinstance(post, gs.Posterior)
         np.testing.assert_allclose(post.draws, expected.draws, rtol=1e-7)  # the very same chains
         expected.draws = post.draws
         assert_close(post.predict(), expected.predict())
-        assert_close(post.predict(spread(problem.X)), expected.predict())
-        outcomes = post.predict(spread(np.zeros((ROWS, 1)), (300, 300)), which="response").compute()
+        assert_close(post.predict(to_dask_array(problem.X)), expected.predict())
+        outcomes = post.predict(
+            to_dask_array(np.zeros((ROWS, 1)), (300, 300)), which="response"
+        ).compute()
         assert not np.array_equal(outcomes[..., :300], outcomes[..., 300:])
-        found, wanted = (
-            each.to_arviz(log_likelihood=True).log_likelihood.y for each in (post, expected)
+        actual, reference = (
+            m.to_arviz(log_likelihood=True).log_likelihood.y for m in (post, expected)
         )
-        np.testing.assert_allclose(found, wanted, rtol=1e-9)
+        np.testing.assert_allclose(actual, reference, rtol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 def test_a_checkpoint_knows_its_rows_however_they_are_cut(tmp_path):
     X, y = logistic_data(ROWS, 2)
     settings = {"draws": 5, "tune": 5, "progress": False, "checkpoint": tmp_path / "run"}
-    with gs.distributed.GLM(spread(X), y, "binomial") as model:
+    with gs.distributed.GLM(to_dask_array(X), y, "binomial") as model:
         first = model.sample(**settings)
     np.testing.assert_array_equal(gs.GLM(X, y, "binomial").sample(**settings).draws, first.draws)
-    other = gs.distributed.GLM(spread(X[::-1]), y, "binomial")
+    other = gs.distributed.GLM(to_dask_array(X[::-1]), y, "binomial")
     with other, pytest.raises(ValueError, match="differs in its X"):
         other.sample(**settings)
 
@@ -454,7 +464,7 @@ def test_reports_files_and_pickles(tmp_path):
     data = policies(ROWS)
     options = {"family": "poisson", "exposure": "years"}
     frame = dd.from_pandas(data.sort_index(), 3)
-    whole = [
+    in_memory = [
         gs.GLM.from_formula(f"claims ~ {x}", data, **options).fit() for x in ("age", "age + zone")
     ]
     with (
@@ -463,20 +473,20 @@ def test_reports_files_and_pickles(tmp_path):
         pickle.loads(pickle.dumps(model)) as copy,
     ):
         fit = model.fit()
-        assert_equal_fits(copy.fit(), whole[1])
+        assert_equal_fits(copy.fit(), in_memory[1])
         assert fit.lr_test(small.fit()).statistic == pytest.approx(
-            whole[1].lr_test(whole[0]).statistic
+            in_memory[1].lr_test(in_memory[0]).statistic
         )
-        assert fit.pearson_chi2 == pytest.approx(whole[1].pearson_chi2, rel=1e-10)
+        assert fit.pearson_chi2 == pytest.approx(in_memory[1].pearson_chi2, rel=1e-10)
         assert len(fit.plot().axes[0].collections[0].get_offsets()) == ROWS
         joined = frame.assign(rate=fit.predict(exposure=1)).compute()
-        assert_close(joined.rate, whole[1].predict(exposure=1).sort_index())
-    assert str(fit.summary()) == str(whole[1].summary())
+        assert_close(joined.rate, in_memory[1].predict(exposure=1).sort_index())
+    assert str(fit.summary()) == str(in_memory[1].summary())
     fit.save(tmp_path / "fit")
     for opened in (gs.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
         assert type(opened) is gs.GLMFit
         assert str(opened.summary()) == str(fit.summary())
-        assert_close(opened.predict(data), whole[1].predict(data))
+        assert_close(opened.predict(data), in_memory[1].predict(data))
 
 
 @pytest.mark.parametrize(
@@ -500,7 +510,7 @@ def test_bad_data_is_named(column, value, message, client):
 
 def test_bad_arguments_are_named():
     data = policies(ROWS)
-    frame, X, y = spread_frame(data), spread(np.eye(ROWS, 2)), spread(np.arange(ROWS))
+    frame, X, y = spread_frame(data), to_dask_array(np.eye(ROWS, 2)), to_dask_array(np.arange(ROWS))
     outside = frame.age  # noqa: F841
     make, from_formula = gs.distributed.GLM, gs.distributed.GLM.from_formula
     cases = [

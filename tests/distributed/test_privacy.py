@@ -16,8 +16,12 @@ from tests.support.distributed import eventually
 
 
 def listening(processes):
-    connections = [each for process in processes for each in process.net_connections()]
-    return {tuple(each.laddr) for each in connections if each.status == psutil.CONN_LISTEN}
+    connections = [connection for process in processes for connection in process.net_connections()]
+    return {
+        tuple(connection.laddr)
+        for connection in connections
+        if connection.status == psutil.CONN_LISTEN
+    }
 
 
 def reply(address, context):
@@ -32,7 +36,7 @@ def reply(address, context):
         return b""
 
 
-def strangers():
+def unauthorised_contexts():
     """TLS with no certificate, and with another cluster's. Neither checks the server's."""
     other = distributed.Security.temporary().get_connection_args("client")["ssl_context"]
     for context in (ssl.create_default_context(), other):
@@ -41,7 +45,7 @@ def strangers():
 
 
 @pytest.fixture
-def own(tmp_path, monkeypatch):
+def new_cluster(tmp_path, monkeypatch):
     """A client of a new cluster, and what listened before it. Its files are in `tmp_path`."""
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
@@ -54,11 +58,11 @@ def own(tmp_path, monkeypatch):
         yield client, earlier
 
 
-def test_every_port_asks_for_the_credentials(own, tmp_path):
-    client, earlier = own
+def test_every_port_asks_for_the_credentials(new_cluster, tmp_path):
+    client, earlier = new_cluster
     [first] = client.run(os.getpid).values()
     os.kill(first, signal.SIGKILL)  # its replacement must be as private
-    eventually(lambda: first not in {each.pid for each in client.cluster.workers.values()})
+    eventually(lambda: first not in {item.pid for item in client.cluster.workers.values()})
     eventually(lambda: len(client.nthreads()) == 1)
     worker = client.submit(os.getpid).result()
     assert worker != first
@@ -72,9 +76,9 @@ def test_every_port_asks_for_the_credentials(own, tmp_path):
     for address in ports:
         assert reply(address, member)
         assert b"HTTP" not in reply(address, None)
-        assert [reply(address, context) for context in strangers()] == [b"", b""]
+        assert [reply(address, context) for context in unauthorised_contexts()] == [b"", b""]
 
-    files = [each for each in tmp_path.rglob("*") if each.is_file()]
-    assert not [each for each in files if b"PRIVATE KEY" in each.read_bytes()]
+    files = [item for item in tmp_path.rglob("*") if item.is_file()]
+    assert not [item for item in files if b"PRIVATE KEY" in item.read_bytes()]
     assert not client.dashboard_link
     assert "tls://" in client._repr_html_()  # notebooks show it

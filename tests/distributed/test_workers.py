@@ -15,7 +15,7 @@ import pytest
 import gpustat as gs
 from gpustat._distributed import groups, shards
 from tests.support.common import logistic_data, run
-from tests.support.distributed import client, eventually, spread
+from tests.support.distributed import client, eventually, to_dask_array
 from tests.support.glm import assert_equal_fits
 
 __all__ = ["client"]
@@ -58,13 +58,13 @@ def test_a_killed_worker_changes_nothing(moment, two_workers, tmp_path, monkeypa
         process, rounds = two_workers.run(os.getpid)[victim], iter(range(1000))
         hooked = "_submit"
         if moment == "in the clusters":
-            hooked = "later"
+            hooked = "each_delayed"
             monkeypatch.setattr(groups, "_BUCKET_NUMBERS", 400)
             expected = model.fit(**options)
         original = getattr(shards.Shards, hooked)
 
         def killing(*arguments):
-            if next(rounds) == (1 if hooked == "later" else 4):
+            if next(rounds) == (1 if hooked == "each_delayed" else 4):
                 if moment == "in the round":  # it takes the task, and never answers
                     os.kill(process, signal.SIGSTOP)
                     threading.Timer(0.5, os.kill, (process, signal.SIGKILL)).start()
@@ -80,7 +80,7 @@ def test_a_killed_worker_changes_nothing(moment, two_workers, tmp_path, monkeypa
         assert victim not in set(model.placement().worker)
         again, was_lost = readings(tmp_path / "log") - 1, (placement.worker == victim).to_numpy()
         # Dask may copy a shard for one of the clusters' tasks, and then need not read it again.
-        assert (again <= was_lost).all() if hooked == "later" else (again == was_lost).all()
+        assert (again <= was_lost).all() if hooked == "each_delayed" else (again == was_lost).all()
     assert_equal_fits(fit, gs.GLM(X, y, "binomial").fit(**options))
 
 
@@ -140,7 +140,7 @@ def test_closing_or_dropping_a_model_frees_the_workers(two_workers):
 def test_closing_frees_the_workers_after_an_error(two_workers):
     X, y = logistic_data(100, 2)
     eventually(lambda: held(two_workers) == 0)
-    with gs.distributed.GLM(spread(X, (50, 50)), y) as model:
+    with gs.distributed.GLM(to_dask_array(X, (50, 50)), y) as model:
         with pytest.raises(ValueError, match="in partition 1") as caught:
             model.fit(cov_type="cluster", groups=np.r_[np.arange(99), np.nan])
         model.fit()
@@ -169,8 +169,8 @@ def test_an_ordinary_cluster_of_threaded_workers():
     }
     with distributed.Client(
         protocol="tcp", host="127.0.0.1", set_as_default=False, **options
-    ) as own:
-        model = gs.distributed.GLM(da.from_array(X, (900, 3)), y, "binomial", client=own)
+    ) as other_client:
+        model = gs.distributed.GLM(da.from_array(X, (900, 3)), y, "binomial", client=other_client)
         fit = model.fit()
         assert_equal_fits(fit, gs.GLM(X, y, "binomial").fit())
     with pytest.raises(ValueError, match="the Dask client has been closed"):
@@ -216,8 +216,8 @@ def test_the_helper_gives_each_device_a_worker(opencl_device):
 
     with (
         gs.distributed.local_cluster(["cpu", opencl_device]) as cluster,
-        distributed.Client(cluster, set_as_default=False) as own,
+        distributed.Client(cluster, set_as_default=False) as other_client,
     ):
-        assert sorted(own.run(chosen).values()) == ["cpu", opencl_device.spec]
+        assert sorted(other_client.run(chosen).values()) == ["cpu", opencl_device.spec]
     with pytest.raises(gs.DeviceError, match="no device 'gpu:99'"):
         gs.distributed.local_cluster(["gpu:99"])

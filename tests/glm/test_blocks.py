@@ -1,4 +1,4 @@
-"""Models in blocks, and models that stream, against the same in one piece."""
+"""Models cut into chunks of rows, and models that stream, against the same in one piece."""
 
 import gc
 import pickle
@@ -12,7 +12,7 @@ import gpustat as gs
 from gpustat._glm import storage
 from tests.support.common import logistic_data, run_python
 from tests.support.glm import (
-    ALL_SIDES,
+    ALL_ROW_DATA,
     DEFAULT_KINDS,
     KINDS,
     assert_equal_fits,
@@ -20,16 +20,16 @@ from tests.support.glm import (
     simulate,
 )
 
-BLOCK_BYTES = 8000
+CHUNK_BYTES = 8000
 
 
 @pytest.fixture
-def in_blocks(monkeypatch):
-    """Make a model in small blocks, with room on the device for `room` bytes of them."""
+def in_chunks(monkeypatch):
+    """Make a model in small chunks, with room on the device for `room` bytes of them."""
 
     def make(maker, device, room=None, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(storage, "_block_bytes", BLOCK_BYTES)
+            patch.setattr(storage, "_block_bytes", CHUNK_BYTES)
             if room is None:
                 model = maker(device=device, **options)
             else:
@@ -49,49 +49,51 @@ def on_file(folder, X, mode="r"):
     return np.load(folder / "x.npy", mmap_mode=mode)
 
 
-def layouts(in_blocks, problem, device, folder):
-    yield in_blocks(problem.model, device)
-    yield in_blocks(problem.model, device, 5 * BLOCK_BYTES, X=on_file(folder, problem.X))
+def layouts(in_chunks, problem, device, folder):
+    yield in_chunks(problem.model, device)
+    yield in_chunks(problem.model, device, 5 * CHUNK_BYTES, X=on_file(folder, problem.X))
     if device.spec != "cpu":
-        yield in_blocks(problem.model, device, 0)
+        yield in_chunks(problem.model, device, 0)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_family_fits_as_in_one_piece(kind, device, in_blocks, tmp_path):
-    problem = simulate(kind, rows=1501, sides=ALL_SIDES)
+def test_every_family_fits_as_in_one_piece(kind, device, in_chunks, tmp_path):
+    problem = simulate(kind, rows=1501, row_data=ALL_ROW_DATA)
     whole = problem.model()
     expected = whole.fit()
-    fits = [model.fit() for model in layouts(in_blocks, problem, device, tmp_path)]
+    fits = [model.fit() for model in layouts(in_chunks, problem, device, tmp_path)]
     for fit in fits:
         assert_equal_fits(fit, expected)
-        np.testing.assert_array_equal(fit.all_params, fits[0].all_params)  # wherever blocks are
+        np.testing.assert_array_equal(fit.all_params, fits[0].all_params)  # wherever chunks are
     np.testing.assert_allclose(fits[1].resid_deviance, expected.resid_deviance, atol=1e-9)
     np.testing.assert_allclose(fits[1].predict(), expected.predict(), rtol=1e-9)
 
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
-def test_options_and_evaluations(kind, device, in_blocks, tmp_path):
-    problem = simulate(kind, rows=1501, sides=ALL_SIDES)
+def test_options_and_evaluations(kind, device, in_chunks, tmp_path):
+    problem = simulate(kind, rows=1501, row_data=ALL_ROW_DATA)
     whole, params = problem.model(), np.array([problem.params, 0.9 * problem.params])
-    offset = problem.sides["offset"][::-1]
-    for model in layouts(in_blocks, problem, device, tmp_path):
+    offset = problem.row_data["offset"][::-1]
+    for model in layouts(in_chunks, problem, device, tmp_path):
         for options in fit_options(whole, np.arange(1501) % 37):
             assert_equal_fits(model.fit(**options), whole.fit(**options))
-        for own in (None, offset):
-            found, expected = (each.value_and_grad(params, offset=own) for each in (model, whole))
-            np.testing.assert_allclose(found[0], expected[0], rtol=1e-12)
-            np.testing.assert_allclose(found[1], expected[1], atol=1e-9)
-            found, expected = (each.row_score(params, offset=own) for each in (model, whole))
-            np.testing.assert_allclose(found, expected, atol=1e-11)
+        for call_offset in (None, offset):
+            actual, expected = (
+                m.value_and_grad(params, offset=call_offset) for m in (model, whole)
+            )
+            np.testing.assert_allclose(actual[0], expected[0], rtol=1e-12)
+            np.testing.assert_allclose(actual[1], expected[1], atol=1e-9)
+            actual, expected = (m.row_score(params, offset=call_offset) for m in (model, whole))
+            np.testing.assert_allclose(actual, expected, atol=1e-11)
         np.testing.assert_allclose(model.hessian(params), whole.hessian(params), atol=1e-8)
 
 
-def test_ill_conditioned_and_aliased_columns(device, in_blocks):
+def test_ill_conditioned_and_aliased_columns(device, in_chunks):
     X, y = logistic_data(3000, 3)
     X = np.column_stack([X, X[:, 0] + 1e-4 * X[:, 1] ** 2, X[:, 1] - X[:, 2]])
     fits = []
     for model in (
-        in_blocks(lambda **o: gs.GLM(X, y, "binomial", **o), device),
+        in_chunks(lambda **o: gs.GLM(X, y, "binomial", **o), device),
         gs.GLM(X, y, "binomial"),
     ):
         with pytest.warns(gs.DataWarning, match="'x5'"):
@@ -101,24 +103,24 @@ def test_ill_conditioned_and_aliased_columns(device, in_blocks):
     np.testing.assert_allclose(fits[0].leverage, fits[1].leverage, rtol=1e-8)
 
 
-def test_a_row_of_a_later_block_is_named(device, in_blocks):
+def test_a_row_of_a_later_chunk_is_named(device, in_chunks):
     X, y = logistic_data(3000, 2)
     X[:, 1] = np.arange(3000) == 2500
-    model = in_blocks(lambda **options: gs.GLM(X, y, **options), device)
+    model = in_chunks(lambda **options: gs.GLM(X, y, **options), device)
     with pytest.warns(gs.DataWarning, match="errors of 'x2' are NaN"):
         assert np.isnan(model.fit(cov_type="HC3").bse).tolist() == [False, False, True]
     weights = np.where(np.arange(3000) == 2500, 1e20, 1)
-    model = in_blocks(lambda **options: gs.GLM(X[:, 0], y, weights=weights, **options), device)
+    model = in_chunks(lambda **options: gs.GLM(X[:, 0], y, weights=weights, **options), device)
     with pytest.raises(ValueError, match="row 2500 has a leverage of 1"):
         model.fit(cov_type="HC3")
     X[2777, 1] = np.inf
     with pytest.raises(ValueError, match="inf in row 2777, column 1"):
-        in_blocks(lambda **options: gs.GLM(X, y, **options), device)
+        in_chunks(lambda **options: gs.GLM(X, y, **options), device)
 
 
 @pytest.mark.parametrize("dtype", ["double", "single", "half"])
 @pytest.mark.parametrize("layout", ["C", "F", "reversed"])
-def test_a_file_gives_what_memory_does(dtype, layout, device, in_blocks, tmp_path):
+def test_a_file_gives_what_memory_does(dtype, layout, device, in_chunks, tmp_path):
     X, y = logistic_data(5000, 4)
     X[::50, 2] = X[4000:4100, 0] = np.nan
     mapped = on_file(
@@ -126,13 +128,13 @@ def test_a_file_gives_what_memory_does(dtype, layout, device, in_blocks, tmp_pat
     )
     mapped = mapped[::-1] if layout == "reversed" else mapped
     fits = []
-    for given, room in [(X, None), (mapped, 0)]:
+    for source, room in [(X, None), (mapped, 0)]:
         with pytest.warns(gs.DataWarning, match="dropped 198"):
-            model = in_blocks(
+            model = in_chunks(
                 lambda X, **o: gs.GLM(X, y, "binomial", **o),
                 device,
                 room,
-                X=given,
+                X=source,
                 missing="drop",
                 dtype=dtype,
             )
@@ -141,19 +143,19 @@ def test_a_file_gives_what_memory_does(dtype, layout, device, in_blocks, tmp_pat
     np.testing.assert_array_equal(fits[0].predict(), fits[1].predict())
 
 
-def test_changes_to_a_private_mapping_are_kept(device, in_blocks, tmp_path):
+def test_changes_to_a_private_mapping_are_kept(device, in_chunks, tmp_path):
     X, y = logistic_data(5000, 4)
     mapped = on_file(tmp_path, np.zeros_like(X), "c")
     mapped[:] = X
-    fit = in_blocks(lambda **options: gs.GLM(mapped, y, **options), device, 0).fit()
+    fit = in_chunks(lambda **options: gs.GLM(mapped, y, **options), device, 0).fit()
     assert_equal_fits(fit, gs.GLM(X, y).fit())
     np.testing.assert_array_equal(mapped, X)
 
 
-def test_a_file_that_changes_is_noticed(device, in_blocks, tmp_path):
+def test_a_file_that_changes_is_noticed(device, in_chunks, tmp_path):
     X, y = logistic_data(5000, 4)
     mapped = on_file(tmp_path, X, "r+")
-    model = in_blocks(lambda **options: gs.GLM(mapped, y, "binomial", **options), device, 0)
+    model = in_chunks(lambda **options: gs.GLM(mapped, y, "binomial", **options), device, 0)
     before, used = model.value_and_grad(np.ones(5)), device.memory_stats()["in_use"]
     for value, message in [
         (3.0, "X has changed between rows"),
@@ -167,10 +169,10 @@ def test_a_file_that_changes_is_noticed(device, in_blocks, tmp_path):
     np.testing.assert_array_equal(model.value_and_grad(np.ones(5))[1], before[1])
 
 
-def test_rows_that_change_places_or_are_cut_off_are_noticed(in_blocks, tmp_path):
+def test_rows_that_change_places_or_are_cut_off_are_noticed(in_chunks, tmp_path):
     X, y = logistic_data(5000, 2)
     mapped = on_file(tmp_path, np.sign(X), "r+")
-    model = in_blocks(lambda **options: gs.GLM(mapped, y, **options), gs.device("cpu"), 0)
+    model = in_chunks(lambda **options: gs.GLM(mapped, y, **options), gs.device("cpu"), 0)
     fit = model.fit()
     for changed in (np.sign(X)[:, ::-1], np.roll(np.sign(X), 1, axis=0), -np.sign(X)):
         mapped[:] = changed
@@ -182,18 +184,18 @@ def test_rows_that_change_places_or_are_cut_off_are_noticed(in_blocks, tmp_path)
         model.fit()
 
 
-def test_a_file_too_large_to_pickle_is_refused(in_blocks, tmp_path, monkeypatch):
+def test_a_file_too_large_to_pickle_is_refused(in_chunks, tmp_path, monkeypatch):
     X, y = logistic_data(5000, 2)
-    fit = in_blocks(lambda **o: gs.GLM(on_file(tmp_path, X), y, **o), gs.device("cpu"), 0).fit()
+    fit = in_chunks(lambda **o: gs.GLM(on_file(tmp_path, X), y, **o), gs.device("cpu"), 0).fit()
     monkeypatch.setattr("gpustat._glm.storage._PICKLE_COPIES", 1e12)
     with pytest.raises(MemoryError, match=r"save\(\) writes it without them"):
         pickle.dumps(fit)
 
 
-def test_a_streaming_model_samples_pickles_and_is_shared(device, in_blocks, tmp_path):
+def test_a_streaming_model_samples_pickles_and_is_shared(device, in_chunks, tmp_path):
     X, y = logistic_data(800, 3)
-    streaming = in_blocks(lambda **o: gs.GLM(on_file(tmp_path, X), y, "binomial", **o), device, 0)
-    resident = in_blocks(lambda **o: gs.GLM(X, y, "binomial", **o), device)
+    streaming = in_chunks(lambda **o: gs.GLM(on_file(tmp_path, X), y, "binomial", **o), device, 0)
+    resident = in_chunks(lambda **o: gs.GLM(X, y, "binomial", **o), device)
     assert "streaming" in repr(streaming)
     with pytest.warns(gs.ConvergenceWarning):
         draws = [m.sample(20, tune=20, seed=1, progress=False).draws for m in (streaming, resident)]
@@ -223,11 +225,11 @@ def test_a_model_fills_a_device_of_small_buffers_and_then_streams(opencl_device)
             X = rng.normal(size=(rows, 3))
             y = rng.logistic(size=rows) < X[:, 0]
             expected = gs.GLM(X, y, "binomial", device="cpu").fit(cov_type="HC1")
-            with warnings.catch_warnings(record=True) as told:
+            with warnings.catch_warnings(record=True) as caught:
                 model = gs.GLM(X, y, "binomial", device=device)
             held = device.memory_stats()["in_use"] / device.memory
             gap = np.abs(model.fit(cov_type="HC1").bse / expected.bse - 1).max()
-            print(model.is_streaming, len(told), held > 0.85, gap < 1e-10)
+            print(model.is_streaming, len(caught), held > 0.85, gap < 1e-10)
             with ThreadPoolExecutor(6) as pool:
                 assert len(set(pool.map(model.log_likelihood, [np.ones(4)] * 6))) == 1
             del model
@@ -249,9 +251,9 @@ def test_a_limit_is_kept(opencl_device):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory in Linux's unit")
 def test_a_memmap_is_never_in_memory_whole(tmp_path):
-    # Of 640 MB: a block of 32 MiB, a piece of the file of 16 with its margins, the sample's 20, and
-    # y's 13, twice.
-    most = 128 << 20
+    # X takes 640 MB. The bound allows 32 MiB for a chunk, 16 for a mapped piece of the file with
+    # its margins, 20 for the subsample, and 13 for each of two copies of y.
+    max_growth = 128 << 20
     script = f"""
         import resource, warnings
         peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
@@ -268,4 +270,4 @@ def test_a_memmap_is_never_in_memory_whole(tmp_path):
     converged, growth = run_python(script).split()
     (tmp_path / "x").unlink()
     assert converged == "True"
-    assert int(growth) < most
+    assert int(growth) < max_growth

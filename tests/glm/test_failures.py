@@ -9,16 +9,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpustat as gs
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, KINDS, assert_same_fit, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, assert_same_fit, simulate
 
 CASES = json.loads(Path(__file__).with_name("awkward_inputs.json").read_text())
 
 
 def case(name, device, **options):
-    given = {**CASES[name]["input"], **options}
-    X, y = np.array(given.pop("x"), float), given.pop("y")
-    given.pop("cluster", None)
-    return gs.GLM(X, y, device=device, **given), CASES[name]["expected"]
+    inputs = {**CASES[name]["input"], **options}
+    X, y = np.array(inputs.pop("x"), float), inputs.pop("y")
+    inputs.pop("cluster", None)
+    return gs.GLM(X, y, device=device, **inputs), CASES[name]["expected"]
 
 
 def assert_expected(fit, expected):
@@ -63,11 +63,11 @@ def test_a_nan_row_with_clusters(device):
 
 
 def test_an_unseen_level(device):
-    given = CASES["unseen_level"]["input"]
-    fit = gs.GLM.from_formula(given["formula"], given["data"], "poisson", device=device).fit()
+    inputs = CASES["unseen_level"]["input"]
+    fit = gs.GLM.from_formula(inputs["formula"], inputs["data"], "poisson", device=device).fit()
     assert_allclose(fit.predict({"zone": ["south"]}), [7])
     with pytest.raises(ValueError, match="zone has the unknown level 'west'"):
-        fit.predict(given["new"])
+        fit.predict(inputs["new"])
 
 
 def test_a_timestamp_column(device):
@@ -76,8 +76,8 @@ def test_a_timestamp_column(device):
 
 
 def test_a_boolean_response(device):
-    given, expected = CASES["boolean_response"].values()
-    data = {"x": given["x"], "y": given["y"]}
+    inputs, expected = CASES["boolean_response"].values()
+    data = {"x": inputs["x"], "y": inputs["y"]}
     assert_expected(gs.GLM.from_formula("y ~ x", data, "binomial", device=device).fit(), expected)
 
 
@@ -91,11 +91,11 @@ def test_a_log_binomial_on_its_boundary(device):
 
 def test_predictions_keep_the_exposure(device):
     model, expected = case("predict_with_exposure", device)
-    fit, given = model.fit(), CASES["predict_with_exposure"]["input"]
+    fit, inputs = model.fit(), CASES["predict_with_exposure"]["input"]
     assert_allclose(fit.predict(), expected["prediction"])
-    assert_allclose(fit.predict(given["x"], exposure=given["exposure"]), expected["prediction"])
+    assert_allclose(fit.predict(inputs["x"], exposure=inputs["exposure"]), expected["prediction"])
     with pytest.raises(ValueError, match="pass exposure="):
-        fit.predict(given["x"])
+        fit.predict(inputs["x"])
 
 
 SEPARABLE = [
@@ -107,13 +107,13 @@ SEPARABLE = [
 
 @pytest.mark.parametrize("kind", SEPARABLE)
 def test_a_group_with_only_the_lowest_outcome_is_separated(device, kind):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     problem.X[:, 1] = np.arange(300) < 7
     problem.y[:7] = 0
     with pytest.warns(gs.SeparationWarning, match=r"by ('(\d:)?x2', )+so"):
         fit = problem.model(device).fit()
     assert not fit.converged
-    rest = {name: side[7:] for name, side in problem.sides.items()}
+    rest = {name: values[7:] for name, values in problem.row_data.items()}
     limit = problem.model(X=problem.X[7:, ::2], y=problem.y[7:], **rest).fit()
     others = [not name.endswith("x2") for name in fit.names[: len(fit.params)]]
     assert_allclose(fit.params[others], limit.params, atol=1e-6)
@@ -160,7 +160,7 @@ def test_a_class_that_no_row_shows():
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_sound_fits_give_no_alarm(kind, precision):
     for seed in range(20):
-        problem = simulate(kind, rows=600, sides=ALL_SIDES[: seed % 5], seed=seed)
+        problem = simulate(kind, rows=600, row_data=ALL_ROW_DATA[: seed % 5], seed=seed)
         assert problem.model(dtype=precision).fit().converged
 
 
@@ -176,7 +176,7 @@ def test_counts_with_no_extra_spread_have_no_finite_shape(device):
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_an_aliased_column_in_any_family(device, kind):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     problem.X[:, 1] = 3 - 2 * problem.X[:, 0]
     with pytest.warns(gs.DataWarning, match="already explain '(1:)?x2'"):
         fit = problem.model(device).fit()
@@ -191,13 +191,13 @@ def test_an_aliased_column_in_any_family(device, kind):
 @pytest.mark.parametrize(("precision", "errors"), [("double", 1e-6), ("single", 1e-3)])
 @pytest.mark.parametrize("size", [1e-60, 1e60])
 def test_weights_offsets_and_columns_of_any_size(kind, precision, errors, size):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     expected = problem.model().fit(cov_type="HC0")
-    sides, shift = problem.sides, np.log(size)
+    row_data, shift = problem.row_data, np.log(size)
     fit = problem.model(
         X=problem.X * [size, 1, 1 / size],
-        weights=sides["weights"] * size,
-        offset=sides["offset"] + shift,
+        weights=row_data["weights"] * size,
+        offset=row_data["offset"] + shift,
         dtype=precision,
     ).fit(cov_type="HC0")
     names = [name.rpartition(":")[2] for name in fit.names[: len(fit.params)]]
@@ -220,14 +220,14 @@ def test_the_units_of_y_change_no_test(kind, precision, errors, unit):
 
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
-def test_dropping_rows_keeps_every_side_aligned(kind):
-    problem = simulate(kind, sides=ALL_SIDES)
-    problem.sides["freq_weights"][:30:5] = 1  # a row of weight 0 is not checked
-    arrays = {"X": problem.X, "y": problem.y, **problem.sides}
+def test_dropping_rows_keeps_the_row_data_aligned(kind):
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
+    problem.row_data["freq_weights"][:30:5] = 1  # a row of weight 0 is not checked
+    arrays = {"X": problem.X, "y": problem.y, **problem.row_data}
     holed = {name: values.astype(float) for name, values in arrays.items()}
-    for at, (name, values) in enumerate(holed.items()):
-        values[5 * at] = np.nan
-        with pytest.raises(ValueError, match=rf"{name} has .*NaN.* in row {5 * at}\b"):
+    for i, (name, values) in enumerate(holed.items()):
+        values[5 * i] = np.nan
+        with pytest.raises(ValueError, match=rf"{name} has .*NaN.* in row {5 * i}\b"):
             problem.model(**{name: values})
     kept = np.delete(np.arange(300), 5 * np.arange(len(holed)))
     with pytest.warns(gs.DataWarning, match=f"dropped {len(holed)} of 300 rows"):
@@ -257,9 +257,9 @@ def test_dropping_rows_keeps_every_side_aligned(kind):
     ],
 )
 def test_an_impossible_value_names_its_row(kind, name, value):
-    problem = simulate(kind, sides=ALL_SIDES)
-    problem.sides["freq_weights"][41] = 1  # a row of weight 0 is not checked
-    values = {"y": problem.y, **problem.sides}[name].astype(float)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
+    problem.row_data["freq_weights"][41] = 1  # a row of weight 0 is not checked
+    values = {"y": problem.y, **problem.row_data}[name].astype(float)
     values[[0, 41]] = np.nan, value
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", gs.DataWarning)

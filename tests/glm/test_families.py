@@ -5,25 +5,25 @@ import numpy as np
 import pytest
 
 import gpustat as gs
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, KINDS, POWER, derivatives, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, POWER, derivatives, simulate
 
 # Fourth-order differences at a step of 1e-3 are good to about 1e-10 of the largest derivative.
 DIFFERENCES = 1e-9
 
 
-def assert_close(actual, expected, share):
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=share * np.abs(expected).max())
+def assert_close(actual, expected, tolerance):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_values_and_derivatives_with_every_side(device, kind):
-    problem = simulate(kind, sides=ALL_SIDES)
+def test_values_and_derivatives_with_all_row_data(device, kind):
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     model, params = problem.model(device), problem.params
     value, gradient = model.value_and_grad(params)
     assert value == pytest.approx(problem.pointwise(params).sum(), rel=1e-13)
     assert_close(gradient, derivatives(lambda p: problem.pointwise(p).sum(), params), DIFFERENCES)
-    bends = derivatives(lambda p: model.value_and_grad(p)[1], params)
-    assert_close(model.hessian(params), bends, DIFFERENCES)
+    hessian = derivatives(lambda p: model.value_and_grad(p)[1], params)
+    assert_close(model.hessian(params), hessian, DIFFERENCES)
 
     no_shift = np.zeros(problem.classes - 1 if problem.family == "multinomial" else 1)
     scores = derivatives(lambda shift: problem.pointwise(params, shift), no_shift)
@@ -37,20 +37,20 @@ def assert_matches_the_cpu(problem, device, precision, counts=(1, 5)):
     scatter = np.random.default_rng(1).uniform(0.99, 1.01, (max(counts), len(problem.params)))
     batch, exact = problem.params * scatter, problem.model()
     model = problem.model(device, dtype=precision)
-    share = 64 * np.finfo("f8" if precision == "double" else "f4").eps
-    bends = exact.hessian(batch[0])
+    tolerance = 64 * np.finfo("f8" if precision == "double" else "f4").eps
+    hessian = exact.hessian(batch[0])
     for count in counts:
         values, gradients = model.value_and_grad(batch[:count])
         expected = [exact.value_and_grad(params) for params in batch[:count]]
-        np.testing.assert_allclose(values, [value for value, _ in expected], rtol=share)
-        size = share * np.abs(bends).max()  # what the rounding of eta does to a gradient
+        np.testing.assert_allclose(values, [value for value, _ in expected], rtol=tolerance)
+        size = tolerance * np.abs(hessian).max()  # what the rounding of eta does to a gradient
         np.testing.assert_allclose(gradients, [g for _, g in expected], rtol=0, atol=size)
-    return model, batch[0], bends, share
+    return model, batch[0], hessian, tolerance
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_single_precision(device, kind):
-    assert_matches_the_cpu(simulate(kind, sides=ALL_SIDES), device, "single")
+    assert_matches_the_cpu(simulate(kind, row_data=ALL_ROW_DATA), device, "single")
 
 
 @pytest.mark.parametrize(
@@ -71,17 +71,17 @@ def test_single_precision(device, kind):
     ],
 )
 def test_many_columns_or_classes(device, kind, columns, classes, precision):
-    problem = simulate(kind, 333, columns, ALL_SIDES, classes)
+    problem = simulate(kind, 333, columns, ALL_ROW_DATA, classes)
     value = problem.model().log_likelihood(problem.params)
     assert value == pytest.approx(problem.pointwise(problem.params).sum(), rel=1e-13)
-    model, params, bends, share = assert_matches_the_cpu(problem, device, precision)
+    model, params, hessian, tolerance = assert_matches_the_cpu(problem, device, precision)
     if columns < 100:
-        assert_close(model.hessian(params), bends, share)
-        assert_close(model.row_score(params), problem.model().row_score(params), share)
+        assert_close(model.hessian(params), hessian, tolerance)
+        assert_close(model.row_score(params), problem.model().row_score(params), tolerance)
 
 
-def mp_chances(link, eta):
-    """Of a success and of a failure."""
+def mp_probabilities(link, eta):
+    """Return the probabilities of a success and of a failure."""
     if link == "cloglog":
         return -mpmath.expm1(-mpmath.exp(eta)), mpmath.exp(-mpmath.exp(eta))
     if link == "log":
@@ -90,14 +90,14 @@ def mp_chances(link, eta):
     return below(eta), below(-eta)
 
 
-def mp_row(family, link, y, trials, eta, *extras):
+def mp_row(family, link, y, trials, eta, *aux):
     log, gamma = mpmath.log, mpmath.loggamma
     if family == "binomial":
         ways = gamma(trials + 1) - gamma(y + 1) - gamma(trials - y + 1)
-        success, failure = mp_chances(link, eta)
+        success, failure = mp_probabilities(link, eta)
         return ways + y * log(success) + (trials - y) * log(failure)
     if family == "ordinal":  # the middle of three classes, with eta as an offset
-        (a, not_a), (b, not_b) = (mp_chances(link, cut - eta) for cut in extras)
+        (a, not_a), (b, not_b) = (mp_probabilities(link, cut - eta) for cut in aux)
         return log(b - a if eta > 0 else not_a - not_b)
     mean = {"log": mpmath.exp(eta), "identity": eta, "inverse": 1 / eta}[link]
     if family == "poisson":
@@ -105,7 +105,7 @@ def mp_row(family, link, y, trials, eta, *extras):
     if family == "tweedie":
         a, b = mpmath.mpf(1 - POWER), mpmath.mpf(2 - POWER)
         return y * mean**a / a - mean**b / b - y**b / (a * b)
-    [shape] = extras
+    [shape] = aux
     if family == "gamma":
         return shape * (log(shape * y / mean) - y / mean) - log(y) - gamma(shape)
     ways = gamma(y + shape) - gamma(shape) - gamma(y + 1)
@@ -113,7 +113,7 @@ def mp_row(family, link, y, trials, eta, *extras):
 
 
 BIG = 10**8
-# family, link, y, trials, eta, extras, and the share that rounding eta costs
+# family, link, y, trials, eta, auxiliary parameters, and the accuracy lost by rounding eta
 EXTREMES = [
     *[
         ("binomial", link, y, trials, eta, (), 1)
@@ -148,26 +148,26 @@ EXTREMES = [
 @pytest.mark.parametrize("family", sorted({case[0] for case in EXTREMES}))
 def test_extreme_rows_keep_their_relative_accuracy(device, family):
     for case in EXTREMES:
-        own, link, y, trials, eta, extras, loss = case
-        if own != family:
+        case_family, link, y, trials, eta, aux, loss = case
+        if case_family != family:
             continue
         options = {"ordinal": {"classes": [0, 1, 2]}, "tweedie": {"power": POWER}}.get(family, {})
         options |= {"link": link, "trials": None if trials == 1 else trials, "device": device}
         model = gs.GLM(np.empty((1, 0)), [y], family, intercept=False, offset=[eta], **options)
-        value, gradient = model.value_and_grad(extras)
+        value, gradient = model.value_and_grad(aux)
         with mpmath.workdps(400):
-            point = [mpmath.mpf(float(each)) for each in (eta, *extras)]
+            point = [mpmath.mpf(float(v)) for v in (eta, *aux)]
 
-            def row(*at, case=case):
-                return mp_row(*case[:2], mpmath.mpf(case[2]), case[3], *at)
+            def row(*arguments, case=case):
+                return mp_row(*case[:2], mpmath.mpf(case[2]), case[3], *arguments)
 
-            steps = [each * mpmath.mpf("1e-40") for each in point]
+            steps = [v * mpmath.mpf("1e-40") for v in point]
             exact = [row(*point)] + [
                 (row(*(point + step)) - row(*(point - step))) / (2 * sum(step))
                 for step in np.diag(steps)
             ]
-        actual = [value, model.row_score(extras)[0], *gradient]
-        expected = [float(each) for each in exact]
+        actual = [value, model.row_score(aux)[0], *gradient]
+        expected = [float(v) for v in exact]
         # A lower cutpoint's derivative is what the other two leave, so it has their rounding.
         floor = np.finfo(float).eps * 4 * max(map(abs, expected[1:])) * (family == "ordinal")
         np.testing.assert_allclose(actual, expected, 1e-12 * loss, floor, err_msg=str(case))
@@ -182,9 +182,9 @@ def test_an_impossible_mean_has_no_likelihood(device, kind):
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_an_offset_argument_keeps_the_exposure(kind):
-    problem = simulate(kind, sides=ALL_SIDES)
-    other = problem.model(offset=-problem.sides["offset"])
-    actual = other.value_and_grad(problem.params, offset=problem.sides["offset"])
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
+    other = problem.model(offset=-problem.row_data["offset"])
+    actual = other.value_and_grad(problem.params, offset=problem.row_data["offset"])
     np.testing.assert_array_equal(
         np.hstack(actual), np.hstack(problem.model().value_and_grad(problem.params))
     )
@@ -230,15 +230,15 @@ def test_tweedie_has_no_likelihood():
 @pytest.mark.parametrize("kind", ["gamma-log", "negative_binomial-log"])
 @pytest.mark.parametrize("shape", [1e-3, 2.5, 1e8])
 def test_many_distinct_weights_or_counts_lose_no_digits(kind, shape):
-    """Their terms are condensed for the whole model, and not in its small parts."""
+    """The whole model condenses their terms, while its small subsets sum them directly."""
     rng = np.random.default_rng(0)
     spread = np.exp(rng.uniform(-2, 12, 6000))
     mild = rng.gamma(2, size=6000)
     y, weights = (mild, spread / 100) if kind == "gamma-log" else (spread // 1, mild)
 
     def totals(rows):
-        sides = {"weights": weights[rows], "offset": np.log(y[rows] + 1e-6), "device": "cpu"}
-        model = gs.GLM(np.empty((6000, 0))[rows], y[rows], kind.split("-")[0], **sides)
+        row_data = {"weights": weights[rows], "offset": np.log(y[rows] + 1e-6), "device": "cpu"}
+        model = gs.GLM(np.empty((6000, 0))[rows], y[rows], kind.split("-")[0], **row_data)
         value, gradient = model.value_and_grad([0, shape])
         return value, gradient[1], model.hessian([0, shape])[1, 1]
 

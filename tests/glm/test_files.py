@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import gpustat as gs
 from tests.support.common import environment, python_command, run_python
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, policies, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, policies, simulate
 from tests.support.saved import SAVED, rewrite
 
 FIGURES = [
@@ -34,7 +34,7 @@ def fit_to(formula, data=None):
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_a_loaded_fit_has_every_figure_and_no_rows(path, kind):
-    problem = simulate(kind, rows=20_000, sides=ALL_SIDES)
+    problem = simulate(kind, rows=20_000, row_data=ALL_ROW_DATA)
     fit = problem.model().fit(cov_type="HC1")
     fit.save(path)
     loaded = gs.load(path)
@@ -43,9 +43,13 @@ def test_a_loaded_fit_has_every_figure_and_no_rows(path, kind):
     for name in FIGURES:
         assert_array_equal(getattr(loaded, name), getattr(fit, name), err_msg=name)
     assert str(loaded.summary()) == str(fit.summary())
-    sides = {name: problem.sides[name][:5] for name in ALL_SIDES[:2] if name in problem.sides}
-    found, expected = (own.predict(problem.X[:5], **sides, interval=True) for own in (loaded, fit))
-    assert found.equals(expected)
+    row_data = {
+        name: problem.row_data[name][:5] for name in ALL_ROW_DATA[:2] if name in problem.row_data
+    }
+    actual, expected = (
+        result.predict(problem.X[:5], **row_data, interval=True) for result in (loaded, fit)
+    )
+    assert actual.equals(expected)
     for use in (lambda: loaded.fittedvalues, lambda: loaded.resid_deviance, loaded.plot):
         with pytest.raises(ValueError, match="needs the training rows"):
             use()
@@ -171,13 +175,13 @@ def test_results_open_where_there_is_no_device(path, device):
             print(fit.predict({{"age": 40, "zone": "south"}})[0])
     """
     hidden = {"OCL_ICD_VENDORS": path.parent, "OCL_ICD_FILENAMES": None, "CUDA_VISIBLE_DEVICES": ""}
-    found = run_python(script, **hidden).split()
-    assert list(map(float, found)) == [fit.predict({"age": 40, "zone": "south"})[0]] * 2
+    actual = run_python(script, **hidden).split()
+    assert list(map(float, actual)) == [fit.predict({"age": 40, "zone": "south"})[0]] * 2
 
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_a_pickled_fit_keeps_its_rows(device, kind):
-    model = simulate(kind, sides=ALL_SIDES).model(device)
+    model = simulate(kind, row_data=ALL_ROW_DATA).model(device)
     fit = model.fit()
     model_again, fit_again = pickle.loads(pickle.dumps((model, fit)))
     assert model_again.device == fit_again.device == device
@@ -207,8 +211,8 @@ def test_damaged_and_foreign_files_are_refused(path):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match="cannot load"):
             gs.load(path)
-    for at in range(0, len(whole), 13):
-        path.write_bytes(whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :])
+    for position in range(0, len(whole), 13):
+        path.write_bytes(whole[:position] + bytes([whole[position] ^ 16]) + whole[position + 1 :])
         try:
             loaded = gs.load(path)
         except ValueError:

@@ -80,15 +80,15 @@ def test_timestamps(device, precision, own_constant):
 @pytest.mark.parametrize("scales", [[2.0**-900, 1, 2.0**900], [2.0**-40, 2.0**1021, 2.0**40]])
 def test_column_scales_change_only_the_units(device, precision, scales):
     X, y = logistic_data(500, 3)
-    expected, result = (fit(each, y, device, dtype=precision) for each in (X, X * scales))
+    expected, result = (fit(matrix, y, device, dtype=precision) for matrix in (X, X * scales))
     assert_same_fit(result.params * [1, *scales], result.bse * [1, *scales], expected, 1e-12)
 
 
 @pytest.mark.parametrize("level", [-800, 30, 800])
-def test_a_large_offset_moves_only_the_intercept(device, level):
+def test_a_large_offset_moves_only_the_intercept(device, shift):
     X, y = logistic_data(500, 3)
-    result = fit(X, y, device, offset=np.full(500, level))
-    params = result.params + np.array([level, 0, 0, 0])
+    result = fit(X, y, device, offset=np.full(500, shift))
+    params = result.params + np.array([shift, 0, 0, 0])
     assert_same_fit(params, result.bse, fit(X, y, device), 1e-7)
 
 

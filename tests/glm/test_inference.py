@@ -10,7 +10,7 @@ from sklearn import linear_model
 import gpustat as gs
 from benchmarks.problem import POWER
 from tests.support.common import with_ones
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, KINDS, derivatives, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, derivatives, simulate
 
 NUMERIC_KINDS = [kind for kind in KINDS if not kind.startswith(("multinomial", "ordinal"))]
 links = sm.families.links
@@ -33,7 +33,7 @@ def peer(problem, fit):
         "tweedie": (sm.families.Tweedie, {"var_power": POWER}),
         "negative_binomial": (sm.families.NegativeBinomial, {"alpha": 1 / (fit.shape or 1)}),
     }.get(problem.family, (sm.families.Binomial, {}))
-    sides, trials = problem.sides, problem.sides.get("trials", 1)
+    row_data, trials = problem.row_data, problem.row_data.get("trials", 1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("warnings.warn", lambda *_, **__: None)  # of links that it thinks unsafe
         return sm.GLM(
@@ -41,14 +41,14 @@ def peer(problem, fit):
             with_ones(problem.X),
             family(LINKS[problem.link](), **options),
             offset=problem.eta(0 * problem.params),
-            var_weights=sides.get("weights", np.ones(len(problem.y))) * trials,
-            freq_weights=sides.get("freq_weights"),
+            var_weights=row_data.get("weights", np.ones(len(problem.y))) * trials,
+            freq_weights=row_data.get("freq_weights"),
         ).fit(problem.params[:4], tol=1e-14, tol_criterion="params", maxiter=300)
 
 
 @pytest.mark.parametrize("kind", NUMERIC_KINDS)
 def test_fits_match_statsmodels(device, kind):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     fit = problem.model(device).fit()
     expected = peer(problem, fit)
     assert fit.converged
@@ -63,7 +63,7 @@ def test_fits_match_statsmodels(device, kind):
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "tweedie-log"])
 def test_the_whole_vector_maximises_the_likelihood(device, kind):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     model = problem.model(device)
     fit = model.fit()
     assert_allclose(fit.llf, problem.pointwise(fit.all_params).sum(), rtol=1e-12)
@@ -77,10 +77,12 @@ def test_the_whole_vector_maximises_the_likelihood(device, kind):
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC1", "HC3", "cluster"])
 def test_frequencies_are_repeated_rows(kind, cov_type):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     cov_type = "HC0" if problem.classes and cov_type == "HC3" else cov_type
-    rows = np.repeat(np.arange(300), problem.sides["freq_weights"])
-    repeated = {name: side[rows] for name, side in problem.sides.items()} | {"freq_weights": None}
+    rows = np.repeat(np.arange(300), problem.row_data["freq_weights"])
+    repeated = {name: values[rows] for name, values in problem.row_data.items()} | {
+        "freq_weights": None
+    }
     groups = np.arange(300) % 17 if cov_type == "cluster" else None
     fit = problem.model().fit(cov_type=cov_type, groups=groups)
     expected = problem.model(X=problem.X[rows], y=problem.y[rows], **repeated).fit(
@@ -92,7 +94,7 @@ def test_frequencies_are_repeated_rows(kind, cov_type):
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_robust_errors_are_the_sandwich(device, kind):
-    problem = simulate(kind, sides=ALL_SIDES[:3])
+    problem = simulate(kind, row_data=ALL_ROW_DATA[:3])
     model = problem.model(device)
     plain = model.fit()
     size, best = len(plain.params), plain.all_params.copy()
@@ -115,8 +117,8 @@ def test_robust_errors_are_the_sandwich(device, kind):
 
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
-def test_the_null_model_keeps_the_sides(kind):
-    problem = simulate(kind, sides=ALL_SIDES)
+def test_the_null_model_keeps_the_row_data(kind):
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     fit, null = problem.model().fit(), problem.model(X=problem.X[:, :0])
     assert fit.df_model == (9 if problem.family == "multinomial" else 3)
     if problem.family != "negative_binomial":
@@ -135,13 +137,13 @@ def test_the_null_model_keeps_the_sides(kind):
     ],
     ids=["negative means", "means that overflow"],
 )
-def test_an_offset_that_only_the_columns_make_possible(slope, options):
+def test_an_offset_that_only_the_columns_make_possible(derivative, options):
     x, y = np.linspace(1, 3, 40), np.arange(40) % 5 + 1.0
-    fit = gs.GLM(x, y, offset=slope * x, device="cpu", **options).fit()
+    fit = gs.GLM(x, y, offset=derivative * x, device="cpu", **options).fit()
     assert fit.converged
     assert fit.null_deviance == np.inf
     with pytest.raises(ValueError, match="no starting values"):
-        gs.GLM(np.empty((40, 0)), y, offset=slope * x, device="cpu", **options).fit()
+        gs.GLM(np.empty((40, 0)), y, offset=derivative * x, device="cpu", **options).fit()
 
 
 def test_quasi_fits_scale_the_errors_and_use_t():
@@ -160,53 +162,59 @@ def test_quasi_fits_scale_the_errors_and_use_t():
 @pytest.mark.parametrize("kind", [kind for kind in DEFAULT_KINDS if kind != "multinomial-logit"])
 @pytest.mark.parametrize("l1_ratio", [0, 0.4, 1])
 def test_penalised_fits_meet_their_optimality_conditions(device, kind, l1_ratio):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     model, penalty = problem.model(device), 0.06
     fit = model.fit(penalty=penalty, l1_ratio=l1_ratio)
     point = fit.all_params.copy()
     if problem.family in ("gaussian", "gamma"):
         point[-1] = 1
-    weights = problem.sides["weights"] * problem.sides["freq_weights"]
-    total = (weights * problem.sides.get("trials", 1)).sum()
-    slope = model.value_and_grad(point)[1][: len(fit.params)] / total
-    is_free = np.array(["x" not in name for name in model.names[: len(slope)]])
-    pull = penalty * ((1 - l1_ratio) * fit.params + l1_ratio * np.sign(fit.params)) * ~is_free
+    weights = problem.row_data["weights"] * problem.row_data["freq_weights"]
+    total = (weights * problem.row_data.get("trials", 1)).sum()
+    derivative = model.value_and_grad(point)[1][: len(fit.params)] / total
+    is_free = np.array(["x" not in name for name in model.names[: len(derivative)]])
+    penalty_gradient = (
+        penalty * ((1 - l1_ratio) * fit.params + l1_ratio * np.sign(fit.params)) * ~is_free
+    )
     is_zero = fit.params == 0
     assert fit.converged
-    assert_allclose(slope[~is_zero], pull[~is_zero], atol=1e-8)
-    assert (np.abs(slope[is_zero]) <= penalty * l1_ratio).all()
+    assert_allclose(derivative[~is_zero], penalty_gradient[~is_zero], atol=1e-8)
+    assert (np.abs(derivative[is_zero]) <= penalty * l1_ratio).all()
     assert np.isnan(fit.bse).all() == (l1_ratio > 0)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 0.4, 1])
 def test_a_penalised_multinomial_meets_its_optimality_conditions(device, l1_ratio):
-    problem = simulate("multinomial-logit", sides=ALL_SIDES)
+    problem = simulate("multinomial-logit", row_data=ALL_ROW_DATA)
     model, penalty = problem.model(device), 0.03
     fit = model.fit(penalty=penalty, l1_ratio=l1_ratio)
-    total = (problem.sides["weights"] * problem.sides["freq_weights"]).sum()
-    slopes = model.value_and_grad(fit.params)[1].reshape(3, 4) / total
-    slopes = np.vstack([-slopes.sum(axis=0), slopes])
+    total = (problem.row_data["weights"] * problem.row_data["freq_weights"]).sum()
+    gradient = model.value_and_grad(fit.params)[1].reshape(3, 4) / total
+    gradient = np.vstack([-gradient.sum(axis=0), gradient])
     contrasts = np.vstack([np.zeros(4), fit.params.reshape(3, 4)])
     assert fit.converged
-    assert_allclose(slopes[:, 0], 0, atol=1e-8)
+    assert_allclose(gradient[:, 0], 0, atol=1e-8)
     assert np.isnan(fit.bse).all() == (l1_ratio > 0)
 
-    def pull(own):
-        return penalty * ((1 - l1_ratio) * own + l1_ratio * np.sign(own))
+    def penalty_gradient(beta):
+        return penalty * ((1 - l1_ratio) * beta + l1_ratio * np.sign(beta))
 
-    for slope, column in zip(slopes.T[1:], contrasts.T[1:], strict=True):
+    for derivative, column in zip(gradient.T[1:], contrasts.T[1:], strict=True):
         # A column's coefficients lie where their penalty is least.
-        centre = optimize.bisect(lambda at, own=column: pull(own - at).sum(), -9, 9.1, xtol=1e-14)
+        centre = optimize.bisect(
+            lambda shift, beta=column: penalty_gradient(beta - shift).sum(), -9, 9.1, xtol=1e-14
+        )
         is_zero = np.abs(column - centre) < 1e-9
-        assert_allclose(slope[~is_zero], pull(column - centre)[~is_zero], atol=1e-8)
-        assert (np.abs(slope[is_zero]) <= penalty * l1_ratio + 1e-8).all()
+        assert_allclose(
+            derivative[~is_zero], penalty_gradient(column - centre)[~is_zero], atol=1e-8
+        )
+        assert (np.abs(derivative[is_zero]) <= penalty * l1_ratio + 1e-8).all()
 
 
 @pytest.mark.parametrize("classes", [2, 3, 4])
 @pytest.mark.parametrize("l1_ratio", [0, 0.4, 1])
 @pytest.mark.parametrize("standardize", [False, True])
 def test_a_penalised_multinomial_has_no_special_class(classes, l1_ratio, standardize):
-    problem = simulate("multinomial-logit", classes=classes, sides=["weights"])
+    problem = simulate("multinomial-logit", classes=classes, row_data=["weights"])
     problem.X = problem.X * [1, 10, 0.1] + [0, 3, 1]
     options = {"penalty": 0.02, "l1_ratio": l1_ratio, "standardize": standardize}
     expected = problem.model().fit(**options)
@@ -220,8 +228,8 @@ def test_a_penalised_multinomial_has_no_special_class(classes, l1_ratio, standar
 def test_a_multinomial_ridge_matches_scikit_learn():
     problem = simulate("multinomial-logit")
     expected = linear_model.LogisticRegression(C=1 / (0.1 * 300), solver="newton-cg", tol=1e-12)
-    chances = expected.fit(problem.X, problem.y).predict_proba(problem.X)
-    assert_allclose(problem.model().fit(penalty=0.1).predict(), chances, atol=1e-8)
+    probabilities = expected.fit(problem.X, problem.y).predict_proba(problem.X)
+    assert_allclose(problem.model().fit(penalty=0.1).predict(), probabilities, atol=1e-8)
 
 
 @pytest.mark.parametrize("rows", [200, 25])
@@ -240,7 +248,7 @@ def test_the_elastic_net_matches_scikit_learn(rows, standardize):
 
 @pytest.mark.parametrize("kind", ["bernoulli-logit", "binomial-logit", "poisson-log"])
 def test_firth_maximises_the_likelihood_with_jeffreys_prior(device, kind):
-    problem = simulate(kind, rows=25, sides=ALL_SIDES)
+    problem = simulate(kind, rows=25, row_data=ALL_ROW_DATA)
     model = problem.model(device)
 
     def penalised(params):
@@ -266,11 +274,11 @@ def test_wald_tests(kind):
         (["x1", "x2 - 2*x3"], matrix),
         ("x1", matrix[:1]),
     ]:
-        found, wanted = (
+        actual, wanted = (
             fit.wald_test(ours),
             expected.wald_test(theirs, use_f=fit.use_t, scalar=True),
         )
-        assert_allclose([found.statistic, found.pvalue], [wanted.statistic, wanted.pvalue], 1e-6)
+        assert_allclose([actual.statistic, actual.pvalue], [wanted.statistic, wanted.pvalue], 1e-6)
     assert_allclose(fit.wald_test("x2").pvalue, fit.pvalues[2])
     for bad, message in [("x9", "not a name"), (["x1", "x1"], "not independent"), ([1], "4 col")]:
         with pytest.raises(ValueError, match=message):
@@ -345,9 +353,9 @@ def test_the_negative_binomials_shape_is_found_from_afar(device, mean, shape):
     def on_log_scale(point):
         return problem.pointwise(np.r_[point[:-1], np.exp(point[-1])]).sum()
 
-    slopes = derivatives(on_log_scale, np.r_[fit.params, np.log(fit.shape)], 0.003)
+    gradient = derivatives(on_log_scale, np.r_[fit.params, np.log(fit.shape)], 0.003)
     assert fit.converged
-    assert_allclose(slopes * np.r_[fit.bse, fit.shape_se / fit.shape], 0, atol=1e-5)
+    assert_allclose(gradient * np.r_[fit.bse, fit.shape_se / fit.shape], 0, atol=1e-5)
 
 
 @pytest.mark.parametrize("power", [1, 1.1, 1.9, 2, 3])

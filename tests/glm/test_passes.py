@@ -134,7 +134,7 @@ def test_both_tails_keep_their_relative_accuracy(device, precision):
             miss = 1 / (1 + mpmath.exp(z))
             exact = [mpmath.log(1 - miss), miss, -miss * (1 - miss)]
         actual = [model.log_likelihood([z]), model.row_score([z])[0], model.hessian([z])[0, 0]]
-        np.testing.assert_allclose(actual, [float(each) for each in exact], rtol=tolerance)
+        np.testing.assert_allclose(actual, [float(v) for v in exact], rtol=tolerance)
 
 
 def test_totals_are_wider_than_float32(device):

@@ -1,24 +1,25 @@
-"""Large fits, which start from a sample of their rows. A model of an Array takes no sample."""
+"""Large fits, which start from a subsample of their rows. A model of an Array takes none."""
 
 import numpy as np
 import pytest
 
 import gpustat as gs
 from tests.support.common import logistic_data
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, assert_equal_fits, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, assert_equal_fits, simulate
 
 ROWS, COLUMNS = 620_000, 12
 
 
 def both(X, y, family="binomial", **options):
     return [
-        gs.GLM(own, y, family, device="cpu", **options) for own in (X, gs.asarray(X, device="cpu"))
+        gs.GLM(source, y, family, device="cpu", **options)
+        for source in (X, gs.asarray(X, device="cpu"))
     ]
 
 
 @pytest.mark.parametrize("kind", [*DEFAULT_KINDS, "gaussian-log", "gamma-inverse"])
 def test_the_fit_is_the_same(kind):
-    problem = simulate(kind, ROWS, COLUMNS, ALL_SIDES, classes=3)
+    problem = simulate(kind, ROWS, COLUMNS, ALL_ROW_DATA, classes=3)
     fit, plain = problem.model().fit(), problem.model(X=gs.asarray(problem.X, device="cpu")).fit()
     assert_equal_fits(fit, plain)
 
@@ -33,7 +34,7 @@ def test_it_takes_fewer_steps(device):
         assert fit.iterations < expected.iterations
 
 
-def test_a_sample_that_misleads_is_passed_over():
+def test_a_subsample_that_misleads_is_passed_over():
     X, y = logistic_data(ROWS, COLUMNS)
     rare = X.copy()
     rare[:, 0] = np.arange(ROWS) % 20_000 == 0
@@ -51,7 +52,7 @@ def test_separation_and_aliases_are_still_found():
     X[:, 5] = X[:, 0] - X[:, 1]
     with pytest.warns(gs.DataWarning, match="explain 'x6'"):
         both(X, y)[0].fit()
-    X[1000:1020, 5] += 1  # in rows that the sample may lack
+    X[1000:1020, 5] += 1  # in rows that the subsample may lack
     assert np.isfinite(both(X, y)[0].fit().params).all()
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import gpustat as gs
 from tests.support.common import ROOT, run_python
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, assert_same_fit, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, assert_same_fit, simulate
 
 
 def hard_problems(rows=2000):
@@ -63,7 +63,7 @@ def test_a_precision_that_is_too_low_says_so(name, dtype):
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_half_warns_by_the_time_that_it_is_off(kind):
-    problem, warned = simulate(kind, rows=3000, sides=ALL_SIDES[:2]), []
+    problem, warned = simulate(kind, rows=3000, row_data=ALL_ROW_DATA[:2]), []
     problem.X = problem.X + np.random.default_rng(0).uniform(-0.01, 0.01, problem.X.shape)
     for frequency in 10.0 ** np.arange(9):
         expected = problem.model(freq_weights=frequency).fit()
@@ -110,7 +110,7 @@ def test_the_host_finishes_for_a_device_without_float64(opencl_device):
             assert fit.converged and fit.device == device
             assert "single, finished in double" in str(fit.summary())
         easy = gs.GLM(HARD[name]["X"], np.arange(2000) % 3, "poisson", device=device)
-        for each in (model, easy):
-            print(each.sample(5, tune=5, chains=1, progress=False).device.spec)
+        for m in (model, easy):
+            print(m.sample(5, tune=5, chains=1, progress=False).device.spec)
     """
     assert run_python(script, GPUSTAT_TEST_NO_FLOAT64=1).split() == ["cpu", opencl_device.spec]

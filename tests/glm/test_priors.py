@@ -7,9 +7,9 @@ from scipy import stats
 import gpustat as gs
 from benchmarks import calibration
 from gpustat import priors
-from tests.support.glm import ALL_SIDES, KINDS, assert_moments, simulate
+from tests.support.glm import ALL_ROW_DATA, KINDS, assert_moments, simulate
 
-# A positive parameter's log has a steep wall, which a path hits once in some thousands of times.
+# The density of a positive parameter's log falls so steeply that one path in thousands diverges.
 pytestmark = pytest.mark.filterwarnings("ignore:. of [0-9]*000 transitions diverged")
 
 PRIORS = {
@@ -57,7 +57,7 @@ def test_a_prior_on_a_coefficient(name, key):
 @pytest.mark.parametrize("kind", ["gaussian-identity", "gamma-log"])
 def test_a_prior_on_a_positive_parameter(name, kind):
     prior, peer = PRIORS[name]
-    model = simulate(kind, rows=16, columns=0, sides=ALL_SIDES).model()
+    model = simulate(kind, rows=16, columns=0, row_data=ALL_ROW_DATA).model()
     axes = [midpoints(-1, 7), midpoints(0, 10)]
     chosen = {"Intercept": priors.Flat(), model.names[-1]: prior}
     assert_matches_quadrature(model, chosen, axes, lambda _, last: peer.logpdf(last) if peer else 0)
@@ -77,7 +77,7 @@ def test_a_prior_on_the_cutpoints(name):
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "tweedie-log"])
 def test_with_many_rows_the_default_posterior_is_near_the_fit(kind):
-    model = simulate(kind, rows=2500, sides=ALL_SIDES).model()
+    model = simulate(kind, rows=2500, row_data=ALL_ROW_DATA).model()
     fit, posterior = model.fit(), model.sample(1000, seed=0, progress=False)
     summary = posterior.summary()[: len(fit.params)]
     np.testing.assert_array_less(np.abs(summary["mean"] - fit.params), 0.2 * fit.bse)
@@ -86,8 +86,8 @@ def test_with_many_rows_the_default_posterior_is_near_the_fit(kind):
 
 @pytest.mark.parametrize(("family", "link"), calibration.KINDS)
 def test_calibration(family, link):
-    found = calibration.ranks(family, link, 100, "cpu")
-    assert calibration.min_p_value(found) > 0.01 / len(calibration.KINDS)
+    ranks = calibration.ranks(family, link, 100, "cpu")
+    assert calibration.min_p_value(ranks) > 0.01 / len(calibration.KINDS)
 
 
 def test_calibration_notices_a_wrong_posterior(monkeypatch):

@@ -38,8 +38,8 @@ def evaluate(case, device):
         model = gs.GLM(X, y, family, **options)
         value, gradient = model.value_and_grad((blocks[1:] - blocks[0]).ravel())
         others = gradient.reshape(len(blocks) - 1, -1)
-        found = np.vstack([-others.sum(axis=0), others]).T
-        return value, {"alpha": found[0], "beta": found[1:]}
+        gradients = np.vstack([-others.sum(axis=0), others]).T
+        return value, {"alpha": gradients[0], "beta": gradients[1:]}
 
     per_row = isinstance(case.get("alpha"), list)
     parts = {name: case[name] for name in ("alpha", "beta", "sigma", "phi", "cuts") if name in case}
@@ -50,13 +50,13 @@ def evaluate(case, device):
     params = np.hstack(list(parts.values()))
     value, gradient = model.value_and_grad(params, offset=offset)
     ends = np.cumsum([np.size(part) for part in parts.values()])
-    found = dict(zip(parts, np.split(gradient, ends[:-1]), strict=True))
+    gradients = dict(zip(parts, np.split(gradient, ends[:-1]), strict=True))
     if per_row:
-        found["alpha"] = model.row_score(params, offset=offset)
+        gradients["alpha"] = model.row_score(params, offset=offset)
     if sigmas:  # by the chain rule, the common factor's gradient is this sum
         case["exact"]["grad"]["sigma"] = np.dot(case["exact"]["grad"]["sigma"], case["sigma"])
         case["scale"]["grad"]["sigma"] *= np.sum(case["sigma"])
-    return value, found
+    return value, gradients
 
 
 @pytest.mark.parametrize("family", STAN_FAMILIES)
@@ -79,8 +79,8 @@ def test_densities(device, reference, family):
 
 
 def model_of(case, data, device):
-    sides = {name: data[name] for name in ("offset", "weights", "trials") if name in data}
-    options = {"link": case["link"], "power": case.get("power"), "device": device, **sides}
+    row_data = {name: data[name] for name in ("offset", "weights", "trials") if name in data}
+    options = {"link": case["link"], "power": case.get("power"), "device": device, **row_data}
     return gs.GLM(data[case["columns"]], data["y"], case["family"], intercept=False, **options)
 
 
@@ -102,7 +102,7 @@ def test_fits_match_r(device, reference, name):
     fit = model.fit()
     assert fit.converged
     assert list(fit.params.index) == list(fit.cov_params().columns) == case["columns"]
-    found = {
+    results = {
         "coef": fit.params,
         "se": fit.bse,
         "deviance": fit.deviance,
@@ -114,13 +114,13 @@ def test_fits_match_r(device, reference, name):
         **{f"se_hc{k}": model.fit(cov_type=f"HC{k}").bse for k in (0, 1, 3)},
     }
     if case["family"] not in ("gamma", "tweedie"):  # whose likelihoods the packages disagree on
-        found |= {"loglik": fit.llf, "aic": fit.aic}
+        results |= {"loglik": fit.llf, "aic": fit.aic}
     if "se_cluster" in case:
-        found["se_cluster"] = model.fit(cov_type="cluster", groups=data["cluster"]).bse
+        results["se_cluster"] = model.fit(cov_type="cluster", groups=data["cluster"]).bse
     if "theta" in case:
-        found["theta"] = fit.shape
+        results["theta"] = fit.shape
         assert fit.shape_se == pytest.approx(case["theta_se"], rel=1e-4)  # R's lags one step
-    for field, actual in found.items():
+    for field, actual in results.items():
         np.testing.assert_allclose(actual, case[field], rtol=1e-7, err_msg=field)
 
 
@@ -173,7 +173,7 @@ def test_posteriors_match_quadrature(device, reference, name):
     options = {"intercept": case["intercept"], "trials": data.get("trials"), "device": device}
     model = gs.GLM(data[case["columns"]], data["y"], STAN_FAMILIES[case["family"]], **options)
     keys = {"alpha": "Intercept", "beta": "coef", "sigma": "sigma", "phi": "shape"}
-    prior = {keys[block]: prior_of(each) for block, each in case["priors"].items()}
+    prior = {keys[block]: prior_of(spec) for block, spec in case["priors"].items()}
     posterior = model.sample(1500, prior=prior, seed=1, progress=False)
     expected = pd.DataFrame(case["parameters"])
     assert_moments(posterior.draws, expected["quadrature_mean"], expected["quadrature_sd"])

@@ -13,7 +13,7 @@ from scipy import stats
 
 import gpustat as gs
 from tests.support.common import run_python
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, policies, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, policies, simulate
 
 HOSTILE = "<img src=x onerror='1'> & $\\frac$"
 
@@ -93,10 +93,10 @@ def test_a_summary_repeats_the_warnings():
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_every_family_has_a_summary_and_plots(kind):
-    problem = simulate(kind, sides=ALL_SIDES)
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
     fit = problem.model().fit()
     assert len(fit.summary().table) == len(fit.params)
-    figure, counts = fit.plot(), problem.sides["freq_weights"] > 0
+    figure, counts = fit.plot(), problem.row_data["freq_weights"] > 0
     figure.canvas.draw()
     points = figure.axes[-1 if problem.classes else 0].collections[0].get_offsets()
     assert_allclose(

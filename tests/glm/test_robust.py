@@ -49,8 +49,8 @@ def test_cluster_tests_match_r(family, tmp_path):
     fitted.save(tmp_path / "fit")
     for fit in (fitted, gs.load(tmp_path / "fit")):
         test, ends = fit.wald_test(["x", "z"]), fit.predict({"x": 0.5, "z": 2}, interval=True)
-        found = [fit.pvalues, fit.conf_int().loc["x"], list(test)[:2], ends.iloc[0, 1:]]
-        assert_allclose(np.hstack(found), np.hstack(R[family]), rtol=1e-6)
+        actual = [fit.pvalues, fit.conf_int().loc["x"], list(test)[:2], ends.iloc[0, 1:]]
+        assert_allclose(np.hstack(actual), np.hstack(R[family]), rtol=1e-6)
         assert (test.df_denom, fit.df_resid) == (5, 57)
 
 
@@ -124,7 +124,7 @@ def test_rows_that_are_fitted_exactly_give_no_error(family, y, is_nan):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
-def test_so_does_a_combination_whose_error_cancels(family):
+def test_a_combination_whose_error_cancels_has_none(family):
     data = {"g": [*"aaabbbccc"], "y": [1, 2, 4, 3, 3, 3, 5, 1, 2]}
     fit = gs.GLM.from_formula("y ~ g", data, family).fit(cov_type="HC1")
     with pytest.warns(gs.DataWarning, match="1 of the predictions are NaN"):

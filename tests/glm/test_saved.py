@@ -1,6 +1,7 @@
 """What release 0.1.0 stored gives its old answers, though the defaults have changed."""
 
 import pickle
+import pkgutil
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpustat as gs
+from gpustat._io import files, migrations
 from tests.support.glm_saved import FOLDER, RUN, answers, dummy, narrow, weightless
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
@@ -31,9 +33,24 @@ def test_a_fit_gives_its_old_answers(name, tmp_path):
         (old, True),
         (pickle.loads(pickle.dumps(old)), True),
     ]:
-        for at, answer in enumerate(answers(fit, has_rows)):
-            assert_allclose(answer, EXPECTED[f"{name}:{at}"], tolerance, tolerance)
+        for i, answer in enumerate(answers(fit, has_rows)):
+            assert_allclose(answer, EXPECTED[f"{name}:{i}"], tolerance, tolerance)
         assert "Precision" not in str(fit.summary())
+
+
+def test_a_file_is_still_written_with_its_old_keys(tmp_path):
+    weightless().fit().save(tmp_path / "new")
+    old, new = (files.read(path)[1] for path in (FOLDER / "weightless.gpustat", tmp_path / "new"))
+    assert old["predictor"].keys() == new["predictor"].keys()
+    for part in ("options", "found"):
+        assert old["result"][part].keys() <= new["result"][part].keys()
+
+
+@pytest.mark.parametrize("path", migrations.RENAMED)
+def test_each_class_with_renamed_attributes_exists_and_restores_them(path):
+    cls = pkgutil.resolve_name(path)
+    assert f"{cls.__module__}:{cls.__qualname__}" == path
+    assert hasattr(cls, "__setstate__")
 
 
 def test_an_old_pickle_keeps_its_table_until_it_is_pickled_again():

@@ -85,7 +85,7 @@ def test_gaps_are_named_or_dropped(form, column):
     with pytest.warns(gs.DataWarning, match=f"dropped 1 of 400 rows .*{name}'?: row 4"):
         model = gs.GLM.from_formula(FORMULA, holed, "poisson", exposure="years", missing="drop")
     clean = gs.GLM.from_formula(FORMULA, data.drop(data.index[4]), "poisson", exposure="years")
-    fit, expected = (each.fit(cov_type="cluster", groups="agent") for each in (model, clean))
+    fit, expected = (m.fit(cov_type="cluster", groups="agent") for m in (model, clean))
     assert np.array_equal([fit.params, fit.bse], [expected.params, expected.bse])
     labels = np.arange(400) if form == "polars" else data.index
     assert list(fit.resid_pearson.index) == list(labels[np.arange(400) != 4])
@@ -128,7 +128,7 @@ def test_ways_to_give_a_binomial_outcome_agree():
     ]:
         fit = gs.GLM.from_formula(formula, data, "binomial", **options).fit()
         assert (*fit.params, fit.aic) == (*expected.params, expected.aic)
-    with pytest.raises(ValueError, match="y holds shares"):
+    with pytest.raises(ValueError, match="y holds proportions"):
         gs.GLM.from_formula("share ~ age", data, "binomial", trials="n")
     words = data.assign(place=np.where(data.urban, "town", "country"))
     with pytest.raises(TypeError, match=r"classes=\[failure, success\]"):
@@ -146,9 +146,9 @@ def test_classes_keep_their_labels_and_order(family):
     for table, classes in [(data, None), (data.astype({"grade": str}), levels), (as_enum, None)]:
         fit = gs.GLM.from_formula("grade ~ age + zone", table, family, classes=classes).fit()
         assert np.array_equal(fit.params, expected.params)
-        chances = fit.predict(data)
-        assert list(chances.columns) == levels
-        assert fit.predict(data, which="class").tolist() == chances.idxmax(axis=1).tolist()
+        probabilities = fit.predict(data)
+        assert list(probabilities.columns) == levels
+        assert fit.predict(data, which="class").tolist() == probabilities.idxmax(axis=1).tolist()
     assert fit.names[-1] == ("mid|high" if family == "ordinal" else "high:zone[T.south]")
     if family == "multinomial":
         assert gs.GLM(data.age, data.grade.astype(str), family).classes == sorted(levels)

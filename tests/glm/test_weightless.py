@@ -7,16 +7,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpustat as gs
-from tests.support.glm import ALL_SIDES, DEFAULT_KINDS, KINDS, fit_options, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, fit_options, simulate
 
 IS_WEIGHTLESS = np.arange(300) % 7 == 3
 GROUPS = np.where(IS_WEIGHTLESS, np.nan, np.arange(300) % 20)
 
 
-def spoilt(kind, weight, value, device="cpu"):
+def with_bad_rows(kind, weight, value, device="cpu"):
     """Give a model with that value all over its rows of weight 0, and the one without them."""
-    problem = simulate(kind, sides=ALL_SIDES)
-    arrays = {"X": problem.X, "y": problem.y, **problem.sides}
+    problem = simulate(kind, row_data=ALL_ROW_DATA)
+    arrays = {"X": problem.X, "y": problem.y, **problem.row_data}
     clean = problem.model(**{name: values[~IS_WEIGHTLESS] for name, values in arrays.items()})
     arrays = {name: values.astype(float) for name, values in arrays.items()}
     for name, values in arrays.items():
@@ -27,7 +27,7 @@ def spoilt(kind, weight, value, device="cpu"):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("weight", "value"), [("weights", np.nan), ("freq_weights", -np.inf)])
 def test_the_fit_is_that_of_the_other_rows(kind, weight, value):
-    model, clean = spoilt(kind, weight, value)
+    model, clean = with_bad_rows(kind, weight, value)
     both = [{}, *fit_options(model, GROUPS)], [{}, *fit_options(clean, GROUPS[~IS_WEIGHTLESS])]
     for options, clean_options in zip(*both, strict=True):
         fit, expected = model.fit(**options), clean.fit(**clean_options)
@@ -38,7 +38,7 @@ def test_the_fit_is_that_of_the_other_rows(kind, weight, value):
 
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_such_rows_have_no_score_residual_or_leverage(device, kind):
-    model, clean = spoilt(kind, "weights", np.nan, device)
+    model, clean = with_bad_rows(kind, "weights", np.nan, device)
     fit, expected = pickle.loads(pickle.dumps(model.fit())), clean.fit()
     for name in ["resid_deviance", *["resid_pearson", "leverage"] * (not model.classes)]:
         assert not getattr(fit, name)[IS_WEIGHTLESS].any()

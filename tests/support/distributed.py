@@ -20,12 +20,12 @@ CHUNKS = (0, 250, 1, 0, 33, 316)
 def client():
     with (
         gs.distributed.local_cluster(["cpu", "cpu"]) as cluster,
-        distributed.Client(cluster) as own,
+        distributed.Client(cluster) as connected,
     ):
-        yield own
+        yield connected
 
 
-def spread(values, chunks=CHUNKS):
+def to_dask_array(values, chunks=CHUNKS):
     return da.from_array(values, (chunks, *values.shape[1:]))
 
 
@@ -40,15 +40,15 @@ def sorted_by_y(problem):
     """Most partitions then lack some classes, and differ in all their sums."""
     order = np.argsort(problem.y, kind="stable")
     problem.X, problem.y = problem.X[order], problem.y[order]
-    problem.sides = {name: side[order] for name, side in problem.sides.items()}
+    problem.row_data = {name: values[order] for name, values in problem.row_data.items()}
     return problem
 
 
-def spread_model(problem, **options):
-    sides = {name: spread(side) for name, side in problem.sides.items()}
+def distributed_model(problem, **options):
+    row_data = {name: to_dask_array(values) for name, values in problem.row_data.items()}
     options |= {"link": problem.link, "power": POWER if problem.family == "tweedie" else None}
     return gs.distributed.GLM(
-        spread(problem.X), spread(problem.y), problem.family, **sides, **options
+        to_dask_array(problem.X), to_dask_array(problem.y), problem.family, **row_data, **options
     )
 
 

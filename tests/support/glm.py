@@ -31,7 +31,7 @@ def assert_same_fit(params, bse, expected, errors):
 
 
 def assert_equal_fits(fit, expected):
-    """The same rows were added up in another way."""
+    """Check two fits that differ only in the order in which the rows were summed."""
     for name in ("all_params", "bse", "llf", "deviance", "scale", "nobs", "df_resid"):
         np.testing.assert_allclose(
             getattr(fit, name), getattr(expected, name), rtol=1e-10, atol=1e-12, err_msg=name
@@ -40,7 +40,7 @@ def assert_equal_fits(fit, expected):
 
 
 def fit_options(model, groups):
-    """Each way of fitting that asks something else of the rows."""
+    """Yield options for `fit` that between them need every kind of pass over the rows."""
     yield from [{"cov_type": "HC0"}, {"cov_type": "cluster", "groups": groups}]
     yield {"penalty": 0.01, "l1_ratio": 0.5, "standardize": True}
     if not model.classes:
@@ -56,11 +56,11 @@ class Problem:
     X: np.ndarray
     params: np.ndarray
     classes: int
-    sides: dict
+    row_data: dict
     y: np.ndarray = None
 
     def model(self, device="cpu", **changes):
-        options = {"X": self.X, "y": self.y, "link": self.link, **self.sides}
+        options = {"X": self.X, "y": self.y, "link": self.link, **self.row_data}
         if self.family == "tweedie":
             options["power"] = POWER
         if self.classes:
@@ -68,11 +68,13 @@ class Problem:
         return gs.GLM(family=self.family, device=device, **{**options, **changes})
 
     def eta(self, params):
-        offset = self.sides.get("offset", 0)
+        offset = self.row_data.get("offset", 0)
         if self.family == "multinomial":
             return with_ones(self.X) @ params.reshape(self.classes - 1, -1).T + offset
         design = self.X if self.family == "ordinal" else with_ones(self.X)
-        return design @ params[: design.shape[1]] + offset + np.log(self.sides.get("exposure", 1))
+        return (
+            design @ params[: design.shape[1]] + offset + np.log(self.row_data.get("exposure", 1))
+        )
 
     def means(self, params, shift=0):
         eta = self.eta(params) + shift
@@ -84,7 +86,7 @@ class Problem:
         return MEANS[self.link](eta)
 
     def distribution(self, params, shift=0):
-        mean, weights = self.means(params, shift), self.sides.get("weights", 1)
+        mean, weights = self.means(params, shift), self.row_data.get("weights", 1)
         if self.family == "gaussian":
             return stats.norm(mean, params[-1] / np.sqrt(weights))
         if self.family == "gamma":
@@ -93,11 +95,11 @@ class Problem:
             return stats.nbinom(params[-1], params[-1] / (params[-1] + mean))
         if self.family == "poisson":
             return stats.poisson(mean)
-        return stats.binom(self.sides.get("trials", 1), mean)
+        return stats.binom(self.row_data.get("trials", 1), mean)
 
     def pointwise(self, params, shift=0):
         """For Tweedie, minus half the deviance."""
-        y, weights = self.y, self.sides.get("weights", 1)
+        y, weights = self.y, self.row_data.get("weights", 1)
         if self.classes:
             terms = weights * np.log(self.means(params, shift)[np.arange(len(y)), y])
         elif self.family == "tweedie":
@@ -107,31 +109,31 @@ class Problem:
             terms = self.distribution(params, shift).logpdf(y)
         else:
             terms = weights * self.distribution(params, shift).logpmf(y)
-        return self.sides.get("freq_weights", 1) * terms
+        return self.row_data.get("freq_weights", 1) * terms
 
     def draw(self, rng):
         if self.classes:
-            chances = self.means(self.params).cumsum(axis=1)[:, :-1]
-            return (chances < rng.random((len(self.X), 1))).sum(axis=1)
+            cumulative = self.means(self.params).cumsum(axis=1)[:, :-1]
+            return (cumulative < rng.random((len(self.X), 1))).sum(axis=1)
         if self.family == "tweedie":
             mean = self.means(self.params)
             return rng.gamma(rng.poisson(2 * np.sqrt(mean)), np.sqrt(mean) / 2)
         return self.distribution(self.params).rvs(len(self.X), random_state=rng)
 
 
-def simulate(kind, rows=300, columns=3, sides=(), classes=4, seed=0):
+def simulate(kind, rows=300, columns=3, row_data=(), classes=4, seed=0):
     """X holds multiples of 1/16, which half stores exactly. Every mean is well inside its range."""
     rng = np.random.default_rng(seed)
     family, link = kind.split("-")
     classes = classes if family in ("ordinal", "multinomial") else 0
     X = np.round(16 * rng.uniform(-1.5, 1.5, (rows, columns))) / 16
-    has_wall = (family, link) in WALLED
-    level = {"identity": 4, "inverse": 2.5, "log": -2.2 if has_wall else 1}.get(link, -0.3)
-    blocks = [
-        np.r_[level, rng.uniform(-1, 1, columns) / max(columns, 1)]
+    is_bounded = (family, link) in WALLED
+    intercept = {"identity": 4, "inverse": 2.5, "log": -2.2 if is_bounded else 1}.get(link, -0.3)
+    betas = [
+        np.r_[intercept, rng.uniform(-1, 1, columns) / max(columns, 1)]
         for _ in range(classes - 1 if family == "multinomial" else 1)
     ]
-    params = np.concatenate(blocks)
+    params = np.concatenate(betas)
     if family == "ordinal":
         params = np.r_[params[1:], np.linspace(-1, 1.2, classes - 1)]
     elif family in ("gaussian", "gamma", "negative_binomial"):
@@ -142,7 +144,7 @@ def simulate(kind, rows=300, columns=3, sides=(), classes=4, seed=0):
         "weights": rng.uniform(0.5, 3, rows),
         "freq_weights": rng.integers(0, 4, rows),
     }
-    chosen = {name: available[name] for name in sides if available[name] is not None}
+    chosen = {name: available[name] for name in row_data if available[name] is not None}
     if family == "binomial":
         chosen["trials"] = rng.integers(1, 30, rows)
     problem = Problem(family, link, X, params, classes, chosen)
@@ -150,7 +152,7 @@ def simulate(kind, rows=300, columns=3, sides=(), classes=4, seed=0):
     return problem
 
 
-ALL_SIDES = ("offset", "exposure", "weights", "freq_weights")
+ALL_ROW_DATA = ("offset", "exposure", "weights", "freq_weights")
 
 
 def policies(rows=400):
@@ -178,9 +180,10 @@ def people():
 
 def has_secrets(content):
     forms = [
-        (own.tobytes(), own.tobytes()[::-1], str(own).encode()) for own in people().salary.array
+        (salary.tobytes(), salary.tobytes()[::-1], str(salary).encode())
+        for salary in people().salary.array
     ]
-    return b"PRIVATE" in content or any(each in content for own in forms for each in own)
+    return b"PRIVATE" in content or any(form in content for salary in forms for form in salary)
 
 
 def derivatives(function, point, step=1e-3):

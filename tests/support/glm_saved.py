@@ -1,4 +1,4 @@
-"""The models of tests/saved/1/glm/, each of which a later default treats otherwise.
+"""The models of tests/saved/1/glm/, chosen because later releases changed their defaults.
 
 Release 0.1.0 wrote that folder by running this file. It is never written again.
 """
@@ -48,25 +48,31 @@ def fits():
 
 def answers(fit, has_rows):
     new = TABLE if "age" in fit.names else np.eye(3)[:, : 2 + ("x3" in fit.names)]
-    found = [fit.params, fit.bse, fit.pvalues, fit.conf_int(), fit.predict(new, interval=True)]
+    results = [fit.params, fit.bse, fit.pvalues, fit.conf_int(), fit.predict(new, interval=True)]
     if fit.classes:
-        return [*found, fit.fittedvalues] if has_rows else found
-    found.append(list(fit.wald_test(fit.names[1:3])))
-    return [*found, fit.leverage, fit.fittedvalues, fit.model.dtype.itemsize] if has_rows else found
+        return [*results, fit.fittedvalues] if has_rows else results
+    results.append(list(fit.wald_test(fit.names[1:3])))
+    return (
+        [*results, fit.leverage, fit.fittedvalues, fit.model.dtype.itemsize]
+        if has_rows
+        else results
+    )
 
 
 def write_all():
     FOLDER.mkdir()
     expected = {}
-    for make, share in [(dummy, 0.2), (weightless, 0.2), (narrow, 0.97)]:
+    for make, fraction in [(dummy, 0.2), (weightless, 0.2), (narrow, 0.97)]:
         posterior, written = states(make(), **RUN)
         name = f"{make.__name__}.checkpoint"
-        files.write(FOLDER / name, *written[int(share * len(written))])
+        files.write(FOLDER / name, *written[int(fraction * len(written))])
         expected[name] = posterior.draws
     for name, fit in fits().items():
         fit.save(FOLDER / f"{name}.gpustat")
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(fit))
-        expected |= {f"{name}:{at}": np.asarray(own) for at, own in enumerate(answers(fit, True))}
+        expected |= {
+            f"{name}:{i}": np.asarray(answer) for i, answer in enumerate(answers(fit, True))
+        }
     np.savez_compressed(FOLDER / "expected.npz", **expected)
 
 

@@ -1,0 +1,62 @@
+"""A fit without its training rows: all that its tests, intervals and summary are computed from."""
+
+from dataclasses import dataclass
+
+from gpustat._base.warnings import warn
+from gpustat._glm.family import Family
+from gpustat._glm.fit_options import FitOptions
+from gpustat._glm.fit_result import FitResult
+from gpustat._glm.predictor import Predictor
+from gpustat._input import arguments
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """A model's structure, the options that it was fitted with, and the result."""
+
+    predictor: Predictor
+    options: FitOptions
+    result: FitResult
+
+    @property
+    def family(self) -> Family:
+        """The model's family."""
+        return self.predictor.family
+
+    @property
+    def param_names(self) -> list[str]:
+        """The names of ``GLMFit.params``: the whole parameter vector but for a sigma or shape."""
+        names = self.predictor.names
+        return names[: len(names) - self.family.has_shape]
+
+    @property
+    def shape(self) -> float | None:
+        """The estimated shape, if the family has one."""
+        return float(self.result.params[-1]) if self.family.aux_name == "shape" else None
+
+    @property
+    def parameter_count(self) -> float:
+        """The number of estimated parameters as AIC counts them, with any sigma or shape."""
+        family = self.family
+        estimates_aux = family.has_aux_in_deviance or self.options.estimates_scale(family)
+        return self.result.edf + (family.has_shape and estimates_aux)
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests use the t and F distributions, because the dispersion was estimated."""
+        return self.options.estimates_scale(self.family)
+
+    @property
+    def is_quasi(self) -> bool:
+        """Whether the fit has only a quasi-likelihood."""
+        return self.options.is_quasi(self.family)
+
+    def critical_value(self, level: float) -> float:
+        """Check a confidence level, and return an interval's half-width in standard errors."""
+        from scipy import special
+
+        tail = (1 - arguments.number(level, "level", above=0, below=1)) / 2
+        if level <= 0.1:  # the user probably meant statsmodels' alpha
+            warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
+        df = self.result.test_df
+        return -float(special.stdtrit(df, tail) if self.use_t else special.ndtri(tail))

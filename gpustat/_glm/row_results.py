@@ -1,0 +1,69 @@
+"""Computing a fit's results for each training row, such as residuals and leverages."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpustat._glm import fit_plots
+from gpustat._glm.estimation import with_valid_aux
+from gpustat._glm.fitted import FittedModel
+from gpustat._glm.hypotheses import LeadingRows
+from gpustat._glm.result import LocalTrainingData
+from gpustat._glm.types import FloatArray
+from gpustat._input import arrays
+
+if TYPE_CHECKING:
+    from gpustat._core import GLMCore
+
+# The results that have no meaning if y is a class label.
+NEED_NUMERIC_Y = ("pearson", "working", "response", "leverage")
+
+
+def compute(fit: FittedModel, core: GLMCore, hat: FloatArray, name: str) -> FloatArray:
+    """Compute a result for each row, at the estimates.
+
+    `name` is "mean", "predictors" (the linear predictors), "leverage", or a kind of residual:
+    "response", "pearson", "deviance" or "working". Only the leverage needs `hat`.
+    """
+    family = fit.family
+    params = with_valid_aux(family, fit.result.params)
+    if name == "leverage":
+        return core.leverage(params, arrays.packed(hat))
+    if name == "response":
+        y, trials = core.side("y"), core.side("trials")
+        assert y is not None
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return y / (1 if trials is None else trials) - compute(fit, core, hat, "mean")
+    if name == "mean":
+        eta = core.rows("predictors", params, None).reshape(1, -1, family.predictors)
+        means: FloatArray = family.means(eta, params[None])[0]
+        return means
+    return core.rows(name, params, None)
+
+
+def leading_rows(
+    fit: FittedModel, model: LocalTrainingData, hat: FloatArray, max_count: int
+) -> LeadingRows:
+    """Return those of the first `max_count` rows that have weight."""
+    core, count = model._core, min(max_count, model.nobs)
+    y, eta = np.asarray(core.side("y")), compute(fit, core, hat, "predictors")
+    has_weight = model._rows_with_weight()[:count]
+    y, eta, x = (values[:count][has_weight] for values in (y, eta, core.columns(0, count)))
+    return LeadingRows(y, eta, x, float(np.finfo(model.dtype).eps))
+
+
+def plot_data(fit: FittedModel, model: LocalTrainingData, hat: FloatArray) -> fit_plots.PlotData:
+    """Return what the diagnostic plots show, for the rows that have weight."""
+    core, has_weight = model._core, model._rows_with_weight()
+    frequencies = core.side("freq_weights")
+    weights = np.ones(len(has_weight)) if frequencies is None else frequencies
+    if fit.family.has_classes and (class_weights := core.side("weights")) is not None:
+        weights = weights * class_weights
+    data: fit_plots.PlotData = {
+        name: compute(fit, core, hat, name) for name in fit_plots.needed_results(fit.family)
+    }
+    data |= {"y": np.asarray(core.side("y")), "weights": weights}
+    data["positions"] = model._rows.positions
+    return {name: values[has_weight] for name, values in data.items()}
