@@ -4,10 +4,6 @@ from gpustat._base.publishing import publish as _publish
 from gpustat._distributed.cluster import local_cluster
 from gpustat._distributed.model import GLM
 
-# The classes of its results, which users do not construct.
-from gpustat._distributed.results import GLMFit as GLMFit
-from gpustat._distributed.results import Posterior as Posterior
-
 __all__ = ["GLM", "local_cluster"]
 
 _publish(globals())

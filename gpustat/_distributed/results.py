@@ -132,7 +132,7 @@ def _restore(cls: type[Result], state: dict[str, Any]) -> Result:
 
 
 class _DistributedResult(Result):
-    """A result of a distributed model. It pickles as an ordinary result that has no model."""
+    """A result of a distributed model. It pickles as the public, ordinary class, with no model."""
 
     _ordinary_type: ClassVar[type[Result]]
 
@@ -183,8 +183,6 @@ class _DistributedResult(Result):
 
 class GLMFit(_DistributedResult, fit.GLMFit):
     """A `gpustat.GLMFit` whose results for each row are Dask collections."""
-
-    __module__ = "gpustat.distributed"
 
     _ordinary_type = fit.GLMFit
 
@@ -263,8 +261,6 @@ class GLMFit(_DistributedResult, fit.GLMFit):
 
 class Posterior(_DistributedResult, posterior.Posterior):
     """A `gpustat.Posterior` whose predictions for Dask collections are Dask arrays."""
-
-    __module__ = "gpustat.distributed"
 
     _ordinary_type = posterior.Posterior
 
