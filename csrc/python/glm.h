@@ -36,7 +36,7 @@ int gs_py_to_model_spec(PyObject *object, void *input);
 /* --- glm_shards.c --- */
 
 PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments);
-PyObject *gs_py_triangle(PyObject *module, PyObject *arguments);
+PyObject *gs_py_r_factor(PyObject *module, PyObject *arguments);
 PyObject *gs_py_glm_shard_summary(PyObject *self, PyObject *unused);
 PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_standardization(PyObject *self, PyObject *unused);

@@ -193,7 +193,7 @@ static gs_status find_r_factor(const double *rows, size_t count, size_t n, doubl
 }
 
 /* The R factor of a matrix, for merging the shards' cluster scores. */
-PyObject *gs_py_triangle(PyObject *module, PyObject *arguments) {
+PyObject *gs_py_r_factor(PyObject *module, PyObject *arguments) {
     PyObject *argument;
     if (!PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &argument))
         return NULL;

@@ -76,7 +76,7 @@ static PyMethodDef functions[] = {
     {"covariance", gs_py_covariance, METH_O, NULL},
     {"diagnose", gs_py_diagnose, METH_O, NULL},
     {"join_glm", gs_py_join_glm, METH_VARARGS, NULL},
-    {"triangle", gs_py_triangle, METH_VARARGS, NULL},
+    {"triangle", gs_py_r_factor, METH_VARARGS, NULL},
     {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
     {"make_car", gs_py_make_car, METH_VARARGS, NULL},
     {0}};

@@ -219,7 +219,7 @@ class Family:
         `values` is (sets, rows): the means, or the draws of the step before. `aux` has an entry for
         each set, and `trials` and `weights` have one for each row.
         """
-        inputs = (np.require(array, np.float64, "CA") for array in (values, aux, trials, weights))
+        inputs = (np.require(x, np.float64, ["C", "A"]) for x in (values, aux, trials, weights))
         results, types = self._traits.draw_arguments(step, *inputs), self.draw_steps[step][1]
         return [array.astype(code, copy=False) for array, code in zip(results, types, strict=True)]
 

@@ -114,8 +114,11 @@ static void rescale_weights(const gs_glm *shard, const gs_message *message, doub
         answer[at] *= factor;
 }
 
-static gs_status find_answer(const gs_glm *shard, const gs_message *message, double *answer,
-                             gs_arena *arena, gs_call *call) {
+typedef gs_status asker(const gs_glm *model, const gs_query *query, double *answer, gs_call *call);
+
+/* Translates the query, has `ask` answer it for the shard, and converts the answer back. */
+static gs_status find_answer(const gs_glm *shard, const gs_message *message, asker *ask,
+                             double *answer, gs_arena *arena, gs_call *call) {
     translation t;
     GS_TRY(translate(shard, message, &t, arena, call));
     gs_query_kind kind = t.query.kind;
@@ -123,7 +126,7 @@ static gs_status find_answer(const gs_glm *shard, const gs_message *message, dou
     double *shard_answer =
         kind == GS_INFORMATION ? gs_arena_take_raw(arena, size, sizeof(double)) : answer;
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_glm_ask(&t.model, &t.query, shard_answer, call));
+    GS_TRY(ask(&t.model, &t.query, shard_answer, call));
     if (kind == GS_INFORMATION)
         GS_TRY(gs_sparse_pull_matrix(&t.map, shard_answer, answer, call));
     else if (kind == GS_TOTALS)
@@ -139,7 +142,7 @@ gs_status gs_shard_answer(const gs_glm *shard, const gs_message *message, double
     if (message->query.kind == GS_CLUSTERS)
         return GS_FAIL(call, GS_ERROR_VALUE, "that query needs the groups");
     gs_arena arena = {0};
-    gs_status status = find_answer(shard, message, answer, &arena, call);
+    gs_status status = find_answer(shard, message, gs_glm_ask, answer, &arena, call);
     gs_arena_free(&arena);
     return status;
 }
@@ -167,9 +170,8 @@ static gs_status ask_subsample(const gs_glm *model, const gs_query *query, doubl
     double *standardization = gs_arena_doubles(&arena, gs_standardization_size(&model->design));
     GS_TRY(gs_arena_check(&arena, call));
     gs_standardization_write(model, standardization);
-    gs_status status = gs_shard_answer(
-        model->subsample, &(gs_message){*query, model->design.row_parameter, standardization},
-        answer, call);
+    gs_message message = {*query, model->design.row_parameter, standardization};
+    gs_status status = find_answer(model->subsample, &message, gs_glm_gather, answer, &arena, call);
     gs_arena_free(&arena);
     for (size_t at = 0; status == GS_OK && at < gs_answer_size(&model->design, query); at++)
         answer[at] *= (double)model->design.rows / (double)model->subsample_rows;

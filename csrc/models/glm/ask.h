@@ -1,5 +1,5 @@
-/* Asking a model a query, and answering one as a shard of another model. The two call each other: a
- * subsample answers as a shard does, and a shard may have a subsample. */
+/* Asking a model a query, and answering one as a shard of another model. They are together because
+ * a subsample answers as a shard does, and a shard may have a subsample. */
 #ifndef GS_MODELS_GLM_ASK_H
 #define GS_MODELS_GLM_ASK_H
 

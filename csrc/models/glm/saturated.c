@@ -19,7 +19,9 @@ static double multiplicity(const gs_family *family, const gs_row_data *row_data,
 static inline double row_constant(const gs_family *family, const gs_row_data *row_data, size_t row,
                                   const gs_factorial_table *table) {
     const gs_distribution *distribution = family->distribution;
-    double times = distribution->saturated_constant ? multiplicity(family, row_data, row) : 0;
+    if (!distribution->saturated_constant)
+        return 0;
+    double times = multiplicity(family, row_data, row);
     gs_observation observation = gs_observation_at(row_data, row);
     return times == 0 ? 0 : times * distribution->saturated_constant(&observation, table);
 }
@@ -41,8 +43,8 @@ static gs_derivatives shared_term(const gs_scalar_aux *parameter, double aux) {
 double gs_row_saturated(const gs_family *family, const gs_row_data *row_data, size_t row,
                         double aux) {
     const gs_scalar_aux *parameter = family->distribution->aux;
-    double times = parameter ? multiplicity(family, row_data, row) : 0;
-    if (times == 0)
+    double times = multiplicity(family, row_data, row);
+    if (!parameter || times == 0)
         return 0;
     gs_derivatives shared = shared_term(parameter, aux);
     return times * parameter->saturated_term(row_key(family, row_data, row), aux, shared).value;
@@ -136,9 +138,11 @@ gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design
 }
 
 gs_derivatives gs_saturated_sum(const gs_saturated *saturated, double aux) {
-    if (saturated->count == 0 || !(aux > 0))
-        return (gs_derivatives){saturated->count ? NAN : saturated->constant, 0, 0};
     const gs_scalar_aux *parameter = saturated->family->distribution->aux;
+    if (!parameter || saturated->count == 0)
+        return (gs_derivatives){saturated->constant, 0, 0};
+    if (!(aux > 0))
+        return (gs_derivatives){NAN, 0, 0};
     gs_derivatives shared = shared_term(parameter, aux), sum = {0};
     for (size_t i = 0; i < saturated->count; i++) {
         gs_derivatives term = parameter->saturated_term(saturated->keys[i], aux, shared);
