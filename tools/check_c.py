@@ -25,8 +25,8 @@ SANITIZED_TESTS = {
     "car": ["density", "inputs", "sampling"],
     "fuzz": ["fuzz"],
     "glm": [
-        *("blocks", "failures", "families", "fit", "inference"),
-        *("inputs", "passes", "predictions", "reference"),
+        *("failures", "families", "fit", "inference", "inputs"),
+        *("passes", "predictions", "reference", "row_chunks"),
     ],
     "infer": ["diagnostics", "sampling"],
     "io": ["checkpoints"],

@@ -83,6 +83,7 @@ def test_posterior_matches_dense_quadrature(device, name):
     check_draws(post.predict(), mean, np.sqrt(sd**2 + noise))
 
 
+@pytest.mark.no_asan
 @pytest.mark.parametrize("name", ["both", "components", "leroux", "leroux, all"])
 def test_simulation_based_calibration(name):
     """With the precisions drawn from their prior, the truth's rank is uniform. A flat prior is
@@ -252,6 +253,7 @@ def test_a_rounded_trend_under_a_vague_leroux_prior_is_still_a_null_direction(de
     np.testing.assert_allclose(rounded.fitted_sd, exact.fitted_sd, rtol=0.05)
 
 
+@pytest.mark.no_asan
 def test_500_gaps_are_predicted():
     rng = np.random.default_rng(2)
     whole = rng.normal(size=(3, 200)).cumsum(axis=1)[0] + rng.normal(0, 0.5, (3, 200))
@@ -294,6 +296,7 @@ def test_a_seed_gives_the_same_draws_and_more_draws_extend_them(device):
     np.testing.assert_array_equal(model.sample(50, seed=other.seed, progress=False).tau, other.tau)
 
 
+@pytest.mark.no_asan
 def test_the_thread_count_changes_no_bit():
     code = """
         import hashlib
@@ -308,6 +311,7 @@ def test_the_thread_count_changes_no_bit():
     assert len(runs) == 1
 
 
+@pytest.mark.no_asan
 def test_device_memory_does_not_grow_with_the_draws():
     code = """
         y = np.random.default_rng(0).normal(size=(128, 128))

@@ -51,10 +51,14 @@ def array_arguments():
     }
 
 
+def _is_elementwise(function):
+    return (function.__text_signature__ or "").endswith("/, out=None, *, dtype=None)")
+
+
 def _elementwise(functions):
     a, integers = gs.asarray(np.linspace(0.1, 0.9, 6).reshape(2, 3)), gs.arange(1, 4)
     for name, function in functions.items():
-        if "Works on each element" in (function.__doc__ or ""):
+        if inspect.isbuiltin(function) and _is_elementwise(function):
             count = len(inspect.signature(function).parameters) - 2
             operand = integers if name.startswith(("bitwise", "invert")) or "shift" in name else a
             arguments = [operand > 0 if name == "_where" else operand, operand.numpy(), 2, 2][

@@ -188,6 +188,7 @@ def is_rotating(posterior):
     return np.allclose(posterior.stats["step_size"], 1.1)
 
 
+@pytest.mark.no_asan
 def test_a_nearly_normal_posterior_takes_three_steps_a_draw_and_keeps_its_skew(device):
     """With no data the posterior is the prior, and each logarithm of a gamma is nearly normal."""
     shape, draws = 20, 25_000 if device.spec == "cpu" else 2500
@@ -279,6 +280,7 @@ def test_the_progress_bar(capsys):
     assert not printed.out
 
 
+@pytest.mark.no_asan
 @pytest.mark.parametrize(
     ("shape", "call"), [((20_000, 3), "sample(10**6, progress=False)"), ((6000, 1025), "fit()")]
 )

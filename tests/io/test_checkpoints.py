@@ -143,6 +143,7 @@ SCRIPT = """
 """
 
 
+@pytest.mark.no_asan
 @pytest.mark.parametrize(
     ("model", "draws"),
     [
