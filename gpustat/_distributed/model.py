@@ -52,7 +52,7 @@ from gpustat._glm.fit_result import FitResult
 from gpustat._glm.r_families import find_family
 from gpustat._glm.robust import Clusters
 from gpustat._glm.types import FloatArray, IntArray, RowValues
-from gpustat._input import arguments, arrays, frames
+from gpustat._input import arguments, arrays, frames, libraries
 from gpustat._io import migrations
 
 if TYPE_CHECKING:
@@ -251,7 +251,8 @@ class GLM(Model[DaskArray]):
         >>> fit.params.round(2).to_dict()
         {'Intercept': 0.7, 'dose': 0.45}
         """
-        _require_collection(data, "data", "frame", hasattr(data, "columns"))
+        is_frame = libraries.is_instance(data, "dask_dataframe", "DataFrame")
+        _require_collection(data, "data", "frame", is_frame)
         model_family = find_family(family, link, power)
         row_values = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         check_row_arguments(model_family, row_values)

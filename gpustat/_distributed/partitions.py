@@ -14,7 +14,7 @@ import numpy as np
 
 from gpustat._base.names import quote
 from gpustat._distributed.types import Client, DaskCollection, Delayed
-from gpustat._input import arrays
+from gpustat._input import arrays, libraries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ def is_collection(obj: object) -> bool:
 
 def is_frame(collection: object) -> bool:
     """Return whether a Dask collection is a frame or a series, and not an array."""
-    return hasattr(collection, "divisions")
+    return libraries.is_instance(collection, "dask_dataframe", "DataFrame", "Series", "Index")
 
 
 def as_node(obj: object) -> Delayed:

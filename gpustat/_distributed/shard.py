@@ -91,7 +91,8 @@ class Shard:
         self.number, self._requested_device = number, reader.device
         self._null_cores: dict[bool, GLMCore] = {}  # keyed by whether they have an intercept
         self.cluster_cache: dict[str, ClusterNumbers] = {}  # keyed by the id of the running fit
-        self._order_hash = partitions.order_hash(table) if hasattr(table, "iloc") else None
+        is_frame = arrays.is_pandas(table, "Series", "DataFrame")
+        self._order_hash = partitions.order_hash(table) if is_frame else None
         with partitions.labelling_errors(number), collected() as warnings:
             try:
                 data, predictor = reader.read(table, row_arguments)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from gpustat._base.names import quote
-from gpustat._input import arrays, frames
+from gpustat._input import arrays, frames, libraries
 
 
 def require(names: Iterable[str], available: Collection[str], is_pruned: bool) -> None:
@@ -23,7 +23,7 @@ def strip_metadata(column: Any) -> object:
     """Remove what a pandas column reveals of its table: `attrs`, and unused categories."""
     if not arrays.is_pandas(column, "Series"):
         return column
-    is_categorical = hasattr(column, "cat")
+    is_categorical = libraries.is_categorical(column)
     column = column.cat.remove_unused_categories() if is_categorical else column.copy(deep=False)
     column.attrs = {}
     return column

@@ -482,6 +482,7 @@ def test_reports_files_and_pickles(tmp_path):
         joined = frame.assign(rate=fit.predict(exposure=1)).compute()
         assert_close(joined.rate, in_memory[1].predict(exposure=1).sort_index())
     assert str(fit.summary()) == str(in_memory[1].summary())
+    assert b"gpustat._distributed" not in pickle.dumps(fit)
     fit.save(tmp_path / "fit")
     for opened in (gs.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
         assert type(opened) is gs.GLMFit

@@ -65,11 +65,11 @@ def test_lower_precisions_stay_within_a_twentieth_of_an_error(device, precision)
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("own_constant", [False, True])
-def test_timestamps(device, precision, own_constant):
+def test_timestamps(device, precision, with_constant):
     """The answers are mpmath's. Centred, these hours are exact even in half."""
     x, y = 1_700_000_000 + 3600 * np.arange(10), [0, 0, 1, 0, 0, 1, 1, 0, 1, 1]
-    X = with_ones(x) if own_constant else x
-    result = fit(X, y, device, dtype=precision, intercept=not own_constant)
+    X = with_ones(x) if with_constant else x
+    result = fit(X, y, device, dtype=precision, intercept=not with_constant)
     tolerance = 1e-8 if precision == "double" else 1e-5
     assert result.converged
     np.testing.assert_allclose(result.params, [-209607.5285327742, 1.232973712443294e-4], tolerance)

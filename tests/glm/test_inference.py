@@ -109,8 +109,8 @@ def test_robust_errors_are_the_sandwich(device, kind):
     if not problem.classes:
         leverage = peer(problem, plain).get_hat_matrix_diag(observed=False)
         assert_allclose(plain.leverage, leverage, rtol=1e-6)
-        room = 1 - leverage[:, None]
-        meats |= {"HC2": scores / np.sqrt(room), "HC3": scores / room}
+        one_minus_leverage = 1 - leverage[:, None]
+        meats |= {"HC2": scores / np.sqrt(one_minus_leverage), "HC3": scores / one_minus_leverage}
     for cov_type, meat in meats.items():
         fit = model.fit(cov_type=cov_type, groups=groups if cov_type == "cluster" else None)
         assert_allclose(fit.cov_params(), bread @ meat.T @ meat @ bread, rtol=1e-6, atol=1e-11)
@@ -292,12 +292,12 @@ def test_likelihood_ratio_tests():
     chi2 = small.deviance - large.deviance
     for test in (large.lr_test(small), small.lr_test(large)):
         assert_allclose(tuple(test), [chi2, stats.chi2.sf(chi2, 2), 2])
-    for stranger in (
+    for unrelated in (
         gs.GLM(X[:, 0] ** 2, y, "poisson"),
         problem.model(X=X[:, 0], offset=X[:, 1] ** 2),
     ):
         with pytest.warns(gs.DataWarning, match="not nested"):
-            gs.GLM(X, y, stranger.family).fit().lr_test(stranger.fit())
+            gs.GLM(X, y, unrelated.family).fit().lr_test(unrelated.fit())
     quasi = [gs.GLM(X[:, :k], y, "poisson").fit(scale="pearson") for k in (1, 3)]
     ratio = chi2 / 2 / quasi[1].scale
     assert_allclose(tuple(quasi[0].lr_test(quasi[1])), [ratio, stats.f.sf(ratio, 2, 296), 2])

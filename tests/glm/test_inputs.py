@@ -18,9 +18,9 @@ def answer(X, y=Y, **options):
     return np.hstack(gs.GLM(X, y, "binomial", **options).value_and_grad(PARAMS))
 
 
-def changed(values, place, value):
+def changed(values, index, value):
     copy = np.array(values, dtype=float)
-    copy[place] = value
+    copy[index] = value
     return copy
 
 

@@ -37,11 +37,13 @@ def test_confidence_intervals_are_wald_intervals_on_the_links_scale(kind):
 
     jacobian = derivatives(on_scale, fit.all_params)[: len(fit.params)]
     errors = np.sqrt(np.einsum("i...,ij,j...->...", jacobian, fit.cov_params(), jacobian))
-    reach = (stats.t(fit.df_resid) if fit.use_t else stats.norm).ppf(0.95) * errors
+    half_width = (stats.t(fit.df_resid) if fit.use_t else stats.norm).ppf(0.95) * errors
     if problem.classes:
-        ends = [special.expit(on_scale(fit.all_params) + way * reach) for way in (-1, 1)]
+        ends = [special.expit(on_scale(fit.all_params) + sign * half_width) for sign in (-1, 1)]
     else:
-        ends = np.sort([problem.means(fit.all_params, way * reach) for way in (-1, 1)], axis=0)
+        ends = np.sort(
+            [problem.means(fit.all_params, sign * half_width) for sign in (-1, 1)], axis=0
+        )
     actual = fit.predict(problem.X, **shifts(problem), interval=0.9)
     assert_allclose([actual["lower"], actual["upper"]], ends, rtol=1e-7)
     assert_allclose(actual["mean"], fit.fittedvalues)

@@ -26,8 +26,8 @@ FORMS = {
 def test_a_pickle_has_no_other_column(form, formula):
     model = gs.GLM.from_formula(formula, FORMS[form](people()), "poisson", exposure="years")
     fit = model.fit(cov_type="cluster", groups="agent")
-    for thing in (model, fit, model.sample(5, tune=5, progress=False)):
-        assert not has_secrets(pickle.dumps(thing))
+    for pickled in (model, fit, model.sample(5, tune=5, progress=False)):
+        assert not has_secrets(pickle.dumps(pickled))
     copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(fit))))
     assert_equal_fits(copy.model.fit(cov_type="cluster", groups="agent"), fit)
     np.testing.assert_allclose(copy.predict(exposure="years"), fit.predict())

@@ -144,9 +144,9 @@ MIN_DIGITS = {name: digits - 1.5 for name, digits in R_DIGITS.items()} | {"filip
 
 @pytest.mark.parametrize("own_constant", [False, True])
 @pytest.mark.parametrize("name", MIN_DIGITS)
-def test_nist_digits(device, reference, name, own_constant):
+def test_nist_digits(device, reference, name, with_constant):
     case, data = read_case(reference, "nist", name)
-    intercept = "const" in case["columns"] and not own_constant
+    intercept = "const" in case["columns"] and not with_constant
     X = data[case["columns"][intercept:]]
     fit = gs.GLM(X, data["y"], intercept=intercept, device=device).fit()
     assert fit.converged

@@ -141,9 +141,9 @@ def test_loo_is_near_the_exact_leave_one_out_density(arviz, device):
     loo = arviz.loo(data)
     # With flat priors, a row left out has a t distribution about the fit of the others.
     fit = problem.model().fit()
-    room, residuals = 1 - fit.leverage, fit.resid_response
-    spread = np.sqrt((fit.deviance - residuals**2 / room) / 95 / room)
-    exact = stats.t(95, 0, spread).logpdf(residuals / room).sum()
+    one_minus_leverage, residuals = 1 - fit.leverage, fit.resid_response
+    spread = np.sqrt((fit.deviance - residuals**2 / one_minus_leverage) / 95 / one_minus_leverage)
+    exact = stats.t(95, 0, spread).logpdf(residuals / one_minus_leverage).sum()
     assert abs((loo.elpd_loo if hasattr(loo, "elpd_loo") else loo.elpd) - exact) < 0.3
 
 

@@ -9,18 +9,18 @@ from numpy.testing import assert_allclose
 import gpustat as gs
 from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, fit_options, simulate
 
-IS_WEIGHTLESS = np.arange(300) % 7 == 3
-GROUPS = np.where(IS_WEIGHTLESS, np.nan, np.arange(300) % 20)
+HAS_ZERO_WEIGHT = np.arange(300) % 7 == 3
+GROUPS = np.where(HAS_ZERO_WEIGHT, np.nan, np.arange(300) % 20)
 
 
 def with_bad_rows(kind, weight, value, device="cpu"):
     """Give a model with that value all over its rows of weight 0, and the one without them."""
     problem = simulate(kind, row_data=ALL_ROW_DATA)
     arrays = {"X": problem.X, "y": problem.y, **problem.row_data}
-    clean = problem.model(**{name: values[~IS_WEIGHTLESS] for name, values in arrays.items()})
+    clean = problem.model(**{name: values[~HAS_ZERO_WEIGHT] for name, values in arrays.items()})
     arrays = {name: values.astype(float) for name, values in arrays.items()}
     for name, values in arrays.items():
-        values[IS_WEIGHTLESS] = 0 if name == weight else value
+        values[HAS_ZERO_WEIGHT] = 0 if name == weight else value
     return problem.model(device, **arrays), clean
 
 
@@ -28,7 +28,7 @@ def with_bad_rows(kind, weight, value, device="cpu"):
 @pytest.mark.parametrize(("weight", "value"), [("weights", np.nan), ("freq_weights", -np.inf)])
 def test_the_fit_is_that_of_the_other_rows(kind, weight, value):
     model, clean = with_bad_rows(kind, weight, value)
-    both = [{}, *fit_options(model, GROUPS)], [{}, *fit_options(clean, GROUPS[~IS_WEIGHTLESS])]
+    both = [{}, *fit_options(model, GROUPS)], [{}, *fit_options(clean, GROUPS[~HAS_ZERO_WEIGHT])]
     for options, clean_options in zip(*both, strict=True):
         fit, expected = model.fit(**options), clean.fit(**clean_options)
         for name in ("params", "bse", "pvalues", "llf", "null_deviance", "scale", "df_resid"):
@@ -41,10 +41,10 @@ def test_such_rows_have_no_score_residual_or_leverage(device, kind):
     model, clean = with_bad_rows(kind, "weights", np.nan, device)
     fit, expected = pickle.loads(pickle.dumps(model.fit())), clean.fit()
     for name in ["resid_deviance", *["resid_pearson", "leverage"] * (not model.classes)]:
-        assert not getattr(fit, name)[IS_WEIGHTLESS].any()
-        assert_allclose(getattr(fit, name)[~IS_WEIGHTLESS], getattr(expected, name), 1e-6, 1e-7)
-    assert not model.row_score(fit.all_params)[IS_WEIGHTLESS].any()
-    assert np.isnan([fit.fittedvalues[IS_WEIGHTLESS], fit.predict()[IS_WEIGHTLESS]]).all()
+        assert not getattr(fit, name)[HAS_ZERO_WEIGHT].any()
+        assert_allclose(getattr(fit, name)[~HAS_ZERO_WEIGHT], getattr(expected, name), 1e-6, 1e-7)
+    assert not model.row_score(fit.all_params)[HAS_ZERO_WEIGHT].any()
+    assert np.isnan([fit.fittedvalues[HAS_ZERO_WEIGHT], fit.predict()[HAS_ZERO_WEIGHT]]).all()
 
 
 def test_a_row_with_only_a_bad_outcome_is_still_predicted():
