@@ -64,7 +64,7 @@ def test_lower_precisions_stay_within_a_twentieth_of_an_error(device, precision)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("own_constant", [False, True])
+@pytest.mark.parametrize("with_constant", [False, True])
 def test_timestamps(device, precision, with_constant):
     """The answers are mpmath's. Centred, these hours are exact even in half."""
     x, y = 1_700_000_000 + 3600 * np.arange(10), [0, 0, 1, 0, 0, 1, 1, 0, 1, 1]
@@ -84,7 +84,7 @@ def test_column_scales_change_only_the_units(device, precision, scales):
     assert_same_fit(result.params * [1, *scales], result.bse * [1, *scales], expected, 1e-12)
 
 
-@pytest.mark.parametrize("level", [-800, 30, 800])
+@pytest.mark.parametrize("shift", [-800, 30, 800])
 def test_a_large_offset_moves_only_the_intercept(device, shift):
     X, y = logistic_data(500, 3)
     result = fit(X, y, device, offset=np.full(500, shift))

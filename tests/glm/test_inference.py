@@ -137,13 +137,13 @@ def test_the_null_model_keeps_the_row_data(kind):
     ],
     ids=["negative means", "means that overflow"],
 )
-def test_an_offset_that_only_the_columns_make_possible(derivative, options):
+def test_an_offset_that_only_the_columns_make_possible(slope, options):
     x, y = np.linspace(1, 3, 40), np.arange(40) % 5 + 1.0
-    fit = gs.GLM(x, y, offset=derivative * x, device="cpu", **options).fit()
+    fit = gs.GLM(x, y, offset=slope * x, device="cpu", **options).fit()
     assert fit.converged
     assert fit.null_deviance == np.inf
     with pytest.raises(ValueError, match="no starting values"):
-        gs.GLM(np.empty((40, 0)), y, offset=derivative * x, device="cpu", **options).fit()
+        gs.GLM(np.empty((40, 0)), y, offset=slope * x, device="cpu", **options).fit()
 
 
 def test_quasi_fits_scale_the_errors_and_use_t():

@@ -142,7 +142,7 @@ R_DIGITS |= {f"wampler{k + 1}": digits for k, digits in enumerate([9.3, 13.8, 9.
 MIN_DIGITS = {name: digits - 1.5 for name, digits in R_DIGITS.items()} | {"filip": 6.5}
 
 
-@pytest.mark.parametrize("own_constant", [False, True])
+@pytest.mark.parametrize("with_constant", [False, True])
 @pytest.mark.parametrize("name", MIN_DIGITS)
 def test_nist_digits(device, reference, name, with_constant):
     case, data = read_case(reference, "nist", name)
