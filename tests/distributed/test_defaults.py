@@ -34,7 +34,7 @@ def test_the_default_is_as_good_as_double():
 def test_workers_without_float64_finish_on_their_hosts(opencl_device):
     script = f"""
         import sys, dask.array as da, distributed
-        sys.path.insert(0, {str(ROOT / "tests")!r})
+        sys.path.insert(0, {str(ROOT)!r})
         from tests.glm.test_precision import HARD, assert_same_fit, in_double
         problem = HARD["huge counts"]
         lazy = problem | {{"X": da.from_array(problem["X"], (700, 2))}}

@@ -99,7 +99,7 @@ def test_the_summary_shows_the_precision(dtype, tmp_path):
 def test_the_host_finishes_for_a_device_without_float64(opencl_device):
     script = f"""
         import pickle, sys, warnings
-        sys.path.insert(0, {str(ROOT / "tests")!r})
+        sys.path.insert(0, {str(ROOT)!r})
         from tests.glm.test_precision import HARD, assert_same_fit, in_double
         warnings.simplefilter("ignore", gs.ConvergenceWarning)  # of short runs
         device = gs.device("{opencl_device.spec}")
