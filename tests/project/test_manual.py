@@ -1,10 +1,12 @@
-"""The manual: its code runs, its links lead somewhere, and its walk-throughs fit the source."""
+"""The manual: its code runs, its links and paths exist, and its walk-throughs fit the source."""
 
 import importlib.util
 import json
+import operator
 import re
 import shutil
 import sys
+import textwrap
 
 import pytest
 
@@ -12,10 +14,23 @@ import gpustat as gs
 from tests.support.common import ROOT, run
 from tools import compiling, sources
 
-DOCS = sorted((ROOT / "docs").rglob("*.md"))
-PAGES = [ROOT / "README.md", *DOCS]
+DOCS = sorted(page for page in (ROOT / "docs").rglob("*.md") if page.parent.name != "generated")
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 NOTEBOOKS = sorted((ROOT / "docs/examples").glob("*.ipynb"))
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+SOURCE_FOLDERS = (".ci", ".github", "benchmarks", "csrc", "docs", "gpustat", "kernels", "tests", "tools")
+
+# What the tutorial's prose says about its output. This runs after the tutorial's code.
+TUTORIAL_CLAIMS = """
+    assert len(wells) == 3020
+    assert list(np.exp(fit.params[["I(distance / 100)", "education"]]).round(2)) == [0.38, 1.04]
+    assert round(larger.lr_test(fit).pvalue, 2) == 0.11
+    table = posterior.summary()
+    assert ((table["mean"] - fit.params).abs() < 0.1 * fit.bse).all()
+    assert table.r_hat.max() < 1.01 and min(table.ess_bulk.min(), table.ess_tail.min()) > 2000
+    assert np.allclose(np.quantile(difference, [0.025, 0.5, 0.975]), [0.17, 0.22, 0.26], atol=0.01)
+    assert 1895 < nile.index[np.diff(smooth.phi_mean).argmin()] < 1900
+"""
 
 
 def blocks(page, language):
@@ -31,13 +46,13 @@ def prose(page):
 
 
 def translations(page):
-    """Give the code in the gpustat column of the tables for those who come from other packages."""
+    """Yield the code in the "gpustat" column of each table that has one."""
     for table in re.findall(r"(?:^\|.*\n)+", prose(page), re.MULTILINE):
         head, _, *rows = (re.split(r" *(?<!\\)\| *", line) for line in table.splitlines())
-        for row in rows:
-            found = re.findall(r"`(.+?)`", row[head.index("gpustat")])
-            assert found, row
-            yield from found
+        for row in rows if "gpustat" in head else []:
+            snippets = re.findall(r"`(.+?)`", row[head.index("gpustat")])
+            assert snippets, row
+            yield from snippets
 
 
 def run_code(page, tmp_path, **variables):
@@ -45,8 +60,14 @@ def run_code(page, tmp_path, **variables):
         f"__import__('os').chdir({str(tmp_path)!r})",
         "__import__('warnings').simplefilter('error', __import__('gpustat').DataWarning)",
     ]
-    tabled = translations(page) if page.parent.name == "migrate" else []
-    script = "\n".join([*set_up, *blocks(page, "python"), *tabled, "print('done')"])
+    code = blocks(page, "python")
+    if page.parent.name == "migrate":
+        snippets = list(translations(page))
+        assert snippets, "the page has no table with a gpustat column"
+        code += snippets
+    if page.stem == "tutorial":
+        code.append(textwrap.dedent(TUTORIAL_CLAIMS))
+    script = "\n".join([*set_up, *code, "print('done')"])
     done = run([sys.executable, "-c", script], MPLBACKEND="agg", **variables)
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("done\n")
@@ -74,13 +95,32 @@ def test_no_code_escapes_the_tests(page):
     for module in re.findall(r"python -m ((?:gpustat|tools|benchmarks)[\w.]*)", commands):
         assert importlib.util.find_spec(module), module
     for name in re.findall(r"\bgs((?:\.\w+)+)", commands):
-        found = gs
-        for part in name.split(".")[1:]:
-            found = getattr(found, part)
+        operator.attrgetter(name.removeprefix("."))(gs)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_paths_exist(page):
+    """A path must be given from the repository's root. A bare file name may be in any folder."""
+    missing = []
+    for text in re.findall(r"`([^`\n]+)`", prose(page)):
+        for word in text.split():
+            is_path = "/" in word and word.split("/")[0] in SOURCE_FOLDERS
+            if is_path and not any(ROOT.glob(word.rstrip("/"))):
+                missing.append(word)
+            is_file_name = not is_path and re.fullmatch(r"[\w/*]+\.(c|h|cl|py|pyi)", word)
+            if is_file_name and not any(any((ROOT / top).rglob(word)) for top in SOURCE_FOLDERS):
+                missing.append(word)
+    assert missing == []
+
+
+def test_every_task_page_opens_with_an_example():
+    for page in (ROOT / "docs/guide").glob("*.md"):
+        opening = page.read_text("utf-8").split("\n## ")[0]
+        assert page.stem == "limits" or "```python" in opening, page.name
 
 
 def anchors(page):
-    """As GitHub makes them."""
+    """Return the anchors of a page's headings, as GitHub makes them."""
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
@@ -101,12 +141,13 @@ def test_links_lead_somewhere(page):
 def test_every_page_can_be_reached_from_the_readme():
     listed = {target for target, _ in links(PAGES[0])}
     further = {target for page in listed & set(DOCS) for target, _ in links(page)}
-    assert {*DOCS, *NOTEBOOKS} <= listed | further
+    assert {*DOCS, *NOTEBOOKS} - {ROOT / "docs/index.md"} <= listed | further
 
 
-def follow_walk_throughs(root):
-    """Make each change that the architecture page lists, and give the files that it changed."""
-    listings = "".join(blocks(ROOT / "docs/internals/architecture.md", "diff"))
+def follow_walk_through(page, root):
+    """Make each change that a page lists, and return the names of the files that changed."""
+    listings = "".join(blocks(page, "diff"))
+    assert listings
     changes = re.findall(r"^@@ (\S+)\n((?:[-+ ].*\n)+)", listings, re.MULTILINE)
     assert "".join(f"@@ {name}\n{lines}" for name, lines in changes) == listings
     for name, lines in changes:

@@ -1,5 +1,10 @@
-"""The notebooks run in a real kernel, quietly, and show what their prose says."""
+"""The notebooks run in a real kernel, quietly, and show what their prose says.
 
+The executed notebooks go into the site's cache, so that a later ``make docs`` need not run them.
+"""
+
+import fcntl
+import importlib.util
 import textwrap
 
 import pytest
@@ -10,9 +15,10 @@ nbclient = pytest.importorskip("nbclient", reason="the notebooks extra is not in
 nbformat = pytest.importorskip("nbformat")
 
 EXAMPLES = ROOT / "docs/examples"
+SITE_CACHE = ROOT / "build/notebook_cache"  # nb_execution_cache_path in docs/conf.py
 
-# For each notebook: its pictures, its tables, and a last cell that checks each claim of its prose.
-SHOWN = {
+# For each notebook: its numbers of pictures and tables, and code that checks its prose's claims.
+EXPECTED = {
     "rating": (
         4,
         3,
@@ -68,7 +74,7 @@ SHOWN = {
 
 
 def execute(notebook, code, folder):
-    """Run a notebook and a further cell, and give the kinds of each rich output."""
+    """Run a notebook with one more cell of code, and return the MIME types of its outputs."""
     notebook.cells.append(nbformat.v4.new_code_cell(textwrap.dedent(code)))
     variables = environment(MPLBACKEND=None, IPYTHONDIR=folder)
     nbclient.NotebookClient(notebook, timeout=300).execute(cwd=folder, env=variables)
@@ -78,13 +84,30 @@ def execute(notebook, code, folder):
     return [kind for output in outputs for kind in output.get("data", {})]
 
 
+def store_for_the_site(notebook, path):
+    """Put an executed notebook, without its cell of checks, in the cache that Sphinx reads."""
+    if importlib.util.find_spec("jupyter_cache") is None:
+        return  # the docs extra is not installed, so no site can be built
+    import jupyter_cache.base
+
+    notebook.cells.pop()
+    SITE_CACHE.mkdir(parents=True, exist_ok=True)
+    with SITE_CACHE.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # test processes would race to create the database
+        bundle = jupyter_cache.base.CacheBundleIn(notebook, str(path))
+        cache = jupyter_cache.get_cache(SITE_CACHE)
+        cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_shows_what_it_says(path, tmp_path):
-    notebook, (pictures, tables, claims) = nbformat.read(path, 4), SHOWN[path.stem]
+    notebook, (pictures, tables, claims) = nbformat.read(path, 4), EXPECTED[path.stem]
     nbformat.validate(notebook)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
     kinds = execute(notebook, claims, tmp_path)
     assert (kinds.count("image/png"), kinds.count("text/html")) == (pictures, tables)
+    store_for_the_site(notebook, path)
 
 
 def test_a_plot_is_shown_once_however_its_cell_ends(tmp_path):
