@@ -92,7 +92,9 @@ def write_pages(app: Sphinx, config: Config) -> None:
     folder.mkdir(exist_ok=True)
     unlisted = sorted(set(gs.__all__).difference(*PAGES.values()))
     for title, names in PAGES.items():
-        (folder / f"{file_name(title)}.rst").write_text(page_text(title, names or unlisted), "utf-8")
+        (folder / f"{file_name(title)}.rst").write_text(
+            page_text(title, names or unlisted), "utf-8"
+        )
 
 
 def list_pages(app: Sphinx, page: str, source: list[str]) -> None:

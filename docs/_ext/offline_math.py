@@ -14,7 +14,7 @@ from matplotlib.mathtext import math_to_image
 from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 
-FONT = FontProperties(size=13, math_fontfamily="stix")
+FONT = FontProperties(size=14, math_fontfamily="stix")
 
 
 def image_tag(latex: str) -> str:

@@ -18,7 +18,17 @@ DOCS = sorted(page for page in (ROOT / "docs").rglob("*.md") if page.parent.name
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 NOTEBOOKS = sorted((ROOT / "docs/examples").glob("*.ipynb"))
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-SOURCE_FOLDERS = (".ci", ".github", "benchmarks", "csrc", "docs", "gpustat", "kernels", "tests", "tools")
+SOURCE_FOLDERS = (
+    ".ci",
+    ".github",
+    "benchmarks",
+    "csrc",
+    "docs",
+    "gpustat",
+    "kernels",
+    "tests",
+    "tools",
+)
 
 # What the tutorial's prose says about its output. This runs after the tutorial's code.
 TUTORIAL_CLAIMS = """
