@@ -15,6 +15,9 @@ MODULES = [gs, gs.car, gs.distributed, gs.linalg, gs.priors, gs.random]
 # Users call these classes. They only receive instances of the others.
 CONSTRUCTED = (gs.CAR, gs.GLM, gs.distributed.GLM, gs.car.Neighbours, gs.priors.Prior)
 
+# These are written in C, so no annotation says that they return None.
+RETURN_NOTHING = (gs.Array.fill, gs.Device.synchronize, gs.Device.trim)
+
 
 def public_objects():
     """Map each public name to its object, including methods and properties.
@@ -64,7 +67,8 @@ def required_sections(value):
     sections = {"Examples"}
     if set(signature.parameters) - {"self"}:
         sections.add("Parameters")
-    if not inspect.isclass(value) and signature.return_annotation not in (None, "None"):
+    returns_nothing = signature.return_annotation in (None, "None") or value in RETURN_NOTHING
+    if not inspect.isclass(value) and not returns_nothing:
         sections.add("Returns")
     return sections
 

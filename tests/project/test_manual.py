@@ -113,7 +113,7 @@ def test_the_source_paths_exist(page):
     """A path must be given from the repository's root. A bare file name may be in any folder."""
     missing = []
     for text in re.findall(r"`([^`\n]+)`", prose(page)):
-        for word in text.split():
+        for word in text.replace('"', " ").split():
             is_path = "/" in word and word.split("/")[0] in SOURCE_FOLDERS
             if is_path and not any(ROOT.glob(word.rstrip("/"))):
                 missing.append(word)
@@ -165,22 +165,35 @@ def follow_walk_through(page, root):
             "".join(f"\n{line[1:]}" for line in lines.splitlines() if line[0] != other) + "\n"
             for other in "+-"
         )
+        if not (root / name).exists():
+            assert old == "\n", f"{name} does not exist, but its listing has old lines"
+            (root / name).write_text(new.removeprefix("\n"), "utf-8")
+            continue
         source = (root / name).read_text("utf-8")
         assert source.count(old) == 1, f"{name} should have these lines once:{old}"
         (root / name).write_text(source.replace(old, new), "utf-8")
     return {name for name, _ in changes}
 
 
-def test_the_walk_throughs_apply_and_compile(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "table_user"),  # the source file that expands the table to which the page adds
+    [
+        ("adding-a-family.md", "csrc/models/glm/passes/terms_simd.c"),
+        ("adding-an-operation.md", "csrc/array/map_simd.c"),
+    ],
+)
+def test_a_walk_through_applies_and_compiles(page, table_user, tmp_path, monkeypatch):
     for folder in ("benchmarks", "csrc", "gpustat", "kernels", "tests"):
         ignored = shutil.ignore_patterns("*.so", "__pycache__")
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=ignored)
-    changed = follow_walk_throughs(tmp_path)
-    expanding = {"csrc/array/map_simd.c", "csrc/models/glm/passes/terms_simd.c"}  # the two tables
-    units = {u.source: u for u in sources.core_units() if u.source in changed | expanding}
-    assert expanding < set(units)
+    changed = follow_walk_through(ROOT / "docs/internals" / page, tmp_path)
+    assert len([name for name in changed if name.startswith(("csrc", "kernels"))]) <= 3
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sources, "ROOT", tmp_path)
+    to_compile = {table_user, *(name for name in changed if name.endswith(".c"))}
+    units = {unit.source: unit for unit in sources.core_units() if unit.source in to_compile}
+    assert set(units) == to_compile
     for source, unit in units.items():
         compiling.run([compiling.CC, "-fsyntax-only", source, *compiling.FLAGS, *unit.flags])
     for name in changed:
