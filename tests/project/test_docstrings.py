@@ -53,13 +53,13 @@ def names_with_examples():
 
 
 def is_main_callable(name):
-    """Leave out result classes, and the methods of Array that stand for a public function."""
+    """Leave out result classes, Device's methods, and Array's that repeat a public function."""
     value = OBJECTS[name]
     if inspect.isclass(value):
         return issubclass(value, CONSTRUCTED) and value is not gs.priors.Prior
     owner, _, member = name.rpartition(".")
     repeats_function = owner == "Array" and (member in OBJECTS or f"linalg.{member}" in OBJECTS)
-    return callable(value) and not repeats_function
+    return callable(value) and owner != "Device" and not repeats_function
 
 
 def required_sections(value):
