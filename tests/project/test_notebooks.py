@@ -77,7 +77,9 @@ def execute(notebook, code, folder):
     """Run a notebook with one more cell of code, and return the MIME types of its outputs."""
     notebook.cells.append(nbformat.v4.new_code_cell(textwrap.dedent(code)))
     variables = environment(MPLBACKEND=None, IPYTHONDIR=folder)
-    nbclient.NotebookClient(notebook, timeout=300).execute(cwd=folder, env=variables)
+    # Timings in the cells' metadata would change the notebook's key in the site's cache.
+    client = nbclient.NotebookClient(notebook, timeout=300, record_timing=False)
+    client.execute(cwd=folder, env=variables)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     for output in outputs:
         assert "Warning" not in output.get("text", ""), output.text
