@@ -27,6 +27,7 @@ extensions = [
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 default_role = "literal"
+smartquotes = False  # it would curl the quotes in a parameter's type
 
 # The cache is keyed by a notebook's code. tests/project/test_notebooks.py refreshes it.
 nb_execution_mode = "cache"

@@ -6,6 +6,7 @@ Matplotlib's mathtext does the typesetting. It handles one-line formulas, but no
 import base64
 import html
 import io
+import re
 
 import matplotlib
 from docutils import nodes
@@ -19,9 +20,11 @@ FONT = FontProperties(size=14, math_fontfamily="stix")
 
 def image_tag(latex: str) -> str:
     """Return an ``img`` element that shows a formula on the baseline of the text."""
+    # mathtext leaves out the thin space that LaTeX puts between a symbol and an operator.
+    spaced = re.sub(r"(?<=[\w)}]) (?=\\(log|min))|(?<=\\sum_\w) ", r"\\, ", " ".join(latex.split()))
     svg = io.BytesIO()
     with matplotlib.rc_context({"savefig.transparent": True}):
-        depth = math_to_image(f"${' '.join(latex.split())}$", svg, FONT, format="svg")
+        depth = math_to_image(f"${spaced}$", svg, FONT, format="svg")
     return (
         f'<img class="formula" alt="{html.escape(latex.strip())}"'
         f' style="vertical-align: {-depth:.1f}pt"'
