@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from gpustat._car.model import CAR
 from gpustat._car.posterior import CARPosterior
 from gpustat._glm import stored
 from gpustat._glm.fit import GLMFit
@@ -55,7 +56,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     with files.explained(f"cannot load {name!r}"):
         kind, content = files.read(path)
         if kind == CARPosterior._kind:
-            return CARPosterior._from_content(content)
+            return CARPosterior._from_content(content, CAR._from_data)
         if kind in checkpoints.SAMPLERS:
             raise files.RefusedError(
                 f"it is a checkpoint; pass it as checkpoint= to {checkpoints.SAMPLERS[kind]}, "

@@ -1,7 +1,7 @@
 """The posterior of a CAR model."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 import numpy as np
@@ -427,9 +427,10 @@ class CARPosterior:
         files.write(path, self._kind, content)
 
     @classmethod
-    def _from_content(cls, content: Fields) -> Self:
-        from gpustat._car.model import CAR
-
+    def _from_content(
+        cls, content: Fields, make_model: Callable[[Data, NDArray[np.float64], str], CARModel]
+    ) -> Self:
+        """Restore what `save` wrote. `make_model` takes the data, the prior and the device."""
         if "outline" in content:
             posterior = cls.__new__(cls)
             posterior._restore_without_data(**content)
@@ -437,7 +438,7 @@ class CARPosterior:
         file_checks.check_with_data(content["model"], content["result"])
         data, prior, device_spec = serialization.restore_model(content["model"])
         check_values(data)
-        return cls(CAR._from_data(data, prior, device_spec), content["result"])
+        return cls(make_model(data, prior, device_spec), content["result"])
 
     def __getstate__(self) -> Fields:
         if self._model is None:
