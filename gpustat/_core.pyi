@@ -281,33 +281,60 @@ class Sampler:
     def restore(self, snapshot: dict[str, NDArray[np.float64]], /) -> bool: ...
     def results(self) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]: ...
 
+# Each is explained in csrc/models/car/state.h.
 class CARFacts(TypedDict):
-    shape: NDArray[np.float64]  # of each prior
+    shape: NDArray[np.float64]  # of each precision's gamma prior
     rate: NDArray[np.float64]
-    prior_scale: NDArray[np.float64]  # what the default is scaled to, or else 0
-    is_unknown: NDArray[np.bool_]  # for each cell
+    prior_scale: NDArray[np.float64]  # the variances that the default prior is scaled to, or 0
+    is_unidentified: NDArray[np.bool_]  # for each cell
     is_aliased: NDArray[np.bool_]  # for each column of X
-    is_level: NDArray[np.bool_]
-    batch: int  # the candidates of one step of the device
+    is_null_direction: NDArray[np.bool_]  # for each column of X
+    batch_size: int  # how many candidates the device evaluates in one pass
 
-# log tau, the kept columns' coefficients, and the seed; see csrc/models/car/point.h.
-_CARDraws: TypeAlias = tuple[NDArray[np.float64], NDArray[np.float64], int]
+# See gs_car_structure in csrc/models/car/axes.h.
+class CARAxis(TypedDict):
+    kind: int
+    length: int
+    tau_index: int
+    entries: NDArray[np.float64] | None
+    ends: NDArray[np.int32] | None
+    rounding: float
+    spectrum: NDArray[np.float64] | None
+
+class CARTables(TypedDict):
+    log_tau: NDArray[np.float64]
+    kept: NDArray[np.float64]  # the coefficients of the design's kept columns
+    numbers: NDArray[np.int64]  # of the candidates
+
+class CARBatch(TypedDict):
+    accepted: int
+    tables: CARTables  # whose first `accepted` rows are the draws
 
 @final
 class CARCore:
     def facts(self) -> CARFacts: ...
     # What make_car takes in place of an eigensolver, with shape (length + 2, length).
     def spectrum(self, axis: int, /) -> NDArray[np.float64]: ...
+    # Returns a row of log densities and a row of rates.
     def log_density(self, s: NDArray[np.float64], /) -> NDArray[np.float64]: ...
     def envelope(self) -> NDArray[np.float64]: ...
-    # Gives how many were accepted, and tables whose first rows are their draws and their numbers.
     def try_candidates(
-        self, envelope: NDArray[np.float64], seed: int, first: int, count: int, /
-    ) -> tuple[int, tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int64]]]: ...
-    def coefficients(self, draws: _CARDraws, /) -> NDArray[np.float64]: ...
-    def summarise(self, draws: _CARDraws, is_fitted: bool, /) -> NDArray[np.float64]: ...
+        self, envelope: NDArray[np.float64], seed: int, first: int, count: int
+    ) -> CARBatch: ...
+    def coefficients(
+        self, log_tau: NDArray[np.float64], kept: NDArray[np.float64], seed: int
+    ) -> NDArray[np.float64]: ...
+    # Returns a row of the cells' means and a row of their sds.
+    def summarise(
+        self, log_tau: NDArray[np.float64], kept: NDArray[np.float64], seed: int, is_fitted: bool
+    ) -> NDArray[np.float64]: ...
     def surfaces(
-        self, draws: _CARDraws, is_fitted: bool, has_noise: bool, /
+        self,
+        log_tau: NDArray[np.float64],
+        kept: NDArray[np.float64],
+        seed: int,
+        is_fitted: bool,
+        has_noise: bool,
     ) -> NDArray[np.float64]: ...
 
 @final
@@ -662,18 +689,16 @@ def join_glm(
 # The R of a QR, with the same bits at any thread count.
 def triangle(rows: NDArray[np.float64], /) -> NDArray[np.float64]: ...
 
-# An axis is (kind, length, ratio, entries, ends, rounding), and perhaps a spectrum or None; see
-# csrc/models/car/axes.h.
+# See gs_car_data in csrc/models/car/state.h.
 def make_car(
     device: Device,
-    axes: tuple[tuple[Any, ...], ...],
-    ratios: int,
-    identity: int,  # the ratio of Leroux's identity, or -1
+    axes: tuple[CARAxis, ...],
+    field_taus: int,
+    identity: int,  # the index of the field precision that multiplies Leroux's identity, or -1
     y: NDArray[np.float64],
     x: NDArray[np.float64],
     columns: int,
     prior: NDArray[np.float64] | None,
-    /,
 ) -> CARCore: ...
 
 # See gs_means_query in csrc/models/glm/family.h.

@@ -56,28 +56,20 @@ static const double *read_table(PyObject *table, const char *name, size_t column
     return gs_py_packed(table, name, GS_FLOAT64, gs_size_product(*rows, columns));
 }
 
-/* A converter for the tuple (log_tau, kept, seed). The caller sets `model` first. */
+/* The arguments log_tau, kept and seed, which every method that takes draws begins with. */
 typedef struct {
-    const gs_car *model;
-    gs_car_draws draws;
-} draws_argument;
-
-static int to_draws(PyObject *object, void *target) {
-    draws_argument *parsed = target;
     PyObject *log_tau, *kept;
     unsigned long long seed;
-    if (!PyTuple_Check(object)) {
-        PyErr_SetString(PyExc_TypeError, "draws must be a tuple");
-        return 0;
-    }
-    if (!PyArg_ParseTuple(object, "OOK", &log_tau, &kept, &seed))
-        return 0;
-    gs_car_draws *draws = &parsed->draws;
-    draws->seed = seed;
+} draws_arguments;
+
+static bool read_draws(const gs_car *model, const draws_arguments *arguments, gs_car_draws *draws) {
+    draws->seed = arguments->seed;
     draws->log_tau =
-        (double *)read_table(log_tau, "log_tau", 1 + parsed->model->ratios, &draws->count);
-    size_t size = gs_size_product(draws->count, parsed->model->design.rank);
-    draws->kept = draws->log_tau ? (double *)gs_py_packed(kept, "kept", GS_FLOAT64, size) : NULL;
+        (double *)read_table(arguments->log_tau, "log_tau", 1 + model->ratios, &draws->count);
+    if (!draws->log_tau)
+        return false;
+    size_t size = gs_size_product(draws->count, model->design.rank);
+    draws->kept = (double *)gs_py_packed(arguments->kept, "kept", GS_FLOAT64, size);
     return draws->kept != NULL;
 }
 
@@ -94,10 +86,10 @@ static PyObject *facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("{sNsNsNsNsNsNsn}", "shape",
                          copy_of(model->user_prior.shape, GS_FLOAT64, precisions), "rate",
                          copy_of(model->user_prior.rate, GS_FLOAT64, precisions), "prior_scale",
-                         copy_of(model->prior_scale, GS_FLOAT64, precisions), "is_unknown",
+                         copy_of(model->prior_scale, GS_FLOAT64, precisions), "is_unidentified",
                          copy_of(model->is_unidentified, GS_BOOL, (gs_shape){1, {model->cells}}),
-                         "is_aliased", is_aliased, "is_level", is_null_direction, "batch",
-                         (Py_ssize_t)gs_car_batch_size(model, GS_CAR_NO_GRADIENT));
+                         "is_aliased", is_aliased, "is_null_direction", is_null_direction,
+                         "batch_size", (Py_ssize_t)gs_car_batch_size(model, GS_CAR_NO_GRADIENT));
 }
 
 static PyObject *spectrum(PyObject *self, PyObject *arguments) {
@@ -119,13 +111,13 @@ static PyObject *spectrum(PyObject *self, PyObject *arguments) {
 
 static PyObject *log_density(PyObject *self, PyObject *table) {
     size_t count;
-    const double *shares = read_table(table, "s", model_of(self)->ratios, &count);
-    PyObject *result = shares ? new_table(2, count) : NULL;
+    const double *proportions = read_table(table, "s", model_of(self)->ratios, &count);
+    PyObject *result = proportions ? new_table(2, count) : NULL;
     if (!result)
         return NULL;
     double *densities = gs_py_data(result);
     gs_py_car_call call;
-    gs_car_log_density(begin(&call, self), model_of(self), shares, count, densities,
+    gs_car_log_density(begin(&call, self), model_of(self), proportions, count, densities,
                        densities + count);
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
@@ -158,19 +150,22 @@ static bool read_envelope(const gs_car *model, PyObject *table, gs_car_envelope 
     return is_valid;
 }
 
-static PyObject *try_candidates(PyObject *self, PyObject *arguments) {
+static PyObject *try_candidates(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"envelope", "seed", "first", "count", NULL};
     const gs_car *model = model_of(self);
     PyObject *table;
     unsigned long long seed, first;
     unsigned count;
     gs_car_envelope envelope;
-    if (!PyArg_ParseTuple(arguments, "OKKI", &table, &seed, &first, &count) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OKKI:try_candidates", names, &table,
+                                     &seed, &first, &count) ||
         !read_envelope(model, table, &envelope))
         return NULL;
     PyObject *log_tau = new_table(count, 1 + model->ratios);
     PyObject *kept = log_tau ? new_table(count, model->design.rank) : NULL;
     PyObject *numbers = kept ? gs_py_new_ndarray(GS_INT64, &(gs_shape){1, {count}}) : NULL;
-    PyObject *tables = Py_BuildValue("NNN", log_tau, kept, numbers);
+    PyObject *tables =
+        Py_BuildValue("{sNsNsN}", "log_tau", log_tau, "kept", kept, "numbers", numbers);
     if (!numbers || !tables)
         return NULL;
     gs_car_draws draws = {0, seed, gs_py_data(log_tau), gs_py_data(kept)};
@@ -178,61 +173,78 @@ static PyObject *try_candidates(PyObject *self, PyObject *arguments) {
     gs_car_try_candidates(begin(&call, self), model, envelope, first, count, &draws,
                           gs_py_data(numbers));
     tables = gs_py_car_end(&call, gs_py_state_of(self), tables);
-    return tables ? Py_BuildValue("nN", (Py_ssize_t)draws.count, tables) : NULL;
+    return tables ? Py_BuildValue("{snsN}", "accepted", (Py_ssize_t)draws.count, "tables", tables)
+                  : NULL;
 }
 
-static PyObject *coefficients(PyObject *self, PyObject *draws) {
-    draws_argument parsed = {.model = model_of(self)};
-    PyObject *result =
-        to_draws(draws, &parsed) ? new_table(parsed.draws.count, parsed.model->x_columns) : NULL;
+static PyObject *coefficients(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"log_tau", "kept", "seed", NULL};
+    const gs_car *model = model_of(self);
+    draws_arguments parsed;
+    gs_car_draws draws;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOK:coefficients", names,
+                                     &parsed.log_tau, &parsed.kept, &parsed.seed) ||
+        !read_draws(model, &parsed, &draws))
+        return NULL;
+    PyObject *result = new_table(draws.count, model->x_columns);
     if (!result)
         return NULL;
     gs_py_car_call call;
-    gs_car_coefficients(begin(&call, self), parsed.model, &parsed.draws, gs_py_data(result));
+    gs_car_coefficients(begin(&call, self), model, &draws, gs_py_data(result));
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 
-static PyObject *summarise(PyObject *self, PyObject *arguments) {
-    draws_argument parsed = {.model = model_of(self)};
+static PyObject *summarise(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"log_tau", "kept", "seed", "is_fitted", NULL};
+    const gs_car *model = model_of(self);
+    draws_arguments parsed;
+    gs_car_draws draws;
     int is_fitted;
-    if (!PyArg_ParseTuple(arguments, "O&p", to_draws, &parsed, &is_fitted))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOKp:summarise", names, &parsed.log_tau,
+                                     &parsed.kept, &parsed.seed, &is_fitted) ||
+        !read_draws(model, &parsed, &draws))
         return NULL;
-    if (parsed.draws.count == 0)
+    if (draws.count == 0)
         return PyErr_Format(PyExc_ValueError, "there are no draws");
-    PyObject *result = new_table(2, parsed.model->cells);
+    PyObject *result = new_table(2, model->cells);
     if (!result)
         return NULL;
     double *mean = gs_py_data(result);
     gs_py_car_call call;
-    gs_car_summarise(begin(&call, self), parsed.model, &parsed.draws,
-                     is_fitted ? GS_CAR_FITTED : GS_CAR_PHI, mean, mean + parsed.model->cells);
+    gs_car_summarise(begin(&call, self), model, &draws, is_fitted ? GS_CAR_FITTED : GS_CAR_PHI,
+                     mean, mean + model->cells);
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 
-static PyObject *surfaces(PyObject *self, PyObject *arguments) {
-    draws_argument parsed = {.model = model_of(self)};
+static PyObject *surfaces(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"log_tau", "kept", "seed", "is_fitted", "has_noise", NULL};
+    const gs_car *model = model_of(self);
+    draws_arguments parsed;
+    gs_car_draws draws;
     int is_fitted, has_noise;
-    if (!PyArg_ParseTuple(arguments, "O&pp", to_draws, &parsed, &is_fitted, &has_noise))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OOKpp:surfaces", names, &parsed.log_tau,
+                                     &parsed.kept, &parsed.seed, &is_fitted, &has_noise) ||
+        !read_draws(model, &parsed, &draws))
         return NULL;
-    PyObject *result = new_table(parsed.draws.count, parsed.model->cells);
+    PyObject *result = new_table(draws.count, model->cells);
     if (!result)
         return NULL;
     gs_py_car_call call;
-    gs_car_draw_surfaces(begin(&call, self), parsed.model, &parsed.draws,
-                         is_fitted ? GS_CAR_FITTED : GS_CAR_PHI,
+    gs_car_draw_surfaces(begin(&call, self), model, &draws, is_fitted ? GS_CAR_FITTED : GS_CAR_PHI,
                          has_noise ? GS_CAR_PREDICTIVE_DRAW : GS_CAR_OF_FIELD, gs_py_data(result));
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 
-static PyMethodDef methods[] = {{"facts", facts, METH_NOARGS, NULL},
-                                {"spectrum", spectrum, METH_VARARGS, NULL},
-                                {"log_density", log_density, METH_O, NULL},
-                                {"envelope", build_envelope, METH_NOARGS, NULL},
-                                {"try_candidates", try_candidates, METH_VARARGS, NULL},
-                                {"coefficients", coefficients, METH_O, NULL},
-                                {"summarise", summarise, METH_VARARGS, NULL},
-                                {"surfaces", surfaces, METH_VARARGS, NULL},
-                                {0}};
+static PyMethodDef methods[] = {
+    {"facts", facts, METH_NOARGS, NULL},
+    {"spectrum", spectrum, METH_VARARGS, NULL},
+    {"log_density", log_density, METH_O, NULL},
+    {"envelope", build_envelope, METH_NOARGS, NULL},
+    {"try_candidates", GS_PY_METHOD(try_candidates), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"coefficients", GS_PY_METHOD(coefficients), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"summarise", GS_PY_METHOD(summarise), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"surfaces", GS_PY_METHOD(surfaces), METH_VARARGS | METH_KEYWORDS, NULL},
+    {0}};
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, deallocate}, {Py_tp_methods, methods}, {0}};
 

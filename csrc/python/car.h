@@ -27,6 +27,6 @@ extern PyType_Spec gs_py_car_spec;
 
 /* --- car_input.c --- */
 
-PyObject *gs_py_make_car(PyObject *module, PyObject *arguments);
+PyObject *gs_py_make_car(PyObject *module, PyObject *arguments, PyObject *keywords);
 
 #endif

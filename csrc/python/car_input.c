@@ -19,17 +19,21 @@ static bool read_links(PyObject *weights, PyObject *ends, gs_car_structure *stru
     return structure->ends != NULL;
 }
 
-/* A tuple of (kind, length, ratio, entries, ends, rounding), and perhaps a spectrum. */
-static bool read_structure(PyObject *item, size_t ratios, gs_car_structure *structure,
+/* `axis` is a dict with the keys of CARAxis in gpustat/_core.pyi. */
+static bool read_structure(PyObject *axis, size_t ratios, gs_car_structure *structure,
                            gs_arena *arena) {
+    static char *names[] = {"kind", "length",   "tau_index", "entries",
+                            "ends", "rounding", "spectrum",  NULL};
     int kind;
     Py_ssize_t length, ratio;
-    PyObject *entries, *ends, *spectrum = Py_None;
+    PyObject *entries, *ends, *spectrum;
     double rounding;
-    if (!PyTuple_Check(item))
-        return out_of_range("a structure");
-    if (!PyArg_ParseTuple(item, "innOOd|O", &kind, &length, &ratio, &entries, &ends, &rounding,
-                          &spectrum))
+    PyObject *no_arguments = PyTuple_New(0);
+    bool is_parsed = no_arguments && PyArg_ParseTupleAndKeywords(
+                                         no_arguments, axis, "innOOdO:axis", names, &kind, &length,
+                                         &ratio, &entries, &ends, &rounding, &spectrum);
+    Py_XDECREF(no_arguments);
+    if (!is_parsed)
         return false;
     if (kind < 0 || kind > GS_CAR_MATRIX || length < 1 || (size_t)ratio >= ratios)
         return out_of_range("a structure");
@@ -50,15 +54,26 @@ static bool read_structure(PyObject *item, size_t ratios, gs_car_structure *stru
     return kind != GS_CAR_MATRIX || structure->entries;
 }
 
-static bool read_structures(PyObject *structures, gs_car_data *data, gs_arena *arena) {
-    data->axes = (size_t)PyTuple_Size(structures);
+/* Copies an axis's dict into the list `owners`, which keeps its arrays alive even if another thread
+ * changes the original. Returns a borrowed reference. */
+static PyObject *copy_axis(PyObject *axis, PyObject *owners) {
+    if (!PyDict_Check(axis))
+        return PyErr_Format(PyExc_TypeError, "an axis must be a dict");
+    PyObject *copy = PyDict_Copy(axis);
+    bool is_owned = copy && PyList_Append(owners, copy) == 0;
+    Py_XDECREF(copy);
+    return is_owned ? copy : NULL;
+}
+
+static bool read_structures(PyObject *axes, gs_car_data *data, PyObject *owners, gs_arena *arena) {
+    data->axes = (size_t)PyTuple_Size(axes);
     if (data->axes < 1 || data->axes > GS_CAR_MAX_AXES || data->ratios < 1 ||
         data->ratios > GS_CAR_MAX_RATIOS || (data->is_leroux && data->identity >= data->ratios))
         return out_of_range("the number of axes or of precisions");
     for (size_t i = 0; i < data->axes; i++) {
         gs_car_structure *structure = &data->structures[i];
-        if (!read_structure(PyTuple_GetItem(structures, (Py_ssize_t)i), data->ratios, structure,
-                            arena))
+        PyObject *axis = copy_axis(PyTuple_GetItem(axes, (Py_ssize_t)i), owners);
+        if (!axis || !read_structure(axis, data->ratios, structure, arena))
             return false;
         if ((structure->kind == GS_CAR_GRAPH || structure->kind == GS_CAR_MATRIX) &&
             !gs_py_load_lapack())
@@ -81,26 +96,30 @@ static bool read_prior(PyObject *table, gs_car_data *data, gs_car_prior *prior) 
     return entries != NULL;
 }
 
-static PyObject *make_car(const gs_py_state *state, PyObject *arguments, gs_arena *arena) {
+static PyObject *make_car(const gs_py_state *state, PyObject *arguments, PyObject *keywords,
+                          PyObject *owners, gs_arena *arena) {
+    static char *names[] = {"device", "axes",    "field_taus", "identity", "y",
+                            "x",      "columns", "prior",      NULL};
     gs_py_device *device;
-    PyObject *structures, *y, *x, *prior_table;
+    PyObject *axes, *y, *x, *prior_table;
     Py_ssize_t ratios, identity, columns;
-    if (!PyArg_ParseTuple(arguments, "O!O!nnOOnO", state->device_type, &device, &PyTuple_Type,
-                          &structures, &ratios, &identity, &y, &x, &columns, &prior_table))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!nnOOnO:make_car", names,
+                                     state->device_type, &device, &PyTuple_Type, &axes, &ratios,
+                                     &identity, &y, &x, &columns, &prior_table))
         return NULL;
     gs_car_data data = {.ratios = (size_t)ratios,
                         .is_leroux = identity >= 0,
                         .identity = (size_t)identity,
                         .columns = (size_t)columns};
     gs_car_prior prior = {0};
-    if (!read_structures(structures, &data, arena) || !read_prior(prior_table, &data, &prior))
+    if (!read_structures(axes, &data, owners, arena) || !read_prior(prior_table, &data, &prior))
         return NULL;
     size_t cells;
     gs_py_car_call call;
     gs_call *check = gs_py_begin(&call.call);
     if (!gs_py_end(&call.call, gs_car_count_cells(&data, &cells, check), state))
         return NULL;
-    /* copied, so that another thread cannot change its gaps after they are counted */
+    /* y is copied, so that another thread cannot change its gaps after they are counted. */
     data.y = gs_py_private(y, "y", GS_FLOAT64, cells, arena);
     data.x = data.y ? gs_py_packed(x, "X", GS_FLOAT64, cells * data.columns) : NULL;
     PyObject *self = data.x ? PyType_GenericAlloc(state->car_type, 0) : NULL;
@@ -110,9 +129,12 @@ static PyObject *make_car(const gs_py_state *state, PyObject *arguments, gs_aren
     return gs_py_car_end(&call, state, self);
 }
 
-PyObject *gs_py_make_car(PyObject *module, PyObject *arguments) {
+PyObject *gs_py_make_car(PyObject *module, PyObject *arguments, PyObject *keywords) {
     gs_arena arena = {0};
-    PyObject *self = make_car(PyModule_GetState(module), arguments, &arena);
+    PyObject *owners = PyList_New(0);
+    PyObject *self =
+        owners ? make_car(PyModule_GetState(module), arguments, keywords, owners, &arena) : NULL;
+    Py_XDECREF(owners);
     gs_arena_free(&arena);
     return self;
 }

@@ -78,7 +78,7 @@ static PyMethodDef functions[] = {
     {"join_glm", gs_py_join_glm, METH_VARARGS, NULL},
     {"triangle", gs_py_r_factor, METH_VARARGS, NULL},
     {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
-    {"make_car", gs_py_make_car, METH_VARARGS, NULL},
+    {"make_car", GS_PY_METHOD(gs_py_make_car), METH_VARARGS | METH_KEYWORDS, NULL},
     {0}};
 
 /* The functions are added here, after the state that they use is set, because a module can be

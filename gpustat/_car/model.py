@@ -108,7 +108,7 @@ class CAR(ModelState):
         self._device_spec = chosen.spec
         facts = self._core.facts()
         self._prior = np.array([facts["shape"], facts["rate"]])
-        data_warnings.warn_about(self._data, facts["is_unknown"], facts["is_aliased"])
+        data_warnings.warn_about(self._data, facts["is_unidentified"], facts["is_aliased"])
 
     @property
     def device(self) -> Device:

@@ -14,7 +14,7 @@ from gpustat._car.layout import CellValues
 from gpustat._car.metadata import Metadata, gamma_priors
 from gpustat._car.plots.figure import Axis, draw
 from gpustat._car.plots.geometry import Shapes
-from gpustat._car.sampling import Result
+from gpustat._car.sampling import Draws, Result
 from gpustat._car.serialization import Fields
 from gpustat._car.structures import Structure
 from gpustat._core import CARCore, Device
@@ -160,8 +160,8 @@ class CARPosterior:
         """The device that made the draws, or the CPU if this process has no such device."""
         return selection.or_cpu(self._metadata.device)
 
-    def _first_draws(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64], int]:
-        return self._log_tau[:count], self._kept_coefs[:count], self.seed
+    def _first_draws(self, count: int) -> Draws:
+        return Draws(log_tau=self._log_tau[:count], kept=self._kept_coefs[:count], seed=self.seed)
 
     def _mask_missing_x(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Set to NaN, in place, the cells whose fitted value needs a missing value of X."""
@@ -174,7 +174,7 @@ class CARPosterior:
         """Compute a row of means and a row of sds of ``phi + X beta``."""
         if not self.coef.size:
             return self._phi
-        moments = self.model._core.summarise(self._first_draws(len(self.tau)), True)
+        moments = self.model._core.summarise(**self._first_draws(len(self.tau)), is_fitted=True)
         return self._mask_missing_x(moments)
 
     @property
@@ -200,7 +200,9 @@ class CARPosterior:
         count = min(default, total) if draws is None else arguments.whole_number(draws, "draws", 1)
         if count > total:
             raise ValueError(f"draws is {count}, but the posterior has only {total}; sample more")
-        values = model._core.surfaces(self._first_draws(count), which != "phi", which == "response")
+        values = model._core.surfaces(
+            **self._first_draws(count), is_fitted=which != "phi", has_noise=which == "response"
+        )
         values = values if which == "phi" else self._mask_missing_x(values)
         return self._metadata.layout.in_order_of_y(values)
 

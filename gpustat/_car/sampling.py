@@ -23,15 +23,20 @@ _MAX_CANDIDATES_PER_DRAW = 1000  # a valid envelope needs about two
 _Model = TypeVar("_Model", bound=ModelState)
 
 
-class Result(TypedDict):
+class Draws(TypedDict):
+    """The draws, as the core's methods take them."""
+
+    log_tau: NDArray[np.float64]  # a row for each draw
+    kept: NDArray[np.float64]  # a row for each draw, with the coefficients that the core fits
+    seed: int
+
+
+class Result(Draws):
     """What a run produces. Saved files and pickles use these keys."""
 
-    log_tau: NDArray[np.float64]  # a row for each draw, like `kept` and `coef`
-    kept: NDArray[np.float64]  # the coefficients of the columns that the core fits
-    coef: NDArray[np.float64]  # the coefficients of the columns of X
+    coef: NDArray[np.float64]  # a row for each draw, with the coefficients of X
     phi: NDArray[np.float64]  # a row of the field's means, and a row of its sds
     is_level: NDArray[np.bool_]  # for each column of X, whether it adds only a null direction
-    seed: int
     acceptance: float
 
 
@@ -48,9 +53,11 @@ class _Run:
         """Try another batch of candidates, and return the number of new draws."""
         remaining = draws - self.accepted
         count = min(max_batch, math.ceil((remaining + 8) * (self.tried + 1) / (self.accepted + 1)))
-        accepted, tables = core.try_candidates(self.envelope, seed, self.tried, count)
-        accepted = min(accepted, remaining)
-        self.batches.append([table[:accepted] for table in tables])
+        batch = core.try_candidates(self.envelope, seed=seed, first=self.tried, count=count)
+        accepted, tables = min(batch["accepted"], remaining), batch["tables"]
+        self.batches.append(
+            [tables["log_tau"][:accepted], tables["kept"][:accepted], tables["numbers"][:accepted]]
+        )
         self.tried, self.accepted = self.tried + count, self.accepted + accepted
         return accepted
 
@@ -163,20 +170,19 @@ def sample(
             bar.update(run.accepted)
         core = model._core
         facts = core.facts()
+        max_batch = min(facts["batch_size"], _MAX_BATCH)
         while run.accepted < draws:
             if checkpoint.state is not None:
                 with checkpoint.reading():
                     run.check_acceptance()
-            bar.update(run.advance(core, draws, checkpoint.seed, min(facts["batch"], _MAX_BATCH)))
+            bar.update(run.advance(core, draws, checkpoint.seed, max_batch))
             checkpoint.keep(partial(_checkpoint_state, model, run), run.accepted == draws)
         log_tau, kept, numbers = run.tables()
-        all_draws = log_tau, kept, checkpoint.seed
+        all_draws = Draws(log_tau=log_tau, kept=kept, seed=checkpoint.seed)
         return model, Result(
-            log_tau=log_tau,
-            kept=kept,
-            coef=core.coefficients(all_draws),
-            phi=core.summarise(all_draws, False),
-            is_level=facts["is_level"],
-            seed=checkpoint.seed,
+            **all_draws,
+            coef=core.coefficients(**all_draws),
+            phi=core.summarise(**all_draws, is_fitted=False),
+            is_level=facts["is_null_direction"],
             acceptance=draws / (int(numbers[-1]) + 1),
         )

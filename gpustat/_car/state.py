@@ -22,15 +22,23 @@ def make_core(
     data: Data, prior: NDArray[np.float64] | None, device: Device, spectra: Spectra | None = None
 ) -> CARCore:
     """Build the compiled model. An axis in `spectra` is not decomposed again."""
-    axes: list[tuple[object, ...]] = []
+    axes: list[_core.CARAxis] = []
     field_taus, identity = 0, -1
     for structure in data.structures:
-        axes += [factor.encode(field_taus) for factor in structure._factors]
+        for factor in structure._factors:
+            axes.append(factor.encode(field_taus, (spectra or {}).get(len(axes))))
         identity = field_taus + 1 if structure._is_leroux else identity
         field_taus += structure._precision_count
-    axes = [(*axis, (spectra or {}).get(i)) for i, axis in enumerate(axes)]
-    x = np.nan_to_num(data.x)
-    return _core.make_car(device, tuple(axes), field_taus, identity, data.y, x, x.shape[1], prior)
+    return _core.make_car(
+        device,
+        axes=tuple(axes),
+        field_taus=field_taus,
+        identity=identity,
+        y=data.y,
+        x=np.nan_to_num(data.x),
+        columns=data.x.shape[1],
+        prior=prior,
+    )
 
 
 class ModelState:

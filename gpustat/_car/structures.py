@@ -37,16 +37,17 @@ class Factor:
     ids: list[Label] | None = None
     is_reordered: bool = False  # whether the source listed the areas in another order than `ids`
 
-    def encode(self, tau_index: int) -> tuple[object, ...]:
+    def encode(self, tau_index: int, spectrum: NDArray[np.float64] | None) -> "_core.CARAxis":
         """Describe this axis for `make_car`. `tau_index` says which precision multiplies it."""
-        return (
-            _CORE_KINDS[self.kind],
-            self.length,
-            tau_index,
-            self.entries,
-            self.ends,
-            self.rounding,
-        )
+        return {
+            "kind": _CORE_KINDS[self.kind],
+            "length": self.length,
+            "tau_index": tau_index,
+            "entries": self.entries,
+            "ends": self.ends,
+            "rounding": self.rounding,
+            "spectrum": spectrum,
+        }
 
     def names(self, positions: NDArray[np.intp]) -> list[Label]:
         """Return the ids at these positions, or the positions themselves if there are no ids."""

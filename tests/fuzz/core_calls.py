@@ -238,34 +238,47 @@ def _sampler():
         yield "Sampler.restore", sampler, started.snapshot()
 
 
-def _car():
+def _car_axis(kind, length, entries=None, ends=None):
+    links = {"entries": entries, "ends": ends, "rounding": 0.0}
+    return {"kind": kind, "length": length, "tau_index": 0, **links, "spectrum": None}
+
+
+def _car(functions):
+    def named(name, /, *arguments, **keywords):
+        return name, call(functions[name], *arguments, **keywords)
+
     rng = np.random.default_rng(0)
     ends = np.array([[0, 1], [1, 2], [2, 3]], np.int32)
-    walks = (_core.CAR_RW1, 4, 0, None, None, 0.0), (_core.CAR_RW2, 5, 0, None, None, 0.0)
+    walks = _car_axis(_core.CAR_RW1, 4), _car_axis(_core.CAR_RW2, 5)
     areas = (
-        (_core.CAR_GRAPH, 5, 0, np.ones(3), ends, 0.0),
-        (_core.CAR_MATRIX, 4, 0, np.eye(4), None, 0.0),
+        _car_axis(_core.CAR_GRAPH, 5, np.ones(3), ends),
+        _car_axis(_core.CAR_MATRIX, 4, np.eye(4)),
     )
-    y, x = np.r_[np.nan, rng.normal(size=19)], rng.normal(size=(20, 1))
-    for axes, ratios, identity, prior in [
+    data = {"y": np.r_[np.nan, rng.normal(size=19)], "x": rng.normal(size=(20, 1)), "columns": 1}
+    for axes, field_taus, identity, prior in [
         (walks, 1, -1, None),
         (areas, 2, 1, np.full((2, 3), 2.0)),
     ]:
-        arguments = _device(), axes, ratios, identity, y, x, 1, prior
-        model = _core.make_car(*arguments)
-        envelope = model.envelope()
-        count, (log_tau, accepted, _) = model.try_candidates(envelope, 1, 0, 8)
-        draws = log_tau[:count], accepted[:count], 1
-        yield "make_car", *arguments
-        with_spectra = tuple((*axis, model.spectrum(index)) for index, axis in enumerate(axes))
-        yield "make_car", arguments[0], with_spectra, *arguments[2:]
-        yield "CARCore.spectrum", model, 1
-        yield from [("CARCore.facts", model), ("CARCore.envelope", model)]
-        yield "CARCore.log_density", model, np.full((2, ratios), 0.3)
-        yield "CARCore.try_candidates", model, envelope, 1, 0, 8
-        yield "CARCore.coefficients", model, draws
-        yield "CARCore.summarise", model, draws, True
-        yield "CARCore.surfaces", model, draws, False, True
+        options = {"field_taus": field_taus, "identity": identity, "prior": prior, **data}
+        model = _core.make_car(_device(), axes=axes, **options)
+        candidates = {"envelope": model.envelope(), "seed": 1, "first": 0, "count": 8}
+        draws = accepted_draws(model.try_candidates(**candidates))
+        yield named("make_car", _device(), axes=axes, **options)
+        with_spectra = tuple(axis | {"spectrum": model.spectrum(i)} for i, axis in enumerate(axes))
+        yield named("make_car", _device(), axes=with_spectra, **options)
+        yield named("CARCore.spectrum", model, 1)
+        yield from [named("CARCore.facts", model), named("CARCore.envelope", model)]
+        yield named("CARCore.log_density", model, np.full((2, field_taus), 0.3))
+        yield named("CARCore.try_candidates", model, **candidates)
+        yield named("CARCore.coefficients", model, **draws)
+        yield named("CARCore.summarise", model, **draws, is_fitted=True)
+        yield named("CARCore.surfaces", model, **draws, is_fitted=False, has_noise=True)
+
+
+def accepted_draws(batch):
+    """Return the arguments that describe the accepted candidates of a CAR model's batch."""
+    tables = {name: batch["tables"][name][: batch["accepted"]] for name in ("log_tau", "kept")}
+    return tables | {"seed": 1}
 
 
 def _take_back(a, values):
@@ -283,6 +296,7 @@ def calls():
     yield from ((name, call(functions[name], _device())) for name in functions if "Device." in name)
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
-    for group in (_arrays(), _linear_algebra(), *models, _sampler(), _car()):
+    for group in (_arrays(), _linear_algebra(), *models, _sampler()):
         for name, *arguments in group:
             yield name, call(functions[name], *arguments)
+    yield from _car(functions)

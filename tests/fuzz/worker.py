@@ -57,8 +57,8 @@ def _use_glm(core):
 
 def _use_car(core):
     def draw():
-        count, (log_tau, accepted, _) = core.try_candidates(core.envelope(), 1, 0, 8)
-        core.summarise((log_tau[:count], accepted[:count], 1), True)
+        batch = core.try_candidates(core.envelope(), seed=1, first=0, count=8)
+        core.summarise(**core_calls.accepted_draws(batch), is_fitted=True)
 
     yield from (core.facts, draw)
 
