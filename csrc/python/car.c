@@ -10,7 +10,7 @@
 #include "models/car/simplex.h"
 #include "python/threads.h"
 
-enum { BOX_SIZE = sizeof(gs_car_piece) / sizeof(double) };
+enum { BOX_SIZE = sizeof(gs_car_box) / sizeof(double) };
 
 static gs_car *model_of(PyObject *self) {
     return &((gs_py_car *)self)->model;
@@ -65,7 +65,7 @@ typedef struct {
 static bool read_draws(const gs_car *model, const draws_arguments *arguments, gs_car_draws *draws) {
     draws->seed = arguments->seed;
     draws->log_tau =
-        (double *)read_table(arguments->log_tau, "log_tau", 1 + model->ratios, &draws->count);
+        (double *)read_table(arguments->log_tau, "log_tau", 1 + model->field_taus, &draws->count);
     if (!draws->log_tau)
         return false;
     size_t size = gs_size_product(draws->count, model->design.rank);
@@ -75,7 +75,7 @@ static bool read_draws(const gs_car *model, const draws_arguments *arguments, gs
 
 static PyObject *facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     const gs_car *model = model_of(self);
-    const gs_shape precisions = {1, {1 + model->ratios}};
+    const gs_shape precisions = {1, {1 + model->field_taus}};
     PyObject *is_aliased = gs_py_new_ndarray(GS_BOOL, &(gs_shape){1, {model->x_columns}});
     PyObject *is_null_direction = gs_py_new_ndarray(GS_BOOL, &(gs_shape){1, {model->x_columns}});
     for (size_t j = 0; is_aliased && is_null_direction && j < model->x_columns; j++) {
@@ -111,7 +111,7 @@ static PyObject *spectrum(PyObject *self, PyObject *arguments) {
 
 static PyObject *log_density(PyObject *self, PyObject *table) {
     size_t count;
-    const double *proportions = read_table(table, "s", model_of(self)->ratios, &count);
+    const double *proportions = read_table(table, "s", model_of(self)->field_taus, &count);
     PyObject *result = proportions ? new_table(2, count) : NULL;
     if (!result)
         return NULL;
@@ -130,21 +130,20 @@ static PyObject *build_envelope(PyObject *self, PyObject *Py_UNUSED(unused)) {
     PyObject *result = gs_py_car_end(&call, gs_py_state_of(self), Py_NewRef(Py_None));
     if (result) {
         Py_DECREF(result);
-        result = copy_of(envelope.pieces, GS_FLOAT64, (gs_shape){2, {envelope.count, BOX_SIZE}});
+        result = copy_of(envelope.boxes, GS_FLOAT64, (gs_shape){2, {envelope.count, BOX_SIZE}});
     }
     gs_arena_free(&arena);
     return result;
 }
 
 static bool read_envelope(const gs_car *model, PyObject *table, gs_car_envelope *envelope) {
-    envelope->pieces =
-        (const gs_car_piece *)read_table(table, "envelope", BOX_SIZE, &envelope->count);
-    if (!envelope->pieces)
+    envelope->boxes = (const gs_car_box *)read_table(table, "envelope", BOX_SIZE, &envelope->count);
+    if (!envelope->boxes)
         return false;
     bool is_valid = envelope->count > 0;
     for (size_t i = 0; i < envelope->count; i++)
-        is_valid &= envelope->pieces[i].ordering >= 0 &&
-                    envelope->pieces[i].ordering < (double)gs_car_chamber_count(model->ratios);
+        is_valid &= envelope->boxes[i].ordering >= 0 &&
+                    envelope->boxes[i].ordering < (double)gs_car_ordering_count(model->field_taus);
     if (!is_valid)
         PyErr_SetString(PyExc_ValueError, "the envelope is not this model's");
     return is_valid;
@@ -161,7 +160,7 @@ static PyObject *try_candidates(PyObject *self, PyObject *arguments, PyObject *k
                                      &seed, &first, &count) ||
         !read_envelope(model, table, &envelope))
         return NULL;
-    PyObject *log_tau = new_table(count, 1 + model->ratios);
+    PyObject *log_tau = new_table(count, 1 + model->field_taus);
     PyObject *kept = log_tau ? new_table(count, model->design.rank) : NULL;
     PyObject *numbers = kept ? gs_py_new_ndarray(GS_INT64, &(gs_shape){1, {count}}) : NULL;
     PyObject *tables =
@@ -231,7 +230,8 @@ static PyObject *surfaces(PyObject *self, PyObject *arguments, PyObject *keyword
         return NULL;
     gs_py_car_call call;
     gs_car_draw_surfaces(begin(&call, self), model, &draws, is_fitted ? GS_CAR_FITTED : GS_CAR_PHI,
-                         has_noise ? GS_CAR_PREDICTIVE_DRAW : GS_CAR_OF_FIELD, gs_py_data(result));
+                         has_noise ? GS_CAR_PREDICTIVE_DRAW : GS_CAR_FIELD_DRAW,
+                         gs_py_data(result));
     return gs_py_car_end(&call, gs_py_state_of(self), result);
 }
 

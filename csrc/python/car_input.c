@@ -20,24 +20,24 @@ static bool read_links(PyObject *weights, PyObject *ends, gs_car_structure *stru
 }
 
 /* `axis` is a dict with the keys of CARAxis in gpustat/_core.pyi. */
-static bool read_structure(PyObject *axis, size_t ratios, gs_car_structure *structure,
+static bool read_structure(PyObject *axis, size_t field_taus, gs_car_structure *structure,
                            gs_arena *arena) {
     static char *names[] = {"kind", "length",   "tau_index", "entries",
                             "ends", "rounding", "spectrum",  NULL};
     int kind;
-    Py_ssize_t length, ratio;
+    Py_ssize_t length, tau_index;
     PyObject *entries, *ends, *spectrum;
     double rounding;
     PyObject *no_arguments = PyTuple_New(0);
     bool is_parsed = no_arguments && PyArg_ParseTupleAndKeywords(
                                          no_arguments, axis, "innOOdO:axis", names, &kind, &length,
-                                         &ratio, &entries, &ends, &rounding, &spectrum);
+                                         &tau_index, &entries, &ends, &rounding, &spectrum);
     Py_XDECREF(no_arguments);
     if (!is_parsed)
         return false;
-    if (kind < 0 || kind > GS_CAR_MATRIX || length < 1 || (size_t)ratio >= ratios)
+    if (kind < 0 || kind > GS_CAR_MATRIX || length < 1 || (size_t)tau_index >= field_taus)
         return out_of_range("a structure");
-    *structure = (gs_car_structure){(gs_car_structure_kind)kind, (size_t)length, (size_t)ratio,
+    *structure = (gs_car_structure){(gs_car_structure_kind)kind, (size_t)length, (size_t)tau_index,
                                     .rounding = rounding};
     if (spectrum != Py_None) {
         structure->spectrum =
@@ -67,13 +67,14 @@ static PyObject *copy_axis(PyObject *axis, PyObject *owners) {
 
 static bool read_structures(PyObject *axes, gs_car_data *data, PyObject *owners, gs_arena *arena) {
     data->axes = (size_t)PyTuple_Size(axes);
-    if (data->axes < 1 || data->axes > GS_CAR_MAX_AXES || data->ratios < 1 ||
-        data->ratios > GS_CAR_MAX_RATIOS || (data->is_leroux && data->identity >= data->ratios))
+    if (data->axes < 1 || data->axes > GS_CAR_MAX_AXES || data->field_taus < 1 ||
+        data->field_taus > GS_CAR_MAX_RATIOS ||
+        (data->is_leroux && data->identity >= data->field_taus))
         return out_of_range("the number of axes or of precisions");
     for (size_t i = 0; i < data->axes; i++) {
         gs_car_structure *structure = &data->structures[i];
         PyObject *axis = copy_axis(PyTuple_GetItem(axes, (Py_ssize_t)i), owners);
-        if (!axis || !read_structure(axis, data->ratios, structure, arena))
+        if (!axis || !read_structure(axis, data->field_taus, structure, arena))
             return false;
         if ((structure->kind == GS_CAR_GRAPH || structure->kind == GS_CAR_MATRIX) &&
             !gs_py_load_lapack())
@@ -86,7 +87,7 @@ static bool read_structures(PyObject *axes, gs_car_data *data, PyObject *owners,
 static bool read_prior(PyObject *table, gs_car_data *data, gs_car_prior *prior) {
     if (table == Py_None)
         return true;
-    size_t size = 1 + data->ratios;
+    size_t size = 1 + data->field_taus;
     const double *entries = gs_py_packed(table, "prior", GS_FLOAT64, 2 * size);
     for (size_t i = 0; entries && i < size; i++) {
         prior->shape[i] = entries[i];
@@ -102,12 +103,12 @@ static PyObject *make_car(const gs_py_state *state, PyObject *arguments, PyObjec
                             "x",      "columns", "prior",      NULL};
     gs_py_device *device;
     PyObject *axes, *y, *x, *prior_table;
-    Py_ssize_t ratios, identity, columns;
+    Py_ssize_t field_taus, identity, columns;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!nnOOnO:make_car", names,
-                                     state->device_type, &device, &PyTuple_Type, &axes, &ratios,
+                                     state->device_type, &device, &PyTuple_Type, &axes, &field_taus,
                                      &identity, &y, &x, &columns, &prior_table))
         return NULL;
-    gs_car_data data = {.ratios = (size_t)ratios,
+    gs_car_data data = {.field_taus = (size_t)field_taus,
                         .is_leroux = identity >= 0,
                         .identity = (size_t)identity,
                         .columns = (size_t)columns};

@@ -7,7 +7,7 @@ GS_KERNEL void car_shifts(GS_CAR_ARGUMENTS) {
         return;
     gs_car_mode precisions = mode_at(GS_CAR_ARGUMENT_NAMES, draw, mode);
     real shift = shift_of(GS_CAR_ARGUMENT_NAMES, draw, mode, precisions);
-    if (job.draw_kind != GS_CAR_NO_SCATTER)
+    if (job.draw_kind != GS_CAR_CONDITIONAL_MEAN)
         shift += GS_AT(table, draw, GS_CAR_NOISE_SD) *
                  gs_car_random_part(precisions.field_share, job.draw_kind, job.seed,
                                     job.first_draw + draw, mode);

@@ -30,12 +30,16 @@ typedef enum {
     GS_CAR_MAX_SUMS = GS_CAR_GRADIENT + 1 + GS_CAR_MAX_RATIOS
 } gs_car_sum;
 
-GS_INLINE int gs_car_sum_count(int ratios, bool with_gradient) {
-    return with_gradient ? GS_CAR_GRADIENT + 1 + ratios : GS_CAR_GRADIENT;
+GS_INLINE int gs_car_sum_count(int field_taus, bool with_gradient) {
+    return with_gradient ? GS_CAR_GRADIENT + 1 + field_taus : GS_CAR_GRADIENT;
 }
 
 /* What a surface is: the conditional mean, a draw of the field, or such a draw plus new noise. */
-typedef enum { GS_CAR_NO_SCATTER, GS_CAR_OF_FIELD, GS_CAR_PREDICTIVE_DRAW } gs_car_draw_kind;
+typedef enum {
+    GS_CAR_CONDITIONAL_MEAN,
+    GS_CAR_FIELD_DRAW,
+    GS_CAR_PREDICTIVE_DRAW
+} gs_car_draw_kind;
 
 /* Each candidate and each draw has its own streams, so batches do not change the results. */
 typedef enum {

@@ -85,7 +85,7 @@ static gs_status make_shared(gs_call *call) {
     const gs_car_data data = {
         .structures = {{.kind = GS_CAR_RW1, .length = SIDE}, {.kind = GS_CAR_RW1, .length = SIDE}},
         .axes = 2,
-        .ratios = 1,
+        .field_taus = 1,
         .y = normals,
         .x = counts,
         .columns = 1};

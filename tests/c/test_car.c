@@ -72,8 +72,8 @@ static void make_model(gs_workspace *w, gs_car *model, bool is_leroux) {
     y[7] = NAN;
     const gs_car_prior prior = {{0.01, 0.5, 0.01, 0.1}, {0.01, 0.001, 0.1, 1}};
     const gs_car_data data = {{{.kind = GS_CAR_RW2, .length = 4},
-                               {.kind = GS_CAR_RW1, .length = 3, .ratio = 1},
-                               {.kind = GS_CAR_RW1, .length = 3, .ratio = is_leroux ? 1 : 2}},
+                               {.kind = GS_CAR_RW1, .length = 3, .tau_index = 1},
+                               {.kind = GS_CAR_RW1, .length = 3, .tau_index = is_leroux ? 1 : 2}},
                               3,
                               3,
                               is_leroux,
@@ -86,56 +86,56 @@ static void make_model(gs_workspace *w, gs_car *model, bool is_leroux) {
     REQUIRE(w->status);
 }
 
-/* Sampling would hardly ever visit most of the pieces. The pieces must also fill each chamber,
- * which in the coordinates exp(-drop) is a unit cube. */
-static void check_every_piece(gs_workspace *w, const gs_car *model) {
+/* Sampling would hardly ever visit most of the boxes. The boxes must also fill each ordering,
+ * which in the coordinates exp(-log_ratio) is a unit cube. */
+static void check_every_box(gs_workspace *w, const gs_car *model) {
     gs_car_envelope envelope = gs_car_build_envelope(w, model);
     gs_car_point *points = gs_new_host(w, envelope.count, sizeof *points);
-    gs_car_value *values = gs_new_host(w, envelope.count, sizeof *values);
+    gs_car_terms *values = gs_new_host(w, envelope.count, sizeof *values);
     double *bounds = gs_new_doubles(w, envelope.count, 1), volume = 0;
     REQUIRE(w->status);
     gs_random random = {.seed = 2};
     for (int round = 0; round < 4; round++) {
         for (size_t i = 0; i < envelope.count; i++) {
-            gs_car_piece piece = envelope.pieces[i];
-            double drops[GS_CAR_MAX_RATIOS], part = 1;
-            for (size_t m = 0; m < model->ratios; m++) {
-                double width = fmin(piece.high[m] - piece.low[m], 3 << 2 * round);
+            gs_car_box box = envelope.boxes[i];
+            double log_ratios[GS_CAR_MAX_RATIOS], part = 1;
+            for (size_t m = 0; m < model->field_taus; m++) {
+                double width = fmin(box.high[m] - box.low[m], 3 << 2 * round);
                 double share = gs_random_uniform(&random);
-                drops[m] = piece.low[m] + width * (round ? share : rint(share));
-                part *= exp(-piece.low[m]) - exp(-piece.high[m]);
+                log_ratios[m] = box.low[m] + width * (round ? share : rint(share));
+                part *= exp(-box.low[m]) - exp(-box.high[m]);
             }
             volume += part / 4;
-            const gs_car_order order = gs_car_order_of(model->ratios, &piece);
-            points[i] = gs_car_point_at(model->ratios, &order, drops);
-            bounds[i] = gs_car_bound_at(model->ratios, &piece, drops);
+            const gs_car_order order = gs_car_order_of(model->field_taus, &box);
+            points[i] = gs_car_point_at(model->field_taus, &order, log_ratios);
+            bounds[i] = gs_car_bound_at(model->field_taus, &box, log_ratios);
         }
         gs_car_evaluate(w, model, &(gs_car_evaluation){envelope.count, points, .values = values});
         REQUIRE(w->status);
         size_t above = 0;
         for (size_t i = 0; i < envelope.count; i++)
-            above += !(gs_car_height(model, &points[i], &values[i]) <= bounds[i]);
+            above += !(gs_car_log_posterior(model, &points[i], &values[i]) <= bounds[i]);
         CHECK(above == 0);
     }
-    CHECK(fabs(volume - (double)gs_car_chamber_count(model->ratios)) < 1e-9);
+    CHECK(fabs(volume - (double)gs_car_ordering_count(model->field_taus)) < 1e-9);
 }
 
-/* The gain's slopes, by central differences. */
-static void check_slopes(gs_workspace *w, const gs_car *model) {
+/* The gradient of half_log_det, by central differences. */
+static void check_gradient(gs_workspace *w, const gs_car *model) {
     gs_car_point points[9];
-    gs_car_value values[9];
+    gs_car_terms values[9];
     for (size_t i = 0; i < 9; i++) {
         points[i] = (gs_car_point){{-1, 0, -3, -0.5}};
         if (i < 8)
             points[i].log_tau[i / 2] += i % 2 ? -1e-5 : 1e-5;
     }
     gs_car_evaluate(w, model, &(gs_car_evaluation){8, points, .values = values});
-    gs_car_evaluate(w, model,
-                    &(gs_car_evaluation){1, points + 8, GS_CAR_TRUE_SLOPES, .values = values + 8});
+    gs_car_evaluate(
+        w, model, &(gs_car_evaluation){1, points + 8, GS_CAR_FULL_GRADIENT, .values = values + 8});
     REQUIRE(w->status);
     for (size_t i = 0; i < 4; i++)
-        CHECK(fabs((values[2 * i].gain - values[2 * i + 1].gain) / 2e-5 - values[8].slope[i]) <
-              1e-7);
+        CHECK(fabs((values[2 * i].half_log_det - values[2 * i + 1].half_log_det) / 2e-5 -
+                   values[8].gradient[i]) < 1e-7);
 }
 
 /* The moments must be those of the draws' own means, plus something positive. */
@@ -144,8 +144,8 @@ static void check_field(gs_workspace *w, const gs_car *model) {
     double mean[CELLS], deviation[CELLS], means[2][CELLS], drawn[2][CELLS];
     const gs_car_draws draws = {2, 1, log_tau, kept};
     gs_car_summarise(w, model, &draws, GS_CAR_PHI, mean, deviation);
-    gs_car_draw_surfaces(w, model, &draws, GS_CAR_PHI, GS_CAR_NO_SCATTER, (double *)means);
-    gs_car_draw_surfaces(w, model, &draws, GS_CAR_PHI, GS_CAR_OF_FIELD, (double *)drawn);
+    gs_car_draw_surfaces(w, model, &draws, GS_CAR_PHI, GS_CAR_CONDITIONAL_MEAN, (double *)means);
+    gs_car_draw_surfaces(w, model, &draws, GS_CAR_PHI, GS_CAR_FIELD_DRAW, (double *)drawn);
     REQUIRE(w->status);
     for (size_t i = 0; i < CELLS; i++) {
         CHECK(fabs(means[0][i] + means[1][i] - 2 * mean[i]) < 1e-12);
@@ -168,10 +168,10 @@ void test_car(gs_device *device) {
          is_leroux++) {
         gs_car model;
         make_model(&w, &model, is_leroux);
-        check_slopes(&w, &model);
+        check_gradient(&w, &model);
         check_field(&w, &model);
         if (!device->opencl)
-            check_every_piece(&w, &model);
+            check_every_box(&w, &model);
         gs_car_release(&model);
     }
     REQUIRE(gs_workspace_end(&w));

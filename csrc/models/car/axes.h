@@ -12,7 +12,7 @@ typedef enum { GS_CAR_RW1, GS_CAR_RW2, GS_CAR_GRAPH, GS_CAR_MATRIX } gs_car_stru
 typedef struct {
     gs_car_structure_kind kind;
     size_t length;
-    size_t ratio;           /* the index of the field precision that multiplies Q */
+    size_t tau_index;       /* the index of the field precision that multiplies Q */
     const double *entries;  /* a symmetric matrix's, or the positive weights of a graph's links */
     double rounding;        /* a bound on the relative error of a matrix's entries */
     size_t links;           /* the number of links, each of which is listed once */

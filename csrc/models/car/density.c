@@ -14,14 +14,14 @@ size_t gs_car_batch_size(const gs_car *model, gs_car_gradient_kind gradient_kind
     return gs_car_dense_rank(model) == 0
                ? batch
                : gs_min(batch,
-                        gs_car_regression_batch_size(model, gradient_kind == GS_CAR_TRUE_SLOPES));
+                        gs_car_regression_batch_size(model, gradient_kind == GS_CAR_FULL_GRADIENT));
 }
 
 /* Returns the sums of gs_car_sum. Sum s of point i is at index s * table.rows + i. */
 static const double *sum_modes(gs_workspace *w, const gs_car *model, gs_matrix table,
                                bool with_gradient) {
     size_t modes = model->records.columns, chunk = gs_car_chunk_modes(w->device, table.rows, modes);
-    size_t sums = (size_t)gs_car_sum_count((int)model->ratios, with_gradient);
+    size_t sums = (size_t)gs_car_sum_count((int)model->field_taus, with_gradient);
     const gs_car_pass pass = {GS_CAR_DENSITY,
                               table,
                               model->records,
@@ -37,10 +37,10 @@ static const double *sum_modes(gs_workspace *w, const gs_car *model, gs_matrix t
 static double log_rate_of(const gs_car *model, const gs_car_point *point, double log_factor,
                           double squares) {
     double max_log_tau = point->log_tau[0];
-    for (size_t j = 1; j <= model->ratios; j++)
+    for (size_t j = 1; j <= model->field_taus; j++)
         max_log_tau = fmax(max_log_tau, point->log_tau[j]);
     double rate = exp(log_factor - max_log_tau) * squares / 2;
-    for (size_t i = 0; i <= model->ratios; i++)
+    for (size_t i = 0; i <= model->field_taus; i++)
         rate += model->prior.rate[i] * exp(point->log_tau[i] - max_log_tau);
     return max_log_tau + log(rate);
 }
@@ -62,13 +62,14 @@ static void set_value(void *context, size_t point, size_t worker) {
     double log_factor = gs_car_log_factor(model, &request->points[point]);
     double logs = sums[GS_CAR_LOGS * request->count + point];
     double squares = fit ? fit->squares : sums[GS_CAR_SQUARES * request->count + point];
-    gs_car_value value = {
+    gs_car_terms value = {
         (logs - (fit ? fit->log_determinant : 0) + (double)model->residual_df * log_factor) / 2,
         log_rate_of(model, &request->points[point], log_factor, squares),
         .is_singular = fit && fit->is_singular};
-    for (size_t i = 0; request->gradient_kind != GS_CAR_NO_GRADIENT && i <= model->ratios; i++) {
+    for (size_t i = 0; request->gradient_kind != GS_CAR_NO_GRADIENT && i <= model->field_taus;
+         i++) {
         value.partial_gradient[i] = sums[(GS_CAR_GRADIENT + i) * request->count + point] / 2;
-        value.slope[i] =
+        value.gradient[i] =
             fmax(value.partial_gradient[i] - (fit ? fit->d_log_determinant[i] / 2 : 0), 0);
     }
     request->values[point] = value;
@@ -82,7 +83,7 @@ static void evaluate_batch(gs_workspace *w, const gs_car *model, const gs_car_ev
         batch.fits = gs_new_host(w, request->count, sizeof *batch.fits);
         gs_car_regress(w, model,
                        &(gs_car_regression_request){table,
-                                                    request->gradient_kind == GS_CAR_TRUE_SLOPES,
+                                                    request->gradient_kind == GS_CAR_FULL_GRADIENT,
                                                     batch.fits, request->estimates, request->errors,
                                                     request->seed, request->first_candidate});
     }
@@ -108,9 +109,10 @@ void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluati
     }
 }
 
-double gs_car_height(const gs_car *model, const gs_car_point *point, const gs_car_value *value) {
-    double height = value->gain - model->alpha * value->log_rate;
-    for (size_t i = 0; i <= model->ratios; i++)
+double gs_car_log_posterior(const gs_car *model, const gs_car_point *point,
+                            const gs_car_terms *value) {
+    double height = value->half_log_det - model->alpha * value->log_rate;
+    for (size_t i = 0; i <= model->field_taus; i++)
         height += model->prior.shape[i] * point->log_tau[i];
     return height;
 }

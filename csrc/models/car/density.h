@@ -13,19 +13,19 @@
 
 /* The terms of f at one point. */
 typedef struct {
-    double gain, log_rate;
-    double slope[GS_CAR_MAX_PRECISIONS]; /* of half_log_det, in log tau */
+    double half_log_det, log_rate;
+    double gradient[GS_CAR_MAX_PRECISIONS]; /* of half_log_det, in log tau */
     /* the same, without the dense columns' term */
     double partial_gradient[GS_CAR_MAX_PRECISIONS];
     bool is_singular; /* rounding has made half_log_det unreliable */
-} gs_car_value;
+} gs_car_terms;
 
 /* Which gradient to compute. With dense columns, the partial one costs far less than the full
  * one. */
 typedef enum {
     GS_CAR_NO_GRADIENT,
     GS_CAR_PARTIAL_GRADIENT,
-    GS_CAR_TRUE_SLOPES
+    GS_CAR_FULL_GRADIENT
 } gs_car_gradient_kind;
 
 /* A request to evaluate the terms of f at `count` points. */
@@ -33,7 +33,7 @@ typedef struct {
     size_t count;
     const gs_car_point *points;
     gs_car_gradient_kind gradient_kind;
-    gs_car_value *values;       /* output: one for each point */
+    gs_car_terms *values;       /* output: one for each point */
     double *estimates, *errors; /* outputs as in regression.h, or NULL */
     uint64_t seed, first_candidate;
 } gs_car_evaluation;
@@ -44,6 +44,7 @@ void gs_car_evaluate(gs_workspace *w, const gs_car *model, const gs_car_evaluati
 size_t gs_car_batch_size(const gs_car *model, gs_car_gradient_kind gradient_kind);
 
 /* Returns f, from its terms at the point. */
-double gs_car_height(const gs_car *model, const gs_car_point *point, const gs_car_value *value);
+double gs_car_log_posterior(const gs_car *model, const gs_car_point *point,
+                            const gs_car_terms *value);
 
 #endif

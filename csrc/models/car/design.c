@@ -25,7 +25,7 @@ static gs_matrix find_absorbed(gs_workspace *w, gs_car *model, const gs_car_setu
          k++)
         if (setup->is_informative[k] != 0 && lengths[k] > MIN_ABSORBED_NORM) {
             setup->is_informative[k] = 0;
-            for (size_t j = 0; j < model->ratios; j++)
+            for (size_t j = 0; j < model->field_taus; j++)
                 design->absorbed_spectrum[design->absorbed * GS_CAR_MAX_RATIOS + j] =
                     setup->spectrum[j * model->cells + k];
             gs_copy(w, gs_columns(rows, design->absorbed, 1), gs_transposed(gs_rows(basis, k, 1)));

@@ -40,9 +40,9 @@ static void tabulate_draw(void *context, size_t row, size_t worker) {
     const gs_car_design *design = &model->design;
     size_t draw = t->first + row, rank = design->rank;
     gs_car_point point = {{0}};
-    for (size_t i = 0; i <= model->ratios; i++)
+    for (size_t i = 0; i <= model->field_taus; i++)
         point.log_tau[i] =
-            t->job->draws->log_tau[draw * (1 + model->ratios) + i] + model->log_unit[i];
+            t->job->draws->log_tau[draw * (1 + model->field_taus) + i] + model->log_unit[i];
     gs_car_tabulate(model, &point, false, t->table + row, t->count);
     t->table[GS_CAR_NOISE_SD * t->count + row] = exp(-point.log_tau[0] / 2);
     t->table[GS_CAR_DRAW_WEIGHT * t->count + row] = 1 / (double)(draw + 1);
@@ -119,7 +119,7 @@ static void add_squares(gs_workspace *w, const field_job *job, gs_matrix mean, s
     for (; gs_workspace_ok(w) && first < end; first += batch) {
         gs_workspace inner = gs_begin_inner(w);
         size_t count = gs_min(batch, end - first);
-        gs_matrix shifts = shifts_of(&inner, job, first, count, GS_CAR_NO_SCATTER);
+        gs_matrix shifts = shifts_of(&inner, job, first, count, GS_CAR_CONDITIONAL_MEAN);
         gs_combine(&inner, shifts, shifts, GS_OP_subtract, gs_transposed(mean));
         gs_matrix cells =
             gs_car_transform(&inner, job->model->axis, job->model->axes, shifts, GS_CAR_TO_CELLS);

@@ -70,43 +70,43 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
         gs_car_retain(w, model, axis->vectors);
         axis->values = gs_car_copy_host(w, model, axis->values, structure->length, sizeof(double));
         for (size_t k = 0; gs_workspace_ok(w) && k < structure->length; k++)
-            mean_eigenvalues[structure->ratio] += axis->values[k] / (double)structure->length;
+            mean_eigenvalues[structure->tau_index] += axis->values[k] / (double)structure->length;
     }
     if (data->is_leroux)
         mean_eigenvalues[data->identity] = 1;
     model->log_unit[0] = 2 * log(model->y_unit);
-    for (size_t j = 0; j < model->ratios; j++) {
+    for (size_t j = 0; j < model->field_taus; j++) {
         model->log_unit[1 + j] = model->log_unit[0] + log(mean_eigenvalues[j]);
         if (!(mean_eigenvalues[j] >= 1e-100 && mean_eigenvalues[j] <= 1e100))
             GS_STOP(w, GS_ERROR_VALUE, "a structure's mean eigenvalue is %g; rescale it",
                     mean_eigenvalues[j]);
     }
     size_t cells = model->cells, stride = cells;
-    double *spectrum = gs_new_doubles(w, model->ratios, cells);
+    double *spectrum = gs_new_doubles(w, model->field_taus, cells);
     for (size_t i = 0; gs_workspace_ok(w) && i < model->axes; i++) {
         const gs_car_structure *structure = &data->structures[i];
         stride /= structure->length;
-        add_axis(spectrum + structure->ratio * cells, cells, model->axis[i].values,
-                 structure->length, stride, mean_eigenvalues[structure->ratio]);
+        add_axis(spectrum + structure->tau_index * cells, cells, model->axis[i].values,
+                 structure->length, stride, mean_eigenvalues[structure->tau_index]);
     }
     if (data->is_leroux && gs_workspace_ok(w))
         add_axis(spectrum + data->identity * cells, cells, &(double){1}, 1, cells, 1);
     model->spectrum =
-        gs_car_retain(w, model, gs_send(w, spectrum, GS_FLOAT64, 1, cells, model->ratios));
+        gs_car_retain(w, model, gs_send(w, spectrum, GS_FLOAT64, 1, cells, model->field_taus));
     return spectrum;
 }
 
 /* Packs a record for each informative mode: z^2, and then the mode's eigenvalues. */
 static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
                          const double *is_informative) {
-    size_t size = 1 + model->ratios, count = 0;
+    size_t size = 1 + model->field_taus, count = 0;
     const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
     double *records = gs_new_doubles(w, model->cells, size);
     for (size_t k = 0; gs_workspace_ok(w) && k < model->cells; k++)
         if (is_informative[k] != 0) {
             double *record = records + count++ * size;
             record[0] = z[k] * z[k];
-            for (size_t j = 0; j < model->ratios; j++)
+            for (size_t j = 0; j < model->field_taus; j++)
                 record[1 + j] = spectrum[j * model->cells + k];
         }
     model->records = gs_car_retain(w, model, gs_send(w, records, GS_FLOAT64, 1, size, count));
@@ -120,7 +120,7 @@ static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
 void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
     *model = (gs_car){.memory = gs_car_workspace(w->device, w->call),
                       .axes = data->axes,
-                      .ratios = data->ratios,
+                      .field_taus = data->field_taus,
                       .x_columns = data->columns,
                       .is_leroux = data->is_leroux};
     GS_DO(w, gs_car_count_cells(data, &model->cells, w->call));
@@ -128,7 +128,7 @@ void gs_car_create(gs_workspace *w, gs_car *model, const gs_car_data *data) {
     size_t gaps = read_outcomes(w, model, data->y);
     const double *spectrum = find_spectrum(w, model, data);
     double *is_informative = gs_new_doubles(w, model->cells, 1);
-    for (size_t i = 0; gs_workspace_ok(w) && i < model->ratios; i++)
+    for (size_t i = 0; gs_workspace_ok(w) && i < model->field_taus; i++)
         for (size_t k = 0; k < model->cells; k++)
             is_informative[k] = spectrum[i * model->cells + k] > 0 ? 1 : is_informative[k];
     const gs_car_setup setup = {data, gaps, spectrum, is_informative};

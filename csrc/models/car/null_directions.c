@@ -143,14 +143,14 @@ static void find_null_coordinates(const gs_car *model, const gs_car_draws *draws
         return;
     }
     gs_car_kept_to_delta(&model->design, kept, delta);
-    double sd = exp(-draws->log_tau[draw * (1 + model->ratios)] / 2);
+    double sd = exp(-draws->log_tau[draw * (1 + model->field_taus)] / 2);
     for (size_t k = 0; k < null_fit->size; k++) {
         double residual = null_fit->null_rows[rank * null_fit->size + k];
         for (size_t i = 0; i < rank; i++)
             residual -= null_fit->null_rows[i * null_fit->size + k] * delta[i];
         null_coordinates[k] =
-            model->y_unit * residual +
-            sd * gs_car_random_part(1, GS_CAR_OF_FIELD, draws->seed, draw, null_fit->null_modes[k]);
+            model->y_unit * residual + sd * gs_car_random_part(1, GS_CAR_FIELD_DRAW, draws->seed,
+                                                               draw, null_fit->null_modes[k]);
     }
 }
 

@@ -12,7 +12,7 @@
 
 static double max_log_field_tau(const gs_car *model, const gs_car_point *point) {
     double largest = point->log_tau[1];
-    for (size_t j = 2; j <= model->ratios; j++)
+    for (size_t j = 2; j <= model->field_taus; j++)
         largest = fmax(largest, point->log_tau[j]);
     return largest;
 }
@@ -29,7 +29,7 @@ void gs_car_tabulate(const gs_car *model, const gs_car_point *point, bool with_g
     row[GS_CAR_NOISE * step] =
         log_field_over_noise > 0 ? fmax(exp(-log_field_over_noise), min_proportion) : 1;
     row[GS_CAR_FIELD * step] = log_field_over_noise > 0 ? 1 : exp(log_field_over_noise);
-    for (size_t j = 0; j < model->ratios; j++)
+    for (size_t j = 0; j < model->field_taus; j++)
         row[(GS_CAR_RATIOS + j) * step] = fmax(exp(point->log_tau[1 + j] - field), min_proportion);
 }
 

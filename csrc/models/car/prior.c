@@ -39,11 +39,11 @@ static void choose_default(gs_workspace *w, gs_car *model, const gs_car_setup *s
             "y does not vary, apart from its mean and what X explains, so the default prior has "
             "no scale; pass a prior");
     double scale[GS_CAR_MAX_PRECISIONS] = {INFINITY};
-    for (size_t j = 0; gs_workspace_ok(w) && j < model->ratios; j++) {
+    for (size_t j = 0; gs_workspace_ok(w) && j < model->field_taus; j++) {
         scale[0] = fmin(scale[0], roughness.local_variance[j]);
         scale[1 + j] = roughness.local_variance[j] / roughness.mean_inverse[j];
     }
-    for (size_t i = 0; i <= model->ratios; i++) {
+    for (size_t i = 0; i <= model->field_taus; i++) {
         const default_prior chosen = default_of(setup->data, i);
         model->prior_scale[i] = scale[i] * exp(model->log_unit[i]);
         model->prior.shape[i] = model->user_prior.shape[i] = chosen.shape;
@@ -59,7 +59,7 @@ void gs_car_set_prior(gs_workspace *w, gs_car *model, const gs_car_setup *setup)
     else
         choose_default(w, model, setup);
     model->alpha = (double)model->residual_df / 2;
-    for (size_t i = 0; i <= model->ratios; i++) {
+    for (size_t i = 0; i <= model->field_taus; i++) {
         if (user_prior)
             model->prior.rate[i] *= exp(-model->log_unit[i]);
         double shape = model->prior.shape[i], rate = model->prior.rate[i];

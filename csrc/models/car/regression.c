@@ -39,7 +39,7 @@ static gs_matrix multiply_pairs(gs_workspace *w, gs_matrix columns) {
 /* A point has one set of weights, e. With the gradient it has instead the derivative of e in each
  * log tau. Those add up to e. */
 static size_t count_weight_sets(const gs_car *model, bool with_gradient) {
-    return with_gradient ? 1 + model->ratios : 1;
+    return with_gradient ? 1 + model->field_taus : 1;
 }
 
 size_t gs_car_regression_batch_size(const gs_car *model, bool with_gradient) {

@@ -27,7 +27,7 @@ gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,
         count += setup->is_informative[k];
         r.squares += setup->is_informative[k] * z[k] * z[k];
     }
-    for (size_t j = 0; j < model->ratios; j++) {
+    for (size_t j = 0; j < model->field_taus; j++) {
         double quadratic_form = 0, trace = 0, inverse_sum = 0;
         for (size_t k = 0; k < model->cells; k++) {
             double d = setup->is_informative[k] * setup->spectrum[j * model->cells + k];
@@ -44,7 +44,7 @@ gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,
             r.penalised_modes[j] > 0 ? inverse_sum / (double)r.penalised_modes[j] : 1;
         largest = fmax(largest, r.local_variance[j]);
     }
-    for (size_t j = 0; j < model->ratios; j++)
+    for (size_t j = 0; j < model->field_taus; j++)
         r.local_variance[j] = fmax(r.local_variance[j], MIN_RELATIVE_VARIANCE * largest);
     return r;
 }
@@ -72,15 +72,15 @@ static bool is_identity(const gs_car_data *data, size_t field_tau) {
 /* Makes each structure's precision proportional to the inverse of its local variance. Leroux's
  * identity does not measure roughness, and serves only to keep the system nonsingular. */
 static gs_car_point point_from_variances(const gs_car_data *data, const double *local_variance) {
-    size_t ratios = gs_min(data->ratios, GS_CAR_MAX_RATIOS);
+    size_t field_taus = gs_min(data->field_taus, GS_CAR_MAX_RATIOS);
     double smallest = INFINITY, largest = 0;
-    for (size_t j = 0; j < ratios; j++)
+    for (size_t j = 0; j < field_taus; j++)
         if (!is_identity(data, j)) {
             smallest = fmin(smallest, local_variance[j]);
             largest = fmax(largest, local_variance[j]);
         }
     gs_car_point point = {{0}};
-    for (size_t j = 0; j < ratios; j++)
+    for (size_t j = 0; j < field_taus; j++)
         point.log_tau[1 + j] =
             LOG_FIELD_OVER_NOISE + (is_identity(data, j)
                                         ? LOG_IDENTITY_OVER_FIELD + log(smallest / largest)
@@ -94,13 +94,13 @@ static gs_car_point point_from_variances(const gs_car_data *data, const double *
 static bool update_point(gs_workspace *w, const gs_car *model, const gs_car_setup *setup,
                          gs_car_point *point) {
     const gs_car_roughness r = gs_car_measure_roughness(w, model, setup);
-    for (size_t j = 0; j < model->ratios; j++)
+    for (size_t j = 0; j < model->field_taus; j++)
         if (r.penalised_modes[j] <= gs_car_dense_rank(model) || !(r.local_variance[j] > 0))
             return false;
     const gs_car_point previous = *point;
     *point = point_from_variances(setup->data, r.local_variance);
     double step = 0;
-    for (size_t j = 1; j <= model->ratios; j++)
+    for (size_t j = 1; j <= model->field_taus; j++)
         step = fmax(step, fabs(point->log_tau[j] - previous.log_tau[j]));
     return step > log(2);
 }
@@ -116,7 +116,7 @@ void gs_car_subtract_smoothest_fit(gs_workspace *w, gs_car *model, const gs_car_
         gs_workspace inner = gs_begin_inner(w);
         subtract_fit(&inner, model, &point);
         is_moving =
-            model->ratios - model->is_leroux > 1 && update_point(&inner, model, setup, &point);
+            model->field_taus - model->is_leroux > 1 && update_point(&inner, model, setup, &point);
         gs_end_inner(w, &inner);
     }
 }

@@ -12,15 +12,15 @@ typedef struct {
     const double *proportions;
     double *densities, *rates;
     gs_car_point *points;
-    gs_car_value *values;
+    gs_car_terms *values;
 } batch;
 
 static void check_proportions(gs_workspace *w, const double *proportions, size_t count,
-                              size_t ratios) {
+                              size_t field_taus) {
     for (size_t row = 0; gs_workspace_ok(w) && row < count; row++) {
         double noise_proportion = 1;
-        for (size_t j = 0; j < ratios; j++) {
-            double proportion = proportions[row * ratios + j];
+        for (size_t j = 0; j < field_taus; j++) {
+            double proportion = proportions[row * field_taus + j];
             noise_proportion -= proportion;
             if (!(proportion > 0 && noise_proportion > 0))
                 GS_STOP(
@@ -36,8 +36,8 @@ static void read_row(void *context, size_t row, size_t worker) {
     const batch *b = context;
     const double *log_unit = b->model->log_unit;
     double noise_proportion = 1;
-    for (size_t j = 1; j <= b->model->ratios; j++) {
-        double proportion = b->proportions[row * b->model->ratios + j - 1];
+    for (size_t j = 1; j <= b->model->field_taus; j++) {
+        double proportion = b->proportions[row * b->model->field_taus + j - 1];
         noise_proportion -= proportion;
         b->points[row].log_tau[j] = log(proportion) + (log_unit[j] - log_unit[0]);
     }
@@ -49,8 +49,9 @@ static void write_row(void *context, size_t row, size_t worker) {
     const batch *b = context;
     const gs_car *model = b->model;
     double log_rate = b->values[row].log_rate + model->log_unit[0];
-    double density = b->values[row].gain - model->design.log_volume - model->alpha * log_rate;
-    for (size_t i = 0; i <= model->ratios; i++)
+    double density =
+        b->values[row].half_log_det - model->design.log_volume - model->alpha * log_rate;
+    for (size_t i = 0; i <= model->field_taus; i++)
         density += (model->prior.shape[i] - 1) *
                    (b->points[row].log_tau[i] - (model->log_unit[i] - model->log_unit[0]));
     b->densities[row] = b->values[row].is_singular ? NAN : density;
@@ -59,15 +60,18 @@ static void write_row(void *context, size_t row, size_t worker) {
 
 void gs_car_log_density(gs_workspace *w, const gs_car *model, const double *proportions,
                         size_t count, double *densities, double *rates) {
-    check_proportions(w, proportions, count, model->ratios);
+    check_proportions(w, proportions, count, model->field_taus);
     size_t batch_size = gs_min(count, gs_car_batch_size(model, GS_CAR_NO_GRADIENT));
     gs_car_point *points = gs_new_host(w, batch_size, sizeof *points);
-    gs_car_value *values = gs_new_host(w, batch_size, sizeof *values);
+    gs_car_terms *values = gs_new_host(w, batch_size, sizeof *values);
     for (size_t first = 0; gs_workspace_ok(w) && first < count; first += batch_size) {
         size_t rows = gs_min(batch_size, count - first);
-        batch b = {
-            model, proportions + first * model->ratios, densities + first, rates + first, points,
-            values};
+        batch b = {model,
+                   proportions + first * model->field_taus,
+                   densities + first,
+                   rates + first,
+                   points,
+                   values};
         GS_DO(w, gs_parallel_steps(rows, GS_CAR_TASK_POINTS, read_row, &b, w->call));
         gs_car_evaluate(w, model, &(gs_car_evaluation){rows, points, .values = values});
         GS_DO(w, gs_parallel_steps(rows, GS_CAR_TASK_POINTS, write_row, &b, w->call));

@@ -35,12 +35,12 @@ typedef struct {
 typedef struct {
     gs_car_structure structures[GS_CAR_MAX_AXES];
     size_t axes;
-    size_t ratios;   /* the number of precisions, not counting the noise's */
-    bool is_leroux;  /* Leroux's model has an intercept instead of a null space */
-    size_t identity; /* in Leroux's model, the index of the field precision that multiplies I */
-    const double *y; /* NaN at a gap, and finite elsewhere */
-    const double *x; /* finite, with a row for each cell */
-    size_t columns;  /* of x */
+    size_t field_taus; /* the number of precisions, not counting the noise's */
+    bool is_leroux;    /* Leroux's model has an intercept instead of a null space */
+    size_t identity;   /* in Leroux's model, the index of the field precision that multiplies I */
+    const double *y;   /* NaN at a gap, and finite elsewhere */
+    const double *x;   /* finite, with a row for each cell */
+    size_t columns;    /* of x */
     const gs_car_prior *prior; /* NULL for the default */
 } gs_car_data;
 
@@ -83,7 +83,7 @@ typedef struct {
 typedef struct {
     gs_workspace memory; /* owns every array of the model */
     gs_car_axis axis[GS_CAR_MAX_AXES];
-    size_t axes, cells, ratios, x_columns;
+    size_t axes, cells, field_taus, x_columns;
     bool is_leroux;
     double y_unit;                          /* the power of two that y is divided by */
     double log_unit[GS_CAR_MAX_PRECISIONS]; /* internal log tau minus the user's log tau */

@@ -38,17 +38,17 @@ GS_INLINE gs_lanes load_points(const gs_matrix *table, size_t first, size_t colu
 }
 
 GS_INLINE void sum_chunk(const gs_car_pass *pass, gs_car_range points, gs_car_range modes,
-                         int ratios, bool with_gradient) {
+                         int field_taus, bool with_gradient) {
     const gs_matrix *table = &pass->table;
     for (size_t first = points.first; first < points.end; first += GS_LANES) {
         gs_car_points p = {.noise = load_points(table, first, GS_CAR_NOISE),
                            .field = load_points(table, first, GS_CAR_FIELD)};
-        for (int j = 0; j < ratios; j++)
+        for (int j = 0; j < field_taus; j++)
             p.ratio[j] = load_points(table, first, (size_t)GS_CAR_RATIOS + j);
         gs_lanes sums[GS_CAR_MAX_SUMS] = {{0}};
         gs_car_add_modes(sums, &p, at(&pass->spectrum, 0, modes.first),
-                         (int)(modes.end - modes.first), ratios, with_gradient);
-        for (int i = 0; i < gs_car_sum_count(ratios, with_gradient); i++) {
+                         (int)(modes.end - modes.first), field_taus, with_gradient);
+        for (int i = 0; i < gs_car_sum_count(field_taus, with_gradient); i++) {
             gs_lanes sum = sums[i];
             memcpy(at(&pass->target, i * table->rows + first, modes.first / pass->chunk_modes),
                    &sum, gs_min(GS_LANES, points.end - first) * sizeof(real));
@@ -88,16 +88,16 @@ GS_INLINE void start_tile(tile *t, const gs_car_pass *pass, size_t point, gs_car
     t->field = *at(&pass->table, point, GS_CAR_FIELD);
     /* One loop serves any number of precisions, because an absent one gets the ratio 0. */
     const real *values[GS_CAR_MAX_RATIOS];
-    real ratios[GS_CAR_MAX_RATIOS];
+    real ratio_of[GS_CAR_MAX_RATIOS];
     for (size_t j = 0; j < GS_CAR_MAX_RATIOS; j++) {
         bool is_present = j < pass->spectrum.columns;
         values[j] = at(&pass->spectrum, modes.first, is_present ? j : 0);
-        ratios[j] = is_present ? *at(&pass->table, point, GS_CAR_RATIOS + j) : 0;
+        ratio_of[j] = is_present ? *at(&pass->table, point, GS_CAR_RATIOS + j) : 0;
     }
     GS_INDEPENDENT
     for (size_t k = 0; k < count; k++)
         t->field_precision[k] =
-            ratios[0] * values[0][k] + ratios[1] * values[1][k] + ratios[2] * values[2][k];
+            ratio_of[0] * values[0][k] + ratio_of[1] * values[1][k] + ratio_of[2] * values[2][k];
 }
 
 /* Starts a tile for one draw. If the design has no columns, the residuals are the same for every
@@ -173,7 +173,7 @@ GS_INLINE void find_shifts(const tile *t, const gs_car_pass *pass, size_t draw, 
     for (size_t k = 0; k < t->count; k++)
         mode_shifts[k] = shift_of(t, k);
     const real sd = *at(&pass->table, draw, GS_CAR_NOISE_SD);
-    if (pass->draw_kind != GS_CAR_NO_SCATTER)
+    if (pass->draw_kind != GS_CAR_CONDITIONAL_MEAN)
         for (size_t k = 0; k < t->count; k++)
             mode_shifts[k] +=
                 sd * gs_car_random_part(mode_at(t, k).field_share, pass->draw_kind, pass->seed,

@@ -20,14 +20,14 @@
 
 typedef struct {
     const gs_car *model;
-    size_t ratios, corners;
+    size_t field_taus, corners;
     gs_car_order order;
-    gs_car_piece piece;
+    gs_car_box box;
     /* In these arrays, the centre's entry follows those of the corners. */
     double log_ratios[GS_CAR_MAX_CORNERS + 1][GS_CAR_MAX_RATIOS];
     gs_car_point point[GS_CAR_MAX_CORNERS + 1];
-    const gs_car_value *value[GS_CAR_MAX_CORNERS + 1];
-    const gs_car_value *top, *bottom; /* the corners with the largest tau, and the smallest */
+    const gs_car_terms *value[GS_CAR_MAX_CORNERS + 1];
+    const gs_car_terms *top, *bottom; /* the corners with the largest tau, and the smallest */
     double log_posterior[GS_CAR_MAX_CORNERS + 1];
     /* a corner's tau over the centre's */
     double relative_tau[GS_CAR_MAX_CORNERS][GS_CAR_MAX_PRECISIONS];
@@ -35,77 +35,77 @@ typedef struct {
 } box_values;
 
 static void gather_values(box_values *v, const gs_car_scored_box *scored,
-                          const gs_car_value *corners, const gs_car_value *centre) {
-    v->order = gs_car_order_of(v->ratios, &scored->piece);
-    v->piece = scored->piece;
+                          const gs_car_terms *corners, const gs_car_terms *centre) {
+    v->order = gs_car_order_of(v->field_taus, &scored->box);
+    v->box = scored->box;
     v->top = &corners[scored->corner[0]];
     v->bottom = &corners[scored->corner[v->corners - 1]];
-    while (v->finite_axes < v->ratios && isfinite(v->piece.high[v->finite_axes]))
+    while (v->finite_axes < v->field_taus && isfinite(v->box.high[v->finite_axes]))
         v->finite_axes++;
     for (size_t c = 0; c <= v->corners; c++) {
         if (c < v->corners)
-            gs_car_box_corner(v->ratios, &v->piece, c, v->log_ratios[c]);
+            gs_car_box_corner(v->field_taus, &v->box, c, v->log_ratios[c]);
         else
-            gs_car_box_centre(v->ratios, &v->piece, v->log_ratios[c]);
-        v->point[c] = gs_car_point_at(v->ratios, &v->order, v->log_ratios[c]);
+            gs_car_box_centre(v->field_taus, &v->box, v->log_ratios[c]);
+        v->point[c] = gs_car_point_at(v->field_taus, &v->order, v->log_ratios[c]);
         v->value[c] = c < v->corners ? &corners[scored->corner[c]] : centre;
-        v->log_posterior[c] = gs_car_height(v->model, &v->point[c], v->value[c]);
+        v->log_posterior[c] = gs_car_log_posterior(v->model, &v->point[c], v->value[c]);
     }
     for (size_t c = 0; c < v->corners; c++)
-        for (size_t i = 0; i <= v->ratios; i++)
+        for (size_t i = 0; i <= v->field_taus; i++)
             v->relative_tau[c][i] = exp(v->point[c].log_tau[i] - v->point[v->corners].log_tau[i]);
 }
 
 /* The tilt that equals the whole of the prior's term. An unbounded axis must use it. */
-static gs_car_piece with_prior_tilt(const box_values *v) {
-    gs_car_piece piece = v->piece;
+static gs_car_box with_prior_tilt(const box_values *v) {
+    gs_car_box box = v->box;
     double shape_sum = 0;
-    for (size_t m = v->ratios; m-- > 0;)
-        piece.decay[m] = shape_sum += v->model->prior.shape[v->order.tau_at_rank[m + 1]];
-    return piece;
+    for (size_t m = v->field_taus; m-- > 0;)
+        box.decay[m] = shape_sum += v->model->prior.shape[v->order.tau_at_rank[m + 1]];
+    return box;
 }
 
 /* The tilt that has the mean slope of f between opposite faces, along each of the finite axes. */
-static gs_car_piece with_fitted_tilt(const box_values *v) {
-    gs_car_piece piece = with_prior_tilt(v);
+static gs_car_box with_fitted_tilt(const box_values *v) {
+    gs_car_box box = with_prior_tilt(v);
     size_t corners = (size_t)1 << v->finite_axes;
     for (size_t m = 0; m < v->finite_axes; m++) {
         double total_decrease = 0;
         for (size_t c = 0; c < corners; c++)
             total_decrease += c >> m & 1 ? -v->log_posterior[c] : v->log_posterior[c];
-        piece.decay[m] = 2 * total_decrease / (double)corners / (piece.high[m] - piece.low[m]);
+        box.decay[m] = 2 * total_decrease / (double)corners / (box.high[m] - box.low[m]);
     }
-    return piece;
+    return box;
 }
 
 /* Finds the powers p_i that remain after a tilt. The largest precision is 1, so its power is free,
  * and is chosen to give both brackets the same degree. From the first unbounded axis on, the powers
  * are exactly 0. */
-static void find_powers(const box_values *v, const gs_car_piece *piece, double *powers) {
+static void find_powers(const box_values *v, const gs_car_box *box, double *powers) {
     const double *shape = v->model->prior.shape;
     size_t largest = v->order.tau_at_rank[0];
-    powers[largest] = shape[largest] + piece->decay[0];
-    for (size_t m = 0; m < v->ratios; m++) {
+    powers[largest] = shape[largest] + box->decay[0];
+    for (size_t m = 0; m < v->field_taus; m++) {
         size_t i = v->order.tau_at_rank[m + 1];
-        double next = m + 1 < v->ratios ? piece->decay[m + 1] : 0;
-        powers[i] = m < v->finite_axes ? shape[i] - (piece->decay[m] - next) : 0;
+        double next = m + 1 < v->field_taus ? box->decay[m + 1] : 0;
+        powers[i] = m < v->finite_axes ? shape[i] - (box->decay[m] - next) : 0;
     }
 }
 
-static double tilt_at_low(const box_values *v, const gs_car_piece *piece) {
+static double tilt_at_low(const box_values *v, const gs_car_box *box) {
     double tilt = 0;
-    for (size_t m = 0; m < v->ratios; m++)
-        tilt -= piece->decay[m] * piece->low[m];
+    for (size_t m = 0; m < v->field_taus; m++)
+        tilt -= box->decay[m] * box->low[m];
     return tilt;
 }
 
 /* Sets `log_bound` from the tangent plane. Returns the corner where the maximum is reached. */
-static size_t bound_by_tangent(const box_values *v, gs_car_piece *piece) {
-    const gs_car_value *centre = v->value[v->corners];
+static size_t bound_by_tangent(const box_values *v, gs_car_box *box) {
+    const gs_car_terms *centre = v->value[v->corners];
     double powers[GS_CAR_MAX_PRECISIONS] = {0};
-    find_powers(v, piece, powers);
-    double degree = (double)v->model->residual_df / 2, at_centre = centre->gain;
-    for (size_t i = 0; i <= v->ratios; i++) {
+    find_powers(v, box, powers);
+    double degree = (double)v->model->residual_df / 2, at_centre = centre->half_log_det;
+    for (size_t i = 0; i <= v->field_taus; i++) {
         degree += fmax(powers[i], 0);
         at_centre += fmax(powers[i], 0) * v->point[v->corners].log_tau[i];
     }
@@ -113,8 +113,8 @@ static size_t bound_by_tangent(const box_values *v, gs_car_piece *piece) {
     double log_bound = -INFINITY;
     for (size_t c = 0; c < v->corners; c++) {
         double plane = 0, bound = at_centre - v->model->alpha * v->value[c]->log_rate;
-        for (size_t i = 0; i <= v->ratios; i++) {
-            plane += (centre->slope[i] + fmax(powers[i], 0)) * v->relative_tau[c][i];
+        for (size_t i = 0; i <= v->field_taus; i++) {
+            plane += (centre->gradient[i] + fmax(powers[i], 0)) * v->relative_tau[c][i];
             bound += fmin(powers[i], 0) * v->point[c].log_tau[i];
         }
         bound += degree * log(plane / degree);
@@ -123,59 +123,60 @@ static size_t bound_by_tangent(const box_values *v, gs_car_piece *piece) {
             highest = c;
         }
     }
-    piece->log_bound = centre->is_singular ? INFINITY : log_bound + tilt_at_low(v, piece);
+    box->log_bound = centre->is_singular ? INFINITY : log_bound + tilt_at_low(v, box);
     return highest;
 }
 
 /* Takes half_log_det at the corner with the largest precisions, and the rate at the opposite
  * one. */
-static gs_car_piece bound_by_monotonicity(const box_values *v) {
-    gs_car_piece piece = with_prior_tilt(v);
-    piece.log_bound = v->top->is_singular ? INFINITY
-                                          : v->top->gain - v->model->alpha * v->bottom->log_rate +
-                                                tilt_at_low(v, &piece);
-    return piece;
+static gs_car_box bound_by_monotonicity(const box_values *v) {
+    gs_car_box box = with_prior_tilt(v);
+    box.log_bound =
+        v->top->is_singular
+            ? INFINITY
+            : v->top->half_log_det - v->model->alpha * v->bottom->log_rate + tilt_at_low(v, &box);
+    return box;
 }
 
 /* Raises the bound to cover rounding in sums as large as half_log_det, and sets the mass. The
  * margin rejects about one more candidate in a thousand. */
-static void add_rounding_margin(const box_values *v, gs_car_piece *piece) {
-    const gs_car_value *centre = v->value[v->corners];
-    piece->log_bound +=
-        1e-3 + 1e-13 * (fabs(centre->gain) + v->model->alpha * (1 + fabs(centre->log_rate)));
-    gs_car_set_box_mass(v->ratios, piece);
+static void add_rounding_margin(const box_values *v, gs_car_box *box) {
+    const gs_car_terms *centre = v->value[v->corners];
+    box->log_bound += 1e-3 + 1e-13 * (fabs(centre->half_log_det) +
+                                      v->model->alpha * (1 + fabs(centre->log_rate)));
+    gs_car_set_box_mass(v->field_taus, box);
 }
 
 /* How far the bound is above f, at corner c or at the centre. */
-static double slack(const box_values *v, const gs_car_piece *piece, size_t c) {
-    return gs_car_bound_at(v->ratios, piece, v->log_ratios[c]) - v->log_posterior[c];
+static double slack(const box_values *v, const gs_car_box *box, size_t c) {
+    return gs_car_bound_at(v->field_taus, box, v->log_ratios[c]) - v->log_posterior[c];
 }
 
 /* Estimates the log of the posterior mass in the box, by Simpson's rule for the mean slack. */
-static double estimate_mass(const box_values *v, const gs_car_piece *piece) {
-    double mean = 2 * slack(v, piece, v->corners) / 3;
+static double estimate_mass(const box_values *v, const gs_car_box *box) {
+    double mean = 2 * slack(v, box, v->corners) / 3;
     for (size_t c = 0; c < v->corners; c++)
-        mean += slack(v, piece, c) / 3 / (double)v->corners;
-    return isfinite(mean) ? piece->log_mass - fmax(mean, 0) : -INFINITY;
+        mean += slack(v, box, c) / 3 / (double)v->corners;
+    return isfinite(mean) ? box->log_mass - fmax(mean, 0) : -INFINITY;
 }
 
 /* Estimates how much each axis adds to the tangent plane's overshoot at a corner. That is half the
  * difference between the slopes of the first bracket and of the plane, times the distance from the
  * centre. */
-static void overshoot_by_axis(const box_values *v, const gs_car_piece *piece, size_t corner,
+static void overshoot_by_axis(const box_values *v, const gs_car_box *box, size_t corner,
                               double *overshoots) {
     double powers[GS_CAR_MAX_PRECISIONS] = {0};
     double on_plane[GS_CAR_MAX_PRECISIONS] = {0}, at_corner[GS_CAR_MAX_PRECISIONS] = {0};
     double plane = 0, degree = 0;
-    find_powers(v, piece, powers);
-    for (size_t rank = v->ratios + 1; rank-- > 0;) {
+    find_powers(v, box, powers);
+    for (size_t rank = v->field_taus + 1; rank-- > 0;) {
         size_t i = v->order.tau_at_rank[rank];
         double power = fmax(powers[i], 0);
         on_plane[rank] = plane +=
             (v->value[v->corners]->partial_gradient[i] + power) * v->relative_tau[corner][i];
         at_corner[rank] = degree += v->value[corner]->partial_gradient[i] + power;
     }
-    for (size_t m = 0; m < v->ratios; m++)
+    for (size_t m = 0; m < v->field_taus; m++)
         overshoots[m] = (at_corner[m + 1] - degree * on_plane[m + 1] / plane) *
                         (v->log_ratios[corner][m] - v->log_ratios[v->corners][m]) / 2;
 }
@@ -183,14 +184,13 @@ static void overshoot_by_axis(const box_values *v, const gs_car_piece *piece, si
 /* Chooses the axis to split. The tangent's overshoot decides, unless it is small. The remaining
  * slack comes from the error of the tilt, and from the curvature of the rate, which is attributed
  * to the widest axis. The weights were found by trial. They affect only the number of boxes. */
-static size_t choose_axis(const box_values *v, const gs_car_piece *piece, size_t corner) {
+static size_t choose_axis(const box_values *v, const gs_car_box *box, size_t corner) {
     double overshoots[GS_CAR_MAX_RATIOS], best = -1;
-    overshoot_by_axis(v, piece, corner, overshoots);
+    overshoot_by_axis(v, box, corner, overshoots);
     size_t chosen = 0;
-    for (size_t m = 0; m < v->ratios; m++) {
-        double tilt_error = slack(v, piece, corner) - slack(v, piece, corner ^ (size_t)1 << m);
-        double curvature =
-            fmin(piece->high[m] - piece->low[m], 2) * fmax(slack(v, piece, v->corners), 0);
+    for (size_t m = 0; m < v->field_taus; m++) {
+        double tilt_error = slack(v, box, corner) - slack(v, box, corner ^ (size_t)1 << m);
+        double curvature = fmin(box->high[m] - box->low[m], 2) * fmax(slack(v, box, v->corners), 0);
         double score = fmax(overshoots[m], 0) + 0.1 * fmin(fabs(tilt_error), 2) + 0.15 * curvature;
         if (score > best) {
             best = score;
@@ -200,19 +200,19 @@ static size_t choose_axis(const box_values *v, const gs_car_piece *piece, size_t
     return chosen;
 }
 
-void gs_car_bound_box(const gs_car *model, gs_car_scored_box *scored, const gs_car_value *corners,
-                      const gs_car_value *centre) {
-    box_values v = {model, model->ratios, .corners = (size_t)1 << model->ratios};
+void gs_car_bound_box(const gs_car *model, gs_car_scored_box *scored, const gs_car_terms *corners,
+                      const gs_car_terms *centre) {
+    box_values v = {model, model->field_taus, .corners = (size_t)1 << model->field_taus};
     gather_values(&v, scored, corners, centre);
-    gs_car_piece candidates[] = {with_prior_tilt(&v), with_fitted_tilt(&v),
-                                 bound_by_monotonicity(&v)};
+    gs_car_box candidates[] = {with_prior_tilt(&v), with_fitted_tilt(&v),
+                               bound_by_monotonicity(&v)};
     size_t highest[] = {bound_by_tangent(&v, &candidates[0]), bound_by_tangent(&v, &candidates[1])};
     for (size_t i = 0; i < GS_COUNT(candidates); i++) {
         add_rounding_margin(&v, &candidates[i]);
-        if (candidates[i].log_mass < scored->piece.log_mass)
-            scored->piece = candidates[i];
+        if (candidates[i].log_mass < scored->box.log_mass)
+            scored->box = candidates[i];
     }
     size_t tangent = candidates[1].log_mass < candidates[0].log_mass;
-    scored->log_posterior_mass = estimate_mass(&v, &scored->piece);
+    scored->log_posterior_mass = estimate_mass(&v, &scored->box);
     scored->axis = choose_axis(&v, &candidates[tangent], highest[tangent]);
 }

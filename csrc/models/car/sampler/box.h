@@ -20,7 +20,7 @@ typedef struct {
     double low[GS_CAR_MAX_RATIOS], high[GS_CAR_MAX_RATIOS]; /* `high` may be infinite */
     double log_bound, decay[GS_CAR_MAX_RATIOS];
     double log_mass; /* the log of the integral of exp(bound) over the box */
-} gs_car_piece;
+} gs_car_box;
 
 enum { GS_CAR_MAX_CORNERS = 1 << GS_CAR_MAX_RATIOS };
 
@@ -29,28 +29,29 @@ typedef struct {
     size_t tau_at_rank[GS_CAR_MAX_PRECISIONS];
 } gs_car_order;
 
-size_t gs_car_chamber_count(size_t ratios);
-gs_car_order gs_car_order_of(size_t ratios, const gs_car_piece *piece);
+size_t gs_car_ordering_count(size_t field_taus);
+gs_car_order gs_car_order_of(size_t field_taus, const gs_car_box *box);
 
-gs_car_point gs_car_point_at(size_t ratios, const gs_car_order *order, const double *log_ratios);
+gs_car_point gs_car_point_at(size_t field_taus, const gs_car_order *order,
+                             const double *log_ratios);
 
 /* Bit m of `corner` says that log ratio m is at its upper end. An infinite end is replaced by a
  * finite one so large that the smaller precision underflows to 0. */
-void gs_car_box_corner(size_t ratios, const gs_car_piece *piece, size_t corner, double *log_ratios);
-void gs_car_box_centre(size_t ratios, const gs_car_piece *piece, double *log_ratios);
+void gs_car_box_corner(size_t field_taus, const gs_car_box *box, size_t corner, double *log_ratios);
+void gs_car_box_centre(size_t field_taus, const gs_car_box *box, double *log_ratios);
 
 /* The box's upper bound on f, at a point inside it. */
-double gs_car_bound_at(size_t ratios, const gs_car_piece *piece, const double *log_ratios);
+double gs_car_bound_at(size_t field_taus, const gs_car_box *box, const double *log_ratios);
 
 /* Sets `log_mass` from the other members. */
-void gs_car_set_box_mass(size_t ratios, gs_car_piece *piece);
+void gs_car_set_box_mass(size_t field_taus, gs_car_box *box);
 
 /* Splits a box across one axis. The box becomes the lower half, and the upper half is returned.
  * Both keep the same bound. */
-gs_car_piece gs_car_split_box(size_t ratios, gs_car_piece *piece, size_t axis);
+gs_car_box gs_car_split_box(size_t field_taus, gs_car_box *box, size_t axis);
 
 /* Draws a point of the box, with a density proportional to exp(bound). */
-void gs_car_draw_from_box(size_t ratios, const gs_car_piece *piece, gs_random *random,
+void gs_car_draw_from_box(size_t field_taus, const gs_car_box *box, gs_random *random,
                           double *log_ratios);
 
 #endif

@@ -9,7 +9,7 @@
 typedef struct {
     size_t count, evaluated, capacity;
     gs_car_point *points;
-    gs_car_value *values;
+    gs_car_terms *values;
     uint32_t *slots; /* a hash table of 2 * capacity entries: an index + 1, or 0 if free */
 } gs_car_corners;
 

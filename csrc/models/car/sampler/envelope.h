@@ -7,7 +7,7 @@
 
 typedef struct {
     size_t count;
-    const gs_car_piece *pieces;
+    const gs_car_box *boxes;
 } gs_car_envelope;
 
 /* The envelope depends only on the model. Its boxes belong to the workspace. */

@@ -38,9 +38,9 @@ static double *cumulative_masses(gs_workspace *w, gs_car_envelope envelope) {
     double *masses = gs_new_doubles(w, envelope.count, 1), max_log_mass = -INFINITY, sum = 0;
     for (size_t i = 0; i < envelope.count; i++)
         max_log_mass =
-            envelope.pieces[i].log_mass > max_log_mass ? envelope.pieces[i].log_mass : max_log_mass;
+            envelope.boxes[i].log_mass > max_log_mass ? envelope.boxes[i].log_mass : max_log_mass;
     for (size_t i = 0; gs_workspace_ok(w) && i < envelope.count; i++)
-        masses[i] = sum += exp(envelope.pieces[i].log_mass - max_log_mass);
+        masses[i] = sum += exp(envelope.boxes[i].log_mass - max_log_mass);
     return masses;
 }
 
@@ -52,26 +52,26 @@ static void propose(void *context, size_t i, size_t worker) {
     c->random =
         (gs_random){t->draws->seed,
                     gs_car_stream(GS_CAR_CANDIDATE_STREAM, t->evaluation.first_candidate + i), 0};
-    size_t low = 0, high = t->envelope.count - 1, ratios = t->model->ratios;
+    size_t low = 0, high = t->envelope.count - 1, field_taus = t->model->field_taus;
     double mass = gs_random_uniform(&c->random) * t->masses[high];
     while (low < high)
         if (t->masses[(low + high) / 2] < mass)
             low = (low + high) / 2 + 1;
         else
             high = (low + high) / 2;
-    const gs_car_piece *piece = &t->envelope.pieces[low];
-    const gs_car_order order = gs_car_order_of(ratios, piece);
+    const gs_car_box *box = &t->envelope.boxes[low];
+    const gs_car_order order = gs_car_order_of(field_taus, box);
     double log_ratios[GS_CAR_MAX_RATIOS];
-    gs_car_draw_from_box(ratios, piece, &c->random, log_ratios);
-    c->bound = gs_car_bound_at(ratios, piece, log_ratios);
-    t->points[i] = gs_car_point_at(ratios, &order, log_ratios);
+    gs_car_draw_from_box(field_taus, box, &c->random, log_ratios);
+    c->bound = gs_car_bound_at(field_taus, box, log_ratios);
+    t->points[i] = gs_car_point_at(field_taus, &order, log_ratios);
 }
 
 static double absorbed_sd(const gs_car *model, const gs_car_point *point, size_t mode) {
     const double *spectrum = model->design.absorbed_spectrum + mode * GS_CAR_MAX_RATIOS;
     double row[GS_CAR_POINT_COLUMNS], c = 0;
     gs_car_tabulate(model, point, false, row, 1);
-    for (size_t j = 0; j < model->ratios; j++)
+    for (size_t j = 0; j < model->field_taus; j++)
         c += row[GS_CAR_RATIOS + j] * spectrum[j];
     double noise_share = gs_car_mode_at(row[GS_CAR_NOISE], row[GS_CAR_FIELD], c).noise_share;
     return exp(-point->log_tau[0] / 2) * fmin(1 / sqrt(noise_share), MAX_ABSORBED_SD);
@@ -85,9 +85,9 @@ static void complete_draw(const candidate_batch *t, size_t i) {
     double log_common_factor =
         gs_random_log_gamma(random, model->alpha) - t->evaluation.values[i].log_rate;
     gs_car_point point = t->points[i];
-    for (size_t j = 0; j <= model->ratios; j++) {
+    for (size_t j = 0; j <= model->field_taus; j++) {
         point.log_tau[j] += log_common_factor;
-        t->draws->log_tau[i * (1 + model->ratios) + j] = point.log_tau[j] - model->log_unit[j];
+        t->draws->log_tau[i * (1 + model->field_taus) + j] = point.log_tau[j] - model->log_unit[j];
     }
     if (design->rank == 0)
         return;
@@ -107,8 +107,8 @@ static void accept_or_reject(void *context, size_t i, size_t worker) {
     (void)worker;
     const candidate_batch *t = context;
     candidate *c = &t->candidates[i];
-    const gs_car_value *value = &t->evaluation.values[i];
-    double excess = gs_car_height(t->model, &t->points[i], value) - c->bound;
+    const gs_car_terms *value = &t->evaluation.values[i];
+    double excess = gs_car_log_posterior(t->model, &t->points[i], value) - c->bound;
     if (log(gs_random_uniform(&c->random)) > excess)
         c->outcome = REJECTED;
     else
@@ -119,7 +119,7 @@ static void accept_or_reject(void *context, size_t i, size_t worker) {
 
 static void collect_accepted(gs_workspace *w, const candidate_batch *t, int64_t *numbers) {
     gs_car_draws *draws = t->draws;
-    size_t size = 1 + t->model->ratios, rank = t->model->design.rank;
+    size_t size = 1 + t->model->field_taus, rank = t->model->design.rank;
     draws->count = 0;
     for (size_t i = 0; gs_workspace_ok(w) && i < t->evaluation.count; i++) {
         if (t->candidates[i].outcome == SINGULAR)
@@ -148,7 +148,7 @@ void gs_car_try_candidates(gs_workspace *w, const gs_car *model, gs_car_envelope
         model,
         envelope,
         cumulative_masses(w, envelope),
-        {count, points, GS_CAR_NO_GRADIENT, gs_new_host(w, count, sizeof(gs_car_value)),
+        {count, points, GS_CAR_NO_GRADIENT, gs_new_host(w, count, sizeof(gs_car_terms)),
          gs_new_doubles(w, count, dense), gs_new_doubles(w, count, dense), draws->seed, first},
         points,
         gs_new_host(w, count, sizeof(candidate)),
