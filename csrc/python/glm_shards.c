@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "linalg/host/tall.h"
+#include "linalg/host/tsqr.h"
 #include "models/glm/ask.h"
 #include "models/glm/shards/join.h"
 #include "python/threads.h"

@@ -20,7 +20,7 @@ from gpustat._base import warnings
 from gpustat._distributed import partitions
 from gpustat._distributed.readers import PRECOMPUTED, evaluate_formula
 from gpustat._distributed.types import Client, Delayed
-from gpustat._formula import transforms, trials
+from gpustat._formula import probes, transforms
 from gpustat._formula.syntax import Factor
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
@@ -94,7 +94,7 @@ def _learn_partition(
         if variable.learns_from != "columns":
             learnt[factor] = variable, values
             if not variable.is_bare:
-                chosen_rows.append(trials.telling_rows(frame[list(variable.columns)], values))
+                chosen_rows.append(probes.telling_rows(frame[list(variable.columns)], values))
             elif values.is_categorical:
                 chosen_rows.append(values.distinct().index.to_numpy())
     levels = None
@@ -134,7 +134,7 @@ def _pool_variable(
         return replace(pooled, context=pooled.context | states), values
     spans = pairwise(accumulate((len(local.gaps) for _, local in by_partition), initial=0))
     is_same = pooled.is_bare or all(
-        local.agrees_with(values.take(np.arange(*span)), trials.tolerance(subsample))
+        local.agrees_with(values.take(np.arange(*span)), probes.tolerance(subsample))
         for (_, local), span in zip(by_partition, spans, strict=True)
     )
     return (pooled, values) if is_same else None

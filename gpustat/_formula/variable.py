@@ -23,10 +23,10 @@ from gpustat._formula import (
     expressions,
     kinds,
     privacy,
+    probes,
     r_syntax,
     syntax,
     transforms,
-    trials,
     trust,
 )
 from gpustat._formula.alignment import Alignment
@@ -374,7 +374,7 @@ class Variable:
         has_list |= any(isinstance(node, ast.List | ast.Tuple) for node in ast.walk(self.tree))
         # A list may be matched to the rows by position, so an expression with one is always tested.
         needs_no_test = self.is_bare or (self.is_standard() and not has_list)
-        if needs_no_test or trials.is_rowwise(self.evaluate, frame, values):
+        if needs_no_test or probes.is_rowwise(self.evaluate, frame, values):
             return None
         return _DEPENDS_ON_OTHER_ROWS
 
@@ -390,9 +390,9 @@ class Variable:
                 continue
             if not self.is_bare:
                 # Test some real rows, followed by copies that run through the categories.
-                rows = trials.telling_rows(frame, values)
+                rows = probes.telling_rows(frame, values)
                 count = min(len(kind.categories), _MAX_TESTED_CATEGORIES) * bool(rows.size)
-                (test_rows,) = trials.subsets(frame, np.append(rows, np.resize(rows, count)))
+                (test_rows,) = probes.subsets(frame, np.append(rows, np.resize(rows, count)))
                 codes = np.append(test_rows[name].cat.codes[: rows.size], np.arange(count))
                 dtype: Any = frame[name].dtype
                 test_rows[name] = pd.Categorical.from_codes(codes, dtype=dtype)
@@ -407,7 +407,7 @@ class Variable:
     def _agrees(self, other: "Variable", frame: "pd.DataFrame") -> bool:
         """Say whether another variable gives the same values on some rows."""
         try:
-            return trials.reproduces(other.evaluate, frame, self.evaluate(frame))
+            return probes.reproduces(other.evaluate, frame, self.evaluate(frame))
         except ValueError:
             return False
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpustat._formula import arithmetic, expressions, kinds, splines, syntax, transforms, trials
+from gpustat._formula import arithmetic, expressions, kinds, probes, splines, syntax, transforms
 from gpustat._formula.arithmetic import Function
 from gpustat._formula.design import Design
 from gpustat._formula.evaluation import CallCheck
@@ -100,7 +100,7 @@ class Version1Variable(Variable):
             read = {name for node in evaluator.constants for name in expressions.values_read(node)}
             if not (
                 read.isdisjoint(self.columns)
-                and trials.is_rowwise(self.evaluate, test_rows, values)
+                and probes.is_rowwise(self.evaluate, test_rows, values)
             ):
                 return True
         return False
@@ -133,7 +133,7 @@ class Version1Variable(Variable):
             replace(self, obstacle=_REFIT.format(_LOST_OTHER_ROWS)).refuse_new_rows()
         values = self.evaluate(frame)
         for fault, name, kind in self._possible_training_kinds(frame, table):
-            if not trials.reproduces(
+            if not probes.reproduces(
                 replace(self, kinds=self.kinds | {name: kind}).evaluate, frame, values
             ):
                 replace(self, obstacle=_REFIT.format(fault)).refuse_new_rows()

@@ -8,7 +8,7 @@
 #define GS_KERNELS_JOBS_H
 
 #include "kernels/array/nditer.h"
-#include "kernels/common/shape.h"
+#include "kernels/common/launch.h"
 #include "kernels/math/operations.h"
 
 /* A quad is four consecutive elements, which one vector instruction loads. */

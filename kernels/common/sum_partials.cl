@@ -3,7 +3,7 @@
  * A work-group takes `width` adjacent columns, where `width` is a power of two, and divides their
  * rows among its work-items.
  */
-#include "kernels/common/shape.h"
+#include "kernels/common/launch.h"
 #include "kernels/math/total.h"
 
 GS_KERNEL void sum_partials(global const total *restrict partials, uint rows, ulong count,

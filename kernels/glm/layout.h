@@ -14,7 +14,7 @@
 #ifndef GS_KERNELS_GLM_LAYOUT_H
 #define GS_KERNELS_GLM_LAYOUT_H
 
-#include "kernels/common/shape.h"
+#include "kernels/common/launch.h"
 #include "kernels/design/tiles.h"
 #include "kernels/math/real.h"
 

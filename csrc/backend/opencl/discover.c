@@ -7,7 +7,7 @@
 #include "backend/opencl/context.h"
 #include "backend/opencl/loader.h"
 #include "base/size.h"
-#include "kernels/common/shape.h"
+#include "kernels/common/launch.h"
 
 enum { MAX_DEVICES = 64, NVIDIA_VENDOR_ID = 0x10DE };
 

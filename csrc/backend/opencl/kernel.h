@@ -4,7 +4,7 @@
 #define GS_BACKEND_OPENCL_KERNEL_H
 
 #include "backend/buffer.h"
-#include "kernels/common/shape.h"
+#include "kernels/common/launch.h"
 
 typedef struct {
     const char *name, *text;

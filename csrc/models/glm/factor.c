@@ -2,7 +2,7 @@
 #include "models/glm/factor.h"
 
 #include "linalg/host/dense.h"
-#include "linalg/host/tall.h"
+#include "linalg/host/tsqr.h"
 
 gs_status gs_glm_r_factor(const gs_glm *model, const gs_query *query, double *r, gs_call *call) {
     gs_query stacked = *query;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "linalg/host/tall.h"
+#include "linalg/host/tsqr.h"
 #include "models/glm/passes/passes.h"
 #include "models/glm/rows/qr.h"
 #include "models/glm/rows/sums.h"

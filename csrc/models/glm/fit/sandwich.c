@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
-#include "linalg/host/tall.h"
+#include "linalg/host/tsqr.h"
 #include "models/glm/factor.h"
 #include "models/glm/rows/clusters.h"
 

@@ -7,7 +7,7 @@
 
 #include "backend/cpu/threads.h"
 #include "design/unpack.h"
-#include "linalg/host/tall.h"
+#include "linalg/host/tsqr.h"
 
 enum {
     MAX_PARTIALS = 16,

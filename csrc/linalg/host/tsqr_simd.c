@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "backend/cpu/vector.h"
-#include "linalg/host/tall.h"
+#include "linalg/host/tsqr.h"
 
 #if GS_SINGLE
 /* Unused: the host factors in float64. */

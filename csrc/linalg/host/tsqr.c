@@ -1,5 +1,5 @@
 /* Buffers the rows of a tall-skinny QR, and reduces each full block. */
-#include "linalg/host/tall.h"
+#include "linalg/host/tsqr.h"
 
 #include <string.h>
 

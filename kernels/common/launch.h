@@ -4,8 +4,8 @@
  * local memory. Code that assumes more is guarded by GS_NVIDIA or GS_ONE_PASS, and has a portable
  * alternative.
  */
-#ifndef GS_KERNELS_SHAPE_H
-#define GS_KERNELS_SHAPE_H
+#ifndef GS_KERNELS_LAUNCH_H
+#define GS_KERNELS_LAUNCH_H
 
 #define GS_GROUP_BITS 8
 #define GS_GROUP_SIZE (1 << GS_GROUP_BITS)

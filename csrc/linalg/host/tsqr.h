@@ -1,7 +1,7 @@
 /* Tall-skinny QR (TSQR): computes R from a stream of rows, a block at a time, without storing the
  * matrix. Like dense.h, it gives the same bits at any thread count. */
-#ifndef GS_LINALG_HOST_TALL_H
-#define GS_LINALG_HOST_TALL_H
+#ifndef GS_LINALG_HOST_TSQR_H
+#define GS_LINALG_HOST_TSQR_H
 
 #include "base/arena.h"
 #include "linalg/host/sparse.h"
