@@ -24,7 +24,7 @@ KINDS = [kind for kind in problem.KINDS if kind[0] != "tweedie"]
 
 def _priors(family: str, link: str) -> tuple[dict[str, priors.Prior], list[stats.rv_continuous]]:
     """Return gpustat's priors by name, and the same priors in SciPy, one for each parameter."""
-    has_boundary = (family, link) in problem.WALLED
+    has_boundary = (family, link) in problem.BOUNDED_LINKS
     centre = {"identity": 2.0, "inverse": 2.0, "log": -1.0 if has_boundary else 0.5}.get(link, 0)
     by_name: dict[str, priors.Prior] = {"coef": priors.StudentT(30, 0, 0.5)}
     slopes = [stats.t(30, 0, 0.5)] * COLUMNS
@@ -44,7 +44,7 @@ def _is_possible(family: str, link: str, X: Floats, params: Floats) -> bool:
     """Tell whether the cutpoints rise and the means are valid, as the posterior requires."""
     if family == "ordinal":
         return bool((np.diff(params[COLUMNS:]) > 0).all())
-    if (family, link) not in problem.WALLED:
+    if (family, link) not in problem.BOUNDED_LINKS:
         return True
     eta = params[0] + X @ params[1 : COLUMNS + 1]
     return bool((eta < 0 if link == "log" else eta > 0).all())

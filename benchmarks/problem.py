@@ -38,7 +38,12 @@ LINKS = {
 }
 KINDS = [(family, link) for family, links in LINKS.items() for link in links]
 # For these links, some linear predictors give a mean outside the family's range.
-WALLED = [("bernoulli", "log"), ("binomial", "log"), ("poisson", "identity"), ("gamma", "inverse")]
+BOUNDED_LINKS = [
+    ("bernoulli", "log"),
+    ("binomial", "log"),
+    ("poisson", "identity"),
+    ("gamma", "inverse"),
+]
 MEANS = {
     "identity": lambda eta: eta,
     "inverse": lambda eta: 1 / eta,
@@ -55,7 +60,7 @@ def family_problem(
     """Return X, outcomes drawn from the model, its parameters, and the GLM's other arguments."""
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, columns))
-    has_boundary = (family, link) in WALLED
+    has_boundary = (family, link) in BOUNDED_LINKS
     intercept = {"identity": 4.0, "inverse": 4.0, "log": -2.5 if has_boundary else 0.5}.get(
         link, 0.0
     )

@@ -99,7 +99,7 @@ def _about_machine() -> list[str]:
 def _check_device_variable() -> tuple[bool, list[str]]:
     """Return whether GPUSTAT_DEVICE is usable, and an explanation of it if it is set."""
     try:
-        chosen = selection.named(None)
+        chosen = selection.requested_device(None)
     except gs.DeviceError:
         return False, [about_device_variable(None)]
     return True, [about_device_variable(chosen)] if chosen else []
@@ -122,7 +122,7 @@ def _main() -> int:
     print(f"gpustat {gs.__version__}. Devices, best first:")
     reports = [_report(device) for device in devices] + [_check_device_variable()]
     advice = [paragraph for _, paragraphs in reports for paragraph in paragraphs]
-    for paragraph in dict.fromkeys([*advice, *_about_machine(), *installation.about_monitor()]):
+    for paragraph in dict.fromkeys([*advice, *_about_machine(), *installation.monitor_advice()]):
         print(f"\n{_wrapped(paragraph)}")
     return 0 if all(passed for passed, _ in reports) else 1
 

@@ -2,4 +2,4 @@
 
 from gpustat._base import installation
 
-installation.stop(installation.unbuilt())
+installation.stop(installation.missing_extension_advice())

@@ -59,8 +59,8 @@ static gs_status run_phase(phase p, gs_call *call) {
 static gs_status fold_chunks(gs_tiling *tiling, void (*per_batch)(const gs_tiling *, gs_tile),
                              gs_arena *arena, gs_call *call) {
     const gs_fold_plan *fold_plan = tiling->fold_plan;
-    tiling->states =
-        gs_arena_take_raw(arena, gs_line_count(&fold_plan->lines) * tiling->chunks, GS_STATE_BYTES);
+    tiling->states = gs_arena_alloc_raw(arena, gs_line_count(&fold_plan->lines) * tiling->chunks,
+                                        GS_STATE_BYTES);
     GS_TRY(gs_arena_check(arena, call));
     GS_TRY(run_phase(
         (phase){tiling, GS_SIMD_CHOOSE(gs_reduce_variants, gs_compute_of(fold_plan->compute))->fold,

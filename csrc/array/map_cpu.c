@@ -60,7 +60,7 @@ gs_status gs_map_on_cpu(void *context, const gs_nditer *iter, gs_call *call) {
     map_job job;
     job.map = map;
     job.dtype = map->dtype == GS_FLOAT16 ? GS_FLOAT32 : map->dtype;
-    job.result = operation->typing == GS_TESTS ? GS_BOOL : job.dtype;
+    job.result = operation->typing == GS_PREDICATE ? GS_BOOL : job.dtype;
     job.count = gs_nditer_line_count(iter) * iter->extent[0];
     for (int k = 0; k <= operation->inputs; k++)
         to_host_array(map, iter, k, &job.arrays[k]);

@@ -23,7 +23,7 @@ GS_INLINE void loop(gs_operation operation, gs_operation_info info, gs_dtype dty
     const void *x = inputs[0], *y = inputs[1], *z = inputs[2], *w = inputs[3];
     GS_INDEPENDENT
     for (size_t i = 0; i < count; i++)
-        store(info.typing == GS_TESTS ? GS_BOOL : dtype, target, i,
+        store(info.typing == GS_PREDICATE ? GS_BOOL : dtype, target, i,
               gs_evaluate(operation, load(dtype, x, i), info.inputs > 1 ? load(dtype, y, i) : 0,
                           info.inputs > 2 ? load(dtype, z, i) : 0,
                           info.inputs > 3 ? load(dtype, w, i) : 0));

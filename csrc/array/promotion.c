@@ -41,12 +41,12 @@ static gs_dtype input_dtype(gs_typing typing, gs_dtype promoted) {
         return gs_promote(promoted, GS_FLOAT16);
     if (typing == GS_DIVIDES && !gs_is_float(promoted))
         return GS_FLOAT64;
-    bool needs_integers = typing == GS_COUNTS || typing == GS_SHIFTS;
+    bool needs_integers = typing == GS_BOOL_TO_INT || typing == GS_SHIFTS;
     return needs_integers && promoted == GS_BOOL ? GS_INT32 : gs_stored_dtype(promoted);
 }
 
 static gs_status check_kind(const gs_operation_info *operation, gs_dtype dtype, gs_call *call) {
-    if (operation->typing == GS_SIGNED && dtype == GS_BOOL)
+    if (operation->typing == GS_NO_BOOL && dtype == GS_BOOL)
         return GS_FAIL(call, GS_ERROR_TYPE,
                        "%s does not take bool; use ~ or ^, or convert with astype()",
                        public_name(operation));
@@ -84,15 +84,15 @@ gs_status gs_find_signature(gs_operation operation, const gs_operand *operands, 
     int skipped = info->typing == GS_SELECTS, count = info->inputs - skipped;
     const gs_operand *typed = operands + skipped;
     gs_dtype inputs = input_dtype(info->typing, promote_operands(typed, count));
-    gs_dtype default_result = info->typing == GS_TESTS ? GS_BOOL : inputs;
+    gs_dtype default_result = info->typing == GS_PREDICATE ? GS_BOOL : inputs;
     if (dtype != GS_NO_DTYPE && !gs_can_cast(default_result, dtype))
         return GS_FAIL(call, GS_ERROR_TYPE,
                        "%s gives %s here, so dtype cannot be %s; convert the result with astype()",
                        public_name(info), gs_dtypes[default_result].name, gs_dtypes[dtype].name);
-    bool compares_integers = info->typing == GS_TESTS && !gs_is_float(inputs);
+    bool compares_integers = info->typing == GS_PREDICATE && !gs_is_float(inputs);
     if (compares_integers)
         inputs = widen_for_comparison(inputs, typed, count);
-    else if (dtype != GS_NO_DTYPE && info->typing != GS_TESTS)
+    else if (dtype != GS_NO_DTYPE && info->typing != GS_PREDICATE)
         inputs = widen_for(dtype, typed, count);
     GS_TRY(check_kind(info, inputs, call));
     for (int k = 0; k < count; k++)

@@ -48,7 +48,7 @@ gs_status gs_device_synchronize(gs_device *device, gs_call *call) {
     return device->opencl ? gs_cl_finish(device->opencl, call) : GS_OK;
 }
 
-uint64_t gs_largest_buffer(const gs_device *device) {
+uint64_t gs_max_buffer_bytes(const gs_device *device) {
     return device->opencl ? device->opencl->max_buffer_bytes : device->memory;
 }
 

@@ -24,7 +24,7 @@ void gs_drain_opencl_devices(void);
 gs_status gs_device_synchronize(gs_device *device, gs_call *call);
 
 /* The size limit of a single buffer. */
-uint64_t gs_largest_buffer(const gs_device *device);
+uint64_t gs_max_buffer_bytes(const gs_device *device);
 
 /* Returns cached memory to the driver or the system. */
 void gs_device_trim(gs_device *device);

@@ -24,7 +24,7 @@ typedef struct {
     bool has_float64;
     atomic_size_t bytes_in_use, bytes_cached, peak_bytes_in_use;
     /* Identifies the thread that is streaming data to it, or NULL. */
-    _Atomic(const void *) streamer;
+    _Atomic(const void *) streaming_thread;
     struct gs_cl_device *opencl; /* NULL for the native back end */
 } gs_device;
 
@@ -45,7 +45,7 @@ typedef struct {
 
     /* If set, uploads use a second queue, so that they overlap the work on the main queue, and are
      * complete on return. The caller must ensure that no queued work uses the buffer meanwhile. */
-    bool loads_aside;
+    bool uses_upload_queue;
 } gs_buffer;
 
 /* A range of a buffer, which is passed to `visit` as consecutive pieces of host memory. Every piece

@@ -17,7 +17,7 @@ struct gs_arena_block {
 };
 
 static void *allocate(gs_arena *arena, size_t bytes, bool zeroed) {
-    if (arena->refused)
+    if (arena->failed_bytes)
         return NULL;
     struct gs_arena_block *block = NULL;
     if (bytes < PTRDIFF_MAX / 2) {
@@ -25,7 +25,7 @@ static void *allocate(gs_arena *arena, size_t bytes, bool zeroed) {
         block = zeroed ? calloc(1, block_bytes) : malloc(block_bytes);
     }
     if (!block) {
-        arena->refused = gs_max(bytes, 1);
+        arena->failed_bytes = gs_max(bytes, 1);
         return NULL;
     }
     block->next = arena->blocks;
@@ -38,19 +38,19 @@ static void *allocate(gs_arena *arena, size_t bytes, bool zeroed) {
     return start + padding;
 }
 
-void *gs_arena_take(gs_arena *arena, size_t count, size_t size) {
+void *gs_arena_alloc(gs_arena *arena, size_t count, size_t size) {
     return allocate(arena, gs_size_product(count, size), true);
 }
 
-void *gs_arena_take_raw(gs_arena *arena, size_t count, size_t size) {
+void *gs_arena_alloc_raw(gs_arena *arena, size_t count, size_t size) {
     return allocate(arena, gs_size_product(count, size), false);
 }
 
 gs_status gs_arena_check(const gs_arena *arena, gs_call *call) {
-    if (!arena->refused)
+    if (!arena->failed_bytes)
         return GS_OK;
     return GS_FAIL(call, GS_ERROR_MEMORY, "cannot allocate %zu bytes of host memory",
-                   arena->refused);
+                   arena->failed_bytes);
 }
 
 void gs_arena_free(gs_arena *arena) {

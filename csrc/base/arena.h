@@ -15,18 +15,18 @@
 
 typedef struct {
     struct gs_arena_block *blocks;
-    size_t refused; /* size of the first allocation that failed, or 0 */
+    size_t failed_bytes; /* size of the first allocation that failed, or 0 */
 } gs_arena;
 
 /* Returns zeroed memory, aligned for any SIMD type. Returns NULL on failure, which gs_arena_check
  * then reports. */
-void *gs_arena_take(gs_arena *arena, size_t count, size_t size);
+void *gs_arena_alloc(gs_arena *arena, size_t count, size_t size);
 
-/* Like gs_arena_take, but does not zero the memory. */
-void *gs_arena_take_raw(gs_arena *arena, size_t count, size_t size);
+/* Like gs_arena_alloc, but does not zero the memory. */
+void *gs_arena_alloc_raw(gs_arena *arena, size_t count, size_t size);
 
 static inline double *gs_arena_doubles(gs_arena *arena, size_t count) {
-    return gs_arena_take(arena, count, sizeof(double));
+    return gs_arena_alloc(arena, count, sizeof(double));
 }
 
 /* Returns GS_ERROR_MEMORY if any allocation from the arena has failed. */

@@ -72,7 +72,7 @@ void gs_mark_pages_reclaimable(void *memory, size_t bytes);
 
 /* Removes the whole pages in a range from this process's resident memory. The range must lie in a
  * shared mapping of a file, from which the pages are reloaded when they are next read. */
-void gs_forget_mapped_pages(const void *memory, size_t bytes);
+void gs_evict_mapped_pages(const void *memory, size_t bytes);
 
 /* Both return NULL if the name is not found. Libraries are never closed, because drivers do not
  * survive being unloaded. */

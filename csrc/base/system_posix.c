@@ -189,7 +189,7 @@ void gs_mark_pages_reclaimable(void *memory, size_t bytes) {
     madvise(memory, bytes, MADV_FREE);
 }
 
-void gs_forget_mapped_pages(const void *memory, size_t bytes) {
+void gs_evict_mapped_pages(const void *memory, size_t bytes) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
     if (bytes > skipped)
         madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);

@@ -142,7 +142,7 @@ void gs_mark_pages_reclaimable(void *memory, size_t bytes) {
 }
 
 /* Unlocking pages that are not locked takes them out of the working set. */
-void gs_forget_mapped_pages(const void *memory, size_t bytes) {
+void gs_evict_mapped_pages(const void *memory, size_t bytes) {
     VirtualUnlock((void *)memory, bytes);
 }
 

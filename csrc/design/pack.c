@@ -247,9 +247,9 @@ gs_status gs_pack_columns(const gs_tiled_matrix *x, const gs_table *table, size_
                  .is_first_reading = moments != NULL};
     size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, x->tiles) * GS_TILE_ROWS;
     size_t max_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
-    p.by_task = gs_arena_take(&arena, max_tasks * columns, sizeof(gs_column_moments));
-    p.runs = gs_arena_take(&arena, columns, sizeof(gs_run));
-    p.totals = moments ? moments : gs_arena_take(&arena, columns, sizeof *moments);
+    p.by_task = gs_arena_alloc(&arena, max_tasks * columns, sizeof(gs_column_moments));
+    p.runs = gs_arena_alloc(&arena, columns, sizeof(gs_run));
+    p.totals = moments ? moments : gs_arena_alloc(&arena, columns, sizeof *moments);
     gs_stream stream = {0, x->tiles * tile_bytes, tile_bytes, pack_piece, &p};
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK) {

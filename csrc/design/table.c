@@ -41,7 +41,7 @@ static void drop_pages(const gs_table_slice *slice) {
         const char *low = ends[column.stride < 0], *high = ends[column.stride >= 0];
         if ((uintptr_t)low < (uintptr_t)done_to && (uintptr_t)high > (uintptr_t)done_from)
             continue;
-        gs_forget_mapped_pages(low, (size_t)(high - low));
+        gs_evict_mapped_pages(low, (size_t)(high - low));
         done_from = low;
         done_to = high;
     }

@@ -21,18 +21,18 @@ size_t gs_find_non_finite(const gs_workspace *w, const double *values, size_t co
 }
 
 static void report_non_finite(gs_workspace *w, gs_matrix a, const char *name) {
-    size_t row = gs_find_non_finite(w, gs_measure_columns(w, gs_transposed(a), GS_MAX_ABS), a.rows);
-    const double *entries = gs_fetch(w, gs_rows(a, gs_min(row, a.rows - 1), 1));
+    size_t row = gs_find_non_finite(w, gs_reduce_columns(w, gs_transposed(a), GS_MAX_ABS), a.rows);
+    const double *entries = gs_download(w, gs_rows(a, gs_min(row, a.rows - 1), 1));
     size_t column = gs_min(gs_find_non_finite(w, entries, a.columns), a.columns - 1);
     GS_STOP(w, GS_ERROR_LINALG, "%s holds %s at row %zu, column %zu", name,
             isnan(entries[column]) ? "NaN" : "an infinity", row, column);
 }
 
 double *gs_check_finite(gs_workspace *w, gs_matrix a, const char *name) {
-    double *max_abs = gs_measure(w, a, GS_MAX_ABS);
+    double *max_abs = gs_reduce_matrices(w, a, GS_MAX_ABS);
     size_t matrix = gs_find_non_finite(w, max_abs, a.count);
     if (matrix < a.count)
-        report_non_finite(w, gs_one_of(a, matrix), gs_name_matrix(a, matrix, name).text);
+        report_non_finite(w, gs_matrix_at(a, matrix), gs_name_matrix(a, matrix, name).text);
     return max_abs;
 }
 
@@ -44,7 +44,7 @@ void gs_check_finite_triangle(gs_workspace *w, gs_matrix a, gs_arrangement trian
 }
 
 bool gs_is_finite(gs_workspace *w, gs_matrix a) {
-    return gs_find_non_finite(w, gs_measure(w, a, GS_MAX_ABS), a.count) == a.count;
+    return gs_find_non_finite(w, gs_reduce_matrices(w, a, GS_MAX_ABS), a.count) == a.count;
 }
 
 void gs_check_no_overflow(gs_workspace *w, gs_matrix result) {
@@ -63,11 +63,11 @@ double gs_scale_for(const gs_workspace *w, double magnitude) {
 }
 
 gs_matrix gs_equilibrate_columns(gs_workspace *w, gs_matrix a) {
-    double *scales = gs_measure_columns(w, a, GS_MAX_ABS);
+    double *scales = gs_reduce_columns(w, a, GS_MAX_ABS);
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.columns; i++)
         scales[i] = gs_scale_for(w, scales[i]);
-    gs_matrix device_scales = gs_send(w, scales, w->dtype, a.count, 1, a.columns);
-    gs_combine(w, a, a, GS_OP_multiply, device_scales);
+    gs_matrix device_scales = gs_new_from_host(w, scales, w->dtype, a.count, 1, a.columns);
+    gs_elementwise(w, a, a, GS_OP_multiply, device_scales);
     return device_scales;
 }
 
@@ -84,14 +84,14 @@ gs_matrix gs_scale_into_range(gs_workspace *w, gs_matrix a, gs_scaling_mode scal
         return (gs_matrix){0};
     if (scaling == GS_SCALE_COLUMNS)
         return gs_equilibrate_columns(w, a);
-    gs_matrix device_scales = gs_send(w, scales, w->dtype, a.count, 1, 1);
-    gs_combine(w, a, a, GS_OP_multiply, device_scales);
+    gs_matrix device_scales = gs_new_from_host(w, scales, w->dtype, a.count, 1, 1);
+    gs_elementwise(w, a, a, GS_OP_multiply, device_scales);
     return device_scales;
 }
 
 void gs_rescale(gs_workspace *w, gs_matrix result, gs_operation operation, gs_matrix scales) {
     if (!scales.storage)
         return;
-    gs_combine(w, result, result, operation, scales);
+    gs_elementwise(w, result, result, operation, scales);
     gs_check_no_overflow(w, result);
 }

@@ -10,14 +10,14 @@ enum { MAX_ROUNDS = 5 };
 /* Solves with each matrix, or its transpose, for that matrix's vector in `x`. */
 static double *solve(gs_workspace *w, gs_matrix factors, const double *x, bool transposes) {
     gs_mark mark = gs_mark_of(w);
-    gs_matrix rhs = gs_send(w, x, w->dtype, factors.count, factors.rows, 1);
+    gs_matrix rhs = gs_new_from_host(w, x, w->dtype, factors.count, factors.rows, 1);
     if (transposes) {
         gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_LOWER, GS_NON_UNIT}, rhs);
         gs_substitute(w, (gs_triangle){gs_transposed(factors), GS_UPPER, GS_UNIT}, rhs);
     } else {
         gs_substitute_lu(w, factors, rhs);
     }
-    double *solutions = gs_fetch(w, rhs);
+    double *solutions = gs_download(w, rhs);
     gs_rewind(w, mark);
     return solutions;
 }
@@ -79,16 +79,16 @@ static const double *estimate_inverse_norms(gs_workspace *w, gs_matrix factors) 
 }
 
 gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a) {
-    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    gs_matrix copy = gs_new_copy(w, a, GS_FULL);
     gs_scale_into_range(w, copy, GS_SCALE_MATRIX, "a");
     double *results = gs_one_norms(w, copy);
     gs_matrix factors = gs_lu_in_place(w, copy).factors;
-    const double *pivots = gs_fetch(w, gs_diagonal_of(factors));
+    const double *pivots = gs_download(w, gs_diagonal_of(factors));
     const double *inverse_norms = a.rows > 0 ? estimate_inverse_norms(w, factors) : NULL;
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count; i++)
         results[i] = inverse_norms ? fmin(1, 1 / inverse_norms[i] / results[i]) : 1;
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++)
         if (pivots[i] == 0)
             results[i / a.rows] = 0;
-    return gs_send(w, results, w->dtype, a.count, 1, 1);
+    return gs_new_from_host(w, results, w->dtype, a.count, 1, 1);
 }

@@ -33,15 +33,15 @@ void gs_copy(gs_workspace *w, gs_matrix target, gs_matrix source) {
     source = gs_broadcast_like(source, target);
     /* On the CPU, use the tiled copy, because the elementwise one is slow at transposing. */
     if (!w->device->opencl && source.dtype == target.dtype && gs_is_float(source.dtype)) {
-        arrange_same_dtype(w, target, source, (gs_arrangement){.uplo = GS_WHOLE});
+        arrange_same_dtype(w, target, source, (gs_arrangement){.uplo = GS_FULL});
         return;
     }
     const gs_array to = gs_array_of(target), from = gs_array_of(source);
     GS_DO(w, gs_map_copy(&to, &from, w->call));
 }
 
-void gs_combine(gs_workspace *w, gs_matrix target, gs_matrix x, gs_operation operation,
-                gs_matrix y) {
+void gs_elementwise(gs_workspace *w, gs_matrix target, gs_matrix x, gs_operation operation,
+                    gs_matrix y) {
     const gs_array arrays[] = {gs_array_of(target), gs_array_of(gs_broadcast_like(x, target)),
                                gs_array_of(gs_broadcast_like(y, target))};
     const gs_map map = {operation, x.dtype, {&arrays[0], &arrays[1], &arrays[2]}, {0}};
@@ -70,7 +70,7 @@ gs_matrix gs_arranged(gs_workspace *w, gs_matrix source, gs_arrangement how) {
 
 /* A source with NULL storage is read as zeros. */
 gs_matrix gs_zeros(gs_workspace *w, size_t count, size_t rows, size_t columns) {
-    return gs_part_of(w, gs_shape_only(w->dtype, count, rows, columns), GS_WHOLE);
+    return gs_new_copy(w, gs_shape_only(w->dtype, count, rows, columns), GS_FULL);
 }
 
 gs_matrix gs_identity(gs_workspace *w, size_t count, size_t rows, size_t columns) {
@@ -82,10 +82,10 @@ gs_matrix gs_identity_permutation(gs_workspace *w, size_t count, size_t length) 
     double *indices = gs_new_doubles(w, count, length);
     for (size_t i = 0; gs_workspace_ok(w) && i < count * length; i++)
         indices[i] = (double)(i % length);
-    return gs_send(w, indices, GS_INT32, count, length, 1);
+    return gs_new_from_host(w, indices, GS_INT32, count, length, 1);
 }
 
-double *gs_fetch(gs_workspace *w, gs_matrix a) {
+double *gs_download(gs_workspace *w, gs_matrix a) {
     double *entries = gs_new_doubles(w, a.count, a.rows * a.columns);
     void *raw = a.dtype == GS_FLOAT64 ? entries : gs_new_doubles(w, a.count, a.rows * a.columns);
     const gs_array array = gs_array_of(gs_transposed(a));
@@ -95,7 +95,7 @@ double *gs_fetch(gs_workspace *w, gs_matrix a) {
     return entries;
 }
 
-void gs_store(gs_workspace *w, gs_matrix target, const double *entries) {
+void gs_upload(gs_workspace *w, gs_matrix target, const double *entries) {
     const gs_array array = gs_array_of(gs_transposed(target));
     const size_t column = target.rows * sizeof(double);
     const gs_host_array host = {
@@ -107,10 +107,10 @@ void gs_store(gs_workspace *w, gs_matrix target, const double *entries) {
     GS_DO(w, gs_array_upload(&array, &host, w->call));
 }
 
-gs_matrix gs_send(gs_workspace *w, const double *entries, gs_dtype dtype, size_t count, size_t rows,
-                  size_t columns) {
+gs_matrix gs_new_from_host(gs_workspace *w, const double *entries, gs_dtype dtype, size_t count,
+                           size_t rows, size_t columns) {
     gs_matrix a = gs_new_typed(w, dtype, count, rows, columns);
-    gs_store(w, a, entries);
+    gs_upload(w, a, entries);
     return a;
 }
 
@@ -118,7 +118,7 @@ gs_matrix gs_copy_to_device(gs_workspace *w, gs_matrix a, gs_device *device) {
     const gs_array source = gs_array_of(gs_transposed(a));
     gs_array copy = {.dtype = a.dtype, .shape = source.shape};
     GS_DO(w, gs_array_copy(&copy, device, a.dtype, &source, w->call));
-    return gs_transposed(gs_hold(w, &copy));
+    return gs_transposed(gs_adopt(w, &copy));
 }
 
 enum { ROW_AXIS = 2, COLUMN_AXIS = 4 };
@@ -129,21 +129,21 @@ static double *reduce_axes(gs_workspace *w, gs_matrix a, gs_statistic statistic,
     const gs_reduction reduction = {statistic, axes, w->dtype, .keep_axes = true};
     gs_array result = {0};
     GS_DO(w, gs_reduce(&result, &source, &reduction, w->call));
-    double *values = gs_fetch(w, gs_hold(w, &result));
+    double *values = gs_download(w, gs_adopt(w, &result));
     gs_rewind(w, mark);
     return values;
 }
 
-double *gs_measure_columns(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
+double *gs_reduce_columns(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
     return reduce_axes(w, a, statistic, ROW_AXIS);
 }
 
-double *gs_measure(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
+double *gs_reduce_matrices(gs_workspace *w, gs_matrix a, gs_statistic statistic) {
     return reduce_axes(w, a, statistic, ROW_AXIS | COLUMN_AXIS);
 }
 
 double *gs_one_norms(gs_workspace *w, gs_matrix a) {
-    const double *sums = gs_measure_columns(w, a, GS_SUM_ABS);
+    const double *sums = gs_reduce_columns(w, a, GS_SUM_ABS);
     double *norms = gs_new_doubles(w, a.count, 1);
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.columns; i++)
         norms[i / a.columns] = fmax(norms[i / a.columns], sums[i]);

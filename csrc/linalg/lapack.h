@@ -22,7 +22,7 @@ static inline int64_t gs_call_lapack(gs_workspace *w, gs_routine routine, gs_dty
  * dimension. */
 #define GS_MATRIX(a, matrix)                                                                       \
     gs_address(a, matrix),                                                                         \
-        GS_INT((a).columns > 1 && (a).rows > 0 ? (size_t)(a).column_step : gs_max((a).rows, 1))
+        GS_INT((a).columns > 1 && (a).rows > 0 ? (size_t)(a).column_stride : gs_max((a).rows, 1))
 
 /* A scalar argument, in either precision. */
 typedef union {

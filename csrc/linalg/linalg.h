@@ -21,12 +21,12 @@ static inline size_t gs_broadcast_count(gs_matrix a, gs_matrix b) {
 void gs_run_product(gs_workspace *w, const gs_product *product);
 
 static inline void gs_set_product(gs_workspace *w, gs_matrix target, gs_matrix a, gs_matrix b) {
-    gs_run_product(w, &(gs_product){target, a, b, 1, 0, GS_WHOLE});
+    gs_run_product(w, &(gs_product){target, a, b, 1, 0, GS_FULL});
 }
 
 static inline void gs_subtract_product(gs_workspace *w, gs_matrix target, gs_matrix a,
                                        gs_matrix b) {
-    gs_run_product(w, &(gs_product){target, a, b, -1, 1, GS_WHOLE});
+    gs_run_product(w, &(gs_product){target, a, b, -1, 1, GS_FULL});
 }
 
 static inline gs_matrix gs_product_of(gs_workspace *w, gs_matrix a, gs_matrix b) {

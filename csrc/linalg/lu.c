@@ -24,12 +24,12 @@ static bool has_subnormal(const gs_workspace *w, const double *pivots, size_t co
 /* OpenBLAS does not divide by a subnormal pivot, so scale the columns first. That changes only the
  * columns of U, which are scaled back. */
 static gs_lu_factors factor_equilibrated(gs_workspace *w, gs_matrix a) {
-    gs_matrix copy = gs_part_of(w, a, GS_WHOLE), scales = gs_equilibrate_columns(w, copy);
+    gs_matrix copy = gs_new_copy(w, a, GS_FULL), scales = gs_equilibrate_columns(w, copy);
     gs_lu_factors lu = gs_lu_in_place(w, copy);
-    gs_matrix upper = gs_part_of(w, copy, GS_UPPER);
-    gs_combine(w, copy, copy, GS_OP_subtract, upper);
-    gs_combine(w, upper, upper, GS_OP_divide, scales);
-    gs_combine(w, copy, copy, GS_OP_add, upper);
+    gs_matrix upper = gs_new_copy(w, copy, GS_UPPER);
+    gs_elementwise(w, copy, copy, GS_OP_subtract, upper);
+    gs_elementwise(w, upper, upper, GS_OP_divide, scales);
+    gs_elementwise(w, copy, copy, GS_OP_add, upper);
     return lu;
 }
 
@@ -43,13 +43,13 @@ typedef struct {
 
 static checked_lu factor(gs_workspace *w, gs_matrix a) {
     size_t pivot_count = a.count * gs_min_dim(a);
-    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    gs_matrix copy = gs_new_copy(w, a, GS_FULL);
     checked_lu f = {.max_abs = gs_check_finite(w, copy, "a")};
     f.lu = gs_lu_in_place(w, copy);
-    f.pivots = gs_fetch(w, gs_diagonal_of(f.lu.factors));
+    f.pivots = gs_download(w, gs_diagonal_of(f.lu.factors));
     if (has_subnormal(w, f.pivots, pivot_count)) {
         f.lu = factor_equilibrated(w, a);
-        f.pivots = gs_fetch(w, gs_diagonal_of(f.lu.factors));
+        f.pivots = gs_download(w, gs_diagonal_of(f.lu.factors));
     }
     /* In a square matrix, any overflow reaches a pivot. */
     if (a.rows != a.columns || gs_find_non_finite(w, f.pivots, pivot_count) < pivot_count)
@@ -80,11 +80,11 @@ void gs_substitute_lu(gs_workspace *w, gs_matrix factors, gs_matrix rhs) {
 
 gs_matrix gs_inverse_permutation(gs_workspace *w, gs_matrix order) {
     size_t n = order.rows;
-    const double *rows = gs_fetch(w, order);
+    const double *rows = gs_download(w, order);
     double *inverse_order = gs_new_doubles(w, order.count, n);
     for (size_t i = 0; gs_workspace_ok(w) && i < order.count * n; i++)
         inverse_order[i - i % n + (size_t)rows[i]] = (double)(i % n);
-    return gs_send(w, inverse_order, GS_INT32, order.count, n, 1);
+    return gs_new_from_host(w, inverse_order, GS_INT32, order.count, n, 1);
 }
 
 gs_matrix gs_solve_system(gs_workspace *w, gs_matrix a, gs_matrix b) {
@@ -137,8 +137,8 @@ static void multiply_pivots(const double *pivots, size_t n, double product, doub
 
 gs_matrix gs_determinants(gs_workspace *w, gs_matrix a) {
     const checked_lu f = factor(w, a);
-    double *order = gs_fetch(w, f.lu.order), *results = gs_new_doubles(w, a.count, 3);
+    double *order = gs_download(w, f.lu.order), *results = gs_new_doubles(w, a.count, 3);
     for (size_t i = 0, n = a.rows; gs_workspace_ok(w) && i < a.count; i++)
         multiply_pivots(f.pivots + i * n, n, permutation_sign(order + i * n, n), results + 3 * i);
-    return gs_send(w, results, w->dtype, a.count, 3, 1);
+    return gs_new_from_host(w, results, w->dtype, a.count, 3, 1);
 }

@@ -6,7 +6,7 @@
 #include "linalg/ops.h"
 
 gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *order) {
-    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    gs_matrix copy = gs_new_copy(w, a, GS_FULL);
     gs_matrix scales =
         gs_scale_into_range(w, copy, order ? GS_SCALE_MATRIX : GS_SCALE_COLUMNS, "a");
     if (order)
@@ -29,7 +29,7 @@ gs_status gs_check_vector_workspace(const gs_device *device, size_t dim, bool is
 gs_spectrum gs_eigh(gs_workspace *w, gs_matrix a, gs_uplo uplo, bool wants_vectors) {
     if (wants_vectors)
         GS_DO(w, gs_check_vector_workspace(w->device, a.rows, false, w->call));
-    gs_matrix copy = gs_part_of(w, a, uplo);
+    gs_matrix copy = gs_new_copy(w, a, uplo);
     gs_matrix scales = gs_scale_into_range(w, copy, GS_SCALE_MATRIX, "a");
     if (!gs_has_work(w, a))
         return (gs_spectrum){gs_new(w, a.count, a.rows, 1), .left = copy};
@@ -44,8 +44,9 @@ gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vector_mode vectors) {
     if (vectors != GS_NO_VECTORS)
         GS_DO(w, gs_check_vector_workspace(w->device, gs_min_dim(a), true, w->call));
     bool is_wide = a.rows < a.columns;
-    gs_matrix tall = gs_part_of(w, gs_turned(a, is_wide), GS_WHOLE);
-    gs_matrix scales = gs_scale_into_range(w, gs_turned(tall, is_wide), GS_SCALE_MATRIX, "a");
+    gs_matrix tall = gs_new_copy(w, gs_transposed_if(a, is_wide), GS_FULL);
+    gs_matrix scales =
+        gs_scale_into_range(w, gs_transposed_if(tall, is_wide), GS_SCALE_MATRIX, "a");
     size_t n = tall.columns;
     size_t columns = vectors == GS_FULL_VECTORS ? tall.rows : vectors == GS_NO_VECTORS ? 0 : n;
     gs_spectrum s = gs_has_work(w, a) ? gs_ops(w)->svd(w, tall, columns)
@@ -57,7 +58,7 @@ gs_spectrum gs_svd(gs_workspace *w, gs_matrix a, gs_vector_mode vectors) {
 }
 
 gs_least_squares gs_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double cutoff) {
-    gs_matrix copy = gs_part_of(w, a, GS_WHOLE);
+    gs_matrix copy = gs_new_copy(w, a, GS_FULL);
     gs_matrix scales = gs_scale_into_range(w, copy, GS_SCALE_MATRIX, "a");
     /* LAPACK needs room for the solution, and at least one right-hand side. */
     gs_matrix rhs = gs_zeros(w, 1, gs_max(a.rows, a.columns), gs_max(b.columns, 1));
@@ -66,10 +67,10 @@ gs_least_squares gs_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double cuto
     if (!gs_has_work(w, a))
         return (gs_least_squares){gs_zeros(w, 1, a.columns, b.columns), gs_new(w, 1, 0, 1), 0};
     gs_least_squares fit = gs_ops(w)->lstsq(w, copy, rhs, cutoff);
-    fit.x = gs_part_of(w, gs_submatrix(fit.x, 0, 0, a.columns, b.columns), GS_WHOLE);
+    fit.x = gs_new_copy(w, gs_submatrix(fit.x, 0, 0, a.columns, b.columns), GS_FULL);
     gs_rescale(w, fit.singular_values, GS_OP_divide, scales);
     if (scales.storage && rhs_scales.storage) {
-        gs_combine(w, rhs_scales, scales, GS_OP_divide, rhs_scales);
+        gs_elementwise(w, rhs_scales, scales, GS_OP_divide, rhs_scales);
         scales = rhs_scales;
     } else {
         gs_rescale(w, fit.x, GS_OP_divide, rhs_scales);

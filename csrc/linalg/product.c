@@ -12,8 +12,8 @@ void gs_run_product(gs_workspace *w, const gs_product *product) {
 
 static bool are_transposes(gs_matrix a, gs_matrix b) {
     return a.storage == b.storage && a.offset == b.offset && a.count == b.count &&
-           a.stack_step == b.stack_step && a.rows == b.columns && a.row_stride == b.column_step &&
-           a.column_step == b.row_stride;
+           a.stack_stride == b.stack_stride && a.rows == b.columns &&
+           a.row_stride == b.column_stride && a.column_stride == b.row_stride;
 }
 
 /* The dtype in which the operands are read: the wider of their own and the result's. OpenCL kernels
@@ -51,7 +51,7 @@ gs_matrix gs_gemm(gs_workspace *w, double alpha, gs_matrix a, gs_matrix b, doubl
         a = gs_columns(a, 0, 0), b = gs_rows(b, 0, 0);
     a = gs_as_type(w, a, read_dtype);
     b = is_symmetric ? gs_transposed(a) : gs_as_type(w, b, read_dtype);
-    gs_uplo uplo = is_symmetric ? GS_LOWER : GS_WHOLE;
+    gs_uplo uplo = is_symmetric ? GS_LOWER : GS_FULL;
     gs_run_product(w, &(gs_product){target, a, b, alpha, adds ? beta : 0, uplo});
     if (is_symmetric)
         gs_arrange(w, target, target, (gs_arrangement){uplo, .mirrors = true});

@@ -21,12 +21,12 @@ static bool factor_in_single(gs_workspace *w, system_of_equations *s) {
         scales[i] = gs_scale_for(w, magnitudes[i]);
         magnitudes[i] *= scales[i];
     }
-    s->scales = gs_send(w, scales, GS_FLOAT64, a.count, 1, 1);
+    s->scales = gs_new_from_host(w, scales, GS_FLOAT64, a.count, 1, 1);
     gs_matrix single = gs_new_like(w, a, GS_FLOAT32, a.count);
-    gs_combine(w, single, a, GS_OP_multiply, s->scales);
+    gs_elementwise(w, single, a, GS_OP_multiply, s->scales);
     w->dtype = GS_FLOAT32;
-    s->lu = gs_lu_in_place(w, gs_is_row_major(single) ? gs_part_of(w, single, GS_WHOLE) : single);
-    const double *pivots = gs_fetch(w, gs_diagonal_of(s->lu.factors));
+    s->lu = gs_lu_in_place(w, gs_is_row_major(single) ? gs_new_copy(w, single, GS_FULL) : single);
+    const double *pivots = gs_download(w, gs_diagonal_of(s->lu.factors));
     bool is_nonsingular =
         gs_find_negligible_pivot(w, a, s->lu.factors, pivots, magnitudes) == SIZE_MAX;
     w->dtype = GS_FLOAT64;
@@ -56,11 +56,11 @@ static double correct(gs_workspace *w, const system_of_equations *s) {
     gs_substitute_lu(w, s->lu.factors, single);
     w->dtype = GS_FLOAT64;
 
-    gs_combine(w, scales, s->scales, GS_OP_divide, scales);
-    gs_combine(w, step, scales, GS_OP_multiply, single);
-    gs_combine(w, x, x, GS_OP_add, step);
-    double ratio = max_ratio(w, x, gs_measure_columns(w, step, GS_MAX_ABS),
-                             gs_measure_columns(w, x, GS_MAX_ABS));
+    gs_elementwise(w, scales, s->scales, GS_OP_divide, scales);
+    gs_elementwise(w, step, scales, GS_OP_multiply, single);
+    gs_elementwise(w, x, x, GS_OP_add, step);
+    double ratio = max_ratio(w, x, gs_reduce_columns(w, step, GS_MAX_ABS),
+                             gs_reduce_columns(w, x, GS_MAX_ABS));
     gs_copy(w, s->residual, s->b);
     gs_subtract_product(w, s->residual, s->a, x);
     gs_rewind(w, mark);
@@ -70,10 +70,10 @@ static double correct(gs_workspace *w, const system_of_equations *s) {
 /* |b - a x| / (|a| |x|), in the infinity norm. */
 static double backward_error(gs_workspace *w, const system_of_equations *s) {
     const double *norms = gs_one_norms(w, gs_transposed(s->a));
-    double *magnitudes = gs_measure_columns(w, s->x, GS_MAX_ABS);
+    double *magnitudes = gs_reduce_columns(w, s->x, GS_MAX_ABS);
     for (size_t i = 0; gs_workspace_ok(w) && i < s->x.count * s->x.columns; i++)
         magnitudes[i] *= norms[s->a.count > 1 ? i / s->x.columns : 0];
-    return max_ratio(w, s->x, gs_measure_columns(w, s->residual, GS_MAX_ABS), magnitudes);
+    return max_ratio(w, s->x, gs_reduce_columns(w, s->residual, GS_MAX_ABS), magnitudes);
 }
 
 /* It stops when the corrections are small, because a badly scaled system has a small residual long

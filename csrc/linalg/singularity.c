@@ -9,9 +9,9 @@ static const double *sum_pivot_terms(gs_workspace *w, gs_matrix factors) {
     gs_mark mark = gs_mark_of(w);
     gs_matrix terms =
         gs_arranged(w, gs_transposed(factors), (gs_arrangement){GS_UPPER, .unit = true});
-    gs_combine(w, terms, terms, GS_OP_multiply, factors);
+    gs_elementwise(w, terms, terms, GS_OP_multiply, factors);
     gs_arrange(w, terms, terms, (gs_arrangement){.uplo = GS_UPPER});
-    const double *sums = gs_measure_columns(w, terms, GS_SUM_ABS);
+    const double *sums = gs_reduce_columns(w, terms, GS_SUM_ABS);
     gs_rewind(w, mark);
     return sums;
 }
@@ -21,11 +21,11 @@ static const double *sum_pivot_terms(gs_workspace *w, gs_matrix factors) {
 static const double *equilibrated_condition(gs_workspace *w, gs_matrix a) {
     gs_mark mark = gs_mark_of(w);
     gs_workspace wide = {w->device, gs_promote(w->dtype, a.dtype), w->call, .status = w->status};
-    gs_matrix scaled = gs_part_of(&wide, a, GS_WHOLE);
+    gs_matrix scaled = gs_new_copy(&wide, a, GS_FULL);
     gs_equilibrate_columns(&wide, gs_transposed(scaled));
     gs_equilibrate_columns(&wide, scaled);
     GS_DO(w, wide.status);
-    const double *conditions = gs_fetch(w, gs_reciprocal_condition(w, scaled));
+    const double *conditions = gs_download(w, gs_reciprocal_condition(w, scaled));
     gs_workspace_end(&wide);
     gs_rewind(w, mark);
     return conditions;

@@ -53,11 +53,11 @@ gs_matrix gs_stacks_operand(gs_stacks *s, const gs_array *array) {
     if (dimensions > 0)
         a.rows = array->shape.extent[first], a.row_stride = array->stride[first];
     if (dimensions > 1)
-        a.columns = array->shape.extent[first + 1], a.column_step = array->stride[first + 1];
+        a.columns = array->shape.extent[first + 1], a.column_stride = array->stride[first + 1];
     if (gs_array_device(array) != w->device)
         GS_STOP(w, GS_ERROR_DEVICE, "the operands are on two devices");
     if (gs_max(a.rows, a.columns) > GS_MAX_DIM_LENGTH)
-        GS_STOP(w, GS_ERROR_VALUE, "shape %s has a side beyond the limit of %d",
+        GS_STOP(w, GS_ERROR_VALUE, "shape %s has a dimension beyond the limit of %d",
                 gs_shape_describe(&array->shape).text, GS_MAX_DIM_LENGTH);
     gs_shape leading = leading_axes(array), full_shape = s->stack;
     if (gs_shape_size(&leading) == 1 && leading.dimensions <= full_shape.dimensions)
@@ -72,7 +72,7 @@ gs_matrix gs_stacks_operand(gs_stacks *s, const gs_array *array) {
                 gs_shape_describe(&array->shape).text, gs_shape_describe(&full_shape).text);
     const gs_shape shape = stack.shape;
     GS_DO(w, gs_array_reshape(&stack, &broadcast, &shape, w->call));
-    return gs_hold(w, &stack);
+    return gs_adopt(w, &stack);
 }
 
 void gs_stacks_check_dims(gs_stacks *s, size_t a_length, size_t b_length) {
@@ -90,8 +90,8 @@ void gs_stacks_result(gs_stacks *s, gs_array *array, gs_matrix result, int dropp
         return;
     *array = (gs_array){result.storage, result.dtype, false, s->stack, .offset = result.offset};
     const size_t extents[] = {result.rows, result.columns};
-    const ptrdiff_t strides[] = {result.row_stride, result.column_step};
-    ptrdiff_t next_stride = result.stack_step;
+    const ptrdiff_t strides[] = {result.row_stride, result.column_stride};
+    ptrdiff_t next_stride = result.stack_stride;
     for (int axis = s->stack.dimensions - 1; axis >= 0; axis--) {
         array->stride[axis] = next_stride;
         next_stride *= (ptrdiff_t)s->stack.extent[axis];

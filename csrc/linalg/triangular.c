@@ -22,7 +22,7 @@ static void check_diagonal(gs_workspace *w, gs_triangle triangle) {
     if (triangle.diagonal == GS_UNIT)
         return;
     gs_matrix a = triangle.entries;
-    const double *pivots = gs_fetch(w, gs_diagonal_of(a));
+    const double *pivots = gs_download(w, gs_diagonal_of(a));
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++) {
         if (!isfinite(pivots[i]))
             check_entries(w, triangle);
@@ -61,7 +61,7 @@ gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_triangle
                               gs_matrix b) {
     check_diagonal(w, triangle);
     gs_matrix x = copy_rhs(w, &triangle, b);
-    gs_substitute(w, as_left_triangle(triangle, side), gs_turned(x, side.is_on_right));
+    gs_substitute(w, as_left_triangle(triangle, side), gs_transposed_if(x, side.is_on_right));
     return check_solution(w, x, triangle, &b);
 }
 
@@ -70,20 +70,20 @@ gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_trian
     triangle.entries = gs_as_type(w, triangle.entries, w->dtype);
     gs_matrix x = gs_new_like(w, b, w->dtype, gs_broadcast_count(triangle.entries, b));
     if (gs_has_work(w, x))
-        gs_ops(w)->multiply_triangle(w, gs_turned(x, side.is_on_right),
+        gs_ops(w)->multiply_triangle(w, gs_transposed_if(x, side.is_on_right),
                                      as_left_triangle(triangle, side),
-                                     gs_turned(b, side.is_on_right));
+                                     gs_transposed_if(b, side.is_on_right));
     return x;
 }
 
 gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_uplo uplo) {
-    gs_matrix factor = gs_part_of(w, gs_turned(a, uplo == GS_UPPER), GS_LOWER);
+    gs_matrix factor = gs_new_copy(w, gs_transposed_if(a, uplo == GS_UPPER), GS_LOWER);
     if (gs_has_work(w, factor))
         gs_ops(w)->cholesky(w, factor);
     /* Any entry that is not finite makes its row's pivot not finite. A pivot within the rounding
      * error of its own sum is treated as not positive. */
-    const double *diagonal = gs_fetch(w, gs_diagonal_of(a));
-    const double *roots = gs_fetch(w, gs_diagonal_of(factor));
+    const double *diagonal = gs_download(w, gs_diagonal_of(a));
+    const double *roots = gs_download(w, gs_diagonal_of(factor));
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++) {
         double rounding_error = 2 * sqrt((double)(i % a.rows)) * gs_epsilon(w);
         if (roots[i] > sqrt(rounding_error) * sqrt(diagonal[i]) && isfinite(roots[i]))
@@ -95,7 +95,7 @@ gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_uplo uplo) {
                 gs_name_matrix(a, i / a.rows, "a").text, gs_dtypes[w->dtype].name, i % a.rows,
                 i % a.rows + 1);
     }
-    return gs_turned(factor, uplo == GS_UPPER);
+    return gs_transposed_if(factor, uplo == GS_UPPER);
 }
 
 gs_matrix gs_solve_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo, gs_matrix b) {
@@ -111,7 +111,7 @@ gs_matrix gs_solve_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo, gs_
 gs_matrix gs_invert_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo) {
     gs_triangle triangle = {factor, uplo, GS_NON_UNIT};
     check_diagonal(w, triangle);
-    gs_matrix inverse = gs_part_of(w, gs_turned(factor, uplo == GS_UPPER), GS_LOWER);
+    gs_matrix inverse = gs_new_copy(w, gs_transposed_if(factor, uplo == GS_UPPER), GS_LOWER);
     if (gs_has_work(w, inverse))
         gs_ops(w)->invert_cholesky(w, inverse);
     gs_arrange(w, inverse, inverse, (gs_arrangement){GS_LOWER, .mirrors = true});

@@ -27,7 +27,7 @@ void gs_end_inner(gs_workspace *w, gs_workspace *inner) {
         memcpy(w->notice, inner->notice, sizeof w->notice);
 }
 
-gs_matrix gs_hold(gs_workspace *w, gs_array *array) {
+gs_matrix gs_adopt(gs_workspace *w, gs_array *array) {
     struct gs_held *held = gs_workspace_ok(w) ? malloc(sizeof *held) : NULL;
     if (held) {
         *held = (struct gs_held){w->held, array->storage};
@@ -54,7 +54,7 @@ gs_matrix gs_new_on(gs_workspace *w, gs_device *device, gs_dtype dtype, size_t c
     const gs_shape shape = {3, {count, rows, columns}};
     gs_array array = {.dtype = dtype, .shape = shape};
     GS_DO(w, gs_array_create(&array, device, dtype, &shape, &column_major, w->call));
-    return gs_hold(w, &array);
+    return gs_adopt(w, &array);
 }
 
 gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t count) {
@@ -64,12 +64,12 @@ gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t co
 }
 
 void *gs_new_host(gs_workspace *w, size_t count, size_t size) {
-    void *memory = gs_workspace_ok(w) ? gs_arena_take(&w->arena, count, size) : NULL;
+    void *memory = gs_workspace_ok(w) ? gs_arena_alloc(&w->arena, count, size) : NULL;
     GS_DO(w, gs_arena_check(&w->arena, w->call));
     return memory;
 }
 
-void *gs_new_longer(gs_workspace *w, const void *old, size_t used, size_t count, size_t size) {
+void *gs_new_grown(gs_workspace *w, const void *old, size_t used, size_t count, size_t size) {
     void *grown = gs_new_host(w, count, size);
     if (grown && used > 0)
         memcpy(grown, old, used * size);

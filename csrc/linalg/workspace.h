@@ -52,7 +52,7 @@ void gs_end_inner(gs_workspace *w, gs_workspace *inner);
 
 /* Takes ownership of the caller's reference to an array with three axes, and returns it as a stack.
  * If the workspace has failed, the array is released. */
-gs_matrix gs_hold(gs_workspace *w, gs_array *array);
+gs_matrix gs_adopt(gs_workspace *w, gs_array *array);
 
 /* gs_rewind frees the matrices that were created since the mark was taken. */
 typedef const struct gs_held *gs_mark;
@@ -83,7 +83,7 @@ gs_matrix gs_new_like(gs_workspace *w, gs_matrix like, gs_dtype dtype, size_t co
 void *gs_new_host(gs_workspace *w, size_t count, size_t size);
 
 /* Like gs_new_host, but copies the first `used` items of `old` to the start. */
-void *gs_new_longer(gs_workspace *w, const void *old, size_t used, size_t count, size_t size);
+void *gs_new_grown(gs_workspace *w, const void *old, size_t used, size_t count, size_t size);
 
 /* Allocates `per_matrix` doubles for each of `count` matrices. */
 static inline double *gs_new_doubles(gs_workspace *w, size_t count, size_t per_matrix) {

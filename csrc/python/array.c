@@ -199,7 +199,13 @@ static PyMemberDef members[] = {
 #define UNARY_SLOT(slot, operation) {Py_nb_##slot, gs_py_nb_##slot},
 
 static PyType_Slot slots[] = {
-    {Py_tp_doc, "An N-dimensional array on a device. Make one with gpustat.asarray()."},
+    {Py_tp_doc, "An N-dimensional array on a device. Make one with gpustat.asarray().\n\n"
+                "It behaves as a NumPy array does. Operations run on its device, and their results "
+                "stay there.\n\n"
+                "Examples\n--------\n"
+                ">>> a = gs.asarray([[1.0, 2.0], [3.0, 4.0]])\n"
+                ">>> (2 * a).sum(axis=0).numpy()\n"
+                "array([ 8., 12.])"},
     {Py_tp_dealloc, deallocate},
     {Py_tp_repr, array_repr},
     {Py_tp_str, array_str},

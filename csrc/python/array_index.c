@@ -94,7 +94,7 @@ PyObject *gs_py_get_item(PyObject *self, PyObject *object) {
     const gs_py_state *state = gs_py_state_of(self);
     basic_key key;
     if (!is_basic(object, &key))
-        return gs_py_forward(state, "get_picked", self, object, NULL);
+        return gs_py_forward(state, "get_advanced", self, object, NULL);
     gs_array view;
     if (!gs_py_elements(self) || !find_view(&view, gs_py_layout(self), &key))
         return NULL;
@@ -126,7 +126,7 @@ int gs_py_set_item(PyObject *self, PyObject *object, PyObject *value) {
     }
     basic_key key;
     if (!is_basic(object, &key)) {
-        PyObject *none = gs_py_forward(state, "set_picked", self, object, value);
+        PyObject *none = gs_py_forward(state, "set_advanced", self, object, value);
         Py_XDECREF(none);
         return none ? 0 : -1;
     }

@@ -72,8 +72,8 @@ const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, siz
 /* Like gs_py_packed, but copies the data into an arena. Use it for data that is validated once and
  * then trusted. Python code can modify an ndarray whenever the GIL is released, and from any
  * callback. */
-const void *gs_py_private(PyObject *object, const char *name, gs_dtype dtype, size_t count,
-                          gs_arena *arena);
+const void *gs_py_packed_copy(PyObject *object, const char *name, gs_dtype dtype, size_t count,
+                              gs_arena *arena);
 
 /* The length of an ndarray's first axis, or 0 for any other object. It avoids len(), which a
  * subclass can override. */
@@ -91,7 +91,7 @@ PyObject *gs_py_numpy_dtype(gs_dtype dtype);
 PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape);
 
 /* Returns a dict that maps each of `count` names to the corresponding row of an ndarray. */
-PyObject *gs_py_name_rows(PyObject *ndarray, const char *const *names, int count);
+PyObject *gs_py_rows_to_dict(PyObject *ndarray, const char *const *names, int count);
 
 static inline void *gs_py_data(PyObject *ndarray) {
     return PyArray_DATA((PyArrayObject *)ndarray);

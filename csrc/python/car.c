@@ -30,7 +30,7 @@ gs_workspace *gs_py_car_begin(gs_py_car_call *call, gs_device *device) {
 
 PyObject *gs_py_car_end(gs_py_car_call *call, const gs_py_state *state, PyObject *result) {
     if (!gs_py_end(&call->call, gs_workspace_end(&call->work), state) ||
-        !gs_py_pass_on_notice(state, &call->work))
+        !gs_py_warn_of_notice(state, &call->work))
         Py_CLEAR(result);
     return result;
 }

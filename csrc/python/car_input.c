@@ -11,7 +11,7 @@ static bool read_links(PyObject *weights, PyObject *ends, gs_car_structure *stru
     structure->links = PyArray_Check(weights) ? (size_t)PyArray_SIZE((PyArrayObject *)weights) : 0;
     structure->entries = gs_py_packed(weights, "weights", GS_FLOAT64, structure->links);
     structure->ends = structure->entries
-                          ? gs_py_private(ends, "ends", GS_INT32, 2 * structure->links, arena)
+                          ? gs_py_packed_copy(ends, "ends", GS_INT32, 2 * structure->links, arena)
                           : NULL;
     for (size_t i = 0; structure->ends && i < 2 * structure->links; i++)
         if (structure->ends[i] < 0 || (size_t)structure->ends[i] >= structure->length)
@@ -68,7 +68,7 @@ static PyObject *copy_axis(PyObject *axis, PyObject *owners) {
 static bool read_structures(PyObject *axes, gs_car_data *data, PyObject *owners, gs_arena *arena) {
     data->axes = (size_t)PyTuple_Size(axes);
     if (data->axes < 1 || data->axes > GS_CAR_MAX_AXES || data->field_taus < 1 ||
-        data->field_taus > GS_CAR_MAX_RATIOS ||
+        data->field_taus > GS_CAR_MAX_FIELD_TAUS ||
         (data->is_leroux && data->identity >= data->field_taus))
         return out_of_range("the number of axes or of precisions");
     for (size_t i = 0; i < data->axes; i++) {
@@ -121,7 +121,7 @@ static PyObject *make_car(const gs_py_state *state, PyObject *arguments, PyObjec
     if (!gs_py_end(&call.call, gs_car_count_cells(&data, &cells, check), state))
         return NULL;
     /* y is copied, so that another thread cannot change its gaps after they are counted. */
-    data.y = gs_py_private(y, "y", GS_FLOAT64, cells, arena);
+    data.y = gs_py_packed_copy(y, "y", GS_FLOAT64, cells, arena);
     data.x = data.y ? gs_py_packed(x, "X", GS_FLOAT64, cells * data.columns) : NULL;
     PyObject *self = data.x ? PyType_GenericAlloc(state->car_type, 0) : NULL;
     if (!self)

@@ -139,7 +139,10 @@ static PyMethodDef methods[] = {
     {0}};
 
 static PyType_Slot slots[] = {
-    {Py_tp_doc, "Where arrays live and models run. Get one from gpustat.device()."},
+    {Py_tp_doc, "Where arrays live and models run. Get one from gpustat.device().\n\n"
+                "Examples\n--------\n"
+                ">>> gs.device(\"cpu\").kind\n"
+                "'cpu'"},
     {Py_tp_dealloc, gs_py_free},
     {Py_tp_repr, device_repr},
     {Py_tp_str, device_str},

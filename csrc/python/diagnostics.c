@@ -16,7 +16,7 @@ static PyObject *diagnose(const gs_py_state *state, PyArrayObject *values) {
     gs_status status = gs_diagnose(PyArray_DATA(values), chains, draws, parameters,
                                    gs_py_data(results), gs_py_begin(&call));
     PyObject *named = gs_py_end(&call, status, state)
-                          ? gs_py_name_rows(results, gs_diagnostic_names, GS_DIAGNOSTIC_COUNT)
+                          ? gs_py_rows_to_dict(results, gs_diagnostic_names, GS_DIAGNOSTIC_COUNT)
                           : NULL;
     Py_DECREF(results);
     return named;

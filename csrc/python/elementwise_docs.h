@@ -35,14 +35,14 @@
 #define ABOUT_INPUTS_4 ABOUT_INPUTS_2
 
 /* The default result type, for each gs_typing. */
-#define ABOUT_GS_KEEPS "By default it has the input's type."
-#define ABOUT_GS_SIGNED "By default it has the input's type, which must not be bool."
-#define ABOUT_GS_COUNTS "By default it has the input's type, or int32 for bool."
+#define ABOUT_GS_SAME_TYPE "By default it has the input's type."
+#define ABOUT_GS_NO_BOOL "By default it has the input's type, which must not be bool."
+#define ABOUT_GS_BOOL_TO_INT "By default it has the input's type, or int32 for bool."
 #define ABOUT_GS_FLOATING "By default it has the narrowest floating type that holds the input."
 #define ABOUT_GS_DIVIDES "By default it has the input's type if that is floating, else float64."
-#define ABOUT_GS_TESTS "By default it is boolean."
+#define ABOUT_GS_PREDICATE "By default it is boolean."
 #define ABOUT_GS_BITWISE "By default it has the input's type, which must be an integer type or bool."
-#define ABOUT_GS_SHIFTS ABOUT_GS_COUNTS " Floats are refused."
+#define ABOUT_GS_SHIFTS ABOUT_GS_BOOL_TO_INT " Floats are refused."
 #define ABOUT_GS_SELECTS "By default it has the common type of y and z."
 
 /* A defined EXAMPLE_name expands to two arguments, of which the second is its text. An undefined

@@ -31,9 +31,9 @@ static gs_matrix apply_triangle(request *r, gs_matrix (*apply)(gs_workspace *, g
                      r->options[3] ? GS_UNIT : GS_NON_UNIT};
     gs_triangle_side side = {r->options[1], r->options[2]};
     bool is_row = side.is_on_right && r->b_dropped;
-    gs_matrix b = gs_turned(r->b, is_row);
+    gs_matrix b = gs_transposed_if(r->b, is_row);
     gs_stacks_check_dims(&r->routine.stacks, r->a.rows, side.is_on_right ? b.columns : b.rows);
-    return gs_turned(apply(r->w, t, side, b), is_row);
+    return gs_transposed_if(apply(r->w, t, side, b), is_row);
 }
 
 static void solve_triangular(request *r) {
@@ -43,7 +43,8 @@ static void solve_triangular(request *r) {
 static void multiply_triangular(request *r) {
     gs_matrix x = apply_triangle(r, gs_multiply_triangular);
     if (r->real_argument != 1)
-        gs_combine(r->w, x, x, GS_OP_multiply, gs_send(r->w, &r->real_argument, x.dtype, 1, 1, 1));
+        gs_elementwise(r->w, x, x, GS_OP_multiply,
+                       gs_new_from_host(r->w, &r->real_argument, x.dtype, 1, 1, 1));
     gs_py_routine_add_result_as(&r->routine, x, r->routine.stacks.result, r->b_dropped);
 }
 
@@ -78,7 +79,7 @@ static void lu(request *r) {
     else
         add_result(r, gs_arranged(w, gs_identity(w, r->a.count, rows, rows), unpermute), 0);
     add_result(r, l, 0);
-    add_result(r, gs_part_of(w, gs_rows(f.factors, 0, steps), GS_UPPER), 0);
+    add_result(r, gs_new_copy(w, gs_rows(f.factors, 0, steps), GS_UPPER), 0);
 }
 
 static void solve(request *r) {
@@ -102,7 +103,7 @@ static void inv(request *r) {
 static void determinants(request *r) {
     gs_matrix results = gs_determinants(r->w, r->a);
     for (size_t i = 0; i < 3; i++)
-        gs_py_routine_add_result_as(&r->routine, gs_part_of(r->w, gs_rows(results, i, 1), GS_WHOLE),
+        gs_py_routine_add_result_as(&r->routine, gs_new_copy(r->w, gs_rows(results, i, 1), GS_FULL),
                                     r->routine.stacks.result, SCALAR);
 }
 
@@ -152,9 +153,9 @@ static void lstsq(request *r) {
     gs_least_squares fit = gs_lstsq(r->w, r->a, r->b, r->real_argument);
     add_result(r, fit.x, r->b_dropped);
     add_result(r, fit.singular_values, GS_DROP_COLUMN_AXIS);
-    gs_py_routine_add_result_as(&r->routine,
-                                gs_send(r->w, &(double){(double)fit.rank}, GS_INT32, 1, 1, 1),
-                                GS_INT32, SCALAR);
+    gs_py_routine_add_result_as(
+        &r->routine, gs_new_from_host(r->w, &(double){(double)fit.rank}, GS_INT32, 1, 1, 1),
+        GS_INT32, SCALAR);
 }
 
 /* An option is a bool or a gs_vector_mode. */

@@ -11,7 +11,7 @@
 const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count, gs_arena *arena) {
     size_t rows = model->design.rows;
     const int64_t *numbers =
-        gs_py_has_rows(model) ? gs_py_private(groups, "groups", GS_INT64, rows, arena) : NULL;
+        gs_py_has_rows(model) ? gs_py_packed_copy(groups, "groups", GS_INT64, rows, arena) : NULL;
     *count = 0;
     for (size_t row = 0; numbers && row < rows; row++) {
         if ((size_t)numbers[row] >= rows) {
@@ -58,8 +58,8 @@ static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_option
                           &start) ||
         !read_sandwich(model, robust, &is_robust, sandwich, arena))
         return false;
-    if (start != Py_None &&
-        !(options->start = gs_py_private(start, "start", GS_FLOAT64, gs_glm_size(model), arena)))
+    if (start != Py_None && !(options->start = gs_py_packed_copy(start, "start", GS_FLOAT64,
+                                                                 gs_glm_size(model), arena)))
         return false;
     if (max_steps < 0 || sandwich->leverage_power < 0 || sandwich->leverage_power > 2) {
         PyErr_SetString(PyExc_ValueError, "max_iter or the leverage's power is out of range");

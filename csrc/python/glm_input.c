@@ -17,7 +17,7 @@ static bool refuse(const char *message) {
 static bool read_selected_rows(PyObject *selected_rows, size_t length, gs_table *table,
                                gs_arena *arena) {
     table->selected_rows =
-        gs_py_private(selected_rows, "selected_rows", GS_INT64, table->rows, arena);
+        gs_py_packed_copy(selected_rows, "selected_rows", GS_INT64, table->rows, arena);
     for (size_t row = 0; table->selected_rows && row < table->rows; row++)
         if (table->selected_rows[row] <= (row ? table->selected_rows[row - 1] : -1) ||
             (size_t)table->selected_rows[row] >= length)
@@ -34,8 +34,8 @@ static bool read_table(PyObject *argument, gs_table *table, gs_arena *arena) {
         return false;
     table->rows = (size_t)rows;
     table->columns = (size_t)PyTuple_Size(names);
-    const char **texts = gs_arena_take(arena, table->columns, sizeof *texts);
-    gs_run *runs = gs_arena_take(arena, table->columns, sizeof *runs);
+    const char **texts = gs_arena_alloc(arena, table->columns, sizeof *texts);
+    gs_run *runs = gs_arena_alloc(arena, table->columns, sizeof *runs);
     if (!texts || !runs) {
         PyErr_NoMemory();
         return false;

@@ -65,7 +65,7 @@ gs_shards gs_py_shards(PyObject *ask) {
 static PyObject *join(const gs_py_state *state, gs_glm_input *input, PyObject *argument,
                       PyObject *ask, gs_arena *arena) {
     size_t count = (size_t)PyTuple_Size(argument);
-    gs_shard_summary *summaries = gs_arena_take(arena, count, sizeof *summaries);
+    gs_shard_summary *summaries = gs_arena_alloc(arena, count, sizeof *summaries);
     if (!summaries)
         return PyErr_NoMemory();
     for (size_t i = 0; i < count; i++) {
@@ -180,13 +180,13 @@ PyObject *gs_py_glm_shard_hat(PyObject *self, PyObject *arguments) {
 static gs_status find_r_factor(const double *rows, size_t count, size_t n, double *r,
                                gs_call *call) {
     gs_arena arena = {0};
-    gs_tall tall = gs_tall_take(&arena, n);
+    gs_tsqr qr = gs_tsqr_alloc(&arena, n);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
-        status = gs_tall_add_rows(&tall, rows, count, call);
+        status = gs_tsqr_add_rows(&qr, rows, count, call);
     if (status == GS_OK) {
-        gs_tall_flush(&tall);
-        memcpy(r, tall.r, n * n * sizeof *r);
+        gs_tsqr_flush(&qr);
+        memcpy(r, qr.r, n * n * sizeof *r);
     }
     gs_arena_free(&arena);
     return status;

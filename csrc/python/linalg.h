@@ -38,7 +38,7 @@ PyObject *gs_py_routine_end(gs_py_routine *r);
 
 /* Issues the workspace's notice, if any, as a RuntimeWarning. Returns false if the warning
  * raises. */
-bool gs_py_pass_on_notice(const gs_py_state *state, const gs_workspace *w);
+bool gs_py_warn_of_notice(const gs_py_state *state, const gs_workspace *w);
 
 extern PyMethodDef gs_py_product_functions[], gs_py_factor_functions[];
 

@@ -52,7 +52,7 @@ static bool add_constants(PyObject *module) {
                      {"CAR_RW2", GS_CAR_RW2},
                      {"CAR_GRAPH", GS_CAR_GRAPH},
                      {"CAR_MATRIX", GS_CAR_MATRIX},
-                     {"CAR_MAX_RATIOS", GS_CAR_MAX_RATIOS},
+                     {"CAR_MAX_FIELD_TAUS", GS_CAR_MAX_FIELD_TAUS},
                      {"CAR_MAX_AXIS_LENGTH", GS_CAR_MAX_AXIS_LENGTH},
                      {"CAR_MAX_CELLS", GS_CAR_MAX_CELLS},
                      {"CAR_MAX_COLUMNS", GS_CAR_MAX_COLUMNS},

@@ -87,12 +87,12 @@ const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, siz
     return NULL;
 }
 
-const void *gs_py_private(PyObject *object, const char *name, gs_dtype dtype, size_t count,
-                          gs_arena *arena) {
+const void *gs_py_packed_copy(PyObject *object, const char *name, gs_dtype dtype, size_t count,
+                              gs_arena *arena) {
     const void *shared = gs_py_packed(object, name, dtype, count);
     if (!shared)
         return NULL;
-    void *copy = gs_arena_take_raw(arena, count, gs_dtypes[dtype].size);
+    void *copy = gs_arena_alloc_raw(arena, count, gs_dtypes[dtype].size);
     return copy ? memcpy(copy, shared, count * gs_dtypes[dtype].size) : PyErr_NoMemory();
 }
 
@@ -108,7 +108,7 @@ PyObject *gs_py_new_ndarray(gs_dtype dtype, const gs_shape *shape) {
     return PyArray_SimpleNew(shape->dimensions, extent, type_numbers[dtype]);
 }
 
-PyObject *gs_py_name_rows(PyObject *ndarray, const char *const *names, int count) {
+PyObject *gs_py_rows_to_dict(PyObject *ndarray, const char *const *names, int count) {
     PyObject *rows = PyDict_New();
     for (int i = 0; rows && i < count; i++) {
         PyObject *row = PySequence_GetItem(ndarray, i);

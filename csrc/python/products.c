@@ -16,7 +16,7 @@ static int to_gemm_kernel(PyObject *name, void *gemm_kernel) {
 }
 
 static gs_matrix read_addend(gs_stacks *s, const gs_array *c, size_t rows, size_t columns) {
-    gs_matrix addend = gs_turned(gs_stacks_operand(s, c), c->shape.dimensions == 1);
+    gs_matrix addend = gs_transposed_if(gs_stacks_operand(s, c), c->shape.dimensions == 1);
     if ((addend.rows != rows && addend.rows != 1) ||
         (addend.columns != columns && addend.columns != 1))
         GS_STOP(&s->work, GS_ERROR_VALUE, "c has shape %s, but the product has (%zu, %zu)",
@@ -44,8 +44,8 @@ static PyObject *product(PyObject *module, PyObject *arguments) {
     if (!gs_is_float(w->dtype) && (alpha != 1 || c))
         GS_STOP(w, GS_ERROR_TYPE, "dtype must be 'half', 'single' or 'double' here, not %s",
                 gs_dtypes[w->dtype].name);
-    gs_matrix left = gs_turned(gs_stacks_operand(&r.stacks, a), transposes_a);
-    gs_matrix right = gs_turned(gs_stacks_operand(&r.stacks, b), transposes_b);
+    gs_matrix left = gs_transposed_if(gs_stacks_operand(&r.stacks, a), transposes_a);
+    gs_matrix right = gs_transposed_if(gs_stacks_operand(&r.stacks, b), transposes_b);
     gs_stacks_check_dims(&r.stacks, left.columns, right.rows);
     gs_matrix addend = c ? read_addend(&r.stacks, c, left.rows, right.columns) : left;
     int dropped = (a->shape.dimensions == 1 && transposes_a ? GS_DROP_ROW_AXIS : 0) |

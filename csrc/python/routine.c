@@ -23,7 +23,7 @@ void gs_py_routine_add_result_as(gs_py_routine *r, gs_matrix result, gs_dtype dt
                      gs_as_type(&r->stacks.work, result, dtype), dropped);
 }
 
-bool gs_py_pass_on_notice(const gs_py_state *state, const gs_workspace *w) {
+bool gs_py_warn_of_notice(const gs_py_state *state, const gs_workspace *w) {
     if (!w->notice[0])
         return true;
     PyObject *text = PyUnicode_FromFormat("%s", w->notice);
@@ -36,7 +36,7 @@ bool gs_py_pass_on_notice(const gs_py_state *state, const gs_workspace *w) {
 PyObject *gs_py_routine_end(gs_py_routine *r) {
     gs_status status = gs_workspace_end(&r->stacks.work);
     PyObject *tuple =
-        gs_py_end(&r->call, status, r->state) && gs_py_pass_on_notice(r->state, &r->stacks.work)
+        gs_py_end(&r->call, status, r->state) && gs_py_warn_of_notice(r->state, &r->stacks.work)
             ? PyTuple_New(r->count)
             : NULL;
     for (int i = 0; i < r->count; i++) {

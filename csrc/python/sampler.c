@@ -29,7 +29,7 @@ PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
     const gs_glm *model = gs_py_model(self);
     size_t size = gs_glm_size(model);
     gs_arena arena = {0};
-    gs_prior *priors = gs_arena_take(&arena, size, sizeof *priors);
+    gs_prior *priors = gs_arena_alloc(&arena, size, sizeof *priors);
     if (!priors)
         return PyErr_NoMemory();
     gs_glm_default_priors(model, ignores_range, priors);
@@ -49,8 +49,8 @@ PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments) {
 static bool read_priors(const gs_glm *model, PyObject *prior_tuple, gs_arena *arena,
                         gs_glm_priors *result) {
     size_t count = gs_glm_size(model);
-    gs_prior *priors = gs_arena_take(arena, count, sizeof *priors);
-    bool *at_means = gs_arena_take(arena, count, sizeof *at_means);
+    gs_prior *priors = gs_arena_alloc(arena, count, sizeof *priors);
+    bool *at_means = gs_arena_alloc(arena, count, sizeof *at_means);
     if (!at_means) {
         PyErr_NoMemory();
         return false;
@@ -228,7 +228,7 @@ static PyObject *restore(PyObject *object, PyObject *argument) {
 
 static PyObject *results(PyObject *object, PyObject *Py_UNUSED(unused)) {
     sampler_object *self = (sampler_object *)object;
-    PyObject *stats = gs_py_name_rows(self->stats, gs_stat_names, GS_STAT_COUNT);
+    PyObject *stats = gs_py_rows_to_dict(self->stats, gs_stat_names, GS_STAT_COUNT);
     return Py_BuildValue("ON", self->draws, stats);
 }
 

@@ -53,7 +53,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     """
     trust, name = arguments.flag(trust, "trust"), os.fspath(path)
     scope = arguments.callers_scope()
-    with files.explained(f"cannot load {name!r}"):
+    with files.explaining_errors(f"cannot load {name!r}"):
         kind, content = files.read(path)
         if kind == CARPosterior._kind:
             return CARPosterior._from_content(content, CAR._from_data)

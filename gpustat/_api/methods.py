@@ -31,9 +31,9 @@ from gpustat._array.extremes import argmax as argmax
 from gpustat._array.extremes import argmin as argmin
 from gpustat._array.extremes import max as max
 from gpustat._array.extremes import min as min
-from gpustat._array.indexing import get_picked as get_picked
+from gpustat._array.indexing import get_advanced as get_advanced
 from gpustat._array.indexing import nonzero as nonzero
-from gpustat._array.indexing import set_picked as set_picked
+from gpustat._array.indexing import set_advanced as set_advanced
 from gpustat._array.indexing import take as take
 from gpustat._array.moments import mean as mean
 from gpustat._array.moments import std as std

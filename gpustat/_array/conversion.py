@@ -14,7 +14,7 @@ from gpustat._array.types import ArrayLike, DType, HostArray, Operand, SupportsD
 from gpustat._core import Array, Device
 from gpustat._device import selection
 from gpustat._device.selection import DeviceLike
-from gpustat._input import arrays
+from gpustat._input import arrays, libraries
 
 # DLPack's (device type, index) for host memory.
 DLPACK_HOST = (1, 0)
@@ -34,7 +34,7 @@ def _check_representable(values: HostArray, dtype: DType, name: str) -> None:
     """Refuse missing values, and values out of range, for an integer or boolean type."""
     if not values.size or dtype.kind == "f":
         return
-    extremes = arrays.extremes(values)
+    extremes = arrays.min_and_max(values)
     if np.isnan(extremes[0]):
         raise ValueError(
             f"{name} has missing values, which {dtype} cannot hold; use a floating type"
@@ -119,7 +119,7 @@ def read_operands(
     if not operands:
         raise ValueError("at least one array is needed")
     element_type = _element_type(dtype, operands)
-    target = selection.place(device or _core.common_device(*operands), element_type)
+    target = selection.choose_device(device or _core.common_device(*operands), element_type)
     return operands, element_type, target
 
 
@@ -150,7 +150,7 @@ def _read_columns(frame: Any, dtype: DTypeLike | None) -> HostArray:
 
 def _is_mixed_frame(obj: Any, dtype: DTypeLike | None) -> bool:
     """Test whether `obj` is a data frame that cannot be read as a single block of numbers."""
-    if not (hasattr(obj, "get_columns") or arrays.is_pandas(obj, "DataFrame")):
+    if not libraries.is_frame(obj):
         return False
     types = {t if isinstance(t, np.dtype) else np.dtype(object) for t in obj.dtypes}
     allowed_kinds = "fiub" if dtype is None or _core.storable_dtype(dtype).kind == "f" else "b"
@@ -212,7 +212,9 @@ def asarray(
     values = _to_numpy(obj, "obj")
     element_type = _element_type(dtype, [values])
     values = _checked_for(values, obj, element_type, "obj")
-    return _core.array_from_numpy(values, element_type, selection.place(device, element_type))
+    return _core.array_from_numpy(
+        values, element_type, selection.choose_device(device, element_type)
+    )
 
 
 def as_operand(obj: ArrayLike, result_dtype: DTypeLike | None = None) -> Array:
@@ -222,7 +224,7 @@ def as_operand(obj: ArrayLike, result_dtype: DTypeLike | None = None) -> Array:
     if result_dtype is None or _contains_array(obj):
         return asarray(obj)
     element_type, values = _core.storable_dtype(result_dtype), read_operand(obj)
-    target = selection.place(
+    target = selection.choose_device(
         None, np.dtype(np.float64) if element_type == np.float64 else values.dtype
     )
     needs_float32 = values.dtype == np.float64 and not target.has_float64

@@ -44,7 +44,9 @@ def empty(
     """
     element_type = _core.storable_dtype(np.float64 if dtype is None else dtype)
     result = _core.empty(
-        axes.read_integers(shape, "shape"), element_type, selection.place(device, element_type)
+        axes.read_integers(shape, "shape"),
+        element_type,
+        selection.choose_device(device, element_type),
     )
     if element_type.kind == "b":  # any byte but 0 and 1 would be neither true nor false
         result[...] = False

@@ -62,7 +62,7 @@ def reduce_for_pickle(a: Array) -> tuple[Callable[[HostArray, str], Array], tupl
 
 def restore_array(values: HostArray, spec: str) -> Array:
     """Unpickle an Array. Pickles refer to this function, so its name and module must not change."""
-    return selection.restore(
+    return selection.rebuild_on_device(
         spec, "an Array", lambda device: conversion.asarray(values, device=device)
     )
 

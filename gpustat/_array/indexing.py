@@ -59,7 +59,7 @@ def _axes_consumed(item: _Item) -> int:
 
 def _normalized_index(index: Operand, axis: int, length: int, device: Device) -> Array:
     """Check an index array's bounds, and return it on the device as int64 without negatives."""
-    extremes = arrays.extremes(index) if index.size else ()
+    extremes = arrays.min_and_max(index) if index.size else ()
     for value in extremes:
         if not -length <= value < length:
             raise IndexError(f"index {value} is out of bounds for axis {axis} with size {length}")
@@ -152,7 +152,7 @@ def _read_key(key: object) -> list[_Item]:
     return [_read_item(item) for item in (key if isinstance(key, tuple) else (key,))]
 
 
-def get_picked(a: Array, key: object) -> Array:
+def get_advanced(a: Array, key: object) -> Array:
     """Implement ``a[key]`` for a key that the core does not handle."""
     items = _read_key(key)
     if not any(map(_is_index_array, items)):
@@ -162,7 +162,7 @@ def get_picked(a: Array, key: object) -> Array:
     return _core.take(view, advanced.positions(), len(advanced.axes), advanced.result_axis)
 
 
-def set_picked(a: Array, key: object, value: ArrayLike) -> None:
+def set_advanced(a: Array, key: object, value: ArrayLike) -> None:
     """Implement ``a[key] = value`` for a key that the core does not handle."""
     items = _read_key(key)
     _core.common_device(a, *items)  # raises if the operands are on two GPUs
@@ -223,7 +223,7 @@ def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
         raise TypeError(f"indices must be integers, not {indices!r:.60}")
     a = conversion.asarray(a, device=_core.common_device(a, index))
     a, take_axis = (a.ravel(), 0) if axis is None else (a, read_axis(axis, a.ndim))
-    return get_picked(
+    return get_advanced(
         a, (*[slice(None)] * take_axis, np.array(index) if isinstance(index, int) else index)
     )
 

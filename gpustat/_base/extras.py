@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 
-def need(module: str, extra: str) -> Any:
+def import_optional(module: str, extra: str) -> Any:
     """Import an optional module. If that fails, name the pip `extra` that installs it."""
     try:
         return importlib.import_module(module)

@@ -36,7 +36,7 @@ def _reinstall() -> str:
     return _pip(f'install --force-reinstall --no-deps "{_requirement()}"')
 
 
-def unbuilt() -> str:
+def missing_extension_advice() -> str:
     """Say what to do when the compiled extension is absent."""
     if (_SITE / "setup.py").exists():
         return (
@@ -47,7 +47,7 @@ def unbuilt() -> str:
     return f"gpustat-cl has no extension for this system. Reinstall it:{_reinstall()}"
 
 
-def about_monitor() -> list[str]:
+def monitor_advice() -> list[str]:
     """Say what to do if PyPI's GPU monitor is installed in the same folder. Empty if it is not."""
     if not _installed("gpustat"):
         return []

@@ -14,7 +14,7 @@ _Result = TypeVar("_Result")
 _MAX_RETRIES = 8
 
 
-def repeated_if_disturbed(parse: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+def retry_on_ast_race(parse: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """Retry a function whenever it meets the bug. It must be safe to call more than once."""
 
     @functools.wraps(parse)

@@ -55,7 +55,7 @@ def _as_matrix(
 
     The leading axes of an unlabelled X may have either y's shape or that of the structures.
     """
-    if arrays.named_columns(x) is None and arrays.labels(x) is None:
+    if arrays.named_columns(x) is None and arrays.pandas_index(x) is None:
         x = arrays.predictors(x.numpy() if isinstance(x, Array) else x, "X")
         size = math.prod(shape)
         for leading in (shape, structures_shape):
@@ -86,7 +86,7 @@ def _is_wide(x: Any, shape: tuple[int, ...]) -> bool:
 def check_count(x: Any, shape: tuple[int, ...]) -> None:
     """Refuse an X with too many columns, from the shapes of X and y, before anything is copied."""
     x_shape = arrays.leading_lengths(x)
-    is_table = arrays.labels(x) is not None and not _is_wide(x, shape)
+    is_table = arrays.pandas_index(x) is not None and not _is_wide(x, shape)
     if len(x_shape) > 1 and (is_table or math.prod(x_shape[:-1]) == math.prod(shape)):
         limits.check_columns(x_shape[-1], _core.CAR_MAX_COLUMNS)
 
@@ -120,7 +120,7 @@ def read(x: Any, response: Response) -> Covariates:
     is_series = arrays.is_pandas(y, "Series")
     if arrays.is_pandas(x, "DataFrame") and len(axes) == len(shape) == 2:
         x = x.T if order_levels([x.index.name, x.columns.name], axis_names) == [1, 0] else x
-    index = arrays.labels(x)
+    index = arrays.pandas_index(x)
     if response.rows is None and not is_series:
         joins.check_position(x, shape, response.structures, "X", ADVICE_TO_LABEL_Y)
     if _is_wide(x, shape):

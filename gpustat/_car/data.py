@@ -15,7 +15,7 @@ from gpustat._car import covariates, layout, xarray_covariates, xarrays
 from gpustat._car.layout import Layout
 from gpustat._car.structures import Factor, Structure
 from gpustat._graph.labels import Index, Label
-from gpustat._input import arrays, limits
+from gpustat._input import arrays, libraries, limits
 
 # At a gap, a value of X this many times its column's others would swamp them in rounding.
 _MAX_RATIO_AT_GAP = 1e8
@@ -119,11 +119,11 @@ def read_data(y: Any, structures: tuple[Structure, ...], x: Any) -> Data:
     )
     if y_columns is not None and len(y_columns) == 1 and lengths[1:] != [1]:
         y = y_columns[0][1]
-    name = getattr(y, "name", None) if type(y).__name__ == "Series" else None
+    name = getattr(y, "name", None) if libraries.is_series(y) else None
     values = arrays.real_numbers(y, "y")
     covariates.check_count(x, values.shape)
     rows, y_layout = layout.arrange(y, values.shape, structures)
-    limits.check_gaps(_count_missing(values) + math.prod(lengths) - values.size)
+    limits.check_missing(_count_missing(values) + math.prod(lengths) - values.size)
     y_by_cell = _take_rows(values.ravel(), rows)
     columns, names = np.empty((len(y_by_cell), 0)), list[str]()
     if x is not None:

@@ -88,7 +88,7 @@ def _check_layout(layout: Fields, lengths: list[list[int]]) -> None:
 def _check_model(model: Fields) -> tuple[int, int]:
     """Check a model. Return its number of precisions, and the most columns that it can fit."""
     structures, names = model["structures"], model["x_names"]
-    _require(1 <= len(structures) <= _core.CAR_MAX_RATIOS, "the number of structures")
+    _require(1 <= len(structures) <= _core.CAR_MAX_FIELD_TAUS, "the number of structures")
     for structure in structures:
         _require(len(structure["factors"]) in (1, 2), "a structure")
         _require(
@@ -96,11 +96,11 @@ def _check_model(model: Fields) -> tuple[int, int]:
             "a structure",
         )
     field_taus = sum(1 + structure["is_leroux"] for structure in structures)
-    _require(field_taus <= _core.CAR_MAX_RATIOS, "the number of precisions")
+    _require(field_taus <= _core.CAR_MAX_FIELD_TAUS, "the number of precisions")
     lengths = [list(map(_check_factor, structure["factors"])) for structure in structures]
     cells = math.prod(map(math.prod, lengths))
     limits.check_cells(cells)
-    limits.check_gaps(gaps := int(np.isnan(_check_array(model["y"], "y", (cells,))).sum()))
+    limits.check_missing(gaps := int(np.isnan(_check_array(model["y"], "y", (cells,))).sum()))
     limits.check_columns(len(names), _core.CAR_MAX_COLUMNS)
     _check_labels(
         names, "the list of X's names", _check_array(model["x"], "X", (cells, None)).shape[1]
@@ -139,14 +139,14 @@ def check_without_data(metadata: Fields, result: Fields) -> None:
     """Refuse a file that was saved without its data, unless its parts agree."""
     layout, names, rho = metadata["layout"], metadata["names"], metadata["rho"]
     precisions = _check_array(metadata["prior"], "the prior", (2, None)).shape[1]
-    _require(2 <= precisions <= 1 + _core.CAR_MAX_RATIOS, "the number of precisions")
+    _require(2 <= precisions <= 1 + _core.CAR_MAX_FIELD_TAUS, "the number of precisions")
     _require(rho is None or (type(rho) is int and 0 < rho < precisions - 1), "the place of rho")
     columns = _check_array(result["coef"], "the table of coefficients", (None, None)).shape[1]
     _check_labels(names, "the list of names", precisions + columns + (rho is not None))
     texts = *names, metadata["structures"], metadata["device"]
     _require(all(isinstance(text, str) for text in texts), "a name")
     lengths = layout["shape"] if layout["form"] == "array" else list(map(len, layout["labels"]))
-    _require(len(lengths) <= 2 * _core.CAR_MAX_RATIOS, "y's shape")
+    _require(len(lengths) <= 2 * _core.CAR_MAX_FIELD_TAUS, "y's shape")
     _require(all(type(length) is int for length in lengths), "y's shape")
     _check_layout(layout, [[length] for length in lengths])
     _require(result.keys() == _SHARED_KEYS | {"fitted"}, "the list of results")

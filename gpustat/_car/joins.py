@@ -116,7 +116,7 @@ def join_long(index: Index, axes: Sequence[Axis], name: str) -> tuple[Rows, list
         label_numbers, position_of = joined[-1].label_numbers, np.empty(len(distinct), np.intp)
         position_of[label_numbers[label_numbers >= 0]] = np.flatnonzero(label_numbers >= 0)
         coordinates.append(position_of[distinct.get_indexer(level)])
-    limits.check_gaps(math.prod(axis.length for axis in axes) - len(index), name)
+    limits.check_missing(math.prod(axis.length for axis in axes) - len(index), name)
     rows = np.full([axis.length for axis in axes], -1, np.intp)
     rows[tuple(coordinates)] = np.arange(len(index))
     return rows.ravel(), joined
@@ -131,7 +131,7 @@ def join_wide(
         for axis, index, axis_name in zip(axes, indexes, axis_names, strict=True)
     ]
     size = math.prod(map(len, indexes))
-    limits.check_gaps(math.prod(axis.length for axis in axes) - size, name)
+    limits.check_missing(math.prod(axis.length for axis in axes) - size, name)
     rows = np.zeros(1, np.intp)
     for index, joined_axis in zip(indexes, joined, strict=True):
         outer, inner = rows[:, None], joined_axis.label_numbers
@@ -143,16 +143,16 @@ def _labels_of_values(obj: Any, shape: tuple[int, ...], ids: list[Label]) -> lis
     """Return the indexes that may hold the ids, each expanded to one label for each value of y."""
     if arrays.is_xarray(obj):
         return xarrays.ids_of_values(obj, shape, ids)
-    if (index := arrays.labels(obj)) is None:
+    if (index := arrays.pandas_index(obj)) is None:
         return []
     if len(index) == math.prod(shape):
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        return [] if arrays.counts_rows(index) else levels
+        return [] if arrays.is_default_index(index) else levels
     if obj.shape != shape:
         return []
     coordinates = np.indices(obj.shape).reshape(obj.ndim, -1)
     pairs = zip(obj.axes, coordinates, strict=True)
-    return [axis[positions] for axis, positions in pairs if not arrays.counts_rows(axis)]
+    return [axis[positions] for axis, positions in pairs if not arrays.is_default_index(axis)]
 
 
 def check_position(

@@ -189,7 +189,7 @@ def arrange(
     y: Any, shape: tuple[int, ...], structures: Sequence[Structure]
 ) -> tuple[Rows | None, Layout]:
     """Return each cell's position among y's values, or None if they agree, and y's layout."""
-    is_pandas, is_xarray = arrays.labels(y) is not None, arrays.is_xarray(y)
+    is_pandas, is_xarray = arrays.pandas_index(y) is not None, arrays.is_xarray(y)
     if is_pandas and (joined := _join(y, structures)):
         return joined
     check_shape(shape, structures)

@@ -29,7 +29,7 @@ def choose(spec: str | Device | None, y: object, data: Data) -> Device:
     """Choose by `spec`, or else by y's device, the user's default, or the model's size."""
     if spec is None and isinstance(y, Array):
         device = y.device
-    elif (named := selection.named(spec)) is not None:
+    elif (named := selection.requested_device(spec)) is not None:
         if not named.has_float64:
             raise DeviceError(f"{named} has no float64, which a CAR model needs; use device='cpu'")
         return named

@@ -158,7 +158,7 @@ class CARPosterior:
     @property
     def device(self) -> Device:
         """The device that made the draws, or the CPU if this process has no such device."""
-        return selection.or_cpu(self._metadata.device)
+        return selection.device_or_cpu(self._metadata.device)
 
     def _first_draws(self, count: int) -> Draws:
         return Draws(log_tau=self._log_tau[:count], kept=self._kept_coefs[:count], seed=self.seed)

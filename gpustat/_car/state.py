@@ -78,7 +78,7 @@ class ModelState:
 
         A loaded model does this at first use, so that a saved result opens without a device.
         """
-        return selection.restore(
+        return selection.rebuild_on_device(
             self._device_spec,
             "a model",
             lambda device: (device, make_core(self._data, self._prior, device)),

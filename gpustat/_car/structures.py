@@ -247,7 +247,7 @@ def matrix(Q: MatrixLike) -> Structure:
     matrix(3 by 3)
     """
     for length in arrays.leading_lengths(Q):  # before a sparse one is made dense
-        _checked_length(length, "a side of Q", 0)
+        _checked_length(length, "a dimension of Q", 0)
     entries, rounding, ids = matrices.read(Q)
     if matrices.is_laplacian(entries, rounding):
         factor = _graph_factor(Neighbours(np.maximum(-entries, 0), ids))
@@ -302,10 +302,10 @@ def read(structures: object) -> tuple[Structure, ...]:
         raise ValueError("structures is empty")
     if (
         count := sum(structure._precision_count for structure in structure_list)
-    ) > _core.CAR_MAX_RATIOS:
+    ) > _core.CAR_MAX_FIELD_TAUS:
         raise ValueError(
             f"the structures {', '.join(map(str, structure_list))} have {count} precisions, and "
-            f"the limit is {_core.CAR_MAX_RATIOS} besides the noise's, where leroux counts as "
+            f"the limit is {_core.CAR_MAX_FIELD_TAUS} besides the noise's, where leroux counts as "
             "two and a grid as one"
         )
     limits.check_cells(

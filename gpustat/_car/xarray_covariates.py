@@ -97,7 +97,7 @@ def _by_position(x: Any, response: Response) -> tuple[NDArray[Any], joins.Rows |
             *_variables(x)[0].dims, ...
         )
     values, rows, _ = covariates.read(x.to_numpy(), response)
-    if len(response.shape) == 1 and (arrays.is_xarray(y) or arrays.labels(y) is not None):
+    if len(response.shape) == 1 and (arrays.is_xarray(y) or arrays.pandas_index(y) is not None):
         x_index, y_index = xarrays.indexes(x)[0], xarrays.indexes(y)[0]
         if x_index is not None and y_index is not None and len(x_index) == len(y_index):
             arrays.check_labels(x_index.to_series(), "X", y_index)
@@ -129,7 +129,7 @@ def _labels_along(
         raise ValueError(f"X has {x.sizes[dim]:,} values along {dim!r}, but y has {length:,}")
     if y_index is not None:
         return y_index.to_flat_index(), axis
-    has_ids = x_index is not None and axis.ids is not None and not arrays.counts_rows(x_index)
+    has_ids = x_index is not None and axis.ids is not None and not arrays.is_default_index(x_index)
     if has_ids and joins.table_order(matching.match(axis.ids or [], x_index, "X")) is not None:
         raise ValueError(
             f"X has the graph's ids along {dim!r} in another order; {ADVICE_TO_LABEL_Y}"

@@ -60,7 +60,7 @@ def indexed_by(obj: Any, dim: Label, ids: Sequence[Label], name: str) -> Any:
     if any(coordinate.name == dim for coordinate in candidates):
         # Prefer another coordinate to an index that only counts the rows, unless the index has
         # exactly the ids.
-        is_count = arrays.counts_rows(index) and set(index) != set(map(matching.key, ids))
+        is_count = arrays.is_default_index(index) and set(index) != set(map(matching.key, ids))
         candidates = [
             coordinate for coordinate in candidates if (coordinate.name != dim) == is_count
         ]
@@ -85,7 +85,7 @@ def ids_of_values(array: Any, shape: tuple[int, ...], ids: Sequence[Label]) -> l
     grids = np.indices(array.shape[: len(dims)], sparse=True)
     expanded = []
     for coordinate in coordinates_with(array, ids):
-        if arrays.counts_rows(index := pd.Index(coordinate.to_index())):
+        if arrays.is_default_index(index := pd.Index(coordinate.to_index())):
             continue
         if coordinate.dims[0] in dims:
             positions = grids[dims.index(coordinate.dims[0])]

@@ -187,27 +187,27 @@ def _from_environment() -> Device | None:
         raise DeviceError(f"GPUSTAT_DEVICE is set, but {error}") from None
 
 
-def named(spec: DeviceLike | None) -> Device | None:
+def requested_device(spec: DeviceLike | None) -> Device | None:
     """Return the device that the user asked for, in `spec` or as a default, or else None."""
     if spec is not None:
         return device(spec)
     return _context_default.get() or _process_default or _from_environment()
 
 
-def place(
-    spec: DeviceLike | None, dtype: np.dtype[np.generic], *, worth_a_gpu: bool = True
+def choose_device(
+    spec: DeviceLike | None, dtype: np.dtype[np.generic], *, prefer_gpu: bool = True
 ) -> Device:
     """Choose the device for host data: the one the user asked for, else the best for its type."""
-    if chosen := named(spec):
+    if chosen := requested_device(spec):
         return chosen
-    if not worth_a_gpu or _core.is_opencl_barred():
+    if not prefer_gpu or _core.is_opencl_barred():
         return _core.cpu_device()
     return next(
         candidate for candidate in devices() if candidate.has_float64 or dtype != np.float64
     )
 
 
-def or_cpu(spec: str) -> Device:
+def device_or_cpu(spec: str) -> Device:
     """Return the device that a result was computed on, or the CPU if this process lacks it."""
     try:
         return device(spec)
@@ -215,7 +215,9 @@ def or_cpu(spec: str) -> Device:
         return _core.cpu_device()
 
 
-def restore(spec: str, description: str, build_on: Callable[[Device], _Restored]) -> _Restored:
+def rebuild_on_device(
+    spec: str, description: str, build_on: Callable[[Device], _Restored]
+) -> _Restored:
     """Rebuild an unpickled object on its old device, or else on the CPU with a warning."""
     try:
         return build_on(device(spec))

@@ -28,7 +28,7 @@ _implicit_users: weakref.WeakSet[object] = weakref.WeakSet()  # the models that 
 
 def _default_devices() -> list[Device]:
     gpus = [device for device in selection.devices() if device.kind == "gpu"]
-    cpu, chosen = _core.cpu_device(), selection.named(None)
+    cpu, chosen = _core.cpu_device(), selection.requested_device(None)
     if chosen is not None and chosen != cpu:
         return [chosen]
     return gpus if gpus and chosen is None else [cpu] * min(cpu.compute_units, _MAX_CPU_WORKERS)
@@ -62,8 +62,8 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> SpecCluster:
     ...     print(len(client.nthreads()))
     1
     """
-    distributed = extras.need("distributed", "dask")
-    extras.need("cryptography", "dask")
+    distributed = extras.import_optional("distributed", "dask")
+    extras.import_optional("cryptography", "dask")
     import dask
 
     from gpustat._distributed.cluster_nodes import Cluster, Nanny, Scheduler, Worker
@@ -99,7 +99,7 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> SpecCluster:
 def client_for(model: object, client: Client | None) -> Client:
     """Return `client`, or else Dask's current client, or else that of a new local cluster."""
     global _implicit_client
-    distributed = extras.need("distributed", "dask")
+    distributed = extras.import_optional("distributed", "dask")
     if client is not None and not isinstance(client, distributed.Client):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
     with _lock:

@@ -50,7 +50,7 @@ def summarise(select: SelectCore, shard: Shard) -> FloatArray:
 
 
 def _answer(select: SelectCore, message: FloatArray, shard: Shard) -> FloatArray:
-    return select(shard).answer(arrays.packed(message))
+    return select(shard).answer(arrays.contiguous(message))
 
 
 def send(

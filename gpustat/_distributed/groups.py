@@ -19,7 +19,7 @@ from gpustat._distributed.shard import ClusterNumbers, Shard
 from gpustat._distributed.shards import Shards
 from gpustat._glm.types import FloatArray, Index
 from gpustat._input import arrays
-from gpustat._input.labels import near_equal, tidy, warn_if_near_equal
+from gpustat._input.labels import near_equal, normalized, warn_if_near_equal
 
 _BUCKET_NUMBERS = 1 << 20  # about how many numbers a bucket should hold
 _MAX_BUCKETS = 64  # there is a task for each pair of a shard and a bucket
@@ -73,7 +73,7 @@ def _sum_into_buckets(
         sums = has_weight[:, None].astype(np.float64)
     else:
         shard.cluster_cache = {}
-        sums = shard.model._core.answer(arrays.packed(message), codes)
+        sums = shard.model._core.answer(arrays.contiguous(message), codes)
     if bucket_count == 1:
         return [(labels, sums)]
     # A label may be 1 in one partition and 1.0 in another, so the hash is of a canonical form.
@@ -81,7 +81,7 @@ def _sum_into_buckets(
     canonical = (
         labels.astype(np.float64) + 0.0  # which turns -0.0 into 0.0
         if labels.dtype != object
-        else np.array([tidy(label) for label in labels], object)
+        else np.array([normalized(label) for label in labels], object)
     )
     buckets = pd.util.hash_array(canonical) % np.uint64(bucket_count)
     return [(labels[buckets == b], sums[buckets == b]) for b in range(bucket_count)]

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpustat import _core
 from gpustat._base.caching import cached_property
-from gpustat._base.extras import need
+from gpustat._base.extras import import_optional
 from gpustat._core import Device
 from gpustat._device import selection
 from gpustat._distributed import (
@@ -82,7 +82,7 @@ def _reader_options(
 
 
 def _require_collection(value: object, name: str, expected: str, is_suitable: bool = True) -> None:
-    need("distributed", "dask")
+    import_optional("distributed", "dask")
     if not (partitions.is_collection(value) and is_suitable):
         raise TypeError(
             f"{name} must be a Dask {expected}, not a {type(value).__name__}; gpustat.GLM takes "
@@ -321,7 +321,7 @@ class GLM(Model[DaskArray]):
         """Make a core that has no rows, and calls `send` for each pass."""
         predictor = self._predictor
         kind = storage.model_kind(predictor.family, self._has_trials, predictor.intercept, dtype)
-        packed = tuple(map(arrays.packed, summaries))
+        packed = tuple(map(arrays.contiguous, summaries))
         return _core.join_glm(packed, len(predictor.columns), kind, send)
 
     def _join_copies(self, select: copies.SelectCore, dtype: DTypeLike) -> GLMCore:
@@ -352,7 +352,7 @@ class GLM(Model[DaskArray]):
     @property
     def device(self) -> Device:
         """The local device with the spec that most partitions are on, or else the local CPU."""
-        return selection.or_cpu(self._device_spec)
+        return selection.device_or_cpu(self._device_spec)
 
     @property
     def is_streaming(self) -> bool:
@@ -451,7 +451,7 @@ class GLM(Model[DaskArray]):
         summaries = self._shards.each(partial(shard_tasks.null_summary, intercept))
         kind = storage.model_kind(self._predictor.family, self._has_trials, intercept, "f8")
         send = partial(self._shards.send, intercept)
-        yield _core.join_glm(tuple(map(arrays.packed, summaries)), 0, kind, send)
+        yield _core.join_glm(tuple(map(arrays.contiguous, summaries)), 0, kind, send)
         self._shards.each(Shard.free_null_cores)
 
     def _null_deviance(self, result: FitResult) -> float:

@@ -87,7 +87,9 @@ def _call_on_shard(
     result = copy.copy(detached)
     result._model = shard.model
     if isinstance(result, fit.GLMFit) and result._hat.size:
-        result._hat = shard.model._core.own_hat(arrays.packed(scaling), arrays.packed(result._hat))
+        result._hat = shard.model._core.own_hat(
+            arrays.contiguous(scaling), arrays.contiguous(result._hat)
+        )
     return _forward_warnings(function, shard.number, result, *arguments)
 
 

@@ -155,8 +155,8 @@ class Shard:
         """Switch to this worker's device. Dask moves a shard when it retires a worker."""
         vars(self).update(state)
         if self._model is not None:
-            requested = selection.named(self._requested_device)
-            device = requested or selection.or_cpu(self.report.device_spec)
+            requested = selection.requested_device(self._requested_device)
+            device = requested or selection.device_or_cpu(self.report.device_spec)
             self._model._pickled = device.spec, self._model._pickled[1]
 
     def __del__(self) -> None:
@@ -213,4 +213,4 @@ def apply_to_each(
 def answer(message: FloatArray, null_intercept: bool | None, shard: Shard) -> FloatArray:
     """Answer the joined core's message. `null_intercept` is as in `Shards.send`."""
     core = shard.model._core if null_intercept is None else shard.null_core(null_intercept)
-    return core.answer(arrays.packed(message))
+    return core.answer(arrays.contiguous(message))

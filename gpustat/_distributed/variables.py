@@ -94,7 +94,7 @@ def _learn_partition(
         if variable.learns_from != "columns":
             learnt[factor] = variable, values
             if not variable.is_bare:
-                chosen_rows.append(probes.telling_rows(frame[list(variable.columns)], values))
+                chosen_rows.append(probes.probe_rows(frame[list(variable.columns)], values))
             elif values.is_categorical:
                 chosen_rows.append(values.distinct().index.to_numpy())
     levels = None
@@ -132,7 +132,7 @@ def _pool_variable(
             if isinstance(state, dict) and "count" in state
         }
         return replace(pooled, context=pooled.context | states), values
-    spans = pairwise(accumulate((len(local.gaps) for _, local in by_partition), initial=0))
+    spans = pairwise(accumulate((len(local.is_missing) for _, local in by_partition), initial=0))
     is_same = pooled.is_bare or all(
         local.agrees_with(values.take(np.arange(*span)), probes.tolerance(subsample))
         for (_, local), span in zip(by_partition, spans, strict=True)
@@ -248,4 +248,4 @@ def learn(
     if not distinct.keys() >= set(categorical) or (wants_classes and OUTCOME not in distinct):
         raise ValueError("the data has no rows that are complete")
     levels = {factor: learnt[factor][1].levels(distinct[factor]) for factor in categorical}
-    return replace(plan, design=plan.design.settled(levels)), distinct.get(OUTCOME)
+    return replace(plan, design=plan.design.with_levels(levels)), distinct.get(OUTCOME)

@@ -44,7 +44,7 @@ class _NumericCoder:
         self._text, self._values = variable.text, values
         self.spans_intercept = values.spans_intercept
         for column in values.columns:
-            if column.dtype.kind not in "fiub" and not values.gaps.all():
+            if column.dtype.kind not in "fiub" and not values.is_missing.all():
                 dtype = "text" if column.dtype.kind in "OU" else column.dtype
                 raise TypeError(
                     f"the term {self._text} holds {dtype}; make it numeric, or write "
@@ -63,7 +63,7 @@ class _NumericCoder:
         )
 
     def columns(self, is_reduced: bool) -> list[Column]:
-        masked = self._values.with_gaps_shown()[is_reduced:]
+        masked = self._values.masked_columns()[is_reduced:]
         return [column.to_numpy(np.float64, na_value=np.nan) for column in masked]
 
 
@@ -83,10 +83,10 @@ class _CategoricalCoder:
         self, variable: Variable, values: Values, row_numbers: labels.RowNumbers | None
     ) -> None:
         assert variable.levels is not None
-        self._text, self._is_missing = variable.text, values.gaps
+        self._text, self._is_missing = variable.text, values.is_missing
         self._levels = values.declared_levels or variable.levels
         self.spans_intercept = values.spans_intercept or not values.is_categorical
-        masked = values.with_gaps_shown()[0]
+        masked = values.masked_columns()[0]
         self._codes = labels.level_codes(masked, self._levels, self._text, row_numbers)
         self._contrasts = _as_contrasts(values.contrasts)
         self._is_custom = isinstance(self._contrasts, _contrasts.CustomContrasts)

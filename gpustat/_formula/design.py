@@ -25,13 +25,15 @@ class Design:
     groups: dict[str, list[str]] = field(default_factory=dict)  # each term's columns of X
 
     @classmethod
-    def of(cls, terms: tuple[Term, ...], data: dict[str, Any], scope: Mapping[str, Any]) -> Self:
+    def from_terms(
+        cls, terms: tuple[Term, ...], data: dict[str, Any], scope: Mapping[str, Any]
+    ) -> Self:
         """Find the columns and the user's variables that the terms read.
 
         A variable in `scope` that has one value for each row is added to `data` as a column.
         """
         factors = syntax.factors_in(terms)
-        return cls(terms, {factor: Variable.of(factor, data, scope) for factor in factors})
+        return cls(terms, {factor: Variable.from_factor(factor, data, scope) for factor in factors})
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -63,19 +65,19 @@ class Design:
         """Give the same design with an intercept."""
         return self if self.has_intercept else replace(self, terms=(syntax.INTERCEPT, *self.terms))
 
-    def settled(self, levels: Mapping[Factor, list[Any]]) -> Self:
+    def with_levels(self, levels: Mapping[Factor, list[Any]]) -> Self:
         """Give the trained design, in which each categorical variable has its `levels`."""
         for (text, method), variable in self.variables.items():
             if method == "lookup" and (text, method) in levels:
                 is_text = not variable.kinds or variable.kinds[text].categories is None
                 labels.warn_if_suspicious_levels(text, levels[text, method], is_text)
         variables = {
-            factor: variable.settled(levels.get(factor))
+            factor: variable.with_levels(levels.get(factor))
             for factor, variable in self.variables.items()
         }
         return replace(self, variables=variables)
 
-    def code(
+    def training_columns(
         self,
         values: Mapping[Factor, Values],
         row_numbers: labels.RowNumbers,
@@ -89,11 +91,11 @@ class Design:
         for factor, variable in self.variables.items() if is_weightless.any() else ():
             if variable.levels is not None:
                 is_unknown = ~values[factor].columns[0].isin(variable.levels).to_numpy(bool)
-                is_missing = values[factor].gaps | (is_weightless & is_unknown)
-                values[factor] = replace(values[factor], gaps=is_missing)
+                is_missing = values[factor].is_missing | (is_weightless & is_unknown)
+                values[factor] = replace(values[factor], is_missing=is_missing)
         return coding.make_columns(self.terms, self.variables, values, row_numbers)
 
-    def apply(
+    def new_columns(
         self, table: Mapping[str, Any], index: "pd.Index[Any] | None", names: Sequence[str]
     ) -> tuple[Columns, int]:
         """Give X for new rows, and the number of rows. The columns of X must have these `names`."""
@@ -109,8 +111,8 @@ class Design:
                 values[factor] = variable.evaluate_new(frame, table)
             except ValueError:
                 if inputs.isna().any(axis=1).all():
-                    frames.refuse_gaps(inputs.isna(), "new")
+                    frames.refuse_missing(inputs.isna(), "new")
                 raise
-            if values[factor].gaps.any():
-                frames.refuse_gaps(inputs.isna() & values[factor].gaps[:, None], "new")
+            if values[factor].is_missing.any():
+                frames.refuse_missing(inputs.isna() & values[factor].is_missing[:, None], "new")
         return coding.make_columns(self.terms, self.variables, values, None, names), len(frame)

@@ -6,7 +6,7 @@ import keyword
 import re
 from collections.abc import Container, Iterator
 
-from gpustat._base.reparsing import repeated_if_disturbed
+from gpustat._base.reparsing import retry_on_ast_race
 
 # A string literal, or a name in backticks.
 QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
@@ -32,7 +32,7 @@ def _syntax_advice(text: str) -> str:
     return "put awkward names in `backticks`, and a chain of methods inside I()"
 
 
-@repeated_if_disturbed
+@retry_on_ast_race
 def parse_keeping_backticks(text: str) -> ast.expr:
     """Parse an expression. A name in backticks becomes a Name node that includes them."""
     names: dict[str, str] = {}

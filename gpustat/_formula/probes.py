@@ -17,13 +17,13 @@ _SPACED_ROWS = 8
 _MAX_COLUMNS = 4  # of a basis, whose extremes are tested
 
 
-def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
+def probe_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
     """Choose the rows that are most likely to reveal a dependence on other rows.
 
     Clipping changes only extreme values, imputation only missing ones, pooling only rare labels,
     and grouping only repeated values. So each column gives one row of each sort.
     """
-    present = np.flatnonzero(~values.gaps)
+    present = np.flatnonzero(~values.is_missing)
     if not present.size:
         return present
     positions = np.linspace(0, present.size - 1, _SPACED_ROWS).astype(np.intp).tolist()
@@ -40,7 +40,7 @@ def telling_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
 
 def subsets(frame: "pd.DataFrame", *row_sets: NDArray[np.intp]) -> Iterator["pd.DataFrame"]:
     """Give subsets of rows as a user would pass them: a default index starts again from 0."""
-    has_default_index = arrays.counts_rows(frame.index)
+    has_default_index = arrays.is_default_index(frame.index)
     for subset in map(frame.take, row_sets):
         yield subset.reset_index(drop=True) if has_default_index else subset
 
@@ -65,14 +65,14 @@ def is_rowwise(
     evaluate: Callable[["pd.DataFrame"], Values], frame: "pd.DataFrame", values: Values
 ) -> bool:
     """Say whether rows keep their values in another order, alone, and in half of the table."""
-    rows = telling_rows(frame, values)
+    rows = probe_rows(frame, values)
     if not rows.size:
         return True
     halves = [np.arange(first, len(frame), 2) for first in range(min(len(frame), 2))]
     row_sets = [
         row_set
         for row_set in [rows[::-1], *rows[:, None], *halves]
-        if not values.gaps[row_set].all()
+        if not values.is_missing[row_set].all()
     ]
     pairs = zip(subsets(frame, *row_sets), row_sets, strict=True)
     return all(reproduces(evaluate, subset, values.take(row_set)) for subset, row_set in pairs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import formulaic
 
-from gpustat._base.reparsing import repeated_if_disturbed
+from gpustat._base.reparsing import retry_on_ast_race
 from gpustat._formula import expressions
 
 # A factor's text, and the method that evaluates it: "literal" for a number, "lookup" for a column's
@@ -127,7 +127,7 @@ def _without_offset_interactions(terms: list[Term], written: Iterable[Factor]) -
     return tuple(term for term in terms if len(term) == 1 or set(term).isdisjoint(offsets))
 
 
-@repeated_if_disturbed
+@retry_on_ast_race
 def parse(
     text: str, columns: Sequence[str], reserved: Iterable[str]
 ) -> tuple[Factor, tuple[Term, ...]]:

@@ -18,7 +18,7 @@ class Values:
     """A variable's values: one column, or several for a basis such as a spline's."""
 
     columns: list["pd.Series[Any]"]  # indexed by position
-    gaps: NDArray[np.bool_]  # marks the missing rows, even where the columns hold a value
+    is_missing: NDArray[np.bool_]  # true for a missing row, even if the columns hold a value
     fields: list[Any] | None = None  # the names of a basis's columns; None for a single column
     is_categorical: bool = False
     spans_intercept: bool = False  # whether the full coding's columns add up to a constant
@@ -64,17 +64,17 @@ class Values:
     def take(self, rows: NDArray[np.intp]) -> "Values":
         """Give some of the rows."""
         columns = [column.take(rows).reset_index(drop=True) for column in self.columns]
-        return replace(self, columns=columns, gaps=self.gaps[rows])
+        return replace(self, columns=columns, is_missing=self.is_missing[rows])
 
     def scatter(self, is_present: NDArray[np.bool_]) -> "Values":
         """Put these rows at the marked positions of a longer table, whose others are missing."""
         scattered = self.take(np.maximum(np.cumsum(is_present) - 1, 0))
-        return replace(scattered, gaps=scattered.gaps | ~is_present)
+        return replace(scattered, is_missing=scattered.is_missing | ~is_present)
 
     def distinct(self) -> "pd.Series[Any]":
         """Give the distinct values of a single column, leaving out the missing rows."""
         column = self.columns[0]
-        return (column[~self.gaps] if self.gaps.any() else column).drop_duplicates()
+        return (column[~self.is_missing] if self.is_missing.any() else column).drop_duplicates()
 
     def levels(self, distinct: "pd.Series[Any] | None" = None) -> list[Any]:
         """Give the declared levels, or else those in use: in a categorical's order, or sorted.
@@ -86,18 +86,18 @@ class Values:
         used = (self.distinct() if distinct is None else distinct).astype("category")
         return used.cat.remove_unused_categories().cat.categories.tolist()
 
-    def with_gaps_shown(self) -> list["pd.Series[Any]"]:
+    def masked_columns(self) -> list["pd.Series[Any]"]:
         """Give the columns with NaN or NA in every missing row."""
-        if not self.gaps.any():
+        if not self.is_missing.any():
             return self.columns
-        return [missing.masked(column, self.gaps) for column in self.columns]
+        return [missing.masked(column, self.is_missing) for column in self.columns]
 
     def agrees_with(self, other: "Values", tolerance: float) -> bool:
         """Say whether two sets of values are equal to within `tolerance` of their largest size."""
-        if self.fields != other.fields or not np.array_equal(self.gaps, other.gaps):
+        if self.fields != other.fields or not np.array_equal(self.is_missing, other.is_missing):
             return False
         for pair in zip(self.columns, other.columns, strict=True):
-            left, right = (column.to_numpy()[~self.gaps] for column in pair)
+            left, right = (column.to_numpy()[~self.is_missing] for column in pair)
             dtype_kinds = {left.dtype.kind, right.dtype.kind}
             if "f" in dtype_kinds and dtype_kinds <= set("biuf"):
                 size = np.abs(left[np.isfinite(left)], dtype=np.float64).max(initial=0)

@@ -122,7 +122,9 @@ class Variable:
     is_trusted: bool = True  # false if it was loaded from a file without trust=True
 
     @classmethod
-    def of(cls, factor: syntax.Factor, data: dict[str, Any], scope: Mapping[str, Any]) -> Self:
+    def from_factor(
+        cls, factor: syntax.Factor, data: dict[str, Any], scope: Mapping[str, Any]
+    ) -> Self:
         """Find the columns and the user's variables that a factor reads.
 
         A variable in `scope` that has one value for each row is added to `data` as a column.
@@ -159,7 +161,7 @@ class Variable:
         defined = (
             () if isinstance(tree, ast.Name) else {*context, *transforms.STANDARD, *vars(builtins)}
         )
-        frames.require([name for name in names_read if name not in defined], data, "data")
+        frames.require_columns([name for name in names_read if name not in defined], data, "data")
         columns = tuple(name for name in names_read if name in data)
         return cls(text, expressions.unparse(tree), columns, context)
 
@@ -237,9 +239,11 @@ class Variable:
     def evaluate(self, frame: "pd.DataFrame") -> Values:
         """Give the values on any rows, using the constants and states from training."""
         values = self._run_skipping_missing(frame, self.tree, False)[0]
-        if values.is_categorical and 0 < values.gaps.sum() < len(frame):
+        if values.is_categorical and 0 < values.is_missing.sum() < len(frame):
             # Missing values turn integers into floats, which would change the levels' names.
-            return self._run(frame[~values.gaps], self.tree, False)[0].scatter(~values.gaps)
+            return self._run(frame[~values.is_missing], self.tree, False)[0].scatter(
+                ~values.is_missing
+            )
         return values
 
     def evaluate_new(self, frame: "pd.DataFrame", table: Mapping[str, Any]) -> Values:
@@ -290,7 +294,7 @@ class Variable:
                 raise ValueError(failure)
             training_only = Variable(self.text, "None", self.columns, {}, {}, obstacle=obstacle)
             return replace(training_only, learns_from="columns"), values
-        if values.is_categorical and values.gaps.any():
+        if values.is_categorical and values.is_missing.any():
             values = replace(learnt.evaluate(frame), declared_levels=values.declared_levels)
         needless = learnt._needless_categories(frame, values)
         private = privacy.private_names(learnt.user_values, frame)
@@ -390,7 +394,7 @@ class Variable:
                 continue
             if not self.is_bare:
                 # Test some real rows, followed by copies that run through the categories.
-                rows = probes.telling_rows(frame, values)
+                rows = probes.probe_rows(frame, values)
                 count = min(len(kind.categories), _MAX_TESTED_CATEGORIES) * bool(rows.size)
                 (test_rows,) = probes.subsets(frame, np.append(rows, np.resize(rows, count)))
                 codes = np.append(test_rows[name].cat.codes[: rows.size], np.arange(count))
@@ -411,7 +415,7 @@ class Variable:
         except ValueError:
             return False
 
-    def settled(self, levels: list[Any] | None) -> "Variable":
+    def with_levels(self, levels: list[Any] | None) -> "Variable":
         """Give the trained variable, with the `levels` of the rows that were kept."""
         assert self.kinds is not None
         column_kinds = {

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpustat._base.names import quote
-from gpustat._base.reparsing import repeated_if_disturbed
+from gpustat._base.reparsing import retry_on_ast_race
 from gpustat._glm.types import FloatArray
 
 
@@ -39,7 +39,7 @@ def _linear_form(node: ast.expr, size: int) -> FloatArray:
     raise SyntaxError
 
 
-@repeated_if_disturbed
+@retry_on_ast_race
 def parse(text: str, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
     """Return R and q of ``R params = q``, from text such as ``a = b = 0, c = 2 * d``.
 

@@ -41,9 +41,9 @@ def with_valid_aux(family: Family, params: FloatArray) -> FloatArray:
 
     An exact fit has a sigma of 0 or an infinite shape, which is replaced by 1.
     """
-    if family.has_shape and not 0 < params[-1] < math.inf:
+    if family.has_scalar_aux and not 0 < params[-1] < math.inf:
         return np.append(params[:-1], 1.0)
-    return arrays.packed(params)
+    return arrays.contiguous(params)
 
 
 def _estimate(

@@ -174,7 +174,7 @@ class Family:
         return self._traits.aux_name
 
     @property
-    def has_shape(self) -> bool:
+    def has_scalar_aux(self) -> bool:
         """Whether there is an auxiliary parameter, whatever its name."""
         return self.aux_name is not None
 
@@ -249,7 +249,7 @@ class Family:
         `params` has a parameter vector for each set. With classes, the result has a last axis of
         their probabilities.
         """
-        cutpoints = arrays.packed(params[:, params.shape[1] - self.cuts :])
+        cutpoints = arrays.contiguous(params[:, params.shape[1] - self.cuts :])
         sets, rows = eta.shape[:2]
         eta = np.ascontiguousarray(eta)
         return _core.means(self.number(), sets, rows, len(self.classes), eta, cutpoints)

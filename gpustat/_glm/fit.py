@@ -191,7 +191,7 @@ class GLMFit(Result):
         dose          -0.036  0.010
         """
         names, lacks_error = self._fitted.param_names, self._result.lacks_standard_error
-        matrix = _core.covariance(arrays.packed(self._result.cov_root))
+        matrix = _core.covariance(arrays.contiguous(self._result.cov_root))
         matrix[lacks_error] = matrix[:, lacks_error] = np.nan
         return self._label_matrix(matrix[: len(names), : len(names)], names)
 

@@ -93,7 +93,7 @@ def _draw_classes(figure: Figure, data: PlotData, classes: tuple[Any, ...]) -> N
         calibration.plot(*_binned_means(probabilities[:, c], y == c, weights), ".-")[0]
         for c in commonest
     ]
-    calibration.legend(lines, [figures.literal(classes[c]) for c in commonest], frameon=False)
+    calibration.legend(lines, [figures.escaped_label(classes[c]) for c in commonest], frameon=False)
     calibration.axline((0, 0), slope=1, **_GUIDE_LINE)
     calibration.set(title="Calibration", xlabel="Fitted probability", ylabel="Observed proportion")
     labels = ("Surprising rows", "Row", "Deviance residual")

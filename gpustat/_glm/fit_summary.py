@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpustat._glm.fit_result import as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.types import FloatArray, Vector
-from gpustat._report.summary import Summary, number
+from gpustat._report.summary import Summary, format_number
 
 
 class Coefficients(NamedTuple):
@@ -37,22 +37,22 @@ def _header(
     result = fit.result
     clusters = result.cluster_count
     header = {
-        "Observations": number(as_count(result.nobs)),
-        "Residual df": number(result.df_resid),
+        "Observations": format_number(as_count(result.nobs)),
+        "Residual df": format_number(result.df_resid),
         "Errors": f"{clusters:,} clusters" if clusters else fit.options.cov_type,
         "Converged": "yes" if result.converged else "NO",
         "Iterations": str(result.iterations),
         "Device": device_spec,
         **({"Precision": result.precision} if result.precision else {}),
-        "Deviance": number(result.deviance),
-        "Null deviance": number(null_deviance),
-        "Scale": number(result.scale),
+        "Deviance": format_number(result.deviance),
+        "Null deviance": format_number(null_deviance),
+        "Scale": format_number(result.scale),
     }
     if fit.shape is not None:
-        header["Shape"] = f"{number(fit.shape, 4)} (se {number(result.shape_se, 2)})"
+        header["Shape"] = f"{format_number(fit.shape, 4)} (se {format_number(result.shape_se, 2)})"
     if not math.isnan(result.llf):
-        header["Log-likelihood"] = number(result.llf)
-        header |= {name: number(value) for name, value in criteria.items()}
+        header["Log-likelihood"] = format_number(result.llf)
+        header |= {name: format_number(value) for name, value in criteria.items()}
     return header
 
 

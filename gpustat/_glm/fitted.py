@@ -27,7 +27,7 @@ class FittedModel:
     def param_names(self) -> list[str]:
         """The names of ``GLMFit.params``: the whole parameter vector but for a sigma or shape."""
         names = self.predictor.names
-        return names[: len(names) - self.family.has_shape]
+        return names[: len(names) - self.family.has_scalar_aux]
 
     @property
     def shape(self) -> float | None:
@@ -39,7 +39,7 @@ class FittedModel:
         """The number of estimated parameters as AIC counts them, with any sigma or shape."""
         family = self.family
         estimates_aux = family.has_aux_in_deviance or self.options.estimates_scale(family)
-        return self.result.edf + (family.has_shape and estimates_aux)
+        return self.result.edf + (family.has_scalar_aux and estimates_aux)
 
     @property
     def use_t(self) -> bool:

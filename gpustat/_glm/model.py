@@ -210,7 +210,7 @@ class GLM(Model[FloatArray]):
         """
         model_family, columns = find_family(family, link, power), frames.columns(data, "data")
         row_arguments = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
-        index, scope = frames.index(data, *columns.values()), arguments.callers_scope()
+        index, scope = frames.row_index(data, *columns.values()), arguments.callers_scope()
         limit = storage.read_memory_limit(memory_limit)
         plan = tables.Plan.parse(formula, columns, scope, model_family, row_arguments, missing)
         model_data, predictor = plan.read(columns, index, row_arguments, classes)
@@ -236,7 +236,9 @@ class GLM(Model[FloatArray]):
         # By default, a device without float64 is chosen only if X is already narrower than that.
         needed_dtype = data.table.dtype if self._has_default_dtype else storage_dtype
         is_large = storage.is_worth_a_gpu(data.table)
-        self._placed = self._pack(data, selection.place(device, needed_dtype, worth_a_gpu=is_large))
+        self._placed = self._pack(
+            data, selection.choose_device(device, needed_dtype, prefer_gpu=is_large)
+        )
         if any(facts["streams_from_file"] for facts in self._facts_of_cores()):
             self._memmaps, self._memmap_table = storage.backing_memmaps(data.table), data.table
 
@@ -266,7 +268,9 @@ class GLM(Model[FloatArray]):
         device. Any other model has set this attribute already.
         """
         device_spec, data = self._pickled
-        return selection.restore(device_spec, "a model", lambda device: self._pack(data, device))
+        return selection.rebuild_on_device(
+            device_spec, "a model", lambda device: self._pack(data, device)
+        )
 
     @property
     def device(self) -> Device:

@@ -196,7 +196,7 @@ class Posterior(Result):
         if not chosen or not set(chosen) <= set(self.names):
             raise ValueError(f"names must be among {quote(self.names, 20)}, not {names!r}")
         draws = self.draws[..., [self.names.index(name) for name in chosen]]
-        figure = draw_plots.draw(draws, chosen, self.stats["diverging"])
+        figure = draw_plots.plot_draws(draws, chosen, self.stats["diverging"])
         if names is None and len(chosen) < len(self.names):
             figure.suptitle(f"The first {len(chosen)} of {len(self.names)} parameters")
         return figure

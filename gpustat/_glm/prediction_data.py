@@ -75,13 +75,13 @@ def _read_table(predictor: Predictor, new: object) -> _NewX:
         name: value if _is_column(value) else [arguments.scalar(value)] * count
         for name, value in table.items()
     }
-    index = frames.index(new, *table.values())
+    index = frames.row_index(new, *table.values())
     if predictor.design:
-        coded, count = predictor.design.apply(table, index, predictor.columns)
+        coded, count = predictor.design.new_columns(table, index, predictor.columns)
         columns, offset = [column for _, column in coded.x], coded.offset
     else:
         frame = frames.frame_of(predictor.columns, table, "new", index)
-        frames.refuse_gaps(frame.isna(), "new")
+        frames.refuse_missing(frame.isna(), "new")
         count, offset = len(frame), None
         columns = [
             arrays.predictors(frame[name] if count else (), f"column {name!r} of new")

@@ -26,7 +26,7 @@ def _keys_by_parameter(predictor: Predictor) -> list[tuple[str, ...]]:
     coef_keys: list[tuple[str, ...]] = [("Intercept",)] * predictor.intercept
     coef_keys += [(name, "coef") for name in predictor.columns]
     group_keys = coef_keys * family.predictors
-    group_keys += [("cutpoints",)] * family.cuts + [()] * family.has_shape
+    group_keys += [("cutpoints",)] * family.cuts + [()] * family.has_scalar_aux
     return [(name, *keys) for name, keys in zip(predictor.names, group_keys, strict=True)]
 
 

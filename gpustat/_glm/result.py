@@ -69,7 +69,7 @@ class Result(ABC):
     @property
     def device(self) -> Device:
         """The device on which this was computed, or the CPU if this process has no such device."""
-        return selection.or_cpu(self._device_spec)
+        return selection.device_or_cpu(self._device_spec)
 
     def _require_model(self, purpose: str) -> TrainingData:
         """Return the model. `purpose` names, for the error, what the user asked for."""

@@ -30,7 +30,7 @@ def compute(fit: FittedModel, core: GLMCore, hat: FloatArray, name: str) -> Floa
     family = fit.family
     params = with_valid_aux(family, fit.result.params)
     if name == "leverage":
-        return core.leverage(params, arrays.packed(hat))
+        return core.leverage(params, arrays.contiguous(hat))
     if name == "response":
         y, trials = core.side("y"), core.side("trials")
         assert y is not None

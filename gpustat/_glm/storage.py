@@ -122,7 +122,7 @@ def make_core(
     core = _core.make_glm(
         (table.data, table.rows, table.names, table.picks),
         data.row_data,
-        None if data.rows.kept is None else arrays.packed(data.rows.kept),
+        None if data.rows.kept is None else arrays.contiguous(data.rows.kept),
         model_kind(data.family, data.row_data.get("trials") is not None, intercept, dtype),
         device,
         (_origin(table), -1 if memory_limit is None else memory_limit, _block_bytes),

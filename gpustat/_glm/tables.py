@@ -40,7 +40,7 @@ OUTCOME = ("", "outcome")  # the key of the formula's left side, in dicts of its
 
 def _read_outcome(family: Family, values: Values, row_arguments: dict[str, object]) -> object:
     """Return y. For ``cbind(successes, failures)``, also add "trials" to `row_arguments`."""
-    columns = values.with_gaps_shown()
+    columns = values.masked_columns()
     if len(columns) == 1:
         return columns[0].array
     if len(columns) != 2 or not family.takes_trials or "trials" in row_arguments:
@@ -66,7 +66,7 @@ def mask_zero_weight(
     """Mark the values in rows of zero weight as missing, so that no level is learnt from them."""
     has_zero_weight = _zero_weight_rows(rows, row_arguments)
     return {
-        factor: replace(column, gaps=column.gaps | has_zero_weight)
+        factor: replace(column, is_missing=column.is_missing | has_zero_weight)
         for factor, column in values.items()
     }
 
@@ -101,10 +101,10 @@ class Plan:
         row_columns = {
             name: value for name, value in row_arguments.items() if isinstance(value, str)
         }
-        frames.require(row_columns.values(), columns, "data")
+        frames.require_columns(row_columns.values(), columns, "data")
         left, terms = syntax.parse(formula, list(columns), row_columns.values())
-        outcome = variable.Variable.of(left, columns, scope)
-        right = design.Design.of(terms, columns, scope)
+        outcome = variable.Variable.from_factor(left, columns, scope)
+        right = design.Design.from_terms(terms, columns, scope)
         if family.has_cutpoints:
             right = right.with_intercept()  # the cutpoints act as one, so factors lose a level
         return cls(family, outcome, right, row_columns, missing)
@@ -160,7 +160,7 @@ class Plan:
         by_column: dict[str, BoolArray] = {}
         by_variable = {}
         for factor, variable in self.variables.items():
-            if (is_missing := values[factor].gaps).any():
+            if (is_missing := values[factor].is_missing).any():
                 by_variable[variable.text] = is_missing
                 for name in variable.columns:
                     from_column = is_missing & frame[name].isna().to_numpy()
@@ -183,7 +183,7 @@ class Plan:
             if by_column:
                 has_weight = ~_zero_weight_rows(rows, row_arguments)
                 masks = pd.DataFrame({name: mask & has_weight for name, mask in by_column.items()})
-                frames.refuse_gaps(masks, "data", "; missing='drop' leaves such rows out")
+                frames.refuse_missing(masks, "data", "; missing='drop' leaves such rows out")
             return rows, dict(values)
         causes = {repr(name): mask for name, mask in by_column.items()}
         causes |= {f"the term {text}": mask for text, mask in by_variable.items()}
@@ -203,7 +203,9 @@ class Plan:
     ) -> tuple[Data, Predictor]:
         """Build X and y from the variables' values in the kept rows."""
         family, inputs, row_columns = self.family, dict(row_arguments), dict(self.row_columns)
-        coded = self.design.code(values, rows.positions, _zero_weight_rows(rows, inputs))
+        coded = self.design.training_columns(
+            values, rows.positions, _zero_weight_rows(rows, inputs)
+        )
         y = _read_outcome(family, values[OUTCOME], inputs)
         if coded.offset is not None:
             has_both = "offset" in inputs
@@ -247,7 +249,7 @@ class Plan:
             if values[factor].is_categorical
         }
         plan = self.with_variables(variables)
-        plan = replace(plan, design=plan.design.settled(levels))
+        plan = replace(plan, design=plan.design.with_levels(levels))
         return plan.assemble(values, rows, row_arguments, classes)
 
 
@@ -263,7 +265,7 @@ def read_matrix(
     """Read the data of a model that has no formula."""
     table = arrays.table(frames.from_xarray(X))
     refuse_column_names(row_arguments)
-    rows = Rows(table.rows, None, frames.index(X, y, *row_arguments.values()))
+    rows = Rows(table.rows, None, frames.row_index(X, y, *row_arguments.values()))
     data = Data.read(family, table, y, row_arguments, rows, classes, missing)
     row_sources = dict.fromkeys(name for name in ROW_ARGUMENTS if name in data.row_data)
     return data, Predictor(data.family, intercept, table.names, table.is_named, row_sources)

@@ -10,7 +10,7 @@ from gpustat._input import arrays, frames, libraries
 def require(names: Iterable[str], available: Collection[str], is_pruned: bool) -> None:
     """Refuse names that are not `available`. `is_pruned` means that a pickle dropped columns."""
     if not is_pruned:
-        frames.require(names, dict.fromkeys(available), "data")
+        frames.require_columns(names, dict.fromkeys(available), "data")
     elif absent := [name for name in names if name not in available]:
         raise ValueError(
             f"the model has no column {quote(absent)}: it was pickled or copied, which "

@@ -53,7 +53,7 @@ def _rows_within_limit(rows: Iterator[Row]) -> list[Row]:
                 integer_digits(cell) or cell for cell in filterfalse(may_be_missing, set(column))
             )
         if len(counts := sorted(len(values) for values in seen.values() if values)) > 1:
-            limits.check_axis(counts[1], is_least=True)
+            limits.check_axis(counts[1], is_lower_bound=True)
     return collected
 
 

@@ -53,7 +53,7 @@ def _from_links(ids: Iterable[Label], links: Iterable[tuple[Label, Label, object
         weights[position_of[source], position_of.setdefault(target, len(position_of))] = float(
             weight
         )
-        limits.check_axis(len(position_of), is_least=True)
+        limits.check_axis(len(position_of), is_lower_bound=True)
     rows, columns = np.array(list(weights), np.intp).reshape(-1, 2).T
     matrix = sparse.coo_array(
         (list(weights.values()), (rows, columns)), shape=(len(position_of),) * 2

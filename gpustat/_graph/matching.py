@@ -48,7 +48,7 @@ def _unknown_labels_message(
     label_keys = set(map(key, labels))
     if without_data := [label for label in ids if key(label) not in label_keys]:
         message += f". Those of {owner} that found no data are {names.quote(without_data, 5)}"
-    if arrays.counts_rows(labels):
+    if arrays.is_default_index(labels):
         message += (
             ". The labels only count the rows from 0: set the index to the areas' ids, or pass "
             "to_numpy() to match rows by position"

@@ -41,16 +41,16 @@ def labelled(frame: Any, name: str) -> tuple[NDArray[Any], "Index | None"]:
     rows, columns, values = frame.index, frame.columns, arrays.real_numbers(frame, name)
     # An axis that only counts from 0 has no labels, unless the other holds the same numbers.
     differ = set(map(key, rows)) != set(map(key, columns))
-    if differ and (arrays.counts_rows(rows) or arrays.counts_rows(columns)):
-        return values, columns if arrays.counts_rows(rows) else rows
+    if differ and (arrays.is_default_index(rows) or arrays.is_default_index(columns)):
+        return values, columns if arrays.is_default_index(rows) else rows
     order = match(checked_ids(rows, len(rows)), columns, f"{name}'s header")
-    return values[:, order], None if arrays.counts_rows(rows) else rows
+    return values[:, order], None if arrays.is_default_index(rows) else rows
 
 
 def read(q: Any) -> tuple[NDArray[np.float64], float, list[Label] | None]:
     """Return a symmetric copy of Q, a bound on its entries' relative error, and any ids."""
     q = from_xarray(q)
-    index = arrays.labels(q)
+    index = arrays.pandas_index(q)
     if arrays.is_pandas(q, "DataFrame") and set(map(key, index)) == set(map(key, q.columns)):
         q = labelled(q, "Q")[0]
     values = arrays.real_numbers(q.toarray() if hasattr(q, "toarray") else q, "Q")
@@ -69,7 +69,7 @@ def read(q: Any) -> tuple[NDArray[np.float64], float, list[Label] | None]:
             f"Q is not symmetric: it has {entries[row, column]:g} in row {row}, column {column}, "
             f"and {entries[column, row]:g} across the diagonal"
         )
-    is_labelled = index is not None and not arrays.counts_rows(index)
+    is_labelled = index is not None and not arrays.is_default_index(index)
     ids = checked_ids(index, len(entries)) if is_labelled else None
     return np.ascontiguousarray(entries / 2 + entries.T / 2), rounding, ids
 

@@ -22,7 +22,7 @@ def is_pandas(obj: object, *type_names: str) -> bool:
     return libraries.is_instance(obj, "pandas", *type_names)
 
 
-def labels(obj: object) -> Any:
+def pandas_index(obj: object) -> Any:
     """Give the index of a pandas Series or DataFrame, or None for anything else."""
     return getattr(obj, "index", None) if is_pandas(obj, "Series", "DataFrame") else None
 
@@ -39,10 +39,10 @@ def is_data_array(obj: object) -> TypeGuard[Any]:
 
 def row_labels(obj: object) -> Any:
     """Give a pandas object's index, or the coordinates of a DataArray's first axis, or None."""
-    return obj.indexes.get(obj.dims[0]) if is_data_array(obj) and obj.ndim else labels(obj)
+    return obj.indexes.get(obj.dims[0]) if is_data_array(obj) and obj.ndim else pandas_index(obj)
 
 
-def counts_rows(index: "pd.Index[Any]") -> bool:
+def is_default_index(index: "pd.Index[Any]") -> bool:
     """Say whether a pandas index is 0, 1, 2, ..., as the default index is."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
@@ -98,13 +98,13 @@ def real_numbers(obj: object, name: str) -> NDArray[Any]:
     raise TypeError(f"{name} must hold real numbers, not {values.dtype}{advice.get(kind, '')}")
 
 
-def extremes(values: NDArray[Any] | Array) -> tuple[float, float]:
+def min_and_max(values: NDArray[Any] | Array) -> tuple[float, float]:
     """Give the minimum and the maximum. A broadcast axis, whose stride is 0, is read only once."""
     distinct: Any = values[(*(slice(None if stride else 1) for stride in values.strides), ...)]
     return distinct.min().item(), distinct.max().item()
 
 
-def packed(values: NDArray[Any]) -> NDArray[Any]:
+def contiguous(values: NDArray[Any]) -> NDArray[Any]:
     """Give an aligned array in C order, as the core needs. Dask may send unaligned ones."""
     return np.require(values, requirements=["C", "A"])
 

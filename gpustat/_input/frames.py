@@ -75,7 +75,7 @@ def series(obj: Any, name: str) -> "pd.Series[Any]":
     return pd.Series(obj).infer_objects()
 
 
-def require(wanted: Iterable[str], present: Collection[str], name: str) -> None:
+def require_columns(wanted: Iterable[str], present: Collection[str], name: str) -> None:
     """Refuse a table that lacks any of the `wanted` columns."""
     if absent := [column for column in wanted if column not in present]:
         raise ValueError(f"{name} has no column {quote(absent)}; it has {quote(present, 20)}")
@@ -96,7 +96,7 @@ def _check_coordinates(arrays: Sequence[Any]) -> None:
                 )
 
 
-def index(*objects: object) -> Any:
+def row_index(*objects: object) -> Any:
     """Give the row labels of the first object that has any, or None."""
     dimensions = {obj.dims[0] for obj in objects if is_data_array(obj) and obj.ndim}
     if len(dimensions) > 1:
@@ -112,13 +112,13 @@ def index(*objects: object) -> Any:
 def frame_of(
     wanted: Sequence[str], table: Mapping[str, Any], name: str, index: "pd.Index[Any] | None"
 ) -> "pd.DataFrame":
-    """Make a frame of the `wanted` columns of a table, with the row labels `index`.
+    """Make a frame of the `wanted` columns of a table, with the row labels `row_index`.
 
     A column that has row labels of its own must have the same ones.
     """
     import pandas as pd
 
-    require(wanted, table, name)
+    require_columns(wanted, table, name)
     selected = {key: series(table[key], f"column {key!r}") for key in wanted}
     lengths = {key: len(column) for key, column in selected.items()}
     if len(set(lengths.values())) > 1:
@@ -132,7 +132,7 @@ def frame_of(
     return frame
 
 
-def refuse_gaps(is_missing: "pd.DataFrame", name: str, advice: str = "") -> None:
+def refuse_missing(is_missing: "pd.DataFrame", name: str, advice: str = "") -> None:
     """Raise an error that names the first missing cell, if there is one."""
     mask = is_missing.to_numpy(bool)
     if mask.any():

@@ -59,7 +59,7 @@ def level_codes(
     return codes
 
 
-def tidy(label: object) -> str:
+def normalized(label: object) -> str:
     """Normalise a label's spaces, case and Unicode form, so that near-equal labels become equal."""
     text = str(label)
     if not text.isascii():
@@ -76,7 +76,7 @@ def near_equal(labels: Iterable[object]) -> list[object]:
     labels = list(labels)
     if not any(isinstance(label, str) for label in labels):
         return []
-    keys = [tidy(label) for label in labels]
+    keys = [normalized(label) for label in labels]
     first_duplicate = names.repeated(keys)[:1]
     return [label for label, key in zip(labels, keys, strict=True) if key in first_duplicate]
 

@@ -15,14 +15,17 @@ def check_classes(count: int, name: str = "y") -> None:
         raise ValueError(f"{name} has {count} classes, and the limit is {_core.GLM_MAX_CLASSES}")
 
 
-def check_axis(length: int, name: str = "the number of areas", is_least: bool = False) -> None:
+def check_axis(
+    length: int, name: str = "the number of areas", is_lower_bound: bool = False
+) -> None:
     """Refuse too many areas or steps along one axis of a CAR model.
 
-    `is_least` says that counting stopped early, so that `length` is only a lower bound.
+    `is_lower_bound` says that counting stopped early, so that `length` is only a lower bound.
     """
     if length > _core.CAR_MAX_AXIS_LENGTH:
         raise ValueError(
-            f"{name} is {'at least ' if is_least else ''}{length:,}, and the limit along one axis "
+            f"{name} is {'at least ' if is_lower_bound else ''}{length:,}, "
+            "and the limit along one axis "
             f"is {_core.CAR_MAX_AXIS_LENGTH:,}, because an axis's eigenvectors are held as a dense "
             "matrix"
         )
@@ -36,7 +39,7 @@ def check_cells(count: int) -> None:
         )
 
 
-def check_gaps(count: int, name: str = "y") -> None:
+def check_missing(count: int, name: str = "y") -> None:
     """Refuse too many missing values in a CAR model's outcome."""
     if count > _core.CAR_MAX_GAPS:
         raise ValueError(
@@ -44,7 +47,9 @@ def check_gaps(count: int, name: str = "y") -> None:
         )
 
 
-def check_sides(shape: tuple[int, ...]) -> None:
+def check_matrix_dims(shape: tuple[int, ...]) -> None:
     """Refuse a vector, a matrix or a stack of them that is too long for linear algebra."""
     if max(shape[-2:], default=0) > _core.MAX_DIM_LENGTH:
-        raise ValueError(f"shape {shape} has a side beyond the limit of {_core.MAX_DIM_LENGTH}")
+        raise ValueError(
+            f"shape {shape} has a dimension beyond the limit of {_core.MAX_DIM_LENGTH}"
+        )

@@ -82,7 +82,7 @@ class Checkpoint:
             return
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be the path of a file, not {path!r}")
-        self._path = files.located(path)
+        self._path = files.absolute_path(path)
         if not self._path.parent.is_dir():
             raise FileNotFoundError(f"the checkpoint's folder, {self._path.parent}, does not exist")
         self._model, self._settings = model(), dict(settings)
@@ -93,7 +93,9 @@ class Checkpoint:
 
     def reading(self) -> AbstractContextManager[None]:
         """Explain errors in the use of `state`. A ``files.RefusedError`` gives its own reason."""
-        return files.explained(f"cannot resume from {str(self._path)!r}, which is left as it is")
+        return files.explaining_errors(
+            f"cannot resume from {str(self._path)!r}, which is left as it is"
+        )
 
     def _open(self, path: Path, uses_saved_seed: bool) -> None:
         kind, content = files.read(path)

@@ -20,7 +20,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._base.reparsing import repeated_if_disturbed
+from gpustat._base.reparsing import retry_on_ast_race
 from gpustat._core import DeviceError
 from gpustat._input.arrays import is_pandas
 
@@ -150,7 +150,7 @@ def _decode(entry: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> object:
     return {"interval": pd.Interval, "period": pd.Period}[tag](*content)
 
 
-def located(path: str | os.PathLike[str]) -> Path:
+def absolute_path(path: str | os.PathLike[str]) -> Path:
     """Give the absolute form of a user's path, with ``~`` expanded."""
     return Path(os.fsdecode(path)).expanduser().absolute()
 
@@ -170,7 +170,7 @@ def _lock(file: IO[bytes], waits: bool) -> None:
 
 def remove_partials(path: str | os.PathLike[str]) -> None:
     """Delete the temporary files of any process that was killed while it wrote to this path."""
-    target = located(path).resolve()
+    target = absolute_path(path).resolve()
     for partial in target.parent.glob(f"{_partial_prefix(target)}*.partial"):
         # An OSError means that the file is still being written, or has gone.
         with suppress(OSError), ExitStack() as stack:
@@ -214,7 +214,7 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
     arrays["header"] = json.dumps(header)
     for name in ("content", "header"):
         arrays[name] = np.frombuffer(arrays[name].encode(), np.uint8)
-    target = located(path).resolve()
+    target = absolute_path(path).resolve()
     if target.exists() and not (target.is_file() or target.is_dir()):
         raise OSError(f"{os.fspath(path)!r} is not a regular file, and saving would replace it")
     try:
@@ -230,7 +230,7 @@ def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -
 
 
 @contextmanager
-def explained(failure: str) -> Iterator[None]:
+def explaining_errors(failure: str) -> Iterator[None]:
     """Turn any error caused by a file's content into a ValueError that starts with `failure`."""
     try:
         yield
@@ -272,10 +272,10 @@ def _read_arrays(archive: zipfile.ZipFile, file_size: int) -> dict[str, NDArray[
     }
 
 
-@repeated_if_disturbed
+@retry_on_ast_race
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """Give a file's kind and content. Call it within `explained`."""
-    with located(path).open("rb") as file:
+    """Give a file's kind and content. Call it within `explaining_errors`."""
+    with absolute_path(path).open("rb") as file:
         if file.read(2) != b"PK":
             raise RefusedError("it is not a file that gpustat saved")
         try:

@@ -54,27 +54,27 @@ def _euclidean_norm_by_blas(a: Array) -> Array | None:
 
 
 def _euclidean_norm(a: Array, axes: tuple[int, ...]) -> Array:
-    euclidean = _reduce("length", a, axes)
+    euclidean = _reduce("norm2", a, axes)
     on_host, limits = euclidean.numpy(), np.finfo(euclidean.dtype)
     if np.all((on_host > math.sqrt(limits.tiny) / limits.eps) & (on_host < math.inf)):
         return euclidean
     # A square may have overflowed or underflowed, so scale and try again.
-    scaled, scale = _scaled(a, _reduce("largest_size", a, axes))
-    return _reduce("length", scaled, axes) * scale
+    scaled, scale = _scaled(a, _reduce("max_abs", a, axes))
+    return _reduce("norm2", scaled, axes) * scale
 
 
 def _vector_norm(a: Array, ord: Order, axes: tuple[int, ...]) -> Array:
     if ord is None or ord == 2:
         return _euclidean_norm(a, axes)
     if ord in (1, math.inf):
-        return _reduce("sum_of_sizes" if ord == 1 else "largest_size", a, axes)
+        return _reduce("sum_abs" if ord == 1 else "max_abs", a, axes)
     if ord == 0:
         return (a != 0).sum(axes, keepdims=True, dtype=floating_type(a.dtype))
     magnitudes = abs(as_working_type(a))
     if ord == -math.inf:
         return magnitudes.min(axes, keepdims=True)
     power = arguments.number(ord, "a vector's ord")
-    extreme = _reduce("largest_size", a, axes) if power > 0 else magnitudes.min(axes, keepdims=True)
+    extreme = _reduce("max_abs", a, axes) if power > 0 else magnitudes.min(axes, keepdims=True)
     scaled, scale = _scaled(magnitudes, extreme)
     return (scaled**power).sum(axes, keepdims=True) ** (1 / power) * scale
 
@@ -86,14 +86,14 @@ def _matrix_norm(a: Array, ord: Order, axes: tuple[int, ...]) -> Array:
         magnitudes, outer_axis = svdvals(moveaxis(as_working_type(a), axes, (-2, -1))), a.ndim - 2
     elif ord in (1, -1, math.inf, -math.inf):
         sum_axis, outer_axis = axes if ord in (1, -1) else axes[::-1]
-        magnitudes = _reduce("sum_of_sizes", a, (sum_axis,))
+        magnitudes = _reduce("sum_abs", a, (sum_axis,))
     else:
         raise ValueError(
             f"a matrix's ord must be None, 'fro', 'nuc', or plus or minus 1, 2 or inf, not {ord!r}"
         )
     if ord in (-1, -2, -math.inf):
         return magnitudes.min(outer_axis)
-    return _reduce("sum_of_sizes" if ord == "nuc" else "largest_size", magnitudes, (outer_axis,))
+    return _reduce("sum_abs" if ord == "nuc" else "max_abs", magnitudes, (outer_axis,))
 
 
 def norm(

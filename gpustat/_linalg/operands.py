@@ -34,14 +34,14 @@ def as_working_type(a: Array) -> Array:
 
 
 def _check_lengths(device: Device, shape: tuple[int, ...]) -> None:
-    limits.check_sides(shape)
+    limits.check_matrix_dims(shape)
 
 
 def vectors_check(is_singular: bool) -> ShapeCheck:
     """Return the shape check for computing eigenvectors, or singular vectors if `is_singular`."""
 
     def check(device: Device, shape: tuple[int, ...]) -> None:
-        limits.check_sides(shape)
+        limits.check_matrix_dims(shape)
         _core.check_vectors(device, min(shape[-2:]) if shape[1:] else 0, is_singular)
 
     return check
@@ -65,7 +65,7 @@ def place_operands(
     by_id = {id(operand): conversion.read_operand(operand) for operand in items}
     _, common, _ = conversion.read_operands(by_id.values(), None, "cpu")
     default_type = floating_type(common) if floats else common
-    device = selection.place(
+    device = selection.choose_device(
         _core.common_device(*by_id.values()),
         default_type if dtype is None else _core.storable_dtype(dtype),
     )

@@ -34,7 +34,7 @@ _MODES = {
 
 
 def _as_float64(a: Array) -> Array:
-    limits.check_sides(a.shape)  # before making the copy
+    limits.check_matrix_dims(a.shape)  # before making the copy
     return a.astype(np.float64, copy=False)
 
 

@@ -44,9 +44,7 @@ def _flushes_subnormals(device: Device) -> bool:
 
 def _max_abs(a: Array, axis: int) -> HostArray:
     """Download the largest absolute value of each row (axis -1) or each column (axis -2)."""
-    magnitudes = _core.reduce(
-        a, "largest_size", 1 << max(a.ndim + axis, 0), False, np.float32, False, 0
-    )
+    magnitudes = _core.reduce(a, "max_abs", 1 << max(a.ndim + axis, 0), False, np.float32, False, 0)
     return magnitudes.numpy().ravel()
 
 

@@ -16,7 +16,7 @@ _MAX_CHAINS = 8
 _MAX_POINTS = 2000  # of one chain's trace
 
 
-def draw(
+def plot_draws(
     draws: NDArray[np.float64], names: Sequence[str], diverging: NDArray[np.bool_]
 ) -> "Figure":
     """Plot a row for each parameter: its chains on the left, its histogram on the right.
@@ -29,7 +29,7 @@ def draw(
     for (trace, histogram), name, values in zip(grid, names, np.moveaxis(draws, 2, 0), strict=True):
         trace.plot(thinned, values[:_MAX_CHAINS, thinned].T, linewidth=0.4, alpha=0.7)
         trace.plot(np.nonzero(diverging)[1], values[diverging], "kx", markersize=4)
-        trace.set_title(figures.literal(name, 60), loc="left", size=10)
+        trace.set_title(figures.escaped_label(name, 60), loc="left", size=10)
         trace.margins(x=0)
         _draw_histogram(histogram, values)
     grid[-1, 0].set_xlabel("Draw" + " (x marks a divergence)" * bool(diverging.any()))

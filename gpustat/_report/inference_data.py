@@ -21,7 +21,7 @@ def variables(draws: NDArray[np.float64], names: Sequence[str]) -> dict[str, NDA
 
 def convert(groups: Mapping[str, Mapping[str, object]], **options: object) -> Any:
     """Make ArviZ's container: an InferenceData before ArviZ 1, and a DataTree since."""
-    arviz = extras.need("arviz", "arviz")
+    arviz = extras.import_optional("arviz", "arviz")
     if arviz.__version__.startswith("0."):
         return arviz.from_dict(**groups, **options)
     return arviz.from_dict(groups, **options)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def number(value: float, digits: int = 6) -> str:
+def format_number(value: float, digits: int = 6) -> str:
     """Format a statistic: whole or large values with commas, others to `digits` digits."""
     if math.isfinite(value) and value == round(value) and abs(value) < 1e15:
         return f"{value:,.0f}"

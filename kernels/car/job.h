@@ -6,7 +6,7 @@
 #include "kernels/linalg/jobs.h"
 
 /* The most precisions that the field may have. The noise has one more. */
-#define GS_CAR_MAX_RATIOS 3
+#define GS_CAR_MAX_FIELD_TAUS 3
 
 /* The columns of a table that has a row for each point. kernels/math/car.h defines the first three.
  * A table of draws has more columns after GS_CAR_POINT_COLUMNS. It ends with two sets of
@@ -16,7 +16,7 @@ enum {
     GS_CAR_NOISE,
     GS_CAR_FIELD,
     GS_CAR_RATIOS,
-    GS_CAR_POINT_COLUMNS = GS_CAR_RATIOS + GS_CAR_MAX_RATIOS,
+    GS_CAR_POINT_COLUMNS = GS_CAR_RATIOS + GS_CAR_MAX_FIELD_TAUS,
     GS_CAR_NOISE_SD = GS_CAR_POINT_COLUMNS,
     GS_CAR_DRAW_WEIGHT, /* 1 / (the draw's number + 1) */
     GS_CAR_COEFFICIENTS
@@ -27,7 +27,7 @@ typedef enum {
     GS_CAR_LOGS,
     GS_CAR_SQUARES,
     GS_CAR_GRADIENT,
-    GS_CAR_MAX_SUMS = GS_CAR_GRADIENT + 1 + GS_CAR_MAX_RATIOS
+    GS_CAR_MAX_SUMS = GS_CAR_GRADIENT + 1 + GS_CAR_MAX_FIELD_TAUS
 } gs_car_sum;
 
 GS_INLINE int gs_car_sum_count(int field_taus, bool with_gradient) {

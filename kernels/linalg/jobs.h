@@ -9,17 +9,17 @@
  * stack has a stack stride of 0. */
 typedef struct {
     uint64_t rows, columns;
-    int64_t offset, row_stride, column_step, stack_step;
+    int64_t offset, row_stride, column_stride, stack_stride;
 } gs_layout;
 
 GS_INLINE int64_t gs_entry(const gs_layout *layout, uint64_t matrix, uint64_t row,
                            uint64_t column) {
-    return layout->offset + (int64_t)matrix * layout->stack_step +
-           (int64_t)row * layout->row_stride + (int64_t)column * layout->column_step;
+    return layout->offset + (int64_t)matrix * layout->stack_stride +
+           (int64_t)row * layout->row_stride + (int64_t)column * layout->column_stride;
 }
 
 /* Which entries of a matrix are used, like LAPACK's UPLO. Both triangles include the diagonal. */
-typedef enum { GS_WHOLE, GS_LOWER, GS_UPPER } gs_uplo;
+typedef enum { GS_FULL, GS_LOWER, GS_UPPER } gs_uplo;
 
 GS_INLINE bool gs_is_in_triangle(uint32_t uplo, int64_t row, int64_t column) {
     return uplo == GS_LOWER ? row >= column : uplo == GS_UPPER ? row <= column : true;

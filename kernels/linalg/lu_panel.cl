@@ -31,7 +31,7 @@ GS_INLINE void load_row(cached_row *cached, const gs_panel_job *job, global real
     uint column = step > 0 ? step - 1 : 0, count = step > 0 ? job->panel.columns - column : 1;
     cached->first = data + gs_entry(&job->panel, matrix, row, column);
     cached->position = step > 0 ? positions[row] : row;
-    FOR_EACH_ENTRY(0, count, cached->x[j] = cached->first[j * job->panel.column_step])
+    FOR_EACH_ENTRY(0, count, cached->x[j] = cached->first[j * job->panel.column_stride])
 }
 
 /* Eliminates one row, and returns its entry in the next column. If the pivot is 0, so is everything
@@ -82,7 +82,7 @@ GS_KERNEL void lu_panel(gs_panel_job job, global real *data, global int *positio
             if (position <= previous)
                 continue;
             real x = step > 0
-                         ? eliminate(&cached, job.panel.column_step, pivot_row, width - previous)
+                         ? eliminate(&cached, job.panel.column_stride, pivot_row, width - previous)
                          : cached.x[0];
             best = gs_better_pivot(best, gs_pivot_candidate(x, position, row));
         }

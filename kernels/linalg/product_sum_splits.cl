@@ -17,7 +17,7 @@ GS_KERNEL void product_sum_splits(gs_product_job argument, global const number *
         global const number *first =
             splits + gs_entry(&job->left, matrix * job->splits, row, column);
         for (uint split = subgroup.member; split < job->splits; split += 1 << subgroup.bits)
-            sum = gs_add(sum, first[split * job->left.stack_step]);
+            sum = gs_add(sum, first[split * job->left.stack_stride]);
     }
     sum = gs_subgroup_sum(subgroup, slots, sum);
     if (is_needed && subgroup.member == 0)

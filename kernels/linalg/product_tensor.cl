@@ -35,7 +35,7 @@ GS_INLINE copier make_copier(global const char *data, long start, const gs_layou
                              bool row_major, int rows) {
     uint item = get_local_id(0), copies = copies_per_line(dim, row_major);
     copier copy = {data + start * BYTES,
-                   (row_major ? layout->row_stride : layout->column_step) * BYTES, item / copies,
+                   (row_major ? layout->row_stride : layout->column_stride) * BYTES, item / copies,
                    item % copies * COPY_BYTES, rows};
     copy.source += copy.line * copy.pitch + copy.byte;
     return copy;

@@ -16,7 +16,7 @@ GS_INLINE void add_terms(const gs_product_job *job, global const void *left, lon
                          global const void *right, const long *right_offsets, long depth,
                          gs_subgroup subgroup, number *sums) {
     long k = subgroup.member, members = 1 << subgroup.bits;
-    long left_stride = job->left.column_step, right_stride = job->right.column_step;
+    long left_stride = job->left.column_stride, right_stride = job->right.column_stride;
     for (; k + (BATCH - 1) * members < depth; k += BATCH * members) {
         number x[8], y[8];
         GS_UNROLL_VARIANT

@@ -154,8 +154,8 @@ GS_KERNEL void product_tiled(gs_product_job argument, global const void *left,
      * memory. */
     int item = get_local_id(0);
     int row = 4 * (item / 8 % 4 + item / 64 * 4), column = 4 * (item % 8 + item / 32 % 2 * 8);
-    long left_pitch = LEFT_ROW_MAJOR ? job->left.row_stride : job->left.column_step;
-    long right_pitch = RIGHT_ROW_MAJOR ? job->right.row_stride : job->right.column_step;
+    long left_pitch = LEFT_ROW_MAJOR ? job->left.row_stride : job->left.column_stride;
+    long right_pitch = RIGHT_ROW_MAJOR ? job->right.row_stride : job->right.column_stride;
 
     number sums[4 * BLOCKS_DOWN][4 * BLOCKS_ACROSS] = {{0}}, x[RUNS(HEIGHT)][RUN],
                                      y[RUNS(WIDTH)][RUN];

@@ -80,7 +80,7 @@ GS_KERNEL void qr_panel(gs_panel_job job, global real *data, global real *reflec
     uint item = get_local_id(0), group = (uint)get_group_id(0) % job.groups;
     ulong matrix = (uint)get_group_id(0) / job.groups;
     uint width = job.panel.columns, first = group * job.group_rows;
-    panel_view view = {data + gs_entry(&job.panel, matrix, 0, 0), job.panel.column_step, first,
+    panel_view view = {data + gs_entry(&job.panel, matrix, 0, 0), job.panel.column_stride, first,
                        min(first + job.group_rows, (uint)job.panel.rows),
                        gs_subgroup_of(job.lane_bits, true)};
     uint column = view.subgroup.index, top_row = SCRATCH_ROW(job.groups);

@@ -19,7 +19,7 @@ GS_KERNEL void rank2_vectors(gs_step_job job, global real *left, global real *ri
                         product += v[k] * y[k])
     product = gs_group_sum(slots, product);
     GS_FOR_EACH_BATCHED(0, length, (v[k] = left[i], y[k] = right[i * stride]), {
-        left[i + job.operands[0].column_step] = right[i * stride] = y[k] - product / 2 * v[k];
-        right[i * stride + job.operands[1].column_step] = v[k];
+        left[i + job.operands[0].column_stride] = right[i * stride] = y[k] - product / 2 * v[k];
+        right[i * stride + job.operands[1].column_stride] = v[k];
     })
 }

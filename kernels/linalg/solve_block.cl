@@ -12,7 +12,7 @@ GS_KERNEL void solve_block(gs_block_job job, global const real *triangle, global
     uint n = job.triangle.rows, item = get_local_id(0);
     uint strips = (job.rhs.columns + GS_BLOCK_RHS - 1) / GS_BLOCK_RHS;
     uint matrix = (uint)get_group_id(0) / strips;
-    bool row_major = abs(job.rhs.column_step) < abs(job.rhs.row_stride);
+    bool row_major = abs(job.rhs.column_stride) < abs(job.rhs.row_stride);
     uint lane = row_major ? item / GS_BLOCK_RHS : item % LANES;
     uint rhs_index = row_major ? item % GS_BLOCK_RHS : item / LANES;
     ulong column = (ulong)((uint)get_group_id(0) % strips) * GS_BLOCK_RHS + rhs_index;

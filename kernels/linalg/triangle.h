@@ -31,7 +31,7 @@ GS_INLINE uint gs_packed_column(uint column) {
 GS_INLINE void gs_load_triangle(local real *packed, global const real *data,
                                 const gs_layout *layout, ulong matrix, uint diagonal) {
     enum { LINES = GS_GROUP_SIZE / GS_BLOCK, PER_ITEM = GS_BLOCK / LINES };
-    bool row_major = abs(layout->column_step) < abs(layout->row_stride);
+    bool row_major = abs(layout->column_stride) < abs(layout->row_stride);
     uint fast = get_local_id(0) % GS_BLOCK, slow = get_local_id(0) / GS_BLOCK;
     real x[PER_ITEM];
     GS_UNROLL_VARIANT

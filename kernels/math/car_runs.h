@@ -22,7 +22,7 @@ typedef gs_vector gs_lanes;
 #define GS_CAR_MIN_PRODUCT 1e-200
 
 typedef struct {
-    gs_lanes noise, field, ratio[GS_CAR_MAX_RATIOS];
+    gs_lanes noise, field, ratio[GS_CAR_MAX_FIELD_TAUS];
 } gs_car_points;
 
 /* The sums of gs_car_sum over one run. The first is still the product of the e, not its log. */

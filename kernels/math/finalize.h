@@ -44,7 +44,7 @@ GS_INLINE number gs_finalize_number(gs_statistic statistic, gs_fold fold, gs_fol
         return round_total(gs_variance(state, ddof));
     case GS_STD:
         return (real)sqrt(high_part(gs_variance(state, ddof)));
-    case GS_LENGTH:
+    case GS_NORM2:
         return (real)sqrt(high_part(state.accumulator));
     case GS_MAX_ABS:
         return state.value;

@@ -13,45 +13,46 @@
 
 /* How the result's type follows from the inputs' promoted type. */
 typedef enum {
-    GS_KEEPS,    /* the same */
-    GS_SIGNED,   /* the same, but bool is refused */
-    GS_COUNTS,   /* the same, but bool becomes an integer */
-    GS_FLOATING, /* the narrowest float that holds it */
-    GS_DIVIDES,  /* the same if floating, else float64 */
-    GS_TESTS,    /* bool */
-    GS_BITWISE,  /* the same, but floats are refused */
-    GS_SHIFTS,   /* as GS_COUNTS, but floats are refused */
-    GS_SELECTS,  /* the same, leaving out x, which is read as bool */
+    GS_SAME_TYPE,   /* the same */
+    GS_NO_BOOL,     /* the same, but bool is refused */
+    GS_BOOL_TO_INT, /* the same, but bool becomes an integer */
+    GS_FLOATING,    /* the narrowest float that holds it */
+    GS_DIVIDES,     /* the same if floating, else float64 */
+    GS_PREDICATE,   /* bool */
+    GS_BITWISE,     /* the same, but floats are refused */
+    GS_SHIFTS,      /* as GS_BOOL_TO_INT, but floats are refused */
+    GS_SELECTS,     /* the same, leaving out x, which is read as bool */
 } gs_typing;
 
 /* clang-format off */
 #define GS_OPERATIONS(ENTRY) \
-    ENTRY(_copy, 1, GS_KEEPS, x, x, "") \
-    ENTRY(positive, 1, GS_SIGNED, x, x, "Unary plus, +x.") \
-    ENTRY(negative, 1, GS_SIGNED, -x, gs_subtract(0, x), "Negate: -x.") \
-    ENTRY(absolute, 1, GS_KEEPS, fabs(x), x < 0 ? gs_subtract(0, x) : x, "The absolute value.") \
-    ENTRY(sign, 1, GS_SIGNED, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x, (x > 0) - (x < 0), \
+    ENTRY(_copy, 1, GS_SAME_TYPE, x, x, "") \
+    ENTRY(positive, 1, GS_NO_BOOL, x, x, "Unary plus, +x.") \
+    ENTRY(negative, 1, GS_NO_BOOL, -x, gs_subtract(0, x), "Negate: -x.") \
+    ENTRY(absolute, 1, GS_SAME_TYPE, fabs(x), x < 0 ? gs_subtract(0, x) : x, \
+          "The absolute value.") \
+    ENTRY(sign, 1, GS_NO_BOOL, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x, (x > 0) - (x < 0), \
           "The sign: -1, 0 or 1, and NaN for NaN.") \
-    ENTRY(square, 1, GS_COUNTS, x * x, gs_multiply(x, x), "The square, x * x.") \
-    ENTRY(reciprocal, 1, GS_COUNTS, 1 / x, x == 1 || x == -1 ? x : 0, \
+    ENTRY(square, 1, GS_BOOL_TO_INT, x * x, gs_multiply(x, x), "The square, x * x.") \
+    ENTRY(reciprocal, 1, GS_BOOL_TO_INT, 1 / x, x == 1 || x == -1 ? x : 0, \
           "The reciprocal, 1 / x. It is truncated for integers.") \
-    ENTRY(floor, 1, GS_KEEPS, floor(x), x, "Round down.") \
-    ENTRY(ceil, 1, GS_KEEPS, ceil(x), x, "Round up.") \
-    ENTRY(trunc, 1, GS_KEEPS, trunc(x), x, "Round towards 0.") \
+    ENTRY(floor, 1, GS_SAME_TYPE, floor(x), x, "Round down.") \
+    ENTRY(ceil, 1, GS_SAME_TYPE, ceil(x), x, "Round up.") \
+    ENTRY(trunc, 1, GS_SAME_TYPE, trunc(x), x, "Round towards 0.") \
     ENTRY(rint, 1, GS_FLOATING, rint(x), 0, "Round to the nearest whole number, ties to even.") \
-    ENTRY(_round, 3, GS_KEEPS, gs_round_scaled(x, y, z), gs_round_to(x, z), "") \
+    ENTRY(_round, 3, GS_SAME_TYPE, gs_round_scaled(x, y, z), gs_round_to(x, z), "") \
     \
-    ENTRY(add, 2, GS_KEEPS, x + y, gs_add(x, y), "Add: x + y.") \
-    ENTRY(subtract, 2, GS_SIGNED, x - y, gs_subtract(x, y), "Subtract: x - y.") \
-    ENTRY(multiply, 2, GS_KEEPS, x * y, gs_multiply(x, y), "Multiply: x * y.") \
+    ENTRY(add, 2, GS_SAME_TYPE, x + y, gs_add(x, y), "Add: x + y.") \
+    ENTRY(subtract, 2, GS_NO_BOOL, x - y, gs_subtract(x, y), "Subtract: x - y.") \
+    ENTRY(multiply, 2, GS_SAME_TYPE, x * y, gs_multiply(x, y), "Multiply: x * y.") \
     ENTRY(divide, 2, GS_DIVIDES, x / y, 0, "Divide: x / y.") \
-    ENTRY(floor_divide, 2, GS_COUNTS, gs_floor_divide(x, y), gs_floor_divide(x, y), \
+    ENTRY(floor_divide, 2, GS_BOOL_TO_INT, gs_floor_divide(x, y), gs_floor_divide(x, y), \
           "Divide and round down: x // y.") \
-    ENTRY(remainder, 2, GS_COUNTS, gs_remainder(x, y), gs_remainder(x, y), \
+    ENTRY(remainder, 2, GS_BOOL_TO_INT, gs_remainder(x, y), gs_remainder(x, y), \
           "The remainder x % y, which has the sign of y.") \
-    ENTRY(fmod, 2, GS_COUNTS, fmod(x, y), gs_fmod(x, y), \
+    ENTRY(fmod, 2, GS_BOOL_TO_INT, fmod(x, y), gs_fmod(x, y), \
           "The remainder of x / y that has the sign of x.") \
-    ENTRY(power, 2, GS_COUNTS, pow(x, y), gs_power(x, y), "Raise to a power: x ** y.") \
+    ENTRY(power, 2, GS_BOOL_TO_INT, pow(x, y), gs_power(x, y), "Raise to a power: x ** y.") \
     ENTRY(copysign, 2, GS_FLOATING, copysign(x, y), 0, "The size of x with the sign of y.") \
     \
     ENTRY(sqrt, 1, GS_FLOATING, sqrt(x), 0, "The square root.") \
@@ -89,36 +90,38 @@ typedef enum {
     ENTRY(expit, 1, GS_FLOATING, gs_expit(x), 0, "The logistic function, 1 / (1 + exp(-x)).") \
     ENTRY(logit, 1, GS_FLOATING, gs_logit(x), 0, "The log-odds, log(x / (1 - x)).") \
     \
-    ENTRY(maximum, 2, GS_KEEPS, gs_maximum(x, y), gs_maximum(x, y), \
+    ENTRY(maximum, 2, GS_SAME_TYPE, gs_maximum(x, y), gs_maximum(x, y), \
           "The larger of x and y, or NaN if either is NaN.") \
-    ENTRY(minimum, 2, GS_KEEPS, gs_minimum(x, y), gs_minimum(x, y), \
+    ENTRY(minimum, 2, GS_SAME_TYPE, gs_minimum(x, y), gs_minimum(x, y), \
           "The smaller of x and y, or NaN if either is NaN.") \
-    ENTRY(fmax, 2, GS_KEEPS, ((x > y) | gs_is_nan(y)) ? x : y, gs_maximum(x, y), \
+    ENTRY(fmax, 2, GS_SAME_TYPE, ((x > y) | gs_is_nan(y)) ? x : y, gs_maximum(x, y), \
           "The larger of x and y, ignoring NaN.") \
-    ENTRY(fmin, 2, GS_KEEPS, ((x < y) | gs_is_nan(y)) ? x : y, gs_minimum(x, y), \
+    ENTRY(fmin, 2, GS_SAME_TYPE, ((x < y) | gs_is_nan(y)) ? x : y, gs_minimum(x, y), \
           "The smaller of x and y, ignoring NaN.") \
-    ENTRY(_clip, 3, GS_KEEPS, gs_minimum(z, gs_maximum(y, x)), gs_minimum(z, gs_maximum(y, x)), "") \
+    ENTRY(_clip, 3, GS_SAME_TYPE, gs_minimum(z, gs_maximum(y, x)), gs_minimum(z, gs_maximum(y, x)), \
+          "") \
     ENTRY(_where, 3, GS_SELECTS, x != 0 ? y : z, x != 0 ? y : z, "") \
-    ENTRY(_nan_to_num, 4, GS_KEEPS, gs_replace_non_finite(x, y, z, w), x, "") \
+    ENTRY(_nan_to_num, 4, GS_SAME_TYPE, gs_replace_non_finite(x, y, z, w), x, "") \
     ENTRY(_standardize, 3, GS_DIVIDES, z == 0 ? (real)NAN : (x - y) / z, 0, "") \
     \
-    ENTRY(equal, 2, GS_TESTS, x == y, x == y, "Test x == y.") \
-    ENTRY(not_equal, 2, GS_TESTS, x != y, x != y, "Test x != y.") \
-    ENTRY(less, 2, GS_TESTS, x < y, x < y, "Test x < y.") \
-    ENTRY(less_equal, 2, GS_TESTS, x <= y, x <= y, "Test x <= y.") \
-    ENTRY(greater, 2, GS_TESTS, x > y, x > y, "Test x > y.") \
-    ENTRY(greater_equal, 2, GS_TESTS, x >= y, x >= y, "Test x >= y.") \
-    ENTRY(_isclose, 4, GS_TESTS, gs_is_close(x, y, z, w), 0, "") \
-    ENTRY(isnan, 1, GS_TESTS, gs_is_nan(x), 0, "Whether x is NaN.") \
-    ENTRY(isinf, 1, GS_TESTS, fabs(x) == GS_HIGHEST, 0, "Whether x is infinite.") \
-    ENTRY(isfinite, 1, GS_TESTS, fabs(x) < GS_HIGHEST, 1, "Whether x is neither infinite nor NaN.") \
-    ENTRY(signbit, 1, GS_TESTS, signbit(x) != 0, x < 0, "Whether x has a minus sign.") \
-    ENTRY(logical_not, 1, GS_TESTS, x == 0, x == 0, "Whether x is false, that is 0.") \
-    ENTRY(logical_and, 2, GS_TESTS, (x != 0) & (y != 0), (x != 0) & (y != 0), \
+    ENTRY(equal, 2, GS_PREDICATE, x == y, x == y, "Test x == y.") \
+    ENTRY(not_equal, 2, GS_PREDICATE, x != y, x != y, "Test x != y.") \
+    ENTRY(less, 2, GS_PREDICATE, x < y, x < y, "Test x < y.") \
+    ENTRY(less_equal, 2, GS_PREDICATE, x <= y, x <= y, "Test x <= y.") \
+    ENTRY(greater, 2, GS_PREDICATE, x > y, x > y, "Test x > y.") \
+    ENTRY(greater_equal, 2, GS_PREDICATE, x >= y, x >= y, "Test x >= y.") \
+    ENTRY(_isclose, 4, GS_PREDICATE, gs_is_close(x, y, z, w), 0, "") \
+    ENTRY(isnan, 1, GS_PREDICATE, gs_is_nan(x), 0, "Whether x is NaN.") \
+    ENTRY(isinf, 1, GS_PREDICATE, fabs(x) == GS_HIGHEST, 0, "Whether x is infinite.") \
+    ENTRY(isfinite, 1, GS_PREDICATE, fabs(x) < GS_HIGHEST, 1, \
+          "Whether x is neither infinite nor NaN.") \
+    ENTRY(signbit, 1, GS_PREDICATE, signbit(x) != 0, x < 0, "Whether x has a minus sign.") \
+    ENTRY(logical_not, 1, GS_PREDICATE, x == 0, x == 0, "Whether x is false, that is 0.") \
+    ENTRY(logical_and, 2, GS_PREDICATE, (x != 0) & (y != 0), (x != 0) & (y != 0), \
           "Whether x and y are both true, that is nonzero.") \
-    ENTRY(logical_or, 2, GS_TESTS, (x != 0) | (y != 0), (x != 0) | (y != 0), \
+    ENTRY(logical_or, 2, GS_PREDICATE, (x != 0) | (y != 0), (x != 0) | (y != 0), \
           "Whether x or y is true, that is nonzero.") \
-    ENTRY(logical_xor, 2, GS_TESTS, (x != 0) != (y != 0), (x != 0) != (y != 0), \
+    ENTRY(logical_xor, 2, GS_PREDICATE, (x != 0) != (y != 0), (x != 0) != (y != 0), \
           "Whether exactly one of x and y is true, that is nonzero.") \
     \
     ENTRY(invert, 1, GS_BITWISE, 0, ~x, "Bitwise not, ~x.") \

@@ -42,9 +42,9 @@ typedef enum {
     ENTRY(GS_COUNT_NONZERO, "count_nonzero", GS_FOLD_NONZERO, GS_RESULT_INT64)                     \
     ENTRY(GS_ANY, "any", GS_FOLD_NONZERO, GS_RESULT_BOOL)                                          \
     ENTRY(GS_ALL, "all", GS_FOLD_NONZERO, GS_RESULT_BOOL)                                          \
-    ENTRY(GS_MAX_ABS, "largest_size", GS_FOLD_MAX_ABS, GS_RESULT_FLOAT)                            \
-    ENTRY(GS_SUM_ABS, "sum_of_sizes", GS_FOLD_SUM_ABS, GS_RESULT_FLOAT)                            \
-    ENTRY(GS_LENGTH, "length", GS_FOLD_SUM_SQUARES, GS_RESULT_FLOAT)
+    ENTRY(GS_MAX_ABS, "max_abs", GS_FOLD_MAX_ABS, GS_RESULT_FLOAT)                                 \
+    ENTRY(GS_SUM_ABS, "sum_abs", GS_FOLD_SUM_ABS, GS_RESULT_FLOAT)                                 \
+    ENTRY(GS_NORM2, "norm2", GS_FOLD_SUM_SQUARES, GS_RESULT_FLOAT)
 
 #define GS_STATISTIC_ENUMERATOR(statistic, name, fold, result_type) statistic,
 typedef enum { GS_STATISTICS(GS_STATISTIC_ENUMERATOR) GS_STATISTIC_COUNT } gs_statistic;

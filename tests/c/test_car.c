@@ -47,11 +47,12 @@ static void check_ordered_product(gs_workspace *w, size_t rows, size_t depth, si
     REQUIRE(w->status);
     for (size_t i = 0; i < size; i++)
         entries[i] = (double)(i * i % 11) - 5;
-    gs_matrix target = gs_send(w, entries, GS_FLOAT64, 1, rows, columns);
+    gs_matrix target = gs_new_from_host(w, entries, GS_FLOAT64, 1, rows, columns);
     gs_run_product(
-        w, &(gs_product){target, gs_transposed(gs_send(w, entries, GS_FLOAT64, 1, depth, rows)),
-                         gs_send(w, entries, GS_FLOAT64, 1, depth, columns), 2, -1, GS_WHOLE});
-    const double *found = gs_fetch(w, target);
+        w, &(gs_product){
+               target, gs_transposed(gs_new_from_host(w, entries, GS_FLOAT64, 1, depth, rows)),
+               gs_new_from_host(w, entries, GS_FLOAT64, 1, depth, columns), 2, -1, GS_FULL});
+    const double *found = gs_download(w, target);
     REQUIRE(w->status);
     bool is_right = true;
     for (size_t i = 0; i < rows * columns; i++) {
@@ -98,7 +99,7 @@ static void check_every_box(gs_workspace *w, const gs_car *model) {
     for (int round = 0; round < 4; round++) {
         for (size_t i = 0; i < envelope.count; i++) {
             gs_car_box box = envelope.boxes[i];
-            double log_ratios[GS_CAR_MAX_RATIOS], part = 1;
+            double log_ratios[GS_CAR_MAX_FIELD_TAUS], part = 1;
             for (size_t m = 0; m < model->field_taus; m++) {
                 double width = fmin(box.high[m] - box.low[m], 3 << 2 * round);
                 double share = gs_random_uniform(&random);

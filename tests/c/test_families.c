@@ -32,7 +32,7 @@ static void make_model(gs_glm *model, problem_size s, gs_device *device, gs_dtyp
     gs_random random = {5, s.columns, 0};
     const gs_family *family = family_of(s.distribution);
     size_t width = gs_has_class_predictors(family) ? s.classes - 1 : 1;
-    gs_run *runs = gs_arena_take(&arena, s.columns, sizeof *runs);
+    gs_run *runs = gs_arena_alloc(&arena, s.columns, sizeof *runs);
     gs_run y = draw_run(&arena, &random, s.rows, 0, 1, s.classes ? s.classes : 4);
     gs_run trials = draw_run(&arena, &random, s.rows, 3, 1, 3);
     gs_run weights = draw_run(&arena, &random, s.rows, 0, 0.5, 4);

@@ -27,7 +27,7 @@ static void make_problem(problem *p, gs_device *device, gs_dtype storage, size_t
     p->y = gs_arena_doubles(&p->arena, rows);
     p->offset = gs_arena_doubles(&p->arena, rows);
     p->parameters = gs_arena_doubles(&p->arena, MAX_VECTORS * size);
-    gs_run *runs = gs_arena_take(&p->arena, columns, sizeof *runs);
+    gs_run *runs = gs_arena_alloc(&p->arena, columns, sizeof *runs);
     REQUIRE(gs_arena_check(&p->arena, &record));
 
     gs_random random = {3, columns, 0};

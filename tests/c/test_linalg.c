@@ -12,14 +12,14 @@ static gs_matrix make_matrix(gs_workspace *w, size_t rows, size_t columns) {
     REQUIRE(w->status);
     for (size_t i = 0; i < rows * columns; i++)
         entries[i] = sin((double)(i * i + rows));
-    return gs_send(w, entries, w->dtype, 1, rows, columns);
+    return gs_new_from_host(w, entries, w->dtype, 1, rows, columns);
 }
 
 /* Whether a = left right. If `order` is given, the rows of `a` are permuted first. */
 static bool is_product(gs_workspace *w, gs_matrix a, const gs_matrix *order, gs_matrix left,
                        gs_matrix right) {
-    const double *x = gs_fetch(w, left), *y = gs_fetch(w, right);
-    const double *z = gs_fetch(w, gs_arranged(w, a, (gs_arrangement){.order = order}));
+    const double *x = gs_download(w, left), *y = gs_download(w, right);
+    const double *z = gs_download(w, gs_arranged(w, a, (gs_arrangement){.order = order}));
     REQUIRE(w->status);
     size_t depth = left.columns, wrong = 0;
     for (size_t i = 0; i < a.rows * a.columns; i++) {
@@ -37,7 +37,7 @@ static void check_product(gs_workspace *w, gs_gemm_kernel gemm_kernel, size_t ro
                           size_t columns) {
     gs_matrix a = make_matrix(w, rows, depth), b = make_matrix(w, depth, columns);
     gs_matrix target = gs_new(w, 1, rows, columns);
-    gs_cl_multiply_with(w, gemm_kernel, &(gs_product){target, a, b, 1, 0, GS_WHOLE});
+    gs_cl_multiply_with(w, gemm_kernel, &(gs_product){target, a, b, 1, 0, GS_FULL});
     CHECK(is_product(w, target, NULL, a, b));
 }
 
@@ -51,11 +51,11 @@ static void check_cholesky(gs_workspace *w, size_t n) {
 /* An infinity in the last row of b must affect only the last row of the product. */
 static void check_triangle_product(gs_workspace *w, size_t n) {
     gs_matrix a = make_matrix(w, n, n), b = make_matrix(w, n, 3);
-    gs_copy(w, gs_rows(b, n - 1, 1), gs_send(w, &(double){INFINITY}, w->dtype, 1, 1, 1));
+    gs_copy(w, gs_rows(b, n - 1, 1), gs_new_from_host(w, &(double){INFINITY}, w->dtype, 1, 1, 1));
     gs_matrix x = gs_multiply_triangular(w, (gs_triangle){a, GS_LOWER, GS_NON_UNIT},
                                          (gs_triangle_side){0}, b);
     CHECK(is_product(w, gs_rows(x, 0, n - 1), NULL,
-                     gs_part_of(w, gs_submatrix(a, 0, 0, n - 1, n - 1), GS_LOWER),
+                     gs_new_copy(w, gs_submatrix(a, 0, 0, n - 1, n - 1), GS_LOWER),
                      gs_rows(b, 0, n - 1)));
 }
 
@@ -64,7 +64,7 @@ static void check_lu(gs_workspace *w, size_t rows, size_t columns) {
     gs_lu_factors lu = gs_lu(w, a);
     CHECK(is_product(w, a, &lu.order,
                      gs_arranged(w, lu.factors, (gs_arrangement){GS_LOWER, .unit = true}),
-                     gs_part_of(w, gs_rows(lu.factors, 0, columns), GS_UPPER)));
+                     gs_new_copy(w, gs_rows(lu.factors, 0, columns), GS_UPPER)));
 }
 
 static void check_qr(gs_workspace *w, size_t rows, size_t columns, bool pivots) {
@@ -76,13 +76,13 @@ static void check_qr(gs_workspace *w, size_t rows, size_t columns, bool pivots) 
 
 /* a P = Q B */
 static void check_reduction(gs_workspace *w, size_t n, bool is_symmetric) {
-    gs_arrangement how = {is_symmetric ? GS_LOWER : GS_WHOLE, .mirrors = is_symmetric};
-    gs_matrix a = gs_arranged(w, make_matrix(w, n, n), how), used = gs_part_of(w, a, GS_WHOLE);
+    gs_arrangement how = {is_symmetric ? GS_LOWER : GS_FULL, .mirrors = is_symmetric};
+    gs_matrix a = gs_arranged(w, make_matrix(w, n, n), how), used = gs_new_copy(w, a, GS_FULL);
     gs_band_reduction reduced =
         is_symmetric ? gs_cl_tridiagonalise(w, used) : gs_cl_bidiagonalise(w, used);
     gs_matrix band = gs_zeros(w, 1, n, n), p = gs_identity(w, 1, n, n);
     gs_copy(w, gs_diagonal_of(band), gs_columns(reduced.band, 0, 1));
-    gs_copy(w, gs_diagonal_of(gs_from(band, 0, 1)), gs_submatrix(reduced.band, 0, 1, n - 1, 1));
+    gs_copy(w, gs_diagonal_of(gs_trailing(band, 0, 1)), gs_submatrix(reduced.band, 0, 1, n - 1, 1));
     if (is_symmetric)
         gs_arrange(w, band, band, (gs_arrangement){GS_UPPER, .mirrors = true});
     gs_cl_apply_q(w, reduced.left, band);
@@ -102,8 +102,8 @@ static void check_merge(gs_workspace *w, bool is_symmetric) {
               left = is_symmetric ? right : gs_identity(w, 1, N, N);
     gs_cl_merge(w, &(gs_merge_problem){values, z, is_symmetric, JOINT, left, right});
     gs_matrix scaled = gs_new(w, 1, N, N);
-    gs_combine(w, scaled, left, GS_OP_multiply, gs_send(w, values, w->dtype, 1, 1, N));
-    CHECK(is_product(w, gs_send(w, entries[0], w->dtype, 1, N, N), NULL, scaled,
+    gs_elementwise(w, scaled, left, GS_OP_multiply, gs_new_from_host(w, values, w->dtype, 1, 1, N));
+    CHECK(is_product(w, gs_new_from_host(w, entries[0], w->dtype, 1, N, N), NULL, scaled,
                      gs_transposed(right)));
 }
 

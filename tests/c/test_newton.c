@@ -86,7 +86,7 @@ static void check_search(double prior_precision) {
     s.diagonal = gs_arena_doubles(&arena, SIZE);
     s.pivots = gs_arena_doubles(&arena, SIZE);
     double *gradient = gs_arena_doubles(&arena, SIZE), value;
-    gs_maximum maximum = gs_maximum_take(&arena, SIZE);
+    gs_maximum maximum = gs_maximum_alloc(&arena, SIZE);
     REQUIRE(gs_arena_check(&arena, &record));
     for (size_t j = 0; j < SIZE; j++)
         s.counts[j] = j == 7 ? 0 : (double)(1 + j * j % 5);

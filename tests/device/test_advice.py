@@ -226,8 +226,8 @@ def test_the_repair_installs_what_was_installed(tmp_path, monkeypatch, origin, r
     monkeypatch.setattr(installation, "_SITE", tmp_path)
     files = {"direct_url.json": json.dumps(origin)} if origin else {}
     write(tmp_path / "gpustat_cl-1.2.dist-info", files | {"METADATA": "Name: x\nVersion: 1.2"})
-    assert installation.unbuilt().endswith(f'--no-deps "{requirement}"')
-    assert not installation.about_monitor()
+    assert installation.missing_extension_advice().endswith(f'--no-deps "{requirement}"')
+    assert not installation.monitor_advice()
 
 
 def test_the_variable_that_chooses_a_device_is_explained():

@@ -12,7 +12,7 @@ import gpustat as gs
 import tests.support.glm_saved as saved
 from tests.glm.test_precision import hard_problems, in_double
 from tests.support.common import ROOT, run_python
-from tests.support.distributed import client, spread_frame, to_dask_array  # noqa: F401
+from tests.support.distributed import client, to_dask_array, to_dask_frame  # noqa: F401
 from tests.support.glm import assert_equal_fits, assert_same_fit, has_secrets, people
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -83,7 +83,7 @@ def from_files(kind, data, folder):
 
 SOURCES = {
     "pandas": lambda data, _: dd.from_pandas(data, 2),
-    "delayed": lambda data, _: spread_frame(data, (150, 0, 250)),
+    "delayed": lambda data, _: to_dask_frame(data, (150, 0, 250)),
     "persisted": lambda data, _: dd.from_pandas(data, 2).persist(),
     "csv": lambda *where: from_files("csv", *where),
     "parquet": lambda *where: from_files("parquet", *where),

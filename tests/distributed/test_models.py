@@ -19,8 +19,8 @@ from tests.support.distributed import (
     distributed_model,
     eventually,
     sorted_by_y,
-    spread_frame,
     to_dask_array,
+    to_dask_frame,
 )
 from tests.support.glm import (
     ALL_ROW_DATA,
@@ -139,7 +139,7 @@ def test_a_large_model_starts_from_its_partitions_subsamples():
 
 
 def test_an_ordinal_outcome_that_is_text_needs_an_order():
-    frame = spread_frame(pd.DataFrame({"x": np.arange(ROWS), "y": ["low", "high"] * (ROWS // 2)}))
+    frame = to_dask_frame(pd.DataFrame({"x": np.arange(ROWS), "y": ["low", "high"] * (ROWS // 2)}))
     with pytest.raises(ValueError, match="needs an order"):
         gs.distributed.GLM.from_formula("y ~ x", frame, "ordinal")
     with pytest.raises(ValueError, match="needs an order"):
@@ -194,7 +194,7 @@ def test_clusters_that_span_partitions_and_buckets(monkeypatch):
     data = policies(ROWS).assign(number=np.arange(ROWS) % 90, weight=np.arange(ROWS) % 90 > 3)
     options = {"family": "poisson", "weights": "weight"}
     in_memory = gs.GLM.from_formula("claims ~ age", data, **options)
-    with gs.distributed.GLM.from_formula("claims ~ age", spread_frame(data), **options) as model:
+    with gs.distributed.GLM.from_formula("claims ~ age", to_dask_frame(data), **options) as model:
         for name in ("agent", "number"):
             fits = [m.fit(cov_type="cluster", groups=name) for m in (model, in_memory)]
             assert_equal_fits(*fits)
@@ -247,7 +247,7 @@ def test_formulas_over_parquet(formula, family, tmp_path):
 
 def test_categories_that_differ_by_partition():
     data = policies(ROWS).sort_values("zone", ascending=False)
-    frame = spread_frame(data).astype({"zone": "category"})
+    frame = to_dask_frame(data).astype({"zone": "category"})
     expected = gs.GLM.from_formula("claims ~ zone", frame.compute(), "poisson").fit()
     with gs.distributed.GLM.from_formula("claims ~ zone", frame, "poisson") as model:
         assert_equal_fits(model.fit(), expected)
@@ -277,7 +277,7 @@ def test_terms_that_read_other_rows_mean_what_they_do_in_memory(formula, can_pre
     data["years"] = data.years.mask(data.age % 7 == 0)
     data["grade"] = pd.Categorical(data.agent, list("ponmlkjihgfedcba"), ordered=True)
     expected = gs.GLM.from_formula(formula, data, missing="drop").fit()
-    frame = spread_frame(data, (300, 0, 1, 299))
+    frame = to_dask_frame(data, (300, 0, 1, 299))
     with gs.distributed.GLM.from_formula(formula, frame, missing="drop") as model:
         fit = model.fit()
         assert_equal_fits(fit, expected)
@@ -292,7 +292,7 @@ def test_terms_that_read_other_rows_mean_what_they_do_in_memory(formula, can_pre
 
 def test_near_equal_labels_in_different_partitions_are_reported():
     data = policies(ROWS).assign(town=np.repeat(["York", "Hull", "york ", "Bath"], ROWS // 4))
-    frame = spread_frame(data, (300, 300))
+    frame = to_dask_frame(data, (300, 300))
     with pytest.warns(gs.DataWarning, match="levels 'York', 'york '"):
         gs.distributed.GLM.from_formula("claims ~ town", frame).close()
     with pytest.warns(gs.DataWarning, match="classes 'York', 'york '"):
@@ -305,7 +305,7 @@ def test_near_equal_labels_in_different_partitions_are_reported():
 
 
 def test_columns_that_come_again_in_another_order_are_refused():
-    frame = spread_frame(policies(ROWS), (300, 300)).map_partitions(
+    frame = to_dask_frame(policies(ROWS), (300, 300)).map_partitions(
         lambda part: part.sample(frac=1, ignore_index=True)
     )
     with gs.distributed.GLM.from_formula("claims ~ age", frame, "poisson") as model:
@@ -374,7 +374,7 @@ def test_labels_whose_type_differs_by_partition(monkeypatch):
 
 def test_closing_a_model_spares_what_was_made_of_it(client):
     data = policies(ROWS)
-    frame, expected = spread_frame(data), gs.GLM.from_formula("claims ~ age", data).fit()
+    frame, expected = to_dask_frame(data), gs.GLM.from_formula("claims ~ age", data).fit()
     with gs.distributed.GLM.from_formula("claims ~ age", frame) as other:
         with gs.distributed.GLM.from_formula("claims ~ age", frame) as model:
             fit = model.fit()
@@ -404,7 +404,7 @@ def test_missing_rows_are_dropped_with_their_levels_and_classes():
         with pytest.warns(gs.DataWarning):
             expected = make(gs.GLM, data).fit()
         with pytest.warns(gs.DataWarning, match="dropped 34 of 600 rows .* partition 2") as caught:
-            model = make(gs.distributed.GLM, spread_frame(data))
+            model = make(gs.distributed.GLM, to_dask_frame(data))
         with model:
             assert (len(caught), model.nobs, model.classes) == (1, 566, ["east", "north", "south"])
             assert_equal_fits(model.fit(), expected)
@@ -501,7 +501,7 @@ def test_reports_files_and_pickles(tmp_path):
 def test_bad_data_is_named(column, value, message, client):
     data = policies(ROWS)
     data.loc[data.index[260], column] = value
-    frame = spread_frame(data)
+    frame = to_dask_frame(data)
     with pytest.raises(ValueError, match=message):
         gs.distributed.GLM(frame[["age", "years"]], frame.claims, "poisson")
     with pytest.raises(ValueError, match=message):
@@ -511,7 +511,11 @@ def test_bad_data_is_named(column, value, message, client):
 
 def test_bad_arguments_are_named():
     data = policies(ROWS)
-    frame, X, y = spread_frame(data), to_dask_array(np.eye(ROWS, 2)), to_dask_array(np.arange(ROWS))
+    frame, X, y = (
+        to_dask_frame(data),
+        to_dask_array(np.eye(ROWS, 2)),
+        to_dask_array(np.arange(ROWS)),
+    )
     outside = frame.age  # noqa: F841
     make, from_formula = gs.distributed.GLM, gs.distributed.GLM.from_formula
     cases = [

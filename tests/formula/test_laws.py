@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
 import gpustat as gs
-from tests.support.distributed import client, spread_frame  # noqa: F401
+from tests.support.distributed import client, to_dask_frame  # noqa: F401
 from tests.support.formula_strategies import (  # noqa: F401
     START,
     expressions,
@@ -75,7 +75,7 @@ def test_training_rows_in_any_types_give_their_fitted_values(
 def test_partitions_change_nothing(table, dtypes, formula, subset):
     (text, may_refuse), table = formula, table.sort_values("g").astype(dtypes)
     expected = gs.GLM.from_formula(text, table, missing="drop").fit(**RIDGE)
-    frame = spread_frame(table, (1, 0, 19, 40))
+    frame = to_dask_frame(table, (1, 0, 19, 40))
     with gs.distributed.GLM.from_formula(text, frame, missing="drop") as model:
         fit = model.fit(**RIDGE)
         assert fit.names == expected.names

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpustat as gs
 from tests.support.common import ROOT
-from tests.support.distributed import client, spread_frame  # noqa: F401
+from tests.support.distributed import client, to_dask_frame  # noqa: F401
 from tests.support.formulas import model_matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore:dropped")
@@ -49,7 +49,7 @@ def test_training_rows_give_their_fitted_values_without_trust(table, right, tmp_
 def test_partitions_change_nothing(table, right):
     table = table.sort_values("x")
     expected = gs.GLM.from_formula(f"y ~ {right}", table, missing="drop").fit(**RIDGE)
-    frame = spread_frame(table, (1, 0, 7, 10))
+    frame = to_dask_frame(table, (1, 0, 7, 10))
     with gs.distributed.GLM.from_formula(f"y ~ {right}", frame, missing="drop") as model:
         fit = model.fit(**RIDGE)
     assert fit.names == expected.names

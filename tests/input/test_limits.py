@@ -72,7 +72,7 @@ def test_the_manual_states_each_limit():
     page = (ROOT / "docs/guide/limits.md").read_text()
     for limit in (COLUMNS, CLASSES, CHAINS, AREAS, GAPS, COVARIATES, AXES):
         assert re.search(rf"\b{limit:,}\b", page)
-    assert (MAX_LENGTH, _core.CAR_MAX_CELLS, _core.CAR_MAX_RATIOS) == (2**31 - 1025, 2**30, 3)
+    assert (MAX_LENGTH, _core.CAR_MAX_CELLS, _core.CAR_MAX_FIELD_TAUS) == (2**31 - 1025, 2**30, 3)
 
 
 @pytest.mark.parametrize("count", [COLUMNS + 1, 10**6])
@@ -326,7 +326,7 @@ def test_a_files_own_counts_allocate_nothing(text, tmp_path):
 )
 def test_a_structure_matrix(make):
     Q = make(AREAS + 1)
-    with refused(f"a side of Q {TOO_LONG}"):
+    with refused(f"a dimension of Q {TOO_LONG}"):
         car.matrix(Q)
 
 
@@ -409,7 +409,7 @@ def test_axes():
     ],
 )
 def test_a_dimension_of_a_matrix(routine, make):
-    with refused(f"has a side beyond the limit of {MAX_LENGTH}"):
+    with refused(f"has a dimension beyond the limit of {MAX_LENGTH}"):
         routine(make(MAX_LENGTH + 1, 1))
 
 

@@ -29,7 +29,7 @@ def to_dask_array(values, chunks=CHUNKS):
     return da.from_array(values, (chunks, *values.shape[1:]))
 
 
-def spread_frame(frame, chunks=CHUNKS):
+def to_dask_frame(frame, chunks=CHUNKS):
     ends = pairwise(np.cumsum([0, *chunks]))
     with dask.config.set({"dataframe.convert-string": False}):
         parts = [dask.delayed(frame.iloc[a:b], traverse=False) for a, b in ends]

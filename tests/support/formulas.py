@@ -18,7 +18,7 @@ def model_matrix(formula, table, **scope):
     plan = Plan.parse(formula, columns, scope, Family.find("gaussian", None, None), {}, "drop")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "dropped", gs.DataWarning)
-        data, predictor = plan.read(columns, frames.index(table), {}, None)
+        data, predictor = plan.read(columns, frames.row_index(table), {}, None)
     X = np.column_stack([np.ones((data.rows.count, int(predictor.intercept))), *data.table.data])
     return SimpleNamespace(
         X=pd.DataFrame(X, columns=predictor.coef_names),

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import gpustat as gs
 from benchmarks import moments
-from benchmarks.problem import LINKS, MEANS, POWER, WALLED
+from benchmarks.problem import BOUNDED_LINKS, LINKS, MEANS, POWER
 from tests.support.common import with_ones
 
 # In Monte Carlo standard errors. One comparison in 15,000 would exceed it by chance.
@@ -127,7 +127,7 @@ def simulate(kind, rows=300, columns=3, row_data=(), classes=4, seed=0):
     family, link = kind.split("-")
     classes = classes if family in ("ordinal", "multinomial") else 0
     X = np.round(16 * rng.uniform(-1.5, 1.5, (rows, columns))) / 16
-    is_bounded = (family, link) in WALLED
+    is_bounded = (family, link) in BOUNDED_LINKS
     intercept = {"identity": 4, "inverse": 2.5, "log": -2.2 if is_bounded else 1}.get(link, -0.3)
     betas = [
         np.r_[intercept, rng.uniform(-1, 1, columns) / max(columns, 1)]

@@ -152,8 +152,8 @@ static gs_status run_with_workspace(gs_routine routine, bool single, gs_lapack_a
     GS_TRY(gs_lapack_check_scratch(count, call));
     real_count = (int64_t)count, integer_count = queried_integers;
     gs_arena arena = {0};
-    reals[0] = gs_arena_take_raw(&arena, (size_t)real_count, single ? 4 : 8);
-    integers[0] = gs_arena_take_raw(&arena, (size_t)integer_count + 1, sizeof(int64_t));
+    reals[0] = gs_arena_alloc_raw(&arena, (size_t)real_count, single ? 4 : 8);
+    integers[0] = gs_arena_alloc_raw(&arena, (size_t)integer_count + 1, sizeof(int64_t));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         *info = invoke(routine, single, arguments);

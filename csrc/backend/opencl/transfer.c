@@ -156,7 +156,7 @@ static gs_status write_and_wait(const transfer *t, gs_call *call) {
 
 gs_status gs_cl_produce(const gs_buffer *buffer, const gs_stream *stream, gs_call *call) {
     gs_cl_device *device = buffer->device->opencl;
-    if (!buffer->loads_aside)
+    if (!buffer->uses_upload_queue)
         return run(write_pieces, device->queue, buffer, stream, call);
     cl_int code = CL_SUCCESS;
     gs_lock(&device->lock);

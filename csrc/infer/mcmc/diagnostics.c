@@ -217,8 +217,8 @@ static void diagnose_parameter(void *context, size_t j, size_t worker) {
         d->results[which * d->parameters + j] = results[which];
 }
 
-static workspace take_workspace(gs_arena *arena, size_t chains, size_t draws,
-                                double *normal_scores) {
+static workspace alloc_workspace(gs_arena *arena, size_t chains, size_t draws,
+                                 double *normal_scores) {
     size_t count = gs_size_product(chains, draws);
     workspace w = {.chains = chains, .draws = draws, .halves = 2 * chains, .length = draws / 2};
     w.split_count = w.halves * w.length;
@@ -227,18 +227,18 @@ static workspace take_workspace(gs_arena *arena, size_t chains, size_t draws,
     w.series = gs_arena_doubles(arena, count);
     w.means = gs_arena_doubles(arena, w.halves);
     w.normal_scores = normal_scores;
-    w.sorted = gs_arena_take(arena, count, sizeof(ranked));
+    w.sorted = gs_arena_alloc(arena, count, sizeof(ranked));
     return w;
 }
 
 static gs_status diagnose_all(diagnosis *d, size_t chains, size_t draws, gs_arena *arena) {
     size_t count = gs_size_product(chains, draws);
     size_t threads = count <= MAX_SHARED_DRAWS ? gs_thread_count() : 1;
-    double *normal_scores = gs_arena_take(arena, count, 2 * sizeof(double));
-    d->workspaces = gs_arena_take(arena, threads, sizeof(workspace));
+    double *normal_scores = gs_arena_alloc(arena, count, 2 * sizeof(double));
+    d->workspaces = gs_arena_alloc(arena, threads, sizeof(workspace));
     GS_TRY(gs_arena_check(arena, d->call));
     for (size_t i = 0; i < threads; i++)
-        d->workspaces[i] = take_workspace(arena, chains, draws, normal_scores);
+        d->workspaces[i] = alloc_workspace(arena, chains, draws, normal_scores);
     GS_TRY(gs_arena_check(arena, d->call));
     GS_TRY(tabulate_normal_scores(d->workspaces, d->call));
     size_t per_step = threads > 1 ? 1 : gs_max(d->parameters, 1);

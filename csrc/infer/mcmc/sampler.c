@@ -183,15 +183,15 @@ gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
                             gs_sampler **sampler, gs_call *call) {
     size_t n = target->size, chains = options->chains, entries = gs_size_product(chains, n);
     gs_sampler initial = {.target = *target, .options = *options, .metric = *metric};
-    initial.chains = gs_arena_take(arena, chains, sizeof(gs_nuts));
-    initial.iterations = gs_arena_take(arena, chains, sizeof(size_t));
-    initial.batch = gs_arena_take(arena, chains, sizeof(size_t));
+    initial.chains = gs_arena_alloc(arena, chains, sizeof(gs_nuts));
+    initial.iterations = gs_arena_alloc(arena, chains, sizeof(size_t));
+    initial.batch = gs_arena_alloc(arena, chains, sizeof(size_t));
     initial.values = gs_arena_doubles(arena, chains);
     initial.positions = gs_arena_doubles(arena, entries);
     initial.parameters = gs_arena_doubles(arena, entries);
     initial.gradients = gs_arena_doubles(arena, entries);
     initial.whitened = gs_arena_doubles(arena, entries);
-    gs_sampler *s = gs_arena_take(arena, 1, sizeof *s);
+    gs_sampler *s = gs_arena_alloc(arena, 1, sizeof *s);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t c = 0; c < chains; c++)
         gs_nuts_init(&initial.chains[c], n, (gs_random){options->seed, c, 0}, arena);

@@ -104,7 +104,7 @@ static const gs_factor_ops ops = {.start = start,
                                   .multiply_reference = multiply_reference,
                                   .lasso_step = lasso_step};
 
-gs_dense_factor gs_dense_factor_take(gs_arena *arena, size_t size) {
+gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size) {
     gs_dense_factor factor = {.base = {.ops = &ops}};
     factor.lower = gs_arena_doubles(arena, size * size);
     factor.root = gs_arena_doubles(arena, size * size);

@@ -20,7 +20,7 @@ typedef struct {
 } gs_dense_factor;
 
 /* Check the arena before use. */
-gs_dense_factor gs_dense_factor_take(gs_arena *arena, size_t size);
+gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size);
 
 /* Runs gs_maximise with this factor. `reference` is the matrix R of factor.h, or NULL for the
  * target's own curvature at the starting point. */

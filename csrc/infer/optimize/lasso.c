@@ -99,7 +99,7 @@ gs_status gs_lasso_step(const gs_lasso *lasso, double *step, gs_call *call) {
     gs_arena arena = {0};
     descent d = {.lasso = lasso, .solution = step};
     d.gradient = gs_arena_doubles(&arena, n);
-    d.active = gs_arena_take(&arena, n, sizeof(size_t));
+    d.active = gs_arena_alloc(&arena, n, sizeof(size_t));
     d.matrix = gs_arena_doubles(&arena, n * n);
     d.move = gs_arena_doubles(&arena, n);
     gs_status status = gs_arena_check(&arena, call);

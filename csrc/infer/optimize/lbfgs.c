@@ -4,7 +4,7 @@
 
 #include "linalg/host/dense.h"
 
-gs_lbfgs gs_lbfgs_take(gs_arena *arena, size_t size) {
+gs_lbfgs gs_lbfgs_alloc(gs_arena *arena, size_t size) {
     gs_lbfgs lbfgs = {.size = size};
     lbfgs.s = gs_arena_doubles(arena, (GS_LBFGS_MEMORY + 1) * size);
     lbfgs.y = gs_arena_doubles(arena, (GS_LBFGS_MEMORY + 1) * size);

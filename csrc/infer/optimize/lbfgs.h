@@ -14,7 +14,7 @@ typedef struct {
     double *s, *y;
 } gs_lbfgs;
 
-gs_lbfgs gs_lbfgs_take(gs_arena *arena, size_t size);
+gs_lbfgs gs_lbfgs_alloc(gs_arena *arena, size_t size);
 
 /* Records a step from the first point and gradient to the second, unless the density is not concave
  * along it. */

@@ -19,10 +19,10 @@ static const double max_step_per_row = 10;
 
 enum { MAX_HALVINGS = 60 };
 
-gs_maximum gs_maximum_take(gs_arena *arena, size_t size) {
+gs_maximum gs_maximum_alloc(gs_arena *arena, size_t size) {
     gs_maximum maximum = {.convergence = GS_UNFINISHED};
     maximum.point = gs_arena_doubles(arena, size);
-    maximum.is_unbounded = gs_arena_take(arena, size, sizeof(bool));
+    maximum.is_unbounded = gs_arena_alloc(arena, size, sizeof(bool));
     return maximum;
 }
 
@@ -164,7 +164,7 @@ gs_status gs_maximise(const gs_target *target, const gs_newton_options *options,
     s.trial = gs_arena_doubles(&arena, n);
     s.trial_gradient = gs_arena_doubles(&arena, n);
     s.scratch = gs_arena_doubles(&arena, n);
-    s.lbfgs = gs_lbfgs_take(&arena, n);
+    s.lbfgs = gs_lbfgs_alloc(&arena, n);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = iterate(&s, call);

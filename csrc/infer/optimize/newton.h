@@ -8,7 +8,7 @@
 #include "infer/target.h"
 
 /* Check the arena, then set the point to start from. */
-gs_maximum gs_maximum_take(gs_arena *arena, size_t size);
+gs_maximum gs_maximum_alloc(gs_arena *arena, size_t size);
 
 /* Starts from the maximum's point, which may be the result of a search of a similar target. If that
  * search ended as GS_UNBOUNDED then so does this one, which starts too far out to tell. If the

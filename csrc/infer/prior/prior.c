@@ -45,7 +45,7 @@ static void add_priors(posterior *self, const double *parameters, double *value,
         *value += terms.value;
         self->outputs[i] = terms.d1;
     }
-    gs_sparse_pull(&self->scaled, self->outputs, self->prior_gradient);
+    gs_sparse_apply_transposed(&self->scaled, self->outputs, self->prior_gradient);
     for (size_t j = 0; j < self->likelihood.size; j++)
         gradient[j] += self->prior_gradient[j];
 }
@@ -62,7 +62,7 @@ static gs_status evaluate(void *model, size_t count, const double *points, doubl
     for (size_t i = 0; i < count; i++) {
         double *gradient = gradients + i * n;
         add_priors(self, self->parameters + i * n, &values[i], gradient);
-        gs_support_pull(supports, n, points + i * n, gradient);
+        gs_unconstrain_gradient(supports, n, points + i * n, gradient);
         values[i] += self->jacobians[i];
         for (size_t j = 0; j < n; j++)
             gradient[j] += supports[j] != GS_UNCONSTRAINED;
@@ -85,7 +85,7 @@ static void unconstrain_curvature(const posterior *self, const double *point, do
     size_t n = self->likelihood.size;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < n; i++)
-            gs_support_pull(self->priors.supports, n, point, matrix + i * n);
+            gs_unconstrain_gradient(self->priors.supports, n, point, matrix + i * n);
         gs_transpose(matrix, n);
     }
     for (size_t j = 0; j < n; j++)
@@ -119,12 +119,12 @@ gs_status gs_posterior_target(const gs_target *likelihood, const gs_priors *prio
     const gs_sparse *quantities = priors->quantities;
     size_t n = likelihood->size;
     posterior initial = {.likelihood = *likelihood, .priors = *priors, .is_proper = true};
-    initial.scaled = gs_sparse_take(arena, n, quantities->outputs, quantities->count);
+    initial.scaled = gs_sparse_alloc(arena, n, quantities->outputs, quantities->count);
     initial.parameters = gs_arena_doubles(arena, gs_size_product(max_points, n));
     initial.jacobians = gs_arena_doubles(arena, max_points);
     initial.outputs = gs_arena_doubles(arena, quantities->outputs);
     initial.prior_gradient = gs_arena_doubles(arena, n);
-    posterior *self = gs_arena_take(arena, 1, sizeof *self);
+    posterior *self = gs_arena_alloc(arena, 1, sizeof *self);
     GS_TRY(gs_arena_check(arena, call));
 
     *target = *likelihood;

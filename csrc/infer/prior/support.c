@@ -19,7 +19,8 @@ void gs_unconstrain(const gs_support *supports, size_t n, double *x) {
             x[i] = log(i > 0 && supports[i] == GS_ORDERED ? x[i] - x[i - 1] : x[i]);
 }
 
-void gs_support_pull(const gs_support *supports, size_t n, const double *u, double *gradient) {
+void gs_unconstrain_gradient(const gs_support *supports, size_t n, const double *u,
+                             double *gradient) {
     for (size_t i = n; i-- > 0;) {
         if (i > 0 && supports[i] == GS_ORDERED)
             gradient[i - 1] += gradient[i];

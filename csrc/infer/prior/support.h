@@ -18,6 +18,7 @@ double gs_constrain(const gs_support *supports, size_t n, const double *u, doubl
 void gs_unconstrain(const gs_support *supports, size_t n, double *x);
 
 /* Replaces a gradient with respect to x by that with respect to u. */
-void gs_support_pull(const gs_support *supports, size_t n, const double *u, double *gradient);
+void gs_unconstrain_gradient(const gs_support *supports, size_t n, const double *u,
+                             double *gradient);
 
 #endif

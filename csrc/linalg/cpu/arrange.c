@@ -17,7 +17,7 @@ typedef struct {
 } arrange_plan;
 
 static gs_layout transposed(gs_layout a) {
-    return (gs_layout){a.columns, a.rows, a.offset, a.column_step, a.row_stride, a.stack_step};
+    return (gs_layout){a.columns, a.rows, a.offset, a.column_stride, a.row_stride, a.stack_stride};
 }
 
 /* Fills rows `first` to `end` of one column from a line of the source, or with zeros if `line` is
@@ -59,8 +59,10 @@ GS_INLINE void arrange_tile(const arrange_plan *a, size_t tile, int64_t bytes) {
         if (!job->in_place)
             copy_run(column, target_stride, inside, job->source.row_stride,
                      a->orders_columns ? NULL : order, first, end, bytes);
-        copy_run(column, target_stride, outside, job->source.column_step, NULL, top, first, bytes);
-        copy_run(column, target_stride, outside, job->source.column_step, NULL, end, bottom, bytes);
+        copy_run(column, target_stride, outside, job->source.column_stride, NULL, top, first,
+                 bytes);
+        copy_run(column, target_stride, outside, job->source.column_stride, NULL, end, bottom,
+                 bytes);
         if (job->unit && (int64_t)j >= top && (int64_t)j < bottom)
             memcpy(column + (int64_t)j * target_stride * bytes, &job->one, (size_t)bytes);
     }
@@ -81,7 +83,7 @@ gs_status gs_cpu_arrange(const gs_arrange_job *job, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call) {
     arrange_plan a = {*job, target->buffer.handle, source ? source->buffer.handle : NULL,
                       .order = order ? order->buffer.handle : NULL};
-    if (job->target.columns > 1 && job->target.column_step == 1) {
+    if (job->target.columns > 1 && job->target.column_stride == 1) {
         a.job.target = transposed(job->target);
         a.job.source = transposed(job->source);
         a.job.uplo = gs_transposed_uplo(job->uplo);

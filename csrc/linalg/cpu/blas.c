@@ -9,9 +9,9 @@
 #define MAX_TERMS 0x1p36
 
 static bool is_blas_layout(gs_matrix a) {
-    return gs_is_empty(a) ||
-           ((a.rows == 1 || a.row_stride == 1) &&
-            (a.columns == 1 || (a.column_step >= (ptrdiff_t)a.rows && a.column_step <= INT32_MAX)));
+    return gs_is_empty(a) || ((a.rows == 1 || a.row_stride == 1) &&
+                              (a.columns == 1 || (a.column_stride >= (ptrdiff_t)a.rows &&
+                                                  a.column_stride <= INT32_MAX)));
 }
 
 /* An operand as BLAS sees it: a column-major matrix, or the transpose of one. */
@@ -22,13 +22,13 @@ typedef struct {
 
 static operand prepare(gs_workspace *w, gs_matrix a) {
     if (!is_blas_layout(a) && !is_blas_layout(gs_transposed(a))) {
-        gs_matrix copy = gs_new_like(w, a, a.dtype, a.stack_step ? a.count : 1);
+        gs_matrix copy = gs_new_like(w, a, a.dtype, a.stack_stride ? a.count : 1);
         gs_copy(w, copy, a);
         a = copy;
     }
     bool is_transposed =
         is_blas_layout(gs_transposed(a)) && (gs_is_row_major(a) || !is_blas_layout(a));
-    return (operand){gs_turned(a, is_transposed), is_transposed};
+    return (operand){gs_transposed_if(a, is_transposed), is_transposed};
 }
 
 static const char *trans_flag(bool is_transposed) {
@@ -37,7 +37,7 @@ static const char *trans_flag(bool is_transposed) {
 
 static ptrdiff_t increment_of(operand row_or_column) {
     gs_matrix stored = row_or_column.stored;
-    return stored.rows == 1 ? stored.column_step : 1;
+    return stored.rows == 1 ? stored.column_stride : 1;
 }
 
 static void set_dot(gs_matrix c, operand a, operand b, size_t depth, size_t matrix) {
@@ -51,10 +51,10 @@ static void set_dot(gs_matrix c, operand a, operand b, size_t depth, size_t matr
 static void call_blas(gs_workspace *w, const gs_product *p) {
     gs_matrix c = p->target;
     size_t depth = p->left.columns;
-    operand a = prepare(w, p->left), b = p->uplo == GS_WHOLE ? prepare(w, p->right) : a;
+    operand a = prepare(w, p->left), b = p->uplo == GS_FULL ? prepare(w, p->right) : a;
     gs_lapack_real alpha = gs_real_of(c.dtype, p->alpha), beta = gs_real_of(c.dtype, p->beta);
     for (size_t i = 0; gs_workspace_ok(w) && i < c.count; i++)
-        if (p->uplo != GS_WHOLE)
+        if (p->uplo != GS_FULL)
             GS_LAPACK(w, GS_syrk, c.dtype, p->uplo == GS_LOWER ? "L" : "U",
                       trans_flag(a.is_transposed), GS_INT(c.rows), GS_INT(depth), &alpha,
                       GS_MATRIX(a.stored, i), &beta, GS_MATRIX(c, i));
@@ -117,7 +117,7 @@ void gs_cpu_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix rhs) {
 static void multiply_recursively(gs_workspace *w, gs_triangle t, gs_matrix x) {
     if (x.rows == 1 || !gs_workspace_ok(w)) {
         if (t.diagonal != GS_UNIT)
-            gs_combine(w, x, x, GS_OP_multiply, t.entries);
+            gs_elementwise(w, x, x, GS_OP_multiply, t.entries);
         return;
     }
     const size_t starts[] = {0, x.rows / 2}, sizes[] = {x.rows / 2, x.rows - x.rows / 2};
@@ -130,7 +130,7 @@ static void multiply_recursively(gs_workspace *w, gs_triangle t, gs_matrix x) {
     int from = t.uplo == GS_UPPER, to = !from;
     gs_matrix rectangle = gs_submatrix(t.entries, starts[to], starts[from], sizes[to], sizes[from]);
     multiply_recursively(w, corners[to], halves[to]);
-    gs_run_product(w, &(gs_product){halves[to], rectangle, halves[from], 1, 1, GS_WHOLE});
+    gs_run_product(w, &(gs_product){halves[to], rectangle, halves[from], 1, 1, GS_FULL});
     multiply_recursively(w, corners[from], halves[from]);
 }
 

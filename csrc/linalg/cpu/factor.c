@@ -15,7 +15,7 @@ static void cholesky(gs_workspace *w, gs_matrix a) {
     FOR_EACH_MATRIX(i, a) {
         int64_t minor = GS_LAPACK(w, GS_potrf, a.dtype, "L", GS_INT(a.rows), GS_MATRIX(a, i));
         if (minor > 0)
-            memset(gs_address(gs_from(a, (size_t)minor - 1, (size_t)minor - 1), i), 0,
+            memset(gs_address(gs_trailing(a, (size_t)minor - 1, (size_t)minor - 1), i), 0,
                    gs_dtypes[a.dtype].size);
     }
 }
@@ -72,7 +72,7 @@ static gs_qr_factors qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs
             GS_LAPACK(w, GS_geqrf, a.dtype, GS_INT(a.rows), GS_INT(a.columns), GS_MATRIX(a, i),
                       gs_address(tau, i), GS_WORK);
         }
-    gs_matrix r = gs_part_of(w, gs_rows(a, 0, gs_max(steps, q_columns)), GS_UPPER);
+    gs_matrix r = gs_new_copy(w, gs_rows(a, 0, gs_max(steps, q_columns)), GS_UPPER);
     gs_matrix q = q_columns == a.columns ? a : gs_new(w, a.count, a.rows, q_columns);
     if (q_columns == 0)
         return (gs_qr_factors){q, r};

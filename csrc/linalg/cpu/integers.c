@@ -17,9 +17,9 @@ static void multiply_row(void *context, size_t stack_row, size_t worker) {
         sums[j] = 0;
     for (ptrdiff_t k = 0; k < (ptrdiff_t)p->left.columns; k++) {
         const uint64_t *left = gs_address(p->left, matrix), *right = gs_address(p->right, matrix);
-        uint64_t x = left[row * p->left.row_stride + k * p->left.column_step];
+        uint64_t x = left[row * p->left.row_stride + k * p->left.column_stride];
         for (ptrdiff_t j = 0; j < columns; j++)
-            sums[j] += x * right[k * p->right.row_stride + j * p->right.column_step];
+            sums[j] += x * right[k * p->right.row_stride + j * p->right.column_stride];
     }
 }
 

@@ -25,12 +25,12 @@ static void multiply_tile(void *context, size_t task, size_t worker) {
     size_t depth = gs_min(t->split_depth, p->left.columns - first);
     size_t rows = gs_min(TILE, p->target.rows - top),
            columns = gs_min(TILE, p->target.columns - left);
-    const gs_product tile = {gs_submatrix(gs_one_of(p->target, split), top, left, rows, columns),
+    const gs_product tile = {gs_submatrix(gs_matrix_at(p->target, split), top, left, rows, columns),
                              gs_submatrix(p->left, top, first, rows, depth),
                              gs_submatrix(p->right, first, left, depth, columns),
                              p->alpha,
                              p->beta,
-                             GS_WHOLE};
+                             GS_FULL};
     GS_SIMD_CHOOSE(gs_repeatable, GS_COMPUTE_DOUBLE)
         ->multiply(&tile, gs_address(gs_columns(t->scratch, worker, 1), 0));
 }

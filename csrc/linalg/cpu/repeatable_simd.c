@@ -14,26 +14,26 @@ enum {
 /* Packs the rows into strips of `width` rows, each column-major, with zeros after the last row. */
 GS_INLINE void pack(real *restrict strips, gs_matrix a, size_t width) {
     for (size_t top = 0; top < a.rows; top += width, strips += width * a.columns) {
-        const real *restrict from = gs_address(gs_from(a, top, 0), 0);
+        const real *restrict from = gs_address(gs_trailing(a, top, 0), 0);
         size_t height = gs_min(width, a.rows - top);
         if (height < width)
             memset(strips, 0, width * a.columns * sizeof *strips);
         if (height == width && a.row_stride == 1)
             for (size_t k = 0; k < a.columns; k++)
-                memcpy(strips + k * width, from + (ptrdiff_t)k * a.column_step,
+                memcpy(strips + k * width, from + (ptrdiff_t)k * a.column_stride,
                        width * sizeof *strips);
         else if (height == width)
             for (size_t k = 0; k < a.columns; k++) {
                 GS_UNROLL
                 for (size_t i = 0; i < width; i++)
                     strips[k * width + i] =
-                        from[(ptrdiff_t)i * a.row_stride + (ptrdiff_t)k * a.column_step];
+                        from[(ptrdiff_t)i * a.row_stride + (ptrdiff_t)k * a.column_stride];
             }
         else
             for (size_t i = 0; i < height; i++)
                 for (size_t k = 0; k < a.columns; k++)
                     strips[k * width + i] =
-                        from[(ptrdiff_t)i * a.row_stride + (ptrdiff_t)k * a.column_step];
+                        from[(ptrdiff_t)i * a.row_stride + (ptrdiff_t)k * a.column_stride];
     }
 }
 
@@ -65,7 +65,7 @@ static void multiply_strips(real *tile, const real *left, const real *right, siz
 
 static void store_tile(gs_matrix target, const real *tile, real alpha, real beta) {
     real *column = gs_address(target, 0);
-    for (size_t j = 0; j < target.columns; j++, column += target.column_step, tile += TILE) {
+    for (size_t j = 0; j < target.columns; j++, column += target.column_stride, tile += TILE) {
         GS_INDEPENDENT
         for (size_t i = 0; i < target.rows; i++)
             column[i] = beta == 0 ? alpha * tile[i] : alpha * tile[i] + beta * column[i];

@@ -6,9 +6,9 @@
 
 #include "linalg/host/dense.h"
 
-gs_sparse gs_sparse_take(gs_arena *arena, size_t inputs, size_t outputs, size_t max_entries) {
+gs_sparse gs_sparse_alloc(gs_arena *arena, size_t inputs, size_t outputs, size_t max_entries) {
     return (gs_sparse){inputs, outputs, 0,
-                       gs_arena_take_raw(arena, max_entries, sizeof(gs_sparse_entry))};
+                       gs_arena_alloc_raw(arena, max_entries, sizeof(gs_sparse_entry))};
 }
 
 void gs_sparse_add(gs_sparse *map, size_t output, size_t input, double factor) {
@@ -56,17 +56,17 @@ void gs_sparse_apply_columns(const gs_sparse *map, double *matrix, double *rows)
     gs_transpose(matrix, map->inputs);
 }
 
-void gs_sparse_pull(const gs_sparse *map, const double *y, double *x) {
+void gs_sparse_apply_transposed(const gs_sparse *map, const double *y, double *x) {
     memset(x, 0, map->inputs * sizeof *x);
     for (size_t i = 0; i < map->count; i++)
         x[map->entries[i].input] += map->entries[i].factor * y[map->entries[i].output];
 }
 
-gs_status gs_sparse_pull_matrix(const gs_sparse *map, double *y, double *x, gs_call *call) {
+gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_call *call) {
     size_t inputs = map->inputs, outputs = map->outputs;
     /* Compute Y M in place, using the first row of x as scratch. */
     for (size_t i = 0; i < outputs; i++) {
-        gs_sparse_pull(map, y + i * outputs, x);
+        gs_sparse_apply_transposed(map, y + i * outputs, x);
         memcpy(y + i * outputs, x, inputs * sizeof *x);
         GS_TRY(gs_poll(call));
     }

@@ -16,7 +16,7 @@ typedef struct {
 } gs_sparse;
 
 /* Allocates the zero map, with room for `max_entries`. Check the arena before adding entries. */
-gs_sparse gs_sparse_take(gs_arena *arena, size_t inputs, size_t outputs, size_t max_entries);
+gs_sparse gs_sparse_alloc(gs_arena *arena, size_t inputs, size_t outputs, size_t max_entries);
 
 /* Adds an entry. All entries of one output must be added consecutively. */
 void gs_sparse_add(gs_sparse *map, size_t output, size_t input, double factor);
@@ -29,11 +29,11 @@ void gs_sparse_apply(const gs_sparse *map, const double *x, double *y);
 void gs_sparse_apply_columns(const gs_sparse *map, double *matrix, double *rows);
 
 /* x = M' y, which is the chain rule for a gradient. */
-void gs_sparse_pull(const gs_sparse *map, const double *y, double *x);
+void gs_sparse_apply_transposed(const gs_sparse *map, const double *y, double *x);
 
 /* X = M' Y M for symmetric Y, which is the chain rule for a Hessian. Y is destroyed. M must not
  * have more inputs than outputs. */
-gs_status gs_sparse_pull_matrix(const gs_sparse *map, double *y, double *x, gs_call *call);
+gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_call *call);
 
 /* X += M' D M for diagonal D. */
 void gs_sparse_add_gram(const gs_sparse *map, const double *diagonal, double *x);

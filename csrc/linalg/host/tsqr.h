@@ -7,28 +7,28 @@
 #include "linalg/host/sparse.h"
 
 /* A block of this many rows stays in the cache while it is reduced. */
-enum { GS_TALL_BLOCK = 128 };
+enum { GS_TSQR_BLOCK = 128 };
 
 typedef struct {
     size_t n, buffered;
-    double *r;     /* n by n, upper triangular; complete only after gs_tall_flush */
+    double *r;     /* n by n, upper triangular; complete only after gs_tsqr_flush */
     double *block; /* the buffered rows, column-major */
-} gs_tall;
+} gs_tsqr;
 
 /* Starts a factorisation with n columns and no rows. Check the arena before adding rows. */
-gs_tall gs_tall_take(gs_arena *arena, size_t n);
+gs_tsqr gs_tsqr_alloc(gs_arena *arena, size_t n);
 
-void gs_tall_add_row(gs_tall *qr, const double *row);
-gs_status gs_tall_add_rows(gs_tall *qr, const double *rows, size_t count, gs_call *call);
-void gs_tall_flush(gs_tall *qr);
+void gs_tsqr_add_row(gs_tsqr *qr, const double *row);
+gs_status gs_tsqr_add_rows(gs_tsqr *qr, const double *rows, size_t count, gs_call *call);
+void gs_tsqr_flush(gs_tsqr *qr);
 
 /* Factors A M, where A is `count` rows of `map->outputs` entries and M is the map. Writes the lower
  * triangular L = R'. */
-gs_status gs_tall_factor(const double *rows, size_t count, const gs_sparse *map, double *l,
+gs_status gs_tsqr_factor(const double *rows, size_t count, const gs_sparse *map, double *l,
                          gs_call *call);
 
 typedef struct {
-    void (*reduce)(gs_tall *qr);
+    void (*reduce)(gs_tsqr *qr);
 } gs_tsqr_loops;
 
 #endif

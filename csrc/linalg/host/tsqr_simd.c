@@ -1,4 +1,4 @@
-/* The SIMD loop of tall-skinny QR: Householder reflections that merge a block of rows into R. */
+/* The SIMD loop of qr-skinny QR: Householder reflections that merge a block of rows into R. */
 #include <math.h>
 
 #include "backend/cpu/vector.h"
@@ -11,7 +11,7 @@ const gs_tsqr_loops GS_SIMD_SYMBOL(gs_tsqr_loops) = {NULL};
 GS_INLINE double dot(const double *a, const double *b) {
     enum { WAYS = 4, STEP = WAYS * GS_LANES };
     gs_vector sums[WAYS] = {0};
-    for (size_t at = 0; at < GS_TALL_BLOCK; at += STEP) {
+    for (size_t at = 0; at < GS_TSQR_BLOCK; at += STEP) {
         GS_UNROLL
         for (size_t way = 0; way < WAYS; way++)
             sums[way] +=
@@ -22,22 +22,22 @@ GS_INLINE double dot(const double *a, const double *b) {
 
 /* The reflection of column j is I - tau v v', where v is 1 in row j of R, and `tail` in the
  * block. */
-static void reduce(gs_tall *qr) {
+static void reduce(gs_tsqr *qr) {
     size_t n = qr->n;
     for (size_t j = 0; j < n; j++) {
-        double *restrict tail = qr->block + j * GS_TALL_BLOCK, *row = qr->r + j * n;
+        double *restrict tail = qr->block + j * GS_TSQR_BLOCK, *row = qr->r + j * n;
         double squares = dot(tail, tail), head = row[j];
         if (squares == 0)
             continue;
         row[j] = -copysign(sqrt(head * head + squares), head);
         double scale = 1 / (head - row[j]), tau = (row[j] - head) / row[j];
-        for (size_t i = 0; i < GS_TALL_BLOCK; i++)
+        for (size_t i = 0; i < GS_TSQR_BLOCK; i++)
             tail[i] *= scale;
         for (size_t k = j + 1; k < n; k++) {
-            double *restrict column = qr->block + k * GS_TALL_BLOCK;
+            double *restrict column = qr->block + k * GS_TSQR_BLOCK;
             double weight = tau * (row[k] + dot(tail, column));
             row[k] -= weight;
-            for (size_t i = 0; i < GS_TALL_BLOCK; i++)
+            for (size_t i = 0; i < GS_TSQR_BLOCK; i++)
                 column[i] -= weight * tail[i];
         }
     }

@@ -21,7 +21,7 @@ static gs_spectrum solve_on_host(gs_workspace *w, gs_matrix band, bool is_symmet
     gs_device *cpu = NULL;
     GS_DO(w, gs_cpu_device(&cpu, w->call));
     size_t n = band.rows, size = wants_vectors ? n : 0;
-    gs_matrix host = gs_copy_to_device(w, band, cpu), off_diagonal = gs_from(host, 0, 1);
+    gs_matrix host = gs_copy_to_device(w, band, cpu), off_diagonal = gs_trailing(host, 0, 1);
     gs_matrix u = gs_new_on(w, cpu, w->dtype, band.count, size, size);
     gs_matrix vt = gs_new_on(w, cpu, w->dtype, is_symmetric ? 0 : band.count, size, size);
     void *reals = gs_new_doubles(w, n, is_symmetric ? 0 : 3 * size + 6),
@@ -70,9 +70,9 @@ static void solve_leaf(gs_workspace *w, subproblem s) {
                                               s.diagonal, s.off_diagonal, vt, GS_INT(columns), u,
                                               GS_INT(n), u, GS_INT(1), work);
     gs_check_lapack_converged(w, info, s.is_symmetric ? "eigenvalues" : "singular values");
-    gs_store(w, s.left, u);
+    gs_upload(w, s.left, u);
     if (!s.is_symmetric)
-        gs_store(w, gs_transposed(s.right), vt);
+        gs_upload(w, gs_transposed(s.right), vt);
 }
 
 static subproblem cut_subproblem(subproblem s, size_t first, size_t rows, size_t columns) {
@@ -105,7 +105,7 @@ static void solve_subproblem(gs_workspace *w, subproblem s) {
     }
     solve_subproblem(w, cut_subproblem(s, 0, s.is_symmetric ? cut : split_row, cut));
     solve_subproblem(w, cut_subproblem(s, cut, n - cut, columns - cut));
-    double *z = gs_fetch(w, gs_rows(s.right, split_row, 2));
+    double *z = gs_download(w, gs_rows(s.right, split_row, 2));
     for (size_t i = 0; gs_workspace_ok(w) && i < columns; i++)
         z[i] = above * z[2 * i] + below * z[2 * i + 1];
     gs_cl_merge(w, &(gs_merge_problem){s.diagonal, z, s.is_symmetric, split_row, s.left, s.right});
@@ -120,8 +120,8 @@ static void store_sorted(gs_workspace *w, subproblem s, double scale, gs_spectru
         gs_indexed_value entry = by_value[s.is_symmetric ? i : n - 1 - i];
         s.diagonal[i] = entry.value / scale, s.off_diagonal[i] = (double)entry.index;
     }
-    gs_store(w, result.values, s.diagonal);
-    const gs_matrix order = gs_send(w, s.off_diagonal, GS_INT32, 1, n, 1);
+    gs_upload(w, result.values, s.diagonal);
+    const gs_matrix order = gs_new_from_host(w, s.off_diagonal, GS_INT32, 1, n, 1);
     const gs_arrangement sorted = {.order = &order};
     gs_arrange(w, gs_transposed(result.left), gs_transposed(s.left), sorted);
     if (!s.is_symmetric)
@@ -132,7 +132,7 @@ static void solve_by_merging(gs_workspace *w, gs_matrix band, bool is_symmetric,
                              gs_spectrum result) {
     gs_mark mark = gs_mark_of(w);
     size_t n = band.rows;
-    double *entries = gs_fetch(w, band), max_abs = 0;
+    double *entries = gs_download(w, band), max_abs = 0;
     double *scratch = gs_new_doubles(w, 3, LEAF_ENTRIES);
     if (!gs_workspace_ok(w))
         return;
@@ -160,8 +160,9 @@ gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric,
     gs_spectrum spectrum = {gs_new(w, count, n, 1), gs_new(w, count, n, n),
                             gs_new(w, is_symmetric ? 0 : count, n, n)};
     for (size_t i = 0; gs_workspace_ok(w) && i < count; i++)
-        solve_by_merging(w, gs_one_of(band, i), is_symmetric,
-                         (gs_spectrum){gs_one_of(spectrum.values, i), gs_one_of(spectrum.left, i),
-                                       gs_one_of(spectrum.right, i)});
+        solve_by_merging(w, gs_matrix_at(band, i), is_symmetric,
+                         (gs_spectrum){gs_matrix_at(spectrum.values, i),
+                                       gs_matrix_at(spectrum.left, i),
+                                       gs_matrix_at(spectrum.right, i)});
     return spectrum;
 }

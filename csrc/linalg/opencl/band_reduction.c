@@ -78,7 +78,7 @@ gs_band_reduction gs_cl_tridiagonalise(gs_workspace *w, gs_matrix a) {
         apply_updates(w, b, j, j, 1);
         if (j + 1 == n)
             break;
-        reflect(w, b, j + 1, j, gs_from(band, j, 1));
+        reflect(w, b, j + 1, j, gs_trailing(band, j, 1));
         gs_matrix left = gs_submatrix(b.all, j + 1, n + b.pending, n - j - 1, 2);
         gs_matrix right = gs_transposed(gs_submatrix(b.all, n + b.pending, j + 1, 2, n - j - 1));
         GS_CL_STEP(w, "rank2_vectors", a.count, left, right);
@@ -96,19 +96,19 @@ gs_band_reduction gs_cl_tridiagonalise(gs_workspace *w, gs_matrix a) {
 gs_band_reduction gs_cl_bidiagonalise(gs_workspace *w, gs_matrix a) {
     size_t n = a.columns;
     gs_matrix band = gs_zeros(w, a.count, n, 2);
-    bordered b = make_bordered(w, a, (gs_arrangement){.uplo = GS_WHOLE});
+    bordered b = make_bordered(w, a, (gs_arrangement){.uplo = GS_FULL});
     for (size_t j = 0; gs_workspace_ok(w) && j < n; j++) {
         apply_updates(w, b, j, j, 1);
-        reflect(w, b, j, j, gs_from(band, j, 0));
+        reflect(w, b, j, j, gs_trailing(band, j, 0));
         if (j + 1 == n)
             break;
         b.pending++;
         apply_updates(w, transposed(b), j + 1, j, 1);
-        reflect(w, transposed(b), j + 1, j, gs_from(band, j, 1));
+        reflect(w, transposed(b), j + 1, j, gs_trailing(band, j, 1));
         b.pending++;
         finish_step(w, &b, j + 1);
     }
     gs_matrix right =
-        gs_part_of(w, gs_transposed(gs_submatrix(b.all, 0, 1, n - 1, n - 1)), GS_LOWER);
+        gs_new_copy(w, gs_transposed(gs_submatrix(b.all, 0, 1, n - 1, n - 1)), GS_LOWER);
     return (gs_band_reduction){band, as_reflectors(w, gs_submatrix(b.all, 0, 0, a.rows, n)), right};
 }

@@ -33,11 +33,12 @@ static void check_known_product(gs_workspace *w, gs_gemm_kernel gemm_kernel, gs_
     const double *a = make_entries(w, (size_t)ROWS * DEPTH, 31);
     const double *b = make_entries(w, (size_t)DEPTH * COLUMNS, 57);
     gs_matrix target = gs_new_typed(w, dtype, 1, ROWS, COLUMNS);
-    gs_copy(w, target, gs_send(w, &(double){NAN}, dtype, 1, 1, 1));
+    gs_copy(w, target, gs_new_from_host(w, &(double){NAN}, dtype, 1, 1, 1));
     gs_cl_multiply_with(w, gemm_kernel,
-                        &(gs_product){target, gs_send(w, a, dtype, 1, ROWS, DEPTH),
-                                      gs_send(w, b, dtype, 1, DEPTH, COLUMNS), 1, 0, GS_WHOLE});
-    const double *computed = gs_fetch(w, target);
+                        &(gs_product){target, gs_new_from_host(w, a, dtype, 1, ROWS, DEPTH),
+                                      gs_new_from_host(w, b, dtype, 1, DEPTH, COLUMNS), 1, 0,
+                                      GS_FULL});
+    const double *computed = gs_download(w, target);
     for (size_t i = 0; gs_workspace_ok(w) && i < (size_t)ROWS * COLUMNS; i++) {
         double sum = 0;
         for (size_t k = 0; k < DEPTH; k++)
@@ -116,7 +117,7 @@ gs_gemm_kernel gs_choose_gemm_kernel(gs_workspace *w, const gs_product *p) {
     /* CLBlast suits only large general products. It copies its operands, cannot split the depth,
      * and has no safe symmetric product. */
     bool fills_device = entries / 128 / 128 >= 3 * w->device->compute_units / 2;
-    bool suits_clblast = dim >= 1024 && depth >= 1024 && fills_device && p->uplo == GS_WHOLE;
+    bool suits_clblast = dim >= 1024 && depth >= 1024 && fills_device && p->uplo == GS_FULL;
     if (suits_clblast && is_available(w, GS_GEMM_CLBLAST, p))
         return GS_GEMM_CLBLAST;
     return GS_GEMM_TILED;

@@ -8,13 +8,13 @@ typedef struct {
 } lu_state;
 
 static void factor_panel(gs_workspace *w, const lu_state *f, size_t first, size_t width) {
-    gs_matrix a = f->lu.factors, rows = gs_from(a, first, 0);
+    gs_matrix a = f->lu.factors, rows = gs_trailing(a, first, 0);
     gs_panel_job job = gs_cl_plan_panel(w, gs_columns(rows, first, width),
                                         2 * (size_t)GS_GROUP_SIZE, GS_GROUP_SIZE);
     while (gs_cl_next_steps(w, &job))
         GS_CL_RUN(w, gs_program_for(w, "lu_panel"), a.count * job.groups, &job, a, f->positions,
                   f->candidates);
-    gs_swap_job swaps = {gs_layout_of(rows), gs_layout_of(gs_from(f->lu.order, first, 0)),
+    gs_swap_job swaps = {gs_layout_of(rows), gs_layout_of(gs_trailing(f->lu.order, first, 0)),
                          (uint32_t)width};
     GS_CL_RUN(w, gs_program_for(w, "swap_rows"), a.count * (a.columns / GS_SWAP_COLUMNS + 1),
               &swaps, a, f->lu.order, f->positions);
@@ -24,8 +24,8 @@ static void factor_panel(gs_workspace *w, const lu_state *f, size_t first, size_
 static void eliminate(gs_workspace *w, gs_matrix a, size_t done) {
     gs_matrix top = gs_submatrix(a, 0, done, done, a.columns - done);
     gs_substitute(w, (gs_triangle){gs_submatrix(a, 0, 0, done, done), GS_LOWER, GS_UNIT}, top);
-    gs_subtract_product(w, gs_from(a, done, done), gs_submatrix(a, done, 0, a.rows - done, done),
-                        top);
+    gs_subtract_product(w, gs_trailing(a, done, done),
+                        gs_submatrix(a, done, 0, a.rows - done, done), top);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the recursion is only logarithmically deep */
@@ -36,7 +36,7 @@ static void factor_columns(gs_workspace *w, const lu_state *f, size_t first, siz
     }
     size_t cut = gs_split_point(width, GS_PANEL);
     factor_columns(w, f, first, cut);
-    eliminate(w, gs_columns(gs_from(f->lu.factors, first, first), 0, width), cut);
+    eliminate(w, gs_columns(gs_trailing(f->lu.factors, first, first), 0, width), cut);
     factor_columns(w, f, first + cut, width - cut);
 }
 

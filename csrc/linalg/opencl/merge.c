@@ -92,7 +92,7 @@ static gs_matrix solve_secular(gs_workspace *w, const gs_merge_problem *h, const
         entries[GS_WEIGHT * count + i] = h->z[d->poles[i].index];
         entries[GS_POLE_INDEX * count + i] = (double)d->poles[i].index;
     }
-    gs_matrix table = gs_send(w, entries, w->dtype, 1, count, GS_SECULAR_COLUMNS);
+    gs_matrix table = gs_new_from_host(w, entries, w->dtype, 1, count, GS_SECULAR_COLUMNS);
     if (count > 0) {
         GS_CL_RUN(w, gs_program_for(w, "secular_roots"), groups, job, table);
         GS_CL_RUN(w, gs_program_for(w, "secular_weights"), groups, job, table);
@@ -110,14 +110,14 @@ static void update_vectors(gs_workspace *w, gs_matrix vectors, size_t split_row,
     if (job.poles > 0)
         GS_CL_RUN(w, gs_program_for(w, "secular_vectors"), job.poles, &job, table, inner_vectors);
     if (d->rotation_count > skipped) {
-        gs_matrix list =
-            gs_send(w, &d->rotations[skipped].kept, w->dtype, 1, 4, d->rotation_count - skipped);
+        gs_matrix list = gs_new_from_host(w, &d->rotations[skipped].kept, w->dtype, 1, 4,
+                                          d->rotation_count - skipped);
         GS_CL_STEP(w, "rotate_rows", gs_divide_up(n, GS_GROUP_SIZE), list, inner_vectors);
     }
     gs_set_product(w, gs_rows(merged, 0, cut), gs_submatrix(vectors, 0, 0, cut, cut),
                    gs_rows(inner_vectors, 0, cut));
-    gs_set_product(w, gs_from(merged, cut, 0), gs_from(vectors, cut, cut),
-                   gs_from(inner_vectors, cut, 0));
+    gs_set_product(w, gs_trailing(merged, cut, 0), gs_trailing(vectors, cut, cut),
+                   gs_trailing(inner_vectors, cut, 0));
     gs_copy(w, vectors, merged);
     gs_rewind(w, mark);
 }
@@ -131,7 +131,7 @@ void gs_cl_merge(gs_workspace *w, const gs_merge_problem *h) {
     job.is_left = true;
     if (!h->is_symmetric)
         update_vectors(w, h->left, h->split_row, &d, job, table);
-    const double *entries = gs_fetch(w, table);
+    const double *entries = gs_download(w, table);
     for (size_t i = 0; gs_workspace_ok(w) && i < d.pole_count; i++) {
         double origin = entries[GS_ORIGIN * d.pole_count + i],
                shift = entries[GS_SHIFT * d.pole_count + i];

@@ -43,9 +43,10 @@ bool gs_cl_next_steps(gs_workspace *w, gs_panel_job *job) {
 static gs_status arrange(const gs_arrange_job *request, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call) {
     gs_arrange_job job = *request;
-    bool row_major = job.target.columns > 1 && job.target.column_step == 1;
-    bool transposes = job.mirrors ||
-                      (source && (row_major ? job.source.column_step : job.source.row_stride) != 1);
+    bool row_major = job.target.columns > 1 && job.target.column_stride == 1;
+    bool transposes =
+        job.mirrors ||
+        (source && (row_major ? job.source.column_stride : job.source.row_stride) != 1);
     unsigned log2_rows = gs_log2_up(job.target.rows), log2_columns = gs_log2_up(job.target.columns);
     job.row_bits = (uint32_t)gs_min(log2_rows, transposes ? 3 : row_major ? 0 : GS_GROUP_BITS);
     job.column_bits = (uint32_t)gs_min(log2_columns, GS_GROUP_BITS - job.row_bits);

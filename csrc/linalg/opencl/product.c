@@ -9,31 +9,31 @@
 /* --- Operands --- */
 
 static bool has_contiguous_rows(gs_matrix a) {
-    return a.column_step == 1;
+    return a.column_stride == 1;
 }
 
 static ptrdiff_t pitch_of(gs_matrix a) {
-    return has_contiguous_rows(a) ? a.row_stride : a.column_step;
+    return has_contiguous_rows(a) ? a.row_stride : a.column_stride;
 }
 
 static bool has_unit_stride(gs_matrix a) {
-    return a.column_step == 1 || a.row_stride == 1;
+    return a.column_stride == 1 || a.row_stride == 1;
 }
 
 static bool is_aligned(gs_matrix a, size_t run) {
-    return has_unit_stride(a) && (size_t)(a.offset | pitch_of(a) | a.stack_step) % run == 0;
+    return has_unit_stride(a) && (size_t)(a.offset | pitch_of(a) | a.stack_stride) % run == 0;
 }
 
 /* Makes a copy with a unit stride, whose leading dimension is a multiple of 8, or of 64 if it is
  * large. */
 static gs_matrix repack(gs_workspace *w, gs_matrix a) {
     bool row_major = gs_is_row_major(a);
-    a = gs_turned(a, row_major);
-    gs_matrix padded = gs_new_typed(w, a.dtype, a.stack_step ? a.count : 1,
+    a = gs_transposed_if(a, row_major);
+    gs_matrix padded = gs_new_typed(w, a.dtype, a.stack_stride ? a.count : 1,
                                     gs_round_up(a.rows, a.rows < 512 ? 8 : 64), a.columns);
     gs_matrix copy = gs_rows(padded, 0, a.rows);
     gs_copy(w, copy, a);
-    return gs_turned(copy, row_major);
+    return gs_transposed_if(copy, row_major);
 }
 
 /* --- The project's own kernels --- */
@@ -211,7 +211,7 @@ bool gs_fits_clblast(const gs_product *p) {
 }
 
 static gs_clblast_matrix for_clblast(gs_matrix a, size_t matrix) {
-    return (gs_clblast_matrix){&a.storage->buffer, (size_t)gs_one_of(a, matrix).offset,
+    return (gs_clblast_matrix){&a.storage->buffer, (size_t)gs_matrix_at(a, matrix).offset,
                                (size_t)pitch_of(a), !has_contiguous_rows(a)};
 }
 

@@ -22,7 +22,7 @@ static void apply_block(gs_workspace *w, gs_matrix v, gs_matrix target, bool is_
 }
 
 static gs_matrix block_at(gs_matrix reflectors, size_t first) {
-    return gs_columns(gs_from(reflectors, first, first), 0,
+    return gs_columns(gs_trailing(reflectors, first, first), 0,
                       gs_min(BLOCK, reflectors.columns - first));
 }
 
@@ -33,17 +33,18 @@ static void apply_backwards(gs_workspace *w, gs_matrix reflectors, gs_matrix tar
     for (size_t end = gs_round_up(reflectors.columns, BLOCK); end > 0; end -= BLOCK) {
         size_t first = end - BLOCK;
         apply_block(w, block_at(reflectors, first),
-                    gs_from(target, first, is_identity ? gs_min(first, target.columns) : 0), false);
+                    gs_trailing(target, first, is_identity ? gs_min(first, target.columns) : 0),
+                    false);
     }
 }
 
 void gs_cl_apply_q(gs_workspace *w, gs_matrix reflectors, gs_matrix target) {
-    apply_backwards(w, reflectors, gs_from(target, target.rows - reflectors.rows, 0), false);
+    apply_backwards(w, reflectors, gs_trailing(target, target.rows - reflectors.rows, 0), false);
 }
 
 void gs_cl_apply_q_transposed(gs_workspace *w, gs_matrix reflectors, gs_matrix target) {
     for (size_t first = 0; first < reflectors.columns; first += BLOCK)
-        apply_block(w, block_at(reflectors, first), gs_from(target, first, 0), true);
+        apply_block(w, block_at(reflectors, first), gs_trailing(target, first, 0), true);
 }
 
 gs_matrix gs_cl_form_q(gs_workspace *w, gs_matrix reflectors, gs_matrix corner, size_t columns) {
@@ -74,12 +75,12 @@ static void factor_columns(gs_workspace *w, gs_matrix a, gs_matrix v) {
     while (v.columns > GS_PANEL && gs_workspace_ok(w)) {
         size_t cut = gs_min(gs_split_point(v.columns, GS_PANEL), BLOCK);
         factor_columns(w, gs_columns(a, 0, cut), gs_columns(v, 0, cut));
-        apply_block(w, gs_columns(v, 0, cut), gs_from(a, 0, cut), true);
-        a = gs_from(a, cut, cut), v = gs_from(v, cut, cut);
+        apply_block(w, gs_columns(v, 0, cut), gs_trailing(a, 0, cut), true);
+        a = gs_trailing(a, cut, cut), v = gs_trailing(v, cut, cut);
     }
     if (gs_workspace_ok(w))
         factor_panel(w, gs_columns(a, 0, v.columns), v);
-    apply_block(w, v, gs_from(a, 0, v.columns), true);
+    apply_block(w, v, gs_trailing(a, 0, v.columns), true);
 }
 
 gs_matrix gs_cl_triangularise(gs_workspace *w, gs_matrix a) {
@@ -95,13 +96,14 @@ static gs_matrix triangularise_with_pivots(gs_workspace *w, gs_matrix a, gs_matr
     gs_matrix norms = gs_new(w, a.count, a.columns, 1);
     GS_CL_STEP(w, "reflect_columns", a.count * a.columns, a, none, norms);
     for (size_t j = 0; gs_workspace_ok(w) && j < reflectors.columns; j++) {
-        gs_matrix x = gs_from(a, j, j), v = gs_from(reflectors, j, j), rest = gs_from(x, 0, 1);
-        GS_CL_STEP(w, "pivot_column", a.count, gs_from(a, 0, j), gs_from(norms, j, 0),
-                   gs_from(order, j, 0));
+        gs_matrix x = gs_trailing(a, j, j), v = gs_trailing(reflectors, j, j),
+                  rest = gs_trailing(x, 0, 1);
+        GS_CL_STEP(w, "pivot_column", a.count, gs_trailing(a, 0, j), gs_trailing(norms, j, 0),
+                   gs_trailing(order, j, 0));
         GS_CL_STEP(w, "make_reflector", a.count, x, x, v, none);
         if (rest.columns > 0)
             GS_CL_STEP(w, "reflect_columns", a.count * rest.columns, rest, v,
-                       gs_from(norms, j + 1, 0));
+                       gs_trailing(norms, j + 1, 0));
     }
     return reflectors;
 }
@@ -120,5 +122,5 @@ gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_
                               q_columns ? steps : 0);
     }
     return (gs_qr_factors){gs_cl_form_q(w, reflectors, corner, q_columns),
-                           gs_part_of(w, gs_rows(a, 0, gs_max(steps, q_columns)), GS_UPPER)};
+                           gs_new_copy(w, gs_rows(a, 0, gs_max(steps, q_columns)), GS_UPPER)};
 }

@@ -9,8 +9,8 @@ static bool is_large_broadcast(const gs_workspace *w, gs_matrix a, size_t count)
 
 static gs_matrix stack_slice(gs_matrix a, size_t first, size_t count) {
     if (a.count == 1 || count == 1)
-        return gs_one_of(a, first);
-    a.offset = gs_one_of(a, first).offset;
+        return gs_matrix_at(a, first);
+    a.offset = gs_matrix_at(a, first).offset;
     a.count = count;
     return a;
 }
@@ -24,7 +24,7 @@ static gs_product slice_of(gs_product p, split_axis axis, size_t first, size_t c
         p.right = stack_slice(p.right, first, count);
         return p;
     }
-    p.uplo = GS_WHOLE;
+    p.uplo = GS_FULL;
     if (axis == ROWS) {
         p.target = gs_rows(p.target, first, count);
         p.left = gs_rows(p.left, first, count);

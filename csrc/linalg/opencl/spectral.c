@@ -28,13 +28,13 @@ gs_spectrum gs_cl_svd(gs_workspace *w, gs_matrix a, size_t left_columns) {
         return decompose(w, a, left_columns);
     gs_matrix reflectors = gs_cl_triangularise(w, a);
     gs_spectrum spectrum =
-        decompose(w, gs_part_of(w, gs_rows(a, 0, n), GS_UPPER), left_columns ? n : 0);
+        decompose(w, gs_new_copy(w, gs_rows(a, 0, n), GS_UPPER), left_columns ? n : 0);
     spectrum.left = gs_cl_form_q(w, reflectors, spectrum.left, left_columns);
     return spectrum;
 }
 
 static size_t count_above(gs_workspace *w, gs_matrix values, double cutoff) {
-    const double *s = gs_fetch(w, values);
+    const double *s = gs_download(w, values);
     size_t rank = 0;
     while (gs_workspace_ok(w) && rank < values.rows && s[rank] > cutoff * s[0])
         rank++;
@@ -46,7 +46,7 @@ static gs_least_squares solve_by_svd(gs_workspace *w, gs_matrix a, gs_matrix b, 
     size_t rank = count_above(w, s.values, cutoff);
     gs_matrix weights =
         gs_product_of(w, gs_transposed(gs_columns(s.left, 0, rank)), gs_rows(b, 0, a.rows));
-    gs_combine(w, weights, weights, GS_OP_divide, gs_rows(s.values, 0, rank));
+    gs_elementwise(w, weights, weights, GS_OP_divide, gs_rows(s.values, 0, rank));
     return (gs_least_squares){gs_product_of(w, gs_columns(s.right, 0, rank), weights), s.values,
                               rank};
 }
@@ -56,7 +56,7 @@ gs_least_squares gs_cl_lstsq(gs_workspace *w, gs_matrix a, gs_matrix b, double c
     if (a.rows < n)
         return solve_by_svd(w, a, b, cutoff);
     gs_cl_apply_q_transposed(w, gs_cl_triangularise(w, a), b);
-    gs_matrix r = gs_part_of(w, gs_rows(a, 0, n), GS_UPPER), x = gs_rows(b, 0, n);
+    gs_matrix r = gs_new_copy(w, gs_rows(a, 0, n), GS_UPPER), x = gs_rows(b, 0, n);
     gs_matrix values = gs_svd(w, r, GS_NO_VECTORS).values;
     if (count_above(w, values, cutoff) < n)
         return solve_by_svd(w, r, x, cutoff);

@@ -49,11 +49,12 @@ static void factor_columns(gs_workspace *w, gs_matrix a) {
         gs_triangle top = {gs_rows(a, 0, n), GS_LOWER, GS_NON_UNIT};
         gs_block_job job = {.triangle = gs_layout_of(top.entries)};
         GS_CL_RUN(w, gs_program_for(w, "cholesky_block"), a.count, &job, a);
-        gs_substitute(w, top, gs_transposed(gs_from(a, n, 0)));
+        gs_substitute(w, top, gs_transposed(gs_trailing(a, n, 0)));
         return;
     }
     factor_columns(w, gs_columns(a, 0, cut));
-    gs_matrix factored = gs_submatrix(a, cut, 0, a.rows - cut, cut), rest = gs_from(a, cut, cut);
+    gs_matrix factored = gs_submatrix(a, cut, 0, a.rows - cut, cut),
+              rest = gs_trailing(a, cut, cut);
     gs_run_product(w, &(gs_product){rest, factored, gs_transposed(gs_rows(factored, 0, n - cut)),
                                     -1, 1, GS_LOWER});
     if (gs_workspace_ok(w))

@@ -11,7 +11,7 @@ static void decompose_walk(gs_workspace *w, const gs_car_structure *structure, g
     double *vectors = gs_new_doubles(w, structure->length, structure->length);
     GS_DO(w, gs_walk_spectrum(structure->kind == GS_CAR_RW1 ? 1 : 2, structure->length,
                               axis->values, vectors, w->call));
-    gs_store(w, axis->vectors, vectors);
+    gs_upload(w, axis->vectors, vectors);
 }
 
 static void solve_eigenproblem(gs_workspace *w, const double *entries, gs_car_axis *axis) {
@@ -20,9 +20,10 @@ static void solve_eigenproblem(gs_workspace *w, const double *entries, gs_car_ax
     /* On the CPU the eigensolver's rounding depends on its threads in any case, so its products may
      * use BLAS. */
     w->is_repeatable = false;
-    gs_spectrum eigen = gs_eigh(w, gs_send(w, entries, GS_FLOAT64, 1, n, n), GS_LOWER, true);
+    gs_spectrum eigen =
+        gs_eigh(w, gs_new_from_host(w, entries, GS_FLOAT64, 1, n, n), GS_LOWER, true);
     gs_copy(w, axis->vectors, eigen.left);
-    const double *values = gs_fetch(w, eigen.values);
+    const double *values = gs_download(w, eigen.values);
     if (gs_workspace_ok(w))
         memcpy(axis->values, values, n * sizeof *values);
     gs_rewind(w, mark);
@@ -101,7 +102,7 @@ static void decompose_graph(gs_workspace *w, const gs_car_structure *structure, 
                 q[nullity * n + j] = first[j] == i ? 1 / sqrt(members[i]) : 0;
             nullity++;
         }
-    gs_store(w, gs_columns(axis->vectors, 0, nullity), q);
+    gs_upload(w, gs_columns(axis->vectors, 0, nullity), q);
     /* A link with a tiny weight gives a positive eigenvalue that may round to 0 or below. */
     for (size_t k = 0; k < n; k++)
         axis->values[k] = k < nullity ? 0 : fmax(axis->values[k], degree * DBL_EPSILON);
@@ -114,7 +115,7 @@ static void read_spectrum(gs_workspace *w, const gs_car_structure *structure, gs
     if (gs_workspace_ok(w))
         memcpy(axis->values, structure->spectrum + VALUES_ROW * n, n * sizeof(double));
     axis->null_error = structure->spectrum[NULL_ERROR_ROW * n];
-    gs_store(w, axis->vectors, structure->spectrum + VECTOR_ROWS * n);
+    gs_upload(w, axis->vectors, structure->spectrum + VECTOR_ROWS * n);
 }
 
 void gs_car_write_spectrum(gs_workspace *w, const gs_car_axis *axis, double *spectrum) {
@@ -122,7 +123,7 @@ void gs_car_write_spectrum(gs_workspace *w, const gs_car_axis *axis, double *spe
     memcpy(spectrum + VALUES_ROW * n, axis->values, n * sizeof(double));
     for (size_t k = 0; k < n; k++)
         spectrum[NULL_ERROR_ROW * n + k] = k ? 0 : axis->null_error;
-    const double *vectors = gs_fetch(w, axis->vectors);
+    const double *vectors = gs_download(w, axis->vectors);
     if (gs_workspace_ok(w))
         memcpy(spectrum + VECTOR_ROWS * n, vectors, n * n * sizeof(double));
 }
@@ -156,10 +157,11 @@ gs_matrix gs_car_transform(gs_workspace *w, const gs_car_axis *axes, size_t coun
     gs_matrix from = fields, to = gs_new(w, 1, size, 1);
     for (size_t i = 0; i < count; i++) {
         gs_mark mark = gs_mark_of(w);
-        gs_matrix factor = gs_turned(axes[i].vectors, direction == GS_CAR_TO_MODES), done = to;
+        gs_matrix factor = gs_transposed_if(axes[i].vectors, direction == GS_CAR_TO_MODES),
+                  done = to;
         if (direction == GS_CAR_TO_VARIANCES) {
             factor = gs_new(w, 1, factor.rows, factor.rows);
-            gs_combine(w, factor, axes[i].vectors, GS_OP_multiply, axes[i].vectors);
+            gs_elementwise(w, factor, axes[i].vectors, GS_OP_multiply, axes[i].vectors);
         }
         gs_set_product(w, reshaped(to, factor.rows), factor,
                        gs_transposed(reshaped(from, size / factor.rows)));

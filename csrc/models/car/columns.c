@@ -26,7 +26,7 @@ static void transform_columns(gs_workspace *w, const gs_car *model, const gs_car
     for (size_t cell = 0; gs_workspace_ok(w) && cell < model->cells; cell++)
         for (size_t j = 0; j < count; j++)
             entries[cell * count + j] = entry_of(model, data, c, cell, first + j);
-    gs_matrix fields = gs_send(w, entries, GS_FLOAT64, 1, count, model->cells);
+    gs_matrix fields = gs_new_from_host(w, entries, GS_FLOAT64, 1, count, model->cells);
     gs_copy(w, gs_columns(c->residuals, first, count),
             gs_car_transform(w, model->axis, model->axes, fields, GS_CAR_TO_MODES));
 }
@@ -55,7 +55,7 @@ gs_car_columns gs_car_select_columns(gs_workspace *w, const gs_car *model,
         transform_columns(&inner, model, data, &c, first, gs_min(batch, count - first));
         gs_end_inner(w, &inner);
     }
-    c.min_length = gs_measure_columns(w, c.residuals, GS_LENGTH);
+    c.min_length = gs_reduce_columns(w, c.residuals, GS_NORM2);
     double *thresholds = gs_new_doubles(w, count, 1);
     for (size_t j = 0; gs_workspace_ok(w) && j < count; j++) {
         if (!(c.min_length[j] < 1e150))

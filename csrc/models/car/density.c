@@ -29,8 +29,8 @@ static const double *sum_modes(gs_workspace *w, const gs_car *model, gs_matrix t
                               .with_gradient = with_gradient,
                               .chunk_modes = chunk};
     gs_car_run_pass(w, &pass);
-    return pass.target.columns == 1 ? gs_fetch(w, pass.target)
-                                    : gs_measure_columns(w, gs_transposed(pass.target), GS_SUM);
+    return pass.target.columns == 1 ? gs_download(w, pass.target)
+                                    : gs_reduce_columns(w, gs_transposed(pass.target), GS_SUM);
 }
 
 /* log(b'tau + exp(log_factor) squares / 2), scaled by the largest tau to avoid overflow. */

@@ -16,17 +16,17 @@
 static gs_matrix find_absorbed(gs_workspace *w, gs_car *model, const gs_car_setup *setup,
                                gs_matrix basis) {
     gs_car_design *design = &model->design;
-    const double *lengths = gs_measure_columns(w, gs_transposed(basis), GS_LENGTH);
+    const double *lengths = gs_reduce_columns(w, gs_transposed(basis), GS_NORM2);
     design->absorbed_modes = gs_car_copy_host(w, model, NULL, design->rank, sizeof(size_t));
     design->absorbed_spectrum =
-        gs_car_copy_host(w, model, NULL, design->rank * GS_CAR_MAX_RATIOS, sizeof(double));
+        gs_car_copy_host(w, model, NULL, design->rank * GS_CAR_MAX_FIELD_TAUS, sizeof(double));
     gs_matrix rows = gs_new(w, 1, design->rank, 2 * design->rank);
     for (size_t k = 0; gs_workspace_ok(w) && k < model->cells && design->absorbed < design->rank;
          k++)
         if (setup->is_informative[k] != 0 && lengths[k] > MIN_ABSORBED_NORM) {
             setup->is_informative[k] = 0;
             for (size_t j = 0; j < model->field_taus; j++)
-                design->absorbed_spectrum[design->absorbed * GS_CAR_MAX_RATIOS + j] =
+                design->absorbed_spectrum[design->absorbed * GS_CAR_MAX_FIELD_TAUS + j] =
                     setup->spectrum[j * model->cells + k];
             gs_copy(w, gs_columns(rows, design->absorbed, 1), gs_transposed(gs_rows(basis, k, 1)));
             design->absorbed_modes[design->absorbed++] = k;
@@ -56,7 +56,7 @@ static void set_conversions(gs_workspace *w, gs_car *model, const gs_car_columns
     gs_car_design *design = &model->design;
     const gs_span *span = &c->span;
     size_t rank = design->rank;
-    double *host_rotation = gs_fetch(w, rotation);
+    double *host_rotation = gs_download(w, rotation);
     design->to_kept = gs_car_copy_host(w, model, NULL, rank * rank, sizeof(double));
     design->to_basis = gs_car_copy_host(w, model, NULL, rank * rank, sizeof(double));
     design->baseline = gs_car_copy_host(w, model, NULL, rank, sizeof(double));
@@ -94,13 +94,13 @@ static void trim_absorbed(gs_workspace *w, gs_car *model, const double *is_infor
     for (size_t k = 0; gs_workspace_ok(w) && k < model->cells; k++)
         is_uninformative[k] = 1 - is_informative[k];
     gs_matrix absorbed = gs_columns(model->design.columns, 0, model->design.absorbed);
-    gs_combine(w, absorbed, absorbed, GS_OP_multiply,
-               gs_send(w, is_uninformative, GS_FLOAT64, 1, model->cells, 1));
+    gs_elementwise(w, absorbed, absorbed, GS_OP_multiply,
+                   gs_new_from_host(w, is_uninformative, GS_FLOAT64, 1, model->cells, 1));
 }
 
 static void make_design(gs_workspace *w, gs_car *model, const gs_car_setup *setup) {
     gs_car_design *design = &model->design;
-    gs_matrix mask = gs_send(w, setup->is_informative, GS_FLOAT64, 1, model->cells, 1);
+    gs_matrix mask = gs_new_from_host(w, setup->is_informative, GS_FLOAT64, 1, model->cells, 1);
     const gs_car_columns c = gs_car_select_columns(w, model, setup, mask);
     gs_car_find_null_directions(w, model, &c, setup->is_informative);
     if (!gs_workspace_ok(w))

@@ -64,7 +64,7 @@ static gs_car_pass prepare_pass(gs_workspace *w, const field_job *job, gs_car_pa
                     gs_new_doubles(w, count, coefficients)};
     GS_DO(w, gs_parallel_steps(count, TASK_DRAWS, tabulate_draw, &t, w->call));
     return (gs_car_pass){kind,
-                         gs_send(w, t.table, GS_FLOAT64, 1, count, width),
+                         gs_new_from_host(w, t.table, GS_FLOAT64, 1, count, width),
                          job->model->spectrum,
                          job->model->design.columns,
                          .seed = job->draws->seed,
@@ -105,8 +105,8 @@ static gs_matrix average_modes(gs_workspace *w, const field_job *job) {
 static double *to_cells(gs_workspace *w, const gs_car *model, gs_matrix column,
                         gs_car_direction direction) {
     gs_mark mark = gs_mark_of(w);
-    gs_matrix row = gs_part_of(w, gs_transposed(column), GS_WHOLE);
-    double *cells = gs_fetch(w, gs_car_transform(w, model->axis, model->axes, row, direction));
+    gs_matrix row = gs_new_copy(w, gs_transposed(column), GS_FULL);
+    double *cells = gs_download(w, gs_car_transform(w, model->axis, model->axes, row, direction));
     gs_rewind(w, mark);
     return cells;
 }
@@ -120,13 +120,13 @@ static void add_squares(gs_workspace *w, const field_job *job, gs_matrix mean, s
         gs_workspace inner = gs_begin_inner(w);
         size_t count = gs_min(batch, end - first);
         gs_matrix shifts = shifts_of(&inner, job, first, count, GS_CAR_CONDITIONAL_MEAN);
-        gs_combine(&inner, shifts, shifts, GS_OP_subtract, gs_transposed(mean));
+        gs_elementwise(&inner, shifts, shifts, GS_OP_subtract, gs_transposed(mean));
         gs_matrix cells =
             gs_car_transform(&inner, job->model->axis, job->model->axes, shifts, GS_CAR_TO_CELLS);
-        gs_combine(&inner, cells, cells, GS_OP_multiply, cells);
+        gs_elementwise(&inner, cells, cells, GS_OP_multiply, cells);
         gs_matrix ones = gs_new(&inner, 1, count, 1);
         gs_copy(&inner, ones, gs_identity(&inner, 1, 1, 1));
-        gs_run_product(&inner, &(gs_product){sums, cells, ones, 1, 1, GS_WHOLE});
+        gs_run_product(&inner, &(gs_product){sums, cells, ones, 1, 1, GS_FULL});
         gs_end_inner(w, &inner);
     }
 }
@@ -155,13 +155,13 @@ static void find_variance(gs_workspace *w, const field_job *job, gs_matrix momen
     size_t cells = job->model->cells, count = job->draws->count, done = 0;
     const double *within =
         to_cells(w, job->model, gs_columns(moments, VARIANCE, 1), GS_CAR_TO_VARIANCES);
-    const double *squares = gs_measure(w, gs_columns(moments, SQUARES, 1), GS_SUM);
+    const double *squares = gs_reduce_matrices(w, gs_columns(moments, SQUARES, 1), GS_SUM);
     gs_matrix sums = gs_zeros(w, 1, cells, 1);
     for (size_t needed = gs_min(MIN_TRANSFORMS, count); gs_workspace_ok(w) && done < needed;) {
         gs_workspace inner = gs_begin_inner(w);
         add_squares(&inner, job, gs_columns(moments, MEAN, 1), done, needed, sums);
         done = needed;
-        const double *host_sums = gs_fetch(&inner, sums);
+        const double *host_sums = gs_download(&inner, sums);
         double between_fraction =
             gs_workspace_ok(&inner)
                 ? combine_variances(cells, host_sums, *squares / (double)count, within, variance)
@@ -218,7 +218,7 @@ void gs_car_draw_surfaces(gs_workspace *w, const gs_car *model, const gs_car_dra
         gs_workspace inner = gs_begin_inner(w);
         size_t count = gs_min(batch, draws->count - first);
         gs_matrix shifts = shifts_of(&inner, &job, first, count, draw_kind);
-        const double *cells = gs_fetch(
+        const double *cells = gs_download(
             &inner, gs_car_transform(&inner, model->axis, model->axes, shifts, GS_CAR_TO_CELLS));
         for (size_t i = 0; gs_workspace_ok(&inner) && i < count; i++)
             add_y(model, cells + i * model->cells, surfaces + (first + i) * model->cells);

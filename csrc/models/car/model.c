@@ -62,7 +62,7 @@ static void add_axis(double *column, size_t cells, const double *values, size_t 
 /* Decomposes each axis. Returns the eigenvalues of every mode, for one field precision after
  * another. */
 static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *data) {
-    double mean_eigenvalues[GS_CAR_MAX_RATIOS] = {0};
+    double mean_eigenvalues[GS_CAR_MAX_FIELD_TAUS] = {0};
     for (size_t i = 0; gs_workspace_ok(w) && i < model->axes; i++) {
         const gs_car_structure *structure = &data->structures[i];
         gs_car_axis *axis = &model->axis[i];
@@ -91,8 +91,8 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
     }
     if (data->is_leroux && gs_workspace_ok(w))
         add_axis(spectrum + data->identity * cells, cells, &(double){1}, 1, cells, 1);
-    model->spectrum =
-        gs_car_retain(w, model, gs_send(w, spectrum, GS_FLOAT64, 1, cells, model->field_taus));
+    model->spectrum = gs_car_retain(
+        w, model, gs_new_from_host(w, spectrum, GS_FLOAT64, 1, cells, model->field_taus));
     return spectrum;
 }
 
@@ -100,7 +100,7 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
 static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
                          const double *is_informative) {
     size_t size = 1 + model->field_taus, count = 0;
-    const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
+    const double *z = gs_download(w, gs_columns(model->design.columns, model->design.rank, 1));
     double *records = gs_new_doubles(w, model->cells, size);
     for (size_t k = 0; gs_workspace_ok(w) && k < model->cells; k++)
         if (is_informative[k] != 0) {
@@ -109,7 +109,8 @@ static void make_records(gs_workspace *w, gs_car *model, const double *spectrum,
             for (size_t j = 0; j < model->field_taus; j++)
                 record[1 + j] = spectrum[j * model->cells + k];
         }
-    model->records = gs_car_retain(w, model, gs_send(w, records, GS_FLOAT64, 1, size, count));
+    model->records =
+        gs_car_retain(w, model, gs_new_from_host(w, records, GS_FLOAT64, 1, size, count));
     if (count <= gs_car_dense_rank(model))
         GS_STOP(w, GS_ERROR_VALUE,
                 "y has too few values: the field's null space and the columns of X fit all of them "

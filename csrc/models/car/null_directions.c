@@ -21,10 +21,10 @@ static double *fetch_null_rows(gs_workspace *w, const gs_car_null_fit *null_fit,
     double *indices = gs_new_doubles(w, null_fit->size, 1);
     for (size_t i = 0; gs_workspace_ok(w) && i < null_fit->size; i++)
         indices[i] = (double)null_fit->null_modes[i];
-    gs_matrix order = gs_send(w, indices, GS_INT32, 1, null_fit->size, 1);
+    gs_matrix order = gs_new_from_host(w, indices, GS_INT32, 1, null_fit->size, 1);
     gs_matrix rows = gs_new(w, 1, null_fit->size, a.columns);
     gs_arrange(w, rows, a, (gs_arrangement){.order = &order});
-    return gs_fetch(w, rows);
+    return gs_download(w, rows);
 }
 
 static void list_null_modes(gs_workspace *w, gs_car *model, const double *is_informative) {
@@ -74,7 +74,7 @@ static void store_regression(gs_workspace *w, gs_car *model, const gs_car_column
     gs_car_null_fit *null_fit = &model->null_fit;
     size_t rank = c->span.rank;
     null_fit->directions =
-        gs_car_copy_host(w, model, gs_fetch(w, gs_columns(span.basis, 0, span.rank)),
+        gs_car_copy_host(w, model, gs_download(w, gs_columns(span.basis, 0, span.rank)),
                          span.rank * null_fit->size, sizeof(double));
     null_fit->column = gs_car_copy_host(w, model, NULL, span.rank, sizeof(size_t));
     null_fit->combination = gs_car_copy_host(w, model, NULL, span.rank * rank, sizeof(double));
@@ -112,7 +112,7 @@ void gs_car_find_null_directions(gs_workspace *w, gs_car *model, const gs_car_co
             memcpy(directions + i * size, null_rows + regressors[i] * size, size * sizeof(double));
         }
     }
-    gs_matrix on_device = gs_send(w, directions, GS_FLOAT64, 1, size, count);
+    gs_matrix on_device = gs_new_from_host(w, directions, GS_FLOAT64, 1, size, count);
     store_regression(w, model, c, regressors, gs_find_span(w, on_device, NULL, min_length));
 }
 

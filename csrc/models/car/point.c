@@ -52,5 +52,5 @@ gs_matrix gs_car_point_table(gs_workspace *w, const gs_car *model, const gs_car_
     tabulation t = {model, points, count, with_gradient,
                     gs_new_doubles(w, count, GS_CAR_POINT_COLUMNS)};
     GS_DO(w, gs_parallel_steps(count, GS_CAR_TASK_POINTS, tabulate_point, &t, w->call));
-    return gs_send(w, t.table, GS_FLOAT64, 1, count, GS_CAR_POINT_COLUMNS);
+    return gs_new_from_host(w, t.table, GS_FLOAT64, 1, count, GS_CAR_POINT_COLUMNS);
 }

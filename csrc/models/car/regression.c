@@ -27,13 +27,13 @@ static gs_matrix multiply_pairs(gs_workspace *w, gs_matrix columns) {
     size_t width = columns.columns, modes = columns.rows;
     gs_matrix wrapped = gs_new(w, 1, modes, width + width / 2);
     gs_copy(w, gs_columns(wrapped, 0, width), columns);
-    gs_copy(w, gs_from(wrapped, 0, width), gs_columns(columns, 0, width / 2));
+    gs_copy(w, gs_trailing(wrapped, 0, width), gs_columns(columns, 0, width / 2));
     gs_matrix pairs = gs_new(w, width / 2 + 1, modes, width),
               shifted = gs_columns(wrapped, 0, width);
     shifted.count = pairs.count;
-    shifted.stack_step = wrapped.column_step;
-    gs_combine(w, pairs, gs_columns(wrapped, 0, width), GS_OP_multiply, shifted);
-    return gs_columns(gs_one_of(pairs, 0), 0, pair_count(width));
+    shifted.stack_stride = wrapped.column_stride;
+    gs_elementwise(w, pairs, gs_columns(wrapped, 0, width), GS_OP_multiply, shifted);
+    return gs_columns(gs_matrix_at(pairs, 0), 0, pair_count(width));
 }
 
 /* A point has one set of weights, e. With the gradient it has instead the derivative of e in each
@@ -51,7 +51,7 @@ size_t gs_car_regression_batch_size(const gs_car *model, bool with_gradient) {
 /* Returns the weighted sum over the modes of every pair, for each weight set of each point. */
 static double *sum_pairs(gs_workspace *w, const gs_car *model,
                          const gs_car_regression_request *request) {
-    gs_matrix columns = gs_from(model->design.columns, 0, model->design.absorbed);
+    gs_matrix columns = gs_trailing(model->design.columns, 0, model->design.absorbed);
     size_t pairs = pair_count(columns.columns);
     size_t weight_sets = request->table.rows * count_weight_sets(model, request->with_gradient);
     size_t step = gs_round_up(gs_car_scratch_size(w->device) / gs_max(pairs, weight_sets) + 1, 192);
@@ -65,10 +65,10 @@ static double *sum_pairs(gs_workspace *w, const gs_car *model,
         gs_car_run_pass(w, &pass);
         gs_matrix products = multiply_pairs(w, gs_rows(columns, first, modes));
         gs_run_product(
-            w, &(gs_product){sums, gs_transposed(products), pass.target, 1, first > 0, GS_WHOLE});
+            w, &(gs_product){sums, gs_transposed(products), pass.target, 1, first > 0, GS_FULL});
         gs_rewind(w, mark);
     }
-    return gs_fetch(w, sums);
+    return gs_download(w, sums);
 }
 
 typedef struct {

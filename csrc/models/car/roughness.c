@@ -19,7 +19,7 @@ enum { MAX_ROUNDS = 12 };
 gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,
                                           const gs_car_setup *setup) {
     gs_car_roughness r = {0};
-    const double *z = gs_fetch(w, gs_columns(model->design.columns, model->design.rank, 1));
+    const double *z = gs_download(w, gs_columns(model->design.columns, model->design.rank, 1));
     if (!gs_workspace_ok(w))
         return r;
     double count = 0, largest = 0;
@@ -60,7 +60,7 @@ static void subtract_fit(gs_workspace *w, gs_car *model, const gs_car_point *poi
                                                 .fits = &fit, .estimates = estimates});
     gs_subtract_product(w, gs_columns(design->columns, design->rank, 1),
                         gs_columns(design->columns, design->absorbed, dense),
-                        gs_send(w, estimates, GS_FLOAT64, 1, dense, 1));
+                        gs_new_from_host(w, estimates, GS_FLOAT64, 1, dense, 1));
     for (size_t i = 0; gs_workspace_ok(w) && i < dense; i++)
         design->baseline[design->absorbed + i] += estimates[i];
 }
@@ -72,7 +72,7 @@ static bool is_identity(const gs_car_data *data, size_t field_tau) {
 /* Makes each structure's precision proportional to the inverse of its local variance. Leroux's
  * identity does not measure roughness, and serves only to keep the system nonsingular. */
 static gs_car_point point_from_variances(const gs_car_data *data, const double *local_variance) {
-    size_t field_taus = gs_min(data->field_taus, GS_CAR_MAX_RATIOS);
+    size_t field_taus = gs_min(data->field_taus, GS_CAR_MAX_FIELD_TAUS);
     double smallest = INFINITY, largest = 0;
     for (size_t j = 0; j < field_taus; j++)
         if (!is_identity(data, j)) {
@@ -110,7 +110,8 @@ static bool update_point(gs_workspace *w, const gs_car *model, const gs_car_setu
  * prior would take the spike for noise. The same happens if a rough axis has as much weight as a
  * smooth one in filling a gap. So the fit and the weights are updated alternately. */
 void gs_car_subtract_smoothest_fit(gs_workspace *w, gs_car *model, const gs_car_setup *setup) {
-    gs_car_point point = point_from_variances(setup->data, (double[GS_CAR_MAX_RATIOS]){1, 1, 1});
+    gs_car_point point =
+        point_from_variances(setup->data, (double[GS_CAR_MAX_FIELD_TAUS]){1, 1, 1});
     bool is_moving = true;
     for (int round = 0; gs_workspace_ok(w) && is_moving && round < MAX_ROUNDS; round++) {
         gs_workspace inner = gs_begin_inner(w);

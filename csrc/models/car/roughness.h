@@ -13,8 +13,8 @@
  * precision matrix tau Q has the mean variance mean_inverse / tau. */
 typedef struct {
     double squares; /* z'z */
-    double local_variance[GS_CAR_MAX_RATIOS], mean_inverse[GS_CAR_MAX_RATIOS];
-    size_t penalised_modes[GS_CAR_MAX_RATIOS]; /* how many modes have d > 0 */
+    double local_variance[GS_CAR_MAX_FIELD_TAUS], mean_inverse[GS_CAR_MAX_FIELD_TAUS];
+    size_t penalised_modes[GS_CAR_MAX_FIELD_TAUS]; /* how many modes have d > 0 */
 } gs_car_roughness;
 
 gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,

@@ -5,7 +5,7 @@ static gs_matrix masked(gs_workspace *w, gs_matrix column, const gs_matrix *mask
     if (!mask)
         return column;
     gs_matrix product = gs_new(w, 1, column.rows, 1);
-    gs_combine(w, product, column, GS_OP_multiply, *mask);
+    gs_elementwise(w, product, column, GS_OP_multiply, *mask);
     return product;
 }
 
@@ -16,17 +16,17 @@ static void add_column(gs_workspace *w, gs_span *span, gs_matrix column, const g
     for (int round = 0; span->rank > 0 && round < 2; round++) {
         gs_matrix projection = gs_product_of(w, gs_transposed(basis), masked(w, column, mask));
         gs_subtract_product(w, column, basis, projection);
-        const double *host_projection = gs_fetch(w, projection);
+        const double *host_projection = gs_download(w, projection);
         for (size_t i = 0; gs_workspace_ok(w) && i < span->rank; i++)
             coordinates[i] += host_projection[i];
     }
-    const double *length = gs_measure(w, masked(w, column, mask), GS_LENGTH);
+    const double *length = gs_reduce_matrices(w, masked(w, column, mask), GS_NORM2);
     if (!gs_workspace_ok(w))
         return;
     span->lengths[index] = *length;
     if (*length > min_length) {
-        gs_combine(w, gs_columns(span->basis, span->rank, 1), column, GS_OP_divide,
-                   gs_send(w, length, GS_FLOAT64, 1, 1, 1));
+        gs_elementwise(w, gs_columns(span->basis, span->rank, 1), column, GS_OP_divide,
+                       gs_new_from_host(w, length, GS_FLOAT64, 1, 1, 1));
         coordinates[span->rank] = *length;
         span->kept[span->rank++] = index;
     }

@@ -9,7 +9,7 @@ gs_matrix gs_car_retain(gs_workspace *w, gs_car *model, gs_matrix a) {
         gs_array array;
         gs_array_retain(&array, &view);
         model->memory.call = w->call;
-        gs_hold(&model->memory, &array);
+        gs_adopt(&model->memory, &array);
         w->status = model->memory.status;
     }
     return a;
@@ -17,7 +17,7 @@ gs_matrix gs_car_retain(gs_workspace *w, gs_car *model, gs_matrix a) {
 
 void *gs_car_copy_host(gs_workspace *w, gs_car *model, const void *source, size_t count,
                        size_t size) {
-    void *copy = gs_workspace_ok(w) ? gs_arena_take(&model->memory.arena, count, size) : NULL;
+    void *copy = gs_workspace_ok(w) ? gs_arena_alloc(&model->memory.arena, count, size) : NULL;
     GS_DO(w, gs_arena_check(&model->memory.arena, w->call));
     if (copy && source)
         memcpy(copy, source, count * size);

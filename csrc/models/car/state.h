@@ -20,7 +20,7 @@
 #include "models/car/span.h"
 
 enum {
-    GS_CAR_MAX_PRECISIONS = 1 + GS_CAR_MAX_RATIOS,
+    GS_CAR_MAX_PRECISIONS = 1 + GS_CAR_MAX_FIELD_TAUS,
     GS_CAR_MAX_GAPS = 500,
     GS_CAR_MAX_COLUMNS = 500,
     GS_CAR_MAX_CELLS = 1 << 30
@@ -58,7 +58,7 @@ typedef struct {
      * residual of y after the baseline fit. */
     gs_matrix columns;
     size_t absorbed, *absorbed_modes; /* their number, and their indices */
-    double *absorbed_spectrum;        /* GS_CAR_MAX_RATIOS eigenvalues for each absorbed mode */
+    double *absorbed_spectrum;        /* GS_CAR_MAX_FIELD_TAUS eigenvalues for each absorbed mode */
     double *baseline; /* the coordinates, on the basis, of the fit subtracted from y */
     /* Row-major matrices that convert between coordinates on the basis and coefficients of the kept
      * columns. The coefficients are in the user's units. */

@@ -61,7 +61,7 @@ static void add_to_null_vector(const alias_search *c, size_t aliased, size_t con
 static gs_status test_gram(const gs_glm *model, const double *gram, const bool *ignored,
                            bool *has_full_rank, gs_arena *arena, gs_call *call) {
     size_t dim = model->design.columns + 1, n = 1,
-           *columns = gs_arena_take(arena, dim, sizeof *columns);
+           *columns = gs_arena_alloc(arena, dim, sizeof *columns);
     double *l = gs_arena_doubles(arena, dim * dim), *u = gs_arena_doubles(arena, dim * dim);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < model->design.columns; j++)
@@ -153,7 +153,7 @@ static gs_status decide_by_qr(const alias_search *c, gs_arena *arena, gs_call *c
                gs_arena_doubles(arena, dim + 1),
                gs_arena_doubles(arena, dim + 1),
                gs_arena_doubles(arena, dim + 1),
-               gs_arena_take(arena, dim, sizeof(size_t))};
+               gs_arena_alloc(arena, dim, sizeof(size_t))};
     GS_TRY(gs_arena_check(arena, call));
     gs_query query = gs_information_at(GS_GRAM, NULL);
     GS_TRY(gs_glm_r_factor(c->model, &query, r, call));
@@ -192,7 +192,7 @@ gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const boo
     size_t block_size = gs_glm_coef_block_size(model);
     gs_arena arena = {0};
     alias_search c = {model, model->design.columns + 1, 0,
-                      gs_arena_take(&arena, block_size + 1, sizeof(candidate)), null_vector};
+                      gs_arena_alloc(&arena, block_size + 1, sizeof(candidate)), null_vector};
     GS_TRY(gs_arena_check(&arena, call));
     bool unused, has_full_rank = false;
     if (has_constant)

@@ -15,8 +15,8 @@ static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization
                               size_t block_count, size_t aux_count, gs_arena *arena) {
     size_t columns = shard->design.columns, count = block_count * (columns + 1);
     gs_sparse map =
-        gs_sparse_take(arena, count + aux_count, count + aux_count, 2 * count + aux_count);
-    for (size_t first = 0; !arena->refused && first < count; first += columns + 1) {
+        gs_sparse_alloc(arena, count + aux_count, count + aux_count, 2 * count + aux_count);
+    for (size_t first = 0; !arena->failed_bytes && first < count; first += columns + 1) {
         gs_sparse_add(&map, first, first, 1);
         for (size_t j = 0; j < columns; j++) {
             double centre = standardization[1 + 2 * j], scale = standardization[2 + 2 * j];
@@ -29,7 +29,7 @@ static gs_sparse map_to_shard(const gs_glm *shard, const double *standardization
                 gs_sparse_add(&map, first + 1 + j, first + 1 + j,
                               shard->scaling[j].scale / standardization[2 + 2 * j]);
     }
-    for (size_t e = count; !arena->refused && e < count + aux_count; e++)
+    for (size_t e = count; !arena->failed_bytes && e < count + aux_count; e++)
         gs_sparse_add(&map, e, e, 1);
     return map;
 }
@@ -88,7 +88,7 @@ static gs_status translate(const gs_glm *shard, const gs_message *message, trans
 /* Converts `count` gradients, `step` apart, to the whole model's standardization. */
 static void pull_rows(const translation *t, double *rows, size_t count, size_t step) {
     for (size_t i = 0; i < count; i++) {
-        gs_sparse_pull(&t->map, rows + i * step, t->pulled);
+        gs_sparse_apply_transposed(&t->map, rows + i * step, t->pulled);
         memcpy(rows + i * step, t->pulled, t->map.inputs * sizeof *rows);
     }
 }
@@ -124,11 +124,11 @@ static gs_status find_answer(const gs_glm *shard, const gs_message *message, ask
     gs_query_kind kind = t.query.kind;
     size_t size = gs_answer_size(&shard->design, &t.query), n = t.map.inputs;
     double *shard_answer =
-        kind == GS_INFORMATION ? gs_arena_take_raw(arena, size, sizeof(double)) : answer;
+        kind == GS_INFORMATION ? gs_arena_alloc_raw(arena, size, sizeof(double)) : answer;
     GS_TRY(gs_arena_check(arena, call));
     GS_TRY(ask(&t.model, &t.query, shard_answer, call));
     if (kind == GS_INFORMATION)
-        GS_TRY(gs_sparse_pull_matrix(&t.map, shard_answer, answer, call));
+        GS_TRY(gs_sparse_congruence(&t.map, shard_answer, answer, call));
     else if (kind == GS_TOTALS)
         pull_rows(&t, answer + GS_CONSTANT_TOTAL, t.query.count, GS_CONSTANT_TOTAL + n);
     else if (kind != GS_AUX_DERIVATIVES && kind != GS_PEARSON)
@@ -188,12 +188,12 @@ gs_status gs_glm_information(const gs_glm *model, const gs_query *query,
                              const gs_sparse *to_standardized, double *matrix, gs_call *call) {
     gs_arena arena = {0};
     double *standardized =
-        gs_arena_take_raw(&arena, gs_answer_size(&model->design, query), sizeof(double));
+        gs_arena_alloc_raw(&arena, gs_answer_size(&model->design, query), sizeof(double));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = gs_glm_ask(model, query, standardized, call);
     if (status == GS_OK)
-        status = gs_sparse_pull_matrix(to_standardized, standardized, matrix, call);
+        status = gs_sparse_congruence(to_standardized, standardized, matrix, call);
     gs_arena_free(&arena);
     return status;
 }

@@ -49,7 +49,7 @@ gs_status gs_condense(double *keys, double *totals, size_t *count, gs_call *call
     if (*count < MIN_KEYS)
         return GS_OK;
     gs_arena arena = {0};
-    octave *octaves = gs_arena_take(&arena, OCTAVES, sizeof *octaves);
+    octave *octaves = gs_arena_alloc(&arena, OCTAVES, sizeof *octaves);
     GS_TRY(gs_arena_check(&arena, call));
     double at_zero = 0;
     for (size_t i = 0; i < *count; i++)

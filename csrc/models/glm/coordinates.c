@@ -122,13 +122,13 @@ gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,
     if (c.intercept != GS_NO_INDEX && options.is_separable)
         c.intercept_step =
             column_of(model, c.intercept).centre / column_of(model, c.intercept).scale;
-    c.position = gs_arena_take(arena, user_size, sizeof *c.position);
+    c.position = gs_arena_alloc(arena, user_size, sizeof *c.position);
     GS_TRY(gs_arena_check(arena, call));
     assign_positions(&c, model, options);
     c.to_standardized =
-        gs_sparse_take(arena, c.size, gs_glm_standardized_size(design), 3 * user_size);
-    c.to_user = gs_sparse_take(arena, c.size, user_size,
-                               2 * user_size + gs_glm_cutpoint_count(design) * count);
+        gs_sparse_alloc(arena, c.size, gs_glm_standardized_size(design), 3 * user_size);
+    c.to_user = gs_sparse_alloc(arena, c.size, user_size,
+                                2 * user_size + gs_glm_cutpoint_count(design) * count);
     GS_TRY(gs_arena_check(arena, call));
 
     for (size_t k = 0; k < design->predictors; k++)

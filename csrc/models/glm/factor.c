@@ -19,7 +19,7 @@ gs_status gs_glm_precise_factor(const gs_glm *model, const gs_query *query,
     if (status == GS_OK)
         status = gs_glm_r_factor(model, query, r, call);
     if (status == GS_OK)
-        status = gs_tall_factor(r, n, to_standardized, l, call);
+        status = gs_tsqr_factor(r, n, to_standardized, l, call);
     gs_arena_free(&arena);
     return status;
 }

@@ -32,13 +32,13 @@ typedef struct {
     const gs_query *query;
     size_t size;
     double *answer, *scratch;
-    gs_tall stack;
+    gs_tsqr stack;
 } gathering;
 
 static gs_status receive(void *sink, const double *answer, gs_call *call) {
     gathering *g = sink;
     if (gs_is_stacked(g->query))
-        return gs_tall_add_rows(&g->stack, answer, g->stack.n, call);
+        return gs_tsqr_add_rows(&g->stack, answer, g->stack.n, call);
     for (size_t i = 0; i < g->size; i++)
         g->answer[i] += answer[i];
     return GS_OK;
@@ -55,9 +55,9 @@ static gs_status ask_chunk(void *context, const gs_glm *chunk, size_t first, gs_
 
 static gs_status gather(const gs_glm *model, gathering *g, gs_arena *arena, gs_call *call) {
     size_t size = model->shards.ask ? gs_message_size(&model->design, g->query) : g->size;
-    g->scratch = gs_arena_take_raw(arena, size, sizeof(double));
+    g->scratch = gs_arena_alloc_raw(arena, size, sizeof(double));
     if (gs_is_stacked(g->query))
-        g->stack = gs_tall_take(arena, gs_query_dim(&model->design, g->query));
+        g->stack = gs_tsqr_alloc(arena, gs_query_dim(&model->design, g->query));
     GS_TRY(gs_arena_check(arena, call));
     memset(g->answer, 0, g->size * sizeof(double));
     if (model->shards.ask) {
@@ -68,7 +68,7 @@ static gs_status gather(const gs_glm *model, gathering *g, gs_arena *arena, gs_c
         GS_TRY(gs_glm_visit(model, ask_chunk, g, call));
     }
     if (gs_is_stacked(g->query)) {
-        gs_tall_flush(&g->stack);
+        gs_tsqr_flush(&g->stack);
         memcpy(g->answer, g->stack.r, g->size * sizeof(double));
     }
     return GS_OK;

@@ -37,8 +37,8 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sta
                                     double *gradients, gs_call *call) {
     size_t size = to_standardized->outputs, totals_per_vector = gs_glm_total_count(&model->design);
     gs_arena arena = {0};
-    double *standardized =
-        gs_arena_take_raw(&arena, gs_size_product(count, size + totals_per_vector), sizeof(double));
+    double *standardized = gs_arena_alloc_raw(
+        &arena, gs_size_product(count, size + totals_per_vector), sizeof(double));
     gs_status status = gs_arena_check(&arena, call);
     if (status != GS_OK)
         return status;
@@ -50,8 +50,8 @@ gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_sta
     for (size_t i = 0; status == GS_OK && i < count; i++, totals += totals_per_vector) {
         to_log_likelihood(model, standardized + i * size, totals);
         values[i] = totals[GS_VALUE_TOTAL];
-        gs_sparse_pull(to_standardized, totals + GS_CONSTANT_TOTAL,
-                       gradients + i * to_standardized->inputs);
+        gs_sparse_apply_transposed(to_standardized, totals + GS_CONSTANT_TOTAL,
+                                   gradients + i * to_standardized->inputs);
     }
     gs_arena_free(&arena);
     return status;
@@ -99,7 +99,7 @@ static gs_status find_curvature(const gs_glm *model, const gs_sparse *to_standar
         matrix[at] *= factor;
     if (gs_has_scalar_aux(model->design.family))
         GS_TRY(add_aux_curvature(model, standardized, is_exact, matrix, arena, call));
-    return gs_sparse_pull_matrix(to_standardized, matrix, result, call);
+    return gs_sparse_congruence(to_standardized, matrix, result, call);
 }
 
 gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_standardized,

@@ -30,7 +30,7 @@ gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *cal
         .aux_count = gs_has_cutpoints(family) ? classes - 1 : gs_has_scalar_aux(family),
         .row_parameter = family->distribution->has_power ? input->power : 0,
         .y_scale = 1};
-    model->scaling = gs_arena_take(&model->arena, columns, sizeof(gs_scaling));
+    model->scaling = gs_arena_alloc(&model->arena, columns, sizeof(gs_scaling));
     return gs_arena_check(&model->arena, call);
 }
 
@@ -51,8 +51,8 @@ gs_status gs_glm_map_to_standardized(gs_glm *model, gs_call *call) {
     const gs_glm_design *design = &model->design;
     size_t block_size = gs_glm_coef_block_size(model), count = design->predictors * block_size;
     gs_sparse *map = &model->to_standardized;
-    *map = gs_sparse_take(&model->arena, count + design->aux_count,
-                          gs_glm_standardized_size(design), 2 * count + design->aux_count);
+    *map = gs_sparse_alloc(&model->arena, count + design->aux_count,
+                           gs_glm_standardized_size(design), 2 * count + design->aux_count);
     GS_TRY(gs_arena_check(&model->arena, call));
     for (size_t k = 0; k < design->predictors; k++) {
         size_t constant = k * (design->columns + 1), first = k * block_size + model->intercept;
@@ -91,7 +91,7 @@ static gs_status make_subsample(gs_glm *model, gs_glm_input input, size_t tiles,
                                 gs_call *call) {
     GS_TRY(gs_select_subsample(&input, &model->design, &model->row_data, tiles, scratch, call));
     input.x.drops_pages = model->chunks.file.drops_pages;
-    model->subsample = gs_arena_take(&model->arena, 1, sizeof *model->subsample);
+    model->subsample = gs_arena_alloc(&model->arena, 1, sizeof *model->subsample);
     GS_TRY(gs_arena_check(&model->arena, call));
     model->subsample_rows = input.x.rows;
     return store_data(model->subsample, &input, call);

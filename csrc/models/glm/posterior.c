@@ -65,7 +65,7 @@ static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *c
     if (options.is_separable)
         GS_TRY(gs_coordinates_init(c, model, options, arena, call));
 
-    self->supports = gs_arena_take(arena, c->size, sizeof(gs_support));
+    self->supports = gs_arena_alloc(arena, c->size, sizeof(gs_support));
     GS_TRY(gs_arena_check(arena, call));
     for (size_t i = 0; i < c->size; i++)
         if (i > count)
@@ -90,7 +90,7 @@ static void add_intercept_at_means(posterior *self, size_t parameter, double *st
             (j ? model->scaling[j - 1].stored_mean : 1) * (is_cutpoint ? -1 : 1);
     if (is_cutpoint)
         standardized[dim + parameter - block_size] = 1;
-    gs_sparse_pull(&self->coordinates.to_standardized, standardized, row);
+    gs_sparse_apply_transposed(&self->coordinates.to_standardized, standardized, row);
     for (size_t j = 0; j < self->coordinates.size; j++)
         gs_sparse_add(&self->quantities, parameter, j, row[j]);
 }
@@ -100,7 +100,7 @@ static gs_status map_quantities(posterior *self, gs_arena *arena, gs_call *call)
     const gs_sparse *to_user = &c->to_user;
     size_t intercepts = self->model.design.predictors + self->model.design.aux_count;
     self->quantities =
-        gs_sparse_take(arena, c->size, c->size, to_user->count + intercepts * (c->block_size + 1));
+        gs_sparse_alloc(arena, c->size, c->size, to_user->count + intercepts * (c->block_size + 1));
     double *standardized = gs_arena_doubles(arena, c->to_standardized.outputs),
            *row = gs_arena_doubles(arena, c->size);
     GS_TRY(gs_arena_check(arena, call));
@@ -123,8 +123,8 @@ static gs_status find_improper(const posterior *self, const double *gram,
                                gs_call *call) {
     const gs_glm *model = &self->model;
     size_t block_size = gs_glm_coef_block_size(model), size = gs_glm_size(model);
-    bool *has_proper_prior = gs_arena_take(arena, size, sizeof(bool));
-    bool *aliased = gs_arena_take(arena, block_size, sizeof(bool));
+    bool *has_proper_prior = gs_arena_alloc(arena, size, sizeof(bool));
+    bool *aliased = gs_arena_alloc(arena, block_size, sizeof(bool));
     GS_TRY(gs_arena_check(arena, call));
     bool are_cutpoints_flat = gs_glm_cutpoint_count(&model->design), any_flat = false;
     for (size_t i = 0; i < size; i++) {
@@ -206,9 +206,9 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
                                gs_sampler **sampler, gs_coef_status *coef_status, double *rounding,
                                gs_call *call) {
     size_t n = gs_glm_size(model);
-    posterior *self = gs_arena_take(arena, 1, sizeof *self);
-    gs_maximum mode = gs_maximum_take(arena, n);
-    gs_dense_factor factor = gs_dense_factor_take(arena, n);
+    posterior *self = gs_arena_alloc(arena, 1, sizeof *self);
+    gs_maximum mode = gs_maximum_alloc(arena, n);
+    gs_dense_factor factor = gs_dense_factor_alloc(arena, n);
     double *gram;
     bool is_improper = false;
     *sampler = NULL;

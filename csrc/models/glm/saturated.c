@@ -63,11 +63,11 @@ enum { SLOT_BITS = 16 };
 gs_status gs_saturated_count(gs_saturated *s, size_t count, gs_key_reader *read,
                              const void *context, gs_arena *arena, gs_call *call) {
     gs_arena scratch = {0};
-    size_t *indices = gs_arena_take(&scratch, (size_t)1 << SLOT_BITS, sizeof *indices);
+    size_t *indices = gs_arena_alloc(&scratch, (size_t)1 << SLOT_BITS, sizeof *indices);
     /* Pages that are never written cost nothing. */
-    s->keys = gs_arena_take_raw(arena, count, sizeof(double));
-    s->totals = gs_arena_take_raw(arena, count, sizeof(double));
-    gs_status status = gs_arena_check(arena->refused ? arena : &scratch, call);
+    s->keys = gs_arena_alloc_raw(arena, count, sizeof(double));
+    s->totals = gs_arena_alloc_raw(arena, count, sizeof(double));
+    gs_status status = gs_arena_check(arena->failed_bytes ? arena : &scratch, call);
     for (size_t i = 0; status == GS_OK && i < count; i++) {
         gs_key_count entry = read(s->family, context, i);
         if (entry.times == 0)

@@ -101,13 +101,13 @@ static gs_status make_reference(const start_state *s, double *reference, gs_aren
         else
             for (size_t j = 0; j < dim; j++)
                 matrix[i * n + i / dim * dim + j] = s->weight * s->gram[i % dim * dim + j];
-    return gs_sparse_pull_matrix(&s->coordinates->to_standardized, matrix, reference, call);
+    return gs_sparse_congruence(&s->coordinates->to_standardized, matrix, reference, call);
 }
 
 /* Adds to `point` the least-squares coefficients of the vector z whose X'z is in `products`. */
 static void add_least_squares(const start_state *s, double *point) {
     size_t n = s->coordinates->size;
-    gs_sparse_pull(&s->coordinates->to_standardized, s->products, s->changes);
+    gs_sparse_apply_transposed(&s->coordinates->to_standardized, s->products, s->changes);
     gs_cholesky_solve(s->factor, n, s->changes);
     for (size_t j = 0; j < n; j++)
         point[j] += s->weight * s->changes[j];

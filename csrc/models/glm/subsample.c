@@ -33,14 +33,14 @@ gs_status gs_select_subsample(gs_glm_input *input, const gs_glm_design *design,
                               const gs_row_data *row_data, size_t tiles, gs_arena *arena,
                               gs_call *call) {
     size_t rows = tiles * GS_TILE_ROWS;
-    int64_t *selected_rows = gs_arena_take_raw(arena, rows, sizeof *selected_rows);
-    gs_run *runs = gs_arena_take(arena, GS_DATA_COUNT, sizeof *runs);
+    int64_t *selected_rows = gs_arena_alloc_raw(arena, rows, sizeof *selected_rows);
+    gs_run *runs = gs_arena_alloc(arena, GS_DATA_COUNT, sizeof *runs);
     GS_TRY(gs_arena_check(arena, call));
     for (gs_data_name name = 0; name < GS_DATA_COUNT; name++) {
         if (!input->row_data[name])
             continue;
         size_t width = gs_data_width(design, name), size = GS_TILE_ROWS * width;
-        double *values = gs_arena_take_raw(arena, tiles * size, sizeof *values);
+        double *values = gs_arena_alloc_raw(arena, tiles * size, sizeof *values);
         GS_TRY(gs_arena_check(arena, call));
         for (size_t k = 0; k < tiles; k++)
             memcpy(values + k * size,

@@ -135,10 +135,10 @@ static gs_status visit_all(stream_state *t, bool has_loader, gs_call *call) {
     return GS_OK;
 }
 
-static void use_loading_queue(stream_state *t, bool loads_aside) {
+static void use_loading_queue(stream_state *t, bool uses_upload_queue) {
     for (gs_glm_design *slot = t->slots; slot < t->slots + t->slot_count; slot++)
-        slot->x.loads_aside = slot->y.loads_aside = slot->trials.loads_aside =
-            slot->weights.loads_aside = slot->offset.loads_aside = loads_aside;
+        slot->x.uses_upload_queue = slot->y.uses_upload_queue = slot->trials.uses_upload_queue =
+            slot->weights.uses_upload_queue = slot->offset.uses_upload_queue = uses_upload_queue;
 }
 
 static gs_status visit_overlapped(stream_state *t, gs_call *call) {
@@ -202,15 +202,15 @@ static gs_status stream_in_turn(const gs_glm *model, gs_glm_visitor *visit, void
                                 gs_call *call) {
     static _Thread_local char thread_marker;
     gs_device *device = model->design.device;
-    if (!device->opencl || gs_cl_forked() || device->streamer == &thread_marker)
+    if (!device->opencl || gs_cl_forked() || device->streaming_thread == &thread_marker)
         return stream(model, visit, context, call);
-    while (
-        !atomic_compare_exchange_strong(&device->streamer, &(const void *){NULL}, &thread_marker)) {
+    while (!atomic_compare_exchange_strong(&device->streaming_thread, &(const void *){NULL},
+                                           &thread_marker)) {
         gs_sleep(1e-3);
         GS_TRY(gs_poll(call));
     }
     gs_status status = stream(model, visit, context, call);
-    device->streamer = NULL;
+    device->streaming_thread = NULL;
     return status;
 }
 

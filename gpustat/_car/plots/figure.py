@@ -120,8 +120,8 @@ def draw(
     -------
     matplotlib.figure.Figure
     """
-    extras.need("matplotlib.pyplot", "plot")
-    fields, name = [raw, smoothed, sd], figures.literal(name)
+    extras.import_optional("matplotlib.pyplot", "plot")
+    fields, name = [raw, smoothed, sd], figures.escaped_label(name)
     _check_shapes(fields, axes)
     labels = [labelling.index(axis, size) for axis, size in zip(axes, raw.shape, strict=True)]
     names = [labelling.title(axis, f"Axis {i}") for i, axis in enumerate(axes)]

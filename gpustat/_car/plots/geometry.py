@@ -111,7 +111,7 @@ def _by_area(
     (shapes, ids), areas = _shapes_and_ids(geometries, name), labels.tolist()
     area_keys = set(map(key, areas))
     is_keyed = isinstance(geometries, Mapping) and _geojson(geometries) is None
-    has_row_numbers = arrays.is_pandas(ids, "Index") and arrays.counts_rows(ids)
+    has_row_numbers = arrays.is_pandas(ids, "Index") and arrays.is_default_index(ids)
     if (
         ids is None
         or (has_row_numbers and area_keys != set(ids))
@@ -137,10 +137,10 @@ def _is_absent(shape: object) -> bool:
 
 
 def _require_all(
-    has_shape: Sequence[bool], shapes: Sequence[tuple[Label, object]], name: str
+    has_scalar_aux: Sequence[bool], shapes: Sequence[tuple[Label, object]], name: str
 ) -> None:
     if lacking := [
-        area for (area, _), is_present in zip(shapes, has_shape, strict=True) if not is_present
+        area for (area, _), is_present in zip(shapes, has_scalar_aux, strict=True) if not is_present
     ]:
         raise ValueError(f"{name} has no geometry for these areas: {names.quote(lacking)}")
 

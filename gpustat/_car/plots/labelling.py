@@ -51,7 +51,7 @@ def index(axis: Axis, size: int) -> Index:
 def title(axis: Axis, default: str, *, by_kind: bool = True) -> str:
     """Return the axis's title: the name of its labels, or else of its kind, or else `default`."""
     if (name := getattr(axis.labels, "name", None)) is not None:
-        return figures.literal(name)
+        return figures.escaped_label(name)
     return _KINDS.get(axis.kind, default) if by_kind else default
 
 
@@ -64,7 +64,7 @@ def text(labels: Any, position: int) -> str:
         label = ", ".join(map(str, label))
     elif isinstance(label, float | np.floating):
         label = f"{label:.10g}"
-    return figures.literal(label, 22)
+    return figures.escaped_label(label, 22)
 
 
 def set_ticks(plot_axis: "MatplotlibAxis", labels: Index, max_ticks: int) -> None:
@@ -91,7 +91,7 @@ def _position(time: Any, labels: Index) -> int:
     # An integer may be a position if the labels are their own positions, or if no label is in the
     # range of the positions, as with years.
     if isinstance(time, numbers.Integral) and (
-        arrays.counts_rows(labels) or not labels.isin(range(-size, size)).any()
+        arrays.is_default_index(labels) or not labels.isin(range(-size, size)).any()
     ):
         if -size <= int(time) < size:
             return int(time) % size

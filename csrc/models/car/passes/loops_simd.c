@@ -9,7 +9,8 @@ const gs_car_loops GS_SIMD_SYMBOL(gs_car) = {{0}};
 #include "kernels/math/car_runs.h"
 
 GS_INLINE real *at(const gs_matrix *a, size_t row, size_t column) {
-    return (real *)a->storage->buffer.handle + a->offset + row + (ptrdiff_t)column * a->column_step;
+    return (real *)a->storage->buffer.handle + a->offset + row +
+           (ptrdiff_t)column * a->column_stride;
 }
 
 GS_INLINE gs_lanes gs_lanes_log(gs_lanes x) {
@@ -87,9 +88,9 @@ GS_INLINE void start_tile(tile *t, const gs_car_pass *pass, size_t point, gs_car
     t->noise = *at(&pass->table, point, GS_CAR_NOISE);
     t->field = *at(&pass->table, point, GS_CAR_FIELD);
     /* One loop serves any number of precisions, because an absent one gets the ratio 0. */
-    const real *values[GS_CAR_MAX_RATIOS];
-    real ratio_of[GS_CAR_MAX_RATIOS];
-    for (size_t j = 0; j < GS_CAR_MAX_RATIOS; j++) {
+    const real *values[GS_CAR_MAX_FIELD_TAUS];
+    real ratio_of[GS_CAR_MAX_FIELD_TAUS];
+    for (size_t j = 0; j < GS_CAR_MAX_FIELD_TAUS; j++) {
         bool is_present = j < pass->spectrum.columns;
         values[j] = at(&pass->spectrum, modes.first, is_present ? j : 0);
         ratio_of[j] = is_present ? *at(&pass->table, point, GS_CAR_RATIOS + j) : 0;

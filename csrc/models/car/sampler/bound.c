@@ -24,7 +24,7 @@ typedef struct {
     gs_car_order order;
     gs_car_box box;
     /* In these arrays, the centre's entry follows those of the corners. */
-    double log_ratios[GS_CAR_MAX_CORNERS + 1][GS_CAR_MAX_RATIOS];
+    double log_ratios[GS_CAR_MAX_CORNERS + 1][GS_CAR_MAX_FIELD_TAUS];
     gs_car_point point[GS_CAR_MAX_CORNERS + 1];
     const gs_car_terms *value[GS_CAR_MAX_CORNERS + 1];
     const gs_car_terms *top, *bottom; /* the corners with the largest tau, and the smallest */
@@ -185,7 +185,7 @@ static void overshoot_by_axis(const box_values *v, const gs_car_box *box, size_t
  * slack comes from the error of the tilt, and from the curvature of the rate, which is attributed
  * to the widest axis. The weights were found by trial. They affect only the number of boxes. */
 static size_t choose_axis(const box_values *v, const gs_car_box *box, size_t corner) {
-    double overshoots[GS_CAR_MAX_RATIOS], best = -1;
+    double overshoots[GS_CAR_MAX_FIELD_TAUS], best = -1;
     overshoot_by_axis(v, box, corner, overshoots);
     size_t chosen = 0;
     for (size_t m = 0; m < v->field_taus; m++) {

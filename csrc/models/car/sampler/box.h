@@ -17,12 +17,12 @@
  * member is a double, so that an envelope can be stored as a table. Checkpoints hold that table. */
 typedef struct {
     double ordering; /* its index, below the factorial of the number of precisions */
-    double low[GS_CAR_MAX_RATIOS], high[GS_CAR_MAX_RATIOS]; /* `high` may be infinite */
-    double log_bound, decay[GS_CAR_MAX_RATIOS];
+    double low[GS_CAR_MAX_FIELD_TAUS], high[GS_CAR_MAX_FIELD_TAUS]; /* `high` may be infinite */
+    double log_bound, decay[GS_CAR_MAX_FIELD_TAUS];
     double log_mass; /* the log of the integral of exp(bound) over the box */
 } gs_car_box;
 
-enum { GS_CAR_MAX_CORNERS = 1 << GS_CAR_MAX_RATIOS };
+enum { GS_CAR_MAX_CORNERS = 1 << GS_CAR_MAX_FIELD_TAUS };
 
 /* The indices of the precisions in one ordering, from the largest down. */
 typedef struct {

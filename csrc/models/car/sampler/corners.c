@@ -31,8 +31,8 @@ static void grow(gs_workspace *w, gs_car_corners *corners) {
         corners->count,
         corners->evaluated,
         capacity,
-        gs_new_longer(w, corners->points, corners->count, capacity, sizeof(gs_car_point)),
-        gs_new_longer(w, corners->values, corners->count, capacity, sizeof(gs_car_terms)),
+        gs_new_grown(w, corners->points, corners->count, capacity, sizeof(gs_car_point)),
+        gs_new_grown(w, corners->values, corners->count, capacity, sizeof(gs_car_terms)),
         gs_new_host(w, 2 * capacity, sizeof(uint32_t))};
     if (!gs_workspace_ok(w))
         return;

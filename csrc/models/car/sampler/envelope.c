@@ -33,8 +33,8 @@ static void reserve(gs_workspace *w, builder *b, size_t count) {
         return;
     b->capacity = 2 * count;
     b->scored_boxes =
-        gs_new_longer(w, b->scored_boxes, b->count, b->capacity, sizeof *b->scored_boxes);
-    b->log_waste = gs_new_longer(w, b->log_waste, b->count, b->capacity, sizeof *b->log_waste);
+        gs_new_grown(w, b->scored_boxes, b->count, b->capacity, sizeof *b->scored_boxes);
+    b->log_waste = gs_new_grown(w, b->log_waste, b->count, b->capacity, sizeof *b->log_waste);
     b->pending = gs_new_sizes(w, b->capacity);
 }
 
@@ -55,7 +55,7 @@ static void bound_pending(gs_workspace *w, builder *b) {
     for (size_t i = 0; gs_workspace_ok(&inner) && i < b->pending_count; i++) {
         gs_car_scored_box *scored = &b->scored_boxes[b->pending[i]];
         gs_car_order order = gs_car_order_of(field_taus, &scored->box);
-        double log_ratios[GS_CAR_MAX_RATIOS];
+        double log_ratios[GS_CAR_MAX_FIELD_TAUS];
         for (size_t c = 0; c < (size_t)1 << field_taus; c++) {
             gs_car_box_corner(field_taus, &scored->box, c, log_ratios);
             const gs_car_point corner = gs_car_point_at(field_taus, &order, log_ratios);

@@ -61,14 +61,14 @@ static void propose(void *context, size_t i, size_t worker) {
             high = (low + high) / 2;
     const gs_car_box *box = &t->envelope.boxes[low];
     const gs_car_order order = gs_car_order_of(field_taus, box);
-    double log_ratios[GS_CAR_MAX_RATIOS];
+    double log_ratios[GS_CAR_MAX_FIELD_TAUS];
     gs_car_draw_from_box(field_taus, box, &c->random, log_ratios);
     c->bound = gs_car_bound_at(field_taus, box, log_ratios);
     t->points[i] = gs_car_point_at(field_taus, &order, log_ratios);
 }
 
 static double absorbed_sd(const gs_car *model, const gs_car_point *point, size_t mode) {
-    const double *spectrum = model->design.absorbed_spectrum + mode * GS_CAR_MAX_RATIOS;
+    const double *spectrum = model->design.absorbed_spectrum + mode * GS_CAR_MAX_FIELD_TAUS;
     double row[GS_CAR_POINT_COLUMNS], c = 0;
     gs_car_tabulate(model, point, false, row, 1);
     for (size_t j = 0; j < model->field_taus; j++)

@@ -50,7 +50,7 @@ static size_t chunk_bytes(const gs_device *device, gs_placement placement) {
         device->opencl ? gs_clamp(placement.memory / 4, MIN_BYTES, USEFUL_BYTES) : USEFUL_BYTES;
     size_t bytes =
         gs_min(device->memory / DEVICE_CHUNKS, gs_max(placement.memory / DEVICE_CHUNKS, min_bytes));
-    return gs_min(bytes, device->opencl ? gs_largest_buffer(device) : CPU_CHUNK_BYTES);
+    return gs_min(bytes, device->opencl ? gs_max_buffer_bytes(device) : CPU_CHUNK_BYTES);
 }
 
 static gs_glm_design design_of(const gs_glm_design *whole, size_t rows) {
@@ -103,10 +103,10 @@ static gs_status allocate_on_host(gs_glm_design *design, gs_call *call) {
 
 static gs_status keep_file(gs_row_chunks *chunks, const gs_table *table,
                            const gs_row_data *row_data, gs_arena *arena, gs_call *call) {
-    gs_run *runs = gs_arena_take(arena, table->columns, sizeof *runs);
-    const char **names = gs_arena_take(arena, table->columns, sizeof *names);
+    gs_run *runs = gs_arena_alloc(arena, table->columns, sizeof *runs);
+    const char **names = gs_arena_alloc(arena, table->columns, sizeof *names);
     int64_t *selected_rows =
-        table->selected_rows ? gs_arena_take_raw(arena, table->rows, sizeof *selected_rows) : NULL;
+        table->selected_rows ? gs_arena_alloc_raw(arena, table->rows, sizeof *selected_rows) : NULL;
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < table->columns; j++) {
         runs[j] = table->runs[j];
@@ -130,8 +130,8 @@ static gs_status lay_out(gs_row_chunks *chunks, const gs_glm_design *whole, cons
     size_t count =
         gs_divide_up(whole->tiles, gs_max(chunk_bytes(device, placement) / tile_bytes, 1));
     chunks->rows = gs_divide_up(whole->tiles, count) * GS_TILE_ROWS;
-    chunks->designs = gs_arena_take(arena, count, sizeof *chunks->designs);
-    chunks->hashes = gs_arena_take(arena, count, sizeof *chunks->hashes);
+    chunks->designs = gs_arena_alloc(arena, count, sizeof *chunks->designs);
+    chunks->hashes = gs_arena_alloc(arena, count, sizeof *chunks->hashes);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t first = 0; first < whole->rows; first += chunks->rows)
         chunks->designs[chunks->count++] =
@@ -193,7 +193,7 @@ static gs_status store_columns(gs_row_chunks *chunks, const gs_glm_design *whole
                                const gs_table *table, gs_scaling *scaling, gs_call *call) {
     gs_glm_design scratch = design_of(whole, chunks->rows);
     gs_arena arena = {0};
-    gs_column_moments *moments = gs_arena_take(&arena, 2 * table->columns, sizeof *moments);
+    gs_column_moments *moments = gs_arena_alloc(&arena, 2 * table->columns, sizeof *moments);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK && chunks->file.runs)
         status = allocate_on_host(&scratch, call);

@@ -107,7 +107,7 @@ static gs_status flag_inactive_rows(gs_row_data *row_data, const gs_glm_design *
         if (!has_zero_weight(row_data, row) && gs_data_or_one(row_data, GS_DATA_TRIALS, row) != 0)
             continue;
         if (!row_data->row_flags) {
-            row_data->row_flags = gs_arena_take(arena, design->tiles, GS_TILE_ROWS);
+            row_data->row_flags = gs_arena_alloc(arena, design->tiles, GS_TILE_ROWS);
             GS_TRY(gs_arena_check(arena, call));
         }
         row_data->row_flags[row] = GS_ROW_INACTIVE;
@@ -174,7 +174,7 @@ gs_status gs_row_data_init(gs_row_data *row_data, const gs_glm_design *design,
                            gs_arena *arena, gs_call *call) {
     *row_data = (gs_row_data){.weight_unit = 1};
     if (row_numbers) {
-        int64_t *copy = gs_arena_take_raw(arena, design->rows, sizeof *copy);
+        int64_t *copy = gs_arena_alloc_raw(arena, design->rows, sizeof *copy);
         GS_TRY(gs_arena_check(arena, call));
         row_data->row_numbers = memcpy(copy, row_numbers, design->rows * sizeof *copy);
     }

@@ -27,7 +27,7 @@ static gs_status add_term(firth *self, const double *point, double *value, doubl
     query.kind = GS_FIRTH;
     query.hat = (gs_hat){n, self->coef_blocks};
     GS_TRY(gs_glm_ask(model, &query, self->projected, call));
-    gs_sparse_pull(to_standardized, self->projected, self->pulled);
+    gs_sparse_apply_transposed(to_standardized, self->projected, self->pulled);
     for (size_t j = 0; j < n; j++) {
         *value += log(fabs(self->l[j * n + j])) / model->row_data.weight_unit;
         gradient[j] += self->pulled[j] / model->row_data.weight_unit;
@@ -82,7 +82,7 @@ gs_status gs_firth_target(gs_objective *objective, gs_arena *arena, gs_target *t
                      gs_arena_doubles(arena, n * dim),
                      gs_arena_doubles(arena, dim),
                      gs_arena_doubles(arena, n)};
-    firth *self = gs_arena_take(arena, 1, sizeof *self);
+    firth *self = gs_arena_alloc(arena, 1, sizeof *self);
     GS_TRY(gs_arena_check(arena, call));
     *self = initial;
     *target = initial.plain;

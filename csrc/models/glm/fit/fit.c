@@ -37,7 +37,7 @@ static bool has_symmetric_lasso(const fitter *f) {
 /* A penalty makes aliased columns estimable, so a penalised fit leaves no column out. */
 static gs_status choose_coordinates(fitter *f, const double *gram, gs_call *call) {
     const gs_glm *model = f->model;
-    bool *aliased = gs_arena_take(f->arena, gs_glm_coef_block_size(model), sizeof *aliased);
+    bool *aliased = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof *aliased);
     GS_TRY(gs_arena_check(f->arena, call));
     bool has_cutpoints = gs_glm_cutpoint_count(&model->design);
     if (!is_penalised(f))
@@ -71,8 +71,8 @@ static gs_status set_up(fitter *f, gs_call *call) {
         GS_TRY(
             gs_penalised_target(&s->objective, penalty, f->arena, &f->penalty, &s->target, call));
     size_t n = s->target.size;
-    s->maximum = gs_maximum_take(f->arena, n);
-    s->factor = gs_dense_factor_take(f->arena, n);
+    s->maximum = gs_maximum_alloc(f->arena, n);
+    s->factor = gs_dense_factor_alloc(f->arena, n);
     double *reference = gs_arena_doubles(f->arena, n * n);
     GS_TRY(gs_arena_check(f->arena, call));
     double separation_step =

@@ -34,8 +34,8 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
             GS_TRY(gs_glm_ask(&self->model, &query, self->totals, call));
         self->has_cached_totals = false;
         values[i] = self->totals[GS_VALUE_TOTAL];
-        gs_sparse_pull(&self->coordinates.to_standardized, self->totals + GS_CONSTANT_TOTAL,
-                       gradients + i * n);
+        gs_sparse_apply_transposed(&self->coordinates.to_standardized,
+                                   self->totals + GS_CONSTANT_TOTAL, gradients + i * n);
     }
     return GS_OK;
 }

@@ -19,8 +19,8 @@ double gs_penalty_factor(const gs_objective *objective, gs_penalty_options optio
 gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena *arena,
                       gs_penalty *penalty, gs_target *target, gs_call *call) {
     const gs_sparse *terms = &penalty->terms;
-    gs_prior *priors = gs_arena_take(arena, terms->outputs, sizeof *priors);
-    gs_support *unconstrained = gs_arena_take(arena, terms->inputs, sizeof *unconstrained);
+    gs_prior *priors = gs_arena_alloc(arena, terms->outputs, sizeof *priors);
+    gs_support *unconstrained = gs_arena_alloc(arena, terms->inputs, sizeof *unconstrained);
     penalty->ridge = gs_arena_doubles(arena, terms->outputs);
     penalty->lasso = options.l1_ratio > 0 ? gs_arena_doubles(arena, terms->inputs) : NULL;
     GS_TRY(gs_arena_check(arena, call));
@@ -48,7 +48,7 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options option
     size_t block_size = gs_glm_coef_block_size(model), predictors = model->design.predictors;
     size_t classes = predictors + gs_has_class_predictors(model->design.family);
     penalty->terms =
-        gs_sparse_take(arena, c->size, classes * block_size, classes * predictors * block_size);
+        gs_sparse_alloc(arena, c->size, classes * block_size, classes * predictors * block_size);
     GS_TRY(gs_arena_check(arena, call));
     double class_fraction = classes > predictors ? 1 / (double)classes : 0;
     for (size_t term = 0; term < classes * block_size; term++) {

@@ -83,8 +83,8 @@ static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, gs_dense_fac
 gs_status gs_run_pilot(gs_glm_search *search, gs_call *call) {
     size_t n = search->target.size;
     gs_arena arena = {0};
-    gs_maximum pilot = gs_maximum_take(&arena, n);
-    gs_dense_factor factor = gs_dense_factor_take(&arena, n);
+    gs_maximum pilot = gs_maximum_alloc(&arena, n);
+    gs_dense_factor factor = gs_dense_factor_alloc(&arena, n);
     double *gradient = gs_arena_doubles(&arena, 2 * n);
     bool is_good = false;
     gs_status status = gs_arena_check(&arena, call);

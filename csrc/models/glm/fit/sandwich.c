@@ -25,12 +25,12 @@ static gs_status stack_clusters(const gs_glm *model, const gs_sandwich *options,
                                 const gs_query *query, double *r, gs_arena *arena, gs_call *call) {
     size_t n = gs_glm_standardized_size(&model->design);
     double *sums = gs_arena_doubles(arena, gs_size_product(options->group_count, n));
-    gs_tall tall = gs_tall_take(arena, n);
+    gs_tsqr qr = gs_tsqr_alloc(arena, n);
     GS_TRY(gs_arena_check(arena, call));
     GS_TRY(gs_glm_add_clusters(model, query, options->groups, sums, call));
-    GS_TRY(gs_tall_add_rows(&tall, sums, options->group_count, call));
-    gs_tall_flush(&tall);
-    memcpy(r, tall.r, n * n * sizeof *r);
+    GS_TRY(gs_tsqr_add_rows(&qr, sums, options->group_count, call));
+    gs_tsqr_flush(&qr);
+    memcpy(r, qr.r, n * n * sizeof *r);
     return GS_OK;
 }
 
@@ -54,7 +54,7 @@ static gs_status factor_clusters(const gs_objective *objective, const gs_sandwic
     GS_TRY(gs_arena_check(arena, call));
     gs_query query = {.kind = GS_CLUSTERS, .count = 1, .standardized = objective->standardized};
     GS_TRY(gs_glm_cluster_r_factor(&objective->model, options, &query, r, call));
-    return gs_tall_factor(r, to_standardized->outputs, to_standardized, l, call);
+    return gs_tsqr_factor(r, to_standardized->outputs, to_standardized, l, call);
 }
 
 /* Computes 1 / trace(inverse(A A')), which is within a factor n of the least eigenvalue of A A'. A

@@ -18,7 +18,7 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     for (size_t i = 0; i < count; i++) {
         gs_sparse_apply(&w->contrasts, points + i * size, w->point);
         GS_TRY(w->plain.evaluate(w->plain.model, 1, w->point, values + i, w->gradient, call));
-        gs_sparse_pull(&w->contrasts, w->gradient, gradients + i * size);
+        gs_sparse_apply_transposed(&w->contrasts, w->gradient, gradients + i * size);
     }
     return GS_OK;
 }
@@ -26,11 +26,11 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
 static void pull_matrix(const all_classes *w, const double *matrix, double *pulled) {
     size_t n = w->contrasts.outputs, size = w->contrasts.inputs;
     for (size_t i = 0; i < n; i++)
-        gs_sparse_pull(&w->contrasts, matrix + i * n, w->half + i * size);
+        gs_sparse_apply_transposed(&w->contrasts, matrix + i * n, w->half + i * size);
     for (size_t j = 0; j < size; j++) {
         for (size_t i = 0; i < n; i++)
             w->gradient[i] = w->half[i * size + j];
-        gs_sparse_pull(&w->contrasts, w->gradient, pulled + j * size);
+        gs_sparse_apply_transposed(&w->contrasts, w->gradient, pulled + j * size);
     }
 }
 
@@ -49,8 +49,8 @@ static gs_status make_maps(const gs_objective *objective, gs_penalty_options opt
     const gs_coordinates *c = &objective->coordinates;
     size_t n = c->size, block_size = c->block_size,
            size = n + block_size - (c->intercept != GS_NO_INDEX);
-    *contrasts = gs_sparse_take(arena, size, n, 2 * n);
-    *terms = gs_sparse_take(arena, size, size, size);
+    *contrasts = gs_sparse_alloc(arena, size, n, 2 * n);
+    *terms = gs_sparse_alloc(arena, size, size, size);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t i = 0, reference = n; i < block_size; i++) {
         double factor = gs_penalty_factor(objective, options, i);
@@ -80,8 +80,8 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
     w.matrix = gs_arena_doubles(arena, n * n);
     w.half = gs_arena_doubles(arena, n * size);
     double *reference = gs_arena_doubles(arena, size * size);
-    gs_maximum best = gs_maximum_take(arena, size);
-    gs_dense_factor factor = gs_dense_factor_take(arena, size);
+    gs_maximum best = gs_maximum_alloc(arena, size);
+    gs_dense_factor factor = gs_dense_factor_alloc(arena, size);
     gs_target target = w.plain;
     target.size = size;
     target.model = &w;

@@ -50,8 +50,8 @@ static gs_status to_compute_type(const gs_glm_design *design, size_t count,
                                  const double *standardized, gs_arena *arena, void **vectors,
                                  gs_call *call) {
     size_t size = gs_glm_vector_size(design), bytes = gs_glm_vector_bytes(design);
-    double *wide = gs_arena_take_raw(arena, size, sizeof(double));
-    *vectors = gs_arena_take(arena, count + GS_GLM_BATCH_PADDING, bytes);
+    double *wide = gs_arena_alloc_raw(arena, size, sizeof(double));
+    *vectors = gs_arena_alloc(arena, count + GS_GLM_BATCH_PADDING, bytes);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t i = 0; i < count; i++) {
         to_device_vector(design, standardized + i * gs_glm_standardized_size(design), wide);
@@ -132,7 +132,7 @@ gs_status gs_glm_products(const gs_glm_design *design, size_t count, const doubl
     size_t size = gs_dtypes[design->compute].size, block_size = design->columns + 1;
     gs_arena arena = {0};
     gs_buffer buffer = {0};
-    void *narrowed = gs_arena_take(&arena, (count + GS_GLM_BATCH_PADDING) * block_size, size);
+    void *narrowed = gs_arena_alloc(&arena, (count + GS_GLM_BATCH_PADDING) * block_size, size);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = gs_glm_allocate_rows(design, wants_squares ? 1 : count, &buffer, call);

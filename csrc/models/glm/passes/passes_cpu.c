@@ -53,7 +53,7 @@ static pass plan_pass(const gs_glm_design *design, size_t count, size_t block_co
                                gs_max(MAX_SEGMENT_ELEMENTS / tile_elements, 16));
     p.segments = gs_divide_up(design->tiles, p.segment_tiles);
     p.scratch_bytes = gs_glm_scratch_bytes(design, count);
-    p.scratch = gs_arena_take_raw(arena, p.segments > 1 ? gs_thread_count() : 1, p.scratch_bytes);
+    p.scratch = gs_arena_alloc_raw(arena, p.segments > 1 ? gs_thread_count() : 1, p.scratch_bytes);
     return p;
 }
 
@@ -196,7 +196,7 @@ static gs_status gram(const gs_glm_design *design, const gs_gram_job *job, gs_ca
     g.panel_bytes = job->dim * PANEL_STEP * gs_dtypes[design->compute].size;
 
     gs_arena arena = {0};
-    g.panels = gs_arena_take_raw(&arena, 2 * gs_thread_count(), g.panel_bytes);
+    g.panels = gs_arena_alloc_raw(&arena, 2 * gs_thread_count(), g.panel_bytes);
     g.partials = gs_arena_doubles(&arena, segments * entries);
     gs_status status = gs_arena_check(&arena, call);
     for (; status == GS_OK && g.round_start < design->tiles;

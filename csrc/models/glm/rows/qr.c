@@ -19,7 +19,7 @@ enum {
 /* The QR decomposition of some of the tiles. Tiles are dealt to these in turn, so the result does
  * not depend on the number of threads. */
 typedef struct {
-    gs_tall tall;
+    gs_tsqr qr;
     double *x, *row; /* a stored row with the constant in front, and the row to add to the QR */
     double *by_tile; /* a tile's probabilities or scores, for each component */
     double *loadings;
@@ -47,7 +47,7 @@ static void add_row(const factoring *f, partial_qr *p, double weight) {
             p->row[k * dim + j] = root * p->loadings[k] * p->x[j];
     for (size_t k = f->predictors; k < f->information.components; k++)
         p->row[dim + k - 1] = root * p->loadings[k];
-    gs_tall_add_row(&p->tall, p->row);
+    gs_tsqr_add_row(&p->qr, p->row);
 }
 
 /* A row's information is diag(p) - p p', the covariance of its class indicators. That is a sum of
@@ -124,7 +124,7 @@ static void partial_task(void *context, size_t task, size_t worker) {
 
 static gs_status add_tiles(void *context, const gs_stored_tiles *tiles, gs_call *call) {
     factoring *f = context;
-    size_t n = f->partials[0].tall.n, end = tiles->first + tiles->count;
+    size_t n = f->partials[0].qr.n, end = tiles->first + tiles->count;
     size_t step = f->partial_count *
                   gs_divide_up(ROUND_PRODUCTS / GS_TILE_ROWS, (n * n + 64) * f->predictors);
     f->tiles = tiles;
@@ -143,11 +143,11 @@ gs_status gs_chunk_r_factor(const gs_glm *chunk, const gs_query *query, double *
     size_t n = f.information.size, components = f.information.components;
     f.predictors = gs_min(components, design->predictors);
     f.partial_count =
-        gs_clamp(gs_min(MAX_PARTIAL_ENTRIES / (n * n), design->rows / (8 * n + GS_TALL_BLOCK)), 1,
+        gs_clamp(gs_min(MAX_PARTIAL_ENTRIES / (n * n), design->rows / (8 * n + GS_TSQR_BLOCK)), 1,
                  MAX_PARTIALS);
     for (size_t i = 0; i < f.partial_count; i++) {
         f.partials[i] = (partial_qr){
-            gs_tall_take(arena, n), gs_arena_doubles(arena, design->columns + 1),
+            gs_tsqr_alloc(arena, n), gs_arena_doubles(arena, design->columns + 1),
             gs_arena_doubles(arena, n), gs_arena_doubles(arena, components * GS_TILE_ROWS),
             gs_arena_doubles(arena, components)};
         GS_TRY(gs_arena_check(arena, call));
@@ -157,12 +157,12 @@ gs_status gs_chunk_r_factor(const gs_glm *chunk, const gs_query *query, double *
     gs_tiled_matrix x = gs_glm_x(design);
     GS_TRY(gs_visit_stored(&x, 0, x.tiles, add_tiles, &f, call));
 
-    gs_tall *combined = &f.partials[0].tall;
+    gs_tsqr *combined = &f.partials[0].qr;
     for (size_t i = 1; i < f.partial_count; i++) {
-        gs_tall_flush(&f.partials[i].tall);
-        GS_TRY(gs_tall_add_rows(combined, f.partials[i].tall.r, n, call));
+        gs_tsqr_flush(&f.partials[i].qr);
+        GS_TRY(gs_tsqr_add_rows(combined, f.partials[i].qr.r, n, call));
     }
-    gs_tall_flush(combined);
+    gs_tsqr_flush(combined);
     for (size_t at = 0; at < n * n; at++)
         r[at] = combined->r[at] * (f.information.sandwich_weights ? design->y_scale : 1);
     return GS_OK;

@@ -103,7 +103,7 @@ gs_status gs_glm_leverage(const gs_glm_rows *rows, gs_hat hat, double *leverage,
     const gs_glm_design *design = &rows->model->design;
     gs_arena arena = {0};
     double *quadratic_forms =
-        gs_arena_take_raw(&arena, design->tiles * GS_TILE_ROWS, sizeof(double));
+        gs_arena_alloc_raw(&arena, design->tiles * GS_TILE_ROWS, sizeof(double));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = gs_glm_row_products(rows->model, hat.count, hat.coef_blocks, true, quadratic_forms,

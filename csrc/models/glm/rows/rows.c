@@ -68,8 +68,8 @@ gs_status gs_glm_rows_init(gs_glm_rows *rows, const gs_glm *model, const double 
     const gs_glm_design *design = &model->design;
     size_t count = gs_glm_coefficient_count(design);
     *rows = (gs_glm_rows){.model = model};
-    rows->eta =
-        gs_arena_take_raw(arena, design->tiles * GS_TILE_ROWS * design->predictors, sizeof(double));
+    rows->eta = gs_arena_alloc_raw(arena, design->tiles * GS_TILE_ROWS * design->predictors,
+                                   sizeof(double));
     rows->row_parameters =
         gs_arena_doubles(arena, GS_ROW_PARAMETERS(gs_glm_cutpoint_count(design)));
     double *coef_blocks = gs_arena_doubles(arena, count);

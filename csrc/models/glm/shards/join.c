@@ -171,7 +171,7 @@ static gs_scaling join_column(const shard_scaling *scalings, shard_scaling *sort
 
 static gs_status join_columns(const joining *j, gs_arena *arena, gs_call *call) {
     const gs_glm_design *design = &j->model->design;
-    shard_scaling *scalings = gs_arena_take(arena, 2 * j->count, sizeof *scalings);
+    shard_scaling *scalings = gs_arena_alloc(arena, 2 * j->count, sizeof *scalings);
     GS_TRY(gs_arena_check(arena, call));
     double rows = 0;
     for (size_t i = 0; i < j->count; i++)
@@ -203,7 +203,7 @@ static gs_status join_saturated(const joining *j, gs_arena *arena, gs_call *call
         model->saturated.constant += j->headers[i].constant;
         count += (j->summaries[i].size - start) / KEYED;
     }
-    gs_key_count *list = gs_arena_take(arena, count, sizeof *list), *next = list;
+    gs_key_count *list = gs_arena_alloc(arena, count, sizeof *list), *next = list;
     GS_TRY(gs_arena_check(arena, call));
     for (size_t i = 0; i < j->count; i++) {
         size_t key_count = (j->summaries[i].size - start) / KEYED;
@@ -221,7 +221,7 @@ static gs_status refuse_summary(gs_call *call) {
 
 static gs_status join(joining *j, gs_glm_input input, gs_arena *arena, gs_call *call) {
     gs_glm *model = j->model;
-    j->headers = gs_arena_take(arena, j->count, sizeof(header));
+    j->headers = gs_arena_alloc(arena, j->count, sizeof(header));
     GS_TRY(gs_arena_check(arena, call));
     size_t subsample_rows = input.x.rows = 0;
     for (size_t i = 0; i < j->count; i++) {
