@@ -11,7 +11,7 @@ import pytest
 
 import gpustat as gs
 from gpustat._device import selection
-from tests.support.common import ROOT, environment, run, run_python
+from tests.support.common import environment, rerun_marked, run, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's own files")
 LOADED = "loaded = lambda word: word in open('/proc/self/maps').read().lower()\n"
@@ -112,6 +112,7 @@ def test_automatic_placement(opencl_device):
         assert run_python(PLACEMENTS, GPUSTAT_DEVICE=None).split() == [cpu] * 5
 
 
+@pytest.mark.long
 def test_a_device_without_float64(opencl_device):
     script = f"""
         for make in (gs.asarray, lambda x, **options: gs.GLM(x, x, "binomial", **options)):
@@ -123,13 +124,8 @@ def test_a_device_without_float64(opencl_device):
     lines = run_python(script, GPUSTAT_TEST_NO_FLOAT64=1).splitlines()
     assert ["has no float64; use dtype='single'" in line for line in lines] == [True, True]
     # Such a device accumulates in pairs of float32, so run some GLM tests on it.
-    tests = "wider or (single and (rows-9 or 300-49 or 67-2049 or timestamps))"
-    tests += " or (single_precision and (ordinal-probit or negative or multinomial))"
-    files = [str(ROOT / f"tests/glm/test_{name}.py") for name in ("passes", "fit", "families")]
-    command = [sys.executable, "-m", "pytest", "-q", "--device", opencl_device.spec, "-k", tests]
-    done = run([*command, *files], GPUSTAT_TEST_NO_FLOAT64=1)
-    assert done.returncode == 0, done.stdout
-    assert "skipped" not in done.stdout
+    output = rerun_marked("no_float64", opencl_device.spec, "glm", GPUSTAT_TEST_NO_FLOAT64=1)
+    assert "skipped" not in output
 
 
 def test_a_full_device_trims_its_pool_and_recovers(opencl_device):
@@ -230,9 +226,7 @@ def test_narrower_instruction_sets(level):
     if widest in (level, "baseline"):
         pytest.skip(f"the other tests run with {widest}")
     assert run_python("print(gs.device('cpu').driver)", GPUSTAT_SIMD=level).endswith(level)
-    command = [sys.executable, "-m", "pytest", "-q", "--device", "cpu", "-k", "numpy or tails"]
-    done = run([*command, str(ROOT / "tests/glm/test_passes.py")], GPUSTAT_SIMD=level)
-    assert done.returncode == 0, done.stdout
+    rerun_marked("narrow_simd", "cpu", "glm/test_passes.py", GPUSTAT_SIMD=level)
 
 
 def test_a_forked_child_works_on_the_cpu_and_refuses_opencl(device):

@@ -48,6 +48,9 @@ def assert_matches_the_cpu(problem, device, precision, counts=(1, 5)):
     return model, batch[0], hessian, tolerance
 
 
+@pytest.mark.mark_cases(
+    "no_float64", kind=["negative_binomial-log", "multinomial-logit", "ordinal-probit"]
+)
 @pytest.mark.parametrize("kind", KINDS)
 def test_single_precision(device, kind):
     assert_matches_the_cpu(simulate(kind, row_data=ALL_ROW_DATA), device, "single")

@@ -43,6 +43,7 @@ def test_no_parameters_at_all(device):
     assert result.llf == pytest.approx(4 * np.log(0.5), rel=1e-15)
 
 
+@pytest.mark.no_asan
 def test_a_thousand_columns(device):
     X, y = logistic_data(6000, 1025)
     result = fit(X, y, device)
@@ -63,6 +64,7 @@ def test_lower_precisions_stay_within_a_twentieth_of_an_error(device, precision)
     assert_same_fit(result.params, result.bse, fit(X, y, "cpu"), 0.05)
 
 
+@pytest.mark.mark_cases("no_float64", precision=["single"])
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("with_constant", [False, True])
 def test_timestamps(device, precision, with_constant):

@@ -67,6 +67,8 @@ def check_passes(
     )
 
 
+@pytest.mark.narrow_simd
+@pytest.mark.mark_cases("no_float64", precision=["single"], columns=[49, 2049])
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize(("rows", "columns"), SHAPES + WIDE_SHAPES)
 def test_passes_match_numpy(device, precision, rows, columns):
@@ -89,12 +91,14 @@ def test_batches_of_every_size(device, columns):
     check_passes(device, "double", 333, columns, counts=(0, 1, 2, 4, 5, 7, 8, 32, 33, 70))
 
 
+@pytest.mark.no_asan
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize(("rows", "columns"), [(900_001, 3), (50_001, 49)])
 def test_many_rows(device, precision, rows, columns):
     check_passes(device, precision, rows, columns, counts=(1, 4))
 
 
+@pytest.mark.no_asan
 def test_many_wide_rows(device):
     check_passes(device, "double", 20_001, 1025, counts=(1, 4))
 
@@ -123,6 +127,7 @@ def test_an_offset_argument_replaces_the_models_for_one_call(device):
     assert model.log_likelihood(params) == before
 
 
+@pytest.mark.narrow_simd
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_both_tails_keep_their_relative_accuracy(device, precision):
     eta = np.array([0, 1e-9, 0.5, 5, 20, 37, 80, *([700] if precision == "double" else [])])
@@ -137,6 +142,7 @@ def test_both_tails_keep_their_relative_accuracy(device, precision):
         np.testing.assert_allclose(actual, [float(v) for v in exact], rtol=tolerance)
 
 
+@pytest.mark.no_float64
 def test_totals_are_wider_than_float32(device):
     """Equal rows make rounding errors add up: a float32 total would be off by a hundredth."""
     rows = 2_000_000
