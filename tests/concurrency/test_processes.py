@@ -109,6 +109,7 @@ def test_pools_take_and_give_arrays_models_and_results(device, method):
     assert run_quietly(script, device.spec) == expected * 2
 
 
+@pytest.mark.long
 def test_a_fork_while_threads_are_inside_the_core(device):
     script = """
         inherited = gs.ones(9, device=spec), gs.GLM(X, y, "binomial", device=spec)
@@ -144,6 +145,7 @@ def test_a_fork_while_blas_has_threads_at_work():
     assert run_quietly(script) == ["worked"] * 10
 
 
+@pytest.mark.long
 def test_a_fork_while_a_thread_loads_opencl_and_clblast(opencl_device):
     script = """
         from gpustat import _core

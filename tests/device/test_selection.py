@@ -159,6 +159,7 @@ print(heavy(), loaded("opencl"))"""
     assert run_python(script, GPUSTAT_DEVICE=None).splitlines() == ["[] False"] * 2
 
 
+@pytest.mark.long
 @linux_only
 def test_a_driver_with_no_vendor_file_is_found(tmp_path):
     """PoCL, under the name of NVIDIA's library, stands in for it."""

@@ -42,6 +42,7 @@ def assert_predicts(fit, new, expected, may_refuse):
         assert_close(predicted, expected)
 
 
+@pytest.mark.long
 @settings(max_examples=200)
 @given(tables(), types, expressions, expressions)
 def test_a_term_has_its_value_on_the_whole_table(table, dtypes, left, right):
@@ -55,6 +56,7 @@ def test_a_term_has_its_value_on_the_whole_table(table, dtypes, left, right):
     assert_close(design.X.iloc[:, 0], expected.x)
 
 
+@pytest.mark.long
 @settings(max_examples=100)
 @given(tables(), types, types, formulas(), subsets)
 def test_training_rows_in_any_types_give_their_fitted_values(

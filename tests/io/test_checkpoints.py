@@ -143,6 +143,7 @@ SCRIPT = """
 """
 
 
+@pytest.mark.long
 @pytest.mark.no_asan
 @pytest.mark.parametrize(
     ("model", "draws"),
