@@ -1,3 +1,4 @@
+/* Uniform, normal and gamma variates, from the Philox generator. */
 #include "infer/random.h"
 
 #include "kernels/math/variates.h"

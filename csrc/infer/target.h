@@ -10,25 +10,26 @@
 typedef struct {
     size_t size;
     double epsilon;        /* the relative rounding error of the model's arithmetic */
-    double rank_tolerance; /* a pivot below this fraction of its diagonal entry is noise */
+    double rank_tolerance; /* a Cholesky pivot below this times its diagonal entry is noise */
     double origin;         /* the model subtracts this from the first parameter before rounding */
     double rows;           /* the number of terms that the density sums */
     bool has_dispersion;   /* the value is -deviance / 2, not divided by the dispersion */
     bool is_exact;         /* `curvature` is minus the Hessian, and not a stand-in for it */
     bool is_costly;        /* `curvature` costs many evaluations */
-    bool has_no_boundary;  /* no maximum can lie on the edge of its domain */
+    bool has_no_boundary;  /* no maximum can lie on the edge of the density's domain */
     void *model;
 
-    /* `count` points at once, one a row, sharing each pass over the data. The value is -inf or NaN
-     * where the density is 0. */
+    /* Computes the log density and its gradient at `count` points, one a row, which share each pass
+     * over the data. A value is -inf or NaN where the density is 0. */
     gs_status (*evaluate)(void *model, size_t count, const double *points, double *values,
                           double *gradients, gs_call *call);
 
-    /* Only dense_factor.h calls the next two. This one gives minus the Hessian, or a positive
-     * semi-definite stand-in for it, as a full matrix. */
+    /* The next two are needed only with dense_factor.h. `curvature` gives minus the Hessian, or a
+     * positive semi-definite stand-in for it, as a full matrix. */
     gs_status (*curvature)(void *model, const double *point, double *matrix, gs_call *call);
 
-    /* Optional: the curvature's lower triangular factor, found without squaring its condition. */
+    /* Optional: the curvature's lower triangular factor, found without forming the curvature, which
+     * would square the condition number. */
     gs_status (*factor)(void *model, const double *point, double *factor, gs_call *call);
 
     /* For samplers: the `size` numbers to record for a point. */
@@ -36,7 +37,7 @@ typedef struct {
 } gs_target;
 
 /* d'Hd for a step d of one standard error, near a point that has this value. With a dispersion,
- * that is its estimate: the deviance for each row. */
+ * d'Hd is the dispersion's estimate, deviance / rows. */
 static inline double gs_unit_decrement(const gs_target *target, double value) {
     return target->has_dispersion ? 2 * fabs(value) / target->rows : 1;
 }

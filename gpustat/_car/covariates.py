@@ -30,7 +30,7 @@ class Response:
     """The y that X must be aligned with."""
 
     original: Any  # as the user passed it: an array, or a pandas or xarray object
-    y: Any  # the same, but converted to pandas if it is an xarray that is joined by its labels
+    y: Any  # `original`, as pandas if it is an xarray object that is joined by its labels
     shape: tuple[int, ...]
     rows: Rows | None  # each cell's position among y's values, or None if they are in order
     layout: Layout
@@ -105,7 +105,7 @@ def order_levels(level_names: Sequence[Label], axis_names: Sequence[Label]) -> l
 
 
 def _joined_axes(response: Response) -> list[joins.Axis]:
-    """Return the axes along which a pandas X is joined. Ids are used only where y has labels."""
+    """Return the axes on which to join a pandas X. A graph's ids apply only if y has labels."""
     axes = [replace(axis, ids=None) if axis.y_labels is None else axis for axis in response.axes]
     is_positional = response.rows is None and len(axes) == 1
     if is_positional and (arrays.is_pandas(response.y, "Series") or axes[0].y_labels is None):

@@ -17,7 +17,8 @@ from gpustat._car.structures import Factor, Structure
 from gpustat._graph.labels import Index, Label
 from gpustat._input import arrays, libraries, limits
 
-# At a gap, a value of X this many times its column's others would swamp them in rounding.
+# At a gap, a value of X this many times larger than the rest of its column would swamp the
+# rest in rounding, so it is refused.
 _MAX_RATIO_AT_GAP = 1e8
 
 
@@ -34,7 +35,7 @@ class Data:
 
     @property
     def factors(self) -> list[Factor]:
-        """The factor that acts along each axis."""
+        """The `Factor`, or structure matrix, that acts along each axis."""
         return [factor for structure in self.structures for factor in structure._factors]
 
     @property

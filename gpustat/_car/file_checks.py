@@ -15,7 +15,7 @@ from gpustat._car.serialization import Fields
 from gpustat._input import limits
 
 _MIN_LENGTH = {"rw1": 1, "rw2": 3, "graph": 2, "matrix": 1}
-_SHARED_KEYS = {"log_tau", "coef", "phi", "seed", "acceptance"}  # of every file's result
+_SHARED_KEYS = {"log_tau", "coef", "phi", "seed", "acceptance"}  # in every file's result
 
 
 def _require(is_valid: object, what: str) -> None:
@@ -40,7 +40,7 @@ def _check_labels(value: Any, what: str, count: int) -> None:
 
 
 def _check_factor(factor: Fields) -> int:
-    """Check a factor, and return its length."""
+    """Check the fields of a `Factor`, and return its length."""
     kind, length = factor["kind"], factor["length"]
     _require(type(length) is int and length >= _MIN_LENGTH[kind], "a structure's length")
     limits.check_axis(length, "a structure's length")

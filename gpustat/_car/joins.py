@@ -1,4 +1,8 @@
-"""Finding the row of a labelled table that belongs to each cell of a CAR model."""
+"""Finding the row of a labelled table that belongs to each cell of a CAR model.
+
+A graph has "ids" for its areas, and a table has "labels". To join is to match labels to ids, or
+X's labels to y's. The alternative is to match rows to cells by position.
+"""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +30,7 @@ class Axis:
     length: int
     of_areas: bool
     ids: list[Label] | None  # of the graph along this axis
-    y_labels: list[Label] | None = None  # which X must match if there are no ids
+    y_labels: list[Label] | None = None  # y's labels, which X must match if there are no ids
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class JoinedAxis:
 
     @property
     def is_shuffled(self) -> bool:
-        """Whether the table's order, with the positions that it lacks last, is not the axis's."""
+        """Whether the table is out of the axis's order. Absent positions count as coming last."""
         return table_order(self.label_numbers) is not None
 
 

@@ -14,7 +14,8 @@ from gpustat._input import arrays
 _NUMBERED = re.compile(r"(\D*)(\d+)(\D*)")
 _CALENDAR = {name.lower()[:3] for name in (*calendar.month_abbr[1:], *calendar.day_abbr)}
 
-# The longest step over the shortest. Months stay below this, and one missing step gives 2.
+# Labels are evenly spaced if their longest step is at most this many times the shortest. Months
+# pass, and one missing step gives a ratio of 2.
 _MAX_STEP_RATIO = 1.5
 
 

@@ -31,7 +31,7 @@ class Layout:
     shape: tuple[int, ...]
     labels: list[list[Label] | None]  # along each axis, if y had any; a grid may be one axis
     titles: list[Label]  # the names of those axes
-    form: Literal["array", "series", "frame"] = "array"  # pandas if y was joined by its labels
+    form: Literal["array", "series", "frame"] = "array"  # "array" unless joined by labels
     shuffled: tuple[int, ...] = ()  # the axes along which y did not have the graph's order
     # For each axis of `shape`, the cells sorted by y's rows, or None if they are already sorted.
     order: tuple[Rows | None, ...] = ()
@@ -150,7 +150,7 @@ def from_xarray(y: Any, structures: Sequence[Structure]) -> Any:
 
 
 def _check_label_order(y: Any, structures: Sequence[Structure]) -> None:
-    """Refuse a y whose labels are out of order along a walk or a grid that goes by position."""
+    """Refuse a y with labels out of order along a walk or a grid, which match by position."""
     if joins.table_axes(y.ndim, structures) is None:
         return
     factors_by_axis = [structure._factors for structure in structures]
@@ -174,7 +174,7 @@ def _check_label_order(y: Any, structures: Sequence[Structure]) -> None:
 
 
 def _check_order_is_unambiguous(structures: Sequence[Structure]) -> None:
-    """Refuse to match y by position if a graph's source order differs from its sorted ids."""
+    """Refuse to match y by position unless each graph was given with its ids in sorted order."""
     for factor in (factor for structure in structures for factor in structure._factors):
         if factor.ids is not None and (factor.is_reordered or not matching.are_sorted(factor.ids)):
             raise ValueError(
@@ -188,7 +188,7 @@ def _check_order_is_unambiguous(structures: Sequence[Structure]) -> None:
 def arrange(
     y: Any, shape: tuple[int, ...], structures: Sequence[Structure]
 ) -> tuple[Rows | None, Layout]:
-    """Return each cell's position among y's values, or None if they agree, and y's layout."""
+    """Return each cell's position among y's values, or None if in order, and y's layout."""
     is_pandas, is_xarray = arrays.pandas_index(y) is not None, arrays.is_xarray(y)
     if is_pandas and (joined := _join(y, structures)):
         return joined

@@ -52,17 +52,17 @@ class CAR(ModelState):
     Parameters
     ----------
     y : array_like, pandas Series or DataFrame, or xarray DataArray
-        A value for each cell, with NaN where it is missing. It has the structures' shape, or
-        is flat in C order. A pandas or xarray object is joined to a graph's ids by its labels,
-        and a Series may have a level of its index for each axis. Labels are required if the
-        graph's ids are not sorted.
+        A value for each cell, such as a pixel or one area at one time, with NaN where the value
+        is missing. y has the structures' shape, or is flat in C order. A pandas or xarray object
+        is joined to a graph's ids by its labels, and a Series may have a level of its index for
+        each axis. Labels are required unless the graph was given with its ids in sorted order.
     structures : Structure or list of Structure
         From ``gpustat.car``, in the order of y's axes. Together they may have up to three
         precisions. Each has one, except that `leroux` has two.
     X : array_like, pandas Series or DataFrame, or xarray object, optional
         The covariates. X has a row for each value of y, or else y's shape and then an axis for
         the columns. A pandas or xarray object is aligned with y by its labels and names.
-    prior : gpustat.priors.Gamma or list of Gamma, optional
+    prior : gpustat.priors.Gamma or Exponential, or a list of them, optional
         One prior for all the precisions, or a list with the noise's first. The default is
         scaled to the data.
     device : str or Device, optional

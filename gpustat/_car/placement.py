@@ -8,12 +8,12 @@ from gpustat._car.data import Data
 from gpustat._core import Array, Device, DeviceError
 from gpustat._device import selection
 
-# A GPU is used from this many terms of the density, or this many areas for the eigensolver. That is
-# about what the CPU does in the time that a GPU takes to start and build its programs.
+# A GPU is chosen if sampling sums at least this many terms, or if the eigensolver has at least this
+# many areas. Either is about what the CPU does while a GPU starts and builds its programs.
 _MIN_TERMS = 2e9
 _MIN_AREAS = 1500
 
-# Roughly how many points the sampler evaluates, by the number of the field's precisions.
+# Roughly how many times the sampler evaluates the density, by the number of the field's precisions.
 _POINTS = {1: 5e3, 2: 1e4, 3: 1e5}
 
 

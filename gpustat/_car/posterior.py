@@ -75,7 +75,7 @@ class CARPosterior:
     """Exact, independent posterior draws, as returned by ``CAR.sample``.
 
     A result that has a value for each cell has y's shape, and follows the order of y's rows. If y
-    was joined to a graph by its labels, the cells that y lacked come last, and the means and sds
+    was matched to the cells by its labels, the cells that y lacked come last, and the means and sds
     are pandas objects.
 
     Attributes
@@ -85,7 +85,8 @@ class CARPosterior:
     coef : ndarray of shape (draws, columns of X)
         The coefficients. An aliased column has NaN.
     rho : ndarray of shape (draws,), or None
-        Leroux's spatial dependence, ``tau_1 / (tau_1 + tau_2)``. Other models have None.
+        Leroux's spatial dependence: the first of `leroux`'s two precisions, divided by their sum.
+        Other models have None.
     draws : ndarray of shape (1, draws, parameters)
         `tau`, `coef` and `rho` side by side, as one chain.
     names : list of str

@@ -27,7 +27,8 @@ class Draws(TypedDict):
     """The draws, as the core's methods take them."""
 
     log_tau: NDArray[np.float64]  # a row for each draw
-    kept: NDArray[np.float64]  # a row for each draw, with the coefficients that the core fits
+    # A row for each draw, with the coefficients of the columns that the core keeps and fits.
+    kept: NDArray[np.float64]
     seed: int
 
 
@@ -36,13 +37,14 @@ class Result(Draws):
 
     coef: NDArray[np.float64]  # a row for each draw, with the coefficients of X
     phi: NDArray[np.float64]  # a row of the field's means, and a row of its sds
-    is_level: NDArray[np.bool_]  # for each column of X, whether it adds only a null direction
+    # For each column of X, whether it adds only a direction in which the field's prior is flat.
+    is_level: NDArray[np.bool_]
     acceptance: float
 
 
 @dataclass
 class _Run:
-    """The progress of a run. Candidates are numbered from 0, and tried in that order."""
+    """The progress of a run. The sampler's candidates are numbered from 0, and tried in order."""
 
     envelope: NDArray[np.float64]
     tried: int = 0
@@ -118,7 +120,7 @@ def _is_version_1(saved: Mapping[str, object]) -> bool:
 def _migrate_fingerprint(
     model: ModelState, current: Mapping[str, object], saved: Mapping[str, object]
 ) -> Mapping[str, object]:
-    """Describe the model as the file's version would. Version 1 had a different default prior."""
+    """Return the fingerprint in the checkpoint's version. Version 1 had another default prior."""
     if not _is_version_1(saved):
         return current
     old = {name: value for name, value in current.items() if name != "order of results"}

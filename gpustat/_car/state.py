@@ -45,7 +45,7 @@ class ModelState:
     """A model's data and prior, and the compiled model that is built from them."""
 
     _prior: NDArray[np.float64]  # a row of gamma shapes and a row of rates
-    _user_prior: NDArray[np.float64] | None  # the same, or None if the prior is the default
+    _user_prior: NDArray[np.float64] | None  # like `_prior`, or None if that is the default
     _device_spec: str
 
     def _set_data(self, data: Data) -> None:

@@ -23,19 +23,19 @@ _CORE_KINDS = {
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """The matrix that acts along one axis. A grid has two factors, and others have one.
+    """The matrix that acts along one axis. A grid has two factors, and other structures one.
 
     Saved files hold these fields by name.
     """
 
     kind: str  # a key of _CORE_KINDS
     length: int
-    role: Literal["line", "rows", "columns", "areas"]
+    role: Literal["line", "rows", "columns", "areas"]  # a walk, a grid's two axes, or any other
     entries: NDArray[np.float64] | None = None  # a matrix's, or the weights of a graph's links
     ends: NDArray[np.int32] | None = None  # the two areas of each link
     rounding: float = 0.0  # a bound on the relative error of a matrix's entries
     ids: list[Label] | None = None
-    is_reordered: bool = False  # whether the source listed the areas in another order than `ids`
+    is_reordered: bool = False  # whether a file or NetworkX had the ids out of sorted order
 
     def encode(self, tau_index: int, spectrum: NDArray[np.float64] | None) -> "_core.CARAxis":
         """Describe this axis for `make_car`. `tau_index` says which precision multiplies it."""
@@ -205,7 +205,7 @@ def graph(W: graphs.GraphLike, *, symmetrize: bool = False) -> Structure:
         dict maps each area's id to the ids of its neighbours.
     symmetrize : bool, default False
         If True, make one-way links two-way, and replace a link's two unequal weights by their
-        mean. If False, either is an error.
+        mean. If False, a one-way link or a pair of unequal weights is an error.
 
     Returns
     -------

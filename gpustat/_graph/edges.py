@@ -58,7 +58,7 @@ def _rows_within_limit(rows: Iterator[Row]) -> list[Row]:
 
 
 def _columns(header_row: Row | None, rows: list[Row]) -> tuple[list[str] | None, list[list[str]]]:
-    """Return the names of the columns that are not empty, if there is a header, and the columns."""
+    """Return the headings, or None, and the columns. Empty columns are left out of both."""
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     if header_row and any(len(cells) == len(header_row[1]) for _, cells in rows):
         width = len(header_row[1])
@@ -152,8 +152,8 @@ def _no_link_codes(links: Links) -> set[str]:
 
     - the only negative id;
     - the only name that is not an integer, if it occurs in just one link;
-    - that name, a 0, or a run of nines such as 999 that is not next to another id, if every area
-      that lists it has no other link.
+    - that name, a 0, or a run of nines such as 999 that does not differ by 1 from another id, if
+      every area that lists it has no other link.
 
     The exception is a 0 that only area 1 lists, since areas 0 and 1 may be each other's only
     neighbours.

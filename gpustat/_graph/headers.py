@@ -109,7 +109,7 @@ class _Table:
         return is_sentence or len(cells) == 1 or self.is_overlong(row_number)
 
     def guess_header(self, row_number: int) -> bool | None:
-        """Guess whether the first row is a header. Return None if that cannot be told."""
+        """Guess whether this row, the first after any titles, is a header. None means unsure."""
         cells = self.rows[row_number]
         if not cells[0]:
             return True

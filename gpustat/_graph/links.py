@@ -32,7 +32,7 @@ class Links:
     targets: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     values: list[str] | None = None
-    # those that the file lists apart from links, so including islands
+    # The areas that the file lists separately from its links, so islands are included.
     areas: list[str] = field(default_factory=list)
     are_weights: bool = False  # the file itself calls its values weights
     may_be_undirected: bool = False  # the format allows each link to be listed only once
@@ -109,7 +109,7 @@ def lookalikes(ids: Iterable[int | str]) -> list[str]:
 
 
 def _check_weights(links: Links, values: NDArray[np.float64], keys: NDArray[np.int64]) -> None:
-    """Refuse an invalid weight, or a link with two weights. A negative key is a self-link."""
+    """Refuse a bad weight, or a link with two. `keys` identifies links, with -1 for self-links."""
     assert links.values is not None
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     for is_bad, problem in [

@@ -109,7 +109,7 @@ class Neighbours:
         self.matrix.eliminate_zeros()
         self._check_weights()
         self._is_labelled = ids is not None
-        self._is_reordered = False  # whether the source listed the areas in another order
+        self._is_reordered = False  # whether a file or NetworkX had the ids out of sorted order
         self._has_unused_values = False  # whether a file had values that were not used as weights
 
     def _check_weights(self) -> None:

@@ -62,8 +62,8 @@ def _detect_format(content: Text, hint: str | None) -> str:
         # record is the same in both, so look at the first area that has links.
         linked = next((words for words in body if words[1:] != ("0",)), ())
         record_format = "gal" if is_geoda or (len(linked) == 2 and hint != "inla") else "inla"
-        # Text in the first line suggests a header, unless every row has text there, as in an edge
-        # list.
+        # Text in the first line suggests a header, unless every later row ends with text, as in an
+        # edge list.
         has_text = is_geoda and not all(map(is_number, first))
         is_column = bool(body) and is_table and not any(is_number(words[-1]) for words in body)
         is_header = len(first) == 1 or (has_text and not is_column)

@@ -8,7 +8,7 @@ from itertools import filterfalse, islice
 from gpustat._graph.links import LineError
 
 # Tried in this order, after any encoding that a byte-order mark declares. Latin-1 accepts all
-# bytes, which keeps the library from going on to guess. Such a file is refused.
+# bytes, which keeps UnicodeDammit from going on to guess. A file that needs Latin-1 is refused.
 _ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x1f]")
@@ -26,7 +26,7 @@ class Text:
     def __init__(self, data: bytes) -> None:
         from bs4.dammit import UnicodeDammit
 
-        if data in (b"", codecs.BOM_UTF8):  # for which the library would log a warning
+        if data in (b"", codecs.BOM_UTF8):  # for which UnicodeDammit would log a warning
             raise LineError(1, "the file is empty")
         decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
         text = (decoded.unicode_markup or "").removesuffix(_DOS_END_OF_FILE)

@@ -1,4 +1,5 @@
-/* The shifts pass. A work-item computes the surface minus y, in one mode of one draw. */
+/* The shifts pass. A work-item computes the surface (phi or phi + X beta) minus y, in one mode of
+ * one draw. */
 #include "kernels/car/item.h"
 
 GS_KERNEL void car_shifts(GS_CAR_ARGUMENTS) {

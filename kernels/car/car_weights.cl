@@ -1,4 +1,5 @@
-/* The weights pass. A work-item computes e, or its derivatives, for one mode at one point. */
+/* The weights pass. A work-item computes the e of math/car.h, or its derivatives, for one mode at
+ * one point. */
 #include "kernels/car/item.h"
 
 GS_KERNEL void car_weights(GS_CAR_ARGUMENTS) {

@@ -8,10 +8,11 @@
 /* The most precisions that the field may have. The noise has one more. */
 #define GS_CAR_MAX_FIELD_TAUS 3
 
-/* The columns of a table that has a row for each point. kernels/math/car.h defines the first three.
- * A table of draws has more columns after GS_CAR_POINT_COLUMNS. It ends with two sets of
- * coordinates on the design's basis: the draw's delta, and the part of its fit that is excluded
- * from the surface. */
+/* The columns of a table that has a row for each point, which is one value of the precisions.
+ * kernels/math/car.h defines `noise`, `field` and the ratios. A table of draws has more columns
+ * after GS_CAR_POINT_COLUMNS. It ends with two sets of coordinates on the design's basis: the
+ * draw's `delta` (see csrc/models/car/basis.h), and the part of its fit that is excluded from the
+ * surface. The surface is phi or phi + X beta. */
 enum {
     GS_CAR_NOISE,
     GS_CAR_FIELD,
@@ -22,7 +23,8 @@ enum {
     GS_CAR_COEFFICIENTS
 };
 
-/* Sums over modes: of log e, of z^2 e, and of the derivative of log e in each log tau. */
+/* Sums over modes: of log e, of z^2 e, and of the derivative of log e in each log tau. In a mode, z
+ * is y's residual, and e is y's precision. */
 typedef enum {
     GS_CAR_LOGS,
     GS_CAR_SQUARES,
@@ -34,14 +36,15 @@ GS_INLINE int gs_car_sum_count(int field_taus, bool with_gradient) {
     return with_gradient ? GS_CAR_GRADIENT + 1 + field_taus : GS_CAR_GRADIENT;
 }
 
-/* What a surface is: the conditional mean, a draw of the field, or such a draw plus new noise. */
+/* What to compute for a surface: its conditional mean, a draw, or a draw plus new noise. */
 typedef enum {
     GS_CAR_CONDITIONAL_MEAN,
     GS_CAR_FIELD_DRAW,
     GS_CAR_PREDICTIVE_DRAW
 } gs_car_draw_kind;
 
-/* Each candidate and each draw has its own streams, so batches do not change the results. */
+/* Each of the sampler's candidates and each draw has its own random streams, so batches do not
+ * change the results. */
 typedef enum {
     GS_CAR_CANDIDATE_STREAM,
     GS_CAR_COEFFICIENT_STREAM,

@@ -1,9 +1,11 @@
-/* The formulas for one mode of a CAR model.
+/* The formulas for one mode of a CAR model, which is one eigenvector of the field's precision
+ * matrix.
  *
  * Let d_j be the mode's eigenvalue in structure j. Given the precisions, the field has the
  * precision c = sum tau_j d_j in this mode, and y has the precision e = tau_0 c / (tau_0 + c).
  *
- * Any of these may be far below the smallest double, so a point holds only proportions:
+ * Any of these may be far below the smallest double, so a point (one value of the precisions) is
+ * stored as proportions:
  *
  *     tau_0 : c = noise : field * (sum ratio_j d_j).
  *
@@ -39,9 +41,9 @@ GS_INLINE real gs_car_structure_derivative(gs_car_mode mode, real term) {
     return term * mode.inverse * mode.field_share;
 }
 
-/* The conditional mean of the surface minus y. `residual` is y minus the fit of the columns, and
- * `excluded` is the part of that fit which is not in the surface. Computing the surface itself
- * would lose a small difference from y to rounding. */
+/* The shift, which is the conditional mean of the surface (phi or phi + X beta) minus y. `residual`
+ * is y minus the fit of the columns, and `excluded` is the part of that fit which is not in the
+ * surface. Computing the surface itself would lose a small difference from y to rounding. */
 GS_INLINE real gs_car_shift(gs_car_mode mode, real residual, real excluded) {
     return -mode.noise_share * residual - excluded;
 }

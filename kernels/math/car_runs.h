@@ -25,13 +25,14 @@ typedef struct {
     gs_lanes noise, field, ratio[GS_CAR_MAX_FIELD_TAUS];
 } gs_car_points;
 
-/* The sums of gs_car_sum over one run. The first is still the product of the e, not its log. */
+/* The sums that gs_car_sum lists, over one run. The first is still the product of the e, not its
+ * log. */
 typedef struct {
     gs_lanes sum[GS_CAR_MAX_SUMS];
     gs_lanes smallest; /* the smallest product that was formed */
 } gs_car_run;
 
-/* A mode's record is z^2 and then its eigenvalues. */
+/* Returns c. A mode's record is z^2 and then the mode's eigenvalues, where z is y's residual. */
 GS_INLINE gs_lanes gs_car_field_precision(const gs_car_points *p, GS_GLOBAL const real *record,
                                           int field_taus) {
     gs_lanes c = p->ratio[0] * record[1];

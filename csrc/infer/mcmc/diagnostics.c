@@ -1,3 +1,4 @@
+/* Computing the sd, Monte Carlo error, ESS and R-hat of each parameter. See diagnostics.h. */
 #include "infer/mcmc/diagnostics.h"
 
 #include <math.h>
@@ -13,7 +14,8 @@ const char *const gs_diagnostic_names[GS_DIAGNOSTIC_COUNT] = {"sd", "mcse_mean",
 
 enum { MIN_DRAWS = 4 };
 
-/* With more draws, one parameter can take too long for a thread that cannot see Ctrl-C. */
+/* With more draws in total, the calling thread does all the work. One parameter could then take
+ * long, and other threads cannot see Ctrl-C. */
 enum { MAX_SHARED_DRAWS = 1 << 14 };
 
 static const double tail_probability = 0.05;
@@ -34,8 +36,9 @@ typedef struct {
     ranked *sorted;
 } workspace;
 
-/* The normal quantiles of (rank - 3/8) / (split_count + 1/4). Going out from the middle, each
- * starts Newton's method for the next, on the side from which it cannot overshoot. */
+/* The normal quantiles of (rank - 3/8) / (split_count + 1/4). They are found by Newton's method,
+ * from the middle outwards. Each search starts at the previous quantile, and from that side it
+ * cannot overshoot. */
 static gs_status tabulate_normal_scores(const workspace *w, gs_call *call) {
     const double root_half = 0.7071067811865476, root_two_pi = 2.5066282746310002;
     double z = 0;
@@ -82,7 +85,7 @@ static void normalise_ranks(const workspace *w) {
     }
 }
 
-/* Subtracts the mean, and gives it. */
+/* Subtracts the mean, and returns it. */
 static double centre(double *values, size_t count) {
     double mean = 0;
     for (size_t i = 0; i < count; i++)
@@ -104,7 +107,7 @@ typedef struct {
     double within, pooled;
 } variances;
 
-/* Centres each half of the series on the way. */
+/* As a side effect, this centres each half of the series. */
 static variances find_variances(const workspace *w) {
     for (size_t half = 0; half < w->halves; half++)
         w->means[half] = centre(w->series + half * w->length, w->length);
@@ -119,7 +122,8 @@ static double autocorrelation(const workspace *w, variances v, size_t lag) {
 }
 
 /* Geyer's initial monotone sequence: sums of pairs of autocorrelations count while they are
- * positive, and may not rise. Chains that mix need a few lags, so there is no Fourier transform. */
+ * positive, and may not rise. Chains that mix need only a few lags, so a Fourier transform would
+ * not pay. */
 static gs_status effective_size(const workspace *w, variances v, double *size, gs_call *call) {
     double autocorrelation_time = -1, min_pair = INFINITY, split_count = (double)w->split_count;
     for (size_t lag = 0;; lag += 2) {
@@ -152,7 +156,7 @@ static gs_status find_tail_size(const workspace *w, double *size, gs_call *call)
 
 /* R-hat is the larger of its values for the draws and for their distances from the median. */
 static gs_status find_rank_measures(const workspace *w, double *results, gs_call *call) {
-    if (w->split_count < w->chains * w->draws) /* else they are the draws that are sorted already */
+    if (w->split_count < w->chains * w->draws) /* else find_tail_size has sorted these draws */
         sort(w, w->split, w->split_count);
     normalise_ranks(w);
     variances bulk = find_variances(w);

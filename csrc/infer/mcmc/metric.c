@@ -1,3 +1,4 @@
+/* What both forms of the metric share: summing a window's draws, and refitting to them. */
 #include "infer/mcmc/metric.h"
 
 #include <math.h>
@@ -113,8 +114,8 @@ static void clear_window(gs_metric *metric) {
     metric->draw_count = 0;
 }
 
-/* `buffer` has room for `count` + 3 vectors. The mean position follows the chains' positions there,
- * so that one call takes them all to the new space. */
+/* `buffer` has room for `count` + 3 vectors. It holds the chains' positions and then the mean
+ * position, so that one call converts them all to the new whitened space. */
 static gs_status update(gs_metric *metric, size_t count, double *positions, double *buffer,
                         gs_call *call) {
     size_t n = metric->size;

@@ -1,12 +1,13 @@
 /* The sampler's metric, held as a whitening: a parameter vector is centre + root z, and the chains
  * move in z with the identity for their mass matrix.
  *
- * The warm-up refines it from the draws and their gradients together, by minimising the Fisher
- * divergence from a standard normal (Seyboldt, Carlson and Carpenter, arXiv 2603.18845). For a
- * Gaussian target that is exact whatever the draws, so short windows add little noise.
+ * The warm-up refines the metric from the draws and their gradients together, by minimising the
+ * Fisher divergence from a standard normal (Seyboldt, Carlson and Carpenter, arXiv 2603.18845).
+ * Each refinement uses one window, which is a stretch of the warm-up. For a Gaussian target the fit
+ * is exact whatever the draws, so short windows add little noise.
  *
- * The root is reached only through gs_metric_ops. metric_dense.h and metric_diagonal.h give its
- * two forms. */
+ * The root is reached only through gs_metric_ops. metric_dense.h and metric_diagonal.h implement
+ * its two forms. */
 #ifndef GS_INFER_METRIC_H
 #define GS_INFER_METRIC_H
 
@@ -42,7 +43,7 @@ typedef struct {
 /* Sums over the draws of a window. */
 typedef struct {
     double *sum;
-    double *products; /* the lower triangle of a matrix with `fit_covariances`, else its diagonal */
+    double *products; /* a lower triangle if `fit_covariances` is set, and else the squares */
 } gs_moments;
 
 struct gs_metric {
@@ -59,7 +60,7 @@ struct gs_metric {
     double *divergence_sums; /* for each axis, the sum of (gradient + position)^2 */
 };
 
-/* For the forms: allocates the window, once `ops` and `size` are set. */
+/* For a form's constructor: allocates the window, once `ops` and `size` are set. */
 gs_status gs_metric_start_window(gs_metric *metric, gs_arena *arena, gs_call *call);
 
 /* The length of a gs_moments' `products`. */
@@ -72,7 +73,8 @@ double gs_metric_covariance(const gs_metric *metric, const gs_moments *moments, 
 /* The error for a window whose covariances give no positive definite metric. */
 gs_status gs_metric_failure(gs_call *call);
 
-/* Each takes `count` vectors, one a row. */
+/* These two convert positions to parameters, and the parameters' gradients to whitened ones. Each
+ * takes `count` vectors, one a row. */
 gs_status gs_metric_to_parameters(const gs_metric *metric, size_t count, const double *positions,
                                   double *parameters, gs_call *call);
 gs_status gs_metric_whiten_gradients(const gs_metric *metric, size_t count, const double *gradients,

@@ -1,4 +1,5 @@
-/* The metric's `cache` is the transpose of its root, so that both products run along rows. */
+/* The dense form of the metric. Its `cache` is the transpose of its root, so that multiplying by
+ * either matrix reads along rows. */
 #include "infer/mcmc/metric_dense.h"
 
 #include <math.h>
@@ -7,8 +8,8 @@
 #include "base/size.h"
 #include "linalg/host/dense.h"
 
-/* Above this size a window has too few draws to learn correlations. The root then keeps those that
- * it started with, and the warm-up only rescales its axes. */
+/* Above this size a window has too few draws to learn correlations. The root then keeps the
+ * correlations that it started with, and the warm-up only rescales its axes. */
 enum { MAX_SIZE_FOR_COVARIANCES = 256 };
 
 static gs_status multiply(const gs_metric *metric, size_t count, const double *vectors,

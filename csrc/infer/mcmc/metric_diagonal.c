@@ -1,3 +1,4 @@
+/* The diagonal form of the metric. */
 #include "infer/mcmc/metric_diagonal.h"
 
 /* A diagonal root is its own transpose. */

@@ -1,4 +1,5 @@
-/* A metric that only scales each parameter. Its memory and work are linear in their number. */
+/* A metric that only scales each parameter. Its memory and work are linear in the number of
+ * parameters. */
 #ifndef GS_INFER_METRIC_DIAGONAL_H
 #define GS_INFER_METRIC_DIAGONAL_H
 

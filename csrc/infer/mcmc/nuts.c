@@ -1,3 +1,4 @@
+/* Building one NUTS trajectory, a step at a time. nuts.h describes the method. */
 #include "infer/mcmc/nuts.h"
 
 #include <math.h>
@@ -45,8 +46,8 @@ static void kick(const gs_nuts *chain, gs_nuts_end *end) {
             time * (end->gradient[j] + (chain->split_integrator ? end->position[j] : 0));
 }
 
-/* A rotation of each (position, momentum) pair. Leapfrog's straight line is the same formula with
- * a cosine of 1, the time for a sine, and no pull toward 0. */
+/* The split integrator rotates each (position, momentum) pair. Leapfrog's straight line is the same
+ * formula with cosine = 1, sine = time and pull = 0. */
 static void drift(const gs_nuts *chain, gs_nuts_end *end) {
     double time = signed_step(chain);
     double cosine = chain->split_integrator ? cos(time) : 1,
@@ -131,7 +132,8 @@ static bool merge_and_check_u_turn(gs_nuts *chain) {
 
     double log_ratio = later->log_weight - earlier->log_weight;
     double log_weight = fmax(later->log_weight, earlier->log_weight) + log1p(exp(-fabs(log_ratio)));
-    /* Within a subtree the proposal is by weight. The whole trajectory favours its new half. */
+    /* Within a subtree, the proposal is chosen in proportion to weight. When a subtree joins the
+     * whole trajectory, the choice favours the new half. */
     double log_probability = earlier == chain->trees ? log_ratio : later->log_weight - log_weight;
     if (gs_random_uniform(&chain->random) < exp(log_probability)) {
         gs_nuts_point rejected = earlier->proposal;
@@ -156,8 +158,9 @@ bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient)
         return true;
     chain->acceptance_sum += fmin(1, exp(-error));
 
-    /* As in counting in binary, each trailing zero of the leaf's number completes a subtree. One
-     * that has_u_turn is abandoned, with everything else that is not yet part of the trajectory. */
+    /* As in counting in binary, each trailing zero of the leaf's number completes a subtree. A
+     * subtree that makes a U-turn is abandoned, with everything else that is not yet part of the
+     * trajectory. */
     push_leaf(chain, end, log_density, energy);
     for (size_t number = ++chain->leaves; number % 2 == 0; number /= 2)
         if (merge_and_check_u_turn(chain))

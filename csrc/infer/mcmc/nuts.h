@@ -3,10 +3,11 @@
  * It is multinomial NUTS with the generalised U-turn rule (Betancourt 2017), checked also across
  * the join of every two subtrees. The metric is the identity: the caller whitens the space.
  *
- * A step is a kick, a drift and a kick. Leapfrog drifts in a straight line. The split integrator
- * drifts along the exact orbit of a standard normal, and kicks only by the rest of the gradient
- * (split HMC: Shahbaba, Lan, Johnson and Neal 2014). Both are reversible and preserve volume, so
- * the choice affects only the cost: near a standard normal the second has almost no error. */
+ * A step is a kick (an update of the momentum), a drift (of the position) and a kick. Leapfrog
+ * drifts in a straight line. The split integrator drifts along the exact orbit of a standard
+ * normal, and kicks only by the rest of the gradient (split HMC: Shahbaba, Lan, Johnson and Neal
+ * 2014). Both are reversible and preserve volume, so the choice affects only the cost: near a
+ * standard normal the second has almost no error. */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
@@ -49,10 +50,11 @@ typedef struct {
     bool diverged;
 } gs_nuts;
 
-/* Check the arena before use. */
+/* Call gs_arena_check before using the chain. */
 void gs_nuts_init(gs_nuts *chain, size_t size, gs_random random, gs_arena *arena);
 
-/* The caller fills this in before the first transition, and may move it between two. */
+/* The chain's current draw. The caller sets it before the first transition, and may change it
+ * between transitions. */
 static inline gs_nuts_point *gs_nuts_draw(gs_nuts *chain) {
     return &chain->trees[0].proposal;
 }
@@ -65,7 +67,8 @@ static inline const double *gs_nuts_wanted(const gs_nuts *chain) {
     return chain->ends[chain->direction].position;
 }
 
-/* Supplies the density and its gradient there. True when that ends the transition. */
+/* Supplies the log density and its gradient at gs_nuts_wanted. Returns true if the transition has
+ * ended. */
 bool gs_nuts_receive(gs_nuts *chain, double log_density, const double *gradient);
 
 #endif

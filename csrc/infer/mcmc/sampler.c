@@ -1,3 +1,4 @@
+/* Starting the chains, and advancing them through the warm-up and the draws. */
 #include "infer/mcmc/sampler.h"
 
 #include <math.h>
@@ -16,9 +17,9 @@ enum { MIN_TUNE_FOR_METRIC = 20 };
 /* The sd of the chains' starting positions, in the whitened space. */
 static const double start_spread = 2;
 
-/* The split integrator is used only if no axis has a larger Fisher divergence. In a heavy tail its
- * error is larger than leapfrog's. That starts to show at a Student t with 8 degrees of freedom,
- * whose divergence is 0.06. */
+/* The split integrator is used only if no axis has a larger Fisher divergence. In a heavy tail the
+ * integrator's error is larger than leapfrog's. That starts to show at a Student t with 8 degrees
+ * of freedom, whose Fisher divergence is 0.06. */
 static const double max_divergence_for_split = 0.05;
 
 /* Three split steps of this size just pass half an orbit, where a trajectory makes its U-turn. The
@@ -85,7 +86,8 @@ static gs_status scatter_chains(gs_sampler *s, gs_call *call) {
                    "the posterior density is not finite near its starting point");
 }
 
-/* Leaves as many transitions for the step size as the first window has. */
+/* Skips to near the end of the warm-up. As many transitions as the first window has remain, to tune
+ * the step size. */
 static void skip_windows(gs_sampler *s) {
     size_t tune = s->options.tune;
     for (size_t c = 0; c < s->options.chains; c++)

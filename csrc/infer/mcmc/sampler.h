@@ -1,7 +1,9 @@
 /* Runs NUTS chains side by side, so that one evaluation of the target serves them all.
  *
- * Each round takes whatever gradient each chain needs next, wherever it is in its tree. Chains wait
- * for each other only at the ends of the warm-up's windows, where they pool what they learned. */
+ * A round is one call of the target's `evaluate`. It computes the next gradient of every chain,
+ * even if the chains are in different transitions. The warm-up is divided into windows, after each
+ * of which the metric is refitted to all the chains' draws. Chains wait for each other only there,
+ * and at the end of the warm-up. */
 #ifndef GS_INFER_SAMPLER_H
 #define GS_INFER_SAMPLER_H
 
@@ -25,9 +27,9 @@ extern const char *const gs_stat_names[GS_STAT_COUNT];
 
 typedef struct gs_sampler gs_sampler;
 
-/* The chains start overdispersed around the metric's centre. That may be any point of finite
+/* The chains start overdispersed around the metric's centre. The centre may be any point of finite
  * density: it need not be a mode. Of the target, the sampler calls only `evaluate`, and `report` to
- * record a draw. It lives in `arena`, and takes over the metric. */
+ * record a draw. The sampler lives in `arena`, and takes over the metric. */
 gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
                             const gs_sampler_options *options, gs_arena *arena,
                             gs_sampler **sampler, gs_call *call);
@@ -36,9 +38,11 @@ gs_status gs_sampler_create(const gs_target *target, const gs_metric *metric,
  * failure the sampler cannot go on. */
 gs_status gs_sampler_run(gs_sampler *sampler, double seconds, gs_call *call);
 
-/* Transitions so far over all chains, warm-up included even if skipped, and divergences since
- * warm-up. */
+/* The transitions so far, over all chains. The count includes the warm-up, and any of its
+ * transitions that `may_end_warmup_early` skipped. */
 size_t gs_sampler_transitions(const gs_sampler *sampler);
+
+/* The divergent transitions since the warm-up, over all chains. */
 size_t gs_sampler_divergences(const gs_sampler *sampler);
 
 #endif

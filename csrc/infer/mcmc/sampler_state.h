@@ -19,7 +19,8 @@ typedef struct gs_sampler {
     size_t stage, divergences;
     gs_nuts *chains;
     size_t *iterations;
-    /* One row per chain in the current batch. */
+    /* Scratch for one call of `evaluate`, with a row for each chain that takes part. `batch` has
+     * those chains' indices, and `whitened` their whitened gradients. */
     size_t *batch;
     double *positions, *parameters, *values, *gradients, *whitened;
 } gs_sampler;

@@ -1,4 +1,5 @@
-/* One traversal of the state serves to measure it, to write it and to read it. */
+/* Saving and restoring a sampler. One traversal of the state serves to measure it, to write it and
+ * to read it. */
 #include "infer/mcmc/snapshot.h"
 
 #include <math.h>
@@ -32,7 +33,8 @@ static void visit_reals(visitor *v, double *values, size_t count) {
     v->offsets[v->section] += count;
 }
 
-/* Gives the value that was read, or else `value`. One above `max` marks the snapshot as damaged. */
+/* Returns the value that was read, or `value` when not reading. Any value outside 0 to `max` marks
+ * the snapshot as damaged. */
 static uint64_t visit_integer(visitor *v, uint64_t value, uint64_t max) {
     double number = (double)value;
     visit_reals(v, &number, 1);
@@ -113,7 +115,7 @@ static void visit_chain(visitor *v, gs_sampler *s, size_t c) {
         visit_reals(v, options->stats_out + i * options->chains * options->draws + first, recorded);
 }
 
-/* The current values are not state, so they are only counted here. */
+/* GS_SECTION_CURRENT_VALUES is derived from the state, so it is only counted here. */
 static void visit_sampler(visitor *v, gs_sampler *s) {
     v->section = GS_SECTION_SCHEDULE;
     s->stage = visit_integer(v, s->stage, GS_DRAWING_STAGE);
@@ -147,7 +149,7 @@ gs_status gs_snapshot_write(gs_sampler *sampler, const gs_snapshot *snapshot, gs
 static gs_status compare_targets(gs_sampler *s, const double *saved, bool *is_same, gs_call *call) {
     const double tolerance = 1e-6;
     size_t n = s->target.size;
-    double *draw = s->gradients; /* free between two rounds */
+    double *draw = s->gradients; /* scratch, unused outside a round of the sampler */
     *is_same = true;
     for (size_t c = 0; c < s->options.chains; c++) {
         GS_TRY(gs_report_current_draw(s, c, draw, call));

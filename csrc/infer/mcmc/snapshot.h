@@ -1,5 +1,5 @@
-/* A sampler's whole state as named arrays of numbers. Another sampler that restores them goes on
- * with the same bits.
+/* A sampler's whole state as named arrays of numbers. Another sampler that restores them continues
+ * with bit-identical results.
  *
  * Checkpoints hold these sections, so their names and the order within each are part of the file
  * format. A new kind of state gets a new section. */
@@ -29,13 +29,14 @@ typedef struct {
     size_t counts[GS_SECTION_COUNT];
 } gs_snapshot;
 
-/* Gives the counts. The caller then provides the arrays, and writes. */
+/* Returns a snapshot with only its counts set. The caller then provides the arrays, and calls
+ * gs_snapshot_write. */
 gs_snapshot gs_snapshot_measure(gs_sampler *sampler);
 gs_status gs_snapshot_write(gs_sampler *sampler, const gs_snapshot *snapshot, gs_call *call);
 
-/* Only reads the snapshot. The sampler must have the options of the one that wrote it.
- * `*is_same_target` says whether the chains' positions stand for the same parameters in this
- * sampler's target. If they do not, or after a failure, the sampler cannot go on. */
+/* Restores a sampler, without changing the snapshot. The sampler must have the options of the one
+ * that wrote it. `*is_same_target` says whether the chains' positions stand for the same parameters
+ * in this sampler's target. If they do not, or after a failure, the sampler cannot go on. */
 gs_status gs_snapshot_restore(gs_sampler *sampler, const gs_snapshot *snapshot,
                               bool *is_same_target, gs_call *call);
 

@@ -1,10 +1,12 @@
+/* The updates of dual averaging, which tunes the step size. */
 #include "infer/mcmc/step_size.h"
 
 #include <math.h>
 
-/* The paper's t0, kappa and gamma. Its gamma is 0.05 and its mu, the anchor, ten times the first
- * step size, for a start that may be far off. Here the space is already whitened, and feedback
- * arrives a few transitions late, so the tuner reacts more slowly. */
+/* Hoffman and Gelman's t0, kappa and gamma. To suit a start that may be far off, they take gamma =
+ * 0.05, and anchor the trials at ten times the first step size. Here the space is already whitened,
+ * and feedback arrives a few transitions late, so the anchor is the first step size, and a larger
+ * gamma makes the tuner react more slowly. */
 static const double delay = 10, forgetting = 0.75, shrinkage = 0.15;
 
 gs_step_tuner gs_step_tuner_start(double log_step_size, double log_max) {

@@ -1,3 +1,4 @@
+/* The convergence tests of Newton's method. newton_state.h defines the decrement. */
 #include "infer/optimize/convergence.h"
 
 #include <math.h>
@@ -5,7 +6,8 @@
 
 #include "linalg/host/dense.h"
 
-/* Below this decrement, an exact step that fails to halve it has met rounding noise. */
+/* Below this decrement, a step with the exact Hessian should at least halve the decrement. If it
+ * does not, only rounding noise is left. */
 static const double noise_decrement = 1e-4;
 
 /* A far outlier looks like separation for a while, so GS_UNBOUNDED needs a decrement below this. */
@@ -23,7 +25,7 @@ static gs_status is_unbounded_along(gs_newton_state *s, const double *direction,
 }
 
 /* After an overshoot, the decrement is all noise from the directions that have converged. One round
- * of inverse iteration removes those, and leaves the flattest direction. */
+ * of inverse iteration removes those directions, and leaves the flattest direction. */
 static gs_status is_flattest_direction_unbounded(gs_newton_state *s, bool *is_unbounded,
                                                  gs_call *call) {
     s->factor->ops->multiply_reference(s->factor, s->step, s->scratch);
@@ -38,7 +40,8 @@ static gs_status is_flattest_direction_unbounded(gs_newton_state *s, bool *is_un
     return *is_unbounded ? GS_OK : is_unbounded_along(s, s->scratch, decrement, is_unbounded, call);
 }
 
-/* How many times a parameter's variance exceeds what the reference alone would give it. */
+/* How many times a parameter's variance exceeds what the reference curvature R alone would give
+ * it. */
 static double inflation(const gs_newton_state *s, size_t j) {
     const gs_factor *factor = s->factor;
     return factor->ops->inverse_diagonal(factor, j) * factor->ops->reference_diagonal(factor, j);
@@ -65,7 +68,7 @@ gs_status gs_check_convergence(gs_newton_state *s, gs_call *call) {
         s->decrement <
         fmax(s->target->is_exact ? noise_decrement * gs_newton_unit(s) : 0, 1e3 * floor);
     if (s->factor->is_damped) {
-        /* Damping has shortened this step, so the one that led here counts too. */
+        /* Damping has shortened this step, so the previous step's length counts too. */
         bool is_moving =
             fmax(s->reference_length, s->previous_reference_length) > min_unbounded_step;
         if (is_moving && s->decrement < noise_decrement * gs_newton_unit(s))

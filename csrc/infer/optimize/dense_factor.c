@@ -1,9 +1,11 @@
+/* The operations of factor.h, for a dense Cholesky factor. */
 #include "infer/optimize/dense_factor.h"
 
 #include "infer/optimize/lasso.h"
 #include "linalg/host/dense.h"
 
-/* Past this amplification the curvature counts as singular, even with the target's own factor. */
+/* Past this amplification (see factor.h) the curvature counts as singular, even with the target's
+ * own factor. */
 static const double max_amplification = 1e27;
 
 static gs_status invert(gs_dense_factor *f, gs_call *call) {

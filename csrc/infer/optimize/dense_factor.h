@@ -4,7 +4,8 @@
 
 #include "infer/optimize/newton.h"
 
-/* It outlasts a search, so that the next can start from it and a model can take its covariance. */
+/* The factor outlasts a search, so that the next search can start from it, and a model can compute
+ * a covariance from it. */
 typedef struct {
     gs_factor base;
     double *lower; /* L, where L L' is the curvature */
@@ -19,7 +20,7 @@ typedef struct {
     gs_arena *arena;
 } gs_dense_factor;
 
-/* Check the arena before use. */
+/* Call gs_arena_check before using the factor. */
 gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size);
 
 /* Runs gs_maximise with this factor. `reference` is the matrix R of factor.h, or NULL for the

@@ -24,8 +24,8 @@ typedef struct {
     /* Replaces b by the solution of H x = b. */
     void (*solve)(const gs_factor *self, double *b);
 
-    /* Entry (j, j) of H, of the inverse of H, and of R. The second needs only the right order of
-     * magnitude: it tells a parameter that is going to infinity. */
+    /* Entry (j, j) of H, of the inverse of H, and of R. The inverse's entry needs only the right
+     * order of magnitude, since it serves to detect a parameter that is going to infinity. */
     double (*diagonal)(const gs_factor *self, size_t j);
     double (*inverse_diagonal)(const gs_factor *self, size_t j);
     double (*reference_diagonal)(const gs_factor *self, size_t j);

@@ -1,5 +1,6 @@
-/* Coordinate descent finds which parameters are zero, and the others' signs. It converges slowly
- * where columns are correlated, so the nonzero ones are then solved for together. */
+/* Solving for the step of lasso.h. Coordinate descent finds which parameters are zero, and the
+ * others' signs. It converges slowly where columns are correlated, so the nonzero ones are then
+ * solved for together. */
 #include "infer/optimize/lasso.h"
 
 #include <math.h>
@@ -88,7 +89,7 @@ static gs_status descend(descent *d, gs_call *call) {
             break;
         for (int i = 1; changed && i < SWEEPS; i++)
             changed = sweep(d);
-        for (arrived = false; !arrived;) /* each early stop removes one from the active set */
+        for (arrived = false; !arrived;) /* each early stop sets one parameter to 0 */
             GS_TRY(solve_active(d, &arrived, call));
     }
     return GS_OK;

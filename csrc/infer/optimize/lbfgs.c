@@ -1,3 +1,4 @@
+/* Storing L-BFGS corrections, and applying them to a gradient. */
 #include "infer/optimize/lbfgs.h"
 
 #include <string.h>
@@ -29,8 +30,8 @@ void gs_lbfgs_add(gs_lbfgs *lbfgs, const double *point, const double *gradient,
     memmove(lbfgs->y, lbfgs->y + n, GS_LBFGS_MEMORY * n * sizeof(double));
 }
 
-/* s'y / (y' inverse(H) y) for the latest step: how many times flatter the density is than H says.
- */
+/* s'y / (y' inverse(H) y) for the latest step: how many times flatter the density is than the
+ * factor's curvature H predicts. */
 static double initial_scale(const gs_lbfgs *lbfgs, const gs_factor *factor) {
     size_t n = lbfgs->size, last = (lbfgs->count - 1) * n;
     double *solved = lbfgs->y + GS_LBFGS_MEMORY * n; /* the spare row */

@@ -22,7 +22,7 @@ void gs_lbfgs_add(gs_lbfgs *lbfgs, const double *point, const double *gradient,
                   const double *next_point, const double *next_gradient);
 
 /* Replaces a gradient by its quasi-Newton step, by the two-loop recursion. The factor is the
- * initial curvature. With `rescales`, that is first scaled to fit the latest step. */
+ * initial curvature. With `rescales`, that curvature is first scaled to fit the latest step. */
 void gs_lbfgs_solve(const gs_lbfgs *lbfgs, const gs_factor *factor, bool rescales,
                     double *gradient);
 

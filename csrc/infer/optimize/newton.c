@@ -1,5 +1,7 @@
-/* A curvature that is costly to compute is kept, with L-BFGS corrections, for as long as the steps
- * converge fast. Convergence is only ever decided with a fresh one. */
+/* The iteration of Newton's method. newton_state.h defines a step's decrement and reference length.
+ * A curvature that is costly to compute is kept, with L-BFGS corrections, for as long as the steps
+ * converge fast. Convergence is only ever decided with a fresh curvature, which is one computed at
+ * the current point. */
 #include "infer/optimize/newton.h"
 
 #include <float.h>
@@ -13,8 +15,8 @@
  * the way to a maximum at infinity. */
 static const double min_reduction = 3;
 
-/* With an inexact curvature, a step's reference length is at most this many times the options'
- * `min_unbounded_step`, for each row. */
+/* With an inexact curvature, a step's reference length is at most this number times the target's
+ * `rows` times the options' `min_unbounded_step`. */
 static const double max_step_per_row = 10;
 
 enum { MAX_HALVINGS = 60 };

@@ -1,3 +1,4 @@
+/* Estimating the rounding errors of Newton's method, and evaluating trial points. */
 #include "infer/optimize/newton_state.h"
 
 #include <math.h>

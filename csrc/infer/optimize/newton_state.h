@@ -1,7 +1,8 @@
 /* The state of Newton's method, which newton.c advances and convergence.c inspects.
  *
- * A step d is measured twice. Its decrement d'Hd uses the current curvature, and is its squared
- * length in standard errors. Its reference length d'Rd says how far it moves the fit. */
+ * A step d is measured twice. Its decrement d'Hd uses the current curvature H, and is its squared
+ * length in standard errors. Its reference length d'Rd uses the fixed reference R of factor.h, and
+ * says how far the step moves the fit. "The value" is the target's log density. */
 #ifndef GS_INFER_NEWTON_STATE_H
 #define GS_INFER_NEWTON_STATE_H
 
@@ -18,7 +19,7 @@ typedef struct {
     double *gradient, *step, *trial, *trial_gradient, *scratch;
     gs_lbfgs lbfgs;
     bool is_fresh;    /* the factor was computed at this point */
-    bool was_fresh;   /* the same, for the previous point */
+    bool was_fresh;   /* `is_fresh`, at the previous point */
     bool was_blocked; /* the line search cut the last step to almost nothing */
     double decrement, reference_length, previous_decrement, previous_reference_length;
 } gs_newton_state;

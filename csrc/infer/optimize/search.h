@@ -1,4 +1,4 @@
-/* What a search for a maximum takes, and what it gives. */
+/* The options and the result of a search, which is one run of Newton's method (see newton.h). */
 #ifndef GS_INFER_SEARCH_H
 #define GS_INFER_SEARCH_H
 
@@ -16,8 +16,8 @@ typedef struct {
      * resolve. */
     double tolerance;
     size_t max_steps;
-    /* When the maximum is at infinity, each step d has d'Rd above this, where R is the factor's
-     * reference. Infinity means that the maximum is known to be finite. */
+    /* When the maximum is at infinity, each step d has d'Rd above this, where R is the reference
+     * curvature of factor.h. Infinity means that the maximum is known to be finite. */
     double min_unbounded_step;
     /* NULL, or the L1 penalty on each parameter. */
     const double *lasso;

@@ -1,3 +1,4 @@
+/* The posterior's target: a likelihood plus priors, in unconstrained parameters. */
 #include "infer/prior/prior.h"
 
 #include <float.h>
@@ -16,8 +17,8 @@ typedef struct {
 
 typedef struct {
     double value, d1;
-    double
-        neg_d2; /* minus the second derivative for a normal, else a stand-in that is not negative */
+    /* minus the second derivative for a normal, else a stand-in that is not negative */
+    double neg_d2;
 } prior_terms;
 
 static prior_terms standard_terms(const gs_prior *prior, double scaled) {
@@ -71,9 +72,9 @@ static gs_status evaluate(void *model, size_t count, const double *points, doubl
 }
 
 /* Along a direction that only a wide prior constrains, the curvature is rounding noise of either
- * sign, from the likelihood or from a far tighter prior. A proper posterior must stay positive
- * definite, so its diagonal is raised past that noise. The warm-up corrects what this does to the
- * metric. */
+ * sign, from the likelihood or from a far tighter prior. A proper posterior's curvature must stay
+ * positive definite, so its diagonal is raised past that noise. The warm-up corrects what this does
+ * to the sampler's metric. */
 static void inflate_diagonal(const posterior *self, double *matrix, double noise) {
     for (size_t j = 0, n = self->likelihood.size; self->is_proper && j < n; j++)
         matrix[j * n + j] *= 1 + noise;

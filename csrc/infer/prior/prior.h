@@ -24,9 +24,10 @@ typedef struct {
     const gs_sparse *reported;   /* what a sampler records */
 } gs_priors;
 
-/* The target's parameters are the unconstrained ones of infer/prior/support.h. Its value includes
- * their Jacobian, and omits the priors' constants. It is for one thread at a time, takes up to
- * `max_points` at once, and lives in `arena`. */
+/* Makes the posterior's target, whose parameters are the unconstrained ones of
+ * infer/prior/support.h. Its value includes their Jacobian, and omits the priors' constants. The
+ * target is for one thread at a time, evaluates up to `max_points` points at once, and lives in
+ * `arena`. */
 gs_status gs_posterior_target(const gs_target *likelihood, const gs_priors *priors,
                               size_t max_points, gs_arena *arena, gs_target *target, gs_call *call);
 

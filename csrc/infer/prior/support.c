@@ -1,3 +1,4 @@
+/* The maps between constrained parameters x and unconstrained ones u. */
 #include "infer/prior/support.h"
 
 #include <math.h>

@@ -10,8 +10,8 @@ typedef enum {
     GS_ORDERED,       /* x = the one before + exp u */
 } gs_support;
 
-/* Sets x, and gives the log of the Jacobian's determinant. The derivative of that with respect to
- * each u is 1, or 0 for GS_UNCONSTRAINED. */
+/* Sets x from u, and returns the log of the Jacobian's determinant. That log's derivative with
+ * respect to each u is 1, or 0 for GS_UNCONSTRAINED. */
 double gs_constrain(const gs_support *supports, size_t n, const double *u, double *x);
 
 /* Replaces x by u. */

@@ -82,8 +82,9 @@ static double fill_laplacian(const gs_car_structure *structure, double *q) {
     return largest;
 }
 
-/* The null space is known exactly: it has the indicator of each connected component. Its eigenvalue
- * is moved far below the others, so that the solver cannot mix it with the smoothest modes. */
+/* The null space is known exactly: it has the indicator of each connected component. The eigenvalue
+ * of those indicators is moved from 0 to far below the others, so that the solver cannot mix it
+ * with the smoothest modes. */
 static void decompose_graph(gs_workspace *w, const gs_car_structure *structure, gs_car_axis *axis) {
     size_t n = structure->length, nullity = 0;
     size_t *first = gs_new_sizes(w, n);
@@ -149,8 +150,9 @@ static gs_matrix reshaped(gs_matrix a, size_t rows) {
                        a.offset,  0,       1, (ptrdiff_t)rows};
 }
 
-/* Each product transforms the slowest axis and makes it the fastest. So every step is a plain
- * matrix product, and after the last one the axes are back in their original order. */
+/* Each product transforms the axis whose index varies slowest in memory, and makes that axis the
+ * fastest. So every step is a plain matrix product, and after the last one the axes are back in
+ * their original order. */
 gs_matrix gs_car_transform(gs_workspace *w, const gs_car_axis *axes, size_t count, gs_matrix fields,
                            gs_car_direction direction) {
     size_t cells = fields.columns, size = fields.rows * cells;

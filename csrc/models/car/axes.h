@@ -1,4 +1,5 @@
-/* The axes of the data, each with the eigendecomposition of its structure matrix Q. */
+/* The axes of the data, each with the eigendecomposition of its structure matrix Q. state.h defines
+ * cells, modes and the field. */
 #ifndef GS_MODELS_CAR_AXES_H
 #define GS_MODELS_CAR_AXES_H
 

@@ -5,9 +5,9 @@
 
 #include "models/car/passes/passes.h"
 
-/* A column is kept if more than this fraction of its norm lies outside the null space and the
- * earlier columns. It is small enough to keep times in seconds since 1970 that are a minute
- * apart. */
+/* A column is kept if more than this fraction of its norm lies outside the span of the null space
+ * and the earlier columns. The fraction is small enough to keep a column of times a minute apart,
+ * given in seconds since 1970. */
 #define MIN_RELATIVE_NORM 1e-10
 
 static double entry_of(const gs_car *model, const gs_car_data *data, const gs_car_columns *c,

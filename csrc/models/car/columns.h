@@ -1,5 +1,6 @@
-/* Selecting the columns that a CAR model fits. The columns, transformed to the modes, are an
- * indicator for each gap, a constant, the columns of X, and last y. */
+/* Selecting the columns that a CAR model fits. The columns are an indicator for each gap (a cell
+ * where y is missing), a constant, the columns of X, and last y. All are transformed to the modes.
+ * gs_car_design in state.h says which are kept. */
 #ifndef GS_MODELS_CAR_COLUMNS_H
 #define GS_MODELS_CAR_COLUMNS_H
 

@@ -1,5 +1,5 @@
-/* Evaluating the terms of f: a pass sums over the modes, and a regression corrects the sums for the
- * dense columns. */
+/* Evaluating the terms of the log posterior f of density.h. A pass sums over the modes, and a
+ * regression corrects the sums for the design's dense columns (see state.h). */
 #include "models/car/density.h"
 
 #include <math.h>
@@ -17,7 +17,7 @@ size_t gs_car_batch_size(const gs_car *model, gs_car_gradient_kind gradient_kind
                         gs_car_regression_batch_size(model, gradient_kind == GS_CAR_FULL_GRADIENT));
 }
 
-/* Returns the sums of gs_car_sum. Sum s of point i is at index s * table.rows + i. */
+/* Returns the sums that gs_car_sum lists. Sum s of point i is at index s * table.rows + i. */
 static const double *sum_modes(gs_workspace *w, const gs_car *model, gs_matrix table,
                                bool with_gradient) {
     size_t modes = model->records.columns, chunk = gs_car_chunk_modes(w->device, table.rows, modes);

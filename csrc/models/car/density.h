@@ -11,11 +11,11 @@
 
 #include "models/car/point.h"
 
-/* The terms of f at one point. */
+/* The terms of f at one point, which is one value of the precisions. */
 typedef struct {
     double half_log_det, log_rate;
     double gradient[GS_CAR_MAX_PRECISIONS]; /* of half_log_det, in log tau */
-    /* the same, without the dense columns' term */
+    /* `gradient`, without the term from the design's dense columns (see state.h) */
     double partial_gradient[GS_CAR_MAX_PRECISIONS];
     bool is_singular; /* rounding has made half_log_det unreliable */
 } gs_car_terms;

@@ -1,5 +1,5 @@
 /* Building the design: select the columns, rotate their basis so that the absorbed modes come
- * first, and subtract a baseline fit from y. */
+ * first, and subtract a baseline fit from y. state.h defines absorbed and informative modes. */
 #include "models/car/design.h"
 
 #include <math.h>
@@ -87,8 +87,8 @@ static void index_kept_columns(gs_workspace *w, gs_car *model, const gs_car_colu
     }
 }
 
-/* Zeroes the absorbed columns in the informative modes. They hold only rounding error there, but it
- * would be multiplied by a coefficient that may be huge. */
+/* Zeroes the absorbed columns in the informative modes. The columns hold only rounding error there,
+ * but that error would be multiplied by a coefficient that may be huge. */
 static void trim_absorbed(gs_workspace *w, gs_car *model, const double *is_informative) {
     double *is_uninformative = gs_new_doubles(w, model->cells, 1);
     for (size_t k = 0; gs_workspace_ok(w) && k < model->cells; k++)

@@ -6,7 +6,8 @@
  * are averaged in the modes, and transformed to the cells once. Only the between part needs a
  * transform for each draw.
  *
- * The passes compute a surface as its shift, which is the surface minus y. */
+ * A surface is phi or phi + X beta (see field.h), and its shift is the surface minus y. The loops
+ * over the modes, which passes/passes.h calls passes, compute shifts. */
 #include "models/car/field.h"
 
 #include <math.h>
@@ -31,8 +32,9 @@ typedef struct {
     double *table, *coefficients;
 } tabulation;
 
-/* Writes one draw's row of the table; see kernels/car/job.h. The fit of the gaps' indicators is
- * excluded from every surface, and that of X from phi. */
+/* Writes one draw's row of the table that a pass reads; see kernels/car/job.h. Each gap is fitted
+ * by an indicator column. No surface includes those columns' terms, and phi also excludes X
+ * beta. */
 static void tabulate_draw(void *context, size_t row, size_t worker) {
     (void)worker;
     const tabulation *t = context;
@@ -147,9 +149,9 @@ static double combine_variances(size_t cells, const double *sums, double total,
 }
 
 /* The total of the between part over the cells is known from the modes, for all the draws. Its
- * distribution over the cells is estimated from a growing number of draws, until stopping adds at
- * most a tenth of the Monte Carlo error. On large data the between part is small, so few draws are
- * needed. */
+ * distribution over the cells is estimated from a growing number of draws, until the error from
+ * using only those draws is at most a tenth of the variance's Monte Carlo error. On large data the
+ * between part is small, so few draws are needed. */
 static void find_variance(gs_workspace *w, const field_job *job, gs_matrix moments,
                           double *variance) {
     size_t cells = job->model->cells, count = job->draws->count, done = 0;
@@ -172,9 +174,11 @@ static void find_variance(gs_workspace *w, const field_job *job, gs_matrix momen
     }
 }
 
-/* Given the precisions, the delta of an absorbed mode is normal with mean 0. Its marginal tails may
- * be so heavy that an average of draws never converges, so this returns the mean with those deltas
- * set to 0. Leroux's intercept does not need this, because it is part of every surface. */
+/* A mode that the design's columns span is absorbed, and has a coefficient of its own, an entry of
+ * `delta` (see basis.h). Given the precisions, that entry is normal with mean 0. Its marginal tails
+ * may be so heavy that an average of draws never converges, so this returns the mean shift with
+ * those entries set to 0. Leroux's intercept does not need this: every surface includes it, and the
+ * field's constant mode cancels its large draws. */
 static gs_matrix stabilised_mean(gs_workspace *w, const field_job *job) {
     const gs_car_design *design = &job->model->design;
     gs_car_draws stabilised = *job->draws;

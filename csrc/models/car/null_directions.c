@@ -1,12 +1,14 @@
-/* Coefficients for the columns of X that add only a null direction.
+/* Coefficients for the columns of X that add only a null direction, which is a direction in which
+ * the field's prior is flat.
  *
  * Such a column is a combination of the kept columns plus a null direction, so its coefficient
  * comes from the draw of the field. The field's null coordinates, which are its null modes or
  * Leroux's intercept, are regressed on the null directions. The coefficients of the kept columns
  * are then reduced by the combination, so that the fit stays the same.
  *
- * The regression has two more kinds of regressor, so that neither is mistaken for a trend. The
- * directions that no data determine come first, and the constant comes last. */
+ * The regression has two more kinds of regressor, so that their effects are not attributed to a
+ * column of X. The null directions of gaps, which no data determine, come before X's. The constant
+ * comes last. */
 #include "models/car/null_directions.h"
 
 #include <math.h>
@@ -58,7 +60,8 @@ static void mark_unidentified(gs_workspace *w, gs_car *model, const gs_car_colum
         }
 }
 
-/* Lists the columns that have a flat direction, in the regression's order. */
+/* Lists the columns that were not kept, and so may add a null direction, in the regression's
+ * order. */
 static size_t list_regressors(const gs_car_columns *c, size_t *regressors) {
     size_t count = 0;
     for (size_t j = 0; j < c->outcome; j++)
@@ -154,7 +157,8 @@ static void find_null_coordinates(const gs_car *model, const gs_car_draws *draws
     }
 }
 
-/* Sets these columns' coefficients in `row`, and adjusts those of the kept columns. */
+/* In `row`, sets the coefficients of the columns that add a null direction, and adjusts those of
+ * the kept columns. */
 static void apply_null_coefficients(const gs_car *model, const double *null_coefs, double *row) {
     const gs_car_null_fit *null_fit = &model->null_fit;
     for (size_t i = 0; i < null_fit->span.rank; i++) {

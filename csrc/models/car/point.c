@@ -5,8 +5,8 @@
 
 #include "backend/cpu/threads.h"
 
-/* Smaller proportions are raised to these, so that no mode's field precision c is 0. The gradient
- * divides by c^2, so it needs the larger floor. */
+/* Smaller proportions are raised to these, so that no mode's field precision c is 0.
+ * kernels/math/car.h defines c. The gradient divides by c^2, so it needs the larger floor. */
 #define MIN_PROPORTION 1e-300
 #define MIN_PROPORTION_FOR_GRADIENT 1e-120
 

@@ -1,4 +1,5 @@
-/* A point is one value of a CAR model's precisions. The passes take many points as a table. */
+/* A point is one value of a CAR model's precisions. The passes (see passes/passes.h) take many
+ * points as a table. */
 #ifndef GS_MODELS_CAR_POINT_H
 #define GS_MODELS_CAR_POINT_H
 

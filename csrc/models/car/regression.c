@@ -1,6 +1,6 @@
-/* The Gram matrices at all the points come from one matrix product. One factor has the elementwise
- * product of each pair of columns, and the other has each point's weights. The host then solves
- * each point's small system. */
+/* The weighted regressions of regression.h. The Gram matrices at all the points come from one
+ * matrix product. One operand has the elementwise product of each pair of columns, and the other
+ * has each point's weights. The host then solves each point's small system. */
 #include "models/car/regression.h"
 
 #include <math.h>
@@ -37,7 +37,7 @@ static gs_matrix multiply_pairs(gs_workspace *w, gs_matrix columns) {
 }
 
 /* A point has one set of weights, e. With the gradient it has instead the derivative of e in each
- * log tau. Those add up to e. */
+ * log tau. Those derivatives add up to e. */
 static size_t count_weight_sets(const gs_car *model, bool with_gradient) {
     return with_gradient ? 1 + model->field_taus : 1;
 }

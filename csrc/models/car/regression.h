@@ -1,5 +1,6 @@
-/* Weighted least squares of z on the design's dense columns, at many points. The weights are the e
- * of kernels/math/car.h, and G is the weighted Gram matrix of the columns. */
+/* Weighted least squares of y's residual z on the design's dense columns, at many values of the
+ * precisions. state.h defines z and the dense columns. The weights are the e of kernels/math/car.h,
+ * and G is the weighted Gram matrix of the columns. */
 #ifndef GS_MODELS_CAR_REGRESSION_H
 #define GS_MODELS_CAR_REGRESSION_H
 

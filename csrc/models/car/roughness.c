@@ -89,8 +89,8 @@ static gs_car_point point_from_variances(const gs_car_data *data, const double *
 }
 
 /* Updates the point from the current residual. Returns whether a precision changed by more than a
- * factor of two. If the columns could fit all of one structure's modes exactly, its precision would
- * grow without limit, so the point is left unchanged. */
+ * factor of two. If the columns could fit all of one structure's modes exactly, that structure's
+ * precision would grow without limit, so the point is left unchanged. */
 static bool update_point(gs_workspace *w, const gs_car *model, const gs_car_setup *setup,
                          gs_car_point *point) {
     const gs_car_roughness r = gs_car_measure_roughness(w, model, setup);

@@ -5,9 +5,9 @@
 
 #include "models/car/state.h"
 
-/* All sums run over the informative modes. A structure's local variance is z'Qz / trace Q, which
- * equals the variance if z is white noise. Unlike the plain variance of z, it does not grow with a
- * smooth trend.
+/* All sums run over the informative modes (see state.h). A structure's local variance is z'Qz /
+ * trace Q, which equals the variance if z is white noise. Unlike the plain variance of z, it does
+ * not grow with a smooth trend.
  *
  * `mean_inverse` is the mean of 1 / d over the structure's positive eigenvalues d. A field with the
  * precision matrix tau Q has the mean variance mean_inverse / tau. */
@@ -20,7 +20,7 @@ typedef struct {
 gs_car_roughness gs_car_measure_roughness(gs_workspace *w, const gs_car *model,
                                           const gs_car_setup *setup);
 
-/* Subtracts from z the fit of the dense columns that leaves it smoothest, and adds that fit to the
+/* Subtracts from z the fit of the dense columns that leaves z smoothest, and adds that fit to the
  * design's baseline. */
 void gs_car_subtract_smoothest_fit(gs_workspace *w, gs_car *model, const gs_car_setup *setup);
 

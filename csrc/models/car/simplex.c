@@ -6,7 +6,8 @@
 #include "backend/cpu/threads.h"
 #include "models/car/density.h"
 
-/* A batch of rows. Its points are not scaled by y's unit, so write_row applies that to the rate. */
+/* A batch of rows. Its points omit the factor that comes from y's unit, so write_row multiplies the
+ * rate by that factor. */
 typedef struct {
     const gs_car *model;
     const double *proportions;

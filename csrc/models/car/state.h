@@ -54,8 +54,8 @@ typedef struct {
     size_t rank;      /* the number of kept columns */
     size_t kept_gaps; /* how many of them are indicators of gaps */
     /* A row for each mode. The first `rank` columns are a basis of the kept columns, with the
-     * absorbed modes first. It is orthonormal outside the null space. The last column is z, the
-     * residual of y after the baseline fit. */
+     * absorbed modes first. The basis is orthonormal outside the null space. The last column is z,
+     * the residual of y after the baseline, which is a preliminary fit of the kept columns. */
     gs_matrix columns;
     size_t absorbed, *absorbed_modes; /* their number, and their indices */
     double *absorbed_spectrum;        /* GS_CAR_MAX_FIELD_TAUS eigenvalues for each absorbed mode */
@@ -91,7 +91,7 @@ typedef struct {
     /* The variances that the default prior is scaled to, in the user's units. They are 0 if the
      * user gave a prior. */
     double prior_scale[GS_CAR_MAX_PRECISIONS];
-    double alpha;          /* the gamma shape of tau's common factor, given its proportions */
+    double alpha;          /* the gamma shape of tau's common factor, given the proportions */
     size_t residual_df;    /* the number of modes that are not null, minus design.rank */
     double *y;             /* in the user's units, with 0 at the gaps */
     bool *is_unidentified; /* for each cell, whether the data leave the field undetermined */

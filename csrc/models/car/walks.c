@@ -1,6 +1,7 @@
 /* The closed forms of a random walk's eigenvalues and eigenvectors.
  *
- * Measure x from the middle of the line. Eigenvector k is even in x for even k, and odd for odd k.
+ * Let x be a position, measured from the middle of the n positions. Eigenvector k is even in x for
+ * even k, and odd for odd k.
  *
  * At order 1 it is cos or sin of (angle x), with angle = k pi / n, and the eigenvalue is s^2, where
  * s = 2 sin(angle / 2).
@@ -50,7 +51,7 @@ static wave find_wave(size_t order, size_t n, size_t k) {
 }
 
 /* The eigenvector's entry at x = twice_x / 2. Multiples of 2 pi are removed in integer arithmetic,
- * so that long lines lose no digits. */
+ * so that long walks lose no digits. */
 static double entry_of(wave v, size_t order, size_t n, size_t k, size_t twice_x) {
     double argument =
         ((double)(k * twice_x % (4 * n)) * M_PI / 2 - v.phase * (double)twice_x) / (double)n;

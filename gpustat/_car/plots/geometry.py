@@ -29,7 +29,7 @@ Shapes: TypeAlias = Iterable[object] | _HasGeoInterface
 
 
 def _geojson(obj: Any) -> Any:
-    """Return `obj` as GeoJSON, with a feature replaced by its geometry, or None if it is none."""
+    """Return `obj` as GeoJSON, or None if it is not GeoJSON. A feature gives its geometry."""
     obj = getattr(obj, "__geo_interface__", obj)
     if not (isinstance(obj, Mapping) and isinstance(obj.get("type"), str)):
         return None
@@ -137,10 +137,10 @@ def _is_absent(shape: object) -> bool:
 
 
 def _require_all(
-    has_scalar_aux: Sequence[bool], shapes: Sequence[tuple[Label, object]], name: str
+    has_geometry: Sequence[bool], shapes: Sequence[tuple[Label, object]], name: str
 ) -> None:
     if lacking := [
-        area for (area, _), is_present in zip(shapes, has_scalar_aux, strict=True) if not is_present
+        area for (area, _), is_present in zip(shapes, has_geometry, strict=True) if not is_present
     ]:
         raise ValueError(f"{name} has no geometry for these areas: {names.quote(lacking)}")
 

@@ -88,8 +88,8 @@ def _position(time: Any, labels: Index) -> int:
     size = len(labels)
     if isinstance(time, bool | np.bool_ | list | np.ndarray):
         raise TypeError(f"times must hold positions or labels, not {time!r}")
-    # An integer may be a position if the labels are their own positions, or if no label is in the
-    # range of the positions, as with years.
+    # An integer may be read as a position if the labels are 0, 1, 2 and so on, or if no label is
+    # in the range of the positions, as with years.
     if isinstance(time, numbers.Integral) and (
         arrays.is_default_index(labels) or not labels.isin(range(-size, size)).any()
     ):

@@ -22,12 +22,16 @@ _MISSING_COLOUR = "0.82"  # a grey, which neither colour map has
 _CLIPPED_TAIL = 0.005  # the fraction of the raw data, at each end, that may fall off the scale
 _MAX_GAP_FRACTION = 0.05  # up to this fraction of the cells, gaps do not count in the sd's scale
 _MAX_ASPECT = 4.0
-_MAX_NAMED = 50  # the most rows of a heat map that are sized to show every id
+_MAX_NAMED = 50  # up to this many areas, a heat map is made tall enough to show every id
 
 
 @dataclass(frozen=True)
 class Map:
-    """How to draw one value for each cell in a panel."""
+    """How to draw one value for each cell in a panel.
+
+    `paint` takes the panel, the values, the panel's width in inches, and the colour scale. `aspect`
+    is the panel's height over its width.
+    """
 
     paint: Callable[["Axes", NDArray[np.float64], float, dict[str, Any]], None]
     aspect: float

@@ -1,5 +1,6 @@
-/* The SIMD loops of the passes. In the density each lane holds a point, and in the other passes a
- * mode. CAR models use only float64, so the float32 variant is empty. */
+/* The SIMD loops of the passes. In the density pass each lane holds a point (one value of the
+ * precisions), and in the other passes a mode. CAR models use only float64, so the float32 variant
+ * is empty. */
 #include "backend/cpu/vector.h"
 #include "models/car/passes/loops.h"
 

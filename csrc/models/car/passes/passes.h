@@ -1,8 +1,10 @@
-/* The passes over the modes of a CAR model, on either back end. kernels/math/car.h has the
- * formulas.
+/* The passes of a CAR model, on either back end. A pass is a loop over the modes, for many points
+ * (values of the precisions) or posterior draws at once. It writes to the matrix `target`.
+ * kernels/math/car.h has the formulas, and defines e.
  *
- * Every matrix has contiguous columns. `table` has a row for each point or draw. Except in the
- * density pass, `spectrum` has a row for each mode and a column for each field precision. */
+ * Every matrix has contiguous columns. `table` has a row for each point or draw, and
+ * kernels/car/job.h lists its columns. Except in the density pass, `spectrum` has a row for each
+ * mode and a column for each field precision. */
 #ifndef GS_MODELS_CAR_PASSES_PASSES_H
 #define GS_MODELS_CAR_PASSES_PASSES_H
 
@@ -10,13 +12,14 @@
 #include "linalg/linalg.h"
 
 typedef enum {
-    /* `spectrum` holds the model's records, with a column for each mode. The target gets a column
-     * for each chunk of modes. Sum s of gs_car_sum, for point i, is in row s * table.rows + i. */
+    /* `spectrum` holds the model's `records` (see state.h), with a column for each mode. The target
+     * gets a column for each chunk of modes. Sum s of gs_car_sum, for point i, is in row s *
+     * table.rows + i. */
     GS_CAR_DENSITY,
     /* The target has a row for each mode. Each point gets one column, of e. With the gradient, it
      * gets instead a column for the derivative of e in each log tau. */
     GS_CAR_WEIGHTS,
-    /* Updates the target with the draws. It has a row of gs_car_moments for each mode. */
+    /* Updates the target with the draws. The target has a row of gs_car_moments for each mode. */
     GS_CAR_MOMENTS,
     /* The target gets a row for each draw, with the surface minus y in each mode. */
     GS_CAR_SHIFTS
@@ -25,7 +28,7 @@ typedef enum {
 typedef struct {
     gs_car_pass_kind kind;
     gs_matrix table, spectrum;
-    gs_matrix columns; /* the design's basis and then z, for the moments and the shifts */
+    gs_matrix columns; /* the model's design.columns, for the moments and the shifts */
     gs_matrix target;
     bool with_gradient;
     size_t chunk_modes;

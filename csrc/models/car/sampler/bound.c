@@ -7,10 +7,10 @@
  *     (half_log_det + the terms with p_i > 0) - (alpha log rate - the terms with p_i < 0).
  *
  * Each bracket is n times the log of a geometric mean of concave functions of tau, with the same
- * degree n. Such a mean is itself concave. So the first mean lies below its tangent plane at the
- * box's centre. The ratio of a plane to a positive concave function has its maximum over a polytope
- * at a vertex, and in tau a box lies within the convex hull of its corners. The corners therefore
- * give the bound. An infinite log ratio is a corner with some tau = 0.
+ * degree n. Such a mean is itself concave. So the first bracket's mean lies below its tangent plane
+ * at the box's centre. The ratio of a plane to a positive concave function has its maximum over a
+ * polytope at a vertex, and in tau a box lies within the convex hull of its corners. The corners
+ * therefore give the bound. An infinite log ratio is a corner with some tau = 0.
  *
  * On a wide box a cruder bound can be tighter. It uses only that half_log_det and the rate both
  * increase with every tau. */

@@ -3,7 +3,8 @@
  * Only the proportions of the precisions matter, so the largest is fixed at 1. Sort the precisions
  * in descending order. The coordinates are the log ratios of consecutive ones, which run from 0 to
  * infinity. Each ordering of the precisions has its own such coordinates, and a box is a product of
- * intervals within one ordering.
+ * intervals within one ordering. In this folder, an axis is one of these coordinates, and not an
+ * axis of the data.
  *
  * These coordinates suit the posterior. Its tails and long ridges are where some precisions become
  * negligible beside the rest, so each lies along one coordinate axis. */

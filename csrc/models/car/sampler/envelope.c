@@ -99,8 +99,8 @@ static int compare_descending(const void *a, const void *b) {
     return (x < y) - (x > y);
 }
 
-/* Returns the log waste from which a box is split, estimated from a subsample. A box whose waste is
- * negligible beside the posterior's mass is never split. */
+/* Returns the log waste at or above which a box is split, estimated from a subsample. A box whose
+ * waste is negligible beside the posterior's mass is never split. */
 static double find_threshold(const builder *b, envelope_totals totals) {
     double subsample[SUBSAMPLE_SIZE];
     size_t size = gs_min(b->count, SUBSAMPLE_SIZE);
@@ -132,8 +132,8 @@ static void split_worst(gs_workspace *w, builder *b, double threshold) {
         }
 }
 
-/* The target falls with the dimension, because the number of boxes grows fast with it, and a
- * rejected candidate costs less than a box. */
+/* The target is lower with more precisions, because the number of boxes grows fast with their
+ * number, and a rejected candidate costs less than a box. */
 static double target_acceptance(size_t field_taus) {
     return field_taus == 1 ? 0.9 : field_taus == 2 ? 0.75 : 0.55;
 }

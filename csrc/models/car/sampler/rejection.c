@@ -1,5 +1,5 @@
-/* Rejection sampling: propose proportions from the envelope, accept or reject them, and complete
- * each accepted one with the precisions' common factor and the coefficients. */
+/* Rejection sampling. A candidate is a draw of the precisions' proportions from the envelope. Each
+ * accepted candidate is completed with the precisions' common factor and the coefficients. */
 #include "models/car/sampler/rejection.h"
 
 #include <math.h>
@@ -10,9 +10,9 @@
 #include "models/car/basis.h"
 #include "models/car/density.h"
 
-/* An absorbed mode's coefficient has the sd that the field's prior gives it, which is unbounded in
- * the tails. It is capped at this many sds of the noise, beyond which its rounding errors would
- * corrupt the other coefficients. */
+/* The coefficient of an absorbed mode (see state.h) has the sd that the field's prior gives that
+ * mode, which is unbounded in the posterior's tails. The sd is capped at this many sds of the
+ * noise. Beyond that, the coefficient's rounding errors would corrupt the other coefficients. */
 #define MAX_ABSORBED_SD 1e8
 
 enum { TASK_CANDIDATES = 128 };
