@@ -7,7 +7,7 @@
 
 enum { MAX_ROUNDS = 5 };
 
-/* Solves with each matrix, or its transpose, for that matrix's vector in `x`. */
+/* Solves with each L U, or its transpose. `x` holds one right-hand side for each matrix. */
 static double *solve(gs_workspace *w, gs_matrix factors, const double *x, bool transposes) {
     gs_mark mark = gs_mark_of(w);
     gs_matrix rhs = gs_new_from_host(w, x, w->dtype, factors.count, factors.rows, 1);
@@ -22,8 +22,8 @@ static double *solve(gs_workspace *w, gs_matrix factors, const double *x, bool t
     return solutions;
 }
 
-/* Solves for vectors x of 1-norm 1, updates the estimates, and replaces x by the signs of the
- * solutions. Returns true if any estimate increased. */
+/* Solves with right-hand sides x of 1-norm 1, updates the estimates of the inverses' norms, and
+ * replaces x by the signs of the solutions. Returns true if any estimate increased. */
 static bool try_vectors(gs_workspace *w, gs_matrix factors, double *x, double *estimates) {
     const double *solutions = solve(w, factors, x, false);
     bool has_increased = false;
@@ -41,7 +41,7 @@ static bool try_vectors(gs_workspace *w, gs_matrix factors, double *x, double *e
 }
 
 /* Replaces each sign vector by the unit vector along which the norm increases fastest. Returns true
- * if any choice differs from the previous one. */
+ * if any choice differs from the previous one, which `axes` holds as an index into x, plus 1. */
 static bool choose_axes(gs_workspace *w, gs_matrix factors, double *x, double *axes) {
     const double *gradient = solve(w, factors, x, true);
     bool has_moved = false;

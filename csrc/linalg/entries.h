@@ -5,8 +5,8 @@
 #include "kernels/math/statistics.h"
 #include "linalg/workspace.h"
 
-/* Both broadcast their operands to the target's shape, and convert to its dtype. gs_elementwise
- * computes in the dtype of x. */
+/* gs_copy and gs_elementwise broadcast their operands to the target's shape, and convert the result
+ * to the target's dtype. gs_elementwise computes in the dtype of x. */
 void gs_copy(gs_workspace *w, gs_matrix target, gs_matrix source);
 void gs_elementwise(gs_workspace *w, gs_matrix target, gs_matrix x, gs_operation operation,
                     gs_matrix y);
@@ -18,16 +18,16 @@ gs_matrix gs_as_type(gs_workspace *w, gs_matrix a, gs_dtype dtype);
  * become 0. */
 typedef struct {
     gs_uplo uplo;
-    bool mirrors; /* fill them from the transposed position instead, making the copy symmetric */
+    bool mirrors; /* fill those entries from their mirror images, making the copy symmetric */
     bool unit;    /* set the diagonal to 1 */
     const gs_matrix *order; /* an int32 column: for each row of the target, the source's row */
 } gs_arrangement;
 
-/* Copies `source` to `target` with those options. They may be the same matrix if `order` is
+/* Copies `source` to `target` with those options. The two may be the same matrix if `order` is
  * NULL. */
 void gs_arrange(gs_workspace *w, gs_matrix target, gs_matrix source, gs_arrangement how);
 
-/* These create new matrices of the working type. */
+/* These create new matrices of the working type, w->dtype. */
 gs_matrix gs_arranged(gs_workspace *w, gs_matrix source, gs_arrangement how);
 gs_matrix gs_zeros(gs_workspace *w, size_t count, size_t rows, size_t columns);
 gs_matrix gs_identity(gs_workspace *w, size_t count, size_t rows, size_t columns);

@@ -12,7 +12,7 @@ static inline int64_t gs_call_lapack(gs_workspace *w, gs_routine routine, gs_dty
     return info;
 }
 
-/* Calls a routine, and returns `info`. If the workspace has failed, the arguments are not
+/* Calls a routine, and returns LAPACK's INFO. If the workspace has failed, the arguments are not
  * evaluated. */
 #define GS_LAPACK(w, routine, dtype, ...)                                                          \
     (gs_workspace_ok(w) ? gs_call_lapack(w, routine, dtype, &(gs_lapack_arguments){{__VA_ARGS__}}) \

@@ -56,14 +56,16 @@ gs_matrix gs_solve_triangular(gs_workspace *w, gs_triangle triangle, gs_triangle
 gs_matrix gs_multiply_triangular(gs_workspace *w, gs_triangle triangle, gs_triangle_side side,
                                  gs_matrix b);
 
-/* These read only the triangle `uplo`. The factor is L, where a = L L', or L' for GS_UPPER. */
+/* These read only the triangle `uplo`. With a = L L', the factor is L for GS_LOWER, and L' for
+ * GS_UPPER. */
 gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_uplo uplo);
 gs_matrix gs_solve_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo, gs_matrix b);
 gs_matrix gs_invert_cholesky(gs_workspace *w, gs_matrix factor, gs_uplo uplo);
 
 /* --- lu.c --- */
 
-/* gs_lu_in_place overwrites a temporary of the workspace. Both accept a singular matrix. */
+/* LU factorisations, which accept a singular matrix. gs_lu_in_place checks nothing and overwrites
+ * `a`, which must be a column-major temporary of the working type. */
 gs_lu_factors gs_lu_in_place(gs_workspace *w, gs_matrix a);
 gs_lu_factors gs_lu(gs_workspace *w, gs_matrix a);
 
@@ -74,8 +76,8 @@ gs_matrix gs_inverse_permutation(gs_workspace *w, gs_matrix order);
 gs_matrix gs_solve_system(gs_workspace *w, gs_matrix a, gs_matrix b);
 gs_matrix gs_inverse(gs_workspace *w, gs_matrix a);
 
-/* Returns a column of three for each matrix: the determinant, its sign, and the log of its absolute
- * value. */
+/* Returns a column of three numbers for each matrix: the determinant, its sign, and the log of its
+ * absolute value. */
 gs_matrix gs_determinants(gs_workspace *w, gs_matrix a);
 
 /* --- singularity.c --- */
@@ -89,7 +91,8 @@ size_t gs_find_negligible_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors,
 
 /* --- refine.c --- */
 
-/* Solves to float64 accuracy with float32 factors. Returns false if the refinement stalls. */
+/* Solves a x = b to float64 accuracy with float32 factors. The working type must be float64.
+ * Returns false if the refinement stalls. */
 bool gs_solve_refined(gs_workspace *w, gs_matrix a, gs_matrix b, gs_matrix *x);
 
 /* --- condition.c --- */
@@ -99,13 +102,14 @@ gs_matrix gs_reciprocal_condition(gs_workspace *w, gs_matrix a);
 
 /* --- orthogonal.c --- */
 
-/* If `order` is not NULL, it pivots the columns, and stores their permutation there. */
+/* QR, with the first `q_columns` columns of Q. If `order` is not NULL, the columns of `a` are
+ * pivoted, and `*order` receives their permutation. */
 gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *order);
 
 typedef enum { GS_NO_VECTORS, GS_REDUCED_VECTORS, GS_FULL_VECTORS } gs_vector_mode;
 
-/* Fails if the matrix is too large for the device to compute its eigenvectors, or its singular
- * vectors if `is_svd`. `dim` is the smaller dimension of the matrix. */
+/* On the CPU, fails if LAPACK's integers cannot index the scratch that a matrix's eigenvectors
+ * need, or its singular vectors if `is_svd`. `dim` is the smaller dimension of the matrix. */
 gs_status gs_check_vector_workspace(const gs_device *device, size_t dim, bool is_svd,
                                     gs_call *call);
 

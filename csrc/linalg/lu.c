@@ -33,8 +33,8 @@ static gs_lu_factors factor_equilibrated(gs_workspace *w, gs_matrix a) {
     return lu;
 }
 
-/* The factors, with the values that were already downloaded. Each download waits for the device, so
- * they are kept. */
+/* The factors, with the host values that their checks needed. Those are kept for reuse, because
+ * each download waits for the device. */
 typedef struct {
     gs_lu_factors lu;
     /* Each matrix's largest absolute entry, and the diagonal of its U. */
@@ -121,7 +121,8 @@ static double permutation_sign(double *order, size_t n) {
     return sign;
 }
 
-/* The exponent is kept separately, so that only the final result can overflow. */
+/* Writes the three results of gs_determinants. `product` starts as the permutation's sign. The
+ * exponent is kept separately, so that only the final result can overflow. */
 static void multiply_pivots(const double *pivots, size_t n, double product, double results[3]) {
     double exponent = 0;
     for (size_t i = 0; i < n; i++) {

@@ -9,8 +9,8 @@
 #include "base/size.h"
 #include "kernels/linalg/jobs.h"
 
-/* Strides are in elements. A stack of one matrix has a stack stride of 0, and as an operand it is
- * broadcast over the target's stack. */
+/* `count` is the number of matrices. The offset and the strides are in elements. A stack of one
+ * matrix has a stack stride of 0, and as an operand it is broadcast over the target's stack. */
 typedef struct {
     gs_storage *storage;
     gs_dtype dtype;
@@ -95,7 +95,7 @@ static inline gs_matrix gs_broadcast_like(gs_matrix a, gs_matrix like) {
     return gs_submatrix(a, 0, 0, like.rows, like.columns);
 }
 
-/* The same view as an array with three axes: matrix, row and column. */
+/* Views a stack as an array with three axes: matrix, row and column. */
 static inline gs_array gs_array_of(gs_matrix a) {
     return (gs_array){a.storage, a.dtype,
                       false,     {3, {a.count, a.rows, a.columns}},

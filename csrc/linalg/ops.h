@@ -11,9 +11,10 @@
 #include "linalg/workspace.h"
 
 typedef struct {
+    /* The copy that gs_arrange (entries.h) describes. A NULL `source` is read as zeros. */
     gs_status (*arrange)(const gs_arrange_job *job, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call);
-    /* Like BLAS's gemm. The depth may be 0. */
+    /* Like BLAS's gemm. The inner dimension may be 0. */
     void (*multiply)(gs_workspace *w, const gs_product *product);
     /* Like BLAS's trsm. Overwrites `rhs`, which may be row-major. */
     void (*substitute)(gs_workspace *w, gs_triangle triangle, gs_matrix rhs);
@@ -32,8 +33,10 @@ typedef struct {
     /* Returns the inverse of L U, which may overwrite the factors. */
     gs_matrix (*invert_lu)(gs_workspace *w, gs_matrix factors);
 
-    /* These destroy `a`. For qr, `order` is NULL for no pivoting. For svd, `a` has at least as many
-     * rows as columns. */
+    /* These destroy `a`. For qr, `order` is NULL for no pivoting. eigh reads the lower triangle.
+     * For svd, `a` has at least as many rows as columns, and `left_columns` is the number of left
+     * singular vectors, or 0 for the values alone. lstsq also destroys `b`, which has enough rows
+     * to hold the solution. */
     gs_qr_factors (*qr)(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_matrix *order);
     gs_spectrum (*eigh)(gs_workspace *w, gs_matrix a, bool wants_vectors);
     gs_spectrum (*svd)(gs_workspace *w, gs_matrix a, size_t left_columns);

@@ -19,7 +19,7 @@ gs_qr_factors gs_qr(gs_workspace *w, gs_matrix a, size_t q_columns, gs_matrix *o
     return qr;
 }
 
-/* LAPACK's own workspace query would overflow silently. */
+/* The size is computed here, because LAPACK's own query for it would overflow silently. */
 gs_status gs_check_vector_workspace(const gs_device *device, size_t dim, bool is_svd,
                                     gs_call *call) {
     double n = (double)dim, scratch = is_svd ? 4 * n * (n + 2) : 2 * n * (n + 4);

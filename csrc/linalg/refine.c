@@ -10,7 +10,7 @@ enum { MAX_STEPS = 53 };
 
 typedef struct {
     gs_matrix a, b, x, residual;
-    gs_matrix scales; /* the factors that scale `a` into float32's range */
+    gs_matrix scales; /* the powers of two that scale `a` into float32's range */
     gs_lu_factors lu;
 } system_of_equations;
 
@@ -76,8 +76,9 @@ static double backward_error(gs_workspace *w, const system_of_equations *s) {
     return max_ratio(w, s->x, gs_reduce_columns(w, s->residual, GS_MAX_ABS), magnitudes);
 }
 
-/* It stops when the corrections are small, because a badly scaled system has a small residual long
- * before x is accurate. The residual must then also pass the test of LAPACK's dsgesv. */
+/* The stopping rule looks at the corrections and not at the residual, because a badly scaled
+ * system has a small residual long before x is accurate. The residual must then also pass the test
+ * of LAPACK's dsgesv. */
 static bool converges(gs_workspace *w, system_of_equations *s) {
     if (!factor_in_single(w, s))
         return false;

@@ -4,7 +4,7 @@
 #include "linalg/checks.h"
 #include "linalg/linalg.h"
 
-/* For each pivot, the sum of the absolute values of the products that contributed to it. */
+/* For each pivot, its terms: the sum over k of |L[i][k] U[k][i]|, where the pivot is U[i][i]. */
 static const double *sum_pivot_terms(gs_workspace *w, gs_matrix factors) {
     gs_mark mark = gs_mark_of(w);
     gs_matrix terms =
@@ -31,9 +31,10 @@ static const double *equilibrated_condition(gs_workspace *w, gs_matrix a) {
     return conditions;
 }
 
-/* A pivot is negligible if it is within the rounding error of its own terms. A somewhat larger
- * pivot may consist of errors from earlier pivots, and then the condition number decides. Neither
- * test rejects a matrix that is merely badly scaled. */
+/* A pivot is negligible if it is no larger than the rounding error in the sum that produced it. A
+ * somewhat larger pivot may still be only rounding error, inherited from earlier steps. Such a
+ * pivot is negligible if the equilibrated matrix's reciprocal condition number is below 2 epsilon.
+ * Neither test rejects a matrix that is merely badly scaled. */
 size_t gs_find_negligible_pivot(gs_workspace *w, gs_matrix a, gs_matrix factors,
                                 const double *pivots, const double *max_abs) {
     const size_t n = factors.rows;

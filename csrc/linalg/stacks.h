@@ -22,8 +22,8 @@ typedef enum { GS_ANY_SHAPE, GS_MATRICES, GS_SQUARE_MATRICES } gs_shape_requirem
 void gs_stacks_begin(gs_stacks *s, const gs_array *a, const gs_array *b,
                      gs_shape_requirement requirement, gs_call *call);
 
-/* Views an operand as a stack. It may be `a`, `b`, or another array whose leading axes broadcast to
- * theirs. A vector becomes a column. */
+/* Views an operand as a stack. `array` may be `a`, `b`, or another array whose leading axes
+ * broadcast to theirs. A vector becomes a column. */
 gs_matrix gs_stacks_operand(gs_stacks *s, const gs_array *array);
 
 /* Fails, naming both shapes, unless the dimensions of a and b that must agree are equal. */
@@ -36,7 +36,7 @@ enum { GS_DROP_ROW_AXIS = 1, GS_DROP_COLUMN_AXIS = 2 };
  * storage is NULL. */
 void gs_stacks_result(gs_stacks *s, gs_array *array, gs_matrix result, int dropped);
 
-/* Like gs_stacks_result, but first rounds to the result dtype, and fails if that overflows. */
+/* Like gs_stacks_result, but first rounds to the dtype s->result, and fails if that overflows. */
 void gs_stacks_rounded_result(gs_stacks *s, gs_array *array, gs_matrix result, int dropped);
 
 #endif

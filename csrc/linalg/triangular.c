@@ -80,8 +80,8 @@ gs_matrix gs_cholesky_factor(gs_workspace *w, gs_matrix a, gs_uplo uplo) {
     gs_matrix factor = gs_new_copy(w, gs_transposed_if(a, uplo == GS_UPPER), GS_LOWER);
     if (gs_has_work(w, factor))
         gs_ops(w)->cholesky(w, factor);
-    /* Any entry that is not finite makes its row's pivot not finite. A pivot within the rounding
-     * error of its own sum is treated as not positive. */
+    /* Any entry of `a` that is not finite makes its row's pivot not finite. A pivot within the
+     * rounding error of its own sum is treated as not positive. */
     const double *diagonal = gs_download(w, gs_diagonal_of(a));
     const double *roots = gs_download(w, gs_diagonal_of(factor));
     for (size_t i = 0; gs_workspace_ok(w) && i < a.count * a.rows; i++) {

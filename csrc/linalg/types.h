@@ -4,9 +4,9 @@
 
 #include "linalg/matrix.h"
 
-/* target = alpha left right + beta target. The operands have one dtype, and the target's dtype has
- * the same compute type. The target is row-major or column-major. Its entries outside `uplo` are
- * undefined afterwards. */
+/* target = alpha left right + beta target. The operands have one dtype, and the target's dtype must
+ * have the same compute type (gs_compute_dtype) as theirs. The target is row-major or column-major.
+ * The target's entries outside `uplo` are undefined afterwards. */
 typedef struct {
     gs_matrix target, left, right;
     double alpha, beta;
@@ -33,7 +33,8 @@ static inline gs_triangle gs_transposed_triangle(gs_triangle t) {
     return (gs_triangle){gs_transposed(t.entries), gs_transposed_uplo(t.uplo), t.diagonal};
 }
 
-/* Row i of L U is row order[i] of the original matrix. L's unit diagonal is not stored. */
+/* `factors` holds L below the diagonal, and U on and above it. Row i of L U is row order[i] of the
+ * original matrix. L's unit diagonal is not stored. */
 typedef struct {
     gs_matrix factors, order;
 } gs_lu_factors;

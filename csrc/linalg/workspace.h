@@ -22,10 +22,12 @@ typedef enum {
 
 typedef struct {
     gs_device *device;
-    gs_dtype dtype; /* the working type, of new matrices: float32 or float64, except in a product */
+    /* The working type, which new matrices have. It is float32 or float64, except in gs_gemm. */
+    gs_dtype dtype;
     gs_call *call;
     gs_status status;
-    /* CPU products avoid BLAS and sum in a fixed order; single float64 matrices only. */
+    /* If set, CPU products avoid BLAS and sum in a fixed order. Each operand must then be one
+     * float64 matrix, not a stack. */
     bool is_repeatable;
     gs_gemm_kernel forced_gemm_kernel; /* for tests */
     char notice[512];                  /* a warning for the user, or empty */
@@ -37,8 +39,8 @@ static inline bool gs_workspace_ok(const gs_workspace *w) {
     return w->status == GS_OK;
 }
 
-/* Evaluates an expression and records the status that it returns, unless the workspace has already
- * failed. */
+/* GS_DO evaluates an expression and records the status that it returns. GS_STOP records a failure
+ * with a printf-style message. Neither does anything if the workspace has already failed. */
 #define GS_DO(w, expression) ((void)(gs_workspace_ok(w) && ((w)->status = (expression))))
 #define GS_STOP(w, status, ...) GS_DO(w, GS_FAIL((w)->call, status, __VA_ARGS__))
 

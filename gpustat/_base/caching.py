@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, overload
 
 _Value = TypeVar("_Value")
 
-# One for each value that is being computed, by the id of its object and the name of its property.
+# A lock for each value that is being computed, by its object's id and its property's name.
 _locks: dict[tuple[int, str], threading.RLock] = {}
 
 
@@ -15,8 +15,8 @@ class cached_property(functools.cached_property[_Value]):
     """A property that is computed once for each object, while other threads wait for the value.
 
     Python 3.11's ``cached_property`` has one lock for all the objects of a class, and a forked
-    child may inherit it locked. Later versions have no lock, so each thread would pack its own
-    copy of a model.
+    child may inherit it locked. Later versions have no lock, so each thread would compute its
+    own copy of the value, which may be a model's whole X.
     """
 
     @overload

@@ -1,7 +1,7 @@
 """Setting the ``__module__`` of public functions and classes to the module that users import.
 
-Pickles, tracebacks and ``help`` then show a name that never changes. A class that can be made
-before its public module is imported sets ``__module__`` in its own body.
+Pickles, tracebacks and ``help`` then show a name that never changes. If instances of a class can
+exist before its public module is imported, the class sets ``__module__`` in its own body.
 """
 
 from collections.abc import Mapping

@@ -15,7 +15,7 @@ _MAX_RETRIES = 8
 
 
 def retry_on_ast_race(parse: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """Retry a function whenever it meets the bug. It must be safe to call more than once."""
+    """Retry a function whenever it meets the bug. The function must be safe to call again."""
 
     @functools.wraps(parse)
     def with_retries(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:

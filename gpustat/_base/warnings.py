@@ -58,9 +58,9 @@ class DataWarning(UserWarning):
 
 
 class StreamingWarning(UserWarning):
-    """A model's data does not fit in its device's memory, so every pass copies some of it there.
+    """A model's data does not fit in its device's memory, so it is copied there in pieces.
 
-    The results are the same, but each pass is slower.
+    Some rows are copied again on every pass over the data. That is slower, with the same results.
 
     Examples
     --------
@@ -93,7 +93,7 @@ class _ThreadLocalPattern(threading.local):
 def ignored(pattern: str) -> Iterator[None]:
     """In this thread only, ignore the warnings whose start matches a regular expression.
 
-    ``warnings.catch_warnings`` would act on every thread, and undo their changes when it ends.
+    ``warnings.catch_warnings`` would act on every thread, and undo their new filters as it ends.
     """
     matcher: Any = _ThreadLocalPattern()
     matcher.match = re.compile(pattern).match

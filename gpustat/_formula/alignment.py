@@ -41,18 +41,22 @@ class Alignment:
         return bool(self.index.is_unique and self.index.isin(arrays.row_labels(value)).all())
 
     def aligned(self, value: Any) -> Any:
-        """Reorder a value that has the table's labels in another order, and leave any other."""
+        """Reorder a value that has the table's labels in another order, and leave other values."""
         if self.is_misaligned(value) and self._has_all_labels(value):
             return _as_pandas(value).reindex(self.index)
         return value
 
     def aligned_or_refused(self, value: Any, allows_extra_rows: bool) -> Any:
-        """Put a variable's final value in the table's order, or refuse it if its labels differ."""
+        """Put the value of a whole expression in the table's order, if it has row labels.
+
+        It is refused if it lacks one of the table's labels, or if labels repeat. Rows that the
+        table lacks are dropped if `allows_extra_rows` is true, and refused otherwise.
+        """
         labels = arrays.row_labels(value)
         if labels is None or labels.equals(self.index):
             return value
-        is_too_long = len(labels) != len(self.index) and not allows_extra_rows
-        if is_too_long or not (labels.is_unique and self._has_all_labels(value)):
+        has_wrong_length = len(labels) != len(self.index) and not allows_extra_rows
+        if has_wrong_length or not (labels.is_unique and self._has_all_labels(value)):
             raise ValueError(_MISMATCH)
         return _as_pandas(value).reindex(self.index)
 
@@ -90,7 +94,7 @@ class Alignment:
         if arrays.is_data_array(value) or not value.index.equals(pd.RangeIndex(len(value))):
             return value
         # The index may also be 0, 1, 2, ... because the function sorted the rows by their labels.
-        # It then gives another result for arguments that have no labels.
+        # Such a function gives another result for arguments that have no labels.
         if self._has_all_labels(value):
             unlabelled_result = function(*map(without_labels, arguments))
             if not value.equals(unlabelled_result):

@@ -47,7 +47,7 @@ _DISCONTINUOUS = {
     *("floordiv", "mod", "floor_divide", "remainder", "fmod", "divmod", "modf"),
     *("floor", "ceil", "rint", "trunc", "sign", "signbit", "heaviside"),
 }
-# On booleans these are already right. Their result stays boolean, so that ~ can negate it.
+# These already treat booleans as 0 and 1. Their result stays boolean, so that ~ can negate it.
 _RIGHT_ON_BOOLEANS = {"mul", "multiply", "maximum", "minimum", "fmax", "fmin"}
 _MAY_OVERFLOW = {
     *("add", "sub", "mul", "pow", "neg", "matmul", "lshift", "floordiv", "mod"),

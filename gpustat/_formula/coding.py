@@ -19,7 +19,7 @@ from gpustat._formula.variable import Variable
 from gpustat._input import labels, limits
 
 _contrasts = formulaic.transforms.contrasts
-_MAX_MARGINS = 1 << 18  # over all terms; a term with k categorical factors has 2**k
+_MAX_MARGINS = 1 << 18  # over all terms; `_products` expands k categorical factors into 2**k
 
 # A product of factors, each paired with whether its coding is reduced. A full coding has a column
 # for every level. A reduced coding has one fewer, so that it does not span the intercept.
@@ -30,7 +30,7 @@ _Item = TypeVar("_Item")
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of X, without the intercept, and the offset that a formula gives."""
+    """What a formula gives: the offset, and the columns of X other than the intercept."""
 
     x: list[tuple[str, Column]]
     offset: Column | None
@@ -127,9 +127,9 @@ class _CategoricalCoder:
 
 def _merged(margins: Sequence[Product]) -> list[Product]:
     """Merge margins by the rule that P + P:(reduced f) spans the same columns as P:(full f)."""
-    # The products so far, each with its rank in the output, by their sets of factors.
+    # The products so far, each with its position in the output, by their sets of factors.
     merged: dict[frozenset[tuple[Factor, bool]], tuple[int, Product]] = {}
-    for rank, product in enumerate(sorted(margins, key=len)):
+    for position, product in enumerate(sorted(margins, key=len)):
         while True:
             factor_set = frozenset(product)
             candidates = [
@@ -145,7 +145,7 @@ def _merged(margins: Sequence[Product]) -> list[Product]:
                 (coded_factor[0], False) if coded_factor == widened else coded_factor
                 for coded_factor in product
             )
-        merged[frozenset(product)] = rank, product
+        merged[frozenset(product)] = position, product
     return [product for _, product in merged.values()]
 
 

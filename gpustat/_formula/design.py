@@ -30,7 +30,8 @@ class Design:
     ) -> Self:
         """Find the columns and the user's variables that the terms read.
 
-        A variable in `scope` that has one value for each row is added to `data` as a column.
+        `scope` holds the user's Python variables. One that the terms read, and that has a value
+        for each row, is added to `data` as a column.
         """
         factors = syntax.factors_in(terms)
         return cls(terms, {factor: Variable.from_factor(factor, data, scope) for factor in factors})
@@ -62,7 +63,7 @@ class Design:
         return any(map(syntax.is_offset, self.terms))
 
     def with_intercept(self) -> Self:
-        """Give the same design with an intercept."""
+        """Give this design, with an intercept added if it has none."""
         return self if self.has_intercept else replace(self, terms=(syntax.INTERCEPT, *self.terms))
 
     def with_levels(self, levels: Mapping[Factor, list[Any]]) -> Self:

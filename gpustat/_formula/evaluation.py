@@ -25,7 +25,7 @@ from gpustat._formula.arithmetic import Function
 from gpustat._formula.missing import MissingRows
 from gpustat._formula.transform_arguments import State
 
-# Sees a function, its arguments and its keyword arguments before the call, and may raise.
+# A check that is given a function, its arguments and its keywords before the call. It may raise.
 CallCheck = Callable[[Function, Sequence[Any], Mapping[str, Any]], None]
 
 _QUANTILES = {"quantile", "percentile", "nanquantile", "nanpercentile"}
@@ -85,7 +85,11 @@ def _with_numpy_types(value: Any) -> Any:
 
 @dataclass
 class Evaluator:
-    """Evaluates expressions on some columns, and records their constants and transforms' states."""
+    """Evaluates expressions on some columns, and records what new rows will need.
+
+    `constants` gets the value of each node that is the same for all rows, such as ``x.mean()``.
+    `states` gets what each call of a transform learnt, such as a spline's knots.
+    """
 
     columns: Mapping[str, "pd.Series[Any]"]
     rows: Alignment
@@ -187,7 +191,7 @@ class Evaluator:
         raise NameError(f"{name!r} is not defined")
 
     def _evaluate_other(self, node: ast.expr) -> Result:
-        """Evaluate a node that is not a name, an operator or a call."""
+        """Evaluate a node that is not a name, a call, or one of `arithmetic.OPERATORS`."""
         make: Callable[..., Any]
         children: Sequence[ast.expr]
         match node:
@@ -259,7 +263,7 @@ class Evaluator:
         return self._result(node, value, inputs, missing_rows)
 
     def _callee(self, node: ast.Call) -> tuple[Function, list[Result]]:
-        """Give the function that a node calls, and for a method the object to pass it first."""
+        """Give the function that a node calls, and any first argument, such as a method's self."""
         if isinstance(node.func, ast.Name):
             return self._look_up(node.func.id, {}), []
         if not isinstance(node.func, ast.Attribute):
@@ -345,7 +349,8 @@ class Evaluator:
             )
 
         all_arguments = [*values, *keywords.values()]
-        # An unknown function is tested for overflow, renumbered rows and imputation.
+        # A function that is not known, such as the user's own, is tested for overflow, renumbered
+        # rows and imputation.
         is_known = is_standard or name in ("astype", "lag") or "_state" in keywords
         checked_call = (
             call_by_position

@@ -126,7 +126,7 @@ def is_call_of(node: ast.AST, *functions: str) -> bool:
 
 
 def free_names(node: ast.AST) -> Iterator[tuple[str, bool]]:
-    """Give each name that an expression reads from outside, and whether it is called."""
+    """Give each name that an expression reads but does not bind, and whether it is called."""
     match node:
         case ast.Name(id=identifier):
             yield identifier, False

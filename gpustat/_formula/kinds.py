@@ -34,7 +34,7 @@ class Kind:
     name: str  # one of NUMERIC, "date", "duration", "text", or "label" for anything else
     unit: str | None = None  # a narrow float's dtype, a time's resolution, or a period's dtype
     zone: datetime.tzinfo | None = None
-    categories: list[Any] | None = None  # a categorical's, if the expression depends on them
+    categories: list[Any] | None = None  # of a categorical column, if the expression needs them
     is_ordered: bool = False
 
     def without_categories(self) -> "Kind":
@@ -103,7 +103,7 @@ def kind_of(column: Column) -> Kind:
 def _as_times(column: Column, kind: Kind) -> Column:
     """Convert dates or durations to the unit and the time zone of `kind`."""
     times = _pandas_times(column, kind.name)
-    if kind.unit is None:  # format 1 recorded neither the unit nor the zone
+    if kind.unit is None:  # files of format version 1 recorded neither the unit nor the zone
         return times
     if kind.name == "date" and times.dt.tz is None:
         times = times.dt.tz_localize(kind.zone)

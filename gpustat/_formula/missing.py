@@ -55,8 +55,8 @@ def imputed_rows(
     """Mark the rows in which a function deliberately gives a value for a missing argument.
 
     `value` is the function's result on `arguments`. The test is to replace each missing value by an
-    extreme one, and see whether the result changes. An imputation changes for both extremes. A
-    comparison treats NaN like one of the two, so its False still counts as missing.
+    extreme one, and see whether the result changes. An imputed value changes for both the highest
+    and the lowest. A comparison treats NaN like one of them, so its False still counts as missing.
     """
     is_imputed = np.ones(len(value), bool)
     for number, label in _EXTREMES:
@@ -65,6 +65,6 @@ def imputed_rows(
                 *nested.map_leaves(partial(_with_missing_replaced, number, label), [*arguments])
             )
             is_imputed &= np.asarray(probe) != np.asarray(value)
-        except Exception:  # without the test, the rows stay missing
+        except Exception:  # if the test fails to run, the rows stay missing
             is_imputed[:] = False
     return is_imputed

@@ -14,7 +14,7 @@ from gpustat._formula.values import Values
 from gpustat._input import arrays
 
 _SPACED_ROWS = 8
-_MAX_COLUMNS = 4  # of a basis, whose extremes are tested
+_MAX_COLUMNS = 4  # the most columns of a basis from which test rows are chosen
 
 
 def probe_rows(frame: "pd.DataFrame", values: Values) -> NDArray[np.intp]:
@@ -64,7 +64,7 @@ def reproduces(
 def is_rowwise(
     evaluate: Callable[["pd.DataFrame"], Values], frame: "pd.DataFrame", values: Values
 ) -> bool:
-    """Say whether rows keep their values in another order, alone, and in half of the table."""
+    """Say whether rows keep their values when reordered, taken alone, or in half of the table."""
     rows = probe_rows(frame, values)
     if not rows.size:
         return True

@@ -15,11 +15,11 @@ from typing import Any, TypeGuard, cast
 from gpustat._formula import expressions
 
 # Takes a name, and whether it is called. Says whether the user has a column, variable or function
-# of that name, which takes precedence.
+# of that name, which then takes precedence over R's.
 IsUserDefined = Callable[[str, bool], bool]
 
 _CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None, "Inf": math.inf, "pi": math.pi}
-_OPTION_CONSTANTS = {"T": True, "F": False}  # elsewhere these would hide an absent column
+_OPTION_CONSTANTS = {"T": True, "F": False}  # only in options, as they may be misspelt columns
 _NUMPY_EQUIVALENTS = {
     **{name: name for name in ("sin", "cos", "tan", "log1p", "expm1", "sign", "floor", "trunc")},
     "ceiling": "ceil",
@@ -44,7 +44,7 @@ def _call(function: str, *arguments: ast.expr, **options: ast.expr | None) -> as
 
 
 def _is_true(option: ast.expr | None, name: str) -> bool:
-    """Read an option that decides the translation, and so must be written out."""
+    """Read an option that decides the translation, and so must be a literal TRUE or FALSE."""
     match option:
         case None:
             return False
@@ -54,7 +54,7 @@ def _is_true(option: ast.expr | None, name: str) -> bool:
 
 
 def _gives_text(node: ast.expr) -> bool:
-    """Say whether a node is quoted text, or chooses among values of which one is."""
+    """Say whether a node is quoted text, or an ``np.where`` with such text in a branch."""
     match node:
         case ast.Call(ast.Attribute(ast.Name("np"), "where"), [_, yes, no]):
             return _gives_text(yes) or _gives_text(no)

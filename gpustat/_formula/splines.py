@@ -1,4 +1,4 @@
-"""The spline bases of formulas. Each learns its knots as `transforms` describes."""
+"""The spline bases of formulas. Each keeps its knots in `_state`; see `transforms`."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -147,7 +147,7 @@ def _natural_spline_coefficients(
     """Give the combinations of cubic B-splines whose second derivative is 0 at both ends."""
 
     def second_derivatives(near: float, far: float) -> list[float]:
-        """Of the three B-splines at an end, from the distances to the next two knots."""
+        """Give those of the three B-splines at an end, from the distances to the next two knots."""
         return [6 / near**2, -6 / near**2 - 6 / (near * far), 6 / (near * far)]
 
     constraints = np.zeros((len(padded_knots) - 4, 2))

@@ -86,8 +86,8 @@ def _restore_variable(
 
 
 def _as_untrusted(variable: Variable) -> Variable:
-    """Refuse a variable that would run other code, and mark any other for checks at each call."""
-    if variable.obstacle:  # it is never evaluated
+    """Refuse a variable that is more than standard transforms, or else have its calls checked."""
+    if variable.obstacle:  # it cannot be computed for new rows, so it is never evaluated
         return variable
     is_long = max(len(variable.text), len(variable.code)) > trust.MAX_CHARACTERS
     names = {*variable.columns, *variable.context}

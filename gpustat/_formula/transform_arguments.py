@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpustat import _core
 from gpustat._input import arguments
 
-# What a transform learnt from the training rows, such as a mean or knots. It is empty in training.
+# What a transform learnt from the training rows, such as a mean or knots. Training fills it.
 State = dict[str, Any]
 
 

@@ -86,7 +86,7 @@ def scale(
     x, state = floats(data, "scale", 2), {} if _state is None else _state
 
     def learnt(name: str, option: ArrayLike, estimate: Callable[[], object]) -> Any:
-        """Give the stored value, first storing an estimate for True, or None for False."""
+        """Give state[name], first set to an estimate for True, None for False, or the option."""
         if name not in state:
             is_flag = isinstance(option, bool | np.bool_)
             state[name] = (estimate() if option else None) if is_flag else np.array(option, float)
@@ -120,7 +120,7 @@ def standardize(
 
 
 def pooled_scale(states: list[State]) -> State:
-    """Combine the states of `scale` on several partitions into its state on all their rows."""
+    """Combine the states of `scale` on several Dask partitions into its state on all their rows."""
     states = [state for state in states if state["count"]] or states
     first, total = states[0], sum(state["count"] for state in states)
     with np.errstate(all="ignore"):
@@ -220,7 +220,7 @@ STANDARD: dict[str, Any] = {
     "log": log,
     "np": np,
     "offset": identity,
-    # `r_syntax` writes these names, and _r_ns. The prefix keeps them apart from users' names.
+    # `r_syntax` writes these names, and _r_ns above. The prefix keeps them apart from users' names.
     "_r_as_numeric": r_functions.as_numeric,
     "_r_cut": r_functions.cut,
     "_r_is_na": r_functions.is_na,

@@ -1,7 +1,7 @@
 """The limits on a formula from a file that was loaded without ``trust=True``.
 
 `unsafe_part` checks, at loading, that an expression calls only standard transforms. `check_call`
-checks, at each call, that its time and memory are bounded by the size of its arguments.
+checks, at each call, that the call's time and memory are bounded by the size of its arguments.
 """
 
 import ast
@@ -17,7 +17,7 @@ from gpustat._formula import arithmetic, splines, transforms
 from gpustat._formula.arithmetic import Function
 
 MAX_CHARACTERS = 4096  # of an expression
-MAX_CONTRAST_LEVELS = 2048  # contrasts other than treatment's need a square matrix of this order
+MAX_CONTRAST_LEVELS = 2048  # contrasts other than Treatment need a square matrix of this order
 _MAX_OPTION_SIZES = {"df": 256, "degree": 32, "knots": 320, "decimals": 400}
 
 _NUMPY = {"where", "clip", "round", "digitize", "isin", "pi", "e", "inf", "nan"}
@@ -80,7 +80,7 @@ def unsafe_part(tree: ast.expr, variables: Container[str]) -> str | None:
 def _check_option_sizes(
     function: Function, values: Sequence[Any], options: Mapping[str, Any]
 ) -> None:
-    """Refuse a transform whose degree or number of knots is too large, or that has no state."""
+    """Refuse an option that is too large, such as a degree, or a transform with no saved state."""
     positional_names = {transforms.poly: ["degree"], np.round: ["decimals"]}.get(
         function, ["df", "knots"]
     )

@@ -21,7 +21,7 @@ class Values:
     is_missing: NDArray[np.bool_]  # true for a missing row, even if the columns hold a value
     fields: list[Any] | None = None  # the names of a basis's columns; None for a single column
     is_categorical: bool = False
-    spans_intercept: bool = False  # whether the full coding's columns add up to a constant
+    spans_intercept: bool = False  # whether its columns of X sum to a constant, if none is dropped
     contrasts: object = None
     declared_levels: list[Any] | None = None  # from C(x, levels=...)
 
@@ -67,7 +67,7 @@ class Values:
         return replace(self, columns=columns, is_missing=self.is_missing[rows])
 
     def scatter(self, is_present: NDArray[np.bool_]) -> "Values":
-        """Put these rows at the marked positions of a longer table, whose others are missing."""
+        """Put these rows at the marked positions of a longer table. Its other rows are missing."""
         scattered = self.take(np.maximum(np.cumsum(is_present) - 1, 0))
         return replace(scattered, is_missing=scattered.is_missing | ~is_present)
 
@@ -93,7 +93,7 @@ class Values:
         return [missing.masked(column, self.is_missing) for column in self.columns]
 
     def agrees_with(self, other: "Values", tolerance: float) -> bool:
-        """Say whether two sets of values are equal to within `tolerance` of their largest size."""
+        """Say whether the values agree, to `tolerance` times a column's largest magnitude."""
         if self.fields != other.fields or not np.array_equal(self.is_missing, other.is_missing):
             return False
         for pair in zip(self.columns, other.columns, strict=True):

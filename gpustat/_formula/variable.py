@@ -39,7 +39,7 @@ LEARNT_PREFIX = "_learnt_"  # starts the names of constants and states
 
 _MAX_TESTED_CATEGORIES = 2000
 # These functions combine rows that have equal values. Such rows may all lie in different Dask
-# partitions, so that a test within each partition would miss the dependence.
+# partitions, so that a test within each partition would miss that they depend on each other.
 _ACROSS_ROWS = {"groupby", "duplicated", "value_counts", "rank", "factorize", "unique", "bincount"}
 _DEPENDS_ON_OTHER_ROWS = (
     "its value in a row depends on other rows. Compute it as a column of the data before making "
@@ -81,7 +81,7 @@ def with_state(call: ast.Call, name: str) -> ast.Call:
 
 
 class _NameLearntValues(ast.NodeTransformer):
-    """Replaces the constants and states that an evaluation found by names, defined in `learnt`."""
+    """Puts names in place of an evaluator's constants and states. `learnt` has their values."""
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator, self.learnt = evaluator, dict[str, Any]()
@@ -98,7 +98,7 @@ class _NameLearntValues(ast.NodeTransformer):
             if state is not None:
                 node = with_state(node, self._keep(state))
             elif expressions.is_call_of(node, "C") and "C" not in self._evaluator.context:
-                # The variable keeps the levels itself.
+                # `Variable.levels` keeps the levels, so the code need not.
                 node.keywords = [keyword for keyword in node.keywords if keyword.arg != "levels"]
         return self.generic_visit(node)
 
@@ -127,7 +127,8 @@ class Variable:
     ) -> Self:
         """Find the columns and the user's variables that a factor reads.
 
-        A variable in `scope` that has one value for each row is added to `data` as a column.
+        `scope` holds the user's Python variables. One that the factor reads, and that has a value
+        for each row, is added to `data` as a column.
         """
         text, tree = factor[0], syntax.tree_of(factor, list(data))
         if any(isinstance(node, ast.BitXor) for node in ast.walk(tree)):
@@ -225,7 +226,7 @@ class Variable:
         """Evaluate on all the rows, or if that fails, on the rows with no missing value.
 
         Skipping rows is right only for a row-wise expression. The first error's message is
-        returned as well, for the caller to raise if the expression turns out not to be one.
+        returned as well, for the caller to raise if the expression is not row-wise.
         """
         try:
             return *self._run(frame, tree, is_training), None

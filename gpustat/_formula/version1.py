@@ -1,6 +1,6 @@
-"""Opening the formulas that files and pickles of format 1 hold.
+"""Opening the formulas in files and pickles of format 1, which gpustat 0.1 wrote.
 
-gpustat 0.1 evaluated some expressions differently from today's code, and did not save constants
+That release evaluated some expressions differently from today's code, and did not save constants
 such as a training mean. An old variable predicts only where the old and the new evaluation agree.
 Otherwise it raises an error that asks for a refit.
 """
@@ -35,7 +35,7 @@ _TESTED_ROWS = 4
 def _refuse_changed_arithmetic(
     function: Function, values: Sequence[Any], options: Mapping[str, Any]
 ) -> None:
-    """Refuse a sum of booleans, which was a logical or, and integer arithmetic that overflowed."""
+    """Refuse what gpustat 0.1 got wrong: sums of booleans, and integers that overflow."""
     dtype_kinds = set(map(arithmetic.dtype_kind, values))
     if not any(arithmetic.dtype_kind(value) in "biu" and np.ndim(value) for value in values):
         return
@@ -63,7 +63,7 @@ def _refuse_changed_arithmetic(
 
 
 def _with_shifted_rows(frame: "pd.DataFrame") -> Iterator["pd.DataFrame"]:
-    """Give tables of the first few rows followed by shifted copies, the most varied table first."""
+    """Give tables of the first few rows, then copies with steps added. The most varied is first."""
     first_rows = frame.iloc[:_TESTED_ROWS]
     for steps in ([-3, -2, -1, 1, 2, 3], [1, 2, 3], [-1], [0]):
         shifted = [

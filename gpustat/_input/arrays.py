@@ -128,12 +128,12 @@ class Table:
     rows: int
     names: tuple[str, ...]
     is_named: bool  # whether the names are the user's, and not x1, x2, ...
-    dtype: np.dtype[Any]  # the floating type that holds every column without loss
+    dtype: np.dtype[Any]  # the widest floating type among the columns; integers count as float64
     picks: NDArray[np.int64] | None = None  # the rows of the host columns to use, if not all
 
 
 def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
-    """Give the narrowest floating type that loses none of the columns' precision."""
+    """Give the widest floating type, counting integers as float64 and ignoring booleans."""
     sizes = [dtype.itemsize if dtype.kind == "f" else 8 for dtype in dtypes if dtype.kind != "b"]
     return np.dtype(f"f{max(sizes, default=8)}")
 

@@ -97,7 +97,10 @@ def _check_coordinates(arrays: Sequence[Any]) -> None:
 
 
 def row_index(*objects: object) -> Any:
-    """Give the row labels of the first object that has any, or None."""
+    """Give the row labels of the first object that has any, or None.
+
+    DataArrays whose rows differ in dimension or in coordinates are refused.
+    """
     dimensions = {obj.dims[0] for obj in objects if is_data_array(obj) and obj.ndim}
     if len(dimensions) > 1:
         names = quote(sorted(dimensions, key=str))
@@ -112,9 +115,10 @@ def row_index(*objects: object) -> Any:
 def frame_of(
     wanted: Sequence[str], table: Mapping[str, Any], name: str, index: "pd.Index[Any] | None"
 ) -> "pd.DataFrame":
-    """Make a frame of the `wanted` columns of a table, with the row labels `row_index`.
+    """Make a frame of the `wanted` columns of a table, with the row labels `index`.
 
-    A column that has row labels of its own must have the same ones.
+    A column that has row labels of its own must match `index`. `name` is the table's name in
+    messages.
     """
     import pandas as pd
 

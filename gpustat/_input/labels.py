@@ -22,7 +22,7 @@ _NUMBER = re.compile(
     r"\s*[-+\N{MINUS SIGN}(]?[$€£]?\s*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£\s]*", re.I
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_MIN_NUMERIC_LEVELS = 12  # text with fewer distinct numbers than this is likely to hold codes
+_MIN_NUMERIC_LEVELS = 12  # text with fewer distinct numbers is likely to be codes of categories
 _MISSING_CODE, _UNKNOWN_CODE = -1, -2
 
 

@@ -2,7 +2,7 @@
 
 Nothing here imports pandas, Polars or Dask: an object can belong only to a library that the user
 has already imported. narwhals itself is imported at the first object that is not one of Python's,
-NumPy's or gpustat's own, so a fit of a plain matrix never pays for it.
+NumPy's or gpustat's own, so a fit of a plain matrix never waits for that import.
 """
 
 import sys

@@ -23,7 +23,7 @@ _MAX_WRITING_FRACTION = 0.05  # of a run's time that goes on writing
 
 @dataclass(frozen=True)
 class Near:
-    """Numbers that a file need match only to rounding, which differs between machines."""
+    """Numbers that a file must match only within a tolerance, as machines round differently."""
 
     values: NDArray[np.float64]
     tolerance: NDArray[np.float64]
@@ -47,8 +47,8 @@ class Checkpoint:
     path, kind
         The file, and a key of `SAMPLERS`.
     model, settings
-        Descriptions of the model and of the run. A file must agree with each entry, and the error
-        for one that differs quotes its key.
+        A function that describes the model, and a description of the run. A file must agree with
+        each entry of both, and the error for an entry that differs quotes its key.
     seed
         The caller's seed. If it is None, the file's seed is used, or else a new one.
     migrate
@@ -58,9 +58,9 @@ class Checkpoint:
     Attributes
     ----------
     state : dict or None
-        What the file held of the sampler, when this was made.
+        The sampler's state in the file, or None if there was no file to resume from.
     saved_model : dict or None
-        What it held of the model.
+        The model's description in the file, or None likewise.
     """
 
     def __init__(
@@ -92,7 +92,7 @@ class Checkpoint:
         files.remove_partials(self._path)
 
     def reading(self) -> AbstractContextManager[None]:
-        """Explain errors in the use of `state`. A ``files.RefusedError`` gives its own reason."""
+        """Give a context in which errors are blamed on the file, for code that reads `state`."""
         return files.explaining_errors(
             f"cannot resume from {str(self._path)!r}, which is left as it is"
         )

@@ -131,7 +131,7 @@ def _decode(entry: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> object:
     tag, content = entry["$"]
     decoders: dict[str, Callable[[Any], object]] = {
         "float": float,
-        "array": arrays.pop,  # each is used once, or a small file could expand hugely
+        "array": arrays.pop,  # an array may be used once, or a small file could expand hugely
         "numpy": _numpy_scalar,
         "unit": lambda pair: pair[0].as_unit(pair[1]),
         "dict": dict,
@@ -238,7 +238,7 @@ def explaining_errors(failure: str) -> Iterator[None]:
         raise ValueError(f"{failure}: {error}") from None
     except (OSError, MemoryError, DeviceError):
         raise
-    except Exception as error:  # zipfile, NumPy, json and ast each have their own kinds
+    except Exception as error:  # zipfile, NumPy, json and ast each raise their own types
         raise ValueError(f"{failure}: it is damaged or cut short ({error!r})") from error
 
 
@@ -274,7 +274,7 @@ def _read_arrays(archive: zipfile.ZipFile, file_size: int) -> dict[str, NDArray[
 
 @retry_on_ast_race
 def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """Give a file's kind and content. Call it within `explaining_errors`."""
+    """Give the `kind` and `content` that `write` saved. Call it within `explaining_errors`."""
     with absolute_path(path).open("rb") as file:
         if file.read(2) != b"PK":
             raise RefusedError("it is not a file that gpustat saved")

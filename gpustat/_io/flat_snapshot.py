@@ -38,7 +38,7 @@ def split(
     products = size * size if size <= _MAX_SIZE_FOR_COVARIANCES else size
     take("metric_window", 3 * size + 2 * products)
     tree_length = 5 * size + 3
-    take("trajectories", 0)  # no chain may be within a transition
+    take("trajectories", 0)  # so that the section exists even if no chain is within a transition
     for _ in range(chains):
         transitions = int(take("chains", 3 + tree_length)[0])
         if transitions < stage_end:

@@ -1,8 +1,8 @@
 """The tables that keep the pickles of earlier releases opening.
 
-A pickle names each class and function by its module. Public names give their public module, so
-they may move freely. Pickles of gpustat 0.1 name private modules, and any pickle may name a private
-class. When such a name moves, `MOVED` says where to find it.
+A pickle names each class and function by its module. Public names are pickled under their public
+module, so their definitions may move freely. Pickles of gpustat 0.1 name private modules, and any
+pickle may name a private class. When such a name moves, `MOVED` says where to find it.
 
 A pickle also holds an object's attributes by name. When one is renamed, `RENAMED` has its new name,
 and the class sets ``__setstate__ = migrations.set_state``.
@@ -97,7 +97,7 @@ def moved_from(module: str) -> Callable[[str], object]:
 
 
 class _RemovedModules(MetaPathFinder, Loader):
-    """Stands in for the modules in `MOVED` that no longer exist. Python asks it last."""
+    """Stands in for the modules in `MOVED` that no longer exist. It is Python's last finder."""
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -18,7 +18,7 @@ def _bar_type() -> Any:
         tqdm = importlib.import_module("tqdm.autonotebook").tqdm
 
     # Use a thread lock in place of tqdm's multiprocessing lock. A forked child could be killed
-    # while it holds that lock, and creating it would fix multiprocessing's start method.
+    # while it holds that lock, and creating it would stop the user from choosing a start method.
     bar_type: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
     bar_type.set_lock(importlib.import_module("tqdm.std").TqdmDefaultWriteLock.th_lock)
     if hasattr(os, "register_at_fork"):

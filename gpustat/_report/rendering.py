@@ -59,7 +59,7 @@ def html_element(tag: str, text: str, align: str = "right") -> str:
     style = f"text-align: {align}"
     if tag == "td":
         style += "; white-space: nowrap"  # or a browser may break 1e-10 at its minus sign
-    # A notebook takes the text between two dollar signs for mathematics, unless a tag parts them.
+    # A notebook takes the text between two dollar signs for mathematics, unless each is in a tag.
     escaped = html.escape(text).replace("$", "<span>$</span>")
     return f'<{tag} style="{style}">{escaped}</{tag}>\n'
 

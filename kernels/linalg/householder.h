@@ -1,7 +1,7 @@
 /* The Householder reflection I - v v', which maps a vector x to a multiple of the first axis.
  *
- * v has a squared norm of 2, or is 0 if x is already on that axis. x is first divided by a unit, a
- * power of two near its largest entry, so that no square overflows or underflows.
+ * v has a squared norm of 2, or is 0 if x is already on that axis. x is first divided by its
+ * `unit`, a power of two near its largest entry, so that no square overflows or underflows.
  */
 #ifndef GS_KERNELS_LINALG_HOUSEHOLDER_H
 #define GS_KERNELS_LINALG_HOUSEHOLDER_H

@@ -33,18 +33,19 @@ typedef struct {
     gs_layout target, source, order;
     uint64_t count, one; /* `one` is the bit pattern of 1 in the target's dtype */
     uint32_t bytes, uplo, mirrors, unit, in_place;
-    uint32_t row_bits, column_bits; /* log2 of the height and the width of a patch */
+    uint32_t row_bits, column_bits; /* log2 of the height and the width of a patch in arrange.cl */
 } gs_arrange_job;
 
 /* --- Products: target = alpha left right' + beta target. The depth is the inner dimension. --- */
 
+/* The traits: properties for which a kernel is specialised. See kernels/array/jobs.h. */
 enum {
     GS_TRAIT_OPERANDS, /* the dtype of the operands */
     GS_TRAIT_RESULT,   /* the dtype of the target */
     /* Whether the operand's rows are contiguous; if not, its columns are. */
     GS_TRAIT_LEFT_ROW_MAJOR,
     GS_TRAIT_RIGHT_ROW_MAJOR,
-    GS_TRAIT_ALIGNED, /* whether both operands can be read as vectors */
+    GS_TRAIT_ALIGNED, /* whether both operands can be read by aligned vector loads */
     GS_TRAIT_WIDTH    /* product_thin only: target columns per work-item */
 };
 
@@ -56,14 +57,15 @@ typedef struct {
     uint64_t alpha, beta;
     uint64_t count, splits, split_depth;
     uint32_t uplo;           /* the triangle that is needed; other entries may be written too */
-    uint32_t target_aligned; /* whether its rows can be stored as aligned quads */
+    uint32_t target_aligned; /* whether its rows can be stored as aligned runs of four entries */
     uint32_t lane_bits;      /* log2 of the number of work-items that share one sum */
-    uint32_t lanes_adjacent; /* if not, adjacent work-items take adjacent sums */
+    uint32_t lanes_adjacent; /* if not set, adjacent work-items take different sums */
 } gs_product_job;
 
 #define GS_THIN_WIDTH 4
 
-/* For target = triangle * right. `first` and `end` count the target's entries in memory order. */
+/* The job of resum_triangle.cl, which repairs target = triangle * right. One launch covers the
+ * target's entries from `first` up to `end`, in memory order. */
 typedef struct {
     gs_layout target, triangle, right;
     uint64_t first, end;
@@ -82,7 +84,7 @@ typedef struct {
     uint32_t diagonal;
 } gs_block_job;
 
-/* The maximum number of columns in a panel of LU or QR. */
+/* The most columns in a panel: the strip of columns that one kernel of LU or QR factors. */
 #define GS_PANEL 32
 
 /* Factoring a panel of k columns takes k + 1 steps. Its rows are divided among `groups`
@@ -95,8 +97,8 @@ typedef struct {
     uint32_t lane_bits; /* QR only: log2 of the work-items per column */
 } gs_panel_job;
 
-/* The scratch that one matrix's work-groups pass to the next step. It is double-buffered: 2 *
- * GS_QR_SCRATCH reals for QR, and 2 * groups pivot candidates of at most GS_CANDIDATE_BYTES for
+/* The scratch that one matrix's work-groups pass to the next step. It is double-buffered:
+ * 2 * GS_QR_SCRATCH reals for QR, and 2 * groups pivot candidates of at most GS_CANDIDATE_BYTES for
  * LU. */
 #define GS_QR_SCRATCH(groups) (((groups) + 1) * (GS_PANEL + 1))
 #define GS_CANDIDATE_BYTES 16
@@ -121,7 +123,7 @@ typedef struct {
     uint32_t poles, is_svd, is_left;
 } gs_secular_job;
 
-/* The job of a kernel that runs one step of pivoted QR or of a band reduction. It has the layout of
+/* The job of a kernel that needs only layouts, such as one step of pivoted QR. It has the layout of
  * each matrix argument, in order. */
 #define GS_STEP_OPERANDS 4
 

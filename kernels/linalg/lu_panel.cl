@@ -1,9 +1,9 @@
-/* LU factorisation of a panel, with partial pivoting.
+/* LU factorisation of a panel (a strip of at most GS_PANEL columns), with partial pivoting.
  *
  * Step s eliminates with column s - 1, and then each work-group proposes a pivot for column s. Rows
  * are not swapped here, so the pivot row can be read in place while the others change. `positions`
  * records where each row would be after the swaps so far. Its last GS_PANEL entries receive the
- * pivot rows, for swap_rows.
+ * indices of the pivot rows, for swap_rows.
  */
 #include "kernels/linalg/pivot.h"
 
@@ -14,8 +14,8 @@ typedef struct {
     real x[GS_PANEL];
 } cached_row;
 
-/* A step is limited by one work-item's instruction count, so unused entries are skipped eight at a
- * time. */
+/* A step's speed is limited by one work-item's instruction count, so unused entries are skipped
+ * eight at a time. */
 #define FOR_EACH_ENTRY(first, count, statement)                                                    \
     GS_UNROLL_VARIANT                                                                              \
     for (uint octet = 0; octet < GS_PANEL; octet += 8)                                             \

@@ -8,7 +8,7 @@
 
 typedef struct {
     real magnitude;
-    int position, row; /* its row after the swaps so far, and the row where it is stored */
+    int position, row; /* the candidate's row after the swaps so far, and where it is stored */
 } gs_pivot;
 
 GS_INLINE gs_pivot gs_no_pivot(void) {

@@ -1,4 +1,6 @@
-/* Shared by the matrix product kernels. The macros need `job` in scope. */
+/* What the matrix product kernels share: traits, tiles and storing a result. The depth is the inner
+ * dimension, and a split is one range of it; see gs_product_job in jobs.h. The macros need `job` in
+ * scope. */
 #ifndef GS_KERNELS_LINALG_PRODUCT_H
 #define GS_KERNELS_LINALG_PRODUCT_H
 

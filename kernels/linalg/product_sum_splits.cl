@@ -1,5 +1,6 @@
-/* Adds up the partial products of a split-K product. The job's left operand is the stack of partial
- * products. One subgroup sums each entry of the target. */
+/* Adds up the partial products of a product whose inner dimension was split (split-K). The job's
+ * left operand is the stack of partial products. One subgroup (subgroup.h) sums each entry of the
+ * target. */
 #include "kernels/linalg/product.h"
 #include "kernels/linalg/subgroup.h"
 

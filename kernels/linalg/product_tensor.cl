@@ -1,8 +1,9 @@
 /* The general matrix product on NVIDIA's tensor cores.
  *
  * A work-group computes a HEIGHT by WIDTH tile, with its eight warps arranged in WARPS_DOWN rows.
- * The operands are read in slabs of DEPTH, through a pipeline of STAGES buffers in local memory. A
- * warp loads its next fragments while it multiplies the current ones.
+ * The operands are read in slabs, each DEPTH long in the inner dimension, through a pipeline of
+ * STAGES buffers in local memory. A warp loads its next fragments (tensor.h) while it multiplies
+ * the current ones.
  */
 #include "kernels/linalg/tensor.h"
 
@@ -19,7 +20,8 @@
 #define COPY_BYTES (ALIGNED ? 16 : 8)
 #define COPIES(dim) ((dim)*DEPTH * BYTES / COPY_BYTES / GS_GROUP_SIZE)
 
-/* One work-item's role in copying an operand: it copies the same bytes of evenly spaced lines. */
+/* One work-item's role in copying an operand: it copies the same bytes of evenly spaced lines. A
+ * line is a contiguous row or column of the slab. */
 typedef struct {
     global const char *source;
     long pitch;
@@ -41,8 +43,9 @@ GS_INLINE copier make_copier(global const char *data, long start, const gs_layou
     return copy;
 }
 
-/* Starts the copies of a slab whose number modulo `phases` is `phase`, which lets the caller spread
- * them over several steps. `depth` is the depth that remains. */
+/* Starts some of this work-item's copies of one slab: each copy i with i % phases == phase. The
+ * caller can thus spread them over several steps. `depth` is what remains of the inner
+ * dimension. */
 GS_INLINE void copy_slab(copier *copy, uint slab, uint dim, bool row_major, int depth, int phase,
                          int phases) {
     uint spacing = GS_GROUP_SIZE / copies_per_line(dim, row_major);

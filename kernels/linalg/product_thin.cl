@@ -1,8 +1,8 @@
 /* Products with a narrow or small target, such as a matrix times a vector. Their speed is limited
  * by reading the left operand, which may have any strides.
  *
- * One subgroup computes WIDTH entries of one row of the target. Its members take interleaved terms
- * of the sums.
+ * One subgroup (subgroup.h) computes WIDTH entries of one row of the target. Its members take
+ * interleaved terms of the sums.
  */
 #include "kernels/linalg/product.h"
 #include "kernels/linalg/subgroup.h"

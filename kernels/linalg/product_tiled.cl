@@ -1,8 +1,9 @@
 /* The portable general matrix product.
  *
- * A work-group computes a HEIGHT by WIDTH tile. It passes slabs of DEPTH through local memory, and
- * fetches the next slab while it multiplies the current one. Each work-item accumulates 4 by 4
- * blocks in registers. Each operand must be row-major or column-major.
+ * A work-group computes a HEIGHT by WIDTH tile. It passes the operands through local memory in
+ * slabs, each DEPTH long in the inner dimension, and fetches the next slab while it multiplies the
+ * current one. Each work-item accumulates 4 by 4 blocks in registers. Each operand must be
+ * row-major or column-major.
  */
 #include "kernels/linalg/product.h"
 
@@ -16,8 +17,8 @@
 #define BLOCKS_DOWN (HEIGHT / SPAN)
 #define BLOCKS_ACROSS (WIDTH / SPAN)
 
-/* In local memory, a slab has one line for each index of the depth. The padding avoids bank
- * conflicts in a transposing store. */
+/* In local memory, a slab has PITCH consecutive elements for each index of the inner dimension. The
+ * padding avoids bank conflicts in a transposing store. */
 #define PITCH(dim) ((dim) + 4)
 
 #if GS_INTEGER

@@ -1,9 +1,10 @@
-/* Householder QR of a panel. One subgroup handles each column.
+/* Householder QR of a panel (a strip of at most GS_PANEL columns). One subgroup (subgroup.h)
+ * handles each column.
  *
  * Step s applies the reflection of column s - 1. Then each work-group computes, over its own rows,
  * the inner products of column s with itself and with the later columns. The next reflection needs
- * only those, so each step takes one launch. On exit the upper triangle of the panel is R, and the
- * entries below it are undefined.
+ * only those, so the work-groups exchange data only once per step. On exit the upper triangle of
+ * the panel is R, and the entries below it are undefined.
  */
 #include "kernels/linalg/householder.h"
 

@@ -1,9 +1,9 @@
 /* Computes the vectors of the rank-2 update in one step of tridiagonalisation, with one work-group
  * per matrix.
  *
- * Reflecting a symmetric A from both sides subtracts v w' + w v', where w = y - (v'y / 2) v and y =
- * A v. On entry, the first column of `left` is v, and that of `right` is y. On exit, `left` is [v
- * w] and `right` is [w v].
+ * Reflecting a symmetric A from both sides subtracts v w' + w v', where w = y - (v'y / 2) v and
+ * y = A v. On entry, the first column of `left` is v, and that of `right` is y. On exit, `left` is
+ * [v w] and `right` is [w v].
  */
 #include "kernels/linalg/subgroup.h"
 

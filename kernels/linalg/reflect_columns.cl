@@ -1,6 +1,6 @@
 /* One step of QR with column pivoting: reflects each column by v, unless `v` is null, and computes
- * the norm of the rest of the column for the next step. One work-group handles each column, which
- * must be contiguous.
+ * the column's norm for the next step. After a reflection, that norm leaves out the first entry.
+ * One work-group handles each column, which must be contiguous.
  *
  * The norms are recomputed, because downdating them loses accuracy exactly where the rank is
  * decided.

@@ -1,5 +1,5 @@
-/* The secular equation 1 + sum of z_i^2 / (d_i - x) = 0, whose roots are the eigenvalues of diag(d)
- * + z z'. For singular values, d and x are replaced by their squares.
+/* The secular equation 1 + sum of z_i^2 / (d_i - x) = 0, whose roots are the eigenvalues of
+ * diag(d) + z z'. For singular values, d and x are replaced by their squares.
  *
  * The poles d are in increasing order, and less than 4. A root is stored as its shift from the
  * nearer pole, its origin, so that its distance from every pole has full relative precision.
@@ -9,7 +9,8 @@
 
 #include "kernels/linalg/householder.h"
 
-/* An entry of the table. It needs `job` and `table` in scope. */
+/* An entry of the table of poles and roots, whose columns are listed in jobs.h. It needs `job` and
+ * `table` in scope. */
 #define ENTRY(column, i) table[(column)*job.poles + (i)]
 
 GS_INLINE real gs_pole_gap(real a, real b, bool is_svd) {

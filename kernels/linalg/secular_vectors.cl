@@ -4,7 +4,7 @@
 #include "kernels/linalg/secular.h"
 
 /* Component i of a vector, before normalising. A left singular vector is the matrix times the right
- * one. The first pole, 0, corresponds to the row that holds z. */
+ * one. In an SVD, the first pole is 0, and corresponds to the row that holds z. */
 GS_INLINE real component(gs_secular_job job, global const real *table, uint i, uint root) {
     real x = ENTRY(GS_WEIGHT, i) / POLE_MINUS_ROOT(i, root);
     return !job.is_left ? x : i == 0 ? -1 : ENTRY(GS_POLE, i) * x;

@@ -1,5 +1,5 @@
-/* Replaces z by the vector for which the computed roots are exact. As Gu and Eisenstat showed, the
- * eigenvectors then come out orthogonal however close the roots are. */
+/* Replaces the secular equation's z by the vector for which the computed roots are exact. As Gu and
+ * Eisenstat showed, the eigenvectors then come out orthogonal however close the roots are. */
 #include "kernels/linalg/secular.h"
 
 GS_KERNEL void secular_weights(gs_secular_job job, global real *table) {

@@ -9,7 +9,7 @@
 #include "kernels/common/elements.h"
 #include "kernels/linalg/jobs.h"
 
-/* A work-group loops over a vector with several loads in flight. Each work-item runs `fetch` for a
+/* A work-group loops over an array with several loads in flight. Each work-item runs `fetch` for a
  * batch of its indices `i`, and then `use` for the same batch. `k` is the position within the
  * batch. */
 #define GS_LOAD_BATCH 8

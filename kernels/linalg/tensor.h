@@ -1,9 +1,9 @@
 /* NVIDIA's tensor cores, for float16 if GS_SINGLE is 1, and otherwise for float64.
  *
  * A warp multiplies two fragments, one from each operand, into a 16 by 16 block. A fragment has 16
- * rows and a depth of STEP. In local memory an operand is stored as lines of 16-byte chunks, where
- * each line is also contiguous in global memory. The chunks of a line are permuted (swizzled) to
- * avoid bank conflicts.
+ * rows and a depth of STEP. A slab is the part of an operand that is in one buffer of local memory.
+ * It is stored as lines, the rows or columns that are contiguous in global memory, and a line is
+ * made of 16-byte chunks. The chunks of a line are permuted (swizzled) to avoid bank conflicts.
  */
 #ifndef GS_KERNELS_LINALG_TENSOR_H
 #define GS_KERNELS_LINALG_TENSOR_H
@@ -12,8 +12,9 @@
 
 #define LANE ((uint)get_local_id(0) % 32)
 
-/* `fragment` and `block` are one lane's share of each. A block has two halves of eight columns, and
- * a lane holds four sums of each half. */
+/* A lane is one work-item of a warp. The types `fragment` and `block` hold one lane's share of a
+ * fragment and of a block. A block has two halves of eight columns, and a lane holds four sums of
+ * each half. */
 #if GS_SINGLE
 #define BYTES 2
 #define STEP 16
@@ -38,8 +39,8 @@ GS_INLINE uint chunk_address(uint line, uint chunk, uint chunks, bool row_major)
     return 16 * (line * chunks + (chunk ^ swizzle));
 }
 
-/* Starts an asynchronous copy of `bytes` bytes. The rest of the unit, which is 16 or 8 bytes, is
- * filled with zeros. */
+/* Starts an asynchronous copy of `bytes` bytes. The target has `unit` bytes, 16 or 8, and the rest
+ * of it is filled with zeros. */
 GS_INLINE void start_copy(uint target, global const char *source, uint unit, uint bytes) {
     if (unit == 16)
         __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(source),
@@ -142,7 +143,7 @@ GS_INLINE void multiply_half_block(real *sums, fragment x, double2 y) {
 }
 #endif
 
-/* With that permutation, the first half of the block holds the even columns. */
+/* With the permutation in read_fragment, the first half of the block holds the even columns. */
 #define FIRST_ROW (LANE / 4 * 2)
 #define FIRST_COLUMN (LANE % 4 * 4)
 #define PAIR_ROW(r) (r)

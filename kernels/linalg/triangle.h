@@ -10,8 +10,8 @@
 /* Computes x / pivot from `reciprocal` = 1 / pivot, because division is slow and is on these
  * kernels' critical path. One correction step keeps an exact quotient exact.
  *
- * It falls back on division if the reciprocal is not normal. That of a tiny pivot overflows, and
- * that of a huge pivot is subnormal, which a device may flush to 0.
+ * It falls back on division if the reciprocal is not a normal number. The reciprocal of a tiny
+ * pivot overflows, and that of a huge pivot is subnormal, which a device may flush to 0.
  */
 GS_INLINE real gs_divide_by(real x, real pivot, real reciprocal) {
     if (!isnormal(reciprocal))
@@ -20,8 +20,8 @@ GS_INLINE real gs_divide_by(real x, real pivot, real reciprocal) {
     return fma(fma(-quotient, pivot, x), reciprocal, quotient);
 }
 
-/* The offset at which row 0 of a column would be, so that entry (i, j) is at gs_packed_column(j) +
- * i. */
+/* The offset at which row 0 of a column would be, so that entry (i, j) is at
+ * gs_packed_column(j) + i. */
 GS_INLINE uint gs_packed_column(uint column) {
     return column * (2 * GS_BLOCK - 1 - column) / 2;
 }

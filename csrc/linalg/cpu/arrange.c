@@ -1,4 +1,5 @@
-/* The CPU's version of kernels/linalg/arrange.cl. It copies by tiles that stay in cache. */
+/* The CPU's version of gs_arrange (entries.h), which copies a matrix or one triangle of it. It
+ * works by rectangular tiles that stay in cache. */
 #include <string.h>
 
 #include "backend/cpu/threads.h"
@@ -6,7 +7,9 @@
 
 enum { TILE = 64, TASK_ENTRIES = 64 << 10 };
 
-/* The job is transposed if necessary, so that the target is column-major. */
+/* The job is transposed if necessary, so that the target is column-major. `order` then permutes
+ * columns, not rows. A tile has `height` rows and TILE columns, and a matrix has `down` by `across`
+ * tiles. */
 typedef struct {
     gs_arrange_job job;
     char *target;
@@ -20,8 +23,8 @@ static gs_layout transposed(gs_layout a) {
     return (gs_layout){a.columns, a.rows, a.offset, a.column_stride, a.row_stride, a.stack_stride};
 }
 
-/* Fills rows `first` to `end` of one column from a line of the source, or with zeros if `line` is
- * NULL. */
+/* Fills rows `first` to `end` of one column from `line`, a row or a column of the source, or with
+ * zeros if `line` is NULL. */
 GS_INLINE void copy_run(char *column, int64_t target_stride, const char *line,
                         int64_t source_stride, const int32_t *order, int64_t first, int64_t end,
                         int64_t bytes) {

@@ -5,7 +5,8 @@
 #include "linalg/cpu/cpu.h"
 #include "linalg/lapack.h"
 
-/* A product is split into BLAS calls of about a second each, so that it can be interrupted. */
+/* The most multiply-adds in one BLAS call, which then takes about a second. A larger product is
+ * split along its inner dimension, so that Ctrl-C can stop it between calls. */
 #define MAX_TERMS 0x1p36
 
 static bool is_blas_layout(gs_matrix a) {
@@ -134,9 +135,9 @@ static void multiply_recursively(gs_workspace *w, gs_triangle t, gs_matrix x) {
     multiply_recursively(w, corners[from], halves[from]);
 }
 
-/* BLAS pads the edge of the triangle with zeros, and 0 times NaN or an infinity is NaN. Any such
- * entry of b appears in the result's row that sums every term. If that row is not finite, the
- * product is redone without padding. */
+/* BLAS pads the edge of the triangle with zeros, and 0 times NaN or an infinity is NaN. One row of
+ * the result, the last for a lower triangle and the first for an upper, involves every entry of b.
+ * If that row is not finite, the product is redone without padding. */
 void gs_cpu_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle triangle,
                               gs_matrix b) {
     gs_copy(w, target, b);

@@ -1,6 +1,6 @@
 /* Products in float64 that give the same bits at any thread count. Each task computes one tile of
- * the target. If there are few tiles, the depth is split too, by a rule that depends only on the
- * shape. */
+ * the target. If there are few tiles, the inner dimension (the depth) is split too, by a rule that
+ * depends only on the shape. */
 #include "linalg/cpu/repeatable.h"
 
 #include "backend/cpu/simd.h"

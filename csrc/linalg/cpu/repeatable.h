@@ -1,10 +1,12 @@
-/* The SIMD loop of repeatable products, which sum in a fixed order. Threaded BLAS does not. */
+/* The SIMD loop of repeatable products, which sum in a fixed order, unlike those of threaded
+ * BLAS. */
 #ifndef GS_LINALG_CPU_REPEATABLE_H
 #define GS_LINALG_CPU_REPEATABLE_H
 
 #include "linalg/types.h"
 
-/* A tile's dimensions are multiples of the register block of every instruction set. */
+/* A tile is a square of the target. Its size is a multiple of the block that each instruction set
+ * holds in registers. The operands are read GS_REPEATABLE_DEPTH terms at a time. */
 enum {
     GS_REPEATABLE_TILE = 192,
     GS_REPEATABLE_DEPTH = 192,

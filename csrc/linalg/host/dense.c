@@ -66,8 +66,8 @@ gs_status gs_multiply_transposed(double *c, const double *a, size_t rows, const 
                        &(multiply_job){c, a, b, rows, n}, call);
 }
 
-/* Forward substitution through columns `first` to `end` of one row. The contributions of earlier
- * columns must already have been subtracted. */
+/* Forward substitution through columns `first` to `end` - 1 of one row. The contributions of
+ * earlier columns must already have been subtracted. */
 static void substitute(double *row, const double *l, size_t n, size_t first, size_t end) {
     for (size_t j = first; j < end; j++) {
         double rest = row[j] - gs_dot(row + first, l + j * n + first, j - first);
@@ -75,8 +75,8 @@ static void substitute(double *row, const double *l, size_t n, size_t first, siz
     }
 }
 
-/* Subtracts the contributions of columns `start` to `left` from the block of `matrix` at (top,
- * left). */
+/* One update of blocked forward substitution with L: subtracts the contributions of columns `start`
+ * to `left` - 1 from the block of `matrix` at (top, left). */
 static void update_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
                          size_t left) {
     gs_add_product(&(gs_host_product){panel(matrix, n, n, top, start), panel(l, n, n, left, start),
@@ -152,8 +152,9 @@ gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call) {
     return GS_OK;
 }
 
-/* Column j of U holds the coefficients of column j's residual on the earlier columns, divided by
- * L[j][j]. */
+/* Let A = X'X. Column j of U combines the columns of X into the normalised residual of column j on
+ * the earlier ones. The sum over i of U[i][j]^2 A[i][i] measures the cancellation in that
+ * combination, and the estimate is the largest such sum. */
 double gs_error_amplification(const double *l, const double *u, size_t n) {
     double amplification = 1;
     for (size_t left = 0; left < n; left += BLOCK) {

@@ -1,8 +1,8 @@
 /* Dense linear algebra on the host for the models' own solves. Matrices are row-major doubles, with
  * up to thousands of rows.
  *
- * These functions use the thread pool, yet give the same bits at any thread count, unlike threaded
- * LAPACK. They fail only if interrupted.
+ * The functions that take a gs_call use the thread pool, yet give the same bits at any thread
+ * count, unlike threaded LAPACK. They fail only if interrupted.
  */
 #ifndef GS_LINALG_HOST_DENSE_H
 #define GS_LINALG_HOST_DENSE_H
@@ -41,9 +41,9 @@ void gs_cholesky_solve(const double *l, size_t n, double *b);
 /* Computes the upper triangular U = inverse(L)', so that inverse(A) = U U'. */
 gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call);
 
-/* Estimates the factor by which inverting L L' amplifies relative errors in its entries. That is
- * about the squared condition number of L' with its columns scaled to unit norm. It is infinite if
- * a column was dropped. `u` comes from gs_inverse_root. */
+/* Estimates the factor by which inverting L L' amplifies relative errors in the entries of L L'.
+ * That is about the squared condition number of L' with its columns scaled to unit norm. It is
+ * infinite if a column was dropped. `u` comes from gs_inverse_root. */
 double gs_error_amplification(const double *l, const double *u, size_t n);
 
 /* Inverts a positive definite matrix in place. `scratch` is n by n. */

@@ -20,7 +20,8 @@ typedef struct {
     double *c;
     size_t c_step;
     bool lower_only; /* entries above C's diagonal may be skipped */
-    /* Bytes to prefetch, a few at a time, while the product runs and memory is otherwise idle. */
+    /* Data that the caller will read next, or NULL. It is prefetched a little at a time while the
+     * product runs, when the memory bus is otherwise idle. */
     const char *ahead;
     size_t ahead_bytes;
 } gs_host_product;

@@ -4,7 +4,7 @@
 #include "base/system.h"
 #include "linalg/host/products.h"
 
-/* Twelve accumulators, three vectors of B and one of A fill sixteen registers. */
+/* Twelve accumulators, three SIMD vectors of B and one of A fill sixteen registers. */
 enum { DOWN = 4, ACROSS = 3 };
 
 /* At an edge, the last row is read in place of missing rows, and their sums are discarded. */
@@ -12,7 +12,8 @@ GS_INLINE const real *row_of(gs_host_rows rows, size_t index) {
     return (const real *)rows.data + gs_min(index, rows.count - 1) * rows.step;
 }
 
-/* Each iteration prefetches the cache line at `ahead`, and advances that by `prefetch_stride`. */
+/* Adds the DOWN by ACROSS block of C at (top, left). Each iteration prefetches the cache line at
+ * `ahead`, and advances `ahead` by `prefetch_stride`. */
 static void add_block(const gs_host_product *p, size_t top, size_t left, const char *ahead,
                       size_t prefetch_stride) {
     const real *a[DOWN], *b[ACROSS];

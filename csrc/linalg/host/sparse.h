@@ -15,17 +15,19 @@ typedef struct {
     gs_sparse_entry *entries;
 } gs_sparse;
 
-/* Allocates the zero map, with room for `max_entries`. Check the arena before adding entries. */
+/* Allocates the zero map, with room for `max_entries`. Call gs_arena_check before adding
+ * entries. */
 gs_sparse gs_sparse_alloc(gs_arena *arena, size_t inputs, size_t outputs, size_t max_entries);
 
 /* Adds an entry. All entries of one output must be added consecutively. */
 void gs_sparse_add(gs_sparse *map, size_t output, size_t input, double factor);
 
-/* y = M x. Each output is summed in twice the working precision, because its terms may cancel. */
+/* y = M x. Each output is summed in twice the precision of a double, because its terms may
+ * cancel. */
 void gs_sparse_apply(const gs_sparse *map, const double *x, double *y);
 
-/* Applies M to each column of a square matrix, and writes the results as rows. `matrix` is
- * transposed temporarily, and then restored. */
+/* Applies M to each column of a square matrix, and writes each result as one row of `rows`.
+ * `matrix` is transposed temporarily, and then restored. */
 void gs_sparse_apply_columns(const gs_sparse *map, double *matrix, double *rows);
 
 /* x = M' y, which is the chain rule for a gradient. */

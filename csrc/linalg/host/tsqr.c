@@ -1,4 +1,4 @@
-/* Buffers the rows of a qr-skinny QR, and reduces each full block. */
+/* Buffers the rows of a tall-skinny QR, and reduces each full block. */
 #include "linalg/host/tsqr.h"
 
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "linalg/host/sparse.h"
 
-/* A block of this many rows stays in the cache while it is reduced. */
+/* A block of this many rows stays in the cache while it is merged into R. */
 enum { GS_TSQR_BLOCK = 128 };
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
     double *block; /* the buffered rows, column-major */
 } gs_tsqr;
 
-/* Starts a factorisation with n columns and no rows. Check the arena before adding rows. */
+/* Starts a factorisation with n columns and no rows. Call gs_arena_check before adding rows. */
 gs_tsqr gs_tsqr_alloc(gs_arena *arena, size_t n);
 
 void gs_tsqr_add_row(gs_tsqr *qr, const double *row);

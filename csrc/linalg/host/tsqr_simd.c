@@ -1,4 +1,4 @@
-/* The SIMD loop of qr-skinny QR: Householder reflections that merge a block of rows into R. */
+/* The SIMD loop of tall-skinny QR: Householder reflections that merge a block of rows into R. */
 #include <math.h>
 
 #include "backend/cpu/vector.h"

@@ -1,7 +1,8 @@
 /* Eigenvalues of tridiagonal matrices and singular values of bidiagonal ones, with their vectors.
  *
  * LAPACK solves a small matrix on the host. A large one is solved by divide and conquer: LAPACK
- * solves the leaves, and the device merges their vectors.
+ * solves the smallest subproblems (the leaves), and the device merges their eigenvectors or
+ * singular vectors.
  */
 #include <math.h>
 
@@ -83,8 +84,8 @@ static subproblem cut_subproblem(subproblem s, size_t first, size_t rows, size_t
 }
 
 /* A tridiagonal matrix splits in two when a rank-one term is subtracted, and a bidiagonal one when
- * row `split_row` is removed. In both cases z combines the two rows of the vectors that are next to
- * the split. */
+ * row `split_row` is removed. In both cases the coupling vector z (merge.h) combines the two rows
+ * of `s.right` that are next to the split. */
 /* NOLINTNEXTLINE(misc-no-recursion): the recursion is only logarithmically deep */
 static void solve_subproblem(gs_workspace *w, subproblem s) {
     size_t n = s.left.rows, cut = n / 2, split_row = cut - 1, columns = s.right.rows;
@@ -144,8 +145,8 @@ static void solve_by_merging(gs_workspace *w, gs_matrix band, bool is_symmetric,
     gs_matrix left = gs_zeros(w, 1, n, n), right = is_symmetric ? left : gs_zeros(w, 1, n, n);
     subproblem s = {entries, entries + n, is_symmetric, left, right, scratch};
     solve_subproblem(w, s);
-    /* A merge may raise a singular value by a rounding error. Dividing by infinity keeps those of a
-     * zero matrix exactly 0. */
+    /* A merge may raise a singular value by a rounding error. Dividing by infinity keeps the
+     * singular values of a zero matrix exactly 0. */
     store_sorted(w, s, max_abs > 0 ? scale : INFINITY, result);
     gs_rewind(w, mark);
 }

@@ -42,7 +42,8 @@ static void apply_updates(gs_workspace *w, bordered b, size_t row, size_t column
 }
 
 /* Replaces a column, from entry (row, column) down, by its Householder vector v. v also becomes the
- * next column of L. The next row of R is v' times the later columns of the current matrix. */
+ * next column of L. The next row of R is v' times the later columns of the current matrix. `image`
+ * receives the first entry of the reflected column. */
 static void reflect(gs_workspace *w, bordered b, size_t row, size_t column, gs_matrix image) {
     size_t rows = b.rows - row, later = b.columns - column - 1, next = b.rows + b.pending;
     gs_matrix x = gs_submatrix(b.all, row, column, rows, 1);

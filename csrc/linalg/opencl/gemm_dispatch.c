@@ -14,8 +14,8 @@ const char *const gs_gemm_kernel_names[] = {[GS_GEMM_AUTO] = "any",
                                             [GS_GEMM_TENSOR] = "tensor",
                                             [GS_GEMM_CLBLAST] = "clblast"};
 
-/* The shape of the test product: larger than a tile in each dimension, and not a multiple of
- * one. */
+/* The shape of the test product: larger than a kernel's tile in each dimension, and not a multiple
+ * of the tile's size. */
 enum { ROWS = 300, COLUMNS = 200, DEPTH = 70 };
 
 /* Small integers, whose products are exact in every dtype. */
@@ -99,8 +99,8 @@ static bool is_available(gs_workspace *w, gs_gemm_kernel gemm_kernel, const gs_p
         return has_tensor_cores(w->device->opencl, dtype) && passes_check(w, gemm_kernel, dtype);
     if (gemm_kernel != GS_GEMM_CLBLAST)
         return true;
-    /* In a forked child this fails first. The child could otherwise hang on a lock held by a thread
-     * that was loading CLBlast. */
+    /* In a forked child, gs_cl_ready fails before CLBlast is touched. The child could otherwise
+     * hang on a lock held by a thread that was loading CLBlast. */
     GS_DO(w, gs_cl_ready(w->device->opencl, w->call));
     return gs_workspace_ok(w) && gs_fits_clblast(p) && gs_clblast_find(&version) &&
            passes_check(w, gemm_kernel, dtype);
@@ -114,8 +114,8 @@ gs_gemm_kernel gs_choose_gemm_kernel(gs_workspace *w, const gs_product *p) {
         return GS_GEMM_THIN;
     if (is_available(w, GS_GEMM_TENSOR, p))
         return GS_GEMM_TENSOR;
-    /* CLBlast suits only large general products. It copies its operands, cannot split the depth,
-     * and has no safe symmetric product. */
+    /* CLBlast suits only large general products. It copies its operands, cannot split the inner
+     * dimension, and has no safe symmetric product. */
     bool fills_device = entries / 128 / 128 >= 3 * w->device->compute_units / 2;
     bool suits_clblast = dim >= 1024 && depth >= 1024 && fills_device && p->uplo == GS_FULL;
     if (suits_clblast && is_available(w, GS_GEMM_CLBLAST, p))

@@ -1,5 +1,5 @@
-/* Recursive LU on OpenCL. It halves the columns down to one panel. After each panel, its swaps are
- * applied to whole rows. */
+/* Recursive LU on OpenCL. It halves the columns down to a panel of at most GS_PANEL, which one
+ * kernel factors. Each panel's swaps are then applied to whole rows. */
 #include "linalg/opencl/opencl.h"
 
 typedef struct {

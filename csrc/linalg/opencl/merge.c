@@ -1,5 +1,7 @@
-/* The merge step of divide and conquer. The host deflates the components that z barely affects, in
- * one pass. The device solves the secular equation for the rest, and updates the vectors. */
+/* The merge step of divide and conquer; see merge.h. The host sets aside (deflates) the values that
+ * z barely affects. The other values are the poles of the secular equation
+ * (kernels/linalg/secular.h). The device solves that equation, and updates the eigenvectors or
+ * singular vectors. */
 #include "linalg/opencl/merge.h"
 
 #include <math.h>
@@ -17,7 +19,8 @@ typedef struct {
     gs_indexed_value *poles;
     rotation *rotations;
     size_t pole_count, rotation_count;
-    /* This many leading rotations involve the row of z, and apply only to the right vectors. */
+    /* This many leading rotations involve the row of z, and apply only to the right singular
+     * vectors. */
     size_t right_only;
 } deflation;
 
@@ -37,8 +40,8 @@ gs_indexed_value *gs_sort_values(gs_workspace *w, const double *values, size_t c
     return sorted;
 }
 
-/* Equal poles have interchangeable vectors, so rotate them to move all of their weight in z to
- * one. */
+/* Equal poles have interchangeable vectors, so rotate those to move all of the poles' weight in z
+ * to the entry `kept`. */
 static void rotate_weight(deflation *d, double *z, size_t kept, size_t dropped) {
     double length = hypot(z[kept], z[dropped]);
     d->rotations[d->rotation_count++] =

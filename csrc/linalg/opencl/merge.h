@@ -5,14 +5,16 @@
 
 #include "linalg/workspace.h"
 
-/* In the basis of the halves' vectors, the matrix is diag(values) + z z'. For an SVD it is
- * diag(values) with z as row `split_row`, whose value is 0. Its norm is about 1. */
+/* In the basis of the halves' eigenvectors or singular vectors, the matrix is diag(values) + z z'.
+ * For an SVD it is diag(values) with z as row `split_row`, and values[split_row] is 0. The matrix's
+ * norm is about 1. */
 typedef struct {
     double *values, *z; /* on the host; `values` is overwritten, unsorted, and z is destroyed */
     bool is_symmetric;
     size_t split_row; /* the second half starts after this row */
     /* The vectors, which are block diagonal on entry and are overwritten. `right` may have one more
-     * row and column, and z then has one more entry. A symmetric matrix uses only `right`. */
+     * row and column, and z then has one more entry. For a symmetric matrix, `left` and `right` are
+     * the same matrix. */
     gs_matrix left, right;
 } gs_merge_problem;
 

@@ -15,7 +15,8 @@ typedef struct {
     const char *options; /* or NULL */
 } gs_program;
 
-/* Launches a kernel whose arguments are a job, and then the storage of each matrix. */
+/* Launches a kernel whose arguments are a job (a struct from kernels/linalg/jobs.h), and then the
+ * storage of each matrix. */
 void gs_cl_run(gs_workspace *w, gs_program program, size_t groups, gs_cl_argument job,
                const gs_matrix *matrices, size_t count);
 
@@ -35,12 +36,14 @@ void gs_cl_step(gs_workspace *w, const char *name, size_t groups, const gs_matri
     gs_cl_step(w, name, groups, (const gs_matrix[]){__VA_ARGS__},                                  \
                GS_COUNT(((const gs_matrix[]){__VA_ARGS__})))
 
-/* Divides a panel's rows among work-groups. One group takes up to `max_single_group_rows`. A taller
- * panel gets about one group per `rows_per_group`. */
+/* Divides the rows of a panel, a strip of at most GS_PANEL columns, among work-groups. One group
+ * takes up to `max_single_group_rows`. A taller panel gets about one group per `rows_per_group`,
+ * but fewer if the whole stack would then have more than two groups per compute unit. */
 gs_panel_job gs_cl_plan_panel(const gs_workspace *w, gs_matrix panel, size_t max_single_group_rows,
                               size_t rows_per_group);
 
-/* Advances a job to its next launch. Returns false after the last. */
+/* Sets the steps of a job's next launch. Call it before every launch, including the first. Returns
+ * false when no steps remain, or the workspace has failed. */
 bool gs_cl_next_steps(gs_workspace *w, gs_panel_job *job);
 
 /* Where a recursion splits `size`: near the middle, at a multiple of `unit`. `size` must exceed
@@ -51,6 +54,8 @@ static inline size_t gs_split_point(size_t size, size_t unit) {
 
 /* --- slices.c, gemm_dispatch.c, product.c --- */
 
+/* Each of these three leads to the next. The first slices a huge broadcast product, the second
+ * chooses a kernel, and the third launches that kernel. */
 void gs_cl_multiply_in_slices(gs_workspace *w, const gs_product *product);
 void gs_cl_multiply(gs_workspace *w, const gs_product *product);
 void gs_cl_multiply_with(gs_workspace *w, gs_gemm_kernel gemm_kernel, const gs_product *product);
@@ -80,8 +85,8 @@ gs_matrix gs_cl_triangularise(gs_workspace *w, gs_matrix a);
 void gs_cl_apply_q(gs_workspace *w, gs_matrix reflectors, gs_matrix target);
 void gs_cl_apply_q_transposed(gs_workspace *w, gs_matrix reflectors, gs_matrix target);
 
-/* Returns Q B, where B has `columns` columns and is the identity with `corner` as its top left
- * block. */
+/* Returns the first `columns` columns of Q diag(corner, I). An empty `corner` gives Q's own
+ * columns. `corner` may be overwritten. */
 gs_matrix gs_cl_form_q(gs_workspace *w, gs_matrix reflectors, gs_matrix corner, size_t columns);
 
 gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_matrix *order);
@@ -89,7 +94,8 @@ gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_
 /* --- band_reduction.c --- */
 
 /* a = Q B P', where B is tridiagonal or upper bidiagonal, and `left` and `right` are the reflectors
- * of Q and P. Reflectors with one row fewer than the matrix leave its first row unchanged. */
+ * of Q and P. If the reflectors have one row fewer than their Q or P, they act on all its rows but
+ * the first. */
 typedef struct {
     gs_matrix band; /* two columns: the diagonal and the off-diagonal */
     gs_matrix left, right;
@@ -102,6 +108,7 @@ gs_band_reduction gs_cl_bidiagonalise(gs_workspace *w, gs_matrix a);
 
 /* --- band.c --- */
 
+/* The eigendecomposition or the SVD of B, given as the `band` of a gs_band_reduction. */
 gs_spectrum gs_cl_solve_band(gs_workspace *w, gs_matrix band, bool is_symmetric,
                              bool wants_vectors);
 

@@ -39,7 +39,8 @@ bool gs_cl_next_steps(gs_workspace *w, gs_panel_job *job) {
     return gs_workspace_ok(w) && job->first_step <= job->panel.columns;
 }
 
-/* A patch is a line along the contiguous axis, or a rectangle if the copy transposes. */
+/* Launches arrange.cl, in which adjacent work-items copy one patch of the target. A patch is part
+ * of a contiguous row or column, or a rectangle if the copy transposes. */
 static gs_status arrange(const gs_arrange_job *request, const gs_storage *target,
                          const gs_storage *source, const gs_storage *order, gs_call *call) {
     gs_arrange_job job = *request;

@@ -1,4 +1,4 @@
-/* Launches a matrix product with a given kernel. */
+/* Launches a matrix product with a given kernel. The depth is the product's inner dimension. */
 #include <stdio.h>
 
 #include "array/map.h"
@@ -94,8 +94,8 @@ static void launch(gs_workspace *w, const gs_product *p, launch_plan plan) {
         add_splits(w, p, first_stage.target, splits);
 }
 
-/* More work-items share each sum until the device is full. If that is not enough, the depth is
- * split too. */
+/* Gives each sum as many work-items (lanes) as it takes to fill the device. If that is not enough,
+ * the depth is also split among work-groups. */
 static void multiply_thin(gs_workspace *w, gs_product p) {
     if (p.target.columns > p.target.rows)
         p = gs_transposed_product(&p);

@@ -26,8 +26,8 @@ static gs_matrix block_at(gs_matrix reflectors, size_t first) {
                       gs_min(BLOCK, reflectors.columns - first));
 }
 
-/* Applies the blocks from last to first. If the target starts as the identity, a block does not
- * affect the columns before it. */
+/* Applies the blocks from last to first. If the target starts as the identity, a block that starts
+ * at column j does not affect the target's first j columns. */
 static void apply_backwards(gs_workspace *w, gs_matrix reflectors, gs_matrix target,
                             bool is_identity) {
     for (size_t end = gs_round_up(reflectors.columns, BLOCK); end > 0; end -= BLOCK) {
@@ -89,7 +89,7 @@ gs_matrix gs_cl_triangularise(gs_workspace *w, gs_matrix a) {
     return reflectors;
 }
 
-/* Each choice of pivot depends on the previous step in every column, so this is unblocked. */
+/* Choosing a pivot column needs every column to be up to date, so this is unblocked. */
 static gs_matrix triangularise_with_pivots(gs_workspace *w, gs_matrix a, gs_matrix order) {
     const gs_matrix none = {0};
     gs_matrix reflectors = gs_zeros(w, a.count, a.rows, gs_min_dim(a));
@@ -111,7 +111,7 @@ static gs_matrix triangularise_with_pivots(gs_workspace *w, gs_matrix a, gs_matr
 gs_qr_factors gs_cl_qr(gs_workspace *w, gs_matrix a, size_t q_columns, const gs_matrix *order) {
     size_t steps = gs_min_dim(a);
     gs_matrix corner = {0};
-    /* A tall matrix has the same pivots as its R, which is much smaller, so pivot on R. */
+    /* A tall matrix has the same pivot columns as its R, which is much smaller, so pivot on R. */
     bool pivots_later = order && a.rows >= 2 * a.columns;
     gs_matrix reflectors = order && !pivots_later ? triangularise_with_pivots(w, a, *order)
                                                   : gs_cl_triangularise(w, a);

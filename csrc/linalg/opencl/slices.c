@@ -1,4 +1,5 @@
-/* Splits a product of huge broadcast operands into slices, so that it can be interrupted. */
+/* Splits a product with a huge broadcast operand into several launches. Broadcasting lets a small
+ * buffer stand for hours of work, and Ctrl-C can stop a product only between launches. */
 #include "linalg/opencl/opencl.h"
 
 static bool is_large_broadcast(const gs_workspace *w, gs_matrix a, size_t count) {
@@ -35,7 +36,8 @@ static gs_product slice_of(gs_product p, split_axis axis, size_t first, size_t c
     return p;
 }
 
-/* The depth is never split, because a float16 target would round the sum of each slice. */
+/* The inner dimension is never split, because a float16 target would round the sum of each
+ * slice. */
 void gs_cl_multiply_in_slices(gs_workspace *w, const gs_product *p) {
     const size_t extents[] = {p->target.count, p->target.rows, p->target.columns};
     split_axis axis = extents[STACK] > 1                  ? STACK

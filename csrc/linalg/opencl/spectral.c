@@ -1,5 +1,5 @@
-/* Eigenvalues, singular values and least squares on OpenCL. Each reduces the matrix to band form,
- * solves that, and transforms the vectors back. */
+/* Eigenvalues, singular values and least squares on OpenCL. Each reduces the matrix to tridiagonal
+ * or bidiagonal form, decomposes that, and transforms the vectors back. */
 #include "linalg/opencl/opencl.h"
 
 gs_spectrum gs_cl_eigh(gs_workspace *w, gs_matrix a, bool wants_vectors) {

@@ -68,8 +68,9 @@ void gs_cl_cholesky(gs_workspace *w, gs_matrix a) {
     gs_arrange(w, a, a, (gs_arrangement){.uplo = GS_LOWER});
 }
 
-/* Multiplies by the full square, whose zeros turn b's NaNs and infinities into spurious NaNs. Each
- * NaN of the result is then recomputed, in launches that stay short even if every entry is NaN. */
+/* Multiplies by the triangle as a full square matrix, whose zeros turn b's NaNs and infinities into
+ * spurious NaNs. Each NaN of the result is then recomputed, in launches that stay short even if
+ * every entry is NaN. */
 void gs_cl_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle triangle, gs_matrix b) {
     gs_mark mark = gs_mark_of(w);
     gs_arrangement how = {triangle.uplo, .unit = triangle.diagonal == GS_UNIT};
