@@ -35,8 +35,8 @@ static void fetch_ahead(const packing *p, size_t row, size_t j) {
             __builtin_prefetch(run.data + j * column_bytes + at);
 }
 
-/* Copies a tile's selected rows of one column side by side, in their own type. It is needed when
- * the table skips rows in between. */
+/* Copies a tile's selected rows of one column side by side, in their own type. This is needed when
+ * the selected rows are not consecutive in the user's X. */
 static gs_run gather(const packing *p, gs_run column, size_t row, size_t count, char *gathered) {
     size_t size = gs_dtypes[column.dtype].size;
     for (size_t i = 0; i < count; i++)
@@ -72,7 +72,8 @@ static tile_rows rows_of_tile(const packing *p, size_t row) {
 static void scale_partial_tile(const packing *p, gs_run run, tile_rows rows,
                                const gs_scaling *scaling, double *stored,
                                gs_column_moments *moments) {
-    /* Products of stored values must be finite too, or a weight of 0 would not cancel them. */
+    /* The largest value stored for an inactive row. Products of stored values must be finite too,
+     * or the row's weight of 0 would not cancel them. */
     static const double largest[] = {
         [GS_FLOAT16] = 65504, [GS_FLOAT32] = 1e15, [GS_FLOAT64] = 1e150};
     double values[GS_TILE_ROWS], active_values[GS_TILE_ROWS];

@@ -33,17 +33,19 @@ static inline void gs_add_moments(gs_column_moments *total, gs_column_moments mo
 }
 
 /* Fills `x` from the table's rows that start at `first`. Values are centred and scaled in float64,
- * and only then rounded to the storage type. Fails at the first value in an active row that is not
- * finite.
+ * and only then rounded to the storage type. Fails at the first non-finite value in an active row
+ * (table.h).
  *
- * `moments` is NULL, or receives the moments of each column; GS_ROW_BAD_X is then also set in the
- * table's flags. `hash` is NULL, or receives a hash of what was stored. */
+ * `moments` is NULL, or receives the moments of each column. If it is not NULL, each inactive row
+ * with a value that cannot be stored is also flagged GS_ROW_BAD_X. `hash` is NULL, or receives a
+ * hash of what was stored. */
 gs_status gs_pack_columns(const gs_tiled_matrix *x, const gs_table *table, size_t first,
                           const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
                           gs_call *call);
 
 typedef struct {
-    /* Centres and scales one column of one tile. The source has the compute type. */
+    /* Centres and scales one column of one tile. The source is float32 or float64, according to
+     * which variant of the loop was chosen. */
     void (*scale)(const char *source, ptrdiff_t stride, const gs_scaling *scaling, double *stored,
                   gs_column_moments *moments);
 } gs_pack_loops;

@@ -31,7 +31,7 @@ static gs_status read_row(void *context, const gs_table_slice *slice, gs_call *c
     for (size_t j = 0; j < slice->table->columns; j++) {
         double *value = &s->values[j * SUBSAMPLE_ROWS + s->count];
         gs_convert(gs_slice_column(slice, j), 1, GS_FLOAT64, value);
-        *value = isfinite(*value) ? *value : 0; /* packing reports it later, with its row */
+        *value = isfinite(*value) ? *value : 0; /* packing reports the bad value later */
     }
     s->count++;
     return GS_OK;

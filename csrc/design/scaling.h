@@ -6,9 +6,9 @@
 
 /* A column is stored as (x - centre) / scale.
  *
- * The centre is about the column's median, or 0 if that is as near the middle. The scale is a power
- * of two. So dummies, counts and timestamps are stored exactly if the type has enough digits, and
- * an outlier cannot drag the centre away from the other rows. */
+ * The centre is about the column's median, or 0 if the median is within one interquartile range of
+ * 0. The scale is a power of two. So dummies, counts and timestamps are stored exactly if the type
+ * has enough digits, and an outlier cannot drag the centre away from the other rows. */
 typedef struct {
     double centre, scale;
     /* Packing fills in the remaining fields, from the active rows. */
@@ -33,7 +33,7 @@ static inline double gs_stored_mean_square(const gs_scaling *column) {
 /* Whether the column takes exactly two values, as a dummy does. */
 bool gs_has_two_values(const gs_scaling *column);
 
-/* The power of two that brings a column's stored values into a good range. */
+/* The power of two that brings a column's largest stored value to about 2^8. */
 double gs_column_scale(double half_radius, double centre);
 
 /* The i-th point of the golden-ratio sequence in [0, 1). Rows that are chosen by it cannot line up
@@ -44,8 +44,8 @@ double gs_golden_fraction(size_t i);
  * once. */
 gs_status gs_guess_scaling(const gs_table *table, gs_scaling *scaling, gs_call *call);
 
-/* Replaces each scale that turned out far from what its column needs. Returns true if any changed,
- * so that X must be packed again. */
+/* Replaces each scale that turned out far from what its column needs. Returns true if any scale
+ * changed, in which case X must be packed again. */
 bool gs_adjust_scales(gs_scaling *scaling, size_t columns, gs_dtype storage);
 
 #endif

@@ -17,8 +17,8 @@ typedef struct {
     size_t rows, columns;
     const char *const *names;     /* of the columns, for messages */
     const int64_t *row_numbers;   /* NULL, or the number by which the user knows each row */
-    const gs_run *runs;           /* one per column, unless there is an array */
-    const gs_array *array;        /* of rows by columns, packed in C order */
+    const gs_run *runs;           /* one strided column each, unless there is an array */
+    const gs_array *array;        /* NULL, or X on a device, contiguous in C order */
     const int64_t *selected_rows; /* NULL, or the index of each row in the runs, ascending */
     /* NULL, or each row's flags. Flagged rows do not affect the scaling. */
     uint8_t *row_flags;
@@ -29,14 +29,14 @@ typedef struct {
 /* Consecutive rows of a table, in host memory. */
 typedef struct {
     const gs_table *table;
-    const char *piece; /* these rows of the device array, if the table has one */
+    const char *piece; /* a host copy of these rows, if the table has a device array */
     size_t first, count;
 } gs_table_slice;
 
 /* A column of the table, starting at the slice's first row. */
 gs_run gs_slice_column(const gs_table_slice *slice, size_t column);
 
-/* The index of one of the slice's rows in that column. */
+/* The index of one of the slice's rows in a run from gs_slice_column. */
 static inline size_t gs_slice_row_index(const gs_table_slice *slice, size_t row) {
     const int64_t *selected_rows = slice->table->selected_rows;
     return selected_rows ? (size_t)(selected_rows[slice->first + row] - selected_rows[slice->first])
@@ -60,7 +60,7 @@ static inline size_t gs_row_number(const int64_t *row_numbers, size_t row) {
 /* "NaN", "inf" or "-inf". */
 const char *gs_name_non_finite(double value);
 
-/* The advice that ends a message about such a value. It may be empty. */
+/* The advice that ends a message about a non-finite value. It may be empty. */
 const char *gs_non_finite_advice(double value);
 
 #endif

@@ -7,7 +7,7 @@
 #include "base/size.h"
 #include "kernels/design/tiles.h"
 
-/* It does not own the buffer. */
+/* The struct does not own its buffer. */
 typedef struct {
     gs_dtype storage;
     size_t columns, tiles;

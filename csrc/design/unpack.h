@@ -5,7 +5,7 @@
 #include "design/scaling.h"
 #include "design/tiled_matrix.h"
 
-/* Consecutive tiles of X in host memory, in the storage type. */
+/* `count` tiles of X from tile `first` on, in host memory and in the storage type. */
 typedef struct {
     const gs_tiled_matrix *x;
     const char *data;
@@ -18,7 +18,8 @@ typedef gs_status gs_tiles_visitor(void *context, const gs_stored_tiles *tiles, 
 gs_status gs_visit_stored(const gs_tiled_matrix *x, size_t first, size_t count,
                           gs_tiles_visitor *visit, void *context, gs_call *call);
 
-/* Reads `count` stored values of a row, starting at column `first`. */
+/* Reads `count` stored values of a row, starting at column `first`. `row` counts from the start of
+ * X, and must lie in these tiles. */
 void gs_read_stored(const gs_stored_tiles *tiles, size_t row, size_t first, size_t count,
                     double *values);
 

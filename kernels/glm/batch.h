@@ -1,8 +1,9 @@
 /* How glm_tiled, glm_broad and glm_wide divide a batch of parameter vectors among work-groups.
  *
- * A work-group takes GS_COEF_BLOCKS coefficient blocks and one segment of the rows. The blocks
- * belong to that many vectors, or for a softmax family all to one vector. Work-groups with the same
- * segment have consecutive numbers, so that they share its rows in the cache.
+ * A work-group takes GS_COEF_BLOCKS coefficient blocks and one segment of the rows. Each block
+ * belongs to a different vector, except that in a softmax family all belong to one vector. `chains`
+ * is the number of vectors in the batch. layout.h defines blocks, vectors and totals. Work-groups
+ * with the same segment have consecutive numbers, so that they share its rows in the cache.
  *
  * Options: GS_COEF_BLOCKS, and GS_STEP_ROWS, the rows that a work-group takes at a time. Their
  * product is at most the size of a work-group. */
@@ -11,6 +12,8 @@
 
 #include "kernels/glm/family.h"
 
+/* A slice is GS_STEP_ROWS consecutive work-items. A work-item's lane is its position in its slice,
+ * and the row of the step that it takes. */
 #define SLICES (GS_GROUP_SIZE / GS_STEP_ROWS)
 
 #ifdef GS_FAMILY_ROW
@@ -26,7 +29,7 @@
 typedef struct {
     uint segment, segments, columns;
     uint coef_blocks; /* how many this work-group reports, without the padding */
-    /* The distances between consecutive blocks' coefficients, and totals. */
+    /* The distance from one block's coefficients to the next block's, and likewise for totals. */
     uint block_step, total_step;
     global const real *coefficients; /* GS_COEF_BLOCKS blocks; the host pads the batch */
     global total *partials;

@@ -22,8 +22,8 @@ typedef struct {
     real y, trials, weight, offset;
 } row_values;
 
-/* A padding row gets a weight of 0. `offset_index` is the row, unless there are several
- * predictors. */
+/* A padding row gets a weight of 0. `offset_index` is the index into `offset`, which equals `row`
+ * unless there are several predictors. */
 #define LOAD_ROW(row, offset_index)                                                                \
     ((row_values){y[row], trials ? trials[row] : 1, weights ? weights[row] : (real)((row) < rows), \
                   offset ? offset[offset_index] : 0})

@@ -1,4 +1,4 @@
-/* The value and gradient for thousands of columns. X is read once.
+/* Minus half the deviance, and its gradient, for thousands of columns. X is read once.
  *
  * The work-group takes GS_STEP_ROWS rows at a time, as in glm_tiled. But here a work-item holds all
  * those rows of every GS_GROUP_SIZE-th column. So each column's gradient takes registers in only

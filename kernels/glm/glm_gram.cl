@@ -1,9 +1,10 @@
-/* Computes X'WX, or X'V if there are `vectors`. A work-group computes one submatrix over one
- * segment of the tiles. Each work-item computes GS_ITEM_DIM by GS_ITEM_DIM of its entries.
+/* Computes X'WX, or X'V if `vectors` is not null. V is then `vectors`: `vector_count` columns,
+ * tiled as X is. A work-group computes one submatrix over one segment of the tiles. Each work-item
+ * computes GS_ITEM_DIM by GS_ITEM_DIM of its entries.
  *
  * A launch covers the tiles from `first_tile` to `end_tile`, and adds to the results of earlier
  * launches. So the host can cut long work into slices. If the slices start at multiples of the
- * number of segments, the result does not depend on them.
+ * number of segments, the result does not depend on where they start.
  *
  * Options: GS_ITEM_DIM. */
 #include "kernels/glm/storage.h"

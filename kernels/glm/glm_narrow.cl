@@ -1,4 +1,5 @@
-/* The value and gradient when a whole row fits in one work-item's registers.
+/* Minus half the deviance (the value) and its gradient, when a whole row fits in one work-item's
+ * registers.
  *
  * A work-group is GS_TILE_SUBGROUPS subgroups of GS_TILE_ROWS work-items, with one work-item for
  * each row. `subgroups_per_tile` of them, a power of two, take the same tile. Each evaluates it for

@@ -1,6 +1,6 @@
-/* For a softmax family with more classes than glm_tiled can take. Replaces each row's `count`
- * linear predictors by their scores, and writes the row's value. Each work-item takes one row, the
- * padding rows included. */
+/* The middle step of a pass, for a softmax family with more classes than glm_tiled can take.
+ * Replaces each row's `count` linear predictors by their scores, and writes the row's weighted
+ * log-likelihood to `values`. Each work-item takes one row, the padding rows included. */
 #include "kernels/glm/family.h"
 
 GS_KERNEL void glm_softmax(GLM_DATA, uint count, global real *restrict predictors,

@@ -1,8 +1,9 @@
-/* The value and gradient when a few rows fit in the registers of a whole work-group. X is read
- * once.
+/* Minus half the deviance, and its gradient, when a few rows fit in the registers of a whole
+ * work-group. X is read once.
  *
- * The work-group takes GS_STEP_ROWS rows at a time. Work-item (slice, lane) holds every SLICES-th
- * column of row `lane`, and the gradients of those columns for GS_COEF_BLOCKS coefficient blocks.
+ * The work-group takes GS_STEP_ROWS rows at a time. Work-item (slice, lane), as batch.h defines
+ * those, holds every SLICES-th column of row `lane`, and the gradients of those columns for
+ * GS_COEF_BLOCKS coefficient blocks.
  *
  * Options: GS_COLUMNS (equal to `columns`), and those of batch.h. */
 #include "kernels/glm/batch.h"

@@ -1,5 +1,5 @@
-/* Computes each row's weight in X'WX, at one vector. Each work-item takes one row, the padding rows
- * included. */
+/* Computes each row's weight in X'WX, at one parameter vector. Each work-item takes one row, the
+ * padding rows included. */
 #include "kernels/glm/family.h"
 
 GS_KERNEL void glm_weights(GLM_DATA, uint columns, global const real *restrict coefficients,

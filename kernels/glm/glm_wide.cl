@@ -1,6 +1,7 @@
-/* The value and gradient for any number of columns. A work-group reads each of its tiles twice. The
- * first read goes along the rows, for the linear predictors. The second has one work-item for each
- * column, and adds to the gradient in `partials`. Every segment must have at least one tile.
+/* Minus half the deviance, and its gradient, for any number of columns. A work-group reads each of
+ * its tiles twice. The first read goes along the rows, for the linear predictors. The second has
+ * one work-item for each column, and adds to the gradient in `partials`. Every segment must have at
+ * least one tile.
  *
  * Options: those of batch.h, with GS_STEP_ROWS a whole tile. */
 #include "kernels/glm/batch.h"

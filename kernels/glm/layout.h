@@ -4,13 +4,13 @@
  * several values for each row, such as the linear predictors of a softmax family, is tiled in the
  * same way.
  *
- * A coefficient block is the coefficient of the constant, then one for each column. A vector is a
- * coefficient block for each linear predictor, followed by its row parameters. Those are the
- * `parameter` and `lower` of gs_row_input (kernels/math/glm/row.h). With cutpoints, they are
- * `parameter`, `lower` and `upper` for each class.
+ * A coefficient block is the coefficient of the constant, then one for each column. A parameter
+ * vector, or just a vector, is a coefficient block for each linear predictor, followed by its row
+ * parameters. Those are the `parameter` and `lower` of gs_row_input (kernels/math/glm/row.h). With
+ * cutpoints, they are `parameter`, `lower` and `upper` for each class.
  *
- * For each vector, a pass gives these totals: the value, its derivatives by each coefficient block,
- * and its derivatives by the auxiliary parameters. */
+ * For each vector, a pass gives these totals: the value, which is minus half the deviance, its
+ * derivatives by each coefficient block, and its derivatives by the auxiliary parameters. */
 #ifndef GS_KERNELS_GLM_LAYOUT_H
 #define GS_KERNELS_GLM_LAYOUT_H
 

@@ -29,7 +29,7 @@ typedef real stored;
 #endif
 #define LOAD_RUN(count, target, pointer) JOINED(vstore, count)(LOAD_ROWS(count, pointer), 0, target)
 
-/* Column 0 is the constant 1. Columns past the last are 0. */
+/* An entry of a row of X. Column 0 is the constant 1. Columns past the last are 0. */
 GS_INLINE real design_entry(global const stored *row, uint column, uint columns) {
     if (column == 0)
         return 1;

@@ -10,8 +10,8 @@
 #include "models/glm/factor.h"
 
 /* A column is aliased if its residual on the earlier columns is less than this fraction of its
- * centred length. R's tolerance of 1e-7 would drop a column of NIST's Filip problem, which has full
- * rank. */
+ * centred length. The R language's tolerance of 1e-7 would drop a column of NIST's Filip problem,
+ * which has full rank. */
 static const double min_remainder = 1e-11;
 
 /* A column is also aliased if that residual could be just rounding error in the columns involved,
@@ -30,7 +30,8 @@ gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_ar
     return gs_glm_ask(model, &query, *gram, call);
 }
 
-/* A column divided by its scale. That is a stored column plus a multiple of the constant. */
+/* A column to be tested, divided by its scale. It equals a stored column plus `constant_part` times
+ * a column of ones. */
 typedef struct {
     size_t stored_column; /* counted from 1, or 0 if the column is constant */
     double constant_part;
@@ -142,7 +143,7 @@ static double combined_noise(const basis *b) {
 }
 
 /* The columns of the R factor have the same lengths and angles as those of X, so they stand in for
- * them. */
+ * the columns of X. */
 static gs_status decide_by_qr(const alias_search *c, gs_arena *arena, gs_call *call) {
     size_t dim = c->dim;
     double *r = gs_arena_doubles(arena, dim * dim);

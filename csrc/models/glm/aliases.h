@@ -16,18 +16,19 @@ typedef enum {
 gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_arena *arena,
                                  double **gram, gs_call *call);
 
-/* Tests whether X'X alone shows that no non-constant column is aliased. `ignored` is explained
- * below. */
+/* Tests whether X'X alone shows that no non-constant column is aliased. `ignored` is as in
+ * gs_glm_find_aliases. */
 gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const bool *ignored,
                                 bool *has_full_rank, gs_call *call);
 
-/* `ignored` and `aliased` have an entry for each parameter of a user's coefficient block. Ignored
- * parameters take no part, and `ignored` may be NULL. With `has_constant`, a column of ones is put
- * before all the others. Weights do not matter, unless they are 0.
+/* Marks the aliased columns. `gram` comes from gs_glm_unweighted_gram. `ignored` and `aliased` have
+ * an entry for each parameter of a user's coefficient block (model.h). Ignored parameters take no
+ * part, and `ignored` may be NULL. With `has_constant`, a column of ones is put before all the
+ * others. Weights do not matter, unless they are 0.
  *
  * `null_vector` is NULL, or is zeroed and has an entry for a constant and for each column of X. It
- * tests new rows: its product with a row lies in [-1, 1] if the row's aliased columns are the same
- * combinations of the others as in the data. */
+ * receives a vector that tests new rows: its product with a row lies in [-1, 1] if the row's
+ * aliased columns are the same combinations of the others as in the data. */
 gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const bool *ignored,
                               bool has_constant, bool *aliased, double *null_vector, gs_call *call);
 

@@ -1,5 +1,5 @@
 /* Routes a query to a model's subsample or to all its rows, and translates between the
- * standardization of a shard and that of the whole model. */
+ * standardization (shards/message.h) of a shard and that of the whole model. */
 #include "models/glm/ask.h"
 
 #include <math.h>
@@ -56,7 +56,8 @@ gs_status gs_shard_hat(const gs_glm *shard, const double *standardization, gs_ha
 typedef struct {
     gs_glm model;
     gs_query query;
-    gs_sparse map; /* for the parameters that the answer is differentiated by */
+    /* To the shard's values of the parameters that the answer is differentiated by. */
+    gs_sparse map;
     double *pulled;
 } translation;
 

@@ -1,5 +1,6 @@
-/* Asking a model a query, and answering one as a shard of another model. They are together because
- * a subsample answers as a shard does, and a shard may have a subsample. */
+/* Putting a query (query.h) to a model, and answering a query as a shard of another model
+ * (shards/message.h). The two share a file because a subsample answers as a shard does, and a shard
+ * may have a subsample. */
 #ifndef GS_MODELS_GLM_ASK_H
 #define GS_MODELS_GLM_ASK_H
 
@@ -20,8 +21,8 @@ static inline gs_status gs_glm_ask_totals(const gs_glm *model, size_t count,
 gs_status gs_glm_information(const gs_glm *model, const gs_query *query,
                              const gs_sparse *to_standardized, double *matrix, gs_call *call);
 
-/* Answers any kind of query but GS_CLUSTERS. An R factor comes back as a full square matrix with
- * the same R'R. */
+/* Answers any kind of query but GS_CLUSTERS. An R factor comes back as a square matrix with the
+ * right R'R, but it is no longer triangular. */
 gs_status gs_shard_answer(const gs_glm *shard, const gs_message *message, double *answer,
                           gs_call *call);
 

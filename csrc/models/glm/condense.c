@@ -1,5 +1,6 @@
-/* Within each octave [2^k, 2^(k+1)), f equals its interpolant at the Chebyshev points, to rounding.
- * So the keys in an octave matter only through their Chebyshev moments. */
+/* Condenses the keys of a sum of f(key), one octave [2^k, 2^(k+1)) at a time. Within an octave, f
+ * equals its interpolant at the Chebyshev points, to rounding. So the keys in an octave matter only
+ * through their Chebyshev moments. */
 #include "models/glm/condense.h"
 
 #include <float.h>
@@ -7,8 +8,8 @@
 
 #include "base/arena.h"
 
-/* The negative axis is three half-widths from the middle of an octave, so each further point
- * divides the error by 5.8. */
+/* f may be singular on the negative axis, which is three half-widths from the middle of an octave.
+ * So each further point divides the interpolation error by 5.8. */
 enum { POINTS = 22 };
 
 enum {

@@ -6,9 +6,9 @@
 
 #include "base/call.h"
 
-/* Replaces the keys, which must be 0 or more, and their totals by a shorter list. The sum of total
- * * f(key) stays the same, to rounding, for any f that is analytic off the negative axis. A short
- * list is left as it is. */
+/* Replaces the keys, which must be 0 or more, and their totals by a shorter list. The sum of f(key)
+ * times its total stays the same, to rounding, for any f that is analytic off the negative axis. A
+ * short list is left as it is. */
 gs_status gs_condense(double *keys, double *totals, size_t *count, gs_call *call);
 
 #endif

@@ -20,8 +20,8 @@ static gs_scaling column_of(const gs_glm *model, size_t parameter) {
     return model->scaling[parameter - model->intercept];
 }
 
-/* The column whose centre is furthest from 0, relative to its spread. A model with cutpoints has
- * none. */
+/* The pivot: the column whose centre is furthest from 0, relative to its spread. It is GS_NO_INDEX
+ * if every centre is 0, or if the model has cutpoints. */
 static size_t max_off_centre(const gs_glm *model, const bool *left_out) {
     size_t best = GS_NO_INDEX;
     double max_distance = 0;

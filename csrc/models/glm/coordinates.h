@@ -6,10 +6,11 @@
  *                 and as well conditioned as the standardized ones
  *
  * With an intercept, optimizer coordinates are the standardized ones. Without an intercept, the
- * standardized constant is not free: it equals the sum of centre * coefficient. It then replaces
- * the coefficient of the column that is furthest off centre, called the pivot, and comes first. So
- * a user's own column of ones works just as an intercept does. In a model with cutpoints, the
- * cutpoints absorb the constant. */
+ * standardized constant is not free: it equals the sum of centre * coefficient. Optimizer
+ * coordinates then put that constant first, and drop the coefficient of the pivot: the column whose
+ * centre is furthest from 0, relative to its spread. An intercept counts as a pivot. So a user's
+ * own column of ones works just as an intercept does. In a model with cutpoints, the cutpoints
+ * absorb the constant. */
 #ifndef GS_MODELS_GLM_COORDINATES_H
 #define GS_MODELS_GLM_COORDINATES_H
 
@@ -22,7 +23,7 @@ typedef struct {
     const bool *left_out;
     bool with_aux;
     /* Makes each optimizer parameter a multiple of one user parameter, however bad that is for the
-     * conditioning. */
+     * conditioning. There is then no pivot. */
     bool is_separable;
 } gs_coordinate_options;
 
@@ -30,11 +31,11 @@ typedef struct {
     size_t size, block_size; /* of an optimizer vector, and of one of its coefficient blocks */
     gs_sparse to_standardized, to_user;
     size_t *position; /* of each user parameter in an optimizer vector, or GS_NO_INDEX */
-    /* The user parameter that acts as the first predictor's intercept, or GS_NO_INDEX.
+    /* The index of the user parameter that acts as the first predictor's intercept, or GS_NO_INDEX.
      * `intercept_step` is how far a unit of its optimizer parameter moves the linear predictor. */
     size_t intercept;
     double intercept_step;
-    size_t pivot; /* its index in a user's coefficient block, or GS_NO_INDEX */
+    size_t pivot; /* the pivot's index in a user's coefficient block, or GS_NO_INDEX */
 } gs_coordinates;
 
 gs_status gs_coordinates_init(gs_coordinates *coordinates, const gs_glm *model,

@@ -10,7 +10,8 @@
  * negative weight is taken as 0. */
 gs_status gs_glm_r_factor(const gs_glm *model, const gs_query *query, double *r, gs_call *call);
 
-/* The same factor as a lower triangular L, in the coordinates that `to_standardized` maps from. */
+/* Computes by QR the lower triangular L for which L L' is the query's matrix, in the coordinates
+ * that `to_standardized` maps from. */
 gs_status gs_glm_precise_factor(const gs_glm *model, const gs_query *query,
                                 const gs_sparse *to_standardized, double *l, gs_call *call);
 

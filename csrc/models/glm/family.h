@@ -1,5 +1,5 @@
-/* A family is a distribution with a link. The rest of the GLM code asks these questions of it, and
- * never which distribution it is. */
+/* A family is a distribution with a link. The rest of the GLM code tests a family's traits with the
+ * functions here, and never tests for a particular distribution. */
 #ifndef GS_MODELS_GLM_FAMILY_H
 #define GS_MODELS_GLM_FAMILY_H
 
@@ -11,9 +11,9 @@
 /* What a row's deviance depends on, besides y. The loops over rows are compiled for each kind. */
 typedef enum {
     GS_PLAIN_ROW,    /* one linear predictor */
-    GS_TRIALS_ROW,   /* that, and the row's trials */
-    GS_AUX_ROW,      /* that, and the distribution's scalar auxiliary parameter */
-    GS_CUTPOINT_ROW, /* that, and the cutpoints on either side of the row's class */
+    GS_TRIALS_ROW,   /* one predictor, and the row's trials */
+    GS_AUX_ROW,      /* one predictor, and the distribution's scalar auxiliary parameter */
+    GS_CUTPOINT_ROW, /* one predictor, and the cutpoints on either side of the row's class */
     GS_SOFTMAX_ROW,  /* a linear predictor for each class after the first */
 } gs_row_kind;
 
@@ -56,7 +56,8 @@ static inline bool gs_has_scalar_aux(const gs_family *family) {
     return family->distribution->aux != NULL;
 }
 
-/* Whether the deviance depends on that parameter, so the coefficients' estimates do too. */
+/* Whether the deviance depends on the scalar auxiliary parameter, so that the coefficients'
+ * estimates do too. */
 static inline bool gs_has_aux_in_deviance(const gs_family *family) {
     return family->row_kind == GS_AUX_ROW;
 }
@@ -74,11 +75,12 @@ static inline bool gs_has_probability_mean(const gs_family *family) {
     return family->distribution->mean_range == GS_PROBABILITY_MEAN;
 }
 
-/* Whether only a linear predictor below 0, or only one above 0, gives a possible mean. */
+/* Whether only a linear predictor below 0 gives a possible mean. */
 static inline bool gs_needs_negative_eta(const gs_family *family) {
     return gs_has_probability_mean(family) && family->link == GS_LINK_LOG;
 }
 
+/* Whether only a linear predictor above 0 gives a possible mean. */
 static inline bool gs_needs_positive_eta(const gs_family *family) {
     return !gs_has_real_mean(family) && !gs_is_unitless_link(family->link);
 }
@@ -99,8 +101,9 @@ static inline bool gs_has_firth(const gs_family *family) {
     return family->distribution->log_weight_d1 && gs_is_canonical(family);
 }
 
-/* Computes the means of `sets` sets of `rows` rows from their linear predictors. For a family with
- * classes they are the probabilities of each class. Each set has its own cutpoints, if any. */
+/* A request to gs_find_means, for the means of `sets` sets of `rows` rows from their linear
+ * predictors. For a family with classes they are the probabilities of each class. Each set has its
+ * own cutpoints, if any. */
 typedef struct {
     const gs_family *family;
     size_t sets, rows, classes;

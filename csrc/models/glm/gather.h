@@ -5,7 +5,7 @@
 
 #include "models/glm/query.h"
 
-/* It uses all the rows, whether or not the query would accept the subsample. */
+/* Answers the query from all the rows, whether or not the query would accept the subsample. */
 gs_status gs_glm_gather(const gs_glm *model, const gs_query *query, double *answer, gs_call *call);
 
 #endif

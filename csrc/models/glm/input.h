@@ -12,11 +12,12 @@ typedef struct {
     size_t classes;   /* if the family has them */
     double power;     /* of the variance function, if the family takes one */
     gs_table x;
-    /* Any but y may be NULL. The trials must be given exactly if the family has them. */
+    /* Any but y may be NULL. The trials must be given if and only if the family has them. */
     const gs_run *row_data[GS_DATA_COUNT];
     const gs_placement *placement; /* NULL means that X is in memory, with no memory limit */
-    bool is_shard; /* it is a shard of a larger model, so it may have no active row */
-    /* Scale the columns by the inactive rows too, as checkpoints of version 1 need. */
+    bool is_shard; /* the model is a shard of a larger one, so it may have no active row */
+    /* Let rows with no weight or no trials affect the columns' scaling too, as checkpoints of
+     * version 1 need. */
     bool scales_by_all_rows;
 } gs_glm_input;
 

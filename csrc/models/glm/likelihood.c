@@ -7,8 +7,8 @@
 
 #include "models/glm/ask.h"
 
-/* The precision times the weight unit. It turns a pass's totals into those of the
- * log-likelihood. */
+/* 1 / dispersion, times the weight unit (data/row_data.h). It turns a pass's totals into those of
+ * the log-likelihood. */
 static gs_derivatives scaled_precision(const gs_glm *model, const double *standardized) {
     gs_derivatives precision =
         gs_precision(model->design.family, gs_glm_scalar_aux(model, standardized));
@@ -127,8 +127,9 @@ gs_status gs_glm_hessians(const gs_glm *model, const gs_sparse *to_standardized,
 }
 
 gs_target gs_glm_base_target(const gs_glm *model, const gs_coordinates *coordinates) {
-    /* From these sizes on, X'WX takes longer than several gradients. It then pays to take more
-     * steps with fewer evaluations of the curvature. */
+    /* From this many parameters, and this many rows times parameters, X'WX takes longer than
+     * several gradients. It then pays to take more steps with fewer evaluations of the
+     * curvature. */
     const size_t costly_size = 12, costly_work = 1 << 20;
     /* The rounding error of factoring thousands of columns in float64. */
     const double host_noise = 1e-13;

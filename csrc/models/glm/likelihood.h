@@ -5,8 +5,8 @@
 #include "infer/target.h"
 #include "models/glm/coordinates.h"
 
-/* Each of these takes `count` vectors in the coordinates that `to_standardized` maps from, and
- * writes their results consecutively. */
+/* Each of the next two functions takes `count` vectors in the coordinates that `to_standardized`
+ * maps from, and writes their results consecutively. */
 gs_status gs_glm_value_and_gradient(const gs_glm *model, const gs_sparse *to_standardized,
                                     size_t count, const double *points, double *values,
                                     double *gradients, gs_call *call);
@@ -20,8 +20,8 @@ gs_status gs_glm_curvature(const gs_glm *model, const gs_sparse *to_standardized
 /* Whether the observed information of the coefficients is always positive semi-definite. */
 bool gs_glm_is_concave(const gs_glm_design *design);
 
-/* The fields that all of a model's targets share. The caller adds the functions and their
- * context. */
+/* The fields that all of a model's targets share. A target is a function to maximise or sample
+ * (infer/target.h). The caller adds the functions and their context. */
 gs_target gs_glm_base_target(const gs_glm *model, const gs_coordinates *coordinates);
 
 /* Fails if one of `count` user vectors has a scalar auxiliary parameter that is not positive, or

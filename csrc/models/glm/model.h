@@ -21,8 +21,8 @@ typedef struct {
 } gs_shards;
 
 /* A model holds its rows in row chunks, or has them in shards elsewhere, or is itself one row chunk
- * of another model (visit.h). Copying the struct shares the data. A fit sets the barrier,
- * `design.row_parameter`, in such a copy. */
+ * of another model (visit.h). Copying the struct shares the data. A fit that needs a barrier
+ * (fit/search.c) sets `design.row_parameter` in such a copy. */
 typedef struct gs_glm {
     gs_glm_design design;
     bool intercept;
@@ -32,10 +32,11 @@ typedef struct gs_glm {
     gs_saturated saturated;
     gs_sparse to_standardized; /* from user vectors */
     gs_row_chunks chunks;
-    bool has_other_offset; /* `row_data` has another offset than the resident chunks */
+    bool has_other_offset; /* the offset in `row_data` differs from that on the device */
     gs_shards shards;
     struct gs_glm *subsample; /* NULL, or a model of a few of the rows (subsample.h) */
-    /* The rows that answer a query with `uses_subsample`; all the rows if there is no subsample. */
+    /* The number of rows that answer a query with `uses_subsample`; all the rows if there is no
+     * subsample. */
     size_t subsample_rows;
     gs_arena arena;
 } gs_glm;
@@ -44,8 +45,9 @@ typedef struct gs_glm {
 gs_status gs_glm_init(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_release(gs_glm *model);
 
-/* The steps of gs_glm_init that read no rows. A model with shards takes them too. The first needs
- * only the table's dimensions, the second needs the summary, and the third needs the scaling. */
+/* The steps of gs_glm_init that read no rows. gs_glm_join also calls them, to make a model with
+ * shards. gs_glm_describe needs only the table's dimensions. gs_glm_choose_centres, which centres y
+ * and the offset, needs the summary. gs_glm_map_to_standardized needs the scaling. */
 gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *call);
 void gs_glm_choose_centres(gs_glm *model);
 gs_status gs_glm_map_to_standardized(gs_glm *model, gs_call *call);

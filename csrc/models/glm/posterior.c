@@ -15,7 +15,9 @@ static const double mode_tolerance = 0.01;
 enum { MODE_STEPS = 200 };
 
 typedef struct {
-    gs_glm model; /* a copy that shares the data, so that the search can change its barrier */
+    /* A copy that shares the data. find_mode sets `design.row_parameter` in it, to keep the mode
+     * off the boundary of the possible means. */
+    gs_glm model;
     gs_glm_priors priors;
     gs_coordinates coordinates;
     /* Maps optimizer coordinates to the quantities that have the priors. */
@@ -49,8 +51,10 @@ static gs_status curvature(void *context, const double *point, double *matrix, g
     return GS_OK;
 }
 
-/* A parameter that must be positive has to be a multiple of one optimizer parameter. A pivot or a
- * cutpoint normally is not, so then the coordinates are made separable. */
+/* The sampler can constrain only single optimizer parameters. So a user parameter that must be
+ * positive has to be a multiple of just one of them. A cutpoint, or the coefficient of the pivot
+ * column (coordinates.h), normally depends on several. If such a parameter must be positive, the
+ * coordinates are made separable, so that every user parameter depends on just one. */
 static gs_status choose_coordinates(posterior *self, gs_arena *arena, gs_call *call) {
     const gs_glm *model = &self->model;
     const gs_prior *priors = self->priors.priors;
@@ -162,8 +166,9 @@ static void move_into_support(const posterior *self, const double *reference, do
     gs_unconstrain(self->supports, c->size, point);
 }
 
-/* A mode on the boundary would leave the chains no room to start, so a barrier keeps it about one
- * standard error inside.
+/* Under some links, the mode may lie on the boundary of the possible means, as when a fitted
+ * probability is 1. That would leave the chains no room to start, so a log barrier keeps the mode
+ * about one standard error inside.
  *
  * If the coefficients can fit y exactly, the mode has a dispersion of 0, although almost no
  * posterior mass is there. A ridge on the auxiliary parameter then keeps the mode away from that
@@ -230,7 +235,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     GS_TRY(gs_posterior_target(&likelihood, &prior_terms, sampler_options->chains, arena, &target,
                                call));
 
-    double *reference = factor.lower; /* borrows the memory, which the search needs only later */
+    double *reference = factor.lower; /* borrowed until find_mode needs the factor */
     GS_TRY(gs_glm_start(model, &self->coordinates, gram, mode.point, reference, call));
     move_into_support(self, reference, mode.point);
     GS_TRY(find_mode(self, &target, &mode, &factor, call));

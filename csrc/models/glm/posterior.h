@@ -10,7 +10,8 @@
  * the first cutpoint's must be too. */
 typedef struct {
     const gs_prior *priors;
-    /* The intercept's prior is for its value at the means of X, as a default prior is. */
+    /* True for an intercept or cutpoint whose prior is for the value that it would have if X were
+     * centred at its means, as a default prior is. */
     const bool *at_means;
 } gs_glm_priors;
 

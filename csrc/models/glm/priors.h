@@ -11,9 +11,9 @@
  * if X were centred at its means. */
 bool gs_glm_is_intercept(const gs_glm *model, size_t parameter);
 
-/* Writes a prior for each user parameter. A column is scaled by its standard deviation, or by its
- * range if it has only two values. `ignores_range` turns the second rule off, as checkpoints of
- * version 1 need. */
+/* Writes a prior for each user parameter. A coefficient's prior is scaled to its column's standard
+ * deviation, or to the range if the column has only two values. With `ignores_range` the range is
+ * never used, as checkpoints of version 1 need. */
 void gs_glm_default_priors(const gs_glm *model, bool ignores_range, gs_prior *priors);
 
 /* The size of a typical change in the linear predictor: 1, unless the link keeps the units of y. */

@@ -1,16 +1,18 @@
 /* Queries: everything that fitting and sampling need from the rows. Each answer is a sum over the
  * rows. So each row chunk or shard answers for its own rows, and the answers are added in order.
  *
- * The vectors are standardized, the weights are the scaled weights, and the dispersion is 1. */
+ * A vector here is a standardized parameter vector (coordinates.h). The weights are the scaled
+ * weights (data/row_data.h), and the dispersion is 1. */
 #ifndef GS_MODELS_GLM_QUERY_H
 #define GS_MODELS_GLM_QUERY_H
 
 #include "models/glm/model.h"
 
 typedef enum {
-    GS_TOTALS,      /* the passes' value and gradient, for each vector */
+    GS_TOTALS,      /* minus half the deviance, and its gradient, for each vector */
     GS_INFORMATION, /* the matrix that the query's `information` names */
-    /* A square R for which R'R is that matrix; such answers are stacked, not added. */
+    /* A square R for which R'R is that matrix. Such answers are stacked and merged by QR, not
+     * added. */
     GS_R_FACTOR,
     GS_FIRTH, /* the gradient of Firth's term, times the weight unit */
     /* For each predictor, X' (centre - total offset), over the active rows. */
@@ -52,9 +54,9 @@ typedef struct {
     double centre;         /* for GS_RESIDUAL_PRODUCT */
     /* For GS_TOTALS and GS_INFORMATION: an estimate from the subsample is enough. */
     bool uses_subsample;
-    /* 0, or a seed for the probe residuals of rows/probe.h. They then replace centre - total offset
-     * in GS_RESIDUAL_PRODUCT, and the scores in GS_CLUSTERS. In the R factor of GS_GRAM, they
-     * multiply the rows. */
+    /* 0, or a seed for the probe residuals of rows/probe.h. Those residuals then replace centre -
+     * total offset in GS_RESIDUAL_PRODUCT, and the scores in GS_CLUSTERS. In the R factor of
+     * GS_GRAM, they multiply the rows. */
     uint32_t probe;
 } gs_query;
 

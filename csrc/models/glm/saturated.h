@@ -1,8 +1,9 @@
 /* The terms that turn minus half a deviance into a log-likelihood:
  *
- *     log-likelihood = precision(aux) * -deviance / 2 + saturated(aux) + constant|Here aux is the
- * scalar auxiliary parameter. None of these terms depends on X, so the host computes them, in
- * float64. */
+ *     log-likelihood = precision(aux) * -deviance / 2 + saturated(aux) + constant
+ *
+ * Here aux is the scalar auxiliary parameter. Only the deviance depends on X, so the host computes
+ * the other terms, in float64. */
 #ifndef GS_MODELS_GLM_SATURATED_H
 #define GS_MODELS_GLM_SATURATED_H
 
@@ -21,7 +22,7 @@ typedef struct {
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
                             const gs_row_data *row_data, gs_arena *arena, gs_call *call);
 
-/* A key, and the multiple of its term that is in the sum. */
+/* A key, and the factor by which its term is multiplied in the sum. */
 typedef struct {
     double key, times;
 } gs_key_count;
@@ -38,9 +39,10 @@ gs_derivatives gs_precision(const gs_family *family, double aux);
 /* saturated(aux) + constant, summed over all the rows. */
 gs_derivatives gs_saturated_sum(const gs_saturated *saturated, double aux);
 
-/* One row's part of the constant, and its part of saturated(aux). Both are 0 for an inactive
- * row. */
+/* One row's part of the constant. It is 0 for an inactive row. */
 double gs_row_constant(const gs_family *family, const gs_row_data *row_data, size_t row);
+
+/* One row's part of saturated(aux). It is 0 for an inactive row. */
 double gs_row_saturated(const gs_family *family, const gs_row_data *row_data, size_t row,
                         double aux);
 

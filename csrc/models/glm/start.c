@@ -113,7 +113,7 @@ static void add_least_squares(const start_state *s, double *point) {
         point[j] += s->weight * s->changes[j];
 }
 
-/* Converts the fitted constants to an optimizer vector. Without an intercept, the columns
+/* Converts the result of fit_constants to an optimizer vector. Without an intercept, the columns
  * approximate the constants by least squares. */
 static void set_constants(const start_state *s, double *point) {
     const gs_glm_design *design = &s->model->design;

@@ -14,8 +14,9 @@ double gs_glm_start_aux(const gs_glm *model);
 double gs_glm_start_weight(const gs_glm *model);
 
 /* Writes a starting point in optimizer coordinates, and a reference curvature. The reference is
- * X'WX with the same weight for every row, so it roughly fits that point. Its entry for a scalar
- * auxiliary parameter is 1. `gram` comes from gs_glm_unweighted_gram. */
+ * X'WX with the same weight for every row, which roughly matches the true curvature at the starting
+ * point. Its entry for a scalar auxiliary parameter is 1. `gram` comes from
+ * gs_glm_unweighted_gram. */
 gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates, const double *gram,
                        double *point, double *reference, gs_call *call);
 

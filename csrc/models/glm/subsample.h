@@ -1,6 +1,6 @@
 /* A large model's subsample: a small model made of evenly spread tiles of its rows. A fit finds a
- * good start from it at almost no cost. It answers queries as a shard does, and its answers are
- * scaled up to all the rows. */
+ * good start from it at almost no cost. The subsample answers queries as a shard does, and its
+ * answers are scaled up to all the rows. */
 #ifndef GS_MODELS_GLM_SUBSAMPLE_H
 #define GS_MODELS_GLM_SUBSAMPLE_H
 
@@ -13,7 +13,8 @@ bool gs_is_worth_subsampling(const gs_glm_design *design, size_t subsample_rows)
  * whether the whole model will want one, so it takes one whenever it can. */
 size_t gs_subsample_tiles(const gs_glm_design *design, const gs_glm_input *input);
 
-/* Changes a copy of a model's input to select that many tiles. What it points to is in `arena`. */
+/* Changes a copy of a model's input so that it selects `tiles` tiles. The new arrays that the input
+ * points to are in `arena`. */
 gs_status gs_select_subsample(gs_glm_input *input, const gs_glm_design *design,
                               const gs_row_data *row_data, size_t tiles, gs_arena *arena,
                               gs_call *call);

@@ -64,7 +64,8 @@ static gs_status load(const stream_state *t, size_t number, gs_call *call) {
                               &chunk.design, call);
 }
 
-/* Each time the loader polls, it wakes the caller, so that the caller can check for Ctrl-C. */
+/* Each time the loader polls, it wakes the visiting thread, so that this thread can check for
+ * Ctrl-C. */
 static bool loader_should_stop(void *context) {
     stream_state *t = context;
     gs_lock(&t->lock);

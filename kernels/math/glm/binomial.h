@@ -6,7 +6,7 @@
 #include "kernels/math/glm/links.h"
 #include "kernels/math/glm/row.h"
 
-/* The expected weight of one trial. */
+/* The expected working weight of one trial. */
 GS_INLINE real gs_trial_information(gs_probabilities outcomes) {
     return -gs_times(outcomes.success.d1, outcomes.failure.d1);
 }
@@ -31,8 +31,8 @@ GS_INLINE gs_row gs_trials_row(gs_row_input in, gs_probabilities outcomes) {
     return gs_counts_row(in.y, in.trials - in.y, outcomes);
 }
 
-/* Keeps a probability below 1 under the log link. The parameter is a barrier: a fraction of a
- * failure that is added to every row. */
+/* Keeps a probability below 1 under the log link. `in.parameter` is the size of a log barrier: a
+ * fraction of a failure that is added to every row. */
 GS_INLINE gs_row gs_add_barrier(gs_row row, gs_row_input in, gs_probability failure) {
     row.value = in.eta > 0 ? -(real)INFINITY : row.value + gs_times(in.parameter, failure.log);
     row.score += gs_times(in.parameter, failure.d1);

@@ -14,7 +14,8 @@ typedef struct {
     gs_probability success, failure;
 } gs_probabilities;
 
-/* For a symmetric link. `rare` and `likely` are the probabilities at -|eta| and at |eta|. */
+/* The probability of one outcome under a symmetric link. `rare` and `likely` are the probabilities
+ * at -|eta| and at |eta|. */
 GS_INLINE gs_probability gs_select_tail(bool is_rare, gs_probability rare, gs_probability likely,
                                         real sign) {
     gs_probability selected = {is_rare ? rare.p : likely.p, is_rare ? rare.log : likely.log,

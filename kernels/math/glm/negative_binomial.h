@@ -5,8 +5,8 @@
 #include "kernels/math/glm/binomial.h"
 
 /* The deviance is that of a binomial with y successes and `shape` failures, at odds of mu / shape.
- * The derivatives by the shape are written in t = log((y + shape) / (mu + shape)), so that no large
- * terms cancel. `in.lower` holds the log of the shape. */
+ * The derivatives by the shape are written in terms of t = log((y + shape) / (mu + shape)), so that
+ * no large terms cancel. `in.lower` holds the log of the shape. */
 GS_INLINE gs_row gs_negative_binomial_log_row(gs_row_input in) {
     real shape = in.parameter, sum = in.y + shape;
     gs_probabilities outcomes = gs_logit_probabilities(in.eta - in.lower);

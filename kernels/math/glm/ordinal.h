@@ -1,7 +1,7 @@
 /* The row functions of the ordinal model: the probability that eta plus noise falls between two
- * cutpoints. The parameter is the gap between those cutpoints. Because it is given, and no two
- * probabilities are subtracted, close cutpoints lose no accuracy. The expected weight is set to the
- * observed weight. */
+ * cutpoints. `in.parameter` is the gap between those cutpoints. Because the gap is given, and no
+ * two probabilities are subtracted, close cutpoints lose no accuracy. The expected weight is set to
+ * the observed weight. */
 #ifndef GS_MATH_GLM_ORDINAL_H
 #define GS_MATH_GLM_ORDINAL_H
 
@@ -42,9 +42,10 @@ GS_INLINE real gs_corrected_trapezoid(real gap, real sum_of_values, real d1_decr
     return gap * (sum_of_values / 2 + gap * d1_decrease / 12);
 }
 
-/* The interval is reflected, if need be, so that its midpoint is above 0. Its probability is then
- * the tail at its near end, times 1 - exp(-cumulative_hazard), where the cumulative hazard is the
- * integral of the hazard over the interval. */
+/* The interval between the cutpoints, less eta, is reflected, if need be, so that its midpoint is
+ * above 0. Its probability is then the upper tail at its near (lower) end, times 1 -
+ * exp(-cumulative_hazard), where the cumulative hazard is the integral of the hazard over the
+ * interval. */
 GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
     real a = in.lower - in.eta, b = in.upper - in.eta, gap = in.parameter;
     bool is_reflected = b < -a, is_open = gap == (real)INFINITY;

@@ -10,7 +10,8 @@ GS_INLINE gs_row gs_poisson_log_row(gs_row_input in) {
                         mean);
 }
 
-/* The parameter is a barrier that keeps the mean above 0: a fraction of an event, added to y. */
+/* `in.parameter` is the size of a log barrier that keeps the mean above 0: a fraction of an event,
+ * added to y. */
 GS_INLINE gs_row gs_poisson_identity_row(gs_row_input in) {
     real count = in.y + in.parameter, inverse = 1 / in.eta, ratio = gs_times(count, inverse);
     real value = -gs_count_deviance(count, in.eta, gs_log(in.eta / count));

@@ -15,22 +15,24 @@
 typedef struct {
     real y, trials, eta;
     /* The one further number that some families need: a negative binomial's shape, Tweedie's power,
-     * the barrier of a link with a boundary, or the gap between an ordinal row's cutpoints. */
+     * the size of the barrier that keeps a mean off its boundary (see binomial.h and poisson.h), or
+     * the gap between an ordinal row's cutpoints. */
     real parameter;
-    /* An ordinal row's cutpoints, which are infinite at the ends. For GS_AUX_ROW, `lower` is the
-     * log of `parameter`. */
+    /* An ordinal row's cutpoints, which are infinite at the ends. For a GS_AUX_ROW
+     * (csrc/models/glm/family.h), as in the negative binomial, `lower` is the log of
+     * `parameter`. */
     real lower, upper;
 } gs_row_input;
 
 /* Here "aux" is the parameter of a GS_AUX_ROW, or an ordinal row's upper cutpoint. */
 typedef struct {
     real value;        /* minus half the deviance; -inf if eta gives no possible mean */
-    real score;        /* its derivative by eta */
-    real weight;       /* the observed working weight: minus its second derivative by eta */
+    real score;        /* the derivative of `value` by eta */
+    real weight;       /* the observed working weight: minus the derivative of `score` by eta */
     real expected;     /* the expectation of `weight` over y */
     real aux_score;    /* the derivative of `value` by aux */
-    real cross_weight; /* minus its mixed derivative by aux and eta */
-    real aux_weight;   /* minus its second derivative by aux */
+    real cross_weight; /* minus the derivative of `aux_score` by eta */
+    real aux_weight;   /* minus the derivative of `aux_score` by aux */
 } gs_row;
 
 GS_INLINE gs_row gs_plain_row(real value, real score, real weight, real expected) {

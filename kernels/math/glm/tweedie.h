@@ -1,4 +1,4 @@
-/* The row function of the Tweedie distribution, whose variance is mu^p. The parameter is p. */
+/* The row function of the Tweedie distribution, whose variance is mu^p. `in.parameter` is p. */
 #ifndef GS_MATH_GLM_TWEEDIE_H
 #define GS_MATH_GLM_TWEEDIE_H
 

@@ -1,4 +1,5 @@
-/* A GLM's data on its device, in the layout of kernels/glm/layout.h. */
+/* A design: a GLM's dimensions and types, and its data on the device, in the layout of
+ * kernels/glm/layout.h. */
 #ifndef GS_MODELS_GLM_DATA_DESIGN_H
 #define GS_MODELS_GLM_DATA_DESIGN_H
 
@@ -27,7 +28,8 @@ typedef struct {
     size_t predictors;
     /* Auxiliary parameters, which follow the coefficients: one scalar, or the cutpoints. */
     size_t aux_count;
-    /* The power of the variance, or the size of the barrier at a boundary. */
+    /* The power of the variance, or the size of the log barrier that keeps the means off a boundary
+     * (fit/search.c). It is the `parameter` of kernels/math/glm/row.h. */
     double row_parameter;
     /* The device holds (y - y_centre) / y_scale and (offset - offset_centre) / y_scale, so that
      * float32 wastes no digits on their means. y is centred and scaled only for least squares. */
@@ -49,8 +51,9 @@ static inline size_t gs_glm_classes(const gs_glm_design *design) {
     return gs_has_classes(design->family) ? gs_max(design->predictors, design->aux_count) + 1 : 0;
 }
 
-/* A standardized vector has a block of coefficients for each predictor, then the auxiliary
- * parameters. */
+/* A standardized vector holds the parameters for the stored, centred and scaled columns. It has a
+ * block for each predictor, then the auxiliary parameters. A block is a constant, then a
+ * coefficient for each column. */
 static inline size_t gs_glm_coefficient_count(const gs_glm_design *design) {
     return design->predictors * (design->columns + 1);
 }
@@ -59,7 +62,8 @@ static inline size_t gs_glm_standardized_size(const gs_glm_design *design) {
     return gs_glm_coefficient_count(design) + design->aux_count;
 }
 
-/* The totals that a pass gives for one vector: the value, then the gradient. */
+/* The totals that a pass gives for one vector: the value, which is minus half the deviance, then
+ * its gradient. */
 static inline size_t gs_glm_total_count(const gs_glm_design *design) {
     return GS_CONSTANT_TOTAL + gs_glm_standardized_size(design);
 }

@@ -36,8 +36,8 @@ static size_t row_bytes(const gs_glm_design *whole, const gs_row_data *row_data)
     return gs_glm_tile_bytes(whole) / GS_TILE_ROWS + values * gs_dtypes[whole->compute].size;
 }
 
-/* The most temporary memory that a pass needs for a row: its linear predictors, and three vectors
- * for each auxiliary parameter. */
+/* The most temporary memory that a pass needs for a row: its linear predictors, one more value, and
+ * three weights for each auxiliary parameter. */
 static size_t scratch_row_bytes(const gs_glm_design *whole) {
     return (whole->predictors + 1 + gs_min(3 * whole->aux_count, GS_MAX_ROW_VECTORS)) *
            gs_dtypes[whole->compute].size;
@@ -61,8 +61,8 @@ static gs_glm_design design_of(const gs_glm_design *whole, size_t rows) {
 }
 
 /* How many chunks stay on the device, if the data takes `bytes` in all. On the CPU, only data in a
- * file can stream. A file that is large beside the memory streams entirely, which leaves the memory
- * to the system's file cache. */
+ * file can stream. There, a file that `is_large` beside the available memory streams entirely,
+ * which leaves the memory to the system's file cache. */
 static size_t count_resident(const gs_row_chunks *chunks, const gs_device *device,
                              gs_placement placement, size_t bytes, size_t bytes_per_chunk,
                              bool is_large) {

@@ -26,8 +26,8 @@ typedef struct {
     size_t count, resident;
     size_t scaled_rows; /* the rows over which the columns' moments were taken */
     size_t rows;        /* in each chunk but the last; a whole number of tiles */
-    /* One for each chunk. That of a streaming chunk has only x, on the host, or no buffer if it is
-     * in the file. */
+    /* A design for each chunk. A streaming chunk's design has only the buffer x, on the host, or no
+     * buffer if the chunk is read from the file. */
     gs_glm_design *designs;
     gs_table file; /* its `runs` is NULL unless some chunk streams from it */
 

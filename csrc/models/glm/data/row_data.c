@@ -68,7 +68,7 @@ static gs_status check_outcomes(gs_row_data *row_data, const gs_glm_design *desi
         if (gs_row_has_flag(row_data, row, GS_ROW_INACTIVE) &&
             (!isfinite(y) || has_zero_weight(row_data, row))) {
             row_data->row_flags[row] |= GS_ROW_BAD_Y;
-            /* Y is used as an index, so it must be valid. */
+            /* A class is used as an index, so it must be valid. */
             if (gs_has_classes(design->family))
                 row_data->values[GS_DATA_Y][row] = 0;
         } else

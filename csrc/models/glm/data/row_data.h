@@ -42,7 +42,8 @@ gs_status gs_row_data_init(gs_row_data *row_data, const gs_glm_design *design,
                            const gs_run *const *sources, const int64_t *row_numbers,
                            gs_arena *arena, gs_call *call);
 
-/* Gives a copy of the struct another offset. The exposure is kept. */
+/* Replaces the offset in `row_data`, without writing to the arrays that it may share with another
+ * model. The exposure is kept. */
 gs_status gs_row_data_replace_offset(gs_row_data *row_data, const gs_glm_design *design,
                                      gs_run offset, gs_arena *arena, gs_call *call);
 

@@ -52,7 +52,7 @@ static double sd_of_y(const gs_data_summary *summary, const gs_row_data *row_dat
     return sqrt(squares / summary->total_weight);
 }
 
-/* The first active row whose count or trials are not whole, or the number of rows. */
+/* The first active row whose count or trials are not whole, or `design->rows` if there is none. */
 static size_t find_fractional_row(const gs_glm_design *design, const gs_row_data *row_data) {
     if (!design->family->distribution->is_count)
         return design->rows;

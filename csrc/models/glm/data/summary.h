@@ -1,11 +1,12 @@
 /* Sums over a model's row data, computed once. They give starting values, default priors and
- * degrees of freedom. Only active rows take part, and means are weighted. */
+ * degrees of freedom. Only active rows (row_data.h) take part, and means are weighted. */
 #ifndef GS_MODELS_GLM_DATA_SUMMARY_H
 #define GS_MODELS_GLM_DATA_SUMMARY_H
 
 #include "models/glm/data/row_data.h"
 
-/* The total offset's weighted mean, log(mean(exp(offset))) under the log link, and its extremes. */
+/* A summary of the total offset, which includes log(exposure). `log_mean_exp` is
+ * log(mean(exp(offset))), and is computed only under the log link. */
 typedef struct {
     double mean, log_mean_exp, min, max;
 } gs_offset_summary;
@@ -14,13 +15,15 @@ typedef struct {
     double rows;         /* the number of active rows */
     double observations; /* the sum of their frequencies */
     double total_weight; /* the sum of their scaled weights times their trials */
-    double mean_y, sd_y; /* per trial */
+    double mean_y, sd_y; /* `mean_y` is the mean for one trial */
     double *class_weights;
     gs_offset_summary offset;
-    /* The squared error, in standard deviations, from computing the numbers of failures in
-     * float32. */
+    /* The error of computing a row's failures, trials - y, in float32. It is measured in standard
+     * deviations of that count, then squared, weighted and summed over the rows. */
     double count_rounding;
-    size_t first_fractional_row; /* the first row whose count is not whole, or the number of rows */
+    /* The first row whose y or trials should be whole but is not, or `design->rows` if there is
+     * none. */
+    size_t first_fractional_row;
 } gs_data_summary;
 
 /* Whether `sd_y` is computed. Otherwise it is 0. */

@@ -1,6 +1,6 @@
-/* The descriptor of a distribution: all that the host and Python know about it. Each other file in
- * this folder fills one in. The deviance and its derivatives, which also run on the device, are in
- * the file of the same name in kernels/math/glm/.
+/* The descriptor of a distribution: all that the host and Python know about it. Each distribution's
+ * file in this folder fills one in. The deviance and its derivatives, which also run on the device,
+ * are in the file of the same name in kernels/math/glm/.
  *
  * A row's log-likelihood is split in three, and the descriptor supplies all but the deviance:
  *
@@ -43,8 +43,8 @@ typedef struct {
     gs_prior (*default_prior)(double start);
 
     /* For a parameter that sets the dispersion: its value at the dispersion deviance / n. If that
-     * is the maximum-likelihood estimate, `standard_error` gives its error. If `standard_error` is
-     * NULL, Newton's method starts there. */
+     * value is the maximum-likelihood estimate, `standard_error` gives its error. Otherwise
+     * `standard_error` is NULL, and Newton's method starts from that value. */
     double (*from_dispersion)(double dispersion);
     double (*standard_error)(double estimate, double observations);
 
@@ -70,7 +70,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    /* For the one-trial case of another distribution, the name of that one. Users see that name. */
+    /* For the one-trial case of another distribution, the other distribution's name, which is what
+     * users see. */
     const char *one_trial_of;
 
     /* NULL if y is in the support, else the words that complete "y must be". With no function, any
@@ -98,7 +99,8 @@ typedef struct {
     /* For Firth's method under the canonical link: the derivative by eta of log(working weight). */
     double (*log_weight_d1)(double eta);
     /* The link under which the maximum may lie on the boundary of the possible means, and the words
-     * that complete "some row's fitted". Its row function takes a barrier as its parameter. */
+     * that complete "some row's fitted". That link's row function takes the size of a log barrier
+     * as its parameter. */
     gs_link boundary_link;
     const char *boundary_text;
 

@@ -4,7 +4,7 @@
 
 #include "models/glm/families/distribution.h"
 
-/* At the starting shape, which is 1. */
+/* The variance at the shape's starting value, which is 1. */
 static double variance(double mean, double power) {
     (void)power;
     return mean * (1 + mean);

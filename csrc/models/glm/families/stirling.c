@@ -1,5 +1,5 @@
-/* Stirling's error by its asymptotic series. A small x is first raised by gamma(x + 1) = x
- * gamma(x). */
+/* Stirling's error by its asymptotic series. A small x is first increased, using the recurrence
+ * gamma(x + 1) = x gamma(x). */
 #include "models/glm/families/stirling.h"
 
 #include <math.h>

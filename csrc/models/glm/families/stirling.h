@@ -27,7 +27,7 @@ void gs_factorial_table_init(gs_factorial_table *table);
 /* log(y!) - y log y + y, for y >= 0. */
 double gs_compute_factorial_excess(double y);
 
-/* The same, from the table if it has y. The table may be NULL. */
+/* gs_compute_factorial_excess(y), from the table if the table has y. The table may be NULL. */
 static inline double gs_factorial_excess(double y, const gs_factorial_table *table) {
     bool is_tabulated = table && y < GS_TABULATED_FACTORIALS && y == (double)(int)y;
     return is_tabulated ? table->excess[(int)y] : gs_compute_factorial_excess(y);

@@ -5,8 +5,8 @@
 
 #include "models/glm/factor.h"
 
-/* `l` and `u` are the factor and inverse root of the information. The other arrays are
- * temporaries. */
+/* `l` and `u` are as in gs_glm_factor: L L' is the information, and U U' is its inverse. The other
+ * arrays are temporaries. */
 typedef struct {
     gs_objective *objective;
     gs_target plain;

@@ -63,7 +63,8 @@ static gs_status set_up(fitter *f, gs_call *call) {
     if (f->options->firth)
         GS_TRY(gs_firth_target(&s->objective, f->arena, &s->target, call));
     gs_penalty_options penalty = f->options->penalty;
-    /* That search has its own target, so this one needs only the ridge penalty. */
+    /* gs_search_symmetric_lasso builds its own target, so this target needs only the ridge
+     * penalty. */
     if (has_symmetric_lasso(f))
         penalty = (gs_penalty_options){penalty.strength * (1 - penalty.l1_ratio), 0,
                                        penalty.standardizes};
@@ -83,7 +84,8 @@ static gs_status set_up(fitter *f, gs_call *call) {
                                      f->penalty.lasso};
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, gram, s->maximum.point, reference, call));
     const double *start = f->options->start;
-    /* With a boundary, the search must start far from it, so a given start is not used. */
+    /* If the possible means have a boundary, the search must start far from it, so a given start is
+     * not used. */
     if (start && !gs_has_boundary(model->design.family)) {
         if (gs_has_aux_in_deviance(model->design.family))
             s->objective.aux = start[gs_glm_size(model) - 1];
@@ -135,9 +137,9 @@ static void report_parameters(const fitter *f) {
     f->estimate->steps = s->maximum.steps;
 }
 
-/* Computes the inverse root of the expected information. Newton's last factor is reused if it is of
- * that same matrix and is accurate enough. It is also reused under separation, where it is the only
- * finite one. */
+/* Computes U, for which U U' is the inverse of the expected information. Newton's last factor is
+ * reused if it is of that same matrix and is accurate enough. It is also reused under separation,
+ * where it is the only finite one. */
 static gs_status find_root(fitter *f, gs_call *call) {
     gs_objective *objective = &f->search.objective;
     const double *point = f->search.maximum.point;
@@ -201,8 +203,8 @@ static gs_status report_errors(fitter *f, gs_call *call) {
     GS_TRY(find_root(f, call));
     report_rounding(f);
     if (estimate->hat) {
-        /* Its outputs are cut to the coefficients. It never writes the scalar auxiliary parameter
-         * anyway. */
+        /* The map's outputs are cut to the coefficients. The map never writes the scalar auxiliary
+         * parameter anyway. */
         gs_sparse to_coef_block = c->to_standardized;
         to_coef_block.outputs = f->model->design.columns + 1;
         gs_sparse_apply_columns(&to_coef_block, root, estimate->hat);

@@ -30,14 +30,14 @@ typedef struct {
     /* Effective degrees of freedom; with no penalty, the number of estimated coefficients and
      * cutpoints. */
     double edf;
-    double aux_error;
+    double aux_error; /* the standard error of the scalar auxiliary parameter */
     double rounding;  /* as in rounding.h, in standard errors at a dispersion of 1 */
     double min_ratio; /* as in gs_glm_sandwich */
     double *parameters;
     gs_coef_status *coef_status;
-    /* `root` is p by p, and root root' is the covariance of the coefficients and cutpoints. That is
-     * the sandwich estimate if one was asked for, and otherwise is at a dispersion of 1. `errors`
-     * are the norms of its rows. */
+    /* `root` is a p by p matrix C, where C C' is the covariance of the coefficients and cutpoints.
+     * That is the sandwich estimate if one was asked for, and otherwise the model-based one at a
+     * dispersion of 1. `errors` are the standard errors: the norms of the rows of C. */
     double *root, *errors;
     /* NULL, or in a fit with a sandwich, the model-based standard errors. */
     double *plain_errors;

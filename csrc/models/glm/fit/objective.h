@@ -7,12 +7,14 @@
 #include "models/glm/coordinates.h"
 
 typedef struct {
-    gs_glm model; /* a copy that shares the data, so that the fit can change its barrier */
+    /* A copy that shares the data, so that search.c can set a barrier in `design.row_parameter`. */
+    gs_glm model;
     gs_coordinates coordinates;
     double aux;
     bool uses_subsample;           /* evaluate on the subsample, and not on all the rows */
     double *standardized, *totals; /* for the latest point */
-    /* The next point to be evaluated is the latest one again, so it needs no pass. */
+    /* The next point to be evaluated will be the latest point again, so `totals` can be reused
+     * without a pass. */
     bool has_cached_totals;
 } gs_objective;
 

@@ -6,8 +6,8 @@
 
 #include "linalg/host/dense.h"
 
-/* In a penalised fit the pivot is the intercept, or there is none. So each other optimizer
- * parameter is a multiple of one user coefficient. */
+/* In a penalised fit the pivot column (coordinates.h) is the intercept, or there is none. So each
+ * other optimizer parameter is a multiple of one user coefficient. */
 double gs_penalty_factor(const gs_objective *objective, gs_penalty_options options,
                          size_t position) {
     if (position == objective->coordinates.intercept)

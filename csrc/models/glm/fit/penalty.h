@@ -27,7 +27,7 @@ typedef struct {
 } gs_penalty;
 
 /* The factor that turns an optimizer parameter into its b, or 0 if it is not penalised. `position`
- * is its index in a user's coefficient block. */
+ * is the parameter's index in a user's coefficient block. */
 double gs_penalty_factor(const gs_objective *objective, gs_penalty_options options,
                          size_t position);
 
@@ -36,14 +36,14 @@ double gs_penalty_factor(const gs_objective *objective, gs_penalty_options optio
 gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena *arena,
                       gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* The same for the objective's own target. With a predictor for each class, `l1_ratio` must be
- * 0. */
+/* Sets the penalty's `terms`, makes the objective's target, and calls gs_penalise. With a predictor
+ * for each class, `l1_ratio` must be 0. */
 gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
                               gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* The factor's `lower` must hold the information matrix. This replaces it by the factor of the
- * penalised information, and computes its inverse root and the effective degrees of freedom.
- * Parameters that a lasso has set to 0 are left out. */
+/* The factor's `lower` must hold the information matrix. This replaces that matrix by the Cholesky
+ * factor of the penalised information, and computes the factor's `root` and the effective degrees
+ * of freedom. Parameters that a lasso has set to 0 are left out. */
 gs_status gs_penalised_root(const gs_penalty *penalty, const double *point, gs_dense_factor *factor,
                             double rank_tolerance, double *edf, gs_call *call);
 

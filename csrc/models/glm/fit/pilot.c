@@ -66,7 +66,7 @@ static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, gs_dense_fac
     s->objective.uses_subsample = true;
     gs_status status = gs_maximise_dense(&target, &options, s->reference, factor, pilot, call);
     s->objective.uses_subsample = false;
-    /* The full fit will report the error. */
+    /* A failure on the subsample is ignored. The full fit reports it, if it recurs there. */
     if (status == GS_ERROR_VALUE)
         return GS_OK;
     if (status != GS_OK || pilot->convergence != GS_CONVERGED || factor->base.is_damped)

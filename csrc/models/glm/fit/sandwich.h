@@ -15,10 +15,11 @@ typedef struct {
     gs_shards clusters;
 } gs_sandwich;
 
-/* On entry, U is the inverse root of the information at `objective->standardized`. It is replaced
- * by C, where C C' is the sandwich covariance with no small-sample correction. `hat` holds the
- * coefficient blocks of a gs_hat. `min_ratio` receives roughly the least ratio, over all
- * directions, of the sandwich variance to the model-based variance. */
+/* On entry, `u` is a matrix U for which U U' is the inverse of the information at
+ * `objective->standardized`. U is replaced by C, where C C' is the sandwich covariance with no
+ * small-sample correction. `hat` holds the coefficient blocks of a gs_hat. `min_ratio` receives
+ * roughly the least ratio, over all directions, of the sandwich variance to the model-based
+ * variance. */
 gs_status gs_glm_sandwich(const gs_objective *objective, const gs_sandwich *options,
                           const double *hat, double *u, double *min_ratio, gs_call *call);
 

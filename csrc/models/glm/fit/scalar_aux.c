@@ -10,9 +10,9 @@
 
 enum { MAX_STEPS = 200 };
 
-/* The log-likelihood as a function of the auxiliary parameter. If the deviance depends on it, each
- * value needs the rows. Local rows have their linear predictors computed once, in `rows`. Shards
- * are sent `standardized` for each value. */
+/* The log-likelihood as a function of the auxiliary parameter. If the deviance depends on that
+ * parameter, each evaluation needs the rows. Local rows have their linear predictors computed once,
+ * in `rows`. Shards are sent `standardized` for each evaluation. */
 typedef struct {
     const gs_glm *model;
     double pass_value;

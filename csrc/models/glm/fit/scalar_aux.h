@@ -10,8 +10,9 @@ typedef struct {
     bool is_unbounded; /* the likelihood still rises at `value`, which is huge */
 } gs_aux_estimate;
 
-/* Starts from the parameter's value in the standardized vector. `pass_value` is the value that the
- * passes give at that vector. */
+/* Starts from the parameter's value in the standardized vector. `pass_value` is minus half the
+ * deviance at that vector, with the scaled weights. It is not used if the deviance depends on the
+ * parameter. */
 gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, double pass_value,
                               gs_aux_estimate *estimate, gs_call *call);
 

@@ -1,4 +1,5 @@
-/* Runs Newton's method: once, along a barrier path, or in turn with the auxiliary parameter. */
+/* Runs Newton's method: once, or repeatedly as a barrier shrinks, or alternately for the
+ * coefficients and for the auxiliary parameter. */
 #include "models/glm/fit/search.h"
 
 #include <math.h>
@@ -39,9 +40,9 @@ static gs_status try_without_barrier(gs_glm_search *s, double *saved, gs_call *c
     return GS_OK;
 }
 
-/* Plain Newton steps would get stuck against the boundary, even if the maximum is in the interior.
- * So a log barrier keeps them away from it. The barrier is lowered until it moves the estimates no
- * more than rounding does. */
+/* Plain Newton steps would get stuck against the boundary of the possible means, even if the
+ * maximum is in the interior. So a log barrier keeps them away from it. The barrier is lowered
+ * until it moves the estimates no more than rounding does. */
 static gs_status follow_barrier(gs_glm_search *s, double *saved, gs_call *call) {
     gs_glm *model = &s->objective.model;
     int stages = gs_glm_is_single(&model->design) ? 2 : 6;

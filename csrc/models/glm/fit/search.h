@@ -1,4 +1,6 @@
-/* Finding a fit's maximum, where that takes more than one run of Newton's method. */
+/* Finding a fit's maximum. That usually takes one run of Newton's method. It takes several if the
+ * maximum may lie on the boundary of the possible means, or if the deviance depends on an auxiliary
+ * parameter. */
 #ifndef GS_MODELS_GLM_FIT_SEARCH_H
 #define GS_MODELS_GLM_FIT_SEARCH_H
 
@@ -11,7 +13,7 @@ typedef struct {
     gs_objective objective;
     gs_target target;
     gs_newton_options options;
-    const double *reference; /* the curvature R of infer/optimize/factor.h */
+    const double *reference; /* the reference curvature R of infer/optimize/factor.h */
     gs_maximum maximum;
     gs_dense_factor factor;
     gs_aux_estimate aux;
@@ -20,9 +22,10 @@ typedef struct {
 
 gs_fit_outcome gs_fit_outcome_of(gs_convergence outcome);
 
-/* The first holds the scalar auxiliary parameter fixed. The second estimates it too, for a family
- * whose deviance depends on it. */
+/* Finds the maximum with the scalar auxiliary parameter held fixed. */
 gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call);
+
+/* Estimates the scalar auxiliary parameter too, for a family whose deviance depends on it. */
 gs_status gs_search_with_aux(gs_glm_search *search, gs_call *call);
 
 #endif

@@ -1,8 +1,9 @@
 /* The lasso or elastic net for a family with a predictor for each class. It treats all the classes
  * alike.
  *
- * The search gives the reference class its own coefficients, which follow the optimizer vector. The
- * likelihood sees each other class's coefficients minus those. */
+ * The search gives the reference class its own coefficients, which are appended to the optimizer
+ * vector. The likelihood depends only on each other class's coefficients minus the reference
+ * class's. */
 #ifndef GS_MODELS_GLM_FIT_SYMMETRIC_LASSO_H
 #define GS_MODELS_GLM_FIT_SYMMETRIC_LASSO_H
 

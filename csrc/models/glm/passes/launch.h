@@ -1,5 +1,5 @@
-/* Helpers for launching the GLM's OpenCL kernels. Work-groups write partial totals, which a second
- * kernel adds in a fixed order. */
+/* Helpers for launching the GLM's OpenCL kernels. The rows are cut into segments. Work-groups write
+ * each segment's partial totals, which a second kernel adds in a fixed order. */
 #ifndef GS_MODELS_GLM_PASSES_LAUNCH_H
 #define GS_MODELS_GLM_PASSES_LAUNCH_H
 
@@ -12,18 +12,20 @@
         GS_CL_BUFFER(&(design)->weights), GS_CL_BUFFER(&(design)->offset),                         \
         GS_CL_ULONG((design)->rows)
 
-/* The most predictors that glm_tiled and glm_wide take. */
+/* The most predictors that glm_tiled, glm_broad and glm_wide take. */
 enum { GS_GLM_FUSED_PREDICTORS = 8 };
 
-/* These find a kernel that is built for the design's storage type, and in the second case for its
- * family too. */
+/* Finds a kernel that is built for the design's storage type. */
 gs_status gs_glm_find_kernel(const gs_glm_design *design, const char *name, const char *options,
                              const gs_cl_kernel **kernel, gs_call *call);
+
+/* Finds a kernel that is built for the design's storage type and for its family. */
 gs_status gs_glm_find_family_kernel(const gs_glm_design *design, const char *name,
                                     const char *options, const gs_cl_kernel **kernel,
                                     gs_call *call);
 
-/* The caller releases `buffer`, whatever the status. */
+/* Allocates `buffer` and copies the data to it. The caller releases `buffer`, whatever the
+ * status. */
 gs_status gs_glm_upload(const gs_glm_design *design, const void *data, size_t bytes,
                         gs_buffer *buffer, gs_call *call);
 

@@ -1,4 +1,5 @@
-/* The CPU's inner loops, over a range of tiles. Pointers to void point to the compute type. */
+/* The CPU's inner loops, over a range of tiles. Pointers to void point to values of the design's
+ * compute type. Parameter vectors and totals are as in kernels/glm/layout.h. */
 #ifndef GS_MODELS_GLM_PASSES_LOOPS_H
 #define GS_MODELS_GLM_PASSES_LOOPS_H
 
@@ -11,8 +12,8 @@ typedef struct {
     void *scratch; /* gs_glm_scratch_bytes long, and aligned */
 } gs_tile_range;
 
-/* The scratch holds a SIMD register for each total of `count` vectors, a tile of X converted from
- * half precision, and that tile's linear predictors. */
+/* The scratch holds a SIMD accumulator for each total of `count` parameter vectors, a tile of X
+ * converted from half precision, and that tile's linear predictors. */
 static inline size_t gs_glm_scratch_bytes(const gs_glm_design *design, size_t count) {
     return count * gs_glm_total_count(design) * GS_ALIGNMENT +
            design->columns * GS_TILE_ROWS * sizeof(float) +
@@ -23,7 +24,7 @@ typedef struct {
     /* Adds the range's totals for `count` vectors to `totals`. */
     void (*add_totals)(gs_tile_range range, size_t count, const void *vectors, double *totals);
 
-    /* Each of these writes the range's rows of its result. */
+    /* The next two do the `products` and `weights` of ops.h, for the range's rows. */
     void (*write_products)(gs_tile_range range, const gs_products_job *job);
     void (*write_weights)(gs_tile_range range, const void *vector, bool wants_expected,
                           void *result);

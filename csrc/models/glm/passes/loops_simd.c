@@ -143,8 +143,8 @@ GS_INLINE void add_aux_scores(const gs_glm_design *design, const real *y,
         aux_totals[0] += gs_vector_sum(sum_tile(terms->aux_score));
     for (size_t i = 0; cutpoints && i < GS_TILE_ROWS; i++) {
         size_t y_class = (size_t)(int)y[i];
-        /* The first and last classes lack a cutpoint. Its index is clamped, and 0 is added
-         * there. */
+        /* The first and last classes lack a cutpoint. The missing cutpoint's index is clamped, and
+         * 0 is added there. */
         aux_totals[gs_min(y_class, cutpoints - 1)] += terms->aux_score[i];
         aux_totals[y_class - (y_class > 0)] -=
             (real)(y_class > 0) * (terms->score[i] + terms->aux_score[i]);
@@ -157,7 +157,7 @@ typedef struct {
     real *eta;
 } tile_work;
 
-/* The coefficients' gradient accumulates in the SIMD registers `sums`. The other totals are added
+/* The coefficients' gradient accumulates in the SIMD vectors `sums`. The other totals are added
  * straight to `totals`. */
 GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work,
                         const real *vector, gs_vector *sums, double *totals) {

@@ -1,15 +1,16 @@
-/* The operations that each back end supplies to passes.c. Vectors and coefficient blocks here have
- * the compute type, and the layout of kernels/glm/layout.h. */
+/* The operations that each back end supplies to passes.c. Parameter vectors and coefficient blocks
+ * here have the compute type, and the layout of kernels/glm/layout.h. */
 #ifndef GS_MODELS_GLM_PASSES_OPS_H
 #define GS_MODELS_GLM_PASSES_OPS_H
 
 #include "models/glm/data/design.h"
 
-/* The most vectors in one pass. Well below this number, a pass is already limited by arithmetic and
- * not by memory. */
+/* The most parameter vectors in one pass. Well below this number, a pass is already limited by
+ * arithmetic and not by memory. */
 enum { GS_GLM_MAX_BATCH = 32 };
 
-/* A batch of vectors or coefficient blocks is padded with zeros to a multiple of this many. */
+/* A batch of parameter vectors or coefficient blocks is padded with zeros to a multiple of this
+ * many. */
 enum { GS_GLM_BATCH_PADDING = 8 };
 
 typedef struct {
@@ -19,9 +20,10 @@ typedef struct {
     gs_buffer *result;
 } gs_products_job;
 
-/* A request for X'WX, or for X'V if there are vectors. The result is cut into the square
- * submatrices that gs_locate_submatrix numbers. Of a submatrix on the diagonal of X'WX, only the
- * lower triangle is read. */
+/* A request for X'WX or X'V. W is the diagonal matrix of `weights`. V is `vectors`: not parameter
+ * vectors, but `vector_count` columns that have a value for each row, tiled as X is. The result is
+ * cut into the square submatrices that gs_locate_submatrix numbers. Of a submatrix on the diagonal
+ * of X'WX, only the lower triangle is read. */
 typedef struct {
     const gs_buffer *weights, *vectors; /* exactly one of the two is empty */
     size_t vector_count;
@@ -40,7 +42,7 @@ typedef struct {
 
     /* The most linear predictors that `totals` can take. With more, a pass has three steps:
      * `products` computes the predictors, `softmax` turns them into scores and writes each row's
-     * value, and `gram` computes X'V for the scores. */
+     * log-likelihood to `values`, and `gram` computes X'V with the scores as V. */
     size_t max_predictors;
     gs_status (*softmax)(const gs_glm_design *design, gs_buffer *predictors, gs_buffer *values,
                          gs_call *call);

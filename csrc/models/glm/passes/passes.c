@@ -1,5 +1,5 @@
-/* The half of each pass that both back ends share: converting the vectors, batching them, and
- * assembling the results. */
+/* The part of each pass that both back ends share: converting the parameter vectors, batching them,
+ * and assembling the results. */
 #include "models/glm/passes/passes.h"
 
 #include <math.h>

@@ -10,7 +10,8 @@
 void gs_glm_row_parameters(const gs_glm_design *design, const double *standardized, double shift,
                            double *row_parameters);
 
-/* Computes the value and gradient at `count` vectors: gs_glm_total_count totals for each. */
+/* Computes minus half the deviance, and its gradient, at `count` standardized vectors:
+ * gs_glm_total_count totals for each. */
 gs_status gs_glm_totals(const gs_glm_design *design, size_t count, const double *standardized,
                         double *totals, gs_call *call);
 
@@ -28,7 +29,8 @@ gs_status gs_glm_row_weights(const gs_glm_design *design, const double *standard
 gs_status gs_glm_gram(const gs_glm_design *design, const gs_buffer *weights, double *matrix,
                       size_t step, gs_call *call);
 
-/* Computes V'X for `count` vectors: a block of columns + 1 totals for each. */
+/* Computes V'X. V is `vectors`: `count` columns that have a value for each row, tiled as X is. Each
+ * column of V gives a block of columns + 1 totals. */
 gs_status gs_glm_project(const gs_glm_design *design, const gs_buffer *vectors, size_t count,
                          double *coef_blocks, gs_call *call);
 

@@ -16,7 +16,7 @@ enum {
     USUAL_SEGMENTS = 128,
 
     GRAM_DIM = 120,
-    MIN_GRAM_DIM = 16, /* for the vectors of X'V */
+    MIN_GRAM_DIM = 16, /* in case V has more columns than X, in X'V */
     GRAM_TASKS = 64,
     PANEL_TILES = 8,
     /* Not a power of two, to avoid cache conflicts. */
@@ -163,7 +163,7 @@ static void gram_task(void *context, size_t task, size_t worker) {
         .c_step = dim,
         .lower_only = top == left && !vectors};
 
-    /* The vectors have the same layout as the columns of a design. */
+    /* The columns of V have the same layout as those of X. */
     gs_glm_design vectors_as_design = {
         .storage = design->compute, .columns = vectors, .x = *g->job->vectors};
 

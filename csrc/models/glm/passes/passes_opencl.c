@@ -8,7 +8,7 @@
 enum {
     GRAM_DIM = 16,       /* GROUP_DIM in glm_gram.cl */
     NARROW_DIM = 4,      /* the dimension of glm_gram_narrow's submatrices */
-    NARROW_COLUMNS = 87, /* the most columns for which each of those gets a work-item */
+    NARROW_COLUMNS = 87, /* the most columns at which each such submatrix gets a work-item */
     STAGED_BYTES = 24 << 10,
 };
 
@@ -121,7 +121,7 @@ static gs_status launch_gram(const gs_glm_design *design, const gs_gram_job *job
     return GS_OK;
 }
 
-/* This kernel is about as quick as a gradient, so it needs no slices. */
+/* glm_gram_narrow is about as quick as a gradient, so it needs no slices. */
 static gs_status narrow_gram(const gs_glm_design *design, const gs_gram_job *job, gs_call *call) {
     size_t quads = gs_divide_up(design->columns + 1, NARROW_DIM);
     size_t tile_bytes = quads * NARROW_DIM * GS_TILE_ROWS * gs_dtypes[design->compute].size;

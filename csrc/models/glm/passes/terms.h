@@ -1,4 +1,5 @@
-/* A family's row terms for one tile, on the host. The including file decides the type `real`. */
+/* The results of a family's row function (kernels/math/glm/row.h) for one tile, on the host. The
+ * including file decides the type `real`. */
 #ifndef GS_MODELS_GLM_PASSES_TERMS_H
 #define GS_MODELS_GLM_PASSES_TERMS_H
 

@@ -1,4 +1,5 @@
-/* The value and gradient on an OpenCL device: choosing the kernel and the size of its launch. */
+/* Minus half the deviance (the value) and its gradient, on an OpenCL device: choosing the kernel
+ * and the size of its launch. */
 #include <stdio.h>
 
 #include "models/glm/passes/launch.h"
@@ -10,17 +11,17 @@ enum {
     NARROW_REGISTERS = 105,
     /* The size of glm_narrow's arguments other than the coefficients. */
     OTHER_ARGUMENT_BYTES = 128,
-    BATCH_CHAINS = 4,  /* vectors that the other kernels evaluate from one read of X */
+    BATCH_CHAINS = 4,  /* parameter vectors that the other kernels evaluate from one read of X */
     ITEM_COLUMNS = 16, /* columns of a row that one of glm_tiled's work-items holds */
     /* Bytes of X and of the gradient that one of glm_broad's work-items holds. */
     BROAD_BYTES = 768,
     MIN_STEP_ROWS = 4,        /* fewer rows would waste most of each memory transaction */
-    LONGEST_SINGLE_RUN = 256, /* rows summed in float32 before the sum moves to a `total` */
+    LONGEST_SINGLE_RUN = 256, /* rows summed in float32 before the sum moves to a wider type */
     LONG_STEPS = 16, /* with this many steps, a work-group's final reduction costs little */
 };
 
 /* The number of segments to cut the rows into. A work-group takes `step_rows` rows at a time, and
- * each of its work-items `item_rows`. If there are enough rows, the number is a multiple of
+ * each of its work-items takes `item_rows`. If there are enough rows, the number is a multiple of
  * `full_wave`, the number that fills the device. */
 static size_t count_segments(const gs_glm_design *design, size_t step_rows, size_t item_rows,
                              size_t full_wave) {
@@ -30,7 +31,7 @@ static size_t count_segments(const gs_glm_design *design, size_t step_rows, size
     return gs_min(waves * full_wave, steps);
 }
 
-/* The number of vectors that fit in glm_narrow's argument. */
+/* The number of parameter vectors that fit in glm_narrow's argument. */
 static size_t narrow_capacity(const gs_glm_design *design) {
     size_t available = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
     return gs_min(available / gs_glm_vector_bytes(design), GS_TILE_SUBGROUPS);
@@ -64,10 +65,11 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
 
 /* The most rows that glm_tiled can hold at once, or 0 if the design is too wide for it. With one
  * coefficient block there are registers for twice as many columns, which pays when the steps are
- * short. A narrow model with a predictor for each class takes more than one tile, so that every
- * work-item has a row to finish. */
+ * short. A narrow model with a predictor for each class takes more than one tile at a time, so that
+ * every work-item has a row to finish (kernels/glm/batch.h). */
 static size_t tiled_step_rows(const gs_glm_design *design, size_t block_count) {
-    /* Kernels/glm/batch.h adds the slices in pairs. */
+    /* A slice is a set of work-items with one for each row of a step. Each coefficient block needs
+     * one, and there must be at least two because finish_rows adds them in pairs. */
     size_t slices = gs_next_power_of_two(gs_max(block_count, 2));
     size_t max_count = design->family->row_function ? GS_TILE_ROWS : GS_GROUP_SIZE / slices;
     for (size_t rows = max_count; rows >= MIN_STEP_ROWS; rows /= 2) {
@@ -80,8 +82,9 @@ static size_t tiled_step_rows(const gs_glm_design *design, size_t block_count) {
     return 0;
 }
 
-/* The same for glm_broad. A step must read at least 16 bytes of a column. Local memory has room for
- * 64 bytes of a column, summed over the coefficient blocks. */
+/* The most rows that glm_broad can hold at once, or 0 if the design is too wide for it. A step must
+ * read at least 16 bytes of a column. Local memory has room for 64 bytes of a column, summed over
+ * the coefficient blocks. */
 static size_t broad_step_rows(const gs_glm_design *design, size_t block_count) {
     size_t size = gs_dtypes[design->compute].size;
     size_t item_columns = gs_divide_up(design->columns, GS_GROUP_SIZE);

@@ -14,7 +14,7 @@ typedef struct {
     const gs_query *query;
     const int64_t *groups;
     size_t components;
-    double *scores;              /* weighted, for each row and component */
+    double *scores;              /* weighted, for each row and component (rows.h) */
     double *sums;                /* a gradient in standardized coordinates for each cluster */
     const gs_glm_design *design; /* of the current row chunk */
     const gs_stored_tiles *tiles;

@@ -16,8 +16,8 @@ typedef struct {
     /* The matrix's dimension, and the number of components that take part. */
     size_t size, components;
     gs_glm_rows rows;
-    /* For GS_SCORE_PRODUCTS: a weight for each row, which replaces its scaled weight. It divides
-     * the scores by y_scale, because their squares may have to fit in float32. */
+    /* For GS_SCORE_PRODUCTS: a weight for each row, which replaces its scaled weight. It includes a
+     * factor 1 / y_scale^2, because the squared scores may have to fit in float32. */
     const double *sandwich_weights;
     double *probe_residuals; /* for GS_GRAM: NULL, or the residuals of probe.h */
 } gs_information;

@@ -16,8 +16,8 @@ enum {
     ROUND_PRODUCTS = 64 << 20,
 };
 
-/* The QR decomposition of some of the tiles. Tiles are dealt to these in turn, so the result does
- * not depend on the number of threads. */
+/* The QR decomposition of some of the tiles. Tiles are dealt to the partial QRs in turn, so the
+ * result does not depend on the number of threads. */
 typedef struct {
     gs_tsqr qr;
     double *x, *row; /* a stored row with the constant in front, and the row to add to the QR */
@@ -63,8 +63,9 @@ static void add_softmax_rows(const factoring *f, partial_qr *p, const gs_glm_til
     }
 }
 
-/* A row's information has rank two. Its Cholesky factor gives two rows: one for eta minus the lower
- * cutpoint, and one for the gap between the cutpoints. */
+/* A data row depends only on eta minus its lower cutpoint, and on the gap between its cutpoints.
+ * The Cholesky factor of its 2 by 2 information in those gives two rows for the QR, or one row in
+ * the first and last classes. */
 static void add_cutpoint_rows(const factoring *f, partial_qr *p, const gs_glm_tile *tile, size_t i,
                               double weight) {
     size_t lower = (size_t)tile->input.y[i];

@@ -11,7 +11,7 @@ const char *const gs_row_result_names[GS_ROW_RESULT_COUNT] = {"predictors", "sco
 typedef struct {
     gs_row_result result;
     double aux;
-    double factor; /* turns a row's value from the passes into its term of the log-likelihood */
+    double factor; /* turns a row's weighted `value` (gs_row) into its term of the log-likelihood */
     const double *constants; /* each row's saturated constant */
 } request;
 

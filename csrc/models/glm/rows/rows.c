@@ -137,7 +137,7 @@ typedef struct {
     double *values;
     size_t tile_step, task_step; /* how far `out` advances for each tile, and for each task */
     char *piece;                 /* for an upload: the memory to fill */
-    size_t count;                /* for an upload: the number of vectors */
+    size_t count;                /* for an upload: the number of values for each row */
 } walk;
 
 static void walk_task(void *context, size_t task, size_t worker) {

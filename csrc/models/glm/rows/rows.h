@@ -50,13 +50,14 @@ enum { GS_MAX_ROW_SUMS = 8 };
 gs_status gs_glm_sum_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                           size_t count, double *sums, gs_call *call);
 
-/* Here the visitor writes a whole tile of `count` vectors to `out`, and they are uploaded to
- * `buffer`. The rows must be one row chunk, and `count` at most GS_MAX_ROW_VECTORS. The caller
- * releases the buffer, whatever the status. */
+/* Here the visitor writes `count` values for each row to `out`, laid out as a whole tile of `count`
+ * columns. They are uploaded to `buffer`. The rows must be one row chunk, and `count` at most
+ * GS_MAX_ROW_VECTORS. The caller releases the buffer, whatever the status. */
 gs_status gs_glm_upload_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                              size_t count, gs_buffer *buffer, gs_call *call);
 
-/* Uploads vectors V in the same way, and computes V'X: a block of columns + 1 totals for each. */
+/* Uploads `count` columns V as gs_glm_upload_rows does, and computes V'X: a block of columns + 1
+ * totals for each column of V. */
 gs_status gs_glm_project_rows(const gs_glm_rows *rows, gs_tile_visitor *visit, const void *context,
                               size_t count, double *coef_blocks, gs_call *call);
 

@@ -7,10 +7,11 @@
 #include <string.h>
 
 /* A shard's summary is this header, the class weights, the columns' scalings, and then the keys of
- * the saturated term. Every field of each is a double. */
+ * the saturated term. All of these consist only of doubles. */
 typedef struct {
     double rows, subsample_rows, scaled_rows;
-    /* The last two are the sum and the number of the positive scaled weights. */
+    /* `weight_sum` and `weighted_rows` are the sum and the number of the positive scaled
+     * weights. */
     double weight_unit, weight_sum, weighted_rows;
     double active_rows, observations, total_weight, mean_y, sd_y, count_rounding;
     gs_offset_summary offset;
@@ -216,7 +217,7 @@ static gs_status join_saturated(const joining *j, gs_arena *arena, gs_call *call
 static gs_status refuse_summary(gs_call *call) {
     return GS_FAIL(
         call, GS_ERROR_VALUE,
-        "a shard is not of this model; every worker needs the client's version of gpustat");
+        "a shard is from another model; every worker needs the client's version of gpustat");
 }
 
 static gs_status join(joining *j, gs_glm_input input, gs_arena *arena, gs_call *call) {

@@ -1,4 +1,4 @@
-/* Making one model from shards that are held elsewhere. It needs only a summary of each shard,
+/* Making one model from shards that are held elsewhere. Joining needs only a summary of each shard,
  * whose size does not grow with the rows. */
 #ifndef GS_MODELS_GLM_SHARDS_JOIN_H
 #define GS_MODELS_GLM_SHARDS_JOIN_H

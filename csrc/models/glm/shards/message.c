@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* A message is this header, the standardization, the query's vectors, and the coefficient blocks of
- * its hat. */
+ * the query's `hat`. */
 enum {
     KIND,
     COUNT,
