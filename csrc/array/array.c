@@ -10,7 +10,7 @@ static gs_status create_storage(gs_array *array, gs_device *device, gs_call *cal
     gs_storage *storage = bytes <= PTRDIFF_MAX ? malloc(sizeof *storage) : NULL;
     if (!storage)
         return GS_FAIL(call, GS_ERROR_MEMORY,
-                       "cannot allocate %s of shape %s on %s (%s): it has %llu bytes",
+                       "cannot allocate %s of shape %s on %s (%s): the device has %llu bytes",
                        gs_dtypes[array->dtype].name, gs_shape_describe(&array->shape).text,
                        device->spec, device->name, (unsigned long long)device->memory);
     *storage = (gs_storage){.references = 1};

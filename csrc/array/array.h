@@ -13,7 +13,7 @@ typedef struct {
     gs_buffer buffer;
     atomic_size_t references;
     atomic_size_t version; /* incremented by each write, which invalidates cached host copies */
-    /* The host_view() array that holds the current values, or NULL. */
+    /* During Python's `with host_view()`, the NumPy array that holds the values; otherwise NULL. */
     _Atomic(const void *) borrower;
 } gs_storage;
 
@@ -43,8 +43,8 @@ gs_status gs_array_release_on_failure(gs_array *array, gs_status status);
 
 gs_status gs_array_check_writable(const gs_array *array, gs_call *call);
 
-/* Increments the storage's version, and returns `status`. Even a write that failed may have changed
- * some elements. */
+/* Increments the storage's version, and returns `status`. It does so whatever the status, because
+ * even a write that failed may have changed some elements. */
 gs_status gs_array_mark_written(const gs_array *array, gs_status status);
 
 static inline gs_buffer *gs_array_buffer(const gs_array *array) {

@@ -1,4 +1,5 @@
-/* Conversion of strided or byte-swapped elements, which are packed for the SIMD loops. */
+/* Converts elements between dtypes. Strided or byte-swapped elements are first copied to contiguous
+ * memory in the host's byte order, which the SIMD loops need. */
 #include "array/convert.h"
 
 #include <string.h>

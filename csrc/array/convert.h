@@ -27,7 +27,7 @@ static inline gs_run gs_run_from(gs_run run, size_t first) {
     return run;
 }
 
-/* Converts `count` elements to `dtype`, which must be one that arrays can store. `target` must be
+/* Converts `count` elements to `dtype`, which must be storable (gs_is_stored). `target` must be
  * contiguous and aligned. */
 void gs_convert(gs_run source, size_t count, gs_dtype dtype, void *target);
 

@@ -15,7 +15,7 @@ typedef struct {
 
 extern const gs_dtype_info gs_dtypes[GS_DTYPE_COUNT];
 
-/* Whether a device array can have this dtype. */
+/* Whether the dtype is storable: whether a device array can have it. */
 static inline bool gs_is_stored(gs_dtype dtype) {
     return dtype <= GS_BOOL;
 }
@@ -24,11 +24,12 @@ static inline bool gs_is_float(gs_dtype dtype) {
     return dtype <= GS_FLOAT64;
 }
 
-/* NumPy's promotion: the narrowest type that holds both, or float64 if none does. */
+/* NumPy's promotion: the narrowest type that holds all values of `a` and of `b`, or float64 if none
+ * does. */
 gs_dtype gs_promote(gs_dtype a, gs_dtype b);
 
-/* Promotion with a Python scalar of type `weak`, which matters only if it is of a higher kind. The
- * kinds, in rising order, are bool, integer and float. */
+/* Promotes an array's type, `strong`, with a Python scalar's, `weak`. The result is `strong` unless
+ * `weak` is of a higher kind. The kinds, in rising order, are bool, integer and float. */
 gs_dtype gs_promote_weak(gs_dtype strong, gs_dtype weak);
 
 /* The narrowest storable dtype that holds all values of `dtype`, or comes closest to that. */
@@ -38,7 +39,8 @@ gs_dtype gs_stored_dtype(gs_dtype dtype);
  * reverse. */
 bool gs_can_cast(gs_dtype from, gs_dtype to);
 
-/* The type in which elements of a storable dtype are computed: float64, float32 or int64. */
+/* The compute type of a storable dtype: float64, float32 or int64, in which arithmetic on its
+ * elements is done. These return it as a gs_compute and as a gs_dtype. */
 gs_compute gs_compute_of(gs_dtype dtype);
 gs_dtype gs_compute_dtype(gs_dtype dtype);
 

@@ -29,8 +29,8 @@ static gs_status make_plan(plan *p, gs_operation operation, const gs_operand *op
     }
     if (!p->device)
         return GS_FAIL(call, GS_ERROR_TYPE, "no operand is an Array");
-    /* A device without float64 computes in float32 if the requested result is no wider than
-     * that. */
+    /* A device without float64 computes in float32 if the requested result is float32 or
+     * float16. */
     if (!p->device->has_float64 && p->signature.inputs == GS_FLOAT64 && dtype <= GS_FLOAT32)
         p->signature.inputs = GS_FLOAT32;
     p->map = (gs_map){.operation = p->signature.operation, .dtype = p->signature.inputs};
@@ -49,6 +49,8 @@ static gs_status prepare_input(plan *p, int k, const gs_operand *operand, gs_cal
     if (gs_operand_is_constant(operand)) {
         double value = gs_operand_value(operand);
         bool is_boolean = is_condition || is_logical(p->map.operation);
+        /* `value` replaces the operand if it is read as a bool, or if it exceeds int64 and so is
+         * compared as an infinity. */
         value = is_boolean ? value != 0 : value * INFINITY;
         bool is_replaced = is_boolean || (operand->exceeds_int64 && p->signature.compares_integers);
         p->map.constants[k] =
@@ -56,7 +58,8 @@ static gs_status prepare_input(plan *p, int k, const gs_operand *operand, gs_cal
                         p->map.dtype);
         return GS_OK;
     }
-    /* An operand that must be copied to the device is sent in the narrower of the two types. */
+    /* An operand that must be copied to the device is sent in the narrower of `operand_dtype` and
+     * `dtype`. */
     bool keeps_dtype =
         gs_is_stored(operand_dtype) && gs_dtypes[operand_dtype].size < gs_dtypes[dtype].size;
     gs_array *input = &p->inputs[k];
@@ -153,8 +156,8 @@ static gs_status check_target(const plan *p, const gs_array *target, gs_call *ca
                    gs_shape_describe(&p->shape).text, gs_shape_describe(&target->shape).text);
 }
 
-/* For a target on another device or of a wider type: computes the result as usual, and then assigns
- * it. */
+/* Computes the result in a new array, and then assigns it. This is for a target on another device,
+ * and for a result that must be rounded to its own type before it is converted to the target's. */
 static gs_status run_then_assign(plan *p, const gs_array *target, gs_call *call) {
     gs_array result;
     GS_TRY(run_into_new(p, &result, call));

@@ -7,7 +7,7 @@
 
 /* Applies an operation, and creates `result`. `dtype` is the result's type, or GS_NO_DTYPE to infer
  * it. At least one operand must be an array. The result has the memory layout of the first operand
- * that has its shape. */
+ * whose shape equals the result's. */
 gs_status gs_apply(gs_array *result, gs_operation operation, const gs_operand *operands,
                    gs_dtype dtype, gs_call *call);
 

@@ -1,5 +1,5 @@
-/* Reductions and scans on the CPU: splits the lines into tiles, and runs each phase over the tiles
- * in parallel. */
+/* Reductions and scans on the CPU: splits the lines (lines.h) into tiles (tiles.h), and runs each
+ * phase over the tiles in parallel. */
 #include "array/tiles.h"
 #include "base/arena.h"
 #include "base/size.h"
@@ -10,7 +10,7 @@ GS_SIMD_NUMBER_VARIANTS(gs_scan_loops, gs_scan_variants);
 enum {
     TASK_ELEMENTS = 32 << 10,
     MIN_CHUNK = 256,   /* keeps the chunks' states small relative to their elements */
-    ENOUGH_TASKS = 16, /* with this many, a scan avoids chunks, which cost a second read */
+    ENOUGH_TASKS = 16, /* with this many batches, a scan avoids chunks, which it reads twice */
     MAX_TASK_ELEMENTS = 4 << 20, /* keeps tasks short enough for Ctrl-C to be noticed */
 };
 
@@ -55,7 +55,8 @@ static gs_status run_phase(phase p, gs_call *call) {
                        &p, call);
 }
 
-/* Folds every tile into its states, and then calls `per_batch` once for each batch of lines. */
+/* Folds every tile, storing a state for each chunk of each line, and then calls `per_batch` once
+ * for each batch of lines. */
 static gs_status fold_chunks(gs_tiling *tiling, void (*per_batch)(const gs_tiling *, gs_tile),
                              gs_arena *arena, gs_call *call) {
     const gs_fold_plan *fold_plan = tiling->fold_plan;

@@ -1,4 +1,5 @@
-/* Reads and writes strided host arrays, one line of the innermost axis at a time. */
+/* Reads and writes strided host arrays, a line at a time. A line is a 1-D slice along the innermost
+ * axis. */
 #include "array/host.h"
 
 #include "backend/cpu/threads.h"
@@ -80,7 +81,8 @@ static void move(const gs_host_array *array, size_t first, size_t count, char *p
     }
 }
 
-/* Returns the elements as a run. Its `data` is NULL unless they all lie in one line. */
+/* Returns `count` elements from `first` as a gs_run. Its `data` is NULL unless they all lie in one
+ * line. */
 static gs_run find_run(const gs_host_array *array, size_t first, size_t count) {
     cursor position;
     seek(array, first, &position);

@@ -23,8 +23,8 @@ void gs_host_merge_axes(gs_host_array *array);
 void *gs_host_contiguous_range(const gs_host_array *array, size_t first, size_t count,
                                gs_dtype dtype);
 
-/* Copy elements to or from `packed`, which is contiguous and has the type `dtype`. gs_host_write
- * requires an array in the host's byte order. */
+/* Copy `count` elements, from flat index `first`, to or from `packed`, which is contiguous and has
+ * the type `dtype`. gs_host_write requires an array in the host's byte order. */
 void gs_host_read(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,
                   void *packed);
 void gs_host_write(const gs_host_array *array, size_t first, size_t count, gs_dtype dtype,

@@ -14,7 +14,7 @@
 typedef struct {
     const gs_array *positions;
     int axes;
-    int result_axis; /* the number of other axes that are moved ahead of the positions' axes */
+    int result_axis; /* in the selection, how many unindexed axes precede the positions' axes */
     bool unique;     /* no position occurs twice */
 } gs_indexer;
 
@@ -41,14 +41,15 @@ typedef struct {
 gs_status gs_move_on_cpu(void *context, const gs_nditer *iter, gs_call *call);
 gs_status gs_move_on_opencl(void *context, const gs_nditer *iter, gs_call *call);
 
-/* Copies contiguous positions, with -1 in place of each that occurs again later. There must be
- * fewer than 2^32 of them. */
+/* Copies contiguous positions, with -1 in place of each that occurs again later. `positions` must
+ * have fewer than 2^32 elements, and `position_count` is the size of the indexed axes. */
 gs_status gs_keep_last_on_opencl(gs_array *deduplicated, const gs_array *positions,
                                  size_t position_count, gs_call *call);
 
-/* Each of these is called twice with a contiguous mask. If `positions` is NULL, it counts the true
- * elements in each run of the mask. Given the cumulative sum of those counts, it writes the
- * positions. */
+/* The contiguous mask is divided into runs of GS_CPU_MASK_RUN elements, or GS_MASK_RUN on OpenCL. A
+ * back end's function is called twice. First `positions` is NULL, and it writes the number of true
+ * elements in each run to `counts`. Then `counts` holds the cumulative sum of those numbers, and it
+ * writes the positions. */
 enum { GS_CPU_MASK_RUN = 32 << 10 };
 gs_status gs_find_true_on_cpu(const gs_array *mask, const gs_array *counts,
                               const gs_array *positions, gs_call *call);

@@ -1,4 +1,5 @@
-/* Gathers, scatters and mask searches on the CPU. */
+/* Gathers, scatters and mask searches on the CPU. A line is a 1-D slice along an iterator's
+ * innermost axis. */
 #include <string.h>
 
 #include "array/indexed.h"

@@ -16,7 +16,8 @@ static gs_dtype default_result_dtype(gs_result_type result_type, gs_dtype dtype)
     return result_type == GS_RESULT_SUM ? GS_INT64 : GS_FLOAT64;
 }
 
-/* As in NumPy, the elements are converted first if the result is of a lower kind. */
+/* As in NumPy, the elements are converted first if the result is of a lower kind, in the order
+ * bool, integer, float. */
 static gs_status choose_dtypes(gs_fold_plan *fold_plan, const gs_statistic_info *statistic,
                                gs_dtype dtype, gs_call *call) {
     gs_array *source = &fold_plan->source;
@@ -41,8 +42,9 @@ static gs_status choose_dtypes(gs_fold_plan *fold_plan, const gs_statistic_info 
     return GS_OK;
 }
 
-/* Succeeds if the axes, in memory order, form three groups: kept, folded, and kept again. Each
- * group must be traversable with one stride. */
+/* Succeeds if the axes, in memory order, form three groups: outer axes that are kept, the folded
+ * axes, and inner axes that are kept. A group may be empty, and must be traversable with one
+ * stride. */
 static bool find_lines(gs_fold_plan *fold_plan, gs_axes axes) {
     const gs_array *source = &fold_plan->source;
     size_t extent[3] = {1, 1, 1};

@@ -1,4 +1,7 @@
-/* Views an array as a set of 1-D lines to fold. Reductions and scans share this step. */
+/* Views an array as a set of lines, which is the first step of a reduction or a scan. A line is a
+ * 1-D slice along the axes that are reduced or scanned; see gs_lines in kernels/array/jobs.h. To
+ * fold a line is to combine its elements into a state, such as a sum and a count; see
+ * kernels/math/folds.h. */
 #ifndef GS_ARRAY_LINES_H
 #define GS_ARRAY_LINES_H
 
@@ -21,7 +24,7 @@ typedef struct {
     gs_array source;
     gs_lines lines;
     /* The memory layout for the result. In this layout a reduction has the value of line n at
-     * offset n, and a scan has the source's lines, contiguously. */
+     * offset n, and a scan has its lines in the source's order, with no gaps in memory. */
     gs_axis_order order;
 } gs_fold_plan;
 

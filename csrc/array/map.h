@@ -20,16 +20,17 @@ typedef struct {
     /* The target and then the inputs, all of one shape and on one device. An input may be identical
      * to the target, but must not otherwise overlap it. NULL means that the input is a constant. */
     const gs_array *arrays[1 + GS_MAX_INPUTS];
-    uint64_t constants[GS_MAX_INPUTS]; /* of the compute type */
+    uint64_t constants[GS_MAX_INPUTS]; /* encoded by gs_constant */
 } gs_map;
 
 gs_status gs_map_run(const gs_map *map, gs_call *call);
 
-/* Both convert the values by the rules of gs_convert. */
+/* Copy `source`, or one repeated `value`, to `target`, converting by the rules of gs_convert. */
 gs_status gs_map_copy(const gs_array *target, const gs_array *source, gs_call *call);
 gs_status gs_map_fill(const gs_array *target, gs_run value, gs_call *call);
 
-/* Rounds one value to `dtype`, and encodes it in that dtype's compute type for use in a job. */
+/* Rounds one value to `dtype`, and converts it to that dtype's compute type. Returns its bytes as a
+ * 64-bit word, which kernels and SIMD loops decode with gs_number_from_word. */
 uint64_t gs_constant(gs_run value, gs_dtype dtype);
 
 /* --- Implemented by each back end. Each is a gs_nditer_visitor whose context is a gs_map. --- */

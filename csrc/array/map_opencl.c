@@ -5,7 +5,8 @@
 #include "array/variant.h"
 #include "base/size.h"
 
-/* Whether every line of array k can be accessed in aligned quads. */
+/* Whether every line (1-D slice along the innermost axis) of array k can be accessed in aligned
+ * quads (four consecutive elements). */
 static bool is_aligned(const gs_nditer *iter, int k) {
     bool aligned = iter->stride[k][0] == 1 && iter->offset[k] % GS_QUAD == 0;
     for (size_t axis = 1; axis < iter->axes; axis++)
@@ -24,7 +25,8 @@ static void choose_access(const gs_map *map, gs_map_job *job) {
         inputs_aligned = inputs_aligned && (!map->arrays[k] || is_aligned(&job->iter, k));
         transposed = transposed || is_transposed(&job->iter, k);
     }
-    /* Working on eight lines at once uses all of each memory sector of a transposed input. */
+    /* A GPU fetches 32 bytes at once. In a transposed input these belong to adjacent lines, so
+     * working on eight lines at once wastes less of each fetch. */
     job->interleave_bits = transposed ? 3 : 0;
     job->inputs_aligned = inputs_aligned && is_aligned(&job->iter, 0);
     job->consecutive = job->inputs_aligned || transposed;

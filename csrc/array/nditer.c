@@ -1,4 +1,4 @@
-/* Merges the axes of arrays, and builds iterators from the result. */
+/* Merges the axes of arrays, and builds iterators over the merged axes. */
 #include "array/nditer.h"
 
 /* Like gs_nditer, but with room for any number of axes. */

@@ -8,8 +8,8 @@ typedef struct {
     const gs_array *array; /* NULL if the operand is `host` */
     gs_host_array host;
     /* A Python scalar is weak, as in NumPy 2: it takes the type of the other operands unless it is
-     * of a higher kind. Its `host` is bool, int64 or float64. An integer that exceeds int64 is
-     * stored as float64. */
+     * of a higher kind, in the order bool, integer, float. Its `host` is bool, int64 or float64. An
+     * integer that exceeds int64 is stored as float64. */
     bool is_weak, exceeds_int64;
 } gs_operand;
 
@@ -38,16 +38,18 @@ double gs_operand_value(const gs_operand *operand);
 /* Fails if the operand is a Python scalar that the integer type `dtype` cannot hold. */
 gs_status gs_operand_check_range(const gs_operand *operand, gs_dtype dtype, gs_call *call);
 
-/* Updates `*device`, which may be NULL, to the device on which to combine its arrays with those of
- * `other`. A GPU is preferred to a CPU. An OpenCL CPU, which the user must have chosen, is
- * preferred to the native one. Two different devices of equal preference are an error. */
+/* Chooses the device for an operation with arrays on `*device` and on `other`, and stores it in
+ * `*device`, which may start as NULL. A GPU is preferred to a CPU. An OpenCL CPU, which the user
+ * must have chosen, is preferred to the native one. Two different devices of equal preference are
+ * an error. */
 gs_status gs_common_device(gs_device **device, gs_device *other, gs_call *call);
 
 /* Retains the operand if it is already on `device`. Otherwise copies it there as `dtype`. */
 gs_status gs_operand_to_device(gs_array *array, const gs_operand *operand, gs_device *device,
                                gs_dtype dtype, gs_call *call);
 
-/* The same for a value that is to be assigned to `target`. Fails if the value is on another GPU. */
+/* Like gs_operand_to_device, with the device and dtype of `target`. Fails if gs_common_device does,
+ * as when the value and the target are on two different GPUs. */
 gs_status gs_value_to_target_device(gs_array *array, const gs_operand *value,
                                     const gs_array *target, gs_call *call);
 

@@ -14,15 +14,17 @@ static gs_dtype promote_either(gs_dtype so_far, gs_dtype next) {
 static gs_dtype promote_operands(const gs_operand *operands, int count) {
     gs_dtype strong = GS_NO_DTYPE, weak = GS_NO_DTYPE;
     for (int k = 0; k < count; k++) {
-        gs_dtype *kind = operands[k].is_weak ? &weak : &strong;
-        *kind = promote_either(*kind, gs_operand_dtype(&operands[k]));
+        gs_dtype *promoted = operands[k].is_weak ? &weak : &strong;
+        *promoted = promote_either(*promoted, gs_operand_dtype(&operands[k]));
     }
     return strong == GS_NO_DTYPE ? weak
            : weak == GS_NO_DTYPE ? strong
                                  : gs_promote_weak(strong, weak);
 }
 
-/* Widens the requested dtype to hold every operand of the same kind. */
+/* Widens the requested dtype for the operands that are not Python scalars. A floating dtype is
+ * promoted with the floating operands, and any other with the rest, where uint64 counts as int64.
+ * An integer operand also widens float16 to float32. */
 static gs_dtype widen_for(gs_dtype dtype, const gs_operand *operands, int count) {
     for (int k = 0; k < count; k++) {
         gs_dtype operand_dtype = gs_operand_dtype(&operands[k]);
@@ -64,7 +66,8 @@ static gs_dtype widen_for_comparison(gs_dtype dtype, const gs_operand *operands,
     return dtype;
 }
 
-/* NumPy makes the same substitutions. They are exact, whereas pow need not be. */
+/* As in NumPy, ~x on bool becomes logical_not, and the powers 2, 0.5 and -1 become square, sqrt and
+ * reciprocal, which can be more accurate than pow. */
 static gs_operation equivalent_operation(gs_operation operation, const gs_operand *operands,
                                          gs_dtype inputs) {
     if (operation == GS_OP_invert && inputs == GS_BOOL)

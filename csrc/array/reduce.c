@@ -1,4 +1,4 @@
-/* Checks a reduction, and runs its one or two passes on a back end. */
+/* Checks a reduction, and runs its one or two passes over the source on a back end. */
 #include "array/reduce.h"
 
 #include "array/map.h"

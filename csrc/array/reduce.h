@@ -1,4 +1,5 @@
-/* Reductions. The order of summation depends only on the layout and the device. */
+/* Reductions. The order of summation depends only on the source's shape, strides and offset, and on
+ * the device. */
 #ifndef GS_ARRAY_REDUCE_H
 #define GS_ARRAY_REDUCE_H
 
@@ -18,6 +19,7 @@ gs_status gs_reduce(gs_array *result, const gs_array *source, const gs_reduction
 
 /* --- Implemented by each back end --- */
 
+/* One pass over the source, which writes a statistic of each line to `target`. */
 typedef struct {
     const gs_fold_plan *fold_plan;
     gs_statistic statistic;

@@ -1,9 +1,12 @@
-/* Chooses the launch configuration of a reduction on OpenCL, and launches its one or two stages. */
+/* Chooses the launch configuration of a reduction on OpenCL, and launches its one or two stages.
+ * kernels/array/reduce.cl describes the stages, and kernels/array/jobs.h defines lines, chunks and
+ * subgroups. */
 #include "array/reduce.h"
 #include "array/variant.h"
 #include "base/size.h"
 
-/* The work-groups per compute unit that are needed to keep memory busy until the launch ends. */
+/* The work-groups per compute unit that are needed to use the full memory bandwidth until the
+ * launch ends. */
 enum { GROUPS_PER_UNIT = 32 };
 
 static uint32_t subgroup_bits_for(size_t members) {
@@ -14,7 +17,7 @@ static size_t groups_per_chunk(const gs_reduce_job *job) {
     return gs_divide_up(gs_line_count(&job->source), GS_GROUP_SIZE >> job->subgroup_bits);
 }
 
-/* Adjacent work-items read along a line if its elements are the closest in memory. Otherwise they
+/* Adjacent work-items read along a line if the folded axis is innermost in memory. Otherwise they
  * read across the lines. */
 static void plan_subgroups(gs_reduce_job *job, const gs_device *device, size_t batch) {
     const gs_lines *lines = &job->source;

@@ -1,4 +1,4 @@
-/* The CPU's SIMD loops for reductions, which fold one tile at a time. */
+/* The CPU's SIMD loops for reductions, which fold one tile at a time. See tiles.h for the terms. */
 #include "array/tile_states.h"
 
 /* A long line is folded in this many interleaved lanes, which fill the SIMD registers. */

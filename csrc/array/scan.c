@@ -19,7 +19,8 @@ static uint64_t identity(const gs_fold_plan *fold_plan) {
     return gs_constant(gs_packed_run(&value, GS_FLOAT64), dtype);
 }
 
-/* The order of the outer lines is reversed too, so that contiguous lines stay contiguous. */
+/* Reverses each line. The outer index is reversed too, so that lines that follow one another in
+ * memory still do, backwards. */
 static void reverse(gs_lines *lines) {
     lines->offset += (int64_t)(lines->length - 1) * lines->stride +
                      (int64_t)(lines->outer - 1) * lines->outer_stride;
@@ -34,8 +35,8 @@ static gs_status run_pass(gs_array *result, gs_fold_plan *fold_plan, const gs_sc
                            &fold_plan->order, call));
     if (gs_array_size(result) == 0)
         return GS_OK;
-    /* A scan needs no compensation, because each running sum is rounded to the result's type
-     * anyway. */
+    /* A scan needs no compensated summation, because each running sum is rounded to the result's
+     * type anyway. */
     if (fold_plan->fold == GS_FOLD_COMPENSATED_SUM)
         fold_plan->fold = GS_FOLD_SUM;
     size_t length = fold_plan->lines.length, inner = fold_plan->lines.inner;

@@ -1,5 +1,5 @@
-/* Scans (cumulative statistics). The order of summation depends only on the layout and the
- * device. */
+/* Scans (cumulative statistics). The order of summation depends only on the source's shape and
+ * strides, and on the device. */
 #ifndef GS_ARRAY_SCAN_H
 #define GS_ARRAY_SCAN_H
 

@@ -1,9 +1,9 @@
 /* Chooses and launches the scan kernels on OpenCL.
  *
- * Lines that are long, or too few to fill the device, are split into chunks. The portable scan then
- * has three phases: the total of each chunk, a scan of those totals, and a scan of each chunk. On
- * devices where work-groups can wait for each other, long rows take one pass; see
- * kernels/scan/lookback.h.
+ * Lines (see lines.h) that are long, or too few to fill the device, are split into chunks. The
+ * portable scan then has three phases: the total of each chunk, a scan of those totals, and a scan
+ * of each chunk. On devices where work-groups can wait for each other, long lines along the
+ * innermost axis take one pass over the source; see kernels/scan/lookback.h.
  */
 #include "array/map.h"
 #include "array/scan.h"
@@ -11,11 +11,13 @@
 #include "backend/opencl/context.h"
 #include "base/size.h"
 
-/* The work-items of scan_columns per compute unit that keep memory busy, and its shortest chunk. */
+/* For scan_columns: the work-items per compute unit that are needed to use the full memory
+ * bandwidth, and the length of the shortest chunk. */
 enum { ITEMS_PER_UNIT = 2048, MIN_COLUMN_CHUNK = 64 };
 
-/* Limits for scanning interleaved lines with scan_rows. With more lines, scan_columns reads whole
- * memory sectors. With fewer elements, the tiles of scan_rows would be mostly empty. */
+/* Limits for using scan_rows on interleaved lines, such as the columns of a narrow row-major
+ * matrix. With more lines, scan_columns uses all of the 32 bytes that a GPU fetches at once. With
+ * fewer elements, the tiles of scan_rows would be mostly empty. */
 enum { MAX_INTERLEAVED = 8, MIN_INTERLEAVED_ELEMENTS = 1024 };
 
 typedef struct {
@@ -54,7 +56,8 @@ static void plan_rows(plan *p) {
     job->subgroup_bits =
         interleaved > 1 ? max_bits : gs_log2_up(gs_divide_up(job->chunk_length, run));
     job->run = (uint32_t)gs_divide_up(job->chunk_length, (size_t)1 << job->subgroup_bits);
-    /* Runs that start an odd distance apart have no bank conflicts, and need no padding. */
+    /* A run is the elements that one work-item scans. Runs that start an odd distance apart have no
+     * bank conflicts in local memory, and need no padding. */
     size_t trailing_zeros = (size_t)__builtin_ctzll(job->run * interleaved), no_padding = 31;
     job->pad_bits =
         (uint32_t)(trailing_zeros ? gs_clamp(trailing_zeros, GS_BANK_BITS(bytes), GS_GROUP_BITS)

@@ -1,4 +1,4 @@
-/* The CPU's SIMD loops for scans, which scan one tile at a time. */
+/* The CPU's SIMD loops for scans, which scan one tile at a time. See tiles.h for the terms. */
 #include "array/tile_states.h"
 #include "base/size.h"
 

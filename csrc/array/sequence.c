@@ -1,4 +1,4 @@
-/* Builds the job for a sequence, and runs it on either back end. */
+/* Builds the job (the kernel's parameters) for a sequence, and runs it on either back end. */
 #include "array/sequence.h"
 
 #include "array/map.h"

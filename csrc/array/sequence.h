@@ -7,15 +7,16 @@
 #include "backend/cpu/threads.h"
 #include "kernels/array/jobs.h"
 
-/* Each element is shift + scale * x, where x is its index or a standard variate. */
+/* Each element is shift + scale * x, where x is its index or a standard uniform or normal
+ * variate. */
 typedef struct {
     gs_sequence_kind kind;
     uint64_t seed;
     gs_run shift, scale;
 } gs_sequence;
 
-/* `target` must be a whole new array in C order. It must be floating, unless the kind is
- * GS_ARANGE. */
+/* `target` must be newly created in C order, and not a view of part of an array. It must be
+ * floating, unless the kind is GS_ARANGE. */
 gs_status gs_fill_sequence(const gs_array *target, const gs_sequence *sequence, gs_call *call);
 
 /* --- The CPU's implementation --- */

@@ -1,5 +1,5 @@
-/* The fold states of a tile's lines, for *_simd.c files. They are a struct of arrays, so that a
- * loop across the lines vectorises. */
+/* The fold states (kernels/math/folds.h) of the lines of a tile (tiles.h), for *_simd.c files. They
+ * are a struct of arrays, so that a loop across the lines vectorises. */
 #ifndef GS_ARRAY_TILE_STATES_H
 #define GS_ARRAY_TILE_STATES_H
 

@@ -47,7 +47,8 @@ static gs_status move_through_copy(const gs_array *slab, host_transfer *transfer
     return status;
 }
 
-/* A view that is not packed is moved a slab at a time, so that it works on a nearly full device. */
+/* A view that is not packed is moved a slab (a range of its elements in C order) at a time, so that
+ * the temporary copy fits on a nearly full device. */
 static gs_status move(const gs_array *view, host_transfer *transfer, gs_call *call) {
     if (gs_view_is_packed(view))
         return move_packed(view, transfer, call);
@@ -102,8 +103,8 @@ static gs_status copy_once(gs_array *array, gs_device *device, gs_dtype dtype,
                                                              gs_array_byte_offset(source), call));
 }
 
-/* Copies between devices. Any conversion runs on the device that is certain to support both
- * dtypes. */
+/* Copies between devices. A conversion to float64 runs on the destination, and any other on the
+ * source's device, because only that device is certain to support both dtypes. */
 static gs_status copy_across(gs_array *array, gs_device *device, gs_dtype dtype,
                              const gs_array *source, gs_call *call) {
     if (!device->opencl && dtype == source->dtype)

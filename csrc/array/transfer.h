@@ -5,8 +5,9 @@
 
 #include "array/array.h"
 
-/* Both gather and convert during the transfer, with no second copy on the host. The target of
- * gs_array_upload may be any view that has the source's shape. */
+/* Copy a host array to a new array, or to an existing one. Its elements are gathered and converted
+ * during the transfer, with no second copy on the host. The target of gs_array_upload may be any
+ * view that has the source's shape. */
 gs_status gs_array_from_host(gs_array *array, gs_device *device, gs_dtype dtype,
                              const gs_host_array *source, gs_call *call);
 gs_status gs_array_upload(const gs_array *target, const gs_host_array *source, gs_call *call);

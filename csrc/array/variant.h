@@ -1,4 +1,5 @@
-/* Finds the compiled variant of an array kernel for a compute type and a job's traits. */
+/* Finds the compiled variant of an array kernel for a compute type and a job's traits: the codes
+ * that select its formula and its element types (see kernels/array/jobs.h). */
 #ifndef GS_ARRAY_VARIANT_H
 #define GS_ARRAY_VARIANT_H
 

@@ -58,7 +58,8 @@ static bool has_stride(const gs_array *view, int axis) {
     return view->shape.extent[axis] > 1 && view->stride[axis] != 0;
 }
 
-/* A stable insertion sort, which moves only the axes that have a stride. */
+/* A stable insertion sort, which moves only the axes that are longer than 1 and have a nonzero
+ * stride. */
 void gs_view_axis_order(const gs_array *view, gs_axis_order *order) {
     for (int axis = 0; axis < view->shape.dimensions; axis++) {
         int slot = axis;
@@ -102,8 +103,8 @@ bool gs_view_broadcast(gs_array *view, const gs_shape *shape) {
     return true;
 }
 
-/* Works back from the last axis. Each new axis is split off a group of old axes that can be
- * traversed with one stride. Returns false if that is impossible. */
+/* Works back from the last axis. Each axis of `shape` is split off a group of the view's axes that
+ * can be traversed with one stride. Returns false if that is impossible. */
 static bool find_strides(const gs_array *view, const gs_shape *shape, ptrdiff_t *strides) {
     int old = view->shape.dimensions;
     size_t remaining = 1; /* the extent of the group that is not yet used */

@@ -9,20 +9,21 @@ gs_status gs_buffer_allocate(gs_buffer *buffer, gs_device *device, size_t bytes,
 /* Safe while queued work still uses the buffer, because the device's queue runs in order. */
 void gs_buffer_release(gs_buffer *buffer);
 
-/* Writes a range of the buffer: `visit` fills each piece. On the CPU a piece is the buffer's own
- * memory, and on OpenCL it is pinned memory. Data can therefore be converted during the transfer
- * without a full copy on the host. */
+/* Writes a range of the buffer: `stream->visit` fills it, a piece at a time. On the CPU a piece is
+ * the buffer's own memory, and on OpenCL it is pinned memory. Data can therefore be converted
+ * during the transfer without a full copy on the host. */
 gs_status gs_buffer_produce(gs_buffer *buffer, const gs_stream *stream, gs_call *call);
 
-/* Reads a range of the buffer: `visit` reads each piece. */
+/* Reads a range of the buffer: `stream->visit` reads it, a piece at a time. */
 gs_status gs_buffer_consume(const gs_buffer *buffer, const gs_stream *stream, gs_call *call);
 
 /* Copy the buffer's first `bytes` bytes from or to the host. The host memory may be reused as soon
- * as they return. */
+ * as the call returns. */
 gs_status gs_buffer_upload(gs_buffer *buffer, const void *source, size_t bytes, gs_call *call);
 gs_status gs_buffer_download(const gs_buffer *buffer, void *target, size_t bytes, gs_call *call);
 
-/* Fills `target` from the bytes of `source` that start at `offset`, on any two devices. */
+/* Fills `target` from the bytes of `source` that start at `offset`. The two buffers may be on
+ * different devices. */
 gs_status gs_buffer_copy(gs_buffer *target, const gs_buffer *source, size_t offset, gs_call *call);
 
 #endif

@@ -17,8 +17,8 @@ static void unlock_in_child(void) {
     gs_mutex_init(&cpu_lock);
 }
 
-/* The handler is registered when the library loads. If it were registered on first use, a fork that
- * is already in progress would miss it. */
+/* The fork handler is registered when the library loads. If it were registered on first use, a fork
+ * that is already in progress would miss it. */
 __attribute__((constructor)) static void watch_forks(void) {
     gs_after_fork(unlock_in_child);
 }

@@ -8,7 +8,7 @@
 gs_status gs_cpu_device(gs_device **device, gs_call *call);
 
 typedef struct {
-    gs_device **devices; /* GPUs first, the fastest in front; unusable devices last */
+    gs_device **devices; /* in order of preference: GPUs first, unusable devices last */
     size_t count;
     size_t platform_count;
     bool has_loader;

@@ -20,15 +20,16 @@ typedef enum {
 } gs_status;
 
 typedef struct {
-    /* Optional. It runs on the calling thread with no lock held, so it may call into the core. */
+    /* Optional. Returns whether to interrupt. It runs on the calling thread with no lock held, so
+     * it may call into the core. */
     bool (*should_stop)(void *context);
     void *context;
     double next_poll;
     char message[1024];
 } gs_call;
 
-/* For MinGW's gcc, the format "printf" means Microsoft's old printf, which has no %zu. The core
- * does not use that one. */
+/* For MinGW's gcc, the format "printf" means Microsoft's old printf, which has no %zu. The printf
+ * that the core calls does have %zu, so its formats are checked as "gnu_printf". */
 #if defined(_WIN32) && !defined(__clang__)
 #define GS_PRINTF(format_index, first_argument)                                                    \
     __attribute__((format(gnu_printf, format_index, first_argument)))

@@ -1,5 +1,5 @@
 /* Arithmetic on sizes. Products saturate at SIZE_MAX, which every allocator refuses. A chain of
- * products therefore needs no overflow check other than that of the allocation. */
+ * products therefore needs no overflow check: an overflow makes the allocation fail. */
 #ifndef GS_BASE_SIZE_H
 #define GS_BASE_SIZE_H
 

@@ -11,7 +11,8 @@
 
 enum { GS_HUGE_PAGE = 2 << 20 };
 
-/* Linux's usual stack size. The default is only 512 KB on macOS, and 128 KB with musl. */
+/* The stack size of the core's threads, which is Linux's usual one. The default is only 512 KB on
+ * macOS, and 128 KB with musl. */
 enum { GS_THREAD_STACK = 8 << 20 };
 
 #ifdef _WIN32
@@ -62,20 +63,21 @@ uint64_t gs_physical_memory(void);
 /* The bytes that could be allocated now without swapping, capped by any container's limit. */
 uint64_t gs_available_memory(void);
 
-/* Returns uninitialised memory aligned to GS_ALIGNMENT, on huge pages if it is large. Returns NULL
- * on failure. */
+/* Returns uninitialised memory aligned to GS_ALIGNMENT, or NULL on failure. On Linux, a large block
+ * asks for huge pages. */
 void *gs_aligned_allocate(size_t bytes);
 void gs_aligned_free(void *memory);
 
-/* Lets the system reclaim these pages if memory runs short. Their contents are then lost. */
+/* Lets the system reclaim these pages if memory runs short. Their contents are then lost. `memory`
+ * must start on a page boundary. */
 void gs_mark_pages_reclaimable(void *memory, size_t bytes);
 
 /* Removes the whole pages in a range from this process's resident memory. The range must lie in a
  * shared mapping of a file, from which the pages are reloaded when they are next read. */
 void gs_evict_mapped_pages(const void *memory, size_t bytes);
 
-/* Both return NULL if the name is not found. Libraries are never closed, because drivers do not
- * survive being unloaded. */
+/* Load a shared library, and look up a symbol in one. Each returns NULL if `name` is not found.
+ * Libraries are never closed, because drivers do not survive being unloaded. */
 void *gs_library_open(const char *name);
 void *gs_library_symbol(void *library, const char *name);
 

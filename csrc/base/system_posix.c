@@ -80,7 +80,7 @@ double gs_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* Copies the first line of a file that starts with `prefix`, without its newline. */
+/* Finds the file's first line that starts with `prefix`, and copies it without its newline. */
 static bool find_line(const char *path, const char *prefix, char *line, int size) {
     FILE *file = fopen(path, "r");
     if (!file)
@@ -94,7 +94,8 @@ static bool find_line(const char *path, const char *prefix, char *line, int size
     return found;
 }
 
-/* cgroup v2 writes "QUOTA PERIOD", or "max PERIOD" when there is no limit. */
+/* The container's quota of processors, or SIZE_MAX if it has none. cgroup v2 writes "QUOTA PERIOD",
+ * or "max PERIOD" when there is no limit. */
 static size_t container_quota(void) {
     char line[64], *rest;
     if (!find_line("/sys/fs/cgroup/cpu.max", "", line, sizeof line))

@@ -90,7 +90,8 @@ double gs_seconds(void) {
     return (double)ticks.QuadPart / (double)rate.QuadPart;
 }
 
-/* The mask covers one group of up to 64 processors, and is 0 for a process that spans several. */
+/* The affinity mask covers one group of up to 64 processors, and is 0 for a process that spans
+ * several. */
 size_t gs_processor_count(void) {
     DWORD_PTR allowed, all;
     if (GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all) && allowed)

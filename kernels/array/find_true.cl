@@ -33,7 +33,7 @@ GS_KERNEL void find_true(global const uchar *restrict mask, ulong offset, ulong 
         start = first_run ? counts[first_run - 1] : 0;
         end = counts[min(first_run + GS_GROUP_SIZE, runs) - 1];
     }
-    /* This stays within `local_positions` even if another thread has changed the mask since the
+    /* This stays within `local_positions` even if a host thread has changed the mask since the
      * first launch. */
     uint slot = positions && item && bits ? counts[run - 1] - start : 0;
     for (; positions && bits; bits &= bits - 1)

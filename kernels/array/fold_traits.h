@@ -1,4 +1,5 @@
-/* Short names for the traits (see jobs.h) of a reduction or a scan. They need `job` in scope. */
+/* Short names for the traits (see jobs.h) of a reduction or a scan. They need a pointer named `job`
+ * in scope. */
 #ifndef GS_KERNELS_FOLD_TRAITS_H
 #define GS_KERNELS_FOLD_TRAITS_H
 

@@ -1,8 +1,9 @@
 /* The jobs of the array kernels. A job is a struct of parameters, passed as one kernel argument.
  *
- * A job's traits select the formula and the element types. For a GPU they are also compile-time
- * constants, so that each program contains only the code that it needs; see gs_cl_find_variant.
- * Numeric constants are 64-bit words that hold a `number`; see gs_number_from_word.
+ * A job's traits are small codes that select the formula and the element types. For a GPU they are
+ * also compile-time constants, so that each program contains only the code that it needs; see
+ * gs_cl_find_variant. Numeric constants are 64-bit words that hold a `number`; see
+ * gs_number_from_word.
  */
 #ifndef GS_KERNELS_JOBS_H
 #define GS_KERNELS_JOBS_H
@@ -26,7 +27,8 @@
  * constant input has GS_NO_DTYPE. */
 enum { GS_TRAIT_OPERATION, GS_TRAIT_MAP_DTYPES };
 
-/* The elements that one work-item of `map` handles: enough bytes to hide the latency of memory. */
+/* The elements that one work-item of `map` handles: enough bytes to hide the latency of memory.
+ * `may_be_narrow` is true unless the compute type is float64. */
 #define GS_MAP_ELEMENTS_PER_ITEM(may_be_narrow) ((may_be_narrow) ? 2 * GS_QUAD : GS_QUAD)
 
 typedef struct {
@@ -75,26 +77,28 @@ typedef struct {
     uint64_t traits;
     gs_lines source;
     uint64_t ddof;
-    /* Each line is split into chunks, and one subgroup folds each chunk. */
+    /* Each line is split into chunks, and one subgroup folds each chunk. A subgroup is a
+     * power-of-two number of a work-group's work-items, its members. It is not OpenCL's
+     * sub-group. */
     uint64_t chunks, chunk_length;
     uint32_t subgroup_bits;          /* log2 of the number of work-items in a subgroup */
     uint32_t subgroup_is_contiguous; /* if not, adjacent work-items take adjacent lines */
-    uint32_t aligned;
-    uint32_t merges_chunks; /* second stage: the input is the states from the first */
-    uint32_t stores_states; /* first of two stages: the output is states */
-    uint64_t first; /* index where this launch starts; the states cover all earlier elements */
+    uint32_t aligned;                /* whether every line can be loaded in aligned quads */
+    uint32_t merges_chunks;          /* second stage: the input is the states from the first */
+    uint32_t stores_states;          /* first of two stages: the output is states */
+    uint64_t first; /* the index in a line at which this launch starts */
 } gs_reduce_job;
 
 typedef enum {
     GS_SCAN_SINGLE_CHUNK, /* every line is one chunk */
     GS_SCAN_TOTALS,       /* phase 1 of 3: compute the total of each chunk */
-    GS_SCAN_CHUNKS,       /* phase 3 of 3: scan each chunk, starting from its prefix */
+    GS_SCAN_CHUNKS,       /* phase 3 of 3: scan each chunk, given the earlier chunks' total */
     GS_SCAN_ONE_PASS,     /* each chunk waits for the totals of earlier chunks */
     GS_SCAN_REPAIR        /* redo the one-pass scan sequentially, if a wait timed out */
 } gs_scan_phase;
 
-/* The elements that one work-item of scan_rows scans. NVIDIA's GPUs have 48 KB of local memory, so
- * they take more. */
+/* The most elements that one work-item of scan_rows scans, given the size of `number`. NVIDIA's
+ * GPUs have 48 KB of local memory, so their work-items take more. */
 #define GS_SCAN_RUN(bytes, is_nvidia) (((is_nvidia) ? 128 : 64) / (bytes))
 
 /* log2 of the number of elements that span all the banks of local memory. */
@@ -110,12 +114,12 @@ typedef struct {
     gs_lines source, target;
     uint64_t first; /* the first output of an exclusive scan */
     uint64_t chunks, chunk_length;
-    /* A subgroup scans a chunk, and each of its members `run` elements. */
+    /* A subgroup of 2^subgroup_bits work-items scans a chunk. Each member scans `run` elements. */
     uint32_t subgroup_bits, run;
     uint32_t exclusive, phase;
     uint32_t max_polls; /* how many times a waiting work-group polls */
-    /* Local memory has one element of padding after every 2^pad_bits. The value is between
-     * GS_BANK_BITS and GS_GROUP_BITS, or is 31 for no padding. */
+    /* Local memory has one element of padding after every 2^pad_bits elements. `pad_bits` is
+     * between GS_BANK_BITS and GS_GROUP_BITS, or is 31 for no padding. */
     uint32_t pad_bits;
 } gs_scan_job;
 
@@ -127,7 +131,7 @@ typedef struct {
     gs_nditer iter;                        /* over those three arrays, without the indexed axes */
     gs_nditer indexed;                     /* over the indexed axes of the first array */
     uint64_t position_count, lines, quads; /* `quads` is the number of quads per line */
-    uint32_t bytes, scatters;
+    uint32_t bytes, scatters; /* the size of an element; 1 to scatter, or 0 to gather */
 } gs_index_job;
 
 typedef enum { GS_ARANGE, GS_UNIFORM, GS_NORMAL } gs_sequence_kind;

@@ -1,5 +1,5 @@
-/* Replaces by -1 each position that occurs again later, so that a scatter has no races and the last
- * value wins.
+/* Copies the positions (indices) of a scatter, with -1 in place of each that occurs again later, so
+ * that the scatter has no races and the last value wins.
  *
  * `latest` is uninitialised scratch with an entry for each possible position. Phase 0 clears the
  * entries that are needed, phase 1 records the last occurrence of each position, and phase 2 writes

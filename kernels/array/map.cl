@@ -1,8 +1,9 @@
 /* Applies an elementwise operation. The target may be one of the inputs.
  *
- * Each work-item handles a few elements of one line. It loads them as vectors if the layout allows.
- * Otherwise they are spaced so that adjacent work-items read adjacent elements. A band is a set of
- * 2^interleave_bits lines that adjacent work-items alternate among.
+ * Each work-item handles a few elements of one line, a 1-D slice along the innermost axis. If the
+ * arrays are aligned, it loads quads of four consecutive elements. It also takes quads if an input
+ * is transposed. Otherwise its elements are spaced so that adjacent work-items read adjacent
+ * elements. A band is a set of 2^interleave_bits lines that adjacent work-items alternate among.
  */
 #include "kernels/common/elements.h"
 #include "kernels/math/evaluate.h"
@@ -42,8 +43,8 @@ GS_KERNEL void map(gs_map_job job, global void *target, global const void *x, gl
             if (DTYPE(1 + k) != GS_NO_DTYPE)
                 load_quad(DTYPE(1 + k), inputs[k], start[1 + k] + INDEX(i), values[k] + i);
     } else {
-        /* Past the end of the line, reread the first element. A branch would serialise the
-         * loads. */
+        /* Past the end of the line, reread this work-item's first element. A branch would serialise
+         * the loads. */
         GS_UNROLL_VARIANT
         for (int i = 0; i < PER_ITEM; i++) {
             long index = INDEX(i) < length ? INDEX(i) : first;

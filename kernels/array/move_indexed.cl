@@ -1,8 +1,8 @@
 /* Gathers the elements at given positions of an array, or scatters values to them. Positions that
  * are out of range are skipped.
  *
- * Each work-item handles four elements of a line, a quarter of the line apart. It issues all four
- * loads before it uses any.
+ * Each work-item handles four elements of a line (see nditer.h), a quarter of the line apart. It
+ * issues all four loads before it uses any.
  */
 #include "kernels/common/elements.h"
 

@@ -1,15 +1,16 @@
-/* Reduces each line to a statistic.
+/* Reduces each line to a statistic. jobs.h defines lines and subgroups, and kernels/math/folds.h
+ * defines folds and their states.
  *
  * A subgroup of work-items folds one chunk of one line, and merges its members' states in a fixed
- * tree. If lines have several chunks, a second launch merges the chunks' states in the same way.
+ * tree. If lines have several chunks, a second stage merges the chunks' states in the same way.
  * Very long lines take several launches of the first stage, each of which merges its states into
- * those of the previous one.
+ * those of the previous launch.
  */
 #include "kernels/array/fold_traits.h"
 #include "kernels/math/finalize.h"
 
-/* Folds one member's share of the elements from `first` to `end`. It loads batches of vectors while
- * it can, then batches of single elements, and then the remainder. */
+/* Folds one member's share of the elements from `first` to `end`. It loads batches of quads (four
+ * consecutive elements) while it can, then batches of single elements, and then the remainder. */
 GS_INLINE gs_fold_state fold_elements(const gs_reduce_job *job, global const void *source,
                                       long start, long first, long end, uint member,
                                       number centre) {

@@ -1,8 +1,8 @@
 /* The launch configuration, which the host and every kernel share.
  *
  * Portable kernels assume no warp size, no order between work-groups, and at most GS_LOCAL_BYTES of
- * local memory. Code that assumes more is guarded by GS_NVIDIA or GS_ONE_PASS, and has a portable
- * alternative.
+ * local memory. Code that assumes more about the device is guarded by GS_NVIDIA or GS_ONE_PASS, and
+ * has a portable alternative.
  */
 #ifndef GS_KERNELS_LAUNCH_H
 #define GS_KERNELS_LAUNCH_H

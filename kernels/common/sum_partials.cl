@@ -1,4 +1,5 @@
-/* Sums each column of a `rows` by `count` matrix of totals, in a fixed order.
+/* Sums each column of a `rows` by `count` matrix of the type `total` (kernels/math/total.h), in a
+ * fixed order.
  *
  * A work-group takes `width` adjacent columns, where `width` is a power of two, and divides their
  * rows among its work-items.

@@ -1,9 +1,9 @@
 /* gs_abs, gs_exp, gs_expm1, gs_log and gs_log1p for the type `real`.
  *
- * They are branch-free, so a loop that calls them vectorises, which a call to libm prevents, and a
- * GPU's work-items do not diverge. They are accurate to 2 ulp, and treat infinities, NaN and
- * subnormals as libm does. In float32, an OpenCL device uses its built-in functions instead, which
- * have hardware support.
+ * They are branch-free, so a GPU's work-items do not diverge. A loop that calls them vectorises,
+ * unlike one that calls libm. They are accurate to 2 ulp, and treat infinities, NaN and subnormals
+ * as libm does. In float32, an OpenCL device uses its built-in functions instead, which have
+ * hardware support.
  */
 #ifndef GS_MATH_ELEMENTARY_H
 #define GS_MATH_ELEMENTARY_H
@@ -159,7 +159,7 @@ GS_INLINE real gs_log(real x) {
     return gs_log_special_cases(x, gs_log_of_normal(x * scale, shift, 0));
 }
 
-/* The last argument corrects for the rounding error in 1 + x. */
+/* The last argument of gs_log_of_normal corrects for the rounding error in 1 + x. */
 GS_INLINE real gs_log1p(real x) {
     real sum = 1 + x;
     return gs_log_special_cases(sum, gs_log_of_normal(sum, 0, (x - (sum - 1)) * (1 / sum)));

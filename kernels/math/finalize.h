@@ -14,8 +14,8 @@ GS_INLINE total gs_compensated_sum(gs_fold_state state) {
 
 #if !GS_INTEGER
 /* The corrected two-pass formula: subtracting the squared mean deviation corrects for rounding in
- * the centre, which is the mean. It divides before rounding to `real`, in which the sum of squares
- * may overflow. */
+ * the mean from the first pass. The sum of squares is divided while it is still a `total`, because
+ * it may overflow a `real`. */
 GS_INLINE total gs_variance(gs_fold_state state, real ddof) {
     real count = (real)state.count, mean_deviation = state.value / count;
     /* `value` may overflow even if `accumulator` does not. */

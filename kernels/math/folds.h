@@ -1,7 +1,8 @@
 /* The folds that implement reductions and scans.
  *
- * A state summarises some elements. Two states merge into the state of all their elements, so a
- * line can be split anywhere and folded in parallel. The three fields of a state hold:
+ * A fold combines a sequence of elements, called a line, into a state that summarises them. Two
+ * states merge into the state of all their elements, so a line can be split anywhere and folded in
+ * parallel. The three fields of a state hold:
  *
  *     fold             accumulator              value                     count
  *     SUM              sum
@@ -66,8 +67,9 @@ GS_INLINE gs_fold_state gs_normalise_product(gs_fold_state state) {
     return state;
 }
 
-/* The exponent is kept separately. A partial product may overflow even though no running product
- * does, and infinity times another partial product of 0 would be NaN. */
+/* The product's exponent is kept separately, in `count`. Otherwise the product of one part of a
+ * line could overflow even though no product from the line's start does, and infinity times another
+ * partial product of 0 would be NaN. */
 GS_INLINE gs_fold_state gs_merge_products(gs_fold_state a, gs_fold_state b) {
     total product = multiply_totals(a.accumulator, b.accumulator);
     total_high magnitude = fabs(high_part(product));
@@ -81,8 +83,9 @@ GS_INLINE gs_fold_state gs_merge_products(gs_fold_state a, gs_fold_state b) {
     return a;
 }
 
-/* The shift, `value`, is replaced only by one that is more than 1 larger. A slowly rising sequence
- * would otherwise rescale the sum, and round it, at every element. */
+/* The shift, `value`, is subtracted from each element before exp is taken. The merged state keeps
+ * the shift of `a`, unless that of `b` exceeds it by more than 1. A slowly rising sequence would
+ * otherwise rescale the sum, and round it, at every element. */
 GS_INLINE gs_fold_state gs_merge_log_sums(gs_fold_state a, gs_fold_state b) {
     real gap = gs_safe_difference(b.value, a.value);
     bool rescales = gap > 1;

@@ -63,7 +63,7 @@ GS_INLINE real gs_sum_error(real x, real y, real sum) {
 }
 #endif
 
-/* Both propagate NaN. */
+/* gs_maximum and gs_minimum return NaN if either argument is NaN. */
 GS_INLINE number gs_maximum(number x, number y) {
     return ((x > y) | gs_is_nan(x)) ? x : y;
 }

@@ -3,9 +3,10 @@
  *
  * ENTRY(name, inputs, typing, formula for floats, formula for integers, docstring's summary)
  *
- * A formula is an expression in the inputs x, y, z and w, each a `number`; see formulas.h. A
- * formula that the typing never selects is written as 0. Names that start with an underscore are
- * not public. csrc/python/elementwise_docs.h has the rest of each docstring. */
+ * A formula is an expression in the inputs x, y, z and w, each a `number` (number.h). The longer
+ * formulas are functions in ufuncs.h. A formula that the typing never selects is written as 0.
+ * Names that start with an underscore are not public. csrc/python/elementwise_docs.h has the rest
+ * of each docstring. */
 #ifndef GS_MATH_OPERATIONS_H
 #define GS_MATH_OPERATIONS_H
 

@@ -3,7 +3,7 @@
 #ifndef GS_MATH_STATISTICS_H
 #define GS_MATH_STATISTICS_H
 
-/* ENTRY(fold). Scans use the first list, and reductions both. */
+/* ENTRY(fold). Scans use only GS_SCAN_FOLDS. GS_FOLDS lists every fold, for reductions. */
 #define GS_SCAN_FOLDS(ENTRY)                                                                       \
     ENTRY(GS_FOLD_SUM)                                                                             \
     ENTRY(GS_FOLD_PRODUCT) ENTRY(GS_FOLD_MAX) ENTRY(GS_FOLD_MIN) ENTRY(GS_FOLD_LOG_SUM)

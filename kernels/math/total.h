@@ -54,8 +54,8 @@ GS_INLINE real round_total(total a) {
 }
 
 /* Makes a pair whose high part is the rounded sum. If the error is 0 or the sum is not finite,
- * `rounded` is kept as it is. That preserves the sign of a zero, and an infinity, whose error is
- * NaN. */
+ * `rounded` is kept as it is. Adding the error would turn -0 into +0, and an infinity, whose error
+ * is NaN, into NaN. */
 GS_INLINE total renormalise(float rounded, float error) {
     float high = rounded + error;
     return isfinite(high) && error != 0 ? (total)(high, error - (high - rounded))

@@ -12,7 +12,8 @@ GS_INLINE bool gs_signs_differ(number remainder, number divisor) {
 }
 
 #if GS_INTEGER
-/* Division by 0 gives 0. Dividing the lowest integer by -1 would trap. */
+/* Division by 0 gives 0. A divisor of -1 is handled separately, because dividing the lowest integer
+ * by -1 would trap. */
 GS_INLINE number gs_fmod(number x, number y) {
     return y == 0 || y == -1 ? 0 : x % y;
 }
@@ -95,7 +96,8 @@ GS_INLINE real gs_expit(real x) {
     return (x < 0 ? small : 1) / (1 + small);
 }
 
-/* Computes log1p(odds - 1) from min(p, 1 - p), which stays accurate near p = 1/2. */
+/* Computes the magnitude as log1p(odds - 1), where the odds are (1 - q) / q for q = min(p, 1 - p).
+ * This form stays accurate near p = 1/2. */
 GS_INLINE real gs_logit(real p) {
     real nearer = p < (real)0.5 ? p : 1 - p, excess = (1 - 2 * nearer) / nearer;
     real magnitude = gs_abs(excess) == GS_HIGHEST ? -gs_log(nearer) : gs_log1p(excess);

@@ -1,5 +1,6 @@
-/* Uniform and normal variates. Each Philox block gives a pair. Every precision uses the same random
- * bits, so the variates agree across precisions to within rounding. */
+/* Uniform and normal variates. Each block of 128 random bits from philox.h gives a pair. Every
+ * precision uses the same random bits, so the variates agree across precisions to within
+ * rounding. */
 #ifndef GS_MATH_VARIATES_H
 #define GS_MATH_VARIATES_H
 
@@ -48,8 +49,8 @@ GS_INLINE gs_pair gs_point_on_circle(real turn) {
     return point;
 }
 
-/* The Box-Muller transform. The radius uses all 52 random bits, so float32 variates reach as far
- * into the tails as float64 ones. */
+/* The Box-Muller transform. The radius uses 52 random bits in every precision, so float32 variates
+ * reach as far into the tails as float64 ones. */
 GS_INLINE gs_pair gs_normal_pair(gs_philox_block block) {
     gs_pair uniform = gs_uniform_pair(block, 52), point = gs_point_on_circle(uniform.second);
     real radius = sqrt(-2 * gs_log(uniform.first));

@@ -1,4 +1,6 @@
-/* Shared by the scan kernels: one step of a scan, and a scan across a subgroup of work-items. */
+/* Shared by the scan kernels: one step of a scan, and a scan across a subgroup of work-items.
+ * kernels/array/jobs.h defines lines, chunks and subgroups, and kernels/math/folds.h defines folds
+ * and their states. The total of some elements is their state, whatever the fold. */
 #ifndef GS_KERNELS_SCAN_COMMON_H
 #define GS_KERNELS_SCAN_COMMON_H
 

@@ -1,8 +1,9 @@
 /* The decoupled look-back of a one-pass scan: how work-groups pass on the totals of their chunks.
  *
- * Each work-group takes its chunk from an atomic ticket counter, so it waits only for groups that
- * have already started. It publishes its chunk's total in a table in global memory. Every
- * GS_GROUP_SIZE-th chunk is a checkpoint, and publishes the total from the start of the line
+ * Each work-group scans one chunk of one line. `tile` numbers the chunks of all the lines, and
+ * `chunk` those of one line. A group takes its tile from an atomic ticket counter, so it waits only
+ * for groups that have already started. It publishes its chunk's total in a table in global memory.
+ * Every GS_GROUP_SIZE-th chunk is a checkpoint, and publishes the total from the start of the line
  * instead. A group merges the totals back to the last checkpoint in a fixed tree, so the result
  * does not depend on timing.
  *

@@ -1,4 +1,4 @@
-/* Scans lines that are adjacent in memory, such as the columns of a row-major matrix. Each
+/* Scans lines that are interleaved in memory, such as the columns of a row-major matrix. Each
  * work-item scans one chunk of one line, and adjacent work-items take adjacent lines.
  *
  * Define GS_SHORT_LINES if no line is longer than GS_QUAD.

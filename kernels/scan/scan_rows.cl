@@ -2,14 +2,16 @@
  *
  * A work-group takes a tile, which is one chunk of a long line, several short lines, or one chunk
  * of a few interleaved lines. One subgroup scans each line. The tile passes through local memory,
- * so that adjacent work-items load and store adjacent elements, while each scans a consecutive run.
+ * so that adjacent work-items load and store adjacent elements, while each work-item scans a run of
+ * consecutive elements of its line. See common.h for the other terms.
  */
 #include "kernels/scan/lookback.h"
 
 #define RUN GS_SCAN_RUN(NUMBER_BYTES, GS_NVIDIA)
 #define TILE (RUN * GS_GROUP_SIZE)
 
-/* The one-pass scan handles only chunks of long lines. Making that constant saves registers. */
+/* The one-pass scan handles only chunks of long lines. Its layout is therefore a compile-time
+ * constant, which saves registers. */
 #ifdef GS_ONE_PASS
 #define SUBGROUP_BITS GS_GROUP_BITS
 #define ITEM_RUN RUN
@@ -96,8 +98,8 @@ GS_INLINE void store_tile(const gs_scan_job *job, tile_extent extent, global voi
 #define ELEMENT(i) values[PADDED(first + (i)*INTERLEAVED)]
 #endif
 
-/* Each work-item totals its run. A scan of those totals, merged with the carry from earlier
- * chunks, gives the state from which it then scans the run. */
+/* Each work-item totals its run. A scan of those totals, merged with the carry (the total of the
+ * line's earlier chunks), gives the state from which it then scans the run. */
 GS_INLINE void scan_tile(const gs_scan_job *job, uint tile, global const void *source,
                          global void *target, global void *carries, local number *values,
                          local subgroup_memory *memory) {

@@ -1,5 +1,6 @@
 /* Phase 2 of a three-phase scan: replaces the total of each chunk by the total of the chunks before
- * it. A subgroup takes one line, and each member a consecutive run of that line's chunks. */
+ * it. A subgroup of work-items takes one line, and each of its members takes `run` consecutive
+ * chunks of that line. */
 #include "kernels/scan/common.h"
 
 GS_KERNEL void scan_totals(gs_scan_job argument, global gs_fold_state *totals) {

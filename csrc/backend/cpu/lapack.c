@@ -1,4 +1,5 @@
-/* Calls BLAS and LAPACK through the table, with workspace queries and protection against forks. */
+/* Calls BLAS and LAPACK through a table of function pointers, with workspace queries and protection
+ * against forks. */
 #include "backend/cpu/lapack.h"
 
 #include <stdatomic.h>
@@ -90,7 +91,8 @@ bool gs_lapack_load(gs_routine_finder *find, void *context) {
             if (!functions[routine][single])
                 return false;
         }
-    /* Detect the integer width from how many bytes of a pivot getrf overwrites. */
+    /* Detect the integer width from how many bytes getrf overwrites when it stores a pivot's
+     * index. */
     int64_t pivot = -1;
     invoke(GS_getrf, false,
            (gs_lapack_arguments){{GS_INT(1), GS_INT(1), &(double){1}, GS_INT(1), &pivot}});

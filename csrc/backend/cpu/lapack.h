@@ -25,14 +25,15 @@ typedef enum {
         GS_ROUTINE_COUNT
 } gs_routine;
 
-/* `find` returns the address of the named routine, or NULL if there is none with that number of
+/* gs_lapack_load fills the table by calling `find`, and returns false if a routine is missing.
+ * `find` returns the address of the named routine, or NULL if there is none with that number of
  * arguments. gs_lapack_load must not run on two threads at once. */
 typedef void *gs_routine_finder(void *context, const char *name, bool is_blas, int arguments);
 bool gs_lapack_load(gs_routine_finder *find, void *context);
 bool gs_lapack_is_loaded(void);
 
-/* The library may use 32-bit or 64-bit integers. A scalar is passed as a pointer to 64 bits, which
- * is valid for both on a little-endian machine. An integer array must have room for 64 bits an
+/* LAPACK may use 32-bit or 64-bit integers. A scalar is passed as a pointer to 64 bits, which is
+ * valid for either width on a little-endian machine. An integer array must have room for 64 bits an
  * element, and is read and written with the two functions below. */
 #define GS_INT(value) (&(int64_t){(int64_t)(value)})
 int64_t gs_lapack_integer(const void *integers, size_t index);
@@ -52,7 +53,8 @@ typedef struct {
     const void *at[GS_MAX_ARGUMENTS];
 } gs_lapack_arguments;
 
-/* Calls a routine. `arguments` leaves out `info`, which is not negative if the result is GS_OK. */
+/* Calls a routine's float32 version if `single`, and otherwise its float64 one. `arguments` leaves
+ * out LAPACK's `info`. A negative `*info` is an error, and the caller interprets any other. */
 gs_status gs_lapack_run(gs_routine routine, bool single, gs_lapack_arguments arguments,
                         int64_t *info, gs_call *call);
 

@@ -15,7 +15,7 @@ typedef struct {
 } block;
 
 /* A thread owns a block once it has swapped it out of its slot. No lock is used, so a forked child
- * cannot inherit a held one. */
+ * cannot inherit a lock that is held. */
 static _Atomic(block *) slots[SLOTS];
 static atomic_size_t next_slot;
 

@@ -6,8 +6,8 @@
 
 #include "backend/types.h"
 
-/* Returns NULL on failure. Cached buffers are freed as needed, so that the bytes in use plus the
- * bytes cached never exceed the peak in use. */
+/* Returns NULL on failure. A large allocation first frees cached buffers as needed, so that the
+ * cache does not raise the total above the device's `peak_bytes_in_use`. */
 void *gs_cpu_allocate(gs_device *device, size_t bytes);
 
 void gs_cpu_release(gs_device *device, void *memory, size_t bytes);

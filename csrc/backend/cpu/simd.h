@@ -1,10 +1,10 @@
 /* Choosing SIMD code at run time.
  *
- * The build compiles each *_simd.c file once per instruction set and compute type. Such a file
- * defines one symbol, GS_SIMD_SYMBOL(name), which has the variant as a suffix. The calling file
- * declares the variants with GS_SIMD_VARIANTS(type, name) and selects one with GS_SIMD_CHOOSE.
- * Files in csrc/array/ are also compiled for integers, and are declared with
- * GS_SIMD_NUMBER_VARIANTS.
+ * The build compiles each *_simd.c file once per variant: an instruction set and a compute type.
+ * Such a file defines one symbol, GS_SIMD_SYMBOL(name), which has the variant as a suffix. The
+ * calling file declares the variants with GS_SIMD_VARIANTS(type, name) and selects one with
+ * GS_SIMD_CHOOSE. Files in csrc/array/ are also compiled for integers, and their variants are
+ * declared with GS_SIMD_NUMBER_VARIANTS.
  */
 #ifndef GS_BACKEND_CPU_SIMD_H
 #define GS_BACKEND_CPU_SIMD_H
@@ -14,7 +14,8 @@
 /* The baseline is whatever every processor of the architecture has: SSE2 or NEON. */
 typedef enum { GS_SIMD_BASELINE, GS_SIMD_AVX2, GS_SIMD_AVX512 } gs_simd_level;
 
-/* The compute type, which selects the type `number` in kernels/math/number.h. */
+/* The compute type: the type in which arithmetic is done, whatever the type of the stored data. It
+ * selects the type `number` in kernels/math/number.h. */
 typedef enum {
     GS_COMPUTE_DOUBLE,
     GS_COMPUTE_SINGLE,

@@ -1,5 +1,5 @@
-/* The thread pool. Workers take tasks from an atomic counter, spin briefly when idle, and then
- * sleep. */
+/* The thread pool. A job is one call of gs_parallel. Workers take its tasks from an atomic counter,
+ * spin briefly when idle, and then sleep. */
 #include "backend/cpu/threads.h"
 
 #include <stdatomic.h>
@@ -11,7 +11,7 @@
 enum { MAX_THREADS = 1024 };
 
 /* How long an idle worker spins. A sampler posts a job every few microseconds, whereas waking a
- * sleeping thread takes about fifty. */
+ * sleeping thread takes about fifty microseconds. */
 static const double spin_seconds = 200e-6;
 
 typedef struct {

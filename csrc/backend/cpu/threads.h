@@ -12,16 +12,16 @@ gs_status gs_threads_configure(gs_call *call);
 
 size_t gs_thread_count(void);
 
-/* `worker` is less than gs_thread_count(). Tasks of one job that run at the same time have
- * different values, so it can index scratch memory. */
+/* `worker` is less than gs_thread_count(). Within one call of gs_parallel, tasks that run at the
+ * same time have different values of `worker`, which can therefore index scratch memory. */
 typedef void gs_task(void *context, size_t task, size_t worker);
 
-/* Runs tasks 0 to count - 1 in any order. It polls for interrupts between tasks, so each should
- * take well under a tenth of a second.
+/* Runs tasks 0 to count - 1 in any order. It polls for interrupts between tasks, so each task
+ * should take well under a tenth of a second.
  *
  * For repeatable results, neither the split into tasks nor the order of any sum may depend on the
- * worker or on the number of threads. If another job is using the pool, this job runs on the
- * calling thread alone.
+ * worker or on the number of threads. If another call is using the pool, this call runs its tasks
+ * on the calling thread alone.
  */
 gs_status gs_parallel(size_t count, gs_task *task, void *context, gs_call *call);
 

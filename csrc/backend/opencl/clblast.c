@@ -66,9 +66,9 @@ static void read_version(void) {
              count < 3 ? "of unknown version" : "%lu.%lu.%lu", version[0], version[1], version[2]);
 }
 
-/* Opens the copy in the wheel. GS_BUNDLED_CLBLAST is its path relative to the extension's folder.
- * It is not linked, because it requires an OpenCL loader and the extension must work without
- * one. */
+/* Opens the copy of CLBlast in the wheel. GS_BUNDLED_CLBLAST is its path relative to the
+ * extension's folder. The extension is not linked to CLBlast, which requires an OpenCL loader,
+ * because the extension must work without a loader. */
 static void *open_bundled(void) {
 #ifdef GS_BUNDLED_CLBLAST
     char path[4096];
@@ -118,8 +118,8 @@ static gs_status check(gs_device *device, int code, const char *doing, gs_call *
     return gs_cl_check(device->opencl, code, doing, call);
 }
 
-/* Before 1.6.3, CLBlast's tuning database has parameters for its second kernel (GEMMK = 1) that
- * give wrong results. No version has parameters for NVIDIA's compute capability 9.0 or later. */
+/* Before 1.6.3, CLBlast's tuning database has parameters that give wrong results with the kernel
+ * variant GEMMK = 1. No version has parameters for NVIDIA's compute capability 9.0 or later. */
 gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call) {
     static const char *const names[] = {"GEMMK", "KREG",  "KWG", "KWI", "MDIMA", "MDIMC",
                                         "NDIMB", "NDIMC", "MWG", "NWG", "SA",    "SB",
@@ -131,8 +131,8 @@ gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call) {
     bool is_untuned = opencl->capability >= 90;
     int precision = single ? 32 : 64;
     gs_lock(&lock);
-    /* Only large products use CLBlast. Force its kernel for large products, so that the small
-     * first-use check tests that kernel. */
+    /* Only large products use CLBlast. Make it use its large-product kernel at every size, so that
+     * the small test product in linalg/opencl/gemm_dispatch.c tests that kernel. */
     int code = library.override(opencl->id, "GemmRoutine", precision, 1,
                                 (const char *const[]){"XGEMM_MIN_INDIRECT_SIZE"}, &(size_t){0});
     if (code == 0 && (library.is_old || is_untuned))

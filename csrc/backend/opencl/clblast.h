@@ -12,8 +12,8 @@
  */
 bool gs_clblast_find(const char **description);
 
-/* Call before a device's first product in a precision. It replaces tuning parameters that are
- * wrong or slow. */
+/* Replaces those of CLBlast's tuning parameters that are wrong or slow. Call it for each device and
+ * precision, before the first product. */
 gs_status gs_clblast_tune(gs_device *device, bool single, gs_call *call);
 
 /* A row-major matrix, or the transpose of one. `offset` and `pitch`, the leading dimension, are in
@@ -24,8 +24,9 @@ typedef struct {
     bool is_transposed;
 } gs_clblast_matrix;
 
-/* target = alpha left right + beta target. No dimension may be 0, and every matrix must end before
- * element 2^31 of its buffer. */
+/* target = alpha left right + beta target, where `target` is `rows` by `columns`, and `depth` is
+ * the inner dimension. No dimension may be 0, and every matrix must end before element 2^31 of its
+ * buffer. */
 typedef struct {
     bool single;
     size_t rows, columns, depth;

@@ -24,9 +24,9 @@ typedef struct gs_cl_device {
     uint32_t max_polls;        /* how many times a waiting work-group polls before it gives up */
     uint64_t speed;            /* compute units times clock rate, for ranking */
 
-    /* Guards the fields below, and kernel arguments, because clSetKernelArg is not thread-safe. It
-     * is never held while a program builds, while the host waits for a result, or during
-     * gs_poll. */
+    /* Guards the fields from here to `milestone`. It also guards kernel arguments, because
+     * clSetKernelArg is not thread-safe. It is never held while a program builds, while the host
+     * waits for a result, or during gs_poll. */
     gs_mutex lock;
     cl_context context;
     _Atomic(cl_command_queue) queue;
@@ -38,11 +38,12 @@ typedef struct gs_cl_device {
     size_t launches;
     cl_event milestone; /* a recent launch, which the host waits for to bound the queue's length */
 
-    /* The number of driver calls that have failed, and that number when the queues were last
-     * drained. */
+    /* The number of driver calls that have failed, and the value of `failures` when the queues were
+     * last drained. */
     atomic_size_t failures, recovered_failures;
 
-    /* Results of the first-use checks, indexed by [tensor cores or CLBlast][floating dtype]. */
+    /* Whether each matrix-product kernel has passed its test in linalg/opencl/gemm_dispatch.c. The
+     * indices are [0 for tensor cores, 1 for CLBlast][floating dtype]. */
     atomic_int gemm_check_results[2][3];
 
     gs_mutex build_lock; /* guards additions to `kernels`; reading needs no lock */
@@ -53,8 +54,8 @@ typedef struct gs_cl_device {
  * queues. It fails in a forked child. */
 gs_status gs_cl_ready(gs_cl_device *device, gs_call *call);
 
-/* Makes OpenCL unavailable in any child that is forked from now on. Drivers hang in such a
- * child. */
+/* Makes OpenCL unavailable in any child that is forked from now on. Drivers hang in such a child.
+ * gs_cl_forked returns whether this process is one. */
 void gs_cl_forbid_after_fork(void);
 bool gs_cl_forked(void);
 

@@ -21,7 +21,7 @@ static gs_cl_device storage[MAX_DEVICES];
 static gs_device *ranked[MAX_DEVICES];
 static gs_opencl_devices listing = {.devices = ranked};
 static bool has_nvidia_gpu;
-/* In one listing; a resource error also counts as a failure. */
+/* Failed driver calls since list_devices began, and those of them that ran out of resources. */
 static size_t failures, resource_errors;
 
 /* Counts a driver's error code in the totals above, and returns whether it means success. */
@@ -168,8 +168,8 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
     listing.platform_count++;
 }
 
-/* Ranks usable devices first. Ties go to GPUs, then to discrete devices, then to faster ones, and
- * last to the driver's order. */
+/* Ranks usable devices first. Ties go to GPUs, then to devices with their own memory, and then to
+ * faster ones. Any that remain keep the driver's order. */
 static int compare_devices(const void *left, const void *right) {
     const gs_cl_device *a = (*(gs_device *const *)left)->opencl;
     const gs_cl_device *b = (*(gs_device *const *)right)->opencl;

@@ -107,8 +107,9 @@ gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *opt
     return status;
 }
 
-/* Every MILESTONE_SPACING-th launch is a milestone, at which the host waits for the previous one.
- * This bounds the queue in a loop that never reads a result, without leaving the device idle. */
+/* Every MILESTONE_SPACING-th launch is a milestone, at which the host waits for the previous
+ * milestone. This bounds the queue in a loop that never reads a result, without leaving the device
+ * idle. */
 enum { MILESTONE_SPACING = 256 };
 
 static cl_int pass_milestone(gs_cl_device *device, cl_event previous) {

@@ -16,8 +16,8 @@ extern const gs_kernel_source gs_kernel_sources[];
 typedef struct gs_cl_kernel gs_cl_kernel;
 
 /* Builds the kernel on first use, and caches it by name and options for the life of the device. The
- * macros GS_HAS_FLOAT64 and GS_NVIDIA are defined as 0 or 1. `options` must not depend on a row
- * count, because each new value costs a build. */
+ * macros GS_HAS_FLOAT64 and GS_NVIDIA are defined as 0 or 1. `options`, the compiler's options,
+ * must not depend on the number of rows, because each new string costs a build. */
 gs_status gs_cl_find_kernel(gs_device *device, const char *name, const char *options,
                             const gs_cl_kernel **kernel, gs_call *call);
 
@@ -37,12 +37,13 @@ gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_ar
                        size_t argument_count, gs_call *call);
 
 /* The most elements that one launch should read. A launch cannot be interrupted, and a broadcast
- * view can represent days of work. On a GPU the limit is more than a buffer usually holds. */
+ * view can repeat its elements so often that reading them would take days. On a GPU the limit is
+ * more than a buffer usually holds, so it rarely affects other arrays. */
 static inline size_t gs_cl_max_reads(const gs_device *device) {
     return device->compute_units << (device->kind == GS_KIND_CPU ? 23 : 28);
 }
 
-/* The limit on the total size of a kernel's arguments. It is at least 1024. */
+/* The limit on the total bytes of a kernel's arguments. It is at least 1024. */
 size_t gs_cl_argument_bytes(const gs_device *device);
 
 #endif

@@ -15,12 +15,13 @@ typedef struct {
     cl_platform_id ids[GS_CL_MAX_PLATFORMS];
 } gs_cl_platforms;
 
-/* Lists the platforms registered with the system's ICD loader. Returns false if there is no
+/* Lists the platforms registered with the system's OpenCL loader. Returns false if there is no
  * loader. */
 bool gs_cl_registered_platforms(gs_cl_platforms *platforms);
 
 /* Lists the platforms of NVIDIA's driver by opening it directly. Containers often have the driver
- * but no vendor file, or no loader at all. Returns false if the driver is absent. */
+ * but lack the loader, or the file that registers the driver with it. Returns false if the driver
+ * is absent. */
 bool gs_cl_nvidia_platforms(gs_cl_platforms *platforms);
 
 #endif

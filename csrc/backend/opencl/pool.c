@@ -11,8 +11,8 @@ typedef struct gs_cl_cached_buffer {
     size_t bytes;
 } gs_cl_cached_buffer;
 
-/* Even a tiny buffer costs the driver kilobytes, and Python's list(a) creates one for each
- * element. */
+/* Even a tiny buffer costs the driver kilobytes, and in Python list(array) creates a buffer for
+ * each element. */
 enum { MAX_BUCKET_LENGTH = 1024 };
 
 /* Rounds a size up to its bin. There are eight bins per doubling, and at most 2 MiB is wasted. */

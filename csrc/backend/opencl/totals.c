@@ -22,8 +22,8 @@ gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t rows, size_t coun
     gs_buffer totals;
     GS_TRY(gs_buffer_allocate(&totals, device, count * GS_TOTAL_BYTES, call));
 
-    /* Each work-group takes at least four adjacent columns, so that its reads fill a memory
-     * sector. */
+    /* Each work-group takes at least four adjacent columns, so that its reads use all of a sector:
+     * the 32 bytes that a GPU fetches at once. */
     size_t width = GS_GROUP_SIZE / gs_min(gs_next_power_of_two(rows), GS_GROUP_SIZE / 4);
     const gs_cl_argument arguments[] = {GS_CL_BUFFER(partials), GS_CL_UINT(rows),
                                         GS_CL_ULONG(count), GS_CL_UINT(width),

@@ -7,8 +7,8 @@
 #include "base/size.h"
 
 /* A staging area is two halves of pinned memory: the host works on one while the other is being
- * transferred. Each transfer has its own area and holds no lock, so a visitor may start another
- * transfer. */
+ * transferred. Each transfer has its own area and holds no lock, so the stream's `visit` function
+ * may start another transfer. */
 typedef struct gs_cl_staging {
     struct gs_cl_staging *next;
     cl_mem memory;
@@ -86,7 +86,7 @@ static void release_event(const transfer *t, piece p) {
     *p.in_flight = NULL;
 }
 
-/* Waits for any transfer of the piece to end, and then passes the piece to the visitor. */
+/* Waits for any transfer of the piece to end, and then passes the piece to the stream's `visit`. */
 static gs_status visit(const transfer *t, piece p, gs_call *call) {
     cl_int code = *p.in_flight ? t->device->api->clWaitForEvents(1, p.in_flight) : CL_SUCCESS;
     release_event(t, p);
@@ -111,7 +111,8 @@ static gs_status write_pieces(const transfer *t, gs_call *call) {
 
 static gs_status start_read(const transfer *t, piece p, gs_call *call) {
     const gs_cl_api *api = t->device->api;
-    /* The queue runs in order, so this read follows any earlier transfer that uses the piece. */
+    /* The queue runs in order, so this read follows any earlier transfer that uses this half of the
+     * staging area. */
     cl_event started = NULL;
     bool blocking = t->pieces == 1; /* cheaper than an event */
     cl_int code = api->clEnqueueReadBuffer(t->queue, t->memory, blocking, p.offset, p.bytes, p.host,
