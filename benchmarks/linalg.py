@@ -79,7 +79,7 @@ def run_products(device: gs.Device) -> None:
         for m, k, n in [(8192, 8192, 8192), (5001, 3003, 4099), (1024, 1024, 1024)]:
             ours, theirs = _time_product(device, torch, normal(m, k), normal(k, n))
             rates.append(2e-12 * m * k * n / ours)
-            path = _core.product_path(device, precision, m, k, n)[0]
+            path = _core.product_kernel(device, precision, m, k, n)[0]
             row(
                 f"{precision}, {m} x {k} x {n} ({path})",
                 f"{rates[-1]:.1f} TF/s",

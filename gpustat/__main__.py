@@ -53,12 +53,12 @@ def _report_products(device: gs.Device, precisions: list[str]) -> list[str]:
         return []
     faults = ""
     for precision in precisions:
-        path, fault = _core.product_path(device, precision, 4096, 4096, 4096)
+        path, fault = _core.product_kernel(device, precision, 4096, 4096, 4096)
         print(f"  large products in {precision} precision: {_PRODUCT_KERNELS[path]}")
         if fault:
             print(f"    {fault}")
         faults += fault
-    path, _ = _core.product_path(device, "single", 4096, 4096, 1)
+    path, _ = _core.product_kernel(device, "single", 4096, 4096, 1)
     print(f"  matrix times vector: {_PRODUCT_KERNELS[path]}")
     has_clblast, description = _core.clblast()
     print(f"  CLBlast {description}" if has_clblast else f"  no CLBlast: {description}")

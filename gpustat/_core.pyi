@@ -63,7 +63,7 @@ class Device:
     @property
     def _address(self) -> str: ...
     @property
-    def _shortfall(self) -> str: ...
+    def _unusable_reason(self) -> str: ...
     @property
     def kind(self) -> Literal["gpu", "accelerator", "cpu"]: ...
     @property
@@ -239,19 +239,24 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     plain_errors: NDArray[np.float64]  # with a sandwich, the non-robust standard errors
     root: NDArray[np.float64]  # the covariance is root @ root.T
     hat: NDArray[np.float64]  # the factor of the hat matrix that GLMCore.leverage takes
-    witness: NDArray[np.float64]  # FitResult.null_vector
-    standing: NDArray[np.int32]  # COEF_ALIASED, COEF_SEPARATED or neither, for each parameter
+    null_vector: NDArray[np.float64]  # a combination of the columns that is 0 in every row, if any
+    coef_status: NDArray[np.int32]  # COEF_ALIASED, COEF_SEPARATED or neither, for each parameter
     llf: float
     deviance: float
-    freedom: float  # the effective degrees of freedom
-    shape_error: float
+    edf: float  # the effective degrees of freedom
+    aux_error: float
     rounding: float  # a bound on the error from rounding, in standard errors
     min_ratio: float  # about the least ratio of the sandwich variance to the non-robust one
     outcome: int  # CONVERGED, SEPARATED, ON_BOUNDARY, EQUIDISPERSED or none of them
     steps: int
 
-# (index into families(), number of classes, Tweedie power, has an intercept, storage dtype of X)
-_Kind: TypeAlias = tuple[int, int, float, bool, DTypeLike]
+@type_check_only
+class ModelSpec(TypedDict):
+    family: int  # an index into families()
+    classes: int
+    power: float  # of a Tweedie family's variance
+    intercept: bool
+    dtype: DTypeLike  # in which X is stored
 
 # Takes a message and the size of one answer, and returns each shard's answer in order.
 _Ask: TypeAlias = Callable[[NDArray[np.float64], int], Iterable[NDArray[np.float64]]]
@@ -260,14 +265,14 @@ _Groups: TypeAlias = NDArray[np.int64] | _Ask | None
 
 @type_check_only
 class Facts(TypedDict):
-    counted_rows: float  # the rows of positive weight
+    active_rows: float  # the rows of positive weight
     observations: float  # the sum of their frequency weights
     mean_y: float
     empty_class: int  # the first class that has no weight, or -1
     fraction_row: int  # the first row whose count is not whole, or -1
-    has_level: bool  # there is an intercept or a constant column
+    has_intercept: bool  # there is an intercept or a constant column
     extent: float  # a checksum: the sum over the columns of |mean| + spread
-    blocks: int  # the number of chunks of rows
+    row_chunks: int
     streamed_rows: int
     streams_from_file: bool
 
@@ -348,42 +353,45 @@ class GLMCore:
         self, result: str, params: NDArray[Any], offset: NDArray[Any] | None, /
     ) -> NDArray[np.float64]: ...
     # These two read the data back: an array of row data by name, such as "y", and rows of X.
-    def side(self, name: str, /) -> NDArray[np.float64] | None: ...
+    def row_data(self, name: str, /) -> NDArray[np.float64] | None: ...
     def columns(self, first_row: int, end_row: int, /) -> NDArray[np.float64]: ...
     def facts(self) -> Facts: ...
     def fit(
         self,
         tol: float,
         max_iter: int,
-        penalty: tuple[float, float, bool],  # (strength, l1_ratio, standardize)
-        firth: bool,
-        # (is wanted, power of 1 - leverage, clusters). A fourth item of True leaves out any row
-        # whose leverage is 1, which is otherwise an error.
-        sandwich: tuple[bool, int, _Groups] | tuple[bool, int, _Groups, bool],
-        known_shape: float,  # or 0, to estimate it
-        may_be_impossible: bool = ...,  # with no valid start, return an infinite deviance
-        start: NDArray[np.float64] | None = ...,
-        /,
+        *,
+        penalty: float = 0,
+        l1_ratio: float = 0,
+        standardize: bool = False,
+        firth: bool = False,
+        is_robust: bool = False,  # whether the covariance is a sandwich
+        leverage_power: int = 0,  # of the (1 - leverage) that divides each squared residual
+        groups: _Groups = None,  # the clusters
+        skips_exact_rows: bool = False,  # omit rows of leverage 1, which are otherwise an error
+        known_aux: float = 0,  # the auxiliary parameter, or 0 to estimate it
+        may_be_impossible: bool = False,  # with no valid start, return an infinite deviance
+        start: NDArray[np.float64] | None = None,
     ) -> Estimate: ...
     def leverage(
         self, params: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
     def pearson(self, params: NDArray[np.float64], /) -> float: ...
-    # The residuals are random noise minus X @ beta, for standardised X; see
+    # The residuals are random noise minus X @ coef_block, for standardised X; see
     # csrc/models/glm/rows/probe.h. Returns X' residuals, or the triangular QR factor of their
     # scores by row or by cluster. With a seed of 0, the factor is that of X itself.
     def probe(
-        self, seed: int, beta: NDArray[np.float64], wants_triangle: bool, groups: _Groups, /
+        self, seed: int, coef_block: NDArray[np.float64], wants_r_factor: bool, groups: _Groups
     ) -> NDArray[np.float64]: ...
     # These four serve a distributed model; see csrc/models/glm/shards/. They return a shard's
     # summary, its answer to a message, the columns' centres and scales, and a hat matrix's factor
     # converted from another core's centres and scales to this one's.
-    def sketch(self) -> NDArray[np.float64]: ...
+    def shard_summary(self) -> NDArray[np.float64]: ...
     def answer(
         self, message: NDArray[np.float64], groups: NDArray[np.int64] = ..., /
     ) -> NDArray[np.float64]: ...
-    def frame(self) -> NDArray[np.float64]: ...
-    def own_hat(
+    def standardization(self) -> NDArray[np.float64]: ...
+    def shard_hat(
         self, standardization: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
     # Returns (kind, loc, scale, is an intercept or a cutpoint) for each parameter.
@@ -401,8 +409,7 @@ class GLMCore:
         draws: int,
         target_accept: float,
         seed: int,
-        may_cut_tune: bool = False,
-        /,
+        may_end_warmup_early: bool = False,
     ) -> tuple[Sampler | None, NDArray[np.int32], float]: ...
 
 def cpu_device() -> Device: ...
@@ -435,11 +442,10 @@ def reduce(
     a: Array,
     statistic: str,
     axes: int,
-    keepdims: bool,
-    dtype: DTypeLike | None,
-    skip_nan: bool,
-    ddof: float,
-    /,
+    keepdims: bool = False,
+    dtype: DTypeLike | None = None,
+    skip_nan: bool = False,
+    ddof: float = 0,
 ) -> Array: ...
 def scan(
     a: Array,
@@ -449,13 +455,12 @@ def scan(
     exclusive: bool,
     dtype: DTypeLike | None,
     skip_nan: bool,
-    /,
 ) -> Array: ...
 
 # See csrc/array/indexed.h.
-def take(a: Array, positions: Array, axes: int, place: int, /) -> Array: ...
+def take(a: Array, positions: Array, axes: int, result_axis: int) -> Array: ...
 def put(
-    a: Array, positions: Array, axes: int, place: int, unique: bool, values: ArrayLike, /
+    a: Array, positions: Array, axes: int, result_axis: int, unique: bool, values: ArrayLike
 ) -> None: ...
 def find_true(mask: Array, /) -> Array: ...
 
@@ -591,44 +596,55 @@ bitwise_xor: Final[_Binary]
 left_shift: Final[_Binary]
 right_shift: Final[_Binary]
 
-# Linear algebra. csrc/python/factors.c says what the options are.
+# Linear algebra. `vectors` is a gs_vector_mode; see csrc/linalg/linalg.h.
 _Arrays = tuple[Array, ...]
 
 def product(
     a: Array,
     b: Array,
-    transposes_a: bool,
-    transposes_b: bool,
-    dtype: DTypeLike | None,
-    path: str = "any",
+    transposes_a: bool = False,
+    transposes_b: bool = False,
+    dtype: DTypeLike | None = None,
+    kernel: str = "any",
     alpha: float = 1,
     beta: float = 0,
     c: Array = ...,
-    /,
 ) -> _Arrays: ...
 
 # Returns the implementation that such a product uses, and any fault that its first-use check found.
-def product_path(
+def product_kernel(
     device: Device, dtype: DTypeLike, rows: int, depth: int, columns: int, /
 ) -> tuple[str, str]: ...
 
 # Returns whether CLBlast is available, and either its version or the reason that it is not.
 def clblast() -> tuple[bool, str]: ...
-def solve_triangular(a: Array, b: Array, /, *options: float) -> _Arrays: ...
-def multiply_triangular(a: Array, b: Array, /, *options: float) -> _Arrays: ...
-def cholesky(a: Array, /, *options: float) -> _Arrays: ...
-def cho_solve(a: Array, b: Array, /, *options: float) -> _Arrays: ...
-def cho_inverse(a: Array, /, *options: float) -> _Arrays: ...
-def lu(a: Array, /, *options: float) -> _Arrays: ...
-def solve(a: Array, b: Array, /, *options: float) -> _Arrays: ...
-def solve_refined(a: Array, b: Array, /, *options: float) -> _Arrays: ...
-def inv(a: Array, /, *options: float) -> _Arrays: ...
-def determinants(a: Array, /, *options: float) -> _Arrays: ...
-def rcond(a: Array, /, *options: float) -> _Arrays: ...
-def qr(a: Array, /, *options: float) -> _Arrays: ...
-def eigh(a: Array, /, *options: float) -> _Arrays: ...
-def svd(a: Array, /, *options: float) -> _Arrays: ...
-def lstsq(a: Array, b: Array, /, *options: float) -> _Arrays: ...
+def solve_triangular(
+    a: Array, b: Array, /, *, upper: bool, transposed: bool, on_right: bool, unit_diagonal: bool
+) -> _Arrays: ...
+def multiply_triangular(
+    a: Array,
+    b: Array,
+    /,
+    *,
+    upper: bool,
+    transposed: bool,
+    on_right: bool,
+    unit_diagonal: bool,
+    alpha: float,
+) -> _Arrays: ...
+def cholesky(a: Array, /, *, upper: bool) -> _Arrays: ...
+def cho_solve(a: Array, b: Array, /, *, upper: bool) -> _Arrays: ...
+def cho_inverse(a: Array, /, *, upper: bool) -> _Arrays: ...
+def lu(a: Array, /, *, p_indices: bool, permute_l: bool) -> _Arrays: ...
+def solve(a: Array, b: Array, /) -> _Arrays: ...
+def solve_refined(a: Array, b: Array, /) -> _Arrays: ...
+def inv(a: Array, /) -> _Arrays: ...
+def determinants(a: Array, /) -> _Arrays: ...
+def rcond(a: Array, /) -> _Arrays: ...
+def qr(a: Array, /, *, vectors: int, pivoting: bool = False) -> _Arrays: ...
+def eigh(a: Array, /, *, vectors: bool, upper: bool) -> _Arrays: ...
+def svd(a: Array, /, *, vectors: int) -> _Arrays: ...
+def lstsq(a: Array, b: Array, /, *, rcond: float) -> _Arrays: ...
 
 # Raises if a matrix whose smaller dimension is `dim` is too large for eigenvectors or an SVD.
 def check_vectors(device: Device, dim: int, is_svd: bool, /) -> None: ...
@@ -671,23 +687,26 @@ class FamilyTraits(tuple[str, str]):
 # make_glm takes an index into this list.
 def families() -> list[FamilyTraits]: ...
 def make_glm(
-    # (columns, number of rows, names, positions of the rows to take or None)
-    table: tuple[Array | tuple[NDArray[Any], ...], int, tuple[str, ...], NDArray[np.int64] | None],
+    x: Array | tuple[NDArray[Any], ...],  # a matrix, or its columns
+    rows: int,
+    names: tuple[str, ...],
+    selected_rows: NDArray[np.int64] | None,  # the positions of those rows in the columns
     row_data: dict[str, NDArray[Any]],
-    row_numbers: NDArray[np.int64] | None,
-    kind: _Kind,
+    row_numbers: NDArray[np.int64] | None,  # what messages call each row
+    spec: ModelSpec,
     device: Device,
-    placement: tuple[int, int, int],  # (X's origin, memory limit or -1, a chunk's bytes or 0)
+    origin: int,  # IN_MEMORY, IN_PRIVATE_FILE or IN_SHARED_FILE
+    memory_limit: int,  # or -1
+    chunk_bytes: int,  # or 0 for the default
     is_shard: bool,
     scales_by_all_rows: bool = False,
-    /,
 ) -> GLMCore: ...
 def join_glm(
-    summaries: tuple[NDArray[np.float64], ...], columns: int, kind: _Kind, ask: _Ask, /
+    summaries: tuple[NDArray[np.float64], ...], columns: int, spec: ModelSpec, ask: _Ask
 ) -> GLMCore: ...
 
 # The R of a QR, with the same bits at any thread count.
-def triangle(rows: NDArray[np.float64], /) -> NDArray[np.float64]: ...
+def r_factor(rows: NDArray[np.float64], /) -> NDArray[np.float64]: ...
 
 # See gs_car_data in csrc/models/car/state.h.
 def make_car(
@@ -708,8 +727,7 @@ def means(
     rows: int,
     classes: int,
     eta: NDArray[np.float64],
-    cuts: NDArray[np.float64],
-    /,
+    cutpoints: NDArray[np.float64],
 ) -> NDArray[np.float64]: ...
 
 # Returns root @ root.T.

@@ -27,7 +27,7 @@ from gpustat import _core
 device = gs.device("opencl:0:0")
 a, b = np.random.default_rng(0).integers(-3, 4, (2, 1100, 1100)).astype("f4")
 on_device = [gs.asarray(matrix, device=device) for matrix in (a, b)]
-product = _core.product(*on_device, False, False, None, "clblast")[0]
+product = _core.product(*on_device, kernel="clblast")[0]
 assert np.array_equal(product.numpy(), a @ b)
 print(_core.clblast(), *{line.split()[-1] for line in open("/proc/self/maps") if "clblast" in line})
 """

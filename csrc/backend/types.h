@@ -18,7 +18,8 @@ typedef struct {
     char address[48]; /* "opencl:PLATFORM:DEVICE"; empty for the native back end */
     char name[128];
     char driver[256];
-    char shortfall[256]; /* why it cannot run the kernels, such as "it has no compiler"; or empty */
+    char unusable_reason[256]; /* why it cannot run the kernels, such as "it has no compiler"; or
+                                  empty */
     uint64_t memory;
     size_t compute_units;
     bool has_float64;

@@ -173,14 +173,17 @@ static PyObject *common_device(PyObject *module, PyObject *arrays) {
     return device ? gs_py_wrap_device(state, device) : Py_NewRef(Py_None);
 }
 
-static PyObject *reduce(PyObject *module, PyObject *arguments) {
+static PyObject *reduce(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"a",     "statistic", "axes", "keepdims",
+                            "dtype", "skip_nan",  "ddof", NULL};
     const gs_array *source;
-    gs_reduction reduction;
+    gs_reduction reduction = {.dtype = GS_NO_DTYPE};
     unsigned long long axes;
-    int keep_axes, skip_nan;
-    if (!PyArg_ParseTuple(arguments, "O&O&KpO&pd", gs_py_to_elements, &source, to_statistic,
-                          &reduction.statistic, &axes, &keep_axes, gs_py_to_optional_dtype,
-                          &reduction.dtype, &skip_nan, &reduction.ddof))
+    int keep_axes = false, skip_nan = false;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&K|pO&pd", names, gs_py_to_elements,
+                                     &source, to_statistic, &reduction.statistic, &axes, &keep_axes,
+                                     gs_py_to_optional_dtype, &reduction.dtype, &skip_nan,
+                                     &reduction.ddof))
         return NULL;
     if (gs_is_count_or_bool(reduction.statistic) && reduction.dtype != GS_NO_DTYPE)
         return value_error("this statistic takes no dtype");
@@ -193,14 +196,16 @@ static PyObject *reduce(PyObject *module, PyObject *arguments) {
     return gs_py_as_scalar(gs_py_end_with_array(&call, status, &array, PyModule_GetState(module)));
 }
 
-static PyObject *scan(PyObject *module, PyObject *arguments) {
+static PyObject *scan(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"a",         "statistic", "axis",     "reverse",
+                            "exclusive", "dtype",     "skip_nan", NULL};
     const gs_array *source;
     gs_statistic statistic;
     gs_dtype dtype;
     int axis, reverse, exclusive, skip_nan;
-    if (!PyArg_ParseTuple(arguments, "O&O&ippO&p", gs_py_to_elements, &source, to_statistic,
-                          &statistic, &axis, &reverse, &exclusive, gs_py_to_optional_dtype, &dtype,
-                          &skip_nan))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&ippO&p", names, gs_py_to_elements,
+                                     &source, to_statistic, &statistic, &axis, &reverse, &exclusive,
+                                     gs_py_to_optional_dtype, &dtype, &skip_nan))
         return NULL;
     if (axis < 0 || axis >= source->shape.dimensions ||
         gs_statistics[statistic].fold > GS_FOLD_COMPENSATED_SUM)
@@ -221,11 +226,13 @@ static bool check_indexer(const gs_array *array, const gs_indexer *indexer) {
     return is_valid || value_error("the positions' dtype, device or axes do not match the Array");
 }
 
-static PyObject *take(PyObject *module, PyObject *arguments) {
+static PyObject *take(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"a", "positions", "axes", "result_axis", NULL};
     const gs_array *source;
     gs_indexer indexer = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&ii", gs_py_to_elements, &source, gs_py_to_elements,
-                          &indexer.positions, &indexer.axes, &indexer.result_axis) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&ii", names, gs_py_to_elements,
+                                     &source, gs_py_to_elements, &indexer.positions, &indexer.axes,
+                                     &indexer.result_axis) ||
         !check_indexer(source, &indexer))
         return NULL;
     gs_array array;
@@ -234,15 +241,16 @@ static PyObject *take(PyObject *module, PyObject *arguments) {
     return gs_py_as_scalar(gs_py_end_with_array(&call, status, &array, PyModule_GetState(module)));
 }
 
-static PyObject *put(PyObject *module, PyObject *arguments) {
+static PyObject *put(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"a", "positions", "axes", "result_axis", "unique", "values", NULL};
     const gs_py_state *state = PyModule_GetState(module);
     const gs_array *target;
     gs_indexer indexer;
     int unique;
     PyObject *values;
-    if (!PyArg_ParseTuple(arguments, "O&O&iipO", gs_py_to_elements, &target, gs_py_to_elements,
-                          &indexer.positions, &indexer.axes, &indexer.result_axis, &unique,
-                          &values) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&iipO", names, gs_py_to_elements,
+                                     &target, gs_py_to_elements, &indexer.positions, &indexer.axes,
+                                     &indexer.result_axis, &unique, &values) ||
         !check_indexer(target, &indexer))
         return NULL;
     indexer.unique = unique;
@@ -268,19 +276,20 @@ static PyObject *find_true(PyObject *module, PyObject *object) {
     return gs_py_end_with_array(&call, status, &array, PyModule_GetState(module));
 }
 
-PyMethodDef gs_py_array_functions[] = {{"storable_dtype", storable_dtype, METH_O, NULL},
-                                       {"array_from_numpy", array_from_numpy, METH_VARARGS, NULL},
-                                       {"copy", copy, METH_VARARGS, NULL},
-                                       {"empty", empty, METH_VARARGS, NULL},
-                                       {"sequence", sequence, METH_VARARGS, NULL},
-                                       {"view", view, METH_VARARGS, NULL},
-                                       {"reshape", reshape, METH_VARARGS, NULL},
-                                       {"common_device", common_device, METH_VARARGS, NULL},
-                                       {"reduce", reduce, METH_VARARGS, NULL},
-                                       {"scan", scan, METH_VARARGS, NULL},
-                                       {"take", take, METH_VARARGS, NULL},
-                                       {"put", put, METH_VARARGS, NULL},
-                                       {"find_true", find_true, METH_O, NULL},
-                                       {"lend", gs_py_lend, METH_VARARGS, NULL},
-                                       {"take_back", gs_py_take_back, METH_VARARGS, NULL},
-                                       {0}};
+PyMethodDef gs_py_array_functions[] = {
+    {"storable_dtype", storable_dtype, METH_O, NULL},
+    {"array_from_numpy", array_from_numpy, METH_VARARGS, NULL},
+    {"copy", copy, METH_VARARGS, NULL},
+    {"empty", empty, METH_VARARGS, NULL},
+    {"sequence", sequence, METH_VARARGS, NULL},
+    {"view", view, METH_VARARGS, NULL},
+    {"reshape", reshape, METH_VARARGS, NULL},
+    {"common_device", common_device, METH_VARARGS, NULL},
+    {"reduce", GS_PY_METHOD(reduce), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"scan", GS_PY_METHOD(scan), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"take", GS_PY_METHOD(take), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"put", GS_PY_METHOD(put), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"find_true", find_true, METH_O, NULL},
+    {"lend", gs_py_lend, METH_VARARGS, NULL},
+    {"take_back", gs_py_take_back, METH_VARARGS, NULL},
+    {0}};

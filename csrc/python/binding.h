@@ -40,6 +40,9 @@ void gs_py_free(PyObject *object);
  * PyDict_GetItemString would mistake a MemoryError for absence. */
 PyObject *gs_py_look_up(PyObject *dict, const char *name);
 
+/* Reads a dict's items as PyArg_ParseTupleAndKeywords reads named arguments. */
+bool gs_py_parse_dict(PyObject *dict, const char *format, char **names, ...);
+
 /* --- call.c: running the core without the GIL --- */
 
 typedef struct {

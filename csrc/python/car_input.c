@@ -28,12 +28,8 @@ static bool read_structure(PyObject *axis, size_t field_taus, gs_car_structure *
     Py_ssize_t length, tau_index;
     PyObject *entries, *ends, *spectrum;
     double rounding;
-    PyObject *no_arguments = PyTuple_New(0);
-    bool is_parsed = no_arguments && PyArg_ParseTupleAndKeywords(
-                                         no_arguments, axis, "innOOdO:axis", names, &kind, &length,
-                                         &tau_index, &entries, &ends, &rounding, &spectrum);
-    Py_XDECREF(no_arguments);
-    if (!is_parsed)
+    if (!gs_py_parse_dict(axis, "innOOdO:axis", names, &kind, &length, &tau_index, &entries, &ends,
+                          &rounding, &spectrum))
         return false;
     if (kind < 0 || kind > GS_CAR_MATRIX || length < 1 || (size_t)tau_index >= field_taus)
         return out_of_range("a structure");

@@ -121,7 +121,7 @@ static PyGetSetDef attributes[] = {
     {"driver", get_text, NULL, "The OpenCL platform and version, or the native instruction set.",
      (void *)offsetof(gs_device, driver)},
     {"_address", get_text, NULL, NULL, (void *)offsetof(gs_device, address)},
-    {"_shortfall", get_text, NULL, NULL, (void *)offsetof(gs_device, shortfall)},
+    {"_unusable_reason", get_text, NULL, NULL, (void *)offsetof(gs_device, unusable_reason)},
     {"kind", get_kind, NULL, "'gpu', 'accelerator' or 'cpu'.", NULL},
     {"memory", get_memory, NULL, "Total memory, in bytes.", NULL},
     {"compute_units", get_compute_units, NULL, "OpenCL compute units, or native threads.", NULL},
@@ -130,11 +130,17 @@ static PyGetSetDef attributes[] = {
 
 static PyMethodDef methods[] = {
     {"synchronize", synchronize, METH_NOARGS,
-     "synchronize($self, /)\n--\n\nWait for all work queued on the device."},
+     "synchronize($self, /)\n--\n\nWait for all work queued on the device.\n\n"
+     "Examples\n--------\n>>> gs.device(\"cpu\").synchronize()"},
     {"memory_stats", memory_stats, METH_NOARGS,
-     "memory_stats($self, /)\n--\n\nBytes 'in_use', 'cached' for reuse, and the 'peak' in use."},
+     "memory_stats($self, /)\n--\n\nReport how much of the device's memory gpustat holds.\n\n"
+     "Returns\n-------\ndict\n"
+     "    The bytes 'in_use', those 'cached' for reuse, and the 'peak' of those in use.\n\n"
+     "Examples\n--------\n>>> sorted(gs.device(\"cpu\").memory_stats())\n"
+     "['cached', 'in_use', 'peak']"},
     {"trim", trim, METH_NOARGS,
-     "trim($self, /)\n--\n\nGive back the memory that is cached for reuse."},
+     "trim($self, /)\n--\n\nGive back the memory that is cached for reuse.\n\n"
+     "Examples\n--------\n>>> gs.device(\"cpu\").trim()"},
     {"__reduce__", reduce_for_pickle, METH_NOARGS, NULL},
     {0}};
 

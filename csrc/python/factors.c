@@ -5,31 +5,35 @@
 
 enum { SCALAR = GS_DROP_ROW_AXIS | GS_DROP_COLUMN_AXIS };
 
-/* The arguments of a routine: one or two Arrays, followed by its options. */
+/* The arguments of a routine: one or two Arrays, and options by name. _core.pyi says which options
+ * each routine reads. */
 typedef struct {
     gs_py_routine routine;
     gs_workspace *w;
     gs_matrix a, b;
     int b_dropped; /* the axis to drop from the solution if b is a vector */
-    int options[4];
-    double real_argument; /* the last argument, if it is a float */
+    int upper, transposed, on_right, unit_diagonal, p_indices, permute_l, pivoting;
+    int vectors; /* a gs_vector_mode */
+    double alpha, rcond;
 } request;
 
 static void add_result(request *r, gs_matrix result, int dropped) {
     gs_py_routine_add_result(&r->routine, result, dropped);
 }
 
+static gs_uplo uplo(const request *r) {
+    return r->upper ? GS_UPPER : GS_LOWER;
+}
+
 static void check_rhs(request *r) {
     gs_stacks_check_dims(&r->routine.stacks, r->a.rows, r->b.rows);
 }
 
-/* Options: lower, transposed, on the right, unit diagonal. If the triangle is on the right, a
- * vector b is a row. */
+/* If the triangle is on the right, a vector b is a row. */
 static gs_matrix apply_triangle(request *r, gs_matrix (*apply)(gs_workspace *, gs_triangle,
                                                                gs_triangle_side, gs_matrix)) {
-    gs_triangle t = {r->a, r->options[0] ? GS_LOWER : GS_UPPER,
-                     r->options[3] ? GS_UNIT : GS_NON_UNIT};
-    gs_triangle_side side = {r->options[1], r->options[2]};
+    gs_triangle t = {r->a, uplo(r), r->unit_diagonal ? GS_UNIT : GS_NON_UNIT};
+    gs_triangle_side side = {r->transposed, r->on_right};
     bool is_row = side.is_on_right && r->b_dropped;
     gs_matrix b = gs_transposed_if(r->b, is_row);
     gs_stacks_check_dims(&r->routine.stacks, r->a.rows, side.is_on_right ? b.columns : b.rows);
@@ -42,28 +46,25 @@ static void solve_triangular(request *r) {
 
 static void multiply_triangular(request *r) {
     gs_matrix x = apply_triangle(r, gs_multiply_triangular);
-    if (r->real_argument != 1)
+    if (r->alpha != 1)
         gs_elementwise(r->w, x, x, GS_OP_multiply,
-                       gs_new_from_host(r->w, &r->real_argument, x.dtype, 1, 1, 1));
+                       gs_new_from_host(r->w, &r->alpha, x.dtype, 1, 1, 1));
     gs_py_routine_add_result_as(&r->routine, x, r->routine.stacks.result, r->b_dropped);
 }
 
-/* The next three routines have one option: upper. */
 static void cholesky(request *r) {
-    add_result(r, gs_cholesky_factor(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER), 0);
+    add_result(r, gs_cholesky_factor(r->w, r->a, uplo(r)), 0);
 }
 
 static void cho_solve(request *r) {
     check_rhs(r);
-    add_result(r, gs_solve_cholesky(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER, r->b),
-               r->b_dropped);
+    add_result(r, gs_solve_cholesky(r->w, r->a, uplo(r), r->b), r->b_dropped);
 }
 
 static void cho_inverse(request *r) {
-    add_result(r, gs_invert_cholesky(r->w, r->a, r->options[0] ? GS_UPPER : GS_LOWER), 0);
+    add_result(r, gs_invert_cholesky(r->w, r->a, uplo(r)), 0);
 }
 
-/* Options: return P as indices, multiply P into L. */
 static void lu(request *r) {
     gs_workspace *w = r->w;
     gs_lu_factors f = gs_lu(w, r->a);
@@ -72,9 +73,9 @@ static void lu(request *r) {
     gs_matrix l =
         gs_arranged(w, gs_columns(f.factors, 0, steps), (gs_arrangement){GS_LOWER, .unit = true});
     gs_arrangement unpermute = {.order = &inverse_order};
-    if (r->options[1])
+    if (r->permute_l)
         l = gs_arranged(w, l, unpermute);
-    else if (r->options[0])
+    else if (r->p_indices)
         gs_py_routine_add_result_as(&r->routine, inverse_order, GS_INT32, GS_DROP_COLUMN_AXIS);
     else
         add_result(r, gs_arranged(w, gs_identity(w, r->a.count, rows, rows), unpermute), 0);
@@ -115,30 +116,26 @@ static size_t columns_for(gs_matrix a, int vectors) {
     return vectors == GS_FULL_VECTORS ? a.rows : vectors == GS_NO_VECTORS ? 0 : gs_min_dim(a);
 }
 
-/* Options: a gs_vector_mode for Q, pivoting. */
 static void qr(request *r) {
     gs_matrix order = {0};
-    gs_qr_factors f =
-        gs_qr(r->w, r->a, columns_for(r->a, r->options[0]), r->options[1] ? &order : NULL);
+    gs_qr_factors f = gs_qr(r->w, r->a, columns_for(r->a, r->vectors), r->pivoting ? &order : NULL);
     add_result(r, f.q, 0);
     add_result(r, f.r, 0);
-    if (r->options[1])
+    if (r->pivoting)
         gs_py_routine_add_result_as(&r->routine, order, GS_INT32, GS_DROP_COLUMN_AXIS);
 }
 
-/* Options: vectors, upper. */
 static void eigh(request *r) {
-    gs_spectrum s = gs_eigh(r->w, r->a, r->options[1] ? GS_UPPER : GS_LOWER, r->options[0]);
+    gs_spectrum s = gs_eigh(r->w, r->a, uplo(r), r->vectors);
     add_result(r, s.values, GS_DROP_COLUMN_AXIS);
-    if (r->options[0])
+    if (r->vectors)
         add_result(r, s.left, 0);
 }
 
-/* Option: a gs_vector_mode. */
 static void svd(request *r) {
-    gs_spectrum s = gs_svd(r->w, r->a, (gs_vector_mode)r->options[0]);
+    gs_spectrum s = gs_svd(r->w, r->a, (gs_vector_mode)r->vectors);
     add_result(r, s.values, GS_DROP_COLUMN_AXIS);
-    if (r->options[0] == GS_NO_VECTORS)
+    if (r->vectors == GS_NO_VECTORS)
         return;
     add_result(r, s.left, 0);
     add_result(r, gs_transposed(s.right), 0);
@@ -150,7 +147,7 @@ static void lstsq(request *r) {
         GS_STOP(r->w, GS_ERROR_LINALG, "lstsq takes no stacks, but the shapes are %s and %s",
                 gs_shape_describe(&s->a->shape).text, gs_shape_describe(&s->b->shape).text);
     check_rhs(r);
-    gs_least_squares fit = gs_lstsq(r->w, r->a, r->b, r->real_argument);
+    gs_least_squares fit = gs_lstsq(r->w, r->a, r->b, r->rcond);
     add_result(r, fit.x, r->b_dropped);
     add_result(r, fit.singular_values, GS_DROP_COLUMN_AXIS);
     gs_py_routine_add_result_as(
@@ -158,40 +155,30 @@ static void lstsq(request *r) {
         GS_INT32, SCALAR);
 }
 
-/* An option is a bool or a gs_vector_mode. */
-static int read_option(PyObject *item) {
-    long option = PyLong_AsLong(item);
-    if (option >= 0 && option <= GS_FULL_VECTORS)
-        return (int)option;
-    if (!PyErr_Occurred())
-        PyErr_Format(PyExc_ValueError, "there is no option %ld", option);
-    return 0;
-}
-
-static bool read_arguments(PyObject *arguments, int arrays, const gs_array **operands, request *r) {
-    Py_ssize_t count = PyTuple_Size(arguments);
-    if (count < arrays || count > arrays + (int)GS_COUNT(r->options) + 1) {
-        PyErr_Format(PyExc_TypeError, "expected %d Arrays and their options", arrays);
+static bool read_arguments(PyObject *arguments, PyObject *keywords, int arrays,
+                           const gs_array **operands, request *r) {
+    static char *names[] = {
+        "",          "",          "upper",    "vectors", "transposed", "on_right", "unit_diagonal",
+        "p_indices", "permute_l", "pivoting", "alpha",   "rcond",      NULL};
+    if (PyTuple_Size(arguments) != arrays)
+        return PyErr_Format(PyExc_TypeError, "expected %d Arrays, and options by name", arrays);
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "O&|O&$pippppppdd", names, gs_py_to_elements, &operands[0],
+            gs_py_to_elements, &operands[1], &r->upper, &r->vectors, &r->transposed, &r->on_right,
+            &r->unit_diagonal, &r->p_indices, &r->permute_l, &r->pivoting, &r->alpha, &r->rcond))
         return false;
-    }
-    for (int i = 0; i < count && !PyErr_Occurred(); i++) {
-        PyObject *item = PyTuple_GetItem(arguments, i);
-        if (i < arrays)
-            operands[i] = gs_py_elements(item);
-        else if (PyFloat_Check(item) || i - arrays == GS_COUNT(r->options))
-            r->real_argument = PyFloat_AsDouble(item);
-        else
-            r->options[i - arrays] = read_option(item);
-    }
-    return !PyErr_Occurred();
+    if (r->vectors < 0 || r->vectors > GS_FULL_VECTORS)
+        return PyErr_Format(PyExc_ValueError, "there is no vector mode %d", r->vectors);
+    return true;
 }
 
 /* Parses the arguments, runs `routine` without the GIL, and returns its results as a tuple. */
-static PyObject *serve(PyObject *module, PyObject *arguments, void (*routine)(request *),
-                       gs_shape_requirement requirement, int arrays, bool device_needs_lapack) {
-    request r = {.real_argument = 0};
+static PyObject *serve(PyObject *module, PyObject *arguments, PyObject *keywords,
+                       void (*routine)(request *), gs_shape_requirement requirement, int arrays,
+                       bool device_needs_lapack) {
+    request r = {.alpha = 1};
     const gs_array *operands[2] = {NULL, NULL};
-    bool parsed = read_arguments(arguments, arrays, operands, &r);
+    bool parsed = read_arguments(arguments, keywords, arrays, operands, &r);
     const gs_array *a = operands[0], *b = operands[1];
     r.w = parsed && a
               ? gs_py_routine_begin(&r.routine, module, a, b, requirement, device_needs_lapack)
@@ -227,8 +214,9 @@ static PyObject *serve(PyObject *module, PyObject *arguments, void (*routine)(re
     ENTRY(lstsq, GS_MATRICES, 2, true)
 
 #define DEFINE(routine, requirement, arrays, device_needs_lapack)                                  \
-    static PyObject *serve_##routine(PyObject *module, PyObject *arguments) {                      \
-        return serve(module, arguments, routine, requirement, arrays, device_needs_lapack);        \
+    static PyObject *serve_##routine(PyObject *module, PyObject *arguments, PyObject *keywords) {  \
+        return serve(module, arguments, keywords, routine, requirement, arrays,                    \
+                     device_needs_lapack);                                                         \
     }
 ROUTINES(DEFINE)
 
@@ -248,6 +236,6 @@ static PyObject *check_vectors(PyObject *module, PyObject *arguments) {
 }
 
 #define LIST(routine, requirement, arrays, device_needs_lapack)                                    \
-    {#routine, serve_##routine, METH_VARARGS, NULL},
+    {#routine, GS_PY_METHOD(serve_##routine), METH_VARARGS | METH_KEYWORDS, NULL},
 PyMethodDef gs_py_factor_functions[] = {{"check_vectors", check_vectors, METH_VARARGS, NULL},
                                         ROUTINES(LIST){0}};

@@ -160,23 +160,24 @@ static PyObject *rows(PyObject *self, PyObject *arguments) {
                   new_results(&e, 1 + is_wide, model->design.rows, model->design.predictors));
 }
 
-static PyMethodDef methods[] = {{"value_and_grad", value_and_grad, METH_VARARGS, NULL},
-                                {"hessian", hessian, METH_O, NULL},
-                                {"rows", rows, METH_VARARGS, NULL},
-                                {"side", gs_py_glm_row_data, METH_O, NULL},
-                                {"columns", gs_py_glm_columns, METH_VARARGS, NULL},
-                                {"facts", gs_py_glm_facts, METH_NOARGS, NULL},
-                                {"fit", gs_py_glm_fit, METH_VARARGS, NULL},
-                                {"leverage", gs_py_glm_leverage, METH_VARARGS, NULL},
-                                {"pearson", gs_py_glm_pearson, METH_O, NULL},
-                                {"probe", gs_py_glm_probe, METH_VARARGS, NULL},
-                                {"sketch", gs_py_glm_shard_summary, METH_NOARGS, NULL},
-                                {"answer", gs_py_glm_answer, METH_VARARGS, NULL},
-                                {"frame", gs_py_glm_standardization, METH_NOARGS, NULL},
-                                {"own_hat", gs_py_glm_shard_hat, METH_VARARGS, NULL},
-                                {"default_priors", gs_py_default_priors, METH_VARARGS, NULL},
-                                {"start_sampler", gs_py_start_sampler, METH_VARARGS, NULL},
-                                {0}};
+static PyMethodDef methods[] = {
+    {"value_and_grad", value_and_grad, METH_VARARGS, NULL},
+    {"hessian", hessian, METH_O, NULL},
+    {"rows", rows, METH_VARARGS, NULL},
+    {"row_data", gs_py_glm_row_data, METH_O, NULL},
+    {"columns", gs_py_glm_columns, METH_VARARGS, NULL},
+    {"facts", gs_py_glm_facts, METH_NOARGS, NULL},
+    {"fit", GS_PY_METHOD(gs_py_glm_fit), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"leverage", gs_py_glm_leverage, METH_VARARGS, NULL},
+    {"pearson", gs_py_glm_pearson, METH_O, NULL},
+    {"probe", GS_PY_METHOD(gs_py_glm_probe), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"shard_summary", gs_py_glm_shard_summary, METH_NOARGS, NULL},
+    {"answer", gs_py_glm_answer, METH_VARARGS, NULL},
+    {"standardization", gs_py_glm_standardization, METH_NOARGS, NULL},
+    {"shard_hat", gs_py_glm_shard_hat, METH_VARARGS, NULL},
+    {"default_priors", gs_py_default_priors, METH_VARARGS, NULL},
+    {"start_sampler", GS_PY_METHOD(gs_py_start_sampler), METH_VARARGS | METH_KEYWORDS, NULL},
+    {0}};
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, deallocate}, {Py_tp_methods, methods}, {0}};
 

@@ -25,17 +25,18 @@ static inline PyObject *gs_py_new_coef_status(const gs_glm *model) {
 }
 
 /* --- glm_input.c --- */
-PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments);
+PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments, PyObject *keywords);
 PyObject *gs_py_glm_row_data(PyObject *self, PyObject *name);
 PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_facts(PyObject *self, PyObject *unused);
 
-/* Converts (family, classes, power, intercept, dtype) to those fields of a gs_glm_input. */
+/* Converts a dict with the keys of ModelSpec in gpustat/_core.pyi to those fields of a
+ * gs_glm_input. */
 int gs_py_to_model_spec(PyObject *object, void *input);
 
 /* --- glm_shards.c --- */
 
-PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments);
+PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments, PyObject *keywords);
 PyObject *gs_py_r_factor(PyObject *module, PyObject *arguments);
 PyObject *gs_py_glm_shard_summary(PyObject *self, PyObject *unused);
 PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments);
@@ -50,16 +51,16 @@ bool gs_py_has_rows(const gs_glm *model);
 
 /* --- glm_family.c --- */
 PyObject *gs_py_families(PyObject *module, PyObject *unused);
-PyObject *gs_py_means(PyObject *module, PyObject *arguments);
+PyObject *gs_py_means(PyObject *module, PyObject *arguments, PyObject *keywords);
 
 /* A converter from a family's number to its address. */
 int gs_py_to_family(PyObject *object, void *family);
 
 /* --- glm_fit.c --- */
-PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments);
+PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments, PyObject *keywords);
 PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters);
-PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments);
+PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments, PyObject *keywords);
 PyObject *gs_py_covariance(PyObject *module, PyObject *root);
 
 /* Copies each row's cluster number, and counts the clusters. Returns NULL with an exception set on
@@ -72,6 +73,6 @@ PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions);
 
 /* --- sampler.c --- */
 PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments);
-PyObject *gs_py_start_sampler(PyObject *self, PyObject *arguments);
+PyObject *gs_py_start_sampler(PyObject *self, PyObject *arguments, PyObject *keywords);
 
 #endif

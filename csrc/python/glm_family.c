@@ -140,12 +140,13 @@ int gs_py_to_family(PyObject *object, void *family) {
     return true;
 }
 
-PyObject *gs_py_means(PyObject *module, PyObject *arguments) {
+PyObject *gs_py_means(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"family", "sets", "rows", "classes", "eta", "cutpoints", NULL};
     gs_means_query query;
     PyObject *eta, *cutpoints;
     Py_ssize_t sets, rows, classes;
-    if (!PyArg_ParseTuple(arguments, "O&nnnOO", gs_py_to_family, &query.family, &sets, &rows,
-                          &classes, &eta, &cutpoints))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&nnnOO", names, gs_py_to_family,
+                                     &query.family, &sets, &rows, &classes, &eta, &cutpoints))
         return NULL;
     if (sets < 0 || rows < 0 ||
         (gs_has_classes(query.family) && (classes < 2 || classes > GS_GLM_MAX_CLASSES)))

@@ -35,29 +35,24 @@ static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sa
     return sandwich->groups;
 }
 
-/* The argument must be a tuple, which keeps the groups alive. */
-static bool read_sandwich(const gs_glm *model, PyObject *argument, int *is_wanted,
-                          gs_sandwich *sandwich, gs_arena *arena) {
-    PyObject *groups;
-    int skips_exact_rows = false;
-    if (!PyArg_ParseTuple(argument, "piO|p", is_wanted, &sandwich->leverage_power, &groups,
-                          &skips_exact_rows))
+static bool read_options(const gs_glm *model, PyObject *arguments, PyObject *keywords,
+                         gs_fit_options *options, gs_sandwich *sandwich, gs_arena *arena) {
+    static char *names[] = {
+        "tol",       "max_iter",          "penalty",        "l1_ratio", "standardize",
+        "firth",     "is_robust",         "leverage_power", "groups",   "skips_exact_rows",
+        "known_aux", "may_be_impossible", "start",          NULL};
+    Py_ssize_t max_steps;
+    int standardizes = false, firth = false, is_robust = false, skips_exact_rows = false,
+        may_be_impossible = false;
+    PyObject *groups = Py_None, *start = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "dn|$ddpppiOpdpO:fit", names,
+                                     &options->tolerance, &max_steps, &options->penalty.strength,
+                                     &options->penalty.l1_ratio, &standardizes, &firth, &is_robust,
+                                     &sandwich->leverage_power, &groups, &skips_exact_rows,
+                                     &options->known_aux, &may_be_impossible, &start) ||
+        !read_clusters(model, groups, sandwich, arena))
         return false;
     sandwich->skips_exact_rows = skips_exact_rows;
-    return read_clusters(model, groups, sandwich, arena);
-}
-
-static bool read_options(const gs_glm *model, PyObject *arguments, gs_fit_options *options,
-                         gs_sandwich *sandwich, gs_arena *arena) {
-    Py_ssize_t max_steps;
-    int standardizes, firth, is_robust, may_be_impossible = 0;
-    PyObject *robust, *start = Py_None;
-    if (!PyArg_ParseTuple(arguments, "dn(ddp)pO!d|pO", &options->tolerance, &max_steps,
-                          &options->penalty.strength, &options->penalty.l1_ratio, &standardizes,
-                          &firth, &PyTuple_Type, &robust, &options->known_aux, &may_be_impossible,
-                          &start) ||
-        !read_sandwich(model, robust, &is_robust, sandwich, arena))
-        return false;
     if (start != Py_None && !(options->start = gs_py_packed_copy(start, "start", GS_FLOAT64,
                                                                  gs_glm_size(model), arena)))
         return false;
@@ -83,11 +78,11 @@ PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions) {
                          0);
 }
 
-static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
+static PyObject *fit(PyObject *self, PyObject *arguments, PyObject *keywords, gs_arena *arena) {
     const gs_glm *model = gs_py_model(self);
     gs_fit_options options = {0};
     gs_sandwich sandwich = {0};
-    if (!read_options(model, arguments, &options, &sandwich, arena))
+    if (!read_options(model, arguments, keywords, &options, &sandwich, arena))
         return NULL;
     size_t n = gs_glm_size(model);
     bool has_hat = !gs_has_classes(model->design.family);
@@ -110,10 +105,10 @@ static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
         if (gs_py_end(&call, status, gs_py_state_of(self)))
             result = Py_BuildValue(
                 "{sOsOsOsOsOsOsdsdsdsdsisnsOsdsd}", "params", parameters, "errors", errors, "root",
-                root, "hat", hat, "witness", null_vector, "standing", coef_status, "llf",
-                e.log_likelihood, "deviance", e.deviance, "freedom", e.edf, "shape_error",
-                e.aux_error, "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps,
-                "plain_errors", plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio);
+                root, "hat", hat, "null_vector", null_vector, "coef_status", coef_status, "llf",
+                e.log_likelihood, "deviance", e.deviance, "edf", e.edf, "aux_error", e.aux_error,
+                "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps, "plain_errors",
+                plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio);
     }
     Py_XDECREF(parameters);
     Py_XDECREF(errors);
@@ -125,9 +120,9 @@ static PyObject *fit(PyObject *self, PyObject *arguments, gs_arena *arena) {
     return result;
 }
 
-PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments) {
+PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments, PyObject *keywords) {
     gs_arena arena = {0};
-    PyObject *result = fit(self, arguments, &arena);
+    PyObject *result = fit(self, arguments, keywords, &arena);
     gs_arena_free(&arena);
     return result;
 }
@@ -183,16 +178,18 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
     return is_done ? PyFloat_FromDouble(sum) : NULL;
 }
 
-/* probe(seed, coef_block, wants_r_factor, groups): one step of the least-squares fit of
+/* One step of the least-squares fit of
  * models/glm/rows/probe.h. */
-static PyObject *probe(PyObject *self, PyObject *arguments, gs_arena *arena) {
+static PyObject *probe(PyObject *self, PyObject *arguments, PyObject *keywords, gs_arena *arena) {
+    static char *names[] = {"seed", "coef_block", "wants_r_factor", "groups", NULL};
     const gs_glm *model = gs_py_model(self);
     const gs_glm_design *design = &model->design;
     unsigned seed;
     int wants_r_factor;
     PyObject *argument, *groups;
     gs_sandwich clusters = {0};
-    if (!PyArg_ParseTuple(arguments, "IOpO", &seed, &argument, &wants_r_factor, &groups) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "IOpO", names, &seed, &argument,
+                                     &wants_r_factor, &groups) ||
         !read_clusters(model, groups, &clusters, arena))
         return NULL;
     const double *coef_block =
@@ -224,9 +221,9 @@ static PyObject *probe(PyObject *self, PyObject *arguments, gs_arena *arena) {
     return gs_py_result(&call, status, gs_py_state_of(self), answer);
 }
 
-PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments) {
+PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments, PyObject *keywords) {
     gs_arena arena = {0};
-    PyObject *result = probe(self, arguments, &arena);
+    PyObject *result = probe(self, arguments, keywords, &arena);
     gs_arena_free(&arena);
     return result;
 }

@@ -25,14 +25,10 @@ static bool read_selected_rows(PyObject *selected_rows, size_t length, gs_table 
     return table->selected_rows != NULL;
 }
 
-/* Reads (x, rows, names, selected_rows), where `x` is an Array or a tuple of columns. Tuples keep
- * their items alive while the GIL is released. */
-static bool read_table(PyObject *argument, gs_table *table, gs_arena *arena) {
-    PyObject *x, *names, *selected_rows;
-    Py_ssize_t rows;
-    if (!PyArg_ParseTuple(argument, "OnO!O", &x, &rows, &PyTuple_Type, &names, &selected_rows))
-        return false;
-    table->rows = (size_t)rows;
+/* `x` is an Array or a tuple of columns. Tuples keep their items alive while the GIL is released.
+ */
+static bool read_table(PyObject *x, PyObject *names, PyObject *selected_rows, gs_table *table,
+                       gs_arena *arena) {
     table->columns = (size_t)PyTuple_Size(names);
     const char **texts = gs_arena_alloc(arena, table->columns, sizeof *texts);
     gs_run *runs = gs_arena_alloc(arena, table->columns, sizeof *runs);
@@ -94,47 +90,70 @@ static bool read_row_data(PyObject *argument, gs_glm_input *input, gs_run *runs)
 }
 
 int gs_py_to_model_spec(PyObject *object, void *input) {
-    gs_glm_input *kind = input;
+    static char *names[] = {"family", "classes", "power", "intercept", "dtype", NULL};
+    gs_glm_input *spec = input;
     Py_ssize_t classes;
     int intercept;
-    if (!PyArg_Parse(object, "(O&ndpO&)", gs_py_to_family, &kind->family, &classes, &kind->power,
-                     &intercept, gs_py_to_dtype, &kind->storage))
+    PyObject *fields = PyDict_Check(object)
+                           ? PyDict_Copy(object)
+                           : Py_NewRef(object); /* a converter could change the original */
+    bool is_parsed = fields && gs_py_parse_dict(fields, "O&ndpO&:spec", names, gs_py_to_family,
+                                                &spec->family, &classes, &spec->power, &intercept,
+                                                gs_py_to_dtype, &spec->storage);
+    Py_XDECREF(fields);
+    if (!is_parsed)
         return false;
-    kind->classes = (size_t)classes;
-    kind->intercept = intercept;
-    if (intercept && gs_has_cutpoints(kind->family))
+    spec->classes = (size_t)classes;
+    spec->intercept = intercept;
+    if (intercept && gs_has_cutpoints(spec->family))
         return refuse("an ordinal model has cutpoints in place of an intercept");
-    if (!gs_dtypes[kind->storage].precision)
+    if (!gs_dtypes[spec->storage].precision)
         PyErr_Format(PyExc_TypeError,
                      "a model's dtype must be 'half', 'single' or 'double', not %s",
-                     gs_dtypes[kind->storage].name);
-    return gs_dtypes[kind->storage].precision != NULL;
+                     gs_dtypes[spec->storage].name);
+    return gs_dtypes[spec->storage].precision != NULL;
 }
 
-/* Converts (origin, memory limit, chunk bytes). A negative limit means no limit. */
-static int to_placement(PyObject *object, void *placement) {
-    int origin;
-    Py_ssize_t memory, chunk_bytes;
-    if (!PyArg_Parse(object, "(inn)", &origin, &memory, &chunk_bytes))
-        return false;
+/* A negative memory limit means no limit. */
+static bool read_placement(int origin, Py_ssize_t memory_limit, Py_ssize_t chunk_bytes,
+                           gs_placement *placement) {
     if (origin < 0 || origin > GS_IN_SHARED_FILE || chunk_bytes < 0)
         return refuse("there is no such placement");
-    *(gs_placement *)placement = (gs_placement){
-        (gs_origin)origin, memory < 0 ? SIZE_MAX : (size_t)memory, (size_t)chunk_bytes};
+    *placement = (gs_placement){
+        (gs_origin)origin, memory_limit < 0 ? SIZE_MAX : (size_t)memory_limit, (size_t)chunk_bytes};
     return true;
 }
 
-PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
+PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"x",
+                            "rows",
+                            "names",
+                            "selected_rows",
+                            "row_data",
+                            "row_numbers",
+                            "spec",
+                            "device",
+                            "origin",
+                            "memory_limit",
+                            "chunk_bytes",
+                            "is_shard",
+                            "scales_by_all_rows",
+                            NULL};
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *table, *row_data, *row_numbers;
-    int is_shard, scales_by_all_rows = false;
+    PyObject *x, *column_names, *selected_rows, *row_data, *row_numbers;
+    Py_ssize_t rows, memory_limit, chunk_bytes;
+    int origin, is_shard, scales_by_all_rows = false;
     gs_py_device *device;
     gs_placement placement;
     gs_glm_input input = {.placement = &placement};
-    if (!PyArg_ParseTuple(arguments, "O!O!OO&O!O&p|p", &PyTuple_Type, &table, &PyDict_Type,
-                          &row_data, &row_numbers, gs_py_to_model_spec, &input, state->device_type,
-                          &device, to_placement, &placement, &is_shard, &scales_by_all_rows))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OnO!OO!OO&O!innp|p:make_glm", names, &x,
+                                     &rows, &PyTuple_Type, &column_names, &selected_rows,
+                                     &PyDict_Type, &row_data, &row_numbers, gs_py_to_model_spec,
+                                     &input, state->device_type, &device, &origin, &memory_limit,
+                                     &chunk_bytes, &is_shard, &scales_by_all_rows) ||
+        !read_placement(origin, memory_limit, chunk_bytes, &placement))
         return NULL;
+    input.x.rows = (size_t)rows;
     input.device = device->device;
     input.is_shard = is_shard;
     input.scales_by_all_rows = scales_by_all_rows;
@@ -142,7 +161,7 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     gs_arena arena = {0};
     /* The copy keeps the arrays alive while the GIL is released. */
     PyObject *row_data_copy = PyDict_Copy(row_data);
-    bool is_read = row_data_copy && read_table(table, &input.x, &arena) &&
+    bool is_read = row_data_copy && read_table(x, column_names, selected_rows, &input.x, &arena) &&
                    read_row_data(row_data_copy, &input, runs);
     if (is_read && row_numbers != Py_None) {
         input.x.row_numbers = gs_py_packed(row_numbers, "row_numbers", GS_INT64, input.x.rows);
@@ -151,8 +170,9 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments) {
     if (!input.x.runs || !input.x.columns)
         placement.origin = GS_IN_MEMORY;
     PyObject *self = is_read ? build(state, &input) : NULL;
-    if (self && gs_py_model(self)->chunks.file.runs)
-        ((gs_py_glm *)self)->held = Py_NewRef(table);
+    if (self && gs_py_model(self)->chunks.file.runs &&
+        !(((gs_py_glm *)self)->held = PyTuple_Pack(2, x, column_names)))
+        Py_CLEAR(self);
     Py_XDECREF(row_data_copy);
     gs_arena_free(&arena);
     return self;
@@ -217,12 +237,12 @@ PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
         extent += fabs(gs_column_mean(&model->scaling[j])) + gs_column_spread(&model->scaling[j]);
     const gs_row_chunks *chunks = &model->chunks;
     size_t resident = gs_min(chunks->resident * chunks->rows, model->design.rows);
-    return Py_BuildValue("{sdsdsdsdsnsnsNsnsnsN}", "counted_rows", summary->rows, "extent", extent,
+    return Py_BuildValue("{sdsdsdsdsnsnsNsnsnsN}", "active_rows", summary->rows, "extent", extent,
                          "observations", summary->observations, "mean_y", summary->mean_y,
                          "empty_class", empty < classes ? (Py_ssize_t)empty : -1, "fraction_row",
-                         fraction, "has_level",
-                         PyBool_FromLong(gs_glm_intercept_index(model) != GS_NO_INDEX), "blocks",
-                         (Py_ssize_t)chunks->count, "streamed_rows",
+                         fraction, "has_intercept",
+                         PyBool_FromLong(gs_glm_intercept_index(model) != GS_NO_INDEX),
+                         "row_chunks", (Py_ssize_t)chunks->count, "streamed_rows",
                          (Py_ssize_t)(chunks->count ? model->design.rows - resident : 0),
                          "streams_from_file", PyBool_FromLong(chunks->file.runs != NULL));
 }

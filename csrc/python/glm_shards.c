@@ -92,12 +92,13 @@ static PyObject *join(const gs_py_state *state, gs_glm_input *input, PyObject *a
     return gs_py_result(&call, status, state, self);
 }
 
-PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments) {
+PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"summaries", "columns", "spec", "ask", NULL};
     PyObject *summaries, *ask;
     Py_ssize_t columns;
     gs_glm_input input = {0};
-    if (!PyArg_ParseTuple(arguments, "O!nO&O", &PyTuple_Type, &summaries, &columns,
-                          gs_py_to_model_spec, &input, &ask))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!nO&O", names, &PyTuple_Type,
+                                     &summaries, &columns, gs_py_to_model_spec, &input, &ask))
         return NULL;
     input.x.columns = (size_t)columns;
     gs_arena arena = {0};

@@ -22,6 +22,19 @@ PyObject *gs_py_look_up(PyObject *dict, const char *name) {
     return value;
 }
 
+bool gs_py_parse_dict(PyObject *dict, const char *format, char **names, ...) {
+    if (!PyDict_Check(dict))
+        return PyErr_Format(PyExc_TypeError, "expected a dict with the key '%s'", names[0]);
+    PyObject *no_arguments = PyTuple_New(0);
+    va_list targets;
+    va_start(targets, names);
+    bool is_parsed =
+        no_arguments && PyArg_VaParseTupleAndKeywords(no_arguments, dict, format, names, targets);
+    va_end(targets);
+    Py_XDECREF(no_arguments);
+    return is_parsed;
+}
+
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
     *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, NULL);
     return *type && PyModule_AddType(module, *type) == 0;
@@ -72,12 +85,12 @@ static PyMethodDef functions[] = {
     {"bar_opencl_in_children", gs_py_bar_opencl_in_children, METH_NOARGS, NULL},
     {"is_opencl_barred", gs_py_is_opencl_barred, METH_NOARGS, NULL},
     {"families", gs_py_families, METH_NOARGS, NULL},
-    {"means", gs_py_means, METH_VARARGS, NULL},
+    {"means", GS_PY_METHOD(gs_py_means), METH_VARARGS | METH_KEYWORDS, NULL},
     {"covariance", gs_py_covariance, METH_O, NULL},
     {"diagnose", gs_py_diagnose, METH_O, NULL},
-    {"join_glm", gs_py_join_glm, METH_VARARGS, NULL},
-    {"triangle", gs_py_r_factor, METH_VARARGS, NULL},
-    {"make_glm", gs_py_make_glm, METH_VARARGS, NULL},
+    {"join_glm", GS_PY_METHOD(gs_py_join_glm), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"r_factor", gs_py_r_factor, METH_VARARGS, NULL},
+    {"make_glm", GS_PY_METHOD(gs_py_make_glm), METH_VARARGS | METH_KEYWORDS, NULL},
     {"make_car", GS_PY_METHOD(gs_py_make_car), METH_VARARGS | METH_KEYWORDS, NULL},
     {0}};
 

@@ -25,16 +25,19 @@ static gs_matrix read_addend(gs_stacks *s, const gs_array *c, size_t rows, size_
 }
 
 /* A vector is treated as a column, and the resulting axis of length 1 is dropped. */
-static PyObject *product(PyObject *module, PyObject *arguments) {
+static PyObject *product(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {
+        "a", "b", "transposes_a", "transposes_b", "dtype", "kernel", "alpha", "beta", "c", NULL};
     const gs_array *a, *b, *c = NULL;
-    int transposes_a, transposes_b;
-    gs_dtype dtype;
+    int transposes_a = false, transposes_b = false;
+    gs_dtype dtype = GS_NO_DTYPE;
     gs_gemm_kernel gemm_kernel = GS_GEMM_AUTO;
     double alpha = 1, beta = 0;
     gs_py_routine r;
-    if (!PyArg_ParseTuple(arguments, "O&O&ppO&|O&ddO&", gs_py_to_elements, &a, gs_py_to_elements,
-                          &b, &transposes_a, &transposes_b, gs_py_to_optional_dtype, &dtype,
-                          to_gemm_kernel, &gemm_kernel, &alpha, &beta, gs_py_to_elements, &c))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O&|ppO&O&ddO&", names,
+                                     gs_py_to_elements, &a, gs_py_to_elements, &b, &transposes_a,
+                                     &transposes_b, gs_py_to_optional_dtype, &dtype, to_gemm_kernel,
+                                     &gemm_kernel, &alpha, &beta, gs_py_to_elements, &c))
         return NULL;
     gs_workspace *w = gs_py_routine_begin(&r, module, a, b, GS_ANY_SHAPE, false);
     if (!w)
@@ -55,7 +58,7 @@ static PyObject *product(PyObject *module, PyObject *arguments) {
     return gs_py_routine_end(&r);
 }
 
-static PyObject *product_path(PyObject *module, PyObject *arguments) {
+static PyObject *product_kernel(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
     gs_py_device *device;
     gs_dtype dtype;
@@ -86,7 +89,8 @@ static PyObject *clblast(PyObject *module, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("NN", PyBool_FromLong(is_loaded), PyUnicode_FromFormat("%s", description));
 }
 
-PyMethodDef gs_py_product_functions[] = {{"product", product, METH_VARARGS, NULL},
-                                         {"product_path", product_path, METH_VARARGS, NULL},
-                                         {"clblast", clblast, METH_NOARGS, NULL},
-                                         {0}};
+PyMethodDef gs_py_product_functions[] = {
+    {"product", GS_PY_METHOD(product), METH_VARARGS | METH_KEYWORDS, NULL},
+    {"product_kernel", product_kernel, METH_VARARGS, NULL},
+    {"clblast", clblast, METH_NOARGS, NULL},
+    {0}};

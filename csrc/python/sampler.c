@@ -87,16 +87,19 @@ static bool allocate_results(sampler_object *self, size_t size,
     return true;
 }
 
-static bool start(sampler_object *self, PyObject *arguments, gs_coef_status *coef_status,
-                  double *rounding) {
+static bool start(sampler_object *self, PyObject *arguments, PyObject *keywords,
+                  gs_coef_status *coef_status, double *rounding) {
+    static char *names[] = {
+        "priors", "chains", "tune", "draws", "target_accept", "seed", "may_end_warmup_early", NULL};
     const gs_glm *model = gs_py_model(self->model);
     PyObject *prior_tuple;
     Py_ssize_t chains, tune, draws;
     double target_accept;
     unsigned long long seed;
     int may_end_warmup_early = false;
-    if (!PyArg_ParseTuple(arguments, "O!nnndK|p", &PyTuple_Type, &prior_tuple, &chains, &tune,
-                          &draws, &target_accept, &seed, &may_end_warmup_early))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!nnndK|p", names, &PyTuple_Type,
+                                     &prior_tuple, &chains, &tune, &draws, &target_accept, &seed,
+                                     &may_end_warmup_early))
         return false;
     if (chains < 1 || tune < 0 || draws < 1 ||
         gs_size_product((size_t)chains, (size_t)tune + (size_t)draws) > (size_t)1 << 53) {
@@ -120,7 +123,7 @@ static bool start(sampler_object *self, PyObject *arguments, gs_coef_status *coe
     return gs_py_end(&call, status, gs_py_state_of(self->model));
 }
 
-PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments) {
+PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments, PyObject *keywords) {
     PyObject *object = PyType_GenericAlloc(gs_py_state_of(model)->sampler_type, 0);
     if (!object)
         return NULL;
@@ -128,7 +131,7 @@ PyObject *gs_py_start_sampler(PyObject *model, PyObject *arguments) {
     self->model = Py_NewRef(model);
     PyObject *coef_status = gs_py_new_coef_status(gs_py_model(model)), *result = NULL;
     double rounding = 0;
-    if (coef_status && start(self, arguments, gs_py_data(coef_status), &rounding)) {
+    if (coef_status && start(self, arguments, keywords, gs_py_data(coef_status), &rounding)) {
         self->is_ready = true;
         result = Py_BuildValue("OOd", self->sampler ? object : Py_None, coef_status, rounding);
     }
@@ -194,9 +197,11 @@ static PyObject *snapshot(PyObject *object, PyObject *Py_UNUSED(unused)) {
 /* The snapshot borrows the dict's arrays. */
 static bool read_sections(PyObject *sections, gs_snapshot *state) {
     for (int i = 0; i < GS_SECTION_COUNT; i++) {
-        PyObject *numbers = PyDict_GetItemString(sections, gs_section_names[i]);
+        PyObject *numbers = gs_py_look_up(sections, gs_section_names[i]);
         if (!numbers) {
-            PyErr_Format(PyExc_ValueError, "the sampler's state has no %s", gs_section_names[i]);
+            if (!PyErr_Occurred())
+                PyErr_Format(PyExc_ValueError, "the sampler's state has no %s",
+                             gs_section_names[i]);
             return false;
         }
         state->counts[i] = gs_py_row_count(numbers);

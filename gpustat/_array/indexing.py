@@ -159,7 +159,9 @@ def get_advanced(a: Array, key: object) -> Array:
         return a[tuple(items)]
     advanced = _split_key(a.shape, items, _core.common_device(a, *items) or a.device)
     view = advanced.view(a).to_device(advanced.device)
-    return _core.take(view, advanced.positions(), len(advanced.axes), advanced.result_axis)
+    return _core.take(
+        view, advanced.positions(), axes=len(advanced.axes), result_axis=advanced.result_axis
+    )
 
 
 def set_advanced(a: Array, key: object, value: ArrayLike) -> None:
@@ -183,10 +185,10 @@ def set_advanced(a: Array, key: object, value: ArrayLike) -> None:
         _core.put(
             advanced.view(a),
             advanced.positions(),
-            len(advanced.axes),
-            advanced.result_axis,
-            advanced.is_one_mask,
-            value,
+            axes=len(advanced.axes),
+            result_axis=advanced.result_axis,
+            unique=advanced.is_one_mask,
+            values=value,
         )
 
 

@@ -35,7 +35,9 @@ def reduce(
         for reduced_axis in read_axes(axis, a.ndim):
             axis_bits |= 1 << reduced_axis
     correction = 0.0 if ddof == 0 else arguments.number(ddof, "ddof")
-    return _core.reduce(a, statistic, axis_bits, keepdims, dtype, skip_nan, correction)
+    return _core.reduce(
+        a, statistic, axis_bits, keepdims=keepdims, dtype=dtype, skip_nan=skip_nan, ddof=correction
+    )
 
 
 def sum(

@@ -25,7 +25,15 @@ def _scan(
     if a.ndim != 1 and (axis is None or a.ndim == 0):
         a = _core.reshape(a, (a.size,))
     scan_axis = 0 if axis is None else axes.read_axis(axis, a.ndim)
-    return _core.scan(a, statistic, scan_axis, reverse, exclusive, dtype, skip_nan)
+    return _core.scan(
+        a,
+        statistic,
+        scan_axis,
+        reverse=reverse,
+        exclusive=exclusive,
+        dtype=dtype,
+        skip_nan=skip_nan,
+    )
 
 
 def cumsum(

@@ -40,7 +40,7 @@ def _why_excluded(candidate: Device) -> str:
     # PoCL is judged by its version, because its faults are too scattered for a self-test to find.
     if candidate.kind == "cpu" and _FAULTY_POCL.match(candidate.driver):
         return "PoCL 5 to 7 compile some kernels wrongly for a CPU"
-    return candidate._shortfall
+    return candidate._unusable_reason
 
 
 def excluded_devices() -> list[tuple[Device, str]]:

@@ -46,7 +46,7 @@ def version_1_core(dtype: np.dtype[Any], shard: Shard) -> GLMCore:
 
 def summarise(select: SelectCore, shard: Shard) -> FloatArray:
     """Return the summary of one shard's copy."""
-    return select(shard).sketch()
+    return select(shard).shard_summary()
 
 
 def _answer(select: SelectCore, message: FloatArray, shard: Shard) -> FloatArray:

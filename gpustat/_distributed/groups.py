@@ -108,7 +108,7 @@ def _count_clusters(by_shard: Sequence[_LabelSums]) -> tuple[int, list[object]]:
 
 
 def _triangular_factor(by_shard: Sequence[_LabelSums]) -> FloatArray:
-    return _core.triangle(_add_by_label(by_shard)[1])
+    return _core.r_factor(_add_by_label(by_shard)[1])
 
 
 class Groups:

@@ -320,9 +320,9 @@ class GLM(Model[DaskArray]):
     def _join(self, summaries: Sequence[FloatArray], dtype: DTypeLike, send: _Send) -> GLMCore:
         """Make a core that has no rows, and calls `send` for each pass."""
         predictor = self._predictor
-        kind = storage.model_kind(predictor.family, self._has_trials, predictor.intercept, dtype)
+        spec = storage.model_spec(predictor.family, self._has_trials, predictor.intercept, dtype)
         packed = tuple(map(arrays.contiguous, summaries))
-        return _core.join_glm(packed, len(predictor.columns), kind, send)
+        return _core.join_glm(packed, columns=len(predictor.columns), spec=spec, ask=send)
 
     def _join_copies(self, select: copies.SelectCore, dtype: DTypeLike) -> GLMCore:
         summaries = self._shards.each(partial(copies.summarise, select))
@@ -449,9 +449,11 @@ class GLM(Model[DaskArray]):
     @contextmanager
     def _null_model(self, intercept: bool) -> Iterator[GLMCore]:
         summaries = self._shards.each(partial(shard_tasks.null_summary, intercept))
-        kind = storage.model_kind(self._predictor.family, self._has_trials, intercept, "f8")
+        spec = storage.model_spec(self._predictor.family, self._has_trials, intercept, "f8")
         send = partial(self._shards.send, intercept)
-        yield _core.join_glm(tuple(map(arrays.contiguous, summaries)), 0, kind, send)
+        yield _core.join_glm(
+            tuple(map(arrays.contiguous, summaries)), columns=0, spec=spec, ask=send
+        )
         self._shards.each(Shard.free_null_cores)
 
     def _null_deviance(self, result: FitResult) -> float:

@@ -87,7 +87,7 @@ def _call_on_shard(
     result = copy.copy(detached)
     result._model = shard.model
     if isinstance(result, fit.GLMFit) and result._hat.size:
-        result._hat = shard.model._core.own_hat(
+        result._hat = shard.model._core.shard_hat(
             arrays.contiguous(scaling), arrays.contiguous(result._hat)
         )
     return _forward_warnings(function, shard.number, result, *arguments)
@@ -153,7 +153,7 @@ class _DistributedResult(Result):
 
     def _for_shards(self, function: Callable[..., _Value], purpose: str) -> Callable[..., _Value]:
         """Turn ``function(number, result, ...)`` into a function of a shard."""
-        scaling = self._require_model(purpose)._core.frame()
+        scaling = self._require_model(purpose)._core.standardization()
         return partial(_call_on_shard, function, self._detached(), scaling)
 
     def _predict_lazily(

@@ -62,7 +62,7 @@ def _make_report(model: GLM, data: Data, original_rows: int, warnings: list[Note
         original_rows=original_rows,
         warnings=warnings,
         kept_rows=model.nobs,
-        summary=model._core.sketch(),
+        summary=model._core.shard_summary(),
         checksums=(model.nobs, facts["observations"], facts["mean_y"], facts["extent"]),
         device_spec=model.device.spec,
         is_streaming=model.is_streaming,

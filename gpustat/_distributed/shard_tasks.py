@@ -27,7 +27,7 @@ def device_name(shard: Shard) -> str:
 
 def null_summary(intercept: bool, shard: Shard) -> FloatArray:
     """Return the summary of the shard's null model."""
-    return shard.null_core(intercept).sketch()
+    return shard.null_core(intercept).shard_summary()
 
 
 def value_and_grad(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,9 +26,6 @@ if TYPE_CHECKING:
     from gpustat._core import Estimate, GLMCore
 
 _Problem = tuple[str, type[Warning]]  # a warning's text and class
-
-_NO_PENALTY = (0.0, 0.0, False)
-_NO_SANDWICH = (False, 0, None)
 
 
 def names_where(mask: Iterable[Any], names: Sequence[str]) -> list[str]:
@@ -50,24 +48,37 @@ def _estimate(
     model: PackedModel, options: FitOptions, clusters: Clusters, tol: float, max_iter: int
 ) -> tuple[Estimate, FloatArray | None]:
     """Run the core's fit. Also returns the sandwich's null space, if it has one."""
-    penalty = options.penalty, options.l1_ratio, options.standardize
-    search = tol, max_iter, penalty, options.firth
+    search: dict[str, Any] = {
+        "tol": tol,
+        "max_iter": max_iter,
+        "penalty": options.penalty,
+        "l1_ratio": options.l1_ratio,
+        "standardize": options.standardize,
+        "firth": options.firth,
+    }
     start = None
     if model.single_core:
         with suppress(ValueError):  # the fit in double then finds a start, or reports why it cannot
-            rough = model.single_core.fit(*search, _NO_SANDWICH, 0.0)
+            rough = model.single_core.fit(**search)
             start = rough["params"] if rough["outcome"] == _core.CONVERGED else None
-    sandwich = options.is_robust, options.leverage_power, clusters
+    fit = partial(
+        model.core.fit,
+        **search,
+        is_robust=options.is_robust,
+        leverage_power=options.leverage_power,
+        groups=clusters,
+        start=start,
+    )
     first_error = None
     try:
-        estimate = model.core.fit(*search, sandwich, 0.0, False, start)
+        estimate = fit()
     except ValueError as error:
         if not options.leverage_power:
             raise
         # HC2 and HC3 fail on a row of leverage 1. If X alone causes that leverage, only the errors
         # in the null space are spoilt. So fit again, leaving such rows out of the sandwich.
         first_error = str(error)  # the exception would keep this frame, and so the model, alive
-        estimate = model.core.fit(*search, (*sandwich, True), 0.0, False, start)
+        estimate = fit(skips_exact_rows=True)
     if not options.is_robust:
         return estimate, None
     is_maximum = estimate["outcome"] == _core.CONVERGED and not options.firth
@@ -83,7 +94,9 @@ def _convergence_problem(model: PackedModel, estimate: Estimate) -> _Problem | N
     if outcome == _core.CONVERGED:
         return None
     if outcome == _core.SEPARATED:
-        separated = names_where(estimate["standing"] == _core.COEF_SEPARATED, model.predictor.names)
+        separated = names_where(
+            estimate["coef_status"] == _core.COEF_SEPARATED, model.predictor.names
+        )
         text = (
             f"the outcomes are separated by {quote(separated)}, so the likelihood has no "
             "finite maximum, and those estimates and errors mean nothing. Drop or merge the "
@@ -119,7 +132,7 @@ def _problems(
 ) -> list[_Problem]:
     """List what is wrong with a fit, apart from rounding."""
     names, problems = model.predictor.names, list[_Problem]()
-    if aliased := names_where(estimate["standing"] == _core.COEF_ALIASED, names):
+    if aliased := names_where(estimate["coef_status"] == _core.COEF_ALIASED, names):
         or_double = "" if model.dtype == np.float64 else ", or use dtype='double'"
         text = (
             f"X is rank deficient: to {precision.name(model.dtype)} precision, the other columns "
@@ -207,7 +220,7 @@ def fit(
         raise ValueError("cluster errors need at least 2 groups, but there is only one")
     estimate, null_space = _estimate(model, options, clusters, tol, max_iter)
     nobs = facts["observations"]
-    df_resid = nobs - estimate["freedom"]
+    df_resid = nobs - estimate["edf"]
     scale = _dispersion(model, options, estimate, df_resid)
 
     problems = _problems(model, options, estimate, null_space)
@@ -222,16 +235,16 @@ def fit(
         params=estimate["params"],
         standard_errors=estimate["errors"] * error_factor,
         cov_root=estimate["root"] * error_factor,
-        is_aliased=estimate["standing"] == _core.COEF_ALIASED,
-        null_vector=estimate["witness"],
+        is_aliased=estimate["coef_status"] == _core.COEF_ALIASED,
+        null_vector=estimate["null_vector"],
         llf=math.nan if options.is_quasi(family) else estimate["llf"],
         deviance=estimate["deviance"],
         scale=scale,
-        shape_se=estimate["shape_error"],
-        edf=estimate["freedom"],
+        shape_se=estimate["aux_error"],
+        edf=estimate["edf"],
         nobs=nobs,
         mean_y=facts["mean_y"],
-        has_intercept=facts["has_level"],
+        has_intercept=facts["has_intercept"],
         cluster_count=cluster_count,
         converged=estimate["outcome"] == _core.CONVERGED,
         iterations=estimate["steps"],
@@ -256,4 +269,6 @@ def null_deviance(null_core: GLMCore, shape: float) -> float:
 
     The deviance is infinite if the offset alone gives some row an impossible mean.
     """
-    return null_core.fit(1e-8, 100, _NO_PENALTY, False, _NO_SANDWICH, shape, True)["deviance"]
+    return null_core.fit(tol=1e-8, max_iter=100, known_aux=shape, may_be_impossible=True)[
+        "deviance"
+    ]

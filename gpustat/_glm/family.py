@@ -252,7 +252,14 @@ class Family:
         cutpoints = arrays.contiguous(params[:, params.shape[1] - self.cuts :])
         sets, rows = eta.shape[:2]
         eta = np.ascontiguousarray(eta)
-        return _core.means(self.number(), sets, rows, len(self.classes), eta, cutpoints)
+        return _core.means(
+            self.number(),
+            sets=sets,
+            rows=rows,
+            classes=len(self.classes),
+            eta=eta,
+            cutpoints=cutpoints,
+        )
 
     def __str__(self) -> str:
         power = "" if self.power is None else f", power {self.power:g}"

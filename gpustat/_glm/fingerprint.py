@@ -78,7 +78,7 @@ def combine(fingerprints: Sequence[Fingerprint]) -> Fingerprint:
 
 def compute(core: GLMCore, row_count: int, column_count: int, first_row: int = 0) -> Fingerprint:
     """Compute the fingerprint of a core's rows, which are numbered from `first_row`."""
-    row_data = {name: core.side(name) for name in ("y", *ROW_ARGUMENTS)}
+    row_data = {name: core.row_data(name) for name in ("y", *ROW_ARGUMENTS)}
     matrices = {
         name: np.empty((row_count, 0)) if values is None else values.reshape(row_count, -1)
         for name, values in row_data.items()

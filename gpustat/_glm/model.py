@@ -303,7 +303,7 @@ class GLM(Model[FloatArray]):
         row_data = {
             name: values
             for name in ("y", *ROW_ARGUMENTS)
-            if (values := self._core.side(name)) is not None
+            if (values := self._core.row_data(name)) is not None
         }
         table = arrays.Table(tuple(x.T), len(x), names, False, x.dtype)
         return Data(self._predictor.family, table, row_data, self._rows)
@@ -384,7 +384,7 @@ class GLM(Model[FloatArray]):
         return self._core.rows(name, params, self._read_offset(offset))
 
     def _gather_pointwise(self, params: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
-        return self.pointwise(params), np.asarray(self._core.side("y")), self._rows.positions
+        return self.pointwise(params), np.asarray(self._core.row_data("y")), self._rows.positions
 
     def _fingerprint(self, first_row: int = 0, core: GLMCore | None = None) -> Fingerprint:
         column_count = len(self._predictor.columns)
@@ -394,7 +394,7 @@ class GLM(Model[FloatArray]):
         """Mark the rows whose weights and trials are all positive."""
         has_weight = np.ones(self.nobs, bool)
         for name in ("weights", "freq_weights", "trials"):
-            if (values := self._core.side(name)) is not None:
+            if (values := self._core.row_data(name)) is not None:
                 has_weight &= values > 0
         return has_weight
 

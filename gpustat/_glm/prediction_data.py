@@ -152,7 +152,7 @@ def from_training(
     for name in ("offset", "exposure", "trials", "weights"):
         if name in row_arguments:
             row_data[name] = read_row_argument(rows, predictor.family, name, row_arguments[name])
-        elif (values := core.side(name)) is not None:
+        elif (values := core.row_data(name)) is not None:
             row_data[name] = values
     # The model's arrays were checked when it was made. They may be invalid in rows of zero weight.
     _check_row_data(predictor.family, row_data, row_arguments.keys(), rows)

@@ -48,8 +48,14 @@ def _probe_null_space(
     for seed in itertools.count(1):
         beta = np.zeros(len(basis))
         for _ in range(2):  # least squares, with one step of iterative refinement
-            beta += basis @ (basis.T @ core.probe(seed, beta, False, None)[: len(basis)])
-        scores = core.probe(seed, beta, True, clusters)[:, : len(basis)] @ basis @ null
+            beta += basis @ (
+                basis.T @ core.probe(seed, beta, wants_r_factor=False, groups=None)[: len(basis)]
+            )
+        scores = (
+            core.probe(seed, beta, wants_r_factor=True, groups=clusters)[:, : len(basis)]
+            @ basis
+            @ null
+        )
         _, singular_values, directions = np.linalg.svd(scores, full_matrices=False)
         null = null @ directions[singular_values < tolerance].T
         if null.shape[1] in (0, len(singular_values)):
@@ -64,13 +70,14 @@ def _structural_null_space(
     core, predictor, family = model.core, model.predictor, model.predictor.family
     # This matrix maps the coefficients of a constant and the user's columns to those of the core's
     # standardised columns. In an ordinal model, the cutpoints play the constant's part.
-    scaling = core.frame()
+    scaling = core.standardization()
     to_standardized = np.diag(np.r_[1.0, scaling[2::2]])
     to_standardized[0, 1:] = scaling[1::2]
     is_kept = ~is_aliased[: len(predictor.coef_names)]
     is_kept = is_kept if predictor.intercept else np.r_[bool(family.cuts), is_kept]
     span, to_span = np.linalg.qr(to_standardized[:, is_kept])
-    gram_root = core.probe(0, np.zeros(len(span)), True, None)  # the R of X's QR
+    # A seed of 0 gives the R of X's own QR.
+    gram_root = core.probe(0, np.zeros(len(span)), wants_r_factor=True, groups=None)
     whitening = np.linalg.inv(np.linalg.qr(gram_root @ span, mode="r"))
     tolerance = 1e-6 if model.dtype == np.float64 else 1e-3
     null = _probe_null_space(core, span @ whitening, clusters, tolerance)
@@ -110,7 +117,7 @@ def find_null_space(
     The fit's own scores reveal the null space only if it `is_maximum` of the likelihood.
     """
     size, nobs = len(estimate["params"]), model.core.facts()["observations"]
-    if not estimate["freedom"]:
+    if not estimate["edf"]:
         return np.empty((size, 0))
     if is_maximum and _is_exact_fit(estimate):
         return np.eye(size)[:, estimate["plain_errors"] > 0]
@@ -118,7 +125,7 @@ def find_null_space(
     null = (
         np.empty((size, 0))
         if is_well_conditioned(estimate, nobs) and is_maximum
-        else _structural_null_space(model, estimate["standing"] == _core.COEF_ALIASED, clusters)
+        else _structural_null_space(model, estimate["coef_status"] == _core.COEF_ALIASED, clusters)
     )
     # An estimate also has no residual if all the rows that determine it have equal outcomes.
     noise = 1e-7 if model.dtype == np.float64 else 1e-5

@@ -32,7 +32,7 @@ def compute(fit: FittedModel, core: GLMCore, hat: FloatArray, name: str) -> Floa
     if name == "leverage":
         return core.leverage(params, arrays.contiguous(hat))
     if name == "response":
-        y, trials = core.side("y"), core.side("trials")
+        y, trials = core.row_data("y"), core.row_data("trials")
         assert y is not None
         with np.errstate(divide="ignore", invalid="ignore"):
             return y / (1 if trials is None else trials) - compute(fit, core, hat, "mean")
@@ -48,7 +48,7 @@ def leading_rows(
 ) -> LeadingRows:
     """Return those of the first `max_count` rows that have weight."""
     core, count = model._core, min(max_count, model.nobs)
-    y, eta = np.asarray(core.side("y")), compute(fit, core, hat, "predictors")
+    y, eta = np.asarray(core.row_data("y")), compute(fit, core, hat, "predictors")
     has_weight = model._rows_with_weight()[:count]
     y, eta, x = (values[:count][has_weight] for values in (y, eta, core.columns(0, count)))
     return LeadingRows(y, eta, x, float(np.finfo(model.dtype).eps))
@@ -57,13 +57,13 @@ def leading_rows(
 def plot_data(fit: FittedModel, model: LocalTrainingData, hat: FloatArray) -> fit_plots.PlotData:
     """Return what the diagnostic plots show, for the rows that have weight."""
     core, has_weight = model._core, model._rows_with_weight()
-    frequencies = core.side("freq_weights")
+    frequencies = core.row_data("freq_weights")
     weights = np.ones(len(has_weight)) if frequencies is None else frequencies
-    if fit.family.has_classes and (class_weights := core.side("weights")) is not None:
+    if fit.family.has_classes and (class_weights := core.row_data("weights")) is not None:
         weights = weights * class_weights
     data: fit_plots.PlotData = {
         name: compute(fit, core, hat, name) for name in fit_plots.needed_results(fit.family)
     }
-    data |= {"y": np.asarray(core.side("y")), "weights": weights}
+    data |= {"y": np.asarray(core.row_data("y")), "weights": weights}
     data["positions"] = model._rows.positions
     return {name: values[has_weight] for name, values in data.items()}

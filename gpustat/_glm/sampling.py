@@ -93,7 +93,7 @@ def _version_1_target(model: PackedModel, saved_dtype: str) -> _Target:
     the columns, and the default prior scaled every column by its standard deviation.
     """
     dtype = _core.storable_dtype(saved_dtype) if model.has_default_dtype else model.dtype
-    if dtype == model.dtype and model.core.facts()["counted_rows"] == model.nobs:
+    if dtype == model.dtype and model.core.facts()["active_rows"] == model.nobs:
         return _Target(model.core, dtype, model.fingerprint, is_version_1=True)
     core, fingerprint = model.repack_as_version_1(dtype)
     return _Target(core, dtype, lambda: fingerprint, is_version_1=True)
@@ -112,7 +112,7 @@ def _improper_error(status: NDArray[np.int32], names: Sequence[str]) -> ValueErr
 
 
 def _start_sampler(
-    model: PackedModel, target: _Target, arguments: tuple[Any, ...]
+    model: PackedModel, target: _Target, arguments: Mapping[str, Any]
 ) -> tuple[_core.Sampler, str]:
     """Return a sampler, and the spec of the device that it runs on.
 
@@ -121,11 +121,11 @@ def _start_sampler(
     device_spec = model.device_spec
     if target.dtype == np.float64 and model.single_core:
         with suppress(ValueError):  # the start in double then succeeds, or reports why it cannot
-            sampler, _, rounding = model.single_core.start_sampler(*arguments)
+            sampler, _, rounding = model.single_core.start_sampler(**arguments)
             if sampler and rounding <= precision.MAX_DEFAULT_ROUNDING and not target.is_version_1:
                 return sampler, device_spec
         device_spec = "cpu"
-    sampler, status, rounding = target.core.start_sampler(*arguments)
+    sampler, status, rounding = target.core.start_sampler(**arguments)
     if sampler is None:
         raise _improper_error(status, model.predictor.names)
     if text := precision.rounding_warning(target.dtype, rounding, "posterior"):
@@ -212,15 +212,15 @@ def sample(
         migrate,
     )
     encoded, descriptions = priors.resolve(model.predictor, target.core, prior, target.is_version_1)
-    arguments = (
-        encoded,
-        settings.chains,
-        settings.max_tune,
-        settings.draws,
-        settings.target_accept,
-        checkpoint.seed,
-        settings.tune is None,  # the warm-up may end early
-    )
+    arguments = {
+        "priors": encoded,
+        "chains": settings.chains,
+        "tune": settings.max_tune,
+        "draws": settings.draws,
+        "target_accept": settings.target_accept,
+        "seed": checkpoint.seed,
+        "may_end_warmup_early": settings.tune is None,
+    }
     sampler, device_spec = _start_sampler(model, target, arguments)
     with progress.bar(settings.transitions, device_spec, shows_progress) as bar:
         _resume(sampler, settings, checkpoint)

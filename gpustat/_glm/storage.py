@@ -31,7 +31,7 @@ _USEFUL_THREADS = 16  # further threads add little speed
 
 _PICKLE_COPIES = 4  # pickling needs memory for this many copies of X
 
-_block_bytes = 0  # tests set this, to cut small data into several chunks of rows
+_chunk_bytes = 0  # tests set this, to cut small data into several chunks of rows
 
 
 def is_worth_a_gpu(table: arrays.Table) -> bool:
@@ -96,11 +96,17 @@ def _origin(table: arrays.Table) -> int:
     return _core.IN_PRIVATE_FILE if "c" in modes else _core.IN_SHARED_FILE
 
 
-def model_kind(
+def model_spec(
     family: Family, has_trials: bool, intercept: bool, dtype: DTypeLike
-) -> tuple[int, int, float, bool, DTypeLike]:
-    """Return the `kind` argument of the core's `make_glm` and `join_glm`."""
-    return family.number(has_trials), len(family.classes), family.power or 0.0, intercept, dtype
+) -> _core.ModelSpec:
+    """Return the `spec` argument of the core's `make_glm` and `join_glm`."""
+    return {
+        "family": family.number(has_trials),
+        "classes": len(family.classes),
+        "power": family.power or 0.0,
+        "intercept": intercept,
+        "dtype": dtype,
+    }
 
 
 def make_core(
@@ -120,14 +126,19 @@ def make_core(
     """
     table = data.table
     core = _core.make_glm(
-        (table.data, table.rows, table.names, table.picks),
-        data.row_data,
-        None if data.rows.kept is None else arrays.contiguous(data.rows.kept),
-        model_kind(data.family, data.row_data.get("trials") is not None, intercept, dtype),
-        device,
-        (_origin(table), -1 if memory_limit is None else memory_limit, _block_bytes),
-        is_shard,
-        scales_by_all_rows,
+        x=table.data,
+        rows=table.rows,
+        names=table.names,
+        selected_rows=table.picks,
+        row_data=data.row_data,
+        row_numbers=None if data.rows.kept is None else arrays.contiguous(data.rows.kept),
+        spec=model_spec(data.family, data.row_data.get("trials") is not None, intercept, dtype),
+        device=device,
+        origin=_origin(table),
+        memory_limit=-1 if memory_limit is None else memory_limit,
+        chunk_bytes=_chunk_bytes,
+        is_shard=is_shard,
+        scales_by_all_rows=scales_by_all_rows,
     )
     facts = core.facts()
     if facts["streamed_rows"]:

@@ -30,7 +30,7 @@ Order = float | Literal["fro", "nuc"] | None
 def _reduce(statistic: str, a: Array, axes: tuple[int, ...]) -> Array:
     """Reduce in at least single precision, keeping the reduced axes."""
     return _core.reduce(
-        a, statistic, sum(1 << axis for axis in axes), True, working_type(a), False, 0
+        a, statistic, sum(1 << axis for axis in axes), keepdims=True, dtype=working_type(a)
     )
 
 
@@ -49,7 +49,7 @@ def _euclidean_norm_by_blas(a: Array) -> Array | None:
     if not is_large or a.strides not in ((8,), (8 * a.shape[-1], 8)):
         return None
     flat = a.reshape(-1)
-    [sum_of_squares] = _core.product(flat, flat, True, False, None)
+    [sum_of_squares] = _core.product(flat, flat, transposes_a=True)
     return _core.sqrt(sum_of_squares) if 1e-270 < float(sum_of_squares) < math.inf else None
 
 

@@ -50,7 +50,7 @@ def _rounded(result: Array, dtype: DType) -> Array:
 
 
 def _pivoted_qr(a: Array, vectors: int) -> Results:
-    Q, R, P = _core.qr(a, vectors, True)
+    Q, R, P = _core.qr(a, vectors=vectors, pivoting=True)
     return Q, R, P, are_above(abs(R.diagonal(0, -2, -1)), pivot_cutoff(a)).sum(-1)
 
 
@@ -99,9 +99,9 @@ def qr(
     """
     a, vectors = place_operand(a), _MODES[arguments.choice(mode, "mode", tuple(_MODES))]
     if not arguments.flag(pivoting, "pivoting"):
-        Q, R = with_subnormals(_core.qr, [a], vectors, False)
+        Q, R = with_subnormals(_core.qr, [a], vectors=vectors)
         return R if vectors == _NO_VECTORS else QRResult(Q, R)
-    *factors, rank = with_subnormals(_pivoted_qr, [a], vectors)
+    *factors, rank = with_subnormals(_pivoted_qr, [a], vectors=vectors)
     result = PivotedQRResult(factors[1:] if vectors == _NO_VECTORS else factors)
     result.rank = rank
     return result
@@ -137,7 +137,7 @@ def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:
     True
     """
     a = place_operand(a, vectors_check(False))
-    return EighResult(*with_subnormals(_core.eigh, [a], True, _is_upper(UPLO)))
+    return EighResult(*with_subnormals(_core.eigh, [a], vectors=True, upper=_is_upper(UPLO)))
 
 
 def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
@@ -160,7 +160,7 @@ def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
     >>> gs.linalg.eigvalsh([[2.0, 1.0], [1.0, 2.0]]).numpy().round(6)
     array([1., 3.])
     """
-    return with_subnormals(_core.eigh, place_operands(a), False, _is_upper(UPLO))[0]
+    return with_subnormals(_core.eigh, place_operands(a), vectors=False, upper=_is_upper(UPLO))[0]
 
 
 @overload
@@ -202,7 +202,7 @@ def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> SV
     vectors = _FULL_VECTORS if arguments.flag(full_matrices, "full_matrices") else _REDUCED_VECTORS
     if not arguments.flag(compute_uv, "compute_uv"):
         return svdvals(a)
-    S, U, Vh = with_subnormals(_core.svd, [place_operand(a, vectors_check(True))], vectors)
+    S, U, Vh = with_subnormals(_core.svd, [place_operand(a, vectors_check(True))], vectors=vectors)
     return SVDResult(U, S, Vh)
 
 
@@ -224,13 +224,13 @@ def svdvals(a: ArrayLike, /) -> Array:
     >>> gs.linalg.svdvals([[3.0, 0.0], [0.0, -4.0]]).numpy().round(6)
     array([4., 3.])
     """
-    return with_subnormals(_core.svd, place_operands(a), _NO_VECTORS)[0]
+    return with_subnormals(_core.svd, place_operands(a), vectors=_NO_VECTORS)[0]
 
 
 def _sums_of_squares(a: Array, x: Array, b: Array) -> Array:
     """Compute the residual sum of squares for each column of `b`."""
     x, b = (x[:, None], b[:, None]) if b.ndim == 1 else (x, b)
-    [residuals] = _core.product(a, x, False, False, x.dtype, "any", -1.0, 1.0, b)
+    [residuals] = _core.product(a, x, dtype=x.dtype, alpha=-1.0, beta=1.0, c=b)
     return _core.square(residuals, residuals).sum(0)
 
 
@@ -276,7 +276,7 @@ def lstsq(
 
     def solve(a: Array, b: Array) -> Results:
         b = _as_float64(b)  # the core converts `a` too, in the copy that it makes anyway
-        x, s, rank = _core.lstsq(a, b, cutoff)
+        x, s, rank = _core.lstsq(a, b, rcond=cutoff)
         is_unique = a.shape[0] > a.shape[1] and rank == a.shape[1]
         residuals = _sums_of_squares(a, x, b) if is_unique else s[:0]
         return _rounded(x, dtype), residuals.astype(dtype), rank, s.astype(dtype, copy=False)
@@ -368,7 +368,7 @@ def pinv(a: ArrayLike, rcond: float | None = None, *, rtol: float | None = None)
         vectors_check(True)(a.device, a.shape)
         U, S, Vh = svd(_as_float64(a), full_matrices=False)
         weights = _core._where(are_above(S, cutoff), 1 / S, 0)
-        [inverse] = _core.product(transposed(Vh) * weights[..., None, :], U, False, True, None)
+        [inverse] = _core.product(transposed(Vh) * weights[..., None, :], U, transposes_b=True)
         return (_rounded(inverse, result_type(a)),)
 
     return with_float64(invert, a)[0]

@@ -44,7 +44,7 @@ def _flushes_subnormals(device: Device) -> bool:
 
 def _max_abs(a: Array, axis: int) -> HostArray:
     """Download the largest absolute value of each row (axis -1) or each column (axis -2)."""
-    magnitudes = _core.reduce(a, "max_abs", 1 << max(a.ndim + axis, 0), False, np.float32, False, 0)
+    magnitudes = _core.reduce(a, "max_abs", 1 << max(a.ndim + axis, 0), dtype=np.float32)
     return magnitudes.numpy().ravel()
 
 
@@ -87,18 +87,18 @@ def _is_hurt_by_flushing(
 def with_subnormals(
     routine: Callable[..., Results],
     operands: Sequence[Array],
-    *options: int,
+    *,
     reads_triangle: bool = False,
-    is_on_right: bool = False,
+    **options: int,
 ) -> Results:
     """Run a factorisation of a, or a solve with a and b, where subnormal numbers do no harm.
 
     OpenCL allows a device to flush float32 subnormals to 0. On such a device, operands whose
     magnitudes could lead to subnormals are copied to the CPU, and the results are copied back.
     """
-    if _is_hurt_by_flushing(operands, reads_triangle, is_on_right):
-        return _on_cpu(lambda *moved: routine(*moved, *options), *operands)
-    return routine(*operands, *options)
+    if _is_hurt_by_flushing(operands, reads_triangle, bool(options.get("on_right"))):
+        return _on_cpu(functools.partial(routine, **options), *operands)
+    return routine(*operands, **options)
 
 
 def with_float64(routine: Callable[..., Results], *operands: Array) -> Results:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -35,7 +37,7 @@ def matmul(a: ArrayLike, b: ArrayLike, /, *, dtype: DTypeLike | None = None) -> 
     array([3., 7.])
     """
     a, b = place_operands(a, b, dtype=dtype, floats=False)
-    return _core.product(a, b, a.ndim == 1, False, dtype)[0]
+    return _core.product(a, b, transposes_a=a.ndim == 1, dtype=dtype)[0]
 
 
 def matmul_in_place(a: Array, b: ArrayLike) -> Array:
@@ -122,7 +124,7 @@ def crossprod(a: ArrayLike, b: ArrayLike | None = None, *, dtype: DTypeLike | No
            [14., 20.]])
     """
     a, b = place_operands(a, a if b is None else b, dtype=dtype, floats=False)
-    return _core.product(a, b, True, False, dtype)[0]
+    return _core.product(a, b, transposes_a=True, dtype=dtype)[0]
 
 
 def tcrossprod(
@@ -153,7 +155,7 @@ def tcrossprod(
            [11., 25.]])
     """
     a, b = place_operands(a, a if b is None else b, dtype=dtype, floats=False)
-    return _core.product(a, b, False, True, dtype)[0]
+    return _core.product(a, b, transposes_b=True, dtype=dtype)[0]
 
 
 def gemm(
@@ -214,16 +216,16 @@ def gemm(
         dtype = floating_type(
             np.result_type(a.dtype, b.dtype, *(addend.dtype for addend in addends))
         )
+    addend: dict[str, Any] = {"c": addends[0]} if addends else {}
     return _core.product(
         a,
         b,
-        arguments.flag(trans_a, "trans_a"),
-        arguments.flag(trans_b, "trans_b"),
-        dtype,
-        "any",
-        arguments.number(alpha, "alpha"),
-        1.0 if beta is None else arguments.number(beta, "beta"),
-        *addends,
+        transposes_a=arguments.flag(trans_a, "trans_a"),
+        transposes_b=arguments.flag(trans_b, "trans_b"),
+        dtype=dtype,
+        alpha=arguments.number(alpha, "alpha"),
+        beta=1.0 if beta is None else arguments.number(beta, "beta"),
+        **addend,
     )[0]
 
 

@@ -55,8 +55,11 @@ def lu(a: ArrayLike, *, permute_l: bool = False, p_indices: bool = False) -> tup
     array([[4., 4.],
            [0., 1.]])
     """
-    options = arguments.flag(p_indices, "p_indices"), arguments.flag(permute_l, "permute_l")
-    return with_subnormals(_core.lu, place_operands(a), *options)
+    p_indices, permute_l = (
+        arguments.flag(p_indices, "p_indices"),
+        arguments.flag(permute_l, "permute_l"),
+    )
+    return with_subnormals(_core.lu, place_operands(a), p_indices=p_indices, permute_l=permute_l)
 
 
 def _needs_refinement(factor_dtype: DTypeLike, operand_type: DType) -> bool:

@@ -15,15 +15,13 @@ from gpustat._linalg.placement import Results, with_subnormals
 Side = Literal["left", "right"]
 
 
-def _options(
-    lower: bool, trans: bool, side: Side, unit_diagonal: bool
-) -> tuple[bool, bool, bool, bool]:
-    return (
-        arguments.flag(lower, "lower"),
-        arguments.flag(trans, "trans"),
-        arguments.choice(side, "side", ("left", "right")) == "right",
-        arguments.flag(unit_diagonal, "unit_diagonal"),
-    )
+def _options(lower: bool, trans: bool, side: Side, unit_diagonal: bool) -> dict[str, bool]:
+    return {
+        "upper": not arguments.flag(lower, "lower"),
+        "transposed": arguments.flag(trans, "trans"),
+        "on_right": arguments.choice(side, "side", ("left", "right")) == "right",
+        "unit_diagonal": arguments.flag(unit_diagonal, "unit_diagonal"),
+    }
 
 
 def solve_triangular(
@@ -70,9 +68,7 @@ def solve_triangular(
     array([1., 2.])
     """
     operands, options = place_operands(a, b), _options(lower, trans, side, unit_diagonal)
-    return with_subnormals(
-        _core.solve_triangular, operands, *options, reads_triangle=True, is_on_right=side == "right"
-    )[0]
+    return with_subnormals(_core.solve_triangular, operands, reads_triangle=True, **options)[0]
 
 
 def trmm(
@@ -118,12 +114,12 @@ def trmm(
     """
     a, b = place_operands(a, b)
     options = _options(lower, trans, side, unit_diagonal)
-    return _core.multiply_triangular(a, b, *options, arguments.number(alpha, "alpha"))[0]
+    return _core.multiply_triangular(a, b, alpha=arguments.number(alpha, "alpha"), **options)[0]
 
 
 def _run_on_triangle(routine: Callable[..., Results], operands: list[Array], upper: bool) -> Array:
     is_upper = arguments.flag(upper, "upper")
-    return with_subnormals(routine, operands, is_upper, reads_triangle=True)[0]
+    return with_subnormals(routine, operands, reads_triangle=True, upper=is_upper)[0]
 
 
 def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:

@@ -90,11 +90,11 @@ def streamed_fit(spec):
     with tempfile.TemporaryFile() as file:
         mapped = np.memmap(file, X.dtype, "w+", shape=X.shape)
         mapped[:] = X
-        storage._block_bytes = 2400
+        storage._chunk_bytes = 2400
         try:
             model = gs.GLM(mapped, X[:, 0] + Y, device=spec, memory_limit=0)
         finally:
-            storage._block_bytes = 0
+            storage._chunk_bytes = 0
         assert model.is_streaming
         return (model.fit().params,)
 
@@ -122,7 +122,7 @@ def large_copy(spec):
 
 def checked_product(spec):
     a = gs.asarray(ROOT, "single", device=spec)
-    return (_core.product(a, a, False, False, None, "clblast")[0].numpy(),)
+    return (_core.product(a, a, kernel="clblast")[0].numpy(),)
 
 
 def first_use(spec):

@@ -11,7 +11,7 @@ import pytest
 
 import gpustat as gs
 from gpustat import _core
-from tests.fuzz.core_calls import COLUMNS, FIT, KINDS, ROWS, TYPES, glm_arguments
+from tests.fuzz.core_calls import COLUMNS, KINDS, ROWS, TYPES, glm_arguments
 from tests.fuzz.mutations import TemporaryItems, fail, with_methods
 from tests.support.common import run_python
 
@@ -48,9 +48,10 @@ def test_a_long_chain_of_models_is_freed():
     import threading
     def chain():
         model = gs.GLM(np.empty((4, 0)), [0, 1, 0, 1], "binomial", device="cpu")._core
-        sketches = (model.sketch(),)
+        summaries = (model.shard_summary(),)
+        spec = dict(family=0, classes=0, power=0.0, intercept=True, dtype="f8")
         for _ in range(30_000):
-            model = gs._core.join_glm(sketches, 0, (0, 0, 0.0, True, "f8"), model)
+            model = gs._core.join_glm(summaries, 0, spec, model)
         del model
         print("freed")
     threading.stack_size(256 << 10)
@@ -60,9 +61,10 @@ def test_a_long_chain_of_models_is_freed():
 
 
 def test_an_ordinal_model_takes_no_intercept():
-    table, row_data, numbers, kind, *rest = glm_arguments(*KINDS["ordinal"])
+    arguments = glm_arguments(*KINDS["ordinal"])
+    arguments["spec"]["intercept"] = True
     with pytest.raises(ValueError, match="in place of an intercept"):
-        _core.make_glm(table, row_data, numbers, (*kind[:3], True, kind[4]), *rest)
+        _core.make_glm(**arguments)
 
 
 def test_sizes_do_not_wrap():
@@ -91,18 +93,20 @@ def test_an_error_in_reading_an_argument_is_passed_on():
         a.astype(Interrupted())
 
 
-def test_groups_are_kept_alive():
-    model = _core.make_glm(*glm_arguments(*KINDS["gaussian"]))
+def test_a_sequence_that_would_not_keep_its_items_alive_is_refused():
+    arguments = glm_arguments(*KINDS["poisson"])
     with pytest.raises(TypeError, match="must be tuple"):
-        model.fit(*FIT[:4], TemporaryItems((True, 0, np.arange(ROWS))), 0.0)
+        _core.make_glm(**arguments | {"names": TemporaryItems(arguments["names"])})
+    with pytest.raises(ValueError, match="a tuple with one column"):
+        _core.make_glm(**arguments | {"x": TemporaryItems(arguments["x"])})
 
 
 def test_a_streaming_model_copies_its_row_indices():
-    table, *rest = glm_arguments(*KINDS["poisson"])
-    model = _core.make_glm(table, *rest)
+    arguments = glm_arguments(*KINDS["poisson"])
+    model = _core.make_glm(**arguments)
     assert model.facts()["streams_from_file"]
     before = model.columns(0, ROWS)
-    table[3].fill(2**40)
+    arguments["selected_rows"].fill(2**40)
     np.testing.assert_array_equal(model.columns(0, ROWS), before)
 
 
@@ -151,7 +155,9 @@ def test_endless_replies_can_be_interrupted(on_signal):
         on_signal(stop_once)
         return itertools.repeat(np.zeros(size))
 
-    joined = _core.join_glm((_core.make_glm(*arguments).sketch(),), COLUMNS, arguments[3], send)
+    joined = _core.join_glm(
+        (_core.make_glm(**arguments).shard_summary(),), COLUMNS, arguments["spec"], send
+    )
     with pytest.raises(ZeroDivisionError):
         joined.value_and_grad(np.ones(COLUMNS + 2), None)
 
@@ -164,7 +170,7 @@ def test_recursion_through_the_binding_ends_in_an_exception():
     works = [
         lambda x: a + x, lambda x: gs.add(x, x), lambda x: a.__setitem__(..., x), lambda x: a[x:],
         lambda x: a.__setitem__(slice(x), 0), lambda x: a @ x, lambda x: a.astype(x), a.reshape,
-        lambda x: gs._core.view(a, (x,), (8,)), lambda x: gs._core.lu(a, x),
+        lambda x: gs._core.view(a, (x,), (8,)), lambda x: gs._core.qr(a, vectors=x),
     ]
     def try_all():
         for work in works:

@@ -25,7 +25,7 @@ def streaming():
     mapped = np.memmap(tempfile.TemporaryFile(), X.dtype, "w+", shape=X.shape)
     mapped[:] = X
     from gpustat._glm import storage
-    storage._block_bytes = 200_000
+    storage._chunk_bytes = 200_000
     model = gs.GLM(mapped, y, "binomial", device=spec, memory_limit=0)
     assert model.is_streaming and model.fit().converged
     return model.fit
@@ -150,7 +150,7 @@ def test_a_fork_while_a_thread_loads_opencl_and_clblast(opencl_device):
     script = """
         from gpustat import _core
         def path():
-            return _core.product_path(gs.device(spec), "single", 4096, 4096, 4096)
+            return _core.product_kernel(gs.device(spec), "single", 4096, 4096, 4096)
         (thread := threading.Thread(target=path)).start()
         is_loading = True
         while is_loading:

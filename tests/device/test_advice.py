@@ -177,7 +177,12 @@ def test_a_clblast_that_fails_its_check(opencl_device, tmp_path):
     ],
 )
 def test_a_pocl_that_miscompiles_is_excluded(monkeypatch, kind, version, is_offered):
-    names = {"spec": "opencl:0:0", "_address": "opencl:0:0", "name": "pthread", "_shortfall": ""}
+    names = {
+        "spec": "opencl:0:0",
+        "_address": "opencl:0:0",
+        "name": "pthread",
+        "_unusable_reason": "",
+    }
     pocl = SimpleNamespace(kind=kind, driver=f"{POCL.driver} {version}", **names)
     monkeypatch.setattr(_core, "opencl_devices", lambda: ([pocl], True))
     assert (pocl in gs.devices()) == is_offered

@@ -11,7 +11,7 @@ from tests.fuzz.calls import Fresh, call, call_with_defaults, function_of
 TYPES = [value for value in vars(_core).values() if isinstance(value, type)]
 TYPES.remove(_core.DeviceError)  # an ordinary exception, with no code of gpustat's
 ROWS, COLUMNS, CLASSES = 40, 2, 3
-FIT = 1e-8, 20, (0.0, 0.0, False), False, (False, 0, None), 0.0
+FIT = {"tol": 1e-8, "max_iter": 20}
 KINDS = {
     "logistic": ("binomial", "logit", "f4"),
     "gaussian": ("gaussian", "identity", "f8"),
@@ -22,6 +22,10 @@ KINDS = {
     "multinomial": ("multinomial", "logit", "f8"),
     "ordinal": ("ordinal", "probit", "f8"),
 }
+
+
+class Named(dict):
+    """The last item of a yielded call may be this, which holds its keyword arguments."""
 
 
 def _device():
@@ -139,18 +143,23 @@ def _linear_algebra():
     square, tall = gs.asarray(np.eye(3) * 4 + 1), gs.random.normal((4, 3), seed=0)
     yield "product", tall, square, False, False, None, "any", 2.0, 1.0, tall
     yield "product", gs.arange(3), gs.arange(3), True, False, "i8"
-    yield "product_path", _device(), "f8", 64, 64, 64
+    yield "product_kernel", _device(), "f8", 64, 64, 64
     for a in (square, gs.stack([square, square]).astype("f4")):
         for name in ("solve_triangular", "multiply_triangular"):
-            yield name, a, a, 1, 0, 0, 0, 2.0
-        yield from [("cholesky", a, 0), ("cho_solve", a, a, 0), ("cho_inverse", a, 0)]
-        yield from [("solve", a, square[0]), ("solve_refined", a, a), ("eigh", a, 1, 0)]
+            options = {"upper": 0, "transposed": 0, "on_right": 0, "unit_diagonal": 0, "alpha": 2.0}
+            yield name, a, a, Named(options)
+        lower = Named(upper=0)
+        yield from [("cholesky", a, lower), ("cho_solve", a, a, lower), ("cho_inverse", a, lower)]
+        yield from [("solve", a, square[0]), ("solve_refined", a, a)]
+        yield "eigh", a, Named(vectors=1, upper=0)
         yield from [(name, a) for name in ("inv", "determinants", "rcond")]
     for a in (tall, tall.T[None]):
-        yield from [("lu", a, 0, 0), ("qr", a, 1, 1), ("qr", a, 2, 0), ("svd", a, 2)]
+        yield "lu", a, Named(p_indices=0, permute_l=0)
+        yield from [("qr", a, Named(vectors=1, pivoting=1)), ("qr", a, Named(vectors=2))]
+        yield "svd", a, Named(vectors=2)
     yield "check_vectors", _device(), 3, True
-    yield "lstsq", tall, tall, 1e-12
-    yield "triangle", tall.numpy()
+    yield "lstsq", tall, tall, Named(rcond=1e-12)
+    yield "r_factor", tall.numpy()
     yield "covariance", square.numpy()
     yield "diagnose", np.random.default_rng(0).normal(size=(2, 12, 2))
 
@@ -162,14 +171,31 @@ def glm_arguments(family, link, dtype):
     row_data["offset"] = np.zeros(ROWS * (CLASSES - 1 if family == "multinomial" else 1))
     row_data |= {"trials": np.full(ROWS, 5)} if family == "binomial" else {}
     row_data |= {"exposure": np.ones(ROWS), "freq_weights": np.ones(ROWS)} if link == "log" else {}
-    table = tuple(rng.normal(size=(COLUMNS, ROWS + 2))), ROWS, ("u", "v"), np.arange(ROWS) + 1
+    x, selected_rows = tuple(rng.normal(size=(COLUMNS, ROWS + 2))), np.arange(ROWS) + 1
     if family == "gaussian":
-        table = gs.random.normal(ROWS * COLUMNS, seed=0), ROWS, ("u", "v"), None
-    family_index = _core.families().index((family, link))
-    kind = family_index, CLASSES * has_classes, 1.5, family != "ordinal", dtype
-    streams = family in ("poisson", "multinomial")  # in chunks of one tile
-    placement = (_core.IN_PRIVATE_FILE, 0, 1) if streams else (_core.IN_MEMORY, -1, 0)
-    return table, row_data, np.arange(ROWS), kind, _device(), placement, link == "log"
+        x, selected_rows = gs.random.normal(ROWS * COLUMNS, seed=0), None
+    spec = {
+        "family": _core.families().index((family, link)),
+        "classes": CLASSES * has_classes,
+        "power": 1.5,
+        "intercept": family != "ordinal",
+        "dtype": dtype,
+    }
+    placement = {"origin": _core.IN_MEMORY, "memory_limit": -1, "chunk_bytes": 0}
+    if family in ("poisson", "multinomial"):  # these stream, in chunks of one tile
+        placement = {"origin": _core.IN_PRIVATE_FILE, "memory_limit": 0, "chunk_bytes": 1}
+    return {
+        "x": x,
+        "rows": ROWS,
+        "names": ("u", "v"),
+        "selected_rows": selected_rows,
+        "row_data": row_data,
+        "row_numbers": np.arange(ROWS),
+        "spec": spec,
+        "device": _device(),
+        "is_shard": link == "log",
+        **placement,
+    }
 
 
 def wide_priors(model):
@@ -178,9 +204,9 @@ def wide_priors(model):
 
 def _glm(family, link, dtype):
     arguments = glm_arguments(family, link, dtype)
-    kind, model, messages = arguments[3], _core.make_glm(*arguments), {}
+    spec, model, messages = arguments["spec"], _core.make_glm(**arguments), {}
     groups, has_one_predictor = np.arange(ROWS) % 7, family not in ("multinomial", "ordinal")
-    yield "make_glm", *arguments
+    yield "make_glm", Named(arguments)
 
     def send(message, size):
         messages[tuple(message[[0, 2, 4]])] = message  # one of each kind
@@ -190,45 +216,56 @@ def _glm(family, link, dtype):
         messages["clusters"] = message
         return [np.ones(size)]
 
-    joining = (model.sketch(), model.sketch()), COLUMNS, kind, send
-    joined, fit = _core.join_glm(*joining), model.fit(*FIT)
-    params, offset = fit["params"], arguments[1]["offset"]
+    joining = (model.shard_summary(), model.shard_summary()), COLUMNS, spec, send
+    joined, fit = _core.join_glm(*joining), model.fit(**FIT)
+    params, offset = fit["params"], arguments["row_data"]["offset"]
     yield "join_glm", *joining
     for core, clusters in [(model, groups), (joined, send_clusters)]:
-        fits = [FIT, (*FIT[:2], (0.1, 0.5, True), *FIT[3:]), (*FIT[:4], (True, 0, clusters), 0.0)]
-        fits += [(*FIT[:4], (True, 2, None), 0.0)] * has_one_predictor
-        fits += [(*FIT[:3], True, *FIT[4:])] * (family == "binomial")
+        fits = [{"known_aux": 0.0}, {"penalty": 0.1, "l1_ratio": 0.5, "standardize": True}]
+        fits += [{"is_robust": True, "groups": clusters, "skips_exact_rows": False}]
+        fits += [{"is_robust": True, "leverage_power": 2, "groups": None}] * has_one_predictor
+        fits += [{"firth": True}] * (family == "binomial")
         for options in fits:
-            core.fit(*options)
-            yield "GLMCore.fit", core, *options
+            core.fit(**FIT, **options)
+            yield "GLMCore.fit", core, Named(FIT | options)
         yield (
             "GLMCore.value_and_grad",
             core,
             np.array([params] * 2),
             offset if core is model else None,
         )
-        yield "GLMCore.fit", core, *FIT, False, params
+        yield "GLMCore.fit", core, Named(FIT, may_be_impossible=False, start=params)
         yield "GLMCore.probe", core, 1, np.zeros(COLUMNS + 1), False, None
         yield "GLMCore.probe", core, 1, np.zeros(COLUMNS + 1), True, clusters
         yield "GLMCore.hessian", core, params
-        yield from [(f"GLMCore.{name}", core) for name in ("facts", "frame", "default_priors")]
+        yield from [
+            (f"GLMCore.{name}", core) for name in ("facts", "standardization", "default_priors")
+        ]
         yield "GLMCore.start_sampler", core, wide_priors(core), 2, 5, 5, 0.8, 1, True
     yield "GLMCore.answer", model, messages.pop("clusters"), groups
     yield from [("GLMCore.answer", model, message) for message in list(messages.values())]
     for result in ["likelihood", "scores"] + ["pearson"] * has_one_predictor:
         yield "GLMCore.rows", model, result, params, offset
-    yield from [("GLMCore.side", model, "y"), ("GLMCore.sketch", model)]
+    yield from [("GLMCore.row_data", model, "y"), ("GLMCore.shard_summary", model)]
     yield "GLMCore.columns", model, 1, ROWS
     if has_one_predictor:
         yield "GLMCore.leverage", model, params, fit["hat"]
-        yield "GLMCore.own_hat", model, joined.frame(), fit["hat"]
+        yield "GLMCore.shard_hat", model, joined.standardization(), fit["hat"]
         yield from [("GLMCore.pearson", core, params) for core in (model, joined)]
     eta = np.zeros((2, 3, CLASSES - 1 if family == "multinomial" else 1))
-    yield "means", kind[0], 2, 3, kind[1], eta, np.array([0.0, 1.0] * 2 * (family == "ordinal"))
+    yield (
+        "means",
+        spec["family"],
+        2,
+        3,
+        spec["classes"],
+        eta,
+        np.array([0.0, 1.0] * 2 * (family == "ordinal")),
+    )
 
 
 def _sampler():
-    model = _core.make_glm(*glm_arguments(*KINDS["gaussian"]))
+    model = _core.make_glm(**glm_arguments(*KINDS["gaussian"]))
     sampler = Fresh(lambda: model.start_sampler(wide_priors(model), 2, 5, 5, 0.8, 1)[0])
     yield "Sampler.run", sampler, 0.01
     yield from [("Sampler.results", sampler), ("Sampler.snapshot", sampler)]
@@ -298,5 +335,6 @@ def calls():
     models = [_glm(*kind) for kind in KINDS.values()]
     for group in (_arrays(), _linear_algebra(), *models, _sampler()):
         for name, *arguments in group:
-            yield name, call(functions[name], *arguments)
+            keywords = arguments.pop() if arguments and isinstance(arguments[-1], Named) else {}
+            yield name, call(functions[name], *arguments, **keywords)
     yield from _car(functions)

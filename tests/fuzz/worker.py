@@ -49,9 +49,9 @@ def _use_array(a):
 
 
 def _use_glm(core):
-    yield from (core.facts, core.sketch, core.frame, lambda: core.columns(0, 1))
+    yield from (core.facts, core.shard_summary, core.standardization, lambda: core.columns(0, 1))
     yield lambda: core.hessian(np.arange(1.0, 1 + len(core.default_priors())))
-    yield lambda: core.fit(*core_calls.FIT[:4], (True, 0, None), 0.0)
+    yield lambda: core.fit(**core_calls.FIT, is_robust=True)
     yield lambda: core.start_sampler(core_calls.wide_priors(core), 1, 2, 2, 0.8, 1)[0].run(1)
 
 

@@ -29,7 +29,7 @@ def in_chunks(monkeypatch):
 
     def make(maker, device, room=None, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(storage, "_block_bytes", CHUNK_BYTES)
+            patch.setattr(storage, "_chunk_bytes", CHUNK_BYTES)
             if room is None:
                 model = maker(device=device, **options)
             else:
@@ -37,7 +37,7 @@ def in_chunks(monkeypatch):
                 limit = device.memory_stats()["in_use"] + room
                 with pytest.warns(gs.StreamingWarning, match="streaming"):
                     model = maker(device=device, memory_limit=limit, **options)
-        assert model._core.facts()["blocks"] > 3
+        assert model._core.facts()["row_chunks"] > 3
         assert model.is_streaming == (room is not None)
         return model
 

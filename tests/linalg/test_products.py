@@ -40,8 +40,8 @@ def stored(values, precision, device, transposed):
     return gs.asarray(values, precision, device=device)
 
 
-def forced(path, a, b, *more, dtype=None):
-    return _core.product(a, b, False, False, dtype, path, *more)[0].numpy()
+def forced(path, a, b, dtype=None, **more):
+    return _core.product(a, b, dtype=dtype, kernel=path, **more)[0].numpy()
 
 
 @pytest.fixture(params=["thin", "tiled", "tensor", "clblast"])
@@ -51,7 +51,7 @@ def path(request, opencl_device, precision):
     if request.param == "tensor":
         if opencl_device.kind != "gpu" or precision == "single":
             pytest.skip("no tensor cores for this")
-        if _core.product_path(opencl_device, precision, 512, 512, 512) == ("tiled", ""):
+        if _core.product_kernel(opencl_device, precision, 512, 512, 512) == ("tiled", ""):
             pytest.skip("no tensor cores for this")
     return request.param
 
@@ -83,7 +83,9 @@ def test_each_path_takes_views_stacks_and_addends(opencl_device, path, precision
     repeated = gs.broadcast_to(x[0, 0], (70, 90))
     np.testing.assert_array_equal(forced(path, repeated, y[0]), as_float64(repeated) @ b[0])
     c, addend = upload(whole_numbers(3, 150, 150), precision, opencl_device)
-    np.testing.assert_array_equal(forced(path, x, y, 0.5, -2.0, c), a @ b / 2 - 2 * addend)
+    np.testing.assert_array_equal(
+        forced(path, x, y, alpha=0.5, beta=-2.0, c=c), a @ b / 2 - 2 * addend
+    )
     np.testing.assert_array_equal(forced(path, x, x.swapaxes(1, 2)), a @ a.swapaxes(1, 2))
 
 
@@ -230,7 +232,7 @@ def test_operators_and_numpy_functions(device):
 def test_a_missing_clblast_is_replaced_and_reported(opencl_device):
     script = f"""
         from gpustat import _core
-        print(_core.product_path(gs.device("{opencl_device.spec}"), "single", 4096, 4096, 4096))
+        print(_core.product_kernel(gs.device("{opencl_device.spec}"), "single", 4096, 4096, 4096))
         print(_core.clblast())
     """
     printed = run_python(script, GPUSTAT_CLBLAST="/nowhere/libclblast.so").splitlines()
@@ -259,13 +261,13 @@ def test_a_wrong_clblast_fails_its_check_with_one_warning(opencl_device, tmp_pat
 def test_the_tensor_kernel_for_capability_8(opencl_device):
     if (
         opencl_device.kind != "gpu"
-        or _core.product_path(opencl_device, "double", 99, 99, 99)[0] != "tensor"
+        or _core.product_kernel(opencl_device, "double", 99, 99, 99)[0] != "tensor"
     ):
         pytest.skip("no tensor cores for float64")
     script = f"""
         from gpustat import _core
         a = np.random.default_rng(0).integers(-3, 4, (3000, 3000)).astype(float)
         x = gs.asarray(a, device="{opencl_device.spec}")
-        print(np.array_equal(_core.product(x, x, False, False, None, "tensor")[0].numpy(), a @ a))
+        print(np.array_equal(_core.product(x, x, kernel="tensor")[0].numpy(), a @ a))
     """
     assert run_python(script, GPUSTAT_TEST_CAPABILITY=80) == "True"

@@ -59,7 +59,7 @@ def is_main_callable(name):
         return issubclass(value, CONSTRUCTED) and value is not gs.priors.Prior
     owner, _, member = name.rpartition(".")
     repeats_function = owner == "Array" and (member in OBJECTS or f"linalg.{member}" in OBJECTS)
-    return callable(value) and owner != "Device" and not repeats_function
+    return callable(value) and not repeats_function
 
 
 def required_sections(value):

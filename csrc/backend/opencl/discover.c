@@ -98,9 +98,9 @@ static bool has_opencl_c_1_2(const gs_cl_device *device) {
 }
 
 /* Records why the device cannot run the kernels, if it cannot. */
-static void find_shortfall(gs_cl_device *device) {
-    char *text = device->common.shortfall;
-    const size_t capacity = sizeof device->common.shortfall, items = max_group_size(device);
+static void find_unusable_reason(gs_cl_device *device) {
+    char *text = device->common.unusable_reason;
+    const size_t capacity = sizeof device->common.unusable_reason, items = max_group_size(device);
     const size_t bytes = query_integer(device, CL_DEVICE_LOCAL_MEM_SIZE);
     if (!query_integer(device, CL_DEVICE_COMPILER_AVAILABLE))
         snprintf(text, capacity,
@@ -155,7 +155,7 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
             (gs_cl_device){.common.opencl = device, .api = api, .platform = platform, .id = ids[i]};
         read_names(device);
         read_limits(device);
-        find_shortfall(device);
+        find_unusable_reason(device);
         apply_test_switches(common);
         uint64_t vendor = query_integer(device, CL_DEVICE_VENDOR_ID);
         if (resource_errors > earlier_resource_errors)
@@ -173,8 +173,8 @@ static void add_platform(const gs_cl_api *api, cl_platform_id platform) {
 static int compare_devices(const void *left, const void *right) {
     const gs_cl_device *a = (*(gs_device *const *)left)->opencl;
     const gs_cl_device *b = (*(gs_device *const *)right)->opencl;
-    if (!a->common.shortfall[0] != !b->common.shortfall[0])
-        return a->common.shortfall[0] ? 1 : -1;
+    if (!a->common.unusable_reason[0] != !b->common.unusable_reason[0])
+        return a->common.unusable_reason[0] ? 1 : -1;
     if (a->common.kind != b->common.kind)
         return a->common.kind < b->common.kind ? -1 : 1;
     if (a->shares_host_memory != b->shares_host_memory)
@@ -213,7 +213,7 @@ static void search(void) {
         gs_device *device = ranked[i];
         gs_mutex_init(&device->opencl->lock);
         gs_mutex_init(&device->opencl->build_lock);
-        if (device->kind == GS_KIND_GPU && !device->shortfall[0])
+        if (device->kind == GS_KIND_GPU && !device->unusable_reason[0])
             snprintf(device->spec, sizeof device->spec, "gpu:%zu", i);
         else
             memcpy(device->spec, device->address, sizeof device->spec);
