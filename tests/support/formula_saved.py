@@ -70,7 +70,7 @@ def write_all():
 
 
 if __name__ == "__main__":
-    import formula_saved_support  # so that the pickle names `halve` by this module
+    from tests.support import formula_saved  # so that the pickle does not name `__main__`
 
     warnings.simplefilter("ignore", gs.DataWarning)
-    formula_saved_support.write_all()
+    formula_saved.write_all()
