@@ -1,4 +1,4 @@
-"""``python -m gpustat``: list the devices, test each, and give the next step for any fault."""
+"""``python -m gpustat``: list the devices, test each, and say how to fix any fault."""
 
 import argparse
 import signal
@@ -53,13 +53,13 @@ def _report_products(device: gs.Device, precisions: list[str]) -> list[str]:
         return []
     faults = ""
     for precision in precisions:
-        path, fault = _core.product_kernel(device, precision, 4096, 4096, 4096)
-        print(f"  large products in {precision} precision: {_PRODUCT_KERNELS[path]}")
+        kernel, fault = _core.product_kernel(device, precision, 4096, 4096, 4096)
+        print(f"  large products in {precision} precision: {_PRODUCT_KERNELS[kernel]}")
         if fault:
             print(f"    {fault}")
         faults += fault
-    path, _ = _core.product_kernel(device, "single", 4096, 4096, 1)
-    print(f"  matrix times vector: {_PRODUCT_KERNELS[path]}")
+    kernel, _ = _core.product_kernel(device, "single", 4096, 4096, 1)
+    print(f"  matrix times vector: {_PRODUCT_KERNELS[kernel]}")
     has_clblast, description = _core.clblast()
     print(f"  CLBlast {description}" if has_clblast else f"  no CLBlast: {description}")
     return [about_faulty_clblast()] if "CLBlast" in faults else []
@@ -97,7 +97,7 @@ def _about_machine() -> list[str]:
 
 
 def _check_device_variable() -> tuple[bool, list[str]]:
-    """Return whether GPUSTAT_DEVICE is usable, and an explanation of it if it is set."""
+    """Return whether GPUSTAT_DEVICE is unset or usable, and an explanation if it is set."""
     try:
         chosen = selection.requested_device(None)
     except gs.DeviceError:
@@ -128,6 +128,6 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
-    if hasattr(signal, "SIGPIPE"):  # stop quietly when the reader does, as in `| head`
+    if hasattr(signal, "SIGPIPE"):  # stop quietly if the pipe closes, as with `| head`
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     sys.exit(_main())

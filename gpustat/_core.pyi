@@ -238,15 +238,15 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     errors: NDArray[np.float64]  # standard errors, at a dispersion of 1 or from the sandwich
     plain_errors: NDArray[np.float64]  # with a sandwich, the non-robust standard errors
     root: NDArray[np.float64]  # the covariance is root @ root.T
-    hat: NDArray[np.float64]  # the factor of the hat matrix that GLMCore.leverage takes
+    hat: NDArray[np.float64]  # a factor of the hat matrix, to pass to GLMCore.leverage
     null_vector: NDArray[np.float64]  # a combination of the columns that is 0 in every row, if any
     coef_status: NDArray[np.int32]  # COEF_ALIASED, COEF_SEPARATED or neither, for each parameter
-    llf: float
+    llf: float  # the log-likelihood
     deviance: float
     edf: float  # the effective degrees of freedom
     aux_error: float
     rounding: float  # a bound on the error from rounding, in standard errors
-    min_ratio: float  # about the least ratio of the sandwich variance to the non-robust one
+    min_ratio: float  # roughly the smallest ratio of a sandwich variance to the non-robust one
     outcome: int  # CONVERGED, SEPARATED, ON_BOUNDARY, EQUIDISPERSED or none of them
     steps: int
 
@@ -256,45 +256,48 @@ class ModelSpec(TypedDict):
     classes: int
     power: float  # of a Tweedie family's variance
     intercept: bool
-    dtype: DTypeLike  # in which X is stored
+    dtype: DTypeLike  # the type in which X is stored
 
-# Takes a message and the size of one answer, and returns each shard's answer in order.
+# A function that sends a message to every shard of a distributed model. It takes the message and
+# the size of one answer, and returns the shards' answers in order.
 _Ask: TypeAlias = Callable[[NDArray[np.float64], int], Iterable[NDArray[np.float64]]]
 
+# Each row's cluster number. A distributed model passes a function that asks its shards instead.
 _Groups: TypeAlias = NDArray[np.int64] | _Ask | None
 
 @type_check_only
 class Facts(TypedDict):
-    active_rows: float  # the rows of positive weight
+    active_rows: float  # the number of rows whose weight and trials are nonzero
     observations: float  # the sum of their frequency weights
     mean_y: float
     empty_class: int  # the first class that has no weight, or -1
     fraction_row: int  # the first row whose count is not whole, or -1
     has_intercept: bool  # there is an intercept or a constant column
     extent: float  # a checksum: the sum over the columns of |mean| + spread
-    row_chunks: int
-    streamed_rows: int
+    row_chunks: int  # the number of chunks that X is stored in
+    streamed_rows: int  # the number of rows that are loaded again on every pass
     streams_from_file: bool
 
 @final
 class Sampler:
-    # Runs for about that long, and returns the numbers of transitions and divergences so far.
+    # Runs for about `seconds`, and returns the numbers of transitions and divergences so far.
     def run(self, seconds: float, /) -> tuple[int, int]: ...
-    # A snapshot has the sections of csrc/infer/mcmc/snapshot.h. `restore` returns False if it is in
-    # another model's coordinates, and the sampler is then unusable.
+    # A snapshot has the sections of csrc/infer/mcmc/snapshot.h. `restore` returns False if the
+    # snapshot is in another model's coordinates, and the sampler is then unusable.
     def snapshot(self) -> dict[str, NDArray[np.float64]]: ...
     def restore(self, snapshot: dict[str, NDArray[np.float64]], /) -> bool: ...
+    # Returns the draws, of shape (chains, draws, parameters), and the sampler's statistics by name.
     def results(self) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]: ...
 
-# Each is explained in csrc/models/car/state.h.
+# See csrc/models/car/state.h.
 class CARFacts(TypedDict):
     shape: NDArray[np.float64]  # of each precision's gamma prior
     rate: NDArray[np.float64]
     prior_scale: NDArray[np.float64]  # the variances that the default prior is scaled to, or 0
-    is_unidentified: NDArray[np.bool_]  # for each cell
+    is_unidentified: NDArray[np.bool_]  # for each cell, whether its field is undetermined
     is_aliased: NDArray[np.bool_]  # for each column of X
     is_null_direction: NDArray[np.bool_]  # for each column of X
-    batch_size: int  # how many candidates the device evaluates in one pass
+    batch_size: int  # how many proposed draws the device evaluates in one pass
 
 # See gs_car_structure in csrc/models/car/axes.h.
 class CARAxis(TypedDict):
@@ -307,9 +310,9 @@ class CARAxis(TypedDict):
     spectrum: NDArray[np.float64] | None
 
 class CARTables(TypedDict):
-    log_tau: NDArray[np.float64]
-    kept: NDArray[np.float64]  # the coefficients of the design's kept columns
-    numbers: NDArray[np.int64]  # of the candidates
+    log_tau: NDArray[np.float64]  # the logs of the precisions
+    kept: NDArray[np.float64]  # the coefficients of the kept columns; see csrc/models/car/state.h
+    numbers: NDArray[np.int64]  # each draw's position in the sequence of candidates
 
 class CARBatch(TypedDict):
     accepted: int
@@ -318,21 +321,27 @@ class CARBatch(TypedDict):
 @final
 class CARCore:
     def facts(self) -> CARFacts: ...
-    # What make_car takes in place of an eigensolver, with shape (length + 2, length).
+    # An axis's eigenvalues and eigenvectors, in a table of shape (length + 2, length). Given this
+    # as CARAxis.spectrum, make_car skips its eigensolver.
     def spectrum(self, axis: int, /) -> NDArray[np.float64]: ...
-    # Returns a row of log densities and a row of rates.
+    # Each row of `s` has the field precisions as proportions of the sum of all precisions. Returns
+    # a row of log densities, and a row with the rate of that sum's gamma distribution given `s`.
     def log_density(self, s: NDArray[np.float64], /) -> NDArray[np.float64]: ...
+    # Returns the rejection sampler's envelope, with a row for each of its boxes.
     def envelope(self) -> NDArray[np.float64]: ...
+    # Accepts or rejects the `count` proposed draws that are numbered from `first`.
     def try_candidates(
         self, envelope: NDArray[np.float64], seed: int, first: int, count: int
     ) -> CARBatch: ...
     def coefficients(
         self, log_tau: NDArray[np.float64], kept: NDArray[np.float64], seed: int
     ) -> NDArray[np.float64]: ...
-    # Returns a row of the cells' means and a row of their sds.
+    # Returns a row of the cells' posterior means and a row of their sds. They are of the field phi,
+    # or of phi + X beta if `is_fitted`.
     def summarise(
         self, log_tau: NDArray[np.float64], kept: NDArray[np.float64], seed: int, is_fitted: bool
     ) -> NDArray[np.float64]: ...
+    # Returns the field for each draw, plus X beta if `is_fitted`, plus noise if `has_noise`.
     def surfaces(
         self,
         log_tau: NDArray[np.float64],
@@ -352,8 +361,9 @@ class GLMCore:
     def rows(
         self, result: str, params: NDArray[Any], offset: NDArray[Any] | None, /
     ) -> NDArray[np.float64]: ...
-    # These two read the data back: an array of row data by name, such as "y", and rows of X.
+    # Returns a copy of y or of a per-row argument, by name, or None if the model lacks it.
     def row_data(self, name: str, /) -> NDArray[np.float64] | None: ...
+    # Returns a copy of X from `first_row` up to `end_row`.
     def columns(self, first_row: int, end_row: int, /) -> NDArray[np.float64]: ...
     def facts(self) -> Facts: ...
     def fit(
@@ -376,25 +386,29 @@ class GLMCore:
     def leverage(
         self, params: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
+    # Returns the sum of the squared Pearson residuals.
     def pearson(self, params: NDArray[np.float64], /) -> float: ...
     # The residuals are random noise minus X @ coef_block, for standardised X; see
-    # csrc/models/glm/rows/probe.h. Returns X' residuals, or the triangular QR factor of their
-    # scores by row or by cluster. With a seed of 0, the factor is that of X itself.
+    # csrc/models/glm/rows/probe.h. Returns X.T @ residuals or, if `wants_r_factor`, the R of the
+    # QR of the scores, by row or by cluster. With a seed of 0, the R is that of X itself.
     def probe(
         self, seed: int, coef_block: NDArray[np.float64], wants_r_factor: bool, groups: _Groups
     ) -> NDArray[np.float64]: ...
-    # These four serve a distributed model; see csrc/models/glm/shards/. They return a shard's
-    # summary, its answer to a message, the columns' centres and scales, and a hat matrix's factor
-    # converted from another core's centres and scales to this one's.
+    # The next four methods serve a distributed model; see csrc/models/glm/shards/.
+    # Returns what join_glm needs to know of this shard.
     def shard_summary(self) -> NDArray[np.float64]: ...
+    # Returns this shard's answer to a message from the whole model.
     def answer(
         self, message: NDArray[np.float64], groups: NDArray[np.int64] = ..., /
     ) -> NDArray[np.float64]: ...
+    # Returns the columns' centres and scales.
     def standardization(self) -> NDArray[np.float64]: ...
+    # Converts Estimate.hat from the whole model's centres and scales to this shard's.
     def shard_hat(
         self, standardization: NDArray[np.float64], hat: NDArray[np.float64], /
     ) -> NDArray[np.float64]: ...
-    # Returns (kind, loc, scale, is an intercept or a cutpoint) for each parameter.
+    # Returns (kind, loc, scale, is an intercept or a cutpoint) for each parameter. With
+    # `ignores_range`, a two-valued column's prior is scaled to its sd, as old checkpoints need.
     def default_priors(
         self, ignores_range: bool = False, /
     ) -> list[tuple[int, float, float, bool]]: ...
@@ -416,6 +430,8 @@ def cpu_device() -> Device: ...
 
 # Returns the devices, and whether the system has an OpenCL loader.
 def opencl_devices() -> tuple[list[Device], bool]: ...
+
+# Forbids OpenCL in any process that is forked from this one from now on.
 def bar_opencl_in_children() -> None: ...
 
 # Whether this process was forked from one that had loaded OpenCL.
@@ -425,7 +441,8 @@ def array_from_numpy(values: NDArray[Any], dtype: DTypeLike, device: Device, /) 
 def copy(a: Array, dtype: DTypeLike, device: Device, /) -> Array: ...
 def empty(shape: tuple[int, ...], dtype: DTypeLike, device: Device, /) -> Array: ...
 
-# Fills a new array with shift + scale * (RAMP, UNIFORM or NORMAL).
+# Fills a new array with shift + scale * x. By `kind`, x is the element's index (RAMP) or a random
+# draw (UNIFORM or NORMAL).
 def sequence(a: Array, kind: int, seed: int, shift_and_scale: NDArray[Any], /) -> None: ...
 
 # The view starts at a's first element. Strides are in bytes.
@@ -437,7 +454,7 @@ def reshape(a: Array, shape: tuple[int, ...], /) -> Array: ...
 # Returns the device for an operation on these operands, or None if none is an Array.
 def common_device(*operands: object) -> Device | None: ...
 
-# `axes` has a bit for each axis. kernels/math/statistics.h names the statistics.
+# Bit i of `axes` is set if axis i is reduced. kernels/math/statistics.h names the statistics.
 def reduce(
     a: Array,
     statistic: str,
@@ -611,7 +628,8 @@ def product(
     c: Array = ...,
 ) -> _Arrays: ...
 
-# Returns the implementation that such a product uses, and any fault that its first-use check found.
+# Returns the name of the kernel that multiplies a (rows, depth) by a (depth, columns) matrix, and
+# any fault that was found when the kernels were checked at their first use.
 def product_kernel(
     device: Device, dtype: DTypeLike, rows: int, depth: int, columns: int, /
 ) -> tuple[str, str]: ...
@@ -690,22 +708,24 @@ def make_glm(
     x: Array | tuple[NDArray[Any], ...],  # a matrix, or its columns
     rows: int,
     names: tuple[str, ...],
-    selected_rows: NDArray[np.int64] | None,  # the positions of those rows in the columns
+    selected_rows: NDArray[np.int64] | None,  # which `rows` rows of the columns to use, if not all
     row_data: dict[str, NDArray[Any]],
-    row_numbers: NDArray[np.int64] | None,  # what messages call each row
+    row_numbers: NDArray[np.int64] | None,  # each row's number in error messages
     spec: ModelSpec,
     device: Device,
-    origin: int,  # IN_MEMORY, IN_PRIVATE_FILE or IN_SHARED_FILE
-    memory_limit: int,  # or -1
+    origin: int,  # where x is: IN_MEMORY, IN_PRIVATE_FILE or IN_SHARED_FILE
+    memory_limit: int,  # in bytes, or -1 for no limit
     chunk_bytes: int,  # or 0 for the default
     is_shard: bool,
-    scales_by_all_rows: bool = False,
+    scales_by_all_rows: bool = False,  # inactive rows too, as old checkpoints need
 ) -> GLMCore: ...
+
+# Creates a distributed model, which holds no rows, from its shards' summaries.
 def join_glm(
     summaries: tuple[NDArray[np.float64], ...], columns: int, spec: ModelSpec, ask: _Ask
 ) -> GLMCore: ...
 
-# The R of a QR, with the same bits at any thread count.
+# Returns the R of a QR factorisation. The result does not depend on the number of threads.
 def r_factor(rows: NDArray[np.float64], /) -> NDArray[np.float64]: ...
 
 # See gs_car_data in csrc/models/car/state.h.

@@ -74,7 +74,7 @@ PyObject *gs_py_copy_array(const gs_py_state *state, const gs_array *source, gs_
     return gs_py_end_with_array(&call, status, &array, state);
 }
 
-/* Returns the strides if the closure `strides` is not NULL, and otherwise the shape. */
+/* Returns the strides in bytes if the closure `strides` is not NULL, and otherwise the shape. */
 static PyObject *get_by_axis(PyObject *self, void *strides) {
     const gs_array *array = gs_py_layout(self);
     PyObject *tuple = PyTuple_New(array->shape.dimensions);
@@ -136,8 +136,8 @@ static Py_ssize_t length(PyObject *self) {
     return -1;
 }
 
-/* Without this slot, pandas would treat an Array as a scalar, because it would be a number and not
- * a sequence. */
+/* The sq_item slot. pandas treats an object as a scalar if it has number slots but lacks this
+ * one. */
 static PyObject *get_row(PyObject *self, Py_ssize_t row) {
     PyObject *key = PyLong_FromSsize_t(row);
     PyObject *item = key ? gs_py_get_item(self, key) : NULL;

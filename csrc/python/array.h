@@ -10,8 +10,8 @@
 typedef struct {
     PyObject_HEAD
     gs_array array;
-    PyObject *snapshot; /* a weak reference to the last exported host copy, or NULL */
-    size_t snapshot_version;
+    PyObject *snapshot;      /* a weak reference to the last exported host copy, or NULL */
+    size_t snapshot_version; /* the storage's version when that copy was made */
     PyObject *weak_references;
     bool is_scalar; /* NumPy would return a scalar here, so `s += 1` makes a new object */
 } gs_py_array;
@@ -34,14 +34,14 @@ const gs_array *gs_py_elements(PyObject *object);
 /* gs_py_elements as a converter for PyArg_ParseTuple. */
 int gs_py_to_elements(PyObject *object, void *array);
 
-/* Moves the reference in `array` to a new object. */
+/* Creates an Array object, which takes over the reference that `array` holds to its storage. */
 PyObject *gs_py_wrap_array(const gs_py_state *state, gs_array *array);
 
 /* Ends a call into the core that created `array`, and wraps the array in a new object. */
 PyObject *gs_py_end_with_array(gs_py_call *call, gs_status status, gs_array *array,
                                const gs_py_state *state);
 
-/* Marks a new result as a scalar if it is 0-d. The result may be NULL. */
+/* Marks a new Array as a scalar if it is 0-d, and returns it. `result` may be NULL. */
 PyObject *gs_py_as_scalar(PyObject *result);
 
 /* Creates an object for another view of the storage of `self`. */
@@ -88,8 +88,8 @@ typedef struct {
     } scalar;
 } gs_py_holder;
 
-/* Reads an Array, a Python scalar, or anything that asarray accepts. The values of a list must fit
- * in `dtype`, unless that is GS_NO_DTYPE. */
+/* Reads an Array, a Python scalar, or anything that asarray accepts. `dtype` is the type of the
+ * array being assigned to, which a list's values must fit, or else GS_NO_DTYPE. */
 bool gs_py_read_operand(const gs_py_state *state, PyObject *object, gs_dtype dtype,
                         gs_operand *operand, gs_py_holder *holder);
 

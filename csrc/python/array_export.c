@@ -22,8 +22,8 @@ PyObject *gs_py_to_numpy(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return download(self, true);
 }
 
-/* Returns a read-only host copy. Exports share one copy until the next write, and it is freed with
- * the last of them. */
+/* Returns a read-only host copy. Exports share one copy until the Array is next written to. The
+ * copy is freed with the last export that uses it. */
 static PyObject *take_snapshot(PyObject *self, bool is_interruptible) {
     gs_py_array *object = (gs_py_array *)self;
     if (!gs_py_elements(self))
@@ -62,8 +62,8 @@ int gs_py_get_buffer(PyObject *self, Py_buffer *view, int flags) {
     return result;
 }
 
-/* Implements __array__. NumPy tries the buffer protocol first and hides its errors, so they surface
- * here. */
+/* Implements __array__. NumPy tries the buffer protocol first and hides any error from it. It then
+ * calls this function, which raises the error again. */
 PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"dtype", "copy", NULL};
     PyObject *dtype = Py_None, *wants_copy = Py_None;
@@ -80,8 +80,8 @@ PyObject *gs_py_export_array(PyObject *self, PyObject *arguments, PyObject *keyw
     return result;
 }
 
-/* Begins a host_view() block. The Array cannot be used until gs_py_take_back stores `values` in
- * it. */
+/* Begins a host_view() block. The Array cannot be used until gs_py_take_back copies the ndarray
+ * `values` back into it. */
 PyObject *gs_py_lend(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const gs_array *array;
     PyObject *values;

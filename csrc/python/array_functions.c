@@ -15,7 +15,7 @@ static PyObject *value_error(const char *message) {
     return NULL;
 }
 
-/* Reads a tuple with an integer for each axis. Returns their number, or -1 on error. */
+/* Reads a tuple with an integer for each axis. Returns the tuple's length, or -1 on error. */
 static int read_by_axis(PyObject *tuple, ptrdiff_t *values) {
     if (!PyTuple_Check(tuple)) {
         PyErr_Format(PyExc_TypeError, "expected a tuple, not %R", (PyObject *)Py_TYPE(tuple));

@@ -5,6 +5,7 @@ static bool is_integer(PyObject *item) {
     return PyLong_Check(item) ? !PyBool_Check(item) : PyArray_IsScalar(item, Integer);
 }
 
+/* A key, with its number of items in all and of each basic kind. */
 typedef struct {
     PyObject *key;
     Py_ssize_t count, integers, slices, new_axes, ellipses;

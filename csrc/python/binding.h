@@ -1,4 +1,5 @@
-/* Declarations shared by the files of the extension module. Include this header first. */
+/* Declarations shared by the files of the extension module. Include this header first.
+ * "The core" is the rest of csrc/, which knows nothing of Python. */
 #ifndef GS_PYTHON_BINDING_H
 #define GS_PYTHON_BINDING_H
 
@@ -19,7 +20,7 @@
 typedef struct {
     PyTypeObject *device_type, *array_type, *glm_type, *sampler_type, *car_type;
     PyObject *device_error, *linalg_error;
-    PyObject *devices; /* a dict keyed by spec, so that each device has one object */
+    PyObject *devices; /* a dict from a name such as "gpu:0" to that device's only object */
     PyObject *methods; /* gpustat._api.methods, imported on first use */
 } gs_py_state;
 
@@ -50,7 +51,8 @@ typedef struct {
     PyThreadState *thread;
 } gs_py_call;
 
-/* Releases the GIL. Each poll in the core reacquires it briefly to run signal handlers. */
+/* Releases the GIL. Whenever the core polls for an interrupt, it reacquires the GIL briefly to run
+ * signal handlers. */
 gs_call *gs_py_begin(gs_py_call *call);
 
 /* Reacquires the GIL. Returns false, with an exception set, unless the status is GS_OK. */
@@ -65,10 +67,11 @@ PyObject *gs_py_result(gs_py_call *call, gs_status status, const gs_py_state *st
 /* `object` must be an ndarray, and must outlive the view. `name` is used in messages. */
 bool gs_py_host_array(PyObject *object, const char *name, gs_host_array *view);
 
-/* The same for a 1-D ndarray of exactly `length` elements. */
+/* Like gs_py_host_array, for a 1-D ndarray of exactly `length` elements. A gs_run is a strided 1-D
+ * view. */
 bool gs_py_run(PyObject *object, const char *name, size_t length, gs_run *run);
 
-/* Returns the data of an ndarray, which must have `count` elements of that dtype, aligned and in C
+/* Returns the data of an ndarray, which must have `count` elements of `dtype`, aligned and in C
  * order. */
 const void *gs_py_packed(PyObject *object, const char *name, gs_dtype dtype, size_t count);
 
@@ -86,7 +89,7 @@ size_t gs_py_row_count(PyObject *object);
 bool gs_py_find_dtype(PyArray_Descr *description, gs_dtype *dtype);
 
 /* PyArg_ParseTuple converters to a gs_dtype. They accept anything that numpy.dtype does, if it
- * names a storable type. The second also converts None to GS_NO_DTYPE. */
+ * names a type that an Array can hold. The optional one also converts None to GS_NO_DTYPE. */
 int gs_py_to_dtype(PyObject *object, void *dtype);
 int gs_py_to_optional_dtype(PyObject *object, void *dtype);
 

@@ -50,13 +50,14 @@ static PyObject *copy_of(const void *source, gs_dtype dtype, gs_shape shape) {
     return copy;
 }
 
-/* Returns the entries of a float64 table with that many columns, and sets its number of rows. */
+/* Returns the entries of a float64 table that has `columns` columns, and sets `*rows`. */
 static const double *read_table(PyObject *table, const char *name, size_t columns, size_t *rows) {
     *rows = gs_py_row_count(table);
     return gs_py_packed(table, name, GS_FLOAT64, gs_size_product(*rows, columns));
 }
 
-/* The arguments log_tau, kept and seed, which every method that takes draws begins with. */
+/* The first arguments of every method that takes posterior draws. `log_tau` has each draw's log
+ * precisions, and `kept` its coefficients of the kept columns (models/car/state.h). */
 typedef struct {
     PyObject *log_tau, *kept;
     unsigned long long seed;
@@ -125,7 +126,7 @@ static PyObject *log_density(PyObject *self, PyObject *table) {
 static PyObject *build_envelope(PyObject *self, PyObject *Py_UNUSED(unused)) {
     gs_py_car_call call;
     gs_car_envelope envelope = gs_car_build_envelope(begin(&call, self), model_of(self));
-    gs_arena arena = call.work.arena; /* the boxes must outlast the call */
+    gs_arena arena = call.work.arena; /* take it over, so that the boxes outlast the call */
     call.work.arena = (gs_arena){0};
     PyObject *result = gs_py_car_end(&call, gs_py_state_of(self), Py_NewRef(Py_None));
     if (result) {

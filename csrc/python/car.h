@@ -1,4 +1,4 @@
-/* What the bindings of CAR models share. */
+/* Declarations shared by the bindings of CAR models. */
 #ifndef GS_PYTHON_CAR_H
 #define GS_PYTHON_CAR_H
 
@@ -19,8 +19,8 @@ typedef struct {
 
 gs_workspace *gs_py_car_begin(gs_py_car_call *call, gs_device *device);
 
-/* Returns `result`. If the call failed, it releases `result`, sets an exception and returns
- * NULL. */
+/* Ends the call, and returns `result`. If the call failed, it releases `result`, sets an exception
+ * and returns NULL. */
 PyObject *gs_py_car_end(gs_py_car_call *call, const gs_py_state *state, PyObject *result);
 
 extern PyType_Spec gs_py_car_spec;

@@ -6,6 +6,7 @@ static bool out_of_range(const char *what) {
     return false;
 }
 
+/* Reads a graph's links: a weight for each, and the two areas at its ends. */
 static bool read_links(PyObject *weights, PyObject *ends, gs_car_structure *structure,
                        gs_arena *arena) {
     structure->links = PyArray_Check(weights) ? (size_t)PyArray_SIZE((PyArrayObject *)weights) : 0;
@@ -50,8 +51,8 @@ static bool read_structure(PyObject *axis, size_t field_taus, gs_car_structure *
     return kind != GS_CAR_MATRIX || structure->entries;
 }
 
-/* Copies an axis's dict into the list `owners`, which keeps its arrays alive even if another thread
- * changes the original. Returns a borrowed reference. */
+/* Copies an axis's dict into the list `owners`, so that the axis's arrays stay alive even if
+ * another thread changes the original dict. Returns a borrowed reference to the copy. */
 static PyObject *copy_axis(PyObject *axis, PyObject *owners) {
     if (!PyDict_Check(axis))
         return PyErr_Format(PyExc_TypeError, "an axis must be a dict");
@@ -79,7 +80,7 @@ static bool read_structures(PyObject *axes, gs_car_data *data, PyObject *owners,
     return true;
 }
 
-/* `table` is None, or has a row of shapes and a row of rates. */
+/* `table` is None, or has a row of shapes and a row of rates, for the precisions' gamma priors. */
 static bool read_prior(PyObject *table, gs_car_data *data, gs_car_prior *prior) {
     if (table == Py_None)
         return true;
@@ -116,7 +117,7 @@ static PyObject *make_car(const gs_py_state *state, PyObject *arguments, PyObjec
     gs_call *check = gs_py_begin(&call.call);
     if (!gs_py_end(&call.call, gs_car_count_cells(&data, &cells, check), state))
         return NULL;
-    /* y is copied, so that another thread cannot change its gaps after they are counted. */
+    /* y is copied, so that another thread cannot change its gaps (NaNs) after they are counted. */
     data.y = gs_py_packed_copy(y, "y", GS_FLOAT64, cells, arena);
     data.x = data.y ? gs_py_packed(x, "X", GS_FLOAT64, cells * data.columns) : NULL;
     PyObject *self = data.x ? PyType_GenericAlloc(state->car_type, 0) : NULL;

@@ -135,7 +135,7 @@ static PyMethodDef methods[] = {
     {"memory_stats", memory_stats, METH_NOARGS,
      "memory_stats($self, /)\n--\n\nReport how much of the device's memory gpustat holds.\n\n"
      "Returns\n-------\ndict\n"
-     "    The bytes 'in_use', those 'cached' for reuse, and the 'peak' of those in use.\n\n"
+     "    The bytes that are 'in_use' or 'cached' for reuse, and the 'peak' of 'in_use'.\n\n"
      "Examples\n--------\n>>> sorted(gs.device(\"cpu\").memory_stats())\n"
      "['cached', 'in_use', 'peak']"},
     {"trim", trim, METH_NOARGS,

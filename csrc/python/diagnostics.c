@@ -1,4 +1,4 @@
-/* The function diagnose(draws). */
+/* The function diagnose(draws), which computes ESS, R-hat and the other MCMC diagnostics. */
 #include "python/binding.h"
 
 #include "infer/mcmc/diagnostics.h"
@@ -24,7 +24,7 @@ static PyObject *diagnose(const gs_py_state *state, PyArrayObject *values) {
 
 PyObject *gs_py_diagnose(PyObject *module, PyObject *draws) {
     PyObject *values = PyArray_FROMANY(draws, NPY_FLOAT64, 3, 3, NPY_ARRAY_IN_ARRAY);
-    PyObject *found = values ? diagnose(PyModule_GetState(module), (PyArrayObject *)values) : NULL;
+    PyObject *result = values ? diagnose(PyModule_GetState(module), (PyArrayObject *)values) : NULL;
     Py_XDECREF(values);
-    return found;
+    return result;
 }

@@ -20,8 +20,8 @@ static PyObject *run(const gs_py_state *state, gs_operation operation, const gs_
     return gs_py_end(&call, status, state) ? Py_NewRef(out) : NULL;
 }
 
-/* Makes sure that an operand is an Array, since Arrays decide the device. If none is, the first
- * that is not a Python scalar, or else the very first, is copied to the default device. */
+/* Makes sure that at least one operand is an Array, since Arrays decide the device. If none is, one
+ * is copied to the default device: the first that is not a Python scalar, or else operand 0. */
 static bool ensure_array(const gs_py_state *state, PyObject *const *inputs, int count,
                          gs_dtype dtype, gs_operand *operands, gs_py_holder *holders) {
     int chosen = 0;
@@ -94,8 +94,8 @@ GS_OPERATIONS(DEFINE)
 
 PyMethodDef gs_py_elementwise_functions[] = {GS_OPERATIONS(LIST){0}};
 
-/* Applies a binary operator. `out` is x for an in-place operator. A scalar is immutable, as NumPy's
- * are, so it gets a new result. */
+/* Applies a binary operator. `out` is x for an in-place operator, and otherwise NULL. An Array
+ * marked `is_scalar` is immutable, as NumPy's scalars are, so it is never updated in place. */
 static PyObject *operate(gs_operation operation, PyObject *x, PyObject *y, PyObject *out) {
     bool x_is_array = gs_py_is_array(x);
     const gs_py_state *state = gs_py_state_of(x_is_array ? x : y);

@@ -17,8 +17,8 @@
     "out : Array, optional\n" \
     "    An array to write the result to.\n" \
     "dtype : dtype, optional\n" \
-    "    The result's type. The computation uses the wider of this and the input's type, and is\n" \
-    "    rounded once. NumPy would round the input first.\n\n" \
+    "    The result's type. The computation uses the wider of this and the input's type, and\n" \
+    "    the result is rounded once. NumPy would round the input first.\n\n" \
     "Returns\n-------\n" \
     "Array\n" \
     "    The result, which is `out` if that was given.\n" \
@@ -46,7 +46,8 @@
 #define ABOUT_GS_SELECTS "By default it has the common type of y and z."
 
 /* A defined EXAMPLE_name expands to two arguments, of which the second is its text. An undefined
- * one stays a single argument, so that "" is second. The private operations have no example. */
+ * one stays a single argument, so that SECOND_ARGUMENT gives "". The private operations have no
+ * example. */
 #define SECOND_ARGUMENT(first, second, ...) second
 #define EXAMPLE_IF_ANY(...) SECOND_ARGUMENT(__VA_ARGS__, "", unused)
 #define EXAMPLE(expression, output) \

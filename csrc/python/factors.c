@@ -1,8 +1,9 @@
-/* Bindings of the factorisations and solves. Each function returns a tuple of Arrays. */
+/* Bindings of the factorisations and solves. Each routine returns a tuple of Arrays. */
 #include "python/linalg.h"
 
 #include "linalg/linalg.h"
 
+/* The axes to drop from a result that has one number for each matrix. */
 enum { SCALAR = GS_DROP_ROW_AXIS | GS_DROP_COLUMN_AXIS };
 
 /* The arguments of a routine: one or two Arrays, and options by name. _core.pyi says which options
@@ -13,7 +14,7 @@ typedef struct {
     gs_matrix a, b;
     int b_dropped; /* the axis to drop from the solution if b is a vector */
     int upper, transposed, on_right, unit_diagonal, p_indices, permute_l, pivoting;
-    int vectors; /* a gs_vector_mode */
+    int vectors; /* a gs_vector_mode: which eigenvectors, singular vectors or columns of Q */
     double alpha, rcond;
 } request;
 
@@ -29,7 +30,8 @@ static void check_rhs(request *r) {
     gs_stacks_check_dims(&r->routine.stacks, r->a.rows, r->b.rows);
 }
 
-/* If the triangle is on the right, a vector b is a row. */
+/* Solves with or multiplies by the triangular matrix a. If a is on the right, a vector b counts as
+ * a row. */
 static gs_matrix apply_triangle(request *r, gs_matrix (*apply)(gs_workspace *, gs_triangle,
                                                                gs_triangle_side, gs_matrix)) {
     gs_triangle t = {r->a, uplo(r), r->unit_diagonal ? GS_UNIT : GS_NON_UNIT};
@@ -100,7 +102,8 @@ static void inv(request *r) {
     add_result(r, gs_inverse(r->w, r->a), 0);
 }
 
-/* A determinant that overflows is infinite, as in NumPy. */
+/* Returns the determinant, its sign and the log of its absolute value. A determinant that overflows
+ * is infinite, as in NumPy. */
 static void determinants(request *r) {
     gs_matrix results = gs_determinants(r->w, r->a);
     for (size_t i = 0; i < 3; i++)
@@ -220,7 +223,8 @@ static PyObject *serve(PyObject *module, PyObject *arguments, PyObject *keywords
     }
 ROUTINES(DEFINE)
 
-/* Lets Python refuse a matrix before it is copied to the device. */
+/* Raises if a matrix is too large for its eigenvectors or singular vectors to be computed. Python
+ * calls this before it copies the matrix to the device. */
 static PyObject *check_vectors(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
     gs_py_device *device;

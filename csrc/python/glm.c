@@ -20,11 +20,12 @@ static void deallocate(PyObject *self) {
 /* The arguments of an evaluation. */
 typedef struct {
     PyObject *parameters; /* owned: contiguous float64 */
-    size_t count;
-    bool is_batch, has_offset;
+    size_t count;         /* of parameter vectors */
+    bool is_batch;        /* `parameters` is 2-D, so the results get a leading axis */
+    bool has_offset;      /* `offset` replaces the model's own */
     gs_run offset;
     gs_row_result row_result;
-    double *first, *second; /* the results */
+    double *first, *second; /* the results; `second` is used only for gradients */
 } evaluation;
 
 static bool check_parameters(PyArrayObject *parameters, size_t size) {
@@ -66,7 +67,8 @@ static bool read_evaluation(const gs_glm *model, PyObject *parameters, PyObject 
     return true;
 }
 
-/* Allocates a result for each vector. A result has 0, 1 or 2 axes, of the given lengths. */
+/* Allocates a result for each parameter vector. A result has 0, 1 or 2 axes, whose lengths are
+ * `rows` and then `columns`. */
 static PyObject *new_results(const evaluation *e, int axes, size_t rows, size_t columns) {
     npy_intp shape[] = {(npy_intp)e->count, (npy_intp)rows, (npy_intp)columns};
     return PyArray_SimpleNew(axes + e->is_batch, shape + !e->is_batch, NPY_FLOAT64);
@@ -90,7 +92,8 @@ static bool run(PyObject *self, const evaluation *e, evaluator *evaluate) {
     return gs_py_end(&call, status, gs_py_state_of(self));
 }
 
-/* Runs an evaluation into `results`, and releases its parameters. Returns NULL on failure. */
+/* Runs an evaluation into `results`, and releases e->parameters. Returns `results`, or releases
+ * them and returns NULL on failure. */
 static PyObject *finish(PyObject *self, evaluation *e, evaluator *evaluate, PyObject *results) {
     e->first = results ? gs_py_data(results) : NULL;
     if (results && !run(self, e, evaluate))
@@ -145,19 +148,19 @@ static PyObject *rows(PyObject *self, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "sOO", &name, &parameters, &offset) || !gs_py_has_rows(model))
         return NULL;
     gs_row_result result = 0;
-    size_t known =
+    size_t result_count =
         gs_has_classes(model->design.family) ? GS_ROW_PEARSON_RESIDUAL : GS_ROW_RESULT_COUNT;
-    while (result < known && strcmp(name, gs_row_result_names[result]) != 0)
+    while (result < result_count && strcmp(name, gs_row_result_names[result]) != 0)
         result++;
-    if (result == known)
+    if (result == result_count)
         return PyErr_Format(PyExc_ValueError, "this family's rows have no %s", name);
     evaluation e;
     if (!read_evaluation(model, parameters, offset, &e))
         return NULL;
     e.row_result = result;
-    bool is_wide = result <= GS_ROW_SCORES && gs_has_class_predictors(model->design.family);
+    bool is_per_class = result <= GS_ROW_SCORES && gs_has_class_predictors(model->design.family);
     return finish(self, &e, find_rows,
-                  new_results(&e, 1 + is_wide, model->design.rows, model->design.predictors));
+                  new_results(&e, 1 + is_per_class, model->design.rows, model->design.predictors));
 }
 
 static PyMethodDef methods[] = {

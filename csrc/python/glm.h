@@ -30,8 +30,8 @@ PyObject *gs_py_glm_row_data(PyObject *self, PyObject *name);
 PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_facts(PyObject *self, PyObject *unused);
 
-/* Converts a dict with the keys of ModelSpec in gpustat/_core.pyi to those fields of a
- * gs_glm_input. */
+/* A PyArg_ParseTuple converter. It reads a dict with the keys of ModelSpec in gpustat/_core.pyi,
+ * and sets the matching fields of a gs_glm_input. */
 int gs_py_to_model_spec(PyObject *object, void *input);
 
 /* --- glm_shards.c --- */
@@ -43,7 +43,8 @@ PyObject *gs_py_glm_answer(PyObject *self, PyObject *arguments);
 PyObject *gs_py_glm_standardization(PyObject *self, PyObject *unused);
 PyObject *gs_py_glm_shard_hat(PyObject *self, PyObject *arguments);
 
-/* Shards that are reached through a Python function. The function must outlive them. */
+/* Wraps `ask`, a Python function that sends a message to every shard and returns their answers.
+ * The reference is borrowed, so `ask` must outlive the result. */
 gs_shards gs_py_shards(PyObject *ask);
 
 /* Returns false, with an exception set, if the model's rows are in shards. */
@@ -53,7 +54,7 @@ bool gs_py_has_rows(const gs_glm *model);
 PyObject *gs_py_families(PyObject *module, PyObject *unused);
 PyObject *gs_py_means(PyObject *module, PyObject *arguments, PyObject *keywords);
 
-/* A converter from a family's number to its address. */
+/* A PyArg_ParseTuple converter from an index into gs_families to a pointer to that family. */
 int gs_py_to_family(PyObject *object, void *family);
 
 /* --- glm_fit.c --- */

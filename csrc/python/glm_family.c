@@ -4,9 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-/* draw_arguments(step, values, aux, trials, weights), a method of the family with this number.
- * `values` has a row for each entry of `aux`, and a column for each entry of `trials` and
- * `weights`. The result has a first axis more, for the arguments of that step of the simulation. */
+/* draw_arguments(step, values, aux, trials, weights), a method of gs_families[number].
+ * Each step of simulating y draws from one standard distribution, and this computes that
+ * distribution's arguments. `values` holds the means, or in a second step the first step's draws.
+ * It has a row for each entry of `aux`, and a column for each entry of `trials` and `weights`. The
+ * result has one such table for each argument. */
 static PyObject *draw_arguments(PyObject *number, PyObject *arguments) {
     const gs_family *family;
     PyObject *value_array, *aux_array, *trial_array, *weight_array;
@@ -53,7 +55,7 @@ static PyObject *bind_draw_arguments(const gs_family *family) {
     return bound;
 }
 
-/* A list of (method, argument types). */
+/* Lists the steps of simulating y, each as (method of NumPy's Generator, argument types). */
 static PyObject *list_draw_steps(const gs_distribution *distribution) {
     PyObject *steps = PyList_New(0);
     for (size_t i = 0; steps && i < GS_MAX_DRAW_STEPS && distribution->draw[i].method; i++) {

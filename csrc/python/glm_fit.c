@@ -23,6 +23,8 @@ const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count
     return numbers;
 }
 
+/* `groups` is None, each row's cluster number, or for a model with shards, a function that asks
+ * them for the clusters' scores. */
 static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sandwich,
                           gs_arena *arena) {
     if (groups == Py_None)
@@ -178,8 +180,8 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
     return is_done ? PyFloat_FromDouble(sum) : NULL;
 }
 
-/* One step of the least-squares fit of
- * models/glm/rows/probe.h. */
+/* One step of the probe, a least-squares fit to random noise. models/glm/rows/probe.h gives its
+ * purpose, and gpustat/_core.pyi its results. */
 static PyObject *probe(PyObject *self, PyObject *arguments, PyObject *keywords, gs_arena *arena) {
     static char *names[] = {"seed", "coef_block", "wants_r_factor", "groups", NULL};
     const gs_glm *model = gs_py_model(self);

@@ -1,4 +1,4 @@
-/* Making a GLMCore from Python's data, without copying X on the host, and giving the data back. */
+/* Making a GLMCore from Python's data, without copying X on the host, and reading the data back. */
 #include "python/glm.h"
 
 #include <math.h>
@@ -71,7 +71,8 @@ static PyObject *build(const gs_py_state *state, const gs_glm_input *input) {
     return gs_py_result(&call, status, state, self);
 }
 
-/* `argument` is a dict keyed by gs_data_names. No other thread may be able to reach it. */
+/* `argument` is a dict keyed by gs_data_names. It must be a private copy, so that no other
+ * thread can free its arrays. */
 static bool read_row_data(PyObject *argument, gs_glm_input *input, gs_run *runs) {
     bool is_multinomial = gs_has_class_predictors(input->family) && input->classes > 1;
     for (gs_data_name name = 0; name < GS_DATA_COUNT; name++) {
@@ -208,7 +209,8 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
         return values;
     gs_py_call call;
     gs_py_begin(&call);
-    /* A caller that reads the rows in pieces starts at row 0, so the file is checked once. */
+    /* If X is streamed from a file, check that file. A caller that reads the rows in pieces starts
+     * at row 0, so the check runs once. */
     gs_status status = first == 0 ? gs_glm_check_file(model, &call.core) : GS_OK;
     if (status == GS_OK)
         status = gs_row_chunks_read(&model->chunks, model->scaling, (size_t)first, count,
@@ -229,9 +231,10 @@ PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     while (empty < classes && summary->class_weights[empty] > 0)
         empty++;
     bool has_fraction = summary->first_fractional_row < model->design.rows;
-    Py_ssize_t fraction = has_fraction ? (Py_ssize_t)gs_row_number(model->row_data.row_numbers,
-                                                                   summary->first_fractional_row)
-                                       : -1;
+    Py_ssize_t fraction_row =
+        has_fraction
+            ? (Py_ssize_t)gs_row_number(model->row_data.row_numbers, summary->first_fractional_row)
+            : -1;
     double extent = 0;
     for (size_t j = 0; j < model->design.columns; j++)
         extent += fabs(gs_column_mean(&model->scaling[j])) + gs_column_spread(&model->scaling[j]);
@@ -240,7 +243,7 @@ PyObject *gs_py_glm_facts(PyObject *self, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("{sdsdsdsdsnsnsNsnsnsN}", "active_rows", summary->rows, "extent", extent,
                          "observations", summary->observations, "mean_y", summary->mean_y,
                          "empty_class", empty < classes ? (Py_ssize_t)empty : -1, "fraction_row",
-                         fraction, "has_intercept",
+                         fraction_row, "has_intercept",
                          PyBool_FromLong(gs_glm_intercept_index(model) != GS_NO_INDEX),
                          "row_chunks", (Py_ssize_t)chunks->count, "streamed_rows",
                          (Py_ssize_t)(chunks->count ? model->design.rows - resident : 0),

@@ -33,8 +33,9 @@ static PyObject *send_message(PyObject *ask, const double *message, size_t size,
     return iterator;
 }
 
-/* Runs on the thread that began the call, and holds the GIL while it runs Python code. An exception
- * ends the call, just as one from a signal handler does. */
+/* Sends a message through the Python function `context`, and passes each shard's answer to
+ * `receive`. It runs on the thread that called the core, and holds the GIL only for Python code. An
+ * exception ends the call into the core, just as one from a signal handler does. */
 static gs_status ask_python(void *context, const double *message, size_t size, size_t answer_size,
                             gs_receiver *receive, void *sink, gs_call *core) {
     gs_py_call *call = core->context;
@@ -77,8 +78,8 @@ static PyObject *join(const gs_py_state *state, gs_glm_input *input, PyObject *a
     PyObject *self = PyType_GenericAlloc(state->glm_type, 0);
     if (!self)
         return NULL;
-    /* Python frees nested tuples without deep recursion. So with a tuple here, a long chain of
-     * models cannot overflow the stack. */
+    /* `ask` may refer to another model, and so on. Python frees nested tuples without deep
+     * recursion, so holding `ask` in a tuple keeps such a chain from overflowing the stack. */
     ((gs_py_glm *)self)->held = PyTuple_Pack(1, ask);
     if (!((gs_py_glm *)self)->held) {
         Py_DECREF(self);
@@ -193,7 +194,7 @@ static gs_status find_r_factor(const double *rows, size_t count, size_t n, doubl
     return status;
 }
 
-/* The R factor of a matrix, for merging the shards' cluster scores. */
+/* The R of a matrix's QR factorisation, for merging the shards' cluster scores. */
 PyObject *gs_py_r_factor(PyObject *module, PyObject *arguments) {
     PyObject *argument;
     if (!PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &argument))

@@ -6,14 +6,14 @@
 
 #include "linalg/stacks.h"
 
-/* One call of a routine. It begins with the GIL, runs without it, and ends by returning its results
- * as a tuple. */
+/* One call of a linear algebra routine. gs_py_routine_begin releases the GIL. gs_py_routine_end
+ * reacquires it, and returns the results as a tuple. */
 typedef struct {
     gs_py_call call;
     gs_stacks stacks;
     const gs_py_state *state;
     gs_array results[4];
-    int count;
+    int count; /* of results so far */
 } gs_py_routine;
 
 /* --- lapack.c --- */
@@ -23,21 +23,23 @@ bool gs_py_load_lapack(void);
 
 /* --- routine.c --- */
 
-/* Returns NULL with an exception on failure. It loads LAPACK if `a` is on the CPU, or if
- * `device_needs_lapack`. */
+/* `b` may be NULL. Returns NULL with an exception on failure. It loads LAPACK if `a` is on the CPU,
+ * or if `device_needs_lapack`. */
 gs_workspace *gs_py_routine_begin(gs_py_routine *r, PyObject *module, const gs_array *a,
                                   const gs_array *b, gs_shape_requirement requirement,
                                   bool device_needs_lapack);
 
-/* Append a result. The first rounds it to the routine's result dtype, and the second converts it to
- * `dtype`. */
+/* Appends a result, rounded to the routine's result dtype. `dropped` has GS_DROP_ flags for the
+ * axes of length 1 to leave out. */
 void gs_py_routine_add_result(gs_py_routine *r, gs_matrix result, int dropped);
+
+/* Like gs_py_routine_add_result, but converts the result to `dtype`. */
 void gs_py_routine_add_result_as(gs_py_routine *r, gs_matrix result, gs_dtype dtype, int dropped);
 
 PyObject *gs_py_routine_end(gs_py_routine *r);
 
-/* Issues the workspace's notice, if any, as a RuntimeWarning. Returns false if the warning
- * raises. */
+/* Issues w->notice, unless it is empty, as a RuntimeWarning. Returns false if Python turns the
+ * warning into an exception. */
 bool gs_py_warn_of_notice(const gs_py_state *state, const gs_workspace *w);
 
 extern PyMethodDef gs_py_product_functions[], gs_py_factor_functions[];

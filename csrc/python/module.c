@@ -94,8 +94,8 @@ static PyMethodDef functions[] = {
     {"make_car", GS_PY_METHOD(gs_py_make_car), METH_VARARGS | METH_KEYWORDS, NULL},
     {0}};
 
-/* The functions are added here, after the state that they use is set, because a module can be
- * created without being executed. */
+/* The functions are added here, after the state that they use is set, and not through m_methods. A
+ * module can be created without being executed, and they would then run with no state. */
 static int execute(PyObject *module) {
     gs_py_state *state = PyModule_GetState(module);
     if (PyArray_ImportNumPyAPI() < 0 || !gs_py_watch_exit())

@@ -24,7 +24,8 @@ static gs_matrix read_addend(gs_stacks *s, const gs_array *c, size_t rows, size_
     return addend;
 }
 
-/* A vector is treated as a column, and the resulting axis of length 1 is dropped. */
+/* Computes alpha a b + beta c. A vector counts as a column, before any transposition. If that gives
+ * the product an axis of length 1, the axis is dropped. */
 static PyObject *product(PyObject *module, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {
         "a", "b", "transposes_a", "transposes_b", "dtype", "kernel", "alpha", "beta", "c", NULL};

@@ -1,4 +1,4 @@
-/* The Sampler type: a run of NUTS that Python advances in slices. */
+/* The Sampler type: a run of NUTS that Python advances in slices of time. */
 #include "python/glm.h"
 
 #include "base/size.h"
@@ -146,7 +146,7 @@ static bool check_ready(const sampler_object *self) {
     return self->is_ready;
 }
 
-/* Until `end`, other threads cannot use the sampler. If the work fails, nobody can use it again. */
+/* Other threads cannot use the sampler until end() is called. After a failure it stays unusable. */
 static gs_call *begin(sampler_object *self, gs_py_call *call) {
     self->is_ready = false;
     return gs_py_begin(call);
@@ -167,7 +167,8 @@ static PyObject *run(PyObject *object, PyObject *arguments) {
                          (Py_ssize_t)gs_sampler_divergences(self->sampler));
 }
 
-/* Gives a dict with a new array for each section, and points the snapshot at them. */
+/* Returns a dict with a new array for each section of a snapshot (infer/mcmc/snapshot.h), and
+ * points `state` at those arrays. */
 static PyObject *allocate_sections(gs_snapshot *state) {
     PyObject *sections = PyDict_New();
     for (int i = 0; sections && i < GS_SECTION_COUNT; i++) {
@@ -194,7 +195,7 @@ static PyObject *snapshot(PyObject *object, PyObject *Py_UNUSED(unused)) {
     return sections;
 }
 
-/* The snapshot borrows the dict's arrays. */
+/* Points `state` at the dict's arrays, without copying them. */
 static bool read_sections(PyObject *sections, gs_snapshot *state) {
     for (int i = 0; i < GS_SECTION_COUNT; i++) {
         PyObject *numbers = gs_py_look_up(sections, gs_section_names[i]);
@@ -217,7 +218,7 @@ static PyObject *restore(PyObject *object, PyObject *argument) {
     sampler_object *self = (sampler_object *)object;
     if (!PyDict_Check(argument))
         return PyErr_Format(PyExc_TypeError, "the sampler's state must be a dict of arrays");
-    PyObject *sections = PyDict_Copy(argument); /* no other thread can drop an array from this */
+    PyObject *sections = PyDict_Copy(argument); /* so no other thread can free its arrays */
     gs_snapshot state;
     bool is_same_target = false;
     gs_py_call call;

@@ -35,7 +35,8 @@ bool gs_py_must_stop(PyThreadState *thread) {
     return must_stop;
 }
 
-/* Other threads keep working for now, because a later atexit handler may wait for one of them. */
+/* The atexit handler. Other threads keep working for now, because a later atexit handler may wait
+ * for one of them. */
 static PyObject *begin_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused)) {
     is_exiting = is_exiting_thread = true;
     PyThreadState *thread = gs_py_enter_core();
@@ -45,6 +46,7 @@ static PyObject *begin_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unuse
     return Py_NewRef(Py_None);
 }
 
+/* Runs after Python has finalised. */
 static void finish_exit(void) {
     has_finalised = true;
     while (threads_in_core)
@@ -52,6 +54,7 @@ static void finish_exit(void) {
     gs_drain_opencl_devices();
 }
 
+/* Runs in a forked child, where only the forking thread exists. */
 static void forget_other_threads(void) {
     threads_in_core = 0;
     polling = this_thread_polls;

@@ -1,1 +1,1 @@
-"""Entry points that choose among several subjects, and so lie above them all."""
+"""Entry points that dispatch to several subpackages, and so may import any of them."""

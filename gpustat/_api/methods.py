@@ -1,6 +1,7 @@
 """The Python side of the Array type's methods and operators.
 
-The core looks up each of these functions by name, and passes the array as the first argument.
+The C extension looks up each of these functions by name. A method gets the array as its first
+argument.
 csrc/python/array_methods.c lists the methods, with the docstrings that users see.
 """
 
@@ -144,7 +145,7 @@ def round_scalar(a: Array, digits: None = None) -> int: ...
 @overload
 def round_scalar(a: Array, digits: int) -> Array: ...
 def round_scalar(a: Array, digits: int | None = None) -> int | Array:
-    """Implement Python's ``round``, which returns an int if there are no `digits`."""
+    """Implement Python's ``round``, which returns an int if `digits` is None."""
     return int(round(a)) if digits is None else round(a, digits)
 
 

@@ -131,7 +131,8 @@ def _elementwise(ufunc: np.ufunc) -> Function | None:
 def _overrides(cls: type, protocol: str) -> bool:
     """Test whether a type implements the protocol itself, as Dask's and xarray's arrays do.
 
-    NumPy's call is left to such a type. Data frames do not count, and are read as operands.
+    gpustat then returns NotImplemented, so that the other type handles NumPy's call. pandas and
+    Polars types do not count, and are read as operands.
     """
     handler = getattr(cls, protocol, None)
     if cls is Array or handler is None or handler is getattr(np.ndarray, protocol):
@@ -140,7 +141,7 @@ def _overrides(cls: type, protocol: str) -> bool:
 
 
 def _is_host_work(inputs: tuple[object, ...], outputs: tuple[object, ...]) -> bool:
-    """Test whether the only Arrays are scalar inputs, as in ``x -= a.mean()`` for a NumPy x."""
+    """Test whether every Array is a 0-d input, as in ``x -= a.mean()`` for a NumPy x."""
     has_array_output = any(isinstance(x, Array) for x in outputs)
     return not has_array_output and {x.ndim for x in inputs if isinstance(x, Array)} == {0}
 

@@ -47,7 +47,8 @@ def _check_representable(values: HostArray, dtype: DType, name: str) -> None:
 def _checked_for(values: HostArray, original: object, dtype: DType, name: str) -> HostArray:
     """Check that `values`, which were read from `original`, can be stored as `dtype`.
 
-    A NumPy array that the user passed is not checked, and converts as its ``astype`` would.
+    Return the values for the core. A NumPy array that the user passed is not checked unless it is
+    uint64, and converts as its ``astype`` would.
     """
     # The core has no unsigned 64-bit arithmetic, so those values are converted here.
     is_uint64 = values.dtype.kind == "u" and values.itemsize == 8 and dtype.kind != "f"
@@ -75,7 +76,7 @@ class _HostExporter:
 
 
 def _to_numpy(obj: Any, name: str) -> HostArray:
-    """Read `obj` into NumPy, through DLPack if it has no ``__array__`` or is on another GPU."""
+    """Read `obj` into NumPy, through DLPack if it has no ``__array__`` or is not in host memory."""
     if hasattr(obj, "__dlpack_device__") and (
         not hasattr(obj, "__array__")
         or (hasattr(obj, "device") and obj.__dlpack_device__()[0] != DLPACK_HOST[0])
@@ -105,7 +106,7 @@ def read_operand(obj: object, dtype: DType | None = None, name: str = "an operan
 
 
 def is_operand(obj: object) -> bool:
-    """Test whether an operator should handle `obj`, or defer to the reflected method of `obj`."""
+    """Test whether an Array's operator should handle `obj`. If not, `obj`'s own method is tried."""
     if getattr(obj, "__array_ufunc__", True) is None:
         return False
     return isinstance(obj, numbers.Number | list | tuple | range) or hasattr(obj, "__array__")
@@ -137,7 +138,7 @@ def _from_rows(rows: Sequence[object], dtype: DTypeLike | None, device: DeviceLi
 
 
 def _read_columns(frame: Any, dtype: DTypeLike | None) -> HostArray:
-    """Read a data frame by columns, so that none loses precision and an error can name it."""
+    """Read a data frame by columns, so that none loses precision and errors can name one."""
     columns = [(f"column {name!r}", column) for name, column in arrays.named_columns(frame) or []]
     converted = [(name, arrays.real_numbers(column, name)) for name, column in columns]
     element_type = _element_type(dtype, [values for _, values in converted])

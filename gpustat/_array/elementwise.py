@@ -132,7 +132,7 @@ def round(
     a, places = as_operand(a, dtype), axes.read_integer(decimals, "decimals")
     dtype = a.dtype if dtype is None else dtype
     if a.dtype.kind == "f":
-        # A NumPy scalar keeps its type, where a Python float would be rounded to half precision.
+        # Use a NumPy scalar, since a Python float would be rounded to half precision if `a` is.
         with np.errstate(over="ignore"):
             factor = np.promote_types(a.dtype, np.float32).type(f"1e{abs(places)}")
         multiplier, divisor = (factor, 1) if places >= 0 else (1, factor)
@@ -197,7 +197,7 @@ def nan_to_num(
     result_type = x.dtype if dtype is None else _core.storable_dtype(dtype)
     largest = float(np.finfo(result_type if result_type.kind == "f" else x.dtype).max)
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
-    # Convert first, since a finite value may overflow to infinity in a narrower type.
+    # Convert the type first, since a finite value may overflow to infinity in a narrower type.
     rounded = x if result_type == x.dtype else _core._copy(x, dtype=result_type)
     return _core._nan_to_num(
         rounded, _weakly_typed(nan), _weakly_typed(high), _weakly_typed(low), out, dtype=result_type
@@ -263,7 +263,7 @@ def allclose(
     Returns
     -------
     bool
-        The answer, which waits for the device.
+        The answer. The call waits for the device to finish.
 
     Examples
     --------
@@ -286,7 +286,7 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
     Returns
     -------
     bool
-        The answer, which waits for the device.
+        The answer. The call waits for the device to finish.
 
     Examples
     --------

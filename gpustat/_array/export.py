@@ -56,7 +56,7 @@ def dlpack_device(a: Array) -> tuple[int, int]:
 
 
 def reduce_for_pickle(a: Array) -> tuple[Callable[[HostArray, str], Array], tuple[HostArray, str]]:
-    """Pickle the elements and the name of the device."""
+    """Pickle the elements and the device's spec, such as "gpu:0"."""
     return restore_array, (a.numpy(), a.device.spec)
 
 

@@ -30,7 +30,7 @@ _INDEX_RULE = (
 
 
 def _read_item(item: object) -> _Item:
-    """Read one entry of a key. All but integers, slices, None and ``...`` become arrays."""
+    """Read one entry of a key. It becomes an array unless it is an int, slice, None or ``...``."""
     if item is None or item is ... or isinstance(item, slice):
         return item
     if isinstance(item, numbers.Integral) and not isinstance(item, bool):
@@ -58,7 +58,7 @@ def _axes_consumed(item: _Item) -> int:
 
 
 def _normalized_index(index: Operand, axis: int, length: int, device: Device) -> Array:
-    """Check an index array's bounds, and return it on the device as int64 without negatives."""
+    """Check an index array's bounds, and return it on the device as int64, counted from 0."""
     extremes = arrays.min_and_max(index) if index.size else ()
     for value in extremes:
         if not -length <= value < length:
@@ -78,10 +78,10 @@ class _AdvancedKey:
     # Each index array, with the number of elements that it chooses among.
     indices: list[tuple[Array, int]] = field(default_factory=list)
     result_axis: int = 0  # where the index arrays' broadcast axes start in the result
-    is_one_mask: bool = False  # if so, no position occurs twice
+    is_one_mask: bool = False  # the only index array is a mask, so no position occurs twice
 
     def add(self, item: _Item, shape: tuple[int, ...], axis: int) -> None:
-        """Add an entry of the key, which applies from `axis` onwards of an array of this shape."""
+        """Add an entry of the key. `shape` is the array's, and the entry applies from `axis` on."""
         if not _is_index_array(item):
             self.basic.append(item)
             self.ndim += not isinstance(item, int)
@@ -177,7 +177,7 @@ def set_advanced(a: Array, key: object, value: ArrayLike) -> None:
         and mask.shape == a.shape
         and isinstance(value, numbers.Real)
     ):
-        # This takes one pass, and does not wait for the device to count the true elements.
+        # An in-place `where` is one operation, and need not wait for a count of the true elements.
         mask = conversion.asarray(mask, device=a.device)
         _core._where(mask, creation.full_like(a, value, shape=()), a, a)
     else:

@@ -1,4 +1,4 @@
-"""Means, variances and standard deviations, and standardizing by them."""
+"""Means, variances and standard deviations, and standardising by them."""
 
 from __future__ import annotations
 
@@ -264,7 +264,8 @@ def standardize(
     a = as_operand(a, dtype)
     default_type = a.dtype if a.precision else np.float64
     # If a large mean were rounded to half or single precision, its error would shift the whole
-    # column. A device without float64 centres twice instead.
+    # column. So the mean is kept in float64. A device without float64 subtracts a mean twice: the
+    # second one removes the rounding error of the first.
     wide_type = np.float64 if a.device.has_float64 else np.float32
     if not a.device.has_float64:
         a = _core.subtract(

@@ -15,7 +15,8 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> object: ...
 
 
-# Anything that `asarray` takes. Data frames match NumPy's alias, and a list may hold None.
+# Anything that `asarray` takes. npt.ArrayLike covers data frames, and Sequence covers lists that
+# hold None.
 ArrayLike: TypeAlias = Array | npt.ArrayLike | SupportsDLPack | Sequence[object]
 # A Python or NumPy number, or a 0-d array such as the result of a reduction.
 Scalar: TypeAlias = SupportsFloat

@@ -194,7 +194,7 @@ def about_excluded(device: Device, cause: str) -> str:
 
 
 def about_missing_clblast(machine: Machine, reason: str, has_loader: bool) -> str:
-    """Advise on a CLBlast that is not in use."""
+    """Advise on getting CLBlast, which is not in use for the given `reason`."""
     text = f"Large products use gpustat's own kernels, and may be faster with CLBlast: {reason}."
     if os.environ.get("GPUSTAT_CLBLAST"):
         return f"{text} Unset GPUSTAT_CLBLAST, or set it to the full path of CLBlast's library."

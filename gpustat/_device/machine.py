@@ -13,7 +13,7 @@ _DISPLAY_CLASS = "03"  # the PCI class of graphics cards
 
 
 class Machine(NamedTuple):
-    """The facts that decide what a user should do next."""
+    """The facts about this machine that decide which advice the user gets."""
 
     system: Literal["linux", "macos", "windows"]
     vendors: tuple[str, ...] = ()  # of the graphics cards

@@ -24,7 +24,7 @@ DeviceLike: TypeAlias = str | Device
 _Restored = TypeVar("_Restored")
 
 # An OpenCL loader opens these libraries only when it is first asked for its platforms. So if one is
-# in the process, some library has started OpenCL.
+# already loaded, gpustat or another library has started OpenCL.
 _DRIVER_LIBRARIES = (
     *("libnvidia-opencl.so.1", "libamdocl64.so", "libigdrcl.so", "libintelocl.so"),
     *("libpocl.so.2", "libRusticlOpenCL.so.1", "libMesaOpenCL.so.1"),
@@ -228,8 +228,8 @@ def rebuild_on_device(
     try:
         warn(message, UserWarning)
     except UserWarning as warning:
-        # The user has turned warnings into errors. In a worker process, print it anyway: a pool
-        # would wait for ever for a task that its worker failed to unpickle.
+        # The user has turned warnings into errors. In a worker process, print the warning and do
+        # not raise: a pool would wait for ever for a task that its worker failed to unpickle.
         if (
             "multiprocessing" not in sys.modules
             or not sys.modules["multiprocessing"].parent_process()
@@ -239,8 +239,8 @@ def rebuild_on_device(
     return build_on(_core.cpu_device())
 
 
-def _bar_opencl_after_fork() -> None:
-    """Forbid OpenCL in a forked child if any library, gpustat or another, has started a driver."""
+def _bar_opencl_in_child() -> None:
+    """Just before a fork, forbid OpenCL in the child if any library has started a driver."""
     for name in _DRIVER_LIBRARIES:
         with suppress(OSError):
             ctypes.CDLL(name, os.RTLD_NOLOAD)
@@ -248,4 +248,4 @@ def _bar_opencl_after_fork() -> None:
 
 
 if sys.platform == "linux":
-    os.register_at_fork(before=_bar_opencl_after_fork)
+    os.register_at_fork(before=_bar_opencl_in_child)

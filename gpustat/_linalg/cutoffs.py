@@ -1,4 +1,4 @@
-"""The thresholds below which a singular value or a pivot counts as 0."""
+"""The thresholds below which a singular value, or a diagonal entry of QR's R, counts as 0."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ def singular_value_cutoff(a: Array, requested: float | None, name: str) -> float
 def pivot_cutoff(a: Array) -> float:
     """Return the cutoff for the diagonal of a pivoted R, as a fraction of its first entry."""
     longer_side = max(a.shape[-2:])
-    # In single precision, the rule for double would drop independent columns of a tall matrix.
+    # In single precision, longer_side * epsilon would drop independent columns of a tall matrix.
     return (longer_side if working_type(a) == np.float64 else 4 + math.sqrt(longer_side)) * epsilon(
         a
     )
 
 
 def are_above(magnitudes: Array, cutoff: float) -> Array:
-    """Test which of some decreasing magnitudes exceed `cutoff` times the first.
+    """Test which magnitudes exceed `cutoff` times the first. They decrease along the last axis.
 
     The threshold is computed in at least single precision, since it could underflow in half.
     """

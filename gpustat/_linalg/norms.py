@@ -35,13 +35,16 @@ def _reduce(statistic: str, a: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _scaled(a: Array, magnitude: Array) -> tuple[Array, Array]:
-    """Divide by the magnitude that dominates a sum of powers, so that the sum stays in range."""
+    """Divide `a` by `magnitude`, so that a sum of its powers stays in range.
+
+    Return the quotient and the divisor, which is 1 wherever `magnitude` is 0 or not finite.
+    """
     scale = _core._where((magnitude > 0) & (magnitude < math.inf), magnitude, 1)
     return a / scale, scale
 
 
 def _euclidean_norm_by_blas(a: Array) -> Array | None:
-    """Use BLAS, which is faster for a large, contiguous float64 array on the CPU.
+    """Compute the norm by BLAS, which is faster for a large, contiguous float64 CPU array.
 
     Return None for any other array, or if the sum of squares is out of range.
     """
@@ -112,9 +115,9 @@ def norm(
         The kind of norm. The default is the square root of the sum of squares. For a vector, a
         number p gives ``sum(abs(a)**p)**(1 / p)``, with the usual limits for ``inf`` and ``-inf``,
         and 0 counts the nonzero entries. For a matrix, "fro" is the Frobenius norm, and "nuc" is
-        the sum of the singular values. 1 and ``inf`` give the largest sum of absolute values in a
-        column and in a row, 2 gives the largest singular value, and their negatives give the
-        smallest.
+        the sum of the singular values. 1 gives the largest sum of absolute values in a column,
+        ``inf`` the largest such sum in a row, and 2 the largest singular value. -1, ``-inf`` and -2
+        give the smallest instead.
     axis : int or pair of int, optional
         The axis along which the vectors lie, or the two axes of the matrices. By default the norm
         is of the whole array.
@@ -173,8 +176,8 @@ def issymmetric(a: ArrayLike, *, rtol: float = 0.0, atol: float = 0.0) -> bool |
     tolerances = arguments.number(rtol, "rtol"), arguments.number(atol, "atol")
     order = min(a.shape[-2:])
     is_symmetric = a[..., :0, :0].all((-2, -1)) & (a.shape[-2] == a.shape[-1])
-    # Compare the upper triangle with the lower in vertical strips, and stop at a difference. The
-    # mirror image is then a horizontal strip of few rows, which stay in the cache.
+    # Compare the upper triangle with the lower in vertical strips, and stop at a difference. A
+    # strip's mirror image is a horizontal strip of few rows, which stay in the cache.
     width = max(256, order // 16)
     for left in range(0, order, width):
         end = min(left + width, order)

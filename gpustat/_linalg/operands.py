@@ -37,12 +37,12 @@ def _check_lengths(device: Device, shape: tuple[int, ...]) -> None:
     limits.check_matrix_dims(shape)
 
 
-def vectors_check(is_singular: bool) -> ShapeCheck:
-    """Return the shape check for computing eigenvectors, or singular vectors if `is_singular`."""
+def vectors_check(is_svd: bool) -> ShapeCheck:
+    """Return the shape check for computing eigenvectors, or singular vectors if `is_svd`."""
 
     def check(device: Device, shape: tuple[int, ...]) -> None:
         limits.check_matrix_dims(shape)
-        _core.check_vectors(device, min(shape[-2:]) if shape[1:] else 0, is_singular)
+        _core.check_vectors(device, min(shape[-2:]) if shape[1:] else 0, is_svd)
 
     return check
 
@@ -55,9 +55,9 @@ def place_operands(
 ) -> list[Array]:
     """Return the operands as Arrays on one device. An object that occurs twice is copied once.
 
-    The device must support `dtype`, which defaults to the operands' common type, made floating if
-    `floats` is true. `check` raises, before anything is copied, for a shape that the core would
-    refuse.
+    The device must support the result's `dtype`. That defaults to the operands' common type, or to
+    float64 if they are integers and `floats` is true. `check` raises, before anything is copied,
+    for a shape that the core would refuse.
     """
     arrays = [operand for operand in items if type(operand) is Array]
     if len(arrays) == len(items) and all(a.device is arrays[0].device for a in arrays):

@@ -79,7 +79,7 @@ def qr(
         An m by n matrix, or a stack of them.
     mode : {"reduced", "complete", "r"}, default "reduced"
         Q has ``min(m, n)`` columns if "reduced", and m columns if "complete". With "r", Q is not
-        computed. SciPy's names "economic" and "full" mean the first two.
+        computed. SciPy's "economic" means "reduced", and its "full" means "complete".
     pivoting : bool, default False
         Whether to take the remaining column of largest norm at each step, as ``scipy.linalg.qr``
         can. This reveals the rank.
@@ -277,8 +277,8 @@ def lstsq(
     def solve(a: Array, b: Array) -> Results:
         b = _as_float64(b)  # the core converts `a` too, in the copy that it makes anyway
         x, s, rank = _core.lstsq(a, b, rcond=cutoff)
-        is_unique = a.shape[0] > a.shape[1] and rank == a.shape[1]
-        residuals = _sums_of_squares(a, x, b) if is_unique else s[:0]
+        has_residuals = a.shape[0] > a.shape[1] and rank == a.shape[1]
+        residuals = _sums_of_squares(a, x, b) if has_residuals else s[:0]
         return _rounded(x, dtype), residuals.astype(dtype), rank, s.astype(dtype, copy=False)
 
     x, residuals, rank, s = with_float64(solve, a, b)

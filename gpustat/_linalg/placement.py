@@ -15,8 +15,8 @@ from gpustat._linalg.operands import floating_type
 
 Results = tuple[Array, ...]
 
-# float32 is subnormal below 2^-126. Flushing such a value to 0 changes a result that is above this
-# threshold by less than its rounding error.
+# float32 is subnormal below 2^-126. If a result is above this threshold, flushing subnormals to 0
+# changes it by less than its rounding error.
 _SMALLEST_SAFE = 2.0**-90
 
 
@@ -91,10 +91,11 @@ def with_subnormals(
     reads_triangle: bool = False,
     **options: int,
 ) -> Results:
-    """Run a factorisation of a, or a solve with a and b, where subnormal numbers do no harm.
+    """Run a routine on the operands [a] or [a, b], on the CPU if it may need subnormal numbers.
 
     OpenCL allows a device to flush float32 subnormals to 0. On such a device, operands whose
     magnitudes could lead to subnormals are copied to the CPU, and the results are copied back.
+    `reads_triangle` says that the routine reads only one triangle of a.
     """
     if _is_hurt_by_flushing(operands, reads_triangle, bool(options.get("on_right"))):
         return _on_cpu(functools.partial(routine, **options), *operands)

@@ -128,7 +128,8 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
     Parameters
     ----------
     a : array_like
-        A square matrix, or a stack of them. Only the triangle that is returned is read.
+        A square matrix, or a stack of them. Only its lower triangle is read, or its upper
+        triangle if `upper` is true.
     upper : bool, default False
         Whether to return ``L.T``, as R's ``chol`` does.
 
