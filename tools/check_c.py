@@ -111,7 +111,7 @@ def kernels() -> None:
         if findings := log.read_text():
             raise SystemExit(findings[:4000])
 
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # each simulation takes gigabytes
         list(pool.map(simulate, runs, runs.values()))
 
 

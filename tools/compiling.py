@@ -38,9 +38,11 @@ def run(command: Sequence[str], **variables: str) -> None:
 
 
 def run_all(commands: Iterable[Sequence[str]]) -> None:
-    """Run commands, one on each processor."""
+    """Run commands, one on each processor. If some fail, end the check after all have run."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(run, commands))
+        runs = [pool.submit(run, command) for command in commands]
+    if errors := [str(error) for future in runs if (error := future.exception())]:
+        raise SystemExit("\n".join(errors))
 
 
 def asan_runtime() -> str:

@@ -71,6 +71,7 @@ def test_training_rows_in_any_types_give_their_fitted_values(
         assert_predicts(result, new, fit.fittedvalues.iloc[subset], may_refuse)
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("client")
 @settings(max_examples=15)
 @given(tables(), types, formulas(), subsets)
