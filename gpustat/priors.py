@@ -1,5 +1,7 @@
 """Prior distributions for ``GLM.sample`` and ``CAR``.
 
+``GLM.sample`` takes any of them. ``CAR`` takes only `Gamma` and `Exponential`, for its precisions.
+
 A prior applies to a parameter on the scale on which it is reported, whatever transformation the
 sampler uses internally.
 
@@ -41,8 +43,8 @@ class _Encoded(_typing.NamedTuple):
 class Prior(_abc.ABC):
     """The base class of the priors in this module, for type hints and ``isinstance``.
 
-    Priors are immutable, and equal if their classes and parameters are. The core evaluates their
-    densities, so you cannot define a new prior by subclassing.
+    Priors are immutable, and equal if their classes and parameters are. Their densities are
+    evaluated in C, so you cannot define a new prior by subclassing.
 
     Examples
     --------

@@ -40,15 +40,17 @@ def local_cluster(devices: Sequence[str | Device] | None = None) -> SpecCluster:
     The cluster listens only on the loopback interface. It serves no HTTP, so it has no dashboard.
     Every connection needs its temporary TLS credentials, which are in its attribute ``security``.
 
-    The workers share the CPU's threads evenly. They have no memory limit, because spilling a
-    partition to disk would take it off its device. A worker that dies is replaced by one with the
+    The workers share the CPU's threads evenly. Dask's memory limit is turned off, because spilling
+    a partition to disk would take it off its device. A worker that dies is replaced by one with the
     same device.
 
     Parameters
     ----------
     devices : list of str or Device, optional
-        A device for each worker, such as ``["gpu:0", "gpu:1"]`` or ``["cpu", "cpu"]``. The default
-        is the device that you have chosen, or else every GPU, or else up to four CPU workers.
+        A device for each worker, such as ``["gpu:0", "gpu:1"]`` or ``["cpu", "cpu"]``. By default,
+        a device chosen by `use_device`, `set_device` or ``GPUSTAT_DEVICE`` gets one worker, and if
+        none was chosen, every GPU does. If the CPU was chosen, or there is no GPU, the default is
+        up to four CPU workers.
 
     Returns
     -------

@@ -49,7 +49,7 @@ class Nanny(distributed.Nanny):  # type: ignore[misc]
 
 
 class Cluster(distributed.SpecCluster):  # type: ignore[misc]
-    """A cluster that keeps a nanny however long its worker takes to restart.
+    """A cluster that keeps a worker's supervisor (its nanny) however long a restart takes.
 
     SpecCluster closes the nanny for good if a dead worker is not back within 15 seconds. That can
     happen on a busy machine, or if the worker dies again.

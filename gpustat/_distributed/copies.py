@@ -1,7 +1,7 @@
 """Reaching the extra copies that a shard may keep of its rows.
 
 One copy is in single precision, for a device without float64. Another is packed as format version 1
-did, to finish an old checkpoint. The client joins such copies as it joins the shards' main cores.
+did, to finish an old checkpoint. Each kind of copy gets its own joined core on the client.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from gpustat._input import arrays
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
-SelectCore = Callable[[Shard], "GLMCore"]
+SelectCore = Callable[[Shard], "GLMCore"]  # returns one of a shard's copies
 
 _version_1_cores = weakref.WeakKeyDictionary[Shard, dict[np.dtype[Any], "GLMCore"]]()
 

@@ -1,9 +1,9 @@
-"""Cluster-robust errors when a cluster may span several partitions.
+"""Cluster-robust errors when a cluster (a group of rows) may span several partitions.
 
 Each shard sums its rows' scores by cluster label. The labels are hashed into buckets. For each
 bucket, one worker adds up the shards' sums in order, and reduces the totals to the triangular
-factor of their QR. The client receives only those factors, so its memory does not grow with the
-number of clusters. If there is only one bucket, the client reduces it itself.
+factor of their QR factorisation. The client receives only those factors, so its memory does not
+grow with the number of clusters. If there is only one bucket, the client does that work itself.
 """
 
 import uuid
@@ -37,10 +37,11 @@ def _comparable_labels(labels: Index) -> NDArray[Any]:
 
 
 def _number_clusters(fit_id: str, shard: Shard, arguments: dict[str, object]) -> ClusterNumbers:
-    """Assign numbers to a shard's clusters, once for each fit.
+    """Assign numbers to a shard's clusters, or return those cached for this fit.
 
-    A fit needs the numbers three times, so the shard caches them until the last. They cannot be
-    cached in `arguments`: that may be a copy from another worker, which Dask can drop at any time.
+    The shard caches the numbers while the clusters are described and counted, and drops them when
+    it first sums scores. They cannot be cached in `arguments`: that may be a copy from another
+    worker, which Dask can drop at any time.
     """
     if (numbers := shard.cluster_cache.get(fit_id)) is None:
         codes, labels, has_weight = shard.model._number_clusters(arguments["groups"])
@@ -77,7 +78,7 @@ def _sum_into_buckets(
     if bucket_count == 1:
         return [(labels, sums)]
     # A label may be 1 in one partition and 1.0 in another, so the hash is of a canonical form.
-    # Near-equal texts share a bucket too, so that they can be reported.
+    # Near-equal texts, such as "a" and "A ", share a bucket too, so that they can be reported.
     canonical = (
         labels.astype(np.float64) + 0.0  # which turns -0.0 into 0.0
         if labels.dtype != object
@@ -101,7 +102,7 @@ def _add_by_label(by_shard: Sequence[_LabelSums]) -> _LabelSums:
 
 
 def _count_clusters(by_shard: Sequence[_LabelSums]) -> tuple[int, list[object]]:
-    """Return how many of a bucket's clusters have weight, and any near-equal labels among them."""
+    """Count a bucket's clusters of positive weight. Also returns their near-equal labels."""
     labels, totals = _add_by_label(by_shard)
     with_weight = labels[totals[:, 0] > 0]
     return len(with_weight), near_equal(with_weight)

@@ -23,7 +23,7 @@ class LearntClasses:
     """The classes that were found in y, as the user did not list them."""
 
     labels: tuple[Hashable, ...]
-    keeps_unused: bool  # they are an ordered categorical's, so a class stays even without rows
+    keeps_unused: bool  # y is ordinal and an ordered categorical, so a class with no rows stays
 
     @classmethod
     def find(cls, family: Family, distinct_y: pd.Series[Any]) -> Self:

@@ -91,7 +91,7 @@ def _require_collection(value: object, name: str, expected: str, is_suitable: bo
 
 
 def _refuse_outside_rows(plan: tables.Plan, columns: Collection[str]) -> None:
-    """Refuse a formula that reads a variable of the user's which has a value for each row."""
+    """Refuse a formula that reads a value for each row from anywhere but the table's columns."""
     context = plan.outcome.context | plan.design.context
     outside = [name for name in plan.formula_columns if name not in columns]
     outside += [name for name, value in context.items() if partitions.is_collection(value)]
@@ -102,7 +102,11 @@ def _refuse_outside_rows(plan: tables.Plan, columns: Collection[str]) -> None:
 def _select_columns(
     frame: DaskFrame, names: Collection[str], row_values: Mapping[str, object]
 ) -> DaskFrame:
-    """Select columns. Beside other collections, the graph stays unsimplified to share its tasks."""
+    """Select the named columns of a frame.
+
+    If any of `row_values` is a Dask collection, the graph is not simplified, so that it still
+    shares its tasks with that collection.
+    """
     table = frame[[label for label in frame.columns if str(label) in names]]
     return table if any(map(partitions.is_collection, row_values.values())) else table.simplify()
 
@@ -110,7 +114,7 @@ def _select_columns(
 class GLM(Model[DaskArray]):
     """A generalised linear model whose rows stay on Dask workers.
 
-    Each worker packs its partitions once, onto its own device. The optimiser and the sampler run
+    Each worker copies its partitions once to its own device. The optimiser and the sampler run
     in your process, and only sums over the rows travel. The methods and results are those of
     `gpustat.GLM`, except that a result with a value for each row is a Dask collection.
 
@@ -121,7 +125,8 @@ class GLM(Model[DaskArray]):
     X : dask.array.Array or dask.dataframe.DataFrame
         The predictors, without a column for the intercept.
     y : Dask collection or array_like
-        The outcomes: a Dask series with the partitions of X, or an array with its rows.
+        The outcomes: a Dask series partitioned as X is, or a Dask or NumPy array with a value for
+        each row of X.
     family : str, default "gaussian"
         The distribution of y, as for `gpustat.GLM`.
     client : distributed.Client, optional
@@ -130,8 +135,8 @@ class GLM(Model[DaskArray]):
     offset, exposure, trials, weights, freq_weights : Dask collection or array_like, optional
         As for `gpustat.GLM`, in the forms that y takes. One number serves for all rows.
     device : str, optional
-        A device's spec, which each worker looks up for itself. By default each worker chooses as
-        `gpustat.GLM` does, so its own ``GPUSTAT_DEVICE`` applies.
+        A device's spec, such as ``"gpu"``, which each worker looks up for itself. By default each
+        worker chooses as `gpustat.GLM` does, so its own ``GPUSTAT_DEVICE`` applies.
     link, intercept, power, classes, missing, dtype, memory_limit
         As for `gpustat.GLM`.
 
@@ -186,7 +191,7 @@ class GLM(Model[DaskArray]):
         row_values = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         refuse_column_names(row_values)
         check_row_arguments(model_family, row_values)
-        drops_missing(missing)  # checks it before any work is sent
+        drops_missing(missing)  # to check the argument before any work is sent
         column_names = arrays.table(partitions.without_rows(X, "X")).names
         reader = MatrixReader(
             family=model_family,
@@ -230,9 +235,9 @@ class GLM(Model[DaskArray]):
         data : dask.dataframe.DataFrame
             The table. Every variable that has a value for each row must be one of its columns.
         offset, exposure, trials, weights, freq_weights : Dask collection, array_like or str
-            As for the class, or the name of a column of `data`.
+            As for `gpustat.distributed.GLM`, or the name of a column of `data`.
         family, client, link, power, classes, missing, dtype, device, memory_limit
-            As for the class.
+            As for `gpustat.distributed.GLM`.
 
         Returns
         -------
@@ -256,7 +261,7 @@ class GLM(Model[DaskArray]):
         model_family = find_family(family, link, power)
         row_values = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         check_row_arguments(model_family, row_values)
-        drops_missing(missing)  # checks it before any work is sent
+        drops_missing(missing)  # to check the argument before any work is sent
         columns = frames.columns(partitions.without_rows(data, "data"), "data")
         scope = arguments.callers_scope()
         plan = tables.Plan.parse(formula, dict(columns), scope, model_family, row_values, missing)
@@ -351,7 +356,7 @@ class GLM(Model[DaskArray]):
 
     @property
     def device(self) -> Device:
-        """The local device with the spec that most partitions are on, or else the local CPU."""
+        """The device that most partitions use, looked up in this process, or else the CPU."""
         return selection.device_or_cpu(self._device_spec)
 
     @property
@@ -473,10 +478,12 @@ class GLM(Model[DaskArray]):
         cluster.release(self)
 
     def close(self) -> None:
-        """Free the model's memory on the workers, and stop its cluster if it started one.
+        """Free the model's memory on the workers.
 
-        Its fits and posteriors stay usable, except for their results for the training rows. Before
-        closing, this computes each fit's null deviance, so that its summary stays complete.
+        A cluster that was started for want of a client stops when its last model is closed.
+
+        The model's fits and posteriors stay usable, except for their results for the training rows.
+        Each fit's null deviance is computed before closing, so that its summary stays complete.
 
         Examples
         --------
@@ -506,7 +513,7 @@ class GLM(Model[DaskArray]):
             self._free()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Keep the used columns as Dask collections, from which the copy packs its own shards."""
+        """Keep the used columns as Dask collections, which the unpickled model packs afresh."""
         table = self._table
         if self._full_frame is not None:
             table = _select_columns(self._full_frame, self._used_columns, self._row_values)

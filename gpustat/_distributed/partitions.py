@@ -41,7 +41,7 @@ def as_node(obj: object) -> Delayed:
 
 
 def compute(client: Client, *values: object) -> tuple[Any, ...]:
-    """Compute delayed values on a client, or with Dask's default scheduler once it is closed."""
+    """Compute delayed values on `client`, or by Dask's default scheduler if `client` is closed."""
     import dask
 
     return tuple(dask.compute(*values, scheduler=client if client.status == "running" else None))
@@ -105,7 +105,10 @@ def _delayed_partitions(collection: DaskCollection, name: str) -> list[Delayed]:
 
 
 class Layout:
-    """The partitions of X or of a table, with their lengths and divisions where those are known."""
+    """The partitions of X or of a table, with their lengths and divisions where those are known.
+
+    The divisions are Dask's: the index labels at the boundaries between a frame's partitions.
+    """
 
     def __init__(self, collection: DaskCollection, name: str, client: Client) -> None:
         self.partitions = _delayed_partitions(collection, name)
@@ -120,7 +123,7 @@ class Layout:
         self.divisions = collection.divisions if has_divisions else None
 
     def starts(self) -> list[int]:
-        """Return the position of each partition's first row, and last the total number of rows."""
+        """Return the position of each partition's first row, followed by the number of all rows."""
         import dask
 
         if self.lengths is None:

@@ -90,7 +90,7 @@ class _ComputedCollection:
 def without_source_data(
     client: Client, values: Mapping[str, Any], row_count: int
 ) -> dict[str, object]:
-    """Return `values` in a form that is safe to pickle. Those that are not lazy are unchanged."""
+    """Return `values` in a form whose pickle holds no other data. Only lazy values change."""
     lazy = {name: value for name, value in values.items() if hasattr(value, "__dask_graph__")}
     if not _graphs_hold_data(list(lazy.values())):
         return dict(values)

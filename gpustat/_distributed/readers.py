@@ -37,7 +37,7 @@ class Reader(ABC):
     device: str | None
     memory_limit: int | None
     classes: tuple[Hashable, ...] | None
-    weights_are_trials: bool = False  # because y holds proportions in some partition
+    weights_are_trials: bool = False  # set if a binomial y holds proportions in any partition
 
     __setstate__ = migrations.set_state
 

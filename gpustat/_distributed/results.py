@@ -58,7 +58,7 @@ class _DistributedTrainingData(TrainingData, Protocol):
     ) -> DaskCollection: ...
 
 
-# The functions down to the classes run on the workers. `number` is the partition's.
+# The functions from here to `_subsample_plot_data` run on the workers. `number` is the partition's.
 
 
 def _forward_warnings(function: Callable[..., _Value], number: int, *arguments: object) -> _Value:
@@ -81,8 +81,8 @@ def _call_on_shard(
 ) -> _Value:
     """Attach a copy of a result to the shard's model, and call `function` with that.
 
-    `scaling` has the centres and scales of the whole model's columns. A fit's hat matrix is
-    converted from those to the shard's.
+    `scaling` has the centres and scales of the whole model's columns. A fit's factor of the hat
+    matrix is converted from that scaling to the shard's own.
     """
     result = copy.copy(detached)
     result._model = shard.model
@@ -134,9 +134,9 @@ def _restore(cls: type[Result], state: dict[str, Any]) -> Result:
 
 
 class _DistributedResult(Result):
-    """A result of a distributed model. It pickles as the public, ordinary class, with no model."""
+    """A result of a distributed model. It pickles as a local model's result, with no model."""
 
-    _ordinary_type: ClassVar[type[Result]]
+    _ordinary_type: ClassVar[type[Result]]  # the class of a local model's result
 
     def _require_distributed_model(self, purpose: str) -> _DistributedTrainingData:
         return cast(_DistributedTrainingData, self._require_model(purpose))
@@ -190,7 +190,7 @@ class GLMFit(_DistributedResult, fit.GLMFit):
 
     @cached_property
     def null_deviance(self) -> float:
-        """Deviance with only the intercept or cutpoints. It is NaN if the workers are gone."""
+        """As in `gpustat.GLMFit`, but NaN if the workers were gone before it was computed."""
         model = self._require_distributed_model("null_deviance")
         if model._shards.is_intact:
             return model._null_deviance(self._result)
@@ -281,7 +281,8 @@ class Posterior(_DistributedResult, posterior.Posterior):
         Returns
         -------
         dask.array.Array or ndarray
-            Of shape (chains, draws, rows). It is lazy, unless `new` is in this process's memory.
+            Shaped as for `gpustat.Posterior.predict`. It is a lazy Dask array, unless `new` is in
+            this process's memory.
         """
         if new is not None and not partitions.is_collection(new):
             return super().predict(new, **options)

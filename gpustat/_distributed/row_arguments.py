@@ -41,8 +41,8 @@ def split(
     formula's data, and is None for a model without a formula.
 
     An argument that comes from a Dask frame is computed afresh, and the frame's rows may then come
-    in another order. So it is computed together with the model's columns, and the shard checks the
-    order of those.
+    in another order. So it is computed together with the model's columns, and the shard checks that
+    those columns come in the order in which it packed them.
     """
     from dask import delayed
 

@@ -39,7 +39,7 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True)
 class Report:
-    """What the client needs to know about a shard. An empty one sets only the first two fields."""
+    """What the client needs to know about a shard. An empty shard sets only two fields."""
 
     original_rows: int  # before any were dropped
     warnings: list[Note]
@@ -50,7 +50,7 @@ class Report:
     is_streaming: bool = False
     fractional_row: str | None = None
     has_trials: bool = False
-    classes_seen: tuple[int, ...] = ()  # the numbers of the classes that have a row with weight
+    classes_seen: tuple[int, ...] = ()  # the numbers of the classes with a row of nonzero weight
 
 
 def _make_report(model: GLM, data: Data, original_rows: int, warnings: list[Note]) -> Report:
@@ -73,7 +73,7 @@ def _make_report(model: GLM, data: Data, original_rows: int, warnings: list[Note
 
 
 def _host_bytes(model: GLM, data: Data) -> int:
-    """Estimate the host memory that a model takes. Dask spills by this, so a GPU's is left out."""
+    """Estimate a model's host memory, by which Dask decides what to spill to disk."""
     is_x_on_host = model.device.kind == "cpu" or model.is_streaming or bool(model._single_core)
     x_bytes = is_x_on_host * len(data.table.names) * model.dtype.itemsize
     return model.nobs * (8 * len(data.row_data) + x_bytes)
@@ -108,7 +108,7 @@ class Shard:
         self.report = _make_report(model, data, len(table), warnings)
 
     def check_same_data(self, expected: Checksums) -> None:
-        """Refuse to replace a lost shard whose data was different."""
+        """Raise ValueError if this shard was recomputed from other data than the original had."""
         actual = self.report.checksums
         if len(actual) != len(expected) or not all(
             math.isclose(a, b, rel_tol=1e-7) for a, b in zip(actual, expected, strict=True)
@@ -119,7 +119,7 @@ class Shard:
             )
 
     def unwrap_ordered(self, argument: object) -> object:
-        """Unwrap `OrderedValues`, unless their rows are in another order than this shard's."""
+        """Unwrap `OrderedValues`, after checking their rows' order. Return anything else as is."""
         if not isinstance(argument, partitions.OrderedValues):
             return argument
         if argument.order_hash != self._order_hash:
@@ -136,7 +136,7 @@ class Shard:
         return self._model
 
     def null_core(self, intercept: bool) -> GLMCore:
-        """Return the model without its columns, which is cached until `free_null_cores`."""
+        """Return a core with the same row data and no X. It is cached until `free_null_cores`."""
         if (core := self._null_cores.get(intercept)) is None:
             core = self._null_cores[intercept] = self.model._null_core(intercept)
         return core
@@ -173,7 +173,10 @@ _in_tracebacks = weakref.WeakSet[Shard]()
 
 
 def holds_any(keys: Sequence[Hashable], dask_worker: Worker) -> bool:
-    """Return whether this worker still has any of these shards. If not, collect any leftovers."""
+    """Return whether this worker still has any of these shards.
+
+    If it has none, run the garbage collector to free any shard that a traceback still holds.
+    """
     if any(key in dask_worker.data for key in keys):
         return True
     if _in_tracebacks:

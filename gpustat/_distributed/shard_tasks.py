@@ -1,7 +1,7 @@
 """The small functions that a distributed model runs on its shards.
 
-They are at module level so that Dask pickles them by name. The client binds the arguments before
-`shard`, and each partition supplies any that follow it.
+They are at module level so that Dask pickles them by name. The arguments that come before `shard`
+are the same for all shards. Any that follow it differ between partitions.
 """
 
 from typing import Any

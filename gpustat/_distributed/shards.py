@@ -121,7 +121,7 @@ class Shards:
         return self._workers
 
     def _assign_tasks(self, numbers: Sequence[int]) -> Iterator[tuple[str, list[int]]]:
-        """Yield each task's worker and shards. A GPU gets one task, and a CPU one per thread."""
+        """Yield each task's worker and shards: one task for each GPU, or for each CPU thread."""
         by_worker = defaultdict(list)
         for k in numbers:
             by_worker[self._workers[k]].append(k)
@@ -170,9 +170,9 @@ class Shards:
     ) -> dict[int, _Result] | None:
         """Return the results by shard, or None if a shard is no longer where it was.
 
-        This runs on the client's event loop, where the client's methods are coroutines. Dask sends
-        to the scheduler at once only if it has sent nothing for 10 ms. So the new tasks go in one
-        batch, and the last round's tasks are released after that batch and not before it.
+        This runs on the client's event loop, where the client's methods are coroutines. Dask delays
+        sending to the scheduler if it has sent anything in the last 10 ms. So the new tasks go
+        in one batch, and the previous round's tasks are released only after that.
         """
         workers = {self._futures[k]: self._workers[k] for k in numbers}
         self._last_tasks = tasks = self._submit(function, numbers, arguments)
@@ -185,7 +185,7 @@ class Shards:
         except (CancelledError, asyncio.CancelledError):
             return None
         except Exception:
-            for future in tasks:  # or the caller's traceback would keep the workers' ones alive
+            for future in tasks:  # else the traceback would keep these tasks on the workers
                 future.release()
             raise
         return {
@@ -239,7 +239,7 @@ class Shards:
         """Send the joined core's message to the shards, and yield their answers in order.
 
         `null_intercept` is None for a message to the model itself. Otherwise the message is for the
-        null model, and this says whether that has an intercept.
+        null model, and `null_intercept` says whether that model has an intercept.
 
         Large answers are fetched in waves of shards, to bound the client's memory.
         """
@@ -255,7 +255,7 @@ class Shards:
             return
         keys, deadline = [future.key for future in self._futures], time.monotonic() + _CLOSE_SECONDS
         for future in [*self._last_tasks, *self._futures]:
-            future.release()  # cancelling would also cancel the user's collections that need them
+            future.release()  # cancel() would also cancel the user's collections that need it
         self._futures, self._last_tasks = [], {}
         while time.monotonic() < deadline:
             if not any(self.client.run(shard.holds_any, keys, on_error="ignore").values()):

@@ -1,4 +1,4 @@
-"""Learning a formula's variables from all the partitions, with the result that memory would give.
+"""Learning a formula's variables from all the partitions, with the same result as from one table.
 
 First, each partition learns each variable from its own rows. That is enough for a variable that
 needs only its own row, and for `center` and `scale`, whose moments can be pooled. Any other
@@ -39,7 +39,7 @@ class _PartitionResult:
     # A few rows, chosen to show the columns' types and to reveal any dependence on other rows.
     subsample: pd.DataFrame
     learnt: _Learnt  # the variables that need no whole column, with their values in those rows
-    levels: _Levels | None  # None unless every variable's values were final
+    levels: _Levels | None  # None if pooling or other partitions may yet change some values
 
 
 def _model_frame(plan: Plan, table: pd.DataFrame) -> pd.DataFrame | None:
@@ -161,7 +161,7 @@ def _keep_first_row(learnt: _Learnt) -> _Learnt:
 def _pool_partitions(
     plan: Plan, by_partition: Sequence[_PartitionResult | None]
 ) -> tuple[_Learnt, _Levels | None]:
-    """Return the variables that could be pooled, and the levels if they are all final."""
+    """Return the variables that could be pooled, and the levels, or None if those may change."""
     results = [result for result in by_partition if result is not None]
     subsample = partitions.concatenate([result.subsample for result in results], keeps_labels=True)
     learnt: _Learnt = {}
@@ -201,7 +201,7 @@ def _split_values(
 def _gather_and_learn(
     plan: Plan, factors: Sequence[Factor], tables: Sequence[Delayed]
 ) -> tuple[Delayed, list[Delayed]]:
-    """Return, delayed, what some variables learn from all the rows, and the columns they read."""
+    """Learn `factors` from all the rows, lazily. Also returns their columns, by partition."""
     from dask import delayed
 
     variables = {factor: plan.variables[factor] for factor in factors}

@@ -7,7 +7,7 @@ from gpustat._distributed.shard import Report
 
 
 def reissue(reports: Sequence[Report]) -> None:
-    """Give one warning of each category: the total, and then the first partition's own text."""
+    """Warn once of dropped rows and once of streaming, with a total and one partition's text."""
     original = sum(report.original_rows for report in reports)
     kept = sum(report.kept_rows for report in reports)
     streaming = sum(report.is_streaming for report in reports)

@@ -36,8 +36,9 @@ class Model(ABC, Generic[_RowArray]):
 
     _posterior_type: type[Posterior] = Posterior
     _has_default_dtype = False
-    _used_columns: frozenset[str] = frozenset()  # of a formula's table; a pickle holds only these
-    _is_pruned = False  # the model came from such a pickle, so the other columns are gone
+    # The columns of a formula's table that the model has read. A pickle holds only these.
+    _used_columns: frozenset[str] = frozenset()
+    _is_pruned = False  # the model came from a pickle, so the table's other columns are gone
 
     def _set_attributes(self, predictor: Predictor, row_count: int, dtype: np.dtype[Any]) -> None:
         if duplicates := names.repeated(predictor.coef_names) or names.repeated(predictor.names):
@@ -74,7 +75,7 @@ class Model(ABC, Generic[_RowArray]):
     def _value_and_grad(
         self, params: NDArray[Any], offset: RowValues | None
     ) -> tuple[float | FloatArray, FloatArray]:
-        """Compute `value_and_grad` for parameters that have been read."""
+        """Compute `value_and_grad` for `params` that are already an array in `names` order."""
 
     @abstractmethod
     def _row_result(self, name: str, params: NDArray[Any], offset: RowValues | None) -> _RowArray:
@@ -134,22 +135,24 @@ class Model(ABC, Generic[_RowArray]):
     ) -> tuple[float | FloatArray, FloatArray]:
         """Compute the log-likelihood and its gradient in one pass over X.
 
-        For the Tweedie family the value is the quasi-likelihood: minus half the deviance.
+        For the Tweedie family, the value is the quasi-likelihood: minus half the deviance.
 
         Parameters
         ----------
         params : array_like
             A parameter vector in the order of `names`, or a matrix with one such vector in each
-            row. The vectors share the pass. A pandas object is matched to `names` by its labels.
+            row. The vectors share the pass. A pandas object labelled with `names` may be in any
+            order.
         offset : array_like or str, optional
-            Replaces the model's offset for this call. The exposure still applies.
+            Replaces the model's offset for this call. The exposure still applies. For a model from
+            a formula, it may be the name of a column.
 
         Returns
         -------
         value : float or ndarray
             The log-likelihood, for each vector if there are several.
         gradient : ndarray
-            Its derivatives by the parameters, with the shape of `params`.
+            Its derivatives with respect to the parameters, in the shape of `params`.
 
         Examples
         --------
@@ -164,6 +167,8 @@ class Model(ABC, Generic[_RowArray]):
         self, params: ArrayLike, *, offset: RowValues | None = None
     ) -> float | FloatArray:
         """Compute the log-likelihood, including its constant terms.
+
+        The Tweedie family has only a quasi-likelihood, so it raises ValueError.
 
         Parameters
         ----------
@@ -211,9 +216,10 @@ class Model(ABC, Generic[_RowArray]):
         return self._row_result("likelihood", arrays.parameters(params, self.names), offset)
 
     def row_score(self, params: ArrayLike, *, offset: RowValues | None = None) -> _RowArray:
-        """Compute the log-likelihood's derivative by each row's linear predictor.
+        """Compute the log-likelihood's derivative with respect to each row's linear predictor.
 
-        This is the gradient by the offset, so it lets your own code add a term to each row.
+        This is also the gradient with respect to the offset. You can therefore add terms of your
+        own to the model through `offset`, and get their gradients by the chain rule.
 
         Parameters
         ----------
@@ -286,12 +292,14 @@ class Model(ABC, Generic[_RowArray]):
         scale : {"pearson", "deviance"} or float, optional
             The dispersion: a way to estimate it, or its known value. ``"pearson"`` turns a Poisson
             or binomial fit into R's ``quasipoisson`` or ``quasibinomial``. The default is
-            Pearson's estimate if the family has a dispersion, and otherwise 1.
+            Pearson's estimate for the Gaussian, gamma and Tweedie families, and otherwise 1.
+            Multinomial and ordinal models take no `scale`.
         penalty : float, default 0
             The strength of an elastic-net penalty, which is glmnet's lambda. Intercepts and
             cutpoints are not penalised.
         l1_ratio : float, default 0
             The lasso's share of the penalty, which is glmnet's alpha: 0 is ridge and 1 is lasso.
+            Above 0, the standard errors are NaN.
         standardize : bool, default False
             Penalise each coefficient as if its column had a standard deviation of 1.
         firth : bool, default False
@@ -348,15 +356,16 @@ class Model(ABC, Generic[_RowArray]):
         draws : int, default 1000
             The number of draws to keep from each chain.
         tune : int, optional
-            The number of warm-up transitions before those. The default is 300, or fewer if the
-            posterior proves to be nearly normal.
+            The number of warm-up transitions of each chain, which are discarded. The default is
+            300, or fewer if the posterior proves to be nearly normal.
         chains : int, default 4
             The number of chains.
         prior : Prior or dict, optional
             A distribution from `gpustat.priors`, for the intercept and all the coefficients. Or a
-            dict of distributions, whose keys are parameters' names, ``"coef"`` (for the remaining
-            columns) or ``"cutpoints"``. Any other parameter gets a weakly informative default,
-            which is scaled to the data and shown in the summary.
+            dict of distributions, keyed by a parameter's name, by ``"coef"`` (every column that has
+            no key of its own, but not the intercept) or by ``"cutpoints"``. A parameter that is
+            given no prior gets a weakly informative default, which is scaled to the data and shown
+            in the summary.
         seed : int, optional
             The same seed gives the same draws on the same device.
         target_accept : float, default 0.8

@@ -93,7 +93,9 @@ def read_classes(classes: object) -> tuple[Hashable, ...] | None:
         return None
     if isinstance(classes, str) or not isinstance(classes, Iterable) or isinstance(classes, set):
         raise TypeError(f"classes must list the values that y may take, in order, not {classes!r}")
-    listed = list(itertools.islice(classes, _core.GLM_MAX_CLASSES + 1))  # it may be endless
+    listed = list(
+        itertools.islice(classes, _core.GLM_MAX_CLASSES + 1)
+    )  # the iterable may be endless
     limits.check_classes(len(classes if isinstance(classes, Sized) else listed), "classes=")
     labels = tuple(label.item() if isinstance(label, np.generic) else label for label in listed)
     if duplicates := names.repeated(labels):

@@ -22,7 +22,7 @@ WEIGHT_ARGUMENTS = ("weights", "freq_weights")
 
 
 def collect_row_arguments(*values: object) -> dict[str, object]:
-    """Key the values by ROW_ARGUMENTS, whose order they come in, and leave out any that is None."""
+    """Turn values given in the order of ROW_ARGUMENTS into a dict, leaving out any that is None."""
     pairs = zip(ROW_ARGUMENTS, values, strict=True)
     return {name: value for name, value in pairs if value is not None}
 
@@ -81,7 +81,7 @@ def weights_to_trials(row_data: RowData) -> None:
 
 
 def _convert_proportions(row_data: RowData) -> None:
-    """If a binomial y holds proportions, take the weights for their trials, as R does."""
+    """If a binomial y holds proportions, treat the weights as the numbers of trials, as R does."""
     y = row_data["y"]
     if not row_data.keys() & {"trials", "weights"} or y.dtype.kind != "f":
         return

@@ -14,7 +14,7 @@ from gpustat._glm.types import FloatArray
 def _linear_form(node: ast.expr, size: int) -> FloatArray:
     """Return an expression's coefficient on each of `size` parameters, and then its constant.
 
-    Raises SyntaxError unless the expression is linear.
+    The name ``_p3_`` stands for parameter 3. Raises SyntaxError unless the expression is linear.
     """
     match node:
         case ast.Constant(value=int(number) | float(number)):

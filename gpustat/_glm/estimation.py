@@ -29,7 +29,7 @@ _Problem = tuple[str, type[Warning]]  # a warning's text and class
 
 
 def names_where(mask: Iterable[Any], names: Sequence[str]) -> list[str]:
-    """Name, for a message, the parameters that `mask` marks. Intercepts appear only if alone."""
+    """Name the parameters that `mask` marks. Intercepts are left out if any other is marked."""
     marked = [name for name, is_marked in zip(names, mask, strict=True) if is_marked]
     return [name for name in marked if name.rpartition(":")[2] != "Intercept"] or marked
 
@@ -47,7 +47,7 @@ def with_valid_aux(family: Family, params: FloatArray) -> FloatArray:
 def _estimate(
     model: PackedModel, options: FitOptions, clusters: Clusters, tol: float, max_iter: int
 ) -> tuple[Estimate, FloatArray | None]:
-    """Run the core's fit. Also returns the sandwich's null space, if it has one."""
+    """Run the core's fit. Also returns the sandwich's null space (see robust.py), or None."""
     search: dict[str, Any] = {
         "tol": tol,
         "max_iter": max_iter,
@@ -75,8 +75,9 @@ def _estimate(
     except ValueError as error:
         if not options.leverage_power:
             raise
-        # HC2 and HC3 fail on a row of leverage 1. If X alone causes that leverage, only the errors
-        # in the null space are spoilt. So fit again, leaving such rows out of the sandwich.
+        # HC2 and HC3 fail on a row of leverage 1. If X alone causes that leverage, only the
+        # estimates that involve the null space lose their standard errors. So fit again, leaving
+        # such rows out of the sandwich.
         first_error = str(error)  # the exception would keep this frame, and so the model, alive
         estimate = fit(skips_exact_rows=True)
     if not options.is_robust:
@@ -187,7 +188,10 @@ def _rounding_error(
 def _covariance_factor(
     options: FitOptions, scale: float, nobs: float, df_resid: float, cluster_count: int
 ) -> float:
-    """Return what multiplies the core's covariance: the dispersion or a small-sample correction."""
+    """Return what multiplies the core's covariance: the dispersion or a small-sample correction.
+
+    The factor is NaN if the fit has no standard errors, as with the lasso.
+    """
     if options.cov_type == "nonrobust":
         return math.nan if options.l1_ratio else scale
     if options.cov_type == "HC1":
@@ -260,7 +264,7 @@ def fit(
 
 
 def null_model_shape(family: Family, result: FitResult) -> float:
-    """Return the shape at which to fit the null model, or 0 if the deviance does not need one."""
+    """Return the shape at which to fit the null model, or 0 if the deviance has no shape."""
     return float(result.params[-1]) if family.has_aux_in_deviance else 0.0
 
 

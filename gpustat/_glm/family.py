@@ -1,7 +1,7 @@
-"""A GLM's family: a distribution with its link. What each distribution is like comes from the core.
+"""A GLM's family: a distribution with its link. The C code supplies its properties.
 
-The descriptors are in csrc/models/glm/families/. Other modules ask a `Family` for its traits, and
-never for the name of its distribution.
+Each distribution is described in csrc/models/glm/families/. Other modules branch on a `Family`'s
+properties, and never on the name of its distribution.
 """
 
 import functools
@@ -19,7 +19,7 @@ from gpustat._input import arguments, arrays
 
 @functools.cache
 def _table() -> "dict[tuple[str, str], _core.FamilyTraits]":
-    """Give the core's families by name and link, in the core's order."""
+    """Return the C code's families, keyed by name and link, in the order of their numbers."""
     return {(traits.name, traits.link): traits for traits in _core.families()}
 
 
@@ -75,7 +75,7 @@ class Family:
 
     @classmethod
     def names_with(cls, trait: str) -> list[str]:
-        """List the distributions of those families, each once."""
+        """List the distinct names of the families for which the property `trait` is true."""
         return list(dict.fromkeys(family.name for family in cls.all_with(trait)))
 
     @property
@@ -101,7 +101,7 @@ class Family:
 
     @property
     def takes_trials(self) -> bool:
-        """Whether the outcome counts successes. It then accepts trials, shares or two labels."""
+        """Whether the outcome is successes: a count out of trials, a proportion, or two labels."""
         return self._traits.has_trials
 
     @property
@@ -111,7 +111,7 @@ class Family:
 
     @property
     def cuts(self) -> int:
-        """The number of cutpoints. It needs the classes to be known."""
+        """The number of cutpoints. It is valid only once `classes` is set."""
         return len(self.classes) - 1 if self.has_cutpoints else 0
 
     # The mean and the link.
@@ -158,7 +158,7 @@ class Family:
 
     @property
     def has_squared_error(self) -> bool:
-        """Whether the deviance is the sum of squared residuals, and so equals Pearson's."""
+        """Whether the deviance is the sum of squared residuals, and so Pearson's statistic too."""
         return self._traits.has_squared_error
 
     @property
@@ -216,38 +216,42 @@ class Family:
     ) -> list[NDArray[Any]]:
         """Compute the arguments of one of the `draw_steps`, each with the shape of `values`.
 
-        `values` is (sets, rows): the means, or the draws of the step before. `aux` has an entry for
-        each set, and `trials` and `weights` have one for each row.
+        `values` has shape (parameter vectors, rows), and holds the means or the previous step's
+        draws. `aux` has an entry for each parameter vector. `trials` and `weights` have one for
+        each row.
         """
         inputs = (np.require(x, np.float64, ["C", "A"]) for x in (values, aux, trials, weights))
         results, types = self._traits.draw_arguments(step, *inputs), self.draw_steps[step][1]
         return [array.astype(code, copy=False) for array, code in zip(results, types, strict=True)]
 
     def number(self, has_trials: bool = True) -> int:
-        """Give the core's number for the family. Without trials, it may have a cheaper form."""
+        """Return the family's index in the C code's table.
+
+        A binomial model without trials gets the index of the Bernoulli family, which is faster.
+        """
         table = _table()
         cheaper = [traits.name for traits in table.values() if traits.one_trial_of == self.name]
         name = cheaper[0] if cheaper and not has_trials else self.name
         return list(table).index((name, self.link))
 
     def labels(self) -> NDArray[Any]:
-        """Give the classes as an array: of numbers if they are numbers, else of objects."""
+        """Return the classes as an array: of numbers if they are numbers, else of objects."""
         is_numeric = all(isinstance(label, int | float) for label in self.classes)
         return np.array(self.classes) if is_numeric else np.fromiter(self.classes, object)
 
-    def parameter_names(self, block: Sequence[str]) -> list[str]:
+    def parameter_names(self, coef_names: Sequence[str]) -> list[str]:
         """Name all the parameters, given the names of the intercept and the columns."""
         if self.has_class_predictors:
-            return [f"{label}:{name}" for label in self.classes[1:] for name in block]
+            return [f"{label}:{name}" for label in self.classes[1:] for name in coef_names]
         cutpoints = [f"{self.classes[c]}|{self.classes[c + 1]}" for c in range(self.cuts)]
         aux_names = [self.aux_name] if self.aux_name else cutpoints
-        return [*block, *(free_name(name, block) for name in aux_names)]
+        return [*coef_names, *(free_name(name, coef_names) for name in aux_names)]
 
     def means(self, eta: NDArray[np.float64], params: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Turn linear predictors of shape (sets, rows, predictors) into means.
+        """Turn linear predictors of shape (parameter vectors, rows, predictors) into means.
 
-        `params` has a parameter vector for each set. With classes, the result has a last axis of
-        their probabilities.
+        Each row of `params` is a parameter vector, of which only the cutpoints are used. With
+        classes, the result has a last axis of their probabilities.
         """
         cutpoints = arrays.contiguous(params[:, params.shape[1] - self.cuts :])
         sets, rows = eta.shape[:2]

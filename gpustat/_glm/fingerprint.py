@@ -1,7 +1,7 @@
 """A fingerprint of a model's data, by which a checkpoint tells whether it is for the same data.
 
 The fingerprint is four weighted sums of each column, compared with a tolerance. The weights are
-pseudo-random and depend only on the row's number. They are part of the file format.
+pseudo-random and depend only on the row's number. They are part of the checkpoint format.
 
 A hash would be too strict. Another machine may round a formula's columns differently, and another
 partitioning may centre the columns differently before they are stored.

@@ -34,14 +34,16 @@ class GLMFit(Result):
 
     `GLM.fit` makes these. Results for the parameters are pandas objects if X had column names, and
     otherwise NumPy arrays. Results for the rows, such as residuals, are computed on demand.
+    Multinomial and ordinal fits have only two of those: `fittedvalues` and `resid_deviance`.
 
     Attributes
     ----------
     params : Series or ndarray
-        The estimated coefficients and any cutpoints. An aliased column's is NaN.
+        The estimated coefficients and any cutpoints. The coefficient of an aliased column (a
+        linear combination of earlier columns) is NaN.
     bse : Series or ndarray
         The standard errors of `params`. One is NaN if its column is aliased, or if it is a robust
-        error that the residuals cannot estimate.
+        error that the residuals cannot estimate. All are NaN if `l1_ratio` was above 0.
     all_params : Series or ndarray
         The whole parameter vector: `params`, then any maximum-likelihood sigma or shape.
     names : list of str
@@ -49,19 +51,21 @@ class GLMFit(Result):
     family, link, classes
         As in the model.
     llf : float
-        The log-likelihood at the estimates. It is NaN for Tweedie and quasi fits, which have none.
+        The log-likelihood at the estimates. It is NaN for a quasi-likelihood fit: a Tweedie model,
+        or a model that was given a `scale` although its family has no dispersion.
     deviance : float
         Twice the amount by which the saturated model's log-likelihood exceeds this one's, at a
         dispersion of 1.
     scale : float
         The dispersion. For the Gaussian family it is the residual variance.
     shape, shape_se : float or None
-        The shape of a negative binomial or gamma model, and its standard error.
+        The shape of a negative binomial or gamma model, and its standard error. Otherwise None.
     nobs : int or float
         The number of observations: the sum of the frequency weights, or else the number of rows.
-        Rows of zero weight are left out.
+        Rows with zero weight or zero trials are left out.
     df_resid : int or float
-        `nobs` minus the number of estimated coefficients and cutpoints.
+        `nobs` minus the number of estimated coefficients and cutpoints. A ridge penalty makes that
+        an effective number, which need not be whole.
     cov_type : str
         The kind of standard errors.
     use_t : bool
@@ -117,7 +121,7 @@ class GLMFit(Result):
         return FittedModel(self._predictor, self._options, self._result)
 
     def _label_vector(self, values: FloatArray, names: list[str]) -> Vector:
-        """Copy the leading values that `names` names. They are labelled if X had column names."""
+        """Copy the first ``len(names)`` values, labelled by `names` if X had column names."""
         values = values[: len(names)].copy()
         if not self._predictor.is_named:
             return values
@@ -208,12 +212,12 @@ class GLMFit(Result):
 
     @property
     def bic(self) -> float:
-        """The Bayesian information criterion, computed from `llf` with the parameters of `aic`."""
+        """The Bayesian information criterion, which counts the same parameters as `aic`."""
         return math.log(self._result.nobs) * self._fitted.parameter_count - 2 * self.llf
 
     @cached_property
     def null_deviance(self) -> float:
-        """Deviance with only the intercept or cutpoints, and the same offset and weights."""
+        """Deviance with no columns of X, but with any intercept, cutpoints, offset and weights."""
         return self._require_model("null_deviance")._null_deviance(self._result)
 
     def _check_numeric_y(self, name: str, attribute: str) -> None:
@@ -221,7 +225,7 @@ class GLMFit(Result):
             raise ValueError(f"the {self.family} family has no {attribute}, as y is not a number")
 
     def _row_result(self, name: str, attribute: str) -> RowResult:
-        """Compute one of `row_results`, labelled. `attribute` is the property that returns it."""
+        """Label ``row_results.compute(name)``. `attribute` names the property, for messages."""
         self._check_numeric_y(name, attribute)
         model = self._require_local_model(attribute)
         values = row_results.compute(self._fitted, model._core, self._hat, name)
@@ -302,12 +306,13 @@ class GLMFit(Result):
             default is the training rows.
         which : {"mean", "linear", "class"}, default "mean"
             What to predict: the mean, as in `fittedvalues`; the linear predictor, including the
-            offset and the log of the exposure; or the most probable class.
+            offset and the log of the exposure; or, for a multinomial or ordinal model, the most
+            probable class.
         offset, exposure : array_like or str, optional
             A value for each row, one number for all rows, or the name of a column of `new`. If the
-            model took one from a column, the default is the column of that name in `new`. If the
-            model took one as an array, new rows need it here. `offset` replaces a formula's
-            ``offset(...)`` terms, unless the model had both.
+            model was given the argument as a column's name, the default is that column of `new`. If
+            it was given as values, you must pass it for new rows. `offset` replaces a formula's
+            ``offset(...)`` terms, unless the model was also given `offset`, in which case they add.
         weights : array_like or str, optional
             The variance weights for ``interval="prediction"``, given in the same way.
         interval : {"confidence", "prediction"}, bool or float, optional
@@ -352,6 +357,8 @@ class GLMFit(Result):
     ) -> HypothesisTest:
         """Test linear restrictions on `params` jointly, using the fit's covariance.
 
+        A fit with a `penalty` cannot be tested.
+
         Parameters
         ----------
         hypothesis : str, list of str, array_like or tuple
@@ -392,14 +399,15 @@ class GLMFit(Result):
         Parameters
         ----------
         other : GLMFit
-            A smaller or a larger model, fitted to the same rows. Neither fit may be penalised or
-            have robust errors.
+            A smaller or a larger model, fitted to the same rows. Neither fit may have a
+            `penalty`, use `firth`, or have robust errors. A Poisson fit counts as nested in a
+            negative binomial one.
 
         Returns
         -------
         HypothesisTest
-            A chi-square test. Quasi fits have no likelihood, so they are compared by their
-            deviances, with an F test.
+            A chi-square test. Quasi-likelihood fits are compared by their deviances instead, with
+            an F test if the larger fit's `scale` was estimated.
 
         Examples
         --------
@@ -453,9 +461,10 @@ class GLMFit(Result):
     def plot(self) -> Figure:
         """Draw diagnostic plots.
 
-        They are the residuals against the fit, a normal quantile plot, the residuals' spread
-        against the fit, and the residuals against the leverage. A multinomial or ordinal model gets
-        a calibration plot of its probabilities, and its deviance residuals.
+        They are the residuals against the linear predictor, a normal quantile plot, the residuals'
+        spread against the linear predictor, and the residuals against the leverage. A multinomial
+        or ordinal model instead gets a calibration plot of its probabilities, and its deviance
+        residuals. With many rows, a scatter plot shows a random 4000 and the most extreme ones.
 
         Returns
         -------

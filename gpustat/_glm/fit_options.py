@@ -71,7 +71,7 @@ class FitOptions:
             f"the {family.name} family has no dispersion, so it takes no scale": (
                 family.has_classes and self.scale is not None
             ),
-            f"{self.cov_type} needs leverage, which the {family.name} family has not; use HC1": (
+            f"{self.cov_type} needs leverage, which the {family.name} family lacks; use HC1": (
                 family.has_classes and self.leverage_power
             ),
         }

@@ -21,7 +21,7 @@ PlotData = dict[str, NDArray[Any]]
 _RESIDUAL_RESULTS = ("predictors", "pearson", "deviance", "leverage")
 _MAX_POINTS = 4000  # a scatter plot of more rows shows a random subsample
 _EXTREME_POINTS = 20  # this many points at each end of each axis are always shown
-_MAX_CLASSES = 10
+_MAX_CLASSES = 10  # the most classes that get a calibration curve
 _GUIDE_LINE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
 
 

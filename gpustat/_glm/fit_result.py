@@ -27,24 +27,25 @@ class FitResult:
     standard_errors: FloatArray
     cov_root: FloatArray  # the covariance is cov_root @ cov_root.T
     is_aliased: BoolArray
-    # A combination of a constant and the columns of X that vanishes in the training rows. A new
-    # row is estimable if its product with this is between -1 and 1. Without aliasing it is all 0.
+    # The coefficients, on a constant and the columns of X, of a combination that vanishes in the
+    # training rows. They are scaled so that a new row's prediction is estimable if the combination
+    # is between -1 and 1 there. They are all 0 if no column is aliased.
     null_vector: FloatArray
     llf: float
     deviance: float
     scale: float
     shape_se: float
-    edf: float  # the number of estimated coefficients and cutpoints, or its effective value
+    edf: float  # the number of estimated coefficients and cutpoints, effective if penalised
     nobs: float
     mean_y: float
-    has_intercept: bool  # or a constant column of X
+    has_intercept: bool  # also true if a column of X is constant
     cluster_count: int  # 0 without cluster errors
     converged: bool
     iterations: int
     warnings: list[str]
     # Fits of format version 1 lack the remaining fields.
     precision: str | None = None  # in words, for the summary
-    cluster_df: int | None = None  # replaces df_resid in t and F tests
+    cluster_df: int | None = None  # with cluster errors, replaces df_resid in t and F tests
     null_space: FloatArray | None = None  # of the sandwich, if it has one; see robust.py
     may_be_singular: bool = False  # the sandwich may give some combination a standard error of 0
 

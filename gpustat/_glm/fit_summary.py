@@ -67,7 +67,7 @@ def _notes(fit: FittedModel) -> list[str]:
     if fit.options.l1_ratio:
         notes.append("the lasso gives no standard errors")
     elif fit.options.penalty:
-        notes.append("the errors are those of a posterior with the penalty for its prior")
+        notes.append("the errors are those of a posterior with the penalty as its prior")
     return [f"{note[0].upper()}{note[1:]}." for note in (*notes, *fit.result.warnings)]
 
 

@@ -25,7 +25,7 @@ class FittedModel:
 
     @property
     def param_names(self) -> list[str]:
-        """The names of ``GLMFit.params``: the whole parameter vector but for a sigma or shape."""
+        """The names of ``GLMFit.params``: the parameter vector without any sigma or shape."""
         names = self.predictor.names
         return names[: len(names) - self.family.has_scalar_aux]
 

@@ -128,7 +128,7 @@ def _check_testable(result: FitResult, matrix: NDArray[Any], names: list[str]) -
 def _lacks_robust_error(result: FitResult, matrix: NDArray[Any], root: FloatArray) -> BoolArray:
     """Mark the parameters that leave some restriction without a robust standard error.
 
-    `root` is the root of the restrictions' covariance.
+    `matrix` has a row for each restriction, and their covariance is ``root @ root.T``.
     """
     size = matrix.shape[1]
     lacks_error = np.zeros(size, bool)
@@ -171,7 +171,7 @@ def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
 
 
 class LeadingRows(NamedTuple):
-    """A fit's first training rows, without those of zero weight."""
+    """A fit's first training rows, without those of zero weight, for checking that fits nest."""
 
     y: FloatArray
     eta: FloatArray
@@ -179,7 +179,7 @@ class LeadingRows(NamedTuple):
     epsilon: float  # the machine epsilon of the model's dtype
 
 
-# Takes the most rows that are wanted. Returns None if the fit no longer has its training rows.
+# Takes the maximum number of rows. Returns None if the fit no longer has its training rows.
 ReadLeadingRows = Callable[[int], LeadingRows | None]
 
 

@@ -100,7 +100,7 @@ def _probability_interval(
 
 
 def _involves_null_space(fit: FittedModel, x: FloatArray, which: str) -> BoolArray:
-    """Mark the rows whose prediction has a component in the sandwich's null space."""
+    """Mark the rows whose prediction has a component in the sandwich's null space (robust.py)."""
     if (null := fit.result.null_space) is None:
         return np.zeros(len(x), bool)
     products = fit.predictor.x_beta(x, null.T)
@@ -151,7 +151,8 @@ def predict(
     intervals, lacks_error, zero_error_count = [], [], 0
     for chunk, x in predictor.row_chunks(data, len(result.params)):
         eta = predictor.x_beta(x, result.params[None]) + predictor.total_offset(data, chunk)
-        eta_root = predictor.x_beta(x, result.cov_root.T)  # its norm along axis 0 is eta's error
+        # The norm of eta_root along axis 0 is the standard error of eta.
+        eta_root = predictor.x_beta(x, result.cov_root.T)
         in_null_space = _involves_null_space(fit, x, which)
         has_zero_error = _has_zero_error(fit, x, eta_root) & ~in_null_space
         lacks_error.append(in_null_space | has_zero_error)

@@ -60,6 +60,7 @@ class GLM(Model[FloatArray]):
         each class after the first.
     exposure : array_like, optional
         A multiplier of each row's rate, such as the time at risk. Its log is added to the offset.
+        It needs the log or cloglog link.
     trials : array_like, optional
         For the binomial family, the number of trials in which y counts the successes.
     weights : array_like, optional
@@ -72,8 +73,9 @@ class GLM(Model[FloatArray]):
         For the Tweedie family, the variance is proportional to the mean to this power. It must be
         1 or more.
     classes : sequence, optional
-        The values that y may take, in order. Give them if the data may not show them all. For the
-        binomial family, they are ``[failure, success]``.
+        The values that a multinomial or ordinal y may take, in order. Give them if the data may
+        not show them all, or if an ordinal y is text. For the binomial family, they are
+        ``[failure, success]``.
     missing : {"raise", "drop"}, default "raise"
         What to do with a row that has a NaN anywhere. ``"drop"`` leaves it out, with a warning.
     dtype : {"double", "single", "half"} or dtype, optional
@@ -83,8 +85,8 @@ class GLM(Model[FloatArray]):
         the CPU finishes a fit in double.
     device : str or Device, optional
         Where the data goes. The default is the device of X if that is an `Array`, or else the one
-        that you have chosen. Otherwise it is the best GPU, unless the model is too small to gain
-        from one.
+        chosen by `use_device`, `set_device` or ``GPUSTAT_DEVICE``. Failing those, it is the best
+        GPU, unless the model is too small to gain from one.
     memory_limit : float, optional
         The most bytes to use on the device, for all the data that gpustat holds there. Rows that
         do not fit are streamed in each pass, with a `StreamingWarning`. On the CPU, only a memmap
@@ -94,11 +96,11 @@ class GLM(Model[FloatArray]):
     Attributes
     ----------
     names : list of str
-        The entries of a parameter vector: ``Intercept``, the columns of X, and then any ``sigma``,
-        ``shape`` or cutpoints. A multinomial model has an intercept and coefficients for each class
-        after the first.
+        The names of a parameter vector's entries: any ``Intercept``, the columns of X, and then any
+        ``sigma``, ``shape`` or cutpoints. A multinomial model has an intercept and coefficients for
+        each class after the first.
     family, link, power, classes, dtype
-        The arguments, with their defaults filled in.
+        The arguments, with their defaults filled in. ``"bernoulli"`` is reported as ``"binomial"``.
     nobs : int
         The number of rows that were kept.
 
@@ -119,7 +121,7 @@ class GLM(Model[FloatArray]):
     _memory_limit: int | None = None
     _memmaps: Sequence[storage.Memmap] = ()  # the files that X streams from
     _memmap_table: arrays.Table | None = None  # X, as views of those files
-    _packed_single: GLMCore | None = None  # see _single_core
+    _packed_single: GLMCore | None = None  # see PackedModel.single_core
     _is_shard = False  # the model is one partition of a distributed model
     # Pickles of format version 1 lack this attribute, so they get True. Their fits' hat matrices
     # are for columns that were standardised over all the rows, even those of zero weight.
@@ -243,7 +245,11 @@ class GLM(Model[FloatArray]):
             self._memmaps, self._memmap_table = storage.backing_memmaps(data.table), data.table
 
     def _pack(self, data: Data, device: Device) -> tuple[Device, GLMCore]:
-        """Pack the data, and return the device that does the work, with the main core."""
+        """Pack the data. Returns the device that does most of the work, and the core in `dtype`.
+
+        With the default dtype on a device without float64, that core is on the CPU, and the device
+        gets a second core in single precision.
+        """
         pack = partial(
             storage.make_core,
             data,
@@ -262,7 +268,7 @@ class GLM(Model[FloatArray]):
 
     @cached_property
     def _placed(self) -> tuple[Device, GLMCore]:
-        """Return the device and the main core.
+        """Return the device and the core, as `_pack` does.
 
         An unpickled model packs its data at first use, so that a pickled result opens without a
         device. Any other model has set this attribute already.
@@ -293,7 +299,7 @@ class GLM(Model[FloatArray]):
 
     @property
     def _single_core(self) -> GLMCore | None:
-        return self._core and self._packed_single  # reading _core packs both, and checks any files
+        return self._core and self._packed_single  # _core packs both cores, and checks any memmaps
 
     def _facts_of_cores(self) -> list[Facts]:
         return [core.facts() for core in (self._core, self._single_core) if core]
@@ -391,7 +397,7 @@ class GLM(Model[FloatArray]):
         return fingerprint.compute(core or self._core, self.nobs, column_count, first_row)
 
     def _rows_with_weight(self) -> BoolArray:
-        """Mark the rows whose weights and trials are all positive."""
+        """Mark the active rows: those whose weights and trials are all positive."""
         has_weight = np.ones(self.nobs, bool)
         for name in ("weights", "freq_weights", "trials"):
             if (values := self._core.row_data(name)) is not None:
@@ -399,7 +405,7 @@ class GLM(Model[FloatArray]):
         return has_weight
 
     def _number_clusters(self, groups: object) -> tuple[IntArray, Index, BoolArray]:
-        """Return each row's cluster number, the clusters' labels, and which have any weight."""
+        """Return each row's cluster number, the clusters' labels, and which have an active row."""
         has_weight = self._rows_with_weight()
         codes, labels = self._rows.read_clusters(self._look_up_column(groups, "groups"), has_weight)
         return codes, labels, np.bincount(codes[has_weight], None, len(labels)) > 0

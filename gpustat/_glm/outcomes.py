@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpustat._glm.family import Family
 
-_MAX_POSITIVE_MEAN = 1e18  # a larger count may overflow int64
+_MAX_POSITIVE_MEAN = 1e18  # a count drawn with a larger mean may overflow int64
 
 
 def simulate(

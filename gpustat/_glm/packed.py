@@ -21,11 +21,11 @@ class PackedModel:
 
     predictor: Predictor
     core: GLMCore
-    # A default model on a device without float64 has `core` in double precision on the host, and
-    # this copy in single precision on the device. Any other model has None.
+    # With the default dtype on a device without float64, `core` is in double precision on the host,
+    # and this is a copy in single precision on the device. Otherwise this is None.
     single_core: GLMCore | None
     dtype: np.dtype[Any]  # of X in `core`
-    has_default_dtype: bool  # the user chose none
+    has_default_dtype: bool  # the user did not choose a dtype
     device_spec: str
     nobs: int
     fractional_row: str | None  # names the first row whose count is not a whole number

@@ -132,9 +132,9 @@ class Posterior(Result):
         offset, exposure : array_like or str, optional
             As in `GLMFit.predict`.
         trials : array_like or str, optional
-            The numbers of trials of simulated binomial outcomes, given in the same way.
+            The numbers of trials of simulated binomial outcomes, in the forms that `offset` takes.
         weights : array_like or str, optional
-            The variance weights of simulated Gaussian or gamma outcomes, given in the same way.
+            The variance weights of simulated Gaussian or gamma outcomes, in the same forms.
         seed : int, optional
             For ``which="response"``. The same seed gives the same outcomes.
 
@@ -208,7 +208,7 @@ class Posterior(Result):
         ----------
         log_likelihood : bool, default False
             Also include y, and each row's log-likelihood at each draw, which ``arviz.loo`` needs.
-            That takes memory for chains times draws times rows numbers.
+            The log-likelihoods are held in memory, as an array of shape (chains, draws, rows).
 
         Returns
         -------

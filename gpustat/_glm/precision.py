@@ -8,14 +8,14 @@ from numpy.typing import DTypeLike
 from gpustat import _core
 
 # float64, with metadata that marks it as the default. A device without float64 refuses an explicit
-# dtype="double", but takes a default model in single. The mark is on the dtype so that it travels
-# with it to Dask's workers.
+# dtype="double", but runs the default in single precision. The mark is on the dtype so that it
+# reaches Dask's workers too.
 _DEFAULT = np.dtype(np.float64, metadata={"is_default": True})
 
 _NAME_BY_ITEMSIZE = {2: "half", 4: "single", 8: "double"}
 
 # Limits on the core's bound for the error from rounding, in standard errors.
-MAX_DEFAULT_ROUNDING = 0.01  # above this, a default model is not sampled in single precision
+MAX_DEFAULT_ROUNDING = 0.01  # above this, sampling with the default dtype moves to double
 _MAX_SILENT_ROUNDING = 0.1  # above this, the user is warned
 
 

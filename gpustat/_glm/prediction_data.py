@@ -111,7 +111,7 @@ def from_new(
     """Read new rows.
 
     `needed` names the row data that this kind of prediction depends on. Whichever of those the
-    model had must be in `row_arguments`, or be a column of `new` under its old name.
+    model had must be in `row_arguments`, or in the column of `new` that it came from in training.
     """
     matrices, index, table, formula_offset = _read_x(predictor, new)
     rows, model_sources = Rows(len(matrices[0]), None, index), predictor.row_sources
@@ -128,7 +128,7 @@ def from_new(
             )
         values = table[source] if table and isinstance(source, str) else source
         row_data[name] = read_row_argument(rows, predictor.family, name, values)
-    # offset= replaces the formula's offset, unless the model had both.
+    # offset= replaces the formula's offset, unless the model was given offset= as well.
     if formula_offset is not None and ("offset" in model_sources or "offset" not in row_arguments):
         row_data["offset"] = row_data.get("offset", 0) + formula_offset
     _check_row_data(predictor.family, row_data, row_data.keys(), rows)

@@ -62,7 +62,8 @@ class Result(ABC):
     def model(self) -> Any:
         """The `GLM`, or the distributed GLM, that this result came from.
 
-        A result from `gpustat.load` has no model, and raises ValueError.
+        Raises ValueError for a result from `gpustat.load`, and for an unpickled result of a
+        distributed model.
         """
         return self._require_model("model")
 
@@ -87,7 +88,7 @@ class Result(ABC):
     def _prediction_data(
         self, new: object, needed: Sequence[str], **row_arguments: object
     ) -> PredictionData:
-        """Read the arguments of `predict`. `needed` names the row data that it depends on."""
+        """Read the arguments of `predict`. `needed` names the row data that the prediction uses."""
         passed = {name: value for name, value in row_arguments.items() if value is not None}
         if "weights" in passed and "weights" not in needed:
             raise ValueError(
@@ -112,7 +113,7 @@ class Result(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this result to a small file, which `gpustat.load` opens on any machine.
 
-        The file holds no training data. The loaded result can predict for new rows, but it has no
+        The file holds no training rows. The loaded result can predict for new rows, but it has no
         residuals or other results for the training rows.
 
         Parameters

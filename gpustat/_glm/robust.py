@@ -2,8 +2,9 @@
 
 One row or cluster may determine some combination of the coefficients alone, as when it has a dummy
 variable to itself. The fit then leaves no residual along that combination. The sandwich estimator
-gives the combination a variance of 0, and understates that of every estimate that involves it.
-These combinations are the sandwich's null space, and their standard errors are reported as NaN.
+gives the combination a variance of 0, and understates the variance of any estimate that involves
+the combination. Such combinations form the sandwich's null space. An estimate that involves them
+gets a standard error of NaN.
 """
 
 from __future__ import annotations
@@ -23,13 +24,13 @@ if TYPE_CHECKING:
     from gpustat._core import Estimate, GLMCore
 
 # Clusters as the core takes them: each row's cluster number, or for a distributed model a function
-# that answers the core's message about them. None makes each row a cluster.
+# that sums the scores by cluster (see _distributed/groups.py). None makes each row a cluster.
 Clusters: TypeAlias = IntArray | Callable[[FloatArray, int], Iterable[FloatArray]] | None
 
 # An estimate keeps its standard error if less than this fraction of it lies in the null space.
 _MIN_NULL_FRACTION = 0.01
 
-# Below these values, relative to the magnitudes of the terms that were summed, it is only rounding:
+# Each quantity counts as 0 below this fraction of the magnitudes of the terms that were summed.
 _CANCELLATION = 1e-4  # a combination's component in the null space
 _ZERO_ERROR = 1e-9  # a standard error
 _EXACT_FIT = 8 * float(np.finfo(np.float64).eps)  # the residuals
@@ -76,7 +77,7 @@ def _structural_null_space(
     is_kept = ~is_aliased[: len(predictor.coef_names)]
     is_kept = is_kept if predictor.intercept else np.r_[bool(family.cuts), is_kept]
     span, to_span = np.linalg.qr(to_standardized[:, is_kept])
-    # A seed of 0 gives the R of X's own QR.
+    # With a seed of 0, the probe returns the triangular factor of the QR factorisation of X.
     gram_root = core.probe(0, np.zeros(len(span)), wants_r_factor=True, groups=None)
     whitening = np.linalg.inv(np.linalg.qr(gram_root @ span, mode="r"))
     tolerance = 1e-6 if model.dtype == np.float64 else 1e-3
@@ -114,7 +115,8 @@ def find_null_space(
 ) -> FloatArray:
     """Return columns that span the sandwich's null space, with a row for each parameter.
 
-    The fit's own scores reveal the null space only if it `is_maximum` of the likelihood.
+    `is_maximum` says that the estimate maximises the likelihood. Only then can the fit's own
+    sandwich be trusted to show whether there is a null space.
     """
     size, nobs = len(estimate["params"]), model.core.facts()["observations"]
     if not estimate["edf"]:
@@ -127,7 +129,7 @@ def find_null_space(
         if is_well_conditioned(estimate, nobs) and is_maximum
         else _structural_null_space(model, estimate["coef_status"] == _core.COEF_ALIASED, clusters)
     )
-    # An estimate also has no residual if all the rows that determine it have equal outcomes.
+    # A robust error is also 0 if all the rows that determine the estimate have equal outcomes.
     noise = 1e-7 if model.dtype == np.float64 else 1e-5
     is_zero = estimate["errors"] < noise * math.sqrt(dispersion) * estimate["plain_errors"]
     is_zero &= ~null.any(axis=1) & is_maximum

@@ -25,7 +25,8 @@ def compute(fit: FittedModel, core: GLMCore, hat: FloatArray, name: str) -> Floa
     """Compute a result for each row, at the estimates.
 
     `name` is "mean", "predictors" (the linear predictors), "leverage", or a kind of residual:
-    "response", "pearson", "deviance" or "working". Only the leverage needs `hat`.
+    "response", "pearson", "deviance" or "working". Only the leverage needs `hat`, the fit's factor
+    of the hat matrix.
     """
     family = fit.family
     params = with_valid_aux(family, fit.result.params)
@@ -46,7 +47,7 @@ def compute(fit: FittedModel, core: GLMCore, hat: FloatArray, name: str) -> Floa
 def leading_rows(
     fit: FittedModel, model: LocalTrainingData, hat: FloatArray, max_count: int
 ) -> LeadingRows:
-    """Return those of the first `max_count` rows that have weight."""
+    """Return those of the first `max_count` rows whose weights and trials are positive."""
     core, count = model._core, min(max_count, model.nobs)
     y, eta = np.asarray(core.row_data("y")), compute(fit, core, hat, "predictors")
     has_weight = model._rows_with_weight()[:count]
@@ -55,7 +56,7 @@ def leading_rows(
 
 
 def plot_data(fit: FittedModel, model: LocalTrainingData, hat: FloatArray) -> fit_plots.PlotData:
-    """Return what the diagnostic plots show, for the rows that have weight."""
+    """Return what the diagnostic plots show, for rows whose weights and trials are positive."""
     core, has_weight = model._core, model._rows_with_weight()
     frequencies = core.row_data("freq_weights")
     weights = np.ones(len(has_weight)) if frequencies is None else frequencies

@@ -17,7 +17,7 @@ from gpustat._io import migrations
 
 
 class NoRowsError(ValueError):
-    """There are no complete rows. That is no error in one partition of a distributed model."""
+    """There are no complete rows. A distributed model catches this, for an empty partition."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Rows:
         return self.select_kept(values, source, name)
 
     def drop_missing(self, is_missing: Mapping[str, BoolArray]) -> tuple[Rows, IntArray | None]:
-        """Drop each row that any mask marks, with a warning that names those masks.
+        """Drop each row that any mask marks, with a warning that names those masks' keys.
 
         Returns the remaining rows, and their positions among the current rows. The positions are
         None if nothing was dropped.

@@ -57,7 +57,7 @@ class Settings:
 
     @property
     def max_tune(self) -> int:
-        """The length of the warm-up. Only the default warm-up may end sooner."""
+        """The planned length of the warm-up. It may end sooner only if `tune` is None."""
         return _DEFAULT_TUNE if self.tune is None else self.tune
 
     @property
@@ -90,7 +90,7 @@ def _version_1_target(model: PackedModel, saved_dtype: str) -> _Target:
     """Return the rows as format version 1 packed them, so that its run ends as it began.
 
     In that version the default dtype was that of X, rows of zero weight took part in standardising
-    the columns, and the default prior scaled every column by its standard deviation.
+    the columns, and a default prior was scaled to the standard deviation even of a binary column.
     """
     dtype = _core.storable_dtype(saved_dtype) if model.has_default_dtype else model.dtype
     if dtype == model.dtype and model.core.facts()["active_rows"] == model.nobs:
@@ -120,7 +120,7 @@ def _start_sampler(
     """
     device_spec = model.device_spec
     if target.dtype == np.float64 and model.single_core:
-        with suppress(ValueError):  # the start in double then succeeds, or reports why it cannot
+        with suppress(ValueError):  # the attempt in double, below, succeeds or reports why not
             sampler, _, rounding = model.single_core.start_sampler(**arguments)
             if sampler and rounding <= precision.MAX_DEFAULT_ROUNDING and not target.is_version_1:
                 return sampler, device_spec

@@ -24,8 +24,8 @@ Memmap: TypeAlias = "np.memmap[Any, Any]"
 # On the CPU, evaluating the family for a row costs about as much as this many columns of X.
 _ROW_COST = 16
 
-# A model with fewer rows times columns than this for each CPU thread stays on the CPU: over a whole
-# sampling run, a GPU would save less time than its driver takes to load.
+# A model stays on the CPU if rows * (columns + _ROW_COST), for each CPU thread, is less than this.
+# Over a whole sampling run, a GPU would then save less time than its driver takes to load.
 _MIN_GPU_WORK = 150_000
 _USEFUL_THREADS = 16  # further threads add little speed
 
@@ -120,9 +120,9 @@ def make_core(
 ) -> GLMCore:
     """Pack the data on a device.
 
-    If it `is_shard` of a distributed model, all its rows may have zero weight. With
-    `scales_by_all_rows`, rows of zero weight take part in standardising the columns, as they did
-    in format version 1.
+    `is_shard` marks one partition of a distributed model, in which every row may have zero weight.
+    With `scales_by_all_rows`, rows of zero weight take part in standardising the columns, as they
+    did in format version 1.
     """
     table = data.table
     core = _core.make_glm(

@@ -13,7 +13,7 @@ from gpustat._input import limits
 from gpustat._io import files
 
 _STRING_OVERHEAD = 32  # the bytes that a string takes beside its characters
-_MAX_NAME_BYTES = 1 << 27  # for all the parameters' names of an untrusted file
+_MAX_NAME_BYTES = 1 << 27  # the most memory that an untrusted file's parameter names may take
 
 
 def flatten(predictor: Predictor) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def flatten(predictor: Predictor) -> dict[str, Any]:
         "intercept": predictor.intercept,
         "columns": predictor.columns,
         "is_named": predictor.is_named,
-        "sides": predictor.row_sources,
+        "sides": predictor.row_sources,  # the key is fixed by the file format
     }
     if predictor.design:
         from gpustat._formula import stored

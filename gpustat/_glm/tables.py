@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from gpustat._formula.values import Values
     from gpustat._formula.variable import Variable
 
-OUTCOME = ("", "outcome")  # the key of the formula's left side, in dicts of its variables
+OUTCOME = ("", "outcome")  # the key of the left side, in dicts of a formula's variables
 
 
 def _read_outcome(family: Family, values: Values, row_arguments: dict[str, object]) -> object:
@@ -106,7 +106,7 @@ class Plan:
         outcome = variable.Variable.from_factor(left, columns, scope)
         right = design.Design.from_terms(terms, columns, scope)
         if family.has_cutpoints:
-            right = right.with_intercept()  # the cutpoints act as one, so factors lose a level
+            right = right.with_intercept()  # the cutpoints act as an intercept in coding factors
         return cls(family, outcome, right, row_columns, missing)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
