@@ -124,7 +124,7 @@ def _convergence_problem(model: PackedModel, estimate: Estimate) -> _Problem | N
         )
     else:
         text = f"the fit had not converged when it stopped after {estimate['steps']} iterations"
-        text += "" if is_double else "; raise max_iter, or use dtype='double'"
+        text += "; raise max_iter" + ("" if is_double else ", or use dtype='double'")
     return text, ConvergenceWarning
 
 
