@@ -16,7 +16,8 @@ from pathlib import Path
 from tools import sources
 from tools.compiling import BUILD, CHECKED_SETS, Build, run
 
-INSTRUMENTED = Build("coverage", ["-O1", "-fPIC", "--coverage"])
+# With -pthread, gcc would make the counters atomic, which slows the inner loops many times over.
+INSTRUMENTED = Build("coverage", ["-O1", "-fPIC", "--coverage", "-fprofile-update=single"])
 REPORTS = sources.ROOT / "build/coverage"
 
 
