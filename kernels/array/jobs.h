@@ -86,7 +86,7 @@ typedef struct {
     uint32_t aligned;                /* whether every line can be loaded in aligned quads */
     uint32_t merges_chunks;          /* second stage: the input is the states from the first */
     uint32_t stores_states;          /* first of two stages: the output is states */
-    uint64_t first; /* the index in a line at which this launch starts */
+    uint64_t first;                  /* the index in a line at which this launch starts */
 } gs_reduce_job;
 
 typedef enum {

@@ -1,6 +1,6 @@
-/* An OpenCL loader with two GPUs that only describe themselves, for tests/device/test_needs.py. The
- * first is the faster, and the environment sets its limits. The second exists if MOCK_SECOND is
- * set. */
+/* An OpenCL loader with two GPUs that only describe themselves, for
+ * tests/device/test_requirements.py. The first is the faster, and the environment sets its limits.
+ * The second exists if MOCK_SECOND is set. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -73,7 +73,7 @@ def rerun_marked(marker, device_spec, *paths, **variables):
     """
     options = ["-q", "-p", "no:cacheprovider", "-m", marker, f"--device={device_spec}"]
     command = [sys.executable, "-m", "pytest", *options, *(ROOT / "tests" / path for path in paths)]
-    process = run(command, PYTEST_ADDOPTS=None, **variables)
+    process = run(command, PYTEST_ADDOPTS=None, PYTEST_XDIST_WORKER=None, **variables)
     assert process.returncode == 0, process.stdout[-3000:] + process.stderr[-3000:]
     assert " passed" in process.stdout
     return process.stdout

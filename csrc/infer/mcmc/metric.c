@@ -136,8 +136,9 @@ static gs_status update(gs_metric *metric, size_t count, double *positions, doub
      * space that covariance is the identity. */
     for (size_t j = 0; j < n; j++)
         mean_position[j] += mean_gradient[j];
-    for (size_t i = 0; i < count * n; i++)
-        positions[i] = buffer[i] - mean_position[i % n];
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < n; j++)
+            positions[i * n + j] = buffer[i * n + j] - mean_position[j];
     GS_TRY(gs_metric_to_parameters(metric, 1, mean_position, scratch, call));
     memcpy(metric->centre, scratch, n * sizeof(double));
     return GS_OK;

@@ -81,11 +81,13 @@ static double *find_spectrum(gs_workspace *w, gs_car *model, const gs_car_data *
             GS_STOP(w, GS_ERROR_VALUE, "a structure's mean eigenvalue is %g; rescale it",
                     mean_eigenvalues[j]);
     }
-    size_t cells = model->cells, stride = cells;
+    size_t cells = model->cells;
     double *spectrum = gs_new_doubles(w, model->field_taus, cells);
     for (size_t i = 0; gs_workspace_ok(w) && i < model->axes; i++) {
         const gs_car_structure *structure = &data->structures[i];
-        stride /= structure->length;
+        size_t stride = 1;
+        for (size_t later = i + 1; later < model->axes; later++)
+            stride *= data->structures[later].length;
         add_axis(spectrum + structure->tau_index * cells, cells, model->axis[i].values,
                  structure->length, stride, mean_eigenvalues[structure->tau_index]);
     }
