@@ -327,7 +327,8 @@ class Evaluator:
         # Masking would turn booleans or integers into another type, so these arguments are passed
         # as they are. The result inherits their missing rows.
         unmasked = receivers if name == "astype" else []
-        unmasked = arguments[:1] if name in missing.SELECTS or name == "C" else unmasked
+        if name in (*missing.SELECTS, "C", "_r_require_booleans"):
+            unmasked = arguments[:1]
         values = [
             transforms.unwrapped(result.value)
             if any(result is other for other in unmasked)

@@ -18,7 +18,7 @@ _R_OPERATORS = {
     "%in%": "R's g %in% c(...) is written np.isin(g, [...])",
     "%%": "R's %% is written %",
     "%/%": "R's %/% is written //",
-    "!(?!=)": "R's ! is written ~",
+    "!(?!=)": "R's !x is written x == 0, with brackets round x if it is a comparison",
     r"&&|\|\|": "R's && and || are written & and |, with each comparison in brackets",
     r"\w\$\w": "R's data$x is written x",
 }

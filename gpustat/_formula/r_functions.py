@@ -32,6 +32,13 @@ def require_labels(x: object) -> object:
     return x
 
 
+def require_booleans(x: object) -> object:
+    """Refuse numbers beside ``~``, ``&`` or ``|``. R reads them as truths, and Python as bits."""
+    if arithmetic.dtype_kind(x) != "b":
+        raise TypeError("~, & and | need booleans here; for a column b of numbers, write (b != 0)")
+    return x
+
+
 def is_na(x: Any) -> object:
     """Mark the missing values."""
     return pd.isna(x)

@@ -90,7 +90,9 @@ def _ordered(x: ast.expr, levels: ast.expr | None = None) -> ast.Call:
 
 def _relevel(x: ast.expr, ref: ast.expr) -> ast.Call:
     if not _gives_text(ref):  # R takes a number for the level's position, and not for its value
-        raise _UnsupportedError("ref must be quoted text; or else write C(g, Treatment(level))")
+        raise _UnsupportedError(
+            "if the levels are numbers, write C(g, Treatment(level)); if they are text, quote ref"
+        )
     return _categorical(x, _call("Treatment", ref))
 
 
@@ -110,8 +112,10 @@ def _parallel_extreme(keeps_missing: str, skips_missing: str) -> Callable[..., a
     """Make the translation of ``pmin`` or ``pmax`` from two NumPy functions of two arguments."""
 
     def translation(x: ast.expr, /, *others: ast.expr, na_rm: ast.expr | None = None) -> ast.expr:
-        function = skips_missing if _is_true(na_rm, "na.rm") else keeps_missing
-        return functools.reduce(lambda left, right: _call(function, left, right), others, x)
+        function, operands = keeps_missing, [x, *others]
+        if _is_true(na_rm, "na.rm"):  # NumPy skips NaN, which only a float can hold
+            function, operands = skips_missing, [_call("_r_as_numeric", node) for node in operands]
+        return functools.reduce(lambda left, right: _call(function, left, right), operands)
 
     return translation
 
@@ -145,6 +149,13 @@ def _cut(
     return _call("_r_cut", x, breaks, labels=labels, include_lowest=include_lowest, right=right)
 
 
+def _combine(*items: ast.expr) -> ast.expr:
+    """Translate ``c``, which flattens any vector of quantiles among its items."""
+    if any(ast.unparse(item).startswith("np.nanquantile(") for item in items):
+        return functools.reduce(lambda left, right: _call("np.append", left, right), items)
+    return ast.List(list(items), ast.Load())
+
+
 _NA = expressions.name("NA")  # marks a branch of ifelse that is R's NA
 # Each function's translation, and the arguments that it takes, for messages.
 _FUNCTIONS: dict[str, tuple[Callable[..., ast.expr], str]] = {
@@ -165,7 +176,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., ast.expr], str]] = {
     "sd": (_statistic("np.nanstd", ddof=ast.Constant(1)), "x, na.rm"),
     "var": (_statistic("np.nanvar", ddof=ast.Constant(1)), "x, na.rm"),
     "quantile": (_quantile, "x, probs, na.rm"),
-    "c": (lambda *items: ast.List(list(items), ast.Load()), "values without names"),
+    "c": (_combine, "values without names"),
 }
 
 
@@ -236,6 +247,9 @@ class _Translator(ast.NodeTransformer):
             node.keywords = [new for old in node.keywords for new in _bs_keywords(old)]
         if name == "ifelse":
             node.args[1:] = [_NA if self._is_r_name(arg, {"NA"}) else arg for arg in node.args[1:]]
+            for branch in node.keywords:
+                if branch.arg in ("yes", "no") and self._is_r_name(branch.value, {"NA"}):
+                    branch.value = _NA
         translated: ast.expr
         if name in _FUNCTIONS:
             translated = _translate_call(node, *_FUNCTIONS[name])
@@ -262,6 +276,17 @@ def _check_precedence(tree: ast.expr) -> None:
                 )
 
 
+def _guard_logical_operators(tree: ast.expr) -> None:
+    """Make each ``~``, ``&`` and ``|`` refuse an operand that turns out not to be boolean."""
+    for node in list(ast.walk(tree)):
+        match node:
+            case ast.UnaryOp(ast.Invert(), operand):
+                node.operand = _call("_r_require_booleans", operand)
+            case ast.BinOp(left, ast.BitAnd() | ast.BitOr(), right):
+                node.left = _call("_r_require_booleans", left)
+                node.right = _call("_r_require_booleans", right)
+
+
 def _check_not_shadowed(
     tree: ast.expr, user_nodes: set[ast.AST], is_defined: IsUserDefined
 ) -> None:
@@ -281,6 +306,7 @@ def _translate(tree: ast.expr, is_user_defined: IsUserDefined, is_outcome: bool)
     if tree not in user_nodes and _gives_text(tree):  # R makes a factor of text
         tree = _categorical(tree)
     _check_precedence(tree)
+    _guard_logical_operators(tree)
     _check_not_shadowed(tree, user_nodes, is_user_defined)
     if any(node in translator.factors and node is not tree for node in ast.walk(tree)):
         raise _UnsupportedError("a factor must be a whole term; inside one, use the column itself")

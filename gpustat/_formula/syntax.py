@@ -79,8 +79,19 @@ def _with_placeholders(text: str) -> tuple[str, list[Factor]]:
     """Put a plain name in place of each factor, so that formulaic sees only the terms' algebra."""
     factors: list[Factor] = []
     words = []
-    for token in formulaic.parser.algos.tokenize(text):
+    # The tokenizer would count the brackets within a string, such as the level "(0,3]".
+    strings = [quoted for quoted in expressions.QUOTED.findall(text) if quoted[0] != "`"]
+
+    def numbered(match: re.Match[str]) -> str:
+        return match[0] if match[0][0] == "`" else f'"{strings.index(match[0])}"'
+
+    def restored(match: re.Match[str]) -> str:
+        return match[0] if match[0][0] == "`" else strings[int(match[0][1:-1])]
+
+    for token in formulaic.parser.algos.tokenize(expressions.QUOTED.sub(numbered, text)):
         word, kind = token.token, token.kind.value
+        if kind != "name":  # a name has lost its backticks, and may hold quotation marks
+            word = expressions.QUOTED.sub(restored, word)
         if kind in ("name", "python") and word != ".":
             factor = (expressions.normalized(word), kind) if kind == "python" else (word, "lookup")
             factors += [factor] * (factor not in factors)

@@ -224,6 +224,7 @@ STANDARD: dict[str, Any] = {
     "_r_as_numeric": r_functions.as_numeric,
     "_r_cut": r_functions.cut,
     "_r_is_na": r_functions.is_na,
+    "_r_require_booleans": r_functions.require_booleans,
     "_r_require_labels": r_functions.require_labels,
 }
 

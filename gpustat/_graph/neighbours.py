@@ -125,7 +125,7 @@ class Neighbours:
             )
 
     @property
-    def islands(self) -> list[Any]:
+    def islands(self) -> list[Label]:
         """The ids of the areas that have no link in either direction."""
         is_linked = np.diff(self.matrix.indptr) > 0
         is_linked[self.matrix.indices] = True

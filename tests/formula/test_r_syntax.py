@@ -24,6 +24,8 @@ RIGHT_SIDES = [
     "ifelse(is.na(holed), mean(holed), holed) + is.na(holed) + I((x - median(x)) / sd(x))",
     "ifelse(x > 6, NA, ifelse(p, 'even', 'odd')) + ifelse(z > 0.9, NA, z) + sin(pi * x)",
     "ifelse(holed > 2, g, 'other')",
+    "ifelse(~p | (holed > 2), yes=z, no=NA) + pmax(holed > 3, z, na.rm=TRUE)",
+    "cut(x, c(-Inf, quantile(x, c(0.3, 0.6)), Inf)) + I(g == 'a)')",
     "cut(x, quantile(x, c(0, 0.5, 1)), include.lowest=TRUE) + cut(holed, c(1, 3, Inf))",
 ]
 
@@ -78,6 +80,24 @@ def test_cut_compares_a_float32_in_its_own_type(table):
     assert_array_equal(X.iloc[:, 1], np.resize([0, 1], 18))
 
 
+def test_pmax_skips_a_missing_boolean(table):
+    X = model_matrix("y ~ pmax(holed > 3, z, na.rm=TRUE)", table).X
+    assert_array_equal(
+        X.iloc[:, 1], np.where(table.holed.isna(), table.z, np.maximum(table.holed > 3, table.z))
+    )
+
+
+def test_a_known_operand_decides_a_logical_operator(table):
+    formula = "y ~ as.numeric((holed > 2) | (x > -1)) + as.numeric((holed > 2) & ~(x > -1))"
+    assert table.holed.isna().any()
+    assert_array_equal(model_matrix(formula, table).X.iloc[:, 1:], [[1, 0]] * len(table))
+
+
+def test_a_level_of_cut_can_be_named(table):
+    X = model_matrix("y ~ relevel(cut(x, c(-Inf, 3, Inf)), '(3,Inf]')", table).X
+    assert_array_equal(X.iloc[:, 1], table.x <= 3)
+
+
 def test_a_factor_may_be_the_outcome(table):
     model = gs.GLM.from_formula("factor(band) ~ x", table, "multinomial")
     assert model.classes == [1, 2, 3, 4]
@@ -111,7 +131,10 @@ def test_the_users_own_names_come_first(table):
         ("y ~ I(g %in% c('a', 'b'))", "np.isin"),
         ("y ~ I(band %% 2)", "%% is written %"),
         ("y ~ I(band %/% 2)", "is written //"),
-        ("y ~ I(!p)", "is written ~"),
+        ("y ~ I(!p)", "is written x == 0"),
+        ("y ~ ifelse(~band, x, 0)", "write (b != 0)"),
+        ("y ~ ifelse(~band > 1, x, 0)", "write (b != 0)"),
+        ("y ~ ifelse(band & p, 1, 0)", "write (b != 0)"),
         ("y ~ I(p && q)", "are written & and |"),
         ("y ~ log(data$x)", "is written x"),
         ("y ~ ifelse(band > 1 & p, 1, 0)", "in brackets"),
