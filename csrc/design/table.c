@@ -28,7 +28,8 @@ gs_run gs_slice_column(const gs_table_slice *slice, size_t column) {
 static void drop_pages(const gs_table_slice *slice) {
     const gs_table *table = slice->table;
     gs_table_slice whole = {table, NULL, 0, table->rows};
-    /* The columns of a matrix in C order share one range. */
+    /* The range that was dropped last. In C order the columns' ranges overlap, so only the first is
+     * dropped. */
     const char *done_from = NULL, *done_to = NULL;
     for (size_t j = 0; j < table->columns; j++) {
         gs_run column = gs_slice_column(&whole, j);
@@ -47,7 +48,8 @@ static void drop_pages(const gs_table_slice *slice) {
     }
 }
 
-/* Each slice spans at most GS_PIECE_BYTES of the file, however few of the rows are selected. */
+/* A slice grows a tile at a time, and ends once it spans GS_PIECE_BYTES of the file, counting the
+ * rows that are not selected. */
 static gs_status visit_file(const gs_table *table, size_t first, size_t count,
                             gs_slice_visitor *visit, void *context, gs_call *call) {
     size_t span = GS_PIECE_BYTES / (table->columns * gs_dtypes[table->runs[0].dtype].size);

@@ -38,7 +38,7 @@ typedef struct {
 /* Whether sums are compensated. Only float64 needs that, because it has no wider accumulator. */
 #define GS_COMPENSATES (!GS_INTEGER && !GS_SINGLE)
 
-/* The identity of a fold. A sum starts at -0, because adding +0 would change a sum of -0 to +0. */
+/* The identity of a fold. SUM starts at -0, because adding +0 would change a sum of -0 to +0. */
 GS_INLINE gs_fold_state gs_empty_state(gs_fold fold) {
     gs_fold_state state = {to_total(0), 0, 0};
     if (fold == GS_FOLD_SUM)
@@ -68,8 +68,8 @@ GS_INLINE gs_fold_state gs_normalise_product(gs_fold_state state) {
 }
 
 /* The product's exponent is kept separately, in `count`. Otherwise the product of one part of a
- * line could overflow even though no product from the line's start does, and infinity times another
- * partial product of 0 would be NaN. */
+ * line could overflow although the running product from the line's first element never does. If
+ * another part's product were 0, merging the two would then give NaN. */
 GS_INLINE gs_fold_state gs_merge_products(gs_fold_state a, gs_fold_state b) {
     total product = multiply_totals(a.accumulator, b.accumulator);
     total_high magnitude = fabs(high_part(product));

@@ -52,14 +52,14 @@ static void check_ordered_product(gs_workspace *w, size_t rows, size_t depth, si
         w, &(gs_product){
                target, gs_transposed(gs_new_from_host(w, entries, GS_FLOAT64, 1, depth, rows)),
                gs_new_from_host(w, entries, GS_FLOAT64, 1, depth, columns), 2, -1, GS_FULL});
-    const double *found = gs_download(w, target);
+    const double *actual = gs_download(w, target);
     REQUIRE(w->status);
     bool is_right = true;
     for (size_t i = 0; i < rows * columns; i++) {
         double sum = 0;
         for (size_t k = 0; k < depth; k++)
             sum += entries[i % rows * depth + k] * entries[i / rows * depth + k];
-        is_right &= found[i] == 2 * sum - entries[i];
+        is_right &= actual[i] == 2 * sum - entries[i];
     }
     CHECK(is_right);
 }

@@ -36,15 +36,15 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("extras", ["plain", "covariates", "gaps and covariates"])
+@pytest.mark.parametrize("case", ["plain", "covariates", "gaps and covariates"])
 @pytest.mark.parametrize("name", MODELS)
-def test_density_and_rate_match_dense_matrices(device, name, extras):
+def test_density_and_rate_match_dense_matrices(device, name, case):
     make, factors, is_leroux = MODELS[name]
     rng, matrices = np.random.default_rng(3), along_axes(*factors)
     cells = len(matrices[0])
     matrices += [np.eye(cells)] * is_leroux
-    y, x = 40 + 7 * rng.normal(size=cells), rng.normal(3, 1, (cells, 2 * (extras != "plain")))
-    y[[1, 8, 9] * ("gaps" in extras)] = np.nan
+    y, x = 40 + 7 * rng.normal(size=cells), rng.normal(3, 1, (cells, 2 * (case != "plain")))
+    y[[1, 8, 9] * ("gaps" in case)] = np.nan
     shapes, rates = rng.uniform(0.1, 2, (2, 1 + len(matrices)))
     model = gs.CAR(y, make(), X=x, prior=gammas(shapes, rates), device=device)
     shares = rng.dirichlet(np.ones(len(shapes)), 21)

@@ -34,9 +34,9 @@ def test_matches_arviz(chains, draws):
     }
     if chains > 1:  # ArviZ declines to compare the halves of a lone chain
         expected["r_hat"] = array_stats.rhat(values, 0, 1)
-    found = _core.diagnose(values)
+    actual = _core.diagnose(values)
     for name, figures in expected.items():
-        np.testing.assert_allclose(found[name], figures, rtol=1e-10, err_msg=name)
+        np.testing.assert_allclose(actual[name], figures, rtol=1e-10, err_msg=name)
 
 
 def test_a_lone_chain_that_drifts_has_a_high_r_hat():
@@ -56,6 +56,6 @@ def test_units_do_not_matter(unit):
 
 @pytest.mark.parametrize("values", [np.ones((4, 100, 1)), np.arange(6.0).reshape(2, 3, 1)])
 def test_stuck_or_short_chains_give_nan(values):
-    found = _core.diagnose(values)
-    assert found.pop("sd") == pytest.approx(values.std(ddof=1))
-    assert np.isnan(list(found.values())).all()
+    actual = _core.diagnose(values)
+    assert actual.pop("sd") == pytest.approx(values.std(ddof=1))
+    assert np.isnan(list(actual.values())).all()

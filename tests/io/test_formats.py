@@ -32,11 +32,11 @@ def test_every_version_has_its_files():
 @saved(".gpustat", ".pickle")
 def test_a_saved_thing_gives_its_old_answers(path):
     thing = gs.load(path) if path.suffix == ".gpustat" else pickle.loads(path.read_bytes())
-    found, old = answers(thing), expected(path)
-    assert len(found) == len(old)
+    actual, old = answers(thing), expected(path)
+    assert len(actual) == len(old)
     # Another processor rounds differently, and one model computes in float32.
     tolerance = 1e-5 if path.name == "model.pickle" else 1e-9
-    for i, answer in enumerate(found):
+    for i, answer in enumerate(actual):
         np.testing.assert_allclose(answer, old[f"{path.name}:{i}"], tolerance, tolerance)
 
 

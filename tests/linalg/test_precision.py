@@ -83,8 +83,8 @@ def test_least_squares_with_no_room_for_float64(opencl_device):
     script = f"""
         X = np.c_[np.ones(4000), 2000 + np.arange(4000) % 8].astype("f4")
         x = gs.asarray(X, device="{opencl_device.spec}")
-        found = x.lstsq(X[:, 1] / 4 - 500)[0]
-        print(found.device.spec, *found.tolist())
+        solution = x.lstsq(X[:, 1] / 4 - 500)[0]
+        print(solution.device.spec, *solution.tolist())
     """
     printed = run_python(script, GPUSTAT_TEST_BUFFER=40_000).split()
     assert printed == [opencl_device.spec, "-500.0", "0.25"]

@@ -5,13 +5,13 @@
 #include <string.h>
 
 static const char *const names[] = {"baseline", "avx2", "avx512"};
-static gs_simd_level current = GS_SIMD_BASELINE;
+static gs_instruction_set current = GS_SIMD_BASELINE;
 
-static gs_simd_level widest_supported(void) {
-#if GS_SIMD_LEVEL_COUNT > 1
+static gs_instruction_set widest_supported(void) {
+#if GS_SIMD_SET_COUNT > 1
     /* Every processor with AVX2 and FMA also has F16C. */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return GS_SIMD_LEVEL_COUNT > 2 && __builtin_cpu_supports("avx512f") &&
+        return GS_SIMD_SET_COUNT > 2 && __builtin_cpu_supports("avx512f") &&
                        __builtin_cpu_supports("avx512dq")
                    ? GS_SIMD_AVX512
                    : GS_SIMD_AVX2;
@@ -20,13 +20,13 @@ static gs_simd_level widest_supported(void) {
 }
 
 gs_status gs_simd_configure(gs_call *call) {
-    gs_simd_level widest = widest_supported();
+    gs_instruction_set widest = widest_supported();
     const char *requested = getenv("GPUSTAT_SIMD");
     if (!requested || !*requested)
         requested = names[widest];
-    for (gs_simd_level level = GS_SIMD_BASELINE; level <= widest; level++)
-        if (strcmp(requested, names[level]) == 0) {
-            current = level;
+    for (gs_instruction_set set = GS_SIMD_BASELINE; set <= widest; set++)
+        if (strcmp(requested, names[set]) == 0) {
+            current = set;
             return GS_OK;
         }
     return GS_FAIL(call, GS_ERROR_VALUE,
@@ -35,7 +35,7 @@ gs_status gs_simd_configure(gs_call *call) {
                    names[widest], requested);
 }
 
-gs_simd_level gs_simd_current(void) {
+gs_instruction_set gs_simd_current(void) {
     return current;
 }
 

@@ -38,7 +38,7 @@ gs_status gs_cl_launch(const gs_cl_kernel *kernel, size_t groups, const gs_cl_ar
 
 /* The most elements that one launch should read. A launch cannot be interrupted, and a broadcast
  * view can repeat its elements so often that reading them would take days. On a GPU the limit is
- * more than a buffer usually holds, so it rarely affects other arrays. */
+ * more elements than a buffer usually holds, so arrays that are not broadcast rarely reach it. */
 static inline size_t gs_cl_max_reads(const gs_device *device) {
     return device->compute_units << (device->kind == GS_KIND_CPU ? 23 : 28);
 }

@@ -5,9 +5,9 @@
  *
  * A step is a kick (an update of the momentum), a drift (of the position) and a kick. Leapfrog
  * drifts in a straight line. The split integrator drifts along the exact orbit of a standard
- * normal, and kicks only by the rest of the gradient (split HMC: Shahbaba, Lan, Johnson and Neal
- * 2014). Both are reversible and preserve volume, so the choice affects only the cost: near a
- * standard normal the second has almost no error. */
+ * normal, and its kicks use only the difference between the target's gradient and that normal's
+ * (split HMC: Shahbaba, Lan, Johnson and Neal 2014). Both are reversible and preserve volume, so
+ * the choice affects only the cost: near a standard normal the second has almost no error. */
 #ifndef GS_INFER_NUTS_H
 #define GS_INFER_NUTS_H
 
@@ -39,8 +39,9 @@ typedef struct {
     bool split_integrator;
     gs_nuts_end ends[2]; /* backward and forward in time */
     int direction;       /* the index of the end that is growing */
-    /* trees[0] is the trajectory so far, and its proposal is the chain's current draw. Above it are
-     * the finished parts of the subtree that is being built, largest first. */
+    /* trees[0] is the trajectory so far, and its proposal is the chain's current draw. The later
+     * entries are a stack of the finished parts of the subtree that is being built, largest first.
+     */
     gs_nuts_tree trees[GS_MAX_DEPTH + 1];
     size_t tree_count, leaves;
 

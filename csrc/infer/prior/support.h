@@ -7,7 +7,7 @@
 typedef enum {
     GS_UNCONSTRAINED, /* x = u */
     GS_POSITIVE,      /* x = exp u */
-    GS_ORDERED,       /* x = the one before + exp u */
+    GS_ORDERED,       /* x[i] = x[i - 1] + exp u[i] */
 } gs_support;
 
 /* Sets x from u, and returns the log of the Jacobian's determinant. That log's derivative with
