@@ -73,7 +73,7 @@ def core_units(max_sets: int | None = None, compiler: Sequence[str] = ("cc",)) -
     """List the units of the core, with each *_simd.c once per instruction set and compute type."""
     sets = list(instruction_sets(compiler).items())[:max_sets]
     other_system = "_posix.c" if target_satisfies("defined _WIN32", compiler) else "_windows.c"
-    count_flag = f"-DGS_SIMD_LEVEL_COUNT={len(sets)}"
+    count_flag = f"-DGS_SIMD_SET_COUNT={len(sets)}"
     units = []
     for source in files("csrc/**/*.c"):
         if source.endswith("_simd.c"):

@@ -5,6 +5,10 @@
 #include <string.h>
 
 static const char *const names[] = {"baseline", "avx2", "avx512"};
+#ifndef GS_SIMD_SET_COUNT
+#error "the build must define GS_SIMD_SET_COUNT, or only the slowest instruction set would be used"
+#endif
+
 static gs_instruction_set current = GS_SIMD_BASELINE;
 
 static gs_instruction_set widest_supported(void) {
