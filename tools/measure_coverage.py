@@ -28,7 +28,10 @@ def _instrumented_checkout(core: Sequence[str]) -> Path:
     """
     checkout = (BUILD / INSTRUMENTED.name / "checkout").resolve()
     shutil.rmtree(checkout, ignore_errors=True)
-    generated = shutil.ignore_patterns(".*", "build", "dist", "*.so", "*.egg-info", "__pycache__")
+    generated = shutil.ignore_patterns(
+        *(".git", ".venv", ".hypothesis", ".*_cache", "__pycache__"),
+        *("build", "dist", "*.so", "*.egg-info"),
+    )
     shutil.copytree(sources.ROOT, checkout, ignore=generated)
     binding = INSTRUMENTED.compile(sources.binding_units())
     INSTRUMENTED.link("checkout/gpustat/_core.abi3.so", [*core, *binding], "-shared")
