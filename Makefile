@@ -76,9 +76,10 @@ $(VENV)/has-%: pyproject.toml | $(RUN)
 	$(RUN) -m pip install --quiet --editable '.[$*]'
 	touch $@
 
-# Installs every extra with one build of the extension.
+# Installs every extra with one build of the extension. Most of their modules are never imported,
+# so each is compiled to bytecode when it first is.
 $(VENV)/has-dev: pyproject.toml | $(RUN)
-	$(RUN) -m pip install --quiet --editable '.[dev]'
+	$(RUN) -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@ $(addprefix $(VENV)/has-,coverage docs lint test wheel)
 
 $(EXTENSION): $(SOURCES) | $(RUN)

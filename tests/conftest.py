@@ -4,6 +4,7 @@ A test that takes ``device`` runs on every device, and one that takes ``opencl_d
 every OpenCL device. pyproject.toml lists the markers.
 """
 
+import gc
 import os
 from pathlib import Path
 
@@ -89,6 +90,20 @@ def pytest_collection_modifyitems(config, items):
     # A long test that started last would leave the other workers idle. The sort is stable, so the
     # other tests stay beside those that share their module's fixtures.
     items.sort(key=lambda item: item.get_closest_marker("long") is None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from scanning the imported modules and the test cases.
+
+    They last for the whole run, and every full collection would otherwise go through them all.
+    """
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)
