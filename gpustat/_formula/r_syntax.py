@@ -149,9 +149,19 @@ def _cut(
     return _call("_r_cut", x, breaks, labels=labels, include_lowest=include_lowest, right=right)
 
 
+def _may_be_quantiles(node: ast.AST) -> bool:
+    """Say whether a node calls ``np.nanquantile`` with anything but one literal probability."""
+    match node:
+        case ast.Call(ast.Attribute(ast.Name("np"), "nanquantile"), [_, ast.Constant()]):
+            return False
+        case ast.Call(ast.Attribute(ast.Name("np"), "nanquantile")):
+            return True
+    return False
+
+
 def _combine(*items: ast.expr) -> ast.expr:
     """Translate ``c``, which flattens any vector of quantiles among its items."""
-    if any(ast.unparse(item).startswith("np.nanquantile(") for item in items):
+    if any(_may_be_quantiles(node) for item in items for node in ast.walk(item)):
         return functools.reduce(lambda left, right: _call("np.append", left, right), items)
     return ast.List(list(items), ast.Load())
 

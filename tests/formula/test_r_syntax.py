@@ -98,6 +98,21 @@ def test_a_level_of_cut_can_be_named(table):
     assert_array_equal(X.iloc[:, 1], table.x <= 3)
 
 
+def test_quantiles_may_stand_for_numbers_within_c(table):
+    low, middle, high = map(float, np.quantile(table.x, [0, 0.5, 1]))
+    for written, expected in [
+        (
+            "bs(x, df=4, Boundary.knots=c(quantile(x, 0), quantile(x, 1)))",
+            f"bs(x, df=4, Boundary.knots=c({low}, {high}))",
+        ),
+        (
+            "cut(x, c(-Inf, 1 + quantile(x, c(0, 0.5)), Inf))",
+            f"cut(x, c(-Inf, {1 + low}, {1 + middle}, Inf))",
+        ),
+    ]:
+        assert_array_equal(*(model_matrix(f"y ~ {term}", table).X for term in (written, expected)))
+
+
 def test_a_factor_may_be_the_outcome(table):
     model = gs.GLM.from_formula("factor(band) ~ x", table, "multinomial")
     assert model.classes == [1, 2, 3, 4]
