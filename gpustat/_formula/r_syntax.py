@@ -243,6 +243,17 @@ class _Translator(ast.NodeTransformer):
             return ast.keyword(node.arg, ast.Constant(_OPTION_CONSTANTS[node.value.id]))
         return self.generic_visit(node)
 
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        match node.value:
+            case ast.Call(ast.Name("c" | "quantile" as name)) if not self._is_user_defined(
+                name, True
+            ):
+                raise _UnsupportedError(
+                    "R counts an index from 1 and Python from 0, so write the one value that "
+                    "you need, as in quantile(x, 0.25)"
+                )
+        return self.generic_visit(node)
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         name = node.func.id if isinstance(node.func, ast.Name) else None
         if name is None:

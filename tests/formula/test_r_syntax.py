@@ -150,6 +150,8 @@ def test_the_users_own_names_come_first(table):
         ("y ~ ifelse(~band, x, 0)", "write (b != 0)"),
         ("y ~ ifelse(~band > 1, x, 0)", "write (b != 0)"),
         ("y ~ ifelse(band & p, 1, 0)", "write (b != 0)"),
+        ("y ~ pmin(x, quantile(x, c(0.25, 0.75))[1])", "R counts an index from 1"),
+        ("y ~ pmin(x, c(2, 5)[1])", "R counts an index from 1"),
         ("y ~ I(p && q)", "are written & and |"),
         ("y ~ log(data$x)", "is written x"),
         ("y ~ ifelse(band > 1 & p, 1, 0)", "in brackets"),
