@@ -87,7 +87,9 @@ def sanitize() -> None:
 
 def kernels() -> None:
     """Run every portable kernel in oclgrind, which finds races and overruns."""
-    plain = Build("plain", ["-O1"])
+    # After each launch, oclgrind resets a record for every allocated byte, so the buffer that holds
+    # a transfer's pieces is kept small. A piece must still hold a tile of the widest X in tests/c.
+    plain = Build("plain", ["-O1", "-DGS_PIECE_BYTES=((size_t)2 << 20)"])
     program = plain.link_tests(plain.compile_core(sources.core_units(1)))
     # Inlining adds LLVM's aliasing intrinsics to some kernels, and oclgrind cannot run those.
     uninlined = {"OCLGRIND_BUILD_OPTIONS": "-fno-inline -Dalways_inline="}
@@ -105,6 +107,7 @@ def kernels() -> None:
         log.unlink(missing_ok=True)
         vendors = os.environ.get("OCLGRIND_ICD", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")
         variables = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", **switches}
+        variables["OCLGRIND_NUM_THREADS"] = "1"  # the simulations already fill the cores
         command = [program, "--opencl", *name.split("-")]
         run(command, OCL_ICD_VENDORS=vendors, OCLGRIND_LOG=str(log), **variables)
         # oclgrind exits with 0 whatever it finds. A missing log means that it never ran.

@@ -36,7 +36,9 @@ static inline bool gs_pool_has_room(const gs_device *device, size_t bytes) {
 }
 
 /* A transfer (gs_stream) is split into pieces of at most this many bytes. */
+#ifndef GS_PIECE_BYTES
 #define GS_PIECE_BYTES ((size_t)16 << 20)
+#endif
 
 /* A zeroed gs_buffer is empty, and releasing it does nothing. */
 typedef struct {
