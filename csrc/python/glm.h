@@ -72,6 +72,11 @@ const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count
  * 2. */
 PyObject *gs_py_zeros(size_t rows, size_t columns, int dimensions);
 
+/* --- glm_predict.c, glm_absorb.c, glm_lasso.c and glm_clusters.c --- */
+
+extern PyMethodDef gs_py_predict_functions[], gs_py_absorb_functions[], gs_py_lasso_functions[],
+    gs_py_cluster_functions[];
+
 /* --- sampler.c --- */
 PyObject *gs_py_default_priors(PyObject *self, PyObject *arguments);
 PyObject *gs_py_start_sampler(PyObject *self, PyObject *arguments, PyObject *keywords);

@@ -119,7 +119,12 @@ static int execute(PyObject *module) {
                 PyModule_AddFunctions(module, gs_py_array_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_elementwise_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_product_functions) == 0 &&
-                PyModule_AddFunctions(module, gs_py_factor_functions) == 0 && add_constants(module);
+                PyModule_AddFunctions(module, gs_py_factor_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_predict_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_absorb_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_lasso_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_cluster_functions) == 0 &&
+                add_constants(module);
     return done ? 0 : -1;
 }
 
