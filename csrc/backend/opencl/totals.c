@@ -6,12 +6,14 @@
 #include "backend/opencl/kernel.h"
 #include "base/size.h"
 
-static void join_float_pairs(double *sums, size_t count) {
-    for (size_t i = 0; i < count; i++) {
+gs_status gs_download_totals(const gs_buffer *totals, double *sums, gs_call *call) {
+    GS_TRY(gs_buffer_download(totals, sums, totals->bytes, call));
+    for (size_t i = 0; !totals->device->has_float64 && i < totals->bytes / GS_TOTAL_BYTES; i++) {
         float pair[2];
         memcpy(pair, &sums[i], sizeof pair);
         sums[i] = (double)pair[0] + (double)pair[1];
     }
+    return GS_OK;
 }
 
 gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t rows, size_t count, double *sums,
@@ -31,9 +33,7 @@ gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t rows, size_t coun
     gs_status status =
         gs_cl_launch(kernel, gs_divide_up(count, width), arguments, GS_COUNT(arguments), call);
     if (status == GS_OK)
-        status = gs_buffer_download(&totals, sums, totals.bytes, call);
-    if (status == GS_OK && !device->has_float64)
-        join_float_pairs(sums, count);
+        status = gs_download_totals(&totals, sums, call);
     gs_buffer_release(&totals);
     return status;
 }

@@ -7,6 +7,9 @@
 /* The size of `total` (kernels/math/total.h), whether it is a double or a pair of floats. */
 enum { GS_TOTAL_BYTES = 8 };
 
+/* Downloads a whole buffer of totals, from either back end, as doubles. */
+gs_status gs_download_totals(const gs_buffer *totals, double *sums, gs_call *call);
+
 /* `partials` is a row-major matrix of totals, `rows` by `count`. Sums each column in a fixed order,
  * and downloads the `count` sums. */
 gs_status gs_cl_sum_partials(const gs_buffer *partials, size_t rows, size_t count, double *sums,
