@@ -16,7 +16,7 @@ from gpustat._formula import trust
 from gpustat._formula.syntax import INTERCEPT, Factor, Term, is_offset, term_name
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
-from gpustat._input import labels, limits
+from gpustat._input import arrays, labels, limits
 
 _contrasts = formulaic.transforms.contrasts
 _MAX_MARGINS = 1 << 18  # over all terms; `_products` expands k categorical factors into 2**k
@@ -32,9 +32,14 @@ _Item = TypeVar("_Item")
 class Columns:
     """What a formula gives: the offset, and the columns of X other than the intercept."""
 
-    x: list[tuple[str, Column]]
+    table: arrays.Table
     offset: Column | None
     groups: dict[str, list[str]]  # the names of each term's columns
+
+    @property
+    def x(self) -> list[tuple[str, Column]]:
+        """The columns of X, each with its name."""
+        return list(zip(self.table.names, self.table.to_dense().T, strict=True))
 
 
 class _NumericCoder:
@@ -197,6 +202,7 @@ def make_columns(
     terms: Sequence[Term],
     variables: Mapping[Factor, Variable],
     values: Mapping[Factor, Values],
+    row_count: int,
     row_numbers: labels.RowNumbers | None = None,
     expected: Sequence[str] | None = None,
 ) -> Columns:
@@ -246,4 +252,5 @@ def make_columns(
         if term != INTERCEPT:
             groups[term_name(term)] = [name for name, _ in x[first:]]
     offset_columns = [coders[factor].columns(False)[0] for factor in offsets]
-    return Columns(x, functools.reduce(np.add, offset_columns) if offsets else None, groups)
+    offset = functools.reduce(np.add, offset_columns) if offsets else None
+    return Columns(arrays.named_table(x, row_count), offset, groups)

@@ -13,7 +13,7 @@ from gpustat._formula.coding import Columns
 from gpustat._formula.syntax import Factor, Term
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
-from gpustat._input import frames, labels
+from gpustat._input import arrays, frames, labels
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,9 @@ class Design:
                 is_unknown = ~values[factor].columns[0].isin(variable.levels).to_numpy(bool)
                 is_missing = values[factor].is_missing | (is_weightless & is_unknown)
                 values[factor] = replace(values[factor], is_missing=is_missing)
-        return coding.make_columns(self.terms, self.variables, values, row_numbers)
+        return coding.make_columns(
+            self.terms, self.variables, values, len(is_weightless), row_numbers
+        )
 
     def new_columns(
         self, table: Mapping[str, Any], index: "pd.Index[Any] | None", names: Sequence[str]
@@ -104,7 +106,8 @@ class Design:
             variable.refuse_new_rows()
         frame = frames.frame_of(self.columns, table, "new", index)
         if not len(frame):
-            return Columns([(name, np.empty(0)) for name in names], None, self.groups), 0
+            empty = arrays.named_table([(name, np.empty(0)) for name in names], 0)
+            return Columns(empty, None, self.groups), 0
         values = {}
         for factor, variable in self.variables.items():
             inputs = frame[list(variable.columns)]
@@ -116,4 +119,5 @@ class Design:
                 raise
             if values[factor].is_missing.any():
                 frames.refuse_missing(inputs.isna() & values[factor].is_missing[:, None], "new")
-        return coding.make_columns(self.terms, self.variables, values, None, names), len(frame)
+        count = len(frame)
+        return coding.make_columns(self.terms, self.variables, values, count, None, names), count

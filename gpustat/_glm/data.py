@@ -12,7 +12,7 @@ from gpustat._core import Array
 from gpustat._glm.classes import LabelledOutcome, read_classes
 from gpustat._glm.family import Family
 from gpustat._glm.rows import Rows, rows_with_nan
-from gpustat._glm.types import BoolArray, IntArray, RowData
+from gpustat._glm.types import BoolArray, RowData
 from gpustat._input import arguments, arrays
 from gpustat._io import migrations
 
@@ -116,15 +116,9 @@ def _table_rows_with_nan(table: arrays.Table) -> BoolArray:
     for start in range(0, table.rows, step):
         for column in table.data:
             has_nan[start : start + step] |= np.isnan(column[start : start + step])
+    for term in table.terms:
+        has_nan |= term.rows_with_nan()
     return has_nan
-
-
-def _take_rows(table: arrays.Table, positions: IntArray) -> arrays.Table:
-    """Select rows of X. Host columns are not copied: the core picks the rows as it packs them."""
-    if isinstance(table.data, Array):
-        matrix = table.data.reshape(table.rows, len(table.names))
-        return replace(table, data=matrix[positions].ravel(), rows=len(positions))
-    return replace(table, picks=positions, rows=len(positions))
 
 
 @dataclass(frozen=True)
@@ -167,7 +161,7 @@ class Data:
             is_missing |= {name: rows_with_nan(values) for name, values in row_data.items()}
             rows, remaining = rows.drop_missing(is_missing)
             if remaining is not None:
-                table = _take_rows(table, remaining)
+                table = table.take(remaining)
                 row_data = {name: values[remaining] for name, values in row_data.items()}
         if outcome:
             family = _code_classes(family, outcome, classes, row_data, rows)

@@ -211,7 +211,7 @@ class Plan:
             has_both = "offset" in inputs
             extra = read_row_argument(rows, family, "offset", inputs["offset"]) if has_both else 0
             inputs["offset"] = read_row_argument(rows, family, "offset", coded.offset) + extra
-        table = arrays.named_table(coded.x, rows.count)
+        table = coded.table
         data = Data.read(family, table, y, inputs, rows, classes, self.missing)
         intercept = self.design.has_intercept and not family.has_cutpoints
         if "weights" in row_columns and "weights" not in data.row_data:

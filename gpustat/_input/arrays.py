@@ -2,8 +2,8 @@
 
 import numbers
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeGuard
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,11 @@ from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._core import Array
 from gpustat._input import libraries, limits
+from gpustat._input.terms import RowSelection, Term
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
 
 
 def is_pandas(obj: object, *type_names: str) -> bool:
@@ -122,14 +124,66 @@ def check_labels(obj: object, name: str, index: "pd.Index[Any] | None") -> None:
 
 @dataclass(frozen=True)
 class Table:
-    """A design matrix, as the core reads it."""
+    """A design matrix, as the core reads it: dense columns, and terms that hold the others."""
 
-    data: Array | tuple[NDArray[Any], ...]  # a device's matrix, flattened by rows, or host columns
+    # The dense columns, in order: a device's matrix, flattened by rows, or host columns.
+    data: Array | tuple[NDArray[Any], ...]
     rows: int
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # of all the columns
     is_named: bool  # whether the names are the user's, and not x1, x2, ...
     dtype: np.dtype[Any]  # the widest floating type among the columns; integers count as float64
     picks: NDArray[np.int64] | None = None  # the rows of the host columns to use, if not all
+    terms: tuple[Term, ...] = ()  # they have just the rows in use, whatever `picks` is
+
+    @property
+    def dense_positions(self) -> NDArray[np.intp]:
+        """The positions of the dense columns among all the columns."""
+        is_dense = np.ones(len(self.names), bool)
+        for term in self.terms:
+            is_dense[term.columns] = False
+        return np.flatnonzero(is_dense)
+
+    def take(self, rows: RowSelection) -> Self:
+        """Give some of the rows. Host columns are not copied: the core picks from them."""
+        count = len(range(self.rows)[rows] if isinstance(rows, slice) else rows)
+        taken = replace(self, rows=count, terms=tuple(term.take(rows) for term in self.terms))
+        if isinstance(self.data, Array):
+            return replace(taken, data=self.data.reshape(self.rows, len(self.names))[rows].ravel())
+        if self.picks is not None:
+            return replace(taken, picks=self.picks[rows])
+        if isinstance(rows, slice):
+            return replace(taken, data=tuple(column[rows] for column in self.data))
+        return replace(taken, picks=np.require(rows, np.int64, ["C", "A"]))
+
+    def dense_part(self) -> NDArray[np.float64]:
+        """Give the dense columns as a matrix on the host."""
+        if isinstance(self.data, Array):
+            return self.data.numpy().reshape(self.rows, len(self.names)).astype(np.float64)
+        matrix = np.empty((self.rows, len(self.data)), order="F")
+        for position, column in enumerate(self.data):
+            matrix[:, position] = column if self.picks is None else column[self.picks]
+        return matrix
+
+    def to_sparse(self) -> "csr_array":
+        """Give all the columns as a sparse matrix."""
+        from scipy.sparse import csr_array, hstack
+
+        parts = [csr_array(self.dense_part()), *(term.matrix() for term in self.terms)]
+        positions = np.concatenate([self.dense_positions, *(term.columns for term in self.terms)])
+        joined = hstack(parts, "csr")
+        matrix = csr_array((joined.data, positions[joined.indices], joined.indptr), joined.shape)
+        matrix.sort_indices()
+        return matrix
+
+    def to_dense(self) -> NDArray[np.float64]:
+        """Give all the columns as a matrix. With terms, `take` a few rows first."""
+        if not self.terms:
+            return self.dense_part()
+        matrix = np.empty((self.rows, len(self.names)))
+        matrix[:, self.dense_positions] = self.dense_part()
+        for term in self.terms:
+            matrix[:, term.columns] = term.matrix().toarray()
+        return matrix
 
 
 def _floating_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:

@@ -1,10 +1,15 @@
 """The columns of X that are not stored densely: those of factors, and sparse ones."""
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+RowSelection: TypeAlias = slice | NDArray[np.integer[Any]]  # a range of rows, or their positions
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,33 @@ class FactorTerm:
     levels: NDArray[np.int64]
     weights: NDArray[np.float64]
 
+    def take(self, rows: RowSelection) -> Self:
+        """Give some of the rows. A slice copies nothing."""
+        values = None if self.values is None else self.values[rows]
+        return replace(self, codes=self.codes[rows], values=values)
+
+    def rows_with_nan(self) -> NDArray[np.bool_]:
+        """Mark the rows whose level or value is missing."""
+        is_missing = self.codes < 0
+        return is_missing if self.values is None else is_missing | np.isnan(self.values)
+
+    def matrix(self) -> "csr_array":
+        """Give the columns as a sparse matrix. A missing row has NaN in the first column."""
+        from scipy.sparse import csc_array, csr_array, vstack
+
+        width = len(self.columns)
+        contrasts = csc_array((self.weights, self.levels, self.starts), (self.level_count, width))
+        missing_row = csr_array(([np.nan], [0], [0, 1]), (1, width))
+        is_invalid = self.codes < 0
+        if self.values is not None:  # times a row of zeros, a NaN or an infinity would vanish
+            is_invalid |= ~np.isfinite(self.values)
+        picked = np.where(is_invalid, np.int64(self.level_count), self.codes)
+        matrix = vstack([contrasts.tocsr(), missing_row], "csr")[picked]
+        if self.values is not None:
+            matrix.data[matrix.indptr[:-1][is_invalid & np.isinf(self.values)]] = 1
+            matrix.data *= np.repeat(self.values, np.diff(matrix.indptr))
+        return matrix
+
 
 @dataclass(frozen=True)
 class SparseTerm:
@@ -36,6 +68,41 @@ class SparseTerm:
     row_starts: NDArray[np.int64]
     indices: NDArray[np.int32]  # into `columns`
     values: NDArray[np.float64]
+
+    @classmethod
+    def from_matrix(cls, columns: NDArray[np.int64], matrix: "csr_array") -> Self:
+        """Take the arrays of a matrix in SciPy's canonical format."""
+        return cls(
+            columns,
+            np.require(matrix.indptr, np.int64, ["C", "A"]),
+            np.require(matrix.indices, np.int32, ["C", "A"]),
+            np.require(matrix.data, np.float64, ["C", "A"]),
+        )
+
+    def take(self, rows: RowSelection) -> Self:
+        """Give some of the rows. A slice copies no entries."""
+        if not isinstance(rows, slice):
+            return self.from_matrix(self.columns, self.matrix()[rows])
+        start, stop, _ = rows.indices(len(self.row_starts) - 1)
+        row_starts = self.row_starts[start : stop + 1]
+        entries = slice(row_starts[0], row_starts[-1])
+        return type(self)(
+            self.columns, row_starts - row_starts[0], self.indices[entries], self.values[entries]
+        )
+
+    def rows_with_nan(self) -> NDArray[np.bool_]:
+        """Mark the rows that have a NaN."""
+        has_nan = np.zeros(len(self.row_starts) - 1, bool)
+        entries = np.flatnonzero(np.isnan(self.values))
+        has_nan[np.searchsorted(self.row_starts, entries, "right") - 1] = True
+        return has_nan
+
+    def matrix(self) -> "csr_array":
+        """Give the columns as a sparse matrix."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.row_starts) - 1, len(self.columns)
+        return csr_array((self.values, self.indices, self.row_starts), shape)
 
 
 Term: TypeAlias = FactorTerm | SparseTerm
