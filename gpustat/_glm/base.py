@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import names
-from gpustat._glm import estimation, precision, sampling
+from gpustat._glm import clusters, estimation, precision, sampling
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fit_options import FitOptions
@@ -22,7 +22,7 @@ from gpustat._glm.posterior import Posterior, warn_if_unreliable
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.priors import PriorArgument
 from gpustat._glm.robust import Clusters
-from gpustat._glm.types import FloatArray, IntArray, RowValues
+from gpustat._glm.types import FloatArray, IntArray, RowValues, TableLike
 from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
@@ -269,7 +269,7 @@ class Model(ABC, Generic[_RowArray]):
         self,
         *,
         cov_type: str = "nonrobust",
-        groups: RowValues | None = None,
+        groups: RowValues | Sequence[RowValues] | TableLike | None = None,
         scale: str | float | None = None,
         penalty: float = 0.0,
         l1_ratio: float = 0.0,
@@ -282,13 +282,14 @@ class Model(ABC, Generic[_RowArray]):
 
         Parameters
         ----------
-        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}, default "nonrobust"
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "CRV1"}, default "nonrobust"
             The kind of standard errors. ``"HC0"`` to ``"HC3"`` are sandwich estimators, which do
             not rely on the family's variance. ``"cluster"`` also allows the rows within each of
-            the `groups` to be dependent.
-        groups : array_like or str, optional
-            Each row's cluster, for ``cov_type="cluster"``. For a model from a formula, it may be
-            the name of a column.
+            the `groups` to be dependent. ``"CRV1"`` is that with fixest's small-sample correction.
+        groups : array_like, str, list or DataFrame, optional
+            Each row's cluster, for ``"cluster"`` and ``"CRV1"``. For a model from a formula, it
+            may be the name of a column. To cluster in several ways, pass a list of names or of
+            arrays, or a frame with a column for each way.
         scale : {"pearson", "deviance"} or float, optional
             The dispersion: a way to estimate it, or its known value. ``"pearson"`` turns a Poisson
             or binomial fit into R's ``quasipoisson`` or ``quasibinomial``. The default is
@@ -333,8 +334,27 @@ class Model(ABC, Generic[_RowArray]):
         options = FitOptions.read(cov_type, scale, penalty, l1_ratio, standardize, firth)
         tol = arguments.number(tol, "tol", above=0)
         max_iter = arguments.whole_number(max_iter, "max_iter", 1)
-        read_clusters = None if groups is None else partial(self._read_clusters, groups)
-        result, hat = estimation.fit(self._packed(), options, read_clusters, tol, max_iter)
+        options.check(self._predictor.family, groups is not None)
+        return self._fit(options, groups, tol, max_iter)
+
+    def _read_ways(self, groups: object) -> list[tuple[Clusters, int]]:
+        """Read each way of `fit`'s groups, as `_read_clusters` does."""
+        ways = [] if groups is None else clusters.split_ways(groups, self.nobs)
+        numbered = []
+        for way in ways:
+            numbered.append(self._read_clusters(way))
+            if len(ways) > 1 and callable(numbered[0][0]):
+                raise ValueError(
+                    "a distributed model cannot cluster in several ways; pass one column as "
+                    "groups, or use gpustat.GLM, which streams rows that do not fit on the device"
+                )
+        return numbered
+
+    def _fit(self, options: FitOptions, groups: object, tol: float, max_iter: int) -> GLMFit:
+        """Do the work of `fit`, whose other arguments have been checked."""
+        result, hat = estimation.fit(
+            self._packed(), options, self._read_ways(groups), tol, max_iter
+        )
         return self._make_fit(options, result, hat)
 
     def sample(

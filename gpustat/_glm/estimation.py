@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
-from gpustat._glm import precision, robust
+from gpustat._glm import clusters, precision, robust
 from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import PackedModel
 from gpustat._glm.robust import Clusters
-from gpustat._glm.types import FloatArray
+from gpustat._glm.types import FloatArray, IntArray
 from gpustat._input import arrays
 
 if TYPE_CHECKING:
@@ -44,10 +44,18 @@ def with_valid_aux(family: Family, params: FloatArray) -> FloatArray:
     return arrays.contiguous(params)
 
 
+def _is_maximum(options: FitOptions, estimate: Estimate) -> bool:
+    return estimate["outcome"] == _core.CONVERGED and not options.firth
+
+
 def _estimate(
-    model: PackedModel, options: FitOptions, clusters: Clusters, tol: float, max_iter: int
+    model: PackedModel, options: FitOptions, tol: float, max_iter: int
 ) -> tuple[Estimate, FloatArray | None]:
-    """Run the core's fit. Also returns the sandwich's null space (see robust.py), or None."""
+    """Run the core's fit. Also returns the sandwich's null space (see robust.py), or None.
+
+    For clusters, the estimate has the model-based covariance, which `_cluster` replaces.
+    """
+    has_sandwich = options.is_robust and not options.is_clustered
     search: dict[str, Any] = {
         "tol": tol,
         "max_iter": max_iter,
@@ -64,9 +72,8 @@ def _estimate(
     fit = partial(
         model.core.fit,
         **search,
-        is_robust=options.is_robust,
+        is_robust=has_sandwich,
         leverage_power=options.leverage_power,
-        groups=clusters,
         start=start,
     )
     first_error = None
@@ -80,16 +87,56 @@ def _estimate(
         # such rows out of the sandwich.
         first_error = str(error)  # the exception would keep this frame, and so the model, alive
         estimate = fit(skips_exact_rows=True)
-    if not options.is_robust:
+    if not has_sandwich:
         return estimate, None
-    is_maximum = estimate["outcome"] == _core.CONVERGED and not options.firth
-    null_space = robust.find_null_space(model, estimate, clusters, is_maximum)
+    null_space = robust.find_null_space(model, estimate, None, _is_maximum(options, estimate))
     if first_error and not null_space.any():
         raise ValueError(first_error)
     return estimate, null_space if null_space.any() else None
 
 
-def _convergence_problem(model: PackedModel, estimate: Estimate) -> _Problem | None:
+def _with_root(plain: Estimate, root: FloatArray, min_ratio: float) -> Estimate:
+    """Return a copy of a model-based estimate that has a sandwich's covariance."""
+    estimate = plain.copy()
+    estimate["plain_errors"], estimate["root"] = plain["errors"], root
+    units = np.where(plain["errors"] > 0, plain["errors"], 1.0)  # so that no square overflows
+    estimate["errors"] = units * np.linalg.norm(root / units[:, None], axis=1)
+    estimate["min_ratio"] = min_ratio
+    return estimate
+
+
+def _cluster(
+    model: PackedModel, options: FitOptions, plain: Estimate, ways: Sequence[Clusters]
+) -> tuple[Estimate, FloatArray | None, bool]:
+    """Give an estimate cluster-robust errors.
+
+    Also returns the null space or None, and whether the covariance was indefinite. With several
+    ways, an estimate has no error if it has none in one of them.
+    """
+    params = with_valid_aux(model.predictor.family, plain["params"])
+    null_spaces, estimate = [], plain
+
+    def sandwich(numbers: Clusters) -> FloatArray:
+        nonlocal estimate
+        root, min_ratio = _core.cluster_sandwich(model.core, params, plain["root"], numbers)
+        if any(numbers is way for way in ways):
+            estimate = _with_root(plain, root, min_ratio)
+            is_maximum = _is_maximum(options, plain)
+            null_spaces.append(robust.find_null_space(model, estimate, numbers, is_maximum))
+        return root
+
+    if len(ways) == 1:
+        sandwich(ways[0])
+        return estimate, null_spaces[0] if null_spaces[0].any() else None, False
+    terms = clusters.intersections(cast("Sequence[IntArray]", ways))
+    total = clusters.add_up((sign, sandwich(numbers)) for sign, numbers in terms)
+    lacks_error = np.hstack(null_spaces).any(axis=1)
+    root, is_indefinite = clusters.semidefinite_root(total, lacks_error)
+    null_space = np.eye(len(root))[:, lacks_error] if lacks_error.any() else None
+    return _with_root(plain, root, 0.0), null_space, is_indefinite
+
+
+def convergence_problem(model: PackedModel, estimate: Estimate) -> _Problem | None:
     family, outcome = model.predictor.family, estimate["outcome"]
     is_double = model.dtype == np.float64
     if outcome == _core.CONVERGED:
@@ -142,11 +189,11 @@ def _problems(
             f"missing data{or_double}"
         )
         problems.append((text, DataWarning))
-    if problem := _convergence_problem(model, estimate):
+    if problem := convergence_problem(model, estimate):
         problems.append(problem)
     if null_space is not None:
         affected = [name for name, row in zip(names, null_space, strict=True) if row.any()]
-        text = robust.explain_nan(quote(affected), options.cov_type == "cluster")
+        text = robust.explain_nan(quote(affected), options.is_clustered)
         problems.append((text, DataWarning))
     if model.fractional_row and not options.is_robust and options.scale is None:
         text = (
@@ -171,7 +218,7 @@ def _dispersion(
     return model.core.pearson(with_valid_aux(family, estimate["params"])) / df_resid
 
 
-def _rounding_error(
+def rounding_error(
     options: FitOptions, estimate: Estimate, null_space: FloatArray | None, scale: float
 ) -> float:
     """Return the error from rounding, in units of the standard errors that the fit reports.
@@ -185,56 +232,44 @@ def _rounding_error(
     return estimate["rounding"] * float(ratios.max(initial=0))
 
 
-def _covariance_factor(
-    options: FitOptions, scale: float, nobs: float, df_resid: float, cluster_count: int
-) -> float:
-    """Return what multiplies the core's covariance: the dispersion or a small-sample correction.
-
-    The factor is NaN if the fit has no standard errors, as with the lasso.
-    """
-    if options.cov_type == "nonrobust":
-        return math.nan if options.l1_ratio else scale
-    if options.cov_type == "HC1":
-        return nobs / df_resid if df_resid > 0 else math.nan
-    return cluster_count / (cluster_count - 1) if options.cov_type == "cluster" else 1.0
-
-
 def fit(
     model: PackedModel,
     options: FitOptions,
-    read_clusters: Callable[[], tuple[Clusters, int]] | None,
+    ways: Sequence[tuple[Clusters, int]],
     tol: float,
     max_iter: int,
 ) -> tuple[FitResult, FloatArray]:
     """Fit a model, and warn of any problems.
 
-    `read_clusters` is None if the user gave no groups. Otherwise it returns the clusters and their
-    number, and is called once the options have been checked. The second result is the factor of
-    the hat matrix from which the core computes leverages.
+    `ways` has the clusters and their number, for each way of clustering. The second result is the
+    factor of the hat matrix from which the core computes leverages.
     """
     family, facts = model.predictor.family, model.core.facts()
-    options.check(family, read_clusters is not None)
     if family.has_cutpoints and facts["empty_class"] >= 0:
         raise ValueError(
             f"no row is in the class {family.classes[facts['empty_class']]!r}, so its cutpoints "
             "have no estimate; leave it out of classes= or of y's categories"
         )
-    clusters, cluster_count = read_clusters() if read_clusters else (None, 0)
-    if read_clusters and cluster_count < 2:
-        raise ValueError("cluster errors need at least 2 groups, but there is only one")
-    estimate, null_space = _estimate(model, options, clusters, tol, max_iter)
+    cluster_count = clusters.fewest_clusters(count for _, count in ways) if ways else 0
+    estimate, null_space = _estimate(model, options, tol, max_iter)
+    is_indefinite = False
+    if ways:
+        numberings = [numbers for numbers, _ in ways]
+        estimate, null_space, is_indefinite = _cluster(model, options, estimate, numberings)
     nobs = facts["observations"]
     df_resid = nobs - estimate["edf"]
     scale = _dispersion(model, options, estimate, df_resid)
 
     problems = _problems(model, options, estimate, null_space)
-    rounding = _rounding_error(options, estimate, null_space, scale)
+    problems += [(clusters.INDEFINITE_WARNING, DataWarning)] * is_indefinite
+    rounding = rounding_error(options, estimate, null_space, scale)
     if text := precision.rounding_warning(model.dtype, rounding, "fit"):
         problems.insert(0, (text, ConvergenceWarning))
     for text, category in problems:
         warn(text, category)
 
-    error_factor = math.sqrt(_covariance_factor(options, scale, nobs, df_resid, cluster_count))
+    factor = options.covariance_factor(scale, nobs, df_resid, cluster_count)
+    error_factor = math.nan if options.l1_ratio else math.sqrt(factor)
     result = FitResult(
         params=estimate["params"],
         standard_errors=estimate["errors"] * error_factor,
@@ -258,6 +293,7 @@ def fit(
         else precision.name(model.dtype),
         cluster_df=cluster_count - 1 if cluster_count else None,
         null_space=null_space,
+        cluster_counts=[count for _, count in ways],
         may_be_singular=options.is_robust and not robust.is_well_conditioned(estimate, nobs),
     )
     return result, estimate["hat"]

@@ -1,12 +1,13 @@
 """Checking the arguments of ``GLM.fit``."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 from gpustat._glm.family import Family
 from gpustat._input import arguments
 
-_COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
+_COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "CRV1")
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 _SCALE_SYNONYMS = {"X2": "pearson", "dev": "deviance"}  # statsmodels' words
 
@@ -54,11 +55,12 @@ class FitOptions:
 
     def check(self, family: Family, has_groups: bool) -> None:
         """Refuse options that conflict with each other or with the family."""
-        is_clustered = self.cov_type == "cluster"
+        is_clustered = self.is_clustered
         firth_families = " and ".join(map(str, Family.all_with("has_firth")))
         conflicts = {
-            "cov_type='cluster' needs groups=": is_clustered and not has_groups,
-            "groups is used only with cov_type='cluster'": has_groups and not is_clustered,
+            f"cov_type={self.cov_type!r} needs groups=": is_clustered and not has_groups,
+            "groups is used only with cov_type='cluster' or 'CRV1'": has_groups
+            and not is_clustered,
             "l1_ratio needs a penalty above 0": self.l1_ratio and not self.penalty,
             "standardize needs a penalty above 0": self.standardize and not self.penalty,
             "firth is itself a penalty, so it cannot go with penalty=": self.firth and self.penalty,
@@ -83,6 +85,25 @@ class FitOptions:
     def is_robust(self) -> bool:
         """Whether the covariance is a sandwich estimator."""
         return self.cov_type != "nonrobust"
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether the sandwich sums the scores by cluster."""
+        return self.cov_type in ("cluster", "CRV1")
+
+    def covariance_factor(
+        self, scale: float, nobs: float, df_resid: float, cluster_count: int
+    ) -> float:
+        """Return what multiplies the core's covariance: a dispersion or a small-sample correction.
+
+        For CRV1, `nobs` is fixest's n and `df_resid` is its n - K.
+        """
+        if self.cov_type == "nonrobust":
+            return scale
+        factor = cluster_count / (cluster_count - 1) if self.is_clustered else 1.0
+        if self.cov_type not in ("HC1", "CRV1"):
+            return factor
+        return factor * (nobs - self.is_clustered) / df_resid if df_resid > 0 else math.nan
 
     @property
     def leverage_power(self) -> int:

@@ -39,7 +39,7 @@ class FitResult:
     nobs: float
     mean_y: float
     has_intercept: bool  # also true if a column of X is constant
-    cluster_count: int  # 0 without cluster errors
+    cluster_count: int  # 0 without cluster errors; with several ways, the fewest in any way
     converged: bool
     iterations: int
     warnings: list[str]
@@ -48,6 +48,7 @@ class FitResult:
     cluster_df: int | None = None  # with cluster errors, replaces df_resid in t and F tests
     null_space: FloatArray | None = None  # of the sandwich, if it has one; see robust.py
     may_be_singular: bool = False  # the sandwich may give some combination a standard error of 0
+    cluster_counts: list[int] | None = None  # for each way of clustering
 
     __setstate__ = migrations.set_state
 

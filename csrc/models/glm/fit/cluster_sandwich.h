@@ -1,0 +1,14 @@
+/* The sandwich covariance of a finished fit, for one numbering of its rows' clusters. */
+#ifndef GS_MODELS_GLM_FIT_CLUSTER_SANDWICH_H
+#define GS_MODELS_GLM_FIT_CLUSTER_SANDWICH_H
+
+#include "models/glm/fit/sandwich.h"
+
+/* `parameters` is a user vector. `bread` is a square matrix U in user coordinates, for which U U'
+ * is the model-based covariance at a dispersion of 1. Writes a square C, for which C C' is the
+ * sandwich with no small-sample correction. `min_ratio` is as in gs_glm_sandwich. */
+gs_status gs_glm_cluster_sandwich(const gs_glm *model, const gs_sandwich *clusters,
+                                  const double *parameters, const double *bread, double *root,
+                                  double *min_ratio, gs_call *call);
+
+#endif
