@@ -14,15 +14,18 @@ from gpustat._glm.estimation import names_where
 from gpustat._glm.family import Family
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.predictor import PredictionData
+from gpustat._glm.products import Products, StandardErrors
 from gpustat._glm.rows import Rows
 from gpustat._glm.types import BoolArray, FloatArray
-from gpustat._input import arguments
+from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # The delta method's finite-difference step, in standard errors. The result is good to about 1e-8.
 _STEP = 1e-4
+
+_VECTORS_PER_SUM = 96  # the core keeps a partial sum of squares for each row and this many vectors
 
 
 def read_arguments(
@@ -49,12 +52,15 @@ def warn_if_inestimable(fit: FittedModel, data: PredictionData) -> None:
     predictor, null_vector = fit.predictor, fit.result.null_vector
     if not null_vector.any():
         return
-    constant, slopes, rows = null_vector[0], null_vector[1:], []
-    for chunk, x in predictor.row_chunks(data, 1):
-        x = x[:, predictor.intercept :]
-        rounding = 1e-13 * (np.abs(x) @ np.abs(slopes))
-        is_inestimable = np.abs(constant + x @ slopes) > 1 + rounding
-        rows += (chunk.start + np.flatnonzero(is_inestimable)).tolist()
+    combination = Products(null_vector[:, None], data.device_spec)
+    magnitude = Products(np.r_[0, null_vector[1:]][:, None], is_absolute=True)
+    rows = []
+    for chunk, x in data.chunks(1):
+        values = np.abs(combination.of(x)[0])
+        data.check_products(chunk, values)
+        if (values > 1).any():
+            is_inestimable = values > 1 + 1e-13 * magnitude.of(x)[0]
+            rows += (chunk.start + np.flatnonzero(is_inestimable)).tolist()
     if rows:
         aliased = quote(names_where(fit.result.is_aliased, predictor.names))
         text = (
@@ -99,24 +105,53 @@ def _probability_interval(
     return [p, *(special.expit(special.logit(p) + sign * half_width) for sign in (-1, 1))]
 
 
-def _involves_null_space(fit: FittedModel, x: FloatArray, which: str) -> BoolArray:
-    """Mark the rows whose prediction has a component in the sandwich's null space (robust.py)."""
-    if (null := fit.result.null_space) is None:
-        return np.zeros(len(x), bool)
-    products = fit.predictor.x_beta(x, null.T)
-    magnitudes = fit.predictor.x_beta(np.abs(x), np.abs(null.T))
-    if fit.family.cuts and which == "mean":
-        cuts = null[-fit.family.cuts :].T[:, None]
-        products, magnitudes = products - cuts, magnitudes + np.abs(cuts)
-    return np.asarray(robust.involves_null_space(products, magnitudes).any(axis=1))
+class _Errors:
+    """Finds the standard errors of the linear predictors, and the rows that have none."""
 
+    def __init__(self, fit: FittedModel, data: PredictionData, which: str) -> None:
+        predictor, result = fit.predictor, fit.result
+        self._fit, self._which = fit, which
+        self._roots = np.moveaxis(predictor.coefficients(result.cov_root.T), 2, 0)
+        self._errors = [
+            StandardErrors(root, data.rows.count, data.device_spec) for root in self._roots
+        ]
+        self._may_cancel = result.may_be_singular and not fit.family.cuts
+        if self._may_cancel:
+            norms = np.linalg.norm(self._roots, axis=2).T
+            self._bounds = Products(norms, is_absolute=True)
+            self._magnitudes = [Products(root, is_absolute=True) for root in self._roots]
+        if (null := result.null_space) is not None:
+            self._null_products = predictor.x_beta(null.T)
+            self._null_magnitudes = predictor.x_beta(null.T, is_absolute=True)
 
-def _has_zero_error(fit: FittedModel, x: FloatArray, eta_root: FloatArray) -> BoolArray:
-    """Mark the rows whose linear predictor has a robust standard error that cancels to 0."""
-    if not fit.result.may_be_singular or fit.family.cuts:
-        return np.zeros(len(x), bool)
-    magnitudes = fit.predictor.x_beta(np.abs(x), np.abs(fit.result.cov_root.T))
-    return np.asarray(robust.has_zero_error(eta_root, magnitudes).any(axis=1))
+    def of(self, x: arrays.Table) -> FloatArray:
+        """Return the standard errors, with a column for each linear predictor."""
+        return np.column_stack([errors.of(x) for errors in self._errors])
+
+    def involves_null_space(self, x: arrays.Table) -> BoolArray:
+        """Mark the rows whose prediction has a part in the sandwich's null space (robust.py)."""
+        family, null = self._fit.family, self._fit.result.null_space
+        if null is None:
+            return np.zeros(x.rows, bool)
+        products, magnitudes = self._null_products(x), self._null_magnitudes(x)
+        if family.cuts and self._which == "mean":
+            cuts = null[-family.cuts :].T[:, None]
+            products, magnitudes = products - cuts, magnitudes + np.abs(cuts)
+        return np.asarray(robust.involves_null_space(products, magnitudes).any(axis=1))
+
+    def cancel_to_zero(self, x: arrays.Table, errors: FloatArray) -> BoolArray:
+        """Mark the rows whose linear predictor has a robust standard error that cancels to 0."""
+        is_zero = np.zeros(x.rows, bool)
+        if not self._may_cancel:
+            return is_zero
+        # A bound on the magnitudes is cheaper than they are, and rules out nearly every row.
+        may_be_zero = robust.has_zero_error(errors[None], self._bounds.of(x).T[None])
+        if (rows := np.flatnonzero(may_be_zero.any(axis=1))).size:
+            x = x.take(rows)
+            squares = np.vstack([sums.of(x, wants_squares=True) for sums in self._magnitudes])
+            magnitudes = np.sqrt(squares.T)
+            is_zero[rows] = robust.has_zero_error(errors[None, rows], magnitudes[None]).any(axis=1)
+        return is_zero
 
 
 def _check_has_interval(fit: FittedModel, which: str, kind: str) -> None:
@@ -149,18 +184,25 @@ def predict(
     _check_has_interval(fit, which, kind)
     predictor, result, critical_value = fit.predictor, fit.result, fit.critical_value(level)
     intervals, lacks_error, zero_error_count = [], [], 0
-    for chunk, x in predictor.row_chunks(data, len(result.params)):
-        eta = predictor.x_beta(x, result.params[None]) + predictor.total_offset(data, chunk)
-        # The norm of eta_root along axis 0 is the standard error of eta.
-        eta_root = predictor.x_beta(x, result.cov_root.T)
-        in_null_space = _involves_null_space(fit, x, which)
-        has_zero_error = _has_zero_error(fit, x, eta_root) & ~in_null_space
+    eta_errors, is_probability = (
+        _Errors(fit, data, which),
+        fit.family.has_classes and which == "mean",
+    )
+    # The norm of eta_root along axis 0 is the standard error of eta.
+    eta_root = predictor.x_beta(result.cov_root.T, data.device_spec) if is_probability else None
+    null_count = 0 if result.null_space is None else result.null_space.shape[1]
+    vector_count = len(result.params) // (1 if is_probability else _VECTORS_PER_SUM)
+    width = (3 + null_count + vector_count) * max(len(fit.family.classes), 1)
+    for chunk, x, eta in predictor.linear_predictors(data, result.params[None], width):
+        roots = eta_root(x) if eta_root else None
+        errors = eta_errors.of(x) if roots is None else np.linalg.norm(roots, axis=0)
+        in_null_space = eta_errors.involves_null_space(x)
+        has_zero_error = eta_errors.cancel_to_zero(x, errors) & ~in_null_space
         lacks_error.append(in_null_space | has_zero_error)
         zero_error_count += int(has_zero_error.sum())
-        if fit.family.has_classes and which == "mean":
-            intervals.append(_probability_interval(fit, eta, eta_root, critical_value))
+        if roots is not None:
+            intervals.append(_probability_interval(fit, eta, roots, critical_value))
             continue
-        errors = np.linalg.norm(eta_root, axis=0)
         if kind == "prediction":
             weights = data.row_data["weights"][chunk, None] if "weights" in data.row_data else 1.0
             with np.errstate(divide="ignore"):

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat import _core
+from gpustat._core import Array
 from gpustat._glm.data import check_row_arguments, read_row_argument
+from gpustat._glm.estimation import with_valid_aux
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.rows import Rows
@@ -18,11 +24,23 @@ from gpustat._input import arguments, arrays, frames
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
 
+_CHECKED_ELEMENTS = 1 << 20  # suspect rows are made dense this many elements at a time
+
+
+class TrainingRows(Protocol):
+    """What predictions for the training rows need of a model. See `GLM`."""
+
+    dtype: np.dtype[Any]
+    _rows: Rows
+
+    @property
+    def _core(self) -> GLMCore: ...
+
 
 class _NewX(NamedTuple):
     """What was read from the `new` argument."""
 
-    matrices: list[NDArray[Any]]  # side by side, they make X
+    x: arrays.Table
     row_labels: Index | None
     table: dict[str, Any] | None = None  # all the columns of `new`, if they are matched by name
     formula_offset: NDArray[Any] | None = None
@@ -49,22 +67,47 @@ def _check_row_data(family: Family, row_data: RowData, names: Collection[str], r
         _refuse_invalid(row_data[name], name, rows.positions)
 
 
-def _read_matrix(new: object, column_count: int) -> NDArray[Any]:
+def _refuse_invalid_x(new: _NewX, names: Sequence[str], positions: IntArray) -> None:
+    """Refuse NaN and infinities in some rows of X."""
+    step = max(_CHECKED_ELEMENTS // max(len(names), 1), 1)
+    for start in range(0, len(positions), step):
+        some = positions[start : start + step]
+        values = new.x.take(some).to_dense()
+        if new.table is not None:  # a column that came as it is has a missing value
+            for row, column in np.argwhere(np.isnan(values))[:1]:
+                if names[column] in new.table:
+                    raise ValueError(
+                        f"new has a missing value (NaN) in row {some[row]}, column "
+                        f"{names[column]!r}"
+                    )
+        _refuse_invalid(values, "new", some, names)
+
+
+def _read_matrix(new: Any, column_count: int) -> arrays.Table:
     """Read X by position. A vector is one column if the model has one, and otherwise one row."""
-    values = arrays.predictors(new, "new")
-    if values.ndim < 2 and (column_count == 1 or values.size == column_count):
+    is_kept = isinstance(new, Array) or hasattr(new, "tocsr")
+    values = new if is_kept else arrays.predictors(new, "new")
+    if values.ndim < 2 and column_count in (1, math.prod(values.shape)):
         values = values.reshape(-1 if column_count else 1, column_count)
     if values.ndim != 2 or values.shape[1] != column_count:
         raise ValueError(
             f"new must have the model's {column_count} columns, without the intercept, but its "
             f"shape is {values.shape}"
         )
-    return values
+    if column_count > _core.GLM_MAX_COLUMNS and not hasattr(values, "tocsr"):
+        from scipy.sparse import csr_array
+
+        values = csr_array(np.asarray(values, np.float64))
+    return arrays.table(values)
 
 
 def _is_column(value: object) -> bool:
     is_sized = isinstance(value, Sized) and not isinstance(value, str)
     return is_sized and getattr(value, "ndim", 1) > 0
+
+
+def _is_numpy_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
 def _read_table(predictor: Predictor, new: object) -> _NewX:
@@ -77,18 +120,18 @@ def _read_table(predictor: Predictor, new: object) -> _NewX:
     }
     index = frames.row_index(new, *table.values())
     if predictor.design:
-        coded, count = predictor.design.new_columns(table, index, predictor.columns)
-        columns, offset = [column for _, column in coded.x], coded.offset
-    else:
-        frame = frames.frame_of(predictor.columns, table, "new", index)
-        frames.refuse_missing(frame.isna(), "new")
-        count, offset = len(frame), None
-        columns = [
-            arrays.predictors(frame[name] if count else (), f"column {name!r} of new")
-            for name in predictor.columns
-        ]
-    matrices = [np.empty((count, 0)), *(column[:, None] for column in columns)]
-    return _NewX(matrices, index, table, offset)
+        coded, _ = predictor.design.new_columns(table, index, predictor.columns)
+        return _NewX(coded.table, index, table, coded.offset)
+    frame = frames.frame_of(predictor.columns, table, "new", index)
+    # NaN among floats shows in the products, which saves reading the columns twice.
+    others = [name for name, dtype in frame.dtypes.items() if not _is_numpy_number(dtype)]
+    frames.refuse_missing(frame[others].isna(), "new")
+    count = len(frame)
+    columns = [
+        (name, arrays.predictors(frame[name] if count else (), f"column {name!r} of new"))
+        for name in predictor.columns
+    ]
+    return _NewX(arrays.named_table(columns, count), index, table)
 
 
 def _read_x(predictor: Predictor, new: Any) -> _NewX:
@@ -102,19 +145,23 @@ def _read_x(predictor: Predictor, new: Any) -> _NewX:
     is_table = isinstance(new, Mapping) or arrays.named_columns(new) is not None
     if predictor.design or (is_table and predictor.is_named):
         return _read_table(predictor, new)
-    return _NewX([_read_matrix(new, len(predictor.columns))], arrays.row_labels(new))
+    return _NewX(_read_matrix(new, len(predictor.columns)), arrays.row_labels(new))
 
 
 def from_new(
-    predictor: Predictor, new: object, row_arguments: Mapping[str, object], needed: Sequence[str]
+    predictor: Predictor,
+    new: object,
+    row_arguments: Mapping[str, object],
+    needed: Sequence[str],
+    device_spec: str,
 ) -> PredictionData:
     """Read new rows.
 
     `needed` names the row data that this kind of prediction depends on. Whichever of those the
     model had must be in `row_arguments`, or in the column of `new` that it came from in training.
     """
-    matrices, index, table, formula_offset = _read_x(predictor, new)
-    rows, model_sources = Rows(len(matrices[0]), None, index), predictor.row_sources
+    x, index, table, formula_offset = new_x = _read_x(predictor, new)
+    rows, model_sources = Rows(x.rows, None, index), predictor.row_sources
     sources: dict[str, object] = {
         name: model_sources[name] for name in needed if name in model_sources
     }
@@ -132,19 +179,34 @@ def from_new(
     if formula_offset is not None and ("offset" in model_sources or "offset" not in row_arguments):
         row_data["offset"] = row_data.get("offset", 0) + formula_offset
     _check_row_data(predictor.family, row_data, row_data.keys(), rows)
+    return PredictionData(
+        rows,
+        lambda start, stop: x if stop - start == x.rows else x.take(slice(start, stop)),
+        row_data,
+        device_spec,
+        is_table=table is not None or index is not None,
+        columns=table,
+        check_rows=partial(_refuse_invalid_x, new_x, predictor.columns),
+    )
 
-    def read_x(start: int, stop: int) -> FloatArray:
-        x = np.concatenate([matrix[start:stop] for matrix in matrices], axis=1, dtype=np.float64)
-        _refuse_invalid(x, "new", range(start, stop), predictor.columns)
-        return x
 
-    return PredictionData(rows, read_x, row_data, table is not None or index is not None)
+def _read_stored(core: GLMCore, start: int, stop: int) -> arrays.Table:
+    return arrays.table(core.columns(start, stop))
+
+
+def _stored_eta(family: Family, core: GLMCore, params: FloatArray) -> FloatArray:
+    eta = core.rows("predictors", with_valid_aux(family, params[0]), None)
+    return eta.reshape(1, -1, family.predictors)
 
 
 def from_training(
-    predictor: Predictor, core: GLMCore, rows: Rows, row_arguments: Mapping[str, object]
+    predictor: Predictor,
+    model: TrainingRows,
+    row_arguments: Mapping[str, object],
+    device_spec: str,
 ) -> PredictionData:
     """Read a model's training rows, with `row_arguments` in place of the arrays that it holds."""
+    core, rows = model._core, model._rows
     has_formula_offset = predictor.design and predictor.design.has_offset
     if has_formula_offset and "offset" in predictor.row_sources and "offset" in row_arguments:
         raise ValueError("the formula has an offset of its own, so offset= needs new=")
@@ -156,4 +218,8 @@ def from_training(
             row_data[name] = values
     # The model's arrays were checked when it was made. They may be invalid in rows of zero weight.
     _check_row_data(predictor.family, row_data, row_arguments.keys(), rows)
-    return PredictionData(rows, core.columns, row_data)
+    width = len(predictor.columns)
+    data = PredictionData(rows, partial(_read_stored, core), row_data, device_spec, width)
+    if row_arguments or model.dtype != np.float64:
+        return data
+    return replace(data, stored_eta=partial(_stored_eta, predictor.family, core))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base.caching import cached_property
 from gpustat._glm.family import Family
+from gpustat._glm.products import Products
 from gpustat._glm.rows import Rows
-from gpustat._glm.types import FloatArray, RowData, RowResult
+from gpustat._glm.types import FloatArray, IntArray, RowData, RowResult
+from gpustat._input import arrays
 from gpustat._io import migrations
 
 if TYPE_CHECKING:
@@ -26,9 +28,36 @@ class PredictionData:
     """The rows to predict for."""
 
     rows: Rows
-    read_x: Callable[[int, int], FloatArray]  # takes `start` and `stop`, and returns X[start:stop]
+    read_x: Callable[[int, int], arrays.Table]  # takes `start` and `stop`; returns X[start:stop]
     row_data: RowData
+    device_spec: str = "cpu"  # the model's device
+    copied_width: int = 0  # about how many numbers `read_x` allocates for each row
     is_table: bool | None = None  # whether new rows came with labels; None for the training rows
+    columns: Mapping[str, Any] | None = None  # all those of `new`, if they are matched by name
+    # Takes the positions of some rows, and raises an error if X is invalid there.
+    check_rows: Callable[[IntArray], None] | None = None
+    # Computes all the linear predictors, with the offset, from X where the model keeps it.
+    stored_eta: Callable[[FloatArray], FloatArray] | None = None
+
+    def plus_offset(self, values: FloatArray) -> Self:
+        """Add a number for each row to the offset. A NaN makes the row's prediction NaN."""
+        offset = self.row_data.get("offset", 0) + values
+        return replace(self, row_data=self.row_data | {"offset": offset}, stored_eta=None)
+
+    def chunks(self, width: int) -> Iterator[tuple[slice, arrays.Table]]:
+        """Yield slices of the rows, each with its X, sized for `width` temporaries in each row.
+
+        If there are no rows, one empty chunk is yielded.
+        """
+        step = max(_MAX_TEMPORARY_ELEMENTS // max(width + self.copied_width, 1), 1)
+        for start in range(0, max(self.rows.count, 1), step):
+            stop = min(start + step, self.rows.count)
+            yield slice(start, stop), self.read_x(start, stop)
+
+    def check_products(self, chunk: slice, products: FloatArray) -> None:
+        """Refuse invalid values in a chunk of X. They show in its `products` with any vector."""
+        if self.check_rows and not (is_finite := np.isfinite(products)).all():
+            self.check_rows(chunk.start + np.flatnonzero(~is_finite))
 
 
 @dataclass(frozen=True)
@@ -56,29 +85,38 @@ class Predictor:
         """Names of a parameter vector's entries."""
         return self.family.parameter_names(self.coef_names)
 
-    def row_chunks(
-        self, data: PredictionData, vector_count: int
-    ) -> Iterator[tuple[slice, FloatArray]]:
-        """Yield slices of the rows, each with its X, which includes the intercept's column.
+    def coefficients(self, params: FloatArray) -> FloatArray:
+        """Arrange the coefficients in each row of `params` for `Products`.
 
-        The chunks are sized for predictions from `vector_count` parameter vectors. If there are no
-        rows, one empty chunk is yielded.
-        """
-        width = len(self.coef_names) + vector_count * max(len(self.family.classes), 1)
-        step = max(_MAX_TEMPORARY_ELEMENTS // max(width, 1), 1)
-        for start in range(0, max(data.rows.count, 1), step):
-            stop = min(start + step, data.rows.count)
-            ones = np.ones((stop - start, int(self.intercept)))
-            yield slice(start, stop), np.hstack([ones, data.read_x(start, stop)])
-
-    def x_beta(self, x: FloatArray, params: FloatArray) -> FloatArray:
-        """Multiply `x` by the coefficients in each row of `params`.
-
-        The result has shape (parameter vectors, rows of x, linear predictors).
+        The result has shape (1 + columns, parameter vectors, linear predictors).
         """
         count, size = self.family.predictors, len(self.coef_names)
-        betas = params[:, : count * size].reshape(len(params) * count, size)
-        return (betas @ x.T).reshape(len(params), count, len(x)).transpose(0, 2, 1)
+        betas = params[:, : count * size].reshape(len(params), count, size).transpose(2, 0, 1)
+        return betas if self.intercept else np.concatenate([np.zeros((1, *betas.shape[1:])), betas])
+
+    def x_beta(
+        self, params: FloatArray, device_spec: str = "cpu", *, is_absolute: bool = False
+    ) -> Callable[[arrays.Table], FloatArray]:
+        """Make a function that multiplies chunks of X by the coefficients in each row of `params`.
+
+        Its result has shape (parameter vectors, rows of X, linear predictors).
+        """
+        shape = len(params), self.family.predictors
+        vectors = self.coefficients(params).reshape(1 + len(self.columns), shape[0] * shape[1])
+        products = Products(vectors, device_spec, is_absolute=is_absolute)
+        return lambda x: products.of(x).reshape(*shape, x.rows).transpose(0, 2, 1)
+
+    def linear_predictors(
+        self, data: PredictionData, params: FloatArray, width: int
+    ) -> Iterator[tuple[slice, arrays.Table, FloatArray]]:
+        """Yield what ``data.chunks(width)`` does, and the linear predictors with the offset."""
+        x_beta = self.x_beta(params, data.device_spec)
+        for chunk, x in data.chunks(width):
+            eta = x_beta(x)
+            data.check_products(chunk, eta[0, :, 0])
+            if data.row_data.keys() & {"offset", "exposure"}:
+                eta += self.total_offset(data, chunk)
+            yield chunk, x, eta
 
     def total_offset(self, data: PredictionData, chunk: slice) -> FloatArray | float:
         """Return the offset plus the log of the exposure, for a chunk of the rows."""
@@ -99,10 +137,13 @@ class Predictor:
 
     def predict(self, data: PredictionData, params: FloatArray, which: str) -> FloatArray:
         """Return the linear predictors or the means, for each row of `params`."""
-        predictions = None
-        for chunk, x in self.row_chunks(data, len(params)):
-            eta = self.x_beta(x, params) + self.total_offset(data, chunk)
+        if data.stored_eta and len(params) == 1:
+            return self.from_eta(data.stored_eta(params), params, which)
+        predictions, width = None, len(params) * max(len(self.family.classes), 1)
+        for chunk, _, eta in self.linear_predictors(data, params, width):
             values = self.from_eta(eta, params, which)
+            if values.shape[1] == data.rows.count:
+                return np.ascontiguousarray(values)
             if predictions is None:
                 predictions = np.empty((len(params), data.rows.count, *values.shape[2:]))
             predictions[:, chunk] = values
@@ -124,5 +165,5 @@ class Predictor:
         import pandas as pd
 
         if values.ndim == 1:
-            return pd.Series(values, index=rows.labels)
+            return pd.Series(values, index=rows.labels, copy=False)
         return pd.DataFrame(values, index=rows.labels, columns=self.class_columns(which))

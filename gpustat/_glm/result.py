@@ -96,10 +96,10 @@ class Result(ABC):
                 "dispersion"
             )
         if new is not None:
-            return prediction_data.from_new(self._predictor, new, passed, needed)
+            return prediction_data.from_new(self._predictor, new, passed, needed, self._device_spec)
         model = self._require_local_model("predict without new")
         passed = {name: model._look_up_column(value, name) for name, value in passed.items()}
-        return prediction_data.from_training(self._predictor, model._core, model._rows, passed)
+        return prediction_data.from_training(self._predictor, model, passed, self._device_spec)
 
     @abstractmethod
     def _content(self) -> dict[str, Any]:
