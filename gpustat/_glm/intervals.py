@@ -47,8 +47,13 @@ def read_arguments(
     )
 
 
-def warn_if_inestimable(fit: FittedModel, data: PredictionData) -> None:
-    """Warn of new rows that break the collinearity which aliased a column in the training rows."""
+def warn_if_inestimable(
+    fit: FittedModel, data: PredictionData, shifts: FloatArray | None = None
+) -> None:
+    """Warn of new rows that break the collinearity which aliased a column in the training rows.
+
+    `shifts` has a number for each row, to add to the combination that should vanish.
+    """
     predictor, null_vector = fit.predictor, fit.result.null_vector
     if not null_vector.any():
         return
@@ -56,8 +61,9 @@ def warn_if_inestimable(fit: FittedModel, data: PredictionData) -> None:
     magnitude = Products(np.r_[0, null_vector[1:]][:, None], is_absolute=True)
     rows = []
     for chunk, x in data.chunks(1):
-        values = np.abs(combination.of(x)[0])
+        values = combination.of(x)[0]
         data.check_products(chunk, values)
+        values = np.abs(values if shifts is None else values + shifts[chunk])
         if (values > 1).any():
             is_inestimable = values > 1 + 1e-13 * magnitude.of(x)[0]
             rows += (chunk.start + np.flatnonzero(is_inestimable)).tolist()

@@ -107,8 +107,8 @@ def _multiply(
 class Products:
     """Multiplies chunks of one table by the columns of `vectors`.
 
-    `vectors` has a row for the constant, and then one for each column of X. With `is_absolute`, both
-    factors are replaced by their absolute values. `device_spec` names the device for large work.
+    `vectors` has a row for the constant, and then one for each column of X. With `is_absolute`,
+    both factors are replaced by their absolute values. `device_spec` is the device for large work.
     """
 
     def __init__(

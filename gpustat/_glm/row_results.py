@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
 NEED_NUMERIC_Y = ("pearson", "working", "response", "leverage")
 
 
-def compute(fit: FittedModel, core: GLMCore, hat: FloatArray, name: str) -> FloatArray:
+def compute(
+    fit: FittedModel, core: GLMCore, hat: FloatArray, name: str, offset: FloatArray | None = None
+) -> FloatArray:
     """Compute a result for each row, at the estimates.
 
     `name` is "mean", "predictors" (the linear predictors), "leverage", or a kind of residual:
     "response", "pearson", "deviance" or "working". Only the leverage needs `hat`, the fit's factor
-    of the hat matrix.
+    of the hat matrix. An `offset` replaces the model's.
     """
     family = fit.family
     params = with_valid_aux(family, fit.result.params)
@@ -36,34 +39,48 @@ def compute(fit: FittedModel, core: GLMCore, hat: FloatArray, name: str) -> Floa
         y, trials = core.row_data("y"), core.row_data("trials")
         assert y is not None
         with np.errstate(divide="ignore", invalid="ignore"):
-            return y / (1 if trials is None else trials) - compute(fit, core, hat, "mean")
+            return y / (1 if trials is None else trials) - compute(fit, core, hat, "mean", offset)
     if name == "mean":
-        eta = core.rows("predictors", params, None).reshape(1, -1, family.predictors)
+        eta = core.rows("predictors", params, offset).reshape(1, -1, family.predictors)
         means: FloatArray = family.means(eta, params[None])[0]
         return means
-    return core.rows(name, params, None)
+    return core.rows(name, params, offset)
 
 
 def leading_rows(
-    fit: FittedModel, model: LocalTrainingData, hat: FloatArray, max_count: int
+    fit: FittedModel,
+    model: LocalTrainingData,
+    hat: FloatArray,
+    max_count: int,
+    offset: FloatArray | None = None,
 ) -> LeadingRows:
     """Return those of the first `max_count` rows whose weights and trials are positive."""
     core, count = model._core, min(max_count, model.nobs)
-    y, eta = np.asarray(core.row_data("y")), compute(fit, core, hat, "predictors")
+    y, eta = np.asarray(core.row_data("y")), compute(fit, core, hat, "predictors", offset)
     has_weight = model._rows_with_weight()[:count]
     y, eta, x = (values[:count][has_weight] for values in (y, eta, core.columns(0, count)))
     return LeadingRows(y, eta, x, float(np.finfo(model.dtype).eps))
 
 
-def plot_data(fit: FittedModel, model: LocalTrainingData, hat: FloatArray) -> fit_plots.PlotData:
-    """Return what the diagnostic plots show, for rows whose weights and trials are positive."""
+def plot_data(
+    fit: FittedModel,
+    model: LocalTrainingData,
+    hat: FloatArray,
+    offset: FloatArray | None = None,
+    names: Iterable[str] | None = None,
+) -> fit_plots.PlotData:
+    """Return what the diagnostic plots show, for rows whose weights and trials are positive.
+
+    `names` lists the results to compute, if they are not the family's usual ones.
+    """
     core, has_weight = model._core, model._rows_with_weight()
     frequencies = core.row_data("freq_weights")
     weights = np.ones(len(has_weight)) if frequencies is None else frequencies
     if fit.family.has_classes and (class_weights := core.row_data("weights")) is not None:
         weights = weights * class_weights
     data: fit_plots.PlotData = {
-        name: compute(fit, core, hat, name) for name in fit_plots.needed_results(fit.family)
+        name: compute(fit, core, hat, name, offset)
+        for name in names or fit_plots.needed_results(fit.family)
     }
     data |= {"y": np.asarray(core.row_data("y")), "weights": weights}
     data["positions"] = model._rows.positions
