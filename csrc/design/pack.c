@@ -7,6 +7,7 @@
 #include "backend/cpu/threads.h"
 #include "base/arena.h"
 #include "base/system.h"
+#include "design/pack_opencl.h"
 
 GS_SIMD_VARIANTS(gs_pack_loops, gs_pack_loops);
 
@@ -72,10 +73,6 @@ static tile_rows rows_of_tile(const packing *p, size_t row) {
 static void scale_partial_tile(const packing *p, gs_run run, tile_rows rows,
                                const gs_scaling *scaling, double *stored,
                                gs_column_moments *moments) {
-    /* The largest value stored for an inactive row. Products of stored values must be finite too,
-     * or the row's weight of 0 would not cancel them. */
-    static const double largest[] = {
-        [GS_FLOAT16] = 65504, [GS_FLOAT32] = 1e15, [GS_FLOAT64] = 1e150};
     double values[GS_TILE_ROWS], active_values[GS_TILE_ROWS];
     double min = moments->min, max = moments->max;
     gs_convert(run, rows.count, GS_FLOAT64, values);
@@ -92,7 +89,7 @@ static void scale_partial_tile(const packing *p, gs_run run, tile_rows rows,
         if (!rows.flags[i])
             continue;
         double value = values[i] / scaling->scale - scaling->centre / scaling->scale;
-        if (fabs(value) <= largest[p->x->storage])
+        if (gs_can_store(value, p->x->storage))
             stored[i] = value;
         else if (p->is_first_reading)
             rows.flags[i] |= GS_ROW_BAD_X;
@@ -232,11 +229,38 @@ static gs_status pack_piece(void *context, void *piece, size_t offset, size_t by
     return gs_table_visit(p->table, p->first_row, count, pack_slice, p, call);
 }
 
+static gs_status pack_on_host(packing *p, gs_arena *arena, gs_call *call) {
+    const gs_tiled_matrix *x = p->x;
+    size_t tile_bytes = gs_tile_bytes(x);
+    size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, x->tiles) * GS_TILE_ROWS;
+    size_t max_tasks = gs_divide_up(piece_rows, gs_table_task_rows(p->table));
+    p->by_task = gs_arena_alloc(arena, max_tasks * x->columns, sizeof(gs_column_moments));
+    p->runs = gs_arena_alloc(arena, x->columns, sizeof(gs_run));
+    GS_TRY(gs_arena_check(arena, call));
+    gs_buffer buffer = x->buffer;
+    gs_stream stream = {0, x->tiles * tile_bytes, tile_bytes, pack_piece, p};
+    return gs_buffer_produce(&buffer, &stream, call);
+}
+
+static gs_status pack(packing *p, gs_arena *arena, gs_call *call) {
+    GS_TRY(gs_arena_check(arena, call));
+    gs_clear_moments(p->totals, p->x->columns);
+    if (p->hash || !gs_packs_on_device(p->table))
+        return pack_on_host(p, arena, call);
+    GS_TRY(gs_pack_on_device(p->x, p->table, p->start, p->scaling, p->totals, p->is_first_reading,
+                             call));
+    for (size_t j = 0; j < p->x->columns; j++)
+        if (isnan(p->totals[j].nan_check)) { /* the host finds the first such value, and fails */
+            gs_clear_moments(p->totals, p->x->columns);
+            return pack_on_host(p, arena, call);
+        }
+    return GS_OK;
+}
+
 gs_status gs_pack_columns(const gs_tiled_matrix *x, const gs_table *table, size_t first,
                           const gs_scaling *scaling, gs_column_moments *moments, uint64_t *hash,
                           gs_call *call) {
-    size_t columns = x->columns, tile_bytes = gs_tile_bytes(x);
-    if (columns == 0)
+    if (x->columns == 0)
         return GS_OK;
     gs_arena arena = {0};
     _Atomic uint64_t sum = 0;
@@ -244,20 +268,10 @@ gs_status gs_pack_columns(const gs_tiled_matrix *x, const gs_table *table, size_
                  .table = table,
                  .scaling = scaling,
                  .start = first,
+                 .totals = moments ? moments : gs_arena_alloc(&arena, x->columns, sizeof *moments),
                  .hash = hash ? &sum : NULL,
                  .is_first_reading = moments != NULL};
-    size_t piece_rows = gs_min(GS_PIECE_BYTES / tile_bytes, x->tiles) * GS_TILE_ROWS;
-    size_t max_tasks = gs_divide_up(piece_rows, gs_table_task_rows(table));
-    p.by_task = gs_arena_alloc(&arena, max_tasks * columns, sizeof(gs_column_moments));
-    p.runs = gs_arena_alloc(&arena, columns, sizeof(gs_run));
-    p.totals = moments ? moments : gs_arena_alloc(&arena, columns, sizeof *moments);
-    gs_stream stream = {0, x->tiles * tile_bytes, tile_bytes, pack_piece, &p};
-    gs_status status = gs_arena_check(&arena, call);
-    if (status == GS_OK) {
-        gs_buffer buffer = x->buffer;
-        gs_clear_moments(p.totals, columns);
-        status = gs_buffer_produce(&buffer, &stream, call);
-    }
+    gs_status status = pack(&p, &arena, call);
     if (hash)
         *hash = sum;
     gs_arena_free(&arena);

@@ -1,35 +1,15 @@
 /* Storing the user's X as a tiled matrix. It is done a piece at a time, so the host never holds a
- * second copy of X. */
+ * second copy of X. An array on an OpenCL device with float64 is packed there. */
 #ifndef GS_DESIGN_PACK_H
 #define GS_DESIGN_PACK_H
 
-#include <math.h>
-
 #include "design/scaling.h"
 #include "design/tiled_matrix.h"
-
-typedef struct {
-    double sum, squares; /* of the stored values */
-    double min, max;     /* of the user's values */
-    double nan_check;    /* NaN if any value is not finite, and else 0 */
-    /* For half precision: the sums of the rounding errors, of their squares, and of their products
-     * with the values. */
-    double errors, error_squares, error_products;
-} gs_column_moments;
+#include "kernels/design/packing.h"
 
 static inline void gs_clear_moments(gs_column_moments *moments, size_t count) {
     for (size_t j = 0; j < count; j++)
-        moments[j] = (gs_column_moments){.min = INFINITY, .max = -INFINITY};
-}
-
-static inline void gs_add_moments(gs_column_moments *total, gs_column_moments more) {
-    total->sum += more.sum;
-    total->squares += more.squares;
-    total->min = more.min < total->min ? more.min : total->min;
-    total->max = more.max > total->max ? more.max : total->max;
-    total->errors += more.errors;
-    total->error_squares += more.error_squares;
-    total->error_products += more.error_products;
+        moments[j] = gs_no_moments();
 }
 
 /* Fills `x` from the table's rows that start at `first`. Values are centred and scaled in float64,

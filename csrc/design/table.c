@@ -69,14 +69,32 @@ typedef struct {
     const gs_table *table;
     gs_slice_visitor *visit;
     void *context;
+    size_t next_row;
 } array_visit;
 
 static gs_status visit_piece(void *context, void *piece, size_t offset, size_t bytes,
                              gs_call *call) {
-    const array_visit *v = context;
-    size_t size = row_bytes(v->table);
-    size_t first = (offset - gs_array_byte_offset(v->table->array)) / size;
-    return v->visit(v->context, &(gs_table_slice){v->table, piece, first, bytes / size}, call);
+    (void)offset;
+    array_visit *v = context;
+    gs_table_slice slice = {v->table, piece, v->next_row, bytes / row_bytes(v->table)};
+    v->next_row += slice.count;
+    return v->visit(v->context, &slice, call);
+}
+
+/* Selected rows are read a tile at a time. */
+static gs_status visit_array(array_visit *v, size_t end, gs_call *call) {
+    const gs_table *table = v->table;
+    const int64_t *selected = table->selected_rows;
+    size_t size = row_bytes(table), start = gs_array_byte_offset(table->array);
+    while (v->next_row < end) {
+        size_t row = v->next_row, count = end - row;
+        if (selected)
+            count = gs_min(count, GS_TILE_ROWS - row % GS_TILE_ROWS);
+        gs_stream stream = {start + (selected ? (size_t)selected[row] : row) * size, count * size,
+                            GS_TILE_ROWS * size, visit_piece, v};
+        GS_TRY(gs_buffer_consume(gs_array_buffer(table->array), &stream, call));
+    }
+    return GS_OK;
 }
 
 gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_slice_visitor *visit,
@@ -85,11 +103,7 @@ gs_status gs_table_visit(const gs_table *table, size_t first, size_t count, gs_s
         return visit_file(table, first, count, visit, context, call);
     if (!table->array)
         return visit(context, &(gs_table_slice){table, NULL, first, count}, call);
-    size_t size = row_bytes(table);
-    size_t start = gs_array_byte_offset(table->array);
-    gs_stream stream = {start + first * size, count * size, GS_TILE_ROWS * size, visit_piece,
-                        &(array_visit){table, visit, context}};
-    return gs_buffer_consume(gs_array_buffer(table->array), &stream, call);
+    return visit_array(&(array_visit){table, visit, context, first}, first + count, call);
 }
 
 size_t gs_table_task_rows(const gs_table *table) {
