@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -25,7 +25,7 @@ from gpustat._input import arrays
 if TYPE_CHECKING:
     from gpustat._core import Estimate, GLMCore
 
-_Problem = tuple[str, type[Warning]]  # a warning's text and class
+Problem = tuple[str, type[Warning]]  # a warning's text and class
 
 
 def names_where(mask: Iterable[Any], names: Sequence[str]) -> list[str]:
@@ -95,7 +95,7 @@ def _estimate(
     return estimate, null_space if null_space.any() else None
 
 
-def _with_root(plain: Estimate, root: FloatArray, min_ratio: float) -> Estimate:
+def with_root(plain: Estimate, root: FloatArray, min_ratio: float) -> Estimate:
     """Return a copy of a model-based estimate that has a sandwich's covariance."""
     estimate = plain.copy()
     estimate["plain_errors"], estimate["root"] = plain["errors"], root
@@ -120,7 +120,7 @@ def _cluster(
         nonlocal estimate
         root, min_ratio = _core.cluster_sandwich(model.core, params, plain["root"], numbers)
         if any(numbers is way for way in ways):
-            estimate = _with_root(plain, root, min_ratio)
+            estimate = with_root(plain, root, min_ratio)
             is_maximum = _is_maximum(options, plain)
             null_spaces.append(robust.find_null_space(model, estimate, numbers, is_maximum))
         return root
@@ -133,10 +133,10 @@ def _cluster(
     lacks_error = np.hstack(null_spaces).any(axis=1)
     root, is_indefinite = clusters.semidefinite_root(total, lacks_error)
     null_space = np.eye(len(root))[:, lacks_error] if lacks_error.any() else None
-    return _with_root(plain, root, 0.0), null_space, is_indefinite
+    return with_root(plain, root, 0.0), null_space, is_indefinite
 
 
-def convergence_problem(model: PackedModel, estimate: Estimate) -> _Problem | None:
+def convergence_problem(model: PackedModel, estimate: Estimate) -> Problem | None:
     family, outcome = model.predictor.family, estimate["outcome"]
     is_double = model.dtype == np.float64
     if outcome == _core.CONVERGED:
@@ -177,9 +177,9 @@ def convergence_problem(model: PackedModel, estimate: Estimate) -> _Problem | No
 
 def _problems(
     model: PackedModel, options: FitOptions, estimate: Estimate, null_space: FloatArray | None
-) -> list[_Problem]:
+) -> list[Problem]:
     """List what is wrong with a fit, apart from rounding."""
-    names, problems = model.predictor.names, list[_Problem]()
+    names, problems = model.predictor.names, list[Problem]()
     if aliased := names_where(estimate["coef_status"] == _core.COEF_ALIASED, names):
         or_double = "" if model.dtype == np.float64 else ", or use dtype='double'"
         text = (
@@ -206,16 +206,19 @@ def _problems(
 
 
 def _dispersion(
-    model: PackedModel, options: FitOptions, estimate: Estimate, df_resid: float
+    family: Family,
+    options: FitOptions,
+    deviance: float,
+    pearson: Callable[[], float],
+    df_resid: float,
 ) -> float:
-    family = model.predictor.family
     if not options.estimates_scale(family):
         return float(options.scale or 1)
     if df_resid <= 0:
         return math.nan
     if options.scale == "deviance" or family.has_squared_error:
-        return estimate["deviance"] / df_resid
-    return model.core.pearson(with_valid_aux(family, estimate["params"])) / df_resid
+        return deviance / df_resid
+    return pearson() / df_resid
 
 
 def rounding_error(
@@ -232,6 +235,16 @@ def rounding_error(
     return estimate["rounding"] * float(ratios.max(initial=0))
 
 
+def require_every_class(model: PackedModel) -> None:
+    """Refuse an ordinal model that has no row in some class."""
+    family, empty_class = model.predictor.family, model.core.facts()["empty_class"]
+    if family.has_cutpoints and empty_class >= 0:
+        raise ValueError(
+            f"no row is in the class {family.classes[empty_class]!r}, so its cutpoints "
+            "have no estimate; leave it out of classes= or of y's categories"
+        )
+
+
 def fit(
     model: PackedModel,
     options: FitOptions,
@@ -244,33 +257,58 @@ def fit(
     `ways` has the clusters and their number, for each way of clustering. The second result is the
     factor of the hat matrix from which the core computes leverages.
     """
-    family, facts = model.predictor.family, model.core.facts()
-    if family.has_cutpoints and facts["empty_class"] >= 0:
-        raise ValueError(
-            f"no row is in the class {family.classes[facts['empty_class']]!r}, so its cutpoints "
-            "have no estimate; leave it out of classes= or of y's categories"
-        )
-    cluster_count = clusters.fewest_clusters(count for _, count in ways) if ways else 0
+    require_every_class(model)
+    if cluster_counts := [count for _, count in ways]:
+        clusters.fewest_clusters(cluster_counts)
     estimate, null_space = _estimate(model, options, tol, max_iter)
     is_indefinite = False
     if ways:
         numberings = [numbers for numbers, _ in ways]
         estimate, null_space, is_indefinite = _cluster(model, options, estimate, numberings)
-    nobs = facts["observations"]
-    df_resid = nobs - estimate["edf"]
-    scale = _dispersion(model, options, estimate, df_resid)
+    params = with_valid_aux(model.predictor.family, estimate["params"])
+    result = conclude(
+        model,
+        options,
+        estimate,
+        null_space,
+        cluster_counts,
+        pearson=partial(model.core.pearson, params),
+        more_problems=[(clusters.INDEFINITE_WARNING, DataWarning)] * is_indefinite,
+    )
+    return result, estimate["hat"]
 
-    problems = _problems(model, options, estimate, null_space)
-    problems += [(clusters.INDEFINITE_WARNING, DataWarning)] * is_indefinite
+
+def conclude(
+    model: PackedModel,
+    options: FitOptions,
+    estimate: Estimate,
+    null_space: FloatArray | None,
+    cluster_counts: Sequence[int],
+    *,
+    pearson: Callable[[], float],
+    more_problems: Sequence[Problem] = (),
+    sample: tuple[float, float] | None = None,
+) -> FitResult:
+    """Scale an estimate's covariance, warn of its problems, and gather the result.
+
+    `pearson` computes Pearson's statistic, if that is needed. `sample` replaces the number of
+    observations and the residual degrees of freedom in the small-sample correction.
+    """
+    family, facts = model.predictor.family, model.core.facts()
+    nobs, cluster_count = facts["observations"], min(cluster_counts, default=0)
+    df_resid = nobs - estimate["edf"]
+    scale = _dispersion(family, options, estimate["deviance"], pearson, df_resid)
+
+    problems = [*_problems(model, options, estimate, null_space), *more_problems]
     rounding = rounding_error(options, estimate, null_space, scale)
     if text := precision.rounding_warning(model.dtype, rounding, "fit"):
         problems.insert(0, (text, ConvergenceWarning))
     for text, category in problems:
         warn(text, category)
 
-    factor = options.covariance_factor(scale, nobs, df_resid, cluster_count)
+    factor = options.covariance_factor(scale, *(sample or (nobs, df_resid)), cluster_count)
     error_factor = math.nan if options.l1_ratio else math.sqrt(factor)
-    result = FitResult(
+    return FitResult(
         params=estimate["params"],
         standard_errors=estimate["errors"] * error_factor,
         cov_root=estimate["root"] * error_factor,
@@ -293,10 +331,9 @@ def fit(
         else precision.name(model.dtype),
         cluster_df=cluster_count - 1 if cluster_count else None,
         null_space=null_space,
-        cluster_counts=[count for _, count in ways],
+        cluster_counts=list(cluster_counts),
         may_be_singular=options.is_robust and not robust.is_well_conditioned(estimate, nobs),
     )
-    return result, estimate["hat"]
 
 
 def null_model_shape(family: Family, result: FitResult) -> float:

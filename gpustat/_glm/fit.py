@@ -135,7 +135,7 @@ class GLMFit(Result):
             return values
         import pandas as pd
 
-        return pd.DataFrame(values, self._fitted.param_names, columns)
+        return pd.DataFrame(values, self._fitted.param_names, columns, copy=False)
 
     @property
     def tvalues(self) -> Vector:
@@ -195,6 +195,8 @@ class GLMFit(Result):
         dose          -0.036  0.010
         """
         names, lacks_error = self._fitted.param_names, self._result.lacks_standard_error
+        if not self._result.cov_root.size:  # a large lasso: this is a view of one number
+            return self._label_matrix(np.broadcast_to(np.nan, (len(names),) * 2), names)
         matrix = _core.covariance(arrays.contiguous(self._result.cov_root))
         matrix[lacks_error] = matrix[:, lacks_error] = np.nan
         return self._label_matrix(matrix[: len(names), : len(names)], names)
