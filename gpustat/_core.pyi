@@ -28,7 +28,8 @@ ON_BOUNDARY: Final[int]
 EQUIDISPERSED: Final[int]
 COEF_ALIASED: Final[int]
 COEF_SEPARATED: Final[int]
-GLM_MAX_COLUMNS: Final[int]
+GLM_MAX_COLUMNS: Final[int]  # dense ones
+GLM_MAX_TERM_COLUMNS: Final[int]  # with those of factors, and sparse ones
 GLM_MAX_CLASSES: Final[int]
 IN_MEMORY: Final[int]
 IN_PRIVATE_FILE: Final[int]
@@ -364,7 +365,11 @@ class GLMCore:
     # Returns a copy of y or of a per-row argument, by name, or None if the model lacks it.
     def row_data(self, name: str, /) -> NDArray[np.float64] | None: ...
     # Returns a copy of X from `first_row` up to `end_row`.
-    def columns(self, first_row: int, end_row: int, /) -> NDArray[np.float64]: ...
+    def columns(
+        self, first_row: int, end_row: int, is_dense_only: bool = False, /
+    ) -> NDArray[np.float64]: ...
+    # Returns copies of the terms that make_glm was given.
+    def terms(self) -> tuple[dict[str, Any], ...]: ...
     def facts(self) -> Facts: ...
     def fit(
         self,
@@ -705,9 +710,9 @@ class FamilyTraits(tuple[str, str]):
 # make_glm takes an index into this list.
 def families() -> list[FamilyTraits]: ...
 def make_glm(
-    x: Array | tuple[NDArray[Any], ...],  # a matrix, or its columns
+    x: Array | tuple[NDArray[Any], ...],  # the dense columns, as a matrix or one by one
     rows: int,
-    names: tuple[str, ...],
+    names: tuple[str, ...],  # of all the columns
     selected_rows: NDArray[np.int64] | None,  # which `rows` rows of the columns to use, if not all
     row_data: dict[str, NDArray[Any]],
     row_numbers: NDArray[np.int64] | None,  # each row's number in error messages
@@ -718,6 +723,7 @@ def make_glm(
     chunk_bytes: int,  # or 0 for the default
     is_shard: bool,
     scales_by_all_rows: bool = False,  # inactive rows too, as old checkpoints need
+    terms: tuple[dict[str, Any], ...] = (),  # the fields of the classes in _input/terms.py
 ) -> GLMCore: ...
 
 # Creates a distributed model, which holds no rows, from its shards' summaries.
@@ -752,3 +758,36 @@ def means(
 
 # Returns root @ root.T.
 def covariance(root: NDArray[np.float64], /) -> NDArray[np.float64]: ...
+
+# Returns the root of the sandwich for one numbering of the clusters, and its `min_ratio`. `root` is
+# that of the model-based covariance.
+def cluster_sandwich(
+    core: GLMCore, params: NDArray[np.float64], root: NDArray[np.float64], groups: _Groups, /
+) -> tuple[NDArray[np.float64], float]: ...
+
+# Numbers from 0 the pairs of levels that occur.
+def number_pairs(a: NDArray[np.int64], b: NDArray[np.int64], /) -> NDArray[np.int64]: ...
+
+# These code integer ids by looking them up in a table. See csrc/python/ids.c.
+def id_range(ids: NDArray[np.integer[Any]], /) -> tuple[int, int]: ...
+def mark_ids(ids: NDArray[np.integer[Any]], first: int, span: int, /) -> NDArray[np.bool_]: ...
+def recode_ids(
+    ids: NDArray[np.integer[Any]], first: int, table: NDArray[Any], /
+) -> NDArray[Any]: ...
+
+# A term's slot count, row starts, indices and values. See csrc/models/glm/predict/products.h.
+_RowTerm: TypeAlias = tuple[int, NDArray[np.int64] | None, NDArray[Any], NDArray[np.float64] | None]
+
+def row_products(
+    x: Array | tuple[NDArray[Any], ...],
+    rows: int,
+    terms: tuple[_RowTerm, ...],
+    vectors: NDArray[np.float64],
+    count: int,
+    device: Device,
+    is_absolute: bool,
+    wants_squares: bool,
+) -> NDArray[np.float64]: ...
+def quadratic_forms(
+    rows: int, terms: tuple[_RowTerm, ...], matrix: NDArray[np.float64]
+) -> NDArray[np.float64]: ...

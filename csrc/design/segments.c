@@ -69,7 +69,6 @@ void gs_segments_release(gs_segments *segments) {
 /* One stage. Its job's source is the sums of the stage before, unless it is the first. */
 typedef struct {
     gs_segment_job job;
-    bool is_first;
     const gs_buffer *starts;
     size_t pieces;
     gs_buffer *sums;
@@ -96,7 +95,7 @@ static size_t first_piece_of(const stage *s, size_t task) {
 static void sum_task(void *context, size_t task, size_t worker) {
     (void)worker;
     const stage *s = context;
-    GS_SIMD_CHOOSE(gs_segment_loops, s->is_first && s->job.dtype == GS_FLOAT32)
+    GS_SIMD_CHOOSE(gs_segment_loops, !s->job.has_totals && s->job.dtype == GS_FLOAT32)
         ->sum(&s->job, s->starts->handle, first_piece_of(s, task), first_piece_of(s, task + 1),
               s->sums->handle);
 }
@@ -112,12 +111,16 @@ static gs_status run_stage(stage *s, gs_call *call) {
     GS_TRY(gs_cl_find_kernel(device, "sum_segments",
                              s->job.dtype == GS_FLOAT32 ? "-DGS_SINGLE=1" : "-DGS_SINGLE=0",
                              &kernel, call));
-    const gs_cl_argument arguments[] = {
-        GS_CL_BUFFER(&s->job.source),  GS_CL_UINT(s->is_first),
-        GS_CL_UINT(s->job.width),      GS_CL_BUFFER(&s->job.indices),
-        GS_CL_BUFFER(&s->job.factors), GS_CL_UINT(s->job.first_factor),
-        GS_CL_BUFFER(s->starts),       GS_CL_ULONG(s->pieces),
-        GS_CL_BUFFER(s->sums)};
+    const gs_cl_argument arguments[] = {GS_CL_BUFFER(&s->job.source),
+                                        GS_CL_UINT(s->job.has_totals),
+                                        GS_CL_UINT(s->job.width),
+                                        GS_CL_BUFFER(&s->job.indices),
+                                        GS_CL_BUFFER(&s->job.factors),
+                                        GS_CL_UINT(s->job.first_factor),
+                                        GS_CL_UINT(s->job.squares_factors),
+                                        GS_CL_BUFFER(s->starts),
+                                        GS_CL_ULONG(s->pieces),
+                                        GS_CL_BUFFER(s->sums)};
     return gs_cl_launch(kernel, gs_divide_up(sum_count, GS_GROUP_SIZE), arguments,
                         GS_COUNT(arguments), call);
 }
@@ -125,11 +128,11 @@ static gs_status run_stage(stage *s, gs_call *call) {
 gs_status gs_sum_segments(const gs_segments *segments, const gs_segment_job *job, gs_buffer *sums,
                           gs_call *call) {
     gs_status status =
-        run_stage(&(stage){*job, true, &segments->starts[0], segments->pieces[0], sums}, call);
+        run_stage(&(stage){*job, &segments->starts[0], segments->pieces[0], sums}, call);
     for (size_t k = 1; status == GS_OK && k < segments->stages; k++) {
-        gs_segment_job later = {.dtype = job->dtype, .width = job->width, .source = *sums};
-        status = run_stage(&(stage){later, false, &segments->starts[k], segments->pieces[k], sums},
-                           call);
+        gs_segment_job later = {
+            .dtype = job->dtype, .width = job->width, .source = *sums, .has_totals = true};
+        status = run_stage(&(stage){later, &segments->starts[k], segments->pieces[k], sums}, call);
         gs_buffer_release(&later.source);
     }
     return status;

@@ -39,6 +39,8 @@ typedef struct {
      * of 1. A segment must start at `first_factor`. */
     gs_buffer factors;
     size_t first_factor;
+    bool squares_factors;
+    bool has_totals; /* `source` has the type `total`, and there are no indices or factors */
 } gs_segment_job;
 
 /* Allocates `sums` and fills it, row-major, with the type `total` of kernels/math/total.h. On the

@@ -20,6 +20,7 @@ typedef struct {
     size_t width;
     const uint32_t *indices;
     const real *factors; /* NULL, or those of the piece's own entries */
+    bool squares_factors;
     size_t first, end;
     size_t last; /* the last entry that may be prefetched */
 } piece;
@@ -29,7 +30,8 @@ GS_INLINE const real *row_of(const piece *p, size_t entry) {
 }
 
 GS_INLINE double factor_of(const piece *p, size_t entry) {
-    return p->factors ? p->factors[entry - p->first] : 1;
+    double factor = p->factors ? p->factors[entry - p->first] : 1;
+    return p->squares_factors ? factor * factor : factor;
 }
 
 /* Sums `count` columns, which is fewer than a quad. */
@@ -101,6 +103,7 @@ static void sum(const gs_segment_job *job, const uint32_t *starts, size_t first,
                    .factors = factors && start >= job->first_factor
                                   ? factors + (start - job->first_factor)
                                   : NULL,
+                   .squares_factors = job->squares_factors,
                    .first = start,
                    .end = starts[number + 1],
                    .last = (size_t)starts[end] - 1};

@@ -121,4 +121,8 @@ PyObject *gs_py_is_opencl_barred(PyObject *module, PyObject *unused);
 
 PyObject *gs_py_diagnose(PyObject *module, PyObject *draws);
 
+/* --- ids.c --- */
+
+extern PyMethodDef gs_py_id_functions[];
+
 #endif

@@ -169,6 +169,7 @@ static PyMethodDef methods[] = {
     {"rows", rows, METH_VARARGS, NULL},
     {"row_data", gs_py_glm_row_data, METH_O, NULL},
     {"columns", gs_py_glm_columns, METH_VARARGS, NULL},
+    {"terms", gs_py_glm_terms, METH_NOARGS, NULL},
     {"facts", gs_py_glm_facts, METH_NOARGS, NULL},
     {"fit", GS_PY_METHOD(gs_py_glm_fit), METH_VARARGS | METH_KEYWORDS, NULL},
     {"leverage", gs_py_glm_leverage, METH_VARARGS, NULL},

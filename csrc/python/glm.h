@@ -34,6 +34,12 @@ PyObject *gs_py_glm_facts(PyObject *self, PyObject *unused);
  * and sets the matching fields of a gs_glm_input. */
 int gs_py_to_model_spec(PyObject *object, void *input);
 
+/* --- glm_terms.c --- */
+
+/* Reads a tuple of dicts, or NULL for no terms. Returns an object that keeps their arrays alive. */
+PyObject *gs_py_read_terms(PyObject *argument, size_t rows, gs_terms_input *input, gs_arena *arena);
+PyObject *gs_py_glm_terms(PyObject *self, PyObject *unused);
+
 /* --- glm_shards.c --- */
 
 PyObject *gs_py_join_glm(PyObject *module, PyObject *arguments, PyObject *keywords);

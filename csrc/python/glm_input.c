@@ -25,13 +25,16 @@ static bool read_selected_rows(PyObject *selected_rows, size_t length, gs_table 
     return table->selected_rows != NULL;
 }
 
-/* `x` is an Array or a tuple of columns. Tuples keep their items alive while the GIL is released.
- */
-static bool read_table(PyObject *x, PyObject *names, PyObject *selected_rows, gs_table *table,
+/* `x` holds the dense columns: it is an Array or a tuple of columns. Tuples keep their items alive
+ * while the GIL is released. */
+static bool read_table(PyObject *x, PyObject *names, PyObject *selected_rows, gs_glm_input *input,
                        gs_arena *arena) {
-    table->columns = (size_t)PyTuple_Size(names);
+    gs_table *table = &input->x;
+    size_t dense = table->columns = (size_t)PyTuple_Size(names);
+    for (size_t i = 0; i < input->terms.count; i++)
+        dense -= gs_min(dense, input->terms.terms[i].column_count);
     const char **texts = gs_arena_alloc(arena, table->columns, sizeof *texts);
-    gs_run *runs = gs_arena_alloc(arena, table->columns, sizeof *runs);
+    gs_run *runs = gs_arena_alloc(arena, dense, sizeof *runs);
     if (!texts || !runs) {
         PyErr_NoMemory();
         return false;
@@ -46,18 +49,19 @@ static bool read_table(PyObject *x, PyObject *names, PyObject *selected_rows, gs
         table->array = gs_py_elements(x);
         return table->array &&
                ((gs_view_is_packed(table->array) &&
-                 gs_array_size(table->array) == gs_size_product(table->rows, table->columns)) ||
+                 gs_array_size(table->array) == gs_size_product(table->rows, dense)) ||
                 refuse("X must be in C order, and have the stated shape"));
     }
-    if (!PyTuple_Check(x) || (size_t)PyTuple_Size(x) != table->columns)
+    if (!PyTuple_Check(x) || (size_t)PyTuple_Size(x) != dense)
         return refuse("X must be an Array, or a tuple with one column for each name");
-    table->runs = runs;
-    bool has_selection = selected_rows != Py_None && table->columns;
+    table->runs = dense ? runs : NULL;
+    bool has_selection = selected_rows != Py_None && dense;
     size_t length = has_selection ? gs_py_row_count(PyTuple_GetItem(x, 0)) : table->rows;
     if (has_selection && !read_selected_rows(selected_rows, length, table, arena))
         return false;
-    for (size_t j = 0; j < table->columns; j++)
-        if (!gs_py_run(PyTuple_GetItem(x, (Py_ssize_t)j), texts[j], length, &runs[j]))
+    for (size_t j = 0; j < dense; j++)
+        if (!gs_py_run(PyTuple_GetItem(x, (Py_ssize_t)j),
+                       dense == table->columns ? texts[j] : "a column of X", length, &runs[j]))
             return false;
     return true;
 }
@@ -139,19 +143,20 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments, PyObject *keywor
                             "chunk_bytes",
                             "is_shard",
                             "scales_by_all_rows",
+                            "terms",
                             NULL};
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *x, *column_names, *selected_rows, *row_data, *row_numbers;
+    PyObject *x, *column_names, *selected_rows, *row_data, *row_numbers, *terms = NULL;
     Py_ssize_t rows, memory_limit, chunk_bytes;
     int origin, is_shard, scales_by_all_rows = false;
     gs_py_device *device;
     gs_placement placement;
     gs_glm_input input = {.placement = &placement};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OnO!OO!OO&O!innp|p:make_glm", names, &x,
-                                     &rows, &PyTuple_Type, &column_names, &selected_rows,
-                                     &PyDict_Type, &row_data, &row_numbers, gs_py_to_model_spec,
-                                     &input, state->device_type, &device, &origin, &memory_limit,
-                                     &chunk_bytes, &is_shard, &scales_by_all_rows) ||
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "OnO!OO!OO&O!innp|pO!:make_glm", names, &x, &rows, &PyTuple_Type,
+            &column_names, &selected_rows, &PyDict_Type, &row_data, &row_numbers,
+            gs_py_to_model_spec, &input, state->device_type, &device, &origin, &memory_limit,
+            &chunk_bytes, &is_shard, &scales_by_all_rows, &PyTuple_Type, &terms) ||
         !read_placement(origin, memory_limit, chunk_bytes, &placement))
         return NULL;
     input.x.rows = (size_t)rows;
@@ -160,21 +165,24 @@ PyObject *gs_py_make_glm(PyObject *module, PyObject *arguments, PyObject *keywor
     input.scales_by_all_rows = scales_by_all_rows;
     gs_run runs[GS_DATA_COUNT];
     gs_arena arena = {0};
-    /* The copy keeps the arrays alive while the GIL is released. */
+    /* The copies keep the arrays alive while the GIL is released. */
     PyObject *row_data_copy = PyDict_Copy(row_data);
-    bool is_read = row_data_copy && read_table(x, column_names, selected_rows, &input.x, &arena) &&
+    PyObject *terms_copy =
+        row_data_copy ? gs_py_read_terms(terms, input.x.rows, &input.terms, &arena) : NULL;
+    bool is_read = terms_copy && read_table(x, column_names, selected_rows, &input, &arena) &&
                    read_row_data(row_data_copy, &input, runs);
     if (is_read && row_numbers != Py_None) {
         input.x.row_numbers = gs_py_packed(row_numbers, "row_numbers", GS_INT64, input.x.rows);
         is_read = input.x.row_numbers;
     }
-    if (!input.x.runs || !input.x.columns)
+    if (!input.x.runs)
         placement.origin = GS_IN_MEMORY;
     PyObject *self = is_read ? build(state, &input) : NULL;
     if (self && gs_py_model(self)->chunks.file.runs &&
         !(((gs_py_glm *)self)->held = PyTuple_Pack(2, x, column_names)))
         Py_CLEAR(self);
     Py_XDECREF(row_data_copy);
+    Py_XDECREF(terms_copy);
     gs_arena_free(&arena);
     return self;
 }
@@ -198,13 +206,15 @@ PyObject *gs_py_glm_row_data(PyObject *self, PyObject *name) {
 PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
     const gs_glm *model = gs_py_model(self);
     Py_ssize_t first, end;
-    if (!PyArg_ParseTuple(arguments, "nn", &first, &end) || !gs_py_has_rows(model))
+    int is_dense_only = false;
+    if (!PyArg_ParseTuple(arguments, "nn|p", &first, &end, &is_dense_only) ||
+        !gs_py_has_rows(model))
         return NULL;
     if (first < 0 || end < first || (size_t)end > model->design.rows)
         return PyErr_Format(PyExc_IndexError, "the model has no such rows");
     size_t count = (size_t)(end - first);
-    PyObject *values =
-        gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){2, {count, model->design.columns}});
+    size_t columns = is_dense_only ? gs_glm_dense_count(&model->design) : model->design.columns;
+    PyObject *values = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){2, {count, columns}});
     if (!values || count == 0)
         return values;
     gs_py_call call;
@@ -213,10 +223,12 @@ PyObject *gs_py_glm_columns(PyObject *self, PyObject *arguments) {
      * at row 0, so the check runs once. */
     gs_status status = first == 0 ? gs_glm_check_file(model, &call.core) : GS_OK;
     if (status == GS_OK)
-        status = gs_row_chunks_read(&model->chunks, model->scaling, (size_t)first, count,
-                                    gs_py_data(values), &call.core);
+        status = is_dense_only ? gs_row_chunks_read_dense(&model->chunks, (size_t)first, count,
+                                                          gs_py_data(values), &call.core)
+                               : gs_row_chunks_read(&model->chunks, model->scaling, (size_t)first,
+                                                    count, gs_py_data(values), &call.core);
     double *x = gs_py_data(values);
-    for (size_t row = 0, columns = model->design.columns; row < count; row++)
+    for (size_t row = 0; row < count; row++)
         if (gs_row_has_flag(&model->row_data, (size_t)first + row, GS_ROW_BAD_X))
             for (size_t j = 0; j < columns; j++)
                 x[row * columns + j] = NAN;

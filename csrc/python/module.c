@@ -53,6 +53,7 @@ static bool add_constants(PyObject *module) {
                      {"MAX_DIMENSIONS", GS_MAX_DIMENSIONS},
                      {"MAX_DIM_LENGTH", GS_MAX_DIM_LENGTH},
                      {"GLM_MAX_COLUMNS", GS_GLM_MAX_COLUMNS},
+                     {"GLM_MAX_TERM_COLUMNS", GS_GLM_MAX_TERM_COLUMNS},
                      {"GLM_MAX_CLASSES", GS_GLM_MAX_CLASSES},
                      {"IN_MEMORY", GS_IN_MEMORY},
                      {"IN_PRIVATE_FILE", GS_IN_PRIVATE_FILE},
@@ -123,6 +124,7 @@ static int execute(PyObject *module) {
                 PyModule_AddFunctions(module, gs_py_predict_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_absorb_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_lasso_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_id_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_cluster_functions) == 0 &&
                 add_constants(module);
     return done ? 0 : -1;

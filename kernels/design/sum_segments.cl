@@ -8,10 +8,10 @@
 
 #define AT_ONCE 8 /* loads that are issued together */
 
-GS_KERNEL void sum_segments(global const real *restrict source, uint is_first, uint width,
+GS_KERNEL void sum_segments(global const real *restrict source, uint has_totals, uint width,
                             global const uint *restrict indices,
                             global const real *restrict factors, uint first_factor,
-                            global const uint *restrict starts, ulong pieces,
+                            uint squares_factors, global const uint *restrict starts, ulong pieces,
                             global total *restrict sums) {
     ulong piece = get_global_id(0) / width;
     uint column = get_global_id(0) - piece * width;
@@ -21,19 +21,20 @@ GS_KERNEL void sum_segments(global const real *restrict source, uint is_first, u
     uint first = starts[piece], end = starts[piece + 1];
     bool has_factors = factors && first >= first_factor;
     total sum = to_total(0);
-    for (uint start = first; is_first && start < end; start += AT_ONCE) {
+    for (uint start = first; !has_totals && start < end; start += AT_ONCE) {
         real terms[AT_ONCE];
         GS_UNROLL
         for (uint i = 0; i < AT_ONCE; i++) {
             uint entry = min(start + i, end - 1);
-            terms[i] = source[(ulong)(indices ? indices[entry] : entry) * width + column] *
-                       (has_factors ? factors[entry - first_factor] : 1);
+            real factor = has_factors ? factors[entry - first_factor] : 1;
+            terms[i] = source[(ulong)(indices ? indices[entry] : entry) * width + column] * factor *
+                       (squares_factors ? factor : 1);
         }
         GS_UNROLL
         for (uint i = 0; i < AT_ONCE; i++)
             sum = add_real(sum, start + i < end ? terms[i] : 0);
     }
-    for (uint entry = first; !is_first && entry < end; entry++)
+    for (uint entry = first; has_totals && entry < end; entry++)
         sum = add_totals(sum, ((global const total *)source)[(ulong)entry * width + column]);
     sums[get_global_id(0)] = sum;
 }

@@ -28,6 +28,7 @@
 /* The segment of rows and the coefficient blocks that one work-group takes. */
 typedef struct {
     uint segment, segments, columns;
+    uint first_block; /* among those of the whole batch */
     uint coef_blocks; /* how many this work-group reports, without the padding */
     /* The distance from one block's coefficients to the next block's, and likewise for totals. */
     uint block_step, total_step;
@@ -44,6 +45,7 @@ GS_INLINE assignment find_assignment(global const real *coefficients, global tot
     work.segment = get_group_id(0) / sets;
     work.segments = get_num_groups(0) / sets;
     work.columns = columns;
+    work.first_block = first * PREDICTORS;
     work.coef_blocks = min(chains - first, (uint)VECTORS) * PREDICTORS;
     work.block_step = PREDICTORS > 1 ? columns + 1 : reals;
     work.total_step = PREDICTORS > 1 ? columns + 1 : totals;
@@ -65,11 +67,18 @@ GS_INLINE ulong offset_index(ulong row) {
 typedef struct {
     real constant_term;
     global const real *row_parameters;
+    level_arrays levels;
+    uint level_block;
+    ulong level_rows; /* the rows that have levels' effects; 0 for a block of the padding */
     /* The value, then the scores of the constant and of the auxiliary parameters. */
     total running[GS_COLUMN_TOTALS + GS_AUX_COUNT];
 } row_totals;
 
-GS_INLINE void start_row_totals(row_totals *state, assignment work) {
+GS_INLINE void start_row_totals(row_totals *state, assignment work, level_arrays levels,
+                                ulong rows) {
+    state->levels = levels;
+    state->level_block = work.first_block + item_coef_block();
+    state->level_rows = item_coef_block() < work.coef_blocks ? rows : 0;
     global const real *coef_block = work.coefficients + item_coef_block() * work.block_step;
     state->constant_term = coef_block[0];
     state->row_parameters = coef_block + work.columns + 1;
@@ -112,15 +121,17 @@ GS_INLINE real add_terms(row_totals *state, row_values data, real eta,
  * which has an entry for each coefficient block. This adds up those sums. The work-item that
  * finishes a row adds its terms to the running totals. It leaves the row's score in scores[block *
  * GS_STEP_ROWS + lane], for all to read. */
-GS_INLINE void finish_rows(row_totals *state, const real *sums, row_values data,
+GS_INLINE void finish_rows(row_totals *state, const real *sums, ulong row, row_values data,
                            local real *partial_sums, local real *predictors, local real *scores) {
     uint item = get_local_id(0), lane = item % GS_STEP_ROWS;
     bool finishes = item < GS_COEF_BLOCKS * GS_STEP_ROWS;
+    bool has_levels = GS_TERMS && finishes && row < state->level_rows;
+    real effect = has_levels ? row_effect(state->levels, row, state->level_block) : 0;
     GS_UNROLL
     for (int coef_block = 0; coef_block < GS_COEF_BLOCKS; coef_block++)
         partial_sums[coef_block * GS_GROUP_SIZE + item] = sums[coef_block];
     barrier(CLK_LOCAL_MEM_FENCE);
-    real even = state->constant_term, odd = 0;
+    real even = state->constant_term, odd = effect;
     if (finishes) {
         local const real *sums_of_row = partial_sums + item_coef_block() * GS_GROUP_SIZE + lane;
         for (uint at = 0; at < GS_GROUP_SIZE; at += 2 * GS_STEP_ROWS) {
@@ -137,6 +148,8 @@ GS_INLINE void finish_rows(row_totals *state, const real *sums, row_values data,
         real score = add_terms(state, data, even + odd, predictors + lane);
         add_running(state, GS_CONSTANT_TOTAL, score);
         scores[item] = score;
+        if (has_levels)
+            keep_score(state->levels, row, state->level_block, score);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }

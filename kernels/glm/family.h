@@ -7,12 +7,13 @@
 #ifndef GS_KERNELS_GLM_FAMILY_H
 #define GS_KERNELS_GLM_FAMILY_H
 
+#include "kernels/glm/levels.h"
 #include "kernels/glm/storage.h"
 #include "kernels/math/glm/families.h"
 
 #define ROW_PARAMETERS GS_ROW_PARAMETERS(GS_CUTPOINTS)
 
-/* The first parameters of each such kernel. Any pointer but x and y may be null. */
+/* The first parameters of each such kernel. Any pointer but x may be null. */
 #define GLM_DATA                                                                                   \
     global const stored *restrict x, global const real *restrict y,                                \
         global const real *restrict trials, global const real *restrict weights,                   \
@@ -25,7 +26,8 @@ typedef struct {
 /* A padding row gets a weight of 0. `offset_index` is the index into `offset`, which equals `row`
  * unless there are several predictors. */
 #define LOAD_ROW(row, offset_index)                                                                \
-    ((row_values){y[row], trials ? trials[row] : 1, weights ? weights[row] : (real)((row) < rows), \
+    ((row_values){y ? y[row] : 0, trials ? trials[row] : 1,                                        \
+                  weights ? weights[row] : (real)((row) < rows),                                   \
                   offset ? offset[offset_index] : 0})
 
 #ifdef GS_FAMILY_ROW

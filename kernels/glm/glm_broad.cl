@@ -12,7 +12,7 @@
 #define HAS_COLUMN(i) ((i) + 1 < ITEM_COLUMNS || (i)*GS_GROUP_SIZE + get_local_id(0) < GS_COLUMNS)
 
 GS_KERNEL void glm_broad(GLM_DATA, global total *restrict partials, uint chains,
-                         global const real *restrict coefficients, uint columns) {
+                         global const real *restrict coefficients, uint columns LEVEL_DATA) {
     local total scratch[GS_COEF_BLOCKS * GS_GROUP_SIZE];
     local real by_item[GS_COEF_BLOCKS * GS_STEP_ROWS * PADDED];
     local real scores[GS_COEF_BLOCKS * GS_STEP_ROWS], predictors[PREDICTOR_SLOTS];
@@ -20,7 +20,7 @@ GS_KERNEL void glm_broad(GLM_DATA, global total *restrict partials, uint chains,
     assignment work = find_assignment(coefficients, partials, chains, GS_COLUMNS);
     global const real *beta = work.coefficients + 1 + item;
     row_totals state;
-    start_row_totals(&state, work);
+    start_row_totals(&state, work, LEVELS, rows);
 
     real gradient[ITEM_COLUMNS][GS_COEF_BLOCKS] = {{0}};
     for (ulong first = (ulong)work.segment * GS_STEP_ROWS; first < rows;
@@ -53,7 +53,7 @@ GS_KERNEL void glm_broad(GLM_DATA, global total *restrict partials, uint chains,
             sums[k % GS_COEF_BLOCKS] +=
                 by_item[(k % GS_COEF_BLOCKS * GS_STEP_ROWS + lane) * PADDED +
                         k / GS_COEF_BLOCKS * SLICES + slice];
-        finish_rows(&state, sums, data, (local real *)scratch, predictors, scores);
+        finish_rows(&state, sums, first + lane, data, (local real *)scratch, predictors, scores);
         GS_UNROLL
         for (int k = 0; k < GS_COEF_BLOCKS * GS_STEP_ROWS; k++) {
             real score = scores[k];

@@ -51,7 +51,7 @@ GS_INLINE real find_scores(row_values data, global const real *offset, ulong row
 }
 
 GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains,
-                          uint subgroups_per_tile, const vector_batch batch) {
+                          uint subgroups_per_tile, const vector_batch batch LEVEL_DATA) {
     local real coefficients[GS_CHAINS * VECTOR];
     local total by_item[REDUCED_AT_ONCE * GS_TILE_SUBGROUPS * PADDED],
         by_subgroup[TOTALS * GS_TILE_SUBGROUPS];
@@ -86,6 +86,9 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains
         for (int coef_block = 0; coef_block < GS_PREDICTORS; coef_block++)
             etas[coef_block] = beta[coef_block * COEFFICIENTS];
         GS_UNROLL
+        for (int coef_block = 0; GS_TERMS && coef_block < GS_PREDICTORS; coef_block++)
+            etas[coef_block] += row_effect(LEVELS, row, chain * GS_PREDICTORS + coef_block);
+        GS_UNROLL
         for (int j = 1; j < COEFFICIENTS; j++) {
             GS_UNROLL
             for (int coef_block = 0; coef_block < GS_PREDICTORS; coef_block++)
@@ -93,6 +96,9 @@ GS_KERNEL void glm_narrow(GLM_DATA, global total *restrict partials, uint chains
         }
         value = add_real(
             value, find_scores(data, offset, row, row_parameters, etas, gradient + ALL_BLOCKS));
+        GS_UNROLL
+        for (int coef_block = 0; coef_block < GS_PREDICTORS; coef_block++)
+            keep_score(LEVELS, row, chain * GS_PREDICTORS + coef_block, etas[coef_block]);
         GS_UNROLL
         for (int j = 0; j < ALL_BLOCKS; j++)
             gradient[j] += etas[j / COEFFICIENTS] * entries[j % COEFFICIENTS];

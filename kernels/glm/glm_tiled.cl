@@ -11,14 +11,14 @@
 #define ITEM_COLUMNS (GS_COLUMNS ? (GS_COLUMNS + SLICES - 1) / SLICES : 1)
 
 GS_KERNEL void glm_tiled(GLM_DATA, global total *restrict partials, uint chains,
-                         global const real *restrict coefficients, uint columns) {
+                         global const real *restrict coefficients, uint columns LEVEL_DATA) {
     local total scratch[GS_COEF_BLOCKS * GS_GROUP_SIZE];
     local real scores[GS_COEF_BLOCKS * GS_STEP_ROWS], predictors[PREDICTOR_SLOTS];
     uint item = get_local_id(0), lane = item % GS_STEP_ROWS, slice = item / GS_STEP_ROWS;
     assignment work = find_assignment(coefficients, partials, chains, GS_COLUMNS);
     global const real *beta = work.coefficients + 1 + slice;
     row_totals state;
-    start_row_totals(&state, work);
+    start_row_totals(&state, work, LEVELS, rows);
 
     real gradient[ITEM_COLUMNS][GS_COEF_BLOCKS] = {{0}};
     for (ulong first = (ulong)work.segment * GS_STEP_ROWS; first < rows;
@@ -41,7 +41,7 @@ GS_KERNEL void glm_tiled(GLM_DATA, global total *restrict partials, uint chains,
                     sums[coef_block] +=
                         entries[i] * beta[coef_block * work.block_step + i * SLICES];
             }
-        finish_rows(&state, sums, data, (local real *)scratch, predictors, scores);
+        finish_rows(&state, sums, first + lane, data, (local real *)scratch, predictors, scores);
         GS_UNROLL
         for (int coef_block = 0; coef_block < GS_COEF_BLOCKS; coef_block++) {
             real score = scores[coef_block * GS_STEP_ROWS + lane];

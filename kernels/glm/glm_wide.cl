@@ -33,13 +33,13 @@ GS_INLINE void add_columns(assignment work, global const stored *tile, local con
 }
 
 GS_KERNEL void glm_wide(GLM_DATA, global total *restrict partials, uint chains,
-                        global const real *restrict coefficients, uint columns) {
+                        global const real *restrict coefficients, uint columns LEVEL_DATA) {
     local total scratch[GS_COEF_BLOCKS * GS_GROUP_SIZE];
     local real scores[GS_COEF_BLOCKS * GS_TILE_ROWS], predictors[PREDICTOR_SLOTS];
     uint item = get_local_id(0), lane = item % GS_TILE_ROWS;
     assignment work = find_assignment(coefficients, partials, chains, columns);
     row_totals state;
-    start_row_totals(&state, work);
+    start_row_totals(&state, work, LEVELS, rows);
 
     ulong start = (ulong)work.segment * GS_TILE_ROWS;
     for (ulong first = start; first < rows; first += (ulong)work.segments * GS_TILE_ROWS) {
@@ -48,7 +48,7 @@ GS_KERNEL void glm_wide(GLM_DATA, global total *restrict partials, uint chains,
         real sums[GS_COEF_BLOCKS] = {0};
         add_predictors(tile + lane, item / GS_TILE_ROWS, SLICES, columns, work.coefficients,
                        work.block_step, GS_COEF_BLOCKS, sums);
-        finish_rows(&state, sums, LOAD_ROW(row, offset_index(row)), (local real *)scratch,
+        finish_rows(&state, sums, row, LOAD_ROW(row, offset_index(row)), (local real *)scratch,
                     predictors, scores);
         add_columns(work, tile, scores, first == start);
     }

@@ -11,7 +11,9 @@ typedef struct {
     bool intercept;   /* must be false for a family with cutpoints */
     size_t classes;   /* if the family has them */
     double power;     /* of the variance function, if the family takes one */
+    /* `x` counts and names all the columns, but holds the values of the dense ones alone. */
     gs_table x;
+    gs_terms_input terms;
     /* Any but y may be NULL. The trials must be given if and only if the family has them. */
     const gs_run *row_data[GS_DATA_COUNT];
     const gs_placement *placement; /* NULL means that X is in memory, with no memory limit */

@@ -11,9 +11,9 @@ gs_status gs_glm_describe(gs_glm *model, const gs_glm_input *input, gs_call *cal
     size_t rows = input->x.rows, columns = input->x.columns, classes = input->classes;
     if (rows == 0)
         return GS_FAIL(call, GS_ERROR_VALUE, "X and y have no rows");
-    if (columns > GS_GLM_MAX_COLUMNS)
+    if (columns > GS_GLM_MAX_TERM_COLUMNS)
         return GS_FAIL(call, GS_ERROR_VALUE, "X has %zu columns, and the limit is %d", columns,
-                       GS_GLM_MAX_COLUMNS);
+                       GS_GLM_MAX_TERM_COLUMNS);
     if (gs_has_classes(family) && (classes < 2 || classes > GS_GLM_MAX_CLASSES))
         return GS_FAIL(call, GS_ERROR_VALUE, "the %s family takes 2 to %d classes, but y has %zu",
                        gs_family_name(family), GS_GLM_MAX_CLASSES, classes);
@@ -67,10 +67,26 @@ gs_status gs_glm_map_to_standardized(gs_glm *model, gs_call *call) {
     return GS_OK;
 }
 
+/* `terms` receives the design's terms, or NULL if it has none. */
+static gs_status lay_out_terms(gs_glm *model, const gs_terms_input *input, gs_terms **terms,
+                               gs_call *call) {
+    gs_glm_design *design = &model->design;
+    design->terms = *terms = input->count ? gs_arena_alloc(&model->arena, 1, sizeof **terms) : NULL;
+    GS_TRY(gs_arena_check(&model->arena, call));
+    if (*terms)
+        GS_TRY(gs_terms_init(*terms, input, design->columns, &model->arena, call));
+    if (gs_glm_dense_count(design) > GS_GLM_MAX_COLUMNS)
+        return GS_FAIL(call, GS_ERROR_VALUE, "X has %zu %scolumns, and the limit is %d",
+                       gs_glm_dense_count(design), *terms ? "dense " : "", GS_GLM_MAX_COLUMNS);
+    return GS_OK;
+}
+
 static gs_status store_data(gs_glm *model, const gs_glm_input *input, gs_call *call) {
     gs_glm_design *design = &model->design;
     gs_arena *arena = &model->arena;
+    gs_terms *terms;
     GS_TRY(gs_glm_describe(model, input, call));
+    GS_TRY(lay_out_terms(model, &input->terms, &terms, call));
     GS_TRY(gs_row_data_init(&model->row_data, design, input->row_data, input->x.row_numbers, arena,
                             call));
     GS_TRY(gs_summarise(&model->summary, design, &model->row_data, arena, call));
@@ -82,8 +98,10 @@ static gs_status store_data(gs_glm *model, const gs_glm_input *input, gs_call *c
         input->placement ? *input->placement : (gs_placement){.memory = SIZE_MAX};
     gs_table x = input->x;
     x.row_flags = input->scales_by_all_rows ? NULL : model->row_data.row_flags;
-    GS_TRY(gs_row_chunks_init(&model->chunks, design, &x, &model->row_data, placement,
-                              model->scaling, arena, call));
+    if (terms)
+        GS_TRY(gs_terms_scale(terms, &input->terms, &x, model->scaling, arena, call));
+    GS_TRY(gs_row_chunks_init(&model->chunks, design, &x, &input->terms, &model->row_data,
+                              placement, model->scaling, arena, call));
     return gs_glm_map_to_standardized(model, call);
 }
 

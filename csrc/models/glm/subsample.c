@@ -34,6 +34,7 @@ gs_status gs_select_subsample(gs_glm_input *input, const gs_glm_design *design,
                               gs_call *call) {
     size_t rows = tiles * GS_TILE_ROWS;
     int64_t *selected_rows = gs_arena_alloc_raw(arena, rows, sizeof *selected_rows);
+    size_t *tile_rows = gs_arena_alloc_raw(arena, tiles, sizeof *tile_rows);
     gs_run *runs = gs_arena_alloc(arena, GS_DATA_COUNT, sizeof *runs);
     GS_TRY(gs_arena_check(arena, call));
     for (gs_data_name name = 0; name < GS_DATA_COUNT; name++) {
@@ -53,6 +54,9 @@ gs_status gs_select_subsample(gs_glm_input *input, const gs_glm_design *design,
         for (size_t i = 0, first = first_row_of(design, k, tiles); i < GS_TILE_ROWS; i++)
             selected_rows[k * GS_TILE_ROWS + i] =
                 input->x.selected_rows ? input->x.selected_rows[first + i] : (int64_t)(first + i);
+    for (size_t k = 0; k < tiles; k++)
+        tile_rows[k] = first_row_of(design, k, tiles);
+    input->terms.tile_rows = tile_rows;
     input->x.rows = rows;
     input->x.selected_rows = selected_rows;
     input->x.row_numbers = NULL;
@@ -64,8 +68,10 @@ gs_status gs_select_subsample(gs_glm_input *input, const gs_glm_design *design,
 size_t gs_subsample_tiles(const gs_glm_design *design, const gs_glm_input *input) {
     size_t limit = design->device->opencl && input->placement ? input->placement->memory : SIZE_MAX;
     size_t bytes = gs_min(MAX_BYTES, gs_min(design->device->memory, limit) / DEVICE_FRACTION);
-    size_t tiles = gs_min(design->rows / GS_TILE_ROWS / THINNING,
-                          bytes / gs_max(gs_glm_tile_bytes(design), 1));
+    size_t term_bytes =
+        gs_term_row_bytes(&input->terms, design->rows, design->compute, design->device);
+    size_t tile_bytes = gs_glm_tile_bytes(design) + GS_TILE_ROWS * term_bytes;
+    size_t tiles = gs_min(design->rows / GS_TILE_ROWS / THINNING, bytes / gs_max(tile_bytes, 1));
     bool is_wanted = input->is_shard ? tiles >= MIN_TILES && design->columns > 0 &&
                                            !gs_has_boundary(design->family)
                                      : gs_is_worth_subsampling(design, tiles * GS_TILE_ROWS);

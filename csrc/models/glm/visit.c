@@ -33,6 +33,7 @@ static gs_glm chunk_model(const gs_glm *model, size_t number, const gs_glm_desig
     chunk.design = *buffers;
     chunk.design.rows = model->chunks.designs[number].rows;
     chunk.design.tiles = model->chunks.designs[number].tiles;
+    chunk.design.stored_terms = model->chunks.designs[number].stored_terms;
     chunk.design.row_parameter = model->design.row_parameter;
     chunk.design.offset_centre = model->design.offset_centre;
     return chunk;
@@ -60,8 +61,7 @@ static gs_glm streamed_chunk(const stream_state *t, size_t number) {
 
 static gs_status load(const stream_state *t, size_t number, gs_call *call) {
     gs_glm chunk = streamed_chunk(t, number);
-    return gs_row_chunks_load(&t->model->chunks, number, &chunk.row_data, chunk.scaling,
-                              &chunk.design, call);
+    return gs_row_chunks_load(&t->model->chunks, number, &chunk.row_data, &chunk.design, call);
 }
 
 /* Each time the loader polls, it wakes the visiting thread, so that this thread can check for
@@ -122,14 +122,29 @@ static gs_status free_slot(stream_state *t, gs_call *call) {
     return GS_OK;
 }
 
+/* The terms of a streaming chunk have no slot, because their size differs from chunk to chunk. */
+static gs_status visit_streamed(const stream_state *t, size_t number, gs_call *call) {
+    gs_glm chunk = streamed_chunk(t, number);
+    gs_glm_design *design = &chunk.design;
+    gs_stored_terms terms = {0};
+    gs_status status = GS_OK;
+    if (design->terms && design->device->opencl) {
+        status = gs_upload_terms(&terms, design->stored_terms, design->device, call);
+        design->stored_terms = &terms;
+    }
+    if (status == GS_OK)
+        status = t->visit(t->context, &chunk, number * t->model->chunks.rows, call);
+    gs_release_terms(&terms);
+    return status;
+}
+
 static gs_status visit_all(stream_state *t, bool has_loader, gs_call *call) {
     const gs_row_chunks *chunks = &t->model->chunks;
     for (size_t number = 0; number < chunks->resident; number++)
         GS_TRY(visit_resident(t->model, number, t->visit, t->context, call));
     for (size_t number = chunks->resident; number < chunks->count; number++) {
         GS_TRY(has_loader ? await_chunk(t, number, call) : load(t, number, call));
-        gs_glm chunk = streamed_chunk(t, number);
-        GS_TRY(t->visit(t->context, &chunk, number * chunks->rows, call));
+        GS_TRY(visit_streamed(t, number, call));
         if (has_loader)
             GS_TRY(free_slot(t, call));
     }

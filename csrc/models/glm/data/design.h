@@ -3,6 +3,7 @@
 #ifndef GS_MODELS_GLM_DATA_DESIGN_H
 #define GS_MODELS_GLM_DATA_DESIGN_H
 
+#include "design/stored_terms.h"
 #include "design/tiled_matrix.h"
 #include "kernels/glm/layout.h"
 #include "models/glm/family.h"
@@ -11,10 +12,20 @@
 enum { GS_ROW_COST = 16 };
 
 enum {
-    GS_GLM_MAX_COLUMNS = 32768, /* keeps a tile of float64 well within one piece of a transfer */
-    GS_GLM_MAX_CLASSES = 256,   /* a work-item keeps a total for each cutpoint */
-    GS_MAX_ROW_VECTORS = 32,    /* the most per-row vectors that are uploaded together */
+    /* Of dense columns. It keeps a tile of float64 well within one piece of a transfer. */
+    GS_GLM_MAX_COLUMNS = 32768,
+    GS_GLM_MAX_TERM_COLUMNS = 1 << 24, /* of all columns, with those of factors and sparse ones */
+    GS_GLM_MAX_CLASSES = 256,          /* a work-item keeps a total for each cutpoint */
+    GS_MAX_ROW_VECTORS = 32,           /* the most per-row vectors that are uploaded together */
 };
+
+/* What a pass over a design with terms reads and writes for each level (design/terms.h). Both
+ * arrays have a row for each level, and a column for each of the pass's coefficient blocks. */
+typedef struct {
+    size_t blocks;
+    gs_buffer effects; /* in the compute type */
+    double *gradients; /* NULL unless the pass computes them */
+} gs_level_arrays;
 
 /* Copying the struct shares the buffers. The design of a whole model has no buffers: they belong to
  * the designs of its row chunks (row_chunks.h). */
@@ -36,6 +47,11 @@ typedef struct {
     double y_centre, y_scale, offset_centre;
     gs_buffer x, y;
     gs_buffer trials, weights, offset; /* each may be empty */
+    /* NULL if every column is dense. Otherwise `x` has only the dense columns, and a row chunk's
+     * design has the rest in `stored_terms`. */
+    const gs_terms *terms;
+    const gs_stored_terms *stored_terms;
+    const gs_level_arrays *levels; /* set only within a pass (passes/ops.h) */
 } gs_glm_design;
 
 static inline bool gs_glm_is_single(const gs_glm_design *design) {
@@ -68,8 +84,13 @@ static inline size_t gs_glm_total_count(const gs_glm_design *design) {
     return GS_CONSTANT_TOTAL + gs_glm_standardized_size(design);
 }
 
+static inline size_t gs_glm_dense_count(const gs_glm_design *design) {
+    return design->terms ? design->terms->dense_count : design->columns;
+}
+
+/* The dense columns. */
 static inline gs_tiled_matrix gs_glm_x(const gs_glm_design *design) {
-    return (gs_tiled_matrix){design->storage, design->columns, design->tiles, design->x};
+    return (gs_tiled_matrix){design->storage, gs_glm_dense_count(design), design->tiles, design->x};
 }
 
 static inline size_t gs_glm_tile_bytes(const gs_glm_design *design) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "design/interleave.h"
 #include "design/unpack.h"
 
 enum {
@@ -28,7 +29,7 @@ static size_t subtract_or_zero(size_t a, size_t b) {
     return a > b ? a - b : 0;
 }
 
-/* The bytes that a row takes on the device. */
+/* The bytes that a row takes on the device, apart from its terms. */
 static size_t row_bytes(const gs_glm_design *whole, const gs_row_data *row_data) {
     size_t values = 1 + (row_data->values[GS_DATA_TRIALS] != NULL) +
                     (row_data->scaled_weights != NULL) +
@@ -37,9 +38,12 @@ static size_t row_bytes(const gs_glm_design *whole, const gs_row_data *row_data)
 }
 
 /* The most temporary memory that a pass needs for a row: its linear predictors, one more value, and
- * three weights for each auxiliary parameter. */
+ * three weights for each auxiliary parameter. On OpenCL, sums by level need interleaved rows too.
+ */
 static size_t scratch_row_bytes(const gs_glm_design *whole) {
-    return (whole->predictors + 1 + gs_min(3 * whole->aux_count, GS_MAX_ROW_VECTORS)) *
+    size_t interleaved = whole->terms && whole->device->opencl ? GS_INTERLEAVED_COLUMNS : 0;
+    return (whole->predictors + 1 + gs_min(3 * whole->aux_count, GS_MAX_ROW_VECTORS) +
+            interleaved) *
            gs_dtypes[whole->compute].size;
 }
 
@@ -123,14 +127,17 @@ static gs_status keep_file(gs_row_chunks *chunks, const gs_table *table,
 }
 
 static gs_status lay_out(gs_row_chunks *chunks, const gs_glm_design *whole, const gs_table *table,
-                         const gs_row_data *row_data, gs_placement placement, gs_arena *arena,
-                         gs_call *call) {
+                         const gs_terms_input *terms, const gs_row_data *row_data,
+                         gs_placement placement, gs_arena *arena, gs_call *call) {
     const gs_device *device = whole->device;
-    size_t tile_bytes = GS_TILE_ROWS * gs_max(row_bytes(whole, row_data), scratch_row_bytes(whole));
+    size_t stored_bytes =
+        row_bytes(whole, row_data) + gs_term_row_bytes(terms, whole->rows, whole->compute, device);
+    size_t tile_bytes = GS_TILE_ROWS * gs_max(stored_bytes, scratch_row_bytes(whole));
     size_t count =
         gs_divide_up(whole->tiles, gs_max(chunk_bytes(device, placement) / tile_bytes, 1));
     chunks->rows = gs_divide_up(whole->tiles, count) * GS_TILE_ROWS;
     chunks->designs = gs_arena_alloc(arena, count, sizeof *chunks->designs);
+    chunks->terms = whole->terms ? gs_arena_alloc(arena, count, sizeof *chunks->terms) : NULL;
     chunks->hashes = gs_arena_alloc(arena, count, sizeof *chunks->hashes);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t first = 0; first < whole->rows; first += chunks->rows)
@@ -138,10 +145,10 @@ static gs_status lay_out(gs_row_chunks *chunks, const gs_glm_design *whole, cons
             design_of(whole, gs_min(chunks->rows, whole->rows - first));
 
     bool is_file = placement.origin != GS_IN_MEMORY;
-    size_t bytes = whole->rows * row_bytes(whole, row_data);
+    size_t bytes = whole->rows * stored_bytes;
     bool is_large = is_file && bytes > gs_available_memory() / 2;
-    chunks->resident = count_resident(chunks, device, placement, bytes,
-                                      chunks->rows * row_bytes(whole, row_data), is_large);
+    chunks->resident =
+        count_resident(chunks, device, placement, bytes, chunks->rows * stored_bytes, is_large);
     GS_TRY(allocate_resident(chunks, row_data, is_file || device->opencl, call));
     if (is_file && chunks->resident < chunks->count) {
         GS_TRY(keep_file(chunks, table, row_data, arena, call));
@@ -209,33 +216,76 @@ static gs_status store_columns(gs_row_chunks *chunks, const gs_glm_design *whole
     return status;
 }
 
+/* Leaves only the dense columns in the table's count and names. */
+static gs_status select_dense(gs_table *table, const gs_terms *terms, gs_arena *arena,
+                              gs_call *call) {
+    const char **names = gs_arena_alloc(arena, terms->dense_count, sizeof *names);
+    GS_TRY(gs_arena_check(arena, call));
+    for (size_t j = 0; j < terms->dense_count; j++)
+        names[j] = table->names[terms->dense_columns[j]];
+    table->names = names;
+    table->columns = terms->dense_count;
+    return GS_OK;
+}
+
+static gs_status store_terms(gs_row_chunks *chunks, size_t k, const gs_table *table,
+                             const gs_terms_input *input, gs_call *call) {
+    gs_glm_design *design = &chunks->designs[k];
+    gs_stored_terms *stored = &chunks->terms[k];
+    design->stored_terms = stored;
+    GS_TRY(gs_store_terms(stored, design->terms, input, table, k * chunks->rows, design->rows,
+                          design->compute, design->device->opencl != NULL, call));
+    if (!design->device->opencl || k >= chunks->resident)
+        return GS_OK;
+    gs_stored_terms on_host = *stored;
+    gs_status status = gs_upload_terms(stored, &on_host, design->device, call);
+    gs_release_terms(&on_host);
+    return status;
+}
+
 gs_status gs_row_chunks_init(gs_row_chunks *chunks, const gs_glm_design *whole,
-                             const gs_table *table, const gs_row_data *row_data,
-                             gs_placement placement, gs_scaling *scaling, gs_arena *arena,
-                             gs_call *call) {
-    *chunks = (gs_row_chunks){.scaled_rows = table->rows};
+                             const gs_table *table, const gs_terms_input *terms,
+                             const gs_row_data *row_data, gs_placement placement,
+                             gs_scaling *scaling, gs_arena *arena, gs_call *call) {
+    *chunks = (gs_row_chunks){.scaled_rows = table->rows, .dense_scaling = scaling};
     for (size_t row = 0; table->row_flags && row < table->rows; row++)
         chunks->scaled_rows -= table->row_flags[row] != 0;
-    GS_TRY(lay_out(chunks, whole, table, row_data, placement, arena, call));
+    gs_table dense = *table;
+    if (whole->terms) {
+        chunks->dense_scaling = gs_arena_alloc(arena, whole->terms->dense_count, sizeof *scaling);
+        GS_TRY(select_dense(&dense, whole->terms, arena, call));
+    }
+    GS_TRY(lay_out(chunks, whole, &dense, terms, row_data, placement, arena, call));
     for (size_t k = 0; k < chunks->resident; k++) {
         gs_row_data chunk_data = gs_row_data_from(*row_data, whole, k * chunks->rows);
         GS_TRY(gs_pack_row_data(&chunks->designs[k], &chunk_data, call));
     }
-    table = chunks->file.runs ? &chunks->file : table;
-    return table->columns ? store_columns(chunks, whole, table, scaling, call) : GS_OK;
+    if (dense.columns)
+        GS_TRY(store_columns(chunks, whole, chunks->file.runs ? &chunks->file : &dense,
+                             chunks->dense_scaling, call));
+
+    /* The terms come last, because packing the dense columns resets the rows' GS_ROW_BAD_X. */
+    for (size_t j = 0; whole->terms && j < dense.columns; j++)
+        scaling[whole->terms->dense_columns[j]] = chunks->dense_scaling[j];
+    for (size_t k = 0; whole->terms && k < chunks->count; k++)
+        GS_TRY(store_terms(chunks, k, table, terms, call));
+    return GS_OK;
 }
 
 void gs_row_chunks_release(gs_row_chunks *chunks) {
-    for (size_t k = 0; k < chunks->count; k++)
+    for (size_t k = 0; k < chunks->count; k++) {
         gs_design_release(&chunks->designs[k]);
+        if (chunks->terms)
+            gs_release_terms(&chunks->terms[k]);
+    }
 }
 
-static gs_status load_from_file(const gs_row_chunks *chunks, size_t chunk,
-                                const gs_scaling *scaling, gs_glm_design *slot, gs_call *call) {
+static gs_status load_from_file(const gs_row_chunks *chunks, size_t chunk, gs_glm_design *slot,
+                                gs_call *call) {
     size_t first = chunk * chunks->rows;
     uint64_t hash = 0;
     gs_tiled_matrix x = gs_glm_x(slot);
-    GS_TRY(gs_pack_columns(&x, &chunks->file, first, scaling, NULL, &hash, call));
+    GS_TRY(gs_pack_columns(&x, &chunks->file, first, chunks->dense_scaling, NULL, &hash, call));
     if (hash == chunks->hashes[chunk])
         return GS_OK;
     return GS_FAIL(call, GS_ERROR_VALUE,
@@ -246,11 +296,11 @@ static gs_status load_from_file(const gs_row_chunks *chunks, size_t chunk,
 }
 
 gs_status gs_row_chunks_load(const gs_row_chunks *chunks, size_t chunk, const gs_row_data *row_data,
-                             const gs_scaling *scaling, gs_glm_design *slot, gs_call *call) {
+                             gs_glm_design *slot, gs_call *call) {
     GS_TRY(gs_pack_row_data(slot, row_data, call));
     const gs_buffer *packed = &chunks->designs[chunk].x;
     return packed->handle ? gs_buffer_upload(&slot->x, packed->handle, packed->bytes, call)
-                          : load_from_file(chunks, chunk, scaling, slot, call);
+                          : load_from_file(chunks, chunk, slot, call);
 }
 
 /* The rows are packed and then unpacked, so that they are rounded just as in a pass. */
@@ -269,16 +319,46 @@ static gs_status read_from_file(const gs_row_chunks *chunks, const gs_scaling *s
     return status;
 }
 
-gs_status gs_row_chunks_read(const gs_row_chunks *chunks, const gs_scaling *scaling, size_t first,
-                             size_t count, double *values, gs_call *call) {
+gs_status gs_row_chunks_read_dense(const gs_row_chunks *chunks, size_t first, size_t count,
+                                   double *values, gs_call *call) {
+    const gs_scaling *scaling = chunks->dense_scaling;
     for (size_t row = first, rows; row < first + count; row += rows) {
         const gs_glm_design *design = &chunks->designs[row / chunks->rows];
         size_t skipped = row % chunks->rows;
-        double *out = values + (row - first) * design->columns;
+        double *out = values + (row - first) * gs_glm_dense_count(design);
         rows = gs_min(design->rows - skipped, first + count - row);
         gs_tiled_matrix x = gs_glm_x(design);
         GS_TRY(x.buffer.handle ? gs_unpack_columns(&x, scaling, skipped, rows, out, call)
                                : read_from_file(chunks, scaling, row, rows, out, call));
     }
     return GS_OK;
+}
+
+static gs_status read_with_terms(const gs_row_chunks *chunks, const gs_scaling *scaling,
+                                 size_t first, size_t count, double *values, gs_arena *arena,
+                                 gs_call *call) {
+    const gs_terms *terms = chunks->designs[0].terms;
+    for (size_t row = first, rows; row < first + count; row += rows) {
+        const gs_stored_terms *stored = &chunks->terms[row / chunks->rows];
+        rows = gs_min(stored->rows - row % chunks->rows, first + count - row);
+        GS_TRY(gs_unpack_terms(stored, scaling, row % chunks->rows, rows,
+                               values + (row - first) * terms->columns, call));
+    }
+    double *dense = gs_arena_alloc_raw(arena, count * terms->dense_count, sizeof *dense);
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(gs_row_chunks_read_dense(chunks, first, count, dense, call));
+    for (size_t row = 0; row < count; row++)
+        for (size_t j = 0; j < terms->dense_count; j++)
+            values[row * terms->columns + terms->dense_columns[j]] = *dense++;
+    return GS_OK;
+}
+
+gs_status gs_row_chunks_read(const gs_row_chunks *chunks, const gs_scaling *scaling, size_t first,
+                             size_t count, double *values, gs_call *call) {
+    if (!chunks->terms)
+        return gs_row_chunks_read_dense(chunks, first, count, values, call);
+    gs_arena arena = {0};
+    gs_status status = read_with_terms(chunks, scaling, first, count, values, &arena, call);
+    gs_arena_free(&arena);
+    return status;
 }

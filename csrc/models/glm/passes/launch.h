@@ -12,6 +12,12 @@
         GS_CL_BUFFER(&(design)->weights), GS_CL_BUFFER(&(design)->offset),                         \
         GS_CL_ULONG((design)->rows)
 
+/* Launches a kernel that ends in LEVEL_DATA (kernels/glm/levels.h). `arguments` are those before
+ * it. `scores` may be NULL if the kernel writes none. */
+gs_status gs_glm_launch(const gs_glm_design *design, const gs_cl_kernel *kernel, size_t groups,
+                        const gs_cl_argument *arguments, size_t count, const gs_buffer *scores,
+                        size_t first_block, gs_call *call);
+
 /* The most predictors that glm_tiled, glm_broad and glm_wide take. */
 enum { GS_GLM_FUSED_PREDICTORS = 8 };
 

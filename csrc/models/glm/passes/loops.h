@@ -21,8 +21,10 @@ static inline size_t gs_glm_scratch_bytes(const gs_glm_design *design, size_t co
 }
 
 typedef struct {
-    /* Adds the range's totals for `count` vectors to `totals`. */
-    void (*add_totals)(gs_tile_range range, size_t count, const void *vectors, double *totals);
+    /* Adds the range's totals for `count` vectors to `totals`. If the design has `levels`, their
+     * gradients are added to `level_sums`. */
+    void (*add_totals)(gs_tile_range range, size_t count, const void *vectors, double *totals,
+                       double *level_sums);
 
     /* The next two do the `products` and `weights` of ops.h, for the range's rows. */
     void (*write_products)(gs_tile_range range, const gs_products_job *job);

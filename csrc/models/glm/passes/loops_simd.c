@@ -5,6 +5,7 @@
 
 #include "array/half.h"
 #include "backend/cpu/vector.h"
+#include "design/term_tiles.h"
 #include "kernels/math/glm/row.h"
 #include "models/glm/passes/loops.h"
 #include "models/glm/passes/terms.h"
@@ -58,6 +59,14 @@ GS_INLINE void linear_predictor(size_t columns, const real *x, const real *coef_
         gs_vector_store(eta + v * GS_LANES, sums[v]);
 }
 
+/* Adds the levels' effects under one of the pass's coefficient blocks, if the design has any. */
+GS_INLINE void add_effects(const gs_glm_design *design, size_t tile, size_t block, real *eta) {
+    const gs_level_arrays *levels = design->levels;
+    if (levels)
+        gs_add_tile_effects(gs_host_term_rows(design->stored_terms), tile,
+                            (const real *)levels->effects.handle + block, levels->blocks, eta);
+}
+
 GS_INLINE size_t column_bytes(const gs_glm_design *design) {
     return GS_TILE_ROWS * gs_dtypes[design->storage].size;
 }
@@ -70,14 +79,18 @@ GS_INLINE size_t early_columns(const gs_glm_design *design) {
                : 0;
 }
 
+/* `vector` is number `chain` of the pass's vectors. */
 GS_INLINE gs_tile_input find_terms(const gs_glm_design *design, size_t tile, const real *x,
-                                   const real *vector, real *eta, const char *ahead,
+                                   const real *vector, size_t chain, real *eta, const char *ahead,
                                    gs_tile_terms *terms) {
+    static const real zeros[GS_TILE_ROWS];
     const real *offset = tile_of(&design->offset, tile, design->predictors);
-    for (size_t k = 0; k < design->predictors; k++)
+    for (size_t k = 0; k < design->predictors; k++) {
         linear_predictor(design->columns, x, vector + k * (design->columns + 1),
                          offset ? offset + k * GS_TILE_ROWS : NULL, eta + k * GS_TILE_ROWS);
-    gs_tile_input input = {tile_of(&design->y, tile, 1),
+        add_effects(design, tile, chain * design->predictors + k, eta + k * GS_TILE_ROWS);
+    }
+    gs_tile_input input = {design->y.handle ? tile_of(&design->y, tile, 1) : zeros,
                            tile_of(&design->trials, tile, 1),
                            eta,
                            vector + gs_glm_coefficient_count(design),
@@ -155,6 +168,8 @@ typedef struct {
     const real *x;
     const char *ahead;
     real *eta;
+    double *level_sums;
+    size_t chain;
 } tile_work;
 
 /* The coefficients' gradient accumulates in the SIMD vectors `sums`. The other totals are added
@@ -162,7 +177,8 @@ typedef struct {
 GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work,
                         const real *vector, gs_vector *sums, double *totals) {
     gs_tile_terms terms;
-    gs_tile_input input = find_terms(design, tile, work.x, vector, work.eta, work.ahead, &terms);
+    gs_tile_input input =
+        find_terms(design, tile, work.x, vector, work.chain, work.eta, work.ahead, &terms);
     apply_weights(design, tile, terms.value);
     totals[GS_VALUE_TOTAL] += gs_vector_sum(sum_tile(terms.value));
     const gs_family *family = design->family;
@@ -172,6 +188,10 @@ GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work
         apply_weights(design, tile, terms.score);
         add_gradient(design, work.x, terms.score, k == 0 ? work.ahead : NULL,
                      sums + GS_CONSTANT_TOTAL + k * (design->columns + 1));
+        if (design->levels)
+            gs_add_tile_scores(gs_host_term_rows(design->stored_terms), tile, terms.score,
+                               work.level_sums + work.chain * design->predictors + k,
+                               design->levels->blocks);
     }
     if (gs_has_cutpoints(family) || gs_has_aux_in_deviance(family)) {
         apply_weights(design, tile, terms.aux_score);
@@ -180,7 +200,8 @@ GS_INLINE void add_tile(const gs_glm_design *design, size_t tile, tile_work work
     }
 }
 
-static void add_totals(gs_tile_range range, size_t count, const void *vectors, double *totals) {
+static void add_totals(gs_tile_range range, size_t count, const void *vectors, double *totals,
+                       double *level_sums) {
     const gs_glm_design *design = range.design;
     size_t totals_per_vector = gs_glm_total_count(design), size = gs_glm_vector_size(design);
     size_t tile_bytes = gs_glm_tile_bytes(design);
@@ -191,10 +212,12 @@ static void add_totals(gs_tile_range range, size_t count, const void *vectors, d
         memset(sums, 0, count * totals_per_vector * sizeof *sums);
         for (size_t tile = run; tile < gs_min(run + RUN_TILES, range.end_tile); tile++) {
             tile_work work = {read_columns(design, tile, 0, design->columns, widened),
-                              (const char *)design->x.handle + (tile + 1) * tile_bytes, eta};
-            for (size_t chain = 0; chain < count; chain++, work.ahead = NULL)
-                add_tile(design, tile, work, (const real *)vectors + chain * size,
-                         sums + chain * totals_per_vector, totals + chain * totals_per_vector);
+                              (const char *)design->x.handle + (tile + 1) * tile_bytes, eta,
+                              level_sums, 0};
+            for (; work.chain < count; work.chain++, work.ahead = NULL)
+                add_tile(design, tile, work, (const real *)vectors + work.chain * size,
+                         sums + work.chain * totals_per_vector,
+                         totals + work.chain * totals_per_vector);
         }
         for (size_t i = 0; i < count * totals_per_vector; i++)
             totals[i] += gs_vector_sum(sums[i]);
@@ -210,6 +233,7 @@ static void write_products(gs_tile_range range, const gs_products_job *job) {
         for (size_t k = 0; k < job->count; k++) {
             linear_predictor(columns, x, (const real *)job->coef_blocks + k * (columns + 1), NULL,
                              products);
+            add_effects(range.design, tile, k, products);
             for (size_t i = 0; i < GS_TILE_ROWS; i++)
                 squares[i] += products[i] * products[i];
             if (!job->wants_squares)
@@ -227,7 +251,7 @@ static void write_weights(gs_tile_range range, const void *vector, bool wants_ex
         gs_tile_terms terms;
         real eta[GS_TILE_ROWS], *weights = wants_expected ? terms.expected : terms.weight;
         find_terms(design, tile, read_columns(design, tile, 0, design->columns, range.scratch),
-                   vector, eta,
+                   vector, 0, eta,
                    (const char *)design->x.handle + (tile + 1) * gs_glm_tile_bytes(design), &terms);
         apply_weights(design, tile, weights);
         memcpy((real *)result + tile * GS_TILE_ROWS, weights, sizeof terms.weight);

@@ -1,5 +1,8 @@
 /* The operations that each back end supplies to passes.c. Parameter vectors and coefficient blocks
- * here have the compute type, and the layout of kernels/glm/layout.h. */
+ * here have the compute type, and the layout of kernels/glm/layout.h.
+ *
+ * The design that an operation gets is a dense view (levels.h), so its columns are the dense ones.
+ * If its `levels` is set, the linear predictors also have those levels' effects. */
 #ifndef GS_MODELS_GLM_PASSES_OPS_H
 #define GS_MODELS_GLM_PASSES_OPS_H
 
@@ -49,6 +52,10 @@ typedef struct {
 } gs_glm_ops;
 
 extern const gs_glm_ops gs_glm_cpu_ops, gs_glm_opencl_ops;
+
+static inline const gs_glm_ops *gs_glm_ops_of(const gs_glm_design *design) {
+    return design->device->opencl ? &gs_glm_opencl_ops : &gs_glm_cpu_ops;
+}
 
 static inline size_t gs_glm_vector_size(const gs_glm_design *design) {
     return gs_glm_coefficient_count(design) + GS_ROW_PARAMETERS(gs_glm_cutpoint_count(design));

@@ -1,18 +1,17 @@
-/* The part of each pass that both back ends share: converting the parameter vectors, batching them,
- * and assembling the results. */
+/* The part of the passes at parameter vectors that both back ends share: converting the vectors,
+ * and batching them. */
 #include "models/glm/passes/passes.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "array/convert.h"
 #include "base/arena.h"
+#include "design/interleave.h"
+#include "models/glm/passes/levels.h"
 #include "models/glm/passes/ops.h"
 
 static const gs_buffer no_buffer;
-
-static const gs_glm_ops *ops(const gs_glm_design *design) {
-    return design->device->opencl ? &gs_glm_opencl_ops : &gs_glm_cpu_ops;
-}
 
 void gs_glm_row_parameters(const gs_glm_design *design, const double *standardized, double shift,
                            double *row_parameters) {
@@ -62,9 +61,9 @@ static gs_status to_compute_type(const gs_glm_design *design, size_t count,
 }
 
 /* The value and gradient in separate passes, for more linear predictors than `totals` can take. */
-static gs_status staged_totals(const gs_glm_design *design, const void *vector, double *totals,
-                               gs_call *call) {
-    gs_glm_design constant_only = *design;
+static gs_status staged_totals(const gs_glm_design *design, const gs_glm_design *view,
+                               const void *vector, double *totals, gs_call *call) {
+    gs_glm_design constant_only = *view;
     constant_only.columns = 0;
     gs_buffer scores = {0}, values = {0};
     gs_products_job job = {vector, design->predictors, false, &scores};
@@ -72,9 +71,9 @@ static gs_status staged_totals(const gs_glm_design *design, const void *vector, 
     if (status == GS_OK)
         status = gs_glm_allocate_rows(design, 1, &values, call);
     if (status == GS_OK)
-        status = ops(design)->products(design, &job, call);
+        status = gs_glm_ops_of(design)->products(view, &job, call);
     if (status == GS_OK)
-        status = ops(design)->softmax(design, &scores, &values, call);
+        status = gs_glm_ops_of(design)->softmax(view, &scores, &values, call);
     if (status == GS_OK)
         status = gs_glm_project(&constant_only, &values, 1, totals + GS_VALUE_TOTAL, call);
     if (status == GS_OK)
@@ -84,131 +83,138 @@ static gs_status staged_totals(const gs_glm_design *design, const void *vector, 
     return status;
 }
 
+static bool is_fused(const gs_glm_design *design) {
+    return design->predictors <= gs_glm_ops_of(design)->max_predictors;
+}
+
+/* Begins a pass at standardized vectors, and converts them for its view. End the pass even if this
+ * fails. */
+static gs_status begin_pass(gs_split_pass *pass, const gs_glm_design *design, size_t count,
+                            const double *standardized, void **vectors, gs_call *call) {
+    gs_vector_list list = {count, design->predictors, design->aux_count, standardized};
+    GS_TRY(gs_begin_split(pass, design, list, design->y_scale, call));
+    return to_compute_type(&pass->view, count, pass->vectors, &pass->arena, vectors, call);
+}
+
+static gs_status batch_totals(gs_split_pass *pass, const gs_glm_design *design, size_t count,
+                              const double *standardized, double *totals, gs_call *call) {
+    void *vectors;
+    GS_TRY(begin_pass(pass, design, count, standardized, &vectors, call));
+    if (!is_fused(design))
+        return staged_totals(design, &pass->view, vectors, totals, call);
+    if (!design->terms)
+        return gs_glm_ops_of(design)->totals(design, count, vectors, totals, call);
+    double *view_totals = gs_arena_doubles(&pass->arena, count * gs_glm_total_count(&pass->view));
+    pass->levels.gradients = gs_arena_alloc_raw(
+        &pass->arena, design->terms->levels * pass->levels.blocks, sizeof(double));
+    GS_TRY(gs_arena_check(&pass->arena, call));
+    GS_TRY(gs_glm_ops_of(design)->totals(&pass->view, count, vectors, view_totals, call));
+    gs_join_totals(design, pass, view_totals, totals);
+    return GS_OK;
+}
+
 gs_status gs_glm_totals(const gs_glm_design *design, size_t count, const double *standardized,
                         double *totals, gs_call *call) {
-    bool is_fused = design->predictors <= ops(design)->max_predictors;
     size_t totals_per_vector = gs_glm_total_count(design);
-    size_t max_batch = is_fused ? gs_max(GS_GLM_MAX_BATCH / design->predictors, 1) : 1;
-    gs_status status = GS_OK;
-    for (size_t done = 0; status == GS_OK && done < count; done += max_batch) {
-        size_t batch = gs_min(max_batch, count - done);
-        gs_arena arena = {0};
-        void *vectors;
-        status =
-            to_compute_type(design, batch, standardized + done * gs_glm_standardized_size(design),
-                            &arena, &vectors, call);
-        if (status == GS_OK)
-            status = is_fused
-                         ? ops(design)->totals(design, batch, vectors,
-                                               totals + done * totals_per_vector, call)
-                         : staged_totals(design, vectors, totals + done * totals_per_vector, call);
-        if (status == GS_OK)
-            status = gs_poll(call);
-        gs_arena_free(&arena);
+    size_t max_blocks = design->terms ? GS_INTERLEAVED_COLUMNS : GS_GLM_MAX_BATCH;
+    size_t max_batch = is_fused(design) ? gs_max(max_blocks / design->predictors, 1) : 1;
+    for (size_t done = 0; done < count; done += max_batch) {
+        gs_split_pass pass;
+        gs_status status = batch_totals(&pass, design, gs_min(max_batch, count - done),
+                                        standardized + done * gs_glm_standardized_size(design),
+                                        totals + done * totals_per_vector, call);
+        gs_end_split(&pass);
+        GS_TRY(status);
+        GS_TRY(gs_poll(call));
     }
-    for (size_t i = 0; status == GS_OK && design->y_scale != 1 && i < count * totals_per_vector;
-         i++)
+    for (size_t i = 0; design->y_scale != 1 && i < count * totals_per_vector; i++)
         totals[i] *=
             design->y_scale * (i % totals_per_vector == GS_VALUE_TOTAL ? design->y_scale : 1);
+    return GS_OK;
+}
+
+/* X'WX b is minus the gradient of a weighted least-squares fit to y = 0. */
+gs_status gs_glm_multiply_gram(const gs_glm_design *design, const gs_buffer *weights,
+                               const double *coef_block, double *result, gs_call *call) {
+    gs_glm_design squares = *design;
+    squares.family = gs_families;
+    while (!squares.family->distribution->has_squared_error ||
+           squares.family->link != GS_LINK_IDENTITY)
+        squares.family++;
+    squares.predictors = squares.aux_count = 1;
+    squares.y = squares.trials = squares.offset = no_buffer;
+    squares.weights = *weights;
+    squares.y_centre = squares.offset_centre = 0;
+    squares.y_scale = 1;
+
+    size_t size = design->columns + 1;
+    gs_arena arena = {0};
+    double *vector = gs_arena_doubles(&arena, size + 1),
+           *totals = gs_arena_doubles(&arena, size + 2);
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK)
+        status = gs_glm_totals(&squares, 1, memcpy(vector, coef_block, size * sizeof *vector),
+                               totals, call);
+    for (size_t j = 0; status == GS_OK && j < size; j++)
+        result[j] = -totals[GS_CONSTANT_TOTAL + j];
+    gs_arena_free(&arena);
     return status;
 }
 
-typedef struct {
-    gs_dtype dtype;
-    double *values;
-} widening;
-
-static gs_status widen_piece(void *context, void *piece, size_t offset, size_t bytes,
+static gs_status widen_piece(void *values, void *piece, size_t offset, size_t bytes,
                              gs_call *call) {
     (void)call;
-    const widening *w = context;
-    size_t size = gs_dtypes[w->dtype].size;
-    gs_convert(gs_packed_run(piece, w->dtype), bytes / size, GS_FLOAT64, w->values + offset / size);
+    gs_convert(gs_packed_run(piece, GS_FLOAT32), bytes / sizeof(float), GS_FLOAT64,
+               (double *)values + offset / sizeof(float));
     return GS_OK;
+}
+
+static gs_status find_products(gs_split_pass *pass, const gs_glm_design *design, size_t count,
+                               const double *coef_blocks, bool wants_squares, gs_buffer *result,
+                               gs_call *call) {
+    GS_TRY(gs_begin_split(pass, design, (gs_vector_list){count, 1, 0, coef_blocks}, 1, call));
+    size_t block_size = pass->view.columns + 1;
+    void *narrowed = gs_arena_alloc(&pass->arena, (count + GS_GLM_BATCH_PADDING) * block_size,
+                                    gs_dtypes[design->compute].size);
+    GS_TRY(gs_arena_check(&pass->arena, call));
+    gs_convert(gs_packed_run(pass->vectors, GS_FLOAT64), count * block_size, design->compute,
+               narrowed);
+    return gs_glm_ops_of(design)->products(
+        &pass->view, &(gs_products_job){narrowed, count, wants_squares, result}, call);
+}
+
+gs_status gs_glm_device_products(const gs_glm_design *design, size_t count,
+                                 const double *coef_blocks, bool wants_squares, gs_buffer *result,
+                                 gs_call *call) {
+    GS_TRY(gs_glm_allocate_rows(design, wants_squares ? 1 : count, result, call));
+    gs_split_pass pass;
+    gs_status status =
+        find_products(&pass, design, count, coef_blocks, wants_squares, result, call);
+    gs_end_split(&pass);
+    return status;
 }
 
 gs_status gs_glm_products(const gs_glm_design *design, size_t count, const double *coef_blocks,
                           bool wants_squares, double *result, gs_call *call) {
-    size_t size = gs_dtypes[design->compute].size, block_size = design->columns + 1;
-    gs_arena arena = {0};
-    gs_buffer buffer = {0};
-    void *narrowed = gs_arena_alloc(&arena, (count + GS_GLM_BATCH_PADDING) * block_size, size);
-    gs_status status = gs_arena_check(&arena, call);
+    gs_buffer buffer;
+    gs_status status =
+        gs_glm_device_products(design, count, coef_blocks, wants_squares, &buffer, call);
+    gs_stream stream = {0, buffer.bytes, sizeof(float), widen_piece, result};
     if (status == GS_OK)
-        status = gs_glm_allocate_rows(design, wants_squares ? 1 : count, &buffer, call);
-    if (status == GS_OK) {
-        gs_convert(gs_packed_run(coef_blocks, GS_FLOAT64), count * block_size, design->compute,
-                   narrowed);
-        status = ops(design)->products(
-            design, &(gs_products_job){narrowed, count, wants_squares, &buffer}, call);
-    }
-    gs_stream stream = {0, buffer.bytes, size, widen_piece, &(widening){design->compute, result}};
-    if (status == GS_OK)
-        status = gs_buffer_consume(&buffer, &stream, call);
+        status = gs_glm_is_single(design) ? gs_buffer_consume(&buffer, &stream, call)
+                                          : gs_buffer_download(&buffer, result, buffer.bytes, call);
     gs_buffer_release(&buffer);
-    gs_arena_free(&arena);
     return status;
 }
 
 gs_status gs_glm_row_weights(const gs_glm_design *design, const double *standardized,
                              bool wants_expected, gs_buffer *weights, gs_call *call) {
     GS_TRY(gs_glm_allocate_rows(design, 1, weights, call));
-    gs_arena arena = {0};
+    gs_split_pass pass;
     void *vector;
-    gs_status status = to_compute_type(design, 1, standardized, &arena, &vector, call);
+    gs_status status = begin_pass(&pass, design, 1, standardized, &vector, call);
     if (status == GS_OK)
-        status = ops(design)->weights(design, vector, wants_expected, weights, call);
-    gs_arena_free(&arena);
+        status = gs_glm_ops_of(design)->weights(&pass.view, vector, wants_expected, weights, call);
+    gs_end_split(&pass);
     return status;
-}
-
-/* Copies the job's submatrices into one matrix. Entry (i, j) goes to matrix[j * step + i], and for
- * X'WX also to the transposed position. */
-static gs_status assemble(const gs_gram_job *job, size_t n, double *matrix, size_t step,
-                          gs_call *call) {
-    size_t dim = job->dim;
-    for (size_t number = 0; number < job->count; number++) {
-        gs_submatrix_position position =
-            gs_locate_submatrix((uint32_t)number, (uint32_t)dim, (uint32_t)job->vector_count);
-        size_t top = position.row * dim, left = position.column * dim;
-        const double *submatrix = job->entries + number * dim * dim;
-        for (size_t i = top; i < gs_min(top + dim, n); i++)
-            for (size_t j = left;
-                 j < gs_min(left + dim, job->vector_count ? job->vector_count : i + 1); j++) {
-                matrix[j * step + i] = submatrix[(i - top) * dim + j - left];
-                if (!job->vector_count)
-                    matrix[i * step + j] = matrix[j * step + i];
-            }
-        GS_TRY(gs_poll(call));
-    }
-    return GS_OK;
-}
-
-static gs_status run_gram(const gs_glm_design *design, gs_gram_job job, double *matrix, size_t step,
-                          gs_call *call) {
-    job.dim = ops(design)->gram_dim(design, job.vector_count > 0);
-    size_t n = design->columns + 1, per_edge = gs_divide_up(n, job.dim);
-    job.count = job.vector_count ? per_edge * gs_divide_up(job.vector_count, job.dim)
-                                 : per_edge * (per_edge + 1) / 2;
-    gs_arena arena = {0};
-    job.entries = gs_arena_doubles(&arena, job.count * job.dim * job.dim);
-    gs_status status = gs_arena_check(&arena, call);
-    if (status == GS_OK)
-        status = ops(design)->gram(design, &job, call);
-    if (status == GS_OK)
-        status = assemble(&job, n, matrix, step, call);
-    gs_arena_free(&arena);
-    return status;
-}
-
-gs_status gs_glm_gram(const gs_glm_design *design, const gs_buffer *weights, double *matrix,
-                      size_t step, gs_call *call) {
-    return run_gram(design, (gs_gram_job){.weights = weights, .vectors = &no_buffer}, matrix, step,
-                    call);
-}
-
-gs_status gs_glm_project(const gs_glm_design *design, const gs_buffer *vectors, size_t count,
-                         double *coef_blocks, gs_call *call) {
-    gs_gram_job job = {.weights = &no_buffer, .vectors = vectors, .vector_count = count};
-    return run_gram(design, job, coef_blocks, design->columns + 1, call);
 }

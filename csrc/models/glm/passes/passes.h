@@ -1,5 +1,6 @@
 /* The passes over a design's rows. They take standardized vectors (data/design.h). They compute
- * minus half the deviance and its derivatives, with the scaled weights and a dispersion of 1. */
+ * minus half the deviance and its derivatives, with the scaled weights and a dispersion of 1.
+ * Weights and other values for each row must be 0 in inactive rows. */
 #ifndef GS_MODELS_GLM_PASSES_PASSES_H
 #define GS_MODELS_GLM_PASSES_PASSES_H
 
@@ -20,6 +21,12 @@ gs_status gs_glm_totals(const gs_glm_design *design, size_t count, const double 
 gs_status gs_glm_products(const gs_glm_design *design, size_t count, const double *coef_blocks,
                           bool wants_squares, double *result, gs_call *call);
 
+/* As gs_glm_products, but leaves the result on the device, in the compute type. The caller releases
+ * `result`, whatever the status. */
+gs_status gs_glm_device_products(const gs_glm_design *design, size_t count,
+                                 const double *coef_blocks, bool wants_squares, gs_buffer *result,
+                                 gs_call *call);
+
 /* Computes each row's working weight, for a family with one predictor. The caller releases
  * `weights`, whatever the status. */
 gs_status gs_glm_row_weights(const gs_glm_design *design, const double *standardized,
@@ -28,6 +35,14 @@ gs_status gs_glm_row_weights(const gs_glm_design *design, const double *standard
 /* Computes X'WX, with the constant as column 0. The rows of `matrix` are `step` apart. */
 gs_status gs_glm_gram(const gs_glm_design *design, const gs_buffer *weights, double *matrix,
                       size_t step, gs_call *call);
+
+/* Computes X'WX times a coefficient block, in one pass and without forming that matrix. */
+gs_status gs_glm_multiply_gram(const gs_glm_design *design, const gs_buffer *weights,
+                               const double *coef_block, double *result, gs_call *call);
+
+/* Computes the diagonal of X'WX. */
+gs_status gs_glm_gram_diagonal(const gs_glm_design *design, const gs_buffer *weights,
+                               double *diagonal, gs_call *call);
 
 /* Computes V'X. V is `vectors`: `count` columns that have a value for each row, tiled as X is. Each
  * column of V gives a block of columns + 1 totals. */

@@ -4,6 +4,7 @@
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
 #include "base/arena.h"
+#include "design/term_sums.h"
 #include "linalg/host/products.h"
 #include "models/glm/passes/loops.h"
 
@@ -37,6 +38,8 @@ typedef struct {
     size_t count;
     double *partials;
     size_t partial_step;
+    double *level_partials;
+    size_t level_step;
     const gs_products_job *products;
     bool wants_expected;
     void *result;
@@ -75,13 +78,28 @@ static void add_partials(const double *partials, size_t segments, size_t step, s
 static void totals_task(void *context, size_t segment, size_t worker) {
     const pass *p = context;
     loops(p->design)->add_totals(segment_range(p, segment, worker), p->count, p->vectors,
-                                 p->partials + segment * p->partial_step);
+                                 p->partials + segment * p->partial_step,
+                                 p->level_partials ? p->level_partials + segment * p->level_step
+                                                   : NULL);
+}
+
+/* Each segment has its own sums by level, so with many levels there must be fewer segments. */
+static void plan_level_sums(pass *p, gs_arena *arena) {
+    const gs_stored_terms *z = p->design->stored_terms;
+    size_t ranges = gs_count_scatter_ranges(z->tiles, gs_entry_count(z), z->terms->levels);
+    p->segment_tiles = gs_max(p->segment_tiles, gs_divide_up(z->tiles, ranges));
+    p->segments = gs_divide_up(z->tiles, p->segment_tiles);
+    p->level_step =
+        gs_round_up(z->terms->levels * p->design->levels->blocks, GS_ALIGNMENT / sizeof(double));
+    p->level_partials = gs_arena_doubles(arena, p->segments * p->level_step);
 }
 
 static gs_status totals(const gs_glm_design *design, size_t count, const void *vectors,
                         double *sums, gs_call *call) {
     gs_arena arena = {0};
     pass p = plan_pass(design, count, design->predictors, vectors, &arena);
+    if (design->levels)
+        plan_level_sums(&p, &arena);
     size_t sum_count = count * gs_glm_total_count(design);
     p.partial_step = gs_round_up(sum_count, GS_ALIGNMENT / sizeof(double));
     p.partials = gs_arena_doubles(&arena, p.segments * p.partial_step);
@@ -90,6 +108,10 @@ static gs_status totals(const gs_glm_design *design, size_t count, const void *v
         status = gs_parallel(p.segments, totals_task, &p, call);
     if (status == GS_OK)
         add_partials(p.partials, p.segments, p.partial_step, sum_count, sums);
+    if (status == GS_OK && design->levels)
+        status = gs_add_partial_sums(p.level_partials, p.segments, p.level_step,
+                                     design->stored_terms->terms->levels * design->levels->blocks,
+                                     design->levels->gradients, call);
     gs_arena_free(&arena);
     return status;
 }

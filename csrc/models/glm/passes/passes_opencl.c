@@ -37,7 +37,8 @@ static gs_status launch_products(const gs_glm_design *design, const gs_products_
                                  const gs_buffer *coef_blocks, gs_call *call) {
     const gs_cl_kernel *kernel;
     GS_TRY(gs_glm_find_kernel(design, "glm_predict", "", &kernel, call));
-    size_t tile_products = GS_TILE_ROWS * (job->count + 1) * (design->columns + 1);
+    size_t tile_products = GS_TILE_ROWS * (job->count + 1) *
+                           (design->columns + 1 + (design->levels ? GS_ROW_COST : 0));
     size_t slice = gs_divide_up(first_slice_products(design), tile_products);
     for (size_t first = 0, end; first < design->tiles; first = end) {
         end = gs_min(first + slice, design->tiles);
@@ -47,7 +48,8 @@ static gs_status launch_products(const gs_glm_design *design, const gs_products_
             GS_CL_BUFFER(coef_blocks),       GS_CL_UINT(job->count),
             GS_CL_UINT(job->wants_squares),  GS_CL_BUFFER(job->result)};
         double started = gs_seconds();
-        GS_TRY(gs_cl_launch(kernel, row_groups(end - first), arguments, GS_COUNT(arguments), call));
+        GS_TRY(gs_glm_launch(design, kernel, row_groups(end - first), arguments,
+                             GS_COUNT(arguments), NULL, 0, call));
         GS_TRY(end_slice(design, started, end == design->tiles, &slice, call));
     }
     return GS_OK;
@@ -75,8 +77,8 @@ static gs_status weights(const gs_glm_design *design, const void *vector, bool w
                                         GS_CL_BUFFER(&uploaded), GS_CL_UINT(wants_expected),
                                         GS_CL_BUFFER(result)};
     if (status == GS_OK)
-        status =
-            gs_cl_launch(kernel, row_groups(design->tiles), arguments, GS_COUNT(arguments), call);
+        status = gs_glm_launch(design, kernel, row_groups(design->tiles), arguments,
+                               GS_COUNT(arguments), NULL, 0, call);
     gs_buffer_release(&uploaded);
     return status;
 }

@@ -2,6 +2,7 @@
  * and the size of its launch. */
 #include <stdio.h>
 
+#include "design/term_sums.h"
 #include "models/glm/passes/launch.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
     NARROW_REGISTERS = 105,
     /* The size of glm_narrow's arguments other than the coefficients. */
     OTHER_ARGUMENT_BYTES = 128,
+    LEVEL_ARGUMENT_BYTES = 128, /* and of those for levels */
     BATCH_CHAINS = 4,  /* parameter vectors that the other kernels evaluate from one read of X */
     ITEM_COLUMNS = 16, /* columns of a row that one of glm_tiled's work-items holds */
     /* Bytes of X and of the gradient that one of glm_broad's work-items holds. */
@@ -33,12 +35,15 @@ static size_t count_segments(const gs_glm_design *design, size_t step_rows, size
 
 /* The number of parameter vectors that fit in glm_narrow's argument. */
 static size_t narrow_capacity(const gs_glm_design *design) {
-    size_t available = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES;
+    size_t available = gs_cl_argument_bytes(design->device) - OTHER_ARGUMENT_BYTES -
+                       (design->levels ? LEVEL_ARGUMENT_BYTES : 0);
     return gs_min(available / gs_glm_vector_bytes(design), GS_TILE_SUBGROUPS);
 }
 
-static gs_status narrow_totals(const gs_glm_design *design, size_t count, const void *vectors,
-                               double *sums, gs_call *call) {
+/* Takes `count` of the pass's vectors, from number `first` on. */
+static gs_status narrow_totals(const gs_glm_design *design, size_t first, size_t count,
+                               const void *vectors, const gs_buffer *scores, double *sums,
+                               gs_call *call) {
     size_t capacity = narrow_capacity(design), subgroups_per_tile = gs_next_power_of_two(count);
     char options[96];
     snprintf(options, sizeof options, "-DGS_COLUMNS=%zu -DGS_PREDICTORS=%zu -DGS_CHAINS=%zu",
@@ -59,7 +64,8 @@ static gs_status narrow_totals(const gs_glm_design *design, size_t count, const 
                                         GS_CL_UINT(count),
                                         GS_CL_UINT(subgroups_per_tile),
                                         {capacity * gs_glm_vector_bytes(design), vectors}};
-    return gs_glm_collect(gs_cl_launch(kernel, segments, arguments, GS_COUNT(arguments), call),
+    return gs_glm_collect(gs_glm_launch(design, kernel, segments, arguments, GS_COUNT(arguments),
+                                        scores, first * design->predictors, call),
                           &partials, sum_count, sums, call);
 }
 
@@ -114,7 +120,7 @@ static kernel_plan choose_kernel(const gs_glm_design *design, size_t chains, siz
 }
 
 static gs_status batch_totals(const gs_glm_design *design, size_t count, const void *vectors,
-                              double *sums, gs_call *call) {
+                              const gs_buffer *scores, double *sums, gs_call *call) {
     size_t chains = count == 1 || !design->family->row_function ? 1 : BATCH_CHAINS;
     size_t sets = gs_divide_up(count, chains), block_count = chains * design->predictors;
     kernel_plan plan = choose_kernel(design, chains, block_count);
@@ -135,20 +141,36 @@ static gs_status batch_totals(const gs_glm_design *design, size_t count, const v
                                         GS_CL_UINT(count), GS_CL_BUFFER(&uploaded),
                                         GS_CL_UINT(design->columns)};
     if (status == GS_OK)
-        status = gs_cl_launch(kernel, segments * sets, arguments, GS_COUNT(arguments), call);
+        status = gs_glm_launch(design, kernel, segments * sets, arguments, GS_COUNT(arguments),
+                               scores, 0, call);
     gs_buffer_release(&uploaded);
     return gs_glm_collect(status, &partials, sum_count, sums, call);
 }
 
-gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
-                               double *sums, gs_call *call) {
+static gs_status pass_over_rows(const gs_glm_design *design, size_t count, const void *vectors,
+                                const gs_buffer *scores, double *sums, gs_call *call) {
     if (design->columns > NARROW_COLUMNS || design->aux_count > NARROW_AUX ||
         (design->predictors + 1) * (design->columns + 1) > NARROW_REGISTERS)
-        return batch_totals(design, count, vectors, sums, call);
+        return batch_totals(design, count, vectors, scores, sums, call);
     size_t capacity = narrow_capacity(design);
     for (size_t done = 0; done < count; done += capacity)
-        GS_TRY(narrow_totals(design, gs_min(capacity, count - done),
-                             (const char *)vectors + done * gs_glm_vector_bytes(design),
+        GS_TRY(narrow_totals(design, done, gs_min(capacity, count - done),
+                             (const char *)vectors + done * gs_glm_vector_bytes(design), scores,
                              sums + done * gs_glm_total_count(design), call));
     return GS_OK;
+}
+
+gs_status gs_glm_opencl_totals(const gs_glm_design *design, size_t count, const void *vectors,
+                               double *sums, gs_call *call) {
+    const gs_level_arrays *levels = design->levels;
+    if (!levels)
+        return pass_over_rows(design, count, vectors, NULL, sums, call);
+    gs_buffer scores;
+    GS_TRY(gs_glm_allocate_rows(design, levels->blocks, &scores, call));
+    gs_status status = pass_over_rows(design, count, vectors, &scores, sums, call);
+    if (status == GS_OK)
+        status = gs_sum_rows_by_level(design->stored_terms, &scores, levels->blocks, false,
+                                      levels->gradients, call);
+    gs_buffer_release(&scores);
+    return status;
 }
