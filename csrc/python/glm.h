@@ -70,6 +70,10 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters);
 PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments, PyObject *keywords);
 PyObject *gs_py_covariance(PyObject *module, PyObject *root);
 
+/* Loads BLAS if matrices of this order need it (linalg/host/blas.h). Returns false with an
+ * exception set on failure. */
+bool gs_py_prepare_blas(size_t order);
+
 /* Copies each row's cluster number, and counts the clusters. Returns NULL with an exception set on
  * failure. */
 const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count, gs_arena *arena);

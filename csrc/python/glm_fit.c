@@ -7,6 +7,11 @@
 #include "models/glm/ask.h"
 #include "models/glm/fit/fit.h"
 #include "models/glm/rows/results.h"
+#include "python/linalg.h"
+
+bool gs_py_prepare_blas(size_t order) {
+    return order < GS_BLAS_ORDER || gs_py_load_lapack();
+}
 
 const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count, gs_arena *arena) {
     size_t rows = model->design.rows;
@@ -84,7 +89,8 @@ static PyObject *fit(PyObject *self, PyObject *arguments, PyObject *keywords, gs
     const gs_glm *model = gs_py_model(self);
     gs_fit_options options = {0};
     gs_sandwich sandwich = {0};
-    if (!read_options(model, arguments, keywords, &options, &sandwich, arena))
+    if (!read_options(model, arguments, keywords, &options, &sandwich, arena) ||
+        !gs_py_prepare_blas(gs_glm_standardized_size(&model->design)))
         return NULL;
     size_t n = gs_glm_size(model);
     bool has_hat = !gs_has_classes(model->design.family);
@@ -233,7 +239,7 @@ PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments, PyObject *keyword
 PyObject *gs_py_covariance(PyObject *module, PyObject *root) {
     size_t n = gs_py_row_count(root);
     const double *entries = gs_py_packed(root, "root", GS_FLOAT64, gs_size_product(n, n));
-    PyObject *product = entries ? gs_py_zeros(n, n, 2) : NULL;
+    PyObject *product = entries && gs_py_prepare_blas(n) ? gs_py_zeros(n, n, 2) : NULL;
     if (!product)
         return NULL;
     gs_py_call call;

@@ -114,6 +114,7 @@ static bool start(sampler_object *self, PyObject *arguments, PyObject *keywords,
                                           .may_end_warmup_early = may_end_warmup_early};
     gs_glm_priors priors;
     if (!read_priors(model, prior_tuple, &self->arena, &priors) ||
+        !gs_py_prepare_blas(gs_glm_standardized_size(&model->design)) ||
         !allocate_results(self, gs_glm_size(model), &sampler_options))
         return false;
     gs_py_call call;

@@ -4,12 +4,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
+#include "base/arena.h"
 #include "base/size.h"
-#include "linalg/host/products.h"
 
-/* The block size: small enough that two panels of rows stay in the L2 cache. */
-enum { BLOCK = 48 };
+enum {
+    BLOCK = 48,       /* two panels of this many rows stay in the L2 cache */
+    STRIP = 16,       /* sums for this many rows stay in registers */
+    BLAS_BLOCK = 384, /* wide enough for BLAS to reach its full speed */
+};
 
 double gs_dot(const double *a, const double *b, size_t n) {
     double sum = 0;
@@ -37,94 +41,200 @@ void gs_transpose(double *a, size_t n) {
             }
 }
 
-/* Up to BLOCK rows from `first`, each starting at column `column`. */
-static gs_host_rows panel(const double *matrix, size_t rows, size_t n, size_t first,
-                          size_t column) {
-    return (gs_host_rows){matrix + first * n + column, gs_min(BLOCK, rows - first), n};
+void gs_mirror_lower(double *a, size_t n) {
+    for (size_t top = 0; top < n; top += BLOCK)
+        for (size_t j = 0; j < gs_min(top + BLOCK, n); j++)
+            for (size_t i = gs_max(top, j + 1); i < gs_min(top + BLOCK, n); i++)
+                a[j * n + i] = a[i * n + j];
 }
 
-typedef struct {
-    double *c;
-    const double *a, *b;
-    size_t rows, n;
-} multiply_job;
+/* Up to BLOCK of the rows from `first`, each starting at column `column`. */
+static gs_host_rows panel(gs_host_rows rows, size_t first, size_t column) {
+    return (gs_host_rows){(const double *)rows.data + first * rows.step + column,
+                          gs_min(BLOCK, rows.count - first), rows.step};
+}
 
 static void multiply_block(void *context, size_t task, size_t worker) {
     (void)worker;
-    const multiply_job *m = context;
-    size_t n = m->n, across = gs_divide_up(n, BLOCK);
+    const gs_host_product *p = context;
+    size_t across = gs_divide_up(p->b.count, BLOCK);
     size_t top = task / across * BLOCK, left = task % across * BLOCK;
-    gs_add_product(&(gs_host_product){panel(m->a, m->rows, n, top, 0), panel(m->b, n, n, left, 0),
-                                      n, 1, m->c + top * n + left, n, false, NULL, 0},
+    if (p->lower_only && left > top)
+        return;
+    gs_add_product(&(gs_host_product){panel(p->a, top, 0), panel(p->b, left, 0), p->length,
+                                      p->scale, p->c + top * p->c_step + left, p->c_step,
+                                      p->lower_only && left == top, NULL, 0},
                    false);
+}
+
+gs_status gs_add_large_product(gs_host_product product, gs_call *call) {
+    if (gs_suits_blas(product.a.count, product.b.count, product.length))
+        return gs_blas_add_product(&product, call);
+    return gs_parallel(gs_divide_up(product.a.count, BLOCK) * gs_divide_up(product.b.count, BLOCK),
+                       multiply_block, &product, call);
 }
 
 gs_status gs_multiply_transposed(double *c, const double *a, size_t rows, const double *b, size_t n,
                                  gs_call *call) {
+    bool is_symmetric = a == b && rows == n && n >= GS_BLAS_ORDER;
     memset(c, 0, rows * n * sizeof *c);
-    return gs_parallel(gs_divide_up(rows, BLOCK) * gs_divide_up(n, BLOCK), multiply_block,
-                       &(multiply_job){c, a, b, rows, n}, call);
+    GS_TRY(gs_add_large_product(
+        (gs_host_product){{a, rows, n}, {b, n, n}, n, 1, c, n, is_symmetric, NULL, 0}, call));
+    if (is_symmetric)
+        gs_mirror_lower(c, n);
+    return GS_OK;
 }
 
 /* Forward substitution through columns `first` to `end` - 1 of one row. The contributions of
  * earlier columns must already have been subtracted. */
-static void substitute(double *row, const double *l, size_t n, size_t first, size_t end) {
+static void substitute(double *row, const double *l, size_t step, size_t first, size_t end) {
     for (size_t j = first; j < end; j++) {
-        double rest = row[j] - gs_dot(row + first, l + j * n + first, j - first);
-        row[j] = gs_is_dropped(l, n, j) ? 0 : rest / l[j * n + j];
+        double rest = row[j] - gs_dot(row + first, l + j * step + first, j - first);
+        row[j] = gs_is_dropped(l, step, j) ? 0 : rest / l[j * step + j];
     }
+}
+
+/* As `substitute`, for up to STRIP rows and BLOCK columns. It vectorises across the rows. */
+static void substitute_strip(gs_host_block rows, gs_host_block l, size_t first) {
+    double x[BLOCK][STRIP] = {{0}};
+    size_t width = gs_min(BLOCK, l.count - first);
+    for (size_t i = 0; i < rows.count; i++)
+        for (size_t j = 0; j < width; j++)
+            x[j][i] = rows.data[i * rows.step + first + j];
+    for (size_t j = 0; j < width; j++) {
+        const double *factors = l.data + (first + j) * l.step + first;
+        double sums[STRIP] = {0};
+        for (size_t k = 0; k < j; k++) {
+            GS_ROLLED
+            for (size_t i = 0; i < STRIP; i++)
+                sums[i] += x[k][i] * factors[k];
+        }
+        for (size_t i = 0; i < STRIP; i++)
+            x[j][i] = factors[j] == 0 ? 0 : (x[j][i] - sums[i]) / factors[j];
+    }
+    for (size_t i = 0; i < rows.count; i++)
+        for (size_t j = 0; j < width; j++)
+            rows.data[i * rows.step + first + j] = x[j][i];
+}
+
+static gs_host_rows readable(gs_host_block block) {
+    return (gs_host_rows){block.data, block.count, block.step};
+}
+
+/* Up to `count` of the rows from `first`, each starting at column `column`. */
+static gs_host_block part(gs_host_block rows, size_t first, size_t count, size_t column) {
+    return (gs_host_block){rows.data + first * rows.step + column,
+                           gs_min(count, rows.count - first), rows.step};
 }
 
 /* One update of blocked forward substitution with L: subtracts the contributions of columns `start`
- * to `left` - 1 from the block of `matrix` at (top, left). */
-static void update_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
-                         size_t left) {
-    gs_add_product(&(gs_host_product){panel(matrix, n, n, top, start), panel(l, n, n, left, start),
-                                      left - start, -1, matrix + top * n + left, n, false, NULL, 0},
-                   false);
+ * to `left` - 1 of the rows from their next `width` columns. */
+static gs_host_product update(gs_host_block rows, gs_host_block l, size_t start, size_t left,
+                              size_t width) {
+    return (gs_host_product){.a = readable(part(rows, 0, rows.count, start)),
+                             .b = readable(part(l, left, width, start)),
+                             .length = left - start,
+                             .scale = -1,
+                             .c = rows.data + left,
+                             .c_step = rows.step};
 }
 
-static void solve_block(double *matrix, const double *l, size_t n, size_t top, size_t start,
-                        size_t left) {
-    update_block(matrix, l, n, top, start, left);
-    for (size_t i = top; i < gs_min(top + BLOCK, n); i++)
-        substitute(matrix + i * n, l, n, left, gs_min(left + BLOCK, n));
+static void solve_block(gs_host_block rows, gs_host_block l, size_t start, size_t left) {
+    gs_host_product product = update(rows, l, start, left, BLOCK);
+    gs_add_product(&product, false);
+    for (size_t i = 0; i < rows.count; i += STRIP)
+        substitute_strip(part(rows, i, STRIP, 0), l, left);
 }
 
 typedef struct {
-    double *matrix;
-    const double *l;
-    size_t n, left;
+    gs_host_block rows, l;
+    size_t left;
+    bool is_upper; /* each row is zero before its diagonal */
 } solve_job;
 
-static void factor_diagonal_block(double *a, size_t n, size_t left, double tolerance) {
-    size_t end = gs_min(left + BLOCK, n);
-    double min_pivot[BLOCK];
-    for (size_t i = left; i < end; i++)
-        min_pivot[i - left] = tolerance * fabs(a[i * n + i]);
-    update_block(a, a, n, left, 0, left);
-    for (size_t i = left; i < end; i++) {
-        double *row = a + i * n;
-        substitute(row, a, n, left, i);
-        double pivot = row[i] - gs_dot(row + left, row + left, i - left);
-        row[i] = pivot > min_pivot[i - left] ? sqrt(pivot) : 0;
-        memset(row + i + 1, 0, (n - i - 1) * sizeof *row);
-    }
+static void solve_task(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const solve_job *s = context;
+    size_t start = s->is_upper ? task * BLOCK : 0;
+    for (size_t left = start; left < s->l.count; left += BLOCK)
+        solve_block(part(s->rows, task * BLOCK, BLOCK, 0), s->l, start, left);
+}
+
+/* Replaces each row b by the solution of L x = b. */
+static gs_status solve_rows(gs_host_block rows, gs_host_block l, bool is_upper, gs_call *call) {
+    if (!gs_suits_blas(rows.count, l.count, l.count))
+        return gs_parallel(gs_divide_up(rows.count, BLOCK), solve_task,
+                           &(solve_job){rows, l, 0, is_upper}, call);
+    size_t height = is_upper ? BLAS_BLOCK : rows.count;
+    for (size_t top = 0; top < rows.count; top += height)
+        for (size_t start = top, left = top; left < l.count; left += BLAS_BLOCK) {
+            gs_host_product product =
+                update(part(rows, top, height, 0), l, start, left, BLAS_BLOCK);
+            GS_TRY(gs_blas_add_product(&product, call));
+            GS_TRY(gs_blas_solve_rows(part(rows, top, height, left),
+                                      part(l, left, BLAS_BLOCK, left), call));
+        }
+    return GS_OK;
+}
+
+gs_status gs_solve_rows(double *rows, size_t count, const double *l, size_t n, gs_call *call) {
+    return solve_rows((gs_host_block){rows, count, n}, (gs_host_block){(double *)l, n, n}, false,
+                      call);
 }
 
 static void factor_block_below(void *context, size_t task, size_t worker) {
     (void)worker;
     const solve_job *s = context;
-    solve_block(s->matrix, s->l, s->n, s->left + (task + 1) * BLOCK, 0, s->left);
+    solve_block(part(s->rows, s->left + (task + 1) * BLOCK, BLOCK, 0), s->l, 0, s->left);
+}
+
+/* It leaves the entries above the diagonal undefined. */
+static gs_status factor(gs_host_block a, const double *min_pivots, gs_call *call) {
+    for (size_t left = 0; left < a.count; left += BLOCK) {
+        gs_host_product product = update(part(a, left, BLOCK, 0), a, 0, left, BLOCK);
+        gs_add_product(&product, false);
+        for (size_t i = left; i < gs_min(left + BLOCK, a.count); i++) {
+            double *row = a.data + i * a.step;
+            substitute(row, a.data, a.step, left, i);
+            double pivot = row[i] - gs_dot(row + left, row + left, i - left);
+            row[i] = pivot > min_pivots[i] ? sqrt(pivot) : 0;
+        }
+        GS_TRY(gs_parallel(gs_divide_up(a.count - left, BLOCK) - 1, factor_block_below,
+                           &(solve_job){a, a, left, false}, call));
+    }
+    return GS_OK;
+}
+
+/* LAPACK's potrf stops at a small pivot, so BLAS does only the work outside the diagonal blocks. */
+static gs_status factor_with_blas(gs_host_block a, const double *min_pivots, gs_call *call) {
+    for (size_t left = 0; left < a.count; left += BLAS_BLOCK) {
+        gs_host_block corner = part(a, left, BLAS_BLOCK, left);
+        gs_host_product product = update(part(a, left, a.count, 0), a, 0, left, BLAS_BLOCK);
+        GS_TRY(gs_blas_add_product(&product, call));
+        GS_TRY(factor(corner, min_pivots + left, call));
+        if (left + corner.count < a.count)
+            GS_TRY(gs_blas_solve_rows(part(a, left + corner.count, a.count, left), corner, call));
+    }
+    return GS_OK;
+}
+
+gs_status gs_cholesky_above(double *a, size_t n, const double *min_pivots, gs_call *call) {
+    GS_TRY((gs_suits_blas(n, n, n) ? factor_with_blas : factor)((gs_host_block){a, n, n},
+                                                                min_pivots, call));
+    for (size_t i = 0; i < n; i++)
+        memset(a + i * n + i + 1, 0, (n - i - 1) * sizeof *a);
+    return GS_OK;
 }
 
 gs_status gs_cholesky(double *a, size_t n, double tolerance, gs_call *call) {
-    for (size_t left = 0; left < n; left += BLOCK) {
-        factor_diagonal_block(a, n, left, tolerance);
-        GS_TRY(gs_parallel(gs_divide_up(n - left, BLOCK) - 1, factor_block_below,
-                           &(solve_job){a, a, n, left}, call));
-    }
-    return GS_OK;
+    gs_arena arena = {0};
+    double *min_pivots = gs_arena_alloc_raw(&arena, n, sizeof *min_pivots);
+    GS_TRY(gs_arena_check(&arena, call));
+    for (size_t i = 0; i < n; i++)
+        min_pivots[i] = tolerance * fabs(a[i * n + i]);
+    gs_status status = gs_cholesky_above(a, n, min_pivots, call);
+    gs_arena_free(&arena);
+    return status;
 }
 
 void gs_cholesky_solve(const double *l, size_t n, double *b) {
@@ -136,20 +246,12 @@ void gs_cholesky_solve(const double *l, size_t n, double *b) {
     }
 }
 
-static void invert_block(void *context, size_t task, size_t worker) {
-    (void)worker;
-    const solve_job *s = context;
-    solve_block(s->matrix, s->l, s->n, task * BLOCK, task * BLOCK, s->left);
-}
-
-/* Row i of U solves L u = e_i, and is zero before its diagonal. */
+/* Row i of U solves L u = e_i. */
 gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call) {
     memset(u, 0, n * n * sizeof *u);
     for (size_t i = 0; i < n; i++)
         u[i * n + i] = 1;
-    for (size_t left = 0; left < n; left += BLOCK)
-        GS_TRY(gs_parallel(left / BLOCK + 1, invert_block, &(solve_job){u, l, n, left}, call));
-    return GS_OK;
+    return solve_rows((gs_host_block){u, n, n}, (gs_host_block){(double *)l, n, n}, true, call);
 }
 
 /* Let A = X'X. Column j of U combines the columns of X into the normalised residual of column j on

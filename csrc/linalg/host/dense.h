@@ -2,14 +2,14 @@
  * up to thousands of rows.
  *
  * The functions that take a gs_call use the thread pool, yet give the same bits at any thread
- * count, unlike threaded LAPACK. They fail only if interrupted.
+ * count. The exception is work that is large enough for blas.h.
  */
 #ifndef GS_LINALG_HOST_DENSE_H
 #define GS_LINALG_HOST_DENSE_H
 
 #include <stddef.h>
 
-#include "base/call.h"
+#include "linalg/host/blas.h"
 
 double gs_dot(const double *a, const double *b, size_t n);
 
@@ -18,6 +18,12 @@ double gs_norm(const double *a, size_t n);
 
 /* Transposes an n by n matrix in place. */
 void gs_transpose(double *a, size_t n);
+
+/* Copies the lower triangle of an n by n matrix to the upper. */
+void gs_mirror_lower(double *a, size_t n);
+
+/* As gs_add_product for doubles, on all the threads. With `lower_only`, B must be A. */
+gs_status gs_add_large_product(gs_host_product product, gs_call *call);
 
 /* C = A B', for A of `rows` by n and B of n by n. */
 gs_status gs_multiply_transposed(double *c, const double *a, size_t rows, const double *b, size_t n,
@@ -31,12 +37,18 @@ gs_status gs_multiply_transposed(double *c, const double *a, size_t rows, const 
  */
 gs_status gs_cholesky(double *a, size_t n, double tolerance, gs_call *call);
 
+/* As gs_cholesky, but column j is dropped unless its pivot is above min_pivots[j]. */
+gs_status gs_cholesky_above(double *a, size_t n, const double *min_pivots, gs_call *call);
+
 static inline bool gs_is_dropped(const double *l, size_t n, size_t column) {
     return l[column * n + column] == 0;
 }
 
 /* Replaces b by the solution of L L' x = b. */
 void gs_cholesky_solve(const double *l, size_t n, double *b);
+
+/* Replaces each of `count` rows b by the solution of L x = b. */
+gs_status gs_solve_rows(double *rows, size_t count, const double *l, size_t n, gs_call *call);
 
 /* Computes the upper triangular U = inverse(L)', so that inverse(A) = U U'. */
 gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call);
