@@ -45,18 +45,18 @@ static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sa
 static bool read_options(const gs_glm *model, PyObject *arguments, PyObject *keywords,
                          gs_fit_options *options, gs_sandwich *sandwich, gs_arena *arena) {
     static char *names[] = {
-        "tol",       "max_iter",          "penalty",        "l1_ratio", "standardize",
-        "firth",     "is_robust",         "leverage_power", "groups",   "skips_exact_rows",
-        "known_aux", "may_be_impossible", "start",          NULL};
+        "tol",       "max_iter",          "penalty",        "l1_ratio",       "standardize",
+        "firth",     "is_robust",         "leverage_power", "groups",         "skips_exact_rows",
+        "known_aux", "may_be_impossible", "start",          "is_matrix_free", NULL};
     Py_ssize_t max_steps;
     int standardizes = false, firth = false, is_robust = false, skips_exact_rows = false,
-        may_be_impossible = false;
+        may_be_impossible = false, is_matrix_free = false;
     PyObject *groups = Py_None, *start = Py_None;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "dn|$ddpppiOpdpO:fit", names,
-                                     &options->tolerance, &max_steps, &options->penalty.strength,
-                                     &options->penalty.l1_ratio, &standardizes, &firth, &is_robust,
-                                     &sandwich->leverage_power, &groups, &skips_exact_rows,
-                                     &options->known_aux, &may_be_impossible, &start) ||
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "dn|$ddpppiOpdpOp:fit", names, &options->tolerance, &max_steps,
+            &options->penalty.strength, &options->penalty.l1_ratio, &standardizes, &firth,
+            &is_robust, &sandwich->leverage_power, &groups, &skips_exact_rows, &options->known_aux,
+            &may_be_impossible, &start, &is_matrix_free) ||
         !read_clusters(model, groups, sandwich, arena))
         return false;
     sandwich->skips_exact_rows = skips_exact_rows;
@@ -72,6 +72,8 @@ static bool read_options(const gs_glm *model, PyObject *arguments, PyObject *key
         PyErr_SetString(PyExc_ValueError, "those options are not for this family");
         return false;
     }
+    options->is_matrix_free =
+        is_matrix_free && options->penalty.strength > 0 && options->penalty.l1_ratio > 0;
     options->max_steps = (size_t)max_steps;
     options->penalty.standardizes = standardizes;
     options->firth = firth;
@@ -93,9 +95,9 @@ static PyObject *fit(PyObject *self, PyObject *arguments, PyObject *keywords, gs
         !gs_py_prepare_blas(gs_glm_standardized_size(&model->design)))
         return NULL;
     size_t n = gs_glm_size(model);
-    bool has_hat = !gs_has_classes(model->design.family);
+    bool has_hat = !gs_has_classes(model->design.family) && !options.is_matrix_free;
     PyObject *parameters = gs_py_zeros(n, 0, 1), *errors = parameters ? gs_py_zeros(n, 0, 1) : NULL;
-    PyObject *root = errors ? gs_py_zeros(n, n, 2) : NULL;
+    PyObject *root = errors ? gs_py_zeros(n, options.is_matrix_free ? 0 : n, 2) : NULL;
     PyObject *hat = root ? gs_py_zeros(has_hat ? n : 0, model->design.columns + 1, 2) : NULL;
     PyObject *null_vector = hat ? gs_py_zeros(model->design.columns + 1, 0, 1) : NULL;
     PyObject *plain_errors = null_vector ? gs_py_zeros(n, 0, 1) : NULL;

@@ -63,6 +63,7 @@ def _estimate(
         "l1_ratio": options.l1_ratio,
         "standardize": options.standardize,
         "firth": options.firth,
+        "is_matrix_free": options.l1_ratio > 0 and _core.prefers_matrix_free(model.core),
     }
     start = None
     if model.single_core:
@@ -289,7 +290,7 @@ def conclude(
     more_problems: Sequence[Problem] = (),
     sample: tuple[float, float] | None = None,
 ) -> FitResult:
-    """Scale an estimate's covariance, warn of its problems, and gather the result.
+    """Scale an estimate's covariance in place, warn of its problems, and gather the result.
 
     `pearson` computes Pearson's statistic, if that is needed. `sample` replaces the number of
     observations and the residual degrees of freedom in the small-sample correction.
@@ -308,10 +309,12 @@ def conclude(
 
     factor = options.covariance_factor(scale, *(sample or (nobs, df_resid)), cluster_count)
     error_factor = math.nan if options.l1_ratio else math.sqrt(factor)
+    if error_factor != 1:
+        estimate["root"] *= error_factor
     return FitResult(
         params=estimate["params"],
         standard_errors=estimate["errors"] * error_factor,
-        cov_root=estimate["root"] * error_factor,
+        cov_root=estimate["root"],
         is_aliased=estimate["coef_status"] == _core.COEF_ALIASED,
         null_vector=estimate["null_vector"],
         llf=math.nan if options.is_quasi(family) else estimate["llf"],

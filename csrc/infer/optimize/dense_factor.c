@@ -9,7 +9,7 @@
 static const double max_amplification = 1e27;
 
 static gs_status invert(gs_dense_factor *f, gs_call *call) {
-    size_t n = f->target->size;
+    size_t n = f->size;
     GS_TRY(gs_inverse_root(f->root, f->lower, n, call));
     f->base.amplification = gs_error_amplification(f->lower, f->root, n);
     f->is_set = true;
@@ -19,7 +19,7 @@ static gs_status invert(gs_dense_factor *f, gs_call *call) {
 /* Factorises matrix + damping * R. */
 static gs_status factorise(gs_dense_factor *f, const double *matrix, double damping,
                            gs_call *call) {
-    size_t n = f->target->size;
+    size_t n = f->size;
     for (size_t i = 0; i < n * n; i++)
         f->lower[i] = matrix[i] + (damping > 0 ? damping * f->reference[i] : 0);
     GS_TRY(gs_cholesky(f->lower, n, f->target->rank_tolerance / 4, call));
@@ -64,36 +64,37 @@ static gs_status update(gs_factor *self, const double *point, bool may_damp, gs_
 
 static void solve(const gs_factor *self, double *b) {
     const gs_dense_factor *f = (const gs_dense_factor *)self;
-    gs_cholesky_solve(f->lower, f->target->size, b);
+    gs_cholesky_solve(f->lower, f->size, b);
 }
 
 static double diagonal(const gs_factor *self, size_t j) {
     const gs_dense_factor *f = (const gs_dense_factor *)self;
-    const double *row = f->lower + j * f->target->size;
+    const double *row = f->lower + j * f->size;
     return gs_dot(row, row, j + 1);
 }
 
 static double inverse_diagonal(const gs_factor *self, size_t j) {
     const gs_dense_factor *f = (const gs_dense_factor *)self;
-    const double *row = f->root + j * f->target->size;
-    return gs_dot(row, row, f->target->size);
+    const double *row = f->root + j * f->size;
+    return gs_dot(row, row, f->size);
 }
 
 static double reference_diagonal(const gs_factor *self, size_t j) {
     const gs_dense_factor *f = (const gs_dense_factor *)self;
-    return f->reference[j * f->target->size + j];
+    return f->reference[j * f->size + j];
 }
 
 static void multiply_reference(const gs_factor *self, const double *x, double *product) {
     const gs_dense_factor *f = (const gs_dense_factor *)self;
-    for (size_t i = 0, n = f->target->size; i < n; i++)
+    for (size_t i = 0, n = f->size; i < n; i++)
         product[i] = gs_dot(f->reference + i * n, x, n);
 }
 
-static gs_status lasso_step(const gs_factor *self, const double *point, const double *gradient,
-                            const double *penalties, double *step, gs_call *call) {
+static gs_status lasso_step(gs_factor *self, const double *point, const double *gradient,
+                            const double *penalties, double goal, double *step, gs_call *call) {
+    (void)goal;
     const gs_dense_factor *f = (const gs_dense_factor *)self;
-    gs_lasso lasso = {f->target->size, f->curvature, gradient, point, penalties};
+    gs_lasso lasso = {f->size, f->curvature, gradient, point, penalties};
     return gs_lasso_step(&lasso, step, call);
 }
 
@@ -107,7 +108,7 @@ static const gs_factor_ops ops = {.start = start,
                                   .lasso_step = lasso_step};
 
 gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size) {
-    gs_dense_factor factor = {.base = {.ops = &ops}};
+    gs_dense_factor factor = {.base = {.ops = &ops}, .size = size};
     factor.lower = gs_arena_doubles(arena, size * size);
     factor.root = gs_arena_doubles(arena, size * size);
     return factor;

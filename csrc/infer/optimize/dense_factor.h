@@ -8,6 +8,7 @@
  * a covariance from it. */
 typedef struct {
     gs_factor base;
+    size_t size;
     double *lower; /* L, where L L' is the curvature */
     double *root;  /* U, where U U' is its inverse */
     bool is_set;

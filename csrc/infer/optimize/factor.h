@@ -8,6 +8,8 @@
 #ifndef GS_INFER_FACTOR_H
 #define GS_INFER_FACTOR_H
 
+#include <stddef.h>
+
 #include "base/call.h"
 
 typedef struct gs_factor gs_factor;
@@ -33,9 +35,10 @@ typedef struct {
     /* Sets `product` to R x. */
     void (*multiply_reference)(const gs_factor *self, const double *x, double *product);
 
-    /* Needed only under an L1 penalty: the step of lasso.h, with the H of the last `update`. */
-    gs_status (*lasso_step)(const gs_factor *self, const double *point, const double *gradient,
-                            const double *penalties, double *step, gs_call *call);
+    /* Needed only under an L1 penalty: the step of lasso.h, with the H of the last `update`. It
+     * need not resolve a d'Hd below `goal`. */
+    gs_status (*lasso_step)(gs_factor *self, const double *point, const double *gradient,
+                            const double *penalties, double goal, double *step, gs_call *call);
 } gs_factor_ops;
 
 struct gs_factor {

@@ -66,7 +66,7 @@ static gs_status translate(const gs_glm *shard, const gs_message *message, trans
     const gs_glm_design *design = &shard->design;
     const gs_query *query = &message->query;
     size_t size = gs_glm_standardized_size(design);
-    bool is_gram = query->information == GS_GRAM;
+    bool is_gram = query->information == GS_GRAM && !gs_asks_curvature(query);
     bool has_aux = !is_gram && query->kind != GS_FIRTH && query->kind != GS_RESIDUAL_PRODUCT;
     gs_sparse full_map =
         map_to_shard(shard, message->standardization, design->predictors, design->aux_count, arena);
@@ -94,11 +94,18 @@ static void pull_rows(const translation *t, double *rows, size_t count, size_t s
     }
 }
 
+static void pull_moments(const translation *t, const double *moments, double *answer, size_t size) {
+    size_t dim = t->model.design.columns + 1;
+    memcpy(answer, moments, size * sizeof *answer);
+    for (size_t at = 0; at < gs_moment_blocks(&t->model.design) * 2 * dim; at += 2 * dim)
+        gs_pull_moments(&t->map, dim, dim, moments + at, answer + at, answer + at + dim);
+}
+
 /* An answer is proportional to this power of the weights. */
 static double weight_power(const gs_query *query) {
     if (query->probe)
         return 0;
-    if (query->kind != GS_INFORMATION && query->kind != GS_R_FACTOR)
+    if (query->kind != GS_INFORMATION && query->kind != GS_R_FACTOR && !gs_asks_curvature(query))
         return query->kind == GS_TOTALS || query->kind == GS_AUX_DERIVATIVES ||
                query->kind == GS_CLUSTERS;
     double power = query->information == GS_GRAM             ? 0
@@ -124,12 +131,15 @@ static gs_status find_answer(const gs_glm *shard, const gs_message *message, ask
     GS_TRY(translate(shard, message, &t, arena, call));
     gs_query_kind kind = t.query.kind;
     size_t size = gs_answer_size(&shard->design, &t.query), n = t.map.inputs;
-    double *shard_answer =
-        kind == GS_INFORMATION ? gs_arena_alloc_raw(arena, size, sizeof(double)) : answer;
+    double *shard_answer = kind == GS_INFORMATION || kind == GS_CURVATURE_MOMENTS
+                               ? gs_arena_alloc_raw(arena, size, sizeof(double))
+                               : answer;
     GS_TRY(gs_arena_check(arena, call));
     GS_TRY(ask(&t.model, &t.query, shard_answer, call));
     if (kind == GS_INFORMATION)
         GS_TRY(gs_sparse_congruence(&t.map, shard_answer, answer, call));
+    else if (kind == GS_CURVATURE_MOMENTS)
+        pull_moments(&t, shard_answer, answer, size);
     else if (kind == GS_TOTALS)
         pull_rows(&t, answer + GS_CONSTANT_TOTAL, t.query.count, GS_CONSTANT_TOTAL + n);
     else if (kind != GS_AUX_DERIVATIVES && kind != GS_PEARSON)

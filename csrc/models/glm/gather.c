@@ -5,6 +5,7 @@
 
 #include "linalg/host/tsqr.h"
 #include "models/glm/passes/passes.h"
+#include "models/glm/rows/curvature.h"
 #include "models/glm/rows/qr.h"
 #include "models/glm/rows/sums.h"
 #include "models/glm/shards/message.h"
@@ -19,7 +20,9 @@ static gs_status answer_chunk(const gs_glm *chunk, const gs_query *query, double
                                                [GS_FIRTH] = gs_chunk_firth,
                                                [GS_RESIDUAL_PRODUCT] = gs_chunk_residual_product,
                                                [GS_AUX_DERIVATIVES] = gs_chunk_aux_derivatives,
-                                               [GS_PEARSON] = gs_chunk_pearson};
+                                               [GS_PEARSON] = gs_chunk_pearson,
+                                               [GS_CURVATURE_PRODUCT] = gs_chunk_curvature_product,
+                                               [GS_CURVATURE_MOMENTS] = gs_chunk_curvature_moments};
     gs_arena arena = {0};
     gs_status status = answers[query->kind](chunk, query, answer, &arena, call);
     gs_arena_free(&arena);

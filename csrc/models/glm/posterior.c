@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "infer/mcmc/metric_dense.h"
+#include "infer/optimize/dense_factor.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/rounding.h"
 #include "models/glm/start.h"
@@ -247,7 +248,7 @@ gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < n; j++)
         magnitudes[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
-    *rounding = gs_glm_rounding(model, &self->coordinates, magnitudes, &factor, 1, 1);
+    *rounding = gs_glm_rounding(model, &self->coordinates, magnitudes, &factor.base, 1, 1);
     gs_metric metric;
     GS_TRY(gs_dense_metric(&metric, n, mode.point, factor.root, arena, call));
     return gs_sampler_create(&target, &metric, sampler_options, arena, sampler, call);

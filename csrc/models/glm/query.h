@@ -21,6 +21,12 @@ typedef enum {
     GS_AUX_DERIVATIVES,
     GS_PEARSON,  /* the sum of the squared Pearson residuals, with the user's weights */
     GS_CLUSTERS, /* as GS_R_FACTOR, for the clusters' scores; sent only to shards */
+    /* The matrix that `information` names, at the first vector, times the second vector. Here
+     * GS_GRAM acts on each coefficient block. */
+    GS_CURVATURE_PRODUCT,
+    /* For each of gs_moment_blocks, X'W 1 and the diagonal of X'WX; then the cutpoints' entries on
+     * the diagonal of that matrix. GS_GRAM fills only the first block. */
+    GS_CURVATURE_MOMENTS,
     GS_QUERY_KINDS
 } gs_query_kind;
 
@@ -38,9 +44,12 @@ typedef struct {
     const double *coef_blocks;
 } gs_hat;
 
+typedef struct gs_row_curvature gs_row_curvature; /* see rows/curvature.h */
+
 typedef struct {
     gs_query_kind kind;
-    /* The number of vectors: any for GS_TOTALS, and otherwise 1, or 0 if none is needed. */
+    /* The number of vectors: any for GS_TOTALS, 2 for GS_CURVATURE_PRODUCT, and otherwise 1, or 0
+     * if none is needed. */
     size_t count;
     const double *standardized;
     gs_information_kind information;
@@ -58,6 +67,9 @@ typedef struct {
      * total offset in GS_RESIDUAL_PRODUCT, and the scores in GS_CLUSTERS. In the R factor of
      * GS_GRAM, they multiply the rows. */
     uint32_t probe;
+    /* NULL, or where a model of one row chunk keeps the rows' weights between queries of the
+     * curvature at the same vector. Shards do not receive it. */
+    gs_row_curvature *kept;
 } gs_query;
 
 /* The dimension of the query's matrix or R factor. */
@@ -76,6 +88,20 @@ static inline gs_query gs_information_at(gs_information_kind kind, const double 
                       .standardized = standardized,
                       .information = kind};
 }
+
+static inline bool gs_asks_curvature(const gs_query *query) {
+    return query->kind == GS_CURVATURE_PRODUCT || query->kind == GS_CURVATURE_MOMENTS;
+}
+
+/* One block for each predictor. If each class has a predictor, the reference class's follows. */
+static inline size_t gs_moment_blocks(const gs_glm_design *design) {
+    return design->predictors + gs_has_class_predictors(design->family);
+}
+
+/* Converts one block of GS_CURVATURE_MOMENTS, for `dim` - 1 columns, to the first `size` inputs of
+ * a map to standardized vectors. Each input may move the constant and one column. */
+void gs_pull_moments(const gs_sparse *map, size_t dim, size_t size, const double *moments,
+                     double *sums, double *squares);
 
 size_t gs_answer_size(const gs_glm_design *design, const gs_query *query);
 

@@ -5,7 +5,6 @@
 #include <float.h>
 #include <math.h>
 
-#include "linalg/host/dense.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/priors.h"
 
@@ -34,19 +33,21 @@ static double storage_error(const gs_scaling *column, parameter_term term,
 }
 
 double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates, const double *point,
-                       const gs_dense_factor *factor, double weight_unit, double dispersion) {
+                       const gs_factor *factor, double weight_unit, double dispersion) {
     if (!gs_glm_is_single(&model->design))
         return 0;
-    size_t n = coordinates->size, block_size = gs_glm_coef_block_size(model);
+    size_t block_size = gs_glm_coef_block_size(model);
     double origin = gs_glm_base_target(model, coordinates).origin, unit = dispersion / weight_unit;
     double terms = 0, storage = 0, weight = 0;
     for (size_t i = 0; i < gs_glm_size(model); i++) {
         size_t j = coordinates->position[i];
         if (j == GS_NO_INDEX)
             continue;
-        const double *l = factor->lower + j * n, *u = factor->root + j * n;
-        double curvature = gs_dot(l, l, j + 1), entry = point[j] - (j == 0 ? origin : 0);
-        parameter_term term = {entry * entry * curvature, gs_dot(u, u, n) * curvature};
+        double curvature = factor->ops->diagonal(factor, j),
+               entry = point[j] - (j == 0 ? origin : 0);
+        parameter_term term = {entry * entry * curvature,
+                               curvature > 0 ? factor->ops->inverse_diagonal(factor, j) * curvature
+                                             : 0};
         terms += term.size + term.inflation * unit;
         bool is_column = i < model->design.predictors * block_size &&
                          i % block_size >= model->intercept && i % block_size != coordinates->pivot;

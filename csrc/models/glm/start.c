@@ -81,9 +81,10 @@ static void fit_constants(const gs_glm *model, double *standardized) {
 typedef struct {
     const gs_glm *model;
     const gs_coordinates *coordinates;
-    const double *gram;
+    const double *gram; /* with a regression, only its first row */
     double weight;
-    double *factor; /* the Cholesky factor of the reference curvature */
+    gs_regression regression; /* if it has no function, `factor` serves */
+    double *factor;           /* the Cholesky factor of the reference curvature */
     double *standardized;
     double *products; /* X'z for some vector z, in standardized coordinates */
     double *changes;  /* an optimizer vector */
@@ -105,17 +106,21 @@ static gs_status make_reference(const start_state *s, double *reference, gs_aren
 }
 
 /* Adds to `point` the least-squares coefficients of the vector z whose X'z is in `products`. */
-static void add_least_squares(const start_state *s, double *point) {
+static gs_status add_least_squares(const start_state *s, double *point, gs_call *call) {
     size_t n = s->coordinates->size;
     gs_sparse_apply_transposed(&s->coordinates->to_standardized, s->products, s->changes);
-    gs_cholesky_solve(s->factor, n, s->changes);
+    if (s->regression.run)
+        GS_TRY(s->regression.run(s->regression.context, s->changes, call));
+    else
+        gs_cholesky_solve(s->factor, n, s->changes);
     for (size_t j = 0; j < n; j++)
         point[j] += s->weight * s->changes[j];
+    return GS_OK;
 }
 
 /* Converts the result of fit_constants to an optimizer vector. Without an intercept, the columns
  * approximate the constants by least squares. */
-static void set_constants(const start_state *s, double *point) {
+static gs_status set_constants(const start_state *s, double *point, gs_call *call) {
     const gs_glm_design *design = &s->model->design;
     const gs_coordinates *c = s->coordinates;
     size_t dim = design->columns + 1, count = gs_glm_coefficient_count(design);
@@ -126,9 +131,10 @@ static void set_constants(const start_state *s, double *point) {
     for (size_t j = 0; j < count; j++)
         s->products[j] = s->standardized[j / dim * dim] * s->gram[j % dim];
     if (c->intercept == GS_NO_INDEX && !gs_glm_cutpoint_count(design))
-        add_least_squares(s, point);
+        GS_TRY(add_least_squares(s, point, call));
     for (size_t j = design->predictors * c->block_size; j < c->size; j++)
         point[j] = s->standardized[count + j - design->predictors * c->block_size];
+    return GS_OK;
 }
 
 /* An offset that varies far more than y does is probably one that some columns must cancel. This
@@ -145,7 +151,7 @@ static gs_status try_cancelling_offset(const start_state *s, double *point, gs_a
     GS_TRY(gs_glm_ask(s->model, &(gs_query){.kind = GS_RESIDUAL_PRODUCT, .centre = centre},
                       s->products, call));
     memcpy(candidate, point, n * sizeof *point);
-    add_least_squares(s, candidate);
+    GS_TRY(add_least_squares(s, candidate, call));
     const double *points[] = {point, candidate};
     for (size_t i = 0; i < 2; i++) {
         gs_sparse_apply(&s->coordinates->to_standardized, points[i], s->standardized);
@@ -168,16 +174,29 @@ static gs_status find_start(start_state *s, double *point, double *reference, gs
     s->standardized = gs_arena_doubles(arena, size);
     s->products = gs_arena_doubles(arena, size);
     s->changes = gs_arena_doubles(arena, n);
-    GS_TRY(make_reference(s, reference, arena, call));
-    if (has_wide_offset || s->coordinates->intercept == GS_NO_INDEX) {
+    GS_TRY(reference ? make_reference(s, reference, arena, call) : gs_arena_check(arena, call));
+    if (reference && (has_wide_offset || s->coordinates->intercept == GS_NO_INDEX)) {
         s->factor = gs_arena_doubles(arena, n * n);
         GS_TRY(gs_arena_check(arena, call));
         memcpy(s->factor, reference, n * n * sizeof *reference);
         GS_TRY(gs_cholesky(s->factor, n, gs_glm_is_single(&model->design) ? 1e-5 : 1e-12, call));
     }
     fit_constants(model, s->standardized);
-    set_constants(s, point);
+    GS_TRY(set_constants(s, point, call));
     return has_wide_offset ? try_cancelling_offset(s, point, arena, call) : GS_OK;
+}
+
+gs_status gs_glm_start_point(const gs_glm *model, const gs_coordinates *coordinates,
+                             gs_regression regression, double *point, gs_call *call) {
+    gs_arena arena = {0};
+    double *sums = gs_arena_doubles(&arena, model->design.columns + 1);
+    GS_TRY(gs_arena_check(&arena, call));
+    for (size_t j = 0; j <= model->design.columns; j++)
+        sums[j] = model->summary.rows * (j ? model->scaling[j - 1].stored_mean : 1);
+    start_state s = {model, coordinates, sums, .weight = 1, .regression = regression};
+    gs_status status = find_start(&s, point, NULL, &arena, call);
+    gs_arena_free(&arena);
+    return status;
 }
 
 gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates, const double *gram,

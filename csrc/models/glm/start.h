@@ -13,6 +13,16 @@ double gs_glm_start_aux(const gs_glm *model);
 /* The working weight of an average row at those starting values, times its scaled weight. */
 double gs_glm_start_weight(const gs_glm *model);
 
+/* Replaces X'z, in optimizer coordinates, by the least-squares coefficients of z. */
+typedef struct {
+    gs_status (*run)(void *context, double *products, gs_call *call);
+    void *context;
+} gs_regression;
+
+/* Writes a starting point in optimizer coordinates. Few models need the regression. */
+gs_status gs_glm_start_point(const gs_glm *model, const gs_coordinates *coordinates,
+                             gs_regression regression, double *point, gs_call *call);
+
 /* Writes a starting point in optimizer coordinates, and a reference curvature. The reference is
  * X'WX with the same weight for every row, which roughly matches the true curvature at the starting
  * point. Its entry for a scalar auxiliary parameter is 1. `gram` comes from

@@ -8,6 +8,7 @@
 #include "linalg/host/dense.h"
 #include "models/glm/factor.h"
 #include "models/glm/fit/firth.h"
+#include "models/glm/fit/lasso_search.h"
 #include "models/glm/fit/pilot.h"
 #include "models/glm/fit/symmetric_lasso.h"
 #include "models/glm/rounding.h"
@@ -46,7 +47,28 @@ static gs_status choose_coordinates(fitter *f, const double *gram, gs_call *call
     gs_coordinate_options options = {.left_out = aliased};
     options.is_separable =
         is_penalised(f) && !has_cutpoints && gs_glm_intercept_index(model) == GS_NO_INDEX;
-    return gs_objective_init(&f->search.objective, model, options, f->arena, call);
+    GS_TRY(gs_objective_init(&f->search.objective, model, options, f->arena, call));
+    if (f->options->known_aux > 0)
+        f->search.objective.aux = f->options->known_aux;
+    return GS_OK;
+}
+
+static gs_newton_options newton_options(const fitter *f) {
+    double separation_step =
+        f->options->firth ? INFINITY : gs_min_separation_step(f->model->design.family->link);
+    return (gs_newton_options){f->options->tolerance, f->options->max_steps,
+                               separation_step * separation_step * gs_glm_start_weight(f->model),
+                               f->penalty.lasso};
+}
+
+/* Returns the caller's start, or NULL, and takes any shape from it. If the possible means have a
+ * boundary, the search must start far from it, so a given start is not used. */
+static const double *take_start(fitter *f) {
+    const gs_family *family = f->model->design.family;
+    const double *start = gs_has_boundary(family) ? NULL : f->options->start;
+    if (start && gs_has_aux_in_deviance(family))
+        f->search.objective.aux = start[gs_glm_size(f->model) - 1];
+    return start;
 }
 
 static gs_status set_up(fitter *f, gs_call *call) {
@@ -56,9 +78,6 @@ static gs_status set_up(fitter *f, gs_call *call) {
     bool uses_subsample;
     GS_TRY(gs_pilot_gram(model, f->arena, &gram, &uses_subsample, call));
     GS_TRY(choose_coordinates(f, gram, call));
-    if (f->options->known_aux > 0)
-        s->objective.aux = f->options->known_aux;
-
     s->target = gs_objective_target(&s->objective);
     if (f->options->firth)
         GS_TRY(gs_firth_target(&s->objective, f->arena, &s->target, call));
@@ -76,21 +95,12 @@ static gs_status set_up(fitter *f, gs_call *call) {
     s->factor = gs_dense_factor_alloc(f->arena, n);
     double *reference = gs_arena_doubles(f->arena, n * n);
     GS_TRY(gs_arena_check(f->arena, call));
-    double separation_step =
-        f->options->firth ? INFINITY : gs_min_separation_step(model->design.family->link);
     s->reference = reference;
-    s->options = (gs_newton_options){f->options->tolerance, f->options->max_steps,
-                                     separation_step * separation_step * gs_glm_start_weight(model),
-                                     f->penalty.lasso};
+    s->options = newton_options(f);
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, gram, s->maximum.point, reference, call));
-    const double *start = f->options->start;
-    /* If the possible means have a boundary, the search must start far from it, so a given start is
-     * not used. */
-    if (start && !gs_has_boundary(model->design.family)) {
-        if (gs_has_aux_in_deviance(model->design.family))
-            s->objective.aux = start[gs_glm_size(model) - 1];
+    const double *start = take_start(f);
+    if (start)
         return gs_coordinates_from_user(&s->objective.coordinates, start, s->maximum.point, call);
-    }
     return uses_subsample && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
 }
 
@@ -190,9 +200,10 @@ static void report_rounding(const fitter *f) {
     if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
         f->search.outcome != GS_FIT_ON_BOUNDARY)
         estimate->rounding =
-            sqrt(dispersion) * gs_glm_rounding(model, &f->search.objective.coordinates,
-                                               f->search.maximum.point, &f->search.factor,
-                                               model->row_data.weight_unit, dispersion);
+            sqrt(dispersion) *
+            gs_glm_rounding(model, &f->search.objective.coordinates, f->search.maximum.point,
+                            f->search.own_factor ? f->search.own_factor : &f->search.factor.base,
+                            model->row_data.weight_unit, dispersion);
 }
 
 static gs_status report_errors(fitter *f, gs_call *call) {
@@ -221,9 +232,22 @@ static gs_status report_errors(fitter *f, gs_call *call) {
     return GS_OK;
 }
 
+static gs_status fit_matrix_free(fitter *f, bool searches_aux, gs_call *call) {
+    GS_TRY(choose_coordinates(f, NULL, call));
+    f->search.options = newton_options(f);
+    gs_lasso_search_options options = {f->options->penalty, take_start(f), searches_aux};
+    GS_TRY(gs_search_matrix_free(&f->search, options, &f->estimate->edf, f->arena, call));
+    GS_TRY(report_likelihood(f, searches_aux, call));
+    report_parameters(f);
+    report_rounding(f);
+    return GS_OK;
+}
+
 static gs_status fit(fitter *f, gs_call *call) {
     bool searches_aux =
         gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_aux > 0);
+    if (f->options->is_matrix_free)
+        return fit_matrix_free(f, searches_aux, call);
     GS_TRY(set_up(f, call));
     gs_status status =
         searches_aux ? gs_search_with_aux(&f->search, call)

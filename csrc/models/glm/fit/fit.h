@@ -12,6 +12,9 @@ typedef struct {
     double tolerance; /* as in gs_newton_options */
     size_t max_steps;
     gs_penalty_options penalty;
+    /* Only with a lasso: form no matrix. The estimate's `root`, `hat` and errors are not written.
+     */
+    bool is_matrix_free;
     bool firth;
     const gs_sandwich *sandwich; /* or NULL */
     double known_aux;            /* the scalar auxiliary parameter, or 0 to estimate it */

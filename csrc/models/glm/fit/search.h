@@ -16,6 +16,7 @@ typedef struct {
     const double *reference; /* the reference curvature R of infer/optimize/factor.h */
     gs_maximum maximum;
     gs_dense_factor factor;
+    gs_factor *own_factor; /* NULL, or what replaces `reference` and `factor` */
     gs_aux_estimate aux;
     gs_fit_outcome outcome;
 } gs_glm_search;

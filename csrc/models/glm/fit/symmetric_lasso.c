@@ -69,25 +69,43 @@ static gs_status make_maps(const gs_objective *objective, gs_penalty_options opt
     return GS_OK;
 }
 
+static gs_status make_target(all_classes *w, gs_objective *objective, gs_penalty_options options,
+                             gs_arena *arena, gs_penalty *penalty, gs_target *target,
+                             gs_call *call) {
+    w->plain = gs_objective_target(objective);
+    GS_TRY(make_maps(objective, options, &w->contrasts, &penalty->terms, arena, call));
+    w->point = gs_arena_doubles(arena, w->contrasts.outputs);
+    w->gradient = gs_arena_doubles(arena, w->contrasts.outputs);
+    *target = w->plain;
+    target->size = w->contrasts.inputs;
+    target->model = w;
+    target->evaluate = evaluate;
+    target->curvature = w->matrix ? curvature : NULL;
+    return gs_penalise(&objective->model, options, arena, penalty, target, call);
+}
+
+gs_status gs_symmetric_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
+                              const gs_sparse **contrasts, gs_penalty *penalty, gs_target *target,
+                              gs_call *call) {
+    all_classes *w = gs_arena_alloc(arena, 1, sizeof *w);
+    GS_TRY(gs_arena_check(arena, call));
+    *contrasts = &w->contrasts;
+    return make_target(w, objective, options, arena, penalty, target, call);
+}
+
 static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options, double *edf,
                                     gs_arena *arena, gs_call *call) {
-    all_classes w = {.plain = gs_objective_target(&s->objective)};
+    size_t n = s->objective.coordinates.size;
+    all_classes w = {.matrix = gs_arena_doubles(arena, n * n)};
     gs_penalty penalty;
-    GS_TRY(make_maps(&s->objective, options, &w.contrasts, &penalty.terms, arena, call));
-    size_t n = w.contrasts.outputs, size = w.contrasts.inputs;
-    w.point = gs_arena_doubles(arena, n);
-    w.gradient = gs_arena_doubles(arena, n);
-    w.matrix = gs_arena_doubles(arena, n * n);
+    gs_target target;
+    GS_TRY(make_target(&w, &s->objective, options, arena, &penalty, &target, call));
+    size_t size = target.size;
     w.half = gs_arena_doubles(arena, n * size);
     double *reference = gs_arena_doubles(arena, size * size);
     gs_maximum best = gs_maximum_alloc(arena, size);
     gs_dense_factor factor = gs_dense_factor_alloc(arena, size);
-    gs_target target = w.plain;
-    target.size = size;
-    target.model = &w;
-    target.evaluate = evaluate;
-    target.curvature = curvature;
-    GS_TRY(gs_penalise(&s->objective.model, options, arena, &penalty, &target, call));
+    GS_TRY(gs_arena_check(arena, call));
 
     pull_matrix(&w, s->reference, reference);
     gs_newton_options newton = s->options;

@@ -10,6 +10,12 @@
 #include "models/glm/fit/penalty.h"
 #include "models/glm/fit/search.h"
 
+/* As gs_penalised_target, for the search's parameters. `contrasts` maps those to optimizer
+ * coordinates. The target's `curvature` must not be called. */
+gs_status gs_symmetric_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
+                              const gs_sparse **contrasts, gs_penalty *penalty, gs_target *target,
+                              gs_call *call);
+
 /* Moves the search to the maximum, and computes the effective degrees of freedom. */
 gs_status gs_search_symmetric_lasso(gs_glm_search *search, gs_penalty_options options, double *edf,
                                     gs_call *call);

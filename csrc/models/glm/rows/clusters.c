@@ -65,7 +65,7 @@ static void cluster_task(void *context, size_t task, size_t worker) {
 static gs_status cluster_tiles(void *context, const gs_stored_tiles *tiles, gs_call *call) {
     clustering *c = context;
     c->tiles = tiles;
-    return gs_parallel(gs_max(gs_divide_up(tiles->x->columns, TASK_COLUMNS), 1), cluster_task, c,
+    return gs_parallel(gs_max(gs_divide_up(c->design->columns, TASK_COLUMNS), 1), cluster_task, c,
                        call);
 }
 
@@ -86,7 +86,7 @@ static gs_status add_chunk(void *context, const gs_glm *chunk, size_t first, gs_
     c.design = &chunk->design;
     gs_status status = find_scores(&c, chunk, &arena, call);
     if (status == GS_OK)
-        status = gs_visit_stored(&x, 0, x.tiles, cluster_tiles, &c, call);
+        status = gs_visit_rows(&x, chunk->design.stored_terms, 0, x.tiles, cluster_tiles, &c, call);
     gs_arena_free(&arena);
     return status;
 }
