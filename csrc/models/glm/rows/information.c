@@ -4,8 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/math/glm/multinomial.h"
+#include "kernels/math/glm/row.h"
 #include "models/glm/passes/passes.h"
+#include "models/glm/rows/class_information.h"
 #include "models/glm/rows/probe.h"
 #include "models/glm/rows/results.h"
 
@@ -86,20 +87,6 @@ typedef struct {
     size_t a, b; /* components, with a <= b */
 } pair;
 
-static void softmax_entries(const gs_glm_tile *tile, pair p, double *entries) {
-    double other[GS_TILE_ROWS];
-    gs_tile_probabilities(tile, p.a, entries);
-    if (p.a != p.b)
-        gs_tile_probabilities(tile, p.b, other);
-    for (size_t i = 0; i < GS_TILE_ROWS; i++) {
-        gs_softmax softmax = {tile->terms.max_eta[i], tile->terms.other_odds[i], 0};
-        entries[i] *= p.a != p.b
-                          ? -other[i]
-                          : gs_softmax_complement(softmax, tile->input.eta[p.a * GS_TILE_ROWS + i],
-                                                  entries[i]);
-    }
-}
-
 /* A row's terms are derivatives by eta and by its upper cutpoint. Raising the lower cutpoint is the
  * same as lowering both of those. */
 static void cutpoint_entries(const gs_glm_tile *tile, pair p, double *entries) {
@@ -131,8 +118,6 @@ static void find_entries(const gs_information *information, const gs_glm_tile *t
         gs_tile_scores(tile, p.b, other);
         for (size_t i = 0; i < GS_TILE_ROWS; i++)
             entries[i] *= other[i];
-    } else if (gs_has_class_predictors(family)) {
-        softmax_entries(tile, p, entries);
     } else if (gs_has_cutpoints(family)) {
         cutpoint_entries(tile, p, entries);
     } else { /* GS_AUX_ROW */
@@ -155,22 +140,19 @@ static void write_entries(const void *context, const gs_glm_tile *tile, double *
     }
 }
 
-static gs_status add_predictor_pair(const gs_information *information, pair p, double *matrix,
-                                    gs_call *call) {
+static gs_status add_coefficients(const gs_information *information, double *matrix,
+                                  gs_call *call) {
     const gs_glm_design *design = &information->rows.model->design;
-    size_t n = information->size, dim = design->columns + 1;
-    double *submatrix = matrix + (p.a * n + p.b) * dim, *mirror = matrix + (p.b * n + p.a) * dim;
     gs_buffer weights;
-    gs_status status = device_has_weights(information)
-                           ? gs_glm_row_weights(design, information->standardized,
-                                                information->kind == GS_EXPECTED, &weights, call)
-                           : gs_glm_upload_rows(&information->rows, write_entries,
-                                                &(batch){information, 1, {p}}, 1, &weights, call);
+    gs_status status =
+        device_has_weights(information)
+            ? gs_glm_row_weights(design, information->standardized,
+                                 information->kind == GS_EXPECTED, &weights, call)
+            : gs_glm_upload_rows(&information->rows, write_entries,
+                                 &(batch){information, 1, {{0, 0}}}, 1, &weights, call);
     if (status == GS_OK)
-        status = gs_glm_gram(design, &weights, submatrix, n, call);
+        status = gs_glm_gram(design, &weights, matrix, information->size, call);
     gs_buffer_release(&weights);
-    for (size_t i = 0; p.a != p.b && i < dim; i++)
-        memcpy(mirror + i * n, submatrix + i * n, dim * sizeof *submatrix);
     return status;
 }
 
@@ -215,12 +197,12 @@ gs_status gs_chunk_information(const gs_glm *chunk, const gs_query *query, doubl
     gs_information information;
     GS_TRY(gs_information_init(&information, chunk, query, arena, call));
     size_t entries = information.size * information.size;
-    size_t predictors = gs_min(information.components, chunk->design.predictors);
     memset(matrix, 0, entries * sizeof *matrix);
-    for (size_t b = 0; b < predictors; b++)
-        for (size_t a = 0; a <= b; a++)
-            GS_TRY(add_predictor_pair(&information, (pair){a, b}, matrix, call));
-    if (information.components > predictors)
+    if (gs_has_class_predictors(chunk->design.family) && information.kind != GS_GRAM)
+        return gs_add_class_information(&information.rows, information.sandwich_weights, matrix,
+                                        arena, call);
+    GS_TRY(add_coefficients(&information, matrix, call));
+    if (information.components > 1)
         GS_TRY(add_aux_entries(&information, matrix, arena, call));
     for (size_t at = 0; information.sandwich_weights && at < entries; at++)
         matrix[at] *= chunk->design.y_scale * chunk->design.y_scale;
