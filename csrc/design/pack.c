@@ -89,7 +89,7 @@ static void scale_partial_tile(const packing *p, gs_run run, tile_rows rows,
         if (!rows.flags[i])
             continue;
         double value = values[i] / scaling->scale - scaling->centre / scaling->scale;
-        if (gs_can_store(value, p->x->storage))
+        if (fabs(value) <= gs_max_stored_value(p->x->storage))
             stored[i] = value;
         else if (p->is_first_reading)
             rows.flags[i] |= GS_ROW_BAD_X;
@@ -193,7 +193,8 @@ static gs_status report_non_finite(const packing *p, gs_call *call) {
             if (!isfinite(value))
                 return GS_FAIL(call, GS_ERROR_VALUE, "X has %s in row %zu, column %zu ('%s')%s",
                                gs_name_non_finite(value),
-                               gs_row_number(table->row_numbers, p->slice->first + row), j,
+                               gs_row_number(table->row_numbers, p->slice->first + row),
+                               table->column_numbers ? table->column_numbers[j] : j,
                                table->names[j], gs_non_finite_advice(value));
         }
         GS_TRY(gs_poll(call));

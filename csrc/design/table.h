@@ -15,10 +15,11 @@ enum {
 
 typedef struct {
     size_t rows, columns;
-    const char *const *names;   /* of the columns, for messages */
-    const int64_t *row_numbers; /* NULL, or the number by which the user knows each row */
-    const gs_run *runs;         /* one strided column each, unless there is an array */
-    const gs_array *array;      /* NULL, or X on a device, contiguous in C order */
+    const char *const *names;     /* of the columns, for messages */
+    const size_t *column_numbers; /* NULL, or each column's position in X, for messages */
+    const int64_t *row_numbers;   /* NULL, or the number by which the user knows each row */
+    const gs_run *runs;           /* one strided column each, unless there is an array */
+    const gs_array *array;        /* NULL, or X on a device, contiguous in C order */
     /* NULL, or the index of each row in the runs or the array, ascending. Those of an array must be
      * consecutive within each tile. */
     const int64_t *selected_rows;

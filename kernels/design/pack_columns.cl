@@ -44,7 +44,7 @@ GS_INLINE uint pack_tile(gs_pack_job job, global const void *array, long from, u
                 value = 0;
             } else if (!(inactive >> row & 1)) {
                 gs_add_moments(moments, moments_of(values[i], value, job.storage));
-            } else if (!gs_can_store(value, job.storage)) {
+            } else if (!(fabs(value) <= gs_max_stored_value(job.storage))) {
                 value = 0;
                 unstored |= 1U << row;
             }

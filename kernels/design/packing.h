@@ -34,10 +34,10 @@ GS_INLINE void gs_add_moments(gs_column_moments *total, gs_column_moments more) 
     total->error_products += more.error_products;
 }
 
-/* Whether an inactive row's value is stored. Products of stored values must be finite too, or the
- * row's weight of 0 would not cancel them. */
-GS_INLINE bool gs_can_store(double value, uint32_t storage) {
-    return fabs(value) <= (storage == GS_FLOAT16 ? 65504 : storage == GS_FLOAT32 ? 1e15 : 1e150);
+/* The largest value stored for an inactive row. Products of stored values must be finite too, or
+ * the row's weight of 0 would not cancel them. */
+GS_INLINE double gs_max_stored_value(uint32_t storage) {
+    return storage == GS_FLOAT16 ? 65504 : storage == GS_FLOAT32 ? 1e15 : 1e150;
 }
 
 /* The arguments of the kernel pack_columns. A work-group takes a band of columns. */

@@ -1,4 +1,6 @@
-"""Large fits, which start from a subsample of their rows. A model of an Array takes none."""
+"""Large fits, which start from a subsample of their rows."""
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,17 +12,21 @@ from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, assert_equal_fits, si
 ROWS, COLUMNS = 620_000, 12
 
 
+def without_subsample(make_model):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GPUSTAT_TEST_NO_SUBSAMPLE", "1")
+        return make_model()
+
+
 def both(X, y, family="binomial", **options):
-    return [
-        gs.GLM(source, y, family, device="cpu", **options)
-        for source in (X, gs.asarray(X, device="cpu"))
-    ]
+    make_model = partial(gs.GLM, X, y, family, device="cpu", **options)
+    return make_model(), without_subsample(make_model)
 
 
 @pytest.mark.parametrize("kind", [*DEFAULT_KINDS, "gaussian-log", "gamma-inverse"])
 def test_the_fit_is_the_same(kind):
     problem = simulate(kind, ROWS, COLUMNS, ALL_ROW_DATA, classes=3)
-    fit, plain = problem.model().fit(), problem.model(X=gs.asarray(problem.X, device="cpu")).fit()
+    fit, plain = problem.model().fit(), without_subsample(problem.model).fit()
     assert_equal_fits(fit, plain)
 
 
@@ -32,6 +38,15 @@ def test_it_takes_fewer_steps(device):
         fit, expected = gs.GLM(X, y, "binomial", device=device).fit(**options), plain.fit(**options)
         assert_equal_fits(fit, expected)
         assert fit.iterations < expected.iterations
+
+
+def test_an_array_has_the_same_subsample(device):
+    X, y = logistic_data(ROWS, COLUMNS)
+    X, y = X.astype("f4"), np.where(np.abs(X[:, 0]) > 0.3, X[:, 0] > 0, y)
+    fit = gs.GLM(gs.asarray(X, device=device), y, "binomial").fit()
+    expected = gs.GLM(X, y, "binomial", device=device).fit()
+    assert_equal_fits(fit, expected)
+    assert fit.iterations == expected.iterations
 
 
 def test_a_subsample_that_misleads_is_passed_over():

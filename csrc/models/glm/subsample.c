@@ -1,6 +1,7 @@
 /* Decides whether a model gets a subsample, and selects its rows. */
 #include "models/glm/subsample.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -75,5 +76,5 @@ size_t gs_subsample_tiles(const gs_glm_design *design, const gs_glm_input *input
     bool is_wanted = input->is_shard ? tiles >= MIN_TILES && design->columns > 0 &&
                                            !gs_has_boundary(design->family)
                                      : gs_is_worth_subsampling(design, tiles * GS_TILE_ROWS);
-    return is_wanted && !input->x.array ? tiles : 0;
+    return is_wanted && !getenv("GPUSTAT_TEST_NO_SUBSAMPLE") ? tiles : 0;
 }
