@@ -385,6 +385,7 @@ class GLMCore:
         groups: _Groups = None,  # the clusters
         skips_exact_rows: bool = False,  # omit rows of leverage 1, which are otherwise an error
         known_aux: float = 0,  # the auxiliary parameter, or 0 to estimate it
+        is_matrix_free: bool = False,  # with a lasso: `root` then has no columns, and `hat` no rows
         may_be_impossible: bool = False,  # with no valid start, return an infinite deviance
         start: NDArray[np.float64] | None = None,
     ) -> Estimate: ...
@@ -791,3 +792,6 @@ def row_products(
 def quadratic_forms(
     rows: int, terms: tuple[_RowTerm, ...], matrix: NDArray[np.float64]
 ) -> NDArray[np.float64]: ...
+
+# Whether a lasso fit is quicker without a matrix of curvature.
+def prefers_matrix_free(core: GLMCore, /) -> bool: ...

@@ -28,6 +28,7 @@ static void *allocate(gs_arena *arena, size_t bytes, bool zeroed) {
         arena->failed_bytes = gs_max(bytes, 1);
         return NULL;
     }
+    gs_prefer_huge_pages(block, bytes);
     block->next = arena->blocks;
     arena->blocks = block;
     char *start = (char *)(block + 1);

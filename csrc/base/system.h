@@ -68,6 +68,9 @@ uint64_t gs_available_memory(void);
 void *gs_aligned_allocate(size_t bytes);
 void gs_aligned_free(void *memory);
 
+/* Asks for huge pages in a range of memory, if it is large. They take far fewer faults to fill. */
+void gs_prefer_huge_pages(void *memory, size_t bytes);
+
 /* Lets the system reclaim these pages if memory runs short. Their contents are then lost. `memory`
  * must start on a page boundary. */
 void gs_mark_pages_reclaimable(void *memory, size_t bytes);

@@ -169,16 +169,23 @@ uint64_t gs_available_memory(void) {
     return within_limit(bytes, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
 }
 
+void gs_prefer_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    size_t skipped = -(uintptr_t)memory % GS_HUGE_PAGE;
+    if (bytes >= (size_t)2 * GS_HUGE_PAGE)
+        madvise((char *)memory + skipped, bytes - skipped, MADV_HUGEPAGE);
+#else
+    (void)memory, (void)bytes;
+#endif
+}
+
 void *gs_aligned_allocate(size_t bytes) {
     bool large = bytes >= (size_t)2 * GS_HUGE_PAGE;
     void *memory;
     if (bytes > PTRDIFF_MAX ||
         posix_memalign(&memory, large ? GS_HUGE_PAGE : GS_ALIGNMENT, gs_max(bytes, 1)) != 0)
         return NULL;
-#ifdef MADV_HUGEPAGE
-    if (large)
-        madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
+    gs_prefer_huge_pages(memory, bytes);
     return memory;
 }
 

@@ -138,6 +138,11 @@ void gs_aligned_free(void *memory) {
     _aligned_free(memory);
 }
 
+/* Windows gives large pages only to a process with a special privilege. */
+void gs_prefer_huge_pages(void *memory, size_t bytes) {
+    (void)memory, (void)bytes;
+}
+
 void gs_mark_pages_reclaimable(void *memory, size_t bytes) {
     VirtualAlloc(memory, bytes, MEM_RESET, PAGE_READWRITE);
 }

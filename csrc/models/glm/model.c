@@ -146,7 +146,8 @@ gs_status gs_glm_with_offset(const gs_glm *model, const gs_run *offset, gs_glm *
     copy->subsample = NULL;
     copy->subsample_rows = model->design.rows;
     GS_TRY(gs_row_data_replace_offset(&copy->row_data, &copy->design, *offset, &copy->arena, call));
-    copy->summary.offset = gs_summarise_offset(&copy->design, &copy->row_data);
+    GS_TRY(gs_summarise_offset(&copy->summary.offset, &copy->design, &copy->row_data, &copy->arena,
+                               call));
     gs_glm_choose_centres(copy);
     return GS_OK;
 }

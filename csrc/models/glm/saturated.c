@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/cpu/ranges.h"
 #include "backend/cpu/threads.h"
 #include "models/glm/condense.h"
 
@@ -126,15 +127,43 @@ static gs_status add_constants(const gs_glm_design *design, const gs_row_data *r
     return status;
 }
 
+typedef struct {
+    const gs_glm_design *design;
+    const gs_row_data *row_data;
+} key_source;
+
+static size_t find_unlike_row(const void *context, size_t row, size_t end) {
+    const key_source *source = context;
+    const gs_family *family = source->design->family;
+    double first_key = row_key(family, source->row_data, 0);
+    for (; row < end; row++) {
+        gs_key_count entry = read_row(family, source->row_data, row);
+        if (entry.key != first_key || entry.times != 1)
+            break;
+    }
+    return row;
+}
+
+static gs_key_count read_all_as_one(const gs_family *family, const void *context, size_t i) {
+    const key_source *source = context;
+    return (gs_key_count){row_key(family, source->row_data, i), (double)source->design->rows};
+}
+
 gs_status gs_saturated_init(gs_saturated *saturated, const gs_glm_design *design,
                             const gs_row_data *row_data, gs_arena *arena, gs_call *call) {
     const gs_family *family = design->family;
     *saturated = (gs_saturated){.family = family};
     if (family->distribution->saturated_constant)
         GS_TRY(add_constants(design, row_data, &saturated->constant, call));
-    return gs_has_scalar_aux(family)
-               ? gs_saturated_count(saturated, design->rows, read_row, row_data, arena, call)
-               : GS_OK;
+    if (!gs_has_scalar_aux(family))
+        return GS_OK;
+    /* Counting takes one thread. It is not needed if all rows are alike, as they often are. */
+    key_source source = {design, row_data};
+    size_t unlike;
+    GS_TRY(gs_search_ranges(design->rows, find_unlike_row, &source, &unlike, call));
+    return unlike == design->rows
+               ? gs_saturated_count(saturated, 1, read_all_as_one, &source, arena, call)
+               : gs_saturated_count(saturated, design->rows, read_row, row_data, arena, call);
 }
 
 gs_derivatives gs_saturated_sum(const gs_saturated *saturated, double aux) {

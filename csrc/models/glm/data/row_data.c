@@ -3,10 +3,9 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdatomic.h>
 #include <string.h>
 
-#include "backend/cpu/threads.h"
+#include "backend/cpu/ranges.h"
 
 const char *const gs_data_names[GS_DATA_COUNT] = {"y",        "trials", "weights", "freq_weights",
                                                   "exposure", "offset"};
@@ -32,34 +31,30 @@ static bool has_zero_weight(const gs_row_data *row_data, size_t row) {
            gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row) == 0;
 }
 
-enum { TASK_ROWS = 32 << 10 };
-
+/* What the scans of the rows in this file share. Some of them concern only the data `name`. */
 typedef struct {
     const gs_glm_design *design;
     const gs_row_data *row_data;
-    atomic_bool has_bad_y;
-} outcome_scan;
+    gs_data_name name;
+    gs_run source;
+} row_scan;
 
-static void scan_outcomes(void *context, size_t task, size_t worker) {
-    (void)worker;
-    outcome_scan *scan = context;
-    size_t end = gs_min((task + 1) * TASK_ROWS, scan->design->rows);
-    bool has_bad_y = false;
-    for (size_t row = task * TASK_ROWS; row < end; row++) {
+static size_t find_bad_y(const void *context, size_t row, size_t end) {
+    const row_scan *scan = context;
+    for (; row < end; row++) {
         gs_observation observation = gs_observation_at(scan->row_data, row);
-        has_bad_y |= broken_rule(scan->design, &observation) || !isfinite(observation.y);
+        if (broken_rule(scan->design, &observation) || !isfinite(observation.y))
+            break;
     }
-    if (has_bad_y)
-        scan->has_bad_y = true;
+    return row;
 }
 
 /* An inactive row may have an impossible y. But successes in zero trials are an error, unless the
  * row's weight is 0 too. */
 static gs_status check_outcomes(gs_row_data *row_data, const gs_glm_design *design, gs_call *call) {
-    /* A parallel scan usually shows that there is nothing to flag or report. */
-    outcome_scan scan = {design, row_data, false};
-    GS_TRY(gs_parallel(gs_divide_up(design->rows, TASK_ROWS), scan_outcomes, &scan, call));
-    for (size_t row = 0; scan.has_bad_y && row < design->rows; row++) {
+    size_t first;
+    GS_TRY(gs_search_ranges(design->rows, find_bad_y, &(row_scan){design, row_data}, &first, call));
+    for (size_t row = first; row < design->rows; row++) {
         gs_observation observation = gs_observation_at(row_data, row);
         double y = observation.y;
         const char *rule = broken_rule(design, &observation);
@@ -92,81 +87,140 @@ static gs_status refuse_value(gs_data_name name, double value, size_t row, gs_ca
                    name == GS_DATA_EXPOSURE ? "above 0" : "0 or more", row, value);
 }
 
+static void copy_range(const void *context, size_t first, size_t end, void *unused) {
+    (void)unused;
+    const row_scan *scan = context;
+    gs_convert(gs_run_from(scan->source, first), end - first, GS_FLOAT64,
+               scan->row_data->values[scan->name] + first);
+}
+
 static gs_status copy_values(gs_row_data *row_data, const gs_glm_design *design, gs_data_name name,
                              gs_run source, gs_arena *arena, gs_call *call) {
     size_t width = gs_data_width(design, name);
     row_data->values[name] = take_rows(design, width, arena);
     GS_TRY(gs_arena_check(arena, call));
-    gs_convert(source, design->rows * width, GS_FLOAT64, row_data->values[name]);
-    return gs_poll(call);
+    return gs_scan_ranges(design->rows * width, copy_range,
+                          &(row_scan){design, row_data, name, source}, NULL, 0, call);
+}
+
+static size_t find_inactive(const void *row_data, size_t row, size_t end) {
+    while (row < end && !has_zero_weight(row_data, row) &&
+           gs_data_or_one(row_data, GS_DATA_TRIALS, row) != 0)
+        row++;
+    return row;
+}
+
+static void flag_range(const void *context, size_t first, size_t end, void *unused) {
+    (void)unused;
+    const gs_row_data *row_data = context;
+    for (size_t row = first; (row = find_inactive(row_data, row, end)) < end; row++)
+        row_data->row_flags[row] = GS_ROW_INACTIVE;
 }
 
 static gs_status flag_inactive_rows(gs_row_data *row_data, const gs_glm_design *design,
                                     gs_arena *arena, gs_call *call) {
-    for (size_t row = 0; row < design->rows; row++) {
-        if (!has_zero_weight(row_data, row) && gs_data_or_one(row_data, GS_DATA_TRIALS, row) != 0)
-            continue;
-        if (!row_data->row_flags) {
-            row_data->row_flags = gs_arena_alloc(arena, design->tiles, GS_TILE_ROWS);
-            GS_TRY(gs_arena_check(arena, call));
-        }
-        row_data->row_flags[row] = GS_ROW_INACTIVE;
-    }
-    return GS_OK;
+    size_t first;
+    GS_TRY(gs_search_ranges(design->rows, find_inactive, row_data, &first, call));
+    if (first == design->rows)
+        return GS_OK;
+    row_data->row_flags = gs_arena_alloc(arena, design->tiles, GS_TILE_ROWS);
+    GS_TRY(gs_arena_check(arena, call));
+    return gs_scan_ranges(design->rows, flag_range, row_data, NULL, 0, call);
+}
+
+static size_t find_bad_value(const void *context, size_t i, size_t end) {
+    const row_scan *scan = context;
+    gs_data_name name = scan->name;
+    const double *values = scan->row_data->values[name];
+    bool is_signed = name == GS_DATA_Y || name == GS_DATA_OFFSET;
+    bool is_narrowed = gs_glm_is_single(scan->design) && (is_signed || name == GS_DATA_TRIALS);
+    double max = is_narrowed ? FLT_MAX : DBL_MAX;
+    double min = is_signed ? -max : name == GS_DATA_EXPOSURE ? DBL_TRUE_MIN : 0;
+    while (i < end && ((values[i] >= min && values[i] <= max) ||
+                       gs_row_has_flag(scan->row_data, i / gs_data_width(scan->design, name),
+                                       GS_ROW_INACTIVE)))
+        i++;
+    return i;
 }
 
 static gs_status check_values(const gs_row_data *row_data, const gs_glm_design *design,
                               gs_data_name name, gs_call *call) {
-    size_t width = gs_data_width(design, name), count = design->rows * width;
-    const double *values = row_data->values[name];
-    bool is_signed = name == GS_DATA_Y || name == GS_DATA_OFFSET;
-    bool is_narrowed = gs_glm_is_single(design) && (is_signed || name == GS_DATA_TRIALS);
-    double max = is_narrowed ? FLT_MAX : DBL_MAX;
-    double min = is_signed ? -max : name == GS_DATA_EXPOSURE ? DBL_TRUE_MIN : 0;
-    for (size_t i = 0; i < count; i++)
-        if (!(values[i] >= min && values[i] <= max) &&
-            !gs_row_has_flag(row_data, i / width, GS_ROW_INACTIVE))
-            return refuse_value(name, values[i], gs_row_number(row_data->row_numbers, i / width),
-                                call);
-    return gs_poll(call);
+    size_t width = gs_data_width(design, name), count = design->rows * width, i;
+    GS_TRY(gs_search_ranges(count, find_bad_value, &(row_scan){design, row_data, name}, &i, call));
+    return i == count ? GS_OK
+                      : refuse_value(name, row_data->values[name][i],
+                                     gs_row_number(row_data->row_numbers, i / width), call);
+}
+
+static void add_log_exposure(const void *context, size_t first, size_t end, void *unused) {
+    (void)unused;
+    const gs_row_data *row_data = context;
+    const double *offset = row_data->values[GS_DATA_OFFSET];
+    for (size_t row = first; row < end; row++)
+        row_data->total_offset[row] =
+            log(row_data->values[GS_DATA_EXPOSURE][row]) + (offset ? offset[row] : 0);
 }
 
 static gs_status find_total_offset(gs_row_data *row_data, const gs_glm_design *design,
                                    gs_arena *arena, gs_call *call) {
-    const double *offset = row_data->values[GS_DATA_OFFSET],
-                 *exposure = row_data->values[GS_DATA_EXPOSURE];
-    row_data->total_offset =
-        exposure ? take_rows(design, 1, arena) : row_data->values[GS_DATA_OFFSET];
+    row_data->total_offset = row_data->values[GS_DATA_OFFSET];
+    if (!row_data->values[GS_DATA_EXPOSURE])
+        return GS_OK;
+    row_data->total_offset = take_rows(design, 1, arena);
     GS_TRY(gs_arena_check(arena, call));
-    for (size_t row = 0; exposure && row < design->rows; row++)
-        row_data->total_offset[row] = log(exposure[row]) + (offset ? offset[row] : 0);
-    return GS_OK;
+    return gs_scan_ranges(design->rows, add_log_exposure, row_data, NULL, 0, call);
 }
 
 double gs_weight_unit(double mean) {
     return exp2(round(log2(mean)));
 }
 
-static gs_status find_scaled_weights(gs_row_data *row_data, const gs_glm_design *design,
-                                     gs_arena *arena, gs_call *call) {
-    double *products = row_data->scaled_weights = take_rows(design, 1, arena), mean = 0, used = 0;
-    GS_TRY(gs_arena_check(arena, call));
-    for (size_t row = 0; row < design->rows; row++) {
+typedef struct {
+    double mean; /* the range's share of the mean over all the rows */
+    double used;
+} weight_sums;
+
+static void multiply_weights(const void *context, size_t first, size_t end, void *result) {
+    const row_scan *scan = context;
+    const gs_row_data *row_data = scan->row_data;
+    weight_sums sums = {0};
+    for (size_t row = first; row < end; row++) {
         if (gs_row_has_flag(row_data, row, GS_ROW_INACTIVE))
             continue;
-        products[row] = gs_data_or_one(row_data, GS_DATA_WEIGHTS, row) *
-                        gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row);
-        mean += products[row] / (double)design->rows;
-        used += products[row] > 0;
+        double product = row_data->scaled_weights[row] =
+            gs_data_or_one(row_data, GS_DATA_WEIGHTS, row) *
+            gs_data_or_one(row_data, GS_DATA_FREQUENCIES, row);
+        sums.mean += product / (double)scan->design->rows;
+        sums.used += product > 0;
+    }
+    *(weight_sums *)result = sums;
+}
+
+static void divide_weights(const void *context, size_t first, size_t end, void *unused) {
+    (void)unused;
+    const gs_row_data row_data = *(const gs_row_data *)context;
+    for (size_t row = first; row < end; row++)
+        row_data.scaled_weights[row] /= row_data.weight_unit;
+}
+
+static gs_status find_scaled_weights(gs_row_data *row_data, const gs_glm_design *design,
+                                     gs_arena *arena, gs_call *call) {
+    row_data->scaled_weights = take_rows(design, 1, arena);
+    weight_sums *sums = gs_arena_alloc(arena, gs_range_count(design->rows), sizeof *sums);
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(gs_scan_ranges(design->rows, multiply_weights, &(row_scan){design, row_data}, sums,
+                          sizeof *sums, call));
+    double mean = 0, used = 0;
+    for (size_t range = 0; range < gs_range_count(design->rows); range++) {
+        mean += sums[range].mean;
+        used += sums[range].used;
     }
     if (used == 0)
         return GS_OK;
     if (!isnormal(mean))
         return GS_FAIL(call, GS_ERROR_VALUE, "the weights are too large or too small for float64");
     row_data->weight_unit = gs_weight_unit(mean * ((double)design->rows / used));
-    for (size_t row = 0; row < design->rows; row++)
-        products[row] /= row_data->weight_unit;
-    return GS_OK;
+    return gs_scan_ranges(design->rows, divide_weights, row_data, NULL, 0, call);
 }
 
 gs_status gs_row_data_init(gs_row_data *row_data, const gs_glm_design *design,

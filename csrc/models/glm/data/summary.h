@@ -40,6 +40,7 @@ gs_status gs_require_rows(const gs_data_summary *summary, const gs_glm_design *d
                           gs_call *call);
 
 /* Summarises the total offset. The result is all zeros if there is no offset or no active row. */
-gs_offset_summary gs_summarise_offset(const gs_glm_design *design, const gs_row_data *row_data);
+gs_status gs_summarise_offset(gs_offset_summary *summary, const gs_glm_design *design,
+                              const gs_row_data *row_data, gs_arena *arena, gs_call *call);
 
 #endif
