@@ -224,6 +224,7 @@ static gs_status select_dense(gs_table *table, const gs_terms *terms, gs_arena *
     for (size_t j = 0; j < terms->dense_count; j++)
         names[j] = table->names[terms->dense_columns[j]];
     table->names = names;
+    table->column_numbers = terms->dense_columns;
     table->columns = terms->dense_count;
     return GS_OK;
 }
