@@ -1,7 +1,7 @@
 """Laying out the summary of a fit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpustat._glm.fit_result import as_count
@@ -31,15 +31,22 @@ def _method(fit: FittedModel) -> str:
     return "quasi-likelihood" if fit.is_quasi else "maximum likelihood"
 
 
+def _errors(fit: FittedModel) -> str:
+    result, cov_type = fit.result, fit.options.cov_type
+    if not result.cluster_count:
+        return cov_type
+    counts = " and ".join(f"{count:,}" for count in result.cluster_counts or [result.cluster_count])
+    return f"{counts} clusters" + " (CRV1)" * (cov_type == "CRV1")
+
+
 def _header(
     fit: FittedModel, device_spec: str, null_deviance: float, criteria: Mapping[str, float]
 ) -> dict[str, str]:
     result = fit.result
-    clusters = result.cluster_count
     header = {
         "Observations": format_number(as_count(result.nobs)),
         "Residual df": format_number(result.df_resid),
-        "Errors": f"{clusters:,} clusters" if clusters else fit.options.cov_type,
+        "Errors": _errors(fit),
         "Converged": "yes" if result.converged else "NO",
         "Iterations": str(result.iterations),
         "Device": device_spec,
@@ -56,7 +63,7 @@ def _header(
     return header
 
 
-def _notes(fit: FittedModel) -> list[str]:
+def _notes(fit: FittedModel, further: Sequence[str]) -> list[str]:
     family, notes = fit.family, []
     if family.has_class_predictors:
         notes.append(f"the reference class is {family.classes[0]!r}")
@@ -68,7 +75,8 @@ def _notes(fit: FittedModel) -> list[str]:
         notes.append("the lasso gives no standard errors")
     elif fit.options.penalty:
         notes.append("the errors are those of a posterior with the penalty as its prior")
-    return [f"{note[0].upper()}{note[1:]}." for note in (*notes, *fit.result.warnings)]
+    notes += [*further, *fit.result.warnings]
+    return [f"{note[0].upper()}{note[1:].removesuffix('.')}." for note in notes]
 
 
 def summarise(
@@ -78,8 +86,14 @@ def summarise(
     device_spec: str,
     null_deviance: float,
     criteria: Mapping[str, float],
+    *,
+    facts: Mapping[str, str] | None = None,
+    notes: Sequence[str] = (),
 ) -> Summary:
-    """Make the summary. `level` is that of the bounds, and `criteria` has the AIC and the BIC."""
+    """Make the summary. `level` is that of the bounds, and `criteria` has the AIC and the BIC.
+
+    `facts` add to the header or replace its entries, and `notes` add to the lines below the table.
+    """
     import pandas as pd
 
     letter = "t" if fit.use_t else "z"
@@ -92,5 +106,6 @@ def summarise(
         f"{50 * (1 + level):.6g}%": coefficients.bounds[:, 1],
     }
     table = pd.DataFrame(columns, index=fit.param_names)
-    header = _header(fit, device_spec, null_deviance, criteria)
-    return Summary(f"GLM: {fit.family}, by {_method(fit)}", header, table, _notes(fit))
+    header = _header(fit, device_spec, null_deviance, criteria) | dict(facts or {})
+    title = f"GLM: {fit.family}, by {_method(fit)}"
+    return Summary(title, header, table, _notes(fit, notes), fit.predictor.terms_by_name())

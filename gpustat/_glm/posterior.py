@@ -16,7 +16,7 @@ from gpustat._glm.predictor import Predictor
 from gpustat._glm.result import Result, TrainingData
 from gpustat._glm.types import FloatArray, RowValues, TableLike
 from gpustat._input import arguments
-from gpustat._report import draw_plots, draw_tables, inference_data
+from gpustat._report import draw_plots, draw_tables, inference_data, shortening
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,7 +106,8 @@ class Posterior(Result):
         >>> table.loc["dose", ["sd", "r_hat"]].astype(float).round(1).to_dict()
         {'sd': 0.1, 'r_hat': 1.0}
         """
-        return draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors)
+        terms = self._predictor.terms_by_name()
+        return draw_tables.summarise(self.draws, self.names, self._diagnostics, self._priors, terms)
 
     def predict(
         self,
@@ -178,7 +179,7 @@ class Posterior(Result):
         Parameters
         ----------
         names : str or list of str, optional
-            The parameters to draw. The default is the first 24.
+            The parameters to draw. The default is the first 24, with only a few of a long term.
 
         Returns
         -------
@@ -192,14 +193,21 @@ class Posterior(Result):
         >>> figure = model.sample(seed=1, progress=False).plot("dose")
         """
         chosen = [names] if isinstance(names, str) else names
-        chosen = self.names[:_MAX_PLOTTED] if chosen is None else list(chosen)
+        chosen = self._names_to_plot() if chosen is None else list(chosen)
         if not chosen or not set(chosen) <= set(self.names):
             raise ValueError(f"names must be among {quote(self.names, 20)}, not {names!r}")
         draws = self.draws[..., [self.names.index(name) for name in chosen]]
         figure = draw_plots.plot_draws(draws, chosen, self.stats["diverging"])
         if names is None and len(chosen) < len(self.names):
-            figure.suptitle(f"The first {len(chosen)} of {len(self.names)} parameters")
+            which = "The first " if chosen == self.names[: len(chosen)] else ""
+            figure.suptitle(f"{which}{len(chosen)} of {len(self.names)} parameters")
         return figure
+
+    def _names_to_plot(self) -> list[str]:
+        if len(self.names) <= _MAX_PLOTTED:
+            return self.names
+        lines = shortening.shorten_terms(self.names, self._predictor.terms_by_name())
+        return [self.names[line] for line in lines if isinstance(line, int)][:_MAX_PLOTTED]
 
     def to_arviz(self, log_likelihood: bool = False) -> Any:
         """Convert the draws and the sampler's `stats` for ArviZ.

@@ -85,6 +85,19 @@ class Predictor:
         """Names of a parameter vector's entries."""
         return self.family.parameter_names(self.coef_names)
 
+    def terms_by_name(self) -> dict[str, str]:
+        """Map the parameters' names to the formula's terms that they belong to."""
+        family, groups = self.family, self.design.groups if self.design else {}
+        prefixes = (
+            [f"{label}:" for label in family.classes[1:]] if family.has_class_predictors else [""]
+        )
+        return {
+            prefix + column: prefix + term
+            for prefix in prefixes
+            for term, columns in groups.items()
+            for column in columns
+        }
+
     def coefficients(self, params: FloatArray) -> FloatArray:
         """Arrange the coefficients in each row of `params` for `Products`.
 

@@ -15,8 +15,12 @@ def summarise(
     names: Sequence[str],
     diagnostics: Mapping[str, NDArray[np.float64]],
     priors: Sequence[str],
+    terms: Mapping[str, str] | None = None,
 ) -> "pd.DataFrame":
-    """Give a row for each parameter. `diagnostics` holds the ``sd`` and any further columns."""
+    """Give a row for each parameter. `diagnostics` holds the ``sd`` and any further columns.
+
+    `terms` maps names to the formula's terms that they belong to.
+    """
     from gpustat._report.readable_frame import ReadableFrame
 
     further_columns = dict(diagnostics)
@@ -31,4 +35,4 @@ def summarise(
         **further_columns,
         "prior": list(priors),
     }
-    return ReadableFrame(columns, index=list(names))
+    return ReadableFrame(columns, index=list(names))._with_terms(terms or {})

@@ -1,8 +1,12 @@
 """The DataFrame that a posterior's ``summary`` returns."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Self
+
 import pandas as pd
 
-from gpustat._report import rendering
+from gpustat._report import rendering, shortening
 
 
 class ReadableFrame(pd.DataFrame):
@@ -12,16 +16,19 @@ class ReadableFrame(pd.DataFrame):
     Any frame that is derived from this one, or unpickled, is a plain DataFrame.
     """
 
+    _terms: Mapping[str, str] = MappingProxyType({})
+
+    def _with_terms(self, terms: Mapping[str, str]) -> Self:
+        """Record the term of each row's label, so that long terms are shortened first."""
+        object.__setattr__(self, "_terms", terms)  # pandas would take it for a new column
+        return self
+
     def _cells_and_footer(self) -> tuple[rendering.Cells, str]:
-        """Format the rows. Beyond pandas' ``display.max_rows``, the middle ones are left out."""
+        """Format the rows. Beyond pandas' ``display.max_rows``, some are left out."""
         max_rows = pd.get_option("display.max_rows")
-        if not max_rows or len(self) <= max_rows:
-            return rendering.format_cells(self), ""
-        half = max(max_rows // 2, 1)
-        head = rendering.format_cells(self.head(half))
-        tail = rendering.format_cells(self.tail(half))[1:]
-        footer = f"[{len(self)} rows x {len(self.columns)} columns]"
-        return [*head, ["..."] * len(head[0]), *tail], footer
+        cells, left_out = shortening.format_cells(self, self._terms, max_rows)
+        footer = f"[{len(self)} rows x {len(self.columns)} columns] to_string() shows every row."
+        return cells, footer if left_out else ""
 
     def __repr__(self) -> str:
         cells, footer = self._cells_and_footer()

@@ -50,7 +50,8 @@ def text_lines(cells: Cells) -> list[str]:
     """Align the cells, with the row labels to the left and the other columns to the right."""
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in cells
     ]
 
 

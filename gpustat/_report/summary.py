@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from gpustat._report import rendering
+from gpustat._input import arguments
+from gpustat._report import rendering, shortening
 from gpustat._report.rendering import html_element
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MAX_ROWS = 120
 
 
 def format_number(value: float, digits: int = 6) -> str:
@@ -23,6 +27,8 @@ def format_number(value: float, digits: int = 6) -> str:
 class Summary:
     """The summary of a fit, as `GLMFit.summary` returns it. Print it, or let a notebook show it.
 
+    Beyond 120 parameters, it shows only the first and last rows of each long term.
+
     Parameters
     ----------
     title : str
@@ -33,11 +39,13 @@ class Summary:
         A row for each parameter.
     notes : sequence of str
         The lines below the table.
+    terms : mapping of str to str, optional
+        The term to which each of the table's row labels belongs.
 
     Attributes
     ----------
     table : pandas.DataFrame
-        A row for each parameter. The values are not rounded.
+        A row for each parameter. No row is left out, and the values are not rounded.
 
     Examples
     --------
@@ -47,11 +55,27 @@ class Summary:
     {'Intercept': 0.7, 'x': 2.2}
     """
 
+    _terms: Mapping[str, str] = MappingProxyType({})  # pickles of format version 1 have none
+
     def __init__(
-        self, title: str, facts: Mapping[str, str], table: "pd.DataFrame", notes: Sequence[str]
+        self,
+        title: str,
+        facts: Mapping[str, str],
+        table: "pd.DataFrame",
+        notes: Sequence[str],
+        terms: Mapping[str, str] | None = None,
     ) -> None:
         self._title, self._facts, self._notes = title, dict(facts), list(notes)
-        self.table = table
+        self.table, self._terms = table, dict(terms or {})
+
+    def _cells_and_notes(self, full: bool, method: str) -> tuple[rendering.Cells, list[str]]:
+        max_rows = None if arguments.flag(full, "full") else _MAX_ROWS
+        cells, left_out = shortening.format_cells(self.table, self._terms, max_rows)
+        note = (
+            f"{left_out:,} of the {len(self.table):,} rows are not shown. The summary's table has "
+            f"them all, and so does its {method}(full=True)."
+        )
+        return cells, [note] * bool(left_out) + self._notes
 
     def _fact_rows(self) -> list[list[tuple[str, str]]]:
         """Arrange the facts in two columns, filling the left one first."""
@@ -59,8 +83,13 @@ class Summary:
         row_count = (len(facts) + 1) // 2
         return [facts[row::row_count] for row in range(row_count)]
 
-    def as_text(self) -> str:
+    def as_text(self, *, full: bool = False) -> str:
         """Give the summary as plain text, as ``print`` shows it.
+
+        Parameters
+        ----------
+        full : bool, default False
+            Show every row, however long the table is.
 
         Returns
         -------
@@ -80,18 +109,24 @@ class Summary:
         ------------
         A note.
         """
-        table = rendering.text_lines(rendering.format_cells(self.table))
+        cells, notes = self._cells_and_notes(full, "as_text")
+        table = rendering.text_lines(cells)
         name_width, value_width = max(map(len, self._facts)), max(map(len, self._facts.values()))
         facts = [
             "    ".join(f"{name:<{name_width}}  {value:>{value_width}}" for name, value in row)
             for row in self._fact_rows()
         ]
         rule = "-" * max(map(len, [*facts, *table]))
-        title, *notes = map(rendering.printable, [self._title, *self._notes])
+        title, *notes = map(rendering.printable, [self._title, *notes])
         return "\n".join([title, rule, *facts, rule, *table, rule, *notes])
 
-    def as_html(self) -> str:
+    def as_html(self, *, full: bool = False) -> str:
         """Give the summary as HTML, as a notebook shows it.
+
+        Parameters
+        ----------
+        full : bool, default False
+            Show every row, however long the table is.
 
         Returns
         -------
@@ -111,9 +146,9 @@ class Summary:
             )
             for row in self._fact_rows()
         )
-        table = rendering.html_table(rendering.format_cells(self.table))
-        notes = "".join(html_element("p", note, "left") for note in self._notes)
-        return f"<div>{title}{facts}{table}{notes}</div>"
+        cells, notes = self._cells_and_notes(full, "as_html")
+        paragraphs = "".join(html_element("p", note, "left") for note in notes)
+        return f"<div>{title}{facts}{rendering.html_table(cells)}{paragraphs}</div>"
 
     __str__ = __repr__ = as_text
     _repr_html_ = as_html
