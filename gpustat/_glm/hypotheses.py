@@ -1,23 +1,30 @@
 """Wald and likelihood-ratio tests."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
-from gpustat._glm import equations, robust
+from gpustat._glm import equations, nesting, robust
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arrays
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 # A singular value of the scaled restrictions counts as 0 below this fraction of the largest.
 _RANK_TOLERANCE = 1e-12
+# Above this reciprocal condition number, their correlations are safe to factor by Cholesky.
+_MIN_CHOLESKY_RCOND = 1e-10
 
 
 @dataclass(frozen=True)
@@ -81,24 +88,32 @@ def _find_parameters(fit: FittedModel, name: str) -> list[int]:
     terms = predictor.design.groups if predictor.design else {}
     # Terms match whatever their spaces and their kind of quotes.
     columns_by_term = {"".join(term.split()): columns for term, columns in terms.items()}
-    columns = columns_by_term.get("".join(name.split()).replace('"', "'"), [name])
+    columns = set(columns_by_term.get("".join(name.split()).replace('"', "'"), [name]))
     coef_names = predictor.coef_names * fit.family.predictors
     indices = [j for j, coef_name in enumerate(coef_names) if coef_name in columns]
     return [j for j in indices if not fit.result.is_aliased[j]] or indices
 
 
-def _read_restrictions(fit: FittedModel, hypothesis: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return R and q of the hypothesis ``R params = q``."""
+def _read_text(fit: FittedModel, text: str) -> tuple[csr_array, FloatArray]:
+    from scipy.sparse import csr_array
+
+    names = fit.param_names
+    if count := len(indices := _find_parameters(fit, text)):
+        selection = csr_array((np.ones(count), indices, range(count + 1)), (count, len(names)))
+        return selection, np.zeros(count)
+    matrix, values = equations.parse(text, names)
+    return csr_array(matrix), values
+
+
+def _read_restrictions(fit: FittedModel, hypothesis: Any) -> tuple[csr_array, NDArray[Any]]:
+    """Return R and q of the hypothesis ``R params = q``. R stores no zeros."""
+    from scipy.sparse import csr_array, vstack
+
     names = fit.param_names
     texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if isinstance(texts, list | tuple) and texts and all(isinstance(t, str) for t in texts):
-        pairs = [
-            (np.eye(len(names))[indices], np.zeros(len(indices)))
-            if (indices := _find_parameters(fit, text))
-            else equations.parse(text, names)
-            for text in texts
-        ]
-        return np.vstack([r for r, _ in pairs]), np.hstack([q for _, q in pairs])
+        pairs = [_read_text(fit, text) for text in texts]
+        return vstack([r for r, _ in pairs], "csr"), np.hstack([q for _, q in pairs])
     has_values = isinstance(hypothesis, tuple) and len(hypothesis) == 2 and np.ndim(hypothesis[0])
     matrix, values = hypothesis if has_values else (hypothesis, 0)
     matrix = np.atleast_2d(arrays.parameters(matrix, names, "the hypothesis"))
@@ -110,22 +125,28 @@ def _read_restrictions(fit: FittedModel, hypothesis: Any) -> tuple[NDArray[Any],
         )
     if not (np.isfinite(matrix).all() and np.isfinite(values).all()):
         raise ValueError("the hypothesis has NaN or an infinity")
-    return matrix, values
+    return csr_array(matrix.astype(np.float64)), values
 
 
-def _check_testable(result: FitResult, matrix: NDArray[Any], names: list[str]) -> None:
-    if (aliased := np.flatnonzero(matrix.any(axis=0) & result.is_aliased[: len(names)])).size:
+def _involved(matrix: csr_array) -> BoolArray:
+    """Mark the parameters that some restriction involves."""
+    return np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
+
+
+def _check_testable(result: FitResult, matrix: csr_array, names: list[str]) -> None:
+    if (aliased := np.flatnonzero(_involved(matrix) & result.is_aliased[: len(names)])).size:
         raise ValueError(f"the hypothesis involves {names[aliased[0]]!r}, which is aliased")
-    if not len(matrix) or not matrix.any(axis=1).all():
+    count = matrix.shape[0]
+    if not count or not np.diff(matrix.indptr).all():
         raise ValueError("each restriction of the hypothesis must involve a parameter")
-    if result.cluster_df and len(matrix) > result.cluster_df:
+    if result.cluster_df and count > result.cluster_df:
         raise ValueError(
-            f"the hypothesis has {len(matrix)} restrictions, which are more than the clusters can "
+            f"the hypothesis has {count} restrictions, which are more than the clusters can "
             f"support: {result.cluster_count} of them can test {result.cluster_df} together"
         )
 
 
-def _lacks_robust_error(result: FitResult, matrix: NDArray[Any], root: FloatArray) -> BoolArray:
+def _lacks_robust_error(result: FitResult, matrix: csr_array, root: FloatArray) -> BoolArray:
     """Mark the parameters that leave some restriction without a robust standard error.
 
     `matrix` has a row for each restriction, and their covariance is ``root @ root.T``.
@@ -133,13 +154,33 @@ def _lacks_robust_error(result: FitResult, matrix: NDArray[Any], root: FloatArra
     size = matrix.shape[1]
     lacks_error = np.zeros(size, bool)
     if result.null_space is not None:
-        null = result.null_space[:size].T
-        if robust.involves_null_space(null @ matrix.T, np.abs(null) @ np.abs(matrix.T)).any():
-            lacks_error |= matrix.any(axis=0) & null.any(axis=0)
+        null = result.null_space[:size]
+        if robust.involves_null_space((matrix @ null).T, (abs(matrix) @ np.abs(null)).T).any():
+            lacks_error |= _involved(matrix) & null.any(axis=1)
     if result.may_be_singular:
-        magnitudes = np.abs(matrix) @ np.abs(result.cov_root[:size])
-        lacks_error |= matrix[robust.has_zero_error(root.T, magnitudes.T)].any(axis=0)
+        magnitudes = abs(matrix) @ np.abs(result.cov_root[:size])
+        lacks_error |= _involved(matrix[robust.has_zero_error(root.T, magnitudes.T)])
     return lacks_error
+
+
+def _chi2(root: FloatArray, z: FloatArray) -> float:
+    """Return z' C^-1 z, for the correlation matrix ``C = root @ root.T``."""
+    from scipy.linalg import lapack
+
+    correlations = root @ root.T
+    factor, failure = lapack.dpotrf(correlations)
+    norm = np.abs(correlations).sum(axis=0).max()
+    if not failure and lapack.dpocon(factor, norm)[0] > _MIN_CHOLESKY_RCOND:
+        # The maximum of 2 z'x - x'Cx is the result, so an error in x has only a squared effect.
+        solution = lapack.dpotrs(factor, z)[0]
+        return float(2 * z @ solution - np.square(solution @ root).sum())
+    directions, singular_values, _ = np.linalg.svd(root, full_matrices=False)
+    if np.count_nonzero(singular_values > _RANK_TOLERANCE * singular_values[0]) < len(root):
+        raise ValueError(
+            "the restrictions are not independent: one follows from the others, or there are more "
+            "than the clusters can support"
+        )
+    return float(np.square(directions.T @ z / singular_values).sum())
 
 
 def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
@@ -156,18 +197,11 @@ def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
         subject = quote([names[j] for j in np.flatnonzero(lacks_error)])
         reason = robust.explain_nan(subject, bool(result.cluster_count))
         warn(f"the test is NaN, because {reason}", DataWarning)
-        return HypothesisTest(math.nan, math.nan, len(matrix), df_denom)
+        return HypothesisTest(math.nan, math.nan, len(root), df_denom)
     errors = np.linalg.norm(root, axis=1)
     if not (errors > 0).all():
         raise ValueError("the fit has no standard errors to test with")
-    directions, singular_values, _ = np.linalg.svd(root / errors[:, None], full_matrices=False)
-    if np.count_nonzero(singular_values > _RANK_TOLERANCE * singular_values[0]) < len(matrix):
-        raise ValueError(
-            "the restrictions are not independent: one follows from the others, or there are more "
-            "than the clusters can support"
-        )
-    chi2 = float(np.square(directions.T @ (differences / errors) / singular_values).sum())
-    return _chi2_or_f_test(chi2, len(matrix), df_denom)
+    return _chi2_or_f_test(_chi2(root / errors[:, None], differences / errors), len(root), df_denom)
 
 
 class LeadingRows(NamedTuple):
@@ -175,7 +209,7 @@ class LeadingRows(NamedTuple):
 
     y: FloatArray
     eta: FloatArray
-    x: FloatArray
+    x: arrays.Table
     epsilon: float  # the machine epsilon of the model's dtype
 
 
@@ -215,11 +249,8 @@ def _may_be_nested(small: LeadingRows | None, large: LeadingRows | None) -> bool
     count = min(len(small.y), len(large.y))
     if not count or not np.array_equal(small.y[:count], large.y[:count]):
         return True  # no row has weight, or the rows are in different orders
-    small_eta, large_eta, x = small.eta[:count], large.eta[:count], large.x[:count]
-    x = x - x.mean(axis=0)
-    x /= np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
-    difference = (small_eta - large_eta) - (small_eta - large_eta).mean(axis=0)
-    residuals = difference - x @ np.linalg.lstsq(x, difference, rcond=1e-14)[0]
+    small_eta, large_eta = small.eta[:count], large.eta[:count]
+    residuals = nesting.residuals(large.x.take(slice(count)), small_eta - large_eta)
     magnitude = np.abs(small_eta).max() + np.abs(large_eta).max()
     return bool(np.abs(residuals).max() <= max(small.epsilon, large.epsilon) ** 0.5 * magnitude)
 

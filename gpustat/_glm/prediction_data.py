@@ -20,6 +20,7 @@ from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.rows import Rows
 from gpustat._glm.types import FloatArray, Index, IntArray, RowData
 from gpustat._input import arguments, arrays, frames
+from gpustat._input.terms import FactorTerm, SparseTerm
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -190,8 +191,27 @@ def from_new(
     )
 
 
-def _read_stored(core: GLMCore, start: int, stop: int) -> arrays.Table:
-    return arrays.table(core.columns(start, stop))
+class StoredX:
+    """Reads rows of a model's X back from its core."""
+
+    def __init__(self, core: GLMCore, names: tuple[str, ...]) -> None:
+        self._core, self._names = core, names
+        self._terms = [
+            (FactorTerm if "codes" in fields else SparseTerm)(**fields) for fields in core.terms()
+        ]
+
+    @property
+    def dense_count(self) -> int:
+        """The number of dense columns, which `read` copies."""
+        return len(self._names) - sum(len(term.columns) for term in self._terms)
+
+    def read(self, start: int, stop: int) -> arrays.Table:
+        """Return X[start:stop], with its values rounded as they are stored."""
+        dense = self._core.columns(start, stop, True)
+        terms = tuple(term.take(slice(start, stop)) for term in self._terms)
+        return arrays.Table(
+            tuple(dense.T), len(dense), self._names, False, dense.dtype, None, terms
+        )
 
 
 def _stored_eta(family: Family, core: GLMCore, params: FloatArray) -> FloatArray:
@@ -218,8 +238,8 @@ def from_training(
             row_data[name] = values
     # The model's arrays were checked when it was made. They may be invalid in rows of zero weight.
     _check_row_data(predictor.family, row_data, row_arguments.keys(), rows)
-    width = len(predictor.columns)
-    data = PredictionData(rows, partial(_read_stored, core), row_data, device_spec, width)
+    x = StoredX(core, predictor.columns)
+    data = PredictionData(rows, x.read, row_data, device_spec, x.dense_count)
     if row_arguments or model.dtype != np.float64:
         return data
     return replace(data, stored_eta=partial(_stored_eta, predictor.family, core))

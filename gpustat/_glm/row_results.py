@@ -11,6 +11,7 @@ from gpustat._glm import fit_plots
 from gpustat._glm.estimation import with_valid_aux
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import LeadingRows
+from gpustat._glm.prediction_data import StoredX
 from gpustat._glm.result import LocalTrainingData
 from gpustat._glm.types import FloatArray
 from gpustat._input import arrays
@@ -58,8 +59,10 @@ def leading_rows(
     core, count = model._core, min(max_count, model.nobs)
     y, eta = np.asarray(core.row_data("y")), compute(fit, core, hat, "predictors", offset)
     has_weight = model._rows_with_weight()[:count]
-    y, eta, x = (values[:count][has_weight] for values in (y, eta, core.columns(0, count)))
-    return LeadingRows(y, eta, x, float(np.finfo(model.dtype).eps))
+    x = StoredX(core, fit.predictor.columns).read(0, count).take(np.flatnonzero(has_weight))
+    return LeadingRows(
+        y[:count][has_weight], eta[:count][has_weight], x, float(np.finfo(model.dtype).eps)
+    )
 
 
 def plot_data(
