@@ -57,9 +57,8 @@ double gs_glm_start_weight(const gs_glm *model) {
            (mean_d1 / design->family->distribution->variance(mean, design->row_parameter));
 }
 
-/* Writes a standardized vector that fits y without X. Half an observation is added to every
- * class. */
-static void fit_constants(const gs_glm *model, double *standardized) {
+/* Half an observation is added to every class. */
+void gs_glm_fit_constants(const gs_glm *model, double *standardized) {
     const gs_glm_design *design = &model->design;
     const double *class_weights = model->summary.class_weights, offset = model->summary.offset.mean;
     double *aux = standardized + gs_glm_coefficient_count(design), below = 0;
@@ -118,8 +117,8 @@ static gs_status add_least_squares(const start_state *s, double *point, gs_call 
     return GS_OK;
 }
 
-/* Converts the result of fit_constants to an optimizer vector. Without an intercept, the columns
- * approximate the constants by least squares. */
+/* Converts the result of gs_glm_fit_constants to an optimizer vector. Without an intercept, the
+ * columns approximate the constants by least squares. */
 static gs_status set_constants(const start_state *s, double *point, gs_call *call) {
     const gs_glm_design *design = &s->model->design;
     const gs_coordinates *c = s->coordinates;
@@ -181,7 +180,7 @@ static gs_status find_start(start_state *s, double *point, double *reference, gs
         memcpy(s->factor, reference, n * n * sizeof *reference);
         GS_TRY(gs_cholesky(s->factor, n, gs_glm_is_single(&model->design) ? 1e-5 : 1e-12, call));
     }
-    fit_constants(model, s->standardized);
+    gs_glm_fit_constants(model, s->standardized);
     GS_TRY(set_constants(s, point, call));
     return has_wide_offset ? try_cancelling_offset(s, point, arena, call) : GS_OK;
 }

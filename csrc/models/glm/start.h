@@ -13,6 +13,9 @@ double gs_glm_start_aux(const gs_glm *model);
 /* The working weight of an average row at those starting values, times its scaled weight. */
 double gs_glm_start_weight(const gs_glm *model);
 
+/* Fills in a zeroed standardized vector so that it fits y without X. */
+void gs_glm_fit_constants(const gs_glm *model, double *standardized);
+
 /* Replaces X'z, in optimizer coordinates, by the least-squares coefficients of z. */
 typedef struct {
     gs_status (*run)(void *context, double *products, gs_call *call);

@@ -11,13 +11,12 @@
 enum { MAX_STEPS = 200 };
 
 /* The log-likelihood as a function of the auxiliary parameter. If the deviance depends on that
- * parameter, each evaluation needs the rows. Local rows have their linear predictors computed once,
- * in `rows`. Shards are sent `standardized` for each evaluation. */
+ * parameter, each evaluation needs the rows, which `sum` reaches. */
 typedef struct {
     const gs_glm *model;
     double pass_value;
-    gs_glm_rows rows;
-    double *standardized;
+    gs_aux_sums *sum;
+    void *context;
 } profile;
 
 /* Computes the log-likelihood's two derivatives. The `value` of the result is not meaningful. */
@@ -27,27 +26,38 @@ static gs_status differentiate(const profile *p, double aux, gs_derivatives *der
     double sums[] = {gs_times(precision.d1, p->pass_value),
                      gs_times(precision.neg_d2, p->pass_value)};
     *derivatives = gs_saturated_sum(&p->model->saturated, aux);
-    if (p->rows.eta) {
-        GS_TRY(gs_sum_aux_derivatives(&p->rows, aux, sums, call));
-    } else if (p->standardized) {
-        p->standardized[gs_glm_coefficient_count(&p->model->design)] = aux;
-        GS_TRY(gs_glm_ask(
-            p->model,
-            &(gs_query){.kind = GS_AUX_DERIVATIVES, .count = 1, .standardized = p->standardized},
-            sums, call));
-    }
+    if (p->sum)
+        GS_TRY(p->sum(p->context, aux, sums, call));
     derivatives->d1 += sums[0] * p->model->row_data.weight_unit;
     derivatives->neg_d2 += sums[1] * p->model->row_data.weight_unit;
     return GS_OK;
 }
 
-static gs_status prepare(profile *p, const double *standardized, gs_arena *arena, gs_call *call) {
-    if (!p->model->shards.ask)
-        return gs_glm_rows_init(&p->rows, p->model, standardized, arena, call);
-    size_t size = gs_glm_standardized_size(&p->model->design);
-    p->standardized = gs_arena_doubles(arena, size);
+/* Local rows have their linear predictors computed once, in `rows`. Shards are sent `standardized`
+ * for each evaluation. */
+typedef struct {
+    const gs_glm *model;
+    gs_glm_rows rows;
+    double *standardized;
+} model_rows;
+
+static gs_status sum_model_rows(void *context, double aux, double *sums, gs_call *call) {
+    const model_rows *m = context;
+    if (!m->standardized)
+        return gs_sum_aux_derivatives(&m->rows, aux, sums, call);
+    m->standardized[gs_glm_coefficient_count(&m->model->design)] = aux;
+    gs_query query = {.kind = GS_AUX_DERIVATIVES, .count = 1, .standardized = m->standardized};
+    return gs_glm_ask(m->model, &query, sums, call);
+}
+
+static gs_status prepare(model_rows *m, const double *standardized, gs_arena *arena,
+                         gs_call *call) {
+    if (!m->model->shards.ask)
+        return gs_glm_rows_init(&m->rows, m->model, standardized, arena, call);
+    size_t size = gs_glm_standardized_size(&m->model->design);
+    m->standardized = gs_arena_doubles(arena, size);
     GS_TRY(gs_arena_check(arena, call));
-    memcpy(p->standardized, standardized, size * sizeof *standardized);
+    memcpy(m->standardized, standardized, size * sizeof *standardized);
     return GS_OK;
 }
 
@@ -82,6 +92,12 @@ static gs_status maximise(const profile *p, double start, double max_value,
     return GS_OK;
 }
 
+gs_status gs_glm_maximise_aux(const gs_glm *model, double start, gs_aux_sums *sum, void *context,
+                              gs_aux_estimate *estimate, gs_call *call) {
+    double max_value = model->design.family->distribution->aux->max_value(model->summary.mean_y);
+    return maximise(&(profile){model, 0, sum, context}, start, max_value, estimate, call);
+}
+
 gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, double pass_value,
                               gs_aux_estimate *estimate, gs_call *call) {
     const gs_data_summary *summary = &model->summary;
@@ -100,11 +116,12 @@ gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, d
                    ? maximise(&p, parameter->from_dispersion(dispersion), INFINITY, estimate, call)
                    : GS_OK;
     }
-    double max_value = parameter->max_value(summary->mean_y);
     gs_arena arena = {0};
-    gs_status status = prepare(&p, standardized, &arena, call);
+    model_rows rows = {.model = model};
+    gs_status status = prepare(&rows, standardized, &arena, call);
     if (status == GS_OK)
-        status = maximise(&p, gs_glm_scalar_aux(model, standardized), max_value, estimate, call);
+        status = gs_glm_maximise_aux(model, gs_glm_scalar_aux(model, standardized), sum_model_rows,
+                                     &rows, estimate, call);
     gs_arena_free(&arena);
     return status;
 }

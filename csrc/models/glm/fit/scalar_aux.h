@@ -16,4 +16,11 @@ typedef struct {
 gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, double pass_value,
                               gs_aux_estimate *estimate, gs_call *call);
 
+/* Computes the two sums of GS_AUX_DERIVATIVES (query.h) at this value of the parameter. */
+typedef gs_status gs_aux_sums(void *context, double aux, double *sums, gs_call *call);
+
+/* As gs_glm_estimate_aux, for a parameter that the deviance depends on, with any source of sums. */
+gs_status gs_glm_maximise_aux(const gs_glm *model, double start, gs_aux_sums *sum, void *context,
+                              gs_aux_estimate *estimate, gs_call *call);
+
 #endif

@@ -79,6 +79,15 @@ gs_status gs_search_coefficients(gs_glm_search *search, gs_call *call) {
     return status;
 }
 
+static gs_status estimate_aux(gs_glm_search *s, gs_call *call) {
+    gs_objective *objective = &s->objective;
+    if (s->own_aux_sums)
+        return gs_glm_maximise_aux(&objective->model, objective->aux, s->own_aux_sums,
+                                   s->target.model, &s->aux, call);
+    return gs_glm_estimate_aux(
+        &objective->model, gs_objective_standardize(objective, s->maximum.point), 0, &s->aux, call);
+}
+
 /* The auxiliary parameter is orthogonal to the coefficients, so alternating between them converges
  * fast. */
 gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
@@ -86,9 +95,7 @@ gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
     double tolerance = s->options.tolerance, move = INFINITY;
     for (int round = 0; round < MAX_AUX_ROUNDS; round++) {
         GS_TRY(run(s, round == 0 ? fmax(tolerance, 0.1) : tolerance, SIZE_MAX, call));
-        GS_TRY(gs_glm_estimate_aux(&objective->model,
-                                   gs_objective_standardize(objective, s->maximum.point), 0,
-                                   &s->aux, call));
+        GS_TRY(estimate_aux(s, call));
         double previous_move = move, change = fabs(log(s->aux.value / objective->aux));
         /* The standard error is taken as if the weights were near 1. */
         double error = s->aux.error * sqrt(objective->model.row_data.weight_unit);

@@ -17,6 +17,9 @@ typedef struct {
     gs_maximum maximum;
     gs_dense_factor factor;
     gs_factor *own_factor; /* NULL, or what replaces `reference` and `factor` */
+    /* NULL, or for a target other than `objective`, its gs_aux_sums at the maximum's point. The
+     * context is the target's `model`. */
+    gs_aux_sums *own_aux_sums;
     gs_aux_estimate aux;
     gs_fit_outcome outcome;
 } gs_glm_search;
