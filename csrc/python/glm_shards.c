@@ -164,7 +164,7 @@ PyObject *gs_py_glm_shard_hat(PyObject *self, PyObject *arguments) {
     PyObject *standardization_array, *hat_array;
     if (!PyArg_ParseTuple(arguments, "OO", &standardization_array, &hat_array))
         return NULL;
-    size_t count = gs_glm_size(shard), dim = shard->design.columns + 1;
+    size_t count = gs_py_row_count(hat_array), dim = shard->design.columns + 1;
     const double *standardization =
         gs_py_packed(standardization_array, "standardization", GS_FLOAT64,
                      gs_standardization_size(&shard->design));

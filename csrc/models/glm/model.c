@@ -73,6 +73,7 @@ static gs_status lay_out_terms(gs_glm *model, const gs_terms_input *input, gs_te
     gs_glm_design *design = &model->design;
     design->terms = *terms = input->count ? gs_arena_alloc(&model->arena, 1, sizeof **terms) : NULL;
     GS_TRY(gs_arena_check(&model->arena, call));
+    model->has_terms = *terms != NULL;
     if (*terms)
         GS_TRY(gs_terms_init(*terms, input, design->columns, &model->arena, call));
     if (gs_glm_dense_count(design) > GS_GLM_MAX_COLUMNS)

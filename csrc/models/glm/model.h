@@ -26,6 +26,7 @@ typedef struct {
 typedef struct gs_glm {
     gs_glm_design design;
     bool intercept;
+    bool has_terms; /* the design has terms (design/terms.h), or those of its shards do */
     gs_scaling *scaling;
     gs_row_data row_data; /* a model with shards uses only its `weight_unit` */
     gs_data_summary summary;

@@ -20,14 +20,21 @@ static inline size_t gs_glm_scratch_bytes(const gs_glm_design *design, size_t co
            design->predictors * GS_TILE_ROWS * sizeof(double);
 }
 
+/* The fewest blocks that `write_level_squares` takes: four SIMD vectors of any type. */
+enum { GS_MANY_BLOCKS = GS_ALIGNMENT };
+
 typedef struct {
     /* Adds the range's totals for `count` vectors to `totals`. If the design has `levels`, their
      * gradients are added to `level_sums`. */
     void (*add_totals)(gs_tile_range range, size_t count, const void *vectors, double *totals,
                        double *level_sums);
 
-    /* The next two do the `products` and `weights` of ops.h, for the range's rows. */
+    /* These do the `products` and `weights` of ops.h, for the range's rows. */
     void (*write_products)(gs_tile_range range, const gs_products_job *job);
+    /* As `write_products` with `wants_squares`, for a design with levels and many blocks. The SIMD
+     * lanes take the blocks, so `by_column` has the blocks' coefficients transposed. */
+    void (*write_level_squares)(gs_tile_range range, const gs_products_job *job,
+                                const void *by_column);
     void (*write_weights)(gs_tile_range range, const void *vector, bool wants_expected,
                           void *result);
 

@@ -244,6 +244,57 @@ static void write_products(gs_tile_range range, const gs_products_job *job) {
     }
 }
 
+/* The blocks whose products with one row are summed together, in registers. */
+enum { BLOCK_VECTORS = 4, BLOCK_RUN = BLOCK_VECTORS * GS_LANES };
+
+GS_INLINE void add_multiple(gs_vector *sums, real factor, const real *values) {
+    GS_UNROLL
+    for (size_t v = 0; v < BLOCK_VECTORS; v++)
+        sums[v] += factor * gs_vector_load(values + v * GS_LANES);
+}
+
+/* One row's products with a run of the blocks. `by_column` and `effects` start at that run. */
+GS_INLINE void multiply_run(const gs_glm_design *design, gs_term_rows z, size_t row, const real *x,
+                            const real *by_column, const real *effects, real *products) {
+    size_t step = design->levels->blocks;
+    gs_vector sums[BLOCK_VECTORS] = {0};
+    add_multiple(sums, 1, by_column);
+    for (size_t j = 0; j < design->columns; j++)
+        add_multiple(sums, x[j * GS_TILE_ROWS], by_column + (1 + j) * step);
+    for (size_t factor = 0; factor < z.factor_count; factor++)
+        add_multiple(sums, gs_factor_value(z, row, factor),
+                     effects + z.codes[gs_code_index(z, row, factor)] * step);
+    for (size_t k = z.row_starts ? z.row_starts[row] : 0; z.row_starts && k < z.row_starts[row + 1];
+         k++)
+        add_multiple(sums, z.sparse_values[k], effects + z.indices[k] * step);
+    memcpy(products, sums, sizeof sums);
+}
+
+/* The last run ends at the last block, and skips the blocks that the run before it has covered. */
+static void write_level_squares(gs_tile_range range, const gs_products_job *job,
+                                const void *by_column) {
+    const gs_glm_design *design = range.design;
+    gs_term_rows z = gs_host_term_rows(design->stored_terms);
+    for (size_t tile = range.first_tile; tile < range.end_tile; tile++) {
+        const real *x = read_columns(design, tile, 0, design->columns, range.scratch);
+        for (size_t i = 0, row = tile * GS_TILE_ROWS; i < GS_TILE_ROWS; i++, row++) {
+            gs_vector squares = {0};
+            for (size_t done = 0; done < job->count; done += BLOCK_RUN) {
+                size_t first = gs_min(done, job->count - BLOCK_RUN);
+                real products[BLOCK_RUN];
+                multiply_run(design, z, row, x + i, (const real *)by_column + first,
+                             (const real *)design->levels->effects.handle + first, products);
+                for (size_t k = 0; k < done - first; k++)
+                    products[k] = 0;
+                GS_UNROLL
+                for (size_t k = 0; k < BLOCK_RUN; k += GS_LANES)
+                    squares += gs_vector_load(products + k) * gs_vector_load(products + k);
+            }
+            ((real *)job->result->handle)[row] = (real)gs_vector_sum(squares);
+        }
+    }
+}
+
 static void write_weights(gs_tile_range range, const void *vector, bool wants_expected,
                           void *result) {
     const gs_glm_design *design = range.design;
@@ -275,5 +326,5 @@ static void copy_panel(gs_tile_range range, size_t first, size_t count, const vo
     }
 }
 
-const gs_glm_loops GS_SIMD_SYMBOL(gs_glm_loops) = {add_totals, write_products, write_weights,
-                                                   copy_panel};
+const gs_glm_loops GS_SIMD_SYMBOL(gs_glm_loops) = {add_totals, write_products, write_level_squares,
+                                                   write_weights, copy_panel};

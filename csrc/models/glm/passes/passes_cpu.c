@@ -129,11 +129,31 @@ static void products_task(void *context, size_t segment, size_t worker) {
     loops(p->design)->write_products(segment_range(p, segment, worker), p->products);
 }
 
+static void level_squares_task(void *context, size_t segment, size_t worker) {
+    const pass *p = context;
+    loops(p->design)->write_level_squares(segment_range(p, segment, worker), p->products,
+                                          p->vectors);
+}
+
+static const void *transpose_blocks(const gs_glm_design *design, const gs_products_job *job,
+                                    gs_arena *arena) {
+    size_t size = gs_dtypes[design->compute].size, dim = design->columns + 1;
+    char *by_column = gs_arena_alloc_raw(arena, dim * job->count, size);
+    for (size_t j = 0; by_column && j < dim; j++)
+        gs_copy_elements(by_column + j * job->count * size, (ptrdiff_t)size,
+                         (const char *)job->coef_blocks + j * size, (ptrdiff_t)(dim * size),
+                         job->count, size);
+    return by_column;
+}
+
 static gs_status products(const gs_glm_design *design, const gs_products_job *job, gs_call *call) {
     gs_arena arena = {0};
     pass p = plan_pass(design, 1, job->count, NULL, &arena);
     p.products = job;
-    return run_rows(&p, products_task, &arena, call);
+    if (!design->levels || !job->wants_squares || job->count < GS_MANY_BLOCKS)
+        return run_rows(&p, products_task, &arena, call);
+    p.vectors = transpose_blocks(design, job, &arena);
+    return run_rows(&p, level_squares_task, &arena, call);
 }
 
 static void weights_task(void *context, size_t segment, size_t worker) {

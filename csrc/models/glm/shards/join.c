@@ -15,7 +15,7 @@ typedef struct {
     double weight_unit, weight_sum, weighted_rows;
     double active_rows, observations, total_weight, mean_y, sd_y, count_rounding;
     gs_offset_summary offset;
-    double constant;
+    double constant, has_terms;
 } header;
 
 enum {
@@ -48,7 +48,8 @@ void gs_shard_summary_write(const gs_glm *shard, double *summary) {
                 s->sd_y,
                 s->count_rounding,
                 s->offset,
-                shard->saturated.constant};
+                shard->saturated.constant,
+                shard->has_terms};
     for (size_t row = 0; row < design->rows; row++) {
         h.weight_sum += gs_scaled_weight(&shard->row_data, row);
         h.weighted_rows += gs_scaled_weight(&shard->row_data, row) > 0;
@@ -236,9 +237,11 @@ static gs_status join(joining *j, gs_glm_input input, gs_arena *arena, gs_call *
     }
     GS_TRY(gs_glm_describe(model, &input, call));
     model->subsample_rows = subsample_rows;
-    for (size_t i = 0; i < j->count; i++)
+    for (size_t i = 0; i < j->count; i++) {
         if (j->summaries[i].size < keys_start(&model->design))
             return refuse_summary(call);
+        model->has_terms |= j->headers[i].has_terms != 0;
+    }
     model->summary.class_weights = gs_arena_doubles(&model->arena, GS_GLM_MAX_CLASSES);
     model->summary.first_fractional_row = model->design.rows; /* each shard reports its own */
     GS_TRY(gs_arena_check(&model->arena, call));
