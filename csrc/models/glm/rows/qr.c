@@ -156,7 +156,7 @@ gs_status gs_chunk_r_factor(const gs_glm *chunk, const gs_query *query, double *
     }
 
     gs_tiled_matrix x = gs_glm_x(design);
-    GS_TRY(gs_visit_stored(&x, 0, x.tiles, add_tiles, &f, call));
+    GS_TRY(gs_visit_rows(&x, design->stored_terms, 0, x.tiles, add_tiles, &f, call));
 
     gs_tsqr *combined = &f.partials[0].qr;
     for (size_t i = 1; i < f.partial_count; i++) {
