@@ -60,7 +60,9 @@ static PyObject *recode_ids(PyObject *module, PyObject *arguments) {
     ids.span = table.count;
     gs_dtype dtype = table.values.dtype;
     const void *entries = gs_py_packed(object, "table", dtype, table.count);
-    PyObject *codes = entries ? gs_py_new_ndarray(dtype, &(gs_shape){1, {ids.count}}) : NULL;
+    npy_intp length = (npy_intp)ids.count;
+    int type = PyArray_TYPE((PyArrayObject *)object);
+    PyObject *codes = entries ? PyArray_SimpleNew(1, &length, type) : NULL;
     if (!codes)
         return NULL;
     void *data = gs_py_data(codes);

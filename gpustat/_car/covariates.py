@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
@@ -72,7 +71,7 @@ def _as_matrix(
                 f"shape {shape} and then an axis for the columns"
             )
     table = arrays.table(x, _core.CAR_MAX_COLUMNS)
-    values = np.array(table.data, np.float64).reshape(len(table.names), table.rows).T
+    values = table.to_dense()
     if repeated_names := repeated(table.names):
         raise ValueError(f"X has more than one column named {quote(repeated_names)}")
     return values, list(table.names)

@@ -75,8 +75,8 @@ def _make_report(model: GLM, data: Data, original_rows: int, warnings: list[Note
 def _host_bytes(model: GLM, data: Data) -> int:
     """Estimate a model's host memory, by which Dask decides what to spill to disk."""
     is_x_on_host = model.device.kind == "cpu" or model.is_streaming or bool(model._single_core)
-    x_bytes = is_x_on_host * len(data.table.names) * model.dtype.itemsize
-    return model.nobs * (8 * len(data.row_data) + x_bytes)
+    x_bytes = is_x_on_host * data.table.stored_bytes(model.dtype.itemsize)
+    return 8 * model.nobs * len(data.row_data) + x_bytes
 
 
 class Shard:

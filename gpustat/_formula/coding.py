@@ -1,24 +1,29 @@
-"""Making the columns of X from the values of a formula's variables."""
+"""Making the columns of X from the values of a formula's variables.
+
+No dummies are made. A product that has a categorical factor becomes one `FactorTerm` for each
+column of its numeric part, unless its categorical part is a single column.
+"""
 
 import functools
-import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import formulaic
 import numpy as np
 from numpy.typing import NDArray
 
-from gpustat._formula import trust
+from gpustat._base.caching import cached_property
+from gpustat._formula import cells, trust
+from gpustat._formula.cells import Cells
+from gpustat._formula.contrasts import Contrasts
 from gpustat._formula.syntax import INTERCEPT, Factor, Term, is_offset, term_name
 from gpustat._formula.values import Values
 from gpustat._formula.variable import Variable
-from gpustat._input import arrays, labels, limits
+from gpustat._input import arrays, labels, limits, sparse
+from gpustat._input.terms import FactorTerm
 
-_contrasts = formulaic.transforms.contrasts
 _MAX_MARGINS = 1 << 18  # over all terms; `_products` expands k categorical factors into 2**k
 
 # A product of factors, each paired with whether its coding is reduced. A full coding has a column
@@ -35,11 +40,6 @@ class Columns:
     table: arrays.Table
     offset: Column | None
     groups: dict[str, list[str]]  # the names of each term's columns
-
-    @property
-    def x(self) -> list[tuple[str, Column]]:
-        """The columns of X, each with its name."""
-        return list(zip(self.table.names, self.table.to_dense().T, strict=True))
 
 
 class _NumericCoder:
@@ -67,67 +67,45 @@ class _NumericCoder:
             else [f"{self._text}[{field}]" for field in fields[is_reduced:]]
         )
 
-    def columns(self, is_reduced: bool) -> list[Column]:
-        masked = self._values.masked_columns()[is_reduced:]
-        return [column.to_numpy(np.float64, na_value=np.nan) for column in masked]
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return [
+            column
+            if sparse.is_sparse_column(column)
+            else column.to_numpy()
+            if isinstance(column.dtype, np.dtype) and np.can_cast(column.dtype, np.float64)
+            else column.to_numpy(np.float64, na_value=np.nan)
+            for column in self._values.masked_columns()
+        ]
 
-
-def _as_contrasts(specification: Any) -> Any:
-    """Make formulaic's Contrasts from the second argument of ``C``: a class, object or matrix."""
-    if specification is None:
-        return _contrasts.TreatmentContrasts()
-    contrasts = specification() if inspect.isclass(specification) else specification
-    is_matrix = not isinstance(contrasts, _contrasts.Contrasts)
-    return _contrasts.CustomContrasts(contrasts) if is_matrix else contrasts
+    def columns(self, is_reduced: bool) -> list[Any]:
+        """Give arrays of any real type, or pandas' sparse columns. They are not copies."""
+        return self._columns[is_reduced:]
 
 
 class _CategoricalCoder:
-    """Makes the columns of a categorical variable."""
+    """Makes the codes and the contrasts of a categorical variable."""
 
     def __init__(
         self, variable: Variable, values: Values, row_numbers: labels.RowNumbers | None
     ) -> None:
         assert variable.levels is not None
-        self._text, self._is_missing = variable.text, values.is_missing
-        self._levels = values.declared_levels or variable.levels
+        self._text, levels = variable.text, values.declared_levels or variable.levels
         self.spans_intercept = values.spans_intercept or not values.is_categorical
-        masked = values.masked_columns()[0]
-        self._codes = labels.level_codes(masked, self._levels, self._text, row_numbers)
-        self._contrasts = _as_contrasts(values.contrasts)
-        self._is_custom = isinstance(self._contrasts, _contrasts.CustomContrasts)
-        self._is_dummies = isinstance(self._contrasts, _contrasts.TreatmentContrasts)
-        if self._is_custom and (count := len(self._contrasts.contrasts)) != len(self._levels):
-            raise ValueError(
-                f"the contrasts of {self._text} have {count} rows, for {len(self._levels)} levels"
-            )
-        is_large = len(self._levels) > trust.MAX_CONTRAST_LEVELS
-        if is_large and not (variable.is_trusted or self._is_dummies):
-            raise trust.UntrustedError(f"{self._text} has contrasts of {len(self._levels)} levels")
+        self._codes = labels.level_codes(values.encoded(), levels, self._text, row_numbers)
+        self._contrasts = contrasts = Contrasts(values.contrasts, levels, self._text)
+        self.width, self.names = contrasts.width, contrasts.names
+        is_large = len(levels) > trust.MAX_CONTRAST_LEVELS
+        if is_large and not (variable.is_trusted or contrasts.is_sparse):
+            raise trust.UntrustedError(f"{self._text} has contrasts of {len(levels)} levels")
 
-    def _fields(self, is_reduced: bool) -> list[Any]:
-        return list(self._contrasts.get_coding_column_names(self._levels, is_reduced))
+    def cells(self, is_reduced: bool) -> Cells:
+        size = cells.BYTES_PER_ENTRY * self._contrasts.max_entries(is_reduced)
+        limits.check_contrasts(size, self._text)
+        return Cells(self._codes, self._contrasts.matrix(is_reduced))
 
-    def width(self, is_reduced: bool) -> int:
-        return len(self._fields(is_reduced)) if self._is_custom else len(self._levels) - is_reduced
 
-    def names(self, is_reduced: bool) -> list[str]:
-        name_format = self._contrasts.get_factor_format(self._levels, is_reduced)
-        return [
-            name_format.format(name=self._text, field=field) for field in self._fields(is_reduced)
-        ]
-
-    def columns(self, is_reduced: bool) -> list[Column]:
-        if not self.width(is_reduced):
-            return []
-        if self._is_dummies or not (is_reduced or self._is_custom):
-            code_of = {level: code for code, level in enumerate(self._levels)}
-            columns = [(self._codes == code_of[level]) * 1.0 for level in self._fields(is_reduced)]
-        else:
-            matrix = self._contrasts.get_coding_matrix(self._levels, is_reduced)
-            columns = [contrast[self._codes] for contrast in np.asarray(matrix, np.float64).T]
-        for column in columns if self._is_missing.any() else ():
-            column[self._is_missing] = np.nan
-        return columns
+_Coder = _NumericCoder | _CategoricalCoder
 
 
 def _merged(margins: Sequence[Product]) -> list[Product]:
@@ -186,16 +164,88 @@ def _crossed(lists: Sequence[Sequence[_Item]]) -> Iterator[tuple[_Item, ...]]:
     return (items[::-1] for items in itertools.product(*reversed(lists)))
 
 
-def _product_columns(
-    product: Product,
-    coders: Mapping[Factor, _NumericCoder | _CategoricalCoder],
-    columns_of: Callable[[Factor, bool], list[Column]],
-) -> Iterator[tuple[str, tuple[Column, ...]]]:
-    """Give the name of each column of a product, with the columns that multiply to make it."""
-    if all(coders[factor].width(is_reduced) for factor, is_reduced in product):
-        names = _crossed([coders[factor].names(is_reduced) for factor, is_reduced in product])
-        multiplicands = _crossed([columns_of(*coded_factor) for coded_factor in product])
-        yield from zip(map(":".join, names), multiplicands, strict=True)
+def _multiplied(columns: Sequence[Any], scale: float = 1) -> Any:
+    """Multiply columns in double precision. A lone one is given as it is."""
+    if len(columns) == 1 and scale == 1:
+        return columns[0]
+    with np.errstate(all="ignore"):
+        product = functools.reduce(np.multiply, (np.asarray(c, np.float64) for c in columns))
+        return product if scale == 1 else scale * product
+
+
+class _Block:
+    """The columns of X that one product makes. Its first factor varies fastest, as in R."""
+
+    def __init__(self, term: Term, product: Product, coders: Mapping[Factor, _Coder]) -> None:
+        self.term = term_name(term)
+        self._scale = math.prod(float(text) for text, method in term if method == "literal")
+        self._parts = [(coders[factor], is_reduced) for factor, is_reduced in product]
+        self._widths = [coder.width(is_reduced) for coder, is_reduced in self._parts]
+        self._numeric_axes = [
+            axis for axis, (coder, _) in enumerate(self._parts) if isinstance(coder, _NumericCoder)
+        ]
+        self.width = math.prod(self._widths)
+        self._numeric_width = math.prod(self._widths[axis] for axis in self._numeric_axes)
+        self.is_dense = self.width == self._numeric_width
+
+    @property
+    def new_arrays(self) -> int:
+        """The number of arrays of a value for each row that `build` has to compute."""
+        multiplicands = len(self._parts if self.is_dense else self._numeric_axes)
+        return self._numeric_width * (multiplicands > 1)
+
+    def names(self) -> Iterator[str]:
+        names = [coder.names(is_reduced) for coder, is_reduced in self._parts]
+        return iter(names[0]) if len(names) == 1 else map(":".join, _crossed(names))
+
+    def build(self, first: int) -> tuple[dict[int, Any], list[FactorTerm]]:
+        """Give the dense columns by position, and the terms. The block starts at column `first`."""
+        numbers, factors = [], []
+        for coder, is_reduced in self._parts:
+            if isinstance(coder, _NumericCoder):
+                numbers.append(coder.columns(is_reduced))
+            else:
+                factors.append(coder.cells(is_reduced))
+        if self.is_dense:
+            dummies = [factor.column() for factor in factors]
+            columns = (_multiplied([*each, *dummies], self._scale) for each in _crossed(numbers))
+            return dict(enumerate(columns, first)), []
+        crossed = functools.reduce(lambda left, right: left.crossed(right, self.term), factors)
+        grid = np.arange(first, first + self.width, dtype=np.int64).reshape(self._widths, order="F")
+        grid = np.moveaxis(grid, self._numeric_axes, range(len(numbers)))
+        positions = np.ascontiguousarray(grid.reshape((self._numeric_width, -1), order="F"))
+        return {}, [
+            crossed.term(columns, np.asarray(_multiplied(each)) if each else None, self._scale)
+            for columns, each in zip(positions, _crossed(numbers), strict=True)
+        ]
+
+
+def _check_size(blocks: Sequence[_Block], row_count: int) -> None:
+    """Refuse more columns than the core takes, or than the memory holds."""
+    limits.check_term_columns([(block.term, block.width) for block in blocks])
+    dense = [(block.term, block.width) for block in blocks if block.is_dense]
+    limits.check_term_columns([pair for pair in dense if pair[1] > 1], are_dense=True)
+    limits.check_products([(block.term, block.new_arrays) for block in blocks], row_count)
+
+
+def _checked_names(names: Iterator[str], expected: Sequence[str]) -> list[str]:
+    """Compare the names one at a time, since those from an untrusted file may fill the memory."""
+    for name, expected_name in zip(names, expected, strict=True):
+        if name != expected_name:
+            raise ValueError(
+                f"the new rows give the column {name!r}, where the model has "
+                f"{expected_name!r}; check the types of their columns"
+            )
+    return list(expected)
+
+
+def _offset(terms: Sequence[Term], coders: Mapping[Factor, _Coder]) -> Column | None:
+    columns = []
+    for factor in (term[0] for term in terms if is_offset(term)):
+        if not isinstance(coder := coders[factor], _NumericCoder) or coder.width(False) != 1:
+            raise TypeError(f"{factor[0]} must be one column of numbers")
+        columns.append(np.asarray(coder.columns(False)[0], np.float64))
+    return functools.reduce(np.add, columns) if columns else None
 
 
 def make_columns(
@@ -206,51 +256,37 @@ def make_columns(
     row_numbers: labels.RowNumbers | None = None,
     expected: Sequence[str] | None = None,
 ) -> Columns:
-    """Make the columns of all the terms. For new rows, `expected` has the model's column names.
-
-    The columns are counted before any is made, since a factor with a level for each row would
-    fill the memory first. Each name is checked before its column is made, for the same reason.
-    """
-    coders: dict[Factor, _NumericCoder | _CategoricalCoder] = {
+    """Make the columns of all the terms. For new rows, `expected` has the model's column names."""
+    coders: dict[Factor, _Coder] = {
         factor: _NumericCoder(variable, values[factor])
         if variable.levels is None
         else _CategoricalCoder(variable, values[factor], row_numbers)
         for factor, variable in variables.items()
     }
-    offsets = [term[0] for term in terms if is_offset(term)]
-    for factor in offsets:
-        if not isinstance(coders[factor], _NumericCoder) or coders[factor].width(False) != 1:
-            raise TypeError(f"{factor[0]} must be one column of numbers")
+    offset = _offset(terms, coders)
     terms = [term for term in terms if not is_offset(term)]
     spans_intercept = {factor: coder.spans_intercept for factor, coder in coders.items()}
-    planned = list(zip(terms, _products(terms, spans_intercept), strict=True))
-    count = sum(
-        math.prod(coders[factor].width(is_reduced) for factor, is_reduced in product)
-        for _, products in planned
+    blocks = [
+        block
+        for term, products in zip(terms, _products(terms, spans_intercept), strict=True)
         for product in filter(None, products)  # the empty product is the intercept
-    )
-    limits.check_columns(count)
-    if expected is not None and count != len(expected):
+        if (block := _Block(term, product, coders)).width
+    ]
+    _check_size(blocks, row_count)
+    if expected is not None and (count := sum(block.width for block in blocks)) != len(expected):
         raise ValueError(f"the new rows give {count} columns, but the model has {len(expected)}")
+    generated = itertools.chain.from_iterable(block.names() for block in blocks)
+    names = list(generated) if expected is None else _checked_names(generated, expected)
 
-    columns_of = functools.cache(lambda factor, is_reduced: coders[factor].columns(is_reduced))
-    x: list[tuple[str, Column]] = []
-    groups = {}
-    for term, products in planned:
-        first = len(x)
-        scale = math.prod(float(text) for text, method in term if method == "literal")
-        for product in filter(None, products):
-            for name, multiplicands in _product_columns(product, coders, columns_of):
-                if expected is not None and name != expected[len(x)]:
-                    raise ValueError(
-                        f"the new rows give the column {name!r}, where the model has "
-                        f"{expected[len(x)]!r}; check the types of their columns"
-                    )
-                with np.errstate(all="ignore"):
-                    column = functools.reduce(np.multiply, multiplicands)
-                x.append((name, column if scale == 1 else scale * column))
-        if term != INTERCEPT:
-            groups[term_name(term)] = [name for name, _ in x[first:]]
-    offset_columns = [coders[factor].columns(False)[0] for factor in offsets]
-    offset = functools.reduce(np.add, offset_columns) if offsets else None
-    return Columns(arrays.named_table(x, row_count), offset, groups)
+    groups: dict[str, list[str]] = {term_name(term): [] for term in terms if term != INTERCEPT}
+    columns: dict[int, Any] = {}
+    factor_terms: list[FactorTerm] = []
+    first = 0
+    for block in blocks:
+        block_columns, block_terms = block.build(first)
+        columns |= block_columns
+        factor_terms += block_terms
+        groups[block.term] += names[first : first + block.width]
+        first += block.width
+    table = arrays.Table.from_columns(names, columns, row_count, np.dtype(np.float64), factor_terms)
+    return Columns(table, offset, groups)

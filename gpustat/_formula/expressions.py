@@ -98,11 +98,15 @@ def name(text: str) -> ast.Name:
     return ast.Name(text, ast.Load())
 
 
+def _is_plain_name(text: str) -> bool:
+    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+
+
 class _Quote(ast.NodeTransformer):
     """Writes a name that is not a plain ASCII identifier as Q("name")."""
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        if node.id.isascii() and node.id.isidentifier() and not keyword.iskeyword(node.id):
+        if _is_plain_name(node.id):
             return node
         return ast.Call(name("Q"), [ast.Constant(node.id)], [])
 
@@ -110,6 +114,11 @@ class _Quote(ast.NodeTransformer):
 def unparse(tree: ast.expr) -> str:
     """Undo `parse`."""
     return ast.unparse(_Quote().visit(copy.deepcopy(tree)))
+
+
+def spelling(text: str) -> str:
+    """Give the code that reads a name."""
+    return text if _is_plain_name(text) else unparse(name(text))
 
 
 def function_name(node: ast.AST) -> str | None:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from gpustat._input.codes import encode
 from gpustat._input.labels import level_codes, refuse_unknown
 
 Column: TypeAlias = "pd.Series[Any]"
@@ -47,6 +48,10 @@ def kind_name(values: Any) -> str:
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.dtype.categories
     elif isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "O":
+        entry_type = getattr(values.dtype.pyarrow_dtype, "value_type", None)
+        is_dictionary = hasattr(values.dtype.pyarrow_dtype, "index_type")
+        if is_dictionary and entry_type in ("string", "large_string"):
+            return "text"
         values = values.to_numpy(object, na_value=None)
     return _KIND_NAMES.get(pd.api.types.infer_dtype(values), "label")
 
@@ -152,7 +157,7 @@ def conform(column: Column, kind: Kind) -> Column:
     if kind.categories is not None:
         if kind.name in ("date", "duration") or kind.unit:
             column = conform(column, kind.without_categories())
-        codes = level_codes(column, kind.categories, str(column.name))
+        codes = level_codes(encode(column), kind.categories, str(column.name))
         categories = pd.Index(kind.categories, tupleize_cols=False)
         values = pd.Categorical.from_codes(codes, categories, kind.is_ordered)
         return pd.Series(values, column.index, name=column.name)

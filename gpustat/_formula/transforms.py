@@ -47,7 +47,7 @@ def categorical(
     if levels is not None:
         if isinstance(levels, str | set) or not hasattr(levels, "__len__"):
             raise TypeError(f"levels must list the levels in order, not be {levels!r}")
-        limits.check_columns(len(levels) - 1)
+        limits.check_columns(len(levels) - 1, limits.MAX_TERM_COLUMNS)
         levels = frames.series(list(levels), "levels").tolist()
         if duplicates := names.repeated(levels):
             raise ValueError(f"levels has {names.quote(duplicates)} more than once")

@@ -17,7 +17,7 @@ from gpustat._formula import arithmetic, splines, transforms
 from gpustat._formula.arithmetic import Function
 
 MAX_CHARACTERS = 4096  # of an expression
-MAX_CONTRAST_LEVELS = 2048  # contrasts other than Treatment need a square matrix of this order
+MAX_CONTRAST_LEVELS = 2048  # all contrasts but Treatment and Sum need a square matrix of this order
 _MAX_OPTION_SIZES = {"df": 256, "degree": 32, "knots": 320, "decimals": 400}
 
 _NUMPY = {"where", "clip", "round", "digitize", "isin", "pi", "e", "inf", "nan"}

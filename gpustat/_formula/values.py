@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpustat._formula import kinds, missing, transforms
 from gpustat._formula.evaluation import Evaluator, Result
-from gpustat._input import frames
+from gpustat._input import codes, frames, limits
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Values:
     spans_intercept: bool = False  # whether its columns of X sum to a constant, if none is dropped
     contrasts: object = None
     declared_levels: list[Any] | None = None  # from C(x, levels=...)
+    encoding: codes.Encoding | None = None  # of a single column, if that has been coded
 
     @classmethod
     def from_result(cls, result: Result, evaluator: Evaluator, is_training: bool) -> "Values":
@@ -61,10 +62,28 @@ class Values:
         fields = list((metadata and metadata.column_names) or fields)
         return cls(columns, is_missing, fields, False, bool(metadata and metadata.spans_intercept))
 
+    @property
+    def has_missing(self) -> bool:
+        """Whether some row is missing."""
+        return missing.marks_any(self.is_missing)
+
     def take(self, rows: NDArray[np.intp]) -> "Values":
         """Give some of the rows."""
         columns = [column.take(rows).reset_index(drop=True) for column in self.columns]
-        return replace(self, columns=columns, is_missing=self.is_missing[rows])
+        is_missing = self.is_missing[rows] if self.has_missing else missing.no_rows(len(rows))
+        encoding = self.encoding and self.encoding._replace(codes=self.encoding.codes[rows])
+        return replace(self, columns=columns, is_missing=is_missing, encoding=encoding)
+
+    def with_encoding(self) -> "Values":
+        """Code a single column now, so that `encoded` need not do so each time."""
+        return self if self.encoding else replace(self, encoding=codes.encode(self.columns[0]))
+
+    def encoded(self) -> codes.Encoding:
+        """Give a single column's codes, which are -1 in missing rows. A label may have no row."""
+        encoding = self.encoding or codes.encode(self.columns[0])
+        if not self.has_missing:
+            return encoding
+        return encoding._replace(codes=np.where(self.is_missing, codes.MISSING, encoding.codes))
 
     def scatter(self, is_present: NDArray[np.bool_]) -> "Values":
         """Put these rows at the marked positions of a longer table. Its other rows are missing."""
@@ -74,21 +93,28 @@ class Values:
     def distinct(self) -> "pd.Series[Any]":
         """Give the distinct values of a single column, leaving out the missing rows."""
         column = self.columns[0]
-        return (column[~self.is_missing] if self.is_missing.any() else column).drop_duplicates()
+        return (column[~self.is_missing] if self.has_missing else column).drop_duplicates()
 
-    def levels(self, distinct: "pd.Series[Any] | None" = None) -> list[Any]:
+    def levels(self, distinct: "pd.Series[Any] | None" = None, name: str = "") -> list[Any]:
         """Give the declared levels, or else those in use: in a categorical's order, or sorted.
 
-        A distributed model passes the `distinct` values of all its partitions.
+        A distributed model passes the `distinct` values of all its partitions. `name` is the
+        variable's, for messages.
         """
         if self.declared_levels is not None:
             return self.declared_levels
-        used = (self.distinct() if distinct is None else distinct).astype("category")
-        return used.cat.remove_unused_categories().cat.categories.tolist()
+        if distinct is None:
+            encoding = self.encoded()
+            used = encoding.labels[encoding.is_used()]
+            limits.check_term_columns([(name, len(used) - 1)])  # before each becomes an object
+            if isinstance(self.columns[0].dtype, pd.CategoricalDtype):
+                return used.tolist()
+            distinct = pd.Series(used, dtype=used.dtype)
+        return distinct.astype("category").cat.remove_unused_categories().cat.categories.tolist()
 
     def masked_columns(self) -> list["pd.Series[Any]"]:
         """Give the columns with NaN or NA in every missing row."""
-        if not self.is_missing.any():
+        if not self.has_missing:
             return self.columns
         return [missing.masked(column, self.is_missing) for column in self.columns]
 

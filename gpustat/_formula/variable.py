@@ -22,6 +22,7 @@ from gpustat._base.caching import cached_property
 from gpustat._formula import (
     expressions,
     kinds,
+    plain,
     privacy,
     probes,
     r_syntax,
@@ -33,7 +34,7 @@ from gpustat._formula.alignment import Alignment
 from gpustat._formula.evaluation import CallCheck, Evaluator
 from gpustat._formula.kinds import Kind
 from gpustat._formula.values import Values
-from gpustat._input import frames
+from gpustat._input import arrays, frames
 
 LEARNT_PREFIX = "_learnt_"  # starts the names of constants and states
 
@@ -130,7 +131,10 @@ class Variable:
         `scope` holds the user's Python variables. One that the factor reads, and that has a value
         for each row, is added to `data` as a column.
         """
-        text, tree = factor[0], syntax.tree_of(factor, list(data))
+        text, method = factor
+        if method == "lookup" and text in data:
+            return cls(text, expressions.spelling(text), (text,), {})
+        tree = syntax.tree_of(factor, list(data))
         if any(isinstance(node, ast.BitXor) for node in ast.walk(tree)):
             raise ValueError(f"the formula has ^ in {text}; a power is written **")
 
@@ -140,7 +144,7 @@ class Variable:
                 return is_in_scope and callable(scope[name])
             return is_in_scope or name in data
 
-        tree = r_syntax.translate(tree, text, is_user_defined, factor[1] == "outcome")
+        tree = r_syntax.translate(tree, text, is_user_defined, method == "outcome")
         row_count = _length(next(iter(data.values()), None))
         in_options = {
             name for option in _option_arguments(tree) for name in expressions.values_read(option)
@@ -178,6 +182,31 @@ class Variable:
         if isinstance(tree, ast.Call) and expressions.is_call_of(tree, "C") and tree.args:
             tree = tree.args[0]
         return isinstance(tree, ast.Name) and self.columns == (tree.id,) and "C" not in self.context
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the variable is ``x`` or ``C(x)`` for a column x, with no options."""
+        if len(self.columns) != 1 or self.context:
+            return False
+        name = expressions.spelling(self.columns[0])
+        return self.code in (name, f"C({name})")
+
+    def _read_plain(self, frame: "pd.DataFrame", finds_missing: bool) -> tuple[Kind, Values] | None:
+        """Give the kind and the values of a plain variable, if its column needs no conversion."""
+        if not self.is_plain or (kind := plain.kind_of(column := frame[self.columns[0]])) is None:
+            return None
+        is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        if self.kinds is not None:
+            is_decoded = is_categorical and self.levels is None
+            if is_decoded or kind != self.kinds[self.columns[0]]:
+                return None
+        elif is_categorical:
+            kind = kinds.kind_of(column)
+        if not arrays.has_positions(column):
+            column = column.reset_index(drop=True)
+        if plain.holds_numbers(column) and not self.code.startswith("C("):
+            return kind, plain.numbers(column, finds_missing)
+        return None if column.dtype.kind == "f" else (kind, plain.labels(column))
 
     @property
     def learnt(self) -> dict[str, Any]:
@@ -237,8 +266,13 @@ class Variable:
             values, evaluator = self._run(frame[is_complete], tree, is_training)
             return values.scatter(is_complete), evaluator, str(error)
 
-    def evaluate(self, frame: "pd.DataFrame") -> Values:
-        """Give the values on any rows, using the constants and states from training."""
+    def evaluate(self, frame: "pd.DataFrame", finds_missing: bool = True) -> Values:
+        """Give the values on any rows, using the constants and states from training.
+
+        Without `finds_missing`, a plain column of numbers is not searched for NaN.
+        """
+        if read := self._read_plain(frame, finds_missing):
+            return read[1]
         values = self._run_skipping_missing(frame, self.tree, False)[0]
         if values.is_categorical and 0 < values.is_missing.sum() < len(frame):
             # Missing values turn integers into floats, which would change the levels' names.
@@ -280,8 +314,15 @@ class Variable:
                     return with_dates
         return replace(self, kinds=column_kinds)
 
-    def learn(self, frame: "pd.DataFrame") -> tuple["Variable", Values]:
-        """Evaluate on the whole training table, and keep what later rows will need."""
+    def learn(self, frame: "pd.DataFrame", finds_missing: bool = True) -> tuple["Variable", Values]:
+        """Evaluate on the whole training table, and keep what later rows will need.
+
+        `finds_missing` is as in `evaluate`.
+        """
+        if read := self._read_plain(frame, finds_missing):
+            (name,), (kind, values) = self.columns, read
+            needless = frozenset([name] * (kind.categories is not None))
+            return replace(self, kinds={name: kind}, needless_categories=needless), values
         typed = self._with_kinds(frame)
         tree = expressions.parse(self.code)
         values, evaluator, failure = typed._run_skipping_missing(frame, tree, True)

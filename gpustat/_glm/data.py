@@ -113,8 +113,10 @@ def _table_rows_with_nan(table: arrays.Table) -> BoolArray:
         return _core.isnan(table.data).reshape(table.rows, len(table.names)).any(axis=1).numpy()
     has_nan = np.zeros(table.rows, bool)
     step = 1 << 12  # few enough rows that the columns of a C-ordered matrix come from the cache
-    for start in range(0, table.rows, step):
-        for column in table.data:
+    # A contiguous column is quick to rule out.
+    columns = [c for c in table.data if not c.flags.contiguous or arrays.has_nan(c)]
+    for start in range(0, table.rows, step) if columns else ():
+        for column in columns:
             has_nan[start : start + step] |= np.isnan(column[start : start + step])
     for term in table.terms:
         has_nan |= term.rows_with_nan()

@@ -17,11 +17,18 @@ from gpustat._core import Array, Device
 from gpustat._device import selection
 from gpustat._glm import fingerprint, precision, storage, tables, used_columns
 from gpustat._glm.base import Model
-from gpustat._glm.data import ROW_ARGUMENTS, Data, collect_row_arguments, read_row_argument
+from gpustat._glm.data import (
+    ROW_ARGUMENTS,
+    Data,
+    collect_row_arguments,
+    read_row_argument,
+    refuse_column_names,
+)
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.r_families import find_family
 from gpustat._glm.robust import Clusters
+from gpustat._glm.stored_x import StoredX, with_small_codes
 from gpustat._glm.types import BoolArray, FloatArray, Index, IntArray, RowValues, TableLike
 from gpustat._input import arguments, arrays, frames
 from gpustat._input.labels import warn_if_near_equal
@@ -39,9 +46,10 @@ class GLM(Model[FloatArray]):
 
     Parameters
     ----------
-    X : array_like, DataFrame or Array
+    X : array_like, DataFrame, scipy.sparse array or Array
         The predictors, without a column for the intercept. X may be a single column, or have no
-        columns. The model keeps its own copy. The exception is a ``numpy.memmap`` that is too
+        columns. A frame's categorical and text columns are factors, which are coded and named as
+        in a formula. The model keeps its own copy. The exception is a ``numpy.memmap`` that is too
         large for memory, which the model reads again in each pass.
     y : array_like
         The outcome of each row.
@@ -151,6 +159,14 @@ class GLM(Model[FloatArray]):
         intercept = arguments.flag(intercept, "intercept") and not model_family.has_cutpoints
         row_arguments = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         limit = storage.read_memory_limit(memory_limit)
+        if tables.factor_columns(X):
+            refuse_column_names(row_arguments)
+            plan, columns = tables.plan_for_frame(X, y, model_family, intercept, missing)
+            index = frames.row_index(X, y, *row_arguments.values())
+            with plan.naming_missing_values(columns, index, row_arguments):
+                data, predictor = plan.read(columns, index, row_arguments, classes)
+                self._set_up(data, predictor, {}, dtype, device, limit)
+            return
         data, predictor = tables.read_matrix(
             X, y, model_family, intercept, row_arguments, classes, missing
         )
@@ -215,9 +231,10 @@ class GLM(Model[FloatArray]):
         index, scope = frames.row_index(data, *columns.values()), arguments.callers_scope()
         limit = storage.read_memory_limit(memory_limit)
         plan = tables.Plan.parse(formula, columns, scope, model_family, row_arguments, missing)
-        model_data, predictor = plan.read(columns, index, row_arguments, classes)
         model = cls.__new__(cls)
-        model._set_up(model_data, predictor, columns, dtype, device, limit)
+        with plan.naming_missing_values(columns, index, row_arguments):
+            model_data, predictor = plan.read(columns, index, row_arguments, classes)
+            model._set_up(model_data, predictor, columns, dtype, device, limit)
         model._used_columns = plan.used_columns
         return model
 
@@ -304,25 +321,25 @@ class GLM(Model[FloatArray]):
     def _facts_of_cores(self) -> list[Facts]:
         return [core.facts() for core in (self._core, self._single_core) if core]
 
-    def _data_with_x(self, x: FloatArray, names: tuple[str, ...]) -> Data:
-        """Read the row data back from the core, and pair it with `x`."""
+    def _data_with_x(self, table: arrays.Table) -> Data:
+        """Read the row data back from the core, and pair it with X."""
         row_data = {
             name: values
             for name in ("y", *ROW_ARGUMENTS)
             if (values := self._core.row_data(name)) is not None
         }
-        table = arrays.Table(tuple(x.T), len(x), names, False, x.dtype)
         return Data(self._predictor.family, table, row_data, self._rows)
 
     def _data_without_x(self) -> Data:
-        return self._data_with_x(np.empty((self.nobs, 0)), ())
+        return self._data_with_x(arrays.Table((), self.nobs, (), False, np.dtype(np.float64)))
 
     def _unpacked_data(self) -> Data:
-        return self._data_with_x(self._core.columns(0, self.nobs), self._predictor.columns)
+        table = StoredX(self._core, self._predictor.columns).read(0, self.nobs)
+        return self._data_with_x(replace(table, terms=with_small_codes(table.terms)))
 
     def _version_1_core(self, dtype: np.dtype[Any]) -> GLMCore:
         if self._memmap_table:
-            data = replace(self._data_without_x(), table=self._memmap_table)
+            data = self._data_with_x(self._memmap_table)
         else:
             data = self._unpacked_data()
         supports_dtype = self.device.has_float64 or dtype != np.float64
@@ -348,9 +365,9 @@ class GLM(Model[FloatArray]):
         """Replace the packed rows by plain arrays, and drop the table's unused columns."""
         packed = ("_placed", "_packed_single", "_memmaps", "_memmap_table")
         state = {name: value for name, value in vars(self).items() if name not in packed}
-        if self._memmaps:
-            storage.check_pickle_size(self.nobs, len(self._predictor.columns))
-        if design := self._predictor.design:
+        if self._memmap_table:
+            storage.check_pickle_size(self.nobs, len(self._memmap_table.dense_positions))
+        if (design := self._predictor.design) and self._columns:
             # A model from a pickle of version 1 has no _used_columns, so ask its predictor too.
             used = {*self._used_columns, *design.columns, *self._predictor.row_sources.values()}
             state["_is_pruned"] = True
@@ -369,7 +386,7 @@ class GLM(Model[FloatArray]):
         """If `value` is a name, return that column of the formula's table. Else return `value`."""
         if not isinstance(value, str):
             return value
-        if not self._predictor.design:
+        if not (self._columns or self._is_pruned):
             raise TypeError(f"{argument} can be a column's name only for a model from a formula")
         used_columns.require([value], self._columns, self._is_pruned)
         self._used_columns |= {value}
@@ -393,8 +410,8 @@ class GLM(Model[FloatArray]):
         return self.pointwise(params), np.asarray(self._core.row_data("y")), self._rows.positions
 
     def _fingerprint(self, first_row: int = 0, core: GLMCore | None = None) -> Fingerprint:
-        column_count = len(self._predictor.columns)
-        return fingerprint.compute(core or self._core, self.nobs, column_count, first_row)
+        names = self._predictor.columns
+        return fingerprint.compute(core or self._core, self.nobs, names, first_row)
 
     def _rows_with_weight(self) -> BoolArray:
         """Mark the active rows: those whose weights and trials are all positive."""
@@ -408,6 +425,8 @@ class GLM(Model[FloatArray]):
         """Return each row's cluster number, the clusters' labels, and which have an active row."""
         has_weight = self._rows_with_weight()
         codes, labels = self._rows.read_clusters(self._look_up_column(groups, "groups"), has_weight)
+        if has_weight.all():
+            return codes, labels, np.ones(len(labels), bool)
         return codes, labels, np.bincount(codes[has_weight], None, len(labels)) > 0
 
     def _read_clusters(self, groups: object) -> tuple[Clusters, int]:

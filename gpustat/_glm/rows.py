@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpustat._base import names
 from gpustat._base.warnings import DataWarning, warn
 from gpustat._glm.types import BoolArray, Index, IntArray
-from gpustat._input import arrays, frames
+from gpustat._input import arrays, codes, frames
 from gpustat._io import migrations
 
 
@@ -47,21 +47,23 @@ class Rows:
             return self.index
         return self.kept if self.index is None else self.index[self.kept]
 
-    def select_kept(self, values: NDArray[Any], source: object, name: str) -> NDArray[Any]:
-        """Return the kept rows of `values`, which has either all the original rows or those kept.
+    def check_match(self, length: int, source: object, name: str) -> bool:
+        """Refuse a user's object that has neither all the original rows nor those kept.
 
-        `source` is the user's object that `values` was read from. Its row labels must match.
+        Its row labels must match. Returns whether it has rows that were dropped.
         """
-        has_all_rows = self.kept is not None and len(values) == self.original_count
-        if len(values) != self.count and not has_all_rows:
+        has_all_rows = self.kept is not None and length == self.original_count
+        if length != self.count and not has_all_rows:
             also = "" if self.kept is None else f", of which {self.count} were kept"
-            raise ValueError(
-                f"{name} has {len(values)} rows, but X has {self.original_count}{also}"
-            )
+            raise ValueError(f"{name} has {length} rows, but X has {self.original_count}{also}")
         if self.index is not None:
             index = self.index if has_all_rows or self.kept is None else self.index[self.kept]
             arrays.check_labels(source, name, index)
-        return values[self.kept] if has_all_rows else values
+        return has_all_rows
+
+    def select_kept(self, values: NDArray[Any], source: object, name: str) -> NDArray[Any]:
+        """Return the kept rows of `values`, which were read from the user's object `source`."""
+        return values[self.kept] if self.check_match(len(values), source, name) else values
 
     def read(self, source: object, name: str, width: int | None = None) -> NDArray[Any]:
         """Read one number for all rows, a number for each row, or `width` numbers for each row."""
@@ -103,17 +105,16 @@ class Rows:
 
         A row of zero weight needs no label. Without one it joins cluster 0, and adds nothing to it.
         """
-        import pandas as pd
-
-        codes, labels = pd.factorize(frames.series(groups, "groups"))
-        codes = self.select_kept(codes, groups, "groups")
-        if (unlabelled := np.flatnonzero((codes < 0) & (has_weight | labels.empty))).size:
-            raise ValueError(f"groups has a missing value in row {self.positions[unlabelled[0]]}")
-        codes = np.maximum(codes, 0)
+        numbers, labels = codes.encode(frames.series(groups, "groups", is_labels=True))
+        encoding = codes.Encoding(self.select_kept(numbers, groups, "groups"), labels)
+        if encoding.has_missing():
+            if (is_unlabelled := (encoding.codes < 0) & (has_weight | labels.empty)).any():
+                row = self.positions[is_unlabelled.argmax()]
+                raise ValueError(f"groups has a missing value in row {row}")
+            encoding = encoding._replace(codes=np.maximum(encoding.codes, 0))
         if self.kept is not None:  # a cluster may have lost all its rows
-            codes, remaining = pd.factorize(codes)
-            labels = labels[remaining]
-        return np.ascontiguousarray(codes, np.int64), labels
+            encoding = encoding.without_unused()
+        return encoding.in_order(np.int64)  # so that sums do not depend on the column's type
 
 
 def rows_with_nan(values: NDArray[Any]) -> BoolArray:

@@ -130,6 +130,7 @@ def make_core(
         rows=table.rows,
         names=table.names,
         selected_rows=table.picks,
+        terms=tuple(vars(term) for term in table.terms),
         row_data=data.row_data,
         row_numbers=None if data.rows.kept is None else arrays.contiguous(data.rows.kept),
         spec=model_spec(data.family, data.row_data.get("trials") is not None, intercept, dtype),
@@ -142,7 +143,7 @@ def make_core(
     )
     facts = core.facts()
     if facts["streamed_rows"]:
-        size = table.rows * len(table.names) * np.dtype(dtype).itemsize
+        size = table.stored_bytes(np.dtype(dtype).itemsize)
         within = "" if memory_limit is None else " within memory_limit"
         source = "its file, which must not change" if facts["streams_from_file"] else "host memory"
         text = (

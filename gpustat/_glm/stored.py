@@ -47,7 +47,7 @@ def _max_name_bytes(classes: Sequence[object], columns: Sequence[str]) -> int:
 def restore(content: Mapping[str, Any], trust: bool, scope: Mapping[str, Any]) -> Predictor:
     """Undo `flatten`. A trusted formula finds the user's functions and variables in `scope`."""
     limits.check_classes(len(content["classes"]))
-    limits.check_columns(len(content["columns"]))
+    limits.check_columns(len(content["columns"]), limits.MAX_TERM_COLUMNS)
     if not trust and _max_name_bytes(content["classes"], content["columns"]) > _MAX_NAME_BYTES:
         raise files.RefusedError(
             "its parameters' names would fill the memory. If you trust it, pass trust=True"

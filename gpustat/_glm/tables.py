@@ -6,10 +6,12 @@ the functions that use it.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
+from gpustat._base.names import free_name
 from gpustat._glm.classes import read_classes
 from gpustat._glm.data import (
     ROW_ARGUMENTS,
@@ -24,7 +26,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import NoRowsError, Rows, rows_with_nan
 from gpustat._glm.types import BoolArray, Index
-from gpustat._input import arrays, frames, limits
+from gpustat._input import arrays, frames, limits, sparse
 from gpustat._io import migrations
 
 if TYPE_CHECKING:
@@ -64,7 +66,8 @@ def mask_zero_weight(
     values: Mapping[Factor, Values], rows: Rows, row_arguments: Mapping[str, object]
 ) -> dict[Factor, Values]:
     """Mark the values in rows of zero weight as missing, so that no level is learnt from them."""
-    has_zero_weight = _zero_weight_rows(rows, row_arguments)
+    if not (has_zero_weight := _zero_weight_rows(rows, row_arguments)).any():
+        return dict(values)
     return {
         factor: replace(column, is_missing=column.is_missing | has_zero_weight)
         for factor, column in values.items()
@@ -80,6 +83,7 @@ class Plan:
     design: Design
     row_columns: dict[str, str]  # the column's name, for each row argument that was given by name
     missing: str
+    table_name: str = "data"  # for messages
 
     @classmethod
     def parse(
@@ -90,8 +94,9 @@ class Plan:
         family: Family,
         row_arguments: Mapping[str, object],
         missing: str,
+        reserved: Iterable[str] = (),
     ) -> Self:
-        """Parse a formula for a table of `columns`.
+        """Parse a formula for a table of `columns`. A dot leaves out the `reserved` ones.
 
         If the formula reads a variable in `scope` that has a value for each row, that variable is
         added to `columns`.
@@ -102,7 +107,7 @@ class Plan:
             name: value for name, value in row_arguments.items() if isinstance(value, str)
         }
         frames.require_columns(row_columns.values(), columns, "data")
-        left, terms = syntax.parse(formula, list(columns), row_columns.values())
+        left, terms = syntax.parse(formula, list(columns), [*row_columns.values(), *reserved])
         outcome = variable.Variable.from_factor(left, columns, scope)
         right = design.Design.from_terms(terms, columns, scope)
         if family.has_cutpoints:
@@ -137,9 +142,12 @@ class Plan:
 
     def model_frame(self, columns: Mapping[str, Any], index: Index | None) -> pd.DataFrame:
         """Return a frame of the columns that the formula reads. Raises NoRowsError if empty."""
-        frame = frames.frame_of(self.formula_columns, columns, "data", index)
+        from gpustat._formula.design import label_columns
+
+        labels = label_columns(self.variables) - set(self.outcome.columns)
+        frame = frames.frame_of(self.formula_columns, columns, self.table_name, index, labels)
         if not len(frame):
-            raise NoRowsError("data has no rows")
+            raise NoRowsError(f"{self.table_name} has no rows")
         return frame
 
     def look_up_columns(
@@ -160,8 +168,8 @@ class Plan:
         by_column: dict[str, BoolArray] = {}
         by_variable = {}
         for factor, variable in self.variables.items():
-            if (is_missing := values[factor].is_missing).any():
-                by_variable[variable.text] = is_missing
+            if values[factor].has_missing:
+                by_variable[variable.text] = is_missing = values[factor].is_missing
                 for name in variable.columns:
                     from_column = is_missing & frame[name].isna().to_numpy()
                     by_column[name] = by_column.get(name, False) | from_column
@@ -183,7 +191,8 @@ class Plan:
             if by_column:
                 has_weight = ~_zero_weight_rows(rows, row_arguments)
                 masks = pd.DataFrame({name: mask & has_weight for name, mask in by_column.items()})
-                frames.refuse_missing(masks, "data", "; missing='drop' leaves such rows out")
+                advice = "; missing='drop' leaves such rows out"
+                frames.refuse_missing(masks, self.table_name, advice)
             return rows, dict(values)
         causes = {repr(name): mask for name, mask in by_column.items()}
         causes |= {f"the term {text}": mask for text, mask in by_variable.items()}
@@ -203,9 +212,7 @@ class Plan:
     ) -> tuple[Data, Predictor]:
         """Build X and y from the variables' values in the kept rows."""
         family, inputs, row_columns = self.family, dict(row_arguments), dict(self.row_columns)
-        coded = self.design.training_columns(
-            values, rows.positions, _zero_weight_rows(rows, inputs)
-        )
+        coded = self.design.training_columns(values, rows.kept, _zero_weight_rows(rows, inputs))
         y = _read_outcome(family, values[OUTCOME], inputs)
         if coded.offset is not None:
             has_both = "offset" in inputs
@@ -224,6 +231,26 @@ class Plan:
         design = replace(self.design, groups=coded.groups)
         return data, Predictor(data.family, intercept, table.names, True, row_sources, design)
 
+    def _learn_variables(
+        self, frame: pd.DataFrame, unsearched: Collection[Factor] = ()
+    ) -> tuple[dict[Factor, Variable], dict[Factor, Values]]:
+        """Learn each variable. Plain numbers among the `unsearched` are taken to have no NaN."""
+        variables, values = {}, {}
+        for factor, variable in self.variables.items():
+            variables[factor], learnt = variable.learn(frame, factor not in unsearched)
+            values[factor] = learnt.with_encoding() if learnt.is_categorical else learnt
+        return variables, values
+
+    def _learn_levels(self, values: Mapping[Factor, Values], columns: Mapping[str, Any]) -> Self:
+        """Return a plan whose categorical variables have the levels that are in `values`."""
+        levels = {
+            factor: values[factor].levels(name=variable.text)
+            for factor, variable in self.design.variables.items()
+            if values[factor].is_categorical
+        }
+        text = [text for text, _ in levels if frames.is_polars_text(columns.get(text))]
+        return replace(self, design=self.design.with_levels(levels, text))
+
     def read(
         self,
         columns: Mapping[str, Any],
@@ -231,26 +258,71 @@ class Plan:
         row_arguments: Mapping[str, object],
         classes: Iterable[Hashable] | None,
     ) -> tuple[Data, Predictor]:
-        """Learn the levels and the transforms' state from a whole table, and build its data."""
+        """Learn the levels and the transforms' state from a whole table, and build its data.
+
+        Searching plain numeric columns for NaN would take about as long as a fit on a GPU. So
+        unless rows may be dropped, that is left to the core. See `naming_missing_values`.
+        """
         classes = read_classes(classes)
         frame = self.model_frame(columns, index)
         row_arguments = self.look_up_columns(columns, row_arguments)
-        variables, values = {}, {}
-        for factor, variable in self.variables.items():
-            variables[factor], values[factor] = variable.learn(frame)
+        unsearched = () if drops_missing(self.missing) else self.design.main_effects
+        variables, values = self._learn_variables(frame, unsearched)
         rows = Rows(len(frame), None, index)
         rows, values = self.complete_rows(frame, values, rows, row_arguments)
         masked = mask_zero_weight(values, rows, row_arguments)
         if self.family.has_classes and classes is None:
             limits.check_classes(len(masked[OUTCOME].distinct()))
-        levels = {
-            factor: masked[factor].levels()
-            for factor in self.design.variables
-            if values[factor].is_categorical
-        }
-        plan = self.with_variables(variables)
-        plan = replace(plan, design=plan.design.with_levels(levels))
+        plan = self.with_variables(variables)._learn_levels(masked, columns)
         return plan.assemble(values, rows, row_arguments, classes)
+
+    @contextmanager
+    def naming_missing_values(
+        self, columns: Mapping[str, Any], index: Index | None, row_arguments: Mapping[str, object]
+    ) -> Iterator[None]:
+        """Surround `read` and packing, so that an error names the table's first missing value."""
+        try:
+            yield
+        except ValueError as error:
+            if self.missing != "raise" or "NaN" not in str(error):
+                raise
+            frame = self.model_frame(columns, index)
+            rows, arguments = (
+                Rows(len(frame), None, index),
+                self.look_up_columns(columns, row_arguments),
+            )
+            try:
+                self.complete_rows(frame, self._learn_variables(frame)[1], rows, arguments)
+            except ValueError as first_missing:
+                raise first_missing from None
+            raise
+
+
+def factor_columns(X: object) -> list[str]:
+    """Name the columns of a frame that are categorical or hold text."""
+    arrays.check_width(X)
+    return [str(name) for name, column in arrays.named_columns(X) or () if frames.is_factor(column)]
+
+
+def plan_for_frame(
+    X: object, y: object, family: Family, intercept: bool, missing: str
+) -> tuple[Plan, dict[str, Any]]:
+    """Return the plan of ``y ~ .`` for a frame that has factors, and the columns that it reads."""
+    from gpustat._formula import design, syntax, variable
+
+    columns, factors = frames.columns(X, "X"), set(factor_columns(X))
+    for name, column in columns.items():
+        if name not in factors and not sparse.is_sparse_column(column):
+            columns[name] = arrays.predictors(column, f"column {name!r} of X")
+    has_constant = intercept or family.has_cutpoints
+    terms = (*[syntax.INTERCEPT] * has_constant, *(((name, "lookup"),) for name in columns))
+    row_count, y_name = arrays.leading_lengths(X)[0], free_name("y", columns)
+    outcome = frames.series(y, "y")
+    Rows(row_count, None, frames.row_index(X, y)).check_match(len(outcome), y, "y")
+    columns[y_name] = outcome.array
+    left = variable.Variable.from_factor((y_name, "lookup"), columns, {})
+    right = design.Design.from_terms(terms, columns, {})
+    return Plan(family, left, right, {}, missing, "X"), columns
 
 
 def read_matrix(
@@ -262,7 +334,7 @@ def read_matrix(
     classes: Iterable[Hashable] | None,
     missing: str,
 ) -> tuple[Data, Predictor]:
-    """Read the data of a model that has no formula."""
+    """Read the data of a model whose X has only numbers."""
     table = arrays.table(frames.from_xarray(X))
     refuse_column_names(row_arguments)
     rows = Rows(table.rows, None, frames.row_index(X, y, *row_arguments.values()))

@@ -1,7 +1,7 @@
 """Reading the arrays and tables that users pass in. Data that is already numeric is not copied."""
 
 import numbers
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeGuard
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._core import Array
-from gpustat._input import libraries, limits
+from gpustat._input import libraries, limits, sparse
 from gpustat._input.terms import RowSelection, Term
 
 if TYPE_CHECKING:
@@ -47,6 +47,20 @@ def row_labels(obj: object) -> Any:
 def is_default_index(index: "pd.Index[Any]") -> bool:
     """Say whether a pandas index is 0, 1, 2, ..., as the default index is."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def has_positions(column: "pd.Series[Any]") -> bool:
+    """Say, without reading it, whether a column's index is known to be the default one."""
+    index = column.index
+    return (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
+
+
+def has_nan(values: Any) -> bool:
+    """Say whether an array of real numbers has a NaN, with no temporary array."""
+    if values.dtype.kind != "f":
+        return False
+    with np.errstate(invalid="ignore"):
+        return bool(np.isnan(values.min(initial=0)))
 
 
 def _from_objects(values: NDArray[Any], name: str) -> NDArray[Any]:
@@ -135,6 +149,25 @@ class Table:
     picks: NDArray[np.int64] | None = None  # the rows of the host columns to use, if not all
     terms: tuple[Term, ...] = ()  # they have just the rows in use, whatever `picks` is
 
+    @classmethod
+    def from_columns(
+        cls,
+        names: Sequence[str],
+        columns: Mapping[int, Any],
+        rows: int,
+        dtype: np.dtype[Any],
+        terms: Sequence[Term] = (),
+    ) -> Self:
+        """Make a named table. `columns` has arrays, or pandas' sparse columns, by position."""
+        dense = {key: column for key, column in columns.items() if isinstance(column, np.ndarray)}
+        if positions := [key for key in columns if key not in dense]:
+            matrix = sparse.from_columns([columns[key] for key in positions], rows)
+            filled, rest = sparse.split(matrix, np.array(positions, np.int64), len(dense))
+            dense, terms = dense | filled, [*terms, *rest]
+        limits.check_columns(len(dense))
+        data = tuple(dense[key] for key in sorted(dense))
+        return cls(data, rows, tuple(names), True, dtype, None, tuple(terms))
+
     @property
     def dense_positions(self) -> NDArray[np.intp]:
         """The positions of the dense columns among all the columns."""
@@ -142,6 +175,11 @@ class Table:
         for term in self.terms:
             is_dense[term.columns] = False
         return np.flatnonzero(is_dense)
+
+    def stored_bytes(self, itemsize: int) -> int:
+        """Give the size of X if each value takes `itemsize` bytes, and each code or index 4."""
+        dense = len(self.dense_positions) * self.rows * itemsize
+        return dense + sum(term.stored_bytes(itemsize) for term in self.terms)
 
     def take(self, rows: RowSelection) -> Self:
         """Give some of the rows. Host columns are not copied: the core picks from them."""
@@ -213,11 +251,29 @@ def predictors(obj: object, name: str) -> NDArray[Any]:
     return real_numbers(obj, name)
 
 
-def named_table(named: Sequence[tuple[object, object]], rows: int) -> Table:
+def named_table(named: Sequence[tuple[object, Any]], rows: int) -> Table:
     """Read X from its columns, each with a name."""
-    columns = tuple(predictors(column, f"column {name!r} of X") for name, column in named)
-    names = tuple(str(name) for name, _ in named)
-    return Table(columns, rows, names, True, _floating_type(column.dtype for column in columns))
+    columns = [
+        column if sparse.is_sparse_column(column) else predictors(column, f"column {name!r} of X")
+        for name, column in named
+    ]
+    dtype = _floating_type(getattr(column.dtype, "subtype", column.dtype) for column in columns)
+    return Table.from_columns(
+        [str(name) for name, _ in named], dict(enumerate(columns)), rows, dtype
+    )
+
+
+def _numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{j + 1}" for j in range(count))
+
+
+def _sparse_table(obj: object, name: str) -> Table:
+    matrix = sparse.from_scipy(obj, name)
+    rows, count = matrix.shape
+    dense, terms = sparse.split(matrix, np.arange(count, dtype=np.int64))
+    dtype = np.dtype(f"f{min(_floating_type([matrix.dtype]).itemsize, 8)}")
+    columns = tuple(real_numbers(column, name) for column in dense.values())
+    return Table(columns, rows, _numbered_names(count), False, dtype, None, tuple(terms))
 
 
 def leading_lengths(obj: object) -> tuple[int, ...]:
@@ -230,10 +286,25 @@ def leading_lengths(obj: object) -> tuple[int, ...]:
     return shape if isinstance(shape, tuple) else ()
 
 
-def table(obj: Any, max_columns: int = _core.GLM_MAX_COLUMNS) -> Table:
-    """Read X: a matrix, a single column, a data frame or an Array."""
-    if len(shape := leading_lengths(obj)) == 2:
-        limits.check_columns(shape[1], max_columns)
+def check_width(obj: Any, max_columns: int | None = None) -> None:
+    """Refuse too many columns, before any is read. The default limit is a GLM's."""
+    if len(shape := leading_lengths(obj)) != 2:
+        return
+    if max_columns is None:
+        max_columns = _core.GLM_MAX_COLUMNS
+        is_compact = sparse.is_sparse(obj)
+        if shape[1] > max_columns and is_pandas(obj, "DataFrame"):
+            dtypes = obj.iloc[:0, : max_columns + 1].dtypes
+            is_compact = any(is_pandas(dtype, "SparseDtype") for dtype in dtypes)
+        max_columns = limits.MAX_TERM_COLUMNS if is_compact else max_columns
+    limits.check_columns(shape[1], max_columns)
+
+
+def table(obj: Any, max_columns: int | None = None, name: str = "X") -> Table:
+    """Read X: a dense or sparse matrix, a single column, a data frame of numbers or an Array."""
+    check_width(obj, max_columns)
+    if sparse.is_sparse(obj):
+        return _sparse_table(obj, name)
     if (named := named_columns(obj)) is not None:
         return named_table(named, len(obj))
 
@@ -241,14 +312,13 @@ def table(obj: Any, max_columns: int = _core.GLM_MAX_COLUMNS) -> Table:
     if values.ndim not in (1, 2):
         raise ValueError(f"X must have rows and columns, but its shape is {values.shape}")
     count = values.shape[1] if values.ndim == 2 else 1
-    limits.check_columns(count, max_columns)
+    check_width(values, max_columns)
     data = (
         values.ravel()  # in C order
         if isinstance(values, Array)
         else (tuple(values.T) if values.ndim == 2 else (values,))
     )
-    names = tuple(f"x{j + 1}" for j in range(count))
-    return Table(data, len(values), names, False, _floating_type([values.dtype]))
+    return Table(data, len(values), _numbered_names(count), False, _floating_type([values.dtype]))
 
 
 def parameters(obj: Any, names: Sequence[str], argument: str = "params") -> NDArray[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpustat._base.names import quote, repeated
 from gpustat._input import libraries
-from gpustat._input.arrays import check_labels, is_data_array, named_columns, row_labels
+from gpustat._input.arrays import check_labels, is_data_array, is_pandas, named_columns, row_labels
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -31,6 +31,43 @@ def columns(data: Any, name: str) -> dict[str, Any]:
     return {str(key): column for key, column in pairs}
 
 
+def _polars_categorical(column: "nw.Series[Any]") -> "pd.Categorical":
+    """Convert an Enum, or have Polars code text or a Categorical, whose levels are then sorted."""
+    import narwhals as nw
+    import pandas as pd
+
+    if isinstance(dtype := column.dtype, nw.Enum):
+        categories, coded = list(dtype.categories), column
+    else:
+        categories = column.unique().drop_nulls().cast(nw.String).sort().to_list()
+        coded = column.cast(nw.Enum(categories))
+    physical = nw.from_native(coded.to_native().to_physical(), series_only=True)
+    row_codes = physical.cast(nw.Int32).fill_null(-1).to_numpy()
+    return pd.Categorical.from_codes(row_codes, categories, isinstance(dtype, nw.Enum))
+
+
+def is_polars_text(obj: object) -> bool:
+    """Say whether `obj` is a Polars series of strings."""
+    if (column := libraries.polars_column(obj)) is None:
+        return False
+    import narwhals as nw
+
+    return column.dtype == nw.String
+
+
+def is_factor(column: Any) -> bool:
+    """Say whether a column of a frame is categorical or holds text."""
+    if not is_pandas(column, "Series"):
+        return libraries.is_categorical(column) or is_polars_text(column)
+    if column.dtype.kind not in "OU":
+        return False
+    import pandas as pd
+
+    is_dictionary = hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type")
+    is_coded = is_dictionary or libraries.is_categorical(column)
+    return is_coded or pd.api.types.infer_dtype(column) == "string"
+
+
 def _converted_for_pandas(column: "nw.Series[Any]") -> object:
     """Give an array from which pandas makes a series of the same type, with the same nulls.
 
@@ -40,12 +77,13 @@ def _converted_for_pandas(column: "nw.Series[Any]") -> object:
     import pandas as pd
 
     dtype = column.dtype
-    if isinstance(dtype, nw.Enum):
-        return pd.Categorical(column.to_list(), list(dtype.categories), ordered=True)
-    if dtype == nw.Categorical:
-        return pd.Categorical(column.to_list())
+    if isinstance(dtype, nw.Enum) or dtype == nw.Categorical:
+        return _polars_categorical(column)
     if column.null_count() and (dtype == nw.Boolean or dtype.is_integer()):
-        return pd.array(column.to_list(), dtype="boolean" if dtype == nw.Boolean else "Int64")
+        is_null = column.is_null().to_numpy()
+        if dtype == nw.Boolean:
+            return pd.arrays.BooleanArray(column.fill_null(False).to_numpy(), is_null)
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), is_null)
     if dtype == nw.Date:
         return np.array(column.to_list(), object)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
@@ -53,16 +91,20 @@ def _converted_for_pandas(column: "nw.Series[Any]") -> object:
     return column.to_numpy()
 
 
-def series(obj: Any, name: str) -> "pd.Series[Any]":
-    """Convert one column, of any library and type, to a pandas series with the default index."""
+def series(obj: Any, name: str, is_labels: bool = False) -> "pd.Series[Any]":
+    """Convert one column, of any library and type, to a pandas series with the default index.
+
+    With `is_labels`, Polars' text becomes a categorical, which needs no Python object for each row.
+    """
     import pandas as pd
 
-    if (named := named_columns(obj)) is not None and len(named) == 1:
+    if not isinstance(obj, pd.Series) and len(named := named_columns(obj) or ()) == 1:
         obj = named[0][1]
     if isinstance(obj, pd.Series):
         return obj.reset_index(drop=True)
     if (column := libraries.polars_column(obj)) is not None:
-        obj = _converted_for_pandas(column)
+        is_coded = is_labels and is_polars_text(obj)
+        obj = _polars_categorical(column) if is_coded else _converted_for_pandas(column)
     elif isinstance(obj, np.ma.MaskedArray):
         obj = obj.tolist()
     if not isinstance(obj, pd.api.extensions.ExtensionArray | pd.Index):
@@ -71,7 +113,12 @@ def series(obj: Any, name: str) -> "pd.Series[Any]":
         if values.ndim != 1:
             raise ValueError(f"{name} must have one dimension, but its shape is {values.shape}")
         # pandas cannot index by float16, or work in a foreign byte order.
-        obj = values.astype("f4" if values.dtype == "f2" else values.dtype.newbyteorder("="))
+        dtype = np.dtype("f4") if values.dtype == "f2" else values.dtype.newbyteorder("=")
+        if dtype.kind in "fiub":
+            view = values.astype(dtype, copy=False).view()
+            view.flags.writeable = False  # a function in a formula must not change the user's array
+            return pd.Series(view, copy=False)
+        obj = values.astype(dtype)
     return pd.Series(obj).infer_objects()
 
 
@@ -113,17 +160,21 @@ def row_index(*objects: object) -> Any:
 
 
 def frame_of(
-    wanted: Sequence[str], table: Mapping[str, Any], name: str, index: "pd.Index[Any] | None"
+    wanted: Sequence[str],
+    table: Mapping[str, Any],
+    name: str,
+    index: "pd.Index[Any] | None",
+    label_columns: Collection[str] = (),
 ) -> "pd.DataFrame":
     """Make a frame of the `wanted` columns of a table, with the row labels `index`.
 
     A column that has row labels of its own must match `index`. `name` is the table's name in
-    messages.
+    messages. For `label_columns`, see `is_labels` in `series`.
     """
     import pandas as pd
 
     require_columns(wanted, table, name)
-    selected = {key: series(table[key], f"column {key!r}") for key in wanted}
+    selected = {key: series(table[key], f"column {key!r}", key in label_columns) for key in wanted}
     lengths = {key: len(column) for key, column in selected.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the columns of {name} differ in length: {lengths}")

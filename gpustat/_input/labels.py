@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpustat._base import names
 from gpustat._base.warnings import DataWarning, warn
+from gpustat._input import codes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +24,7 @@ _NUMBER = re.compile(
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _MIN_NUMERIC_LEVELS = 12  # text with fewer distinct numbers is likely to be codes of categories
-_MISSING_CODE, _UNKNOWN_CODE = -1, -2
+_UNKNOWN_CODE = -2
 
 
 def refuse_unknown(
@@ -44,19 +45,21 @@ def refuse_unknown(
 
 
 def level_codes(
-    values: "pd.Series[Any]",
+    encoding: codes.Encoding,
     levels: Sequence[object],
     name: str,
     row_numbers: RowNumbers | None = None,
-) -> NDArray[np.intp]:
-    """Give each value's position in `levels`, or -1 if it is missing. Refuse an unknown level."""
-    value_codes, distinct_values = values.factorize()
+) -> codes.Codes:
+    """Give each row's position in `levels`, or -1 if it is missing. Refuse an unknown level."""
     code_of = {level: code for code, level in enumerate(levels)}
-    recoding = [code_of.get(value, _UNKNOWN_CODE) for value in distinct_values.tolist()]
-    # factorize gives -1 for a missing value, which selects the last entry.
-    codes: NDArray[np.intp] = np.array([*recoding, _MISSING_CODE], np.intp)[value_codes]
-    refuse_unknown(name, values, codes == _UNKNOWN_CODE, levels, row_numbers)
-    return codes
+    recoding = [code_of.get(label, _UNKNOWN_CODE) for label in encoding.labels.tolist()]
+    if recoding == list(range(len(recoding))):
+        return encoding.codes
+    recoded = codes.recode(encoding.codes, recoding, codes.code_dtype(len(levels)))
+    if _UNKNOWN_CODE in recoding and (is_unknown := recoded == _UNKNOWN_CODE).any():
+        values = encoding.labels.take(encoding.codes).to_series()
+        refuse_unknown(name, values, is_unknown, levels, row_numbers)
+    return recoded
 
 
 def normalized(label: object) -> str:
@@ -96,8 +99,9 @@ def warn_if_suspicious_levels(name: str, levels: Sequence[object], is_text: bool
 
     `is_text` is false for a categorical column, whose levels may well be meant as numbers.
     """
-    non_numbers = [str(level) for level in levels if not _NUMBER.fullmatch(str(level))]
-    if is_text and len(levels) - len(non_numbers) >= max(_MIN_NUMERIC_LEVELS, 3 * len(non_numbers)):
+    texts = levels if is_text else []
+    non_numbers = [text for text in map(str, texts) if not _NUMBER.fullmatch(text)]
+    if len(texts) - len(non_numbers) >= max(_MIN_NUMERIC_LEVELS, 3 * len(non_numbers)):
         warn(
             f"the column {name!r} holds numbers as text, such as {(non_numbers or levels)[0]!r}, "
             f"so each of its {len(levels)} values became a level. Convert it, or write C({name})",

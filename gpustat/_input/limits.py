@@ -1,12 +1,61 @@
 """Refusing a size that exceeds one of the core's limits, before the data is read or copied."""
 
+from collections.abc import Sequence
+from operator import itemgetter
+
 from gpustat import _core
+
+MAX_TERM_COLUMNS = _core.GLM_MAX_TERM_COLUMNS
+
+_FEWER_LEVELS = "merge rare levels, or absorb the factor, as in 'y ~ x | firm'"
 
 
 def check_columns(count: int, max_columns: int = _core.GLM_MAX_COLUMNS) -> None:
     """Refuse too many columns of X. The default limit is a GLM's."""
     if count > max_columns:
         raise ValueError(f"X has {count} columns, and the limit is {max_columns}")
+
+
+def check_term_columns(widths: Sequence[tuple[str, int]], are_dense: bool = False) -> None:
+    """Refuse too many columns of a formula. `widths` has terms' names and numbers of columns."""
+    limit = _core.GLM_MAX_COLUMNS if are_dense else MAX_TERM_COLUMNS
+    if (count := sum(width for _, width in widths)) > limit:
+        term, width = max(widths, key=itemgetter(1))
+        raise ValueError(
+            f"X has {count} columns, and the limit is {limit}"
+            f"{' for columns that are not of factors' * are_dense}. The term {term} makes {width} "
+            f"of them; {'use a smaller basis' if are_dense else _FEWER_LEVELS}"
+        )
+
+
+def fits_in_memory(size: float) -> bool:
+    """Say whether the host has so many bytes."""
+    return size <= _core.cpu_device().memory
+
+
+def check_memory(size: float, subject: str, remedy: str) -> None:
+    """Refuse to go on if `subject` needs more bytes than the host has."""
+    if not fits_in_memory(size):
+        raise MemoryError(
+            f"{subject} would take {size / 1e9:.3g} GB, and this machine has "
+            f"{_core.cpu_device().memory / 1e9:.3g} GB; {remedy}"
+        )
+
+
+def check_contrasts(size: float, term: str) -> None:
+    """Refuse a matrix of contrasts that takes too many bytes."""
+    remedy = f"use treatment contrasts, which are sparse, or {_FEWER_LEVELS}"
+    check_memory(size, f"the contrasts of the term {term}", remedy)
+
+
+def check_products(counts: Sequence[tuple[str, int]], row_count: int) -> None:
+    """Refuse products of numeric columns that fill the memory. `counts` has those of each term."""
+    term, count = max(counts, key=itemgetter(1), default=("", 0))
+    check_memory(
+        8.0 * row_count * sum(count for _, count in counts),
+        f"X, in which the term {term} has {count} dense columns of {row_count} rows,",
+        "use smaller bases or fewer interactions, or spread the rows with gpustat.distributed",
+    )
 
 
 def check_classes(count: int, name: str = "y") -> None:

@@ -34,6 +34,10 @@ class FactorTerm:
         values = None if self.values is None else self.values[rows]
         return replace(self, codes=self.codes[rows], values=values)
 
+    def stored_bytes(self, itemsize: int) -> int:
+        """Give the size of the codes and the values."""
+        return len(self.codes) * (4 + itemsize * (self.values is not None))
+
     def rows_with_nan(self) -> NDArray[np.bool_]:
         """Mark the rows whose level or value is missing."""
         is_missing = self.codes < 0
@@ -89,6 +93,10 @@ class SparseTerm:
         return type(self)(
             self.columns, row_starts - row_starts[0], self.indices[entries], self.values[entries]
         )
+
+    def stored_bytes(self, itemsize: int) -> int:
+        """Give the size of the entries and the rows' starts."""
+        return len(self.values) * (4 + itemsize) + 4 * len(self.row_starts)
 
     def rows_with_nan(self) -> NDArray[np.bool_]:
         """Mark the rows that have a NaN."""

@@ -19,7 +19,9 @@ def model_matrix(formula, table, **scope):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "dropped", gs.DataWarning)
         data, predictor = plan.read(columns, frames.row_index(table), {}, None)
-    X = np.column_stack([np.ones((data.rows.count, int(predictor.intercept))), *data.table.data])
+    X = np.column_stack(
+        [np.ones((data.rows.count, int(predictor.intercept))), data.table.to_dense()]
+    )
     return SimpleNamespace(
         X=pd.DataFrame(X, columns=predictor.coef_names),
         y=data.row_data["y"],

@@ -1,0 +1,26 @@
+"""Refusing work whose matrices, of a row and a column for each parameter, would fill the memory."""
+
+from gpustat._glm.predictor import Predictor
+from gpustat._input import limits
+
+_FIT_MATRICES = 5  # such as the Hessian, its factor, and the covariance with its square root
+
+_LASSO = "fit a lasso (penalty= with l1_ratio=), which needs no such matrix"
+
+
+def check_matrices(predictor: Predictor, work: str = "fit", count: int = _FIT_MATRICES) -> None:
+    """Refuse `work`, such as "fit" or "sample", if the host cannot hold `count` such matrices."""
+    size = len(predictor.coef_names) * predictor.family.predictors
+    if limits.fits_in_memory(needed := 8.0 * count * size**2):
+        return
+    remedy = f"use fewer columns, or {_LASSO}"
+    if predictor.design and predictor.design.groups:
+        term, columns = max(predictor.design.groups.items(), key=lambda group: len(group[1]))
+        remedy = f"the term {term} has {len(columns)} columns. "
+        if (name := predictor.design.absorbable_name(term)) and not predictor.family.has_classes:
+            remedy += f"Absorb it, as in 'y ~ x | {name}', or merge its rare levels, or {_LASSO}"
+        else:
+            remedy += f"Merge rare levels or use a smaller basis, or {_LASSO}"
+    limits.check_memory(
+        needed, f"to {work} {size} coefficients, the {size} x {size} matrices", remedy
+    )
