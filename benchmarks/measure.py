@@ -1,9 +1,13 @@
 """Times calls, checks that two libraries agree, and prints the results."""
 
+import gc
 import importlib.util
 import statistics
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
@@ -31,6 +35,28 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
+
+
+def _resident_bytes(field: str) -> int:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return 1024 * int(status[field].split()[0])
+
+
+@contextmanager
+def peak_memory() -> Iterator[Callable[[], str]]:
+    """Measure how far the process's resident memory rises within the block, on Linux.
+
+    The value is a function that describes the rise, once the block has ended.
+    """
+    if sys.platform != "linux":
+        yield lambda: "memory is measured only on Linux"
+        return
+    gc.collect()
+    gs.device("cpu").trim()
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before, rise = _resident_bytes("VmRSS"), 0
+    yield lambda: f"peak host memory {rise / 2**20:,.0f} MiB"
+    rise = _resident_bytes("VmHWM") - before
 
 
 def duration(seconds: float) -> str:

@@ -1,5 +1,7 @@
 """A Poisson model of claims with many-level factors, from a table to estimates, beside glum."""
 
+import statistics
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -13,7 +15,8 @@ from benchmarks.problem import Floats
 NUMBERS = 10
 LEVELS = (5, 12, 30, 50, 100, 300, 2000)
 TOLERANCE = 1e-8
-_LONG_SECONDS = 60  # in a call this long, imports and kernel builds are negligible
+EMPTY_LEVELS = 100
+Means = Callable[[], Floats]  # computes a fit's fitted means, which are not timed
 
 
 def make_table(rows: int, seed: int = 0) -> tuple[pd.DataFrame, list[str]]:
@@ -38,43 +41,53 @@ def make_table(rows: int, seed: int = 0) -> tuple[pd.DataFrame, list[str]]:
     return table, predictors
 
 
-def _gpustat(device: gs.Device, table: pd.DataFrame, predictors: list[str]) -> Floats:
+def without_claims(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with no claim in some of the largest factor's levels, chosen at random."""
+    empty = np.random.default_rng(1).choice(max(LEVELS), EMPTY_LEVELS, replace=False)
+    return table.assign(claims=table["claims"].where(~table[f"f{max(LEVELS)}"].isin(empty), 0))
+
+
+def _gpustat(device: gs.Device, table: pd.DataFrame, predictors: list[str]) -> Means:
     formula = f"claims ~ {' + '.join(predictors)}"
     model = gs.GLM.from_formula(formula, table, "poisson", exposure="exposure", device=device)
-    return np.asarray(model.fit(tol=TOLERANCE).fittedvalues)
+    fit = model.fit(tol=TOLERANCE)  # it computes the standard errors too
+    return lambda: np.asarray(fit.fittedvalues)
 
 
-def _glum(table: pd.DataFrame, predictors: list[str]) -> Floats:
+def _glum(table: pd.DataFrame, predictors: list[str]) -> Means:
     from glum import GeneralizedLinearRegressor
 
     X, offset = table[predictors], np.log(table["exposure"].to_numpy())
     model = GeneralizedLinearRegressor(
         family="poisson", alpha=0, drop_first=True, gradient_tol=TOLERANCE
     )
-    return model.fit(X, table["claims"], offset=offset).predict(X, offset=offset)
+    model.fit(X, table["claims"], offset=offset)
+    return partial(model.predict, X, offset=offset)
 
 
-def _time(name: str, work: Callable[[], Floats]) -> tuple[float, Floats]:
-    """Return the seconds and the result of a second call, or of a long first one."""
-    first, means = measure.timed(work)
-    seconds = first if first > _LONG_SECONDS else measure.timed(work)[0]
-    measure.row(name, measure.duration(seconds), f"first call {measure.duration(first)}")
-    return seconds, means
+def _time(name: str, work: Callable[[], Means]) -> tuple[float, Floats]:
+    """Return the seconds of a later call, and the fitted means. A quick call is repeated."""
+    with measure.peak_memory() as peak:
+        first = measure.timed(work)[0]
+        times = [measure.timed(work)[0] for _ in range(4 if first < 5 else 0)]
+        seconds, means = measure.timed(work)
+    seconds = statistics.median([*times, seconds])
+    measure.row(name, measure.duration(seconds), f"first call {measure.duration(first)}; {peak()}")
+    return seconds, means()
 
 
-def _compare(device: gs.Device, rows: int) -> None:
+def run(device: gs.Device) -> None:
+    """Time both fits and compare their fitted means. Then time one with levels of no claims."""
+    rows = 10_000_000 if device.kind == "gpu" else 1_000_000
     table, predictors = make_table(rows)
     parameters = 1 + NUMBERS + sum(count - 1 for count in LEVELS)
     print(f"poisson fit from a table, {rows:,} rows, {len(LEVELS)} factors, {parameters:,} columns")
     ours, means = _time("gpustat", partial(_gpustat, device, table, predictors))
+    with warnings.catch_warnings(action="ignore", category=gs.SeparationWarning):
+        work = partial(_gpustat, device, without_claims(table), predictors)
+        separated, _ = _time(f"gpustat, {EMPTY_LEVELS} levels with no claim", work)
+    measure.row("that time over the first", f"{separated / ours:.3g}x")
     if measure.is_installed("glum"):
         theirs, their_means = _time("glum", partial(_glum, table, predictors))
         measure.check_agreement("glum", means, their_means, 1e-3)
         measure.row("gpustat's speed over glum's", f"{theirs / ours:.3g}x")
-
-
-def run(device: gs.Device) -> None:
-    """Time both fits, and compare their fitted means. The larger one's X takes 20 GB."""
-    _compare(device, 200_000)
-    if device.kind == "gpu":
-        _compare(device, 1_000_000)

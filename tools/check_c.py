@@ -26,7 +26,7 @@ SANITIZED_TESTS = {
     "fuzz": ["fuzz"],
     "glm": [
         *("failures", "families", "fit", "inference", "inputs"),
-        *("passes", "predictions", "reference", "row_chunks"),
+        *("passes", "predictions", "reference", "row_chunks", "terms"),
     ],
     "infer": ["diagnostics", "sampling"],
     "io": ["checkpoints"],
@@ -98,8 +98,8 @@ def kernels() -> None:
         "arrays": uninlined,
         "linalg": uninlined,
         "car": uninlined,
-        "logistic-families": {},
-        "logistic": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
+        "logistic-families-terms": {},
+        "logistic-terms": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
     }
 
     def simulate(name: str, switches: dict[str, str]) -> None:
