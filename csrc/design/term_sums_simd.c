@@ -1,6 +1,9 @@
 /* The CPU's loops for term_sums.h, compiled for each instruction set and compute type. */
 #include "backend/cpu/simd.h"
+#include "base/system.h"
 #include "design/term_sums.h"
+
+enum { ROWS_AHEAD = 8 * GS_TILE_ROWS };
 
 typedef double quad __attribute__((vector_size(4 * sizeof(double)), aligned(sizeof(double))));
 
@@ -70,6 +73,13 @@ GS_INLINE double *row_of(const crossing *c, size_t level) {
     return c->rows + (level - c->first_level) * c->width;
 }
 
+/* A term reads only some of each tile's codes, a pattern that the processor does not prefetch. */
+GS_INLINE void fetch_codes(const crossing *c, size_t first) {
+    const uint32_t *codes = c->z.codes + gs_code_index(c->z, first, 0);
+    for (size_t at = 0; at < (c->term + 1) * GS_TILE_ROWS; at += GS_ALIGNMENT / sizeof *codes)
+        __builtin_prefetch(codes + at);
+}
+
 /* First lists the tile's rows that are in the band, so that the loops need no branch. */
 GS_INLINE void cross_factor(const crossing *c, size_t first, size_t count, const real *weights) {
     gs_term_rows z = c->z;
@@ -117,8 +127,10 @@ static void cross(const gs_stored_terms *stored, size_t t, const void *weights, 
                         rows};
     size_t end_row = gs_min(end * GS_TILE_ROWS, stored->rows);
     if (t < c.z.factor_count)
-        for (size_t row = first * GS_TILE_ROWS; row < end_row; row += GS_TILE_ROWS)
+        for (size_t row = first * GS_TILE_ROWS; row < end_row; row += GS_TILE_ROWS) {
+            fetch_codes(&c, gs_min(row + ROWS_AHEAD, (end - 1) * GS_TILE_ROWS));
             cross_factor(&c, row, gs_min(GS_TILE_ROWS, end_row - row), weights);
+        }
     else
         for (size_t row = first * GS_TILE_ROWS; row < end_row; row++)
             cross_sparse(&c, row, ((const real *)weights)[row]);
