@@ -1,8 +1,6 @@
 /* GLMCore.fit, and the methods that a fit's results call later. */
 #include "python/glm.h"
 
-#include <string.h>
-
 #include "linalg/host/dense.h"
 #include "models/glm/ask.h"
 #include "models/glm/fit/fit.h"
@@ -13,51 +11,31 @@ bool gs_py_prepare_blas(size_t order) {
     return order < GS_BLAS_ORDER || gs_py_load_lapack();
 }
 
-const int64_t *gs_py_groups(const gs_glm *model, PyObject *groups, size_t *count, gs_arena *arena) {
-    size_t rows = model->design.rows;
-    const int64_t *numbers =
-        gs_py_has_rows(model) ? gs_py_packed_copy(groups, "groups", GS_INT64, rows, arena) : NULL;
-    *count = 0;
-    for (size_t row = 0; numbers && row < rows; row++) {
-        if ((size_t)numbers[row] >= rows) {
-            PyErr_SetString(PyExc_ValueError, "groups must be numbered from 0");
-            return NULL;
-        }
-        *count = gs_max(*count, (size_t)numbers[row] + 1);
-    }
-    return numbers;
-}
-
-/* `groups` is None, each row's cluster number, or for a model with shards, a function that asks
- * them for the clusters' scores. */
-static bool read_clusters(const gs_glm *model, PyObject *groups, gs_sandwich *sandwich,
-                          gs_arena *arena) {
-    if (groups == Py_None)
-        return true;
-    if (model->shards.ask && PyCallable_Check(groups)) {
-        sandwich->clusters = gs_py_shards(groups);
-        return true;
-    }
-    sandwich->groups = gs_py_groups(model, groups, &sandwich->group_count, arena);
-    return sandwich->groups;
-}
-
 static bool read_options(const gs_glm *model, PyObject *arguments, PyObject *keywords,
                          gs_fit_options *options, gs_sandwich *sandwich, gs_arena *arena) {
-    static char *names[] = {
-        "tol",       "max_iter",          "penalty",        "l1_ratio",       "standardize",
-        "firth",     "is_robust",         "leverage_power", "groups",         "skips_exact_rows",
-        "known_aux", "may_be_impossible", "start",          "is_matrix_free", NULL};
+    static char *names[] = {"tol",
+                            "max_iter",
+                            "penalty",
+                            "l1_ratio",
+                            "standardize",
+                            "firth",
+                            "is_robust",
+                            "leverage_power",
+                            "skips_exact_rows",
+                            "known_aux",
+                            "may_be_impossible",
+                            "start",
+                            "is_matrix_free",
+                            NULL};
     Py_ssize_t max_steps;
     int standardizes = false, firth = false, is_robust = false, skips_exact_rows = false,
         may_be_impossible = false, is_matrix_free = false;
-    PyObject *groups = Py_None, *start = Py_None;
+    PyObject *start = Py_None;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "dn|$ddpppiOpdpOp:fit", names, &options->tolerance, &max_steps,
+            arguments, keywords, "dn|$ddpppipdpOp:fit", names, &options->tolerance, &max_steps,
             &options->penalty.strength, &options->penalty.l1_ratio, &standardizes, &firth,
-            &is_robust, &sandwich->leverage_power, &groups, &skips_exact_rows, &options->known_aux,
-            &may_be_impossible, &start, &is_matrix_free) ||
-        !read_clusters(model, groups, sandwich, arena))
+            &is_robust, &sandwich->leverage_power, &skips_exact_rows, &options->known_aux,
+            &may_be_impossible, &start, &is_matrix_free))
         return false;
     sandwich->skips_exact_rows = skips_exact_rows;
     if (start != Py_None && !(options->start = gs_py_packed_copy(start, "start", GS_FLOAT64,
@@ -186,56 +164,6 @@ PyObject *gs_py_glm_pearson(PyObject *self, PyObject *parameters) {
     bool is_done = gs_py_end(&call, status, gs_py_state_of(self));
     Py_DECREF(standardized);
     return is_done ? PyFloat_FromDouble(sum) : NULL;
-}
-
-/* One step of the probe, a least-squares fit to random noise. models/glm/rows/probe.h gives its
- * purpose, and gpustat/_core.pyi its results. */
-static PyObject *probe(PyObject *self, PyObject *arguments, PyObject *keywords, gs_arena *arena) {
-    static char *names[] = {"seed", "coef_block", "wants_r_factor", "groups", NULL};
-    const gs_glm *model = gs_py_model(self);
-    const gs_glm_design *design = &model->design;
-    unsigned seed;
-    int wants_r_factor;
-    PyObject *argument, *groups;
-    gs_sandwich clusters = {0};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "IOpO", names, &seed, &argument,
-                                     &wants_r_factor, &groups) ||
-        !read_clusters(model, groups, &clusters, arena))
-        return NULL;
-    const double *coef_block =
-        gs_py_packed(argument, "coef_block", GS_FLOAT64, design->columns + 1);
-    if (!coef_block)
-        return NULL;
-    double *standardized = gs_arena_doubles(arena, gs_glm_standardized_size(design));
-    if (!standardized)
-        return PyErr_NoMemory();
-    memcpy(standardized, coef_block, (design->columns + 1) * sizeof *standardized);
-    gs_query query = {.kind = GS_RESIDUAL_PRODUCT,
-                      .count = seed > 0,
-                      .standardized = standardized,
-                      .probe = seed};
-    if (wants_r_factor) {
-        query.kind = seed > 0 && groups != Py_None ? GS_CLUSTERS : GS_R_FACTOR;
-        query.information = query.kind == GS_R_FACTOR ? GS_GRAM : GS_OBSERVED;
-    }
-    size_t dim = wants_r_factor ? gs_query_dim(design, &query) : gs_answer_size(design, &query);
-    PyObject *answer = gs_py_zeros(dim, dim, 1 + wants_r_factor);
-    if (!answer)
-        return NULL;
-    gs_py_call call;
-    gs_py_begin(&call);
-    gs_status status =
-        query.kind == GS_CLUSTERS
-            ? gs_glm_cluster_r_factor(model, &clusters, &query, gs_py_data(answer), &call.core)
-            : gs_glm_ask(model, &query, gs_py_data(answer), &call.core);
-    return gs_py_result(&call, status, gs_py_state_of(self), answer);
-}
-
-PyObject *gs_py_glm_probe(PyObject *self, PyObject *arguments, PyObject *keywords) {
-    gs_arena arena = {0};
-    PyObject *result = probe(self, arguments, keywords, &arena);
-    gs_arena_free(&arena);
-    return result;
 }
 
 PyObject *gs_py_covariance(PyObject *module, PyObject *root) {

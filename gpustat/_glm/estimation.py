@@ -133,7 +133,7 @@ def _cluster(
     total = clusters.add_up((sign, sandwich(numbers)) for sign, numbers in terms)
     lacks_error = np.hstack(null_spaces).any(axis=1)
     root, is_indefinite = clusters.semidefinite_root(total, lacks_error)
-    null_space = np.eye(len(root))[:, lacks_error] if lacks_error.any() else None
+    null_space = robust.unit_columns(lacks_error) if lacks_error.any() else None
     return with_root(plain, root, 0.0), null_space, is_indefinite
 
 

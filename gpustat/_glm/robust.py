@@ -9,26 +9,24 @@ gets a standard error of NaN.
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpustat import _core
+from gpustat._glm import null_space
+from gpustat._glm.null_space import Clusters as Clusters
 from gpustat._glm.packed import PackedModel
-from gpustat._glm.types import BoolArray, FloatArray, IntArray
+from gpustat._glm.types import BoolArray, FloatArray
 
 if TYPE_CHECKING:
-    from gpustat._core import Estimate, GLMCore
-
-# Clusters as the core takes them: each row's cluster number, or for a distributed model a function
-# that sums the scores by cluster (see _distributed/groups.py). None makes each row a cluster.
-Clusters: TypeAlias = IntArray | Callable[[FloatArray, int], Iterable[FloatArray]] | None
+    from gpustat._core import Estimate
 
 # An estimate keeps its standard error if less than this fraction of it lies in the null space.
 _MIN_NULL_FRACTION = 0.01
+
+_MAX_QR_SIZE = 128  # as in csrc/models/glm/fit/cluster_sandwich.c
 
 # Each quantity counts as 0 below this fraction of the magnitudes of the terms that were summed.
 _CANCELLATION = 1e-4  # a combination's component in the null space
@@ -36,62 +34,26 @@ _ZERO_ERROR = 1e-9  # a standard error
 _EXACT_FIT = 8 * float(np.finfo(np.float64).eps)  # the residuals
 
 
-def _probe_null_space(
-    core: GLMCore, basis: FloatArray, clusters: Clusters, tolerance: float
-) -> FloatArray:
-    """Regress random noise on X, and find the combinations of `basis` with no score in any cluster.
-
-    Those combinations have no score whatever y is. X @ `basis` must be orthonormal. With few
-    clusters, the scores from one draw of noise cannot span every direction. So draws are repeated
-    until one removes nothing more from the null space.
-    """
-    null = np.eye(basis.shape[1])
-    for seed in itertools.count(1):
-        beta = np.zeros(len(basis))
-        for _ in range(2):  # least squares, with one step of iterative refinement
-            beta += basis @ (
-                basis.T @ core.probe(seed, beta, wants_r_factor=False, groups=None)[: len(basis)]
-            )
-        scores = (
-            core.probe(seed, beta, wants_r_factor=True, groups=clusters)[:, : len(basis)]
-            @ basis
-            @ null
-        )
-        _, singular_values, directions = np.linalg.svd(scores, full_matrices=False)
-        null = null @ directions[singular_values < tolerance].T
-        if null.shape[1] in (0, len(singular_values)):
-            break
-    return null
-
-
 def _structural_null_space(
     model: PackedModel, is_aliased: BoolArray, clusters: Clusters
 ) -> FloatArray:
     """Return the null space that X and the clusters cause, with a row for each parameter."""
-    core, predictor, family = model.core, model.predictor, model.predictor.family
-    # This matrix maps the coefficients of a constant and the user's columns to those of the core's
-    # standardised columns. In an ordinal model, the cutpoints play the constant's part.
-    scaling = core.standardization()
-    to_standardized = np.diag(np.r_[1.0, scaling[2::2]])
-    to_standardized[0, 1:] = scaling[1::2]
+    predictor, family = model.predictor, model.predictor.family
+    # In an ordinal model, the cutpoints play the constant's part.
     is_kept = ~is_aliased[: len(predictor.coef_names)]
     is_kept = is_kept if predictor.intercept else np.r_[bool(family.cuts), is_kept]
-    span, to_span = np.linalg.qr(to_standardized[:, is_kept])
-    # With a seed of 0, the probe returns the triangular factor of the QR factorisation of X.
-    gram_root = core.probe(0, np.zeros(len(span)), wants_r_factor=True, groups=None)
-    whitening = np.linalg.inv(np.linalg.qr(gram_root @ span, mode="r"))
-    tolerance = 1e-6 if model.dtype == np.float64 else 1e-3
-    null = _probe_null_space(core, span @ whitening, clusters, tolerance)
-
-    to_user = np.linalg.solve(to_span, whitening)
-    loadings = to_user / np.abs(to_user).max(axis=1, keepdims=True)  # so that no square overflows
-    fractions = np.linalg.norm(loadings @ null, axis=1) / np.linalg.norm(loadings, axis=1)
-    user_null = np.zeros((len(is_kept), null.shape[1]))
-    user_null[is_kept] = np.where(fractions[:, None] < _MIN_NULL_FRACTION, 0, to_user @ null)
+    basis, fractions = null_space.find(model, is_kept, clusters)
+    user_null = np.zeros((len(is_kept), basis.shape[1]))
+    user_null[is_kept] = np.where(fractions[:, None] < _MIN_NULL_FRACTION, 0, basis)
     coef_rows = np.kron(np.eye(family.predictors), user_null[int(not predictor.intercept) :])
     other_rows = np.zeros((len(is_aliased) - len(coef_rows), coef_rows.shape[1]))
     # Raising the constant is the same as lowering every cutpoint.
     return np.vstack([coef_rows, other_rows - user_null[0] if family.cuts else other_rows])
+
+
+def unit_columns(is_marked: BoolArray) -> FloatArray:
+    """Return the marked columns of an identity matrix."""
+    return np.equal.outer(np.arange(len(is_marked)), np.flatnonzero(is_marked)).astype(np.float64)
 
 
 def _is_exact_fit(estimate: Estimate) -> bool:
@@ -122,7 +84,7 @@ def find_null_space(
     if not estimate["edf"]:
         return np.empty((size, 0))
     if is_maximum and _is_exact_fit(estimate):
-        return np.eye(size)[:, estimate["plain_errors"] > 0]
+        return unit_columns(estimate["plain_errors"] > 0)
     dispersion = estimate["deviance"] / nobs
     null = (
         np.empty((size, 0))
@@ -130,10 +92,12 @@ def find_null_space(
         else _structural_null_space(model, estimate["coef_status"] == _core.COEF_ALIASED, clusters)
     )
     # A robust error is also 0 if all the rows that determine the estimate have equal outcomes.
-    noise = 1e-7 if model.dtype == np.float64 else 1e-5
+    # The sandwich of a large model comes from sums of squares, which keep half the digits.
+    is_precise = model.dtype == np.float64 and (clusters is None or size < _MAX_QR_SIZE)
+    noise = 1e-7 if is_precise else 1e-5
     is_zero = estimate["errors"] < noise * math.sqrt(dispersion) * estimate["plain_errors"]
     is_zero &= ~null.any(axis=1) & is_maximum
-    return np.hstack([null, np.eye(size)[:, is_zero]])
+    return np.hstack([null, unit_columns(is_zero)])
 
 
 def involves_null_space(products: FloatArray, magnitudes: FloatArray) -> BoolArray:

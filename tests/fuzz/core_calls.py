@@ -222,8 +222,8 @@ def _glm(family, link, dtype):
     yield "join_glm", *joining
     for core, clusters in [(model, groups), (joined, send_clusters)]:
         fits = [{"known_aux": 0.0}, {"penalty": 0.1, "l1_ratio": 0.5, "standardize": True}]
-        fits += [{"is_robust": True, "groups": clusters, "skips_exact_rows": False}]
-        fits += [{"is_robust": True, "leverage_power": 2, "groups": None}] * has_one_predictor
+        fits += [{"is_robust": True, "skips_exact_rows": False}]
+        fits += [{"is_robust": True, "leverage_power": 2}] * has_one_predictor
         fits += [{"firth": True}] * (family == "binomial")
         for options in fits:
             core.fit(**FIT, **options)

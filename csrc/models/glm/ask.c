@@ -165,8 +165,13 @@ gs_status gs_shard_clusters(const gs_glm *shard, const gs_message *message, cons
     gs_arena arena = {0};
     translation t;
     gs_status status = translate(shard, message, &t, &arena, call);
+    gs_cluster_scores scores = {0};
     if (status == GS_OK)
-        status = gs_glm_add_clusters(&t.model, &t.query, groups, sums, call);
+        status = gs_cluster_scores_init(&scores, &t.model, &t.query,
+                                        (gs_clusters){groups, .count = group_count}, call);
+    if (status == GS_OK)
+        status = gs_cluster_score_rows(&scores, 0, group_count, sums, call);
+    gs_cluster_scores_release(&scores);
     if (status == GS_OK) {
         pull_rows(&t, sums, group_count, t.map.inputs);
         rescale_weights(shard, message, sums, group_count * t.map.inputs);

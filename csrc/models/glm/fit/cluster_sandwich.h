@@ -2,13 +2,19 @@
 #ifndef GS_MODELS_GLM_FIT_CLUSTER_SANDWICH_H
 #define GS_MODELS_GLM_FIT_CLUSTER_SANDWICH_H
 
-#include "models/glm/fit/sandwich.h"
+#include "models/glm/rows/clusters.h"
 
 /* `parameters` is a user vector. `bread` is a square matrix U in user coordinates, for which U U'
- * is the model-based covariance at a dispersion of 1. Writes a square C, for which C C' is the
- * sandwich with no small-sample correction. `min_ratio` is as in gs_glm_sandwich. */
-gs_status gs_glm_cluster_sandwich(const gs_glm *model, const gs_sandwich *clusters,
+ * is the model-based covariance at a dispersion of 1. `root` must be zeroed. It receives a square
+ * C, for which C C' is the sandwich with no small-sample correction. `min_ratio` is as in
+ * gs_glm_sandwich. */
+gs_status gs_glm_cluster_sandwich(const gs_glm *model, gs_clusters clusters,
                                   const double *parameters, const double *bread, double *root,
                                   double *min_ratio, gs_call *call);
+
+/* Answers a GS_CLUSTERS query: the square R for which R'R is the sum of the outer products of the
+ * clusters' scores. */
+gs_status gs_glm_cluster_r_factor(const gs_glm *model, gs_clusters clusters, const gs_query *query,
+                                  double *r, gs_call *call);
 
 #endif
