@@ -13,7 +13,7 @@ import numpy as np
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, DataWarning, SeparationWarning, warn
-from gpustat._glm import clusters, precision, robust
+from gpustat._glm import clusters, precision, robust, sizes
 from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
@@ -56,6 +56,9 @@ def _estimate(
     For clusters, the estimate has the model-based covariance, which `_cluster` replaces.
     """
     has_sandwich = options.is_robust and not options.is_clustered
+    is_matrix_free = options.l1_ratio > 0 and _core.prefers_matrix_free(model.core)
+    if not is_matrix_free:
+        sizes.check_matrices(model.predictor)
     search: dict[str, Any] = {
         "tol": tol,
         "max_iter": max_iter,
@@ -63,7 +66,7 @@ def _estimate(
         "l1_ratio": options.l1_ratio,
         "standardize": options.standardize,
         "firth": options.firth,
-        "is_matrix_free": options.l1_ratio > 0 and _core.prefers_matrix_free(model.core),
+        "is_matrix_free": is_matrix_free,
     }
     start = None
     if model.single_core:

@@ -222,6 +222,7 @@ def _glm(family, link, dtype):
     yield "join_glm", *joining
     for core, clusters in [(model, groups), (joined, send_clusters)]:
         fits = [{"known_aux": 0.0}, {"penalty": 0.1, "l1_ratio": 0.5, "standardize": True}]
+        fits += [{"penalty": 0.1, "l1_ratio": 0.5, "is_matrix_free": True}]
         fits += [{"is_robust": True, "skips_exact_rows": False}]
         fits += [{"is_robust": True, "leverage_power": 2}] * has_one_predictor
         fits += [{"firth": True}] * (family == "binomial")
@@ -237,11 +238,15 @@ def _glm(family, link, dtype):
         yield "GLMCore.fit", core, Named(FIT, may_be_impossible=False, start=params)
         yield "GLMCore.probe", core, 1, np.zeros(COLUMNS + 1), False, None
         yield "GLMCore.probe", core, 1, np.zeros(COLUMNS + 1), True, clusters
+        _core.cluster_sandwich(core, params, fit["root"], clusters)
+        yield "cluster_sandwich", core, params, fit["root"], clusters
+        yield "prefers_matrix_free", core
         yield "GLMCore.hessian", core, params
         yield from [
             (f"GLMCore.{name}", core) for name in ("facts", "standardization", "default_priors")
         ]
         yield "GLMCore.start_sampler", core, wide_priors(core), 2, 5, 5, 0.8, 1, True
+    yield from [("weighted_gram", model, np.ones(ROWS)), ("number_pairs", groups, groups // 2)]
     yield "GLMCore.answer", model, messages.pop("clusters"), groups
     yield from [("GLMCore.answer", model, message) for message in list(messages.values())]
     for result in ["likelihood", "scores"] + ["pearson"] * has_one_predictor:

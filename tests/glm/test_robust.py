@@ -143,7 +143,7 @@ def test_small_residuals_still_give_errors():
 @pytest.mark.parametrize("slip", ["south ", "South"])
 def test_near_equal_clusters_are_reported(form, slip):
     groups = form(["north", "south", "east", slip] * 15)
-    with pytest.warns(gs.DataWarning, match=f"groups has the clusters 'south', '{slip}'"):
+    with pytest.warns(gs.DataWarning, match="clusters '{}', '{}'".format(*sorted(["south", slip]))):
         model_of("y ~ x").fit(cov_type="cluster", groups=groups)
     model_of("y ~ x", weights=ROWS % 4 < 3).fit(cov_type="cluster", groups=groups)
 
