@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from gpustat._distributed import partitions
-from gpustat._distributed.readers import FormulaReader, MatrixReader, Reader
+from gpustat._distributed.readers import (
+    FormulaReader,
+    FrameReader,
+    MatrixReader,
+    Reader,
+    without_outcome,
+)
 from gpustat._distributed.shard import Report
 from gpustat._distributed.types import Client, Delayed
 from gpustat._glm.classes import LabelledOutcome
@@ -46,6 +52,11 @@ def _merge_outcomes(by_partition: Sequence[pd.Series[Any]]) -> pd.Series[Any]:
     return distinct
 
 
+def _with_outcome(number: int, reader: FrameReader, table: pd.DataFrame, y: object) -> pd.DataFrame:
+    with partitions.labelling_errors(number):
+        return reader.with_outcome(table, y)
+
+
 def learn(
     client: Client,
     reader: Reader,
@@ -58,6 +69,13 @@ def learn(
     """
     from dask import delayed
 
+    if isinstance(reader, FrameReader):
+        node, inputs = (
+            partitions.as_node(reader),
+            enumerate(zip(tables, row_arguments, strict=True)),
+        )
+        tables = [delayed(_with_outcome)(k, node, table, each["y"]) for k, (table, each) in inputs]
+        row_arguments = [without_outcome(arguments) for arguments in row_arguments]
     if isinstance(reader, FormulaReader):
         from gpustat._distributed import variables  # which imports pandas
 

@@ -32,7 +32,7 @@ from gpustat._distributed import (
 )
 from gpustat._distributed.groups import Groups
 from gpustat._distributed.partitions import Layout
-from gpustat._distributed.readers import FormulaReader, MatrixReader, Reader
+from gpustat._distributed.readers import FormulaReader, Reader, reader_of_x
 from gpustat._distributed.shard import Shard
 from gpustat._distributed.shards import Shards
 from gpustat._distributed.types import Client, DaskArray, DaskCollection, DaskFrame
@@ -123,7 +123,8 @@ class GLM(Model[DaskArray]):
     Parameters
     ----------
     X : dask.array.Array or dask.dataframe.DataFrame
-        The predictors, without a column for the intercept.
+        The predictors, without a column for the intercept. A frame's categorical and text columns
+        are factors. An array's chunks may be SciPy's sparse matrices.
     y : Dask collection or array_like
         The outcomes: a Dask series partitioned as X is, or a Dask or NumPy array with a value for
         each row of X.
@@ -192,13 +193,12 @@ class GLM(Model[DaskArray]):
         refuse_column_names(row_values)
         check_row_arguments(model_family, row_values)
         drops_missing(missing)  # to check the argument before any work is sent
-        column_names = arrays.table(partitions.without_rows(X, "X")).names
-        reader = MatrixReader(
-            family=model_family,
-            intercept=arguments.flag(intercept, "intercept") and not model_family.has_cutpoints,
-            missing=missing,
-            column_names=column_names,
-            **_reader_options(dtype, device, memory_limit, classes),
+        reader = reader_of_x(
+            partitions.without_rows(X, "X"),
+            model_family,
+            arguments.flag(intercept, "intercept") and not model_family.has_cutpoints,
+            missing,
+            _reader_options(dtype, device, memory_limit, classes),
         )
         self._set_up(client, reader, X, {"y": y, **row_values}, None)
 
@@ -533,7 +533,7 @@ class GLM(Model[DaskArray]):
         state = migrations.with_current_names(type(self), state)
         self._used_columns, self._is_pruned = state["used_columns"], True
         reader, table = state["reader"], state["table"]
-        full_frame = table if isinstance(reader, FormulaReader) else None
+        full_frame = table if type(reader) is FormulaReader else None
         self._set_up(None, reader, table, state["row_arguments"], full_frame)
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from gpustat._base.names import quote
 from gpustat._distributed.types import Client, DaskCollection, Delayed
-from gpustat._input import arrays, libraries
+from gpustat._input import arrays, libraries, sparse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,11 +64,15 @@ class OrderedValues:
 
 
 def without_rows(collection: DaskCollection, name: str) -> Any:
-    """Return an empty NumPy array or pandas object with a collection's columns and types."""
+    """Return an empty array or pandas object with a collection's columns and types."""
     if is_frame(collection):
         return collection._meta
     if any(map(math.isnan, collection.shape[1:])):
         raise ValueError(f"{name} has an unknown number of columns; call its compute_chunk_sizes()")
+    if sparse.is_sparse(collection._meta):
+        from scipy.sparse import csr_array
+
+        return csr_array((0, math.prod(collection.shape[1:])), dtype=collection.dtype)
     return np.empty((0, *collection.shape[1:]), collection.dtype)
 
 
@@ -80,6 +84,10 @@ def labelling_errors(number: int) -> Iterator[None]:
     except _ERRORS_TO_LABEL as error:
         error_type = next(cls for cls in _ERRORS_TO_LABEL if isinstance(error, cls))
         raise error_type(f"in partition {number}: {error}") from error
+
+
+def _row_count(partition: Any) -> int:
+    return int(partition.shape[0])
 
 
 def _known_lengths(collection: DaskCollection) -> tuple[int, ...] | None:
@@ -127,7 +135,7 @@ class Layout:
         import dask
 
         if self.lengths is None:
-            self.lengths = compute(self._client, *map(dask.delayed(len), self.partitions))
+            self.lengths = compute(self._client, *map(dask.delayed(_row_count), self.partitions))
         return list(accumulate(self.lengths, initial=0))
 
     def _split(self, value: Any, name: str) -> Sequence[object]:

@@ -16,7 +16,7 @@ from gpustat._distributed import partitions
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.types import Client, DaskCollection
 from gpustat._glm import storage
-from gpustat._input import arrays
+from gpustat._input import arrays, sparse
 
 _DATA_LIBRARIES = ("numpy", "pandas", "pyarrow", "polars")
 
@@ -66,7 +66,12 @@ def _rebuilt(pieces: Sequence[Any], empty: Any, divisions: object) -> DaskCollec
     if not arrays.is_pandas(empty, "Series", "DataFrame"):
         import dask.array as da
 
-        return da.from_array(np.concatenate(pieces), (tuple(map(len, pieces)), *empty.shape[1:]))
+        chunks = tuple(piece.shape[0] for piece in pieces), *empty.shape[1:]
+        if not sparse.is_sparse(empty):
+            return da.from_array(np.concatenate(pieces), chunks)
+        from scipy.sparse import vstack
+
+        return da.from_array(vstack(pieces, "csr"), chunks, asarray=False)
     import dask
     import dask.dataframe as dd
 
@@ -100,7 +105,8 @@ def without_source_data(
         if partitions.is_collection(value) and value.ndim
     }
     empties = {name: partitions.without_rows(lazy[name], name) for name in layouts}
-    column_count = sum(int(np.prod(empty.shape[1:])) for empty in empties.values())
+    dense = [empty for empty in empties.values() if not sparse.is_sparse(empty)]
+    column_count = sum(int(np.prod(empty.shape[1:])) for empty in dense)
     storage.check_pickle_size(row_count, column_count)
     # One call, so that a source whose rows come in no fixed order runs once for them all.
     pending = lazy | {name: layout.partitions for name, layout in layouts.items()}

@@ -15,7 +15,7 @@ from gpustat._glm.data import Data, weights_to_trials
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import NoRowsError, Rows
-from gpustat._input import frames
+from gpustat._input import arrays, frames
 from gpustat._io import migrations
 
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ if TYPE_CHECKING:
 # A partition's row arguments may have this extra key. It holds the values of the formula's
 # variables that depend on other partitions' rows, such as a lag.
 PRECOMPUTED = "precomputed"
+
+
+def without_outcome(row_arguments: dict[str, object]) -> dict[str, object]:
+    """Return the row arguments other than y."""
+    return {name: value for name, value in row_arguments.items() if name != "y"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,8 +74,7 @@ class MatrixReader(Reader):
     column_names: tuple[str, ...]
 
     def _read(self, table: object, row_arguments: dict[str, object]) -> tuple[Data, Predictor]:
-        y = row_arguments["y"]
-        others = {name: value for name, value in row_arguments.items() if name != "y"}
+        y, others = row_arguments["y"], without_outcome(row_arguments)
         data, predictor = tables.read_matrix(
             table, y, self.family, self.intercept, others, self.classes, self.missing
         )
@@ -115,3 +119,35 @@ class FormulaReader(Reader):
         self, table: pd.DataFrame, row_arguments: dict[str, object]
     ) -> tuple[Data, Predictor]:
         return self.plan.assemble(*evaluate_formula(self.plan, table, row_arguments), self.classes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameReader(FormulaReader):
+    """Reads a partition of an X that has factors. Its row arguments include y."""
+
+    factors: tuple[str, ...]
+
+    def with_outcome(self, table: pd.DataFrame, y: object) -> pd.DataFrame:
+        """Return the table that the plan reads."""
+        columns = tables.frame_columns(table, y, self.factors)
+        return frames.frame_of(list(columns), columns, "X", table.index)
+
+    def _read(
+        self, table: pd.DataFrame, row_arguments: dict[str, object]
+    ) -> tuple[Data, Predictor]:
+        table = self.with_outcome(table, row_arguments["y"])
+        return super()._read(table, without_outcome(row_arguments))
+
+
+def reader_of_x(
+    empty: Any, family: Family, intercept: bool, missing: str, options: dict[str, Any]
+) -> Reader:
+    """Return the reader of an X that has the columns and the types of `empty`."""
+    if factors := tables.factor_columns(empty):
+        columns = tables.frame_columns(empty, np.empty(0), factors)
+        plan = tables.plan_for_frame(columns, family, intercept, missing)
+        return FrameReader(plan=plan, factors=tuple(factors), **options)
+    names = arrays.table(empty).names
+    return MatrixReader(
+        family=family, intercept=intercept, missing=missing, column_names=names, **options
+    )

@@ -91,21 +91,22 @@ class Shard:
         self.number, self._requested_device = number, reader.device
         self._null_cores: dict[bool, GLMCore] = {}  # keyed by whether they have an intercept
         self.cluster_cache: dict[str, ClusterNumbers] = {}  # keyed by the id of the running fit
+        row_count = table.shape[0]
         is_frame = arrays.is_pandas(table, "Series", "DataFrame")
         self._order_hash = partitions.order_hash(table) if is_frame else None
         with partitions.labelling_errors(number), collected() as warnings:
             try:
                 data, predictor = reader.read(table, row_arguments)
             except NoRowsError as error:
-                if len(table):  # every row was dropped
+                if row_count:  # every row was dropped
                     warnings.append((str(error), DataWarning))
-                self.report = Report(len(table), warnings)
+                self.report = Report(row_count, warnings)
                 return
             model = GLM.__new__(GLM)
             model._is_shard = True
             model._set_up(data, predictor, {}, reader.dtype, reader.device, reader.memory_limit)
         self._model, self._host_bytes = model, _host_bytes(model, data)
-        self.report = _make_report(model, data, len(table), warnings)
+        self.report = _make_report(model, data, row_count, warnings)
 
     def check_same_data(self, expected: Checksums) -> None:
         """Raise ValueError if this shard was recomputed from other data than the original had."""

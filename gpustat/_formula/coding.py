@@ -187,6 +187,7 @@ class _Block:
         self.width = math.prod(self._widths)
         self._numeric_width = math.prod(self._widths[axis] for axis in self._numeric_axes)
         self.is_dense = self.width == self._numeric_width
+        self.crosses_factors = len(product) - len(self._numeric_axes) > 1
 
     @property
     def new_arrays(self) -> int:
@@ -273,7 +274,10 @@ def make_columns(
         if (block := _Block(term, product, coders)).width
     ]
     _check_size(blocks, row_count)
-    if expected is not None and (count := sum(block.width for block in blocks)) != len(expected):
+    if expected is None:
+        for block in blocks:
+            limits.check_interaction(block.crosses_factors * block.width, row_count, block.term)
+    elif (count := sum(block.width for block in blocks)) != len(expected):
         raise ValueError(f"the new rows give {count} columns, but the model has {len(expected)}")
     generated = itertools.chain.from_iterable(block.names() for block in blocks)
     names = list(generated) if expected is None else _checked_names(generated, expected)

@@ -117,7 +117,7 @@ class Design:
         In a row of weight 0, an unknown level counts as a missing value.
         """
         values = dict(values)
-        for factor, variable in self.variables.items() if is_weightless.any() else ():
+        for factor, variable in self.variables.items() if arrays.marks_any(is_weightless) else ():
             if variable.levels is not None:
                 codes, used = (column := values[factor].with_encoding()).encoded()
                 if (is_unknown := ~used.isin(variable.levels)).any():

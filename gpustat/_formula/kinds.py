@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from gpustat._input import libraries
 from gpustat._input.codes import encode
 from gpustat._input.labels import level_codes, refuse_unknown
 
@@ -48,9 +49,8 @@ def kind_name(values: Any) -> str:
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.dtype.categories
     elif isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind == "O":
-        entry_type = getattr(values.dtype.pyarrow_dtype, "value_type", None)
-        is_dictionary = hasattr(values.dtype.pyarrow_dtype, "index_type")
-        if is_dictionary and entry_type in ("string", "large_string"):
+        is_dictionary = libraries.is_arrow_dictionary(dtype := values.dtype)
+        if is_dictionary and dtype.pyarrow_dtype.value_type in ("string", "large_string"):
             return "text"
         values = values.to_numpy(object, na_value=None)
     return _KIND_NAMES.get(pd.api.types.infer_dtype(values), "label")

@@ -30,16 +30,6 @@ SELECTS = {"where", "mask", "select"}
 _EXTREMES = [(np.inf, "\x7f"), (-np.inf, "")]
 
 
-def no_rows(count: int) -> NDArray[np.bool_]:
-    """Give a mask that marks no row. It takes no memory, and `marks_any` does not read it."""
-    return np.ndarray(count, np.bool_, b"\0", strides=0)
-
-
-def marks_any(mask: NDArray[np.bool_]) -> bool:
-    """Say whether a mask marks some row."""
-    return bool((mask if mask.strides[0] else mask[:1]).any())
-
-
 def union(masks: Iterable[MissingRows]) -> MissingRows:
     """Mark the rows that are missing in any of the masks."""
     marked = [mask for mask in masks if mask is not None]

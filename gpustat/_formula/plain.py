@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpustat._formula import kinds, missing
+from gpustat._formula import kinds
 from gpustat._formula.kinds import Column, Kind
 from gpustat._formula.values import Values
 from gpustat._input import arrays, codes, sparse
@@ -44,11 +44,11 @@ def numbers(column: Column, finds_missing: bool) -> Values:
     """Give a numeric variable's values. Without `finds_missing`, no row is marked as missing."""
     if finds_missing and has_nan(column):
         return Values([column], column.isna().to_numpy(bool))
-    return Values([column], missing.no_rows(len(column)))
+    return Values([column], arrays.no_rows(len(column)))
 
 
 def labels(column: Column) -> Values:
     """Give a categorical variable's values."""
     encoding = codes.encode(column)
-    is_missing = encoding.codes < 0 if encoding.has_missing() else missing.no_rows(len(column))
+    is_missing = encoding.codes < 0 if encoding.has_missing() else arrays.no_rows(len(column))
     return Values([column], is_missing, None, True, True, encoding=encoding)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpustat._formula import kinds, missing, transforms
 from gpustat._formula.evaluation import Evaluator, Result
-from gpustat._input import codes, frames, limits
+from gpustat._input import arrays, codes, frames, limits
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,12 @@ class Values:
     @property
     def has_missing(self) -> bool:
         """Whether some row is missing."""
-        return missing.marks_any(self.is_missing)
+        return arrays.marks_any(self.is_missing)
 
     def take(self, rows: NDArray[np.intp]) -> "Values":
         """Give some of the rows."""
         columns = [column.take(rows).reset_index(drop=True) for column in self.columns]
-        is_missing = self.is_missing[rows] if self.has_missing else missing.no_rows(len(rows))
+        is_missing = self.is_missing[rows] if self.has_missing else arrays.no_rows(len(rows))
         encoding = self.encoding and self.encoding._replace(codes=self.encoding.codes[rows])
         return replace(self, columns=columns, is_missing=is_missing, encoding=encoding)
 
@@ -106,7 +106,7 @@ class Values:
         if distinct is None:
             encoding = self.encoded()
             used = encoding.labels[encoding.is_used()]
-            limits.check_term_columns([(name, len(used) - 1)])  # before each becomes an object
+            limits.check_levels(len(used), len(self.is_missing), name)
             if isinstance(self.columns[0].dtype, pd.CategoricalDtype):
                 return used.tolist()
             distinct = pd.Series(used, dtype=used.dtype)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -53,10 +54,8 @@ def drops_missing(missing: str) -> bool:
 
 def zero_weight_rows(row_data: RowData, row_count: int) -> BoolArray:
     """Mark the rows of zero weight. They add nothing to a fit, so their values are not checked."""
-    has_zero_weight = np.zeros(row_count, bool)
-    for name in row_data.keys() & WEIGHT_ARGUMENTS:
-        has_zero_weight |= row_data[name] == 0
-    return has_zero_weight
+    masks = [row_data[name] == 0 for name in row_data.keys() & WEIGHT_ARGUMENTS]
+    return reduce(np.logical_or, masks) if masks else arrays.no_rows(row_count)
 
 
 def read_row_argument(rows: Rows, family: Family, name: str, value: Any) -> NDArray[Any]:

@@ -159,9 +159,10 @@ class GLM(Model[FloatArray]):
         intercept = arguments.flag(intercept, "intercept") and not model_family.has_cutpoints
         row_arguments = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         limit = storage.read_memory_limit(memory_limit)
-        if tables.factor_columns(X):
+        if factors := tables.factor_columns(X):
             refuse_column_names(row_arguments)
-            plan, columns = tables.plan_for_frame(X, y, model_family, intercept, missing)
+            columns = tables.frame_columns(X, y, factors)
+            plan = tables.plan_for_frame(columns, model_family, intercept, missing)
             index = frames.row_index(X, y, *row_arguments.values())
             with plan.naming_missing_values(columns, index, row_arguments):
                 data, predictor = plan.read(columns, index, row_arguments, classes)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gpustat import _core
 from gpustat._base.names import quote
 from gpustat._base.warnings import ConvergenceWarning, warn
-from gpustat._glm import precision, priors
+from gpustat._glm import precision, priors, sizes
 from gpustat._glm.estimation import names_where
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.packed import PackedModel
@@ -193,6 +193,7 @@ def sample(
             f"the count in row {model.fractional_row} is not whole, so it has no "
             f"{model.predictor.family.name} probability"
         )
+    sizes.check_matrices(model.predictor, "sample")
     target = _Target(model.core, model.dtype, model.fingerprint)
 
     def migrate(identity: Mapping[str, Any], saved: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -66,7 +66,7 @@ def mask_zero_weight(
     values: Mapping[Factor, Values], rows: Rows, row_arguments: Mapping[str, object]
 ) -> dict[Factor, Values]:
     """Mark the values in rows of zero weight as missing, so that no level is learnt from them."""
-    if not (has_zero_weight := _zero_weight_rows(rows, row_arguments)).any():
+    if not arrays.marks_any(has_zero_weight := _zero_weight_rows(rows, row_arguments)):
         return dict(values)
     return {
         factor: replace(column, is_missing=column.is_missing | has_zero_weight)
@@ -304,25 +304,28 @@ def factor_columns(X: object) -> list[str]:
     return [str(name) for name, column in arrays.named_columns(X) or () if frames.is_factor(column)]
 
 
-def plan_for_frame(
-    X: object, y: object, family: Family, intercept: bool, missing: str
-) -> tuple[Plan, dict[str, Any]]:
-    """Return the plan of ``y ~ .`` for a frame that has factors, and the columns that it reads."""
-    from gpustat._formula import design, syntax, variable
-
-    columns, factors = frames.columns(X, "X"), set(factor_columns(X))
+def frame_columns(X: object, y: object, factors: Collection[str]) -> dict[str, Any]:
+    """Return the columns of a frame that has `factors`, and after them y."""
+    columns = frames.columns(X, "X")
     for name, column in columns.items():
         if name not in factors and not sparse.is_sparse_column(column):
             columns[name] = arrays.predictors(column, f"column {name!r} of X")
-    has_constant = intercept or family.has_cutpoints
-    terms = (*[syntax.INTERCEPT] * has_constant, *(((name, "lookup"),) for name in columns))
-    row_count, y_name = arrays.leading_lengths(X)[0], free_name("y", columns)
     outcome = frames.series(y, "y")
-    Rows(row_count, None, frames.row_index(X, y)).check_match(len(outcome), y, "y")
-    columns[y_name] = outcome.array
-    left = variable.Variable.from_factor((y_name, "lookup"), columns, {})
-    right = design.Design.from_terms(terms, columns, {})
-    return Plan(family, left, right, {}, missing, "X"), columns
+    Rows(arrays.leading_lengths(X)[0], None, frames.row_index(X, y)).check_match(
+        len(outcome), y, "y"
+    )
+    return columns | {free_name("y", columns): outcome.array}
+
+
+def plan_for_frame(columns: dict[str, Any], family: Family, intercept: bool, missing: str) -> Plan:
+    """Return the plan of ``y ~ .`` for the result of `frame_columns`."""
+    from gpustat._formula import design, syntax, variable
+
+    *predictors, outcome = ((name, "lookup") for name in columns)
+    has_constant = intercept or family.has_cutpoints
+    terms = (*[syntax.INTERCEPT] * has_constant, *((factor,) for factor in predictors))
+    left = variable.Variable.from_factor(outcome, columns, {})
+    return Plan(family, left, design.Design.from_terms(terms, columns, {}), {}, missing, "X")
 
 
 def read_matrix(

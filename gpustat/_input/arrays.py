@@ -63,6 +63,16 @@ def has_nan(values: Any) -> bool:
         return bool(np.isnan(values.min(initial=0)))
 
 
+def no_rows(count: int) -> NDArray[np.bool_]:
+    """Give a mask that marks no row. It takes no memory, and `marks_any` does not read it."""
+    return np.ndarray(count, np.bool_, b"\0", strides=0)
+
+
+def marks_any(mask: NDArray[np.bool_]) -> bool:
+    """Say whether a mask marks some row."""
+    return bool((mask if mask.strides[0] else mask[:1]).any())
+
+
 def _from_objects(values: NDArray[Any], name: str) -> NDArray[Any]:
     """Convert an array of Python objects to int64 if all are integers, and else to float64."""
     if values.ndim == 0 and isinstance(values.item(), Collection):

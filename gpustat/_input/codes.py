@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpustat import _core
+from gpustat._input import libraries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,7 @@ Codes: TypeAlias = NDArray[np.signedinteger[Any]]
 
 MISSING = -1
 
+_LIKELY_ROWS_PER_LABEL = 256  # in most columns, so many rows show that every label is used
 _MAX_SPAN = 2**31 - 1
 _MAX_SPAN_PER_ROW = 8  # for ids that are further apart, a hash table is faster than a plain one
 
@@ -50,7 +52,12 @@ class Encoding(NamedTuple):
 
     def is_used(self) -> NDArray[np.bool_]:
         """Mark the labels that some row has."""
-        return _core.mark_ids(self.codes, MISSING, len(self.labels) + 1)[1:]
+        span = len(self.labels) + 1
+        first_rows = self.codes[: _LIKELY_ROWS_PER_LABEL * span]
+        is_short = 4 * len(first_rows) < len(self.codes)
+        if is_short and (is_used := _core.mark_ids(first_rows, MISSING, span)[1:]).all():
+            return is_used
+        return _core.mark_ids(self.codes, MISSING, span)[1:]
 
     def without_unused(self) -> Encoding:
         """Leave out the labels that no row has. If there are none, the codes are not copied."""
@@ -98,6 +105,8 @@ def encode(column: pd.Series[Any]) -> Encoding:
         return Encoding(np.ascontiguousarray(values.codes), values.categories).without_unused()
     if column.dtype.kind in "iu" and (isinstance(column.dtype, np.dtype) or not column.hasnans):
         return encode_integers(column.to_numpy())
-    encoding = Encoding(*column.factorize())
-    # An Arrow dictionary keeps its unused entries.
-    return encoding.without_unused() if isinstance(column.dtype, pd.ArrowDtype) else encoding
+    codes, labels = column.factorize()
+    if not libraries.is_arrow_dictionary(dtype := labels.dtype):
+        return Encoding(codes, labels)
+    labels = labels.astype(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))
+    return Encoding(codes, labels).without_unused()

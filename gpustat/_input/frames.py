@@ -63,8 +63,7 @@ def is_factor(column: Any) -> bool:
         return False
     import pandas as pd
 
-    is_dictionary = hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type")
-    is_coded = is_dictionary or libraries.is_categorical(column)
+    is_coded = libraries.is_arrow_dictionary(column.dtype) or libraries.is_categorical(column)
     return is_coded or pd.api.types.infer_dtype(column) == "string"
 
 

@@ -7,7 +7,7 @@ NumPy's or gpustat's own, so a fit of a plain matrix never waits for that import
 
 import sys
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeGuard
 
 import numpy as np
 
@@ -71,6 +71,11 @@ def polars_column(obj: object) -> "nw.Series[Any] | None":
     native: Any = obj
     column: nw.Series[Any] = nw.from_native(native, series_only=True)
     return column
+
+
+def is_arrow_dictionary(dtype: object) -> TypeGuard[Any]:
+    """Say whether a pandas dtype is Arrow's counterpart of a categorical."""
+    return hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type")
 
 
 def is_categorical(obj: object) -> bool:

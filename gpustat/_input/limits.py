@@ -7,6 +7,9 @@ from gpustat import _core
 
 MAX_TERM_COLUMNS = _core.GLM_MAX_TERM_COLUMNS
 
+_MAX_LEVELS_PER_ROW = 0.95
+_MAX_SPARE_CELLS = 1 << 20  # naming so many columns takes about a second
+
 _FEWER_LEVELS = "merge rare levels, or absorb the factor, as in 'y ~ x | firm'"
 
 
@@ -25,6 +28,25 @@ def check_term_columns(widths: Sequence[tuple[str, int]], are_dense: bool = Fals
             f"X has {count} columns, and the limit is {limit}"
             f"{' for columns that are not of factors' * are_dense}. The term {term} makes {width} "
             f"of them; {'use a smaller basis' if are_dense else _FEWER_LEVELS}"
+        )
+
+
+def check_levels(count: int, row_count: int, term: str) -> None:
+    """Refuse a large factor that has a level for nearly each row, as an id or a quantity has."""
+    check_term_columns([(term, count - 1)])
+    if count > max(_core.GLM_MAX_COLUMNS, _MAX_LEVELS_PER_ROW * row_count):
+        raise ValueError(
+            f"the term {term} has {count} levels in {row_count} rows, so it would need a column "
+            f"for nearly every row; leave it out, make it numeric, or {_FEWER_LEVELS}"
+        )
+
+
+def check_interaction(width: int, row_count: int, term: str) -> None:
+    """Refuse a huge interaction of factors, most of whose columns could have no rows."""
+    if width > max(_MAX_SPARE_CELLS, row_count):
+        raise ValueError(
+            f"the term {term} has {width} columns, for only {row_count} rows; make one factor of "
+            f"the combinations that occur, {_FEWER_LEVELS}"
         )
 
 

@@ -98,21 +98,63 @@ def test_the_maximum_number_of_columns_is_accepted():
     assert model.log_likelihood(np.zeros(COLUMNS + 1)) == pytest.approx(2 * np.log(0.5))
 
 
+def many_ids():
+    ids = np.arange(40_000)
+    data = {"y": ids % 2, "x": np.sin(ids), "id": ids, "a": ids % 5000, "b": ids // 8}
+    return data | {"label": pd.Categorical(ids)}
+
+
 @pytest.mark.parametrize(
-    ("terms", "count"),
+    ("terms", "message"),
     [
-        ("C(id)", 39_999),
-        ("label - 1", 40_000),
-        ("x + C(a) * C(b) + offset(x)", 40_000),
-        ("poly(x, 2):C(id // 2)", 40_000),
+        ("C(id)", r"term C\(id\) has 40000 levels in 40000 rows, .* absorb the factor"),
+        ("label - 1", "term label has 40000 levels in 40000 rows"),
+        ("C(x)", r"term C\(x\) has 40000 levels .* make it numeric"),
+        (
+            "x + C(a) * C(b) + offset(x)",
+            rf"X has 25000000 columns, and the limit is {_core.GLM_MAX_TERM_COLUMNS}. The term "
+            r"C\(a\):C\(b\) makes 24990001 of them; merge rare levels",
+        ),
+        ("C(a):C(b // 5) - 1", "has 5000000 columns, for only 40000 rows; make one factor of"),
+        (
+            ":".join(f"poly(x + {k}, 6)" for k in range(6)),
+            f"X has 46656 columns, and the limit is {COLUMNS} for .* use a smaller basis",
+        ),
     ],
 )
-def test_a_formulas_columns(terms, count):
-    ids = np.arange(40_000)
-    data = {"y": ids % 2, "x": np.sin(ids), "id": ids, "a": ids % 200, "b": ids // 200}
-    data["label"] = pd.Categorical(ids)
-    with refused(f"X has {count} columns, and the limit is {COLUMNS}", megabytes=32):
+def test_a_formulas_columns(terms, message):
+    data = many_ids()
+    with refused(message, megabytes=32):
         gs.GLM.from_formula(f"y ~ {terms}", data)
+
+
+def test_a_sparse_matrixs_columns():
+    X = sparse.coo_array((2, HUGE))
+    with refused(f"X has {HUGE} columns, and the limit is {_core.GLM_MAX_TERM_COLUMNS}"):
+        gs.GLM(X, [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ("C(a, Helmert)", r"contrasts of the term C\(a, Helmert\) would take 1.6 GB, .* treatment"),
+        ("C(a % 200, Diff) * C(b % 200, Diff)", r"contrasts of the term C\(a % 200, Diff\):C\(b"),
+        ("x + bs(x, df=40):bs(id, df=40)", r"term bs.* has 1600 dense columns of 40000 rows"),
+    ],
+)
+def test_a_term_that_would_fill_the_memory(terms, message, monkeypatch):
+    monkeypatch.setattr(limits, "fits_in_memory", lambda size: size < 1e8)
+    with pytest.raises(MemoryError, match=message):
+        gs.GLM.from_formula(f"y ~ {terms}", many_ids())
+
+
+def test_matrices_that_would_fill_the_memory(monkeypatch):
+    model = gs.GLM.from_formula("y ~ x + C(a)", many_ids())
+    monkeypatch.setattr(limits, "fits_in_memory", lambda size: size < 1e8)
+    remedy = r"the term C\(a\) has 4999 columns. Absorb it, as in 'y ~ x \| a', .* or fit a lasso"
+    for work in (model.fit, model.sample):
+        with pytest.raises(MemoryError, match=f"to {work.__name__} 5001 coefficients, .*{remedy}"):
+            work()
 
 
 @pytest.mark.parametrize(
@@ -126,10 +168,10 @@ def test_a_formulas_columns(terms, count):
 )
 def test_a_formulas_columns_are_counted_exactly(terms, monkeypatch):
     counts, ids = [], np.arange(60)
-    monkeypatch.setattr(limits, "check_columns", counts.append)
+    monkeypatch.setattr(limits, "check_term_columns", lambda *a, **k: counts.extend(() if k else a))
     data = {"y": ids % 2, "x": np.sin(ids), "a": ids % 5, "b": ids % 3}
     model = gs.GLM.from_formula(f"y ~ {terms}", data, "binomial")
-    assert counts[-1] == len(set(model.names) - {"Intercept"})
+    assert sum(width for _, width in counts[-1]) == len(set(model.names) - {"Intercept"})
 
 
 @pytest.mark.parametrize("family", ["multinomial", "ordinal"])
@@ -173,13 +215,12 @@ def test_a_distributed_formulas_columns():
     import dask.dataframe as dd
     import distributed
 
-    ids = np.arange(COLUMNS + 2)
-    data = dd.from_pandas(pd.DataFrame({"y": ids % 2, "id": ids}), 2)
+    data = dd.from_pandas(pd.DataFrame(many_ids())[["y", "a", "b"]], 2)
     with (
         distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client,
-        refused(f"X has {COLUMNS + 1} columns, and the limit is {COLUMNS}", megabytes=100),
+        refused("X has 24999999 columns, and the limit is", megabytes=100),
     ):
-        gs.distributed.GLM.from_formula("y ~ C(id)", data, client=client, device="cpu")
+        gs.distributed.GLM.from_formula("y ~ C(a) * C(b)", data, client=client, device="cpu")
 
 
 def test_chains(monkeypatch):
