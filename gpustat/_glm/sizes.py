@@ -3,7 +3,7 @@
 from gpustat._glm.predictor import Predictor
 from gpustat._input import limits
 
-_FIT_MATRICES = 5  # such as the Hessian, its factor, and the covariance with its square root
+_FIT_MATRICES = 6  # such as the Hessian, its factor, and the covariance with its square root
 
 _LASSO = "fit a lasso (penalty= with l1_ratio=), which needs no such matrix"
 

@@ -89,7 +89,7 @@ def encode_integers(values: NDArray[Any]) -> Encoding:
             offsets = np.flatnonzero(_core.mark_ids(values, least, span))
             labels = pd.Index(offsets + least)
             if not least and len(offsets) == span and values.dtype.kind == "i":
-                return Encoding(np.require(values, values.dtype.newbyteorder("="), "CA"), labels)
+                return Encoding(np.require(values, values.dtype.newbyteorder("="), ["C", "A"]), labels)
             table = np.empty(span, code_dtype(len(offsets)))
             table[offsets] = np.arange(len(offsets))
             return Encoding(_core.recode_ids(values, least, table), labels)
@@ -105,7 +105,8 @@ def encode(column: pd.Series[Any]) -> Encoding:
         return Encoding(np.ascontiguousarray(values.codes), values.categories).without_unused()
     if column.dtype.kind in "iu" and (isinstance(column.dtype, np.dtype) or not column.hasnans):
         return encode_integers(column.to_numpy())
-    codes, labels = column.factorize()
+    codes, distinct = column.factorize()
+    labels: Any = distinct
     if not libraries.is_arrow_dictionary(dtype := labels.dtype):
         return Encoding(codes, labels)
     labels = labels.astype(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))

@@ -31,7 +31,7 @@ def columns(data: Any, name: str) -> dict[str, Any]:
     return {str(key): column for key, column in pairs}
 
 
-def _polars_categorical(column: "nw.Series[Any]") -> "pd.Categorical":
+def _polars_categorical(column: "nw.Series[Any]") -> object:
     """Convert an Enum, or have Polars code text or a Categorical, whose levels are then sorted."""
     import narwhals as nw
     import pandas as pd
@@ -43,7 +43,8 @@ def _polars_categorical(column: "nw.Series[Any]") -> "pd.Categorical":
         coded = column.cast(nw.Enum(categories))
     physical = nw.from_native(coded.to_native().to_physical(), series_only=True)
     row_codes = physical.cast(nw.Int32).fill_null(-1).to_numpy()
-    return pd.Categorical.from_codes(row_codes, categories, isinstance(dtype, nw.Enum))
+    index: Any = pd.Index(categories)
+    return pd.Categorical.from_codes(row_codes, index, isinstance(dtype, nw.Enum))
 
 
 def is_polars_text(obj: object) -> bool:
@@ -97,7 +98,7 @@ def series(obj: Any, name: str, is_labels: bool = False) -> "pd.Series[Any]":
     """
     import pandas as pd
 
-    if not isinstance(obj, pd.Series) and len(named := named_columns(obj) or ()) == 1:
+    if not isinstance(obj, pd.Series) and len(named := named_columns(obj) or []) == 1:
         obj = named[0][1]
     if isinstance(obj, pd.Series):
         return obj.reset_index(drop=True)

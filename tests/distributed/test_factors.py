@@ -49,7 +49,9 @@ def test_a_frame_with_factors():
         local = gs.GLM(data[columns], data.claims, exposure=data.years, device="cpu", **options)
     with pytest.warns(gs.DataWarning, match="dropped 1 of"):
         model = gs.distributed.GLM(frame[columns], frame.claims, exposure=frame.years, **options)
-    with model, pytest.warns(gs.DataWarning), pickle.loads(pickle.dumps(model)) as copy:
+    with pytest.warns(gs.DataWarning, match="dropped 1 of"):
+        copy = pickle.loads(pickle.dumps(model))
+    with model, copy:
         assert_same(model, local, cov_type="cluster", groups=np.arange(len(data)) % 50)
         assert_same(copy, local)
 

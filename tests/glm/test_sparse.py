@@ -22,7 +22,7 @@ def make_data():
 
 
 def untidy(X):
-    """Each entry is split in two, the order is reversed, and the first column's zeros are stored."""
+    """Split each entry in two, reverse their order, and store the first column's zeros."""
     rows, columns = np.nonzero((X != 0) | (np.arange(X.shape[1]) == 0))
     rows, columns = np.repeat(rows, 2), np.repeat(columns, 2)
     order = np.lexsort((-columns, rows))
