@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stddef.h>
 
-#include "base/call.h"
+#include "linalg/host/factorisation.h"
 
 typedef struct {
     size_t size;
@@ -28,9 +28,10 @@ typedef struct {
      * positive semi-definite stand-in for it, as a full matrix. */
     gs_status (*curvature)(void *model, const double *point, double *matrix, gs_call *call);
 
-    /* Optional: the curvature's lower triangular factor, found without forming the curvature, which
-     * would square the condition number. */
-    gs_status (*factor)(void *model, const double *point, double *factor, gs_call *call);
+    /* Optional. Replaces the factorisation of `matrix`, the curvature at this point, by one that is
+     * free of the errors of forming the curvature, which squares the condition number. */
+    gs_status (*improve_factor)(void *model, const double *point, double *matrix,
+                                gs_factorisation *factorisation, gs_call *call);
 
     /* For samplers: the `size` numbers to record for a point. */
     void (*report)(void *model, const double *point, double *draw);

@@ -90,13 +90,18 @@ static PyObject *fit(PyObject *self, PyObject *arguments, PyObject *keywords, gs
                              .null_vector = gs_py_data(null_vector)};
         gs_py_call call;
         gs_status status = gs_glm_fit(model, &options, &e, gs_py_begin(&call));
-        if (gs_py_end(&call, status, gs_py_state_of(self)))
+        /* The rows that the hat did not need were never touched, and take no memory. */
+        PyObject *used_hat = gs_py_end(&call, status, gs_py_state_of(self))
+                                 ? PySequence_GetSlice(hat, 0, (Py_ssize_t)e.hat_count)
+                                 : NULL;
+        if (used_hat)
             result = Py_BuildValue(
                 "{sOsOsOsOsOsOsdsdsdsdsisnsOsdsd}", "params", parameters, "errors", errors, "root",
-                root, "hat", hat, "null_vector", null_vector, "coef_status", coef_status, "llf",
-                e.log_likelihood, "deviance", e.deviance, "edf", e.edf, "aux_error", e.aux_error,
-                "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps, "plain_errors",
-                plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio);
+                root, "hat", used_hat, "null_vector", null_vector, "coef_status", coef_status,
+                "llf", e.log_likelihood, "deviance", e.deviance, "edf", e.edf, "aux_error",
+                e.aux_error, "outcome", (int)e.outcome, "steps", (Py_ssize_t)e.steps,
+                "plain_errors", plain_errors, "rounding", e.rounding, "min_ratio", e.min_ratio);
+        Py_XDECREF(used_hat);
     }
     Py_XDECREF(parameters);
     Py_XDECREF(errors);
@@ -115,14 +120,14 @@ PyObject *gs_py_glm_fit(PyObject *self, PyObject *arguments, PyObject *keywords)
     return result;
 }
 
-static gs_status find_leverage(const gs_glm *model, const double *parameters, const double *hat,
+static gs_status find_leverage(const gs_glm *model, const double *parameters, gs_hat hat,
                                double *leverage, gs_arena *arena, gs_call *call) {
     double *standardized = gs_arena_doubles(arena, model->to_standardized.outputs);
     GS_TRY(gs_arena_check(arena, call));
     gs_sparse_apply(&model->to_standardized, parameters, standardized);
     gs_glm_rows rows;
     GS_TRY(gs_glm_rows_init(&rows, model, standardized, arena, call));
-    return gs_glm_leverage(&rows, (gs_hat){gs_glm_size(model), hat}, leverage, call);
+    return gs_glm_leverage(&rows, hat, leverage, call);
 }
 
 PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments) {
@@ -132,18 +137,18 @@ PyObject *gs_py_glm_leverage(PyObject *self, PyObject *arguments) {
         return NULL;
     if (gs_has_classes(model->design.family))
         return PyErr_Format(PyExc_ValueError, "a family with classes has no leverage");
-    size_t n = gs_glm_size(model);
+    size_t n = gs_glm_size(model), count = gs_min(gs_py_row_count(hat_array), n);
     const double *parameters = gs_py_packed(parameter_array, "params", GS_FLOAT64, n);
     const double *hat =
-        parameters ? gs_py_packed(hat_array, "hat", GS_FLOAT64, n * (model->design.columns + 1))
+        parameters ? gs_py_packed(hat_array, "hat", GS_FLOAT64, count * (model->design.columns + 1))
                    : NULL;
     PyObject *leverage = hat ? gs_py_zeros(model->design.rows, 0, 1) : NULL;
     if (!leverage)
         return NULL;
     gs_py_call call;
     gs_arena arena = {0};
-    gs_status status =
-        find_leverage(model, parameters, hat, gs_py_data(leverage), &arena, gs_py_begin(&call));
+    gs_status status = find_leverage(model, parameters, (gs_hat){count, hat}, gs_py_data(leverage),
+                                     &arena, gs_py_begin(&call));
     gs_arena_free(&arena);
     return gs_py_result(&call, status, gs_py_state_of(self), leverage);
 }

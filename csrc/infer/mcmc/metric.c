@@ -1,4 +1,4 @@
-/* What both forms of the metric share: summing a window's draws, and refitting to them. */
+/* What all forms of the metric share: summing a window's draws, and refitting to them. */
 #include "infer/mcmc/metric.h"
 
 #include <math.h>

@@ -6,8 +6,8 @@
  * Each refinement uses one window, which is a stretch of the warm-up. For a Gaussian target the fit
  * is exact whatever the draws, so short windows add little noise.
  *
- * The root is reached only through gs_metric_ops. metric_dense.h and metric_diagonal.h implement
- * its two forms. */
+ * The root is reached only through gs_metric_ops. metric_dense.h, metric_block.h and
+ * metric_diagonal.h implement its forms. */
 #ifndef GS_INFER_METRIC_H
 #define GS_INFER_METRIC_H
 
@@ -38,6 +38,9 @@ typedef struct {
 
     /* Optional. Called after `root` has been overwritten from a checkpoint. */
     void (*reload)(gs_metric *metric);
+
+    /* Optional. Makes `root` a full matrix, for a checkpoint that holds one to overwrite. */
+    void (*make_full)(gs_metric *metric);
 } gs_metric_ops;
 
 /* Sums over the draws of a window. */
@@ -53,6 +56,7 @@ struct gs_metric {
     double *root; /* `root_count` numbers, in the form's own layout */
     size_t root_count;
     double *cache; /* whatever the form derives from the root */
+    void *form;    /* anything else that the form needs */
 
     /* The warm-up's current window. */
     double draw_count;

@@ -161,12 +161,16 @@ static gs_status compare_targets(gs_sampler *s, const double *saved, bool *is_sa
 
 gs_status gs_snapshot_restore(gs_sampler *sampler, const gs_snapshot *snapshot,
                               bool *is_same_target, gs_call *call) {
+    gs_metric *metric = &sampler->metric;
+    if (metric->ops->make_full &&
+        snapshot->counts[GS_SECTION_METRIC_ROOT] == metric->size * metric->size)
+        metric->ops->make_full(metric);
     visitor v = {.mode = READ, .snapshot = snapshot };
     visit_sampler(&v, sampler);
     if (v.is_damaged || memcmp(v.offsets, snapshot->counts, sizeof v.offsets) != 0)
         return GS_FAIL(call, GS_ERROR_VALUE, "the sampler's state does not fit its settings");
-    if (sampler->metric.ops->reload)
-        sampler->metric.ops->reload(&sampler->metric);
+    if (metric->ops->reload)
+        metric->ops->reload(metric);
     return compare_targets(sampler, snapshot->numbers[GS_SECTION_CURRENT_VALUES], is_same_target,
                            call);
 }

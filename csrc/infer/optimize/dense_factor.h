@@ -1,4 +1,4 @@
-/* The curvature as a dense Cholesky factor, from the target's `curvature` and `factor`. */
+/* The curvature as a Cholesky factor, from the target's `curvature` and `improve_factor`. */
 #ifndef GS_INFER_DENSE_FACTOR_H
 #define GS_INFER_DENSE_FACTOR_H
 
@@ -8,16 +8,17 @@
  * a covariance from it. */
 typedef struct {
     gs_factor base;
-    size_t size;
-    double *lower; /* L, where L L' is the curvature */
-    double *root;  /* U, where U U' is its inverse */
+    gs_factorisation factorisation;
     bool is_set;
-    bool is_precise; /* L came from the target's `factor`, and not from Cholesky's method */
+    bool is_precise;   /* the target has improved the factorisation */
+    double negligible; /* as in gs_split_rows */
+    /* Receives the target's curvature. If it is NULL, each search allocates its own. */
+    double *curvature;
 
     /* Valid only during a search. */
     const gs_target *target;
-    const double *reference;
-    double *curvature;
+    const gs_symmetric *reference;
+    double *damped;
     gs_arena *arena;
 } gs_dense_factor;
 
@@ -27,7 +28,7 @@ gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size);
 /* Runs gs_maximise with this factor. `reference` is the matrix R of factor.h, or NULL for the
  * target's own curvature at the starting point. */
 gs_status gs_maximise_dense(const gs_target *target, const gs_newton_options *options,
-                            const double *reference, gs_dense_factor *factor, gs_maximum *maximum,
-                            gs_call *call);
+                            const gs_symmetric *reference, gs_dense_factor *factor,
+                            gs_maximum *maximum, gs_call *call);
 
 #endif

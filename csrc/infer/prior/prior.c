@@ -147,7 +147,7 @@ gs_status gs_posterior_target(const gs_target *likelihood, const gs_priors *prio
     target->model = self;
     target->evaluate = evaluate;
     target->curvature = curvature;
-    target->factor = NULL;
+    target->improve_factor = NULL;
     target->report = report;
     return GS_OK;
 }

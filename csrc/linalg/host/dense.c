@@ -22,6 +22,25 @@ double gs_dot(const double *a, const double *b, size_t n) {
     return sum;
 }
 
+double gs_fast_dot(const double *a, const double *b, size_t n) {
+    double sums[STRIP] = {0};
+    size_t whole = n / STRIP * STRIP;
+    for (size_t at = 0; at < whole; at += STRIP) {
+        GS_ROLLED
+        for (size_t i = 0; i < STRIP; i++)
+            sums[i] += a[at + i] * b[at + i];
+    }
+    double sum = gs_dot(a + whole, b + whole, n - whole);
+    for (size_t i = 0; i < STRIP; i++)
+        sum += sums[i];
+    return sum;
+}
+
+void gs_add_multiple(double *y, double multiple, const double *x, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        y[i] += multiple * x[i];
+}
+
 double gs_norm(const double *a, size_t n) {
     double max_abs = 0, sum = 0;
     for (size_t i = 0; i < n; i++)

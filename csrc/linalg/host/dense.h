@@ -13,6 +13,12 @@
 
 double gs_dot(const double *a, const double *b, size_t n);
 
+/* As gs_dot, but with several partial sums, which is faster for long vectors. */
+double gs_fast_dot(const double *a, const double *b, size_t n);
+
+/* y += multiple x */
+void gs_add_multiple(double *y, double multiple, const double *x, size_t n);
+
 /* The Euclidean norm, without intermediate overflow or underflow. */
 double gs_norm(const double *a, size_t n);
 

@@ -16,19 +16,18 @@ void gs_sparse_add(gs_sparse *map, size_t output, size_t input, double factor) {
         map->entries[map->count++] = (gs_sparse_entry){output, input, factor};
 }
 
-/* The end of the entries that share an output with entry `first`. */
-static size_t run_end(const gs_sparse *map, size_t first) {
+gs_sparse_run gs_sparse_run_at(const gs_sparse *map, size_t first) {
     size_t end = first + 1;
     while (end < map->count && map->entries[end].output == map->entries[first].output)
         end++;
-    return end;
+    return (gs_sparse_run){map->entries + first, end - first};
 }
 
 /* The compensated dot product of Ogita, Rump and Oishi (2005). */
-static double accurate_dot(const gs_sparse_entry *entries, size_t count, const double *x) {
+double gs_accurate_dot(gs_sparse_run run, const double *x, size_t step) {
     double sum = 0, error = 0;
-    for (size_t i = 0; i < count; i++) {
-        double a = entries[i].factor, b = x[entries[i].input];
+    for (size_t i = 0; i < run.count; i++) {
+        double a = run.entries[i].factor, b = x[run.entries[i].input * step];
         /* volatile keeps the compiler from fusing the product into the additions. */
         volatile double product = a * b;
         double next = sum + product, rounded_product = next - sum;
@@ -41,19 +40,11 @@ static double accurate_dot(const gs_sparse_entry *entries, size_t count, const d
 
 void gs_sparse_apply(const gs_sparse *map, const double *x, double *y) {
     memset(y, 0, map->outputs * sizeof *y);
-    for (size_t first = 0, end; first < map->count; first = end) {
-        const gs_sparse_entry *entry = &map->entries[first];
-        end = run_end(map, first);
-        y[entry->output] = end == first + 1 ? entry->factor * x[entry->input]
-                                            : accurate_dot(entry, end - first, x);
+    for (size_t first = 0; first < map->count;) {
+        gs_sparse_run run = gs_sparse_run_at(map, first);
+        y[run.entries->output] = gs_sparse_dot(run, x, 1);
+        first += run.count;
     }
-}
-
-void gs_sparse_apply_columns(const gs_sparse *map, double *matrix, double *rows) {
-    gs_transpose(matrix, map->inputs);
-    for (size_t i = 0; i < map->inputs; i++)
-        gs_sparse_apply(map, matrix + i * map->inputs, rows + i * map->outputs);
-    gs_transpose(matrix, map->inputs);
 }
 
 void gs_sparse_apply_transposed(const gs_sparse *map, const double *y, double *x) {
@@ -62,7 +53,30 @@ void gs_sparse_apply_transposed(const gs_sparse *map, const double *y, double *x
         x[map->entries[i].input] += map->entries[i].factor * y[map->entries[i].output];
 }
 
-gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_call *call) {
+/* Whether M only copies its inputs, in order, to some of its outputs. */
+static bool is_selection(const gs_sparse *map) {
+    for (size_t i = 0; i < map->count; i++)
+        if (map->entries[i].input != i || map->entries[i].factor != 1 ||
+            (i > 0 && map->entries[i].output <= map->entries[i - 1].output))
+            return false;
+    return map->count == map->inputs;
+}
+
+/* No entry moves to a later place, so x may be y. */
+static void select_entries(const gs_sparse *map, const double *y, double *x) {
+    const gs_sparse_entry *entries = map->entries;
+    size_t n = map->inputs, leading = 0;
+    while (leading < n && entries[leading].output == leading)
+        leading++;
+    for (size_t i = 0; i < n && (x != y || n < map->outputs); i++) {
+        const double *row = y + entries[i].output * map->outputs;
+        memmove(x + i * n, row, leading * sizeof *x);
+        for (size_t j = leading; j < n; j++)
+            x[i * n + j] = row[entries[j].output];
+    }
+}
+
+static gs_status transform(const gs_sparse *map, double *y, double *x, gs_call *call) {
     size_t inputs = map->inputs, outputs = map->outputs;
     /* Compute Y M in place, using the first row of x as scratch. */
     for (size_t i = 0; i < outputs; i++) {
@@ -71,23 +85,32 @@ gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_ca
         GS_TRY(gs_poll(call));
     }
     memset(x, 0, inputs * inputs * sizeof *x);
-    for (size_t i = 0; i < map->count; i++) {
-        gs_sparse_entry entry = map->entries[i];
-        for (size_t k = 0; k <= entry.input; k++)
-            x[entry.input * inputs + k] += entry.factor * y[entry.output * outputs + k];
+    for (const gs_sparse_entry *e = map->entries; e < map->entries + map->count; e++)
+        gs_add_multiple(x + e->input * inputs, e->factor, y + e->output * outputs, e->input + 1);
+    gs_mirror_lower(x, inputs);
+    return gs_poll(call);
+}
+
+gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_call *call) {
+    if (is_selection(map)) {
+        select_entries(map, y, x);
+        return gs_poll(call);
     }
-    for (size_t j = 0; j < inputs; j++) {
-        for (size_t k = 0; k < j; k++)
-            x[k * inputs + j] = x[j * inputs + k];
-        GS_TRY(gs_poll(call));
-    }
-    return GS_OK;
+    if (x != y)
+        return transform(map, y, x, call);
+    gs_arena arena = {0};
+    double *result = gs_arena_alloc_raw(&arena, map->inputs * map->inputs, sizeof *result);
+    GS_TRY(gs_arena_check(&arena, call));
+    gs_status status = transform(map, y, result, call);
+    memcpy(x, result, map->inputs * map->inputs * sizeof *x);
+    gs_arena_free(&arena);
+    return status;
 }
 
 void gs_sparse_add_gram(const gs_sparse *map, const double *diagonal, double *x) {
     const gs_sparse_entry *entries = map->entries;
     for (size_t first = 0, end; first < map->count; first = end) {
-        end = run_end(map, first);
+        end = first + gs_sparse_run_at(map, first).count;
         for (size_t i = first; i < end; i++)
             for (size_t j = first; j < end; j++)
                 x[entries[i].input * map->inputs + entries[j].input] +=

@@ -22,19 +22,32 @@ gs_sparse gs_sparse_alloc(gs_arena *arena, size_t inputs, size_t outputs, size_t
 /* Adds an entry. All entries of one output must be added consecutively. */
 void gs_sparse_add(gs_sparse *map, size_t output, size_t input, double factor);
 
-/* y = M x. Each output is summed in twice the precision of a double, because its terms may
- * cancel. */
-void gs_sparse_apply(const gs_sparse *map, const double *x, double *y);
+/* The entries of one output. */
+typedef struct {
+    const gs_sparse_entry *entries;
+    size_t count;
+} gs_sparse_run;
 
-/* Applies M to each column of a square matrix, and writes each result as one row of `rows`.
- * `matrix` is transposed temporarily, and then restored. */
-void gs_sparse_apply_columns(const gs_sparse *map, double *matrix, double *rows);
+/* The run that starts at entry `first`. */
+gs_sparse_run gs_sparse_run_at(const gs_sparse *map, size_t first);
+
+/* A sum in twice the precision of a double, because its terms may cancel. */
+double gs_accurate_dot(gs_sparse_run run, const double *x, size_t step);
+
+/* One output of M x, for inputs that are `step` apart. */
+static inline double gs_sparse_dot(gs_sparse_run run, const double *x, size_t step) {
+    return run.count == 1 ? run.entries->factor * x[run.entries->input * step]
+                          : gs_accurate_dot(run, x, step);
+}
+
+/* y = M x */
+void gs_sparse_apply(const gs_sparse *map, const double *x, double *y);
 
 /* x = M' y, which is the chain rule for a gradient. */
 void gs_sparse_apply_transposed(const gs_sparse *map, const double *y, double *x);
 
 /* X = M' Y M for symmetric Y, which is the chain rule for a Hessian. Y is destroyed. M must not
- * have more inputs than outputs. */
+ * have more inputs than outputs. X may be Y. */
 gs_status gs_sparse_congruence(const gs_sparse *map, double *y, double *x, gs_call *call);
 
 /* X += M' D M for diagonal D. */

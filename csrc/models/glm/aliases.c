@@ -1,5 +1,5 @@
 /* Finds aliased columns: from X'X if it is well conditioned, and otherwise by Gram-Schmidt on the R
- * factor of X. */
+ * factor of X, or from its null space if that factor would take too long. */
 #include "models/glm/aliases.h"
 
 #include <float.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "linalg/host/dense.h"
-#include "models/glm/factor.h"
+#include "models/glm/null_space.h"
 
 /* A column is aliased if its residual on the earlier columns is less than this fraction of its
  * centred length. The R language's tolerance of 1e-7 would drop a column of NIST's Filip problem,
@@ -21,13 +21,11 @@ static const double stored_noise[] = {
     [GS_FLOAT16] = 1e-3, [GS_FLOAT32] = 2 * FLT_EPSILON, [GS_FLOAT64] = 1e-13};
 static const double input_noise = 2 * DBL_EPSILON;
 
-gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_arena *arena,
-                                 double **gram, gs_call *call) {
+gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, double *gram,
+                                 gs_call *call) {
     gs_query query = gs_information_at(GS_GRAM, NULL);
     query.uses_subsample = uses_subsample;
-    *gram = gs_arena_doubles(arena, gs_answer_size(&model->design, &query));
-    GS_TRY(gs_arena_check(arena, call));
-    return gs_glm_ask(model, &query, *gram, call);
+    return gs_glm_ask(model, &query, gram, call);
 }
 
 /* A column to be tested, divided by its scale. It equals a stored column plus `constant_part` times
@@ -49,45 +47,52 @@ typedef struct {
 
 /* The null vector is a weighted sum of the linear relations that define the aliased columns. The
  * weights are irregular, so that the violations of several relations do not cancel. */
-static void add_to_null_vector(const alias_search *c, size_t aliased, size_t contributor,
-                               double coefficient) {
+static double relation_weight(const alias_search *c, size_t aliased) {
     double margin = gs_glm_is_single(&c->model->design) ? 0.03 : 1e-6;
+    return (2 + sin((double)aliased)) / margin;
+}
+
+static void add_to_null_vector(const alias_search *c, size_t contributor, double coefficient) {
     if (c->null_vector)
         c->null_vector[c->candidates[contributor].position] +=
-            (2 + sin((double)aliased)) * coefficient / margin / c->candidates[contributor].scale;
+            coefficient / c->candidates[contributor].scale;
 }
 
 /* A well-conditioned X'X shows that the non-constant columns are independent of each other and of
- * the constant. */
+ * the constant. Without a QR to follow, a column is in doubt only if Cholesky's method drops it. */
 static gs_status test_gram(const gs_glm *model, const double *gram, const bool *ignored,
-                           bool *has_full_rank, gs_arena *arena, gs_call *call) {
-    size_t dim = model->design.columns + 1, n = 1,
-           *columns = gs_arena_alloc(arena, dim, sizeof *columns);
-    double *l = gs_arena_doubles(arena, dim * dim), *u = gs_arena_doubles(arena, dim * dim);
+                           gs_factorisation *f, bool *has_full_rank, gs_arena *arena,
+                           gs_call *call) {
+    const gs_glm_design *design = &model->design;
+    size_t left_out_count = 0;
+    bool *is_left_out = gs_arena_alloc(arena, design->columns + 1, sizeof *is_left_out);
+    *f = gs_factorisation_alloc(arena, design->columns + 1);
     GS_TRY(gs_arena_check(arena, call));
-    for (size_t j = 0; j < model->design.columns; j++)
-        if (!gs_is_constant(&model->scaling[j]) && !(ignored && ignored[model->intercept + j]))
-            columns[n++] = 1 + j;
-    for (size_t i = 0; i < n; i++)
-        for (size_t j = 0; j <= i; j++)
-            l[i * n + j] = gram[columns[i] * dim + columns[j]];
-    GS_TRY(gs_cholesky(l, n, 0, call));
-    GS_TRY(gs_inverse_root(u, l, n, call));
-    *has_full_rank = gs_glm_trusts_cholesky(&model->design, gs_error_amplification(l, u, n));
+    for (size_t j = 0; j < design->columns; j++)
+        left_out_count += is_left_out[1 + j] =
+            gs_is_constant(&model->scaling[j]) || (ignored && ignored[model->intercept + j]);
+    bool avoids_qr = gs_glm_avoids_qr(model);
+    gs_pivot_rules rules = {.max_amplification = avoids_qr ? gs_glm_max_amplification(design) : 0,
+                            .is_left_out = is_left_out};
+    GS_TRY(gs_factorise(f, gram, rules, call));
+    *has_full_rank = f->dropped_count == left_out_count &&
+                     (avoids_qr || gs_glm_trusts_cholesky(design, gs_kept_amplification(f)));
     return GS_OK;
 }
 
 gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const bool *ignored,
                                 bool *has_full_rank, gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = test_gram(model, gram, ignored, has_full_rank, &arena, call);
+    gs_status status =
+        test_gram(model, gram, ignored, &(gs_factorisation){0}, has_full_rank, &arena, call);
     gs_arena_free(&arena);
     return status;
 }
 
-/* When the non-constant columns have full rank, only constant columns can be aliased. */
-static void decide_constants(const alias_search *c) {
-    size_t constant = c->count; /* the first constant column that is not 0 */
+/* Every constant column is aliased but the first that is not 0. This returns that one, or the count
+ * of candidates if there is none. */
+static size_t decide_constants(const alias_search *c) {
+    size_t constant = c->count;
     for (size_t i = 0; i < c->count; i++) {
         candidate column = c->candidates[i];
         bool is_nonzero_constant = !column.stored_column && column.constant_part != 0;
@@ -95,11 +100,60 @@ static void decide_constants(const alias_search *c) {
         if (column.stored_column || constant == i)
             continue;
         *column.aliased = true;
-        add_to_null_vector(c, i, i, 1);
+        add_to_null_vector(c, i, relation_weight(c, i));
         if (column.constant_part != 0)
-            add_to_null_vector(c, i, constant,
-                               -column.constant_part / c->candidates[constant].constant_part);
+            add_to_null_vector(c, constant,
+                               -relation_weight(c, i) * column.constant_part /
+                                   c->candidates[constant].constant_part);
     }
+    return constant;
+}
+
+/* The norm of a stored column's error. A term's columns are never stored in half precision. */
+static double column_noise(const alias_search *c, candidate column, double length, double rows) {
+    const gs_glm_design *design = &c->model->design;
+    bool is_rounded = c->model->scaling[column.stored_column - 1].rounding > 0;
+    double relative = stored_noise[is_rounded ? design->storage : design->compute];
+    return fmax(relative, min_remainder) * length +
+           input_noise * (length + fabs(column.constant_part) * sqrt(rows));
+}
+
+static gs_status decide_by_null_space(const alias_search *c, const double *gram,
+                                      gs_factorisation *f, gs_arena *arena, gs_call *call) {
+    size_t dim = c->dim, *order = gs_arena_alloc(arena, dim, sizeof *order);
+    double *noises = gs_arena_doubles(arena, dim), *parts = gs_arena_doubles(arena, dim);
+    double *weights = gs_arena_doubles(arena, dim), *combination = gs_arena_doubles(arena, dim);
+    bool *is_aliased = gs_arena_alloc(arena, dim, sizeof *is_aliased);
+    GS_TRY(gs_arena_check(arena, call));
+    size_t constant = decide_constants(c), count = 0;
+    for (size_t i = 0; i < c->count; i++) {
+        size_t j = c->candidates[i].stored_column;
+        if (!j && i != constant)
+            continue;
+        order[count++] = j;
+        parts[j] = c->candidates[i].constant_part;
+        weights[j] = relation_weight(c, i) * (j ? 1 : parts[0]);
+        noises[j] = j ? column_noise(c, c->candidates[i], sqrt(gram[j * dim + j]), gram[0]) : 0;
+    }
+    bool has_constant = constant < c->count;
+    gs_relation_search search = {gram,
+                                 noises,
+                                 parts,
+                                 order,
+                                 count + !has_constant,
+                                 has_constant,
+                                 is_aliased,
+                                 c->null_vector ? combination : NULL,
+                                 weights};
+    GS_TRY(gs_find_relations(c->model, &search, f, call));
+    for (size_t i = 0; i < c->count; i++) {
+        size_t j = c->candidates[i].stored_column;
+        if (j || i == constant) {
+            *c->candidates[i].aliased = is_aliased[j];
+            add_to_null_vector(c, i, j ? combination[j] : combination[0] / parts[0]);
+        }
+    }
+    return GS_OK;
 }
 
 /* The columns kept so far, factored as Q T, with Q orthonormal and T triangular. Each column of Q
@@ -174,9 +228,9 @@ static gs_status decide_by_qr(const alias_search *c, gs_arena *arena, gs_call *c
         *column.aliased = b.rank == dim || !(remainder > fmax(min_remainder * length, noise));
         GS_TRY(gs_poll(call));
         if (*column.aliased) {
-            add_to_null_vector(c, i, i, 1);
+            add_to_null_vector(c, i, relation_weight(c, i));
             for (size_t k = 0; k < b.rank; k++)
-                add_to_null_vector(c, i, b.candidates[k], -b.coefficients[k]);
+                add_to_null_vector(c, b.candidates[k], -relation_weight(c, i) * b.coefficients[k]);
             continue;
         }
         for (size_t j = 0; j < dim; j++)
@@ -210,11 +264,13 @@ gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const boo
         if (!ignored || !ignored[i])
             c.candidates[c.count++] = column;
     }
-    gs_status status = gs_glm_test_full_rank(model, gram, ignored, &has_full_rank, call);
+    gs_factorisation f;
+    gs_status status = test_gram(model, gram, ignored, &f, &has_full_rank, &arena, call);
     if (status == GS_OK && has_full_rank)
         decide_constants(&c);
     else if (status == GS_OK)
-        status = decide_by_qr(&c, &arena, call);
+        status = gs_glm_avoids_qr(model) ? decide_by_null_space(&c, gram, &f, &arena, call)
+                                         : decide_by_qr(&c, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

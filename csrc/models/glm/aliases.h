@@ -11,10 +11,9 @@ typedef enum {
     GS_COEF_SEPARATED, /* it changes along a direction in which the likelihood rises for ever */
 } gs_coef_status;
 
-/* Computes X'X over the active rows (GS_GRAM in query.h) in `arena`, or estimates it from the
- * subsample. */
-gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, gs_arena *arena,
-                                 double **gram, gs_call *call);
+/* Computes X'X over the active rows (GS_GRAM in query.h), or estimates it from the subsample. */
+gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, double *gram,
+                                 gs_call *call);
 
 /* Tests whether X'X alone shows that no non-constant column is aliased. `ignored` is as in
  * gs_glm_find_aliases. */

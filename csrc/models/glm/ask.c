@@ -67,7 +67,8 @@ static gs_status translate(const gs_glm *shard, const gs_message *message, trans
     const gs_query *query = &message->query;
     size_t size = gs_glm_standardized_size(design);
     bool is_gram = query->information == GS_GRAM && !gs_asks_curvature(query);
-    bool has_aux = !is_gram && query->kind != GS_FIRTH && query->kind != GS_RESIDUAL_PRODUCT;
+    bool has_aux = !is_gram && query->kind != GS_FIRTH && query->kind != GS_RESIDUAL_PRODUCT &&
+                   query->kind != GS_EVENT_COUNTS;
     gs_sparse full_map =
         map_to_shard(shard, message->standardization, design->predictors, design->aux_count, arena);
     *t = (translation){*shard, *query, full_map, gs_arena_doubles(arena, size)};

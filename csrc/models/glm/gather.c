@@ -21,6 +21,7 @@ static gs_status answer_chunk(const gs_glm *chunk, const gs_query *query, double
                                                [GS_RESIDUAL_PRODUCT] = gs_chunk_residual_product,
                                                [GS_AUX_DERIVATIVES] = gs_chunk_aux_derivatives,
                                                [GS_PEARSON] = gs_chunk_pearson,
+                                               [GS_EVENT_COUNTS] = gs_chunk_event_counts,
                                                [GS_CURVATURE_PRODUCT] = gs_chunk_curvature_product,
                                                [GS_CURVATURE_MOMENTS] = gs_chunk_curvature_moments};
     gs_arena arena = {0};

@@ -4,8 +4,10 @@
 
 #include <math.h>
 
+#include "infer/mcmc/metric_block.h"
 #include "infer/mcmc/metric_dense.h"
 #include "infer/optimize/dense_factor.h"
+#include "models/glm/factor.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/rounding.h"
 #include "models/glm/start.h"
@@ -14,6 +16,11 @@
  * precise. */
 static const double mode_tolerance = 0.01;
 enum { MODE_STEPS = 200 };
+
+/* A prior on the intercept at the means of X adds a little to every entry of the curvature. Where
+ * that is all that keeps a factor's block from being diagonal, it is ignored. The ignored entries
+ * of a row sum to at most this, with the diagonal scaled to 1. */
+static const double negligible_curvature = 0.01;
 
 typedef struct {
     /* A copy that shares the data. find_mode sets `design.row_parameter` in it, to keep the mode
@@ -207,49 +214,71 @@ static bool is_unbounded(const posterior *self, const gs_maximum *mode,
     return is_improper;
 }
 
-gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
-                               const gs_sampler_options *sampler_options, gs_arena *arena,
-                               gs_sampler **sampler, gs_coef_status *coef_status, double *rounding,
-                               gs_call *call) {
-    size_t n = gs_glm_size(model);
-    posterior *self = gs_arena_alloc(arena, 1, sizeof *self);
-    gs_maximum mode = gs_maximum_alloc(arena, n);
-    gs_dense_factor factor = gs_dense_factor_alloc(arena, n);
-    double *gram;
-    bool is_improper = false;
-    *sampler = NULL;
-    GS_TRY(gs_glm_unweighted_gram(model, false, arena, &gram, call));
-    *self = (posterior){.model = *model, .priors = priors};
-    GS_TRY(find_improper(self, gram, coef_status, &is_improper, arena, call));
-    if (is_improper)
-        return GS_OK;
+static gs_status make_target(posterior *self, size_t chains, gs_target *target, gs_arena *arena,
+                             gs_call *call) {
     GS_TRY(choose_coordinates(self, arena, call));
     GS_TRY(map_quantities(self, arena, call));
-
-    gs_target likelihood = gs_glm_base_target(model, &self->coordinates), target;
-    likelihood.is_exact &= !gs_has_scalar_aux(model->design.family);
+    gs_target likelihood = gs_glm_base_target(&self->model, &self->coordinates);
+    likelihood.is_exact &= !gs_has_scalar_aux(self->model.design.family);
     likelihood.model = self;
     likelihood.evaluate = evaluate;
     likelihood.curvature = curvature;
-    gs_priors prior_terms = {priors.priors, &self->quantities, self->supports,
+    gs_priors prior_terms = {self->priors.priors, &self->quantities, self->supports,
                              &self->coordinates.to_user};
-    GS_TRY(gs_posterior_target(&likelihood, &prior_terms, sampler_options->chains, arena, &target,
-                               call));
+    return gs_posterior_target(&likelihood, &prior_terms, chains, arena, target, call);
+}
 
-    double *reference = factor.lower; /* borrowed until find_mode needs the factor */
-    GS_TRY(gs_glm_start(model, &self->coordinates, gram, mode.point, reference, call));
-    move_into_support(self, reference, mode.point);
+/* `matrix` is from gs_glm_workspace. */
+static gs_status start_sampler(posterior *self, const gs_sampler_options *sampler_options,
+                               double *matrix, gs_arena *arena, gs_sampler **sampler,
+                               gs_coef_status *coef_status, double *rounding, gs_call *call) {
+    const gs_glm *model = &self->model;
+    size_t n = gs_glm_size(model);
+    gs_maximum mode = gs_maximum_alloc(arena, n);
+    gs_dense_factor factor = gs_dense_factor_alloc(arena, n);
+    double *magnitudes = gs_arena_doubles(arena, n);
+    GS_TRY(gs_arena_check(arena, call));
+    bool is_improper = false;
+    GS_TRY(gs_glm_unweighted_gram(model, false, matrix, call));
+    GS_TRY(find_improper(self, matrix, coef_status, &is_improper, arena, call));
+    if (is_improper)
+        return GS_OK;
+    gs_target target;
+    GS_TRY(make_target(self, sampler_options->chains, &target, arena, call));
+    GS_TRY(gs_glm_start(model, &self->coordinates, matrix, mode.point, call));
+    move_into_support(self, matrix, mode.point);
+    factor.curvature = matrix;
+    factor.negligible = negligible_curvature / (double)n;
     GS_TRY(find_mode(self, &target, &mode, &factor, call));
     if (is_unbounded(self, &mode, coef_status))
         return GS_OK;
     /* A constrained parameter is on the log scale, where its rounding error is that of the number
      * 1. */
-    double *magnitudes = gs_arena_doubles(arena, n);
-    GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < n; j++)
         magnitudes[j] = self->supports[j] == GS_UNCONSTRAINED ? mode.point[j] : 1;
     *rounding = gs_glm_rounding(model, &self->coordinates, magnitudes, &factor.base, 1, 1);
+    const gs_root *root = &factor.factorisation.root;
     gs_metric metric;
-    GS_TRY(gs_dense_metric(&metric, n, mode.point, factor.root, arena, call));
+    GS_TRY(root->split.dense_count < n
+               ? gs_block_metric(&metric, mode.point, root, arena, call)
+               : gs_dense_metric(&metric, n, mode.point, root->rows, arena, call));
     return gs_sampler_create(&target, &metric, sampler_options, arena, sampler, call);
+}
+
+gs_status gs_glm_start_sampler(const gs_glm *model, gs_glm_priors priors,
+                               const gs_sampler_options *sampler_options, gs_arena *arena,
+                               gs_sampler **sampler, gs_coef_status *coef_status, double *rounding,
+                               gs_call *call) {
+    *sampler = NULL;
+    posterior *self = gs_arena_alloc(arena, 1, sizeof *self);
+    GS_TRY(gs_arena_check(arena, call));
+    *self = (posterior){.model = *model, .priors = priors};
+    gs_arena temporaries = {0};
+    double *matrix = gs_glm_workspace(&model->design, &temporaries);
+    gs_status status = gs_arena_check(&temporaries, call);
+    if (status == GS_OK)
+        status = start_sampler(self, sampler_options, matrix, arena, sampler, coef_status, rounding,
+                               call);
+    gs_arena_free(&temporaries);
+    return status;
 }

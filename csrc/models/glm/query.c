@@ -30,6 +30,8 @@ size_t gs_answer_size(const gs_glm_design *design, const gs_query *query) {
         return 2;
     case GS_PEARSON:
         return 1;
+    case GS_EVENT_COUNTS:
+        return gs_event_sides(design) * (design->columns + 1);
     case GS_CURVATURE_PRODUCT:
         return gs_glm_standardized_size(design);
     case GS_CURVATURE_MOMENTS:

@@ -22,11 +22,15 @@ typedef enum {
     GS_PEARSON,  /* the sum of the squared Pearson residuals, with the user's weights */
     GS_CLUSTERS, /* as GS_R_FACTOR, for the clusters' scores; sent only to shards */
     /* The matrix that `information` names, at the first vector, times the second vector. Here
-     * GS_GRAM acts on each coefficient block. */
+     * GS_GRAM acts on each coefficient block, and GS_SCORE_PRODUCTS needs a family without classes.
+     */
     GS_CURVATURE_PRODUCT,
     /* For each of gs_moment_blocks, X'W 1 and the diagonal of X'WX; then the cutpoints' entries on
      * the diagonal of that matrix. GS_GRAM fills only the first block. */
     GS_CURVATURE_MOMENTS,
+    /* For each of gs_event_sides, the sums of the constant and of the columns over some active
+     * rows: first those whose y is above 0, and then those whose y is below its trials. */
+    GS_EVENT_COUNTS,
     GS_QUERY_KINDS
 } gs_query_kind;
 
@@ -96,6 +100,10 @@ static inline bool gs_asks_curvature(const gs_query *query) {
 /* One block for each predictor. If each class has a predictor, the reference class's follows. */
 static inline size_t gs_moment_blocks(const gs_glm_design *design) {
     return design->predictors + gs_has_class_predictors(design->family);
+}
+
+static inline size_t gs_event_sides(const gs_glm_design *design) {
+    return 1 + gs_has_probability_mean(design->family);
 }
 
 /* Converts one block of GS_CURVATURE_MOMENTS, for `dim` - 1 columns, to the first `size` inputs of

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/host/dense.h"
+#include "linalg/host/factorisation.h"
 #include "models/glm/ask.h"
 
 /* Adding half a success and half a failure keeps the proportion away from 0 and 1. */
@@ -80,28 +80,36 @@ void gs_glm_fit_constants(const gs_glm *model, double *standardized) {
 typedef struct {
     const gs_glm *model;
     const gs_coordinates *coordinates;
-    const double *gram; /* with a regression, only its first row */
+    const double *sums; /* the first row of X'X */
     double weight;
     gs_regression regression; /* if it has no function, `factor` serves */
-    double *factor;           /* the Cholesky factor of the reference curvature */
+    gs_factorisation factor;  /* of the reference curvature */
     double *standardized;
     double *products; /* X'z for some vector z, in standardized coordinates */
     double *changes;  /* an optimizer vector */
 } start_state;
 
-static gs_status make_reference(const start_state *s, double *reference, gs_arena *arena,
-                                gs_call *call) {
+/* Each predictor gets a copy of X'X. No entry moves to an earlier place, so the rows are written
+ * from the last. */
+static gs_status make_reference(const start_state *s, double *matrix, gs_call *call) {
     const gs_glm_design *design = &s->model->design;
     size_t n = gs_glm_standardized_size(design), dim = design->columns + 1;
-    double *matrix = gs_arena_doubles(arena, n * n);
-    GS_TRY(gs_arena_check(arena, call));
-    for (size_t i = 0; i < n; i++)
-        if (i >= gs_glm_coefficient_count(design))
-            matrix[i * n + i] = gs_glm_cutpoint_count(design) ? s->weight * s->gram[0] : 1;
-        else
-            for (size_t j = 0; j < dim; j++)
-                matrix[i * n + i / dim * dim + j] = s->weight * s->gram[i % dim * dim + j];
-    return gs_sparse_congruence(&s->coordinates->to_standardized, matrix, reference, call);
+    for (size_t i = n; i-- > 0;) {
+        double *row = matrix + i * n;
+        if (i >= gs_glm_coefficient_count(design)) {
+            memset(row, 0, n * sizeof *row);
+            row[i] = gs_glm_cutpoint_count(design) ? s->weight * s->sums[0] : 1;
+            continue;
+        }
+        size_t first = i / dim * dim;
+        if (n > dim)
+            memmove(row + first, matrix + i % dim * dim, dim * sizeof *row);
+        for (size_t j = first; j < first + dim; j++)
+            row[j] *= s->weight;
+        memset(row, 0, first * sizeof *row);
+        memset(row + first + dim, 0, (n - first - dim) * sizeof *row);
+    }
+    return gs_sparse_congruence(&s->coordinates->to_standardized, matrix, matrix, call);
 }
 
 /* Adds to `point` the least-squares coefficients of the vector z whose X'z is in `products`. */
@@ -111,7 +119,7 @@ static gs_status add_least_squares(const start_state *s, double *point, gs_call 
     if (s->regression.run)
         GS_TRY(s->regression.run(s->regression.context, s->changes, call));
     else
-        gs_cholesky_solve(s->factor, n, s->changes);
+        gs_factorisation_solve(&s->factor, s->changes);
     for (size_t j = 0; j < n; j++)
         point[j] += s->weight * s->changes[j];
     return GS_OK;
@@ -128,7 +136,7 @@ static gs_status set_constants(const start_state *s, double *point, gs_call *cal
         point[c->position[c->intercept] + k * c->block_size] =
             s->standardized[k * dim] / c->intercept_step;
     for (size_t j = 0; j < count; j++)
-        s->products[j] = s->standardized[j / dim * dim] * s->gram[j % dim];
+        s->products[j] = s->standardized[j / dim * dim] * s->sums[j % dim];
     if (c->intercept == GS_NO_INDEX && !gs_glm_cutpoint_count(design))
         GS_TRY(add_least_squares(s, point, call));
     for (size_t j = design->predictors * c->block_size; j < c->size; j++)
@@ -173,12 +181,13 @@ static gs_status find_start(start_state *s, double *point, double *reference, gs
     s->standardized = gs_arena_doubles(arena, size);
     s->products = gs_arena_doubles(arena, size);
     s->changes = gs_arena_doubles(arena, n);
-    GS_TRY(reference ? make_reference(s, reference, arena, call) : gs_arena_check(arena, call));
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(reference ? make_reference(s, reference, call) : GS_OK);
     if (reference && (has_wide_offset || s->coordinates->intercept == GS_NO_INDEX)) {
-        s->factor = gs_arena_doubles(arena, n * n);
+        s->factor = gs_factorisation_alloc(arena, n);
         GS_TRY(gs_arena_check(arena, call));
-        memcpy(s->factor, reference, n * n * sizeof *reference);
-        GS_TRY(gs_cholesky(s->factor, n, gs_glm_is_single(&model->design) ? 1e-5 : 1e-12, call));
+        gs_pivot_rules rules = {.tolerance = gs_glm_is_single(&model->design) ? 1e-5 : 1e-12};
+        GS_TRY(gs_factorise(&s->factor, reference, rules, call));
     }
     gs_glm_fit_constants(model, s->standardized);
     GS_TRY(set_constants(s, point, call));
@@ -198,11 +207,14 @@ gs_status gs_glm_start_point(const gs_glm *model, const gs_coordinates *coordina
     return status;
 }
 
-gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates, const double *gram,
-                       double *point, double *reference, gs_call *call) {
+gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates, double *matrix,
+                       double *point, gs_call *call) {
     gs_arena arena = {0};
-    start_state s = {model, coordinates, gram, .weight = gs_glm_start_weight(model)};
-    gs_status status = find_start(&s, point, reference, &arena, call);
+    double *sums = gs_arena_doubles(&arena, model->design.columns + 1);
+    GS_TRY(gs_arena_check(&arena, call));
+    memcpy(sums, matrix, (model->design.columns + 1) * sizeof *sums);
+    start_state s = {model, coordinates, sums, .weight = gs_glm_start_weight(model)};
+    gs_status status = find_start(&s, point, matrix, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

@@ -28,9 +28,9 @@ gs_status gs_glm_start_point(const gs_glm *model, const gs_coordinates *coordina
 
 /* Writes a starting point in optimizer coordinates, and a reference curvature. The reference is
  * X'WX with the same weight for every row, which roughly matches the true curvature at the starting
- * point. Its entry for a scalar auxiliary parameter is 1. `gram` comes from
- * gs_glm_unweighted_gram. */
-gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates, const double *gram,
-                       double *point, double *reference, gs_call *call);
+ * point. Its entry for a scalar auxiliary parameter is 1. `matrix` is from gs_glm_workspace. It
+ * holds the result of gs_glm_unweighted_gram, which the reference replaces. */
+gs_status gs_glm_start(const gs_glm *model, const gs_coordinates *coordinates, double *matrix,
+                       double *point, gs_call *call);
 
 #endif

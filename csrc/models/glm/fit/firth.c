@@ -3,34 +3,29 @@
 
 #include <math.h>
 
-#include "models/glm/factor.h"
-
-/* `l` and `u` are as in gs_glm_factor: L L' is the information, and U U' is its inverse. The other
- * arrays are temporaries. */
 typedef struct {
     gs_objective *objective;
     gs_target plain;
-    double *l, *u, *coef_blocks, *projected, *pulled;
+    gs_factorisation information;
+    double *coef_blocks, *projected, *pulled; /* temporaries */
 } firth;
 
 /* Adds half the log-determinant of the information to the value, and its gradient to the
  * gradient. */
 static gs_status add_term(firth *self, const double *point, double *value, double *gradient,
                           gs_call *call) {
-    const gs_glm *model = &self->objective->model;
-    const gs_sparse *to_standardized = &self->objective->coordinates.to_standardized;
-    size_t n = to_standardized->inputs;
-    gs_query query =
-        gs_information_at(GS_EXPECTED, gs_objective_standardize(self->objective, point));
-    GS_TRY(gs_glm_factor(model, &query, to_standardized, self->l, self->u, call));
-    gs_sparse_apply_columns(to_standardized, self->u, self->coef_blocks);
+    gs_information_matrix h = gs_objective_information(self->objective, GS_EXPECTED, point);
+    GS_TRY(gs_glm_factor(&h, &self->information, call));
+    gs_query query = h.query;
     query.kind = GS_FIRTH;
-    query.hat = (gs_hat){n, self->coef_blocks};
-    GS_TRY(gs_glm_ask(model, &query, self->projected, call));
-    gs_sparse_apply_transposed(to_standardized, self->projected, self->pulled);
-    for (size_t j = 0; j < n; j++) {
-        *value += log(fabs(self->l[j * n + j])) / model->row_data.weight_unit;
-        gradient[j] += self->pulled[j] / model->row_data.weight_unit;
+    query.hat.coef_blocks = self->coef_blocks;
+    GS_TRY(gs_glm_hat(h.model, h.to_standardized, &self->information.root, self->coef_blocks,
+                      &query.hat.count, call));
+    GS_TRY(gs_glm_ask(h.model, &query, self->projected, call));
+    gs_sparse_apply_transposed(h.to_standardized, self->projected, self->pulled);
+    for (size_t j = 0; j < self->plain.size; j++) {
+        *value += log(fabs(gs_pivot(&self->information, j))) / h.model->row_data.weight_unit;
+        gradient[j] += self->pulled[j] / h.model->row_data.weight_unit;
     }
     return GS_OK;
 }
@@ -46,28 +41,34 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     return GS_OK;
 }
 
-/* Firth's term acts roughly as if each row's leverage were added to its trials. This scales the
- * curvature, or with a power of 1/2 its factor, by the average effect of that. */
-static void inflate(const firth *self, double power, double *matrix) {
+/* Firth's term acts roughly as if each row's leverage were added to its trials. This is the average
+ * factor by which that raises the curvature. */
+static double inflation(const firth *self) {
     const gs_glm *model = &self->objective->model;
-    size_t n = self->plain.size;
-    double factor =
-        pow(1 + (double)n / (model->summary.total_weight * model->row_data.weight_unit), power);
-    for (size_t at = 0; at < n * n; at++)
+    return 1 +
+           (double)self->plain.size / (model->summary.total_weight * model->row_data.weight_unit);
+}
+
+static void scale(const firth *self, double factor, double *matrix) {
+    for (size_t at = 0, n = self->plain.size; at < n * n; at++)
         matrix[at] *= factor;
 }
 
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
     firth *self = context;
     GS_TRY(self->plain.curvature(self->plain.model, point, matrix, call));
-    inflate(self, 1, matrix);
+    scale(self, inflation(self), matrix);
     return GS_OK;
 }
 
-static gs_status factor(void *context, const double *point, double *l, gs_call *call) {
+static gs_status improve_factor(void *context, const double *point, double *matrix,
+                                gs_factorisation *factorisation, gs_call *call) {
     firth *self = context;
-    GS_TRY(self->plain.factor(self->plain.model, point, l, call));
-    inflate(self, 0.5, l);
+    scale(self, 1 / inflation(self), matrix);
+    gs_scale_factorisation(factorisation, 1 / inflation(self));
+    GS_TRY(self->plain.improve_factor(self->plain.model, point, matrix, factorisation, call));
+    scale(self, inflation(self), matrix);
+    gs_scale_factorisation(factorisation, inflation(self));
     return GS_OK;
 }
 
@@ -77,8 +78,7 @@ gs_status gs_firth_target(gs_objective *objective, gs_arena *arena, gs_target *t
     size_t n = objective->coordinates.size, dim = design->columns + 1;
     firth initial = {objective,
                      gs_objective_target(objective),
-                     gs_arena_doubles(arena, n * n),
-                     gs_arena_doubles(arena, n * n),
+                     gs_factorisation_alloc(arena, n),
                      gs_arena_doubles(arena, n * dim),
                      gs_arena_doubles(arena, dim),
                      gs_arena_doubles(arena, n)};
@@ -90,6 +90,6 @@ gs_status gs_firth_target(gs_objective *objective, gs_arena *arena, gs_target *t
     target->model = self;
     target->evaluate = evaluate;
     target->curvature = curvature;
-    target->factor = factor;
+    target->improve_factor = improve_factor;
     return GS_OK;
 }

@@ -5,8 +5,8 @@
 
 #include "models/glm/fit/objective.h"
 
-/* Makes a target that is the objective plus Firth's term. The family must satisfy gs_has_firth. The
- * target lives in `arena`. */
+/* Makes a target that is the objective plus Firth's term. The family must satisfy gs_has_firth, and
+ * the objective must have a workspace. The target lives in `arena`. */
 gs_status gs_firth_target(gs_objective *objective, gs_arena *arena, gs_target *target,
                           gs_call *call);
 

@@ -5,10 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "linalg/host/dense.h"
-#include "models/glm/factor.h"
 #include "models/glm/fit/firth.h"
 #include "models/glm/fit/lasso_search.h"
+#include "models/glm/fit/no_events.h"
 #include "models/glm/fit/pilot.h"
 #include "models/glm/fit/symmetric_lasso.h"
 #include "models/glm/rounding.h"
@@ -20,6 +19,9 @@ typedef struct {
     gs_glm_estimate *estimate;
     gs_glm_search search;
     gs_penalty penalty;
+    gs_no_events no_events;
+    double *workspace;   /* holds X'X, then the reference curvature, and then each other matrix */
+    bool uses_subsample; /* for X'X, and for a pilot fit */
     gs_arena *arena;
 } fitter;
 
@@ -35,19 +37,37 @@ static bool has_symmetric_lasso(const fitter *f) {
     return has_lasso(f) && gs_has_class_predictors(f->model->design.family);
 }
 
-/* A penalty makes aliased columns estimable, so a penalised fit leaves no column out. */
-static gs_status choose_coordinates(fitter *f, const double *gram, gs_call *call) {
+/* Marks the aliased parameters, and one for each level with no events. */
+static gs_status leave_out(fitter *f, bool *left_out, gs_call *call) {
     const gs_glm *model = f->model;
-    bool *aliased = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof *aliased);
+    GS_TRY(gs_glm_find_aliases(model, f->workspace, NULL, gs_glm_cutpoint_count(&model->design),
+                               left_out, f->estimate->null_vector, call));
+    return f->options->firth
+               ? GS_OK
+               : gs_find_no_events(model, f->workspace, left_out, &f->no_events, f->arena, call);
+}
+
+/* A penalty makes every parameter estimable, so a penalised fit leaves none out. */
+static gs_status choose_coordinates(fitter *f, gs_call *call) {
+    const gs_glm *model = f->model;
+    bool *left_out = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof *left_out);
     GS_TRY(gs_arena_check(f->arena, call));
-    bool has_cutpoints = gs_glm_cutpoint_count(&model->design);
     if (!is_penalised(f))
-        GS_TRY(gs_glm_find_aliases(model, gram, NULL, has_cutpoints, aliased,
-                                   f->estimate->null_vector, call));
-    gs_coordinate_options options = {.left_out = aliased};
+        GS_TRY(leave_out(f, left_out, call));
+    if (f->uses_subsample && f->no_events.needs_exact_gram) {
+        f->uses_subsample = false;
+        memset(f->estimate->null_vector, 0, (model->design.columns + 1) * sizeof(double));
+        GS_TRY(gs_glm_unweighted_gram(model, false, f->workspace, call));
+        GS_TRY(leave_out(f, left_out, call));
+    }
+    bool has_cutpoints = gs_glm_cutpoint_count(&model->design);
+    gs_coordinate_options options = {.left_out = left_out};
     options.is_separable =
         is_penalised(f) && !has_cutpoints && gs_glm_intercept_index(model) == GS_NO_INDEX;
     GS_TRY(gs_objective_init(&f->search.objective, model, options, f->arena, call));
+    f->search.objective.workspace = f->workspace;
+    if (gs_no_events_count(&f->no_events))
+        f->search.objective.shift = f->no_events.standardized_shift;
     if (f->options->known_aux > 0)
         f->search.objective.aux = f->options->known_aux;
     return GS_OK;
@@ -74,10 +94,13 @@ static const double *take_start(fitter *f) {
 static gs_status set_up(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
     gs_glm_search *s = &f->search;
-    double *gram;
-    bool uses_subsample;
-    GS_TRY(gs_pilot_gram(model, f->arena, &gram, &uses_subsample, call));
-    GS_TRY(choose_coordinates(f, gram, call));
+    /* The covariance's root is written last. Until then it can be the workspace, if it has room. */
+    f->workspace = gs_glm_size(model) == gs_glm_standardized_size(&model->design)
+                       ? f->estimate->root
+                       : gs_glm_workspace(&model->design, f->arena);
+    GS_TRY(gs_arena_check(f->arena, call));
+    GS_TRY(gs_pilot_gram(model, f->workspace, &f->uses_subsample, call));
+    GS_TRY(choose_coordinates(f, call));
     s->target = gs_objective_target(&s->objective);
     if (f->options->firth)
         GS_TRY(gs_firth_target(&s->objective, f->arena, &s->target, call));
@@ -93,15 +116,15 @@ static gs_status set_up(fitter *f, gs_call *call) {
     size_t n = s->target.size;
     s->maximum = gs_maximum_alloc(f->arena, n);
     s->factor = gs_dense_factor_alloc(f->arena, n);
-    double *reference = gs_arena_doubles(f->arena, n * n);
+    s->factor.curvature = f->workspace;
     GS_TRY(gs_arena_check(f->arena, call));
-    s->reference = reference;
     s->options = newton_options(f);
-    GS_TRY(gs_glm_start(model, &s->objective.coordinates, gram, s->maximum.point, reference, call));
+    GS_TRY(gs_glm_start(model, &s->objective.coordinates, f->workspace, s->maximum.point, call));
+    GS_TRY(gs_symmetric_init(&s->reference, f->workspace, n, f->arena, call));
     const double *start = take_start(f);
     if (start)
         return gs_coordinates_from_user(&s->objective.coordinates, start, s->maximum.point, call);
-    return uses_subsample && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
+    return f->uses_subsample && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
 }
 
 static gs_status report_likelihood(fitter *f, bool has_searched_aux, gs_call *call) {
@@ -143,6 +166,7 @@ static void report_parameters(const fitter *f) {
             f->estimate->coef_status[i] = GS_COEF_ALIASED;
         else if (s->outcome == GS_FIT_SEPARATED && s->maximum.is_unbounded[c->position[i]])
             f->estimate->coef_status[i] = GS_COEF_SEPARATED;
+    gs_report_no_events(&f->no_events, f->estimate->parameters, f->estimate->coef_status);
     f->estimate->outcome = s->outcome;
     f->estimate->steps = s->maximum.steps;
 }
@@ -155,38 +179,36 @@ static gs_status find_root(fitter *f, gs_call *call) {
     const double *point = f->search.maximum.point;
     gs_dense_factor *factor = &f->search.factor;
     const gs_glm_design *design = &f->model->design;
+    gs_information_matrix h = gs_objective_information(objective, GS_EXPECTED, point);
     if (is_penalised(f)) {
-        gs_query query = gs_information_at(GS_EXPECTED, gs_objective_standardize(objective, point));
-        GS_TRY(gs_glm_information(&objective->model, &query,
-                                  &objective->coordinates.to_standardized, factor->lower, call));
+        GS_TRY(gs_glm_form_information(&h, call));
         double unused;
-        return gs_penalised_root(&f->penalty, point, factor,
+        return gs_penalised_root(&f->penalty, point, h.matrix, &factor->factorisation,
                                  gs_objective_target(objective).rank_tolerance,
                                  has_symmetric_lasso(f) ? &unused : &f->estimate->edf, call);
     }
-    f->estimate->edf = (double)objective->coordinates.size;
+    f->estimate->edf = (double)(objective->coordinates.size + gs_no_events_count(&f->no_events));
     bool is_accurate =
         factor->is_precise || gs_glm_trusts_cholesky(design, factor->base.amplification);
+    bool is_expected = gs_is_canonical(design->family) && !f->options->firth;
     if (f->search.outcome == GS_FIT_SEPARATED || factor->base.is_damped ||
-        (gs_is_canonical(design->family) && !f->options->firth && is_accurate))
+        (is_expected && is_accurate))
         return GS_OK;
-    gs_query query = gs_information_at(GS_EXPECTED, objective->standardized);
-    return gs_glm_factor(f->model, &query, &objective->coordinates.to_standardized, factor->lower,
-                         factor->root, call);
+    /* A search that converged has left its last curvature in the workspace. */
+    if (is_expected && f->search.outcome == GS_FIT_CONVERGED && gs_glm_avoids_qr(f->model))
+        return gs_glm_improve_factor(&h, &factor->factorisation, call);
+    h.model = f->model; /* with no barrier */
+    return gs_glm_factor(&h, &factor->factorisation, call);
 }
 
 /* Maps the root of the covariance to user coordinates. Mapping the root, and not the covariance,
  * keeps each variance a sum of squares. */
-static void map_root(const fitter *f, double *root, double factor, double *errors) {
-    const gs_sparse *to_user = &f->search.objective.coordinates.to_user;
-    size_t user_size = to_user->outputs;
-    double *mapped = memset(f->estimate->root, 0, user_size * user_size * sizeof *mapped);
-    gs_sparse_apply_columns(to_user, root, mapped);
-    gs_transpose(mapped, user_size);
-    for (size_t at = 0; at < user_size * user_size; at++)
-        mapped[at] *= factor;
-    for (size_t i = 0; i < user_size; i++)
-        errors[i] = gs_norm(mapped + i * user_size, user_size);
+static gs_status map_root(const fitter *f, const gs_root *root, double factor, double *errors,
+                          gs_call *call) {
+    const gs_coordinates *c = &f->search.objective.coordinates;
+    GS_TRY(gs_root_map(root, &c->to_user, factor, f->estimate->root, errors, call));
+    gs_add_no_events_errors(f->model, &f->no_events, c->size, f->estimate->root, errors);
+    return GS_OK;
 }
 
 /* Part of the rounding error is proportional to the residuals. So the dispersion is estimated here
@@ -207,33 +229,47 @@ static void report_rounding(const fitter *f) {
 }
 
 static gs_status report_errors(fitter *f, gs_call *call) {
-    const gs_objective *objective = &f->search.objective;
-    const gs_coordinates *c = &objective->coordinates;
+    gs_objective *objective = &f->search.objective;
     gs_glm_estimate *estimate = f->estimate;
-    double *root = f->search.factor.root;
+    const gs_factorisation *information = &f->search.factor.factorisation;
     GS_TRY(find_root(f, call));
     report_rounding(f);
-    if (estimate->hat) {
-        /* The map's outputs are cut to the coefficients. The map never writes the scalar auxiliary
-         * parameter anyway. */
-        gs_sparse to_coef_block = c->to_standardized;
-        to_coef_block.outputs = f->model->design.columns + 1;
-        gs_sparse_apply_columns(&to_coef_block, root, estimate->hat);
-    }
+    if (estimate->hat)
+        GS_TRY(gs_glm_hat(f->model, &objective->coordinates.to_standardized, &information->root,
+                          estimate->hat, &estimate->hat_count, call));
     const gs_sandwich *sandwich = f->options->sandwich;
     double *plain_errors = sandwich ? estimate->plain_errors : estimate->errors;
     if (plain_errors)
-        map_root(f, root, 1 / sqrt(f->model->row_data.weight_unit), plain_errors);
-    if (sandwich) {
-        GS_TRY(
-            gs_glm_sandwich(objective, sandwich, estimate->hat, root, &estimate->min_ratio, call));
-        map_root(f, root, 1, estimate->errors);
+        GS_TRY(map_root(f, &information->root, 1 / sqrt(f->model->row_data.weight_unit),
+                        plain_errors, call));
+    if (!sandwich)
+        return GS_OK;
+    gs_information_matrix meat =
+        gs_objective_information(objective, GS_SCORE_PRODUCTS, f->search.maximum.point);
+    gs_root root;
+    GS_TRY(gs_glm_sandwich(meat, sandwich, (gs_hat){estimate->hat_count, estimate->hat},
+                           information, &root, &estimate->min_ratio, f->arena, call));
+    return map_root(f, &root, 1, estimate->errors, call);
+}
+
+static gs_status search(fitter *f, bool searches_aux, gs_call *call) {
+    gs_glm_search *s = &f->search;
+    if (has_symmetric_lasso(f))
+        return gs_search_symmetric_lasso(s, f->options->penalty, &f->estimate->edf, call);
+    for (bool has_moved = true; has_moved;) {
+        GS_TRY(searches_aux ? gs_search_with_aux(s, call) : gs_search_coefficients(s, call));
+        if (!gs_no_events_count(&f->no_events) || s->outcome == GS_FIT_UNFINISHED)
+            return GS_OK;
+        s->outcome = GS_FIT_SEPARATED;
+        GS_TRY(gs_deepen_no_events(f->model,
+                                   gs_objective_standardize(&s->objective, s->maximum.point),
+                                   &f->no_events, &has_moved, call));
     }
     return GS_OK;
 }
 
 static gs_status fit_matrix_free(fitter *f, bool searches_aux, gs_call *call) {
-    GS_TRY(choose_coordinates(f, NULL, call));
+    GS_TRY(choose_coordinates(f, call));
     f->search.options = newton_options(f);
     gs_lasso_search_options options = {f->options->penalty, take_start(f), searches_aux};
     GS_TRY(gs_search_matrix_free(&f->search, options, &f->estimate->edf, f->arena, call));
@@ -249,11 +285,7 @@ static gs_status fit(fitter *f, gs_call *call) {
     if (f->options->is_matrix_free)
         return fit_matrix_free(f, searches_aux, call);
     GS_TRY(set_up(f, call));
-    gs_status status =
-        searches_aux ? gs_search_with_aux(&f->search, call)
-        : has_symmetric_lasso(f)
-            ? gs_search_symmetric_lasso(&f->search, f->options->penalty, &f->estimate->edf, call)
-            : gs_search_coefficients(&f->search, call);
+    gs_status status = search(f, searches_aux, call);
     bool is_impossible = status == GS_ERROR_VALUE && !isfinite(f->search.maximum.value);
     if (is_impossible && f->options->may_be_impossible) {
         f->estimate->deviance = INFINITY;

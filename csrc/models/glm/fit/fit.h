@@ -44,7 +44,9 @@ typedef struct {
     double *root, *errors;
     /* NULL, or in a fit with a sandwich, the model-based standard errors. */
     double *plain_errors;
-    double *hat;         /* the p coefficient blocks of a gs_hat; NULL for a family with classes */
+    /* Room for p coefficient blocks of a gs_hat, or NULL for a family with classes. */
+    double *hat;
+    size_t hat_count;
     double *null_vector; /* as in gs_glm_find_aliases */
 } gs_glm_estimate;
 

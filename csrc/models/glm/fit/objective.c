@@ -1,7 +1,7 @@
 /* Presents the passes to the optimiser as a gs_target. */
 #include "models/glm/fit/objective.h"
 
-#include "models/glm/factor.h"
+#include "linalg/host/dense.h"
 #include "models/glm/likelihood.h"
 #include "models/glm/start.h"
 
@@ -16,6 +16,9 @@ gs_status gs_objective_init(gs_objective *objective, const gs_glm *model,
 const double *gs_objective_standardize(gs_objective *objective, const double *point) {
     const gs_glm_design *design = &objective->model.design;
     gs_sparse_apply(&objective->coordinates.to_standardized, point, objective->standardized);
+    if (objective->shift)
+        gs_add_multiple(objective->standardized, 1, objective->shift,
+                        gs_glm_coefficient_count(design));
     if (gs_has_scalar_aux(design->family))
         objective->standardized[gs_glm_coefficient_count(design)] = objective->aux;
     return objective->standardized;
@@ -40,23 +43,31 @@ static gs_status evaluate(void *context, size_t count, const double *points, dou
     return GS_OK;
 }
 
-static gs_query information_at(gs_objective *self, const double *point) {
-    return gs_information_at(gs_glm_is_concave(&self->model.design) ? GS_OBSERVED : GS_EXPECTED,
-                             gs_objective_standardize(self, point));
+gs_information_matrix gs_objective_information(gs_objective *objective, gs_information_kind kind,
+                                               const double *point) {
+    gs_query query = gs_information_at(kind, gs_objective_standardize(objective, point));
+    query.uses_subsample = objective->uses_subsample;
+    return (gs_information_matrix){&objective->model, query,
+                                   &objective->coordinates.to_standardized, objective->workspace};
+}
+
+static gs_information_matrix curvature_at(gs_objective *self, const double *point) {
+    return gs_objective_information(
+        self, gs_glm_is_concave(&self->model.design) ? GS_OBSERVED : GS_EXPECTED, point);
 }
 
 static gs_status curvature(void *context, const double *point, double *matrix, gs_call *call) {
-    gs_objective *self = context;
-    gs_query query = information_at(self, point);
-    query.uses_subsample = self->uses_subsample;
-    return gs_glm_information(&self->model, &query, &self->coordinates.to_standardized, matrix,
-                              call);
+    gs_information_matrix h = curvature_at(context, point);
+    return matrix == h.matrix
+               ? gs_glm_form_information(&h, call)
+               : gs_glm_information(h.model, &h.query, h.to_standardized, matrix, call);
 }
 
-static gs_status factor(void *context, const double *point, double *l, gs_call *call) {
-    gs_objective *self = context;
-    gs_query query = information_at(self, point);
-    return gs_glm_precise_factor(&self->model, &query, &self->coordinates.to_standardized, l, call);
+static gs_status improve_factor(void *context, const double *point, double *matrix,
+                                gs_factorisation *factorisation, gs_call *call) {
+    gs_information_matrix h = curvature_at(context, point);
+    h.matrix = matrix;
+    return gs_glm_improve_factor(&h, factorisation, call);
 }
 
 gs_target gs_objective_target(gs_objective *objective) {
@@ -69,6 +80,6 @@ gs_target gs_objective_target(gs_objective *objective) {
     target.model = objective;
     target.evaluate = evaluate;
     target.curvature = curvature;
-    target.factor = factor;
+    target.improve_factor = improve_factor;
     return target;
 }

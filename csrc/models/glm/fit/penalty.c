@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "linalg/host/dense.h"
-
 /* In a penalised fit the pivot column (coordinates.h) is the intercept, or there is none. So each
  * other optimizer parameter is a multiple of one user coefficient. */
 double gs_penalty_factor(const gs_objective *objective, gs_penalty_options options,
@@ -61,30 +59,39 @@ gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options option
     return gs_penalise(model, options, arena, penalty, target, call);
 }
 
-gs_status gs_penalised_root(const gs_penalty *penalty, const double *point, gs_dense_factor *factor,
-                            double rank_tolerance, double *edf, gs_call *call) {
+static gs_status find_root(const gs_penalty *penalty, const double *point, double *matrix,
+                           gs_factorisation *f, double rank_tolerance, double *edf, gs_arena *arena,
+                           gs_call *call) {
     const gs_sparse *terms = &penalty->terms;
     size_t n = terms->inputs;
-    double *l = factor->lower;
-    gs_sparse_add_gram(terms, penalty->ridge, l);
+    bool *is_zero = gs_arena_alloc(arena, n, sizeof *is_zero);
+    double *column = gs_arena_doubles(arena, n), *mapped = gs_arena_doubles(arena, terms->outputs);
+    GS_TRY(gs_arena_check(arena, call));
+    gs_sparse_add_gram(terms, penalty->ridge, matrix);
     for (size_t i = 0; penalty->lasso && i < n; i++)
-        for (size_t j = 0; penalty->lasso[i] > 0 && point[i] == 0 && j <= i; j++)
-            l[i * n + j] = 0;
-    GS_TRY(gs_cholesky(l, n, rank_tolerance, call));
-    GS_TRY(gs_inverse_root(factor->root, l, n, call));
+        is_zero[i] = penalty->lasso[i] > 0 && point[i] == 0;
+    GS_TRY(gs_factorise(f, matrix, (gs_pivot_rules){rank_tolerance, .is_left_out = is_zero}, call));
 
     /* With information H and ridge matrix P, edf = trace(inverse(H + P) H). That is the number of
      * parameters minus trace(inverse(H + P) P). */
-    gs_arena arena = {0};
-    double *rows = gs_arena_doubles(&arena, n * terms->outputs);
-    GS_TRY(gs_arena_check(&arena, call));
-    gs_sparse_apply_columns(terms, factor->root, rows);
     *edf = 0;
     for (size_t i = 0; i < n; i++) {
-        *edf += !gs_is_dropped(l, n, i);
+        gs_root_column(&f->root, i, column);
+        gs_sparse_apply(terms, column, mapped);
+        *edf += gs_pivot(f, i) != 0;
         for (size_t j = 0; j < terms->outputs; j++)
-            *edf -= penalty->ridge[j] * pow(rows[i * terms->outputs + j], 2);
+            *edf -= penalty->ridge[j] * pow(mapped[j], 2);
+        GS_TRY(gs_poll(call));
     }
-    gs_arena_free(&arena);
     return GS_OK;
+}
+
+gs_status gs_penalised_root(const gs_penalty *penalty, const double *point, double *matrix,
+                            gs_factorisation *factorisation, double rank_tolerance, double *edf,
+                            gs_call *call) {
+    gs_arena arena = {0};
+    gs_status status =
+        find_root(penalty, point, matrix, factorisation, rank_tolerance, edf, &arena, call);
+    gs_arena_free(&arena);
+    return status;
 }

@@ -41,10 +41,10 @@ gs_status gs_penalise(const gs_glm *model, gs_penalty_options options, gs_arena 
 gs_status gs_penalised_target(gs_objective *objective, gs_penalty_options options, gs_arena *arena,
                               gs_penalty *penalty, gs_target *target, gs_call *call);
 
-/* The factor's `lower` must hold the information matrix. This replaces that matrix by the Cholesky
- * factor of the penalised information, and computes the factor's `root` and the effective degrees
+/* Adds the ridge to the information in `matrix`, factors that, and computes the effective degrees
  * of freedom. Parameters that a lasso has set to 0 are left out. */
-gs_status gs_penalised_root(const gs_penalty *penalty, const double *point, gs_dense_factor *factor,
-                            double rank_tolerance, double *edf, gs_call *call);
+gs_status gs_penalised_root(const gs_penalty *penalty, const double *point, double *matrix,
+                            gs_factorisation *factorisation, double rank_tolerance, double *edf,
+                            gs_call *call);
 
 #endif

@@ -31,18 +31,17 @@ static bool has_similar_columns(const gs_glm *model, const double *gram) {
     return true;
 }
 
-gs_status gs_pilot_gram(const gs_glm *model, gs_arena *arena, double **gram, bool *uses_subsample,
-                        gs_call *call) {
+gs_status gs_pilot_gram(const gs_glm *model, double *gram, bool *uses_subsample, gs_call *call) {
     *uses_subsample = gs_is_worth_subsampling(&model->design, model->subsample_rows);
     if (*uses_subsample) {
-        GS_TRY(gs_glm_unweighted_gram(model, true, arena, gram, call));
-        *uses_subsample = has_similar_columns(model, *gram);
+        GS_TRY(gs_glm_unweighted_gram(model, true, gram, call));
+        *uses_subsample = has_similar_columns(model, gram);
     }
     /* If the subsample lacks a direction of X, as with a rare reference level, it could hide
      * separation. */
     if (*uses_subsample)
-        GS_TRY(gs_glm_test_full_rank(model, *gram, NULL, uses_subsample, call));
-    return *uses_subsample ? GS_OK : gs_glm_unweighted_gram(model, false, arena, gram, call);
+        GS_TRY(gs_glm_test_full_rank(model, gram, NULL, uses_subsample, call));
+    return *uses_subsample ? GS_OK : gs_glm_unweighted_gram(model, false, gram, call);
 }
 
 /* The subsample's sums are multiplied by `thinning`, so its curvature estimates that of all the
@@ -61,10 +60,10 @@ static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, gs_dense_fac
     /* Detecting separation would take more steps, and the full fit will detect it. */
     if (target.is_exact)
         options.min_unbounded_step = INFINITY;
-    target.factor = NULL;
+    target.improve_factor = NULL;
     memcpy(pilot->point, s->maximum.point, n * sizeof(double));
     s->objective.uses_subsample = true;
-    gs_status status = gs_maximise_dense(&target, &options, s->reference, factor, pilot, call);
+    gs_status status = gs_maximise_dense(&target, &options, &s->reference, factor, pilot, call);
     s->objective.uses_subsample = false;
     /* A failure on the subsample is ignored. The full fit reports it, if it recurs there. */
     if (status == GS_ERROR_VALUE)
@@ -73,7 +72,7 @@ static gs_status fit_subsample(gs_glm_search *s, gs_maximum *pilot, gs_dense_fac
         return status;
     GS_TRY(target.evaluate(target.model, 1, pilot->point, &value, gradient, call));
     double *step = memcpy(gradient + n, gradient, n * sizeof *gradient);
-    gs_cholesky_solve(factor->lower, n, step);
+    gs_factorisation_solve(&factor->factorisation, step);
     double unit = gs_unit_decrement(&target, value);
     *is_good = isfinite(value) &&
                gs_dot(gradient, step, n) < max_distance_ratio * thinning * (double)n * unit;
@@ -85,6 +84,7 @@ gs_status gs_run_pilot(gs_glm_search *search, gs_call *call) {
     gs_arena arena = {0};
     gs_maximum pilot = gs_maximum_alloc(&arena, n);
     gs_dense_factor factor = gs_dense_factor_alloc(&arena, n);
+    factor.curvature = search->factor.curvature;
     double *gradient = gs_arena_doubles(&arena, 2 * n);
     bool is_good = false;
     gs_status status = gs_arena_check(&arena, call);
@@ -92,8 +92,7 @@ gs_status gs_run_pilot(gs_glm_search *search, gs_call *call) {
         status = fit_subsample(search, &pilot, &factor, gradient, &is_good, call);
     if (status == GS_OK && is_good) {
         memcpy(search->maximum.point, pilot.point, n * sizeof(double));
-        memcpy(search->factor.lower, factor.lower, n * n * sizeof(double));
-        memcpy(search->factor.root, factor.root, n * n * sizeof(double));
+        gs_copy_factorisation(&search->factor.factorisation, &factor.factorisation);
         search->factor.base.amplification = factor.base.amplification;
         search->factor.is_set = search->objective.has_cached_totals = true;
     }

@@ -7,8 +7,7 @@
 
 /* As gs_glm_unweighted_gram, but from the subsample if that resembles all the rows.
  * `*uses_subsample` tells which was used. */
-gs_status gs_pilot_gram(const gs_glm *model, gs_arena *arena, double **gram, bool *uses_subsample,
-                        gs_call *call);
+gs_status gs_pilot_gram(const gs_glm *model, double *gram, bool *uses_subsample, gs_call *call);
 
 /* Moves the search to the subsample's maximum, with the curvature there. If that is not a good
  * start, the search is left unchanged. */

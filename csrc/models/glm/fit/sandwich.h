@@ -3,8 +3,7 @@
 #ifndef GS_MODELS_GLM_FIT_SANDWICH_H
 #define GS_MODELS_GLM_FIT_SANDWICH_H
 
-#include "models/glm/fit/objective.h"
-#include "models/glm/query.h"
+#include "models/glm/factor.h"
 
 typedef struct {
     /* Each row's squared score is divided by this power of 1 - leverage: 1 for HC2, 2 for HC3. */
@@ -12,12 +11,12 @@ typedef struct {
     bool skips_exact_rows; /* as in gs_query */
 } gs_sandwich;
 
-/* On entry, `u` is a matrix U for which U U' is the inverse of the information at
- * `objective->standardized`. U is replaced by C, where C C' is the sandwich covariance with no
- * small-sample correction. `hat` holds the coefficient blocks of a gs_hat. `min_ratio` receives
- * roughly the least ratio, over all directions, of the sandwich variance to the model-based
- * variance. */
-gs_status gs_glm_sandwich(const gs_objective *objective, const gs_sandwich *options,
-                          const double *hat, double *u, double *min_ratio, gs_call *call);
+/* `scores` is GS_SCORE_PRODUCTS at the estimates, and `information` is factored there. This makes a
+ * root C in `arena`, where C C' is the sandwich covariance with no small-sample correction.
+ * `min_ratio` receives roughly the least ratio, over all directions, of the sandwich variance to
+ * the model-based variance. */
+gs_status gs_glm_sandwich(gs_information_matrix scores, const gs_sandwich *options, gs_hat hat,
+                          const gs_factorisation *information, gs_root *root, double *min_ratio,
+                          gs_arena *arena, gs_call *call);
 
 #endif

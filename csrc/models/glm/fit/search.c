@@ -23,7 +23,7 @@ static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_ca
     options.tolerance = tolerance;
     options.max_steps = gs_min(max_steps, options.max_steps);
     GS_TRY(s->own_factor ? gs_maximise(&s->target, &options, s->own_factor, &s->maximum, call)
-                         : gs_maximise_dense(&s->target, &options, s->reference, &s->factor,
+                         : gs_maximise_dense(&s->target, &options, &s->reference, &s->factor,
                                              &s->maximum, call));
     s->outcome = gs_fit_outcome_of(s->maximum.convergence);
     return GS_OK;

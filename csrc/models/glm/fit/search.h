@@ -13,7 +13,7 @@ typedef struct {
     gs_objective objective;
     gs_target target;
     gs_newton_options options;
-    const double *reference; /* the reference curvature R of infer/optimize/factor.h */
+    gs_symmetric reference; /* the reference curvature R of infer/optimize/factor.h */
     gs_maximum maximum;
     gs_dense_factor factor;
     gs_factor *own_factor; /* NULL, or what replaces `reference` and `factor` */

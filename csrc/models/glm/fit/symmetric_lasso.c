@@ -102,22 +102,27 @@ static gs_status search_all_classes(gs_glm_search *s, gs_penalty_options options
     GS_TRY(make_target(&w, &s->objective, options, arena, &penalty, &target, call));
     size_t size = target.size;
     w.half = gs_arena_doubles(arena, n * size);
-    double *reference = gs_arena_doubles(arena, size * size);
+    double *matrix = gs_arena_doubles(arena, size * size);
     gs_maximum best = gs_maximum_alloc(arena, size);
     gs_dense_factor factor = gs_dense_factor_alloc(arena, size);
     GS_TRY(gs_arena_check(arena, call));
 
-    pull_matrix(&w, s->reference, reference);
+    gs_symmetric reference;
+    gs_symmetric_expand(&s->reference, w.matrix);
+    pull_matrix(&w, w.matrix, matrix);
+    GS_TRY(gs_symmetric_init(&reference, matrix, size, arena, call));
+    factor.curvature = matrix;
     gs_newton_options newton = s->options;
     newton.lasso = penalty.lasso;
     memcpy(best.point, s->maximum.point, n * sizeof(double));
-    GS_TRY(gs_maximise_dense(&target, &newton, reference, &factor, &best, call));
+    GS_TRY(gs_maximise_dense(&target, &newton, &reference, &factor, &best, call));
     gs_sparse_apply(&w.contrasts, best.point, s->maximum.point);
     memcpy(s->maximum.is_unbounded, best.is_unbounded, n * sizeof(bool));
     s->maximum.steps = best.steps;
     s->outcome = gs_fit_outcome_of(best.convergence);
-    GS_TRY(curvature(&w, best.point, factor.lower, call));
-    return gs_penalised_root(&penalty, best.point, &factor, w.plain.rank_tolerance, edf, call);
+    GS_TRY(curvature(&w, best.point, matrix, call));
+    return gs_penalised_root(&penalty, best.point, matrix, &factor.factorisation,
+                             w.plain.rank_tolerance, edf, call);
 }
 
 gs_status gs_search_symmetric_lasso(gs_glm_search *search, gs_penalty_options options, double *edf,

@@ -27,6 +27,19 @@ static void mark_active(const void *context, const gs_glm_tile *tile, double *ou
         out[i] = tile->scaled_weights[i] > 0;
 }
 
+static void weigh_scores(const void *context, const gs_glm_tile *tile, double *out) {
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        out[i] = gs_times(gs_information_weight(context, tile, i),
+                          tile->terms.score[i] * tile->terms.score[i]);
+}
+
+static gs_status prepare_scores(gs_row_curvature *c, const gs_glm *chunk, const gs_query *query,
+                                gs_call *call) {
+    gs_information information;
+    GS_TRY(gs_information_init(&information, chunk, query, &c->arena, call));
+    return gs_glm_upload_rows(&information.rows, weigh_scores, &information, 1, &c->weights, call);
+}
+
 static gs_status prepare(gs_row_curvature *c, const gs_glm *chunk, const gs_query *query,
                          gs_call *call) {
     c->rows.model = chunk;
@@ -34,6 +47,8 @@ static gs_status prepare(gs_row_curvature *c, const gs_glm *chunk, const gs_quer
         return GS_OK;
     if (query->information == GS_GRAM)
         GS_TRY(gs_glm_upload_rows(&c->rows, mark_active, NULL, 1, &c->weights, call));
+    else if (query->information == GS_SCORE_PRODUCTS)
+        GS_TRY(prepare_scores(c, chunk, query, call));
     else if (has_one_weight(chunk, query))
         GS_TRY(gs_glm_row_weights(&chunk->design, query->standardized,
                                   query->information == GS_EXPECTED, &c->weights, call));
@@ -141,6 +156,8 @@ static gs_status multiply(const gs_row_curvature *c, const gs_query *query, doub
         return multiply_with_classes(&c->rows, vector, answer, arena, call);
     for (size_t at = 0; at < gs_glm_coefficient_count(design); at += design->columns + 1)
         GS_TRY(gs_glm_multiply_gram(design, &c->weights, vector + at, answer + at, call));
+    for (size_t j = 0; query->information == GS_SCORE_PRODUCTS && j <= design->columns; j++)
+        answer[j] *= design->y_scale * design->y_scale; /* see gs_information */
     return GS_OK;
 }
 

@@ -1,5 +1,5 @@
-/* The sums over rows for Firth's term, the starting values, the auxiliary parameter and Pearson's
- * statistic. */
+/* The sums over rows for Firth's term, the starting values, the auxiliary parameter, Pearson's
+ * statistic and the counts of events. */
 #include "models/glm/rows/sums.h"
 
 #include <math.h>
@@ -109,4 +109,23 @@ gs_status gs_chunk_pearson(const gs_glm *chunk, const gs_query *query, double *a
     gs_glm_rows rows;
     GS_TRY(gs_glm_rows_init(&rows, chunk, query->standardized, arena, call));
     return gs_glm_sum_rows(&rows, add_squares, NULL, 1, answer, call);
+}
+
+static void mark_events(const void *context, const gs_glm_tile *tile, double *out) {
+    (void)context;
+    const gs_row_data *row_data = &tile->model->row_data;
+    for (size_t i = 0, row = tile->first; i < GS_TILE_ROWS; i++, row++)
+        out[i] = tile->scaled_weights[i] > 0 && row_data->values[GS_DATA_Y][row] > 0;
+    for (size_t i = 0, row = tile->first;
+         gs_event_sides(&tile->model->design) > 1 && i < GS_TILE_ROWS; i++, row++)
+        out[GS_TILE_ROWS + i] =
+            tile->scaled_weights[i] > 0 &&
+            row_data->values[GS_DATA_Y][row] < gs_data_or_one(row_data, GS_DATA_TRIALS, row);
+}
+
+gs_status gs_chunk_event_counts(const gs_glm *chunk, const gs_query *query, double *answer,
+                                gs_arena *arena, gs_call *call) {
+    (void)query, (void)arena;
+    return gs_glm_project_rows(&(gs_glm_rows){.model = chunk}, mark_events, NULL,
+                               gs_event_sides(&chunk->design), answer, call);
 }

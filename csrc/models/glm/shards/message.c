@@ -84,7 +84,10 @@ static bool read_header(const double *numbers, size_t size, gs_query *query) {
 static bool is_valid_for(const gs_query *query, const gs_family *family) {
     if (gs_asks_curvature(query))
         return query->count == (query->kind == GS_CURVATURE_PRODUCT ? 2U : 1U) && !query->probe &&
-               query->information != GS_SCORE_PRODUCTS;
+               (query->information != GS_SCORE_PRODUCTS ||
+                (query->kind == GS_CURVATURE_PRODUCT && !gs_has_classes(family)));
+    if (query->kind == GS_EVENT_COUNTS)
+        return query->count == 0 && query->information == GS_OBSERVED && !gs_has_classes(family);
     bool is_matrix = query->kind == GS_INFORMATION || query->kind == GS_R_FACTOR;
     bool is_gram = query->information == GS_GRAM;
     bool needs_numeric_y = query->kind == GS_PEARSON || query->leverage_power;
