@@ -72,7 +72,43 @@ static PyObject *recode_ids(PyObject *module, PyObject *arguments) {
     return gs_py_result(&call, status, PyModule_GetState(module), codes);
 }
 
+/* Returns the set's ids, sorted. */
+static PyObject *sorted_members(const gs_id_set *set) {
+    PyObject *members = gs_py_new_ndarray(GS_INT64, &(gs_shape){1, {set->count}});
+    if (!members)
+        return NULL;
+    gs_id_set_list(set, gs_py_data(members));
+    if (PyArray_Sort((PyArrayObject *)members, 0, NPY_QUICKSORT) != 0)
+        Py_CLEAR(members);
+    return members;
+}
+
+/* Returns each row's code, and the distinct ids in ascending order. */
+static PyObject *hash_ids(PyObject *module, PyObject *arguments) {
+    gs_ids ids = {0};
+    if (!PyArg_ParseTuple(arguments, "O&", to_ids, &ids))
+        return NULL;
+    const gs_py_state *state = PyModule_GetState(module);
+    gs_arena arena = {0};
+    gs_id_set set;
+    gs_py_call call;
+    gs_status status = gs_ids_collect(&ids, &set, &arena, gs_py_begin(&call));
+    PyObject *members = gs_py_end(&call, status, state) ? sorted_members(&set) : NULL;
+    PyObject *codes = members ? gs_py_new_ndarray(GS_INT64, &(gs_shape){1, {ids.count}}) : NULL;
+    if (codes) {
+        int64_t *sorted = gs_py_data(members), *data = gs_py_data(codes);
+        status = gs_ids_rank(&ids, &set, sorted, data, gs_py_begin(&call));
+        codes = gs_py_result(&call, status, state, codes);
+    }
+    gs_arena_free(&arena);
+    PyObject *pair = codes ? PyTuple_Pack(2, codes, members) : NULL;
+    Py_XDECREF(codes);
+    Py_XDECREF(members);
+    return pair;
+}
+
 PyMethodDef gs_py_id_functions[] = {{"id_range", id_range, METH_VARARGS, NULL},
                                     {"mark_ids", mark_ids, METH_VARARGS, NULL},
                                     {"recode_ids", recode_ids, METH_VARARGS, NULL},
+                                    {"hash_ids", hash_ids, METH_VARARGS, NULL},
                                     {0}};

@@ -123,6 +123,8 @@ class Values:
         if self.fields != other.fields or not np.array_equal(self.is_missing, other.is_missing):
             return False
         for pair in zip(self.columns, other.columns, strict=True):
+            if _have_same_codes(*pair):
+                continue
             left, right = (column.to_numpy()[~self.is_missing] for column in pair)
             dtype_kinds = {left.dtype.kind, right.dtype.kind}
             if "f" in dtype_kinds and dtype_kinds <= set("biuf"):
@@ -132,6 +134,17 @@ class Values:
             elif left.tolist() != right.tolist():
                 return False
         return True
+
+
+def _have_same_codes(left: "pd.Series[Any]", right: "pd.Series[Any]") -> bool:
+    """Say whether two columns are the same categorical, without making a label for each row."""
+    first, second = left.array, right.array
+    return (
+        isinstance(first, pd.Categorical)
+        and isinstance(second, pd.Categorical)
+        and first.categories.equals(second.categories)
+        and np.array_equal(first.codes, second.codes)
+    )
 
 
 def _holds_labels(column: "pd.Series[Any]") -> bool:

@@ -9,7 +9,7 @@ import ast
 import builtins
 import copy
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -66,6 +66,16 @@ def _option_arguments(tree: ast.expr) -> list[ast.expr]:
         )
         for argument in [*node.args[1:], *(keyword.value for keyword in node.keywords)]
     ]
+
+
+def _nodes_outside_breaks(node: ast.AST) -> Iterator[ast.AST]:
+    """Walk a tree, but not the breaks and labels of R's ``cut``, which are not matched to rows."""
+    yield node
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call) and expressions.is_call_of(node, "_r_cut") and node.args:
+        children = [node.args[0]]
+    for child in children:
+        yield from _nodes_outside_breaks(child)
 
 
 def with_state(call: ast.Call, name: str) -> ast.Call:
@@ -409,15 +419,16 @@ class Variable:
 
     def _find_obstacle(self, frame: "pd.DataFrame", values: Values) -> str | None:
         """Give the reason why new rows cannot be computed, or None if they can."""
-        has_list = False
+        nodes = list(_nodes_outside_breaks(self.tree))
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        has_list = any(isinstance(node, ast.List | ast.Tuple) for node in nodes)
         for name, value in self.context.items():
             if _length(value) == len(frame) and not name.startswith(LEARNT_PREFIX):
                 return (
                     f"it reads {name!r}, which holds the training rows. Make the model from "
                     "columns of its data alone"
                 )
-            has_list |= isinstance(value, list | tuple | np.ndarray)
-        has_list |= any(isinstance(node, ast.List | ast.Tuple) for node in ast.walk(self.tree))
+            has_list |= name in names and isinstance(value, list | tuple | np.ndarray)
         # A list may be matched to the rows by position, so an expression with one is always tested.
         needs_no_test = self.is_bare or (self.is_standard() and not has_list)
         if needs_no_test or probes.is_rowwise(self.evaluate, frame, values):

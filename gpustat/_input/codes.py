@@ -1,7 +1,7 @@
 """Coding a column of labels as integers, with no Python object for each row.
 
-A categorical's codes are taken as they are. Integers in a narrow range are coded by the core, and
-anything else by pandas, which leaves an Arrow column to Arrow.
+A categorical's codes are taken as they are. Integers are coded by the core, and anything else by
+pandas, which leaves an Arrow column to Arrow.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ MISSING = -1
 
 _LIKELY_ROWS_PER_LABEL = 256  # in most columns, so many rows show that every label is used
 _MAX_SPAN = 2**31 - 1
-_MAX_SPAN_PER_ROW = 8  # for ids that are further apart, a hash table is faster than a plain one
+_MAX_SPAN_PER_ROW = 2  # for ids that are further apart, a hash table is faster than a plain one
 
 
 def code_dtype(count: int) -> np.dtype[Any]:
@@ -83,6 +83,8 @@ def encode_integers(values: NDArray[Any]) -> Encoding:
     """Code an array of integers. Signed ones that are 0, 1, 2, ... are their own codes."""
     import pandas as pd
 
+    if values.dtype == np.uint64 and values.max(initial=0) < 2**63:
+        values = values.view(np.int64)
     if len(values) and np.can_cast(values.dtype, np.int64):
         least, greatest = _core.id_range(values)
         if (span := greatest - least + 1) <= min(_MAX_SPAN_PER_ROW * len(values), _MAX_SPAN):
@@ -93,6 +95,9 @@ def encode_integers(values: NDArray[Any]) -> Encoding:
             table = np.empty(span, code_dtype(len(offsets)))
             table[offsets] = np.arange(len(offsets))
             return Encoding(_core.recode_ids(values, least, table), labels)
+        if least > np.iinfo(np.int64).min:
+            codes, distinct = _core.hash_ids(values)
+            return Encoding(codes, pd.Index(distinct))
     codes, distinct = pd.factorize(values)
     return Encoding(codes, pd.Index(distinct))
 

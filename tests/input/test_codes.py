@@ -28,6 +28,9 @@ def decoded(encoding):
         ("i8", -(2**63), -(2**63) + 9),
         ("i8", 2**63 - 10, 2**63 - 1),
         ("i8", -(2**63), 2**63 - 1),
+        ("i8", -(10**15), 10**15),
+        ("i4", 10**9, 10**9 + 3 * ROWS),
+        ("u8", 0, 2**63 - 1),
         ("u8", 2**64 - 10, 2**64 - 1),
     ],
 )
@@ -38,6 +41,15 @@ def test_integers_are_coded_as_numpy_codes_them(dtype, least, greatest):
     labels, numbers = np.unique(ids[::-2], return_inverse=True)
     assert np.array_equal(encoding.labels, labels)
     assert np.array_equal(encoding.codes, numbers)
+
+
+@pytest.mark.parametrize(
+    "ids", [[-(2**63), 5, 2**63 - 1, 5], np.arange(2049) << 40, [0, 2**40] * 9]
+)
+def test_ids_that_are_far_apart(ids):
+    encoding = codes.encode_integers(np.array(ids))
+    assert np.array_equal(encoding.labels[encoding.codes], ids)
+    assert len(encoding.labels) == len(set(ids))
 
 
 def test_codes_that_need_no_change_are_not_copied():
@@ -89,7 +101,7 @@ def test_each_library_gives_the_labels_that_are_used(values, make):
 @pytest.mark.parametrize("stray", [-1, 3, -(2**63), 2**63 - 1])
 def test_the_core_refuses_an_id_outside_its_table(stray):
     ids = np.append(np.arange(5000) % 3, stray)
-    with pytest.raises(ValueError, match="not among the 3 from 0 on"):
+    with pytest.raises(ValueError, match="not in the table"):
         _core.mark_ids(ids, 0, 3)
-    with pytest.raises(ValueError, match="not among the 3 from 0 on"):
+    with pytest.raises(ValueError, match="not in the table"):
         _core.recode_ids(ids, 0, np.arange(3))
