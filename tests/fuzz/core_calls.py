@@ -164,6 +164,12 @@ def _linear_algebra():
     yield "diagnose", np.random.default_rng(0).normal(size=(2, 12, 2))
 
 
+def _ids():
+    ids = np.array([5, 3, 3, 7], np.int16)
+    yield from [("id_range", ids), ("hash_ids", ids), ("mark_ids", ids, 3, 5)]
+    yield "recode_ids", ids, 3, np.arange(5, dtype=np.int8)
+
+
 def glm_arguments(family, link, dtype):
     rng = np.random.default_rng(0)
     has_classes = family in ("multinomial", "ordinal")
@@ -338,7 +344,7 @@ def calls():
     yield from ((name, call(functions[name], _device())) for name in functions if "Device." in name)
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
-    for group in (_arrays(), _linear_algebra(), *models, _sampler()):
+    for group in (_arrays(), _linear_algebra(), _ids(), *models, _sampler()):
         for name, *arguments in group:
             keywords = arguments.pop() if arguments and isinstance(arguments[-1], Named) else {}
             yield name, call(functions[name], *arguments, **keywords)
