@@ -21,6 +21,21 @@ static const double stored_noise[] = {
     [GS_FLOAT16] = 1e-3, [GS_FLOAT32] = 2 * FLT_EPSILON, [GS_FLOAT64] = 1e-13};
 static const double input_noise = 2 * DBL_EPSILON;
 
+double gs_column_noise(gs_dtype storage, double centred_length, double length) {
+    return input_noise * length + stored_noise[storage] * centred_length;
+}
+
+bool gs_is_explained(double remainder, double centred_length, double noise) {
+    return !(remainder > fmax(min_remainder * centred_length, noise));
+}
+
+/* The null vector is a weighted sum of the linear relations that define the aliased columns. The
+ * weights are irregular, so that the violations of several relations do not cancel. */
+double gs_null_vector_weight(const gs_glm_design *design, size_t column) {
+    double margin = gs_glm_is_single(design) ? 0.03 : 1e-6;
+    return (2 + sin((double)column)) / margin;
+}
+
 gs_status gs_glm_unweighted_gram(const gs_glm *model, bool uses_subsample, double *gram,
                                  gs_call *call) {
     gs_query query = gs_information_at(GS_GRAM, NULL);
@@ -45,11 +60,8 @@ typedef struct {
     double *null_vector;
 } alias_search;
 
-/* The null vector is a weighted sum of the linear relations that define the aliased columns. The
- * weights are irregular, so that the violations of several relations do not cancel. */
 static double relation_weight(const alias_search *c, size_t aliased) {
-    double margin = gs_glm_is_single(&c->model->design) ? 0.03 : 1e-6;
-    return (2 + sin((double)aliased)) / margin;
+    return gs_null_vector_weight(&c->model->design, aliased);
 }
 
 static void add_to_null_vector(const alias_search *c, size_t contributor, double coefficient) {
@@ -113,9 +125,9 @@ static size_t decide_constants(const alias_search *c) {
 static double column_noise(const alias_search *c, candidate column, double length, double rows) {
     const gs_glm_design *design = &c->model->design;
     bool is_rounded = c->model->scaling[column.stored_column - 1].rounding > 0;
-    double relative = stored_noise[is_rounded ? design->storage : design->compute];
-    return fmax(relative, min_remainder) * length +
-           input_noise * (length + fabs(column.constant_part) * sqrt(rows));
+    double noise = gs_column_noise(is_rounded ? design->storage : design->compute, length,
+                                   length + fabs(column.constant_part) * sqrt(rows));
+    return fmax(min_remainder * length, noise);
 }
 
 static gs_status decide_by_null_space(const alias_search *c, const double *gram,
@@ -221,11 +233,10 @@ static gs_status decide_by_qr(const alias_search *c, gs_arena *arena, gs_call *c
                         (column.stored_column ? r[column.stored_column * dim + j] : 0);
         double length =
             gs_norm(column.stored_column ? r + column.stored_column * dim : vector, dim);
-        b.noises[b.rank] =
-            input_noise * gs_norm(vector, dim) +
-            (column.stored_column ? stored_noise[c->model->design.storage] * length : 0);
+        b.noises[b.rank] = gs_column_noise(c->model->design.storage,
+                                           column.stored_column ? length : 0, gs_norm(vector, dim));
         double remainder = orthogonalise(&b), noise = combined_noise(&b);
-        *column.aliased = b.rank == dim || !(remainder > fmax(min_remainder * length, noise));
+        *column.aliased = b.rank == dim || gs_is_explained(remainder, length, noise);
         GS_TRY(gs_poll(call));
         if (*column.aliased) {
             add_to_null_vector(c, i, relation_weight(c, i));

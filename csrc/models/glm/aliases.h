@@ -31,4 +31,15 @@ gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const b
 gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const bool *ignored,
                               bool has_constant, bool *aliased, double *null_vector, gs_call *call);
 
+/* The norm of a column's rounding error, from its lengths with and without its centre subtracted.
+ */
+double gs_column_noise(gs_dtype storage, double centred_length, double length);
+
+/* Whether a column is aliased, if its residual on the others has the norm `remainder`. `noise` is
+ * that of all the columns involved. */
+bool gs_is_explained(double remainder, double centred_length, double noise);
+
+/* The multiple of an aliased stored column's relation that goes into the null vector. */
+double gs_null_vector_weight(const gs_glm_design *design, size_t column);
+
 #endif

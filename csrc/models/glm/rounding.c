@@ -32,35 +32,51 @@ static double storage_error(const gs_scaling *column, parameter_term term,
     return term.size * moved + fraction * term.inflation * unit * copies;
 }
 
+void gs_add_rounding(gs_rounding_sums *sums, const gs_scaling *column, double size,
+                     double inflation) {
+    double unit = sums->dispersion / sums->weight_unit;
+    sums->terms += size + inflation * unit;
+    if (column)
+        sums->storage +=
+            storage_error(column, (parameter_term){size, inflation}, &sums->model->summary, unit);
+}
+
+/* Rounding y or a mean is like moving every linear predictor by a fraction of gs_glm_link_unit. */
+double gs_total_rounding(const gs_rounding_sums *sums, double weight) {
+    const gs_glm *model = sums->model;
+    double terms = sums->terms + weight * pow(gs_glm_link_unit(model), 2);
+    double counts = model->summary.count_rounding * model->row_data.weight_unit / sums->weight_unit;
+    return sqrt((unit_roundoff * unit_roundoff * terms + sums->storage + counts) /
+                (sums->dispersion / sums->weight_unit));
+}
+
+double gs_rounding_dispersion(const gs_glm *model, double deviance, double edf) {
+    double dispersion = deviance / (model->summary.observations - edf);
+    bool is_usable = dispersion > 0 && isfinite(dispersion);
+    return is_usable || gs_has_dispersion(model->design.family) ? dispersion : 1;
+}
+
 double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates, const double *point,
                        const gs_factor *factor, double weight_unit, double dispersion) {
     if (!gs_glm_is_single(&model->design))
         return 0;
     size_t block_size = gs_glm_coef_block_size(model);
-    double origin = gs_glm_base_target(model, coordinates).origin, unit = dispersion / weight_unit;
-    double terms = 0, storage = 0, weight = 0;
+    double origin = gs_glm_base_target(model, coordinates).origin, weight = 0;
+    gs_rounding_sums sums = {model, weight_unit, dispersion};
     for (size_t i = 0; i < gs_glm_size(model); i++) {
         size_t j = coordinates->position[i];
         if (j == GS_NO_INDEX)
             continue;
         double curvature = factor->ops->diagonal(factor, j),
                entry = point[j] - (j == 0 ? origin : 0);
-        parameter_term term = {entry * entry * curvature,
-                               curvature > 0 ? factor->ops->inverse_diagonal(factor, j) * curvature
-                                             : 0};
-        terms += term.size + term.inflation * unit;
+        double inflation = curvature > 0 ? factor->ops->inverse_diagonal(factor, j) * curvature : 0;
         bool is_column = i < model->design.predictors * block_size &&
                          i % block_size >= model->intercept && i % block_size != coordinates->pivot;
         const gs_scaling *column =
             is_column ? &model->scaling[i % block_size - model->intercept] : NULL;
-        if (column)
-            storage += storage_error(column, term, &model->summary, unit);
+        gs_add_rounding(&sums, column, entry * entry * curvature, inflation);
         if (j == 0 && (!column || !gs_is_constant(column)))
             weight = curvature / (column ? gs_stored_mean_square(column) : 1);
     }
-    /* Rounding y or a mean is like moving every linear predictor by a fraction of
-     * gs_glm_link_unit. */
-    terms += weight * pow(gs_glm_link_unit(model), 2);
-    double counts = model->summary.count_rounding * model->row_data.weight_unit / weight_unit;
-    return sqrt((unit_roundoff * unit_roundoff * terms + storage + counts) / unit);
+    return gs_total_rounding(&sums, weight);
 }

@@ -143,13 +143,9 @@ static gs_status report_likelihood(fitter *f, bool has_searched_aux, gs_call *ca
     else if (!has_searched_aux)
         s->aux = (gs_aux_estimate){objective->aux, NAN, false};
 
-    double aux = s->aux.value, half_deviance = fmax(-value * model->row_data.weight_unit, 0);
-    gs_derivatives saturated = gs_saturated_sum(&model->saturated, aux);
-    f->estimate->deviance = 2 * half_deviance;
+    f->estimate->deviance = 2 * fmax(-value * model->row_data.weight_unit, 0);
     f->estimate->log_likelihood =
-        aux > 0 && aux < INFINITY
-            ? saturated.value - gs_precision(family, aux).value * half_deviance
-            : INFINITY; /* an exact fit */
+        gs_fitted_log_likelihood(model, f->estimate->deviance, s->aux.value);
     f->estimate->aux_error = s->aux.error;
     return GS_OK;
 }
@@ -211,14 +207,10 @@ static gs_status map_root(const fitter *f, const gs_root *root, double factor, d
     return GS_OK;
 }
 
-/* Part of the rounding error is proportional to the residuals. So the dispersion is estimated here
- * even for a family that fixes it at 1. */
 static void report_rounding(const fitter *f) {
     const gs_glm *model = f->model;
     gs_glm_estimate *estimate = f->estimate;
-    double dispersion = estimate->deviance / (model->summary.observations - estimate->edf);
-    if (!gs_has_dispersion(model->design.family) && !(dispersion > 0 && isfinite(dispersion)))
-        dispersion = 1;
+    double dispersion = gs_rounding_dispersion(model, estimate->deviance, estimate->edf);
     if (dispersion > 0 && f->search.outcome != GS_FIT_SEPARATED &&
         f->search.outcome != GS_FIT_ON_BOUNDARY)
         estimate->rounding =

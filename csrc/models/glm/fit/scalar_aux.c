@@ -125,3 +125,10 @@ gs_status gs_glm_estimate_aux(const gs_glm *model, const double *standardized, d
     gs_arena_free(&arena);
     return status;
 }
+
+double gs_fitted_log_likelihood(const gs_glm *model, double deviance, double aux) {
+    if (!(aux > 0 && aux < INFINITY))
+        return INFINITY;
+    return gs_saturated_sum(&model->saturated, aux).value -
+           gs_precision(model->design.family, aux).value * (deviance / 2);
+}

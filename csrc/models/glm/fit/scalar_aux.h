@@ -23,4 +23,7 @@ typedef gs_status gs_aux_sums(void *context, double aux, double *sums, gs_call *
 gs_status gs_glm_maximise_aux(const gs_glm *model, double start, gs_aux_sums *sum, void *context,
                               gs_aux_estimate *estimate, gs_call *call);
 
+/* The log-likelihood of a fit, from its deviance. It is infinite for an exact fit. */
+double gs_fitted_log_likelihood(const gs_glm *model, double deviance, double aux);
+
 #endif
