@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpustat._base.names import quote, repeated
 from gpustat._input import libraries
@@ -91,6 +92,13 @@ def _converted_for_pandas(column: "nw.Series[Any]") -> object:
     return column.to_numpy()
 
 
+def _read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """Give a view through which a function in a formula cannot change the user's data."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
 def series(obj: Any, name: str, is_labels: bool = False) -> "pd.Series[Any]":
     """Convert one column, of any library and type, to a pandas series with the default index.
 
@@ -115,9 +123,7 @@ def series(obj: Any, name: str, is_labels: bool = False) -> "pd.Series[Any]":
         # pandas cannot index by float16, or work in a foreign byte order.
         dtype = np.dtype("f4") if values.dtype == "f2" else values.dtype.newbyteorder("=")
         if dtype.kind in "fiub":
-            view = values.astype(dtype, copy=False).view()
-            view.flags.writeable = False  # a function in a formula must not change the user's array
-            return pd.Series(view, copy=False)
+            return pd.Series(_read_only(values.astype(dtype, copy=False)), copy=False)
         obj = values.astype(dtype)
     return pd.Series(obj).infer_objects()
 
@@ -174,7 +180,14 @@ def frame_of(
     import pandas as pd
 
     require_columns(wanted, table, name)
-    selected = {key: series(table[key], f"column {key!r}", key in label_columns) for key in wanted}
+
+    def converted(key: str, column: Any) -> Any:
+        dtype = column.dtype if isinstance(column, pd.Series) else None
+        if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+            return _read_only(column.to_numpy())  # which pandas takes faster than a series
+        return series(column, f"column {key!r}", key in label_columns)
+
+    selected = {key: converted(key, table[key]) for key in wanted}
     lengths = {key: len(column) for key, column in selected.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the columns of {name} differ in length: {lengths}")
