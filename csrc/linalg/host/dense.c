@@ -273,28 +273,6 @@ gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call) {
     return solve_rows((gs_host_block){u, n, n}, (gs_host_block){(double *)l, n, n}, true, call);
 }
 
-/* Let A = X'X. Column j of U combines the columns of X into the normalised residual of column j on
- * the earlier ones. The sum over i of U[i][j]^2 A[i][i] measures the cancellation in that
- * combination, and the estimate is the largest such sum. */
-double gs_error_amplification(const double *l, const double *u, size_t n) {
-    double amplification = 1;
-    for (size_t left = 0; left < n; left += BLOCK) {
-        double sums[BLOCK] = {0};
-        size_t end = gs_min(left + BLOCK, n);
-        for (size_t i = 0; i < end; i++) {
-            double diagonal = gs_dot(l + i * n, l + i * n, i + 1);
-            for (size_t j = gs_max(i, left); j < end; j++)
-                sums[j - left] += u[i * n + j] * u[i * n + j] * diagonal;
-        }
-        for (size_t j = left; j < end; j++) {
-            if (gs_is_dropped(l, n, j) || isnan(sums[j - left]))
-                return INFINITY;
-            amplification = fmax(amplification, sums[j - left]);
-        }
-    }
-    return amplification;
-}
-
 gs_status gs_invert(double *a, size_t n, double *scratch, gs_call *call) {
     GS_TRY(gs_cholesky(a, n, 0, call));
     GS_TRY(gs_inverse_root(scratch, a, n, call));

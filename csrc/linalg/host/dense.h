@@ -59,11 +59,6 @@ gs_status gs_solve_rows(double *rows, size_t count, const double *l, size_t n, g
 /* Computes the upper triangular U = inverse(L)', so that inverse(A) = U U'. */
 gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call);
 
-/* Estimates the factor by which inverting L L' amplifies relative errors in the entries of L L'.
- * That is about the squared condition number of L' with its columns scaled to unit norm. It is
- * infinite if a column was dropped. `u` comes from gs_inverse_root. */
-double gs_error_amplification(const double *l, const double *u, size_t n);
-
 /* Inverts a positive definite matrix in place. `scratch` is n by n. */
 gs_status gs_invert(double *a, size_t n, double *scratch, gs_call *call);
 

@@ -1,0 +1,205 @@
+/* Each column has its own conjugate gradients, and they share the products with S. The vectors stay
+ * on the host, in float64, because there are far fewer minor levels than rows. */
+#include "design/levels/solver.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "design/levels/ranges.h"
+
+enum {
+    QUICK_ITERATIONS = 12, /* enough for factors that are well connected */
+    /* With the exact preconditioner, more iterations than this would only chase rounding error. */
+    EXACT_ITERATIONS = 30,
+    MAX_ITERATIONS = 50000,
+};
+
+gs_status gs_level_solver_init(gs_level_solver *solver, const gs_crossing *crossing,
+                               const gs_null_space *null_space, gs_call *call) {
+    *solver = (gs_level_solver){.weighting = {.crossing = crossing}};
+    solver->preconditioner =
+        gs_preconditioner_alloc(&solver->weighting, null_space, &solver->arena);
+    return gs_arena_check(&solver->arena, call);
+}
+
+void gs_level_solver_release(gs_level_solver *solver) {
+    gs_weighting_release(&solver->weighting);
+    gs_preconditioner_release(&solver->preconditioner);
+    gs_arena_free(&solver->arena);
+}
+
+gs_status gs_reweigh_solver(gs_level_solver *solver, const gs_buffer *weights, gs_call *call) {
+    GS_TRY(gs_set_weights(&solver->weighting, weights, call));
+    gs_reweigh_preconditioner(&solver->preconditioner);
+    return GS_OK;
+}
+
+typedef struct {
+    gs_level_solver *solver;
+    size_t levels, width;
+    /* With a row for each minor level. `work` holds S times the direction, and then the
+     * preconditioned residual. */
+    double *solution, *residual, *direction, *work;
+    /* For each column. `errors` are the residuals' products with their preconditioned forms, and
+     * `factors` are the step lengths, or the shares of the old directions in the new. */
+    double *goals, *errors, *factors, *sums;
+} iteration;
+
+typedef struct {
+    const double *a, *b;
+    size_t width;
+} column_pair;
+
+static void dot_range(const void *context, size_t first, size_t end, double *restrict sums) {
+    const column_pair p = *(const column_pair *)context;
+    for (size_t at = first * p.width; at < end * p.width; at += p.width)
+        for (size_t j = 0; j < p.width; j++)
+            sums[j] += p.a[at + j] * p.b[at + j];
+}
+
+static gs_status dot_with_work(const iteration *it, const double *a, gs_call *call) {
+    return gs_sum_ranges(it->levels, it->width, dot_range, &(column_pair){a, it->work, it->width},
+                         it->width, it->sums, call);
+}
+
+static void step_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const iteration it = *(const iteration *)context;
+    for (size_t at = first * it.width; at < end * it.width; at += it.width)
+        for (size_t j = 0; j < it.width; j++) {
+            it.solution[at + j] += it.factors[j] * it.direction[at + j];
+            it.residual[at + j] -= it.factors[j] * it.work[at + j];
+        }
+}
+
+static void turn_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const iteration it = *(const iteration *)context;
+    for (size_t at = first * it.width; at < end * it.width; at += it.width)
+        for (size_t j = 0; j < it.width; j++)
+            it.direction[at + j] = it.work[at + j] + it.factors[j] * it.direction[at + j];
+}
+
+static bool is_open(const iteration *it, size_t column) {
+    return it->errors[column] > it->goals[column];
+}
+
+static gs_status find_directions(iteration *it, bool restarts, gs_call *call) {
+    GS_TRY(gs_precondition(&it->solver->preconditioner, it->width, it->residual, it->work, call));
+    GS_TRY(dot_with_work(it, it->residual, call));
+    for (size_t j = 0; j < it->width; j++) {
+        it->factors[j] = restarts || !is_open(it, j) ? 0 : it->sums[j] / it->errors[j];
+        it->errors[j] = it->sums[j];
+    }
+    return gs_for_ranges(it->levels, it->width, turn_range, it, call);
+}
+
+/* A column stops if rounding has left its direction no curvature. */
+static gs_status take_steps(iteration *it, gs_call *call) {
+    GS_TRY(gs_multiply_schur(&it->solver->weighting, it->width, it->direction, it->work, call));
+    GS_TRY(dot_with_work(it, it->direction, call));
+    for (size_t j = 0; j < it->width; j++) {
+        it->goals[j] = it->sums[j] > 0 ? it->goals[j] : INFINITY;
+        it->factors[j] = is_open(it, j) ? it->errors[j] / it->sums[j] : 0;
+    }
+    it->solver->iterations++;
+    return gs_for_ranges(it->levels, it->width, step_range, it, call);
+}
+
+static bool is_finished(const iteration *it) {
+    for (size_t j = 0; j < it->width; j++)
+        if (is_open(it, j))
+            return false;
+    return true;
+}
+
+static gs_status iterate(iteration *it, const double *goals, gs_call *call) {
+    gs_preconditioner *preconditioner = &it->solver->preconditioner;
+    double epsilon = it->solver->weighting.store.dtype == GS_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
+    GS_TRY(find_directions(it, true, call));
+    for (size_t j = 0; j < it->width; j++)
+        it->goals[j] = fmax(goals[j], epsilon * epsilon * it->errors[j]);
+    for (size_t count = 1, exact_count = 0; !is_finished(it); count++) {
+        if (gs_is_exact_preconditioner(preconditioner) && ++exact_count > EXACT_ITERATIONS)
+            break;
+        if (count > MAX_ITERATIONS)
+            return GS_FAIL(
+                call, GS_ERROR_LINALG,
+                "the absorbed effects could not be solved for in %d iterations, as their "
+                "groups are too weakly connected",
+                MAX_ITERATIONS);
+        bool has_changed = false;
+        GS_TRY(take_steps(it, call));
+        if (count > QUICK_ITERATIONS)
+            GS_TRY(gs_count_slow_iteration(preconditioner, it->width, &has_changed, call));
+        GS_TRY(find_directions(it, has_changed, call));
+    }
+    return GS_OK;
+}
+
+/* Each major row becomes inverse(D) times itself, or has inverse(D) times `other` subtracted. */
+typedef struct {
+    const double *inverse_diagonal, *other;
+    double *table;
+    size_t width;
+} major_update;
+
+static void update_major_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const major_update u = *(const major_update *)context;
+    for (size_t level = first; level < end; level++)
+        for (size_t at = level * u.width; at < (level + 1) * u.width; at++)
+            u.table[at] = u.other ? u.table[at] - u.inverse_diagonal[level] * u.other[at]
+                                  : u.inverse_diagonal[level] * u.table[at];
+}
+
+static gs_status solve(gs_store *scratch, gs_level_solver *solver, size_t width, double *b,
+                       const double *goals, gs_call *call) {
+    const gs_weighting *w = &solver->weighting;
+    size_t major_levels = w->crossing->major_levels, size = w->crossing->minor_levels * width;
+    major_update update = {w->inverse_diagonal, NULL, b, width};
+    GS_TRY(gs_for_ranges(major_levels, width, update_major_range, &update, call));
+    if (w->crossing->minors == 0)
+        return GS_OK;
+
+    double *vectors, *scalars = gs_arena_doubles(&scratch->arena, 4 * width), *major_product;
+    GS_TRY(gs_store_array(scratch, 3 * size, sizeof(double), (void *)&vectors, call));
+    GS_TRY(gs_store_array(scratch, major_levels * width, sizeof(double), (void *)&major_product,
+                          call));
+    iteration it = {solver,
+                    w->crossing->minor_levels,
+                    width,
+                    b + major_levels * width,
+                    vectors,
+                    vectors + size,
+                    vectors + 2 * size,
+                    scalars,
+                    scalars + width,
+                    scalars + 2 * width,
+                    scalars + 3 * width};
+    GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MAJOR, width, b, it.residual, call));
+    for (size_t at = 0; at < size; at++) {
+        it.residual[at] = it.solution[at] - it.residual[at];
+        it.solution[at] = it.direction[at] = 0;
+    }
+    GS_TRY(iterate(&it, goals, call));
+    GS_TRY(gs_multiply_block(w, GS_MAJOR_BY_MINOR, width, it.solution, major_product, call));
+    update.other = major_product;
+    return gs_for_ranges(major_levels, width, update_major_range, &update, call);
+}
+
+gs_status gs_solve_levels(gs_level_solver *solver, size_t width, double *b, const double *goals,
+                          gs_call *call) {
+    GS_RETURN_WITH_SCRATCH(solver->weighting.store.device, solve, solver, width, b, goals, call);
+}
+
+gs_status gs_demean(gs_level_solver *solver, const gs_row_matrix *x, const double *goals,
+                    double *effects, gs_call *call) {
+    const gs_crossing *c = solver->weighting.crossing;
+    if (x->width == 0)
+        return GS_OK;
+    GS_TRY(gs_weighted_sums(&solver->weighting, x, effects, call));
+    GS_TRY(gs_solve_levels(solver, x->width, effects, goals, call));
+    return gs_subtract_levels(&c->store, x, &c->row_levels, effects, c->levels, call);
+}

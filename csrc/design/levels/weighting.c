@@ -1,0 +1,169 @@
+/* Every product is a sum over segments, on the device. */
+#include "design/levels/weighting.h"
+
+#include <string.h>
+
+#include "design/levels/ranges.h"
+
+static gs_status weigh_blocks(gs_weighting *w, gs_call *call) {
+    const gs_crossing *c = w->crossing;
+    for (size_t name = 0; name < GS_BLOCKS; name++) {
+        const gs_level_block *block = &c->blocks[name];
+        if (!block->rows.handle) {
+            w->block_weights[name] = w->weights;
+            continue;
+        }
+        GS_TRY(gs_store_reals(&w->store, block->entries, &w->block_weights[name], call));
+        gs_gather_job job = {w->weights, .indices = block->rows,
+                             .target = {w->block_weights[name], block->entries, 1}};
+        GS_TRY(gs_gather_rows(&w->store, &job, call));
+    }
+    gs_segment_job job = {c->store.dtype, 1, w->weights};
+    GS_TRY(gs_sum_segments_to_host(&c->major_segments, &job, w->diagonal, call));
+    job.source = w->block_weights[GS_MINOR_BY_MAJOR];
+    return c->minors ? gs_sum_segments_to_host(&c->blocks[GS_MINOR_BY_MAJOR].segments, &job,
+                                               w->diagonal + c->major_levels, call)
+                     : GS_OK;
+}
+
+/* A weight this small would overflow its inverse. */
+static double min_weight(const gs_store *store) {
+    return store->dtype == GS_FLOAT32 ? 1e-35 : 1e-300;
+}
+
+static void invert_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const gs_weighting *w = context;
+    for (size_t level = first; level < end; level++) {
+        if (!w->weights.handle)
+            w->diagonal[level] = (double)gs_level_size(w->crossing, level);
+        w->inverse_diagonal[level] =
+            w->diagonal[level] > min_weight(&w->store) ? 1 / w->diagonal[level] : 0;
+    }
+}
+
+gs_status gs_set_weights(gs_weighting *weighting, const gs_buffer *weights, gs_call *call) {
+    gs_weighting *w = weighting;
+    const gs_crossing *c = w->crossing;
+    gs_store_release(&w->store);
+    *w = (gs_weighting){c, *weights, .store = gs_store_on(c->store.device)};
+    GS_TRY(gs_store_array(&w->store, c->levels, sizeof(double), (void *)&w->diagonal, call));
+    GS_TRY(
+        gs_store_array(&w->store, c->levels, sizeof(double), (void *)&w->inverse_diagonal, call));
+    if (weights->handle)
+        GS_TRY(weigh_blocks(w, call));
+    GS_TRY(gs_for_ranges(c->levels, 1, invert_range, w, call));
+    return gs_share_reals(&w->store, w->inverse_diagonal, c->major_levels, &w->major_scales, call);
+}
+
+static gs_segment_job block_job(const gs_weighting *w, gs_block_name name, size_t width,
+                                gs_buffer source) {
+    return (gs_segment_job){w->store.dtype, width, source, w->crossing->blocks[name].columns,
+                            w->block_weights[name]};
+}
+
+static gs_status sum_block(const gs_weighting *w, gs_block_name name, size_t width,
+                           gs_buffer source, double *product, gs_call *call) {
+    gs_segment_job job = block_job(w, name, width, source);
+    return gs_sum_segments_to_host(&w->crossing->blocks[name].segments, &job, product, call);
+}
+
+static gs_status multiply_block(gs_store *scratch, const gs_weighting *w, gs_block_name name,
+                                size_t width, const double *x, double *product, gs_call *call) {
+    size_t rows = name == GS_MINOR_BY_MAJOR ? w->crossing->major_levels : w->crossing->minor_levels;
+    gs_buffer source;
+    GS_TRY(gs_share_reals(scratch, x, rows * width, &source, call));
+    return sum_block(w, name, width, source, product, call);
+}
+
+gs_status gs_multiply_block(const gs_weighting *weighting, gs_block_name name, size_t width,
+                            const double *x, double *product, gs_call *call) {
+    GS_RETURN_WITH_SCRATCH(weighting->store.device, multiply_block, weighting, name, width, x,
+                           product, call);
+}
+
+/* Computes inverse(D) N x, and leaves it on the device. */
+static gs_status find_major_means(const gs_weighting *w, gs_buffer x, const gs_row_matrix *means,
+                                  gs_call *call) {
+    gs_segment_job job = block_job(w, GS_MAJOR_BY_MINOR, means->width, x);
+    gs_gather_job scaling = {.has_totals = true, .scales = w->major_scales, .target = *means};
+    gs_status status = gs_sum_segments(&w->crossing->blocks[GS_MAJOR_BY_MINOR].segments, &job,
+                                       &scaling.source, call);
+    if (status == GS_OK)
+        status = gs_gather_rows(&w->store, &scaling, call);
+    gs_buffer_release(&scaling.source);
+    return status;
+}
+
+/* product = sign * product + diagonal * x + others, where `others` may be NULL. */
+typedef struct {
+    size_t width;
+    double sign;
+    const double *diagonal, *x, *others;
+    double *product;
+} assembly;
+
+static void assemble_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const assembly a = *(const assembly *)context;
+    for (size_t level = first; level < end; level++)
+        for (size_t at = level * a.width; at < (level + 1) * a.width; at++)
+            a.product[at] = a.sign * a.product[at] + a.diagonal[level] * a.x[at] +
+                            (a.others ? a.others[at] : 0);
+}
+
+/* Sets `product` to M x + sign * product. `source` is x on the device. */
+static gs_status add_minor_product(gs_store *scratch, const gs_weighting *w, assembly a,
+                                   gs_buffer source, gs_call *call) {
+    const gs_crossing *c = w->crossing;
+    double *others = NULL;
+    if (c->minors > 1) {
+        GS_TRY(gs_store_array(scratch, c->minor_levels * a.width, sizeof(double), (void *)&others,
+                              call));
+        GS_TRY(sum_block(w, GS_MINOR_BY_MINOR, a.width, source, others, call));
+    }
+    a.others = others;
+    a.diagonal = w->diagonal + c->major_levels;
+    return gs_for_ranges(c->minor_levels, a.width, assemble_range, &a, call);
+}
+
+static gs_status multiply_schur(gs_store *scratch, const gs_weighting *w, size_t width,
+                                const double *x, double *product, gs_call *call) {
+    const gs_crossing *c = w->crossing;
+    gs_buffer source;
+    gs_row_matrix means = {.rows = c->major_levels, .width = width};
+    GS_TRY(gs_share_reals(scratch, x, c->minor_levels * width, &source, call));
+    GS_TRY(gs_store_reals(scratch, c->major_levels * width, &means.buffer, call));
+    GS_TRY(find_major_means(w, source, &means, call));
+    GS_TRY(sum_block(w, GS_MINOR_BY_MAJOR, width, means.buffer, product, call));
+    return add_minor_product(scratch, w, (assembly){width, -1, .x = x, .product = product}, source,
+                             call);
+}
+
+gs_status gs_multiply_schur(const gs_weighting *weighting, size_t width, const double *x,
+                            double *product, gs_call *call) {
+    GS_RETURN_WITH_SCRATCH(weighting->store.device, multiply_schur, weighting, width, x, product,
+                           call);
+}
+
+static gs_status multiply_levels(gs_store *scratch, const gs_weighting *w, const double *x,
+                                 double *product, gs_call *call) {
+    const gs_crossing *c = w->crossing;
+    assembly minor = {1, 1, .x = x + c->major_levels, .product = product + c->major_levels};
+    if (c->minors) {
+        gs_buffer source;
+        GS_TRY(gs_share_reals(scratch, minor.x, c->minor_levels, &source, call));
+        GS_TRY(sum_block(w, GS_MAJOR_BY_MINOR, 1, source, product, call));
+        GS_TRY(multiply_block(scratch, w, GS_MINOR_BY_MAJOR, 1, x, minor.product, call));
+        GS_TRY(add_minor_product(scratch, w, minor, source, call));
+    } else {
+        memset(product, 0, c->major_levels * sizeof *product);
+    }
+    return gs_for_ranges(c->major_levels, 1, assemble_range,
+                         &(assembly){1, 1, w->diagonal, x, NULL, product}, call);
+}
+
+gs_status gs_multiply_levels(const gs_weighting *weighting, const double *x, double *product,
+                             gs_call *call) {
+    GS_RETURN_WITH_SCRATCH(weighting->store.device, multiply_levels, weighting, x, product, call);
+}
