@@ -382,7 +382,6 @@ class GLMCore:
         firth: bool = False,
         is_robust: bool = False,  # whether the covariance is a sandwich
         leverage_power: int = 0,  # of the (1 - leverage) that divides each squared residual
-        groups: _Groups = None,  # the clusters
         skips_exact_rows: bool = False,  # omit rows of leverage 1, which are otherwise an error
         known_aux: float = 0,  # the auxiliary parameter, or 0 to estimate it
         is_matrix_free: bool = False,  # with a lasso: `root` then has no columns, and `hat` no rows
@@ -795,3 +794,9 @@ def quadratic_forms(
 
 # Whether a lasso fit is quicker without a matrix of curvature.
 def prefers_matrix_free(core: GLMCore, /) -> bool: ...
+
+# Returns each row's code, and the distinct ids in ascending order.
+def hash_ids(ids: NDArray[np.integer[Any]], /) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+
+# Returns X'WX, for the constant and the stored columns.
+def weighted_gram(core: GLMCore, weights: NDArray[np.float64], /) -> NDArray[np.float64]: ...

@@ -21,7 +21,7 @@ SITE_CACHE = ROOT / "build/notebook_cache"  # nb_execution_cache_path in docs/co
 EXPECTED = {
     "rating": (
         4,
-        3,
+        4,
         """
         assert poisson.pearson_chi2 / poisson.df_resid > 5
         for fit in (frequency, premium):
@@ -29,6 +29,8 @@ EXPECTED = {
         assert (frequency.params.filter(like="age") < 0).all() and premium.params["age[T.50+]"] > 0
         assert lift.corr("spearman").cost.predicted > 0.95 and lift.cost[10] > 4 * lift.cost[1]
         assert round(book.cost.sum() / book.predicted.sum(), 2) == 1.09
+        assert len(personal.names) > 5000 and deviances.idxmin() == "penalty 0.0003"
+        assert 0.72 < deviances.min() / deviances["without person"] < 0.78
         assert gap < 0.2 and posterior.summary().r_hat.max() < 1.01
 
         counts = replicated["poisson"]
