@@ -38,7 +38,9 @@ class Contrasts:
 
     def width(self, is_reduced: bool) -> int:
         """Count the columns."""
-        return len(self._fields(is_reduced)) if self._is_custom else len(self._levels) - is_reduced
+        if self._is_custom:
+            return len(self._fields(is_reduced))
+        return max(len(self._levels) - is_reduced, 0)  # no level is left if no row has weight
 
     def max_entries(self, is_reduced: bool) -> int:
         """Bound the number of entries that `matrix` has to hold."""

@@ -213,7 +213,7 @@ class Variable:
         elif is_categorical:
             kind = kinds.kind_of(column)
         if not arrays.has_positions(column):
-            column = column.reset_index(drop=True)
+            column = pd.Series(column.array, None, column.dtype, column.name, copy=False)
         if plain.holds_numbers(column) and not self.code.startswith("C("):
             return kind, plain.numbers(column, finds_missing)
         return None if column.dtype.kind == "f" else (kind, plain.labels(column))

@@ -37,7 +37,10 @@ _chunk_bytes = 0  # tests set this, to cut small data into several chunks of row
 def is_worth_a_gpu(table: arrays.Table) -> bool:
     """Return whether X is large enough to gain from a GPU."""
     threads = min(_core.cpu_device().compute_units, _USEFUL_THREADS)
-    return table.rows * (len(table.names) + _ROW_COST) >= _MIN_GPU_WORK * threads
+    work = table.rows * (len(table.dense_positions) + _ROW_COST)
+    # Each byte of a term's row, which is read at random, costs about as much as a dense column.
+    work += sum(term.stored_bytes(8) for term in table.terms)
+    return work >= _MIN_GPU_WORK * threads
 
 
 def read_memory_limit(value: float | None) -> int | None:

@@ -83,7 +83,6 @@ class Plan:
     design: Design
     row_columns: dict[str, str]  # the column's name, for each row argument that was given by name
     missing: str
-    table_name: str = "data"  # for messages
 
     @classmethod
     def parse(
@@ -145,9 +144,9 @@ class Plan:
         from gpustat._formula.design import label_columns
 
         labels = label_columns(self.variables) - set(self.outcome.columns)
-        frame = frames.frame_of(self.formula_columns, columns, self.table_name, index, labels)
+        frame = frames.frame_of(self.formula_columns, columns, "data", index, labels)
         if not len(frame):
-            raise NoRowsError(f"{self.table_name} has no rows")
+            raise NoRowsError("data has no rows")
         return frame
 
     def look_up_columns(
@@ -191,8 +190,7 @@ class Plan:
             if by_column:
                 has_weight = ~_zero_weight_rows(rows, row_arguments)
                 masks = pd.DataFrame({name: mask & has_weight for name, mask in by_column.items()})
-                advice = "; missing='drop' leaves such rows out"
-                frames.refuse_missing(masks, self.table_name, advice)
+                frames.refuse_missing(masks, "data", "; missing='drop' leaves such rows out")
             return rows, dict(values)
         causes = {repr(name): mask for name, mask in by_column.items()}
         causes |= {f"the term {text}": mask for text, mask in by_variable.items()}
@@ -325,7 +323,7 @@ def plan_for_frame(columns: dict[str, Any], family: Family, intercept: bool, mis
     has_constant = intercept or family.has_cutpoints
     terms = (*[syntax.INTERCEPT] * has_constant, *((factor,) for factor in predictors))
     left = variable.Variable.from_factor(outcome, columns, {})
-    return Plan(family, left, design.Design.from_terms(terms, columns, {}), {}, missing, "X")
+    return Plan(family, left, design.Design.from_terms(terms, columns, {}), {}, missing)
 
 
 def read_matrix(

@@ -41,7 +41,7 @@ def _polars_categorical(column: "nw.Series[Any]") -> object:
         categories, coded = list(dtype.categories), column
     else:
         categories = column.unique().drop_nulls().cast(nw.String).sort().to_list()
-        coded = column.cast(nw.Enum(categories))
+        coded = column.cast(nw.Enum(categories or [""]))  # an Enum needs a category
     physical = nw.from_native(coded.to_native().to_physical(), series_only=True)
     row_codes = physical.cast(nw.Int32).fill_null(-1).to_numpy()
     index: Any = pd.Index(categories)

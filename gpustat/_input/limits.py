@@ -37,7 +37,7 @@ def check_levels(count: int, row_count: int, term: str) -> None:
     if count > max(_core.GLM_MAX_COLUMNS, _MAX_LEVELS_PER_ROW * row_count):
         raise ValueError(
             f"the term {term} has {count} levels in {row_count} rows, so it would need a column "
-            f"for nearly every row; leave it out, make it numeric, or {_FEWER_LEVELS}"
+            f"for nearly every row; leave it out, make it numeric, {_FEWER_LEVELS}"
         )
 
 
@@ -66,7 +66,7 @@ def check_memory(size: float, subject: str, remedy: str) -> None:
 
 def check_contrasts(size: float, term: str) -> None:
     """Refuse a matrix of contrasts that takes too many bytes."""
-    remedy = f"use treatment contrasts, which are sparse, or {_FEWER_LEVELS}"
+    remedy = f"use treatment contrasts, which are sparse, {_FEWER_LEVELS}"
     check_memory(size, f"the contrasts of the term {term}", remedy)
 
 

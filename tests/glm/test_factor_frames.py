@@ -78,10 +78,12 @@ def test_bad_rows_are_named():
     X, y = data[COLUMNS], data.claims
     for column in ("age", "zone"):
         holed = X.assign(**{column: X[column].mask(np.arange(400) == 5)})
-        with pytest.raises(ValueError, match=f"^X has a missing value .* row 5, column '{column}'"):
+        with pytest.raises(ValueError, match=f"has a missing value .* row 5, column '{column}'"):
             gs.GLM(holed, y)
         with pytest.warns(gs.DataWarning, match=f"dropped 1 of 400 rows .* '{column}': row 5"):
             assert gs.GLM(holed, y, missing="drop").nobs == 399
+    with pytest.raises(ValueError, match="weight"):
+        gs.GLM(X, y, weights=0)
     with pytest.raises(ValueError, match="y has 399 rows, but X has 400"):
         gs.GLM(X, y[1:])
     with pytest.raises(ValueError, match="y has a different pandas index"):
