@@ -10,9 +10,6 @@
  * does not, only rounding noise is left. */
 static const double noise_decrement = 1e-4;
 
-/* A far outlier looks like separation for a while, so GS_UNBOUNDED needs a decrement below this. */
-static const double vanished_decrement = 1e-18;
-
 /* Probes far along a direction. Past a maximum the density falls as the curvature predicts, but
  * toward a maximum at infinity it stays flat. */
 static gs_status is_unbounded_along(gs_newton_state *s, const double *direction, double decrement,
@@ -81,7 +78,7 @@ gs_status gs_check_convergence(gs_newton_state *s, gs_call *call) {
     if (s->reference_length <= min_unbounded_step) {
         if (s->decrement <= gs_decrement_goal(s) || has_stalled)
             best->convergence = has_curvature_vanished(s) ? GS_UNBOUNDED : GS_CONVERGED;
-    } else if (s->decrement < vanished_decrement * gs_newton_unit(s) + 100 * floor) {
+    } else if (s->decrement < GS_VANISHED_DECREMENT * gs_newton_unit(s) + 100 * floor) {
         bool is_unbounded;
         GS_TRY(is_unbounded_along(s, s->step, s->decrement, &is_unbounded, call));
         if (!is_unbounded)

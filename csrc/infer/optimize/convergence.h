@@ -8,6 +8,9 @@
 
 #include "infer/optimize/newton_state.h"
 
+/* A far outlier looks like separation for a while, so GS_UNBOUNDED needs a decrement below this. */
+#define GS_VANISHED_DECREMENT 1e-18
+
 /* Sets the maximum's `convergence`, if the proposed step, s->step, decides it. That step must come
  * from the curvature at the current point. */
 gs_status gs_check_convergence(gs_newton_state *s, gs_call *call);

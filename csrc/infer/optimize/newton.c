@@ -64,13 +64,31 @@ static gs_status find_step(gs_newton_state *s, gs_call *call) {
     return GS_OK;
 }
 
+/* On the way to infinity every fresh step is the same, and divides the decrement by e. This returns
+ * how many to take at once. It stops short of where gs_check_convergence decides, so that the
+ * finite parameters can settle again. The floor may rise as fast as the decrement falls. */
+static double steps_at_once(const gs_newton_state *s) {
+    const double max_steps = 16;
+    double ratio = s->decrement / s->last_fresh_decrement, unit = gs_newton_unit(s);
+    bool is_steady = s->is_fresh && !s->factor->is_damped &&
+                     s->reference_length > s->options->min_unbounded_step &&
+                     fabs(s->reference_length / s->last_fresh_length - 1) < 0.2 && ratio > 0.1 &&
+                     ratio < 0.5 && s->decrement < unit;
+    if (!s->options->extrapolates || !is_steady)
+        return 1;
+    double remaining = fmin(log(s->decrement / (GS_VANISHED_DECREMENT * unit)),
+                            log(s->decrement / (100 * gs_decrement_floor(s))) / 2);
+    return fmax(1, fmin(remaining - 1, max_steps));
+}
+
 /* Halves the step until the value rises by Armijo's rule, to within its rounding error. */
 static gs_status take_step(gs_newton_state *s, int max_halvings, bool *moved, gs_call *call) {
     gs_maximum *best = s->best;
     double noise = gs_value_noise(s);
     /* Where the curvature has all but vanished, halving alone would take too long to shorten the
      * step. */
-    double length = 1, max_length = 1e3 * sqrt(gs_value_size(s) / s->reference_length), value = 0;
+    double length = steps_at_once(s),
+           max_length = 1e3 * sqrt(gs_value_size(s) / s->reference_length), value = 0;
     /* An inexact curvature can send a step far along a plateau, from which the way back is slow. */
     if (!s->target->is_exact)
         length = fmin(1, sqrt(max_step_per_row * s->target->rows * s->options->min_unbounded_step /
@@ -112,6 +130,10 @@ static gs_status begin(gs_newton_state *s, gs_call *call) {
 static gs_status prepare_next_step(gs_newton_state *s, bool moved, gs_call *call) {
     s->previous_decrement = s->decrement;
     s->previous_reference_length = s->reference_length;
+    if (s->is_fresh) {
+        s->last_fresh_decrement = s->decrement;
+        s->last_fresh_length = s->reference_length;
+    }
     s->was_fresh = s->is_fresh;
     s->is_fresh = false;
     if (moved && s->target->is_costly && !s->options->lasso && !s->factor->is_damped) {

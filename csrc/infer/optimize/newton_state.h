@@ -22,6 +22,7 @@ typedef struct {
     bool was_fresh;   /* `is_fresh`, at the previous point */
     bool was_blocked; /* the line search cut the last step to almost nothing */
     double decrement, reference_length, previous_decrement, previous_reference_length;
+    double last_fresh_decrement, last_fresh_length; /* at the last point with a fresh factor */
 } gs_newton_state;
 
 /* The decrement of a step of one standard error. */

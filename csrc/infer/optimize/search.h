@@ -21,6 +21,8 @@ typedef struct {
     double min_unbounded_step;
     /* NULL, or the L1 penalty on each parameter. */
     const double *lasso;
+    /* On the way to a maximum at infinity, take many steps at once. */
+    bool extrapolates;
 } gs_newton_options;
 
 typedef struct {

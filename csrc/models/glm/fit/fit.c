@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "models/glm/fit/firth.h"
+#include "models/glm/fit/flat_directions.h"
 #include "models/glm/fit/lasso_search.h"
-#include "models/glm/fit/no_events.h"
 #include "models/glm/fit/pilot.h"
 #include "models/glm/fit/symmetric_lasso.h"
 #include "models/glm/rounding.h"
@@ -19,6 +19,7 @@ typedef struct {
     gs_glm_estimate *estimate;
     gs_glm_search search;
     gs_penalty penalty;
+    bool *left_out; /* as in gs_coordinate_options */
     gs_no_events no_events;
     double *workspace;   /* holds X'X, then the reference curvature, and then each other matrix */
     bool uses_subsample; /* for X'X, and for a pilot fit */
@@ -38,30 +39,44 @@ static bool has_symmetric_lasso(const fitter *f) {
 }
 
 /* Marks the aliased parameters, and one for each level with no events. */
-static gs_status leave_out(fitter *f, bool *left_out, gs_call *call) {
+static gs_status leave_out(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
+    memset(f->estimate->null_vector, 0, (model->design.columns + 1) * sizeof(double));
     GS_TRY(gs_glm_find_aliases(model, f->workspace, NULL, gs_glm_cutpoint_count(&model->design),
-                               left_out, f->estimate->null_vector, call));
+                               f->left_out, f->estimate->null_vector, call));
+    for (size_t i = 0; i < model->design.predictors * gs_glm_coef_block_size(model); i++)
+        f->estimate->coef_status[i] =
+            f->left_out[i % gs_glm_coef_block_size(model)] ? GS_COEF_ALIASED : GS_ESTIMATED;
     return f->options->firth
                ? GS_OK
-               : gs_find_no_events(model, f->workspace, left_out, &f->no_events, f->arena, call);
+               : gs_find_no_events(model, f->workspace, f->left_out, &f->no_events, f->arena, call);
 }
 
-/* A penalty makes every parameter estimable, so a penalised fit leaves none out. */
+/* Forms X'X in the workspace. A penalty makes every parameter estimable, so a penalised fit leaves
+ * none out. */
+static gs_status choose_parameters(fitter *f, gs_call *call) {
+    const gs_glm *model = f->model;
+    /* The covariance's root is written last. Until then it can be the workspace, if it has room. */
+    f->workspace = gs_glm_size(model) == gs_glm_standardized_size(&model->design)
+                       ? f->estimate->root
+                       : gs_glm_workspace(&model->design, f->arena);
+    f->left_out = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof(bool));
+    GS_TRY(gs_arena_check(f->arena, call));
+    GS_TRY(gs_pilot_gram(model, f->workspace, &f->uses_subsample, call));
+    if (is_penalised(f))
+        return GS_OK;
+    GS_TRY(leave_out(f, call));
+    if (!f->uses_subsample || !gs_no_events_count(&f->no_events))
+        return GS_OK;
+    f->uses_subsample = false;
+    GS_TRY(gs_glm_unweighted_gram(model, false, f->workspace, call));
+    return leave_out(f, call);
+}
+
 static gs_status choose_coordinates(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
-    bool *left_out = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof *left_out);
-    GS_TRY(gs_arena_check(f->arena, call));
-    if (!is_penalised(f))
-        GS_TRY(leave_out(f, left_out, call));
-    if (f->uses_subsample && f->no_events.needs_exact_gram) {
-        f->uses_subsample = false;
-        memset(f->estimate->null_vector, 0, (model->design.columns + 1) * sizeof(double));
-        GS_TRY(gs_glm_unweighted_gram(model, false, f->workspace, call));
-        GS_TRY(leave_out(f, left_out, call));
-    }
     bool has_cutpoints = gs_glm_cutpoint_count(&model->design);
-    gs_coordinate_options options = {.left_out = left_out};
+    gs_coordinate_options options = {.left_out = f->left_out};
     options.is_separable =
         is_penalised(f) && !has_cutpoints && gs_glm_intercept_index(model) == GS_NO_INDEX;
     GS_TRY(gs_objective_init(&f->search.objective, model, options, f->arena, call));
@@ -78,7 +93,7 @@ static gs_newton_options newton_options(const fitter *f) {
         f->options->firth ? INFINITY : gs_min_separation_step(f->model->design.family->link);
     return (gs_newton_options){f->options->tolerance, f->options->max_steps,
                                separation_step * separation_step * gs_glm_start_weight(f->model),
-                               f->penalty.lasso};
+                               f->penalty.lasso, gs_glm_avoids_qr(f->model) && !is_penalised(f)};
 }
 
 /* Returns the caller's start, or NULL, and takes any shape from it. If the possible means have a
@@ -91,15 +106,10 @@ static const double *take_start(fitter *f) {
     return start;
 }
 
-static gs_status set_up(fitter *f, gs_call *call) {
+/* The workspace must hold X'X. */
+static gs_status make_search(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
     gs_glm_search *s = &f->search;
-    /* The covariance's root is written last. Until then it can be the workspace, if it has room. */
-    f->workspace = gs_glm_size(model) == gs_glm_standardized_size(&model->design)
-                       ? f->estimate->root
-                       : gs_glm_workspace(&model->design, f->arena);
-    GS_TRY(gs_arena_check(f->arena, call));
-    GS_TRY(gs_pilot_gram(model, f->workspace, &f->uses_subsample, call));
     GS_TRY(choose_coordinates(f, call));
     s->target = gs_objective_target(&s->objective);
     if (f->options->firth)
@@ -125,6 +135,19 @@ static gs_status set_up(fitter *f, gs_call *call) {
     if (start)
         return gs_coordinates_from_user(&s->objective.coordinates, start, s->maximum.point, call);
     return f->uses_subsample && !f->options->firth && !has_lasso(f) ? gs_run_pilot(s, call) : GS_OK;
+}
+
+static gs_status set_up(fitter *f, gs_call *call) {
+    GS_TRY(choose_parameters(f, call));
+    GS_TRY(make_search(f, call));
+    bool has_flat_directions = false;
+    if (gs_no_events_count(&f->no_events))
+        GS_TRY(gs_find_flat_directions(&f->search, &f->no_events, f->left_out, &has_flat_directions,
+                                       call));
+    if (!has_flat_directions)
+        return GS_OK;
+    GS_TRY(gs_glm_unweighted_gram(f->model, false, f->workspace, call));
+    return make_search(f, call);
 }
 
 static gs_status report_likelihood(fitter *f, bool has_searched_aux, gs_call *call) {
@@ -158,9 +181,8 @@ static void report_parameters(const fitter *f) {
     if (count < gs_glm_size(f->model))
         f->estimate->parameters[count] = s->aux.value;
     for (size_t i = 0; i < count; i++)
-        if (c->position[i] == GS_NO_INDEX)
-            f->estimate->coef_status[i] = GS_COEF_ALIASED;
-        else if (s->outcome == GS_FIT_SEPARATED && s->maximum.is_unbounded[c->position[i]])
+        if (s->outcome == GS_FIT_SEPARATED && c->position[i] != GS_NO_INDEX &&
+            s->maximum.is_unbounded[c->position[i]])
             f->estimate->coef_status[i] = GS_COEF_SEPARATED;
     gs_report_no_events(&f->no_events, f->estimate->parameters, f->estimate->coef_status);
     f->estimate->outcome = s->outcome;

@@ -34,7 +34,7 @@ typedef struct {
     dummy **members; /* of the level being tested, with the parent first */
     bool *left_out;
     gs_no_events *levels;
-    size_t capacity; /* of the directions' entries */
+    const dummy **of_entry; /* for each entry of the directions */
 } finder;
 
 static bool can_have_no_events(const gs_glm *model) {
@@ -87,16 +87,16 @@ static void test_level(finder *f, size_t count) {
                   : f->sides > 1 && fabs(rest.events[1]) < count_noise ? 1
                                                                        : 0;
     gs_sparse *directions = &f->levels->directions;
-    if (sign == 0 || rest.rows < 0.5 || !pivot || directions->count + count > f->capacity)
+    if (sign == 0 || rest.rows < 0.5 || !pivot || directions->count + count > f->levels->capacity)
         return;
     for (size_t i = 0; i < count; i++) {
         f->members[i]->is_used = true;
+        f->of_entry[directions->count] = f->members[i];
         gs_sparse_add(directions, f->members[i]->parameter, directions->inputs,
                       (i ? -sign : sign) / f->members[i]->value);
     }
     f->left_out[pivot->parameter] = true;
     f->levels->rows[directions->inputs++] = rest.rows;
-    f->levels->needs_exact_gram |= count > 1;
 }
 
 static bool is_disjoint(const finder *f, size_t candidate, size_t first, size_t end) {
@@ -140,22 +140,61 @@ static gs_status test_levels(finder *f, gs_call *call) {
     return GS_OK;
 }
 
+/* The end of the entries of the direction that starts at entry `first`. */
+static size_t direction_end(const gs_sparse *directions, size_t first) {
+    size_t end = first;
+    while (end < directions->count &&
+           directions->entries[end].input == directions->entries[first].input)
+        end++;
+    return end;
+}
+
+/* The number of rows that the directions at these two entries both move. */
+static double overlap(const finder *f, size_t first, size_t other) {
+    const gs_sparse *directions = &f->levels->directions;
+    size_t end = direction_end(directions, first), other_end = direction_end(directions, other);
+    double rows = 0;
+    for (size_t a = first; a < end; a++)
+        for (size_t b = other; b < other_end; b++)
+            rows += directions->entries[a].factor * f->of_entry[a]->value *
+                    directions->entries[b].factor * f->of_entry[b]->value *
+                    common_rows(f, f->of_entry[a], f->of_entry[b]);
+    return rows;
+}
+
+/* A district need not move if its whole region does, and the warning then names just the region. */
+static gs_status mark_nested(const finder *f, gs_call *call) {
+    gs_no_events *levels = f->levels;
+    const gs_sparse *directions = &levels->directions;
+    for (size_t a = 0, inner = 0; a < directions->count;
+         a = direction_end(directions, a), inner++) {
+        for (size_t b = 0, outer = 0; b < directions->count && !levels->is_flat[inner];
+             b = direction_end(directions, b), outer++)
+            levels->is_flat[inner] = levels->rows[outer] > levels->rows[inner] + 0.5 &&
+                                     overlap(f, a, b) > levels->rows[inner] - 0.5;
+        GS_TRY(gs_poll(call));
+    }
+    return GS_OK;
+}
+
 static void move_to(const gs_glm *model, gs_no_events *levels, double depth) {
     const gs_sparse *directions = &levels->directions;
     levels->depth = depth;
     memset(levels->user_shift, 0, directions->outputs * sizeof(double));
-    for (size_t i = 0; i < directions->count; i++)
-        levels->user_shift[directions->entries[i].output] += depth * directions->entries[i].factor;
+    for (const gs_sparse_entry *e = directions->entries;
+         e < directions->entries + directions->count; e++)
+        levels->user_shift[e->output] += levels->is_flat[e->input] ? 0 : depth * e->factor;
     gs_sparse_apply(&model->to_standardized, levels->user_shift, levels->standardized_shift);
 }
 
-/* It takes a typical mean to about 1e-20, or to 1e-9 in single precision. Going further would only
- * cost the other levels digits, when the reference level moves. */
+/* It takes a typical row's score to about 1e-20, or to 1e-9 in single precision. Going further
+ * would only cost the other levels digits, when the reference level moves. If the variance is mu^p,
+ * the score of a zero is mu^(2 - p). */
 static double first_depth(const gs_glm_design *design) {
     bool is_single = gs_glm_is_single(design);
     if (design->family->link == GS_LINK_PROBIT)
         return is_single ? 8 : 12;
-    return is_single ? 21 : 46;
+    return (is_single ? 21 : 46) / fmin(1, fmax(2 - design->row_parameter, 0.01));
 }
 
 gs_status gs_find_no_events(const gs_glm *model, const double *gram, bool *left_out,
@@ -166,11 +205,13 @@ gs_status gs_find_no_events(const gs_glm *model, const double *gram, bool *left_
     if (!can_have_no_events(model))
         return GS_OK;
     finder f = {gram, dim, gs_event_sides(design), .left_out = left_out, .levels = levels};
-    f.capacity = 16 * size;
+    levels->capacity = 64 * size;
+    levels->is_flat = gs_arena_alloc(arena, size, sizeof(bool));
+    f.of_entry = gs_arena_alloc(arena, levels->capacity, sizeof(dummy *));
     f.dummies = gs_arena_alloc(arena, size, sizeof *f.dummies);
     f.members = gs_arena_alloc(arena, size + 1, sizeof(dummy *));
     double *events = gs_arena_doubles(arena, f.sides * dim);
-    levels->directions = gs_sparse_alloc(arena, 0, size, f.capacity);
+    levels->directions = gs_sparse_alloc(arena, 0, size, levels->capacity);
     levels->rows = gs_arena_doubles(arena, size);
     levels->user_shift = gs_arena_doubles(arena, size);
     levels->standardized_shift = gs_arena_doubles(arena, gs_glm_standardized_size(design));
@@ -186,8 +227,23 @@ gs_status gs_find_no_events(const gs_glm *model, const double *gram, bool *left_
             d->events[side] = sum_over(d, events + side * dim);
     }
     GS_TRY(test_levels(&f, call));
+    GS_TRY(mark_nested(&f, call));
     move_to(model, levels, first_depth(design));
     return GS_OK;
+}
+
+bool gs_add_flat_direction(gs_no_events *levels, const double *user_vector, double rows) {
+    gs_sparse *directions = &levels->directions;
+    size_t count = 0;
+    for (size_t i = 0; i < directions->outputs; i++)
+        count += user_vector[i] != 0;
+    if (count == 0 || directions->count + count > levels->capacity)
+        return false;
+    for (size_t i = 0; i < directions->outputs; i++)
+        gs_sparse_add(directions, i, directions->inputs, user_vector[i]);
+    levels->is_flat[directions->inputs] = true;
+    levels->rows[directions->inputs++] = rows;
+    return true;
 }
 
 gs_status gs_deepen_no_events(const gs_glm *model, const double *standardized, gs_no_events *levels,
@@ -211,7 +267,7 @@ gs_status gs_deepen_no_events(const gs_glm *model, const double *standardized, g
     double epsilon = gs_glm_is_single(design) ? FLT_EPSILON : DBL_EPSILON;
     double noise = gs_glm_start_weight(model) * (1e-11 + 64 * epsilon * sqrt(model->summary.rows));
     for (size_t i = 0; status == GS_OK && i < count; i++)
-        *has_moved |= slopes[i] > noise;
+        *has_moved |= !levels->is_flat[i] && slopes[i] > noise;
     if (*has_moved)
         move_to(model, levels, 2 * levels->depth);
     gs_arena_free(&arena);
@@ -222,8 +278,10 @@ void gs_report_no_events(const gs_no_events *levels, double *parameters, gs_coef
     const gs_sparse *directions = &levels->directions;
     for (size_t i = 0; directions->count && i < directions->outputs; i++)
         parameters[i] += levels->user_shift[i];
-    for (size_t i = 0; i < directions->count; i++)
-        status[directions->entries[i].output] = GS_COEF_SEPARATED;
+    for (const gs_sparse_entry *e = directions->entries;
+         e < directions->entries + directions->count; e++)
+        if (levels->user_shift[e->output] != 0)
+            status[e->output] = GS_COEF_SEPARATED;
 }
 
 /* The curvature along a direction is taken as that of a log link at the first depth. */

@@ -10,24 +10,31 @@
 #include "models/glm/aliases.h"
 
 typedef struct {
-    /* Input i is how far level i's linear predictor has moved toward its limit, and the outputs are
-     * a user vector. Unlike in other maps, the entries of one input are consecutive. */
+    /* Each input is a direction, and the outputs are a user vector. A level's direction moves its
+     * linear predictor by 1 toward its limit. Unlike in other maps, the entries of one input are
+     * consecutive. */
     gs_sparse directions;
-    double *rows; /* in each level */
-    bool needs_exact_gram;
-    double depth; /* how far every level has moved */
+    size_t capacity; /* for its entries */
+    double *rows;    /* that each direction moves */
+    /* Whether the estimates stay where they are along it, because other directions move its rows.
+     */
+    bool *is_flat;
+    double depth; /* how far they have moved along each of the others */
     double *user_shift, *standardized_shift;
 } gs_no_events;
 
 /* `left_out` has an entry for each parameter of a user's coefficient block. It marks the aliased
  * ones on entry, and gains one for each level. `gram` is from gs_glm_unweighted_gram. If that is
- * from the subsample and `needs_exact_gram` gets set, the result is void. */
+ * from the subsample and a level is found, repeat this with the exact one. */
 gs_status gs_find_no_events(const gs_glm *model, const double *gram, bool *left_out,
                             gs_no_events *levels, gs_arena *arena, gs_call *call);
 
 static inline size_t gs_no_events_count(const gs_no_events *levels) {
     return levels->directions.inputs;
 }
+
+/* Adds a flat direction, unless there is no room for it. */
+bool gs_add_flat_direction(gs_no_events *levels, const double *user_vector, double rows);
 
 /* Moves the levels further, if their rows still affect the likelihood at this vector. Other
  * columns with large effects can cause that. */
@@ -37,8 +44,8 @@ gs_status gs_deepen_no_events(const gs_glm *model, const double *standardized, g
 /* Adds the levels' moves to the estimates, and marks the parameters that moved. */
 void gs_report_no_events(const gs_no_events *levels, double *parameters, gs_coef_status *status);
 
-/* Gives each level a column of the covariance's square `root`, from column `first` on, for its all
- * but infinite variance. `errors` are the norms of the rows. */
+/* Gives each direction a column of the covariance's square `root`, from column `first` on, for its
+ * all but infinite variance. `errors` are the norms of the rows. */
 void gs_add_no_events_errors(const gs_glm *model, const gs_no_events *levels, size_t first,
                              double *root, double *errors);
 
