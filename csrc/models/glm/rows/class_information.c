@@ -15,7 +15,7 @@ enum {
      * product for all of them. */
     MIN_JOINT_PAIRS = 15,
     MAX_JOINT_DIM = 48,
-    MAX_JOINT_SUMS = 4 << 20, /* the pairs are taken in batches with this many sums */
+    MAX_JOINT_SUMS = 1 << 21, /* the pairs are taken in batches with this many sums */
     TASK_TILES = 256,
 };
 
