@@ -41,7 +41,7 @@ def run(device: gs.Device) -> None:
         "host rows": lambda: plain.predict(X),
         "a frame, by the formula": lambda: formula.predict(table),
         "an Array": lambda: plain.predict(array),
-        "the training rows": plain.predict,
+        "the training rows": lambda: plain.predict(None),
     }
     expected = problem.MEANS["logit"](plain.params[0] + X @ plain.params[1:])
     for name, predict in predictions.items():

@@ -66,7 +66,8 @@ def _by_slot(x: arrays.Table, vectors: FloatArray, is_absolute: bool = False) ->
 
             weights = np.abs(term.weights) if is_absolute else term.weights
             shape = term.level_count, len(term.columns)
-            parts[-1] = csc_array((weights, term.levels, term.starts), shape) @ parts[-1]
+            contrasts: Any = csc_array((weights, term.levels, term.starts), shape)
+            parts[-1] = contrasts @ parts[-1]
     return np.ascontiguousarray(np.vstack(parts))
 
 
@@ -184,5 +185,7 @@ class StandardErrors:
         if self._method is None:
             self._method = self._choose_method(x)
         if isinstance(self._method, _SplitCovariance):
-            return np.sqrt(self._method.variances(x))
-        return np.sqrt(_multiply(x, self._method, self._device_spec, wants_squares=True)[0])
+            variances = self._method.variances(x)
+        else:
+            variances = _multiply(x, self._method, self._device_spec, wants_squares=True)[0]
+        return np.sqrt(variances)

@@ -275,6 +275,17 @@ def _glm(family, link, dtype):
     )
 
 
+def _predictions():
+    values, cpu = np.arange(6.0).reshape(3, 2), _core.cpu_device()
+    factor = 2, None, np.array([1, 0, 1], "i1"), np.ones(3)
+    terms = factor, (4, np.array([0, 2, 2, 3]), np.array([0, 3, 1], "i4"), np.ones(3))
+    device = _device() if _device().has_float64 else cpu
+    array = gs.asarray(values, "f4")
+    yield "row_products", tuple(values.T), 3, terms, np.ones((9, 2)), 2, cpu, True, False
+    yield "row_products", array, 3, (), np.ones((3, 2)), 2, device, False, True
+    yield "quadratic_forms", 3, terms, np.eye(6)
+
+
 def _sampler():
     model = _core.make_glm(**glm_arguments(*KINDS["gaussian"]))
     sampler = Fresh(lambda: model.start_sampler(wide_priors(model), 2, 5, 5, 0.8, 1)[0])
@@ -344,7 +355,7 @@ def calls():
     yield from ((name, call(functions[name], _device())) for name in functions if "Device." in name)
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
-    for group in (_arrays(), _linear_algebra(), _ids(), *models, _sampler()):
+    for group in (_arrays(), _linear_algebra(), _ids(), *models, _predictions(), _sampler()):
         for name, *arguments in group:
             keywords = arguments.pop() if arguments and isinstance(arguments[-1], Named) else {}
             yield name, call(functions[name], *arguments, **keywords)

@@ -138,7 +138,7 @@ static gs_status read_columns(const gs_glm_design *design, gs_paired_columns *x,
 static gs_status add_jointly(const assembly *s, double *product, gs_arena *arena, gs_call *call) {
     gs_paired_columns x;
     GS_TRY(read_columns(s->design, &x, arena, call));
-    size_t step = gs_min(MAX_JOINT_SUMS / x.count, s->u.count);
+    size_t step = gs_min(MAX_JOINT_SUMS / gs_max(x.count, 1), s->u.count);
     double *sums = gs_arena_alloc_raw(arena, step * x.count, sizeof *sums);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t first = 0; first < s->u.count; first += step) {
