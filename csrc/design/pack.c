@@ -26,14 +26,30 @@ typedef struct {
     bool is_first_reading;               /* false when a model reads its file again */
 } packing;
 
-/* A matrix in C order is read with a stride that the processor does not prefetch. So while column j
- * of one tile is read, this prefetches the j-th part of the next tile. */
-static void fetch_ahead(const packing *p, size_t row, size_t j) {
+/* This and its caller must be inlined, or gcc drops the calls as having no effect. */
+GS_INLINE void fetch(const char *start, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += GS_ALIGNMENT)
+        __builtin_prefetch(start + at);
+}
+
+/* The processor prefetches neither the stride of a matrix in C order, nor as many streams as a data
+ * frame has columns. So while column j of one tile is read, this prefetches the j-th part of such a
+ * matrix's next tile, or else the column that is read a few steps later. */
+GS_INLINE void fetch_ahead(const packing *p, size_t row, size_t j) {
+    enum { COLUMNS_AHEAD = 16 };
+    size_t columns = p->table->columns;
     gs_run run = gs_run_from(p->runs[0], row + GS_TILE_ROWS);
-    size_t size = gs_dtypes[run.dtype].size, column_bytes = GS_TILE_ROWS * size;
-    if (run.stride == (ptrdiff_t)(p->table->columns * size))
-        for (size_t at = 0; at < column_bytes; at += GS_ALIGNMENT)
-            __builtin_prefetch(run.data + j * column_bytes + at);
+    size_t size = gs_dtypes[run.dtype].size;
+    if (run.stride == (ptrdiff_t)(columns * size)) {
+        fetch(run.data + j * GS_TILE_ROWS * size, GS_TILE_ROWS * size);
+        return;
+    }
+    size_t later = j + gs_min(COLUMNS_AHEAD, columns);
+    run = later < columns ? gs_run_from(p->runs[later], row)
+                          : gs_run_from(p->runs[later - columns], row + GS_TILE_ROWS);
+    size = gs_dtypes[run.dtype].size;
+    if (run.stride == (ptrdiff_t)size)
+        fetch(run.data, GS_TILE_ROWS * size + 1);
 }
 
 /* Copies a tile's selected rows of one column side by side, in their own type. This is needed when

@@ -9,6 +9,7 @@
 #include "base/arena.h"
 #include "base/size.h"
 #include "base/system.h"
+#include "kernels/math/real.h"
 #include "models/glm/predict/loops.h"
 
 GS_SIMD_VARIANTS(gs_block_loops, gs_block_loops);
@@ -77,7 +78,7 @@ static const double *read_column(const multiplication *m, const block *b, size_t
 
 /* A matrix in C order is read with a stride that the processor does not prefetch. So while column j
  * of one block is read, this prefetches the j-th part of the next block. */
-static void fetch_ahead(const multiplication *m, const block *b, size_t j) {
+GS_INLINE void fetch_ahead(const multiplication *m, const block *b, size_t j) {
     gs_run run = gs_slice_column(m->slice, 0);
     size_t size = gs_dtypes[run.dtype].size, next = b->first_row + GS_BLOCK_ROWS;
     if (run.stride != (ptrdiff_t)(m->rows->dense.columns * size) ||
