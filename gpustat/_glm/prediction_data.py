@@ -18,9 +18,10 @@ from gpustat._glm.estimation import with_valid_aux
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.rows import Rows
+from gpustat._glm.stored_x import StoredX
 from gpustat._glm.types import FloatArray, Index, IntArray, RowData
 from gpustat._input import arguments, arrays, frames
-from gpustat._input.terms import FactorTerm, SparseTerm
+from gpustat._input.sparse import is_sparse, is_sparse_column
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
@@ -86,7 +87,7 @@ def _refuse_invalid_x(new: _NewX, names: Sequence[str], positions: IntArray) -> 
 
 def _read_matrix(new: Any, column_count: int) -> arrays.Table:
     """Read X by position. A vector is one column if the model has one, and otherwise one row."""
-    is_kept = isinstance(new, Array) or hasattr(new, "tocsr")
+    is_kept = isinstance(new, Array) or is_sparse(new)
     values = new if is_kept else arrays.predictors(new, "new")
     if values.ndim < 2 and column_count in (1, math.prod(values.shape)):
         values = values.reshape(-1 if column_count else 1, column_count)
@@ -95,20 +96,16 @@ def _read_matrix(new: Any, column_count: int) -> arrays.Table:
             f"new must have the model's {column_count} columns, without the intercept, but its "
             f"shape is {values.shape}"
         )
-    if column_count > _core.GLM_MAX_COLUMNS and not hasattr(values, "tocsr"):
+    if column_count > _core.GLM_MAX_COLUMNS and not is_sparse(values):
         from scipy.sparse import csr_array
 
         values = csr_array(np.asarray(values, np.float64))
-    return arrays.table(values)
+    return arrays.table(values, name="new")
 
 
 def _is_column(value: object) -> bool:
     is_sized = isinstance(value, Sized) and not isinstance(value, str)
     return is_sized and getattr(value, "ndim", 1) > 0
-
-
-def _is_numpy_number(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
 def _read_table(predictor: Predictor, new: object) -> _NewX:
@@ -124,14 +121,16 @@ def _read_table(predictor: Predictor, new: object) -> _NewX:
         coded, _ = predictor.design.new_columns(table, index, predictor.columns)
         return _NewX(coded.table, index, table, coded.offset)
     frame = frames.frame_of(predictor.columns, table, "new", index)
-    # NaN among floats shows in the products, which saves reading the columns twice.
-    others = [name for name, dtype in frame.dtypes.items() if not _is_numpy_number(dtype)]
-    frames.refuse_missing(frame[others].isna(), "new")
     count = len(frame)
-    columns = [
-        (name, arrays.predictors(frame[name] if count else (), f"column {name!r} of new"))
-        for name in predictor.columns
-    ]
+    columns: list[tuple[object, Any]] = []
+    column: Any
+    for name, column in frame.items():
+        if not is_sparse_column(column):
+            # NaN among floats shows in the products, which saves reading the column twice.
+            if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"):
+                frames.refuse_missing(column.isna().to_frame(), "new")
+            column = arrays.predictors(column if count else (), f"column {name!r} of new")
+        columns.append((name, column))
     return _NewX(arrays.named_table(columns, count), index, table)
 
 
@@ -189,29 +188,6 @@ def from_new(
         columns=table,
         check_rows=partial(_refuse_invalid_x, new_x, predictor.columns),
     )
-
-
-class StoredX:
-    """Reads rows of a model's X back from its core."""
-
-    def __init__(self, core: GLMCore, names: tuple[str, ...]) -> None:
-        self._core, self._names = core, names
-        self._terms = [
-            (FactorTerm if "codes" in fields else SparseTerm)(**fields) for fields in core.terms()
-        ]
-
-    @property
-    def dense_count(self) -> int:
-        """The number of dense columns, which `read` copies."""
-        return len(self._names) - sum(len(term.columns) for term in self._terms)
-
-    def read(self, start: int, stop: int) -> arrays.Table:
-        """Return X[start:stop], with its values rounded as they are stored."""
-        dense = self._core.columns(start, stop, True)
-        terms = tuple(term.take(slice(start, stop)) for term in self._terms)
-        return arrays.Table(
-            tuple(dense.T), len(dense), self._names, False, dense.dtype, None, terms
-        )
 
 
 def _stored_eta(family: Family, core: GLMCore, params: FloatArray) -> FloatArray:

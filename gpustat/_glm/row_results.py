@@ -11,8 +11,8 @@ from gpustat._glm import fit_plots
 from gpustat._glm.estimation import with_valid_aux
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import LeadingRows
-from gpustat._glm.prediction_data import StoredX
 from gpustat._glm.result import LocalTrainingData
+from gpustat._glm.stored_x import StoredX
 from gpustat._glm.types import FloatArray
 from gpustat._input import arrays
 

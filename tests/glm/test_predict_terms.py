@@ -106,6 +106,9 @@ def test_sparse_rows():
     expected = fit.predict(X, interval=True)
     for form in (sparse.csr_array, sparse.csc_matrix, sparse.coo_array):
         assert_close(fit.predict(form(X), interval=True), expected)
+    frame = pd.DataFrame(X).add_prefix("x").astype(pd.SparseDtype(float, 0))
+    named = gs.GLM(frame, fit.model._core.row_data("y"), device="cpu").fit()
+    assert_close(named.predict(frame, interval=True), expected)
     with pytest.raises(ValueError, match=r"40 columns.*\(1500, 39\)"):
         fit.predict(sparse.csr_array(X[:, 1:]))
     X[900, 17] = np.nan
