@@ -9,7 +9,7 @@
 #include "base/size.h"
 #include "linalg/host/dense.h"
 
-enum { MAX_PRODUCTS = 1000, MAX_HALVINGS = 60, MAX_PROJECTIONS = 3 };
+enum { MAX_PRODUCTS = 1000, PLAIN_PRODUCTS = 12, MAX_HALVINGS = 60, MAX_PROJECTIONS = 3 };
 
 typedef struct {
     const gs_large_lasso *lasso;
@@ -22,7 +22,9 @@ typedef struct {
     double *direction, *product, *preconditioned;
     double *slope;                           /* on the face: the L1 penalty's derivative */
     double *first_solution, *first_gradient; /* where the face was entered */
-    bool *is_free;
+    /* The recent solutions' average, the move from there along the face, and its product. */
+    double *trail, *momentum, *momentum_product;
+    double *inverses; /* of the diagonal, on the face; 0 for the zeros */
 } climb;
 
 static gs_status multiply(climb *c, gs_call *call) {
@@ -83,7 +85,7 @@ static gs_status take_proximal_step(climb *c, gs_call *call) {
 /* The best number to add to all of a group. The objective is quadratic between the breakpoints, at
  * which a member is 0. `sorted` is scratch. */
 static double best_shift(const climb *c, const size_t *members, double *sorted) {
-    size_t count = c->lasso->ties.size;
+    size_t count = c->lasso->curvature.ties.size;
     double gradient = 0, curvature = 0, penalty = c->lasso->penalties[members[0]];
     for (size_t k = 0; k < count; k++) {
         size_t at = k;
@@ -102,7 +104,7 @@ static double best_shift(const climb *c, const size_t *members, double *sorted) 
 }
 
 static void shift_ties(climb *c) {
-    gs_ties ties = c->lasso->ties;
+    gs_ties ties = c->lasso->curvature.ties;
     for (size_t group = 0; group < ties.count; group++) {
         const size_t *members = ties.members + group * ties.size;
         double shift = best_shift(c, members, c->product);
@@ -113,40 +115,19 @@ static void shift_ties(climb *c) {
     }
 }
 
-/* Jacobi's preconditioner misses the slight curvature that a ridge gives a whole group. */
-static double precondition_ties(climb *c) {
-    gs_ties ties = c->lasso->ties;
-    double square = 0;
-    for (size_t group = 0; group < ties.count; group++) {
-        const size_t *members = ties.members + group * ties.size;
-        double gradient = 0, curvature = 0;
-        bool is_free = c->lasso->ridge[members[0]] > 0;
-        for (size_t k = 0; is_free && k < ties.size; k++) {
-            is_free = c->is_free[members[k]];
-            gradient += c->gradient[members[k]] - c->slope[members[k]];
-            curvature += c->extra[members[k]];
-        }
-        for (size_t k = 0; is_free && k < ties.size; k++)
-            c->preconditioned[members[k]] += gradient / curvature;
-        square += is_free ? gradient * gradient / curvature : 0;
-    }
-    return square;
-}
-
 /* Preconditions the gradient on the face, and returns its squared size. `off_face` receives the
  * residual of the zeros. */
 static double precondition(climb *c, double *off_face) {
-    double square = 0, excesses = 0;
+    double excesses = 0;
     for (size_t j = 0; j < c->n; j++) {
-        double gradient = c->gradient[j] - c->slope[j];
-        double excess = fabs(gradient) - c->lasso->penalties[j];
-        c->preconditioned[j] = c->is_free[j] ? gradient / c->diagonal[j] : 0;
-        square += gradient * c->preconditioned[j];
-        if (!c->is_free[j] && excess > 0 && c->diagonal[j] > 0)
+        c->product[j] = c->gradient[j] - c->slope[j];
+        double excess = fabs(c->product[j]) - c->lasso->penalties[j];
+        if (c->inverses[j] == 0 && excess > 0 && c->diagonal[j] > 0)
             excesses += excess * excess / c->diagonal[j];
     }
     *off_face = excesses;
-    return square + precondition_ties(c);
+    gs_jacobi preconditioner = {c->inverses, c->extra, 2 * c->lasso->damping};
+    return gs_apply_jacobi(&c->lasso->curvature, preconditioner, c->product, c->preconditioned);
 }
 
 /* Estimates the loss from setting to 0 the parameters that a move would leave past 0. */
@@ -159,23 +140,57 @@ static double clipping_loss(const climb *c, double length) {
     return loss;
 }
 
-/* Shortens a move until clipping would cost at most half of all that the face has gained. `square`
- * is the derivative along the direction, and `best` the length that gains most. */
+/* Shortens a move until clipping would cost at most a quarter of all that the face has gained.
+ * `square` is the derivative along the direction, and `best` the length that gains most. */
 static double limit_length(const climb *c, double gain, double square, double best) {
     double low = 0, high = best, length = best;
     for (int i = 0; i < MAX_HALVINGS && high - low > high / 64; i++) {
         double total = gain + length * square * (1 - length / best / 2);
-        *(clipping_loss(c, length) <= total / 2 ? &low : &high) = length;
+        *(clipping_loss(c, length) <= total / 4 ? &low : &high) = length;
         length = (low + high) / 2;
     }
     return low;
 }
 
+/* Conjugate gradients forget the flat directions whenever the face changes. The recent moves point
+ * along those, so this makes the best move in their direction. `curvature` is that along it. */
+static gs_status follow_momentum(climb *c, double *gain, double *curvature, gs_call *call) {
+    double derivative = 0;
+    for (size_t j = 0; j < c->n; j++) {
+        c->direction[j] = c->inverses[j] > 0 ? c->solution[j] - c->trail[j] : 0;
+        derivative += c->direction[j] * (c->gradient[j] - c->slope[j]);
+        c->trail[j] = (c->trail[j] + c->solution[j]) / 2;
+    }
+    GS_TRY(multiply(c, call));
+    *curvature = gs_dot(c->direction, c->product, c->n);
+    memcpy(c->momentum, c->direction, c->n * sizeof(double));
+    memcpy(c->momentum_product, c->product, c->n * sizeof(double));
+    if (*curvature > 0) {
+        advance(c, derivative / *curvature);
+        *gain = derivative * derivative / *curvature / 2;
+    }
+    return GS_OK;
+}
+
+/* Keeps the direction conjugate to the momentum, so that it does not undo that move. */
+static void remove_momentum(climb *c, double curvature) {
+    double part = gs_dot(c->direction, c->momentum_product, c->n) / curvature;
+    for (size_t j = 0; j < c->n; j++)
+        c->direction[j] -= part * c->momentum[j];
+}
+
 static gs_status conjugate_gradients(climb *c, gs_call *call) {
-    double off_face, square = precondition(c, &off_face), previous = INFINITY, gain = 0;
+    double gain = 0, momentum_curvature = 0;
+    if (c->products > PLAIN_PRODUCTS)
+        GS_TRY(follow_momentum(c, &gain, &momentum_curvature, call));
+    else
+        memcpy(c->trail, c->solution, c->n * sizeof(double));
+    double off_face, square = precondition(c, &off_face), previous = INFINITY;
     while (square > fmax(c->goal / 2, off_face / 16) && c->products < MAX_PRODUCTS) {
         for (size_t j = 0; j < c->n; j++)
             c->direction[j] = c->preconditioned[j] + square / previous * c->direction[j];
+        if (momentum_curvature > 0)
+            remove_momentum(c, momentum_curvature);
         GS_TRY(multiply(c, call));
         double best = square / gs_dot(c->direction, c->product, c->n);
         if (!(best > 0 && isfinite(best)))
@@ -242,8 +257,9 @@ static gs_status clip(climb *c, gs_call *call) {
 static gs_status climb_face(climb *c, gs_call *call) {
     for (size_t j = 0; j < c->n; j++) {
         double penalty = c->lasso->penalties[j];
-        c->is_free[j] = (c->solution[j] != 0 || penalty == 0) && c->diagonal[j] > 0;
-        c->slope[j] = c->is_free[j] ? copysign(penalty, c->solution[j]) : 0;
+        bool is_free = (c->solution[j] != 0 || penalty == 0) && c->diagonal[j] > 0;
+        c->inverses[j] = is_free ? 1 / c->diagonal[j] : 0;
+        c->slope[j] = is_free ? copysign(penalty, c->solution[j]) : 0;
     }
     memcpy(c->first_solution, c->solution, c->n * sizeof(double));
     memcpy(c->first_gradient, c->gradient, c->n * sizeof(double));
@@ -260,6 +276,21 @@ static double choose_goal(const gs_large_lasso *lasso, double initial) {
                 lasso->negligible);
 }
 
+/* A limit grows while its parameter keeps pressing on it in one direction. That direction is the
+ * sign of its entry in `limits`. */
+static void limit_move(climb *c, size_t j) {
+    const gs_large_lasso *lasso = c->lasso;
+    double at_zero = c->gradient[j] + c->diagonal[j] * c->solution[j];
+    double force = c->gradient[j] - copysign(lasso->penalties[j], at_zero);
+    double limit =
+        force * lasso->limits[j] > 0 ? 2 * fabs(lasso->limits[j]) : lasso->first_limits[j];
+    double added = fabs(force) / limit - c->diagonal[j];
+    bool presses = fabs(at_zero) > lasso->penalties[j] && added > 0;
+    lasso->limits[j] = presses ? copysign(limit, force) : 0;
+    c->extra[j] += presses ? added : 0;
+    c->diagonal[j] += presses ? added : 0;
+}
+
 static gs_status ascend(climb *c, bool *is_solved, gs_call *call) {
     const gs_large_lasso *lasso = c->lasso;
     for (size_t j = 0; j < c->n; j++) {
@@ -267,6 +298,7 @@ static gs_status ascend(climb *c, bool *is_solved, gs_call *call) {
         c->diagonal[j] = lasso->curvature.diagonal[j] + c->extra[j];
         c->solution[j] = lasso->penalties[j] > 0 ? lasso->point[j] : 0;
         c->gradient[j] = lasso->gradient[j];
+        limit_move(c, j);
     }
     double left = residual(c);
     c->goal = choose_goal(lasso, left);
@@ -287,12 +319,12 @@ gs_status gs_large_lasso_step(const gs_large_lasso *lasso, double *step, bool *i
                               gs_call *call) {
     gs_arena arena = {0};
     climb c = {.lasso = lasso, .n = lasso->curvature.size, .proximal_length = 1, .solution = step};
-    double **vectors[] = {&c.extra,          &c.diagonal,       &c.gradient,
-                          &c.direction,      &c.product,        &c.slope,
-                          &c.preconditioned, &c.first_solution, &c.first_gradient};
+    double **vectors[] = {&c.extra,           &c.diagonal, &c.gradient,       &c.direction,
+                          &c.product,         &c.slope,    &c.preconditioned, &c.first_solution,
+                          &c.first_gradient,  &c.inverses, &c.trail,          &c.momentum,
+                          &c.momentum_product};
     for (size_t i = 0; i < GS_COUNT(vectors); i++)
         *vectors[i] = gs_arena_doubles(&arena, c.n);
-    c.is_free = gs_arena_alloc(&arena, c.n, sizeof *c.is_free);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = ascend(&c, is_solved, call);

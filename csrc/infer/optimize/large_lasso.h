@@ -4,20 +4,18 @@
 
 #include "infer/optimize/operator.h"
 
-/* Groups of parameters whose sum has no curvature but the ridge's: adding one number to a whole
- * group leaves the likelihood as it is. A group's members have the same penalties. */
-typedef struct {
-    size_t count, size;
-    const size_t *members; /* `size` for each group */
-} gs_ties;
-
 typedef struct {
     gs_operator curvature; /* without the ridge */
     const double *ridge, *gradient, *point, *penalties;
-    gs_ties ties;
     /* This multiple of the diagonal is added to the curvature, so that rounding cannot send the
      * step far along a flat direction. */
     double damping;
+    /* How far each parameter may be expected to move, or infinity. A line search cannot protect one
+     * parameter among thousands from overshooting to where its curvature vanishes, so one that
+     * would go further gets more curvature. `limits` is the state of that rule, and starts as
+     * zeros. */
+    const double *first_limits;
+    double *limits;
     /* A residual is the d'Hd that a step would have if H were diagonal. The step is found when its
      * residual is below `negligible`, or has fallen as far as Newton's method can use. That depends
      * on `*max_residual`, the largest so far, which is updated. */

@@ -8,26 +8,45 @@
 #include "infer/random.h"
 #include "linalg/host/dense.h"
 
-enum { MAX_PROBES = 8, MIN_PROBES = 2, MAX_PROBE_PRODUCTS = 300 };
+enum { MAX_PROBES = 8, MAX_PROBE_PRODUCTS = 300 };
+
+double gs_apply_jacobi(const gs_operator *h, gs_jacobi p, const double *residual, double *result) {
+    for (size_t j = 0; j < h->size; j++)
+        result[j] = p.inverses[j] * residual[j];
+    for (size_t group = 0; p.ridge && group < h->ties.count; group++) {
+        const size_t *members = h->ties.members + group * h->ties.size;
+        double sum = 0, curvature = 0, diagonal = 0;
+        size_t k = 0;
+        for (; k < h->ties.size && p.inverses[members[k]] > 0; k++) {
+            sum += residual[members[k]];
+            curvature += p.ridge[members[k]];
+            diagonal += h->diagonal[members[k]];
+        }
+        if (k == h->ties.size && curvature > p.min_ridge * diagonal)
+            for (k = 0; k < h->ties.size; k++)
+                result[members[k]] += sum / curvature;
+    }
+    return gs_dot(residual, result, h->size);
+}
 
 static gs_status solve(const gs_operator *h, gs_solve_options options, double *x, gs_arena *arena,
                        gs_call *call) {
     size_t n = h->size;
-    double *residual = gs_arena_doubles(arena, n), *inverse = gs_arena_doubles(arena, n);
+    double *residual = gs_arena_doubles(arena, n), *inverses = gs_arena_doubles(arena, n);
     double *direction = gs_arena_doubles(arena, n), *product = gs_arena_doubles(arena, n);
     GS_TRY(gs_arena_check(arena, call));
-    double square = 0, previous = INFINITY;
     for (size_t j = 0; j < n; j++) {
         double diagonal = h->diagonal[j] + (options.ridge ? options.ridge[j] : 0);
-        inverse[j] = diagonal > 0 && (!options.is_free || options.is_free[j]) ? 1 / diagonal : 0;
+        inverses[j] = diagonal > 0 && (!options.is_free || options.is_free[j]) ? 1 / diagonal : 0;
         residual[j] = x[j];
         x[j] = 0;
-        square += residual[j] * inverse[j] * residual[j];
     }
+    gs_jacobi preconditioner = {inverses, options.ridge, 0};
+    double square = gs_apply_jacobi(h, preconditioner, residual, product), previous = INFINITY;
     double goal = options.reduction * square;
     for (size_t count = 0; count < options.max_products && square > goal; count++) {
         for (size_t j = 0; j < n; j++)
-            direction[j] = inverse[j] * residual[j] + square / previous * direction[j];
+            direction[j] = product[j] + square / previous * direction[j];
         GS_TRY(h->multiply(h->context, direction, product, call));
         for (size_t j = 0; options.ridge && j < n; j++)
             product[j] += options.ridge[j] * direction[j];
@@ -35,12 +54,11 @@ static gs_status solve(const gs_operator *h, gs_solve_options options, double *x
         if (!(length > 0 && isfinite(length)))
             break;
         previous = square;
-        square = 0;
         for (size_t j = 0; j < n; j++) {
             x[j] += length * direction[j];
             residual[j] -= length * product[j];
-            square += residual[j] * inverse[j] * residual[j];
         }
+        square = gs_apply_jacobi(h, preconditioner, residual, product);
     }
     return GS_OK;
 }
@@ -103,7 +121,7 @@ static gs_status probe_trace(const tracing *t, uint32_t probe, double reduction,
     return GS_OK;
 }
 
-/* Probes until the standard error is below a thousandth of the trace. */
+/* Probes until the standard error is below 0.3% of the trace, or a probe finds full rank. */
 static gs_status estimate_trace(const tracing *t, double *trace, gs_call *call) {
     bool has_ridge = gs_norm(t->ridge, t->h->size) > 0;
     /* A rank must resolve the least eigenvalues, which are about 1 / count for a factor. */
@@ -115,7 +133,8 @@ static gs_status estimate_trace(const tracing *t, double *trace, gs_call *call) 
         GS_TRY(probe_trace(t, count, reduction, &term, call));
         mean += (term - mean) / count;
         squares += (term - mean) * (term - previous_mean);
-        if (count >= MIN_PROBES && sqrt(squares / (count * (count - 1))) < 1e-3 * mean)
+        if (count > 1 ? sqrt(squares / (count * (count - 1))) < 3e-3 * mean
+                      : fabs(term - (double)t->count) < 0.1)
             break;
     }
     *trace = fmin(has_ridge ? mean : round(mean), (double)t->count);

@@ -4,12 +4,32 @@
 
 #include "base/arena.h"
 
+/* Groups of parameters along whose sum H is 0: adding one number to a whole group changes nothing.
+ * A group's members have the same penalties. */
+typedef struct {
+    size_t count, size;
+    const size_t *members; /* `size` for each group */
+} gs_ties;
+
 typedef struct {
     size_t size;
     const double *diagonal; /* may be approximate */
     void *context;
     gs_status (*multiply)(void *context, const double *x, double *product, gs_call *call);
+    gs_ties ties;
 } gs_operator;
+
+/* What approximates the inverse of H + ridge, over some rows and columns. */
+typedef struct {
+    const double *inverses; /* of the diagonal, or 0 for a parameter that takes no part */
+    const double *ridge;    /* may be NULL */
+    double min_ridge;       /* relative to the diagonal: a smaller ridge is only for rounding */
+} gs_jacobi;
+
+/* Applies Jacobi's preconditioner, plus the inverse of the slight curvature that a ridge gives a
+ * whole group of ties. Returns the dot product of the residual and the result. */
+double gs_apply_jacobi(const gs_operator *h, gs_jacobi preconditioner, const double *residual,
+                       double *result);
 
 typedef struct {
     const bool *is_free; /* NULL, or the rows and columns that take part; x is 0 in the others */

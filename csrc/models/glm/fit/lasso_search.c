@@ -11,12 +11,13 @@ enum { ALWAYS_DENSE = 200, MAX_DENSE = 2048 };
 
 /* Compares the two kinds of Newton step, in units of one multiplication within a matrix product. A
  * dense step forms X'WX and factors it many times. The other takes tens of passes, which are bound
- * by the speed of memory. */
+ * by the speed of memory. A row's entries in the terms cost about as much as its row function. */
 bool gs_prefers_matrix_free(const gs_glm *model) {
-    const double factorisations = 30, passes = 40, pass_cost = 30;
+    const double factorisations = 60, passes = 30, pass_cost = 15;
     const gs_glm_design *design = &model->design;
     double size = (double)gs_glm_size(model), rows = (double)design->rows;
-    double width = (double)(design->predictors * (design->columns + GS_ROW_COST));
+    size_t dense_count = model->has_terms && !design->terms ? 0 : gs_glm_dense_count(design);
+    double width = (double)(design->predictors * (dense_count + GS_ROW_COST));
     double dense = rows * width * width / 2 + factorisations * size * size * size / 6;
     return size > ALWAYS_DENSE && (size > MAX_DENSE || dense > passes * pass_cost * rows * width);
 }
@@ -38,9 +39,17 @@ static gs_status search(gs_glm_search *s, gs_matrix_free *factor, gs_lasso_searc
                         double *edf, gs_call *call) {
     double *point = s->maximum.point;
     GS_TRY(find_start(s, factor, options.start, call));
-    GS_TRY(options.searches_aux ? gs_search_with_aux(s, call) : gs_search_coefficients(s, call));
-    if (s->outcome == GS_FIT_CONVERGED && !factor->is_solved)
+    /* Newton's method may take an inaccurate step for a sign of convergence. */
+    do {
+        size_t earlier_steps = s->maximum.steps;
+        GS_TRY(options.searches_aux ? gs_search_with_aux(s, call)
+                                    : gs_search_coefficients(s, call));
+        if (s->outcome != GS_FIT_CONVERGED || factor->is_solved)
+            break;
         s->outcome = GS_FIT_UNFINISHED;
+        s->maximum.steps++; /* it took that last step too */
+        s->options.max_steps -= gs_min(s->maximum.steps - earlier_steps, s->options.max_steps);
+    } while (s->options.max_steps > 0);
     GS_TRY(gs_matrix_free_edf(factor, point, edf, call));
     if (factor->contrasts) {
         gs_sparse_apply(factor->contrasts, point, factor->optimizer);

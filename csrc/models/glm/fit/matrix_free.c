@@ -100,7 +100,7 @@ static gs_status multiply(void *context, const double *x, double *product, gs_ca
 }
 
 static gs_operator operator_of(gs_matrix_free *f) {
-    return (gs_operator){f->size, f->diagonal, f, multiply};
+    return (gs_operator){f->size, f->diagonal, f, multiply, f->ties};
 }
 
 /* Sets the means and the diagonal of one block. The block after the predictors' is the reference
@@ -204,8 +204,9 @@ static gs_status lasso_step(gs_factor *self, const double *point, const double *
                             .gradient = f->gradient,
                             .point = point,
                             .penalties = penalties,
-                            .ties = f->ties,
                             .damping = fmax(1e-11, 4 * f->epsilon),
+                            .first_limits = f->first_limits,
+                            .limits = f->limits,
                             .negligible = goal / 100,
                             .max_residual = &f->max_residual};
     GS_TRY(gs_large_lasso_step(&lasso, step, &f->is_solved, call));
@@ -238,6 +239,26 @@ static gs_status find_ties(gs_matrix_free *f, gs_arena *arena, gs_call *call) {
     return GS_OK;
 }
 
+/* Under a link without units, a row's weight changes severalfold when its predictor moves by a few
+ * units. A block's first parameter is its intercept, if it has one. */
+static void set_limits(gs_matrix_free *f) {
+    const double max_predictor_move = 2;
+    const gs_glm *model = &f->objective->model;
+    const gs_coordinates *c = &f->objective->coordinates;
+    for (size_t j = 0; j < f->size; j++)
+        f->first_limits[j] = INFINITY;
+    for (size_t i = model->intercept; i < c->block_size; i++) {
+        const gs_scaling *column = &model->scaling[i - model->intercept];
+        if (!gs_is_unitless_link(model->design.family->link) || gs_is_constant(column))
+            continue;
+        double limit = max_predictor_move * (column->scale / column->half_radius) / 2;
+        for (size_t k = 0; k < model->design.predictors; k++)
+            f->first_limits[c->position[i] + k * c->block_size] = limit;
+        if (f->contrasts)
+            f->first_limits[f->size - c->block_size + c->position[i]] = limit;
+    }
+}
+
 gs_status gs_matrix_free_init(gs_matrix_free *f, gs_objective *objective,
                               const gs_sparse *contrasts, const gs_penalty *penalty,
                               gs_arena *arena, gs_call *call) {
@@ -251,8 +272,8 @@ gs_status gs_matrix_free_init(gs_matrix_free *f, gs_objective *objective,
                           .penalties = penalty->lasso,
                           .epsilon = target.epsilon,
                           .rank_tolerance = target.rank_tolerance};
-    double **vectors[] = {&f->ridge,     &f->diagonal, &f->means,
-                          &f->optimizer, &f->scratch,  &f->gradient};
+    double **vectors[] = {&f->ridge,   &f->diagonal, &f->means,        &f->optimizer,
+                          &f->scratch, &f->gradient, &f->first_limits, &f->limits};
     for (size_t i = 0; i < GS_COUNT(vectors); i++)
         *vectors[i] = gs_arena_doubles(arena, f->size);
     f->standardized = gs_arena_doubles(arena, 2 * gs_glm_standardized_size(design));
@@ -262,6 +283,7 @@ gs_status gs_matrix_free_init(gs_matrix_free *f, gs_objective *objective,
     GS_TRY(gs_arena_check(arena, call));
     for (const gs_sparse_entry *e = terms->entries; e < terms->entries + terms->count; e++)
         f->ridge[e->input] = penalty->ridge[e->output] * e->factor * e->factor;
+    set_limits(f);
     return find_ties(f, arena, call);
 }
 
@@ -276,6 +298,14 @@ gs_status gs_matrix_free_edf(gs_matrix_free *f, const double *point, double *edf
     GS_TRY(gs_arena_check(&arena, call));
     for (size_t j = 0; j < f->size; j++)
         is_free[j] = point[j] != 0 || f->penalties[j] == 0;
+    /* Without a ridge, a group of ties that are all free is known to lack one dimension. */
+    for (size_t group = 0; group < f->ties.count; group++) {
+        const size_t *members = f->ties.members + group * f->ties.size;
+        size_t count = 0;
+        for (size_t k = 0; k < f->ties.size; k++)
+            count += is_free[members[k]];
+        is_free[*members] &= count < f->ties.size || f->ridge[*members] > 0;
+    }
     gs_operator h = operator_of(f);
     gs_status status = gs_effective_size(&h, is_free, f->ridge, f->rank_tolerance, edf, call);
     gs_arena_free(&arena);
@@ -298,7 +328,7 @@ gs_status gs_matrix_free_regress(gs_matrix_free *f, double *products, gs_call *c
     for (size_t k = 0; k < design_of(f)->predictors; k++)
         gs_pull_moments(&c->to_standardized, design_of(f)->columns + 1, c->block_size, f->moments,
                         f->scratch, f->diagonal + k * c->block_size);
-    gs_operator gram = {c->size, f->diagonal, f, multiply_gram};
+    gs_operator gram = {c->size, f->diagonal, f, .multiply = multiply_gram};
     gs_solve_options options = {.reduction = 1e-10, .max_products = MAX_REGRESSION_PRODUCTS};
     return gs_operator_solve(&gram, options, products, call);
 }

@@ -16,6 +16,7 @@ typedef struct {
     size_t size; /* of the search's vectors */
     const double *penalties;
     double *ridge, *diagonal;
+    double *first_limits, *limits; /* as in gs_large_lasso */
     /* In optimizer coordinates: each column's weighted mean, if its block has an intercept or there
      * are cutpoints. The operator's columns are centred by these, which keeps them from all being
      * correlated with the constant. */
