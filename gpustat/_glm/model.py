@@ -343,6 +343,9 @@ class GLM(Model[FloatArray]):
             data = self._data_with_x(self._memmap_table)
         else:
             data = self._unpacked_data()
+        if data.table.terms:  # that version stored dummies
+            dummies = tuple(data.table.to_dense().T)
+            data = replace(data, table=replace(data.table, data=dummies, picks=None, terms=()))
         supports_dtype = self.device.has_float64 or dtype != np.float64
         device = self.device if supports_dtype else _core.cpu_device()
         intercept, limit = self._predictor.intercept, self._memory_limit

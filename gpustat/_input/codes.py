@@ -91,7 +91,9 @@ def encode_integers(values: NDArray[Any]) -> Encoding:
             offsets = np.flatnonzero(_core.mark_ids(values, least, span))
             labels = pd.Index(offsets + least)
             if not least and len(offsets) == span and values.dtype.kind == "i":
-                return Encoding(np.require(values, values.dtype.newbyteorder("="), ["C", "A"]), labels)
+                return Encoding(
+                    np.require(values, values.dtype.newbyteorder("="), ["C", "A"]), labels
+                )
             table = np.empty(span, code_dtype(len(offsets)))
             table[offsets] = np.arange(len(offsets))
             return Encoding(_core.recode_ids(values, least, table), labels)

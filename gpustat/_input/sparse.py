@@ -31,7 +31,9 @@ def is_sparse(obj: object) -> bool:
 def is_sparse_column(column: object) -> bool:
     """Say whether `column` holds numbers in pandas' sparse type, leaving out the zeros."""
     dtype: Any = getattr(column, "dtype", None)
-    if not hasattr(dtype, "fill_value") or not libraries.is_instance(dtype, "pandas", "SparseDtype"):
+    if not hasattr(dtype, "fill_value") or not libraries.is_instance(
+        dtype, "pandas", "SparseDtype"
+    ):
         return False
     is_zero = isinstance(dtype.fill_value, int | float | np.generic) and dtype.fill_value == 0
     return dtype.kind in "fiub" and bool(is_zero)

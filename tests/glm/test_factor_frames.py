@@ -107,6 +107,17 @@ def test_the_fingerprint_of_terms_is_that_of_their_dummies(monkeypatch):
         assert_allclose([actual.minimum, actual.maximum], [expected.minimum, expected.maximum])
 
 
+def test_a_checkpoint_of_version_1_gets_the_dummies_that_it_had():
+    data = policies()
+    weights = data.age > 30
+    model = gs.GLM.from_formula("claims ~ age + zone", data, weights=weights)
+    dummies = gs.GLM(
+        pd.get_dummies(data[["age", "zone"]], drop_first=True), data.claims, weights=weights
+    )
+    actual, expected = (m._version_1_core(np.dtype("f8")) for m in (model, dummies))
+    assert_allclose(actual.standardization(), expected.standardization(), 1e-12)
+
+
 @pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
 def test_a_checkpoint_tells_one_changed_level(tmp_path):
     data = policies()

@@ -70,7 +70,7 @@ def forbid(monkeypatch, owner, name):
 
 def test_the_manual_states_each_limit():
     page = (ROOT / "docs/guide/limits.md").read_text()
-    for limit in (COLUMNS, CLASSES, CHAINS, AREAS, GAPS, COVARIATES, AXES):
+    for limit in (COLUMNS, limits.MAX_TERM_COLUMNS, CLASSES, CHAINS, AREAS, GAPS, COVARIATES, AXES):
         assert re.search(rf"\b{limit:,}\b", page)
     assert (MAX_LENGTH, _core.CAR_MAX_CELLS, _core.CAR_MAX_FIELD_TAUS) == (2**31 - 1025, 2**30, 3)
 
