@@ -12,6 +12,7 @@ NAVIGATION = {
         "Set up a GLM <guide/glm>",
         "Write a formula <guide/formulas>",
         "Fit, test and predict <guide/fitting>",
+        "Absorb fixed effects <guide/fixed-effects>",
         "Sample a posterior <guide/sampling>",
         "Fit large data <guide/scaling>",
         "Smooth with CAR models <guide/car>",
@@ -26,6 +27,7 @@ NAVIGATION = {
     "Coming from": [
         "R <migrate/r>",
         "statsmodels <migrate/statsmodels>",
+        "fixest and pyfixest <migrate/fixest>",
         "Stan, brms and rstanarm <migrate/stan>",
         "MPCR <migrate/mpcr>",
         "CARrampsOcl <migrate/carrampsocl>",
@@ -34,6 +36,8 @@ NAVIGATION = {
     "Internals": [
         "internals/architecture",
         "internals/glm-pass",
+        "internals/terms",
+        "internals/absorbed-method",
         "internals/sampler",
         "internals/car-method",
         "internals/file-format",

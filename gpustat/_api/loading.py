@@ -6,6 +6,7 @@ from typing import Any
 from gpustat._car.model import CAR
 from gpustat._car.posterior import CARPosterior
 from gpustat._glm import stored
+from gpustat._glm.absorbed.fit import AbsorbedFit
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
 from gpustat._input import arguments
@@ -62,7 +63,9 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
                 f"it is a checkpoint; pass it as checkpoint= to {checkpoints.SAMPLERS[kind]}, "
                 "which finishes the run and gives the posterior"
             )
-        if kind not in _KINDS:
+        if kind not in (*_KINDS, AbsorbedFit._kind):
             raise files.RefusedError(f"it holds a {kind!r}; upgrade gpustat")
         predictor = stored.restore(content["predictor"], trust, scope)
+        if kind == AbsorbedFit._kind:
+            return AbsorbedFit._restore(content, predictor, trust, scope)
         return _KINDS[kind]._from_content(content["result"], predictor, content["device"])

@@ -45,15 +45,24 @@ def is_offset(term: Term) -> bool:
     return is_candidate and expressions.is_call_of(tree_of(term[0]), "offset")
 
 
-def _split_at_tilde(text: str) -> tuple[str, str]:
-    """Split a formula at the first ``~`` that is outside quotes and brackets."""
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    """Split at each `separator` that is outside quotes and brackets."""
     unquoted = expressions.QUOTED.sub(lambda match: "_" * len(match[0]), text)
-    depth = 0
+    pieces, start, depth = [], 0, 0
     for position, character in enumerate(unquoted):
         depth += (character in "([{") - (character in ")]}")
-        if character == "~" and not depth and text[:position].strip():
-            return text[:position].strip(), text[position + 1 :]
-    raise ValueError(f"formula must be 'outcome ~ terms', but it is {text!r}")
+        if character == separator and not depth and text[:position].strip():
+            pieces.append(text[start:position])
+            start = position + 1
+    return [*pieces, text[start:]]
+
+
+def _split_at_tilde(text: str) -> tuple[str, str]:
+    """Split a formula at the first ``~`` that is outside quotes and brackets."""
+    left, *right = split_outside_brackets(text, "~")
+    if not right:
+        raise ValueError(f"formula must be 'outcome ~ terms', but it is {text!r}")
+    return left.strip(), "~".join(right)
 
 
 def _outcome(text: str, columns: Sequence[str]) -> Factor:
@@ -98,8 +107,8 @@ def _with_placeholders(text: str) -> tuple[str, list[Factor]]:
             word = f"_factor_{factors.index(factor)}"
         elif kind == "operator" and "|" in word:
             raise ValueError(
-                "formula must be 'outcome ~ terms', with no '|'. Group-level terms, such as "
-                "(1 | g), are not supported"
+                "the formula has a '|' in brackets. Group-level terms, such as (1 | g), are not "
+                "supported. To absorb a fixed effect for each level of g, write 'y ~ x | g'"
             )
         words.append("%in%" if word == "in" else word)
     return " ".join(words), factors
@@ -150,6 +159,11 @@ def parse(
     if not isinstance(text, str):
         raise TypeError(f"formula must be a string such as 'y ~ x', not {type(text).__name__}")
     left, right = _split_at_tilde(text)
+    if len(split_outside_brackets(f"~{right}", "|")) > 1:  # GLM.from_formula has removed that part
+        raise ValueError(
+            "a distributed model cannot absorb the factors after '|'; put them among the terms, "
+            "as in C(firm), or use gpustat.GLM"
+        )
     outcome = _outcome(left, columns)
     factors: list[Factor] = []
     try:

@@ -27,6 +27,7 @@ from gpustat._input import arguments, arrays
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
+    from gpustat._glm.absorbed.groups import Groups
 
 _RowArray = TypeVar("_RowArray")  # holds a result for each row: a NumPy array or a Dask array
 
@@ -39,6 +40,7 @@ class Model(ABC, Generic[_RowArray]):
     # The columns of a formula's table that the model has read. A pickle holds only these.
     _used_columns: frozenset[str] = frozenset()
     _is_pruned = False  # the model came from a pickle, so the table's other columns are gone
+    _absorbed: Groups | None = None  # the factors after a formula's bar, if it has one
 
     def _set_attributes(self, predictor: Predictor, row_count: int, dtype: np.dtype[Any]) -> None:
         if duplicates := names.repeated(predictor.coef_names) or names.repeated(predictor.names):
@@ -124,6 +126,13 @@ class Model(ABC, Generic[_RowArray]):
         with self._null_model(result.has_intercept and not family.has_cutpoints) as core:
             return estimation.null_deviance(core, estimation.null_model_shape(family, result))
 
+    def _refuse_absorbed(self, method: str) -> None:
+        if self._absorbed:
+            raise ValueError(
+                f"{method} is not available with absorbed effects, which are not among the "
+                "parameters; put the factors among the terms, as in C(firm)"
+            )
+
     def _require_likelihood(self, purpose: str) -> None:
         if self._predictor.family.is_quasi:
             raise ValueError(
@@ -161,6 +170,7 @@ class Model(ABC, Generic[_RowArray]):
         >>> round(float(value), 2), gradient.round(2).tolist()
         (-10.46, [7.13, 19.69])
         """
+        self._refuse_absorbed("value_and_grad")
         return self._value_and_grad(arrays.parameters(params, self.names), offset)
 
     def log_likelihood(
@@ -188,6 +198,7 @@ class Model(ABC, Generic[_RowArray]):
         >>> model.log_likelihood([[1.0, 0.0], [0.8, 0.4]]).round(2).tolist()
         [-10.46, -6.68]
         """
+        self._refuse_absorbed("log_likelihood")
         self._require_likelihood("log_likelihood")
         return self.value_and_grad(params, offset=offset)[0]
 
@@ -212,6 +223,7 @@ class Model(ABC, Generic[_RowArray]):
         >>> model.pointwise([0.8, 0.4]).round(2).tolist()
         [-1.32, -1.51, -1.93, -1.91]
         """
+        self._refuse_absorbed("pointwise")
         self._require_likelihood("pointwise log-likelihood")
         return self._row_result("likelihood", arrays.parameters(params, self.names), offset)
 
@@ -242,6 +254,7 @@ class Model(ABC, Generic[_RowArray]):
         >>> model.row_score([0.0, 0.0]).round(2).tolist()
         [1.0, 2.0, 5.0, 6.0]
         """
+        self._refuse_absorbed("row_score")
         return self._row_result("scores", arrays.parameters(params, self.names), offset)
 
     def hessian(self, params: ArrayLike) -> FloatArray:
@@ -263,6 +276,7 @@ class Model(ABC, Generic[_RowArray]):
         >>> model.hessian([0.0, 0.0]).round(2).tolist()
         [[-4.0, -6.0], [-6.0, -14.0]]
         """
+        self._refuse_absorbed("hessian")
         return self._core.hessian(arrays.parameters(params, self.names))
 
     def fit(
@@ -418,6 +432,7 @@ class Model(ABC, Generic[_RowArray]):
         >>> round(float(posterior.draws[..., 1].mean()), 1)
         0.4
         """
+        self._refuse_absorbed("sample")
         self._require_likelihood("posterior to sample")
         settings = sampling.Settings.read(chains, tune, draws, target_accept)
         progress = arguments.flag(progress, "progress")

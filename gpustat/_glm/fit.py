@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -17,13 +17,14 @@ from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
-from gpustat._glm.predictor import Predictor
+from gpustat._glm.predictor import PredictionData, Predictor
 from gpustat._glm.result import Result, TrainingData
 from gpustat._glm.types import FloatArray, Matrix, RowResult, RowValues, TableLike, Vector
 from gpustat._input import arguments, arrays
 from gpustat._report.summary import Summary
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 _NO_HAT = np.empty(0)
@@ -64,14 +65,14 @@ class GLMFit(Result):
         The number of observations: the sum of the frequency weights, or else the number of rows.
         Rows with zero weight or zero trials are left out.
     df_resid : int or float
-        `nobs` minus the number of estimated coefficients and cutpoints. A ridge penalty makes that
-        an effective number, which need not be whole.
+        `nobs` minus the number of estimated coefficients, cutpoints and absorbed effects. A ridge
+        penalty makes that an effective number, which need not be whole.
     cov_type : str
         The kind of standard errors.
     use_t : bool
         Whether tests use Student's t instead of the normal distribution. They do if `scale` was
         estimated. The degrees of freedom are `df_resid`, or with cluster errors the number of
-        clusters minus 1.
+        clusters minus 1, in the way that has fewest.
     converged : bool
         Whether the fit reached a finite maximum that is not on a boundary.
     iterations : int
@@ -202,6 +203,30 @@ class GLMFit(Result):
         return self._label_matrix(matrix[: len(names), : len(names)], names)
 
     @property
+    def absorbed(self) -> dict[str, pd.Series[float]]:
+        """The effects of each factor after the formula's ``|``, by level. Otherwise it is empty.
+
+        The first factor's effects hold the intercept, and each other factor's first level is 0.
+        A level that was set aside has no entry.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"firm": list("aabb"), "x": [0, 1, 0, 1], "y": [1, 3, 5, 8]})
+        >>> fit = gs.GLM.from_formula("y ~ x | firm", data).fit()
+        >>> fit.absorbed["firm"].round(2).to_dict()
+        {'a': 0.75, 'b': 5.25}
+        """
+        return {}
+
+    @property
+    def rsquared_within(self) -> float:
+        """The share of y's variation about the absorbed effects that X explains.
+
+        It is NaN unless the model is linear and has absorbed effects.
+        """
+        return math.nan
+
+    @property
     def df_model(self) -> float:
         """The model's degrees of freedom: how many more parameters it has than the null model."""
         family, result = self._predictor.family, self._result
@@ -298,6 +323,7 @@ class GLMFit(Result):
         weights: RowValues | None = None,
         interval: bool | str | float | None = None,
         level: float | None = None,
+        new_levels: str = "raise",
     ) -> RowResult:
         """Predict for new rows, or for the training rows.
 
@@ -323,6 +349,10 @@ class GLMFit(Result):
             Gaussian model with the identity link.
         level : float, default 0.95
             The interval's level.
+        new_levels : {"raise", "reference", "nan"}, default "raise"
+            What to do with a level of a factor, absorbed or not, that the fit has no estimate for.
+            ``"reference"`` predicts as for the factor's reference level: the base of its treatment
+            contrasts, or else its first level. ``"nan"`` makes that row's prediction NaN.
 
         Returns
         -------
@@ -344,15 +374,29 @@ class GLMFit(Result):
         arguments.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
         interval_kind, level = intervals.read_arguments(interval, level)
         needed = ("offset", "exposure", *["weights"] * (interval_kind == "prediction"))
-        data = self._prediction_data(new, needed, offset=offset, exposure=exposure, weights=weights)
-        if new is not None:
-            intervals.warn_if_inestimable(self._fitted, data)
+        arguments.choice(new_levels, "new_levels", ("raise", "reference", "nan"))
+        passed = {"offset": offset, "exposure": exposure, "weights": weights}
+        data = self._rows_to_predict(new, needed, passed, new_levels, interval_kind)
         if interval_kind:
             return intervals.predict(self._fitted, data, which, interval_kind, level)
         values = predictor.predict(data, self._result.params[None], which)[0]
         if which == "class":
-            values = family.labels()[values.argmax(axis=1)]
+            labels, is_nan = family.labels()[values.argmax(axis=1)], np.isnan(values[:, 0])
+            values = np.where(is_nan, np.nan, labels) if is_nan.any() else labels
         return predictor.label_rows(data.rows, values, which, data.is_table)
+
+    def _rows_to_predict(
+        self,
+        new: object,
+        needed: Sequence[str],
+        row_arguments: Mapping[str, object],
+        new_levels: str,
+        interval_kind: str | None,
+    ) -> PredictionData:
+        data = self._prediction_data(new, needed, new_levels, **row_arguments)
+        if new is not None:
+            intervals.warn_if_inestimable(self._fitted, data)
+        return data
 
     def wald_test(
         self, hypothesis: str | Sequence[str] | ArrayLike | tuple[ArrayLike, ArrayLike]
@@ -454,8 +498,21 @@ class GLMFit(Result):
         )
         criteria = {"AIC": self.aic, "BIC": self.bic}
         return fit_summary.summarise(
-            self._fitted, columns, level, self._device_spec, self.null_deviance, criteria
+            self._fitted,
+            columns,
+            level,
+            self._device_spec,
+            self.null_deviance,
+            criteria,
+            facts=self._summary_facts(),
+            notes=self._summary_notes(),
         )
+
+    def _summary_facts(self) -> dict[str, str]:
+        return {}
+
+    def _summary_notes(self) -> list[str]:
+        return []
 
     def _plot_data(self) -> fit_plots.PlotData:
         return row_results.plot_data(self._fitted, self._require_local_model("plot"), self._hat)
@@ -467,6 +524,7 @@ class GLMFit(Result):
         spread against the linear predictor, and the residuals against the leverage. A multinomial
         or ordinal model instead gets a calibration plot of its probabilities, and its deviance
         residuals. With many rows, a scatter plot shows a random 4000 and the most extreme ones.
+        With absorbed effects, their histogram replaces the plot of the leverage.
 
         Returns
         -------
@@ -496,9 +554,12 @@ class GLMFit(Result):
         fit.null_deviance = content["null_deviance"]
         return fit
 
+    def _size_text(self) -> str:
+        return f"{len(self.names)} parameters"
+
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
         return (
-            f"<GLMFit of {len(self.names)} parameters to {self.nobs} rows: {state}, "
+            f"<GLMFit of {self._size_text()} to {self.nobs} rows: {state}, "
             f"llf {self.llf:.6g}, on {self._device_spec}>"
         )

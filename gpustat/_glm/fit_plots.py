@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # A value for each plotted row: "y", "weights", "positions", and the results in `needed_results`.
+# A fit with absorbed effects has no "leverage", and has their sum, "effects", in its place.
 PlotData = dict[str, NDArray[Any]]
 
 _RESIDUAL_RESULTS = ("predictors", "pearson", "deviance", "leverage")
@@ -47,41 +48,53 @@ def _binned_means(x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> Fl
     return means
 
 
+def _draw_influence(
+    axes: Axes, data: PlotData, std_pearson: FloatArray, one_minus_leverage: FloatArray
+) -> None:
+    """Plot residuals against leverage, and label the three rows of the greatest Cook's distance."""
+    leverage = data["leverage"]
+    labels = ("Residuals against leverage", "Leverage", "Standardised Pearson residual")
+    _scatter(axes, leverage, std_pearson, labels)
+    axes.axhline(0, **_GUIDE_LINE)
+    axes.ticklabel_format(axis="x", scilimits=(-2, 2))
+    influential = np.argsort(std_pearson**2 * leverage / one_minus_leverage)[-3:]
+    for rank, row in enumerate(influential[np.argsort(std_pearson[influential])]):
+        point, label = (leverage[row], std_pearson[row]), str(data["positions"][row])
+        axes.plot(*point, ".", color="C3")  # the subsample may not include this row
+        offset = (4, 8 * rank - 11)  # the labels fan out, as such rows often lie together
+        axes.annotate(label, point, offset, textcoords="offset points", size=8)
+
+
 def _draw_residuals(figure: Figure, data: PlotData, scale: float) -> None:
-    """Draw the four panels of R's ``plot.lm``."""
+    """Draw the four panels of R's ``plot.lm``. Absorbed effects take the leverage's panel."""
     from scipy import special
 
-    eta, pearson, deviance, leverage = (data[name] for name in _RESIDUAL_RESULTS)
+    eta, pearson, deviance = data["predictors"], data["pearson"], data["deviance"]
+    leverage = data.get("leverage", np.zeros(len(eta)))
     # A row of leverage 1 has no residual to standardise, so it is drawn at 0.
     one_minus_leverage = np.where(leverage < 1 - 1e-8, 1 - leverage, np.inf)
     residual_sd = np.sqrt(one_minus_leverage * (scale if scale > 0 else 1))
-    std_pearson, std_deviance = pearson / residual_sd, deviance / residual_sd
+    std_deviance = deviance / residual_sd
     root_deviance = np.sqrt(np.abs(std_deviance))
     quantiles = special.ndtri((np.arange(len(eta)) + 0.5) / len(eta))
-    trend, normal, spread, influence = figure.subplots(2, 2).flat
+    trend, normal, spread, last = figure.subplots(2, 2).flat
 
     _scatter(trend, eta, pearson, ("Residuals against fit", "Linear predictor", "Pearson residual"))
     labels = ("Normal quantiles", "Theoretical quantile", "Standardised deviance residual")
     _scatter(normal, quantiles, np.sort(std_deviance), labels)
     labels = ("Spread against fit", "Linear predictor", "√|standardised deviance residual|")
     _scatter(spread, eta, root_deviance, labels)
-    labels = ("Residuals against leverage", "Leverage", "Standardised Pearson residual")
-    _scatter(influence, leverage, std_pearson, labels)
+    if "leverage" in data:
+        _draw_influence(last, data, pearson / residual_sd, one_minus_leverage)
+    else:
+        last.hist(data["effects"], bins=40, weights=data["weights"])
+        last.set(title="Absorbed effects", xlabel="Sum of a row's effects", ylabel="Rows")
 
     for axes, values in ((trend, pearson), (spread, root_deviance)):
         axes.plot(*_binned_means(eta, values, data["weights"]), color="C3", label="Binned mean")
     trend.legend(frameon=False)
     normal.axline((0, 0), slope=1, **_GUIDE_LINE)
     trend.axhline(0, **_GUIDE_LINE)
-    influence.axhline(0, **_GUIDE_LINE)
-    influence.ticklabel_format(axis="x", scilimits=(-2, 2))
-    # Label the three rows of the greatest Cook's distance.
-    influential = np.argsort(std_pearson**2 * leverage / one_minus_leverage)[-3:]
-    for rank, row in enumerate(influential[np.argsort(std_pearson[influential])]):
-        point, label = (leverage[row], std_pearson[row]), str(data["positions"][row])
-        influence.plot(*point, ".", color="C3")  # the subsample may not include this row
-        offset = (4, 8 * rank - 11)  # the labels fan out, as such rows often lie together
-        influence.annotate(label, point, offset, textcoords="offset points", size=8)
 
 
 def _draw_classes(figure: Figure, data: PlotData, classes: tuple[Any, ...]) -> None:

@@ -16,6 +16,8 @@ from gpustat._base.caching import cached_property
 from gpustat._core import Array, Device
 from gpustat._device import selection
 from gpustat._glm import fingerprint, precision, storage, tables, used_columns
+from gpustat._glm.absorbed import plan as absorbed_plan
+from gpustat._glm.absorbed.fit import AbsorbedFit
 from gpustat._glm.base import Model
 from gpustat._glm.data import (
     ROW_ARGUMENTS,
@@ -25,6 +27,8 @@ from gpustat._glm.data import (
     refuse_column_names,
 )
 from gpustat._glm.fingerprint import Fingerprint
+from gpustat._glm.fit import GLMFit
+from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.r_families import find_family
 from gpustat._glm.robust import Clusters
@@ -202,6 +206,9 @@ class GLM(Model[FloatArray]):
             A formula in formulaic's language, which is close to R's. ``- 1`` removes the
             intercept. The formula may use your own variables and functions, and ``offset(...)``
             terms. For the binomial family, the outcome may be ``cbind(successes, failures)``.
+            Factors after a bar, as in ``"y ~ x | firm + year"``, are absorbed: each level has a
+            fixed effect, which is in `GLMFit.absorbed` and not among the parameters. A group whose
+            effect has no finite estimate is set aside, with a `DataWarning`.
         data : DataFrame or dict
             A pandas or Polars frame, or a dict of columns.
         family : str, default "gaussian"
@@ -226,15 +233,23 @@ class GLM(Model[FloatArray]):
         >>> model = gs.GLM.from_formula("claims ~ zone", data, "poisson", exposure="years")
         >>> np.exp(model.fit().params).round(2).to_dict()
         {'Intercept': 0.2, 'zone[T.urban]': 2.0}
+
+        Absorb an effect for each zone:
+
+        >>> model = gs.GLM.from_formula("claims ~ years | zone", data)
+        >>> model.fit().params.round(2).to_dict()
+        {'years': 0.16}
         """
         model_family, columns = find_family(family, link, power), frames.columns(data, "data")
         row_arguments = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
         index, scope = frames.row_index(data, *columns.values()), arguments.callers_scope()
         limit = storage.read_memory_limit(memory_limit)
-        plan = tables.Plan.parse(formula, columns, scope, model_family, row_arguments, missing)
+        plan = absorbed_plan.parse(formula, columns, scope, model_family, row_arguments, missing)
         model = cls.__new__(cls)
         with plan.naming_missing_values(columns, index, row_arguments):
             model_data, predictor = plan.read(columns, index, row_arguments, classes)
+            if isinstance(model_data, absorbed_plan.AbsorbedData):
+                model._absorbed = model_data.groups
             model._set_up(model_data, predictor, columns, dtype, device, limit)
         model._used_columns = plan.used_columns
         return model
@@ -266,7 +281,7 @@ class GLM(Model[FloatArray]):
         """Pack the data. Returns the device that does most of the work, and the core in `dtype`.
 
         With the default dtype on a device without float64, that core is on the CPU, and the device
-        gets a second core in single precision.
+        gets a second core in single precision. A model with absorbed effects has no use for one.
         """
         pack = partial(
             storage.make_core,
@@ -279,6 +294,8 @@ class GLM(Model[FloatArray]):
             return device, pack(self.dtype, device, self._memory_limit)
         host = _core.cpu_device()
         core = pack(self.dtype, host, None)
+        if self._absorbed:
+            return host, core
         # The data is valid in double, so an error here means that a value overflows float32.
         with suppress(ValueError):
             self._packed_single = pack("f4", device, self._memory_limit)
@@ -438,12 +455,19 @@ class GLM(Model[FloatArray]):
         warn_if_near_equal(labels[has_weight], "groups has the clusters")
         return codes, int(has_weight.sum())
 
+    def _fit(self, options: FitOptions, groups: object, tol: float, max_iter: int) -> GLMFit:
+        if self._absorbed:
+            return AbsorbedFit._of(self, options, groups, tol, max_iter)
+        return super()._fit(options, groups, tol, max_iter)
+
     def _fractional_row(self) -> str | None:
         row = self._core.facts()["fraction_row"]
         return str(row) if row >= 0 else None
 
     def __repr__(self) -> str:
+        absorbing = f"absorbing {' + '.join(self._absorbed.names)}, " if self._absorbed else ""
         return (
             f"<GLM {self._predictor.family}: {self.nobs} rows, {len(self.names)} parameters, "
-            f"{self.dtype}, {'streaming to' if self.is_streaming else 'on'} {self._device_spec}>"
+            f"{absorbing}{self.dtype}, "
+            f"{'streaming to' if self.is_streaming else 'on'} {self._device_spec}>"
         )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 import numpy as np
@@ -86,7 +87,7 @@ class Result(ABC):
         return cast(LocalTrainingData, self._require_model(purpose))
 
     def _prediction_data(
-        self, new: object, needed: Sequence[str], **row_arguments: object
+        self, new: object, needed: Sequence[str], new_levels: str = "raise", **row_arguments: object
     ) -> PredictionData:
         """Read the arguments of `predict`. `needed` names the row data that the prediction uses."""
         passed = {name: value for name, value in row_arguments.items() if value is not None}
@@ -96,10 +97,23 @@ class Result(ABC):
                 "dispersion"
             )
         if new is not None:
-            return prediction_data.from_new(self._predictor, new, passed, needed, self._device_spec)
+            return self._new_data(new, needed, new_levels, passed)
         model = self._require_local_model("predict without new")
         passed = {name: model._look_up_column(value, name) for name, value in passed.items()}
         return prediction_data.from_training(self._predictor, model, passed, self._device_spec)
+
+    def _new_data(
+        self, new: object, needed: Sequence[str], new_levels: str, passed: Mapping[str, object]
+    ) -> PredictionData:
+        predictor, device_spec = self._predictor, self._device_spec
+        if new_levels == "raise" or not predictor.design:
+            return prediction_data.from_new(predictor, new, passed, needed, device_spec)
+        from gpustat._glm.new_levels import SubstitutingDesign
+
+        design = SubstitutingDesign.of(predictor.design)
+        predictor = replace(predictor, design=design)
+        data = prediction_data.from_new(predictor, new, passed, needed, device_spec)
+        return design.with_nan(data, predictor.family) if new_levels == "nan" else data
 
     @abstractmethod
     def _content(self) -> dict[str, Any]:

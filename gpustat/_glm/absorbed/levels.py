@@ -1,0 +1,92 @@
+"""The levels of an absorbed term: numbering them, and saving them.
+
+The levels are a pandas Index in their natural order, or a MultiIndex for a term such as
+``firm:year``. So there is no Python object for each level.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpustat._glm.types import Index
+from gpustat._input import libraries
+from gpustat._input.codes import encode_integers
+
+if TYPE_CHECKING:
+    from gpustat._formula.values import Values
+
+Codes: TypeAlias = NDArray[np.int32]  # each row's position among the levels
+
+
+def _encoded(name: str, values: Values) -> tuple[NDArray[Any], Index]:
+    if len(values.columns) != 1:
+        raise ValueError(
+            f"an absorbed factor must be one column, but {name} gives {len(values.columns)}"
+        )
+    encoding = values.encoded()
+    if not libraries.is_categorical(values.columns[0]):
+        ordered = encoding.in_order(np.int32)
+        if ordered is not encoding:
+            return ordered.codes, ordered.labels.rename(name)
+    # The codes may be the user's own array, which could change after the model is made.
+    return encoding.codes.astype(np.int32), encoding.labels.rename(name)
+
+
+def _crossed(parts: Sequence[tuple[NDArray[Any], Index]]) -> tuple[NDArray[Any], Index]:
+    """Code the combinations of several variables' levels that occur, in sorted order."""
+    codes, labels = parts[0]
+    positions = [np.arange(len(labels))]  # of each combination's levels, by variable
+    for part_codes, part_labels in parts[1:]:
+        count = len(part_labels)
+        keys = np.maximum(codes, 0, dtype=np.int64) * count + np.maximum(part_codes, 0)
+        is_missing = (codes < 0) | (part_codes < 0)
+        codes, distinct = encode_integers(keys).in_order(np.int32)
+        codes = np.where(is_missing, -1, codes) if is_missing.any() else codes
+        earlier, last = np.divmod(distinct.to_numpy(np.int64), count)
+        positions = [*(column[earlier] for column in positions), last]
+    return codes, _combinations([labels for _, labels in parts], positions)
+
+
+def _combinations(levels: Sequence[Any], positions: Sequence[Any]) -> Index:
+    import pandas as pd
+
+    return pd.MultiIndex(levels, positions, names=[level.name for level in levels])
+
+
+def number(variables: Mapping[str, Values]) -> tuple[Codes, Index]:
+    """Code the levels of a term, given its variables' values by name.
+
+    A row with a missing value gets the number that follows the last level's.
+    """
+    parts = [_encoded(name, values) for name, values in variables.items()]
+    codes, labels = parts[0] if len(parts) == 1 else _crossed(parts)
+    if any(values.has_missing for values in variables.values()):
+        codes = np.where(codes < 0, np.int32(len(labels)), codes)
+    return codes, labels
+
+
+def flatten(labels: Any) -> dict[str, Any]:
+    """Give the values that a saved file holds."""
+    if labels.nlevels > 1:
+        labels = labels.remove_unused_levels()
+        return {"levels": list(map(flatten, labels.levels)), "positions": list(labels.codes)}
+    is_numeric = isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "fiub"
+    return {"name": labels.name, "labels": labels.to_numpy() if is_numeric else labels.tolist()}
+
+
+def restore(flat: Mapping[str, Any]) -> Index:
+    """Undo `flatten`."""
+    import pandas as pd
+
+    labels: Index = (
+        _combinations(list(map(restore, flat["levels"])), flat["positions"])
+        if "levels" in flat
+        else pd.Index(flat["labels"], name=flat["name"], tupleize_cols=False)
+    )
+    if not labels.is_unique:
+        raise ValueError("an absorbed factor has a level more than once")
+    return labels
