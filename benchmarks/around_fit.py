@@ -41,9 +41,9 @@ def run(device: gs.Device) -> None:
         "host rows": lambda: plain.predict(X),
         "a frame, by the formula": lambda: formula.predict(table),
         "an Array": lambda: plain.predict(array),
-        "the training rows": lambda: plain.predict(None),
+        "the training rows": plain.predict,
     }
-    expected = problem.MEANS["logit"](plain.params[0] + X @ plain.params[1:])
+    expected = 1 / (1 + np.exp(-plain.params[0] - X @ plain.params[1:]))
     for name, predict in predictions.items():
         measure.check_agreement(f"NumPy, for {name},", np.asarray(predict()), expected, 1e-5)
         _report(f"predict {name}", predict, baseline)

@@ -9,12 +9,12 @@ import numpy as np
 
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
-from gpustat._glm import robust
+from gpustat._glm import prediction_errors, robust
 from gpustat._glm.estimation import names_where
 from gpustat._glm.family import Family
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.predictor import PredictionData
-from gpustat._glm.products import Products, StandardErrors
+from gpustat._glm.products import Products
 from gpustat._glm.rows import Rows
 from gpustat._glm.types import BoolArray, FloatArray
 from gpustat._input import arguments, arrays
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 # The delta method's finite-difference step, in standard errors. The result is good to about 1e-8.
 _STEP = 1e-4
-
-_VECTORS_PER_SUM = 96  # the core keeps a partial sum of squares for each row and this many vectors
 
 
 def read_arguments(
@@ -92,18 +90,24 @@ def _link_interval(
 
 
 def _probability_interval(
-    fit: FittedModel, eta: FloatArray, eta_root: FloatArray, critical_value: float
+    fit: FittedModel,
+    eta: FloatArray,
+    eta_root: FloatArray,
+    cut_root: FloatArray,
+    critical_value: float,
 ) -> list[FloatArray]:
     """Return each class's probability and its bounds.
 
-    The delta method is applied to the log odds, so that the bounds stay between 0 and 1.
+    The delta method is applied to the log odds, so that the bounds stay between 0 and 1. The roots
+    are those of `prediction_errors.Covariance`.
     """
     from scipy import special
 
-    family, params, cov_root = fit.family, fit.result.params, fit.result.cov_root
+    family, params = fit.family, fit.result.params
+    cuts = params[len(params) - family.cuts :]
     p = family.means(eta, params[None])[0]
     above, below = (
-        family.means(eta + step * eta_root, params + step * cov_root.T) for step in (_STEP, -_STEP)
+        family.means(eta + step * eta_root, cuts + step * cut_root.T) for step in (_STEP, -_STEP)
     )
     with np.errstate(all="ignore"):
         errors = np.linalg.norm(above - below, axis=0) / (2 * _STEP) / (p * (1 - p))
@@ -111,28 +115,19 @@ def _probability_interval(
     return [p, *(special.expit(special.logit(p) + sign * half_width) for sign in (-1, 1))]
 
 
-class _Errors:
-    """Finds the standard errors of the linear predictors, and the rows that have none."""
+class _MissingErrors:
+    """Finds the rows whose predictions have no robust standard error."""
 
-    def __init__(self, fit: FittedModel, data: PredictionData, which: str) -> None:
+    def __init__(self, fit: FittedModel, roots: FloatArray, which: str) -> None:
         predictor, result = fit.predictor, fit.result
         self._fit, self._which = fit, which
-        self._roots = np.moveaxis(predictor.coefficients(result.cov_root.T), 2, 0)
-        self._errors = [
-            StandardErrors(root, data.rows.count, data.device_spec) for root in self._roots
-        ]
         self._may_cancel = result.may_be_singular and not fit.family.cuts
         if self._may_cancel:
-            norms = np.linalg.norm(self._roots, axis=2).T
-            self._bounds = Products(norms, is_absolute=True)
-            self._magnitudes = [Products(root, is_absolute=True) for root in self._roots]
+            self._bounds = Products(np.linalg.norm(roots, axis=2).T, is_absolute=True)
+            self._magnitudes = [Products(root, is_absolute=True) for root in roots]
         if (null := result.null_space) is not None:
             self._null_products = predictor.x_beta(null.T)
             self._null_magnitudes = predictor.x_beta(null.T, is_absolute=True)
-
-    def of(self, x: arrays.Table) -> FloatArray:
-        """Return the standard errors, with a column for each linear predictor."""
-        return np.column_stack([errors.of(x) for errors in self._errors])
 
     def involves_null_space(self, x: arrays.Table) -> BoolArray:
         """Mark the rows whose prediction has a part in the sandwich's null space (robust.py)."""
@@ -190,24 +185,24 @@ def predict(
     _check_has_interval(fit, which, kind)
     predictor, result, critical_value = fit.predictor, fit.result, fit.critical_value(level)
     intervals, lacks_error, zero_error_count = [], [], 0
-    eta_errors, is_probability = (
-        _Errors(fit, data, which),
-        fit.family.has_classes and which == "mean",
-    )
-    # The norm of eta_root along axis 0 is the standard error of eta.
-    eta_root = predictor.x_beta(result.cov_root.T, data.device_spec) if is_probability else None
+    family, roots = fit.family, np.moveaxis(predictor.coefficients(result.cov_root.T), 2, 0)
+    is_probability = family.has_classes and which == "mean"
+    cut_root = result.cov_root[len(result.params) - family.cuts :]
+    covariance = prediction_errors.choose_covariance(roots, cut_root, data)
+    missing_errors = _MissingErrors(fit, roots, which)
     null_count = 0 if result.null_space is None else result.null_space.shape[1]
-    vector_count = len(result.params) // (1 if is_probability else _VECTORS_PER_SUM)
-    width = (3 + null_count + vector_count) * max(len(fit.family.classes), 1)
+    width = (3 + null_count + covariance.width(is_probability)) * max(len(family.classes), 1)
     for chunk, x, eta in predictor.linear_predictors(data, result.params[None], width):
-        roots = eta_root(x) if eta_root else None
-        errors = eta_errors.of(x) if roots is None else np.linalg.norm(roots, axis=0)
-        in_null_space = eta_errors.involves_null_space(x)
-        has_zero_error = eta_errors.cancel_to_zero(x, errors) & ~in_null_space
+        eta_root = covariance.eta_root(x) if is_probability else None
+        errors = covariance.errors(x) if eta_root is None else np.linalg.norm(eta_root, axis=0)
+        in_null_space = missing_errors.involves_null_space(x)
+        has_zero_error = missing_errors.cancel_to_zero(x, errors) & ~in_null_space
         lacks_error.append(in_null_space | has_zero_error)
         zero_error_count += int(has_zero_error.sum())
-        if roots is not None:
-            intervals.append(_probability_interval(fit, eta, roots, critical_value))
+        if eta_root is not None:
+            intervals.append(
+                _probability_interval(fit, eta, eta_root, covariance.cut_root, critical_value)
+            )
             continue
         if kind == "prediction":
             weights = data.row_data["weights"][chunk, None] if "weights" in data.row_data else 1.0

@@ -53,8 +53,9 @@ def test_predictions_and_intervals(data, formula, cov_type):
 
 
 @pytest.mark.parametrize("family", ["multinomial", "ordinal"])
-def test_classes(data, family):
-    fit = gs.GLM.from_formula("grade ~ zone + age", data, family, device="cpu").fit()
+@pytest.mark.parametrize("formula", ["zone + age", "zone * I(age + 1000)"])
+def test_classes(data, family, formula):
+    fit = gs.GLM.from_formula(f"grade ~ {formula}", data, family, device="cpu").fit()
     X = fit.model._core.columns(0, ROWS)
     dense = gs.GLM(X, data.grade.to_numpy(), family, device="cpu").fit()
     for which in ("mean", "linear"):
