@@ -111,9 +111,8 @@ static const gs_factor_ops ops = {.start = start,
                                   .multiply_reference = multiply_reference,
                                   .lasso_step = lasso_step};
 
-gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size) {
-    return (gs_dense_factor){.base = {.ops = &ops},
-                             .factorisation = gs_factorisation_alloc(arena, size)};
+gs_dense_factor gs_dense_factor_of(gs_factorisation factorisation) {
+    return (gs_dense_factor){.base = {.ops = &ops}, .factorisation = factorisation};
 }
 
 gs_status gs_maximise_dense(const gs_target *target, const gs_newton_options *options,

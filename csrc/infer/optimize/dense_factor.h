@@ -22,8 +22,13 @@ typedef struct {
     gs_arena *arena;
 } gs_dense_factor;
 
+/* Makes a factor that is not yet set, in the memory of this factorisation. */
+gs_dense_factor gs_dense_factor_of(gs_factorisation factorisation);
+
 /* Call gs_arena_check before using the factor. */
-gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size);
+static inline gs_dense_factor gs_dense_factor_alloc(gs_arena *arena, size_t size) {
+    return gs_dense_factor_of(gs_factorisation_alloc(arena, size));
+}
 
 /* Runs gs_maximise with this factor. `reference` is the matrix R of factor.h, or NULL for the
  * target's own curvature at the starting point. */

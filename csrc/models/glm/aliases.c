@@ -78,7 +78,6 @@ static gs_status test_gram(const gs_glm *model, const double *gram, const bool *
     const gs_glm_design *design = &model->design;
     size_t left_out_count = 0;
     bool *is_left_out = gs_arena_alloc(arena, design->columns + 1, sizeof *is_left_out);
-    *f = gs_factorisation_alloc(arena, design->columns + 1);
     GS_TRY(gs_arena_check(arena, call));
     for (size_t j = 0; j < design->columns; j++)
         left_out_count += is_left_out[1 + j] =
@@ -95,8 +94,8 @@ static gs_status test_gram(const gs_glm *model, const double *gram, const bool *
 gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const bool *ignored,
                                 bool *has_full_rank, gs_call *call) {
     gs_arena arena = {0};
-    gs_status status =
-        test_gram(model, gram, ignored, &(gs_factorisation){0}, has_full_rank, &arena, call);
+    gs_factorisation f = gs_factorisation_alloc(&arena, model->design.columns + 1);
+    gs_status status = test_gram(model, gram, ignored, &f, has_full_rank, &arena, call);
     gs_arena_free(&arena);
     return status;
 }
@@ -254,7 +253,7 @@ static gs_status decide_by_qr(const alias_search *c, gs_arena *arena, gs_call *c
 
 gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const bool *ignored,
                               bool has_constant, bool *aliased, double *null_vector,
-                              gs_call *call) {
+                              gs_factorisation *f, gs_call *call) {
     size_t block_size = gs_glm_coef_block_size(model);
     gs_arena arena = {0};
     alias_search c = {model, model->design.columns + 1, 0,
@@ -275,12 +274,11 @@ gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const boo
         if (!ignored || !ignored[i])
             c.candidates[c.count++] = column;
     }
-    gs_factorisation f;
-    gs_status status = test_gram(model, gram, ignored, &f, &has_full_rank, &arena, call);
+    gs_status status = test_gram(model, gram, ignored, f, &has_full_rank, &arena, call);
     if (status == GS_OK && has_full_rank)
         decide_constants(&c);
     else if (status == GS_OK)
-        status = gs_glm_avoids_qr(model) ? decide_by_null_space(&c, gram, &f, &arena, call)
+        status = gs_glm_avoids_qr(model) ? decide_by_null_space(&c, gram, f, &arena, call)
                                          : decide_by_qr(&c, &arena, call);
     gs_arena_free(&arena);
     return status;

@@ -2,6 +2,7 @@
 #ifndef GS_MODELS_GLM_ALIASES_H
 #define GS_MODELS_GLM_ALIASES_H
 
+#include "linalg/host/factorisation.h"
 #include "models/glm/model.h"
 
 /* Whether a parameter could be estimated, and if not, why. */
@@ -27,9 +28,13 @@ gs_status gs_glm_test_full_rank(const gs_glm *model, const double *gram, const b
  *
  * `null_vector` is NULL, or is zeroed and has an entry for a constant and for each column of X. It
  * receives a vector that tests new rows: its product with a row lies in [-1, 1] if the row's
- * aliased columns are the same combinations of the others as in the data. */
+ * aliased columns are the same combinations of the others as in the data.
+ *
+ * `f` must have the size of X'X. If it is left with no dropped column, it is the factorisation of
+ * X'X. */
 gs_status gs_glm_find_aliases(const gs_glm *model, const double *gram, const bool *ignored,
-                              bool has_constant, bool *aliased, double *null_vector, gs_call *call);
+                              bool has_constant, bool *aliased, double *null_vector,
+                              gs_factorisation *f, gs_call *call);
 
 /* The norm of a column's rounding error, from its lengths with and without its centre subtracted.
  */

@@ -137,6 +137,7 @@ static gs_status find_improper(const posterior *self, const double *gram,
     size_t block_size = gs_glm_coef_block_size(model), size = gs_glm_size(model);
     bool *has_proper_prior = gs_arena_alloc(arena, size, sizeof(bool));
     bool *aliased = gs_arena_alloc(arena, block_size, sizeof(bool));
+    gs_factorisation factorisation = gs_factorisation_alloc(arena, model->design.columns + 1);
     GS_TRY(gs_arena_check(arena, call));
     bool are_cutpoints_flat = gs_glm_cutpoint_count(&model->design), any_flat = false;
     for (size_t i = 0; i < size; i++) {
@@ -147,7 +148,7 @@ static gs_status find_improper(const posterior *self, const double *gram,
     }
     for (size_t k = 0; any_flat && k < model->design.predictors; k++) {
         GS_TRY(gs_glm_find_aliases(model, gram, has_proper_prior + k * block_size,
-                                   are_cutpoints_flat, aliased, NULL, call));
+                                   are_cutpoints_flat, aliased, NULL, &factorisation, call));
         for (size_t i = 0; i < block_size; i++) {
             coef_status[k * block_size + i] = aliased[i] ? GS_COEF_ALIASED : GS_ESTIMATED;
             *is_improper |= aliased[i];
@@ -240,9 +241,11 @@ static gs_status start_sampler(posterior *self, const gs_sampler_options *sample
     GS_TRY(gs_arena_check(arena, call));
     bool is_improper = false;
     GS_TRY(gs_glm_unweighted_gram(model, false, matrix, call));
-    GS_TRY(find_improper(self, matrix, coef_status, &is_improper, arena, call));
-    if (is_improper)
-        return GS_OK;
+    gs_arena temporaries = {0};
+    gs_status status = find_improper(self, matrix, coef_status, &is_improper, &temporaries, call);
+    gs_arena_free(&temporaries);
+    if (status != GS_OK || is_improper)
+        return status;
     gs_target target;
     GS_TRY(make_target(self, sampler_options->chains, &target, arena, call));
     GS_TRY(gs_glm_start(model, &self->coordinates, matrix, mode.point, call));

@@ -19,7 +19,8 @@ typedef struct {
     gs_glm_estimate *estimate;
     gs_glm_search search;
     gs_penalty penalty;
-    bool *left_out; /* as in gs_coordinate_options */
+    bool *left_out;               /* as in gs_coordinate_options */
+    gs_factorisation gram_factor; /* from gs_glm_find_aliases */
     gs_no_events no_events;
     double *workspace;   /* holds X'X, then the reference curvature, and then each other matrix */
     bool uses_subsample; /* for X'X, and for a pilot fit */
@@ -43,7 +44,7 @@ static gs_status leave_out(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
     memset(f->estimate->null_vector, 0, (model->design.columns + 1) * sizeof(double));
     GS_TRY(gs_glm_find_aliases(model, f->workspace, NULL, gs_glm_cutpoint_count(&model->design),
-                               f->left_out, f->estimate->null_vector, call));
+                               f->left_out, f->estimate->null_vector, &f->gram_factor, call));
     for (size_t i = 0; i < model->design.predictors * gs_glm_coef_block_size(model); i++)
         f->estimate->coef_status[i] =
             f->left_out[i % gs_glm_coef_block_size(model)] ? GS_COEF_ALIASED : GS_ESTIMATED;
@@ -61,6 +62,8 @@ static gs_status choose_parameters(fitter *f, gs_call *call) {
                        ? f->estimate->root
                        : gs_glm_workspace(&model->design, f->arena);
     f->left_out = gs_arena_alloc(f->arena, gs_glm_coef_block_size(model), sizeof(bool));
+    if (!is_penalised(f))
+        f->gram_factor = gs_factorisation_alloc(f->arena, model->design.columns + 1);
     GS_TRY(gs_arena_check(f->arena, call));
     GS_TRY(gs_pilot_gram(model, f->workspace, &f->uses_subsample, call));
     if (is_penalised(f))
@@ -106,6 +109,24 @@ static const double *take_start(fitter *f) {
     return start;
 }
 
+/* If the parameters are just those of X'X, its factorisation has room for the search's. In a large
+ * model it also serves as that of the reference curvature, which is a multiple of X'X. */
+static void make_factor(fitter *f) {
+    gs_glm_search *s = &f->search;
+    const gs_glm *model = f->model;
+    gs_factorisation *gram = &f->gram_factor;
+    bool is_same = !is_penalised(f) && model->intercept && !gs_has_classes(model->design.family) &&
+                   s->target.size == gram->root.split.size;
+    s->factor =
+        gs_dense_factor_of(is_same ? *gram : gs_factorisation_alloc(f->arena, s->target.size));
+    s->factor.curvature = f->workspace;
+    if (is_same && s->target.size >= GS_MIN_ORDER_FOR_BLOCK && gram->dropped_count == 0) {
+        gs_scale_factorisation(&s->factor.factorisation, gs_glm_start_weight(model));
+        s->factor.base.amplification = gs_amplification(gram);
+        s->factor.is_set = true;
+    }
+}
+
 /* The workspace must hold X'X. */
 static gs_status make_search(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
@@ -125,8 +146,7 @@ static gs_status make_search(fitter *f, gs_call *call) {
             gs_penalised_target(&s->objective, penalty, f->arena, &f->penalty, &s->target, call));
     size_t n = s->target.size;
     s->maximum = gs_maximum_alloc(f->arena, n);
-    s->factor = gs_dense_factor_alloc(f->arena, n);
-    s->factor.curvature = f->workspace;
+    make_factor(f);
     GS_TRY(gs_arena_check(f->arena, call));
     s->options = newton_options(f);
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, f->workspace, s->maximum.point, call));
