@@ -7,6 +7,8 @@ from importlib import metadata
 
 import gpustat as gs
 from benchmarks import (
+    absorbed,
+    around_fit,
     arrays,
     calibration,
     car,
@@ -34,6 +36,9 @@ BENCHMARKS = {
     "families": families.run,
     "fits": fits.run,
     "rating": rating.run,
+    "absorbed": absorbed.run,
+    "around-fit": around_fit.run,
+    "classes": around_fit.run_classes,
     "precision": fits.run_precision,
     "calibration": calibration.run,
     "sampling": sampling.run,
@@ -70,6 +75,8 @@ def _versions() -> str:
             "cupy-cuda13x",
             "scikit-learn",
             "glum",
+            "pyfixest",
+            "statsmodels",
             "dask",
             "dask-glm",
             "pyopencl",
