@@ -26,7 +26,7 @@ SANITIZED_TESTS = {
     "fuzz": ["fuzz"],
     "glm": [
         *("failures", "families", "fit", "inference", "inputs"),
-        *("passes", "predictions", "reference", "row_chunks", "terms"),
+        *("passes", "predictions", "reference", "row_chunks", "terms", "predict_terms"),
     ],
     "infer": ["diagnostics", "sampling"],
     "io": ["checkpoints"],
@@ -98,7 +98,7 @@ def kernels() -> None:
         "arrays": uninlined,
         "linalg": uninlined,
         "car": uninlined,
-        "logistic-families-terms": {},
+        "logistic-families-terms-rows": {},
         "logistic-terms": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
     }
 

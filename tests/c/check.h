@@ -42,6 +42,7 @@ void test_glm(gs_device *device);
 void test_families(gs_device *device);
 void test_blocks(gs_device *device);
 void test_terms(gs_device *device);
+void test_new_rows(gs_device *device);
 void test_car(gs_device *device);
 
 #endif
