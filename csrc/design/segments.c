@@ -103,7 +103,6 @@ static void sum_task(void *context, size_t task, size_t worker) {
 static gs_status run_stage(stage *s, gs_call *call) {
     gs_device *device = s->starts->device;
     size_t sum_count = gs_size_product(s->pieces, s->job.width);
-    GS_TRY(gs_buffer_allocate(s->sums, device, gs_size_product(sum_count, GS_TOTAL_BYTES), call));
     if (!device->opencl)
         return gs_parallel(gs_divide_up(work_before(s, s->pieces), TASK_VALUES), sum_task, s, call);
 
@@ -125,21 +124,44 @@ static gs_status run_stage(stage *s, gs_call *call) {
                         GS_COUNT(arguments), call);
 }
 
+static gs_status allocate_sums(const gs_segments *segments, size_t number, size_t width,
+                               gs_buffer *sums, gs_call *call) {
+    size_t bytes =
+        gs_size_product(segments->pieces[number], gs_size_product(width, GS_TOTAL_BYTES));
+    return gs_buffer_allocate(sums, segments->starts[number].device, bytes, call);
+}
+
+gs_status gs_sum_segments_into(const gs_segments *segments, const gs_segment_job *job,
+                               gs_buffer sums, gs_call *call) {
+    gs_segment_job current = *job;
+    gs_buffer previous = {0};
+    gs_status status = GS_OK;
+    for (size_t k = 0; status == GS_OK && k < segments->stages; k++) {
+        gs_buffer partial = {0};
+        bool is_last = k + 1 == segments->stages;
+        if (!is_last)
+            status = allocate_sums(segments, k, job->width, &partial, call);
+        stage s = {current, &segments->starts[k], segments->pieces[k], is_last ? &sums : &partial};
+        if (status == GS_OK)
+            status = run_stage(&s, call);
+        gs_buffer_release(&previous);
+        previous = partial;
+        current = (gs_segment_job){job->dtype, job->width, partial, .has_totals = true};
+    }
+    gs_buffer_release(&previous);
+    return status;
+}
+
 gs_status gs_sum_segments(const gs_segments *segments, const gs_segment_job *job, gs_buffer *sums,
                           gs_call *call) {
-    gs_status status =
-        run_stage(&(stage){*job, &segments->starts[0], segments->pieces[0], sums}, call);
-    for (size_t k = 1; status == GS_OK && k < segments->stages; k++) {
-        gs_segment_job later = {
-            .dtype = job->dtype, .width = job->width, .source = *sums, .has_totals = true};
-        status = run_stage(&(stage){later, &segments->starts[k], segments->pieces[k], sums}, call);
-        gs_buffer_release(&later.source);
-    }
-    return status;
+    GS_TRY(allocate_sums(segments, segments->stages - 1, job->width, sums, call));
+    return gs_sum_segments_into(segments, job, *sums, call);
 }
 
 gs_status gs_sum_segments_to_host(const gs_segments *segments, const gs_segment_job *job,
                                   double *sums, gs_call *call) {
+    if (!segments->starts[0].device->opencl)
+        return gs_sum_segments_into(segments, job, (gs_buffer){.handle = sums}, call);
     gs_buffer totals;
     gs_status status = gs_sum_segments(segments, job, &totals, call);
     if (status == GS_OK)

@@ -48,6 +48,10 @@ typedef struct {
 gs_status gs_sum_segments(const gs_segments *segments, const gs_segment_job *job, gs_buffer *sums,
                           gs_call *call);
 
+/* As gs_sum_segments, but writes to a buffer that has room for the sums. */
+gs_status gs_sum_segments_into(const gs_segments *segments, const gs_segment_job *job,
+                               gs_buffer sums, gs_call *call);
+
 /* As gs_sum_segments, but writes the sums to host memory. */
 gs_status gs_sum_segments_to_host(const gs_segments *segments, const gs_segment_job *job,
                                   double *sums, gs_call *call);

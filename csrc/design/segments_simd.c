@@ -34,17 +34,25 @@ GS_INLINE double factor_of(const piece *p, size_t entry) {
     return p->squares_factors ? factor * factor : factor;
 }
 
-/* Sums `count` columns, which is fewer than a quad. */
-GS_INLINE void sum_few(const piece *p, size_t count, double *sums) {
-    double totals[QUAD] = {0};
-    for (size_t entry = p->first; entry < p->end; entry++) {
-        const real *row = row_of(p, entry);
-        GS_UNROLL
-        for (size_t j = 0; j < count; j++)
-            totals[j] += factor_of(p, entry) * row[j];
+/* Sums one column. Separate totals keep each addition from waiting for the one before. */
+GS_INLINE double sum_entries(const piece *p) {
+    double even = 0, odd = 0;
+    size_t entry = p->first;
+    for (; entry + 1 < p->end; entry += 2) {
+        even += factor_of(p, entry) * *row_of(p, entry);
+        odd += factor_of(p, entry + 1) * *row_of(p, entry + 1);
+        __asm__(""); /* vectorising this loop would only add shuffles and masked loads */
     }
-    for (size_t j = 0; j < count; j++)
-        sums[j] = totals[j];
+    return (entry < p->end ? even + factor_of(p, entry) * *row_of(p, entry) : even) + odd;
+}
+
+/* The usual cases get loops of their own, with no tests inside. */
+GS_INLINE double sum_column(piece p) {
+    if (p.width > 1 || !p.indices || p.squares_factors)
+        return sum_entries(&p);
+    if (p.factors)
+        return sum_entries(&(piece){p.source, 1, p.indices, p.factors, false, p.first, p.end});
+    return sum_entries(&(piece){p.source, 1, p.indices, NULL, false, p.first, p.end});
 }
 
 /* Sums `count` columns. The last quad ends at the last column, so it may overlap the one before. */
@@ -69,23 +77,21 @@ GS_INLINE void sum_quads(const piece *p, size_t quads, size_t count, double *sum
 }
 
 GS_INLINE void sum_columns(const piece *p, size_t count, double *sums) {
-    switch (count < QUAD ? count : QUAD + (count - 1) / QUAD) {
+    switch (count < QUAD ? 0 : gs_divide_up(count, QUAD)) {
+    case 0:
+        for (size_t j = 0; j < count; j++) {
+            piece column = *p;
+            column.source += j;
+            sums[j] = sum_column(column);
+        }
+        break;
     case 1:
-        sum_few(p, 1, sums);
-        break;
-    case 2:
-        sum_few(p, 2, sums);
-        break;
-    case 3:
-        sum_few(p, 3, sums);
-        break;
-    case QUAD:
         sum_quads(p, 1, count, sums);
         break;
-    case QUAD + 1:
+    case 2:
         sum_quads(p, 2, count, sums);
         break;
-    case QUAD + 2:
+    case 3:
         sum_quads(p, 3, count, sums);
         break;
     default:

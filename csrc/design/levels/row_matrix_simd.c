@@ -30,6 +30,8 @@ GS_INLINE void add_gram_block(const real *x, const real *weights, size_t rows, s
                               size_t top, size_t left, double *gram) {
     gs_vector sums[GRAM_ROWS] = {0};
     for (size_t i = 0; i < rows; i++, x += width) {
+        if (top + GRAM_ROWS >= width) /* the same columns of the next block of rows */
+            __builtin_prefetch(x + BLOCK_ROWS * width + left);
         gs_vector entries = gs_vector_load(x + left) * (weights ? weights[i] : 1);
         GS_UNROLL
         for (size_t k = 0; k < GRAM_ROWS; k++)

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/opencl/totals.h"
 #include "design/levels/ranges.h"
 
 enum {
@@ -26,6 +27,7 @@ gs_status gs_level_solver_init(gs_level_solver *solver, const gs_crossing *cross
 void gs_level_solver_release(gs_level_solver *solver) {
     gs_weighting_release(&solver->weighting);
     gs_preconditioner_release(&solver->preconditioner);
+    gs_store_release(&solver->scratch);
     gs_arena_free(&solver->arena);
 }
 
@@ -97,7 +99,8 @@ static gs_status find_directions(iteration *it, bool restarts, gs_call *call) {
 
 /* A column stops if rounding has left its direction no curvature. */
 static gs_status take_steps(iteration *it, gs_call *call) {
-    GS_TRY(gs_multiply_schur(&it->solver->weighting, it->width, it->direction, it->work, call));
+    GS_TRY(gs_multiply_schur(&it->solver->weighting, it->width, it->direction, it->solver->totals,
+                             it->work, call));
     GS_TRY(dot_with_work(it, it->direction, call));
     for (size_t j = 0; j < it->width; j++) {
         it->goals[j] = it->sums[j] > 0 ? it->goals[j] : INFINITY;
@@ -154,8 +157,27 @@ static void update_major_range(const void *context, size_t first, size_t end, do
                                   : u.inverse_diagonal[level] * u.table[at];
 }
 
-static gs_status solve(gs_store *scratch, gs_level_solver *solver, size_t width, double *b,
-                       const double *goals, gs_call *call) {
+static gs_status reserve_scratch(gs_level_solver *s, size_t width, gs_call *call) {
+    const gs_crossing *c = s->weighting.crossing;
+    if (width <= s->max_width)
+        return GS_OK;
+    gs_store_release(&s->scratch);
+    s->scratch = gs_store_on(c->store.device);
+    s->max_width = 0;
+    s->scalars = gs_arena_doubles(&s->scratch.arena, 4 * width);
+    GS_TRY(gs_store_array(&s->scratch, 3 * c->minor_levels * width, sizeof(double),
+                          (void *)&s->vectors, call));
+    GS_TRY(gs_store_buffer(&s->scratch, c->major_levels * width, GS_TOTAL_BYTES, &s->totals, call));
+    s->major_product = s->totals.handle;
+    if (c->store.device->opencl)
+        GS_TRY(gs_store_array(&s->scratch, c->major_levels * width, sizeof(double),
+                              (void *)&s->major_product, call));
+    s->max_width = width;
+    return GS_OK;
+}
+
+gs_status gs_solve_levels(gs_level_solver *solver, size_t width, double *b, const double *goals,
+                          gs_call *call) {
     const gs_weighting *w = &solver->weighting;
     size_t major_levels = w->crossing->major_levels, size = w->crossing->minor_levels * width;
     major_update update = {w->inverse_diagonal, NULL, b, width};
@@ -163,35 +185,24 @@ static gs_status solve(gs_store *scratch, gs_level_solver *solver, size_t width,
     if (w->crossing->minors == 0)
         return GS_OK;
 
-    double *vectors, *scalars = gs_arena_doubles(&scratch->arena, 4 * width), *major_product;
-    GS_TRY(gs_store_array(scratch, 3 * size, sizeof(double), (void *)&vectors, call));
-    GS_TRY(gs_store_array(scratch, major_levels * width, sizeof(double), (void *)&major_product,
-                          call));
-    iteration it = {solver,
-                    w->crossing->minor_levels,
-                    width,
-                    b + major_levels * width,
-                    vectors,
-                    vectors + size,
-                    vectors + 2 * size,
-                    scalars,
-                    scalars + width,
-                    scalars + 2 * width,
-                    scalars + 3 * width};
+    GS_TRY(reserve_scratch(solver, width, call));
+    iteration it = {solver, w->crossing->minor_levels, width, b + major_levels * width};
+    double **vectors[] = {&it.residual, &it.direction, &it.work};
+    double **scalars[] = {&it.goals, &it.errors, &it.factors, &it.sums};
+    for (size_t k = 0; k < GS_COUNT(vectors); k++)
+        *vectors[k] = solver->vectors + k * size;
+    for (size_t k = 0; k < GS_COUNT(scalars); k++)
+        *scalars[k] = solver->scalars + k * width;
     GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MAJOR, width, b, it.residual, call));
     for (size_t at = 0; at < size; at++) {
         it.residual[at] = it.solution[at] - it.residual[at];
         it.solution[at] = it.direction[at] = 0;
     }
     GS_TRY(iterate(&it, goals, call));
-    GS_TRY(gs_multiply_block(w, GS_MAJOR_BY_MINOR, width, it.solution, major_product, call));
-    update.other = major_product;
+    GS_TRY(
+        gs_multiply_block(w, GS_MAJOR_BY_MINOR, width, it.solution, solver->major_product, call));
+    update.other = solver->major_product;
     return gs_for_ranges(major_levels, width, update_major_range, &update, call);
-}
-
-gs_status gs_solve_levels(gs_level_solver *solver, size_t width, double *b, const double *goals,
-                          gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(solver->weighting.store.device, solve, solver, width, b, goals, call);
 }
 
 gs_status gs_demean(gs_level_solver *solver, const gs_row_matrix *x, const double *goals,

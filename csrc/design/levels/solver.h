@@ -11,6 +11,12 @@ typedef struct {
     gs_preconditioner preconditioner;
     size_t iterations; /* of all the solves so far */
     gs_arena arena;
+    /* Scratch for solves of up to `max_width` columns. `major_product` and `totals` have a row for
+     * each major level, on the host and on the device. */
+    size_t max_width;
+    double *vectors, *scalars, *major_product;
+    gs_buffer totals;
+    gs_store scratch;
 } gs_level_solver;
 
 /* Set the weights before solving. Release the solver even if this fails. */

@@ -13,7 +13,9 @@ static gs_status weigh_blocks(gs_weighting *w, gs_call *call) {
             w->block_weights[name] = w->weights;
             continue;
         }
-        GS_TRY(gs_store_reals(&w->store, block->entries, &w->block_weights[name], call));
+        if (!w->gathered[name].handle)
+            GS_TRY(gs_store_reals(&w->store, block->entries, &w->gathered[name], call));
+        w->block_weights[name] = w->gathered[name];
         gs_gather_job job = {w->weights, .indices = block->rows,
                              .target = {w->block_weights[name], block->entries, 1}};
         GS_TRY(gs_gather_rows(&w->store, &job, call));
@@ -45,15 +47,21 @@ static void invert_range(const void *context, size_t first, size_t end, double *
 gs_status gs_set_weights(gs_weighting *weighting, const gs_buffer *weights, gs_call *call) {
     gs_weighting *w = weighting;
     const gs_crossing *c = w->crossing;
-    gs_store_release(&w->store);
-    *w = (gs_weighting){c, *weights, .store = gs_store_on(c->store.device)};
-    GS_TRY(gs_store_array(&w->store, c->levels, sizeof(double), (void *)&w->diagonal, call));
-    GS_TRY(
-        gs_store_array(&w->store, c->levels, sizeof(double), (void *)&w->inverse_diagonal, call));
+    if (!w->diagonal) {
+        w->store = gs_store_on(c->store.device);
+        GS_TRY(
+            gs_store_array(&w->store, 2 * c->levels, sizeof(double), (void *)&w->diagonal, call));
+        w->inverse_diagonal = w->diagonal + c->levels;
+    }
+    w->weights = *weights;
+    memset(w->block_weights, 0, sizeof w->block_weights);
     if (weights->handle)
         GS_TRY(weigh_blocks(w, call));
     GS_TRY(gs_for_ranges(c->levels, 1, invert_range, w, call));
-    return gs_share_reals(&w->store, w->inverse_diagonal, c->major_levels, &w->major_scales, call);
+    gs_store_release(&w->scales_store);
+    w->scales_store = gs_store_on(c->store.device);
+    return gs_share_reals(&w->scales_store, w->inverse_diagonal, c->major_levels, &w->major_scales,
+                          call);
 }
 
 static gs_segment_job block_job(const gs_weighting *w, gs_block_name name, size_t width,
@@ -82,17 +90,18 @@ gs_status gs_multiply_block(const gs_weighting *weighting, gs_block_name name, s
                            product, call);
 }
 
-/* Computes inverse(D) N x, and leaves it on the device. */
-static gs_status find_major_means(const gs_weighting *w, gs_buffer x, const gs_row_matrix *means,
-                                  gs_call *call) {
-    gs_segment_job job = block_job(w, GS_MAJOR_BY_MINOR, means->width, x);
-    gs_gather_job scaling = {.has_totals = true, .scales = w->major_scales, .target = *means};
-    gs_status status = gs_sum_segments(&w->crossing->blocks[GS_MAJOR_BY_MINOR].segments, &job,
-                                       &scaling.source, call);
-    if (status == GS_OK)
-        status = gs_gather_rows(&w->store, &scaling, call);
-    gs_buffer_release(&scaling.source);
-    return status;
+/* Computes inverse(D) N x, and leaves it on the device. In float64 it is scaled in place. */
+static gs_status find_major_means(gs_store *scratch, const gs_weighting *w, size_t width,
+                                  gs_buffer x, gs_buffer totals, gs_buffer *means, gs_call *call) {
+    const gs_crossing *c = w->crossing;
+    gs_segment_job job = block_job(w, GS_MAJOR_BY_MINOR, width, x);
+    GS_TRY(gs_sum_segments_into(&c->blocks[GS_MAJOR_BY_MINOR].segments, &job, totals, call));
+    *means = totals;
+    if (scratch->dtype != GS_FLOAT64)
+        GS_TRY(gs_store_reals(scratch, c->major_levels * width, means, call));
+    gs_gather_job scaling = {totals, true, .scales = w->major_scales,
+                             .target = {*means, c->major_levels, width}};
+    return gs_gather_rows(scratch, &scaling, call);
 }
 
 /* product = sign * product + diagonal * x + others, where `others` may be NULL. */
@@ -128,22 +137,19 @@ static gs_status add_minor_product(gs_store *scratch, const gs_weighting *w, ass
 }
 
 static gs_status multiply_schur(gs_store *scratch, const gs_weighting *w, size_t width,
-                                const double *x, double *product, gs_call *call) {
-    const gs_crossing *c = w->crossing;
-    gs_buffer source;
-    gs_row_matrix means = {.rows = c->major_levels, .width = width};
-    GS_TRY(gs_share_reals(scratch, x, c->minor_levels * width, &source, call));
-    GS_TRY(gs_store_reals(scratch, c->major_levels * width, &means.buffer, call));
-    GS_TRY(find_major_means(w, source, &means, call));
-    GS_TRY(sum_block(w, GS_MINOR_BY_MAJOR, width, means.buffer, product, call));
+                                const double *x, gs_buffer totals, double *product, gs_call *call) {
+    gs_buffer source, means;
+    GS_TRY(gs_share_reals(scratch, x, w->crossing->minor_levels * width, &source, call));
+    GS_TRY(find_major_means(scratch, w, width, source, totals, &means, call));
+    GS_TRY(sum_block(w, GS_MINOR_BY_MAJOR, width, means, product, call));
     return add_minor_product(scratch, w, (assembly){width, -1, .x = x, .product = product}, source,
                              call);
 }
 
 gs_status gs_multiply_schur(const gs_weighting *weighting, size_t width, const double *x,
-                            double *product, gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(weighting->store.device, multiply_schur, weighting, width, x, product,
-                           call);
+                            gs_buffer totals, double *product, gs_call *call) {
+    GS_RETURN_WITH_SCRATCH(weighting->store.device, multiply_schur, weighting, width, x, totals,
+                           product, call);
 }
 
 static gs_status multiply_levels(gs_store *scratch, const gs_weighting *w, const double *x,

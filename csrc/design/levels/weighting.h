@@ -17,7 +17,8 @@ typedef struct {
     double *diagonal;                   /* a table */
     double *inverse_diagonal;           /* with 0 for a level that has no weight */
     gs_buffer major_scales;             /* the major part of that, on the device */
-    gs_store store;
+    gs_buffer gathered[GS_BLOCKS];      /* the memory of `block_weights`, which is reused */
+    gs_store store, scales_store;
 } gs_weighting;
 
 /* `weights` is empty, or must stay unchanged until the next call. Release the weighting even if
@@ -26,6 +27,7 @@ gs_status gs_set_weights(gs_weighting *weighting, const gs_buffer *weights, gs_c
 
 static inline void gs_weighting_release(gs_weighting *weighting) {
     gs_store_release(&weighting->store);
+    gs_store_release(&weighting->scales_store);
 }
 
 /* Computes the table Z'WX. */
@@ -41,9 +43,10 @@ static inline gs_status gs_weighted_sums(const gs_weighting *w, const gs_row_mat
 gs_status gs_multiply_block(const gs_weighting *weighting, gs_block_name name, size_t width,
                             const double *x, double *product, gs_call *call);
 
-/* Multiplies by S. There must be a minor factor. */
+/* Multiplies by S. There must be a minor factor. `totals` is scratch on the device, with a row of
+ * totals for each major level. */
 gs_status gs_multiply_schur(const gs_weighting *weighting, size_t width, const double *x,
-                            double *product, gs_call *call);
+                            gs_buffer totals, double *product, gs_call *call);
 
 /* Multiplies a table of one column by Z'WZ. */
 gs_status gs_multiply_levels(const gs_weighting *weighting, const double *x, double *product,

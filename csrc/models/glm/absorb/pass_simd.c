@@ -121,6 +121,12 @@ static void run(const gs_absorbed_pass *pass, size_t first, size_t end, double *
         load(&t, &rows->weights, 1, t.weights);
         load(&t, &rows->offset, 0, t.eta);
         add_predictors(pass, &t);
+        bool reads_x = pass->job.has_slopes || pass->wants_gradient;
+        if (reads_x && t.first + (size_t)2 * GS_TILE_ROWS <= rows->x.rows) {
+            input.ahead_bytes = GS_TILE_ROWS * rows->x.width * sizeof(real);
+            input.ahead = (const char *)rows->x.buffer.handle +
+                          (t.first / GS_TILE_ROWS + 1) * input.ahead_bytes;
+        }
         GS_SIMD_SYMBOL(gs_terms_loops).find(pass->design, &input, &t.terms);
         write_results(pass, &t);
         if (rows->aux_terms.handle)
