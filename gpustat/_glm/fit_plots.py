@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # A value for each plotted row: "y", "weights", "positions", and the results in `needed_results`.
-# A fit with absorbed effects has no "leverage", and has their sum, "effects", in its place.
+# A fit with absorbed effects has no "leverage", and has their sum, "effects", in its place. A very
+# large lasso fit has neither.
 PlotData = dict[str, NDArray[Any]]
 
 _RESIDUAL_RESULTS = ("predictors", "pearson", "deviance", "leverage")
@@ -86,9 +87,11 @@ def _draw_residuals(figure: Figure, data: PlotData, scale: float) -> None:
     _scatter(spread, eta, root_deviance, labels)
     if "leverage" in data:
         _draw_influence(last, data, pearson / residual_sd, one_minus_leverage)
-    else:
+    elif "effects" in data:
         last.hist(data["effects"], bins=40, weights=data["weights"])
         last.set(title="Absorbed effects", xlabel="Sum of a row's effects", ylabel="Rows")
+    else:
+        last.remove()
 
     for axes, values in ((trend, pearson), (spread, root_deviance)):
         axes.plot(*_binned_means(eta, values, data["weights"]), color="C3", label="Binned mean")

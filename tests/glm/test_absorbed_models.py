@@ -162,6 +162,15 @@ def test_groups_with_no_finite_effect_are_set_aside(device):
     assert "set aside" in str(model.fit().summary())
 
 
+@pytest.mark.parametrize(("column", "value"), [("count", -1), ("x", np.nan), ("z", 0)])
+def test_setting_a_group_aside_does_not_hide_an_invalid_row(column, value):
+    data = panel()
+    data.loc[data.firm == data.firm.iloc[5], "count"] = 0
+    data.loc[data.index[5], column] = value
+    with pytest.raises(ValueError, match=r"row 5\b"):
+        model_of("count ~ x | firm", data, "poisson", exposure="z")
+
+
 def test_a_model_with_every_group_set_aside_is_refused():
     with pytest.raises(ValueError, match=r"no rows are left .* all failures or all successes"):
         model_of("firm > 120 ~ x | firm", panel(), "binomial")
@@ -196,6 +205,12 @@ def test_an_estimate_that_rests_on_one_cluster_has_no_error():
     with quietly():
         dummies = model_of("y ~ x + treated + C(firm)", data).fit(cov_type="cluster", groups="firm")
     np.testing.assert_allclose(fit.bse, dummies.bse[["x", "treated"]])
+
+
+def test_an_exact_fit_has_no_robust_errors():
+    with pytest.warns(gs.DataWarning, match="errors of 'x' are NaN"):
+        fit = model_of("2 * x ~ x | firm", panel()).fit(cov_type="HC1")
+    assert np.isnan(fit.bse.x)
 
 
 def test_crv1_counts_without_singletons():

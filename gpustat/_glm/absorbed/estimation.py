@@ -74,7 +74,8 @@ def _separation(model: PackedModel, estimate: AbsorbedEstimate) -> str | None:
     else:
         text = (
             f"the outcomes are separated by a combination of the absorbed effects, {text}, and "
-            "some effects mean nothing. Leave out the rows whose fitted values have reached a bound"
+            "some effects mean nothing. The coefficients are at their limits. To remove the cause, "
+            "leave out the rows whose fitted values have reached a bound, or merge rare levels"
         )
     if model.dtype != np.float64:
         text += (
@@ -98,8 +99,8 @@ def _short_panel(model: PackedModel, groups: Groups) -> str | None:
         return None
     return (
         f"each level of {groups.names[factor]} has only {length:.3g} outcomes on average, so the "
-        f"coefficients have an incidental-parameter bias: in so short a panel, those of a {family} "
-        "model tend to be too far from 0, however many levels there are. A linear or a Poisson "
+        "coefficients have an incidental-parameter bias: in so short a panel, those of this "
+        "family tend to be too far from 0, however many levels there are. A linear or a Poisson "
         "model has no such bias"
     )
 
@@ -117,6 +118,8 @@ def _cluster_counts(
     groups: Groups, options: FitOptions, ways: Sequence[Way], estimate: AbsorbedEstimate
 ) -> list[int]:
     is_crv1 = options.cov_type == "CRV1"
+    if is_crv1 and not groups.counted_nobs:
+        raise ValueError("CRV1 does not count singletons, and every row is one")
     counts = [
         way.count_without_singletons(groups) if is_crv1 else way.count(estimate) for way in ways
     ]

@@ -93,12 +93,7 @@ class Groups:
         found = _core.screen_groups(
             number, class_count, y, trials, weights, frequencies, codes, counts
         )
-        counted, singletons, set_aside, _ = found["role_counts"]
-        if set_aside and not counted + singletons:
-            raise ValueError(
-                f"no rows are left to fit: each is in a group of {' or '.join(numbered)} whose "
-                f"outcomes are {_constant_outcome(family)}, which has no finite effect"
-            )
+        _, singletons, set_aside, _ = found["role_counts"]
         return cls(
             design=design,
             names=tuple(numbered),
@@ -116,18 +111,18 @@ class Groups:
         """The number of codes of each factor, with the one for a missing value."""
         return tuple(len(labels) + 1 for labels in self.labels)
 
-    def set_aside(self, family: Family) -> tuple[Self, IntArray, IntArray, str]:
-        """Remove the rows to set aside.
+    def take(self, rows: IntArray) -> Self:
+        """Give the groups of the rows that are not set aside. The levels keep their codes."""
+        codes = tuple(take(codes, rows) for codes in self.codes)
+        return replace(self, codes=codes, roles=take(self.roles, rows))
 
-        Also gives the positions of the remaining rows and of those removed, and a warning's text.
-        """
-        is_set_aside = self.roles == SET_ASIDE
-        remaining, removed = np.flatnonzero(~is_set_aside), np.flatnonzero(is_set_aside)
-        kept = replace(
-            self,
-            codes=tuple(take(codes, remaining) for codes in self.codes),
-            roles=take(self.roles, remaining),
-        )
+    def explain_set_aside(self, family: Family, removed: IntArray, kept: Groups) -> str:
+        """Give the text of the warning. Raises ValueError if no row is left to fit."""
+        if not (kept.roles < SET_ASIDE).any():
+            raise ValueError(
+                f"no rows are left to fit: each is in a group of {' or '.join(self.names)} whose "
+                f"outcomes are {_constant_outcome(family)}, which has no finite effect"
+            )
         named = []
         for k, name in enumerate(self.names):
             lost = _core.mark_ids(self.codes[k][removed], 0, self.code_counts[k])
@@ -142,7 +137,7 @@ class Groups:
             f"are {_constant_outcome(family)} has no finite effect"
         )
         text += f": {'; '.join(named)}" if named else ""
-        return kept, remaining, removed, f"{text}. Such rows say nothing about the coefficients"
+        return f"{text}. Such rows say nothing about the coefficients"
 
     def _occurs(self, factor: int) -> NDArray[np.bool_]:
         """Mark the codes that some row of positive weight has."""

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from gpustat import _core
 from gpustat._base.warnings import DataWarning, warn
-from gpustat._glm.absorbed.groups import Groups, take
-from gpustat._glm.data import Data, drops_missing
+from gpustat._glm import storage
+from gpustat._glm.absorbed.groups import SET_ASIDE, Groups, take
+from gpustat._glm.data import Data
 from gpustat._glm.family import Family
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.rows import Rows
 from gpustat._glm.tables import Plan, mask_zero_weight
 from gpustat._glm.types import IntArray
-from gpustat._input import arrays
 
 if TYPE_CHECKING:
     from gpustat._formula.design import Design
@@ -39,17 +39,21 @@ def _key(factor: Factor) -> Factor:
     return factor[0], _ROLE + factor[1]
 
 
-def _refuse_nan(table: arrays.Table) -> None:
-    """Search rows that the core will not see. `Plan.naming_missing_values` names the cell."""
-    dense = (np.isnan(column[table.picks]) for column in table.data)
-    if any(has_nan.any() for has_nan in chain(dense, (t.rows_with_nan() for t in table.terms))):
-        raise ValueError("X has NaN in a row that would be set aside")
-
-
 def _take_rows(data: Data, positions: IntArray) -> Data:
     kept = positions if data.rows.kept is None else take(data.rows.kept, positions)
     row_data = {name: take(values, positions) for name, values in data.row_data.items()}
     return Data(data.family, data.table.take(positions), row_data, replace(data.rows, kept=kept))
+
+
+def _set_aside(data: Data, groups: Groups) -> tuple[Data, Groups, IntArray]:
+    """Remove the rows to set aside, with a warning. Also gives the other rows' positions."""
+    is_set_aside = groups.roles == SET_ASIDE
+    remaining, removed = np.flatnonzero(~is_set_aside), np.flatnonzero(is_set_aside)
+    # Packing checks the rows. An invalid one, such as a count of -1, must not be hidden.
+    storage.make_core(_take_rows(data, removed), False, "f8", _core.cpu_device(), None, False)
+    kept = groups.take(remaining)
+    warn(groups.explain_set_aside(data.family, removed, kept), DataWarning)
+    return _take_rows(data, remaining), kept, remaining
 
 
 @dataclass(frozen=True)
@@ -110,11 +114,7 @@ class AbsorbedPlan(Plan):
         absorbed = {factor: values[_key(factor)] for factor in self.absorbed.variables}
         groups = Groups.screen(self.absorbed.with_levels({}), absorbed, data)
         if groups.set_aside_count:
-            groups, remaining, removed, text = groups.set_aside(data.family)
-            if not drops_missing(self.missing):
-                _refuse_nan(data.table.take(removed))
-            warn(text, DataWarning)
-            data = _take_rows(data, remaining)
+            data, groups, remaining = _set_aside(data, groups)
             if design := self._without_lost_levels(values, data, remaining):
                 taken = {factor: column.take(remaining) for factor, column in values.items()}
                 plan, classes = replace(self, design=design), data.family.classes or None

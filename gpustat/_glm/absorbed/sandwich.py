@@ -20,8 +20,9 @@ from gpustat._glm.types import FloatArray
 if TYPE_CHECKING:
     from gpustat._core import AbsorbedEstimate
 
-# An estimate keeps its standard error if less than this fraction of it lies in the null space.
+# These have the meanings that they have in robust.py.
 _MIN_NULL_FRACTION = 0.01
+_EXACT_FIT = 8 * float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ class Sandwiches:
         fitted = np.flatnonzero(errors[: size - model.predictor.family.has_scalar_aux] > 0)
         if estimate["outcome"] != _core.CONVERGED or not len(fitted):
             return np.empty((size, 0))
-        if nobs <= estimate["edf"]:
+        signal = math.hypot(*estimate["params"][fitted] / errors[fitted])
+        if nobs <= estimate["edf"] or estimate["deviance"] <= (_EXACT_FIT * signal) ** 2:
             return np.eye(size)[:, fitted]
         units = errors[fitted, None]
         robust, plain = root[fitted] / units, estimate["root"][fitted] / units
