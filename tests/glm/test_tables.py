@@ -181,7 +181,7 @@ def test_a_term_is_tested_whole():
         ("claims ~ log(agee)", "no column 'agee'"),
         ("claims ~ age +* zone", "formula"),
         ("age + zone", "outcome ~ terms"),
-        ("claims ~ age | zone", "outcome ~ terms"),
+        ("claims ~ age + (1 | zone)", "Group-level terms"),
         ("cbind(claims, age) ~ zone", "must be one column"),
         ("claims ~ spline(age)", "spline"),
         ("claims ~ I(age^2)", r"a power is written \*\*"),

@@ -62,7 +62,7 @@ def translations(page):
         for row in rows if "gpustat" in head else []:
             snippets = re.findall(r"`(.+?)`", row[head.index("gpustat")])
             assert snippets, row
-            yield from snippets
+            yield from (snippet.replace(r"\|", "|") for snippet in snippets)
 
 
 def run_code(page, tmp_path, **variables):
