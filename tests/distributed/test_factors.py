@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import gpustat as gs
+from tests.support import rating
 from tests.support.distributed import CHUNKS, client, to_dask_frame
 from tests.support.glm import policies
 
@@ -69,3 +70,19 @@ def test_sparse_chunks():
         local = gs.GLM(X, y, "poisson", device="cpu")
         assert_same(model, local, cov_type="HC3")
         assert_same(copy, local)
+
+
+def test_many_levels_with_aliases_and_no_events():
+    """The first zone is the reference, and `close` all but repeats a column."""
+    data = rating.table().sort_values("zone", ignore_index=True)
+    data.loc[data.zone.isin([0, 7]), "y"] = 0
+    data["close"] = data.a + 1e-4 * data.b
+    formula = "y ~ a + close + C(region) + C(zone)"
+    local = rating.quiet_fit(gs.GLM.from_formula(formula, data, "poisson", device="cpu"))
+    frame = to_dask_frame(data, (1000, 2500, 500))
+    with gs.distributed.GLM.from_formula(formula, frame, "poisson") as model:
+        fit = rating.quiet_fit(model)
+        assert_allclose(fit.leverage.compute(), local.leverage, 1e-7, 1e-12)
+    assert fit._result.warnings == local._result.warnings
+    assert fit.iterations <= local.iterations + 2
+    assert_allclose([fit.params, fit.bse], [local.params, local.bse], 1e-7)

@@ -8,6 +8,8 @@
 
 #include "linalg/host/dense.h"
 
+enum { MAX_ROUNDS = 4 };
+
 typedef struct {
     gs_factorisation *f;
     const gs_gram_source *source;
@@ -109,7 +111,49 @@ static void restore_column(const completion *c, size_t s) {
         f->root.rows[j * k + column] = v[j] /= factors[s];
 }
 
-static gs_status complete(completion *c, gs_null_basis *null, gs_arena *arena, gs_call *call) {
+/* Keeps the rows of the columns that are still dropped. */
+static void keep_dropped(completion *c) {
+    size_t n = c->n, k = c->f->root.split.dense_count, count = 0;
+    for (size_t s = 0; s < c->count; s++) {
+        if (!gs_is_dropped(c->schur, c->count, s))
+            continue;
+        memmove(c->v + count * n, c->v + s * n, n * sizeof(double));
+        memmove(c->explained + count * n, c->explained + s * n, n * sizeof(double));
+        memcpy(c->explained + count * n, c->f->lower + c->columns[s] * k, k * sizeof(double));
+        c->columns[count++] = c->columns[s];
+    }
+    c->count = count;
+}
+
+static gs_status run_round(completion *c, gs_call *call) {
+    bool are_null = false;
+    memset(c->schur, 0, c->count * c->count * sizeof(double));
+    if (c->count > 2)
+        GS_TRY(test_all(c, &are_null, call));
+    if (!are_null)
+        GS_TRY(factor_schur_complement(c, call));
+    for (size_t s = 0; s < c->count; s++) {
+        restore_column(c, s);
+        GS_TRY(gs_poll(call));
+    }
+    keep_dropped(c);
+    return GS_OK;
+}
+
+/* Gives a dropped column a pivot the size of the rounding error, as QR would. */
+static void restore_with_noise(const completion *c, size_t s) {
+    gs_factorisation *f = c->f;
+    size_t k = f->root.split.dense_count, column = c->columns[s];
+    const double *v = c->v + s * c->n;
+    double pivot = c->source->epsilon * gs_uncancelled_norm(f, v);
+    f->lower[column * k + column] = pivot;
+    for (size_t j = 0; j < c->n; j++)
+        f->root.rows[j * k + column] = v[j] / pivot;
+}
+
+/* A residual on the restored columns is found by subtracting squares again. If that leaves too few
+ * digits, the next round measures it from the rows. */
+static gs_status complete(completion *c, bool restores_all, gs_arena *arena, gs_call *call) {
     size_t n = c->n, r = c->count;
     c->transposed = gs_arena_alloc_raw(arena, n * c->f->root.split.dense_count, sizeof(double));
     c->products = gs_arena_doubles(arena, r * n);
@@ -118,21 +162,17 @@ static gs_status complete(completion *c, gs_null_basis *null, gs_arena *arena, g
     c->schur = gs_arena_doubles(arena, r * r);
     c->min_pivots = gs_arena_doubles(arena, r);
     GS_TRY(gs_arena_check(arena, call));
-    gs_root_transpose(&c->f->root, c->transposed);
-    GS_TRY(find_residuals(c, call));
-    bool are_null = false;
-    if (r > 2)
-        GS_TRY(test_all(c, &are_null, call));
-    if (!are_null)
-        GS_TRY(factor_schur_complement(c, call));
     c->f->is_triangular = false;
-    for (size_t s = 0; s < r; s++) {
-        restore_column(c, s);
-        GS_TRY(gs_poll(call));
+    for (size_t round = 0, before = r + 1; round < MAX_ROUNDS && c->count > 0 && c->count < before;
+         round++) {
+        before = c->count;
+        gs_root_transpose(&c->f->root, c->transposed);
+        if (round == 0)
+            GS_TRY(find_residuals(c, call));
+        GS_TRY(run_round(c, call));
     }
-    for (size_t s = 0; s < r; s++)
-        if (gs_is_dropped(c->schur, r, s))
-            memmove(null->vectors + null->count++ * n, c->v + s * n, n * sizeof(double));
+    for (size_t s = 0; restores_all && s < c->count; s++)
+        restore_with_noise(c, s);
     gs_measure_columns(c->f);
     return GS_OK;
 }
@@ -146,10 +186,12 @@ gs_status gs_complete(gs_factorisation *f, const gs_gram_source *source, gs_null
     for (size_t column = 0; column < split->dense_count; column++)
         if (gs_pivot(f, column) == 0 && f->diagonal[split->order[column]] > 0)
             c.columns[c.count++] = column;
-    *null = (gs_null_basis){0, c.v = gs_arena_doubles(arena, c.count * c.n)};
+    c.v = gs_arena_doubles(arena, c.count * c.n);
     GS_TRY(gs_arena_check(arena, call));
     gs_arena temporaries = {0};
-    gs_status status = c.count ? complete(&c, null, &temporaries, call) : GS_OK;
+    gs_status status = c.count ? complete(&c, !null, &temporaries, call) : GS_OK;
+    if (null)
+        *null = (gs_null_basis){c.count, c.v};
     gs_arena_free(&temporaries);
     return status;
 }

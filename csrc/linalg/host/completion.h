@@ -24,8 +24,8 @@ typedef struct {
     double *vectors;
 } gs_null_basis;
 
-/* A column stays dropped if its residual is within the rounding error, or if its entry on the
- * diagonal is 0. Each of the first kind gives a vector of `null`, which is allocated in `arena`. */
+/* A column stays dropped if its entry on the diagonal is 0. Unless `null` is NULL, so does one
+ * whose residual is within the rounding error, and it gives a vector of `null`, in `arena`. */
 gs_status gs_complete(gs_factorisation *f, const gs_gram_source *source, gs_null_basis *null,
                       gs_arena *arena, gs_call *call);
 

@@ -110,7 +110,7 @@ static gs_status improve_by_products(const gs_information_matrix *h, gs_factoris
         GS_TRY(gs_factorise(f, h->matrix, (gs_pivot_rules){.max_amplification = limit}, call));
     gs_gram_source source;
     GS_TRY(gs_glm_open_source(h, &source, arena, call));
-    gs_status status = gs_complete(f, &source, &(gs_null_basis){0}, arena, call);
+    gs_status status = gs_complete(f, &source, NULL, arena, call);
     gs_glm_close_source(&source);
     return status;
 }
