@@ -13,6 +13,8 @@
 #include "models/glm/rounding.h"
 #include "models/glm/start.h"
 
+enum { MAX_DEEPENINGS = 12 }; /* see gs_deepen_no_events */
+
 typedef struct {
     const gs_glm *model;
     const gs_fit_options *options;
@@ -290,16 +292,19 @@ static gs_status search(fitter *f, bool searches_aux, gs_call *call) {
     gs_glm_search *s = &f->search;
     if (has_symmetric_lasso(f))
         return gs_search_symmetric_lasso(s, f->options->penalty, &f->estimate->edf, call);
-    for (bool has_moved = true; has_moved;) {
+    for (int round = 0;; round++) {
         GS_TRY(searches_aux ? gs_search_with_aux(s, call) : gs_search_coefficients(s, call));
         if (!gs_no_events_count(&f->no_events) || s->outcome == GS_FIT_UNFINISHED)
             return GS_OK;
-        s->outcome = GS_FIT_SEPARATED;
-        GS_TRY(gs_deepen_no_events(f->model,
-                                   gs_objective_standardize(&s->objective, s->maximum.point),
-                                   &f->no_events, &has_moved, call));
+        bool has_moved = false;
+        s->outcome = round < MAX_DEEPENINGS ? GS_FIT_SEPARATED : GS_FIT_UNFINISHED;
+        if (s->outcome == GS_FIT_SEPARATED)
+            GS_TRY(gs_deepen_no_events(f->model,
+                                       gs_objective_standardize(&s->objective, s->maximum.point),
+                                       &f->no_events, &has_moved, call));
+        if (!has_moved)
+            return GS_OK;
     }
-    return GS_OK;
 }
 
 static gs_status fit_matrix_free(fitter *f, bool searches_aux, gs_call *call) {

@@ -15,8 +15,6 @@
 /* Counts are whole numbers, and their sums are exact for the usual dummies. */
 static const double count_noise = 1e-6;
 
-enum { MAX_DOUBLINGS = 3 };
-
 /* A user's column that is 0 or one other value. Divided by that value, it is `slope` times a row of
  * X'X's columns, plus `constant`. */
 typedef struct {
@@ -42,6 +40,16 @@ static bool can_have_no_events(const gs_glm *model) {
     return (model->has_terms || model->design.columns >= GS_MIN_ORDER_FOR_BLOCK) &&
            gs_is_unitless_link(family->link) && !gs_has_real_mean(family) &&
            !gs_has_classes(family) && !gs_has_boundary(family);
+}
+
+/* It takes a typical row's score to about 1e-20. In single precision, a direction that cancels
+ * stops at 1e-9, because it costs the other rows digits. If the variance is mu^p, the score of a
+ * zero is mu^(2 - p). */
+static double first_depth(const gs_glm_design *design, bool cancels) {
+    bool is_single = gs_glm_is_single(design) && cancels;
+    if (design->family->link == GS_LINK_PROBIT)
+        return is_single ? 8 : 12;
+    return (is_single ? 21 : 46) / fmin(1, fmax(2 - design->row_parameter, 0.01));
 }
 
 /* From the sums of the constant and of each stored column. */
@@ -96,6 +104,7 @@ static void test_level(finder *f, size_t count) {
                       (i ? -sign : sign) / f->members[i]->value);
     }
     f->left_out[pivot->parameter] = true;
+    f->levels->cancels[directions->inputs] = count > 1 || pivot->constant != 0;
     f->levels->rows[directions->inputs++] = rest.rows;
 }
 
@@ -163,38 +172,30 @@ static double overlap(const finder *f, size_t first, size_t other) {
 }
 
 /* A district need not move if its whole region does, and the warning then names just the region. */
-static gs_status mark_nested(const finder *f, gs_call *call) {
+static gs_status choose_depths(const finder *f, const gs_glm_design *design, gs_call *call) {
     gs_no_events *levels = f->levels;
     const gs_sparse *directions = &levels->directions;
     for (size_t a = 0, inner = 0; a < directions->count;
          a = direction_end(directions, a), inner++) {
-        for (size_t b = 0, outer = 0; b < directions->count && !levels->is_flat[inner];
+        bool is_nested = false;
+        for (size_t b = 0, outer = 0; b < directions->count && !is_nested;
              b = direction_end(directions, b), outer++)
-            levels->is_flat[inner] = levels->rows[outer] > levels->rows[inner] + 0.5 &&
-                                     overlap(f, a, b) > levels->rows[inner] - 0.5;
+            is_nested = levels->rows[outer] > levels->rows[inner] + 0.5 &&
+                        overlap(f, a, b) > levels->rows[inner] - 0.5;
+        levels->depths[inner] = is_nested ? 0 : first_depth(design, levels->cancels[inner]);
         GS_TRY(gs_poll(call));
     }
     return GS_OK;
 }
 
-static void move_to(const gs_glm *model, gs_no_events *levels, double depth) {
+static void move(const gs_glm *model, gs_no_events *levels) {
     const gs_sparse *directions = &levels->directions;
-    levels->depth = depth;
     memset(levels->user_shift, 0, directions->outputs * sizeof(double));
-    for (const gs_sparse_entry *e = directions->entries;
-         e < directions->entries + directions->count; e++)
-        levels->user_shift[e->output] += levels->is_flat[e->input] ? 0 : depth * e->factor;
+    for (size_t i = 0; i < directions->count; i++) {
+        gs_sparse_entry e = directions->entries[i];
+        levels->user_shift[e.output] += levels->depths[e.input] * e.factor;
+    }
     gs_sparse_apply(&model->to_standardized, levels->user_shift, levels->standardized_shift);
-}
-
-/* It takes a typical row's score to about 1e-20, or to 1e-9 in single precision. Going further
- * would only cost the other levels digits, when the reference level moves. If the variance is mu^p,
- * the score of a zero is mu^(2 - p). */
-static double first_depth(const gs_glm_design *design) {
-    bool is_single = gs_glm_is_single(design);
-    if (design->family->link == GS_LINK_PROBIT)
-        return is_single ? 8 : 12;
-    return (is_single ? 21 : 46) / fmin(1, fmax(2 - design->row_parameter, 0.01));
 }
 
 gs_status gs_find_no_events(const gs_glm *model, const double *gram, bool *left_out,
@@ -206,7 +207,8 @@ gs_status gs_find_no_events(const gs_glm *model, const double *gram, bool *left_
         return GS_OK;
     finder f = {gram, dim, gs_event_sides(design), .left_out = left_out, .levels = levels};
     levels->capacity = 64 * size;
-    levels->is_flat = gs_arena_alloc(arena, size, sizeof(bool));
+    levels->cancels = gs_arena_alloc(arena, size, sizeof(bool));
+    levels->depths = gs_arena_doubles(arena, size);
     f.of_entry = gs_arena_alloc(arena, levels->capacity, sizeof(dummy *));
     f.dummies = gs_arena_alloc(arena, size, sizeof *f.dummies);
     f.members = gs_arena_alloc(arena, size + 1, sizeof(dummy *));
@@ -227,8 +229,8 @@ gs_status gs_find_no_events(const gs_glm *model, const double *gram, bool *left_
             d->events[side] = sum_over(d, events + side * dim);
     }
     GS_TRY(test_levels(&f, call));
-    GS_TRY(mark_nested(&f, call));
-    move_to(model, levels, first_depth(design));
+    GS_TRY(choose_depths(&f, design, call));
+    move(model, levels);
     return GS_OK;
 }
 
@@ -241,35 +243,42 @@ bool gs_add_flat_direction(gs_no_events *levels, const double *user_vector, doub
         return false;
     for (size_t i = 0; i < directions->outputs; i++)
         gs_sparse_add(directions, i, directions->inputs, user_vector[i]);
-    levels->is_flat[directions->inputs] = true;
     levels->rows[directions->inputs++] = rows;
     return true;
 }
 
+/* The slope along a level's direction is the sum of its rows' scores. For a reference level it is a
+ * difference of sums over many rows, with their rounding error. */
+static bool deepen(const gs_glm *model, double value, const double *slopes, gs_no_events *levels) {
+    double epsilon = gs_glm_is_single(&model->design) ? FLT_EPSILON : DBL_EPSILON;
+    double weight = gs_glm_start_weight(model);
+    double squared_scores = weight * (weight * model->summary.rows + fabs(value));
+    double noise = 64 * epsilon * sqrt(squared_scores);
+    bool has_moved = false;
+    for (size_t i = 0; i < gs_no_events_count(levels); i++)
+        if (levels->depths[i] > 0 &&
+            slopes[i] > 1e-11 * weight + (levels->cancels[i] ? noise : 0)) {
+            levels->depths[i] *= 4;
+            has_moved = true;
+        }
+    move(model, levels);
+    return has_moved;
+}
+
 gs_status gs_deepen_no_events(const gs_glm *model, const double *standardized, gs_no_events *levels,
                               bool *has_moved, gs_call *call) {
-    const gs_glm_design *design = &model->design;
-    size_t count = gs_no_events_count(levels);
-    *has_moved = false;
-    if (count == 0 || levels->depth >= ldexp(first_depth(design), MAX_DOUBLINGS))
-        return GS_OK;
     gs_arena arena = {0};
-    double *totals = gs_arena_doubles(&arena, gs_glm_total_count(design));
+    double *totals = gs_arena_doubles(&arena, gs_glm_total_count(&model->design));
     double *gradient = gs_arena_doubles(&arena, gs_glm_size(model));
-    double *slopes = gs_arena_doubles(&arena, count);
+    double *slopes = gs_arena_doubles(&arena, gs_no_events_count(levels));
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = gs_glm_ask_totals(model, 1, standardized, totals, call);
     if (status == GS_OK) {
         gs_sparse_apply_transposed(&model->to_standardized, totals + GS_CONSTANT_TOTAL, gradient);
         gs_sparse_apply_transposed(&levels->directions, gradient, slopes);
+        *has_moved = deepen(model, totals[GS_VALUE_TOTAL], slopes, levels);
     }
-    double epsilon = gs_glm_is_single(design) ? FLT_EPSILON : DBL_EPSILON;
-    double noise = gs_glm_start_weight(model) * (1e-11 + 64 * epsilon * sqrt(model->summary.rows));
-    for (size_t i = 0; status == GS_OK && i < count; i++)
-        *has_moved |= !levels->is_flat[i] && slopes[i] > noise;
-    if (*has_moved)
-        move_to(model, levels, 2 * levels->depth);
     gs_arena_free(&arena);
     return status;
 }
@@ -288,7 +297,7 @@ void gs_report_no_events(const gs_no_events *levels, double *parameters, gs_coef
 void gs_add_no_events_errors(const gs_glm *model, const gs_no_events *levels, size_t first,
                              double *root, double *errors) {
     const gs_sparse *directions = &levels->directions;
-    double fraction = gs_glm_is_single(&model->design) ? 1e-9 : 1e-20;
+    const double fraction = 1e-20;
     for (size_t i = 0; i < directions->count; i++) {
         gs_sparse_entry e = directions->entries[i];
         double weight = gs_glm_start_weight(model) * model->row_data.weight_unit;

@@ -16,10 +16,10 @@ typedef struct {
     gs_sparse directions;
     size_t capacity; /* for its entries */
     double *rows;    /* that each direction moves */
-    /* Whether the estimates stay where they are along it, because other directions move its rows.
-     */
-    bool *is_flat;
-    double depth; /* how far they have moved along each of the others */
+    /* How far the estimates have moved along each. It is 0 for a *flat* direction, whose rows the
+     * others move. */
+    double *depths;
+    bool *cancels; /* whether it moves terms of other rows too, which cancel */
     double *user_shift, *standardized_shift;
 } gs_no_events;
 
@@ -36,8 +36,8 @@ static inline size_t gs_no_events_count(const gs_no_events *levels) {
 /* Adds a flat direction, unless there is no room for it. */
 bool gs_add_flat_direction(gs_no_events *levels, const double *user_vector, double rows);
 
-/* Moves the levels further, if their rows still affect the likelihood at this vector. Other
- * columns with large effects can cause that. */
+/* Moves a level further if its rows still affect the likelihood at this vector. Other columns with
+ * large effects can cause that. */
 gs_status gs_deepen_no_events(const gs_glm *model, const double *standardized, gs_no_events *levels,
                               bool *has_moved, gs_call *call);
 
