@@ -38,21 +38,21 @@ static bool read_clusters(const gs_glm *model, PyObject *groups, gs_clusters *cl
 
 static PyObject *find_sandwich(PyObject *module, PyObject *arguments, gs_arena *arena) {
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *core, *parameter_array, *bread_array, *groups;
-    if (!PyArg_ParseTuple(arguments, "O!OOO:cluster_sandwich", state->glm_type, &core,
-                          &parameter_array, &bread_array, &groups))
+    PyObject *core, *parameter_array, *bread_array, *groups, *meat = Py_None;
+    if (!PyArg_ParseTuple(arguments, "O!OOO|O:cluster_sandwich", state->glm_type, &core,
+                          &parameter_array, &bread_array, &groups, &meat))
         return NULL;
     const gs_glm *model = gs_py_model(core);
     gs_clusters clusters = {0};
     if (!read_clusters(model, groups, &clusters, arena))
         return NULL;
-    size_t n = gs_glm_size(model);
+    size_t n = gs_glm_size(model), dim = gs_glm_standardized_size(&model->design);
+    if (meat != Py_None && !(clusters.meat = gs_py_packed(meat, "meat", GS_FLOAT64, dim * dim)))
+        return NULL;
     const double *parameters = gs_py_packed_copy(parameter_array, "params", GS_FLOAT64, n, arena);
     const double *bread =
         parameters ? gs_py_packed(bread_array, "root", GS_FLOAT64, gs_size_product(n, n)) : NULL;
-    PyObject *root = bread && gs_py_prepare_blas(gs_glm_standardized_size(&model->design))
-                         ? gs_py_zeros(n, n, 2)
-                         : NULL;
+    PyObject *root = bread && gs_py_prepare_blas(dim) ? gs_py_zeros(n, n, 2) : NULL;
     if (!root)
         return NULL;
     gs_py_call call;
@@ -66,6 +66,82 @@ static PyObject *find_sandwich(PyObject *module, PyObject *arguments, gs_arena *
 static PyObject *cluster_sandwich(PyObject *module, PyObject *arguments) {
     gs_arena arena = {0};
     PyObject *result = find_sandwich(module, arguments, &arena);
+    gs_arena_free(&arena);
+    return result;
+}
+
+static PyObject *has_sparse_scores(PyObject *module, PyObject *arguments) {
+    const gs_py_state *state = PyModule_GetState(module);
+    PyObject *core;
+    if (!PyArg_ParseTuple(arguments, "O!:has_sparse_scores", state->glm_type, &core))
+        return NULL;
+    return PyBool_FromLong(gs_has_sparse_scores(gs_py_model(core)));
+}
+
+static gs_status write_entries(const gs_cluster_scores *scores, const int64_t *starts,
+                               int32_t *positions, double *values, gs_call *call) {
+    for (size_t cluster = 0; cluster < scores->count; cluster++) {
+        gs_cluster_entries(scores, cluster, 0, positions + starts[cluster],
+                           values + starts[cluster]);
+        GS_TRY(gs_poll(call));
+    }
+    return GS_OK;
+}
+
+/* Returns the arrays of compressed sparse rows. Zeros fill the room that a row does not use. */
+static PyObject *export_entries(const gs_cluster_scores *scores, const gs_py_state *state) {
+    PyObject *starts = PyArray_ZEROS(1, &(npy_intp){(npy_intp)scores->count + 1}, NPY_INT64, 0);
+    if (!starts)
+        return NULL;
+    int64_t *at = gs_py_data(starts);
+    for (size_t cluster = 0; cluster < scores->count; cluster++)
+        at[cluster + 1] = at[cluster] + (int64_t)gs_cluster_entry_bound(scores, cluster);
+    npy_intp count = (npy_intp)at[scores->count];
+    PyObject *positions = PyArray_ZEROS(1, &count, NPY_INT32, 0);
+    PyObject *values = positions ? PyArray_ZEROS(1, &count, NPY_FLOAT64, 0) : NULL, *result = NULL;
+    if (values) {
+        gs_py_call call;
+        gs_status status = write_entries(scores, at, gs_py_data(positions), gs_py_data(values),
+                                         gs_py_begin(&call));
+        result =
+            gs_py_end(&call, status, state) ? PyTuple_Pack(3, values, positions, starts) : NULL;
+    }
+    Py_DECREF(starts);
+    Py_XDECREF(positions);
+    Py_XDECREF(values);
+    return result;
+}
+
+static PyObject *find_entries(PyObject *module, PyObject *arguments, gs_arena *arena) {
+    const gs_py_state *state = PyModule_GetState(module);
+    PyObject *core, *parameter_array, *groups;
+    if (!PyArg_ParseTuple(arguments, "O!OO:cluster_entries", state->glm_type, &core,
+                          &parameter_array, &groups))
+        return NULL;
+    const gs_glm *model = gs_py_model(core);
+    gs_clusters clusters = {0};
+    clusters.groups = gs_py_groups(model, groups, &clusters.count, arena);
+    const double *parameters =
+        clusters.groups ? gs_py_packed(parameter_array, "params", GS_FLOAT64, gs_glm_size(model))
+                        : NULL;
+    if (!parameters)
+        return NULL;
+    double *standardized = gs_arena_doubles(arena, gs_glm_standardized_size(&model->design));
+    if (!standardized)
+        return PyErr_NoMemory();
+    gs_sparse_apply(&model->to_standardized, parameters, standardized);
+    gs_query query = {.kind = GS_CLUSTERS, .count = 1, .standardized = standardized};
+    gs_cluster_scores scores;
+    gs_py_call call;
+    gs_status status = gs_cluster_scores_init(&scores, model, &query, clusters, gs_py_begin(&call));
+    PyObject *result = gs_py_end(&call, status, state) ? export_entries(&scores, state) : NULL;
+    gs_cluster_scores_release(&scores);
+    return result;
+}
+
+static PyObject *cluster_entries(PyObject *module, PyObject *arguments) {
+    gs_arena arena = {0};
+    PyObject *result = find_entries(module, arguments, &arena);
     gs_arena_free(&arena);
     return result;
 }
@@ -186,6 +262,8 @@ static PyObject *weighted_gram(PyObject *module, PyObject *arguments) {
 
 PyMethodDef gs_py_cluster_functions[] = {
     {"cluster_sandwich", cluster_sandwich, METH_VARARGS, NULL},
+    {"cluster_entries", cluster_entries, METH_VARARGS, NULL},
+    {"has_sparse_scores", has_sparse_scores, METH_VARARGS, NULL},
     {"number_pairs", number_pairs, METH_VARARGS, NULL},
     {"weighted_gram", weighted_gram, METH_VARARGS, NULL},
     {0},

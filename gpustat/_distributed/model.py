@@ -30,7 +30,7 @@ from gpustat._distributed import (
     shard_tasks,
     worker_warnings,
 )
-from gpustat._distributed.groups import Groups
+from gpustat._distributed.groups import Groups, random_gram
 from gpustat._distributed.partitions import Layout
 from gpustat._distributed.readers import FormulaReader, Reader, reader_of_x
 from gpustat._distributed.shard import Shard
@@ -49,6 +49,7 @@ from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
+from gpustat._glm.packed import Draw
 from gpustat._glm.r_families import find_family
 from gpustat._glm.robust import Clusters
 from gpustat._glm.types import FloatArray, IntArray, RowValues
@@ -444,6 +445,14 @@ class GLM(Model[DaskArray]):
         split = self._split_row_arguments({"groups": groups})
         clusters = Groups(self._shards, split, len(self.names))
         return clusters, clusters.count
+
+    def _random_gram(self, numbers: Groups | None, draw: Draw) -> FloatArray:
+        return random_gram(self._shards, self._core.standardization(), numbers, draw)
+
+    def _cluster_meat(self, numbers: Groups, params: FloatArray) -> FloatArray | None:
+        if not _core.has_sparse_scores(self._core):
+            return None
+        return numbers.meat(params, self._core.standardization(), self._predictor.family.predictors)
 
     def _fractional_row(self) -> str | None:
         for k, report in enumerate(self._shards.reports):

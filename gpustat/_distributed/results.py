@@ -27,6 +27,7 @@ from gpustat._glm.data import ROW_ARGUMENTS
 from gpustat._glm.fit_plots import PlotData
 from gpustat._glm.hypotheses import LeadingRows
 from gpustat._glm.result import Result, TrainingData
+from gpustat._glm.row_results import complete_hat, plotted_results
 from gpustat._glm.types import FloatArray, RowResult, TableLike
 from gpustat._input import arrays
 from gpustat._input.arguments import seed
@@ -200,8 +201,14 @@ class GLMFit(_DistributedResult, fit.GLMFit):
     def _pickled_state(self) -> dict[str, Any]:
         return super()._pickled_state() | {"null_deviance": self.null_deviance}
 
+    def _complete_hat(self, purpose: str) -> None:
+        """Make sure that the workers get a factor of the hat matrix. It needs all the rows."""
+        self._hat = complete_hat(self._fitted, self._require_model(purpose)._core, self._hat)
+
     def _row_result(self, name: str, attribute: str) -> DaskCollection:
         self._check_numeric_y(name, attribute)
+        if name == "leverage":
+            self._complete_hat(attribute)
         on_shard = self._for_shards(partial(_get_attribute, attribute), attribute)
         model = self._require_distributed_model(attribute)
         return model._map_to_collection(on_shard, None, 0, attribute)
@@ -241,6 +248,8 @@ class GLMFit(_DistributedResult, fit.GLMFit):
 
     def _plot_data(self) -> PlotData:
         model = self._require_distributed_model("plot")
+        if "leverage" in plotted_results(self._fitted):
+            self._complete_hat("plot")
         on_shard = self._for_shards(
             partial(_subsample_plot_data, _MAX_PLOTTED / model.nobs), "plot"
         )

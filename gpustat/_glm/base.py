@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpustat import _core
 from gpustat._base import names
 from gpustat._glm import clusters, estimation, precision, sampling
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
-from gpustat._glm.packed import PackedModel
+from gpustat._glm.packed import Draw, PackedModel
 from gpustat._glm.posterior import Posterior, warn_if_unreliable
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.priors import PriorArgument
@@ -103,6 +104,16 @@ class Model(ABC, Generic[_RowArray]):
     def _null_model(self, intercept: bool) -> AbstractContextManager[GLMCore]:
         """Pack, in double precision, a temporary model with the same row data and no columns."""
 
+    def _random_gram(self, numbers: Any, draw: Draw) -> FloatArray:
+        """Compute `PackedModel.random_gram`."""
+        count = self.nobs if numbers is None else numbers.max() + 1
+        weights = draw.weights(np.arange(count, dtype=np.uint64))
+        return _core.weighted_gram(self._core, weights if numbers is None else weights[numbers])
+
+    def _cluster_meat(self, numbers: Any, params: FloatArray) -> FloatArray | None:
+        """Compute `PackedModel.cluster_meat`."""
+        return None
+
     def _packed(self) -> PackedModel:
         return PackedModel(
             predictor=self._predictor,
@@ -113,6 +124,8 @@ class Model(ABC, Generic[_RowArray]):
             device_spec=self._device_spec,
             nobs=self.nobs,
             fractional_row=self._fractional_row(),
+            random_gram=self._random_gram,
+            cluster_meat=self._cluster_meat,
             fingerprint=self._fingerprint,
             repack_as_version_1=self._repack_as_version_1,
         )

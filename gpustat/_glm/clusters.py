@@ -7,6 +7,7 @@ V(firm) + V(year) - V(firm:year). That difference need not be positive semi-defi
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,10 @@ def _root(covariance: FloatArray) -> tuple[FloatArray, bool]:
     """
     errors = np.sqrt(np.abs(np.diag(covariance)))
     units = np.where(errors > 0, errors, 1.0)
-    values, vectors = np.linalg.eigh(covariance / units / units[:, None])
+    correlations = covariance / units / units[:, None]
+    with suppress(np.linalg.LinAlgError):
+        return errors[:, None] * np.linalg.cholesky(correlations), True
+    values, vectors = np.linalg.eigh(correlations)
     is_semidefinite = values.min(initial=0) >= -_ROUNDING * values.max(initial=0)
     return errors[:, None] * vectors * np.sqrt(np.maximum(values, 0)), bool(is_semidefinite)
 

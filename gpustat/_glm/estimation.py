@@ -20,7 +20,7 @@ from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import PackedModel
 from gpustat._glm.robust import Clusters
 from gpustat._glm.types import FloatArray, IntArray
-from gpustat._input import arrays
+from gpustat._input import arrays, limits
 
 if TYPE_CHECKING:
     from gpustat._core import Estimate, GLMCore
@@ -118,22 +118,23 @@ def _cluster(
     ways, an estimate has no error if it has none in one of them.
     """
     params = with_valid_aux(model.predictor.family, plain["params"])
-    null_spaces, estimate = [], plain
+    null_spaces = []
 
-    def sandwich(numbers: Clusters) -> FloatArray:
-        nonlocal estimate
-        root, min_ratio = _core.cluster_sandwich(model.core, params, plain["root"], numbers)
+    def sandwich(numbers: Clusters) -> Estimate:
+        meat = model.cluster_meat(numbers, params)
+        estimate = with_root(
+            plain, *_core.cluster_sandwich(model.core, params, plain["root"], numbers, meat)
+        )
         if any(numbers is way for way in ways):
-            estimate = with_root(plain, root, min_ratio)
             is_maximum = _is_maximum(options, plain)
             null_spaces.append(robust.find_null_space(model, estimate, numbers, is_maximum))
-        return root
+        return estimate
 
     if len(ways) == 1:
-        sandwich(ways[0])
+        estimate = sandwich(ways[0])
         return estimate, null_spaces[0] if null_spaces[0].any() else None, False
     terms = clusters.intersections(cast("Sequence[IntArray]", ways))
-    total = clusters.add_up((sign, sandwich(numbers)) for sign, numbers in terms)
+    total = clusters.add_up((sign, sandwich(numbers)["root"]) for sign, numbers in terms)
     lacks_error = np.hstack(null_spaces).any(axis=1)
     root, is_indefinite = clusters.semidefinite_root(total, lacks_error)
     null_space = robust.unit_columns(lacks_error) if lacks_error.any() else None
@@ -340,6 +341,24 @@ def conclude(
         cluster_counts=list(cluster_counts),
         may_be_singular=options.is_robust and not robust.is_well_conditioned(estimate, nobs),
     )
+
+
+def lasso_hat(core: GLMCore, family: Family, options: FitOptions, result: FitResult) -> FloatArray:
+    """Compute the factor of the hat matrix, which a lasso fit without matrices did not make."""
+    size = len(result.params)
+    limits.check_memory(
+        8.0 * sizes.FIT_MATRICES * size**2,
+        f"for the leverage of a lasso fit, the {size} x {size} matrices",
+        "refit with only the columns that the lasso kept",
+    )
+    return core.fit(
+        tol=1e-4,
+        max_iter=100,
+        penalty=options.penalty,
+        l1_ratio=options.l1_ratio,
+        standardize=options.standardize,
+        start=with_valid_aux(family, result.params),
+    )["hat"]
 
 
 def null_model_shape(family: Family, result: FitResult) -> float:

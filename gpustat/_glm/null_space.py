@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpustat import _core
-from gpustat._glm.packed import PackedModel
+from gpustat._glm.packed import Draw, PackedModel
 from gpustat._glm.types import BoolArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
@@ -87,15 +86,15 @@ def _by_qr(model: PackedModel, is_kept: BoolArray, clusters: Clusters) -> NullSp
 class _Columns:
     """The columns that take part: centred if the constant is among them, and scaled."""
 
-    def __init__(self, core: GLMCore, is_kept: BoolArray) -> None:
-        scaling = core.standardization()
-        self._core, self._kept, self._has_constant = core, np.flatnonzero(is_kept), is_kept[0]
+    def __init__(self, model: PackedModel, is_kept: BoolArray) -> None:
+        scaling = model.core.standardization()
+        self._model, self._kept, self._has_constant = model, np.flatnonzero(is_kept), is_kept[0]
         self._scales = np.r_[1.0, scaling[2::2]][is_kept]
         self._centres = np.r_[0.0, scaling[1::2]][is_kept] / self._scales
 
-    def gram(self, weights: FloatArray) -> FloatArray:
+    def gram(self, clusters: Clusters, draw: Draw) -> FloatArray:
         """Return X'WX, in Fortran's order."""
-        whole = _core.weighted_gram(self._core, weights)
+        whole = self._model.random_gram(clusters, draw)
         is_whole = len(self._kept) == len(whole)
         gram = whole if is_whole else whole[np.ix_(self._kept, self._kept)]
         if not self._has_constant and self._centres.any():
@@ -131,7 +130,7 @@ def _null_vectors(matrix: FloatArray, lengths: FloatArray, tolerance: float) -> 
     return basis / lengths[:, None]
 
 
-def _by_gram(model: PackedModel, is_kept: BoolArray, clusters: IntArray | None) -> NullSpace | None:
+def _by_gram(model: PackedModel, is_kept: BoolArray, clusters: Clusters) -> NullSpace | None:
     """Multiply each cluster's rows by a random number, and regress the new columns on X.
 
     The null space is what leaves no residual. One draw may leave too little by chance, so draws are
@@ -139,25 +138,23 @@ def _by_gram(model: PackedModel, is_kept: BoolArray, clusters: IntArray | None) 
     """
     from scipy import linalg
 
-    columns, is_double = _Columns(model.core, is_kept), model.dtype == np.float64
-    tolerance = 1e-11 if is_double else 1e-6
-    gram = columns.gram(np.ones(model.nobs))
+    columns, is_double = _Columns(model, is_kept), model.dtype == np.float64
+    tolerance, bits = (1e-11, 26) if is_double else (1e-6, 12)
+    gram = columns.gram(None, Draw(0, 0, bits))
     lengths = np.sqrt(gram.diagonal())
     root, failed = linalg.lapack.dpotrf(gram, lower=True, overwrite_a=True)
     whitening = linalg.lapack.dtrtri(root, lower=True)[0].T
     if failed or not (np.linalg.norm(whitening, axis=1) * lengths).max() ** 2 * tolerance < 1e-2:
         return None
 
-    rng, steps = np.random.default_rng(0), 2 ** (26 if is_double else 12)  # so squares are exact
-    residuals, null = np.zeros_like(root), None
-    while True:
-        numbers = rng.integers(steps, size=model.nobs if clusters is None else clusters.max() + 1)
-        weights = (numbers if clusters is None else numbers[clusters]) / steps
-        explained = linalg.blas.dtrsm(1.0, root, columns.gram(weights), lower=1, overwrite_b=1)
-        residuals += columns.gram(weights**2)
+    residuals, null = np.zeros_like(root), np.eye(len(root), 0)
+    for seed in itertools.count(1):
+        weighted = columns.gram(clusters, Draw(seed, 1, bits))
+        explained = linalg.blas.dtrsm(1.0, root, weighted, lower=1, overwrite_b=1)
+        residuals += columns.gram(clusters, Draw(seed, 2, bits))
         residuals = linalg.blas.dsyrk(-1.0, explained, 1.0, residuals, 1, 1, overwrite_c=1)
         previous, null = null, _null_vectors(residuals, lengths, tolerance)
-        if not null.size or (previous is not None and null.shape == previous.shape):
+        if not null.size or null.shape == previous.shape:
             break
     if null.size:
         fitted = linalg.blas.dtrmm(1.0, root, null, lower=1, trans_a=1)
@@ -169,6 +166,5 @@ def _by_gram(model: PackedModel, is_kept: BoolArray, clusters: IntArray | None) 
 def find(model: PackedModel, is_kept: BoolArray, clusters: Clusters) -> NullSpace:
     """Find the null space. `is_kept` marks those of the constant and X's columns that take part."""
     is_large = model.nobs * len(is_kept) ** 2 > _MAX_QR_WORK
-    if is_large and model.core.facts()["row_chunks"] and not callable(clusters):
-        return _by_gram(model, is_kept, clusters) or _by_qr(model, is_kept, clusters)
-    return _by_qr(model, is_kept, clusters)
+    found = _by_gram(model, is_kept, clusters) if is_large else None
+    return found or _by_qr(model, is_kept, clusters)

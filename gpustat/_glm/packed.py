@@ -4,15 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.predictor import Predictor
+from gpustat._glm.types import FloatArray
 
 if TYPE_CHECKING:
     from gpustat._core import GLMCore
+
+
+class Draw(NamedTuple):
+    """Random numbers from 0 to 1, raised to a power. Each depends only on its key and the seed."""
+
+    seed: int
+    power: int
+    bits: int  # before the power, so that a square can be exact
+
+    def weights(self, keys: NDArray[np.uint64]) -> FloatArray:
+        """Hash the keys with SplitMix64."""
+        mixed = keys + np.uint64(self.seed * 0x9E3779B97F4A7C15 % 2**64)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+        return ((mixed >> np.uint64(64 - self.bits)) / 2.0**self.bits) ** self.power
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,11 @@ class PackedModel:
     device_spec: str
     nobs: int
     fractional_row: str | None  # names the first row whose count is not a whole number
+    # X'WX of the core's standardised columns, with a random weight for each of the clusters that
+    # `_read_clusters` gave, or with None for each row.
+    random_gram: Callable[[Any, Draw], FloatArray]
+    # The meat of those clusters' sandwich at a parameter vector, or None if the core is to find it.
+    cluster_meat: Callable[[Any, FloatArray], FloatArray | None]
 
     # Only checkpoints need these two, and each reads all the rows.
     fingerprint: Callable[[], Fingerprint]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpustat._glm import fit_plots
-from gpustat._glm.estimation import with_valid_aux
+from gpustat._glm.estimation import lasso_hat, with_valid_aux
 from gpustat._glm.fitted import FittedModel
 from gpustat._glm.hypotheses import LeadingRows
 from gpustat._glm.result import LocalTrainingData
@@ -21,6 +21,20 @@ if TYPE_CHECKING:
 
 # The results that have no meaning if y is a class label.
 NEED_NUMERIC_Y = ("pearson", "working", "response", "leverage")
+
+_MAX_PLOTTED_LASSO = 4096  # with more parameters, a plot does not wait for a lasso's leverage
+
+
+def complete_hat(fit: FittedModel, core: GLMCore, hat: FloatArray) -> FloatArray:
+    """Return the fit's factor of the hat matrix, and compute it if a large lasso left it out."""
+    is_missing = not hat.size and not fit.result.cov_root.size
+    return lasso_hat(core, fit.family, fit.options, fit.result) if is_missing else hat
+
+
+def plotted_results(fit: FittedModel) -> list[str]:
+    """Name the results for each row that a fit's plots show."""
+    is_quick = fit.result.cov_root.size or len(fit.result.params) <= _MAX_PLOTTED_LASSO
+    return [name for name in fit_plots.needed_results(fit.family) if is_quick or name != "leverage"]
 
 
 def compute(
@@ -35,7 +49,7 @@ def compute(
     family = fit.family
     params = with_valid_aux(family, fit.result.params)
     if name == "leverage":
-        return core.leverage(params, arrays.contiguous(hat))
+        return core.leverage(params, arrays.contiguous(complete_hat(fit, core, hat)))
     if name == "response":
         y, trials = core.row_data("y"), core.row_data("trials")
         assert y is not None
@@ -82,8 +96,7 @@ def plot_data(
     if fit.family.has_classes and (class_weights := core.row_data("weights")) is not None:
         weights = weights * class_weights
     data: fit_plots.PlotData = {
-        name: compute(fit, core, hat, name, offset)
-        for name in names or fit_plots.needed_results(fit.family)
+        name: compute(fit, core, hat, name, offset) for name in names or plotted_results(fit)
     }
     data |= {"y": np.asarray(core.row_data("y")), "weights": weights}
     data["positions"] = model._rows.positions

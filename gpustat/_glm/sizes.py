@@ -3,12 +3,12 @@
 from gpustat._glm.predictor import Predictor
 from gpustat._input import limits
 
-_FIT_MATRICES = 6  # such as the Hessian, its factor, and the covariance with its square root
+FIT_MATRICES = 6  # such as the Hessian, its factor, and the covariance with its square root
 
 _LASSO = "fit a lasso (penalty= with l1_ratio=), which needs no such matrix"
 
 
-def check_matrices(predictor: Predictor, work: str = "fit", count: int = _FIT_MATRICES) -> None:
+def check_matrices(predictor: Predictor, work: str = "fit", count: int = FIT_MATRICES) -> None:
     """Refuse `work`, such as "fit" or "sample", if the host cannot hold `count` such matrices."""
     size = len(predictor.coef_names) * predictor.family.predictors
     if limits.fits_in_memory(needed := 8.0 * count * size**2):

@@ -252,6 +252,7 @@ def _glm(family, link, dtype):
             (f"GLMCore.{name}", core) for name in ("facts", "standardization", "default_priors")
         ]
         yield "GLMCore.start_sampler", core, wide_priors(core), 2, 5, 5, 0.8, 1, True
+    yield from [("cluster_entries", model, params, groups), ("has_sparse_scores", joined)]
     yield from [("weighted_gram", model, np.ones(ROWS)), ("number_pairs", groups, groups // 2)]
     yield "GLMCore.answer", model, messages.pop("clusters"), groups
     yield from [("GLMCore.answer", model, message) for message in list(messages.values())]

@@ -16,6 +16,10 @@ enum { MAX_QR_SIZE = 128, BATCH_CLUSTERS = 1024 };
 /* The relative error that forming the meat before whitening it may cause. */
 static const double max_meat_error = 1e-7;
 
+bool gs_has_sparse_scores(const gs_glm *model) {
+    return model->has_terms && gs_glm_standardized_size(&model->design) > MAX_QR_SIZE;
+}
+
 static gs_status ask_shards(const gs_glm *model, gs_clusters clusters, const gs_query *query,
                             double *r, gs_call *call) {
     gs_glm via_shards = *model;
@@ -110,10 +114,12 @@ static double trace_of(const double *matrix, size_t n) {
 static gs_status whiten_meat(sandwich *s, double *whitened, double *error, gs_arena *arena,
                              gs_call *call) {
     size_t dim = s->dim;
-    double *meat = gs_arena_doubles(arena, dim * dim);
+    double *summed = gs_arena_doubles(arena, s->clusters.meat ? 0 : dim * dim);
+    const double *meat = s->clusters.meat ? s->clusters.meat : summed;
     double *half = gs_arena_doubles(arena, s->rank * dim);
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_sum_meat(&s->scores, meat, call));
+    if (!s->clusters.meat)
+        GS_TRY(gs_sum_meat(&s->scores, summed, call));
     for (size_t at = 0; at < s->rank * dim; at += dim)
         for (size_t j = 0; j < dim; j++)
             *error += DBL_EPSILON * s->columns[at + j] * meat[j * dim + j] * s->columns[at + j];
@@ -163,18 +169,22 @@ static gs_status factor_by_cholesky(sandwich *s, gs_call *call) {
     gs_arena arena = {0};
     bool is_sparse = 3 * s->scores.width < s->dim;
     gs_status status = is_sparse ? whiten_meat(s, whitened, &error, &arena, call) : GS_OK;
-    if (status == GS_OK &&
-        (!is_sparse || error * (double)s->rank > max_meat_error * trace_of(whitened, s->rank))) {
-        error = 0;
-        status = whiten_scores(s, whitened, &arena, call);
-    }
     gs_arena_free(&arena);
     GS_TRY(status);
-    return factor_whitened(s, whitened, error, call);
+    if (is_sparse && error * (double)s->rank <= max_meat_error * trace_of(whitened, s->rank))
+        return factor_whitened(s, whitened, error, call);
+    if (!s->clusters.groups)
+        return factor_by_qr(s, call);
+    status = whiten_scores(s, whitened, &arena, call);
+    gs_arena_free(&arena);
+    GS_TRY(status);
+    return factor_whitened(s, whitened, 0, call);
 }
 
 static gs_status find_factor(sandwich *s, gs_call *call) {
-    if (!s->clusters.groups || s->dim <= MAX_QR_SIZE)
+    if (!s->clusters.groups)
+        return s->clusters.meat ? factor_by_cholesky(s, call) : factor_by_qr(s, call);
+    if (s->dim <= MAX_QR_SIZE)
         return factor_by_qr(s, call);
     GS_TRY(gs_cluster_scores_init(&s->scores, s->model, &s->query, s->clusters, call));
     return s->clusters.count < s->rank ? factor_by_scores(s, call) : factor_by_cholesky(s, call);

@@ -254,7 +254,7 @@ static const gs_stored_terms *find_chunk(const gs_cluster_scores *s, size_t *row
     return &s->chunks[chunk];
 }
 
-static void prefetch_row(const gs_cluster_scores *s, size_t row) {
+GS_INLINE void prefetch_row(const gs_cluster_scores *s, size_t row) {
     __builtin_prefetch(s->row_scores + row * s->predictors);
     gs_term_rows z = gs_host_term_rows(find_chunk(s, &row));
     for (size_t factor = 0; factor < z.factor_count; factor++)

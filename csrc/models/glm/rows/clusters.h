@@ -11,7 +11,8 @@
 typedef struct {
     const int64_t *groups; /* NULL, or each row's cluster, numbered from 0 */
     size_t count;
-    gs_shards shards; /* for a model with shards, replaces `groups`, and answers GS_CLUSTERS */
+    gs_shards shards;   /* for a model with shards, replaces `groups`, and answers GS_CLUSTERS */
+    const double *meat; /* NULL, or the sum of the outer products of their scores */
 } gs_clusters;
 
 typedef struct gs_score_scratch gs_score_scratch;
