@@ -171,7 +171,7 @@ static PyObject *find_pairs(PyObject *module, PyObject *arguments, gs_arena *are
     if (!PyArg_ParseTuple(arguments, "OO:number_pairs", &first, &second))
         return NULL;
     size_t rows = gs_py_row_count(first);
-    gs_coded a, b;
+    gs_coded a = {0}, b = {0};
     if (!read_coded(first, rows, &a, arena) || !read_coded(second, rows, &b, arena))
         return NULL;
     PyObject *numbers = PyArray_EMPTY(1, &(npy_intp){(npy_intp)rows}, NPY_INT64, 0);

@@ -208,7 +208,7 @@ class Groups:
         common, first = whole.copy(), self._shards.nonempty[:1]
         common[1::2] = self._shards.each(_standardization, None, first)[0][1::2]
         summer = partial(wide.cluster_scores, params, common)
-        meat = sum(self._reduce_buckets(_products, summer, _SPARSE_ENTRIES))
+        meat = np.asarray(sum(self._reduce_buckets(_products, summer, _SPARSE_ENTRIES)))
         return wide.convert(meat, wide.conversion(common, whole, len(meat), blocks))
 
 

@@ -37,8 +37,8 @@ def _columns(groups: Any, row_count: int) -> list[object]:
         return list(groups.values())
     if libraries.is_frame(groups) or libraries.is_instance(groups, "dask_dataframe", "DataFrame"):
         return [groups[name] for name in groups.columns]
-    if len(shape := getattr(groups, "shape", ())) == 2 and 1 < shape[1] <= MAX_WAYS:
-        return [groups[:, way] for way in range(shape[1])]
+    if getattr(groups, "ndim", None) == 2 and 1 < groups.shape[1] <= MAX_WAYS:
+        return [groups[:, way] for way in range(groups.shape[1])]
     if not isinstance(groups, list | tuple) or len(groups) >= row_count:
         return [groups]
     are_names = all(isinstance(way, str) for way in groups) and len(set(groups)) == len(groups)

@@ -135,7 +135,7 @@ def _cluster(
         return estimate, null_spaces[0] if null_spaces[0].any() else None, False
     terms = clusters.intersections(cast("Sequence[IntArray]", ways))
     total = clusters.add_up((sign, sandwich(numbers)["root"]) for sign, numbers in terms)
-    lacks_error = np.hstack(null_spaces).any(axis=1)
+    lacks_error = np.asarray(np.hstack(null_spaces).any(axis=1))
     root, is_indefinite = clusters.semidefinite_root(total, lacks_error)
     null_space = robust.unit_columns(lacks_error) if lacks_error.any() else None
     return with_root(plain, root, 0.0), null_space, is_indefinite

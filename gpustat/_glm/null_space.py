@@ -104,7 +104,7 @@ class _Columns:
 
     def to_user(self, coefficients: FloatArray) -> FloatArray:
         """Convert each column of a matrix of coefficients to the user's scale."""
-        converted = coefficients / self._scales[:, None]
+        converted: FloatArray = coefficients / self._scales[:, None]
         if self._has_constant:
             converted[0] -= self._centres @ coefficients
         return converted

@@ -83,13 +83,15 @@ static gs_status sum_columns(summing *s, const gs_weighted_columns *columns, gs_
     return GS_OK;
 }
 
-/* A cutpoint's score multiplies only the constant. */
+/* A cutpoint's score multiplies only the constant. A column takes room for its rows and for two
+ * stages of sums, so where memory is short a batch is a third of the columns. */
 static gs_status sum_component(summing *s, gs_call *call) {
     gs_weighted_columns columns = {.x = gs_glm_x(&s->rows.model->design)};
     size_t end = s->component < s->scores->predictors ? columns.x.columns + 1 : 1;
+    size_t batch = s->scores->model->chunks.count > 1 ? gs_divide_up(end, 3) : end;
     gs_status status = gs_glm_upload_rows(&s->rows, write_scores, s, 1, &columns.weights, call);
     for (; status == GS_OK && columns.first < end; columns.first += columns.count) {
-        columns.count = gs_min(GS_INTERLEAVED_COLUMNS, end - columns.first);
+        columns.count = gs_min(gs_min(batch, GS_INTERLEAVED_COLUMNS), end - columns.first);
         status = sum_columns(s, &columns, call);
     }
     gs_buffer_release(&columns.weights);
