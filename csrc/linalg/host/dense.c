@@ -168,37 +168,45 @@ static void solve_block(gs_host_block rows, gs_host_block l, size_t start, size_
 typedef struct {
     gs_host_block rows, l;
     size_t left;
-    bool is_upper; /* each row is zero before its diagonal */
 } solve_job;
+
+/* The first column in which some row is not 0, rounded down to a multiple of `width`. The solutions
+ * are 0 before it too. */
+static size_t leading_zeros(gs_host_block rows, size_t n, size_t width) {
+    for (size_t i = 0; i < rows.count; i++)
+        for (size_t j = 0; j < n; j++)
+            n = rows.data[i * rows.step + j] == 0 ? n : j;
+    return n / width * width;
+}
 
 static void solve_task(void *context, size_t task, size_t worker) {
     (void)worker;
     const solve_job *s = context;
-    size_t start = s->is_upper ? task * BLOCK : 0;
-    for (size_t left = start; left < s->l.count; left += BLOCK)
-        solve_block(part(s->rows, task * BLOCK, BLOCK, 0), s->l, start, left);
+    gs_host_block rows = part(s->rows, task * BLOCK, BLOCK, 0);
+    for (size_t start = leading_zeros(rows, s->l.count, BLOCK), left = start; left < s->l.count;
+         left += BLOCK)
+        solve_block(rows, s->l, start, left);
 }
 
-/* Replaces each row b by the solution of L x = b. */
-static gs_status solve_rows(gs_host_block rows, gs_host_block l, bool is_upper, gs_call *call) {
-    if (!gs_suits_blas(rows.count, l.count, l.count))
-        return gs_parallel(gs_divide_up(rows.count, BLOCK), solve_task,
-                           &(solve_job){rows, l, 0, is_upper}, call);
-    size_t height = is_upper ? BLAS_BLOCK : rows.count;
-    for (size_t top = 0; top < rows.count; top += height)
-        for (size_t start = top, left = top; left < l.count; left += BLAS_BLOCK) {
-            gs_host_product product =
-                update(part(rows, top, height, 0), l, start, left, BLAS_BLOCK);
-            GS_TRY(gs_blas_add_product(&product, call));
-            GS_TRY(gs_blas_solve_rows(part(rows, top, height, left),
-                                      part(l, left, BLAS_BLOCK, left), call));
-        }
+static gs_status solve_with_blas(gs_host_block rows, gs_host_block l, gs_call *call) {
+    for (size_t start = leading_zeros(rows, l.count, BLAS_BLOCK), left = start; left < l.count;
+         left += BLAS_BLOCK) {
+        gs_host_product product = update(rows, l, start, left, BLAS_BLOCK);
+        GS_TRY(gs_blas_add_product(&product, call));
+        GS_TRY(gs_blas_solve_rows(part(rows, 0, rows.count, left), part(l, left, BLAS_BLOCK, left),
+                                  call));
+    }
     return GS_OK;
 }
 
 gs_status gs_solve_rows(double *rows, size_t count, const double *l, size_t n, gs_call *call) {
-    return solve_rows((gs_host_block){rows, count, n}, (gs_host_block){(double *)l, n, n}, false,
-                      call);
+    gs_host_block all = {rows, count, n}, triangle = {(double *)l, n, n};
+    if (!gs_suits_blas(count, n, n))
+        return gs_parallel(gs_divide_up(count, BLOCK), solve_task, &(solve_job){all, triangle, 0},
+                           call);
+    for (size_t top = 0; top < count; top += 2 * (size_t)BLAS_BLOCK)
+        GS_TRY(solve_with_blas(part(all, top, 2 * (size_t)BLAS_BLOCK, 0), triangle, call));
+    return GS_OK;
 }
 
 static void factor_block_below(void *context, size_t task, size_t worker) {
@@ -219,7 +227,7 @@ static gs_status factor(gs_host_block a, const double *min_pivots, gs_call *call
             row[i] = pivot > min_pivots[i] ? sqrt(pivot) : 0;
         }
         GS_TRY(gs_parallel(gs_divide_up(a.count - left, BLOCK) - 1, factor_block_below,
-                           &(solve_job){a, a, left, false}, call));
+                           &(solve_job){a, a, left}, call));
     }
     return GS_OK;
 }
@@ -270,7 +278,7 @@ gs_status gs_inverse_root(double *u, const double *l, size_t n, gs_call *call) {
     memset(u, 0, n * n * sizeof *u);
     for (size_t i = 0; i < n; i++)
         u[i * n + i] = 1;
-    return solve_rows((gs_host_block){u, n, n}, (gs_host_block){(double *)l, n, n}, true, call);
+    return gs_solve_rows(u, n, l, n, call);
 }
 
 gs_status gs_invert(double *a, size_t n, double *scratch, gs_call *call) {

@@ -44,7 +44,8 @@ static bool has_symmetric_lasso(const fitter *f) {
 /* Marks the aliased parameters, and one for each level with no events. */
 static gs_status leave_out(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
-    memset(f->estimate->null_vector, 0, (model->design.columns + 1) * sizeof(double));
+    if (f->estimate->null_vector)
+        memset(f->estimate->null_vector, 0, (model->design.columns + 1) * sizeof(double));
     GS_TRY(gs_glm_find_aliases(model, f->workspace, NULL, gs_glm_cutpoint_count(&model->design),
                                f->left_out, f->estimate->null_vector, &f->gram_factor, call));
     for (size_t i = 0; i < model->design.predictors * gs_glm_coef_block_size(model); i++)
