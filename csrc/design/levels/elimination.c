@@ -6,11 +6,14 @@
 #include "linalg/host/dense.h"
 
 enum {
-    MAX_DEGREE = 200,
+    MAX_EXACT_CLIQUE = 4, /* when sampling */
     MAX_EDGES = 16 << 20,
     /* Below this order the dense factor has the same bits at any thread count. */
     MAX_DENSE_CORE = GS_BLAS_ORDER - 1,
     DENSE_FRACTION = 16, /* a core is factored densely once its least degree passes this share */
+    SAMPLING_WORK = 4,   /* for each neighbour */
+    BASE_WORK = 2 << 20, /* these two are allowed whatever the size of S */
+    BASE_FILL = 128 << 10,
     POLLED_WORK = 1 << 18,
 };
 
@@ -30,7 +33,8 @@ typedef struct {
     gs_neighbour *neighbours;
     uint32_t *queue; /* circular, with room for every level */
     size_t queued;
-    double next_poll;
+    double next_poll, max_work;
+    size_t removed_edges, max_live_edges;
 } eliminator;
 
 gs_status gs_forming_work(const gs_crossing *crossing, double *work, gs_call *call) {
@@ -52,13 +56,17 @@ gs_status gs_forming_work(const gs_crossing *crossing, double *work, gs_call *ca
     return gs_poll(call);
 }
 
+static gs_status count_work(eliminator *e, double work, gs_call *call) {
+    e->result->work += work;
+    if (e->result->work < e->next_poll)
+        return GS_OK;
+    e->next_poll = e->result->work + POLLED_WORK;
+    return gs_poll(call);
+}
+
 static gs_status add_clique(eliminator *e, const gs_neighbour *v, size_t count, double factor,
                             gs_call *call) {
-    e->result->work += 1 + (double)(count * count) / 2;
-    if (e->result->work > e->next_poll) {
-        e->next_poll = e->result->work + POLLED_WORK;
-        GS_TRY(gs_poll(call));
-    }
+    GS_TRY(count_work(e, 1 + (double)(count * count) / 2, call));
     return gs_add_clique(&e->graph, v, count, factor, call);
 }
 
@@ -92,7 +100,7 @@ static gs_status add_row(eliminator *e, size_t row, size_t *count, gs_call *call
 static gs_status form(eliminator *e, bool *fits, gs_call *call) {
     const gs_crossing *c = e->input->crossing;
     for (size_t j = 0; j < c->minor_levels; j++) {
-        e->graph.diagonal[j] = e->input->diagonal[c->major_levels + j];
+        e->graph.diagonal[j] = (1 + e->input->ridge) * e->input->diagonal[c->major_levels + j];
         e->states[j] = e->input->is_pinned[j] ? GONE : WAITING;
         e->result->core_size += !e->input->is_pinned[j];
     }
@@ -140,23 +148,39 @@ static gs_status eliminate_node(eliminator *e, uint32_t node, size_t max_degree,
     r->order[r->eliminated++] = node;
     r->starts[r->eliminated] = r->starts[r->eliminated - 1] + count;
     r->core_size--;
-    GS_TRY(subtract_node(e, count, r->inverse_pivots[node], call));
+    e->removed_edges += count;
+    if (e->input->samples && count > MAX_EXACT_CLIQUE) {
+        GS_TRY(count_work(e, SAMPLING_WORK * (double)count, call));
+        GS_TRY(gs_subtract_sampled_node(&e->graph, e->neighbours, count, r->inverse_pivots[node],
+                                        node, call));
+    } else {
+        GS_TRY(subtract_node(e, count, r->inverse_pivots[node], call));
+    }
     for (size_t k = 0; k < count; k++)
         offer(e, e->neighbours[k].node, max_degree);
     return GS_OK;
 }
 
-static bool may_continue(const eliminator *e, double max_work) {
-    return e->result->work <= max_work && e->graph.edge_count < MAX_EDGES;
+static size_t live_edges(const eliminator *e) {
+    return e->graph.edge_count - e->removed_edges;
+}
+
+static bool is_within_limits(const eliminator *e) {
+    return e->input->samples ||
+           (e->result->work <= e->max_work && live_edges(e) <= e->max_live_edges);
+}
+
+static bool may_continue(const eliminator *e) {
+    return is_within_limits(e) && e->graph.edge_count < MAX_EDGES;
 }
 
 /* Eliminates nodes until none has a degree of `max_degree` or less. */
-static gs_status sweep(eliminator *e, size_t max_degree, double max_work, gs_call *call) {
+static gs_status sweep(eliminator *e, size_t max_degree, gs_call *call) {
     const gs_elimination *r = e->result;
     e->queued = 0;
     for (uint32_t node = 0; node < r->levels; node++)
         offer(e, node, max_degree);
-    for (size_t done = 0; done < e->queued && may_continue(e, max_work); done++) {
+    for (size_t done = 0; done < e->queued && may_continue(e); done++) {
         uint32_t node = e->queue[done % r->levels];
         e->states[node] = WAITING;
         if (e->graph.degrees[node] <= max_degree)
@@ -213,18 +237,21 @@ static gs_status factorise(eliminator *e, gs_call *call) {
     GS_TRY(form(e, &fits, call));
     if (!fits)
         return GS_OK;
-    double max_work = r->work + e->input->budget;
-    for (size_t degree = 1; degree <= MAX_DEGREE && may_continue(e, max_work);
-         degree += 1 + degree / 8) {
+    double effort = e->input->effort, edges = (double)live_edges(e);
+    e->max_work = r->work + effort * (4 * r->work + BASE_WORK);
+    e->max_live_edges = (size_t)(edges + effort * (edges / 4 + BASE_FILL));
+    for (size_t degree = 1; may_continue(e); degree += 1 + degree / 8) {
         if (r->core_size <= MAX_DENSE_CORE && degree * DENSE_FRACTION > r->core_size)
             break;
-        GS_TRY(sweep(e, degree, max_work, call));
+        GS_TRY(sweep(e, degree, call));
     }
     GS_TRY(copy_columns(e, call));
-    r->extent = r->core_size <= MAX_DENSE_CORE ? GS_FULLY_FACTORED
-                : r->work > max_work           ? GS_OVER_BUDGET
-                                               : GS_LARGE_CORE;
-    return r->extent == GS_FULLY_FACTORED ? factor_core(e, call) : GS_OK;
+    if (r->core_size > MAX_DENSE_CORE) {
+        r->extent = is_within_limits(e) ? GS_APPROXIMATE : GS_OVER_LIMITS;
+        return GS_OK;
+    }
+    r->extent = e->input->samples ? GS_APPROXIMATE : GS_FULLY_FACTORED;
+    return factor_core(e, call);
 }
 
 gs_status gs_eliminate(gs_elimination *elimination, const gs_elimination_input *input,
@@ -257,12 +284,6 @@ void gs_elimination_release(gs_elimination *elimination) {
     *elimination = (gs_elimination){0};
 }
 
-static void subtract_multiple(double *restrict target, double factor, const double *restrict source,
-                              size_t width) {
-    for (size_t j = 0; j < width; j++)
-        target[j] -= factor * source[j];
-}
-
 static gs_status solve_core(const gs_elimination *e, size_t width, double *b, gs_call *call) {
     const uint32_t *core = e->order + e->eliminated;
     for (size_t j = 0; j < width; j++) {
@@ -281,15 +302,15 @@ gs_status gs_elimination_solve(const gs_elimination *elimination, size_t width, 
     const gs_elimination *e = elimination;
     for (size_t place = 0; place < e->eliminated; place++)
         for (size_t k = e->starts[place]; k < e->starts[place + 1]; k++)
-            subtract_multiple(b + e->entries[k].node * width, e->entries[k].value,
-                              b + e->order[place] * width, width);
+            gs_subtract_level_row(b, width, e->entries[k].node, e->entries[k].value,
+                                  e->order[place]);
     for (size_t level = 0; level < e->levels; level++)
         for (size_t j = 0; j < width; j++)
             b[level * width + j] *= e->inverse_pivots[level];
     GS_TRY(e->core_factor ? solve_core(e, width, b, call) : gs_poll(call));
     for (size_t place = e->eliminated; place-- > 0;)
         for (size_t k = e->starts[place]; k < e->starts[place + 1]; k++)
-            subtract_multiple(b + e->order[place] * width, e->entries[k].value,
-                              b + e->entries[k].node * width, width);
+            gs_subtract_level_row(b, width, e->order[place], e->entries[k].value,
+                                  e->entries[k].node);
     return GS_OK;
 }

@@ -2,8 +2,13 @@
  * It is the preconditioner for factors that are weakly connected.
  *
  * Levels are eliminated roughly in order of least degree. Chains, trees and bands then cause little
- * fill. What remains is the *core*. A small core is factored densely. A large one is a well
- * connected part of the graph, so its diagonal stands in for it. */
+ * fill. What remains once the work or the fill passes its limit is the *core*. A small core is
+ * factored densely. A large one is usually well connected, so its diagonal stands in for it.
+ *
+ * With two factors S is a graph's Laplacian, and there is a way through a core that is large but
+ * not well connected, such as that of a map. The clique that an elimination makes is replaced by a
+ * random tree that equals it on average. That causes no fill, and gives an approximate
+ * factorisation. */
 #ifndef GS_DESIGN_LEVELS_ELIMINATION_H
 #define GS_DESIGN_LEVELS_ELIMINATION_H
 
@@ -12,8 +17,8 @@
 
 typedef enum {
     GS_NOT_FACTORED, /* S has too many entries */
-    GS_OVER_BUDGET,  /* a larger budget would leave a smaller core */
-    GS_LARGE_CORE,
+    GS_OVER_LIMITS,  /* more effort, or sampling, would leave a smaller core */
+    GS_APPROXIMATE,  /* nothing would do better */
     GS_FULLY_FACTORED,
 } gs_elimination_extent;
 
@@ -38,7 +43,9 @@ typedef struct {
     const double *weights;  /* for each row, or NULL for weights of 1 */
     const double *diagonal; /* of Z'WZ, as a table */
     const bool *is_pinned;  /* the minor levels to hold at 0 */
-    double budget;          /* for the work that follows the forming of S */
+    double ridge;           /* the share of the minor levels' diagonal to add to S */
+    double effort;          /* 1 or more; it multiplies the limits on work and fill */
+    bool samples;           /* replace large cliques by trees; there must be one minor factor */
 } gs_elimination_input;
 
 gs_status gs_eliminate(gs_elimination *elimination, const gs_elimination_input *input,
@@ -48,5 +55,14 @@ void gs_elimination_release(gs_elimination *elimination);
 /* Solves in place. `b` has a row of `width` values for each minor level. */
 gs_status gs_elimination_solve(const gs_elimination *elimination, size_t width, double *b,
                                gs_call *call);
+
+/* Subtracts a multiple of one row of a matrix from another row. */
+static inline void gs_subtract_level_row(double *matrix, size_t width, size_t target, double factor,
+                                         size_t source) {
+    double *restrict to = matrix + target * width;
+    const double *restrict from = matrix + source * width;
+    for (size_t j = 0; j < width; j++)
+        to[j] -= factor * from[j];
+}
 
 #endif

@@ -1,9 +1,12 @@
 /* The hash table has open addressing, and twice as many slots as there is room for edges. */
 #include "design/levels/graph.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/size.h"
+#include "kernels/math/philox.h"
 
 gs_status gs_graph_init(gs_graph *graph, size_t nodes, gs_call *call) {
     *graph = (gs_graph){0};
@@ -68,6 +71,53 @@ gs_status gs_add_clique(gs_graph *graph, const gs_neighbour *v, size_t count, do
         GS_TRY(make_room(graph, i, call));
         for (size_t j = 0; j < i; j++)
             add_entry(graph, v[i].node, v[j].node, factor * v[i].value * v[j].value);
+    }
+    return GS_OK;
+}
+
+static int compare_lightest_first(const void *first, const void *second) {
+    const gs_neighbour *a = first, *b = second;
+    if (a->value != b->value)
+        return a->value > b->value ? -1 : 1;
+    return a->node < b->node ? -1 : a->node > b->node;
+}
+
+/* The last neighbour after the i-th whose value is at least `target`. */
+static size_t pick_neighbour(const gs_neighbour *v, size_t count, size_t i, double target) {
+    size_t low = i + 1, high = count - 1;
+    while (low < high) {
+        size_t middle = (low + high + 1) / 2;
+        if (v[middle].value >= target)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+/* Each neighbour is joined to one heavier one, which is picked in proportion to its weight. That
+ * edge carries the weight of all the edges that it stands for. Meanwhile a neighbour's value is the
+ * weight of itself and of those after it. */
+gs_status gs_subtract_sampled_node(gs_graph *graph, gs_neighbour *v, size_t count,
+                                   double inverse_pivot, uint32_t seed, gs_call *call) {
+    GS_TRY(make_room(graph, count, call));
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        v[i].value = fmin(v[i].value, 0); /* NaN would leave the order undefined */
+        total -= v[i].value;
+    }
+    qsort(v, count, sizeof *v, compare_lightest_first);
+    for (size_t i = count; i-- > 0;) {
+        graph->diagonal[v[i].node] += v[i].value * total * inverse_pivot;
+        v[i].value = (i + 1 < count ? v[i + 1].value : 0) - v[i].value;
+    }
+    for (size_t i = 0; i + 1 < count; i++) {
+        double rest = v[i + 1].value, weight = (v[i].value - rest) * rest * inverse_pivot;
+        double uniform = ldexp(gs_philox(0, seed, i).word[0], -32);
+        uint32_t other = v[pick_neighbour(v, count, i, uniform * rest)].node;
+        add_entry(graph, v[i].node, other, -weight);
+        graph->diagonal[v[i].node] += weight;
+        graph->diagonal[other] += weight;
     }
     return GS_OK;
 }

@@ -38,6 +38,12 @@ void gs_graph_release(gs_graph *graph);
 gs_status gs_add_clique(gs_graph *graph, const gs_neighbour *v, size_t count, double factor,
                         gs_call *call);
 
+/* Eliminates a node of a Laplacian approximately, with a random tree in place of its clique. `v`
+ * has the node's entries, which must not be positive, and is overwritten. The pivot may exceed
+ * their sum. The matrix stays such a Laplacian. */
+gs_status gs_subtract_sampled_node(gs_graph *graph, gs_neighbour *v, size_t count,
+                                   double inverse_pivot, uint32_t seed, gs_call *call);
+
 /* Returns the far end of one of a node's edges, and advances `*edge` to the next. */
 static inline gs_neighbour gs_follow_edge(const gs_graph *graph, uint32_t node, uint32_t *edge) {
     const gs_edge *e = &graph->edges[*edge];

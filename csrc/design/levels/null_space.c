@@ -2,7 +2,6 @@
 #include "design/levels/null_space.h"
 
 #include "design/levels/modular.h"
-#include "design/levels/relations.h"
 
 enum { MINUS_ONE = GS_MODULUS - 1, POLLED_ROWS = 1 << 20 };
 
@@ -110,7 +109,8 @@ static void count_components(const gs_crossing *c, gs_null_space *space, uint32_
 gs_status gs_find_null_space(const gs_crossing *crossing, gs_null_space *space, gs_arena *arena,
                              gs_call *call) {
     const gs_crossing *c = crossing;
-    *space = (gs_null_space){.is_exact = true, .leaders = new_sets(arena, c->minor_levels)};
+    *space = (gs_null_space){.relations = {.is_exact = true},
+                             .leaders = new_sets(arena, c->minor_levels)};
     space->is_pinned = gs_arena_alloc(arena, c->minor_levels, sizeof(bool));
     space->signatures = gs_arena_alloc(arena, c->all_levels, sizeof(uint32_t));
     space->is_used = gs_arena_alloc(arena, c->all_levels, sizeof(bool));
@@ -119,7 +119,8 @@ gs_status gs_find_null_space(const gs_crossing *crossing, gs_null_space *space, 
     mark_used(c, space->is_used);
     GS_TRY(find_leaders(c, space, call));
     if (c->minors > 1)
-        GS_TRY(gs_pin_relations(c, space->is_pinned, space->signatures, &space->is_exact, call));
+        GS_TRY(gs_pin_relations(c, space->is_pinned, space->signatures, &space->relations, arena,
+                                call));
     count_components(c, space, sets);
     sign_components(c, space, sets);
     sign_redundant(c, space->signatures);

@@ -6,11 +6,11 @@
 #ifndef GS_DESIGN_LEVELS_NULL_SPACE_H
 #define GS_DESIGN_LEVELS_NULL_SPACE_H
 
-#include "design/levels/crossing.h"
+#include "design/levels/relations.h"
 
 typedef struct {
-    size_t rank;       /* of Z */
-    bool is_exact;     /* otherwise `rank` is an upper bound, and some null vectors are unknown */
+    size_t rank; /* of Z; only an upper bound unless the relations are exact */
+    gs_relations relations;
     size_t components; /* of the graph of all the factors' levels */
     /* For each minor level: the first level of its component with the major factor. */
     uint32_t *leaders;

@@ -16,7 +16,12 @@ typedef struct {
     const gs_null_space *null_space;
     bool *is_pinned;   /* for each minor level */
     uint32_t *anchors; /* for each leader, the level of its component that is pinned in its place */
+    /* 0, unless some null vectors are unknown. This share of the diagonal of Z'WZ must then be
+     * added to S, or rounding errors along them would keep the iteration from converging. */
+    double ridge;
     gs_elimination elimination;
+    double effort; /* with `samples`, as in gs_elimination_input */
+    bool samples;
     bool is_fresh;        /* the factorisation is of the current weights */
     double wasted, price; /* in the work of elimination.h; a price of 0 is not yet known */
 } gs_preconditioner;
@@ -32,9 +37,10 @@ static inline void gs_preconditioner_release(gs_preconditioner *preconditioner) 
 /* Call this whenever the weights have been set. */
 void gs_reweigh_preconditioner(gs_preconditioner *preconditioner);
 
-/* Records one slow iteration on `width` columns, which may change the preconditioner. */
-gs_status gs_count_slow_iteration(gs_preconditioner *preconditioner, size_t width,
-                                  bool *has_changed, gs_call *call);
+/* Records a solve's iteration, counted from 1, on `width` columns. That may change the
+ * preconditioner. */
+gs_status gs_count_iteration(gs_preconditioner *preconditioner, size_t number, size_t width,
+                             bool *has_changed, gs_call *call);
 
 /* Whether it is S itself, to within rounding. */
 static inline bool gs_is_exact_preconditioner(const gs_preconditioner *preconditioner) {

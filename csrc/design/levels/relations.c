@@ -8,6 +8,7 @@
  * In real panels few levels are free at any time, so the work is proportional to the rows. */
 #include "design/levels/relations.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "design/levels/modular.h"
@@ -19,6 +20,7 @@ enum {
     WORK_PER_ROW = 64,
     BASE_TERMS = 1 << 24,
     TERMS_PER_LEVEL = 8,
+    MAX_WHOLE_ENTRY = 1 << 12, /* a fraction's residue is far larger */
     POLLED_ROWS = 1 << 12,
 };
 
@@ -235,12 +237,41 @@ static gs_status find_relations(solver *s, bool *is_pinned, uint32_t *signatures
     return GS_OK;
 }
 
+static int64_t as_signed(uint32_t residue) {
+    return residue > GS_MODULUS / 2 ? (int64_t)residue - GS_MODULUS : residue;
+}
+
+static gs_status list_entries(const solver *s, gs_relations *relations, gs_arena *arena,
+                              gs_call *call) {
+    const gs_crossing *c = s->crossing;
+    const level_state *minor = s->levels + c->major_levels;
+    size_t count = 0;
+    for (size_t j = 0; j < c->minor_levels; j++)
+        count += minor[j].count;
+    if (count > TERMS_PER_LEVEL * c->minor_levels)
+        return GS_OK;
+    gs_null_entry *entry = relations->entries = gs_arena_alloc_raw(arena, count, sizeof *entry);
+    GS_TRY(gs_arena_check(arena, call));
+    for (uint32_t j = 0; j < c->minor_levels; j++)
+        for (size_t k = 0; !minor[j].birth && k < minor[j].count; k++) {
+            term t = s->terms[minor[j].first + k];
+            int64_t value = as_signed(t.coefficient);
+            if (llabs(value) > MAX_WHOLE_ENTRY)
+                return GS_OK;
+            *entry++ = (gs_null_entry){j, t.level - (uint32_t)c->major_levels, (double)value};
+        }
+    relations->entry_count = (size_t)(entry - relations->entries);
+    return GS_OK;
+}
+
 gs_status gs_pin_relations(const gs_crossing *crossing, bool *is_pinned, uint32_t *signatures,
-                           bool *is_exact, gs_call *call) {
-    gs_arena arena = {0};
-    solver s = {.crossing = crossing, .arena = &arena, .capacity = crossing->levels};
+                           gs_relations *relations, gs_arena *arena, gs_call *call) {
+    gs_arena scratch = {0};
+    solver s = {.crossing = crossing, .arena = &scratch, .capacity = crossing->levels};
     gs_status status = find_relations(&s, is_pinned, signatures, call);
-    *is_exact = !s.has_given_up;
-    gs_arena_free(&arena);
+    *relations = (gs_relations){.is_exact = !s.has_given_up};
+    if (status == GS_OK && relations->is_exact)
+        status = list_entries(&s, relations, arena, call);
+    gs_arena_free(&scratch);
     return status;
 }

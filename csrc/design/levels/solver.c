@@ -10,7 +10,6 @@
 #include "design/levels/ranges.h"
 
 enum {
-    QUICK_ITERATIONS = 12, /* enough for factors that are well connected */
     /* With the exact preconditioner, more iterations than this would only chase rounding error. */
     EXACT_ITERATIONS = 30,
     MAX_ITERATIONS = 50000,
@@ -97,10 +96,19 @@ static gs_status find_directions(iteration *it, bool restarts, gs_call *call) {
     return gs_for_ranges(it->levels, it->width, turn_range, it, call);
 }
 
+static void add_ridge(const iteration *it) {
+    const gs_weighting *w = &it->solver->weighting;
+    const double *diagonal = w->diagonal + w->crossing->major_levels;
+    double ridge = it->solver->preconditioner.ridge;
+    for (size_t at = 0; ridge > 0 && at < it->levels * it->width; at++)
+        it->work[at] += ridge * diagonal[at / it->width] * it->direction[at];
+}
+
 /* A column stops if rounding has left its direction no curvature. */
 static gs_status take_steps(iteration *it, gs_call *call) {
     GS_TRY(gs_multiply_schur(&it->solver->weighting, it->width, it->direction, it->solver->totals,
                              it->work, call));
+    add_ridge(it);
     GS_TRY(dot_with_work(it, it->direction, call));
     for (size_t j = 0; j < it->width; j++) {
         it->goals[j] = it->sums[j] > 0 ? it->goals[j] : INFINITY;
@@ -132,10 +140,9 @@ static gs_status iterate(iteration *it, const double *goals, gs_call *call) {
                 "the absorbed effects could not be solved for in %d iterations, as their "
                 "groups are too weakly connected",
                 MAX_ITERATIONS);
-        bool has_changed = false;
+        bool has_changed;
         GS_TRY(take_steps(it, call));
-        if (count > QUICK_ITERATIONS)
-            GS_TRY(gs_count_slow_iteration(preconditioner, it->width, &has_changed, call));
+        GS_TRY(gs_count_iteration(preconditioner, count, it->width, &has_changed, call));
         GS_TRY(find_directions(it, has_changed, call));
     }
     return GS_OK;

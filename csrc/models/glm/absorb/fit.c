@@ -128,7 +128,7 @@ static void report_parameters(const fitter *f) {
     e->steps = s->maximum.steps;
     e->solver_iterations = f->solver.iterations;
     e->rank = f->null_space.rank;
-    e->is_rank_exact = f->null_space.is_exact;
+    e->is_rank_exact = f->null_space.relations.is_exact;
     e->components = f->null_space.components;
     e->edf = (double)e->rank;
     for (size_t j = 0; j < width; j++) {
