@@ -202,3 +202,13 @@ def test_sampling_removes_the_correlations_of_the_levels(tmp_path):
     assert_moments(posterior.draws[..., some], mean[some], np.sqrt(np.diag(covariance))[some])
     resumed = model.sample(**options, checkpoint=tmp_path / "run")
     assert_array_equal(resumed.draws, posterior.draws)
+
+
+def test_levels_of_one_row_do_not_slow_the_search():
+    """A whole Newton step would overshoot their estimates by dozens."""
+    data = rating.table()
+    steps = model_of(PLAIN, data).fit().iterations
+    data.loc[:4, "zone"], data.loc[:4, "y"] = 300 + np.arange(5), 20
+    fit = model_of(PLAIN, data).fit()
+    assert fit.iterations <= steps + 5
+    assert_allclose(fit.fittedvalues[:5], 20)

@@ -81,6 +81,33 @@ static double steps_at_once(const gs_newton_state *s) {
     return fmax(1, fmin(remaining - 1, max_steps));
 }
 
+static void move_to_trial(gs_newton_state *s, double value) {
+    gs_lbfgs_add(&s->lbfgs, s->best->point, s->gradient, s->trial, s->trial_gradient);
+    s->best->value = value;
+    memcpy(s->best->point, s->trial, s->n * sizeof(double));
+    memcpy(s->gradient, s->trial_gradient, s->n * sizeof(double));
+}
+
+/* If the step exceeds `max_moves`, this tries it with those entries cut short. That fails where the
+ * entries are large because they cancel. */
+static gs_status try_clipped_step(gs_newton_state *s, bool *moved, gs_call *call) {
+    const double *max_moves = s->options->max_moves;
+    bool is_clipped = false;
+    for (size_t j = 0; j < s->n; j++) {
+        s->scratch[j] = fmax(-max_moves[j], fmin(s->step[j], max_moves[j]));
+        is_clipped |= s->scratch[j] != s->step[j];
+    }
+    double slope = is_clipped ? gs_dot(s->gradient, s->scratch, s->n) : 0, value;
+    if (!(slope > gs_value_noise(s)))
+        return GS_OK;
+    GS_TRY(gs_evaluate_along(s, s->scratch, 1, &value, call));
+    *moved = value - s->best->value >= slope / 4 &&
+             isfinite(gs_dot(s->trial_gradient, s->scratch, s->n));
+    if (*moved)
+        move_to_trial(s, value);
+    return GS_OK;
+}
+
 /* Halves the step until the value rises by Armijo's rule, to within its rounding error. */
 static gs_status take_step(gs_newton_state *s, int max_halvings, bool *moved, gs_call *call) {
     gs_maximum *best = s->best;
@@ -93,7 +120,11 @@ static gs_status take_step(gs_newton_state *s, int max_halvings, bool *moved, gs
     if (!s->target->is_exact)
         length = fmin(1, sqrt(max_step_per_row * s->target->rows * s->options->min_unbounded_step /
                               s->reference_length));
-    *moved = false;
+    *moved = s->was_blocked = false;
+    if (s->options->max_moves && length <= 1)
+        GS_TRY(try_clipped_step(s, moved, call));
+    if (*moved)
+        return GS_OK;
     for (int i = 0; !*moved && i <= max_halvings; i++) {
         s->was_blocked = i > 10;
         GS_TRY(gs_evaluate_along(s, s->step, length, &value, call));
@@ -102,12 +133,8 @@ static gs_status take_step(gs_newton_state *s, int max_halvings, bool *moved, gs
                  isfinite(gs_dot(s->trial_gradient, s->step, s->n));
         length = fmin(length / 2, max_length);
     }
-    if (*moved) {
-        gs_lbfgs_add(&s->lbfgs, best->point, s->gradient, s->trial, s->trial_gradient);
-        best->value = value;
-        memcpy(best->point, s->trial, s->n * sizeof(double));
-        memcpy(s->gradient, s->trial_gradient, s->n * sizeof(double));
-    }
+    if (*moved)
+        move_to_trial(s, value);
     return GS_OK;
 }
 

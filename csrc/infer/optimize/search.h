@@ -23,6 +23,9 @@ typedef struct {
     const double *lasso;
     /* On the way to a maximum at infinity, take many steps at once. */
     bool extrapolates;
+    /* NULL, or how far each parameter should move in one step. The line search sees only the whole
+     * density, and so lets a parameter that depends on a few rows overshoot far. */
+    const double *max_moves;
 } gs_newton_options;
 
 typedef struct {

@@ -130,6 +130,31 @@ static void make_factor(fitter *f) {
     }
 }
 
+/* In a large model, one step changes a dummy's term in the linear predictor by at most 2. Where the
+ * mean is exponential in it, a longer step is beyond what the curvature can predict. */
+static gs_status limit_moves(fitter *f, gs_call *call) {
+    const gs_glm *model = f->model;
+    const gs_coordinates *c = &f->search.objective.coordinates;
+    if (!gs_glm_avoids_qr(model) || !gs_is_unitless_link(model->design.family->link) ||
+        has_lasso(f))
+        return GS_OK;
+    double *max_moves = gs_arena_doubles(f->arena, c->size);
+    GS_TRY(gs_arena_check(f->arena, call));
+    for (size_t j = 0; j < c->size; j++)
+        max_moves[j] = INFINITY;
+    size_t block_size = gs_glm_coef_block_size(model);
+    for (size_t i = 0; i < model->design.predictors * block_size; i++) {
+        size_t at = i % block_size;
+        if (at < model->intercept || at == c->pivot || c->position[i] == GS_NO_INDEX)
+            continue;
+        const gs_scaling *column = &model->scaling[at - model->intercept];
+        if (gs_has_two_values(column))
+            max_moves[c->position[i]] = 2 * column->scale / (column->max - column->min);
+    }
+    f->search.options.max_moves = max_moves;
+    return GS_OK;
+}
+
 /* The workspace must hold X'X. */
 static gs_status make_search(fitter *f, gs_call *call) {
     const gs_glm *model = f->model;
@@ -152,6 +177,7 @@ static gs_status make_search(fitter *f, gs_call *call) {
     make_factor(f);
     GS_TRY(gs_arena_check(f->arena, call));
     s->options = newton_options(f);
+    GS_TRY(limit_moves(f, call));
     GS_TRY(gs_glm_start(model, &s->objective.coordinates, f->workspace, s->maximum.point, call));
     GS_TRY(gs_symmetric_init(&s->reference, f->workspace, n, f->arena, call));
     const double *start = take_start(f);
