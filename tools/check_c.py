@@ -26,7 +26,16 @@ SANITIZED_TESTS = {
     "fuzz": ["fuzz"],
     "glm": [
         *("failures", "families", "fit", "inference", "inputs"),
-        *("passes", "predictions", "reference", "row_chunks", "terms", "predict_terms"),
+        *(
+            "passes",
+            "predictions",
+            "reference",
+            "row_chunks",
+            "terms",
+            "lasso",
+            "clusters",
+            "predict_terms",
+        ),
     ],
     "infer": ["diagnostics", "sampling"],
     "io": ["checkpoints"],

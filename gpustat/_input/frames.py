@@ -154,14 +154,15 @@ def row_index(*objects: object) -> Any:
 
     DataArrays whose rows differ in dimension or in coordinates are refused.
     """
-    dimensions = {obj.dims[0] for obj in objects if is_data_array(obj) and obj.ndim}
+    data_arrays = [obj for obj in objects if is_data_array(obj) and obj.ndim]
+    dimensions = {obj.dims[0] for obj in data_arrays}
     if len(dimensions) > 1:
         names = quote(sorted(dimensions, key=str))
         raise ValueError(
             f"the xarray objects have different first dimensions, {names}, so their rows may not "
             "match; transpose or rename them so that the rows come first"
         )
-    _check_coordinates([obj for obj in objects if is_data_array(obj) and obj.ndim])
+    _check_coordinates(data_arrays)
     return next((labels for labels in map(row_labels, objects) if labels is not None), None)
 
 

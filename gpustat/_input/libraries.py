@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 Library = Literal["pandas", "polars", "dask_dataframe", "xarray"]
 
 _PYTHON_TYPES = {type(None), bool, int, float, str, list, tuple, range, dict}
+_ARRAY_TYPES = (np.ndarray, np.generic, np.dtype, Array)
 
 
 def _is_plain(obj: object) -> bool:
-    return type(obj) in _PYTHON_TYPES or isinstance(obj, np.ndarray | np.generic | np.dtype | Array)
+    return type(obj) in _PYTHON_TYPES or isinstance(obj, _ARRAY_TYPES)
 
 
 def _imported_module(library: Library) -> ModuleType | None:
@@ -40,7 +41,9 @@ def is_instance(obj: object, library: Library, *type_names: str) -> bool:
         return False
     module = _imported_module(library)
     # A type may be absent, if another thread is halfway through importing the module.
-    return isinstance(obj, tuple(getattr(module, name, ()) for name in type_names))
+    return module is not None and isinstance(
+        obj, tuple(getattr(module, name, ()) for name in type_names)
+    )
 
 
 def pandas_na() -> object:
