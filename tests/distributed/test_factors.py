@@ -73,9 +73,9 @@ def test_sparse_chunks():
 
 
 def test_many_levels_with_aliases_and_no_events():
-    """The first zone is the reference, and `close` all but repeats a column."""
+    """The last zone has no dummy of its own, and `close` all but repeats a column."""
     data = rating.table().sort_values("zone", ignore_index=True)
-    data.loc[data.zone.isin([0, 7]), "y"] = 0
+    data.loc[data.zone.isin([9, 259]), "y"] = 0
     data["close"] = data.a + 1e-4 * data.b
     formula = "y ~ a + close + C(region) + C(zone)"
     local = rating.quiet_fit(gs.GLM.from_formula(formula, data, "poisson", device="cpu"))
@@ -84,5 +84,5 @@ def test_many_levels_with_aliases_and_no_events():
         fit = rating.quiet_fit(model)
         assert_allclose(fit.leverage.compute(), local.leverage, 1e-7, 1e-12)
     assert fit._result.warnings == local._result.warnings
-    assert fit.iterations <= local.iterations + 2
+    assert fit.iterations <= local.iterations + 2 < 15
     assert_allclose([fit.params, fit.bse], [local.params, local.bse], 1e-7)
