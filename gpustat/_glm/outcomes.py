@@ -38,6 +38,22 @@ def simulate(
     return values
 
 
+def simulate_or_nan(
+    family: Family,
+    means: NDArray[np.float64],
+    params: NDArray[np.float64],
+    row_data: Mapping[str, NDArray[Any]],
+    rng: np.random.Generator,
+) -> NDArray[Any]:
+    """Draw as `simulate` does, but give NaN where a mean is NaN. Counts become floats."""
+    is_nan = np.isnan(means)
+    possible_means = np.where(is_nan, 0.5, means)
+    values = simulate(family, possible_means, params, row_data, rng)
+    values = values.astype(np.float64 if values.dtype.kind in "iuf" else object)
+    values[is_nan[..., 0] if family.has_classes else is_nan] = np.nan
+    return values
+
+
 def _check_means(family: Family, means: NDArray[np.float64]) -> None:
     """Raise ValueError for a mean from which no outcome can be drawn."""
     if (is_undefined := np.isnan(means)).any():

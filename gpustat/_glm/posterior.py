@@ -119,6 +119,7 @@ class Posterior(Result):
         trials: RowValues | None = None,
         weights: RowValues | None = None,
         seed: int | None = None,
+        new_levels: str = "raise",
     ) -> NDArray[Any]:
         """Predict from every draw, for new rows or for the training rows.
 
@@ -138,6 +139,8 @@ class Posterior(Result):
             The variance weights of simulated Gaussian or gamma outcomes, in the same forms.
         seed : int, optional
             For ``which="response"``. The same seed gives the same outcomes.
+        new_levels : {"raise", "reference", "nan"}, default "raise"
+            As in `GLMFit.predict`. With ``"nan"``, simulated counts are floats.
 
         Returns
         -------
@@ -163,14 +166,15 @@ class Posterior(Result):
         family, needed = self._predictor.family, ["offset", "exposure"]
         if is_response:
             needed.append("weights" if family.has_dispersion else "trials")
-        data = self._prediction_data(
-            new, needed, offset=offset, exposure=exposure, trials=trials, weights=weights
-        )
+        arguments.choice(new_levels, "new_levels", ("raise", "reference", "nan"))
+        passed = {"offset": offset, "exposure": exposure, "trials": trials, "weights": weights}
+        data = self._prediction_data(new, needed, new_levels, **passed)
         params = self.draws.reshape(-1, len(self.names))
         values = self._predictor.predict(data, params, which)
         if is_response:
             rng = np.random.default_rng(arguments.seed(seed))
-            values = outcomes.simulate(family, values, params, data.row_data, rng)
+            simulate = outcomes.simulate_or_nan if new_levels == "nan" else outcomes.simulate
+            values = simulate(family, values, params, data.row_data, rng)
         return values.reshape(*self.draws.shape[:2], *values.shape[1:])
 
     def plot(self, names: str | Sequence[str] | None = None) -> Figure:

@@ -41,6 +41,25 @@ def test_a_new_level_has_no_class(offset):
         assert pd.DataFrame(values).isna().all(axis=1).equals(new.year == 2006)
 
 
+@pytest.mark.filterwarnings("ignore::gpustat.ConvergenceWarning")
+@pytest.mark.parametrize(("y", "family"), [("I(y > 0)", "binomial"), ("kind", "multinomial")])
+@pytest.mark.parametrize("which", ["mean", "linear", "response"])
+def test_a_posterior_takes_new_levels(y, family, which):
+    model = gs.GLM.from_formula(f"{y} ~ C(year)", panel(), family, device="cpu")
+    posterior = model.sample(10, tune=20, chains=1, seed=1, progress=False)
+    options = {"which": which, "seed": 2 if which == "response" else None}
+    new, first = {"year": [2003, 1900, 2002]}, panel().year.min()
+    with pytest.raises(ValueError, match="unknown level"):
+        posterior.predict(new, **options)
+    expected = posterior.predict({"year": [2003, first, 2002]}, **options)
+    assert np.array_equal(posterior.predict(new, new_levels="reference", **options), expected)
+    values = posterior.predict(new, new_levels="nan", **options)
+    assert pd.isna(values[:, :, 1]).all()
+    assert not pd.isna(values[:, :, ::2]).any()
+    if which != "response":
+        assert np.array_equal(values[:, :, ::2], expected[:, :, ::2])
+
+
 def test_missing_values_and_unknown_choices_are_still_refused():
     fit = gs.GLM.from_formula("y ~ kind", panel(), device="cpu").fit()
     with pytest.raises(ValueError, match="missing value"):
