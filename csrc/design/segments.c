@@ -14,6 +14,7 @@ GS_SIMD_VARIANTS(gs_segment_loops, gs_segment_loops);
 enum {
     /* The most entries in a piece. A GPU needs many short pieces to hide the latency of memory. */
     DEVICE_PIECE = 32,
+    DEVICE_SEGMENT = 96, /* if no segment is longer, a second stage would cost more than it saves */
     CPU_PIECE = 8 << 10,
     TASK_VALUES = 64 << 10,
 };
@@ -22,7 +23,16 @@ static size_t pieces_of(const uint32_t *starts, size_t segment, size_t length) {
     return gs_max((starts[segment + 1] - starts[segment] + length - 1) >> gs_log2_up(length), 1);
 }
 
-/* Adds one stage. `*starts` is replaced by the segments' boundaries among that stage's pieces. */
+static gs_status upload_stage(gs_segments *segments, gs_device *device, const uint32_t *boundaries,
+                              size_t pieces, gs_call *call) {
+    segments->pieces[segments->stages] = pieces;
+    gs_buffer *buffer = &segments->starts[segments->stages++];
+    GS_TRY(gs_buffer_allocate(buffer, device, (pieces + 1) * sizeof *boundaries, call));
+    return gs_buffer_upload(buffer, boundaries, buffer->bytes, call);
+}
+
+/* Adds one stage that cuts the segments. `*starts` is replaced by the segments' boundaries among
+ * that stage's pieces. */
 static gs_status add_stage(gs_segments *segments, gs_device *device, const uint32_t **starts,
                            gs_arena *arena, gs_call *call) {
     size_t length = device->opencl ? DEVICE_PIECE : CPU_PIECE, count = segments->count;
@@ -42,20 +52,25 @@ static gs_status add_stage(gs_segments *segments, gs_device *device, const uint3
     boundaries[pieces] = entries[count];
 
     *starts = first_pieces;
-    segments->pieces[segments->stages] = pieces;
-    gs_buffer *buffer = &segments->starts[segments->stages++];
-    GS_TRY(gs_buffer_allocate(buffer, device, (pieces + 1) * sizeof *boundaries, call));
-    return gs_buffer_upload(buffer, boundaries, buffer->bytes, call);
+    return upload_stage(segments, device, boundaries, pieces, call);
+}
+
+static bool needs_cutting(const gs_device *device, const uint32_t *starts, size_t count) {
+    uint32_t longest = 0;
+    for (size_t s = 0; s < count; s++)
+        longest = starts[s + 1] - starts[s] > longest ? starts[s + 1] - starts[s] : longest;
+    return longest > (device->opencl ? DEVICE_SEGMENT : CPU_PIECE);
 }
 
 gs_status gs_segments_init(gs_segments *segments, gs_device *device, const uint32_t *starts,
                            size_t count, gs_call *call) {
     *segments = (gs_segments){.count = count};
     gs_arena arena = {0};
-    gs_status status;
-    do
+    gs_status status = GS_OK;
+    while (status == GS_OK && needs_cutting(device, starts, count))
         status = add_stage(segments, device, &starts, &arena, call);
-    while (status == GS_OK && segments->pieces[segments->stages - 1] > count);
+    if (status == GS_OK)
+        status = upload_stage(segments, device, starts, count, call);
     gs_arena_free(&arena);
     return status;
 }

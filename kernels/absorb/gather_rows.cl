@@ -7,11 +7,11 @@
 
 GS_KERNEL void gather_rows(global const real *source, uint has_totals,
                            global const uint *restrict indices, global const real *scales,
-                           global real *target, ulong rows, uint width) {
+                           global real *target, ulong rows, uint width, uint combination) {
     ulong row = get_global_id(0) / width;
     if (row >= rows)
         return;
     ulong at = (indices ? indices[row] : row) * width + (get_global_id(0) - row * width);
     real value = has_totals ? round_total(((global const total *)source)[at]) : source[at];
-    target[get_global_id(0)] = scales ? scales[row] * value : value;
+    gs_combine_value(combination, target + get_global_id(0), scales ? scales[row] * value : value);
 }

@@ -9,11 +9,11 @@
 GS_KERNEL void scatter_tiles(global const real *restrict source, uint size, uint count,
                              ulong first_row, ulong rows, global const uint *restrict positions,
                              global const uint *restrict columns, global real *restrict target,
-                             uint width) {
+                             uint target_rows, uint width) {
     ulong row = get_global_id(0) / count;
     uint column = get_global_id(0) - row * count;
     uint position = row < rows ? positions[first_row + row] : UINT_MAX;
-    if (position == UINT_MAX)
+    if (position >= target_rows)
         return;
     ulong at = gs_row_start(row, count) + (ulong)column * GS_TILE_ROWS;
     target[(ulong)position * width + (columns ? columns[column] : column)] =

@@ -11,13 +11,13 @@
 #ifndef GS_DESIGN_LEVELS_CROSSING_H
 #define GS_DESIGN_LEVELS_CROSSING_H
 
-#include "design/levels/codes.h"
+#include "design/levels/indices.h"
 #include "design/levels/row_matrix.h"
 #include "design/segments.h"
 
 typedef struct {
-    gs_coded coded; /* in the original order of the rows, with -1 for a row that is left out */
-    size_t first;   /* its first row in a full table */
+    gs_buffer codes; /* in the original order of the rows, with -1 for a row that is left out */
+    size_t levels, first; /* `first` is its first row in a full table */
     /* For a redundant factor: the factor in whose levels it is constant, and its code in each. */
     size_t finer;
     int32_t *parents;
@@ -41,12 +41,11 @@ typedef struct {
     size_t all_rows, rows; /* with and without those that are left out */
     size_t major_levels, minor_levels, levels, all_levels;
 
-    /* On the host. `order` has each sorted row's original number. `minor_codes` has `minors`
-     * indices among the minor levels for each row. `minor_rows` lists the rows of each of those
-     * levels, in order. */
-    uint32_t *order, *major_starts, *major_codes, *minor_starts, *minor_codes, *minor_rows;
+    uint32_t *major_starts, *minor_starts; /* on the host: where each level's entries begin */
 
-    gs_buffer positions; /* each original row's place in the sorted order, or GS_NO_ROW */
+    /* Each sorted row's original number, and each original row's place in the sorted order. The
+     * rows that are left out come last. */
+    gs_buffer order, positions;
     gs_row_levels row_levels;
     gs_segments major_segments; /* the rows of each major level */
     gs_level_block blocks[GS_BLOCKS];
@@ -65,16 +64,8 @@ static inline size_t gs_level_size(const gs_crossing *c, size_t level) {
     return start[1] - start[0];
 }
 
-/* A sorted row's level of the major factor if `k` is 0, and otherwise of minor factor k - 1, as a
- * row of a table. */
-static inline size_t gs_level_of_row(const gs_crossing *c, size_t row, size_t k) {
-    return k == 0 ? c->major_codes[row] : c->major_levels + c->minor_codes[row * c->minors + k - 1];
-}
-
-/* Computes the table Z'WX. `weights` is empty, or has a value for each row. `minor_weights` holds
- * the same values for the entries of GS_MINOR_BY_MAJOR. */
-gs_status gs_sum_crossed_rows(const gs_crossing *crossing, const gs_row_matrix *x,
-                              const gs_buffer *weights, const gs_buffer *minor_weights,
-                              double *table, gs_call *call);
+/* Sums a value for each row by level, into a table on the host. */
+gs_status gs_sum_crossed_rows(const gs_crossing *crossing, gs_buffer values, double *table,
+                              gs_call *call);
 
 #endif

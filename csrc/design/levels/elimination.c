@@ -37,7 +37,8 @@ typedef struct {
     size_t removed_edges, max_live_edges;
 } eliminator;
 
-gs_status gs_forming_work(const gs_crossing *crossing, double *work, gs_call *call) {
+gs_status gs_forming_work(const gs_crossing *crossing, const uint32_t *codes, double *work,
+                          gs_call *call) {
     const gs_crossing *c = crossing;
     gs_arena arena = {0};
     uint32_t *last_seen = gs_arena_alloc(&arena, c->minor_levels, sizeof *last_seen);
@@ -47,8 +48,8 @@ gs_status gs_forming_work(const gs_crossing *crossing, double *work, gs_call *ca
         double degree = 0;
         for (size_t k = c->major_starts[level] * c->minors;
              k < c->major_starts[level + 1] * c->minors; k++) {
-            degree += last_seen[c->minor_codes[k]] != level + 1;
-            last_seen[c->minor_codes[k]] = (uint32_t)level + 1;
+            degree += last_seen[codes[k]] != level + 1;
+            last_seen[codes[k]] = (uint32_t)level + 1;
         }
         *work += degree * degree / 2;
     }
@@ -84,7 +85,7 @@ static gs_status add_row(eliminator *e, size_t row, size_t *count, gs_call *call
     gs_neighbour ones[GS_MAX_CROSSED_FACTORS];
     size_t free_count = 0;
     for (size_t k = 0; k < c->minors; k++) {
-        uint32_t level = c->minor_codes[row * c->minors + k];
+        uint32_t level = e->input->codes[row * c->minors + k];
         if (e->states[level] == GONE)
             continue;
         if (!e->places[level]) {

@@ -35,11 +35,13 @@ typedef struct {
     gs_arena arena;
 } gs_elimination;
 
-/* The work of forming S. */
-gs_status gs_forming_work(const gs_crossing *crossing, double *work, gs_call *call);
+/* The work of forming S. `codes` are the rows' minor levels, on the host. */
+gs_status gs_forming_work(const gs_crossing *crossing, const uint32_t *codes, double *work,
+                          gs_call *call);
 
 typedef struct {
     const gs_crossing *crossing;
+    const uint32_t *codes;
     const double *weights;  /* for each row, or NULL for weights of 1 */
     const double *diagonal; /* of Z'WZ, as a table */
     const bool *is_pinned;  /* the minor levels to hold at 0 */

@@ -3,7 +3,7 @@
 
 #include "design/levels/modular.h"
 
-enum { MINUS_ONE = GS_MODULUS - 1, POLLED_ROWS = 1 << 20 };
+enum { MINUS_ONE = GS_MODULUS - 1, BATCH_ROWS = 256 << 10 };
 
 /* Disjoint sets, each of which has its lowest member as its root. */
 static uint32_t *new_sets(gs_arena *arena, size_t count) {
@@ -31,23 +31,50 @@ static void mark_used(const gs_crossing *c, bool *is_used) {
     for (size_t level = 0; level < c->levels; level++)
         is_used[level] = gs_level_size(c, level) > 0;
     for (const gs_crossed_factor *f = c->factors; f < c->factors + c->factor_count; f++)
-        for (size_t level = 0; f->parents && level < c->factors[f->finer].coded.levels; level++)
+        for (size_t level = 0; f->parents && level < c->factors[f->finer].levels; level++)
             if (f->parents[level] >= 0)
                 is_used[f->first + (size_t)f->parents[level]] = true;
 }
 
-/* Joins the minor levels that share a major level. It stops once each factor is in one piece. */
-static gs_status find_leaders(const gs_crossing *c, gs_null_space *space, gs_call *call) {
-    size_t sets = 0, minors = c->minors;
-    for (size_t j = 0; j < c->minor_levels; j++)
-        sets += space->is_used[c->major_levels + j];
-    for (size_t i = 1; i < c->rows && sets > minors; i++) {
-        const uint32_t *codes = c->minor_codes + i * minors, *before = codes - minors;
-        for (size_t k = 0; c->major_codes[i] == c->major_codes[i - 1] && k < minors; k++)
-            sets -= codes[k] != before[k] && unite(space->leaders, codes[k], before[k]);
-        if (i % POLLED_ROWS == 0)
-            GS_TRY(gs_poll(call));
+typedef struct {
+    const gs_crossing *crossing;
+    gs_null_space *space;
+    size_t sets, level; /* the major level of the latest row */
+} joining;
+
+/* Joins each row's minor levels to those of the first row of its major level. */
+static gs_status join_piece(void *context, void *piece, size_t offset, size_t bytes,
+                            gs_call *call) {
+    (void)call;
+    joining *j = context;
+    const uint32_t *codes = piece, *starts = j->crossing->major_starts;
+    size_t minors = j->crossing->minors, row_bytes = minors * sizeof *codes;
+    for (size_t row = offset / row_bytes; row < (offset + bytes) / row_bytes;
+         row++, codes += minors) {
+        while (starts[j->level + 1] <= row)
+            j->level++;
+        uint32_t *links = j->space->links + j->level * minors;
+        for (size_t k = 0; k < minors; k++) {
+            links[k] = row == starts[j->level] ? codes[k] : links[k];
+            j->sets -= codes[k] != links[k] && unite(j->space->leaders, codes[k], links[k]);
+        }
     }
+    return GS_OK;
+}
+
+/* It reads the rows only until each minor factor is in one piece. */
+static gs_status find_leaders(const gs_crossing *c, gs_null_space *space, gs_call *call) {
+    joining state = {c, space, 0, 0};
+    size_t minors = c->minors, row_bytes = minors * sizeof(uint32_t);
+    for (size_t j = 0; j < c->minor_levels; j++)
+        state.sets += space->is_used[c->major_levels + j];
+    for (size_t row = 0; row < c->rows && (row == 0 || state.sets > minors); row += BATCH_ROWS) {
+        gs_stream stream = {row * row_bytes, gs_min(BATCH_ROWS, c->rows - row) * row_bytes,
+                            row_bytes, join_piece, &state};
+        GS_TRY(gs_buffer_consume(&c->row_levels.minor, &stream, call));
+    }
+    for (size_t at = (state.level + 1) * minors; at < c->major_levels * minors; at++)
+        space->links[at] = space->links[at - minors];
     for (size_t j = 0; j < c->minor_levels; j++) {
         space->leaders[j] = (uint32_t)root_of(space->leaders, j);
         space->is_pinned[j] = space->leaders[j] == j;
@@ -67,8 +94,7 @@ static void sign_components(const gs_crossing *c, gs_null_space *space, uint32_t
         if (!space->is_used[level])
             signatures[level] = gs_random_residue(level);
         for (size_t k = 0; space->is_used[level] && k < c->minors; k++) {
-            uint32_t leader =
-                space->leaders[c->minor_codes[c->major_starts[level] * c->minors + k]];
+            uint32_t leader = space->leaders[space->links[level * c->minors + k]];
             signatures[level] = gs_add_modular(signatures[level], MINUS_ONE, residues[leader]);
         }
     }
@@ -80,7 +106,7 @@ static void sign_redundant(const gs_crossing *c, uint32_t *signatures) {
         signatures[level] = gs_random_residue(level);
     for (const gs_crossed_factor *f = c->factors; f < c->factors + c->factor_count; f++) {
         const gs_crossed_factor *finer = &c->factors[f->finer];
-        for (size_t level = 0; f->parents && level < finer->coded.levels; level++)
+        for (size_t level = 0; f->parents && level < finer->levels; level++)
             if (f->parents[level] >= 0)
                 signatures[finer->first + level] =
                     gs_add_modular(signatures[finer->first + level], MINUS_ONE,
@@ -95,11 +121,11 @@ static void count_components(const gs_crossing *c, gs_null_space *space, uint32_
     for (size_t j = 0; j < c->minor_levels; j++)
         count -= unite(sets, c->major_levels + j, c->major_levels + space->leaders[j]);
     for (size_t level = 0; level < c->major_levels; level++)
-        for (size_t k = 1; space->is_used[level] && k <= c->minors; k++)
-            count -= unite(sets, level, gs_level_of_row(c, c->major_starts[level], k));
+        for (size_t k = 0; space->is_used[level] && k < c->minors; k++)
+            count -= unite(sets, level, c->major_levels + space->links[level * c->minors + k]);
     for (const gs_crossed_factor *f = c->factors; f < c->factors + c->factor_count; f++) {
         const gs_crossed_factor *finer = &c->factors[f->finer];
-        for (size_t level = 0; f->parents && level < finer->coded.levels; level++)
+        for (size_t level = 0; f->parents && level < finer->levels; level++)
             if (f->parents[level] >= 0)
                 count -= unite(sets, finer->first + level, f->first + (size_t)f->parents[level]);
     }
@@ -114,10 +140,12 @@ gs_status gs_find_null_space(const gs_crossing *crossing, gs_null_space *space, 
     space->is_pinned = gs_arena_alloc(arena, c->minor_levels, sizeof(bool));
     space->signatures = gs_arena_alloc(arena, c->all_levels, sizeof(uint32_t));
     space->is_used = gs_arena_alloc(arena, c->all_levels, sizeof(bool));
+    space->links = gs_arena_alloc(arena, c->major_levels * c->minors, sizeof(uint32_t));
     uint32_t *sets = new_sets(arena, c->all_levels);
     GS_TRY(gs_arena_check(arena, call));
     mark_used(c, space->is_used);
-    GS_TRY(find_leaders(c, space, call));
+    if (c->minors)
+        GS_TRY(find_leaders(c, space, call));
     if (c->minors > 1)
         GS_TRY(gs_pin_relations(c, space->is_pinned, space->signatures, &space->relations, arena,
                                 call));
@@ -139,8 +167,7 @@ void gs_normalise_effects(const gs_crossing *crossing, const gs_null_space *spac
     double *minor = effects + c->major_levels;
     for (size_t level = 0; level < c->major_levels; level++)
         for (size_t k = 0; space->is_used[level] && k < c->minors; k++)
-            effects[level] +=
-                minor[space->leaders[c->minor_codes[c->major_starts[level] * c->minors + k]]];
+            effects[level] += minor[space->leaders[space->links[level * c->minors + k]]];
     for (size_t j = c->minor_levels; j-- > 0;)
         minor[j] -= minor[space->leaders[j]];
 }

@@ -14,6 +14,8 @@ typedef struct {
     size_t components; /* of the graph of all the factors' levels */
     /* For each minor level: the first level of its component with the major factor. */
     uint32_t *leaders;
+    /* For each major level and minor factor: some level of that factor in the same component. */
+    uint32_t *links;
     /* For each minor level. Holding the pinned levels at 0 leaves no null vector. They are the
      * leaders, and `further_pins` others. */
     bool *is_pinned;

@@ -8,14 +8,6 @@
 
 #include "design/levels/codes.h"
 
-/* A row's traits, as bits. */
-enum {
-    GS_AT_LOW_END = 1,
-    GS_AT_HIGH_END = 2,
-    GS_REPEATED = 4, /* it stands for several rows */
-    GS_ABSENT = 8,
-};
-
 typedef enum {
     GS_COUNTED,
     GS_SINGLETON, /* peeled, and fitted exactly by finite effects */
@@ -24,8 +16,17 @@ typedef enum {
     GS_ROLE_COUNT
 } gs_row_role;
 
+/* A row's traits, as bits above those of a role. */
+enum {
+    GS_AT_LOW_END = 4,
+    GS_AT_HIGH_END = 8,
+    GS_REPEATED = 16, /* it stands for several rows */
+};
+
 typedef struct {
-    uint8_t *roles; /* the caller's array, with a gs_row_role for each row */
+    /* The caller's array, which starts with each row's traits, plus GS_COUNTED or GS_INACTIVE. It
+     * ends with each row's role. */
+    uint8_t *roles;
     size_t role_counts[GS_ROLE_COUNT];
     /* For each factor: its levels that have a counted row, and those that have only rows that are
      * set aside. */
@@ -33,7 +34,7 @@ typedef struct {
 } gs_peeling;
 
 /* The codes are checked as in codes.h. There must be fewer than 2^31 rows. */
-gs_status gs_peel(const gs_coded *factors, size_t factor_count, size_t rows, const uint8_t *traits,
-                  gs_peeling *peeling, gs_call *call);
+gs_status gs_peel(const gs_coded *factors, size_t factor_count, size_t rows, gs_peeling *peeling,
+                  gs_call *call);
 
 #endif

@@ -15,7 +15,8 @@ static const double cpu_entry_work = 0.05, gpu_entry_work = 0.001, gpu_call_work
 gs_preconditioner gs_preconditioner_alloc(const gs_weighting *weighting,
                                           const gs_null_space *null_space, gs_arena *arena) {
     size_t levels = weighting->crossing->minor_levels;
-    gs_preconditioner p = {weighting, null_space, .effort = 1};
+    gs_preconditioner p = {weighting, null_space, .effort = 1,
+                           .store = gs_store_on(weighting->crossing->store.device)};
     if (!null_space->relations.is_exact)
         p.ridge = weighting->crossing->store.dtype == GS_FLOAT32 ? 1e-5 : 1e-12;
     p.is_pinned = gs_arena_alloc(arena, levels, sizeof *p.is_pinned);
@@ -73,7 +74,7 @@ static gs_status factorise(gs_store *scratch, gs_preconditioner *p, gs_call *cal
     p->samples |= p->is_fresh && c->minors == 1;
     p->effort *= p->is_fresh ? 4 : 1;
     gs_elimination_release(&p->elimination);
-    gs_elimination_input input = {c,        weights,   w->diagonal, p->is_pinned,
+    gs_elimination_input input = {c,        p->codes,  weights,   w->diagonal, p->is_pinned,
                                   p->ridge, p->effort, p->samples};
     GS_TRY(gs_eliminate(&p->elimination, &input, call));
     p->is_fresh = true;
@@ -90,8 +91,11 @@ gs_status gs_count_iteration(gs_preconditioner *preconditioner, size_t number, s
     *has_changed = false;
     if (number <= (is_partial ? USUAL_ITERATIONS : QUICK_ITERATIONS))
         return GS_OK;
-    if (p->price == 0)
-        GS_TRY(gs_forming_work(c, &p->price, call));
+    if (p->price == 0) {
+        GS_TRY(gs_fetch_indices(&p->store, &c->row_levels.minor, c->rows * c->minors, &p->codes,
+                                call));
+        GS_TRY(gs_forming_work(c, p->codes, &p->price, call));
+    }
     p->wasted += iteration_work(p, width);
     *has_changed =
         p->wasted >= p->price && (!p->is_fresh || p->elimination.extent == GS_OVER_LIMITS);

@@ -22,8 +22,10 @@ typedef struct {
     gs_elimination elimination;
     double effort; /* with `samples`, as in gs_elimination_input */
     bool samples;
-    bool is_fresh;        /* the factorisation is of the current weights */
-    double wasted, price; /* in the work of elimination.h; a price of 0 is not yet known */
+    bool is_fresh;         /* the factorisation is of the current weights */
+    double wasted, price;  /* in the work of elimination.h; a price of 0 is not yet known */
+    const uint32_t *codes; /* the rows' minor levels, on the host, once the price is known */
+    gs_store store;
 } gs_preconditioner;
 
 /* Call gs_arena_check afterwards. */
@@ -32,6 +34,7 @@ gs_preconditioner gs_preconditioner_alloc(const gs_weighting *weighting,
 
 static inline void gs_preconditioner_release(gs_preconditioner *preconditioner) {
     gs_elimination_release(&preconditioner->elimination);
+    gs_store_release(&preconditioner->store);
 }
 
 /* Call this whenever the weights have been set. */

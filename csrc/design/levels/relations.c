@@ -36,11 +36,13 @@ typedef struct {
 
 typedef struct {
     const gs_crossing *crossing;
-    gs_arena *arena;
+    const uint32_t *major_codes, *minor_codes, *minor_rows; /* the crossing's, on the host */
+    gs_store *store;
     level_state *levels;
     term *terms;
     size_t term_count, capacity, work;
     uint32_t births;
+    size_t open_count; /* the minor levels that are unknown or free */
     bool has_given_up;
 
     uint8_t *unknowns; /* for each row */
@@ -52,6 +54,12 @@ typedef struct {
     uint32_t *sums, *touched;
     size_t touched_count;
 } solver;
+
+/* A row's level of the major factor if `k` is 0, and otherwise of minor factor k - 1. */
+static size_t level_of(const solver *s, size_t row, size_t k) {
+    const gs_crossing *c = s->crossing;
+    return k == 0 ? s->major_codes[row] : c->major_levels + s->minor_codes[row * c->minors + k - 1];
+}
 
 static void add_term(solver *s, uint32_t level, uint32_t a, uint32_t b) {
     if (s->sums[level] == 0) {
@@ -74,7 +82,7 @@ static void make_room(solver *s, size_t count) {
     size_t capacity = 2 * (s->term_count + count);
     size_t limit = gs_min(BASE_TERMS + TERMS_PER_LEVEL * s->crossing->levels, INT32_MAX);
     term *terms =
-        capacity / 2 < limit ? gs_arena_alloc_raw(s->arena, capacity, sizeof(term)) : NULL;
+        capacity / 2 < limit ? gs_arena_alloc_raw(&s->store->arena, capacity, sizeof(term)) : NULL;
     s->has_given_up |= !terms;
     if (terms) {
         s->terms = memcpy(terms, s->terms, s->term_count * sizeof(term));
@@ -119,8 +127,9 @@ static void mark_known(solver *s, size_t level) {
     bool is_major = level < c->major_levels;
     size_t first = is_major ? c->major_starts[level] : c->minor_starts[level - c->major_levels];
     s->levels[level].is_known = true;
+    s->open_count -= !is_major && !s->levels[level].birth;
     for (size_t k = first, end = first + gs_level_size(c, level); k < end; k++) {
-        uint32_t row = is_major ? (uint32_t)k : c->minor_rows[k];
+        uint32_t row = is_major ? (uint32_t)k : s->minor_rows[k];
         if (--s->unknowns[row] == 1)
             s->ready[s->ready_count++] = row;
         else if (s->unknowns[row] == 2)
@@ -141,6 +150,7 @@ static void apply_constraint(solver *s) {
     }
     if (birth) {
         s->levels[youngest].birth = 0;
+        s->open_count--;
         assign(s, youngest, GS_MODULUS - gs_modular_inverse(s->sums[youngest] - 1));
     }
     while (s->touched_count)
@@ -151,9 +161,9 @@ static void use_row(solver *s, size_t row) {
     const gs_crossing *c = s->crossing;
     size_t unknown = SIZE_MAX;
     for (size_t k = 0; k <= c->minors; k++)
-        refresh(s, gs_level_of_row(c, row, k), 0);
+        refresh(s, level_of(s, row, k), 0);
     for (size_t k = 0; k <= c->minors; k++) {
-        size_t level = gs_level_of_row(c, row, k);
+        size_t level = level_of(s, row, k);
         add_level(s, level, 1);
         unknown = s->levels[level].is_known ? unknown : level;
     }
@@ -180,7 +190,7 @@ static void free_level_of(solver *s, size_t row) {
     const gs_crossing *c = s->crossing;
     size_t chosen = 0, size = 0;
     for (size_t k = 1; k <= c->minors; k++) {
-        size_t level = gs_level_of_row(c, row, k);
+        size_t level = level_of(s, row, k);
         if (!s->levels[level].is_known && gs_level_size(c, level) > size) {
             chosen = level;
             size = gs_level_size(c, level);
@@ -194,13 +204,15 @@ static void free_level_of(solver *s, size_t row) {
     mark_known(s, chosen);
 }
 
+/* Once every minor level is known to be 0, so is every major one, and the rest can be skipped. */
 static gs_status substitute(solver *s, const bool *is_pinned, gs_call *call) {
     const gs_crossing *c = s->crossing;
+    s->open_count = c->minor_levels;
     memset(s->unknowns, (int)c->minors + 1, c->rows);
     for (size_t j = 0; j < c->minor_levels; j++)
         if (is_pinned[j])
             mark_known(s, c->major_levels + j);
-    for (size_t done = 0; done < c->rows && !s->has_given_up;) {
+    for (size_t done = 0; done < c->rows && s->open_count && !s->has_given_up;) {
         if (done == s->ready_count) {
             free_level_of(s, find_open_row(s));
             continue;
@@ -212,19 +224,24 @@ static gs_status substitute(solver *s, const bool *is_pinned, gs_call *call) {
     }
     for (size_t level = 0; level < c->levels; level++)
         refresh(s, level, 0);
-    return gs_arena_check(s->arena, call);
+    return gs_arena_check(&s->store->arena, call);
 }
 
 static gs_status find_relations(solver *s, bool *is_pinned, uint32_t *signatures, gs_call *call) {
     const gs_crossing *c = s->crossing;
-    s->levels = gs_arena_alloc(s->arena, c->levels, sizeof *s->levels);
-    s->terms = gs_arena_alloc_raw(s->arena, s->capacity, sizeof *s->terms);
-    s->unknowns = gs_arena_alloc_raw(s->arena, c->rows, 1);
-    s->ready = gs_arena_alloc_raw(s->arena, c->rows, sizeof *s->ready);
-    s->almost = gs_arena_alloc_raw(s->arena, c->rows, sizeof *s->almost);
-    s->sums = gs_arena_alloc(s->arena, c->levels, sizeof *s->sums);
-    s->touched = gs_arena_alloc_raw(s->arena, c->levels, sizeof *s->touched);
-    GS_TRY(gs_arena_check(s->arena, call));
+    GS_TRY(gs_fetch_indices(s->store, &c->row_levels.major, c->rows, &s->major_codes, call));
+    GS_TRY(gs_fetch_indices(s->store, &c->row_levels.minor, c->rows * c->minors, &s->minor_codes,
+                            call));
+    GS_TRY(gs_fetch_indices(s->store, &c->blocks[GS_MINOR_BY_MAJOR].rows, c->rows * c->minors,
+                            &s->minor_rows, call));
+    s->levels = gs_arena_alloc(&s->store->arena, c->levels, sizeof *s->levels);
+    s->terms = gs_arena_alloc_raw(&s->store->arena, s->capacity, sizeof *s->terms);
+    s->unknowns = gs_arena_alloc_raw(&s->store->arena, c->rows, 1);
+    s->ready = gs_arena_alloc_raw(&s->store->arena, c->rows, sizeof *s->ready);
+    s->almost = gs_arena_alloc_raw(&s->store->arena, c->rows, sizeof *s->almost);
+    s->sums = gs_arena_alloc(&s->store->arena, c->levels, sizeof *s->sums);
+    s->touched = gs_arena_alloc_raw(&s->store->arena, c->levels, sizeof *s->touched);
+    GS_TRY(gs_arena_check(&s->store->arena, call));
     GS_TRY(substitute(s, is_pinned, call));
     for (size_t level = 0; level < c->levels && !s->has_given_up; level++) {
         level_state state = s->levels[level];
@@ -266,12 +283,12 @@ static gs_status list_entries(const solver *s, gs_relations *relations, gs_arena
 
 gs_status gs_pin_relations(const gs_crossing *crossing, bool *is_pinned, uint32_t *signatures,
                            gs_relations *relations, gs_arena *arena, gs_call *call) {
-    gs_arena scratch = {0};
-    solver s = {.crossing = crossing, .arena = &scratch, .capacity = crossing->levels};
+    gs_store scratch = gs_store_on(crossing->store.device);
+    solver s = {.crossing = crossing, .store = &scratch, .capacity = crossing->levels};
     gs_status status = find_relations(&s, is_pinned, signatures, call);
     *relations = (gs_relations){.is_exact = !s.has_given_up};
     if (status == GS_OK && relations->is_exact)
         status = list_entries(&s, relations, arena, call);
-    gs_arena_free(&scratch);
+    gs_store_release(&scratch);
     return status;
 }

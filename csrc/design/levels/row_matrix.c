@@ -8,7 +8,6 @@
 #include "backend/cpu/simd.h"
 #include "backend/opencl/totals.h"
 #include "design/levels/ranges.h"
-#include "kernels/absorb/jobs.h"
 
 GS_SIMD_VARIANTS(gs_row_loops, gs_row_loops);
 
@@ -45,11 +44,11 @@ static void scatter_tile(const gs_scatter_job *job, size_t top, size_t left, siz
     size_t width = job->target.width, rows = job->rows;
     for (size_t i = top; i < gs_min(top + GS_TILE_ROWS, rows); i++) {
         uint32_t later = positions[gs_min(i + ROWS_AHEAD, rows - 1)];
-        if (later != GS_NO_ROW) {
+        if (later < job->target.rows) {
             __builtin_prefetch(target + later * width + left, 1);
             __builtin_prefetch(target + later * width + left + count - 1, 1);
         }
-        if (positions[i] == GS_NO_ROW)
+        if (positions[i] >= job->target.rows)
             continue;
         double *row = target + positions[i] * width;
         for (size_t j = 0; j < count; j++)
@@ -76,6 +75,7 @@ gs_status gs_scatter_tiles(const gs_store *store, const gs_scatter_job *job, gs_
                                         GS_CL_BUFFER(&job->positions),
                                         GS_CL_BUFFER(&job->columns),
                                         GS_CL_BUFFER(&job->target.buffer),
+                                        GS_CL_UINT(job->target.rows),
                                         GS_CL_UINT(job->target.width)};
     return launch(store, "scatter_tiles", job->rows * job->source.columns, arguments,
                   GS_COUNT(arguments), call);
@@ -88,13 +88,15 @@ static void gather_range(const void *context, size_t first, size_t end, double *
     const uint32_t *indices = job->indices.handle;
     double *target = job->target.buffer.handle;
     size_t width = job->target.width;
-    for (size_t i = first; width == 1 && i < end; i++)
-        target[i] = (scales ? scales[i] : 1) * source[indices ? indices[i] : i];
-    for (size_t i = first; width > 1 && i < end; i++) {
+    uint32_t combination = job->combination;
+    bool only_picks = width == 1 && indices && !scales && combination == GS_SET_ROWS;
+    for (size_t i = first; only_picks && i < end; i++)
+        target[i] = source[indices[i]];
+    for (size_t i = first; !only_picks && i < end; i++) {
         const double *row = source + (indices ? indices[i] : i) * width;
         double scale = scales ? scales[i] : 1;
         for (size_t j = 0; j < width; j++)
-            target[i * width + j] = scale * row[j];
+            gs_combine_value(combination, target + i * width + j, scale * row[j]);
     }
 }
 
@@ -102,10 +104,10 @@ gs_status gs_gather_rows(const gs_store *store, const gs_gather_job *job, gs_cal
     const gs_row_matrix *target = &job->target;
     if (!store->device->opencl)
         return gs_for_ranges(target->rows, target->width, gather_range, job, call);
-    const gs_cl_argument arguments[] = {GS_CL_BUFFER(&job->source),    GS_CL_UINT(job->has_totals),
-                                        GS_CL_BUFFER(&job->indices),   GS_CL_BUFFER(&job->scales),
-                                        GS_CL_BUFFER(&target->buffer), GS_CL_ULONG(target->rows),
-                                        GS_CL_UINT(target->width)};
+    const gs_cl_argument arguments[] = {
+        GS_CL_BUFFER(&job->source), GS_CL_UINT(job->has_totals),   GS_CL_BUFFER(&job->indices),
+        GS_CL_BUFFER(&job->scales), GS_CL_BUFFER(&target->buffer), GS_CL_ULONG(target->rows),
+        GS_CL_UINT(target->width),  GS_CL_UINT(job->combination)};
     return launch(store, "gather_rows", target->rows * target->width, arguments,
                   GS_COUNT(arguments), call);
 }
@@ -113,7 +115,8 @@ gs_status gs_gather_rows(const gs_store *store, const gs_gather_job *job, gs_cal
 typedef struct {
     const gs_row_matrix *matrix;
     const gs_row_levels *levels;
-    const void *values; /* a table, a triangle or the weights */
+    const void *values; /* a table, a vector, a triangle or the weights */
+    double *sums;
 } row_task;
 
 static void subtract_range(const void *context, size_t first, size_t end, double *sums) {
@@ -123,27 +126,63 @@ static void subtract_range(const void *context, size_t first, size_t end, double
         ->subtract(t->matrix, t->levels, t->values, first, end);
 }
 
-static gs_status launch_subtraction(gs_store *scratch, const row_task *t, size_t table_rows,
-                                    gs_call *call) {
-    const gs_row_matrix *matrix = t->matrix;
-    gs_buffer table;
-    GS_TRY(gs_share_reals(scratch, t->values, table_rows * matrix->width, &table, call));
+gs_status gs_subtract_levels(const gs_store *store, const gs_row_matrix *matrix,
+                             const gs_row_levels *levels, const gs_buffer *table, gs_call *call) {
+    if (!store->device->opencl)
+        return gs_for_ranges(matrix->rows, matrix->width, subtract_range,
+                             &(row_task){matrix, levels, table->handle}, call);
     const gs_cl_argument arguments[] = {
-        GS_CL_BUFFER(&matrix->buffer),      GS_CL_ULONG(matrix->rows),
-        GS_CL_UINT(matrix->width),          GS_CL_BUFFER(&t->levels->major),
-        GS_CL_BUFFER(&t->levels->minor),    GS_CL_UINT(t->levels->minors),
-        GS_CL_UINT(t->levels->first_minor), GS_CL_BUFFER(&table)};
-    return launch(scratch, "subtract_levels", matrix->rows * matrix->width, arguments,
+        GS_CL_BUFFER(&matrix->buffer),   GS_CL_ULONG(matrix->rows),    GS_CL_UINT(matrix->width),
+        GS_CL_BUFFER(&levels->major),    GS_CL_BUFFER(&levels->minor), GS_CL_UINT(levels->minors),
+        GS_CL_UINT(levels->first_minor), GS_CL_BUFFER(table)};
+    return launch(store, "subtract_levels", matrix->rows * matrix->width, arguments,
                   GS_COUNT(arguments), call);
 }
 
-gs_status gs_subtract_levels(const gs_store *store, const gs_row_matrix *matrix,
-                             const gs_row_levels *levels, const double *table, size_t table_rows,
-                             gs_call *call) {
-    row_task task = {matrix, levels, table};
+static void dot_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const row_task *t = context;
+    const double *values = t->matrix->buffer.handle;
+    size_t width = t->matrix->width;
+    for (size_t i = first; i < end; i++)
+        t->sums[i] += gs_dot_row(values + i * width, t->values, (uint32_t)width);
+}
+
+static gs_status add_floats(void *sums, void *piece, size_t offset, size_t bytes, gs_call *call) {
+    (void)call;
+    for (size_t i = 0; i < bytes / sizeof(float); i++)
+        ((double *)sums)[offset / sizeof(float) + i] += ((const float *)piece)[i];
+    return GS_OK;
+}
+
+static gs_status add_doubles(void *sums, void *piece, size_t offset, size_t bytes, gs_call *call) {
+    (void)call;
+    for (size_t i = 0; i < bytes / sizeof(double); i++)
+        ((double *)sums)[offset / sizeof(double) + i] += ((const double *)piece)[i];
+    return GS_OK;
+}
+
+static gs_status launch_dots(gs_store *scratch, const row_task *t, gs_call *call) {
+    const gs_row_matrix *matrix = t->matrix;
+    gs_buffer vector, products;
+    GS_TRY(gs_share_reals(scratch, t->values, matrix->width, &vector, call));
+    GS_TRY(gs_store_reals(scratch, matrix->rows, &products, call));
+    const gs_cl_argument arguments[] = {GS_CL_BUFFER(&matrix->buffer), GS_CL_ULONG(matrix->rows),
+                                        GS_CL_UINT(matrix->width), GS_CL_BUFFER(&vector),
+                                        GS_CL_BUFFER(&products)};
+    GS_TRY(launch(scratch, "dot_rows", matrix->rows, arguments, GS_COUNT(arguments), call));
+    size_t size = gs_dtypes[scratch->dtype].size;
+    gs_stream stream = {0, matrix->rows * size, size,
+                        size == sizeof(float) ? add_floats : add_doubles, t->sums};
+    return gs_buffer_consume(&products, &stream, call);
+}
+
+gs_status gs_add_row_dots(const gs_store *store, const gs_row_matrix *matrix, const double *vector,
+                          double *sums, gs_call *call) {
+    row_task task = {matrix, NULL, vector, sums};
     if (!store->device->opencl)
-        return gs_for_ranges(matrix->rows, matrix->width, subtract_range, &task, call);
-    GS_RETURN_WITH_SCRATCH(store->device, launch_subtraction, &task, table_rows, call);
+        return gs_for_ranges(matrix->rows, matrix->width, dot_range, &task, call);
+    GS_RETURN_WITH_SCRATCH(store->device, launch_dots, &task, call);
 }
 
 /* Work that grows with the square of the width is cut into slices of rows, and the host checks for

@@ -5,6 +5,7 @@
 #include "backend/opencl/kernel.h"
 #include "design/levels/store.h"
 #include "design/tiled_matrix.h"
+#include "kernels/absorb/jobs.h"
 
 /* The struct does not own its buffer. */
 typedef struct {
@@ -12,14 +13,13 @@ typedef struct {
     size_t rows, width;
 } gs_row_matrix;
 
-#define GS_NO_ROW UINT32_MAX
-
 /* Finds a kernel that is built for the store's real type. */
 gs_status gs_find_real_kernel(const gs_store *store, const char *name, const char *options,
                               const gs_cl_kernel **kernel, gs_call *call);
 
 /* Copies `rows` rows of tiles. Row i goes to row positions[first_row + i] of the target, unless
- * that is GS_NO_ROW. Column j goes to column columns[j], or to column j if `columns` is empty. */
+ * that is past its end. Column j goes to column columns[j], or to column j if `columns` is empty.
+ */
 typedef struct {
     gs_tiled_matrix source;
     size_t first_row, rows;
@@ -35,6 +35,7 @@ typedef struct {
     bool has_totals; /* the source has the type `total` of kernels/math/total.h */
     gs_buffer indices, scales;
     gs_row_matrix target;
+    uint32_t combination; /* GS_SET_ROWS, or another of kernels/absorb/jobs.h */
 } gs_gather_job;
 
 gs_status gs_gather_rows(const gs_store *store, const gs_gather_job *job, gs_call *call);
@@ -48,8 +49,11 @@ typedef struct {
 
 /* Subtracts from each row the rows of `table` for its levels. */
 gs_status gs_subtract_levels(const gs_store *store, const gs_row_matrix *matrix,
-                             const gs_row_levels *levels, const double *table, size_t table_rows,
-                             gs_call *call);
+                             const gs_row_levels *levels, const gs_buffer *table, gs_call *call);
+
+/* Adds each row's product with a vector to its entry of `sums`, on the host. */
+gs_status gs_add_row_dots(const gs_store *store, const gs_row_matrix *matrix, const double *vector,
+                          double *sums, gs_call *call);
 
 /* Replaces each row x by L x, where L is lower triangular. */
 gs_status gs_transform_rows(const gs_store *store, const gs_row_matrix *matrix, const double *l,

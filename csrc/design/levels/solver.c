@@ -64,6 +64,15 @@ static gs_status dot_with_work(const iteration *it, const double *a, gs_call *ca
                          it->width, it->sums, call);
 }
 
+static void start_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const iteration it = *(const iteration *)context;
+    for (size_t at = first * it.width; at < end * it.width; at++) {
+        it.residual[at] = it.solution[at] - it.residual[at];
+        it.solution[at] = it.direction[at] = 0;
+    }
+}
+
 static void step_range(const void *context, size_t first, size_t end, double *sums) {
     (void)sums;
     const iteration it = *(const iteration *)context;
@@ -148,22 +157,6 @@ static gs_status iterate(iteration *it, const double *goals, gs_call *call) {
     return GS_OK;
 }
 
-/* Each major row becomes inverse(D) times itself, or has inverse(D) times `other` subtracted. */
-typedef struct {
-    const double *inverse_diagonal, *other;
-    double *table;
-    size_t width;
-} major_update;
-
-static void update_major_range(const void *context, size_t first, size_t end, double *sums) {
-    (void)sums;
-    const major_update u = *(const major_update *)context;
-    for (size_t level = first; level < end; level++)
-        for (size_t at = level * u.width; at < (level + 1) * u.width; at++)
-            u.table[at] = u.other ? u.table[at] - u.inverse_diagonal[level] * u.other[at]
-                                  : u.inverse_diagonal[level] * u.table[at];
-}
-
 static gs_status reserve_scratch(gs_level_solver *s, size_t width, gs_call *call) {
     const gs_crossing *c = s->weighting.crossing;
     if (width <= s->max_width)
@@ -172,52 +165,62 @@ static gs_status reserve_scratch(gs_level_solver *s, size_t width, gs_call *call
     s->scratch = gs_store_on(c->store.device);
     s->max_width = 0;
     s->scalars = gs_arena_doubles(&s->scratch.arena, 4 * width);
-    GS_TRY(gs_store_array(&s->scratch, 3 * c->minor_levels * width, sizeof(double),
+    GS_TRY(gs_store_array(&s->scratch, 4 * c->minor_levels * width, sizeof(double),
                           (void *)&s->vectors, call));
     GS_TRY(gs_store_buffer(&s->scratch, c->major_levels * width, GS_TOTAL_BYTES, &s->totals, call));
-    s->major_product = s->totals.handle;
-    if (c->store.device->opencl)
-        GS_TRY(gs_store_array(&s->scratch, c->major_levels * width, sizeof(double),
-                              (void *)&s->major_product, call));
+    GS_TRY(gs_store_reals(&s->scratch, c->levels * width, &s->table, call));
     s->max_width = width;
     return GS_OK;
 }
 
-gs_status gs_solve_levels(gs_level_solver *solver, size_t width, double *b, const double *goals,
-                          gs_call *call) {
+/* The major rows of the solver's table hold inverse(D) times those of b, and its first vector holds
+ * the minor rows of b. Both are replaced by the solution. */
+static gs_status solve(gs_level_solver *solver, size_t width, const double *goals, gs_call *call) {
     const gs_weighting *w = &solver->weighting;
-    size_t major_levels = w->crossing->major_levels, size = w->crossing->minor_levels * width;
-    major_update update = {w->inverse_diagonal, NULL, b, width};
-    GS_TRY(gs_for_ranges(major_levels, width, update_major_range, &update, call));
     if (w->crossing->minors == 0)
         return GS_OK;
-
-    GS_TRY(reserve_scratch(solver, width, call));
-    iteration it = {solver, w->crossing->minor_levels, width, b + major_levels * width};
-    double **vectors[] = {&it.residual, &it.direction, &it.work};
+    iteration it = {solver, w->crossing->minor_levels, width};
+    size_t size = it.levels * width;
+    double **vectors[] = {&it.solution, &it.residual, &it.direction, &it.work};
     double **scalars[] = {&it.goals, &it.errors, &it.factors, &it.sums};
-    for (size_t k = 0; k < GS_COUNT(vectors); k++)
+    for (size_t k = 0; k < GS_COUNT(vectors); k++) {
         *vectors[k] = solver->vectors + k * size;
-    for (size_t k = 0; k < GS_COUNT(scalars); k++)
         *scalars[k] = solver->scalars + k * width;
-    GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MAJOR, width, b, it.residual, call));
-    for (size_t at = 0; at < size; at++) {
-        it.residual[at] = it.solution[at] - it.residual[at];
-        it.solution[at] = it.direction[at] = 0;
     }
+    GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MAJOR, width, solver->table, it.residual, call));
+    GS_TRY(gs_for_ranges(it.levels, width, start_range, &it, call));
     GS_TRY(iterate(&it, goals, call));
-    GS_TRY(
-        gs_multiply_block(w, GS_MAJOR_BY_MINOR, width, it.solution, solver->major_product, call));
-    update.other = solver->major_product;
-    return gs_for_ranges(major_levels, width, update_major_range, &update, call);
+    return gs_subtract_major_means(w, width, it.solution, solver->totals, solver->table, call);
+}
+
+gs_status gs_solve_levels(gs_level_solver *solver, double *b, double goal, gs_call *call) {
+    const gs_crossing *c = solver->weighting.crossing;
+    double *minor = b + c->major_levels;
+    for (size_t level = 0; level < c->major_levels; level++)
+        b[level] *= solver->weighting.inverse_diagonal[level];
+    if (c->minors == 0)
+        return GS_OK;
+    GS_TRY(reserve_scratch(solver, 1, call));
+    GS_TRY(gs_upload_reals(&c->store, solver->table, 0, c->major_levels, b, call));
+    memcpy(solver->vectors, minor, c->minor_levels * sizeof *b);
+    GS_TRY(solve(solver, 1, &goal, call));
+    memcpy(minor, solver->vectors, c->minor_levels * sizeof *b);
+    return gs_download_reals(&c->store, &solver->table, c->major_levels, b, call);
 }
 
 gs_status gs_demean(gs_level_solver *solver, const gs_row_matrix *x, const double *goals,
-                    double *effects, gs_call *call) {
+                    gs_level_table *effects, gs_call *call) {
     const gs_crossing *c = solver->weighting.crossing;
-    if (x->width == 0)
+    size_t width = x->width;
+    if (width == 0)
         return GS_OK;
-    GS_TRY(gs_weighted_sums(&solver->weighting, x, effects, call));
-    GS_TRY(gs_solve_levels(solver, x->width, effects, goals, call));
-    return gs_subtract_levels(&c->store, x, &c->row_levels, effects, c->levels, call);
+    GS_TRY(reserve_scratch(solver, width, call));
+    GS_TRY(gs_weighted_sums(&solver->weighting, x, solver->totals, solver->table, solver->vectors,
+                            call));
+    GS_TRY(solve(solver, width, goals, call));
+    GS_TRY(gs_upload_reals(&c->store, solver->table, c->major_levels * width,
+                           c->minor_levels * width, solver->vectors, call));
+    GS_TRY(gs_subtract_levels(&c->store, x, &c->row_levels, &solver->table, call));
+    return gs_add_to_table(effects, &c->store, &(gs_row_matrix){solver->table, c->levels, width},
+                           call);
 }

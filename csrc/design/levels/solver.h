@@ -3,6 +3,7 @@
 #ifndef GS_DESIGN_LEVELS_SOLVER_H
 #define GS_DESIGN_LEVELS_SOLVER_H
 
+#include "design/levels/level_table.h"
 #include "design/levels/preconditioner.h"
 
 /* The struct must not be moved. A zeroed one may be released. */
@@ -11,11 +12,11 @@ typedef struct {
     gs_preconditioner preconditioner;
     size_t iterations; /* of all the solves so far */
     gs_arena arena;
-    /* Scratch for solves of up to `max_width` columns. `major_product` and `totals` have a row for
-     * each major level, on the host and on the device. */
+    /* Scratch for solves of up to `max_width` columns. The solution is built in `table`, on the
+     * device. `totals` has a row for each major level. */
     size_t max_width;
-    double *vectors, *scalars, *major_product;
-    gs_buffer totals;
+    double *vectors, *scalars;
+    gs_buffer table, totals;
     gs_store scratch;
 } gs_level_solver;
 
@@ -32,15 +33,14 @@ static inline bool gs_is_weakly_connected(const gs_level_solver *solver) {
     return solver->preconditioner.price > 0;
 }
 
-/* Replaces the table b, which must lie in the range of Z', by a solution of Z'WZ u = b. Column j
- * stops once an estimate of its error e has e'Z'WZe <= goals[j]. Where two parts of the graph are
- * barely linked, that estimate can be low by as much as the number of rows. */
-gs_status gs_solve_levels(gs_level_solver *solver, size_t width, double *b, const double *goals,
-                          gs_call *call);
+/* Replaces the table b, which must lie in the range of Z', by a solution of Z'WZ u = b. It stops
+ * once an estimate of the error e has e'Z'WZe <= goal. Where two parts of the graph are barely
+ * linked, that estimate can be low by a factor as large as the number of rows. */
+gs_status gs_solve_levels(gs_level_solver *solver, double *b, double goal, gs_call *call);
 
-/* Subtracts from each column of X its weighted projection on Z, and writes the projection's
- * effects to the table `effects`. */
+/* Subtracts from each column of X its weighted projection on Z, and adds the projection's effects
+ * to `effects`. Each column has its own goal. */
 gs_status gs_demean(gs_level_solver *solver, const gs_row_matrix *x, const double *goals,
-                    double *effects, gs_call *call);
+                    gs_level_table *effects, gs_call *call);
 
 #endif

@@ -63,12 +63,30 @@ gs_status gs_share_indices(gs_store *store, const uint32_t *indices, size_t coun
     return share(store, indices, count * sizeof *indices, buffer, call);
 }
 
-static gs_status narrow_piece(void *values, void *piece, size_t offset, size_t bytes,
-                              gs_call *call) {
+typedef struct {
+    const double *values;
+    size_t first;
+    gs_dtype dtype;
+} upload;
+
+static gs_status convert_piece(void *context, void *piece, size_t offset, size_t bytes,
+                               gs_call *call) {
     (void)call;
-    gs_convert(gs_packed_run((double *)values + offset / sizeof(float), GS_FLOAT64),
-               bytes / sizeof(float), GS_FLOAT32, piece);
+    const upload *u = context;
+    size_t size = gs_dtypes[u->dtype].size;
+    gs_convert(gs_packed_run(u->values + (offset / size - u->first), GS_FLOAT64), bytes / size,
+               u->dtype, piece);
     return GS_OK;
+}
+
+gs_status gs_upload_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count,
+                          const double *values, gs_call *call) {
+    size_t size = gs_dtypes[store->dtype].size;
+    if (store->dtype == GS_FLOAT64 && first == 0)
+        return gs_buffer_upload(&buffer, values, count * size, call);
+    gs_stream stream = {first * size, count * size, size, convert_piece,
+                        &(upload){values, first, store->dtype}};
+    return gs_buffer_produce(&buffer, &stream, call);
 }
 
 gs_status gs_share_reals(gs_store *store, const double *values, size_t count, gs_buffer *buffer,
@@ -76,8 +94,7 @@ gs_status gs_share_reals(gs_store *store, const double *values, size_t count, gs
     if (store->dtype == GS_FLOAT64)
         return share(store, values, count * sizeof *values, buffer, call);
     GS_TRY(gs_store_reals(store, count, buffer, call));
-    gs_stream stream = {0, count * sizeof(float), sizeof(float), narrow_piece, (void *)values};
-    return gs_buffer_produce(buffer, &stream, call);
+    return gs_upload_reals(store, *buffer, 0, count, values, call);
 }
 
 static gs_status widen_piece(void *values, void *piece, size_t offset, size_t bytes,

@@ -42,6 +42,10 @@ gs_status gs_share_indices(gs_store *store, const uint32_t *indices, size_t coun
 gs_status gs_share_reals(gs_store *store, const double *values, size_t count, gs_buffer *buffer,
                          gs_call *call);
 
+/* Writes real values to a buffer, from its entry `first` on. */
+gs_status gs_upload_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count,
+                          const double *values, gs_call *call);
+
 /* Reads the first `count` real values of a buffer. */
 gs_status gs_download_reals(const gs_store *store, const gs_buffer *buffer, size_t count,
                             double *values, gs_call *call);

@@ -70,38 +70,50 @@ static gs_segment_job block_job(const gs_weighting *w, gs_block_name name, size_
                             w->block_weights[name]};
 }
 
-static gs_status sum_block(const gs_weighting *w, gs_block_name name, size_t width,
-                           gs_buffer source, double *product, gs_call *call) {
-    gs_segment_job job = block_job(w, name, width, source);
-    return gs_sum_segments_to_host(&w->crossing->blocks[name].segments, &job, product, call);
-}
-
-static gs_status multiply_block(gs_store *scratch, const gs_weighting *w, gs_block_name name,
-                                size_t width, const double *x, double *product, gs_call *call) {
-    size_t rows = name == GS_MINOR_BY_MAJOR ? w->crossing->major_levels : w->crossing->minor_levels;
-    gs_buffer source;
-    GS_TRY(gs_share_reals(scratch, x, rows * width, &source, call));
-    return sum_block(w, name, width, source, product, call);
-}
-
 gs_status gs_multiply_block(const gs_weighting *weighting, gs_block_name name, size_t width,
-                            const double *x, double *product, gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(weighting->store.device, multiply_block, weighting, name, width, x,
-                           product, call);
+                            gs_buffer x, double *product, gs_call *call) {
+    gs_segment_job job = block_job(weighting, name, width, x);
+    return gs_sum_segments_to_host(&weighting->crossing->blocks[name].segments, &job, product,
+                                   call);
 }
 
-/* Computes inverse(D) N x, and leaves it on the device. In float64 it is scaled in place. */
-static gs_status find_major_means(gs_store *scratch, const gs_weighting *w, size_t width,
-                                  gs_buffer x, gs_buffer totals, gs_buffer *means, gs_call *call) {
-    const gs_crossing *c = w->crossing;
-    gs_segment_job job = block_job(w, GS_MAJOR_BY_MINOR, width, x);
-    GS_TRY(gs_sum_segments_into(&c->blocks[GS_MAJOR_BY_MINOR].segments, &job, totals, call));
-    *means = totals;
-    if (scratch->dtype != GS_FLOAT64)
-        GS_TRY(gs_store_reals(scratch, c->major_levels * width, means, call));
-    gs_gather_job scaling = {totals, true, .scales = w->major_scales,
-                             .target = {*means, c->major_levels, width}};
-    return gs_gather_rows(scratch, &scaling, call);
+/* Sums a job's segments by major level, and divides by D. `scaling` has the rest of that step. */
+static gs_status find_major_means(const gs_weighting *w, const gs_segments *segments,
+                                  gs_segment_job job, gs_gather_job scaling, gs_call *call) {
+    GS_TRY(gs_sum_segments_into(segments, &job, scaling.source, call));
+    scaling.has_totals = true;
+    scaling.scales = w->major_scales;
+    scaling.target.rows = w->crossing->major_levels;
+    scaling.target.width = job.width;
+    return gs_gather_rows(&w->store, &scaling, call);
+}
+
+gs_status gs_weighted_sums(const gs_weighting *weighting, const gs_row_matrix *x, gs_buffer totals,
+                           gs_buffer table, double *minor_sums, gs_call *call) {
+    const gs_weighting *w = weighting;
+    const gs_level_block *block = &w->crossing->blocks[GS_MINOR_BY_MAJOR];
+    gs_segment_job job = {w->store.dtype, x->width, x->buffer, .factors = w->weights};
+    GS_TRY(find_major_means(w, &w->crossing->major_segments, job,
+                            (gs_gather_job){totals, .target = {table}}, call));
+    job.indices = block->rows;
+    job.factors = w->block_weights[GS_MINOR_BY_MAJOR];
+    return block->entries ? gs_sum_segments_to_host(&block->segments, &job, minor_sums, call)
+                          : GS_OK;
+}
+
+static gs_status subtract_major_means(gs_store *scratch, const gs_weighting *w, size_t width,
+                                      const double *x, gs_gather_job scaling, gs_call *call) {
+    gs_buffer source;
+    GS_TRY(gs_share_reals(scratch, x, w->crossing->minor_levels * width, &source, call));
+    return find_major_means(w, &w->crossing->blocks[GS_MAJOR_BY_MINOR].segments,
+                            block_job(w, GS_MAJOR_BY_MINOR, width, source), scaling, call);
+}
+
+gs_status gs_subtract_major_means(const gs_weighting *weighting, size_t width, const double *x,
+                                  gs_buffer totals, gs_buffer table, gs_call *call) {
+    gs_gather_job scaling = {totals, .target = {table}, .combination = GS_SUBTRACT_ROWS};
+    GS_RETURN_WITH_SCRATCH(weighting->store.device, subtract_major_means, weighting, width, x,
+                           scaling, call);
 }
 
 /* product = sign * product + diagonal * x + others, where `others` may be NULL. */
@@ -129,7 +141,7 @@ static gs_status add_minor_product(gs_store *scratch, const gs_weighting *w, ass
     if (c->minors > 1) {
         GS_TRY(gs_store_array(scratch, c->minor_levels * a.width, sizeof(double), (void *)&others,
                               call));
-        GS_TRY(sum_block(w, GS_MINOR_BY_MINOR, a.width, source, others, call));
+        GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MINOR, a.width, source, others, call));
     }
     a.others = others;
     a.diagonal = w->diagonal + c->major_levels;
@@ -138,10 +150,15 @@ static gs_status add_minor_product(gs_store *scratch, const gs_weighting *w, ass
 
 static gs_status multiply_schur(gs_store *scratch, const gs_weighting *w, size_t width,
                                 const double *x, gs_buffer totals, double *product, gs_call *call) {
-    gs_buffer source, means;
+    const gs_crossing *c = w->crossing;
+    gs_buffer source, means = totals; /* in float64 they are scaled in place */
     GS_TRY(gs_share_reals(scratch, x, w->crossing->minor_levels * width, &source, call));
-    GS_TRY(find_major_means(scratch, w, width, source, totals, &means, call));
-    GS_TRY(sum_block(w, GS_MINOR_BY_MAJOR, width, means, product, call));
+    if (scratch->dtype != GS_FLOAT64)
+        GS_TRY(gs_store_reals(scratch, c->major_levels * width, &means, call));
+    GS_TRY(find_major_means(w, &c->blocks[GS_MAJOR_BY_MINOR].segments,
+                            block_job(w, GS_MAJOR_BY_MINOR, width, source),
+                            (gs_gather_job){totals, .target = {means}}, call));
+    GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MAJOR, width, means, product, call));
     return add_minor_product(scratch, w, (assembly){width, -1, .x = x, .product = product}, source,
                              call);
 }
@@ -157,10 +174,11 @@ static gs_status multiply_levels(gs_store *scratch, const gs_weighting *w, const
     const gs_crossing *c = w->crossing;
     assembly minor = {1, 1, .x = x + c->major_levels, .product = product + c->major_levels};
     if (c->minors) {
-        gs_buffer source;
+        gs_buffer major, source;
+        GS_TRY(gs_share_reals(scratch, x, c->major_levels, &major, call));
         GS_TRY(gs_share_reals(scratch, minor.x, c->minor_levels, &source, call));
-        GS_TRY(sum_block(w, GS_MAJOR_BY_MINOR, 1, source, product, call));
-        GS_TRY(multiply_block(scratch, w, GS_MINOR_BY_MAJOR, 1, x, minor.product, call));
+        GS_TRY(gs_multiply_block(w, GS_MAJOR_BY_MINOR, 1, source, product, call));
+        GS_TRY(gs_multiply_block(w, GS_MINOR_BY_MAJOR, 1, major, minor.product, call));
         GS_TRY(add_minor_product(scratch, w, minor, source, call));
     } else {
         memset(product, 0, c->major_levels * sizeof *product);

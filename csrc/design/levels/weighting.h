@@ -30,18 +30,21 @@ static inline void gs_weighting_release(gs_weighting *weighting) {
     gs_store_release(&weighting->scales_store);
 }
 
-/* Computes the table Z'WX. */
-static inline gs_status gs_weighted_sums(const gs_weighting *w, const gs_row_matrix *x,
-                                         double *table, gs_call *call) {
-    return gs_sum_crossed_rows(w->crossing, x, &w->weights, &w->block_weights[GS_MINOR_BY_MAJOR],
-                               table, call);
-}
+/* Computes Z'WX. Its major part, times inverse(D), goes to the first rows of `table`, on the
+ * device. Its minor part goes to the host. `totals` is as in gs_multiply_schur. */
+gs_status gs_weighted_sums(const gs_weighting *weighting, const gs_row_matrix *x, gs_buffer totals,
+                           gs_buffer table, double *minor_sums, gs_call *call);
 
-/* The remaining functions take host matrices with `width` columns, and a row for each level. */
+/* The remaining functions take matrices with `width` columns, and a row for each level. */
 
-/* Multiplies by N, by N', or by M without its diagonal. The block must have entries. */
+/* Multiplies `x`, on the device, by N', by N, or by M without its diagonal. The block must have
+ * entries. */
 gs_status gs_multiply_block(const gs_weighting *weighting, gs_block_name name, size_t width,
-                            const double *x, double *product, gs_call *call);
+                            gs_buffer x, double *product, gs_call *call);
+
+/* Subtracts inverse(D) N x from the first rows of `table`. */
+gs_status gs_subtract_major_means(const gs_weighting *weighting, size_t width, const double *x,
+                                  gs_buffer totals, gs_buffer table, gs_call *call);
 
 /* Multiplies by S. There must be a minor factor. `totals` is scratch on the device, with a row of
  * totals for each major level. */

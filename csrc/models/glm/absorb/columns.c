@@ -88,7 +88,7 @@ static gs_status mark_aliased(preparation *p, size_t j, gs_call *call) {
     p->states[j] = JUST_ALIASED;
     for (size_t k = 0; k <= j; k++)
         c->null_slopes[k] += weight * combination[k];
-    return gs_add_table_product(c->means, j + 1, p->changes + j * p->width, -weight,
+    return gs_add_table_product(&c->means, j + 1, p->changes + j * p->width, -weight,
                                 c->null_effects, call);
 }
 
@@ -166,34 +166,22 @@ static gs_status change_basis(preparation *p, gs_call *call) {
     }
     memcpy(c->basis, p->next_basis, width * width * sizeof(double));
     GS_TRY(gs_transform_rows(&p->rows->store, &p->rows->x, p->changes, call));
-    return gs_transform_table(c->means, p->changes, call);
+    return gs_transform_table(&c->means, p->changes, call);
 }
 
-static gs_status absorb(gs_store *scratch, preparation *p, gs_level_solver *solver, bool is_first,
-                        gs_call *call) {
-    gs_working_columns *c = p->columns;
-    double *goals = p->products, *effects = c->means.values;
+static gs_status absorb(preparation *p, gs_level_solver *solver, gs_call *call) {
+    double *goals = p->products;
     for (size_t j = 0; j < p->width; j++)
         goals[j] = gs_tightest_share(p->rows) * p->squares[j];
-    if (!is_first)
-        GS_TRY(gs_store_array(scratch, c->means.levels * p->width, sizeof *effects,
-                              (void *)&effects, call));
-    GS_TRY(gs_demean(solver, &p->rows->x, goals, effects, call));
-    if (!is_first)
-        GS_TRY(gs_accumulate_table(c->means, p->width, effects, call));
-    return gs_row_gram(scratch, &p->rows->x, &p->rows->weights, c->gram, call);
-}
-
-static gs_status absorb_round(preparation *p, gs_level_solver *solver, bool is_first,
-                              gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(p->rows->store.device, absorb, p, solver, is_first, call);
+    GS_TRY(gs_demean(solver, &p->rows->x, goals, &p->columns->means, call));
+    return gs_row_gram(&p->rows->store, &p->rows->x, &p->rows->weights, p->columns->gram, call);
 }
 
 /* One solve loses digits on weakly connected factors, and a second, of what is left, regains them.
  * It comes before any decision, as what is left of an absorbed column looks like a real one. */
 static gs_status run_rounds(preparation *p, gs_level_solver *solver, gs_call *call) {
     for (size_t round = 0; round < MAX_ROUNDS; round++) {
-        GS_TRY(absorb_round(p, solver, round == 0, call));
+        GS_TRY(absorb(p, solver, call));
         bool has_shrunk = false;
         for (size_t j = 0; j < p->slopes; j++) {
             double square = p->columns->gram[j * p->width + j];
@@ -201,7 +189,7 @@ static gs_status run_rounds(preparation *p, gs_level_solver *solver, gs_call *ca
             p->squares[j] = square;
         }
         if (has_shrunk || (round == 0 && gs_is_weakly_connected(solver)))
-            GS_TRY(absorb_round(p, solver, false, call));
+            GS_TRY(absorb(p, solver, call));
         GS_TRY(decide_columns(p, call));
         if (!p->needs_change)
             return GS_OK;
@@ -213,12 +201,11 @@ static gs_status run_rounds(preparation *p, gs_level_solver *solver, gs_call *ca
 }
 
 gs_status gs_prepare_columns(gs_working_columns *columns, const gs_glm *model,
-                             const gs_sorted_rows *rows, gs_level_solver *solver, gs_store *store,
+                             const gs_sorted_rows *rows, gs_level_solver *solver, gs_arena *arena,
                              gs_call *call) {
     gs_working_columns *c = columns;
-    gs_arena *arena = &store->arena;
     size_t width = rows->x.width, levels = rows->crossing.levels;
-    *c = (gs_working_columns){.means = {NULL, levels, width}};
+    *c = (gs_working_columns){0};
     preparation p = {model, rows, c, rows->slopes, width};
     double **matrices[] = {&c->basis, &c->gram, &p.changes, &p.next_basis};
     double **vectors[] = {&c->within_lengths, &c->null_slopes, &p.lengths,
@@ -231,7 +218,7 @@ gs_status gs_prepare_columns(gs_working_columns *columns, const gs_glm *model,
     c->is_absorbed = gs_arena_alloc(arena, width, sizeof(bool));
     c->null_effects = gs_arena_doubles(arena, levels);
     p.states = gs_arena_alloc(arena, width, sizeof *p.states);
-    GS_TRY(gs_store_array(store, levels * width, sizeof(double), (void *)&c->means.values, call));
+    GS_TRY(gs_arena_check(arena, call));
     for (size_t level = 0; level < rows->crossing.major_levels; level++)
         c->total_weight += solver->weighting.diagonal[level];
     measure_stored_columns(&p);

@@ -11,7 +11,6 @@
 
 #include "design/levels/solver.h"
 #include "models/glm/absorb/sorted_rows.h"
-#include "models/glm/absorb/tables.h"
 
 /* The arrays cover all the columns of the sorted X. */
 typedef struct {
@@ -27,9 +26,10 @@ typedef struct {
     double *null_slopes, *null_effects;
 } gs_working_columns;
 
-/* The solver must have the model's weights. The results belong to `store`. */
+/* The solver must have the model's weights. The results belong to `arena`, but for the means, which
+ * must be released even if this fails. */
 gs_status gs_prepare_columns(gs_working_columns *columns, const gs_glm *model,
-                             const gs_sorted_rows *rows, gs_level_solver *solver, gs_store *store,
+                             const gs_sorted_rows *rows, gs_level_solver *solver, gs_arena *arena,
                              gs_call *call);
 
 /* The unit roundoff of the sorted rows' arithmetic. */

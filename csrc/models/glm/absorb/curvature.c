@@ -23,6 +23,10 @@ static const gs_glm_design *design_of(const gs_absorbed_curvature *c) {
     return &c->objective->search.objective.model.design;
 }
 
+static double level_size(const gs_absorbed_curvature *c, size_t level) {
+    return (double)gs_level_size(&c->objective->rows->crossing, level);
+}
+
 static double unit_decrement(const gs_absorbed_curvature *c) {
     const gs_glm_search *s = &c->objective->search;
     return gs_unit_decrement(&s->target, s->maximum.value);
@@ -39,7 +43,7 @@ static double inverse_diagonal(const gs_factor *self, size_t j) {
     size_t width = width_of(c);
     if (j < width)
         return gs_dot(c->root + j * width, c->root + j * width, width);
-    return c->unit_weighting.diagonal[j - width] > 0 ? 1 / diagonal(self, j) : 0;
+    return level_size(c, j - width) > 0 ? 1 / diagonal(self, j) : 0;
 }
 
 gs_status gs_take_working_weights(gs_absorbed_curvature *curvature, gs_call *call) {
@@ -96,6 +100,16 @@ static gs_status factor_gram(gs_absorbed_curvature *c, gs_call *call) {
     return GS_OK;
 }
 
+/* The pass has written the cutpoints' columns afresh. L is about to be replaced, so it is scratch.
+ */
+static gs_status forget_cutpoint_drift(gs_absorbed_curvature *c, gs_call *call) {
+    size_t width = width_of(c);
+    memset(c->lower, 0, width * width * sizeof *c->lower);
+    for (size_t j = 0; j < c->objective->rows->slopes; j++)
+        c->lower[j * width + j] = 1;
+    return gs_transform_table(&c->objective->drift, c->lower, call);
+}
+
 gs_status gs_refresh_curvature(gs_absorbed_curvature *curvature, double share, gs_call *call) {
     gs_absorbed_curvature *c = curvature;
     gs_absorbed_objective *o = c->objective;
@@ -104,10 +118,9 @@ gs_status gs_refresh_curvature(gs_absorbed_curvature *curvature, double share, g
     GS_TRY(gs_take_working_weights(c, call));
     for (size_t j = 0; j < width; j++)
         c->goals[j] = share * c->gram[j * width + j];
-    GS_TRY(gs_demean(c->solver, &rows->x, c->goals, c->changes, call));
-    size_t kept_columns = o->drift.levels ? rows->slopes : 0;
-    o->drift.levels = rows->crossing.levels;
-    GS_TRY(gs_accumulate_table(o->drift, kept_columns, c->changes, call));
+    if (o->job.cutpoints)
+        GS_TRY(forget_cutpoint_drift(c, call));
+    GS_TRY(gs_demean(c->solver, &rows->x, c->goals, &o->drift, call));
     GS_TRY(gs_row_gram(&rows->store, &rows->x, &c->weights, c->gram, call));
     if (o->job.cutpoints)
         GS_TRY(add_remainders(c, call));
@@ -119,16 +132,20 @@ gs_status gs_refresh_curvature(gs_absorbed_curvature *curvature, double share, g
 static double reference_diagonal(const gs_factor *self, size_t j) {
     const gs_absorbed_curvature *c = (const gs_absorbed_curvature *)self;
     size_t width = width_of(c);
-    return j < width ? c->reference[j] : c->start_weight * c->unit_weighting.diagonal[j - width];
+    return j < width ? c->reference[j] : c->start_weight * level_size(c, j - width);
 }
 
+/* With an inexact curvature, Newton's method limits a step's reference length. The diagonal would
+ * then make too much of a step that shifts the effects along a chain. */
 static void multiply_reference(const gs_factor *self, const double *x, double *product) {
     const gs_absorbed_curvature *c = (const gs_absorbed_curvature *)self;
     size_t width = width_of(c), size = c->objective->search.target.size;
-    if (*c->status == GS_OK)
+    bool is_diagonal = c->objective->search.target.is_exact;
+    if (!is_diagonal && *c->status == GS_OK)
         *c->status = gs_multiply_levels(&c->unit_weighting, x + width, product + width, c->call);
     for (size_t j = 0; j < size; j++)
-        product[j] = j < width ? c->reference[j] * x[j] : c->start_weight * product[j];
+        product[j] = is_diagonal || j < width ? reference_diagonal(self, j) * x[j]
+                                              : c->start_weight * product[j];
 }
 
 bool gs_is_running_off(const gs_absorbed_curvature *curvature, size_t column) {
@@ -153,7 +170,7 @@ bool gs_is_running_off(const gs_absorbed_curvature *curvature, size_t column) {
 static gs_status test_separation(gs_absorbed_curvature *c, const double *point, double slope,
                                  gs_call *call) {
     gs_absorbed_objective *o = c->objective;
-    double epsilon = o->search.target.epsilon, *far = c->changes;
+    double epsilon = o->search.target.epsilon, *far = c->scratch;
     bool moves_slopes = false;
     for (size_t j = 0; j < o->rows->slopes; j++)
         moves_slopes |= gs_is_running_off(c, j);
@@ -235,15 +252,15 @@ static gs_status solve_blocks(const gs_absorbed_curvature *c, double *b, gs_call
     const gs_absorbed_objective *o = c->objective;
     size_t width = width_of(c);
     double *effects = b + width, *rest = o->dots;
-    GS_TRY(gs_table_dots(o->drift, effects, rest, call));
+    GS_TRY(gs_table_dots(&o->drift, width, effects, rest, call));
     for (size_t j = 0; j < width; j++)
         b[j] = rest[j] = b[j] - rest[j];
     gs_cholesky_solve(c->lower, width, b);
     double decrement = gs_dot(b, rest, width);
     for (size_t level = 0; level < o->rows->crossing.levels; level++)
         decrement += effects[level] * effects[level] * c->solver->weighting.inverse_diagonal[level];
-    GS_TRY(gs_solve_levels(c->solver, 1, effects, &(double){goal_for(c, decrement)}, call));
-    return gs_add_table_product(o->drift, width, b, -1, effects, call);
+    GS_TRY(gs_solve_levels(c->solver, effects, goal_for(c, decrement), call));
+    return gs_add_table_product(&o->drift, width, b, -1, effects, call);
 }
 
 /* After a failure, or once separation is certain, the step is 0. That ends the search. */
@@ -271,10 +288,10 @@ static const gs_factor_ops ops = {.start = start,
 
 static gs_status allocate_for_reweighing(gs_absorbed_curvature *c, gs_call *call) {
     gs_absorbed_objective *o = c->objective;
-    size_t size = o->search.target.size, table = o->rows->crossing.levels * width_of(c);
-    GS_TRY(gs_store_array(c->store, table, sizeof(double), (void *)&o->drift.values, call));
-    GS_TRY(
-        gs_store_array(c->store, gs_max(table, size), sizeof(double), (void *)&c->changes, call));
+    size_t size = o->search.target.size;
+    if (!o->search.target.is_exact)
+        GS_TRY(gs_set_weights(&c->unit_weighting, &(gs_buffer){0}, call));
+    GS_TRY(gs_store_array(c->store, size, sizeof(double), (void *)&c->scratch, call));
     GS_TRY(gs_store_array(c->store, size, sizeof(double), (void *)&c->previous_point, call));
     return gs_store_reals(c->store, o->rows->x.rows, &c->weights, call);
 }
@@ -309,6 +326,5 @@ gs_status gs_absorbed_curvature_init(gs_absorbed_curvature *curvature,
         c->reference[j] = *entry > 0 ? *entry : weight * columns->total_weight;
         *entry = j < rows->slopes ? *entry : c->reference[j];
     }
-    GS_TRY(gs_set_weights(&c->unit_weighting, &(gs_buffer){0}, call));
     return objective->is_least_squares ? factor_gram(c, call) : allocate_for_reweighing(c, call);
 }

@@ -16,13 +16,14 @@ typedef struct {
     gs_level_solver *solver;
     gs_store *store;
 
-    /* The reference R gives every row `start_weight`. Its block for X is a diagonal. */
+    /* The reference R gives every row `start_weight`. Only its diagonal is used, except for
+     * the effects of a target that is not exact. */
     double start_weight, *reference;
     gs_weighting unit_weighting;
 
     gs_buffer weights;           /* the solver's, unless the model is least squares */
     double *gram, *lower, *root; /* X'WX, L and U, as in linalg/host/dense.h */
-    double *goals, *changes;
+    double *goals, *scratch;     /* for each column, and the size of a point */
     /* What the weights were computed for. `distance` bounds how far the point has moved since, in
      * the norm of R. */
     double distance, aux;

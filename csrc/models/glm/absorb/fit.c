@@ -33,7 +33,7 @@ static gs_status set_up(fitter *f, gs_call *call) {
     GS_TRY(gs_find_null_space(crossing, &f->null_space, &f->store.arena, call));
     GS_TRY(gs_level_solver_init(&f->solver, crossing, &f->null_space, call));
     GS_TRY(gs_reweigh_solver(&f->solver, &f->rows->weights, call));
-    GS_TRY(gs_prepare_columns(&f->columns, f->model, f->rows, &f->solver, &f->store, call));
+    GS_TRY(gs_prepare_columns(&f->columns, f->model, f->rows, &f->solver, &f->store.arena, call));
     GS_TRY(gs_absorbed_objective_init(&f->objective, f->model, f->rows, &f->store, call));
     GS_TRY(gs_absorbed_curvature_init(&f->curvature, &f->objective, &f->columns, &f->solver,
                                       &f->store, call));
@@ -195,7 +195,7 @@ static void split_table(const gs_crossing *crossing, const double *table, double
     for (size_t k = 0; k < crossing->factor_count; k++) {
         const gs_crossed_factor *factor = &crossing->factors[k];
         if (!factor->parents)
-            memcpy(arrays[k], table + factor->first, factor->coded.levels * sizeof *table);
+            memcpy(arrays[k], table + factor->first, factor->levels * sizeof *table);
     }
 }
 
@@ -207,15 +207,15 @@ static gs_status report_effects(fitter *f, gs_call *call) {
     double constant = design->y_centre - design->offset_centre;
     for (size_t j = 0; j < f->rows->slopes; j++)
         constant -= f->model->scaling[j].centre * e->parameters[j];
-    GS_TRY(gs_add_table_product(f->columns.means, f->rows->slopes, point, -1, effects, call));
+    GS_TRY(gs_add_table_product(&f->columns.means, f->rows->slopes, point, -1, effects, call));
     gs_normalise_effects(crossing, &f->null_space, effects);
     for (size_t level = 0; level < crossing->levels; level++)
         effects[level] =
             design->y_scale * effects[level] + (level < crossing->major_levels ? constant : 0);
     split_table(crossing, effects, e->effects);
     for (size_t k = 0; k < crossing->factor_count; k++)
-        for (size_t j = 0, level = crossing->factors[k].first;
-             j < crossing->factors[k].coded.levels; j++, level++) {
+        for (size_t j = 0, level = crossing->factors[k].first; j < crossing->factors[k].levels;
+             j++, level++) {
             e->effects[k][j] = f->null_space.is_used[level] ? e->effects[k][j] : NAN;
             e->signatures[k][j] = f->null_space.signatures[level];
         }
@@ -256,6 +256,8 @@ gs_status gs_fit_absorbed(const gs_glm *model, const gs_absorbed_options *option
     fitter f = {model, options, estimate, scores, &scores->rows, gs_store_on(model->design.device)};
     gs_status status = fit(&f, call);
     gs_absorbed_curvature_release(&f.curvature);
+    gs_level_table_release(&f.objective.drift);
+    gs_level_table_release(&f.columns.means);
     gs_level_solver_release(&f.solver);
     gs_store_release(&f.store);
     return status;

@@ -24,7 +24,7 @@ static gs_status write_vector(gs_absorbed_objective *o, const double *point, gs_
         o->job.has_slopes |= point[j] != 0;
     }
     memcpy(effects, point + width, o->rows->crossing.levels * sizeof *effects);
-    return gs_add_table_product(o->drift, slopes, point, 1, effects, call);
+    return gs_add_table_product(&o->drift, slopes, point, 1, effects, call);
 }
 
 static gs_status run_pass(gs_absorbed_objective *o, const double *point, bool wants_gradient,
@@ -43,12 +43,6 @@ gs_status gs_pass_at(gs_absorbed_objective *objective, const double *point, doub
     return run_pass(objective, point, false, value, call);
 }
 
-gs_status gs_sum_scores(const gs_sorted_rows *rows, double *table, gs_call *call) {
-    const gs_buffer no_weights = {0};
-    return gs_sum_crossed_rows(&rows->crossing, &(gs_row_matrix){rows->scores, rows->x.rows, 1},
-                               &no_weights, &no_weights, table, call);
-}
-
 /* Raising both of a row's cutpoints is the same as lowering eta. */
 static gs_status sum_cutpoint_scores(gs_absorbed_objective *o, gs_call *call) {
     GS_TRY(gs_sum_aux_terms(o->rows, o->aux_sums, call));
@@ -63,8 +57,8 @@ static gs_status sum_cutpoint_scores(gs_absorbed_objective *o, gs_call *call) {
 static gs_status find_gradient(gs_absorbed_objective *o, gs_call *call) {
     const gs_sorted_rows *rows = o->rows;
     double *by_level = o->gradient + rows->x.width;
-    GS_TRY(gs_sum_scores(rows, by_level, call));
-    GS_TRY(gs_table_dots(o->drift, by_level, o->dots, call));
+    GS_TRY(gs_sum_crossed_rows(&rows->crossing, rows->scores, by_level, call));
+    GS_TRY(gs_table_dots(&o->drift, rows->x.width, by_level, o->dots, call));
     for (size_t j = 0; j < rows->slopes; j++)
         o->gradient[j] = o->totals[1 + j] + o->dots[j];
     return o->job.cutpoints ? sum_cutpoint_scores(o, call) : GS_OK;
@@ -116,7 +110,7 @@ gs_status gs_absorbed_objective_init(gs_absorbed_objective *objective, const gs_
     gs_absorbed_objective *o = objective;
     const gs_family *family = model->design.family;
     size_t width = rows->x.width, size = width + rows->crossing.levels;
-    *o = (gs_absorbed_objective){.rows = rows, .drift = {.width = width}};
+    *o = (gs_absorbed_objective){.rows = rows};
     o->is_least_squares =
         family->distribution->has_squared_error && family->link == GS_LINK_IDENTITY;
     o->job = gs_plain_absorbed_job(&model->design, rows);

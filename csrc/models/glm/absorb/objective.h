@@ -17,7 +17,7 @@ typedef struct {
     gs_glm_search search;
     const gs_sorted_rows *rows;
     bool is_least_squares; /* the working weights are the model's own */
-    gs_level_table drift;  /* with no levels until it is first needed */
+    gs_level_table drift;  /* the caller releases it */
     gs_buffer working;     /* the working weights of the last pass */
     gs_absorbed_job job;   /* for the next pass */
     double *vector, *standardized;
@@ -39,8 +39,5 @@ gs_status gs_pass_at(gs_absorbed_objective *objective, const double *point, doub
 
 /* Makes the last evaluation one at this point, unless it is already. */
 gs_status gs_evaluate_at(gs_absorbed_objective *objective, const double *point, gs_call *call);
-
-/* Computes the table Z's, for the scores s of the last pass. */
-gs_status gs_sum_scores(const gs_sorted_rows *rows, double *table, gs_call *call);
 
 #endif

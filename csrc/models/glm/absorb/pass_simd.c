@@ -48,13 +48,13 @@ GS_INLINE real dot(const real *x, const real *slopes, size_t count) {
 GS_INLINE void add_predictors(const gs_absorbed_pass *pass, tile *t) {
     const gs_absorbed_job job = pass->job;
     const real *vector = (const real *)pass->vector, *x = pass->rows->x.buffer.handle;
-    const uint32_t *major = pass->rows->crossing.major_codes + t->first;
-    const uint32_t *minor = pass->rows->crossing.minor_codes + t->first * job.minors;
+    const uint32_t *major = pass->rows->crossing.row_levels.major.handle;
+    const uint32_t *minor = pass->rows->crossing.row_levels.minor.handle;
     for (size_t i = 0; i < t->count; i++)
-        t->eta[i] += vector[job.first_major + major[i]];
+        t->eta[i] += vector[job.first_major + major[t->first + i]];
     for (size_t k = 0; k < job.minors; k++)
         for (size_t i = 0; i < t->count; i++)
-            t->eta[i] += vector[job.first_minor + minor[i * job.minors + k]];
+            t->eta[i] += vector[job.first_minor + minor[(t->first + i) * job.minors + k]];
     for (size_t i = 0; job.has_slopes && i < t->count; i++)
         t->eta[i] += dot(x + (t->first + i) * job.width, vector, job.slopes);
 }

@@ -11,9 +11,8 @@ static gs_status sum_row_meat(gs_store *scratch, const gs_sorted_rows *rows, dou
     gs_gather_job job = {rows->scores, .scales = rows->scores, .target = {{0}, rows->x.rows, 1}};
     GS_TRY(gs_store_reals(scratch, rows->x.rows, &job.target.buffer, call));
     GS_TRY(gs_gather_rows(scratch, &job, call));
-    job.source = job.target.buffer;
-    job.scales = rows->inverse_frequencies;
-    if (job.scales.handle)
+    job = (gs_gather_job){rows->frequencies, .target = job.target, .combination = GS_DIVIDE_ROWS};
+    if (job.source.handle)
         GS_TRY(gs_gather_rows(scratch, &job, call));
     return gs_row_gram(scratch, &rows->x, &job.target.buffer, meat, call);
 }
@@ -39,15 +38,16 @@ static gs_status sum_segment_meat(gs_store *scratch, const gs_sorted_rows *rows,
     return gs_row_gram(scratch, &sums.target, &(gs_buffer){0}, meat, call);
 }
 
-static gs_status sum_cluster_meat(gs_store *scratch, const gs_sorted_rows *rows, gs_coded clusters,
-                                  double *meat, gs_call *call) {
+static gs_status sum_cluster_meat(gs_store *scratch, const gs_sorted_rows *rows,
+                                  const gs_crossed_factor *clusters, double *meat, gs_call *call) {
     const gs_crossing *crossing = &rows->crossing;
-    if (clusters.codes == crossing->factors[crossing->major].coded.codes)
+    if (clusters == &crossing->factors[crossing->major])
         return sum_segment_meat(scratch, rows, &crossing->major_segments, (gs_buffer){0}, meat,
                                 call);
     gs_segments segments = {0};
     gs_buffer indices;
-    gs_status status = gs_group_rows(rows, clusters, scratch, &segments, &indices, call);
+    gs_status status =
+        gs_group_rows(rows, clusters->codes, clusters->levels, scratch, &segments, &indices, call);
     if (status == GS_OK)
         status = sum_segment_meat(scratch, rows, &segments, indices, meat, call);
     gs_segments_release(&segments);
@@ -55,7 +55,7 @@ static gs_status sum_cluster_meat(gs_store *scratch, const gs_sorted_rows *rows,
 }
 
 static gs_status find_sandwich(gs_store *scratch, const gs_absorbed_scores *scores,
-                               const gs_coded *clusters, double *root, gs_call *call) {
+                               const gs_crossed_factor *clusters, double *root, gs_call *call) {
     const gs_sorted_rows *rows = &scores->rows;
     size_t width = rows->x.width, size = scores->size;
     double *meat = gs_arena_doubles(&scratch->arena, width * width);
@@ -65,7 +65,7 @@ static gs_status find_sandwich(gs_store *scratch, const gs_absorbed_scores *scor
     memset(root, 0, size * size * sizeof *root);
     if (width == 0)
         return GS_OK;
-    GS_TRY(clusters ? sum_cluster_meat(scratch, rows, *clusters, meat, call)
+    GS_TRY(clusters ? sum_cluster_meat(scratch, rows, clusters, meat, call)
                     : sum_row_meat(scratch, rows, meat, call));
     memcpy(columns, scores->root, width * width * sizeof *columns);
     gs_transpose(columns, width);
@@ -83,11 +83,10 @@ static gs_status check_and_find(gs_store *scratch, const gs_absorbed_scores *sco
                                 const gs_coded *clusters, double *root, gs_call *call) {
     if (!clusters)
         return find_sandwich(scratch, scores, NULL, root, call);
-    size_t rows = scores->rows.crossing.all_rows;
-    int32_t *codes;
-    GS_TRY(gs_store_array(scratch, rows, sizeof *codes, (void *)&codes, call));
-    GS_TRY(gs_copy_codes(*clusters, rows, NULL, codes, call));
-    return find_sandwich(scratch, scores, &(gs_coded){codes, clusters->levels}, root, call);
+    gs_crossed_factor factor = {.levels = clusters->levels};
+    GS_TRY(gs_upload_codes(scratch, *clusters, scores->rows.crossing.all_rows, NULL, &factor.codes,
+                           call));
+    return find_sandwich(scratch, scores, &factor, root, call);
 }
 
 gs_status gs_absorbed_sandwich(const gs_absorbed_scores *scores, const gs_coded *clusters,
@@ -98,5 +97,5 @@ gs_status gs_absorbed_sandwich(const gs_absorbed_scores *scores, const gs_coded 
 gs_status gs_absorbed_factor_sandwich(const gs_absorbed_scores *scores, size_t factor, double *root,
                                       gs_call *call) {
     GS_RETURN_WITH_SCRATCH(scores->rows.store.device, find_sandwich, scores,
-                           &scores->rows.crossing.factors[factor].coded, root, call);
+                           &scores->rows.crossing.factors[factor], root, call);
 }

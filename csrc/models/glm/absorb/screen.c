@@ -1,20 +1,17 @@
 /* Tells the peeling which outcomes lie at an end that the link reaches only at infinity. */
 #include "models/glm/absorb/screen.h"
 
-#include <math.h>
-
 #include "design/levels/ranges.h"
-#include "design/levels/store.h"
 
 typedef struct {
     gs_screen_input input;
-    uint8_t *bytes; /* the traits, or the roles */
+    uint8_t *roles;
 } screening;
 
 static void find_traits(const void *context, size_t first, size_t end, double *sums) {
     (void)sums;
     const gs_screen_input in = ((const screening *)context)->input;
-    uint8_t *traits = ((const screening *)context)->bytes;
+    uint8_t *traits = ((const screening *)context)->roles;
     bool has_low = gs_is_unitless_link(in.family->link);
     bool has_high = gs_is_probability_link(in.family->link);
     double highest = gs_has_classes(in.family) ? (double)in.classes - 1 : 1;
@@ -24,32 +21,23 @@ static void find_traits(const void *context, size_t first, size_t end, double *s
         traits[row] = (uint8_t)((has_low & (in.y[row] <= 0)) * GS_AT_LOW_END |
                                 (has_high & (in.y[row] >= highest * trials)) * GS_AT_HIGH_END |
                                 (frequency > 1) * GS_REPEATED |
-                                (trials == 0 || weight == 0 || frequency == 0) * GS_ABSENT);
+                                (trials == 0 || weight == 0 || frequency == 0) * GS_INACTIVE);
     }
 }
 
 static void add_frequencies(const void *context, size_t first, size_t end, double *sums) {
     const screening *s = context;
     for (size_t row = first; row < end; row++)
-        *sums += s->bytes[row] == GS_COUNTED ? s->input.frequencies[row] : 0;
-}
-
-static gs_status screen(gs_store *scratch, const gs_screen_input *input, gs_peeling *peeling,
-                        double *observations, gs_call *call) {
-    screening s = {*input, NULL};
-    GS_TRY(gs_store_array(scratch, input->rows, 1, (void *)&s.bytes, call));
-    GS_TRY(gs_for_ranges(input->rows, 1, find_traits, &s, call));
-    GS_TRY(gs_peel(input->factors, input->factor_count, input->rows, s.bytes, peeling, call));
-    *observations = (double)peeling->role_counts[GS_COUNTED];
-    s.bytes = peeling->roles;
-    return input->frequencies
-               ? gs_sum_ranges(input->rows, 1, add_frequencies, &s, 1, observations, call)
-               : GS_OK;
+        *sums += s->roles[row] == GS_COUNTED ? s->input.frequencies[row] : 0;
 }
 
 gs_status gs_screen_groups(const gs_screen_input *input, gs_peeling *peeling, double *observations,
                            gs_call *call) {
-    gs_device *cpu;
-    GS_TRY(gs_cpu_device(&cpu, call));
-    GS_RETURN_WITH_SCRATCH(cpu, screen, input, peeling, observations, call);
+    screening s = {*input, peeling->roles};
+    GS_TRY(gs_for_ranges(input->rows, 1, find_traits, &s, call));
+    GS_TRY(gs_peel(input->factors, input->factor_count, input->rows, peeling, call));
+    *observations = (double)peeling->role_counts[GS_COUNTED];
+    return input->frequencies
+               ? gs_sum_ranges(input->rows, 1, add_frequencies, &s, 1, observations, call)
+               : GS_OK;
 }

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "design/levels/ranges.h"
-#include "design/sort.h"
 #include "kernels/absorb/pass.h"
 #include "models/glm/passes/passes.h"
 #include "models/glm/visit.h"
@@ -95,6 +93,7 @@ static gs_status allocate(gs_sorted_rows *rows, const gs_glm *model, gs_call *ca
                    {&rows->trials, data->values[GS_DATA_TRIALS] != NULL},
                    {&rows->weights, data->scaled_weights != NULL},
                    {&rows->offset, data->total_offset != NULL},
+                   {&rows->frequencies, data->values[GS_DATA_FREQUENCIES] != NULL},
                    {&rows->scores, 1},
                    {&rows->aux_terms, has_aux ? GS_AUX_TERMS : 0}};
     GS_TRY(allocate_x(rows, call));
@@ -112,53 +111,41 @@ static gs_status fill_zeros(void *context, void *piece, size_t offset, size_t by
     return GS_OK;
 }
 
-typedef struct {
-    const uint32_t *order;
-    const int32_t *codes;
-    int32_t *sorted;
-} reordering;
-
-static void reorder_codes(const void *context, size_t first, size_t end, double *sums) {
-    (void)sums;
-    const reordering r = *(const reordering *)context;
-    for (size_t i = first; i < end; i++)
-        r.sorted[i] = r.codes[r.order[i]];
+gs_status gs_group_rows(const gs_sorted_rows *rows, gs_buffer codes, size_t levels, gs_store *store,
+                        gs_segments *segments, gs_buffer *indices, gs_call *call) {
+    gs_buffer sorted_codes;
+    uint32_t *starts;
+    GS_TRY(gs_pick_indices(store, codes, rows->crossing.order, rows->x.rows, &sorted_codes, call));
+    GS_TRY(gs_sort_codes(store, sorted_codes, rows->x.rows, levels, &starts, indices, call));
+    return gs_segments_init(segments, store->device, starts, levels, call);
 }
 
-gs_status gs_group_rows(const gs_sorted_rows *rows, gs_coded codes, gs_store *store,
-                        gs_segments *segments, gs_buffer *indices, gs_call *call) {
-    size_t count = rows->x.rows;
-    reordering r = {rows->crossing.order, codes.codes, NULL};
-    uint32_t *starts, *order;
-    GS_TRY(gs_store_array(store, count, sizeof *r.sorted, (void *)&r.sorted, call));
-    GS_TRY(gs_store_array(store, count, sizeof *order, (void *)&order, call));
-    GS_TRY(gs_store_array(store, codes.levels + 1, sizeof *starts, (void *)&starts, call));
-    GS_TRY(gs_for_ranges(count, 1, reorder_codes, &r, call));
-    GS_TRY(gs_sort_by_level(r.sorted, count, codes.levels, starts, order, call));
-    GS_TRY(gs_share_indices(store, order, starts[codes.levels], indices, call));
-    return gs_segments_init(segments, store->device, starts, codes.levels, call);
+static gs_status convert_classes(void *y, void *piece, size_t offset, size_t bytes, gs_call *call) {
+    (void)call;
+    gs_convert(gs_packed_run((double *)y + offset / sizeof(int32_t), GS_FLOAT64),
+               bytes / sizeof(int32_t), GS_INT32, piece);
+    return GS_OK;
 }
 
 /* The cutpoints' columns are 0 until the first pass. */
 static gs_status prepare_cutpoints(gs_sorted_rows *rows, const gs_glm *model, gs_call *call) {
-    int32_t *classes;
-    GS_TRY(
-        gs_store_array(&rows->store, model->design.rows, sizeof *classes, (void *)&classes, call));
-    gs_convert(gs_packed_run(model->row_data.values[GS_DATA_Y], GS_FLOAT64), model->design.rows,
-               GS_INT32, classes);
-    GS_TRY(gs_group_rows(rows, (gs_coded){classes, gs_glm_classes(&model->design)}, &rows->store,
+    gs_buffer classes;
+    gs_stream stream = {0, model->design.rows * sizeof(int32_t), sizeof(int32_t), convert_classes,
+                        model->row_data.values[GS_DATA_Y]};
+    GS_TRY(gs_store_indices(&rows->store, model->design.rows, &classes, call));
+    GS_TRY(gs_buffer_produce(&classes, &stream, call));
+    GS_TRY(gs_group_rows(rows, classes, gs_glm_classes(&model->design), &rows->store,
                          &rows->classes, &rows->class_rows, call));
-    gs_stream stream = {0, rows->x.buffer.bytes, 1, fill_zeros, NULL};
+    stream = (gs_stream){0, rows->x.buffer.bytes, 1, fill_zeros, NULL};
     return gs_buffer_produce(&rows->x.buffer, &stream, call);
 }
 
-static gs_status invert_frequencies(gs_sorted_rows *rows, const double *frequencies,
-                                    gs_call *call) {
-    double *inverses;
-    GS_TRY(gs_store_array(&rows->store, rows->x.rows, sizeof *inverses, (void *)&inverses, call));
-    for (size_t i = 0; i < rows->x.rows; i++)
-        inverses[i] = 1 / frequencies[rows->crossing.order[i]];
-    return gs_share_reals(&rows->store, inverses, rows->x.rows, &rows->inverse_frequencies, call);
+static gs_status sort_frequencies(gs_store *scratch, const gs_sorted_rows *rows,
+                                  const double *frequencies, gs_call *call) {
+    gs_gather_job job = {.indices = rows->crossing.order,
+                         .target = {rows->frequencies, rows->x.rows, 1}};
+    GS_TRY(gs_share_reals(scratch, frequencies, rows->crossing.all_rows, &job.source, call));
+    return gs_gather_rows(scratch, &job, call);
 }
 
 gs_status gs_sort_rows(gs_sorted_rows *rows, const gs_glm *model, const gs_coded *factors,
@@ -173,9 +160,11 @@ gs_status gs_sort_rows(gs_sorted_rows *rows, const gs_glm *model, const gs_coded
     GS_TRY(allocate(rows, model, call));
     if (cutpoints)
         GS_TRY(prepare_cutpoints(rows, model, call));
-    if (model->row_data.values[GS_DATA_FREQUENCIES])
-        GS_TRY(invert_frequencies(rows, model->row_data.values[GS_DATA_FREQUENCIES], call));
-    return gs_glm_visit(model, visit_chunk, rows, call);
+    GS_TRY(gs_glm_visit(model, visit_chunk, rows, call));
+    if (!rows->frequencies.handle)
+        return GS_OK;
+    GS_RETURN_WITH_SCRATCH(design->device, sort_frequencies, rows,
+                           model->row_data.values[GS_DATA_FREQUENCIES], call);
 }
 
 void gs_sorted_rows_release(gs_sorted_rows *rows) {

@@ -15,10 +15,10 @@ typedef struct {
     gs_store store;
     size_t slopes;
     gs_row_matrix x; /* the slopes' columns, then one for each cutpoint but the first */
-    gs_buffer y, trials, weights, offset, inverse_frequencies; /* all but y may be empty */
-    gs_buffer scores, aux_terms;                               /* written by each pass */
-    gs_segments all_rows;                                      /* one segment */
-    gs_segments classes;                                       /* with cutpoints */
+    gs_buffer y, trials, weights, offset, frequencies; /* all but y may be empty */
+    gs_buffer scores, aux_terms;                       /* written by each pass */
+    gs_segments all_rows;                              /* one segment */
+    gs_segments classes;                               /* with cutpoints */
     gs_buffer class_rows;
 } gs_sorted_rows;
 
@@ -27,9 +27,9 @@ gs_status gs_sort_rows(gs_sorted_rows *rows, const gs_glm *model, const gs_coded
                        size_t factor_count, gs_call *call);
 void gs_sorted_rows_release(gs_sorted_rows *rows);
 
-/* Groups the sorted rows by `codes`, which are in the model's order, with -1 for an inactive row.
+/* Groups the sorted rows by `codes`, which are in the model's order, and valid in active rows.
  * `indices` belongs to `store`. Release `segments` even if this fails. */
-gs_status gs_group_rows(const gs_sorted_rows *rows, gs_coded codes, gs_store *store,
+gs_status gs_group_rows(const gs_sorted_rows *rows, gs_buffer codes, size_t levels, gs_store *store,
                         gs_segments *segments, gs_buffer *indices, gs_call *call);
 
 #endif

@@ -40,11 +40,11 @@ static double tamed_step(gs_link link, double step) {
 static gs_status fit_factor(gs_absorbed_curvature *c, const gs_crossed_factor *factor,
                             double *largest, gs_call *call) {
     gs_absorbed_objective *o = c->objective;
-    double *point = o->search.maximum.point, *scores = c->changes, value;
+    double *point = o->search.maximum.point, *scores = c->scratch, value;
     GS_TRY(gs_pass_at(o, point, &value, call));
-    GS_TRY(gs_sum_scores(o->rows, scores, call));
+    GS_TRY(gs_sum_crossed_rows(&o->rows->crossing, o->rows->scores, scores, call));
     GS_TRY(gs_take_working_weights(c, call));
-    for (size_t level = factor->first; level < factor->first + factor->coded.levels; level++) {
+    for (size_t level = factor->first; level < factor->first + factor->levels; level++) {
         double change = tamed_step(o->search.objective.model.design.family->link,
                                    scores[level] * c->solver->weighting.inverse_diagonal[level]);
         point[o->rows->x.width + level] += change;
