@@ -252,6 +252,43 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     steps: int
 
 @type_check_only
+class AbsorbedEstimate(TypedDict):  # see gs_absorbed_estimate in csrc/models/glm/absorb/fit.h
+    params: NDArray[np.float64]  # the effects carry the constant, so a first cutpoint is 0
+    errors: NDArray[np.float64]  # model-based, at a dispersion of 1
+    root: NDArray[np.float64]
+    coef_status: NDArray[np.int32]  # if groups alone are separated, none is COEF_SEPARATED
+    is_absorbed: NDArray[np.bool_]  # for each parameter: the effects alone explain its column
+    llf: float
+    deviance: float
+    pearson: float  # the sum of the squared Pearson residuals; NaN with cutpoints
+    within_deviance: float  # for least squares, the deviance without the slopes; otherwise NaN
+    edf: float  # with the rank
+    aux_error: float
+    rounding: float
+    outcome: int
+    steps: int
+    solver_iterations: int
+    rank: int  # of all the factors' dummies together
+    is_rank_exact: bool  # otherwise it is an upper bound
+    components: int
+    effects: tuple[NDArray[np.float64], ...]  # for each factor and level; NaN if it has no rows
+    # A sum of effects is estimable if the same sum of signatures is a multiple of 2**31 - 1.
+    signatures: tuple[NDArray[np.int64], ...]
+    # With aliased columns, a row is estimable if null_vector @ [1, x], plus its null effects, lies
+    # between -1 and 1.
+    null_vector: NDArray[np.float64]
+    null_effects: tuple[NDArray[np.float64], ...] | None
+    scores: object  # for absorbed_sandwich; it holds a copy of X on the device
+
+@type_check_only
+class Screening(TypedDict):  # see gs_peeling in csrc/design/levels/peeling.h
+    roles: NDArray[np.uint8]  # 0 counted, 1 a singleton, 2 set aside, 3 inactive
+    role_counts: tuple[int, int, int, int]
+    counted_observations: float  # the sum of the counted rows' frequencies
+    counted_levels: tuple[int, ...]  # for each factor, the levels that have a counted row
+    set_aside_levels: tuple[int, ...]  # and those whose active rows are all set aside
+
+@type_check_only
 class ModelSpec(TypedDict):
     family: int  # an index into families()
     classes: int
@@ -762,8 +799,66 @@ def covariance(root: NDArray[np.float64], /) -> NDArray[np.float64]: ...
 # Returns the root of the sandwich for one numbering of the clusters, and its `min_ratio`. `root` is
 # that of the model-based covariance.
 def cluster_sandwich(
-    core: GLMCore, params: NDArray[np.float64], root: NDArray[np.float64], groups: _Groups, /
+    core: GLMCore,
+    params: NDArray[np.float64],
+    root: NDArray[np.float64],
+    groups: _Groups,
+    meat: NDArray[np.float64] | None = None,  # from the shards, in standardized coordinates
+    /,
 ) -> tuple[NDArray[np.float64], float]: ...
+
+# The clusters' scores as compressed sparse rows: values, positions in a standardized vector, and
+# starts.
+def cluster_entries(
+    core: GLMCore, params: NDArray[np.float64], groups: NDArray[np.int64], /
+) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64]]: ...
+
+# Whether a model is wide and has terms, so that its shards should supply the meat.
+def has_sparse_scores(core: GLMCore, /) -> bool: ...
+
+# Absorbed factors come as each row's code, from 0, and the number of levels, which may be unused.
+# This finds the singletons, and the groups with no finite estimate, until none remains.
+def screen_groups(
+    family: int,
+    classes: int,
+    y: NDArray[np.float64],
+    trials: NDArray[np.float64] | None,
+    weights: NDArray[np.float64] | None,
+    frequencies: NDArray[np.float64] | None,
+    codes: tuple[NDArray[np.int32], ...],
+    levels: tuple[int, ...],
+    /,
+) -> Screening: ...
+
+# These two look only at the rows whose role is 0.
+def count_levels(
+    codes: NDArray[np.int32], levels: int, roles: NDArray[np.uint8] | None, /
+) -> int: ...
+def is_nested(
+    codes: NDArray[np.int32],
+    levels: int,
+    clusters: NDArray[np.int32],
+    roles: NDArray[np.uint8] | None,
+    /,
+) -> bool: ...
+
+# The core must have its own rows, one linear predictor and no intercept.
+def fit_absorbed(
+    core: GLMCore,
+    codes: tuple[NDArray[np.int32], ...],
+    levels: tuple[int, ...],
+    /,
+    tol: float,
+    max_iter: int,
+    *,
+    known_aux: float = 0,
+) -> AbsorbedEstimate: ...
+
+# Returns the root of a sandwich with no small-sample correction. `groups` is None for rows, the
+# index of an absorbed factor, or each row's code among `count` clusters.
+def absorbed_sandwich(
+    scores: object, groups: int | NDArray[np.int32] | None, count: int = 0, /
+) -> NDArray[np.float64]: ...
 
 # Numbers from 0 the pairs of levels that occur.
 def number_pairs(a: NDArray[np.int64], b: NDArray[np.int64], /) -> NDArray[np.int64]: ...

@@ -259,6 +259,7 @@ def _glm(family, link, dtype):
     for result in ["likelihood", "scores"] + ["pearson"] * has_one_predictor:
         yield "GLMCore.rows", model, result, params, offset
     yield from [("GLMCore.row_data", model, "y"), ("GLMCore.shard_summary", model)]
+    yield "GLMCore.terms", model
     yield "GLMCore.columns", model, 1, ROWS
     if has_one_predictor:
         yield "GLMCore.leverage", model, params, fit["hat"]
@@ -274,6 +275,21 @@ def _glm(family, link, dtype):
         eta,
         np.array([0.0, 1.0] * 2 * (family == "ordinal")),
     )
+
+
+def _absorbed():
+    levels = (6, 4, 3)
+    codes = tuple(np.random.default_rng(0).integers(0, count, ROWS, np.int32) for count in levels)
+    for kind in ("gaussian", "counts", "ordinal"):
+        arguments = glm_arguments(*KINDS[kind])
+        spec, y = arguments["spec"], arguments["row_data"]["y"]
+        model = _core.make_glm(**arguments | {"spec": spec | {"intercept": False}})
+        yield "screen_groups", spec["family"], CLASSES, y, y + 3, y + 1, y + 1, codes, levels
+        yield "fit_absorbed", model, codes, levels, Named(FIT, known_aux=0.0)
+    scores = _core.fit_absorbed(model, codes, levels, **FIT)["scores"]
+    yield from [("absorbed_sandwich", scores, *groups) for groups in [[None], [1], [codes[0], 7]]]
+    roles = np.zeros(ROWS, np.uint8)
+    yield from [("count_levels", codes[0], 6, roles), ("is_nested", codes[0], 6, codes[1], roles)]
 
 
 def _predictions():
@@ -356,7 +372,8 @@ def calls():
     yield from ((name, call(functions[name], _device())) for name in functions if "Device." in name)
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
-    for group in (_arrays(), _linear_algebra(), _ids(), *models, _predictions(), _sampler()):
+    others = _absorbed(), _predictions(), _sampler()
+    for group in (_arrays(), _linear_algebra(), _ids(), *models, *others):
         for name, *arguments in group:
             keywords = arguments.pop() if arguments and isinstance(arguments[-1], Named) else {}
             yield name, call(functions[name], *arguments, **keywords)
