@@ -47,7 +47,7 @@ def check(formula, data, where, family="poisson", *, tolerance=1e-8, extra_steps
     ("terms", "where", "names"),
     [
         (CROSSED, "zone == 7 or zone == 9", ZONES[6:9:2]),
-        (CROSSED, "zone < 2", ZONES[1:11]),
+        (CROSSED, "zone < 2", ZONES[:10]),
         (CROSSED, "car == 2 and use == 1", ["C(car)[T.2]:C(use)[T.1]"]),
         (CROSSED, "car == 0 and use == 2", ["C(use)[T.2]", "C(car)[T.1]:C(use)[T.2]"]),
         (NESTED, "region == 2", ["C(region)[T.2]"]),

@@ -114,9 +114,9 @@ static gs_status fit_covariances(gs_metric *metric, gs_vectors positions, double
 }
 
 static const gs_metric_ops small_ops = {multiply, multiply_transposed, scale_columns,
-                                        fit_covariances, cache_transpose};
-static const gs_metric_ops large_ops = {multiply, multiply_transposed, scale_columns, NULL,
-                                        cache_transpose};
+                                        fit_covariances, .reload = cache_transpose};
+static const gs_metric_ops large_ops = {multiply, multiply_transposed, scale_columns,
+                                        .reload = cache_transpose};
 
 gs_status gs_dense_metric(gs_metric *metric, size_t size, double *centre, double *root,
                           gs_arena *arena, gs_call *call) {

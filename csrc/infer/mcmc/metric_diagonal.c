@@ -15,7 +15,7 @@ static void scale_columns(gs_metric *metric, const double *scales) {
         metric->root[j] *= scales[j];
 }
 
-static const gs_metric_ops ops = {multiply, multiply, scale_columns, NULL, NULL};
+static const gs_metric_ops ops = {multiply, multiply, .scale_columns = scale_columns};
 
 gs_status gs_diagonal_metric(gs_metric *metric, size_t size, double *centre, double *scales,
                              gs_arena *arena, gs_call *call) {

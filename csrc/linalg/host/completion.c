@@ -180,8 +180,8 @@ static gs_status complete(completion *c, bool restores_all, gs_arena *arena, gs_
 gs_status gs_complete(gs_factorisation *f, const gs_gram_source *source, gs_null_basis *null,
                       gs_arena *arena, gs_call *call) {
     const gs_row_split *split = &f->root.split;
-    completion c = {f, source, split->size, 0,
-                    gs_arena_alloc(arena, split->dense_count, sizeof(size_t))};
+    completion c = {f, source, split->size,
+                    .columns = gs_arena_alloc(arena, split->dense_count, sizeof(size_t))};
     GS_TRY(gs_arena_check(arena, call));
     for (size_t column = 0; column < split->dense_count; column++)
         if (gs_pivot(f, column) == 0 && f->diagonal[split->order[column]] > 0)

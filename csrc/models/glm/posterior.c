@@ -191,7 +191,7 @@ static gs_status find_mode(posterior *self, const gs_target *target, gs_maximum 
     double weight =
         gs_glm_start_weight(model) * unit * gs_precision(family, gs_glm_start_aux(model)).value;
     gs_newton_options options = {mode_tolerance, MODE_STEPS,
-                                 separation_step * separation_step * weight, NULL};
+                                 separation_step * separation_step * weight, .lasso = NULL};
     if (gs_has_boundary(family))
         model->design.row_parameter =
             0.5 / sqrt(model->summary.rows * unit) * fmin(1, sqrt(model->summary.mean_y + 0.01));

@@ -99,7 +99,8 @@ static gs_newton_options newton_options(const fitter *f) {
         f->options->firth ? INFINITY : gs_min_separation_step(f->model->design.family->link);
     return (gs_newton_options){f->options->tolerance, f->options->max_steps,
                                separation_step * separation_step * gs_glm_start_weight(f->model),
-                               f->penalty.lasso, gs_glm_avoids_qr(f->model) && !is_penalised(f)};
+                               .lasso = f->penalty.lasso,
+                               .extrapolates = gs_glm_avoids_qr(f->model) && !is_penalised(f)};
 }
 
 /* Returns the caller's start, or NULL, and takes any shape from it. If the possible means have a

@@ -110,7 +110,7 @@ gs_status gs_find_flat_directions(gs_glm_search *search, gs_no_events *levels, b
     size_t count = gs_no_events_count(levels);
     gs_arena arena = {0};
     recorder r = {&search->objective.model, &search->objective.coordinates,
-                  search->reference.diagonal, levels, left_out};
+                  search->reference.diagonal, levels, .left_out = left_out};
     gs_status status = find(search, r, &arena, call);
     gs_arena_free(&arena);
     *has_found = gs_no_events_count(levels) > count;

@@ -73,7 +73,7 @@ static void list_dummies(finder *f, const gs_glm *model) {
         *d = (dummy){.parameter = i, .value = column.centre, .constant = 1};
         if (i != intercept)
             *d = (dummy){i, 1 + i - model->intercept, column.max, column.scale / column.max,
-                         column.centre / column.max};
+                         .constant = column.centre / column.max};
         d->rows = sum_over(d, f->gram);
     }
 }
@@ -289,7 +289,7 @@ void gs_report_no_events(const gs_no_events *levels, double *parameters, gs_coef
         parameters[i] += levels->user_shift[i];
     for (const gs_sparse_entry *e = directions->entries;
          e < directions->entries + directions->count; e++)
-        if (levels->user_shift[e->output] != 0)
+        if (levels->depths[e->input] > 0)
             status[e->output] = GS_COEF_SEPARATED;
 }
 
