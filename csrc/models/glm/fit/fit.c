@@ -235,6 +235,7 @@ static void report_parameters(const fitter *f) {
             s->maximum.is_unbounded[c->position[i]])
             f->estimate->coef_status[i] = GS_COEF_SEPARATED;
     gs_report_no_events(&f->no_events, f->estimate->parameters, f->estimate->coef_status);
+    f->estimate->unbounded_count = gs_no_events_count(&f->no_events);
     f->estimate->outcome = s->outcome;
     f->estimate->steps = s->maximum.steps;
 }

@@ -42,6 +42,9 @@ typedef struct {
      * That is the sandwich estimate if one was asked for, and otherwise the model-based one at a
      * dispersion of 1. `errors` are the standard errors: the norms of the rows of C. */
     double *root, *errors;
+    /* The last `unbounded_count` of the first `edf` columns of `root` are the directions of levels
+     * with no events, whose variance is all but infinite. */
+    size_t unbounded_count;
     /* NULL, or in a fit with a sandwich, the model-based standard errors. */
     double *plain_errors;
     /* Room for p coefficient blocks of a gs_hat, or NULL for a family with classes. */
