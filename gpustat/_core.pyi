@@ -247,6 +247,7 @@ class Estimate(TypedDict):  # see gs_glm_estimate in csrc/models/glm/fit/fit.h
     edf: float  # the effective degrees of freedom
     aux_error: float
     rounding: float  # a bound on the error from rounding, in standard errors
+    unbounded_count: int  # of the columns of root, for levels with no events
     min_ratio: float  # roughly the smallest ratio of a sandwich variance to the non-robust one
     outcome: int  # CONVERGED, SEPARATED, ON_BOUNDARY, EQUIDISPERSED or none of them
     steps: int

@@ -109,7 +109,31 @@ def with_root(plain: Estimate, root: FloatArray, min_ratio: float) -> Estimate:
     return estimate
 
 
+def _unbounded_columns(estimate: Estimate) -> list[int]:
+    """List the columns of the covariance's root that belong to levels with no events."""
+    if estimate["outcome"] != _core.SEPARATED:
+        return []
+    end = round(estimate["edf"])
+    return list(range(end - estimate["unbounded_count"], end))
+
+
 def _cluster(
+    model: PackedModel, options: FitOptions, plain: Estimate, ways: Sequence[Clusters]
+) -> tuple[Estimate, FloatArray | None, bool]:
+    """Do as `_cluster_bounded`, for an estimate that may have levels with no events.
+
+    Their variances stay out of the sandwich, where they would magnify the scores' rounding errors.
+    """
+    if not (columns := _unbounded_columns(plain)):
+        return _cluster_bounded(model, options, plain, ways)
+    unbounded = plain["root"][:, columns]
+    plain["root"][:, columns] = 0
+    estimate, null_space, is_indefinite = _cluster_bounded(model, options, plain, ways)
+    estimate["root"][:, columns] = unbounded
+    return with_root(plain, estimate["root"], estimate["min_ratio"]), null_space, is_indefinite
+
+
+def _cluster_bounded(
     model: PackedModel, options: FitOptions, plain: Estimate, ways: Sequence[Clusters]
 ) -> tuple[Estimate, FloatArray | None, bool]:
     """Give an estimate cluster-robust errors.
@@ -339,6 +363,7 @@ def conclude(
         cluster_df=cluster_count - 1 if cluster_count else None,
         null_space=null_space,
         cluster_counts=list(cluster_counts),
+        unbounded_columns=_unbounded_columns(estimate),
         may_be_singular=options.is_robust and not robust.is_well_conditioned(estimate, nobs),
     )
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _RANK_TOLERANCE = 1e-12
 # Above this reciprocal condition number, their correlations are safe to factor by Cholesky.
 _MIN_CHOLESKY_RCOND = 1e-10
+# Unit directions of infinite variance are dependent if the others leave less than this of one.
+_UNBOUNDED_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,7 @@ def _lacks_robust_error(result: FitResult, matrix: csr_array, root: FloatArray) 
             lacks_error |= _involved(matrix) & null.any(axis=1)
     if result.may_be_singular:
         magnitudes = abs(matrix) @ np.abs(result.cov_root[:size])
+        magnitudes[:, result.unbounded_columns or []] = 0
         lacks_error |= _involved(matrix[robust.has_zero_error(root.T, magnitudes.T)])
     return lacks_error
 
@@ -183,6 +186,30 @@ def _chi2(root: FloatArray, z: FloatArray) -> float:
     return float(np.square(directions.T @ z / singular_values).sum())
 
 
+def _unbounded_directions(result: FitResult, matrix: csr_array) -> FloatArray:
+    """Return columns along which levels with no events give the restrictions infinite variance."""
+    vectors = result.cov_root[: matrix.shape[1], result.unbounded_columns or []]
+    directions = robust.without_rounding(matrix @ vectors, abs(matrix) @ np.abs(vectors))
+    return np.asarray(directions[:, directions.any(axis=0)])
+
+
+def _unbounded_chi2(root: FloatArray, differences: FloatArray, directions: FloatArray) -> float:
+    """Return the statistic for ``root @ root.T`` plus an infinite variance along `directions`.
+
+    The differences along those then count for nothing. So they are projected out, and given a
+    variance of 1, which leaves the matrix as well conditioned as the other directions make it.
+    """
+    from scipy import linalg
+
+    errors = np.linalg.norm(root, axis=1)
+    units = np.where(errors > 0, errors, errors.max() or 1)
+    root, z, directions = root / units[:, None], differences / units, directions / units[:, None]
+    directions /= np.linalg.norm(directions, axis=0)
+    basis, triangle, _ = linalg.qr(directions, mode="economic", pivoting=True)
+    basis = basis[:, np.abs(triangle.diagonal()) > _UNBOUNDED_TOLERANCE]
+    return _chi2(np.hstack([root - basis @ (basis.T @ root), basis]), z - basis @ (basis.T @ z))
+
+
 def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
     """Test ``R params = q`` by the statistic d' (R V R')^-1 d, where d = R params - q."""
     if fit.options.penalty:
@@ -198,6 +225,10 @@ def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
         reason = robust.explain_nan(subject, bool(result.cluster_count))
         warn(f"the test is NaN, because {reason}", DataWarning)
         return HypothesisTest(math.nan, math.nan, len(root), df_denom)
+    if (directions := _unbounded_directions(result, matrix)).size:
+        bounded = np.delete(root, result.unbounded_columns or [], axis=1)
+        chi2 = _unbounded_chi2(bounded, differences, directions)
+        return _chi2_or_f_test(chi2, len(root), df_denom)
     errors = np.linalg.norm(root, axis=1)
     if not (errors > 0).all():
         raise ValueError("the fit has no standard errors to test with")

@@ -123,6 +123,7 @@ class _MissingErrors:
         self._fit, self._which = fit, which
         self._may_cancel = result.may_be_singular and not fit.family.cuts
         if self._may_cancel:
+            roots = np.delete(roots, result.unbounded_columns or [], axis=2)
             self._bounds = Products(np.linalg.norm(roots, axis=2).T, is_absolute=True)
             self._magnitudes = [Products(root, is_absolute=True) for root in roots]
         if (null := result.null_space) is not None:
@@ -155,6 +156,32 @@ class _MissingErrors:
         return is_zero
 
 
+class _UnboundedErrors:
+    """The part of a standard error that comes from combinations of levels with no events.
+
+    An example is a reference level, which is the intercept less the other levels. Its huge variance
+    cancels in the other levels' rows, where the rounding error of that must not count.
+    """
+
+    def __init__(self, fit: FittedModel) -> None:
+        root, columns = fit.result.cov_root, fit.result.unbounded_columns or []
+        self.columns = [k for k in columns if np.count_nonzero(root[:, k]) > 1]
+        if self.columns:
+            self._products = fit.predictor.x_beta(root[:, self.columns].T)
+            self._magnitudes = fit.predictor.x_beta(root[:, self.columns].T, is_absolute=True)
+
+    def remove_from(self, root: FloatArray) -> FloatArray:
+        """Return a covariance's root with zeros for this part."""
+        return root * ~np.isin(np.arange(root.shape[1]), self.columns) if self.columns else root
+
+    def add_to(self, errors: FloatArray, x: arrays.Table) -> FloatArray:
+        """Add this part to the standard errors of the rows' linear predictors."""
+        if not self.columns:
+            return errors
+        products = robust.without_rounding(self._products(x), self._magnitudes(x))
+        return np.asarray(np.hypot(errors, np.linalg.norm(products, axis=0)))
+
+
 def _check_has_interval(fit: FittedModel, which: str, kind: str) -> None:
     if fit.options.l1_ratio:
         raise ValueError("a lasso fit has no standard errors, so its predictions have no interval")
@@ -185,16 +212,19 @@ def predict(
     _check_has_interval(fit, which, kind)
     predictor, result, critical_value = fit.predictor, fit.result, fit.critical_value(level)
     intervals, lacks_error, zero_error_count = [], [], 0
-    family, roots = fit.family, np.moveaxis(predictor.coefficients(result.cov_root.T), 2, 0)
+    family, unbounded = fit.family, _UnboundedErrors(fit)
+    roots = np.moveaxis(predictor.coefficients(unbounded.remove_from(result.cov_root).T), 2, 0)
     is_probability = family.has_classes and which == "mean"
     cut_root = result.cov_root[len(result.params) - family.cuts :]
     covariance = prediction_errors.choose_covariance(roots, cut_root, data)
     missing_errors = _MissingErrors(fit, roots, which)
     null_count = 0 if result.null_space is None else result.null_space.shape[1]
     width = (3 + null_count + covariance.width(is_probability)) * max(len(family.classes), 1)
+    width += len(unbounded.columns)
     for chunk, x, eta in predictor.linear_predictors(data, result.params[None], width):
         eta_root = covariance.eta_root(x) if is_probability else None
         errors = covariance.errors(x) if eta_root is None else np.linalg.norm(eta_root, axis=0)
+        errors = unbounded.add_to(errors, x)
         in_null_space = missing_errors.involves_null_space(x)
         has_zero_error = missing_errors.cancel_to_zero(x, errors) & ~in_null_space
         lacks_error.append(in_null_space | has_zero_error)

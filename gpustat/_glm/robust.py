@@ -110,6 +110,11 @@ def involves_null_space(products: FloatArray, magnitudes: FloatArray) -> BoolArr
     return np.asarray(np.abs(products).max(axis=0, initial=0) > rounding)
 
 
+def without_rounding(products: FloatArray, magnitudes: FloatArray) -> FloatArray:
+    """Set to 0 each product that cancels. `magnitudes` are the products of absolute values."""
+    return np.where(np.abs(products) > _CANCELLATION * magnitudes, products, 0)
+
+
 def has_zero_error(products: FloatArray, magnitudes: FloatArray) -> BoolArray:
     """Mark the linear combinations of the parameters whose standard error cancels to 0.
 
