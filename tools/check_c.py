@@ -35,6 +35,7 @@ SANITIZED_TESTS = {
             "lasso",
             "clusters",
             "predict_terms",
+            "absorbed_core",
         ),
     ],
     "infer": ["diagnostics", "sampling"],
@@ -107,8 +108,8 @@ def kernels() -> None:
         "arrays": uninlined,
         "linalg": uninlined,
         "car": uninlined,
-        "logistic-families-terms-rows": {},
-        "logistic-terms": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
+        "logistic-families-terms-rows-absorbed": {},
+        "logistic-terms-absorbed": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
     }
 
     def simulate(name: str, switches: dict[str, str]) -> None:

@@ -37,6 +37,7 @@ NAVIGATION = {
         "internals/architecture",
         "internals/glm-pass",
         "internals/terms",
+        "internals/many-parameters",
         "internals/absorbed-method",
         "internals/sampler",
         "internals/car-method",

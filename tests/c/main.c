@@ -52,6 +52,8 @@ static void test_device(gs_device *device, char **subjects) {
         test_terms(device);
     if (is_wanted("rows", subjects))
         test_new_rows(device);
+    if (is_wanted("absorbed", subjects))
+        test_absorbed(device);
     if (is_wanted("car", subjects))
         test_car(device);
     CHECK(device->bytes_in_use == 0);

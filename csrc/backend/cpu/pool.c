@@ -7,7 +7,7 @@
 #include "base/system.h"
 
 /* Smaller buffers are not cached, because malloc reuses them well enough. */
-enum { SLOTS = 8, MIN_CACHED_BYTES = 2 * GS_HUGE_PAGE };
+enum { SLOTS = 32, MIN_CACHED_BYTES = 2 * GS_HUGE_PAGE };
 
 typedef struct {
     void *memory;
