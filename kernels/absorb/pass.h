@@ -41,7 +41,8 @@ GS_INLINE real gs_absorbed_value(gs_absorbed_job job, gs_row row) {
 /* Under a link with a boundary, all the rows of a level can have an observed weight of 0 and yet a
  * score. The floor keeps such a level from looking converged. */
 GS_INLINE real gs_absorbed_weight(gs_absorbed_job job, gs_row row) {
-    real floor = row.expected < (real)INFINITY ? row.expected / (1 << 27) : 0;
+    real square = row.score * row.score;
+    real floor = (row.expected < square ? row.expected : square) / (1 << 27);
     return job.wants_expected ? row.expected : row.weight > floor ? row.weight : floor;
 }
 

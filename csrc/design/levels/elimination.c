@@ -102,8 +102,8 @@ static gs_status form(eliminator *e, bool *fits, gs_call *call) {
     const gs_crossing *c = e->input->crossing;
     for (size_t j = 0; j < c->minor_levels; j++) {
         e->graph.diagonal[j] = (1 + e->input->ridge) * e->input->diagonal[c->major_levels + j];
-        e->states[j] = e->input->is_pinned[j] ? GONE : WAITING;
-        e->result->core_size += !e->input->is_pinned[j];
+        e->states[j] = e->input->is_pinned && e->input->is_pinned[j] ? GONE : WAITING;
+        e->result->core_size += e->states[j] == WAITING;
     }
     *fits = true;
     for (size_t level = 0; level < c->major_levels && *fits; level++) {

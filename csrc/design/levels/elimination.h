@@ -5,6 +5,8 @@
  * fill. What remains once the work or the fill passes its limit is the *core*. A small core is
  * factored densely. A large one is usually well connected, so its diagonal stands in for it.
  *
+ * S may be singular. A level whose pivot vanishes is held at 0.
+ *
  * With two factors S is a graph's Laplacian, and there is a way through a core that is large but
  * not well connected, such as that of a map. The clique that an elimination makes is replaced by a
  * random tree that equals it on average. That causes no fill, and gives an approximate
@@ -44,7 +46,7 @@ typedef struct {
     const uint32_t *codes;
     const double *weights;  /* for each row, or NULL for weights of 1 */
     const double *diagonal; /* of Z'WZ, as a table */
-    const bool *is_pinned;  /* the minor levels to hold at 0 */
+    const bool *is_pinned;  /* NULL, or the minor levels to hold at 0 */
     double ridge;           /* the share of the minor levels' diagonal to add to S */
     double effort;          /* 1 or more; it multiplies the limits on work and fill */
     bool samples;           /* replace large cliques by trees; there must be one minor factor */

@@ -36,8 +36,6 @@ void gs_reweigh_preconditioner(gs_preconditioner *preconditioner) {
     const gs_null_space *space = p->null_space;
     const double *diagonal = p->weighting->diagonal + c->major_levels;
     p->is_fresh = false;
-    if (is_factored(p))
-        return;
     for (uint32_t j = 0; j < c->minor_levels; j++) {
         uint32_t *anchor = &p->anchors[space->leaders[j]];
         if (space->leaders[j] == j || (!space->further_pins && diagonal[j] > diagonal[*anchor]))
@@ -73,9 +71,12 @@ static gs_status factorise(gs_store *scratch, gs_preconditioner *p, gs_call *cal
     /* If the weights are the same, then the last factorisation left too large a core. */
     p->samples |= p->is_fresh && c->minors == 1;
     p->effort *= p->is_fresh ? 4 : 1;
+    /* Pins can be undone only if their null vectors are at hand. */
+    bool keeps_pins = p->null_space->further_pins && !p->null_space->relations.entry_count;
     gs_elimination_release(&p->elimination);
-    gs_elimination_input input = {c,        p->codes,  weights,   w->diagonal, p->is_pinned,
-                                  p->ridge, p->effort, p->samples};
+    gs_elimination_input input = {
+        c,        p->codes,  weights,   w->diagonal, keeps_pins ? p->is_pinned : NULL,
+        p->ridge, p->effort, p->samples};
     GS_TRY(gs_eliminate(&p->elimination, &input, call));
     p->is_fresh = true;
     p->wasted = 0;
@@ -110,12 +111,8 @@ static void clear_pinned(const gs_preconditioner *p, size_t width, double *x) {
             memset(x + j * width, 0, width * sizeof *x);
 }
 
-/* Pinning a level would leave a slow direction, in which the rest of its null vector moves. So the
- * diagonal is applied to all the levels. Before that, the pinned ones get the residuals that the
- * others imply. After it, null vectors are subtracted to bring them back to 0. */
-static void apply_diagonal(const gs_preconditioner *p, size_t width, double *x) {
-    const gs_crossing *c = p->weighting->crossing;
-    const double *inverse = p->weighting->inverse_diagonal + c->major_levels;
+/* The residuals along each null vector add up to 0, which gives those of the pinned levels. */
+static void complete_residuals(const gs_preconditioner *p, size_t width, double *x) {
     const uint32_t *leaders = p->null_space->leaders, *anchors = p->anchors;
     const gs_relations *relations = &p->null_space->relations;
     clear_pinned(p, width, x);
@@ -123,13 +120,16 @@ static void apply_diagonal(const gs_preconditioner *p, size_t width, double *x) 
         gs_null_entry e = relations->entries[k];
         gs_subtract_level_row(x, width, e.pin, e.value, e.level);
     }
-    for (size_t j = 0; j < c->minor_levels; j++)
+    for (size_t j = 0; j < p->weighting->crossing->minor_levels; j++)
         if (anchors[leaders[j]] != j)
             gs_subtract_level_row(x, width, anchors[leaders[j]], 1, j);
-    for (size_t j = 0; j < c->minor_levels; j++)
-        for (size_t k = 0; k < width; k++)
-            x[j * width + k] *= inverse[j];
-    for (size_t j = 0; j < c->minor_levels; j++)
+}
+
+/* The transpose of complete_residuals: subtracts null vectors until the pinned levels are 0. */
+static void restore_pins(const gs_preconditioner *p, size_t width, double *x) {
+    const uint32_t *leaders = p->null_space->leaders, *anchors = p->anchors;
+    const gs_relations *relations = &p->null_space->relations;
+    for (size_t j = 0; j < p->weighting->crossing->minor_levels; j++)
         if (anchors[leaders[j]] != j)
             gs_subtract_level_row(x, width, j, 1, anchors[leaders[j]]);
     for (size_t k = 0; k < relations->entry_count; k++) {
@@ -139,12 +139,20 @@ static void apply_diagonal(const gs_preconditioner *p, size_t width, double *x) 
     clear_pinned(p, width, x);
 }
 
+/* Pinning a level would leave a slow direction, in which the rest of its null vector moves. So the
+ * preconditioner is that of the singular S, between two steps that undo and redo the pins. */
 gs_status gs_precondition(const gs_preconditioner *preconditioner, size_t width, const double *b,
                           double *solution, gs_call *call) {
     const gs_preconditioner *p = preconditioner;
-    memcpy(solution, b, p->weighting->crossing->minor_levels * width * sizeof *b);
+    const gs_crossing *c = p->weighting->crossing;
+    const double *inverse = p->weighting->inverse_diagonal + c->major_levels;
+    memcpy(solution, b, c->minor_levels * width * sizeof *b);
+    complete_residuals(p, width, solution);
     if (is_factored(p))
-        return gs_elimination_solve(&p->elimination, width, solution, call);
-    apply_diagonal(p, width, solution);
+        GS_TRY(gs_elimination_solve(&p->elimination, width, solution, call));
+    for (size_t j = 0; !is_factored(p) && j < c->minor_levels; j++)
+        for (size_t k = 0; k < width; k++)
+            solution[j * width + k] *= inverse[j];
+    restore_pins(p, width, solution);
     return GS_OK;
 }

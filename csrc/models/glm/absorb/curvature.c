@@ -10,10 +10,14 @@
 /* The loosest squared error of a solve, as a share of the squared length of its solution. */
 static const double loosest_share = 1e-4;
 
+/* Close to the maximum, Newton's method takes slow progress for rounding error, and stops. So from
+ * this decrement on, in squared standard errors, nothing is solved loosely. */
+static const double near_decrement = 1e-2;
+
 /* Weights are kept while no linear predictor can have moved by more than this. */
 static const double max_stale_distance = 1e-4;
 
-enum { PROBE_STEPS = 64, RETREAT_STEPS = 4 };
+enum { PROBE_STEPS = 12, RETREAT_STEPS = 4 };
 
 static size_t width_of(const gs_absorbed_curvature *c) {
     return c->objective->rows->x.width;
@@ -217,6 +221,10 @@ static bool is_stale(const gs_absorbed_curvature *c) {
            fabs(aux - c->aux) > max_stale_distance * aux;
 }
 
+static double bounded_share(const gs_absorbed_curvature *c, double share) {
+    return fmax(fmin(share, loosest_share), gs_tightest_share(c->objective->rows));
+}
+
 /* Newton's method squares the relative error at each step. The absorbing need not do better. */
 static gs_status update(gs_factor *self, const double *point, bool may_damp, gs_call *call) {
     (void)may_damp;
@@ -230,12 +238,12 @@ static gs_status update(gs_factor *self, const double *point, bool may_damp, gs_
     if (!is_stale(c))
         return GS_OK;
     GS_TRY(gs_evaluate_at(o, point, call));
-    double change = length / (c->start_weight * o->search.target.rows);
-    double share = length > 0 ? fmax(change * change, gs_tightest_share(o->rows)) : 1;
-    GS_TRY(gs_refresh_curvature(c, fmin(share, loosest_share), call));
-    if (!(length > o->search.options.min_unbounded_step))
-        return GS_OK;
-    return test_separation(c, point, gs_dot(o->gradient, c->move, o->search.target.size), call);
+    double slope = gs_dot(o->gradient, c->move, o->search.target.size);
+    double change = length > 0 ? length / (c->start_weight * o->search.target.rows) : 1;
+    bool is_near = length > 0 && fabs(slope) < near_decrement * unit_decrement(c);
+    GS_TRY(gs_refresh_curvature(c, bounded_share(c, is_near ? 0 : change * change), call));
+    return length > o->search.options.min_unbounded_step ? test_separation(c, point, slope, call)
+                                                         : GS_OK;
 }
 
 /* The goal falls with the square of the gradient, so that convergence stays quadratic. Near the
@@ -243,8 +251,9 @@ static gs_status update(gs_factor *self, const double *point, bool may_damp, gs_
 static double goal_for(const gs_absorbed_curvature *c, double decrement) {
     const gs_absorbed_objective *o = c->objective;
     double unit = unit_decrement(c);
-    double share = o->is_least_squares ? 0 : decrement / (100 * unit * o->search.target.rows);
-    share = fmax(fmin(share, loosest_share), gs_tightest_share(o->rows));
+    bool is_tight = o->is_least_squares || decrement < near_decrement * unit;
+    double share =
+        bounded_share(c, is_tight ? 0 : decrement / (100 * unit * o->search.target.rows));
     return fmax(share * decrement, pow(o->search.target.epsilon, 1.75) * unit);
 }
 

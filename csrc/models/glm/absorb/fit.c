@@ -53,6 +53,7 @@ static gs_status search_with_aux(fitter *f, gs_call *call) {
     for (size_t round = 0; round < SEPARATED_ROUNDS && f->curvature.is_separated; round++) {
         gs_retreat_from_separation(&f->curvature);
         GS_TRY(gs_search_with_aux(&f->objective.search, call));
+        f->objective.search.outcome = GS_FIT_SEPARATED;
     }
     return GS_OK;
 }
