@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import scipy.sparse
 
 import gpustat as gs
 from gpustat._car import sampling as car_sampling
@@ -48,6 +49,23 @@ def grading():
     return gs.GLM(TABLE["age"], TABLE["grade"], "ordinal", **options)
 
 
+def factors():
+    formula = "claims ~ zone * age + C(years, contr.sum)"
+    return gs.GLM.from_formula(formula, TABLE, "poisson", device="cpu")
+
+
+def sparse():
+    return gs.GLM(scipy.sparse.csr_array(np.eye(6)[ROWS**2 % 11 % 6, :2]), FIELD, device="cpu")
+
+
+def absorbing():
+    """Poisson, with a term of pairs, and with the rows of one level set aside."""
+    table = TABLE | {"claims": TABLE["claims"] * (TABLE["years"] != 2.5)}
+    formula = "claims ~ age | years + zone:I(age > 40)"
+    with warnings.catch_warnings(action="ignore", category=gs.DataWarning):
+        return gs.GLM.from_formula(formula, table, "poisson", device="cpu")
+
+
 def space_time():
     y = np.where(ROWS == 9, np.nan, FIELD)
     structures = [gs.car.leroux(gs.car.graph(AREAS)), gs.car.rw1(4)]
@@ -59,12 +77,16 @@ def answers(thing):
     match thing:
         case gs.Array():
             return [thing.numpy(), thing.dtype.itemsize]
+        case gs.GLM() if "absorbing" in repr(thing):
+            fit = thing.fit(cov_type="CRV1", groups="zone")
+            return [*answers(fit), fit.fittedvalues, fit.fittedvalues.index]
         case gs.GLM():
             return [*thing.value_and_grad(np.arange(len(thing.names)) / 50), thing.nobs]
         case gs.GLMFit():
             new = {"poisson": NEW, "gaussian": NEW_DAYS}.get(thing.family, [30.0, 50.0])
             figures = [thing.llf, thing.aic, thing.null_deviance, thing.summary() is not None]
-            return [thing.params, thing.cov_params(), thing.conf_int(), thing.predict(new), figures]
+            estimates = [thing.params, thing.cov_params(), thing.conf_int()]
+            return [*estimates, thing.predict(new), figures, *thing.absorbed.values()]
         case gs.Posterior():
             table = thing.summary().drop(columns="prior")
             return [thing.draws, thing.stats["lp"], table, thing.predict(NEW), thing.seed]
@@ -125,6 +147,7 @@ def write_all(folder):
         "fit": rating().fit(cov_type="HC1"),
         "ordinal-fit": grading().fit(),
         "dated-fit": dated().fit(),
+        "absorbed-fit": absorbing().fit(cov_type="CRV1", groups="years"),
         "posterior": runs["glm"][0],
         "car-posterior": runs["car"][0],
     }
@@ -138,6 +161,9 @@ def write_all(folder):
         "array": gs.asarray(FIELD.reshape(6, 8), "half", device="cpu").T,
         "formula-model": rating(),
         "model": grading(),
+        "factor-model": factors(),
+        "sparse-model": sparse(),
+        "absorbed-model": absorbing(),
         "car-model": space_time(),
         "neighbours": neighbours,
         "structure": gs.car.graph(AREAS),
