@@ -38,8 +38,13 @@ def _parse_addend(text: str, columns: Sequence[str]) -> list[Term]:
         )
     if text in ("", ".") or len(split_outside_brackets(f"1 + {text}", "-")) > 1:
         raise ValueError(f"the factors after '|' must be named and joined by '+', not {text!r}")
-    crossed = ":".join(split_outside_brackets(text, "^"))
-    terms = syntax.parse(f"_ ~ {crossed}", columns, ())[1]
+    parts = split_outside_brackets(text, "^")
+    if any(part.strip().isdigit() for part in parts[1:]):
+        raise ValueError(
+            f"after '|', a^b means the pairs of a and b, so {text} cannot be a power; write out "
+            "the terms, as in 'a + b + a:b'"
+        )
+    terms = syntax.parse(f"_ ~ {':'.join(parts)}", columns, ())[1]
     if any(map(syntax.is_offset, terms)):
         raise ValueError(f"{text} is not a factor to absorb; put it before the '|'")
     return [tuple(factors) for term in terms if (factors := syntax.factors_in([term]))]

@@ -315,8 +315,9 @@ class Model(ABC, Generic[_RowArray]):
             the `groups` to be dependent. ``"CRV1"`` is that with fixest's small-sample correction.
         groups : array_like, str, list or DataFrame, optional
             Each row's cluster, for ``"cluster"`` and ``"CRV1"``. For a model from a formula, it
-            may be the name of a column. To cluster in several ways, pass a list of names or of
-            arrays, or a frame with a column for each way.
+            may be the name of a column, or ``"state:year"`` for the pairs of two columns' values.
+            To cluster in several ways, pass a list of names or of arrays, or a frame with a column
+            for each way.
         scale : {"pearson", "deviance"} or float, optional
             The dispersion: a way to estimate it, or its known value. ``"pearson"`` turns a Poisson
             or binomial fit into R's ``quasipoisson`` or ``quasibinomial``. The default is

@@ -6,7 +6,7 @@ V(firm) + V(year) - V(firm:year). That difference need not be positive semi-defi
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,11 +18,14 @@ from gpustat._input import arrays, libraries
 
 MAX_WAYS = 8  # k ways need 2^k - 1 sandwiches
 _ROUNDING = 1e-10  # a negative eigenvalue of the correlations may be this large by rounding alone
+# A negative variance may come out of the repair as next to 0, which would make any estimate
+# significant. It is NaN if less than this fraction of its size is left.
+_MIN_REPAIRED = 0.01
 
 INDEFINITE_WARNING = (
     "the covariance from clusters in several ways was not positive semi-definite, so its negative "
-    "eigenvalues were set to 0, as fixest does. That is a sign that one way has too few clusters "
-    "for this many estimates"
+    "eigenvalues were set to 0, as fixest does, and an error is NaN if that left next to nothing "
+    "of it. That is a sign that one way has too few clusters for this many estimates"
 )
 
 
@@ -57,6 +60,17 @@ def split_ways(groups: object, row_count: int) -> list[object]:
             f"columns of labels or their names, but it has {len(ways)}"
         )
     return ways
+
+
+def crossed_names(way: object, columns: Container[str] = ()) -> list[str]:
+    """Split a name such as ``"state:year"`` or ``"state^year"``, unless one of `columns` has it.
+
+    The list is empty for anything else.
+    """
+    if not isinstance(way, str) or way in columns:
+        return []
+    names = [name.strip() for name in way.replace("^", ":").split(":")]
+    return names if len(names) > 1 else []
 
 
 def fewest_clusters(counts: Iterable[int]) -> int:
@@ -115,4 +129,5 @@ def semidefinite_root(
         block_root = _root(block - vectors * np.minimum(values, 0) @ vectors.T)[0]
     root = np.zeros_like(covariance)
     root[kept, : len(kept)] = block_root
+    root[kept[np.square(block_root).sum(axis=1) < -_MIN_REPAIRED * np.diag(block)]] = np.nan
     return root, not is_semidefinite

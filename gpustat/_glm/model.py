@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from gpustat import _core
 from gpustat._base.caching import cached_property
 from gpustat._core import Array, Device
 from gpustat._device import selection
-from gpustat._glm import fingerprint, precision, storage, tables, used_columns
+from gpustat._glm import clusters, fingerprint, precision, storage, tables, used_columns
 from gpustat._glm.absorbed import plan as absorbed_plan
 from gpustat._glm.absorbed.fit import AbsorbedFit
 from gpustat._glm.base import Model
@@ -451,6 +451,9 @@ class GLM(Model[FloatArray]):
         return codes, labels, np.bincount(codes[has_weight], None, len(labels)) > 0
 
     def _read_clusters(self, groups: object) -> tuple[Clusters, int]:
+        if names := clusters.crossed_names(groups, self._columns):
+            codes = reduce(_core.number_pairs, (self._number_clusters(name)[0] for name in names))
+            return codes, int(np.count_nonzero(np.bincount(codes[self._rows_with_weight()])))
         codes, labels, has_weight = self._number_clusters(groups)
         warn_if_near_equal(labels[has_weight], "groups has the clusters")
         return codes, int(has_weight.sum())

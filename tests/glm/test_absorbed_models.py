@@ -68,6 +68,7 @@ def test_a_zero_after_the_bar_absorbs_nothing():
         ("y ~ x || firm", "needs one '|'"),
         ("y ~ x | firm +", "joined by"),
         ("y ~ x | firm - 1", "joined by"),
+        ("y ~ x | (firm + year)^2", "cannot be a power"),
         ("y ~ x | .", "must be named"),
         ("y ~ x | firm + offset(z)", "put it before"),
         ("y ~ x | frim", "no column 'frim'"),
@@ -181,7 +182,7 @@ def test_absorbed_and_aliased_columns_are_named():
     with pytest.warns(gs.DataWarning) as caught:
         fit = model_of("y ~ size + x + I(2 * x) | firm + year", data).fit(cov_type="HC1")
     aliased, absorbed = (str(warning.message) for warning in caught)
-    assert "explain 'I(2 * x)'." in aliased
+    assert "effects and the other columns together explain 'I(2 * x)'." in aliased
     assert "firm + year absorb 'size'," in absorbed
     assert fit.params.isna().tolist() == fit.bse.isna().tolist() == [True, False, True]
     expected = model_of("y ~ x | firm + year", data).fit(cov_type="HC1")
@@ -221,6 +222,35 @@ def test_crv1_counts_without_singletons():
     for groups in ("firm", "kind", ["firm", "kind"]):
         fit, expected = (model.fit(cov_type="CRV1", groups=groups) for model in models)
         np.testing.assert_allclose(fit.conf_int(), expected.conf_int())
+
+
+def test_crv1_says_why_it_has_no_errors():
+    data = panel().assign(pair=np.arange(400) // 2, twin=lambda data: -data.pair)
+    with pytest.warns(gs.DataWarning, match="counts 400 parameters in 400 rows"):
+        fit = model_of("y ~ x | pair + twin", data).fit(cov_type="CRV1", groups="kind")
+    assert np.isnan(fit.bse.x)
+    model = model_of("y ~ x | firm", data.assign(firm=np.maximum(np.arange(400), 5)))
+    with pytest.raises(ValueError, match="2 clusters that have more than singletons"):
+        model.fit(cov_type="CRV1", groups="firm")
+
+
+@pytest.mark.parametrize(("family", "text"), [("gaussian", "0 or less"), ("binomial", "failures")])
+def test_the_log_link_sets_aside_only_the_low_end(family, text):
+    data = panel().assign(y=lambda data: (data.y > 1) * (data.firm != 100) * 1.0)
+    with pytest.warns(gs.DataWarning, match=f"are all {text} has no finite effect"):
+        model_of("y ~ x | firm", data, family, link="log")
+
+
+def test_separation_by_several_effects_leaves_the_slopes_right():
+    """Late firms have only zeros in the early years, and early firms have no late years."""
+    data = panel().query("firm > 130 or year < 2004")
+    is_separated = (data.firm > 130) & (data.year < 2004)
+    data = data.assign(count=(data["count"] + 1) * ~is_separated)
+    formula, options = "count ~ x + z | firm + year", {"cov_type": "cluster", "groups": "firm"}
+    with pytest.warns(gs.SeparationWarning, match="a combination of the absorbed effects"):
+        fit = model_of(formula, data, "poisson").fit(**options)
+    assert_same_slopes(fit, model_of(formula, data[~is_separated], "poisson").fit(**options), 1e-5)
+    assert fit.iterations < 30
 
 
 def test_a_column_of_clusters_equals_the_absorbed_term_that_it_repeats():

@@ -162,6 +162,26 @@ def test_a_file_is_checked_before_its_effects_are_used(data, tmp_path):
         gs.load(path, trust=True)
 
 
+@pytest.mark.parametrize("key", ["component_count", "set_aside_count", "pearson"])
+def test_a_file_whose_figures_are_not_numbers_is_refused(fits, tmp_path, key):
+    fits[0].save(path := tmp_path / "fit")
+    kind, content = files.read(path)
+    content["result"]["absorbed"][key] = "<b>"
+    files.write(path, kind, content)
+    with pytest.raises(ValueError, match="damaged"):
+        gs.load(path)
+
+
+def test_a_file_holds_only_the_levels_that_have_effects(data, tmp_path):
+    names = pd.CategoricalDtype([f"firm {number}!" for number in range(100, 200)])
+    data = data.assign(count=data["count"] * (data.firm != 100))
+    data["firm"] = data.firm.map("firm {}!".format).astype(names)
+    with quietly():
+        fit_of("count ~ x | firm + firm:kind", data, "poisson").save(tmp_path / "fit")
+    text = str(files.read(tmp_path / "fit"))
+    assert [f"firm {number}!" in text for number in (100, 101, 103)] == [False, False, True]
+
+
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda fit: pickle.loads(pickle.dumps(fit))])
 def test_a_pickle_keeps_the_rows_and_their_levels(data, duplicate):
     data = data.assign(count=data["count"] * (data.firm != 100))

@@ -53,6 +53,31 @@ def test_negative_eigenvalues_are_removed_as_in_fixest(tmp_path):
     assert "not positive" in str(fit.summary())
 
 
+def test_a_negative_variance_gives_no_error_rather_than_0():
+    """The scores cancel within each firm and within each year, but not within a pair."""
+    firm, year = np.divmod(np.arange(72) // 2, 6)
+    data = {"firm": firm, "year": year, "y": 1 + (-1.0) ** (firm + year) + np.sin(ROWS[:72]) / 9}
+    data["x"] = 1 + np.cos(ROWS[:72]) / 9
+    with pytest.warns(gs.DataWarning, match="not positive semi-definite"):
+        fit = model_of("y ~ x - 1", data=data).fit(cov_type="cluster", groups=TWO_WAYS)
+    assert np.isnan([fit.bse.x, fit.pvalues.x]).all()
+    assert "NaN" in str(fit.summary())
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | firm", "y ~ x | trade:year"])
+def test_a_name_may_cross_columns(formula):
+    model, pairs = model_of(formula, weights=DATA.w * (DATA.year > 0)), 13 * DATA.year + DATA.trade
+    expected = model.fit(cov_type="CRV1", groups=pairs).conf_int()
+    for name in ("year:trade", "trade ^ year", "year:trade:year"):
+        assert_allclose(model.fit(cov_type="CRV1", groups=name).conf_int(), expected, rtol=1e-11)
+
+
+def test_a_column_whose_name_has_a_colon_is_not_split():
+    model = model_of("y ~ x", data=DATA.assign(**{"year:trade": DATA.firm}))
+    fits = [model.fit(cov_type="cluster", groups=name) for name in ("year:trade", "firm")]
+    assert_array_equal(fits[0].bse, fits[1].bse)
+
+
 def test_dummies_for_one_way_leave_the_slopes_errors():
     """They are those of feols(y ~ x + z | firm, ssc = ssc(K.adj = FALSE))."""
     with pytest.warns(gs.DataWarning, match="depend on one cluster"):
@@ -81,6 +106,7 @@ def test_every_form_of_several_ways():
         ([], "from 1 to 8 columns"),
         ([ROWS] * 9, "but it has 9"),
         (["firm", "yaer"], "no column 'yaer'"),
+        ("firm:yaer", "no column 'yaer'"),
         (["firm", ROWS[1:]], "groups has 419 rows"),
         (["firm", ROWS * 0], "at least 2 groups"),
         (["a", "b", "a"], "groups has 3 rows"),

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -214,7 +215,9 @@ class Effects:
         widths = {name: factor.labels.nlevels for name, factor in factors.items()}
         if list(widths.items()) != [(syntax.term_name(term), len(term)) for term in design.terms]:
             raise ValueError("the absorbed factors are not those of the formula")
-        return replace(cls(**flat), design=design, factors=factors)
+        counts = (flat[name] for name in ("component_count", "singleton_count", "set_aside_count"))
+        sums = (flat[name] for name in ("within_deviance", "pearson"))
+        return cls(design, factors, *map(operator.index, counts), *map(float, sums))
 
 
 def _restore_factor(flat: Mapping[str, Any]) -> FactorEffects:

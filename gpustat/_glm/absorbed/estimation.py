@@ -60,6 +60,18 @@ def _absorbed_columns(model: PackedModel, groups: Groups, estimate: AbsorbedEsti
     )
 
 
+def _aliased_columns(model: PackedModel, estimate: AbsorbedEstimate) -> str | None:
+    is_aliased = (estimate["coef_status"] == _core.COEF_ALIASED) & ~estimate["is_absorbed"]
+    if not (names := list(compress(model.predictor.names, is_aliased))):
+        return None
+    return (
+        f"X is rank deficient: to {precision.name(model.dtype)} precision, the absorbed effects "
+        f"and the other columns together explain {quote(names)}. Those were left out, and their "
+        "estimates are NaN. If they belong to a set of dummies, such as the periods of an event "
+        "study, they have become its reference"
+    )
+
+
 def _separation(model: PackedModel, estimate: AbsorbedEstimate) -> str | None:
     if estimate["outcome"] != _core.SEPARATED:
         return None
@@ -69,13 +81,16 @@ def _separation(model: PackedModel, estimate: AbsorbedEstimate) -> str | None:
     ):
         text = (
             f"the outcomes are separated by {quote(names)} with the absorbed effects, {text}, and "
-            "those estimates and errors mean nothing. Drop or merge the columns"
+            "those estimates and errors mean nothing. The other coefficients and their errors are "
+            "those of a fit without the rows that are predicted perfectly. Do not just drop the "
+            "columns, which changes the model: leave out those rows, or merge rare levels"
         )
     else:
         text = (
             f"the outcomes are separated by a combination of the absorbed effects, {text}, and "
-            "some effects mean nothing. The coefficients are at their limits. To remove the cause, "
-            "leave out the rows whose fitted values have reached a bound, or merge rare levels"
+            "some effects mean nothing. The coefficients and their errors are those of a fit "
+            "without the rows that are predicted perfectly, except that those rows still count in "
+            "the degrees of freedom"
         )
     if model.dtype != np.float64:
         text += (
@@ -108,7 +123,7 @@ def _short_panel(model: PackedModel, groups: Groups) -> str | None:
 def _as_plain(estimate: AbsorbedEstimate) -> Estimate:
     """Give a plain fit's estimate, without the problems that this module reports."""
     is_separated = estimate["outcome"] == _core.SEPARATED
-    status = np.where(estimate["is_absorbed"], 0, estimate["coef_status"])
+    status = np.zeros_like(estimate["coef_status"])
     outcome = _core.CONVERGED if is_separated else estimate["outcome"]
     plain: dict[str, Any] = {"coef_status": status, "outcome": outcome, "min_ratio": 0.0}
     return cast("Estimate", {**estimate, **plain})
@@ -123,6 +138,8 @@ def _cluster_counts(
     counts = [
         way.count_without_singletons(groups) if is_crv1 else way.count(estimate) for way in ways
     ]
+    if is_crv1 and groups.singleton_count and min(counts) < 2:
+        raise ValueError("CRV1 needs at least 2 clusters that have more than singletons")
     if counts:
         clusters.fewest_clusters(counts)
     return counts
@@ -141,6 +158,7 @@ def fit(
     found = _estimate(model, groups, tol, max_iter)
     cluster_counts = _cluster_counts(groups, options, ways, found)
     texts = [
+        (_aliased_columns(model, found), DataWarning),
         (_absorbed_columns(model, groups, found), DataWarning),
         (_separation(model, found), SeparationWarning),
         (_short_panel(model, groups), DataWarning),
@@ -153,6 +171,7 @@ def fit(
         problems += [(clusters.INDEFINITE_WARNING, DataWarning)] * is_indefinite
     if options.cov_type == "CRV1":
         sample = sandwich.crv1_sample(groups, ways, found["edf"] - found["rank"])
+        problems += [(sandwich.explain_no_crv1(*sample), DataWarning)] * (sample[1] <= 0)
     result = estimation.conclude(
         model,
         options,

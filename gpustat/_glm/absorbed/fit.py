@@ -134,7 +134,10 @@ class AbsorbedFit(GLMFit):
 
     def _summary_facts(self) -> dict[str, str]:
         counts = self._effects.level_counts()
-        facts = {f"Absorbed {name}": f"{count:,} levels" for name, count in counts.items()}
+        facts = {
+            f"Absorbed {name}": f"{count:,} level" + "s" * (count != 1)
+            for name, count in counts.items()
+        }
         if self._predictor.family.is_least_squares:
             total = self.null_deviance
             facts["R-squared"] = format_number(1 - self.deviance / total if total else np.nan, 4)

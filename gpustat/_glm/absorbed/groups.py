@@ -55,7 +55,9 @@ def take(values: NDArray[Any], positions: IntArray) -> NDArray[Any]:
 def _constant_outcome(family: Family) -> str:
     if family.has_cutpoints:
         return "all in the lowest class or all in the highest"
-    return "all failures or all successes" if family.takes_trials else "all 0"
+    if family.takes_trials:
+        return "all failures" + " or all successes" * (not family.restricts_eta)
+    return "all 0" + " or less" * family.has_squared_error
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Way:
 def read_way(groups: Groups, way: object, read: Callable[[object], tuple[Any, int]]) -> Way:
     """Read a name or a column of labels. The name of an absorbed term reuses that term's codes."""
     if isinstance(way, str):
-        for name in (way, ":".join(part.strip() for part in way.replace("^", ":").split(":"))):
+        for name in (way, ":".join(clusters.crossed_names(way))):
             if name in groups.names:
                 factor = groups.names.index(name)
                 return Way(groups.codes[factor], groups.code_counts[factor], factor)
@@ -74,6 +74,15 @@ def crv1_sample(groups: Groups, ways: Sequence[Way], coefficients: float) -> tup
         if not any(way.nests(groups, factor) for way in ways)
     )
     return groups.counted_nobs, groups.counted_nobs - (coefficients + 1 + free_levels)
+
+
+def explain_no_crv1(nobs: float, df_resid: float) -> str:
+    """Give the warning for a `crv1_sample` that has no degrees of freedom."""
+    return (
+        f"the CRV1 errors are NaN, as its correction counts {nobs - df_resid:,.0f} parameters in "
+        f"{nobs:,.0f} rows that are not singletons. Like fixest, it counts redundant effects too. "
+        "Leave out a factor that the others imply, or use cov_type='cluster'"
+    )
 
 
 class Sandwich(NamedTuple):
