@@ -51,7 +51,7 @@ def by_slot(x: arrays.Table, vectors: FloatArray, is_absolute: bool = False) -> 
     """Turn a row for the constant and for each column of X into a row for each slot."""
     vectors = np.abs(vectors) if is_absolute else vectors
     if not x.terms:
-        return np.ascontiguousarray(vectors)
+        return arrays.contiguous(vectors)
     parts = [vectors[:1], vectors[1 + x.dense_positions]]
     for term in x.terms:
         parts.append(vectors[1 + term.columns])

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._base.alignment import Aligned
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
@@ -13,7 +15,7 @@ RowSelection: TypeAlias = slice | NDArray[np.integer[Any]]  # a range of rows, o
 
 
 @dataclass(frozen=True)
-class FactorTerm:
+class FactorTerm(Aligned):
     """Columns that depend on each row's level: ``values[:, None] * contrasts[codes]``.
 
     The matrix of contrasts has a row for each level and a column for each of `columns`. It is in
@@ -62,7 +64,7 @@ class FactorTerm:
 
 
 @dataclass(frozen=True)
-class SparseTerm:
+class SparseTerm(Aligned):
     """Columns in compressed sparse row form, with ascending and distinct indices in each row.
 
     X has at most one such term.

@@ -127,13 +127,14 @@ def test_a_run_is_repeatable_however_answers_arrive(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:Sending large graph")
-def test_a_large_model_starts_from_its_partitions_subsamples():
+def test_a_large_model_starts_from_its_partitions_subsamples(monkeypatch):
     X, y = logistic_data(620_000, 12)
     y, chunks = np.where(np.abs(X[:, 0]) > 0.3, X[:, 0] > 0, y), (400_000, 0, 50, 219_950)
     weights = np.where(np.arange(len(y)) < chunks[0], 8, 1)
     with gs.distributed.GLM(to_dask_array(X, chunks), y, "binomial", weights=weights) as model:
         fit = model.fit()
-    plain = gs.GLM(gs.asarray(X, device="cpu"), y, "binomial", weights=weights).fit()
+    monkeypatch.setenv("GPUSTAT_TEST_NO_SUBSAMPLE", "1")
+    plain = gs.GLM(X, y, "binomial", weights=weights).fit()
     assert_equal_fits(fit, plain)
     assert fit.iterations < plain.iterations
 

@@ -246,6 +246,33 @@ def test_sampling_finds_the_dense_posterior(device, term):
     np.testing.assert_allclose(actual.std(axis=0), sd, rtol=0.18)
 
 
+def misaligned_copy(obj):
+    """Copy an object as Dask may, with each array at an odd address."""
+    buffers = []
+    pickled = pickle.dumps(obj, 5, buffer_callback=buffers.append)
+    shifted = (memoryview(bytearray(b"0" + buffer.raw()))[1:] for buffer in buffers)
+    return pickle.loads(pickled, buffers=shifted)
+
+
+@pytest.mark.parametrize("formula", ["a + C(g, contr.sum) + f:x", "a + g | f", None])
+def test_arrays_need_not_be_aligned(formula):
+    data = table().assign(y=np.random.default_rng(5).poisson(2, ROWS))
+    new = data if formula else sparse_matrix(ROWS)
+    if formula:
+        model = gs.GLM.from_formula(f"y ~ {formula}", data, "poisson", device="cpu")
+    else:
+        model = gs.GLM(new, data.y, "poisson", device="cpu")
+    options = {"cov_type": "CRV1", "groups": data.year.to_numpy()}
+    fit = model.fit(**options)
+    copy, interval = misaligned_copy(fit), None if "|" in str(formula) else "confidence"
+    assert_close(
+        copy.predict(misaligned_copy(new), interval=interval), fit.predict(new, interval=interval)
+    )
+    assert_close(copy.resid_pearson, fit.resid_pearson)
+    assert_close(copy.cov_params(), fit.cov_params())
+    assert_close(copy.model.fit(**misaligned_copy(options)).bse, fit.bse)
+
+
 def all_bits(device):
     results = []
     for term in ("mixed", "sparse"):
