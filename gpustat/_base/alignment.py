@@ -12,7 +12,7 @@ def _aligned(value: Any) -> Any:
 
 
 class Aligned:
-    """A base for classes whose arrays, and tuples of arrays, are aligned when they are unpickled."""
+    """A base for classes whose arrays, and tuples of arrays, are aligned on unpickling."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: _aligned(value) for name, value in state.items()})
