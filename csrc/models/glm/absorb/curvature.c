@@ -17,7 +17,9 @@ static const double near_decrement = 1e-2;
 /* Weights are kept while no linear predictor can have moved by more than this. */
 static const double max_stale_distance = 1e-4;
 
-enum { PROBE_STEPS = 12, RETREAT_STEPS = 4 };
+/* In moves. The far probe is the stricter. But rows whose weights have long vanished can move the
+ * wrong way, which spoils it, so the near one takes over once the gain is smaller still. */
+enum { FAR_PROBE = 64, NEAR_PROBE = 12, MAX_RETREAT = 8 };
 
 static size_t width_of(const gs_absorbed_curvature *c) {
     return c->objective->rows->x.width;
@@ -179,24 +181,38 @@ static gs_status test_separation(gs_absorbed_curvature *c, const double *point, 
     for (size_t j = 0; j < o->rows->slopes; j++)
         moves_slopes |= gs_is_running_off(c, j);
     double score_length = c->start_weight * sqrt(o->search.target.rows);
-    if (!(slope > 0 && slope < score_length * pow(epsilon, moves_slopes ? 0.7 : 0.45)))
+    double max_slope = score_length * pow(epsilon, moves_slopes ? 0.7 : 0.45);
+    if (!(slope > 0 && slope < max_slope))
         return GS_OK;
     size_t size = o->search.target.size;
+    double steps = slope > max_slope / 1000 ? FAR_PROBE : NEAR_PROBE;
     for (size_t j = 0; j < size; j++)
-        far[j] = point[j] + PROBE_STEPS * c->move[j];
+        far[j] = point[j] + steps * c->move[j];
     GS_TRY(gs_evaluate_at(o, far, call));
     double max_fall = slope * (moves_slopes ? 0.25 : 10 * cbrt(epsilon));
-    c->is_separated = isfinite(o->value) && gs_dot(o->gradient, c->move, size) > -max_fall;
+    c->is_halted = isfinite(o->value) && gs_dot(o->gradient, c->move, size) > -max_fall;
+    c->is_separated |= c->is_halted;
     return GS_OK;
 }
 
-void gs_retreat_from_separation(gs_absorbed_curvature *curvature) {
-    gs_glm_search *s = &curvature->objective->search;
-    for (size_t j = 0; j < s->target.size; j++)
-        s->maximum.point[j] -= RETREAT_STEPS * curvature->move[j];
-    s->maximum.convergence = GS_UNFINISHED;
-    curvature->is_separated = curvature->has_previous = false;
-    curvature->distance = INFINITY;
+/* A later run has another barrier or shape, so the finite estimates must move again. It steps back
+ * first, or the runs between them would go on until the curvature was lost. */
+static gs_status resume(gs_factor *self, gs_call *call) {
+    gs_absorbed_curvature *c = (gs_absorbed_curvature *)self;
+    gs_absorbed_objective *o = c->objective;
+    gs_maximum *maximum = &o->search.maximum;
+    if (!c->is_halted)
+        return GS_OK;
+    size_t steps = c->resumed_at ? gs_min(maximum->steps - c->resumed_at, MAX_RETREAT) : 0;
+    c->resumed_at = maximum->steps;
+    c->is_halted = c->has_previous = false;
+    c->distance = INFINITY;
+    for (size_t j = 0; j < o->search.target.size; j++)
+        c->scratch[j] = maximum->point[j] - (double)steps * c->move[j];
+    GS_TRY(gs_evaluate_at(o, c->scratch, call));
+    if (isfinite(o->value))
+        memcpy(maximum->point, c->scratch, o->search.target.size * sizeof(double));
+    return GS_OK;
 }
 
 /* Returns the squared length of the move since the last update, by the diagonal of R. */
@@ -231,7 +247,7 @@ static gs_status update(gs_factor *self, const double *point, bool may_damp, gs_
     gs_absorbed_curvature *c = (gs_absorbed_curvature *)self;
     gs_absorbed_objective *o = c->objective;
     GS_TRY(*c->status);
-    if (o->is_least_squares || c->is_separated)
+    if (o->is_least_squares || c->is_halted)
         return GS_OK;
     double length = record_move(c, point);
     c->distance += sqrt(length);
@@ -275,9 +291,9 @@ static gs_status solve_blocks(const gs_absorbed_curvature *c, double *b, gs_call
 /* After a failure, or once separation is certain, the step is 0. That ends the search. */
 static void solve(const gs_factor *self, double *b) {
     const gs_absorbed_curvature *c = (const gs_absorbed_curvature *)self;
-    if (*c->status == GS_OK && !c->is_separated)
+    if (*c->status == GS_OK && !c->is_halted)
         *c->status = solve_blocks(c, b, c->call);
-    if (*c->status != GS_OK || c->is_separated)
+    if (*c->status != GS_OK || c->is_halted)
         memset(b, 0, c->objective->search.target.size * sizeof *b);
 }
 
@@ -326,6 +342,7 @@ gs_status gs_absorbed_curvature_init(gs_absorbed_curvature *curvature,
     c->move = gs_arena_doubles(&store->arena, objective->search.target.size);
     GS_TRY(gs_arena_check(&store->arena, call));
     objective->search.own_factor = &c->base;
+    objective->search.prepare_run = resume;
 
     double weight = c->start_weight * (double)rows->x.rows / columns->total_weight;
     for (size_t at = 0; at < width * width; at++)

@@ -29,7 +29,9 @@ typedef struct {
     double distance, aux;
 
     double *previous_point, *move; /* at the last update, and what led there */
-    bool has_previous, is_separated;
+    bool has_previous;
+    bool is_separated, is_halted; /* separation was found in some run, and in this one */
+    size_t resumed_at;            /* the count of steps at which a halted search last went on */
 
     /* `solve` cannot fail, so it leaves its status for the next update and for the caller. */
     gs_call *call;
@@ -57,9 +59,5 @@ gs_status gs_refresh_curvature(gs_absorbed_curvature *curvature, double share, g
 /* Whether the last move changed this coefficient of the stored X, or cutpoint, as much as a step
  * towards infinity does. */
 bool gs_is_running_off(const gs_absorbed_curvature *curvature, size_t column);
-
-/* No step is taken once `is_separated` is set. This moves the search's point back a little, and
- * lets it go on. */
-void gs_retreat_from_separation(gs_absorbed_curvature *curvature);
 
 #endif

@@ -9,8 +9,6 @@
 #include "models/glm/absorb/start.h"
 #include "models/glm/rounding.h"
 
-enum { SEPARATED_ROUNDS = 3 };
-
 typedef struct {
     const gs_glm *model;
     const gs_absorbed_options *options;
@@ -44,18 +42,6 @@ static gs_status set_up(fitter *f, gs_call *call) {
     if (options->known_aux > 0)
         s->objective.aux = options->known_aux;
     return gs_absorbed_start(&f->curvature, call);
-}
-
-/* Separation stops the search before the auxiliary parameter has settled. The finite estimates
- * depend on that parameter, so the search is resumed. */
-static gs_status search_with_aux(fitter *f, gs_call *call) {
-    GS_TRY(gs_search_with_aux(&f->objective.search, call));
-    for (size_t round = 0; round < SEPARATED_ROUNDS && f->curvature.is_separated; round++) {
-        gs_retreat_from_separation(&f->curvature);
-        GS_TRY(gs_search_with_aux(&f->objective.search, call));
-        f->objective.search.outcome = GS_FIT_SEPARATED;
-    }
-    return GS_OK;
 }
 
 /* Leaves the scores at the maximum, and the effects absorbed from X under the expected weights. */
@@ -239,8 +225,8 @@ static gs_status fit(fitter *f, gs_call *call) {
     bool searches_aux =
         gs_has_aux_in_deviance(f->model->design.family) && !(f->options->known_aux > 0);
     GS_TRY(set_up(f, call));
-    GS_TRY(searches_aux ? search_with_aux(f, call)
-                        : gs_search_coefficients(&f->objective.search, call));
+    gs_glm_search *search = &f->objective.search;
+    GS_TRY(searches_aux ? gs_search_with_aux(search, call) : gs_search_coefficients(search, call));
     GS_TRY(*f->curvature.status);
     GS_TRY(report_likelihood(f, searches_aux, call));
     GS_TRY(map_to_user(f, call));

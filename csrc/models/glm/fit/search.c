@@ -22,6 +22,8 @@ static gs_status run(gs_glm_search *s, double tolerance, size_t max_steps, gs_ca
     gs_newton_options options = s->options;
     options.tolerance = tolerance;
     options.max_steps = gs_min(max_steps, options.max_steps);
+    if (s->prepare_run)
+        GS_TRY(s->prepare_run(s->own_factor, call));
     GS_TRY(s->own_factor ? gs_maximise(&s->target, &options, s->own_factor, &s->maximum, call)
                          : gs_maximise_dense(&s->target, &options, &s->reference, &s->factor,
                                              &s->maximum, call));

@@ -17,6 +17,8 @@ typedef struct {
     gs_maximum maximum;
     gs_dense_factor factor;
     gs_factor *own_factor; /* NULL, or what replaces `reference` and `factor` */
+    /* NULL, or called before each run with that factor. It may move the maximum's point. */
+    gs_status (*prepare_run)(gs_factor *own_factor, gs_call *call);
     /* NULL, or for a target other than `objective`, its gs_aux_sums at the maximum's point. The
      * context is the target's `model`. */
     gs_aux_sums *own_aux_sums;
