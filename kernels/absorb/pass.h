@@ -24,6 +24,7 @@ typedef struct {
     /* With cutpoints: replace each row of X by the row's scores, and its score by 1. Otherwise the
      * cutpoints' columns are written afresh. */
     uint32_t wants_score_rows;
+    float counts_below; /* if positive, the value is whether the expected weight is below this */
 } gs_absorbed_job;
 
 /* The terms of a row whose deviance depends on auxiliary parameters. With cutpoints, the weight is
@@ -35,7 +36,8 @@ typedef struct {
 
 /* The score is (y - mean) mean' / variance, and the expected weight is mean'^2 / variance. */
 GS_INLINE real gs_absorbed_value(gs_absorbed_job job, gs_row row) {
-    return job.wants_pearson ? gs_times(row.score, row.score / row.expected) : row.value;
+    real value = job.wants_pearson ? gs_times(row.score, row.score / row.expected) : row.value;
+    return job.counts_below > 0 ? (real)(row.expected < job.counts_below) : value;
 }
 
 /* Under a link with a boundary, all the rows of a level can have an observed weight of 0 and yet a

@@ -182,12 +182,10 @@ def two_markets():
 
 def sparse_market():
     """Few workers move, so the graph has a well connected core and many hanging trees."""
-    worker, rng = np.arange(60_000) // 2, np.random.default_rng(4)
-    firm = rng.integers(0, 6000, 60_000)
-    firm[1:12_000:2] = (rng.random(6000) * np.arange(6000)).astype(int)
-    firm[:12_000:2] = np.arange(6000)
-    firm[12_001:40_000:2] = firm[12_000:40_000:2]
-    return [worker, firm]
+    rng, later = np.random.default_rng(4), np.arange(1, 2500)
+    tree = np.column_stack([later, (rng.random(len(later)) * later).astype(int)])
+    firm = np.vstack([tree, rng.integers(0, 2500, (3000, 2))]).ravel()
+    return [np.arange(len(firm)) // 2, firm]
 
 
 def residualise(columns, factors, weights):
@@ -206,7 +204,7 @@ WEAK_PANELS = {
     "chain": partial(chain, 2000),
     "chain with years": partial(chain, 2000, years=5),
     "long chain": partial(chain, 30_000, stayers=1),
-    "grid": partial(grid, 60),
+    "grid": partial(grid, 130),
     "two markets": two_markets,
     "sparse market": sparse_market,
 }
@@ -241,7 +239,25 @@ def assert_solves_weak_panel(name, family, device):
 @pytest.mark.parametrize("name", WEAK_PANELS)
 def test_weakly_connected_panels(name, family):
     iterations = assert_solves_weak_panel(name, family, "cpu")
-    assert iterations < (150 if family == "gaussian" else 700)
+    assert iterations < (250 if family == "gaussian" else 700)
+
+
+def test_extra_null_vectors_do_not_slow_the_solver():
+    rng = np.random.default_rng(0)
+    exporter, importer, year = np.indices((40, 40, 30)).reshape(3, -1)[:, rng.random(48_000) < 0.7]
+    factors = [40 * exporter + importer, 30 * exporter + year, 30 * importer + year]
+    e = absorb(rng.normal(size=(len(year), 1)), rng.normal(size=len(year)), factors)
+    assert e["rank"] == 40 * 40 + 2 * 40 * 30 - (2 * 40 + 30 - 1)
+    assert e["solver_iterations"] < 45
+
+
+def test_a_rank_that_is_only_a_bound():
+    factors, rng = crossed(30_000, 9000, 8000, 7000), np.random.default_rng(0)
+    y = rng.normal(size=30_000)
+    e = absorb(np.empty((30_000, 0)), y, factors)
+    assert (e["outcome"], e["is_rank_exact"]) == (_core.CONVERGED, False)
+    for factor in factors:
+        close(np.bincount(factor, y - by_row(e["effects"], factors)), 0, atol=1e-9)
 
 
 def test_weakly_connected_panel_on_opencl(opencl_device):
@@ -372,6 +388,19 @@ def test_separation_is_reported(cause, family, link):
     rest = absorb(s.X, s.y, s.factors, family, link=link, weights=s.finite_rows * 1.0)
     for name in ("params", "errors"):
         np.testing.assert_allclose(e[name][0], rest[name][0], rtol=1e-6)
+
+
+def test_separation_that_the_start_hides(device):
+    s = separated("groups", "poisson")
+    e = absorb(s.X, s.y, s.factors, "poisson", device, offset=-60.0 * ~s.finite_rows)
+    assert e["outcome"] == _core.SEPARATED
+    assert not e["coef_status"].any()
+
+
+def test_a_level_on_the_boundary_is_reported():
+    s = separated("slope", "binomial")
+    e = absorb(s.X[:, :1], s.y | (s.factors[0] == 0), s.factors, "binomial", link="log")
+    assert e["outcome"] == _core.ON_BOUNDARY
 
 
 def test_outliers_and_huge_ranges_are_not_separation():

@@ -7,6 +7,7 @@
 
 #include "linalg/host/dense.h"
 #include "models/glm/absorb/start.h"
+#include "models/glm/absorb/vanished.h"
 #include "models/glm/rounding.h"
 
 typedef struct {
@@ -228,6 +229,7 @@ static gs_status fit(fitter *f, gs_call *call) {
     gs_glm_search *search = &f->objective.search;
     GS_TRY(searches_aux ? gs_search_with_aux(search, call) : gs_search_coefficients(search, call));
     GS_TRY(*f->curvature.status);
+    GS_TRY(gs_test_vanished_rows(&f->curvature, f->options->factors, &f->null_space, call));
     GS_TRY(report_likelihood(f, searches_aux, call));
     GS_TRY(map_to_user(f, call));
     report_parameters(f);
