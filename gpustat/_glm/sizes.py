@@ -13,14 +13,16 @@ def check_matrices(predictor: Predictor, work: str = "fit", count: int = FIT_MAT
     size = len(predictor.coef_names) * predictor.family.predictors
     if limits.fits_in_memory(needed := 8.0 * count * size**2):
         return
-    remedy = f"use fewer columns, or {_LASSO}"
+    is_fit, remedy = work == "fit", "use fewer columns"
     if predictor.design and predictor.design.groups:
         term, columns = max(predictor.design.groups.items(), key=lambda group: len(group[1]))
         remedy = f"the term {term} has {len(columns)} columns. "
-        if (name := predictor.design.absorbable_name(term)) and not predictor.family.has_classes:
-            remedy += f"Absorb it, as in 'y ~ x | {name}', or merge its rare levels, or {_LASSO}"
+        name = predictor.design.absorbable_name(term)
+        if name and is_fit and not predictor.family.has_classes:
+            remedy += f"Absorb it, as in 'y ~ x | {name}', or merge its rare levels"
         else:
-            remedy += f"Merge rare levels or use a smaller basis, or {_LASSO}"
+            remedy += "Merge rare levels or use a smaller basis"
+    remedy += f", or {_LASSO}" * is_fit
     limits.check_memory(
         needed, f"to {work} {size} coefficients, the {size} x {size} matrices", remedy
     )

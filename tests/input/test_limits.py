@@ -152,9 +152,11 @@ def test_matrices_that_would_fill_the_memory(monkeypatch):
     model = gs.GLM.from_formula("y ~ x + C(a)", many_ids())
     monkeypatch.setattr(limits, "fits_in_memory", lambda size: size < 1e8)
     remedy = r"the term C\(a\) has 4999 columns. Absorb it, as in 'y ~ x \| a', .* or fit a lasso"
-    for work in (model.fit, model.sample):
-        with pytest.raises(MemoryError, match=f"to {work.__name__} 5001 coefficients, .*{remedy}"):
-            work()
+    with pytest.raises(MemoryError, match=f"to fit 5001 coefficients, .*{remedy}"):
+        model.fit()
+    # Neither absorbed effects nor a lasso can be sampled.
+    with pytest.raises(MemoryError, match=r"to sample 5001 .* columns\. Merge rare [a-z ]*$"):
+        model.sample()
 
 
 @pytest.mark.parametrize(
