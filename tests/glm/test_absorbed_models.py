@@ -241,16 +241,20 @@ def test_the_log_link_sets_aside_only_the_low_end(family, text):
         model_of("y ~ x | firm", data, family, link="log")
 
 
-def test_separation_by_several_effects_leaves_the_slopes_right():
+@pytest.mark.parametrize("options", [{"family": "poisson"}, {"family": "tweedie", "power": 1.5}])
+def test_separation_by_several_effects_leaves_the_slopes_right(options):
     """Late firms have only zeros in the early years, and early firms have no late years."""
     data = panel().query("firm > 130 or year < 2004")
     is_separated = (data.firm > 130) & (data.year < 2004)
     data = data.assign(count=(data["count"] + 1) * ~is_separated)
-    formula, options = "count ~ x + z | firm + year", {"cov_type": "cluster", "groups": "firm"}
+    formula, errors = "count ~ x + z | firm + year", {"cov_type": "cluster", "groups": "kind"}
     with pytest.warns(gs.SeparationWarning, match="a combination of the absorbed effects"):
-        fit = model_of(formula, data, "poisson").fit(**options)
-    assert_same_slopes(fit, model_of(formula, data[~is_separated], "poisson").fit(**options), 1e-5)
+        fit = model_of(formula, data, **options).fit(**errors)
+    assert_same_slopes(fit, model_of(formula, data[~is_separated], **options).fit(**errors), 1e-5)
     assert fit.iterations < 30
+    with quietly(), pytest.warns(gs.SeparationWarning):
+        dummies = model_of("count ~ x + z + C(firm) + C(year)", data, **options).fit(**errors)
+    assert_same_slopes(fit, dummies, 1e-5)
 
 
 def test_a_column_of_clusters_equals_the_absorbed_term_that_it_repeats():

@@ -131,6 +131,14 @@ def test_the_reports_show_the_factors(data):
     assert fit.plot().axes[3].get_title() == "Absorbed effects"
 
 
+def test_names_stay_text_in_html(data):
+    data = data.assign(**{"<u>": data.firm, "region": "<u>" + data.region})
+    with quietly():
+        text = fit_of("y ~ x + region | `<u>`", data).summary()._repr_html_()
+    assert "<u>" not in text
+    assert "Absorbed &lt;u&gt;" in text
+
+
 def test_a_saved_fit_predicts_and_summarises(data, tmp_path):
     data = data.assign(count=data["count"] * (data.firm != 100))
     with quietly():

@@ -38,8 +38,9 @@ def check(formula, data, where, family="poisson", *, tolerance=1e-8, extra_steps
     assert_allclose(fit.deviance, rest.deviance, rtol=tolerance)
     assert_allclose(fit.fittedvalues[~is_out], rest.fittedvalues, rtol=10 * tolerance)
     assert_allclose(fit.resid_response[is_out], 0, atol=tolerance)
-    if family == "poisson":
-        assert_allclose(fit.bse["a"], rest.bse["a"], rtol=tolerance)
+    # A dispersion is estimated with the degrees of freedom of all the rows.
+    errors = [each.bse["a"] / np.sqrt(each.scale) for each in (fit, rest)]
+    assert_allclose(*errors, rtol=tolerance)
     return fit
 
 

@@ -2,6 +2,7 @@
  * estimates with their errors. */
 #include "models/glm/fit/fit.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -240,9 +241,22 @@ static void report_parameters(const fitter *f) {
     f->estimate->steps = s->maximum.steps;
 }
 
+/* Where the search has run off, only a QR can factor the information. If even that nears its
+ * rounding, Newton's last factor stays, though it is of the observed information. */
+static gs_status try_expected_root(fitter *f, gs_information_matrix h, gs_call *call) {
+    if (gs_glm_avoids_qr(f->model))
+        return GS_OK;
+    gs_factorisation expected = gs_factorisation_alloc(f->arena, f->search.target.size);
+    GS_TRY(gs_arena_check(f->arena, call));
+    h.model = f->model; /* with no barrier */
+    GS_TRY(gs_glm_factor(&h, &expected, call));
+    if (gs_amplification(&expected) < pow(DBL_EPSILON, -1.5))
+        f->search.factor.factorisation = expected;
+    return GS_OK;
+}
+
 /* Computes U, for which U U' is the inverse of the expected information. Newton's last factor is
- * reused if it is of that same matrix and is accurate enough. It is also reused under separation,
- * where it is the only finite one. */
+ * reused if it is of that same matrix, and is accurate enough or the outcomes are separated. */
 static gs_status find_root(fitter *f, gs_call *call) {
     gs_objective *objective = &f->search.objective;
     const double *point = f->search.maximum.point;
@@ -260,8 +274,10 @@ static gs_status find_root(fitter *f, gs_call *call) {
     bool is_accurate =
         factor->is_precise || gs_glm_trusts_cholesky(design, factor->base.amplification);
     bool is_expected = gs_is_canonical(design->family) && !f->options->firth;
-    if (f->search.outcome == GS_FIT_SEPARATED || factor->base.is_damped ||
-        (is_expected && is_accurate))
+    bool is_separated = f->search.outcome == GS_FIT_SEPARATED;
+    if (is_separated && !is_expected && f->search.maximum.convergence != GS_CONVERGED)
+        return try_expected_root(f, h, call);
+    if (factor->base.is_damped || (is_expected && (is_accurate || is_separated)))
         return GS_OK;
     /* A search that converged has left its last curvature in the workspace. */
     if (is_expected && f->search.outcome == GS_FIT_CONVERGED && gs_glm_avoids_qr(f->model))
