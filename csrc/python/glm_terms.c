@@ -76,7 +76,9 @@ PyObject *gs_py_read_terms(PyObject *argument, size_t rows, gs_terms_input *inpu
     input->count = argument ? (size_t)PyTuple_Size(argument) : 0;
     gs_term_input *terms = gs_arena_alloc(arena, input->count, sizeof *terms);
     input->terms = terms;
-    PyObject *copies = terms ? PyTuple_New((Py_ssize_t)input->count) : PyErr_NoMemory();
+    if (!terms)
+        return PyErr_NoMemory();
+    PyObject *copies = PyTuple_New((Py_ssize_t)input->count);
     for (size_t i = 0; copies && i < input->count; i++) {
         PyObject *item = PyTuple_GetItem(argument, (Py_ssize_t)i);
         PyObject *fields = PyDict_Check(item)

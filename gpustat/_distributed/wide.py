@@ -55,5 +55,8 @@ def cluster_scores(
     source, blocks = core.standardization(), predictor.family.predictors
     size = len(params) + blocks * (not predictor.intercept)
     entries = _core.cluster_entries(core, arrays.contiguous(params), codes)
-    scores: csr_array = sparse.csr_array(entries, (len(entries[2]) - 1, size))
-    return scores @ (conversion(source, target, size, blocks) * (source[0] / target[0]))
+    scores = sparse.csr_array(entries, (len(entries[2]) - 1, size))
+    converted: csr_array = scores @ (
+        conversion(source, target, size, blocks) * (source[0] / target[0])
+    )
+    return converted

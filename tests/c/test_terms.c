@@ -43,18 +43,18 @@ static void make_data(void) {
 
 static void make_model(gs_glm *model, gs_device *device, gs_dtype storage, size_t dense,
                        bool has_terms) {
-    const gs_term_input terms[] = {{LEVELS, 2, (int64_t[]){0, 1}, gs_packed_run(codes[0], GS_INT32),
-                                    (int64_t[]){0, 1, 2}, (int64_t[]){1, 2}, (double[]){1, 1}},
-                                   {.level_count = SPARSE,
-                                    .column_count = SPARSE,
-                                    .columns = (int64_t[]){4, 5, 6, 7},
-                                    .row_starts = row_starts,
-                                    .indices = indices,
-                                    .values = gs_packed_run(sparse_values, GS_FLOAT64)},
-                                   {LEVELS, 2, (int64_t[]){2, 3}, gs_packed_run(codes[1], GS_INT32),
-                                    (int64_t[]){0, 2, 4}, (int64_t[]){0, 2, 1, 2},
-                                    (double[]){1, -1, 1, -1},
-                                    .values = gs_packed_run(values, GS_FLOAT64)}};
+    const gs_term_input terms[] = {
+        {LEVELS, 2, (int64_t[]){0, 1}, gs_packed_run(codes[0], GS_INT32), (int64_t[]){0, 1, 2},
+         (int64_t[]){1, 2}, .weights = (double[]){1, 1}},
+        {.level_count = SPARSE,
+         .column_count = SPARSE,
+         .columns = (int64_t[]){4, 5, 6, 7},
+         .row_starts = row_starts,
+         .indices = indices,
+         .values = gs_packed_run(sparse_values, GS_FLOAT64)},
+        {LEVELS, 2, (int64_t[]){2, 3}, gs_packed_run(codes[1], GS_INT32), (int64_t[]){0, 2, 4},
+         (int64_t[]){0, 2, 1, 2}, (double[]){1, -1, 1, -1},
+         .values = gs_packed_run(values, GS_FLOAT64)}};
     const char *names[MAX_COLUMNS];
     gs_run runs[MAX_COLUMNS], y_run = gs_packed_run(y, GS_FLOAT64);
     for (size_t j = 0; j < MAX_COLUMNS; j++) {

@@ -53,7 +53,8 @@ static size_t find_bad_y(const void *context, size_t row, size_t end) {
  * row's weight is 0 too. */
 static gs_status check_outcomes(gs_row_data *row_data, const gs_glm_design *design, gs_call *call) {
     size_t first;
-    GS_TRY(gs_search_ranges(design->rows, find_bad_y, &(row_scan){design, row_data}, &first, call));
+    GS_TRY(gs_search_ranges(design->rows, find_bad_y,
+                            &(row_scan){.design = design, .row_data = row_data}, &first, call));
     for (size_t row = first; row < design->rows; row++) {
         gs_observation observation = gs_observation_at(row_data, row);
         double y = observation.y;
@@ -146,7 +147,8 @@ static size_t find_bad_value(const void *context, size_t i, size_t end) {
 static gs_status check_values(const gs_row_data *row_data, const gs_glm_design *design,
                               gs_data_name name, gs_call *call) {
     size_t width = gs_data_width(design, name), count = design->rows * width, i;
-    GS_TRY(gs_search_ranges(count, find_bad_value, &(row_scan){design, row_data, name}, &i, call));
+    GS_TRY(gs_search_ranges(count, find_bad_value, &(row_scan){design, row_data, .name = name}, &i,
+                            call));
     return i == count ? GS_OK
                       : refuse_value(name, row_data->values[name][i],
                                      gs_row_number(row_data->row_numbers, i / width), call);
@@ -208,8 +210,9 @@ static gs_status find_scaled_weights(gs_row_data *row_data, const gs_glm_design 
     row_data->scaled_weights = take_rows(design, 1, arena);
     weight_sums *sums = gs_arena_alloc(arena, gs_range_count(design->rows), sizeof *sums);
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_scan_ranges(design->rows, multiply_weights, &(row_scan){design, row_data}, sums,
-                          sizeof *sums, call));
+    GS_TRY(gs_scan_ranges(design->rows, multiply_weights,
+                          &(row_scan){.design = design, .row_data = row_data}, sums, sizeof *sums,
+                          call));
     double mean = 0, used = 0;
     for (size_t range = 0; range < gs_range_count(design->rows); range++) {
         mean += sums[range].mean;
