@@ -20,11 +20,6 @@ typedef gs_status gs_tiles_visitor(void *context, const gs_stored_tiles *tiles, 
 gs_status gs_visit_rows(const gs_tiled_matrix *x, const gs_stored_terms *terms, size_t first,
                         size_t count, gs_tiles_visitor *visit, void *context, gs_call *call);
 
-static inline gs_status gs_visit_stored(const gs_tiled_matrix *x, size_t first, size_t count,
-                                        gs_tiles_visitor *visit, void *context, gs_call *call) {
-    return gs_visit_rows(x, NULL, first, count, visit, context, call);
-}
-
 /* Reads `count` stored values of a row, starting at column `first` of all of X's. `row` counts from
  * the start of X, and must lie in these tiles. */
 void gs_read_stored(const gs_stored_tiles *tiles, size_t row, size_t first, size_t count,
