@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat import _core
+from gpustat._base.alignment import Aligned
 from gpustat._base.names import quote
 from gpustat._glm.absorbed import levels
 from gpustat._glm.absorbed.levels import Codes
@@ -61,7 +62,7 @@ def _constant_outcome(family: Family) -> str:
 
 
 @dataclass(frozen=True)
-class Groups:
+class Groups(Aligned):
     """Each row's level of each absorbed factor. The tuples have an entry for each factor."""
 
     design: Design  # the formula's part after the bar
