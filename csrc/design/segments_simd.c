@@ -51,8 +51,8 @@ GS_INLINE double sum_column(piece p) {
     if (p.width > 1 || !p.indices || p.squares_factors)
         return sum_entries(&p);
     if (p.factors)
-        return sum_entries(&(piece){p.source, 1, p.indices, p.factors, false, p.first, p.end});
-    return sum_entries(&(piece){p.source, 1, p.indices, NULL, false, p.first, p.end});
+        return sum_entries(&(piece){p.source, 1, p.indices, p.factors, false, p.first, p.end, 0});
+    return sum_entries(&(piece){p.source, 1, p.indices, NULL, false, p.first, p.end, 0});
 }
 
 /* Sums `count` columns. The last quad ends at the last column, so it may overlap the one before. */

@@ -9,9 +9,11 @@
 static const char scores_name[] = "gpustat._core.absorbed_scores";
 
 static bool read_coded(PyObject *codes, Py_ssize_t levels, size_t rows, gs_coded *coded) {
-    if (levels < 1 || levels > INT32_MAX || rows > INT32_MAX)
-        return PyErr_Format(PyExc_ValueError,
-                            "an absorbed factor takes 1 to 2^31 - 1 levels, and as many rows");
+    if (levels < 1 || levels > INT32_MAX || rows > INT32_MAX) {
+        PyErr_SetString(PyExc_ValueError,
+                        "an absorbed factor takes 1 to 2^31 - 1 levels, and as many rows");
+        return false;
+    }
     *coded = (gs_coded){gs_py_packed(codes, "codes", GS_INT32, rows), (size_t)levels};
     return coded->codes;
 }

@@ -44,7 +44,7 @@ GS_INLINE real gs_absorbed_value(gs_absorbed_job job, gs_row row) {
  * score. The floor keeps such a level from looking converged. */
 GS_INLINE real gs_absorbed_weight(gs_absorbed_job job, gs_row row) {
     real square = row.score * row.score;
-    real floor = (row.expected < square ? row.expected : square) / (1 << 27);
+    real floor = (row.expected < square ? row.expected : square) / (real)(1 << 27);
     return job.wants_expected ? row.expected : row.weight > floor ? row.weight : floor;
 }
 

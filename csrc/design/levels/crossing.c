@@ -75,7 +75,7 @@ static gs_status sort_rows(gs_crossing *c, gs_call *call) {
     GS_TRY(gs_sort_codes(store, major_codes, c->all_rows, c->major_levels, &c->major_starts,
                          &c->order, call));
     c->rows = c->major_starts[c->major_levels];
-    gs_index_job job = {{GS_INVERT_INDEX}, .indices = c->order, .count = c->all_rows};
+    gs_index_job job = {{.kind = GS_INVERT_INDEX}, .indices = c->order, .count = c->all_rows};
     GS_TRY(gs_map_indices(store, &job, &c->positions, call));
 
     c->row_levels = (gs_row_levels){.minors = c->minors, .first_minor = c->major_levels};
@@ -111,7 +111,7 @@ static gs_status make_segments(gs_crossing *c, gs_block_name name, const uint32_
  * indices in order. */
 static gs_status to_rows(gs_crossing *c, size_t count, gs_buffer *indices, gs_call *call) {
     gs_index_job job = {
-        {GS_DIVIDE_INDEX, (uint32_t)c->minors}, .indices = *indices, .count = count};
+        {GS_DIVIDE_INDEX, .size = (uint32_t)c->minors}, .indices = *indices, .count = count};
     return c->minors > 1 ? gs_map_indices(&c->store, &job, indices, call) : GS_OK;
 }
 
@@ -119,7 +119,8 @@ static gs_status make_minor_by_minor(gs_crossing *c, gs_buffer sorted_codes, gs_
     gs_level_block *block = &c->blocks[GS_MINOR_BY_MINOR];
     GS_TRY(
         make_segments(c, GS_MINOR_BY_MINOR, c->minor_starts, c->minor_levels, c->minors - 1, call));
-    gs_index_job job = {{GS_OTHER_INDICES, (uint32_t)c->minors}, {0}, sorted_codes, block->entries};
+    gs_index_job job = {
+        {GS_OTHER_INDICES, .size = (uint32_t)c->minors}, {0}, sorted_codes, block->entries};
     GS_TRY(gs_map_indices(&c->store, &job, &block->rows, call));
     GS_TRY(gs_pick_indices(&c->store, c->row_levels.minor, block->rows, block->entries,
                            &block->columns, call));
@@ -166,7 +167,7 @@ void gs_crossing_release(gs_crossing *crossing) {
 gs_status gs_sum_crossed_rows(const gs_crossing *crossing, gs_buffer values, double *table,
                               gs_call *call) {
     const gs_level_block *block = &crossing->blocks[GS_MINOR_BY_MAJOR];
-    gs_segment_job job = {crossing->store.dtype, 1, values};
+    gs_segment_job job = {crossing->store.dtype, 1, .source = values};
     GS_TRY(gs_sum_segments_to_host(&crossing->major_segments, &job, table, call));
     job.indices = block->rows;
     return crossing->minors ? gs_sum_segments_to_host(&block->segments, &job,

@@ -102,7 +102,7 @@ static gs_status sort_digit(radix_sort *s, size_t shift, keyed_order from, keyed
 /* The passes alternate between two pairs of buffers, and the last one writes to `order`. */
 static gs_status sort_on_opencl(gs_store *scratch, radix_sort s, gs_buffer codes, uint32_t *starts,
                                 gs_buffer order, gs_call *call) {
-    keyed_order pairs[2] = {{.order = order}}, sorted = {codes};
+    keyed_order pairs[2] = {{.order = order}}, sorted = {.keys = codes};
     s.groups = gs_divide_up(s.count, (size_t)GS_GROUP_SIZE * GS_SORTED_RUN);
     s.host_places = gs_arena_alloc_raw(&scratch->arena, s.groups * GS_DIGITS, sizeof(uint32_t));
     GS_TRY(gs_cl_find_kernel(scratch->device, "sort_digit", "", &s.kernel, call));
@@ -117,7 +117,8 @@ static gs_status sort_on_opencl(gs_store *scratch, radix_sort s, gs_buffer codes
         sorted = next;
     }
     gs_buffer device_starts = {0};
-    gs_index_job job = {{GS_COUNT_BELOW, (uint32_t)s.count}, sorted.keys, .count = s.levels + 1};
+    gs_index_job job = {
+        {GS_COUNT_BELOW, .size = (uint32_t)s.count}, sorted.keys, .count = s.levels + 1};
     GS_TRY(gs_map_indices(scratch, &job, &device_starts, call));
     return gs_buffer_download(&device_starts, starts, job.count * sizeof *starts, call);
 }

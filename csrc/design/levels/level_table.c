@@ -44,7 +44,7 @@ gs_status gs_add_table_product(const gs_level_table *table, size_t count,
 
 static gs_status find_dots(gs_store *scratch, const gs_level_table *table, const double *vector,
                            double *dots, gs_call *call) {
-    gs_segment_job job = {scratch->dtype, table->matrix.width, table->matrix.buffer};
+    gs_segment_job job = {scratch->dtype, table->matrix.width, .source = table->matrix.buffer};
     GS_TRY(gs_share_reals(scratch, vector, table->matrix.rows, &job.factors, call));
     return gs_sum_segments_to_host(&table->all_rows, &job, dots, call);
 }

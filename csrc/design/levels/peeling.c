@@ -219,7 +219,8 @@ static gs_status peel(peeler *p, const gs_coded *factors, gs_arena *arena, gs_ca
         size_t levels = factors[k].levels;
         atomic_uchar *bytes = gs_arena_alloc(arena, 3, levels);
         GS_TRY(gs_arena_check(arena, call));
-        p->factors[k] = (peeled_factor){factors[k], bytes, bytes + levels, bytes + 2 * levels};
+        p->factors[k] =
+            (peeled_factor){factors[k], bytes, bytes + levels, .peeled = bytes + 2 * levels};
     }
     bool has_exposed = true;
     for (size_t round = 0; round < MAX_ROUNDS && has_exposed; round++)

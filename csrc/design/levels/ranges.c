@@ -23,11 +23,11 @@ typedef struct {
     size_t step; /* between the ranges' sums */
 } wave;
 
-static void run_range(void *context, size_t number, size_t worker) {
+static void run_range(void *context, size_t range, size_t worker) {
     (void)worker;
     const wave *w = context;
-    size_t first = (w->first_range + number) * w->length;
-    double *sums = w->step ? memset(w->sums + number * w->step, 0, w->step * sizeof *sums) : NULL;
+    size_t first = (w->first_range + range) * w->length;
+    double *sums = w->step ? memset(w->sums + range * w->step, 0, w->step * sizeof *sums) : NULL;
     w->task(w->context, first, gs_min(first + w->length, w->count), sums);
 }
 
@@ -41,9 +41,9 @@ static gs_status sum_waves(wave *w, size_t width, double *sums, gs_arena *arena,
     for (; w->first_range < ranges; w->first_range += per_wave) {
         size_t count = gs_min(per_wave, ranges - w->first_range);
         GS_TRY(gs_parallel(count, run_range, w, call));
-        for (size_t number = 0; number < count; number++)
+        for (size_t range = 0; range < count; range++)
             for (size_t j = 0; j < width; j++) {
-                double term = w->sums[number * w->step + j], sum = sums[j] + term;
+                double term = w->sums[range * w->step + j], sum = sums[j] + term;
                 errors[j] += gs_sum_error(sums[j], term, sum);
                 sums[j] = sum;
             }

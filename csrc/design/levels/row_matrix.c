@@ -130,7 +130,7 @@ gs_status gs_subtract_levels(const gs_store *store, const gs_row_matrix *matrix,
                              const gs_row_levels *levels, const gs_buffer *table, gs_call *call) {
     if (!store->device->opencl)
         return gs_for_ranges(matrix->rows, matrix->width, subtract_range,
-                             &(row_task){matrix, levels, table->handle}, call);
+                             &(row_task){matrix, levels, .values = table->handle}, call);
     const gs_cl_argument arguments[] = {
         GS_CL_BUFFER(&matrix->buffer),   GS_CL_ULONG(matrix->rows),    GS_CL_UINT(matrix->width),
         GS_CL_BUFFER(&levels->major),    GS_CL_BUFFER(&levels->minor), GS_CL_UINT(levels->minors),
@@ -226,7 +226,7 @@ gs_status gs_transform_rows(const gs_store *store, const gs_row_matrix *matrix, 
                             gs_call *call) {
     if (!store->device->opencl)
         return gs_for_ranges(matrix->rows, matrix->width * matrix->width, transform_range,
-                             &(row_task){matrix, NULL, l}, call);
+                             &(row_task){matrix, .values = l}, call);
     GS_RETURN_WITH_SCRATCH(store->device, launch_transform, matrix, l, call);
 }
 
@@ -264,7 +264,8 @@ static gs_status find_lower_gram(const gs_store *store, const gs_row_matrix *mat
     size_t width = matrix->width;
     if (!store->device->opencl)
         return gs_sum_ranges(matrix->rows, width, gram_range,
-                             &(row_task){matrix, NULL, weights->handle}, width * width, gram, call);
+                             &(row_task){matrix, .values = weights->handle}, width * width, gram,
+                             call);
     GS_RETURN_WITH_SCRATCH(store->device, launch_gram, matrix, weights, gram, call);
 }
 

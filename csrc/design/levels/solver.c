@@ -179,7 +179,7 @@ static gs_status solve(gs_level_solver *solver, size_t width, const double *goal
     const gs_weighting *w = &solver->weighting;
     if (w->crossing->minors == 0)
         return GS_OK;
-    iteration it = {solver, w->crossing->minor_levels, width};
+    iteration it = {solver, w->crossing->minor_levels, .width = width};
     size_t size = it.levels * width;
     double **vectors[] = {&it.solution, &it.residual, &it.direction, &it.work};
     double **scalars[] = {&it.goals, &it.errors, &it.factors, &it.sums};

@@ -20,7 +20,7 @@ static gs_status weigh_blocks(gs_weighting *w, gs_call *call) {
                              .target = {w->block_weights[name], block->entries, 1}};
         GS_TRY(gs_gather_rows(&w->store, &job, call));
     }
-    gs_segment_job job = {c->store.dtype, 1, w->weights};
+    gs_segment_job job = {c->store.dtype, 1, .source = w->weights};
     GS_TRY(gs_sum_segments_to_host(&c->major_segments, &job, w->diagonal, call));
     job.source = w->block_weights[GS_MINOR_BY_MAJOR];
     return c->minors ? gs_sum_segments_to_host(&c->blocks[GS_MINOR_BY_MAJOR].segments, &job,
@@ -67,7 +67,7 @@ gs_status gs_set_weights(gs_weighting *weighting, const gs_buffer *weights, gs_c
 static gs_segment_job block_job(const gs_weighting *w, gs_block_name name, size_t width,
                                 gs_buffer source) {
     return (gs_segment_job){w->store.dtype, width, source, w->crossing->blocks[name].columns,
-                            w->block_weights[name]};
+                            .factors = w->block_weights[name]};
 }
 
 gs_status gs_multiply_block(const gs_weighting *weighting, gs_block_name name, size_t width,

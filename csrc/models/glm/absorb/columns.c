@@ -206,7 +206,7 @@ gs_status gs_prepare_columns(gs_working_columns *columns, const gs_glm *model,
     gs_working_columns *c = columns;
     size_t width = rows->x.width, levels = rows->crossing.levels;
     *c = (gs_working_columns){0};
-    preparation p = {model, rows, c, rows->slopes, width};
+    preparation p = {model, rows, c, rows->slopes, .width = width};
     double **matrices[] = {&c->basis, &c->gram, &p.changes, &p.next_basis};
     double **vectors[] = {&c->within_lengths, &c->null_slopes, &p.lengths,
                           &p.noises,          &p.squares,      &p.products};

@@ -328,7 +328,7 @@ gs_status gs_absorbed_curvature_init(gs_absorbed_curvature *curvature,
     gs_absorbed_curvature *c = curvature;
     const gs_sorted_rows *rows = objective->rows;
     size_t width = rows->x.width;
-    *c = (gs_absorbed_curvature){{.ops = &ops}, objective, columns, solver, store};
+    *c = (gs_absorbed_curvature){{.ops = &ops}, objective, columns, solver, .store = store};
     c->start_weight = gs_glm_start_weight(&objective->search.objective.model);
     c->unit_weighting.crossing = &rows->crossing;
     c->distance = INFINITY;

@@ -38,8 +38,9 @@ static gs_status set_up(fitter *f, gs_call *call) {
                                       &f->store, call));
     gs_glm_search *s = &f->objective.search;
     double separation_step = gs_min_separation_step(f->model->design.family->link);
-    s->options = (gs_newton_options){options->tolerance, options->max_steps,
-                                     separation_step * separation_step * f->curvature.start_weight};
+    s->options =
+        (gs_newton_options){options->tolerance, options->max_steps,
+                            separation_step * separation_step * f->curvature.start_weight, NULL};
     if (options->known_aux > 0)
         s->objective.aux = options->known_aux;
     return gs_absorbed_start(&f->curvature, call);
@@ -168,7 +169,7 @@ static void report_rounding(const fitter *f) {
         return;
     for (size_t level = 0; level < f->rows->crossing.major_levels; level++)
         weight += f->solver.weighting.diagonal[level];
-    gs_rounding_sums sums = {model, model->row_data.weight_unit, dispersion};
+    gs_rounding_sums sums = {model, model->row_data.weight_unit, .dispersion = dispersion};
     for (size_t j = 0; j < f->rows->slopes; j++) {
         const gs_scaling *column = &model->scaling[j];
         double length = sqrt(weight * gs_stored_mean_square(column)) * column->scale;
@@ -242,7 +243,8 @@ static gs_status fit(fitter *f, gs_call *call) {
 gs_status gs_fit_absorbed(const gs_glm *model, const gs_absorbed_options *options,
                           gs_absorbed_estimate *estimate, gs_absorbed_scores *scores,
                           gs_call *call) {
-    fitter f = {model, options, estimate, scores, &scores->rows, gs_store_on(model->design.device)};
+    fitter f = {model,  options,       estimate,
+                scores, &scores->rows, .store = gs_store_on(model->design.device)};
     gs_status status = fit(&f, call);
     gs_absorbed_curvature_release(&f.curvature);
     gs_level_table_release(&f.objective.drift);

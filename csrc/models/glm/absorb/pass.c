@@ -54,7 +54,7 @@ static gs_status launch(gs_store *scratch, const gs_absorbed_pass *pass, gs_buff
 static gs_status run_on_opencl(gs_store *scratch, const gs_absorbed_pass *pass, double *totals,
                                gs_call *call) {
     const gs_sorted_rows *rows = pass->rows;
-    gs_segment_job job = {scratch->dtype, 1};
+    gs_segment_job job = {scratch->dtype, .width = 1};
     GS_TRY(gs_store_reals(scratch, rows->x.rows, &job.source, call));
     GS_TRY(launch(scratch, pass, job.source, call));
     GS_TRY(gs_sum_segments_to_host(&rows->all_rows, &job, totals, call));
@@ -74,7 +74,8 @@ gs_status gs_run_absorbed_pass(const gs_absorbed_pass *pass, double *totals, gs_
 }
 
 gs_status gs_sum_aux_terms(const gs_sorted_rows *rows, double *sums, gs_call *call) {
-    gs_segment_job job = {rows->store.dtype, GS_AUX_TERMS, rows->aux_terms, rows->class_rows};
+    gs_segment_job job = {rows->store.dtype, GS_AUX_TERMS, rows->aux_terms,
+                          .indices = rows->class_rows};
     return gs_sum_segments_to_host(rows->classes.count ? &rows->classes : &rows->all_rows, &job,
                                    sums, call);
 }

@@ -21,7 +21,8 @@ static gs_status sum_row_meat(gs_store *scratch, const gs_sorted_rows *rows, dou
 static gs_status sum_segment_meat(gs_store *scratch, const gs_sorted_rows *rows,
                                   const gs_segments *segments, gs_buffer indices, double *meat,
                                   gs_call *call) {
-    gs_segment_job job = {scratch->dtype, rows->x.width, rows->x.buffer, indices, rows->scores};
+    gs_segment_job job = {scratch->dtype, rows->x.width, rows->x.buffer, indices,
+                          .factors = rows->scores};
     if (indices.handle) {
         GS_TRY(gs_store_reals(scratch, rows->x.rows, &job.factors, call));
         gs_gather_job scores = {rows->scores, .indices = indices,

@@ -30,7 +30,7 @@ static gs_status scatter_term(gs_store *scratch, const gs_glm_design *design, co
         memset(blocks, 0, count * block_size * sizeof *blocks);
         for (size_t k = 0; k < count; k++)
             blocks[k * block_size + 1 + term->columns[first + k]] = 1;
-        job.source = (gs_tiled_matrix){design->compute, count, design->tiles};
+        job.source = (gs_tiled_matrix){design->compute, count, .tiles = design->tiles};
         gs_status status =
             gs_glm_device_products(design, count, blocks, false, &job.source.buffer, call);
         if (status == GS_OK)
