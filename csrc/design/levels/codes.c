@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "backend/cpu/ranges.h"
 #include "base/arena.h"
-#include "design/levels/ranges.h"
 
 typedef struct {
     gs_coded factor;

@@ -1,9 +1,9 @@
 /* The CPU sorts by counting, and an OpenCL device by radix. */
 #include "design/levels/indices.h"
 
+#include "backend/cpu/ranges.h"
 #include "backend/opencl/kernel.h"
 #include "base/size.h"
-#include "design/levels/ranges.h"
 #include "design/sort.h"
 
 typedef struct {

@@ -8,9 +8,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "backend/cpu/ranges.h"
 #include "base/arena.h"
 #include "base/size.h"
-#include "design/levels/ranges.h"
 
 enum { MAX_ROUNDS = 6, POLLED_ROWS = 1 << 18, ROLE_MASK = GS_AT_LOW_END - 1 };
 

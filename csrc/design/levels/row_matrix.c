@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "array/convert.h"
+#include "backend/cpu/ranges.h"
 #include "backend/cpu/simd.h"
 #include "backend/opencl/totals.h"
-#include "design/levels/ranges.h"
 
 GS_SIMD_VARIANTS(gs_row_loops, gs_row_loops);
 

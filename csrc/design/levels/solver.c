@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/cpu/ranges.h"
 #include "backend/opencl/totals.h"
-#include "design/levels/ranges.h"
 
 enum {
     /* With the exact preconditioner, more iterations than this would only chase rounding error. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "design/levels/ranges.h"
+#include "backend/cpu/ranges.h"
 
 static gs_status weigh_blocks(gs_weighting *w, gs_call *call) {
     const gs_crossing *c = w->crossing;

@@ -38,9 +38,10 @@ static gs_status set_up(fitter *f, gs_call *call) {
                                       &f->store, call));
     gs_glm_search *s = &f->objective.search;
     double separation_step = gs_min_separation_step(f->model->design.family->link);
-    s->options =
-        (gs_newton_options){options->tolerance, options->max_steps,
-                            separation_step * separation_step * f->curvature.start_weight, NULL};
+    s->options = (gs_newton_options){.tolerance = options->tolerance,
+                                     .max_steps = options->max_steps,
+                                     .min_unbounded_step = separation_step * separation_step *
+                                                           f->curvature.start_weight};
     if (options->known_aux > 0)
         s->objective.aux = options->known_aux;
     return gs_absorbed_start(&f->curvature, call);

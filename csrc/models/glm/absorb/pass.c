@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "backend/cpu/ranges.h"
 #include "backend/cpu/simd.h"
-#include "design/levels/ranges.h"
 
 GS_SIMD_VARIANTS(gs_absorbed_loops, gs_absorbed_loops);
 

@@ -1,7 +1,7 @@
 /* Tells the peeling which outcomes lie at an end that the link reaches only at infinity. */
 #include "models/glm/absorb/screen.h"
 
-#include "design/levels/ranges.h"
+#include "backend/cpu/ranges.h"
 
 typedef struct {
     gs_screen_input input;
