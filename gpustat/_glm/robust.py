@@ -24,14 +24,14 @@ if TYPE_CHECKING:
     from gpustat._core import Estimate
 
 # An estimate keeps its standard error if less than this fraction of it lies in the null space.
-_MIN_NULL_FRACTION = 0.01
+MIN_NULL_FRACTION = 0.01
 
 _MAX_QR_SIZE = 128  # as in csrc/models/glm/fit/cluster_sandwich.c
 
 # Each quantity counts as 0 below this fraction of the magnitudes of the terms that were summed.
 _CANCELLATION = 1e-4  # a combination's component in the null space
 _ZERO_ERROR = 1e-9  # a standard error
-_EXACT_FIT = 8 * float(np.finfo(np.float64).eps)  # the residuals
+EXACT_FIT = 8 * float(np.finfo(np.float64).eps)  # the residuals
 
 
 def _structural_null_space(
@@ -44,7 +44,7 @@ def _structural_null_space(
     is_kept = is_kept if predictor.intercept else np.r_[bool(family.cuts), is_kept]
     basis, fractions = null_space.find(model, is_kept, clusters)
     user_null = np.zeros((len(is_kept), basis.shape[1]))
-    user_null[is_kept] = np.where(fractions[:, None] < _MIN_NULL_FRACTION, 0, basis)
+    user_null[is_kept] = np.where(fractions[:, None] < MIN_NULL_FRACTION, 0, basis)
     coef_rows = np.kron(np.eye(family.predictors), user_null[int(not predictor.intercept) :])
     other_rows = np.zeros((len(is_aliased) - len(coef_rows), coef_rows.shape[1]))
     # Raising the constant is the same as lowering every cutpoint.
@@ -60,7 +60,7 @@ def _is_exact_fit(estimate: Estimate) -> bool:
     """Return whether the residuals are no larger than the rounding of the linear predictors."""
     is_fitted = estimate["plain_errors"] > 0
     signal = math.hypot(*estimate["params"][is_fitted] / estimate["plain_errors"][is_fitted])
-    return math.sqrt(max(estimate["deviance"], 0)) <= _EXACT_FIT * signal
+    return math.sqrt(max(estimate["deviance"], 0)) <= EXACT_FIT * signal
 
 
 def is_well_conditioned(estimate: Estimate, nobs: float) -> bool:

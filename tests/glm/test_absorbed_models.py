@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import gpustat as gs
+from gpustat._glm import null_space
 from tests.support.common import run_python
 from tests.support.panels import assert_equals_dummies, assert_same_slopes, panel, quietly
 
@@ -206,6 +207,22 @@ def test_an_estimate_that_rests_on_one_cluster_has_no_error():
     with quietly():
         dummies = model_of("y ~ x + treated + C(firm)", data).fit(cov_type="cluster", groups="firm")
     np.testing.assert_allclose(fit.bse, dummies.bse[["x", "treated"]])
+
+
+@pytest.mark.parametrize(("rows", "family"), [(400, "poisson"), (20_000, "gaussian")])
+def test_the_effects_of_years_do_not_hide_a_single_treated_firm(device, rows, family, monkeypatch):
+    if rows > 400:
+        monkeypatch.setattr(null_space, "_MAX_QR_WORK", 0)
+    data = panel(rows).assign(w=lambda data: data.z > 0.1, once=np.arange(rows) == 5)
+    data.loc[data.once, ["w", "count"]] = [True, 3]
+    data["treated"] = 1.0 * ((data.firm == 103) & (data.year > 2003))
+    data["two"] = 1.0 * (data.firm.isin([106, 112]) & (data.year > 2002))
+    formula = "count ~ x + treated + two + once | firm + year"
+    model = gs.GLM.from_formula(formula, data, family, weights="w", device=device)
+    for options, expected in [({"cov_type": "CRV1", "groups": "firm"}, [1, 3]), ({}, [3])]:
+        with pytest.warns(gs.DataWarning, match="robust standard errors of .* are NaN"):
+            fit = model.fit(**{"cov_type": "HC1"} | options)
+        assert np.flatnonzero(fit.bse.isna()).tolist() == expected
 
 
 def test_an_exact_fit_has_no_robust_errors():

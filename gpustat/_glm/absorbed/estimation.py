@@ -92,6 +92,8 @@ def _separation(model: PackedModel, estimate: AbsorbedEstimate) -> str | None:
             "without the rows that are predicted perfectly, except that those rows still count in "
             "the degrees of freedom"
         )
+    if boundary := model.predictor.family.boundary_text:
+        text += f". If some row's fitted {boundary}, though, no standard error holds"
     if model.dtype != np.float64:
         text += (
             f". Data that {precision.name(model.dtype)} precision cannot resolve looks the same, "
@@ -166,7 +168,7 @@ def fit(
     problems: list[Problem] = [(text, category) for text, category in texts if text]
     estimate, null_space, sample = _as_plain(found), None, None
     if options.is_robust:
-        root, null_space, is_indefinite = sandwich.Sandwiches(model, found).by(ways)
+        root, null_space, is_indefinite = sandwich.Sandwiches(model, groups, found).by(ways)
         estimate = estimation.with_root(estimate, root, 0.0)
         problems += [(clusters.INDEFINITE_WARNING, DataWarning)] * is_indefinite
     if options.cov_type == "CRV1":

@@ -12,17 +12,15 @@ from numpy.typing import NDArray
 
 from gpustat import _core
 from gpustat._glm import clusters
+from gpustat._glm.absorbed import confined
 from gpustat._glm.absorbed.groups import Groups
 from gpustat._glm.absorbed.levels import Codes
 from gpustat._glm.packed import PackedModel
+from gpustat._glm.robust import EXACT_FIT, MIN_NULL_FRACTION
 from gpustat._glm.types import FloatArray
 
 if TYPE_CHECKING:
     from gpustat._core import AbsorbedEstimate
-
-# These have the meanings that they have in robust.py.
-_MIN_NULL_FRACTION = 0.01
-_EXACT_FIT = 8 * float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -98,6 +96,7 @@ class Sandwiches:
     """Makes the sandwiches of one fit."""
 
     model: PackedModel
+    groups: Groups
     estimate: AbsorbedEstimate
 
     def _null_space(self, root: FloatArray, cluster_count: float) -> FloatArray:
@@ -112,7 +111,7 @@ class Sandwiches:
         if estimate["outcome"] != _core.CONVERGED or not len(fitted):
             return np.empty((size, 0))
         signal = math.hypot(*estimate["params"][fitted] / errors[fitted])
-        if nobs <= estimate["edf"] or estimate["deviance"] <= (_EXACT_FIT * signal) ** 2:
+        if nobs <= estimate["edf"] or estimate["deviance"] <= (EXACT_FIT * signal) ** 2:
             return np.eye(size)[:, fitted]
         units = errors[fitted, None]
         robust, plain = root[fitted] / units, estimate["root"][fitted] / units
@@ -123,7 +122,7 @@ class Sandwiches:
         loadings = np.transpose(np.linalg.qr(plain.T, mode="r"))
         directions, singular_values, _ = np.linalg.svd(np.linalg.solve(loadings, robust), False)
         null = loadings @ directions[:, singular_values < noise]
-        null[np.linalg.norm(null, axis=1) < _MIN_NULL_FRACTION] = 0
+        null[np.linalg.norm(null, axis=1) < MIN_NULL_FRACTION] = 0
         null_space = np.zeros((size, null.shape[1]))
         null_space[fitted] = null * units
         return null_space
@@ -136,7 +135,9 @@ class Sandwiches:
             numbers = way.codes if way.factor is None else way.factor
             root = _core.absorbed_sandwich(scores, numbers, way.code_count)
             count = way.count(self.estimate)
-        null_space = self._null_space(root, count)
+        is_aliased = self.estimate["coef_status"] == _core.COEF_ALIASED
+        of_x = confined.find(self.model, self.groups, is_aliased, way.codes if way else None)
+        null_space = np.hstack([of_x, self._null_space(root, count)])
         return Sandwich(root, null_space if null_space.any() else None)
 
     def _of_intersection(self, numbers: NDArray[Any]) -> FloatArray:
