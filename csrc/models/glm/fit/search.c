@@ -108,8 +108,9 @@ gs_status gs_search_with_aux(gs_glm_search *s, gs_call *call) {
         if (s->outcome == GS_FIT_UNFINISHED ||
             (s->outcome == GS_FIT_SEPARATED && round >= MAX_SEPARATED_ROUNDS))
             return GS_OK;
-        /* A small move that has stopped shrinking is rounding error. */
-        if (move <= tolerance || (move < 0.01 && move > previous_move / 2)) {
+        /* A small move that has stopped shrinking is rounding error. With few rows for each
+         * coefficient, true moves may shrink by less than half. */
+        if (move <= tolerance || (move < 0.01 && move > 0.8 * previous_move)) {
             if (s->outcome == GS_FIT_CONVERGED && s->aux.is_unbounded)
                 s->outcome = GS_FIT_EQUIDISPERSED;
             return GS_OK;
