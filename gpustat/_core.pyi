@@ -316,6 +316,7 @@ class Facts(TypedDict):
     row_chunks: int  # the number of chunks that X is stored in
     streamed_rows: int  # the number of rows that are loaded again on every pass
     streams_from_file: bool
+    has_terms: bool  # some columns are stored as codes or as a sparse matrix
 
 @final
 class Sampler:

@@ -89,11 +89,13 @@ class _Target:
 def _version_1_target(model: PackedModel, saved_dtype: str) -> _Target:
     """Return the rows as format version 1 packed them, so that its run ends as it began.
 
-    In that version the default dtype was that of X, rows of zero weight took part in standardising
-    the columns, and a default prior was scaled to the standard deviation even of a binary column.
+    In that version the default dtype was that of X, factors were stored as dummies, rows of zero
+    weight took part in standardising the columns, and a default prior was scaled to the standard
+    deviation even of a binary column.
     """
     dtype = _core.storable_dtype(saved_dtype) if model.has_default_dtype else model.dtype
-    if dtype == model.dtype and model.core.facts()["active_rows"] == model.nobs:
+    facts = model.core.facts()
+    if dtype == model.dtype and facts["active_rows"] == model.nobs and not facts["has_terms"]:
         return _Target(model.core, dtype, model.fingerprint, is_version_1=True)
     core, fingerprint = model.repack_as_version_1(dtype)
     return _Target(core, dtype, lambda: fingerprint, is_version_1=True)

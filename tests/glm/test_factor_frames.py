@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import gpustat as gs
+from gpustat._glm.sampling import _version_1_target
 from gpustat._glm import storage
 from tests.support.glm import policies
 
@@ -107,14 +108,16 @@ def test_the_fingerprint_of_terms_is_that_of_their_dummies(monkeypatch):
         assert_allclose([actual.minimum, actual.maximum], [expected.minimum, expected.maximum])
 
 
-def test_a_checkpoint_of_version_1_gets_the_dummies_that_it_had():
+@pytest.mark.parametrize("min_age", [0, 30])
+def test_a_checkpoint_of_version_1_gets_the_dummies_that_it_had(min_age):
     data = policies()
-    weights = data.age > 30
+    weights = data.age > min_age
     model = gs.GLM.from_formula("claims ~ age + zone", data, weights=weights)
     dummies = gs.GLM(
         pd.get_dummies(data[["age", "zone"]], drop_first=True), data.claims, weights=weights
     )
-    actual, expected = (m._version_1_core(np.dtype("f8")) for m in (model, dummies))
+    actual, expected = (_version_1_target(m._packed(), "f8").core for m in (model, dummies))
+    assert not actual.facts()["has_terms"]
     assert_allclose(actual.standardization(), expected.standardization(), 1e-12)
 
 

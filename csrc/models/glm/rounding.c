@@ -62,7 +62,7 @@ double gs_glm_rounding(const gs_glm *model, const gs_coordinates *coordinates, c
         return 0;
     size_t block_size = gs_glm_coef_block_size(model);
     double origin = gs_glm_base_target(model, coordinates).origin, weight = 0;
-    gs_rounding_sums sums = {model, weight_unit, dispersion};
+    gs_rounding_sums sums = {.model = model, .weight_unit = weight_unit, .dispersion = dispersion};
     for (size_t i = 0; i < gs_glm_size(model); i++) {
         size_t j = coordinates->position[i];
         if (j == GS_NO_INDEX)
