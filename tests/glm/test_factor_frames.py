@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import gpustat as gs
-from gpustat._glm.sampling import _version_1_target
 from gpustat._glm import storage
+from gpustat._glm.sampling import _version_1_target
 from tests.support.glm import policies
 
 pl = pytest.importorskip("polars")
