@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 ROOT = Path(__file__).resolve().parent.parent
-COLOURS = {"H100": "#2a6fb0", "H200": "#6fb1e0", "2 cores": "#d9822b"}
+COLOURS = {"H100": "#2a6fb0", "2 cores": "#d9822b"}
 
 # Work, machine, gpustat's figure, peer, and ratio.
 ROW = re.compile(
@@ -30,7 +30,7 @@ def draw(readme: str) -> Figure:
     axes.set(
         xscale="log", xlim=(min(ratios) / 1.5, 150 * max(ratios)), ylim=(len(ratios) - 0.4, -0.6)
     )
-    axes.set_xticks([0.1, 1, 10, 100, 1000], ["0.1", "1", "10", "100", "1,000"])
+    axes.set_xticks([1, 10, 100, 1000], ["1", "10", "100", "1,000"])
     axes.set_xlabel("Times as fast as the peer, in float64")
     axes.set_yticks(range(len(ratios)), works)
     axes.tick_params(axis="y", length=0)
