@@ -200,3 +200,11 @@ def test_a_pickle_keeps_the_rows_and_their_levels(data, duplicate):
     options = {"cov_type": "CRV1", "groups": ["firm", "year"]}
     with quietly():
         pd.testing.assert_series_equal(other.model.fit(**options).bse, fit.model.fit(**options).bse)
+
+
+def test_a_count_of_effects_that_is_only_a_bound_gives_a_warning():
+    rng, n = np.random.default_rng(0), 30_000
+    levels = {"a": 9000, "b": 8000, "c": 7000}
+    data = pd.DataFrame({name: rng.integers(0, count, n) for name, count in levels.items()})
+    with pytest.warns(gs.DataWarning, match=r"a \+ b \+ c are crossed too thinly.*df_resid"):
+        fit_of("y ~ 1 | a + b + c", data.assign(y=rng.normal(size=n)))

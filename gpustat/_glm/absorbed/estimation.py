@@ -102,6 +102,16 @@ def _separation(model: PackedModel, estimate: AbsorbedEstimate) -> str | None:
     return text
 
 
+def _inexact_rank(groups: Groups, estimate: AbsorbedEstimate) -> str | None:
+    if estimate["is_rank_exact"]:
+        return None
+    return (
+        f"the levels of {' + '.join(groups.names)} are crossed too thinly to count exactly how "
+        "many effects are redundant. The coefficients are not affected, but df_resid may be too "
+        "small, and predictions for new combinations of levels may not be unique"
+    )
+
+
 def _short_panel(model: PackedModel, groups: Groups) -> str | None:
     """Warn of the incidental-parameter bias, in the families where it reaches the slopes."""
     family = model.predictor.family
@@ -163,6 +173,7 @@ def fit(
         (_aliased_columns(model, found), DataWarning),
         (_absorbed_columns(model, groups, found), DataWarning),
         (_separation(model, found), SeparationWarning),
+        (_inexact_rank(groups, found), DataWarning),
         (_short_panel(model, groups), DataWarning),
     ]
     problems: list[Problem] = [(text, category) for text, category in texts if text]
