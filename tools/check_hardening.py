@@ -30,8 +30,7 @@ def _faulty_package() -> dict[str, str]:
     SANITIZED.link("faulty/gpustat/_core.abi3.so", objects, "-shared", *wraps)
     return {
         "PYTHONPATH": str(site),
-        # ASan must find the C++ runtime, which the drivers use, when it starts.
-        "LD_PRELOAD": f"{asan_runtime()} libstdc++.so.6",
+        "LD_PRELOAD": asan_runtime(),
         "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:quarantine_size_mb=64",
         "GPUSTAT_NUM_THREADS": "2",
         "OPENBLAS_NUM_THREADS": "1",

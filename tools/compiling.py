@@ -46,8 +46,12 @@ def run_all(commands: Iterable[Sequence[str]]) -> None:
 
 
 def asan_runtime() -> str:
-    """Return the library that Python must preload to import a sanitized extension."""
-    return subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
+    """Return the libraries that Python must preload to import a sanitized extension.
+
+    ASan must find the C++ runtime when it starts, or it aborts once a library throws an exception.
+    """
+    asan = subprocess.check_output([CC, "-print-file-name=libasan.so"], text=True).strip()
+    return f"{asan} libstdc++.so.6"
 
 
 @functools.cache
