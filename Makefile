@@ -13,7 +13,7 @@ JOBS ?= auto
 unexport PYTHONDONTWRITEBYTECODE
 
 .NOTPARALLEL:
-.PHONY: demo test coverage docs benchmark wheel build lint sanitize clean
+.PHONY: demo test coverage docs benchmark wheel build lint analyse sanitize clean
 .PHONY: check-kernels check-hardening check-wheel check-install check-platforms check-workflows
 
 demo: $(VENV)/has-demo build
@@ -44,6 +44,9 @@ lint: $(VENV)/has-lint build
 	$(RUN) -m ruff format --check
 	$(RUN) -m mypy
 	$(RUN) -m tools.check_c lint
+
+analyse: $(VENV)/has-lint
+	$(RUN) -m tools.check_c analyse
 
 sanitize: $(VENV)/has-test
 	$(RUN) -m tools.check_c sanitize

@@ -1,4 +1,4 @@
-"""Checks on the C code and the kernels: ``python -m tools.check_c lint|sanitize|kernels``."""
+"""Checks on the C code and kernels: ``python -m tools.check_c lint|analyse|sanitize|kernels``."""
 
 import os
 import shutil
@@ -26,17 +26,8 @@ SANITIZED_TESTS = {
     "fuzz": ["fuzz"],
     "glm": [
         *("failures", "families", "fit", "inference", "inputs"),
-        *(
-            "passes",
-            "predictions",
-            "reference",
-            "row_chunks",
-            "terms",
-            "lasso",
-            "clusters",
-            "predict_terms",
-            "absorbed_core",
-        ),
+        *("passes", "predictions", "reference", "row_chunks"),
+        *("terms", "lasso", "clusters", "predict_terms", "absorbed_core"),
     ],
     "infer": ["diagnostics", "sampling"],
     "io": ["checkpoints"],
@@ -44,20 +35,33 @@ SANITIZED_TESTS = {
 }
 
 
+def _linted_units() -> list[Unit]:
+    tests = map(Unit, sources.files("tests/c/*.c"))
+    return [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *tests]
+
+
+def _tidy(*flags: str) -> None:
+    """Run clang-tidy on each file, once for each compute type, with the widest instruction set."""
+    units = {(unit.source, unit.variant.rpartition("_")[2]): unit for unit in _linted_units()}
+    run_all(
+        ["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags, *flags]
+        for unit in units.values()
+    )
+
+
 def lint() -> None:
     """Run clang-format, the compiler's warnings, the check of the OpenCL table, and clang-tidy."""
     patterns = ["csrc/**/*.[ch]", "kernels/**/*.h", "kernels/**/*.cl", "tests/c/*.[ch]"]
     run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
-    tests = map(Unit, sources.files("tests/c/*.c"))
-    units = [*sources.core_units(CHECKED_SETS), *sources.binding_units(), *tests]
     # Warnings that need the optimiser are errors in the builds of `sanitize` and `kernels`.
-    run_all([CC, "-fsyntax-only", unit.source, *FLAGS, *unit.flags] for unit in units)
-    # clang-tidy sees each file once for each compute type, with the widest instruction set.
-    tidied = {(unit.source, unit.variant.rpartition("_")[2]): unit for unit in units}
-    run_all(
-        ["clang-tidy", "--quiet", unit.source, "--", *FLAGS, *unit.flags]
-        for unit in tidied.values()
-    )
+    run_all([CC, "-fsyntax-only", unit.source, *FLAGS, *unit.flags] for unit in _linted_units())
+    # The analyser explores fewer paths than by default, in a quarter of the time.
+    _tidy("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000")
+
+
+def analyse() -> None:
+    """Run clang-tidy with its analyser at full depth."""
+    _tidy()
 
 
 def _sanitize_from_python(core: Sequence[str]) -> None:
@@ -129,4 +133,4 @@ def kernels() -> None:
 
 
 if __name__ == "__main__":
-    main(lint, sanitize, kernels)
+    main(lint, analyse, sanitize, kernels)
