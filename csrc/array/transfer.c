@@ -153,3 +153,29 @@ gs_status gs_array_reshape(gs_array *array, const gs_array *source, const gs_sha
     gs_view_reshape(array, shape);
     return GS_OK;
 }
+
+typedef struct {
+    const double *values;
+    size_t first;
+    gs_dtype dtype;
+} upload;
+
+static gs_status convert_piece(void *context, void *piece, size_t offset, size_t bytes,
+                               gs_call *call) {
+    (void)call;
+    const upload *u = context;
+    size_t size = gs_dtypes[u->dtype].size;
+    gs_convert(gs_packed_run(u->values + (offset / size - u->first), GS_FLOAT64), bytes / size,
+               u->dtype, piece);
+    return GS_OK;
+}
+
+gs_status gs_upload_doubles(gs_buffer *buffer, gs_dtype dtype, size_t first, size_t count,
+                            const double *values, gs_call *call) {
+    size_t size = gs_dtypes[dtype].size;
+    if (dtype == GS_FLOAT64 && first == 0)
+        return gs_buffer_upload(buffer, values, count * size, call);
+    gs_stream stream = {first * size, count * size, size, convert_piece,
+                        &(upload){values, first, dtype}};
+    return gs_buffer_produce(buffer, &stream, call);
+}

@@ -26,4 +26,8 @@ gs_status gs_array_pack(gs_array *array, const gs_array *source, gs_call *call);
 gs_status gs_array_reshape(gs_array *array, const gs_array *source, const gs_shape *shape,
                            gs_call *call);
 
+/* Writes `count` values to a buffer of `dtype`, from its element `first` on. */
+gs_status gs_upload_doubles(gs_buffer *buffer, gs_dtype dtype, size_t first, size_t count,
+                            const double *values, gs_call *call);
+
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "array/convert.h"
+#include "array/transfer.h"
 #include "base/size.h"
 #include "base/system.h"
 
@@ -63,30 +64,9 @@ gs_status gs_share_indices(gs_store *store, const uint32_t *indices, size_t coun
     return share(store, indices, count * sizeof *indices, buffer, call);
 }
 
-typedef struct {
-    const double *values;
-    size_t first;
-    gs_dtype dtype;
-} upload;
-
-static gs_status convert_piece(void *context, void *piece, size_t offset, size_t bytes,
-                               gs_call *call) {
-    (void)call;
-    const upload *u = context;
-    size_t size = gs_dtypes[u->dtype].size;
-    gs_convert(gs_packed_run(u->values + (offset / size - u->first), GS_FLOAT64), bytes / size,
-               u->dtype, piece);
-    return GS_OK;
-}
-
 gs_status gs_upload_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count,
                           const double *values, gs_call *call) {
-    size_t size = gs_dtypes[store->dtype].size;
-    if (store->dtype == GS_FLOAT64 && first == 0)
-        return gs_buffer_upload(&buffer, values, count * size, call);
-    gs_stream stream = {first * size, count * size, size, convert_piece,
-                        &(upload){values, first, store->dtype}};
-    return gs_buffer_produce(&buffer, &stream, call);
+    return gs_upload_doubles(&buffer, store->dtype, first, count, values, call);
 }
 
 gs_status gs_share_reals(gs_store *store, const double *values, size_t count, gs_buffer *buffer,

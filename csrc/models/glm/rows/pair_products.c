@@ -1,7 +1,7 @@
 /* Multiplies the products of pairs of columns, which are formed a piece at a time. */
 #include "models/glm/rows/pair_products.h"
 
-#include "array/convert.h"
+#include "array/transfer.h"
 #include "backend/cpu/threads.h"
 #include "base/arena.h"
 #include "linalg/host/products.h"
@@ -79,20 +79,6 @@ static gs_status add_on_host(size_t tiles, const gs_paired_columns *u, const gs_
     return GS_OK;
 }
 
-typedef struct {
-    const double *values;
-    gs_dtype dtype;
-} narrowing;
-
-static gs_status narrow_piece(void *context, void *piece, size_t offset, size_t bytes,
-                              gs_call *call) {
-    (void)call;
-    const narrowing *n = context;
-    size_t size = gs_dtypes[n->dtype].size;
-    gs_convert(gs_packed_run(n->values + offset / size, GS_FLOAT64), bytes / size, n->dtype, piece);
-    return GS_OK;
-}
-
 /* Allocates `products`, and fills it for the piece's tiles. The caller releases it. */
 static gs_status multiply_on_device(const gs_glm_design *piece, gs_paired_columns matrix,
                                     size_t first_tile, gs_buffer *products, gs_call *call) {
@@ -101,10 +87,10 @@ static gs_status multiply_on_device(const gs_glm_design *piece, gs_paired_column
     GS_TRY(gs_glm_allocate_rows(piece, matrix.count, products, call));
     gs_buffer columns = {0}, pairs = {0};
     gs_status status = gs_glm_allocate_rows(piece, matrix.columns, &columns, call);
-    narrowing source = {matrix.values + first_tile * matrix.columns * GS_TILE_ROWS, piece->compute};
-    gs_stream stream = {0, columns.bytes, sizeof(double), narrow_piece, &source};
+    const double *values = matrix.values + first_tile * matrix.columns * GS_TILE_ROWS;
+    size_t count = columns.bytes / gs_dtypes[piece->compute].size;
     if (status == GS_OK)
-        status = gs_buffer_produce(&columns, &stream, call);
+        status = gs_upload_doubles(&columns, piece->compute, 0, count, values, call);
     if (status == GS_OK)
         status =
             gs_glm_upload(piece, matrix.pairs, matrix.count * sizeof *matrix.pairs, &pairs, call);
