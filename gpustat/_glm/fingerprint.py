@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._glm import splitmix
 from gpustat._glm.data import ROW_ARGUMENTS
 from gpustat._glm.stored_x import StoredX
 from gpustat._glm.types import FloatArray
@@ -56,9 +57,8 @@ Fingerprint = dict[str, ColumnSums]  # keyed by "X", "y" and each of ROW_ARGUMEN
 def _weights(first_row: int, count: int) -> FloatArray:
     """Return (4, count) weights in [-1, 1): the 16-bit pieces of SplitMix64's outputs."""
     counters = np.arange(first_row + 1, first_row + count + 1, dtype=np.uint64)
-    state = counters * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    state = splitmix.mix(counters * np.uint64(splitmix.INCREMENT))
+    state ^= state >> np.uint64(31)
     weights: FloatArray = state.astype("<u8").view("<i2").reshape(count, 4).T / 2.0**15
     return weights
 

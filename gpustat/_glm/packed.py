@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpustat._glm import splitmix
 from gpustat._glm.fingerprint import Fingerprint
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import FloatArray
@@ -26,9 +27,7 @@ class Draw(NamedTuple):
 
     def weights(self, keys: NDArray[np.uint64]) -> FloatArray:
         """Hash the keys with SplitMix64."""
-        mixed = keys + np.uint64(self.seed * 0x9E3779B97F4A7C15 % 2**64)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+        mixed = splitmix.mix(keys + np.uint64(self.seed * splitmix.INCREMENT % 2**64))
         return ((mixed >> np.uint64(64 - self.bits)) / 2.0**self.bits) ** self.power
 
 
