@@ -16,7 +16,6 @@ from gpustat._input.terms import RowSelection, Term
 
 if TYPE_CHECKING:
     import pandas as pd
-    from scipy.sparse import csr_array
 
 
 def is_pandas(obj: object, *type_names: str) -> bool:
@@ -210,17 +209,6 @@ class Table:
         matrix = np.empty((self.rows, len(self.data)), order="F")
         for position, column in enumerate(self.data):
             matrix[:, position] = column if self.picks is None else column[self.picks]
-        return matrix
-
-    def to_sparse(self) -> "csr_array":
-        """Give all the columns as a sparse matrix."""
-        from scipy.sparse import csr_array, hstack
-
-        parts = [csr_array(self.dense_part()), *(term.matrix() for term in self.terms)]
-        positions = np.concatenate([self.dense_positions, *(term.columns for term in self.terms)])
-        joined = hstack(parts, "csr")
-        matrix = csr_array((joined.data, positions[joined.indices], joined.indptr), joined.shape)
-        matrix.sort_indices()
         return matrix
 
     def to_dense(self) -> NDArray[np.float64]:
