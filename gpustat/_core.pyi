@@ -897,3 +897,103 @@ def hash_ids(ids: NDArray[np.integer[Any]], /) -> tuple[NDArray[np.int64], NDArr
 
 # Returns X'WX, for the constant and the stored columns.
 def weighted_gram(core: GLMCore, weights: NDArray[np.float64], /) -> NDArray[np.float64]: ...
+
+# A symmetric matrix with a border, as in csrc/linalg/sparse/pattern.h and cholesky.h.
+@type_check_only
+class SparseSystem(TypedDict):
+    order: int
+    border: int
+    leading_blocks: int
+    block_size: int
+    rows: NDArray[np.uint32]
+    columns: NDArray[np.uint32]
+    values: NDArray[np.float64]
+
+# Takes a graph's starts and neighbours, and returns its vertices in an order that limits fill.
+_Orderer: TypeAlias = Callable[[NDArray[np.int64], NDArray[np.uint32]], NDArray[np.integer[Any]]]
+
+# Returns v' S v for each row v of a matrix in compressed sparse rows, with `order` + `border`
+# columns. S is the inverse of gs_selected_inverse, with the border's covariance in the corner.
+def inverse_forms(
+    device: Device,
+    system: SparseSystem,
+    border_covariance: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    indices: NDArray[np.uint32],
+    values: NDArray[np.float64],
+    orderer: _Orderer,
+    /,
+) -> NDArray[np.float64]: ...
+
+# All the random effects of one grouping factor.
+@type_check_only
+class MixedGroup(TypedDict):
+    name: str
+    codes: NDArray[np.int32]  # from 0; an inactive row's is not read, and a level may have no rows
+    levels: int
+    columns: tuple[NDArray[np.float64] | None, ...]  # None is a column of ones
+    column_names: tuple[str, ...]
+    blocks: tuple[int, ...]  # the sizes of the runs of columns whose effects are correlated
+
+# Everything is on the user's scale, for a group of d columns. The last axis of a root runs over
+# independent standard normal errors, so a variance is a sum of squares along it.
+@type_check_only
+class MixedGroupEstimate(TypedDict):
+    effects: NDArray[np.float64]  # levels by d: the conditional modes
+    sds: NDArray[np.float64]  # levels by d: given the coefficients and variances, as in lme4
+    covariance: NDArray[np.float64]  # d by d; a block of rank 0 is exactly 0
+    ranks: tuple[int, ...]  # of each block
+    is_identified: tuple[bool, ...]  # false if the likelihood is flat in some of a block's entries
+    covariance_root: NDArray[np.float64]  # d by d by len(aux_root)
+    # Each variance plus the sampling variance of a typical level's effect. The likelihood of this
+    # sum is close to that of a scaled chi-squared variable.
+    total_variances: NDArray[np.float64]
+    scores: NDArray[np.float64]  # the log-likelihood's derivative by each variance
+    # A level's effects are loading @ z, and its z starts at first_effect + level * d in `system`.
+    loading: NDArray[np.float64]
+    first_effect: int
+    # Levels by d by the columns of `root` after the first system["border"]: how the effects move
+    # with those errors.
+    effect_root: NDArray[np.float64]
+
+@type_check_only
+class MixedEstimate(TypedDict):
+    params: NDArray[np.float64]  # a user vector, with any sigma, shape or cutpoints
+    # Parameters by errors. A held parameter's row is 0, and so is that of a sigma or a shape.
+    root: NDArray[np.float64]
+    # The errors of a sigma or a shape, on the axis of the groups' `covariance_root`; otherwise 0.
+    aux_root: NDArray[np.float64]
+    is_aux_at_limit: bool  # a negative binomial cannot be told from a Poisson
+    # For a linear model, the coefficients' covariance is root (I + the sum of e[v] slopes[v]) root'
+    # for independent standard normal errors e of the variances. Otherwise this is None.
+    slopes: NDArray[np.float64] | None
+    llf: float  # restricted, with `reml`
+    # "edge": the conditional modes press against the edge of the possible means.
+    outcome: Literal["converged", "max_iter", "stalled", "edge"]
+    steps: int
+    distance: float  # of the next Newton step, in standard errors
+    factorisations: int
+    factor_entries: int
+    groups: tuple[MixedGroupEstimate, ...]
+    # The precision of z. Its border has the coefficients at `border_params`, whose covariance there
+    # comes from the first columns of `root`. Those columns are 0 for all the other parameters.
+    system: SparseSystem
+    border_params: NDArray[np.int64]
+
+# The core must be in double precision, with its own rows and a family that has a likelihood and one
+# predictor. `start` is a finite user vector, and a coefficient with `held` stays at its start.
+# `progress` receives the number of steps and the log-likelihood after each evaluation.
+def fit_mixed(
+    core: GLMCore,
+    groups: tuple[MixedGroup, ...],
+    start: NDArray[np.float64],
+    held: NDArray[np.bool_],
+    /,
+    *,
+    reml: bool,
+    quadrature_points: int,
+    tol: float,
+    max_iter: int,
+    orderer: _Orderer,
+    progress: Callable[[int, float], object] | None,
+) -> MixedEstimate: ...

@@ -30,6 +30,7 @@ PYTHON_LAYERS = [
     ["_api"],  # with gpustat/__init__.py
     ["distributed", "_distributed"],
     ["car"],
+    ["_glmm"],
     ["_glm", "_car"],
     ["_formula", "_graph"],
     ["_io", "_report"],

@@ -26,17 +26,19 @@ typedef struct {
 
 /* Here "aux" is the parameter of a GS_AUX_ROW, or an ordinal row's upper cutpoint. */
 typedef struct {
-    real value;        /* minus half the deviance; -inf if eta gives no possible mean */
-    real score;        /* the derivative of `value` by eta */
-    real weight;       /* the observed working weight: minus the derivative of `score` by eta */
-    real expected;     /* the expectation of `weight` over y */
-    real aux_score;    /* the derivative of `value` by aux */
-    real cross_weight; /* minus the derivative of `aux_score` by eta */
-    real aux_weight;   /* minus the derivative of `aux_score` by aux */
+    real value;         /* minus half the deviance; -inf if eta gives no possible mean */
+    real score;         /* the derivative of `value` by eta */
+    real weight;        /* the observed working weight: minus the derivative of `score` by eta */
+    real expected;      /* the expectation of `weight` over y */
+    real aux_score;     /* the derivative of `value` by aux */
+    real cross_weight;  /* minus the derivative of `aux_score` by eta */
+    real aux_weight;    /* minus the derivative of `aux_score` by aux */
+    real weight_d1;     /* the derivative of `weight` by eta */
+    real weight_by_aux; /* the derivative of `weight` by aux */
 } gs_row;
 
 GS_INLINE gs_row gs_plain_row(real value, real score, real weight, real expected) {
-    gs_row row = {value, score, weight, expected, 0, 0, 0};
+    gs_row row = {value, score, weight, expected, 0, 0, 0, 0, 0};
     return row;
 }
 

@@ -1,0 +1,34 @@
+/* The pattern of a sparse symmetric matrix H with a border B:
+ *
+ *     [ H   B ]
+ *     [ B'  . ]
+ *
+ * H is positive definite, and is factored. The border is not: its columns belong to parameters with
+ * a flat prior, which the caller handles densely. The corner is never given. */
+#ifndef GS_LINALG_SPARSE_PATTERN_H
+#define GS_LINALG_SPARSE_PATTERN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/call.h"
+
+/* Entries in coordinate format, in any order. An entry stands for its mirror image too, and the
+ * values of entries at the same place are added. The border's rows follow those of H, so an entry
+ * of B' has a row of `order` or more. Every column is less than `order`. An entry whose row is less
+ * than its column is *passive*: its value is ignored, but the selected inverse is given there. */
+typedef struct {
+    size_t order, border, entries;
+    const uint32_t *rows, *columns;
+} gs_pattern;
+
+/* A source of fill-reducing orderings. `find` receives a graph without loops, with both directions
+ * of each edge: vertex j has the neighbours from starts[j] up to starts[j + 1]. It writes the
+ * vertices in the order of their elimination. */
+typedef struct {
+    gs_status (*find)(void *context, size_t vertices, const int64_t *starts,
+                      const uint32_t *neighbours, uint32_t *order, gs_call *call);
+    void *context;
+} gs_orderer;
+
+#endif
