@@ -130,18 +130,9 @@ class Effects:
         """Give each new row's level of each factor, or -1 if the level has no effect."""
         import pandas as pd
 
-        from gpustat._formula.design import label_columns
-
-        design = self.design
-        frame = frames.frame_of(
-            design.columns, table, "new", index, label_columns(design.variables)
-        )
-        if not len(frame):
+        if not (values := levels.evaluate_new(self.design, table, index)):
             return [np.empty(0, np.intp) for _ in self.factors]
-        values = {}
         for factor, variable in self.design.variables.items():
-            variable.refuse_new_rows()
-            values[factor] = variable.evaluate_new(frame, table)
             if values[factor].has_missing:
                 is_missing = {variable.text: values[factor].is_missing}
                 frames.refuse_missing(pd.DataFrame(is_missing), "new")

@@ -1,4 +1,4 @@
-"""The levels of an absorbed term: numbering them, and saving them.
+"""The levels of an absorbed term or a grouping factor: numbering, finding and saving them.
 
 The levels are a pandas Index in their natural order, or a MultiIndex for a term such as
 ``firm:year``. So there is no Python object for each level.
@@ -13,20 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpustat._glm.types import Index
-from gpustat._input import libraries
+from gpustat._input import frames, libraries
 from gpustat._input.codes import encode_integers
 
 if TYPE_CHECKING:
+    from gpustat._formula.design import Design
+    from gpustat._formula.syntax import Factor
     from gpustat._formula.values import Values
 
 Codes: TypeAlias = NDArray[np.int32]  # each row's position among the levels
 
 
-def _encoded(name: str, values: Values) -> tuple[NDArray[Any], Index]:
+def _encoded(name: str, values: Values, role: str) -> tuple[NDArray[Any], Index]:
     if len(values.columns) != 1:
-        raise ValueError(
-            f"an absorbed factor must be one column, but {name} gives {len(values.columns)}"
-        )
+        raise ValueError(f"{role} must be one column, but {name} gives {len(values.columns)}")
     encoding = values.encoded()
     if not libraries.is_categorical(values.columns[0]):
         ordered = encoding.in_order(np.int32)
@@ -57,16 +57,35 @@ def _combinations(levels: Sequence[Any], positions: Sequence[Any]) -> Index:
     return pd.MultiIndex(levels, positions, names=[level.name for level in levels])
 
 
+def encode(variables: Mapping[str, Values], role: str) -> tuple[Codes, Index]:
+    """Code a term as `number` does, but with -1 for a missing value. `role` is for messages."""
+    parts = [_encoded(name, values, role) for name, values in variables.items()]
+    return parts[0] if len(parts) == 1 else _crossed(parts)
+
+
 def number(variables: Mapping[str, Values]) -> tuple[Codes, Index]:
     """Code the levels of a term, given its variables' values by name.
 
     A row with a missing value gets the number that follows the last level's.
     """
-    parts = [_encoded(name, values) for name, values in variables.items()]
-    codes, labels = parts[0] if len(parts) == 1 else _crossed(parts)
+    codes, labels = encode(variables, "an absorbed factor")
     if any(values.has_missing for values in variables.values()):
         codes = np.where(codes < 0, np.int32(len(labels)), codes)
     return codes, labels
+
+
+def evaluate_new(
+    design: Design, table: Mapping[str, Any], index: Index | None
+) -> dict[Factor, Values]:
+    """Give the values of some factors' variables on new rows, or nothing if there are no rows."""
+    from gpustat._formula.design import label_columns
+
+    frame = frames.frame_of(design.columns, table, "new", index, label_columns(design.variables))
+    values = {}
+    for factor, variable in design.variables.items() if len(frame) else ():
+        variable.refuse_new_rows()
+        values[factor] = variable.evaluate_new(frame, table)
+    return values
 
 
 def flatten(labels: Any) -> dict[str, Any]:
@@ -88,5 +107,5 @@ def restore(flat: Mapping[str, Any]) -> Index:
         else pd.Index(flat["labels"], name=flat["name"], tupleize_cols=False)
     )
     if not labels.is_unique:
-        raise ValueError("an absorbed factor has a level more than once")
+        raise ValueError("a factor has a level more than once")
     return labels
