@@ -1,23 +1,22 @@
 """Laying out the summary of a fit."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from gpustat._glm.fit_result import as_count
 from gpustat._glm.fitted import FittedModel
-from gpustat._glm.types import FloatArray, Vector
 from gpustat._report.summary import Summary, format_number
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-class Coefficients(NamedTuple):
-    """The columns of the summary's table."""
 
-    estimates: Vector
-    standard_errors: Vector
-    statistics: Vector
-    pvalues: Vector
-    bounds: FloatArray  # (coefficients, 2)
+def bound_names(level: float) -> tuple[str, str]:
+    """Head the columns of an interval's lower and upper bounds."""
+    return f"{50 * (1 - level):.6g}%", f"{50 * (1 + level):.6g}%"
 
 
 def _method(fit: FittedModel) -> str:
@@ -63,7 +62,8 @@ def _header(
     return header
 
 
-def _notes(fit: FittedModel, further: Sequence[str]) -> list[str]:
+def sentences(fit: FittedModel, further: Sequence[str]) -> list[str]:
+    """Write the lines below the table: the usual ones, then `further`, then the warnings."""
     family, notes = fit.family, []
     if family.has_class_predictors:
         notes.append(f"the reference class is {family.classes[0]!r}")
@@ -81,8 +81,7 @@ def _notes(fit: FittedModel, further: Sequence[str]) -> list[str]:
 
 def summarise(
     fit: FittedModel,
-    coefficients: Coefficients,
-    level: float,
+    table: pd.DataFrame,
     device_spec: str,
     null_deviance: float,
     criteria: Mapping[str, float],
@@ -90,22 +89,10 @@ def summarise(
     facts: Mapping[str, str] | None = None,
     notes: Sequence[str] = (),
 ) -> Summary:
-    """Make the summary. `level` is that of the bounds, and `criteria` has the AIC and the BIC.
+    """Make the summary. `table` has the coefficients, and `criteria` has the AIC and the BIC.
 
     `facts` add to the header or replace its entries, and `notes` add to the lines below the table.
     """
-    import pandas as pd
-
-    letter = "t" if fit.use_t else "z"
-    columns = {
-        "coef": coefficients.estimates,
-        "std err": coefficients.standard_errors,
-        letter: coefficients.statistics,
-        f"P>|{letter}|": coefficients.pvalues,
-        f"{50 * (1 - level):.6g}%": coefficients.bounds[:, 0],
-        f"{50 * (1 + level):.6g}%": coefficients.bounds[:, 1],
-    }
-    table = pd.DataFrame(columns, index=fit.param_names)
     header = _header(fit, device_spec, null_deviance, criteria) | dict(facts or {})
     title = f"GLM: {fit.family}, by {_method(fit)}"
-    return Summary(title, header, table, _notes(fit, notes), fit.predictor.terms_by_name())
+    return Summary(title, header, table, sentences(fit, notes), fit.predictor.terms_by_name())

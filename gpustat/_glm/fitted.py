@@ -1,13 +1,23 @@
 """A fit without its training rows: all that its tests, intervals and summary are computed from."""
 
 from dataclasses import dataclass
+from typing import Any, overload
 
 from gpustat._base.warnings import warn
 from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.predictor import Predictor
+from gpustat._glm.types import FloatArray
 from gpustat._input import arguments
+
+
+def tail_probability(level: float) -> float:
+    """Check a confidence level, and return the probability beyond each end of its interval."""
+    tail = (1 - arguments.number(level, "level", above=0, below=1)) / 2
+    if level <= 0.1:  # the user probably meant statsmodels' alpha
+        warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
+    return tail
 
 
 @dataclass(frozen=True)
@@ -51,12 +61,18 @@ class FittedModel:
         """Whether the fit has only a quasi-likelihood."""
         return self.options.is_quasi(self.family)
 
-    def critical_value(self, level: float) -> float:
-        """Check a confidence level, and return an interval's half-width in standard errors."""
+    @overload
+    def critical_value(self, level: float, df: float | None = None) -> float: ...
+    @overload
+    def critical_value(self, level: float, df: float | FloatArray) -> float | FloatArray: ...
+    def critical_value(self, level: float, df: float | FloatArray | None = None) -> Any:
+        """Check a confidence level, and return an interval's half-width in standard errors.
+
+        `df` replaces the fit's degrees of freedom, if it uses t.
+        """
         from scipy import special
 
-        tail = (1 - arguments.number(level, "level", above=0, below=1)) / 2
-        if level <= 0.1:  # the user probably meant statsmodels' alpha
-            warn(f"level={level} asks for a {level:.0%} interval; the usual is 0.95", UserWarning)
-        df = self.result.test_df
-        return -float(special.stdtrit(df, tail) if self.use_t else special.ndtri(tail))
+        tail = tail_probability(level)
+        if not self.use_t:
+            return -float(special.ndtri(tail))
+        return -special.stdtrit(self.result.test_df if df is None else df, tail)

@@ -1,0 +1,234 @@
+"""What `GLMFit` and `GLMMFit` share: the coefficients with their errors, and the residuals."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from gpustat import _core
+from gpustat._base.caching import cached_property
+from gpustat._glm import fit_summary, row_results
+from gpustat._glm.fit_result import FitResult, as_count
+from gpustat._glm.fitted import FittedModel
+from gpustat._glm.result import Result
+from gpustat._glm.types import FloatArray, Matrix, RowResult, Vector
+from gpustat._input import arrays
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class BaseFit(Result):
+    """The base of `GLMFit` and `GLMMFit`, whose docstrings describe the attributes."""
+
+    _public_name: str
+    _result: FitResult
+
+    @property
+    @abstractmethod
+    def _fitted(self) -> FittedModel:
+        """The fit without its training rows."""
+
+    @property
+    @abstractmethod
+    def _test_df(self) -> float | FloatArray:
+        """The degrees of freedom of the t tests, for all of `params` or for each."""
+
+    @abstractmethod
+    def _row_result(self, name: str, attribute: str) -> RowResult:
+        """Label ``row_results.compute(name)``. `attribute` names the property, for messages."""
+
+    def _set_attributes(self, fitted: FittedModel) -> None:
+        result, is_aliased = fitted.result, fitted.result.is_aliased
+        params = np.where(is_aliased, np.nan, result.params)
+        errors = np.where(result.lacks_standard_error, np.nan, result.standard_errors)
+        self.params = self._label_vector(params, fitted.param_names)
+        self.bse = self._label_vector(errors, fitted.param_names)
+        self.all_params = self._label_vector(params, self.names)
+        self.llf, self.deviance, self.scale = result.llf, result.deviance, result.scale
+        self.shape = fitted.shape
+        self.shape_se = None if self.shape is None else result.shape_se
+        self.nobs, self.df_resid = as_count(result.nobs), result.df_resid
+        self.cov_type, self.use_t = fitted.options.cov_type, fitted.use_t
+        self.converged, self.iterations = result.converged, result.iterations
+
+    def _label_vector(self, values: FloatArray, names: list[str]) -> Vector:
+        """Copy the first ``len(names)`` values, labelled by `names` if X had column names."""
+        values = values[: len(names)].copy()
+        if not self._predictor.is_named:
+            return values
+        import pandas as pd
+
+        return pd.Series(values, names)
+
+    def _label_matrix(self, values: FloatArray, columns: list[str] | list[int]) -> Matrix:
+        """Label a matrix that has a row for each of `params`, if X had column names."""
+        if not self._predictor.is_named:
+            return values
+        import pandas as pd
+
+        return pd.DataFrame(values, self._fitted.param_names, columns, copy=False)
+
+    @property
+    def tvalues(self) -> Vector:
+        """The Wald statistics: each estimate divided by its standard error."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.params / self.bse
+
+    @property
+    def pvalues(self) -> Vector:
+        """The two-sided p-value of the hypothesis that a coefficient is 0, for each of `params`."""
+        from scipy import special
+
+        t, df = -np.abs(self.tvalues), self._test_df
+        return cast(Vector, 2 * (special.stdtr(df, t) if self.use_t else special.ndtr(t)))
+
+    def conf_int(self, level: float = 0.95) -> Matrix:
+        """Compute Wald confidence intervals for `params`.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level. Note that statsmodels takes ``alpha = 1 - level`` instead.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A row for each of `params`, with the lower bound in column 0 and the upper in column 1.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+        >>> fit.conf_int(0.9).round(2)
+                      0     1
+        Intercept  0.06  1.34
+        dose       0.29  0.62
+        """
+        half_width = self._fitted.critical_value(level, self._test_df) * self.bse
+        bounds = np.column_stack([self.params - half_width, self.params + half_width])
+        return self._label_matrix(bounds, [0, 1])
+
+    def cov_params(self) -> Matrix:
+        """Compute the covariance matrix of `params`, of the kind that `cov_type` names.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A symmetric matrix. Its row and column are NaN for a parameter whose `bse` is NaN.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({"dose": [0, 1, 2, 3, 4, 5], "count": [2, 3, 6, 7, 12, 20]})
+        >>> fit = gs.GLM.from_formula("count ~ dose", data, "poisson").fit()
+        >>> fit.cov_params().round(3)
+                   Intercept   dose
+        Intercept      0.151 -0.036
+        dose          -0.036  0.010
+        """
+        names, lacks_error = self._fitted.param_names, self._result.lacks_standard_error
+        if not self._result.cov_root.size:  # a large lasso: this is a view of one number
+            return self._label_matrix(np.broadcast_to(np.nan, (len(names),) * 2), names)
+        matrix = _core.covariance(arrays.contiguous(self._result.cov_root))
+        matrix[lacks_error] = matrix[:, lacks_error] = np.nan
+        return self._label_matrix(matrix[: len(names), : len(names)], names)
+
+    @property
+    def df_model(self) -> float:
+        """The model's degrees of freedom: how many more parameters it has than the null model."""
+        family, result = self._predictor.family, self._result
+        return as_count(result.edf - (family.cuts or result.has_intercept * family.predictors))
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. It counts any estimated dispersion or shape."""
+        return 2 * self._fitted.parameter_count - 2 * self.llf
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, which counts the same parameters as `aic`."""
+        return math.log(self._result.nobs) * self._fitted.parameter_count - 2 * self.llf
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """Deviance with no columns of X, but with any intercept, cutpoints, offset and weights."""
+        return self._require_model("null_deviance")._null_deviance(self._result)
+
+    def _check_numeric_y(self, name: str, attribute: str) -> None:
+        if name in row_results.NEED_NUMERIC_Y and self._predictor.family.has_classes:
+            raise ValueError(f"the {self.family} family has no {attribute}, as y is not a number")
+
+    @property
+    def fittedvalues(self) -> RowResult:
+        """Each row's fitted mean.
+
+        For the binomial family it is the probability of a success. A multinomial or ordinal model
+        gives a column of probabilities for each class.
+        """
+        return self._row_result("mean", "fittedvalues")
+
+    @property
+    def resid_deviance(self) -> RowResult:
+        """The deviance residuals: the signed square root of each row's term of the deviance.
+
+        Those of a multinomial or ordinal model have no sign.
+        """
+        return self._row_result("deviance", "resid_deviance")
+
+    @property
+    def resid_pearson(self) -> RowResult:
+        """The Pearson residuals: y minus its mean, over its standard deviation at dispersion 1."""
+        return self._row_result("pearson", "resid_pearson")
+
+    @property
+    def resid_response(self) -> RowResult:
+        """The response residuals: y, or the proportion of successes, minus its fitted mean."""
+        return self._row_result("response", "resid_response")
+
+    @property
+    def resid_working(self) -> RowResult:
+        """The working residuals: the response residuals times the derivative of the link."""
+        return self._row_result("working", "resid_working")
+
+    @property
+    def leverage(self) -> RowResult:
+        """Each row's leverage: the diagonal of the weighted hat matrix."""
+        return self._row_result("leverage", "leverage")
+
+    @property
+    def cooks_distance(self) -> RowResult:
+        """Cook's distance, which measures how far the estimates would move without each row."""
+        leverage: Any = self.leverage
+        residuals: Any = self.resid_pearson
+        with np.errstate(divide="ignore", invalid="ignore"):
+            distance: RowResult = (
+                (residuals / (1 - leverage)) ** 2 * leverage / (self.scale * self._result.edf)
+            )
+        return distance
+
+    def _coefficient_table(self, level: float) -> pd.DataFrame:
+        """Tabulate the estimates with their errors, tests and intervals, for the summary."""
+        import pandas as pd
+
+        bounds, letter = np.asarray(self.conf_int(level)), "t" if self.use_t else "z"
+        columns = {
+            "coef": self.params,
+            "std err": self.bse,
+            letter: self.tvalues,
+            f"P>|{letter}|": self.pvalues,
+            **dict(zip(fit_summary.bound_names(level), bounds.T, strict=True)),
+        }
+        return pd.DataFrame(columns, index=self._fitted.param_names)
+
+    def _size_text(self) -> str:
+        return f"{len(self.names)} parameters"
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        return (
+            f"<{self._public_name} of {self._size_text()} to {self.nobs} rows: {state}, "
+            f"llf {self.llf:.6g}, on {self._device_spec}>"
+        )
