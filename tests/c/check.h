@@ -31,6 +31,7 @@ static inline const gs_family *family_of(const char *distribution) {
 
 void test_elementary_double(void);
 void test_elementary_single(void);
+void test_row_functions(void);
 void test_philox(void);
 void test_dense(void);
 void test_threads(void);

@@ -71,6 +71,7 @@ int main(int count, char **arguments) {
     } else {
         test_elementary_double();
         test_elementary_single();
+        test_row_functions();
         test_philox();
         test_dense();
         test_threads();

@@ -10,7 +10,8 @@ GS_INLINE gs_row gs_trial_row(gs_row_input in, gs_probabilities outcomes) {
     return gs_plain_row(is_success ? outcomes.success.log : outcomes.failure.log,
                         is_success ? outcomes.success.d1 : outcomes.failure.d1,
                         is_success ? outcomes.success.neg_d2 : outcomes.failure.neg_d2,
-                        gs_trial_information(outcomes));
+                        gs_trial_information(outcomes),
+                        is_success ? outcomes.success.neg_d3 : outcomes.failure.neg_d3);
 }
 
 GS_INLINE gs_row gs_bernoulli_logit_row(gs_row_input in) {

@@ -24,7 +24,8 @@ GS_INLINE gs_row gs_counts_row(real successes, real failures, gs_probabilities o
             gs_outcome_deviance(failures, successes, outcomes.failure),
         gs_times(successes, outcomes.success.d1) + gs_times(failures, outcomes.failure.d1),
         gs_times(successes, outcomes.success.neg_d2) + gs_times(failures, outcomes.failure.neg_d2),
-        (successes + failures) * gs_trial_information(outcomes));
+        (successes + failures) * gs_trial_information(outcomes),
+        gs_times(successes, outcomes.success.neg_d3) + gs_times(failures, outcomes.failure.neg_d3));
 }
 
 GS_INLINE gs_row gs_trials_row(gs_row_input in, gs_probabilities outcomes) {
@@ -37,6 +38,7 @@ GS_INLINE gs_row gs_add_barrier(gs_row row, gs_row_input in, gs_probability fail
     row.value = in.eta > 0 ? -(real)INFINITY : row.value + gs_times(in.parameter, failure.log);
     row.score += gs_times(in.parameter, failure.d1);
     row.weight += gs_times(in.parameter, failure.neg_d2);
+    row.weight_d1 += gs_times(in.parameter, failure.neg_d3);
     return row;
 }
 

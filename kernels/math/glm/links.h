@@ -4,10 +4,10 @@
 
 #include "kernels/math/elementary.h"
 
-/* A probability p and its log. d1 is the derivative of log p by eta, and neg_d2 is minus the second
- * derivative. */
+/* A probability p and its log. d1 is the derivative of log p by eta, and neg_d2 and neg_d3 are
+ * minus the second and the third derivative. */
 typedef struct {
-    real p, log, d1, neg_d2;
+    real p, log, d1, neg_d2, neg_d3;
 } gs_probability;
 
 typedef struct {
@@ -20,7 +20,8 @@ GS_INLINE gs_probability gs_select_tail(bool is_rare, gs_probability rare, gs_pr
                                         real sign) {
     gs_probability selected = {is_rare ? rare.p : likely.p, is_rare ? rare.log : likely.log,
                                sign * (is_rare ? rare.d1 : likely.d1),
-                               is_rare ? rare.neg_d2 : likely.neg_d2};
+                               is_rare ? rare.neg_d2 : likely.neg_d2,
+                               sign * (is_rare ? rare.neg_d3 : likely.neg_d3)};
     return selected;
 }
 
@@ -34,9 +35,9 @@ GS_INLINE gs_probabilities gs_symmetric_probabilities(real eta, gs_probability r
 /* Every term comes from exp(-|eta|), which cannot overflow, and nothing is subtracted from 1. */
 GS_INLINE gs_probabilities gs_logit_probabilities(real eta) {
     real odds = gs_exp(-gs_abs(eta)), high = 1 / (1 + odds), low = odds * high;
-    real log_high = -gs_log1p(odds);
-    gs_probability rare = {low, log_high - gs_abs(eta), high, high * low};
-    gs_probability likely = {high, log_high, low, high * low};
+    real log_high = -gs_log1p(odds), skew = high * low * (high - low);
+    gs_probability rare = {low, log_high - gs_abs(eta), high, high * low, skew};
+    gs_probability likely = {high, log_high, low, high * low, -skew};
     return gs_symmetric_probabilities(eta, rare, likely);
 }
 
@@ -64,13 +65,21 @@ GS_INLINE real gs_hazard_excess(real x) {
     return reciprocal * gs_polynomial(1 - 8 * reciprocal, series, sizeof series / sizeof series[0]);
 }
 
+/* Its terms cancel for a rare outcome, which leaves an error of about |eta| roundings of neg_d2. */
+GS_INLINE real gs_probit_neg_d3(real eta, gs_probability outcome) {
+    return outcome.d1 - outcome.neg_d2 * (2 * outcome.d1 + eta);
+}
+
 GS_INLINE gs_probabilities gs_probit_probabilities(real eta) {
     real x = gs_abs(eta), excess = gs_hazard_excess(x), hazard = x + excess;
     real log_density = -x * x / 2 - (real)0.9189385332046728, density = gs_exp(log_density);
     real low = density / hazard, d1 = density / (1 - low);
-    gs_probability rare = {low, log_density - gs_log(hazard), hazard, hazard * excess};
-    gs_probability likely = {1 - low, gs_log1p(-low), d1, d1 * (d1 + x)};
-    return gs_symmetric_probabilities(eta, rare, likely);
+    gs_probability rare = {low, log_density - gs_log(hazard), hazard, hazard * excess, 0};
+    gs_probability likely = {1 - low, gs_log1p(-low), d1, d1 * (d1 + x), 0};
+    gs_probabilities both = gs_symmetric_probabilities(eta, rare, likely);
+    both.success.neg_d3 = gs_probit_neg_d3(eta, both.success);
+    both.failure.neg_d3 = gs_probit_neg_d3(eta, both.failure);
+    return both;
 }
 
 /* A success is at least one event of a Poisson count whose mean is exp(eta). */
@@ -82,8 +91,9 @@ GS_INLINE gs_probabilities gs_cloglog_probabilities(real eta) {
     real d1 = is_small ? p_none / (1 - shortfall) : p_none > 0 ? rate * p_none / p : 0;
     real neg_d2 = is_small ? shortfall / (1 - shortfall) : rate / p - 1;
     gs_probabilities both = {{p, (is_small ? eta : 0) + gs_log1p(is_small ? -shortfall : -p_none),
-                              d1, p_none > 0 ? d1 * neg_d2 : 0},
-                             {p_none, -rate, -rate, rate}};
+                              d1, p_none > 0 ? d1 * neg_d2 : 0,
+                              p_none > 0 ? d1 * (rate - neg_d2 * (neg_d2 + d1)) : 0},
+                             {p_none, -rate, -rate, rate, rate}};
     return both;
 }
 
@@ -91,8 +101,9 @@ GS_INLINE gs_probabilities gs_cloglog_probabilities(real eta) {
 GS_INLINE gs_probabilities gs_log_probabilities(real eta) {
     real p = gs_exp(eta), complement = -gs_expm1(eta), odds = p / complement;
     real log_complement = p < (real)0.5 ? gs_log1p(-p) : gs_log(complement);
-    gs_probabilities both = {{p, eta, 1, 0},
-                             {complement, log_complement, -odds, odds / complement}};
+    gs_probabilities both = {
+        {p, eta, 1, 0, 0},
+        {complement, log_complement, -odds, odds / complement, odds / complement * (1 + 2 * odds)}};
     return both;
 }
 

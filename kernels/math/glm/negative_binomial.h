@@ -17,6 +17,8 @@ GS_INLINE gs_row gs_negative_binomial_log_row(gs_row_input in) {
     row.aux_score = -gs_count_deviance(1, 1 + expm1_t, t);
     row.cross_weight = -outcomes.success.p * expm1_t;
     row.aux_weight = -expm1_t * expm1_t / sum;
+    row.weight_by_aux =
+        2 * outcomes.success.p * outcomes.success.neg_d2 - in.y / shape * outcomes.success.neg_d3;
     return row;
 }
 

@@ -20,7 +20,9 @@ GS_INLINE gs_row gs_ordinal_logit_row(gs_row_input in) {
                   weight,
                   below_upper.d1 + odds,
                   -below_upper.neg_d2,
-                  below_upper.neg_d2 + odds * (1 + odds)};
+                  below_upper.neg_d2 + odds * (1 + odds),
+                  above_lower.neg_d3 - below_upper.neg_d3,
+                  below_upper.neg_d3};
     return row;
 }
 
@@ -32,14 +34,34 @@ typedef struct {
 
 GS_INLINE gs_tail gs_normal_tail(real x) {
     gs_probability above = gs_probit_probabilities(x).failure;
-    gs_tail tail = {above.log, -above.d1, above.neg_d2,
-                    above.neg_d2 * (-2 * above.d1 - x) + above.d1};
+    gs_tail tail = {above.log, -above.d1, above.neg_d2, above.neg_d3};
     return tail;
 }
 
 /* The integral over a short interval, by the trapezoid rule with its end correction. */
 GS_INLINE real gs_corrected_trapezoid(real gap, real sum_of_values, real d1_decrease) {
     return gap * (sum_of_values / 2 + gap * d1_decrease / 12);
+}
+
+/* A probit row's weight is 1 minus the variance of the noise, given that it lies in the interval.
+ * These are the derivatives of that variance by the interval's two ends. */
+typedef struct {
+    real by_start, by_end;
+} gs_variance_slopes;
+
+/* Moving an end outwards adds probability there, at the rate of the conditional density. */
+GS_INLINE real gs_variance_growth(real density, real distance_to_mean, real variance) {
+    return gs_times(density, distance_to_mean * distance_to_mean - variance);
+}
+
+/* In a narrow interval that difference cancels. There the variance is a series in the gap g and the
+ * midpoint m: g^2 / 12 - g^4 / 360 - g^4 m^2 / 240 + g^6 m^4 / 6048. */
+GS_INLINE gs_variance_slopes gs_narrow_variance_slopes(real gap, real midpoint) {
+    real tilt = gap * midpoint, square = tilt * tilt;
+    real by_gap = gap * (1 - gap * gap / 15 - square / 10 + square * square / 168) / 6;
+    real by_midpoint = gap * gap * gap * tilt * (square / 1512 - (real)1 / 120);
+    gs_variance_slopes slopes = {by_midpoint / 2 - by_gap, by_midpoint / 2 + by_gap};
+    return slopes;
 }
 
 /* The interval between the cutpoints, less eta, is reflected, if need be, so that its midpoint is
@@ -77,13 +99,25 @@ GS_INLINE gs_row gs_ordinal_probit_row(gs_row_input in) {
         is_reflected ? hazard_factor * near.hazard_d1 : -hazard_factor * far.hazard_d1;
     real unsigned_score = odds * hazard_change - near.hazard,
          coupling = odds_variance * hazard * hazard_change;
+
+    real midpoint = (start + end) / 2;
+    bool is_narrow = is_short && gap * midpoint < (sizeof(real) == 4 ? (real)0.7 : (real)0.15);
+    gs_variance_slopes narrow = gs_narrow_variance_slopes(gap, midpoint);
+    real by_start = is_narrow ? narrow.by_start
+                              : -gs_variance_growth((1 + odds) * near.hazard,
+                                                    start + unsigned_score, 1 - weight);
+    real by_end = is_narrow
+                      ? narrow.by_end
+                      : gs_variance_growth(odds * far.hazard, end + unsigned_score, 1 - weight);
     gs_row row = {near.log + gs_log(fraction),
                   is_reflected ? unsigned_score : -unsigned_score,
                   weight,
                   weight,
                   hazard_factor * hazard,
                   is_reflected ? coupling - cutpoint_curvature : -coupling - cutpoint_curvature,
-                  cutpoint_curvature + odds_variance * hazard * hazard};
+                  cutpoint_curvature + odds_variance * hazard * hazard,
+                  is_reflected ? -(by_start + by_end) : by_start + by_end,
+                  is_reflected ? by_start : -by_end};
     return row;
 }
 

@@ -24,7 +24,8 @@ typedef struct {
     real lower, upper;
 } gs_row_input;
 
-/* Here "aux" is the parameter of a GS_AUX_ROW, or an ordinal row's upper cutpoint. */
+/* Here "aux" is the parameter of a GS_AUX_ROW, or an ordinal row's upper cutpoint. Only mixed
+ * models read the last two fields. Elsewhere the compiler drops their formulas. */
 typedef struct {
     real value;         /* minus half the deviance; -inf if eta gives no possible mean */
     real score;         /* the derivative of `value` by eta */
@@ -37,8 +38,8 @@ typedef struct {
     real weight_by_aux; /* the derivative of `weight` by aux */
 } gs_row;
 
-GS_INLINE gs_row gs_plain_row(real value, real score, real weight, real expected) {
-    gs_row row = {value, score, weight, expected, 0, 0, 0, 0, 0};
+GS_INLINE gs_row gs_plain_row(real value, real score, real weight, real expected, real weight_d1) {
+    gs_row row = {value, score, weight, expected, 0, 0, 0, weight_d1, 0};
     return row;
 }
 

@@ -18,7 +18,8 @@ GS_INLINE gs_row gs_tweedie_log_row(gs_row_input in) {
     real deviance =
         gs_power_deviance(y_to_a, mean_to_a, a, t) - gs_power_deviance(y_to_a, y_mean_to_b, b, t);
     return gs_plain_row(in.y > 0 ? -deviance : -mean_to_a / a, y_mean_to_b - mean_to_a,
-                        a * mean_to_a - b * y_mean_to_b, mean_to_a);
+                        a * mean_to_a - b * y_mean_to_b, mean_to_a,
+                        a * a * mean_to_a - b * b * y_mean_to_b);
 }
 
 #endif

@@ -60,7 +60,7 @@ GS_INLINE void add_predictors(const gs_absorbed_pass *pass, tile *t) {
 }
 
 GS_INLINE gs_row plain_row(const gs_tile_terms *terms, size_t i) {
-    return gs_plain_row(terms->value[i], terms->score[i], terms->weight[i], terms->expected[i]);
+    return gs_plain_row(terms->value[i], terms->score[i], terms->weight[i], terms->expected[i], 0);
 }
 
 static void write_aux(const gs_absorbed_pass *pass, const tile *t) {

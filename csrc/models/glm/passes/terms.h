@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     real value[GS_TILE_ROWS], score[GS_TILE_ROWS], weight[GS_TILE_ROWS], expected[GS_TILE_ROWS];
     real aux_score[GS_TILE_ROWS], cross_weight[GS_TILE_ROWS], aux_weight[GS_TILE_ROWS];
+    real weight_d1[GS_TILE_ROWS], weight_by_aux[GS_TILE_ROWS]; /* only from `find_third` */
     /* The fields of gs_softmax, for GS_SOFTMAX_ROW. */
     real max_eta[GS_TILE_ROWS], other_odds[GS_TILE_ROWS];
 } gs_tile_terms;
@@ -28,6 +29,11 @@ typedef struct {
     /* Computes the terms. For GS_SOFTMAX_ROW, it computes only `value`, `max_eta` and
      * `other_odds`. */
     void (*find)(const gs_glm_design *design, const gs_tile_input *input, gs_tile_terms *terms);
+
+    /* Computes what `find` does, and also `weight_d1` and, with the other aux fields,
+     * `weight_by_aux`. It is NULL in single precision, and does not take a GS_SOFTMAX_ROW. */
+    void (*find_third)(const gs_glm_design *design, const gs_tile_input *input,
+                       gs_tile_terms *terms);
 
     /* For GS_SOFTMAX_ROW, after `find`: computes the probabilities and scores of one predictor's
      * class. */

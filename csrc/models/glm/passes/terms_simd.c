@@ -49,8 +49,8 @@ GS_INLINE void fetch_ahead(const gs_tile_input *input, size_t stage) {
 }
 
 /* One loop for each family, with its row function inlined so that the compiler vectorises it. */
-#define DEFINE_LOOP(distribution, link, row, kind)                                                 \
-    static void row##s(gs_tile_input input, const real *per_row, gs_tile_terms *terms) {           \
+#define DEFINE_LOOP(name, store, row, kind)                                                        \
+    static void name(gs_tile_input input, const real *per_row, gs_tile_terms *terms) {             \
         real parameter = input.row_parameters[0];                                                  \
         for (size_t stage = 0; stage < STAGES; stage++) {                                          \
             fetch_ahead(&input, stage);                                                            \
@@ -59,10 +59,11 @@ GS_INLINE void fetch_ahead(const gs_tile_input *input, size_t stage) {
                 store(kind, row(row_input_at(kind, &input, parameter, per_row, i)), terms, i);     \
         }                                                                                          \
     }
-#define LIST_LOOP(distribution, link, row, kind) row##s,
+#define DEFINE_PLAIN_LOOP(distribution, link, row, kind) DEFINE_LOOP(row##s, store, row, kind)
+#define LIST_PLAIN_LOOP(distribution, link, row, kind) row##s,
 
-GS_FAMILIES(DEFINE_LOOP)
-static family_loop *const family_loops[] = {GS_FAMILIES(LIST_LOOP)};
+GS_FAMILIES(DEFINE_PLAIN_LOOP)
+static family_loop *const family_loops[] = {GS_FAMILIES(LIST_PLAIN_LOOP)};
 
 static void find_softmax(size_t predictors, gs_tile_input input, gs_tile_terms *terms) {
     real observed_eta[GS_TILE_ROWS] = {0};
@@ -85,11 +86,8 @@ static void find_softmax(size_t predictors, gs_tile_input input, gs_tile_terms *
             (gs_softmax){terms->max_eta[i], terms->other_odds[i], observed_eta[i]});
 }
 
-static void find(const gs_glm_design *design, const gs_tile_input *input, gs_tile_terms *terms) {
-    if (gs_has_class_predictors(design->family)) {
-        find_softmax(design->predictors, *input, terms);
-        return;
-    }
+static void run_loop(family_loop *const *loops, const gs_glm_design *design,
+                     const gs_tile_input *input, gs_tile_terms *terms) {
     real per_row[GS_CLASS_PARAMETERS * GS_TILE_ROWS];
     if (gs_has_aux_in_deviance(design->family))
         for (size_t i = 0; i < GS_COUNT(per_row); i++)
@@ -98,8 +96,36 @@ static void find(const gs_glm_design *design, const gs_tile_input *input, gs_til
         for (size_t which = 0; which < GS_CLASS_PARAMETERS; which++)
             per_row[which * GS_TILE_ROWS + i] =
                 input->row_parameters[GS_CLASS_PARAMETERS * (size_t)(int)input->y[i] + which];
-    family_loops[design->family - gs_families](*input, per_row, terms);
+    loops[design->family - gs_families](*input, per_row, terms);
 }
+
+static void find(const gs_glm_design *design, const gs_tile_input *input, gs_tile_terms *terms) {
+    if (gs_has_class_predictors(design->family))
+        find_softmax(design->predictors, *input, terms);
+    else
+        run_loop(family_loops, design, input, terms);
+}
+
+#if !GS_SINGLE
+GS_INLINE void store_third(gs_row_kind kind, gs_row row_terms, gs_tile_terms *terms, size_t i) {
+    store(kind, row_terms, terms, i);
+    terms->weight_d1[i] = row_terms.weight_d1;
+    if (has_per_row_parameters(kind))
+        terms->weight_by_aux[i] = row_terms.weight_by_aux;
+}
+
+#define DEFINE_THIRD_LOOP(distribution, link, row, kind)                                           \
+    DEFINE_LOOP(row##s_third, store_third, row, kind)
+#define LIST_THIRD_LOOP(distribution, link, row, kind) row##s_third,
+
+GS_FAMILIES(DEFINE_THIRD_LOOP)
+
+static void find_third(const gs_glm_design *design, const gs_tile_input *input,
+                       gs_tile_terms *terms) {
+    static family_loop *const third_loops[] = { GS_FAMILIES(LIST_THIRD_LOOP) };
+    run_loop(third_loops, design, input, terms);
+}
+#endif
 
 static void find_class(const gs_tile_input *input, const gs_tile_terms *terms, size_t predictor,
                        real *probabilities, real *scores) {
@@ -115,4 +141,10 @@ static void find_class(const gs_tile_input *input, const gs_tile_terms *terms, s
     }
 }
 
-const gs_terms_loops GS_SIMD_SYMBOL(gs_terms_loops) = {find, find_class};
+const gs_terms_loops GS_SIMD_SYMBOL(gs_terms_loops) = {
+    .find = find,
+#if !GS_SINGLE
+    .find_third = find_third,
+#endif
+    .find_class = find_class,
+};
