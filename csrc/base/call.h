@@ -26,6 +26,9 @@ typedef struct {
     void *context;
     double next_poll;
     char message[1024];
+    /* Optional. Loads BLAS and LAPACK (backend/cpu/lapack.h), and returns whether it could. It runs
+     * as `should_stop` does, and a failure ends the call as an interrupt does. */
+    bool (*load_lapack)(void *context);
 } gs_call;
 
 /* For MinGW's gcc, the format "printf" means Microsoft's old printf, which has no %zu. The printf

@@ -1,9 +1,9 @@
 /* Stores the user's terms in host memory: by rows, and for an OpenCL device also by levels. */
 #include <math.h>
 
+#include "backend/cpu/sort.h"
 #include "backend/cpu/threads.h"
 #include "base/size.h"
-#include "design/sort.h"
 #include "design/stored_terms.h"
 #include "design/tiled_matrix.h"
 

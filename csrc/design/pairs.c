@@ -1,10 +1,10 @@
 /* Sorts the rows by the first factor, and finds each level's distinct partners by marking them. */
 #include "design/pairs.h"
 
+#include "backend/cpu/sort.h"
 #include "backend/cpu/threads.h"
 #include "base/arena.h"
 #include "base/size.h"
-#include "design/sort.h"
 
 enum { TASK_ROWS = 1 << 16, ROWS_AHEAD = 16 };
 

@@ -1,4 +1,5 @@
 /* Runs a call into the core without the GIL, and turns its status into a Python exception. */
+#include "python/linalg.h"
 #include "python/threads.h"
 
 static bool should_stop(void *context) {
@@ -6,8 +7,17 @@ static bool should_stop(void *context) {
     return gs_py_must_stop(call->thread);
 }
 
+static bool load_lapack(void *context) {
+    gs_py_call *call = context;
+    gs_py_leave_core(call->thread);
+    bool is_loaded = gs_py_load_lapack();
+    call->thread = gs_py_enter_core();
+    return is_loaded;
+}
+
 gs_call *gs_py_begin(gs_py_call *call) {
     call->core.should_stop = should_stop;
+    call->core.load_lapack = load_lapack;
     call->core.context = call;
     call->core.next_poll = 0;
     call->core.message[0] = '\0';

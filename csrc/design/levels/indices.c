@@ -2,9 +2,9 @@
 #include "design/levels/indices.h"
 
 #include "backend/cpu/ranges.h"
+#include "backend/cpu/sort.h"
 #include "backend/opencl/kernel.h"
 #include "base/size.h"
-#include "design/sort.h"
 
 typedef struct {
     gs_coded factor;

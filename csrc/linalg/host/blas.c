@@ -13,6 +13,12 @@ static const double max_terms = 0x1p34;
 
 enum { MIN_DIMENSION = 256 };
 
+gs_status gs_request_blas(gs_call *call) {
+    if (gs_lapack_is_loaded() || !call->load_lapack || call->load_lapack(call->context))
+        return GS_OK;
+    return GS_FAIL(call, GS_INTERRUPTED, "BLAS could not be loaded");
+}
+
 bool gs_suits_blas(size_t rows, size_t columns, size_t length) {
     double order = GS_BLAS_ORDER;
     return gs_min(rows, gs_min(columns, length)) >= MIN_DIMENSION &&

@@ -17,6 +17,9 @@ typedef struct {
     size_t count, step;
 } gs_host_block;
 
+/* Loads the routines now, if they are not loaded and the call can load them. */
+gs_status gs_request_blas(gs_call *call);
+
 /* Whether a product with these three dimensions should run on BLAS. */
 bool gs_suits_blas(size_t rows, size_t columns, size_t length);
 

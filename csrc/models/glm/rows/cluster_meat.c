@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "backend/cpu/sort.h"
 #include "backend/cpu/threads.h"
-#include "design/sort.h"
 #include "linalg/host/tsqr.h"
 
 enum { MAX_STRIPES = 32, TASK_WORK = 1 << 22, BATCH_ENTRIES = 1 << 21, TASK_ENTRIES = 1 << 14 };

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "backend/cpu/sort.h"
 #include "backend/cpu/threads.h"
 #include "design/interleave.h"
-#include "design/sort.h"
 #include "kernels/math/glm/row.h"
 #include "models/glm/rows/probe.h"
 #include "models/glm/rows/rows.h"

@@ -1,6 +1,6 @@
 /* Sorting rows by level, on the host. */
-#ifndef GS_DESIGN_SORT_H
-#define GS_DESIGN_SORT_H
+#ifndef GS_BACKEND_CPU_SORT_H
+#define GS_BACKEND_CPU_SORT_H
 
 #include <stddef.h>
 #include <stdint.h>

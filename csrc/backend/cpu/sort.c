@@ -1,5 +1,5 @@
 /* A parallel counting sort. Each task counts, and later places, its own range of the positions. */
-#include "design/sort.h"
+#include "backend/cpu/sort.h"
 
 #include "backend/cpu/threads.h"
 #include "base/arena.h"
