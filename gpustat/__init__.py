@@ -186,6 +186,7 @@ if _typing.TYPE_CHECKING:
     from gpustat._glm.hypotheses import HypothesisTest as HypothesisTest
     from gpustat._glm.model import GLM as GLM
     from gpustat._glm.posterior import Posterior as Posterior
+    from gpustat._glmm.fit import GLMMFit as GLMMFit
 
 __version__ = "0.2.0"
 
@@ -197,6 +198,7 @@ _LAZY_NAMES = {
     "CARPosterior": "gpustat._car.posterior",
     "GLM": "gpustat._glm.model",
     "GLMFit": "gpustat._glm.fit",
+    "GLMMFit": "gpustat._glmm.fit",
     "HypothesisTest": "gpustat._glm.hypotheses",
     "Posterior": "gpustat._glm.posterior",
     "load": "gpustat._api.loading",

@@ -9,10 +9,16 @@ from gpustat._glm import stored
 from gpustat._glm.absorbed.fit import AbsorbedFit
 from gpustat._glm.fit import GLMFit
 from gpustat._glm.posterior import Posterior
+from gpustat._glmm.fit import GLMMFit
 from gpustat._input import arguments
 from gpustat._io import checkpoints, files
 
 _KINDS: dict[str, type[GLMFit | Posterior]] = {GLMFit._kind: GLMFit, Posterior._kind: Posterior}
+# These hold more of a formula than the predictor does, so restoring them needs `trust` too.
+_KINDS_WITH_GROUPS: dict[str, type[AbsorbedFit | GLMMFit]] = {
+    AbsorbedFit._kind: AbsorbedFit,
+    GLMMFit._kind: GLMMFit,
+}
 
 
 # The result is Any because the file decides its class: a union would make every caller narrow it.
@@ -32,7 +38,7 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
 
     Returns
     -------
-    GLMFit, Posterior or CARPosterior
+    GLMFit, GLMMFit, Posterior or CARPosterior
         The result that was saved. A GLM's file holds no training rows, so a loaded result can
         predict for new rows, but has no residuals or fitted values.
 
@@ -63,9 +69,9 @@ def load(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
                 f"it is a checkpoint; pass it as checkpoint= to {checkpoints.SAMPLERS[kind]}, "
                 "which finishes the run and gives the posterior"
             )
-        if kind not in (*_KINDS, AbsorbedFit._kind):
+        if kind not in (*_KINDS, *_KINDS_WITH_GROUPS):
             raise files.RefusedError(f"it holds a {kind!r}; upgrade gpustat")
         predictor = stored.restore(content["predictor"], trust, scope)
-        if kind == AbsorbedFit._kind:
-            return AbsorbedFit._restore(content, predictor, trust, scope)
+        if kind in _KINDS_WITH_GROUPS:
+            return _KINDS_WITH_GROUPS[kind]._restore(content, predictor, trust, scope)
         return _KINDS[kind]._from_content(content["result"], predictor, content["device"])

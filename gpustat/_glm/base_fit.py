@@ -13,6 +13,7 @@ from gpustat._base.caching import cached_property
 from gpustat._glm import fit_summary, row_results
 from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
+from gpustat._glm.hypotheses import HypothesisTest, LeadingRows
 from gpustat._glm.result import Result
 from gpustat._glm.types import FloatArray, Matrix, RowResult, Vector
 from gpustat._input import arrays
@@ -41,6 +42,14 @@ class BaseFit(Result):
     def _row_result(self, name: str, attribute: str) -> RowResult:
         """Label ``row_results.compute(name)``. `attribute` names the property, for messages."""
 
+    @abstractmethod
+    def _leading_rows(self, max_count: int) -> LeadingRows | None:
+        """Return the first training rows, or None if the fit no longer has them."""
+
+    @abstractmethod
+    def lr_test(self, other: BaseFit) -> HypothesisTest:
+        """Compare this fit with a nested one, by the likelihood ratio."""
+
     def _set_attributes(self, fitted: FittedModel) -> None:
         result, is_aliased = fitted.result, fitted.result.is_aliased
         params = np.where(is_aliased, np.nan, result.params)
@@ -48,7 +57,7 @@ class BaseFit(Result):
         self.params = self._label_vector(params, fitted.param_names)
         self.bse = self._label_vector(errors, fitted.param_names)
         self.all_params = self._label_vector(params, self.names)
-        self.llf, self.deviance, self.scale = result.llf, result.deviance, result.scale
+        self.llf, self.scale = result.llf, result.scale
         self.shape = fitted.shape
         self.shape_se = None if self.shape is None else result.shape_se
         self.nobs, self.df_resid = as_count(result.nobs), result.df_resid
@@ -208,6 +217,12 @@ class BaseFit(Result):
                 (residuals / (1 - leverage)) ** 2 * leverage / (self.scale * self._result.edf)
             )
         return distance
+
+    @staticmethod
+    def _check_is_fit(other: object) -> BaseFit:
+        if not isinstance(other, BaseFit):
+            raise TypeError(f"other must be the result of a fit, not {type(other).__name__}")
+        return other
 
     def _coefficient_table(self, level: float) -> pd.DataFrame:
         """Tabulate the estimates with their errors, tests and intervals, for the summary."""

@@ -105,6 +105,7 @@ class GLMFit(BaseFit):
         self._options, self._result = options, result
         self._hat = hat  # the factor of the hat matrix from which the core computes leverages
         self._set_attributes(self._fitted)
+        self.deviance = result.deviance
 
     @property
     def _fitted(self) -> FittedModel:
@@ -271,21 +272,20 @@ class GLMFit(BaseFit):
         return hypotheses.wald_test(self._fitted, hypothesis)
 
     def _leading_rows(self, max_count: int) -> LeadingRows | None:
-        """Return the first training rows, or None if the fit no longer has them."""
         if self._model is None:
             return None
         model = self._require_local_model("lr_test")
         return row_results.leading_rows(self._fitted, model, self._hat, max_count)
 
-    def lr_test(self, other: GLMFit) -> HypothesisTest:
+    def lr_test(self, other: BaseFit) -> HypothesisTest:
         """Compare this fit with a nested one, by the likelihood ratio.
 
         Parameters
         ----------
-        other : GLMFit
+        other : GLMFit or GLMMFit
             A smaller or a larger model, fitted to the same rows. Neither fit may have a
             `penalty`, use `firth`, or have robust errors. A Poisson fit counts as nested in a
-            negative binomial one.
+            negative binomial one. For a mixed model, see `GLMMFit.lr_test`.
 
         Returns
         -------
@@ -302,8 +302,8 @@ class GLMFit(BaseFit):
         >>> round(test.statistic, 2), test.df, round(test.pvalue, 3)
         (7.14, 2, 0.028)
         """
-        if not isinstance(other, GLMFit):
-            raise TypeError(f"other must be the result of a fit, not {type(other).__name__}")
+        if not isinstance(self._check_is_fit(other), GLMFit):
+            return other.lr_test(self)
         return hypotheses.likelihood_ratio_test(
             (self._fitted, self._leading_rows), (other._fitted, other._leading_rows)
         )

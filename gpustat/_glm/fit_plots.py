@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _RESIDUAL_RESULTS = ("predictors", "pearson", "deviance", "leverage")
 _MAX_POINTS = 4000  # a scatter plot of more rows shows a random subsample
 _EXTREME_POINTS = 20  # this many points at each end of each axis are always shown
 _MAX_CLASSES = 10  # the most classes that get a calibration curve
-_GUIDE_LINE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
+GUIDE_LINE: dict[str, Any] = {"color": "0.4", "linestyle": ":", "linewidth": 1}
 
 
 def _scatter(axes: Axes, x: NDArray[Any], y: NDArray[Any], labels: tuple[str, str, str]) -> None:
@@ -56,7 +57,7 @@ def _draw_influence(
     leverage = data["leverage"]
     labels = ("Residuals against leverage", "Leverage", "Standardised Pearson residual")
     _scatter(axes, leverage, std_pearson, labels)
-    axes.axhline(0, **_GUIDE_LINE)
+    axes.axhline(0, **GUIDE_LINE)
     axes.ticklabel_format(axis="x", scilimits=(-2, 2))
     influential = np.argsort(std_pearson**2 * leverage / one_minus_leverage)[-3:]
     for rank, row in enumerate(influential[np.argsort(std_pearson[influential])]):
@@ -66,8 +67,8 @@ def _draw_influence(
         axes.annotate(label, point, offset, textcoords="offset points", size=8)
 
 
-def _draw_residuals(figure: Figure, data: PlotData, scale: float) -> None:
-    """Draw the four panels of R's ``plot.lm``. Absorbed effects take the leverage's panel."""
+def _draw_residuals(panels: Sequence[Axes], data: PlotData, scale: float) -> None:
+    """Draw the first three panels of R's ``plot.lm``, and any fourth."""
     from scipy import special
 
     eta, pearson, deviance = data["predictors"], data["pearson"], data["deviance"]
@@ -78,39 +79,40 @@ def _draw_residuals(figure: Figure, data: PlotData, scale: float) -> None:
     std_deviance = deviance / residual_sd
     root_deviance = np.sqrt(np.abs(std_deviance))
     quantiles = special.ndtri((np.arange(len(eta)) + 0.5) / len(eta))
-    trend, normal, spread, last = figure.subplots(2, 2).flat
+    trend, normal, spread = panels[:3]
 
     _scatter(trend, eta, pearson, ("Residuals against fit", "Linear predictor", "Pearson residual"))
     labels = ("Normal quantiles", "Theoretical quantile", "Standardised deviance residual")
     _scatter(normal, quantiles, np.sort(std_deviance), labels)
     labels = ("Spread against fit", "Linear predictor", "√|standardised deviance residual|")
     _scatter(spread, eta, root_deviance, labels)
-    if "leverage" in data:
-        _draw_influence(last, data, pearson / residual_sd, one_minus_leverage)
-    elif "effects" in data:
-        last.hist(data["effects"], bins=40, weights=data["weights"])
-        last.set(title="Absorbed effects", xlabel="Sum of a row's effects", ylabel="Rows")
-    else:
-        last.remove()
+    for last in panels[3:]:
+        if "leverage" in data:
+            _draw_influence(last, data, pearson / residual_sd, one_minus_leverage)
+        elif "effects" in data:
+            last.hist(data["effects"], bins=40, weights=data["weights"])
+            last.set(title="Absorbed effects", xlabel="Sum of a row's effects", ylabel="Rows")
+        else:
+            last.remove()
 
     for axes, values in ((trend, pearson), (spread, root_deviance)):
         axes.plot(*_binned_means(eta, values, data["weights"]), color="C3", label="Binned mean")
     trend.legend(frameon=False)
-    normal.axline((0, 0), slope=1, **_GUIDE_LINE)
-    trend.axhline(0, **_GUIDE_LINE)
+    normal.axline((0, 0), slope=1, **GUIDE_LINE)
+    trend.axhline(0, **GUIDE_LINE)
 
 
-def _draw_classes(figure: Figure, data: PlotData, classes: tuple[Any, ...]) -> None:
+def _draw_classes(panels: Sequence[Axes], data: PlotData, classes: tuple[Any, ...]) -> None:
     """Draw the calibration curves of the commonest classes, and the deviance residuals."""
     y, probabilities, weights = data["y"].astype(np.intp), data["mean"], data["weights"]
-    calibration, residuals = figure.subplots(1, 2)
+    calibration, residuals = panels
     commonest = np.sort(np.argsort(-np.bincount(y, weights, len(classes)))[:_MAX_CLASSES])
     lines = [
         calibration.plot(*_binned_means(probabilities[:, c], y == c, weights), ".-")[0]
         for c in commonest
     ]
     calibration.legend(lines, [figures.escaped_label(classes[c]) for c in commonest], frameon=False)
-    calibration.axline((0, 0), slope=1, **_GUIDE_LINE)
+    calibration.axline((0, 0), slope=1, **GUIDE_LINE)
     calibration.set(title="Calibration", xlabel="Fitted probability", ylabel="Observed proportion")
     labels = ("Surprising rows", "Row", "Deviance residual")
     _scatter(residuals, data["positions"], data["deviance"], labels)
@@ -121,12 +123,18 @@ def needed_results(family: Family) -> tuple[str, ...]:
     return ("mean", "deviance") if family.has_classes else _RESIDUAL_RESULTS
 
 
+def draw_panels(panels: Sequence[Axes], family: Family, data: PlotData, scale: float) -> None:
+    """Draw the diagnostics on two panels if the family has classes, and else on three or four."""
+    if family.has_classes:
+        _draw_classes(panels, data, family.classes)
+    else:
+        _draw_residuals(panels, data, scale)
+
+
 def draw(family: Family, data: PlotData, scale: float) -> Figure:
     """Draw the diagnostics of a fit whose dispersion is `scale`."""
     figure = figures.new(10, 4.2 if family.has_classes else 7.5)
-    if family.has_classes:
-        _draw_classes(figure, data, family.classes)
-    else:
-        _draw_residuals(figure, data, scale)
+    panels = figure.subplots(1 if family.has_classes else 2, 2)
+    draw_panels(list(panels.flat), family, data, scale)
     figure.suptitle(f"GLM: {family}")
     return figure

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from gpustat._glm.fit_result import as_count
+from gpustat._glm.fit_result import FitResult, as_count
 from gpustat._glm.fitted import FittedModel
 from gpustat._report.summary import Summary, format_number
 
@@ -38,6 +38,15 @@ def _errors(fit: FittedModel) -> str:
     return f"{counts} clusters" + " (CRV1)" * (cov_type == "CRV1")
 
 
+def search_facts(result: FitResult, device_spec: str) -> dict[str, str]:
+    """Say how the search for the maximum ended, and where it ran."""
+    return {
+        "Converged": "yes" if result.converged else "NO",
+        "Iterations": str(result.iterations),
+        "Device": device_spec,
+    }
+
+
 def _header(
     fit: FittedModel, device_spec: str, null_deviance: float, criteria: Mapping[str, float]
 ) -> dict[str, str]:
@@ -46,9 +55,7 @@ def _header(
         "Observations": format_number(as_count(result.nobs)),
         "Residual df": format_number(result.df_resid),
         "Errors": _errors(fit),
-        "Converged": "yes" if result.converged else "NO",
-        "Iterations": str(result.iterations),
-        "Device": device_spec,
+        **search_facts(result, device_spec),
         **({"Precision": result.precision} if result.precision else {}),
         "Deviance": format_number(result.deviance),
         "Null deviance": format_number(null_deviance),

@@ -61,6 +61,13 @@ class FittedModel:
         """Whether the fit has only a quasi-likelihood."""
         return self.options.is_quasi(self.family)
 
+    def denominator_df(self, root: FloatArray) -> float | None:
+        """Return the degrees of freedom of an F test's denominator, or None for a chi-square test.
+
+        The restrictions' covariance is ``root @ root.T``.
+        """
+        return self.result.test_df if self.use_t else None
+
     @overload
     def critical_value(self, level: float, df: float | None = None) -> float: ...
     @overload

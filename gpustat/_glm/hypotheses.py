@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -28,10 +28,13 @@ _MIN_CHOLESKY_RCOND = 1e-10
 # Unit directions of infinite variance are dependent if the others leave less than this of one.
 _UNBOUNDED_TOLERANCE = 1e-7
 
+# With one parameter on its boundary, a statistic is an equal mixture of chi2(df - 1) and chi2(df).
+HALF_LINE_WEIGHTS = (0.5, 0.5)
+
 
 @dataclass(frozen=True)
 class HypothesisTest:
-    """The result of `GLMFit.wald_test` or `GLMFit.lr_test`.
+    """The result of a fit's `~GLMFit.wald_test` or `~GLMFit.lr_test`.
 
     It unpacks as ``statistic, pvalue, df``.
 
@@ -45,6 +48,10 @@ class HypothesisTest:
         The number of restrictions that were tested.
     df_denom : float or None
         The denominator's degrees of freedom, for an F statistic.
+    mixture : dict of int to float, or None
+        If the null hypothesis puts a parameter on its boundary, as a variance of 0 does, `pvalue`
+        comes from a mixture of chi-square distributions. This maps their degrees of freedom to
+        their weights.
 
     Examples
     --------
@@ -61,13 +68,18 @@ class HypothesisTest:
     pvalue: float
     df: int
     df_denom: float | None = None
+    mixture: dict[int, float] | None = field(default=None, hash=False)
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.statistic, self.pvalue, self.df))
 
     def __str__(self) -> str:
         name = f"chi2({self.df})" if self.df_denom is None else f"F({self.df}, {self.df_denom:g})"
-        return f"{name} = {self.statistic:.6g}, p = {self.pvalue:.4g}"
+        text = f"{name} = {self.statistic:.6g}, p = {self.pvalue:.4g}"
+        if not self.mixture:
+            return text
+        parts = (f"{weight:.3g} chi2({df})" for df, weight in self.mixture.items())
+        return f"{text}, from the mixture {' + '.join(parts)}"
 
 
 def _chi2_or_f_test(chi2: float, df: int, df_denom: float | None) -> HypothesisTest:
@@ -77,6 +89,18 @@ def _chi2_or_f_test(chi2: float, df: int, df_denom: float | None) -> HypothesisT
     if df_denom is None:
         return HypothesisTest(chi2, float(special.chdtrc(df, chi2)), df)
     return HypothesisTest(chi2 / df, float(special.fdtrc(df, df_denom, chi2 / df)), df, df_denom)
+
+
+def mixture_test(chi2: float, df: int, weights: Sequence[float]) -> HypothesisTest:
+    """Refer `chi2` to a mixture of chi-squares. The last of `weights` is that of chi2(df)."""
+    if len(weights) == 1:
+        return _chi2_or_f_test(chi2, df, None)
+    mixture = dict(enumerate(weights, df + 1 - len(weights)))
+    pvalue = sum(
+        weight * (_chi2_or_f_test(chi2, k, None).pvalue if k else chi2 == 0)
+        for k, weight in mixture.items()
+    )
+    return HypothesisTest(chi2, min(pvalue, 1.0), df, mixture=mixture)
 
 
 def _find_parameters(fit: FittedModel, name: str) -> list[int]:
@@ -217,9 +241,9 @@ def wald_test(fit: FittedModel, hypothesis: object) -> HypothesisTest:
     matrix, values = _read_restrictions(fit, hypothesis)
     result, names = fit.result, fit.param_names
     _check_testable(result, matrix, names)
-    df_denom = result.test_df if fit.use_t else None
     differences = matrix @ result.params[: len(names)] - values
     root = matrix @ result.cov_root[: len(names)]
+    df_denom = fit.denominator_df(root)
     if (lacks_error := _lacks_robust_error(result, matrix, root)).any():
         subject = quote([names[j] for j in np.flatnonzero(lacks_error)])
         reason = robust.explain_nan(subject, bool(result.cluster_count))
@@ -248,7 +272,8 @@ class LeadingRows(NamedTuple):
 ReadLeadingRows = Callable[[int], LeadingRows | None]
 
 
-def _check_comparable(small: FittedModel, large: FittedModel) -> None:
+def check_comparable(small: FittedModel, large: FittedModel) -> None:
+    """Refuse fits whose likelihoods cannot be compared, as far as that shows without the rows."""
     if any(fit.options.penalty or fit.options.firth for fit in (small, large)):
         raise ValueError("a likelihood-ratio test needs plain fits, with no penalty and no firth")
     if any(fit.options.is_robust for fit in (small, large)):
@@ -286,16 +311,38 @@ def _may_be_nested(small: LeadingRows | None, large: LeadingRows | None) -> bool
     return bool(np.abs(residuals).max() <= max(small.epsilon, large.epsilon) ** 0.5 * magnitude)
 
 
+def warn_unless_nested(
+    read_small: ReadLeadingRows, read_large: ReadLeadingRows, large: FittedModel
+) -> None:
+    """Warn if the first rows show that the larger fit's X does not span the smaller one's."""
+    row_count = 2 * len(large.predictor.coef_names) + 500
+    if not _may_be_nested(read_small(row_count), read_large(row_count)):
+        text = "the fits are not nested, so the p-value does not hold; check the terms and offsets"
+        warn(text, DataWarning)
+
+
+def count_restrictions(small: FittedModel, large: FittedModel) -> int:
+    """Return how many more parameters `large` has, and refuse fits that have equally many."""
+    if (df := round(large.parameter_count - small.parameter_count)) == 0:
+        raise ValueError("the fits have as many parameters as each other, so they are not nested")
+    return df
+
+
+def check_improvement(chi2: float, magnitude: float) -> float:
+    """Refuse a statistic below 0 by more than the rounding of `magnitude`, or else cut it at 0."""
+    if chi2 < -1e-6 * (1 + magnitude):
+        raise ValueError("the fit with more parameters is the worse, so they are not nested")
+    return max(chi2, 0.0)
+
+
 def likelihood_ratio_test(
     first: tuple[FittedModel, ReadLeadingRows], second: tuple[FittedModel, ReadLeadingRows]
 ) -> HypothesisTest:
     """Compare two nested fits, given in either order."""
     pairs = sorted((first, second), key=lambda pair: pair[0].parameter_count)
     (small, read_small), (large, read_large) = pairs
-    _check_comparable(small, large)
-    df = round(large.parameter_count - small.parameter_count)
-    if df == 0:
-        raise ValueError("the fits have as many parameters as each other, so they are not nested")
+    check_comparable(small, large)
+    df = count_restrictions(small, large)
     by_deviance = large.is_quasi or isinstance(large.options.scale, float)
     if by_deviance and large.family.has_aux_in_deviance:
         raise ValueError("a quasi fit has no likelihood, and deviances at different shapes differ")
@@ -304,17 +351,8 @@ def likelihood_ratio_test(
         magnitude = large.result.deviance / large.result.scale
     else:
         chi2, magnitude = 2 * (large.result.llf - small.result.llf), abs(large.result.llf)
-    if chi2 < -1e-6 * (1 + magnitude):
-        raise ValueError("the fit with more parameters is the worse, so they are not nested")
-    row_count = 2 * len(large.predictor.coef_names) + 500
-    if not _may_be_nested(read_small(row_count), read_large(row_count)):
-        text = "the fits are not nested, so the p-value does not hold; check the terms and offsets"
-        warn(text, DataWarning)
-    chi2 = max(chi2, 0.0)
-    test = _chi2_or_f_test(chi2, df, large.result.df_resid if by_deviance and large.use_t else None)
-    if small.family == large.family:
-        return test
-    # The smaller family is the larger one's limit at an infinite shape, which is on the boundary of
-    # the parameter space. The statistic is then an equal mixture of chi2(df - 1) and chi2(df).
-    boundary_pvalue = _chi2_or_f_test(chi2, df - 1, None).pvalue if df > 1 else float(chi2 == 0)
-    return HypothesisTest(chi2, (test.pvalue + boundary_pvalue) / 2, df)
+    chi2 = check_improvement(chi2, magnitude)
+    warn_unless_nested(read_small, read_large, large)
+    if small.family != large.family:
+        return mixture_test(chi2, df, HALF_LINE_WEIGHTS)  # the larger one's shape is infinite
+    return _chi2_or_f_test(chi2, df, large.result.df_resid if by_deviance and large.use_t else None)

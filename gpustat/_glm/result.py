@@ -1,4 +1,4 @@
-"""What `GLMFit` and `Posterior` share: access to their model, their device, and saving."""
+"""What fits and posteriors share: access to their model, their device, and saving."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class LocalTrainingData(TrainingData, Protocol):
 
 
 class Result(ABC):
-    """The base of `GLMFit` and `Posterior`."""
+    """The base of `GLMFit`, `GLMMFit` and `Posterior`."""
 
     _kind: str  # names the kind of result in a saved file
 
@@ -118,11 +118,6 @@ class Result(ABC):
     @abstractmethod
     def _content(self) -> dict[str, Any]:
         """Return the values that a saved file holds for this kind of result."""
-
-    @classmethod
-    @abstractmethod
-    def _from_content(cls, content: dict[str, Any], predictor: Predictor, device_spec: str) -> Self:
-        """Make a result, with no model, from the values that `_content` returned."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this result to a small file, which `gpustat.load` opens on any machine.

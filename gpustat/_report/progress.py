@@ -1,4 +1,4 @@
-"""The samplers' progress bar."""
+"""The progress bar of a sampler or a long fit."""
 
 import functools
 import importlib
@@ -26,15 +26,17 @@ def _bar_type() -> Any:
     return bar_type
 
 
-def bar(total: int, device_spec: str, is_shown: bool) -> Any:
-    """Start a tqdm bar that counts up to `total` draws."""
+def bar(
+    total: int | None, device_spec: str, is_shown: bool, verb: str = "Sampling", unit: str = "draws"
+) -> Any:
+    """Start a tqdm bar that counts up to `total`, or has no end if that is None."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     is_interactive = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
     return _bar_type()(
         total=total,
-        desc=f"Sampling on {device_spec}",
+        desc=f"{verb} on {device_spec}",
         file=sys.stdout if in_notebook else None,  # a notebook shows stderr as an error
-        unit=" draws",
+        unit=f" {unit}",
         mininterval=0.1 if is_interactive else 30,  # a log file needs few lines
         maxinterval=30,
         miniters=0,

@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
 Cells = Sequence[Sequence[str]]  # the header comes first, and each row starts with its label
 
-_COLUMN_FORMATS = {"z": ".2f", "t": ".2f", "r_hat": ".3f", "ess_bulk": ".0f", "ess_tail": ".0f"}
+_COLUMN_FORMATS = {
+    "z": ".2f",
+    "t": ".2f",
+    "df": ".1f",
+    "r_hat": ".3f",
+    "ess_bulk": ".0f",
+    "ess_tail": ".0f",
+}
 
 
 def printable(text: str) -> str:

@@ -41,11 +41,15 @@ class Summary:
         The lines below the table.
     terms : mapping of str to str, optional
         The term to which each of the table's row labels belongs.
+    other_tables : mapping of str to pandas.DataFrame, optional
+        Tables to show below the first, by their headings.
 
     Attributes
     ----------
     table : pandas.DataFrame
         A row for each parameter. No row is left out, and the values are not rounded.
+    other_tables : dict of str to pandas.DataFrame
+        For a mixed model, ``"Variance components"`` and ``"Groups"``. Otherwise it is empty.
 
     Examples
     --------
@@ -56,6 +60,7 @@ class Summary:
     """
 
     _terms: Mapping[str, str] = MappingProxyType({})  # pickles of format version 1 have none
+    other_tables: Mapping[str, "pd.DataFrame"] = MappingProxyType({})
 
     def __init__(
         self,
@@ -64,18 +69,24 @@ class Summary:
         table: "pd.DataFrame",
         notes: Sequence[str],
         terms: Mapping[str, str] | None = None,
+        other_tables: Mapping[str, "pd.DataFrame"] | None = None,
     ) -> None:
         self._title, self._facts, self._notes = title, dict(facts), list(notes)
         self.table, self._terms = table, dict(terms or {})
+        self.other_tables = dict(other_tables or {})
 
-    def _cells_and_notes(self, full: bool, method: str) -> tuple[rendering.Cells, list[str]]:
+    def _cells_and_notes(self, full: bool, method: str) -> tuple[list[rendering.Cells], list[str]]:
         max_rows = None if arguments.flag(full, "full") else _MAX_ROWS
         cells, left_out = shortening.format_cells(self.table, self._terms, max_rows)
         note = (
             f"{left_out:,} of the {len(self.table):,} rows are not shown. The summary's table has "
             f"them all, and so does its {method}(full=True)."
         )
-        return cells, [note] * bool(left_out) + self._notes
+        tables = [cells]
+        for heading, frame in self.other_tables.items():
+            header, *body = shortening.format_cells(frame, {}, max_rows)[0]
+            tables.append([[rendering.printable(heading), *header[1:]], *body])
+        return tables, [note] * bool(left_out) + self._notes
 
     def _fact_rows(self) -> list[list[tuple[str, str]]]:
         """Arrange the facts in two columns, filling the left one first."""
@@ -110,15 +121,16 @@ class Summary:
         A note.
         """
         cells, notes = self._cells_and_notes(full, "as_text")
-        table = rendering.text_lines(cells)
+        tables = list(map(rendering.text_lines, cells))
         name_width, value_width = max(map(len, self._facts)), max(map(len, self._facts.values()))
         facts = [
             "    ".join(f"{name:<{name_width}}  {value:>{value_width}}" for name, value in row)
             for row in self._fact_rows()
         ]
-        rule = "-" * max(map(len, [*facts, *table]))
+        rule = "-" * max(len(line) for lines in (facts, *tables) for line in lines)
+        body = [line for lines in (facts, *tables) for line in (*lines, rule)]
         title, *notes = map(rendering.printable, [self._title, *notes])
-        return "\n".join([title, rule, *facts, rule, *table, rule, *notes])
+        return "\n".join([title, rule, *body, *notes])
 
     def as_html(self, *, full: bool = False) -> str:
         """Give the summary as HTML, as a notebook shows it.
@@ -148,7 +160,8 @@ class Summary:
         )
         cells, notes = self._cells_and_notes(full, "as_html")
         paragraphs = "".join(html_element("p", note, "left") for note in notes)
-        return f"<div>{title}{facts}{rendering.html_table(cells)}{paragraphs}</div>"
+        tables = "".join(map(rendering.html_table, cells))
+        return f"<div>{title}{facts}{tables}{paragraphs}</div>"
 
     __str__ = __repr__ = as_text
     _repr_html_ = as_html

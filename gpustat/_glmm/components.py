@@ -1,0 +1,130 @@
+"""The variance components of a mixed fit, with intervals that need no further pass over the rows.
+
+In a balanced design, the levels' own estimates of their effects are independent. Their variance is
+the *total* variance: that of the effects, plus that of a level's sampling error. So the estimate x
+of the total is a scaled chi-squared variable, and the deviance at a total of t is
+
+    nu (log(t / x) + x / t - 1).
+
+That shape serves for any design, with nu = 2 x^2 / s^2 set by the estimate's standard error s. An
+interval is where the deviance is below z^2, as for a profile likelihood.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpustat._glm.fitted import tail_probability
+from gpustat._glmm.fitted import Block, FittedMixedModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Interval = tuple[float, float, float]  # the estimate, and its lower and upper bounds
+
+_NEWTON_STEPS = 50
+_MAX_LOG = 700.0  # exp overflows soon after this
+
+
+def _log_ratio(target: float, peak: float, start: float) -> float:
+    """Solve w + peak (exp(-w) - 1) = target, from a `start` that lies beyond the wanted root.
+
+    The left side is the deviance over nu at t = x exp(w), measured from t = x, for a likelihood
+    that is greatest at t = x `peak`. It is convex, so Newton's steps approach from one side.
+    """
+    w = start
+    for _ in range(_NEWTON_STEPS):
+        step = (w + peak * math.expm1(-w) - target) / (1 - peak - peak * math.expm1(-w))
+        w -= step
+        if abs(step) <= 1e-10 * abs(w):
+            break
+    return w
+
+
+def variance_bounds(
+    variance: float, total: float, error: float, score: float, z: float
+) -> tuple[float, float]:
+    """Bound a variance, given its total, its standard error, and the likelihood's slope there."""
+    if not (total > 0 and error > 0):  # as after an exact fit
+        return variance, variance
+    if (target := (z * error / total) ** 2 / 2) > _MAX_LOG:
+        return 0.0, math.inf
+    reach = target + math.sqrt(2 * target)
+    # Without the constraint, a variance of 0 would have been negative.
+    peak = 1.0 if variance > 0 else min(max(1 + score * error * (error / total), 0.0), 1.0)
+    lower = variance + total * math.expm1(_log_ratio(target, 1.0, -math.log1p(reach)))
+    return max(lower, 0.0), variance + total * math.expm1(_log_ratio(target, peak, reach))
+
+
+def _sd(block: Block, j: int, z: float) -> Interval:
+    estimate = block.estimate
+    variance = float(estimate["covariance"][j, j])
+    if not block.is_identified:
+        return math.sqrt(variance), 0.0, math.inf
+    total, score = float(estimate["total_variances"][j]), float(estimate["scores"][j])
+    error = math.hypot(*estimate["covariance_root"][j, j])
+    lower, upper = variance_bounds(variance, total, error, score, z)
+    return math.sqrt(variance), math.sqrt(lower), math.sqrt(upper)
+
+
+def _correlation(block: Block, i: int, j: int, z: float) -> Interval:
+    """Use Fisher's z of the correlation as the sampling errors attenuate it, which is never 1."""
+    estimate = block.estimate
+    covariance, root = estimate["covariance"], estimate["covariance_root"]
+    variances = covariance.diagonal()[[i, j]]
+    if not (variances > 0).all():
+        return math.nan, -1.0, 1.0
+    product = float(np.sqrt(variances).prod())
+    r = float(np.clip(covariance[i, j] / product, -1, 1))
+    r = math.copysign(1, r) if block.rank == 1 else r
+    attenuation = float(np.sqrt(variances / estimate["total_variances"][[i, j]]).prod())
+    if not block.is_identified or abs(attenuated := attenuation * r) >= 1:
+        return (r, r, r) if block.is_identified else (r, -1.0, 1.0)
+    r_root = root[i, j] / product - r / 2 * (root[i, i] / variances[0] + root[j, j] / variances[1])
+    half_width = z * attenuation * math.hypot(*r_root) / (1 - attenuated**2)
+    ends = np.tanh(math.atanh(attenuated) + np.array([-half_width, half_width])) / attenuation
+    return r, max(min(float(ends[0]), r), -1.0), min(max(float(ends[1]), r), 1.0)
+
+
+def _aux(fit: FittedMixedModel, z: float) -> Interval:
+    """Bound sigma through its square, and a shape through its reciprocal. Both are variances."""
+    result, family = fit.result, fit.family
+    aux = float(result.params[-1])
+    relative_error = math.hypot(*fit.estimate["aux_root"]) / aux if aux > 0 else 0.0
+    if family.has_squared_error:
+        lower, upper = variance_bounds(1.0, 1.0, 2 * relative_error, 0.0, z)
+        return aux, aux * math.sqrt(lower), aux * math.sqrt(upper)
+    # A count's squared coefficient of variation is 1 / shape, plus the Poisson's 1 / mean.
+    noise = 1 / result.mean_y if family.aux_limit and result.mean_y > 0 else 0.0
+    if fit.estimate["is_aux_at_limit"]:
+        variance, error = 0.0, noise * math.sqrt(2 / max(result.df_resid, 1))
+    else:
+        variance, error = 1 / aux, relative_error / aux
+    lower, upper = variance_bounds(variance, variance + noise, error, 0.0, z)
+    return aux, 1 / upper if upper else math.inf, 1 / lower if lower else math.inf
+
+
+def _rows(fit: FittedMixedModel, z: float) -> Iterator[tuple[str, Interval]]:
+    for block in fit.blocks():
+        names, group = block.group.column_names, block.group.name
+        columns = range(len(names))[block.columns]
+        for j in columns:
+            yield f"sd({names[j]}|{group})", _sd(block, j, z)
+        for i, j in itertools.combinations(columns, 2):
+            yield f"cor({names[i]},{names[j]}|{group})", _correlation(block, i, j, z)
+    if fit.family.aux_name:
+        yield fit.family.aux_name, _aux(fit, z)
+
+
+def tabulate(fit: FittedMixedModel, level: float) -> pd.DataFrame:
+    """Give each block's standard deviations and correlations, and then any sigma or shape."""
+    import pandas as pd
+    from scipy import special
+
+    names, intervals = zip(*_rows(fit, -float(special.ndtri(tail_probability(level)))), strict=True)
+    return pd.DataFrame(np.array(intervals), list(names), ["estimate", "lower", "upper"])
