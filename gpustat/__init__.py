@@ -187,6 +187,7 @@ if _typing.TYPE_CHECKING:
     from gpustat._glm.model import GLM as GLM
     from gpustat._glm.posterior import Posterior as Posterior
     from gpustat._glmm.fit import GLMMFit as GLMMFit
+    from gpustat._glmm.model import GLMM as GLMM
 
 __version__ = "0.2.0"
 
@@ -198,6 +199,7 @@ _LAZY_NAMES = {
     "CARPosterior": "gpustat._car.posterior",
     "GLM": "gpustat._glm.model",
     "GLMFit": "gpustat._glm.fit",
+    "GLMM": "gpustat._glmm.model",
     "GLMMFit": "gpustat._glmm.fit",
     "HypothesisTest": "gpustat._glm.hypotheses",
     "Posterior": "gpustat._glm.posterior",

@@ -89,14 +89,18 @@ class Design:
         return self if self.has_intercept else replace(self, terms=(syntax.INTERCEPT, *self.terms))
 
     def with_levels(
-        self, levels: Mapping[Factor, list[Any]], text_columns: Collection[str] = ()
+        self,
+        levels: Mapping[Factor, list[Any]],
+        text_columns: Collection[str] = (),
+        checked: Collection[Factor] = (),
     ) -> Self:
         """Give the trained design, in which each categorical variable has its `levels`.
 
         `text_columns` were text in the user's table, and became categorical when they were read.
+        The levels of the `checked` variables have had their warnings already.
         """
         for (text, method), variable in self.variables.items():
-            if method == "lookup" and (text, method) in levels:
+            if method == "lookup" and (text, method) in levels and (text, method) not in checked:
                 is_text = not variable.kinds or variable.kinds[text].categories is None
                 is_text |= text in text_columns
                 labels.warn_if_suspicious_levels(text, levels[text, method], is_text)

@@ -57,8 +57,10 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
     return [*pieces, text[start:]]
 
 
-def _split_at_tilde(text: str) -> tuple[str, str]:
+def split_at_tilde(text: str) -> tuple[str, str]:
     """Split a formula at the first ``~`` that is outside quotes and brackets."""
+    if not isinstance(text, str):
+        raise TypeError(f"formula must be a string such as 'y ~ x', not {type(text).__name__}")
     left, *right = split_outside_brackets(text, "~")
     if not right:
         raise ValueError(f"formula must be 'outcome ~ terms', but it is {text!r}")
@@ -107,8 +109,9 @@ def _with_placeholders(text: str) -> tuple[str, list[Factor]]:
             word = f"_factor_{factors.index(factor)}"
         elif kind == "operator" and "|" in word:
             raise ValueError(
-                "the formula has a '|' in brackets. Group-level terms, such as (1 | g), are not "
-                "supported. To absorb a fixed effect for each level of g, write 'y ~ x | g'"
+                "the formula has a '|' in brackets. Group-level terms, such as (1 | g), make a "
+                "mixed model, so use gpustat.GLMM(formula, data). To absorb a fixed effect for "
+                "each level of g instead, write 'y ~ x | g'"
             )
         words.append("%in%" if word == "in" else word)
     return " ".join(words), factors
@@ -156,9 +159,7 @@ def parse(
     A dot stands for all `columns` except the `reserved` ones, those that the outcome reads, and
     offsets.
     """
-    if not isinstance(text, str):
-        raise TypeError(f"formula must be a string such as 'y ~ x', not {type(text).__name__}")
-    left, right = _split_at_tilde(text)
+    left, right = split_at_tilde(text)
     if len(split_outside_brackets(f"~{right}", "|")) > 1:  # GLM.from_formula has removed that part
         raise ValueError(
             "a distributed model cannot absorb the factors after '|'; put them among the terms, "

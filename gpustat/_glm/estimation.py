@@ -165,26 +165,63 @@ def _cluster_bounded(
     return with_root(plain, root, 0.0), null_space, is_indefinite
 
 
+def separation_problem(model: PackedModel, estimate: Estimate, more_advice: str) -> Problem:
+    """Name the separated coefficients."""
+    separated = names_where(estimate["coef_status"] == _core.COEF_SEPARATED, model.predictor.names)
+    text = (
+        f"the outcomes are separated by {quote(separated)}, so the likelihood has no finite "
+        "maximum, and those estimates and errors mean nothing. Drop or merge the columns"
+    )
+    return text + more_advice, SeparationWarning
+
+
+def equidispersion_text(family: Family, condition: str = "") -> str:
+    """Say that the auxiliary parameter is at its limit."""
+    assert family.aux_limit is not None
+    limit = family.aux_limit.name
+    return (
+        f"the {family.aux_name} has no finite estimate, as y varies no more than a "
+        f"{limit.capitalize()} count does{condition}. The coefficients are those of "
+        f"family={limit!r}"
+    )
+
+
+def fraction_text(model: PackedModel) -> str:
+    """Name the first row whose count is not whole."""
+    return (
+        f"the count in row {model.fractional_row} is not whole, so these are not "
+        f"{model.predictor.family.name} outcomes"
+    )
+
+
+def aliasing_problems(model: PackedModel, estimate: Estimate) -> list[Problem]:
+    """Name the aliased columns, if there are any."""
+    is_aliased = estimate["coef_status"] == _core.COEF_ALIASED
+    if not (aliased := names_where(is_aliased, model.predictor.names)):
+        return []
+    or_double = "" if model.dtype == np.float64 else ", or use dtype='double'"
+    text = (
+        f"X is rank deficient: to {precision.name(model.dtype)} precision, the other columns "
+        f"already explain {quote(aliased)}. Those were left out, and their estimates "
+        "are NaN. If that is unexpected, look for rows of huge values, such as codes for "
+        f"missing data{or_double}"
+    )
+    return [(text, DataWarning)]
+
+
 def convergence_problem(model: PackedModel, estimate: Estimate) -> Problem | None:
     family, outcome = model.predictor.family, estimate["outcome"]
     is_double = model.dtype == np.float64
     if outcome == _core.CONVERGED:
         return None
     if outcome == _core.SEPARATED:
-        separated = names_where(
-            estimate["coef_status"] == _core.COEF_SEPARATED, model.predictor.names
-        )
-        text = (
-            f"the outcomes are separated by {quote(separated)}, so the likelihood has no "
-            "finite maximum, and those estimates and errors mean nothing. Drop or merge the "
-            f"columns, or use {'firth=True, ' * family.has_firth}a penalty or a prior"
-        )
+        advice = f", or use {'firth=True, ' * family.has_firth}a penalty or a prior"
         if not is_double:
-            text += (
+            advice += (
                 f". Data that {precision.name(model.dtype)} precision cannot resolve looks the "
                 "same, so first try dtype='double'"
             )
-        return text, SeparationWarning
+        return separation_problem(model, estimate, advice)
     if outcome == _core.ON_BOUNDARY:
         text = (
             f"the maximum is on the boundary, where some row's fitted {family.boundary_text}. The "
@@ -192,12 +229,7 @@ def convergence_problem(model: PackedModel, estimate: Estimate) -> Problem | Non
             "not hold"
         )
     elif outcome == _core.EQUIDISPERSED:
-        assert family.aux_limit is not None
-        limit = family.aux_limit.name
-        text = (
-            f"the {family.aux_name} has no finite estimate, as y varies no more than a "
-            f"{limit.capitalize()} count does. The coefficients are those of family={limit!r}"
-        )
+        text = equidispersion_text(family)
     else:
         text = f"the fit had not converged when it stopped after {estimate['steps']} iterations"
         text += "; raise max_iter" + ("" if is_double else ", or use dtype='double'")
@@ -208,16 +240,7 @@ def _problems(
     model: PackedModel, options: FitOptions, estimate: Estimate, null_space: FloatArray | None
 ) -> list[Problem]:
     """List what is wrong with a fit, apart from rounding."""
-    names, problems = model.predictor.names, list[Problem]()
-    if aliased := names_where(estimate["coef_status"] == _core.COEF_ALIASED, names):
-        or_double = "" if model.dtype == np.float64 else ", or use dtype='double'"
-        text = (
-            f"X is rank deficient: to {precision.name(model.dtype)} precision, the other columns "
-            f"already explain {quote(aliased)}. Those were left out, and their estimates "
-            "are NaN. If that is unexpected, look for rows of huge values, such as codes for "
-            f"missing data{or_double}"
-        )
-        problems.append((text, DataWarning))
+    names, problems = model.predictor.names, aliasing_problems(model, estimate)
     if problem := convergence_problem(model, estimate):
         problems.append(problem)
     if null_space is not None:
@@ -226,9 +249,7 @@ def _problems(
         problems.append((text, DataWarning))
     if model.fractional_row and not options.is_robust and options.scale is None:
         text = (
-            f"the count in row {model.fractional_row} is not whole, so these are not "
-            f"{model.predictor.family.name} outcomes; scale='pearson' or a robust cov_type gives "
-            "errors that hold"
+            fraction_text(model) + "; scale='pearson' or a robust cov_type gives errors that hold"
         )
         problems.append((text, DataWarning))
     return problems

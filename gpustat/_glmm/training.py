@@ -1,7 +1,17 @@
 """A mixed model's training rows, which the model and its fits share."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gpustat import _core
+from gpustat._core import Device
+from gpustat._glm.data import Data
 from gpustat._glm.model import GLM
 from gpustat._glmm.groups import Group, GroupRows
+
+if TYPE_CHECKING:
+    from gpustat._core import GLMCore
 
 
 class Training(GLM):
@@ -10,3 +20,7 @@ class Training(GLM):
     formula: str
     groups: tuple[Group, ...]  # in the order in which the formula first names them
     group_rows: tuple[GroupRows, ...]
+
+    def _pack(self, data: Data, device: Device) -> tuple[Device, GLMCore]:
+        """Pack the data once, on the host if the device has no float64."""
+        return super()._pack(data, device if device.has_float64 else _core.cpu_device())

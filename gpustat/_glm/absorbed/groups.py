@@ -17,7 +17,6 @@ from gpustat._glm.absorbed.levels import Codes
 from gpustat._glm.data import Data
 from gpustat._glm.family import Family
 from gpustat._glm.types import Index, IntArray
-from gpustat._input.labels import warn_if_near_equal
 
 if TYPE_CHECKING:
     from gpustat._formula.design import Design
@@ -26,8 +25,6 @@ if TYPE_CHECKING:
 
 SET_ASIDE = 2  # a role from the core's screen_groups. The rows that are fitted have lower ones.
 _MAX_NAMED = 5  # the most levels of a factor that a warning names
-# Among more levels than this, ids that differ only in case are likely to be distinct.
-_MAX_COMPARED = 10_000
 
 
 def quote_levels(labels: Index) -> str:
@@ -82,8 +79,7 @@ class Groups(Aligned):
         numbered = number_terms(design, values)
         codes, labels = zip(*numbered.values(), strict=True)
         for name, (_, term_labels) in numbered.items():
-            if term_labels.nlevels == 1 and len(term_labels) <= _MAX_COMPARED:
-                warn_if_near_equal(term_labels, f"the absorbed factor {name!r} has the levels")
+            levels.warn_if_near_equal(term_labels, f"the absorbed factor {name!r}")
         y, trials, weights, frequencies = (
             np.require(data.row_data[name], np.float64, ["C", "A"])
             if name in data.row_data

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gpustat._glm.types import Index
 from gpustat._input import frames, libraries
+from gpustat._input import labels as label_checks
 from gpustat._input.codes import encode_integers
 
 if TYPE_CHECKING:
@@ -23,14 +24,17 @@ if TYPE_CHECKING:
 
 Codes: TypeAlias = NDArray[np.int32]  # each row's position among the levels
 
+# Among more levels than this, ids that differ only in case are likely to be distinct.
+_MAX_COMPARED = 10_000
+
 
 def _encoded(name: str, values: Values, role: str) -> tuple[NDArray[Any], Index]:
     if len(values.columns) != 1:
         raise ValueError(f"{role} must be one column, but {name} gives {len(values.columns)}")
     encoding = values.encoded()
-    if not libraries.is_categorical(values.columns[0]):
+    if not libraries.is_categorical(column := values.columns[0]):
         ordered = encoding.in_order(np.int32)
-        if ordered is not encoding:
+        if ordered is not encoding or not np.may_share_memory(ordered.codes, column.to_numpy()):
             return ordered.codes, ordered.labels.rename(name)
     # The codes may be the user's own array, which could change after the model is made.
     return encoding.codes.astype(np.int32), encoding.labels.rename(name)
@@ -72,6 +76,12 @@ def number(variables: Mapping[str, Values]) -> tuple[Codes, Index]:
     if any(values.has_missing for values in variables.values()):
         codes = np.where(codes < 0, np.int32(len(labels)), codes)
     return codes, labels
+
+
+def warn_if_near_equal(labels: Index, factor: str) -> None:
+    """Warn of levels that look like one level typed in two ways. `factor` starts the message."""
+    if labels.nlevels == 1 and len(labels) <= _MAX_COMPARED:
+        label_checks.warn_if_near_equal(labels, f"{factor} has the levels")
 
 
 def evaluate_new(

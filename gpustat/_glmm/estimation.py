@@ -1,0 +1,164 @@
+"""Running the core's mixed fit, and warning of the problems that it reports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from gpustat import _core
+from gpustat._base.warnings import ConvergenceWarning, DataWarning, collected, warn
+from gpustat._glm import estimation
+from gpustat._glm.estimation import Problem
+from gpustat._glm.family import Family
+from gpustat._glm.fit_options import FitOptions
+from gpustat._glm.fit_result import FitResult
+from gpustat._glm.packed import PackedModel
+from gpustat._glmm import progress, start
+from gpustat._glmm.fit import GLMMFit
+from gpustat._glmm.groups import Group, GroupRows
+from gpustat._glmm.training import Training
+from gpustat._input import arguments
+from gpustat._linalg import ordering
+
+if TYPE_CHECKING:
+    from gpustat._core import Estimate, MixedEstimate, MixedGroup
+
+MAX_QUADRATURE_POINTS = 100
+
+
+class Options(NamedTuple):
+    """The arguments of ``GLMM.fit`` that the core takes."""
+
+    reml: bool
+    quadrature_points: int
+    tol: float
+    max_iter: int
+
+    @classmethod
+    def read(
+        cls, model: Training, reml: bool | None, quadrature_points: int, tol: float, max_iter: int
+    ) -> Self:
+        """Check the arguments against each other and the model."""
+        family = model._predictor.family
+        reml = family.is_least_squares if reml is None else arguments.flag(reml, "reml")
+        if reml and not family.is_least_squares:
+            raise ValueError(
+                f"reml=True is for a linear model, not for {family}, which is fitted by maximum "
+                "likelihood"
+            )
+        points = arguments.whole_number(
+            quadrature_points, "quadrature_points", 1, MAX_QUADRATURE_POINTS
+        )
+        if points > 1 and sum(len(group.column_names) for group in model.groups) > 1:
+            terms = " + ".join(name for group in model.groups for name in group.block_names)
+            raise ValueError(
+                f"quadrature_points above 1 needs a single term with one column, such as (1 | g), "
+                f"but the model has {terms}"
+            )
+        return cls(
+            reml,
+            1 if family.is_least_squares else points,  # Laplace's method is then exact
+            arguments.number(tol, "tol", above=0),
+            arguments.whole_number(max_iter, "max_iter", 1),
+        )
+
+
+def core_group(group: Group, rows: GroupRows) -> MixedGroup:
+    """Describe a group as the core reads it."""
+    return {
+        "name": group.name,
+        "codes": rows.codes,
+        "levels": len(group.levels),
+        "columns": rows.columns,
+        "column_names": group.column_names,
+        "blocks": group.blocks,
+    }
+
+
+def _convergence_text(family: Family, estimate: MixedEstimate) -> str:
+    steps = f"{estimate['steps']} iteration{'s' * (estimate['steps'] != 1)}"
+    distance = f"about {estimate['distance']:.2g} standard errors from the maximum"
+    if estimate["outcome"] == "max_iter":
+        return (
+            f"the fit had not converged when it stopped after {steps}, {distance}; raise max_iter"
+        )
+    if estimate["outcome"] == "stalled":
+        return (
+            f"the fit stalled after {steps}, {distance}, as no step raised the likelihood. The "
+            "data may not support so many variances; try fewer random terms, or || for |"
+        )
+    edge = f"fitted {family.boundary_text}" if family.boundary_text else "mean is barely possible"
+    return (
+        f"the fit stopped at the edge of the possible means, where some row's {edge}. Normal "
+        f"effects pass that edge under the {family.link} link, so the estimates and errors do not "
+        "hold; use the family's default link"
+    )
+
+
+def _unidentified(groups: Sequence[Group], estimate: MixedEstimate) -> list[str]:
+    return [
+        name
+        for group, found in zip(groups, estimate["groups"], strict=True)
+        for name, is_identified in zip(group.block_names, found["is_identified"], strict=True)
+        if not is_identified
+    ]
+
+
+def _problems(
+    model: PackedModel, groups: Sequence[Group], plain: Estimate, estimate: MixedEstimate
+) -> Iterator[Problem]:
+    """Say what is wrong with a fit. A variance of 0, or a correlation of 1, is not."""
+    family = model.predictor.family
+    yield from estimation.aliasing_problems(model, plain)
+    if plain["outcome"] == _core.SEPARATED:
+        yield estimation.separation_problem(model, plain, "")
+    if estimate["outcome"] != "converged":
+        yield _convergence_text(family, estimate), ConvergenceWarning
+    if estimate["is_aux_at_limit"]:
+        given = " once the random effects are allowed for"
+        yield estimation.equidispersion_text(family, given), ConvergenceWarning
+    # Far from the maximum, the curvature says nothing about what the data determine.
+    if estimate["outcome"] != "max_iter" and (terms := _unidentified(groups, estimate)):
+        text = (
+            f"the data do not determine the covariance of {' and '.join(terms)}: other values fit "
+            "equally well, so those variance components mean nothing. Simplify the random terms"
+        )
+        yield text, DataWarning
+    if model.fractional_row:
+        yield estimation.fraction_text(model) + ", and the errors may not hold", DataWarning
+
+
+def _plain_result(model: PackedModel, plain: Estimate) -> FitResult:
+    """Gather the plain fit's result, with no dispersion. Its warnings may not apply."""
+    with collected():
+        return estimation.conclude(model, FitOptions(scale=1.0), plain, None, (), pearson=float)
+
+
+def fit(model: Training, options: Options, shows_progress: bool) -> GLMMFit:
+    """Fit a model, and warn of any problems."""
+    packed = model._packed()
+    with progress.steps(packed.device_spec, shows_progress) as report:
+        first = start.find(packed)
+        estimate = _core.fit_mixed(
+            packed.core,
+            tuple(map(core_group, model.groups, model.group_rows)),
+            first.params,
+            first.is_held,
+            **options._asdict(),
+            orderer=ordering.minimum_degree,
+            progress=report,
+        )
+    unbounded_columns = start.add_unbounded_errors(estimate, first)
+    problems = list(_problems(packed, model.groups, first.plain, estimate))
+    for text, category in problems:
+        warn(text, category)
+    return GLMMFit._of(
+        model,
+        replace(_plain_result(packed, first.plain), unbounded_columns=unbounded_columns),
+        estimate,
+        reml=options.reml,
+        quadrature_points=options.quadrature_points,
+        warnings=[text for text, _ in problems],
+        separated=first.plain["outcome"] == _core.SEPARATED,
+    )

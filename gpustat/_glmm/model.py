@@ -1,0 +1,225 @@
+"""`GLMM`: a generalised linear mixed model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from numpy.typing import DTypeLike
+
+from gpustat._base.warnings import warn
+from gpustat._core import Device
+from gpustat._glm import precision, storage
+from gpustat._glm.data import collect_row_arguments
+from gpustat._glm.family import Family
+from gpustat._glm.r_families import find_family
+from gpustat._glm.types import RowValues, TableLike
+from gpustat._glmm import estimation, plan
+from gpustat._glmm.fit import GLMMFit
+from gpustat._glmm.training import Training
+from gpustat._input import arguments, frames
+
+
+def _find_family(name: str, link: str | None, power: float | None) -> Family:
+    """Find a family that has a likelihood and one linear predictor."""
+    is_text = isinstance(name, str)
+    if is_text and (name in Family.names_with("is_quasi") or name.lower().startswith("quasi")):
+        raise ValueError(
+            f"the {name} family has only a quasi-likelihood, and a mixed model needs a likelihood "
+            "to integrate over its random effects. Use family='gamma' for positive amounts, "
+            "'negative_binomial' for overdispersed counts, or a term (1 | row) with a level for "
+            "each row for overdispersed counts or proportions"
+        )
+    family = find_family(name, link, power)
+    if family.has_class_predictors:
+        raise ValueError(
+            f"the {family.name} family has a linear predictor for each class, and a mixed model "
+            "has only one. Use family='ordinal' if the classes are ordered, or else fit a binomial "
+            "model of each class against a reference class"
+        )
+    return family
+
+
+def _warn_if_not_double(dtype: DTypeLike | None) -> None:
+    if (name := precision.name(precision.read(dtype))) != "double":
+        warn(
+            f"a mixed model is always stored and fitted in double precision, so it does not use "
+            f"the {name} precision that dtype asks for",
+            UserWarning,
+        )
+
+
+class GLMM:
+    """A generalised linear mixed model: a GLM with normal random effects for groups of rows.
+
+    Making the model reads the table and copies the data to a device. `fit` then estimates the
+    coefficients, the variances of the random effects, and the effects themselves.
+
+    Parameters
+    ----------
+    formula : str
+        A formula as for `GLM.from_formula`, with at least one of lme4's bar terms. ``(1 | g)``
+        gives each level of g its own intercept. ``(1 + x | g)`` adds a slope that is correlated
+        with it, and ``(1 + x || g)`` one that is not. After the bar, ``a:b`` means the pairs of
+        levels that occur, and ``a/b`` means the two factors ``a`` and ``a:b``. A grouping factor's
+        values are levels, even if they are numbers.
+    data : DataFrame or dict
+        A pandas or Polars frame, or a dict of columns.
+    family : str, default "gaussian"
+        The distribution of the outcome, given the random effects: ``"gaussian"``, ``"binomial"``
+        or ``"bernoulli"``, ``"poisson"``, ``"negative_binomial"``, ``"gamma"`` or ``"ordinal"``.
+    link : str, optional
+        The link function, as for `GLM`.
+    offset, exposure, trials, weights, freq_weights : array_like or str, optional
+        As for `GLM`, or the name of a column of `data`. A row that is repeated by its frequency
+        weight stays in the same levels.
+    power : float, optional
+        As for `GLM`. None of the families of a mixed model takes one.
+    classes : sequence, optional
+        The values of an ordinal outcome in order, or a binomial's ``[failure, success]``.
+    missing : {"raise", "drop"}, default "raise"
+        What to do with a row that lacks any value that the model reads, such as its level.
+        ``"drop"`` leaves it out, with a warning.
+    dtype : {"double", "single", "half"} or dtype, optional
+        A mixed model is always in double precision. Asking for less gives a warning.
+    device : str or Device, optional
+        Where the data goes, as for `GLM`. If that device lacks float64, the CPU is used.
+    memory_limit : float, optional
+        As for `GLM`.
+
+    Attributes
+    ----------
+    formula, family, link, classes, dtype
+        The arguments, with their defaults filled in.
+    names : list of str
+        The names of the coefficients, and then of any ``sigma``, ``shape`` or cutpoints.
+    nobs : int
+        The number of rows that were kept.
+    level_counts : dict
+        For each grouping factor, the number of levels that have a row of positive weight.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({
+    ...     "score": [12, 14, 17, 20, 21, 25, 8, 11, 12, 15, 18, 19],
+    ...     "week": [0, 1, 2] * 4,
+    ...     "pupil": np.repeat(["Ann", "Ben", "Cy", "Di"], 3),
+    ... })
+    >>> model = gs.GLMM("score ~ week + (1 | pupil)", data)
+    >>> model.level_counts
+    {'pupil': 4}
+    >>> model.fit().params.round(2).to_dict()
+    {'Intercept': 13.75, 'week': 2.25}
+    """
+
+    __module__ = "gpustat"
+
+    def __init__(
+        self,
+        formula: str,
+        data: TableLike,
+        family: str = "gaussian",
+        *,
+        link: str | None = None,
+        offset: RowValues | None = None,
+        exposure: RowValues | None = None,
+        trials: RowValues | None = None,
+        weights: RowValues | None = None,
+        freq_weights: RowValues | None = None,
+        power: float | None = None,
+        classes: Iterable[Hashable] | None = None,
+        missing: str = "raise",
+        dtype: DTypeLike | None = None,
+        device: str | Device | None = None,
+        memory_limit: float | None = None,
+    ) -> None:
+        model_family, columns = _find_family(family, link, power), frames.columns(data, "data")
+        row_arguments = collect_row_arguments(offset, exposure, trials, weights, freq_weights)
+        index, scope = frames.row_index(data, *columns.values()), arguments.callers_scope()
+        limit = storage.read_memory_limit(memory_limit)
+        _warn_if_not_double(dtype)
+        parsed = plan.parse(formula, columns, scope, model_family, row_arguments, missing)
+        training = Training.__new__(Training)
+        with parsed.naming_missing_values(columns, index, row_arguments):
+            model_data, predictor = parsed.read(columns, index, row_arguments, classes)
+            training._set_up(model_data, predictor, columns, None, device, limit)
+        assert isinstance(model_data, plan.MixedData)
+        training.formula, training._used_columns = formula, parsed.used_columns
+        training.groups, training.group_rows = model_data.groups, model_data.group_rows
+        self._training, self.formula, self.dtype = training, formula, training.dtype
+        self.family, self.link, self.classes = training.family, training.link, training.classes
+        self.names, self.nobs = list(training.names), training.nobs
+        self.level_counts = {group.name: len(group.levels) for group in training.groups}
+
+    @property
+    def device(self) -> Device:
+        """The device that holds the data."""
+        return self._training.device
+
+    def fit(
+        self,
+        *,
+        reml: bool | None = None,
+        quadrature_points: int = 1,
+        tol: float = 1e-6,
+        max_iter: int = 200,
+        progress: bool = True,
+    ) -> GLMMFit:
+        """Maximise the likelihood, with the random effects integrated out.
+
+        The integral is exact for a linear model, which is the Gaussian family with the identity
+        link. For any other it is Laplace's approximation, or adaptive quadrature.
+
+        Parameters
+        ----------
+        reml : bool, optional
+            Whether to maximise the restricted likelihood, whose variances allow for the estimated
+            coefficients. It is for a linear model only, and is the default there. Pass False to
+            compare the likelihoods of models that have different fixed effects.
+        quadrature_points : int, default 1
+            The number of points of adaptive Gauss-Hermite quadrature, which is lme4's ``nAGQ``, up
+            to 100. One point is Laplace's approximation. More need a model with a single bar term
+            of one column, such as ``(1 | g)``.
+        tol : float, default 1e-6
+            Stop when the next step is shorter than this many standard errors.
+        max_iter : int, default 200
+            Stop after this many steps, with a `ConvergenceWarning`.
+        progress : bool, default True
+            Whether to show a progress bar, which appears only if the fit takes over two seconds.
+
+        Returns
+        -------
+        GLMMFit
+            The estimates, with their standard errors, tests and predictions.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the fit did not converge. A variance of 0 or a correlation of 1 or -1 is an answer,
+            which sets `GLMMFit.is_singular` and gives no warning.
+        SeparationWarning
+            If some coefficients have no finite estimate.
+        DataWarning
+            If a column is aliased, or the data do not determine some term's covariance.
+
+        Examples
+        --------
+        >>> data = pd.DataFrame({
+        ...     "sick": [1, 2, 9, 12, 3, 5, 0, 1, 6, 10],
+        ...     "animals": 20,
+        ...     "winter": [0, 1] * 5,
+        ...     "herd": np.repeat([101, 102, 103, 104, 105], 2),
+        ... })
+        >>> model = gs.GLMM("sick ~ winter + (1 | herd)", data, "binomial", trials="animals")
+        >>> fit = model.fit(quadrature_points=15)
+        >>> fit.params.round(1).to_dict()
+        {'Intercept': -1.9, 'winter': 0.8}
+        """
+        options = estimation.Options.read(self._training, reml, quadrature_points, tol, max_iter)
+        return estimation.fit(self._training, options, arguments.flag(progress, "progress"))
+
+    def __repr__(self) -> str:
+        levels = ", ".join(f"{count} levels of {name}" for name, count in self.level_counts.items())
+        return (
+            f"<GLMM {self._training._predictor.family} {self.formula!r}: {self.nobs} rows, "
+            f"{levels}, on {self._training._device_spec}>"
+        )

@@ -1,0 +1,230 @@
+"""Reading the data of a formula that has bar terms.
+
+The variables of the bar terms are evaluated together with those of the fixed part, so that one set
+of rows is kept for all of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gpustat._base import names
+from gpustat._formula import bars
+from gpustat._formula.design import Design
+from gpustat._formula.syntax import Factor, Term, term_name
+from gpustat._formula.values import Values
+from gpustat._formula.variable import Variable
+from gpustat._glm.absorbed import levels
+from gpustat._glm.absorbed.levels import Codes
+from gpustat._glm.data import WEIGHT_ARGUMENTS, Data
+from gpustat._glm.family import Family
+from gpustat._glm.predictor import Predictor
+from gpustat._glm.rows import Rows
+from gpustat._glm.tables import Plan
+from gpustat._glm.types import BoolArray, FloatArray, Index
+from gpustat._glmm import identification
+from gpustat._glmm.groups import Group, GroupRows, RandomTerm, dense_columns, number_levels
+from gpustat._input import arrays, codes, limits
+
+
+@dataclass(frozen=True)
+class MixedData(Data):
+    """The data of a model's fixed part, with the groups of its rows."""
+
+    groups: tuple[Group, ...]
+    group_rows: tuple[GroupRows, ...]
+
+
+class _Bar(NamedTuple):
+    """A bar term that has one grouping factor."""
+
+    left: Design
+    right: Design
+    is_correlated: bool
+
+
+def _inactive_rows(data: Data) -> BoolArray:
+    """Mark the rows that have no weight or no trials."""
+    sizes = [data.row_data[name] for name in (*WEIGHT_ARGUMENTS, "trials") if name in data.row_data]
+    masks = [values == 0 for values in sizes]
+    return reduce(np.logical_or, masks) if masks else arrays.no_rows(data.rows.count)
+
+
+@dataclass(frozen=True)
+class _GroupReader:
+    """Makes groups from the values of the formula's variables in the kept rows."""
+
+    values: Mapping[Factor, Values]
+    rows: Rows
+    is_inactive: BoolArray
+    fixed: Design
+
+    def _active(self, values: Any) -> Any:
+        return values[~self.is_inactive] if arrays.marks_any(self.is_inactive) else values
+
+    def _refuse_in_active_rows(self, is_invalid: BoolArray, text: str) -> None:
+        if (is_invalid := is_invalid & ~self.is_inactive).any():
+            raise ValueError(f"{text} in row {self.rows.positions[is_invalid.argmax()]}")
+
+    def _number_levels(self, design: Design) -> tuple[Codes, Index, Index]:
+        """Give the codes, the levels that have an active row, and the other levels."""
+        row_codes, labels = number_levels(design, self.values)
+        name = term_name(design.terms[0])
+        if codes.Encoding(row_codes, labels).has_missing():
+            text = f"the grouping factor {name} has a missing value (NaN)"
+            self._refuse_in_active_rows(row_codes < 0, text)
+        is_used = codes.Encoding(self._active(row_codes), labels).is_used()
+        unused = labels[:0]
+        if not is_used.all():
+            ranks = np.argsort(np.argsort(~is_used, kind="stable"))
+            row_codes = np.asarray(codes.recode(row_codes, ranks, np.int32), np.int32)
+            labels, unused = labels[is_used], labels[~is_used]
+        levels.warn_if_near_equal(labels, f"the grouping factor {name!r}")
+        return row_codes, labels, unused
+
+    def _with_levels(self, design: Design) -> Design:
+        """Give each categorical variable before a bar the levels of the active rows."""
+        found = {}
+        for factor, variable in design.variables.items():
+            if (values := self.values[factor]).is_categorical:
+                masked = replace(values, is_missing=values.is_missing | self.is_inactive)
+                found[factor] = masked.levels(name=variable.text)
+        return design.with_levels(found, checked=self.fixed.variables)
+
+    def _read_term(self, bar: _Bar) -> tuple[RandomTerm, arrays.Table]:
+        design = self._with_levels(bar.left)
+        coded = design.training_columns(self.values, self.rows.kept, self.is_inactive)
+        term = RandomTerm(
+            replace(design, groups=coded.groups), coded.table.names, bar.is_correlated
+        )
+        if not term.column_names:
+            raise ValueError(
+                f"the term {term_name(design.terms[0])} gives the group "
+                f"{term_name(bar.right.terms[0])} no columns"
+            )
+        return term, coded.table
+
+    def _copy_columns(self, table: arrays.Table, group: Group) -> list[FloatArray]:
+        subject = f"the {len(table.names)} random columns of the group {group.name}"
+        limits.check_memory(16.0 * table.rows * len(table.names), subject, "use fewer")
+        columns = dense_columns(table)
+        for name, column in zip(table.names, columns, strict=True):
+            if not np.isfinite(column).all():
+                text = f"the random column {name!r} of the group {group.name} has"
+                self._refuse_in_active_rows(np.isnan(column), f"{text} NaN")
+                self._refuse_in_active_rows(np.isinf(column), f"{text} an infinity")
+        return columns
+
+    def read(
+        self, group_bars: Sequence[_Bar], sample: identification.Sample
+    ) -> tuple[Group, GroupRows]:
+        """Make the group of some bar terms, which have the same grouping factor."""
+        design = group_bars[0].right.with_levels({})
+        row_codes, labels, unused = self._number_levels(design)
+        terms, tables = zip(*map(self._read_term, group_bars), strict=True)
+        group = Group(design, labels, terms)
+        if repeated := names.repeated(group.column_names):
+            raise ValueError(
+                f"the group {group.name} has the column {names.quote(repeated)} more than once. A "
+                "bar term has an intercept unless you remove it, as in (1 | g) + (0 + x | g)"
+            )
+        identification.check_size(group, sample)
+        columns: list[FloatArray | None] = []
+        for term, table in zip(terms, tables, strict=True):
+            columns += [None] * term.design.has_intercept
+            columns += self._copy_columns(table, group)
+        return group, GroupRows(row_codes, tuple(columns), len(labels), unused)
+
+
+@dataclass(frozen=True)
+class MixedPlan(Plan):
+    """A plan with bar terms. A variable that is in several places is evaluated once."""
+
+    bars: tuple[_Bar, ...] = field(kw_only=True)
+
+    @property
+    def _bar_variables(self) -> dict[Factor, Variable]:
+        designs = [design for bar in self.bars for design in (bar.left, bar.right)]
+        return {factor: v for design in designs for factor, v in design.variables.items()}
+
+    @property
+    def variables(self) -> dict[Factor, Variable]:
+        """The outcome, and the variables of the fixed terms and of the bar terms."""
+        fixed = super().variables
+        return fixed | self._bar_variables | fixed
+
+    def with_variables(self, variables: Mapping[Factor, Variable]) -> Self:
+        """Return a copy with some of the variables replaced."""
+
+        def updated(design: Design) -> Design:
+            pairs = design.variables.items()
+            return replace(design, variables={key: variables.get(key, old) for key, old in pairs})
+
+        return replace(
+            super().with_variables(variables),
+            design=updated(self.design),
+            bars=tuple(_Bar(updated(left), updated(right), c) for left, right, c in self.bars),
+        )
+
+    @property
+    def formula_columns(self) -> tuple[str, ...]:
+        """The names of the columns that the formula reads."""
+        variables = self.variables.values()
+        return tuple(dict.fromkeys(name for variable in variables for name in variable.columns))
+
+    def assemble(
+        self,
+        values: Mapping[Factor, Values],
+        rows: Rows,
+        row_arguments: Mapping[str, object],
+        classes: Iterable[Hashable] | None,
+    ) -> tuple[Data, Predictor]:
+        """Build X and y as `Plan` does, and then the groups."""
+        data, predictor = super().assemble(values, rows, row_arguments, classes)
+        if data.rows.count < rows.count:  # a product of columns was NaN
+            remaining = np.searchsorted(rows.positions, data.rows.positions)
+            values = {factor: values[factor].take(remaining) for factor in self._bar_variables}
+        by_factor: dict[frozenset[Factor], list[_Bar]] = {}
+        for bar in self.bars:
+            by_factor.setdefault(frozenset(bar.right.terms[0]), []).append(bar)
+        is_inactive = _inactive_rows(data)
+        reader = _GroupReader(values, data.rows, is_inactive, self.design)
+        sample = identification.Sample.of(data, is_inactive)
+        read = [reader.read(group_bars, sample) for group_bars in by_factor.values()]
+        identification.check_distinct(read, is_inactive)
+        groups, group_rows = zip(*read, strict=True)
+        return MixedData(**vars(data), groups=groups, group_rows=group_rows), predictor
+
+
+def parse(
+    formula: str,
+    columns: dict[str, Any],
+    scope: Mapping[str, Any],
+    family: Family,
+    row_arguments: Mapping[str, object],
+    missing: str,
+) -> MixedPlan:
+    """Parse a formula as `Plan.parse` does, but with bar terms. A dot leaves out their factors."""
+    table_columns = list(columns)
+    outcome, fixed, written = bars.parse(formula, table_columns)
+    found = dict(columns)  # gains the user's own variables, which no dot must take
+
+    def design_of(terms: tuple[Term, ...]) -> Design:
+        return Design.from_terms(terms, found, scope)
+
+    rights = [[design_of((factor,)) for factor in bar.factors] for bar in written]
+    reserved = [name for designs in rights for design in designs for name in design.columns]
+    reserved += [value for value in row_arguments.values() if isinstance(value, str)]
+    parsed: list[_Bar] = []
+    for bar, designs in zip(written, rights, strict=True):
+        left = design_of(bars.left_terms(bar, outcome, table_columns, reserved))
+        parsed += [_Bar(left, right, bar.is_correlated) for right in designs]
+    text = f"{outcome} ~ {fixed}"
+    plan = Plan.parse(text, columns, scope, family, row_arguments, missing, reserved)
+    columns.update(found)
+    return MixedPlan(**vars(plan), bars=tuple(parsed))
