@@ -16,8 +16,8 @@ def minimum_degree(starts: NDArray[np.int64], neighbours: NDArray[np.uint32]) ->
     from scipy.sparse import csc_array, identity
     from scipy.sparse.linalg import spilu
 
-    # SciPy gives SuperLU's ordering only with a factorisation. An incomplete one is cheap if it drops
-    # every entry off the diagonal.
+    # SciPy gives SuperLU's ordering only with a factorisation. An incomplete one is cheap if it
+    # drops every entry off the diagonal.
     size = len(starts) - 1
     if len(neighbours) + size > np.iinfo(np.intc).max:
         raise MemoryError(f"SciPy cannot order a sparse matrix with {len(neighbours):,} entries")

@@ -1,0 +1,85 @@
+/* The symbolic phase, step by step, and its prediction of the cost. */
+#include "backend/cpu/threads.h"
+#include "linalg/sparse/supernodal/large.h"
+#include "linalg/sparse/supernodal/layout.h"
+#include "linalg/sparse/supernodal/ordering.h"
+#include "linalg/sparse/supernodal/schedule.h"
+#include "linalg/sparse/supernodal/structure.h"
+
+static void add_up_cost(gs_supernodes *tree) {
+    gs_supernodal_cost *cost = &tree->cost;
+    double temporary_bytes = 0;
+    for (gs_subtree *task = tree->tasks; task < tree->tasks + tree->task_count; task++)
+        for (size_t s = task->first; s < task->end; s++) {
+            size_t width = tree->nodes[s].width, height = tree->nodes[s].height;
+            cost->factor_entries += width * height - width * (width - 1) / 2;
+            cost->factor_work += gs_front_work((double)width, (double)height);
+            cost->max_front = gs_max(cost->max_front, height);
+            task->max_height = (uint32_t)gs_max(task->max_height, height);
+            if (!gs_is_large(width, height))
+                continue;
+            task->has_large_front = true;
+            if (gs_is_offloaded(tree->device, width, height))
+                cost->device_bytes = fmax(cost->device_bytes, gs_large_front_bytes(width, height));
+            else
+                temporary_bytes =
+                    fmax(temporary_bytes, sizeof(double) * (double)(width * (height - width)));
+        }
+    double doubles = (double)tree->factor_size + (double)tree->shared_size +
+                     (double)tree->thread_size * (double)gs_thread_count();
+    cost->host_bytes = sizeof(double) * doubles + temporary_bytes;
+}
+
+static gs_status find_elimination(const gs_elimination_tree *elimination, const gs_pattern *pattern,
+                                  gs_orderer orderer, gs_call *call) {
+    gs_arena arena = {0};
+    gs_adjacency graph;
+    gs_status status = gs_adjacency_of(&graph, pattern, &arena, call);
+    if (status == GS_OK)
+        status = gs_find_ordering(elimination->order, &graph, pattern->order, orderer, call);
+    if (status == GS_OK)
+        status = gs_find_elimination_tree(elimination, &graph, call);
+    gs_arena_free(&arena);
+    return status;
+}
+
+static gs_status analyse(gs_supernodes *tree, const gs_pattern *pattern, gs_orderer orderer,
+                         gs_arena *scratch, gs_call *call) {
+    gs_elimination_tree elimination = gs_new_elimination_tree(scratch, tree->order + tree->border);
+    GS_TRY(gs_arena_check(scratch, call));
+    GS_TRY(find_elimination(&elimination, pattern, orderer, call));
+    gs_partition partition;
+    GS_TRY(gs_amalgamate(&partition, &elimination, tree->order, tree->border, scratch, call));
+    GS_TRY(gs_schedule(tree, &partition, elimination.order, scratch, call));
+    gs_arena_free(scratch);
+    GS_TRY(gs_find_structure(tree, pattern, scratch, call));
+    GS_TRY(gs_plan_layout(tree, scratch, call));
+    add_up_cost(tree);
+    return GS_OK;
+}
+
+gs_status gs_find_supernodes(gs_supernodes **supernodes, gs_device *device,
+                             const gs_pattern *pattern, gs_orderer orderer, gs_call *call) {
+    *supernodes = NULL;
+    if (pattern->order + pattern->border > INT32_MAX || pattern->entries >= UINT32_MAX)
+        return GS_FAIL(call, GS_ERROR_VALUE,
+                       "a sparse matrix must have fewer than 2^31 rows and 2^32 - 1 entries, but "
+                       "this has %zu and %zu",
+                       pattern->order + pattern->border, pattern->entries);
+    gs_arena arena = {0}, scratch = {0};
+    gs_supernodes *tree = *supernodes = gs_arena_alloc(&arena, 1, sizeof *tree);
+    GS_TRY(gs_arena_check(&arena, call));
+    *tree = (gs_supernodes){arena, device, pattern->order, pattern->border};
+    gs_status status = analyse(tree, pattern, orderer, &scratch, call);
+    gs_arena_free(&scratch);
+    return status;
+}
+
+void gs_supernodes_release(gs_supernodes *supernodes) {
+    if (supernodes)
+        gs_arena_free(&supernodes->arena);
+}
+
+gs_supernodal_cost gs_supernodal_cost_of(const gs_supernodes *supernodes) {
+    return supernodes->cost;
+}

@@ -1,0 +1,98 @@
+/* Solves with the factor. The right-hand sides are taken a slice at a time, and permuted to the
+ * factor's order. The root of H^-1 is P' inverse(L)' P, where P H P' = L L'. */
+#include <string.h>
+
+#include "backend/cpu/simd.h"
+#include "backend/cpu/threads.h"
+#include "linalg/sparse/supernodal/factor.h"
+#include "linalg/sparse/supernodal/substitution.h"
+
+GS_SIMD_VARIANTS(gs_substitution_loops, gs_substitution);
+
+/* Up to MAX_SEPARATE right-hand sides are solved one by one, which is faster than padding them.
+ * Threads may take whole slices, if their vectors have at most MAX_SLICE_DOUBLES in all. */
+enum { MAX_SEPARATE = 2, ROWS_PER_TASK = 8192, MAX_SLICE_DOUBLES = 1 << 25 };
+
+typedef struct {
+    const gs_supernodal_factor *factor;
+    bool is_root; /* only the back substitution is wanted */
+    double *b, *vectors;
+    size_t width, step;
+} solve_job;
+
+typedef struct {
+    gs_substitution substitution;
+    double *b;
+    size_t width, columns;
+    bool is_loading;
+} slice;
+
+static void permute_rows(void *context, size_t task, size_t worker) {
+    (void)worker;
+    const slice s = *(const slice *)context;
+    const gs_supernodes *tree = s.substitution.tree;
+    size_t first = task * ROWS_PER_TASK, end = gs_min(first + ROWS_PER_TASK, tree->order);
+    for (size_t j = first, step = s.substitution.step; j < end; j++) {
+        double *x = s.substitution.x + j * step, *b = s.b + tree->columns[j] * s.width;
+        if (step == 1)
+            *(s.is_loading ? x : b) = *(s.is_loading ? b : x);
+        else if (s.is_loading)
+            for (size_t i = 0; i < step; i++)
+                x[i] = i < s.columns ? b[i] : 0;
+        else
+            memcpy(b, x, s.columns * sizeof *b);
+    }
+}
+
+static gs_status solve_slice(const solve_job *job, size_t index, size_t worker, gs_call *call) {
+    const gs_substitution_loops *loops = GS_SIMD_CHOOSE(gs_substitution, GS_COMPUTE_DOUBLE);
+    const gs_supernodes *tree = job->factor->tree;
+    size_t first = index * job->step, columns = gs_min(job->step, job->width - first);
+    size_t step = columns == 1 ? 1 : gs_round_up(columns, GS_TILE);
+    size_t tasks = gs_divide_up(tree->order, ROWS_PER_TASK);
+    double *x = job->vectors + worker * tree->solve_rows * job->step;
+    slice s = {{tree, job->factor->panels, x, step}, job->b + first, job->width, columns, true};
+    GS_TRY(gs_parallel(tasks, permute_rows, &s, call));
+    if (!job->is_root) {
+        memset(x + tree->order * step, 0, (tree->solve_rows - tree->order) * step * sizeof *x);
+        GS_TRY(gs_run_sweep(tree, (gs_sweep){loops->forward, &s.substitution}, call));
+    }
+    GS_TRY(gs_run_sweep(tree, (gs_sweep){loops->backward, &s.substitution, .is_downward = true},
+                        call));
+    s.is_loading = false;
+    return gs_parallel(tasks, permute_rows, &s, call);
+}
+
+/* The pool is busy, so the slice's sweeps stay on this thread. Without a poll they cannot fail. */
+static void solve_slice_beside_others(void *context, size_t index, size_t worker) {
+    solve_slice(context, index, worker, &(gs_call){0});
+}
+
+static gs_status solve(const gs_supernodal_factor *factor, size_t width, double *b, bool is_root,
+                       gs_call *call) {
+    size_t step =
+        width <= MAX_SEPARATE ? 1 : gs_min(gs_round_up(width, GS_TILE), GS_MAX_SOLVE_STEP);
+    size_t slices = gs_divide_up(width, step), size = factor->tree->solve_rows * step;
+    size_t threads = gs_thread_count();
+    bool shares_slices = slices > 1 && 2 * slices >= threads && size <= MAX_SLICE_DOUBLES / threads;
+    gs_arena arena = {0};
+    double *vectors = gs_arena_alloc_raw(&arena, shares_slices ? size * threads : size, sizeof *b);
+    solve_job job = {factor, is_root, b, vectors, width, step};
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK && shares_slices)
+        status = gs_parallel(slices, solve_slice_beside_others, &job, call);
+    for (size_t index = 0; status == GS_OK && !shares_slices && index < slices; index++)
+        status = solve_slice(&job, index, 0, call);
+    gs_arena_free(&arena);
+    return status;
+}
+
+gs_status gs_supernodal_solve(const gs_supernodal_factor *factor, size_t width, double *b,
+                              gs_call *call) {
+    return solve(factor, width, b, false, call);
+}
+
+gs_status gs_supernodal_apply_root(const gs_supernodal_factor *factor, size_t width, double *b,
+                                   gs_call *call) {
+    return solve(factor, width, b, true, call);
+}
