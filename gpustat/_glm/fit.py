@@ -218,11 +218,7 @@ class GLMFit(BaseFit):
         data = self._rows_to_predict(new, needed, passed, new_levels, interval_kind)
         if interval_kind:
             return intervals.predict(self._fitted, data, which, interval_kind, level)
-        values = predictor.predict(data, self._result.params[None], which)[0]
-        if which == "class":
-            labels, is_nan = family.labels()[values.argmax(axis=1)], np.isnan(values[:, 0])
-            values = np.where(is_nan, np.nan, labels) if is_nan.any() else labels
-        return predictor.label_rows(data.rows, values, which, data.is_table)
+        return predictor.predict_labelled(data, self._result.params, which)
 
     def _rows_to_predict(
         self,

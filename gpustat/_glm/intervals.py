@@ -74,7 +74,7 @@ def warn_if_inestimable(
         warn(text, DataWarning)
 
 
-def _link_interval(
+def link_interval(
     fit: FittedModel, eta: FloatArray, half_width: FloatArray, which: str
 ) -> list[FloatArray]:
     """Return the prediction and its bounds, from a symmetric interval on the linear predictor."""
@@ -89,12 +89,12 @@ def _link_interval(
     return list(values)
 
 
-def _probability_interval(
+def probability_interval(
     fit: FittedModel,
     eta: FloatArray,
     eta_root: FloatArray,
     cut_root: FloatArray,
-    critical_value: float,
+    critical_value: float | FloatArray,
 ) -> list[FloatArray]:
     """Return each class's probability and its bounds.
 
@@ -156,7 +156,7 @@ class _MissingErrors:
         return is_zero
 
 
-class _UnboundedErrors:
+class UnboundedErrors:
     """The part of a standard error that comes from combinations of levels with no events.
 
     An example is a reference level, which is the intercept less the other levels. Its huge variance
@@ -182,7 +182,8 @@ class _UnboundedErrors:
         return np.asarray(np.hypot(errors, np.linalg.norm(products, axis=0)))
 
 
-def _check_has_interval(fit: FittedModel, which: str, kind: str) -> None:
+def check_has_interval(fit: FittedModel, which: str, kind: str, simulator: str) -> None:
+    """Refuse an interval that does not exist. `simulator` names the way to draw new outcomes."""
     if fit.options.l1_ratio:
         raise ValueError("a lasso fit has no standard errors, so its predictions have no interval")
     if which == "class":
@@ -191,11 +192,18 @@ def _check_has_interval(fit: FittedModel, which: str, kind: str) -> None:
         families = " or ".join(map(str, Family.all_with("is_least_squares")))
         raise ValueError(
             f"interval='prediction' is for the mean of a {families} model; for others, "
-            "use sample() and its predict(which='response')"
+            f"use {simulator}"
         )
 
 
-def _tabulate(columns: dict[str, FloatArray], rows: Rows, classes: list[Hashable]) -> pd.DataFrame:
+def noise_variances(fit: FittedModel, data: PredictionData, chunk: slice) -> FloatArray:
+    """Return a linear model's variance of each outcome about its mean, as a column."""
+    weights = data.row_data["weights"][chunk, None] if "weights" in data.row_data else np.ones(1)
+    with np.errstate(divide="ignore"):
+        return np.asarray(fit.result.scale / weights, np.float64)
+
+
+def tabulate(columns: dict[str, FloatArray], rows: Rows, classes: list[Hashable]) -> pd.DataFrame:
     """Join the columns. If each has a value for every class, the result has two column levels."""
     import pandas as pd
 
@@ -209,10 +217,10 @@ def predict(
     fit: FittedModel, data: PredictionData, which: str, kind: str, level: float
 ) -> pd.DataFrame:
     """Tabulate the predictions, with the lower and upper bounds of their intervals."""
-    _check_has_interval(fit, which, kind)
+    check_has_interval(fit, which, kind, "sample() and its predict(which='response')")
     predictor, result, critical_value = fit.predictor, fit.result, fit.critical_value(level)
     intervals, lacks_error, zero_error_count = [], [], 0
-    family, unbounded = fit.family, _UnboundedErrors(fit)
+    family, unbounded = fit.family, UnboundedErrors(fit)
     roots = np.moveaxis(predictor.coefficients(unbounded.remove_from(result.cov_root).T), 2, 0)
     is_probability = family.has_classes and which == "mean"
     cut_root = result.cov_root[len(result.params) - family.cuts :]
@@ -231,14 +239,12 @@ def predict(
         zero_error_count += int(has_zero_error.sum())
         if eta_root is not None:
             intervals.append(
-                _probability_interval(fit, eta, eta_root, covariance.cut_root, critical_value)
+                probability_interval(fit, eta, eta_root, covariance.cut_root, critical_value)
             )
             continue
         if kind == "prediction":
-            weights = data.row_data["weights"][chunk, None] if "weights" in data.row_data else 1.0
-            with np.errstate(divide="ignore"):
-                errors = np.sqrt(errors**2 + result.scale / weights)
-        intervals.append(_link_interval(fit, eta, critical_value * errors, which))
+            errors = np.sqrt(errors**2 + noise_variances(fit, data, chunk))
+        intervals.append(link_interval(fit, eta, critical_value * errors, which))
     if zero_error_count:  # the fit itself has already warned of the null space
         subject = f"{zero_error_count} of the predictions"
         warn(robust.explain_nan(subject, bool(result.cluster_count)), DataWarning)
@@ -246,4 +252,4 @@ def predict(
     is_nan = np.concatenate(lacks_error)
     lower[is_nan] = upper[is_nan] = np.nan
     columns = {which: prediction, "lower": lower, "upper": upper}
-    return _tabulate(columns, data.rows, predictor.class_columns(which))
+    return tabulate(columns, data.rows, predictor.class_columns(which))

@@ -1,4 +1,4 @@
-"""Simulating outcomes, for posterior predictions."""
+"""Simulating outcomes, from posterior draws or from a mixed fit."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpustat._glm.family import Family
 
 _MAX_POSITIVE_MEAN = 1e18  # a count drawn with a larger mean may overflow int64
+_FAR_ROW = "that row lies far outside the training data"
 
 
 def simulate(
@@ -17,9 +18,13 @@ def simulate(
     params: NDArray[np.float64],
     row_data: Mapping[str, NDArray[Any]],
     rng: np.random.Generator,
+    cause: str = _FAR_ROW,
 ) -> NDArray[Any]:
-    """Draw an outcome for each parameter vector in `params` and each row, given their `means`."""
-    _check_means(family, means)
+    """Draw an outcome for each parameter vector in `params` and each row, given their `means`.
+
+    `cause` ends the message for an impossible mean.
+    """
+    _check_means(family, means, cause)
     if family.has_classes:
         is_above = means.cumsum(axis=-1)[..., :-1] <= rng.random((*means.shape[:-1], 1))
         labels: NDArray[Any] = family.labels()[is_above.sum(axis=-1)]
@@ -44,17 +49,18 @@ def simulate_or_nan(
     params: NDArray[np.float64],
     row_data: Mapping[str, NDArray[Any]],
     rng: np.random.Generator,
+    cause: str = _FAR_ROW,
 ) -> NDArray[Any]:
     """Draw as `simulate` does, but give NaN where a mean is NaN. Counts become floats."""
     is_nan = np.isnan(means)
     possible_means = np.where(is_nan, 0.5, means)
-    values = simulate(family, possible_means, params, row_data, rng)
+    values = simulate(family, possible_means, params, row_data, rng, cause)
     values = values.astype(np.float64 if values.dtype.kind in "iuf" else object)
     values[is_nan[..., 0] if family.has_classes else is_nan] = np.nan
     return values
 
 
-def _check_means(family: Family, means: NDArray[np.float64]) -> None:
+def _check_means(family: Family, means: NDArray[np.float64], cause: str) -> None:
     """Raise ValueError for a mean from which no outcome can be drawn."""
     if (is_undefined := np.isnan(means)).any():
         raise ValueError(
@@ -68,5 +74,5 @@ def _check_means(family: Family, means: NDArray[np.float64]) -> None:
         index = tuple(np.argwhere(is_impossible)[0])
         raise ValueError(
             f"a draw gives row {index[1]} the mean {means[index]:g}, from which no {family.name} "
-            "outcome can be drawn; that row lies far outside the training data"
+            f"outcome can be drawn; {cause}"
         )

@@ -163,6 +163,14 @@ class Predictor:
         assert predictions is not None  # there is always a chunk
         return predictions
 
+    def predict_labelled(self, data: PredictionData, params: FloatArray, which: str) -> RowResult:
+        """Return a fit's predictions as the user sees them. `which` may also be "class"."""
+        values = self.predict(data, params[None], which)[0]
+        if which == "class":
+            labels, is_nan = self.family.labels()[values.argmax(axis=1)], np.isnan(values[:, 0])
+            values = np.where(is_nan, np.nan, labels) if is_nan.any() else labels
+        return self.label_rows(data.rows, values, which, data.is_table)
+
     def class_columns(self, which: str) -> list[Hashable]:
         """Return the column labels of a prediction that has several columns."""
         return list(self.family.classes[1:] if which == "linear" else self.family.classes)

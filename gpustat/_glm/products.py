@@ -25,17 +25,18 @@ _MIN_DEVICE_PRODUCTS = 1 << 20
 # transferred. With fewer, the CPU finishes them in the time that it would take to send them.
 _MIN_DEVICE_INTENSITY = 16
 
-_CoreTerm = tuple[int, NDArray[np.int64] | None, NDArray[Any], FloatArray | None]
+# A term's number of slots, its row starts (None for one entry in each row), indices and values.
+CoreTerm = tuple[int, NDArray[np.int64] | None, NDArray[Any], FloatArray | None]
 
 
-def _as_core_term(term: Term) -> _CoreTerm:
+def _as_core_term(term: Term) -> CoreTerm:
     values = None if term.values is None else np.require(term.values, np.float64, ["C", "A"])
     if isinstance(term, FactorTerm):
         return term.level_count, None, arrays.contiguous(term.codes), values
     return len(term.columns), term.row_starts, term.indices, values
 
 
-def _core_terms(x: arrays.Table) -> tuple[_CoreTerm, ...]:
+def _core_terms(x: arrays.Table) -> tuple[CoreTerm, ...]:
     return tuple(map(_as_core_term, x.terms))
 
 
@@ -86,12 +87,16 @@ def multiply(
     *,
     is_absolute: bool = False,
     wants_squares: bool = False,
+    more_terms: tuple[CoreTerm, ...] = (),
 ) -> FloatArray:
-    """Multiply `x` by the columns of `vectors`, which are from `by_slot`. See `Products`."""
+    """Multiply `x` by the columns of `vectors`, which are from `by_slot`. See `Products`.
+
+    The slots of `more_terms` follow those of `x`.
+    """
     cpu, count = _core.cpu_device(), vectors.shape[1]
     width = 1 if wants_squares else count
-    device = cpu if is_absolute else _choose_device(x, count, width, device_spec)
-    job = _core_dense(x), x.rows, _core_terms(x), vectors, count
+    device = cpu if is_absolute or more_terms else _choose_device(x, count, width, device_spec)
+    job = _core_dense(x), x.rows, _core_terms(x) + more_terms, vectors, count
     if device != cpu:
         try:
             return _core.row_products(*job, device, is_absolute, wants_squares)

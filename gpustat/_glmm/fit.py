@@ -16,8 +16,9 @@ from gpustat._glm.hypotheses import HypothesisTest, LeadingRows, wald_test
 from gpustat._glm.model import GLM
 from gpustat._glm.predictor import Predictor
 from gpustat._glm.types import FloatArray, RowResult, Vector
-from gpustat._glmm import components, hypotheses, plots, storage, summary
+from gpustat._glmm import components, hypotheses, plots, rows, storage, summary
 from gpustat._glmm.fitted import FittedMixedModel, LeastSquares, Method, fixed_result, level_labels
+from gpustat._glmm.prediction import MixedPredictions
 from gpustat._glmm.training import Training
 from gpustat._input import arguments
 from gpustat._report.summary import Summary
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 _NO_HAT = np.empty(0)
 
 
-class GLMMFit(BaseFit):
+class GLMMFit(MixedPredictions):
     """The estimates of a mixed model, with their standard errors, tests and predictions.
 
     `GLMM.fit` makes these. Whatever they share with `GLMFit` has the same name and meaning. Results
@@ -226,8 +227,6 @@ class GLMMFit(BaseFit):
 
     def _row_values(self, name: str, attribute: str) -> FloatArray:
         """Compute ``row_results.compute(name)`` at the modes. `attribute` is for messages."""
-        from gpustat._glmm import rows
-
         self._check_numeric_y(name, attribute)
         fitted, model = self._fitted, self._training(attribute)
         if name == "leverage":
@@ -359,8 +358,6 @@ class GLMMFit(BaseFit):
         )
 
     def _plot_data(self) -> fit_plots.PlotData:
-        from gpustat._glmm import rows
-
         fitted, model = self._fitted, self._training("plot")
         names = [name for name in fit_plots.needed_results(fitted.family) if name != "leverage"]
         offset = rows.training_offset(fitted, model)

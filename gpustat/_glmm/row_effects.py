@@ -1,0 +1,187 @@
+"""The groups of the rows to predict for: choosing them, reading them, and adding their effects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from gpustat._base.names import quote
+from gpustat._glm import products
+from gpustat._glm.absorbed.groups import quote_levels
+from gpustat._glm.predictor import PredictionData
+from gpustat._glm.types import BoolArray, FloatArray
+from gpustat._glmm.groups import Group, GroupRows
+from gpustat._input import arrays, frames
+from gpustat._input.codes import MISSING
+
+if TYPE_CHECKING:
+    from gpustat._core import MixedGroupEstimate
+
+NEW_LEVELS = ("raise", "population", "reference", "nan")
+
+
+def choose_groups(groups: Sequence[Group], random_effects: object) -> list[bool]:
+    """Check `random_effects`, and mark the groups whose fitted effects it asks for."""
+    if isinstance(random_effects, bool | np.bool_):
+        return [bool(random_effects)] * len(groups)
+    names = [group.name for group in groups]
+    chosen = [random_effects] if isinstance(random_effects, str) else random_effects
+    if not isinstance(chosen, Iterable):
+        raise TypeError(
+            f"random_effects must be True, False or a list of groups, not {random_effects!r}"
+        )
+    chosen = list(chosen)
+    if unknown := [name for name in chosen if not (isinstance(name, str) and name in names)]:
+        raise ValueError(
+            f"random_effects has {quote(unknown)}, but the model's groups are {quote(names, 20)}"
+        )
+    return [name in chosen for name in names]
+
+
+@dataclass(frozen=True)
+class RowEffects:
+    """One group on some rows, with its estimates. A row is *fitted* if its level has an effect."""
+
+    group: Group
+    estimate: MixedGroupEstimate
+    rows: GroupRows
+
+    @property
+    def is_fitted(self) -> BoolArray:
+        """Which rows have a level that the fit has an effect for."""
+        return ~(self.rows.is_new | self.rows.is_missing)
+
+    def take(self, chunk: slice) -> Self:
+        """Give a range of the rows."""
+        columns = tuple(None if column is None else column[chunk] for column in self.rows.columns)
+        return replace(self, rows=replace(self.rows, codes=self.rows.codes[chunk], columns=columns))
+
+    def terms(self) -> tuple[products.CoreTerm, ...]:
+        """Give a term for each column. It has a slot for each level, and one for all other rows."""
+        count = self.rows.level_count
+        codes = np.where(self.is_fitted, self.rows.codes, np.int32(count))
+        return tuple((count + 1, None, codes, column) for column in self.rows.columns)
+
+    def population_root(self) -> FloatArray:
+        """Give the lower triangular root of the covariance of a level's effects.
+
+        It comes from the loading, as the covariance itself loses twice as many digits for a column
+        that is far from 0. It does not depend on how the core rotated the columns.
+        """
+        upper = np.linalg.qr(self.estimate["loading"].T, mode="r")
+        return np.asarray(upper.T * np.where(upper.diagonal() < 0, -1, 1))
+
+    def loaded_columns(self) -> FloatArray:
+        """Give each row's coefficients on the standard normal variables behind its effects."""
+        return np.einsum("rc,cv->rv", self.rows.matrix(), self.estimate["loading"])
+
+    def unfitted_variances(self) -> FloatArray:
+        """Give the population's variance of the effects in each row that is not fitted, else 0."""
+        return np.where(self.is_fitted, 0.0, np.square(self.loaded_columns()).sum(axis=1))
+
+
+def by_slot(values: FloatArray, other_rows: float = 0.0) -> FloatArray:
+    """Arrange an array of levels by columns by vectors for the slots of `RowEffects.terms`."""
+    levels, width, count = values.shape
+    slots = np.full((width, levels + 1, count), other_rows)
+    slots[:, :levels] = values.transpose(1, 0, 2)
+    return slots.reshape(width * (levels + 1), count)
+
+
+def multiply(
+    terms: Sequence[products.CoreTerm], slots: Sequence[FloatArray], row_count: int
+) -> FloatArray:
+    """Multiply the terms by the vectors whose rows are `slots`. Returns vectors by rows."""
+    if not row_count:
+        return np.empty((slots[0].shape[1], 0))
+    no_columns = arrays.named_table([], row_count)
+    vectors = np.vstack([np.zeros((1, slots[0].shape[1])), *slots])
+    return products.multiply(no_columns, vectors, more_terms=tuple(terms))
+
+
+def totals(effects: Sequence[RowEffects], other_rows: float) -> FloatArray:
+    """Give each row's sum of fitted effects, with `other_rows` as a new level's effects."""
+    terms = [term for part in effects for term in part.terms()]
+    slots = [by_slot(part.estimate["effects"][..., None], other_rows) for part in effects]
+    return np.asarray(multiply(terms, slots, len(effects[0].rows.codes))[0])
+
+
+def refuse_new_levels(effects: RowEffects, remedy: str, allows_new: bool = False) -> None:
+    """Raise an error that names the new levels, or the first row that has no level."""
+    name, rows = effects.group.name, effects.rows
+    if not allows_new and (is_new := rows.is_new).any():
+        labels = rows.new_levels[np.unique(rows.codes[is_new]) - rows.level_count]
+        problem = f"{name} has the unknown level {quote_levels(labels)} (first in row "
+        problem += f"{is_new.argmax()}), which has no fitted effect"
+    elif (is_missing := rows.is_missing).any():
+        problem = f"the group {name!r} has a missing value (NaN) in row {is_missing.argmax()}"
+    else:
+        return
+    raise ValueError(f"{problem}; {remedy}")
+
+
+def _refuse_retyped_ids(group: Group, rows: GroupRows) -> None:
+    """Refuse numbers in place of text ids, which would all look like new levels."""
+    for k in range(group.levels.nlevels) if len(rows.new_levels) else ():
+        known, new = (labels.get_level_values(k) for labels in (group.levels, rows.new_levels))
+        if known.inferred_type == "string" and new.inferred_type in ("integer", "floating"):
+            raise TypeError(
+                f"the model was made with text ids in {known.name!r}, such as {known[0]!r}, but "
+                f"new has numbers, such as {new[:1].tolist()[0]!r}; convert them to text"
+            )
+
+
+def _refuse_rounded_ids(group: Group, table: Mapping[str, Any]) -> None:
+    """Refuse floats in place of integer ids that are too large for them to tell apart."""
+    for variable in group.design.variables.values():
+        for name, kind in (variable.kinds or {}).items():
+            if not (variable.is_bare and kind.name == "integer" and name in table):
+                continue
+            column = frames.series(table[name], f"column {name!r}", is_labels=True)
+            if column.dtype.kind != "f":
+                continue
+            digits = np.finfo(f"f{getattr(column.dtype, 'itemsize', 8)}").nmant + 1
+            if (sizes := column.abs()).max() >= 2.0**digits:
+                raise ValueError(
+                    f"the ids in {name!r} were integers, but new has floats, which cannot hold one "
+                    f"as large as {sizes.max():.0f} exactly; read the column as integers (with "
+                    "missing values, pandas' 'Int64')"
+                )
+
+
+def read_new(
+    group: Group, data: PredictionData, new_levels: str, reads_levels: bool = True
+) -> GroupRows:
+    """Code new rows. Without `reads_levels`, no row has a level, and `new` needs no ids.
+
+    A factor among the group's columns treats its new levels as one in the fixed part does.
+    """
+    from gpustat._glm.new_levels import SubstitutingDesign
+
+    assert data.columns is not None
+    designs = []
+    if new_levels in ("reference", "nan"):
+        designs = [SubstitutingDesign.of(term.design) for term in group.terms]
+        terms = (replace(t, design=d) for t, d in zip(group.terms, designs, strict=True))
+        group = replace(group, terms=tuple(terms))
+    if reads_levels:
+        _refuse_rounded_ids(group, data.columns)
+        rows = group.read_new(data.columns, data.rows.index)
+        _refuse_retyped_ids(group, rows)
+    else:
+        codes = np.full(data.rows.count, MISSING, np.int32)
+        columns = group.read_columns(data.columns, data.rows.index)
+        rows = GroupRows(codes, columns, len(group.levels), group.levels[:0])
+    if new_levels == "nan" and (masks := [mask for d in designs for mask in d.new_rows]):
+        is_new = np.any(masks, axis=0)
+        columns = (np.where(is_new, np.nan, 1.0 if c is None else c) for c in rows.columns)
+        rows = replace(rows, columns=tuple(columns))
+    return rows
+
+
+def of_training(rows: GroupRows, reads_levels: bool) -> GroupRows:
+    """Give a model's own rows, as `read_new` would."""
+    return rows if reads_levels else replace(rows, codes=np.full_like(rows.codes, MISSING))

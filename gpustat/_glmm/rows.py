@@ -1,0 +1,41 @@
+"""What a mixed fit's results for the training rows need of its group effects."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpustat._glm import prediction_data
+from gpustat._glm.types import FloatArray
+from gpustat._glmm import row_effects
+from gpustat._glmm.fitted import FittedMixedModel
+from gpustat._glmm.row_effects import RowEffects
+from gpustat._glmm.training import Training
+
+
+def _effects(fit: FittedMixedModel, model: Training) -> list[RowEffects]:
+    parts = zip(model.groups, fit.estimate["groups"], model.group_rows, strict=True)
+    return [RowEffects(*part) for part in parts]
+
+
+def training_offset(fit: FittedMixedModel, model: Training) -> FloatArray:
+    """Give the model's offset plus each row's effects. It may be NaN in a row of zero weight."""
+    effects, offset = (
+        row_effects.totals(_effects(fit, model), np.nan),
+        model._core.row_data("offset"),
+    )
+    return effects if offset is None else effects + offset
+
+
+def leverage(fit: FittedMixedModel, model: Training) -> FloatArray:
+    """Give the derivative of each fitted value by its own outcome, at the estimated variances."""
+    from gpustat._glmm.prediction_errors import Errors
+
+    if not fit.family.is_least_squares:
+        raise ValueError(
+            f"only a linear mixed model has leverage and cooks_distance, not a {fit.family} one"
+        )
+    data = prediction_data.from_training(fit.predictor, model, {}, model._device_spec)
+    errors = Errors(fit, fit.result.cov_root, data, _effects(fit, model))
+    variances = [errors.variances(chunk, x) for chunk, x in data.chunks(errors.width(False))]
+    leverages = np.concatenate(variances) * data.row_data.get("weights", 1.0) / fit.result.scale
+    return np.where(model._rows_with_weight(), leverages, 0.0)
