@@ -7,6 +7,7 @@
 #include "kernels/array/jobs.h"
 #include "models/glm/fit/fit.h"
 #include "python/car.h"
+#include "python/sparse.h"
 #include "python/threads.h"
 
 void gs_py_free(PyObject *object) {
@@ -126,7 +127,7 @@ static int execute(PyObject *module) {
                 PyModule_AddFunctions(module, gs_py_lasso_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_id_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_cluster_functions) == 0 &&
-                add_constants(module);
+                PyModule_AddFunctions(module, gs_py_sparse_functions) == 0 && add_constants(module);
     return done ? 0 : -1;
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 import gpustat as gs
 from gpustat import _core
 from tests.fuzz.calls import Fresh, call, call_with_defaults, function_of
+from tests.support import sparse
 
 TYPES = [value for value in vars(_core).values() if isinstance(value, type)]
 TYPES.remove(_core.DeviceError)  # an ordinary exception, with no code of gpustat's
@@ -168,6 +169,15 @@ def _ids():
     ids = np.array([5, 3, 3, 7], np.int16)
     yield from [("id_range", ids), ("hash_ids", ids), ("mark_ids", ids, 3, 5)]
     yield "recode_ids", ids, 3, np.arange(5, dtype=np.int8)
+
+
+def _sparse():
+    system, covariance = sparse.crossed(6, 5, 12, size=2, border=2), np.eye(2)
+    rows = np.array([0, 3, 5]), np.array([0, 1, 18, 4, 13], "u4"), np.ones(5)
+    yield "inverse_forms", _device(), system, covariance, *rows, sparse.natural_order
+    for method in ("cheapest", "supernodal"):
+        b = np.ones((system["order"], 2))
+        yield "sparse_cholesky", _device(), system, covariance, b, sparse.natural_order, method, 1
 
 
 def glm_arguments(family, link, dtype):
@@ -373,7 +383,7 @@ def calls():
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
     others = _absorbed(), _predictions(), _sampler()
-    for group in (_arrays(), _linear_algebra(), _ids(), *models, *others):
+    for group in (_arrays(), _linear_algebra(), _ids(), _sparse(), *models, *others):
         for name, *arguments in group:
             keywords = arguments.pop() if arguments and isinstance(arguments[-1], Named) else {}
             yield name, call(functions[name], *arguments, **keywords)

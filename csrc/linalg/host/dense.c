@@ -199,11 +199,14 @@ static gs_status solve_with_blas(gs_host_block rows, gs_host_block l, gs_call *c
     return GS_OK;
 }
 
+gs_status gs_solve_block_rows(gs_host_block rows, gs_host_block l, gs_call *call) {
+    return gs_parallel(gs_divide_up(rows.count, BLOCK), solve_task, &(solve_job){rows, l, 0}, call);
+}
+
 gs_status gs_solve_rows(double *rows, size_t count, const double *l, size_t n, gs_call *call) {
     gs_host_block all = {rows, count, n}, triangle = {(double *)l, n, n};
     if (!gs_suits_blas(count, n, n))
-        return gs_parallel(gs_divide_up(count, BLOCK), solve_task, &(solve_job){all, triangle, 0},
-                           call);
+        return gs_solve_block_rows(all, triangle, call);
     for (size_t top = 0; top < count; top += 2 * (size_t)BLAS_BLOCK)
         GS_TRY(solve_with_blas(part(all, top, 2 * (size_t)BLAS_BLOCK, 0), triangle, call));
     return GS_OK;
@@ -215,8 +218,7 @@ static void factor_block_below(void *context, size_t task, size_t worker) {
     solve_block(part(s->rows, s->left + (task + 1) * BLOCK, BLOCK, 0), s->l, 0, s->left);
 }
 
-/* It leaves the entries above the diagonal undefined. */
-static gs_status factor(gs_host_block a, const double *min_pivots, gs_call *call) {
+gs_status gs_factor_block(gs_host_block a, const double *min_pivots, gs_call *call) {
     for (size_t left = 0; left < a.count; left += BLOCK) {
         gs_host_product product = update(part(a, left, BLOCK, 0), a, 0, left, BLOCK);
         gs_add_product(&product, false);
@@ -238,7 +240,7 @@ static gs_status factor_with_blas(gs_host_block a, const double *min_pivots, gs_
         gs_host_block corner = part(a, left, BLAS_BLOCK, left);
         gs_host_product product = update(part(a, left, a.count, 0), a, 0, left, BLAS_BLOCK);
         GS_TRY(gs_blas_add_product(&product, call));
-        GS_TRY(factor(corner, min_pivots + left, call));
+        GS_TRY(gs_factor_block(corner, min_pivots + left, call));
         if (left + corner.count < a.count)
             GS_TRY(gs_blas_solve_rows(part(a, left + corner.count, a.count, left), corner, call));
     }
@@ -246,8 +248,8 @@ static gs_status factor_with_blas(gs_host_block a, const double *min_pivots, gs_
 }
 
 gs_status gs_cholesky_above(double *a, size_t n, const double *min_pivots, gs_call *call) {
-    GS_TRY((gs_suits_blas(n, n, n) ? factor_with_blas : factor)((gs_host_block){a, n, n},
-                                                                min_pivots, call));
+    GS_TRY((gs_suits_blas(n, n, n) ? factor_with_blas : gs_factor_block)((gs_host_block){a, n, n},
+                                                                         min_pivots, call));
     for (size_t i = 0; i < n; i++)
         memset(a + i * n + i + 1, 0, (n - i - 1) * sizeof *a);
     return GS_OK;

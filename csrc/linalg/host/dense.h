@@ -46,6 +46,11 @@ gs_status gs_cholesky(double *a, size_t n, double tolerance, gs_call *call);
 /* As gs_cholesky, but column j is dropped unless its pivot is above min_pivots[j]. */
 gs_status gs_cholesky_above(double *a, size_t n, const double *min_pivots, gs_call *call);
 
+/* As gs_cholesky_above and gs_solve_rows, for parts of larger matrices, and never with BLAS. The
+ * entries above the factor's diagonal are left undefined. */
+gs_status gs_factor_block(gs_host_block a, const double *min_pivots, gs_call *call);
+gs_status gs_solve_block_rows(gs_host_block rows, gs_host_block l, gs_call *call);
+
 static inline bool gs_is_dropped(const double *l, size_t n, size_t column) {
     return l[column * n + column] == 0;
 }

@@ -66,6 +66,9 @@ bool gs_fits_clblast(const gs_product *product);
 void gs_cl_substitute(gs_workspace *w, gs_triangle triangle, gs_matrix rhs);
 void gs_cl_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle triangle, gs_matrix b);
 void gs_cl_cholesky(gs_workspace *w, gs_matrix a);
+
+/* --- inverse.c --- */
+
 void gs_cl_invert_cholesky(gs_workspace *w, gs_matrix factor);
 
 /* --- lu.c --- */

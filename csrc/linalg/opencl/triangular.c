@@ -89,9 +89,3 @@ void gs_cl_multiply_triangle(gs_workspace *w, gs_matrix target, gs_triangle tria
     }
     gs_rewind(w, mark);
 }
-
-void gs_cl_invert_cholesky(gs_workspace *w, gs_matrix factor) {
-    gs_matrix root = gs_identity(w, factor.count, factor.rows, factor.rows);
-    gs_substitute(w, (gs_triangle){factor, GS_LOWER, GS_NON_UNIT}, root);
-    gs_run_product(w, &(gs_product){factor, gs_transposed(root), root, 1, 0, GS_LOWER});
-}

@@ -10,6 +10,15 @@
 typedef struct gs_symbolic gs_symbolic;
 typedef struct gs_numeric gs_numeric;
 
+/* How the rows after the leading blocks are factored. */
+typedef enum {
+    GS_CHEAPEST_METHOD,
+    GS_DENSE_HOST,
+    GS_DENSE_DEVICE,
+    GS_SUPERNODAL,
+    GS_FACTOR_METHOD_COUNT
+} gs_factor_method;
+
 typedef struct {
     gs_device *device; /* it must have float64 */
     gs_pattern pattern;
@@ -17,6 +26,7 @@ typedef struct {
      * first. There may be none. */
     size_t leading_blocks, block_size;
     gs_orderer orderer;
+    gs_factor_method method; /* only tests and benchmarks name one */
 } gs_analysis_input;
 
 /* Keeps no pointer into the input. If the factorisation and its selected inverse would not fit in
@@ -30,11 +40,13 @@ typedef struct {
     size_t factor_entries;
     size_t dense_order; /* of the largest block that is factored densely */
     double factor_work, solve_work;
+    gs_factor_method method;
 } gs_factor_cost;
 
 gs_factor_cost gs_cost_of(const gs_symbolic *symbolic);
 
-/* Allocates room for a factor. `symbolic` must outlive it. Release it even if this fails. */
+/* Allocates room for a factor. `symbolic` must outlive it. Release it even if this fails.
+ * A factor holds scratch, so only one thread may use it at a time. */
 gs_status gs_numeric_new(gs_numeric **numeric, const gs_symbolic *symbolic, gs_call *call);
 void gs_numeric_release(gs_numeric *numeric); /* NULL is allowed */
 

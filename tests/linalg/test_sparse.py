@@ -1,0 +1,253 @@
+"""The sparse Cholesky factorisation, against dense linear algebra."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import gpustat as gs
+from gpustat import _core
+from tests.support import sparse
+from tests.support.sparse import crossed, factor, natural_order, nested
+
+
+@pytest.fixture
+def where(device):
+    return gs.empty(0, device=device).device
+
+
+@pytest.fixture
+def cpu():
+    return gs.empty(0, device="cpu").device
+
+
+def dense_method(where):
+    return "host" if where.spec == "cpu" else "device"
+
+
+def dense_parts(system):
+    """Return H and B."""
+    order, rows, columns = system["order"], system["rows"], system["columns"]
+    lower = np.zeros((order + system["border"], order))
+    is_active = rows >= columns
+    np.add.at(lower, (rows[is_active], columns[is_active]), system["values"][is_active])
+    return lower[:order] + np.tril(lower[:order], -1).T, lower[order:].T
+
+
+def dense_inverse(system, covariance):
+    h, border = dense_parts(system)
+    u = np.linalg.solve(h, border)
+    side = -u @ covariance
+    return np.block([[np.linalg.inv(h) - side @ u.T, side], [side.T, covariance]])
+
+
+def covariance_of(system):
+    root = np.random.default_rng(1).normal(size=(system["border"],) * 2)
+    return root @ root.T
+
+
+def assert_close(actual, expected):
+    """These matrices have condition numbers of at most about 1,000."""
+    scale = np.abs(expected).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-12 * scale)
+
+
+def check(where, system, method, widths=(1, 15)):
+    h, border = dense_parts(system)
+    order, covariance = system["order"], covariance_of(system)
+    for width, given in zip(widths, (covariance, None), strict=False):
+        b = np.random.default_rng(2).normal(size=(order, width))
+        result = factor(where, system, b, given, method, repeats=2)
+        assert_close(result["logdet"], np.linalg.slogdet(h)[1])
+        assert_close(result["border_gram"], border.T @ np.linalg.solve(h, border))
+        assert_close(result["solution"], np.linalg.solve(h, b))
+        # R' H R = I is the same as R R' = H^-1.
+        assert_close(result["draws"].T @ h @ result["draws"], b.T @ b)
+        inverse = dense_inverse(system, covariance * (given is not None))
+        assert_close(result["inverse"], inverse[system["rows"], system["columns"]])
+
+
+def untidy(system, seed=3):
+    """Add duplicates and passive entries, and shuffle all the entries."""
+    rng = np.random.default_rng(seed)
+    rows, columns, values = (system[key].copy() for key in ("rows", "columns", "values"))
+    split = rng.random(len(rows)) < 0.3
+    values[split] /= 2
+    leading = system["leading_blocks"] * system["block_size"]
+    high = rng.integers(leading, max(system["order"], leading + 1), 200)
+    high = high[(high < system["order"]) & (high > 0)]
+    low = rng.integers(0, high)
+    order = rng.permutation(len(rows) + split.sum() + len(low))
+    return system | {
+        "rows": np.r_[rows, rows[split], low].astype("u4")[order],
+        "columns": np.r_[columns, columns[split], high].astype("u4")[order],
+        "values": np.r_[values, values[split], np.full(len(low), np.nan)][order],
+    }
+
+
+SHAPES = {
+    "intercepts": {"blocks": 300, "trailing": 150, "count": 2000},
+    "border": {"blocks": 700, "trailing": 139, "count": 2000, "border": 3, "heavy": 1},
+    "slopes": {"blocks": 100, "trailing": 30, "count": 300, "size": 2, "border": 1},
+    "wide blocks": {"blocks": 20, "trailing": 70, "count": 100, "size": 7, "border": 70},
+    "no blocks": {"blocks": 0, "trailing": 66, "count": 0, "border": 2},
+    "one trailing row": {"blocks": 9, "trailing": 1, "count": 9},
+    "only blocks": {"blocks": 50, "trailing": 0, "count": 0, "size": 3},
+    "blocks and border": {"blocks": 50, "trailing": 0, "count": 0, "border": 4},
+    "nothing": {"blocks": 0, "trailing": 0, "count": 0},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_every_step_matches_dense_algebra(where, shape, is_sparse):
+    system = crossed(**SHAPES[shape])
+    method = "supernodal" if is_sparse else dense_method(where)
+    check(where, system, method)
+    check(where, untidy(system), method, widths=[15])
+
+
+def test_a_complement_that_is_large_enough_for_lapack(cpu):
+    check(cpu, untidy(crossed(200, 401, 3000, border=2)), "cheapest")
+
+
+def test_a_complement_of_several_panels(cpu):
+    system = crossed(100, 2100, 3000, border=2)
+    b = np.ones((system["order"], 1))
+    dense, supernodal = (factor(cpu, system, b, np.eye(2), way) for way in ("host", "supernodal"))
+    for name in ("logdet", "border_gram", "solution", "inverse"):
+        assert_close(dense[name], supernodal[name])
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_rows_that_meet_most_blocks(where, is_sparse):
+    """Such rows are summed in several segments, and the entries are sorted by several tasks."""
+    system = untidy(crossed(20_000, 6, 5000, border=2, heavy=2))
+    order, rows, columns = system["order"], system["rows"], system["columns"]
+    values = np.where(rows >= columns, system["values"], 0)
+    lower = scipy.sparse.coo_array((values, (rows, columns)), (order + 2, order)).tocsr()
+    h = lower[:order] + scipy.sparse.tril(lower[:order], -1).T
+    b = np.c_[lower[order:].T.toarray(), np.eye(order, 1), np.eye(order, 1, 1 - order)].copy()
+    result = factor(where, system, b, None, "supernodal" if is_sparse else dense_method(where))
+    x = result["solution"]
+    assert np.abs(h @ x - b).max() < 1e-13 * (abs(h) @ np.abs(x)).max()
+    assert_close(result["border_gram"], b[:, :2].T @ x[:, :2])
+    for column, row in ((2, 0), (3, order - 1)):
+        is_met = ((rows == row) | (columns == row)) & (rows < order)
+        assert_close(result["inverse"][is_met], x[(rows + columns - row)[is_met], column])
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -1e6])
+def test_a_matrix_that_is_not_positive_definite_has_no_factor(where, is_sparse, value):
+    system = crossed(**SHAPES["slopes"])
+    rows, columns, order = system["rows"], system["columns"], system["order"]
+    kinds = [rows == columns, (rows > columns) & (rows < order)]
+    kinds += [] if np.isfinite(value) else [rows >= order]
+    for kind in kinds:
+        for entry in np.flatnonzero(kind)[[0, -1]]:
+            changed = system | {
+                "values": np.where(np.arange(len(rows)) == entry, value, system["values"])
+            }
+            method = "supernodal" if is_sparse else dense_method(where)
+            assert factor(where, changed, np.ones((order, 1)), None, method) is None
+
+
+def test_the_determinant_does_not_overflow(cpu):
+    system = crossed(1000, 0, 0)
+    values = 10.0 ** np.random.default_rng(0).choice([-300, -150, 0, 190, 300], 1000)
+    result = factor(cpu, system | {"values": values}, np.ones((1000, 1)))
+    assert_close(result["logdet"], np.log(values).sum())
+
+
+def refuse_to_order(starts, neighbours):
+    raise AssertionError("a dense pattern was ordered")
+
+
+def test_the_method_suits_the_pattern(cpu):
+    def method_of(system, orderer):
+        return factor(cpu, system, np.ones((system["order"], 1)), orderer=orderer)["method"]
+
+    assert method_of(crossed(3000, 600, 30_000, heavy=1), refuse_to_order) == "host"
+    assert method_of(nested(300, 100), refuse_to_order) == "host"
+    assert method_of(nested(6000, 2000, border=2), natural_order) == "supernodal"
+
+
+def test_a_factor_that_cannot_fit_is_refused_with_its_size(where):
+    rng = np.random.default_rng(0)
+    trailing, per_block = 400_000, 400
+    links = (
+        np.arange(3 * trailing) // per_block,
+        np.concatenate([rng.permutation(trailing) for _ in range(3)]),
+    )
+    system = sparse.system_of(3 * trailing // per_block, 1, trailing, 0, links, rng)
+    with pytest.raises(MemoryError, match=r"dense part of order 400000, and needs \d{4}\.\d GB"):
+        factor(where, system, np.ones((system["order"], 1)), orderer=refuse_to_order)
+
+
+@pytest.mark.parametrize(
+    ("orderer", "error"),
+    [
+        (lambda starts, _: np.zeros(len(starts) - 1, int), ValueError),
+        (lambda starts, _: np.arange(1, len(starts)), ValueError),
+        (lambda starts, _: -np.arange(len(starts) - 1), ValueError),
+        (lambda starts, _: np.arange(3), ValueError),
+        (lambda starts, _: np.arange(len(starts) - 1.0), TypeError),
+        (lambda starts, _: 1 / 0, ZeroDivisionError),
+        (None, TypeError),
+    ],
+)
+def test_an_ordering_must_be_a_permutation(cpu, orderer, error):
+    system = crossed(500, 500, 1500)
+    with pytest.raises(error):
+        factor(cpu, system, np.ones((1000, 1)), method="supernodal", orderer=orderer)
+
+
+@pytest.mark.parametrize(("row", "column"), [(2, 0), (0, 2), (231, 0), (230, 230), (0, 230)])
+def test_an_entry_must_be_in_the_pattern(cpu, row, column):
+    system = crossed(**SHAPES["slopes"])
+    system["rows"][-1], system["columns"][-1] = row, column
+    with pytest.raises(ValueError, match=f"row {row} and column {column} is outside"):
+        factor(cpu, system, np.ones((230, 1)))
+
+
+def forms(where, system, starts, indices, values):
+    starts, indices = np.asarray(starts, "i8"), np.asarray(indices, "u4")
+    covariance = covariance_of(system)
+    return _core.inverse_forms(where, system, covariance, starts, indices, values, natural_order)
+
+
+@pytest.mark.parametrize("system", [crossed(**SHAPES["slopes"]), nested(900, 600, border=2)])
+def test_quadratic_forms_reach_entries_outside_the_pattern(where, system):
+    rng = np.random.default_rng(4)
+    size, total = system["block_size"], system["order"] + system["border"]
+    own = rng.integers(system["leading_blocks"], size=(40, 1)) * size + np.arange(size)
+    others = rng.integers(system["leading_blocks"] * size, total, (40, 3))
+    indices = np.c_[others, own, np.full(40, total - 1)]
+    is_kept = rng.random(indices.shape) < np.linspace(0, 1.5, 40)[:, None]
+    starts = np.r_[0, is_kept.sum(1).cumsum()]
+    parts = rng.normal(size=starts[-1]), indices[is_kept], starts
+    v = scipy.sparse.csr_array(parts, (40, total)).toarray()
+    expected = np.sum(v @ dense_inverse(system, covariance_of(system)) * v, axis=1)
+    assert_close(forms(where, system, *parts[::-1]), expected)
+
+
+def test_quadratic_forms_of_many_rows_are_taken_in_batches(cpu):
+    system, count = crossed(**SHAPES["slopes"]), 9000
+    v = np.random.default_rng(5).normal(size=(count, 31))
+    starts, indices = np.arange(count + 1) * 31, np.tile(np.arange(200, 231), count)
+    inverse = dense_inverse(system, covariance_of(system))[200:, 200:]
+    assert_close(forms(cpu, system, starts, indices, v.ravel()), np.sum(v @ inverse * v, axis=1))
+
+
+@pytest.mark.parametrize(
+    ("starts", "indices", "message"),
+    [
+        ([0, 3, 2], [0, 1], "starts must rise"),
+        ([0, 1], [0, 1], "starts must rise"),
+        ([0, 2], [0, 231], "outside"),
+        ([0, 2], [0, 2], "joins two"),
+    ],
+)
+def test_quadratic_forms_check_their_rows(cpu, starts, indices, message):
+    with pytest.raises(ValueError, match=message):
+        forms(cpu, crossed(**SHAPES["slopes"]), starts, indices, np.ones(2))
