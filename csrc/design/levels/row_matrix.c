@@ -3,6 +3,7 @@
 #include "design/levels/row_matrix.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "array/convert.h"
 #include "backend/cpu/ranges.h"
@@ -162,15 +163,34 @@ static gs_status add_doubles(void *sums, void *piece, size_t offset, size_t byte
     return GS_OK;
 }
 
-static gs_status launch_dots(gs_store *scratch, const row_task *t, gs_call *call) {
-    const gs_row_matrix *matrix = t->matrix;
-    gs_buffer vector, products;
-    GS_TRY(gs_share_reals(scratch, t->values, matrix->width, &vector, call));
-    GS_TRY(gs_store_reals(scratch, matrix->rows, &products, call));
+static gs_status launch_dots(gs_store *scratch, const gs_row_matrix *matrix, const double *values,
+                             gs_buffer products, gs_call *call) {
+    gs_buffer vector;
+    GS_TRY(gs_share_reals(scratch, values, matrix->width, &vector, call));
     const gs_cl_argument arguments[] = {GS_CL_BUFFER(&matrix->buffer), GS_CL_ULONG(matrix->rows),
                                         GS_CL_UINT(matrix->width), GS_CL_BUFFER(&vector),
                                         GS_CL_BUFFER(&products)};
-    GS_TRY(launch(scratch, "dot_rows", matrix->rows, arguments, GS_COUNT(arguments), call));
+    return launch(scratch, "dot_rows", matrix->rows, arguments, GS_COUNT(arguments), call);
+}
+
+static void set_dot_range(const void *context, size_t first, size_t end, double *sums) {
+    memset(((const row_task *)context)->sums + first, 0, (end - first) * sizeof *sums);
+    dot_range(context, first, end, sums);
+}
+
+gs_status gs_row_dots(const gs_store *store, const gs_row_matrix *matrix, const double *vector,
+                      gs_buffer products, gs_call *call) {
+    if (!store->device->opencl)
+        return gs_for_ranges(matrix->rows, matrix->width, set_dot_range,
+                             &(row_task){matrix, NULL, vector, products.handle}, call);
+    GS_RETURN_WITH_SCRATCH(store->device, launch_dots, matrix, vector, products, call);
+}
+
+static gs_status add_device_dots(gs_store *scratch, const row_task *t, gs_call *call) {
+    const gs_row_matrix *matrix = t->matrix;
+    gs_buffer products;
+    GS_TRY(gs_store_reals(scratch, matrix->rows, &products, call));
+    GS_TRY(launch_dots(scratch, matrix, t->values, products, call));
     size_t size = gs_dtypes[scratch->dtype].size;
     gs_stream stream = {0, matrix->rows * size, size,
                         size == sizeof(float) ? add_floats : add_doubles, t->sums};
@@ -182,7 +202,7 @@ gs_status gs_add_row_dots(const gs_store *store, const gs_row_matrix *matrix, co
     row_task task = {matrix, NULL, vector, sums};
     if (!store->device->opencl)
         return gs_for_ranges(matrix->rows, matrix->width, dot_range, &task, call);
-    GS_RETURN_WITH_SCRATCH(store->device, launch_dots, &task, call);
+    GS_RETURN_WITH_SCRATCH(store->device, add_device_dots, &task, call);
 }
 
 /* Work that grows with the square of the width is cut into slices of rows, and the host checks for

@@ -51,7 +51,11 @@ typedef struct {
 gs_status gs_subtract_levels(const gs_store *store, const gs_row_matrix *matrix,
                              const gs_row_levels *levels, const gs_buffer *table, gs_call *call);
 
-/* Adds each row's product with a vector to its entry of `sums`, on the host. */
+/* Writes each row's product with a vector to a buffer. */
+gs_status gs_row_dots(const gs_store *store, const gs_row_matrix *matrix, const double *vector,
+                      gs_buffer products, gs_call *call);
+
+/* Adds those products to `sums`, on the host. */
 gs_status gs_add_row_dots(const gs_store *store, const gs_row_matrix *matrix, const double *vector,
                           double *sums, gs_call *call);
 

@@ -1,0 +1,199 @@
+/* Forward differences along well scaled directions: a standard error of the free coordinates, and
+ * the cones' local coordinates. */
+#include "infer/optimize/cone_hessian.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "linalg/host/dense.h"
+
+static const double free_step = 1e-4, min_local_step = 1e-5, max_local_step = 1e-3;
+
+/* A direction is flat if this share of its curvature is left, which is about the differences'
+ * error. */
+static const double min_pivot = 1e-4;
+
+gs_cone_hessian gs_cone_hessian_new(const gs_cone_space *space, gs_arena *arena) {
+    size_t n = space->size, k = n - space->free;
+    return (gs_cone_hessian){0, gs_arena_doubles(arena, n * n), gs_arena_doubles(arena, n * n),
+                             gs_arena_doubles(arena, k * k),
+                             gs_arena_alloc(arena, space->count, sizeof(bool))};
+}
+
+/* The local coordinate of one direction in a cone. */
+typedef struct {
+    size_t cone, row, column;
+} cone_entry;
+
+typedef struct {
+    gs_cone_hessian *hessian;
+    const gs_cone_target *target;
+    const gs_cone_point *base;
+    const gs_local_frame *frame;
+    cone_entry *entries;
+    double *steps, *point;
+    double *changes; /* for each direction, minus the gradient's derivative along it */
+    double *matrix;
+} differences;
+
+static size_t local_index(const gs_cone_space *space, size_t cone, size_t row, size_t column) {
+    size_t low = row < column ? row : column, high = row + column - low;
+    return space->cones[cone].first - space->free + gs_packed_size(high) + low;
+}
+
+static gs_status list_free_directions(const differences *d, const double *factor, gs_call *call) {
+    size_t n = d->target->space.size, free = d->target->space.free;
+    for (size_t i = 0; i < free; i++)
+        memcpy(d->matrix + i * free, factor + i * n, free * sizeof *factor);
+    GS_TRY(gs_inverse_root(d->changes, d->matrix, free, call));
+    memset(d->hessian->directions, 0, n * n * sizeof(double));
+    for (size_t j = 0; j < free; j++) {
+        d->steps[j] = free_step;
+        for (size_t i = 0; i <= j; i++)
+            d->hessian->directions[j * n + i] = d->changes[i * free + j];
+    }
+    d->hessian->count = free;
+    return GS_OK;
+}
+
+/* A variance far above its unit makes the problem ill conditioned, and the gradient noisy. */
+static double local_step(const differences *d) {
+    double noise = 0;
+    for (size_t i = 0; i < d->frame->size; i++)
+        noise = fmax(noise, DBL_EPSILON / fmax(1 - d->frame->origin[i], DBL_EPSILON));
+    return fmin(fmax(sqrt(noise), min_local_step), max_local_step);
+}
+
+/* A step off the diagonal must be short against the smaller eigenvalues, or it leaves the cone. */
+static void list_cone_directions(const differences *d) {
+    const gs_cone_space *space = &d->target->space;
+    const double *origin = d->frame->origin;
+    double usual = local_step(d);
+    size_t k = d->frame->size;
+    for (size_t c = 0; c < space->count; c++)
+        for (size_t row = 0, rank = d->base->ranks[c]; row < space->cones[c].size; row++)
+            for (size_t column = 0; column <= row && column < rank; column++) {
+                size_t j = d->hessian->count++, other = row < rank ? row : column;
+                double room = sqrt(origin[local_index(space, c, column, column)] * origin[local_index(space, c, other, other)]);
+                d->steps[j] = row == column ? usual : fmin(usual, max_local_step * room);
+                d->entries[j - space->free] = (cone_entry){c, row, column};
+                memcpy(d->hessian->directions + j * space->size + space->free,
+                       d->frame->basis + local_index(space, c, row, column) * k, k * sizeof(double));
+            }
+}
+
+/* To keep its rank, a matrix whose entries (a, c) and (b, c) move must also move at (a, b), by their
+ * product over its entry (c, c). The gradient there is not 0. */
+static void find_bend(const differences *d) {
+    const gs_cone_space *space = &d->target->space;
+    size_t count = d->hessian->count - space->free, k = d->frame->size;
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < count; j++) {
+            cone_entry a = d->entries[i], b = d->entries[j];
+            size_t rank = d->base->ranks[a.cone];
+            d->hessian->bend[i * count + j] = 0;
+            if (a.cone != b.cone || a.column != b.column || a.row < rank || b.row < rank)
+                continue;
+            double slope = gs_dot(d->frame->basis + local_index(space, a.cone, a.row, b.row) * k,
+                                  d->base->gradient + space->free, k);
+            d->hessian->bend[i * count + j] = -slope * (a.row == b.row ? 1 : sqrt(0.5)) /
+                                              d->frame->origin[local_index(space, a.cone, a.column, a.column)];
+        }
+}
+
+static gs_status difference(const differences *d, size_t j, gs_call *call) {
+    const gs_cone_target *target = d->target;
+    size_t n = target->space.size;
+    double *change = d->changes + j * n, value;
+    memcpy(d->point, d->base->point, n * sizeof *d->point);
+    gs_add_multiple(d->point, d->steps[j], d->hessian->directions + j * n, n);
+    GS_TRY(target->value(target->context, d->point, &value, call));
+    d->hessian->is_approximate |= !isfinite(value);
+    if (!isfinite(value))
+        return GS_OK;
+    GS_TRY(target->gradient(target->context, change, call));
+    for (size_t i = 0; i < n; i++)
+        change[i] = (d->base->gradient[i] - change[i]) / d->steps[j];
+    return target->observe(target->context, j, d->steps[j], call);
+}
+
+/* Writes rows * directions'. */
+static gs_status along_directions(const differences *d, const double *rows, size_t count,
+                                  double *result, gs_call *call) {
+    size_t n = d->target->space.size, width = d->hessian->count;
+    memset(result, 0, count * width * sizeof *result);
+    return gs_add_large_product((gs_host_product){{rows, count, n}, {d->hessian->directions, width, n}, n, 1, result, width}, call);
+}
+
+/* Of an entry's two estimates, the one from the longer step has less rounding error. */
+static gs_status factor_changes(const differences *d, gs_call *call) {
+    size_t count = d->hessian->count, free = d->target->space.free;
+    GS_TRY(along_directions(d, d->changes, count, d->matrix, call));
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j <= i; j++) {
+            double *entry = &d->matrix[i * count + j], share = d->steps[i] / (d->steps[i] + d->steps[j]);
+            *entry = share * *entry + (1 - share) * d->matrix[j * count + i];
+            *entry += j < free ? 0 : d->hessian->bend[(i - free) * (count - free) + j - free];
+        }
+    GS_TRY(gs_cholesky(d->matrix, count, min_pivot, call));
+    for (size_t j = 0; j < free; j++)
+        d->hessian->is_approximate |= gs_is_dropped(d->matrix, count, j);
+    return GS_OK;
+}
+
+static gs_status find_hessian(differences *d, const gs_cone_step *step, const double *curvature,
+                              gs_arena *arena, gs_call *call) {
+    const gs_cone_space *space = &d->target->space;
+    gs_cone_hessian *h = d->hessian;
+    size_t n = space->size;
+    d->entries = gs_arena_alloc(arena, n - space->free, sizeof *d->entries);
+    d->steps = gs_arena_doubles(arena, n);
+    d->point = gs_arena_doubles(arena, n);
+    d->changes = gs_arena_doubles(arena, n * n);
+    d->matrix = gs_arena_doubles(arena, n * n);
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(list_free_directions(d, step->factor, call));
+    list_cone_directions(d);
+    find_bend(d);
+    h->is_approximate = false;
+    GS_TRY(d->target->observe(d->target->context, GS_BASE_POINT, 0, call));
+    for (size_t j = 0; j < h->count; j++)
+        GS_TRY(difference(d, j, call));
+    if (!h->is_approximate)
+        GS_TRY(factor_changes(d, call));
+    if (h->is_approximate) {
+        GS_TRY(gs_multiply_transposed(d->changes, h->directions, h->count, curvature, n, call));
+        GS_TRY(factor_changes(d, call));
+    }
+    for (size_t c = 0; c < space->count; c++)
+        h->is_identified[c] = true;
+    for (size_t j = space->free; j < h->count; j++)
+        h->is_identified[d->entries[j - space->free].cone] &= !gs_is_dropped(d->matrix, h->count, j);
+    return gs_inverse_root(h->root, d->matrix, h->count, call);
+}
+
+gs_status gs_find_cone_hessian(gs_cone_hessian *hessian, const gs_cone_target *target,
+                               const gs_cone_point *base, const gs_cone_step *step,
+                               const double *curvature, gs_call *call) {
+    gs_arena arena = {0};
+    gs_status status = find_hessian(&(differences){hessian, target, base, &step->frame}, step, curvature, &arena, call);
+    gs_arena_free(&arena);
+    return status;
+}
+
+double gs_cone_newton_step(const gs_cone_hessian *hessian, const gs_cone_space *space,
+                           const double *gradient, const double *travelled, double *step,
+                           double *scratch) {
+    size_t count = hessian->count, free = space->free, bent = count - free;
+    double *whitened = memset(scratch, 0, count * sizeof *scratch);
+    for (size_t j = 0; j < count; j++) {
+        double slope = gs_dot(hessian->directions + j * space->size, gradient, space->size);
+        if (j >= free)
+            slope -= gs_dot(hessian->bend + (j - free) * bent, travelled + free, bent);
+        gs_add_multiple(whitened, slope, hessian->root + j * count, count);
+    }
+    for (size_t j = 0; j < count; j++)
+        step[j] = gs_dot(hessian->root + j * count, whitened, count);
+    return gs_norm(whitened, count);
+}

@@ -1,0 +1,16 @@
+/* Products of row-major matrices of any shape on the host, on all threads, with sums in a fixed
+ * order. They suit tall matrices, which have a row for each of a million effects. */
+#ifndef GS_LINALG_HOST_TALL_H
+#define GS_LINALG_HOST_TALL_H
+
+#include "linalg/host/blas.h"
+
+/* C = A B, where A has `a.count` rows and B has `b.count`. C has `width` columns, as B has, and its
+ * rows are consecutive. */
+gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double *c, gs_call *call);
+
+/* C = A' B, where A and B have `rows` consecutive rows, of the given widths. */
+gs_status gs_cross_tall(const double *a, size_t a_width, const double *b, size_t b_width,
+                        size_t rows, double *c, gs_call *call);
+
+#endif
