@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gpustat._core import Estimate, MixedEstimate
 
 _TOLERANCE = 1e-2  # in standard errors; the random effects move the estimates by more
-_SEPARATED_TOLERANCE = 1e-8
+_FULL_TOLERANCE = 1e-8
 _MAX_STEPS = 100
 # Along an unbounded direction, a standard error has grown by more than this since the first step.
 _MIN_GROWTH = 300.0
@@ -99,9 +99,11 @@ def find(model: PackedModel) -> Start:
     """Fit the plain GLM, with no warnings."""
     estimation.require_every_class(model)
     sizes.check_matrices(model.predictor)
-    plain = model.core.fit(_TOLERANCE, _MAX_STEPS)
+    # A linear model's one step is exact, and tests of REML fits compare its likelihood.
+    is_linear = model.predictor.family.is_least_squares
+    plain = model.core.fit(_FULL_TOLERANCE if is_linear else _TOLERANCE, _MAX_STEPS)
     if is_separated := plain["outcome"] == _core.SEPARATED:
-        plain = model.core.fit(_SEPARATED_TOLERANCE, _MAX_STEPS)
+        plain = model.core.fit(_FULL_TOLERANCE, _MAX_STEPS)
     params, is_held = _finite_params(model, plain), plain["coef_status"] == _core.COEF_ALIASED
     if not is_separated:
         return Start(plain, params, is_held, np.empty((len(params), 0)))

@@ -239,5 +239,5 @@ def test_new_rows_tell_new_levels_from_missing_ones(data, library):
 def test_new_rows_may_be_none_but_must_have_their_slopes(data):
     (group,) = training("y ~ (x|g)", data).groups
     assert group.read_new(dict(data.iloc[:0].items()), None).matrix().shape == (0, 2)
-    with pytest.raises(ValueError, match="NaN. in row 1, column 'x'"):
+    with pytest.raises(ValueError, match=r"NaN\) in row 1, column 'x'"):
         group.read_new({"x": [0, np.nan], "g": [100, 100]}, None)

@@ -13,7 +13,7 @@ import gpustat as gs
 MODULES = [gs, gs.car, gs.distributed, gs.linalg, gs.priors, gs.random]
 
 # Users call these classes. They only receive instances of the others.
-CONSTRUCTED = (gs.CAR, gs.GLM, gs.distributed.GLM, gs.car.Neighbours, gs.priors.Prior)
+CONSTRUCTED = (gs.CAR, gs.GLM, gs.GLMM, gs.distributed.GLM, gs.car.Neighbours, gs.priors.Prior)
 
 # These are written in C, so no annotation says that they return None.
 RETURN_NOTHING = (gs.Array.fill, gs.Device.synchronize, gs.Device.trim)

@@ -18,7 +18,7 @@ import gpustat as gs
 
 LISTING = Path(__file__).parents[1] / "interface.txt"
 MODULES = [gs, gs.car, gs.distributed, gs.linalg, gs.priors, gs.random]
-CONSTRUCTED = (gs.CAR, gs.GLM, gs.distributed.GLM, gs.car.Neighbours, gs.priors.Prior)
+CONSTRUCTED = (gs.CAR, gs.GLM, gs.GLMM, gs.distributed.GLM, gs.car.Neighbours, gs.priors.Prior)
 
 
 def public(names):
@@ -33,6 +33,8 @@ def examples():
     fit = glm.fit()
     instances = [glm, fit, fit.summary(), glm.sample(seed=0, progress=False), car]
     instances += [car.sample(10, progress=False), gs.car.Neighbours([[0, 1], [1, 0]])]
+    mixed = gs.GLMM("y ~ (1 | g)", {"y": y, "g": np.arange(50) % 5}, device="cpu")
+    instances += [mixed, mixed.fit()]
     instances += [gs.asarray(X, device="cpu").qr(pivoting=True)]
 
     with (
