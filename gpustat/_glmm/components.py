@@ -6,8 +6,9 @@ of the total is a scaled chi-squared variable, and the deviance at a total of t 
 
     nu (log(t / x) + x / t - 1).
 
-That shape serves for any design, with nu = 2 x^2 / s^2 set by the estimate's standard error s. An
-interval is where the deviance is below z^2, as for a profile likelihood.
+An interval is where the deviance is below z^2, as for a profile likelihood. That shape serves for
+any design, with Satterthwaite's x and nu. They match the estimate's variance, s^2 = 2 x^2 / nu, and
+the sum of the levels' precisions, nu / x.
 """
 
 from __future__ import annotations
@@ -61,12 +62,21 @@ def variance_bounds(
     return max(lower, 0.0), variance + total * math.expm1(_log_ratio(target, peak, reach))
 
 
+def _total_variance(block: Block, j: int) -> float:
+    """Return x for a column. The core's total is the harmonic mean over the levels."""
+    estimate = block.estimate
+    error = math.hypot(*estimate["covariance_root"][j, j])
+    mean_total = float(estimate["total_variances"][j])
+    total = error * (error / mean_total) * len(block.group.levels) / 2 if mean_total > 0 else 0.0
+    return max(total, float(estimate["covariance"][j, j]))
+
+
 def _sd(block: Block, j: int, z: float) -> Interval:
     estimate = block.estimate
     variance = float(estimate["covariance"][j, j])
     if not block.is_identified:
         return math.sqrt(variance), 0.0, math.inf
-    total, score = float(estimate["total_variances"][j]), float(estimate["scores"][j])
+    total, score = _total_variance(block, j), float(estimate["scores"][j])
     error = math.hypot(*estimate["covariance_root"][j, j])
     lower, upper = variance_bounds(variance, total, error, score, z)
     return math.sqrt(variance), math.sqrt(lower), math.sqrt(upper)
@@ -82,7 +92,7 @@ def _correlation(block: Block, i: int, j: int, z: float) -> Interval:
     product = float(np.sqrt(variances).prod())
     r = float(np.clip(covariance[i, j] / product, -1, 1))
     r = math.copysign(1, r) if block.rank == 1 else r
-    attenuation = float(np.sqrt(variances / estimate["total_variances"][[i, j]]).prod())
+    attenuation = float(np.sqrt(variances / [_total_variance(block, k) for k in (i, j)]).prod())
     if not block.is_identified or abs(attenuated := attenuation * r) >= 1:
         return (r, r, r) if block.is_identified else (r, -1.0, 1.0)
     r_root = root[i, j] / product - r / 2 * (root[i, i] / variances[0] + root[j, j] / variances[1])
@@ -113,10 +123,14 @@ def _rows(fit: FittedMixedModel, z: float) -> Iterator[tuple[str, Interval]]:
     for block in fit.blocks():
         names, group = block.group.column_names, block.group.name
         columns = range(len(names))[block.columns]
+        sds = {j: _sd(block, j, z) for j in columns}
         for j in columns:
-            yield f"sd({names[j]}|{group})", _sd(block, j, z)
+            yield f"sd({names[j]}|{group})", sds[j]
         for i, j in itertools.combinations(columns, 2):
-            yield f"cor({names[i]},{names[j]}|{group})", _correlation(block, i, j, z)
+            r, *bounds = _correlation(block, i, j, z)
+            # If a variance may be 0, then any correlation fits as well as that does.
+            lower, upper = bounds if sds[i][1] > 0 and sds[j][1] > 0 else (-1.0, 1.0)
+            yield f"cor({names[i]},{names[j]}|{group})", (r, lower, upper)
     if fit.family.aux_name:
         yield fit.family.aux_name, _aux(fit, z)
 
