@@ -276,6 +276,11 @@ class Variable:
             values, evaluator = self._run(frame[is_complete], tree, is_training)
             return values.scatter(is_complete), evaluator, str(error)
 
+    def _may_be_levels(self, values: Values) -> bool:
+        """Say whether the values are categorical, or a column of integers, which may be ids."""
+        kind = self.kinds.get(self.columns[0]) if self.is_bare and self.kinds else None
+        return values.is_categorical or (kind is not None and kind.name == "integer")
+
     def evaluate(self, frame: "pd.DataFrame", finds_missing: bool = True) -> Values:
         """Give the values on any rows, using the constants and states from training.
 
@@ -284,8 +289,8 @@ class Variable:
         if read := self._read_plain(frame, finds_missing):
             return read[1]
         values = self._run_skipping_missing(frame, self.tree, False)[0]
-        if values.is_categorical and 0 < values.is_missing.sum() < len(frame):
-            # Missing values turn integers into floats, which would change the levels' names.
+        if self._may_be_levels(values) and 0 < values.is_missing.sum() < len(frame):
+            # Missing values turn integers into floats, which would rename levels, or merge them.
             return self._run(frame[~values.is_missing], self.tree, False)[0].scatter(
                 ~values.is_missing
             )
@@ -346,7 +351,7 @@ class Variable:
                 raise ValueError(failure)
             training_only = Variable(self.text, "None", self.columns, {}, {}, obstacle=obstacle)
             return replace(training_only, learns_from="columns"), values
-        if values.is_categorical and values.is_missing.any():
+        if learnt._may_be_levels(values) and values.is_missing.any():
             values = replace(learnt.evaluate(frame), declared_levels=values.declared_levels)
         needless = learnt._needless_categories(frame, values)
         private = privacy.private_names(learnt.user_values, frame)

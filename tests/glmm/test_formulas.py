@@ -167,6 +167,14 @@ def test_a_missing_value_anywhere_is_refused_or_dropped(data, column):
         assert_array_equal(rows.matrix(), expected.matrix())
 
 
+def test_huge_ids_stay_apart_beside_a_missing_one(data):
+    data["g"] = (data.g + 2**60).astype("Int64").mask(data.index == 3)
+    with pytest.warns(gs.DataWarning, match="dropped 1 of"):
+        (group,) = training("y ~ (1|g)", data, missing="drop").groups
+    assert group.levels.tolist() == list(range(2**60 + 100, 2**60 + 178, 7))
+    assert group.read_new({"g": data.g[:5]}, None).codes.tolist() == [0, 1, 2, -1, 4]
+
+
 def test_a_row_that_a_product_makes_missing_leaves_the_groups_too(data):
     data.loc[5, ["x", "z"]] = np.inf, 0
     with pytest.warns(gs.DataWarning, match="dropped 1 of"):
