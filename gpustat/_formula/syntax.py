@@ -109,9 +109,9 @@ def _with_placeholders(text: str) -> tuple[str, list[Factor]]:
             word = f"_factor_{factors.index(factor)}"
         elif kind == "operator" and "|" in word:
             raise ValueError(
-                "the formula has a '|' in brackets. Group-level terms, such as (1 | g), make a "
-                "mixed model, so use gpustat.GLMM(formula, data). To absorb a fixed effect for "
-                "each level of g instead, write 'y ~ x | g'"
+                "the formula has a '|' in brackets. Group-level terms, such as (1 | g), are not "
+                "supported in a GLM; for a mixed model, use gpustat.GLMM(formula, data). To absorb "
+                "a fixed effect for each level of g instead, write 'y ~ x | g'"
             )
         words.append("%in%" if word == "in" else word)
     return " ".join(words), factors

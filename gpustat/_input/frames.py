@@ -194,7 +194,8 @@ def frame_of(
         raise ValueError(f"the columns of {name} differ in length: {lengths}")
     for key in wanted if index is not None else ():
         check_labels(table[key], f"column {key!r}", index)
-    rows = next(iter(lengths.values())) if lengths else len(next(iter(table.values()), ()))
+    any_column = next(iter(table.values()), () if index is None else index)
+    rows = next(iter(lengths.values())) if lengths else len(any_column)
     frame = pd.DataFrame(selected, index=pd.RangeIndex(rows), copy=False)
     if index is not None and len(index) == rows:
         frame.index = index

@@ -244,6 +244,11 @@ def test_new_rows_tell_new_levels_from_missing_ones(data, library):
         assert_allclose(rows.matrix(), known.matrix(slice(6)), atol=1e-14)
 
 
+def test_one_of_a_pair_of_factors_may_be_missing_in_every_new_row(data):
+    (group,) = training("y ~ (1|h:f)", data).groups
+    assert group.read_new({"h": [0, 1], "f": [None, None]}, None).is_missing.all()
+
+
 def test_new_rows_may_be_none_but_must_have_their_slopes(data):
     (group,) = training("y ~ (x|g)", data).groups
     assert group.read_new(dict(data.iloc[:0].items()), None).matrix().shape == (0, 2)

@@ -43,6 +43,9 @@ def _encoded(name: str, values: Values, role: str) -> tuple[NDArray[Any], Index]
 def _crossed(parts: Sequence[tuple[NDArray[Any], Index]]) -> tuple[NDArray[Any], Index]:
     """Code the combinations of several variables' levels that occur, in sorted order."""
     codes, labels = parts[0]
+    if not all(len(part_labels) for _, part_labels in parts):  # then every row is missing
+        nothing = _combinations([part[1] for part in parts], [[]] * len(parts))
+        return np.full(len(codes), -1, np.int32), nothing
     positions = [np.arange(len(labels))]  # of each combination's levels, by variable
     for part_codes, part_labels in parts[1:]:
         count = len(part_labels)
