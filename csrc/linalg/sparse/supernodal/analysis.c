@@ -8,7 +8,7 @@
 
 static void add_up_cost(gs_supernodes *tree) {
     gs_supernodal_cost *cost = &tree->cost;
-    double temporary_bytes = 0;
+    size_t temporaries = 0;
     for (gs_subtree *task = tree->tasks; task < tree->tasks + tree->task_count; task++)
         for (size_t s = task->first; s < task->end; s++) {
             size_t width = tree->nodes[s].width, height = tree->nodes[s].height;
@@ -16,18 +16,18 @@ static void add_up_cost(gs_supernodes *tree) {
             cost->factor_work += gs_front_work((double)width, (double)height);
             cost->max_front = gs_max(cost->max_front, height);
             task->max_height = (uint32_t)gs_max(task->max_height, height);
-            if (!gs_is_large(width, height))
-                continue;
-            task->has_large_front = true;
-            if (gs_is_offloaded(tree->device, width, height))
-                cost->device_bytes = fmax(cost->device_bytes, gs_large_front_bytes(width, height));
-            else
-                temporary_bytes =
-                    fmax(temporary_bytes, sizeof(double) * (double)(width * (height - width)));
+            gs_front_route route = gs_route_of(tree->device, width, height);
+            task->has_large_front |= route != GS_ON_HOST_LOOPS;
+            if (route == GS_ON_DEVICE)
+                cost->device_bytes = fmax(cost->device_bytes, gs_device_front_bytes(width, height));
+            if (route == GS_ON_LAPACK) {
+                tree->uses_lapack = true;
+                temporaries = gs_max(temporaries, width * (height - width));
+            }
         }
-    double doubles = (double)tree->factor_size + (double)tree->shared_size +
+    double doubles = (double)tree->factor_size + (double)tree->shared_size + (double)temporaries +
                      (double)tree->thread_size * (double)gs_thread_count();
-    cost->host_bytes = sizeof(double) * doubles + temporary_bytes;
+    cost->host_bytes = sizeof(double) * doubles;
 }
 
 static gs_status find_elimination(const gs_elimination_tree *elimination, const gs_pattern *pattern,

@@ -6,18 +6,11 @@
 
 #include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
+#include "linalg/host/blas.h"
 #include "linalg/sparse/supernodal/large.h"
 #include "linalg/sparse/supernodal/sweep.h"
 
 GS_SIMD_VARIANTS(gs_front_loops, gs_front);
-
-static gs_status request_blas(const gs_supernodes *tree, gs_call *call) {
-    for (const gs_supernode *node = tree->nodes; node < tree->nodes + tree->count; node++)
-        if (gs_is_large(node->width, node->height) &&
-            !gs_is_offloaded(tree->device, node->width, node->height))
-            return gs_request_blas(call);
-    return GS_OK;
-}
 
 gs_status gs_supernodal_new(gs_supernodal_factor **factor, const gs_supernodes *supernodes,
                             gs_call *call) {
@@ -37,7 +30,7 @@ gs_status gs_supernodal_new(gs_supernodal_factor **factor, const gs_supernodes *
         gs_arena_doubles(&f->arena, gs_size_product(tree->thread_size, gs_thread_count()));
     f->log_roots = gs_arena_doubles(&f->arena, tree->task_count);
     GS_TRY(gs_arena_check(&f->arena, call));
-    return request_blas(tree, call);
+    return tree->uses_lapack ? gs_request_blas(call) : GS_OK;
 }
 
 void gs_supernodal_release(gs_supernodal_factor *factor) {
@@ -141,7 +134,7 @@ gs_status gs_supernodal_refactor(gs_supernodal_factor *factor, const double *val
                                  double *border_gram, gs_call *call) {
     const gs_supernodes *tree = factor->tree;
     factor_job job = {factor, values};
-    GS_TRY(gs_run_sweep(tree, (gs_sweep){factor_subtree, &job, .shares_fronts = true}, call));
+    GS_TRY(gs_run_sweep(tree, (gs_sweep){factor_subtree, &job}, call));
     double sum = 0;
     for (size_t t = 0; t < tree->task_count; t++)
         sum += factor->log_roots[t];

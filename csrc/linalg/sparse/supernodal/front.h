@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "base/call.h"
+#include "backend/cpu/threads.h"
 #include "base/size.h"
 
 /* A front of at most GS_TILE rows is tiny, and uses scalar loops. The columns of others are padded
@@ -87,8 +87,16 @@ typedef struct {
     const uint32_t *relative;
 } gs_front_pair;
 
-/* A function that takes a gs_call shares its work between the threads, unless that is NULL. The
- * bits are the same either way. */
+/* As gs_parallel, but on this thread alone if `call` is NULL. */
+static inline gs_status gs_share(size_t count, gs_task *task, void *context, gs_call *call) {
+    if (call)
+        return gs_parallel(count, task, context, call);
+    for (size_t k = 0; k < count; k++)
+        task(context, k, 0);
+    return GS_OK;
+}
+
+/* These pass `call` to gs_share. The bits are the same whether or not it is NULL. */
 typedef struct {
     /* Zeroes the lower triangle. */
     gs_status (*clear)(gs_front f, gs_call *call);

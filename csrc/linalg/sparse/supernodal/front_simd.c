@@ -6,12 +6,11 @@
 #if GS_SINGLE
 const gs_front_loops GS_SIMD_SYMBOL(gs_front) = {0}; /* fronts are always float64 */
 #else
-#include "backend/cpu/threads.h"
 #include "linalg/sparse/supernodal/tiles.h"
 
 /* Columns are eliminated BLOCK at a time. A thread takes BAND rows or columns at a time, and
  * products are summed DEPTH terms at a time, so that a band's operand stays in the first cache. */
-enum { BLOCK = 64, BAND = 3 * GS_TILE, DEPTH = 128, MIN_SHARED_BANDS = 6 };
+enum { BLOCK = 64, BAND = 3 * GS_TILE, DEPTH = 128, MIN_SHARED_BANDS = 6, MIN_SHARED_TERMS = 512 };
 
 /* Works on the rows or columns from `first` up to `end`. */
 typedef void band_function(const void *context, size_t first, size_t end);
@@ -246,10 +245,7 @@ static void start_diagonal(void *context, size_t tile, size_t worker) {
 /* Z[J, J] for a block of whole tiles, by the same recurrence within the block. */
 static gs_status invert_diagonal(block *b, gs_call *call) {
     size_t tiles = (b->end - b->first) / GS_TILE;
-    if (call)
-        GS_TRY(gs_parallel(tiles, start_diagonal, b, call));
-    for (size_t tile = 0; !call && tile < tiles; tile++)
-        start_diagonal(b, tile, 0);
+    GS_TRY(gs_share(tiles, start_diagonal, b, tiles * b->bottom >= MIN_SHARED_TERMS ? call : NULL));
     for (size_t end = b->end; end > b->first; end -= GS_TILE) {
         const block inner = {b->f, end - GS_TILE, end, b->end, b->panel};
         finish_rows(&inner, end, b->end);

@@ -67,6 +67,5 @@ gs_status gs_supernodal_inverse(const gs_supernodal_factor *factor, const double
         else
             memset(gs_front_at(root, 0, j), 0, n * sizeof(double));
     inverse_job job = {factor, inverse};
-    return gs_run_sweep(
-        tree, (gs_sweep){invert_subtree, &job, .is_downward = true, .shares_fronts = true}, call);
+    return gs_run_sweep(tree, (gs_sweep){invert_subtree, &job, .is_downward = true}, call);
 }

@@ -2,29 +2,29 @@
 #include "linalg/sparse/supernodal/large.h"
 
 #include "array/transfer.h"
-#include "backend/cpu/lapack.h"
 #include "linalg/linalg.h"
 #include "linalg/ops.h"
 
+/* The host's own loops keep up with LAPACK while much of a front stays in the caches. */
+enum { MIN_DEVICE_HEIGHT = 1024, MIN_LAPACK_HEIGHT = 2048 };
+
 /* The front, the panel, and as much again for temporaries. */
-double gs_large_front_bytes(size_t width, size_t height) {
+double gs_device_front_bytes(size_t width, size_t height) {
     return sizeof(double) * ((double)gs_front_size(height) + 2. * (double)width * (double)height);
 }
 
-bool gs_is_offloaded(const gs_device *device, size_t width, size_t height) {
-    return device->opencl && gs_is_large(width, height) &&
-           gs_front_size(height) <= gs_max_buffer_bytes(device) / sizeof(double) &&
-           gs_large_front_bytes(width, height) <= (double)device->memory / 2;
-}
-
-bool gs_runs_as_large(const gs_device *device, gs_front f) {
-    return gs_is_large(f.width, f.height) &&
-           (gs_is_offloaded(device, f.width, f.height) || gs_lapack_is_loaded());
+gs_front_route gs_route_of(const gs_device *device, size_t width, size_t height) {
+    if (width < GS_LARGE_WIDTH || height < MIN_DEVICE_HEIGHT)
+        return GS_ON_HOST_LOOPS;
+    if (device->opencl && gs_front_size(height) <= gs_max_buffer_bytes(device) / sizeof(double) &&
+        gs_device_front_bytes(width, height) <= (double)device->memory / 2)
+        return GS_ON_DEVICE;
+    return height < MIN_LAPACK_HEIGHT ? GS_ON_HOST_LOOPS : GS_ON_LAPACK;
 }
 
 static gs_workspace begin(gs_device *device, gs_front f, gs_call *call) {
     gs_workspace w = {device, GS_FLOAT64, call};
-    if (!gs_is_offloaded(device, f.width, f.height))
+    if (gs_route_of(device, f.width, f.height) != GS_ON_DEVICE)
         GS_DO(&w, gs_cpu_device(&w.device, call));
     return w;
 }

@@ -6,6 +6,7 @@
 #include "backend/cpu/threads.h"
 #include "linalg/sparse/supernodal/factor.h"
 #include "linalg/sparse/supernodal/substitution.h"
+#include "linalg/workspace.h"
 
 GS_SIMD_VARIANTS(gs_substitution_loops, gs_substitution);
 
@@ -75,16 +76,18 @@ static gs_status solve(const gs_supernodal_factor *factor, size_t width, double 
     size_t slices = gs_divide_up(width, step), size = factor->tree->solve_rows * step;
     size_t threads = gs_thread_count();
     bool shares_slices = slices > 1 && 2 * slices >= threads && size <= MAX_SLICE_DOUBLES / threads;
-    gs_arena arena = {0};
-    double *vectors = gs_arena_alloc_raw(&arena, shares_slices ? size * threads : size, sizeof *b);
-    solve_job job = {factor, is_root, b, vectors, width, step};
-    gs_status status = gs_arena_check(&arena, call);
-    if (status == GS_OK && shares_slices)
-        status = gs_parallel(slices, solve_slice_beside_others, &job, call);
-    for (size_t index = 0; status == GS_OK && !shares_slices && index < slices; index++)
-        status = solve_slice(&job, index, 0, call);
-    gs_arena_free(&arena);
-    return status;
+    /* A workspace takes its memory from the pool, which spares repeated solves the page faults. */
+    gs_workspace w = {.dtype = GS_FLOAT64, .call = call};
+    GS_TRY(gs_cpu_device(&w.device, call));
+    gs_matrix vectors = gs_new(&w, 1, size, shares_slices ? threads : 1);
+    solve_job job = {factor, is_root, b, gs_workspace_ok(&w) ? gs_address(vectors, 0) : NULL,
+                     width,  step};
+    if (shares_slices)
+        GS_DO(&w, gs_parallel(slices, solve_slice_beside_others, &job, call));
+    else
+        for (size_t index = 0; index < slices; index++)
+            GS_DO(&w, solve_slice(&job, index, 0, call));
+    return gs_workspace_end(&w);
 }
 
 gs_status gs_supernodal_solve(const gs_supernodal_factor *factor, size_t width, double *b,

@@ -12,7 +12,7 @@ typedef struct {
 } level_job;
 
 static bool needs_call(const level_job *job, size_t task) {
-    return job->sweep.shares_fronts && job->tree->tasks[task].has_large_front;
+    return job->tree->tasks[task].has_large_front;
 }
 
 static void run_beside_others(void *context, size_t index, size_t worker) {
@@ -38,8 +38,7 @@ static size_t first_beside_others(const gs_subtree *tasks, size_t first, size_t 
 
 static gs_status run_level(const gs_supernodes *tree, gs_sweep sweep, size_t first, size_t end,
                            gs_call *call) {
-    level_job job = {tree, sweep,
-                     sweep.shares_fronts ? first_beside_others(tree->tasks, first, end) : first};
+    level_job job = {tree, sweep, first_beside_others(tree->tasks, first, end)};
     for (size_t t = first; t < end; t++)
         if (t < job.first || needs_call(&job, t))
             GS_TRY(sweep.function(sweep.context, t, 0, call));

@@ -11,8 +11,7 @@ typedef gs_status gs_subtree_function(void *context, size_t task, size_t worker,
 typedef struct {
     gs_subtree_function *function;
     void *context;
-    bool is_downward;   /* from the root to the leaves */
-    bool shares_fronts; /* the function can use the threads within one front */
+    bool is_downward; /* from the root to the leaves */
 } gs_sweep;
 
 gs_status gs_run_sweep(const gs_supernodes *tree, gs_sweep sweep, gs_call *call);

@@ -61,6 +61,7 @@ struct gs_supernodes {
     uint32_t *targets;
     size_t solve_rows;
     size_t factor_size, shared_size, thread_size; /* in doubles */
+    bool uses_lapack;
     gs_supernodal_cost cost;
 };
 
