@@ -141,7 +141,10 @@ class BaseFit(Result):
         names, lacks_error = self._fitted.param_names, self._result.lacks_standard_error
         if not self._result.cov_root.size:  # a large lasso: this is a view of one number
             return self._label_matrix(np.broadcast_to(np.nan, (len(names),) * 2), names)
-        matrix = _core.covariance(arrays.contiguous(self._result.cov_root))
+        root = self._result.cov_root
+        if len(root) != root.shape[1]:  # the core takes a square
+            root = np.pad(root, [(0, max(root.shape) - length) for length in root.shape])
+        matrix = _core.covariance(arrays.contiguous(root))[: len(lacks_error), : len(lacks_error)]
         matrix[lacks_error] = matrix[:, lacks_error] = np.nan
         return self._label_matrix(matrix[: len(names), : len(names)], names)
 

@@ -87,6 +87,9 @@ class GLMMFit(MixedPredictions):
     >>> fit.params.round(2).to_dict()
     {'Intercept': 2.67, 'x': 1.5}
     >>> fit.variance_components.round(2)
+                     estimate  lower  upper
+    sd(Intercept|g)      2.58   1.32   7.72
+    sigma                0.76   0.48   1.42
     """
 
     __module__ = "gpustat"
@@ -178,6 +181,9 @@ class GLMMFit(MixedPredictions):
         --------
         >>> data = {"g": list("aaabbbcccddd"), "y": [1, 3, 4, 4, 5, 8, 0, 2, 2, 6, 6, 9]}
         >>> gs.GLMM("y ~ 1 + (1 | g)", data).fit().variance_intervals(0.8).round(2)
+                         estimate  lower  upper
+        sd(Intercept|g)      2.44   1.37   4.83
+        sigma                1.66   1.24   2.37
         """
         return components.tabulate(self._fitted, level)
 
@@ -282,6 +288,7 @@ class GLMMFit(MixedPredictions):
         >>> data["y"] = [1, 3, 4, 4, 5, 8, 0, 2, 2, 6, 6, 9]
         >>> test = gs.GLMM("y ~ dose + (1 | g)", data).fit().wald_test("dose")
         >>> round(test.statistic, 1), test.df, round(test.df_denom, 1)
+        (14.2, 2, 6.0)
         """
         return wald_test(self._fitted, hypothesis)
 
@@ -313,6 +320,7 @@ class GLMMFit(MixedPredictions):
         >>> plain = gs.GLM.from_formula("y ~ 1", data).fit()
         >>> test = gs.GLMM("y ~ 1 + (1 | g)", data).fit().lr_test(plain)
         >>> round(test.statistic, 2), round(test.pvalue, 3), test.mixture
+        (5.16, 0.012, {0: 0.5, 1: 0.5})
         """
         first, second = (
             hypotheses.Candidate(
@@ -349,6 +357,9 @@ class GLMMFit(MixedPredictions):
         >>> data = pd.DataFrame({"g": list("aaabbbcccddd"), "x": [0, 1, 2] * 4})
         >>> data["y"] = [1, 3, 4, 4, 5, 8, 0, 2, 2, 6, 6, 9]
         >>> gs.GLMM("y ~ x + (1 | g)", data).fit().summary().table.round(2)
+                   coef  std err    df     t  P>|t|  2.5%  97.5%
+        Intercept  2.67     1.34  3.25  2.00   0.13 -1.40   6.74
+        x          1.50     0.27  7.00  5.61   0.00  0.87   2.13
         """
         table, criteria = self._coefficient_table(level), {"AIC": self.aic, "BIC": self.bic}
         if self.use_t:
