@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gpustat as gs
+from tests.support.common import IS_QUICK
 
 NO_REFERENCE = "GPUSTAT_REFERENCE does not name the folder of reference data"
 
@@ -87,6 +88,9 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "reference" in item.fixturenames:
             item.add_marker("reference")
+    if IS_QUICK:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
     # A long test that started last would leave the other workers idle. The sort is stable, so the
     # other tests stay beside those that share their module's fixtures.
     items.sort(key=lambda item: item.get_closest_marker("long") is None)

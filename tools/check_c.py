@@ -18,20 +18,28 @@ SANITIZED = Build(
     ],
 )
 
-# The Python tests that spend their time in the C core. Their cases marked no_asan are left out.
+IS_QUICK = bool(os.environ.get("GPUSTAT_QUICK"))
+
+# The Python tests that give the C core bad or awkward input. Cases marked no_asan are left out.
 SANITIZED_TESTS = {
-    "array": ["elementwise", "interop", "reductions", "shapes", "transfer"],
+    "array": ["interop", "transfer"],
     "binding": ["arguments"],
-    "car": ["density", "inputs", "sampling"],
+    "car": ["inputs"],
     "fuzz": ["fuzz"],
+    "glm": ["failures", "inputs", "passes"],
+    "io": ["checkpoints"],
+    "linalg": ["inputs"],
+}
+# The others that spend their time there. A quick run sanitizes these loops through the C tests.
+THOROUGH_SANITIZED_TESTS = {
+    "array": ["elementwise", "reductions", "shapes"],
+    "car": ["density", "sampling"],
     "glm": [
-        *("failures", "families", "fit", "inference", "inputs"),
-        *("passes", "predictions", "reference", "row_chunks"),
+        *("families", "fit", "inference", "predictions", "reference", "row_chunks"),
         *("terms", "lasso", "clusters", "predict_terms", "absorbed_core"),
     ],
     "infer": ["diagnostics", "sampling"],
-    "io": ["checkpoints"],
-    "linalg": ["factors", "inputs", "products"],
+    "linalg": ["factors", "products"],
 }
 
 
@@ -55,8 +63,8 @@ def lint() -> None:
     run(["clang-format", "--dry-run", "--Werror", *sources.files(*patterns)])
     # Warnings that need the optimiser are errors in the builds of `sanitize` and `kernels`.
     run_all([CC, "-fsyntax-only", unit.source, *FLAGS, *unit.flags] for unit in _linted_units())
-    # The analyser explores fewer paths than by default, in a quarter of the time.
-    _tidy("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000")
+    # The analyser explores only a function's first paths, and `analyse` explores the rest.
+    _tidy("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=3000")
 
 
 def analyse() -> None:
@@ -73,7 +81,8 @@ def _sanitize_from_python(core: Sequence[str]) -> None:
     pytest = [sys.executable, "-P", "-m", "pytest", "-o", f"pythonpath={site} ."]
     paths = [
         f"tests/{subject}/test_{name}.py"
-        for subject, names in SANITIZED_TESTS.items()
+        for table in [SANITIZED_TESTS, {} if IS_QUICK else THOROUGH_SANITIZED_TESTS]
+        for subject, names in table.items()
         for name in names
     ]
     run(
@@ -113,8 +122,9 @@ def kernels() -> None:
         "linalg": uninlined,
         "car": uninlined,
         "logistic-families-terms-rows-absorbed": {},
-        "logistic-terms-absorbed": {"GPUSTAT_TEST_NO_FLOAT64": "1"},
     }
+    if not IS_QUICK:
+        runs["logistic-terms-absorbed"] = {"GPUSTAT_TEST_NO_FLOAT64": "1"}
 
     def simulate(name: str, switches: dict[str, str]) -> None:
         log = BUILD / f"oclgrind-{name}.log"

@@ -16,6 +16,7 @@ VARIANTS = {
 }
 
 
+@pytest.mark.mark_cases("thorough", variant=["one pass"])
 @pytest.mark.long
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_another_variant(opencl_device, variant):

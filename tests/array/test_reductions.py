@@ -211,6 +211,7 @@ def large_values(name, dtype, shape):
     return (steps * rng.choice([-1, 1], shape)).astype(dtype)
 
 
+@pytest.mark.mark_cases("thorough", dtype=["float64"])
 @pytest.mark.no_asan
 @pytest.mark.mark_cases("portable_kernels", shape=[(1_100_003,), (2100, 32), (17, 8193)])
 @pytest.mark.mark_cases("one_pass_scan", dtype=["float32", "int32"], shape=LONG_ROWS)
@@ -226,6 +227,7 @@ def test_long_and_many_scans(device, dtype, shape):
         check_scan("cummax", view(a), view(x), -1, reverse=True)
 
 
+@pytest.mark.mark_cases("thorough", dtype=["float64"])
 @pytest.mark.no_asan
 @pytest.mark.mark_cases("no_float64", dtype=["float16", "float32"], shape=[(3, 70_001)])
 @pytest.mark.parametrize(("dtype", "shape"), LARGE_CASES, ids=str)

@@ -9,6 +9,7 @@ from hypothesis.extra import numpy as hnp
 
 import gpustat as gs
 from tests.support.arrays import FLOATS, STORED, assert_near, assert_same, ordinary_values, twins
+from tests.support.common import examples
 
 any_dtype = st.sampled_from(STORED)
 
@@ -60,7 +61,7 @@ how_sent = st.sampled_from(["host", "device", "list"])
 
 
 def test_indexing_matches_numpy(device):
-    @settings(max_examples=400)
+    @settings(max_examples=examples(400))
     @given(st.data(), stored_on(device), how_sent)
     def check(data, dtype, form_name):
         x = data.draw(twins(device, dtype))
@@ -78,7 +79,7 @@ def test_indexing_matches_numpy(device):
 
 
 def test_assignment_matches_numpy(device):
-    @settings(max_examples=400)
+    @settings(max_examples=examples(400))
     @given(st.data(), stored_on(device), stored_on(device), how_sent)
     def check(data, dtype, value_dtype, form_name):
         x = data.draw(twins(device, dtype, repeats=False))
@@ -163,7 +164,7 @@ def regrouped(draw, shape):
 
 
 def test_shape_functions_match_numpy(device):
-    @settings(max_examples=100)
+    @settings(max_examples=examples(100))
     @given(st.data(), stored_on(device))
     def check(data, dtype):
         x, draw = data.draw(twins(device, dtype)), data.draw
@@ -197,7 +198,7 @@ def test_shape_functions_match_numpy(device):
 
 
 def test_reshape_is_a_view_whenever_numpys_is(device):
-    @settings(max_examples=200)
+    @settings(max_examples=examples(200))
     @given(st.data())
     def check(data):
         x = data.draw(twins(device, "int32", edges=[], repeats=False))

@@ -253,6 +253,7 @@ def test_a_rounded_trend_under_a_vague_leroux_prior_is_still_a_null_direction(de
     np.testing.assert_allclose(rounded.fitted_sd, exact.fitted_sd, rtol=0.05)
 
 
+@pytest.mark.thorough
 @pytest.mark.no_asan
 def test_500_gaps_are_predicted():
     rng = np.random.default_rng(2)
@@ -311,6 +312,7 @@ def test_the_thread_count_changes_no_bit():
     assert len(runs) == 1
 
 
+@pytest.mark.thorough
 @pytest.mark.no_asan
 def test_device_memory_does_not_grow_with_the_draws():
     code = """

@@ -279,6 +279,7 @@ def test_exit_while_daemon_threads_are_inside_the_core(device, kind):
     assert run_quietly(script, device.spec, GLIBC_TUNABLES=unmapping) == []
 
 
+@pytest.mark.mark_cases("thorough", ending=["queue"])
 @pytest.mark.parametrize("ending", ["build", "queue"])
 def test_exit_while_the_driver_compiles(opencl_device, ending, tmp_path):
     script = {

@@ -45,6 +45,7 @@ def assert_close(actual, expected):
         np.testing.assert_array_equal(actual.index, expected.index)
 
 
+@pytest.mark.mark_cases("thorough", kind=set(KINDS) - set(DEFAULT_KINDS))
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_family_fits_as_in_memory(kind):
     problem = sorted_by_y(simulate(kind, rows=ROWS, row_data=ALL_ROW_DATA))
@@ -61,6 +62,9 @@ def test_every_family_fits_as_in_memory(kind):
     np.testing.assert_allclose(fit.null_deviance, expected.null_deviance, rtol=1e-10)
 
 
+@pytest.mark.mark_cases(
+    "thorough", kind=set(DEFAULT_KINDS) - {"binomial-logit", "gamma-log", "ordinal-logit"}
+)
 @pytest.mark.parametrize("kind", DEFAULT_KINDS)
 def test_options_and_evaluations(kind):
     problem = sorted_by_y(simulate(kind, rows=ROWS, row_data=ALL_ROW_DATA))

@@ -37,6 +37,7 @@ def test_robust_errors(monkeypatch):
                 model.fit(cov_type="cluster", groups=ways)
 
 
+@pytest.mark.mark_cases("thorough", family=["poisson"])
 @pytest.mark.parametrize("family", ["poisson", "ordinal", "multinomial"])
 def test_a_lasso_without_matrices(family, monkeypatch):
     formula, options = "y ~ x + C(firm // 26)", {"penalty": 0.003, "l1_ratio": 0.9, "tol": 1e-5}

@@ -47,6 +47,7 @@ def held(client):
     return sum(client.run(lambda: gs.device("cpu").memory_stats()["in_use"]).values())
 
 
+@pytest.mark.mark_cases("thorough", moment=["before the round", "in the clusters"])
 @pytest.mark.parametrize("moment", ["before the round", "in the round", "in the clusters"])
 def test_a_killed_worker_changes_nothing(moment, two_workers, tmp_path, monkeypatch):
     X, y = logistic_data(4000, 3)

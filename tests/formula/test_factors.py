@@ -16,6 +16,7 @@ import gpustat as gs
 from gpustat._glm.family import Family
 from gpustat._glm.tables import Plan
 from gpustat._input import frames
+from tests.support.common import examples
 from tests.support.formulas import model_matrix
 
 pl, pa = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
@@ -104,7 +105,7 @@ def test_scales_and_custom_contrasts(terms):
     assert_allclose(model_matrix(f"y ~ {terms}", table).X, expected, 1e-14)
 
 
-@settings(max_examples=30)
+@settings(max_examples=examples(30))
 @given(tables, formulas(), forms, st.sampled_from(["dropped", "weightless"]))
 def test_order_and_rows_that_do_not_count_change_nothing(table, terms, form, fate):
     terms = terms.replace("poly(x, 2)", "poly(x, 2, raw=True)").replace("bs(x, df=4)", "log(x)")

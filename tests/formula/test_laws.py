@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
 import gpustat as gs
+from tests.support.common import examples
 from tests.support.distributed import client, to_dask_frame  # noqa: F401
 from tests.support.formula_strategies import (  # noqa: F401
     START,
@@ -43,7 +44,7 @@ def assert_predicts(fit, new, expected, may_refuse):
 
 
 @pytest.mark.long
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(tables(), types, expressions, expressions)
 def test_a_term_has_its_value_on_the_whole_table(table, dtypes, left, right):
     design = model_matrix(f"y + {left} ~ I({right}) - 1", table.astype(dtypes), **globals())
@@ -57,7 +58,7 @@ def test_a_term_has_its_value_on_the_whole_table(table, dtypes, left, right):
 
 
 @pytest.mark.long
-@settings(max_examples=100)
+@settings(max_examples=examples(100))
 @given(tables(), types, types, formulas(), subsets)
 def test_training_rows_in_any_types_give_their_fitted_values(
     tmp_path_factory, table, dtypes, new_dtypes, formula, subset
@@ -73,7 +74,7 @@ def test_training_rows_in_any_types_give_their_fitted_values(
 
 @pytest.mark.long
 @pytest.mark.usefixtures("client")
-@settings(max_examples=15)
+@settings(max_examples=examples(15))
 @given(tables(), types, formulas(), subsets)
 def test_partitions_change_nothing(table, dtypes, formula, subset):
     (text, may_refuse), table = formula, table.sort_values("g").astype(dtypes)

@@ -43,6 +43,7 @@ def test_no_parameters_at_all(device):
     assert result.llf == pytest.approx(4 * np.log(0.5), rel=1e-15)
 
 
+@pytest.mark.thorough
 @pytest.mark.no_asan
 def test_a_thousand_columns(device):
     X, y = logistic_data(6000, 1025)

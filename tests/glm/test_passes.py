@@ -98,6 +98,7 @@ def test_many_rows(device, precision, rows, columns):
     check_passes(device, precision, rows, columns, counts=(1, 4))
 
 
+@pytest.mark.thorough
 @pytest.mark.no_asan
 def test_many_wide_rows(device):
     check_passes(device, "double", 20_001, 1025, counts=(1, 4))

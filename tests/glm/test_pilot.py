@@ -23,6 +23,10 @@ def both(X, y, family="binomial", **options):
     return make_model(), without_subsample(make_model)
 
 
+@pytest.mark.mark_cases(
+    "thorough",
+    kind=["gaussian-log", "gamma-inverse", "tweedie-log", "binomial-logit", "poisson-log"],
+)
 @pytest.mark.parametrize("kind", [*DEFAULT_KINDS, "gaussian-log", "gamma-inverse"])
 def test_the_fit_is_the_same(kind):
     problem = simulate(kind, ROWS, COLUMNS, ALL_ROW_DATA, classes=3)

@@ -7,7 +7,7 @@ from scipy import stats
 import gpustat as gs
 from benchmarks import calibration
 from gpustat import priors
-from tests.support.glm import ALL_ROW_DATA, KINDS, assert_moments, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, assert_moments, simulate
 
 # The density of a positive parameter's log falls so steeply that one path in thousands diverges.
 pytestmark = pytest.mark.filterwarnings("ignore:. of [0-9]*000 transitions diverged")
@@ -53,6 +53,7 @@ def test_a_prior_on_a_coefficient(name, key):
     assert_matches_quadrature(model, {key: prior, other: priors.Flat()}, axes, log_prior)
 
 
+@pytest.mark.mark_cases("thorough", kind=["gamma-log"])
 @pytest.mark.parametrize("name", PRIORS)
 @pytest.mark.parametrize("kind", ["gaussian-identity", "gamma-log"])
 def test_a_prior_on_a_positive_parameter(name, kind):
@@ -75,6 +76,7 @@ def test_a_prior_on_the_cutpoints(name):
     assert_matches_quadrature(model, {"cutpoints": prior}, axes, log_prior)
 
 
+@pytest.mark.mark_cases("thorough", kind=set(KINDS) - set(DEFAULT_KINDS))
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "tweedie-log"])
 def test_with_many_rows_the_default_posterior_is_near_the_fit(kind):
     model = simulate(kind, rows=2500, row_data=ALL_ROW_DATA).model()
@@ -84,6 +86,7 @@ def test_with_many_rows_the_default_posterior_is_near_the_fit(kind):
     np.testing.assert_allclose(summary["sd"], fit.bse, rtol=0.15)
 
 
+@pytest.mark.mark_cases("thorough", link=["probit", "cloglog", "log"])
 @pytest.mark.parametrize(("family", "link"), calibration.KINDS)
 def test_calibration(family, link):
     ranks = calibration.ranks(family, link, 100, "cpu")

@@ -249,6 +249,7 @@ def test_a_limit_is_kept(opencl_device):
     assert int(run_python(script)) <= 30e6
 
 
+@pytest.mark.thorough
 @pytest.mark.long
 @pytest.mark.no_asan
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory in Linux's unit")

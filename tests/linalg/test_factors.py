@@ -250,6 +250,7 @@ def check_spectra(values, precision, device):
     check_svd(*upload(values, precision, device), precision)
 
 
+@pytest.mark.mark_cases("thorough", kind=["graded", "huge", "columns"])
 @pytest.mark.parametrize("kind", ["graded", "clustered", "deficient", "huge", "columns"])
 def test_awkward_spectra_that_are_merged(device, precision, kind):
     """Past 256 rows, a device solves the band by divide and conquer."""
@@ -257,6 +258,7 @@ def test_awkward_spectra_that_are_merged(device, precision, kind):
         check_spectra(awkward(kind, n, n, precision, symmetric=True), precision, device)
 
 
+@pytest.mark.mark_cases("thorough", kind=["zeros", "identity", "differences"])
 @pytest.mark.parametrize("kind", ["zeros", "identity", "shift", "differences", "glued"])
 def test_bands_whose_merges_deflate(device, precision, kind):
     n = 1030 if device.kind == "gpu" else 260

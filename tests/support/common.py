@@ -11,6 +11,12 @@ from scipy.special import expit, log_expit
 
 ROOT = Path(__file__).resolve().parents[2]
 PRECISIONS = ["double", "single", "half"]
+IS_QUICK = bool(os.environ.get("GPUSTAT_QUICK"))
+
+
+def examples(count):
+    """Return how many examples a property test generates: a quick run takes a quarter."""
+    return -(-count // 4) if IS_QUICK else count
 
 
 def logistic_data(rows, columns, seed=0):
