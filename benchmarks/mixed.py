@@ -114,7 +114,8 @@ def _simulated(device: gs.Device, table: pd.DataFrame, family: str, methods: Seq
     formula = "y ~ " + " + ".join([*PREDICTORS, *(f"(1 | {name})" for name in groups)])
     ours, answer = _time("gpustat", partial(_gpustat, device, formula, table, family, False))
     if device.kind == "gpu":
-        measure.row("peak device memory so far", f"{device.memory_stats()['peak'] / 2**20:,.0f} MiB")
+        peak = device.memory_stats()["peak"]
+        measure.row("peak device memory so far", f"{peak / 2**20:,.0f} MiB")
     measure.row("its sds", "", " ".join(f"{sd:.4f}" for sd in answer.sds))
     if not methods or not measure.is_installed("gpboost"):
         return

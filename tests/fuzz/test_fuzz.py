@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 import gpustat as gs
 from tests.fuzz import core_calls, mutations, public_calls, worker
 from tests.fuzz.calls import fresh_copy, walk_arguments
-from tests.support.common import environment
+from tests.support.common import IS_QUICK, environment
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the worker's limits are Linux's")
 
-EFFORT = float(os.environ.get("GPUSTAT_FUZZ_EFFORT", "1"))
+EFFORT = float(os.environ.get("GPUSTAT_FUZZ_EFFORT", 0.5 if IS_QUICK else 1))
 SEED = int(os.environ.get("GPUSTAT_FUZZ_SEED", "0"))
 CHOICES = range(mutations.CHOICES)
 ENTRY_POINTS = [*core_calls.entry_points(), *public_calls.entry_points(), *public_calls.PICKLES]
