@@ -14,7 +14,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import PackedModel
-from gpustat._glmm import progress, start
+from gpustat._glmm import progress, separation, start
 from gpustat._glmm.fit import GLMMFit
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._glmm.training import Training
@@ -139,7 +139,7 @@ def fit(model: Training, options: Options, shows_progress: bool) -> GLMMFit:
     """Fit a model, and warn of any problems."""
     packed = model._packed()
     with progress.steps(packed.device_spec, shows_progress) as report:
-        first = start.find(packed)
+        first = start.find(model)
         estimate = _core.fit_mixed(
             packed.core,
             tuple(map(core_group, model.groups, model.group_rows)),
@@ -149,16 +149,19 @@ def fit(model: Training, options: Options, shows_progress: bool) -> GLMMFit:
             orderer=ordering.minimum_degree,
             progress=report,
         )
-    unbounded_columns = start.add_unbounded_errors(estimate, first)
+    plain = _plain_result(packed, first.plain)
+    if first.is_separated:
+        columns = separation.add_errors(estimate, first.plain, first.is_held)
+        plain = replace(plain, unbounded_columns=columns)
     problems = list(_problems(packed, model.groups, first.plain, estimate))
     for text, category in problems:
         warn(text, category)
     return GLMMFit._of(
         model,
-        replace(_plain_result(packed, first.plain), unbounded_columns=unbounded_columns),
+        plain,
         estimate,
         reml=options.reml,
         quadrature_points=options.quadrature_points,
         warnings=[text for text, _ in problems],
-        separated=first.plain["outcome"] == _core.SEPARATED,
+        separated=first.is_separated,
     )
