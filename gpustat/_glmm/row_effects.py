@@ -9,18 +9,22 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from gpustat._base.names import quote
+from gpustat._base.warnings import DataWarning, warn
 from gpustat._glm import products
 from gpustat._glm.absorbed.groups import quote_levels
 from gpustat._glm.predictor import PredictionData
-from gpustat._glm.types import BoolArray, FloatArray
+from gpustat._glm.types import BoolArray, FloatArray, Index
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._input import arrays, frames
 from gpustat._input.codes import MISSING
+from gpustat._input.labels import normalized
 
 if TYPE_CHECKING:
     from gpustat._core import MixedGroupEstimate
 
 NEW_LEVELS = ("raise", "population", "reference", "nan")
+
+_MAX_COMPARED = 10_000  # among more ids, two that differ only in case are likely to be distinct
 
 
 def choose_groups(groups: Sequence[Group], random_effects: object) -> list[bool]:
@@ -71,12 +75,12 @@ class RowEffects:
         It comes from the loading, as the covariance itself loses twice as many digits for a column
         that is far from 0. It does not depend on how the core rotated the columns.
         """
-        upper = np.linalg.qr(self.estimate["loading"].T, mode="r")
+        upper = np.linalg.qr(self.estimate["loading"].T).R
         return np.asarray(upper.T * np.where(upper.diagonal() < 0, -1, 1))
 
     def loaded_columns(self) -> FloatArray:
         """Give each row's coefficients on the standard normal variables behind its effects."""
-        return np.einsum("rc,cv->rv", self.rows.matrix(), self.estimate["loading"])
+        return np.asarray(np.einsum("rc,cv->rv", self.rows.matrix(), self.estimate["loading"]))
 
     def unfitted_variances(self) -> FloatArray:
         """Give the population's variance of the effects in each row that is not fitted, else 0."""
@@ -123,15 +127,32 @@ def refuse_new_levels(effects: RowEffects, remedy: str, allows_new: bool = False
     raise ValueError(f"{problem}; {remedy}")
 
 
-def _refuse_retyped_ids(group: Group, rows: GroupRows) -> None:
-    """Refuse numbers in place of text ids, which would all look like new levels."""
+def _warn_of_mistyped_ids(known: Index, new: Index) -> None:
+    if len(known) + len(new) > _MAX_COMPARED:
+        return
+    spellings = {normalized(label): label for label in known.tolist()}
+    for label in new[~new.isin(known)].tolist():
+        if (similar := spellings.get(normalized(label))) is not None:
+            text = (
+                f"{known.name} has the new level {label!r}, which differs from the known "
+                f"{similar!r} only in spaces, case, encoding or type, and was kept apart from it"
+            )
+            warn(text, DataWarning)
+            return
+
+
+def _check_new_ids(group: Group, rows: GroupRows) -> None:
+    """Look for known text ids that would pass for new levels, as they are written differently."""
     for k in range(group.levels.nlevels) if len(rows.new_levels) else ():
-        known, new = (labels.get_level_values(k) for labels in (group.levels, rows.new_levels))
-        if known.inferred_type == "string" and new.inferred_type in ("integer", "floating"):
+        known, new = (ids.get_level_values(k).unique() for ids in (group.levels, rows.new_levels))
+        if known.inferred_type != "string":
+            continue
+        if new.inferred_type in ("integer", "floating"):
             raise TypeError(
                 f"the model was made with text ids in {known.name!r}, such as {known[0]!r}, but "
                 f"new has numbers, such as {new[:1].tolist()[0]!r}; convert them to text"
             )
+        _warn_of_mistyped_ids(known, new)
 
 
 def _refuse_rounded_ids(group: Group, table: Mapping[str, Any]) -> None:
@@ -144,10 +165,11 @@ def _refuse_rounded_ids(group: Group, table: Mapping[str, Any]) -> None:
             if column.dtype.kind != "f":
                 continue
             digits = np.finfo(f"f{getattr(column.dtype, 'itemsize', 8)}").nmant + 1
-            if (sizes := column.abs()).max() >= 2.0**digits:
+            largest = np.nanmax(np.abs(column.to_numpy(np.float64, na_value=np.nan)), initial=0)
+            if 2.0**digits <= largest < np.inf:
                 raise ValueError(
                     f"the ids in {name!r} were integers, but new has floats, which cannot hold one "
-                    f"as large as {sizes.max():.0f} exactly; read the column as integers (with "
+                    f"as large as {largest:.0f} exactly; read the column as integers (with "
                     "missing values, pandas' 'Int64')"
                 )
 
@@ -170,15 +192,15 @@ def read_new(
     if reads_levels:
         _refuse_rounded_ids(group, data.columns)
         rows = group.read_new(data.columns, data.rows.index)
-        _refuse_retyped_ids(group, rows)
+        _check_new_ids(group, rows)
     else:
         codes = np.full(data.rows.count, MISSING, np.int32)
         columns = group.read_columns(data.columns, data.rows.index)
         rows = GroupRows(codes, columns, len(group.levels), group.levels[:0])
     if new_levels == "nan" and (masks := [mask for d in designs for mask in d.new_rows]):
         is_new = np.any(masks, axis=0)
-        columns = (np.where(is_new, np.nan, 1.0 if c is None else c) for c in rows.columns)
-        rows = replace(rows, columns=tuple(columns))
+        masked = (np.where(is_new, np.nan, 1.0 if c is None else c) for c in rows.columns)
+        rows = replace(rows, columns=tuple(masked))
     return rows
 
 
