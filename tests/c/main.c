@@ -74,6 +74,7 @@ int main(int count, char **arguments) {
         test_row_functions();
         test_philox();
         test_dense();
+        test_supernodal(cpu);
         test_threads();
         test_adaptation();
         test_newton();

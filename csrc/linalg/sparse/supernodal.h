@@ -33,6 +33,8 @@ gs_status gs_supernodal_solve(const gs_supernodal_factor *factor, size_t width, 
                               gs_call *call);
 gs_status gs_supernodal_apply_root(const gs_supernodal_factor *factor, size_t width, double *b,
                                    gs_call *call);
+
+/* It works in the factor's own space for fronts, so a factor serves one such call at a time. */
 gs_status gs_supernodal_inverse(const gs_supernodal_factor *factor, const double *border_covariance,
                                 double *inverse, gs_call *call);
 

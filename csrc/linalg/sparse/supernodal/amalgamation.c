@@ -6,7 +6,7 @@
 
 double gs_supernode_nanoseconds(size_t width, size_t below) {
     double w = (double)width, r = (double)below, work = gs_front_work(w, w + r);
-    double traffic = 0.7 * w * (w + r) + 0.4 * r * r;
+    double traffic = 1.5 * w * (w + r) + 0.4 * r * r;
     return traffic + (width + below <= GS_TILE ? 15 + 5 * w + work : 70 + 15 * w + work / 16);
 }
 

@@ -6,6 +6,8 @@
 #include "linalg/sparse/supernodal/schedule.h"
 #include "linalg/sparse/supernodal/structure.h"
 
+static const double max_unpolled_work = 1e9;
+
 static void add_up_cost(gs_supernodes *tree) {
     gs_supernodal_cost *cost = &tree->cost;
     size_t temporaries = 0;
@@ -13,11 +15,12 @@ static void add_up_cost(gs_supernodes *tree) {
         for (size_t s = task->first; s < task->end; s++) {
             size_t width = tree->nodes[s].width, height = tree->nodes[s].height;
             cost->factor_entries += width * height - width * (width - 1) / 2;
-            cost->factor_work += gs_front_work((double)width, (double)height);
+            double work = gs_front_work((double)width, (double)height);
+            cost->factor_work += work;
             cost->max_front = gs_max(cost->max_front, height);
             task->max_height = (uint32_t)gs_max(task->max_height, height);
             gs_front_route route = gs_route_of(tree->device, width, height);
-            task->has_large_front |= route != GS_ON_HOST_LOOPS;
+            task->needs_call |= route != GS_ON_HOST_LOOPS || work > max_unpolled_work;
             if (route == GS_ON_DEVICE)
                 cost->device_bytes = fmax(cost->device_bytes, gs_device_front_bytes(width, height));
             if (route == GS_ON_LAPACK) {

@@ -45,6 +45,7 @@ static gs_status invert_subtree(void *context, size_t task, size_t worker, gs_ca
     for (size_t s = tree->tasks[task].end; s-- > tree->tasks[task].first;) {
         const gs_supernode *node = &tree->nodes[s];
         gs_front z = gs_front_of(factor, node, worker);
+        gs_prefetch_earlier(tree, factor->panels, s);
         if (!node->is_task_root)
             GS_TRY(extract(factor, gs_pair_of(factor, node, worker), call));
         GS_TRY(invert(factor, z, factor->panels + node->panel, call));

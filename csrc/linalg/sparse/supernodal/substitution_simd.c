@@ -326,6 +326,7 @@ static gs_status backward(void *context, size_t task, size_t worker, gs_call *ca
     const gs_substitution s = *(const gs_substitution *)context;
     for (size_t k = s.tree->tasks[task].end; k-- > s.tree->tasks[task].first;) {
         const gs_supernode *node = &s.tree->nodes[k];
+        gs_prefetch_earlier(s.tree, s.panels, k);
         GS_TRY(solve_supernode(&s, node, false, call));
         if (node->first_import != GS_NONE)
             exchange(context, node, false);

@@ -11,13 +11,9 @@ typedef struct {
     size_t first; /* the tasks of the level before this one run alone */
 } level_job;
 
-static bool needs_call(const level_job *job, size_t task) {
-    return job->tree->tasks[task].has_large_front;
-}
-
 static void run_beside_others(void *context, size_t index, size_t worker) {
     const level_job *job = context;
-    if (!needs_call(job, job->first + index))
+    if (!job->tree->tasks[job->first + index].needs_call)
         job->sweep.function(job->sweep.context, job->first + index, worker, NULL);
 }
 
@@ -40,7 +36,7 @@ static gs_status run_level(const gs_supernodes *tree, gs_sweep sweep, size_t fir
                            gs_call *call) {
     level_job job = {tree, sweep, first_beside_others(tree->tasks, first, end)};
     for (size_t t = first; t < end; t++)
-        if (t < job.first || needs_call(&job, t))
+        if (t < job.first || tree->tasks[t].needs_call)
             GS_TRY(sweep.function(sweep.context, t, 0, call));
     return gs_parallel(end - job.first, run_beside_others, &job, call);
 }

@@ -34,7 +34,7 @@ typedef struct {
     uint32_t next_import; /* the next task whose root has the same parent */
     uint32_t level;       /* greater than that of any task below */
     uint32_t max_height;
-    bool has_large_front;
+    bool needs_call;    /* for the device, for LAPACK, or to poll within a long front */
     double nanoseconds; /* an estimate */
 } gs_subtree;
 
@@ -67,6 +67,18 @@ struct gs_supernodes {
 
 static inline const gs_supernode *gs_root_of(const gs_supernodes *tree, size_t task) {
     return &tree->nodes[tree->tasks[task].end - 1];
+}
+
+/* A sweep from the root takes the panels from last to first, but reads each from its start. The
+ * processor does not foresee that, so this fetches the start of the one that comes soon after. */
+static inline void gs_prefetch_earlier(const gs_supernodes *tree, const double *panels, size_t s) {
+    enum { AHEAD = 3, LINE = 8, MAX_LINES = 64 };
+    if (s < AHEAD)
+        return;
+    const gs_supernode *node = &tree->nodes[s - AHEAD];
+    size_t end = gs_min(node[1].panel, node->panel + (size_t)MAX_LINES * LINE);
+    for (size_t k = node->panel; k < end; k += LINE)
+        __builtin_prefetch(panels + k);
 }
 
 /* The row of a solve's vector for one of the rows of a supernode's front. */

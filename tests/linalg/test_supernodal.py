@@ -1,0 +1,195 @@
+"""The supernodal factorisation, on the shapes of tree that it treats differently."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.linalg import splu
+
+import gpustat as gs
+from gpustat._linalg.ordering import minimum_degree
+from tests.support import sparse
+from tests.support.common import run_python
+
+
+def system_of(order, edges, border=0):
+    no_links = np.zeros((2, 0), int)
+    return sparse.system_of(0, 1, order, border, no_links, np.random.default_rng(0), edges)
+
+
+def grid(side):
+    cells = np.arange(side * side).reshape(side, side)
+    across, down = (cells[:, 1:], cells[:, :-1]), (cells[1:], cells[:-1])
+    return np.c_[np.reshape(across, (2, -1)), np.reshape(down, (2, -1))]
+
+
+def cliques(*members):
+    """Join each pair of the vertices that share a position in the arrays."""
+    pairs = [(a, b) for k, a in enumerate(members) for b in members[:k]]
+    return np.concatenate(pairs, axis=1)
+
+
+def schools(classes, size=1, years=0, border=0, each=1):
+    """Classes in schools, with `size` effects each, and crossed years and border columns."""
+    rng, codes = np.random.default_rng(1), np.arange(classes)
+    members = [size * level + k for level in (codes, classes + codes // 8) for k in range(size)]
+    first_year = members[-1].max() + 1
+    order = first_year + years
+    if years:
+        members.append(first_year + rng.integers(years, size=classes))
+    if border:
+        first = rng.integers(border - each + 1, size=classes)
+        members += [order + first + k for k in range(each)]
+    return system_of(int(order), cliques(*members), border)
+
+
+def random_graph(order, edges, border=0):
+    ends = np.random.default_rng(2).integers(order + border, size=(2, edges))
+    return system_of(order, ends, border)
+
+
+def dense_root(order, border):
+    """A clique, with a leaf at each of its first vertices."""
+    leaves = np.arange(50)
+    edges = np.c_[np.add(np.tril_indices(order + border, -1), 50), [leaves, 50 + leaves]]
+    return system_of(50 + order, edges, border)
+
+
+def factor(system, device="cpu", width=1, covariance=None, orderer=minimum_degree):
+    b = np.random.default_rng(3).normal(size=(system["order"], width))
+    return b, sparse.factor(gs.device(device), system, b, covariance, "supernodal", 2, orderer)
+
+
+def check(system, device="cpu", width=3):
+    """Compare with SuperLU, and the inverse at the entries of a sample of columns."""
+    order, border, rows, columns = (system[key] for key in ("order", "border", "rows", "columns"))
+    values = np.where(rows >= columns, system["values"], 0)
+    lower = scipy.sparse.csr_array(
+        (values, (rows.astype("i4"), columns.astype("i4"))), shape=(order + border, order)
+    )
+    h, b_matrix = lower[:order] + scipy.sparse.tril(lower[:order], -1).T, lower[order:].toarray().T
+    rng = np.random.default_rng(4)
+    root = rng.normal(size=(border, border)) / np.sqrt(border + 1)
+    covariance = root @ root.T
+    b, result = factor(system, device, width, covariance)
+
+    sample = np.unique(np.r_[rng.integers(order, size=100), order - 1])
+    units = (np.arange(order)[:, None] == sample).astype(float)
+    logdet, solved = solve(h, np.c_[b, units, b_matrix])
+    solution, inverse, u = np.split(solved, [width, width + len(sample)], axis=1)
+    spread = covariance @ u[sample].T
+    expected = np.r_[inverse + u @ spread, -spread]
+    chosen = np.isin(columns, sample)
+    pairs = [
+        (result["logdet"], logdet),
+        (result["solution"], solution),
+        (result["border_gram"], b_matrix.T @ u),
+        (result["inverse"][chosen], expected[rows[chosen], sample.searchsorted(columns[chosen])]),
+        (result["draws"].T @ (h @ result["draws"]), b.T @ b),
+    ]
+    for actual, wanted in pairs:
+        assert_allclose(actual, wanted, rtol=0, atol=1e-12 * np.abs(wanted).max(initial=0))
+
+
+def solve(h, b):
+    """Return the log determinant and the solution."""
+    if h.nnz > h.shape[0] ** 2 / 10:
+        root = scipy.linalg.cho_factor(h.toarray())
+        return 2 * np.log(root[0].diagonal()).sum(), scipy.linalg.cho_solve(root, b)
+    lu = splu(h.tocsc(), permc_spec="COLAMD")
+    return np.log(np.abs(lu.U.diagonal())).sum(), lu.solve(b)
+
+
+SYSTEMS = {
+    "diagonal": lambda: system_of(20_000, None, border=2),
+    "path": lambda: system_of(20_000, np.arange(19_999) + np.c_[[0, 1]]),
+    "grid": lambda: system_of(90 * 90, grid(90)),
+    "islands": lambda: system_of(2_000, np.c_[grid(30), 900 + grid(30)], border=1),
+    "schools": lambda: schools(10_000),
+    "slopes": lambda: schools(2_000, size=4, border=1),
+    "years": lambda: schools(8_000, years=12),
+    "sparse border": lambda: schools(5_000, years=3, border=300),
+    "dense border": lambda: schools(1_000, border=30, each=30),
+    "partly crossed": lambda: random_graph(900, 6_000, border=40),
+}
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_every_step_agrees_with_superlu(name):
+    check(SYSTEMS[name]())
+
+
+@pytest.mark.parametrize("width", [1, 2, 8, 25, 60])
+def test_any_number_of_right_hand_sides(width):
+    check(random_graph(500, 5_000, border=5), width=width)
+
+
+@pytest.mark.parametrize("border", [0, 400])
+def test_a_large_front_on_a_device(opencl_device, border):
+    system = dense_root(1_030 - border, border)
+    check(system, opencl_device)
+    system["values"][-100] = -1
+    assert factor(system, opencl_device)[1] is None
+
+
+def test_a_large_front_on_lapack():
+    system = dense_root(600, 1_450)
+    check(system)
+    system["values"][-100] = -1
+    assert factor(system)[1] is None
+
+
+def test_the_bits_do_not_depend_on_the_threads():
+    script = """
+        import hashlib
+        from tests.linalg import test_supernodal as t
+
+        for name in "grid", "years", "partly crossed":
+            result = t.factor(t.SYSTEMS[name](), width=49)[1]
+            del result["seconds"]
+            print(hashlib.sha256(b"".join(np.array(x).tobytes() for x in result.values())).digest())
+    """
+    assert run_python(script, GPUSTAT_NUM_THREADS=1) == run_python(script, GPUSTAT_NUM_THREADS=5)
+
+
+def no_orderer(starts, neighbours):
+    raise AssertionError("this graph needs no orderer")
+
+
+@pytest.mark.parametrize("name", ["diagonal", "path", "schools", "slopes", "years", "dense border"])
+def test_simple_graphs_need_no_orderer(name):
+    assert factor(SYSTEMS[name](), orderer=no_orderer)[1] is not None
+
+
+def test_a_shuffled_tree_and_a_small_grid_need_no_orderer():
+    rng, children = np.random.default_rng(5), np.arange(1, 300_000)
+    tree = rng.permutation(300_000)[[children, rng.integers(children)]]
+    assert factor(system_of(300_000, tree), orderer=no_orderer)[1]["factor_entries"] < 4 * 300_000
+    assert factor(system_of(144, grid(12)), orderer=no_orderer)[1] is not None
+
+
+def test_the_orderer_sees_neither_dense_rows_nor_the_border():
+    cells, graphs = np.arange(2_500), []
+
+    def orderer(starts, neighbours):
+        graphs.append((np.diff(starts), len(neighbours)))
+        return minimum_degree(starts, neighbours)
+
+    hubs = [(cells, np.full(2_500, hub)) for hub in (2_500, 2_501)]
+    edges = np.concatenate([grid(50), grid(50), *hubs], axis=1)
+    factor(system_of(2_501, edges, border=1), orderer=orderer)
+    ((degrees, count),) = graphs
+    assert_array_equal(degrees, np.bincount(grid(50).ravel()))
+    assert count == grid(50).size
+
+
+def test_an_ordering_must_be_a_permutation():
+    with pytest.raises(ValueError, match="each of the 8100 vertices once"):
+        factor(SYSTEMS["grid"](), orderer=lambda starts, _: np.zeros(len(starts) - 1, int))
+
+
+def test_minimum_degree_keeps_a_grid_sparse():
+    # The grid's own order fills a band, with 90 entries in a column.
+    entries = factor(SYSTEMS["grid"]())[1]["factor_entries"]
+    assert entries < 90 * 90 * 31
