@@ -69,7 +69,9 @@ class _InnerPart:
         self._system = fit.estimate["system"]
         if count:
             change = sparse.block_diag([upper, sparse.eye_array(len(params) - count)], "csc")
-            self._system = _with_border(self._system, sparse.csr_array(change[:, np.argsort(order)]))
+            self._system = _with_border(
+                self._system, sparse.csr_array(change[:, np.argsort(order)])
+            )
 
     def _sparse_block(self, x: arrays.Table) -> sparse.csr_array:
         matrix = sparse.hstack([term.matrix() for term in x.terms], "csr")

@@ -12,6 +12,7 @@ from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
 from gpustat._glm import products
 from gpustat._glm.absorbed.groups import quote_levels
+from gpustat._glm.absorbed.levels import MAX_COMPARED
 from gpustat._glm.predictor import PredictionData
 from gpustat._glm.types import BoolArray, FloatArray, Index
 from gpustat._glmm.groups import Group, GroupRows
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from gpustat._core import MixedGroupEstimate
 
 NEW_LEVELS = ("raise", "population", "reference", "nan")
-
-_MAX_COMPARED = 10_000  # among more ids, two that differ only in case are likely to be distinct
 
 
 def choose_groups(groups: Sequence[Group], random_effects: object) -> list[bool]:
@@ -128,7 +127,7 @@ def refuse_new_levels(effects: RowEffects, remedy: str, allows_new: bool = False
 
 
 def _warn_of_mistyped_ids(known: Index, new: Index) -> None:
-    if len(known) + len(new) > _MAX_COMPARED:
+    if len(known) + len(new) > MAX_COMPARED:
         return
     spellings = {normalized(label): label for label in known.tolist()}
     for label in new[~new.isin(known)].tolist():

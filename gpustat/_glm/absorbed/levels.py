@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Codes: TypeAlias = NDArray[np.int32]  # each row's position among the levels
 
 # Among more levels than this, ids that differ only in case are likely to be distinct.
-_MAX_COMPARED = 10_000
+MAX_COMPARED = 10_000
 
 
 def _encoded(name: str, values: Values, role: str) -> tuple[NDArray[Any], Index]:
@@ -83,7 +83,7 @@ def number(variables: Mapping[str, Values]) -> tuple[Codes, Index]:
 
 def warn_if_near_equal(labels: Index, factor: str) -> None:
     """Warn of levels that look like one level typed in two ways. `factor` starts the message."""
-    if labels.nlevels == 1 and len(labels) <= _MAX_COMPARED:
+    if labels.nlevels == 1 and len(labels) <= MAX_COMPARED:
         label_checks.warn_if_near_equal(labels, f"{factor} has the levels")
 
 
