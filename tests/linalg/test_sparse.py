@@ -106,16 +106,9 @@ def test_every_step_matches_dense_algebra(where, shape, is_sparse):
     check(where, untidy(system), method, widths=[15])
 
 
-def test_a_complement_that_is_large_enough_for_lapack(cpu):
-    check(cpu, untidy(crossed(200, 401, 3000, border=2)), "cheapest")
-
-
-def test_a_complement_of_several_panels(cpu):
-    system = crossed(100, 2100, 3000, border=2)
-    b = np.ones((system["order"], 1))
-    dense, supernodal = (factor(cpu, system, b, np.eye(2), way) for way in ("host", "supernodal"))
-    for name in ("logdet", "border_gram", "solution", "inverse"):
-        assert_close(dense[name], supernodal[name])
+@pytest.mark.narrow_simd
+def test_a_complement_and_right_hand_sides_of_many_panels(cpu):
+    check(cpu, untidy(crossed(200, 601, 3000, border=2)), "host", widths=[53])
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

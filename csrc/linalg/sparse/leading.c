@@ -42,7 +42,7 @@ GS_INLINE void include_factor(log_product *p, double factor) {
 }
 
 /* Replaces the lower triangle of a block by L^-1, a row at a time. */
-GS_INLINE void invert_root(double *a, size_t d, log_product *roots) {
+GS_INLINE void invert_root(double *a, size_t d) {
     for (size_t i = 0; i < d; i++) {
         double *row = a + i * d, pivot = row[i];
         for (size_t j = i; j-- > 0;) {
@@ -52,9 +52,7 @@ GS_INLINE void invert_root(double *a, size_t d, log_product *roots) {
             row[j] = sum;
             pivot -= sum * sum;
         }
-        double root = sqrt(pivot);
-        include_factor(roots, root);
-        row[i] = 1 / root;
+        row[i] = 1 / sqrt(pivot);
         for (size_t j = 0; j < i; j++) {
             double sum = 0;
             for (size_t k = j; k < i; k++)
@@ -74,14 +72,18 @@ typedef struct {
 
 GS_INLINE double factor_blocks(const gs_elimination *e, size_t task, size_t d) {
     const gs_links l = e->structure->leading;
-    log_product roots = {1, 0};
-    for (size_t i = gs_first_block(&l, task), end = gs_first_block(&l, task + 1); i < end; i++) {
-        double *block = e->factor.diagonal + i * d * d;
-        invert_root(block, d, &roots);
+    size_t first = gs_first_block(&l, task), end = gs_first_block(&l, task + 1);
+    for (size_t i = first; i < end; i++)
+        invert_root(e->factor.diagonal + i * d * d, d);
+    log_product reciprocals = {1, 0};
+    for (size_t i = first; i < end; i++) {
+        const double *block = e->factor.diagonal + i * d * d;
+        for (size_t c = 0; c < d; c++)
+            include_factor(&reciprocals, block[c * d + c]);
         for (size_t link = l.count ? l.starts[i] : 0; l.count && link < l.ends[i]; link++)
             multiply_lower(block, d, e->factor.links + link * d, 1);
     }
-    return 2 * (roots.log + log(roots.product));
+    return -2 * (reciprocals.log + log(reciprocals.product));
 }
 
 static void factor_task(void *context, size_t task, size_t worker) {
