@@ -9,7 +9,7 @@ GS_KERNEL void form_complement(gs_complement_job job, global const gs_row_segmen
                                global const uint *ends, global const uint *targets,
                                global const double *g, global const uint *trailing_starts,
                                global const uint *trailing_targets, global const double *trailing,
-                               global double *matrix, global double *partials) {
+                               global double *partials, global double *matrix) {
     local uint firsts[GS_GROUP_SIZE], owns[GS_GROUP_SIZE];
     gs_row_segment segment = segments[job.first_segment + get_group_id(0)];
     uint item = get_local_id(0), d = job.block_size;

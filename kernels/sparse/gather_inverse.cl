@@ -12,7 +12,7 @@ GS_KERNEL void gather_inverse(gs_complement_job job, global const gs_row_segment
                               global const uint *ends, global const uint *targets,
                               global const double *g, global const uint *trailing_starts,
                               global const uint *trailing_targets, global double *trailing,
-                              global const double *z, global double *products) {
+                              global double *products, global const double *z) {
     gs_row_segment segment = segments[job.first_segment + get_group_id(0)];
     uint item = get_local_id(0), d = job.block_size;
     for (uint i = item; i < (segment.end - segment.first) * d; i += GS_GROUP_SIZE) {

@@ -40,6 +40,7 @@ void test_newton(void);
 void test_supernodal(gs_device *device);
 void test_arrays(gs_device *device);
 void test_linalg(gs_device *device);
+void test_sparse(gs_device *device);
 void test_glm(gs_device *device);
 void test_families(gs_device *device);
 void test_blocks(gs_device *device);

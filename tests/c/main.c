@@ -42,6 +42,8 @@ static void test_device(gs_device *device, char **subjects) {
         test_arrays(device);
     if (is_wanted("linalg", subjects) && device->opencl)
         test_linalg(device);
+    if (is_wanted("linalg", subjects))
+        test_sparse(device);
     if (is_wanted("logistic", subjects))
         test_glm(device);
     if (is_wanted("families", subjects))

@@ -227,7 +227,9 @@ def test_narrower_instruction_sets(level):
     if widest in (level, "baseline"):
         pytest.skip(f"the other tests run with {widest}")
     assert run_python("print(gs.device('cpu').driver)", GPUSTAT_SIMD=level).endswith(level)
-    rerun_marked("narrow_simd", "cpu", "glm/test_passes.py", GPUSTAT_SIMD=level)
+    rerun_marked(
+        "narrow_simd", "cpu", "glm/test_passes.py", "linalg/test_sparse.py", GPUSTAT_SIMD=level
+    )
 
 
 def test_a_forked_child_works_on_the_cpu_and_refuses_opencl(device):

@@ -111,6 +111,12 @@ def test_cholesky_and_its_solves(device, precision):
         assert_solves(L @ L.T, as_float64(inverse), np.eye(n), precision)
 
 
+def test_a_cholesky_inverse_by_panels(opencl_device, precision):
+    x, _ = upload(np.linalg.cholesky(positive_definite(1031)), precision, opencl_device)
+    L = as_float64(x)
+    assert_solves(L @ L.T, as_float64(x.cho_inverse()), np.eye(1031), precision)
+
+
 def test_cholesky_reads_one_triangle(device, precision):
     x, a = upload(positive_definite(70), precision, device)
     lower = gs.asarray(np.where(np.tri(70) > 0, a, np.nan), precision, device=device)

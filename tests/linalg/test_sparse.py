@@ -7,21 +7,17 @@ import scipy.sparse
 import gpustat as gs
 from gpustat import _core
 from tests.support import sparse
+from tests.support.common import ROOT, run_python
 from tests.support.sparse import crossed, factor, natural_order, nested
 
 
 @pytest.fixture
-def where(device):
-    return gs.empty(0, device=device).device
-
-
-@pytest.fixture
 def cpu():
-    return gs.empty(0, device="cpu").device
+    return gs.device("cpu")
 
 
-def dense_method(where):
-    return "host" if where.spec == "cpu" else "device"
+def dense_method(device):
+    return "host" if device.spec == "cpu" else "device"
 
 
 def dense_parts(system):
@@ -51,12 +47,12 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-12 * scale)
 
 
-def check(where, system, method, widths=(1, 15)):
+def check(device, system, method, widths=(1, 15)):
     h, border = dense_parts(system)
     order, covariance = system["order"], covariance_of(system)
     for width, given in zip(widths, (covariance, None), strict=False):
         b = np.random.default_rng(2).normal(size=(order, width))
-        result = factor(where, system, b, given, method, repeats=2)
+        result = factor(device, system, b, given, method, repeats=2)
         assert_close(result["logdet"], np.linalg.slogdet(h)[1])
         assert_close(result["border_gram"], border.T @ np.linalg.solve(h, border))
         assert_close(result["solution"], np.linalg.solve(h, b))
@@ -99,11 +95,11 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("is_sparse", [False, True])
-def test_every_step_matches_dense_algebra(where, shape, is_sparse):
+def test_every_step_matches_dense_algebra(device, shape, is_sparse):
     system = crossed(**SHAPES[shape])
-    method = "supernodal" if is_sparse else dense_method(where)
-    check(where, system, method)
-    check(where, untidy(system), method, widths=[15])
+    method = "supernodal" if is_sparse else dense_method(device)
+    check(device, system, method)
+    check(device, untidy(system), method, widths=[15])
 
 
 @pytest.mark.narrow_simd
@@ -112,7 +108,7 @@ def test_a_complement_and_right_hand_sides_of_many_panels(cpu):
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
-def test_rows_that_meet_most_blocks(where, is_sparse):
+def test_rows_that_meet_most_blocks(device, is_sparse):
     """Such rows are summed in several segments, and the entries are sorted by several tasks."""
     system = untidy(crossed(20_000, 6, 5000, border=2, heavy=2))
     order, rows, columns = system["order"], system["rows"], system["columns"]
@@ -120,7 +116,7 @@ def test_rows_that_meet_most_blocks(where, is_sparse):
     lower = scipy.sparse.coo_array((values, (rows, columns)), (order + 2, order)).tocsr()
     h = lower[:order] + scipy.sparse.tril(lower[:order], -1).T
     b = np.c_[lower[order:].T.toarray(), np.eye(order, 1), np.eye(order, 1, 1 - order)].copy()
-    result = factor(where, system, b, None, "supernodal" if is_sparse else dense_method(where))
+    result = factor(device, system, b, None, "supernodal" if is_sparse else dense_method(device))
     x = result["solution"]
     assert np.abs(h @ x - b).max() < 1e-13 * (abs(h) @ np.abs(x)).max()
     assert_close(result["border_gram"], b[:, :2].T @ x[:, :2])
@@ -131,7 +127,7 @@ def test_rows_that_meet_most_blocks(where, is_sparse):
 
 @pytest.mark.parametrize("is_sparse", [False, True])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -1e6])
-def test_a_matrix_that_is_not_positive_definite_has_no_factor(where, is_sparse, value):
+def test_a_matrix_that_is_not_positive_definite_has_no_factor(device, is_sparse, value):
     system = crossed(**SHAPES["slopes"])
     rows, columns, order = system["rows"], system["columns"], system["order"]
     kinds = [rows == columns, (rows > columns) & (rows < order)]
@@ -141,8 +137,8 @@ def test_a_matrix_that_is_not_positive_definite_has_no_factor(where, is_sparse, 
             changed = system | {
                 "values": np.where(np.arange(len(rows)) == entry, value, system["values"])
             }
-            method = "supernodal" if is_sparse else dense_method(where)
-            assert factor(where, changed, np.ones((order, 1)), None, method) is None
+            method = "supernodal" if is_sparse else dense_method(device)
+            assert factor(device, changed, np.ones((order, 1)), None, method) is None
 
 
 def test_the_determinant_does_not_overflow(cpu):
@@ -165,7 +161,7 @@ def test_the_method_suits_the_pattern(cpu):
     assert method_of(nested(6000, 2000, border=2), natural_order) == "supernodal"
 
 
-def test_a_factor_that_cannot_fit_is_refused_with_its_size(where):
+def test_a_factor_that_cannot_fit_is_refused_with_its_size(device):
     rng = np.random.default_rng(0)
     trailing, per_block = 400_000, 400
     links = (
@@ -174,7 +170,40 @@ def test_a_factor_that_cannot_fit_is_refused_with_its_size(where):
     )
     system = sparse.system_of(3 * trailing // per_block, 1, trailing, 0, links, rng)
     with pytest.raises(MemoryError, match=r"dense part of order 400000, and needs \d{4}\.\d GB"):
-        factor(where, system, np.ones((system["order"], 1)), orderer=refuse_to_order)
+        factor(device, system, np.ones((system["order"], 1)), orderer=refuse_to_order)
+
+
+@pytest.mark.parametrize(
+    ("variable", "ending"),
+    [("GPUSTAT_TEST_BUFFER", "MB as its largest buffer"), ("GPUSTAT_TEST_MEMORY", "MB free")],
+)
+def test_a_device_that_is_too_small_is_named(opencl_device, variable, ending):
+    script = f"""
+        import sys
+        sys.path.append({str(ROOT)!r})
+        from tests.support.sparse import crossed, factor
+        device = gs.device({opencl_device.spec!r})
+        try:
+            factor(device, crossed(2000, 900, 30_000), np.ones((2900, 1)))
+        except MemoryError as error:
+            print(error)
+    """
+    message = run_python(script, **{variable: 4_000_000})
+    assert "dense part of order 900" in message
+    assert message.endswith(f"on {opencl_device.spec}, which has 4.0 {ending}")
+
+
+def test_the_bits_do_not_depend_on_the_threads():
+    script = f"""
+        import hashlib, sys
+        sys.path.append({str(ROOT)!r})
+        from tests.support.sparse import crossed, factor
+        system = crossed(10_000, 700, 50_000, border=2, heavy=1)
+        result = factor(gs.device("cpu"), system, np.ones((10_700, 3)), np.eye(2))
+        for name in ("logdet", "border_gram", "solution", "draws", "inverse"):
+            print(hashlib.sha256(np.asarray(result[name]).tobytes()).hexdigest())
+    """
+    assert run_python(script, GPUSTAT_NUM_THREADS=1) == run_python(script, GPUSTAT_NUM_THREADS=5)
 
 
 @pytest.mark.parametrize(
@@ -203,14 +232,14 @@ def test_an_entry_must_be_in_the_pattern(cpu, row, column):
         factor(cpu, system, np.ones((230, 1)))
 
 
-def forms(where, system, starts, indices, values):
+def forms(device, system, starts, indices, values):
     starts, indices = np.asarray(starts, "i8"), np.asarray(indices, "u4")
     covariance = covariance_of(system)
-    return _core.inverse_forms(where, system, covariance, starts, indices, values, natural_order)
+    return _core.inverse_forms(device, system, covariance, starts, indices, values, natural_order)
 
 
 @pytest.mark.parametrize("system", [crossed(**SHAPES["slopes"]), nested(900, 600, border=2)])
-def test_quadratic_forms_reach_entries_outside_the_pattern(where, system):
+def test_quadratic_forms_reach_entries_outside_the_pattern(device, system):
     rng = np.random.default_rng(4)
     size, total = system["block_size"], system["order"] + system["border"]
     own = rng.integers(system["leading_blocks"], size=(40, 1)) * size + np.arange(size)
@@ -221,7 +250,7 @@ def test_quadratic_forms_reach_entries_outside_the_pattern(where, system):
     parts = rng.normal(size=starts[-1]), indices[is_kept], starts
     v = scipy.sparse.csr_array(parts, (40, total)).toarray()
     expected = np.sum(v @ dense_inverse(system, covariance_of(system)) * v, axis=1)
-    assert_close(forms(where, system, *parts[::-1]), expected)
+    assert_close(forms(device, system, *parts[::-1]), expected)
 
 
 def test_quadratic_forms_of_many_rows_are_taken_in_batches(cpu):

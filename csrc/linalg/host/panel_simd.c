@@ -81,7 +81,8 @@ static void store_block(const gs_panel_product *p, const block *at) {
     }
 }
 
-/* The columns are taken from the right, so that a product with an upper triangle can be in place. */
+/* The columns are taken from the right, so that a product with an upper triangle can be in place.
+ */
 static void multiply(const gs_panel_product *p, size_t first_row, size_t end_row) {
     block at;
     for (at.first = 0; at.first == 0 || at.first < p->depth; at.first += SLAB)

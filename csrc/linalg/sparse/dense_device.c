@@ -11,7 +11,6 @@
 #include "linalg/opencl/inverse.h"
 #include "linalg/opencl/opencl.h"
 
-/* In the order of the kernels' arguments. */
 enum {
     SEGMENTS,
     BY_ROW,
@@ -22,8 +21,7 @@ enum {
     TRAILING_STARTS,
     TRAILING_TARGETS,
     TRAILING_VALUES, /* F, and later Z */
-    SHARED_BUFFERS,
-    PARTIALS = SHARED_BUFFERS,
+    PARTIALS,
     PRODUCTS,
     BUFFERS
 };
@@ -99,30 +97,31 @@ static void download_rows(gs_workspace *w, gs_matrix a, double *values) {
     GS_DO(w, gs_array_download(&array, values, w->call));
 }
 
-/* Gives each segment a work-group. This sets the first argument, the job. */
-static void launch(gs_workspace *w, const dense *a, const char *name, gs_matrix matrix,
-                   gs_cl_argument *arguments, size_t count) {
+/* Gives each segment a work-group. The kernel takes a job, some buffers, and then the matrix. */
+static void launch(gs_workspace *w, const dense *a, const char *name, const int *buffers,
+                   size_t count, gs_matrix matrix) {
     const gs_structure *s = structure_of(a);
+    gs_complement_job job = {(uint64_t)matrix.offset, (uint64_t)matrix.row_stride, 0,
+                             (uint32_t)s->leading.block_size};
+    gs_cl_argument arguments[BUFFERS + 2] = {GS_CL_STRUCT(&job)};
+    for (size_t i = 0; i < count; i++)
+        arguments[1 + i] = GS_CL_BUFFER(&a->buffers[buffers[i]]);
+    arguments[1 + count] = gs_cl_storage(matrix.storage);
     const gs_cl_kernel *kernel = NULL;
     GS_DO(w, gs_cl_find_kernel(w->device, name, "", &kernel, w->call));
-    for (size_t first = 0; first < s->segment_count; first += LAUNCH_SEGMENTS) {
-        gs_complement_job job = {(uint64_t)matrix.offset, (uint64_t)matrix.row_stride,
-                                 (uint32_t)first, (uint32_t)s->leading.block_size};
-        arguments[0] = GS_CL_STRUCT(&job);
-        GS_DO(w, gs_cl_launch(kernel, gs_min(LAUNCH_SEGMENTS, s->segment_count - first), arguments,
-                              count, w->call));
+    for (; job.first_segment < s->segment_count; job.first_segment += LAUNCH_SEGMENTS) {
+        size_t groups = gs_min(LAUNCH_SEGMENTS, s->segment_count - job.first_segment);
+        GS_DO(w, gs_cl_launch(kernel, groups, arguments, count + 2, w->call));
         GS_DO(w, gs_poll(w->call));
     }
 }
 
-static void launch_on_links(gs_workspace *w, const dense *a, const char *name, gs_matrix matrix,
-                            int output) {
-    gs_cl_argument arguments[SHARED_BUFFERS + 3];
-    for (int i = 0; i < SHARED_BUFFERS; i++)
-        arguments[1 + i] = GS_CL_BUFFER(&a->buffers[i]);
-    arguments[SHARED_BUFFERS + 1] = gs_cl_storage(matrix.storage);
-    arguments[SHARED_BUFFERS + 2] = GS_CL_BUFFER(&a->buffers[output]);
-    launch(w, a, name, matrix, arguments, GS_COUNT(arguments));
+static void launch_on_links(gs_workspace *w, const dense *a, const char *name, int output,
+                            gs_matrix matrix) {
+    const int buffers[] = {SEGMENTS,        BY_ROW,      STARTS,          ENDS,
+                           TARGETS,         LINK_VALUES, TRAILING_STARTS, TRAILING_TARGETS,
+                           TRAILING_VALUES, output};
+    launch(w, a, name, buffers, GS_COUNT(buffers), matrix);
 }
 
 /* --- The factor --- */
@@ -130,13 +129,9 @@ static void launch_on_links(gs_workspace *w, const dense *a, const char *name, g
 static void form(gs_workspace *w, dense *a) {
     send(w, &a->buffers[LINK_VALUES], a->common.elimination->factor.links);
     send(w, &a->buffers[TRAILING_VALUES], a->common.elimination->trailing);
-    launch_on_links(w, a, "form_complement", a->lower, PARTIALS);
-    gs_cl_argument arguments[] = {{0},
-                                  GS_CL_BUFFER(&a->buffers[SEGMENTS]),
-                                  GS_CL_BUFFER(&a->buffers[PARTIALS]),
-                                  gs_cl_storage(a->lower.storage)};
+    launch_on_links(w, a, "form_complement", PARTIALS, a->lower);
     if (a->buffers[PARTIALS].bytes)
-        launch(w, a, "join_segments", a->lower, arguments, GS_COUNT(arguments));
+        launch(w, a, "join_segments", (const int[]){SEGMENTS, PARTIALS}, 2, a->lower);
 }
 
 static void eliminate_from_border(gs_workspace *w, const dense *a, double *border_gram) {
@@ -199,7 +194,7 @@ static gs_status invert(gs_complement *self, const double *border_covariance, gs
                    (gs_arrangement){.uplo = GS_FULL});
     }
     gs_cl_root_gram(&w, a->inverse, root_of(a), left, gs_transposed(u));
-    launch_on_links(&w, a, "gather_inverse", a->inverse, PRODUCTS);
+    launch_on_links(&w, a, "gather_inverse", PRODUCTS, a->inverse);
     receive(&w, &a->buffers[PRODUCTS], self->elimination->inverse.links);
     receive(&w, &a->buffers[TRAILING_VALUES], self->elimination->trailing_inverse);
     return gs_workspace_end(&w);

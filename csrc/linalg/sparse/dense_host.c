@@ -127,15 +127,13 @@ static gs_status refactor(gs_complement *self, double *logdet, double *border_gr
 /* --- Solves, for `step` right-hand sides: a multiple of the padding, and at most a panel --- */
 
 /* Sets y = L^-1 x, and destroys x. */
-static gs_status solve_forward(const dense *a, size_t step, double *x, double *y,
-                               gs_call *call) {
+static gs_status solve_forward(const dense *a, size_t step, double *x, double *y, gs_call *call) {
     for (size_t first = 0; first < a->order; first += PANEL) {
         size_t width = gs_min(PANEL, a->order - first);
-        GS_TRY(gs_multiply_panel((gs_panel_product){GS_SUBTRACT_PRODUCT, width, step, first,
-                                                    x + first * step, step,
-                                                    entry_of(a, a->factor, first, 0), a->step, 1, y,
-                                                    step},
-                                 call));
+        GS_TRY(gs_multiply_panel(
+            (gs_panel_product){GS_SUBTRACT_PRODUCT, width, step, first, x + first * step, step,
+                               entry_of(a, a->factor, first, 0), a->step, 1, y, step},
+            call));
         GS_TRY(gs_multiply_panel((gs_panel_product){GS_SET_PRODUCT, width, step, width,
                                                     y + first * step, step, root_of(a, first), 1,
                                                     PANEL, x + first * step, step},
@@ -145,8 +143,7 @@ static gs_status solve_forward(const dense *a, size_t step, double *x, double *y
 }
 
 /* Sets x = L^-T y, and destroys y. */
-static gs_status solve_backward(const dense *a, size_t step, double *x, double *y,
-                                gs_call *call) {
+static gs_status solve_backward(const dense *a, size_t step, double *x, double *y, gs_call *call) {
     for (size_t panel = gs_divide_up(a->order, PANEL); panel-- > 0;) {
         size_t first = panel * PANEL, width = gs_min(PANEL, a->order - first);
         GS_TRY(gs_multiply_panel((gs_panel_product){GS_SET_PRODUCT, width, step, width,
@@ -181,9 +178,9 @@ static gs_status solve(gs_complement *self, bool is_root, size_t width, double *
 
 /* --- The inverse --- */
 
-/* Takahashi's recurrence extends the inverse Z22 of the later rows by one panel. With Y = L21 R', it
- * has Z21 = -Z22 Y and Z11 = R R' - Z21' Y. That takes as many multiplications as LAPACK's potri,
- * and the border needs no separate update. */
+/* Takahashi's recurrence extends the inverse Z22 of the later rows by one panel. With Y = L21 R',
+ * it has Z21 = -Z22 Y and Z11 = R R' - Z21' Y. That takes as many multiplications as LAPACK's
+ * potri, and the border needs no separate update. */
 static gs_status invert_panel(const dense *a, size_t first, size_t width, gs_call *call) {
     size_t end = first + width, later = a->rows - end, step = a->step;
     double *y = a->panel[0], *root = root_of(a, first);
@@ -236,15 +233,15 @@ gs_status gs_host_dense_new(gs_complement **factor, const gs_elimination *e, gs_
     size_t step = gs_round_up(rows, 16) + 8, entries = gs_size_product(rows + 2, step);
     dense *a = gs_arena_alloc(arena, 1, sizeof *a);
     GS_TRY(gs_arena_check(arena, call));
-    *a = (dense){.common = {refactor, solve, invert, NULL, e},
-                 .order = order,
-                 .rows = rows,
-                 .step = step,
-                 .factor = gs_arena_alloc_raw(arena, entries, sizeof(double)),
-                 .inverse = gs_arena_alloc_raw(arena, entries, sizeof(double)),
-                 .roots = gs_arena_doubles(arena, gs_divide_up(order, PANEL) * SQUARE),
-                 .panel = {gs_arena_doubles(arena, rows * PANEL),
-                           gs_arena_doubles(arena, rows * PANEL)}};
+    *a = (dense){
+        .common = {refactor, solve, invert, NULL, e},
+        .order = order,
+        .rows = rows,
+        .step = step,
+        .factor = gs_arena_alloc_raw(arena, entries, sizeof(double)),
+        .inverse = gs_arena_alloc_raw(arena, entries, sizeof(double)),
+        .roots = gs_arena_doubles(arena, gs_divide_up(order, PANEL) * SQUARE),
+        .panel = {gs_arena_doubles(arena, rows * PANEL), gs_arena_doubles(arena, rows * PANEL)}};
     *factor = &a->common;
     return gs_arena_check(arena, call);
 }

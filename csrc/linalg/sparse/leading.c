@@ -129,13 +129,13 @@ typedef struct {
     do {                                                                                           \
         size_t left = 0;                                                                           \
         for (const size_t strip = 8; left + strip <= (width); left += strip)                       \
-            statement;                                                                             \
+            (statement);                                                                           \
         for (const size_t strip = 4; left + strip <= (width); left += strip)                       \
-            statement;                                                                             \
+            (statement);                                                                           \
         for (const size_t strip = 2; left + strip <= (width); left += strip)                       \
-            statement;                                                                             \
+            (statement);                                                                           \
         for (const size_t strip = 1; left + strip <= (width); left += strip)                       \
-            statement;                                                                             \
+            (statement);                                                                           \
     } while (0)
 
 GS_INLINE void subtract_links(const double *g, size_t d, const uint32_t *targets, size_t count,
