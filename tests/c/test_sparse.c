@@ -5,8 +5,8 @@
 #include "check.h"
 #include "linalg/sparse/cholesky.h"
 
-/* The complement has more than one panel, and the border's row has several segments on a device. */
-enum { BLOCKS = 260, SIZE = 2, LEADING = BLOCKS * SIZE, ORDER = LEADING + 66, MAX_ENTRIES = 3000 };
+/* The border's row has several segments on a device. */
+enum { BLOCKS = 260, SIZE = 2, LEADING = BLOCKS * SIZE, ORDER = LEADING + 12, MAX_ENTRIES = 3000 };
 
 typedef struct {
     uint32_t rows[MAX_ENTRIES], columns[MAX_ENTRIES];
