@@ -173,6 +173,13 @@ def test_a_factor_that_cannot_fit_is_refused_with_its_size(device):
         factor(device, system, np.ones((system["order"], 1)), orderer=refuse_to_order)
 
 
+def test_a_block_that_joins_too_many_rows_is_refused_before_any_ordering(cpu):
+    links = np.zeros(300_000, int), np.arange(300_000)
+    system = sparse.system_of(1, 1, 10**6, 0, links, np.random.default_rng(0))
+    with pytest.raises(MemoryError, match=r"dense part of order 300000, and needs 1440\.0 GB"):
+        factor(cpu, system, np.ones((system["order"], 1)), orderer=refuse_to_order)
+
+
 @pytest.mark.parametrize(
     ("variable", "ending"),
     [("GPUSTAT_TEST_BUFFER", "MB as its largest buffer"), ("GPUSTAT_TEST_MEMORY", "MB free")],

@@ -51,9 +51,9 @@ static gs_footprint footprint_of(const gs_symbolic *y, gs_factor_method method) 
     return need;
 }
 
-static gs_status check_room(const gs_symbolic *y, gs_factor_method method, gs_call *call) {
-    const gs_device *device = y->device;
-    gs_footprint need = footprint_of(y, method);
+/* `kind` and `order` describe the part of the factor that needs the memory. */
+static gs_status check_bytes(const gs_device *device, gs_footprint need, const char *kind,
+                             size_t order, gs_call *call) {
     double host = need.host > UNCHECKED_BYTES ? (double)gs_available_memory() : INFINITY;
     double room = (double)device->memory - (double)device->bytes_in_use;
     double buffer = (double)gs_max_buffer_bytes(device);
@@ -70,8 +70,27 @@ static gs_status check_room(const gs_symbolic *y, gs_factor_method method, gs_ca
     return GS_FAIL(call, GS_ERROR_MEMORY,
                    "the Cholesky factor has a %s part of order %zu, and needs %.1f %s on %s, which "
                    "has %.1f %s %s",
-                   method == GS_SUPERNODAL ? "sparse" : "dense", y->structure.trailing.blocks,
-                   bytes / unit, name, where, room / unit, name, limit);
+                   kind, order, bytes / unit, name, where, room / unit, name, limit);
+}
+
+static gs_status check_room(const gs_symbolic *y, gs_factor_method method, gs_call *call) {
+    return check_bytes(y->device, footprint_of(y, method),
+                       method == GS_SUPERNODAL ? "sparse" : "dense", y->structure.trailing.blocks,
+                       call);
+}
+
+/* A quick refusal, for rows that are all joined to each other. Every method but the device's keeps
+ * their factor and their inverse on the host. */
+static gs_status check_clique(const gs_symbolic *y, size_t rows, gs_call *call) {
+    gs_footprint need = {.host = 16 * (double)rows * (double)rows};
+    return check_bytes(y->device, need, "dense", rows, call);
+}
+
+static size_t most_links(const gs_links *links) {
+    size_t most = 0;
+    for (size_t i = 0; i < links->blocks; i++)
+        most = gs_max(most, links->ends[i] - links->starts[i]);
+    return most;
 }
 
 /* Both costs count multiplications at the speed of a large product on the host. A supernodal
@@ -104,8 +123,10 @@ static gs_status choose_method(gs_symbolic *y, gs_orderer orderer, gs_call *call
         GS_TRY(gs_is_plainly_dense(s, &is_dense, call));
     if (is_dense)
         return GS_OK;
-    GS_TRY(gs_count_complement(&y->pattern, s, &y->arena, call));
     bool fits = check_room(y, dense, call) == GS_OK;
+    if (!fits)
+        GS_TRY(check_clique(y, most_links(&s->leading), call));
+    GS_TRY(gs_count_complement(&y->pattern, s, &y->arena, call));
     if (fits && y->pattern.row_starts[s->order] / s->order > s->order / 8)
         return GS_OK;
     GS_TRY(analyse_sparse(y, orderer, call));
@@ -132,6 +153,7 @@ gs_status gs_analyse(gs_symbolic **symbolic, const gs_analysis_input *input, gs_
     GS_TRY(gs_arena_check(&arena, call));
     *y = (gs_symbolic){.arena = arena, .device = input->device};
     gs_structure *s = &y->structure;
+    GS_TRY(check_clique(y, input->pattern.border, call));
     GS_TRY(gs_find_links(&s->leading, &s->trailing, &input->pattern, input->leading_blocks,
                          input->block_size, &y->arena, call));
     s->border = input->pattern.border;
