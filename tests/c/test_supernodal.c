@@ -165,9 +165,9 @@ static gs_status keep_order(void *context, size_t vertices, const int64_t *start
 }
 
 void test_supernodal(gs_device *device) {
-    static const shape shapes[] = {{1, 0, 0},      {1, 3, 1},         {7, 1, 9},
-                                   {30, 20, 0},    {60, 0, 40},       {90, 9, 400},
-                                   {200, 0, 9, 3}, {150, 30, 90, 28}, {290, 11, 9000}};
+    static const shape shapes[] = {{1, 0, 0, 0},   {1, 3, 1, 0},      {7, 1, 9, 0},
+                                   {30, 20, 0, 0}, {60, 0, 40, 0},    {90, 9, 400, 0},
+                                   {200, 0, 9, 3}, {150, 30, 90, 28}, {290, 11, 9000, 0}};
     for (size_t k = 0; k < GS_COUNT(shapes); k++) {
         example x = generate(shapes[k]);
         gs_supernodes *supernodes;

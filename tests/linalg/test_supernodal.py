@@ -184,11 +184,6 @@ def test_the_orderer_sees_neither_dense_rows_nor_the_border():
     assert count == grid(50).size
 
 
-def test_an_ordering_must_be_a_permutation():
-    with pytest.raises(ValueError, match="each of the 8100 vertices once"):
-        factor(SYSTEMS["grid"](), orderer=lambda starts, _: np.zeros(len(starts) - 1, int))
-
-
 def test_minimum_degree_keeps_a_grid_sparse():
     # The grid's own order fills a band, with 90 entries in a column.
     entries = factor(SYSTEMS["grid"]())[1]["factor_entries"]

@@ -1,6 +1,6 @@
 /* The symbolic phase, step by step, and its prediction of the cost. */
 #include "backend/cpu/threads.h"
-#include "linalg/sparse/supernodal/large.h"
+#include "linalg/sparse/supernodal/dense_front.h"
 #include "linalg/sparse/supernodal/layout.h"
 #include "linalg/sparse/supernodal/ordering.h"
 #include "linalg/sparse/supernodal/schedule.h"
@@ -23,10 +23,8 @@ static void add_up_cost(gs_supernodes *tree) {
             task->needs_call |= route != GS_ON_HOST_LOOPS || work > max_unpolled_work;
             if (route == GS_ON_DEVICE)
                 cost->device_bytes = fmax(cost->device_bytes, gs_device_front_bytes(width, height));
-            if (route == GS_ON_LAPACK) {
-                tree->uses_lapack = true;
+            if (route == GS_ON_LAPACK)
                 temporaries = gs_max(temporaries, width * (height - width));
-            }
         }
     double doubles = (double)tree->factor_size + (double)tree->shared_size + (double)temporaries +
                      (double)tree->thread_size * (double)gs_thread_count();
@@ -72,7 +70,7 @@ gs_status gs_find_supernodes(gs_supernodes **supernodes, gs_device *device,
     gs_arena arena = {0}, scratch = {0};
     gs_supernodes *tree = *supernodes = gs_arena_alloc(&arena, 1, sizeof *tree);
     GS_TRY(gs_arena_check(&arena, call));
-    *tree = (gs_supernodes){arena, device, pattern->order, pattern->border};
+    *tree = (gs_supernodes){arena, device, .order = pattern->order, .border = pattern->border};
     gs_status status = analyse(tree, pattern, orderer, &scratch, call);
     gs_arena_free(&scratch);
     return status;

@@ -4,13 +4,10 @@
 
 #include <string.h>
 
-#include "backend/cpu/simd.h"
 #include "backend/cpu/threads.h"
-#include "linalg/host/blas.h"
-#include "linalg/sparse/supernodal/large.h"
+#include "linalg/sparse/log_product.h"
+#include "linalg/sparse/supernodal/dense_front.h"
 #include "linalg/sparse/supernodal/sweep.h"
-
-GS_SIMD_VARIANTS(gs_front_loops, gs_front);
 
 gs_status gs_supernodal_new(gs_supernodal_factor **factor, const gs_supernodes *supernodes,
                             gs_call *call) {
@@ -23,14 +20,13 @@ gs_status gs_supernodal_new(gs_supernodal_factor **factor, const gs_supernodes *
     gs_arena arena = {0};
     gs_supernodal_factor *f = *factor = gs_arena_alloc(&arena, 1, sizeof *f);
     GS_TRY(gs_arena_check(&arena, call));
-    *f = (gs_supernodal_factor){arena, tree, GS_SIMD_CHOOSE(gs_front, GS_COMPUTE_DOUBLE)};
+    *f = (gs_supernodal_factor){arena, tree, .loops = gs_host_front_loops()};
     f->panels = gs_arena_doubles(&f->arena, tree->factor_size);
     f->shared_fronts = gs_arena_doubles(&f->arena, tree->shared_size);
     f->thread_fronts =
         gs_arena_doubles(&f->arena, gs_size_product(tree->thread_size, gs_thread_count()));
     f->log_roots = gs_arena_doubles(&f->arena, tree->task_count);
-    GS_TRY(gs_arena_check(&f->arena, call));
-    return tree->uses_lapack ? gs_request_blas(call) : GS_OK;
+    return gs_arena_check(&f->arena, call);
 }
 
 void gs_supernodal_release(gs_supernodal_factor *factor) {
@@ -77,30 +73,17 @@ static inline gs_status eliminate(const gs_supernodal_factor *factor, gs_front f
             panel[k] = f.data[k];
         return GS_OK;
     }
-    gs_device *device = factor->tree->device;
-    GS_TRY(gs_runs_as_large(device, f) ? gs_factor_large(device, f, call)
-                                       : factor->loops->factor(f, call));
+    GS_TRY(gs_factor_front(factor->tree->device, f, call));
     for (size_t j = 0; j < f.width; j++)
         memcpy(panel + j * f.height + j, gs_front_at(f, j, j), (f.height - j) * sizeof *panel);
     return GS_OK;
-}
-
-/* A sum of logarithms, which takes few of them: it is `sum` + log(`product`). */
-typedef struct {
-    double sum, product;
-} log_sum;
-
-static inline void add_log(log_sum *total, double x) {
-    total->product *= x;
-    if (!(total->product > 1e-100 && total->product < 1e100))
-        *total = (log_sum){total->sum + log(total->product), 1};
 }
 
 static gs_status factor_subtree(void *context, size_t task, size_t worker, gs_call *call) {
     const factor_job *job = context;
     const gs_supernodal_factor *factor = job->factor;
     const gs_supernodes *tree = factor->tree;
-    log_sum log_roots = {0, 1};
+    gs_log_product log_roots = {0, 1};
     for (const gs_supernode *node = &tree->nodes[tree->tasks[task].first];; node++) {
         gs_front f = gs_front_of(factor, node, worker);
         if (!node->is_opened_by_child)
@@ -109,7 +92,7 @@ static gs_status factor_subtree(void *context, size_t task, size_t worker, gs_ca
             GS_TRY(add_update(factor, gs_pair_of(factor, gs_root_of(tree, t), worker), call));
         GS_TRY(eliminate(factor, f, factor->panels + node->panel, call));
         for (size_t j = 0; j < f.width; j++)
-            add_log(&log_roots, *gs_front_at(f, j, j));
+            gs_include_factor(&log_roots, *gs_front_at(f, j, j));
         if (node->is_task_root)
             break;
         gs_front_pair pair = gs_pair_of(factor, node, worker);
@@ -117,7 +100,7 @@ static gs_status factor_subtree(void *context, size_t task, size_t worker, gs_ca
             GS_TRY(open_front(job, &tree->nodes[node->parent], pair.parent, call));
         GS_TRY(add_update(factor, pair, call));
     }
-    factor->log_roots[task] = log_roots.sum + log(log_roots.product);
+    factor->log_roots[task] = gs_log_of(log_roots);
     return GS_OK;
 }
 
@@ -134,7 +117,7 @@ gs_status gs_supernodal_refactor(gs_supernodal_factor *factor, const double *val
                                  double *border_gram, gs_call *call) {
     const gs_supernodes *tree = factor->tree;
     factor_job job = {factor, values};
-    GS_TRY(gs_run_sweep(tree, (gs_sweep){factor_subtree, &job}, call));
+    GS_TRY(gs_run_sweep(tree, (gs_sweep){factor_subtree, .context = &job}, call));
     double sum = 0;
     for (size_t t = 0; t < tree->task_count; t++)
         sum += factor->log_roots[t];

@@ -176,7 +176,7 @@ static void update_rows(const void *context, size_t first, size_t end) {
 
 static gs_status factor(gs_front f, gs_call *call) {
     for (size_t first = 0; first < f.width; first += BLOCK) {
-        const block b = {f, first, gs_min(first + BLOCK, f.width), tile_end(f.height)};
+        const block b = {f, first, gs_min(first + BLOCK, f.width), .bottom = tile_end(f.height)};
         factor_diagonal(&b);
         GS_TRY(for_each_band(divide_rows, &b, tile_end(b.end), b.bottom, call));
         GS_TRY(for_each_band(update_rows, &b, 0, b.bottom - tile_start(b.end), call));

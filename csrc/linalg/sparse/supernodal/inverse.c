@@ -3,8 +3,8 @@
  * front is the border's covariance. */
 #include <string.h>
 
+#include "linalg/sparse/supernodal/dense_front.h"
 #include "linalg/sparse/supernodal/factor.h"
-#include "linalg/sparse/supernodal/large.h"
 #include "linalg/sparse/supernodal/sweep.h"
 
 typedef struct {
@@ -33,9 +33,7 @@ static inline gs_status invert(const gs_supernodal_factor *factor, gs_front z, d
         gs_invert_tiny(z, panel, z.height);
         return GS_OK;
     }
-    gs_device *device = factor->tree->device;
-    return gs_runs_as_large(device, z) ? gs_invert_large(device, z, panel, call)
-                                       : factor->loops->invert(z, panel, call);
+    return gs_invert_front(factor->tree->device, z, panel, call);
 }
 
 static gs_status invert_subtree(void *context, size_t task, size_t worker, gs_call *call) {

@@ -73,21 +73,6 @@ static gs_status search_by_cardinality(uint32_t *order, const gs_adjacency *grap
     return gs_poll(call);
 }
 
-static gs_status ask_orderer(uint32_t *order, const gs_adjacency *graph, gs_orderer orderer,
-                             gs_arena *arena, gs_call *call) {
-    size_t n = graph->vertices;
-    bool *is_seen = gs_arena_alloc(arena, n, sizeof *is_seen);
-    GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(orderer.find(orderer.context, n, graph->starts, graph->neighbours, order, call));
-    for (size_t j = 0; j < n; j++) {
-        if (order[j] >= n || is_seen[order[j]])
-            return GS_FAIL(call, GS_ERROR_VALUE,
-                           "the ordering must list each of the %zu vertices once", n);
-        is_seen[order[j]] = true;
-    }
-    return GS_OK;
-}
-
 typedef struct {
     gs_adjacency graph;
     gs_elimination_tree trial;
@@ -121,7 +106,8 @@ static gs_status run_contest(contest *c, gs_orderer orderer, gs_arena *arena, gs
     GS_TRY(judge_trial(c, call));
     if (c->is_good_enough)
         return GS_OK;
-    GS_TRY(ask_orderer(c->trial.order, &c->graph, orderer, arena, call));
+    GS_TRY(orderer.find(orderer.context, c->graph.vertices, c->graph.starts, c->graph.neighbours,
+                        c->trial.order, call));
     return judge_trial(c, call);
 }
 

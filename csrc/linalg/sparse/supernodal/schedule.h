@@ -1,5 +1,5 @@
-/* Divides the assembly tree into tasks. The division does not depend
- * on the number of threads, so neither does the order of any sum. */
+/* Divides the assembly tree into tasks. The division does not depend on the number of threads, so
+ * neither does the order of any sum. */
 #ifndef GS_LINALG_SPARSE_SUPERNODAL_SCHEDULE_H
 #define GS_LINALG_SPARSE_SUPERNODAL_SCHEDULE_H
 

@@ -1,5 +1,7 @@
 /* Solves with the factor. The right-hand sides are taken a slice at a time, and permuted to the
  * factor's order. The root of H^-1 is P' inverse(L)' P, where P H P' = L L'. */
+#include "linalg/sparse/supernodal/solve.h"
+
 #include <string.h>
 
 #include "backend/cpu/simd.h"
@@ -15,7 +17,8 @@ GS_SIMD_VARIANTS(gs_substitution_loops, gs_substitution);
 enum { MAX_SEPARATE = 2, ROWS_PER_TASK = 8192, MAX_SLICE_DOUBLES = 1 << 25 };
 
 typedef struct {
-    const gs_supernodal_factor *factor;
+    const gs_supernodes *tree;
+    const double *panels;
     bool is_root; /* only the back substitution is wanted */
     double *b, *vectors;
     size_t width, step;
@@ -34,7 +37,8 @@ static void permute_rows(void *context, size_t task, size_t worker) {
     const gs_supernodes *tree = s.substitution.tree;
     size_t first = task * ROWS_PER_TASK, end = gs_min(first + ROWS_PER_TASK, tree->order);
     for (size_t j = first, step = s.substitution.step; j < end; j++) {
-        double *x = s.substitution.x + j * step, *b = s.b + tree->columns[j] * s.width;
+        double *x = s.substitution.x + j * step,
+               *b = s.b + (tree->columns ? tree->columns[j] : j) * s.width;
         if (step == 1)
             *(s.is_loading ? x : b) = *(s.is_loading ? b : x);
         else if (s.is_loading)
@@ -47,16 +51,16 @@ static void permute_rows(void *context, size_t task, size_t worker) {
 
 static gs_status solve_slice(const solve_job *job, size_t index, size_t worker, gs_call *call) {
     const gs_substitution_loops *loops = GS_SIMD_CHOOSE(gs_substitution, GS_COMPUTE_DOUBLE);
-    const gs_supernodes *tree = job->factor->tree;
+    const gs_supernodes *tree = job->tree;
     size_t first = index * job->step, columns = gs_min(job->step, job->width - first);
     size_t step = columns == 1 ? 1 : gs_round_up(columns, GS_TILE);
     size_t tasks = gs_divide_up(tree->order, ROWS_PER_TASK);
     double *x = job->vectors + worker * tree->solve_rows * job->step;
-    slice s = {{tree, job->factor->panels, x, step}, job->b + first, job->width, columns, true};
+    slice s = {{tree, job->panels, x, step}, job->b + first, job->width, columns, true};
     GS_TRY(gs_parallel(tasks, permute_rows, &s, call));
     if (!job->is_root) {
         memset(x + tree->order * step, 0, (tree->solve_rows - tree->order) * step * sizeof *x);
-        GS_TRY(gs_run_sweep(tree, (gs_sweep){loops->forward, &s.substitution}, call));
+        GS_TRY(gs_run_sweep(tree, (gs_sweep){loops->forward, .context = &s.substitution}, call));
     }
     GS_TRY(gs_run_sweep(tree, (gs_sweep){loops->backward, &s.substitution, .is_downward = true},
                         call));
@@ -69,19 +73,21 @@ static void solve_slice_beside_others(void *context, size_t index, size_t worker
     solve_slice(context, index, worker, &(gs_call){0});
 }
 
-static gs_status solve(const gs_supernodal_factor *factor, size_t width, double *b, bool is_root,
-                       gs_call *call) {
+static gs_status solve(const gs_supernodes *tree, const double *panels, size_t width, double *b,
+                       bool is_root, gs_call *call) {
+    if (tree->order == 0 || width == 0)
+        return GS_OK;
     size_t step =
         width <= MAX_SEPARATE ? 1 : gs_min(gs_round_up(width, GS_TILE), GS_MAX_SOLVE_STEP);
-    size_t slices = gs_divide_up(width, step), size = factor->tree->solve_rows * step;
+    size_t slices = gs_divide_up(width, step), size = tree->solve_rows * step;
     size_t threads = gs_thread_count();
     bool shares_slices = slices > 1 && 2 * slices >= threads && size <= MAX_SLICE_DOUBLES / threads;
     /* A workspace takes its memory from the pool, which spares repeated solves the page faults. */
     gs_workspace w = {.dtype = GS_FLOAT64, .call = call};
     GS_TRY(gs_cpu_device(&w.device, call));
     gs_matrix vectors = gs_new(&w, 1, size, shares_slices ? threads : 1);
-    solve_job job = {factor, is_root, b, gs_workspace_ok(&w) ? gs_address(vectors, 0) : NULL,
-                     width,  step};
+    solve_job job = {tree,  panels, is_root, b, gs_workspace_ok(&w) ? gs_address(vectors, 0) : NULL,
+                     width, step};
     if (shares_slices)
         GS_DO(&w, gs_parallel(slices, solve_slice_beside_others, &job, call));
     else
@@ -92,10 +98,25 @@ static gs_status solve(const gs_supernodal_factor *factor, size_t width, double 
 
 gs_status gs_supernodal_solve(const gs_supernodal_factor *factor, size_t width, double *b,
                               gs_call *call) {
-    return solve(factor, width, b, false, call);
+    return solve(factor->tree, factor->panels, width, b, false, call);
 }
 
 gs_status gs_supernodal_apply_root(const gs_supernodal_factor *factor, size_t width, double *b,
                                    gs_call *call) {
-    return solve(factor, width, b, true, call);
+    return solve(factor->tree, factor->panels, width, b, true, call);
+}
+
+gs_status gs_solve_front(gs_front f, bool is_root, size_t width, double *b, gs_call *call) {
+    gs_supernode node = {
+        .width = (uint32_t)f.width, .height = (uint32_t)f.step, .first_import = GS_NONE};
+    gs_subtree task = {.end = 1, .needs_call = true};
+    uint32_t no_targets = 0;
+    const gs_supernodes tree = {.order = f.width,
+                                .count = 1,
+                                .task_count = 1,
+                                .nodes = &node,
+                                .tasks = &task,
+                                .targets = &no_targets,
+                                .solve_rows = f.width};
+    return solve(&tree, f.data, width, b, is_root, call);
 }

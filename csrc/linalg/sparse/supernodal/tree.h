@@ -50,7 +50,7 @@ struct gs_supernodes {
     gs_arena arena;
     gs_device *device;
     size_t order, border, count, task_count;
-    uint32_t *columns;   /* the caller's column for each of the factor's */
+    uint32_t *columns;   /* the caller's column for each of the factor's, or NULL for the same */
     gs_supernode *nodes; /* with one more, which ends the last one's entries */
     gs_subtree *tasks;   /* by level, and then the longest first */
     gs_placed_entry *entries;
@@ -61,7 +61,6 @@ struct gs_supernodes {
     uint32_t *targets;
     size_t solve_rows;
     size_t factor_size, shared_size, thread_size; /* in doubles */
-    bool uses_lapack;
     gs_supernodal_cost cost;
 };
 

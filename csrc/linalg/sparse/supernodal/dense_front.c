@@ -1,12 +1,22 @@
-/* Factors and inverts a front with the workspace's operations, on either back end. */
-#include "linalg/sparse/supernodal/large.h"
+/* Large fronts use the workspace's operations, on either back end. */
+#include "linalg/sparse/supernodal/dense_front.h"
 
 #include "array/transfer.h"
+#include "backend/cpu/lapack.h"
+#include "backend/cpu/simd.h"
+#include "linalg/host/blas.h"
 #include "linalg/linalg.h"
 #include "linalg/ops.h"
 
-/* The host's own loops keep up with LAPACK while much of a front stays in the caches. */
-enum { MIN_DEVICE_HEIGHT = 1024, MIN_LAPACK_HEIGHT = 2048 };
+GS_SIMD_VARIANTS(gs_front_loops, gs_front);
+
+/* A narrower front has too little arithmetic to repay a transfer, or BLAS's packing. The host's own
+ * loops keep up with LAPACK while much of a front stays in the caches. */
+enum { MIN_LARGE_WIDTH = 512, MIN_DEVICE_HEIGHT = 1024, MIN_LAPACK_HEIGHT = 2048 };
+
+const gs_front_loops *gs_host_front_loops(void) {
+    return GS_SIMD_CHOOSE(gs_front, GS_COMPUTE_DOUBLE);
+}
 
 /* The front, the panel, and as much again for temporaries. */
 double gs_device_front_bytes(size_t width, size_t height) {
@@ -14,7 +24,7 @@ double gs_device_front_bytes(size_t width, size_t height) {
 }
 
 gs_front_route gs_route_of(const gs_device *device, size_t width, size_t height) {
-    if (width < GS_LARGE_WIDTH || height < MIN_DEVICE_HEIGHT)
+    if (width < MIN_LARGE_WIDTH || height < MIN_DEVICE_HEIGHT)
         return GS_ON_HOST_LOOPS;
     if (device->opencl && gs_front_size(height) <= gs_max_buffer_bytes(device) / sizeof(double) &&
         gs_device_front_bytes(width, height) <= (double)device->memory / 2)
@@ -22,11 +32,16 @@ gs_front_route gs_route_of(const gs_device *device, size_t width, size_t height)
     return height < MIN_LAPACK_HEIGHT ? GS_ON_HOST_LOOPS : GS_ON_LAPACK;
 }
 
-static gs_workspace begin(gs_device *device, gs_front f, gs_call *call) {
-    gs_workspace w = {device, GS_FLOAT64, call};
-    if (gs_route_of(device, f.width, f.height) != GS_ON_DEVICE)
-        GS_DO(&w, gs_cpu_device(&w.device, call));
-    return w;
+/* Finds the device of the workspace in which a front runs, or NULL for the host's loops. */
+static gs_status find_back_end(gs_device **device, gs_front f, gs_call *call) {
+    gs_front_route route = gs_route_of(*device, f.width, f.height);
+    if (route == GS_ON_DEVICE)
+        return GS_OK;
+    *device = NULL;
+    if (route == GS_ON_HOST_LOOPS)
+        return GS_OK;
+    GS_TRY(gs_request_blas(call));
+    return gs_lapack_is_loaded() ? gs_cpu_device(device, call) : GS_OK;
 }
 
 /* Host memory as a matrix of the workspace: a copy on a device, and otherwise a view through
@@ -35,7 +50,7 @@ static gs_matrix borrow(gs_workspace *w, gs_storage *storage, double *data, size
                         size_t columns) {
     if (w->device->opencl)
         return gs_new_from_host(w, data, GS_FLOAT64, 1, rows, columns);
-    storage->buffer = (gs_buffer){w->device, rows * columns * sizeof *data, data};
+    storage->buffer = (gs_buffer){w->device, rows * columns * sizeof *data, .handle = data};
     storage->references = 1;
     return (gs_matrix){storage, GS_FLOAT64, 1, rows, columns, 0, 0, 1, (ptrdiff_t)rows};
 }
@@ -58,8 +73,11 @@ static front_parts parts_of(gs_matrix a, gs_front f) {
                          gs_submatrix(a, f.width, f.width, below, below)};
 }
 
-gs_status gs_factor_large(gs_device *device, gs_front f, gs_call *call) {
-    gs_workspace w = begin(device, f, call);
+gs_status gs_factor_front(gs_device *device, gs_front f, gs_call *call) {
+    GS_TRY(find_back_end(&device, f, call));
+    if (!device)
+        return gs_host_front_loops()->factor(f, call);
+    gs_workspace w = {device, GS_FLOAT64, .call = call};
     gs_storage storage = {0};
     gs_matrix whole = borrow(&w, &storage, f.data, f.step, f.height);
     front_parts a = parts_of(whole, f);
@@ -72,8 +90,11 @@ gs_status gs_factor_large(gs_device *device, gs_front f, gs_call *call) {
 }
 
 /* With Y = L21 inverse(L11), Z21 = -Z22 Y and Z11 = inverse(L11 L11') - Y' Z21. */
-gs_status gs_invert_large(gs_device *device, gs_front z, double *panel, gs_call *call) {
-    gs_workspace w = begin(device, z, call);
+gs_status gs_invert_front(gs_device *device, gs_front z, double *panel, gs_call *call) {
+    GS_TRY(find_back_end(&device, z, call));
+    if (!device)
+        return gs_host_front_loops()->invert(z, panel, call);
+    gs_workspace w = {device, GS_FLOAT64, .call = call};
     gs_storage storages[2] = {0};
     gs_matrix whole = z.width == z.height && w.device->opencl
                           ? gs_new(&w, 1, z.step, z.height)
