@@ -28,7 +28,7 @@ SANITIZED_TESTS = {
     "fuzz": ["fuzz"],
     "glm": ["failures", "inputs", "passes"],
     "io": ["checkpoints"],
-    "linalg": ["inputs"],
+    "linalg": ["inputs", "sparse"],
 }
 # The others that spend their time there. A quick run sanitizes these loops through the C tests.
 THOROUGH_SANITIZED_TESTS = {

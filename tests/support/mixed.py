@@ -67,6 +67,15 @@ def ordinal_terms(link, y, eta, cutpoints):
     return np.log(p), -slope / p, curvature / p - (slope / p) ** 2
 
 
+def lower_root(covariance, blocks):
+    """Return a Cholesky factor of a block diagonal matrix, which may be singular."""
+    roots = []
+    for end, size in zip(np.cumsum(blocks), blocks, strict=True):
+        values, vectors = np.linalg.eigh(covariance[end - size : end, end - size : end])
+        roots.append(np.linalg.qr((vectors * np.sqrt(values.clip(0))).T, mode="r").T)
+    return linalg.block_diag(*roots)
+
+
 @dataclass
 class Group:
     """The random columns of one grouping factor, in runs (blocks) whose effects are correlated."""
@@ -107,7 +116,7 @@ class Mixed:
 
     def pack(self, params, covariances):
         pairs = zip(self.groups, covariances, strict=True)
-        return np.concatenate([params, *(np.linalg.cholesky(c)[g.free] for g, c in pairs)])
+        return np.concatenate([params, *(lower_root(c, g.blocks)[g.free] for g, c in pairs)])
 
     def unpack(self, vector):
         """Return the coefficients, the other parameters of the family, and each group's factor."""
