@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy.sparse.linalg import splu
 
 import gpustat as gs
@@ -50,10 +50,11 @@ def random_graph(order, edges, border=0):
 
 
 def dense_root(order, border):
-    """A clique, with a leaf at each of its first vertices."""
-    leaves = np.arange(50)
-    edges = np.c_[np.add(np.tril_indices(order + border, -1), 50), [leaves, 50 + leaves]]
-    return system_of(50 + order, edges, border)
+    """A clique with some leaves. Each border row meets the first of its columns, and one more."""
+    leaves, extra = np.arange(50), order + np.arange(border)
+    spokes = [(extra, np.zeros(border, int)), (extra, extra % order), (leaves - 50, 1 + leaves)]
+    edges = np.concatenate([np.tril_indices(order, -1), *spokes], axis=1)
+    return system_of(50 + order, 50 + edges, border)
 
 
 def factor(system, device="cpu", width=1, covariance=None, orderer=minimum_degree):
@@ -70,8 +71,8 @@ def check(system, device="cpu", width=3):
     )
     h, b_matrix = lower[:order] + scipy.sparse.tril(lower[:order], -1).T, lower[order:].toarray().T
     rng = np.random.default_rng(4)
-    root = rng.normal(size=(border, border)) / np.sqrt(border + 1)
-    covariance = root @ root.T
+    root = rng.normal(size=(border, 3))
+    covariance = root @ root.T + np.diag(rng.random(border))
     b, result = factor(system, device, width, covariance)
 
     sample = np.unique(np.r_[rng.integers(order, size=100), order - 1])
@@ -89,7 +90,8 @@ def check(system, device="cpu", width=3):
         (result["draws"].T @ (h @ result["draws"]), b.T @ b),
     ]
     for actual, wanted in pairs:
-        assert_allclose(actual, wanted, rtol=0, atol=1e-12 * np.abs(wanted).max(initial=0))
+        assert np.abs(actual - wanted).max(initial=0) <= 1e-12 * np.abs(wanted).max(initial=0)
+    return result
 
 
 def solve(h, b):
@@ -128,14 +130,14 @@ def test_any_number_of_right_hand_sides(width):
 @pytest.mark.parametrize("border", [0, 400])
 def test_a_large_front_on_a_device(opencl_device, border):
     system = dense_root(1_030 - border, border)
-    check(system, opencl_device)
+    assert check(system, opencl_device)["factor_entries"] > (1_030**2 - border**2) / 2
     system["values"][-100] = -1
     assert factor(system, opencl_device)[1] is None
 
 
 def test_a_large_front_on_lapack():
-    system = dense_root(600, 1_450)
-    check(system)
+    system = dense_root(520, 3_600)
+    assert check(system)["factor_entries"] > 520 * 3_600
     system["values"][-100] = -1
     assert factor(system)[1] is None
 

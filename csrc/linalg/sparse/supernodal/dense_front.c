@@ -12,7 +12,7 @@ GS_SIMD_VARIANTS(gs_front_loops, gs_front);
 
 /* A narrower front has too little arithmetic to repay a transfer, or BLAS's packing. The host's own
  * loops keep up with LAPACK while much of a front stays in the caches. */
-enum { MIN_LARGE_WIDTH = 512, MIN_DEVICE_HEIGHT = 1024, MIN_LAPACK_HEIGHT = 2048 };
+enum { MIN_LARGE_WIDTH = 512, MIN_DEVICE_HEIGHT = 1024, MIN_LAPACK_HEIGHT = 4096 };
 
 const gs_front_loops *gs_host_front_loops(void) {
     return GS_SIMD_CHOOSE(gs_front, GS_COMPUTE_DOUBLE);
