@@ -6,7 +6,9 @@
 #include "check.h"
 #include "linalg/host/dense.h"
 #include "linalg/sparse/supernodal.h"
+#include "linalg/sparse/supernodal/dense_front.h"
 #include "linalg/sparse/supernodal/elimination.h"
+#include "linalg/sparse/supernodal/solve.h"
 
 typedef struct {
     size_t order, border, links;
@@ -156,6 +158,23 @@ static void check_solves(example *x, const gs_supernodal_factor *factor) {
     CHECK(wrong == 0);
 }
 
+static void check_as_one_front(example *x, gs_device *device) {
+    size_t n = x->pattern.order, height = n + GS_TILE, wrong = 0;
+    gs_front f = {gs_arena_doubles(&x->arena, gs_front_size(height)), n, height,
+                  gs_front_step(height)};
+    double *b = gs_arena_doubles(&x->arena, n * n);
+    REQUIRE(gs_arena_check(&x->arena, &record));
+    for (size_t j = 0; j < n; j++) {
+        memcpy(gs_front_at(f, 0, j), x->lower + j * n, n * sizeof *b);
+        b[j * n + j] = 1;
+    }
+    REQUIRE(gs_factor_front(device, f, &record));
+    REQUIRE(gs_solve_front(f, false, n, b, &record));
+    for (size_t i = 0; i < n * n; i++)
+        wrong += !is_near(b[i], x->inverse[i], n);
+    CHECK(wrong == 0);
+}
+
 static gs_status keep_order(void *context, size_t vertices, const int64_t *starts,
                             const uint32_t *neighbours, uint32_t *order, gs_call *call) {
     (void)context, (void)starts, (void)neighbours, (void)call;
@@ -173,6 +192,7 @@ void test_supernodal(gs_device *device) {
         gs_supernodes *supernodes;
         gs_supernodal_factor *factor;
         check_elimination_tree(&x);
+        check_as_one_front(&x, device);
         REQUIRE(gs_find_supernodes(&supernodes, device, &x.pattern, (gs_orderer){keep_order, NULL},
                                    &record));
         REQUIRE(gs_supernodal_new(&factor, supernodes, &record));
