@@ -124,7 +124,8 @@ static void gather_segment(void *context, size_t index, size_t worker) {
     const gs_elimination *e = j->self->elimination;
     const gs_links *f = &e->structure->trailing;
     gs_row_segment segment = e->structure->segments[index];
-    const double *row = j->source(j->self, segment.row, e->rows + worker * e->row_step);
+    double *row = e->rows + worker * e->row_step;
+    j->source(j->self, segment.row, row);
     GS_WITH_BLOCK_SIZE(e->structure->leading.block_size, multiply_row(e, segment, d, row));
     for (size_t link = f->starts[segment.row];
          segment.part == 0 && link < f->starts[segment.row + 1]; link++)

@@ -26,9 +26,8 @@ typedef void gs_row_sink(const gs_complement *self, size_t row, double *entries)
 /* Forms the rows of S on the host's threads. */
 gs_status gs_form_rows(const gs_complement *self, gs_row_sink *sink, gs_call *call);
 
-/* Returns a whole row of Z, for which it may use `scratch`. Only the entries in the pattern of S
- * are read. */
-typedef const double *gs_row_source(const gs_complement *self, size_t row, double *scratch);
+/* Writes a whole row of Z, or at least its entries in the pattern of S. */
+typedef void gs_row_source(const gs_complement *self, size_t row, double *entries);
 
 /* Sets Z G and `trailing_inverse` on the host's threads. */
 gs_status gs_gather_inverse(const gs_complement *self, gs_row_source *source, gs_call *call);

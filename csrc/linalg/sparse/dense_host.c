@@ -1,8 +1,9 @@
 /* A dense Schur complement on the host, factored and inverted a panel of columns at a time. The
  * matrices are row-major. The border's rows are updated with the rest, but are never pivots.
  *
- * It uses gpustat's threads and not BLAS, whose own threads would spin through the sparse sweeps
- * that come between these steps. */
+ * Each step streams the matrix once past a panel that stays in the cache. For one large matrix that
+ * is faster than the loops for fronts (supernodal/front.h), and than LAPACK, whose threads would
+ * also spin through the sparse sweeps between these steps. */
 #include "linalg/sparse/dense.h"
 
 #include <math.h>
@@ -204,10 +205,9 @@ static gs_status invert_panel(const dense *a, size_t first, size_t width, gs_cal
     return GS_OK;
 }
 
-/* Copying the row brings it into the cache much sooner than scattered reads would. */
-static const double *inverse_row(const gs_complement *self, size_t row, double *scratch) {
+static void inverse_row(const gs_complement *self, size_t row, double *entries) {
     const dense *a = (const dense *)self;
-    return memcpy(scratch, entry_of(a, a->inverse, row, 0), a->rows * sizeof *scratch);
+    memcpy(entries, entry_of(a, a->inverse, row, 0), a->rows * sizeof *entries);
 }
 
 static gs_status invert(gs_complement *self, const double *border_covariance, gs_call *call) {

@@ -7,6 +7,7 @@
 #include "backend/cpu/ranges.h"
 #include "backend/cpu/threads.h"
 #include "kernels/math/number.h"
+#include "linalg/sparse/log_product.h"
 
 /* --- One block --- */
 
@@ -28,17 +29,6 @@ GS_INLINE void multiply_upper(const double *r, size_t d, double *x, size_t step)
             sum += r[k * d + i] * x[k * step];
         x[i * step] = sum;
     }
-}
-
-/* The logarithm of a product, which is taken only when the product is about to leave its range. */
-typedef struct {
-    double product, log;
-} log_product;
-
-GS_INLINE void include_factor(log_product *p, double factor) {
-    p->product *= factor;
-    if (!(p->product > 1e-100 && p->product < 1e100))
-        *p = (log_product){1, p->log + log(p->product)};
 }
 
 /* Replaces the lower triangle of a block by L^-1, a row at a time. */
@@ -75,15 +65,15 @@ GS_INLINE double factor_blocks(const gs_elimination *e, size_t task, size_t d) {
     size_t first = gs_first_block(&l, task), end = gs_first_block(&l, task + 1);
     for (size_t i = first; i < end; i++)
         invert_root(e->factor.diagonal + i * d * d, d);
-    log_product reciprocals = {1, 0};
+    gs_log_product reciprocals = {0, 1};
     for (size_t i = first; i < end; i++) {
         const double *block = e->factor.diagonal + i * d * d;
         for (size_t c = 0; c < d; c++)
-            include_factor(&reciprocals, block[c * d + c]);
+            gs_include_factor(&reciprocals, block[c * d + c]);
         for (size_t link = l.count ? l.starts[i] : 0; l.count && link < l.ends[i]; link++)
             multiply_lower(block, d, e->factor.links + link * d, 1);
     }
-    return -2 * (reciprocals.log + log(reciprocals.product));
+    return -2 * gs_log_of(reciprocals);
 }
 
 static void factor_task(void *context, size_t task, size_t worker) {

@@ -195,20 +195,19 @@ static gs_status solve(gs_complement *self, bool is_root, size_t width, double *
     return (is_root ? gs_supernodal_apply_root : gs_supernodal_solve)(a->factor, width, b, call);
 }
 
-static const double *inverse_row(const gs_complement *self, size_t row, double *scratch) {
+static void inverse_row(const gs_complement *self, size_t row, double *entries) {
     const sparse *a = (const sparse *)self;
     const gs_complement_pattern *p = a->pattern;
     for (size_t i = p->row_starts[row]; i < p->row_starts[row + 1]; i++)
-        scratch[p->columns[i]] = a->inverse[i];
+        entries[p->columns[i]] = a->inverse[i];
     if (row < a->order)
         for (size_t i = p->column_starts[row]; i < p->column_starts[row + 1]; i++)
-            scratch[p->rows[p->by_column[i]]] = a->inverse[p->by_column[i]];
+            entries[p->rows[p->by_column[i]]] = a->inverse[p->by_column[i]];
     else if (a->border_covariance)
-        memcpy(scratch + a->order, a->border_covariance + (row - a->order) * a->border,
-               a->border * sizeof *scratch);
+        memcpy(entries + a->order, a->border_covariance + (row - a->order) * a->border,
+               a->border * sizeof *entries);
     else
-        memset(scratch + a->order, 0, a->border * sizeof *scratch);
-    return scratch;
+        memset(entries + a->order, 0, a->border * sizeof *entries);
 }
 
 static gs_status invert(gs_complement *self, const double *border_covariance, gs_call *call) {

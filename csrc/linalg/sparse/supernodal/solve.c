@@ -1,7 +1,5 @@
 /* Solves with the factor. The right-hand sides are taken a slice at a time, and permuted to the
  * factor's order. The root of H^-1 is P' inverse(L)' P, where P H P' = L L'. */
-#include "linalg/sparse/supernodal/solve.h"
-
 #include <string.h>
 
 #include "backend/cpu/simd.h"
@@ -37,8 +35,7 @@ static void permute_rows(void *context, size_t task, size_t worker) {
     const gs_supernodes *tree = s.substitution.tree;
     size_t first = task * ROWS_PER_TASK, end = gs_min(first + ROWS_PER_TASK, tree->order);
     for (size_t j = first, step = s.substitution.step; j < end; j++) {
-        double *x = s.substitution.x + j * step,
-               *b = s.b + (tree->columns ? tree->columns[j] : j) * s.width;
+        double *x = s.substitution.x + j * step, *b = s.b + tree->columns[j] * s.width;
         if (step == 1)
             *(s.is_loading ? x : b) = *(s.is_loading ? b : x);
         else if (s.is_loading)
@@ -104,19 +101,4 @@ gs_status gs_supernodal_solve(const gs_supernodal_factor *factor, size_t width, 
 gs_status gs_supernodal_apply_root(const gs_supernodal_factor *factor, size_t width, double *b,
                                    gs_call *call) {
     return solve(factor->tree, factor->panels, width, b, true, call);
-}
-
-gs_status gs_solve_front(gs_front f, bool is_root, size_t width, double *b, gs_call *call) {
-    gs_supernode node = {
-        .width = (uint32_t)f.width, .height = (uint32_t)f.step, .first_import = GS_NONE};
-    gs_subtree task = {.end = 1, .needs_call = true};
-    uint32_t no_targets = 0;
-    const gs_supernodes tree = {.order = f.width,
-                                .count = 1,
-                                .task_count = 1,
-                                .nodes = &node,
-                                .tasks = &task,
-                                .targets = &no_targets,
-                                .solve_rows = f.width};
-    return solve(&tree, f.data, width, b, is_root, call);
 }
