@@ -1,8 +1,10 @@
 """The variance of a mixed fit's linear predictors, from its coefficients and its group effects.
 
-A prediction's error has two independent parts. The *inner* part is that of the group effects and of
-the coefficients in the border of their sparse system, and the selected inverse gives its variance.
-The *outer* part comes from the other parameters, and is a short vector for each row.
+A prediction's error has two independent parts. The *outer* part is all that varies with the
+intercept, the dense columns' coefficients, any cutpoints and the variances. It is a short vector
+for each row. The *inner* part is the remaining error of the group effects and of the factors'
+coefficients. Those make up a sparse system with a border, whose selected inverse gives its
+variance.
 """
 
 from __future__ import annotations
@@ -18,7 +20,7 @@ from gpustat._device import selection
 from gpustat._glm import products
 from gpustat._glm.prediction_errors import Covariance, choose_covariance
 from gpustat._glm.predictor import PredictionData
-from gpustat._glm.types import FloatArray
+from gpustat._glm.types import FloatArray, IntArray
 from gpustat._glmm import row_effects
 from gpustat._glmm.fitted import FittedMixedModel
 from gpustat._glmm.row_effects import RowEffects
@@ -26,97 +28,96 @@ from gpustat._input import arrays
 from gpustat._linalg import ordering
 
 if TYPE_CHECKING:
-    from gpustat._core import SparseSystem
+    from gpustat._core import MixedGroupEstimate, SparseSystem
 
 # The system is factored again for each batch of rows, so batches are large.
 _MAX_BATCH_ENTRIES = 1 << 24
 
 
-def _with_border(system: SparseSystem, change: sparse.csr_array) -> SparseSystem:
-    """Replace a system's B' by ``change @ B'``."""
+def _split_border(system: SparseSystem, kept: IntArray) -> tuple[SparseSystem, sparse.csr_array]:
+    """Give the system with only the `kept` columns of its border, and all of B."""
     order, rows, columns = system["order"], system["rows"], system["columns"]
-    is_border = rows >= order
-    places = rows[is_border] - order, columns[is_border]
-    border = sparse.csr_array((system["values"][is_border], places), (system["border"], order))
-    changed, result = (change @ border).tocoo(), system.copy()
-    result["rows"] = np.r_[rows[~is_border], order + changed.row].astype(np.uint32)
-    result["columns"] = np.r_[columns[~is_border], changed.col].astype(np.uint32)
-    result["values"] = np.r_[system["values"][~is_border], changed.data]
-    return result
+    is_border, border = rows >= order, system["border"]
+    places = columns[is_border], rows[is_border] - order
+    matrix = sparse.csr_array((system["values"][is_border], places), (order, border))
+    numbers = np.r_[np.arange(order), np.full(border, -1)]
+    numbers[order + kept] = order + np.arange(len(kept))
+    is_kept, result = (rows := numbers[rows]) >= 0, system.copy()
+    result["border"], result["rows"] = len(kept), rows[is_kept].astype(np.uint32)
+    result["columns"], result["values"] = columns[is_kept], system["values"][is_kept]
+    return result, matrix
 
 
-class _InnerPart:
-    """Computes the inner variances.
+class _Parts:
+    """Splits a fit's errors into their inner and outer parts.
 
-    A quadratic form loses twice the digits by which a column's centre exceeds its spread, as a
-    timestamp's does. So the border's intercept and dense columns are replaced by combinations with
-    uncorrelated coefficients, which come first. The columns of factors follow, and stay sparse.
+    All that varies with the intercept and the dense columns moves from the border to the outer
+    part. A row then has few entries in the system, and no digits are lost to a column far from 0.
     """
 
-    def __init__(self, fit: FittedMixedModel, x: arrays.Table) -> None:
-        params = fit.estimate["border_params"]
-        columns = params - fit.predictor.intercept  # of X, where the intercept is -1
+    def __init__(self, fit: FittedMixedModel, root: FloatArray, data: PredictionData) -> None:
+        self._data, self._device = data, selection.device_or_cpu(data.device_spec)
+        params, x = fit.estimate["border_params"], data.read_x(0, 1)
+        columns, size = params - fit.predictor.intercept, len(params)  # the intercept's is -1
         is_dense = np.isin(columns, [-1, *x.dense_positions])
-        order = np.argsort(~is_dense, kind="stable")
-        self._dense_count = count = int(is_dense.sum())
-        root = fit.estimate["root"][params[order], : len(params)]
-        orthogonal, upper = np.linalg.qr(root[:count].T)
-        root[:count] = orthogonal.T
-        self._covariance = _core.covariance(arrays.contiguous(root)) if root.size else root
-        vectors = np.zeros((1 + len(x.names), count))
-        vectors[1 + columns[is_dense]] = upper.T
-        self._combinations, self._sparse_columns = products.Products(vectors), columns[~is_dense]
-        self._system = fit.estimate["system"]
-        if count:
-            change = sparse.block_diag([upper, sparse.eye_array(len(params) - count)], "csc")
-            self._system = _with_border(
-                self._system, sparse.csr_array(change[:, np.argsort(order)])
+        self._columns, inner = columns[~is_dense], root[params[~is_dense], :size]
+        self._system, border = _split_border(fit.estimate["system"], np.flatnonzero(~is_dense))
+        basis = np.linalg.qr(root[params[is_dense], :size].T).Q
+        inner = inner - inner @ basis @ basis.T
+        self._covariance = inner @ inner.T
+        moved = root[:, :size] @ basis
+        self.outer_root = np.hstack([moved, root[:, size:]])
+        self._moves = -border @ moved[params]  # of the standard normal variables behind the effects
+        if self._moves.size:
+            self._moves = _core.sparse_solve(
+                self._device, self._system, arrays.contiguous(self._moves), ordering.minimum_degree
             )
 
-    def _sparse_block(self, x: arrays.Table) -> sparse.csr_array:
+    def effect_root(self, estimate: MixedGroupEstimate) -> FloatArray:
+        """Give how a group's effects move with the columns of `outer_root`."""
+        (levels, width), first = estimate["effects"].shape, estimate["first_effect"]
+        moves = self._moves[first : first + levels * width]
+        moved = estimate["loading"] @ moves.reshape(levels, width, moves.shape[1])
+        return np.concatenate([moved, estimate["effect_root"]], axis=2)
+
+    def _border_entries(self, x: arrays.Table) -> sparse.csr_array:
         matrix = sparse.hstack([term.matrix() for term in x.terms], "csr")
         place = np.zeros(len(x.names), np.intp)
         place[np.concatenate([term.columns for term in x.terms])] = np.arange(matrix.shape[1])
-        return matrix[:, place[self._sparse_columns]].sorted_indices()
+        return matrix[:, place[self._columns]]
 
-    def _rows(self, x: arrays.Table, effects: Sequence[RowEffects]) -> sparse.csr_array:
-        """Give each row's entries in the system. One that is not finite counts as 0."""
-        order, count = self._system["order"], self._dense_count
-        width = count + sum(len(part.rows.columns) for part in effects)
-        values, indices = np.empty((x.rows, width)), np.empty((x.rows, width), np.int32)
-        start = 0
-        for part in sorted(effects, key=lambda part: part.estimate["first_effect"]):
+    def _entries(self, batch: slice, effects: Sequence[RowEffects]) -> sparse.csr_array:
+        """Give some rows' entries in the system. One that is not finite counts as 0."""
+        values, indices = [], []
+        for part in (whole.take(batch) for whole in effects):
             size, is_fitted = len(part.rows.columns), part.is_fitted[:, None]
             first = part.estimate["first_effect"] + size * (part.rows.codes[:, None] * is_fitted)
-            values[:, start : start + size] = part.loaded_columns() * is_fitted
-            indices[:, start : start + size] = first + np.arange(size)
-            start += size
-        if count:
-            values[:, start:] = self._combinations.of(x).T
-            indices[:, start:] = order + np.arange(count)
-        starts = width * np.arange(x.rows + 1, dtype=np.int32)
-        rows = sparse.csr_array((values.ravel(), indices.ravel(), starts), (x.rows, order + count))
-        if self._sparse_columns.size:
-            rows = sparse.hstack([rows, self._sparse_block(x)], "csr")
+            values.append(np.where(is_fitted, part.loaded_columns(), 0.0))
+            indices.append(first + np.arange(size, dtype=np.int32))
+        count, width = (entries := np.hstack(values)).shape
+        starts = width * np.arange(count + 1, dtype=np.int32)
+        shape = count, self._system["order"]
+        rows = sparse.csr_array((entries.ravel(), np.hstack(indices).ravel(), starts), shape)
+        if self._columns.size:
+            x = self._data.read_x(batch.start, batch.stop)
+            rows = sparse.hstack([rows, self._border_entries(x)], "csr")
         rows.data[~np.isfinite(rows.data)] = 0
         rows.eliminate_zeros()
         return rows
 
-    def variances(self, data: PredictionData, effects: Sequence[RowEffects]) -> FloatArray:
-        """Give every row's inner variance."""
-        device = selection.device_or_cpu(data.device_spec)
-        device = device if device.has_float64 else _core.cpu_device()
-        count, sample = data.rows.count, data.read_x(0, min(data.rows.count, 256))
-        width = 1 + len(sample.dense_positions) + products.term_entries_per_row(sample)
-        width += sum(len(part.rows.columns) for part in effects)
-        step, variances = max(int(_MAX_BATCH_ENTRIES // width), 1), np.empty(count)
+    def inner_variances(self, effects: Sequence[RowEffects]) -> FloatArray:
+        """Give the variance of every row's inner part."""
+        count, width = self._data.rows.count, sum(len(part.rows.columns) for part in effects)
+        if self._columns.size:
+            sample = self._data.read_x(0, min(count, 256))
+            width += self._data.copied_width + round(products.term_entries_per_row(sample))
+        step, variances = max(_MAX_BATCH_ENTRIES // width, 1), np.empty(count)
         for start in range(0, count, step):
             batch = slice(start, min(start + step, count))
-            x = data.read_x(batch.start, batch.stop)
-            rows = self._rows(x, [part.take(batch) for part in effects])
+            rows = self._entries(batch, effects)
             matrix = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data
             variances[batch] = _core.inverse_forms(
-                device, self._system, self._covariance, *matrix, ordering.minimum_degree
+                self._device, self._system, self._covariance, *matrix, ordering.minimum_degree
             )
         return np.maximum(variances, 0)
 
@@ -146,15 +147,12 @@ class Errors:
             self._fixed: Covariance | None = fixed_covariance(fit, root, data)
             self.cut_root = self._fixed.cut_root
             return
-        x, outer_root = data.read_x(0, 1), root[:, fit.estimate["system"]["border"] :]
-        self._fixed, self._inner = None, _InnerPart(fit, x).variances(data, self._effects)
-        self._outer = np.vstack(
-            [
-                products.by_slot(x, fit.predictor.coefficients(outer_root.T)[..., 0]),
-                *(row_effects.by_slot(part.estimate["effect_root"]) for part in self._effects),
-            ]
-        )
-        self.cut_root = np.pad(outer_root[len(root) - fit.family.cuts :], [(0, 0), (0, 1)])
+        parts = _Parts(fit, root, data)
+        self._fixed, self._inner = None, parts.inner_variances(self._effects)
+        coefficients = fit.predictor.coefficients(parts.outer_root.T)[..., 0]
+        slots = [row_effects.by_slot(parts.effect_root(part.estimate)) for part in self._effects]
+        self._outer = np.vstack([products.by_slot(data.read_x(0, 1), coefficients), *slots])
+        self.cut_root = np.pad(parts.outer_root[len(root) - fit.family.cuts :], [(0, 0), (0, 1)])
 
     def width(self, wants_root: bool) -> int:
         """Return about how many temporaries `eta_root`, or else `variances`, has for each row."""
