@@ -372,7 +372,10 @@ class GLMMFit(MixedPredictions):
         fitted, model = self._fitted, self._training("plot")
         names = [name for name in fit_plots.needed_results(fitted.family) if name != "leverage"]
         offset = rows.training_offset(fitted, model)
-        return row_results.plot_data(fitted, model, _NO_HAT, offset, names)
+        data = row_results.plot_data(fitted, model, _NO_HAT, offset, names)
+        if fitted.family.is_least_squares:  # the effects absorb much of a small level's residuals
+            data["leverage"] = rows.leverage(fitted, model)[model._rows_with_weight()]
+        return data
 
     def plot(self) -> Figure:
         """Draw the residual plots of `GLMFit.plot`, and below them those of `plot_random_effects`.

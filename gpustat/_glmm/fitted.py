@@ -48,7 +48,7 @@ class LeastSquares:
         with np.errstate(all="ignore"):
             # The restricted likelihood is greatest at the unbiased variance s^2.
             ratio = np.divide(result.deviance, (nobs - count) * result.scale)
-            triangle = np.linalg.qr(root.T, "r")
+            triangle = np.asarray(np.linalg.qr(root.T, "r"))
             half_logdet = np.log(np.abs(triangle.diagonal()) * np.sqrt(ratio)).sum()
             llf_at_s = result.llf + nobs / 2 * np.log1p(-count / nobs) + count / 2
         return cls(result.llf, float(llf_at_s + count / 2 * math.log(2 * math.pi) + half_logdet))

@@ -101,7 +101,7 @@ def draw(
         _draw_caterpillars(figure, effects, rows)
     else:
         figure = figures.new(_WIDTH, _ROW_HEIGHT * (rows + 1))
-        top, bottom = figure.subfigures(2, 1, height_ratios=[0.9, rows])
+        top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[0.9, rows])[:, 0]
         panels = top.subplots(1, 2 if fit.family.has_classes else 3)
         fit_plots.draw_panels(list(panels), fit.family, data, fit.result.scale)
         _draw_caterpillars(bottom, effects, rows)
