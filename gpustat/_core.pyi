@@ -925,6 +925,24 @@ def inverse_forms(
     /,
 ) -> NDArray[np.float64]: ...
 
+# Returns inverse(H) b, for a matrix b. The border is ignored.
+def sparse_solve(
+    device: Device, system: SparseSystem, b: NDArray[np.float64], orderer: _Orderer, /
+) -> NDArray[np.float64]: ...
+
+# For tests and benchmarks: runs every step of csrc/linalg/sparse/cholesky.h. Returns None if the
+# matrix is not positive definite. "seconds" has the least time of each step over the repeats.
+def sparse_cholesky(
+    device: Device,
+    system: SparseSystem,
+    border_covariance: NDArray[np.float64] | None,
+    b: NDArray[np.float64],
+    orderer: _Orderer,
+    method: Literal["cheapest", "host", "device", "supernodal"],
+    repeats: int,
+    /,
+) -> dict[str, Any] | None: ...
+
 # All the random effects of one grouping factor.
 @type_check_only
 class MixedGroup(TypedDict):
@@ -981,7 +999,7 @@ class MixedEstimate(TypedDict):
     border_params: NDArray[np.int64]
 
 # The core must be in double precision, with its own rows and a family that has a likelihood and one
-# predictor. `start` is a finite user vector, and a coefficient with `held` stays at its start.
+# predictor. `start` is a finite user vector, and a parameter with `held` stays at its start.
 # `progress` receives the number of steps and the log-likelihood after each evaluation.
 def fit_mixed(
     core: GLMCore,

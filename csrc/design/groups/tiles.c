@@ -108,7 +108,7 @@ static void add_upper_range(const void *context, size_t first, size_t end, doubl
     const task t = *(const task *)context;
     size_t height = t.list->row_group->size, width = t.list->column_group->size;
     for (size_t tile = level_boundary(t.list, first), last = level_boundary(t.list, end); tile < last; tile++) {
-        const double *entry = t.m + tile * height * width, *x = t.x + gs_tile_row(t.list, tile) * t.width;
+        const double *entry = t.m + tile * height * width, *x = t.x + (gs_tile_row(t.list, tile) - t.list->row_group->first) * t.width;
         double *result = t.result + gs_tile_column(t.list, tile) * t.width;
         for (size_t a = 0; a < height; a++)
             for (size_t b = 0; b < width; b++, entry++)
@@ -135,7 +135,7 @@ static void add_lower_range(const void *context, size_t first, size_t end, doubl
 static gs_status add_lower(gs_store *scratch, const task *t, gs_call *call) {
     const gs_group *group = t->list->row_group;
     size_t count = group->levels * group->size * t->width;
-    double *result = t->result + group->first * t->width, *sums;
+    double *result = t->result, *sums;
     size_t length = 8 * group->levels, ranges = gs_divide_up(t->list->count, length);
     if (length > GS_RANGE_ITEMS * 4 || ranges < 4) {
         add_lower_range(t, 0, t->list->count, result);
@@ -148,19 +148,27 @@ static gs_status add_lower(gs_store *scratch, const task *t, gs_call *call) {
     return GS_OK;
 }
 
-static gs_status add_list_product(const task *t, gs_call *call) {
+gs_status gs_add_lower_product(const gs_tile_list *list, const double *entries, size_t width,
+                               const double *x, double *own_result, gs_call *call) {
     gs_device *cpu;
-    GS_TRY(gs_for_ranges(t->list->count, gs_tile_size(t->list) * t->width, add_upper_range, t, call));
-    if (!t->list->row_levels)
-        return GS_OK;
     GS_TRY(gs_cpu_device(&cpu, call));
-    GS_RETURN_WITH_SCRATCH(cpu, add_lower, t, call);
+    GS_RETURN_WITH_SCRATCH(cpu, add_lower, &(task){NULL, list, width, false, entries + list->first, x, NULL, own_result}, call);
+}
+
+gs_status gs_add_upper_product(const gs_tile_list *list, const double *entries, size_t width,
+                               const double *own_x, double *result, gs_call *call) {
+    return gs_for_ranges(list->count, gs_tile_size(list) * width, add_upper_range,
+                         &(task){NULL, list, width, false, entries + list->first, own_x, NULL, result}, call);
 }
 
 gs_status gs_add_tile_product(gs_tiles a, size_t width, const double *x, double *result,
                               gs_call *call) {
-    for (const gs_tile_list *list = a.lists; width && list < a.lists + a.count; list++)
-        GS_TRY(add_list_product(&(task){NULL, list, width, false, a.entries + list->first, x, NULL, result}, call));
+    for (const gs_tile_list *list = a.lists; list < a.lists + a.count; list++) {
+        size_t own = list->row_group->first * width;
+        GS_TRY(gs_add_upper_product(list, a.entries, width, x + own, result, call));
+        if (list->row_levels)
+            GS_TRY(gs_add_lower_product(list, a.entries, width, x, result + own, call));
+    }
     return GS_OK;
 }
 

@@ -27,6 +27,13 @@ gs_status gs_transform_tiles(gs_tiles a, const double *m, double *result, gs_cal
 gs_status gs_add_tile_product(gs_tiles a, size_t width, const double *x, double *result,
                               gs_call *call);
 
+/* The two halves of that for one list that is off the diagonal: its product with all the effects,
+ * which has rows for its row group alone, and its transpose's product with such rows. */
+gs_status gs_add_lower_product(const gs_tile_list *list, const double *entries, size_t width,
+                               const double *x, double *own_result, gs_call *call);
+gs_status gs_add_upper_product(const gs_tile_list *list, const double *entries, size_t width,
+                               const double *own_x, double *result, gs_call *call);
+
 /* Adds each level's diagonal tile of A M S to its group's matrix in `sums`. S is symmetric, and has
  * the entries of A. */
 gs_status gs_add_tile_traces(gs_tiles a, const double *m, const double *s, double *sums,

@@ -77,6 +77,19 @@ gs_status gs_share_reals(gs_store *store, const double *values, size_t count, gs
     return gs_upload_reals(store, *buffer, 0, count, values, call);
 }
 
+static gs_status fill_zeros(void *context, void *piece, size_t offset, size_t bytes,
+                            gs_call *call) {
+    (void)context, (void)offset, (void)call;
+    memset(piece, 0, bytes);
+    return GS_OK;
+}
+
+gs_status gs_clear_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count, gs_call *call) {
+    size_t size = gs_dtypes[store->dtype].size;
+    gs_stream stream = {first * size, count * size, size, fill_zeros, NULL};
+    return count ? gs_buffer_produce(&buffer, &stream, call) : GS_OK;
+}
+
 static gs_status widen_piece(void *values, void *piece, size_t offset, size_t bytes,
                              gs_call *call) {
     (void)call;

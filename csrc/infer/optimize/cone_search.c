@@ -51,13 +51,20 @@ static gs_status evaluate_trial(searcher *s, gs_call *call) {
     return s->target->value(s->target->context, s->trial.point, &s->trial.value, call);
 }
 
-/* Afterwards `trial` holds the previous point. */
+/* Afterwards `trial` holds the previous point and its gradient. */
 static gs_status accept_trial(searcher *s, gs_call *call) {
-    gs_cone_point previous = s->search->at;
-    s->search->at = s->trial;
-    s->trial = previous;
+    gs_cone_point *at = &s->search->at;
+    const gs_cone_space *space = &s->target->space;
+    for (size_t i = 0; i < space->size; i++) {
+        double previous = at->point[i];
+        at->point[i] = s->trial.point[i];
+        s->trial.point[i] = previous;
+        s->trial.gradient[i] = at->gradient[i];
+    }
+    memcpy(at->ranks, s->trial.ranks, space->count * sizeof *at->ranks);
+    at->value = s->trial.value;
     s->is_at_point = true;
-    return s->target->gradient(s->target->context, s->search->at.gradient, call);
+    return s->target->gradient(s->target->context, at->gradient, call);
 }
 
 static gs_status return_to_point(searcher *s, gs_call *call) {

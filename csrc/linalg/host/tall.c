@@ -11,7 +11,35 @@
 enum { SHORT_SUM = 24, STRIP_ROWS = 64, STRIP_COLUMNS = 32 };
 
 typedef struct {
-    gs_host_rows a, b;
+    const double *x, *y;
+    double multiple, *sum;
+} vector_task;
+
+static void dot_range(const void *context, size_t first, size_t end, double *sums) {
+    const vector_task *t = context;
+    *sums = gs_fast_dot(t->x + first, t->y + first, end - first);
+}
+
+gs_status gs_long_dot(const double *x, const double *y, size_t count, double *dot, gs_call *call) {
+    return gs_sum_ranges(count, 1, dot_range, &(vector_task){x, y}, 1, dot, call);
+}
+
+static void sum_range(const void *context, size_t first, size_t end, double *sums) {
+    (void)sums;
+    const vector_task t = *(const vector_task *)context;
+    for (size_t i = first; i < end; i++)
+        t.sum[i] = t.x[i] + t.multiple * t.y[i];
+}
+
+gs_status gs_long_sum(const double *x, double multiple, const double *y, size_t count, double *sum,
+                      gs_call *call) {
+    return gs_for_ranges(count, 1, sum_range, &(vector_task){x, y, multiple, sum}, call);
+}
+
+typedef struct {
+    const double *a;
+    size_t down, across; /* the steps between A's rows, and its columns */
+    gs_host_rows b;
     size_t width;
     double *c;
 } product_task;
@@ -19,14 +47,14 @@ typedef struct {
 static void multiply_range(const void *context, size_t first, size_t end, double *sums) {
     (void)sums;
     const product_task t = *(const product_task *)context;
-    const double *a = t.a.data, *b = t.b.data;
+    const double *b = t.b.data;
     for (size_t i = first; i < end; i++) {
         double *restrict c = t.c + i * t.width;
         for (size_t j = 0; j < t.width; j++)
             c[j] = 0;
         for (size_t k = 0; k < t.b.count; k++)
             for (size_t j = 0; j < t.width; j++)
-                c[j] += a[i * t.a.step + k] * b[k * t.b.step + j];
+                c[j] += t.a[i * t.down + k * t.across] * b[k * t.b.step + j];
     }
 }
 
@@ -39,7 +67,7 @@ static void transpose_into(const double *source, size_t rows, size_t columns, si
 
 gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double *c, gs_call *call) {
     if (b.count < SHORT_SUM || width == 0)
-        return gs_for_ranges(a.count, b.count * width, multiply_range, &(product_task){a, b, width, c}, call);
+        return gs_for_ranges(a.count, b.count * width, multiply_range, &(product_task){a.data, a.step, 1, b, width, c}, call);
     gs_arena arena = {0};
     double *transposed = gs_arena_alloc_raw(&arena, width * b.count, sizeof *transposed);
     gs_status status = gs_arena_check(&arena, call);
@@ -50,6 +78,10 @@ gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double 
     }
     gs_arena_free(&arena);
     return status;
+}
+
+gs_status gs_multiply_wide(const double *a, size_t length, gs_host_rows b, size_t width, double *c, gs_call *call) {
+    return gs_for_ranges(length, b.count * width, multiply_range, &(product_task){a, 1, length, b, width, c}, call);
 }
 
 typedef struct {

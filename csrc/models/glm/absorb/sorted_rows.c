@@ -104,13 +104,6 @@ static gs_status allocate(gs_sorted_rows *rows, const gs_glm *model, gs_call *ca
                             (uint32_t[]){0, (uint32_t)rows->x.rows}, 1, call);
 }
 
-static gs_status fill_zeros(void *context, void *piece, size_t offset, size_t bytes,
-                            gs_call *call) {
-    (void)context, (void)offset, (void)call;
-    memset(piece, 0, bytes);
-    return GS_OK;
-}
-
 gs_status gs_group_rows(const gs_sorted_rows *rows, gs_buffer codes, size_t levels, gs_store *store,
                         gs_segments *segments, gs_buffer *indices, gs_call *call) {
     gs_buffer sorted_codes;
@@ -136,8 +129,7 @@ static gs_status prepare_cutpoints(gs_sorted_rows *rows, const gs_glm *model, gs
     GS_TRY(gs_buffer_produce(&classes, &stream, call));
     GS_TRY(gs_group_rows(rows, classes, gs_glm_classes(&model->design), &rows->store,
                          &rows->classes, &rows->class_rows, call));
-    stream = (gs_stream){0, rows->x.buffer.bytes, 1, fill_zeros, NULL};
-    return gs_buffer_produce(&rows->x.buffer, &stream, call);
+    return gs_clear_reals(&rows->store, rows->x.buffer, 0, rows->x.rows * rows->x.width, call);
 }
 
 static gs_status sort_frequencies(gs_store *scratch, const gs_sorted_rows *rows,

@@ -1,0 +1,91 @@
+/* The CPU's loop for pass.h, compiled for each instruction set. It takes a tile's worth of rows at
+ * a time, so that it can use the vectorised row functions of passes/terms.h. Mixed models are always
+ * in double, so the other variants are empty. */
+#include <string.h>
+
+#include "models/glm/passes/terms.h"
+#include "models/glmm/pass.h"
+
+#if GS_SINGLE
+const gs_mixed_loops GS_SIMD_SYMBOL(gs_mixed_loops) = {NULL};
+#else
+
+/* Up to GS_TILE_ROWS rows. */
+typedef struct {
+    size_t first, count;
+    real y[GS_TILE_ROWS], trials[GS_TILE_ROWS], weights[GS_TILE_ROWS], eta[GS_TILE_ROWS];
+    gs_tile_terms terms;
+} tile;
+
+GS_INLINE void load(const tile *t, const gs_buffer *buffer, real absent, real *values) {
+    const real *source = buffer->handle;
+    if (source && t->count == GS_TILE_ROWS) {
+        memcpy(values, source + t->first, sizeof t->y);
+        return;
+    }
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        values[i] = source && i < t->count ? source[t->first + i] : absent;
+}
+
+GS_INLINE void add_effects(tile *t, gs_mixed_job job, gs_grouped_rows z, const real *vector) {
+    for (uint32_t g = 0; g < z.count; g++) {
+        gs_group_place place = gs_pass_place(job, z, g), plain = {place.first, 1, GS_NO_VALUES};
+        bool is_plain = place.first_value == GS_NO_VALUES;
+        for (size_t i = 0; is_plain && i < t->count; i++)
+            t->eta[i] += gs_group_effect(z, plain, g, t->first + i, vector);
+        for (size_t i = 0; !is_plain && i < t->count; i++)
+            t->eta[i] += gs_group_effect(z, place, g, t->first + i, vector);
+    }
+}
+
+GS_INLINE gs_row row_at(gs_mixed_job job, const gs_tile_terms *terms, size_t i) {
+    gs_row row = {terms->value[i], terms->score[i], terms->weight[i], terms->expected[i], terms->aux_score[i],
+                  terms->cross_weight[i], 0, terms->weight_d1[i], terms->weight_by_aux[i]};
+    return gs_with_dispersion(job, row);
+}
+
+GS_INLINE void write_rows(const tile *t, gs_mixed_job job, gs_mixed_results out, real *value_sums) {
+    GS_INDEPENDENT
+    for (size_t i = 0; i < t->count; i++) {
+        gs_write_row(job, out, t->first + i, row_at(job, &t->terms, i), job.precision * t->weights[i]);
+        value_sums[i] += out.values[t->first + i];
+    }
+}
+
+static double run(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed_job job, size_t first, size_t end) {
+    const gs_grouping *grouping = rows->z;
+    const gs_grouped_rows z = {(uint32_t)grouping->group_count, (uint32_t)grouping->value_count, grouping->places.handle,
+                               grouping->codes.handle, grouping->values.handle, grouping->row_cells.handle};
+    const gs_mixed_results out = {rows->values.handle, rows->scores.handle, rows->working.handle, rows->gradients.handle,
+                                  rows->aux_scores.handle, rows->cross_weights.handle, rows->aux_gradients.handle};
+    const gs_terms_loops *loops = &GS_SIMD_SYMBOL(gs_terms_loops);
+    bool is_determinant = job.kind == GS_DETERMINANT_PASS;
+    tile t = {0};
+    real value_sums[GS_TILE_ROWS] = {0};
+    gs_tile_input input = {t.y, t.trials, t.eta, rows->row_parameters};
+    for (t.first = first; t.first < end; t.first += GS_TILE_ROWS) {
+        t.count = gs_min(GS_TILE_ROWS, end - t.first);
+        load(&t, gs_needs_row_function(job) ? &rows->fixed : &(gs_buffer){0}, 0, t.eta);
+        add_effects(&t, job, z, pass->vector);
+        if (!gs_needs_row_function(job)) {
+            for (size_t i = 0; i < t.count; i++)
+                gs_add_to_gradients(job, out, t.first + i, t.eta[i]);
+            continue;
+        }
+        load(&t, &rows->y, 0, t.y);
+        load(&t, &rows->trials, 1, t.trials);
+        load(&t, &rows->weights, 1, t.weights);
+        (is_determinant ? loops->find_third : loops->find)(rows->design, &input, &t.terms);
+        write_rows(&t, job, out, value_sums);
+        for (size_t i = 0; is_determinant && i < t.count; i++)
+            gs_write_determinant_terms(job, out, t.first + i, row_at(job, &t.terms, i), job.precision * t.weights[i],
+                                       gs_group_form(z, t.first + i, pass->entries, grouping->first_entries.handle));
+    }
+    double total = 0;
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        total += value_sums[i];
+    return total;
+}
+
+const gs_mixed_loops GS_SIMD_SYMBOL(gs_mixed_loops) = {run};
+#endif
