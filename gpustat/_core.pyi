@@ -1007,7 +1007,6 @@ def fit_mixed(
     start: NDArray[np.float64],
     held: NDArray[np.bool_],
     /,
-    *,
     reml: bool,
     quadrature_points: int,
     tol: float,

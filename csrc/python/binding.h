@@ -41,6 +41,13 @@ void gs_py_free(PyObject *object);
  * PyDict_GetItemString would mistake a MemoryError for absence. */
 PyObject *gs_py_look_up(PyObject *dict, const char *name);
 
+/* Puts a new reference in a dict, and returns it as a borrowed one. NULL passes through. */
+static inline PyObject *gs_py_put(PyObject *dict, const char *key, PyObject *value) {
+    bool is_stored = value && PyDict_SetItemString(dict, key, value) == 0;
+    Py_XDECREF(value);
+    return is_stored ? value : NULL;
+}
+
 /* Reads a dict's items as PyArg_ParseTupleAndKeywords reads named arguments. */
 bool gs_py_parse_dict(PyObject *dict, const char *format, char **names, ...);
 

@@ -153,21 +153,14 @@ static void release_scores(PyObject *capsule) {
     free(scores);
 }
 
-/* Puts a new reference in a dict, and returns it as a borrowed one. NULL passes through. */
-static PyObject *put(PyObject *dict, const char *key, PyObject *value) {
-    bool is_stored = value && PyDict_SetItemString(dict, key, value) == 0;
-    Py_XDECREF(value);
-    return is_stored ? value : NULL;
-}
-
 static void *put_array(PyObject *dict, const char *key, PyObject *array) {
-    return put(dict, key, array) ? gs_py_data(array) : NULL;
+    return gs_py_put(dict, key, array) ? gs_py_data(array) : NULL;
 }
 
 /* Puts a tuple of zeroed arrays, one for each factor. */
 static bool put_by_level(PyObject *dict, const char *key, const gs_absorbed_options *options,
                          int type, void **data) {
-    PyObject *tuple = put(dict, key, PyTuple_New((Py_ssize_t)options->factor_count));
+    PyObject *tuple = gs_py_put(dict, key, PyTuple_New((Py_ssize_t)options->factor_count));
     for (size_t k = 0; tuple && k < options->factor_count; k++) {
         PyObject *array = new_vector(options->factors[k].levels, type);
         if (!array || PyTuple_SetItem(tuple, (Py_ssize_t)k, array) < 0)
@@ -206,7 +199,7 @@ static gs_absorbed_scores *put_scores(PyObject *dict) {
         scores ? PyCapsule_New(scores, scores_name, release_scores) : PyErr_NoMemory();
     if (!capsule)
         free(scores);
-    return put(dict, "scores", capsule) ? scores : NULL;
+    return gs_py_put(dict, "scores", capsule) ? scores : NULL;
 }
 
 static bool put_numbers(PyObject *dict, const gs_glm *model, const gs_absorbed_estimate *e) {

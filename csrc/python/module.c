@@ -1,6 +1,7 @@
 /* The extension module gpustat._core. gpustat/_core.pyi describes its interface. */
 #define GS_PY_IMPORTS_NUMPY
 #include "python/glm.h"
+#include "python/glmm.h"
 
 #include "base/size.h"
 #include "infer/prior/prior.h"
@@ -127,7 +128,8 @@ static int execute(PyObject *module) {
                 PyModule_AddFunctions(module, gs_py_lasso_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_id_functions) == 0 &&
                 PyModule_AddFunctions(module, gs_py_cluster_functions) == 0 &&
-                PyModule_AddFunctions(module, gs_py_sparse_functions) == 0 && add_constants(module);
+                PyModule_AddFunctions(module, gs_py_sparse_functions) == 0 &&
+                PyModule_AddFunctions(module, gs_py_mixed_functions) == 0 && add_constants(module);
     return done ? 0 : -1;
 }
 

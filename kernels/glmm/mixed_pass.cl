@@ -11,15 +11,17 @@ GS_KERNEL void mixed_pass(gs_mixed_job job, ulong rows, uint group_count, uint v
                           global const real *group_values, global const uint *cells,
                           global const uint *first_entries, global const real *entries,
                           global const real *vector, global const real *parameters,
-                          global const real *y, global const real *trials, global const real *weights,
-                          global const real *fixed, global real *values, global real *scores,
-                          global real *working, global real *gradients, global real *aux_scores,
-                          global real *cross_weights, global real *aux_gradients) {
+                          global const real *y, global const real *trials,
+                          global const real *weights, global const real *fixed, global real *values,
+                          global real *scores, global real *working, global real *gradients,
+                          global real *aux_scores, global real *cross_weights,
+                          global real *aux_gradients) {
     ulong i = get_global_id(0);
     if (i >= rows)
         return;
     gs_grouped_rows z = {group_count, value_count, places, codes, group_values, cells};
-    gs_mixed_results out = {values, scores, working, gradients, aux_scores, cross_weights, aux_gradients};
+    gs_mixed_results out = {values,     scores,        working,      gradients,
+                            aux_scores, cross_weights, aux_gradients};
     real effect = 0;
     for (uint g = 0; g < group_count; g++)
         effect += gs_group_effect(z, gs_pass_place(job, z, g), g, i, vector);
@@ -28,10 +30,12 @@ GS_KERNEL void mixed_pass(gs_mixed_job job, ulong rows, uint group_count, uint v
         return;
     }
     parameters += job.has_cutpoints ? GS_CLASS_PARAMETERS * (uint)y[i] : 0;
-    gs_row_input input = {y[i], trials ? trials[i] : 1, fixed[i] + effect, parameters[0], parameters[1], parameters[2]};
+    gs_row_input input = {y[i],          trials ? trials[i] : 1, fixed[i] + effect,
+                          parameters[0], parameters[1],          parameters[2]};
     gs_row row = gs_with_dispersion(job, GS_FAMILY_ROW(input));
     real weight = job.precision * (weights ? weights[i] : 1);
     gs_write_row(job, out, i, row, weight);
     if (job.kind == GS_DETERMINANT_PASS)
-        gs_write_determinant_terms(job, out, i, row, weight, gs_group_form(z, i, entries, first_entries));
+        gs_write_determinant_terms(job, out, i, row, weight,
+                                   gs_group_form(z, i, entries, first_entries));
 }

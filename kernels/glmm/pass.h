@@ -45,7 +45,8 @@ GS_INLINE gs_row gs_with_dispersion(gs_mixed_job job, gs_row row) {
 }
 
 /* `weight` includes the precision. */
-GS_INLINE void gs_write_row(gs_mixed_job job, gs_mixed_results out, uint64_t i, gs_row row, real weight) {
+GS_INLINE void gs_write_row(gs_mixed_job job, gs_mixed_results out, uint64_t i, gs_row row,
+                            real weight) {
     out.values[i] = weight * row.value;
     out.scores[i] = weight * row.score;
     out.working[i] = weight * (job.uses_expected ? row.expected : row.weight);
@@ -54,23 +55,28 @@ GS_INLINE void gs_write_row(gs_mixed_job job, gs_mixed_results out, uint64_t i, 
 }
 
 /* `variance` is the conditional variance of the row's predictor. */
-GS_INLINE void gs_write_determinant_terms(gs_mixed_job job, gs_mixed_results out, uint64_t i, gs_row row,
-                                          real weight, real variance) {
+GS_INLINE void gs_write_determinant_terms(gs_mixed_job job, gs_mixed_results out, uint64_t i,
+                                          gs_row row, real weight, real variance) {
     real factor = -weight * variance / 2;
     out.values[i] = factor * row.weight_d1;
     out.gradients[i] = (job.has_averages ? out.gradients[i] : out.scores[i]) + out.values[i];
     if (!out.aux_scores)
         return;
-    out.aux_gradients[i] = (job.has_averages ? out.aux_gradients[i] : out.aux_scores[i]) + factor * row.weight_by_aux;
+    out.aux_gradients[i] =
+        (job.has_averages ? out.aux_gradients[i] : out.aux_scores[i]) + factor * row.weight_by_aux;
     out.cross_weights[i] = weight * row.cross_weight;
 }
 
 /* The last two kinds of pass. `effect` is the row of Z times the vector. */
-GS_INLINE void gs_add_to_gradients(gs_mixed_job job, gs_mixed_results out, uint64_t i, real effect) {
+GS_INLINE void gs_add_to_gradients(gs_mixed_job job, gs_mixed_results out, uint64_t i,
+                                   real effect) {
     bool is_average = job.kind == GS_AVERAGE_PASS, keeps = !is_average || job.has_averages;
-    out.gradients[i] = (keeps ? out.gradients[i] : 0) + gs_times(effect, is_average ? out.scores[i] : -out.working[i]);
+    out.gradients[i] = (keeps ? out.gradients[i] : 0) +
+                       gs_times(effect, is_average ? out.scores[i] : -out.working[i]);
     if (out.aux_scores)
-        out.aux_gradients[i] = (keeps ? out.aux_gradients[i] : 0) + gs_times(effect, is_average ? out.aux_scores[i] : -out.cross_weights[i]);
+        out.aux_gradients[i] =
+            (keeps ? out.aux_gradients[i] : 0) +
+            gs_times(effect, is_average ? out.aux_scores[i] : -out.cross_weights[i]);
 }
 
 /* An average pass ignores the group's values. */

@@ -52,8 +52,10 @@ gs_status gs_apply_blocks(const gs_grouping *grouping, const double *m, bool is_
     for (size_t g = 0; width && g < grouping->group_count; g++) {
         const gs_group *group = &grouping->groups[g];
         size_t first = group->first * width;
-        task t = {group, NULL, width, is_transposed, m + group->square, x + first, NULL, result + first};
-        GS_TRY(gs_for_ranges(group->levels, group->size * group->size * width, apply_range, &t, call));
+        task t = {group,     NULL, width,         is_transposed, m + group->square,
+                  x + first, NULL, result + first};
+        GS_TRY(
+            gs_for_ranges(group->levels, group->size * group->size * width, apply_range, &t, call));
     }
     return GS_OK;
 }
@@ -72,7 +74,8 @@ static void transform_range(const void *context, size_t first, size_t end, doubl
     (void)sums;
     const task t = *(const task *)context;
     size_t height = t.list->row_group->size, width = t.list->column_group->size;
-    const double *left = t.m + t.list->row_group->square, *right = t.m + t.list->column_group->square;
+    const double *left = t.m + t.list->row_group->square,
+                 *right = t.m + t.list->column_group->square;
     if (height * width == 1)
         scale_values(*left * *right, t.x, t.result, first, end);
     for (size_t tile = first; height * width > 1 && tile < end; tile++) {
@@ -107,8 +110,10 @@ static void add_upper_range(const void *context, size_t first, size_t end, doubl
     (void)sums;
     const task t = *(const task *)context;
     size_t height = t.list->row_group->size, width = t.list->column_group->size;
-    for (size_t tile = level_boundary(t.list, first), last = level_boundary(t.list, end); tile < last; tile++) {
-        const double *entry = t.m + tile * height * width, *x = t.x + (gs_tile_row(t.list, tile) - t.list->row_group->first) * t.width;
+    for (size_t tile = level_boundary(t.list, first), last = level_boundary(t.list, end);
+         tile < last; tile++) {
+        const double *entry = t.m + tile * height * width,
+                     *x = t.x + (gs_tile_row(t.list, tile) - t.list->row_group->first) * t.width;
         double *result = t.result + gs_tile_column(t.list, tile) * t.width;
         for (size_t a = 0; a < height; a++)
             for (size_t b = 0; b < width; b++, entry++)
@@ -122,7 +127,8 @@ static void add_lower_range(const void *context, size_t first, size_t end, doubl
     const task t = *(const task *)context;
     size_t height = t.list->row_group->size, width = t.list->column_group->size;
     for (size_t tile = first; tile < end; tile++) {
-        const double *entry = t.m + tile * height * width, *x = t.x + gs_tile_column(t.list, tile) * t.width;
+        const double *entry = t.m + tile * height * width,
+                     *x = t.x + gs_tile_column(t.list, tile) * t.width;
         double *result = sums + t.list->row_levels[tile] * height * t.width;
         for (size_t a = 0; a < height; a++)
             for (size_t b = 0; b < width; b++, entry++)
@@ -142,7 +148,8 @@ static gs_status add_lower(gs_store *scratch, const task *t, gs_call *call) {
         return gs_poll(call);
     }
     GS_TRY(gs_store_array(scratch, count, sizeof *sums, (void *)&sums, call));
-    GS_TRY(gs_sum_ranges(t->list->count, gs_min(GS_RANGE_ITEMS / length, tile_cost(t->list) * t->width),
+    GS_TRY(gs_sum_ranges(t->list->count,
+                         gs_min(GS_RANGE_ITEMS / length, tile_cost(t->list) * t->width),
                          add_lower_range, t, count, sums, call));
     gs_add_multiple(result, 1, sums, count);
     return GS_OK;
@@ -152,13 +159,16 @@ gs_status gs_add_lower_product(const gs_tile_list *list, const double *entries, 
                                const double *x, double *own_result, gs_call *call) {
     gs_device *cpu;
     GS_TRY(gs_cpu_device(&cpu, call));
-    GS_RETURN_WITH_SCRATCH(cpu, add_lower, &(task){NULL, list, width, false, entries + list->first, x, NULL, own_result}, call);
+    GS_RETURN_WITH_SCRATCH(
+        cpu, add_lower,
+        &(task){NULL, list, width, false, entries + list->first, x, NULL, own_result}, call);
 }
 
 gs_status gs_add_upper_product(const gs_tile_list *list, const double *entries, size_t width,
                                const double *own_x, double *result, gs_call *call) {
-    return gs_for_ranges(list->count, gs_tile_size(list) * width, add_upper_range,
-                         &(task){NULL, list, width, false, entries + list->first, own_x, NULL, result}, call);
+    return gs_for_ranges(
+        list->count, gs_tile_size(list) * width, add_upper_range,
+        &(task){NULL, list, width, false, entries + list->first, own_x, NULL, result}, call);
 }
 
 gs_status gs_add_tile_product(gs_tiles a, size_t width, const double *x, double *result,
@@ -173,8 +183,8 @@ gs_status gs_add_tile_product(gs_tiles a, size_t width, const double *x, double 
 }
 
 /* Adds A M S' to `sums`, for tiles A and S with the given steps between rows and columns. */
-static void add_trace(const double *a, const double *m, const double *s, size_t height, size_t width,
-                      size_t down, size_t across, double *sums) {
+static void add_trace(const double *a, const double *m, const double *s, size_t height,
+                      size_t width, size_t down, size_t across, double *sums) {
     for (size_t i = 0; i < height; i++)
         for (size_t c = 0; c < width; c++) {
             double product = 0;
@@ -188,8 +198,10 @@ static void add_trace(const double *a, const double *m, const double *s, size_t 
 /* The sums are the row group's matrix, and then the column group's. */
 static void trace_range(const void *context, size_t first, size_t end, double *sums) {
     const task t = *(const task *)context;
-    size_t height = t.list->row_group->size, width = t.list->column_group->size, size = height * width;
-    const double *left = t.m + t.list->row_group->square, *right = t.m + t.list->column_group->square;
+    size_t height = t.list->row_group->size, width = t.list->column_group->size,
+           size = height * width;
+    const double *left = t.m + t.list->row_group->square,
+                 *right = t.m + t.list->column_group->square;
     if (size == 1) {
         double sum = gs_fast_dot(t.x + first, t.y + first, end - first);
         sums[0] = sum * *right;
@@ -204,10 +216,12 @@ static void trace_range(const void *context, size_t first, size_t end, double *s
 
 static gs_status add_list_traces(const task *t, gs_arena *arena, gs_call *call) {
     const gs_group *row_group = t->list->row_group, *column_group = t->list->column_group;
-    size_t row_count = row_group->size * row_group->size, column_count = column_group->size * column_group->size;
+    size_t row_count = row_group->size * row_group->size,
+           column_count = column_group->size * column_group->size;
     double *sums = gs_arena_doubles(arena, row_count + column_count);
     GS_TRY(gs_arena_check(arena, call));
-    GS_TRY(gs_sum_ranges(t->list->count, tile_cost(t->list), trace_range, t, row_count + column_count, sums, call));
+    GS_TRY(gs_sum_ranges(t->list->count, tile_cost(t->list), trace_range, t,
+                         row_count + column_count, sums, call));
     gs_add_multiple(t->result + row_group->square, 1, sums, row_count);
     if (t->list->row_levels)
         gs_add_multiple(t->result + column_group->square, 1, sums + row_count, column_count);
@@ -219,7 +233,9 @@ gs_status gs_add_tile_traces(gs_tiles a, const double *m, const double *s, doubl
     gs_arena arena = {0};
     gs_status status = GS_OK;
     for (const gs_tile_list *list = a.lists; status == GS_OK && list < a.lists + a.count; list++)
-        status = add_list_traces(&(task){.list = list, .m = m, a.entries + list->first, s + list->first, sums}, &arena, call);
+        status = add_list_traces(
+            &(task){.list = list, .m = m, a.entries + list->first, s + list->first, sums}, &arena,
+            call);
     gs_arena_free(&arena);
     return status;
 }
@@ -243,9 +259,11 @@ gs_status gs_sum_level_products(const gs_grouping *grouping, const double *x, si
         const gs_group *group = &grouping->groups[g];
         size_t square = group->size * group->size;
         task t = {group, .width = width, .x = x + group->first, y + group->first * width};
-        status = gs_sum_ranges(group->levels, square * width, product_range, &t, square * width, own, call);
+        status = gs_sum_ranges(group->levels, square * width, product_range, &t, square * width,
+                               own, call);
         for (size_t j = 0; j < width; j++)
-            memcpy(sums + j * grouping->squares + group->square, own + j * square, square * sizeof *own);
+            memcpy(sums + j * grouping->squares + group->square, own + j * square,
+                   square * sizeof *own);
     }
     gs_arena_free(&arena);
     return status;
@@ -259,7 +277,8 @@ static void square_range(const void *context, size_t first, size_t end, double *
     for (size_t at = first * size; size > 1 && at < end * size; at += size)
         for (size_t a = 0; a < size; a++)
             for (size_t b = 0; b < size; b++)
-                sums[a * size + b] += gs_dot(t.x + (at + a) * t.width, t.x + (at + b) * t.width, t.width);
+                sums[a * size + b] +=
+                    gs_dot(t.x + (at + a) * t.width, t.x + (at + b) * t.width, t.width);
 }
 
 gs_status gs_sum_level_squares(const gs_grouping *grouping, size_t width, const double *x,

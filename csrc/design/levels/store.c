@@ -84,7 +84,8 @@ static gs_status fill_zeros(void *context, void *piece, size_t offset, size_t by
     return GS_OK;
 }
 
-gs_status gs_clear_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count, gs_call *call) {
+gs_status gs_clear_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count,
+                         gs_call *call) {
     size_t size = gs_dtypes[store->dtype].size;
     gs_stream stream = {first * size, count * size, size, fill_zeros, NULL};
     return count ? gs_buffer_produce(&buffer, &stream, call) : GS_OK;

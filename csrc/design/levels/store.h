@@ -47,7 +47,8 @@ gs_status gs_upload_reals(const gs_store *store, gs_buffer buffer, size_t first,
                           const double *values, gs_call *call);
 
 /* Sets `count` real values of a buffer to 0, from its entry `first` on. */
-gs_status gs_clear_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count, gs_call *call);
+gs_status gs_clear_reals(const gs_store *store, gs_buffer buffer, size_t first, size_t count,
+                         gs_call *call);
 
 /* Reads the first `count` real values of a buffer. */
 gs_status gs_download_reals(const gs_store *store, const gs_buffer *buffer, size_t count,

@@ -21,7 +21,8 @@ enum { MAX_HALVINGS = 25, MAX_NEWTON_STEPS = 8, MAX_HESSIANS = 4, REFRESH_STEPS 
 
 gs_cone_search gs_cone_search_new(const gs_cone_space *space, gs_arena *arena) {
     return (gs_cone_search){gs_cone_point_new(space, arena), gs_cone_hessian_new(space, arena),
-                            gs_cone_step_new(space, arena), gs_arena_doubles(arena, space->size * space->size)};
+                            gs_cone_step_new(space, arena),
+                            gs_arena_doubles(arena, space->size * space->size)};
 }
 
 typedef struct {
@@ -43,7 +44,8 @@ static void place_trial(searcher *s, double fraction, const double *step) {
 }
 
 static bool keeps_ranks(const searcher *s) {
-    return memcmp(s->trial.ranks, s->search->at.ranks, s->target->space.count * sizeof(size_t)) == 0;
+    return memcmp(s->trial.ranks, s->search->at.ranks, s->target->space.count * sizeof(size_t)) ==
+           0;
 }
 
 static gs_status evaluate_trial(searcher *s, gs_call *call) {
@@ -73,7 +75,8 @@ static gs_status return_to_point(searcher *s, gs_call *call) {
     place_trial(s, 0, s->search->at.point);
     GS_TRY(evaluate_trial(s, call));
     if (!isfinite(s->trial.value))
-        return GS_FAIL(call, GS_ERROR_LINALG, "the likelihood cannot be computed reliably near the estimates");
+        return GS_FAIL(call, GS_ERROR_LINALG,
+                       "the likelihood cannot be computed reliably near the estimates");
     return accept_trial(s, call);
 }
 
@@ -104,7 +107,8 @@ static gs_status search_line(searcher *s, double *fraction, gs_call *call) {
 static gs_status reset_curvature(searcher *s, gs_call *call) {
     gs_cone_search *search = s->search;
     size_t n = s->target->space.size;
-    GS_TRY(s->target->curvature(s->target->context, search->at.point, search->at.gradient, true, search->curvature, call));
+    GS_TRY(s->target->curvature(s->target->context, search->at.point, search->at.gradient, true,
+                                search->curvature, call));
     memcpy(s->corrected, search->curvature, n * n * sizeof(double));
     s->is_at_point = false;
     return GS_OK;
@@ -119,9 +123,11 @@ static gs_status update_curvature(searcher *s, gs_call *call) {
     for (size_t i = 0; i < n; i++)
         step[i] = search->at.point[i] - s->trial.point[i];
     for (size_t i = 0; i < n; i++)
-        change[i] = s->trial.gradient[i] - search->at.gradient[i] - gs_dot(search->curvature + i * n, step, n) / 2;
+        change[i] = s->trial.gradient[i] - search->at.gradient[i] -
+                    gs_dot(search->curvature + i * n, step, n) / 2;
     gs_add_multiple(s->corrected, -1, search->curvature, n * n);
-    GS_TRY(s->target->curvature(s->target->context, search->at.point, search->at.gradient, false, search->curvature, call));
+    GS_TRY(s->target->curvature(s->target->context, search->at.point, search->at.gradient, false,
+                                search->curvature, call));
     gs_add_multiple(s->corrected, 1, search->curvature, n * n);
     for (size_t i = 0; i < n; i++) {
         change[i] += gs_dot(search->curvature + i * n, step, n) / 2;
@@ -161,8 +167,10 @@ static gs_status approach(searcher *s, double goal, gs_call *call) {
         GS_TRY(find_step(s, call));
         place_trial(s, 1, search->step.step);
         short_steps += search->distance < goal;
-        search->outcome = search->distance < goal && (keeps_ranks(s) || short_steps > 3) ? GS_CONES_CONVERGED
-                          : failures > 1 ? GS_CONES_STALLED : GS_CONES_MAX_STEPS;
+        search->outcome = search->distance < goal && (keeps_ranks(s) || short_steps > 3)
+                              ? GS_CONES_CONVERGED
+                          : failures > 1 ? GS_CONES_STALLED
+                                         : GS_CONES_MAX_STEPS;
         if (search->outcome != GS_CONES_MAX_STEPS || search->steps >= s->max_steps)
             return GS_OK;
         double fraction = 0;
@@ -179,13 +187,16 @@ static gs_status finish(searcher *s, bool *is_done, gs_call *call) {
     gs_cone_search *search = s->search;
     const gs_cone_space *space = &s->target->space;
     const gs_cone_hessian *hessian = &search->hessian;
-    double *travelled = memset(s->vectors[0], 0, space->size * sizeof(double)), *along = s->vectors[1], *step = s->vectors[2];
+    double *travelled = memset(s->vectors[0], 0, space->size * sizeof(double)),
+           *along = s->vectors[1], *step = s->vectors[2];
     double previous = INFINITY, first = 0;
     for (int round = 0;; round++, search->steps++) {
-        search->distance = gs_cone_newton_step(hessian, space, search->at.gradient, travelled, along, step);
+        search->distance =
+            gs_cone_newton_step(hessian, space, search->at.gradient, travelled, along, step);
         first = round ? first : search->distance;
         bool is_stuck = round == MAX_NEWTON_STEPS || !(search->distance < 0.7 * previous);
-        *is_done = first < too_far && (search->distance <= s->tolerance || (is_stuck && search->distance < max_rounding));
+        *is_done = first < too_far && (search->distance <= s->tolerance ||
+                                       (is_stuck && search->distance < max_rounding));
         if (is_stuck || search->distance <= s->tolerance || search->steps >= s->max_steps)
             return GS_OK;
         memset(step, 0, space->size * sizeof *step);
@@ -213,16 +224,20 @@ static gs_status run(searcher *s, gs_call *call) {
         GS_TRY(reset_curvature(s, call));
         GS_TRY(approach(s, goal, call));
         GS_TRY(return_to_point(s, call));
-        GS_TRY(gs_find_cone_hessian(&search->hessian, s->target, &search->at, &search->step, search->curvature, call));
+        GS_TRY(gs_find_cone_hessian(&search->hessian, s->target, &search->at, &search->step,
+                                    search->curvature, call));
         s->is_at_point = search->hessian.count == 0;
         bool is_done = false;
         if (search->outcome != GS_CONES_MAX_STEPS && !search->hessian.is_approximate)
             GS_TRY(finish(s, &is_done, call));
         GS_TRY(return_to_point(s, call));
-        bool may_go_on = search->outcome == GS_CONES_CONVERGED && !search->hessian.is_approximate && round < MAX_HESSIANS;
+        bool may_go_on = search->outcome == GS_CONES_CONVERGED && !search->hessian.is_approximate &&
+                         round < MAX_HESSIANS;
         /* After a stall, Newton's steps do not show whether a rank should rise. */
         is_done &= search->outcome == GS_CONES_CONVERGED || search->step.distance < 10 * too_far;
-        search->outcome = is_done ? GS_CONES_CONVERGED : search->steps >= s->max_steps ? GS_CONES_MAX_STEPS : GS_CONES_STALLED;
+        search->outcome = is_done                         ? GS_CONES_CONVERGED
+                          : search->steps >= s->max_steps ? GS_CONES_MAX_STEPS
+                                                          : GS_CONES_STALLED;
         if (search->outcome != GS_CONES_STALLED || !may_go_on)
             return GS_OK;
         goal /= 4;
@@ -233,9 +248,14 @@ gs_status gs_search_cones(gs_cone_search *search, const gs_cone_target *target, 
                           size_t max_steps, gs_call *call) {
     gs_arena arena = {0};
     size_t n = target->space.size;
-    searcher s = {search, target, tolerance, max_steps, gs_cone_point_new(&target->space, &arena),
-                  gs_arena_doubles(&arena, n * n),
-                  {gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n)}};
+    searcher s = {
+        search,
+        target,
+        tolerance,
+        max_steps,
+        gs_cone_point_new(&target->space, &arena),
+        gs_arena_doubles(&arena, n * n),
+        {gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n)}};
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = run(&s, call);

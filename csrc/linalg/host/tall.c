@@ -67,21 +67,25 @@ static void transpose_into(const double *source, size_t rows, size_t columns, si
 
 gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double *c, gs_call *call) {
     if (b.count < SHORT_SUM || width == 0)
-        return gs_for_ranges(a.count, b.count * width, multiply_range, &(product_task){a.data, a.step, 1, b, width, c}, call);
+        return gs_for_ranges(a.count, b.count * width, multiply_range,
+                             &(product_task){a.data, a.step, 1, b, width, c}, call);
     gs_arena arena = {0};
     double *transposed = gs_arena_alloc_raw(&arena, width * b.count, sizeof *transposed);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK) {
         transpose_into(b.data, b.count, width, b.step, transposed, b.count);
         memset(c, 0, a.count * width * sizeof *c);
-        status = gs_add_large_product((gs_host_product){a, {transposed, width, b.count}, b.count, 1, c, width}, call);
+        status = gs_add_large_product(
+            (gs_host_product){a, {transposed, width, b.count}, b.count, 1, c, width}, call);
     }
     gs_arena_free(&arena);
     return status;
 }
 
-gs_status gs_multiply_wide(const double *a, size_t length, gs_host_rows b, size_t width, double *c, gs_call *call) {
-    return gs_for_ranges(length, b.count * width, multiply_range, &(product_task){a, 1, length, b, width, c}, call);
+gs_status gs_multiply_wide(const double *a, size_t length, gs_host_rows b, size_t width, double *c,
+                           gs_call *call) {
+    return gs_for_ranges(length, b.count * width, multiply_range,
+                         &(product_task){a, 1, length, b, width, c}, call);
 }
 
 typedef struct {
@@ -94,13 +98,19 @@ static void cross_range(const void *context, size_t first, size_t end, double *s
     double left[STRIP_COLUMNS * STRIP_ROWS], right[STRIP_COLUMNS * STRIP_ROWS];
     for (size_t top = first; top < end; top += STRIP_ROWS)
         for (size_t i = 0; i < t.a_width; i += STRIP_COLUMNS) {
-            size_t rows = gs_min(STRIP_ROWS, end - top), height = gs_min(STRIP_COLUMNS, t.a_width - i);
+            size_t rows = gs_min(STRIP_ROWS, end - top),
+                   height = gs_min(STRIP_COLUMNS, t.a_width - i);
             transpose_into(t.a + top * t.a_width + i, rows, height, t.a_width, left, STRIP_ROWS);
             for (size_t j = 0; j < t.b_width; j += STRIP_COLUMNS) {
                 size_t width = gs_min(STRIP_COLUMNS, t.b_width - j);
-                transpose_into(t.b + top * t.b_width + j, rows, width, t.b_width, right, STRIP_ROWS);
-                gs_add_product(&(gs_host_product){{left, height, STRIP_ROWS}, {right, width, STRIP_ROWS},
-                                                  rows, 1, sums + i * t.b_width + j, t.b_width},
+                transpose_into(t.b + top * t.b_width + j, rows, width, t.b_width, right,
+                               STRIP_ROWS);
+                gs_add_product(&(gs_host_product){{left, height, STRIP_ROWS},
+                                                  {right, width, STRIP_ROWS},
+                                                  rows,
+                                                  1,
+                                                  sums + i * t.b_width + j,
+                                                  t.b_width},
                                false);
             }
         }
@@ -108,6 +118,6 @@ static void cross_range(const void *context, size_t first, size_t end, double *s
 
 gs_status gs_cross_tall(const double *a, size_t a_width, const double *b, size_t b_width,
                         size_t rows, double *c, gs_call *call) {
-    return gs_sum_ranges(rows, a_width + b_width, cross_range, &(cross_task){a, b, a_width, b_width},
-                         a_width * b_width, c, call);
+    return gs_sum_ranges(rows, a_width + b_width, cross_range,
+                         &(cross_task){a, b, a_width, b_width}, a_width * b_width, c, call);
 }

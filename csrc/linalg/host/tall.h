@@ -17,7 +17,8 @@ gs_status gs_long_sum(const double *x, double multiple, const double *y, size_t 
 gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double *c, gs_call *call);
 
 /* The same, given the transpose of A, whose rows are consecutive and have `length` values. */
-gs_status gs_multiply_wide(const double *a, size_t length, gs_host_rows b, size_t width, double *c, gs_call *call);
+gs_status gs_multiply_wide(const double *a, size_t length, gs_host_rows b, size_t width, double *c,
+                           gs_call *call);
 
 /* C = A' B, where A and B have `rows` consecutive rows, of the given widths. */
 gs_status gs_cross_tall(const double *a, size_t a_width, const double *b, size_t b_width,

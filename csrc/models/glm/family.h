@@ -85,6 +85,10 @@ static inline bool gs_needs_positive_eta(const gs_family *family) {
     return !gs_has_real_mean(family) && !gs_is_unitless_link(family->link);
 }
 
+static inline bool gs_has_edge(const gs_family *family) {
+    return gs_needs_negative_eta(family) || gs_needs_positive_eta(family);
+}
+
 /* Whether the maximum may lie on the boundary of the possible means. */
 static inline bool gs_has_boundary(const gs_family *family) {
     return family->link == family->distribution->boundary_link;

@@ -19,7 +19,8 @@ typedef struct {
     double *standardized;
 } gs_mixed_aux;
 
-gs_status gs_mixed_aux_init(gs_mixed_aux *aux, const gs_fixed *fixed, const bool *held, gs_arena *arena, gs_call *call);
+gs_status gs_mixed_aux_init(gs_mixed_aux *aux, const gs_fixed *fixed, const bool *held,
+                            gs_arena *arena, gs_call *call);
 
 static inline size_t gs_aux_coordinate_count(const gs_mixed_aux *aux) {
     return aux->free + (aux->cone != NULL);
@@ -42,7 +43,8 @@ double gs_scalar_aux_value(const gs_mixed_aux *aux);
 double gs_scalar_aux_slope(const gs_mixed_aux *aux);
 
 /* Writes the coordinates' gradient, from the rows' gradients. */
-gs_status gs_aux_gradient(const gs_mixed_aux *aux, const gs_mixed_rows *rows, double *gradient, gs_call *call);
+gs_status gs_aux_gradient(const gs_mixed_aux *aux, const gs_mixed_rows *rows, double *gradient,
+                          gs_call *call);
 
 /* A change of coordinate k over which the log-likelihood stays roughly quadratic. */
 double gs_aux_scale(const gs_mixed_aux *aux, const double *point, size_t k);

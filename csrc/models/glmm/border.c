@@ -1,5 +1,5 @@
-/* The rows are summed by pairs of levels. A factor's contrasts then spread each sum over the columns
- * in which that level has a part. */
+/* The rows are summed by pairs of levels. A factor's contrasts then spread each sum over the
+ * columns in which that level has a part. */
 #include "models/glmm/border.h"
 
 /* Where a list's tiles are written. A NULL array is left out. */
@@ -45,7 +45,8 @@ static gs_status make_list(gs_border *b, size_t k, gs_call *call) {
     if (z->entries + b->entries > INT32_MAX)
         return GS_FAIL(call, GS_ERROR_MEMORY,
                        "the fixed factors and the random effects meet in more than %d entries; "
-                       "treatment contrasts need the fewest", INT32_MAX);
+                       "treatment contrasts need the fewest",
+                       INT32_MAX);
     GS_TRY(gs_store_array(&b->store, count, sizeof(uint32_t), (void *)&out.row_levels, call));
     GS_TRY(gs_store_array(&b->store, count, sizeof(uint32_t), (void *)&out.column_levels, call));
     expand(b, k, out);
@@ -56,7 +57,8 @@ static gs_status make_list(gs_border *b, size_t k, gs_call *call) {
 gs_status gs_border_init(gs_border *border, const gs_fixed *fixed, gs_call *call) {
     const gs_grouping *z = fixed->z;
     size_t count = fixed->sparse ? fixed->factor_count * z->group_count : 0;
-    *border = (gs_border){fixed, gs_store_on(z->store.device), {NULL, fixed->sparse, 1, z->effects, z->squares}};
+    *border = (gs_border){
+        fixed, gs_store_on(z->store.device), {NULL, fixed->sparse, 1, z->effects, z->squares}};
     border->lists = gs_arena_alloc(&border->store.arena, count, sizeof *border->lists);
     border->cells = gs_arena_alloc(&border->store.arena, count, sizeof *border->cells);
     GS_TRY(gs_arena_check(&border->store.arena, call));
@@ -72,17 +74,22 @@ void gs_border_release(gs_border *border) {
     gs_store_release(&border->store);
 }
 
-static gs_status cross_list(gs_store *scratch, const gs_border *b, size_t k, gs_buffer weights, double *entries, gs_call *call) {
+static gs_status cross_list(gs_store *scratch, const gs_border *b, size_t k, gs_buffer weights,
+                            double *entries, gs_call *call) {
     const gs_tile_list *list = &b->lists[k];
     const gs_row_factor *factor = &b->fixed->factors[k / b->fixed->z->group_count].factor;
     double *sums;
-    GS_TRY(gs_store_array(scratch, b->cells[k].count * list->column_group->size, sizeof *sums, (void *)&sums, call));
-    GS_TRY(gs_sum_cells(&b->cells[k], &(gs_cell_job){weights, factor->values, list->column_group->factor.values}, sums, call));
+    GS_TRY(gs_store_array(scratch, b->cells[k].count * list->column_group->size, sizeof *sums,
+                          (void *)&sums, call));
+    GS_TRY(gs_sum_cells(&b->cells[k],
+                        &(gs_cell_job){weights, factor->values, list->column_group->factor.values},
+                        sums, call));
     expand(b, k, (expansion){.sums = sums, entries + list->first});
     return GS_OK;
 }
 
-gs_status gs_cross_border(const gs_border *border, gs_buffer weights, double *entries, gs_call *call) {
+gs_status gs_cross_border(const gs_border *border, gs_buffer weights, double *entries,
+                          gs_call *call) {
     for (size_t k = 0; k < border->list_count; k++) {
         gs_store scratch = gs_store_on(border->store.device);
         gs_status status = cross_list(&scratch, border, k, weights, entries, call);

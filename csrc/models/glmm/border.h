@@ -21,6 +21,7 @@ gs_status gs_border_init(gs_border *border, const gs_fixed *fixed, gs_call *call
 void gs_border_release(gs_border *border);
 
 /* Computes the border's part of the entries of [Z X]'W[Z X]. */
-gs_status gs_cross_border(const gs_border *border, gs_buffer weights, double *entries, gs_call *call);
+gs_status gs_cross_border(const gs_border *border, gs_buffer weights, double *entries,
+                          gs_call *call);
 
 #endif

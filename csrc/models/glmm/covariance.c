@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "design/groups/tiles.h"
 
 /* As a share of the cone's unit. */
@@ -24,7 +25,8 @@ gs_status gs_covariance_init(gs_covariance *covariance, const gs_grouping *z, si
     size_t b = 0;
     for (const gs_group *group = z->groups; group < z->groups + z->group_count; group++)
         for (size_t k = 0, column = 0; k < group->input->block_count; column += c.cones[b++].size) {
-            c.blocks[b] = (gs_covariance_block){group, column, group->square + column * (group->size + 1)};
+            c.blocks[b] =
+                (gs_covariance_block){group, column, group->square + column * (group->size + 1)};
             c.cones[b] = (gs_cone){group->input->block_sizes[k++], first + c.packed_size};
             c.packed_size += gs_packed_size(c.cones[b].size);
         }
@@ -33,7 +35,8 @@ gs_status gs_covariance_init(gs_covariance *covariance, const gs_grouping *z, si
     return gs_arena_check(arena, call);
 }
 
-void gs_start_covariance(const gs_covariance *covariance, double total_weight, double variance, double *point) {
+void gs_start_covariance(const gs_covariance *covariance, double total_weight, double variance,
+                         double *point) {
     for (size_t b = 0; b < covariance->count; b++) {
         gs_cone *cone = &covariance->cones[b];
         const gs_group *group = covariance->blocks[b].group;
@@ -49,7 +52,8 @@ void gs_set_covariance(const gs_covariance *covariance, const double *point) {
         size_t n = c->cones[b].size, step = c->blocks[b].group->size, corner = c->blocks[b].corner;
         gs_decompose_cone(&c->cones[b], point, &c->scratch);
         for (size_t j = 0; j < n; j++) {
-            double variance = c->scratch.values[j], sd = sqrt(fmax(variance, negligible_variance * c->cones[b].unit));
+            double variance = c->scratch.values[j],
+                   sd = sqrt(fmax(variance, negligible_variance * c->cones[b].unit));
             for (size_t i = 0; i < n; i++) {
                 double entry = c->vectors[corner + i * step + j] = c->scratch.vectors[i * n + j];
                 c->lambda[corner + i * step + j] = entry * sd;
@@ -64,24 +68,28 @@ void gs_set_covariance(const gs_covariance *covariance, const double *point) {
 void gs_pack_blocks(const gs_covariance *covariance, const double *m, double *packed) {
     for (size_t b = 0; b < covariance->count; b++)
         gs_pack_symmetric(m + covariance->blocks[b].corner, covariance->blocks[b].group->size,
-                          covariance->cones[b].size, packed + (covariance->cones[b].first - covariance->first));
+                          covariance->cones[b].size,
+                          packed + (covariance->cones[b].first - covariance->first));
 }
 
 void gs_unpack_blocks(const gs_covariance *covariance, const double *packed, double *m) {
     memset(m, 0, covariance->z->squares * sizeof *m);
     for (size_t b = 0; b < covariance->count; b++)
-        gs_unpack_symmetric(packed + (covariance->cones[b].first - covariance->first), covariance->cones[b].size,
-                            m + covariance->blocks[b].corner, covariance->blocks[b].group->size);
+        gs_unpack_symmetric(packed + (covariance->cones[b].first - covariance->first),
+                            covariance->cones[b].size, m + covariance->blocks[b].corner,
+                            covariance->blocks[b].group->size);
 }
 
-void gs_multiply_blocks(const gs_grouping *z, const double *a, bool is_transposed, const double *b, double *result) {
+void gs_multiply_blocks(const gs_grouping *z, const double *a, bool is_transposed, const double *b,
+                        double *result) {
     for (const gs_group *group = z->groups; group < z->groups + z->group_count; group++) {
         size_t n = group->size, first = group->square;
         for (size_t i = 0; i < n; i++)
             for (size_t j = 0; j < n; j++) {
                 double sum = 0;
                 for (size_t k = 0; k < n; k++)
-                    sum += a[first + (is_transposed ? k * n + i : i * n + k)] * b[first + k * n + j];
+                    sum +=
+                        a[first + (is_transposed ? k * n + i : i * n + k)] * b[first + k * n + j];
                 result[first + i * n + j] = sum;
             }
     }

@@ -20,8 +20,8 @@ typedef struct {
     const gs_grouping *z;
     size_t count, first, packed_size; /* the blocks, and their coordinates in a point */
     gs_covariance_block *blocks;
-    gs_cone *cones;        /* with room for one more */
-    double *lambda;        /* it ends in a 1, for the border */
+    gs_cone *cones; /* with room for one more */
+    double *lambda; /* it ends in a 1, for the border */
     double *transposed, *inverse, *vectors;
     double *exact; /* Lambda without the negligible variances */
     gs_cone_spectrum scratch;
@@ -33,7 +33,8 @@ gs_status gs_covariance_init(gs_covariance *covariance, const gs_grouping *z, si
 
 /* Sets each cone's unit to the sampling variance of an average level's effect, given the total of
  * the rows' working weights, and its matrix in `point` to a multiple of the identity. */
-void gs_start_covariance(const gs_covariance *covariance, double total_weight, double variance, double *point);
+void gs_start_covariance(const gs_covariance *covariance, double total_weight, double variance,
+                         double *point);
 
 void gs_set_covariance(const gs_covariance *covariance, const double *point);
 
@@ -42,6 +43,7 @@ void gs_pack_blocks(const gs_covariance *covariance, const double *m, double *pa
 void gs_unpack_blocks(const gs_covariance *covariance, const double *packed, double *m);
 
 /* result = A B, or A' B. */
-void gs_multiply_blocks(const gs_grouping *z, const double *a, bool is_transposed, const double *b, double *result);
+void gs_multiply_blocks(const gs_grouping *z, const double *a, bool is_transposed, const double *b,
+                        double *result);
 
 #endif

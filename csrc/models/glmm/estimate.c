@@ -16,8 +16,10 @@ static bool is_singular(const gs_mixed_problem *p, size_t cone) {
 gs_estimate_sizes gs_sizes_of(const gs_mixed_fit *fit) {
     const gs_mixed_problem *p = &fit->problem;
     size_t count = p->search.hessian.count, errors = fit->is_linear ? p->fixed.count : count;
-    size_t expected = count < p->target.space.size ? p->target.space.size - p->target.space.free : 0;
-    return (gs_estimate_sizes){errors, errors - p->fixed.sparse, count + fit->is_linear + expected, fit->is_linear ? count + 1 : 0};
+    size_t expected =
+        count < p->target.space.size ? p->target.space.size - p->target.space.free : 0;
+    return (gs_estimate_sizes){errors, errors - p->fixed.sparse, count + fit->is_linear + expected,
+                               fit->is_linear ? count + 1 : 0};
 }
 
 typedef struct {
@@ -26,8 +28,8 @@ typedef struct {
     const gs_mixed_estimate *e;
     gs_estimate_sizes sizes;
     gs_store *scratch;
-    double variance; /* the unit of the point's covariances: sigma^2, or 1 */
-    double *moves;   /* for each of the variances' errors: the point's change */
+    double variance;       /* the unit of the point's covariances: sigma^2, or 1 */
+    double *moves;         /* for each of the variances' errors: the point's change */
     double *log_variances; /* and that of log `variance` */
     double *blocks[3];     /* scratch block matrices */
     double *vectors[3];    /* scratch, each with room for a user vector */
@@ -50,9 +52,11 @@ static gs_status find_moves(reader *r, gs_call *call) {
     double *transposed = new_doubles(r, h->count * h->count), *expected = new_doubles(r, k * k);
     GS_TRY(check_memory(r, call));
     gs_transpose(memcpy(transposed, h->root, h->count * h->count * sizeof(double)), h->count);
-    GS_TRY(gs_multiply_tall((gs_host_rows){transposed, h->count, h->count}, (gs_host_rows){h->directions, h->count, n}, n, r->moves, call));
+    GS_TRY(gs_multiply_tall((gs_host_rows){transposed, h->count, h->count},
+                            (gs_host_rows){h->directions, h->count, n}, n, r->moves, call));
     for (size_t j = 0; r->fit->is_linear && j <= h->count; j++)
-        r->log_variances[j] = j < h->count ? gs_dot(transposed + j * h->count, r->fit->linear.variance_slopes + 1, h->count)
+        r->log_variances[j] = j < h->count ? gs_dot(transposed + j * h->count,
+                                                    r->fit->linear.variance_slopes + 1, h->count)
                                            : sqrt(2 / r->fit->linear.residual_df);
     if (r->sizes.variance_errors == first_expected)
         return GS_OK;
@@ -74,14 +78,18 @@ static void sandwich(const reader *r, const double *m, const double *s, double *
 static gs_status write_variance_roots(const reader *r, gs_call *call) {
     const gs_mixed_problem *p = r->p;
     const gs_cone_space *space = &p->target.space;
-    size_t n = space->size, errors = r->sizes.variance_errors, first_expected = p->search.hessian.count + r->fit->is_linear;
+    size_t n = space->size, errors = r->sizes.variance_errors,
+           first_expected = p->search.hessian.count + r->fit->is_linear;
     double *change = new_doubles(r, n);
     GS_TRY(check_memory(r, call));
     for (size_t j = 0; j < errors; j++) {
         memcpy(change, r->moves + j * n, n * sizeof *change);
         for (size_t c = 0; c < space->count; c++)
-            for (size_t i = space->cones[c].first, end = i + gs_packed_size(space->cones[c].size); i < end; i++)
-                change[i] = r->variance * ((is_singular(p, c) == (j >= first_expected) ? change[i] : 0) + p->search.at.point[i] * r->log_variances[j]);
+            for (size_t i = space->cones[c].first, end = i + gs_packed_size(space->cones[c].size);
+                 i < end; i++)
+                change[i] =
+                    r->variance * ((is_singular(p, c) == (j >= first_expected) ? change[i] : 0) +
+                                   p->search.at.point[i] * r->log_variances[j]);
         gs_unpack_blocks(&p->covariance, change + p->covariance.first, r->blocks[0]);
         sandwich(r, p->z.bases, r->blocks[0], r->blocks[0]);
         for (size_t at = 0; at < p->z.squares; at++)
@@ -89,7 +97,8 @@ static gs_status write_variance_roots(const reader *r, gs_call *call) {
         if (r->fit->is_linear)
             r->e->aux_root[j] = r->fit->linear.sigma * r->log_variances[j] / 2;
         else if (gs_has_scalar_aux(p->rows.design->family) && (p->aux.cone || j < first_expected))
-            r->e->aux_root[j] = gs_scalar_aux_slope(&p->aux) * change[gs_aux_coordinate(&p->aux, 0)];
+            r->e->aux_root[j] =
+                gs_scalar_aux_slope(&p->aux) * change[gs_aux_coordinate(&p->aux, 0)];
     }
     return GS_OK;
 }
@@ -104,7 +113,8 @@ static gs_status write_totals(const reader *r, gs_call *call) {
             square[at] = r->p->moments.traces[corner + at / n * step + at % n];
         GS_TRY(gs_invert(square, n, r->blocks[1], call));
         for (size_t at = 0; at < n * n; at++)
-            totals[corner + at / n * step + at % n] = square[at] * r->variance * (double)c->blocks[b].group->levels;
+            totals[corner + at / n * step + at % n] =
+                square[at] * r->variance * (double)c->blocks[b].group->levels;
     }
     sandwich(r, r->p->z.bases, totals, totals);
     return GS_OK;
@@ -117,9 +127,11 @@ static gs_status write_scores(const reader *r, gs_call *call) {
     GS_TRY(check_memory(r, call));
     gs_transpose_blocks(z, z->bases, r->blocks[0]);
     for (const gs_group *group = z->groups; group < z->groups + z->group_count; group++)
-        GS_TRY(gs_inverse_root(r->blocks[1] + group->square, r->blocks[0] + group->square, group->size, call));
+        GS_TRY(gs_inverse_root(r->blocks[1] + group->square, r->blocks[0] + group->square,
+                               group->size, call));
     gs_transpose_blocks(z, r->blocks[1], inverse);
-    gs_unpack_blocks(&r->p->covariance, r->p->search.at.gradient + r->p->covariance.first, r->e->scores);
+    gs_unpack_blocks(&r->p->covariance, r->p->search.at.gradient + r->p->covariance.first,
+                     r->e->scores);
     sandwich(r, inverse, r->e->scores, r->e->scores);
     for (size_t at = 0; at < z->squares; at++)
         r->e->scores[at] /= r->variance;
@@ -141,10 +153,12 @@ static gs_status write_effects(const reader *r, gs_call *call) {
     for (size_t g = 0; g < z->group_count; g++) {
         const gs_tile_list *list = gs_diagonal_list(z, g);
         size_t size = z->groups[g].size;
-        GS_TRY(gs_transform_tiles((gs_tiles){list, 1, p->system.inverse}, r->blocks[0], p->system.work, call));
+        GS_TRY(gs_transform_tiles((gs_tiles){list, 1, p->system.inverse}, r->blocks[0],
+                                  p->system.work, call));
         for (size_t level = 0, at = 0; level < list->count; level++)
             for (size_t a = 0; a < size; a++, at++)
-                e->sds[z->groups[g].first + at] = sqrt(fabs(p->system.work[list->first + at * size + a]));
+                e->sds[z->groups[g].first + at] =
+                    sqrt(fabs(p->system.work[list->first + at * size + a]));
     }
     return GS_OK;
 }
@@ -158,14 +172,17 @@ static gs_status write_system(const reader *r, gs_call *call) {
     memcpy(r->e->columns, pattern->columns, pattern->entries * sizeof(uint32_t));
     GS_TRY(gs_write_precision(&p->system, true, r->e->values, call));
     for (size_t at = p->z.entries; at < pattern->entries; at++)
-        r->e->values[at] *= f->model->scaling[f->sparse_columns[pattern->rows[at] - pattern->order]].scale / sqrt(r->variance);
+        r->e->values[at] *=
+            f->model->scaling[f->sparse_columns[pattern->rows[at] - pattern->order]].scale /
+            sqrt(r->variance);
     for (size_t j = 0; j < f->sparse; j++)
         r->e->border_parameters[j] = (int64_t)gs_user_index(f, f->sparse_columns[j]);
     return GS_OK;
 }
 
 /* `changes` has a row for each error, `step` apart, which starts with the coefficients. */
-static void write_parameters(const reader *r, const double *change, const double *changes, size_t step) {
+static void write_parameters(const reader *r, const double *change, const double *changes,
+                             size_t step) {
     const gs_mixed_problem *p = r->p;
     const gs_glm *model = p->input->model;
     size_t size = gs_glm_size(model), errors = r->sizes.errors;
@@ -178,7 +195,8 @@ static void write_parameters(const reader *r, const double *change, const double
     for (size_t i = 0; i < size; i++)
         r->e->parameters[i] = p->input->start[i] + r->vectors[1][i];
     if (gs_has_scalar_aux(model->design.family))
-        r->e->parameters[size - 1] = r->fit->is_linear ? r->fit->linear.sigma : gs_scalar_aux_value(&p->aux);
+        r->e->parameters[size - 1] =
+            r->fit->is_linear ? r->fit->linear.sigma : gs_scalar_aux_value(&p->aux);
 }
 
 /* If the precision moves by D, the covariance R R' moves by -R (R' D R) R'. */
@@ -190,9 +208,11 @@ static gs_status write_slopes(const reader *r, const double *transposed_root, gs
     for (size_t j = 0; j < h->count; j++) {
         memset(change, 0, size * sizeof *change);
         for (size_t i = 0; i <= j; i++)
-            gs_add_multiple(change, -h->root[i * h->count + j], r->fit->linear.schur_slopes + (i + 1) * size, size);
+            gs_add_multiple(change, -h->root[i * h->count + j],
+                            r->fit->linear.schur_slopes + (i + 1) * size, size);
         GS_TRY(gs_multiply_transposed(half, transposed_root, count, change, count, call));
-        GS_TRY(gs_multiply_transposed(r->e->slopes + j * size, half, count, transposed_root, count, call));
+        GS_TRY(gs_multiply_transposed(r->e->slopes + j * size, half, count, transposed_root, count,
+                                      call));
     }
     for (size_t i = 0; i < count; i++)
         r->e->slopes[h->count * size + i * (count + 1)] = r->log_variances[h->count];
@@ -207,15 +227,18 @@ static gs_status write_linear_roots(const reader *r, gs_call *call) {
     GS_TRY(gs_inverse_root(root, r->fit->linear.factor, count, call));
     for (size_t at = 0; at < count * count; at++)
         root[at] *= sqrt(r->variance);
-    GS_TRY(gs_mode_response(&p->system, (gs_host_rows){root + p->fixed.sparse, count, count}, width, true, r->e->effect_root, call));
+    GS_TRY(gs_mode_response(&p->system, (gs_host_rows){root + p->fixed.sparse, count, count}, width,
+                            true, r->e->effect_root, call));
     gs_multiply_blocks(&p->z, p->z.bases, false, p->covariance.exact, r->blocks[0]);
-    GS_TRY(gs_apply_blocks(&p->z, r->blocks[0], false, width, r->e->effect_root, r->e->effect_root, call));
+    GS_TRY(gs_apply_blocks(&p->z, r->blocks[0], false, width, r->e->effect_root, r->e->effect_root,
+                           call));
     gs_transpose(root, count);
     write_parameters(r, r->fit->linear.change, root, count);
     return write_slopes(r, root, call);
 }
 
-/* The effects' movement along the sparse coefficients' directions was not kept, and is solved for. */
+/* The effects' movement along the sparse coefficients' directions was not kept, and is solved for.
+ */
 static gs_status add_sparse_responses(const reader *r, gs_call *call) {
     gs_mixed_problem *p = r->p;
     const gs_cone_hessian *h = &p->search.hessian;
@@ -224,9 +247,11 @@ static gs_status add_sparse_responses(const reader *r, gs_call *call) {
     GS_TRY(gs_store_array(r->scratch, count, sizeof(double), (void *)&responses, call));
     for (size_t j = 0; j < sparse; j++)
         for (size_t i = 0; i <= j; i++)
-            gs_add_multiple(changes + i * width, h->directions[j * p->target.space.size + i], h->root + j * h->count + sparse, width);
+            gs_add_multiple(changes + i * width, h->directions[j * p->target.space.size + i],
+                            h->root + j * h->count + sparse, width);
     GS_TRY(gs_cross_border(&p->system.border, p->rows.working, p->system.cross, call));
-    GS_TRY(gs_mode_response(&p->system, (gs_host_rows){changes, sparse, width}, width, false, responses, call));
+    GS_TRY(gs_mode_response(&p->system, (gs_host_rows){changes, sparse, width}, width, false,
+                            responses, call));
     GS_TRY(gs_apply_blocks(&p->z, p->covariance.lambda, false, width, responses, responses, call));
     return gs_long_sum(r->e->effect_root, 1, responses, count, r->e->effect_root, call);
 }
@@ -236,11 +261,13 @@ static gs_status write_laplace_roots(const reader *r, gs_call *call) {
     const gs_cone_hessian *h = &p->search.hessian;
     size_t width = r->sizes.effect_errors;
     gs_host_rows corner = {h->root + p->fixed.sparse * (h->count + 1), width, h->count};
-    GS_TRY(gs_multiply_wide(r->fit->laplace.effect_slopes, p->z.effects, corner, width, r->e->effect_root, call));
+    GS_TRY(gs_multiply_wide(r->fit->laplace.effect_slopes, p->z.effects, corner, width,
+                            r->e->effect_root, call));
     if (p->fixed.sparse)
         GS_TRY(add_sparse_responses(r, call));
     write_parameters(r, p->search.at.point, r->moves, p->target.space.size);
-    return gs_apply_blocks(&p->z, p->z.bases, false, width, r->e->effect_root, r->e->effect_root, call);
+    return gs_apply_blocks(&p->z, p->z.bases, false, width, r->e->effect_root, r->e->effect_root,
+                           call);
 }
 
 static gs_status read_fit(gs_store *scratch, reader *r, gs_call *call) {
@@ -259,6 +286,7 @@ static gs_status read_fit(gs_store *scratch, reader *r, gs_call *call) {
 }
 
 gs_status gs_estimate_mixed(gs_mixed_fit *fit, const gs_mixed_estimate *estimate, gs_call *call) {
-    reader r = {fit, &fit->problem, estimate, gs_sizes_of(fit), .variance = fit->is_linear ? 1 / fit->linear.precision : 1};
+    reader r = {fit, &fit->problem, estimate, gs_sizes_of(fit),
+                .variance = fit->is_linear ? 1 / fit->linear.precision : 1};
     GS_RETURN_WITH_SCRATCH(fit->problem.store.device, read_fit, &r, call);
 }

@@ -20,8 +20,8 @@ gs_estimate_sizes gs_sizes_of(const gs_mixed_fit *fit);
 typedef struct {
     double *parameters, *root, *aux_root, *slopes;
     double *effects, *sds, *effect_root;
-    /* Block matrices. Each entry of `covariance_root` has its errors side by side. Only the diagonals
-     * of the last two are meant to be read. */
+    /* Block matrices. Each entry of `covariance_root` has its errors side by side. Only the
+     * diagonals of the last two are meant to be read. */
     double *covariances, *covariance_root, *loadings, *totals, *scores;
     uint32_t *rows, *columns; /* the system's entries */
     double *values;

@@ -7,16 +7,21 @@
 
 static gs_status check_input(const gs_mixed_input *in, gs_call *call) {
     const gs_glm_design *design = &in->model->design;
-    if (design->storage != GS_FLOAT64 || design->family->distribution->is_quasi || gs_has_class_predictors(design->family))
-        return GS_FAIL(call, GS_ERROR_VALUE, "a mixed model needs double precision, a likelihood and one linear predictor");
+    if (design->storage != GS_FLOAT64 || design->family->distribution->is_quasi ||
+        gs_has_class_predictors(design->family))
+        return GS_FAIL(
+            call, GS_ERROR_VALUE,
+            "a mixed model needs double precision, a likelihood and one linear predictor");
     if (design->rows > INT32_MAX)
         return GS_FAIL(call, GS_ERROR_VALUE, "a mixed model takes up to %d rows", INT32_MAX);
     if (in->is_restricted && !gs_is_linear_model(in->model))
         return GS_FAIL(call, GS_ERROR_VALUE, "REML needs a linear model");
     if (in->quadrature_points < 1 || in->quadrature_points > GS_MAX_QUADRATURE_POINTS)
-        return GS_FAIL(call, GS_ERROR_VALUE, "quadrature takes 1 to %d points", GS_MAX_QUADRATURE_POINTS);
+        return GS_FAIL(call, GS_ERROR_VALUE, "quadrature takes 1 to %d points",
+                       GS_MAX_QUADRATURE_POINTS);
     if (in->quadrature_points > 1 && (in->group_count > 1 || in->groups->size > 1))
-        return GS_FAIL(call, GS_ERROR_VALUE, "quadrature needs one group, with one effect for each level");
+        return GS_FAIL(call, GS_ERROR_VALUE,
+                       "quadrature needs one group, with one effect for each level");
     for (size_t j = 0; j < gs_glm_size(in->model); j++)
         if (!isfinite(in->start[j]))
             return GS_FAIL(call, GS_ERROR_VALUE, "the start must be finite");
@@ -28,7 +33,8 @@ gs_status gs_fit_mixed(gs_mixed_fit *fit, const gs_mixed_input *input, gs_call *
     *fit = (gs_mixed_fit){.is_linear = gs_is_linear_model(input->model)};
     GS_TRY(check_input(input, call));
     GS_TRY(gs_problem_init(p, input, call));
-    GS_TRY(fit->is_linear ? gs_start_linear(&fit->linear, p, call) : gs_start_laplace(&fit->laplace, p, call));
+    GS_TRY(fit->is_linear ? gs_start_linear(&fit->linear, p, call)
+                          : gs_start_laplace(&fit->laplace, p, call));
     return gs_search_cones(&p->search, &p->target, input->tolerance, input->max_steps, call);
 }
 

@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "design/levels/indices.h"
 #include "design/unpack.h"
 #include "linalg/host/dense.h"
 #include "models/glm/passes/passes.h"
 #include "models/glm/visit.h"
-#include "design/levels/indices.h"
 
 enum {
     MAX_DENSE_TERM = 4, /* so few columns take less room than a factor's indices would */
@@ -26,8 +26,8 @@ typedef struct {
     gs_row_matrix target;
 } product_job;
 
-static gs_status scatter_products(gs_store *scratch, const product_job *job, const gs_glm_design *design,
-                                  size_t first_row, gs_call *call) {
+static gs_status scatter_products(gs_store *scratch, const product_job *job,
+                                  const gs_glm_design *design, size_t first_row, gs_call *call) {
     size_t width = job->target.width;
     uint32_t *columns = gs_arena_alloc(&scratch->arena, width, sizeof *columns);
     GS_TRY(gs_arena_check(&scratch->arena, call));
@@ -35,12 +35,16 @@ static gs_status scatter_products(gs_store *scratch, const product_job *job, con
         columns[j] = (uint32_t)j;
     for (size_t first = 0; first < width; first += COLUMN_BATCH) {
         size_t count = gs_min(COLUMN_BATCH, width - first);
-        gs_scatter_job scatter = {{GS_FLOAT64, count, design->tiles}, first_row, design->rows,
-                                  job->fixed->z->positions, .target = job->target};
+        gs_scatter_job scatter = {{GS_FLOAT64, count, design->tiles},
+                                  first_row,
+                                  design->rows,
+                                  job->fixed->z->positions,
+                                  .target = job->target};
         if (first > 0)
             GS_TRY(gs_share_indices(scratch, columns + first, count, &scatter.columns, call));
-        gs_status status = gs_glm_device_products(design, count, job->blocks + first * (design->columns + 1),
-                                                  false, &scatter.source.buffer, call);
+        gs_status status =
+            gs_glm_device_products(design, count, job->blocks + first * (design->columns + 1),
+                                   false, &scatter.source.buffer, call);
         if (status == GS_OK)
             status = gs_scatter_tiles(scratch, &scatter, call);
         gs_buffer_release(&scatter.source.buffer);
@@ -50,7 +54,8 @@ static gs_status scatter_products(gs_store *scratch, const product_job *job, con
 }
 
 static gs_status visit_products(void *job, const gs_glm *chunk, size_t first, gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(chunk->design.device, scatter_products, job, &chunk->design, first, call);
+    GS_RETURN_WITH_SCRATCH(chunk->design.device, scatter_products, job, &chunk->design, first,
+                           call);
 }
 
 /* With cutpoints, those take the constant, as they do in optimizer coordinates. */
@@ -64,14 +69,17 @@ static gs_status store_start(gs_store *scratch, gs_fixed *f, const double *start
         f->standardized[0] = 0;
     GS_TRY(gs_store_reals(&f->store, f->z->rows, &f->start, call));
     gs_gather_job offset = {.target = {f->start, f->z->rows, 1}, GS_ADD_ROWS};
-    GS_TRY(gs_glm_visit(model, visit_products, &(product_job){f, f->standardized, offset.target}, call));
+    GS_TRY(gs_glm_visit(model, visit_products, &(product_job){f, f->standardized, offset.target},
+                        call));
     if (!model->row_data.total_offset)
         return GS_OK;
-    GS_TRY(gs_sort_row_values(f->z, scratch, model->row_data.total_offset, 1, &offset.source, call));
+    GS_TRY(
+        gs_sort_row_values(f->z, scratch, model->row_data.total_offset, 1, &offset.source, call));
     return gs_gather_rows(scratch, &offset, call);
 }
 
-static gs_status store_factor(gs_fixed *f, const gs_term *term, const gs_term_arrays *arrays, gs_call *call) {
+static gs_status store_factor(gs_fixed *f, const gs_term *term, const gs_term_arrays *arrays,
+                              gs_call *call) {
     const gs_grouping *z = f->z;
     gs_fixed_factor *own = &f->factors[f->factor_count++];
     *own = (gs_fixed_factor){term, {term->level_count, .values = {.step = 1, .count = 1}}};
@@ -81,7 +89,8 @@ static gs_status store_factor(gs_fixed *f, const gs_term *term, const gs_term_ar
     for (size_t i = 0; term->has_values && i < z->all_rows; i++)
         arrays->values[i] /= arrays->levels[i] < 0 ? 1 : scales[arrays->levels[i]];
     if (term->has_values)
-        GS_TRY(gs_sort_row_values(z, &f->store, arrays->values, 1, &own->factor.values.buffer, call));
+        GS_TRY(
+            gs_sort_row_values(z, &f->store, arrays->values, 1, &own->factor.values.buffer, call));
     return gs_level_cells(&own->cells, &f->store, &own->factor, z->rows, call);
 }
 
@@ -97,11 +106,14 @@ static gs_status store_factors(gs_store *scratch, gs_fixed *f, gs_call *call) {
     GS_TRY(gs_arena_check(&scratch->arena, call));
     GS_TRY(gs_arena_check(&f->store.arena, call));
     for (size_t t = 0; t < terms->count; t++) {
-        GS_TRY(gs_store_array(scratch, f->z->all_rows, sizeof(int32_t), (void *)&arrays[t].levels, call));
+        GS_TRY(gs_store_array(scratch, f->z->all_rows, sizeof(int32_t), (void *)&arrays[t].levels,
+                              call));
         if (terms->terms[t].has_values)
-            GS_TRY(gs_store_array(scratch, f->z->all_rows, sizeof(double), (void *)&arrays[t].values, call));
+            GS_TRY(gs_store_array(scratch, f->z->all_rows, sizeof(double),
+                                  (void *)&arrays[t].values, call));
     }
-    GS_TRY(gs_read_terms(model->chunks.terms, model->chunks.count, model->row_data.row_flags, arrays, call));
+    GS_TRY(gs_read_terms(model->chunks.terms, model->chunks.count, model->row_data.row_flags,
+                         arrays, call));
     for (size_t t = 0; t < terms->count; t++)
         if (is_large(terms, &terms->terms[t]))
             GS_TRY(store_factor(f, &terms->terms[t], &arrays[t], call));
@@ -121,7 +133,8 @@ static gs_status choose_sparse(gs_fixed *f, gs_arena *scratch, gs_call *call) {
     for (size_t column = 0; column < f->model->design.columns; column++)
         f->sparse_places[column] = GS_NO_INDEX;
     for (size_t t = 0; terms && t < terms->count; t++)
-        for (size_t k = 0; is_large(terms, &terms->terms[t]) && k < terms->terms[t].column_count; k++) {
+        for (size_t k = 0; is_large(terms, &terms->terms[t]) && k < terms->terms[t].column_count;
+             k++) {
             size_t column = terms->terms[t].columns[k], position = position_of(f, column);
             if (position == GS_NO_INDEX || f->model->scaling[column].centre != 0)
                 continue;
@@ -164,7 +177,8 @@ void gs_fixed_release(gs_fixed *fixed) {
 }
 
 /* Adds a multiple of a change in working coordinates to one in optimizer coordinates. */
-static void add_optimizer_change(const gs_fixed *f, double multiple, const double *change, double *sum) {
+static void add_optimizer_change(const gs_fixed *f, double multiple, const double *change,
+                                 double *sum) {
     size_t size = f->coordinates.size;
     for (size_t j = 0; j < f->sparse; j++)
         sum[position_of(f, f->sparse_columns[j])] += multiple * change[j];
@@ -194,12 +208,16 @@ static gs_status store_dense(gs_fixed *f, gs_call *call) {
     gs_store_release(&f->dense_store);
     f->x = (gs_row_matrix){.rows = f->z->rows, f->dense};
     /* Each vector's auxiliary parameters are overwritten by the next block. */
-    double *blocks = gs_arena_doubles(&f->dense_store.arena, f->dense * block_size + design->aux_count);
+    double *blocks =
+        gs_arena_doubles(&f->dense_store.arena, f->dense * block_size + design->aux_count);
     GS_TRY(gs_arena_check(&f->dense_store.arena, call));
     for (size_t j = 0; j < f->dense; j++)
-        gs_sparse_apply(&f->coordinates.to_standardized, f->directions + j * f->coordinates.size, blocks + j * block_size);
-    GS_TRY(gs_store_reals(&f->dense_store, gs_size_product(f->x.rows, f->dense), &f->x.buffer, call));
-    return f->dense ? gs_glm_visit(f->model, visit_products, &(product_job){f, blocks, f->x}, call) : GS_OK;
+        gs_sparse_apply(&f->coordinates.to_standardized, f->directions + j * f->coordinates.size,
+                        blocks + j * block_size);
+    GS_TRY(
+        gs_store_reals(&f->dense_store, gs_size_product(f->x.rows, f->dense), &f->x.buffer, call));
+    return f->dense ? gs_glm_visit(f->model, visit_products, &(product_job){f, blocks, f->x}, call)
+                    : GS_OK;
 }
 
 /* Replaces each coordinate that `factor` dropped by its residual on those that it kept. The factor
@@ -236,9 +254,11 @@ static gs_status replace_dropped(gs_fixed *f, const double *factor, double *gram
     return GS_OK;
 }
 
-static gs_status condition(gs_store *scratch, gs_fixed *f, gs_buffer weights, double *gram, gs_call *call) {
+static gs_status condition(gs_store *scratch, gs_fixed *f, gs_buffer weights, double *gram,
+                           gs_call *call) {
     size_t p = f->count;
-    double *factor = gs_arena_doubles(&scratch->arena, p * p), *min_pivots = gs_arena_doubles(&scratch->arena, p);
+    double *factor = gs_arena_doubles(&scratch->arena, p * p),
+           *min_pivots = gs_arena_doubles(&scratch->arena, p);
     GS_TRY(gs_arena_check(&scratch->arena, call));
     for (int round = 0; round < MAX_ROUNDS; round++) {
         GS_TRY(store_dense(f, call));
@@ -271,7 +291,8 @@ static gs_status add_factors(gs_store *scratch, const gs_fixed *f, const double 
     for (size_t level = 0; level < terms->levels; level++)
         effects[level] = gs_level_effect(terms, block, level);
     for (const gs_fixed_factor *own = f->factors; own < f->factors + f->factor_count; own++) {
-        GS_TRY(gs_share_reals(scratch, effects + own->term->first_level, own->term->level_count, &job.source, call));
+        GS_TRY(gs_share_reals(scratch, effects + own->term->first_level, own->term->level_count,
+                              &job.source, call));
         job.indices = own->factor.codes;
         job.scales = own->factor.values.buffer;
         GS_TRY(gs_gather_rows(scratch, &job, call));
@@ -282,7 +303,8 @@ static gs_status add_factors(gs_store *scratch, const gs_fixed *f, const double 
 gs_status gs_fixed_predictor(const gs_fixed *fixed, const double *change, gs_buffer predictor,
                              gs_call *call) {
     bool has_dense = change && fixed->dense;
-    gs_gather_job job = {fixed->start, .target = {predictor, fixed->z->rows, 1}, has_dense ? GS_ADD_ROWS : GS_SET_ROWS};
+    gs_gather_job job = {fixed->start, .target = {predictor, fixed->z->rows, 1},
+                         has_dense ? GS_ADD_ROWS : GS_SET_ROWS};
     if (has_dense)
         GS_TRY(gs_row_dots(&fixed->store, &fixed->x, change + fixed->sparse, predictor, call));
     GS_TRY(gs_gather_rows(&fixed->store, &job, call));
@@ -293,8 +315,8 @@ gs_status gs_fixed_predictor(const gs_fixed *fixed, const double *change, gs_buf
 }
 
 /* Writes the sparse columns' products with S times `right`, in rows that are `step` apart. */
-static gs_status project_sparse(gs_store *scratch, const gs_fixed *f, gs_buffer scales, gs_row_columns right,
-                                double *sums, size_t step, gs_call *call) {
+static gs_status project_sparse(gs_store *scratch, const gs_fixed *f, gs_buffer scales,
+                                gs_row_columns right, double *sums, size_t step, gs_call *call) {
     const gs_terms *terms = f->model->design.terms;
     size_t width = right.count;
     double *by_level = gs_arena_doubles(&scratch->arena, terms->levels * width);
@@ -310,7 +332,9 @@ static gs_status project_sparse(gs_store *scratch, const gs_fixed *f, gs_buffer 
 
 gs_status gs_project_fixed(const gs_fixed *fixed, gs_buffer v, double *sums, gs_call *call) {
     if (fixed->dense)
-        GS_TRY(gs_sum_cells(&fixed->z->all_cell, &(gs_cell_job){v, gs_ones, gs_dense_columns(fixed)}, sums + fixed->sparse, call));
+        GS_TRY(gs_sum_cells(&fixed->z->all_cell,
+                            &(gs_cell_job){v, gs_ones, gs_dense_columns(fixed)},
+                            sums + fixed->sparse, call));
     if (!fixed->sparse)
         return GS_OK;
     GS_RETURN_WITH_SCRATCH(fixed->store.device, project_sparse, fixed, v, gs_ones, sums, 1, call);
@@ -337,21 +361,28 @@ static gs_status add_chunk_gram(void *context, const gs_glm *chunk, size_t first
     GS_TRY(status);
     for (size_t i = 0; i < f->sparse; i++)
         for (size_t j = 0; j < f->sparse; j++)
-            job->gram[i * f->count + j] += job->all_columns[(1 + f->sparse_columns[i]) * dim + 1 + f->sparse_columns[j]];
+            job->gram[i * f->count + j] +=
+                job->all_columns[(1 + f->sparse_columns[i]) * dim + 1 + f->sparse_columns[j]];
     return GS_OK;
 }
 
-static gs_status add_sparse_gram(gs_store *scratch, const gs_fixed *f, gs_buffer weights, double *gram, gs_call *call) {
-    size_t dim = f->model->design.columns + 1, rows = f->z->all_rows, padded = gs_round_up(rows, GS_TILE_ROWS);
+static gs_status add_sparse_gram(gs_store *scratch, const gs_fixed *f, gs_buffer weights,
+                                 double *gram, gs_call *call) {
+    size_t dim = f->model->design.columns + 1, rows = f->z->all_rows,
+           padded = gs_round_up(rows, GS_TILE_ROWS);
     gram_job job = {f, .gram = gram};
     GS_TRY(gs_store_array(scratch, dim * dim, sizeof(double), (void *)&job.all_columns, call));
     GS_TRY(gs_store_reals(scratch, padded, &job.weights, call));
     GS_TRY(gs_clear_reals(scratch, job.weights, rows, padded - rows, call));
-    GS_TRY(gs_gather_rows(scratch, &(gs_gather_job){weights, .indices = f->z->positions, .target = {job.weights, rows, 1}}, call));
+    GS_TRY(gs_gather_rows(
+        scratch,
+        &(gs_gather_job){weights, .indices = f->z->positions, .target = {job.weights, rows, 1}},
+        call));
     return gs_glm_visit(f->model, add_chunk_gram, &job, call);
 }
 
-static gs_status find_gram(gs_store *scratch, const gs_fixed *f, gs_buffer weights, double *gram, gs_call *call) {
+static gs_status find_gram(gs_store *scratch, const gs_fixed *f, gs_buffer weights, double *gram,
+                           gs_call *call) {
     size_t p = f->count, sparse = f->sparse;
     double *corner = gs_arena_doubles(&scratch->arena, f->dense * f->dense);
     GS_TRY(gs_arena_check(&scratch->arena, call));
@@ -364,7 +395,8 @@ static gs_status find_gram(gs_store *scratch, const gs_fixed *f, gs_buffer weigh
         GS_TRY(gs_row_gram(scratch, &f->x, &weights, corner, call));
     for (size_t i = sparse; i < p; i++)
         for (size_t j = 0; j < p; j++)
-            gram[i * p + j] = j < sparse ? gram[j * p + i] : corner[(i - sparse) * f->dense + j - sparse];
+            gram[i * p + j] =
+                j < sparse ? gram[j * p + i] : corner[(i - sparse) * f->dense + j - sparse];
     return GS_OK;
 }
 

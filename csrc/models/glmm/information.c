@@ -10,7 +10,8 @@
 
 enum { BATCH = 8 };
 
-gs_status gs_effect_moments_new(gs_effect_moments *moments, const gs_grouping *z, gs_store *store, gs_call *call) {
+gs_status gs_effect_moments_new(gs_effect_moments *moments, const gs_grouping *z, gs_store *store,
+                                gs_call *call) {
     moments->squares = gs_arena_doubles(&store->arena, z->squares);
     moments->traces = gs_arena_doubles(&store->arena, z->squares);
     return gs_store_array(store, z->effects, sizeof(double), (void *)&moments->scores, call);
@@ -26,7 +27,7 @@ gs_status gs_find_effect_scores(const gs_effect_moments *moments, const gs_covar
 typedef struct {
     const gs_mixed_system *system;
     const gs_effect_moments *moments;
-    double *rescaling; /* a block matrix, whose block is 0 where r cannot be rescaled */
+    double *rescaling;      /* a block matrix, whose block is 0 where r cannot be rescaled */
     double *first, *second; /* scratch, each with room for a block matrix */
     double *unit, *scores, *columns, *products, *sums;
 } workspace;
@@ -36,7 +37,8 @@ static gs_status factor_block(const gs_covariance *c, size_t b, const double *m,
                               bool *is_definite, gs_call *call) {
     size_t n = c->cones[b].size;
     for (size_t i = 0; i < n; i++)
-        memcpy(factor + i * n, m + c->blocks[b].corner + i * c->blocks[b].group->size, n * sizeof *m);
+        memcpy(factor + i * n, m + c->blocks[b].corner + i * c->blocks[b].group->size,
+               n * sizeof *m);
     GS_TRY(gs_cholesky(factor, n, 1e-10, call));
     for (size_t i = 0; i < n; i++)
         *is_definite &= !gs_is_dropped(factor, n, i);
@@ -53,7 +55,8 @@ static gs_status rescale_block(const workspace *w, size_t b, gs_call *call) {
     GS_TRY(factor_block(c, b, w->moments->traces, w->first, &is_definite, call));
     for (size_t i = 0; is_definite && i < n; i++)
         for (size_t j = 0; j < n; j++)
-            w->rescaling[c->blocks[b].corner + i * step + j] = gs_dot(w->first + i * n, w->second + j * n, n);
+            w->rescaling[c->blocks[b].corner + i * step + j] =
+                gs_dot(w->first + i * n, w->second + j * n, n);
     return GS_OK;
 }
 
@@ -65,7 +68,8 @@ static void unpack_coordinate(const workspace *w, size_t coordinate) {
 }
 
 /* Z' V^-1 Z = Lambda^-T H^-1 Lambda' A. */
-static gs_status add_batch(const workspace *w, size_t first, size_t width, double *information, size_t step, gs_call *call) {
+static gs_status add_batch(const workspace *w, size_t first, size_t width, double *information,
+                           size_t step, gs_call *call) {
     const gs_mixed_system *s = w->system;
     const gs_grouping *z = s->z;
     for (size_t j = 0; j < width; j++) {
@@ -93,13 +97,15 @@ static void write_balanced(const workspace *w, size_t b, double *information, si
         unpack_coordinate(w, i);
         gs_multiply_blocks(c->z, w->first, false, w->moments->traces, w->second);
         gs_multiply_blocks(c->z, w->moments->traces, false, w->second, w->first);
-        gs_pack_symmetric(w->first + c->blocks[b].corner, c->blocks[b].group->size, c->cones[b].size, row);
+        gs_pack_symmetric(w->first + c->blocks[b].corner, c->blocks[b].group->size,
+                          c->cones[b].size, row);
         for (size_t j = 0; j < count; j++)
             row[j] /= 2 * (double)c->blocks[b].group->levels;
     }
 }
 
-static gs_status find_information(gs_store *scratch, workspace *w, double *information, size_t step, gs_call *call) {
+static gs_status find_information(gs_store *scratch, workspace *w, double *information, size_t step,
+                                  gs_call *call) {
     const gs_covariance *c = w->system->covariance;
     const gs_grouping *z = c->z;
     size_t k = c->packed_size, width = gs_min(k, BATCH);
@@ -121,11 +127,13 @@ static gs_status find_information(gs_store *scratch, workspace *w, double *infor
             write_balanced(w, b, information, step);
     for (size_t i = 0; i < k; i++)
         for (size_t j = 0; j < i; j++)
-            information[i * step + j] = information[j * step + i] = (information[i * step + j] + information[j * step + i]) / 2;
+            information[i * step + j] = information[j * step + i] =
+                (information[i * step + j] + information[j * step + i]) / 2;
     return GS_OK;
 }
 
 gs_status gs_covariance_information(const gs_mixed_system *system, const gs_effect_moments *moments,
                                     double *information, size_t step, gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(system->store.device, find_information, &(workspace){system, moments}, information, step, call);
+    GS_RETURN_WITH_SCRATCH(system->store.device, find_information, &(workspace){system, moments},
+                           information, step, call);
 }

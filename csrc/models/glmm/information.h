@@ -13,7 +13,8 @@ typedef struct {
     double *squares, *traces; /* block matrices: the sum of r r' over the levels, and T */
 } gs_effect_moments;
 
-gs_status gs_effect_moments_new(gs_effect_moments *moments, const gs_grouping *z, gs_store *store, gs_call *call);
+gs_status gs_effect_moments_new(gs_effect_moments *moments, const gs_grouping *z, gs_store *store,
+                                gs_call *call);
 
 /* Computes the scores and their squares from the spherical mode z. */
 gs_status gs_find_effect_scores(const gs_effect_moments *moments, const gs_covariance *covariance,

@@ -50,29 +50,34 @@ static gs_status differentiate_determinant(const gs_laplace *l, double *slopes, 
             *slopes -= quadrature->by_scale[j] * system->cross[j] * system->inverse[j];
         }
     }
-    gs_mixed_pass pass = {GS_DETERMINANT_PASS, l->search.effects, system->work, .has_averages = quadrature->count};
+    gs_mixed_pass pass = {GS_DETERMINANT_PASS, l->search.effects, system->work,
+                          .has_averages = quadrature->count};
     return gs_run_mixed_pass(&p->rows, &pass, call);
 }
 
 /* The rows were evaluated a negligible step short of the mode. Adding that step to the adjoint
  * removes most of the error that it causes. */
-static gs_status find_gradient(gs_store *scratch, const gs_laplace *l, double *gradient, gs_call *call) {
+static gs_status find_gradient(gs_store *scratch, const gs_laplace *l, double *gradient,
+                               gs_call *call) {
     gs_mixed_problem *p = l->problem;
     const gs_covariance *c = &p->covariance;
     size_t q = p->z.effects;
-    double *slopes = gs_arena_doubles(&scratch->arena, p->z.squares), *implicit = gs_arena_doubles(&scratch->arena, p->z.squares), *rescaled;
+    double *slopes = gs_arena_doubles(&scratch->arena, p->z.squares),
+           *implicit = gs_arena_doubles(&scratch->arena, p->z.squares), *rescaled;
     GS_TRY(gs_store_array(scratch, q, sizeof(double), (void *)&rescaled, call));
     GS_TRY(differentiate_determinant(l, slopes, call));
     GS_TRY(gs_sum_by_effect(&p->z, p->rows.values, gs_ones, l->adjoint, call));
     if (l->quadrature.count)
-        GS_TRY(gs_long_sum(l->adjoint, c->inverse[0], l->quadrature.by_centre, q, l->adjoint, call));
+        GS_TRY(
+            gs_long_sum(l->adjoint, c->inverse[0], l->quadrature.by_centre, q, l->adjoint, call));
     GS_TRY(gs_solve_effects(&p->system, 1, l->adjoint, call));
     GS_TRY(gs_apply_blocks(&p->z, c->inverse, true, 1, l->adjoint, rescaled, call));
     GS_TRY(gs_sum_level_products(&p->z, p->moments.scores, 1, rescaled, implicit, call));
     gs_add_multiple(implicit, 0.5, slopes, p->z.squares);
     gs_pack_blocks(c, implicit, gradient + c->first);
 
-    GS_TRY(gs_long_sum(l->adjoint, l->quadrature.count ? 0 : 1, l->search.step, q, l->adjoint, call));
+    GS_TRY(
+        gs_long_sum(l->adjoint, l->quadrature.count ? 0 : 1, l->search.step, q, l->adjoint, call));
     GS_TRY(gs_apply_blocks(&p->z, c->lambda, false, 1, l->adjoint, l->adjoint, call));
     GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_ADJOINT_PASS, l->adjoint}, call));
     GS_TRY(gs_project_fixed(&p->fixed, p->rows.gradients, gradient, call));
@@ -93,18 +98,20 @@ static gs_status approximate_coefficients(const gs_laplace *l, double *matrix, g
     GS_TRY(gs_cross_fixed(&p->system, p->rows.working, call));
     GS_TRY(gs_eliminate_effects(&p->system, true, &logdet, call));
     for (size_t i = 0; i < count; i++)
-        memcpy(matrix + i * n, (isnan(logdet) ? p->system.gram : p->system.schur) + i * count, count * sizeof *matrix);
+        memcpy(matrix + i * n, (isnan(logdet) ? p->system.gram : p->system.schur) + i * count,
+               count * sizeof *matrix);
     p->system.current = p->system.plain.numeric;
     return GS_OK;
 }
 
 /* The auxiliary parameters' rows come from differences. Their diagonal is raised where a step would
  * go too far. */
-static gs_status approximate_aux(gs_store *scratch, gs_laplace *l, const double *point, const double *gradient,
-                                 double *matrix, gs_call *call) {
+static gs_status approximate_aux(gs_store *scratch, gs_laplace *l, const double *point,
+                                 const double *gradient, double *matrix, gs_call *call) {
     const gs_mixed_problem *p = l->problem;
     size_t n = p->target.space.size;
-    double *moved = gs_arena_doubles(&scratch->arena, n), *change = gs_arena_doubles(&scratch->arena, n);
+    double *moved = gs_arena_doubles(&scratch->arena, n),
+           *change = gs_arena_doubles(&scratch->arena, n);
     GS_TRY(gs_arena_check(&scratch->arena, call));
     for (size_t k = 0; k < gs_aux_coordinate_count(&p->aux); k++) {
         size_t own = gs_aux_coordinate(&p->aux, k);
@@ -115,18 +122,21 @@ static gs_status approximate_aux(gs_store *scratch, gs_laplace *l, const double 
         if (isfinite(value))
             GS_TRY(differentiate(l, change, call));
         for (size_t j = 0; j < n; j++)
-            matrix[own * n + j] = matrix[j * n + own] = isfinite(value) ? (gradient[j] - change[j]) / (aux_step * scale) : 0;
-        matrix[own * n + own] = fmax(fabs(matrix[own * n + own]), fabs(gradient[own]) / (2 * scale));
+            matrix[own * n + j] = matrix[j * n + own] =
+                isfinite(value) ? (gradient[j] - change[j]) / (aux_step * scale) : 0;
+        matrix[own * n + own] =
+            fmax(fabs(matrix[own * n + own]), fabs(gradient[own]) / (2 * scale));
     }
     return GS_OK;
 }
 
-static gs_status approximate(void *context, const double *point, const double *gradient, bool has_moved_far,
-                             double *matrix, gs_call *call) {
+static gs_status approximate(void *context, const double *point, const double *gradient,
+                             bool has_moved_far, double *matrix, gs_call *call) {
     gs_laplace *l = context;
     gs_mixed_problem *p = l->problem;
     size_t n = p->target.space.size;
-    GS_TRY(gs_covariance_information(&p->system, &p->moments, matrix + p->covariance.first * (n + 1), n, call));
+    GS_TRY(gs_covariance_information(&p->system, &p->moments,
+                                     matrix + p->covariance.first * (n + 1), n, call));
     if (!has_moved_far)
         return GS_OK;
     GS_TRY(approximate_coefficients(l, matrix, call));
@@ -153,20 +163,27 @@ static void place_start(const gs_laplace *l, double total_weight, double shrinka
     gs_set_aux(&p->aux, point, &p->rows);
     total_weight *= p->rows.precision;
     double noise = model->summary.observations / total_weight;
-    double variance = gs_is_unitless_link(model->design.family->link) ? fmin(fmax(noise, 0.1), 1) : noise / 4;
+    double variance =
+        gs_is_unitless_link(model->design.family->link) ? fmin(fmax(noise, 0.1), 1) : noise / 4;
     gs_start_covariance(&p->covariance, total_weight, variance * shrinkage, point);
     if (p->aux.cone)
         p->aux.cone->unit = noise;
 }
 
 /* The dispersion of the fit without effects includes their variance. */
-static gs_status restart_dispersion(gs_laplace *l, double total_weight, double shrinkage, gs_call *call) {
+static gs_status restart_dispersion(gs_laplace *l, double total_weight, double shrinkage,
+                                    gs_call *call) {
     gs_mixed_problem *p = l->problem;
     const gs_glm *model = p->input->model;
-    double *point = p->search.at.point, square, rows = model->summary.observations, old = point[p->fixed.count];
+    double *point = p->search.at.point, square, rows = model->summary.observations,
+           old = point[p->fixed.count];
     GS_TRY(gs_long_dot(p->mode, p->mode, p->z.effects, &square, call));
-    double deviance = -(2 * l->search.value + square) / p->rows.precision * model->row_data.weight_unit;
-    gs_place_scalar_aux(&p->aux, model->design.family->distribution->aux->from_dispersion(deviance / fmax(rows - (double)p->z.effects, rows / 2)), point);
+    double deviance =
+        -(2 * l->search.value + square) / p->rows.precision * model->row_data.weight_unit;
+    gs_place_scalar_aux(&p->aux,
+                        model->design.family->distribution->aux->from_dispersion(
+                            deviance / fmax(rows - (double)p->z.effects, rows / 2)),
+                        point);
     for (int round = 0; round < 2; round++, point[p->fixed.count] = old) {
         place_start(l, total_weight, shrinkage);
         GS_TRY(evaluate(l, point, &p->search.at.value, call));
@@ -187,7 +204,8 @@ static gs_status find_start(gs_laplace *l, gs_call *call) {
         place_start(l, total_weight, shrinkage);
         GS_TRY(evaluate(l, p->search.at.point, &p->search.at.value, call));
         if (isfinite(p->search.at.value))
-            return gs_has_dispersion(family) ? restart_dispersion(l, total_weight, shrinkage, call) : GS_OK;
+            return gs_has_dispersion(family) ? restart_dispersion(l, total_weight, shrinkage, call)
+                                             : GS_OK;
         shrinkage /= 30;
     }
     return GS_OK;
@@ -207,7 +225,8 @@ gs_status gs_start_laplace(gs_laplace *laplace, gs_mixed_problem *problem, gs_ca
     GS_TRY(gs_problem_array(p, slope_count, &l->effect_slopes, call));
     memset(l->effect_slopes, 0, slope_count * sizeof(double));
     double noise = 1e-12 * p->input->model->summary.observations + 2e-11 * (double)q;
-    p->target = (gs_cone_target){p->target.space, p->fixed.count, noise, l, evaluate, differentiate, approximate, observe};
+    p->target = (gs_cone_target){p->target.space, p->fixed.count, noise,       l,
+                                 evaluate,        differentiate,  approximate, observe};
     GS_TRY(find_start(l, call));
     if (!isfinite(p->search.at.value))
         return GS_FAIL(call, GS_ERROR_VALUE,

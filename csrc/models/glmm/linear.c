@@ -7,17 +7,19 @@
 #include "linalg/host/dense.h"
 #include "linalg/host/tall.h"
 
-/* The penalised deviance is the start's less a gain. If less than this share of it is left, too many
- * digits have cancelled, and the rows are read again. */
+/* The penalised deviance is the start's less a gain. If less than this share of it is left, too
+ * many digits have cancelled, and the rows are read again. */
 static const double min_deviance_share = 1e-3;
 
 /* A restricted likelihood that has less than this share of one level's information has none. */
 static const double min_trace = 1e-7;
 
-static gs_status read_rows(const gs_linear_mixed *l, const double *effects, double *value, gs_call *call) {
+static gs_status read_rows(const gs_linear_mixed *l, const double *effects, double *value,
+                           gs_call *call) {
     gs_mixed_problem *p = l->problem;
     GS_TRY(gs_fixed_predictor(&p->fixed, l->change, p->rows.fixed, call));
-    return gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, effects, .total = value}, call);
+    return gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, effects, .total = value},
+                             call);
 }
 
 /* Finds the mode and the coefficients, and minus half the penalised deviance. */
@@ -27,14 +29,17 @@ static gs_status solve(gs_store *scratch, gs_linear_mixed *l, double *value, gs_
     size_t q = p->z.effects, count = p->fixed.count;
     double *gradient = gs_arena_doubles(&scratch->arena, count), *effects;
     GS_TRY(gs_store_array(scratch, q, sizeof(double), (void *)&effects, call));
-    GS_TRY(gs_solve_effects(&p->system, 1, memcpy(p->mode, l->start_scores, q * sizeof(double)), call));
+    GS_TRY(gs_solve_effects(&p->system, 1, memcpy(p->mode, l->start_scores, q * sizeof(double)),
+                            call));
     GS_TRY(gs_apply_blocks(&p->z, lambda, false, 1, p->mode, effects, call));
     GS_TRY(gs_pull_effects(&p->system, effects, gradient, call));
     for (size_t j = 0; j < count; j++)
         l->change[j] = gradient[j] = l->start_gradient[j] - gradient[j];
     gs_cholesky_solve(l->factor, count, l->change);
-    *value = l->start_value + (gs_fast_dot(effects, l->start_scores, q) + gs_dot(gradient, l->change, count)) / 2;
-    GS_TRY(gs_mode_response(&p->system, (gs_host_rows){l->change, count, 1}, 1, true, effects, call));
+    *value = l->start_value +
+             (gs_fast_dot(effects, l->start_scores, q) + gs_dot(gradient, l->change, count)) / 2;
+    GS_TRY(
+        gs_mode_response(&p->system, (gs_host_rows){l->change, count, 1}, 1, true, effects, call));
     gs_add_multiple(p->mode, 1, effects, q);
     if (*value < min_deviance_share * l->start_value)
         return GS_OK;
@@ -53,7 +58,8 @@ static double restriction(const gs_linear_mixed *l) {
     return sum;
 }
 
-static gs_status find_value(gs_store *scratch, gs_linear_mixed *l, const double *point, double *value, gs_call *call) {
+static gs_status find_value(gs_store *scratch, gs_linear_mixed *l, const double *point,
+                            double *value, gs_call *call) {
     gs_mixed_problem *p = l->problem;
     const gs_glm *model = p->input->model;
     size_t count = p->fixed.count;
@@ -63,7 +69,8 @@ static gs_status find_value(gs_store *scratch, gs_linear_mixed *l, const double 
     GS_TRY(gs_eliminate_effects(&p->system, false, &logdet, call));
     if (isnan(logdet))
         return GS_OK;
-    GS_TRY(gs_cholesky(memcpy(l->factor, p->system.schur, count * count * sizeof(double)), count, 0, call));
+    GS_TRY(gs_cholesky(memcpy(l->factor, p->system.schur, count * count * sizeof(double)), count, 0,
+                       call));
     for (size_t j = 0; j < count; j++)
         if (gs_is_dropped(l->factor, count, j))
             return GS_OK;
@@ -82,9 +89,10 @@ static gs_status evaluate(void *context, const double *point, double *value, gs_
     GS_RETURN_WITH_SCRATCH(l->problem->store.device, find_value, l, point, value, call);
 }
 
-/* The coefficients' covariance is R R' for an upper triangle R. Its sparse columns seed the selected
- * inverse. Each dense one moves the mode, and so takes a square from the traces. */
-static gs_status find_restricted_traces(gs_store *scratch, const gs_linear_mixed *l, gs_call *call) {
+/* The coefficients' covariance is R R' for an upper triangle R. Its sparse columns seed the
+ * selected inverse. Each dense one moves the mode, and so takes a square from the traces. */
+static gs_status find_restricted_traces(gs_store *scratch, const gs_linear_mixed *l,
+                                        gs_call *call) {
     gs_mixed_problem *p = l->problem;
     size_t count = p->fixed.count, sparse = p->fixed.sparse, dense = p->fixed.dense;
     double *squares = gs_arena_doubles(&scratch->arena, p->z.squares), *root, *responses;
@@ -93,18 +101,21 @@ static gs_status find_restricted_traces(gs_store *scratch, const gs_linear_mixed
     GS_TRY(gs_store_array(scratch, p->z.effects * dense, sizeof(double), (void *)&responses, call));
     GS_TRY(gs_inverse_root(root, l->factor, count, call));
     gs_host_rows corner = {root, sparse, count};
-    GS_TRY(gs_add_large_product((gs_host_product){corner, corner, sparse, 1, seed, sparse, true}, call));
+    GS_TRY(gs_add_large_product((gs_host_product){corner, corner, sparse, 1, seed, sparse, true},
+                                call));
     gs_mirror_lower(seed, sparse);
     GS_TRY(gs_invert_effects(&p->system, sparse ? seed : NULL, call));
     GS_TRY(gs_find_traces(&p->system, true, p->moments.traces, call));
-    GS_TRY(gs_mode_response(&p->system, (gs_host_rows){root + sparse, count, count}, dense, true, responses, call));
+    GS_TRY(gs_mode_response(&p->system, (gs_host_rows){root + sparse, count, count}, dense, true,
+                            responses, call));
     GS_TRY(gs_apply_blocks(&p->z, p->covariance.inverse, true, dense, responses, responses, call));
     GS_TRY(gs_sum_level_squares(&p->z, dense, responses, squares, call));
     gs_add_multiple(p->moments.traces, -1, squares, p->z.squares);
     return GS_OK;
 }
 
-static gs_status find_gradient(gs_store *scratch, const gs_linear_mixed *l, double *gradient, gs_call *call) {
+static gs_status find_gradient(gs_store *scratch, const gs_linear_mixed *l, double *gradient,
+                               gs_call *call) {
     gs_mixed_problem *p = l->problem;
     double *slopes = gs_arena_doubles(&scratch->arena, p->z.squares);
     GS_TRY(gs_arena_check(&scratch->arena, call));
@@ -134,17 +145,18 @@ static gs_status check_traces(const gs_mixed_problem *p, gs_call *call) {
             size_t at = c->blocks[b].corner + i * (group->size + 1);
             double variance = c->lambda[at] * c->lambda[at] + c->cones[b].unit;
             if (!(p->moments.traces[at] * variance > min_trace))
-                return GS_FAIL(call, GS_ERROR_VALUE,
-                               "the variance of (%.300s | %.300s) cannot be estimated, because the fixed "
-                               "effects already fit each of its levels",
-                               group->input->column_names[c->blocks[b].column + i], group->input->name);
+                return GS_FAIL(
+                    call, GS_ERROR_VALUE,
+                    "the variance of (%.300s | %.300s) cannot be estimated, because the fixed "
+                    "effects already fit each of its levels",
+                    group->input->column_names[c->blocks[b].column + i], group->input->name);
         }
     return GS_OK;
 }
 
 /* Profiling sigma takes away the information that it shares with the covariance. */
-static gs_status approximate(void *context, const double *point, const double *gradient, bool has_moved_far,
-                             double *matrix, gs_call *call) {
+static gs_status approximate(void *context, const double *point, const double *gradient,
+                             bool has_moved_far, double *matrix, gs_call *call) {
     (void)point, (void)gradient, (void)has_moved_far;
     const gs_linear_mixed *l = context;
     gs_mixed_problem *p = l->problem;
@@ -185,7 +197,8 @@ static gs_status sum_rows(gs_linear_mixed *l, gs_call *call) {
     GS_TRY(gs_sum_by_effect(&p->z, rows->scores, gs_ones, l->start_scores, call));
     GS_TRY(gs_project_fixed(&p->fixed, rows->scores, l->start_gradient, call));
     GS_TRY(gs_cross_groups(&p->z, rows->working, p->system.cross, call));
-    gs_start_covariance(&p->covariance, total_weight, p->input->model->summary.observations / total_weight, p->search.at.point);
+    gs_start_covariance(&p->covariance, total_weight,
+                        p->input->model->summary.observations / total_weight, p->search.at.point);
     return gs_cross_fixed(&p->system, rows->working, call);
 }
 
@@ -202,13 +215,18 @@ gs_status gs_start_linear(gs_linear_mixed *linear, gs_mixed_problem *problem, gs
     GS_TRY(gs_problem_array(p, count * count, &l->factor, call));
     GS_TRY(gs_problem_array(p, gs_size_product(slots, count * count), &l->schur_slopes, call));
     GS_TRY(sum_rows(l, call));
-    p->target = (gs_cone_target){p->target.space, 0, 1e-12 * summary->observations, l, evaluate, differentiate, approximate, observe};
+    p->target = (gs_cone_target){
+        p->target.space, 0,      1e-12 * summary->observations, l, evaluate, differentiate,
+        approximate,     observe};
 
     double scale = summary->mean_y * summary->mean_y + summary->sd_y * summary->sd_y;
-    if (!(-l->start_value > 1e-29 * scale * summary->total_weight) || summary->observations <= (double)count)
-        return GS_FAIL(call, GS_ERROR_VALUE, "the fixed effects fit y exactly, so no variance is left to estimate");
+    if (!(-l->start_value > 1e-29 * scale * summary->total_weight) ||
+        summary->observations <= (double)count)
+        return GS_FAIL(call, GS_ERROR_VALUE,
+                       "the fixed effects fit y exactly, so no variance is left to estimate");
     GS_TRY(evaluate(l, p->search.at.point, &p->search.at.value, call));
     if (!isfinite(p->search.at.value))
-        return GS_FAIL(call, GS_ERROR_LINALG, "the mixed model's equations are singular to rounding error");
+        return GS_FAIL(call, GS_ERROR_LINALG,
+                       "the mixed model's equations are singular to rounding error");
     return GS_OK;
 }

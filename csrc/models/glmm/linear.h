@@ -1,6 +1,6 @@
-/* The likelihood of a linear mixed model, restricted or not. The coefficients and sigma are profiled
- * out, so a point has only the effects' covariance, relative to the residual variance. After one
- * pass over the rows, an evaluation needs only their sums. */
+/* The likelihood of a linear mixed model, restricted or not. The coefficients and sigma are
+ * profiled out, so a point has only the effects' covariance, relative to the residual variance.
+ * After one pass over the rows, an evaluation needs only their sums. */
 #ifndef GS_MODELS_GLMM_LINEAR_H
 #define GS_MODELS_GLMM_LINEAR_H
 
@@ -8,9 +8,11 @@
 
 typedef struct {
     gs_mixed_problem *problem;
-    double residual_df; /* the observations, less the coefficients if the likelihood is restricted */
+    double
+        residual_df; /* the observations, less the coefficients if the likelihood is restricted */
 
-    /* At the start: minus half the deviance, and its derivatives by the effects and coefficients. */
+    /* At the start: minus half the deviance, and its derivatives by the effects and coefficients.
+     */
     double start_value, *start_scores, *start_gradient;
 
     /* At the last evaluation. The precision multiplies the scaled weights. */

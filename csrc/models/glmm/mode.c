@@ -11,19 +11,21 @@
 
 enum { MAX_STEPS = 300, MAX_HALVINGS = 50, MAX_BLOCKED_STEPS = 12, TASK_LEVELS = 4096 };
 
-/* Steps are measured in conditional standard deviations, as a root mean square over the effects. The
- * tolerance is tight because the outer Hessian takes differences. */
+/* Steps are measured in conditional standard deviations, as a root mean square over the effects.
+ * The tolerance is tight because the outer Hessian takes differences. */
 static const double tolerance = 2e-10, max_rounding = 1e-5;
 static const double max_reused_step = 0.3, max_reused_rate = 0.2, max_reused_drift = 0.1;
 
 gs_status gs_mode_search_init(gs_mode_search *search, gs_mixed_problem *problem, gs_call *call) {
     gs_mode_search *s = search;
     gs_factor_cost cost = gs_system_cost(&problem->system);
-    *s = (gs_mode_search){problem, cost.factor_work > 20 * (cost.solve_work + (double)problem->z.rows)};
+    *s = (gs_mode_search){problem,
+                          cost.factor_work > 20 * (cost.solve_work + (double)problem->z.rows)};
     s->factored_lambda = gs_arena_doubles(&problem->store.arena, problem->z.squares);
     s->factored_vectors = gs_arena_doubles(&problem->store.arena, problem->z.squares);
     s->rotation = gs_arena_doubles(&problem->store.arena, problem->z.squares);
-    double **vectors[] = {&s->effects, &s->scores, &s->step, &s->residual, &s->trial, &s->last_effects};
+    double **vectors[] = {&s->effects,  &s->scores, &s->step,
+                          &s->residual, &s->trial,  &s->last_effects};
     for (size_t k = 0; k < GS_COUNT(vectors); k++)
         GS_TRY(gs_problem_array(problem, problem->z.effects, vectors[k], call));
     memset(s->last_effects, 0, problem->z.effects * sizeof(double));
@@ -54,10 +56,13 @@ static void solve_small(double *a, size_t n, double *x) {
 static void predict_levels(void *context, size_t task, size_t worker) {
     const prediction *t = context;
     const gs_mixed_problem *p = t->search->problem;
-    size_t n = t->group->size, first = task * TASK_LEVELS, end = gs_min(first + TASK_LEVELS, t->group->levels);
+    size_t n = t->group->size, first = task * TASK_LEVELS,
+           end = gs_min(first + TASK_LEVELS, t->group->levels);
     const double *lambda = p->covariance.transposed + t->group->square;
-    const double *u = t->search->effects + t->group->first, *r = t->search->scores + t->group->first;
-    double *z = p->mode + t->group->first, *h = t->scratch + worker * (2 * n + 1) * n, *half = h + n * n, *pull = half + n * n;
+    const double *u = t->search->effects + t->group->first,
+                 *r = t->search->scores + t->group->first;
+    double *z = p->mode + t->group->first, *h = t->scratch + worker * (2 * n + 1) * n,
+           *half = h + n * n, *pull = half + n * n;
     for (size_t j = first; n == 1 && j < end; j++)
         z[j] = *lambda * (r[j] + t->cross[j] * u[j]) / (1 + *lambda * *lambda * t->cross[j]);
     for (size_t at = first * n; n > 1 && at < end * n; at += n) {
@@ -82,7 +87,8 @@ static gs_status predict_mode(gs_store *scratch, const gs_mode_search *s, gs_cal
     for (size_t g = 0; g < p->z.group_count; g++) {
         const gs_group *group = &p->z.groups[g];
         prediction t = {s, group, p->system.cross + gs_diagonal_list(&p->z, g)->first,
-                        gs_arena_doubles(&scratch->arena, gs_thread_count() * (2 * group->size + 1) * group->size)};
+                        gs_arena_doubles(&scratch->arena,
+                                         gs_thread_count() * (2 * group->size + 1) * group->size)};
         GS_TRY(gs_arena_check(&scratch->arena, call));
         GS_TRY(gs_parallel(gs_divide_up(group->levels, TASK_LEVELS), predict_levels, &t, call));
     }
@@ -93,7 +99,8 @@ static gs_status evaluate(const gs_mode_search *s, const double *z, double *valu
     const gs_mixed_problem *p = s->problem;
     double square;
     GS_TRY(gs_apply_blocks(&p->z, p->covariance.lambda, false, 1, z, s->effects, call));
-    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, s->effects, .total = value}, call));
+    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, s->effects, .total = value},
+                             call));
     GS_TRY(gs_long_dot(z, z, p->z.effects, &square, call));
     *value = isnan(*value - square) ? -INFINITY : *value - square / 2;
     return GS_OK;
@@ -125,7 +132,8 @@ static double find_drift(const gs_mode_search *s, double *turned) {
     for (size_t b = 0; b < c->count; b++)
         for (size_t j = 0, step = c->blocks[b].group->size; j < c->cones[b].size; j++) {
             double change = 0, scale = c->cones[b].unit;
-            for (size_t i = 0, at = c->blocks[b].corner + j; i < c->cones[b].size; i++, at += step) {
+            for (size_t i = 0, at = c->blocks[b].corner + j; i < c->cones[b].size;
+                 i++, at += step) {
                 change += (turned[at] - c->lambda[at]) * (turned[at] - c->lambda[at]);
                 scale += c->lambda[at] * c->lambda[at];
             }
@@ -144,7 +152,8 @@ static gs_status refactor(gs_mode_search *s, bool *is_observed, gs_call *call) {
     *is_observed = !isnan(s->logdet);
     if (*is_observed)
         return GS_OK;
-    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, s->effects, .uses_expected = true}, call));
+    GS_TRY(gs_run_mixed_pass(
+        &p->rows, &(gs_mixed_pass){GS_VALUE_PASS, s->effects, .uses_expected = true}, call));
     GS_TRY(gs_cross_groups(&p->z, p->rows.working, p->system.cross, call));
     return gs_factor_effects(&p->system, &s->logdet, call);
 }
@@ -157,7 +166,8 @@ static gs_status find_residual(const gs_mode_search *s, gs_call *call) {
 }
 
 /* `length` is the root mean square of the step. */
-static gs_status find_step(const gs_mode_search *s, bool is_rotated, double *length, gs_call *call) {
+static gs_status find_step(const gs_mode_search *s, bool is_rotated, double *length,
+                           gs_call *call) {
     const gs_mixed_problem *p = s->problem;
     if (is_rotated)
         GS_TRY(gs_apply_blocks(&p->z, s->rotation, false, 1, s->residual, s->step, call));
@@ -173,15 +183,18 @@ static gs_status find_step(const gs_mode_search *s, bool is_rotated, double *len
 
 /* `fraction` is 0 if no share of the step gains. `is_blocked` tells that the whole step was not
  * possible. */
-static gs_status take_step(gs_mode_search *s, double length, double *fraction, bool *is_blocked, gs_call *call) {
+static gs_status take_step(gs_mode_search *s, double length, double *fraction, bool *is_blocked,
+                           gs_call *call) {
     gs_mixed_problem *p = s->problem;
-    double slope = length * length * (double)p->z.effects, noise = 1e-11 * (fabs(s->value) + 1), value;
+    double slope = length * length * (double)p->z.effects, noise = 1e-11 * (fabs(s->value) + 1),
+           value;
     *fraction = 1;
     for (int round = 0; round < MAX_HALVINGS; round++) {
         GS_TRY(gs_long_sum(p->mode, *fraction, s->step, p->z.effects, s->trial, call));
         GS_TRY(evaluate(s, s->trial, &value, call));
         *is_blocked = round ? *is_blocked : !isfinite(value);
-        if (value - s->value >= 0.01 * *fraction * slope - noise || (isfinite(value) && length < max_rounding)) {
+        if (value - s->value >= 0.01 * *fraction * slope - noise ||
+            (isfinite(value) && length < max_rounding)) {
             double *previous = p->mode;
             p->mode = s->trial;
             s->trial = previous;
@@ -210,7 +223,8 @@ static gs_status iterate(gs_mode_search *s, double drift, gs_call *call) {
         bool is_observed = false, is_blocked;
         if (reuses)
             GS_TRY(find_step(s, is_rotated, &length, call));
-        if (!reuses || length <= tolerance || !(length < fmin(max_reused_step, max_reused_rate * previous))) {
+        if (!reuses || length <= tolerance ||
+            !(length < fmin(max_reused_step, max_reused_rate * previous))) {
             GS_TRY(refactor(s, &is_observed, call));
             if (isnan(s->logdet))
                 return GS_OK;

@@ -24,8 +24,8 @@ typedef struct {
 
 gs_status gs_mode_search_init(gs_mode_search *search, gs_mixed_problem *problem, gs_call *call);
 
-/* Finds the mode for the problem's covariance and its rows' fixed part, and factors H there with the
- * observed weights. If there is none, `has_mode` is false. */
+/* Finds the mode for the problem's covariance and its rows' fixed part, and factors H there with
+ * the observed weights. If there is none, `has_mode` is false. */
 gs_status gs_find_mode(gs_mode_search *search, gs_call *call);
 
 #endif

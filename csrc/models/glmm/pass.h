@@ -45,7 +45,8 @@ static inline gs_status gs_sum_all_rows(const gs_grouping *z, gs_buffer values, 
 
 /* The CPU's loop, over the rows from `first` up to `end`. It returns the sum of their values. */
 typedef struct {
-    double (*run)(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed_job job, size_t first, size_t end);
+    double (*run)(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed_job job,
+                  size_t first, size_t end);
 } gs_mixed_loops;
 
 #endif

@@ -1,6 +1,6 @@
 /* The CPU's loop for pass.h, compiled for each instruction set. It takes a tile's worth of rows at
- * a time, so that it can use the vectorised row functions of passes/terms.h. Mixed models are always
- * in double, so the other variants are empty. */
+ * a time, so that it can use the vectorised row functions of passes/terms.h. Mixed models are
+ * always in double, so the other variants are empty. */
 #include <string.h>
 
 #include "models/glm/passes/terms.h"
@@ -39,25 +39,37 @@ GS_INLINE void add_effects(tile *t, gs_mixed_job job, gs_grouped_rows z, const r
 }
 
 GS_INLINE gs_row row_at(gs_mixed_job job, const gs_tile_terms *terms, size_t i) {
-    gs_row row = {terms->value[i], terms->score[i], terms->weight[i], terms->expected[i], terms->aux_score[i],
-                  terms->cross_weight[i], 0, terms->weight_d1[i], terms->weight_by_aux[i]};
+    gs_row row = {terms->value[i],
+                  terms->score[i],
+                  terms->weight[i],
+                  terms->expected[i],
+                  terms->aux_score[i],
+                  terms->cross_weight[i],
+                  0,
+                  terms->weight_d1[i],
+                  terms->weight_by_aux[i]};
     return gs_with_dispersion(job, row);
 }
 
 GS_INLINE void write_rows(const tile *t, gs_mixed_job job, gs_mixed_results out, real *value_sums) {
     GS_INDEPENDENT
     for (size_t i = 0; i < t->count; i++) {
-        gs_write_row(job, out, t->first + i, row_at(job, &t->terms, i), job.precision * t->weights[i]);
+        gs_write_row(job, out, t->first + i, row_at(job, &t->terms, i),
+                     job.precision * t->weights[i]);
         value_sums[i] += out.values[t->first + i];
     }
 }
 
-static double run(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed_job job, size_t first, size_t end) {
+static double run(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed_job job,
+                  size_t first, size_t end) {
     const gs_grouping *grouping = rows->z;
-    const gs_grouped_rows z = {(uint32_t)grouping->group_count, (uint32_t)grouping->value_count, grouping->places.handle,
-                               grouping->codes.handle, grouping->values.handle, grouping->row_cells.handle};
-    const gs_mixed_results out = {rows->values.handle, rows->scores.handle, rows->working.handle, rows->gradients.handle,
-                                  rows->aux_scores.handle, rows->cross_weights.handle, rows->aux_gradients.handle};
+    const gs_grouped_rows z = {(uint32_t)grouping->group_count, (uint32_t)grouping->value_count,
+                               grouping->places.handle,         grouping->codes.handle,
+                               grouping->values.handle,         grouping->row_cells.handle};
+    const gs_mixed_results out = {rows->values.handle,       rows->scores.handle,
+                                  rows->working.handle,      rows->gradients.handle,
+                                  rows->aux_scores.handle,   rows->cross_weights.handle,
+                                  rows->aux_gradients.handle};
     const gs_terms_loops *loops = &GS_SIMD_SYMBOL(gs_terms_loops);
     bool is_determinant = job.kind == GS_DETERMINANT_PASS;
     tile t = {0};
@@ -78,8 +90,9 @@ static double run(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed
         (is_determinant ? loops->find_third : loops->find)(rows->design, &input, &t.terms);
         write_rows(&t, job, out, value_sums);
         for (size_t i = 0; is_determinant && i < t.count; i++)
-            gs_write_determinant_terms(job, out, t.first + i, row_at(job, &t.terms, i), job.precision * t.weights[i],
-                                       gs_group_form(z, t.first + i, pass->entries, grouping->first_entries.handle));
+            gs_write_determinant_terms(
+                job, out, t.first + i, row_at(job, &t.terms, i), job.precision * t.weights[i],
+                gs_group_form(z, t.first + i, pass->entries, grouping->first_entries.handle));
     }
     double total = 0;
     for (size_t i = 0; i < GS_TILE_ROWS; i++)

@@ -11,7 +11,9 @@ static gs_status evaluate_start(gs_mixed_problem *p, gs_call *call) {
     gs_glm_row_parameters(p->rows.design, p->fixed.standardized, 0, p->rows.row_parameters);
     GS_TRY(gs_fixed_predictor(&p->fixed, NULL, p->rows.fixed, call));
     memset(p->mode, 0, p->z.effects * sizeof *p->mode);
-    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, p->mode, .uses_expected = true, .total = &value}, call));
+    GS_TRY(gs_run_mixed_pass(
+        &p->rows, &(gs_mixed_pass){GS_VALUE_PASS, p->mode, .uses_expected = true, .total = &value},
+        call));
     if (!isfinite(value))
         return GS_FAIL(call, GS_ERROR_VALUE,
                        "the fit without random effects has means at the edge of those that the %s "
@@ -26,12 +28,14 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
     gs_device *device = model->design.device;
     bool is_linear = gs_is_linear_model(model);
     *p = (gs_mixed_problem){input, gs_store_on(device)};
-    gs_grouping_input groups = {device, input->groups, input->group_count, model->design.rows, model->row_data.row_flags};
+    gs_grouping_input groups = {device, input->groups, input->group_count, model->design.rows,
+                                model->row_data.row_flags};
     GS_TRY(gs_grouping_init(&p->z, &groups, call));
     GS_TRY(gs_mixed_rows_init(&p->rows, model, &p->z, !is_linear, call));
     GS_TRY(gs_fixed_init(&p->fixed, model, &p->z, input->start, input->held, call));
     GS_TRY(gs_mixed_aux_init(&p->aux, &p->fixed, input->held, &p->store.arena, call));
-    GS_TRY(gs_covariance_init(&p->covariance, &p->z, is_linear ? 0 : p->fixed.count + p->aux.free, &p->store.arena, call));
+    GS_TRY(gs_covariance_init(&p->covariance, &p->z, is_linear ? 0 : p->fixed.count + p->aux.free,
+                              &p->store.arena, call));
     GS_TRY(gs_effect_moments_new(&p->moments, &p->z, &p->store, call));
     GS_TRY(gs_problem_array(p, p->z.effects, &p->mode, call));
     GS_TRY(evaluate_start(p, call));
@@ -46,7 +50,8 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
     bool has_shape = gs_has_aux_in_deviance(model->design.family);
     c->cones[c->count] = (gs_cone){1, c->first + c->packed_size};
     p->aux.cone = has_shape ? &c->cones[c->count] : NULL;
-    p->target.space = (gs_cone_space){c->first + c->packed_size + has_shape, c->first, c->count + has_shape, c->cones};
+    p->target.space = (gs_cone_space){c->first + c->packed_size + has_shape, c->first,
+                                      c->count + has_shape, c->cones};
     p->search = gs_cone_search_new(&p->target.space, &p->store.arena);
     return gs_arena_check(&p->store.arena, call);
 }

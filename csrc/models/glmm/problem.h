@@ -56,7 +56,8 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
 void gs_problem_release(gs_mixed_problem *problem);
 
 /* Allocates a long array on the host, which is not zeroed. */
-static inline gs_status gs_problem_array(gs_mixed_problem *problem, size_t count, double **values, gs_call *call) {
+static inline gs_status gs_problem_array(gs_mixed_problem *problem, size_t count, double **values,
+                                         gs_call *call) {
     return gs_store_array(&problem->store, count, sizeof(double), (void *)values, call);
 }
 

@@ -29,11 +29,13 @@ static gs_status find_rule(gs_quadrature *q, gs_arena *arena, gs_call *call) {
     return GS_OK;
 }
 
-gs_status gs_quadrature_init(gs_quadrature *quadrature, const gs_mode_search *search, gs_call *call) {
+gs_status gs_quadrature_init(gs_quadrature *quadrature, const gs_mode_search *search,
+                             gs_call *call) {
     gs_quadrature *q = quadrature;
     gs_mixed_problem *p = search->problem;
     *q = (gs_quadrature){search, p->input->quadrature_points};
-    double **vectors[] = {&q->log_integrals, &q->by_centre, &q->by_scale, &q->effects, &q->values, &q->scores};
+    double **vectors[] = {&q->log_integrals, &q->by_centre, &q->by_scale,
+                          &q->effects,       &q->values,    &q->scores};
     for (size_t k = 0; k < GS_COUNT(vectors); k++)
         GS_TRY(gs_problem_array(p, p->z.effects, vectors[k], call));
     return find_rule(q, &p->store.arena, call);
@@ -66,12 +68,14 @@ static gs_status evaluate_node(const gs_quadrature *q, size_t node, node_task *t
     *t = (node_task){q, p->mode, p->system.cross, p->covariance.lambda[0], node};
     GS_TRY(gs_for_ranges(p->z.effects, 4, place_range, t, call));
     GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, q->effects}, call));
-    return gs_sum_cells(p->z.cells, &(gs_cell_job){p->rows.values, gs_ones, gs_ones}, q->values, call);
+    return gs_sum_cells(p->z.cells, &(gs_cell_job){p->rows.values, gs_ones, gs_ones}, q->values,
+                        call);
 }
 
 /* A node at which a mean is not possible adds nothing. */
 static double log_term(const node_task *t, size_t level) {
-    double z = position_of(t, level), term = t->q->values[level] - z * z / 2 + t->q->log_weights[t->node];
+    double z = position_of(t, level),
+           term = t->q->values[level] - z * z / 2 + t->q->log_weights[t->node];
     return isnan(term) ? -INFINITY : term;
 }
 
@@ -89,7 +93,8 @@ gs_status gs_integrate_levels(const gs_quadrature *quadrature, double *value, gs
     for (size_t node = 0; node < quadrature->count; node++) {
         node_task t;
         GS_TRY(evaluate_node(quadrature, node, &t, call));
-        GS_TRY(gs_sum_ranges(quadrature->search->problem->z.effects, 16, integrate_range, &t, 1, value, call));
+        GS_TRY(gs_sum_ranges(quadrature->search->problem->z.effects, 16, integrate_range, &t, 1,
+                             value, call));
     }
     return GS_OK;
 }
@@ -103,7 +108,8 @@ static void average_range(const void *context, size_t first, size_t end, double 
         double z = position_of(t, j), score = gs_times(probability, q->scores[j]);
         double slope = t->lambda * score - probability * z;
         q->by_centre[j] = (t->node ? q->by_centre[j] : 0) + slope;
-        q->by_scale[j] = (t->node ? q->by_scale[j] : 1) + slope * scale_of(t, j) * q->nodes[t->node];
+        q->by_scale[j] =
+            (t->node ? q->by_scale[j] : 1) + slope * scale_of(t, j) * q->nodes[t->node];
         *sums += (score * z - slope * t->mode[j] / t->lambda) / t->lambda;
     }
 }
@@ -117,7 +123,9 @@ gs_status gs_average_levels(const gs_quadrature *quadrature, double *square, gs_
         GS_TRY(evaluate_node(quadrature, node, &t, call));
         GS_TRY(gs_sum_by_effect(&p->z, p->rows.scores, gs_ones, quadrature->scores, call));
         GS_TRY(gs_sum_ranges(p->z.effects, 16, average_range, &t, 1, &share, call));
-        GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_AVERAGE_PASS, quadrature->values, .has_averages = node > 0}, call));
+        GS_TRY(gs_run_mixed_pass(
+            &p->rows,
+            &(gs_mixed_pass){GS_AVERAGE_PASS, quadrature->values, .has_averages = node > 0}, call));
         *square += share;
     }
     return GS_OK;

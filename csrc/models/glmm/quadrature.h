@@ -20,7 +20,8 @@ typedef struct {
     double *effects, *values, *scores; /* scratch */
 } gs_quadrature;
 
-gs_status gs_quadrature_init(gs_quadrature *quadrature, const gs_mode_search *search, gs_call *call);
+gs_status gs_quadrature_init(gs_quadrature *quadrature, const gs_mode_search *search,
+                             gs_call *call);
 
 /* After gs_find_mode: computes what stands in for the search's `value`. */
 gs_status gs_integrate_levels(const gs_quadrature *quadrature, double *value, gs_call *call);

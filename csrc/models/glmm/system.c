@@ -16,9 +16,13 @@ static gs_status allocate(gs_mixed_system *s, size_t count, double **values, gs_
     return gs_store_array(&s->store, count, sizeof(double), (void *)values, call);
 }
 
-static gs_status analyse(const gs_mixed_system *s, gs_pattern pattern, gs_orderer orderer, gs_factorisation *f, gs_call *call) {
+static gs_status analyse(const gs_mixed_system *s, gs_pattern pattern, gs_orderer orderer,
+                         gs_effect_factor *f, gs_call *call) {
     const gs_group *leading = s->z->groups;
-    GS_TRY(gs_analyse(&f->symbolic, &(gs_analysis_input){s->store.device, pattern, leading->levels, leading->size, orderer}, call));
+    GS_TRY(gs_analyse(
+        &f->symbolic,
+        &(gs_analysis_input){s->store.device, pattern, leading->levels, leading->size, orderer},
+        call));
     return gs_numeric_new(&f->numeric, f->symbolic, call);
 }
 
@@ -26,7 +30,8 @@ gs_status gs_system_init(gs_mixed_system *system, const gs_system_input *input, 
     gs_mixed_system *s = system;
     const gs_fixed *fixed = input->fixed;
     const gs_grouping *z = fixed->z;
-    *s = (gs_mixed_system){z, fixed, input->covariance, gs_store_on(z->store.device), .gram = input->gram};
+    *s = (gs_mixed_system){z, fixed, input->covariance, gs_store_on(z->store.device),
+                           .gram = input->gram};
     GS_TRY(gs_border_init(&s->border, fixed, call));
     size_t entries = z->entries + s->border.entries;
     uint32_t *rows, *columns;
@@ -38,7 +43,8 @@ gs_status gs_system_init(gs_mixed_system *system, const gs_system_input *input, 
     if (fixed->sparse)
         GS_TRY(analyse(s, s->pattern, input->orderer, &s->bordered, call));
     if (!fixed->sparse || input->factors_alone)
-        GS_TRY(analyse(s, (gs_pattern){z->effects, 0, z->entries, rows, columns}, input->orderer, &s->plain, call));
+        GS_TRY(analyse(s, (gs_pattern){z->effects, 0, z->entries, rows, columns}, input->orderer,
+                       &s->plain, call));
     GS_TRY(allocate(s, entries, &s->cross, call));
     GS_TRY(allocate(s, entries, &s->work, call));
     GS_TRY(allocate(s, entries, &s->inverse, call));
@@ -62,7 +68,8 @@ gs_factor_cost gs_system_cost(const gs_mixed_system *system) {
 
 gs_status gs_cross_fixed(gs_mixed_system *system, gs_buffer weights, gs_call *call) {
     if (system->fixed->dense)
-        GS_TRY(gs_sum_by_effect(system->z, weights, gs_dense_columns(system->fixed), system->dense_cross, call));
+        GS_TRY(gs_sum_by_effect(system->z, weights, gs_dense_columns(system->fixed),
+                                system->dense_cross, call));
     return gs_cross_border(&system->border, weights, system->cross, call);
 }
 
@@ -79,13 +86,17 @@ static void add_identity(const void *context, size_t first, size_t end, double *
             t.tiles[(level * t.size + a) * t.size + a] += 1;
 }
 
-gs_status gs_write_precision(const gs_mixed_system *system, bool has_border, double *values, gs_call *call) {
+gs_status gs_write_precision(const gs_mixed_system *system, bool has_border, double *values,
+                             gs_call *call) {
     const gs_grouping *z = system->z;
     GS_TRY(gs_transform_tiles(gs_cross_tiles(system), system->covariance->lambda, values, call));
     for (size_t g = 0; g < z->group_count; g++)
-        GS_TRY(gs_for_ranges(z->groups[g].levels, z->groups[g].size, add_identity,
-                             &(identity_task){z->groups[g].size, values + gs_diagonal_list(z, g)->first}, call));
-    return has_border ? gs_transform_tiles(border_tiles(system), system->covariance->lambda, values, call) : GS_OK;
+        GS_TRY(gs_for_ranges(
+            z->groups[g].levels, z->groups[g].size, add_identity,
+            &(identity_task){z->groups[g].size, values + gs_diagonal_list(z, g)->first}, call));
+    return has_border
+               ? gs_transform_tiles(border_tiles(system), system->covariance->lambda, values, call)
+               : GS_OK;
 }
 
 static gs_status refactor(gs_mixed_system *s, double *border_gram, double *logdet, gs_call *call) {
@@ -108,31 +119,38 @@ gs_status gs_solve_effects(const gs_mixed_system *system, size_t width, double *
 }
 
 /* Computes X'WZ U, with a row for each coefficient. */
-static gs_status pull(const gs_mixed_system *s, size_t width, const double *u, double *result, gs_call *call) {
+static gs_status pull(const gs_mixed_system *s, size_t width, const double *u, double *result,
+                      gs_call *call) {
     size_t q = s->z->effects, sparse = s->fixed->sparse;
-    GS_TRY(gs_cross_tall(s->dense_cross, s->fixed->dense, u, width, q, result + sparse * width, call));
+    GS_TRY(
+        gs_cross_tall(s->dense_cross, s->fixed->dense, u, width, q, result + sparse * width, call));
     memset(result, 0, sparse * width * sizeof *result);
     for (size_t k = 0; k < s->border.list_count; k++)
         GS_TRY(gs_add_lower_product(&s->border.lists[k], s->cross, width, u, result, call));
     return GS_OK;
 }
 
-gs_status gs_pull_effects(const gs_mixed_system *system, const double *u, double *result, gs_call *call) {
+gs_status gs_pull_effects(const gs_mixed_system *system, const double *u, double *result,
+                          gs_call *call) {
     return pull(system, 1, u, result, call);
 }
 
-static gs_status eliminate(gs_store *scratch, gs_mixed_system *s, bool is_factored, double *logdet, gs_call *call) {
-    size_t p = s->fixed->count, sparse = s->fixed->sparse, dense = s->fixed->dense, q = s->z->effects;
+static gs_status eliminate(gs_store *scratch, gs_mixed_system *s, bool is_factored, double *logdet,
+                           gs_call *call) {
+    size_t p = s->fixed->count, sparse = s->fixed->sparse, dense = s->fixed->dense,
+           q = s->z->effects;
     double *border_gram = NULL, *effects, *pulled = gs_arena_doubles(&scratch->arena, p * dense);
     GS_TRY(gs_store_array(scratch, q * dense, sizeof(double), (void *)&effects, call));
     if (sparse)
-        GS_TRY(gs_store_array(scratch, sparse * sparse, sizeof(double), (void *)&border_gram, call));
+        GS_TRY(
+            gs_store_array(scratch, sparse * sparse, sizeof(double), (void *)&border_gram, call));
     *logdet = 0;
     if (sparse || !is_factored)
         GS_TRY(refactor(s, border_gram, logdet, call));
     if (isnan(*logdet))
         return GS_OK;
-    GS_TRY(gs_apply_blocks(s->z, s->covariance->lambda, true, dense, s->dense_cross, s->responses, call));
+    GS_TRY(gs_apply_blocks(s->z, s->covariance->lambda, true, dense, s->dense_cross, s->responses,
+                           call));
     if (dense)
         GS_TRY(gs_numeric_solve(s->current, dense, s->responses, call));
     GS_TRY(gs_apply_blocks(s->z, s->covariance->lambda, false, dense, s->responses, effects, call));
@@ -140,22 +158,26 @@ static gs_status eliminate(gs_store *scratch, gs_mixed_system *s, bool is_factor
     for (size_t i = 0; i < p; i++)
         for (size_t j = 0; j <= i; j++)
             s->schur[i * p + j] = s->schur[j * p + i] =
-                s->gram[i * p + j] - (i < sparse ? border_gram[i * sparse + j] : pulled[j * dense + i - sparse]);
+                s->gram[i * p + j] -
+                (i < sparse ? border_gram[i * sparse + j] : pulled[j * dense + i - sparse]);
     return GS_OK;
 }
 
-gs_status gs_eliminate_effects(gs_mixed_system *system, bool is_factored, double *logdet, gs_call *call) {
+gs_status gs_eliminate_effects(gs_mixed_system *system, bool is_factored, double *logdet,
+                               gs_call *call) {
     GS_RETURN_WITH_SCRATCH(system->store.device, eliminate, system, is_factored, logdet, call);
 }
 
-static gs_status respond(gs_store *scratch, const gs_mixed_system *s, gs_host_rows v, size_t width, bool has_dense,
-                         double *response, gs_call *call) {
+static gs_status respond(gs_store *scratch, const gs_mixed_system *s, gs_host_rows v, size_t width,
+                         bool has_dense, double *response, gs_call *call) {
     size_t q = s->z->effects, sparse = s->fixed->sparse, dense = has_dense ? s->fixed->dense : 0;
     double *negated = gs_arena_doubles(&scratch->arena, (sparse + dense) * width), *product;
     GS_TRY(gs_arena_check(&scratch->arena, call));
     for (size_t at = 0; at < (sparse + dense) * width; at++)
         negated[at] = -((const double *)v.data)[at / width * v.step + at % width];
-    GS_TRY(gs_multiply_tall((gs_host_rows){s->responses, q, dense}, (gs_host_rows){negated + sparse * width, dense, width}, width, response, call));
+    GS_TRY(gs_multiply_tall((gs_host_rows){s->responses, q, dense},
+                            (gs_host_rows){negated + sparse * width, dense, width}, width, response,
+                            call));
     if (!sparse)
         return GS_OK;
     GS_TRY(gs_store_array(scratch, q * width, sizeof(double), (void *)&product, call));
@@ -167,18 +189,21 @@ static gs_status respond(gs_store *scratch, const gs_mixed_system *s, gs_host_ro
     return GS_OK;
 }
 
-gs_status gs_mode_response(const gs_mixed_system *system, gs_host_rows v, size_t width, bool has_dense,
-                           double *response, gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(system->store.device, respond, system, v, width, has_dense, response, call);
+gs_status gs_mode_response(const gs_mixed_system *system, gs_host_rows v, size_t width,
+                           bool has_dense, double *response, gs_call *call) {
+    GS_RETURN_WITH_SCRATCH(system->store.device, respond, system, v, width, has_dense, response,
+                           call);
 }
 
-gs_status gs_invert_effects(gs_mixed_system *system, const double *border_covariance, gs_call *call) {
+gs_status gs_invert_effects(gs_mixed_system *system, const double *border_covariance,
+                            gs_call *call) {
     system->is_conditional = !border_covariance;
     return gs_selected_inverse(system->current, border_covariance, system->inverse, call);
 }
 
 /* Z' V^-1 Z Lambda = A Lambda H^-1, in which nothing cancels however large the variances are. */
-static gs_status find_traces(gs_store *scratch, const gs_mixed_system *s, bool has_border, double *traces, gs_call *call) {
+static gs_status find_traces(gs_store *scratch, const gs_mixed_system *s, bool has_border,
+                             double *traces, gs_call *call) {
     double *sums = gs_arena_doubles(&scratch->arena, s->z->squares + 1);
     GS_TRY(gs_arena_check(&scratch->arena, call));
     GS_TRY(gs_add_tile_traces(gs_cross_tiles(s), s->covariance->lambda, s->inverse, sums, call));
@@ -188,6 +213,7 @@ static gs_status find_traces(gs_store *scratch, const gs_mixed_system *s, bool h
     return GS_OK;
 }
 
-gs_status gs_find_traces(const gs_mixed_system *system, bool has_border, double *traces, gs_call *call) {
+gs_status gs_find_traces(const gs_mixed_system *system, bool has_border, double *traces,
+                         gs_call *call) {
     GS_RETURN_WITH_SCRATCH(system->store.device, find_traces, system, has_border, traces, call);
 }

@@ -9,6 +9,7 @@
 #define GS_MODELS_GLMM_SYSTEM_H
 
 #include "design/groups/tiles.h"
+#include "linalg/host/products.h"
 #include "linalg/sparse/cholesky.h"
 #include "models/glmm/border.h"
 #include "models/glmm/covariance.h"
@@ -16,7 +17,7 @@
 typedef struct {
     gs_symbolic *symbolic;
     gs_numeric *numeric;
-} gs_factorisation;
+} gs_effect_factor;
 
 /* A zeroed struct may be released. It must not be moved. */
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
     double *cross, *work, *inverse;
     bool is_conditional; /* `inverse` is that of H alone, for the current factor */
 
-    gs_factorisation plain, bordered; /* either may be absent */
+    gs_effect_factor plain, bordered; /* either may be absent */
     const gs_numeric *current;        /* the one that was factored last, or NULL if that failed */
     size_t factorisations;
 
@@ -44,7 +45,7 @@ typedef struct {
 typedef struct {
     const gs_fixed *fixed;
     const gs_covariance *covariance;
-    double *gram; /* it stays the caller's */
+    double *gram;       /* it stays the caller's */
     bool factors_alone; /* H will also be factored without its border */
     gs_orderer orderer;
 } gs_system_input;
@@ -64,31 +65,36 @@ static inline gs_tiles gs_cross_tiles(const gs_mixed_system *system) {
 gs_status gs_cross_fixed(gs_mixed_system *system, gs_buffer weights, gs_call *call);
 
 /* Writes the entries of H, and with `has_border` those of the border. */
-gs_status gs_write_precision(const gs_mixed_system *system, bool has_border, double *values, gs_call *call);
+gs_status gs_write_precision(const gs_mixed_system *system, bool has_border, double *values,
+                             gs_call *call);
 
 /* Factors H, from `cross`. `logdet` is NaN if it is not positive definite. */
 gs_status gs_factor_effects(gs_mixed_system *system, double *logdet, gs_call *call);
 
 /* Does the same, and computes `schur` too, from the results of gs_cross_fixed and from `gram`. With
  * `is_factored`, H may be left as it is, and then `logdet` is 0. */
-gs_status gs_eliminate_effects(gs_mixed_system *system, bool is_factored, double *logdet, gs_call *call);
+gs_status gs_eliminate_effects(gs_mixed_system *system, bool is_factored, double *logdet,
+                               gs_call *call);
 
 /* Replaces x by H^-1 Lambda' x. */
 gs_status gs_solve_effects(const gs_mixed_system *system, size_t width, double *x, gs_call *call);
 
 /* Computes X'WZ u. */
-gs_status gs_pull_effects(const gs_mixed_system *system, const double *u, double *result, gs_call *call);
+gs_status gs_pull_effects(const gs_mixed_system *system, const double *u, double *result,
+                          gs_call *call);
 
-/* Computes -H^-1 B V, the mode's response to changes V of the coefficients. Without `has_dense`, the
- * dense rows of V are taken as 0, and gs_eliminate_effects is not needed first. */
-gs_status gs_mode_response(const gs_mixed_system *system, gs_host_rows v, size_t width, bool has_dense,
-                           double *response, gs_call *call);
+/* Computes -H^-1 B V, the mode's response to changes V of the coefficients. Without `has_dense`,
+ * the dense rows of V are taken as 0, and gs_eliminate_effects is not needed first. */
+gs_status gs_mode_response(const gs_mixed_system *system, gs_host_rows v, size_t width,
+                           bool has_dense, double *response, gs_call *call);
 
 /* Computes `inverse`. `border_covariance` may be NULL. */
-gs_status gs_invert_effects(gs_mixed_system *system, const double *border_covariance, gs_call *call);
+gs_status gs_invert_effects(gs_mixed_system *system, const double *border_covariance,
+                            gs_call *call);
 
 /* From `inverse`, sums the diagonal tiles of Z' V^-1 Z over each group's levels, where V is the
  * rows' marginal covariance. That is the derivative of log |H| by the effects' covariance. */
-gs_status gs_find_traces(const gs_mixed_system *system, bool has_border, double *traces, gs_call *call);
+gs_status gs_find_traces(const gs_mixed_system *system, bool has_border, double *traces,
+                         gs_call *call);
 
 #endif
