@@ -1,10 +1,11 @@
-"""Refusing random effects whose variances the data cannot determine, whatever the outcomes are."""
+"""Finding, before any fit, the random effects whose variances the data cannot determine."""
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpustat._base.names import quote
 from gpustat._base.warnings import DataWarning, warn
@@ -15,7 +16,7 @@ from gpustat._glm.types import BoolArray
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._input import arrays
 
-_FIRST_ROWS = 4096  # most pairs of factors are told apart by so many
+_FIRST_ROWS = 1 << 14  # in most tables, so many rows show that a value varies within a level
 
 
 class Sample(NamedTuple):
@@ -24,23 +25,26 @@ class Sample(NamedTuple):
     family: Family
     rows: int  # the active ones
     observations: float  # the sum of their frequency weights
-    has_single_trials: bool  # each row is one label, or one success or failure
+    active: BoolArray | slice  # selects those rows
+    # The outcome, if the right linear predictor would leave a row no noise: a label, a single trial,
+    # or a value whose dispersion is free.
+    exact_y: NDArray[Any] | None
 
     @classmethod
     def of(cls, data: Data, is_inactive: BoolArray) -> Self:
         """Count the active rows. Raises ValueError if there are none."""
         family, row_data = data.family, data.row_data
-        rows = data.rows.count
-        if arrays.marks_any(is_inactive):
-            rows -= int(np.count_nonzero(is_inactive))
-        if not rows:
+        active = ~is_inactive if arrays.marks_any(is_inactive) else slice(None)
+        if not (rows := len(is_inactive[active])):
             raise ValueError("no rows are left to fit: each has a weight of 0 or no trials")
         observations = float(rows)
         if "freq_weights" in row_data:  # the core refuses invalid ones later
-            total = row_data["freq_weights"].sum(dtype=np.float64, where=~is_inactive)
+            total = row_data["freq_weights"][active].sum(dtype=np.float64)
             observations = max(observations, float(total))
         is_binary = family.takes_trials and not (row_data.get("trials", np.ones(1)) > 1).any()
-        return cls(family, rows, observations, is_binary or family.has_cutpoints)
+        has_free_noise = family.has_dispersion and not row_data.keys() & {"offset", "exposure"}
+        can_be_exact = is_binary or family.has_cutpoints or has_free_noise
+        return cls(family, rows, observations, active, row_data["y"] if can_be_exact else None)
 
 
 def check_size(group: Group, sample: Sample) -> None:
@@ -67,31 +71,39 @@ def check_size(group: Group, sample: Sample) -> None:
                 f"cannot be {f'told apart from {noise}' if family.has_dispersion else 'estimated'}"
                 "; use fewer columns, or make them independent with ||"
             )
-    if count >= sample.rows and sample.has_single_trials:
+
+
+def _determines(codes: Codes, values: NDArray[Any], level_count: int) -> bool:
+    """Say whether the rows that share a level share their value."""
+    value_of = np.empty(level_count, values.dtype)
+    for end in (_FIRST_ROWS, None):
+        value_of[codes[:end]] = values[:end]
+        if not np.array_equal(value_of[codes[:end]], values[:end]):
+            return False
+    return True
+
+
+def warn_if_outcome_is_constant(group: Group, codes: Codes, sample: Sample) -> None:
+    """Warn if the group's intercepts alone can fit every row perfectly."""
+    if sample.exact_y is None or "Intercept" not in group.column_names:
+        return
+    y = sample.exact_y[sample.active]
+    if _determines(codes[sample.active], y, len(group.levels)) and (y != y[0]).any():
         warn(
-            f"the grouping factor {group.name} has a level for each of the {sample.rows:,} rows. A "
-            f"single {family.name} outcome says almost nothing about its level's effect, so the "
-            f"variance of {term} will mean nothing",
+            f"the outcome never varies within a level of {group.name}, so the random intercepts "
+            "can fit every row perfectly, and their variance will mean nothing. Fit a GLM with one "
+            "row for each level instead",
             DataWarning,
         )
 
 
-def _determines(first: Codes, second: Codes, level_count: int) -> bool:
-    """Say whether the rows that share a level of the first factor share one of the second."""
-    level_of = np.empty(level_count, second.dtype)
-    level_of[first] = second
-    return np.array_equal(level_of[first], second)
-
-
-def check_distinct(groups: Sequence[tuple[Group, GroupRows]], is_inactive: BoolArray) -> None:
+def check_distinct(groups: Sequence[tuple[Group, GroupRows]], sample: Sample) -> None:
     """Refuse two groups that divide the rows in the same way and have a column in common."""
-    active = ~is_inactive if arrays.marks_any(is_inactive) else slice(None)
     for (first, first_rows), (second, second_rows) in itertools.combinations(groups, 2):
         shared = [name for name in first.column_names if name in second.column_names]
         if not shared or (count := len(first.levels)) != len(second.levels):
             continue
-        left, right = first_rows.codes[active], second_rows.codes[active]
-        if all(_determines(left[:end], right[:end], count) for end in (_FIRST_ROWS, None)):
+        if _determines(first_rows.codes[sample.active], second_rows.codes[sample.active], count):
             raise ValueError(
                 f"the grouping factors {first.name} and {second.name} divide the rows into the "
                 f"same {count:,} levels, so their variances of {quote(shared)} cannot be told "

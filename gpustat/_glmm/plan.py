@@ -134,6 +134,7 @@ class _GroupReader:
                 "bar term has an intercept unless you remove it, as in (1 | g) + (0 + x | g)"
             )
         identification.check_size(group, sample)
+        identification.warn_if_outcome_is_constant(group, row_codes, sample)
         columns: list[FloatArray | None] = []
         for term, table in zip(terms, tables, strict=True):
             columns += [None] * term.design.has_intercept
@@ -196,7 +197,7 @@ class MixedPlan(Plan):
         reader = _GroupReader(values, data.rows, is_inactive, self.design)
         sample = identification.Sample.of(data, is_inactive)
         read = [reader.read(group_bars, sample) for group_bars in by_factor.values()]
-        identification.check_distinct(read, is_inactive)
+        identification.check_distinct(read, sample)
         groups, group_rows = zip(*read, strict=True)
         return MixedData(**vars(data), groups=groups, group_rows=group_rows), predictor
 

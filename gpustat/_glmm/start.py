@@ -37,7 +37,8 @@ class Start(NamedTuple):
 def _finite_params(model: GLM, plain: Estimate) -> FloatArray:
     family, params = model._predictor.family, plain["params"].copy()
     if family.aux_limit:
-        params[-1] = min(params[-1], _MAX_SHAPE_PER_MEAN * max(model._core.facts()["mean_y"], 1))
+        greatest = _MAX_SHAPE_PER_MEAN * max(model._core.facts()["mean_y"], 1)
+        params[-1] = min(params[-1], greatest) or 1.0  # it is 0 if every count is
     elif family.has_dispersion and not 0 < params[-1] < np.inf:
         raise ValueError(
             "the fixed effects alone fit the outcome exactly, so no variation is left for the "

@@ -55,7 +55,7 @@ SHAPES += [(2,) * 40, (2**20, 2**20), (2**28, 2**28), (2**31, 3, 3), (2**55,), (
 WORDS = ["", "\0", "\ud800", "%s%n%s%n", "\N{SNOWMAN}" * 2000, "y ~ ", "half", "nonsense"]
 CLASSES = [gs.GLM, gs.GLMFit, gs.Posterior, gs.CAR, gs.CARPosterior, gs.car.Structure]
 CLASSES += [gs.car.Neighbours, gs.priors.Gamma, gs.priors.Normal, pd.DataFrame, pd.Series]
-CLASSES += [sparse.csr_array, np.random.Generator, np.ma.MaskedArray]
+CLASSES += [sparse.csr_array, np.random.Generator, np.ma.MaskedArray, gs.GLMM, gs.GLMMFit]
 
 
 def pick(choices, choice):

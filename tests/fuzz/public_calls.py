@@ -13,10 +13,11 @@ from tests.fuzz.calls import Fresh, call, call_with_defaults, function_of
 from tests.fuzz.core_calls import array_arguments
 
 MODULES = [gs, gs.linalg, gs.random, gs.car, gs.priors]
-CONSTRUCTED = [gs.GLM, gs.CAR, gs.car.Neighbours]
-RESULTS = [gs.GLMFit, gs.Posterior, gs.CARPosterior, gs.car.Structure]
+CONSTRUCTED = [gs.GLM, gs.GLMM, gs.CAR, gs.car.Neighbours]
+RESULTS = [gs.GLMFit, gs.GLMMFit, gs.Posterior, gs.CARPosterior, gs.car.Structure]
 PICKLES = [f"pickled {kind.__name__}" for kind in (gs.Array, gs.Device, *CONSTRUCTED, *RESULTS)]
-_EXPORTS = ("plot", "to_arviz")  # they only hand finished results to other libraries
+# These only hand finished results to other libraries.
+_EXPORTS = ("plot", "plot_random_effects", "to_arviz")
 
 
 def entry_points():
@@ -56,6 +57,22 @@ def _pickled(instance):
 def _written(name, write):
     """Return an argument that names a file, written anew for each call in the worker's folder."""
     return Fresh(lambda: (write(Path(name)), name)[1])
+
+
+def _mixed_model():
+    """Return a mixed model and its fit, with the valid calls that differ from a GLM's."""
+    rng, g = np.random.default_rng(0), np.arange(30) % 5
+    data = {"y": g + rng.normal(size=30), "u": rng.normal(size=30), "g": g, "h": np.arange(30) % 2}
+    model = gs.GLMM("y ~ u + (1 | g)", data)
+    counts = {"formula": "h ~ u + (u || g)", "data": data, "family": "poisson"}
+    new = {"u": np.zeros(2), "g": np.array([1, 9])}
+    return [model, model.fit()], {
+        "GLMM": [{"formula": model.formula, "data": data}, counts | {"weights": np.ones(30)}],
+        "GLMMFit.lr_test": [{"other": gs.GLMM("y ~ u + (u || g)", data).fit()}],
+        "GLMMFit.predict": [{"new": new, "new_levels": "population", "interval": 0.9}],
+        "GLMMFit.simulate": [{"new": new}],
+        "GLMMFit.wald_test": [{"hypothesis": "u = 1"}],
+    }
 
 
 def _models():
@@ -106,7 +123,8 @@ def _models():
         ],
         "load": [{"path": _written("fit", fit.save)}],
     }
-    return instances, known, variants
+    mixed_instances, mixed_variants = _mixed_model()
+    return instances + mixed_instances, known, variants | mixed_variants
 
 
 def calls():

@@ -70,6 +70,8 @@ _USES = {
     _core.Sampler: lambda obj: [lambda: obj.run(1), obj.results],
     gs.GLM: lambda obj: [obj.fit],
     gs.GLMFit: lambda obj: [obj.predict, obj.cov_params, lambda: obj.leverage],
+    gs.GLMM: lambda obj: [obj.fit],
+    gs.GLMMFit: lambda obj: [lambda: obj.predict(interval=True), obj.summary],
     gs.Posterior: lambda obj: [obj.predict, obj.summary],
     gs.CAR: lambda obj: [lambda: obj.sample(3, seed=1, progress=False)],
     gs.CARPosterior: lambda obj: [obj.predict, lambda: obj.fitted_sd],

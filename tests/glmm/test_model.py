@@ -89,8 +89,20 @@ def test_terms_just_within_those_limits_are_accepted(data):
     model_of("y ~ (1|g) + (0 + x|I(9 - g))", data)
     model_of("y ~ (1|g) + (1|I(row // 12))", data)
     model_of("count ~ (1|row)", data, "binomial", trials=100)
-    with pytest.warns(gs.DataWarning, match="single binomial outcome says almost nothing"):
-        model_of("y > 0 ~ (1|row)", data, "binomial")
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "name"),
+    [
+        ("y > 0 ~ (1|g) + (1|row)", "binomial", "row"),
+        ("g > 4 ~ x + (1|g)", "binomial", "g"),
+        ("g % 3 ~ x + (1|g)", "ordinal", "g"),
+        ("sin(h) ~ x + (1|g) + (x|h)", "gaussian", "h"),
+    ],
+)
+def test_an_outcome_that_is_constant_within_levels_warns(data, formula, family, name):
+    with pytest.warns(gs.DataWarning, match=f"never varies within a level of {name},"):
+        model_of(formula, data, family)
 
 
 def test_only_active_rows_count_for_identification(data):

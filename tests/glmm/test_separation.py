@@ -40,7 +40,9 @@ def assert_is_limit(fit, formula, other_rows, family, link):
     limit = gs.GLMM(formula, other_rows, family, link=link, device="cpu").fit()
     assert_allclose(fit.llf, limit.llf, atol=1e-6)
     assert_allclose([fit.params["x"], fit.bse["x"]], [limit.params["x"], limit.bse["x"]], rtol=1e-4)
-    assert_allclose(fit.variance_components, limit.variance_components, rtol=1e-4)
+    components, expected = fit.variance_components, limit.variance_components
+    assert_allclose(components.estimate, expected.estimate, rtol=1e-4)
+    assert_allclose(components.iloc[0], expected.iloc[0], rtol=1e-4)
     assert_allclose(fit.fittedvalues.loc[other_rows.index], limit.fittedvalues, 1e-4, 1e-7)
 
 
@@ -81,10 +83,28 @@ def test_two_levels_at_opposite_limits():
     assert_is_limit(fit, "y ~ x + f + (1|g)", data[data.f.isin(["a", "c"])], "binomial", "logit")
 
 
-@pytest.mark.parametrize(("outcome", "named"), [("x > 0", "'x'"), ("x > 99", "'Intercept'")])
-def test_complete_separation(outcome, named):
-    terms = "x + (1|g)" if named == "'x'" else "(1|g)"
-    fit = fit_separated(f"{outcome} ~ {terms}", table("binomial"), "binomial", "logit", named)
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_a_class_that_one_level_has_to_itself(link):
+    """Its cutpoint has no finite estimate, and the other rows make a binary model."""
+    data = table("binomial")
+    data.loc[data.f == "c", "y"] = 2
+    fit = fit_separated("y ~ x + f + (1|g)", data, "ordinal", link, r"'f\[T.c\]', '1\|2'")
+    limit = gs.GLMM("y ~ x + f + (1|g)", data[data.y < 2], "binomial", link=link).fit()
+    assert_allclose(fit.llf, limit.llf, atol=1e-6)
+    assert_allclose(fit.params["0|1"], -limit.params["Intercept"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "family", "named"),
+    [("x > 0", "binomial", "'x'"), ("0 * y", "negative_binomial", "'Intercept'")],
+)
+def test_complete_separation_leaves_nothing_to_estimate(outcome, family, named):
+    model = gs.GLMM(f"{outcome} ~ x + (1|g)", table("binomial"), family, device="cpu")
+    with (
+        pytest.warns(gs.DataWarning, match=r"covariance of \(1 \| g\)"),
+        pytest.warns(gs.SeparationWarning, match=f"separated by {named}"),
+    ):
+        fit = model.fit()
     assert_allclose(fit.llf, 0, atol=1e-6)
 
 
