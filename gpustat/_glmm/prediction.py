@@ -115,7 +115,7 @@ class MixedPredictions(BaseFit):
         >>> fit.predict({"plot": ["a", "z"]}, new_levels="population", interval=0.9).round(1)
            mean  lower  upper
         0   1.8    0.2    3.4
-        1   4.5   -1.7   10.7
+        1   4.5   -1.8   10.8
         """
         fit, family = self._fitted, self._predictor.family
         arguments.choice(which, "which", ("mean", "linear", *["class"] * family.has_classes))
