@@ -42,6 +42,25 @@ EXPECTED = {
         assert (abs(misses) < 0.2).all() and misses[2] < -0.05
         """,
     ),
+    "multilevel": (
+        3,
+        5,
+        """
+        components = fit.variance_components
+        assert round(components.estimate["sd(Intercept|school)"], 1) == 0.3
+        assert components.lower["cor(Intercept,standLRT|school)"] > 0
+        assert 50 < fit.df["standLRT"] < 65 and test.pvalue < 1e-6
+        assert errors.slopes["Intercept"] > 2 * errors.plain["Intercept"]
+        assert losses.idxmin() == "random effects" and 0.88 < coverage < 0.92
+        typical, known, unknown = (line.upper - line.lower for line in lines.values())
+        assert ((typical < known) & (known < unknown)).all()
+
+        people, items = crossed.variance_components.estimate
+        assert crossed.converged and people > 2 * items
+        assert spreads["Items only"][1] < observed.std() / 2
+        assert spreads["People and items"][0] < observed.std() < spreads["People and items"][1]
+        """,
+    ),
     "smoothing": (
         3,
         2,
