@@ -67,6 +67,10 @@ def ordinal_terms(link, y, eta, cutpoints):
     return np.log(p), -slope / p, curvature / p - (slope / p) ** 2
 
 
+def precision_of(Z, information):
+    return (Z.T @ (Z * information[:, None])).toarray() + np.eye(Z.shape[1])
+
+
 def lower_root(covariance, blocks):
     """Return a Cholesky factor of a block diagonal matrix, which may be singular."""
     roots = []
@@ -144,7 +148,7 @@ class Mixed:
                     self.family, self.y, mean, aux, self.weights, self.trials
                 )
                 d1, d2 = d1 * slope, d2 * slope**2 + d1 * curvature
-        return self.freq_weights * value, self.freq_weights * d1, -self.freq_weights * d2
+            return self.freq_weights * value, self.freq_weights * d1, -self.freq_weights * d2
 
     def mode(self, vector, start=None):
         """Return the mode of z by Newton's method, the log density there, and the precision."""
@@ -154,12 +158,14 @@ class Mixed:
         values, scores, information = self.row_terms(fixed + Z @ z, aux)
         for _ in range(100):
             height = values.sum() - z @ z / 2
-            precision = (Z.T @ (Z * information[:, None])).toarray() + np.eye(len(z))
+            precision = precision_of(Z, information)
             if np.abs(step).max() < 1e-8:
                 return z, height, precision
             gradient = Z.T @ scores - z
-            step = np.linalg.solve(precision, gradient)
-            step = step if step @ gradient >= 0 else gradient
+            try:
+                step = linalg.cho_solve(linalg.cho_factor(precision), gradient)
+            except linalg.LinAlgError:  # far from the mode, the density may not be log-concave
+                step = np.linalg.solve(precision_of(Z, np.abs(information)), gradient)
             for fraction in 0.5 ** np.arange(50):
                 moved = z + fraction * step
                 values, scores, information = self.row_terms(fixed + Z @ moved, aux)

@@ -1,0 +1,233 @@
+"""The mixed fit, against the dense likelihoods of tests/support/mixed.py and against R."""
+
+import json
+from dataclasses import dataclass, field
+from functools import partial
+
+import formulaic
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_less
+from scipy import stats
+
+import gpustat as gs
+from benchmarks import mixed_coverage
+from benchmarks.problem import BOUNDED_LINKS
+from tests.support.glm import ALL_ROW_DATA, KINDS, simulate
+from tests.support.mixed import Group, Mixed, gradient_and_hessian
+
+MIXED_KINDS = [kind for kind in KINDS if not kind.startswith(("tweedie", "multinomial"))]
+LINEAR = "gaussian-identity"
+
+# Standard errors here are 0.01 to 0.3, so differences at this step err by under 1e-4 of one.
+STEP = 2e-4
+
+# The bar terms of a formula, and each grouping factor's blocks as formulas of their columns.
+TERMS = {
+    "intercept": ("(1 | a)", {"a": ["1"]}),
+    "slope alone": ("(0 + x1 | a)", {"a": ["0 + x1"]}),
+    "crossed": ("(1 | a) + (1 | b)", {"a": ["1"], "b": ["1"]}),
+    "crossed slope": ("(1 + x1 | a) + (1 | b)", {"a": ["x1"], "b": ["1"]}),
+    "crossed slopes": ("(x2 | b) + (x1 || a)", {"b": ["x2"], "a": ["1", "0 + x1"]}),
+    "nested": ("(1 | top / a)", {"top": ["1"], "top:a": ["1"]}),
+    "nested slopes": ("(x1 | top) + (x2 | a)", {"top": ["x1"], "a": ["x2"]}),
+    "partly crossed": (
+        "(1 | a) + (x1 | near) + (1 | b)",
+        {"a": ["1"], "near": ["x1"], "b": ["1"]},
+    ),
+    "two blocks": ("(x1 | a) + (0 + x2 | a)", {"a": ["x1", "0 + x2"]}),
+    "factor slope": ("(0 + f | a)", {"a": ["0 + f"]}),
+}
+
+
+@dataclass
+class Case:
+    """A simulated table, and one model of it for both gpustat and the dense likelihoods."""
+
+    kind: str
+    terms: str
+    fixed: str = "x1 + x2 + x3"
+    row_data: tuple = ()
+    spread: float = 0.6  # the sd of each random effect
+    rows: int = 240
+    seed: int = 0
+    table: pd.DataFrame = field(init=False)
+
+    def __post_init__(self):
+        self.family, self.link = self.kind.split("-")
+        self.bars, self.blocks = TERMS[self.terms]
+        problem = simulate(self.kind, self.rows, 3, self.row_data, seed=self.seed)
+        self.arguments, rng = dict(problem.row_data), np.random.default_rng(self.seed + 1)
+        self.table = table = pd.DataFrame(problem.X, columns=["x1", "x2", "x3"])
+        table["a"] = rng.choice(16, self.rows, p=np.arange(4, 20) / 184)
+        table["b"], table["top"] = rng.integers(7, size=self.rows), table.a // 2
+        table["near"] = (table.a + rng.integers(3, size=self.rows)) // 2
+        table["top:a"] = table.a
+        table["f"], table["h"] = (
+            rng.choice(list("pqr"), self.rows),
+            rng.choice(["u", "v"], self.rows),
+        )
+        effects = np.zeros(self.rows)
+        for group in self.groups(table):
+            draws = rng.uniform(-1, 1, (group.levels, group.columns.shape[1])) * np.sqrt(3)
+            effects += (draws[group.codes] * group.columns).sum(axis=1)
+        is_bounded = (self.family, self.link) in BOUNDED_LINKS
+        effects *= self.spread * (0.4 if is_bounded else 1)
+        problem.row_data["offset"] = problem.row_data.get("offset", 0) + effects
+        table["y"] = problem.draw(rng)
+
+    def groups(self, table):
+        groups = []
+        for name, blocks in self.blocks.items():
+            levels, codes = np.unique(table[name], return_inverse=True)
+            parts = [formulaic.model_matrix(block, table).to_numpy(float) for block in blocks]
+            sizes = tuple(part.shape[1] for part in parts)
+            groups.append(Group(codes, np.hstack(parts), sizes, len(levels)))
+        return groups
+
+    def model(self, device):
+        formula, table = f"y ~ {self.fixed} + {self.bars}", self.table.drop(columns="top:a")
+        return gs.GLMM(formula, table, self.family, link=self.link, device=device, **self.arguments)
+
+    def dense(self):
+        is_active = self.arguments.get("freq_weights", np.ones(self.rows)) > 0
+        table = self.table[is_active]
+        data = {name: values[is_active] for name, values in self.arguments.items()}
+        data["offset"] = data.get("offset", 0) + np.log(data.pop("exposure", 1))
+        X = formulaic.model_matrix(self.fixed, table).to_numpy(float)
+        X = X[:, 1:] if self.family == "ordinal" else X
+        return Mixed(self.family, self.link, X, table.y.to_numpy(), self.groups(table), **data)
+
+
+def assert_effects(fit, dense, vector):
+    """The conditional modes and their sds are those of the dense precision matrix."""
+    z, _, precision = dense.mode(vector)
+    inverse, first = np.linalg.inv(precision), 0
+    for name, group, root in zip(
+        fit.random_effects, dense.groups, dense.unpack(vector)[2], strict=True
+    ):
+        loading = np.kron(np.eye(group.levels), root)
+        own = slice(first, first := first + len(loading))
+        assert_allclose(np.ravel(fit.random_effects[name]), loading @ z[own], atol=1e-6)
+        sds = np.sqrt(np.diag(loading @ inverse[own, own] @ loading.T))
+        assert_allclose(np.ravel(fit.random_effects_sd[name]), sds, atol=1e-6)
+
+
+def check(case, device, **options):
+    """The fit is at a maximum of the dense likelihood, whose curvature gives the errors."""
+    fit, dense = case.model(device).fit(progress=False, **options), case.dense()
+    assert fit.converged
+    vector = dense.pack(fit.all_params, map(np.asarray, fit.group_covariances.values()))
+    start, count = dense.mode(vector)[0], len(fit.params)
+    if fit.quadrature_points > 1:
+        llf = partial(dense.quadrature, points=fit.quadrature_points, start=start)
+    else:
+        llf = dense.reml if fit.reml else partial(dense.laplace, start=start)
+    assert fit.llf == pytest.approx(llf(vector), abs=1e-7)
+    assert_effects(fit, dense, vector)
+
+    gradient, hessian = gradient_and_hessian(llf, vector, STEP * np.eye(len(vector)))
+    assert np.linalg.eigvalsh(hessian).max() < 0
+    inverse = np.linalg.inv(-hessian)
+    assert np.sqrt(gradient @ inverse @ gradient) < 1e-3  # a Newton step, in standard errors
+    expected = STEP**2 * inverse[:count, :count]
+    if case.kind == LINEAR:  # as in lme4, t tests allow for the variances through their df instead
+        assert dense.laplace(vector) == pytest.approx(dense.ml(vector), abs=1e-9)
+        expected = dense.least_squares(vector)[1]
+    errors = np.sqrt(np.diag(expected))
+    assert_array_less(np.abs(fit.cov_params() - expected), 1e-3 * np.outer(errors, errors))
+    return fit
+
+
+@pytest.mark.parametrize("kind", MIXED_KINDS)
+def test_every_family_with_all_row_data(device, kind):
+    # With a slope, a few heavy events would take some row's probability to 1.
+    terms = "crossed" if kind == "bernoulli-log" else "crossed slope"
+    check(Case(kind, terms, row_data=ALL_ROW_DATA), device)
+
+
+@pytest.mark.parametrize("kind", MIXED_KINDS[1:])
+def test_quadrature(device, kind):
+    points = 4 + MIXED_KINDS.index(kind) % 2  # only an odd number has a point at the mode
+    check(Case(kind, "intercept", row_data=ALL_ROW_DATA), device, quadrature_points=points)
+
+
+def test_quadrature_of_a_slope(device):
+    check(Case("bernoulli-logit", "slope alone", spread=1.5), device, quadrature_points=25)
+
+
+@pytest.mark.parametrize("terms", TERMS)
+@pytest.mark.parametrize("kind", [LINEAR, "poisson-log"])
+def test_every_arrangement_of_terms(device, kind, terms):
+    check(Case(kind, terms), device, reml=False)
+
+
+@pytest.mark.parametrize(
+    "fixed",
+    ["1", "0 + x1", "x1 + f", "0 + f + x1", "x1 + C(f, contr.sum) + h", "C(f, contr.helmert) * x1"],
+)
+@pytest.mark.parametrize("kind", [LINEAR, "poisson-log"])
+def test_fixed_factors_and_no_intercept(device, kind, fixed):
+    check(Case(kind, "crossed", fixed, ("weights",), rows=120), device)
+
+
+def test_an_ordinal_outcome_with_a_fixed_factor(device):
+    check(Case("ordinal-logit", "crossed", "x1 + f"), device)
+
+
+@pytest.mark.parametrize(("kind", "seed"), [(LINEAR, 0), (LINEAR, 1), ("poisson-log", 0)])
+def test_a_maximum_on_the_boundary(device, kind, seed):
+    assert check(Case(kind, "crossed slope", spread=0, rows=120, seed=seed), device).is_singular
+
+
+REFERENCE_CASES = [
+    *("cbpp_laplace", "cbpp_quadrature", "dyestuff2_boundary", "grouseticks_poisson"),
+    *("pastes_nested", "penicillin_crossed", "salamanders_negbin", "scotssec_partly_crossed"),
+    *("sleepstudy_gamma", "sleepstudy_ml", "sleepstudy_reml", "verbagg_crossed"),
+]
+
+
+def test_every_reference_case_is_listed(reference):
+    assert sorted(path.stem for path in (reference / "mixed").glob("*.json")) == REFERENCE_CASES
+
+
+@pytest.mark.parametrize("name", REFERENCE_CASES)
+def test_the_answers_of_lme4_and_glmmtmb(device, reference, name):
+    case = json.loads((reference / "mixed" / f"{name}.json").read_text())
+    table = pd.read_csv(reference / "mixed" / f"{name}.csv")
+    model = gs.GLMM(case["formula"], table, case["family"], device=device)
+    fit = model.fit(**case["fit"], progress=False)
+    assert fit.converged
+    assert fit.is_singular == (name == "dyestuff2_boundary")
+
+    # "check" is how far apart the two R packages are.
+    gaps = {"params_in_errors": 0, "llf": 0, **case.get("check", {})}
+    params, bse = pd.Series(case["params"]), pd.Series(case["bse"])
+    assert set(fit.params.index) == set(params.index)
+    limit = max(0.002, 2 * gaps["params_in_errors"])
+    assert_array_less(np.abs(fit.params[params.index] - params), limit * bse)
+    assert_allclose(fit.bse[bse.index], bse, rtol=0.005)
+    if "llf" in case:
+        assert fit.llf == pytest.approx(case["llf"], abs=max(1e-4, 2 * gaps["llf"]))
+    if "df" in case:
+        assert fit.df.to_dict() == pytest.approx(case["df"], rel=0.01)
+    estimates = fit.variance_components.estimate
+    assert set(estimates.index) == set(case["variance_components"])
+    for key, value in case["variance_components"].items():
+        tolerance = {"abs": 0.002} if key.startswith("cor(") else {"rel": 0.005}
+        assert estimates[key] == pytest.approx(value, **tolerance), key
+    if "modes" in case:
+        group, modes = case["modes"]["group"], pd.Series(case["modes"]["Intercept"])
+        effects, sds = fit.random_effects[group], fit.random_effects_sd[group]
+        gap = np.abs(effects.Intercept[modes.index] - modes)
+        assert (gap <= 0.002 * sds.Intercept[modes.index]).all()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_intervals_cover_the_coefficients(family):
+    """A short run of benchmarks/mixed_coverage.py. Errors that ignored the groups would fail it."""
+    runs = 60
+    shares = mixed_coverage.coverage(family, runs, "cpu")[mixed_coverage.COEFFICIENTS.index]
+    assert shares.min() >= stats.binom.ppf(1e-3, runs, 0.95) / runs
+    assert shares.mean() < 1
