@@ -122,21 +122,6 @@ static bool read_rows(sparse_system *s, PyObject *const arrays[3], gs_sparse_row
     return is_valid || PyErr_Format(PyExc_ValueError, "an index is outside the sparse matrix");
 }
 
-/* Returns a copy of right-hand sides, to be overwritten. */
-static PyObject *copy_vectors(const sparse_system *s, PyObject *b, size_t *width) {
-    size_t order = s->input.pattern.order;
-    if (gs_py_row_count(b) != order || PyArray_NDIM((PyArrayObject *)b) != 2)
-        return PyErr_Format(PyExc_ValueError, "b must be a matrix with %zu rows", order);
-    *width = (size_t)PyArray_DIM((PyArrayObject *)b, 1);
-    PyObject *copy = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){2, {order, *width}});
-    const double *values = copy ? gs_py_packed(b, "b", GS_FLOAT64, order * *width) : NULL;
-    if (values)
-        memcpy(gs_py_data(copy), values, order * *width * sizeof *values);
-    else
-        Py_CLEAR(copy);
-    return copy;
-}
-
 /* A device without float64 leaves the work to the host. */
 static gs_status choose_device(sparse_system *s, gs_call *call) {
     return s->input.device->has_float64 ? GS_OK : gs_cpu_device(&s->input.device, call);
@@ -165,33 +150,6 @@ static PyObject *inverse_forms(PyObject *module, PyObject *arguments) {
     return forms;
 }
 
-static gs_status solve_once(sparse_system *s, size_t width, double *b, gs_call *call) {
-    GS_TRY(choose_device(s, call));
-    gs_factorised f;
-    gs_status status = gs_factor_once(&f, &s->input, s->values, call);
-    if (status == GS_OK)
-        status = gs_numeric_solve(f.numeric, width, b, call);
-    gs_factorised_release(&f);
-    return status;
-}
-
-static PyObject *sparse_solve(PyObject *module, PyObject *arguments) {
-    const gs_py_state *state = PyModule_GetState(module);
-    PyObject *device, *dict, *b, *orderer, *x = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O!O!O:sparse_solve", state->device_type, &device,
-                          &PyDict_Type, &dict, &PyArray_Type, &b, &orderer))
-        return NULL;
-    sparse_system s = {0};
-    size_t width = 0;
-    if (read_system(&s, device, dict, orderer) && (x = copy_vectors(&s, b, &width))) {
-        double *data = gs_py_data(x);
-        gs_py_call call;
-        x = gs_py_result(&call, solve_once(&s, width, data, gs_py_begin(&call)), state, x);
-    }
-    gs_arena_free(&s.arena);
-    return x;
-}
-
 /* --- Every step once, for tests and benchmarks --- */
 
 enum { ANALYSIS, ALLOCATION, REFACTOR, SOLVE, ROOT, INVERSE, STEPS };
@@ -201,7 +159,8 @@ typedef struct {
     sparse_system system;
     const double *b;
     size_t width, repeats;
-    gs_factorised factor;
+    gs_symbolic *symbolic;
+    gs_numeric *numeric;
     double logdet, *outputs[OUTPUTS];
 } trial;
 
@@ -209,17 +168,17 @@ static gs_status take_step(trial *t, int step, gs_call *call) {
     const sparse_system *s = &t->system;
     switch (step) {
     case ANALYSIS:
-        return gs_analyse(&t->factor.symbolic, &s->input, call);
+        return gs_analyse(&t->symbolic, &s->input, call);
     case ALLOCATION:
-        return gs_numeric_new(&t->factor.numeric, t->factor.symbolic, call);
+        return gs_numeric_new(&t->numeric, t->symbolic, call);
     case REFACTOR:
-        return gs_refactor(t->factor.numeric, s->values, &t->logdet, t->outputs[GRAM], call);
+        return gs_refactor(t->numeric, s->values, &t->logdet, t->outputs[GRAM], call);
     case SOLVE:
-        return gs_numeric_solve(t->factor.numeric, t->width, t->outputs[SOLUTION], call);
+        return gs_numeric_solve(t->numeric, t->width, t->outputs[SOLUTION], call);
     case ROOT:
-        return gs_apply_root(t->factor.numeric, t->width, t->outputs[DRAWS], call);
+        return gs_apply_root(t->numeric, t->width, t->outputs[DRAWS], call);
     default:
-        return gs_selected_inverse(t->factor.numeric, s->covariance, t->outputs[SELECTED], call);
+        return gs_selected_inverse(t->numeric, s->covariance, t->outputs[SELECTED], call);
     }
 }
 
@@ -255,7 +214,7 @@ static PyObject *report_trial(trial *t, const gs_py_state *state) {
         t->outputs[made] = gs_py_data(arrays[made]);
     gs_py_call call;
     if (made == OUTPUTS && gs_py_end(&call, run_trial(t, gs_py_begin(&call)), state)) {
-        gs_factor_cost cost = gs_cost_of(t->factor.symbolic);
+        gs_factor_cost cost = gs_cost_of(t->symbolic);
         result = isnan(t->logdet)
                      ? Py_NewRef(Py_None)
                      : Py_BuildValue("{sdsOsOsOsOsOsssn}", "logdet", t->logdet, "border_gram",
@@ -278,30 +237,28 @@ static bool read_method(const char *name, gs_factor_method *method) {
 
 static PyObject *sparse_cholesky(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *device, *dict, *covariance, *b, *orderer, *vectors = NULL, *result = NULL;
+    PyObject *device, *dict, *covariance, *b, *orderer, *result = NULL;
     const char *method;
     int repeats;
     if (!PyArg_ParseTuple(arguments, "O!O!OO!Osi:sparse_cholesky", state->device_type, &device,
                           &PyDict_Type, &dict, &covariance, &PyArray_Type, &b, &orderer, &method,
                           &repeats))
         return NULL;
-    if (repeats < 1 || repeats > 100)
-        return PyErr_Format(PyExc_ValueError, "repeats must be from 1 to 100");
-    trial t = {.repeats = (size_t)repeats};
+    if (repeats < 1 || repeats > 100 || PyArray_NDIM((PyArrayObject *)b) != 2)
+        return PyErr_Format(PyExc_ValueError, "b must be a matrix, and repeats from 1 to 100");
+    trial t = {.width = (size_t)PyArray_DIM((PyArrayObject *)b, 1), .repeats = (size_t)repeats};
     sparse_system *s = &t.system;
     if (read_system(s, device, dict, orderer) && read_method(method, &s->input.method) &&
         (covariance == Py_None || read_covariance(s, covariance)) &&
-        (vectors = copy_vectors(s, b, &t.width))) {
-        t.b = gs_py_data(vectors);
+        (t.b = gs_py_packed_copy(b, "b", GS_FLOAT64,
+                                 gs_size_product(s->input.pattern.order, t.width), &s->arena)))
         result = report_trial(&t, state);
-    }
-    Py_XDECREF(vectors);
-    gs_factorised_release(&t.factor);
+    gs_numeric_release(t.numeric);
+    gs_symbolic_release(t.symbolic);
     gs_arena_free(&s->arena);
     return result;
 }
 
 PyMethodDef gs_py_sparse_functions[] = {{"inverse_forms", inverse_forms, METH_VARARGS, NULL},
-                                        {"sparse_solve", sparse_solve, METH_VARARGS, NULL},
                                         {"sparse_cholesky", sparse_cholesky, METH_VARARGS, NULL},
                                         {0}};

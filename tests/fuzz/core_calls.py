@@ -175,9 +175,8 @@ def _sparse():
     system, covariance = sparse.crossed(6, 5, 12, size=2, border=2), np.eye(2)
     rows = np.array([0, 3, 5]), np.array([0, 1, 18, 4, 13], "u4"), np.ones(5)
     yield "inverse_forms", _device(), system, covariance, *rows, sparse.natural_order
-    b = np.ones((system["order"], 2))
-    yield "sparse_solve", _device(), system, b, sparse.natural_order
     for method in ("cheapest", "supernodal"):
+        b = np.ones((system["order"], 2))
         yield "sparse_cholesky", _device(), system, covariance, b, sparse.natural_order, method, 1
 
 

@@ -239,17 +239,6 @@ def test_an_entry_must_be_in_the_pattern(cpu, row, column):
         factor(cpu, system, np.ones((230, 1)))
 
 
-def test_a_single_solve(cpu):
-    system = crossed(**SHAPES["slopes"])
-    b = np.random.default_rng(0).normal(size=(230, 3))
-    x = _core.sparse_solve(cpu, system, b, natural_order)
-    assert_close(x, np.linalg.solve(dense_parts(system)[0], b))
-    with pytest.raises(ValueError, match="230 rows"):
-        _core.sparse_solve(cpu, system, b[1:], natural_order)
-    with pytest.raises(np.linalg.LinAlgError, match="not positive definite"):
-        _core.sparse_solve(cpu, system | {"values": -system["values"]}, b, natural_order)
-
-
 def forms(device, system, starts, indices, values):
     starts, indices = np.asarray(starts, "i8"), np.asarray(indices, "u4")
     covariance = covariance_of(system)

@@ -293,23 +293,3 @@ gs_status gs_selected_inverse(const gs_numeric *numeric, const double *border_co
     GS_TRY(numeric->complement->invert(numeric->complement, border_covariance, call));
     return gs_invert_leading(&numeric->elimination, inverse, call);
 }
-
-gs_status gs_factor_once(gs_factorised *f, const gs_analysis_input *input, const double *values,
-                         gs_call *call) {
-    *f = (gs_factorised){0};
-    GS_TRY(gs_analyse(&f->symbolic, input, call));
-    GS_TRY(gs_numeric_new(&f->numeric, f->symbolic, call));
-    gs_arena arena = {0};
-    double logdet, *gram = new_doubles(&arena, input->pattern.border * input->pattern.border);
-    GS_TRY(gs_arena_check(&arena, call));
-    gs_status status = gs_refactor(f->numeric, values, &logdet, gram, call);
-    gs_arena_free(&arena);
-    if (status == GS_OK && isnan(logdet))
-        return GS_FAIL(call, GS_ERROR_LINALG, "the sparse matrix is not positive definite");
-    return status;
-}
-
-void gs_factorised_release(gs_factorised *f) {
-    gs_numeric_release(f->numeric);
-    gs_symbolic_release(f->symbolic);
-}

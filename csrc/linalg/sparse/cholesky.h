@@ -69,15 +69,4 @@ gs_status gs_apply_root(const gs_numeric *numeric, size_t width, double *b, gs_c
 gs_status gs_selected_inverse(const gs_numeric *numeric, const double *border_covariance,
                               double *inverse, gs_call *call);
 
-/* The analysis and the factor of a matrix whose values will not change. */
-typedef struct {
-    gs_symbolic *symbolic;
-    gs_numeric *numeric;
-} gs_factorised;
-
-/* Fails if H is not positive definite. Release `f` even then. */
-gs_status gs_factor_once(gs_factorised *f, const gs_analysis_input *input, const double *values,
-                         gs_call *call);
-void gs_factorised_release(gs_factorised *f);
-
 #endif

@@ -3,6 +3,7 @@
  */
 #include "linalg/sparse/forms.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "backend/cpu/ranges.h"
@@ -63,15 +64,24 @@ static void sum_pairs(const void *context, size_t first, size_t end, double *unu
 }
 
 /* Replaces the values by the inverse. */
-static gs_status invert(const batch *b, const gs_analysis_input *input, size_t *factor_entries,
-                        gs_call *call) {
-    gs_factorised f;
-    gs_status status = gs_factor_once(&f, input, b->values, call);
+static gs_status invert(const batch *b, const gs_analysis_input *input, double *gram,
+                        size_t *factor_entries, gs_call *call) {
+    gs_symbolic *symbolic = NULL;
+    gs_numeric *numeric = NULL;
+    double logdet = 0;
+    gs_status status = gs_analyse(&symbolic, input, call);
     if (status == GS_OK) {
-        *factor_entries = gs_cost_of(f.symbolic).factor_entries;
-        status = gs_selected_inverse(f.numeric, b->covariance, b->values, call);
+        *factor_entries = gs_cost_of(symbolic).factor_entries;
+        status = gs_numeric_new(&numeric, symbolic, call);
     }
-    gs_factorised_release(&f);
+    if (status == GS_OK)
+        status = gs_refactor(numeric, b->values, &logdet, gram, call);
+    if (status == GS_OK && isnan(logdet))
+        status = GS_FAIL(call, GS_ERROR_LINALG, "the sparse matrix is not positive definite");
+    if (status == GS_OK)
+        status = gs_selected_inverse(numeric, b->covariance, b->values, call);
+    gs_numeric_release(numeric);
+    gs_symbolic_release(symbolic);
     return status;
 }
 
@@ -83,6 +93,7 @@ static gs_status run_batch(batch *b, gs_analysis_input input, const double *valu
     b->entry_rows = gs_arena_alloc_raw(arena, entries, sizeof *b->entry_rows);
     b->entry_columns = gs_arena_alloc_raw(arena, entries, sizeof *b->entry_columns);
     b->values = gs_arena_alloc_raw(arena, entries, sizeof *b->values);
+    double *gram = gs_arena_alloc_raw(arena, gs_size_product(p->border, p->border), sizeof *gram);
     GS_TRY(gs_arena_check(arena, call));
     memcpy(b->entry_rows, p->rows, p->entries * sizeof *p->rows);
     memcpy(b->entry_columns, p->columns, p->entries * sizeof *p->columns);
@@ -93,7 +104,7 @@ static gs_status run_batch(batch *b, gs_analysis_input input, const double *valu
     }
     GS_TRY(gs_for_ranges(b->rows.count, cost, list_pairs, b, call));
     input.pattern = (gs_pattern){p->order, p->border, entries, b->entry_rows, b->entry_columns};
-    GS_TRY(invert(b, &input, factor_entries, call));
+    GS_TRY(invert(b, &input, gram, factor_entries, call));
     return gs_for_ranges(b->rows.count, cost, sum_pairs, b, call);
 }
 
