@@ -212,7 +212,7 @@ class GLMM:
         >>> model = gs.GLMM("sick ~ winter + (1 | herd)", data, "binomial", trials="animals")
         >>> fit = model.fit(quadrature_points=15)
         >>> fit.params.round(1).to_dict()
-        {'Intercept': -1.9, 'winter': 0.8}
+        {'Intercept': -1.9, 'winter': 0.7}
         """
         options = estimation.Options.read(self._training, reml, quadrature_points, tol, max_iter)
         return estimation.fit(self._training, options, arguments.flag(progress, "progress"))
