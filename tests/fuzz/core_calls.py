@@ -302,6 +302,28 @@ def _absorbed():
     yield from [("count_levels", codes[0], 6, roles), ("is_nested", codes[0], 6, codes[1], roles)]
 
 
+def _mixed_group(name, levels, columns, blocks):
+    codes = np.random.default_rng(levels).integers(0, levels, ROWS, np.int32)
+    names = tuple("abc"[: len(columns)])
+    shape = {"levels": levels, "columns": columns, "column_names": names, "blocks": blocks}
+    return {"name": name, "codes": codes} | shape
+
+
+def _mixed():
+    x, z = np.random.default_rng(1).normal(size=(2, ROWS))
+    scalar, slopes = _mixed_group("g", 4, (None,), (1,)), _mixed_group("h", 6, (None, x, z), (2, 1))
+    for kind, groups, points in [
+        ("gaussian", (scalar, slopes), 1),
+        ("counts", (slopes, scalar), 1),
+        ("ordinal", (scalar,), 3),
+    ]:
+        model = _core.make_glm(**glm_arguments(*KINDS[kind]) | {"is_shard": False})
+        start = model.fit(**FIT)["params"].clip(max=10)
+        options = Named(FIT, reml=kind == "gaussian", quadrature_points=points)
+        options.update(orderer=sparse.natural_order, progress=lambda steps, llf: None)
+        yield "fit_mixed", model, groups, start, np.arange(len(start)) == 1, options
+
+
 def _predictions():
     values, cpu = np.arange(6.0).reshape(3, 2), _core.cpu_device()
     factor = 2, None, np.array([1, 0, 1], "i1"), np.ones(3)
@@ -382,7 +404,7 @@ def calls():
     yield from ((name, call(functions[name], _device())) for name in functions if "Device." in name)
     yield "take_back", call(_take_back, gs.ones((2, 3)), np.zeros((2, 3)))
     models = [_glm(*kind) for kind in KINDS.values()]
-    others = _absorbed(), _predictions(), _sampler()
+    others = _absorbed(), _mixed(), _predictions(), _sampler()
     for group in (_arrays(), _linear_algebra(), _ids(), _sparse(), *models, *others):
         for name, *arguments in group:
             keywords = arguments.pop() if arguments and isinstance(arguments[-1], Named) else {}
