@@ -78,6 +78,12 @@ def _sd(block: Block, j: int, z: float) -> Interval:
         return math.sqrt(variance), 0.0, math.inf
     total, score = _total_variance(block, j), float(estimate["scores"][j])
     error = math.hypot(*estimate["covariance_root"][j, j])
+    if error > 0:
+        # If a few levels hold most of the information, nu is far below the number of levels, and
+        # the likelihood is more skewed than nu says. This factor, from 1 to 1.5, was chosen in
+        # simulations to bring the coverage near that of the exact profile.
+        evenness = min(2 * (total / error) ** 2 / len(block.group.levels), 1)
+        total = max(total / (1 + (1 - evenness) ** 2 / 2), variance)
     lower, upper = variance_bounds(variance, total, error, score, z)
     return math.sqrt(variance), math.sqrt(lower), math.sqrt(upper)
 

@@ -88,7 +88,7 @@ class GLMMFit(MixedPredictions):
     {'Intercept': 2.67, 'x': 1.5}
     >>> fit.variance_components.round(2)
                      estimate  lower  upper
-    sd(Intercept|g)      2.58   1.32   7.72
+    sd(Intercept|g)      2.58   1.35   7.95
     sigma                0.76   0.48   1.42
     """
 
@@ -182,7 +182,7 @@ class GLMMFit(MixedPredictions):
         >>> data = {"g": list("aaabbbcccddd"), "y": [1, 3, 4, 4, 5, 8, 0, 2, 2, 6, 6, 9]}
         >>> gs.GLMM("y ~ 1 + (1 | g)", data).fit().variance_intervals(0.8).round(2)
                          estimate  lower  upper
-        sd(Intercept|g)      2.44   1.37   4.83
+        sd(Intercept|g)      2.44   1.39   4.90
         sigma                1.66   1.24   2.37
         """
         return components.tabulate(self._fitted, level)

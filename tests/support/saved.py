@@ -66,6 +66,15 @@ def absorbing():
         return gs.GLM.from_formula(formula, table, "poisson", device="cpu")
 
 
+def mixed(family="gaussian"):
+    """Correlated slopes and a nested factor, or Poisson with one intercept."""
+    table = TABLE | {"y": FIELD + ROWS % 3 * TABLE["age"] / 30 + TABLE["years"] ** 2}
+    if family == "poisson":
+        formula = "claims ~ age + (1 | I(age // 4))"
+        return gs.GLMM(formula, table, family, exposure="years", device="cpu")
+    return gs.GLMM("y ~ age + (age | zone) + (1 | zone:years)", table, device="cpu")
+
+
 def space_time():
     y = np.where(ROWS == 9, np.nan, FIELD)
     structures = [gs.car.leroux(gs.car.graph(AREAS)), gs.car.rw1(4)]
@@ -87,6 +96,15 @@ def answers(thing):
             figures = [thing.llf, thing.aic, thing.null_deviance, thing.summary() is not None]
             estimates = [thing.params, thing.cov_params(), thing.conf_int()]
             return [*estimates, thing.predict(new), figures, *thing.absorbed.values()]
+        case gs.GLMM():
+            fit = thing.fit()  # a later release may stop at a slightly different point
+            return [fit.llf, fit.nobs, fit.random_effects["zone:years"].shape]
+        case gs.GLMMFit():
+            figures = [thing.llf, thing.aic, thing.deviance, thing.summary() is not None]
+            estimates = [thing.params, thing.cov_params(), thing.conf_int()]
+            effects = [*thing.random_effects.values(), *thing.random_effects_sd.values()]
+            variances = thing.variance_components.estimate
+            return [*estimates, *effects, variances, thing.predict(NEW, interval=True), figures]
         case gs.Posterior():
             table = thing.summary().drop(columns="prior")
             return [thing.draws, thing.stats["lp"], table, thing.predict(NEW), thing.seed]
@@ -148,6 +166,8 @@ def write_all(folder):
         "ordinal-fit": grading().fit(),
         "dated-fit": dated().fit(),
         "absorbed-fit": absorbing().fit(cov_type="CRV1", groups="years"),
+        "mixed-fit": mixed().fit(),
+        "mixed-poisson-fit": mixed("poisson").fit(quadrature_points=5),
         "posterior": runs["glm"][0],
         "car-posterior": runs["car"][0],
     }
@@ -164,6 +184,7 @@ def write_all(folder):
         "factor-model": factors(),
         "sparse-model": sparse(),
         "absorbed-model": absorbing(),
+        "mixed-model": mixed(),
         "car-model": space_time(),
         "neighbours": neighbours,
         "structure": gs.car.graph(AREAS),
