@@ -56,7 +56,9 @@ def class_entry(name: str, cls: type) -> list[str]:
         for key in members - {*methods, *getattr(cls, "_fields", ())}
         if hasattr(inspect.getattr_static(cls, key), "__get__") and getattr(cls, key).__doc__
     )
-    is_result = name not in ("GLM", "GLMM", "CAR", "Neighbours") and not issubclass(cls, gs.priors.Prior)
+    is_result = name not in ("GLM", "GLMM", "CAR", "Neighbours") and not issubclass(
+        cls, gs.priors.Prior
+    )
     lines = [f".. autoclass:: {name}{'()' if is_result else ''}", ""]
     if len(methods) > 1:
         lines += ["   .. rubric:: Methods", ""]

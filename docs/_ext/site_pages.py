@@ -24,7 +24,12 @@ NAVIGATION = {
         "Compute with arrays <guide/operations>",
         "Multiply, factor and solve <guide/linalg>",
     ],
-    "Examples": ["examples/rating", "examples/multilevel", "examples/smoothing", "examples/precision"],
+    "Examples": [
+        "examples/rating",
+        "examples/multilevel",
+        "examples/smoothing",
+        "examples/precision",
+    ],
     "Coming from": [
         "R <migrate/r>",
         "statsmodels <migrate/statsmodels>",
