@@ -1,8 +1,6 @@
 /* The CPU's loop for pass.h, compiled for each instruction set. It takes a tile's worth of rows at
  * a time, so that it can use the vectorised row functions of passes/terms.h. Mixed models are
  * always in double, so the other variants are empty. */
-#include <string.h>
-
 #include "models/glm/passes/terms.h"
 #include "models/glmm/pass.h"
 
@@ -16,16 +14,6 @@ typedef struct {
     real y[GS_TILE_ROWS], trials[GS_TILE_ROWS], weights[GS_TILE_ROWS], eta[GS_TILE_ROWS];
     gs_tile_terms terms;
 } tile;
-
-GS_INLINE void load(const tile *t, const gs_buffer *buffer, real absent, real *values) {
-    const real *source = buffer->handle;
-    if (source && t->count == GS_TILE_ROWS) {
-        memcpy(values, source + t->first, sizeof t->y);
-        return;
-    }
-    for (size_t i = 0; i < GS_TILE_ROWS; i++)
-        values[i] = source && i < t->count ? source[t->first + i] : absent;
-}
 
 GS_INLINE void add_effects(tile *t, gs_mixed_job job, gs_grouped_rows z, const real *vector) {
     for (uint32_t g = 0; g < z.count; g++) {
@@ -51,13 +39,21 @@ GS_INLINE gs_row row_at(gs_mixed_job job, const gs_tile_terms *terms, size_t i) 
     return gs_with_dispersion(job, row);
 }
 
-GS_INLINE void write_rows(const tile *t, gs_mixed_job job, gs_mixed_results out, real *value_sums) {
+GS_INLINE void write_each(const tile *t, gs_mixed_job job, gs_mixed_results out, real *value_sums) {
     GS_INDEPENDENT
     for (size_t i = 0; i < t->count; i++) {
         gs_write_row(job, out, t->first + i, row_at(job, &t->terms, i),
                      job.precision * t->weights[i]);
         value_sums[i] += out.values[t->first + i];
     }
+}
+
+/* The test is outside the loop, because a masked store through a null pointer is very slow. */
+GS_INLINE void write_rows(const tile *t, gs_mixed_job job, gs_mixed_results out, real *value_sums) {
+    if (out.aux_scores)
+        write_each(t, job, out, value_sums);
+    else
+        write_each(t, job, (gs_mixed_results){out.values, out.scores, out.working}, value_sums);
 }
 
 static double run(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed_job job,
@@ -77,16 +73,17 @@ static double run(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_mixed
     gs_tile_input input = {t.y, t.trials, t.eta, rows->row_parameters};
     for (t.first = first; t.first < end; t.first += GS_TILE_ROWS) {
         t.count = gs_min(GS_TILE_ROWS, end - t.first);
-        load(&t, gs_needs_row_function(job) ? &rows->fixed : &(gs_buffer){0}, 0, t.eta);
+        gs_load_tile(gs_needs_row_function(job) ? rows->fixed.handle : NULL, t.first, t.count, 0,
+                     t.eta);
         add_effects(&t, job, z, pass->vector);
         if (!gs_needs_row_function(job)) {
             for (size_t i = 0; i < t.count; i++)
                 gs_add_to_gradients(job, out, t.first + i, t.eta[i]);
             continue;
         }
-        load(&t, &rows->y, 0, t.y);
-        load(&t, &rows->trials, 1, t.trials);
-        load(&t, &rows->weights, 1, t.weights);
+        gs_load_tile(rows->y.handle, t.first, t.count, 0, t.y);
+        gs_load_tile(rows->trials.handle, t.first, t.count, 1, t.trials);
+        gs_load_tile(rows->weights.handle, t.first, t.count, 1, t.weights);
         (is_determinant ? loops->find_third : loops->find)(rows->design, &input, &t.terms);
         write_rows(&t, job, out, value_sums);
         for (size_t i = 0; is_determinant && i < t.count; i++)

@@ -16,18 +16,6 @@ typedef struct {
     real value_sums[GS_TILE_ROWS]; /* over the tiles so far */
 } tile;
 
-GS_INLINE void load(const tile *t, const gs_buffer *buffer, real absent, real *values) {
-    const real *source = buffer->handle;
-    if (source && t->count == GS_TILE_ROWS) {
-        memcpy(values, source + t->first, sizeof t->y);
-        return;
-    }
-    for (size_t i = 0; i < GS_TILE_ROWS; i++)
-        values[i] = absent;
-    if (source)
-        memcpy(values, source + t->first, t->count * sizeof *values);
-}
-
 GS_INLINE void store(const tile *t, const real *values, const gs_buffer *buffer) {
     if (buffer->handle && t->count == GS_TILE_ROWS)
         memcpy((real *)buffer->handle + t->first, values, sizeof t->y);
@@ -116,10 +104,10 @@ static void run(const gs_absorbed_pass *pass, size_t first, size_t end, double *
                            .row_parameters = (const real *)pass->vector + pass->job.slopes};
     for (t.first = first; t.first < end; t.first += GS_TILE_ROWS) {
         t.count = gs_min(GS_TILE_ROWS, end - t.first);
-        load(&t, &rows->y, 0, t.y);
-        load(&t, &rows->trials, 1, t.trials);
-        load(&t, &rows->weights, 1, t.weights);
-        load(&t, &rows->offset, 0, t.eta);
+        gs_load_tile(rows->y.handle, t.first, t.count, 0, t.y);
+        gs_load_tile(rows->trials.handle, t.first, t.count, 1, t.trials);
+        gs_load_tile(rows->weights.handle, t.first, t.count, 1, t.weights);
+        gs_load_tile(rows->offset.handle, t.first, t.count, 0, t.eta);
         add_predictors(pass, &t);
         bool reads_x = pass->job.has_slopes || pass->wants_gradient;
         if (reads_x && t.first + (size_t)2 * GS_TILE_ROWS <= rows->x.rows) {

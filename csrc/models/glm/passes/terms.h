@@ -3,6 +3,8 @@
 #ifndef GS_MODELS_GLM_PASSES_TERMS_H
 #define GS_MODELS_GLM_PASSES_TERMS_H
 
+#include <string.h>
+
 #include "backend/cpu/simd.h"
 #include "kernels/math/real.h"
 #include "models/glm/data/design.h"
@@ -40,6 +42,20 @@ typedef struct {
     void (*find_class)(const gs_tile_input *input, const gs_tile_terms *terms, size_t predictor,
                        real *probabilities, real *scores);
 } gs_terms_loops;
+
+/* Fills a tile with `count` of the source's values from `first` on, and then with `absent`. The
+ * source may be NULL. */
+GS_INLINE void gs_load_tile(const real *source, size_t first, size_t count, real absent,
+                            real *tile) {
+    if (source && count == GS_TILE_ROWS) {
+        memcpy(tile, source + first, GS_TILE_ROWS * sizeof *tile);
+        return;
+    }
+    for (size_t i = 0; i < GS_TILE_ROWS; i++)
+        tile[i] = absent;
+    if (source)
+        memcpy(tile, source + first, count * sizeof *tile);
+}
 
 /* The loops for the including file's instruction set and compute type. */
 #ifdef GS_SIMD_VARIANT
