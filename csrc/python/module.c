@@ -7,6 +7,7 @@
 #include "infer/prior/prior.h"
 #include "kernels/array/jobs.h"
 #include "models/glm/fit/fit.h"
+#include "models/glmm/problem.h"
 #include "python/car.h"
 #include "python/sparse.h"
 #include "python/threads.h"
@@ -57,6 +58,9 @@ static bool add_constants(PyObject *module) {
                      {"GLM_MAX_COLUMNS", GS_GLM_MAX_COLUMNS},
                      {"GLM_MAX_TERM_COLUMNS", GS_GLM_MAX_TERM_COLUMNS},
                      {"GLM_MAX_CLASSES", GS_GLM_MAX_CLASSES},
+                     {"GLMM_MAX_GROUPS", GS_MAX_GROUPS},
+                     {"GLMM_MAX_GROUP_COLUMNS", GS_MAX_GROUP_COLUMNS},
+                     {"GLMM_MAX_QUADRATURE_POINTS", GS_MAX_QUADRATURE_POINTS},
                      {"IN_MEMORY", GS_IN_MEMORY},
                      {"IN_PRIVATE_FILE", GS_IN_PRIVATE_FILE},
                      {"IN_SHARED_FILE", GS_IN_SHARED_FILE},

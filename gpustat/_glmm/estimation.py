@@ -24,8 +24,6 @@ from gpustat._linalg import ordering
 if TYPE_CHECKING:
     from gpustat._core import Estimate, MixedEstimate, MixedGroup
 
-MAX_QUADRATURE_POINTS = 100
-
 
 class Options(NamedTuple):
     """The arguments of ``GLMM.fit`` that the core takes."""
@@ -48,7 +46,7 @@ class Options(NamedTuple):
                 "likelihood"
             )
         points = arguments.whole_number(
-            quadrature_points, "quadrature_points", 1, MAX_QUADRATURE_POINTS
+            quadrature_points, "quadrature_points", 1, _core.GLMM_MAX_QUADRATURE_POINTS
         )
         if points > 1 and sum(len(group.column_names) for group in model.groups) > 1:
             terms = " + ".join(name for group in model.groups for name in group.block_names)

@@ -17,7 +17,7 @@ from gpustat._glm.absorbed import levels
 from gpustat._glm.absorbed.levels import Codes
 from gpustat._glm.types import BoolArray, FloatArray, Index
 from gpustat._input import arrays
-from gpustat._input.codes import MISSING, recode
+from gpustat._input.codes import recode
 
 if TYPE_CHECKING:
     from gpustat._formula.design import Design
@@ -32,7 +32,7 @@ def dense_columns(table: arrays.Table) -> list[FloatArray]:
 
 
 def number_levels(design: Design, values: Mapping[Factor, Values]) -> tuple[Codes, Index]:
-    """Code the levels of a grouping factor, in sorted order. A missing one has the code MISSING."""
+    """Code the levels of a grouping factor, in sorted order. A missing one has the code -1."""
     variables = {factor[0]: values[factor] for factor in design.terms[0]}
     return levels.encode(variables, "a grouping factor")
 
@@ -41,9 +41,9 @@ def number_levels(design: Design, values: Mapping[Factor, Values]) -> tuple[Code
 class GroupRows(Aligned):
     """One group's level and columns in each of some rows.
 
-    A code is a position in ``Group.levels``, or MISSING. A level that the model does not have is
-    *new*, and its code is `level_count` plus its position in `new_levels`. Among the training rows,
-    only an inactive row can have a new or missing level, or a column that is not finite.
+    A code is a position in ``Group.levels``, or -1 if missing. A level that the model does not have
+    is *new*, and its code is `level_count` plus its position in `new_levels`. Among the training
+    rows, only an inactive row can have a new or missing level, or a column that is not finite.
     """
 
     codes: Codes
@@ -54,7 +54,7 @@ class GroupRows(Aligned):
     @property
     def is_missing(self) -> BoolArray:
         """Which rows have no level."""
-        return self.codes == MISSING
+        return self.codes < 0
 
     @property
     def is_new(self) -> BoolArray:

@@ -26,8 +26,8 @@ class Sample(NamedTuple):
     rows: int  # the active ones
     observations: float  # the sum of their frequency weights
     active: BoolArray | slice  # selects those rows
-    # The outcome, if the right linear predictor would leave a row no noise: a label, a single trial,
-    # or a value whose dispersion is free.
+    # The outcome, if the right linear predictor would leave a row no noise: that is a label, a
+    # single trial, or a value whose dispersion is free.
     exact_y: NDArray[Any] | None
 
     @classmethod

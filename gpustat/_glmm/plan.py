@@ -128,6 +128,7 @@ class _GroupReader:
         row_codes, labels, unused = self._number_levels(design)
         terms, tables = zip(*map(self._read_term, group_bars), strict=True)
         group = Group(design, labels, terms)
+        limits.check_group_columns(len(group.column_names), group.name)
         if repeated := names.repeated(group.column_names):
             raise ValueError(
                 f"the group {group.name} has the column {names.quote(repeated)} more than once. A "
@@ -219,6 +220,7 @@ def parse(
         return Design.from_terms(terms, found, scope)
 
     rights = [[design_of((factor,)) for factor in bar.factors] for bar in written]
+    limits.check_groups(len({frozenset(factor) for bar in written for factor in bar.factors}))
     reserved = [name for designs in rights for design in designs for name in design.columns]
     reserved += [value for value in row_arguments.values() if isinstance(value, str)]
     parsed: list[_Bar] = []

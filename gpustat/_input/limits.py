@@ -86,6 +86,24 @@ def check_classes(count: int, name: str = "y") -> None:
         raise ValueError(f"{name} has {count} classes, and the limit is {_core.GLM_MAX_CLASSES}")
 
 
+def check_groups(count: int) -> None:
+    """Refuse too many grouping factors in a mixed model."""
+    if count > _core.GLMM_MAX_GROUPS:
+        raise ValueError(
+            f"the formula has {count} grouping factors, and the limit is {_core.GLMM_MAX_GROUPS}"
+        )
+
+
+def check_group_columns(count: int, name: str) -> None:
+    """Refuse too many random effects for each level of a grouping factor."""
+    if count > _core.GLMM_MAX_GROUP_COLUMNS:
+        raise ValueError(
+            f"the group {name} has {count} columns, and the limit is "
+            f"{_core.GLMM_MAX_GROUP_COLUMNS}. For a factor f of many levels, (1 | {name}:f) gives "
+            "the same effects with a single variance"
+        )
+
+
 def check_axis(
     length: int, name: str = "the number of areas", is_lower_bound: bool = False
 ) -> None:

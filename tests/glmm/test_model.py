@@ -83,6 +83,13 @@ def test_a_term_that_cannot_be_identified_is_refused_by_name(data, formula, fami
         model_of(formula, data, family)
 
 
+def test_the_limits_on_groups_are_checked_before_any_fit(data):
+    with pytest.raises(ValueError, match="33 grouping factors, and the limit is 32"):
+        model_of("y ~ " + " + ".join(f"(1|I(row % {k}))" for k in range(2, 35)), data)
+    with pytest.raises(ValueError, match="group h has 129 columns, and the limit is 128"):
+        model_of("y ~ (C(row, levels=list(range(129)))||h)", data)
+
+
 def test_terms_just_within_those_limits_are_accepted(data):
     model_of("count ~ (1|row)", data, "poisson")
     model_of("y ~ (x||I(row // 2))", data)
