@@ -71,6 +71,23 @@ def _total_variance(block: Block, j: int) -> float:
     return max(total, float(estimate["covariance"][j, j]))
 
 
+def _share_within_boundary(block: Block, j: int) -> float:
+    """Return the share of a variance's error that is left for it to fall by, in a singular block.
+
+    The combinations whose variance is 0 cannot fall with it, so their part is projected out.
+    """
+    estimate, columns = block.estimate, block.columns
+    units = np.sqrt(estimate["total_variances"][columns])
+    vectors = np.linalg.eigh(estimate["covariance"][columns, columns] / np.outer(units, units))[1]
+    null = vectors[:, : len(units) - block.rank] / units[:, None]
+    null_root = np.tensordot(null @ null.T, estimate["covariance_root"][columns, columns])
+    root = estimate["covariance_root"][j, j]
+    if (covariance := float(root @ null_root)) <= 0:
+        return 1.0
+    correlation = covariance / math.hypot(*root) / math.hypot(*null_root)
+    return math.sqrt(max(1 - correlation**2, 0))
+
+
 def _sd(block: Block, j: int, z: float) -> Interval:
     estimate = block.estimate
     variance = float(estimate["covariance"][j, j])
@@ -85,6 +102,9 @@ def _sd(block: Block, j: int, z: float) -> Interval:
         evenness = min(2 * (total / error) ** 2 / len(block.group.levels), 1)
         total = max(total / (1 + (1 - evenness) ** 2 / 2), variance)
     lower, upper = variance_bounds(variance, total, error, score, z)
+    if block.is_singular and variance > 0 and error > 0:
+        share = _share_within_boundary(block, j)
+        lower = variance_bounds(variance, max(share * total, variance), share * error, score, z)[0]
     return math.sqrt(variance), math.sqrt(lower), math.sqrt(upper)
 
 

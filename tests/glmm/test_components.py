@@ -103,6 +103,13 @@ def test_a_perfect_correlation_is_exact_and_has_an_interval():
     assert "singular in (1 + nitro | Block): its effects are perfectly" in str(oats.summary())
 
 
+def test_a_clear_variance_in_a_singular_term_is_bounded_away_from_0():
+    formula = "y ~ lbase + period + (period | subject)"
+    seizures = shared_fit(formula, "epil", "negative_binomial")
+    assert seizures.is_singular
+    assert 0.2 < seizures.variance_components.lower["sd(Intercept|subject)"] < 0.45
+
+
 def test_only_the_correlation_of_effects_that_do_not_vary_is_nan():
     x, g = np.tile([-1.5, -0.5, 0.5, 1.5], 8), np.repeat(np.arange(8), 4)
     y = x + x**2 * (g - 3.5) - 1.25 * (g - 3.5)  # each level has the same line
