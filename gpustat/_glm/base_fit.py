@@ -150,7 +150,7 @@ class BaseFit(Result):
 
     @property
     def df_model(self) -> float:
-        """The model's degrees of freedom: how many more parameters it has than the null model."""
+        """The model's degrees of freedom: how many more coefficients it has than the null model."""
         family, result = self._predictor.family, self._result
         return as_count(result.edf - (family.cuts or result.has_intercept * family.predictors))
 

@@ -123,7 +123,8 @@ class Result(ABC):
         """Write this result to a small file, which `gpustat.load` opens on any machine.
 
         The file holds no training rows. The loaded result can predict for new rows, but it has no
-        residuals or other results for the training rows.
+        residuals or other results for the training rows. A mixed fit's file does describe every
+        level, and so reveals much about the rows of a small one.
 
         Parameters
         ----------

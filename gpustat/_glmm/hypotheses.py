@@ -17,15 +17,11 @@ from gpustat._glmm.fitted import FittedMixedModel, LeastSquares
 
 # If a k by k covariance matrix is 0, its statistic is a mixture of chi2(0) to chi2(k (k + 1) / 2).
 # The weights are the intrinsic volumes of the cone of positive semi-definite matrices.
-_Q = math.sqrt(2) / 4
+_A, _B = math.sqrt(2) / 4, math.sqrt(2) / (2 * math.pi)
 _CONE_WEIGHTS = {
     1: hypotheses.HALF_LINE_WEIGHTS,
-    2: (0.5 - _Q, _Q, _Q, 0.5 - _Q),
-    3: (
-        *(_HALF := (0.25 - 2 * _Q / math.pi, _Q - 0.25, 2 * _Q / math.pi)),
-        1 - 2 * _Q,
-        *_HALF[::-1],
-    ),
+    2: (0.5 - _A, _A, _A, 0.5 - _A),
+    3: (0.25 - _B, _A - 0.25, _B, 1 - 2 * _A, _B, _A - 0.25, 0.25 - _B),
 }
 
 _ROW_DATA = {"y": "outcomes", "trials": "trials", "weights": "weights", "freq_weights": "weights"}
@@ -100,11 +96,14 @@ def _check_same_rows(first: GLM, second: GLM) -> None:
 
 def _restricted_llf(small: FittedModel, large: FittedMixedModel) -> float:
     """Return the smaller fit's restricted likelihood, if its fixed effects are the larger one's."""
-    is_mixed = isinstance(small, FittedMixedModel)
     ours = large.least_squares
-    theirs = small.least_squares if isinstance(small, FittedMixedModel) else None
-    theirs = theirs or LeastSquares.of(small.result)
+    if isinstance(small, FittedMixedModel):
+        theirs, llf = small.least_squares, small.result.llf
+    else:
+        theirs = LeastSquares.of(small.result)
+        llf = theirs.restricted_llf
     assert ours is not None
+    assert theirs is not None
     is_rounded = "double" not in (small.result.precision or "double")
     tolerance = 1e-7 + (1e-6 if is_rounded else 1e-11) * (abs(ours.llf) + large.result.nobs)
     advice = "so their REML likelihoods cannot be compared; fit with reml=False"
@@ -112,7 +111,7 @@ def _restricted_llf(small: FittedModel, large: FittedMixedModel) -> float:
         raise ValueError(f"the fits have different fixed effects or offsets, {advice}")
     if not abs(ours.restricted_llf - theirs.restricted_llf) <= 10 * tolerance:
         raise ValueError(f"the fits scale or code their fixed effects differently, {advice}")
-    return small.result.llf if is_mixed else theirs.restricted_llf
+    return llf
 
 
 def _blocks(fit: FittedModel) -> list[set[_Variance]]:
