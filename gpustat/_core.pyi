@@ -909,9 +909,6 @@ class SparseSystem(TypedDict):
     columns: NDArray[np.uint32]
     values: NDArray[np.float64]
 
-# Takes a graph's starts and neighbours, and returns its vertices in an order that limits fill.
-_Orderer: TypeAlias = Callable[[NDArray[np.int64], NDArray[np.uint32]], NDArray[np.integer[Any]]]
-
 # Returns v' S v for each row v of a matrix in compressed sparse rows, with `order` + `border`
 # columns. S is the inverse of gs_selected_inverse, with the border's covariance in the corner.
 def inverse_forms(
@@ -921,13 +918,7 @@ def inverse_forms(
     starts: NDArray[np.int64],
     indices: NDArray[np.uint32],
     values: NDArray[np.float64],
-    orderer: _Orderer,
     /,
-) -> NDArray[np.float64]: ...
-
-# Returns inverse(H) b, for a matrix b. The border is ignored.
-def sparse_solve(
-    device: Device, system: SparseSystem, b: NDArray[np.float64], orderer: _Orderer, /
 ) -> NDArray[np.float64]: ...
 
 # For tests and benchmarks: runs every step of csrc/linalg/sparse/cholesky.h. Returns None if the
@@ -937,7 +928,6 @@ def sparse_cholesky(
     system: SparseSystem,
     border_covariance: NDArray[np.float64] | None,
     b: NDArray[np.float64],
-    orderer: _Orderer,
     method: Literal["cheapest", "host", "device", "supernodal"],
     repeats: int,
     /,
@@ -1011,6 +1001,5 @@ def fit_mixed(
     quadrature_points: int,
     tol: float,
     max_iter: int,
-    orderer: _Orderer,
     progress: Callable[[int, float], object] | None,
 ) -> MixedEstimate: ...

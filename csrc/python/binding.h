@@ -132,4 +132,8 @@ PyObject *gs_py_diagnose(PyObject *module, PyObject *draws);
 
 extern PyMethodDef gs_py_id_functions[];
 
+/* --- sparse.c --- */
+
+extern PyMethodDef gs_py_sparse_functions[];
+
 #endif

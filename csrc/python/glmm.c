@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "python/glm.h"
-#include "python/sparse.h"
 #include "python/threads.h"
 
 /* `kept` is a list of the objects that the groups point into. */
@@ -111,27 +110,23 @@ static PyObject *run_fit(const gs_mixed_input *input, const gs_py_state *state) 
 }
 
 static PyObject *fit_mixed(PyObject *module, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"",    "",         "",        "",         "reml", "quadrature_points",
-                            "tol", "max_iter", "orderer", "progress", NULL};
+    static char *names[] = {"",    "",         "",         "",  "reml", "quadrature_points",
+                            "tol", "max_iter", "progress", NULL};
     const gs_py_state *state = PyModule_GetState(module);
     gs_mixed_input input = {0};
-    PyObject *core, *groups, *start, *held, *orderer, *progress;
+    PyObject *core, *groups, *start, *held, *progress;
     int is_restricted;
     Py_ssize_t points, max_steps;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!OOpndnOO:fit_mixed", names,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!OOpndnO:fit_mixed", names,
                                      state->glm_type, &core, &PyTuple_Type, &groups, &start, &held,
                                      &is_restricted, &points, &input.tolerance, &max_steps,
-                                     &orderer, &progress))
+                                     &progress))
         return NULL;
     if (max_steps < 0)
         return PyErr_Format(PyExc_ValueError, "max_iter is out of range");
-    input = (gs_mixed_input){gs_py_model(core),
-                             .is_restricted = is_restricted,
-                             (size_t)points,
-                             input.tolerance,
-                             (size_t)max_steps,
-                             gs_py_orderer(orderer),
-                             progress == Py_None ? NULL : report_to_python,
+    input = (gs_mixed_input){gs_py_model(core), .is_restricted = is_restricted,
+                             (size_t)points,    input.tolerance,
+                             (size_t)max_steps, progress == Py_None ? NULL : report_to_python,
                              progress};
     size_t size = gs_glm_size(input.model);
     group_list list = {.kept = PyList_New(0)};

@@ -9,7 +9,6 @@
 #include "models/glm/fit/fit.h"
 #include "models/glmm/problem.h"
 #include "python/car.h"
-#include "python/sparse.h"
 #include "python/threads.h"
 
 void gs_py_free(PyObject *object) {

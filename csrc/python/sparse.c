@@ -1,5 +1,5 @@
 /* Bindings for the sparse Cholesky factorisation. */
-#include "python/sparse.h"
+#include "python/binding.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,72 +7,17 @@
 #include "base/size.h"
 #include "base/system.h"
 #include "linalg/sparse/forms.h"
-#include "python/threads.h"
-
-/* --- Orderings from Python --- */
-
-static PyObject *new_vector(int type, const void *data, size_t count) {
-    PyObject *array = PyArray_SimpleNew(1, &(npy_intp){(npy_intp)count}, type);
-    if (array && count)
-        memcpy(gs_py_data(array), data, (size_t)PyArray_NBYTES((PyArrayObject *)array));
-    return array;
-}
-
-static void read_order(PyObject *answer, size_t vertices, uint32_t *order) {
-    if (!PyArray_Check(answer) || !PyArray_ISINTEGER((PyArrayObject *)answer)) {
-        PyErr_Format(PyExc_TypeError, "an ordering must be an array of integers");
-        return;
-    }
-    PyObject *wide = PyArray_FROM_OTF(answer, NPY_INT64, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_FORCECAST);
-    const int64_t *given = wide ? gs_py_packed(wide, "an ordering", GS_INT64, vertices) : NULL;
-    bool *is_taken = given ? PyMem_Calloc(vertices + 1, sizeof *is_taken) : NULL;
-    if (given && !is_taken)
-        PyErr_NoMemory();
-    for (size_t i = 0; is_taken && i < vertices; i++) {
-        uint64_t vertex = (uint64_t)given[i];
-        if (vertex >= vertices || is_taken[vertex]) {
-            PyErr_Format(PyExc_ValueError, "an ordering must list each of %zu vertices once",
-                         vertices);
-            break;
-        }
-        is_taken[vertex] = true;
-        order[i] = (uint32_t)vertex;
-    }
-    PyMem_Free(is_taken);
-    Py_XDECREF(wide);
-}
-
-static gs_status order_in_python(void *context, size_t vertices, const int64_t *starts,
-                                 const uint32_t *neighbours, uint32_t *order, gs_call *core) {
-    gs_py_call *call = core->context;
-    gs_py_leave_core(call->thread);
-    PyObject *first = new_vector(NPY_INT64, starts, vertices + 1);
-    PyObject *second = first ? new_vector(NPY_UINT32, neighbours, (size_t)starts[vertices]) : NULL;
-    PyObject *answer = second ? PyObject_CallFunctionObjArgs(context, first, second, NULL) : NULL;
-    if (answer)
-        read_order(answer, vertices, order);
-    Py_XDECREF(first);
-    Py_XDECREF(second);
-    Py_XDECREF(answer);
-    gs_status status = PyErr_Occurred() ? GS_INTERRUPTED : GS_OK;
-    call->thread = gs_py_enter_core();
-    return status;
-}
-
-gs_orderer gs_py_orderer(PyObject *callable) {
-    return (gs_orderer){order_in_python, callable};
-}
 
 /* --- Arguments --- */
 
-/* Every array is a copy, because the orderer can change or resize the originals. */
+/* Every array is a copy, because Python code can change or resize the originals during the call. */
 typedef struct {
     gs_arena arena;
     gs_analysis_input input;
     const double *values, *covariance;
 } sparse_system;
 
-static bool read_system(sparse_system *s, PyObject *device, PyObject *dict, PyObject *orderer) {
+static bool read_system(sparse_system *s, PyObject *device, PyObject *dict) {
     static char *names[] = {"order", "border",  "leading_blocks", "block_size",
                             "rows",  "columns", "values",         NULL};
     Py_ssize_t order, border, blocks, block_size;
@@ -90,7 +35,7 @@ static bool read_system(sparse_system *s, PyObject *device, PyObject *dict, PyOb
             (p.columns = gs_py_packed_copy(columns, "columns", GS_UINT32, p.entries, &s->arena)) &&
             (s->values = gs_py_packed_copy(values, "values", GS_FLOAT64, p.entries, &s->arena));
         s->input = (gs_analysis_input){((gs_py_device *)device)->device, p, (size_t)blocks,
-                                       (size_t)block_size, .orderer = gs_py_orderer(orderer)};
+                                       (size_t)block_size, GS_CHEAPEST_METHOD};
     }
     Py_XDECREF(items);
     if (is_read && s->input.pattern.order > s->input.pattern.entries)
@@ -129,14 +74,13 @@ static gs_status choose_device(sparse_system *s, gs_call *call) {
 
 static PyObject *inverse_forms(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *device, *dict, *covariance, *arrays[3], *orderer, *forms = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O!OOOOO:inverse_forms", state->device_type, &device,
-                          &PyDict_Type, &dict, &covariance, &arrays[0], &arrays[1], &arrays[2],
-                          &orderer))
+    PyObject *device, *dict, *covariance, *arrays[3], *forms = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!OOOO:inverse_forms", state->device_type, &device,
+                          &PyDict_Type, &dict, &covariance, &arrays[0], &arrays[1], &arrays[2]))
         return NULL;
     sparse_system s = {0};
     gs_sparse_rows rows;
-    if (read_system(&s, device, dict, orderer) && read_covariance(&s, covariance) &&
+    if (read_system(&s, device, dict) && read_covariance(&s, covariance) &&
         read_rows(&s, arrays, &rows) &&
         (forms = gs_py_new_ndarray(GS_FLOAT64, &(gs_shape){1, {rows.count}}))) {
         double *data = gs_py_data(forms);
@@ -237,18 +181,17 @@ static bool read_method(const char *name, gs_factor_method *method) {
 
 static PyObject *sparse_cholesky(PyObject *module, PyObject *arguments) {
     const gs_py_state *state = PyModule_GetState(module);
-    PyObject *device, *dict, *covariance, *b, *orderer, *result = NULL;
+    PyObject *device, *dict, *covariance, *b, *result = NULL;
     const char *method;
     int repeats;
-    if (!PyArg_ParseTuple(arguments, "O!O!OO!Osi:sparse_cholesky", state->device_type, &device,
-                          &PyDict_Type, &dict, &covariance, &PyArray_Type, &b, &orderer, &method,
-                          &repeats))
+    if (!PyArg_ParseTuple(arguments, "O!O!OO!si:sparse_cholesky", state->device_type, &device,
+                          &PyDict_Type, &dict, &covariance, &PyArray_Type, &b, &method, &repeats))
         return NULL;
     if (repeats < 1 || repeats > 100 || PyArray_NDIM((PyArrayObject *)b) != 2)
         return PyErr_Format(PyExc_ValueError, "b must be a matrix, and repeats from 1 to 100");
     trial t = {.width = (size_t)PyArray_DIM((PyArrayObject *)b, 1), .repeats = (size_t)repeats};
     sparse_system *s = &t.system;
-    if (read_system(s, device, dict, orderer) && read_method(method, &s->input.method) &&
+    if (read_system(s, device, dict) && read_method(method, &s->input.method) &&
         (covariance == Py_None || read_covariance(s, covariance)) &&
         (t.b = gs_py_packed_copy(b, "b", GS_FLOAT64,
                                  gs_size_product(s->input.pattern.order, t.width), &s->arena)))

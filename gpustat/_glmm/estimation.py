@@ -19,7 +19,6 @@ from gpustat._glmm.fit import GLMMFit
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._glmm.training import Training
 from gpustat._input import arguments
-from gpustat._linalg import ordering
 
 if TYPE_CHECKING:
     from gpustat._core import Estimate, MixedEstimate, MixedGroup
@@ -144,7 +143,6 @@ def fit(model: Training, options: Options, shows_progress: bool) -> GLMMFit:
             first.params,
             first.is_held,
             **options._asdict(),
-            orderer=ordering.minimum_degree,
             progress=report,
         )
     plain = _plain_result(packed, first.plain)

@@ -24,7 +24,6 @@ from gpustat._glmm import row_effects
 from gpustat._glmm.fitted import FittedMixedModel
 from gpustat._glmm.row_effects import RowEffects
 from gpustat._input import arrays
-from gpustat._linalg import ordering
 
 # The system is factored again for each batch of rows, so batches are large.
 _MAX_BATCH_ENTRIES = 1 << 24
@@ -73,9 +72,7 @@ def _inner_variances(
         rows.data[~np.isfinite(rows.data)] = 0  # such a row's prediction is NaN anyway
         rows.eliminate_zeros()
         matrix = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data
-        variances[batch] = _core.inverse_forms(
-            device, system, covariance, *matrix, ordering.minimum_degree
-        )
+        variances[batch] = _core.inverse_forms(device, system, covariance, *matrix)
     return np.maximum(variances, 0)
 
 

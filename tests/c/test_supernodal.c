@@ -6,9 +6,7 @@
 #include "check.h"
 #include "linalg/host/dense.h"
 #include "linalg/sparse/supernodal.h"
-#include "linalg/sparse/supernodal/dense_front.h"
 #include "linalg/sparse/supernodal/elimination.h"
-#include "linalg/sparse/supernodal/solve.h"
 
 typedef struct {
     size_t order, border, links;
@@ -158,31 +156,6 @@ static void check_solves(example *x, const gs_supernodal_factor *factor) {
     CHECK(wrong == 0);
 }
 
-static void check_as_one_front(example *x, gs_device *device) {
-    size_t n = x->pattern.order, height = n + GS_TILE, wrong = 0;
-    gs_front f = {gs_arena_doubles(&x->arena, gs_front_size(height)), n, height,
-                  gs_front_step(height)};
-    double *b = gs_arena_doubles(&x->arena, n * n);
-    REQUIRE(gs_arena_check(&x->arena, &record));
-    for (size_t j = 0; j < n; j++) {
-        memcpy(gs_front_at(f, 0, j), x->lower + j * n, n * sizeof *b);
-        b[j * n + j] = 1;
-    }
-    REQUIRE(gs_factor_front(device, f, &record));
-    REQUIRE(gs_solve_front(f, false, n, b, &record));
-    for (size_t i = 0; i < n * n; i++)
-        wrong += !is_near(b[i], x->inverse[i], n);
-    CHECK(wrong == 0);
-}
-
-static gs_status keep_order(void *context, size_t vertices, const int64_t *starts,
-                            const uint32_t *neighbours, uint32_t *order, gs_call *call) {
-    (void)context, (void)starts, (void)neighbours, (void)call;
-    for (uint32_t j = 0; j < vertices; j++)
-        order[j] = j;
-    return GS_OK;
-}
-
 void test_supernodal(gs_device *device) {
     static const shape shapes[] = {{1, 0, 0, 0},   {1, 3, 1, 0},      {7, 1, 9, 0},
                                    {30, 20, 0, 0}, {60, 0, 40, 0},    {90, 9, 400, 0},
@@ -192,9 +165,7 @@ void test_supernodal(gs_device *device) {
         gs_supernodes *supernodes;
         gs_supernodal_factor *factor;
         check_elimination_tree(&x);
-        check_as_one_front(&x, device);
-        REQUIRE(gs_find_supernodes(&supernodes, device, &x.pattern, (gs_orderer){keep_order, NULL},
-                                   &record));
+        REQUIRE(gs_find_supernodes(&supernodes, device, &x.pattern, &record));
         REQUIRE(gs_supernodal_new(&factor, supernodes, &record));
         check_factor(&x, factor);
         check_inverse(&x, factor);

@@ -174,10 +174,10 @@ def _ids():
 def _sparse():
     system, covariance = sparse.crossed(6, 5, 12, size=2, border=2), np.eye(2)
     rows = np.array([0, 3, 5]), np.array([0, 1, 18, 4, 13], "u4"), np.ones(5)
-    yield "inverse_forms", _device(), system, covariance, *rows, sparse.natural_order
+    yield "inverse_forms", _device(), system, covariance, *rows
     for method in ("cheapest", "supernodal"):
         b = np.ones((system["order"], 2))
-        yield "sparse_cholesky", _device(), system, covariance, b, sparse.natural_order, method, 1
+        yield "sparse_cholesky", _device(), system, covariance, b, method, 1
 
 
 def glm_arguments(family, link, dtype):
@@ -320,7 +320,7 @@ def _mixed():
         model = _core.make_glm(**glm_arguments(*KINDS[kind]) | {"is_shard": False})
         start = model.fit(**FIT)["params"].clip(max=10)
         options = Named(FIT, reml=kind == "gaussian", quadrature_points=points)
-        options.update(orderer=sparse.natural_order, progress=lambda steps, llf: None)
+        options.update(progress=lambda steps, llf: None)
         yield "fit_mixed", model, groups, start, np.arange(len(start)) == 1, options
 
 

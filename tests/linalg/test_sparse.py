@@ -8,7 +8,7 @@ import gpustat as gs
 from gpustat import _core
 from tests.support import sparse
 from tests.support.common import ROOT, run_python
-from tests.support.sparse import crossed, factor, natural_order, nested
+from tests.support.sparse import crossed, factor, nested
 
 
 @pytest.fixture
@@ -148,17 +148,13 @@ def test_the_determinant_does_not_overflow(cpu):
     assert_close(result["logdet"], np.log(values).sum())
 
 
-def refuse_to_order(starts, neighbours):
-    raise AssertionError("a dense pattern was ordered")
-
-
 def test_the_method_suits_the_pattern(cpu):
-    def method_of(system, orderer):
-        return factor(cpu, system, np.ones((system["order"], 1)), orderer=orderer)["method"]
+    def method_of(system):
+        return factor(cpu, system, np.ones((system["order"], 1)))["method"]
 
-    assert method_of(crossed(3000, 600, 30_000, heavy=1), refuse_to_order) == "host"
-    assert method_of(nested(300, 100), refuse_to_order) == "host"
-    assert method_of(nested(6000, 2000, border=2), natural_order) == "supernodal"
+    assert method_of(crossed(3000, 600, 30_000, heavy=1)) == "host"
+    assert method_of(nested(300, 100)) == "host"
+    assert method_of(nested(6000, 2000, border=2)) == "supernodal"
 
 
 def test_a_factor_that_cannot_fit_is_refused_with_its_size(device):
@@ -170,14 +166,14 @@ def test_a_factor_that_cannot_fit_is_refused_with_its_size(device):
     )
     system = sparse.system_of(3 * trailing // per_block, 1, trailing, 0, links, rng)
     with pytest.raises(MemoryError, match=r"dense part of order 400000, and needs \d{4}\.\d GB"):
-        factor(device, system, np.ones((system["order"], 1)), orderer=refuse_to_order)
+        factor(device, system, np.ones((system["order"], 1)))
 
 
-def test_a_block_that_joins_too_many_rows_is_refused_before_any_ordering(cpu):
+def test_a_block_that_joins_too_many_rows_is_refused(cpu):
     links = np.zeros(300_000, int), np.arange(300_000)
     system = sparse.system_of(1, 1, 10**6, 0, links, np.random.default_rng(0))
     with pytest.raises(MemoryError, match=r"dense part of order 300000, and needs 1440\.0 GB"):
-        factor(cpu, system, np.ones((system["order"], 1)), orderer=refuse_to_order)
+        factor(cpu, system, np.ones((system["order"], 1)))
 
 
 @pytest.mark.parametrize(
@@ -213,24 +209,6 @@ def test_the_bits_do_not_depend_on_the_threads():
     assert run_python(script, GPUSTAT_NUM_THREADS=1) == run_python(script, GPUSTAT_NUM_THREADS=5)
 
 
-@pytest.mark.parametrize(
-    ("orderer", "error"),
-    [
-        (lambda starts, _: np.zeros(len(starts) - 1, int), ValueError),
-        (lambda starts, _: np.arange(1, len(starts)), ValueError),
-        (lambda starts, _: -np.arange(len(starts) - 1), ValueError),
-        (lambda starts, _: np.arange(3), ValueError),
-        (lambda starts, _: np.arange(len(starts) - 1.0), TypeError),
-        (lambda starts, _: 1 / 0, ZeroDivisionError),
-        (None, TypeError),
-    ],
-)
-def test_an_ordering_must_be_a_permutation(cpu, orderer, error):
-    system = crossed(500, 500, 1500)
-    with pytest.raises(error):
-        factor(cpu, system, np.ones((1000, 1)), method="supernodal", orderer=orderer)
-
-
 @pytest.mark.parametrize(("row", "column"), [(2, 0), (0, 2), (231, 0), (230, 230), (0, 230)])
 def test_an_entry_must_be_in_the_pattern(cpu, row, column):
     system = crossed(**SHAPES["slopes"])
@@ -242,7 +220,7 @@ def test_an_entry_must_be_in_the_pattern(cpu, row, column):
 def forms(device, system, starts, indices, values):
     starts, indices = np.asarray(starts, "i8"), np.asarray(indices, "u4")
     covariance = covariance_of(system)
-    return _core.inverse_forms(device, system, covariance, starts, indices, values, natural_order)
+    return _core.inverse_forms(device, system, covariance, starts, indices, values)
 
 
 @pytest.mark.parametrize("system", [crossed(**SHAPES["slopes"]), nested(900, 600, border=2)])

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
-from numpy.testing import assert_array_equal
 from scipy.sparse.linalg import splu
 
 import gpustat as gs
-from gpustat._linalg.ordering import minimum_degree
 from tests.support import sparse
 from tests.support.common import run_python
 
@@ -57,9 +55,9 @@ def dense_root(order, border):
     return system_of(50 + order, 50 + edges, border)
 
 
-def factor(system, device="cpu", width=1, covariance=None, orderer=minimum_degree):
+def factor(system, device="cpu", width=1, covariance=None):
     b = np.random.default_rng(3).normal(size=(system["order"], width))
-    return b, sparse.factor(gs.device(device), system, b, covariance, "supernodal", 2, orderer)
+    return b, sparse.factor(gs.device(device), system, b, covariance, "supernodal", 2)
 
 
 def check(system, device="cpu", width=3):
@@ -155,38 +153,26 @@ def test_the_bits_do_not_depend_on_the_threads():
     assert run_python(script, GPUSTAT_NUM_THREADS=1) == run_python(script, GPUSTAT_NUM_THREADS=5)
 
 
-def no_orderer(starts, neighbours):
-    raise AssertionError("this graph needs no orderer")
+def entries_of(system):
+    return factor(system)[1]["factor_entries"]
 
 
-@pytest.mark.parametrize("name", ["diagonal", "path", "schools", "slopes", "years", "dense border"])
-def test_simple_graphs_need_no_orderer(name):
-    assert factor(SYSTEMS[name](), orderer=no_orderer)[1] is not None
-
-
-def test_a_shuffled_tree_and_a_small_grid_need_no_orderer():
+def test_a_shuffled_tree_stays_sparse():
     rng, children = np.random.default_rng(5), np.arange(1, 300_000)
     tree = rng.permutation(300_000)[[children, rng.integers(children)]]
-    assert factor(system_of(300_000, tree), orderer=no_orderer)[1]["factor_entries"] < 4 * 300_000
-    assert factor(system_of(144, grid(12)), orderer=no_orderer)[1] is not None
+    assert entries_of(system_of(300_000, tree)) < 4 * 300_000
 
 
-def test_the_orderer_sees_neither_dense_rows_nor_the_border():
-    cells, graphs = np.arange(2_500), []
-
-    def orderer(starts, neighbours):
-        graphs.append((np.diff(starts), len(neighbours)))
-        return minimum_degree(starts, neighbours)
-
-    hubs = [(cells, np.full(2_500, hub)) for hub in (2_500, 2_501)]
-    edges = np.concatenate([grid(50), grid(50), *hubs], axis=1)
-    factor(system_of(2_501, edges, border=1), orderer=orderer)
-    ((degrees, count),) = graphs
-    assert_array_equal(degrees, np.bincount(grid(50).ravel()))
-    assert count == grid(50).size
-
-
-def test_minimum_degree_keeps_a_grid_sparse():
+def test_a_grid_stays_sparse_beside_dense_rows_and_a_border():
     # The grid's own order fills a band, with 90 entries in a column.
-    entries = factor(SYSTEMS["grid"]())[1]["factor_entries"]
-    assert entries < 90 * 90 * 31
+    assert entries_of(SYSTEMS["grid"]()) < 90 * 90 * 31
+    hubs = [(np.arange(8_100), np.full(8_100, hub)) for hub in (8_100, 8_101)]
+    edges = np.concatenate([grid(90), grid(90), *hubs], axis=1)
+    assert entries_of(system_of(8_101, edges, border=1)) < 90 * 90 * (31 + 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_graphs_with_indistinguishable_and_isolated_vertices(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(300, size=(2, 200 * (seed + 2)))
+    check(system_of(950, cliques(*[3 * ends + k for ends in (a, b) for k in range(3)])))

@@ -5,10 +5,6 @@ import numpy as np
 from gpustat import _core
 
 
-def natural_order(starts, neighbours):
-    return np.arange(len(starts) - 1)
-
-
 def uneven_levels(rng, levels, count):
     """Draw levels with chances that go as 1 / (j + levels / 50)."""
     chances = 1 / (np.arange(levels) + levels / 50)
@@ -67,6 +63,6 @@ def nested(blocks, trailing, border=0, seed=0):
     return system_of(blocks, 1, trailing, border, (links[0], links[1].astype(int)), rng, chain)
 
 
-def factor(device, system, b, covariance=None, method="cheapest", repeats=1, orderer=natural_order):
+def factor(device, system, b, covariance=None, method="cheapest", repeats=1):
     """Run every step of the factorisation, on a device object."""
-    return _core.sparse_cholesky(device, system, covariance, b, orderer, method, repeats)
+    return _core.sparse_cholesky(device, system, covariance, b, method, repeats)

@@ -104,16 +104,16 @@ static bool is_sparse_cheaper(const gs_symbolic *y, gs_factor_method dense) {
            dense_work(&y->structure) / speed;
 }
 
-static gs_status analyse_sparse(gs_symbolic *y, gs_orderer orderer, gs_call *call) {
+static gs_status analyse_sparse(gs_symbolic *y, gs_call *call) {
     if (y->pattern.entries > INT32_MAX)
         return GS_FAIL(call, GS_ERROR_MEMORY,
                        "the Cholesky factor has over %zu entries, and is too large to order",
                        y->pattern.entries);
     GS_TRY(check_room(y, GS_SUPERNODAL, call));
-    return gs_order_complement(&y->pattern, &y->structure, y->device, orderer, &y->arena, call);
+    return gs_order_complement(&y->pattern, &y->structure, y->device, &y->arena, call);
 }
 
-static gs_status choose_method(gs_symbolic *y, gs_orderer orderer, gs_call *call) {
+static gs_status choose_method(gs_symbolic *y, gs_call *call) {
     const gs_structure *s = &y->structure;
     gs_factor_method dense =
         y->device->opencl && s->order >= DEVICE_ORDER ? GS_DENSE_DEVICE : GS_DENSE_HOST;
@@ -129,7 +129,7 @@ static gs_status choose_method(gs_symbolic *y, gs_orderer orderer, gs_call *call
     GS_TRY(gs_count_complement(&y->pattern, s, &y->arena, call));
     if (fits && y->pattern.row_starts[s->order] / s->order > s->order / 8)
         return GS_OK;
-    GS_TRY(analyse_sparse(y, orderer, call));
+    GS_TRY(analyse_sparse(y, call));
     if (!fits || (is_sparse_cheaper(y, dense) && check_room(y, GS_SUPERNODAL, call) == GS_OK))
         y->method = GS_SUPERNODAL;
     return GS_OK;
@@ -137,14 +137,14 @@ static gs_status choose_method(gs_symbolic *y, gs_orderer orderer, gs_call *call
 
 static gs_status settle_method(gs_symbolic *y, const gs_analysis_input *input, gs_call *call) {
     if (input->method == GS_CHEAPEST_METHOD || y->structure.order == 0)
-        return choose_method(y, input->orderer, call);
+        return choose_method(y, call);
     y->method = input->method;
     if (y->method == GS_DENSE_DEVICE && !y->device->opencl)
         return GS_FAIL(call, GS_ERROR_VALUE, "this method needs an OpenCL device");
     if (y->method != GS_SUPERNODAL)
         return GS_OK;
     GS_TRY(gs_count_complement(&y->pattern, &y->structure, &y->arena, call));
-    return analyse_sparse(y, input->orderer, call);
+    return analyse_sparse(y, call);
 }
 
 gs_status gs_analyse(gs_symbolic **symbolic, const gs_analysis_input *input, gs_call *call) {

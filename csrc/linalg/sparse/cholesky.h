@@ -25,7 +25,6 @@ typedef struct {
     /* The first `leading_blocks` * `block_size` rows of H are block diagonal, and are eliminated
      * first. There may be none. */
     size_t leading_blocks, block_size;
-    gs_orderer orderer;
     gs_factor_method method; /* only tests and benchmarks name one */
 } gs_analysis_input;
 

@@ -22,13 +22,4 @@ typedef struct {
     const uint32_t *rows, *columns;
 } gs_pattern;
 
-/* A source of fill-reducing orderings. `find` receives a graph without loops, with both directions
- * of each edge: vertex j has the neighbours from starts[j] up to starts[j + 1]. It writes the
- * vertices in the order of their elimination. */
-typedef struct {
-    gs_status (*find)(void *context, size_t vertices, const int64_t *starts,
-                      const uint32_t *neighbours, uint32_t *order, gs_call *call);
-    void *context;
-} gs_orderer;
-
 #endif

@@ -135,7 +135,7 @@ gs_status gs_count_complement(gs_complement_pattern *p, const gs_structure *s, g
 }
 
 gs_status gs_order_complement(gs_complement_pattern *p, const gs_structure *s, gs_device *device,
-                              gs_orderer orderer, gs_arena *arena, gs_call *call) {
+                              gs_arena *arena, gs_call *call) {
     p->rows = gs_arena_alloc_raw(arena, p->entries, sizeof *p->rows);
     p->columns = gs_arena_alloc_raw(arena, p->entries, sizeof *p->columns);
     p->by_column = gs_arena_alloc_raw(arena, p->entries, sizeof *p->by_column);
@@ -145,7 +145,7 @@ gs_status gs_order_complement(gs_complement_pattern *p, const gs_structure *s, g
     GS_TRY(gs_sort_by_level((const int32_t *)p->columns, p->entries, s->order, p->column_starts,
                             p->by_column, call));
     gs_pattern pattern = {s->order, s->border, p->entries, p->rows, p->columns};
-    return gs_find_supernodes(&p->supernodes, device, &pattern, orderer, call);
+    return gs_find_supernodes(&p->supernodes, device, &pattern, call);
 }
 
 gs_footprint gs_sparse_footprint(const gs_complement_pattern *p, const gs_structure *s) {

@@ -24,7 +24,7 @@ gs_status gs_count_complement(gs_complement_pattern *p, const gs_structure *s, g
 
 /* Sets the rest. The caller releases `supernodes`, even if this fails. */
 gs_status gs_order_complement(gs_complement_pattern *p, const gs_structure *s, gs_device *device,
-                              gs_orderer orderer, gs_arena *arena, gs_call *call);
+                              gs_arena *arena, gs_call *call);
 
 /* Until the pattern is ordered, this leaves out the factor. */
 gs_footprint gs_sparse_footprint(const gs_complement_pattern *p, const gs_structure *s);

@@ -19,7 +19,7 @@ typedef struct {
 /* Orders H and finds its supernodes. It takes little more time and memory than the pattern does,
  * however much the factor fills in, so the caller can then look at the cost and refuse. */
 gs_status gs_find_supernodes(gs_supernodes **supernodes, gs_device *device,
-                             const gs_pattern *pattern, gs_orderer orderer, gs_call *call);
+                             const gs_pattern *pattern, gs_call *call);
 void gs_supernodes_release(gs_supernodes *supernodes);
 gs_supernodal_cost gs_supernodal_cost_of(const gs_supernodes *supernodes);
 

@@ -21,7 +21,6 @@ typedef struct {
     size_t quadrature_points;
     double tolerance; /* in standard errors */
     size_t max_steps;
-    gs_orderer orderer;
     /* Optional. It is called after each evaluation. */
     gs_status (*report)(void *context, size_t steps, double log_likelihood, gs_call *call);
     void *report_context;

@@ -16,13 +16,13 @@ static gs_status allocate(gs_mixed_system *s, size_t count, double **values, gs_
     return gs_store_array(&s->store, count, sizeof(double), (void *)values, call);
 }
 
-static gs_status analyse(const gs_mixed_system *s, gs_pattern pattern, gs_orderer orderer,
-                         gs_effect_factor *f, gs_call *call) {
+static gs_status analyse(const gs_mixed_system *s, gs_pattern pattern, gs_effect_factor *f,
+                         gs_call *call) {
     const gs_group *leading = s->z->groups;
-    GS_TRY(gs_analyse(
-        &f->symbolic,
-        &(gs_analysis_input){s->store.device, pattern, leading->levels, leading->size, orderer},
-        call));
+    GS_TRY(gs_analyse(&f->symbolic,
+                      &(gs_analysis_input){s->store.device, pattern, leading->levels,
+                                           .block_size = leading->size},
+                      call));
     return gs_numeric_new(&f->numeric, f->symbolic, call);
 }
 
@@ -41,10 +41,9 @@ gs_status gs_system_init(gs_mixed_system *system, const gs_system_input *input, 
     GS_TRY(gs_locate_entries(border_tiles(s), rows, columns, call));
     s->pattern = (gs_pattern){z->effects, fixed->sparse, entries, rows, columns};
     if (fixed->sparse)
-        GS_TRY(analyse(s, s->pattern, input->orderer, &s->bordered, call));
+        GS_TRY(analyse(s, s->pattern, &s->bordered, call));
     if (!fixed->sparse || input->factors_alone)
-        GS_TRY(analyse(s, (gs_pattern){z->effects, 0, z->entries, rows, columns}, input->orderer,
-                       &s->plain, call));
+        GS_TRY(analyse(s, (gs_pattern){z->effects, 0, z->entries, rows, columns}, &s->plain, call));
     GS_TRY(allocate(s, entries, &s->cross, call));
     GS_TRY(allocate(s, entries, &s->work, call));
     GS_TRY(allocate(s, entries, &s->inverse, call));

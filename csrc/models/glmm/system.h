@@ -47,7 +47,6 @@ typedef struct {
     const gs_covariance *covariance;
     double *gram;       /* it stays the caller's */
     bool factors_alone; /* H will also be factored without its border */
-    gs_orderer orderer;
 } gs_system_input;
 
 /* Analyses the pattern. Release the system even if this fails. */

@@ -32,23 +32,23 @@ static void add_up_cost(gs_supernodes *tree) {
 }
 
 static gs_status find_elimination(const gs_elimination_tree *elimination, const gs_pattern *pattern,
-                                  gs_orderer orderer, gs_call *call) {
+                                  gs_call *call) {
     gs_arena arena = {0};
     gs_adjacency graph;
     gs_status status = gs_adjacency_of(&graph, pattern, &arena, call);
     if (status == GS_OK)
-        status = gs_find_ordering(elimination->order, &graph, pattern->order, orderer, call);
+        status = gs_find_ordering(elimination->order, &graph, pattern->order, call);
     if (status == GS_OK)
         status = gs_find_elimination_tree(elimination, &graph, call);
     gs_arena_free(&arena);
     return status;
 }
 
-static gs_status analyse(gs_supernodes *tree, const gs_pattern *pattern, gs_orderer orderer,
-                         gs_arena *scratch, gs_call *call) {
+static gs_status analyse(gs_supernodes *tree, const gs_pattern *pattern, gs_arena *scratch,
+                         gs_call *call) {
     gs_elimination_tree elimination = gs_new_elimination_tree(scratch, tree->order + tree->border);
     GS_TRY(gs_arena_check(scratch, call));
-    GS_TRY(find_elimination(&elimination, pattern, orderer, call));
+    GS_TRY(find_elimination(&elimination, pattern, call));
     gs_partition partition;
     GS_TRY(gs_amalgamate(&partition, &elimination, tree->order, tree->border, scratch, call));
     GS_TRY(gs_schedule(tree, &partition, elimination.order, scratch, call));
@@ -60,7 +60,7 @@ static gs_status analyse(gs_supernodes *tree, const gs_pattern *pattern, gs_orde
 }
 
 gs_status gs_find_supernodes(gs_supernodes **supernodes, gs_device *device,
-                             const gs_pattern *pattern, gs_orderer orderer, gs_call *call) {
+                             const gs_pattern *pattern, gs_call *call) {
     *supernodes = NULL;
     if (pattern->order + pattern->border > INT32_MAX || pattern->entries >= UINT32_MAX)
         return GS_FAIL(call, GS_ERROR_VALUE,
@@ -71,7 +71,7 @@ gs_status gs_find_supernodes(gs_supernodes **supernodes, gs_device *device,
     gs_supernodes *tree = *supernodes = gs_arena_alloc(&arena, 1, sizeof *tree);
     GS_TRY(gs_arena_check(&arena, call));
     *tree = (gs_supernodes){arena, device, .order = pattern->order, .border = pattern->border};
-    gs_status status = analyse(tree, pattern, orderer, &scratch, call);
+    gs_status status = analyse(tree, pattern, &scratch, call);
     gs_arena_free(&scratch);
     return status;
 }

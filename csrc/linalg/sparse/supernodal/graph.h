@@ -8,7 +8,8 @@
 /* No vertex, supernode or task. */
 #define GS_NONE UINT32_MAX
 
-/* In the form that gs_orderer describes. No edge is repeated. */
+/* Vertex j has the neighbours from starts[j] up to starts[j + 1]. Each edge is listed once in each
+ * direction, and there are no loops. */
 typedef struct {
     size_t vertices;
     int64_t *starts;

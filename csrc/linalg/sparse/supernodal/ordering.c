@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/size.h"
+#include "linalg/sparse/supernodal/buckets.h"
 #include "linalg/sparse/supernodal/elimination.h"
+#include "linalg/sparse/supernodal/minimum_degree.h"
 
 /* An ordering is good enough if it takes this few multiplications, or if the factor has at most
  * this many entries for each edge. */
@@ -26,49 +28,25 @@ static gs_status sort_by_degree(uint32_t *order, const gs_adjacency *graph, size
     return GS_OK;
 }
 
-/* Doubly linked lists of vertices, one for each score. */
-typedef struct {
-    uint32_t *heads, *next, *previous, *scores;
-} buckets;
-
-static void insert(const buckets *b, uint32_t vertex, uint32_t score) {
-    b->scores[vertex] = score;
-    b->previous[vertex] = GS_NONE;
-    b->next[vertex] = b->heads[score];
-    if (b->heads[score] != GS_NONE)
-        b->previous[b->heads[score]] = vertex;
-    b->heads[score] = vertex;
-}
-
-/* Returns the score that the vertex had. */
-static uint32_t take_out(const buckets *b, uint32_t vertex) {
-    uint32_t score = b->scores[vertex], next = b->next[vertex], previous = b->previous[vertex];
-    *(previous == GS_NONE ? &b->heads[score] : &b->next[previous]) = next;
-    if (next != GS_NONE)
-        b->previous[next] = previous;
-    b->scores[vertex] = GS_NONE;
-    return score;
-}
-
 /* Tarjan and Yannakakis's maximum cardinality search, which orders from last to first. It takes the
  * vertex with the most neighbours that are already ordered. This leaves no fill in any chordal
  * graph, such as a forest or a band. */
 static gs_status search_by_cardinality(uint32_t *order, const gs_adjacency *graph, gs_arena *arena,
                                        gs_call *call) {
     size_t n = graph->vertices, top = 0;
-    const buckets b = {gs_new_indices(arena, n + 1), gs_new_indices(arena, n),
-                       gs_new_indices(arena, n), gs_new_indices(arena, n)};
+    const gs_buckets b = gs_new_buckets(arena, n);
     GS_TRY(gs_arena_check(arena, call));
     for (uint32_t j = 0; j < n; j++)
-        insert(&b, j, 0);
+        gs_put_in_bucket(&b, j, 0);
     for (size_t place = n; place-- > 0; top++) {
         while (b.heads[top] == GS_NONE)
             top--;
         uint32_t vertex = order[place] = b.heads[top];
-        take_out(&b, vertex);
+        gs_take_from_bucket(&b, vertex);
         for (int64_t e = graph->starts[vertex]; e < graph->starts[vertex + 1]; e++)
             if (b.scores[graph->neighbours[e]] != GS_NONE)
-                insert(&b, graph->neighbours[e], take_out(&b, graph->neighbours[e]) + 1);
+                gs_put_in_bucket(&b, graph->neighbours[e],
+                                 gs_take_from_bucket(&b, graph->neighbours[e]) + 1);
     }
     return gs_poll(call);
 }
@@ -97,7 +75,7 @@ static gs_status judge_trial(contest *c, gs_call *call) {
     return GS_OK;
 }
 
-static gs_status run_contest(contest *c, gs_orderer orderer, gs_arena *arena, gs_call *call) {
+static gs_status run_contest(contest *c, gs_arena *arena, gs_call *call) {
     GS_TRY(sort_by_degree(c->trial.order, &c->graph, c->graph.vertices, arena, call));
     GS_TRY(judge_trial(c, call));
     if (c->is_good_enough)
@@ -106,8 +84,7 @@ static gs_status run_contest(contest *c, gs_orderer orderer, gs_arena *arena, gs
     GS_TRY(judge_trial(c, call));
     if (c->is_good_enough)
         return GS_OK;
-    GS_TRY(orderer.find(orderer.context, c->graph.vertices, c->graph.starts, c->graph.neighbours,
-                        c->trial.order, call));
+    GS_TRY(gs_order_by_minimum_degree(c->trial.order, &c->graph, call));
     return judge_trial(c, call);
 }
 
@@ -117,7 +94,7 @@ static size_t max_sparse_degree(const gs_adjacency *graph) {
 }
 
 static gs_status find_ordering(uint32_t *order, const gs_adjacency *whole, size_t n,
-                               gs_orderer orderer, gs_arena *arena, gs_call *call) {
+                               gs_arena *arena, gs_call *call) {
     uint32_t *kept = gs_new_indices(arena, n);
     contest c = {.trial = gs_new_elimination_tree(arena, n),
                  .best = gs_new_indices(arena, n),
@@ -136,16 +113,16 @@ static gs_status find_ordering(uint32_t *order, const gs_adjacency *whole, size_
     c.graph = graph;
     if (sparse < n)
         GS_TRY(gs_subgraph(&c.graph, &graph, kept, sparse, arena, call));
-    GS_TRY(run_contest(&c, orderer, arena, call));
+    GS_TRY(run_contest(&c, arena, call));
     for (size_t j = 0; j < sparse; j++)
         order[j] = kept[c.best[j]];
     return GS_OK;
 }
 
 gs_status gs_find_ordering(uint32_t *order, const gs_adjacency *graph, size_t first_border,
-                           gs_orderer orderer, gs_call *call) {
+                           gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = find_ordering(order, graph, first_border, orderer, &arena, call);
+    gs_status status = find_ordering(order, graph, first_border, &arena, call);
     gs_arena_free(&arena);
     return status;
 }
