@@ -23,11 +23,12 @@ INSTEVAL = "y ~ service + (1 | s) + (1 | d) + (1 | dept)"
 # iterative method, which is its default, is tried.
 MAX_CHOLESKY_ROWS = 200_000
 
-# Its argument is the formula. It prints the seconds of the faster of two calls, and an Answer.
-# lme4 is fastest without its check of the gradient by differences.
+# Its arguments are the formula, and the settings: lme4's default, or no check of its gradient by
+# differences. It prints the seconds of the faster of two calls, and an Answer.
 _R_SCRIPT = """
+control <- lme4::lmerControl()
+if (arguments[2] != "default") control <- lme4::lmerControl(calc.derivs = FALSE)
 work <- function() {
-  control <- lme4::lmerControl(calc.derivs = FALSE)
   fit <- lme4::lmer(as.formula(arguments[1]), table, control = control)
   sds <- sqrt(unlist(lme4::VarCorr(fit))[c("s", "d", "dept")])
   c(lme4::fixef(fit), sqrt(diag(as.matrix(vcov(fit)))), sds, sigma(fit), logLik(fit))
@@ -138,9 +139,10 @@ def _insteval(device: gs.Device, has_peers: bool) -> None:
     ours, answer = _time("gpustat", partial(_gpustat, device, INSTEVAL, table, "gaussian", True))
     measure.row("its restricted log-likelihood", f"{answer.llf:.4f}")
     if has_peers and rscript.is_installed("lme4"):
-        seconds, *numbers, llf = rscript.run(_R_SCRIPT, table, INSTEVAL)
-        measure.row("R's lme4", measure.duration(seconds))
-        measure.row("gpustat's speed over lme4's", f"{seconds / ours:.3g}x")
+        for settings in ("default", "no derivative check"):
+            seconds, *numbers, llf = rscript.run(_R_SCRIPT, table, INSTEVAL, settings)
+            measure.row(f"R's lme4, {settings}", measure.duration(seconds))
+            measure.row("gpustat's speed over that", f"{seconds / ours:.3g}x")
         _compare("lme4", answer, Answer(*np.split(np.array(numbers), [2, 4]), llf), is_exact=True)
 
 

@@ -21,8 +21,9 @@ COMPONENTS = pd.Series(
     }
 )
 # Rows, subjects and items. The linear model is small, so that the degrees of freedom matter. The
-# logistic model's intervals are asymptotic.
-SIZES = {"gaussian": (240, 12, 10), "binomial": (3000, 60, 50)}
+# logistic model's intervals are asymptotic. With only 12 subjects, Satterthwaite's intervals for
+# `of_subject` cover 92%, here as in lmerTest.
+SIZES = {"gaussian": (400, 25, 10), "binomial": (3000, 60, 50)}
 
 
 def draw_table(family: str, rng: np.random.Generator) -> pd.DataFrame:

@@ -14,11 +14,13 @@ from scipy import stats
 import gpustat as gs
 from benchmarks import mixed_coverage
 from benchmarks.problem import BOUNDED_LINKS
-from tests.support.glm import ALL_ROW_DATA, KINDS, simulate
+from tests.support.glm import ALL_ROW_DATA, DEFAULT_KINDS, KINDS, simulate
 from tests.support.mixed import Group, Mixed, gradient_and_hessian
 
 MIXED_KINDS = [kind for kind in KINDS if not kind.startswith(("tweedie", "multinomial"))]
 LINEAR = "gaussian-identity"
+# These differ from another kind only in their row function, and each needs its own kernels.
+OTHER_LINKS = set(MIXED_KINDS) - {*DEFAULT_KINDS, "gaussian-log", "poisson-identity"}
 
 # Standard errors here are 0.01 to 0.3, so differences at this step err by under 1e-4 of one.
 STEP = 2e-4
@@ -140,6 +142,7 @@ def check(case, device, **options):
     return fit
 
 
+@pytest.mark.mark_cases("thorough", kind=OTHER_LINKS)
 @pytest.mark.parametrize("kind", MIXED_KINDS)
 def test_every_family_with_all_row_data(device, kind):
     # With a slope, a few heavy events would take some row's probability to 1.
@@ -147,6 +150,7 @@ def test_every_family_with_all_row_data(device, kind):
     check(Case(kind, terms, row_data=ALL_ROW_DATA), device)
 
 
+@pytest.mark.mark_cases("thorough", kind=OTHER_LINKS)
 @pytest.mark.parametrize("kind", MIXED_KINDS[1:])
 def test_quadrature(device, kind):
     points = 4 + MIXED_KINDS.index(kind) % 2  # only an odd number has a point at the mode
