@@ -157,6 +157,23 @@ def test_the_method_suits_the_pattern(cpu):
     assert method_of(nested(6000, 2000, border=2)) == "supernodal"
 
 
+def test_a_nested_factor_that_is_crossed_with_a_small_one_stays_sparse(cpu):
+    """Two steps join most classes, but only by way of the teachers, who can be ordered last."""
+    rng, pupils = np.random.default_rng(0), np.arange(60_000)
+    classes, teachers = pupils // 60, 1000 + rng.integers(100, size=60_000)
+    links = np.tile(pupils, 2), np.r_[classes, teachers]
+    system = sparse.system_of(60_000, 1, 1100, 0, links, rng)
+    assert factor(cpu, system, np.ones((61_100, 1)))["factor_entries"] < 300_000
+
+
+def test_large_factors_that_are_crossed_at_random_are_refused(cpu):
+    rng = np.random.default_rng(0)
+    links = np.arange(3 * 10**6) // 30, rng.integers(800_000, size=3 * 10**6)
+    system = sparse.system_of(10**5, 1, 800_000, 0, links, rng)
+    with pytest.raises(MemoryError, match=r"order at least 266666, and needs 1137\.8 GB"):
+        factor(cpu, system, np.ones((900_000, 1)))
+
+
 def test_a_factor_that_cannot_fit_is_refused_with_its_size(device):
     rng = np.random.default_rng(0)
     trailing, per_block = 400_000, 400
@@ -172,7 +189,9 @@ def test_a_factor_that_cannot_fit_is_refused_with_its_size(device):
 def test_a_block_that_joins_too_many_rows_is_refused(cpu):
     links = np.zeros(300_000, int), np.arange(300_000)
     system = sparse.system_of(1, 1, 10**6, 0, links, np.random.default_rng(0))
-    with pytest.raises(MemoryError, match=r"dense part of order 300000, and needs 1440\.0 GB"):
+    with pytest.raises(
+        MemoryError, match=r"dense part of order at least 300000, and needs 1440\.0 GB"
+    ):
         factor(cpu, system, np.ones((system["order"], 1)))
 
 

@@ -6,6 +6,7 @@
 #include "backend/cpu/threads.h"
 #include "base/system.h"
 #include "linalg/sparse/dense.h"
+#include "linalg/sparse/fill.h"
 #include "linalg/sparse/leading.h"
 #include "linalg/sparse/sparse_complement.h"
 
@@ -32,8 +33,7 @@ struct gs_numeric {
 
 enum {
     ALWAYS_DENSE_ORDER = 128,
-    DEVICE_ORDER = 512,         /* below this, launches and transfers outweigh the arithmetic */
-    UNCHECKED_BYTES = 32 << 20, /* too little to be worth asking the system about */
+    DEVICE_ORDER = 512, /* below this, launches and transfers outweigh the arithmetic */
 };
 
 static double dense_work(const gs_structure *s) {
@@ -51,46 +51,11 @@ static gs_footprint footprint_of(const gs_symbolic *y, gs_factor_method method) 
     return need;
 }
 
-/* `kind` and `order` describe the part of the factor that needs the memory. */
-static gs_status check_bytes(const gs_device *device, gs_footprint need, const char *kind,
-                             size_t order, gs_call *call) {
-    double host = need.host > UNCHECKED_BYTES ? (double)gs_available_memory() : INFINITY;
-    double room = (double)device->memory - (double)device->bytes_in_use;
-    double buffer = (double)gs_max_buffer_bytes(device);
-    const char *where = device->spec, *limit = "free";
-    double bytes = need.device;
-    if (need.host > host)
-        bytes = need.host, room = host, where = "the host";
-    else if (need.device <= room && need.largest_buffer > buffer)
-        bytes = need.largest_buffer, room = buffer, limit = "as its largest buffer";
-    if (bytes <= room)
-        return GS_OK;
-    double unit = bytes < 1e9 ? 1e6 : 1e9;
-    const char *name = bytes < 1e9 ? "MB" : "GB";
-    return GS_FAIL(call, GS_ERROR_MEMORY,
-                   "the Cholesky factor has a %s part of order %zu, and needs %.1f %s on %s, which "
-                   "has %.1f %s %s",
-                   kind, order, bytes / unit, name, where, room / unit, name, limit);
-}
-
 static gs_status check_room(const gs_symbolic *y, gs_factor_method method, gs_call *call) {
-    return check_bytes(y->device, footprint_of(y, method),
-                       method == GS_SUPERNODAL ? "sparse" : "dense", y->structure.trailing.blocks,
-                       call);
-}
-
-/* A quick refusal, for rows that are all joined to each other. Every method but the device's keeps
- * their factor and their inverse on the host. */
-static gs_status check_clique(const gs_symbolic *y, size_t rows, gs_call *call) {
-    gs_footprint need = {.host = 16 * (double)rows * (double)rows};
-    return check_bytes(y->device, need, "dense", rows, call);
-}
-
-static size_t most_links(const gs_links *links) {
-    size_t most = 0;
-    for (size_t i = 0; i < links->blocks; i++)
-        most = gs_max(most, links->ends[i] - links->starts[i]);
-    return most;
+    return gs_check_footprint(y->device, footprint_of(y, method),
+                              method == GS_SUPERNODAL ? "a sparse part of order"
+                                                      : "a dense part of order",
+                              y->structure.trailing.blocks, call);
 }
 
 /* Both costs count multiplications at the speed of a large product on the host. A supernodal
@@ -118,16 +83,18 @@ static gs_status choose_method(gs_symbolic *y, gs_call *call) {
     gs_factor_method dense =
         y->device->opencl && s->order >= DEVICE_ORDER ? GS_DENSE_DEVICE : GS_DENSE_HOST;
     y->method = dense;
-    bool is_dense = s->order <= ALWAYS_DENSE_ORDER;
-    if (!is_dense)
-        GS_TRY(gs_is_plainly_dense(s, &is_dense, call));
-    if (is_dense)
+    if (s->order <= ALWAYS_DENSE_ORDER)
         return GS_OK;
     bool fits = check_room(y, dense, call) == GS_OK;
+    gs_fill fill;
+    GS_TRY(gs_estimate_fill(&fill, s, !fits, call));
+    if (fill.is_plainly_dense)
+        return GS_OK;
     if (!fits)
-        GS_TRY(check_clique(y, most_links(&s->leading), call));
+        GS_TRY(gs_check_dense_part(y->device, fill.dense_order, call));
     GS_TRY(gs_count_complement(&y->pattern, s, &y->arena, call));
-    if (fits && y->pattern.row_starts[s->order] / s->order > s->order / 8)
+    if (fits && (y->pattern.row_starts[s->order] / s->order > s->order / 8 ||
+                 check_room(y, GS_SUPERNODAL, call) != GS_OK))
         return GS_OK;
     GS_TRY(analyse_sparse(y, call));
     if (!fits || (is_sparse_cheaper(y, dense) && check_room(y, GS_SUPERNODAL, call) == GS_OK))
@@ -153,7 +120,7 @@ gs_status gs_analyse(gs_symbolic **symbolic, const gs_analysis_input *input, gs_
     GS_TRY(gs_arena_check(&arena, call));
     *y = (gs_symbolic){.arena = arena, .device = input->device};
     gs_structure *s = &y->structure;
-    GS_TRY(check_clique(y, input->pattern.border, call));
+    GS_TRY(gs_check_dense_part(y->device, input->pattern.border, call));
     GS_TRY(gs_find_links(&s->leading, &s->trailing, &input->pattern, input->leading_blocks,
                          input->block_size, &y->arena, call));
     s->border = input->pattern.border;

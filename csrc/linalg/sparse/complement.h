@@ -2,6 +2,7 @@
 #ifndef GS_LINALG_SPARSE_COMPLEMENT_H
 #define GS_LINALG_SPARSE_COMPLEMENT_H
 
+#include "linalg/sparse/room.h"
 #include "linalg/sparse/structure.h"
 
 /* A factor of S. Each kind starts with this struct, and has the contracts of cholesky.h. */
@@ -14,11 +15,6 @@ struct gs_complement {
     void (*release)(gs_complement *self); /* may be NULL; the arena is freed afterwards */
     const gs_elimination *elimination;
 };
-
-/* Bytes at the peak of a factorisation and a selected inverse. */
-typedef struct {
-    double host, device, largest_buffer;
-} gs_footprint;
 
 /* Takes the entries of a row of S up to the diagonal, and leaves zeros in their place. */
 typedef void gs_row_sink(const gs_complement *self, size_t row, double *entries);

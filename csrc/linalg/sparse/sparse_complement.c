@@ -7,63 +7,6 @@
 #include "backend/cpu/sort.h"
 #include "backend/cpu/threads.h"
 
-/* --- A test for a dense factor ---
- *
- * If most rows have many neighbours, and reach half of all the rows in two steps, the graph has no
- * small separator. A hub, a row with far more links than most, is not stepped through, because an
- * ordering can put it last. */
-
-enum { SAMPLES = 7, MIN_NEIGHBOURS = 48, HUB_RATIO = 16 };
-
-typedef struct {
-    const gs_structure *s;
-    uint8_t *marks; /* the last sample that reached each row */
-    uint32_t *reached;
-    size_t count, max_links, budget;
-} search;
-
-static void reach_neighbours(search *x, size_t row, uint8_t mark) {
-    const gs_structure *s = x->s;
-    const gs_links *l = &s->leading;
-    if (s->row_starts[row + 1] - s->row_starts[row] > x->max_links)
-        return;
-    for (size_t i = s->row_starts[row]; i < s->row_starts[row + 1]; i++) {
-        size_t block = s->by_row[i].block;
-        if (s->by_row[i].link >= l->ends[block])
-            continue;
-        for (size_t link = l->starts[block]; link < l->ends[block] && x->budget; link++) {
-            uint32_t target = l->targets[link];
-            x->budget--;
-            if (target < s->order && x->marks[target] != mark)
-                x->marks[target] = mark, x->reached[x->count++] = target;
-        }
-    }
-}
-
-static bool spreads_quickly(search *x, size_t row, uint8_t mark) {
-    x->count = 0;
-    x->budget = 32 * x->s->order + (64 << 10);
-    reach_neighbours(x, row, mark);
-    size_t neighbours = x->count, half = x->s->order / 2;
-    for (size_t i = 0; neighbours >= MIN_NEIGHBOURS && i < neighbours && x->count < half; i++)
-        reach_neighbours(x, x->reached[i], mark);
-    return x->count >= half;
-}
-
-gs_status gs_is_plainly_dense(const gs_structure *s, bool *is_dense, gs_call *call) {
-    gs_arena arena = {0};
-    search x = {s, gs_arena_alloc(&arena, s->order, 1),
-                gs_arena_alloc_raw(&arena, s->order, sizeof(uint32_t)),
-                .max_links = HUB_RATIO * (1 + s->row_starts[s->order] / s->order)};
-    gs_status status = gs_arena_check(&arena, call);
-    size_t votes = 0;
-    for (size_t k = 0; status == GS_OK && k < SAMPLES; k++)
-        votes += spreads_quickly(&x, (2 * k + 1) * s->order / SAMPLES / 2, (uint8_t)(k + 1));
-    gs_arena_free(&arena);
-    *is_dense = 2 * votes > SAMPLES || s->trailing.starts[s->order] / s->order > s->order / 8;
-    return status;
-}
-
 /* --- The pattern --- */
 
 typedef struct {

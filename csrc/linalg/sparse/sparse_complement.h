@@ -14,10 +14,6 @@ typedef struct {
     gs_supernodes *supernodes;
 } gs_complement_pattern;
 
-/* Whether a few rows show that the factor of S would be nearly full, in any order. It takes less
- * time than the links took to sort. */
-gs_status gs_is_plainly_dense(const gs_structure *s, bool *is_dense, gs_call *call);
-
 /* Sets `entries`, and if they are fewer than 2^31, `row_starts`. */
 gs_status gs_count_complement(gs_complement_pattern *p, const gs_structure *s, gs_arena *arena,
                               gs_call *call);

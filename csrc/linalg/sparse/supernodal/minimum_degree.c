@@ -11,7 +11,7 @@
 #include "linalg/sparse/supernodal/buckets.h"
 
 /* The work is the number of entries of lists that have been read. */
-static const double min_work_limit = 2e8, work_limit_per_edge = 4, work_between_polls = 1e6;
+static const double min_work_limit = 2e8, work_limit_per_entry = 16, work_between_polls = 1e6;
 
 typedef struct {
     size_t start;      /* of its list: a variable's elements and then its other neighbours, or an
@@ -226,7 +226,7 @@ static gs_status begin(quotient *q, const gs_adjacency *graph, gs_arena *arena, 
 }
 
 static gs_status eliminate_all(quotient *q, gs_call *call) {
-    double limit = min_work_limit + work_limit_per_edge * (double)q->used, next_poll = 0;
+    double limit = min_work_limit + work_limit_per_entry * (double)q->used, next_poll = 0;
     while (q->remaining > 0) {
         while (q->by_degree.heads[q->least_degree] == GS_NONE)
             q->least_degree++;
