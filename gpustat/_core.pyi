@@ -31,6 +31,9 @@ COEF_SEPARATED: Final[int]
 GLM_MAX_COLUMNS: Final[int]  # dense ones
 GLM_MAX_TERM_COLUMNS: Final[int]  # with those of factors, and sparse ones
 GLM_MAX_CLASSES: Final[int]
+GLMM_MAX_GROUPS: Final[int]
+GLMM_MAX_GROUP_COLUMNS: Final[int]
+GLMM_MAX_QUADRATURE_POINTS: Final[int]
 IN_MEMORY: Final[int]
 IN_PRIVATE_FILE: Final[int]
 IN_SHARED_FILE: Final[int]
@@ -949,7 +952,7 @@ class MixedGroup(TypedDict):
 class MixedGroupEstimate(TypedDict):
     effects: NDArray[np.float64]  # levels by d: the conditional modes
     sds: NDArray[np.float64]  # levels by d: given the coefficients and variances, as in lme4
-    covariance: NDArray[np.float64]  # d by d; a block of rank 0 is exactly 0
+    covariance: NDArray[np.float64]  # loading @ loading.T; a block of rank 0 is exactly 0
     ranks: tuple[int, ...]  # of each block
     is_identified: tuple[bool, ...]  # false if the likelihood is flat in some of a block's entries
     covariance_root: NDArray[np.float64]  # d by d by len(aux_root)
@@ -983,8 +986,9 @@ class MixedEstimate(TypedDict):
     factorisations: int
     factor_entries: int
     groups: tuple[MixedGroupEstimate, ...]
-    # The precision of z. Its border has the coefficients at `border_params`, whose covariance there
-    # comes from the first columns of `root`. Those columns are 0 for all the other parameters.
+    # The precision of z. Its border has the coefficients at `border_params`, which are columns of
+    # factors. Their covariance there comes from the first columns of `root`, which are 0 for all
+    # the other parameters.
     system: SparseSystem
     border_params: NDArray[np.int64]
 

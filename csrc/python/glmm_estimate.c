@@ -146,7 +146,7 @@ static const char *outcome_name(const gs_mixed_fit *fit) {
     gs_cone_outcome outcome = fit->problem.search.outcome;
     if (outcome == GS_CONES_CONVERGED)
         return "converged";
-    if (fit->laplace.search.has_met_edge && gs_has_edge(fit->problem.rows.design->family))
+    if (gs_is_at_edge(fit))
         return "edge";
     return outcome == GS_CONES_MAX_STEPS ? "max_iter" : "stalled";
 }

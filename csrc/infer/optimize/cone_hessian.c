@@ -75,16 +75,18 @@ static void list_cone_directions(const differences *d) {
         for (size_t row = 0, rank = d->base->ranks[c]; row < space->cones[c].size; row++)
             for (size_t column = 0; column <= row && column < rank; column++) {
                 size_t j = d->hessian->count++, other = row < rank ? row : column;
-                double room = sqrt(origin[local_index(space, c, column, column)] * origin[local_index(space, c, other, other)]);
+                double room = sqrt(origin[local_index(space, c, column, column)] *
+                                   origin[local_index(space, c, other, other)]);
                 d->steps[j] = row == column ? usual : fmin(usual, max_local_step * room);
                 d->entries[j - space->free] = (cone_entry){c, row, column};
                 memcpy(d->hessian->directions + j * space->size + space->free,
-                       d->frame->basis + local_index(space, c, row, column) * k, k * sizeof(double));
+                       d->frame->basis + local_index(space, c, row, column) * k,
+                       k * sizeof(double));
             }
 }
 
-/* To keep its rank, a matrix whose entries (a, c) and (b, c) move must also move at (a, b), by their
- * product over its entry (c, c). The gradient there is not 0. */
+/* To keep its rank, a matrix whose entries (a, c) and (b, c) move must also move at (a, b), by
+ * their product over its entry (c, c). The gradient there is not 0. */
 static void find_bend(const differences *d) {
     const gs_cone_space *space = &d->target->space;
     size_t count = d->hessian->count - space->free, k = d->frame->size;
@@ -97,8 +99,9 @@ static void find_bend(const differences *d) {
                 continue;
             double slope = gs_dot(d->frame->basis + local_index(space, a.cone, a.row, b.row) * k,
                                   d->base->gradient + space->free, k);
-            d->hessian->bend[i * count + j] = -slope * (a.row == b.row ? 1 : sqrt(0.5)) /
-                                              d->frame->origin[local_index(space, a.cone, a.column, a.column)];
+            d->hessian->bend[i * count + j] =
+                -slope * (a.row == b.row ? 1 : sqrt(0.5)) /
+                d->frame->origin[local_index(space, a.cone, a.column, a.column)];
         }
 }
 
@@ -123,22 +126,49 @@ static gs_status along_directions(const differences *d, const double *rows, size
                                   double *result, gs_call *call) {
     size_t n = d->target->space.size, width = d->hessian->count;
     memset(result, 0, count * width * sizeof *result);
-    return gs_add_large_product((gs_host_product){{rows, count, n}, {d->hessian->directions, width, n}, n, 1, result, width}, call);
+    return gs_add_large_product(
+        (gs_host_product){
+            {rows, count, n}, {d->hessian->directions, width, n}, n, 1, result, width},
+        call);
 }
 
 /* Of an entry's two estimates, the one from the longer step has less rounding error. */
-static gs_status factor_changes(const differences *d, gs_call *call) {
+static gs_status symmetrise_changes(const differences *d, gs_call *call) {
     size_t count = d->hessian->count, free = d->target->space.free;
     GS_TRY(along_directions(d, d->changes, count, d->matrix, call));
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j <= i; j++) {
-            double *entry = &d->matrix[i * count + j], share = d->steps[i] / (d->steps[i] + d->steps[j]);
+            double *entry = &d->matrix[i * count + j],
+                   share = d->steps[i] / (d->steps[i] + d->steps[j]);
             *entry = share * *entry + (1 - share) * d->matrix[j * count + i];
             *entry += j < free ? 0 : d->hessian->bend[(i - free) * (count - free) + j - free];
         }
-    GS_TRY(gs_cholesky(d->matrix, count, min_pivot, call));
-    for (size_t j = 0; j < free; j++)
-        d->hessian->is_approximate |= gs_is_dropped(d->matrix, count, j);
+    return GS_OK;
+}
+
+/* Leaves the factor in `changes`. Directions of the cones that are merely flat are dropped. */
+static gs_status factor_hessian(const differences *d, gs_call *call) {
+    gs_cone_hessian *h = d->hessian;
+    size_t count = h->count, free = d->target->space.free, bytes = count * count * sizeof(double);
+    GS_TRY(gs_cholesky(memcpy(d->changes, d->matrix, bytes), count, min_pivot, call));
+    bool is_flat = false;
+    for (size_t c = 0; c < d->target->space.count; c++)
+        h->is_identified[c] = true;
+    for (size_t j = 0; j < count; j++) {
+        bool is_dropped = gs_is_dropped(d->changes, count, j);
+        d->point[j] = 1e-2;
+        is_flat |= is_dropped;
+        h->is_approximate |= is_dropped && j < free;
+    }
+    if (!is_flat)
+        return GS_OK;
+    double damping = GS_MIN_DAMPING;
+    GS_TRY(gs_factor_damped(d->matrix, count, d->point, h->root, &damping, call));
+    h->is_approximate |= damping > GS_MIN_DAMPING;
+    for (size_t j = free; !h->is_approximate && j < count; j++)
+        h->is_identified[d->entries[j - free].cone] &= !gs_is_dropped(d->changes, count, j);
+    if (h->is_approximate)
+        memcpy(d->changes, h->root, bytes);
     return GS_OK;
 }
 
@@ -160,24 +190,19 @@ static gs_status find_hessian(differences *d, const gs_cone_step *step, const do
     GS_TRY(d->target->observe(d->target->context, GS_BASE_POINT, 0, call));
     for (size_t j = 0; j < h->count; j++)
         GS_TRY(difference(d, j, call));
-    if (!h->is_approximate)
-        GS_TRY(factor_changes(d, call));
-    if (h->is_approximate) {
+    if (h->is_approximate)
         GS_TRY(gs_multiply_transposed(d->changes, h->directions, h->count, curvature, n, call));
-        GS_TRY(factor_changes(d, call));
-    }
-    for (size_t c = 0; c < space->count; c++)
-        h->is_identified[c] = true;
-    for (size_t j = space->free; j < h->count; j++)
-        h->is_identified[d->entries[j - space->free].cone] &= !gs_is_dropped(d->matrix, h->count, j);
-    return gs_inverse_root(h->root, d->matrix, h->count, call);
+    GS_TRY(symmetrise_changes(d, call));
+    GS_TRY(factor_hessian(d, call));
+    return gs_inverse_root(h->root, d->changes, h->count, call);
 }
 
 gs_status gs_find_cone_hessian(gs_cone_hessian *hessian, const gs_cone_target *target,
                                const gs_cone_point *base, const gs_cone_step *step,
                                const double *curvature, gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = find_hessian(&(differences){hessian, target, base, &step->frame}, step, curvature, &arena, call);
+    gs_status status = find_hessian(&(differences){hessian, target, base, &step->frame}, step,
+                                    curvature, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

@@ -17,8 +17,8 @@ typedef struct {
      * and a column for each direction after the free ones. */
     double *bend;
     bool *is_identified; /* for each cone: none of its directions is flat */
-    /* Some free direction was flat or convex, or a difference was not possible. The approximate
-     * curvature then stands in for the Hessian. */
+    /* The function is not at a maximum, as it is convex in some direction or flat in a free one, or
+     * as a difference was not possible. `root` is then that of a matrix that stands in. */
     bool is_approximate;
 } gs_cone_hessian;
 

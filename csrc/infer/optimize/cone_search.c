@@ -7,17 +7,18 @@
 
 #include "linalg/host/dense.h"
 
-/* In standard errors. Within the first distance of the maximum, the Hessian is as good as that at
- * the maximum. Beyond the second it is computed again. Within the third, Newton's steps that no
- * longer shrink have met the rounding error. */
-static const double near_enough = 2e-3, too_far = 2e-2, max_rounding = 2e-3;
+/* In standard errors. The Hessian is computed this near the maximum, or for a costly target this
+ * near, and again if the maximum proves to be ten times as far. Within the third distance, Newton's
+ * steps that no longer shrink have met the rounding error. */
+static const double cheap_near = 2e-5, costly_near = 2e-3, max_rounding = 2e-3;
 
 /* In local coordinates: a step that makes the old curvature useless, and the longest step. */
 static const double far_step = 0.25, max_local_step = 1e3;
 
 static const double min_gain = 0.1; /* as a share of the gain that the slope promises */
 
-enum { MAX_HALVINGS = 25, MAX_NEWTON_STEPS = 8, MAX_HESSIANS = 4, REFRESH_STEPS = 12 };
+enum { MAX_HALVINGS = 25, MAX_NEWTON_STEPS = 8, MAX_IDLE_ROUNDS = 3, REFRESH_STEPS = 12 };
+enum { MIN_FIRST_STEPS = 8, MIN_LATER_STEPS = 2 }; /* quasi-Newton steps before a Hessian */
 
 gs_cone_search gs_cone_search_new(const gs_cone_space *space, gs_arena *arena) {
     return (gs_cone_search){gs_cone_point_new(space, arena), gs_cone_hessian_new(space, arena),
@@ -33,6 +34,7 @@ typedef struct {
     gs_cone_point trial;
     double *corrected; /* the curvature with its correction */
     double *vectors[3];
+    size_t *ranks;    /* scratch */
     bool is_at_point; /* the target's last gradient was at the search's point */
 } searcher;
 
@@ -80,28 +82,28 @@ static gs_status return_to_point(searcher *s, gs_call *call) {
     return accept_trial(s, call);
 }
 
-/* Sets `fraction` to the share of the step that was taken, or to 0 if no share gains. */
-static gs_status search_line(searcher *s, double *fraction, gs_call *call) {
+/* Takes as much of a step as gains. `fraction` is the share to try first, and becomes the share
+ * that was taken, or 0. `length` is in standard errors. */
+static gs_status search_line(searcher *s, const double *step, double length, double *fraction,
+                             gs_call *call) {
     const gs_cone_point *at = &s->search->at;
-    const gs_cone_step *step = &s->search->step;
-    double slope = gs_dot(at->gradient, step->step, s->target->space.size);
-    double noise = s->target->noise + 64 * DBL_EPSILON * fabs(at->value);
-    double t = fmin(1, max_local_step / step->max_local);
+    double slope = gs_dot(at->gradient, step, s->target->space.size);
+    double noise = s->target->noise + 64 * DBL_EPSILON * fabs(at->value), t = *fraction;
     for (int round = 0; round < MAX_HALVINGS && isfinite(slope); round++) {
-        place_trial(s, t, step->step);
+        place_trial(s, t, step);
         GS_TRY(evaluate_trial(s, call));
         double gain = s->trial.value - at->value;
         /* Far from the maximum, a likelihood in a variance is nothing like a parabola. */
-        double wanted = (t * step->max_local > far_step ? 1e-6 : min_gain) * t * slope;
+        double wanted = (t * length > 1 ? 1e-6 : min_gain) * t * slope;
         *fraction = t;
         if (gain >= wanted - noise)
             return accept_trial(s, call);
         t *= isfinite(gain) ? fmin(fmax(t * slope / (2 * (t * slope - gain)), 0.2), 0.7) : 0.3;
-        if (t * step->distance < 1e-3 * near_enough)
+        if (t * length < cheap_near / 10)
             break;
     }
     *fraction = 0;
-    return return_to_point(s, call);
+    return GS_OK;
 }
 
 static gs_status reset_curvature(searcher *s, gs_call *call) {
@@ -160,87 +162,95 @@ static gs_status find_step(searcher *s, gs_call *call) {
     return GS_OK;
 }
 
-/* Takes quasi-Newton steps until one is shorter than `goal`, and keeps the ranks. */
-static gs_status approach(searcher *s, double goal, gs_call *call) {
+/* Takes up to `budget` quasi-Newton steps, until one is shorter than `goal` and keeps the ranks. */
+static gs_status approach(searcher *s, double goal, size_t budget, gs_call *call) {
     gs_cone_search *search = s->search;
-    for (size_t short_steps = 0, failures = 0;; search->steps++) {
+    const gs_cone_step *step = &search->step;
+    GS_TRY(reset_curvature(s, call));
+    for (size_t taken = 0, failures = 0;; taken++, search->steps++) {
         GS_TRY(find_step(s, call));
-        place_trial(s, 1, search->step.step);
-        short_steps += search->distance < goal;
-        search->outcome = search->distance < goal && (keeps_ranks(s) || short_steps > 3)
-                              ? GS_CONES_CONVERGED
-                          : failures > 1 ? GS_CONES_STALLED
-                                         : GS_CONES_MAX_STEPS;
-        if (search->outcome != GS_CONES_MAX_STEPS || search->steps >= s->max_steps)
-            return GS_OK;
-        double fraction = 0;
-        GS_TRY(search_line(s, &fraction, call));
+        place_trial(s, 1, step->step);
+        if ((step->distance < goal && keeps_ranks(s)) || taken == budget || failures == 2 ||
+            search->steps >= s->max_steps)
+            return return_to_point(s, call);
+        double fraction = fmin(1, max_local_step / step->max_local);
+        GS_TRY(search_line(s, step->step, step->distance, &fraction, call));
+        GS_TRY(return_to_point(s, call));
         failures += fraction == 0;
-        bool is_far = fraction == 0 || fraction * search->step.max_local > far_step ||
-                      search->steps % REFRESH_STEPS == REFRESH_STEPS - 1;
+        bool is_far = fraction == 0 || fraction * step->max_local > far_step ||
+                      (taken + 1) % REFRESH_STEPS == 0;
         GS_TRY(is_far ? reset_curvature(s, call) : update_curvature(s, call));
     }
 }
 
-/* Takes Newton's steps. `is_done` is false if they go so far that the Hessian no longer holds. */
-static gs_status finish(searcher *s, bool *is_done, gs_call *call) {
+/* Takes Newton's steps with one Hessian, for as long as they shrink. `length` receives the first's.
+ * It is infinite if a rank changes. */
+static gs_status finish(searcher *s, double *length, gs_call *call) {
     gs_cone_search *search = s->search;
     const gs_cone_space *space = &s->target->space;
     const gs_cone_hessian *hessian = &search->hessian;
-    double *travelled = memset(s->vectors[0], 0, space->size * sizeof(double)),
-           *along = s->vectors[1], *step = s->vectors[2];
-    double previous = INFINITY, first = 0;
+    double *travelled = memset(s->vectors[0], 0, space->size * sizeof(double));
+    double *along = s->vectors[1], *step = s->vectors[2], previous = INFINITY;
     for (int round = 0;; round++, search->steps++) {
-        search->distance =
+        double distance = search->distance =
             gs_cone_newton_step(hessian, space, search->at.gradient, travelled, along, step);
-        first = round ? first : search->distance;
-        bool is_stuck = round == MAX_NEWTON_STEPS || !(search->distance < 0.7 * previous);
-        *is_done = first < too_far && (search->distance <= s->tolerance ||
-                                       (is_stuck && search->distance < max_rounding));
-        if (is_stuck || search->distance <= s->tolerance || search->steps >= s->max_steps)
+        *length = round ? *length : distance;
+        if (round == MAX_NEWTON_STEPS || !(distance < 0.7 * previous) || distance <= s->tolerance ||
+            search->steps >= s->max_steps)
             return GS_OK;
         memset(step, 0, space->size * sizeof *step);
         for (size_t j = 0; j < hessian->count; j++)
             gs_add_multiple(step, along[j], hessian->directions + j * space->size, space->size);
-        gs_add_multiple(travelled, 1, along, hessian->count);
-        place_trial(s, 1, step);
-        bool is_on_face = keeps_ranks(s);
-        GS_TRY(evaluate_trial(s, call));
-        if (!(s->trial.value > search->at.value - fmax(too_far * too_far, 10 * s->target->noise)))
-            return GS_OK;
-        GS_TRY(accept_trial(s, call));
-        previous = search->distance;
-        if (!is_on_face)
-            return GS_OK;
+        memcpy(s->ranks, search->at.ranks, space->count * sizeof *s->ranks);
+        double fraction = 1;
+        if (distance < max_rounding) {
+            place_trial(s, 1, step);
+            GS_TRY(evaluate_trial(s, call));
+            fraction = s->trial.value > search->at.value - max_rounding ? 1 : 0;
+            GS_TRY(fraction ? accept_trial(s, call) : GS_OK);
+        } else {
+            GS_TRY(search_line(s, step, distance, &fraction, call));
+        }
+        gs_add_multiple(travelled, fraction, along, hessian->count);
+        previous = fraction == 1 ? distance : 0;
+        if (memcmp(s->ranks, search->at.ranks, space->count * sizeof *s->ranks) != 0) {
+            *length = INFINITY;
+            previous = 0;
+        }
     }
 }
 
+/* A Hessian costs a gradient for each coordinate. So it is also computed, far from the maximum,
+ * once about that many quasi-Newton steps have failed to arrive. */
 static gs_status run(searcher *s, gs_call *call) {
     gs_cone_search *search = s->search;
-    gs_snap_to_cones(&s->target->space, search->at.point, search->at.ranks, &search->step.scratch);
+    const gs_cone_space *space = &s->target->space;
+    gs_snap_to_cones(space, search->at.point, search->at.ranks, &search->step.scratch);
     GS_TRY(s->target->gradient(s->target->context, search->at.gradient, call));
-    double goal = near_enough;
-    for (int round = 1;; round++) {
-        GS_TRY(reset_curvature(s, call));
-        GS_TRY(approach(s, goal, call));
-        GS_TRY(return_to_point(s, call));
+    double goal = s->target->is_costly ? costly_near : cheap_near;
+    for (size_t round = 0, idle_rounds = 0;; round++) {
+        double before = search->at.value, length;
+        GS_TRY(approach(s, goal,
+                        round ? MIN_LATER_STEPS + space->size / 8 : MIN_FIRST_STEPS + space->size,
+                        call));
+        /* Newton's steps keep the ranks, so they do not show whether one should rise. */
+        bool is_settled = keeps_ranks(s) || search->step.distance < max_rounding;
         GS_TRY(gs_find_cone_hessian(&search->hessian, s->target, &search->at, &search->step,
                                     search->curvature, call));
-        s->is_at_point = search->hessian.count == 0;
-        bool is_done = false;
-        if (search->outcome != GS_CONES_MAX_STEPS && !search->hessian.is_approximate)
-            GS_TRY(finish(s, &is_done, call));
+        s->is_at_point &= search->hessian.count == 0;
+        GS_TRY(finish(s, &length, call));
         GS_TRY(return_to_point(s, call));
-        bool may_go_on = search->outcome == GS_CONES_CONVERGED && !search->hessian.is_approximate &&
-                         round < MAX_HESSIANS;
-        /* After a stall, Newton's steps do not show whether a rank should rise. */
-        is_done &= search->outcome == GS_CONES_CONVERGED || search->step.distance < 10 * too_far;
-        search->outcome = is_done                         ? GS_CONES_CONVERGED
+        idle_rounds = search->at.value - before < 1e-5 + s->target->noise ? idle_rounds + 1 : 0;
+        bool is_tight = idle_rounds < 2;
+        bool has_arrived = is_settled && !search->hessian.is_approximate &&
+                           length < (is_tight ? 10 * goal : max_rounding) &&
+                           (search->distance <= s->tolerance ||
+                            (search->distance < max_rounding && search->steps < s->max_steps));
+        search->outcome = has_arrived                     ? GS_CONES_CONVERGED
                           : search->steps >= s->max_steps ? GS_CONES_MAX_STEPS
                                                           : GS_CONES_STALLED;
-        if (search->outcome != GS_CONES_STALLED || !may_go_on)
+        if (search->outcome != GS_CONES_STALLED || idle_rounds == MAX_IDLE_ROUNDS)
             return GS_OK;
-        goal /= 4;
     }
 }
 
@@ -256,6 +266,7 @@ gs_status gs_search_cones(gs_cone_search *search, const gs_cone_target *target, 
         gs_cone_point_new(&target->space, &arena),
         gs_arena_doubles(&arena, n * n),
         {gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n)}};
+    s.ranks = gs_arena_alloc(&arena, target->space.count, sizeof *s.ranks);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)
         status = run(&s, call);

@@ -7,8 +7,8 @@
 
 #include "linalg/host/dense.h"
 
-/* Damping is a share of the diagonal. The least of it keeps a flat direction's step finite. */
-static const double min_damping = 1e-7, max_damping = 1e3, min_pivot = 1e-13;
+/* Each is a share of the diagonal. The ridge keeps a flat direction's step finite. */
+static const double ridge = 1e-7, max_damping = 1e3, min_pivot = 1e-13;
 
 gs_cone_step gs_cone_step_new(const gs_cone_space *space, gs_arena *arena) {
     return (gs_cone_step){gs_local_frame_new(space, arena), gs_cone_spectrum_new(space, arena),
@@ -17,28 +17,49 @@ gs_cone_step gs_cone_step_new(const gs_cone_space *space, gs_arena *arena) {
 }
 
 /* Replaces the cones' part of a gradient, whose entries are `stride` apart, by its local form. */
-static void localise(const gs_local_frame *frame, double *gradient, size_t stride, double *scratch) {
+static void localise(const gs_local_frame *frame, double *gradient, size_t stride,
+                     double *scratch) {
     for (size_t i = 0; i < frame->size; i++)
         scratch[i] = gradient[i * stride];
     for (size_t i = 0; i < frame->size; i++)
         gradient[i * stride] = gs_dot(frame->basis + i * frame->size, scratch, frame->size);
 }
 
-static gs_status factor_damped(gs_cone_step *s, const gs_cone_target *target, const double *curvature,
-                               double damping, bool *is_definite, gs_call *call) {
-    size_t n = target->space.size, free = target->space.free;
-    memcpy(s->factor, curvature, n * n * sizeof *curvature);
+gs_status gs_factor_damped(const double *matrix, size_t n, const double *scales, double *factor,
+                           double *damping, gs_call *call) {
+    for (;;) {
+        memcpy(factor, matrix, n * n * sizeof *matrix);
+        for (size_t i = 0; i < n; i++)
+            factor[i * n + i] += *damping * (fabs(matrix[i * n + i]) + scales[i]);
+        GS_TRY(
+            gs_cholesky(factor, n, *damping > 0 ? *damping / 8 / (1 + *damping) : min_pivot, call));
+        size_t kept = 0;
+        while (kept < n && !gs_is_dropped(factor, n, kept))
+            kept++;
+        if (kept == n || *damping > max_damping)
+            return GS_OK;
+        *damping = fmax(4 * *damping, GS_MIN_DAMPING);
+    }
+}
+
+/* In local coordinates, one level of a factor gives a curvature of 1/2. */
+static gs_status factor_curvature(gs_cone_step *s, const gs_cone_space *space,
+                                  const double *curvature, gs_arena *arena, gs_call *call) {
+    size_t n = space->size, free = space->free;
+    double *local = gs_arena_alloc_raw(arena, n * n, sizeof *local),
+           *scales = gs_arena_doubles(arena, n);
+    GS_TRY(gs_arena_check(arena, call));
+    memcpy(local, curvature, n * n * sizeof *curvature);
     for (size_t j = 0; j < n; j++)
-        localise(&s->frame, s->factor + free * n + j, n, s->step);
-    for (size_t i = free; i < n; i++)
-        localise(&s->frame, s->factor + i * n + free, 1, s->step);
-    /* In local coordinates, one level of a factor gives a curvature of 1/2. */
-    for (size_t i = target->concave; i < n; i++)
-        s->factor[i * n + i] += damping * (fabs(s->factor[i * n + i]) + (i < free ? 0 : 1e-3));
-    GS_TRY(gs_cholesky(s->factor, n, min_pivot, call));
-    *is_definite = true;
-    for (size_t i = target->concave; i < n; i++)
-        *is_definite &= !gs_is_dropped(s->factor, n, i);
+        localise(&s->frame, local + free * n + j, n, s->step);
+    for (size_t i = free; i < n; i++) {
+        localise(&s->frame, local + i * n + free, 1, s->step);
+        scales[i] = 1e-3;
+        local[i * n + i] += ridge * (fabs(local[i * n + i]) + scales[i]);
+    }
+    double damping = 0;
+    GS_TRY(gs_factor_damped(local, n, scales, s->factor, &damping, call));
+    s->is_damped = damping > 0;
     return GS_OK;
 }
 
@@ -84,15 +105,10 @@ static gs_status solve(gs_cone_step *s, const gs_cone_space *space, const double
 gs_status gs_find_cone_step(gs_cone_step *step, const gs_cone_target *target,
                             const gs_cone_point *from, const double *curvature, gs_call *call) {
     gs_set_local_frame(&step->frame, &target->space, from->point, &step->scratch);
-    bool is_definite;
-    GS_TRY(factor_damped(step, target, curvature, min_damping, &is_definite, call));
-    step->is_damped = !is_definite;
-    for (double damping = 0.03; !is_definite && damping < max_damping;) {
-        GS_TRY(factor_damped(step, target, curvature, damping, &is_definite, call));
-        damping *= 4;
-    }
     gs_arena arena = {0};
-    gs_status status = solve(step, &target->space, from->gradient, &arena, call);
+    gs_status status = factor_curvature(step, &target->space, curvature, &arena, call);
+    if (status == GS_OK)
+        status = solve(step, &target->space, from->gradient, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

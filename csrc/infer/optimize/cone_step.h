@@ -23,4 +23,11 @@ gs_status gs_find_cone_step(gs_cone_step *step, const gs_cone_target *target,
 gs_status gs_cone_error_root(const gs_cone_step *step, const gs_cone_space *space, double *root,
                              gs_call *call);
 
+#define GS_MIN_DAMPING 1e-3
+
+/* Factors a symmetric matrix, after adding `damping` times (|diagonal| + `scales`) to its diagonal.
+ * The damping is raised from its value on entry until the sum is safely positive definite. */
+gs_status gs_factor_damped(const double *matrix, size_t n, const double *scales, double *factor,
+                           double *damping, gs_call *call);
+
 #endif

@@ -10,9 +10,8 @@
 
 typedef struct {
     gs_cone_space space;
-    /* The leading coordinates whose block of `curvature` is positive semi-definite for certain. */
-    size_t concave;
-    double noise; /* the rounding error of a value, beyond that of its own digits */
+    bool is_costly; /* an evaluation takes milliseconds, so the search should spare them */
+    double noise;   /* the rounding error of a value, beyond that of its own digits */
     void *context;
 
     /* The value is -infinity at a point that is not possible. */
@@ -34,8 +33,9 @@ typedef struct {
 } gs_cone_point;
 
 static inline gs_cone_point gs_cone_point_new(const gs_cone_space *space, gs_arena *arena) {
-    return (gs_cone_point){gs_arena_doubles(arena, space->size), gs_arena_doubles(arena, space->size),
-                           0, gs_arena_alloc(arena, space->count, sizeof(size_t))};
+    return (gs_cone_point){gs_arena_doubles(arena, space->size),
+                           gs_arena_doubles(arena, space->size), 0,
+                           gs_arena_alloc(arena, space->count, sizeof(size_t))};
 }
 
 #endif

@@ -35,7 +35,9 @@ gs_status gs_fit_mixed(gs_mixed_fit *fit, const gs_mixed_input *input, gs_call *
     GS_TRY(gs_problem_init(p, input, call));
     GS_TRY(fit->is_linear ? gs_start_linear(&fit->linear, p, call)
                           : gs_start_laplace(&fit->laplace, p, call));
-    return gs_search_cones(&p->search, &p->target, input->tolerance, input->max_steps, call);
+    gs_status status =
+        gs_search_cones(&p->search, &p->target, input->tolerance, input->max_steps, call);
+    return status == GS_ERROR_LINALG && gs_is_at_edge(fit) ? gs_fail_at_edge(p, call) : status;
 }
 
 void gs_mixed_fit_release(gs_mixed_fit *fit) {

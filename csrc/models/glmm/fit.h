@@ -17,4 +17,9 @@ typedef struct {
 gs_status gs_fit_mixed(gs_mixed_fit *fit, const gs_mixed_input *input, gs_call *call);
 void gs_mixed_fit_release(gs_mixed_fit *fit);
 
+/* Whether the edge of the possible means is the likely cause, if the fit has not converged. */
+static inline bool gs_is_at_edge(const gs_mixed_fit *fit) {
+    return fit->laplace.search.has_met_edge && gs_has_edge(fit->problem.rows.design->family);
+}
+
 #endif

@@ -225,13 +225,15 @@ gs_status gs_start_laplace(gs_laplace *laplace, gs_mixed_problem *problem, gs_ca
     GS_TRY(gs_problem_array(p, slope_count, &l->effect_slopes, call));
     memset(l->effect_slopes, 0, slope_count * sizeof(double));
     double noise = 1e-12 * p->input->model->summary.observations + 2e-11 * (double)q;
-    p->target = (gs_cone_target){p->target.space, p->fixed.count, noise,       l,
-                                 evaluate,        differentiate,  approximate, observe};
+    p->target = (gs_cone_target){p->target.space, p->target.is_costly, noise,       l,
+                                 evaluate,        differentiate,       approximate, observe};
     GS_TRY(find_start(l, call));
-    if (!isfinite(p->search.at.value))
-        return GS_FAIL(call, GS_ERROR_VALUE,
-                       "the random effects have no mode inside the range of means that the %s link "
-                       "allows; try the family's default link",
-                       gs_link_name(p->rows.design->family->link));
-    return GS_OK;
+    return isfinite(p->search.at.value) ? GS_OK : gs_fail_at_edge(p, call);
+}
+
+gs_status gs_fail_at_edge(const gs_mixed_problem *problem, gs_call *call) {
+    return GS_FAIL(call, GS_ERROR_VALUE,
+                   "the random effects have no mode inside the range of means that the %s link "
+                   "allows; try another link",
+                   gs_link_name(problem->rows.design->family->link));
 }

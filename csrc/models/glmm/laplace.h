@@ -21,4 +21,7 @@ typedef struct {
 /* Sets the problem's target, and the point and value from which its search starts. */
 gs_status gs_start_laplace(gs_laplace *laplace, gs_mixed_problem *problem, gs_call *call);
 
+/* Reports that the conditional mode lies on the edge of the possible means. */
+gs_status gs_fail_at_edge(const gs_mixed_problem *problem, gs_call *call);
+
 #endif

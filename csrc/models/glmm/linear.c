@@ -11,6 +11,8 @@
  * many digits have cancelled, and the rows are read again. */
 static const double min_deviance_share = 1e-3;
 
+static const double exact_fit_share = 1e-21; /* of the start's deviance */
+
 /* A restricted likelihood that has less than this share of one level's information has none. */
 static const double min_trace = 1e-7;
 
@@ -45,6 +47,10 @@ static gs_status solve(gs_store *scratch, gs_linear_mixed *l, double *value, gs_
         return GS_OK;
     GS_TRY(gs_apply_blocks(&p->z, lambda, false, 1, p->mode, effects, call));
     GS_TRY(read_rows(l, effects, value, call));
+    if (*value > exact_fit_share * l->start_value)
+        return GS_FAIL(call, GS_ERROR_VALUE,
+                       "the fixed and random effects fit y exactly, so sigma is 0 and the "
+                       "likelihood has no maximum");
     *value -= gs_fast_dot(p->mode, p->mode, q) / 2;
     return GS_OK;
 }
@@ -188,6 +194,41 @@ static gs_status observe(void *context, size_t direction, double step, gs_call *
     return gs_poll(call);
 }
 
+/* A one-way analysis of variance of the start's residuals, for one column of a group. It gives the
+ * effects' variance as a share of the residuals'. */
+static double one_way_variance(const gs_linear_mixed *l, size_t g, size_t column) {
+    const gs_mixed_problem *p = l->problem;
+    const gs_group *group = &p->z.groups[g];
+    const double *cross = p->system.cross + gs_diagonal_list(&p->z, g)->first + column;
+    double variance = -2 * l->start_value / p->input->model->summary.observations, excess = 0,
+           total = 0;
+    for (size_t at = column; at < group->levels * group->size; at += group->size) {
+        double weight = cross[at * group->size], score = l->start_scores[group->first + at];
+        excess += weight > 0 ? score * score / (weight * variance) - 1 : 0;
+        total += weight;
+    }
+    return fmax(excess / total, 0);
+}
+
+/* No variance starts below its unit, because 0 can be a local maximum. */
+static void place_start(const gs_linear_mixed *l, double total_weight) {
+    const gs_covariance *c = &l->problem->covariance;
+    double *point = l->problem->search.at.point, explained = 0;
+    gs_start_covariance(c, total_weight, 0, point);
+    for (size_t b = 0; b < c->count; b++)
+        for (size_t i = 0; i < c->cones[b].size; i++) {
+            double variance = one_way_variance(l, (size_t)(c->blocks[b].group - c->z->groups),
+                                               c->blocks[b].column + i);
+            point[c->cones[b].first + gs_packed_size(i) + i] = variance;
+            explained += variance * total_weight / l->problem->input->model->summary.observations;
+        }
+    for (size_t b = 0; b < c->count; b++)
+        for (size_t i = 0; i < c->cones[b].size; i++) {
+            double *variance = &point[c->cones[b].first + gs_packed_size(i) + i];
+            *variance = fmax(*variance / fmax(1 - explained, 0.1), c->cones[b].unit);
+        }
+}
+
 static gs_status sum_rows(gs_linear_mixed *l, gs_call *call) {
     gs_mixed_problem *p = l->problem;
     const gs_mixed_rows *rows = &p->rows;
@@ -197,8 +238,7 @@ static gs_status sum_rows(gs_linear_mixed *l, gs_call *call) {
     GS_TRY(gs_sum_by_effect(&p->z, rows->scores, gs_ones, l->start_scores, call));
     GS_TRY(gs_project_fixed(&p->fixed, rows->scores, l->start_gradient, call));
     GS_TRY(gs_cross_groups(&p->z, rows->working, p->system.cross, call));
-    gs_start_covariance(&p->covariance, total_weight,
-                        p->input->model->summary.observations / total_weight, p->search.at.point);
+    place_start(l, total_weight);
     return gs_cross_fixed(&p->system, rows->working, call);
 }
 
@@ -215,9 +255,14 @@ gs_status gs_start_linear(gs_linear_mixed *linear, gs_mixed_problem *problem, gs
     GS_TRY(gs_problem_array(p, count * count, &l->factor, call));
     GS_TRY(gs_problem_array(p, gs_size_product(slots, count * count), &l->schur_slopes, call));
     GS_TRY(sum_rows(l, call));
-    p->target = (gs_cone_target){
-        p->target.space, 0,      1e-12 * summary->observations, l, evaluate, differentiate,
-        approximate,     observe};
+    p->target = (gs_cone_target){p->target.space,
+                                 p->target.is_costly,
+                                 1e-12 * summary->observations,
+                                 l,
+                                 evaluate,
+                                 differentiate,
+                                 approximate,
+                                 observe};
 
     double scale = summary->mean_y * summary->mean_y + summary->sd_y * summary->sd_y;
     if (!(-l->start_value > 1e-29 * scale * summary->total_weight) ||

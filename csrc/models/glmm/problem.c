@@ -52,6 +52,9 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
     p->aux.cone = has_shape ? &c->cones[c->count] : NULL;
     p->target.space = (gs_cone_space){c->first + c->packed_size + has_shape, c->first,
                                       c->count + has_shape, c->cones};
+    p->target.is_costly = gs_system_cost(&p->system).factor_work +
+                              100.0 * (double)(is_linear ? p->z.entries : p->z.rows) >
+                          1e7;
     p->search = gs_cone_search_new(&p->target.space, &p->store.arena);
     return gs_arena_check(&p->store.arena, call);
 }
