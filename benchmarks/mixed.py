@@ -103,7 +103,9 @@ def _compare(peer: str, ours: Answer, theirs: Answer, is_exact: bool) -> None:
     }
     for name, gap in gaps.items():
         measure.row(f"difference in {name}", f"{gap:.2g}")
-    limits = [0.002, 0.005, 0.005, 1e-9, 0.005] if is_exact else [1, 0.05, 0.05, 1e-4, np.inf]
+    last_step = np.sqrt(2e-6 * abs(ours.llf))  # GPBoost's, in standard errors
+    inexact = [2 * last_step, 0.05, 0.05, 1e-4, np.inf]
+    limits = [0.002, 0.005, 0.005, 1e-9, 0.005] if is_exact else inexact
     measure.check_agreement(peer, list(gaps.values()), 0, limits)
 
 

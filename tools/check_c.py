@@ -20,13 +20,15 @@ SANITIZED = Build(
 
 IS_QUICK = bool(os.environ.get("GPUSTAT_QUICK"))
 
-# The Python tests that give the C core bad or awkward input. Cases marked no_asan are left out.
+# The Python tests that give the C core bad or awkward input, or that no C test duplicates. Cases
+# marked no_asan are left out.
 SANITIZED_TESTS = {
     "array": ["interop", "transfer"],
     "binding": ["arguments"],
     "car": ["inputs"],
     "fuzz": ["fuzz"],
     "glm": ["failures", "inputs", "passes"],
+    "glmm": ["core"],
     "io": ["checkpoints"],
     "linalg": ["inputs", "sparse"],
 }

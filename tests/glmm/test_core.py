@@ -185,6 +185,18 @@ def test_a_maximum_on_the_boundary(device, kind, seed):
     assert check(Case(kind, "crossed slope", spread=0, rows=120, seed=seed), device).is_singular
 
 
+@pytest.mark.parametrize(
+    ("kind", "terms", "rows", "seed"),
+    [
+        ("negative_binomial-log", "slope alone", 80, 1141),
+        ("gaussian-log", "two blocks", 240, 1068),
+        ("ordinal-probit", "two blocks", 80, 289),
+    ],
+)
+def test_large_effects_for_which_the_approximate_curvature_misleads(kind, terms, rows, seed):
+    check(Case(kind, terms, "x1 + f", spread=1.5, rows=rows, seed=seed), "cpu")
+
+
 REFERENCE_CASES = [
     *("cbpp_laplace", "cbpp_quadrature", "dyestuff2_boundary", "grouseticks_poisson"),
     *("pastes_nested", "penicillin_crossed", "salamanders_negbin", "scotssec_partly_crossed"),
@@ -229,6 +241,7 @@ def test_the_answers_of_lme4_and_glmmtmb(device, reference, name):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.no_asan
 def test_intervals_cover_the_coefficients(family):
     """A short run of benchmarks/mixed_coverage.py. Errors that ignored the groups would fail it."""
     runs = 60

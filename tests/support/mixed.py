@@ -53,7 +53,7 @@ def log_density(family, y, mean, aux, weights, trials):
         ratio = (y + aux) / (mean + aux)
         rest = constant - (y + aux) * np.log(mean + aux), -ratio, ratio / (mean + aux)
     else:
-        failures, q = trials - y, np.where(trials > y, 1 - mean, 1)
+        failures, q = trials - y, np.where((trials > y) | (mean > 1), 1 - mean, 1)
         constant = special.gammaln(trials + 1) - special.gammaln(failures + 1)
         rest = constant + failures * np.log(q), -failures / q, -failures / q**2
     return [weights * (a + b) for a, b in zip((value, d1, d2), rest, strict=True)]
