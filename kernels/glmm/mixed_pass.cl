@@ -25,17 +25,25 @@ GS_KERNEL void mixed_pass(gs_mixed_job job, ulong rows, uint group_count, uint v
     real effect = 0;
     for (uint g = 0; g < group_count; g++)
         effect += gs_group_effect(z, gs_pass_place(job, z, g), g, i, vector);
+    real variance = entries ? gs_group_form(z, i, entries, first_entries) : 0;
+    if (job.kind == GS_SHIFT_PASS) {
+        gradients[i] = gs_predictor_shift(job, variance, effect);
+        return;
+    }
     if (!gs_needs_row_function(job)) {
         gs_add_to_gradients(job, out, i, effect);
         return;
     }
+    real shift = job.kind == GS_SHIFTED_WEIGHT_PASS ? gradients[i] : 0;
     parameters += job.has_cutpoints ? GS_CLASS_PARAMETERS * (uint)y[i] : 0;
-    gs_row_input input = {y[i],          trials ? trials[i] : 1, fixed[i] + effect,
+    gs_row_input input = {y[i],          trials ? trials[i] : 1, fixed[i] + effect + shift,
                           parameters[0], parameters[1],          parameters[2]};
     gs_row row = gs_with_dispersion(job, GS_FAMILY_ROW(input));
     real weight = job.precision * (weights ? weights[i] : 1);
-    gs_write_row(job, out, i, row, weight);
+    if (job.kind == GS_SHIFTED_WEIGHT_PASS)
+        working[i] += shift * weight * row.weight_d1;
+    else
+        gs_write_row(job, out, i, row, weight);
     if (job.kind == GS_DETERMINANT_PASS)
-        gs_write_determinant_terms(job, out, i, row, weight,
-                                   gs_group_form(z, i, entries, first_entries));
+        gs_write_determinant_terms(job, out, i, row, weight, variance);
 }

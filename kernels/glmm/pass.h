@@ -15,9 +15,15 @@
 #define GS_AVERAGE_PASS 2
 /* Adds to the gradients what the mode's movement contributes. `vector` holds the adjoint. */
 #define GS_ADJOINT_PASS 3
+/* Writes to `gradients` a shift of each row's predictor: `shift` times its conditional standard
+ * deviation, plus twice the square of `shift` times the adjoint in `vector`. */
+#define GS_SHIFT_PASS 4
+/* Adds to `working` each shift times the weight's derivative at the shifted predictor. */
+#define GS_SHIFTED_WEIGHT_PASS 5
 
 typedef struct {
     real precision; /* multiplies the rows' weights */
+    real shift;
     uint32_t kind;
     uint32_t uses_expected;  /* `working` receives the expected weights, not the observed */
     uint32_t has_dispersion; /* "aux" is the log of the precision */
@@ -33,7 +39,8 @@ typedef struct {
 } gs_mixed_results;
 
 GS_INLINE bool gs_needs_row_function(gs_mixed_job job) {
-    return job.kind == GS_VALUE_PASS || job.kind == GS_DETERMINANT_PASS;
+    return job.kind == GS_VALUE_PASS || job.kind == GS_DETERMINANT_PASS ||
+           job.kind == GS_SHIFTED_WEIGHT_PASS;
 }
 
 /* A precision multiplies the whole deviance. */
@@ -67,7 +74,7 @@ GS_INLINE void gs_write_determinant_terms(gs_mixed_job job, gs_mixed_results out
     out.cross_weights[i] = weight * row.cross_weight;
 }
 
-/* The last two kinds of pass. `effect` is the row of Z times the vector. */
+/* An average or an adjoint pass. `effect` is the row of Z times the vector. */
 GS_INLINE void gs_add_to_gradients(gs_mixed_job job, gs_mixed_results out, uint64_t i,
                                    real effect) {
     bool is_average = job.kind == GS_AVERAGE_PASS, keeps = !is_average || job.has_averages;
@@ -77,6 +84,10 @@ GS_INLINE void gs_add_to_gradients(gs_mixed_job job, gs_mixed_results out, uint6
         out.aux_gradients[i] =
             (keeps ? out.aux_gradients[i] : 0) +
             gs_times(effect, is_average ? out.aux_scores[i] : -out.cross_weights[i]);
+}
+
+GS_INLINE real gs_predictor_shift(gs_mixed_job job, real variance, real adjoint) {
+    return job.shift * (sqrt(gs_abs(variance)) + 2 * job.shift * adjoint);
 }
 
 /* An average pass ignores the group's values. */

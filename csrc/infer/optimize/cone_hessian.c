@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "infer/random.h"
 #include "linalg/host/dense.h"
 
 static const double free_step = 1e-4, min_local_step = 1e-5, max_local_step = 1e-3;
@@ -13,6 +14,10 @@ static const double free_step = 1e-4, min_local_step = 1e-5, max_local_step = 1e
 /* A direction is flat if this share of its curvature is left, which is about the differences'
  * error. */
 static const double min_pivot = 1e-4;
+
+/* Errors of a variance, as a share of it. A standard error's are half as large. */
+static const double max_shortcut_error = 1e-2, typical_shortcut_error = 3e-3;
+enum { PROBES = 4 };
 
 gs_cone_hessian gs_cone_hessian_new(const gs_cone_space *space, gs_arena *arena) {
     size_t n = space->size, k = n - space->free;
@@ -105,20 +110,81 @@ static void find_bend(const differences *d) {
         }
 }
 
-static gs_status difference(const differences *d, size_t j, gs_call *call) {
+/* Writes minus the gradient's derivative along a direction. */
+static gs_status difference(const differences *d, const double *direction, double step,
+                            double *change, bool *is_possible, gs_call *call) {
     const gs_cone_target *target = d->target;
     size_t n = target->space.size;
-    double *change = d->changes + j * n, value;
+    double value;
     memcpy(d->point, d->base->point, n * sizeof *d->point);
-    gs_add_multiple(d->point, d->steps[j], d->hessian->directions + j * n, n);
+    gs_add_multiple(d->point, step, direction, n);
     GS_TRY(target->value(target->context, d->point, &value, call));
-    d->hessian->is_approximate |= !isfinite(value);
-    if (!isfinite(value))
+    *is_possible = isfinite(value);
+    if (!*is_possible)
         return GS_OK;
     GS_TRY(target->gradient(target->context, change, call));
     for (size_t i = 0; i < n; i++)
-        change[i] = (d->base->gradient[i] - change[i]) / d->steps[j];
-    return target->observe(target->context, j, d->steps[j], call);
+        change[i] = (d->base->gradient[i] - change[i]) / step;
+    return GS_OK;
+}
+
+/* Moves along all the shortcut's directions at once, with random signs. Along each one, the
+ * shortcut's error is then about that direction's own, as a share of its curvature. */
+static gs_status probe_shortcut(const differences *d, gs_random *random, double *scratch,
+                                bool *holds, gs_call *call) {
+    size_t n = d->target->space.size, size = d->target->shortcut_size;
+    double *direction = memset(scratch, 0, n * sizeof *scratch), *change = scratch + n, square = 0;
+    for (size_t j = 0; j < size; j++)
+        gs_add_multiple(direction, gs_random_uniform(random) < 0.5 ? -1 : 1,
+                        d->hessian->directions + j * n, size);
+    GS_TRY(difference(d, direction, free_step / sqrt((double)size), change, holds, call));
+    for (size_t i = 0; i < size; i++)
+        change[i] -= gs_dot(d->matrix + i * size, direction, size);
+    for (size_t j = 0; j < size; j++) {
+        double error = gs_dot(d->hessian->directions + j * n, change, size);
+        *holds &= fabs(error) <= max_shortcut_error;
+        square += error * error / (double)size;
+    }
+    *holds &= sqrt(square) <= typical_shortcut_error;
+    return GS_OK;
+}
+
+/* `known` receives the number of directions whose changes the shortcut gave. Those lack their later
+ * entries, so their steps are made so short that only the other estimate of each entry counts. */
+static gs_status try_shortcut(const differences *d, size_t *known, gs_arena *arena, gs_call *call) {
+    size_t n = d->target->space.size, size = d->target->shortcut_size;
+    double *scratch = gs_arena_doubles(arena, 2 * n);
+    GS_TRY(gs_arena_check(arena, call));
+    GS_TRY(d->target->shortcut(d->target->context, d->matrix, call));
+    gs_random random = {0};
+    bool holds = true;
+    for (int probe = 0; holds && probe < PROBES; probe++)
+        GS_TRY(probe_shortcut(d, &random, scratch, &holds, call));
+    *known = holds ? size : 0;
+    for (size_t j = 0; j < *known; j++)
+        d->steps[j] = DBL_MIN;
+    memset(d->changes, 0, *known * n * sizeof(double));
+    return gs_add_large_product(
+        (gs_host_product){
+            {d->hessian->directions, *known, n}, {d->matrix, size, size}, size, 1, d->changes, n},
+        call);
+}
+
+static gs_status find_changes(const differences *d, gs_arena *arena, gs_call *call) {
+    const gs_cone_target *target = d->target;
+    size_t n = target->space.size, known = 0;
+    GS_TRY(target->observe(target->context, GS_BASE_POINT, 0, call));
+    if (target->shortcut_size)
+        GS_TRY(try_shortcut(d, &known, arena, call));
+    for (size_t j = known; j < d->hessian->count; j++) {
+        bool is_possible;
+        GS_TRY(difference(d, d->hessian->directions + j * n, d->steps[j], d->changes + j * n,
+                          &is_possible, call));
+        d->hessian->is_approximate |= !is_possible;
+        if (is_possible)
+            GS_TRY(target->observe(target->context, j, d->steps[j], call));
+    }
+    return GS_OK;
 }
 
 /* Writes rows * directions'. */
@@ -187,9 +253,7 @@ static gs_status find_hessian(differences *d, const gs_cone_step *step, const do
     list_cone_directions(d);
     find_bend(d);
     h->is_approximate = false;
-    GS_TRY(d->target->observe(d->target->context, GS_BASE_POINT, 0, call));
-    for (size_t j = 0; j < h->count; j++)
-        GS_TRY(difference(d, j, call));
+    GS_TRY(find_changes(d, arena, call));
     if (h->is_approximate)
         GS_TRY(gs_multiply_transposed(d->changes, h->directions, h->count, curvature, n, call));
     GS_TRY(symmetrise_changes(d, call));

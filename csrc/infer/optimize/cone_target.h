@@ -25,6 +25,12 @@ typedef struct {
     /* Tells that the last gradient was at GS_BASE_POINT, or `step` along a numbered direction from
      * there. The target can thus differentiate other quantities too. */
     gs_status (*observe)(void *context, size_t direction, double step, gs_call *call);
+
+    /* At the point of the last gradient, `shortcut` writes a close approximation to minus the
+     * Hessian of the first `shortcut_size` coordinates, which may be none. It is used only if
+     * differences confirm it, and those directions are then not observed. */
+    size_t shortcut_size;
+    gs_status (*shortcut)(void *context, double *matrix, gs_call *call);
 } gs_cone_target;
 
 typedef struct {

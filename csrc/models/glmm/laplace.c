@@ -7,8 +7,11 @@
 
 #include "linalg/host/dense.h"
 #include "linalg/host/tall.h"
+#include "models/glmm/coefficients.h"
 
 static const double aux_step = 1e-4; /* of a difference, as a share of gs_aux_scale */
+
+enum { MIN_SHORTCUT_SIZE = 32 }; /* with fewer, the exact differences cost little more */
 
 static gs_status evaluate(void *context, const double *point, double *value, gs_call *call) {
     gs_laplace *l = context;
@@ -41,8 +44,7 @@ static gs_status differentiate_determinant(const gs_laplace *l, double *slopes, 
     GS_TRY(gs_find_effect_scores(&p->moments, &p->covariance, p->mode, call));
     for (size_t at = 0; at < p->z.squares; at++)
         slopes[at] = p->moments.squares[at] - p->moments.traces[at];
-    gs_tiles inverse = {p->z.lists, p->z.list_count, system->inverse};
-    GS_TRY(gs_transform_tiles(inverse, p->covariance.transposed, system->work, call));
+    GS_TRY(gs_find_effect_covariance(system, call));
     if (quadrature->count) {
         GS_TRY(gs_average_levels(quadrature, slopes, call));
         for (size_t j = 0; j < p->z.effects; j++) {
@@ -89,21 +91,6 @@ static gs_status differentiate(void *context, double *gradient, gs_call *call) {
     GS_RETURN_WITH_SCRATCH(l->problem->store.device, find_gradient, l, gradient, call);
 }
 
-/* The coefficients' curvature with the determinant left out. */
-static gs_status approximate_coefficients(const gs_laplace *l, double *matrix, gs_call *call) {
-    gs_mixed_problem *p = l->problem;
-    size_t n = p->target.space.size, count = p->fixed.count;
-    double logdet;
-    GS_TRY(gs_fixed_gram(&p->fixed, p->rows.working, p->system.gram, call));
-    GS_TRY(gs_cross_fixed(&p->system, p->rows.working, call));
-    GS_TRY(gs_eliminate_effects(&p->system, true, &logdet, call));
-    for (size_t i = 0; i < count; i++)
-        memcpy(matrix + i * n, (isnan(logdet) ? p->system.gram : p->system.schur) + i * count,
-               count * sizeof *matrix);
-    p->system.current = p->system.plain.numeric;
-    return GS_OK;
-}
-
 /* The auxiliary parameters' rows come from differences. Their diagonal is raised where a step would
  * go too far. */
 static gs_status approximate_aux(gs_store *scratch, gs_laplace *l, const double *point,
@@ -139,8 +126,15 @@ static gs_status approximate(void *context, const double *point, const double *g
                                      matrix + p->covariance.first * (n + 1), n, call));
     if (!has_moved_far)
         return GS_OK;
-    GS_TRY(approximate_coefficients(l, matrix, call));
+    GS_TRY(gs_rough_curvature(p, call));
+    for (size_t i = 0, count = p->fixed.count; i < count; i++)
+        memcpy(matrix + i * n, p->system.schur + i * count, count * sizeof *matrix);
     GS_RETURN_WITH_SCRATCH(p->store.device, approximate_aux, l, point, gradient, matrix, call);
+}
+
+static gs_status shortcut(void *context, double *matrix, gs_call *call) {
+    const gs_laplace *l = context;
+    return gs_sparse_curvature(&l->search, l->adjoint, matrix, call);
 }
 
 static gs_status observe(void *context, size_t direction, double step, gs_call *call) {
@@ -227,6 +221,9 @@ gs_status gs_start_laplace(gs_laplace *laplace, gs_mixed_problem *problem, gs_ca
     double noise = 1e-12 * p->input->model->summary.observations + 2e-11 * (double)q;
     p->target = (gs_cone_target){p->target.space, p->target.is_costly, noise,       l,
                                  evaluate,        differentiate,       approximate, observe};
+    p->target.shortcut = shortcut;
+    if (p->fixed.sparse >= MIN_SHORTCUT_SIZE && !l->quadrature.count)
+        p->target.shortcut_size = p->fixed.sparse;
     GS_TRY(find_start(l, call));
     return isfinite(p->search.at.value) ? GS_OK : gs_fail_at_edge(p, call);
 }

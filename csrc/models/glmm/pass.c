@@ -125,8 +125,8 @@ gs_status gs_run_mixed_pass(const gs_mixed_rows *rows, const gs_mixed_pass *pass
     const gs_family *family = rows->design->family;
     task t = {rows,
               pass,
-              {rows->precision, pass->kind, pass->uses_expected, gs_has_dispersion(family),
-               gs_has_cutpoints(family), pass->has_averages}};
+              {rows->precision, pass->shift, pass->kind, pass->uses_expected,
+               gs_has_dispersion(family), gs_has_cutpoints(family), pass->has_averages}};
     double total;
     if (!rows->store.device->opencl)
         return gs_sum_ranges(rows->z->rows, 8, run_range, &t, 1, pass->total ? pass->total : &total,

@@ -29,10 +29,12 @@ void gs_mixed_rows_release(gs_mixed_rows *rows);
 /* The arrays are on the host. */
 typedef struct {
     uint32_t kind;
-    const double *vector;  /* a value for each effect */
-    const double *entries; /* for a determinant pass: the effects' conditional covariance */
+    const double *vector; /* a value for each effect */
+    const double
+        *entries; /* for a determinant or a shift pass: the effects' conditional covariance */
     bool uses_expected, has_averages;
     double *total; /* NULL, or receives the sum of a value pass's values */
+    double shift;
 } gs_mixed_pass;
 
 gs_status gs_run_mixed_pass(const gs_mixed_rows *rows, const gs_mixed_pass *pass, gs_call *call);

@@ -200,6 +200,11 @@ gs_status gs_invert_effects(gs_mixed_system *system, const double *border_covari
     return gs_selected_inverse(system->current, border_covariance, system->inverse, call);
 }
 
+gs_status gs_find_effect_covariance(const gs_mixed_system *system, gs_call *call) {
+    gs_tiles inverse = {system->z->lists, system->z->list_count, system->inverse};
+    return gs_transform_tiles(inverse, system->covariance->transposed, system->work, call);
+}
+
 /* Z' V^-1 Z Lambda = A Lambda H^-1, in which nothing cancels however large the variances are. */
 static gs_status find_traces(gs_store *scratch, const gs_mixed_system *s, bool has_border,
                              double *traces, gs_call *call) {

@@ -91,6 +91,9 @@ gs_status gs_mode_response(const gs_mixed_system *system, gs_host_rows v, size_t
 gs_status gs_invert_effects(gs_mixed_system *system, const double *border_covariance,
                             gs_call *call);
 
+/* From `inverse`, writes Lambda H^-1 Lambda' to `work`: the effects' conditional covariance. */
+gs_status gs_find_effect_covariance(const gs_mixed_system *system, gs_call *call);
+
 /* From `inverse`, sums the diagonal tiles of Z' V^-1 Z over each group's levels, where V is the
  * rows' marginal covariance. That is the derivative of log |H| by the effects' covariance. */
 gs_status gs_find_traces(const gs_mixed_system *system, bool has_border, double *traces,
