@@ -9,7 +9,7 @@
 #include "infer/random.h"
 #include "linalg/host/dense.h"
 
-static const double free_step = 1e-4, min_local_step = 1e-5, max_local_step = 1e-3;
+static const double free_step = 1e-4, min_local_step = 1e-5, max_local_step = 4e-3;
 
 /* A direction is flat if this share of its curvature is left, which is about the differences'
  * error. */

@@ -11,7 +11,8 @@
  * many digits have cancelled, and the rows are read again. */
 static const double min_deviance_share = 1e-3;
 
-static const double exact_fit_share = 1e-21; /* of the start's deviance */
+/* A variance this many times a level's sampling variance leaves the errors only two digits. */
+static const double max_variance_ratio = 1e11;
 
 /* A restricted likelihood that has less than this share of one level's information has none. */
 static const double min_trace = 1e-7;
@@ -47,10 +48,6 @@ static gs_status solve(gs_store *scratch, gs_linear_mixed *l, double *value, gs_
         return GS_OK;
     GS_TRY(gs_apply_blocks(&p->z, lambda, false, 1, p->mode, effects, call));
     GS_TRY(read_rows(l, effects, value, call));
-    if (*value > exact_fit_share * l->start_value)
-        return GS_FAIL(call, GS_ERROR_VALUE,
-                       "the fixed and random effects fit y exactly, so sigma is 0 and the "
-                       "likelihood has no maximum");
     *value -= gs_fast_dot(p->mode, p->mode, q) / 2;
     return GS_OK;
 }
@@ -138,8 +135,25 @@ static gs_status find_gradient(gs_store *scratch, const gs_linear_mixed *l, doub
     return GS_OK;
 }
 
+/* A block's first column of Lambda is its longest. */
+static gs_status check_noise(const gs_covariance *c, gs_call *call) {
+    for (size_t b = 0; b < c->count; b++) {
+        const gs_group *group = c->blocks[b].group;
+        if (gs_dot(c->transposed + c->blocks[b].corner, c->transposed + c->blocks[b].corner,
+                   c->cones[b].size) > max_variance_ratio * c->cones[b].unit)
+            return GS_FAIL(
+                call, GS_ERROR_VALUE,
+                "the fixed effects and the levels of %.300s fit y exactly, or so nearly that the "
+                "standard errors cannot be computed: the levels differ by over 300,000 times "
+                "their own standard errors. Fit a model with one row for each level",
+                group->input->name);
+    }
+    return GS_OK;
+}
+
 static gs_status differentiate(void *context, double *gradient, gs_call *call) {
     gs_linear_mixed *l = context;
+    GS_TRY(check_noise(&l->problem->covariance, call));
     GS_RETURN_WITH_SCRATCH(l->problem->store.device, find_gradient, l, gradient, call);
 }
 
