@@ -106,6 +106,9 @@ def probability_interval(
     family, params = fit.family, fit.result.params
     cuts = params[len(params) - family.cuts :]
     p = family.means(eta, params[None])[0]
+    if family.cuts:  # a column far from 0 moves eta and the cutpoints far, and together
+        eta, eta_root = eta - cuts[0], eta_root - cut_root[0, :, None, None]
+        cuts, cut_root = cuts - cuts[0], cut_root - cut_root[0]
     above, below = (
         family.means(eta + step * eta_root, cuts + step * cut_root.T) for step in (_STEP, -_STEP)
     )

@@ -86,7 +86,9 @@ class _SplitCovariance(Covariance):
         second = np.empty((x.rows, count, count))
         for (a, b), block in self._blocks.items():
             second[:, a, b] = second[:, b, a] = products.quadratic_forms(x, block)
-        variances = np.square(first).sum(axis=0) + second.diagonal(0, 1, 2)
+        # With cutpoints, only the distance from them matters, and its error may be far smaller.
+        origin = self.cut_root[0, : len(first), None, None] if len(self.cut_root) else 0.0
+        variances = np.square(first - origin).sum(axis=0) + second.diagonal(0, 1, 2)
         rows = self._cancels(x, variances.T, slice(None))
         step = max(_MAX_ROOT_ELEMENTS // (count * self._remainder.width(True)), 1)
         for some in (rows[start : start + step] for start in range(0, len(rows), step)):
