@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Interval = tuple[float, float, float]  # the estimate, and its lower and upper bounds
 
 _NEWTON_STEPS = 50
+_ROUNDING = 1e-14  # a sum that cancels to this share of its terms is noise, as for x far from 0
 _MAX_LOG = 700.0  # exp overflows soon after this
 
 
@@ -62,12 +63,16 @@ def variance_bounds(
     return max(lower, 0.0), variance + total * math.expm1(_log_ratio(target, peak, reach))
 
 
-def _total_variance(block: Block, j: int) -> float:
+def _total_variance(block: Block, j: int, is_discrete: bool = False) -> float:
     """Return x for a column. The core's total is the harmonic mean over the levels."""
     estimate = block.estimate
     error = math.hypot(*estimate["covariance_root"][j, j])
     mean_total = float(estimate["total_variances"][j])
     total = error * (error / mean_total) * len(block.group.levels) / 2 if mean_total > 0 else 0.0
+    if is_discrete:
+        # A level's sampling error then grows with its effect. That raises the variance's error,
+        # but makes the likelihood more skewed, where a larger x would make it less so.
+        total = min(total, mean_total)
     return max(total, float(estimate["covariance"][j, j]))
 
 
@@ -80,20 +85,21 @@ def _share_within_boundary(block: Block, j: int) -> float:
     units = np.sqrt(estimate["total_variances"][columns])
     vectors = np.linalg.eigh(estimate["covariance"][columns, columns] / np.outer(units, units))[1]
     null = vectors[:, : len(units) - block.rank] / units[:, None]
-    null_root = np.tensordot(null @ null.T, estimate["covariance_root"][columns, columns])
-    root = estimate["covariance_root"][j, j]
-    if (covariance := float(root @ null_root)) <= 0:
+    projection, roots = null @ null.T, estimate["covariance_root"][columns, columns]
+    root, null_root = estimate["covariance_root"][j, j], np.tensordot(projection, roots)
+    rounding = _ROUNDING * np.tensordot(np.abs(projection), np.abs(roots)).max()
+    if np.abs(null_root).max() <= rounding or (covariance := float(root @ null_root)) <= 0:
         return 1.0
     correlation = covariance / math.hypot(*root) / math.hypot(*null_root)
     return math.sqrt(max(1 - correlation**2, 0))
 
 
-def _sd(block: Block, j: int, z: float) -> Interval:
+def _sd(block: Block, j: int, z: float, is_discrete: bool) -> Interval:
     estimate = block.estimate
     variance = float(estimate["covariance"][j, j])
     if not block.is_identified:
         return math.sqrt(variance), 0.0, math.inf
-    total, score = _total_variance(block, j), float(estimate["scores"][j])
+    total, score = _total_variance(block, j, is_discrete), float(estimate["scores"][j])
     error = math.hypot(*estimate["covariance_root"][j, j])
     if error > 0:
         # If a few levels hold most of the information, nu is far below the number of levels, and
@@ -146,10 +152,11 @@ def _aux(fit: FittedMixedModel, z: float) -> Interval:
 
 
 def _rows(fit: FittedMixedModel, z: float) -> Iterator[tuple[str, Interval]]:
+    is_discrete = not fit.family.has_dispersion
     for block in fit.blocks():
         names, group = block.group.column_names, block.group.name
         columns = range(len(names))[block.columns]
-        sds = {j: _sd(block, j, z) for j in columns}
+        sds = {j: _sd(block, j, z, is_discrete) for j in columns}
         for j in columns:
             yield f"sd({names[j]}|{group})", sds[j]
         for i, j in itertools.combinations(columns, 2):

@@ -137,3 +137,13 @@ def test_a_shape_at_its_limit_has_a_lower_bound():
     _, lower, upper = even.variance_components.loc["shape"]
     assert 1 < lower < 1e3
     assert upper == np.inf
+
+
+@pytest.mark.parametrize("origin", [2010, 1e10])
+def test_a_singular_slope_may_be_0_at_any_origin(origin):
+    rng = np.random.default_rng(8)
+    g, x = rng.integers(25, size=400), rng.normal(size=400)
+    data = {"y": rng.normal(size=25)[g] + rng.normal(size=400), "x": x + origin, "g": g}
+    result = gs.GLMM("y ~ x + (x | g)", data, device="cpu").fit()
+    assert result.is_singular
+    assert result.variance_components.lower["sd(x|g)"] == 0
