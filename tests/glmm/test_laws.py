@@ -32,13 +32,11 @@ def fit_of(data, family, terms=TERMS, device="cpu", reml=None, **options):
     return fit
 
 
-def assert_same(fit, expected, error_tolerance=1e-4):
+def assert_same(fit, expected):
     assert_allclose(fit.llf, expected.llf, rtol=0, atol=1e-7)
     assert_allclose(fit.params, expected.params, rtol=0, atol=1e-5 * expected.bse.min())
-    assert_allclose(fit.bse, expected.bse, rtol=error_tolerance)
-    components, wanted = fit.variance_components, expected.variance_components
-    assert_allclose(components.estimate, wanted.estimate, rtol=1e-4, atol=1e-5)
-    assert_allclose(components, wanted, rtol=error_tolerance, atol=0.1 * error_tolerance)
+    assert_allclose(fit.bse, expected.bse, rtol=1e-4)
+    assert_allclose(fit.variance_components, expected.variance_components, rtol=1e-4, atol=1e-5)
 
 
 def test_shuffling_the_rows(data, family, device):
@@ -86,8 +84,7 @@ def test_frequency_weights_repeat_rows(data, family):
     times = np.arange(ROWS) % 3 * (data.g != 4)
     fit = fit_of(data, family, freq_weights=times)
     expected = fit_of(data.loc[data.index.repeat(times)], family)
-    # The two searches take different paths, and each takes its Hessian a little short of the end.
-    assert_same(fit, expected, error_tolerance=2e-3)
+    assert_same(fit, expected)
     assert fit.nobs == expected.nobs
     assert_allclose(fit.df, expected.df, rtol=1e-3)
 
