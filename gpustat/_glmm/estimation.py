@@ -14,7 +14,7 @@ from gpustat._glm.family import Family
 from gpustat._glm.fit_options import FitOptions
 from gpustat._glm.fit_result import FitResult
 from gpustat._glm.packed import PackedModel
-from gpustat._glmm import progress, separation, start
+from gpustat._glmm import approximation, progress, separation, start
 from gpustat._glmm.fit import GLMMFit
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._glmm.training import Training
@@ -150,6 +150,7 @@ def fit(model: Training, options: Options, shows_progress: bool) -> GLMMFit:
         columns = separation.add_errors(estimate, first.plain, first.is_held)
         plain = replace(plain, unbounded_columns=columns)
     problems = list(_problems(packed, model.groups, first.plain, estimate))
+    problems += approximation.problems(model, estimate, options.quadrature_points)
     for text, category in problems:
         warn(text, category)
     return GLMMFit._of(

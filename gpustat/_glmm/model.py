@@ -194,8 +194,9 @@ class GLMM:
         Warns
         -----
         ConvergenceWarning
-            If the fit did not converge. A variance of 0 or a correlation of 1 or -1 is an answer,
-            which sets `GLMMFit.is_singular` and gives no warning.
+            If the fit did not converge, or Laplace's approximation breaks down. A variance of 0 or
+            a correlation of 1 or -1 is an answer, which sets `GLMMFit.is_singular` and gives no
+            warning.
         SeparationWarning
             If some coefficients have no finite estimate.
         DataWarning

@@ -10,6 +10,7 @@ its variance.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +25,9 @@ from gpustat._glmm import row_effects
 from gpustat._glmm.fitted import FittedMixedModel
 from gpustat._glmm.row_effects import RowEffects
 from gpustat._input import arrays
+
+if TYPE_CHECKING:
+    from gpustat._core import MixedEstimate, SparseSystem
 
 # The system is factored again for each batch of rows, so batches are large.
 _MAX_BATCH_ENTRIES = 1 << 24
@@ -50,6 +54,25 @@ def _border_entries(x: arrays.Table, columns: IntArray) -> sparse.csr_array:
     return matrix[:, [place[column] for column in columns.tolist()]]
 
 
+def _inverse_forms(
+    system: SparseSystem, border_covariance: FloatArray, rows: sparse.csr_array, device_spec: str
+) -> FloatArray:
+    rows.data[~np.isfinite(rows.data)] = 0  # such a row's prediction is NaN anyway
+    rows.eliminate_zeros()
+    device = selection.device_or_cpu(device_spec)
+    matrix = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data
+    return np.maximum(_core.inverse_forms(device, system, border_covariance, *matrix), 0)
+
+
+def conditional_variances(
+    estimate: MixedEstimate, effects: Sequence[RowEffects], device_spec: str
+) -> FloatArray:
+    """Give the variance of each row's sum of effects, if all the parameters are known."""
+    system = estimate["system"]
+    rows, known = _effect_entries(effects, system["order"]), np.zeros((system["border"],) * 2)
+    return _inverse_forms(system, known, rows, device_spec)
+
+
 def _inner_variances(
     fit: FittedMixedModel, data: PredictionData, effects: Sequence[RowEffects]
 ) -> FloatArray:
@@ -57,7 +80,6 @@ def _inner_variances(
     system, params = fit.estimate["system"], fit.estimate["border_params"]
     root = arrays.contiguous(fit.estimate["root"][params, : len(params)])
     covariance = _core.covariance(root) if params.size else root
-    device = selection.device_or_cpu(data.device_spec)
     count, width = data.rows.count, sum(len(part.rows.columns) for part in effects)
     if params.size:
         width += data.copied_width + len(data.read_x(0, 1).terms)
@@ -69,11 +91,8 @@ def _inner_variances(
             x = data.read_x(batch.start, batch.stop)
             border = _border_entries(x, params - fit.predictor.intercept)
             rows = sparse.hstack([rows, border], "csr")
-        rows.data[~np.isfinite(rows.data)] = 0  # such a row's prediction is NaN anyway
-        rows.eliminate_zeros()
-        matrix = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data
-        variances[batch] = _core.inverse_forms(device, system, covariance, *matrix)
-    return np.maximum(variances, 0)
+        variances[batch] = _inverse_forms(system, covariance, rows, data.device_spec)
+    return variances
 
 
 def fixed_covariance(fit: FittedMixedModel, root: FloatArray, data: PredictionData) -> Covariance:

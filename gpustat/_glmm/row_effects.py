@@ -14,7 +14,7 @@ from gpustat._glm import products
 from gpustat._glm.absorbed.groups import quote_levels
 from gpustat._glm.absorbed.levels import MAX_COMPARED
 from gpustat._glm.predictor import PredictionData
-from gpustat._glm.types import BoolArray, FloatArray, Index
+from gpustat._glm.types import BoolArray, FloatArray, IntArray, Index
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._input import arrays, frames
 from gpustat._input.codes import MISSING
@@ -57,8 +57,8 @@ class RowEffects:
         """Which rows have a level that the fit has an effect for."""
         return ~(self.rows.is_new | self.rows.is_missing)
 
-    def take(self, chunk: slice) -> Self:
-        """Give a range of the rows."""
+    def take(self, chunk: slice | IntArray) -> Self:
+        """Give some of the rows."""
         columns = tuple(None if column is None else column[chunk] for column in self.rows.columns)
         return replace(self, rows=replace(self.rows, codes=self.rows.codes[chunk], columns=columns))
 

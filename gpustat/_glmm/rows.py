@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from gpustat._glm import prediction_data
@@ -12,17 +14,20 @@ from gpustat._glmm.row_effects import RowEffects
 from gpustat._glmm.training import Training
 
 
-def _effects(fit: FittedMixedModel, model: Training) -> list[RowEffects]:
-    parts = zip(model.groups, fit.estimate["groups"], model.group_rows, strict=True)
+if TYPE_CHECKING:
+    from gpustat._core import MixedEstimate
+
+
+def training_effects(model: Training, estimate: MixedEstimate) -> list[RowEffects]:
+    """Pair each group's training rows with its estimates."""
+    parts = zip(model.groups, estimate["groups"], model.group_rows, strict=True)
     return [RowEffects(*part) for part in parts]
 
 
 def training_offset(fit: FittedMixedModel, model: Training) -> FloatArray:
     """Give the model's offset plus each row's effects. It may be NaN in a row of zero weight."""
-    effects, offset = (
-        row_effects.totals(_effects(fit, model), np.nan),
-        model._core.row_data("offset"),
-    )
+    effects = row_effects.totals(training_effects(model, fit.estimate), np.nan)
+    offset = model._core.row_data("offset")
     return effects if offset is None else effects + offset
 
 
@@ -35,7 +40,7 @@ def leverage(fit: FittedMixedModel, model: Training) -> FloatArray:
             f"only a linear mixed model has leverage and cooks_distance, not a {fit.family} one"
         )
     data = prediction_data.from_training(fit.predictor, model, {}, model._device_spec)
-    errors = Errors(fit, fit.result.cov_root, data, _effects(fit, model))
+    errors = Errors(fit, fit.result.cov_root, data, training_effects(model, fit.estimate))
     variances = [errors.variances(chunk, x) for chunk, x in data.chunks(errors.width(False))]
     leverages = np.concatenate(variances) * data.row_data.get("weights", 1.0) / fit.result.scale
     return np.where(model._rows_with_weight(), leverages, 0.0)
