@@ -14,7 +14,7 @@ from gpustat._glm import products
 from gpustat._glm.absorbed.groups import quote_levels
 from gpustat._glm.absorbed.levels import MAX_COMPARED
 from gpustat._glm.predictor import PredictionData
-from gpustat._glm.types import BoolArray, FloatArray, IntArray, Index
+from gpustat._glm.types import BoolArray, FloatArray, Index, IntArray
 from gpustat._glmm.groups import Group, GroupRows
 from gpustat._input import arrays, frames
 from gpustat._input.codes import MISSING

@@ -13,7 +13,6 @@ from gpustat._glmm.fitted import FittedMixedModel
 from gpustat._glmm.row_effects import RowEffects
 from gpustat._glmm.training import Training
 
-
 if TYPE_CHECKING:
     from gpustat._core import MixedEstimate
 
