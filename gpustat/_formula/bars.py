@@ -47,6 +47,10 @@ def _has_bar(text: str) -> bool:
 
 def _grouping_factors(bar: str, text: str, columns: Sequence[str]) -> tuple[Term, ...]:
     """Parse the right side of a bar."""
+    if "%in%" in expressions.QUOTED.sub("", text):  # formulaic reads it as a/b, and R as a:b
+        raise ValueError(
+            f"{bar} cannot use %in%; write a:b for the levels of b within a, or a/b to add a too"
+        )
     terms = () if text == "." else syntax.parse(f"_ ~ {text}", columns, columns)[1]
     factors = tuple(tuple(names) for term in terms if (names := syntax.factors_in([term])))
     if not factors or any(map(syntax.is_offset, factors)):

@@ -132,19 +132,38 @@ def _plain_result(model: PackedModel, plain: Estimate) -> FitResult:
         return estimation.conclude(model, FitOptions(scale=1.0), plain, None, (), pearson=float)
 
 
+def _memory_text(model: Training, cause: str) -> str:
+    """Add the groups' sizes, and what would take less, to the core's refusal."""
+    groups = sorted(model.groups, key=lambda group: -group.effect_count)
+    counts = ", ".join(f"{group.effect_count:,} of {group.name}" for group in groups)
+    if "Cholesky factor" in cause and len(groups) > 1:
+        remedy = (
+            f"Those of any group that is crossed with {groups[0].name} are rows of a dense matrix. "
+            "Give such a group fewer columns, merge or leave out its rare levels, or drop its term"
+        )
+    else:
+        remedy = "A mixed fit cannot stream its rows, so use fewer rows, columns or levels"
+    if model.device.spec != "cpu":
+        remedy += ". With device='cpu', only the host's memory counts"
+    return f"{cause or 'memory ran out'}. The random effects are {counts}. {remedy}"
+
+
 def fit(model: Training, options: Options, shows_progress: bool) -> GLMMFit:
     """Fit a model, and warn of any problems."""
     packed = model._packed()
     with progress.steps(packed.device_spec, shows_progress) as report:
         first = start.find(model)
-        estimate = _core.fit_mixed(
-            packed.core,
-            tuple(map(core_group, model.groups, model.group_rows)),
-            first.params,
-            first.is_held,
-            **options._asdict(),
-            progress=report,
-        )
+        try:
+            estimate = _core.fit_mixed(
+                packed.core,
+                tuple(map(core_group, model.groups, model.group_rows)),
+                first.params,
+                first.is_held,
+                **options._asdict(),
+                progress=report,
+            )
+        except MemoryError as error:
+            raise MemoryError(_memory_text(model, str(error))) from None
     plain = _plain_result(packed, first.plain)
     if first.is_separated:
         columns = separation.add_errors(estimate, first.plain, first.is_held)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from gpustat._formula.syntax import Factor
     from gpustat._formula.values import Values
 
+_MAX_SHOWN_COLUMNS = 8
+
 
 def dense_columns(table: arrays.Table) -> list[FloatArray]:
     """Copy each column of a table, in double precision."""
@@ -119,6 +121,11 @@ class Group:
         return tuple(name for term in self.terms for name in term.column_names)
 
     @property
+    def effect_count(self) -> int:
+        """The number of effects, over all the levels."""
+        return len(self.levels) * len(self.column_names)
+
+    @property
     def blocks(self) -> tuple[int, ...]:
         """The sizes of the runs of columns whose effects are correlated."""
         return tuple(size for term in self.terms for size in term.blocks)
@@ -192,4 +199,6 @@ class Group:
 def bar_text(column_names: Sequence[str], group_name: str) -> str:
     """Write some of a group's columns as a bar term."""
     words = ["1" if name == "Intercept" else name for name in column_names]
+    if len(words) > _MAX_SHOWN_COLUMNS:
+        words[_MAX_SHOWN_COLUMNS - 2 : -1] = ["..."]
     return f"({' + '.join(words if '1' in words else ['0', *words])} | {group_name})"

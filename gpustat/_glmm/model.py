@@ -84,7 +84,7 @@ class GLMM:
     device : str or Device, optional
         Where the data goes, as for `GLM`. If that device lacks float64, the CPU is used.
     memory_limit : float, optional
-        As for `GLM`.
+        As for `GLM`. It does not limit `fit`, which makes its own copy of the rows on the device.
 
     Attributes
     ----------

@@ -84,7 +84,7 @@ class _GroupReader:
             ranks = np.argsort(np.argsort(~is_used, kind="stable"))
             row_codes = np.asarray(codes.recode(row_codes, ranks, np.int32), np.int32)
             labels, unused = labels[is_used], labels[~is_used]
-        levels.warn_if_near_equal(labels, f"the grouping factor {name!r}")
+        levels.warn_if_suspicious(labels, f"the grouping factor {name!r}")
         return row_codes, labels, unused
 
     def _with_levels(self, design: Design) -> Design:

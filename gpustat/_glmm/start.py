@@ -50,7 +50,7 @@ def _finite_params(model: GLM, plain: Estimate) -> FloatArray:
 def find(model: GLM) -> Start:
     """Fit the plain GLM, with no warnings."""
     estimation.require_every_class(model._packed())
-    sizes.check_matrices(model._predictor)
+    sizes.check_matrices(model._predictor, is_mixed=True)
     # A linear model's one step is exact, and tests of REML fits compare its likelihood.
     is_linear = model._predictor.family.is_least_squares
     plain = model._core.fit(_FULL_TOLERANCE if is_linear else _TOLERANCE, _MAX_STEPS)

@@ -94,6 +94,21 @@ def warn_if_near_equal(labels: Iterable[object], subject: str, remedy: str = "")
         )
 
 
+def warn_if_rounded(ids: "pd.Index[Any]", subject: str) -> None:
+    """Warn of floats so large that neighbouring integers round to the same one."""
+    if ids.dtype.kind != "f":
+        return
+    values = ids.to_numpy()
+    largest = np.abs(values).max(initial=0, where=np.isfinite(values))
+    if largest >= 2.0 ** (np.finfo(values.dtype).nmant + 1):
+        warn(
+            f"{subject} has ids as large as {largest:.3g}, which have more digits than "
+            f"{values.dtype} holds, so different ids may have become one level. Read the column as "
+            "text",
+            DataWarning,
+        )
+
+
 def warn_if_suspicious_levels(name: str, levels: Sequence[object], is_text: bool) -> None:
     """Warn of a column whose levels are numbers stored as text, or are nearly equal.
 

@@ -115,6 +115,7 @@ def test_awkward_names_and_the_callers_variables(data):
         ("y ~ (offset(x)|g)", "has an offset"),
         ("y ~ (1|poly(x, 2))", "grouping factor must be one column"),
         ("y ~ diag(x|g)", r"\(x \|\| g\)"),
+        ("y ~ (1|g %in% h)", "write a:b"),
         ("y ~ (1|site)", "no column 'site'"),
         ("y ~ (dose|g)", "no column 'dose'"),
         ("y ~ x + (1|g", "not in pairs"),
@@ -175,6 +176,14 @@ def test_huge_ids_stay_apart_beside_a_missing_one(data):
     assert group.read_new({"g": data.g[:5]}, None).codes.tolist() == [0, 1, 2, -1, 4]
 
 
+@pytest.mark.parametrize("term", ["(1|g)", "(1|k:g)"])
+@pytest.mark.parametrize(("base", "dtype"), [(10**17, float), (10**19 * 2, object), (10**8, "f4")])
+def test_ids_that_a_float_cannot_hold_give_a_warning(data, term, base, dtype):
+    data["g"] = pd.Series([base + 1001 * int(level) for level in data.g], dtype=dtype)
+    with pytest.warns(gs.DataWarning, match=r"\bg\b.* may have become one level"):
+        training(f"y ~ {term}", data)
+
+
 def test_a_row_that_a_product_makes_missing_leaves_the_groups_too(data):
     data.loc[5, ["x", "z"]] = np.inf, 0
     with pytest.warns(gs.DataWarning, match="dropped 1 of"):
@@ -218,7 +227,7 @@ def test_a_row_of_zero_weight_may_lack_its_level_and_slope(data):
 
 def test_levels_that_look_alike_give_one_warning(data):
     data["f"] = data.f.replace({"c": "B"})
-    for formula in ("y ~ (1|f)", "y ~ (f|g)", "y ~ f + (f|g)"):
+    for formula in ("y ~ (1|f)", "y ~ (1|h:f)", "y ~ (f|g)", "y ~ f + (f|g)"):
         with pytest.warns(gs.DataWarning, match="differ only in") as caught:
             training(formula, data)
         assert len(caught) == 1

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,32 @@ def test_the_limits_on_groups_are_checked_before_any_fit(data):
         model_of("y ~ " + " + ".join(f"(1|I(row % {k}))" for k in range(2, 35)), data)
     with pytest.raises(ValueError, match="group h has 129 columns, and the limit is 128"):
         model_of("y ~ (C(row, levels=list(range(129)))||h)", data)
+
+
+def test_a_huge_fixed_factor_is_pointed_to_a_random_term():
+    row = np.arange(800_000)
+    table = {"y": row % 7, "user": row % 3, "item": row // 2}
+    with pytest.raises(MemoryError, match=r"C\(item\) has .* a random term, \(1 \| item\), or"):
+        model_of("y ~ C(item) + (1 | user)", table).fit()
+
+
+def test_a_factor_that_will_not_fit_names_the_groups(opencl_device):
+    script = f"""
+        rng = np.random.default_rng(0)
+        data = {{name: rng.integers(3000, size=60_000) for name in ("y", "x", "item", "user")}}
+        try:
+            gs.GLMM("y ~ (1 | item) + (x | user)", data, device={opencl_device.spec!r}).fit()
+        except MemoryError as error:
+            print(error)
+    """
+    message = run_python(script, GPUSTAT_TEST_MEMORY=50_000_000)
+    assert re.search(r"needs [\d.]+ MB.* 6,000 of user, 3,000 of item.* crossed with user", message)
+    assert "device='cpu'" in message
+
+
+def test_a_wide_term_is_named_briefly(data):
+    with pytest.raises(ValueError, match=r"\[T.5\] \+ \.\.\. \+ C\(row\)\[T.99\] \| g\) has 1,000"):
+        model_of("y ~ (C(row) | g)", data[:100])
 
 
 def test_terms_just_within_those_limits_are_accepted(data):

@@ -79,7 +79,7 @@ class Groups(Aligned):
         numbered = number_terms(design, values)
         codes, labels = zip(*numbered.values(), strict=True)
         for name, (_, term_labels) in numbered.items():
-            levels.warn_if_near_equal(term_labels, f"the absorbed factor {name!r}")
+            levels.warn_if_suspicious(term_labels, f"the absorbed factor {name!r}")
         y, trials, weights, frequencies = (
             np.require(data.row_data[name], np.float64, ["C", "A"])
             if name in data.row_data

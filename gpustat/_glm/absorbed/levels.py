@@ -81,10 +81,14 @@ def number(variables: Mapping[str, Values]) -> tuple[Codes, Index]:
     return codes, labels
 
 
-def warn_if_near_equal(labels: Index, factor: str) -> None:
-    """Warn of levels that look like one level typed in two ways. `factor` starts the message."""
-    if labels.nlevels == 1 and len(labels) <= MAX_COMPARED:
-        label_checks.warn_if_near_equal(labels, f"{factor} has the levels")
+def warn_if_suspicious(labels: Index, factor: str) -> None:
+    """Warn of a level that may be typed in two ways, or be two ids. `factor` is for messages."""
+    parts: Sequence[Index] = getattr(labels, "levels", [labels])
+    for part in parts:
+        subject = f"{part.name!r} in {factor}" if len(parts) > 1 else factor
+        label_checks.warn_if_rounded(part, subject)
+        if len(part) <= MAX_COMPARED:
+            label_checks.warn_if_near_equal(part, f"{subject} has the levels")
 
 
 def evaluate_new(
