@@ -104,7 +104,7 @@ def sanitize() -> None:
     run([program], GPUSTAT_NUM_THREADS="1", GPUSTAT_SIMD="baseline")
     # The host side of the OpenCL back end. Drivers never free their own state.
     run(
-        [program, "--opencl", "arrays", "linalg", "families", "blocks", "car"],
+        [program, "--opencl", "arrays", "linalg", "families", "blocks", "mixed", "car"],
         ASAN_OPTIONS="detect_leaks=0:use_sigaltstack=0",
     )
     _sanitize_from_python(core)
@@ -123,6 +123,7 @@ def kernels() -> None:
         "arrays": uninlined,
         "linalg": uninlined,
         "car": uninlined,
+        "mixed": {},
         "logistic-families-terms-rows-absorbed": {},
     }
     if not IS_QUICK:

@@ -2,7 +2,7 @@
  *
  * By default it tests the CPU core. With --opencl it runs the subjects' kernels on each OpenCL
  * device instead, on inputs that are small enough for a simulator. The subjects are arrays, linalg,
- * logistic, families, blocks, terms, rows and car.
+ * logistic, families, blocks, terms, rows, absorbed, mixed and car.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +56,8 @@ static void test_device(gs_device *device, char **subjects) {
         test_new_rows(device);
     if (is_wanted("absorbed", subjects))
         test_absorbed(device);
+    if (is_wanted("mixed", subjects))
+        test_mixed(device);
     if (is_wanted("car", subjects))
         test_car(device);
     CHECK(device->bytes_in_use == 0);

@@ -6,7 +6,8 @@
 #include "kernels/math/glm/families.h"
 #include "models/glm/passes/terms.h"
 
-GS_SIMD_VARIANTS(gs_terms_loops, gs_terms_loops);
+/* The tests are compiled without GS_SIMD_SET_COUNT, and only the baseline is in every build. */
+extern const gs_terms_loops gs_terms_loops_baseline_double;
 
 #define LIST_ROW(distribution, link, row, kind) row,
 static gs_row (*const row_functions[])(gs_row_input) = {GS_FAMILIES(LIST_ROW)};
@@ -54,7 +55,7 @@ static void check_family(const gs_family *family) {
     gs_glm_design design = {.family = family, .predictors = 1, .aux_count = is_ordinal ? 2 : 0};
     gs_tile_input input = {y, trials, eta, is_ordinal ? classes : scalar, NULL, 0};
     gs_tile_terms terms;
-    GS_SIMD_CHOOSE(gs_terms_loops, GS_COMPUTE_DOUBLE)->find_third(&design, &input, &terms);
+    gs_terms_loops_baseline_double.find_third(&design, &input, &terms);
     for (size_t i = 0; i < GS_TILE_ROWS; i++) {
         const double *p = is_ordinal ? classes + GS_CLASS_PARAMETERS * (i % 3) : scalar;
         gs_row_input in = {y[i], trials[i], eta[i], p[0], p[1], p[2]};

@@ -1,0 +1,224 @@
+/* Mixed fits of each kind on small inputs, for the sanitizers and for oclgrind. On the CPU, the
+ * gradient is compared with differences. On OpenCL, the gradients reach every kernel of
+ * kernels/glmm, and are compared with the CPU's. */
+#include <math.h>
+
+#include "check.h"
+#include "infer/random.h"
+#include "models/glmm/estimate.h"
+
+enum { ROWS = 90, SUBJECTS = 9, ITEMS = 4, CLASSES = 3 };
+enum { LEVELS = 6, COLUMNS = LEVELS }; /* of a fixed factor; X has its contrasts, and then x */
+enum { MAX_SIZE = COLUMNS + CLASSES };
+
+static double x[ROWS], latent[ROWS], frequencies[ROWS];
+static int32_t subjects[ROWS], items[ROWS], levels[ROWS];
+
+/* Some rows are inactive, and those lack their subject. */
+static void make_data(void) {
+    gs_random random = {5, 0, 0};
+    for (size_t row = 0; row < ROWS; row++) {
+        x[row] = 2 * gs_random_uniform(&random);
+        frequencies[row] = row % 11 ? (double)(1 + row % 2) : 0;
+        subjects[row] = row % 11 ? (int32_t)(row % SUBJECTS) : -1;
+        items[row] = (int32_t)(ITEMS * gs_random_uniform(&random));
+        levels[row] = (int32_t)(LEVELS * gs_random_uniform(&random));
+        latent[row] = sin(subjects[row]) + cos(2.0 * subjects[row]) * x[row] / 2 +
+                      cos(items[row]) / 2 + 4 * gs_random_uniform(&random) - 2;
+    }
+}
+
+typedef struct {
+    const char *distribution;
+    size_t classes; /* of a binary or ordinal outcome */
+    size_t columns; /* of the subjects */
+    size_t groups, quadrature_points;
+    bool is_restricted, is_simulated; /* the latter also runs on OpenCL */
+} mixed_case;
+
+static double outcome(const mixed_case *c, double value) {
+    double last = (double)c->classes - 1;
+    if (c->classes)
+        return fmin(fmax(round(value + last / 2), 0), last);
+    if (strcmp(c->distribution, "gaussian") == 0)
+        return value;
+    return strcmp(c->distribution, "gamma") == 0 ? exp(value) : floor(2 * exp(value));
+}
+
+static void make_model(gs_glm *model, gs_device *device, const mixed_case *c) {
+    double y[ROWS];
+    for (size_t row = 0; row < ROWS; row++)
+        y[row] = outcome(c, latent[row]);
+    const gs_term_input factor = {LEVELS,
+                                  LEVELS - 1,
+                                  (int64_t[]){0, 1, 2, 3, 4},
+                                  gs_packed_run(levels, GS_INT32),
+                                  (int64_t[]){0, 1, 2, 3, 4, 5},
+                                  (int64_t[]){1, 2, 3, 4, 5},
+                                  .weights = (double[]){1, 1, 1, 1, 1}};
+    const char *names[COLUMNS] = {"f1", "f2", "f3", "f4", "f5", "x"};
+    gs_run runs[] = {gs_packed_run(x, GS_FLOAT64), gs_packed_run(y, GS_FLOAT64),
+                     gs_packed_run(frequencies, GS_FLOAT64)};
+    const gs_family *family = family_of(c->distribution);
+    gs_glm_input input = {.device = device,
+                          .family = family,
+                          .classes = gs_has_cutpoints(family) ? c->classes : 0,
+                          .storage = GS_FLOAT64,
+                          .intercept = !gs_has_cutpoints(family),
+                          .x = {.rows = ROWS, .columns = COLUMNS, .names = names, .runs = runs},
+                          .terms = {1, &factor, NULL},
+                          .row_data = {[GS_DATA_Y] = &runs[1], [GS_DATA_FREQUENCIES] = &runs[2]}};
+    REQUIRE(gs_glm_init(model, &input, &record));
+}
+
+static gs_mixed_estimate new_estimate(const gs_mixed_fit *fit, gs_arena *arena) {
+    const gs_mixed_problem *p = &fit->problem;
+    gs_estimate_sizes n = gs_sizes_of(fit);
+    size_t size = gs_glm_size(p->input->model), entries = p->system.pattern.entries;
+    gs_mixed_estimate e = {
+        .parameters = gs_arena_doubles(arena, size),
+        .root = gs_arena_doubles(arena, size * n.errors),
+        .aux_root = gs_arena_doubles(arena, n.variance_errors),
+        .slopes = gs_arena_doubles(arena, n.slopes * n.errors * n.errors),
+        .effects = gs_arena_doubles(arena, p->z.effects),
+        .sds = gs_arena_doubles(arena, p->z.effects),
+        .effect_root = gs_arena_doubles(arena, p->z.effects * n.effect_errors),
+        .covariances = gs_arena_doubles(arena, p->z.squares),
+        .covariance_root = gs_arena_doubles(arena, p->z.squares * n.variance_errors),
+        .loadings = gs_arena_doubles(arena, p->z.squares),
+        .totals = gs_arena_doubles(arena, p->z.squares),
+        .scores = gs_arena_doubles(arena, p->z.squares),
+        .rows = gs_arena_alloc(arena, entries, sizeof(uint32_t)),
+        .columns = gs_arena_alloc(arena, entries, sizeof(uint32_t)),
+        .values = gs_arena_doubles(arena, entries),
+        .border_parameters = gs_arena_alloc(arena, p->fixed.sparse, sizeof(int64_t))};
+    REQUIRE(gs_arena_check(arena, &record));
+    return e;
+}
+
+/* It must not be moved. */
+typedef struct {
+    gs_glm model;
+    gs_group_input groups[2];
+    double start[MAX_SIZE];
+    gs_mixed_input input;
+    gs_mixed_fit fit;
+    gs_arena arena;
+} mixed_run;
+
+static void set_up(mixed_run *run, gs_device *device, const mixed_case *c) {
+    static const double *const columns[] = {NULL, x};
+    static const char *const names[] = {"Intercept", "x"};
+    static const bool held[MAX_SIZE];
+    static const size_t one = 1;
+    *run = (mixed_run){
+        .groups = {{"subject", {subjects, SUBJECTS}, c->columns, columns, names, 1, &c->columns},
+                   {"item", {items, ITEMS}, 1, columns, names, 1, &one}},
+        .input = {&run->model, run->groups, c->groups, run->start, held, c->is_restricted,
+                  c->quadrature_points, .tolerance = 1e-6, .max_steps = 50}};
+    make_model(&run->model, device, c);
+    if (run->model.design.aux_count) /* a sigma, a shape or the second cutpoint */
+        run->start[gs_glm_size(&run->model) - 1] = 1;
+}
+
+static void tear_down(mixed_run *run) {
+    gs_arena_free(&run->arena);
+    gs_mixed_fit_release(&run->fit);
+    gs_glm_release(&run->model);
+}
+
+static void check_fit(gs_device *device, const mixed_case *c) {
+    mixed_run run;
+    set_up(&run, device, c);
+    REQUIRE(gs_fit_mixed(&run.fit, &run.input, &record));
+    gs_mixed_estimate e = new_estimate(&run.fit, &run.arena);
+    REQUIRE(gs_estimate_mixed(&run.fit, &e, &record));
+    CHECK(run.fit.problem.search.outcome == GS_CONES_CONVERGED);
+    CHECK(e.sds[0] > 0 && e.sds[0] * e.sds[0] < e.covariances[0]);
+    tear_down(&run);
+}
+
+/* Moves the start away from the maximum, to correlated effects. */
+static void displace(double *point, const gs_cone_space *space) {
+    for (size_t i = 0; i < space->free; i++)
+        point[i] += sin((double)i + 1) / 20;
+    for (const gs_cone *cone = space->cones; cone < space->cones + space->count; cone++) {
+        double *packed = point + cone->first;
+        for (size_t i = 0; i < gs_packed_size(cone->size); i++)
+            packed[i] *= 1.7;
+        if (cone->size == 2)
+            packed[1] = 0.6 * sqrt(packed[0] * packed[2]);
+    }
+}
+
+static double value_at(const gs_cone_target *target, double *point, size_t i, double change) {
+    double value, saved = point[i];
+    point[i] += change;
+    REQUIRE(target->value(target->context, point, &value, &record));
+    point[i] = saved;
+    return value;
+}
+
+static const gs_cone_point *differentiate(mixed_run *run, gs_device *device, const mixed_case *c) {
+    set_up(run, device, c);
+    gs_mixed_problem *p = &run->fit.problem;
+    REQUIRE(gs_problem_init(p, &run->input, &record));
+    REQUIRE(gs_is_linear_model(&run->model) ? gs_start_linear(&run->fit.linear, p, &record)
+                                            : gs_start_laplace(&run->fit.laplace, p, &record));
+    gs_cone_point *at = &p->search.at;
+    displace(at->point, &p->target.space);
+    at->value = value_at(&p->target, at->point, 0, 0);
+    REQUIRE(p->target.gradient(p->target.context, at->gradient, &record));
+    return at;
+}
+
+static void check_gradient(gs_device *device, const mixed_case *c) {
+    mixed_run run;
+    const gs_cone_point *at = differentiate(&run, device, c);
+    const gs_cone_target *target = &run.fit.problem.target;
+    for (size_t i = 0; i < target->space.size; i++) {
+        double h = 1e-3 * (i < target->space.free ? 0.2 : fabs(at->point[i])), rises[2];
+        for (int k = 1; k <= 2; k++)
+            rises[k - 1] =
+                value_at(target, at->point, i, k * h) - value_at(target, at->point, i, -k * h);
+        double slope = (8 * rises[0] - rises[1]) / (12 * h);
+        CHECK(fabs(slope - at->gradient[i]) < 1e-6 * (1 + fabs(slope)));
+    }
+    tear_down(&run);
+}
+
+static void check_against_cpu(gs_device *device, const mixed_case *c) {
+    gs_device *cpu;
+    REQUIRE(gs_cpu_device(&cpu, &record));
+    mixed_run runs[2];
+    const gs_cone_point *a = differentiate(&runs[0], cpu, c),
+                        *b = differentiate(&runs[1], device, c);
+    CHECK(fabs(a->value - b->value) < 1e-8);
+    for (size_t i = 0; i < runs[0].fit.problem.target.space.size; i++)
+        CHECK(fabs(a->gradient[i] - b->gradient[i]) < 1e-7);
+    tear_down(&runs[0]);
+    tear_down(&runs[1]);
+}
+
+void test_mixed(gs_device *device) {
+    static const mixed_case cases[] = {
+        {"gaussian", 0, 2, 2, 1, .is_restricted = true, .is_simulated = true},
+        {"gaussian", 0, 2, 2, 1, .is_restricted = false},
+        {"bernoulli", 2, 2, 2, 1, .is_simulated = true},
+        {"bernoulli", 2, 1, 1, 3, .is_simulated = true},
+        {"ordinal", CLASSES, 2, 1, 1, .is_simulated = true},
+        {"ordinal", CLASSES, 1, 1, 4, .is_simulated = false},
+        {"gamma", 0, 2, 2, 1, .is_simulated = false},
+        {"gamma", 0, 1, 1, 3, .is_simulated = false},
+        {"negative_binomial", 0, 2, 2, 1, .is_simulated = false},
+        {"negative_binomial", 0, 1, 1, 3, .is_simulated = false}};
+    make_data();
+    for (const mixed_case *c = cases; c < cases + GS_COUNT(cases); c++) {
+        if (device->opencl && device->has_float64 && c->is_simulated)
+            check_against_cpu(device, c);
+        if (device->opencl)
+            continue;
+        check_gradient(device, c);
+        check_fit(device, c);
+    }
+}
