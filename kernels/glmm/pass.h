@@ -87,7 +87,7 @@ GS_INLINE void gs_add_to_gradients(gs_mixed_job job, gs_mixed_results out, uint6
 }
 
 GS_INLINE real gs_predictor_shift(gs_mixed_job job, real variance, real adjoint) {
-    return job.shift * (sqrt(gs_abs(variance)) + 2 * job.shift * adjoint);
+    return job.shift * ((real)sqrt((gs_literal)gs_abs(variance)) + 2 * job.shift * adjoint);
 }
 
 /* An average pass ignores the group's values. */

@@ -13,11 +13,13 @@ static gs_status sort_twice(gs_store *scratch, const gs_row_factor *major,
                             gs_buffer order, gs_call *call) {
     uint32_t *own_starts;
     gs_buffer by_minor, codes, by_major;
-    GS_TRY(gs_sort_codes(scratch, minor->codes, count, minor->levels, &own_starts, &by_minor, call));
+    GS_TRY(
+        gs_sort_codes(scratch, minor->codes, count, minor->levels, &own_starts, &by_minor, call));
     GS_TRY(gs_pick_indices(scratch, major->codes, by_minor, count, &codes, call));
     GS_TRY(gs_sort_codes(scratch, codes, count, major->levels, &own_starts, &by_major, call));
     memcpy(starts, own_starts, (major->levels + 1) * sizeof *starts);
-    return gs_map_indices(scratch, &(gs_index_job){{GS_PICK_INDEX, .step = 1}, by_minor, by_major, count},
+    return gs_map_indices(scratch,
+                          &(gs_index_job){{GS_PICK_INDEX, .step = 1}, by_minor, by_major, count},
                           &order, call);
 }
 
@@ -34,7 +36,7 @@ gs_status gs_sort_by_factors(gs_store *store, const gs_row_factor *major,
 gs_status gs_level_cells(gs_cells *cells, gs_store *store, const gs_row_factor *factor, size_t rows,
                          gs_call *call) {
     uint32_t *starts;
-    *cells = (gs_cells){factor->levels, rows};
+    *cells = (gs_cells){factor->levels, .rows = rows};
     GS_TRY(gs_sort_by_factors(store, factor, NULL, rows, &starts, &cells->order, call));
     return gs_segments_init(&cells->segments, store->device, starts, factor->levels, call);
 }
@@ -82,9 +84,10 @@ static gs_status write_numbers(gs_store *scratch, const gs_cells *cells, const g
                                const uint32_t *sorted_numbers, gs_call *call) {
     gs_index_job job = {{GS_PICK_INDEX, .step = (uint32_t)pairing->step, (uint32_t)pairing->first},
                         .count = cells->rows};
-    gs_index_job inversion = {{GS_INVERT_INDEX}, .indices = cells->order, cells->rows};
+    gs_index_job inversion = {{.kind = GS_INVERT_INDEX}, .indices = cells->order, cells->rows};
     gs_index_job identity = {{GS_DIVIDE_INDEX, .size = 1}, .count = cells->rows};
-    GS_TRY(gs_map_indices(scratch, cells->order.handle ? &inversion : &identity, &job.indices, call));
+    GS_TRY(
+        gs_map_indices(scratch, cells->order.handle ? &inversion : &identity, &job.indices, call));
     GS_TRY(gs_share_indices(scratch, sorted_numbers, cells->rows, &job.source, call));
     gs_buffer target = pairing->numbers;
     return gs_map_indices(scratch, &job, &target, call);
@@ -106,15 +109,19 @@ static gs_status find_pairs(gs_store *scratch, gs_cells *cells, gs_store *store,
     }
     GS_TRY(gs_store_array(scratch, cells->count + 1, sizeof(uint32_t), (void *)&b.starts, call));
     GS_TRY(gs_store_array(scratch, rows, sizeof(uint32_t), (void *)&b.numbers, call));
-    GS_TRY(gs_store_array(store, cells->count, sizeof(uint32_t), (void *)&cells->major_levels, call));
-    GS_TRY(gs_store_array(store, cells->count, sizeof(uint32_t), (void *)&cells->minor_levels, call));
+    GS_TRY(
+        gs_store_array(store, cells->count, sizeof(uint32_t), (void *)&cells->major_levels, call));
+    GS_TRY(
+        gs_store_array(store, cells->count, sizeof(uint32_t), (void *)&cells->minor_levels, call));
     GS_TRY(gs_scan_ranges(rows, list_cells, &b, b.range_cells, sizeof(size_t), call));
     b.starts[cells->count] = (uint32_t)rows;
     GS_TRY(gs_segments_init(&cells->segments, store->device, b.starts, cells->count, call));
-    return pairing->numbers.handle ? write_numbers(scratch, cells, pairing, b.numbers, call) : GS_OK;
+    return pairing->numbers.handle ? write_numbers(scratch, cells, pairing, b.numbers, call)
+                                   : GS_OK;
 }
 
-gs_status gs_pair_cells(gs_cells *cells, gs_store *store, const gs_pairing *pairing, gs_call *call) {
+gs_status gs_pair_cells(gs_cells *cells, gs_store *store, const gs_pairing *pairing,
+                        gs_call *call) {
     uint32_t *starts;
     *cells = (gs_cells){.rows = pairing->rows};
     if (!pairing->is_sorted)
@@ -181,7 +188,7 @@ static gs_status sum_terms(gs_store *scratch, const gs_cells *cells, const gs_ce
 
 gs_status gs_sum_cells(const gs_cells *cells, const gs_cell_job *job, double *sums, gs_call *call) {
     const gs_row_columns *right = &job->right;
-    gs_segment_job direct = {GS_FLOAT64, right->count, job->scales, cells->order};
+    gs_segment_job direct = {GS_FLOAT64, right->count, job->scales, .indices = cells->order};
     bool is_direct = !job->left.buffer.handle && (right->buffer.handle || job->scales.handle);
     if (right->buffer.handle) {
         is_direct &= right->count == right->step && !(job->scales.handle && cells->order.handle);

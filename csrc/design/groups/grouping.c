@@ -13,7 +13,7 @@ static gs_status sort_values(gs_store *scratch, const gs_grouping *z, const doub
 }
 
 gs_status gs_sort_row_values(const gs_grouping *grouping, gs_store *store, const double *values,
-                         size_t width, gs_buffer *sorted, gs_call *call) {
+                             size_t width, gs_buffer *sorted, gs_call *call) {
     GS_TRY(gs_store_reals(store, gs_size_product(grouping->rows, width), sorted, call));
     GS_RETURN_WITH_SCRATCH(store->device, sort_values, grouping, values,
                            (gs_row_matrix){*sorted, grouping->rows, width}, call);
@@ -44,21 +44,25 @@ static gs_status lay_out_groups(gs_grouping *z, const gs_grouping_input *input, 
     for (size_t k = 0; k < z->group_count; k++) {
         const gs_group_input *in = &input->groups[k];
         size_t g = k;
-        for (; g > 0 && z->groups[g - 1].levels * z->groups[g - 1].size < in->factor.levels * in->size; g--)
+        for (; g > 0 &&
+               z->groups[g - 1].levels * z->groups[g - 1].size < in->factor.levels * in->size;
+             g--)
             z->groups[g] = z->groups[g - 1];
-        z->groups[g] = (gs_group){in, in->factor.levels, in->size};
+        z->groups[g] = (gs_group){in, in->factor.levels, .size = in->size};
     }
     for (gs_group *group = z->groups; group < z->groups + z->group_count; group++) {
         group->first = z->effects;
         group->square = z->squares;
-        group->factor = (gs_row_factor){group->levels, .values = {.first = z->value_count, group->size}};
+        group->factor =
+            (gs_row_factor){group->levels, .values = {.first = z->value_count, group->size}};
         z->effects += group->levels * group->size;
         z->squares += group->size * group->size;
         z->value_count += gs_is_plain_group(group->input) ? 0 : group->size;
     }
     if (z->effects > INT32_MAX)
-        return GS_FAIL(call, GS_ERROR_VALUE, "the model has %zu random effects, and the limit is %d",
-                       z->effects, INT32_MAX);
+        return GS_FAIL(call, GS_ERROR_VALUE,
+                       "the model has %zu random effects, and the limit is %d", z->effects,
+                       INT32_MAX);
     return GS_OK;
 }
 
@@ -74,13 +78,14 @@ static gs_status sort_rows(gs_store *scratch, gs_grouping *z, const uint8_t *ski
     GS_TRY(gs_sort_by_factors(store, unsorted, z->group_count > 1 ? unsorted + 1 : NULL,
                               z->all_rows, &starts, &z->order, call));
     z->rows = starts[unsorted->levels];
-    z->cells[0] = (gs_cells){unsorted->levels, z->rows};
+    z->cells[0] = (gs_cells){unsorted->levels, .rows = z->rows};
     GS_TRY(gs_segments_init(&z->cells->segments, store->device, starts, unsorted->levels, call));
-    z->all_cell = (gs_cells){1, z->rows};
-    GS_TRY(gs_segments_init(&z->all_cell.segments, store->device, (uint32_t[]){0, (uint32_t)z->rows},
-                            1, call));
-    GS_TRY(gs_map_indices(store, &(gs_index_job){{GS_INVERT_INDEX}, .indices = z->order, z->all_rows},
-                          &z->positions, call));
+    z->all_cell = (gs_cells){1, .rows = z->rows};
+    GS_TRY(gs_segments_init(&z->all_cell.segments, store->device,
+                            (uint32_t[]){0, (uint32_t)z->rows}, 1, call));
+    GS_TRY(gs_map_indices(
+        store, &(gs_index_job){{.kind = GS_INVERT_INDEX}, .indices = z->order, z->all_rows},
+        &z->positions, call));
 
     GS_TRY(gs_store_indices(store, z->rows * z->group_count, &z->codes, call));
     for (size_t g = 0; g < z->group_count; g++) {
@@ -99,7 +104,8 @@ static gs_status store_values(gs_store *scratch, gs_grouping *z, const uint8_t *
     GS_TRY(gs_store_array(scratch, gs_size_product(z->all_rows, z->value_count), sizeof *values,
                           (void *)&values, call));
     for (const gs_group *group = z->groups; group < z->groups + z->group_count; group++) {
-        gs_whitening whitening = {z->all_rows, z->rows, skips, values + group->factor.values.first,
+        gs_whitening whitening = {z->all_rows,    z->rows,
+                                  skips,          values + group->factor.values.first,
                                   z->value_count, z->bases + group->square};
         *whitening.basis = 1;
         if (!gs_is_plain_group(group->input))
@@ -123,15 +129,15 @@ static gs_status list_tiles(gs_grouping *z, gs_call *call) {
             gs_group *group = &z->groups[g];
             gs_cells *cells = &z->cells[k];
             gs_pairing pairing = {&z->groups[h].factor, &group->factor, z->rows, g == 1,
-                                  z->row_cells, pair_count, pair};
+                                  z->row_cells,         pair_count,     pair};
             if (h < g)
                 GS_TRY(gs_pair_cells(cells, &z->store, &pairing, call));
             else if (g > 0)
                 GS_TRY(gs_level_cells(cells, &z->store, &group->factor, z->rows, call));
             pair += h < g;
             group->cells = cells;
-            z->lists[k] = (gs_tile_list){group, &z->groups[h], cells->count, z->entries,
-                                         cells->minor_levels, cells->major_levels};
+            z->lists[k] = (gs_tile_list){group,      &z->groups[h],       cells->count,
+                                         z->entries, cells->minor_levels, cells->major_levels};
             z->entries += cells->count * gs_tile_size(&z->lists[k]);
         }
     if (z->entries > INT32_MAX)
@@ -147,19 +153,20 @@ static gs_status share_layout(gs_grouping *z, gs_call *call) {
     GS_TRY(gs_arena_check(&z->store.arena, call));
     for (size_t g = 0; g < z->group_count; g++) {
         const gs_group *group = &z->groups[g];
-        places[g] = (gs_group_place){(uint32_t)group->first, (uint32_t)group->size,
-                                     gs_is_plain_group(group->input)
-                                         ? GS_NO_VALUES
-                                         : (uint32_t)group->factor.values.first};
+        places[g] = (gs_group_place){
+            (uint32_t)group->first, (uint32_t)group->size,
+            gs_is_plain_group(group->input) ? GS_NO_VALUES : (uint32_t)group->factor.values.first};
     }
     for (size_t k = 0; k < z->list_count; k++)
         first_entries[k] = (uint32_t)z->lists[k].first;
     GS_TRY(gs_share_indices(&z->store, &places->first,
-                            z->group_count * (sizeof *places / sizeof(uint32_t)), &z->places, call));
+                            z->group_count * (sizeof *places / sizeof(uint32_t)), &z->places,
+                            call));
     return gs_share_indices(&z->store, first_entries, z->list_count, &z->first_entries, call);
 }
 
-static gs_status store_rows(gs_store *scratch, gs_grouping *z, const uint8_t *skips, gs_call *call) {
+static gs_status store_rows(gs_store *scratch, gs_grouping *z, const uint8_t *skips,
+                            gs_call *call) {
     GS_TRY(sort_rows(scratch, z, skips, call));
     GS_TRY(store_values(scratch, z, skips, call));
     GS_TRY(list_tiles(z, call));
@@ -205,7 +212,8 @@ gs_status gs_cross_groups(const gs_grouping *grouping, gs_buffer weights, double
                           gs_call *call) {
     for (size_t k = 0; k < grouping->list_count; k++) {
         const gs_tile_list *list = &grouping->lists[k];
-        gs_cell_job job = {weights, list->row_group->factor.values, list->column_group->factor.values};
+        gs_cell_job job = {weights, list->row_group->factor.values,
+                           list->column_group->factor.values};
         GS_TRY(gs_sum_cells(&grouping->cells[k], &job, entries + list->first, call));
     }
     return GS_OK;

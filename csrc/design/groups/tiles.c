@@ -143,7 +143,7 @@ static gs_status add_lower(gs_store *scratch, const task *t, gs_call *call) {
     size_t count = group->levels * group->size * t->width;
     double *result = t->result, *sums;
     size_t length = 8 * group->levels, ranges = gs_divide_up(t->list->count, length);
-    if (length > GS_RANGE_ITEMS * 4 || ranges < 4) {
+    if (length > (size_t)GS_RANGE_ITEMS * 4 || ranges < 4) {
         add_lower_range(t, 0, t->list->count, result);
         return gs_poll(call);
     }

@@ -23,7 +23,7 @@ gs_cone_hessian gs_cone_hessian_new(const gs_cone_space *space, gs_arena *arena)
     size_t n = space->size, k = n - space->free;
     return (gs_cone_hessian){0, gs_arena_doubles(arena, n * n), gs_arena_doubles(arena, n * n),
                              gs_arena_doubles(arena, k * k),
-                             gs_arena_alloc(arena, space->count, sizeof(bool))};
+                             .is_identified = gs_arena_alloc(arena, space->count, sizeof(bool))};
 }
 
 /* The local coordinate of one direction in a cone. */
@@ -164,10 +164,13 @@ static gs_status try_shortcut(const differences *d, size_t *known, gs_arena *are
     for (size_t j = 0; j < *known; j++)
         d->steps[j] = DBL_MIN;
     memset(d->changes, 0, *known * n * sizeof(double));
-    return gs_add_large_product(
-        (gs_host_product){
-            {d->hessian->directions, *known, n}, {d->matrix, size, size}, size, 1, d->changes, n},
-        call);
+    return gs_add_large_product((gs_host_product){{d->hessian->directions, *known, n},
+                                                  {d->matrix, size, size},
+                                                  size,
+                                                  1,
+                                                  d->changes,
+                                                  .c_step = n},
+                                call);
 }
 
 static gs_status find_changes(const differences *d, gs_arena *arena, gs_call *call) {
@@ -194,7 +197,7 @@ static gs_status along_directions(const differences *d, const double *rows, size
     memset(result, 0, count * width * sizeof *result);
     return gs_add_large_product(
         (gs_host_product){
-            {rows, count, n}, {d->hessian->directions, width, n}, n, 1, result, width},
+            {rows, count, n}, {d->hessian->directions, width, n}, n, 1, result, .c_step = width},
         call);
 }
 
@@ -265,8 +268,8 @@ gs_status gs_find_cone_hessian(gs_cone_hessian *hessian, const gs_cone_target *t
                                const gs_cone_point *base, const gs_cone_step *step,
                                const double *curvature, gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = find_hessian(&(differences){hessian, target, base, &step->frame}, step,
-                                    curvature, &arena, call);
+    gs_status status = find_hessian(&(differences){hessian, target, base, .frame = &step->frame},
+                                    step, curvature, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

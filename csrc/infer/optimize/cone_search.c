@@ -23,7 +23,7 @@ enum { MIN_FIRST_STEPS = 8, MIN_LATER_STEPS = 2 }; /* quasi-Newton steps before 
 gs_cone_search gs_cone_search_new(const gs_cone_space *space, gs_arena *arena) {
     return (gs_cone_search){gs_cone_point_new(space, arena), gs_cone_hessian_new(space, arena),
                             gs_cone_step_new(space, arena),
-                            gs_arena_doubles(arena, space->size * space->size)};
+                            .curvature = gs_arena_doubles(arena, space->size * space->size)};
 }
 
 typedef struct {
@@ -258,14 +258,14 @@ gs_status gs_search_cones(gs_cone_search *search, const gs_cone_target *target, 
                           size_t max_steps, gs_call *call) {
     gs_arena arena = {0};
     size_t n = target->space.size;
-    searcher s = {
-        search,
-        target,
-        tolerance,
-        max_steps,
-        gs_cone_point_new(&target->space, &arena),
-        gs_arena_doubles(&arena, n * n),
-        {gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n)}};
+    searcher s = {search,
+                  target,
+                  tolerance,
+                  max_steps,
+                  gs_cone_point_new(&target->space, &arena),
+                  gs_arena_doubles(&arena, n * n),
+                  .vectors = {gs_arena_doubles(&arena, n), gs_arena_doubles(&arena, n),
+                              gs_arena_doubles(&arena, n)}};
     s.ranks = gs_arena_alloc(&arena, target->space.count, sizeof *s.ranks);
     gs_status status = gs_arena_check(&arena, call);
     if (status == GS_OK)

@@ -13,7 +13,7 @@ static const double ridge = 1e-7, max_damping = 1e3, min_pivot = 1e-13;
 gs_cone_step gs_cone_step_new(const gs_cone_space *space, gs_arena *arena) {
     return (gs_cone_step){gs_local_frame_new(space, arena), gs_cone_spectrum_new(space, arena),
                           gs_arena_doubles(arena, space->size * space->size),
-                          gs_arena_doubles(arena, space->size)};
+                          .step = gs_arena_doubles(arena, space->size)};
 }
 
 /* Replaces the cones' part of a gradient, whose entries are `stride` apart, by its local form. */

@@ -16,7 +16,8 @@ static const double min_share_of_unit = 1e-10, min_share_of_largest = 1e-14;
 void gs_pack_symmetric(const double *full, size_t step, size_t n, double *packed) {
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j <= i; j++)
-            *packed++ = i == j ? full[i * step + i] : (full[i * step + j] + full[j * step + i]) / root_two;
+            *packed++ =
+                i == j ? full[i * step + i] : (full[i * step + j] + full[j * step + i]) / root_two;
 }
 
 void gs_unpack_symmetric(const double *packed, size_t n, double *full, size_t step) {
@@ -34,7 +35,8 @@ gs_cone_spectrum gs_cone_spectrum_new(const gs_cone_space *space, gs_arena *aren
 }
 
 /* Returns the number of eigenvalues above `threshold`, and sets the others to 0. */
-static size_t decompose(const double *packed, size_t n, double threshold, const gs_cone_spectrum *s) {
+static size_t decompose(const double *packed, size_t n, double threshold,
+                        const gs_cone_spectrum *s) {
     gs_unpack_symmetric(packed, n, s->full, n);
     gs_small_eigen(s->full, n, s->values, s->vectors);
     size_t rank = 0;
@@ -53,7 +55,8 @@ static size_t project(double *packed, size_t n, double threshold, const gs_cone_
     return rank;
 }
 
-size_t gs_decompose_cone(const gs_cone *cone, const double *point, const gs_cone_spectrum *spectrum) {
+size_t gs_decompose_cone(const gs_cone *cone, const double *point,
+                         const gs_cone_spectrum *spectrum) {
     return decompose(point + cone->first, cone->size, min_share_of_unit * cone->unit, spectrum);
 }
 
@@ -61,17 +64,19 @@ void gs_snap_to_cones(const gs_cone_space *space, double *point, size_t *ranks,
                       const gs_cone_spectrum *scratch) {
     for (size_t c = 0; c < space->count; c++) {
         const gs_cone *cone = &space->cones[c];
-        ranks[c] = project(point + cone->first, cone->size, min_share_of_unit * cone->unit, scratch);
+        ranks[c] =
+            project(point + cone->first, cone->size, min_share_of_unit * cone->unit, scratch);
     }
 }
 
 gs_local_frame gs_local_frame_new(const gs_cone_space *space, gs_arena *arena) {
     size_t size = space->size - space->free;
-    return (gs_local_frame){size, gs_arena_doubles(arena, size * size), gs_arena_doubles(arena, size)};
+    return (gs_local_frame){size, gs_arena_doubles(arena, size * size),
+                            gs_arena_doubles(arena, size)};
 }
 
-void gs_set_local_frame(const gs_local_frame *frame, const gs_cone_space *space, const double *point,
-                        const gs_cone_spectrum *scratch) {
+void gs_set_local_frame(const gs_local_frame *frame, const gs_cone_space *space,
+                        const double *point, const gs_cone_spectrum *scratch) {
     const double *values = scratch->values, *vectors = scratch->vectors;
     for (const gs_cone *cone = space->cones; cone < space->cones + space->count; cone++) {
         size_t n = cone->size, first = cone->first - space->free, at = first;
@@ -82,7 +87,8 @@ void gs_set_local_frame(const gs_local_frame *frame, const gs_cone_space *space,
                 frame->origin[at] = i == j ? values[i] / scale : 0;
                 for (size_t a = 0; a < n; a++)
                     for (size_t b = 0; b < n; b++)
-                        scratch->full[a * n + b] = (i == j ? 1 : root_two) * scale * vectors[a * n + i] * vectors[b * n + j];
+                        scratch->full[a * n + b] = (i == j ? 1 : root_two) * scale *
+                                                   vectors[a * n + i] * vectors[b * n + j];
                 gs_pack_symmetric(scratch->full, n, n, frame->basis + at * frame->size + first);
             }
     }
@@ -101,7 +107,8 @@ typedef struct {
 static bool project_all(const splitting *s, double *point) {
     bool is_inside = true;
     for (const gs_cone *cone = s->space->cones; cone < s->space->cones + s->space->count; cone++)
-        is_inside &= project(point + (cone->first - s->space->free), cone->size, 0, &s->scratch) == cone->size;
+        is_inside &= project(point + (cone->first - s->space->free), cone->size, 0, &s->scratch) ==
+                     cone->size;
     return is_inside;
 }
 
@@ -128,7 +135,8 @@ static bool iterate(const splitting *s) {
     size_t k = s->frame->size;
     const double *origin = s->frame->origin;
     for (size_t i = 0; i < k; i++)
-        s->free_step[i] = s->pull[i] + s->penalties[i] * (s->confined[i] - s->multipliers[i] - origin[i]);
+        s->free_step[i] =
+            s->pull[i] + s->penalties[i] * (s->confined[i] - s->multipliers[i] - origin[i]);
     gs_cholesky_solve(s->factor, k, s->free_step);
     for (size_t i = 0; i < k; i++) {
         s->previous[i] = s->confined[i];
@@ -137,7 +145,8 @@ static bool iterate(const splitting *s) {
     project_all(s, s->confined);
     double residual = 0, length = 0;
     for (size_t i = 0; i < k; i++) {
-        double gap = origin[i] + s->free_step[i] - s->confined[i], change = s->confined[i] - s->previous[i];
+        double gap = origin[i] + s->free_step[i] - s->confined[i],
+               change = s->confined[i] - s->previous[i];
         s->multipliers[i] += gap;
         residual += s->penalties[i] * (gap * gap + change * change);
         length += s->penalties[i] * s->free_step[i] * s->free_step[i];
@@ -149,7 +158,8 @@ static gs_status confine(splitting *s, const double *curvature, double *step, gs
                          gs_call *call) {
     enum { MAX_ROUNDS = 5000 };
     size_t k = s->frame->size;
-    double **vectors[] = {&s->penalties, &s->pull, &s->free_step, &s->confined, &s->multipliers, &s->previous};
+    double **vectors[] = {&s->penalties, &s->pull,        &s->free_step,
+                          &s->confined,  &s->multipliers, &s->previous};
     for (size_t v = 0; v < GS_COUNT(vectors); v++)
         *vectors[v] = gs_arena_doubles(arena, k);
     s->factor = gs_arena_doubles(arena, k * k);
@@ -171,7 +181,7 @@ static gs_status confine(splitting *s, const double *curvature, double *step, gs
 gs_status gs_confine_step(const gs_cone_space *space, const gs_local_frame *frame,
                           const double *curvature, double *step, gs_call *call) {
     gs_arena arena = {0};
-    gs_status status = confine(&(splitting){space, frame}, curvature, step, &arena, call);
+    gs_status status = confine(&(splitting){space, .frame = frame}, curvature, step, &arena, call);
     gs_arena_free(&arena);
     return status;
 }

@@ -21,7 +21,7 @@ static void dot_range(const void *context, size_t first, size_t end, double *sum
 }
 
 gs_status gs_long_dot(const double *x, const double *y, size_t count, double *dot, gs_call *call) {
-    return gs_sum_ranges(count, 1, dot_range, &(vector_task){x, y}, 1, dot, call);
+    return gs_sum_ranges(count, 1, dot_range, &(vector_task){x, .y = y}, 1, dot, call);
 }
 
 static void sum_range(const void *context, size_t first, size_t end, double *sums) {
@@ -76,7 +76,8 @@ gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double 
         transpose_into(b.data, b.count, width, b.step, transposed, b.count);
         memset(c, 0, a.count * width * sizeof *c);
         status = gs_add_large_product(
-            (gs_host_product){a, {transposed, width, b.count}, b.count, 1, c, width}, call);
+            (gs_host_product){a, {transposed, width, b.count}, b.count, 1, c, .c_step = width},
+            call);
     }
     gs_arena_free(&arena);
     return status;
@@ -110,7 +111,7 @@ static void cross_range(const void *context, size_t first, size_t end, double *s
                                                   rows,
                                                   1,
                                                   sums + i * t.b_width + j,
-                                                  t.b_width},
+                                                  .c_step = t.b_width},
                                false);
             }
         }

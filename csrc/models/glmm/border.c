@@ -37,7 +37,8 @@ static size_t expand(const gs_border *b, size_t k, expansion out) {
 static gs_status make_list(gs_border *b, size_t k, gs_call *call) {
     const gs_grouping *z = b->fixed->z;
     const gs_group *group = &z->groups[k % z->group_count];
-    gs_pairing pairing = {&group->factor, &b->fixed->factors[k / z->group_count].factor, z->rows};
+    gs_pairing pairing = {&group->factor, &b->fixed->factors[k / z->group_count].factor,
+                          .rows = z->rows};
     GS_TRY(gs_pair_cells(&b->cells[k], &b->store, &pairing, call));
     expansion out = {0};
     size_t count = expand(b, k, out), first = z->entries + b->entries;
@@ -57,8 +58,8 @@ static gs_status make_list(gs_border *b, size_t k, gs_call *call) {
 gs_status gs_border_init(gs_border *border, const gs_fixed *fixed, gs_call *call) {
     const gs_grouping *z = fixed->z;
     size_t count = fixed->sparse ? fixed->factor_count * z->group_count : 0;
-    *border = (gs_border){
-        fixed, gs_store_on(z->store.device), {NULL, fixed->sparse, 1, z->effects, z->squares}};
+    *border = (gs_border){fixed, gs_store_on(z->store.device),
+                          .group = {NULL, fixed->sparse, 1, z->effects, .square = z->squares}};
     border->lists = gs_arena_alloc(&border->store.arena, count, sizeof *border->lists);
     border->cells = gs_arena_alloc(&border->store.arena, count, sizeof *border->cells);
     GS_TRY(gs_arena_check(&border->store.arena, call));

@@ -25,14 +25,15 @@ gs_status gs_rough_curvature(gs_mixed_problem *problem, gs_call *call) {
 static gs_status shift_weights(const gs_mode_search *search, const double *adjoint, double amount,
                                gs_call *call) {
     gs_mixed_problem *p = search->problem;
-    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, search->effects}, call));
+    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, .vector = search->effects},
+                             call));
     if (amount == 0)
         return GS_OK;
     GS_TRY(gs_find_effect_covariance(&p->system, call));
     GS_TRY(gs_run_mixed_pass(
         &p->rows, &(gs_mixed_pass){GS_SHIFT_PASS, adjoint, p->system.work, .shift = amount}, call));
-    return gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_SHIFTED_WEIGHT_PASS, search->effects},
-                             call);
+    return gs_run_mixed_pass(
+        &p->rows, &(gs_mixed_pass){GS_SHIFTED_WEIGHT_PASS, .vector = search->effects}, call);
 }
 
 /* The weights end as they began. */

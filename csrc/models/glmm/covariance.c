@@ -27,7 +27,7 @@ gs_status gs_covariance_init(gs_covariance *covariance, const gs_grouping *z, si
         for (size_t k = 0, column = 0; k < group->input->block_count; column += c.cones[b++].size) {
             c.blocks[b] =
                 (gs_covariance_block){group, column, group->square + column * (group->size + 1)};
-            c.cones[b] = (gs_cone){group->input->block_sizes[k++], first + c.packed_size};
+            c.cones[b] = (gs_cone){group->input->block_sizes[k++], .first = first + c.packed_size};
             c.packed_size += gs_packed_size(c.cones[b].size);
         }
     c.scratch = gs_cone_spectrum_new(&(gs_cone_space){.count = c.count, c.cones}, arena);

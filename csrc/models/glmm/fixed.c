@@ -35,7 +35,7 @@ static gs_status scatter_products(gs_store *scratch, const product_job *job,
         columns[j] = (uint32_t)j;
     for (size_t first = 0; first < width; first += COLUMN_BATCH) {
         size_t count = gs_min(COLUMN_BATCH, width - first);
-        gs_scatter_job scatter = {{GS_FLOAT64, count, design->tiles},
+        gs_scatter_job scatter = {{GS_FLOAT64, count, .tiles = design->tiles},
                                   first_row,
                                   design->rows,
                                   job->fixed->z->positions,
@@ -82,7 +82,8 @@ static gs_status store_factor(gs_fixed *f, const gs_term *term, const gs_term_ar
                               gs_call *call) {
     const gs_grouping *z = f->z;
     gs_fixed_factor *own = &f->factors[f->factor_count++];
-    *own = (gs_fixed_factor){term, {term->level_count, .values = {.step = 1, .count = 1}}};
+    *own =
+        (gs_fixed_factor){term, .factor = {term->level_count, .values = {.step = 1, .count = 1}}};
     GS_TRY(gs_sort_factor(z, &f->store, (gs_coded){arrays->levels, term->level_count},
                           f->model->row_data.row_flags, &own->factor.codes, call));
     const double *scales = f->model->design.terms->level_scales + term->first_level;
@@ -159,12 +160,14 @@ static gs_status store_fixed(gs_store *scratch, gs_fixed *f, const double *start
 gs_status gs_fixed_init(gs_fixed *fixed, const gs_glm *model, const gs_grouping *z,
                         const double *start, const bool *held, gs_call *call) {
     gs_fixed *f = fixed;
-    *f = (gs_fixed){model, z, gs_store_on(z->store.device), gs_store_on(z->store.device)};
+    *f = (gs_fixed){model, z, gs_store_on(z->store.device),
+                    .dense_store = gs_store_on(z->store.device)};
     gs_arena *arena = &f->store.arena;
     f->sparse_columns = gs_arena_alloc(arena, model->design.columns, sizeof(size_t));
     f->sparse_places = gs_arena_alloc(arena, model->design.columns, sizeof(size_t));
     f->standardized = gs_arena_doubles(arena, gs_glm_standardized_size(&model->design));
-    GS_TRY(gs_coordinates_init(&f->coordinates, model, (gs_coordinate_options){held}, arena, call));
+    GS_TRY(gs_coordinates_init(&f->coordinates, model, (gs_coordinate_options){.left_out = held},
+                               arena, call));
     f->count = f->coordinates.block_size;
     GS_RETURN_WITH_SCRATCH(z->store.device, store_fixed, f, start, call);
 }

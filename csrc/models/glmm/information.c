@@ -134,6 +134,6 @@ static gs_status find_information(gs_store *scratch, workspace *w, double *infor
 
 gs_status gs_covariance_information(const gs_mixed_system *system, const gs_effect_moments *moments,
                                     double *information, size_t step, gs_call *call) {
-    GS_RETURN_WITH_SCRATCH(system->store.device, find_information, &(workspace){system, moments},
-                           information, step, call);
+    GS_RETURN_WITH_SCRATCH(system->store.device, find_information,
+                           &(workspace){system, .moments = moments}, information, step, call);
 }

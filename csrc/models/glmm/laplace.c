@@ -81,7 +81,8 @@ static gs_status find_gradient(gs_store *scratch, const gs_laplace *l, double *g
     GS_TRY(
         gs_long_sum(l->adjoint, l->quadrature.count ? 0 : 1, l->search.step, q, l->adjoint, call));
     GS_TRY(gs_apply_blocks(&p->z, c->lambda, false, 1, l->adjoint, l->adjoint, call));
-    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_ADJOINT_PASS, l->adjoint}, call));
+    GS_TRY(
+        gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_ADJOINT_PASS, .vector = l->adjoint}, call));
     GS_TRY(gs_project_fixed(&p->fixed, p->rows.gradients, gradient, call));
     return gs_aux_gradient(&p->aux, &p->rows, gradient, call);
 }
@@ -219,8 +220,9 @@ gs_status gs_start_laplace(gs_laplace *laplace, gs_mixed_problem *problem, gs_ca
     GS_TRY(gs_problem_array(p, slope_count, &l->effect_slopes, call));
     memset(l->effect_slopes, 0, slope_count * sizeof(double));
     double noise = 1e-12 * p->input->model->summary.observations + 2e-11 * (double)q;
-    p->target = (gs_cone_target){p->target.space, p->target.is_costly, noise,       l,
-                                 evaluate,        differentiate,       approximate, observe};
+    p->target =
+        (gs_cone_target){p->target.space, p->target.is_costly, noise,       l,
+                         evaluate,        differentiate,       approximate, .observe = observe};
     p->target.shortcut = shortcut;
     if (p->fixed.sparse >= MIN_SHORTCUT_SIZE && !l->quadrature.count)
         p->target.shortcut_size = p->fixed.sparse;

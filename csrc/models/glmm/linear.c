@@ -104,8 +104,8 @@ static gs_status find_restricted_traces(gs_store *scratch, const gs_linear_mixed
     GS_TRY(gs_store_array(scratch, p->z.effects * dense, sizeof(double), (void *)&responses, call));
     GS_TRY(gs_inverse_root(root, l->factor, count, call));
     gs_host_rows corner = {root, sparse, count};
-    GS_TRY(gs_add_large_product((gs_host_product){corner, corner, sparse, 1, seed, sparse, true},
-                                call));
+    GS_TRY(gs_add_large_product(
+        (gs_host_product){corner, corner, sparse, 1, seed, sparse, .lower_only = true}, call));
     gs_mirror_lower(seed, sparse);
     GS_TRY(gs_invert_effects(&p->system, sparse ? seed : NULL, call));
     GS_TRY(gs_find_traces(&p->system, true, p->moments.traces, call));
@@ -261,7 +261,8 @@ gs_status gs_start_linear(gs_linear_mixed *linear, gs_mixed_problem *problem, gs
     gs_mixed_problem *p = problem;
     const gs_data_summary *summary = &p->input->model->summary;
     size_t count = p->fixed.count, slots = p->covariance.packed_size + 1;
-    *l = (gs_linear_mixed){p, summary->observations - (double)(p->input->is_restricted * count)};
+    *l = (gs_linear_mixed){p, .residual_df = summary->observations -
+                                             (double)(p->input->is_restricted * count)};
     l->start_gradient = gs_arena_doubles(&p->store.arena, count);
     l->change = gs_arena_doubles(&p->store.arena, count);
     l->variance_slopes = gs_arena_doubles(&p->store.arena, slots);
@@ -276,7 +277,7 @@ gs_status gs_start_linear(gs_linear_mixed *linear, gs_mixed_problem *problem, gs
                                  evaluate,
                                  differentiate,
                                  approximate,
-                                 observe};
+                                 .observe = observe};
 
     double scale = summary->mean_y * summary->mean_y + summary->sd_y * summary->sd_y;
     if (!(-l->start_value > 1e-29 * scale * summary->total_weight) ||

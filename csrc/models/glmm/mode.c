@@ -19,8 +19,8 @@ static const double max_reused_step = 0.3, max_reused_rate = 0.2, max_reused_dri
 gs_status gs_mode_search_init(gs_mode_search *search, gs_mixed_problem *problem, gs_call *call) {
     gs_mode_search *s = search;
     gs_factor_cost cost = gs_system_cost(&problem->system);
-    *s = (gs_mode_search){problem,
-                          cost.factor_work > 20 * (cost.solve_work + (double)problem->z.rows)};
+    *s = (gs_mode_search){problem, .is_costly = cost.factor_work >
+                                                20 * (cost.solve_work + (double)problem->z.rows)};
     s->factored_lambda = gs_arena_doubles(&problem->store.arena, problem->z.squares);
     s->factored_vectors = gs_arena_doubles(&problem->store.arena, problem->z.squares);
     s->rotation = gs_arena_doubles(&problem->store.arena, problem->z.squares);

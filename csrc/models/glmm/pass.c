@@ -13,7 +13,7 @@ static gs_status group_classes(gs_store *scratch, gs_mixed_rows *rows, const gs_
                                gs_call *call) {
     int32_t *codes;
     const gs_row_data *data = &model->row_data;
-    gs_row_factor classes = {gs_glm_classes(rows->design)};
+    gs_row_factor classes = {.levels = gs_glm_classes(rows->design)};
     GS_TRY(gs_store_array(scratch, rows->z->all_rows, sizeof *codes, (void *)&codes, call));
     gs_convert(gs_packed_run(data->values[GS_DATA_Y], GS_FLOAT64), rows->z->all_rows, GS_INT32,
                codes);
@@ -126,7 +126,8 @@ gs_status gs_run_mixed_pass(const gs_mixed_rows *rows, const gs_mixed_pass *pass
     task t = {rows,
               pass,
               {rows->precision, pass->shift, pass->kind, pass->uses_expected,
-               gs_has_dispersion(family), gs_has_cutpoints(family), pass->has_averages}};
+               gs_has_dispersion(family), gs_has_cutpoints(family),
+               .has_averages = pass->has_averages}};
     double total;
     if (!rows->store.device->opencl)
         return gs_sum_ranges(rows->z->rows, 8, run_range, &t, 1, pass->total ? pass->total : &total,

@@ -53,7 +53,8 @@ GS_INLINE void write_rows(const tile *t, gs_mixed_job job, gs_mixed_results out,
     if (out.aux_scores)
         write_each(t, job, out, value_sums);
     else
-        write_each(t, job, (gs_mixed_results){out.values, out.scores, out.working}, value_sums);
+        write_each(t, job, (gs_mixed_results){out.values, out.scores, .working = out.working},
+                   value_sums);
 }
 
 /* What all the tiles of a pass share. */
@@ -88,7 +89,7 @@ GS_INLINE void evaluate_rows(const pass_view *v, tile *t, real *value_sums) {
     gs_load_tile(rows->weights.handle, t->first, t->count, 1, t->weights);
     for (size_t i = 0; is_shifted && i < t->count; i++)
         t->eta[i] += v->out.gradients[t->first + i];
-    gs_tile_input input = {t->y, t->trials, t->eta, rows->row_parameters};
+    gs_tile_input input = {t->y, t->trials, t->eta, .row_parameters = rows->row_parameters};
     (v->job.kind == GS_VALUE_PASS ? loops->find : loops->find_third)(rows->design, &input,
                                                                      &t->terms);
     for (size_t i = 0; is_shifted && i < t->count; i++)

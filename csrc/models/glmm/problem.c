@@ -27,7 +27,7 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
     const gs_glm *model = input->model;
     gs_device *device = model->design.device;
     bool is_linear = gs_is_linear_model(model);
-    *p = (gs_mixed_problem){input, gs_store_on(device)};
+    *p = (gs_mixed_problem){input, .store = gs_store_on(device)};
     gs_grouping_input groups = {device, input->groups, input->group_count, model->design.rows,
                                 model->row_data.row_flags};
     GS_TRY(gs_grouping_init(&p->z, &groups, call));
@@ -48,7 +48,7 @@ gs_status gs_problem_init(gs_mixed_problem *problem, const gs_mixed_input *input
     /* The reciprocal of a shape in the deviance is a variance, which may be 0. */
     const gs_covariance *c = &p->covariance;
     bool has_shape = gs_has_aux_in_deviance(model->design.family);
-    c->cones[c->count] = (gs_cone){1, c->first + c->packed_size};
+    c->cones[c->count] = (gs_cone){1, .first = c->first + c->packed_size};
     p->aux.cone = has_shape ? &c->cones[c->count] : NULL;
     p->target.space = (gs_cone_space){c->first + c->packed_size + has_shape, c->first,
                                       c->count + has_shape, c->cones};

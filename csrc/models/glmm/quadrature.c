@@ -33,7 +33,7 @@ gs_status gs_quadrature_init(gs_quadrature *quadrature, const gs_mode_search *se
                              gs_call *call) {
     gs_quadrature *q = quadrature;
     gs_mixed_problem *p = search->problem;
-    *q = (gs_quadrature){search, p->input->quadrature_points};
+    *q = (gs_quadrature){search, .count = p->input->quadrature_points};
     double **vectors[] = {&q->log_integrals, &q->by_centre, &q->by_scale,
                           &q->effects,       &q->values,    &q->scores};
     for (size_t k = 0; k < GS_COUNT(vectors); k++)
@@ -67,7 +67,8 @@ static gs_status evaluate_node(const gs_quadrature *q, size_t node, node_task *t
     const gs_mixed_problem *p = q->search->problem;
     *t = (node_task){q, p->mode, p->system.cross, p->covariance.lambda[0], node};
     GS_TRY(gs_for_ranges(p->z.effects, 4, place_range, t, call));
-    GS_TRY(gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, q->effects}, call));
+    GS_TRY(
+        gs_run_mixed_pass(&p->rows, &(gs_mixed_pass){GS_VALUE_PASS, .vector = q->effects}, call));
     return gs_sum_cells(p->z.cells, &(gs_cell_job){p->rows.values, gs_ones, gs_ones}, q->values,
                         call);
 }
