@@ -7,10 +7,12 @@
 
 #include "linalg/host/dense.h"
 
-/* In standard errors. The Hessian is computed this near the maximum, or for a costly target this
- * near, and again if the maximum proves to be ten times as far. Within the third distance, Newton's
- * steps that no longer shrink have met the rounding error. */
-static const double cheap_near = 2e-5, costly_near = 2e-3, max_rounding = 2e-3;
+/* The distance from the maximum, in standard errors, at which the Hessian is computed. It is
+ * computed again if the maximum proves to be ten times as far. */
+static const double cheap_near = 2e-5, costly_near = 2e-3;
+
+/* Newton's steps that are this short, and no longer shrink, have met the rounding error. */
+static const double max_rounding = 2e-3;
 
 /* In local coordinates: a step that makes the old curvature useless, and the longest step. */
 static const double far_step = 0.25, max_local_step = 1e3;
@@ -162,14 +164,17 @@ static gs_status find_step(searcher *s, gs_call *call) {
     return GS_OK;
 }
 
-/* Takes up to `budget` quasi-Newton steps, until one is shorter than `goal` and keeps the ranks. */
-static gs_status approach(searcher *s, double goal, size_t budget, gs_call *call) {
+/* Takes up to `budget` quasi-Newton steps, until one is shorter than `goal` and keeps the ranks.
+ * `is_settled` tells whether the next one would leave them as they are, or is negligible. */
+static gs_status approach(searcher *s, double goal, size_t budget, bool *is_settled,
+                          gs_call *call) {
     gs_cone_search *search = s->search;
     const gs_cone_step *step = &search->step;
     GS_TRY(reset_curvature(s, call));
     for (size_t taken = 0, failures = 0;; taken++, search->steps++) {
         GS_TRY(find_step(s, call));
         place_trial(s, 1, step->step);
+        *is_settled = keeps_ranks(s) || step->distance < max_rounding;
         if ((step->distance < goal && keeps_ranks(s)) || taken == budget || failures == 2 ||
             search->steps >= s->max_steps)
             return return_to_point(s, call);
@@ -230,11 +235,10 @@ static gs_status run(searcher *s, gs_call *call) {
     double goal = s->target->is_costly ? costly_near : cheap_near;
     for (size_t round = 0, idle_rounds = 0;; round++) {
         double before = search->at.value, length;
-        GS_TRY(approach(s, goal,
-                        round ? MIN_LATER_STEPS + space->size / 8 : MIN_FIRST_STEPS + space->size,
-                        call));
+        size_t budget = round ? MIN_LATER_STEPS + space->size / 8 : MIN_FIRST_STEPS + space->size;
         /* Newton's steps keep the ranks, so they do not show whether one should rise. */
-        bool is_settled = keeps_ranks(s) || search->step.distance < max_rounding;
+        bool is_settled;
+        GS_TRY(approach(s, goal, budget, &is_settled, call));
         GS_TRY(gs_find_cone_hessian(&search->hessian, s->target, &search->at, &search->step,
                                     search->curvature, call));
         s->is_at_point &= search->hessian.count == 0;
