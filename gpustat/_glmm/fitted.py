@@ -81,11 +81,14 @@ def level_labels(levels: Index, name: str) -> Index:
 
     if not isinstance(levels, pd.MultiIndex):
         return levels.copy()
-    parts = (
-        np.array(list(map(str, labels)), object)[codes].tolist()
-        for labels, codes in zip(levels.levels, levels.codes, strict=True)
-    )
-    return pd.Index(list(map(":".join, zip(*parts, strict=True))), name=name)
+    for spell in (str, repr):  # quotes tell ("a:b", "c") from ("a", "b:c"), and 1 from "1"
+        parts = (
+            np.array(list(map(spell, labels)), object)[codes].tolist()
+            for labels, codes in zip(levels.levels, levels.codes, strict=True)
+        )
+        if (joined := pd.Index(list(map(":".join, zip(*parts, strict=True))), name=name)).is_unique:
+            break
+    return joined
 
 
 def _dispersion(family: Family, aux: float) -> float:

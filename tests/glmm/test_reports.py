@@ -99,3 +99,9 @@ def test_an_ordinal_fit_is_reported():
     assert_allclose(wine.fittedvalues.sum(axis=1), 1)
     titles = [axes.get_title() for axes in wine.plot().axes]
     assert titles == ["Calibration", "Surprising rows", "Intercept | judge"]
+
+
+def test_pairs_that_would_share_a_label_are_quoted():
+    data = {"p": ["a:b", "a", "a"] * 2, "q": ["c", "b:c", "c"] * 2, "y": [1, 5, 9, 2, 7, 8]}
+    labels = gs.GLMM("y ~ (1 | p:q)", data, device="cpu").fit().random_effects["p:q"].index
+    assert set(labels) == {"'a:b':'c'", "'a':'b:c'", "'a':'c'"}
