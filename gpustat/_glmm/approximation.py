@@ -3,12 +3,13 @@
 Both take a level's likelihood to be nearly normal around its mode. If a level's outcomes are all
 at one extreme, its likelihood is a step instead. With a large variance the mode lies far out on the
 flat side, where the curvature misses the step, so the approximation is too high. That makes a false
-maximum at a much larger variance. Its mark is that the rows' effects have conditional standard
-deviations of many times the width of the step.
+maximum at a much larger variance. Its mark is that the rows' effects keep conditional standard
+deviations that are wide beside the step.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -26,10 +27,12 @@ from gpustat._glmm.training import Training
 if TYPE_CHECKING:
     from gpustat._core import MixedEstimate
 
-# The greatest root mean square of the conditional standard deviations that Laplace's method bears.
-# Against long quadrature in simulations, the logit's errors were mostly under one standard error
-# below this, and mostly two or more above it. The others are in proportion to their links' spreads.
-_MAX_SPREAD = {"logit": 3.5, "log": 3.5, "cloglog": 2.5, "probit": 1.9}
+_STEP_WIDTHS = {"logit": 1.0, "log": 1.0, "cloglog": 0.7, "probit": 0.55}  # as their errors' sds
+# The limits are on the mean conditional variance, in squared widths of the step. They come from
+# simulations, in which the fits beyond them mostly had 1.5 or more times the sd of long quadrature.
+_MAX_VARIANCE = 3.5**2
+# Where events are rare, the data leave most of an effect's variance, and less is enough.
+_MAX_RARE_VARIANCE, _RARE_SHARE = 1.2**2, 0.82**2
 _SAMPLE_ROWS = 4096
 
 
@@ -40,32 +43,45 @@ def _block_variances(part: RowEffects) -> FloatArray:
     return np.stack([np.square(root).sum(axis=1) for root in roots])
 
 
-def _broken_terms(model: Training, estimate: MixedEstimate, limit: float) -> list[str]:
-    """Name the terms whose levels, on average, leave a row's effects a variance above `limit`."""
-    active = np.flatnonzero(model._rows_with_weight())
-    sample = active
+def _sd_bounds(part: RowEffects) -> FloatArray:
+    """Bound the conditional standard deviation of each row's effects, with no factorisation."""
+    sds = part.estimate["sds"][part.rows.codes]
+    return np.asarray((np.abs(part.rows.matrix()) * sds).sum(axis=1))
+
+
+def _broken_terms(model: Training, estimate: MixedEstimate, points: int) -> list[str]:
+    """Name the largest terms, if the rows' effects are left too wide a variance."""
+    unit = _STEP_WIDTHS[model._predictor.family.link] ** 2
+    limit = unit * _MAX_VARIANCE * points**0.5  # the spacing of the nodes falls as this root
+    least = unit * _MAX_RARE_VARIANCE if points == 1 else limit
+    sample = active = np.flatnonzero(model._rows_with_weight())
     if len(active) > _SAMPLE_ROWS:
         sample = active[np.random.default_rng(0).integers(len(active), size=_SAMPLE_ROWS)]
     effects = [part.take(sample) for part in rows.training_effects(model, estimate)]
+    bounds = np.square(sum(map(_sd_bounds, effects)))
+    if bounds.max() <= least:
+        return []
+    # Average over the levels of the group that varies most, so that each counts once.
     priors = [_block_variances(part) for part in effects]
-    if max(prior.sum(axis=0).mean() for prior in priors) <= limit:  # the data can only lower it
+    codes = model.group_rows[int(np.argmax([prior.sum() for prior in priors]))].codes
+    weights = 1 / np.bincount(codes[active])[codes[sample]]
+    weights /= weights.sum()
+    shares = np.vstack(priors) @ weights
+    limit = np.clip(_RARE_SHARE * shares.sum(), least, limit)
+    if bounds @ weights <= limit:
         return []
     from gpustat._glmm.prediction_errors import conditional_variances
 
-    variances, terms = conditional_variances(estimate, effects, model._device_spec), []
-    for part, prior, own in zip(effects, priors, model.group_rows, strict=True):
-        weights = 1 / np.bincount(own.codes[active])[part.rows.codes]  # each level counts once
-        shares = np.average(prior, axis=1, weights=weights)
-        if min(shares.sum(), np.average(variances, weights=weights)) > limit:
-            is_large = shares >= min(shares.max(), limit)
-            terms += np.array(part.group.block_names)[is_large].tolist()
-    return terms
+    if conditional_variances(estimate, effects, model._device_spec) @ weights <= limit:
+        return []
+    names = (name for group in model.groups for name in group.block_names)
+    return list(itertools.compress(names, shares >= shares.max() / 4))
 
 
 def _text(family: Family, terms: list[str], points: int, allows_quadrature: bool) -> str:
     method = "Laplace's approximation" if points == 1 else f"quadrature with {points} points"
     is_count = not (family.takes_trials or family.has_cutpoints)
-    cause = "have only zeros" if is_count else "predict their outcomes perfectly"
+    cause = "have only zeros" if is_count else "have only one outcome"
     most = _core.GLMM_MAX_QUADRATURE_POINTS
     if not allows_quadrature:
         advice = f"Simplify the random terms: one such as (1 | g) allows quadrature_points={most}"
@@ -82,9 +98,8 @@ def _text(family: Family, terms: list[str], points: int, allows_quadrature: bool
 def problems(model: Training, estimate: MixedEstimate, points: int) -> Iterator[Problem]:
     """Say if the integral over the effects was too rough for the estimates to hold."""
     family = model._predictor.family
-    if family.has_dispersion or family.link not in _MAX_SPREAD:
+    if family.has_dispersion or family.link not in _STEP_WIDTHS:
         return
-    limit = _MAX_SPREAD[family.link] ** 2 * points**0.5  # the nodes' spacing falls as this root
-    if terms := _broken_terms(model, estimate, limit):
+    if terms := _broken_terms(model, estimate, points):
         allows_quadrature = sum(len(group.column_names) for group in model.groups) == 1
         yield _text(family, terms, points, allows_quadrature), ConvergenceWarning

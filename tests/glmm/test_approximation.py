@@ -40,6 +40,15 @@ def test_the_advice_mends_the_fit(family, link):
     assert rough.variance_components.estimate.iloc[0] > exact.variance_components.upper.iloc[0]
 
 
+def test_rare_events_inflate_even_a_small_variance():
+    data = table("poisson", 0.6, -2.6, size=1, levels=6000)
+    model = gs.GLMM("y ~ x + (1|g)", data, "poisson", device="cpu")
+    with pytest.warns(gs.ConvergenceWarning, match="have only zeros"):
+        rough = model.fit()
+    assert 1.2 < rough.variance_components.estimate.iloc[0] < 3.5
+    assert model.fit(quadrature_points=100).variance_components.estimate.iloc[0] < 1
+
+
 @pytest.mark.parametrize(
     ("family", "sd", "intercept", "size", "levels"),
     [("binomial", 3, 0, 3, 150), ("binomial", 5, 0, 200, 25), ("poisson", 4, 8, 3, 50)],

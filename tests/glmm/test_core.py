@@ -193,6 +193,7 @@ def test_a_maximum_on_the_boundary(device, kind, seed):
         ("ordinal-probit", "two blocks", 80, 289),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Laplace.s approximation breaks down")
 def test_large_effects_for_which_the_approximate_curvature_misleads(kind, terms, rows, seed):
     check(Case(kind, terms, "x1 + f", spread=1.5, rows=rows, seed=seed), "cpu")
 
