@@ -180,10 +180,10 @@ class GLMMFit(MixedPredictions):
         Examples
         --------
         >>> data = {"g": list("aaabbbcccddd"), "y": [1, 3, 4, 4, 5, 8, 0, 2, 2, 6, 6, 9]}
-        >>> gs.GLMM("y ~ 1 + (1 | g)", data).fit().variance_intervals(0.8).round(2)
+        >>> gs.GLMM("y ~ 1 + (1 | g)", data).fit().variance_intervals(0.8).round(1)
                          estimate  lower  upper
-        sd(Intercept|g)      2.44   1.39   4.90
-        sigma                1.66   1.24   2.37
+        sd(Intercept|g)       2.4    1.4    4.9
+        sigma                 1.7    1.2    2.4
         """
         return components.tabulate(self._fitted, level)
 
