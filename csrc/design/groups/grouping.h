@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     const gs_group *row_group, *column_group;
-    size_t count, first; /* its number of tiles, and its first entry */
+    size_t count, first;                        /* its number of tiles, and its first entry */
     const uint32_t *row_levels, *column_levels; /* of each tile; NULL if tile j is of level j */
 } gs_tile_list;
 
@@ -63,7 +63,7 @@ void gs_grouping_release(gs_grouping *grouping);
 
 /* Makes a sorted copy of a host matrix that has a row for each original row. */
 gs_status gs_sort_row_values(const gs_grouping *grouping, gs_store *store, const double *values,
-                         size_t width, gs_buffer *sorted, gs_call *call);
+                             size_t width, gs_buffer *sorted, gs_call *call);
 
 /* Likewise for the codes of a factor, which are checked. */
 gs_status gs_sort_factor(const gs_grouping *grouping, gs_store *store, gs_coded factor,

@@ -93,7 +93,8 @@ static gs_status whiten_column(const gs_group_input *group, const gs_whitening *
     size_t own = column - first;
     GS_TRY(copy_column(&t, &largest, call));
     if (!isnormal(largest))
-        return refuse(group, column, largest > 1 ? "has a value that is not finite" : "is all 0", call);
+        return refuse(group, column, largest > 1 ? "has a value that is not finite" : "is all 0",
+                      call);
     whitening->basis[column * group->size + column] = 1;
     combination[own] = ldexp(1, -ilogb(largest));
     GS_TRY(combine(&t, group->size, products, call));
@@ -113,7 +114,8 @@ static gs_status whiten_column(const gs_group_input *group, const gs_whitening *
 gs_status gs_whiten_group(const gs_group_input *group, const gs_whitening *whitening,
                           gs_call *call) {
     memset(whitening->basis, 0, group->size * group->size * sizeof(double));
-    for (size_t block = 0, first = 0; block < group->block_count; first += group->block_sizes[block++])
+    for (size_t block = 0, first = 0; block < group->block_count;
+         first += group->block_sizes[block++])
         for (size_t column = first; column < first + group->block_sizes[block]; column++)
             GS_TRY(whiten_column(group, whitening, first, column, call));
     return GS_OK;

@@ -12,8 +12,8 @@ typedef enum { GS_CONES_CONVERGED, GS_CONES_MAX_STEPS, GS_CONES_STALLED } gs_con
 typedef struct {
     gs_cone_point at; /* the caller sets its point, at which the value must be finite */
     gs_cone_hessian hessian;
-    gs_cone_step step;     /* from the approximate curvature, where the Hessian was computed */
-    double *curvature;     /* the target's last */
+    gs_cone_step step; /* from the approximate curvature, where the Hessian was computed */
+    double *curvature; /* the target's last */
     size_t steps;
     double distance; /* from the maximum, in standard errors */
     gs_cone_outcome outcome;

@@ -35,7 +35,8 @@ gs_cone_spectrum gs_cone_spectrum_new(const gs_cone_space *space, gs_arena *aren
 
 /* Decomposes a cone's matrix, as gs_small_eigen does. Eigenvalues that are negative or negligible
  * become 0. Returns the rank. */
-size_t gs_decompose_cone(const gs_cone *cone, const double *point, const gs_cone_spectrum *spectrum);
+size_t gs_decompose_cone(const gs_cone *cone, const double *point,
+                         const gs_cone_spectrum *spectrum);
 
 /* Sets those eigenvalues of a point to 0, and writes each cone's rank. */
 void gs_snap_to_cones(const gs_cone_space *space, double *point, size_t *ranks,
@@ -51,8 +52,8 @@ typedef struct {
 } gs_local_frame;
 
 gs_local_frame gs_local_frame_new(const gs_cone_space *space, gs_arena *arena);
-void gs_set_local_frame(const gs_local_frame *frame, const gs_cone_space *space, const double *point,
-                        const gs_cone_spectrum *scratch);
+void gs_set_local_frame(const gs_local_frame *frame, const gs_cone_space *space,
+                        const double *point, const gs_cone_spectrum *scratch);
 
 /* In local coordinates, minimises (step - goal)' C (step - goal) over the steps that stay within
  * the cones. C is positive definite. `step` holds the goal on entry. */
