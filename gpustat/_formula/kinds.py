@@ -152,6 +152,17 @@ def _as_numbers(column: Column, kind: Kind, actual_kind: str) -> Column:
     return pd.Series(numbers, column.index, name=column.name, copy=False)
 
 
+def _is_convertible(name: str, kind: Kind) -> bool:
+    return kind.name in (name, "label") or (name in NUMERIC and kind.name in NUMERIC)
+
+
+def _first_misfit(column: Column, rows: Any, kind: Kind) -> int:
+    """Find the first of `rows` whose own value is not of `kind`, as a column may mix types."""
+    firsts = rows[~pd.Index(list(map(type, column.iloc[rows]))).duplicated()]
+    misfits = (row for row in firsts if not _is_convertible(kind_name(column.iloc[[row]]), kind))
+    return int(next(misfits, rows[0]))
+
+
 def conform(column: Column, kind: Kind) -> Column:
     """Convert a column to `kind`, or raise an error that says why it cannot be converted."""
     if kind.categories is not None:
@@ -163,14 +174,12 @@ def conform(column: Column, kind: Kind) -> Column:
         return pd.Series(values, column.index, name=column.name)
     column = _decoded(column)
     actual_kind = kind_name(column)
-    is_convertible = kind.name in (actual_kind, "label") or (
-        actual_kind in NUMERIC and kind.name in NUMERIC
-    )
-    if not is_convertible and (present := np.flatnonzero(column.notna())).size:
+    if not _is_convertible(actual_kind, kind) and (present := np.flatnonzero(column.notna())).size:
         expected = {"integer": "numbers", "text": "text"}.get(kind.name, f"{kind.name}s")
+        row = _first_misfit(column, present, kind)
         raise TypeError(
             f"the model was made with {expected} in the column "
-            f"{column.name!r}, but row {present[0]} has {column.iloc[present[:1]].tolist()[0]!r}"
+            f"{column.name!r}, but row {row} has {column.iloc[[row]].tolist()[0]!r}"
         )
     if kind.name in NUMERIC:
         return _as_numbers(column, kind, actual_kind)

@@ -253,6 +253,12 @@ def test_new_rows_tell_new_levels_from_missing_ones(data, library):
         assert_allclose(rows.matrix(), known.matrix(slice(6)), atol=1e-14)
 
 
+def test_text_among_new_numeric_ids_is_pointed_at(data):
+    (group,) = training("y ~ (1|g)", data).groups
+    with pytest.raises(TypeError, match=r"numbers in the column 'g', but row 2 has 'new'"):
+        group.read_new({"g": [100, None, "new", 107]}, None)
+
+
 def test_one_of_a_pair_of_factors_may_be_missing_in_every_new_row(data):
     (group,) = training("y ~ (1|h:f)", data).groups
     assert group.read_new({"h": [0, 1], "f": [None, None]}, None).is_missing.all()
