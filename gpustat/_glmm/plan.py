@@ -126,7 +126,7 @@ class _GroupReader:
         """Make the group of some bar terms, which have the same grouping factor."""
         design = group_bars[0].right.with_levels({})
         row_codes, labels, unused = self._number_levels(design)
-        terms, tables = zip(*map(self._read_term, group_bars), strict=True)
+        terms, tables = zip(*[self._read_term(bar) for bar in group_bars], strict=True)
         group = Group(design, labels, terms)
         limits.check_group_columns(len(group.column_names), group.name)
         if repeated := names.repeated(group.column_names):

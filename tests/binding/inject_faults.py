@@ -79,6 +79,10 @@ FIELD = np.where(np.arange(12) == 5, np.nan, rng.normal(size=12).cumsum())
 PATH = gs.car.graph(np.eye(3, k=1) + np.eye(3, k=-1))
 ROOT = rng.integers(-3, 4, (70, 70)).astype(float)
 MATRIX = ROOT @ ROOT.T + np.eye(70)
+ROW = np.arange(len(Y))
+TABLE = {"x": X[:, 0], "g": ROW % 8, "h": ROW // 50, "f": rng.integers(6, size=len(Y))}
+TABLE["y"] = X[:, 1] + np.sin(TABLE["g"]) + np.cos(TABLE["g"]) * X[:, 0] + TABLE["h"] / 2
+TABLE["grade"] = np.digitize(TABLE["y"], [0, 1.5])
 
 
 def glm_fit(spec):
@@ -97,6 +101,34 @@ def streamed_fit(spec):
             storage._chunk_bytes = 0
         assert model.is_streaming
         return (model.fit().params,)
+
+
+def absorbed_fit(spec):
+    model = gs.GLM.from_formula("grade ~ x | g + f", TABLE, "poisson", device=spec)
+    fit = model.fit(cov_type="cluster", groups="g")
+    return fit.params, fit.bse, fit.absorbed["g"]
+
+
+def mixed_results(model, **options):
+    fit = model.fit(max_iter=1, progress=False, **options)
+    return fit.params, fit.bse, fit.random_effects_sd["g"]
+
+
+def mixed_linear(spec):
+    model = gs.GLMM("y ~ x + C(f) + (x | g) + (1 | h)", TABLE, device=spec)
+    fit = model.fit(tol=1, progress=False)
+    return fit.params, fit.df, fit.predict(interval=True)
+
+
+def mixed_logistic(spec):
+    return mixed_results(
+        gs.GLMM("I(y > 1) ~ x + (1 | g) + (1 | h)", TABLE, "binomial", device=spec)
+    )
+
+
+def mixed_quadrature(spec):
+    model = gs.GLMM("grade ~ x + (1 | g)", TABLE, "ordinal", device=spec)
+    return mixed_results(model, quadrature_points=3)
 
 
 def glm_sample(spec):
@@ -131,6 +163,10 @@ def first_use(spec):
     a = gs.asarray(MATRIX[:3, :3], device=device)
     step = a.cholesky if spec == "cpu" else a.T.copy  # to load LAPACK, or to build one kernel
     return np.array(facts), device.memory > 0, step().numpy()
+
+
+# These have thousands of sites. Unless --every is given, each fails once, in a loop's first turn.
+LONG_WORKLOADS = [absorbed_fit, mixed_logistic, mixed_linear, mixed_quadrature]
 
 
 @dataclass(frozen=True)
@@ -250,13 +286,15 @@ def list_sites(work, spec):
 
 def sweep(work, spec, paths, try_one):
     """Try the faults at each site, print the outcomes, and return how many ended badly."""
-    numbers = range(1, len(paths) + 1)
+    numbers, modes = range(1, len(paths) + 1), MODES
     if not options.every:
         firsts, lasts = (dict(zip(paths[::s], numbers[::s], strict=True)) for s in (-1, 1))
         numbers = sorted({*firsts.values(), *lasts.values()})
+        if work in LONG_WORKLOADS:
+            numbers, modes = sorted(firsts.values()), MODES[:1]
     outcomes = Counter()
     for number in numbers:
-        for code, length in MODES:
+        for code, length in modes:
             fault = Fault(number, code, length)
             outcome, site = try_one(fault)
             if site is None:  # a thread's timing has made this run shorter
@@ -319,6 +357,8 @@ def main(spec, names):
     if spec == "cpu":  # the binding is the same for every device
         library.faults_watch_python()
     workloads = [first_use, cholesky, large_copy, glm_fit, streamed_fit, glm_sample, car_sample]
+    # On a device each long workload takes minutes, so the last two run there only if named.
+    workloads += LONG_WORKLOADS if names or spec == "cpu" else LONG_WORKLOADS[:2]
     wrong = 0
     for work in workloads + [checked_product] * (spec != "cpu"):
         if not names or work.__name__ in names:
