@@ -1,5 +1,5 @@
-/* The inner loop of products.h wants both operands' sums along their rows, so operands are
- * transposed as needed. Short sums use plain loops. */
+/* Copies operands into the forms that the inner loops want: padded rows for panel.h, and sums along
+ * the rows for products.h. */
 #include "linalg/host/tall.h"
 
 #include <string.h>
@@ -7,8 +7,9 @@
 #include "backend/cpu/ranges.h"
 #include "base/arena.h"
 #include "linalg/host/dense.h"
+#include "linalg/host/panel.h"
 
-enum { SHORT_SUM = 24, STRIP_ROWS = 64, STRIP_COLUMNS = 32 };
+enum { STRIP_ROWS = 64, STRIP_COLUMNS = 32 };
 
 typedef struct {
     const double *x, *y;
@@ -36,26 +37,21 @@ gs_status gs_long_sum(const double *x, double multiple, const double *y, size_t 
     return gs_for_ranges(count, 1, sum_range, &(vector_task){x, y, multiple, sum}, call);
 }
 
-typedef struct {
-    const double *a;
-    size_t down, across; /* the steps between A's rows, and its columns */
-    gs_host_rows b;
-    size_t width;
-    double *c;
-} product_task;
-
-static void multiply_range(const void *context, size_t first, size_t end, double *sums) {
-    (void)sums;
-    const product_task t = *(const product_task *)context;
-    const double *b = t.b.data;
-    for (size_t i = first; i < end; i++) {
-        double *restrict c = t.c + i * t.width;
-        for (size_t j = 0; j < t.width; j++)
-            c[j] = 0;
-        for (size_t k = 0; k < t.b.count; k++)
-            for (size_t j = 0; j < t.width; j++)
-                c[j] += t.a[i * t.down + k * t.across] * b[k * t.b.step + j];
+gs_status gs_multiply_tall(const double *a, size_t rows, size_t row_step, size_t column_step,
+                           gs_host_rows b, size_t width, double *c, gs_call *call) {
+    size_t step = gs_round_up(width, GS_PANEL_PADDING);
+    gs_arena arena = {0};
+    double *panel = gs_arena_doubles(&arena, b.count * step);
+    gs_status status = gs_arena_check(&arena, call);
+    if (status == GS_OK) {
+        for (size_t k = 0; k < b.count; k++)
+            memcpy(panel + k * step, (const double *)b.data + k * b.step, width * sizeof *panel);
+        status = gs_multiply_panel((gs_panel_product){GS_SET_PRODUCT, rows, width, b.count, c,
+                                                      width, a, row_step, column_step, panel, step},
+                                   call);
     }
+    gs_arena_free(&arena);
+    return status;
 }
 
 static void transpose_into(const double *source, size_t rows, size_t columns, size_t step,
@@ -63,30 +59,6 @@ static void transpose_into(const double *source, size_t rows, size_t columns, si
     for (size_t i = 0; i < rows; i++)
         for (size_t j = 0; j < columns; j++)
             target[j * target_step + i] = source[i * step + j];
-}
-
-gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double *c, gs_call *call) {
-    if (b.count < SHORT_SUM || width == 0)
-        return gs_for_ranges(a.count, b.count * width, multiply_range,
-                             &(product_task){a.data, a.step, 1, b, width, c}, call);
-    gs_arena arena = {0};
-    double *transposed = gs_arena_alloc_raw(&arena, width * b.count, sizeof *transposed);
-    gs_status status = gs_arena_check(&arena, call);
-    if (status == GS_OK) {
-        transpose_into(b.data, b.count, width, b.step, transposed, b.count);
-        memset(c, 0, a.count * width * sizeof *c);
-        status = gs_add_large_product(
-            (gs_host_product){a, {transposed, width, b.count}, b.count, 1, c, .c_step = width},
-            call);
-    }
-    gs_arena_free(&arena);
-    return status;
-}
-
-gs_status gs_multiply_wide(const double *a, size_t length, gs_host_rows b, size_t width, double *c,
-                           gs_call *call) {
-    return gs_for_ranges(length, b.count * width, multiply_range,
-                         &(product_task){a, 1, length, b, width, c}, call);
 }
 
 typedef struct {

@@ -12,13 +12,10 @@ gs_status gs_long_dot(const double *x, const double *y, size_t count, double *do
 gs_status gs_long_sum(const double *x, double multiple, const double *y, size_t count, double *sum,
                       gs_call *call);
 
-/* C = A B, where A has `a.count` rows and B has `b.count`. C has `width` columns, as B has, and its
- * rows are consecutive. */
-gs_status gs_multiply_tall(gs_host_rows a, gs_host_rows b, size_t width, double *c, gs_call *call);
-
-/* The same, given the transpose of A, whose rows are consecutive and have `length` values. */
-gs_status gs_multiply_wide(const double *a, size_t length, gs_host_rows b, size_t width, double *c,
-                           gs_call *call);
+/* C = A B, where A has the given steps between its rows and between its columns. B and C have
+ * `width` columns, and C's rows are consecutive. */
+gs_status gs_multiply_tall(const double *a, size_t rows, size_t row_step, size_t column_step,
+                           gs_host_rows b, size_t width, double *c, gs_call *call);
 
 /* C = A' B, where A and B have `rows` consecutive rows, of the given widths. */
 gs_status gs_cross_tall(const double *a, size_t a_width, const double *b, size_t b_width,

@@ -52,7 +52,7 @@ static gs_status find_moves(reader *r, gs_call *call) {
     double *transposed = new_doubles(r, h->count * h->count), *expected = new_doubles(r, k * k);
     GS_TRY(check_memory(r, call));
     gs_transpose(memcpy(transposed, h->root, h->count * h->count * sizeof(double)), h->count);
-    GS_TRY(gs_multiply_tall((gs_host_rows){transposed, h->count, h->count},
+    GS_TRY(gs_multiply_tall(transposed, h->count, h->count, 1,
                             (gs_host_rows){h->directions, h->count, n}, n, r->moves, call));
     for (size_t j = 0; r->fit->is_linear && j <= h->count; j++)
         r->log_variances[j] = j < h->count ? gs_dot(transposed + j * h->count,
@@ -261,8 +261,8 @@ static gs_status write_laplace_roots(const reader *r, gs_call *call) {
     const gs_cone_hessian *h = &p->search.hessian;
     size_t width = r->sizes.effect_errors;
     gs_host_rows corner = {h->root + p->fixed.sparse * (h->count + 1), width, h->count};
-    GS_TRY(gs_multiply_wide(r->fit->laplace.effect_slopes, p->z.effects, corner, width,
-                            r->e->effect_root, call));
+    GS_TRY(gs_multiply_tall(r->fit->laplace.effect_slopes, p->z.effects, 1, p->z.effects, corner,
+                            width, r->e->effect_root, call));
     if (p->fixed.sparse)
         GS_TRY(add_sparse_responses(r, call));
     write_parameters(r, p->search.at.point, r->moves, p->target.space.size);

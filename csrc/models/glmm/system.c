@@ -174,7 +174,7 @@ static gs_status respond(gs_store *scratch, const gs_mixed_system *s, gs_host_ro
     GS_TRY(gs_arena_check(&scratch->arena, call));
     for (size_t at = 0; at < (sparse + dense) * width; at++)
         negated[at] = -((const double *)v.data)[at / width * v.step + at % width];
-    GS_TRY(gs_multiply_tall((gs_host_rows){s->responses, q, dense},
+    GS_TRY(gs_multiply_tall(s->responses, q, dense, 1,
                             (gs_host_rows){negated + sparse * width, dense, width}, width, response,
                             call));
     if (!sparse)
