@@ -110,22 +110,27 @@ static void find_bend(const differences *d) {
         }
 }
 
-/* Writes minus the gradient's derivative along a direction. */
-static gs_status difference(const differences *d, const double *direction, double step,
-                            double *change, bool *is_possible, gs_call *call) {
-    const gs_cone_target *target = d->target;
-    size_t n = target->space.size;
+gs_status gs_gradient_difference(const gs_cone_target *target, const double *base_gradient,
+                                 const double *moved, double step, double *change,
+                                 bool *is_possible, gs_call *call) {
     double value;
-    memcpy(d->point, d->base->point, n * sizeof *d->point);
-    gs_add_multiple(d->point, step, direction, n);
-    GS_TRY(target->value(target->context, d->point, &value, call));
+    GS_TRY(target->value(target->context, moved, &value, call));
     *is_possible = isfinite(value);
     if (!*is_possible)
         return GS_OK;
     GS_TRY(target->gradient(target->context, change, call));
-    for (size_t i = 0; i < n; i++)
-        change[i] = (d->base->gradient[i] - change[i]) / step;
+    for (size_t i = 0; i < target->space.size; i++)
+        change[i] = (base_gradient[i] - change[i]) / step;
     return GS_OK;
+}
+
+static gs_status difference(const differences *d, const double *direction, double step,
+                            double *change, bool *is_possible, gs_call *call) {
+    size_t n = d->target->space.size;
+    memcpy(d->point, d->base->point, n * sizeof *d->point);
+    gs_add_multiple(d->point, step, direction, n);
+    return gs_gradient_difference(d->target, d->base->gradient, d->point, step, change, is_possible,
+                                  call);
 }
 
 /* Moves along all the shortcut's directions at once, with random signs. Along each one, the

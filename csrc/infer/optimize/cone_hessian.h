@@ -24,6 +24,12 @@ typedef struct {
 
 gs_cone_hessian gs_cone_hessian_new(const gs_cone_space *space, gs_arena *arena);
 
+/* Writes minus the gradient's derivative along a direction, given the point `moved` by `step` along
+ * it from the base. Nothing is written if that point is not possible. */
+gs_status gs_gradient_difference(const gs_cone_target *target, const double *base_gradient,
+                                 const double *moved, double step, double *change,
+                                 bool *is_possible, gs_call *call);
+
 /* `step` must have been found at `base`, which must be the point of the target's last gradient. */
 gs_status gs_find_cone_hessian(gs_cone_hessian *hessian, const gs_cone_target *target,
                                const gs_cone_point *base, const gs_cone_step *step,

@@ -94,24 +94,22 @@ static gs_status differentiate(void *context, double *gradient, gs_call *call) {
 
 /* The auxiliary parameters' rows come from differences. Their diagonal is raised where a step would
  * go too far. */
-static gs_status approximate_aux(gs_store *scratch, gs_laplace *l, const double *point,
+static gs_status approximate_aux(gs_store *scratch, const gs_mixed_problem *p, const double *point,
                                  const double *gradient, double *matrix, gs_call *call) {
-    const gs_mixed_problem *p = l->problem;
     size_t n = p->target.space.size;
     double *moved = gs_arena_doubles(&scratch->arena, n),
            *change = gs_arena_doubles(&scratch->arena, n);
     GS_TRY(gs_arena_check(&scratch->arena, call));
     for (size_t k = 0; k < gs_aux_coordinate_count(&p->aux); k++) {
         size_t own = gs_aux_coordinate(&p->aux, k);
-        double scale = gs_aux_scale(&p->aux, point, k), value;
+        double scale = gs_aux_scale(&p->aux, point, k), step = aux_step * scale;
         memcpy(moved, point, n * sizeof *point);
-        moved[own] += aux_step * scale;
-        GS_TRY(evaluate(l, moved, &value, call));
-        if (isfinite(value))
-            GS_TRY(differentiate(l, change, call));
+        moved[own] += step;
+        bool is_possible;
+        GS_TRY(
+            gs_gradient_difference(&p->target, gradient, moved, step, change, &is_possible, call));
         for (size_t j = 0; j < n; j++)
-            matrix[own * n + j] = matrix[j * n + own] =
-                isfinite(value) ? (gradient[j] - change[j]) / (aux_step * scale) : 0;
+            matrix[own * n + j] = matrix[j * n + own] = is_possible ? change[j] : 0;
         matrix[own * n + own] =
             fmax(fabs(matrix[own * n + own]), fabs(gradient[own]) / (2 * scale));
     }
@@ -130,7 +128,7 @@ static gs_status approximate(void *context, const double *point, const double *g
     GS_TRY(gs_rough_curvature(p, call));
     for (size_t i = 0, count = p->fixed.count; i < count; i++)
         memcpy(matrix + i * n, p->system.schur + i * count, count * sizeof *matrix);
-    GS_RETURN_WITH_SCRATCH(p->store.device, approximate_aux, l, point, gradient, matrix, call);
+    GS_RETURN_WITH_SCRATCH(p->store.device, approximate_aux, p, point, gradient, matrix, call);
 }
 
 static gs_status shortcut(void *context, double *matrix, gs_call *call) {
